@@ -1,0 +1,77 @@
+// The kernel IR. A loop is a straight-line body, run once at each point of a grid of rows by columns.
+// It holds no address, offset or stride, so one compiled loop serves every piece and size of its form.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "trace/scalar_op.hpp"
+#include "weft/dtype.hpp"
+
+namespace weft::jit {
+
+using trace::ScalarOp;
+
+// How a port's position changes from one column to the next.
+enum class Step : uint8_t { none, unit, strided };
+
+// A position that moves with the loop: an address in memory, or a plain count for `index`.
+struct Port {
+  ScalarType dtype = kFloat32;  // Of the elements in memory.
+  Step column_step = Step::unit;
+  bool moves_with_row = true;
+
+  bool operator==(const Port&) const = default;
+};
+
+// A port's numbers for one call. They are in bytes, or in plain units for `index`; strides may be negative.
+// The strides are always filled in, and agree with the Port. Addresses are aligned to an element, and no more.
+struct PortArgument {
+  int64_t start = 0;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+};
+
+enum class Opcode : uint8_t {
+  constant,  // `bits`, as kernels::element_bits gives them.
+  load,      // The element at the port.
+  index,     // The port's position itself, as an int32 or int64.
+  gather,    // The element that lies operands[0] (int64) elements past the port.
+  compute,   // `op` of the operands.
+  store,     // Writes operands[0] at the port. No two points write one address.
+  // Both combine operands[0], by `op` (add, mul, min or max), over the points at which the port is the same.
+  // Their dtype is the operand's: int32, int64, float32 or float64. The order of combining is the back end's.
+  reduce,      // The port moves with rows only. Each row's result is cast to the port's dtype, and stored.
+  accumulate,  // The port has the operand's dtype. What it held before the call is combined in too.
+};
+
+struct Instruction {
+  Opcode opcode = Opcode::constant;
+  ScalarOp op = ScalarOp::add;
+  ScalarType dtype = kFloat32;                  // Of the result, or of the value written.
+  int32_t port = -1;                            // Each port belongs to one instruction.
+  std::array<int32_t, 3> operands{-1, -1, -1};  // Positions of earlier instructions.
+  uint64_t bits = 0;
+
+  bool operator==(const Instruction&) const = default;
+};
+
+// A store may overwrite the very element that a load of the same point reads, if the load comes first in the
+// body. Apart from that, what a loop writes overlaps nothing else that it reads or writes.
+struct Loop {
+  std::vector<Port> ports;
+  std::vector<Instruction> body;
+  int64_t fixed_columns = 0;  // If positive, every call has this many columns.
+
+  bool operator==(const Loop&) const = default;
+};
+
+size_t hash_value(const Loop& loop);
+
+// One instruction a line.
+std::string to_text(const Loop& loop);
+
+}  // namespace weft::jit

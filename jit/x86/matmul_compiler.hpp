@@ -1,0 +1,17 @@
+// Emits the register tiles of the matrix product.
+#pragma once
+
+#include <string>
+
+#include "kernels/isa.hpp"
+#include "kernels/matmul.hpp"
+
+namespace weft::jit::x86 {
+
+// `dtype` is float32 or float64, and `isa` is avx2 or avx512. The result lives as long as the process.
+const kernels::Multiplier& multiplier(ScalarType dtype, kernels::Isa isa);
+
+// The assembly of the full register tile. Every instruction is validated on the way.
+std::string tile_assembly(ScalarType dtype, kernels::Isa isa);
+
+}  // namespace weft::jit::x86

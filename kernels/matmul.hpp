@@ -1,0 +1,49 @@
+// The matrix product on one thread: packing and cache blocking round a register tile.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "weft/dtype.hpp"
+
+namespace weft::kernels {
+
+// Strides are in elements. They may be anything, zero and negative included.
+struct Matrix {
+  std::byte* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+};
+
+// c[m, n] = a[m, k] * b[k, n]. All three sizes are at least 1, and c overlaps neither operand.
+struct Product {
+  int64_t m = 0, n = 0, k = 0;
+  Matrix a, b, c;
+  bool b_is_packed = false;  // b.data is pack()'s result for these n columns, and b's strides are unused.
+};
+
+// Multiplies matrices of one dtype, with one instruction set. Every method is safe to call from many threads.
+class Multiplier {
+ public:
+  virtual ~Multiplier() = default;
+
+  // Callers that cut a product into blocks do best to cut at multiples of these.
+  virtual int64_t tile_rows() const = 0;
+  virtual int64_t tile_columns() const = 0;
+
+  // The packed form of b is a run of panels, each tile_columns() wide. So, if j is a multiple of that width,
+  // the packed form of the columns from j on begins packed_bytes(k, j) bytes into the packed form of the whole.
+  virtual int64_t packed_bytes(int64_t k, int64_t n) const = 0;
+  virtual void pack(const Matrix& b, int64_t k, int64_t n, std::byte* packed) const = 0;
+
+  // Scratch memory that is enough for this product, and for any with fewer rows or columns. Ignores `data`.
+  virtual int64_t scratch_bytes(const Product& product) const = 0;
+
+  // Packed data and scratch memory are aligned to 64 bytes. Allocates nothing.
+  virtual void multiply(const Product& product, std::byte* scratch) const = 0;
+};
+
+// Plain C++, for int32, int64, float32 and float64. It lives as long as the process.
+const Multiplier& portable_multiplier(ScalarType dtype);
+
+}  // namespace weft::kernels

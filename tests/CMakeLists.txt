@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# One program for each folder, named after the source folder that it tests.
+foreach(layer trace autograd kernels jit runtime nn)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(${layer}_tests ${sources})
+  target_include_directories(${layer}_tests PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(${layer}_tests PRIVATE -O1)
+  target_link_libraries(${layer}_tests PRIVATE weft::weft Boost::headers GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST)
+endforeach()
