@@ -1,0 +1,104 @@
+#include "kernels/matmul.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "weft/error.hpp"
+
+namespace weft::kernels {
+namespace {
+
+// Sums each element in the order of k, in the type `Sum`: unsigned for integers, so that overflow wraps.
+// It shares no code with the blocked multiplier, whose oracle it is.
+template <class T, class Sum>
+class PortableMultiplier final : public Multiplier {
+ public:
+  int64_t tile_rows() const override { return 1; }
+  int64_t tile_columns() const override { return kPanelColumns; }
+
+  int64_t packed_bytes(int64_t k, int64_t n) const override {
+    const int64_t panels = (n + kPanelColumns - 1) / kPanelColumns;
+    return panels * k * kPanelColumns * int64_t{sizeof(T)};
+  }
+
+  void pack(const Matrix& b, int64_t k, int64_t n, std::byte* packed) const override {
+    T* out = reinterpret_cast<T*>(packed);
+    for (int64_t first = 0; first < n; first += kPanelColumns) {
+      for (int64_t step = 0; step < k; ++step) {
+        for (int64_t column = first; column < first + kPanelColumns; ++column) {
+          *out++ = column < n ? at(b, step, column) : T{};
+        }
+      }
+    }
+  }
+
+  int64_t scratch_bytes(const Product& product) const override {
+    return product.b_is_packed ? 0 : packed_bytes(product.k, 1);
+  }
+
+  void multiply(const Product& product, std::byte* scratch) const override {
+    for (int64_t first = 0; first < product.n; first += kPanelColumns) {
+      const int64_t columns = std::min(kPanelColumns, product.n - first);
+      const std::byte* panel = scratch;
+      if (product.b_is_packed) {
+        panel = product.b.data + packed_bytes(product.k, first);
+      } else {
+        Matrix b = product.b;
+        b.data = reinterpret_cast<std::byte*>(&at(product.b, 0, first));
+        pack(b, product.k, columns, scratch);
+      }
+      for (int64_t row = 0; row < product.m; ++row) {
+        const Sums sums = row_times_panel(product, row, reinterpret_cast<const T*>(panel));
+        for (int64_t column = 0; column < columns; ++column) {
+          at(product.c, row, first + column) = static_cast<T>(sums[column]);
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t kPanelColumns = 16;
+  using Sums = std::array<Sum, kPanelColumns>;
+
+  static T& at(const Matrix& matrix, int64_t row, int64_t column) {
+    return reinterpret_cast<T*>(matrix.data)[row * matrix.row_stride + column * matrix.column_stride];
+  }
+
+  static Sums row_times_panel(const Product& product, int64_t row, const T* panel) {
+    Sums sums{};
+    for (int64_t step = 0; step < product.k; ++step, panel += kPanelColumns) {
+      const auto factor = static_cast<Sum>(at(product.a, row, step));
+      for (int64_t column = 0; column < kPanelColumns; ++column) {
+        sums[column] += factor * static_cast<Sum>(panel[column]);
+      }
+    }
+    return sums;
+  }
+};
+
+// Never destroyed, since static tensors may be computed during exit.
+template <class T, class Sum>
+const Multiplier& instance() {
+  static const auto* const multiplier = new PortableMultiplier<T, Sum>();
+  return *multiplier;
+}
+
+}  // namespace
+
+const Multiplier& portable_multiplier(ScalarType dtype) {
+  switch (dtype) {
+    case kInt32: return instance<int32_t, uint32_t>();
+    case kInt64: return instance<int64_t, uint64_t>();
+    case kFloat32: return instance<float, double>();
+    case kFloat64: return instance<double, double>();
+    case kBool:
+    case kUInt8:
+    case kInt8:
+    case kInt16:
+    case kFloat16:
+    case kBFloat16: break;
+  }
+  fail("matmul: no kernel for ", dtype_name(dtype));
+}
+
+}  // namespace weft::kernels
