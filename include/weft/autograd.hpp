@@ -1,0 +1,46 @@
+// Gradients as values, and the switch that turns their recording off.
+#pragma once
+
+#include <vector>
+
+#include "weft/tensor.hpp"
+
+namespace weft {
+
+/// Whether this thread's ops record history.
+struct GradMode {
+  static bool is_enabled();
+  static void set_enabled(bool enabled);
+};
+
+/// Sets this thread's grad mode until the end of the scope.
+class AutoGradMode {
+ public:
+  explicit AutoGradMode(bool enabled) : previous_(GradMode::is_enabled()) { GradMode::set_enabled(enabled); }
+  AutoGradMode(const AutoGradMode&) = delete;
+  AutoGradMode& operator=(const AutoGradMode&) = delete;
+  ~AutoGradMode() { GradMode::set_enabled(previous_); }
+
+ private:
+  bool previous_;
+};
+
+struct NoGradGuard : AutoGradMode {
+  NoGradGuard() : AutoGradMode(false) {}
+};
+
+namespace autograd {
+
+using variable_list = std::vector<Tensor>;
+
+/// The gradient of `outputs` with respect to each of `inputs`. No tensor's `grad()` changes.
+/// With `create_graph`, the results have histories of their own, for higher derivatives.
+variable_list grad(const variable_list& outputs, const variable_list& inputs, const variable_list& grad_outputs = {},
+                   optional<bool> retain_graph = nullopt, bool create_graph = false, bool allow_unused = false);
+
+/// `Tensor::backward` for several tensors at once.
+void backward(const variable_list& tensors, const variable_list& grad_tensors = {},
+              optional<bool> retain_graph = nullopt, bool create_graph = false);
+
+}  // namespace autograd
+}  // namespace weft

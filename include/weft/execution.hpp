@@ -1,0 +1,66 @@
+// When and how recorded work runs, and what it cost.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "weft/tensor.hpp"
+
+namespace weft {
+
+/// Computes these tensors now, in one plan. Undefined ones are skipped.
+void eval(const std::vector<Tensor>& tensors);
+
+/// Computes this thread's pending writes, gradients and one-element results, so that the next step's trace is the
+/// same as this one's. Optimizers call it. It is never needed for correctness. Throws, once, if a fault in a value
+/// has not yet been reported.
+void end_step();
+
+/// Computes every live pending tensor, on every thread.
+void synchronize();
+
+enum class Mode : uint8_t {
+  fused,      ///< Work is recorded, and fused when a result is needed.
+  eager,      ///< Each op runs at its call, with the same vector code, matmul and threads.
+  reference,  ///< Each op runs at its call, unfused, in the portable interpreter.
+};
+
+/// This thread's mode. `WEFT_MODE` sets the default.
+Mode current_mode();
+
+/// Sets this thread's mode until the end of the scope.
+class ModeGuard {
+ public:
+  explicit ModeGuard(Mode mode);
+  ModeGuard(const ModeGuard&) = delete;
+  ModeGuard& operator=(const ModeGuard&) = delete;
+  ~ModeGuard();
+
+ private:
+  Mode previous_;
+};
+
+/// The most threads that one kernel uses. `WEFT_NUM_THREADS` sets the default.
+int get_num_threads();
+void set_num_threads(int threads);
+
+/// The instruction set of generated code: "avx512", "avx2" or "portable". `WEFT_ISA` sets the default.
+const char* current_isa();
+
+/// Process-wide counts since the last `reset_stats()`.
+struct Stats {
+  int64_t ops_recorded = 0;         ///< Nodes in the graphs that were evaluated, forward and backward.
+  int64_t evaluations = 0;          ///< Times that pending work was run.
+  int64_t plans_built = 0;          ///< Misses of the plan cache.
+  int64_t kernels_compiled = 0;     ///< Misses of the cache of generated loops.
+  int64_t kernels_launched = 0;     ///< Passes over the data, however many threads and loops share each.
+  int64_t kernels_interpreted = 0;  ///< Those of them that the interpreter ran.
+  int64_t loops_run = 0;            ///< Loops, products and library calls inside those kernels.
+  int64_t peak_bytes = 0;           ///< Most tensor and scratch memory in use, above the level at the reset.
+  double compile_seconds = 0;       ///< Time spent building plans, their machine code included.
+};
+
+Stats stats();
+void reset_stats();
+
+}  // namespace weft

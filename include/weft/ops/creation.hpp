@@ -1,0 +1,83 @@
+// Functions that make tensors.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <span>
+#include <vector>
+
+#include "weft/tensor.hpp"
+
+namespace weft {
+
+/// A number, a list of numbers, or nested braces of them: the argument of `tensor()`.
+class TensorData {
+ public:
+  TensorData() : sizes_{0} {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  TensorData(T number) : values_{number} {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  TensorData(const std::vector<T>& list)
+      : sizes_{static_cast<int64_t>(list.size())}, values_(list.begin(), list.end()) {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  TensorData(ArrayRef<T> list) : TensorData(list.vec()) {}
+  TensorData(std::initializer_list<TensorData> rows);
+
+  IntArrayRef sizes() const { return sizes_; }
+  ArrayRef<Scalar> values() const { return values_; }
+
+ private:
+  std::vector<int64_t> sizes_;
+  std::vector<Scalar> values_;
+};
+
+/// Unless `options` names a dtype, floats give float32, integers int64 and bools bool.
+Tensor tensor(const TensorData& data, const TensorOptions& options = {});
+
+/// Copies row-major elements in. The result does not alias `bytes`, which must be exactly its size.
+Tensor from_bytes(std::span<const std::byte> bytes, IntArrayRef shape, const TensorOptions& options = {});
+
+/// Aliases `data`, which must outlive the tensor. Ops read and write it at their call, so `clone()` the result,
+/// or use `from_bytes`, to let them fuse. `deleter` is called when the last alias goes.
+using Deleter = std::function<void(void*)>;
+Tensor from_blob(void* data, IntArrayRef shape, const TensorOptions& options = {});
+Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, const TensorOptions& options = {});
+Tensor from_blob(void* data, IntArrayRef shape, Deleter deleter, const TensorOptions& options = {});
+Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter deleter,
+                 const TensorOptions& options = {});
+
+Tensor full(IntArrayRef shape, const Scalar& value, const TensorOptions& options = {});
+Tensor zeros(IntArrayRef shape, const TensorOptions& options = {});
+Tensor ones(IntArrayRef shape, const TensorOptions& options = {});
+inline Tensor empty(IntArrayRef shape, const TensorOptions& options = {}) { return zeros(shape, options); }
+
+Tensor full_like(const Tensor& input, const Scalar& value, const TensorOptions& options = {});
+inline Tensor zeros_like(const Tensor& input, const TensorOptions& options = {}) {
+  return full_like(input, 0, options);
+}
+inline Tensor ones_like(const Tensor& input, const TensorOptions& options = {}) { return full_like(input, 1, options); }
+inline Tensor empty_like(const Tensor& input, const TensorOptions& options = {}) { return zeros_like(input, options); }
+
+Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, const TensorOptions& options = {});
+inline Tensor arange(const Scalar& start, const Scalar& end, const TensorOptions& options = {}) {
+  return arange(start, end, 1, options);
+}
+inline Tensor arange(const Scalar& end, const TensorOptions& options = {}) { return arange(0, end, 1, options); }
+
+// Each random call takes its own stream at the call, so its draws do not depend on when or how they are computed.
+void manual_seed(uint64_t seed);
+Tensor rand(IntArrayRef shape, const TensorOptions& options = {});
+Tensor randn(IntArrayRef shape, const TensorOptions& options = {});
+Tensor rand_like(const Tensor& input, const TensorOptions& options = {});
+Tensor randn_like(const Tensor& input, const TensorOptions& options = {});
+/// Uniform integers in [low, high); int64 unless `options` names a dtype.
+Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const TensorOptions& options = {});
+inline Tensor randint(int64_t high, IntArrayRef shape, const TensorOptions& options = {}) {
+  return randint(0, high, shape, options);
+}
+Tensor randperm(int64_t n, const TensorOptions& options = {});
+
+}  // namespace weft

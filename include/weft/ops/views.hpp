@@ -1,0 +1,30 @@
+// Views and copies, as functions.
+#pragma once
+
+#include "weft/tensor.hpp"
+
+namespace weft {
+
+inline Tensor clone(const Tensor& input) { return input.clone(); }
+inline Tensor detach(const Tensor& input) { return input.detach(); }
+inline Tensor reshape(const Tensor& input, IntArrayRef shape) { return input.reshape(shape); }
+inline Tensor flatten(const Tensor& input, int64_t start_dim = 0, int64_t end_dim = -1) {
+  return input.flatten(start_dim, end_dim);
+}
+inline Tensor unflatten(const Tensor& input, int64_t dim, IntArrayRef sizes) { return input.unflatten(dim, sizes); }
+inline Tensor squeeze(const Tensor& input) { return input.squeeze(); }
+inline Tensor squeeze(const Tensor& input, IntArrayRef dims) { return input.squeeze(dims); }
+inline Tensor unsqueeze(const Tensor& input, int64_t dim) { return input.unsqueeze(dim); }
+inline Tensor permute(const Tensor& input, IntArrayRef dims) { return input.permute(dims); }
+inline Tensor transpose(const Tensor& input, int64_t dim0, int64_t dim1) { return input.transpose(dim0, dim1); }
+inline Tensor t(const Tensor& input) { return input.t(); }
+inline Tensor narrow(const Tensor& input, int64_t dim, int64_t start, int64_t length) {
+  return input.narrow(dim, start, length);
+}
+inline Tensor slice(const Tensor& input, int64_t dim = 0, optional<int64_t> start = nullopt,
+                    optional<int64_t> end = nullopt, int64_t step = 1) {
+  return input.slice(dim, start, end, step);
+}
+inline Tensor select(const Tensor& input, int64_t dim, int64_t index) { return input.select(dim, index); }
+
+}  // namespace weft

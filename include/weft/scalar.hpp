@@ -1,0 +1,51 @@
+// A number of any C++ type, as ops accept it.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <type_traits>
+
+#include "weft/dtype.hpp"
+
+namespace weft {
+
+/// Remembers whether it was made from a bool, an integer or a float, since that decides promotion.
+class Scalar {
+ public:
+  Scalar() = default;
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Scalar(T value) : real_(static_cast<double>(value)) {
+    if constexpr (std::is_floating_point_v<T>) {
+      type_ = kFloat64;
+    } else {
+      type_ = std::is_same_v<T, bool> ? kBool : kInt64;
+      integer_ = static_cast<int64_t>(value);
+    }
+  }
+
+  /// kBool, kInt64 or kFloat64.
+  ScalarType type() const { return type_; }
+  bool isBoolean() const { return type_ == kBool; }
+  bool isFloatingPoint() const { return type_ == kFloat64; }
+  bool isIntegral(bool includeBool) const { return isIntegralType(type_, includeBool); }
+
+  template <class T>
+  T to() const {
+    return isFloatingPoint() ? static_cast<T>(real_) : static_cast<T>(integer_);
+  }
+  bool toBool() const { return to<bool>(); }
+  int toInt() const { return to<int>(); }
+  int64_t toLong() const { return to<int64_t>(); }
+  float toFloat() const { return to<float>(); }
+  double toDouble() const { return real_; }
+
+ private:
+  double real_ = 0;
+  int64_t integer_ = 0;
+  ScalarType type_ = kInt64;
+};
+
+std::ostream& operator<<(std::ostream& out, const Scalar& scalar);
+
+}  // namespace weft

@@ -1,0 +1,50 @@
+// What a factory function needs besides the shape.
+#pragma once
+
+#include <optional>
+
+#include "weft/device.hpp"
+#include "weft/dtype.hpp"
+
+namespace weft {
+
+/// A bare dtype or device converts to it. Each setter returns a changed copy.
+class TensorOptions {
+ public:
+  TensorOptions() = default;
+  TensorOptions(ScalarType dtype) : dtype_(dtype) {}
+  TensorOptions(Device device) : device_(device) {}
+  TensorOptions(DeviceType device) : device_(device) {}
+
+  [[nodiscard]] TensorOptions dtype(std::optional<ScalarType> dtype) const {
+    TensorOptions changed = *this;
+    changed.dtype_ = dtype;
+    return changed;
+  }
+  [[nodiscard]] TensorOptions device(Device device) const {
+    TensorOptions changed = *this;
+    changed.device_ = device;
+    return changed;
+  }
+  [[nodiscard]] TensorOptions requires_grad(bool requires_grad) const {
+    TensorOptions changed = *this;
+    changed.requires_grad_ = requires_grad;
+    return changed;
+  }
+
+  ScalarType dtype() const { return dtype_.value_or(kFloat32); }
+  std::optional<ScalarType> dtype_opt() const { return dtype_; }
+  Device device() const { return device_; }
+  bool requires_grad() const { return requires_grad_; }
+
+ private:
+  std::optional<ScalarType> dtype_;
+  Device device_ = kCPU;
+  bool requires_grad_ = false;
+};
+
+inline TensorOptions dtype(ScalarType dtype) { return dtype; }
+inline TensorOptions device(Device device) { return device; }
+inline TensorOptions requires_grad(bool requires_grad = true) { return TensorOptions().requires_grad(requires_grad); }
+
+}  // namespace weft
