@@ -1,0 +1,350 @@
+#include "jit/x86/tile_emitter.hpp"
+
+#include <array>
+#include <cstddef>
+
+#include "weft/error.hpp"
+
+namespace weft::jit::x86 {
+namespace {
+
+namespace ax = asmjit::x86;
+using asmjit::Label;
+using kernels::BAccess;
+using kernels::TileGrid;
+
+constexpr int kCacheLine = 64;
+constexpr int kUnroll = 4;
+
+// One pointer reaches three rows of a, at 0, 1 and 2 times the row stride.
+constexpr int kRowsPerPointer = 3;
+constexpr std::array kAPointers{ax::r8, ax::r9, ax::r10, ax::r11};
+static_assert(kAPointers.size() * kRowsPerPointer >= kernels::kMaxTileRows);
+
+constexpr ax::Gp kGrid = ax::rdi;
+constexpr ax::Gp kARowStride = ax::rsi;
+constexpr ax::Gp kAColumnStride = ax::rbx;
+constexpr ax::Gp kBRowStride = ax::rcx;
+constexpr ax::Gp kPacked = ax::rbp;
+constexpr ax::Gp kAStrip = ax::r12;
+constexpr ax::Gp kBPanel = ax::r13;
+constexpr ax::Gp kCTile = ax::r14;
+constexpr ax::Gp kPanelsLeft = ax::r15;
+constexpr std::array kCalleeSaved{ax::rbx, ax::rbp, ax::r12, ax::r13, ax::r14, ax::r15};
+
+// These two serve the loop over k, and serve c outside it.
+constexpr ax::Gp kStepsLeft = ax::rax, kCRowStride = ax::rax;
+constexpr ax::Gp kBRow = ax::rdx, kCRow = ax::rdx;
+
+// The outermost loop's state is in the red zone.
+constexpr ax::Mem kStripsLeft = ax::qword_ptr(ax::rsp, -8);
+constexpr ax::Mem kCStrip = ax::qword_ptr(ax::rsp, -16);
+
+// The instructions that depend on the dtype.
+struct Opcodes {
+  asmjit::InstId broadcast, multiply_add, add, move, masked_move;
+};
+
+constexpr Opcodes kFloatOpcodes{ax::Inst::kIdVbroadcastss, ax::Inst::kIdVfmadd231ps, ax::Inst::kIdVaddps,
+                                ax::Inst::kIdVmovups, ax::Inst::kIdVmaskmovps};
+constexpr Opcodes kDoubleOpcodes{ax::Inst::kIdVbroadcastsd, ax::Inst::kIdVfmadd231pd, ax::Inst::kIdVaddpd,
+                                 ax::Inst::kIdVmovupd, ax::Inst::kIdVmaskmovpd};
+
+ax::Mem field(size_t offset) { return ax::qword_ptr(kGrid, static_cast<int32_t>(offset)); }
+
+class TileEmitter {
+ public:
+  TileEmitter(ax::Assembler& assembler, ScalarType dtype, kernels::Isa isa, const kernels::TileShape& shape)
+      : as_(assembler),
+        shape_(shape),
+        geometry_(tile_geometry(dtype, isa)),
+        opcodes_(dtype == kFloat32 ? kFloatOpcodes : kDoubleOpcodes),
+        is_avx512_(isa == kernels::Isa::avx512),
+        element_bytes_(static_cast<int>(elementSize(dtype))),
+        vector_bytes_(geometry_.lanes * element_bytes_),
+        vectors_((shape.columns + geometry_.lanes - 1) / geometry_.lanes),
+        tail_lanes_(shape.columns % geometry_.lanes) {
+    WEFT_CHECK(shape.rows <= kernels::kMaxTileRows && geometry_.fits(shape.rows, vectors_), "matmul: a tile of ",
+               shape.rows, " by ", shape.columns, " does not fit in the registers");
+  }
+
+  void emit() {
+    enter();
+    const Label next_strip = as_.newLabel();
+    const Label next_panel = as_.newLabel();
+
+    as_.bind(next_strip);
+    as_.mov(kBPanel, field(offsetof(TileGrid, b)));
+    as_.mov(kCTile, kCStrip);
+    as_.mov(kPanelsLeft, field(offsetof(TileGrid, panels)));
+
+    as_.bind(next_panel);
+    prefetch_c();
+    compute_sums();
+    write_c();
+    as_.add(kBPanel, field(offsetof(TileGrid, b_panel_stride)));
+    as_.add(kCTile, row_bytes());
+    as_.dec(kPanelsLeft);
+    as_.jnz(next_panel);
+
+    as_.imul(ax::rax, kARowStride, shape_.rows);
+    as_.add(kAStrip, ax::rax);
+    as_.imul(ax::rax, field(offsetof(TileGrid, c_row_stride)), shape_.rows);
+    as_.add(kCStrip, ax::rax);
+    as_.dec(kStripsLeft);
+    as_.jnz(next_strip);
+    leave();
+  }
+
+ private:
+  // The vector registers, in order: a's element, the AVX2 mask, b's row, the sums.
+  ax::Vec vector_register(int id) const { return is_avx512_ ? ax::Vec(ax::zmm(id)) : ax::Vec(ax::ymm(id)); }
+  ax::Vec temporary() const { return vector_register(0); }
+  ax::Vec tail_mask() const { return vector_register(1); }
+  ax::Vec b_vector(int vector) const { return vector_register(2 + vector); }
+  ax::Vec sum(int row, int vector) const { return vector_register(2 + (row + 1) * vectors_ + vector); }
+
+  bool is_tail(int vector) const { return tail_lanes_ != 0 && vector == vectors_ - 1; }
+  int row_bytes() const { return shape_.columns * element_bytes_; }
+  int a_pointers() const { return (shape_.rows + kRowsPerPointer - 1) / kRowsPerPointer; }
+
+  void enter() {
+    for (const ax::Gp& saved : kCalleeSaved) {
+      as_.push(saved);
+    }
+    as_.mov(kAStrip, field(offsetof(TileGrid, a)));
+    as_.mov(kARowStride, field(offsetof(TileGrid, a_row_stride)));
+    as_.mov(kAColumnStride, field(offsetof(TileGrid, a_column_stride)));
+    as_.mov(kBRowStride, field(offsetof(TileGrid, b_row_stride)));
+    as_.mov(kPacked, field(offsetof(TileGrid, packed)));
+    as_.mov(ax::rax, field(offsetof(TileGrid, strips)));
+    as_.mov(kStripsLeft, ax::rax);
+    as_.mov(ax::rax, field(offsetof(TileGrid, c)));
+    as_.mov(kCStrip, ax::rax);
+    if (tail_lanes_ != 0) {
+      make_tail_mask();
+    }
+  }
+
+  void leave() {
+    as_.vzeroupper();
+    for (size_t index = kCalleeSaved.size(); index-- > 0;) {
+      as_.pop(kCalleeSaved[index]);
+    }
+    as_.ret();
+  }
+
+  void make_tail_mask() {
+    if (is_avx512_) {
+      as_.mov(ax::eax, (1U << tail_lanes_) - 1);
+      as_.kmovw(ax::k1, ax::eax);
+      return;
+    }
+    // Each byte of ones widens to four.
+    const int bytes = tail_lanes_ * element_bytes_ / 4;
+    as_.mov(ax::rax, (uint64_t{1} << (8 * bytes)) - 1);
+    as_.vmovq(tail_mask().xmm(), ax::rax);
+    as_.vpmovsxbd(tail_mask(), tail_mask().xmm());
+  }
+
+  // Loads one of the tile's vectors from a row of b or c. Lanes beyond the tile become zero.
+  void load(const ax::Vec& target, const ax::Gp& row, int vector) {
+    const ax::Mem address = ax::ptr(row, vector * vector_bytes_);
+    if (!is_tail(vector)) {
+      as_.emit(opcodes_.move, target, address);
+    } else if (is_avx512_) {
+      as_.k(ax::k1).z().emit(opcodes_.move, target, address);
+    } else {
+      as_.emit(opcodes_.masked_move, target, tail_mask(), address);
+    }
+  }
+
+  void store(const ax::Gp& row, int vector, const ax::Vec& source) {
+    const ax::Mem address = ax::ptr(row, vector * vector_bytes_);
+    if (!is_tail(vector)) {
+      as_.emit(opcodes_.move, address, source);
+    } else if (is_avx512_) {
+      as_.k(ax::k1).emit(opcodes_.move, address, source);
+    } else {
+      store_in_pieces(address, source);
+    }
+  }
+
+  // AVX2's masked store is microcoded on AMD processors. Destroys `source`.
+  void store_in_pieces(ax::Mem address, const ax::Vec& source) {
+    const ax::Xmm low = source.xmm();
+    int bytes = tail_lanes_ * element_bytes_;
+    if (bytes >= 16) {
+      as_.vmovups(address, low);
+      address.addOffset(16);
+      bytes -= 16;
+      if (bytes > 0) {
+        as_.vextractf128(low, source.ymm(), 1);
+      }
+    }
+    if (bytes >= 8) {
+      as_.vmovlps(address, low);
+    }
+    if (bytes == 12) {
+      as_.vextractps(address.cloneAdjusted(8), low, 2);
+    } else if (bytes == 4) {
+      as_.vmovss(address, low);
+    }
+  }
+
+  // Calls `emit_row` for each row of the tile, with kCRow pointing at that row of c.
+  template <class EmitRow>
+  void for_each_c_row(const EmitRow& emit_row) {
+    as_.mov(kCRow, kCTile);
+    as_.mov(kCRowStride, field(offsetof(TileGrid, c_row_stride)));
+    for (int row = 0; row < shape_.rows; ++row) {
+      if (row > 0) {
+        as_.add(kCRow, kCRowStride);
+      }
+      emit_row(row);
+    }
+  }
+
+  // Takes each line's last byte: if a row starts inside a line, the tile to the left has fetched that one.
+  void prefetch_c() {
+    for_each_c_row([&](int /*row*/) {
+      for (int end = row_bytes(); end > 0; end -= kCacheLine) {
+        as_.prefetcht0(ax::ptr(kCRow, end - 1));
+      }
+    });
+  }
+
+  void compute_sums() {
+    for (int row = 0; row < shape_.rows; ++row) {
+      for (int vector = 0; vector < vectors_; ++vector) {
+        const ax::Xmm low = sum(row, vector).xmm();
+        as_.vxorps(low, low, low);
+      }
+    }
+    as_.mov(kBRow, kBPanel);
+    as_.mov(kAPointers[0], kAStrip);
+    for (int index = 1; index < a_pointers(); ++index) {
+      as_.lea(kAPointers[index], ax::ptr(kAPointers[index - 1], kARowStride, 1));
+      as_.add(kAPointers[index], kARowStride);
+    }
+
+    const Label unrolled = as_.newLabel();
+    const Label remainder = as_.newLabel();
+    const Label single = as_.newLabel();
+    const Label done = as_.newLabel();
+    as_.mov(kStepsLeft, field(offsetof(TileGrid, depth)));
+    as_.sub(kStepsLeft, kUnroll);
+    as_.jl(remainder);
+    as_.align(asmjit::AlignMode::kCode, 16);
+    as_.bind(unrolled);
+    take_steps(kUnroll);
+    as_.sub(kStepsLeft, kUnroll);
+    as_.jge(unrolled);
+
+    as_.bind(remainder);
+    as_.add(kStepsLeft, kUnroll);
+    as_.jz(done);
+    as_.bind(single);
+    take_steps(1);
+    as_.dec(kStepsLeft);
+    as_.jnz(single);
+    as_.bind(done);
+  }
+
+  // Each step adds the outer product of a column of a and a row of b to the sums.
+  void take_steps(int steps) {
+    for (int step = 0; step < steps; ++step) {
+      load_b_row();
+      for (int row = 0; row < shape_.rows; ++row) {
+        as_.emit(opcodes_.broadcast, temporary(), a_element(row, shape_.a_is_row_major ? step * element_bytes_ : 0));
+        for (int vector = 0; vector < vectors_; ++vector) {
+          as_.emit(opcodes_.multiply_add, sum(row, vector), temporary(), b_vector(vector));
+        }
+      }
+      if (!shape_.a_is_row_major) {
+        advance_a(kAColumnStride);
+      }
+    }
+    if (shape_.a_is_row_major) {
+      advance_a(asmjit::Imm(steps * element_bytes_));
+    }
+  }
+
+  static ax::Mem a_element(int row, int offset) {
+    const ax::Gp& pointer = kAPointers[row / kRowsPerPointer];
+    const int multiple = row % kRowsPerPointer;
+    return multiple == 0 ? ax::ptr(pointer, offset) : ax::ptr(pointer, kARowStride, multiple - 1, offset);
+  }
+
+  void advance_a(const asmjit::Operand& bytes) {
+    for (int index = 0; index < a_pointers(); ++index) {
+      as_.emit(ax::Inst::kIdAdd, kAPointers[index], bytes);
+    }
+  }
+
+  void load_b_row() {
+    for (int vector = 0; vector < vectors_; ++vector) {
+      load(b_vector(vector), kBRow, vector);
+    }
+    if (shape_.b_access != BAccess::packed) {
+      // The processor does not foresee the next panel, whose rows lie far apart.
+      for (int end = 2 * row_bytes(); end > row_bytes(); end -= kCacheLine) {
+        as_.prefetcht1(ax::ptr(kBRow, end - 1));
+      }
+    }
+    as_.add(kBRow, kBRowStride);
+    if (shape_.b_access == BAccess::packing) {
+      for (int vector = 0; vector < vectors_; ++vector) {
+        as_.emit(opcodes_.move, ax::ptr(kPacked, vector * vector_bytes_), b_vector(vector));
+      }
+      as_.add(kPacked, geometry_.panel_vectors * vector_bytes_);
+    }
+  }
+
+  void write_c() {
+    const Label store_sums = as_.newLabel();
+    as_.cmp(ax::byte_ptr(kGrid, offsetof(TileGrid, accumulate)), 0);
+    as_.je(store_sums);
+    for_each_c_row([&](int row) {
+      for (int vector = 0; vector < vectors_; ++vector) {
+        load(temporary(), kCRow, vector);
+        as_.emit(opcodes_.add, sum(row, vector), sum(row, vector), temporary());
+      }
+    });
+    as_.bind(store_sums);
+    for_each_c_row([&](int row) {
+      for (int vector = 0; vector < vectors_; ++vector) {
+        store(kCRow, vector, sum(row, vector));
+      }
+    });
+  }
+
+  ax::Assembler& as_;
+  kernels::TileShape shape_;
+  kernels::TileGeometry geometry_;
+  Opcodes opcodes_;
+  bool is_avx512_;
+  int element_bytes_;
+  int vector_bytes_;
+  int vectors_;     // Across the tile.
+  int tail_lanes_;  // In the last vector, or 0 if it is full.
+};
+
+}  // namespace
+
+kernels::TileGeometry tile_geometry(ScalarType dtype, kernels::Isa isa) {
+  WEFT_CHECK(dtype == kFloat32 || dtype == kFloat64, "matmul: no register tile for ", dtype_name(dtype));
+  const auto element_bytes = static_cast<int>(elementSize(dtype));
+  switch (isa) {
+    case kernels::Isa::avx2: return {.lanes = 32 / element_bytes, .panel_vectors = 2, .registers = 16};
+    case kernels::Isa::avx512: return {.lanes = 64 / element_bytes, .panel_vectors = 4, .registers = 32};
+    case kernels::Isa::portable: break;
+  }
+  fail("matmul: register tiles need AVX2 or AVX-512");
+}
+
+void emit_tile(ax::Assembler& assembler, ScalarType dtype, kernels::Isa isa, const kernels::TileShape& shape) {
+  TileEmitter(assembler, dtype, isa, shape).emit();
+}
+
+}  // namespace weft::jit::x86

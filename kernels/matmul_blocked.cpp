@@ -1,0 +1,388 @@
+// The loops, from the outside in:
+//
+//   rows of a, in blocks      only if a must be copied
+//     k, in blocks            a function of k alone, since it sets the order of the sums
+//       columns, in blocks    a block of packed b stays in L2
+//         strips of rows      a strip of a stays in L1
+//           panels            a tile of c stays in registers
+//
+// The last two are inside the tile functions.
+#include "kernels/matmul_blocked.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "kernels/matmul_vector.hpp"
+#include "weft/error.hpp"
+
+namespace weft::kernels {
+namespace {
+
+constexpr int64_t kCacheLine = 64;
+constexpr int64_t kMaxDepth = 256;
+constexpr int64_t kCopiedRows = 1020;  // Of a, at a time.
+constexpr int64_t kStagedRows = 96, kStagedColumns = 256;
+constexpr int64_t kVectorLength = 4096;  // Of the part of a vector that a matrix-vector product keeps in L1.
+constexpr int64_t kStreams = 8;          // Rows of a matrix that the processor prefetches at once.
+
+constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr int64_t round_up(int64_t value, int64_t multiple) { return divide_up(value, multiple) * multiple; }
+
+// The size, a multiple of `multiple`, of the fewest blocks of about `limit` or less that cover `total` evenly.
+constexpr int64_t even_block(int64_t total, int64_t limit, int64_t multiple) {
+  return total <= limit ? total : round_up(divide_up(total, divide_up(total, limit)), multiple);
+}
+
+template <class T>
+MatrixView<T> view_of(const Matrix& matrix) {
+  return {reinterpret_cast<T*>(matrix.data), matrix.row_stride, matrix.column_stride};
+}
+
+template <class T>
+std::byte* bytes_of(T* data) {
+  return reinterpret_cast<std::byte*>(data);
+}
+
+// A typed Product, or a block of one.
+template <class T>
+struct Block {
+  int64_t m, n, k;
+  MatrixView<T> a, b, c;
+  int64_t panel_stride = 0;  // If not 0, b is packed: it views the first panel, and the others lie this far apart.
+
+  bool b_is_packed() const { return panel_stride != 0; }
+  Block transposed() const { return {n, m, k, b.transposed(), a.transposed(), c.transposed()}; }
+
+  Block rows(int64_t first, int64_t limit) const {
+    return {std::min(limit, m - first), n, k, a.from(first, 0), b, c.from(first, 0), panel_stride};
+  }
+
+  Block steps(int64_t first, int64_t limit) const {
+    return {m, n, std::min(limit, k - first), a.from(0, first), b.from(first, 0), c, panel_stride};
+  }
+
+  // If b is packed, `first` begins a panel.
+  Block columns(int64_t first, int64_t limit) const {
+    MatrixView<T> rest = b;
+    rest.data += b_is_packed() ? first / b.row_stride * panel_stride : first * b.column_stride;
+    return {m, std::min(limit, n - first), k, a, rest, c.from(0, first), panel_stride};
+  }
+};
+
+template <class T>
+class BlockedMultiplier final : public Multiplier {
+ public:
+  BlockedMultiplier(std::unique_ptr<const TileSet> tiles, CacheSizes caches)
+      : tiles_(std::move(tiles)), geometry_(tiles_->geometry()), width_(geometry_.panel_columns()), caches_(caches) {}
+
+  int64_t tile_rows() const override { return strip_rows(width_); }
+  int64_t tile_columns() const override { return width_; }
+  int64_t packed_bytes(int64_t k, int64_t n) const override { return k * round_up(n, width_) * kSize; }
+
+  void pack(const Matrix& b, int64_t k, int64_t n, std::byte* packed) const override {
+    pack_panels(view_of<T>(b), k, n, reinterpret_cast<T*>(packed));
+  }
+
+  // The most that any route through multiply() takes, for this product or a smaller one.
+  int64_t scratch_bytes(const Product& product) const override {
+    const Block<T> block = block_of(product);
+    Block<T> swapped = block.transposed();
+    if (product.b_is_packed || !is_column_major(block.c)) {
+      swapped.m = std::min(swapped.m, narrow_columns());
+    }
+    const bool may_swap = block.a.row_stride == 1 || is_column_major(block.c);
+    const int64_t vector = std::min(std::max({block.m, block.n, block.k}), kVectorLength);
+    const int64_t elements = std::max({scratch_elements(block), may_swap ? scratch_elements(swapped) : 0, vector});
+    return round_up(elements * kSize, kCacheLine);
+  }
+
+  void multiply(const Product& product, std::byte* scratch) const override {
+    Block<T> block = block_of(product);
+    T* const free = reinterpret_cast<T*>(scratch);
+    if (block.n == 1 && block.a.column_stride == 1 && block.k >= geometry_.lanes) {
+      multiply_by_dots(block, free);
+      return;
+    }
+    if (block.m == 1 && block.b.row_stride == 1 && block.k >= geometry_.lanes) {
+      multiply_by_dots(block.transposed(), free);
+      return;
+    }
+    if (is_better_transposed(block)) {
+      block = block.transposed();
+    }
+    if (should_stream_b(block)) {
+      multiply_by_streams(block, free);
+    } else if (block.c.column_stride == 1 || block.n == 1) {
+      multiply_in_blocks(block, free);
+    } else {
+      multiply_staged(block, free);
+    }
+  }
+
+ private:
+  static constexpr int64_t kSize = sizeof(T);
+  static constexpr int64_t kLineElements = kCacheLine / kSize;
+
+  Block<T> block_of(const Product& product) const {
+    Block<T> block{
+        product.m, product.n, product.k, view_of<T>(product.a), view_of<T>(product.b), view_of<T>(product.c)};
+    if (product.b_is_packed) {
+      block.b = {block.b.data, width_, 1};
+      block.panel_stride = product.k * width_;
+    }
+    return block;
+  }
+
+  // Choices.
+
+  static bool is_column_major(MatrixView<T> matrix) { return matrix.row_stride == 1 && matrix.column_stride != 1; }
+
+  // So few columns leave most of a vector idle.
+  int64_t narrow_columns() const { return geometry_.lanes / 4; }
+
+  // Vectors run along the rows of b and c. Swapping the operands makes them run down the columns of a and c.
+  bool is_better_transposed(const Block<T>& block) const {
+    if (block.n <= narrow_columns() && block.m > block.n && block.a.row_stride == 1) {
+      return true;
+    }
+    return is_column_major(block.c) && !block.b_is_packed() && block.n > 1;
+  }
+
+  // A strip of a that is not row-major takes a cache line for each step. That is cheap only while L1 holds them all,
+  // and a copy pays only if it is read often.
+  bool should_copy_a(const Block<T>& block, int64_t depth) const {
+    const int64_t span = std::abs(block.a.column_stride) * depth * kSize;
+    return block.a.column_stride != 1 && block.m > 1 && block.n > 2 * width_ && span > caches_.level1;
+  }
+
+  // One row gains nothing from blocking, and tiles that walk down a b with long rows defeat the prefetcher.
+  static bool should_stream_b(const Block<T>& block) {
+    constexpr int64_t kLongRowBytes = 1024;
+    return block.m == 1 && block.n * kSize >= kLongRowBytes && !block.b_is_packed() && block.b.column_stride == 1 &&
+           block.c.column_stride == 1;
+  }
+
+  // The tallest tile for `columns` columns.
+  int strip_rows(int64_t columns) const {
+    int vectors = 1;
+    while (vectors < geometry_.panel_vectors && int64_t{vectors} * geometry_.lanes < columns) {
+      ++vectors;
+    }
+    int rows = vectors == 1 ? 8 : kMaxTileRows;
+    while (!geometry_.fits(rows, vectors)) {
+      --rows;
+    }
+    return rows;
+  }
+
+  // The widest tile for `rows` rows. Few rows need many columns to keep the multipliers busy.
+  int64_t widest_tile(int rows) const {
+    int vectors = kMaxTileVectors;
+    while (!geometry_.fits(rows, vectors)) {
+      --vectors;
+    }
+    return int64_t{vectors} * geometry_.lanes;
+  }
+
+  static int64_t block_depth(int64_t k) { return even_block(k, kMaxDepth, kLineElements); }
+
+  int64_t max_block_columns(int64_t depth) const {
+    return std::max<int64_t>(1, caches_.level2 / 2 / (depth * width_ * kSize)) * width_;
+  }
+
+  // Scratch memory.
+
+  // An odd number of cache lines, so that the rows fall in different sets.
+  static int64_t copied_row_stride(int64_t depth) { return (divide_up(depth, kLineElements) | 1) * kLineElements; }
+
+  static int64_t staged_elements(const Block<T>& block) {
+    return std::min(block.m, kStagedRows) * round_up(std::min(block.n, kStagedColumns), kLineElements);
+  }
+
+  int64_t scratch_elements(const Block<T>& block) const {
+    const int64_t depth = block_depth(block.k);
+    int64_t elements = block.c.column_stride == 1 ? 0 : staged_elements(block);
+    if (should_copy_a(block, depth)) {
+      elements += std::min(block.m, kCopiedRows) * copied_row_stride(depth);
+    }
+    if (!block.b_is_packed()) {
+      elements += depth * std::min(round_up(block.n, width_), max_block_columns(depth));
+    }
+    return elements;
+  }
+
+  // Work.
+
+  // The last panel's spare columns are left unwritten, since no tile reads them.
+  void pack_panels(MatrixView<T> b, int64_t k, int64_t n, T* packed) const {
+    for (int64_t column = 0; column < n; column += width_) {
+      copy_matrix<T>(b.from(0, column), {packed + column * k, width_, 1}, k, std::min(width_, n - column));
+    }
+  }
+
+  // For a row-major a and one column.
+  static void multiply_by_dots(const Block<T>& block, T* scratch) {
+    for (int64_t step = 0; step < block.k; step += kVectorLength) {
+      const Block<T> part = block.steps(step, kVectorLength);
+      const T* x = part.b.data;
+      if (part.b.row_stride != 1) {
+        copy_matrix<T>(part.b, {scratch, 1, 1}, part.k, 1);
+        x = scratch;
+      }
+      dot_rows(part.a, x, part.c, part.m, part.k, step > 0);
+    }
+  }
+
+  // For one row and a row-major b. Each block of k is summed apart, to keep the rounding error small.
+  void multiply_by_streams(const Block<T>& block, T* scratch) const {
+    T one = 1;
+    const MatrixView<T> sums{scratch, 0, 1};
+    for (int64_t column = 0; column < block.n; column += kVectorLength) {
+      for (int64_t first = 0; first < block.k; first += kMaxDepth) {
+        Block<T> slab = block.columns(column, kVectorLength).steps(first, kMaxDepth);
+        const Block<T> add_sums_to_c{1, slab.n, 1, {&one, 1, 1}, sums, std::exchange(slab.c, sums)};
+        for (int64_t step = 0; step < slab.k; step += kStreams) {
+          run_strips(slab.steps(step, kStreams), 1, 1, BAccess::in_place, step > 0, nullptr);
+        }
+        run_strips(add_sums_to_c, 1, 1, BAccess::in_place, first > 0, nullptr);
+      }
+    }
+  }
+
+  // For a c that tiles cannot store to.
+  void multiply_staged(const Block<T>& block, T* scratch) const {
+    for (int64_t column = 0; column < block.n; column += kStagedColumns) {
+      for (int64_t row = 0; row < block.m; row += kStagedRows) {
+        Block<T> part = block.columns(column, kStagedColumns).rows(row, kStagedRows);
+        const MatrixView<T> target = std::exchange(part.c, {scratch, round_up(part.n, kLineElements), 1});
+        multiply_in_blocks(part, scratch + staged_elements(part));
+        copy_matrix(part.c, target, part.m, part.n);
+      }
+    }
+  }
+
+  void multiply_in_blocks(const Block<T>& block, T* scratch) const {
+    const int64_t depth = block_depth(block.k);
+    if (!should_copy_a(block, depth)) {
+      for (int64_t step = 0; step < block.k; step += depth) {
+        multiply_slab(block.steps(step, depth), max_block_columns(depth), step > 0, scratch);
+      }
+      return;
+    }
+    const int64_t rows = even_block(block.m, kCopiedRows, 1);
+    const MatrixView<T> copy{scratch, copied_row_stride(depth), 1};
+    for (int64_t row = 0; row < block.m; row += rows) {
+      for (int64_t step = 0; step < block.k; step += depth) {
+        Block<T> slab = block.rows(row, rows).steps(step, depth);
+        copy_matrix(std::exchange(slab.a, copy), copy, slab.m, slab.k);
+        multiply_slab(slab, max_block_columns(depth), step > 0, scratch + rows * copy.row_stride);
+      }
+    }
+  }
+
+  // A slab is one block of k.
+  void multiply_slab(const Block<T>& slab, int64_t max_columns, bool accumulate, T* scratch) const {
+    const int64_t columns = even_block(slab.n, max_columns, width_);
+    for (int64_t column = 0; column < slab.n; column += columns) {
+      multiply_cached(slab.columns(column, columns), accumulate, scratch);
+    }
+  }
+
+  // For a block whose b fits in L2.
+  void multiply_cached(Block<T> block, bool accumulate, T* scratch) const {
+    // Strips are of two heights that differ by one, since a short last strip would wait on its own sums.
+    int64_t strips = divide_up(block.m, strip_rows(block.n));
+    const auto rows = static_cast<int>(block.m / strips);
+    const int64_t taller_strips = block.m % strips;
+
+    if (!block.b_is_packed()) {
+      if (block.b.column_stride != 1 && block.n > 1) {
+        pack_panels(block.b, block.k, block.n, scratch);
+      } else if (strips == 1) {
+        run_strips(block, 1, rows, BAccess::in_place, accumulate, nullptr);
+        return;
+      } else {
+        run_strips(block, 1, rows, BAccess::packing, accumulate, scratch);
+        block = block.rows(rows, block.m);
+        --strips;
+      }
+      block.b = {scratch, width_, 1};
+      block.panel_stride = block.k * width_;
+    }
+    if (taller_strips > 0) {
+      run_strips(block, taller_strips, rows + 1, BAccess::packed, accumulate, nullptr);
+    }
+    if (strips > taller_strips) {
+      run_strips(block.rows(taller_strips * (rows + 1), block.m), strips - taller_strips, rows, BAccess::packed,
+                 accumulate, nullptr);
+    }
+  }
+
+  // Computes the block's first `strips` strips: the whole tiles, and then the columns left over.
+  void run_strips(const Block<T>& block, int64_t strips, int rows, BAccess access, bool accumulate, T* packed) const {
+    const int64_t width = access == BAccess::in_place ? widest_tile(rows) : width_;
+    const int64_t whole_panels = block.n / width;
+    TileShape shape{rows, static_cast<int>(width), block.a.column_stride == 1, access};
+    TileGrid grid{.strips = strips,
+                  .panels = whole_panels,
+                  .depth = block.k,
+                  .a = bytes_of(block.a.data),
+                  .a_row_stride = block.a.row_stride * kSize,
+                  .a_column_stride = block.a.column_stride * kSize,
+                  .b = bytes_of(block.b.data),
+                  .b_row_stride = block.b.row_stride * kSize,
+                  .b_panel_stride = (block.b_is_packed() ? block.panel_stride : width) * kSize,
+                  .c = bytes_of(block.c.data),
+                  .c_row_stride = block.c.row_stride * kSize,
+                  .packed = bytes_of(packed),
+                  .accumulate = accumulate};
+    if (whole_panels > 0) {
+      tiles_->function(shape)(&grid);
+    }
+    const int64_t done = whole_panels * width;
+    if (done < block.n) {
+      shape.columns = static_cast<int>(block.n - done);
+      grid.panels = 1;
+      grid.b += whole_panels * grid.b_panel_stride;
+      grid.c += done * kSize;
+      grid.packed += access == BAccess::packing ? done * block.k * kSize : 0;
+      tiles_->function(shape)(&grid);
+    }
+  }
+
+  std::unique_ptr<const TileSet> tiles_;
+  TileGeometry geometry_;
+  int64_t width_;  // Of a panel.
+  CacheSizes caches_;
+};
+
+}  // namespace
+
+CacheSizes host_cache_sizes() {
+  constexpr int64_t kKibibyte = 1024;
+  CacheSizes sizes{32 * kKibibyte, 512 * kKibibyte};
+#if defined(_SC_LEVEL1_DCACHE_SIZE)
+  // Virtual machines may report nothing, or a cache that many cores share.
+  if (const int64_t reported = sysconf(_SC_LEVEL1_DCACHE_SIZE); reported > 0) {
+    sizes.level1 = std::clamp(reported, 16 * kKibibyte, 128 * kKibibyte);
+  }
+  if (const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE); reported > 0) {
+    sizes.level2 = std::clamp(reported, 256 * kKibibyte, 2048 * kKibibyte);
+  }
+#endif
+  return sizes;
+}
+
+std::unique_ptr<Multiplier> make_blocked_multiplier(ScalarType dtype, std::unique_ptr<const TileSet> tiles,
+                                                    CacheSizes caches) {
+  if (dtype == kFloat32) {
+    return std::make_unique<BlockedMultiplier<float>>(std::move(tiles), caches);
+  }
+  WEFT_CHECK(dtype == kFloat64, "matmul: no register tile for ", dtype_name(dtype));
+  return std::make_unique<BlockedMultiplier<double>>(std::move(tiles), caches);
+}
+
+}  // namespace weft::kernels

@@ -1,0 +1,27 @@
+// Builds a whole matrix product from register tiles.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "kernels/matmul.hpp"
+#include "kernels/matmul_tile.hpp"
+
+namespace weft::kernels {
+
+// One core's data caches, in bytes. They steer the blocking, and never change a result.
+struct CacheSizes {
+  int64_t level1 = 0;
+  int64_t level2 = 0;
+};
+
+CacheSizes host_cache_sizes();
+
+// `dtype` is float32 or float64, and is the dtype of `tiles`.
+//
+// An element of c has the same bits whatever the strides, however the caller cuts the rows and columns, and whether
+// or not b is packed. The exception is a product with one row or one column, which sums in the order that is fastest.
+std::unique_ptr<Multiplier> make_blocked_multiplier(ScalarType dtype, std::unique_ptr<const TileSet> tiles,
+                                                    CacheSizes caches);
+
+}  // namespace weft::kernels

@@ -1,0 +1,69 @@
+// What the blocked matrix product asks of a code generator: register tiles.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::kernels {
+
+// How a tile reads b, whose columns are always adjacent.
+enum class BAccess : uint8_t {
+  packed,    // From panels, which the processor prefetches unaided.
+  in_place,  // From the caller's matrix.
+  packing,   // From the caller's matrix, leaving panels behind for the rows that follow.
+};
+
+inline constexpr int kMaxTileRows = 12;
+inline constexpr int kMaxTileVectors = 4;
+
+// All that is fixed in a tile's code.
+struct TileShape {
+  int rows = 0;
+  int columns = 0;
+  bool a_is_row_major = false;  // a's column stride is one element.
+  BAccess b_access = BAccess::packed;
+};
+
+// A grid of tiles of one shape: `strips` down and `panels` across. Strides are in bytes.
+//
+// Each element is one chain of fused multiply-adds that starts from zero and runs in the order of k, so its
+// bits do not depend on the tile's shape. No tile touches memory beyond its own rows and columns, except that
+// packing writes whole vectors.
+struct TileGrid {
+  int64_t strips, panels, depth;  // Each is at least 1.
+  const std::byte* a;
+  int64_t a_row_stride, a_column_stride;
+  const std::byte* b;
+  int64_t b_row_stride, b_panel_stride;
+  std::byte* c;
+  int64_t c_row_stride;
+  std::byte* packed;  // Where BAccess::packing, which takes one strip, writes its panels end to end.
+  bool accumulate;    // Add the sums to c, rather than store them.
+};
+
+using TileFunction = void (*)(const TileGrid*);
+
+// The vector registers of an instruction set, as they limit a tile.
+struct TileGeometry {
+  int lanes = 0;          // Elements in a vector.
+  int panel_vectors = 0;  // Vectors across a panel of packed b.
+  int registers = 0;
+
+  constexpr int panel_columns() const { return lanes * panel_vectors; }
+
+  // A tile holds its sums, one row of b, one element of a, and a mask.
+  constexpr bool fits(int rows, int vectors) const { return (rows + 1) * vectors + 2 <= registers; }
+};
+
+// The tiles of one dtype and instruction set. Safe to call from many threads.
+class TileSet {
+ public:
+  virtual ~TileSet() = default;
+
+  virtual TileGeometry geometry() const = 0;
+
+  // The shape is within the limits above, and fits the geometry.
+  virtual TileFunction function(const TileShape& shape) const = 0;
+};
+
+}  // namespace weft::kernels

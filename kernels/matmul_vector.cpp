@@ -1,0 +1,199 @@
+#include "kernels/matmul_vector.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+// Memory bounds these loops, so 32-byte vectors serve AVX-512 processors too.
+#if defined(__x86_64__)
+#define WEFT_VECTOR_CODE [[gnu::target("avx2")]]
+#else
+#define WEFT_VECTOR_CODE
+#endif
+
+namespace weft::kernels {
+namespace {
+
+template <class T>
+struct Vectors {
+  using Full [[gnu::vector_size(32)]] = T;
+  using Half [[gnu::vector_size(16)]] = T;
+};
+
+template <class T>
+using Vector = typename Vectors<T>::Full;
+template <class T>
+using HalfVector = typename Vectors<T>::Half;
+
+template <class T>
+constexpr int64_t kLanes = sizeof(Vector<T>) / sizeof(T);
+
+template <class T>
+WEFT_VECTOR_CODE inline Vector<T> load(const T* address) {
+  Vector<T> vector;
+  std::memcpy(&vector, address, sizeof vector);
+  return vector;
+}
+
+template <class T>
+WEFT_VECTOR_CODE inline void store(T* address, Vector<T> vector) {
+  std::memcpy(address, &vector, sizeof vector);
+}
+
+// Joining halves as they are loaded spares a transpose its slowest shuffles, those that cross halves.
+template <class T>
+WEFT_VECTOR_CODE inline Vector<T> load_halves(const T* low_address, const T* high_address) {
+  HalfVector<T> low;
+  HalfVector<T> high;
+  std::memcpy(&low, low_address, sizeof low);
+  std::memcpy(&high, high_address, sizeof high);
+  if constexpr (kLanes<T> == 8) {
+    return __builtin_shufflevector(low, high, 0, 1, 2, 3, 4, 5, 6, 7);
+  } else {
+    return __builtin_shufflevector(low, high, 0, 1, 2, 3);
+  }
+}
+
+// Turns eight lines of four elements into four lines of eight.
+WEFT_VECTOR_CODE inline void transpose_block(const float* in, int64_t in_stride, float* out, int64_t out_stride) {
+  const auto line0 = load_halves(in, in + 4 * in_stride);
+  const auto line1 = load_halves(in + in_stride, in + 5 * in_stride);
+  const auto line2 = load_halves(in + 2 * in_stride, in + 6 * in_stride);
+  const auto line3 = load_halves(in + 3 * in_stride, in + 7 * in_stride);
+  const auto low01 = __builtin_shufflevector(line0, line1, 0, 8, 1, 9, 4, 12, 5, 13);
+  const auto high01 = __builtin_shufflevector(line0, line1, 2, 10, 3, 11, 6, 14, 7, 15);
+  const auto low23 = __builtin_shufflevector(line2, line3, 0, 8, 1, 9, 4, 12, 5, 13);
+  const auto high23 = __builtin_shufflevector(line2, line3, 2, 10, 3, 11, 6, 14, 7, 15);
+  store(out, __builtin_shufflevector(low01, low23, 0, 1, 8, 9, 4, 5, 12, 13));
+  store(out + out_stride, __builtin_shufflevector(low01, low23, 2, 3, 10, 11, 6, 7, 14, 15));
+  store(out + 2 * out_stride, __builtin_shufflevector(high01, high23, 0, 1, 8, 9, 4, 5, 12, 13));
+  store(out + 3 * out_stride, __builtin_shufflevector(high01, high23, 2, 3, 10, 11, 6, 7, 14, 15));
+}
+
+// Turns four lines of two elements into two lines of four.
+WEFT_VECTOR_CODE inline void transpose_block(const double* in, int64_t in_stride, double* out, int64_t out_stride) {
+  const auto line0 = load_halves(in, in + 2 * in_stride);
+  const auto line1 = load_halves(in + in_stride, in + 3 * in_stride);
+  store(out, __builtin_shufflevector(line0, line1, 0, 4, 2, 6));
+  store(out + out_stride, __builtin_shufflevector(line0, line1, 1, 5, 3, 7));
+}
+
+// From column-major to row-major. A last block that would overrun steps back, and copies some elements twice.
+template <class T>
+WEFT_VECTOR_CODE void transpose(MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns) {
+  constexpr int64_t kBlockRows = kLanes<T> / 2;
+  constexpr int64_t kBandRows = 256;  // The target's lines stay in L1 until they are full.
+  for (int64_t band = 0; band < rows; band += kBandRows) {
+    const int64_t band_end = std::min(rows, band + kBandRows);
+    for (int64_t next_column = 0; next_column < columns; next_column += kLanes<T>) {
+      const int64_t column = std::min(next_column, columns - kLanes<T>);
+      const T* in = &source.at(0, column);
+      T* out = target.data + column;
+      for (int64_t next_row = band; next_row < band_end; next_row += kBlockRows) {
+        const int64_t row = std::min(next_row, rows - kBlockRows);
+        transpose_block(in + row, source.column_stride, out + row * target.row_stride, target.row_stride);
+      }
+    }
+  }
+}
+
+template <class T>
+WEFT_VECTOR_CODE void copy_rows(MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns) {
+  const int64_t last = columns - kLanes<T>;
+  for (int64_t row = 0; row < rows; ++row) {
+    const T* in = &source.at(row, 0);
+    T* out = &target.at(row, 0);
+    for (int64_t column = 0; column < last; column += kLanes<T>) {
+      store(out + column, load(in + column));
+    }
+    store(out + last, load(in + last));
+  }
+}
+
+template <class T>
+void copy_elements(MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      target.at(row, column) = source.at(row, column);
+    }
+  }
+}
+
+template <class T>
+WEFT_VECTOR_CODE inline T sum_lanes(Vector<T> vector) {
+  if constexpr (kLanes<T> == 8) {
+    const auto half =
+        __builtin_shufflevector(vector, vector, 0, 1, 2, 3) + __builtin_shufflevector(vector, vector, 4, 5, 6, 7);
+    return (half[0] + half[2]) + (half[1] + half[3]);
+  } else {
+    return (vector[0] + vector[2]) + (vector[1] + vector[3]);
+  }
+}
+
+// Several rows at once share the loads of x, and hide the latency of each other's additions.
+template <int kRows, class T>
+WEFT_VECTOR_CODE inline void dot_group(MatrixView<T> a, const T* x, MatrixView<T> y, int64_t depth, bool accumulate) {
+  std::array<Vector<T>, kRows> sums{};
+  int64_t step = 0;
+  for (; step + kLanes<T> <= depth; step += kLanes<T>) {
+    const Vector<T> factors = load(x + step);
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) {
+      sums[row] += load(a.data + row * a.row_stride + step) * factors;
+    }
+  }
+#pragma GCC unroll 8
+  for (int row = 0; row < kRows; ++row) {
+    T sum = sum_lanes<T>(sums[row]);
+    for (int64_t rest = step; rest < depth; ++rest) {
+      sum += a.data[row * a.row_stride + rest] * x[rest];
+    }
+    y.at(row, 0) = accumulate ? y.at(row, 0) + sum : sum;
+  }
+}
+
+template <class T>
+WEFT_VECTOR_CODE void dot_groups(MatrixView<T> a, const T* x, MatrixView<T> y, int64_t rows, int64_t depth,
+                                 bool accumulate) {
+  constexpr int kGroupRows = 4;
+  int64_t row = 0;
+  for (; row + kGroupRows <= rows; row += kGroupRows) {
+    dot_group<kGroupRows>(a.from(row, 0), x, y.from(row, 0), depth, accumulate);
+  }
+  for (; row < rows; ++row) {
+    dot_group<1>(a.from(row, 0), x, y.from(row, 0), depth, accumulate);
+  }
+}
+
+}  // namespace
+
+template <class T>
+void copy_matrix(MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns) {
+  if (target.column_stride != 1) {
+    source = source.transposed();
+    target = target.transposed();
+    std::swap(rows, columns);
+  }
+  const bool stores_vectors = target.column_stride == 1 && columns >= kLanes<T>;
+  if (stores_vectors && source.column_stride == 1) {
+    copy_rows(source, target, rows, columns);
+  } else if (stores_vectors && source.row_stride == 1 && rows >= kLanes<T> / 2) {
+    transpose(source, target, rows, columns);
+  } else if (rows > columns) {
+    copy_elements(source.transposed(), target.transposed(), columns, rows);
+  } else {
+    copy_elements(source, target, rows, columns);
+  }
+}
+
+template <class T>
+void dot_rows(MatrixView<T> a, const T* x, MatrixView<T> y, int64_t rows, int64_t depth, bool accumulate) {
+  dot_groups(a, x, y, rows, depth, accumulate);
+}
+
+template void copy_matrix(MatrixView<float>, MatrixView<float>, int64_t, int64_t);
+template void copy_matrix(MatrixView<double>, MatrixView<double>, int64_t, int64_t);
+template void dot_rows(MatrixView<float>, const float*, MatrixView<float>, int64_t, int64_t, bool);
+template void dot_rows(MatrixView<double>, const double*, MatrixView<double>, int64_t, int64_t, bool);
+
+}  // namespace weft::kernels

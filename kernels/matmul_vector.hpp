@@ -1,0 +1,29 @@
+// The parts of the matrix product that memory bounds: copies, transposes and dot products.
+// `T` is float or double. On x86-64 these need AVX2.
+#pragma once
+
+#include <cstdint>
+
+namespace weft::kernels {
+
+// A typed Matrix.
+template <class T>
+struct MatrixView {
+  T* data;
+  int64_t row_stride;
+  int64_t column_stride;
+
+  T& at(int64_t row, int64_t column) const { return data[row * row_stride + column * column_stride]; }
+  MatrixView from(int64_t row, int64_t column) const { return {&at(row, column), row_stride, column_stride}; }
+  MatrixView transposed() const { return {data, column_stride, row_stride}; }
+};
+
+// Takes any strides, and is vectorised when each side is row-major or column-major.
+template <class T>
+void copy_matrix(MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns);
+
+// y[rows, 1] = a[rows, depth] * x[depth], or += if `accumulate`. a is row-major, and x is contiguous.
+template <class T>
+void dot_rows(MatrixView<T> a, const T* x, MatrixView<T> y, int64_t rows, int64_t depth, bool accumulate);
+
+}  // namespace weft::kernels

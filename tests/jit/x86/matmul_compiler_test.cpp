@@ -1,0 +1,423 @@
+#include "jit/x86/matmul_compiler.hpp"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include "jit/x86/assembly.hpp"
+#include "jit/x86/tile_emitter.hpp"
+#include "kernels/element.hpp"
+#include "kernels/matmul_blocked.hpp"
+#include "weft/error.hpp"
+
+namespace weft::jit::x86 {
+namespace {
+
+using kernels::Isa;
+using kernels::Matrix;
+using kernels::Multiplier;
+using kernels::Product;
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Memory that ends at an unmapped page, and is filled with a pattern that reads as NaN.
+class GuardedBytes {
+ public:
+  static constexpr std::byte kFill{0xff};
+
+  explicit GuardedBytes(int64_t size) : size_(size) {
+    const int64_t page = sysconf(_SC_PAGESIZE);
+    const int64_t usable = (size + page - 1) / page * page;
+    mapped_ = usable + 2 * page;
+    mapping_ = static_cast<std::byte*>(mmap(nullptr, mapped_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    WEFT_CHECK(mapping_ != MAP_FAILED && mprotect(mapping_ + page, usable, PROT_READ | PROT_WRITE) == 0, "no memory");
+    first_ = mapping_ + page;
+    data_ = first_ + usable - size;
+    std::fill_n(first_, usable, kFill);
+  }
+  GuardedBytes(const GuardedBytes&) = delete;
+  GuardedBytes& operator=(const GuardedBytes&) = delete;
+  ~GuardedBytes() { munmap(mapping_, mapped_); }
+
+  std::byte* data() const { return data_; }
+  bool is_blank() const { return is_blank_before(data_ + size_); }
+  bool is_blank_before(const std::byte* end) const {
+    return std::all_of<const std::byte*>(first_, end, [](std::byte value) { return value == kFill; });
+  }
+
+ private:
+  int64_t size_;
+  int64_t mapped_;
+  std::byte* mapping_;
+  std::byte* first_;
+  std::byte* data_;
+};
+
+enum class Layout : uint8_t {
+  rows,
+  columns,
+  padded_rows,
+  padded_columns,
+  reversed_rows,
+  scattered,
+  same_row,
+  same_column
+};
+
+constexpr std::array kDenseLayouts{Layout::rows, Layout::columns};
+constexpr std::array kWritableLayouts{Layout::rows,           Layout::columns,       Layout::padded_rows,
+                                      Layout::padded_columns, Layout::reversed_rows, Layout::scattered};
+constexpr int kLayoutCount = 8;
+
+Matrix strides_for(Layout layout, int64_t rows, int64_t columns) {
+  switch (layout) {
+    case Layout::rows: return {nullptr, columns, 1};
+    case Layout::columns: return {nullptr, 1, rows};
+    case Layout::padded_rows: return {nullptr, columns + 3, 1};
+    case Layout::padded_columns: return {nullptr, 1, rows + 67};
+    case Layout::reversed_rows: return {nullptr, -columns, 1};
+    case Layout::scattered: return {nullptr, 3 * columns, -3};
+    case Layout::same_row: return {nullptr, 0, 1};
+    case Layout::same_column: break;
+  }
+  return {nullptr, 1, 0};
+}
+
+// A matrix in guarded memory that is no larger than it needs.
+class Operand {
+ public:
+  Operand(ScalarType dtype, int64_t rows, int64_t columns, Layout layout)
+      : dtype_(dtype),
+        rows_(rows),
+        columns_(columns),
+        matrix_(strides_for(layout, rows, columns)),
+        memory_((std::abs(down()) + std::abs(across()) + 1) * elementSize(dtype)) {
+    matrix_.data =
+        memory_.data() - (std::min<int64_t>(down(), 0) + std::min<int64_t>(across(), 0)) * elementSize(dtype);
+  }
+
+  Matrix from(int64_t row, int64_t column) const {
+    Matrix rest = matrix_;
+    rest.data += (row * rest.row_stride + column * rest.column_stride) * elementSize(dtype_);
+    return rest;
+  }
+
+  void set(int64_t row, int64_t column, double value) { kernels::write_element(dtype_, from(row, column).data, value); }
+
+  // Small integers multiply and add exactly, in any order.
+  void fill(std::mt19937& random, bool with_integers) {
+    std::uniform_real_distribution<double> distribution(-8, 8);
+    for (int64_t index = 0; index < rows_ * columns_; ++index) {
+      const double value = distribution(random);
+      set(index / columns_, index % columns_, with_integers ? std::round(value) : value);
+    }
+  }
+
+  std::vector<double> values() const {
+    std::vector<double> values(rows_ * columns_);
+    for (int64_t index = 0; index < rows_ * columns_; ++index) {
+      values[index] = kernels::read_element<double>(dtype_, from(index / columns_, index % columns_).data);
+    }
+    return values;
+  }
+
+  // Returns the values and blanks them, which must leave all the memory blank.
+  std::vector<double> take() {
+    std::vector<double> taken = values();
+    for (int64_t index = 0; index < rows_ * columns_; ++index) {
+      std::fill_n(from(index / columns_, index % columns_).data, elementSize(dtype_), GuardedBytes::kFill);
+    }
+    EXPECT_TRUE(memory_.is_blank()) << "memory outside the matrix was written";
+    return taken;
+  }
+
+ private:
+  int64_t down() const { return (rows_ - 1) * matrix_.row_stride; }
+  int64_t across() const { return (columns_ - 1) * matrix_.column_stride; }
+
+  ScalarType dtype_;
+  int64_t rows_, columns_;
+  Matrix matrix_;
+  GuardedBytes memory_;
+};
+
+struct Case {
+  int64_t m, n, k;
+  Layout a = Layout::rows, b = Layout::rows, c = Layout::rows;
+  bool packed = false;
+};
+
+std::ostream& operator<<(std::ostream& out, const Case& test) {
+  return out << test.m << " x " << test.n << " x " << test.k << ", layouts " << static_cast<int>(test.a)
+             << static_cast<int>(test.b) << static_cast<int>(test.c) << (test.packed ? ", packed" : "");
+}
+
+class Problem {
+ public:
+  Problem(ScalarType dtype, const Case& test, bool with_integers)
+      : test_(test),
+        a_(dtype, test.m, test.k, test.a),
+        b_(dtype, test.k, test.n, test.b),
+        c_(dtype, test.m, test.n, test.c) {
+    std::mt19937 random(test.m + 31 * test.n + 961 * test.k);
+    a_.fill(random, with_integers);
+    b_.fill(random, with_integers);
+  }
+
+  Operand& a() { return a_; }
+  Operand& b() { return b_; }
+
+  std::vector<double> naive() const {
+    const std::vector<double> a = a_.values();
+    const std::vector<double> b = b_.values();
+    std::vector<double> c(test_.m * test_.n);
+    for (int64_t row = 0; row < test_.m; ++row) {
+      for (int64_t step = 0; step < test_.k; ++step) {
+        for (int64_t column = 0; column < test_.n; ++column) {
+          c[row * test_.n + column] += a[row * test_.k + step] * b[step * test_.n + column];
+        }
+      }
+    }
+    return c;
+  }
+
+  std::vector<double> solve(const Multiplier& multiplier) { return solve_in_blocks(multiplier, test_.m, test_.n); }
+
+  // Every block uses the scratch memory that was sized for the whole.
+  std::vector<double> solve_in_blocks(const Multiplier& multiplier, int64_t rows, int64_t columns) {
+    const Product whole{test_.m, test_.n, test_.k, a_.from(0, 0), b_.from(0, 0), c_.from(0, 0), test_.packed};
+    const GuardedBytes scratch(multiplier.scratch_bytes(whole));
+    const GuardedBytes packed(multiplier.packed_bytes(whole.k, whole.n));
+    if (test_.packed) {
+      multiplier.pack(whole.b, whole.k, whole.n, packed.data());
+    }
+    for (int64_t row = 0; row < whole.m; row += rows) {
+      for (int64_t column = 0; column < whole.n; column += columns) {
+        Product block = whole;
+        block.m = std::min(rows, whole.m - row);
+        block.n = std::min(columns, whole.n - column);
+        block.a = a_.from(row, 0);
+        block.b = test_.packed ? Matrix{packed.data() + multiplier.packed_bytes(whole.k, column)} : b_.from(0, column);
+        block.c = c_.from(row, column);
+        multiplier.multiply(block, scratch.data());
+      }
+    }
+    EXPECT_TRUE(scratch.is_blank_before(scratch.data()) && packed.is_blank_before(packed.data()));
+    return c_.take();
+  }
+
+ private:
+  Case test_;
+  Operand a_, b_, c_;
+};
+
+class MultiplierTest : public testing::TestWithParam<std::tuple<Isa, ScalarType>> {
+ protected:
+  void SetUp() override {
+    if (isa() > kernels::host_isa()) {
+      GTEST_SKIP() << "this processor lacks the instruction set";
+    }
+  }
+
+  static Isa isa() { return std::get<Isa>(GetParam()); }
+  static ScalarType dtype() { return std::get<ScalarType>(GetParam()); }
+
+  static const Multiplier& subject() {
+    return isa() == Isa::portable ? kernels::portable_multiplier(dtype()) : multiplier(dtype(), isa());
+  }
+
+  // Has compiled nothing yet, and has caches so small that small products take every level of blocking.
+  static std::unique_ptr<Multiplier> fresh_multiplier() {
+    return make_blocked_multiplier(dtype(), compiled_tiles(dtype(), isa()), {.level1 = 256, .level2 = 32768});
+  }
+
+  static void expect_exact(const Case& test, const Multiplier& multiplier = subject()) {
+    Problem problem(dtype(), test, true);
+    EXPECT_EQ(problem.solve(multiplier), problem.naive()) << test;
+  }
+
+  static void expect_exact_in_every_form(int64_t m, int64_t n, int64_t k) {
+    for (const Layout a : kDenseLayouts) {
+      for (const Layout b : kDenseLayouts) {
+        expect_exact({m, n, k, a, b, Layout::rows, false});
+        expect_exact({m, n, k, a, b, Layout::rows, true});
+      }
+    }
+  }
+
+  static Case random_case(std::mt19937& random) {
+    const auto size = [&](int64_t large) {
+      return 1 + static_cast<int64_t>(random() % (random() % 3 == 0 ? 4 : large));
+    };
+    return {.m = size(40),
+            .n = size(150),
+            .k = size(random() % 8 == 0 ? 600 : 40),
+            .a = static_cast<Layout>(random() % kLayoutCount),
+            .b = static_cast<Layout>(random() % kLayoutCount),
+            .c = kWritableLayouts[random() % kWritableLayouts.size()],
+            .packed = random() % 3 == 0};
+  }
+};
+
+using BlockedMultiplierTest = MultiplierTest;
+
+TEST_P(MultiplierTest, HandlesEveryEdgeOfTheTile) {
+  for (int64_t n = 1; n <= subject().tile_columns() + 1; ++n) {
+    for (int64_t m = 1; m <= 13; ++m) {
+      const auto a = kDenseLayouts[(m + n) % 2];
+      expect_exact({m, n, 1 + (m + n) % 9, a, Layout::rows});
+      expect_exact({m, n, 1 + (m * n) % 9, a, Layout::columns});
+    }
+  }
+}
+
+TEST_P(MultiplierTest, HandlesEveryTransposeForm) {
+  expect_exact_in_every_form(26, 26, 16);
+  expect_exact_in_every_form(2, 139, 70);
+  expect_exact_in_every_form(37, 2, 601);
+  expect_exact_in_every_form(19, 133, 523);
+}
+
+TEST_P(MultiplierTest, MultipliesVectors) {
+  expect_exact_in_every_form(1, 1, 1);
+  expect_exact_in_every_form(1, 1, 4500);
+  expect_exact_in_every_form(1, 301, 531);
+  expect_exact_in_every_form(301, 1, 531);
+  expect_exact_in_every_form(6, 1, 4201);
+  expect_exact_in_every_form(1, 4201, 11);
+  expect_exact_in_every_form(45, 77, 1);
+}
+
+TEST_P(MultiplierTest, TakesAnyStrides) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 400; ++trial) {
+    expect_exact(random_case(random));
+  }
+}
+
+TEST_P(MultiplierTest, BlocksFitTheScratchOfTheWhole) {
+  std::mt19937 random(2);
+  for (int trial = 0; trial < 200; ++trial) {
+    const Case test = random_case(random);
+    const auto rows = static_cast<int64_t>(1 + random() % test.m);
+    const auto columns = test.packed ? subject().tile_columns() : static_cast<int64_t>(1 + random() % test.n);
+    Problem problem(dtype(), test, true);
+    EXPECT_EQ(problem.solve_in_blocks(subject(), rows, columns), problem.naive()) << test;
+  }
+}
+
+TEST_P(MultiplierTest, GivesTheSameBitsHoweverItIsCalled) {
+  const int64_t width = subject().tile_columns();
+  const Case plain{23, 2 * width + 2, 555};
+  const std::vector<double> expected = Problem(dtype(), plain, false).solve(subject());
+  for (int form = 0; form < 16; ++form) {
+    Case test = plain;
+    test.a = kDenseLayouts[form % 2];
+    test.b = kDenseLayouts[form / 2 % 2];
+    test.c = kDenseLayouts[form / 4 % 2];
+    test.packed = form / 8 == 1;
+    Problem problem(dtype(), test, false);
+    EXPECT_EQ(problem.solve(subject()), expected) << test;
+    EXPECT_EQ(problem.solve_in_blocks(subject(), 7, width), expected) << test;
+  }
+}
+
+TEST_P(MultiplierTest, RoundsLittleOverALongSum) {
+  constexpr int64_t kDepth = 100'000;
+  for (const Case& test : {Case{2, 3, kDepth}, Case{1, 3, kDepth}, Case{2, 1, kDepth}}) {
+    Problem problem(dtype(), test, false);
+    // Sums reach about 7,000. One float32 chain of this length would be off by about 0.03.
+    EXPECT_THAT(problem.solve(subject()), testing::Pointwise(testing::DoubleNear(0.01), problem.naive())) << test;
+  }
+}
+
+TEST_P(MultiplierTest, KeepsNanAndInfinityToTheirRowsAndColumns) {
+  std::mt19937 random(3);
+  for (int trial = 0; trial < 100; ++trial) {
+    const Case test = random_case(random);
+    Problem problem(dtype(), test, true);
+    problem.a().set(test.m - 1, test.k - 1, kInfinity);
+    problem.b().set(0, test.n - 1, trial % 2 == 0 ? kNan : -kInfinity);
+    EXPECT_THAT(problem.solve(subject()), testing::Pointwise(testing::NanSensitiveDoubleEq(), problem.naive())) << test;
+  }
+}
+
+TEST_P(BlockedMultiplierTest, TakesEveryLevelOfBlocking) {
+  const auto multiplier = fresh_multiplier();
+  std::mt19937 random(4);
+  for (int trial = 0; trial < 200; ++trial) {
+    expect_exact(random_case(random), *multiplier);
+  }
+  expect_exact({1100, 131, 5, Layout::columns}, *multiplier);
+  expect_exact({101, 261, 9, Layout::columns, Layout::rows, Layout::scattered}, *multiplier);
+  expect_exact({101, 261, 9, Layout::rows, Layout::rows, Layout::columns, true}, *multiplier);
+}
+
+TEST_P(BlockedMultiplierTest, GivesTheSameBitsWithAnyCaches) {
+  for (const Case& test : {Case{20, 140, 300, Layout::columns}, Case{1, 140, 300}}) {
+    Problem problem(dtype(), test, false);
+    EXPECT_EQ(problem.solve(*fresh_multiplier()), problem.solve(subject())) << test;
+  }
+}
+
+TEST_P(BlockedMultiplierTest, CompilesFromManyThreadsAtOnce) {
+  const auto multiplier = fresh_multiplier();
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int64_t size = 2; size < 20; ++size) {
+        expect_exact({size, size, 3}, *multiplier);
+      }
+    });
+  }
+}
+
+std::string parameter_name(const testing::TestParamInfo<MultiplierTest::ParamType>& info) {
+  constexpr std::array kIsaNames{"portable", "avx2", "avx512"};
+  return str(kIsaNames[static_cast<size_t>(std::get<Isa>(info.param))], "_",
+             dtype_name(std::get<ScalarType>(info.param)));
+}
+
+INSTANTIATE_TEST_SUITE_P(Matmul, MultiplierTest,
+                         testing::Combine(testing::Values(Isa::portable, Isa::avx2, Isa::avx512),
+                                          testing::Values(kFloat32, kFloat64)),
+                         parameter_name);
+INSTANTIATE_TEST_SUITE_P(Matmul, BlockedMultiplierTest,
+                         testing::Combine(testing::Values(Isa::avx2, Isa::avx512), testing::Values(kFloat32, kFloat64)),
+                         parameter_name);
+
+TEST(TileAssembly, UsesTheWidestRegistersOnAnyHost) {
+  EXPECT_THAT(tile_assembly(kFloat32, Isa::avx2), testing::HasSubstr("vfmadd231ps ymm15"));
+  EXPECT_THAT(tile_assembly(kFloat64, Isa::avx2), testing::HasSubstr("vfmadd231pd ymm15"));
+  EXPECT_THAT(tile_assembly(kFloat32, Isa::avx512), testing::HasSubstr("vfmadd231ps zmm29"));
+  EXPECT_THAT(tile_assembly(kFloat64, Isa::avx512), testing::HasSubstr("vfmadd231pd zmm29"));
+}
+
+TEST(TileAssembly, ValidatesAtEveryWidth) {
+  for (const Isa isa : {Isa::avx2, Isa::avx512}) {
+    for (const ScalarType dtype : {kFloat32, kFloat64}) {
+      for (int columns = 1; columns <= tile_geometry(dtype, isa).panel_columns(); ++columns) {
+        const kernels::TileShape shape{6, columns, columns % 2 == 0, static_cast<kernels::BAccess>(columns % 3)};
+        EXPECT_NO_THROW(list_assembly([&](auto& assembler) { emit_tile(assembler, dtype, isa, shape); }));
+      }
+    }
+  }
+}
+
+TEST(TileAssembly, RejectsWhatHasNoTile) {
+  EXPECT_THROW(multiplier(kInt32, Isa::avx2), Error);
+  EXPECT_THROW(multiplier(kFloat32, Isa::portable), Error);
+}
+
+}  // namespace
+}  // namespace weft::jit::x86
