@@ -1,46 +1,65 @@
 cmake_minimum_required(VERSION 3.25)
+
+# The hot loops are generated at run time, so -O3 would buy only a longer build. A value that the user gives wins.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags used by the C++ compiler in Release builds")
+endif()
+
 project(weft VERSION 0.1.0 DESCRIPTION "A lazy tracing autograd runtime with a JIT" LANGUAGES CXX)
 
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(WEFT_WARNINGS_AS_ERRORS "Treat warnings in the library as errors" OFF)
+option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_WARNINGS_AS_ERRORS "Treat warnings in weft's own code as errors" OFF)
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# These reach this folder and those below it, and never a parent project.
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
 
-find_package(Boost 1.74 REQUIRED)
-find_package(TBB REQUIRED)
-find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
-find_library(ASMJIT_LIBRARY asmjit REQUIRED)
+include(cmake/dependencies.cmake)
+include(cmake/asmjit.cmake)
 
 add_library(weft STATIC)
 add_library(weft::weft ALIAS weft)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(weft PUBLIC cxx_std_20)
-target_link_libraries(weft PRIVATE ${ASMJIT_LIBRARY} TBB::tbb ZLIB::ZLIB Threads::Threads)
+target_link_libraries(weft PRIVATE TBB::tbb ZLIB::ZLIB Threads::Threads)
+weft_embed_asmjit(weft)
 
 # Each source folder is a target, and all of them land in the one archive.
-foreach(layer trace autograd kernels jit runtime nn)
+set(WEFT_LAYERS trace autograd kernels jit runtime nn)
+foreach(layer IN LISTS WEFT_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(NOT sources)
     continue()
   endif()
   add_library(weft_${layer} OBJECT ${sources})
   target_include_directories(weft_${layer} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(weft_${layer} SYSTEM PRIVATE ${ASMJIT_INCLUDE_DIR})
   target_link_libraries(weft_${layer} PRIVATE Boost::headers TBB::tbb ZLIB::ZLIB)
   # Contraction would make the interpreter's results depend on the host compiler.
-  target_compile_options(weft_${layer} PRIVATE -Wall -Wextra -ffp-contract=off -fno-semantic-interposition
-                                               $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
+  target_compile_options(weft_${layer} PRIVATE -ffp-contract=off -fno-semantic-interposition)
   target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_${layer}>)
 endforeach()
+
+include(cmake/install.cmake)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(WEFT_BUILD_EXAMPLES AND EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
+  add_subdirectory(examples)
+endif()
+if(WEFT_BUILD_BENCHMARKS AND EXISTS ${PROJECT_SOURCE_DIR}/benchmarks/CMakeLists.txt)
+  add_subdirectory(benchmarks)
 endif()

@@ -1,8 +1,7 @@
-find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # One program for each folder, named after the source folder that it tests.
-foreach(layer trace autograd kernels jit runtime nn)
+foreach(layer IN LISTS WEFT_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(NOT sources)
     continue()
@@ -10,6 +9,17 @@ foreach(layer trace autograd kernels jit runtime nn)
   add_executable(${layer}_tests ${sources})
   target_include_directories(${layer}_tests PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${layer}_tests PRIVATE -O1)
-  target_link_libraries(${layer}_tests PRIVATE weft::weft Boost::headers GTest::gmock GTest::gtest_main)
-  gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST)
+  target_link_libraries(${layer}_tests PRIVATE weft::weft Boost::headers ZLIB::ZLIB GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endforeach()
+
+# The consumers are compiled as the library was, or a sanitizer's runtime would be missing.
+foreach(route find_package pkg_config)
+  add_test(NAME Package.${route} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/run.sh ${route} ${PROJECT_BINARY_DIR})
+  set_property(TEST Package.${route} PROPERTY ENVIRONMENT
+               "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CXXFLAGS=${CMAKE_CXX_FLAGS}")
+endforeach()
+
+foreach(script check_includes packages)
+  add_test(NAME Scripts.${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/${script}_test.sh)
 endforeach()

@@ -1,8 +1,5 @@
 # shellcheck shell=bash
-# Sourced by the scripts: which Debian packages the project needs, and how the missing ones get installed.
-
-# shellcheck disable=SC2034  # The lists are read by the scripts that source this file.
-library_packages=(g++ cmake ninja-build libasmjit-dev libboost-dev libtbb-dev zlib1g-dev)
+# Sourced by the scripts: messages, and installing the Debian packages that are missing.
 
 say() { echo "${0##*/}: $*" >&2; }
 
@@ -10,6 +7,9 @@ die() {
   say "$@"
   exit 1
 }
+
+# Prints the comment at the top of the running script.
+print_help() { sed -n '1d; /^#/!q; s/^# \?//p' "$0"; }
 
 has_apt() { command -v apt-get >/dev/null && command -v dpkg-query >/dev/null; }
 

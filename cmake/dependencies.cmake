@@ -1,0 +1,53 @@
+# Finds every dependency, and names all the missing ones at once.
+
+set(missing_packages "")
+set(missing_notes "")
+
+# Notes `package` as missing unless the variable `found` is true. A third argument names the option that needs it.
+macro(weft_expect found package)
+  if(NOT ${found})
+    string(APPEND missing_packages " ${package}")
+    if(${ARGC} GREATER 2)
+      string(APPEND missing_notes "With -D${ARGV2}=OFF, ${package} is not needed.\n")
+    endif()
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+
+find_package(Boost 1.74 QUIET CONFIG)
+weft_expect(Boost_FOUND libboost-graph-dev)
+
+find_package(TBB QUIET CONFIG)
+weft_expect(TBB_FOUND libtbb-dev)
+
+find_package(ZLIB QUIET)
+weft_expect(ZLIB_FOUND zlib1g-dev)
+
+find_path(ASMJIT_INCLUDE_DIR asmjit/x86.h)
+find_library(ASMJIT_LIBRARY libasmjit.a)
+if(ASMJIT_INCLUDE_DIR AND ASMJIT_LIBRARY)
+  set(asmjit_found TRUE)
+endif()
+weft_expect(asmjit_found libasmjit-dev)
+
+if(WEFT_BUILD_TESTS)
+  find_package(GTest QUIET CONFIG)
+  weft_expect(GTest_FOUND libgtest-dev WEFT_BUILD_TESTS)
+  find_path(GMOCK_INCLUDE_DIR gmock/gmock.h)
+  weft_expect(GMOCK_INCLUDE_DIR libgmock-dev WEFT_BUILD_TESTS)
+  find_package(PkgConfig QUIET)
+  weft_expect(PKG_CONFIG_FOUND pkg-config WEFT_BUILD_TESTS)
+endif()
+
+if(WEFT_BUILD_BENCHMARKS)
+  find_package(benchmark QUIET CONFIG)
+  weft_expect(benchmark_FOUND libbenchmark-dev WEFT_BUILD_BENCHMARKS)
+  find_library(DNNL_LIBRARY dnnl)
+  weft_expect(DNNL_LIBRARY libdnnl-dev WEFT_BUILD_BENCHMARKS)
+endif()
+
+if(missing_packages)
+  message(FATAL_ERROR "weft needs packages that were not found. On Debian 12:\n"
+                      "  sudo apt-get install${missing_packages}\n${missing_notes}")
+endif()

@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# Sourced by the scripts: where the project is, what it needs, and how it is configured.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# shellcheck source=scripts/lib/packages.sh
+source "$root/scripts/lib/packages.sh"
+
+# shellcheck disable=SC2034 # These are read by the scripts that source this file.
+{
+  build=$(realpath --canonicalize-missing "${BUILD_DIR:-$root/build}")
+  jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+  library_packages=(g++ make cmake ninja-build libasmjit-dev libboost-graph-dev libtbb-dev zlib1g-dev)
+  test_packages=(libgtest-dev libgmock-dev pkg-config)
+  benchmark_packages=(libbenchmark-dev libdnnl-dev)
+}
+
+# configure FOLDER [-DOPTION=VALUE...]. A folder that is already configured keeps its generator.
+configure() {
+  local folder=$1 generator=()
+  shift
+  if [ ! -f "$folder/CMakeCache.txt" ] && command -v ninja >/dev/null; then
+    generator=(-G Ninja)
+  fi
+  cmake -S "$root" -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >/dev/null
+}

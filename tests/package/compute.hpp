@@ -1,0 +1,4 @@
+#pragma once
+
+// Whether weft gives the right answer to a small question.
+bool weft_computes();

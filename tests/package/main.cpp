@@ -1,0 +1,3 @@
+#include "compute.hpp"
+
+int main() { return weft_computes() ? 0 : 1; }

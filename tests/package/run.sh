@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Installs weft, moves the prefix, and links weft from there into a program and into a shared object.
+#   run.sh find_package|pkg_config BUILD_DIR      with CMAKE, CXX and CXXFLAGS set
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+route=$1 build=$2
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+"$CMAKE" --install "$build" --prefix "$work/installed"
+mv installed moved
+
+case $route in
+find_package)
+  "$CMAKE" -S "$here" -B . -DCMAKE_PREFIX_PATH="$work/moved"
+  "$CMAKE" --build .
+  ;;
+pkg_config)
+  PKG_CONFIG_PATH=$(dirname "$(find "$work/moved" -name weft.pc)")
+  export PKG_CONFIG_PATH
+  test -f "$(pkg-config --variable=libdir weft)/libweft.a"
+  read -ra compile <<<"$CXX $CXXFLAGS -std=c++20 $(pkg-config --cflags weft)"
+  read -ra libraries <<<"$(pkg-config --libs weft)"
+  "${compile[@]}" -fPIC -c "$here/compute.cpp" "$here/main.cpp"
+  "${compile[@]}" main.o compute.o "${libraries[@]}" -o direct
+  # With the whole archive, every object in it must be position-independent, and Libs must satisfy them all.
+  "${compile[@]}" -shared compute.o -Wl,--whole-archive "${libraries[@]}" -Wl,--no-whole-archive,--no-undefined \
+    -o libplugin.so
+  "${compile[@]}" main.o "$work/libplugin.so" -o through_plugin
+  ;;
+*)
+  echo "unknown route '$route'" >&2
+  exit 2
+  ;;
+esac
+
+./direct
+./through_plugin
