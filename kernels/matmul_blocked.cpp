@@ -245,9 +245,9 @@ class BlockedMultiplier final : public Multiplier {
         Block<T> slab = block.columns(column, kVectorLength).steps(first, kMaxDepth);
         const Block<T> add_sums_to_c{1, slab.n, 1, {&one, 1, 1}, sums, std::exchange(slab.c, sums)};
         for (int64_t step = 0; step < slab.k; step += kStreams) {
-          run_strips(slab.steps(step, kStreams), 1, 1, BAccess::in_place, step > 0, nullptr);
+          run_strips(slab.steps(step, kStreams), 1, 1, BAccess::sequential, step > 0, nullptr);
         }
-        run_strips(add_sums_to_c, 1, 1, BAccess::in_place, first > 0, nullptr);
+        run_strips(add_sums_to_c, 1, 1, BAccess::sequential, first > 0, nullptr);
       }
     }
   }
@@ -302,7 +302,7 @@ class BlockedMultiplier final : public Multiplier {
       if (block.b.column_stride != 1 && block.n > 1) {
         pack_panels(block.b, block.k, block.n, scratch);
       } else if (strips == 1) {
-        run_strips(block, 1, rows, BAccess::in_place, accumulate, nullptr);
+        run_strips(block, 1, rows, BAccess::strided, accumulate, nullptr);
         return;
       } else {
         run_strips(block, 1, rows, BAccess::packing, accumulate, scratch);
@@ -313,17 +313,17 @@ class BlockedMultiplier final : public Multiplier {
       block.panel_stride = block.k * width_;
     }
     if (taller_strips > 0) {
-      run_strips(block, taller_strips, rows + 1, BAccess::packed, accumulate, nullptr);
+      run_strips(block, taller_strips, rows + 1, BAccess::sequential, accumulate, nullptr);
     }
     if (strips > taller_strips) {
-      run_strips(block.rows(taller_strips * (rows + 1), block.m), strips - taller_strips, rows, BAccess::packed,
+      run_strips(block.rows(taller_strips * (rows + 1), block.m), strips - taller_strips, rows, BAccess::sequential,
                  accumulate, nullptr);
     }
   }
 
   // Computes the block's first `strips` strips: the whole tiles, and then the columns left over.
   void run_strips(const Block<T>& block, int64_t strips, int rows, BAccess access, bool accumulate, T* packed) const {
-    const int64_t width = access == BAccess::in_place ? widest_tile(rows) : width_;
+    const int64_t width = block.b_is_packed() || access == BAccess::packing ? width_ : widest_tile(rows);
     const int64_t whole_panels = block.n / width;
     TileShape shape{rows, static_cast<int>(width), block.a.column_stride == 1, access};
     TileGrid grid{.strips = strips,

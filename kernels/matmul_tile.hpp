@@ -8,9 +8,9 @@ namespace weft::kernels {
 
 // How a tile reads b, whose columns are always adjacent.
 enum class BAccess : uint8_t {
-  packed,    // From panels, which the processor prefetches unaided.
-  in_place,  // From the caller's matrix.
-  packing,   // From the caller's matrix, leaving panels behind for the rows that follow.
+  sequential,  // In an order that the processor prefetches unaided: down packed panels, or along a few rows.
+  strided,     // Down the columns of the caller's matrix.
+  packing,     // Likewise, leaving packed panels behind for the strips that follow.
 };
 
 inline constexpr int kMaxTileRows = 12;
@@ -21,7 +21,7 @@ struct TileShape {
   int rows = 0;
   int columns = 0;
   bool a_is_row_major = false;  // a's column stride is one element.
-  BAccess b_access = BAccess::packed;
+  BAccess b_access = BAccess::sequential;
 };
 
 // A grid of tiles of one shape: `strips` down and `panels` across. Strides are in bytes.

@@ -286,10 +286,10 @@ class TileEmitter {
     for (int vector = 0; vector < vectors_; ++vector) {
       load(b_vector(vector), kBRow, vector);
     }
-    if (shape_.b_access != BAccess::packed) {
-      // The processor does not foresee the next panel, whose rows lie far apart.
-      for (int end = 2 * row_bytes(); end > row_bytes(); end -= kCacheLine) {
-        as_.prefetcht1(ax::ptr(kBRow, end - 1));
+    if (shape_.b_access != BAccess::sequential) {
+      constexpr int kEightRowsAhead = 3;  // As a shift.
+      for (int end = row_bytes(); end > 0; end -= kCacheLine) {
+        as_.prefetcht0(ax::ptr(kBRow, kBRowStride, kEightRowsAhead, end - 1));
       }
     }
     as_.add(kBRow, kBRowStride);

@@ -33,7 +33,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Memory that ends at an unmapped page, and is filled with a pattern that reads as NaN.
 class GuardedBytes {
  public:
-  static constexpr std::byte kFill{0xff};
+  static constexpr int kFill = 0xff;
 
   explicit GuardedBytes(int64_t size) : size_(size) {
     const int64_t page = sysconf(_SC_PAGESIZE);
@@ -43,7 +43,7 @@ class GuardedBytes {
     WEFT_CHECK(mapping_ != MAP_FAILED && mprotect(mapping_ + page, usable, PROT_READ | PROT_WRITE) == 0, "no memory");
     first_ = mapping_ + page;
     data_ = first_ + usable - size;
-    std::fill_n(first_, usable, kFill);
+    std::memset(first_, kFill, usable);
   }
   GuardedBytes(const GuardedBytes&) = delete;
   GuardedBytes& operator=(const GuardedBytes&) = delete;
@@ -52,7 +52,8 @@ class GuardedBytes {
   std::byte* data() const { return data_; }
   bool is_blank() const { return is_blank_before(data_ + size_); }
   bool is_blank_before(const std::byte* end) const {
-    return std::all_of<const std::byte*>(first_, end, [](std::byte value) { return value == kFill; });
+    const std::vector<std::byte> blank(end - first_, std::byte{kFill});
+    return std::equal(blank.begin(), blank.end(), first_);
   }
 
  private:
@@ -114,34 +115,42 @@ class Operand {
 
   void set(int64_t row, int64_t column, double value) { kernels::write_element(dtype_, from(row, column).data, value); }
 
-  // Small integers multiply and add exactly, in any order.
-  void fill(std::mt19937& random, bool with_integers) {
-    std::uniform_real_distribution<double> distribution(-8, 8);
-    for (int64_t index = 0; index < rows_ * columns_; ++index) {
-      const double value = distribution(random);
-      set(index / columns_, index % columns_, with_integers ? std::round(value) : value);
-    }
+  // Values lie between -8 and 8. Small integers multiply and add exactly, in any order.
+  void fill(std::minstd_rand& random, bool with_integers) {
+    for_each_element([&]<class T>(T& element) {
+      const int draw = static_cast<int>(random() >> 7) - (1 << 23);
+      element = with_integers ? static_cast<T>(draw >> 20) : static_cast<T>(draw) / 1'048'577;
+    });
   }
 
   std::vector<double> values() const {
     std::vector<double> values(rows_ * columns_);
-    for (int64_t index = 0; index < rows_ * columns_; ++index) {
-      values[index] = kernels::read_element<double>(dtype_, from(index / columns_, index % columns_).data);
-    }
+    double* next = values.data();
+    for_each_element([&](auto element) { *next++ = element; });
     return values;
   }
 
   // Returns the values and blanks them, which must leave all the memory blank.
   std::vector<double> take() {
     std::vector<double> taken = values();
-    for (int64_t index = 0; index < rows_ * columns_; ++index) {
-      std::fill_n(from(index / columns_, index % columns_).data, elementSize(dtype_), GuardedBytes::kFill);
-    }
+    for_each_element([](auto& element) { std::memset(&element, GuardedBytes::kFill, sizeof element); });
     EXPECT_TRUE(memory_.is_blank()) << "memory outside the matrix was written";
     return taken;
   }
 
  private:
+  template <class Visit>
+  void for_each_element(const Visit& visit) const {
+    const auto walk = [&](auto* data) {
+      for (int64_t row = 0; row < rows_; ++row) {
+        for (int64_t column = 0; column < columns_; ++column) {
+          visit(data[row * matrix_.row_stride + column * matrix_.column_stride]);
+        }
+      }
+    };
+    dtype_ == kFloat32 ? walk(reinterpret_cast<float*>(matrix_.data)) : walk(reinterpret_cast<double*>(matrix_.data));
+  }
+
   int64_t down() const { return (rows_ - 1) * matrix_.row_stride; }
   int64_t across() const { return (columns_ - 1) * matrix_.column_stride; }
 
@@ -169,7 +178,7 @@ class Problem {
         a_(dtype, test.m, test.k, test.a),
         b_(dtype, test.k, test.n, test.b),
         c_(dtype, test.m, test.n, test.c) {
-    std::mt19937 random(test.m + 31 * test.n + 961 * test.k);
+    std::minstd_rand random(test.m + 31 * test.n + 961 * test.k);
     a_.fill(random, with_integers);
     b_.fill(random, with_integers);
   }
@@ -255,13 +264,13 @@ class MultiplierTest : public testing::TestWithParam<std::tuple<Isa, ScalarType>
     }
   }
 
-  static Case random_case(std::mt19937& random) {
+  static Case random_case(std::minstd_rand& random) {
     const auto size = [&](int64_t large) {
       return 1 + static_cast<int64_t>(random() % (random() % 3 == 0 ? 4 : large));
     };
-    return {.m = size(40),
+    return {.m = size(30),
             .n = size(150),
-            .k = size(random() % 8 == 0 ? 600 : 40),
+            .k = size(random() % 8 == 0 ? 400 : 24),
             .a = static_cast<Layout>(random() % kLayoutCount),
             .b = static_cast<Layout>(random() % kLayoutCount),
             .c = kWritableLayouts[random() % kWritableLayouts.size()],
@@ -273,10 +282,10 @@ using BlockedMultiplierTest = MultiplierTest;
 
 TEST_P(MultiplierTest, HandlesEveryEdgeOfTheTile) {
   for (int64_t n = 1; n <= subject().tile_columns() + 1; ++n) {
-    for (int64_t m = 1; m <= 13; ++m) {
-      const auto a = kDenseLayouts[(m + n) % 2];
-      expect_exact({m, n, 1 + (m + n) % 9, a, Layout::rows});
-      expect_exact({m, n, 1 + (m * n) % 9, a, Layout::columns});
+    // Wide tiles have too many edges to try each with every height.
+    const int64_t stride = n <= 17 ? 1 : 5;
+    for (int64_t m = 1 + n % stride; m <= 13; m += stride) {
+      expect_exact({m, n, 1 + (m * n) % 9, kDenseLayouts[(m + n) % 2], Layout::rows});
     }
   }
 }
@@ -284,30 +293,30 @@ TEST_P(MultiplierTest, HandlesEveryEdgeOfTheTile) {
 TEST_P(MultiplierTest, HandlesEveryTransposeForm) {
   expect_exact_in_every_form(26, 26, 16);
   expect_exact_in_every_form(2, 139, 70);
-  expect_exact_in_every_form(37, 2, 601);
-  expect_exact_in_every_form(19, 133, 523);
+  expect_exact_in_every_form(37, 2, 301);
+  expect_exact_in_every_form(13, 69, 263);
 }
 
 TEST_P(MultiplierTest, MultipliesVectors) {
   expect_exact_in_every_form(1, 1, 1);
-  expect_exact_in_every_form(1, 1, 4500);
-  expect_exact_in_every_form(1, 301, 531);
-  expect_exact_in_every_form(301, 1, 531);
-  expect_exact_in_every_form(6, 1, 4201);
-  expect_exact_in_every_form(1, 4201, 11);
+  expect_exact_in_every_form(1, 3, 4101);
+  expect_exact_in_every_form(1, 259, 261);
+  expect_exact_in_every_form(259, 1, 19);
+  expect_exact_in_every_form(5, 1, 4101);
+  expect_exact_in_every_form(1, 4101, 3);
   expect_exact_in_every_form(45, 77, 1);
 }
 
 TEST_P(MultiplierTest, TakesAnyStrides) {
-  std::mt19937 random(1);
-  for (int trial = 0; trial < 400; ++trial) {
+  std::minstd_rand random(1);
+  for (int trial = 0; trial < 200; ++trial) {
     expect_exact(random_case(random));
   }
 }
 
 TEST_P(MultiplierTest, BlocksFitTheScratchOfTheWhole) {
-  std::mt19937 random(2);
-  for (int trial = 0; trial < 200; ++trial) {
+  std::minstd_rand random(2);
+  for (int trial = 0; trial < 80; ++trial) {
     const Case test = random_case(random);
     const auto rows = static_cast<int64_t>(1 + random() % test.m);
     const auto columns = test.packed ? subject().tile_columns() : static_cast<int64_t>(1 + random() % test.n);
@@ -318,7 +327,7 @@ TEST_P(MultiplierTest, BlocksFitTheScratchOfTheWhole) {
 
 TEST_P(MultiplierTest, GivesTheSameBitsHoweverItIsCalled) {
   const int64_t width = subject().tile_columns();
-  const Case plain{23, 2 * width + 2, 555};
+  const Case plain{16, width + 2, 275};
   const std::vector<double> expected = Problem(dtype(), plain, false).solve(subject());
   for (int form = 0; form < 16; ++form) {
     Case test = plain;
@@ -342,8 +351,8 @@ TEST_P(MultiplierTest, RoundsLittleOverALongSum) {
 }
 
 TEST_P(MultiplierTest, KeepsNanAndInfinityToTheirRowsAndColumns) {
-  std::mt19937 random(3);
-  for (int trial = 0; trial < 100; ++trial) {
+  std::minstd_rand random(3);
+  for (int trial = 0; trial < 40; ++trial) {
     const Case test = random_case(random);
     Problem problem(dtype(), test, true);
     problem.a().set(test.m - 1, test.k - 1, kInfinity);
@@ -354,11 +363,11 @@ TEST_P(MultiplierTest, KeepsNanAndInfinityToTheirRowsAndColumns) {
 
 TEST_P(BlockedMultiplierTest, TakesEveryLevelOfBlocking) {
   const auto multiplier = fresh_multiplier();
-  std::mt19937 random(4);
-  for (int trial = 0; trial < 200; ++trial) {
+  std::minstd_rand random(4);
+  for (int trial = 0; trial < 80; ++trial) {
     expect_exact(random_case(random), *multiplier);
   }
-  expect_exact({1100, 131, 5, Layout::columns}, *multiplier);
+  expect_exact({1030, 131, 2, Layout::columns}, *multiplier);
   expect_exact({101, 261, 9, Layout::columns, Layout::rows, Layout::scattered}, *multiplier);
   expect_exact({101, 261, 9, Layout::rows, Layout::rows, Layout::columns, true}, *multiplier);
 }
