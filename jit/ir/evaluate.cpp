@@ -147,7 +147,8 @@ Word word_from_bits(ScalarType dtype, uint64_t bits) {
 }
 
 void evaluate(ScalarOp op, ScalarType dtype, ScalarType operand_dtype, const Strips& strips) {
-  if (op == ScalarOp::cast) {
+  // Any byte but zero is true, so a bitcast to bool is a cast.
+  if (op == ScalarOp::cast || (op == ScalarOp::bitcast && dtype == kBool)) {
     cast(dtype, operand_dtype, strips);
   } else if (op == ScalarOp::bitcast) {
     map<Word>(strips, [](Word a) { return a; });

@@ -1,0 +1,246 @@
+#include "jit/ir/legalize.hpp"
+
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "jit/ir/evaluate.hpp"
+#include "jit/ir/vector_builder.hpp"
+#include "jit/ir/vector_casts.hpp"
+#include "jit/ir/vector_math.hpp"
+#include "kernels/element.hpp"
+#include "weft/error.hpp"
+
+namespace weft::jit {
+namespace {
+
+Phase phase_of(const Port& port) {
+  if (port.column_step == Step::none) return port.moves_with_row ? Phase::row : Phase::entry;
+  return port.moves_with_row ? Phase::point : Phase::column;
+}
+
+VectorOp combiner_of(ScalarOp op) {
+  switch (op) {
+    case ScalarOp::add: return VectorOp::add;
+    case ScalarOp::mul: return VectorOp::mul;
+    case ScalarOp::min: return VectorOp::min;
+    case ScalarOp::max: return VectorOp::max;
+    default: fail("kernel IR: ", trace::info(op).name, " cannot reduce");
+  }
+}
+
+Lanes identity(ScalarOp op, Lanes like) {
+  if (op == ScalarOp::add) return like.number(0);
+  if (op == ScalarOp::mul) return like.number(1);
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (isFloatingType(like.type)) return like.number(op == ScalarOp::min ? kInfinity : -kInfinity);
+  const uint64_t lowest = uint64_t{1} << (8 * like.width() - 1);
+  return like.pattern(op == ScalarOp::min ? lowest - 1 : lowest);
+}
+
+bool may_be_nan(Lanes value) {
+  if (!isFloatingType(value.type)) return false;
+  const VectorInstruction& instruction = (*value.builder)[value];
+  return instruction.op != VectorOp::constant ||
+         std::isnan(kernels::read_element<double>(value.type, &instruction.bits));
+}
+
+// A mask's set lanes are NaNs, so joining one in passes on the NaN that the bare op would drop.
+Lanes extreme(VectorOp op, Lanes a, Lanes b) {
+  const Lanes result = binary(op, a, b);
+  return may_be_nan(b) ? result | not_equal(b, b) : result;
+}
+
+Lanes negate(Lanes a) { return isFloatingType(a.type) ? a ^ a.number(-0.0) : a.number(0) - a; }
+
+Lanes integer_remainder(Lanes a, Lanes b) {
+  const Lanes remainder = a - vector_math::integer_quotient(a, b) * b;
+  return and_not(remainder, equal(b, 0));
+}
+
+// Masks of unlike widths meet at the narrower.
+void match_widths(Lanes& a, Lanes& b) {
+  if (a.width() == b.width()) return;
+  a = convert(a, kInt32);
+  b = convert(b, kInt32);
+}
+
+Lanes compute_on_masks(ScalarOp op, Lanes a, Lanes b) {
+  if (op == ScalarOp::bit_not) return ~a;
+  match_widths(a, b);
+  switch (op) {
+    case ScalarOp::min:
+    case ScalarOp::bit_and: return a & b;
+    case ScalarOp::max:
+    case ScalarOp::bit_or: return a | b;
+    case ScalarOp::ne:
+    case ScalarOp::bit_xor: return a ^ b;
+    case ScalarOp::eq: return ~(a ^ b);
+    case ScalarOp::lt: return and_not(b, a);
+    case ScalarOp::le: return ~and_not(a, b);
+    default: fail("kernel IR: ", trace::info(op).name, " takes no bool");
+  }
+}
+
+// Between a value and the integer or float that memory holds for it.
+Lanes from_stored(Lanes stored, ScalarType dtype) { return dtype == kBool ? less(stored.number(0), stored) : stored; }
+Lanes to_stored(Lanes value, ScalarType dtype) { return dtype == kBool ? cast(value, kBool, kUInt8) : value; }
+
+Lanes bitcast(Lanes value, ScalarType from, ScalarType to) {
+  const Lanes bits = to_stored(value, from).as(lane_type(to));
+  if (to == kBool) return not_equal(bits, 0);
+  return elementSize(to) == 1 ? wrap(bits, to) : bits;
+}
+
+// `from` is the dtype of the first operand, and `to` that of the result.
+Lanes compute(ScalarOp op, ScalarType from, ScalarType to, Lanes a, Lanes b, Lanes c) {
+  const bool only_moves = op == ScalarOp::cast || op == ScalarOp::bitcast || op == ScalarOp::select;
+  if (from == kBool && !only_moves) return compute_on_masks(op, a, b);
+
+  const bool is_float = isFloatingType(from);
+  switch (op) {
+    case ScalarOp::cast: return cast(a, from, to);
+    case ScalarOp::bitcast: return bitcast(a, from, to);
+    case ScalarOp::neg: return wrap(negate(a), to);
+    case ScalarOp::abs: return is_float ? magnitude(a) : wrap(at_least(a, negate(a)), to);
+    case ScalarOp::add: return wrap(a + b, to);
+    case ScalarOp::sub: return wrap(a - b, to);
+    case ScalarOp::mul: return wrap(a * b, to);
+    case ScalarOp::div: return is_float ? a / b : wrap(vector_math::integer_quotient(a, b), to);
+    case ScalarOp::rem: return is_float ? vector_math::fmod(a, b) : integer_remainder(a, b);
+    case ScalarOp::min: return extreme(VectorOp::min, a, b);
+    case ScalarOp::max: return extreme(VectorOp::max, a, b);
+    case ScalarOp::eq: return equal(a, b);
+    case ScalarOp::ne: return not_equal(a, b);
+    case ScalarOp::lt: return less(a, b);
+    case ScalarOp::le: return less_equal(a, b);
+    case ScalarOp::select: match_widths(b, c); return select(a, b, c);
+    case ScalarOp::bit_and: return a & b;
+    case ScalarOp::bit_or: return a | b;
+    case ScalarOp::bit_xor: return a ^ b;
+    case ScalarOp::bit_not: return wrap(~a, to);
+    case ScalarOp::floor: return round(a, Rounding::down);
+    case ScalarOp::ceil: return round(a, Rounding::up);
+    case ScalarOp::trunc: return round(a, Rounding::toward_zero);
+    case ScalarOp::round: return round(a, Rounding::nearest);
+    case ScalarOp::sqrt: return unary(VectorOp::sqrt, a);
+    case ScalarOp::exp: return vector_math::exp(a);
+    case ScalarOp::expm1: return vector_math::expm1(a);
+    case ScalarOp::log: return vector_math::log(a);
+    case ScalarOp::log1p: return vector_math::log1p(a);
+    case ScalarOp::tanh: return vector_math::tanh(a);
+    case ScalarOp::sigmoid: return vector_math::sigmoid(a);
+    case ScalarOp::sin: return vector_math::sin(a);
+    case ScalarOp::cos: return vector_math::cos(a);
+    case ScalarOp::erf: return vector_math::erf(a);
+    case ScalarOp::atan2: return vector_math::atan2(a, b);
+    case ScalarOp::pow: return vector_math::pow(a, b);
+    case ScalarOp::random_bits: return vector_math::random_bits(a, b, c);
+    case ScalarOp::fma: return fma(a, b, c);
+    case ScalarOp::shift_left: return unary(VectorOp::shift_left, a, (*b.builder)[b].bits);
+    case ScalarOp::shift_right: break;
+  }
+  return unary(VectorOp::shift_right, a, (*b.builder)[b].bits);
+}
+
+class Legalizer {
+ public:
+  Legalizer(const Loop& loop, const VectorTarget& target) : loop_(loop), builder_(target, 2 * loop.body.size() + 64) {}
+
+  std::vector<VectorInstruction> run() && {
+    values_.reserve(loop_.body.size());
+    for (const Instruction& instruction : loop_.body) values_.push_back(lower(instruction));
+    return std::move(builder_).finish();
+  }
+
+ private:
+  Lanes operand(const Instruction& instruction, int which) const {
+    return instruction.operands[which] < 0 ? Lanes{} : values_[instruction.operands[which]];
+  }
+
+  Lanes lower(const Instruction& instruction) {
+    const Lanes first = operand(instruction, 0);
+    switch (instruction.opcode) {
+      case Opcode::constant: return constant(instruction.dtype, instruction.bits);
+      case Opcode::load:
+      case Opcode::gather: return load(instruction.port, phase_of(loop_.ports[instruction.port]), first);
+      case Opcode::index: return index(instruction.port, instruction.dtype);
+      case Opcode::compute:
+        return compute(instruction.op, loop_.body[instruction.operands[0]].dtype, instruction.dtype, first,
+                       operand(instruction, 1), operand(instruction, 2));
+      case Opcode::store: return store(instruction.port, Phase::point, first);
+      case Opcode::reduce: {
+        const Lanes total = fold(instruction.op, Phase::row_end, first);
+        return store(instruction.port, Phase::row_end,
+                     cast(total, instruction.dtype, loop_.ports[instruction.port].dtype));
+      }
+      case Opcode::accumulate: break;
+    }
+    return accumulate(instruction.port, instruction.op, first);
+  }
+
+  Lanes constant(ScalarType dtype, uint64_t bits) {
+    const Word word = word_from_bits(dtype == kFloat16 || dtype == kBFloat16 ? kInt16 : dtype, bits);
+    return builder_.constant(lane_type(dtype), dtype == kBool ? -word : word);
+  }
+
+  Lanes at_port(VectorOp op, ScalarType type, int32_t port, Phase phase, Lanes operand = {}) {
+    return builder_.add(
+        {.op = op, .type = type, .phase = phase, .port = port, .operands = {operand.id, kNoValue, kNoValue}});
+  }
+
+  Lanes load(int32_t port, Phase phase, Lanes offset) {
+    const ScalarType dtype = loop_.ports[port].dtype;
+    const bool is_scattered = offset.id != kNoValue && varies_with_column(builder_[offset].phase);
+    return from_stored(at_port(is_scattered ? VectorOp::gather : VectorOp::load, lane_type(dtype), port, phase, offset),
+                       dtype);
+  }
+
+  Lanes store(int32_t port, Phase phase, Lanes value) {
+    const Lanes stored = to_stored(value, loop_.ports[port].dtype);
+    return at_port(VectorOp::store, stored.type, port, phase, stored);
+  }
+
+  Lanes index(int32_t port, ScalarType type) {
+    const Step step = loop_.ports[port].column_step;
+    const Lanes first = at_port(VectorOp::position, type, port, phase_of(loop_.ports[port]));
+    if (step == Step::none) return first;
+    const Lanes numbers = builder_.add({.op = VectorOp::lane_numbers, .type = type});
+    if (step == Step::unit) return first + numbers;
+    return first + numbers * at_port(VectorOp::column_stride, type, port, Phase::entry);
+  }
+
+  Lanes fold(ScalarOp op, Phase phase, Lanes value) {
+    return builder_.add({.op = VectorOp::fold,
+                         .type = value.type,
+                         .combiner = combiner_of(op),
+                         .phase = phase,
+                         .operands = {value.id, identity(op, value).id, kNoValue}});
+  }
+
+  Lanes accumulate(int32_t port, ScalarOp op, Lanes value) {
+    if (loop_.ports[port].column_step != Step::none) {
+      return builder_.add({.op = VectorOp::accumulate,
+                           .type = value.type,
+                           .combiner = combiner_of(op),
+                           .phase = Phase::point,
+                           .port = port,
+                           .operands = {value.id, kNoValue, kNoValue}});
+    }
+    const Phase phase = loop_.ports[port].moves_with_row ? Phase::row_end : Phase::exit;
+    const Lanes total = fold(op, phase, value);
+    return store(port, phase, compute(op, value.type, value.type, load(port, phase, {}), total, {}));
+  }
+
+  const Loop& loop_;
+  VectorBuilder builder_;
+  std::vector<Lanes> values_;  // One for each instruction of the loop.
+};
+
+}  // namespace
+
+std::vector<VectorInstruction> legalize(const Loop& loop, const VectorTarget& target) {
+  return Legalizer(loop, target).run();
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,320 @@
+#include "jit/x86/port_access.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <numeric>
+
+#include "jit/x86/vector_ops.hpp"
+
+namespace weft::jit::x86 {
+namespace {
+
+using asmjit::InstId;
+using asmjit::x86::ptr;
+namespace Inst = asmjit::x86::Inst;
+
+// In the order that they are handed out.
+constexpr std::array<Gp, 8> kPortRegisters{asmjit::x86::r10, asmjit::x86::r11, asmjit::x86::rbx, asmjit::x86::rbp,
+                                           asmjit::x86::r12, asmjit::x86::r13, asmjit::x86::r14, asmjit::x86::r15};
+constexpr int kCallerSavedPortRegisters = 2;
+
+// By the base-2 logarithm of the size.
+constexpr std::array<InstId, 4> kInsert{Inst::kIdVpinsrb, Inst::kIdVpinsrw, Inst::kIdVpinsrd, Inst::kIdVpinsrq};
+constexpr std::array<InstId, 4> kExtract{Inst::kIdVpextrb, Inst::kIdVpextrw, Inst::kIdVpextrd, Inst::kIdVpextrq};
+constexpr std::array<InstId, 5> kMoveLowEnd{Inst::kIdNone, Inst::kIdNone, Inst::kIdVmovd, Inst::kIdVmovq,
+                                            Inst::kIdVmovups};
+
+int size_of(ScalarType dtype) { return static_cast<int>(elementSize(dtype)); }
+uint32_t log2_of(int size) { return std::countr_zero(static_cast<unsigned>(size)); }
+bool is_unsigned(ScalarType dtype) { return dtype == kBool || dtype == kUInt8; }
+
+Mem argument(int32_t port, size_t field) {
+  return asmjit::x86::qword_ptr(kArguments, static_cast<int32_t>(port * sizeof(PortArgument) + field));
+}
+
+// What takes packed elements, in a register or memory, to lanes.
+InstId unpacking(ScalarType dtype) {
+  if (size_of(dtype) >= 4) return Inst::kIdVmovups;
+  if (size_of(dtype) == 2) return Inst::kIdVpmovsxwd;
+  return is_unsigned(dtype) ? Inst::kIdVpmovzxbd : Inst::kIdVpmovsxbd;
+}
+
+// AVX-512's masks go by element, so each size has its own move.
+InstId masked_load(ScalarType dtype) { return size_of(dtype) == 8 ? Inst::kIdVmovupd : unpacking(dtype); }
+
+InstId masked_store(ScalarType dtype) {
+  constexpr std::array<InstId, 4> kStores{Inst::kIdVpmovdb, Inst::kIdVpmovdw, Inst::kIdVmovups, Inst::kIdVmovupd};
+  return kStores[log2_of(size_of(dtype))];
+}
+
+// How often each port is used, roughly; or -1 if no row uses it.
+std::vector<int> port_heats(const VectorProgram& program, size_t port_count) {
+  std::vector<int> heats(port_count, -1);
+  for (const Block& block : program.blocks) {
+    if (block.kind == BlockKind::entry || block.kind == BlockKind::exit) continue;
+    for (const int32_t id : block.instructions) {
+      const int32_t port = program.code[id].port;
+      if (port >= 0) heats[port] += block.kind == BlockKind::columns ? 8 : 1;
+    }
+  }
+  return heats;
+}
+
+}  // namespace
+
+PortAccess::PortAccess(const LoopContext& context, const Loop& loop, int frame_offset)
+    : context_(context), assembler_(context.assembler), loop_(loop), frame_end_(frame_offset) {
+  const std::vector<int> heats = port_heats(context.program, loop.ports.size());
+  std::vector<int32_t> ports(loop.ports.size());
+  std::iota(ports.begin(), ports.end(), 0);
+  std::ranges::sort(ports, [&](int32_t a, int32_t b) { return heats[a] != heats[b] ? heats[a] > heats[b] : a < b; });
+
+  positions_.resize(ports.size());
+  for (const int32_t port : ports) {
+    const bool is_used = heats[port] >= 0;
+    if (is_used && registers_used_ < std::ssize(kPortRegisters)) {
+      positions_[port] = kPortRegisters[registers_used_++];
+    } else if (is_used && loop.ports[port].moves_with_row) {
+      positions_[port] = word_in_frame(frame_end_);
+      frame_end_ += sizeof(int64_t);
+    } else {
+      positions_[port] = argument(port, offsetof(PortArgument, start));
+      continue;
+    }
+    ports_to_keep_.push_back(port);
+  }
+}
+
+std::span<const Gp> PortAccess::callee_saved_registers() const {
+  return std::span(kPortRegisters)
+      .subspan(kCallerSavedPortRegisters, std::max(registers_used_ - kCallerSavedPortRegisters, 0));
+}
+
+void PortAccess::start_first_row() {
+  for (const int32_t port : ports_to_keep_) {
+    const Operand& position = positions_[port];
+    assembler_.mov(position.isReg() ? position.as<Gp>() : kAddress, argument(port, offsetof(PortArgument, start)));
+    if (position.isMem()) assembler_.mov(position.as<Mem>(), kAddress);
+  }
+}
+
+void PortAccess::advance_row() {
+  for (const int32_t port : ports_to_keep_) {
+    if (!loop_.ports[port].moves_with_row) continue;
+    const Mem stride = argument(port, offsetof(PortArgument, row_stride));
+    if (positions_[port].isReg()) {
+      assembler_.add(positions_[port].as<Gp>(), stride);
+    } else {
+      assembler_.mov(kStride, stride);
+      assembler_.add(positions_[port].as<Mem>(), kStride);
+    }
+  }
+}
+
+// Where the first lane is, if a column is `unit` wide. For a strided port it is kAddress, and kStride is set too.
+Mem PortAccess::first_position(const VectorInstruction& instruction, int unit, const Operand& offset) {
+  const Step step = port_of(instruction).column_step;
+  const Operand& row_start = positions_[instruction.port];
+  Gp base = kAddress;
+  if (step == Step::strided) {
+    assembler_.mov(kStride, argument(instruction.port, offsetof(PortArgument, column_stride)));
+    if (counts_from_column_register_) {
+      assembler_.lea(kAddress, ptr(kColumn, instruction.column));
+      assembler_.imul(kAddress, kStride);
+    } else {
+      assembler_.imul(kAddress, kStride, instruction.column);
+    }
+    assembler_.emit(Inst::kIdAdd, kAddress, row_start);
+  } else if (row_start.isMem()) {
+    assembler_.mov(kAddress, row_start.as<Mem>());
+  } else {
+    base = row_start.as<Gp>();
+  }
+
+  if (!offset.isNone()) {
+    if (offset.isMem()) {
+      assembler_.mov(kOffset, offset.as<Mem>());
+    } else {
+      assembler_.vmovq(kOffset, offset.as<Vec>().xmm());
+    }
+    assembler_.lea(kAddress, ptr(base, kOffset, log2_of(unit)));
+    base = kAddress;
+  }
+
+  if (step != Step::unit) return ptr(base);
+  const int displacement = instruction.column * unit;
+  return counts_from_column_register_ ? ptr(base, kColumn, log2_of(unit), displacement) : ptr(base, displacement);
+}
+
+void PortAccess::active_lanes(const Vec& result, ScalarType type) {
+  if (context_.has_fixed_columns()) {
+    assembler_.vmovups(result, ptr(kPool, pool::kMaskEdge - context_.fixed_tail() * size_of(type)));
+  } else {
+    assembler_.mov(kOffset, word_in_frame(frame::kNegatedTail));
+    assembler_.vmovups(result, ptr(kPool, kOffset, log2_of(size_of(type)), pool::kMaskEdge));
+  }
+}
+
+void PortAccess::broadcast_address_register(const Vec& result, ScalarType type) {
+  assembler_.vmovq(result.xmm(), kAddress);
+  emit_broadcast(context_, result, result, size_of(type));
+}
+
+void PortAccess::position(const VectorInstruction& instruction, const Vec& result) {
+  assembler_.lea(kAddress, first_position(instruction, 1, {}));
+  broadcast_address_register(result, instruction.type);
+}
+
+void PortAccess::column_stride(const VectorInstruction& instruction, const Vec& result) {
+  Mem stride = argument(instruction.port, offsetof(PortArgument, column_stride));
+  stride.setSize(size_of(instruction.type));
+  emit_broadcast(context_, result, stride, size_of(instruction.type));
+}
+
+void PortAccess::load_one(const Mem& address, ScalarType dtype, const Vec& result) {
+  if (size_of(dtype) >= 4) return emit_broadcast(context_, result, address, size_of(dtype));
+  Mem element = address;
+  element.setSize(size_of(dtype));
+  assembler_.emit(is_unsigned(dtype) ? Inst::kIdMovzx : Inst::kIdMovsx, kAddress.r32(), element);
+  broadcast_address_register(result, kInt32);
+}
+
+void PortAccess::load(const VectorInstruction& instruction, const Vec& result, const Operand& offset) {
+  const ScalarType dtype = port_of(instruction).dtype;
+  const bool is_scattered = instruction.op == VectorOp::gather;
+  if (is_scattered) assembler_.vmovaps(in_frame(frame::kFirstBuffer), offset.as<Vec>());
+  const Walk walk =
+      plan_walk(instruction, first_position(instruction, size_of(dtype), is_scattered ? Operand() : offset));
+  if (walk.step == Step::none && !is_scattered) return load_one(walk.first, dtype, result);
+
+  const bool is_contiguous = walk.step == Step::unit && !is_scattered;
+  if (is_contiguous && !instruction.is_partial) {
+    assembler_.emit(unpacking(dtype), result, walk.first);
+  } else if (is_contiguous && context_.is_avx512) {
+    assembler_.k(kTailMask).z().emit(masked_load(dtype), result, walk.first);
+  } else if (is_contiguous && walk.stops_at_tail && walk.element_size >= 4) {
+    active_lanes(result, dtype);
+    assembler_.vmaskmovps(result, result, walk.first);
+  } else {
+    const Vec packed = resized(result, context_.program.lanes * walk.element_size);
+    load_pieces(walk, packed);
+    if (walk.element_size < 4) assembler_.emit(unpacking(dtype), result, packed);
+  }
+}
+
+void PortAccess::store(const VectorInstruction& instruction, const Vec& value) {
+  const ScalarType dtype = port_of(instruction).dtype;
+  Walk walk = plan_walk(instruction, first_position(instruction, size_of(dtype), {}));
+  const bool is_contiguous = walk.step == Step::unit;
+  if (walk.step == Step::none) {
+    walk.bytes = walk.element_size;
+    store_pieces(walk, value);  // The first lane's low end is the element, even unpacked.
+  } else if (is_contiguous && !instruction.is_partial && walk.element_size >= 4) {
+    assembler_.vmovups(walk.first, value);
+  } else if (is_contiguous && context_.is_avx512) {
+    if (instruction.is_partial) assembler_.k(kTailMask);
+    assembler_.emit(masked_store(dtype), walk.first, value);
+  } else if (is_contiguous && walk.stops_at_tail && walk.element_size >= 4) {
+    const Vec mask = context_.scratch(0, size_in_bytes(value));
+    active_lanes(mask, dtype);
+    assembler_.vmaskmovps(walk.first, mask, value);
+  } else {
+    store_pieces(walk, walk.element_size < 4 ? emit_pack(context_, value, dtype) : value);
+  }
+}
+
+PortAccess::Walk PortAccess::plan_walk(const VectorInstruction& instruction, const Mem& first) const {
+  const Port& port = port_of(instruction);
+  int elements = context_.program.lanes;
+  if (instruction.is_partial) elements = context_.has_fixed_columns() ? context_.fixed_tail() : elements - 1;
+  return {.first = first,
+          .element_size = size_of(port.dtype),
+          .bytes = elements * size_of(port.dtype),
+          .is_scattered = instruction.op == VectorOp::gather,
+          .stops_at_tail = instruction.is_partial && !context_.has_fixed_columns(),
+          .step = port.column_step};
+}
+
+// Neighbouring elements move together if their count is known. Sizes only fall, so each piece is aligned in its xmm.
+PortAccess::Piece PortAccess::piece_at(const Walk& walk, int start) {
+  if (walk.step != Step::unit || walk.is_scattered || walk.stops_at_tail) {
+    return {.start = start, .size = walk.element_size};
+  }
+  const auto left = static_cast<unsigned>(std::min(walk.bytes - start, kXmmBytes));
+  return {.start = start, .size = static_cast<int>(std::bit_floor(left))};
+}
+
+// Must be asked for each piece in turn, since it moves kAddress along.
+Mem PortAccess::piece_address(const Walk& walk, Piece piece) {
+  const int lane = piece.start / walk.element_size;
+  const int displacement = walk.step == Step::unit ? piece.start : 0;
+  if (walk.is_scattered) {
+    if (lane == 0 && walk.step != Step::strided) assembler_.lea(kAddress, walk.first);
+    if (lane > 0 && walk.step == Step::strided) assembler_.add(kAddress, kStride);
+    assembler_.mov(kOffset, word_in_frame(frame::kFirstBuffer + 8 * lane));
+    return ptr(kAddress, kOffset, log2_of(walk.element_size), displacement);
+  }
+  if (walk.step != Step::strided) return walk.first.cloneAdjusted(displacement);
+  if (lane % 2 == 1) return ptr(kAddress, kStride);
+  if (lane > 0) assembler_.lea(kAddress, ptr(kAddress, kStride, 1));
+  return ptr(kAddress);
+}
+
+void PortAccess::leave_if_past_tail(const Walk& walk, Piece piece, const asmjit::Label& target) {
+  if (!walk.stops_at_tail || piece.start == 0) return;
+  assembler_.cmp(word_in_frame(frame::kNegatedTail), -(piece.start / walk.element_size));
+  assembler_.jge(target);
+}
+
+// Scalar loads are about as fast as x86's gather instructions at their best, and far faster where microcode
+// mitigations slow those down. Lanes that are not loaded are zero.
+void PortAccess::load_pieces(const Walk& walk, const Vec& packed) {
+  const auto new_label = [&] { return walk.stops_at_tail ? assembler_.newLabel() : asmjit::Label(); };
+  const asmjit::Label done = new_label();
+  for (int start = 0; start < walk.bytes;) {
+    const int part = start / kXmmBytes;
+    const Vec xmm = part == 0 ? packed.xmm() : context_.scratch(0, kXmmBytes);
+    const asmjit::Label part_done = new_label();
+    while (start < std::min(walk.bytes, (part + 1) * kXmmBytes)) {
+      const Piece piece = piece_at(walk, start);
+      const int index = piece.start % kXmmBytes / piece.size;
+      leave_if_past_tail(walk, piece, index == 0 ? done : part_done);
+      const Mem address = piece_address(walk, piece);
+      if (index == 0 && piece.size >= 4) {
+        assembler_.emit(kMoveLowEnd[log2_of(piece.size)], xmm, address);
+      } else {
+        if (index == 0) assembler_.vxorps(xmm, xmm, xmm);
+        assembler_.emit(kInsert[log2_of(piece.size)], xmm, xmm, address, index);
+      }
+      start += piece.size;
+    }
+    if (walk.stops_at_tail) assembler_.bind(part_done);
+    const InstId insert = context_.is_avx512 ? Inst::kIdVinsertf32x4 : Inst::kIdVinsertf128;
+    if (part > 0) assembler_.emit(insert, packed, packed, xmm, part);
+  }
+  if (walk.stops_at_tail) assembler_.bind(done);
+}
+
+void PortAccess::store_pieces(const Walk& walk, const Vec& packed) {
+  const asmjit::Label done = walk.stops_at_tail ? assembler_.newLabel() : asmjit::Label();
+  for (int start = 0; start < walk.bytes;) {
+    const Piece piece = piece_at(walk, start);
+    const int part = start / kXmmBytes;
+    const int index = start % kXmmBytes / piece.size;
+    const Vec xmm = part == 0 ? packed.xmm() : context_.scratch(1, kXmmBytes);
+    leave_if_past_tail(walk, piece, done);
+    const InstId extract = context_.is_avx512 ? Inst::kIdVextractf32x4 : Inst::kIdVextractf128;
+    if (part > 0 && index == 0) assembler_.emit(extract, xmm, packed, part);
+    const Mem address = piece_address(walk, piece);
+    if (index == 0 && piece.size >= 4) {
+      assembler_.emit(kMoveLowEnd[log2_of(piece.size)], address, xmm);
+    } else {
+      assembler_.emit(kExtract[log2_of(piece.size)], address, xmm, index);
+    }
+    start += piece.size;
+  }
+  if (walk.stops_at_tail) assembler_.bind(done);
+}
+
+}  // namespace weft::jit::x86
