@@ -1,0 +1,52 @@
+// Adam (Kingma and Ba, 2015), and its AMSGrad variant.
+#pragma once
+
+#include <tuple>
+
+#include "weft/nn/options.hpp"
+#include "weft/optim/optimizer.hpp"
+
+namespace weft::optim {
+
+struct AdamOptions : OptimizerCloneableOptions<AdamOptions> {
+  using betas_t = std::tuple<double, double>;
+
+  AdamOptions() = default;
+  AdamOptions(double lr) { lr_.set(lr); }
+
+  double get_lr() const override { return lr(); }
+  void set_lr(double lr) override { lr_.set(lr); }
+
+  WEFT_SETTING(double, lr) = 1e-3;
+  /// How slowly the means of the gradient and of its square move.
+  WEFT_SETTING(betas_t, betas) = betas_t(0.9, 0.999);
+  WEFT_SETTING(double, eps) = 1e-8;
+  /// This multiple of a parameter is added to its gradient.
+  WEFT_SETTING(double, weight_decay) = 0;
+  /// Scales by the largest mean square so far, not by the latest.
+  WEFT_SETTING(bool, amsgrad) = false;
+
+  void inherit(const OptimizerOptions& defaults) override;
+  void validate() const override;
+};
+
+struct AdamParamState : OptimizerCloneableParamState<AdamParamState> {
+  /// The updates that this parameter has had.
+  WEFT_ARG(int64_t, step) = 0;
+  WEFT_ARG(Tensor, exp_avg);
+  WEFT_ARG(Tensor, exp_avg_sq);
+  /// Undefined without `amsgrad`.
+  WEFT_ARG(Tensor, max_exp_avg_sq);
+};
+
+class Adam : public Optimizer {
+ public:
+  explicit Adam(const std::vector<OptimizerParamGroup>& param_groups, const AdamOptions& defaults = {})
+      : Optimizer(param_groups, defaults.clone()) {}
+  explicit Adam(std::vector<Tensor> params, const AdamOptions& defaults = {})
+      : Optimizer(std::move(params), defaults.clone()) {}
+
+  Tensor step(LossClosure closure = nullptr) override;
+};
+
+}  // namespace weft::optim

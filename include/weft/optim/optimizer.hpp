@@ -1,0 +1,79 @@
+// The base class of optimizers.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "weft/optim/options.hpp"
+#include "weft/tensor.hpp"
+
+namespace weft::optim {
+
+/// Parameters that share options. A copy shares the parameters, and has options of its own.
+class OptimizerParamGroup {
+ public:
+  OptimizerParamGroup(std::vector<Tensor> params, std::unique_ptr<OptimizerOptions> options = nullptr)
+      : params_(std::move(params)), options_(std::move(options)) {}
+  OptimizerParamGroup(const OptimizerParamGroup& other);
+  OptimizerParamGroup(OptimizerParamGroup&&) noexcept = default;
+  OptimizerParamGroup& operator=(const OptimizerParamGroup&) = delete;
+  OptimizerParamGroup& operator=(OptimizerParamGroup&&) noexcept = default;
+  ~OptimizerParamGroup() = default;
+
+  std::vector<Tensor>& params() { return params_; }
+  const std::vector<Tensor>& params() const { return params_; }
+
+  bool has_options() const { return options_ != nullptr; }
+  /// Throws if there are none. A group inside an optimizer always has them, and they may be changed between steps.
+  OptimizerOptions& options();
+  const OptimizerOptions& options() const;
+  void set_options(std::unique_ptr<OptimizerOptions> options) { options_ = std::move(options); }
+
+ private:
+  std::vector<Tensor> params_;
+  std::unique_ptr<OptimizerOptions> options_;
+};
+
+class Optimizer {
+ public:
+  using LossClosure = std::function<Tensor()>;
+  /// Keyed by the address of each parameter's `impl()`.
+  using State = std::unordered_map<void*, std::unique_ptr<OptimizerParamState>>;
+
+  explicit Optimizer(const std::vector<OptimizerParamGroup>& param_groups, std::unique_ptr<OptimizerOptions> defaults);
+  explicit Optimizer(std::vector<Tensor> parameters, std::unique_ptr<OptimizerOptions> defaults);
+  Optimizer(const Optimizer&) = delete;
+  Optimizer(Optimizer&& other) noexcept;
+  Optimizer& operator=(const Optimizer&) = delete;
+  Optimizer& operator=(Optimizer&& other) noexcept;
+  virtual ~Optimizer();
+
+  /// Updates every parameter that has a gradient, and runs the step's pending work with `end_step()`.
+  /// A `closure` is called first, in grad mode, to compute the gradients; its loss is returned.
+  /// If the gradients depend on a fault, such as a label out of range, this throws and the step leaves no trace.
+  virtual Tensor step(LossClosure closure = nullptr) = 0;
+
+  /// Makes the gradients undefined, or else fills them with zeros.
+  void zero_grad(bool set_to_none = true);
+
+  /// The parameters must be leaves. Options that the group does not set are taken from `defaults()`.
+  void add_param_group(const OptimizerParamGroup& param_group);
+
+  std::vector<OptimizerParamGroup>& param_groups() noexcept { return param_groups_; }
+  const std::vector<OptimizerParamGroup>& param_groups() const noexcept { return param_groups_; }
+  OptimizerOptions& defaults() noexcept { return *defaults_; }
+  const OptimizerOptions& defaults() const noexcept { return *defaults_; }
+  State& state() noexcept { return state_; }
+  const State& state() const noexcept { return state_; }
+  /// The number of parameters in all groups.
+  size_t size() const noexcept;
+
+ protected:
+  std::vector<OptimizerParamGroup> param_groups_;
+  State state_;
+  std::unique_ptr<OptimizerOptions> defaults_;
+};
+
+}  // namespace weft::optim

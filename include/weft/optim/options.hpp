@@ -1,0 +1,92 @@
+// The base classes of an optimizer's options, and of the state that it keeps for a parameter.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "weft/error.hpp"
+
+namespace weft::optim {
+
+class OptimizerOptions {
+ public:
+  virtual ~OptimizerOptions() = default;
+
+  virtual std::unique_ptr<OptimizerOptions> clone() const = 0;
+  virtual double get_lr() const { fail("get_lr: these options have no learning rate"); }
+  virtual void set_lr(double /*lr*/) { fail("set_lr: these options have no learning rate"); }
+
+ private:
+  friend class Optimizer;
+
+  /// Completes a group's options from the optimizer's, which have the same type.
+  virtual void inherit(const OptimizerOptions& /*defaults*/) {}
+  /// Throws if a value is out of range.
+  virtual void validate() const {}
+};
+
+template <class Derived>
+class OptimizerCloneableOptions : public OptimizerOptions {  // NOLINT(bugprone-crtp-constructor-accessibility)
+ public:
+  std::unique_ptr<OptimizerOptions> clone() const override {
+    return std::make_unique<Derived>(static_cast<const Derived&>(*this));
+  }
+};
+
+class OptimizerParamState {
+ public:
+  virtual ~OptimizerParamState() = default;
+
+  /// The copy shares this state's tensors.
+  virtual std::unique_ptr<OptimizerParamState> clone() const = 0;
+};
+
+template <class Derived>
+class OptimizerCloneableParamState : public OptimizerParamState {  // NOLINT(bugprone-crtp-constructor-accessibility)
+ public:
+  std::unique_ptr<OptimizerParamState> clone() const override {
+    return std::make_unique<Derived>(static_cast<const Derived&>(*this));
+  }
+};
+
+/// One option. It knows whether it was set, since a parameter group inherits those that were not.
+template <class T>
+class Setting {
+ public:
+  Setting(T initial) : value_(initial), initial_(std::move(initial)) {}
+
+  T& get() { return value_; }
+  const T& get() const { return value_; }
+  void set(T value) {
+    value_ = std::move(value);
+    was_set_ = true;
+  }
+  void inherit(const Setting& parent) {
+    // A value that differs was assigned through `get()`.
+    if (!was_set_ && value_ == initial_) *this = parent;
+  }
+
+ private:
+  T value_;
+  T initial_;
+  bool was_set_ = false;
+};
+
+}  // namespace weft::optim
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names.
+
+/// As `WEFT_ARG`, for a `Setting`. A default must follow.
+#define WEFT_SETTING(Type, name)                              \
+ public:                                                      \
+  auto& name(Type value) {                                    \
+    name##_.set(std::move(value));                            \
+    return *this;                                             \
+  }                                                           \
+  const Type& name() const noexcept { return name##_.get(); } \
+  Type& name() noexcept { return name##_.get(); }             \
+                                                              \
+ private:                                                     \
+  ::weft::optim::Setting<Type> name##_
+
+// NOLINTEND(bugprone-macro-parentheses)
