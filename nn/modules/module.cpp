@@ -171,7 +171,7 @@ void Module::to(Device device, bool non_blocking) {
   convert_own_tensors([&](const Tensor& tensor) { return tensor.to(device, tensor.scalar_type()); });
 }
 
-void Module::convert_own_tensors(const std::function<Tensor(const Tensor&)>& convert) {
+void Module::convert_own_tensors(const std::function<Tensor(const Tensor&)>& convert) const {
   const NoGradGuard no_grad;
   const auto convert_in_place = [&](const Tensor& tensor) {
     const Tensor converted = convert(tensor);

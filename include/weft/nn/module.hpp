@@ -117,7 +117,7 @@ class Module : public std::enable_shared_from_this<Module> {
   std::shared_ptr<Module> shared_self() const;
   void visit_descendants(const NamedModulePointerApplyFunction& visit, const std::string& prefix) const;
   TensorDict gather(TensorDict Module::* member, bool recurse) const;
-  void convert_own_tensors(const std::function<Tensor(const Tensor&)>& convert);
+  void convert_own_tensors(const std::function<Tensor(const Tensor&)>& convert) const;
   void print_tree(std::ostream& stream, const std::string& indent) const;
 
   TensorDict buffers_;

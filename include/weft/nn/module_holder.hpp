@@ -18,13 +18,9 @@ class ModuleHolder {
  public:
   using ContainedType = Contained;
 
-  ModuleHolder() {
-    static_assert(std::is_default_constructible_v<Contained>,
-                  "this module's constructor needs arguments; for an empty holder, write `Linear layer{nullptr};`");
-    impl_ = std::make_shared<Contained>();
-  }
+  ModuleHolder() : impl_(make_default()) {}
   /// An empty holder, to be assigned later.
-  ModuleHolder(std::nullptr_t) {}
+  ModuleHolder(std::nullptr_t /*empty*/) {}
   ModuleHolder(std::shared_ptr<Contained> module) : impl_(std::move(module)) {}
   /// Makes the module from these arguments. A lone holder of the same kind is shared instead.
   template <class First, class... Rest>
@@ -59,6 +55,13 @@ class ModuleHolder {
 
  protected:
   std::shared_ptr<Contained> impl_;
+
+ private:
+  static std::shared_ptr<Contained> make_default() {
+    static_assert(std::is_default_constructible_v<Contained>,
+                  "this module's constructor needs arguments; for an empty holder, write `Linear layer{nullptr};`");
+    return std::make_shared<Contained>();
+  }
 };
 
 template <class Contained>

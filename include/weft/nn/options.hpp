@@ -29,6 +29,8 @@
 
 namespace weft {
 
+// NOLINTBEGIN(readability-identifier-naming): as in libtorch, each type is named after its constant.
+
 // How a loss combines its elements.
 WEFT_CHOICE(kNone);
 WEFT_CHOICE(kMean);
@@ -44,6 +46,8 @@ WEFT_CHOICE(kSigmoid);
 WEFT_CHOICE(kTanh);
 WEFT_CHOICE(kReLU);
 WEFT_CHOICE(kLeakyReLU);
+
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace weft
 
