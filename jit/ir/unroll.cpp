@@ -14,8 +14,11 @@ constexpr int kMaxCopies = 4;
 constexpr int64_t kMaxFixedColumns = 1 << 20;
 
 // Limits in machine instructions, roughly. Beyond them, decoding and compiling cost more than the overlap gains.
-constexpr int64_t kMaxInterleavedSize = 320;
+constexpr int64_t kMaxInterleavedSize = 800;
 constexpr int64_t kMaxStraightSize = 512;
+
+// A spill costs less than a wait for a long chain of arithmetic, so the copies may ask for more registers than exist.
+constexpr int kMaxOverbooking = 2;
 
 // One value for each interleaved copy of the body.
 using Copies = std::array<int32_t, kMaxCopies>;
@@ -95,7 +98,8 @@ class Unroller {
       if (runs_per_vector(instruction)) size += size_of(instruction);
     }
     const int pressure = register_pressure(body_);
-    while (copies_ > 1 && (copies_ * size > kMaxInterleavedSize || copies_ * pressure > target.registers + 2)) {
+    const int registers = kMaxOverbooking * target.registers;
+    while (copies_ > 1 && (copies_ * size > kMaxInterleavedSize || copies_ * pressure > registers)) {
       copies_ /= 2;
     }
     if (program_.fixed_columns == 0) return;

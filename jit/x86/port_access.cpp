@@ -25,6 +25,10 @@ constexpr std::array<InstId, 4> kExtract{Inst::kIdVpextrb, Inst::kIdVpextrw, Ins
 constexpr std::array<InstId, 5> kMoveLowEnd{Inst::kIdNone, Inst::kIdNone, Inst::kIdVmovd, Inst::kIdVmovq,
                                             Inst::kIdVmovups};
 
+// AVX-512's masks go by element, so each size has its own moves. The stores pack as they go.
+constexpr std::array<InstId, 4> kMaskedLoad{Inst::kIdVmovdqu8, Inst::kIdVmovdqu16, Inst::kIdVmovups, Inst::kIdVmovupd};
+constexpr std::array<InstId, 4> kMaskedStore{Inst::kIdVpmovdb, Inst::kIdVpmovdw, Inst::kIdVmovups, Inst::kIdVmovupd};
+
 int size_of(ScalarType dtype) { return static_cast<int>(elementSize(dtype)); }
 uint32_t log2_of(int size) { return std::countr_zero(static_cast<unsigned>(size)); }
 bool is_unsigned(ScalarType dtype) { return dtype == kBool || dtype == kUInt8; }
@@ -38,14 +42,6 @@ InstId unpacking(ScalarType dtype) {
   if (size_of(dtype) >= 4) return Inst::kIdVmovups;
   if (size_of(dtype) == 2) return Inst::kIdVpmovsxwd;
   return is_unsigned(dtype) ? Inst::kIdVpmovzxbd : Inst::kIdVpmovsxbd;
-}
-
-// AVX-512's masks go by element, so each size has its own move.
-InstId masked_load(ScalarType dtype) { return size_of(dtype) == 8 ? Inst::kIdVmovupd : unpacking(dtype); }
-
-InstId masked_store(ScalarType dtype) {
-  constexpr std::array<InstId, 4> kStores{Inst::kIdVpmovdb, Inst::kIdVpmovdw, Inst::kIdVmovups, Inst::kIdVmovupd};
-  return kStores[log2_of(size_of(dtype))];
 }
 
 // How often each port is used, roughly; or -1 if no row uses it.
@@ -191,16 +187,18 @@ void PortAccess::load(const VectorInstruction& instruction, const Vec& result, c
   const bool is_contiguous = walk.step == Step::unit && !is_scattered;
   if (is_contiguous && !instruction.is_partial) {
     assembler_.emit(unpacking(dtype), result, walk.first);
-  } else if (is_contiguous && context_.is_avx512) {
-    assembler_.k(kTailMask).z().emit(masked_load(dtype), result, walk.first);
-  } else if (is_contiguous && walk.stops_at_tail && walk.element_size >= 4) {
-    active_lanes(result, dtype);
-    assembler_.vmaskmovps(result, result, walk.first);
-  } else {
-    const Vec packed = resized(result, context_.program.lanes * walk.element_size);
-    load_pieces(walk, packed);
-    if (walk.element_size < 4) assembler_.emit(unpacking(dtype), result, packed);
+    return;
   }
+  const Vec packed = resized(result, context_.program.lanes * walk.element_size);
+  if (is_contiguous && context_.is_avx512) {
+    assembler_.k(kTailMask).z().emit(kMaskedLoad[log2_of(walk.element_size)], packed, walk.first);
+  } else if (is_contiguous && walk.stops_at_tail && walk.element_size >= 4) {
+    active_lanes(packed, dtype);
+    assembler_.vmaskmovps(packed, packed, walk.first);
+  } else {
+    load_pieces(walk, packed);
+  }
+  if (walk.element_size < 4) assembler_.emit(unpacking(dtype), result, packed);
 }
 
 void PortAccess::store(const VectorInstruction& instruction, const Vec& value) {
@@ -214,12 +212,9 @@ void PortAccess::store(const VectorInstruction& instruction, const Vec& value) {
     assembler_.vmovups(walk.first, value);
   } else if (is_contiguous && context_.is_avx512) {
     if (instruction.is_partial) assembler_.k(kTailMask);
-    assembler_.emit(masked_store(dtype), walk.first, value);
-  } else if (is_contiguous && walk.stops_at_tail && walk.element_size >= 4) {
-    const Vec mask = context_.scratch(0, size_in_bytes(value));
-    active_lanes(mask, dtype);
-    assembler_.vmaskmovps(walk.first, mask, value);
+    assembler_.emit(kMaskedStore[log2_of(walk.element_size)], walk.first, value);
   } else {
+    // AVX2 has a masked store too, but on AMD's processors it is slower than a store for each lane.
     store_pieces(walk, walk.element_size < 4 ? emit_pack(context_, value, dtype) : value);
   }
 }
