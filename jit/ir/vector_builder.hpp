@@ -50,8 +50,8 @@ class VectorBuilder {
 // An operand that may be written as a number, which then takes the type of the op.
 class Term {
  public:
-  Term(Lanes value) : value_(value) {}      // NOLINT(google-explicit-constructor)
-  Term(double number) : number_(number) {}  // NOLINT(google-explicit-constructor)
+  Term(Lanes value) : value_(value) {}
+  Term(double number) : number_(number) {}
 
   Lanes like(Lanes other) const { return value_.id == kNoValue ? other.number(number_) : value_; }
 

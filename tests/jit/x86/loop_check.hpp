@@ -40,13 +40,14 @@ class IsaTest : public testing::TestWithParam<kernels::Isa> {
   }
 
   // Compiles the loop as it is. Each port's memory ends or begins at a page that cannot be touched.
-  testing::AssertionResult matches(const Loop& loop, const std::vector<int64_t>& widths, const Trial& trial = {}) const;
+  static testing::AssertionResult matches(const Loop& loop, const std::vector<int64_t>& widths,
+                                          const Trial& trial = {});
 
   // The same, with the loop's columns fixed at each width.
-  testing::AssertionResult matches_fixed(Loop loop, const std::vector<int64_t>& widths, const Trial& trial = {}) const;
+  static testing::AssertionResult matches_fixed(Loop loop, const std::vector<int64_t>& widths, const Trial& trial = {});
 
   // Both, at every width from 1 to 70.
-  testing::AssertionResult matches_at_all_widths(const Loop& loop, const Trial& trial = {}) const;
+  static testing::AssertionResult matches_at_all_widths(const Loop& loop, const Trial& trial = {});
 };
 
 inline auto both_isas() { return testing::Values(kernels::Isa::avx2, kernels::Isa::avx512); }

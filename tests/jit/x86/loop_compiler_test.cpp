@@ -149,12 +149,12 @@ std::vector<Case> reduction_cases() {
       together.reduce(op, together.load(dtype, kScalar), dtype);
       cases.push_back({.loop = together.loop(), .trial = {.data = data}});
     }
-    LoopWriter writer;
-    const int32_t value = writer.load(dtype);
-    for (const ScalarType stored : kAllDtypes) writer.reduce(add, value, stored);
-    cases.push_back({.loop = writer.loop(), .trial = {.data = Data::addends}});
-    widen_loop(writer);
-    cases.push_back({.loop = writer.loop(), .trial = {.data = Data::addends}});
+    for (const ScalarType stored : kAllDtypes) {
+      LoopWriter writer;
+      writer.reduce(add, writer.load(dtype), stored);
+      if (elementSize(stored) == 2) widen_loop(writer);
+      cases.push_back({.loop = writer.loop(), .trial = {.data = Data::addends}});
+    }
   }
   return cases;
 }
@@ -239,12 +239,12 @@ std::vector<Case> random_cases(int count, size_t size) {
 
 class LoopCompiler : public IsaTest {
  protected:
-  void expect_at_all_widths(const std::vector<Case>& cases) const {
+  static void expect_at_all_widths(const std::vector<Case>& cases) {
     for (const auto& [loop, trial] : cases) EXPECT_TRUE(matches_at_all_widths(loop, trial));
   }
 
   // The widths give each register size, and each way to end a row.
-  void expect_at_some_widths(const std::vector<Case>& cases) const {
+  static void expect_at_some_widths(const std::vector<Case>& cases) {
     for (const auto& [loop, trial] : cases) {
       EXPECT_TRUE(matches(loop, {1, 16, 95}, trial));
       EXPECT_TRUE(matches_fixed(loop, {3, 8, 10, 77}, trial));

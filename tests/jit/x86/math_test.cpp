@@ -1,4 +1,5 @@
-// The accuracy of the vector math, against the C library in long double.
+// The accuracy of the vector math, against the C library in long double. It is measured on AVX2, and AVX-512 is held
+// to the same bits, since an emulator's long double functions are too rough to judge by.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -150,9 +151,9 @@ double error_in_ulps(T actual, Exact exact) {
 }
 
 template <class T>
-void expect_accurate(const Inputs<T>& inputs, Isa isa) {
+void expect_accurate(const Inputs<T>& inputs) {
   for (const auto& [op, exact, max_ulps] : kFunctions) {
-    const std::vector<T> results = compute(op, inputs, isa);
+    const std::vector<T> results = compute(op, inputs, Isa::avx2);
     double worst = 0;
     size_t worst_at = 0;
     for (size_t i = 0; i < results.size(); ++i) {
@@ -167,8 +168,7 @@ void expect_accurate(const Inputs<T>& inputs, Isa isa) {
 }
 
 template <class T>
-void expect_same_bits(Isa isa) {
-  const Inputs<T> inputs = random_inputs<T>(3000);
+void expect_same_bits(const Inputs<T>& inputs, Isa isa) {
   for (const Function& function : kFunctions) {
     const std::vector<T> expected = compute(function.op, inputs, Isa::avx2);
     for (const Form form : {Form::plain, Form::beside_doubles, Form::hoisted}) {
@@ -181,20 +181,26 @@ void expect_same_bits(Isa isa) {
   }
 }
 
-using VectorMath = IsaTest;
+using VectorMathAccuracy = IsaTest;
 
-TEST_P(VectorMath, IsAccurateInFloat32) { expect_accurate(random_inputs<float>(50000), GetParam()); }
+TEST_P(VectorMathAccuracy, HoldsInFloat32) { expect_accurate(random_inputs<float>(100000)); }
 
-TEST_P(VectorMath, IsAccurateInFloat64) { expect_accurate(random_inputs<double>(50000), GetParam()); }
+TEST_P(VectorMathAccuracy, HoldsInFloat64) { expect_accurate(random_inputs<double>(100000)); }
 
-TEST_P(VectorMath, FollowsCAtSpecialValues) {
-  expect_accurate(special_inputs<float>(), GetParam());
-  expect_accurate(special_inputs<double>(), GetParam());
+TEST_P(VectorMathAccuracy, HoldsAtSpecialValues) {
+  expect_accurate(special_inputs<float>());
+  expect_accurate(special_inputs<double>());
 }
 
+INSTANTIATE_TEST_SUITE_P(Isas, VectorMathAccuracy, testing::Values(Isa::avx2), isa_name);
+
+using VectorMath = IsaTest;
+
 TEST_P(VectorMath, GivesTheSameBitsInAnyLoopOnEitherIsa) {
-  expect_same_bits<float>(GetParam());
-  expect_same_bits<double>(GetParam());
+  expect_same_bits(random_inputs<float>(20000), GetParam());
+  expect_same_bits(random_inputs<double>(20000), GetParam());
+  expect_same_bits(special_inputs<float>(), GetParam());
+  expect_same_bits(special_inputs<double>(), GetParam());
 }
 
 template <class T>
