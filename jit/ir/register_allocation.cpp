@@ -171,10 +171,9 @@ class Allocator {
 
   // Of the values in shared registers outside `kept`, the one that is needed last.
   Value& furthest(RegisterSet kept) {
-    Value* found = nullptr;
+    Value* found = occupants_[std::countr_one(kept)];
     for (int reg = 0; reg < shared_count_; ++reg) {
-      if ((kept & only(reg)) != 0) continue;
-      if (found == nullptr || occupants_[reg]->next_use > found->next_use) found = occupants_[reg];
+      if ((kept & only(reg)) == 0 && occupants_[reg]->next_use > found->next_use) found = occupants_[reg];
     }
     return *found;
   }

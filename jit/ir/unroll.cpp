@@ -17,7 +17,9 @@ constexpr int64_t kMaxFixedColumns = 1 << 20;
 constexpr int64_t kMaxInterleavedSize = 800;
 constexpr int64_t kMaxStraightSize = 512;
 
-// A spill costs less than a wait for a long chain of arithmetic, so the copies may ask for more registers than exist.
+// A spill costs less than a wait for a long chain of arithmetic. So if a body has this many instructions for each
+// register that it needs, its copies may ask for more registers than exist.
+constexpr int64_t kLongChain = 3;
 constexpr int kMaxOverbooking = 2;
 
 // One value for each interleaved copy of the body.
@@ -98,7 +100,7 @@ class Unroller {
       if (runs_per_vector(instruction)) size += size_of(instruction);
     }
     const int pressure = register_pressure(body_);
-    const int registers = kMaxOverbooking * target.registers;
+    const int registers = target.registers * (size >= kLongChain * pressure ? kMaxOverbooking : 1);
     while (copies_ > 1 && (copies_ * size > kMaxInterleavedSize || copies_ * pressure > registers)) {
       copies_ /= 2;
     }
@@ -113,7 +115,7 @@ class Unroller {
   Block& current() { return program_.blocks.back(); }
 
   void start_block(BlockKind kind, int vectors = 0) {
-    program_.blocks.push_back({.kind = kind, .step = vectors * program_.lanes});
+    program_.blocks.push_back({.kind = kind, .step = vectors * program_.lanes, .instructions = {}});
   }
 
   int32_t append(Block& block, const VectorInstruction& instruction) {
@@ -264,8 +266,8 @@ class Unroller {
   const Loop& loop_;
   const std::vector<VectorInstruction>& body_;
   VectorProgram program_;
-  Block entry_{.kind = BlockKind::entry};
-  Block exit_{.kind = BlockKind::exit};
+  Block entry_{.kind = BlockKind::entry, .instructions = {}};
+  Block exit_{.kind = BlockKind::exit, .instructions = {}};
   int copies_ = kMaxCopies;
   bool is_straight_ = false;                                 // Whether a row has no loop over its columns.
   std::vector<Copies> values_;                               // The latest copies of each instruction of the body.

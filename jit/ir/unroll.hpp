@@ -22,7 +22,7 @@ enum class BlockKind : uint8_t {
 struct Block {
   BlockKind kind = BlockKind::row;
   int step = 0;
-  std::vector<int32_t> instructions{};  // Positions in the program's code, in the order that they run.
+  std::vector<int32_t> instructions;  // Positions in the program's code, in the order that they run.
 };
 
 struct VectorProgram {

@@ -17,6 +17,7 @@
 namespace weft::jit::x86 {
 namespace {
 
+namespace ax = asmjit::x86;
 using asmjit::Label;
 using asmjit::x86::ptr;
 using asmjit::x86::rsp;
@@ -88,7 +89,7 @@ class LoopEmitter {
       assembler_.kmovw(kTailMask, mask);
       return;
     }
-    const Gp columns = asmjit::x86::rdx;  // The function's third argument.
+    const Gp columns = ax::rdx;  // The function's third argument.
     assembler_.mov(word_in_frame(frame::kColumns), columns);
     assembler_.and_(columns, program_.lanes - 1);
     if (context_.is_avx512) {
@@ -204,7 +205,7 @@ class LoopEmitter {
     assembler_.vmovaps(in_frame(frame::kFirstBuffer), operands[0].as<Vec>());
     assembler_.vmovaps(in_frame(frame::kSecondBuffer), operands[1].as<Vec>());
     assembler_.mov(kAddress, instruction.bits);
-    assembler_.mov(asmjit::x86::edx, is_uniform ? 1 : program_.lanes);
+    assembler_.mov(ax::edx, is_uniform ? 1 : program_.lanes);
     assembler_.call(call_out_);
     if (is_uniform) {
       emit_broadcast(context_, result, in_frame(frame::kFirstBuffer), static_cast<int>(elementSize(instruction.type)));
@@ -216,26 +217,25 @@ class LoopEmitter {
 
   // A subroutine that runs the LaneFunction in kAddress on the frame's buffers, and keeps every register that lasts.
   void emit_call_out() {
-    using namespace asmjit::x86;
     const int vectors = vector_register_count(context_.is_avx512) - kScratchVectors;
     const int bytes = program_.vector_bytes;
     // With the return address, these fill a zmm's width, so the stack stays aligned. rcx carries the tail's mask.
-    const std::array<Gp, 7> saved{rcx, rdi, rsi, r8, r9, r10, r11};
+    const std::array<Gp, 7> saved{ax::rcx, ax::rdi, ax::rsi, ax::r8, ax::r9, ax::r10, ax::r11};
     const int to_frame = kZmmBytes + vectors * bytes;
 
     assembler_.bind(call_out_);
-    if (context_.is_avx512) assembler_.kmovw(ecx, kTailMask);
+    if (context_.is_avx512) assembler_.kmovw(ax::ecx, kTailMask);
     for (const Gp& reg : saved) assembler_.push(reg);
     assembler_.sub(rsp, vectors * bytes);
     for (int i = 0; i < vectors; ++i) assembler_.vmovaps(in_frame(i * bytes), vector_register(i, bytes));
     assembler_.vzeroupper();
-    assembler_.lea(rdi, in_frame(to_frame + frame::kFirstBuffer));
-    assembler_.lea(rsi, in_frame(to_frame + frame::kSecondBuffer));
+    assembler_.lea(ax::rdi, in_frame(to_frame + frame::kFirstBuffer));
+    assembler_.lea(ax::rsi, in_frame(to_frame + frame::kSecondBuffer));
     assembler_.call(kAddress);
     for (int i = 0; i < vectors; ++i) assembler_.vmovaps(vector_register(i, bytes), in_frame(i * bytes));
     assembler_.add(rsp, vectors * bytes);
     for (size_t i = saved.size(); i-- > 0;) assembler_.pop(saved[i]);
-    if (context_.is_avx512) assembler_.kmovw(kTailMask, ecx);
+    if (context_.is_avx512) assembler_.kmovw(kTailMask, ax::ecx);
     assembler_.ret();
   }
 

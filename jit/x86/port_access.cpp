@@ -44,6 +44,24 @@ InstId unpacking(ScalarType dtype) {
   return is_unsigned(dtype) ? Inst::kIdVpmovzxbd : Inst::kIdVpmovsxbd;
 }
 
+// The first piece clears the rest of the register.
+void insert_piece(Assembler& assembler, const Vec& xmm, const Mem& address, int size, int index) {
+  if (index == 0 && size >= 4) {
+    assembler.emit(kMoveLowEnd[log2_of(size)], xmm, address);
+    return;
+  }
+  if (index == 0) assembler.vxorps(xmm, xmm, xmm);
+  assembler.emit(kInsert[log2_of(size)], xmm, xmm, address, index);
+}
+
+void extract_piece(Assembler& assembler, const Vec& xmm, const Mem& address, int size, int index) {
+  if (index == 0 && size >= 4) {
+    assembler.emit(kMoveLowEnd[log2_of(size)], address, xmm);
+  } else {
+    assembler.emit(kExtract[log2_of(size)], address, xmm, index);
+  }
+}
+
 // How often each port is used, roughly; or -1 if no row uses it.
 std::vector<int> port_heats(const VectorProgram& program, size_t port_count) {
   std::vector<int> heats(port_count, -1);
@@ -262,8 +280,8 @@ void PortAccess::leave_if_past_tail(const Walk& walk, Piece piece, const asmjit:
   assembler_.jge(target);
 }
 
-// Scalar loads are about as fast as x86's gather instructions at their best, and far faster where microcode
-// mitigations slow those down. Lanes that are not loaded are zero.
+// Scalar loads serve every element size and any stride, which x86's gather instructions do not. Lanes that are not
+// loaded are zero.
 void PortAccess::load_pieces(const Walk& walk, const Vec& packed) {
   const auto new_label = [&] { return walk.stops_at_tail ? assembler_.newLabel() : asmjit::Label(); };
   const asmjit::Label done = new_label();
@@ -275,13 +293,7 @@ void PortAccess::load_pieces(const Walk& walk, const Vec& packed) {
       const Piece piece = piece_at(walk, start);
       const int index = piece.start % kXmmBytes / piece.size;
       leave_if_past_tail(walk, piece, index == 0 ? done : part_done);
-      const Mem address = piece_address(walk, piece);
-      if (index == 0 && piece.size >= 4) {
-        assembler_.emit(kMoveLowEnd[log2_of(piece.size)], xmm, address);
-      } else {
-        if (index == 0) assembler_.vxorps(xmm, xmm, xmm);
-        assembler_.emit(kInsert[log2_of(piece.size)], xmm, xmm, address, index);
-      }
+      insert_piece(assembler_, xmm, piece_address(walk, piece), piece.size, index);
       start += piece.size;
     }
     if (walk.stops_at_tail) assembler_.bind(part_done);
@@ -301,12 +313,7 @@ void PortAccess::store_pieces(const Walk& walk, const Vec& packed) {
     leave_if_past_tail(walk, piece, done);
     const InstId extract = context_.is_avx512 ? Inst::kIdVextractf32x4 : Inst::kIdVextractf128;
     if (part > 0 && index == 0) assembler_.emit(extract, xmm, packed, part);
-    const Mem address = piece_address(walk, piece);
-    if (index == 0 && piece.size >= 4) {
-      assembler_.emit(kMoveLowEnd[log2_of(piece.size)], address, xmm);
-    } else {
-      assembler_.emit(kExtract[log2_of(piece.size)], address, xmm, index);
-    }
+    extract_piece(assembler_, xmm, piece_address(walk, piece), piece.size, index);
     start += piece.size;
   }
   if (walk.stops_at_tail) assembler_.bind(done);

@@ -230,6 +230,7 @@ std::vector<Case> random_cases(int count, size_t size) {
                                                       {kBool, kFloat32, kFloat64, kInt32, kInt64},
                                                       {kAllDtypes.begin(), kAllDtypes.end()}}};
   std::vector<Case> cases;
+  cases.reserve(count);
   for (int i = 0; i < count; ++i) {
     cases.push_back({.loop = RandomBody(size + i, mixes[i % mixes.size()]).write(size),
                      .trial = {.data = i % 2 == 0 ? Data::addends : Data::awkward}});
@@ -321,6 +322,7 @@ TEST_P(LoopCompiler, OverwritesWhatItHasLoaded) {
 TEST_P(LoopCompiler, CompilesOnManyThreadsAtOnce) {
   std::array<int32_t, 4> sums{};
   std::vector<std::jthread> threads;
+  threads.reserve(sums.size());
   for (int32_t& sum : sums) {
     threads.emplace_back([&sum, isa = GetParam()] {
       for (int i = 1; i <= 50; ++i) {
