@@ -30,8 +30,8 @@ std::shared_ptr<const void> assemble(const Emit& emit) {
 
   void* entry = nullptr;
   const asmjit::Error error = runtime().add(&entry, &code);
-  WEFT_CHECK(error == asmjit::kErrorOk, "x86 emitter: no executable memory (",
-             asmjit::DebugUtils::errorAsString(error), "); WEFT_ISA=portable needs none");
+  WEFT_CHECK(error == asmjit::kErrorOk, "x86 emitter: no executable memory (", asmjit::DebugUtils::errorAsString(error),
+             "); WEFT_ISA=portable needs none");
   return {entry, [](void* function) { runtime().release(function); }};
 }
 

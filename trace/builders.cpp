@@ -1,0 +1,179 @@
+#include "trace/builders.hpp"
+
+#include <cassert>
+
+namespace weft::trace {
+namespace {
+
+void add_operand(Node& node, const Value& operand) {
+  node.operands.push_back(operand);
+  if (operand.node().may_fault.load(std::memory_order_relaxed)) node.may_fault.store(true, std::memory_order_relaxed);
+}
+
+template <class... Values>
+Value record(const Op& op, IntArrayRef shape, const Values&... operands) {
+  Ref<Node> node = Node::make(op, shape);
+  (add_operand(*node, operands), ...);
+  return Value(std::move(node));
+}
+
+Op along(Primitive primitive, ScalarType dtype, int dim, int32_t step = 1, int64_t detail = 0) {
+  return {.primitive = primitive, .dtype = dtype, .dim = static_cast<int8_t>(dim), .step = step, .detail = detail};
+}
+
+Value offset(int64_t start) { return scalar(kInt64, static_cast<uint64_t>(start)); }
+
+// Every operand but select's condition has the dtype of the last.
+template <class... Values>
+Value record_pointwise(ScalarOp op, ScalarType operand_dtype, const Value& first, const Values&... rest) {
+  assert(info(op).arity == 1 + sizeof...(rest) && ((rest.dtype() == operand_dtype) && ...));
+  assert(first.dtype() == (op == ScalarOp::select ? kBool : operand_dtype));
+  const ScalarType dtype = is_comparison(op) ? kBool : operand_dtype;
+  Value result =
+      record({.primitive = Primitive::pointwise, .scalar_op = op, .dtype = dtype}, first.shape(), first, rest...);
+  const bool broadcasts = (broadcast_with(result.node().shape, rest.shape()) && ...);
+  WEFT_CHECK(broadcasts, info(op).name, ": the operands' shapes do not broadcast");
+  return result;
+}
+
+bool is_whole(const Value& source, const Range& range) {
+  return range.length == source.shape()[range.dim] && range.step == 1;
+}
+
+}  // namespace
+
+Value input(ScalarType dtype, IntArrayRef shape, Data data) {
+  Value result = record({.primitive = Primitive::input, .dtype = dtype}, shape);
+  result.node().data = std::move(data);
+  result.node().state.store(State::ready, std::memory_order_relaxed);
+  return result;
+}
+
+Value scalar(ScalarType dtype, uint64_t bits) {
+  return record({.primitive = Primitive::scalar, .dtype = dtype, .detail = static_cast<int64_t>(bits)}, {});
+}
+
+Value constant(ScalarType dtype, uint64_t bits) {
+  return record({.primitive = Primitive::constant, .dtype = dtype, .detail = static_cast<int64_t>(bits)}, {});
+}
+
+Value zeros(ScalarType dtype, IntArrayRef shape) { return expand(constant(dtype, 0), shape); }
+
+Value iota(ScalarType dtype, IntArrayRef shape) {
+  return record({.primitive = Primitive::iota, .dtype = dtype}, shape);
+}
+
+Value cast(const Value& source, ScalarType dtype) {
+  if (source.dtype() == dtype) return source;
+  return record({.primitive = Primitive::pointwise, .scalar_op = ScalarOp::cast, .dtype = dtype}, source.shape(),
+                source);
+}
+
+Value pointwise(ScalarOp op, const Value& a) { return record_pointwise(op, a.dtype(), a); }
+
+Value pointwise(ScalarOp op, const Value& a, const Value& b) { return record_pointwise(op, b.dtype(), a, b); }
+
+Value pointwise(ScalarOp op, const Value& a, const Value& b, const Value& c) {
+  return record_pointwise(op, c.dtype(), a, b, c);
+}
+
+Value reshape(const Value& source, IntArrayRef shape) {
+  assert(numel(shape) == numel(source.shape()));
+  if (shape == source.shape()) return source;
+  return record({.primitive = Primitive::reshape, .dtype = source.dtype()}, shape, source);
+}
+
+Value permute(const Value& source, IntArrayRef order) {
+  if (std::ranges::is_sorted(order)) return source;
+  const Op op{.primitive = Primitive::permute, .dtype = source.dtype(), .detail = pack_order(order)};
+  return record(op, permuted(source.shape(), order), source);
+}
+
+Value expand(const Value& source, IntArrayRef shape) {
+  assert(broadcasts_to(source.shape(), shape));
+  if (shape == source.shape()) return source;
+  return record({.primitive = Primitive::expand, .dtype = source.dtype()}, shape, source);
+}
+
+Value piece(const Value& source, const Range& range) {
+  const Op op = along(Primitive::piece, source.dtype(), range.dim, range.step, range.start);
+  return record(op, with_extent(source.shape(), range.dim, range.length), source);
+}
+
+Value slice(const Value& source, const Range& range) {
+  if (is_whole(source, range)) return source;
+  const Op op = along(Primitive::slice, source.dtype(), range.dim, range.step);
+  return record(op, with_extent(source.shape(), range.dim, range.length), source, offset(range.start));
+}
+
+Value cat(std::span<const Value> pieces, int dim) {
+  const Value& first = pieces.front();
+  Value result = record(along(Primitive::cat, first.dtype(), dim), with_extent(first.shape(), dim, 0));
+  result.node().operands.reserve(pieces.size());
+  for (const Value& piece : pieces) {
+    add_operand(result.node(), piece);
+    result.node().shape[dim] += piece.shape()[dim];
+  }
+  return result;
+}
+
+Value regions(IntArrayRef shape, int dim, int32_t step, std::span<const Region> parts) {
+  Value result = record(along(Primitive::regions, parts.front().value.dtype(), dim, step), shape);
+  for (const Region& part : parts) {
+    add_operand(result.node(), part.value);
+    add_operand(result.node(), offset(part.start));
+  }
+  return result;
+}
+
+Value overwrite(const Value& base, const Range& range, const Value& value) {
+  if (is_whole(base, range)) return value;
+  const Op op = along(Primitive::overwrite, base.dtype(), range.dim, range.step);
+  return record(op, base.shape(), base, value, offset(range.start));
+}
+
+Value reduce(ScalarOp op, const Value& source, DimSet dims, bool keep_dims) {
+  if (dims == 0) return source;
+  const Op reduction{.primitive = Primitive::reduce, .scalar_op = op, .dtype = source.dtype(), .detail = dims};
+  return record(reduction, reduced_shape(source.shape(), dims, keep_dims), source);
+}
+
+Value matmul(const Value& a, const Value& b) {
+  const int rows_dim = a.rank() - 2;
+  Shape shape = to_shape(IntArrayRef(a.shape()).slice(0, rows_dim));
+  const bool broadcasts = broadcast_with(shape, IntArrayRef(b.shape()).slice(0, rows_dim));
+  WEFT_CHECK(broadcasts && a.shape().back() == b.shape()[rows_dim], "matmul: shapes ", IntArrayRef(a.shape()), " and ",
+             IntArrayRef(b.shape()), " cannot be multiplied");
+  shape.push_back(a.shape()[rows_dim]);
+  shape.push_back(b.shape().back());
+  return record({.primitive = Primitive::matmul, .dtype = a.dtype()}, shape, a, b);
+}
+
+Value gather(const Value& source, int dim, const Value& index) {
+  return record(along(Primitive::gather, source.dtype(), dim), index.shape(), source, index);
+}
+
+Value scatter_add(const Value& values, int dim, const Value& index, int64_t extent) {
+  const Op op = along(Primitive::scatter_add, values.dtype(), dim);
+  return record(op, with_extent(values.shape(), dim, extent), values, index);
+}
+
+Value guard(const Value& value, const Value& witness, const char* origin, int64_t bound) {
+  Value result =
+      record({.primitive = Primitive::guard, .dtype = value.dtype(), .detail = bound}, value.shape(), value, witness);
+  result.node().origin = origin;
+  result.node().may_fault.store(true, std::memory_order_relaxed);
+  return result;
+}
+
+Value write(const Value& value, const Value& previous) {
+  // Holding on to the previous value has a price, which only a write that may be dropped pays.
+  const bool may_be_dropped = value.node().may_fault.load(std::memory_order_relaxed);
+  Value result = may_be_dropped
+                     ? record({.primitive = Primitive::write, .dtype = value.dtype()}, value.shape(), value, previous)
+                     : value;
+  result.node().is_update.store(true, std::memory_order_relaxed);
+  return result;
+}
+
+}  // namespace weft::trace

@@ -1,0 +1,50 @@
+// Records primitives, and works out their shapes. Callers have checked their users' arguments already.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "trace/node.hpp"
+#include "trace/range.hpp"
+
+namespace weft::trace {
+
+struct Region {
+  int64_t start = 0;
+  Value value;
+};
+
+Value input(ScalarType dtype, IntArrayRef shape, Data data);
+Value scalar(ScalarType dtype, uint64_t bits);
+Value constant(ScalarType dtype, uint64_t bits);
+Value zeros(ScalarType dtype, IntArrayRef shape);
+Value iota(ScalarType dtype, IntArrayRef shape);
+
+Value cast(const Value& source, ScalarType dtype);
+Value pointwise(ScalarOp op, const Value& a);
+Value pointwise(ScalarOp op, const Value& a, const Value& b);
+Value pointwise(ScalarOp op, const Value& a, const Value& b, const Value& c);
+
+Value reshape(const Value& source, IntArrayRef shape);
+Value permute(const Value& source, IntArrayRef order);
+Value expand(const Value& source, IntArrayRef shape);
+// A piece's start is part of the plan, and a slice's is an argument.
+Value piece(const Value& source, const Range& range);
+Value slice(const Value& source, const Range& range);
+
+Value cat(std::span<const Value> pieces, int dim);
+Value regions(IntArrayRef shape, int dim, int32_t step, std::span<const Region> parts);
+Value overwrite(const Value& base, const Range& range, const Value& value);
+
+Value reduce(ScalarOp op, const Value& source, DimSet dims, bool keep_dims);
+Value matmul(const Value& a, const Value& b);
+Value gather(const Value& source, int dim, const Value& index);
+Value scatter_add(const Value& values, int dim, const Value& index, int64_t extent);
+
+// `witness` is kNoFault, or an index that lies outside [0, bound). `origin` must outlive the node.
+Value guard(const Value& value, const Value& witness, const char* origin, int64_t bound);
+
+// What a storage holds after `value` is written over `previous`.
+Value write(const Value& value, const Value& previous);
+
+}  // namespace weft::trace

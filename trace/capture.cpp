@@ -1,0 +1,106 @@
+#include "trace/capture.hpp"
+
+namespace weft::trace {
+namespace {
+
+bool is_kept(const Node& node, Keep keep) {
+  const Cost cost = info(node.op.primitive).cost;
+  switch (keep) {
+    case Keep::worthwhile: return cost == Cost::costly || (cost == Cost::cheap && node.was_computed);
+    case Keep::all: return cost != Cost::free;
+  }
+  return false;
+}
+
+}  // namespace
+
+// A position left over from another capture points past the end, or at another node.
+bool Capture::is_listed(const Node& node) const {
+  const auto position = static_cast<size_t>(node.position);
+  return position < entries_.size() && entries_[position].node == &node;
+}
+
+void Capture::collect(std::span<const Value> roots) {
+  clear();
+  for (const Value& root : roots) {
+    if (!is_listed(root.node())) visit(root.node());
+    entries_[root.node().position].is_root = true;
+  }
+}
+
+void Capture::visit(Node& root) {
+  stack_.push_back({.node = &root, .next_operand = 0});
+  while (!stack_.empty()) {
+    Frame& frame = stack_.back();
+    Node& node = *frame.node;
+    if (frame.next_operand == node.operands.size()) {
+      list(node);
+      stack_.pop_back();
+      continue;
+    }
+    Node& operand = node.operands[frame.next_operand++].node();
+    if (is_listed(operand)) continue;
+    if (operand.operands.empty()) {
+      list(operand);
+    } else {
+      stack_.push_back({.node = &operand, .next_operand = 0});
+    }
+  }
+}
+
+void Capture::list(Node& node) {
+  node.position = static_cast<NodeId>(entries_.size());
+  entries_.push_back({.node = &node});
+  const State state = node.state.load(std::memory_order_relaxed);
+  states_seen_ |= state_bit(state);
+
+  Op op = node.op;
+  if (state == State::ready || state == State::faulted) {
+    op = {.primitive = Primitive::input, .dtype = op.dtype, .detail = std::ssize(inputs)};
+    inputs.push_back(node.data);
+  } else if (op.primitive == Primitive::scalar) {
+    op.detail = std::ssize(scalars);
+    scalars.push_back(static_cast<uint64_t>(node.op.detail));
+  }
+  key.add_node(op, node.shape, node.operands.size());
+  for (const Value& operand : node.operands) {
+    key.add_operand(operand.node().position);
+    ++entries_[operand.node().position].uses;
+  }
+}
+
+void Capture::choose_outputs(Keep keep) {
+  // Users come first, so that a wanted node which is not kept can pass the wish on to its operands.
+  for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
+    Entry& entry = entries_[id];
+    Node& node = *entry.node;
+    entry.is_wanted |= node.references() > entry.uses;
+
+    if (node.state.load(std::memory_order_relaxed) != State::pending) {
+      // The data's two owners are the node and `inputs`. A third would be another thread's evaluation.
+      if (!entry.is_wanted && node.data.use_count() == 2) key.mark_expiring(id);
+      continue;
+    }
+    if (node.op.primitive == Primitive::guard) guards.emplace_back(id, Value(Ref<Node>(&node)));
+    if (entry.is_root || (entry.is_wanted && is_kept(node, keep))) {
+      key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
+      outputs.emplace_back(Ref<Node>(&node));
+    } else if (entry.is_wanted) {
+      node.was_computed = true;
+      for (const Value& operand : node.operands) entries_[operand.node().position].is_wanted = true;
+    }
+  }
+}
+
+void Capture::clear() {
+  key.clear();
+  inputs.clear();
+  scalars.clear();
+  outputs.clear();
+  guards.clear();
+  entries_.clear();
+  stack_.clear();
+  states_seen_ = 0;
+}
+
+}  // namespace weft::trace

@@ -1,0 +1,63 @@
+// Turns the live graph behind some values into a key and its arguments, and decides which results to keep.
+// Everything here needs the evaluation lock.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "trace/key.hpp"
+#include "trace/node.hpp"
+
+namespace weft::trace {
+
+// Which results are kept besides the roots, of those that something can still ask for.
+enum class Keep : uint8_t {
+  worthwhile,  // Costly ones, and ones that are being computed for the second time.
+  all,         // All but views, which cost nothing to repeat.
+};
+
+// Reusable, so that a cached step allocates nothing here.
+class Capture {
+ public:
+  struct Entry {
+    Node* node = nullptr;
+    uint32_t uses = 0;  // By other entries.
+    bool is_root = false;
+    bool is_wanted = false;  // It can still be reached after the evaluation.
+  };
+
+  // Lists the roots and what they depend on, operands first. A node that is not pending ends the search.
+  void collect(std::span<const Value> roots);
+  std::span<const Entry> entries() const { return entries_; }
+  bool has(State state) const { return (states_seen_ & state_bit(state)) != 0; }
+
+  // After collect(): fills in the fields below.
+  void choose_outputs(Keep keep);
+
+  // Lets go of every node and buffer. Needs no lock.
+  void clear();
+
+  Key key;
+  std::vector<Data> inputs;
+  std::vector<uint64_t> scalars;
+  std::vector<Value> outputs;
+  std::vector<std::pair<NodeId, Value>> guards;
+
+ private:
+  struct Frame {
+    Node* node;
+    size_t next_operand;
+  };
+
+  static uint32_t state_bit(State state) { return 1U << static_cast<uint32_t>(state); }
+  bool is_listed(const Node& node) const;
+  void visit(Node& root);
+  void list(Node& node);
+
+  std::vector<Entry> entries_;
+  std::vector<Frame> stack_;
+  uint32_t states_seen_ = 0;
+};
+
+}  // namespace weft::trace

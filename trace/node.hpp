@@ -1,0 +1,78 @@
+// The live graph. A node is owned by the handles and the pending nodes that use it, so its reference count says
+// exactly whether anything outside an evaluation can still ask for it.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "trace/counted.hpp"
+#include "trace/primitive.hpp"
+#include "trace/shape.hpp"
+
+namespace weft::trace {
+
+struct Node;
+
+// A handle on a node's result. Results never change: an in-place op makes a new one.
+class Value {
+ public:
+  Value() = default;
+  explicit Value(Ref<Node> node) : node_(std::move(node)) {}
+
+  explicit operator bool() const { return node_ != nullptr; }
+  Node& node() const { return *node_; }
+  const Shape& shape() const;
+  int rank() const { return trace::rank(shape()); }
+  ScalarType dtype() const;
+
+ private:
+  Ref<Node> node_;
+};
+
+using Operands = SmallVector<Value, 2>;
+
+// Row-major elements, with whatever keeps them alive.
+using Data = std::shared_ptr<std::byte>;
+
+// An error that only values could show.
+struct Fault {
+  std::string message;
+  std::atomic<bool> reported{false};
+};
+
+enum class State : uint8_t {
+  pending,
+  running,  // Some thread is computing it.
+  ready,    // `data` is set, and stays so. The operands are gone.
+  faulted,  // `fault` is set, and stays so. The operands are gone.
+};
+
+// Any thread may read the dtype, the shape and the atomic fields. Once a node is shared, the rest belongs to
+// whoever holds the evaluation lock; recording never looks at another node's operands.
+struct Node : Counted<Node> {
+  Node(const Op& op, IntArrayRef shape);
+  ~Node();
+
+  std::atomic<State> state{State::pending};
+  std::atomic<bool> may_fault{false};  // It depends on a guard that has not passed yet.
+  std::atomic<bool> is_update{false};  // An in-place op made it, so it may take over the buffer that it replaces.
+  bool was_computed = false;           // An evaluation computed it without keeping it.
+  Op op;
+  Shape shape;
+  Operands operands;
+  Data data;
+  std::shared_ptr<Fault> fault;
+  const char* origin = nullptr;  // For a guard, the op to blame.
+  int32_t position = -1;         // Its place in the capture that is under way.
+};
+
+inline const Shape& Value::shape() const { return node_->shape; }
+inline ScalarType Value::dtype() const { return node_->op.dtype; }
+inline bool is_ready(const Value& value) { return value.node().state.load(std::memory_order_acquire) == State::ready; }
+
+// The nodes that this thread has made, less those that it has destroyed.
+int64_t live_nodes();
+
+}  // namespace weft::trace

@@ -1,0 +1,82 @@
+// Per-thread free lists for the small objects that every recorded op makes.
+#pragma once
+
+#include <cstddef>
+#include <new>
+
+namespace weft::trace {
+
+// A block is an ordinary heap block, so any thread may free it: it joins that thread's list.
+template <size_t kSize>
+class Pool {
+ public:
+  static void* allocate() {
+    List& list = list_;
+    if (list.head == nullptr) return ::operator new(kSize);
+    Block* const block = list.head;
+    list.head = block->next;
+    ++list.room;
+    return block;
+  }
+
+  static void deallocate(void* memory) noexcept {
+    List& list = list_;
+    if (list.room == 0 && !open(list)) [[unlikely]] {
+      ::operator delete(memory);
+      return;
+    }
+    list.head = new (memory) Block{list.head};
+    --list.room;
+  }
+
+ private:
+#ifdef __SANITIZE_ADDRESS__
+  static constexpr size_t kCapacity = 0;  // Reuse would hide stale pointers from the sanitizer.
+#else
+  static constexpr size_t kCapacity = (size_t{8} << 20) / kSize;
+#endif
+
+  struct Block {
+    Block* next;
+  };
+
+  // Trivial, so that it still works while the thread's other objects are destroyed.
+  struct List {
+    Block* head = nullptr;
+    size_t room = 0;
+    bool opened = false;
+  };
+
+  struct CloseAtThreadExit {
+    ~CloseAtThreadExit() {
+      while (list_.head != nullptr) ::operator delete(allocate());
+      list_.room = 0;
+    }
+  };
+
+  static bool open(List& list) noexcept {
+    if (list.opened) return false;
+    static thread_local const CloseAtThreadExit closer;
+    list.opened = true;
+    list.room = kCapacity;
+    return list.room > 0;
+  }
+
+  static inline thread_local constinit List list_;
+};
+
+// For std::allocate_shared.
+template <class T>
+struct PoolAllocator {
+  using value_type = T;
+
+  PoolAllocator() = default;
+  template <class U>
+  explicit PoolAllocator(const PoolAllocator<U>& /*other*/) {}
+
+  T* allocate(size_t /*one*/) { return static_cast<T*>(Pool<sizeof(T)>::allocate()); }
+  void deallocate(T* object, size_t /*one*/) noexcept { Pool<sizeof(T)>::deallocate(object); }
+  bool operator==(const PoolAllocator&) const = default;
+};
+
+}  // namespace weft::trace

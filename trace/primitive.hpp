@@ -1,0 +1,89 @@
+// The primitives that every op is composed of.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "trace/scalar_op.hpp"
+#include "weft/dtype.hpp"
+
+namespace weft::trace {
+
+// Each comment gives the operands, then the fields of Op that are used. The shape is always the node's own.
+enum class Primitive : uint8_t {
+  input,      // Data that exists. In a Graph, `detail` is its position among the plan's inputs.
+  scalar,     // Rank 0; an argument of the plan. `detail` is its bits, or in a Graph its position among the scalars.
+  constant,   // Rank 0; part of the plan. `detail` is its bits.
+  iota,       // Each element's row-major position, as int32 (wrapping) or int64.
+  pointwise,  // (operands that broadcast) `scalar_op`.
+
+  reshape,  // (source)
+  permute,  // (source) `detail` is the packed order.
+  expand,   // (source)
+  piece,    // (source) One result of split_with_sizes: every `step`th index of `dim`, from `detail` on.
+  slice,    // (source, start) The same, but from an int64 scalar on.
+
+  cat,        // (pieces...) `dim`.
+  regions,    // (value, start, value, start...) Zeros, plus each value at its slice of `dim`, by `step`.
+  overwrite,  // (base, value, start) The base, with that slice of `dim`, by `step`, replaced.
+
+  reduce,       // (source) `scalar_op` over the DimSet in `detail`, which the shape may keep as 1 or drop.
+  matmul,       // (a, b) Of equal rank, 2 or more. The leading dims broadcast.
+  gather,       // (source, index) Along `dim`. The other dims match, and every index is in range.
+  scatter_add,  // (values, index) Zeros, plus each value at its index along `dim`: the transpose of gather.
+
+  guard,  // (value, witness) The value, unless the rank-0 int64 witness differs from kNoFault: then a fault.
+  write,  // (value, previous) The value, unless it depends on a fault: then what the storage held before.
+};
+
+constexpr int64_t kNoFault = INT64_MIN;
+
+struct Op {
+  Primitive primitive = Primitive::input;
+  ScalarOp scalar_op = ScalarOp::cast;
+  ScalarType dtype = kFloat32;
+  int8_t dim = 0;
+  int32_t step = 1;
+  int64_t detail = 0;
+
+  bool operator==(const Op&) const = default;
+};
+static_assert(sizeof(Op) == 16, "a plan's key holds an Op as two words, with no padding");
+
+enum class Cost : uint8_t {
+  free,    // Index arithmetic, or no work at all.
+  cheap,   // Work that fuses into its consumers.
+  costly,  // Work whose result is stored anyway, and is not worth repeating.
+};
+
+struct PrimitiveInfo {
+  std::string_view name;
+  Cost cost;
+};
+
+constexpr PrimitiveInfo info(Primitive primitive) {
+  switch (primitive) {
+    case Primitive::input: return {.name = "input", .cost = Cost::free};
+    case Primitive::scalar: return {.name = "scalar", .cost = Cost::free};
+    case Primitive::constant: return {.name = "constant", .cost = Cost::free};
+    case Primitive::iota: return {.name = "iota", .cost = Cost::free};
+    case Primitive::pointwise: return {.name = "pointwise", .cost = Cost::cheap};
+    case Primitive::reshape: return {.name = "reshape", .cost = Cost::free};
+    case Primitive::permute: return {.name = "permute", .cost = Cost::free};
+    case Primitive::expand: return {.name = "expand", .cost = Cost::free};
+    case Primitive::piece: return {.name = "split_with_sizes", .cost = Cost::free};
+    case Primitive::slice: return {.name = "slice", .cost = Cost::free};
+    case Primitive::cat: return {.name = "cat", .cost = Cost::cheap};
+    case Primitive::regions: return {.name = "regions", .cost = Cost::cheap};
+    case Primitive::overwrite: return {.name = "overwrite", .cost = Cost::cheap};
+    case Primitive::reduce: return {.name = "reduce", .cost = Cost::costly};
+    case Primitive::matmul: return {.name = "matmul", .cost = Cost::costly};
+    case Primitive::gather: return {.name = "gather", .cost = Cost::cheap};
+    case Primitive::scatter_add: return {.name = "scatter_add", .cost = Cost::costly};
+    case Primitive::guard: return {.name = "guard", .cost = Cost::cheap};
+    case Primitive::write: return {.name = "write", .cost = Cost::cheap};
+  }
+  return {};
+}
+
+}  // namespace weft::trace

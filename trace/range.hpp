@@ -1,0 +1,36 @@
+// Ranges of indices along one dim.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "weft/array_ref.hpp"
+
+namespace weft::trace {
+
+// Every `step`th index of `dim`, `length` in all. `start` is the lowest of them, whatever the sign of `step`.
+struct Range {
+  int dim = 0;
+  int64_t start = 0;
+  int64_t length = 0;
+  int32_t step = 1;
+};
+
+// Disjoint ranges and the gaps between them, in order. Together they cover `dim` once, so they can be one cat.
+struct Layer {
+  static constexpr int kGap = -1;
+
+  struct Segment {
+    int range = kGap;  // Its position among the ranges given.
+    int64_t length = 0;
+  };
+
+  int dim = 0;
+  std::vector<Segment> segments;
+};
+
+// Deals ranges of step 1, within `shape`, into as few layers as their overlaps allow.
+std::vector<Layer> deal_into_layers(std::span<const Range> ranges, IntArrayRef shape);
+
+}  // namespace weft::trace
