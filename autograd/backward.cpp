@@ -1,0 +1,185 @@
+#include "autograd/backward.hpp"
+
+#include <mutex>
+#include <unordered_map>
+
+#include "autograd/gradient_sum.hpp"
+#include "autograd/rules.hpp"
+
+namespace weft::autograd {
+namespace {
+
+constexpr int32_t kNone = -1;
+
+// Histories may be shared between threads, so a pass keeps its marks to itself.
+class BackwardPass {
+ public:
+  struct Step {
+    History* history = nullptr;
+    size_t first_edge = 0;   // Where its operands' steps are, in `edges_`.
+    bool is_target = false;  // Its gradient is a result.
+    bool is_needed = false;  // A target is here, or behind it.
+    GradientSum sum;
+    Variable gradient;  // Of a target, after run().
+  };
+
+  // With no targets, every leaf is one.
+  BackwardPass(std::span<const Seed> seeds, std::span<const Ref<History>> targets, const BackwardOptions& options)
+      : options_(options), targets_are_leaves_(targets.empty()) {
+    for (const Ref<History>& target : targets) shared_.emplace(target.get(), Mark{.is_target = true});
+    for (const Seed& seed : seeds) {
+      const int32_t step = visit(*seed.history);
+      steps_[step].sum.add(with_history(seed.gradient));
+    }
+  }
+
+  void run() {
+    for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+      if (!step->is_needed) continue;
+      Variable gradient = step->sum.take(step->history->shape);
+      if (options_.on_gradient) options_.on_gradient(gradient.value);
+      if (step->is_target) step->gradient = gradient;
+      propagate(*step, std::move(gradient));
+    }
+  }
+
+  std::span<const Step> steps() const { return steps_; }
+
+  Variable gradient_of(const History& target) const {
+    const int32_t step = shared_.at(&target).step;
+    return step == kNone ? Variable() : steps_[step].gradient;
+  }
+
+ private:
+  struct Mark {
+    int32_t step = kNone;
+    bool is_target = false;
+  };
+
+  struct Frame {
+    History* history;
+    Mark* mark;  // Null if the history has one owner, and so is met only once.
+    size_t first_edge;
+    size_t next_operand;
+  };
+
+  Variable with_history(const Variable& variable) const {
+    return options_.create_graph ? variable : variable.detached();
+  }
+
+  // The history's step if it has one. Otherwise it is now on top of the stack.
+  int32_t enter(History& history) {
+    Mark* const mark = history.references() > 1 ? &shared_[&history] : nullptr;
+    if (mark != nullptr && mark->step != kNone) return mark->step;
+    stack_.push_back({.history = &history, .mark = mark, .first_edge = edges_.size(), .next_operand = 0});
+    edges_.resize(edges_.size() + history.operands.size(), kNone);
+    return kNone;
+  }
+
+  // Gives the top of the stack its step, now that its operands have theirs.
+  int32_t leave() {
+    const Frame frame = stack_.back();
+    stack_.pop_back();
+    const auto id = static_cast<int32_t>(steps_.size());
+    Step& step = steps_.emplace_back();
+    step.history = frame.history;
+    step.first_edge = frame.first_edge;
+    step.is_target = targets_are_leaves_ ? frame.history->is_leaf() : frame.mark != nullptr && frame.mark->is_target;
+    step.is_needed = step.is_target || has_needed_operand(step);
+    if (frame.mark != nullptr) frame.mark->step = id;
+    return id;
+  }
+
+  int32_t visit(History& root) {
+    int32_t step = enter(root);
+    while (!stack_.empty()) {
+      Frame& frame = stack_.back();
+      if (step != kNone) edges_[frame.first_edge + frame.next_operand - 1] = step;
+      if (frame.next_operand == frame.history->operands.size()) {
+        step = leave();
+      } else {
+        History* const operand = frame.history->operands[frame.next_operand++].history.get();
+        step = operand != nullptr ? enter(*operand) : kNone;
+      }
+    }
+    return step;
+  }
+
+  bool is_needed(const Step& step, size_t operand) const {
+    const int32_t source = edges_[step.first_edge + operand];
+    return source != kNone && steps_[source].is_needed;
+  }
+
+  bool has_needed_operand(const Step& step) const {
+    for (size_t operand = 0; operand < step.history->operands.size(); ++operand) {
+      if (is_needed(step, operand)) return true;
+    }
+    return false;
+  }
+
+  Variable take_saved(Value& value, History* history) const {
+    if (!value) return {};
+    return Variable(options_.retain_graph ? value : std::move(value), options_.create_graph ? history : nullptr);
+  }
+
+  void take_saved_values(History& history, Application& application) const {
+    if (!saved_values(history).any()) return;
+    const std::scoped_lock lock(history.lock);
+    WEFT_CHECK(!history.was_released,
+               "backward: an earlier pass through this graph freed its saved values; give that pass retain_graph");
+    for (size_t i = 0; i < history.operands.size(); ++i) {
+      application.saved[i] = take_saved(history.operands[i].value, history.operands[i].history.get());
+    }
+    application.result = take_saved(history.result, &history);
+    history.was_released = !options_.retain_graph;
+  }
+
+  void propagate(const Step& step, Variable gradient) {
+    if (!has_needed_operand(step)) return;
+    History& history = *step.history;
+    Application application{.history = history, .saved = {}, .result = {}, .gradient = std::move(gradient)};
+    take_saved_values(history, application);
+    for (size_t operand = 0; operand < history.operands.size(); ++operand) {
+      if (!is_needed(step, operand)) continue;
+      GradientSum& sum = steps_[edges_[step.first_edge + operand]].sum;
+      Variable contribution = operand_gradient(application, operand);
+      if (history.op.primitive == trace::Primitive::piece) {
+        sum.add_piece(history.ranges[0], std::move(contribution));
+      } else if (history.op.primitive == trace::Primitive::slice) {
+        sum.add_slice(history.ranges[0], std::move(contribution));
+      } else {
+        sum.add(std::move(contribution));
+      }
+    }
+  }
+
+  const BackwardOptions& options_;
+  bool targets_are_leaves_;
+  std::vector<Step> steps_;  // Operands come before their users.
+  std::vector<int32_t> edges_;
+  std::vector<Frame> stack_;
+  std::unordered_map<const History*, Mark> shared_;
+};
+
+}  // namespace
+
+void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& options) {
+  BackwardPass pass(seeds, {}, options);
+  pass.run();
+  for (const BackwardPass::Step& step : pass.steps()) {
+    if (!step.is_target) continue;
+    if (const std::shared_ptr<GradientSink> sink = step.history->sink.lock()) sink->accumulate(step.gradient);
+  }
+}
+
+std::vector<Variable> gradients(std::span<const Seed> seeds, std::span<const Ref<History>> targets,
+                                const BackwardOptions& options) {
+  BackwardPass pass(seeds, targets, options);
+  pass.run();
+  std::vector<Variable> results;
+  results.reserve(targets.size());
+  for (const Ref<History>& target : targets) results.push_back(pass.gradient_of(*target));
+  return results;
+}
+
+}  // namespace weft::autograd

@@ -1,0 +1,51 @@
+#include "autograd/gradient_sum.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::autograd {
+
+Variable add_gradients(const Variable& a, const Variable& b) {
+  if (a.dtype() == kFloat32 || a.dtype() == kFloat64) return a + b;
+  return cast(cast(a, kFloat32) + cast(b, kFloat32), a.dtype());
+}
+
+void GradientSum::add(Variable whole) { whole_ = whole_ ? add_gradients(whole_, whole) : std::move(whole); }
+
+Variable GradientSum::take(IntArrayRef shape) {
+  if (!pieces_.empty()) add_pieces_as_cats(shape);
+  if (!slices_.empty()) add_slices_as_regions(shape);
+  return std::exchange(whole_, {});
+}
+
+// The pieces of one split make one cat. Pieces that overlap them, from another split, make another.
+void GradientSum::add_pieces_as_cats(IntArrayRef shape) {
+  std::vector<Range> ranges;
+  ranges.reserve(pieces_.size());
+  for (const Region& piece : pieces_) ranges.push_back(piece.range);
+  const ScalarType dtype = pieces_.front().value.dtype();
+  for (const trace::Layer& layer : trace::deal_into_layers(ranges, shape)) {
+    std::vector<Variable> parts;
+    parts.reserve(layer.segments.size());
+    for (const auto& [range, length] : layer.segments) {
+      const bool is_gap = range == trace::Layer::kGap;
+      parts.push_back(is_gap ? zeros(dtype, trace::with_extent(shape, layer.dim, length)) : pieces_[range].value);
+    }
+    add(parts.size() == 1 ? parts.front() : cat(parts, layer.dim));
+  }
+  pieces_.clear();
+}
+
+// Nothing here looks at a start: whether regions overlap is the planner's question, asked under a guard.
+void GradientSum::add_slices_as_regions(IntArrayRef shape) {
+  const auto kind = [](const Region& slice) { return std::pair(slice.range.dim, slice.range.step); };
+  std::ranges::stable_sort(slices_, {}, kind);
+  for (auto first = slices_.begin(); first != slices_.end();) {
+    const auto last = std::ranges::upper_bound(first, slices_.end(), kind(*first), {}, kind);
+    add(regions(shape, {first, last}));
+    first = last;
+  }
+  slices_.clear();
+}
+
+}  // namespace weft::autograd

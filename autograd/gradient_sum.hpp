@@ -1,0 +1,34 @@
+// A gradient while its contributions arrive. One that covers only a range stays a region, and is never padded, so
+// reading n slices of a tensor costs O(n) in the backward pass.
+#pragma once
+
+#include <vector>
+
+#include "autograd/variable.hpp"
+
+namespace weft::autograd {
+
+// Adds two gradients of one dtype, whichever it is.
+Variable add_gradients(const Variable& a, const Variable& b);
+
+class GradientSum {
+ public:
+  void add(Variable whole);
+  // From a split, whose starts are part of the plan.
+  void add_piece(const Range& range, Variable value) { pieces_.push_back({.range = range, .value = std::move(value)}); }
+  // From a slice, whose start is an argument.
+  void add_slice(const Range& range, Variable value) { slices_.push_back({.range = range, .value = std::move(value)}); }
+
+  // The sum, in `shape`, or nothing if nothing was added. Leaves this empty.
+  Variable take(IntArrayRef shape);
+
+ private:
+  void add_pieces_as_cats(IntArrayRef shape);
+  void add_slices_as_regions(IntArrayRef shape);
+
+  Variable whole_;
+  std::vector<Region> pieces_;
+  std::vector<Region> slices_;
+};
+
+}  // namespace weft::autograd

@@ -1,0 +1,58 @@
+// How a value was made, as far as its gradient needs to know. A history owns only the values that its rule reads,
+// and drops them after a backward pass, so it outlives evaluation without holding a step's activations.
+#pragma once
+
+#include <memory>
+
+#include "trace/node.hpp"
+#include "trace/range.hpp"
+#include "trace/spin_lock.hpp"
+
+namespace weft::autograd {
+
+using trace::Ref;
+using trace::Shape;
+using trace::Value;
+
+struct History;
+struct CompositeRule;
+
+// A value, and its history if it requires a gradient.
+struct Variable {
+  Value value;
+  Ref<History> history;
+
+  Variable() = default;
+  explicit Variable(Value value, Ref<History> history = {}) : value(std::move(value)), history(std::move(history)) {}
+
+  explicit operator bool() const { return static_cast<bool>(value); }
+  const Shape& shape() const { return value.shape(); }
+  int rank() const { return value.rank(); }
+  ScalarType dtype() const { return value.dtype(); }
+  Variable detached() const { return Variable(value); }
+};
+
+// Where a leaf's gradient goes. The runtime implements it.
+class GradientSink {
+ public:
+  virtual ~GradientSink() = default;
+  virtual void accumulate(const Variable& gradient) = 0;
+};
+
+struct History : trace::Counted<History> {
+  History(const trace::Op& op, IntArrayRef shape) : op(op), shape(shape.begin(), shape.end()) {}
+
+  bool is_leaf() const { return operands.empty(); }
+
+  trace::SpinLock lock;  // Guards the saved values, and `was_released`.
+  bool was_released = false;
+  trace::Op op;
+  const CompositeRule* rule = nullptr;  // If set, it stands in for the primitive's, and `op` has only a dtype and dim.
+  Shape shape;
+  trace::SmallVector<Variable, 2> operands;    // A value is there if it is saved.
+  Value result;                                // There if it is saved.
+  trace::SmallVector<trace::Range, 1> ranges;  // What a slice reads, an overwrite replaces, or each operand fills.
+  std::weak_ptr<GradientSink> sink;            // Weak, since a gradient's own history may lead back here.
+};
+
+}  // namespace weft::autograd

@@ -1,0 +1,201 @@
+#include "autograd/rules.hpp"
+
+#include <numbers>
+
+namespace weft::autograd {
+namespace {
+
+using trace::Primitive;
+
+constexpr SavedValues kNothing{};
+constexpr SavedValues kResult{.operands = 0, .result = true};
+constexpr SavedValues kFirst{.operands = 0b01};
+constexpr SavedValues kSecond{.operands = 0b10};
+constexpr SavedValues kBoth{.operands = 0b11};
+
+// Each factor's gradient needs the other factor.
+SavedValues saved_by_product(const History& history) {
+  SavedValues saved;
+  saved.operands[0] = history.operands[1].history != nullptr;
+  saved.operands[1] = history.operands[0].history != nullptr;
+  return saved;
+}
+
+SavedValues saved_by_pointwise(const History& history) {
+  switch (history.op.scalar_op) {
+    case ScalarOp::mul: return saved_by_product(history);
+    case ScalarOp::div: return {.operands = kSecond.operands, .result = history.operands[1].history != nullptr};
+    case ScalarOp::pow: return {.operands = kBoth.operands, .result = history.operands[1].history != nullptr};
+    case ScalarOp::rem:
+    case ScalarOp::min:
+    case ScalarOp::max:
+    case ScalarOp::atan2: return kBoth;
+    case ScalarOp::abs:
+    case ScalarOp::select:
+    case ScalarOp::log:
+    case ScalarOp::log1p:
+    case ScalarOp::sin:
+    case ScalarOp::cos:
+    case ScalarOp::erf: return kFirst;
+    case ScalarOp::sqrt:
+    case ScalarOp::exp:
+    case ScalarOp::expm1:
+    case ScalarOp::tanh:
+    case ScalarOp::sigmoid: return kResult;
+    default: return kNothing;
+  }
+}
+
+// A tie shares the gradient evenly.
+Variable extremum_gradient(const Application& at, size_t operand) {
+  const Variable& own = at.saved[operand];
+  const Variable& other = at.saved[1 - operand];
+  const Variable loses = at.history.op.scalar_op == ScalarOp::max ? own < other : other < own;
+  return zero_where(loses, select(own == other, at.gradient * 0.5, at.gradient));
+}
+
+// Both limits at zero are taken to be zero, as in PyTorch.
+Variable power_gradient(const Application& at, size_t operand) {
+  const Variable& base = at.saved[0];
+  const Variable& exponent = at.saved[1];
+  const Variable zero = zero_like(base);
+  if (operand == 0) {
+    return zero_where(exponent == zero, at.gradient * (exponent * pointwise(ScalarOp::pow, base, exponent - 1)));
+  }
+  return at.gradient * zero_where((base == zero) & (zero <= exponent), at.result * pointwise(ScalarOp::log, base));
+}
+
+// In the result's shape: the caller undoes any broadcast.
+Variable pointwise_gradient(const Application& at, size_t operand) {
+  const Variable& gradient = at.gradient;
+  const Variable& result = at.result;
+  const Variable& a = at.saved[0];
+  const Variable& b = at.saved[1];
+  const bool is_first = operand == 0;
+  switch (at.history.op.scalar_op) {
+    case ScalarOp::cast: return cast(gradient, at.history.operands[0].history->op.dtype);
+    case ScalarOp::neg: return -gradient;
+    case ScalarOp::abs: return gradient * sign(a);
+    case ScalarOp::add: return gradient;
+    case ScalarOp::sub: return is_first ? gradient : -gradient;
+    case ScalarOp::mul: return gradient * (is_first ? b : a);
+    case ScalarOp::div: return is_first ? gradient / b : -gradient * (result / b);
+    case ScalarOp::rem: return is_first ? gradient : -gradient * pointwise(ScalarOp::trunc, a / b);
+    case ScalarOp::min:
+    case ScalarOp::max: return extremum_gradient(at, operand);
+    case ScalarOp::select: return operand == 1 ? only_where(a, gradient) : zero_where(a, gradient);
+    case ScalarOp::floor:
+    case ScalarOp::ceil:
+    case ScalarOp::trunc:
+    case ScalarOp::round: return zeros(gradient.dtype(), gradient.shape());
+    case ScalarOp::sqrt: return gradient / (result * 2);
+    case ScalarOp::exp: return gradient * result;
+    case ScalarOp::expm1: return gradient * (result + 1);
+    case ScalarOp::log: return gradient / a;
+    case ScalarOp::log1p: return gradient / (a + 1);
+    case ScalarOp::tanh: return gradient * (1 - result * result);
+    case ScalarOp::sigmoid: return gradient * (1 - result) * result;
+    case ScalarOp::sin: return gradient * pointwise(ScalarOp::cos, a);
+    case ScalarOp::cos: return gradient * -pointwise(ScalarOp::sin, a);
+    case ScalarOp::erf: return gradient * (pointwise(ScalarOp::exp, -(a * a)) * (2 * std::numbers::inv_sqrtpi));
+    case ScalarOp::atan2: return gradient * (is_first ? b : -a) / (a * a + b * b);
+    case ScalarOp::pow: return power_gradient(at, operand);
+    case ScalarOp::bitcast:
+    case ScalarOp::eq:
+    case ScalarOp::ne:
+    case ScalarOp::lt:
+    case ScalarOp::le:
+    case ScalarOp::bit_and:
+    case ScalarOp::bit_or:
+    case ScalarOp::bit_xor:
+    case ScalarOp::bit_not:
+    case ScalarOp::random_bits:
+    case ScalarOp::fma:
+    case ScalarOp::shift_left:
+    case ScalarOp::shift_right: break;
+  }
+  fail("backward: ", info(at.history.op.scalar_op).name, " has no gradient");
+}
+
+Variable reduction_gradient(const Application& at, const Shape& source_shape) {
+  const auto dims = static_cast<DimSet>(at.history.op.detail);
+  const Shape kept = trace::reduced_shape(source_shape, dims, true);
+  const Variable gradient = reshape(at.gradient, kept);
+  if (at.history.op.scalar_op == ScalarOp::add) return expand(gradient, source_shape);
+
+  // The elements that equal the extreme share its gradient evenly.
+  const Variable& source = at.saved[0];
+  const Variable is_extreme = (source == reshape(at.result, kept)) | (source != source);
+  return only_where(is_extreme, gradient / reduce(ScalarOp::add, cast(is_extreme, gradient.dtype()), dims, true));
+}
+
+Variable overwrite_gradient(const Application& at, size_t operand) {
+  const Range& range = at.history.ranges[0];
+  if (operand == 1) return slice(at.gradient, range);
+  const Shape hole = trace::with_extent(at.gradient.shape(), range.dim, range.length);
+  return overwrite(at.gradient, range, zeros(at.gradient.dtype(), hole));
+}
+
+Variable product_gradient(const Application& at, size_t operand) {
+  if (operand == 0) return matmul(at.gradient, transpose_matrices(at.saved[1]));
+  return matmul(transpose_matrices(at.saved[0]), at.gradient);
+}
+
+}  // namespace
+
+Variable with_rule(const CompositeRule& rule, const Variable& result, const Variable& operand, int dim) {
+  if (!operand.history) return result;
+  Ref<History> history =
+      History::make(trace::Op{.dtype = result.dtype(), .dim = static_cast<int8_t>(dim)}, result.shape());
+  history->rule = &rule;
+  history->operands.emplace_back(rule.saved.operands[0] ? operand.value : Value(), operand.history);
+  if (rule.saved.result) history->result = result.value;
+  return Variable(result.value, std::move(history));
+}
+
+SavedValues saved_values(const History& history) {
+  if (history.rule != nullptr) return history.rule->saved;
+  switch (history.op.primitive) {
+    case Primitive::pointwise: return saved_by_pointwise(history);
+    case Primitive::matmul: return saved_by_product(history);
+    case Primitive::reduce:
+      return history.op.scalar_op == ScalarOp::add ? kNothing
+                                                   : SavedValues{.operands = kFirst.operands, .result = true};
+    case Primitive::gather:
+    case Primitive::scatter_add: return kSecond;
+    default: return kNothing;
+  }
+}
+
+Variable operand_gradient(const Application& application, size_t operand) {
+  const History& history = application.history;
+  if (history.rule != nullptr) return history.rule->gradient(application);
+  const Variable& gradient = application.gradient;
+  const Shape& shape = history.operands[operand].history->shape;
+  const int dim = history.op.dim;
+  switch (history.op.primitive) {
+    case Primitive::pointwise: return sum_to(pointwise_gradient(application, operand), shape);
+    case Primitive::reshape: return reshape(gradient, shape);
+    case Primitive::permute:
+      return permute(gradient, trace::inverse_order(trace::unpack_order(history.op.detail, gradient.rank())));
+    case Primitive::expand: return sum_to(gradient, shape);
+    case Primitive::piece:
+    case Primitive::slice: return gradient;
+    case Primitive::cat: return piece(gradient, history.ranges[operand]);
+    case Primitive::regions: return slice(gradient, history.ranges[operand]);
+    case Primitive::overwrite: return overwrite_gradient(application, operand);
+    case Primitive::reduce: return reduction_gradient(application, shape);
+    case Primitive::matmul: return sum_to(product_gradient(application, operand), shape);
+    case Primitive::gather: return scatter_add(gradient, dim, application.saved[1], shape[dim]);
+    case Primitive::scatter_add: return gather(gradient, dim, application.saved[1]);
+    case Primitive::input:
+    case Primitive::scalar:
+    case Primitive::constant:
+    case Primitive::iota:
+    case Primitive::guard:
+    case Primitive::write: break;
+  }
+  fail("backward: ", info(history.op.primitive).name, " has no gradient");
+}
+
+}  // namespace weft::autograd
