@@ -1,0 +1,38 @@
+// The code that runs loops and products, for one instruction set.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "jit/ir/loop.hpp"
+#include "jit/x86/loop_compiler.hpp"
+#include "kernels/isa.hpp"
+#include "kernels/matmul.hpp"
+
+namespace weft::jit {
+
+// A loop that is ready to run: as machine code, or in the interpreter.
+class RunnableLoop {
+ public:
+  RunnableLoop(Loop loop, kernels::Isa isa);
+
+  void operator()(const PortArgument* arguments, int64_t rows, int64_t columns) const;
+  const Loop& loop() const { return loop_; }
+  kernels::Isa isa() const { return isa_; }
+
+ private:
+  Loop loop_;
+  kernels::Isa isa_;
+  x86::CompiledLoop compiled_;
+};
+
+// Loops are cached by their IR, apart from plans. The cache is bounded, and safe to use from many threads.
+std::shared_ptr<const RunnableLoop> find_or_compile(Loop loop, kernels::Isa isa);
+
+const kernels::Multiplier& multiplier_for(ScalarType dtype, kernels::Isa isa);
+
+// The float32 lanes of one vector, as the scheduler should assume them.
+int64_t vector_lanes(kernels::Isa isa);
+
+}  // namespace weft::jit

@@ -1,0 +1,29 @@
+// The compiler: a trace in, a plan out.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "jit/options.hpp"
+#include "jit/plan/plan.hpp"
+#include "jit/simplify/simplify.hpp"
+
+namespace weft::jit {
+
+struct CompiledTrace {
+  Plan plan;
+  std::vector<Guard> guards;                 // The plan is right only while these hold.
+  std::vector<trace::NodeId> checked_nodes;  // By witness.
+};
+
+// The compiler's intermediate forms, as text.
+struct Listings {
+  std::string simplified;
+  std::string schedule;
+  std::string code;  // Each loop's IR and assembly, and the tiles of any products.
+};
+
+CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, const Options& options,
+                      Listings* listings = nullptr);
+
+}  // namespace weft::jit

@@ -1,0 +1,37 @@
+// Everything besides the graph that decides what plan is built.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "kernels/isa.hpp"
+
+namespace weft::jit {
+
+// The optimisations. Results are the same, within rounding, with any of them off.
+enum class Pass : uint8_t {
+  piecewise,  // Cut consumers of a cat at its pieces' boundaries, rather than store it.
+  products,   // Fold transposes into matrix products, and make a sum of short products one long one.
+  fuse,       // Pass pointwise results to their consumers in registers.
+  chain,      // Carry a block of rows through several loops and products while it is in cache.
+  in_place,   // Write an update over the buffer that it replaces.
+};
+
+constexpr std::array<std::string_view, 5> kPassNames{"piecewise", "products", "fuse", "chain", "in_place"};
+
+struct alignas(8) Options {
+  kernels::Isa isa = kernels::Isa::portable;
+  uint8_t disabled_passes = 0;
+  int threads = 1;
+
+  bool uses(Pass pass) const { return (disabled_passes & bit(pass)) == 0; }
+  void disable(Pass pass) { disabled_passes |= bit(pass); }
+  void disable_all() { disabled_passes = UINT8_MAX; }
+  bool operator==(const Options&) const = default;
+
+ private:
+  static uint8_t bit(Pass pass) { return static_cast<uint8_t>(1U << static_cast<unsigned>(pass)); }
+};
+
+}  // namespace weft::jit

@@ -1,0 +1,11 @@
+// The last stage of the compiler: gives a schedule its memory and its code.
+#pragma once
+
+#include "jit/options.hpp"
+#include "jit/plan/plan.hpp"
+
+namespace weft::jit {
+
+Plan build_plan(const Schedule& schedule, int32_t input_count, const Options& options);
+
+}  // namespace weft::jit

@@ -1,0 +1,308 @@
+#include "jit/schedule/demands.hpp"
+
+#include <boost/container_hash/hash.hpp>
+#include <cstdlib>
+#include <unordered_map>
+
+namespace weft::jit {
+namespace {
+
+using trace::Graph;
+using trace::GraphNode;
+using trace::NodeId;
+using trace::numel;
+using trace::Primitive;
+using trace::rank;
+
+// Arithmetic on scalars is repeated by each loop that wants it, up to this many ops.
+constexpr int kLargestUniform = 8;
+// An op that is wanted in more parts than this is better computed by one loop.
+constexpr size_t kMostParts = 32;
+
+using Views = SmallVector<View, 3>;
+
+View view_of_all(IntArrayRef shape) { return {.extents = trace::to_shape(shape), .access = dense_access(shape)}; }
+
+int64_t bytes_of(const GraphNode& node) { return numel(node.shape) * elementSize(node.op.dtype); }
+
+bool is_view(Primitive primitive) { return primitive >= Primitive::reshape && primitive <= Primitive::slice; }
+
+bool has_contiguous_rows(IntArrayRef shape, const Access& access) {
+  for (int dim = rank(shape) - 1; dim >= 0; --dim) {
+    if (shape[dim] > 1) return access.strides[dim] == 1;
+  }
+  return true;
+}
+
+class DemandFinder {
+ public:
+  DemandFinder(const Graph& graph, const Options& options) : graph_(graph), fuses_(options.uses(Pass::fuse)) {
+    result_.nodes.resize(graph.size());
+    result_.buffers.push_back({.kind = BufferKind::scalars});
+  }
+
+  Demands run() && {
+    mark_uniform_nodes();
+    for (size_t i = 0; i < graph_.outputs.size(); ++i) {
+      const auto [id, role] = graph_.outputs[i];
+      const BufferId buffer =
+          add_buffer(BufferKind::output, static_cast<int64_t>(i), graph_[id], role == trace::OutputRole::update);
+      result_.buffers[buffer].is_witness = role == trace::OutputRole::witness;
+      if (numel(graph_[id].shape) > 0)
+        place(id, {.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}});
+    }
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      if (!use(id).demands.empty() || !use(id).placements.empty()) visit(id);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  NodeUse& use(NodeId id) { return result_.nodes[id]; }
+  void place(NodeId id, Placement placement) { use(id).placements.push_back(std::move(placement)); }
+
+  BufferId add_buffer(BufferKind kind, int64_t index, const GraphNode& node, bool is_reusable) {
+    result_.buffers.push_back(
+        {.kind = kind, .index = static_cast<int32_t>(index), .bytes = bytes_of(node), .is_reusable = is_reusable});
+    return static_cast<BufferId>(result_.buffers.size()) - 1;
+  }
+
+  void mark_uniform_nodes() {
+    std::vector<int> ops(graph_.size());
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Primitive primitive = graph_[id].op.primitive;
+      if (primitive == Primitive::scalar || primitive == Primitive::constant) {
+        use(id).is_uniform = true;
+      } else if (is_view(primitive)) {
+        use(id).is_uniform = use(graph_[id].operands[0]).is_uniform;
+        ops[id] = ops[graph_[id].operands[0]];
+      } else if (primitive == Primitive::pointwise && fuses_) {
+        ops[id] = 1;
+        for (const NodeId operand : graph_[id].operands)
+          ops[id] += use(operand).is_uniform ? ops[operand] : kLargestUniform;
+        use(id).is_uniform = ops[id] <= kLargestUniform;
+      }
+    }
+  }
+
+  DemandId demand(NodeId id, View view, bool needs_memory) {
+    size_t hash = hash_value(view);
+    boost::hash_combine(hash, id);
+    const auto [first, last] = by_hash_.equal_range(hash);
+    for (auto match = first; match != last; ++match) {
+      const auto [node, known] = match->second;
+      const Demand& other = result_.demands[known];
+      if (node == id && other.needs_memory == needs_memory && other.view == view) return known;
+    }
+    const auto added = static_cast<DemandId>(result_.demands.size());
+    result_.demands.push_back({.view = std::move(view), .needs_memory = needs_memory});
+    by_hash_.emplace(hash, std::pair(id, added));
+    use(id).demands.push_back(added);
+    return added;
+  }
+
+  DemandId demand_each_element(NodeId id) { return demand(id, squeezed(view_of_all(graph_[id].shape)), false); }
+  DemandId demand_array(NodeId id) { return demand(id, view_of_all(graph_[id].shape), true); }
+
+  void visit(NodeId id) {
+    switch (graph_[id].op.primitive) {
+      case Primitive::input:
+      case Primitive::cat:
+      case Primitive::reduce:
+      case Primitive::matmul:
+      case Primitive::scatter_add: return visit_stored(id);
+      default: return visit_computed(id);
+    }
+  }
+
+  // ---- Nodes whose results exist only in memory ----
+
+  void visit_stored(NodeId id) {
+    const GraphNode& node = graph_[id];
+    if (node.op.primitive == Primitive::input) {
+      const BufferId buffer = add_buffer(BufferKind::input, node.op.detail, node, graph_.input_expires[node.op.detail]);
+      use(id).home = {.location = {.buffer = buffer, .access = dense_access(node.shape)}};
+    } else {
+      choose_home(id);
+    }
+    if (!use(id).placements.empty()) use(id).whole = demand_each_element(id);
+
+    if (node.op.primitive == Primitive::cat) {
+      place_pieces(id, use(id).home.value().location);
+    } else if (node.op.primitive == Primitive::reduce) {
+      use(id).operands = {demand_each_element(node.operands[0])};
+    } else {
+      for (const NodeId operand : node.operands) use(id).operands.push_back(demand_array(operand));
+    }
+  }
+
+  void place_pieces(NodeId id, Location location) {
+    const int dim = graph_[id].op.dim;
+    for (const NodeId piece : graph_[id].operands) {
+      place(piece, {.location = location, .cat = id});
+      location.access.offset += graph_[piece].shape[dim] * location.access.strides[dim];
+    }
+  }
+
+  // ---- Nodes that can be computed element by element ----
+
+  void visit_computed(NodeId id) {
+    if (is_view(graph_[id].op.primitive)) pass_placements_on(id);
+    if (is_free(id) || is_worth_inlining(id)) {
+      for (const DemandId each : use(id).demands) try_to_compute(id, each);
+    }
+    const auto is_loaded = [&](DemandId each) { return !result_.demands[each].is_computed; };
+    if (use(id).placements.empty() && std::ranges::none_of(use(id).demands, is_loaded)) return;
+
+    // Consumers that want the elements in this same order share the registers, unless fusion is off.
+    const bool shares = fuses_ || is_free(id);
+    use(id).whole = shares ? demand_each_element(id) : add_private_demand(id);
+    try_to_compute(id, use(id).whole);
+    if (std::ranges::any_of(use(id).demands, is_loaded)) choose_home(id);
+  }
+
+  DemandId add_private_demand(NodeId id) {
+    result_.demands.push_back({.view = squeezed(view_of_all(graph_[id].shape))});
+    return use(id).demands.emplace_back(static_cast<DemandId>(result_.demands.size()) - 1);
+  }
+
+  bool is_free(NodeId id) { return use(id).is_uniform || info(graph_[id].op.primitive).cost == trace::Cost::free; }
+
+  // True if the demands, between them, ask for no more work than computing each element once.
+  bool is_worth_inlining(NodeId id) {
+    if (!fuses_ || !use(id).placements.empty() || use(id).demands.size() > kMostParts) return false;
+    int64_t points = 0;
+    for (const DemandId each : use(id).demands) {
+      const Demand& wanted = result_.demands[each];
+      points += numel(wanted.view.extents);
+      if (wanted.needs_memory || points > numel(graph_[id].shape) || !operand_views(id, wanted.view)) return false;
+    }
+    return true;
+  }
+
+  void try_to_compute(NodeId id, DemandId which) {
+    const GraphNode& node = graph_[id];
+    Demand& wanted = result_.demands[which];
+    if (wanted.is_computed || (wanted.needs_memory && !is_view(node.op.primitive))) return;
+    std::optional<Views> views = operand_views(id, wanted.view);
+    if (!views) return;
+    wanted.is_computed = true;
+    for (size_t i = 0; i < views->size(); ++i) {
+      const bool is_gathered = node.op.primitive == Primitive::gather && i == 0;
+      wanted.operands.push_back(demand(node.operands[i], std::move((*views)[i]), wanted.needs_memory || is_gathered));
+    }
+  }
+
+  // What a view of this node's value is, as views of its operands.
+  std::optional<Views> operand_views(NodeId id, const View& view) const {
+    const GraphNode& node = graph_[id];
+    const size_t count = is_view(node.op.primitive) ? 1 : node.operands.size();
+    Views views;
+    for (size_t i = 0; i < count; ++i) {
+      // Any element of a uniform value will do.
+      const bool is_uniform = result_.nodes[id].is_uniform;
+      std::optional<Access> access =
+          is_uniform ? broadcast_access({}, view.extents) : compose(view, node.shape, operand_layout(node, i));
+      if (!access) return std::nullopt;
+      views.push_back({.extents = view.extents, .access = std::move(*access)});
+    }
+    if (node.op.primitive == Primitive::gather) {
+      // One more dim stands for every place that the index may lead to.
+      const Shape& source = graph_[node.operands[0]].shape;
+      views[0].extents.push_back(source[node.op.dim]);
+      views[0].access.strides.push_back(dense_access(source).strides[node.op.dim]);
+    }
+    return views;
+  }
+
+  // For each element of `node`, the row-major position that it reads in one of its operands.
+  Access operand_layout(const GraphNode& node, size_t operand) const {
+    const Shape& source = graph_[node.operands[operand]].shape;
+    if (node.op.primitive == Primitive::reshape) return dense_access(node.shape);
+    if (node.op.primitive == Primitive::pointwise || node.op.primitive == Primitive::expand)
+      return broadcast_access(source, node.shape);
+
+    Access layout = dense_access(source);
+    if (node.op.primitive == Primitive::permute) {
+      layout.strides = trace::permuted(layout.strides, trace::unpack_order(node.op.detail, rank(source)));
+    } else if (node.op.primitive == Primitive::gather) {
+      if (operand == 0) layout.strides[node.op.dim] = 0;
+    } else {
+      narrow(layout, node, source[node.op.dim]);
+    }
+    return layout;
+  }
+
+  void narrow(Access& layout, const GraphNode& node, int64_t extent) const {
+    int64_t& stride = layout.strides[node.op.dim];
+    const int64_t span = (node.shape[node.op.dim] - 1) * std::abs(node.op.step);
+    if (node.op.primitive == Primitive::piece) {
+      layout.offset = node.op.detail * stride;
+    } else {
+      const auto scalar = static_cast<int32_t>(graph_[node.operands[1]].op.detail);
+      layout.shifts.push_back({.scalar = scalar, .stride = stride, .count = extent - span});
+    }
+    if (node.op.step < 0) layout.offset += span * stride;
+    stride *= node.op.step;
+  }
+
+  // A reshape or permute has the same elements as its source, which can be written in its place.
+  void pass_placements_on(NodeId id) {
+    const GraphNode& node = graph_[id];
+    const NodeId source = node.operands[0];
+    std::erase_if(use(id).placements, [&](Placement placement) {
+      Access& access = placement.location.access;
+      if (node.op.primitive == Primitive::permute) {
+        const Shape order = trace::unpack_order(node.op.detail, rank(node.shape));
+        access.strides = trace::permuted(access.strides, trace::inverse_order(order));
+      } else if (node.op.primitive == Primitive::reshape) {
+        std::optional<Access> reshaped = compose(view_of_all(graph_[source].shape), node.shape, access);
+        if (!reshaped) return false;
+        access = std::move(*reshaped);
+      } else {
+        return false;
+      }
+      place(source, std::move(placement));
+      return true;
+    });
+  }
+
+  // ---- Homes ----
+
+  // A place where the value must go anyway, if one will do. Otherwise a buffer of its own.
+  void choose_home(NodeId id) {
+    std::vector<Placement>& placements = use(id).placements;
+    const auto chosen =
+        std::ranges::find_if(placements, [&](const Placement& each) { return can_be_home(id, each.location.access); });
+    if (chosen != placements.end()) {
+      use(id).home = std::move(*chosen);
+      placements.erase(chosen);
+    } else {
+      const BufferId buffer = add_temporary(result_.buffers, bytes_of(graph_[id]));
+      use(id).home = {.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}};
+    }
+  }
+
+  bool can_be_home(NodeId id, const Access& access) {
+    const GraphNode& node = graph_[id];
+    const bool must_be_dense = node.op.primitive == Primitive::reduce || node.op.primitive == Primitive::scatter_add;
+    if (must_be_dense) return is_dense(node.shape, access);
+    const bool is_only_written = node.op.primitive == Primitive::cat && use(id).demands.empty();
+    if (!is_only_written && !has_contiguous_rows(node.shape, access)) return false;
+    return std::ranges::all_of(use(id).demands, [&](DemandId each) {
+      const Demand& wanted = result_.demands[each];
+      return wanted.is_computed || compose(wanted.view, node.shape, access);
+    });
+  }
+
+  const Graph& graph_;
+  bool fuses_;
+  Demands result_;
+  std::unordered_multimap<size_t, std::pair<NodeId, DemandId>> by_hash_;
+};
+
+}  // namespace
+
+Demands find_demands(const Graph& graph, const Options& options) { return DemandFinder(graph, options).run(); }
+
+}  // namespace weft::jit

@@ -1,0 +1,177 @@
+#include "jit/schedule/groups.hpp"
+
+#include <algorithm>
+#include <boost/graph/adjacency_list.hpp>
+#include <boost/graph/connected_components.hpp>
+#include <boost/graph/topological_sort.hpp>
+#include <limits>
+#include <map>
+#include <numeric>
+
+namespace weft::jit {
+namespace {
+
+// A longer body would gain nothing, and would overflow the instruction cache.
+constexpr size_t kLongestBody = 2000;
+
+struct Dependency {
+  bool through_memory = false;
+};
+
+using Affinity = boost::adjacency_list<boost::vecS, boost::vecS, boost::undirectedS>;
+using Dependencies = boost::adjacency_list<boost::vecS, boost::vecS, boost::directedS, boost::no_property, Dependency>;
+
+bool is_loop_term(const Term& term) { return term.kind <= TermKind::reduce && !term.is_floating(); }
+
+bool reads_each_element_once(const Term& load) {
+  return load.kind == TermKind::load && !load.domain.empty() &&
+         std::ranges::count(load.location.access.strides, 0) == 0;
+}
+
+// A term's level counts the trips through memory that must come before it. Effects happen as early as they can.
+// A value is then computed as late as it can be, so that the backward pass's arithmetic is not stored by the forward.
+std::vector<int32_t> assign_levels(const std::vector<Term>& terms) {
+  std::vector<int32_t> level(terms.size());
+  for (size_t id = 0; id < terms.size(); ++id) {
+    for (const TermId operand : terms[id].operands) level[id] = std::max(level[id], level[operand]);
+    for (const TermId write : terms[id].after) level[id] = std::max(level[id], level[write] + 1);
+  }
+  std::vector<int32_t> first_use(terms.size(), std::numeric_limits<int32_t>::max());
+  for (size_t id = terms.size(); id-- > 0;) {
+    if (terms[id].kind == TermKind::compute || terms[id].kind == TermKind::gather) level[id] = first_use[id];
+    for (const TermId operand : terms[id].operands) first_use[operand] = std::min(first_use[operand], level[id]);
+  }
+  return level;
+}
+
+// Terms of one level share a loop if one feeds the other, or if they read the same array. Unrelated work stays
+// apart, so that like pieces have equal loops, and are compiled once.
+std::vector<int32_t> connect(const std::vector<Term>& terms, bool fuses) {
+  const std::vector<int32_t> level = assign_levels(terms);
+  Affinity affinity(terms.size());
+  std::map<std::pair<TermId, int32_t>, TermId> first_reader;
+  for (TermId id = 0; id < std::ssize(terms); ++id) {
+    if (!is_loop_term(terms[id])) continue;
+    for (const TermId operand : terms[id].operands) {
+      if (!terms[operand].is_floating()) {
+        if (level[operand] == level[id]) add_edge(operand, id, affinity);
+      } else if (fuses && reads_each_element_once(terms[operand])) {
+        add_edge(first_reader.try_emplace({operand, level[id]}, id).first->second, id, affinity);
+      }
+    }
+  }
+  std::vector<int32_t> component(terms.size());
+  boost::connected_components(affinity, component.data());
+  return component;
+}
+
+Groups first_groups(const std::vector<Term>& terms, bool fuses) {
+  const std::vector<int32_t> component = connect(terms, fuses);
+  Groups groups{.members = {}, .group_of = std::vector<int32_t>(terms.size(), kNone)};
+  std::vector<int32_t> open_group(terms.size(), kNone);
+  for (TermId id = 0; id < std::ssize(terms); ++id) {
+    if (terms[id].is_floating()) continue;
+    int32_t& group = open_group[component[id]];
+    if (group == kNone || groups.members[group].size() == kLongestBody) {
+      group = static_cast<int32_t>(groups.members.size());
+      groups.members.emplace_back();
+    }
+    groups.members[group].push_back(id);
+    groups.group_of[id] = group;
+  }
+  return groups;
+}
+
+Dependencies find_dependencies(const std::vector<Term>& terms, const Groups& groups) {
+  Dependencies graph(groups.members.size());
+  for (TermId id = 0; id < std::ssize(terms); ++id) {
+    const int32_t group = groups.group_of[id];
+    if (group == kNone) continue;
+    const auto wait_for_writes = [&](const Term& reader) {
+      for (const TermId write : reader.after) add_edge(groups.group_of[write], group, {.through_memory = true}, graph);
+    };
+    wait_for_writes(terms[id]);
+    for (const TermId operand : terms[id].operands) {
+      const int32_t source = groups.group_of[operand];
+      if (source == kNone) {
+        wait_for_writes(terms[operand]);
+      } else if (source != group) {
+        add_edge(source, group, {.through_memory = false}, graph);
+      }
+    }
+  }
+  return graph;
+}
+
+// Levels can part a loop from the one that it feeds, as when a gradient waits for a scalar and the loss does not.
+// This delays such a loop into its consumer. A group's height is the most work between it and the end of the plan.
+// No path leads from a lower group to a higher, so joining one's highest successor can never close a cycle.
+class Merger {
+ public:
+  Merger(const std::vector<Term>& terms, Groups groups)
+      : terms_(terms),
+        groups_(std::move(groups)),
+        graph_(find_dependencies(terms, groups_)),
+        height_(groups_.members.size()),
+        owner_(groups_.members.size()) {}
+
+  Groups run() && {
+    std::vector<int32_t> users_first;
+    boost::topological_sort(graph_, std::back_inserter(users_first));
+    for (const int32_t group : users_first) visit(group);
+
+    // Falling height is a valid order for the merged groups.
+    std::vector<int32_t> order(users_first.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::erase_if(order, [&](int32_t group) { return owner_[group] != group; });
+    std::ranges::stable_sort(order, std::greater(), [&](int32_t group) { return height_[group]; });
+
+    Groups sorted{.members = {}, .group_of = std::move(groups_.group_of)};
+    for (const int32_t group : order) {
+      std::vector<TermId>& members = sorted.members.emplace_back(std::move(groups_.members[group]));
+      std::ranges::sort(members);
+      for (const TermId id : members) sorted.group_of[id] = static_cast<int32_t>(sorted.members.size()) - 1;
+    }
+    return sorted;
+  }
+
+ private:
+  void visit(int32_t group) {
+    int32_t highest = kNone;
+    bool can_join = false;
+    for (const auto edge : boost::make_iterator_range(out_edges(group, graph_))) {
+      const int32_t user = owner_[target(edge, graph_)];
+      if (highest == kNone || height_[user] > height_[highest]) {
+        highest = user;
+        can_join = !graph_[edge].through_memory;
+      } else if (height_[user] == height_[highest]) {
+        can_join = can_join && user == highest && !graph_[edge].through_memory;
+      }
+    }
+
+    std::vector<TermId>& members = groups_.members[group];
+    if (can_join && members.size() + groups_.members[highest].size() <= kLongestBody) {
+      groups_.members[highest].insert(groups_.members[highest].end(), members.begin(), members.end());
+      owner_[group] = highest;
+      return;
+    }
+    // Capped, so that heights cannot overflow.
+    const int64_t points = std::min<int64_t>(trace::numel(terms_[members.front()].domain), 1 << 24);
+    height_[group] = (highest == kNone ? 0 : height_[highest]) + (points * std::ssize(members));
+    owner_[group] = group;
+  }
+
+  const std::vector<Term>& terms_;
+  Groups groups_;
+  Dependencies graph_;
+  std::vector<int64_t> height_;
+  std::vector<int32_t> owner_;  // The group that each has become part of.
+};
+
+}  // namespace
+
+Groups group_terms(const std::vector<Term>& terms, bool fuses) {
+  return Merger(terms, first_groups(terms, fuses)).run();
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,19 @@
+// Fusion: which terms share a loop.
+#pragma once
+
+#include <vector>
+
+#include "jit/schedule/terms.hpp"
+
+namespace weft::jit {
+
+struct Groups {
+  std::vector<std::vector<TermId>> members;  // A group comes after those that it depends on.
+  std::vector<int32_t> group_of;             // By term; kNone for a floating one.
+};
+
+// A product, scatter or join is a group by itself. Every other group has one domain, and reads nothing from memory
+// that it writes.
+Groups group_terms(const std::vector<Term>& terms, bool fuses);
+
+}  // namespace weft::jit

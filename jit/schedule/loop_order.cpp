@@ -1,0 +1,147 @@
+#include "jit/schedule/loop_order.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "kernels/memory.hpp"
+
+namespace weft::jit {
+namespace {
+
+using trace::rank;
+
+void swap_dims(Stage& stage, int a, int b) {
+  std::swap(stage.extents[a], stage.extents[b]);
+  for (Operand& operand : stage.operands) std::swap(operand.access.strides[a], operand.access.strides[b]);
+}
+
+void erase_dim(Stage& stage, int dim) {
+  stage.extents.erase(stage.extents.begin() + dim);
+  for (Operand& operand : stage.operands) operand.access.strides.erase(operand.access.strides.begin() + dim);
+}
+
+// By a vote of the operands that move along both.
+bool lies_inside_next(const Stage& stage, int dim) {
+  int votes = 0;
+  for (const Operand& operand : stage.operands) {
+    const int64_t own = std::abs(operand.access.strides[dim]);
+    const int64_t next = std::abs(operand.access.strides[dim + 1]);
+    if (operand.role != Role::index && own != 0 && next != 0) votes += own < next ? 1 : -1;
+  }
+  return votes > 0;
+}
+
+// Blocks cut the first dim. It must give threads enough to share, and not make each keep a large partial result.
+void choose_block_dim(Stage& stage) {
+  constexpr int64_t kFewBlocks = 4;
+  constexpr int64_t kLargeWork = 1 << 16;
+  constexpr int64_t kLargePartial = 1 << 15;
+  const int64_t points = trace::numel(stage.extents);
+  const auto has_large_partial = [&](const Operand& operand) {
+    if (operand.role != Role::reduce || operand.access.strides[0] != 0) return false;
+    int64_t results = 1;
+    for (int dim = 1; dim < rank(stage.extents); ++dim)
+      results *= operand.access.strides[dim] != 0 ? stage.extents[dim] : 1;
+    return results >= kLargePartial;
+  };
+  if (rank(stage.extents) == 1 || points < kLargeWork) return;
+  if (stage.extents[0] >= kFewBlocks && std::ranges::none_of(stage.operands, has_large_partial)) return;
+  const auto largest = static_cast<int>(std::ranges::max_element(stage.extents) - stage.extents.begin());
+  for (int dim = largest; dim > 0; --dim) swap_dims(stage, dim - 1, dim);
+}
+
+double cycles_if_vectorised_along(const Stage& stage, int dim, int64_t lanes) {
+  constexpr double kCyclesPerOp = 0.5;
+  constexpr double kCyclesPerAccess = 1.5;
+  constexpr double kCyclesToFoldVector = 6;
+  double per_vector = 0;
+  double per_row = 2;
+  for (const Instruction& instruction : stage.body) {
+    if (instruction.opcode == Opcode::compute) per_vector += kCyclesPerOp * info(instruction.op).cost;
+  }
+  for (const Operand& operand : stage.operands) {
+    const int64_t stride = operand.access.strides[dim];
+    if (stride == 0) {
+      per_row += operand.role == Role::reduce ? kCyclesToFoldVector : kCyclesPerOp;
+    } else {
+      const bool is_contiguous = stride == 1 || operand.role == Role::index;
+      per_vector += is_contiguous ? kCyclesPerAccess : kCyclesPerAccess * static_cast<double>(lanes);
+    }
+  }
+  const int64_t rows = trace::numel(stage.extents) / stage.extents[dim];
+  const int64_t vectors = kernels::ceil_div(stage.extents[dim], lanes);
+  return static_cast<double>(rows) * (per_row + (per_vector * static_cast<double>(vectors)));
+}
+
+}  // namespace
+
+void merge_dims(Stage& stage, int count) {
+  for (int dim = count - 1; dim >= 0; --dim) {
+    const auto walks_as_one = [&](const Operand& operand) {
+      return operand.access.strides[dim] == operand.access.strides[dim + 1] * stage.extents[dim + 1];
+    };
+    if (stage.extents[dim] == 1 || (dim + 1 < count && std::ranges::all_of(stage.operands, walks_as_one))) {
+      stage.extents[dim + 1] *= stage.extents[dim];
+      erase_dim(stage, dim);
+      --count;
+    }
+  }
+}
+
+void order_loops(Stage& stage, int64_t lanes) {
+  if (stage.extents.empty()) {
+    stage.extents = {1};
+    for (Operand& operand : stage.operands) operand.access.strides = {0};
+    return;
+  }
+  for (int next = 1; next < rank(stage.extents); ++next) {
+    for (int dim = next - 1; dim >= 0 && lies_inside_next(stage, dim); --dim) swap_dims(stage, dim, dim + 1);
+  }
+  merge_dims(stage, rank(stage.extents));
+  choose_block_dim(stage);
+
+  stage.vector_dim = rank(stage.extents) - 1;
+  for (int dim = stage.vector_dim - 1; dim >= 0; --dim) {
+    if (cycles_if_vectorised_along(stage, dim, lanes) < cycles_if_vectorised_along(stage, stage.vector_dim, lanes)) {
+      stage.vector_dim = dim;
+    }
+  }
+}
+
+double estimate_cycles(const Stage& stage, int64_t lanes) {
+  constexpr double kCyclesPerCall = 30;
+  const auto points = static_cast<double>(trace::numel(stage.extents));
+  switch (stage.kind) {
+    case StageKind::loop: return kCyclesPerCall + cycles_if_vectorised_along(stage, stage.vector_dim, lanes);
+    case StageKind::matmul: {
+      // Two fused multiply-adds a cycle, over whole vectors of n; and b is read at least once.
+      const int64_t m = stage.extents[rank(stage.extents) - 3];
+      const int64_t n = stage.extents[rank(stage.extents) - 2];
+      const double padding = static_cast<double>(kernels::round_up(n, lanes) * (m + 4)) / static_cast<double>(n * m);
+      return kCyclesPerCall + (points * padding / static_cast<double>(2 * lanes));
+    }
+    case StageKind::pack: return kCyclesPerCall + (points / static_cast<double>(2 * stage.extents[0]));
+    case StageKind::scatter_add: return kCyclesPerCall + (2 * points);
+    case StageKind::join: break;
+  }
+  return 0;
+}
+
+ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, int64_t block_rows) {
+  // Every back end keeps at least this many running sums along the dim that it vectorises.
+  constexpr int64_t kSumsAlongVector = 8;
+  const Shape& strides = stage.operands[reduction.port].access.strides;
+  ReductionShape shape{.spans_blocks = strides[0] == 0 && block_rows < stage.extents[0]};
+  shape.is_row_wise = !shape.spans_blocks;
+  for (int dim = 0; dim < rank(stage.extents); ++dim) {
+    const bool is_vectorised = dim == stage.vector_dim;
+    if ((strides[dim] == 0) != is_vectorised) shape.is_row_wise = false;
+    if (strides[dim] != 0) continue;
+    const int64_t extent = dim == 0 ? block_rows : stage.extents[dim];
+    shape.chain *= is_vectorised ? kernels::ceil_div(extent, kSumsAlongVector) : extent;
+  }
+  shape.is_widened = reduction.dtype == kFloat32 && reduction.op == ScalarOp::add && shape.chain > 2 * kAccurateChain;
+  return shape;
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,35 @@
+// The order of a stage's dims, and what a stage costs.
+#pragma once
+
+#include <cstdint>
+
+#include "jit/schedule/schedule.hpp"
+
+namespace weft::jit {
+
+// Among the first `count` dims, drops those of extent 1, and merges neighbours that every operand walks as one.
+void merge_dims(Stage& stage, int count);
+
+// Puts a loop's dims in memory order, merges them, and chooses which to cut into blocks and which to vectorise.
+void order_loops(Stage& stage, int64_t lanes);
+
+// A rough count of the processor cycles that the stage takes on one thread.
+double estimate_cycles(const Stage& stage, int64_t lanes);
+
+// How one of a loop's reductions runs, if blocks have `block_rows` of its first extent.
+struct ReductionShape {
+  bool spans_blocks = false;  // Different blocks add to the same results.
+  bool is_row_wise = false;   // Each call finishes its results, one for each row.
+  int64_t chain = 1;          // The most values that one accumulator takes in a row, within a block.
+  bool is_widened = false;    // A float32 sum whose chain is so long that it must accumulate in float64.
+
+  // Its results are complete only when the kernel ends.
+  bool is_deferred() const { return spans_blocks || (is_widened && !is_row_wise); }
+};
+
+// The error of a running float32 sum grows with its length. At this length it stays under about 3e-6.
+constexpr int64_t kAccurateChain = 256;
+
+ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, int64_t block_rows);
+
+}  // namespace weft::jit

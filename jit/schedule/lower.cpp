@@ -1,0 +1,170 @@
+#include "jit/schedule/lower.hpp"
+
+#include <utility>
+
+#include "jit/schedule/demands.hpp"
+
+namespace weft::jit {
+namespace {
+
+using trace::Graph;
+using trace::GraphNode;
+using trace::NodeId;
+using trace::Primitive;
+using Writes = SmallVector<TermId, 1>;
+
+// Readers of a cat with more pieces than this wait for one join, so that edges do not grow as pieces times readers.
+constexpr size_t kMostListedWrites = 64;
+
+// Makes one term for each demand, from the inputs to the outputs.
+class Lowering {
+ public:
+  Lowering(const Graph& graph, Demands demands)
+      : graph_(graph), plan_(std::move(demands)), term_of_(plan_.demands.size(), kNone), piece_writes_(graph.size()) {}
+
+  Program run() && {
+    for (NodeId id = 0; id < graph_.size(); ++id) visit(id);
+    return {.buffers = std::move(plan_.buffers), .terms = std::move(terms_)};
+  }
+
+ private:
+  TermId add(Term term) {
+    terms_.push_back(std::move(term));
+    return static_cast<TermId>(terms_.size()) - 1;
+  }
+
+  void visit(NodeId id) {
+    const NodeUse& use = plan_.nodes[id];
+    for (const DemandId each : use.demands) {
+      if (plan_.demands[each].is_computed) term_of_[each] = compute(id, plan_.demands[each]);
+    }
+    if (use.home) {
+      const Writes writes = write_home(id, use.home->location);
+      report(*use.home, writes);
+      for (const DemandId each : use.demands) {
+        if (!plan_.demands[each].is_computed)
+          term_of_[each] = load(id, plan_.demands[each].view, use.home->location, writes);
+      }
+    }
+    for (const Placement& placement : use.placements) report(placement, {store(id, placement.location)});
+  }
+
+  void report(const Placement& placement, const Writes& writes) {
+    if (placement.cat != kNone)
+      piece_writes_[placement.cat].insert(piece_writes_[placement.cat].end(), writes.begin(), writes.end());
+  }
+
+  TermId compute(NodeId id, const Demand& demand) {
+    const trace::Op& op = graph_[id].op;
+    Term term{
+        .op = op.scalar_op, .dtype = op.dtype, .is_uniform = plan_.nodes[id].is_uniform, .domain = demand.view.extents};
+    for (const DemandId operand : demand.operands) term.operands.push_back(term_of_[operand]);
+    switch (op.primitive) {
+      case Primitive::constant:
+        term.kind = TermKind::constant;
+        term.bits = static_cast<uint64_t>(op.detail);
+        break;
+      case Primitive::scalar:
+        term.kind = TermKind::load;
+        term.location = {.buffer = kScalarBuffer, .access = demand.view.access};
+        term.location.access.offset = op.detail * (static_cast<int64_t>(sizeof(uint64_t)) / elementSize(op.dtype));
+        break;
+      case Primitive::iota:
+        term.kind = TermKind::index;
+        term.location.access = demand.view.access;
+        break;
+      case Primitive::pointwise: term.kind = TermKind::compute; break;
+      case Primitive::gather: return gather(term.operands[0], term.operands[1]);
+      default: return term.operands[0];  // A view: its demand has done the work.
+    }
+    return add(std::move(term));
+  }
+
+  TermId gather(TermId source, TermId index) {
+    Term term = terms_[source];
+    term.kind = TermKind::gather;
+    term.indexed_extent = term.domain.back();
+    term.indexed_stride = term.location.access.strides.back();
+    term.domain.pop_back();
+    term.location.access.strides.pop_back();
+    if (term.indexed_stride != 1) {
+      const auto bits = static_cast<uint64_t>(term.indexed_stride);
+      const TermId stride =
+          add({.kind = TermKind::constant, .dtype = kInt64, .is_uniform = true, .bits = bits, .domain = term.domain});
+      index = add({.kind = TermKind::compute,
+                   .op = trace::ScalarOp::mul,
+                   .dtype = kInt64,
+                   .domain = term.domain,
+                   .operands = {index, stride}});
+    }
+    term.operands = {index};
+    return add(std::move(term));
+  }
+
+  TermId load(NodeId id, const View& view, const Location& home, const Writes& writes) {
+    const Location location{.buffer = home.buffer, .access = compose(view, graph_[id].shape, home.access).value()};
+    return add({.kind = TermKind::load,
+                .dtype = graph_[id].op.dtype,
+                .domain = view.extents,
+                .after = writes,
+                .location = location});
+  }
+
+  TermId store(NodeId id, const Location& location) {
+    const View view = squeezed({.extents = graph_[id].shape, .access = location.access});
+    return add({.kind = TermKind::store,
+                .dtype = graph_[id].op.dtype,
+                .domain = view.extents,
+                .operands = {term_of_[plan_.nodes[id].whole]},
+                .location = {.buffer = location.buffer, .access = view.access}});
+  }
+
+  Writes write_home(NodeId id, const Location& home) {
+    const GraphNode& node = graph_[id];
+    Term term{.op = node.op.scalar_op, .dtype = node.op.dtype, .location = home};
+    for (const DemandId operand : plan_.nodes[id].operands) term.operands.push_back(term_of_[operand]);
+    Access& access = term.location.access;
+    switch (node.op.primitive) {
+      case Primitive::input: return {};
+      case Primitive::cat:
+        if (piece_writes_[id].size() <= kMostListedWrites) return piece_writes_[id];
+        term.kind = TermKind::join;
+        term.after = piece_writes_[id];
+        break;
+      case Primitive::reduce: {
+        const Shape& source = graph_[node.operands[0]].shape;
+        const View view = squeezed({.extents = source, .access = broadcast_access(node.shape, source)});
+        term.kind = TermKind::reduce;
+        term.domain = view.extents;
+        access.strides = view.access.strides;
+        break;
+      }
+      case Primitive::matmul:
+        term.kind = TermKind::matmul;
+        term.domain = node.shape;
+        break;
+      case Primitive::scatter_add:
+        term.kind = TermKind::scatter_add;
+        term.domain = graph_[node.operands[0]].shape;
+        term.indexed_extent = node.shape[node.op.dim];
+        term.indexed_stride = std::exchange(access.strides[node.op.dim], 0);
+        break;
+      default: return {store(id, home)};
+    }
+    return {add(std::move(term))};
+  }
+
+  const Graph& graph_;
+  Demands plan_;
+  std::vector<Term> terms_;
+  std::vector<TermId> term_of_;       // By demand.
+  std::vector<Writes> piece_writes_;  // By cat.
+};
+
+}  // namespace
+
+Program lower(const Graph& graph, const Options& options) {
+  return Lowering(graph, find_demands(graph, options)).run();
+}
+
+}  // namespace weft::jit

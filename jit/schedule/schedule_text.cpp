@@ -1,0 +1,82 @@
+#include <sstream>
+
+#include "jit/schedule/schedule.hpp"
+
+namespace weft::jit {
+namespace {
+
+std::string buffer_name(const Schedule& schedule, BufferId id) {
+  if (id == kNone) return "position";
+  const Buffer& buffer = schedule.buffers[id];
+  switch (buffer.kind) {
+    case BufferKind::scalars: return "scalars";
+    case BufferKind::input: return str("input", buffer.index);
+    case BufferKind::output: return str("output", buffer.index);
+    case BufferKind::temporary: break;
+  }
+  return str("temporary", id);
+}
+
+const char* name_of(Role role) {
+  switch (role) {
+    case Role::read: return "read";
+    case Role::write: return "write";
+    case Role::reduce: return "reduce";
+    case Role::index: break;
+  }
+  return "index";
+}
+
+const char* name_of(StageKind kind) {
+  switch (kind) {
+    case StageKind::loop: return "loop";
+    case StageKind::matmul: return "matmul";
+    case StageKind::pack: return "pack";
+    case StageKind::scatter_add: return "scatter_add";
+    case StageKind::join: break;
+  }
+  return "join";
+}
+
+void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
+  const Stage& stage = schedule.stages[id];
+  out << "    stage " << id << ": " << name_of(stage.kind) << ' ' << IntArrayRef(stage.extents);
+  if (stage.kind == StageKind::loop) {
+    out << ", vectors along dim " << stage.vector_dim << ':';
+    for (const Instruction& instruction : stage.body) {
+      if (instruction.opcode == Opcode::compute) out << ' ' << info(instruction.op).name;
+      if (instruction.opcode == Opcode::reduce) out << " reduce_" << info(instruction.op).name;
+      if (instruction.opcode == Opcode::gather) out << " gather";
+    }
+  }
+  out << '\n';
+  for (const Operand& operand : stage.operands) {
+    out << "      " << name_of(operand.role) << ' ' << dtype_name(operand.dtype) << ' '
+        << buffer_name(schedule, operand.buffer);
+    if (operand.access.offset != 0) out << " + " << operand.access.offset;
+    for (const Shift& shift : operand.access.shifts) out << " + scalar" << shift.scalar << " * " << shift.stride;
+    out << ", strides " << IntArrayRef(operand.access.strides) << '\n';
+  }
+}
+
+}  // namespace
+
+std::string to_text(const Schedule& schedule) {
+  std::ostringstream out;
+  for (size_t i = 0; i < schedule.kernels.size(); ++i) {
+    const Kernel& kernel = schedule.kernels[i];
+    out << "kernel " << i << ": " << kernel.threads << (kernel.threads == 1 ? " thread\n" : " threads\n");
+    for (const Strand& strand : kernel.strands) {
+      out << "  strand: " << strand.units << " units in blocks of " << strand.block_units;
+      if (strand.columns > 1) out << ", " << strand.columns << " columns in blocks of " << strand.block_columns;
+      out << '\n';
+      for (const StageId id : strand.stages) print_stage(out, schedule, id);
+    }
+  }
+  for (const Reuse& reuse : schedule.reuses) {
+    out << buffer_name(schedule, reuse.output) << " is written over " << buffer_name(schedule, reuse.input) << '\n';
+  }
+  return out.str();
+}
+
+}  // namespace weft::jit

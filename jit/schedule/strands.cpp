@@ -1,0 +1,184 @@
+#include "jit/schedule/strands.hpp"
+
+#include <algorithm>
+#include <boost/pending/disjoint_sets.hpp>
+#include <map>
+#include <numeric>
+
+#include "jit/schedule/loop_order.hpp"
+#include "jit/schedule/updates.hpp"
+#include "jit/schedule/window.hpp"
+
+namespace weft::jit {
+namespace {
+
+bool is_cut_by_rows(const Stage& stage) {
+  return stage.kind == StageKind::loop || (stage.kind == StageKind::matmul && !stage.is_tiled);
+}
+
+bool is_elementwise(const Stage& stage) {
+  const auto reduces = [](const Operand& operand) { return operand.role == Role::reduce; };
+  return stage.kind == StageKind::loop && std::ranges::none_of(stage.operands, reduces);
+}
+
+// Whether each unit of `written` is complete when its stage has run on that unit.
+bool is_complete_by_unit(const Stage& stage, const Operand& written) {
+  if (written.role != Role::reduce) return true;
+  const auto reduction = std::ranges::find(stage.body, &written - stage.operands.data(), &Instruction::port);
+  return !reduction_shape(stage, *reduction, 1).is_deferred();
+}
+
+// Whether each unit of `read` needs, of all that `writer` writes, only the same unit.
+bool follows_by_unit(const Stage& reader, const Operand& read, const Stage& writer, int64_t units) {
+  const std::optional<Window> wanted = window_of(reader, read, units);
+  const std::optional<Window> all_wanted = window_of(reader, read, 1);
+  if (!wanted || !all_wanted) return false;
+  return std::ranges::all_of(writer.operands, [&](const Operand& written) {
+    if (!written.writes() || written.buffer != read.buffer) return true;
+    const Window all_written = window_of(writer, written, 1).value();
+    if (all_written.high < all_wanted->low || all_wanted->high < all_written.low) return true;
+    return is_complete_by_unit(writer, written) &&
+           (units == 1 || are_aligned(*wanted, window_of(writer, written, units).value()));
+  });
+}
+
+// The loop as m rows of n columns, if it has that many points in that order.
+std::optional<Stage> as_matrix(Stage stage, int64_t m, int64_t n) {
+  if (stage.extents == Shape{m * n}) {
+    stage.extents = {m, n};
+    stage.vector_dim = n > 1 ? 1 : 0;
+    for (Operand& operand : stage.operands) {
+      const int64_t stride = operand.access.strides[0];
+      operand.access.strides = {m > 1 ? stride * n : 0, n > 1 ? stride : 0};
+    }
+  }
+  return stage.extents == Shape{m, n} ? std::optional(std::move(stage)) : std::nullopt;
+}
+
+// A stage runs in the phase after its last writer's, or in that same phase if it can join the writer's strand.
+class KernelFormer {
+ public:
+  KernelFormer(Schedule& schedule, const Options& options)
+      : schedule_(schedule),
+        stages_(schedule.stages),
+        options_(options),
+        phase_(stages_.size()),
+        units_(stages_.size()),
+        is_tiled_(stages_.size()),
+        strands_(stages_.size()) {}
+
+  void run() {
+    const std::vector<bool> is_update =
+        options_.uses(Pass::in_place) ? plan_updates(schedule_) : std::vector<bool>(stages_.size());
+    for (StageId id = 0; id < std::ssize(stages_); ++id) {
+      units_[id] = stages_[id].extents[0];
+      is_tiled_[id] = stages_[id].is_tiled;
+      phase_[id] = is_update[id] ? kLastPhase : place(id);
+    }
+
+    std::map<int32_t, std::map<StageId, Strand>> phases;
+    for (StageId id = 0; id < std::ssize(stages_); ++id) {
+      if (stages_[id].kind == StageKind::join) continue;
+      const StageId root = strand_of(id);
+      Strand& strand = phases[phase_[id]][root];
+      strand.stages.push_back(id);
+      strand.units = units_[root];
+    }
+    for (auto& [phase, strands] : phases) {
+      Kernel& kernel = schedule_.kernels.emplace_back();
+      for (auto& [root, strand] : strands) kernel.strands.push_back(std::move(strand));
+    }
+  }
+
+ private:
+  static constexpr int32_t kLastPhase = INT32_MAX;
+
+  StageId strand_of(StageId id) { return static_cast<StageId>(strands_.find_set(id)); }
+
+  template <class Test>
+  bool all_writers_in_phase(const Stage& stage, int32_t phase, const Test& test) const {
+    return std::ranges::all_of(stage.operands, [&](const Operand& read) {
+      return std::ranges::all_of(read.writers,
+                                 [&](StageId writer) { return phase_[writer] != phase || test(read, writer); });
+    });
+  }
+
+  int32_t place(StageId id) {
+    const Stage& stage = stages_[id];
+    int32_t latest = -1;
+    for (const Operand& operand : stage.operands) {
+      for (const StageId writer : operand.writers) latest = std::max(latest, phase_[writer]);
+    }
+    // Phase 0 is for packing weights alone, so that it never parts a product from what feeds it.
+    const int32_t earliest = stage.kind == StageKind::pack ? 0 : 1;
+    const bool is_chained =
+        latest >= earliest && options_.uses(Pass::chain) && (join_rows(id, latest) || join_tiles(id, latest));
+    return is_chained || stage.kind == StageKind::join ? latest : std::max(latest + 1, earliest);
+  }
+
+  bool join_rows(StageId id, int32_t phase) {
+    const Stage& stage = stages_[id];
+    int64_t units = stage.extents[0];
+    int64_t most_units = units;
+    const bool all_have_rows =
+        is_cut_by_rows(stage) && all_writers_in_phase(stage, phase, [&](const Operand&, StageId writer) {
+          const StageId strand = strand_of(writer);
+          units = std::gcd(units, units_[strand]);
+          most_units = std::max(most_units, units_[strand]);
+          return is_cut_by_rows(stages_[writer]) && !is_tiled_[strand];
+        });
+    // Chaining must not leave too few units to share among threads, or to fit in cache.
+    constexpr int64_t kFewUnits = 4;
+    if (!all_have_rows || units < std::min(most_units, std::max<int64_t>(kFewUnits, options_.threads))) return false;
+    const auto follows = [&](const Operand& read, StageId writer) {
+      return follows_by_unit(stage, read, stages_[writer], units);
+    };
+    if (!all_writers_in_phase(stage, phase, follows)) return false;
+
+    all_writers_in_phase(stage, phase, [&](const Operand&, StageId writer) {
+      strands_.union_set(id, writer);
+      return true;
+    });
+    units_[strand_of(id)] = units;
+    return true;
+  }
+
+  // An elementwise loop over a tiled product's result becomes its epilogue.
+  bool join_tiles(StageId id, int32_t phase) {
+    StageId member = kNone;
+    const bool has_one_strand =
+        is_elementwise(stages_[id]) && all_writers_in_phase(stages_[id], phase, [&](const Operand&, StageId writer) {
+          if (member == kNone) member = writer;
+          return is_tiled_[strand_of(writer)] && strand_of(writer) == strand_of(member);
+        });
+    if (!has_one_strand) return false;
+    const Shape& extents = stages_[member].extents;
+    std::optional<Stage> epilogue = as_matrix(stages_[id], extents[0], extents[1]);
+    const auto follows = [&](const Operand& read, StageId writer) {
+      return std::ranges::all_of(stages_[writer].operands, [&](const Operand& written) {
+        return !written.writes() || written.buffer != read.buffer || touches_same_elements(read, written, 2);
+      });
+    };
+    if (!epilogue || !all_writers_in_phase(*epilogue, phase, follows)) return false;
+
+    stages_[id] = std::move(*epilogue);
+    strands_.union_set(id, member);
+    units_[strand_of(id)] = extents[0];
+    is_tiled_[strand_of(id)] = true;
+    return true;
+  }
+
+  Schedule& schedule_;
+  std::vector<Stage>& stages_;
+  const Options& options_;
+  std::vector<int32_t> phase_;
+  std::vector<int64_t> units_;  // These two are by a strand's root.
+  std::vector<bool> is_tiled_;
+  boost::disjoint_sets_with_storage<> strands_;
+};
+
+}  // namespace
+
+void form_kernels(Schedule& schedule, const Options& options) { KernelFormer(schedule, options).run(); }
+
+}  // namespace weft::jit

@@ -1,0 +1,134 @@
+#include "jit/simplify/products.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "jit/simplify/rewriter.hpp"
+
+namespace weft::jit {
+namespace {
+
+using trace::Graph;
+using trace::rank;
+
+// Two products are cheaper added than merged, since their factors may have to be copied.
+constexpr size_t kFewestMerged = 3;
+
+struct Factors {
+  NodeId a, b;
+};
+
+Shape transposing_order(int rank) { return trace::order_swapping(rank, rank - 2, rank - 1); }
+
+bool is_transpose(const GraphNode& node) {
+  return node.op.primitive == Primitive::permute &&
+         node.op.detail == trace::pack_order(transposing_order(rank(node.shape)));
+}
+
+class ProductMerger {
+ public:
+  explicit ProductMerger(const Graph& graph)
+      : graph_(graph), uses_(graph.size()), made_(graph.size()), sums_(graph.size()) {
+    for (const GraphNode& node : graph.nodes) {
+      for (const NodeId operand : node.operands) ++uses_[operand];
+    }
+    for (const trace::Output& output : graph.outputs) ++uses_[output.node];
+  }
+
+  std::vector<NodeId> run() {
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      visit(id);
+      if (uses_[id] > 1) make(id);
+    }
+    std::vector<NodeId> outputs;
+    outputs.reserve(graph_.outputs.size());
+    for (const trace::Output& output : graph_.outputs) outputs.push_back(make(output.node));
+    return outputs;
+  }
+
+  const Rewriter& result() const { return out_; }
+
+ private:
+  // A node that is a sum of products is left unmade, in `sums_`, until its one user shows what it wants.
+  void visit(NodeId id) {
+    const GraphNode& node = graph_[id];
+    std::vector<Factors>& sum = sums_[id];
+    if (node.op.primitive == Primitive::matmul) {
+      sum = {{.a = make(node.operands[0]), .b = make(node.operands[1])}};
+    } else if (is_transpose(node) && !sums_[node.operands[0]].empty()) {
+      sum = std::exchange(sums_[node.operands[0]], {});
+      for (Factors& factors : sum) factors = {.a = transpose(factors.b), .b = transpose(factors.a)};
+    } else if (is_sum_of_short_products(node)) {
+      sum = std::exchange(sums_[node.operands[0]], {});
+      std::vector<Factors> rest = std::exchange(sums_[node.operands[1]], {});
+      if (rest.size() > sum.size()) std::swap(sum, rest);
+      sum.insert(sum.end(), rest.begin(), rest.end());
+    } else {
+      GraphNode copy = node;
+      for (NodeId& operand : copy.operands) operand = make(operand);
+      made_[id] = out_.make(std::move(copy));
+    }
+  }
+
+  // Merging moves each product's factors at worst, and saves writing and reading its result.
+  bool is_sum_of_short_products(const GraphNode& node) const {
+    if (node.op.primitive != Primitive::pointwise || node.op.scalar_op != ScalarOp::add || rank(node.shape) != 2)
+      return false;
+    const int64_t m = node.shape[0];
+    const int64_t n = node.shape[1];
+    return std::ranges::all_of(node.operands, [&](NodeId operand) {
+      if (sums_[operand].empty() || graph_[operand].shape != node.shape) return false;
+      const int64_t k = out_[sums_[operand].front().a].shape[1];
+      return k * (m + n) <= 2 * m * n;
+    });
+  }
+
+  NodeId make(NodeId id) {
+    const std::vector<Factors> sum = std::exchange(sums_[id], {});
+    if (sum.empty()) return made_[id];
+
+    const GraphNode& node = graph_[id];
+    const auto multiply = [&](NodeId a, NodeId b) {
+      return out_.make(
+          {.op = {.primitive = Primitive::matmul, .dtype = node.op.dtype}, .shape = node.shape, .operands = {a, b}});
+    };
+    NodeIds lefts;
+    NodeIds rights;
+    NodeIds products;
+    for (const Factors& factors : sum) {
+      lefts.push_back(factors.a);
+      rights.push_back(factors.b);
+      if (sum.size() < kFewestMerged) products.push_back(multiply(factors.a, factors.b));
+    }
+    made_[id] = products.empty() ? multiply(join(lefts, 1), join(rights, 0)) : out_.combine(ScalarOp::add, products);
+    return made_[id];
+  }
+
+  // Transposed pieces are joined as they lie, so that their producers still write whole rows.
+  NodeId join(NodeIds pieces, int dim) {
+    if (!std::ranges::all_of(pieces, [&](NodeId piece) { return is_transpose(out_[piece]); }))
+      return out_.cat(pieces, dim);
+    for (NodeId& piece : pieces) piece = transpose(piece);
+    return transpose(out_.cat(pieces, 1 - dim));
+  }
+
+  NodeId transpose(NodeId matrices) { return out_.permute(matrices, transposing_order(rank(out_[matrices].shape))); }
+
+  const Graph& graph_;
+  Rewriter out_{0};
+  std::vector<int32_t> uses_;
+  std::vector<NodeId> made_;
+  std::vector<std::vector<Factors>> sums_;
+};
+
+}  // namespace
+
+Graph merge_products(Graph graph) {
+  const auto is_product = [](const GraphNode& node) { return node.op.primitive == Primitive::matmul; };
+  if (std::ranges::none_of(graph.nodes, is_product)) return graph;
+  ProductMerger merger(graph);
+  const std::vector<NodeId> outputs = merger.run();
+  return merger.result().finish(std::move(graph), outputs);
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,362 @@
+#include "jit/simplify/rewriter.hpp"
+
+#include <algorithm>
+#include <boost/container_hash/hash.hpp>
+
+#include "jit/ir/reduction.hpp"
+
+namespace weft::jit {
+namespace {
+
+using trace::numel;
+using trace::rank;
+
+// Cuts multiply across chained cats. Past these limits a cat is stored, and its consumers read it whole.
+constexpr int kMaxDepth = 3;
+constexpr int64_t kMaxCrossedCells = 64;
+constexpr size_t kMaxFlattenedPieces = 1024;
+
+// Many tiny pieces run faster as one loop over a stored cat than as a loop each.
+constexpr int64_t kFewCells = 16;
+constexpr int64_t kSmallestWorthwhileCell = 256;
+
+size_t hash_of(const GraphNode& node) {
+  size_t hash = boost::hash_range(node.operands.begin(), node.operands.end());
+  boost::hash_range(hash, node.shape.begin(), node.shape.end());
+  boost::hash_combine(hash, node.op.primitive);
+  boost::hash_combine(hash, node.op.scalar_op);
+  boost::hash_combine(hash, node.op.detail);
+  return hash;
+}
+
+// The dim of `shape` along which pieces of `source`, cut along `dim`, still lie side by side after a reshape.
+std::optional<int> reshaped_dim(IntArrayRef source, int dim, IntArrayRef shape) {
+  const int64_t outer = numel(source.slice(0, dim));
+  int64_t product = 1;
+  for (int candidate = 0; candidate < rank(shape) && product <= outer; ++candidate) {
+    if (product == outer && shape[candidate] > 1) return candidate;
+    product *= shape[candidate];
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::pair<NodeId, bool> Rewriter::intern(GraphNode node) {
+  const size_t hash = hash_of(node);
+  const auto [first, last] = by_hash_.equal_range(hash);
+  for (auto match = first; match != last; ++match) {
+    if (nodes_[match->second] == node) return {match->second, false};
+  }
+  const auto id = static_cast<NodeId>(nodes_.size());
+  nodes_.push_back(std::move(node));
+  cuts_.emplace_back();
+  by_hash_.emplace(hash, id);
+  return {id, true};
+}
+
+void Rewriter::set_cut(NodeId id, int dim, NodeIds pieces) {
+  Cut cut{.dim = dim, .pieces = std::move(pieces), .starts = {0}, .cells = 0, .depth = 1};
+  for (const NodeId piece : cut.pieces) {
+    cut.starts.push_back(cut.starts.back() + nodes_[piece].shape[dim]);
+    const Cut* const inner = cut_of(piece);
+    cut.cells += inner != nullptr ? inner->cells : 1;
+    if (inner != nullptr) cut.depth = std::max(cut.depth, inner->depth + 1);
+  }
+  if (cut.depth <= kMaxDepth) cuts_[id] = std::move(cut);
+}
+
+bool Rewriter::spend(int64_t nodes) {
+  if (nodes > cut_budget_) return false;
+  cut_budget_ -= nodes;
+  return true;
+}
+
+bool Rewriter::is_worth_cutting(IntArrayRef shape, int64_t cells) {
+  return (cells <= kFewCells || numel(shape) / cells >= kSmallestWorthwhileCell) && spend(cells);
+}
+
+template <class Change>
+NodeIds Rewriter::each_piece(const Cut& cut, const Change& change) {
+  NodeIds changed;
+  for (const NodeId piece : cut.pieces) changed.push_back(change(piece));
+  return changed;
+}
+
+NodeId Rewriter::make(GraphNode node) {
+  const trace::Op& op = node.op;
+  if (numel(node.shape) == 0) return filled(op.dtype, node.shape, 0);
+  switch (op.primitive) {
+    case Primitive::pointwise: return pointwise(op.scalar_op, op.dtype, node.operands);
+    case Primitive::reshape: return reshape(node.operands[0], node.shape);
+    case Primitive::permute: return permute(node.operands[0], trace::unpack_order(op.detail, rank(node.shape)));
+    case Primitive::expand: return expand(node.operands[0], node.shape);
+    case Primitive::piece:
+      return piece(node.operands[0],
+                   {.dim = op.dim, .start = op.detail, .length = node.shape[op.dim], .step = op.step});
+    case Primitive::cat: return cat(node.operands, op.dim);
+    case Primitive::reduce:
+      return reshape(reduce(op.scalar_op, node.operands[0], static_cast<trace::DimSet>(op.detail)), node.shape);
+    case Primitive::matmul:
+    case Primitive::gather:
+    case Primitive::scatter_add:
+      if (numel(nodes_[node.operands[0]].shape) == 0) return filled(op.dtype, node.shape, 0);
+      break;
+    default: break;
+  }
+  return intern(std::move(node)).first;
+}
+
+NodeId Rewriter::filled(ScalarType dtype, IntArrayRef shape, uint64_t bits) {
+  const trace::Op op{.primitive = Primitive::constant, .dtype = dtype, .detail = static_cast<int64_t>(bits)};
+  return expand(intern({.op = op, .shape = {}, .operands = {}}).first, shape);
+}
+
+NodeId Rewriter::pointwise(ScalarOp op, ScalarType dtype, const NodeIds& operands) {
+  GraphNode node{
+      .op = {.primitive = Primitive::pointwise, .scalar_op = op, .dtype = dtype}, .shape = {}, .operands = operands};
+  for (const NodeId operand : operands) trace::broadcast_with(node.shape, nodes_[operand].shape);
+  if (const std::optional<NodeId> pieces = cut_pointwise(node)) return *pieces;
+  return intern(std::move(node)).first;
+}
+
+std::optional<NodeId> Rewriter::cut_pointwise(const GraphNode& node) {
+  const auto lead_of = [&](NodeId operand) { return rank(node.shape) - rank(nodes_[operand].shape); };
+  const Cut* finest = nullptr;
+  int dim = 0;
+  for (const NodeId operand : node.operands) {
+    const Cut* const cut = cut_of(operand);
+    if (cut == nullptr || (finest != nullptr && cut->cells <= finest->cells)) continue;
+    finest = cut;
+    dim = cut->dim + lead_of(operand);
+  }
+  if (finest == nullptr) return std::nullopt;
+
+  std::vector<int64_t> starts;
+  int64_t crossings = 1;
+  for (const NodeId operand : node.operands) {
+    const Cut* const cut = cut_of(operand);
+    if (cut == nullptr) continue;
+    if (cut->dim + lead_of(operand) == dim) {
+      starts.insert(starts.end(), cut->starts.begin(), cut->starts.end());
+    } else {
+      crossings *= cut->cells;
+    }
+  }
+  std::ranges::sort(starts);
+  starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
+  const int64_t cells = std::max(finest->cells, std::ssize(starts) - 1) * crossings;
+  if ((crossings > 1 && cells > kMaxCrossedCells) || !is_worth_cutting(node.shape, cells)) return std::nullopt;
+
+  NodeIds pieces;
+  for (size_t i = 0; i + 1 < starts.size(); ++i) {
+    NodeIds operands = node.operands;
+    for (NodeId& operand : operands) {
+      const int own_dim = dim - lead_of(operand);
+      if (own_dim < 0 || nodes_[operand].shape[own_dim] == 1) continue;
+      operand = piece(operand, {.dim = own_dim, .start = starts[i], .length = starts[i + 1] - starts[i]});
+    }
+    pieces.push_back(pointwise(node.op.scalar_op, node.op.dtype, operands));
+  }
+  return cat(pieces, dim);
+}
+
+// A view of a cat stays a view, and only knows its pieces. So a consumer that needs memory, such as a product with
+// a transposed cat, shares the one stored cat.
+NodeId Rewriter::reshape(NodeId source, IntArrayRef shape) {
+  if (nodes_[source].op.primitive == Primitive::reshape) source = nodes_[source].operands[0];
+  const GraphNode& from = nodes_[source];
+  if (shape == from.shape) return source;
+  const trace::Op op{.primitive = Primitive::reshape, .dtype = from.op.dtype};
+  const auto [id, is_new] = intern({.op = op, .shape = trace::to_shape(shape), .operands = {source}});
+
+  const Cut* const cut = cut_of(source);
+  if (!is_new || cut == nullptr) return id;
+  const std::optional<int> dim = reshaped_dim(from.shape, cut->dim, shape);
+  if (!dim) return id;
+  const int64_t per_index = numel(shape) / shape[*dim];
+  const auto is_whole_indices = [&](NodeId piece) { return numel(nodes_[piece].shape) % per_index == 0; };
+  if (std::ranges::all_of(cut->pieces, is_whole_indices) && spend(cut->cells)) {
+    set_cut(id, *dim, each_piece(*cut, [&](NodeId piece) {
+              return reshape(piece, trace::with_extent(shape, *dim, numel(nodes_[piece].shape) / per_index));
+            }));
+  }
+  return id;
+}
+
+NodeId Rewriter::permute(NodeId source, IntArrayRef order) {
+  const GraphNode& from = nodes_[source];
+  if (std::ranges::is_sorted(order)) return source;
+  if (from.op.primitive == Primitive::permute) {
+    return permute(from.operands[0], trace::permuted(trace::unpack_order(from.op.detail, rank(order)), order));
+  }
+  const trace::Op op{.primitive = Primitive::permute, .dtype = from.op.dtype, .detail = trace::pack_order(order)};
+  const auto [id, is_new] = intern({.op = op, .shape = trace::permuted(from.shape, order), .operands = {source}});
+
+  const Cut* const cut = cut_of(source);
+  if (is_new && cut != nullptr && spend(cut->cells)) {
+    const auto dim = static_cast<int>(trace::inverse_order(order)[cut->dim]);
+    set_cut(id, dim, each_piece(*cut, [&](NodeId piece) { return permute(piece, order); }));
+  }
+  return id;
+}
+
+NodeId Rewriter::expand(NodeId source, IntArrayRef shape) {
+  if (nodes_[source].op.primitive == Primitive::expand) source = nodes_[source].operands[0];
+  const GraphNode& from = nodes_[source];
+  if (shape == from.shape) return source;
+  const trace::Op op{.primitive = Primitive::expand, .dtype = from.op.dtype};
+  const auto [id, is_new] = intern({.op = op, .shape = trace::to_shape(shape), .operands = {source}});
+
+  const Cut* const cut = cut_of(source);
+  if (is_new && cut != nullptr && spend(cut->cells)) {
+    const int dim = cut->dim + rank(shape) - rank(from.shape);
+    set_cut(id, dim, each_piece(*cut, [&](NodeId piece) {
+              return expand(piece, trace::with_extent(shape, dim, nodes_[piece].shape[cut->dim]));
+            }));
+  }
+  return id;
+}
+
+NodeId Rewriter::piece(NodeId source, Range range) {
+  const GraphNode& from = nodes_[source];
+  const Shape shape = trace::with_extent(from.shape, range.dim, range.length);
+  if (range.length == 0) return filled(from.op.dtype, shape, 0);
+  if (range.length == 1) range.step = 1;
+  if (range.step == 1 && shape == from.shape) return source;
+
+  if (from.op.primitive == Primitive::piece && from.op.dim == range.dim && from.op.step == 1) {
+    range.start += from.op.detail;
+    return piece(from.operands[0], range);
+  }
+  if (from.op.primitive == Primitive::expand) {
+    const Shape& narrow = nodes_[from.operands[0]].shape;
+    const int own_dim = range.dim - (rank(shape) - rank(narrow));
+    if (own_dim < 0 || narrow[own_dim] == 1) return expand(from.operands[0], shape);
+  }
+  if (const Cut* const cut = cut_of(source)) {
+    if (const std::optional<NodeId> pieces = cut_piece(*cut, range)) return *pieces;
+  }
+  const trace::Op op{.primitive = Primitive::piece,
+                     .dtype = from.op.dtype,
+                     .dim = static_cast<int8_t>(range.dim),
+                     .step = range.step,
+                     .detail = range.start};
+  return intern({.op = op, .shape = shape, .operands = {source}}).first;
+}
+
+std::optional<NodeId> Rewriter::cut_piece(const Cut& cut, const Range& range) {
+  if (range.dim != cut.dim) {
+    if (!spend(cut.cells)) return std::nullopt;
+    return cat(each_piece(cut, [&](NodeId each) { return piece(each, range); }), cut.dim);
+  }
+  if (range.step != 1) return std::nullopt;
+
+  const int64_t end = range.start + range.length;
+  const int64_t first = std::ranges::upper_bound(cut.starts, range.start) - cut.starts.begin() - 1;
+  const int64_t last = std::ranges::lower_bound(cut.starts, end) - cut.starts.begin();
+  if (!spend(last - first - 1)) return std::nullopt;
+  NodeIds pieces;
+  for (int64_t i = first; i < last; ++i) {
+    const int64_t from = std::max(range.start, cut.starts[i]);
+    const int64_t to = std::min(end, cut.starts[i + 1]);
+    pieces.push_back(piece(cut.pieces[i], {.dim = cut.dim, .start = from - cut.starts[i], .length = to - from}));
+  }
+  return cat(pieces, cut.dim);
+}
+
+NodeId Rewriter::cat(const NodeIds& pieces, int dim) {
+  NodeIds flat;
+  int64_t extent = 0;
+  for (const NodeId next : pieces) {
+    extent += nodes_[next].shape[dim];
+    const Cut* const cut = cut_of(next);
+    if (cut != nullptr && cut->dim == dim && cut->pieces.size() <= kMaxFlattenedPieces && spend(cut->cells)) {
+      for (const NodeId inner : cut->pieces) append_piece(flat, inner, dim);
+    } else if (nodes_[next].shape[dim] > 0) {
+      append_piece(flat, next, dim);
+    }
+  }
+  if (flat.size() <= 1) return flat.empty() ? pieces.front() : flat.front();
+
+  const GraphNode& first = nodes_[flat.front()];
+  const trace::Op op{.primitive = Primitive::cat, .dtype = first.op.dtype, .dim = static_cast<int8_t>(dim)};
+  const auto [id, is_new] = intern({.op = op, .shape = trace::with_extent(first.shape, dim, extent), .operands = flat});
+  if (is_new && cut_budget_ > 0) set_cut(id, dim, std::move(flat));
+  return id;
+}
+
+// Neighbouring pieces of one source join up again, which is how a cat cancels a split.
+void Rewriter::append_piece(NodeIds& pieces, NodeId next, int dim) {
+  const auto is_plain_piece = [&](const GraphNode& node) {
+    return node.op.primitive == Primitive::piece && node.op.dim == dim && node.op.step == 1 &&
+           cut_of(node.operands[0]) == nullptr;
+  };
+  if (cut_budget_ > 0 && !pieces.empty()) {
+    const GraphNode& left = nodes_[pieces.back()];
+    const GraphNode& right = nodes_[next];
+    if (is_plain_piece(left) && is_plain_piece(right) && left.operands == right.operands &&
+        left.op.detail + left.shape[dim] == right.op.detail) {
+      pieces.back() =
+          piece(left.operands[0], {.dim = dim, .start = left.op.detail, .length = left.shape[dim] + right.shape[dim]});
+      return;
+    }
+  }
+  pieces.push_back(next);
+}
+
+// The result keeps the reduced dims.
+NodeId Rewriter::reduce(ScalarOp op, NodeId source, trace::DimSet dims) {
+  const GraphNode& from = nodes_[source];
+  const Shape shape = trace::reduced_shape(from.shape, dims, true);
+  if (shape == from.shape) return source;
+  if (numel(from.shape) == 0) return filled(from.op.dtype, shape, identity_bits(op, from.op.dtype));
+
+  const Cut* const cut = cut_of(source);
+  if (cut != nullptr && is_worth_cutting(from.shape, cut->cells)) {
+    const NodeIds parts = each_piece(*cut, [&](NodeId piece) { return reduce(op, piece, dims); });
+    return trace::contains(dims, cut->dim) ? combine(op, parts) : cat(parts, cut->dim);
+  }
+  const trace::Op reduction{.primitive = Primitive::reduce, .scalar_op = op, .dtype = from.op.dtype, .detail = dims};
+  return intern({.op = reduction, .shape = shape, .operands = {source}}).first;
+}
+
+NodeId Rewriter::combine(ScalarOp op, NodeIds operands) {
+  const ScalarType dtype = nodes_[operands.front()].op.dtype;
+  while (operands.size() > 1) {
+    NodeIds halved;
+    for (size_t i = 0; i + 1 < operands.size(); i += 2)
+      halved.push_back(pointwise(op, dtype, {operands[i], operands[i + 1]}));
+    if (operands.size() % 2 == 1) halved.push_back(operands.back());
+    operands = std::move(halved);
+  }
+  return operands.front();
+}
+
+// Nodes are renumbered depth first, so each is close to its first user, and a loop body needs few registers.
+trace::Graph Rewriter::finish(trace::Graph interface, const std::vector<NodeId>& outputs) const {
+  constexpr NodeId kUnlisted = -1;
+  trace::Graph graph = std::move(interface);
+  graph.nodes.clear();
+  std::vector<NodeId> renumbered(nodes_.size(), kUnlisted);
+  std::vector<std::pair<NodeId, size_t>> stack;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (renumbered[outputs[i]] == kUnlisted) stack.emplace_back(outputs[i], 0);
+    while (!stack.empty()) {
+      auto& [id, next_operand] = stack.back();
+      const GraphNode& node = nodes_[id];
+      if (next_operand < node.operands.size()) {
+        const NodeId operand = node.operands[next_operand++];
+        if (renumbered[operand] == kUnlisted) stack.emplace_back(operand, 0);
+        continue;
+      }
+      renumbered[id] = graph.size();
+      for (NodeId& operand : graph.nodes.emplace_back(node).operands) operand = renumbered[operand];
+      stack.pop_back();
+    }
+    graph.outputs[i].node = renumbered[outputs[i]];
+  }
+  return graph;
+}
+
+}  // namespace weft::jit

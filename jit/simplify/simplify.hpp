@@ -1,0 +1,34 @@
+// The first stage of the compiler: a trace in, a smaller language out.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "jit/options.hpp"
+#include "trace/graph.hpp"
+
+namespace weft::jit {
+
+// A plan may assume the value of a slice's start, to route it through a cat or to know that regions are disjoint.
+// Each assumption is a guard, checked on every use of the plan. A start that has been seen to vary is not assumed.
+struct Guard {
+  int32_t scalar = 0;
+  uint64_t bits = 0;
+};
+
+struct Arguments {
+  std::span<const uint64_t> scalars;
+  const std::vector<bool>& varies;  // By scalar.
+};
+
+struct Simplified {
+  // Has no regions, overwrite, guard or write. After the trace's outputs come the witnesses of `checked_nodes`.
+  trace::Graph graph;
+  std::vector<trace::NodeId> checked_nodes;  // The trace's live guard nodes.
+  std::vector<Guard> guards;
+};
+
+Simplified simplify(const trace::Graph& trace, const Arguments& arguments, const Options& options);
+
+}  // namespace weft::jit

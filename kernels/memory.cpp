@@ -1,0 +1,150 @@
+#include "kernels/memory.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+
+#include "weft/error.hpp"
+
+namespace weft::kernels {
+namespace {
+
+constexpr int64_t kPage = 4096;
+constexpr int64_t kHugePage = int64_t{2} << 20;
+constexpr int64_t kLargestBlock = int64_t{1} << 48;
+constexpr int64_t kSmallestColoured = 4 * kPage;
+constexpr int kClassesPerDoubling = 8;
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kCaches = false;  // Reuse would hide stale pointers from the sanitizer.
+#else
+constexpr bool kCaches = true;
+#endif
+
+struct SizeClass {
+  size_t index;
+  int64_t bytes;
+};
+
+SizeClass size_class(int64_t bytes) {
+  const int64_t lines = ceil_div(std::max<int64_t>(bytes, 1), kAlignment);
+  const int shift = std::max(0, static_cast<int>(std::bit_width(static_cast<uint64_t>(lines - 1))) - 4);
+  const int64_t steps = ceil_div(lines, int64_t{1} << shift);
+  return {.index = static_cast<size_t>((int64_t{shift} * kClassesPerDoubling) + steps),
+          .bytes = (steps << shift) * kAlignment};
+}
+
+class Allocator {
+ public:
+  std::shared_ptr<std::byte> allocate(int64_t bytes) {
+    // Large blocks start at different places within a page. Otherwise the arrays that one loop walks in step
+    // would all compete for the same cache sets.
+    const bool is_coloured = bytes >= kSmallestColoured;
+    const SizeClass size = size_class(bytes + (is_coloured ? kPage : 0));
+    void* const block = take(size, bytes);
+    const int64_t colour = is_coloured ? (next_colour_++ * 5 * kAlignment) % kPage : 0;
+    return {static_cast<std::byte*>(block) + colour,
+            [this, block, size, bytes](std::byte* /*start*/) { give_back(block, size, bytes); }};
+  }
+
+  int64_t in_use() const { return in_use_.load(std::memory_order_relaxed); }
+
+  int64_t peak() {
+    const std::scoped_lock lock(mutex_);
+    return peak_ - level_at_reset_;
+  }
+
+  void reset_peak() {
+    const std::scoped_lock lock(mutex_);
+    peak_ = level_at_reset_ = in_use();
+  }
+
+ private:
+  struct FreeBlock {
+    FreeBlock* next;
+  };
+
+  void* take(SizeClass size, int64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    void* block = free_[size.index];
+    if (block != nullptr) {
+      free_[size.index] = free_[size.index]->next;
+      cached_ -= size.bytes;
+    } else {
+      block = fresh_block(size.bytes);
+    }
+    in_use_.store(in_use() + bytes, std::memory_order_relaxed);
+    peak_ = std::max(peak_, in_use());
+    high_water_ = std::max(high_water_, in_use());
+    return block;
+  }
+
+  void give_back(void* block, SizeClass size, int64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    in_use_.store(in_use() - bytes, std::memory_order_relaxed);
+    free_[size.index] = new (block) FreeBlock{free_[size.index]};
+    cached_ += size.bytes;
+    if (!kCaches) release_cache();
+  }
+
+  void* fresh_block(int64_t bytes) {
+    // Sizes that have gone out of use may hold half again of the most that the program has needed.
+    constexpr int64_t kSlack = int64_t{16} << 20;
+    if (cached_ + in_use() + bytes > high_water_ + (high_water_ / 2) + kSlack) release_cache();
+
+    const int64_t alignment = bytes >= 2 * kHugePage ? kHugePage : kAlignment;
+    void* block = nullptr;
+    if (posix_memalign(&block, alignment, bytes) != 0) {
+      release_cache();
+      WEFT_CHECK(posix_memalign(&block, alignment, bytes) == 0, "out of memory: cannot allocate ", bytes,
+                 " bytes, with ", in_use(), " in use");
+    }
+    if (alignment == kHugePage) madvise(block, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+    return block;
+  }
+
+  void release_cache() {
+    for (FreeBlock*& head : free_) {
+      while (FreeBlock* const block = head) {
+        head = block->next;
+        std::free(block);
+      }
+    }
+    cached_ = 0;
+  }
+
+  std::mutex mutex_;
+  std::array<FreeBlock*, size_t{48} * kClassesPerDoubling> free_{};
+  std::atomic<int64_t> in_use_{0};
+  std::atomic<int64_t> next_colour_{0};
+  int64_t cached_ = 0;
+  int64_t high_water_ = 0;
+  int64_t peak_ = 0;
+  int64_t level_at_reset_ = 0;
+};
+
+// Never destroyed, since static tensors give their memory back during exit.
+Allocator& allocator() {
+  static auto* const instance = new Allocator();
+  return *instance;
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> allocate(int64_t bytes) {
+  WEFT_CHECK(bytes >= 0 && bytes <= kLargestBlock, "out of memory: cannot allocate ", bytes, " bytes");
+  return allocator().allocate(bytes);
+}
+
+int64_t bytes_in_use() { return allocator().in_use(); }
+
+int64_t peak_bytes() { return allocator().peak(); }
+
+void reset_peak_bytes() { allocator().reset_peak(); }
+
+}  // namespace weft::kernels

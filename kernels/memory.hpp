@@ -1,0 +1,24 @@
+// Tensor and scratch memory. Freed blocks are cached, so a repeated step touches no new page.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace weft::kernels {
+
+constexpr int64_t kAlignment = 64;
+
+constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }
+
+// Uninitialised, aligned to kAlignment, and never null. Throws weft::Error if the memory cannot be had.
+std::shared_ptr<std::byte> allocate(int64_t bytes);
+
+int64_t bytes_in_use();
+
+// The most bytes in use since reset_peak_bytes(), above what was in use then.
+int64_t peak_bytes();
+void reset_peak_bytes();
+
+}  // namespace weft::kernels
