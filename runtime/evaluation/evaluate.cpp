@@ -1,0 +1,158 @@
+#include "runtime/evaluation/evaluate.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+#include "jit/counters.hpp"
+#include "jit/plan/executor.hpp"
+#include "runtime/evaluation/faults.hpp"
+#include "runtime/evaluation/plan_cache.hpp"
+#include "runtime/evaluation/settings.hpp"
+#include "trace/capture.hpp"
+
+namespace weft::runtime {
+namespace {
+
+using trace::Capture;
+using trace::Node;
+using trace::State;
+using trace::Value;
+
+struct Shared {
+  std::mutex mutex;
+  std::condition_variable evaluation_ended;
+  std::vector<std::unique_ptr<Capture>> idle_captures;
+  size_t captures = 0;
+};
+
+// Never destroyed, since static tensors may be evaluated during exit.
+Shared& shared() {
+  static auto* const instance = new Shared();
+  return *instance;
+}
+
+bool is_settled(const Value& value) { return value.node().state.load(std::memory_order_acquire) >= State::ready; }
+
+// Holds the lock, but for the time that a plan takes.
+class Evaluation {
+ public:
+  Evaluation() : lock_(shared().mutex) {
+    auto& idle = shared().idle_captures;
+    if (idle.empty()) {
+      idle.reserve(++shared().captures);  // So that giving it back cannot fail.
+      capture_ = std::make_unique<Capture>();
+    } else {
+      capture_ = std::move(idle.back());
+      idle.pop_back();
+    }
+  }
+  Evaluation(const Evaluation&) = delete;
+  Evaluation& operator=(const Evaluation&) = delete;
+
+  ~Evaluation() {
+    if (!lock_.owns_lock()) lock_.lock();
+    release_outputs();
+    shared().idle_captures.push_back(std::move(capture_));
+  }
+
+  void settle(std::span<const Value> roots) {
+    std::vector<Value> pending(roots.begin(), roots.end());
+    while (true) {
+      std::erase_if(pending, is_settled);
+      if (pending.empty()) return;
+      capture_->collect(pending);
+      if (capture_->has(State::running)) {
+        capture_->clear();
+        shared().evaluation_ended.wait(lock_);
+      } else if (capture_->has(State::faulted)) {
+        spread_faults(*capture_);
+      } else {
+        run();
+      }
+    }
+  }
+
+  trace::Graph snapshot(std::span<const Value> roots) {
+    capture_->collect(roots);
+    trace::Graph graph = capture_->key.decode();
+    for (const Value& root : roots) graph.outputs.push_back({.node = root.node().position});
+    return graph;
+  }
+
+ private:
+  void run() {
+    capture_->choose_outputs(current_mode() == Mode::fused ? trace::Keep::worthwhile : trace::Keep::all);
+    jit::counters.evaluations.add(1);
+    jit::counters.ops_recorded.add(std::ssize(capture_->entries()) - std::ssize(capture_->inputs));
+    for (const Value& output : capture_->outputs) output.node().state.store(State::running, std::memory_order_relaxed);
+    is_running_ = true;
+
+    lock_.unlock();
+    const auto compiled = find_or_build_plan(capture_->key, capture_->scalars, current_options());
+    std::vector<trace::Data> results;
+    const std::optional<jit::FailedCheck> failed =
+        jit::execute(compiled->plan, capture_->inputs, capture_->scalars, results);
+    lock_.lock();
+
+    if (failed) {
+      const trace::NodeId checked = compiled->checked_nodes[failed->witness];
+      const Value guard = std::ranges::find(capture_->guards, checked, &std::pair<trace::NodeId, Value>::first)->second;
+      release_outputs();
+      fail_guard(guard.node(), failed->value);
+      return;
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      Node& node = capture_->outputs[i].node();
+      node.data = std::move(results[i]);
+      node.operands.clear();
+      node.may_fault.store(false, std::memory_order_relaxed);
+      node.state.store(State::ready, std::memory_order_release);
+    }
+    release_outputs();
+  }
+
+  // Outputs that got no result are pending again, so a failed run loses nothing.
+  void release_outputs() {
+    if (std::exchange(is_running_, false)) {
+      for (const Value& output : capture_->outputs) {
+        if (!is_settled(output)) output.node().state.store(State::pending, std::memory_order_relaxed);
+      }
+      shared().evaluation_ended.notify_all();
+    }
+    capture_->clear();
+  }
+
+  std::unique_lock<std::mutex> lock_;
+  std::unique_ptr<Capture> capture_;
+  bool is_running_ = false;
+};
+
+}  // namespace
+
+void evaluate(std::span<const Value> roots) {
+  if (!std::ranges::all_of(roots, is_settled)) Evaluation().settle(roots);
+}
+
+void evaluate_beneath_views(const Value& value) {
+  Value source = value;
+  {
+    const std::scoped_lock lock(shared().mutex);
+    while (!is_settled(source) && info(source.node().op.primitive).cost == trace::Cost::free) {
+      if (source.node().operands.empty()) return;
+      source = Value(source.node().operands.front());
+    }
+  }
+  evaluate({&source, 1});
+}
+
+const trace::Data& data_of(const Value& value) {
+  evaluate({&value, 1});
+  throw_if_faulted(value);
+  return value.node().data;
+}
+
+trace::Graph snapshot(std::span<const Value> roots) { return Evaluation().snapshot(roots); }
+
+}  // namespace weft::runtime

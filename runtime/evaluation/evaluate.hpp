@@ -1,0 +1,24 @@
+// Runs pending work. One lock covers the short steps that walk or change shared nodes: capturing a graph, and
+// handing nodes their results. Plans are built and run outside it, so threads compute side by side.
+#pragma once
+
+#include <span>
+
+#include "trace/graph.hpp"
+#include "trace/node.hpp"
+
+namespace weft::runtime {
+
+// Leaves each root ready or faulted.
+void evaluate(std::span<const trace::Value> roots);
+
+// Evaluates `value`, or if that is a view, its source. So an eager backward pass copies no view, as in libtorch.
+void evaluate_beneath_views(const trace::Value& value);
+
+// The elements of `value`, which is evaluated if need be. Throws its fault, if it has one.
+const trace::Data& data_of(const trace::Value& value);
+
+// The pending work behind `roots`. Changes nothing.
+trace::Graph snapshot(std::span<const trace::Value> roots);
+
+}  // namespace weft::runtime

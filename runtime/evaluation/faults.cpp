@@ -1,0 +1,75 @@
+#include "runtime/evaluation/faults.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::runtime {
+namespace {
+
+using trace::Fault;
+using trace::Node;
+using trace::State;
+
+thread_local std::vector<std::shared_ptr<Fault>> found_faults;
+
+void mark_faulted(Node& node, std::shared_ptr<Fault> fault) {
+  node.fault = std::move(fault);
+  node.operands.clear();
+  node.state.store(State::faulted, std::memory_order_release);
+}
+
+[[noreturn]] void report(Fault& fault) {
+  fault.reported = true;
+  throw Error(fault.message);
+}
+
+}  // namespace
+
+void fail_guard(Node& guard, int64_t index) {
+  // Another thread may have found it first.
+  if (guard.state.load(std::memory_order_relaxed) != State::pending) return;
+  auto fault = std::make_shared<Fault>();
+  fault->message = str(guard.origin, ": index ", index, " is out of range for a dim of size ", guard.op.detail);
+  std::erase_if(found_faults, [](const std::shared_ptr<Fault>& known) { return known->reported.load(); });
+  found_faults.push_back(fault);
+  mark_faulted(guard, std::move(fault));
+}
+
+void spread_faults(const trace::Capture& capture) {
+  // Dropping operands would destroy nodes that are still to be visited.
+  std::vector<trace::Value> alive;
+  for (const trace::Capture::Entry& entry : capture.entries()) alive.emplace_back(trace::Ref<Node>(entry.node));
+
+  // What was computed from a dropped write is spoilt too, though the write itself is healed.
+  std::vector<std::shared_ptr<Fault>> spoilt_by(alive.size());
+  for (size_t id = 0; id < alive.size(); ++id) {
+    Node& node = alive[id].node();
+    spoilt_by[id] = node.fault;
+    const bool is_write = node.op.primitive == trace::Primitive::write;
+    for (const trace::Value& operand : node.operands) {
+      if (!spoilt_by[id]) spoilt_by[id] = spoilt_by[operand.node().position];
+      if (is_write) break;
+    }
+    if (node.operands.empty()) continue;
+
+    if (is_write) {
+      node.operands.erase(node.operands.begin() + (spoilt_by[id] ? 0 : 1));
+      node.op.primitive = trace::Primitive::reshape;
+    } else if (spoilt_by[id]) {
+      mark_faulted(node, spoilt_by[id]);
+    }
+  }
+}
+
+void throw_if_faulted(const trace::Value& value) {
+  if (value.node().state.load(std::memory_order_acquire) == State::faulted) report(*value.node().fault);
+}
+
+void throw_unreported_fault() {
+  if (found_faults.empty()) return;
+  for (const std::shared_ptr<Fault>& fault : std::exchange(found_faults, {})) {
+    if (!fault->reported) report(*fault);
+  }
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,23 @@
+// Errors that only values show. A fault belongs to the nodes that depend on it, and is thrown when one is read.
+#pragma once
+
+#include <cstdint>
+
+#include "trace/capture.hpp"
+
+namespace weft::runtime {
+
+// These two need the evaluation lock.
+
+// Marks a guard whose witness was `index`.
+void fail_guard(trace::Node& guard, int64_t index);
+// Marks every captured node that depends on a fault, but turns a write of one back into the value that it replaced.
+void spread_faults(const trace::Capture& capture);
+
+// `value` has been evaluated.
+void throw_if_faulted(const trace::Value& value);
+
+// Throws the first fault that this thread found and nobody has seen, and forgets the rest.
+void throw_unreported_fault();
+
+}  // namespace weft::runtime

@@ -1,0 +1,185 @@
+#include "runtime/evaluation/pending.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "kernels/memory.hpp"
+#include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/faults.hpp"
+#include "weft/execution.hpp"
+
+namespace weft {
+namespace runtime {
+namespace {
+
+using trace::Value;
+using StorageList = std::vector<std::weak_ptr<Storage>>;
+
+// How far this thread's live nodes, and the process's tensor memory, may grow before pending work must run.
+class Budget {
+ public:
+  constexpr Budget(int64_t nodes, int64_t bytes) : nodes_(nodes), bytes_(bytes) {}
+
+  bool is_spent() {
+    const int64_t nodes = trace::live_nodes();
+    const int64_t bytes = kernels::bytes_in_use();
+    lowest_nodes_ = std::min(lowest_nodes_, nodes);
+    lowest_bytes_ = std::min(lowest_bytes_, bytes);
+    return nodes - lowest_nodes_ > nodes_ || bytes - lowest_bytes_ > bytes_;
+  }
+
+  void renew() {
+    lowest_nodes_ = trace::live_nodes();
+    lowest_bytes_ = kernels::bytes_in_use();
+  }
+
+ private:
+  int64_t nodes_, bytes_;
+  int64_t lowest_nodes_ = INT64_MAX, lowest_bytes_ = INT64_MAX;
+};
+
+// The smaller budget is checked only after a backward pass. The larger is for loops that have none.
+thread_local constinit Budget step_budget(16'000, int64_t{128} << 20);
+thread_local constinit Budget hard_budget(64'000, int64_t{512} << 20);
+
+void take_values(const StorageList& list, const void* owner, std::vector<Value>& values) {
+  for (const std::weak_ptr<Storage>& entry : list) {
+    const std::shared_ptr<Storage> storage = entry.lock();
+    if (!storage) continue;
+    const std::scoped_lock lock(storage->lock);
+    if (storage->ends_step_of == owner) storage->ends_step_of = nullptr;
+    if (storage->value && !is_ready(storage->value)) values.push_back(storage->value);
+  }
+}
+
+// Only synchronize() visits another thread's lists.
+class PendingLists {
+ public:
+  void add(const std::shared_ptr<Storage>& storage, Due due) {
+    if (due == Due::at_end_of_step) {
+      const std::scoped_lock lock(storage->lock);
+      if (std::exchange(storage->ends_step_of, this) == this) return;
+    }
+    const std::scoped_lock lock(lock_);
+    StorageList& list = due == Due::at_end_of_step ? step_ : others_;
+    if (list.size() == list.capacity()) {
+      // The list grows only if most of it is alive, so the sweeps cost O(1) an entry.
+      std::erase_if(list, [](const std::weak_ptr<Storage>& entry) { return entry.expired(); });
+      list.reserve(std::max<size_t>(256, 2 * list.size()));
+    }
+    list.emplace_back(storage);
+  }
+
+  void take(Due due, std::vector<Value>& values) {
+    StorageList taken;
+    {
+      const std::scoped_lock lock(lock_);
+      taken.swap(due == Due::at_end_of_step ? step_ : others_);
+    }
+    take_values(taken, this, values);
+  }
+
+  void take_all(std::vector<Value>& values) {
+    take(Due::at_end_of_step, values);
+    take(Due::when_read, values);
+  }
+
+  std::atomic<bool> has_thread{true};
+
+ private:
+  trace::SpinLock lock_;
+  StorageList step_;
+  StorageList others_;
+};
+
+// Never destroyed. A new thread takes over the lists of one that has ended.
+struct AllLists {
+  std::mutex mutex;
+  std::vector<std::unique_ptr<PendingLists>> lists;
+};
+
+AllLists& all_lists() {
+  static auto* const instance = new AllLists();
+  return *instance;
+}
+
+PendingLists* claim_lists() {
+  const std::scoped_lock lock(all_lists().mutex);
+  for (const auto& lists : all_lists().lists) {
+    if (!lists->has_thread.exchange(true)) return lists.get();
+  }
+  return all_lists().lists.emplace_back(std::make_unique<PendingLists>()).get();
+}
+
+PendingLists& own_lists() {
+  static thread_local constinit PendingLists* lists = nullptr;
+  struct LeaveAtThreadExit {
+    ~LeaveAtThreadExit() { lists->has_thread = false; }
+  };
+  if (lists == nullptr) [[unlikely]] {
+    lists = claim_lists();
+    static thread_local const LeaveAtThreadExit leave;
+  }
+  return *lists;
+}
+
+void finish_step() {
+  std::vector<Value> values;
+  own_lists().take(Due::at_end_of_step, values);
+  evaluate(values);
+  values.clear();
+  step_budget.renew();
+}
+
+// `also` is pending, but belongs to no storage yet.
+void keep_within_hard_budget(const Value& also) {
+  if (!hard_budget.is_spent()) [[likely]]
+    return;
+  std::vector<Value> values{also};
+  own_lists().take_all(values);
+  evaluate(values);
+  values.clear();
+  hard_budget.renew();
+}
+
+}  // namespace
+
+void note_new_value(const std::shared_ptr<Storage>& storage, const Value& value, Due due) {
+  if (current_mode() != Mode::fused) {
+    data_of(value);
+    return;
+  }
+  if (!is_ready(value)) own_lists().add(storage, due);
+  keep_within_hard_budget(value);
+}
+
+void note_gradient(const Value& gradient) {
+  if (current_mode() == Mode::fused) {
+    keep_within_hard_budget(gradient);
+  } else {
+    evaluate_beneath_views(gradient);
+  }
+}
+
+void note_end_of_backward() {
+  if (step_budget.is_spent()) finish_step();
+}
+
+}  // namespace runtime
+
+void end_step() {
+  runtime::finish_step();
+  runtime::throw_unreported_fault();
+}
+
+void synchronize() {
+  std::vector<trace::Value> values;
+  {
+    const std::scoped_lock lock(runtime::all_lists().mutex);
+    for (const auto& lists : runtime::all_lists().lists) lists->take_all(values);
+  }
+  runtime::evaluate(values);
+}
+
+}  // namespace weft

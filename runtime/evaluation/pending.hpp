@@ -1,0 +1,24 @@
+// When to evaluate. Each thread lists the storages that it has left pending, without keeping them alive.
+#pragma once
+
+#include <memory>
+
+#include "runtime/tensor/storage.hpp"
+
+namespace weft::runtime {
+
+enum class Due : uint8_t {
+  when_read,
+  at_end_of_step,  // A write, a gradient, or a result of one element.
+};
+
+// Call after giving a storage a new value, without its lock. Outside fused mode, this computes the value.
+void note_new_value(const std::shared_ptr<Storage>& storage, const trace::Value& value, Due due);
+
+// Call with each gradient while a backward pass is recorded.
+void note_gradient(const trace::Value& gradient);
+
+// Call after a backward pass: a point that repeats, and so a good one at which to keep within the budget.
+void note_end_of_backward();
+
+}  // namespace weft::runtime

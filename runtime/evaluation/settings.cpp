@@ -1,0 +1,108 @@
+#include "runtime/evaluation/settings.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <cstdlib>
+#include <sstream>
+
+#include "kernels/threads.hpp"
+
+namespace weft {
+namespace runtime {
+namespace {
+
+constexpr int kMostThreads = 1024;
+constexpr std::array<std::string_view, 3> kModeNames{"fused", "eager", "reference"};
+constexpr std::array<std::string_view, 3> kIsaNames{"portable", "avx2", "avx512"};
+
+std::string environment(const char* variable) {
+  const char* const value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): weft never sets one
+  return value != nullptr ? value : "";
+}
+
+template <class Enum>
+Enum parse_choice(const char* variable, std::string_view value, ArrayRef<std::string_view> names) {
+  const auto* const match = std::ranges::find(names, value);
+  WEFT_CHECK(match != names.end(), variable, ": unknown value '", value, "'; the valid ones are ", names);
+  return static_cast<Enum>(match - names.begin());
+}
+
+Mode default_mode() {
+  static const Mode mode = [] {
+    const std::string value = environment("WEFT_MODE");
+    return value.empty() ? Mode::fused : parse_choice<Mode>("WEFT_MODE", value, kModeNames);
+  }();
+  return mode;
+}
+
+jit::Options options_from_environment() {
+  jit::Options options{.isa = kernels::host_isa(), .threads = kernels::hardware_threads()};
+  if (const std::string value = environment("WEFT_ISA"); !value.empty()) {
+    const auto isa = parse_choice<kernels::Isa>("WEFT_ISA", value, kIsaNames);
+    WEFT_CHECK(isa <= options.isa, "WEFT_ISA: this processor cannot run ", value, "; the best that it runs is ",
+               kIsaNames.at(static_cast<size_t>(options.isa)));
+    options.isa = isa;
+  }
+  if (const std::string value = environment("WEFT_NUM_THREADS"); !value.empty()) {
+    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), options.threads);
+    WEFT_CHECK(error == std::errc() && *end == '\0' && options.threads >= 1 && options.threads <= kMostThreads,
+               "WEFT_NUM_THREADS: '", value, "' is not a whole number from 1 to ", kMostThreads);
+  }
+  std::istringstream passes(environment("WEFT_DISABLE"));
+  for (std::string name; std::getline(passes, name, ',');) {
+    options.disable(parse_choice<jit::Pass>("WEFT_DISABLE", name, jit::kPassNames));
+  }
+  return options;
+}
+
+std::atomic<jit::Options>& process_options() {
+  static std::atomic<jit::Options> options{options_from_environment()};
+  return options;
+}
+
+thread_local constinit std::optional<Mode> thread_mode;
+
+}  // namespace
+
+jit::Options current_options() {
+  jit::Options options = process_options().load(std::memory_order_relaxed);
+  if (current_mode() == Mode::reference) {
+    options = {};
+    options.disable_all();
+  }
+  return options;
+}
+
+jit::Options exchange_options(const jit::Options& options) { return process_options().exchange(options); }
+
+const std::string& dump_folder() {
+  static const auto* const folder = new std::string(environment("WEFT_DUMP"));
+  return *folder;
+}
+
+}  // namespace runtime
+
+Mode current_mode() {
+  if (!runtime::thread_mode) [[unlikely]]
+    runtime::thread_mode = runtime::default_mode();
+  return *runtime::thread_mode;
+}
+
+ModeGuard::ModeGuard(Mode mode) : previous_(current_mode()) { runtime::thread_mode = mode; }
+
+ModeGuard::~ModeGuard() { runtime::thread_mode = previous_; }
+
+int get_num_threads() { return runtime::process_options().load().threads; }
+
+void set_num_threads(int threads) {
+  WEFT_CHECK(threads >= 1 && threads <= runtime::kMostThreads, "set_num_threads: ", threads, " is not from 1 to ",
+             runtime::kMostThreads);
+  jit::Options options = runtime::process_options().load();
+  options.threads = threads;
+  runtime::exchange_options(options);
+}
+
+const char* current_isa() { return runtime::kIsaNames.at(static_cast<size_t>(runtime::current_options().isa)).data(); }
+
+}  // namespace weft

@@ -1,0 +1,20 @@
+// The environment variables, and what overrides them. Each is read once; a bad value throws at every use.
+#pragma once
+
+#include <string>
+
+#include "jit/options.hpp"
+#include "weft/execution.hpp"
+
+namespace weft::runtime {
+
+// For plans that this thread builds now, in its current mode.
+jit::Options current_options();
+
+// Overrides WEFT_ISA, WEFT_DISABLE and the thread count for the whole process. Returns what it replaces.
+jit::Options exchange_options(const jit::Options& options);
+
+// WEFT_DUMP, or empty.
+const std::string& dump_folder();
+
+}  // namespace weft::runtime

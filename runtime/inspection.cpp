@@ -1,0 +1,56 @@
+// eval(), graph() and stats().
+#include "jit/counters.hpp"
+#include "kernels/memory.hpp"
+#include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/faults.hpp"
+#include "runtime/tensor/memory_access.hpp"
+#include "weft/execution.hpp"
+#include "weft/graph.hpp"
+
+namespace weft {
+
+void eval(const std::vector<Tensor>& tensors) {
+  std::vector<trace::Value> values;
+  for (const Tensor& tensor : tensors) {
+    if (!tensor.defined()) continue;
+    if (trace::Value value = runtime::storage_value(*tensor.impl())) values.push_back(std::move(value));
+  }
+  runtime::evaluate(values);
+  for (const trace::Value& value : values) runtime::throw_if_faulted(value);
+}
+
+Graph graph(const std::vector<Tensor>& tensors) {
+  std::vector<trace::Value> values;
+  for (const Tensor& tensor : tensors) {
+    WEFT_CHECK(tensor.defined(), "graph: tensor ", values.size(), " is undefined");
+    values.push_back(tensor.impl()->read(false).value);
+  }
+  return Graph(std::make_shared<const trace::Graph>(runtime::snapshot(values)));
+}
+
+std::string Graph::text() const { return to_text(*trace_); }
+
+Stats stats() {
+  const jit::Counters& counters = jit::counters;
+  return {.ops_recorded = counters.ops_recorded.get(),
+          .evaluations = counters.evaluations.get(),
+          .plans_built = counters.plans_built.get(),
+          .kernels_compiled = counters.kernels_compiled.get(),
+          .kernels_launched = counters.kernels_launched.get(),
+          .kernels_interpreted = counters.kernels_interpreted.get(),
+          .loops_run = counters.loops_run.get(),
+          .peak_bytes = kernels::peak_bytes(),
+          .compile_seconds = static_cast<double>(counters.compile_nanoseconds.get()) * 1e-9};
+}
+
+void reset_stats() {
+  jit::Counters& counters = jit::counters;
+  for (jit::Counter* counter : {&counters.ops_recorded, &counters.evaluations, &counters.plans_built,
+                                &counters.kernels_compiled, &counters.kernels_launched, &counters.kernels_interpreted,
+                                &counters.loops_run, &counters.compile_nanoseconds}) {
+    counter->reset();
+  }
+  kernels::reset_peak_bytes();
+}
+
+}  // namespace weft

@@ -1,0 +1,118 @@
+#include "runtime/ops/arguments.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "kernels/element.hpp"
+
+namespace weft::runtime {
+namespace {
+
+// Positive if `inner` should lie outside `outer`, negative if not, and 0 if no operand moves along both.
+int compare_dims(IntArrayRef shape, ArrayRef<const Layout*> operands, int64_t inner, int64_t outer) {
+  for (const Layout* layout : operands) {
+    const auto stride_of = [&](int64_t dim) {
+      const int64_t own = dim - trace::rank(shape) + trace::rank(layout->sizes);
+      return own < 0 || layout->sizes[own] != shape[dim] ? 0 : layout->strides[own];
+    };
+    if (stride_of(inner) == 0 || stride_of(outer) == 0) continue;
+    if (stride_of(inner) != stride_of(outer)) return stride_of(inner) > stride_of(outer) ? 1 : -1;
+    if (shape[inner] > shape[outer]) return 1;
+  }
+  return 0;
+}
+
+}  // namespace
+
+int wrap_dim(const char* op, int64_t dim, int64_t rank) {
+  const int64_t count = std::max<int64_t>(rank, 1);
+  WEFT_CHECK(dim >= -count && dim < count, op, ": dim ", dim, " is out of range [", -count, ", ", count - 1, "]");
+  return static_cast<int>(dim < 0 ? dim + count : dim);
+}
+
+int existing_dim(const char* op, int64_t dim, const Tensor& tensor) {
+  WEFT_CHECK(dim >= -tensor.dim() && dim < tensor.dim(), op, ": dim ", dim, " is out of range for shape ",
+             tensor.sizes());
+  return wrap_dim(op, dim, tensor.dim());
+}
+
+DimSet listed_dims(const char* op, IntArrayRef dims, int64_t rank) {
+  DimSet set = 0;
+  for (const int64_t listed : dims) {
+    const int dim = wrap_dim(op, listed, rank);
+    WEFT_CHECK(!trace::contains(set, dim), op, ": dim ", dim, " appears twice in ", dims);
+    set |= trace::only_dim(dim);
+  }
+  return rank == 0 ? 0 : set;
+}
+
+ScalarType compute_dtype(ScalarType dtype) {
+  if (elementSize(dtype) == 8) return dtype;
+  return isFloatingType(dtype) ? kFloat32 : kInt32;
+}
+
+bool can_cast(ScalarType from, ScalarType to) {
+  return isFloatingType(to) || (!isFloatingType(from) && (to != kBool || from == kBool));
+}
+
+uint64_t bits_of(const Scalar& number, ScalarType dtype) {
+  return number.isFloatingPoint() ? kernels::element_bits(dtype, number.toDouble())
+                                  : kernels::element_bits(dtype, number.toLong());
+}
+
+Variable argument(const Scalar& number, ScalarType dtype) {
+  return Variable(trace::scalar(dtype, bits_of(number, dtype)));
+}
+
+void check_fits(const char* op, const Scalar& number, ScalarType dtype) {
+  const double value = number.toDouble();
+  const bool fits = kernels::visit_dtype(dtype, [&]<class T>(T) {
+    if constexpr (std::is_same_v<T, bool>) {
+      return true;
+    } else if constexpr (std::is_integral_v<T>) {
+      // As in PyTorch, a negative number may wrap into uint8.
+      const auto highest = static_cast<double>(std::numeric_limits<T>::max());
+      return value <= highest &&
+             value >= (std::is_signed_v<T> ? static_cast<double>(std::numeric_limits<T>::min()) : -highest);
+    } else {
+      return !std::isfinite(value) || std::isfinite(kernels::convert<double>(kernels::convert<T>(value)));
+    }
+  });
+  WEFT_CHECK(fits, op, ": ", number, " does not fit in ", dtype_name(dtype));
+}
+
+Variable checked_index(const char* op, const Variable& index, int64_t bound, const Variable& exempt) {
+  const auto constant = [](int64_t value) { return Variable(trace::constant(kInt64, static_cast<uint64_t>(value))); };
+  const Variable wide = cast(index, kInt64);
+  const Variable is_outside = (wide < constant(0)) | (constant(bound) <= wide);
+  const Variable is_fault = exempt ? is_outside & ~exempt : is_outside;
+  const Variable witnesses =
+      select(is_fault, pointwise(ScalarOp::max, wide, constant(trace::kNoFault + 1)), constant(trace::kNoFault));
+  const Variable witness = reduce(ScalarOp::max, witnesses, trace::all_dims(witnesses.rank()), false);
+  return Variable(trace::guard(zero_where(is_outside, wide).value, witness.value, op, bound));
+}
+
+Variable along_dim(const Variable& vector, int dim, int rank) {
+  return reshape(vector, trace::with_extent(Shape(rank, 1), dim, trace::numel(vector.shape())));
+}
+
+Shape memory_order(IntArrayRef shape, ArrayRef<const Layout*> operands) {
+  if (shape.size() < 2 || std::ranges::all_of(operands, [](const Layout* layout) { return is_contiguous(*layout); }))
+    return {};
+  // An insertion sort, innermost first, that passes over the dims which no operand has an opinion on.
+  Shape order(shape.size());
+  std::iota(order.rbegin(), order.rend(), 0);
+  for (size_t next = 1; next < order.size(); ++next) {
+    size_t moving = next;
+    for (size_t other = next; other-- > 0;) {
+      const int comparison = compare_dims(shape, operands, order[other], order[moving]);
+      if (comparison < 0) break;
+      if (comparison > 0) std::swap(order[other], order[std::exchange(moving, other)]);
+    }
+  }
+  std::ranges::reverse(order);
+  return order;
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,48 @@
+// Checks and conversions that many ops share. `op` is the name that an error begins with.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/tensor/tensor_impl.hpp"
+
+namespace weft::runtime {
+
+using trace::DimSet;
+using trace::ScalarOp;
+
+// A dim in [-rank, rank), as a position. As in PyTorch, rank 0 accepts 0 and -1.
+int wrap_dim(const char* op, int64_t dim, int64_t rank);
+
+// The same, for ops that need the dim to exist.
+int existing_dim(const char* op, int64_t dim, const Tensor& tensor);
+
+// Each may be listed once. For rank 0, the set is empty.
+DimSet listed_dims(const char* op, IntArrayRef dims, int64_t rank);
+
+// What arithmetic on a dtype is done in: int32, int64, float32 or float64.
+ScalarType compute_dtype(ScalarType dtype);
+
+// Whether an in-place op may store a result of one dtype in a tensor of another.
+bool can_cast(ScalarType from, ScalarType to);
+
+// `number` as an element of `dtype`.
+uint64_t bits_of(const Scalar& number, ScalarType dtype);
+
+// A number that is an argument of the plan, so that changing it compiles nothing.
+Variable argument(const Scalar& number, ScalarType dtype);
+
+// Throws if `number` lies beyond what `dtype` holds.
+void check_fits(const char* op, const Scalar& number, ScalarType dtype);
+
+// An int64 index that is safe to use on a dim of size `bound`. Whatever depends on it faults if an element of
+// `index` is out of range, other than those that the mask `exempt` marks.
+Variable checked_index(const char* op, const Variable& index, int64_t bound, const Variable& exempt = {});
+
+// `vector` laid along `dim` of a tensor of this rank, ready to broadcast.
+Variable along_dim(const Variable& vector, int dim, int rank);
+
+// The order in memory, outermost first, that PyTorch gives a result of `shape` made pointwise from `operands`.
+// It is empty for row-major.
+Shape memory_order(IntArrayRef shape, ArrayRef<const Layout*> operands);
+
+}  // namespace weft::runtime

@@ -1,0 +1,96 @@
+// Copies, casts and in-place writes. A copy shares its source's value until one of them is written.
+#include "runtime/ops/arguments.hpp"
+#include "runtime/tensor/memory_access.hpp"
+#include "weft/autograd.hpp"
+
+namespace weft {
+namespace {
+
+using runtime::read;
+using runtime::Shape;
+
+Tensor copy_as(const Tensor& source, ScalarType dtype) {
+  const Shape order = runtime::memory_order(source.sizes(), {&source.impl()->layout()});
+  return runtime::TensorImpl::make(cast(read(source), dtype), order);
+}
+
+bool has_elements_ready(const Tensor& tensor) {
+  const trace::Value whole = runtime::storage_value(*tensor.impl());
+  return !whole || is_ready(whole);
+}
+
+void write(const char* op, const Tensor& target, const Tensor& source) {
+  // As in PyTorch, leading dims of size 1 may be left over.
+  IntArrayRef shape = source.sizes();
+  while (std::ssize(shape) > target.dim() && shape.front() == 1) shape = shape.slice(1);
+  WEFT_CHECK(trace::broadcasts_to(shape, target.sizes()), op, ": shape ", source.sizes(), " does not broadcast to ",
+             target.sizes());
+
+  runtime::TensorImpl& impl = *target.impl();
+  if (source.dtype() == target.dtype() && has_elements_ready(source) && runtime::prefers_direct_store(impl) &&
+      !impl.check_write(op, source.requires_grad())) {
+    // By way of a copy, since the two may overlap.
+    std::vector<std::byte> elements(source.nbytes());
+    source.copy_to(elements);
+    Shape strides = trace::contiguous_strides(shape);
+    for (size_t dim = 0; dim < shape.size(); ++dim) strides[dim] = shape[dim] == 1 ? 0 : strides[dim];
+    strides.insert(strides.begin(), target.dim() - shape.size(), 0);
+    runtime::store_directly(impl, elements.data(), strides);
+    return;
+  }
+  impl.write(op, expand(reshape(cast(read(source), target.dtype()), shape), target.sizes()));
+}
+
+}  // namespace
+
+Tensor Tensor::clone() const { return copy_as(*this, dtype()); }
+
+Tensor Tensor::contiguous() const { return is_contiguous() ? *this : runtime::wrap(read(*this)); }
+
+Tensor Tensor::to(const TensorOptions& options) const {
+  WEFT_CHECK(!options.requires_grad(), "to: the options must not set requires_grad");
+  const ScalarType wanted = options.dtype_opt().value_or(dtype());
+  return wanted == dtype() ? *this : copy_as(*this, wanted);
+}
+
+Tensor& Tensor::operator=(const Tensor& source) && {
+  copy_(source);
+  return *this;
+}
+
+Tensor& Tensor::operator=(const Scalar& value) && {
+  fill_(value);
+  return *this;
+}
+
+const Tensor& Tensor::copy_(const Tensor& source) const {
+  write("copy_", *this, source);
+  return *this;
+}
+
+const Tensor& Tensor::fill_(const Operand& value) const {
+  if (const Tensor* const tensor = value.tensor()) {
+    WEFT_CHECK(tensor->dim() == 0, "fill_: the value must have rank 0, but its shape is ", tensor->sizes());
+    write("fill_", *this, *tensor);
+    return *this;
+  }
+  runtime::check_fits("fill_", value.scalar(), dtype());
+  if (runtime::prefers_direct_store(*impl()) && !impl()->check_write("fill_", false)) {
+    uint64_t bits = runtime::bits_of(value.scalar(), dtype());
+    runtime::store_directly(*impl(), reinterpret_cast<std::byte*>(&bits), Shape(dim(), 0));
+  } else {
+    impl()->write("fill_", autograd::expand(runtime::argument(value.scalar(), dtype()), sizes()));
+  }
+  return *this;
+}
+
+const Tensor& Tensor::update(const char* name, const Tensor& result) const {
+  WEFT_CHECK(result.sizes() == sizes(), name, ": the result's shape ", result.sizes(), " differs from the tensor's ",
+             sizes());
+  WEFT_CHECK(runtime::can_cast(result.dtype(), dtype()), name, ": a ", dtype_name(result.dtype()),
+             " result cannot be stored in a tensor of ", dtype_name(dtype()));
+  write(name, *this, result);
+  return *this;
+}
+
+}  // namespace weft

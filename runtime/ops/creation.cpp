@@ -1,0 +1,146 @@
+#include "runtime/ops/creation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "kernels/memory.hpp"
+#include "runtime/ops/arguments.hpp"
+#include "weft/ops/creation.hpp"
+
+namespace weft {
+namespace runtime {
+
+Tensor make_leaf(const Variable& elements, const TensorOptions& options, IntArrayRef order) {
+  Tensor tensor = TensorImpl::make(elements, order);
+  if (options.requires_grad()) tensor.requires_grad_();
+  return tensor;
+}
+
+Tensor make_leaf_like(const Tensor& model, const Variable& elements, const TensorOptions& options) {
+  return make_leaf(elements, options, memory_order(model.sizes(), {&model.impl()->layout()}));
+}
+
+}  // namespace runtime
+
+namespace {
+
+using runtime::make_leaf;
+using runtime::Variable;
+
+ScalarType natural_dtype(const Scalar& number) { return number.isFloatingPoint() ? kFloat32 : number.type(); }
+
+Variable filled(const char* op, IntArrayRef shape, const Scalar& value, ScalarType dtype) {
+  trace::check_shape(op, shape);
+  runtime::check_fits(op, value, dtype);
+  return expand(runtime::argument(value, dtype), shape);
+}
+
+}  // namespace
+
+TensorData::TensorData(std::initializer_list<TensorData> rows) : sizes_{static_cast<int64_t>(rows.size())} {
+  if (rows.size() == 0) return;
+  const TensorData& first = *rows.begin();
+  sizes_.insert(sizes_.end(), first.sizes_.begin(), first.sizes_.end());
+  for (const TensorData& row : rows) {
+    WEFT_CHECK(row.sizes_ == first.sizes_, "tensor: one row has shape ", first.sizes(), ", and another has ",
+               row.sizes());
+    values_.insert(values_.end(), row.values_.begin(), row.values_.end());
+  }
+}
+
+Tensor tensor(const TensorData& data, const TensorOptions& options) {
+  trace::check_shape("tensor", data.sizes());
+  ScalarType natural = data.values().empty() ? kFloat32 : kBool;
+  for (const Scalar& value : data.values()) natural = promoteTypes(natural, natural_dtype(value));
+  const ScalarType dtype = options.dtype_opt().value_or(natural);
+
+  const int64_t size = elementSize(dtype);
+  trace::Data elements = kernels::allocate(std::ssize(data.values()) * size);
+  for (int64_t i = 0; i < std::ssize(data.values()); ++i) {
+    const uint64_t bits = runtime::bits_of(data.values()[i], dtype);
+    std::memcpy(elements.get() + (i * size), &bits, size);
+  }
+  return make_leaf(Variable(trace::input(dtype, data.sizes(), std::move(elements))), options);
+}
+
+Tensor from_bytes(std::span<const std::byte> bytes, IntArrayRef shape, const TensorOptions& options) {
+  trace::check_shape("from_bytes", shape);
+  const ScalarType dtype = options.dtype();
+  const int64_t size = trace::numel(shape) * elementSize(dtype);
+  WEFT_CHECK(std::ssize(bytes) == size, "from_bytes: ", dtype_name(dtype), shape, " takes ", size, " bytes, but got ",
+             bytes.size());
+  trace::Data elements = kernels::allocate(size);
+  if (dtype == kBool) {
+    std::ranges::transform(bytes, elements.get(),
+                           [](std::byte byte) { return static_cast<std::byte>(byte != std::byte{0}); });
+  } else {
+    std::ranges::copy(bytes, elements.get());
+  }
+  return make_leaf(Variable(trace::input(dtype, shape, std::move(elements))), options);
+}
+
+Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter deleter, const TensorOptions& options) {
+  trace::check_shape("from_blob", shape);
+  WEFT_CHECK(strides.size() == shape.size() && std::ranges::all_of(strides, [](int64_t stride) { return stride >= 0; }),
+             "from_blob: shape ", shape, " needs as many strides, none negative, but got ", strides);
+  WEFT_CHECK(data != nullptr || trace::numel(shape) == 0, "from_blob: the pointer is null");
+
+  runtime::Layout layout{.sizes = trace::to_shape(shape), .strides = trace::to_shape(strides)};
+  trace::Data memory(static_cast<std::byte*>(data), [deleter = std::move(deleter)](std::byte* pointer) {
+    if (deleter) deleter(pointer);
+  });
+  auto storage = std::make_shared<runtime::Storage>();
+  storage->reachable = std::make_unique<const runtime::ReachableMemory>(
+      runtime::ReachableMemory{.data = std::move(memory), .shape = layout.sizes, .strides = layout.strides});
+  Tensor tensor(std::make_shared<runtime::TensorImpl>(std::move(storage), nullptr, std::move(layout), options.dtype()));
+  if (options.requires_grad()) tensor.requires_grad_();
+  return tensor;
+}
+
+Tensor from_blob(void* data, IntArrayRef shape, Deleter deleter, const TensorOptions& options) {
+  trace::check_shape("from_blob", shape);
+  return from_blob(data, shape, trace::contiguous_strides(shape), std::move(deleter), options);
+}
+
+Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, const TensorOptions& options) {
+  return from_blob(data, shape, strides, Deleter(), options);
+}
+
+Tensor from_blob(void* data, IntArrayRef shape, const TensorOptions& options) {
+  return from_blob(data, shape, Deleter(), options);
+}
+
+Tensor full(IntArrayRef shape, const Scalar& value, const TensorOptions& options) {
+  return make_leaf(filled("full", shape, value, options.dtype_opt().value_or(natural_dtype(value))), options);
+}
+
+Tensor zeros(IntArrayRef shape, const TensorOptions& options) {
+  return make_leaf(filled("zeros", shape, 0, options.dtype()), options);
+}
+
+Tensor ones(IntArrayRef shape, const TensorOptions& options) {
+  return make_leaf(filled("ones", shape, 1, options.dtype()), options);
+}
+
+Tensor full_like(const Tensor& input, const Scalar& value, const TensorOptions& options) {
+  return runtime::make_leaf_like(
+      input, filled("full_like", input.sizes(), value, options.dtype_opt().value_or(input.dtype())), options);
+}
+
+Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, const TensorOptions& options) {
+  const bool has_floats = start.isFloatingPoint() || end.isFloatingPoint() || step.isFloatingPoint();
+  const ScalarType dtype = options.dtype_opt().value_or(has_floats ? kFloat32 : kInt64);
+  WEFT_CHECK(dtype != kBool, "arange: bool is not supported");
+  // long double holds any int64, and any difference of two, exactly.
+  const long double steps = has_floats ? (end.toDouble() - start.toDouble()) / step.toDouble()
+                                       : (end.to<long double>() - start.to<long double>()) / step.to<long double>();
+  WEFT_CHECK(step.toDouble() != 0 && steps >= 0 && steps < 0x1p59L, "arange: steps of ", step, " do not lead from ",
+             start, " to ", end);
+
+  const ScalarType wide = has_floats ? kFloat64 : kInt64;
+  const Variable counts = cast(Variable(trace::iota(kInt64, static_cast<int64_t>(std::ceil(steps)))), wide);
+  return make_leaf(cast(runtime::argument(start, wide) + (runtime::argument(step, wide) * counts), dtype), options);
+}
+
+}  // namespace weft

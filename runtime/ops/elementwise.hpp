@@ -1,0 +1,43 @@
+// The frame round every pointwise op: broadcasting, promotion, and the result's dtype and strides.
+#pragma once
+
+#include "runtime/ops/arguments.hpp"
+
+namespace weft::runtime {
+
+enum class Promotion : uint8_t {
+  any,
+  not_bool,  // The same, but an error if the operands promote to bool.
+  to_float,  // Integers and bools promote to float32.
+};
+
+// What a pointwise op's operands have in common.
+class Elementwise {
+ public:
+  // `mask` is broadcast with the operands, but takes no part in promotion.
+  Elementwise(const char* op, Promotion promotion, ArrayRef<const Operand*> operands, const Tensor* mask = nullptr);
+
+  ScalarType dtype() const { return dtype_; }
+
+  // In the compute dtype, so that 16-bit floats are widened once.
+  Variable operator()(const Operand& operand) const;
+
+  // Rounds once to the result's dtype. A mask stays a mask.
+  Tensor finish(const Variable& result) const;
+
+ private:
+  ScalarType dtype_;
+  trace::SmallVector<const Layout*, 4> layouts_;
+};
+
+// `formula` takes one Variable for each operand, all of one dtype.
+template <class Formula, class... Operands>
+Tensor elementwise(const char* op, Promotion promotion, const Formula& formula, const Operands&... operands) {
+  const auto apply = [&](const auto&... each) {
+    const Elementwise common(op, promotion, {&each...});
+    return common.finish(formula(common(each)...));
+  };
+  return apply(static_cast<const Operand&>(operands)...);
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,132 @@
+#include "weft/ops/losses.hpp"
+
+#include "runtime/ops/elementwise.hpp"
+
+namespace weft {
+namespace {
+
+using runtime::along_dim;
+using runtime::argument;
+using runtime::ScalarOp;
+using runtime::Shape;
+using runtime::Variable;
+
+Variable sum_all(const Variable& values) {
+  return reduce(ScalarOp::add, values, trace::all_dims(values.rank()), false);
+}
+
+// `mean_divisor` is called only for a mean.
+template <class Divisor>
+Variable combine(const char* op, int64_t reduction, const Variable& losses, const Divisor& mean_divisor) {
+  switch (reduction) {
+    case Reduction::None: return losses;
+    case Reduction::Sum: return sum_all(losses);
+    case Reduction::Mean: return sum_all(losses) / mean_divisor();
+    default: fail(op, ": unknown reduction ", reduction);
+  }
+}
+
+Variable combine_evenly(const char* op, int64_t reduction, const Variable& losses) {
+  return combine(op, reduction, losses, [&] { return argument(trace::numel(losses.shape()), losses.dtype()); });
+}
+
+// Log-probabilities, with their classes along one dim, and a weight for each class.
+class ClassScores {
+ public:
+  ClassScores(const char* op, const Tensor& scores, const optional<Tensor>& weight)
+      : op_(op),
+        dtype_(scores.dtype()),
+        dim_(scores.dim() == 1 ? 0 : 1),
+        classes_(scores.size(dim_)),
+        scores_(cast(runtime::read(scores), runtime::compute_dtype(dtype_))) {
+    if (!weight || !weight->defined()) return;
+    WEFT_CHECK(weight->dim() == 1 && weight->numel() == classes_, op, ": there are ", classes_,
+               " classes, but the weight has shape ", weight->sizes());
+    weights_ = along_dim(cast(runtime::read(*weight), scores_.dtype()).detached(), dim_, scores_.rank());
+    scores_ = scores_ * weights_;
+  }
+
+  // The label is matched against each class, rather than used as an index, so the loss and its gradient fuse with the
+  // softmax before them.
+  Tensor loss_of_labels(const Tensor& target, int64_t reduction, int64_t ignore_index, double smoothing) const {
+    const Shape samples = trace::reduced_shape(scores_.shape(), trace::only_dim(dim_), false);
+    WEFT_CHECK(target.sizes() == samples, op_, ": an input of shape ", IntArrayRef(scores_.shape()),
+               " needs a target of shape ", IntArrayRef(samples), ", but got ", target.sizes());
+    WEFT_CHECK(target.dtype() == kInt64 || target.dtype() == kUInt8, op_, ": the target must be int64, but it is ",
+               dtype_name(target.dtype()));
+    const Variable labels = reshape(cast(runtime::read(target), kInt64), trace::with_extent(scores_.shape(), dim_, 1));
+    const Variable is_ignored = labels == argument(ignore_index, kInt64);
+    const ScalarType narrow = classes_ <= INT32_MAX ? kInt32 : kInt64;
+    const Variable known = cast(runtime::checked_index(op_, labels, classes_, is_ignored), narrow);
+    const Variable is_label = select(is_ignored, autograd::constant(narrow, -1), known) ==
+                              along_dim(Variable(trace::iota(narrow, classes_)), dim_, scores_.rank());
+
+    Variable losses = -sum_classes(only_where(is_label, scores_));
+    if (smoothing > 0) {
+      const Variable spread = zero_where(reshape(is_ignored, samples), sum_classes(scores_));
+      losses = (losses * number(1 - smoothing)) - (spread * number(smoothing / static_cast<double>(classes_)));
+    }
+    const auto total_weight = [&] {
+      return sum_all(weights_ ? only_where(is_label, weights_) : cast(~is_ignored, scores_.dtype()));
+    };
+    return runtime::wrap(cast(combine(op_, reduction, losses, total_weight), dtype_));
+  }
+
+  Tensor loss_of_probabilities(const Tensor& target, int64_t reduction, double smoothing) const {
+    WEFT_CHECK(target.is_floating_point(), op_, ": a target in the input's shape must hold probabilities, but it is ",
+               dtype_name(target.dtype()));
+    Variable probabilities = cast(runtime::read(target), scores_.dtype());
+    if (smoothing > 0)
+      probabilities = (probabilities * number(1 - smoothing)) + number(smoothing / static_cast<double>(classes_));
+    return runtime::wrap(cast(combine_evenly(op_, reduction, -sum_classes(scores_ * probabilities)), dtype_));
+  }
+
+ private:
+  Variable sum_classes(const Variable& values) const {
+    return reduce(ScalarOp::add, values, trace::only_dim(dim_), false);
+  }
+  Variable number(double value) const { return argument(value, scores_.dtype()); }
+
+  const char* op_;
+  ScalarType dtype_;
+  int dim_;
+  int64_t classes_;
+  Variable scores_;  // Times their weights.
+  Variable weights_;
+};
+
+void check_scores(const char* op, const Tensor& input) {
+  WEFT_CHECK(input.dim() >= 1 && input.is_floating_point(), op,
+             ": the input must be floating, with a dim of classes, but it is ", dtype_name(input.dtype()),
+             input.sizes());
+}
+
+}  // namespace
+
+Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
+  const Operand first(input);
+  const Operand second(target);
+  const runtime::Elementwise common("mse_loss", runtime::Promotion::any, {&first, &second});
+  WEFT_CHECK(isFloatingType(common.dtype()), "mse_loss: needs a floating dtype, but got ", dtype_name(common.dtype()));
+  const Variable error = common(first) - common(second);
+  return runtime::wrap(cast(combine_evenly("mse_loss", reduction, error * error), common.dtype()));
+}
+
+Tensor nll_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
+                int64_t ignore_index) {
+  check_scores("nll_loss", input);
+  return ClassScores("nll_loss", input, weight).loss_of_labels(target, reduction, ignore_index, 0);
+}
+
+Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
+                          int64_t ignore_index, double label_smoothing) {
+  check_scores("cross_entropy", input);
+  WEFT_CHECK(label_smoothing >= 0 && label_smoothing <= 1,
+             "cross_entropy: label_smoothing must be from 0 to 1, but it is ", label_smoothing);
+  const ClassScores scores("cross_entropy", input.log_softmax(input.dim() == 1 ? 0 : 1), weight);
+  if (target.sizes() != input.sizes()) return scores.loss_of_labels(target, reduction, ignore_index, label_smoothing);
+  WEFT_CHECK(ignore_index < 0, "cross_entropy: ignore_index cannot be used with probabilities");
+  return scores.loss_of_probabilities(target, reduction, label_smoothing);
+}
+
+}  // namespace weft

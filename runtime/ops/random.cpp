@@ -1,0 +1,141 @@
+// Random ops. Each draw is a function of its call's key and its own position, so it is an ordinary pointwise op.
+#include <atomic>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "kernels/memory.hpp"
+#include "runtime/ops/arguments.hpp"
+#include "runtime/ops/creation.hpp"
+#include "weft/ops/creation.hpp"
+
+namespace weft {
+namespace {
+
+using autograd::constant;
+using runtime::argument;
+using runtime::ScalarOp;
+using runtime::Variable;
+
+// Keys come from the SplitMix64 sequence of Steele, Lea and Flood.
+constexpr uint64_t kKeyIncrement = 0x9e3779b97f4a7c15;
+std::atomic<uint64_t> key_state{0};
+
+uint64_t mix(uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
+uint64_t next_key() { return mix(key_state += kKeyIncrement); }
+
+// int32s whose lowest `bits` bits are random.
+Variable random_bits(IntArrayRef shape, int bits) {
+  const uint64_t key = next_key();
+  const Variable all(trace::pointwise(ScalarOp::random_bits, trace::iota(kInt32, shape),
+                                      trace::scalar(kInt32, key & UINT32_MAX), trace::scalar(kInt32, key >> 32)));
+  return all & constant(kInt32, std::ldexp(1, bits) - 1);
+}
+
+void check_floating(const char* op, IntArrayRef shape, ScalarType dtype) {
+  trace::check_shape(op, shape);
+  WEFT_CHECK(isFloatingType(dtype), op, ": needs a floating dtype, but got ", dtype_name(dtype));
+}
+
+// In [0, 1), in the compute dtype, with no more digits than `dtype` holds.
+Variable uniform(IntArrayRef shape, ScalarType dtype) {
+  const ScalarType wide = runtime::compute_dtype(dtype);
+  const auto fraction = [&](int bits, int scale) {
+    return cast(random_bits(shape, bits), wide) * std::ldexp(1, -scale);
+  };
+  if (dtype == kFloat16) return fraction(11, 11);
+  if (dtype == kBFloat16) return fraction(8, 8);
+  if (dtype == kFloat32) return fraction(24, 24);
+  const Variable high = fraction(26, 26);
+  return high + fraction(27, 53);
+}
+
+// By Box and Muller's transform, in the compute dtype.
+Variable normal(IntArrayRef shape, ScalarType dtype) {
+  const ScalarType wide = runtime::compute_dtype(dtype);
+  const Variable radius = pointwise(ScalarOp::sqrt, pointwise(ScalarOp::log, 1 - uniform(shape, wide)) * -2);
+  return radius * pointwise(ScalarOp::cos, uniform(shape, wide) * (2 * std::numbers::pi));
+}
+
+using Distribution = Variable (*)(IntArrayRef, ScalarType);
+
+Variable draw(const char* op, Distribution distribution, IntArrayRef shape, ScalarType dtype) {
+  check_floating(op, shape, dtype);
+  return cast(distribution(shape, dtype), dtype);
+}
+
+void redraw(const char* op, Distribution distribution, const Tensor& tensor, double scale, double shift) {
+  check_floating(op, tensor.sizes(), tensor.dtype());
+  const Variable unit = distribution(tensor.sizes(), tensor.dtype());
+  tensor.impl()->write(op,
+                       cast((unit * argument(scale, unit.dtype())) + argument(shift, unit.dtype()), tensor.dtype()));
+}
+
+}  // namespace
+
+void manual_seed(uint64_t seed) { key_state = mix(seed); }
+
+Tensor rand(IntArrayRef shape, const TensorOptions& options) {
+  return runtime::make_leaf(draw("rand", uniform, shape, options.dtype()), options);
+}
+
+Tensor randn(IntArrayRef shape, const TensorOptions& options) {
+  return runtime::make_leaf(draw("randn", normal, shape, options.dtype()), options);
+}
+
+Tensor rand_like(const Tensor& input, const TensorOptions& options) {
+  return runtime::make_leaf_like(
+      input, draw("rand_like", uniform, input.sizes(), options.dtype_opt().value_or(input.dtype())), options);
+}
+
+Tensor randn_like(const Tensor& input, const TensorOptions& options) {
+  return runtime::make_leaf_like(
+      input, draw("randn_like", normal, input.sizes(), options.dtype_opt().value_or(input.dtype())), options);
+}
+
+Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const TensorOptions& options) {
+  trace::check_shape("randint", shape);
+  int64_t range = 0;
+  WEFT_CHECK(low < high && !__builtin_sub_overflow(high, low, &range), "randint: cannot draw from [", low, ", ", high,
+             ")");
+  const ScalarType dtype = options.dtype_opt().value_or(kInt64);
+  runtime::check_fits("randint", low, dtype);
+  runtime::check_fits("randint", high - 1, dtype);
+  const Variable upper = cast(random_bits(shape, 31), kInt64) * 0x1p31;
+  const Variable bits = upper + cast(random_bits(shape, 31), kInt64);
+  return runtime::make_leaf(
+      cast(pointwise(ScalarOp::rem, bits, argument(range, kInt64)) + argument(low, kInt64), dtype), options);
+}
+
+// A shuffle is serial, so it runs at the call.
+Tensor randperm(int64_t n, const TensorOptions& options) {
+  trace::check_shape("randperm", n);
+  const ScalarType dtype = options.dtype_opt().value_or(kInt64);
+  runtime::check_fits("randperm", n > 0 ? n - 1 : 0, dtype);
+  trace::Data memory = kernels::allocate(n * elementSize(kInt64));
+  const std::span order(reinterpret_cast<int64_t*>(memory.get()), n);
+  std::iota(order.begin(), order.end(), 0);
+  const uint64_t key = next_key();
+  for (uint64_t count = order.size(); count > 1; --count)
+    std::swap(order[count - 1], order[mix(key + (count * kKeyIncrement)) % count]);
+  return runtime::make_leaf(cast(Variable(trace::input(kInt64, n, std::move(memory))), dtype), options);
+}
+
+const Tensor& Tensor::uniform_(double from, double to) const {
+  WEFT_CHECK(from <= to, "uniform_: cannot draw from [", from, ", ", to, ")");
+  redraw("uniform_", uniform, *this, to - from, from);
+  return *this;
+}
+
+const Tensor& Tensor::normal_(double mean, double std) const {
+  WEFT_CHECK(std >= 0, "normal_: the standard deviation ", std, " is negative");
+  redraw("normal_", normal, *this, std, mean);
+  return *this;
+}
+
+}  // namespace weft

@@ -1,0 +1,166 @@
+// Reductions and softmax.
+#include "autograd/rules.hpp"
+#include "runtime/ops/arguments.hpp"
+
+namespace weft {
+namespace {
+
+using autograd::Application;
+using autograd::CompositeRule;
+using runtime::compute_dtype;
+using runtime::DimSet;
+using runtime::read;
+using runtime::ScalarOp;
+using runtime::Variable;
+using runtime::wrap;
+
+DimSet reduced_dims(const char* op, const Tensor& input, IntArrayRef dims) {
+  return dims.empty() ? trace::all_dims(trace::rank(input.sizes())) : runtime::listed_dims(op, dims, input.dim());
+}
+
+int64_t reduced_count(const Tensor& input, DimSet dims) {
+  return trace::numel(trace::reduced_shape(input.sizes(), ~dims, false));
+}
+
+// `input` as `dtype`, and then widened for arithmetic.
+Variable read_widened(const Tensor& input, ScalarType dtype) {
+  return cast(cast(read(input), dtype), compute_dtype(dtype));
+}
+
+DimSet nonempty_dims(const char* op, const Tensor& input, IntArrayRef dims) {
+  const DimSet set = reduced_dims(op, input, dims);
+  WEFT_CHECK(reduced_count(input, set) > 0, op, ": cannot reduce an empty dim of shape ", input.sizes());
+  return set;
+}
+
+Tensor extreme(const char* name, ScalarOp op, const Tensor& input, IntArrayRef dims, bool keepdim) {
+  return wrap(
+      cast(reduce(op, read_widened(input, input.dtype()), nonempty_dims(name, input, dims), keepdim), input.dtype()));
+}
+
+// The first place of the extreme, or of a NaN: along one dim, or in row-major order over all. It keeps the dims.
+Variable place_of_extreme(ScalarOp op, const Tensor& input, DimSet dims) {
+  const Variable values = read_widened(input, input.dtype()).detached();
+  const Variable is_extreme = (values == reduce(op, values, dims, true)) | (values != values);
+  const int64_t count = reduced_count(input, dims);
+  const ScalarType dtype = count <= INT32_MAX ? kInt32 : kInt64;
+  const Variable places(trace::iota(dtype, trace::reduced_shape(input.sizes(), ~dims, true)));
+  return cast(reduce(ScalarOp::min, select(is_extreme, places, autograd::constant(dtype, static_cast<double>(count))),
+                     dims, true),
+              kInt64);
+}
+
+Tensor arg_extreme(const char* name, ScalarOp op, const Tensor& input, optional<int64_t> dim, bool keepdim) {
+  WEFT_CHECK(input.dtype() != kBool, name, ": bool tensors are not supported");
+  const DimSet dims = nonempty_dims(name, input, dim ? IntArrayRef(*dim) : IntArrayRef());
+  return wrap(reshape(place_of_extreme(op, input, dims), trace::reduced_shape(input.sizes(), dims, keepdim)));
+}
+
+// The values are gathered, so that only the chosen element gets the gradient.
+std::tuple<Tensor, Tensor> extreme_and_place(const char* name, ScalarOp op, const Tensor& input, int64_t dim,
+                                             bool keepdim) {
+  const DimSet dims = nonempty_dims(name, input, dim);
+  const Variable places = place_of_extreme(op, input, dims);
+  const Variable values =
+      input.dim() == 0 ? read(input) : gather(read(input), runtime::wrap_dim(name, dim, input.dim()), places);
+  const runtime::Shape shape = trace::reduced_shape(input.sizes(), dims, keepdim);
+  return {wrap(reshape(values, shape)), wrap(reshape(places, shape))};
+}
+
+// As in PyTorch, uint8 stays uint8.
+Tensor any_or_all(bool is_all, const Tensor& input, DimSet dims, bool keepdim) {
+  const Variable is_true = cast(read(input), kBool);
+  const Variable most = reduce(ScalarOp::max, cast(is_all ? ~is_true : is_true, kInt32), dims, keepdim);
+  const Variable found = zero_like(most) < most;
+  return wrap(cast(is_all ? ~found : found, input.dtype() == kUInt8 ? kUInt8 : kBool));
+}
+
+Variable sum_along(const Variable& values, int dim) {
+  return values.rank() == 0 ? values : reduce(ScalarOp::add, values, trace::only_dim(dim), true);
+}
+
+Variable less_its_max(const Variable& values, int dim) {
+  const Variable plain = values.detached();
+  return plain - (values.rank() == 0 ? plain : reduce(ScalarOp::max, plain, trace::only_dim(dim), true));
+}
+
+Variable read_logits(const char* op, const Tensor& input, ScalarType dtype) {
+  WEFT_CHECK(isFloatingType(dtype), op, ": needs a floating dtype, but got ", dtype_name(dtype));
+  return read_widened(input, dtype);
+}
+
+constexpr CompositeRule kSoftmax{.saved = {.operands = 0, .result = true}, .gradient = [](const Application& at) {
+                                   return at.result *
+                                          (at.gradient - sum_along(at.gradient * at.result, at.history.op.dim));
+                                 }};
+
+constexpr CompositeRule kLogSoftmax{
+    .saved = {.operands = 0, .result = true}, .gradient = [](const Application& at) {
+      return at.gradient - (pointwise(ScalarOp::exp, at.result) * sum_along(at.gradient, at.history.op.dim));
+    }};
+
+}  // namespace
+
+Tensor Tensor::sum(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {
+  const ScalarType result = dtype.value_or(is_floating_point() ? scalar_type() : kInt64);
+  return wrap(
+      cast(reduce(ScalarOp::add, read_widened(*this, result), reduced_dims("sum", *this, dims), keepdim), result));
+}
+
+Tensor Tensor::mean(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {
+  const ScalarType result = dtype.value_or(scalar_type());
+  WEFT_CHECK(isFloatingType(result), "mean: needs a floating dtype, but got ", dtype_name(result));
+  const DimSet set = reduced_dims("mean", *this, dims);
+  const Variable total = reduce(ScalarOp::add, read_widened(*this, result), set, keepdim);
+  return wrap(cast(total / runtime::argument(reduced_count(*this, set), total.dtype()), result));
+}
+
+Tensor Tensor::amax(IntArrayRef dims, bool keepdim) const {
+  return extreme("amax", ScalarOp::max, *this, dims, keepdim);
+}
+Tensor Tensor::amin(IntArrayRef dims, bool keepdim) const {
+  return extreme("amin", ScalarOp::min, *this, dims, keepdim);
+}
+
+std::tuple<Tensor, Tensor> Tensor::max(int64_t dim, bool keepdim) const {
+  return extreme_and_place("max", ScalarOp::max, *this, dim, keepdim);
+}
+std::tuple<Tensor, Tensor> Tensor::min(int64_t dim, bool keepdim) const {
+  return extreme_and_place("min", ScalarOp::min, *this, dim, keepdim);
+}
+
+Tensor Tensor::argmax(optional<int64_t> dim, bool keepdim) const {
+  return arg_extreme("argmax", ScalarOp::max, *this, dim, keepdim);
+}
+Tensor Tensor::argmin(optional<int64_t> dim, bool keepdim) const {
+  return arg_extreme("argmin", ScalarOp::min, *this, dim, keepdim);
+}
+
+Tensor Tensor::any() const { return any_or_all(false, *this, reduced_dims("any", *this, {}), false); }
+Tensor Tensor::all() const { return any_or_all(true, *this, reduced_dims("all", *this, {}), false); }
+
+Tensor Tensor::any(IntArrayRef dims, bool keepdim) const {
+  return any_or_all(false, *this, runtime::listed_dims("any", dims, dim()), keepdim);
+}
+Tensor Tensor::all(IntArrayRef dims, bool keepdim) const {
+  return any_or_all(true, *this, runtime::listed_dims("all", dims, dim()), keepdim);
+}
+
+Tensor Tensor::softmax(int64_t dim, optional<ScalarType> dtype) const {
+  const ScalarType result = dtype.value_or(scalar_type());
+  const int at = runtime::wrap_dim("softmax", dim, this->dim());
+  const Variable logits = read_logits("softmax", *this, result);
+  const Variable weights = pointwise(ScalarOp::exp, less_its_max(logits, at));
+  return wrap(cast(with_rule(kSoftmax, weights * (1 / sum_along(weights, at)), logits, at), result));
+}
+
+Tensor Tensor::log_softmax(int64_t dim, optional<ScalarType> dtype) const {
+  const ScalarType result = dtype.value_or(scalar_type());
+  const int at = runtime::wrap_dim("log_softmax", dim, this->dim());
+  const Variable logits = read_logits("log_softmax", *this, result);
+  const Variable shifted = less_its_max(logits, at);
+  const Variable log_total = pointwise(ScalarOp::log, sum_along(pointwise(ScalarOp::exp, shifted), at));
+  return wrap(cast(with_rule(kLogSoftmax, shifted - log_total, logits, at), result));
+}
+
+}  // namespace weft

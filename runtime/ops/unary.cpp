@@ -1,0 +1,106 @@
+// Pointwise ops of one tensor.
+#include <limits>
+
+#include "autograd/rules.hpp"
+#include "runtime/ops/elementwise.hpp"
+
+namespace weft {
+namespace {
+
+using autograd::Application;
+using autograd::CompositeRule;
+using runtime::elementwise;
+using runtime::Promotion;
+using runtime::ScalarOp;
+using runtime::Variable;
+
+Tensor primitive(ScalarOp op, Promotion promotion, const Tensor& input) {
+  return elementwise(info(op).name.data(), promotion, [op](const Variable& x) { return pointwise(op, x); }, input);
+}
+
+Tensor rounded(ScalarOp op, const Tensor& input) {
+  const auto formula = [op](const Variable& x) { return isFloatingType(x.dtype()) ? pointwise(op, x) : x; };
+  return elementwise(info(op).name.data(), Promotion::not_bool, formula, input);
+}
+
+// From the result, which the next layer stores anyway.
+constexpr CompositeRule kRelu{.saved = {.operands = 0, .result = true}, .gradient = [](const Application& at) {
+                                return zero_where(at.result <= zero_like(at.result), at.gradient);
+                              }};
+
+// With no division.
+constexpr CompositeRule kRsqrt{.saved = {.operands = 0, .result = true}, .gradient = [](const Application& at) {
+                                 return at.gradient * -0.5 * (at.result * at.result * at.result);
+                               }};
+
+constexpr CompositeRule kSquare{.saved = {.operands = 1},
+                                .gradient = [](const Application& at) { return at.gradient * (at.saved[0] * 2); }};
+
+constexpr CompositeRule kFlat{.saved = {}, .gradient = [](const Application& at) {
+                                return autograd::zeros(at.gradient.dtype(), at.gradient.shape());
+                              }};
+
+}  // namespace
+
+Tensor Tensor::neg() const { return primitive(ScalarOp::neg, Promotion::not_bool, *this); }
+Tensor Tensor::abs() const { return primitive(ScalarOp::abs, Promotion::not_bool, *this); }
+Tensor Tensor::sqrt() const { return primitive(ScalarOp::sqrt, Promotion::to_float, *this); }
+Tensor Tensor::exp() const { return primitive(ScalarOp::exp, Promotion::to_float, *this); }
+Tensor Tensor::expm1() const { return primitive(ScalarOp::expm1, Promotion::to_float, *this); }
+Tensor Tensor::log() const { return primitive(ScalarOp::log, Promotion::to_float, *this); }
+Tensor Tensor::log1p() const { return primitive(ScalarOp::log1p, Promotion::to_float, *this); }
+Tensor Tensor::sin() const { return primitive(ScalarOp::sin, Promotion::to_float, *this); }
+Tensor Tensor::cos() const { return primitive(ScalarOp::cos, Promotion::to_float, *this); }
+Tensor Tensor::tanh() const { return primitive(ScalarOp::tanh, Promotion::to_float, *this); }
+Tensor Tensor::sigmoid() const { return primitive(ScalarOp::sigmoid, Promotion::to_float, *this); }
+Tensor Tensor::erf() const { return primitive(ScalarOp::erf, Promotion::to_float, *this); }
+Tensor Tensor::floor() const { return rounded(ScalarOp::floor, *this); }
+Tensor Tensor::ceil() const { return rounded(ScalarOp::ceil, *this); }
+Tensor Tensor::round() const { return rounded(ScalarOp::round, *this); }
+Tensor Tensor::trunc() const { return rounded(ScalarOp::trunc, *this); }
+
+Tensor Tensor::sign() const {
+  return elementwise(
+      "sign", Promotion::any, [](const Variable& x) { return with_rule(kFlat, autograd::sign(x), x); }, *this);
+}
+
+Tensor Tensor::reciprocal() const {
+  return elementwise("reciprocal", Promotion::to_float, [](const Variable& x) { return 1 / x; }, *this);
+}
+
+Tensor Tensor::square() const {
+  const auto formula = [](const Variable& x) { return with_rule(kSquare, x.detached() * x.detached(), x); };
+  return elementwise("square", Promotion::any, formula, dtype() == kBool ? to(kInt64) : *this);
+}
+
+Tensor Tensor::rsqrt() const {
+  const auto formula = [](const Variable& x) {
+    return with_rule(kRsqrt, 1 / pointwise(ScalarOp::sqrt, x.detached()), x);
+  };
+  return elementwise("rsqrt", Promotion::to_float, formula, *this);
+}
+
+Tensor Tensor::relu() const {
+  const auto formula = [](const Variable& x) {
+    return with_rule(kRelu, pointwise(ScalarOp::max, x.detached(), zero_like(x)), x);
+  };
+  return elementwise("relu", Promotion::not_bool, formula, *this);
+}
+
+Tensor Tensor::isnan() const {
+  return elementwise("isnan", Promotion::any, [](const Variable& x) { return x != x; }, *this);
+}
+
+Tensor Tensor::isfinite() const {
+  const auto formula = [](const Variable& x) {
+    return pointwise(ScalarOp::abs, x.detached()) <
+           autograd::constant(x.dtype(), std::numeric_limits<double>::infinity());
+  };
+  return elementwise("isfinite", Promotion::to_float, formula, *this);
+}
+
+Tensor Tensor::logical_not() const {
+  return elementwise("logical_not", Promotion::any, [](const Variable& x) { return x == zero_like(x); }, *this);
+}
+
+}  // namespace weft

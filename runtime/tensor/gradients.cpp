@@ -1,0 +1,98 @@
+// Autograd's public face.
+#include "autograd/backward.hpp"
+#include "runtime/tensor/tensor_impl.hpp"
+#include "weft/autograd.hpp"
+
+namespace weft {
+namespace {
+
+using autograd::Variable;
+using autograd::variable_list;
+
+thread_local constinit bool grad_mode = true;
+
+std::vector<autograd::Seed> make_seeds(const char* op, const variable_list& outputs, const variable_list& gradients,
+                                       bool create_graph) {
+  WEFT_CHECK(gradients.empty() || gradients.size() == outputs.size(), op, ": got ", gradients.size(), " gradients for ",
+             outputs.size(), " tensors");
+  std::vector<autograd::Seed> seeds;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor& output = outputs[i];
+    autograd::Seed seed{.history = output.impl()->read(true).history, .gradient = {}};
+    WEFT_CHECK(seed.history, op, ": tensor ", i, " does not require grad, and has no history");
+    if (gradients.empty() || !gradients[i].defined()) {
+      WEFT_CHECK(output.numel() == 1, op, ": a tensor of shape ", output.sizes(), " needs an explicit gradient");
+      seed.gradient = expand(autograd::constant(output.dtype() == kFloat64 ? kFloat64 : kFloat32, 1), output.sizes());
+    } else {
+      WEFT_CHECK(gradients[i].sizes() == output.sizes(), op, ": gradient ", i, " has shape ", gradients[i].sizes(),
+                 ", but its tensor has ", output.sizes());
+      seed.gradient = gradients[i].impl()->read(create_graph);
+    }
+    seed.gradient = cast(seed.gradient, output.dtype());
+    seeds.push_back(std::move(seed));
+  }
+  return seeds;
+}
+
+autograd::BackwardOptions make_options(optional<bool> retain_graph, bool create_graph) {
+  return {.retain_graph = retain_graph.value_or(create_graph),
+          .create_graph = create_graph,
+          .on_gradient = runtime::note_gradient};
+}
+
+}  // namespace
+
+bool GradMode::is_enabled() { return grad_mode; }
+
+void GradMode::set_enabled(bool enabled) { grad_mode = enabled; }
+
+bool Tensor::requires_grad() const { return defined() && impl()->requires_grad(); }
+
+const Tensor& Tensor::requires_grad_(bool requires_grad) const {
+  impl()->set_requires_grad(requires_grad);
+  return *this;
+}
+
+bool Tensor::is_leaf() const { return impl()->is_leaf(); }
+
+void Tensor::backward(const Tensor& gradient, optional<bool> retain_graph, bool create_graph) const {
+  autograd::backward({*this}, {gradient}, retain_graph, create_graph);
+}
+
+Tensor& Tensor::mutable_grad() const { return impl()->gradient(); }
+
+Tensor Tensor::detach() const { return impl()->detach(); }
+
+void Tensor::set_data(const Tensor& source) const { impl()->set_data(*source.impl()); }
+
+namespace autograd {
+
+void backward(const variable_list& tensors, const variable_list& grad_tensors, optional<bool> retain_graph,
+              bool create_graph) {
+  accumulate_gradients(make_seeds("backward", tensors, grad_tensors, create_graph),
+                       make_options(retain_graph, create_graph));
+  runtime::note_end_of_backward();
+}
+
+variable_list grad(const variable_list& outputs, const variable_list& inputs, const variable_list& grad_outputs,
+                   optional<bool> retain_graph, bool create_graph, bool allow_unused) {
+  WEFT_CHECK(!inputs.empty(), "grad: the list of inputs is empty");
+  std::vector<Ref<History>> targets;
+  for (const Tensor& input : inputs) {
+    targets.push_back(input.impl()->read(true).history);
+    WEFT_CHECK(targets.back(), "grad: input ", targets.size() - 1, " does not require grad");
+  }
+  variable_list results;
+  for (Variable& gradient : gradients(make_seeds("grad", outputs, grad_outputs, create_graph), targets,
+                                      make_options(retain_graph, create_graph))) {
+    WEFT_CHECK(gradient || allow_unused, "grad: the outputs do not depend on input ", results.size(),
+               "; pass allow_unused if that is meant");
+    results.push_back(gradient ? runtime::TensorImpl::make(std::move(gradient), {}, runtime::Due::at_end_of_step)
+                               : Tensor());
+  }
+  runtime::note_end_of_backward();
+  return results;
+}
+
+}  // namespace autograd
+}  // namespace weft

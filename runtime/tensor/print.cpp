@@ -1,0 +1,73 @@
+// Printing of tensors and scalars.
+#include <algorithm>
+#include <iomanip>
+#include <ostream>
+
+#include "kernels/element.hpp"
+#include "weft/tensor.hpp"
+
+namespace weft {
+namespace {
+
+// Whole numbers print as such. Otherwise all elements share one notation, so that columns line up.
+std::vector<std::string> format_elements(const Tensor& tensor) {
+  std::vector<std::byte> bytes(tensor.nbytes());
+  tensor.copy_to(bytes);
+  const auto address = [&](int64_t i) { return bytes.data() + (i * tensor.element_size()); };
+  const auto real = [&](int64_t i) { return kernels::read_element<double>(tensor.dtype(), address(i)); };
+
+  bool are_whole = true;
+  double largest = 0;
+  for (int64_t i = 0; i < tensor.numel(); ++i) {
+    if (!std::isfinite(real(i))) continue;
+    are_whole = are_whole && real(i) == std::floor(real(i));
+    largest = std::max(largest, std::abs(real(i)));
+  }
+  const bool is_scientific = largest >= 1e9 || (!are_whole && largest < 1e-2);
+  const auto notation = is_scientific ? std::scientific : std::fixed;
+  const int digits = are_whole && !is_scientific ? 0 : 4;
+
+  std::vector<std::string> elements;
+  elements.reserve(tensor.numel());
+  for (int64_t i = 0; i < tensor.numel(); ++i) {
+    elements.push_back(tensor.is_floating_point() ? str(notation, std::setprecision(digits), real(i))
+                                                  : str(kernels::read_element<int64_t>(tensor.dtype(), address(i))));
+  }
+  return elements;
+}
+
+// As libtorch counts them, from 1.
+void print_matrix_heading(std::ostream& out, IntArrayRef batch, int64_t matrix) {
+  std::string indices;
+  for (size_t dim = batch.size(); dim-- > 0; matrix /= batch[dim])
+    indices.insert(0, str((matrix % batch[dim]) + 1, ','));
+  out << '(' << indices << ".,.) =\n";
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, const Scalar& scalar) {
+  if (scalar.isBoolean()) return out << (scalar.toBool() ? "true" : "false");
+  return scalar.isFloatingPoint() ? out << scalar.toDouble() : out << scalar.toLong();
+}
+
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
+  if (!tensor.defined()) return out << "[ Tensor (undefined) ]";
+  const std::vector<std::string> elements = format_elements(tensor);
+  size_t width = 0;
+  for (const std::string& element : elements) width = std::max(width, element.size());
+
+  const IntArrayRef sizes = tensor.sizes();
+  const int64_t columns = sizes.size() >= 2 ? sizes.back() : 1;
+  const int64_t per_matrix = sizes.size() >= 3 ? columns * tensor.size(-2) : 0;
+  for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    if (per_matrix > 0 && i % per_matrix == 0)
+      print_matrix_heading(out << (i > 0 ? "\n" : ""), sizes.slice(0, sizes.size() - 2), i / per_matrix);
+    out << std::string(width + 1 - elements[i].size(), ' ') << elements[i] << ((i + 1) % columns == 0 ? "\n" : " ");
+  }
+  out << "[ CPU" << tensor.dtype() << "Type{";
+  for (size_t dim = 0; dim < sizes.size(); ++dim) out << (dim > 0 ? "," : "") << sizes[dim];
+  return out << "} ]";
+}
+
+}  // namespace weft

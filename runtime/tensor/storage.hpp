@@ -1,0 +1,29 @@
+// What tensors alias. A storage holds its current contents as one value, and a write replaces that value, so
+// pending ops keep the one that they saw. Once the user has its address, it holds plain memory instead.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "trace/node.hpp"
+#include "trace/spin_lock.hpp"
+
+namespace weft::runtime {
+
+// Memory that the user can reach, and how the storage's contents lie in it.
+struct ReachableMemory {
+  trace::Data data;
+  trace::Shape shape;
+  trace::Shape strides;
+};
+
+// The lock guards every field, and the histories of the tensors on this storage.
+struct Storage {
+  trace::SpinLock lock;
+  trace::Value value;  // In memory order: tensors' strides are positions in its row-major elements.
+  std::unique_ptr<const ReachableMemory> reachable;  // Set once, in place of the value.
+  uint64_t version = 0;                              // Rises when the value, or a history on it, changes.
+  const void* ends_step_of = nullptr;                // The thread whose next end_step() will compute it.
+};
+
+}  // namespace weft::runtime
