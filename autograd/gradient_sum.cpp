@@ -1,6 +1,7 @@
 #include "autograd/gradient_sum.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 namespace weft::autograd {
@@ -11,6 +12,12 @@ Variable add_gradients(const Variable& a, const Variable& b) {
 }
 
 void GradientSum::add(Variable whole) { whole_ = whole_ ? add_gradients(whole_, whole) : std::move(whole); }
+
+void GradientSum::add_piece(const Range& range, Variable value) {
+  if (std::abs(range.step) != 1) return add_slice(range, std::move(value));
+  pieces_.push_back({.range = {.dim = range.dim, .start = range.start, .length = range.length},
+                     .value = range.step == 1 ? std::move(value) : flip(value, range.dim)});
+}
 
 Variable GradientSum::take(IntArrayRef shape) {
   if (!pieces_.empty()) add_pieces_as_cats(shape);

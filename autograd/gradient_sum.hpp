@@ -14,8 +14,8 @@ Variable add_gradients(const Variable& a, const Variable& b);
 class GradientSum {
  public:
   void add(Variable whole);
-  // From a split, whose starts are part of the plan.
-  void add_piece(const Range& range, Variable value) { pieces_.push_back({.range = range, .value = std::move(value)}); }
+  // From a split or a flip, whose starts are part of the plan.
+  void add_piece(const Range& range, Variable value);
   // From a slice, whose start is an argument.
   void add_slice(const Range& range, Variable value) { slices_.push_back({.range = range, .value = std::move(value)}); }
 

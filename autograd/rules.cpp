@@ -123,8 +123,10 @@ Variable reduction_gradient(const Application& at, const Shape& source_shape) {
   const Variable gradient = reshape(at.gradient, kept);
   if (at.history.op.scalar_op == ScalarOp::add) return expand(gradient, source_shape);
 
-  // The elements that equal the extreme share its gradient evenly.
   const Variable& source = at.saved[0];
+  if (at.history.op.scalar_op == ScalarOp::mul) return gradient * (reshape(at.result, kept) / source);
+
+  // The elements that equal the extreme share its gradient evenly.
   const Variable is_extreme = (source == reshape(at.result, kept)) | (source != source);
   return only_where(is_extreme, gradient / reduce(ScalarOp::add, cast(is_extreme, gradient.dtype()), dims, true));
 }
@@ -188,6 +190,9 @@ Variable operand_gradient(const Application& application, size_t operand) {
     case Primitive::matmul: return sum_to(product_gradient(application, operand), shape);
     case Primitive::gather: return scatter_add(gradient, dim, application.saved[1], shape[dim]);
     case Primitive::scatter_add: return gather(gradient, dim, application.saved[1]);
+    case Primitive::cumsum: return flip(cumsum(flip(gradient, dim), dim), dim);
+    case Primitive::scatter_max:
+    case Primitive::argsort:
     case Primitive::input:
     case Primitive::scalar:
     case Primitive::constant:

@@ -167,6 +167,12 @@ Variable scatter_add(const Variable& values, int dim, const Variable& index, int
   return attach(trace::scatter_add(values.value, dim, index.value, extent), values, index);
 }
 
+Variable cumsum(const Variable& source, int dim) { return attach(trace::cumsum(source.value, dim), source); }
+
+Variable flip(const Variable& source, int dim) {
+  return piece(source, {.dim = dim, .start = 0, .length = source.shape()[dim], .step = -1});
+}
+
 Variable sign(const Variable& source) {
   const Variable zero = zero_like(source);
   return cast(zero < source, source.dtype()) - cast(source < zero, source.dtype());

@@ -42,13 +42,15 @@ struct Region {
 // Zeros, plus each value at its range. The ranges share their dim and step.
 Variable regions(IntArrayRef shape, std::span<const Region> parts);
 
-// `op` is add, min or max.
+// `op` is add, mul, min or max. The gradient of mul divides by each element, so none may be zero.
 Variable reduce(ScalarOp op, const Variable& source, DimSet dims, bool keep_dims);
 // Undoes a broadcast from `shape`.
 Variable sum_to(const Variable& source, IntArrayRef shape);
 Variable matmul(const Variable& a, const Variable& b);
 Variable gather(const Variable& source, int dim, const Variable& index);
 Variable scatter_add(const Variable& values, int dim, const Variable& index, int64_t extent);
+Variable cumsum(const Variable& source, int dim);
+Variable flip(const Variable& source, int dim);
 
 // Arithmetic in one dtype. A plain number becomes a constant of that dtype.
 inline Variable operator-(const Variable& a) { return pointwise(ScalarOp::neg, a); }

@@ -1,8 +1,11 @@
-// Library routines over strided arrays, for the work that is not a generated loop.
+// Arrays with any strides.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "weft/array_ref.hpp"
 #include "weft/dtype.hpp"
@@ -13,14 +16,30 @@ namespace weft::kernels {
 struct Strided {
   std::byte* data = nullptr;
   IntArrayRef strides;
+
+  int64_t inner_stride() const { return strides.empty() ? 1 : strides.back(); }
 };
 
 // The two may not overlap.
 void copy(ScalarType dtype, IntArrayRef shape, Strided source, Strided target);
 
-// Adds each of `values` to `target`, at its own position plus its int64 index times `indexed_stride`.
-// The order of the additions is fixed, so the result is repeatable.
-void scatter_add(ScalarType dtype, IntArrayRef shape, Strided values, Strided index, Strided target,
-                 int64_t indexed_stride);
+// Calls visit(offsets, length) for each line along the last dim, with each array's offset in elements.
+template <size_t kArrays, class Visit>
+void for_each_line(IntArrayRef shape, const std::array<Strided, kArrays>& arrays, const Visit& visit) {
+  if (std::ranges::find(shape, 0) != shape.end()) return;
+  const int outer_rank = shape.empty() ? 0 : static_cast<int>(shape.size()) - 1;
+  std::vector<int64_t> position(outer_rank);
+  std::array<int64_t, kArrays> offsets{};
+  int dim = 0;
+  while (dim >= 0) {
+    visit(offsets, shape.empty() ? 1 : shape.back());
+    for (dim = outer_rank - 1; dim >= 0; --dim) {
+      const bool wraps = ++position[dim] == shape[dim];
+      for (size_t i = 0; i < kArrays; ++i) offsets[i] += arrays[i].strides[dim] * (wraps ? 1 - shape[dim] : 1);
+      if (!wraps) break;
+      position[dim] = 0;
+    }
+  }
+}
 
 }  // namespace weft::kernels

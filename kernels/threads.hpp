@@ -11,7 +11,7 @@ int hardware_threads();
 
 // Calls run(task, worker) once for each task in [0, tasks), and returns when all are done. No two calls at one
 // time have the same worker, which is in [0, workers). The caller works too, and never waits for a thread that has
-// not begun, so a busy machine costs little more than running serially. `run` must not throw.
+// not begun, so a busy machine costs little more than running serially.
 void parallel_for(int64_t tasks, int workers, const std::function<void(int64_t task, int worker)>& run);
 
 }  // namespace weft::kernels

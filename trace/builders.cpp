@@ -158,6 +158,18 @@ Value scatter_add(const Value& values, int dim, const Value& index, int64_t exte
   return record(op, with_extent(values.shape(), dim, extent), values, index);
 }
 
+Value scatter_max(const Value& values, int dim, const Value& index, int64_t extent) {
+  return record(along(Primitive::scatter_max, kInt64, dim), with_extent(values.shape(), dim, extent), values, index);
+}
+
+Value argsort(const Value& source, int dim, bool descending) {
+  return record(along(Primitive::argsort, kInt64, dim, 1, descending ? 1 : 0), source.shape(), source);
+}
+
+Value cumsum(const Value& source, int dim) {
+  return record(along(Primitive::cumsum, source.dtype(), dim), source.shape(), source);
+}
+
 Value guard(const Value& value, const Value& witness, const char* origin, int64_t bound) {
   Value result =
       record({.primitive = Primitive::guard, .dtype = value.dtype(), .detail = bound}, value.shape(), value, witness);

@@ -40,6 +40,10 @@ Value reduce(ScalarOp op, const Value& source, DimSet dims, bool keep_dims);
 Value matmul(const Value& a, const Value& b);
 Value gather(const Value& source, int dim, const Value& index);
 Value scatter_add(const Value& values, int dim, const Value& index, int64_t extent);
+Value scatter_max(const Value& values, int dim, const Value& index, int64_t extent);
+// These two take int32, int64, float32 or float64, of rank 1 or more.
+Value argsort(const Value& source, int dim, bool descending);
+Value cumsum(const Value& source, int dim);
 
 // `witness` is kNoFault, or an index that lies outside [0, bound). `origin` must outlive the node.
 Value guard(const Value& value, const Value& witness, const char* origin, int64_t bound);

@@ -49,8 +49,11 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::regions:
     case Primitive::overwrite:
     case Primitive::gather:
-    case Primitive::scatter_add: out << " dim=" << int{op.dim}; break;
+    case Primitive::scatter_add:
+    case Primitive::scatter_max:
+    case Primitive::cumsum: out << " dim=" << int{op.dim}; break;
     case Primitive::reduce: out << " dims=" << IntArrayRef(listed(static_cast<DimSet>(op.detail))); break;
+    case Primitive::argsort: out << " dim=" << int{op.dim} << (op.detail != 0 ? " descending" : ""); break;
     case Primitive::guard: out << " bound=" << op.detail; break;
     case Primitive::iota:
     case Primitive::pointwise:

@@ -31,6 +31,9 @@ enum class Primitive : uint8_t {
   matmul,       // (a, b) Of equal rank, 2 or more. The leading dims broadcast.
   gather,       // (source, index) Along `dim`. The other dims match, and every index is in range.
   scatter_add,  // (values, index) Zeros, plus each value at its index along `dim`: the transpose of gather.
+  scatter_max,  // (values, index) The same for int64, but keeping the largest.
+  argsort,      // (source) The stable order along `dim`, with NaN the largest. It falls if `detail` is 1.
+  cumsum,       // (source) Along `dim`.
 
   guard,  // (value, witness) The value, unless the rank-0 int64 witness differs from kNoFault: then a fault.
   write,  // (value, previous) The value, unless it depends on a fault: then what the storage held before.
@@ -80,6 +83,9 @@ constexpr PrimitiveInfo info(Primitive primitive) {
     case Primitive::matmul: return {.name = "matmul", .cost = Cost::costly};
     case Primitive::gather: return {.name = "gather", .cost = Cost::cheap};
     case Primitive::scatter_add: return {.name = "scatter_add", .cost = Cost::costly};
+    case Primitive::scatter_max: return {.name = "scatter_max", .cost = Cost::costly};
+    case Primitive::argsort: return {.name = "argsort", .cost = Cost::costly};
+    case Primitive::cumsum: return {.name = "cumsum", .cost = Cost::costly};
     case Primitive::guard: return {.name = "guard", .cost = Cost::cheap};
     case Primitive::write: return {.name = "write", .cost = Cost::cheap};
   }

@@ -86,7 +86,7 @@ class PlanBuilder {
         case StageKind::loop: add_loop(stage); break;
         case StageKind::matmul: product_scratch = std::max(product_scratch, add_product(stage)); break;
         case StageKind::pack: add_pack(stage); break;
-        case StageKind::scatter_add: add_scatter(stage); break;
+        case StageKind::routine: add_routine(stage); break;
         case StageKind::join: break;
       }
     }
@@ -314,17 +314,20 @@ class PlanBuilder {
                                          .anchors = {source.anchor, packed.anchor}});
   }
 
-  void add_scatter(const Stage& stage) {
-    const Operand& target = stage.operands[2];
-    ScatterCall call;
-    call.dtype = target.dtype;
+  void add_routine(const Stage& stage) {
+    const Operand& target = stage.operands.back();
+    RoutineCall call;
+    call.routine = stage.routine;
+    call.dtype = stage.operands.front().dtype;
+    call.rows_per_unit = rows_per_unit(stage);
     call.extents = stage.extents;
     for (size_t i = 0; i < stage.operands.size(); ++i) {
       call.anchors.at(i) = bind(stage, stage.operands[i]).anchor;
       call.strides.at(i) = stage.operands[i].access.strides;
     }
     call.indexed_stride = target.indexed_stride;
-    call.target_bytes = count_results(stage, target) * target.indexed_extent * elementSize(target.dtype);
+    if (is_scatter(stage.routine))
+      call.cleared_bytes = count_results(stage, target) * target.indexed_extent * elementSize(target.dtype);
     program_.calls.emplace_back(std::move(call));
   }
 

@@ -5,7 +5,6 @@
 
 #include "jit/counters.hpp"
 #include "kernels/memory.hpp"
-#include "kernels/strided.hpp"
 #include "kernels/threads.hpp"
 #include "trace/primitive.hpp"
 
@@ -118,12 +117,15 @@ class Worker {
                           pointer_to(start(call.anchors[1])));
   }
 
-  void operator()(const ScatterCall& call) const {
-    const auto array = [&](size_t i) {
-      return kernels::Strided{.data = pointer_to(start(call.anchors[i])), .strides = call.strides[i]};
-    };
-    std::memset(array(2).data, 0, call.target_bytes);
-    kernels::scatter_add(call.dtype, call.extents, array(0), array(1), array(2), call.indexed_stride);
+  void operator()(const RoutineCall& call) const {
+    const Shape shape = trace::with_extent(call.extents, 0, units_ * call.rows_per_unit);
+    kernels::RoutineArguments arguments{
+        .dtype = call.dtype, .shape = shape, .arrays = {}, .indexed_stride = call.indexed_stride};
+    for (size_t i = 0; i < call.anchors.size(); ++i) {
+      arguments.arrays[i] = {.data = pointer_to(start(call.anchors[i])), .strides = call.strides[i]};
+    }
+    if (call.cleared_bytes > 0) std::memset(arguments.arrays.back().data, 0, call.cleared_bytes);
+    kernels::run(call.routine, arguments);
   }
 
  private:

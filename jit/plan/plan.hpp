@@ -72,16 +72,18 @@ struct PackCall {
   std::array<Anchor, 2> anchors;
 };
 
-struct ScatterCall {
+struct RoutineCall {
+  kernels::Routine routine = kernels::Routine::scatter_add;
   ScalarType dtype = kFloat32;
   Shape extents;
   std::array<Anchor, 3> anchors;
   std::array<Shape, 3> strides;
   int64_t indexed_stride = 0;
-  int64_t target_bytes = 0;
+  int64_t rows_per_unit = 1;
+  int64_t cleared_bytes = 0;  // Of a scatter's target.
 };
 
-using Call = std::variant<LoopCall, ProductCall, PackCall, ScatterCall>;
+using Call = std::variant<LoopCall, ProductCall, PackCall, RoutineCall>;
 
 // A reduction that each task does its own part of.
 struct DeferredReduction {

@@ -105,13 +105,11 @@ class DemandFinder {
   DemandId demand_array(NodeId id) { return demand(id, view_of_all(graph_[id].shape), true); }
 
   void visit(NodeId id) {
-    switch (graph_[id].op.primitive) {
-      case Primitive::input:
-      case Primitive::cat:
-      case Primitive::reduce:
-      case Primitive::matmul:
-      case Primitive::scatter_add: return visit_stored(id);
-      default: return visit_computed(id);
+    const Primitive primitive = graph_[id].op.primitive;
+    if (primitive == Primitive::input || primitive == Primitive::cat || info(primitive).cost == trace::Cost::costly) {
+      visit_stored(id);
+    } else {
+      visit_computed(id);
     }
   }
 
@@ -285,7 +283,8 @@ class DemandFinder {
 
   bool can_be_home(NodeId id, const Access& access) {
     const GraphNode& node = graph_[id];
-    const bool must_be_dense = node.op.primitive == Primitive::reduce || node.op.primitive == Primitive::scatter_add;
+    const bool must_be_dense =
+        info(node.op.primitive).cost == trace::Cost::costly && node.op.primitive != Primitive::matmul;
     if (must_be_dense) return is_dense(node.shape, access);
     const bool is_only_written = node.op.primitive == Primitive::cat && use(id).demands.empty();
     if (!is_only_written && !has_contiguous_rows(node.shape, access)) return false;

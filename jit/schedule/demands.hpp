@@ -32,7 +32,7 @@ struct NodeUse {
   std::vector<Placement> placements;  // Besides the home.
   std::optional<Placement> home;      // Where the value is stored, if anything loads it.
   DemandId whole = kNone;             // The demand for each element in order, which placements are written from.
-  SmallVector<DemandId, 2> operands;  // What a reduction, product or scatter asks of its operands.
+  SmallVector<DemandId, 2> operands;  // What a reduction, product or routine asks of its operands.
   bool is_uniform = false;
 };
 

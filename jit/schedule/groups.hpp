@@ -12,7 +12,7 @@ struct Groups {
   std::vector<int32_t> group_of;             // By term; kNone for a floating one.
 };
 
-// A product, scatter or join is a group by itself. Every other group has one domain, and reads nothing from memory
+// A product, routine or join is a group by itself. Every other group has one domain, and reads nothing from memory
 // that it writes.
 Groups group_terms(const std::vector<Term>& terms, bool fuses);
 

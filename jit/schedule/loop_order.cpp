@@ -47,7 +47,7 @@ void choose_block_dim(Stage& stage) {
   if (rank(stage.extents) == 1 || points < kLargeWork) return;
   if (stage.extents[0] >= kFewBlocks && std::ranges::none_of(stage.operands, has_large_partial)) return;
   const auto largest = static_cast<int>(std::ranges::max_element(stage.extents) - stage.extents.begin());
-  for (int dim = largest; dim > 0; --dim) swap_dims(stage, dim - 1, dim);
+  move_dim(stage, largest, 0);
 }
 
 double cycles_if_vectorised_along(const Stage& stage, int dim, int64_t lanes) {
@@ -75,6 +75,16 @@ double cycles_if_vectorised_along(const Stage& stage, int dim, int64_t lanes) {
 
 }  // namespace
 
+void move_dim(Stage& stage, int from, int to) {
+  for (; from < to; ++from) swap_dims(stage, from, from + 1);
+  for (; from > to; --from) swap_dims(stage, from, from - 1);
+}
+
+void add_unit_dim(Stage& stage) {
+  stage.extents.insert(stage.extents.begin(), 1);
+  for (Operand& operand : stage.operands) operand.access.strides.insert(operand.access.strides.begin(), 0);
+}
+
 void merge_dims(Stage& stage, int count) {
   for (int dim = count - 1; dim >= 0; --dim) {
     const auto walks_as_one = [&](const Operand& operand) {
@@ -89,11 +99,7 @@ void merge_dims(Stage& stage, int count) {
 }
 
 void order_loops(Stage& stage, int64_t lanes) {
-  if (stage.extents.empty()) {
-    stage.extents = {1};
-    for (Operand& operand : stage.operands) operand.access.strides = {0};
-    return;
-  }
+  if (stage.extents.empty()) return add_unit_dim(stage);
   for (int next = 1; next < rank(stage.extents); ++next) {
     for (int dim = next - 1; dim >= 0 && lies_inside_next(stage, dim); --dim) swap_dims(stage, dim, dim + 1);
   }
@@ -121,7 +127,11 @@ double estimate_cycles(const Stage& stage, int64_t lanes) {
       return kCyclesPerCall + (points * padding / static_cast<double>(2 * lanes));
     }
     case StageKind::pack: return kCyclesPerCall + (points / static_cast<double>(2 * stage.extents[0]));
-    case StageKind::scatter_add: return kCyclesPerCall + (2 * points);
+    case StageKind::routine: {
+      const bool sorts =
+          stage.routine == kernels::Routine::argsort_rising || stage.routine == kernels::Routine::argsort_falling;
+      return kCyclesPerCall + (points * (sorts ? 50 : 3));
+    }
     case StageKind::join: break;
   }
   return 0;

@@ -7,6 +7,11 @@
 
 namespace weft::jit {
 
+void move_dim(Stage& stage, int from, int to);
+
+// Puts a dim of extent 1 in front.
+void add_unit_dim(Stage& stage);
+
 // Among the first `count` dims, drops those of extent 1, and merges neighbours that every operand walks as one.
 void merge_dims(Stage& stage, int count);
 

@@ -16,6 +16,16 @@ using Writes = SmallVector<TermId, 1>;
 // Readers of a cat with more pieces than this wait for one join, so that edges do not grow as pieces times readers.
 constexpr size_t kMostListedWrites = 64;
 
+kernels::Routine routine_of(const trace::Op& op) {
+  using kernels::Routine;
+  switch (op.primitive) {
+    case Primitive::scatter_add: return Routine::scatter_add;
+    case Primitive::scatter_max: return Routine::scatter_max;
+    case Primitive::argsort: return op.detail != 0 ? Routine::argsort_falling : Routine::argsort_rising;
+    default: return Routine::cumsum;
+  }
+}
+
 // Makes one term for each demand, from the inputs to the outputs.
 class Lowering {
  public:
@@ -143,8 +153,17 @@ class Lowering {
         term.kind = TermKind::matmul;
         term.domain = node.shape;
         break;
+      case Primitive::argsort:
+      case Primitive::cumsum:
+        term.kind = TermKind::routine;
+        term.routine = routine_of(node.op);
+        term.domain = node.shape;
+        term.line_dim = node.op.dim;
+        break;
       case Primitive::scatter_add:
-        term.kind = TermKind::scatter_add;
+      case Primitive::scatter_max:
+        term.kind = TermKind::routine;
+        term.routine = routine_of(node.op);
         term.domain = graph_[node.operands[0]].shape;
         term.indexed_extent = node.shape[node.op.dim];
         term.indexed_stride = std::exchange(access.strides[node.op.dim], 0);

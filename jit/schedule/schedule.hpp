@@ -32,10 +32,10 @@ struct Operand {
 
 enum class StageKind : uint8_t {
   loop,
-  matmul,       // Extents (batch..., m, n, k); operands (a, b, c).
-  pack,         // Extents (panels, k, n); operands (b, packed b).
-  scatter_add,  // Operands (values, index, target).
-  join,         // Does nothing. Its one operand lists the writers that it stands for.
+  matmul,   // Extents (batch..., m, n, k); operands (a, b, c).
+  pack,     // Extents (panels, k, n); operands (b, packed b).
+  routine,  // Operands as the routine takes them. A scatter has a first extent of 1, since indices may collide.
+  join,     // Does nothing. Its one operand lists the writers that it stands for.
 };
 
 // Blocks cut a stage along its first extent, which every stage has.
@@ -45,6 +45,7 @@ struct Stage {
   std::vector<Operand> operands{};
   std::vector<Instruction> body{};  // Of a loop. A port is an operand's position, and every reduction is `reduce`.
   int vector_dim = 0;               // Of a loop.
+  kernels::Routine routine = kernels::Routine::scatter_add;
   bool b_is_packed = false;
   bool is_tiled = false;  // A product that is cut along n as well as m, and so must begin its strand.
 };

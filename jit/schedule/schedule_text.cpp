@@ -27,12 +27,12 @@ const char* name_of(Role role) {
   return "index";
 }
 
-const char* name_of(StageKind kind) {
-  switch (kind) {
+std::string_view name_of(const Stage& stage) {
+  switch (stage.kind) {
     case StageKind::loop: return "loop";
     case StageKind::matmul: return "matmul";
     case StageKind::pack: return "pack";
-    case StageKind::scatter_add: return "scatter_add";
+    case StageKind::routine: return kernels::name_of(stage.routine);
     case StageKind::join: break;
   }
   return "join";
@@ -40,7 +40,7 @@ const char* name_of(StageKind kind) {
 
 void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
   const Stage& stage = schedule.stages[id];
-  out << "    stage " << id << ": " << name_of(stage.kind) << ' ' << IntArrayRef(stage.extents);
+  out << "    stage " << id << ": " << name_of(stage) << ' ' << IntArrayRef(stage.extents);
   if (stage.kind == StageKind::loop) {
     out << ", vectors along dim " << stage.vector_dim << ':';
     for (const Instruction& instruction : stage.body) {

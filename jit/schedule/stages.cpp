@@ -30,7 +30,7 @@ class StageBuilder {
       const Term& first = terms_[members.front()];
       switch (first.kind) {
         case TermKind::matmul: stage_of_.push_back(add(product(first))); break;
-        case TermKind::scatter_add: stage_of_.push_back(add(scatter(first))); break;
+        case TermKind::routine: stage_of_.push_back(add(routine(first))); break;
         case TermKind::join:
           stage_of_.push_back(add({.kind = StageKind::join, .extents = {1}, .operands = {operand(first, Role::read)}}));
           break;
@@ -203,14 +203,15 @@ class StageBuilder {
     return packed;
   }
 
-  // Indices may collide, so it is one unit.
-  Stage scatter(const Term& term) const {
-    Stage stage{.kind = StageKind::scatter_add,
-                .extents = term.domain,
-                .operands = {operand(terms_[term.operands[0]], Role::read),
-                             operand(terms_[term.operands[1]], Role::read), operand(term, Role::write)}};
-    stage.extents.insert(stage.extents.begin(), 1);
-    for (Operand& each : stage.operands) each.access.strides.insert(each.access.strides.begin(), 0);
+  Stage routine(const Term& term) const {
+    Stage stage{.kind = StageKind::routine, .extents = term.domain, .routine = term.routine};
+    for (const TermId array : term.operands) stage.operands.push_back(operand(terms_[array], Role::read));
+    stage.operands.push_back(operand(term, Role::write));
+    if (!is_scatter(term.routine)) {
+      move_dim(stage, term.line_dim, rank(stage.extents) - 1);
+      merge_dims(stage, rank(stage.extents) - 1);
+    }
+    if (is_scatter(term.routine) || rank(stage.extents) == 1) add_unit_dim(stage);
     return stage;
   }
 

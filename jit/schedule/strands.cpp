@@ -13,6 +13,7 @@ namespace weft::jit {
 namespace {
 
 bool is_cut_by_rows(const Stage& stage) {
+  if (stage.kind == StageKind::routine) return !is_scatter(stage.routine);
   return stage.kind == StageKind::loop || (stage.kind == StageKind::matmul && !stage.is_tiled);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "jit/schedule/access.hpp"
+#include "kernels/routines.hpp"
 #include "trace/scalar_op.hpp"
 #include "weft/dtype.hpp"
 
@@ -40,8 +41,8 @@ enum class TermKind : uint8_t {
   reduce,   // (value) Combines the points that share a location.
 
   // These two work on whole arrays. Their operands are loads, which only say where those lie.
-  matmul,       // (a, b)
-  scatter_add,  // (values, index)
+  matmul,   // (a, b)
+  routine,  // (the arrays that it reads)
 
   join,  // Stands for all the writes in `after`, when there are too many for each reader to list.
 };
@@ -50,6 +51,8 @@ struct Term {
   TermKind kind = TermKind::constant;
   trace::ScalarOp op = trace::ScalarOp::add;
   ScalarType dtype = kFloat32;
+  kernels::Routine routine = kernels::Routine::scatter_add;
+  int8_t line_dim = 0;      // Of a routine that works line by line.
   bool is_uniform = false;  // The same at every point, and cheap.
   uint64_t bits = 0;        // Of a constant.
   Shape domain{};

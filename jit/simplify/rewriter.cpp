@@ -100,6 +100,7 @@ NodeId Rewriter::make(GraphNode node) {
     case Primitive::matmul:
     case Primitive::gather:
     case Primitive::scatter_add:
+    case Primitive::scatter_max:
       if (numel(nodes_[node.operands[0]].shape) == 0) return filled(op.dtype, node.shape, 0);
       break;
     default: break;
