@@ -1,0 +1,12 @@
+add_library(example_support STATIC support/flags.cpp support/progress.cpp support/report.cpp)
+target_include_directories(example_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(example_support PUBLIC weft::weft)
+
+foreach(example fashion_mlp fashion_lstm)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE example_support)
+endforeach()
+
+if(WEFT_BUILD_TESTS)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/examples ${PROJECT_BINARY_DIR}/tests/examples)
+endif()

@@ -1,0 +1,19 @@
+// The command line that the examples share.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace examples {
+
+struct Flags {
+  std::string data = "/usr/share/datasets/fashion-mnist";
+  int64_t epochs = 3;
+  int64_t batch_size = 128;
+  int64_t seed = 1;
+};
+
+/// Calls `train` with the flags given, and returns the exit status: 1 if it throws, and 2 if the flags are wrong.
+int run(int argc, char** argv, void (*train)(const Flags&));
+
+}  // namespace examples

@@ -1,0 +1,104 @@
+// Runs the example programs as a user would, on a tiny data set.
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#include "tests/nn/idx_files.hpp"
+
+namespace weft::test {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+struct Outcome {
+  int status;
+  std::string output;
+};
+
+class Example : public testing::TestWithParam<const char*> {
+ protected:
+  Example() {
+    write_set("train", 70);
+    write_set("t10k", 20);
+  }
+
+  // Four classes, each a bright vertical band in a place of its own.
+  void write_set(const std::string& prefix, uint32_t count) const {
+    std::string pixels;
+    std::string labels;
+    for (uint32_t image = 0; image < count; ++image) {
+      labels += static_cast<char>(image % 4);
+      for (uint32_t pixel = 0; pixel < 28 * 28; ++pixel) pixels += pixel % 28 / 7 == image % 4 ? '\xFF' : '\0';
+    }
+    folder.write(prefix + "-images-idx3-ubyte.gz", gzip(idx(kIdxUInt8, {count, 28, 28}, pixels)));
+    folder.write(prefix + "-labels-idx1-ubyte", idx(kIdxUInt8, {count}, labels));
+  }
+
+  Outcome run(const std::string& arguments) const {
+    const std::string command =
+        "'" EXAMPLES_FOLDER "/" + std::string(GetParam()) + "' --data '" + folder.path() + "' " + arguments + " 2>&1";
+    std::FILE* pipe = popen(command.c_str(), "r");
+    if (pipe == nullptr) return {-1, "cannot run " + command};
+    std::string output;
+    for (int next = std::fgetc(pipe); next != EOF; next = std::fgetc(pipe)) output += static_cast<char>(next);
+    const int status = pclose(pipe);
+    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, output};
+  }
+
+  void expect_failure(const std::string& arguments, int status, const std::string& message) const {
+    const Outcome outcome = run(arguments);
+    EXPECT_EQ(outcome.status, status) << arguments;
+    EXPECT_THAT(outcome.output, HasSubstr(message));
+  }
+
+  TemporaryFolder folder;
+};
+
+TEST_P(Example, LearnsAndReports) {
+  const auto [status, output] = run("--epochs=4 --batch-size 8 --seed 7");
+  EXPECT_EQ(status, 0);
+  EXPECT_THAT(output, HasSubstr("70 training and 20 test images"));
+  EXPECT_THAT(output, ContainsRegex("mode [a-z]+, instruction set [a-z0-9]+"));
+  EXPECT_THAT(output, ContainsRegex("epoch 4/4  loss 0\\.[0-9]+  test accuracy 100.00%  [0-9]+ samples/s"));
+  EXPECT_THAT(output, ContainsRegex("built [0-9]+ plans and [0-9]+ kernels"));
+  EXPECT_THAT(output, ContainsRegex("fused [0-9.]+ ms, eager [0-9.]+ ms"));
+  EXPECT_THAT(output, Not(HasSubstr("\r"))) << "a pipe gets no progress bar";
+}
+
+TEST_P(Example, NamesAMissingFolder) {
+  const std::string absent = folder.path() + "/absent";
+  expect_failure("--data '" + absent + "'", 1, absent + "/train-images-idx3-ubyte: no such file");
+}
+
+TEST_P(Example, NamesADamagedFile) {
+  const std::string path = folder.write("t10k-labels-idx1-ubyte", idx(kIdxUInt8, {20}, "\x01"));
+  expect_failure("", 1, path + ": truncated");
+}
+
+TEST_P(Example, RefusesAnEmptySet) {
+  write_set("train", 0);
+  expect_failure("", 1, "the training set holds no images");
+}
+
+TEST_P(Example, ExplainsItsFlags) {
+  const auto [status, output] = run("--help");
+  EXPECT_EQ(status, 0);
+  EXPECT_THAT(output, HasSubstr("usage: " + std::string(GetParam())));
+  expect_failure("--epoch 3", 2, "unknown argument '--epoch'");
+  expect_failure("--epochs", 2, "--epochs needs a value");
+  expect_failure("--data --seed 1", 2, "--data needs a value");
+  expect_failure("--epochs 2x", 2, "--epochs needs a whole number of at least 1, not '2x'");
+  expect_failure("--batch-size=0", 2, "--batch-size needs a whole number of at least 1, not '0'");
+  expect_failure("--seed 99999999999999999999", 2, "out of range");
+}
+
+INSTANTIATE_TEST_SUITE_P(Fashion, Example, testing::Values("fashion_mlp", "fashion_lstm"),
+                         [](const auto& test) { return std::string(test.param); });
+
+}  // namespace
+}  // namespace weft::test
