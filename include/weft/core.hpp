@@ -2,6 +2,7 @@
 #pragma once
 
 #include "weft/autograd.hpp"
+#include "weft/checks.hpp"
 #include "weft/execution.hpp"
 #include "weft/graph.hpp"
 #include "weft/ops/creation.hpp"

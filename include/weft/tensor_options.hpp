@@ -21,6 +21,11 @@ class TensorOptions {
     changed.dtype_ = dtype;
     return changed;
   }
+  template <class T>
+  [[nodiscard]] TensorOptions dtype() const {
+    return dtype(dtype_of<T>());
+  }
+  [[nodiscard]] TensorOptions device(DeviceType type, DeviceIndex index) const { return device(Device(type, index)); }
   [[nodiscard]] TensorOptions device(Device device) const {
     TensorOptions changed = *this;
     changed.device_ = device;
@@ -31,6 +36,8 @@ class TensorOptions {
     changed.requires_grad_ = requires_grad;
     return changed;
   }
+  /// A hint, which the CPU has no use for.
+  [[nodiscard]] TensorOptions pinned_memory(bool /*pinned*/) const { return *this; }
 
   ScalarType dtype() const { return dtype_.value_or(kFloat32); }
   std::optional<ScalarType> dtype_opt() const { return dtype_; }
@@ -44,6 +51,10 @@ class TensorOptions {
 };
 
 inline TensorOptions dtype(ScalarType dtype) { return dtype; }
+template <class T>
+TensorOptions dtype() {
+  return dtype_of<T>();
+}
 inline TensorOptions device(Device device) { return device; }
 inline TensorOptions requires_grad(bool requires_grad = true) { return TensorOptions().requires_grad(requires_grad); }
 

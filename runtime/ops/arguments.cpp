@@ -47,6 +47,10 @@ DimSet listed_dims(const char* op, IntArrayRef dims, int64_t rank) {
   return rank == 0 ? 0 : set;
 }
 
+void check_device(const char* op, Device device) {
+  WEFT_CHECK(device.is_cpu(), op, ": CUDA is not available; check cuda::is_available(), and use kCPU");
+}
+
 ScalarType compute_dtype(ScalarType dtype) {
   if (elementSize(dtype) == 8) return dtype;
   return isFloatingType(dtype) ? kFloat32 : kInt32;

@@ -19,6 +19,9 @@ int existing_dim(const char* op, int64_t dim, const Tensor& tensor);
 // Each may be listed once. For rank 0, the set is empty.
 DimSet listed_dims(const char* op, IntArrayRef dims, int64_t rank);
 
+// Throws unless tensors can live on `device`.
+void check_device(const char* op, Device device);
+
 // What arithmetic on a dtype is done in: int32, int64, float32 or float64.
 ScalarType compute_dtype(ScalarType dtype);
 

@@ -49,6 +49,7 @@ Tensor Tensor::contiguous() const { return is_contiguous() ? *this : runtime::wr
 
 Tensor Tensor::to(const TensorOptions& options) const {
   WEFT_CHECK(!options.requires_grad(), "to: the options must not set requires_grad");
+  runtime::check_device("to", options.device());
   const ScalarType wanted = options.dtype_opt().value_or(dtype());
   return wanted == dtype() ? *this : copy_as(*this, wanted);
 }

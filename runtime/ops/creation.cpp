@@ -12,6 +12,7 @@ namespace weft {
 namespace runtime {
 
 Tensor make_leaf(const Variable& elements, const TensorOptions& options, IntArrayRef order) {
+  check_device("TensorOptions", options.device());
   Tensor tensor = TensorImpl::make(elements, order);
   if (options.requires_grad()) tensor.requires_grad_();
   return tensor;
@@ -84,6 +85,7 @@ Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter del
   trace::check_shape("from_blob", shape);
   WEFT_CHECK(strides.size() == shape.size() && std::ranges::all_of(strides, [](int64_t stride) { return stride >= 0; }),
              "from_blob: shape ", shape, " needs as many strides, none negative, but got ", strides);
+  runtime::check_device("from_blob", options.device());
   WEFT_CHECK(data != nullptr || trace::numel(shape) == 0, "from_blob: the pointer is null");
 
   runtime::Layout layout{.sizes = trace::to_shape(shape), .strides = trace::to_shape(strides)};
