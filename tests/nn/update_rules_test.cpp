@@ -1,0 +1,85 @@
+// Each optimizer against its published rule, worked out on plain doubles.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "tests/nn/values.hpp"
+
+namespace weft::test {
+namespace {
+
+using optim::AdamOptions;
+using optim::SGDOptions;
+
+// Takes one number and its gradient through step `step`, counted from 1. It keeps that number's state.
+using Rule = std::function<double(double x, double gradient, double lr, int step)>;
+
+Rule rule_for(const SGDOptions& options) {
+  return [options, velocity = 0.0](double x, double gradient, double lr, int step) mutable {
+    gradient += options.weight_decay() * x;
+    if (options.momentum() == 0) return x - lr * gradient;
+    velocity = step == 1 ? gradient : options.momentum() * velocity + (1 - options.dampening()) * gradient;
+    return x - lr * (options.nesterov() ? gradient + options.momentum() * velocity : velocity);
+  };
+}
+
+Rule rule_for(const AdamOptions& options) {
+  return [options, m = 0.0, v = 0.0, largest_v = 0.0](double x, double gradient, double lr, int step) mutable {
+    const auto [beta1, beta2] = options.betas();
+    gradient += options.weight_decay() * x;
+    m = beta1 * m + (1 - beta1) * gradient;
+    v = beta2 * v + (1 - beta2) * gradient * gradient;
+    largest_v = std::max(largest_v, v);
+    const double m_hat = m / (1 - std::pow(beta1, step));
+    const double v_hat = (options.amsgrad() ? largest_v : v) / (1 - std::pow(beta2, step));
+    return x - lr * m_hat / (std::sqrt(v_hat) + options.eps());
+  };
+}
+
+// The loss is sum(x^2) / step^2, so the gradients shrink and AMSGrad departs from Adam. The rate changes each step.
+template <class Optimizer, class Options>
+void expect_follows_rule(const Options& options, ScalarType dtype, double tolerance) {
+  Values expected = {1, -2, 0.5, 0, 0.0009765625};
+  std::vector<Rule> rules(expected.size(), rule_for(options));
+  const Tensor x = doubles(expected).to(dtype).requires_grad_();
+  Optimizer optimizer({x}, options);
+  for (int step = 1; step <= 6; ++step) {
+    optimizer.zero_grad();
+    (x.square().sum() / (step * step)).backward();
+    optimizer.step();
+    const double lr = options.lr() / step;
+    for (size_t i = 0; i < rules.size(); ++i) {
+      expected[i] = rules[i](expected[i], 2 * expected[i] / (step * step), lr, step);
+    }
+    optimizer.param_groups()[0].options().set_lr(options.lr() / (step + 1));
+  }
+  EXPECT_THAT(values_of(x), near(expected, tolerance)) << dtype;
+}
+
+class UpdateRule : public testing::TestWithParam<Mode> {
+ protected:
+  template <class Optimizer, class Options>
+  void check(const Options& options) {
+    const ModeGuard guard(GetParam());
+    expect_follows_rule<Optimizer>(options, kFloat64, 1e-12);
+    expect_follows_rule<Optimizer>(options, kFloat32, 1e-5);
+  }
+};
+
+TEST_P(UpdateRule, PlainSgd) { check<optim::SGD>(SGDOptions(0.1)); }
+TEST_P(UpdateRule, SgdWithWeightDecay) { check<optim::SGD>(SGDOptions(0.1).weight_decay(0.3)); }
+TEST_P(UpdateRule, SgdWithMomentum) { check<optim::SGD>(SGDOptions(0.1).momentum(0.9)); }
+TEST_P(UpdateRule, SgdWithDampening) { check<optim::SGD>(SGDOptions(0.1).momentum(0.9).dampening(0.4)); }
+TEST_P(UpdateRule, Nesterov) { check<optim::SGD>(SGDOptions(0.1).momentum(0.8).nesterov(true).weight_decay(0.1)); }
+TEST_P(UpdateRule, PlainAdam) { check<optim::Adam>(AdamOptions()); }
+TEST_P(UpdateRule, AdamWithBetasAndEps) { check<optim::Adam>(AdamOptions(0.1).betas({0.3, 0.6}).eps(1e-2)); }
+TEST_P(UpdateRule, AdamWithNoMemory) { check<optim::Adam>(AdamOptions(0.1).betas({0, 0}).eps(1e-2)); }
+TEST_P(UpdateRule, AdamWithWeightDecay) { check<optim::Adam>(AdamOptions(0.1).weight_decay(0.3).eps(1e-2)); }
+TEST_P(UpdateRule, AmsGrad) { check<optim::Adam>(AdamOptions(0.1).betas({0.9, 0.5}).amsgrad(true)); }
+
+INSTANTIATE_TEST_SUITE_P(Fused, UpdateRule, testing::Values(Mode::fused));
+INSTANTIATE_TEST_SUITE_P(Eager, UpdateRule, testing::Values(Mode::eager));
+INSTANTIATE_TEST_SUITE_P(Reference, UpdateRule, testing::Values(Mode::reference));
+
+}  // namespace
+}  // namespace weft::test
