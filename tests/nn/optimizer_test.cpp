@@ -144,17 +144,17 @@ TEST(Optimizer, RejectsBadGroups) {
 template <class Optimizer>
 struct Training {
   template <class Options>
-  explicit Training(const Options& options, int64_t features = 6)
-      : model(seeded_model(features)), inputs(randn({4, features})), optimizer(model->parameters(), options) {
+  explicit Training(const Options& options)
+      : model(seeded_model()), inputs(randn({4, 6})), optimizer(model->parameters(), options) {
     eval({inputs});
   }
 
-  static nn::Linear seeded_model(int64_t features) {
+  static nn::Linear seeded_model() {
     manual_seed(4);
-    return nn::Linear(features, 4);
+    return nn::Linear(6, 4);
   }
 
-  void step(int64_t first_label = 0, bool set_to_none = true) {
+  void step(int64_t first_label, bool set_to_none) {
     optimizer.zero_grad(set_to_none);
     nn::functional::cross_entropy(model(inputs), arange(4) + first_label).backward();
     optimizer.step();
@@ -194,19 +194,24 @@ TEST(Optimizer, ABadLabelLeavesNoTraceInAdam) {
 template <class Optimizer, class Options>
 void expect_steps_are_cached_and_in_place(const Options& options) {
   const ModeGuard guard(Mode::fused);
-  Training<Optimizer> training(options, /*features=*/100'000);
-  for (int step = 0; step < 3; ++step) training.step();
-  synchronize();
+  const Tensor x = ones({400'000}, requires_grad());
+  Optimizer optimizer({x}, options);
+  const auto train = [&](int first_step, int end) {
+    for (int step = first_step; step < end; ++step) {
+      optimizer.param_groups()[0].options().set_lr(0.1 / step);
+      optimizer.zero_grad();
+      x.square().sum().backward();
+      optimizer.step();
+    }
+  };
+  train(1, 4);
   reset_stats();
-  for (int step = 0; step < 5; ++step) {
-    training.optimizer.param_groups()[0].options().set_lr(1e-4 / (step + 2));
-    training.step();
-  }
+  train(4, 9);
   EXPECT_EQ(stats().evaluations, 5);
   EXPECT_EQ(stats().plans_built, 0);
   EXPECT_EQ(stats().kernels_compiled, 0);
-  // A second copy of the weight and of its state would be twice the weight's size or more.
-  EXPECT_LT(stats().peak_bytes, 2 * training.model->weight.numel() * 4);
+  // The last gradient was alive at the reset, so only a copy of the parameter or of its state could add this much.
+  EXPECT_LT(stats().peak_bytes, static_cast<int64_t>(x.nbytes()));
 }
 
 TEST(Optimizer, SgdStepsAreCachedAndInPlace) {
