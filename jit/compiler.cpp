@@ -18,7 +18,7 @@ namespace {
 
 Schedule make_schedule(const trace::Graph& graph, const Options& options) {
   Program program = lower(graph, options);
-  const Groups groups = group_terms(program.terms, options.uses(Pass::fuse));
+  const Groups groups = group_terms(program.terms, options);
   Schedule schedule = build_stages(std::move(program), groups, options);
   form_kernels(schedule, options);
   choose_blocks(schedule, options);
@@ -36,7 +36,7 @@ std::string list_code(const Schedule& schedule, const Plan& plan, kernels::Isa i
         if (loop == nullptr || !listed.insert(loop->loop.get()).second) continue;
         out << "== loop of kernel " << kernel << ", first used by stage " << loop->stage << " ==\n"
             << to_text(loop->loop->loop()) << '\n';
-        if (has_assembly) out << x86::loop_assembly(loop->loop->loop(), isa) << '\n';
+        if (loop->loop->isa() != kernels::Isa::portable) out << x86::loop_assembly(loop->loop->loop(), isa) << '\n';
       }
     }
   }

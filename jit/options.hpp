@@ -11,14 +11,18 @@ namespace weft::jit {
 
 // The optimisations. Results are the same, within rounding, with any of them off.
 enum class Pass : uint8_t {
-  piecewise,  // Cut consumers of a cat at its pieces' boundaries, rather than store it.
-  products,   // Fold transposes into matrix products, and make a sum of short products one long one.
-  fuse,       // Pass pointwise results to their consumers in registers.
-  chain,      // Carry a block of rows through several loops and products while it is in cache.
-  in_place,   // Write an update over the buffer that it replaces.
+  piecewise,   // Cut consumers of a cat at its pieces' boundaries, rather than store it.
+  products,    // Fold transposes into matrix products, and make a sum of short products one long one.
+  fuse,        // Pass pointwise results to their consumers in registers.
+  horizontal,  // Run work that is side by side in one loop, or in one kernel.
+  single_op,   // Compile a loop even if it has only one op. Otherwise that is interpreted.
+  chain,       // Carry a block of rows through several loops and products while it is in cache.
+  shuffle,     // Load and store narrow, interleaved pieces as whole vectors.
+  in_place,    // Write an update over the buffer that it replaces.
 };
 
-constexpr std::array<std::string_view, 5> kPassNames{"piecewise", "products", "fuse", "chain", "in_place"};
+constexpr std::array<std::string_view, 8> kPassNames{"piecewise", "products", "fuse",    "horizontal",
+                                                     "single_op", "chain",    "shuffle", "in_place"};
 
 struct alignas(8) Options {
   kernels::Isa isa = kernels::Isa::portable;

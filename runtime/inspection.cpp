@@ -9,7 +9,7 @@
 
 namespace weft {
 
-void eval(const std::vector<Tensor>& tensors) {
+void eval(TensorList tensors) {
   std::vector<trace::Value> values;
   for (const Tensor& tensor : tensors) {
     if (!tensor.defined()) continue;

@@ -28,7 +28,7 @@ Value pointwise(ScalarOp op, const Value& a, const Value& b, const Value& c);
 Value reshape(const Value& source, IntArrayRef shape);
 Value permute(const Value& source, IntArrayRef order);
 Value expand(const Value& source, IntArrayRef shape);
-// A piece's start is part of the plan, and a slice's is an argument.
+// The two read the same. Pieces are expected to stay where they are, so their gradients make one cat.
 Value piece(const Value& source, const Range& range);
 Value slice(const Value& source, const Range& range);
 

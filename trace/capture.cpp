@@ -58,7 +58,7 @@ void Capture::list(Node& node) {
   if (state == State::ready || state == State::faulted) {
     op = {.primitive = Primitive::input, .dtype = op.dtype, .detail = std::ssize(inputs)};
     inputs.push_back(node.data);
-  } else if (op.primitive == Primitive::scalar) {
+  } else if (op.primitive == Primitive::scalar || op.primitive == Primitive::piece) {
     op.detail = std::ssize(scalars);
     scalars.push_back(static_cast<uint64_t>(node.op.detail));
   }

@@ -17,6 +17,7 @@ struct GraphNode {
   Op op;
   Shape shape;
   NodeIds operands;
+  int32_t start_argument = -1;  // For a piece in a trace: the scalar that its start was taken from.
 
   bool operator==(const GraphNode&) const = default;
 };
@@ -36,7 +37,6 @@ struct Graph {
   std::vector<GraphNode> nodes;  // Operands come before their users.
   std::vector<Output> outputs;
   std::vector<bool> input_expires;  // For each input: nothing can read it after this graph has run.
-  int32_t scalar_count = 0;
 
   const GraphNode& operator[](NodeId id) const { return nodes[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }

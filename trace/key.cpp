@@ -42,7 +42,7 @@ void Key::clear() {
   node_count_ = 0;
 }
 
-Graph Key::decode() const {
+Graph Key::decode(std::span<const uint64_t> scalars) const {
   Graph graph;
   graph.nodes.resize(node_count_);
   auto word = words_.begin();
@@ -53,7 +53,10 @@ Graph Key::decode() const {
     for (uint32_t i = 0; i < counts.rank; ++i) node.shape.push_back(static_cast<int64_t>(*word++));
     for (uint32_t i = 0; i < counts.operands; ++i) node.operands.push_back(static_cast<NodeId>(*word++));
     if (node.op.primitive == Primitive::input) graph.input_expires.push_back(false);
-    if (node.op.primitive == Primitive::scalar) ++graph.scalar_count;
+    if (node.op.primitive == Primitive::piece) {
+      node.start_argument = static_cast<int32_t>(node.op.detail);
+      node.op.detail = static_cast<int64_t>(scalars[node.start_argument]);
+    }
   }
   for (; word != words_.end(); ++word) {
     const auto mark = std::bit_cast<Mark>(*word);

@@ -1,9 +1,10 @@
-// A graph packed into words. Two evaluations share a plan only if their keys are equal, word for word, and the
-// plan is compiled from the key alone, so nothing that a plan relies on can be missing from it.
+// A graph packed into words. Two evaluations share a plan only if their keys are equal, word for word.
+// A plan is compiled from the key alone, but for the arguments that it guards.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "trace/graph.hpp"
@@ -19,7 +20,8 @@ class Key {
   void mark_expiring(NodeId input);
   void clear();
 
-  Graph decode() const;
+  // A piece's start is an argument, so the key has only its position among `scalars`.
+  Graph decode(std::span<const uint64_t> scalars) const;
   size_t size() const { return words_.size(); }
   size_t hash() const;
   bool operator==(const Key&) const = default;

@@ -2,14 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "weft/tensor.hpp"
 
 namespace weft {
 
 /// Computes these tensors now, in one plan. Undefined ones are skipped.
-void eval(const std::vector<Tensor>& tensors);
+void eval(TensorList tensors);
 
 /// Computes this thread's pending writes, gradients and one-element results, so that the next step's trace is the
 /// same as this one's. Optimizers call it. It is never needed for correctness. Throws, once, if a fault in a value

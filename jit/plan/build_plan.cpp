@@ -38,7 +38,6 @@ class PlanBuilder {
   PlanBuilder(const Schedule& schedule, int32_t input_count, const Options& options)
       : schedule_(schedule), options_(options), memory_(plan_memory(schedule)) {
     plan_.input_count = input_count;
-    plan_.is_interpreted = options.isa == kernels::Isa::portable;
   }
 
   Plan run() && {
@@ -48,7 +47,6 @@ class PlanBuilder {
     }
     for (const Reuse& reuse : schedule_.reuses) {
       plan_.outputs[schedule_.buffers[reuse.output].index].reused_input = schedule_.buffers[reuse.input].index;
-      plan_.writes_in_place = true;
     }
     for (const Kernel& kernel : schedule_.kernels) add_launch(kernel);
     return std::move(plan_);
@@ -58,6 +56,7 @@ class PlanBuilder {
   void add_launch(const Kernel& kernel) {
     Launch launch{.strands = {}, .tasks = {}, .threads = kernel.threads};
     arena_top_ = memory_.arena_bytes;
+    is_interpreted_ = options_.isa == kernels::Isa::portable;
     for (const Strand& strand : kernel.strands) {
       for (int32_t task = 0; task < strand.tasks; ++task)
         launch.tasks.push_back({.strand = static_cast<int32_t>(launch.strands.size()), .index = task});
@@ -72,6 +71,8 @@ class PlanBuilder {
     plan_.arena_bytes = std::max(plan_.arena_bytes, arena_top_);
     plan_.threads = std::max(plan_.threads, kernel.threads);
     plan_.launches.push_back(std::move(launch));
+    if (!kernel.waits_for_checks) ++plan_.launches_before_checks;
+    if (is_interpreted_) ++plan_.interpreted_launches;
   }
 
   StrandProgram build_strand(const Strand& strand) {
@@ -252,7 +253,10 @@ class PlanBuilder {
     const int64_t columns = extents[vector_dim];
     if (!columns_vary && (has_rows ? columns <= kWidestFixedRow : columns == 1)) loop.fixed_columns = columns;
 
-    call.loop = find_or_compile(std::move(loop), options_.isa);
+    const bool is_compiled =
+        options_.uses(Pass::single_op) || std::ranges::count(loop.body, Opcode::compute, &Instruction::opcode) > 1;
+    is_interpreted_ = is_interpreted_ || !is_compiled;
+    call.loop = find_or_compile(std::move(loop), is_compiled ? options_.isa : kernels::Isa::portable);
     plan_.most_ports = std::max(plan_.most_ports, ports.size());
     program_.calls.emplace_back(std::move(call));
   }
@@ -335,7 +339,9 @@ class PlanBuilder {
   const Options& options_;
   MemoryPlan memory_;
   Plan plan_;
+  // Of the launch that is being built.
   int64_t arena_top_ = 0;
+  bool is_interpreted_ = false;
   // Of the strand that is being built.
   StrandProgram program_;
   StageId stage_id_ = kNone;

@@ -212,13 +212,12 @@ std::optional<FailedCheck> execute(const Plan& plan, std::span<const Data> input
                                    std::vector<Data>& outputs) {
   const Run run(plan, inputs, scalars, outputs);
   counters.kernels_launched.add(std::ssize(plan.launches));
-  if (plan.is_interpreted) counters.kernels_interpreted.add(std::ssize(plan.launches));
+  counters.kernels_interpreted.add(plan.interpreted_launches);
   counters.loops_run.add(plan.call_count);
 
-  const size_t before_checks = plan.launches.size() - (plan.writes_in_place ? 1 : 0);
-  for (size_t i = 0; i < before_checks; ++i) run.launch(plan.launches[i]);
+  for (size_t i = 0; i < plan.launches_before_checks; ++i) run.launch(plan.launches[i]);
   if (const std::optional<FailedCheck> failed = run.first_failed_check()) return failed;
-  if (plan.writes_in_place) run.launch(plan.launches.back());
+  for (size_t i = plan.launches_before_checks; i < plan.launches.size(); ++i) run.launch(plan.launches[i]);
   outputs.resize(outputs.size() - plan.witness_count);
   return std::nullopt;
 }

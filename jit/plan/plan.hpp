@@ -123,7 +123,6 @@ struct Plan {
   int32_t input_count = 0;
   std::vector<PlanOutput> outputs;  // The witnesses come last.
   int32_t witness_count = 0;
-  bool writes_in_place = false;  // In its last launch.
   std::vector<ShiftedBase> shifted_bases;
   int64_t arena_bytes = 0;
   int64_t scratch_bytes = 0;  // For each thread.
@@ -131,7 +130,8 @@ struct Plan {
   size_t most_ports = 0;
   std::vector<Launch> launches;
   int64_t call_count = 0;
-  bool is_interpreted = false;
+  size_t launches_before_checks = 0;  // The rest may write over inputs.
+  int64_t interpreted_launches = 0;
 };
 
 }  // namespace weft::jit

@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 #include <numeric>
+#include <tuple>
 
 namespace weft::jit {
 namespace {
@@ -44,19 +45,40 @@ std::vector<int32_t> assign_levels(const std::vector<Term>& terms) {
   return level;
 }
 
-// Terms of one level share a loop if one feeds the other, or if they read the same array. Unrelated work stays
+// The row that a narrow piece (x, y or z, say) is a part of: its buffer and offset. Pieces of one row share cache
+// lines, and a loop that has all of them can move whole vectors.
+std::optional<std::pair<BufferId, int64_t>> narrow_row_of(const Term& term) {
+  constexpr int64_t kWidestNarrowRow = 8;
+  const Access& access = term.location.access;
+  if ((term.kind != TermKind::load && term.kind != TermKind::store) || term.domain.empty() || !access.shifts.empty())
+    return std::nullopt;
+  const int64_t width = access.strides.back();
+  if (width < 2 || width > kWidestNarrowRow) return std::nullopt;
+  return std::pair(term.location.buffer, access.offset / width * width);
+}
+
+// Terms of one level share a loop if one feeds the other, or if they touch the same memory. Unrelated work stays
 // apart, so that like pieces have equal loops, and are compiled once.
-std::vector<int32_t> connect(const std::vector<Term>& terms, bool fuses) {
+std::vector<int32_t> connect(const std::vector<Term>& terms, const Options& options) {
+  const bool joins_neighbours = options.uses(Pass::fuse) && options.uses(Pass::horizontal);
   const std::vector<int32_t> level = assign_levels(terms);
   Affinity affinity(terms.size());
   std::map<std::pair<TermId, int32_t>, TermId> first_reader;
+  std::map<std::tuple<std::pair<BufferId, int64_t>, int32_t, Shape>, TermId> first_in_row;
+  const auto join_row = [&](const Term& piece, TermId id) {
+    const auto row = joins_neighbours ? narrow_row_of(piece) : std::nullopt;
+    if (row) add_edge(first_in_row.try_emplace({*row, level[id], piece.domain}, id).first->second, id, affinity);
+  };
+
   for (TermId id = 0; id < std::ssize(terms); ++id) {
     if (!is_loop_term(terms[id])) continue;
+    join_row(terms[id], id);
     for (const TermId operand : terms[id].operands) {
       if (!terms[operand].is_floating()) {
         if (level[operand] == level[id]) add_edge(operand, id, affinity);
-      } else if (fuses && reads_each_element_once(terms[operand])) {
+      } else if (joins_neighbours && reads_each_element_once(terms[operand])) {
         add_edge(first_reader.try_emplace({operand, level[id]}, id).first->second, id, affinity);
+        join_row(terms[operand], id);
       }
     }
   }
@@ -65,8 +87,8 @@ std::vector<int32_t> connect(const std::vector<Term>& terms, bool fuses) {
   return component;
 }
 
-Groups first_groups(const std::vector<Term>& terms, bool fuses) {
-  const std::vector<int32_t> component = connect(terms, fuses);
+Groups first_groups(const std::vector<Term>& terms, const Options& options) {
+  const std::vector<int32_t> component = connect(terms, options);
   Groups groups{.members = {}, .group_of = std::vector<int32_t>(terms.size(), kNone)};
   std::vector<int32_t> open_group(terms.size(), kNone);
   for (TermId id = 0; id < std::ssize(terms); ++id) {
@@ -170,8 +192,8 @@ class Merger {
 
 }  // namespace
 
-Groups group_terms(const std::vector<Term>& terms, bool fuses) {
-  return Merger(terms, first_groups(terms, fuses)).run();
+Groups group_terms(const std::vector<Term>& terms, const Options& options) {
+  return Merger(terms, first_groups(terms, options)).run();
 }
 
 }  // namespace weft::jit

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "jit/options.hpp"
 #include "jit/schedule/terms.hpp"
 
 namespace weft::jit {
@@ -14,6 +15,6 @@ struct Groups {
 
 // A product, routine or join is a group by itself. Every other group has one domain, and reads nothing from memory
 // that it writes.
-Groups group_terms(const std::vector<Term>& terms, bool fuses);
+Groups group_terms(const std::vector<Term>& terms, const Options& options);
 
 }  // namespace weft::jit

@@ -69,6 +69,7 @@ struct Strand {
 struct Kernel {
   std::vector<Strand> strands;
   int threads = 1;
+  bool waits_for_checks = false;  // It may write over an input. Such kernels come last.
 };
 
 // An output that is written over an input.
@@ -81,7 +82,7 @@ struct Schedule {
   std::vector<Buffer> buffers;
   std::vector<Stage> stages;  // Writers come before their readers.
   std::vector<Kernel> kernels;
-  std::vector<Reuse> reuses;  // Only the last kernel writes these outputs.
+  std::vector<Reuse> reuses;
 };
 
 std::string to_text(const Schedule& schedule);

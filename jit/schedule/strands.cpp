@@ -86,8 +86,13 @@ class KernelFormer {
       strand.units = units_[root];
     }
     for (auto& [phase, strands] : phases) {
-      Kernel& kernel = schedule_.kernels.emplace_back();
-      for (auto& [root, strand] : strands) kernel.strands.push_back(std::move(strand));
+      bool starts_kernel = true;
+      for (auto& [root, strand] : strands) {
+        if (starts_kernel) schedule_.kernels.emplace_back();
+        schedule_.kernels.back().strands.push_back(std::move(strand));
+        schedule_.kernels.back().waits_for_checks = phase == kLastPhase;
+        starts_kernel = !options_.uses(Pass::horizontal);
+      }
     }
   }
 

@@ -1,6 +1,7 @@
 #include "jit/schedule/updates.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "jit/schedule/window.hpp"
 
@@ -9,19 +10,27 @@ namespace {
 
 class UpdatePlanner {
  public:
-  explicit UpdatePlanner(Schedule& schedule)
-      : schedule_(schedule), writes_(schedule.buffers.size()), late_reads_(schedule.buffers.size()) {}
+  explicit UpdatePlanner(Schedule& schedule) : schedule_(schedule) {}
 
   std::vector<bool> run() {
     std::vector<bool> is_late = find_late_stages();
+    std::vector<int32_t> writes(schedule_.buffers.size());
+    std::vector<int32_t> late_reads(schedule_.buffers.size());
     for (size_t id = 0; id < is_late.size(); ++id) {
-      if (!is_late[id]) continue;
       for (const Operand& operand : schedule_.stages[id].operands) {
-        if (operand.role == Role::read) ++late_reads_[operand.buffer];
+        if (operand.writes()) ++writes[operand.buffer];
+        if (operand.role == Role::read && is_late[id]) ++late_reads[operand.buffer];
       }
+      if (is_late[id]) count_matches(schedule_.stages[id]);
     }
-    for (size_t id = 0; id < is_late.size(); ++id) {
-      if (is_late[id]) pair_up(schedule_.stages[id]);
+
+    // Each write must land on what its own loop has just read, and no late loop may read anything else there.
+    std::vector<bool> is_paired(schedule_.buffers.size());
+    for (const auto& [pair, matches] : matches_) {
+      const auto [output, input] = pair;
+      if (matches != writes[output] || matches != late_reads[input] || is_paired[output] || is_paired[input]) continue;
+      is_paired[output] = is_paired[input] = true;
+      schedule_.reuses.push_back({.output = output, .input = input});
     }
     return is_late;
   }
@@ -35,7 +44,7 @@ class UpdatePlanner {
   }
 
   // Loops that write an update, and nothing that is needed sooner.
-  std::vector<bool> find_late_stages() {
+  std::vector<bool> find_late_stages() const {
     std::vector<bool> is_late;
     for (const Stage& stage : schedule_.stages) {
       bool updates = false;
@@ -43,7 +52,6 @@ class UpdatePlanner {
       for (const Operand& operand : stage.operands) {
         for (const StageId writer : operand.writers) is_late[writer] = false;
         if (!operand.writes()) continue;
-        ++writes_[operand.buffer];
         updates = updates || is_update(operand);
         checks = checks || buffer_of(operand).is_witness;
       }
@@ -53,27 +61,26 @@ class UpdatePlanner {
   }
 
   // Operands are in the order of the body, so each element is read before its place is written.
-  void pair_up(const Stage& stage) {
+  void count_matches(const Stage& stage) {
     std::vector<const Operand*> expiring;
     for (const Operand& operand : stage.operands) {
       if (operand.role == Role::read && buffer_of(operand).kind == BufferKind::input &&
-          buffer_of(operand).is_reusable && late_reads_[operand.buffer] == 1) {
+          buffer_of(operand).is_reusable) {
         expiring.push_back(&operand);
       }
-      if (!is_update(operand) || writes_[operand.buffer] != 1) continue;
+      if (!is_update(operand)) continue;
       const auto match = std::ranges::find_if(expiring, [&](const Operand* read) {
         return read->dtype == operand.dtype && buffer_of(*read).bytes == buffer_of(operand).bytes &&
                touches_same_elements(*read, operand, trace::rank(stage.extents));
       });
       if (match == expiring.end()) continue;
-      schedule_.reuses.push_back({.output = operand.buffer, .input = (*match)->buffer});
+      ++matches_[{operand.buffer, (*match)->buffer}];
       expiring.erase(match);
     }
   }
 
   Schedule& schedule_;
-  std::vector<int32_t> writes_;  // These two are by buffer.
-  std::vector<int32_t> late_reads_;
+  std::map<std::pair<BufferId, BufferId>, int32_t> matches_;  // By output and input.
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "jit/simplify/simplify.hpp"
 
 #include <cstdlib>
+#include <utility>
 
 #include "jit/simplify/products.hpp"
 #include "jit/simplify/rewriter.hpp"
@@ -37,6 +38,10 @@ class Simplifier {
 
   Simplified run() && {
     const std::vector<bool> is_live = find_live_nodes(trace_);
+    std::vector<int32_t> pieces(trace_.size());
+    for (const GraphNode& node : trace_.nodes) {
+      if (node.op.primitive == Primitive::piece) ++pieces[node.operands[0]];
+    }
     std::vector<NodeId> rewritten(trace_.size());
     std::vector<NodeId> witnesses;
     for (NodeId id = 0; id < trace_.size(); ++id) {
@@ -47,13 +52,11 @@ class Simplifier {
         result_.checked_nodes.push_back(id);
         witnesses.push_back(node.operands[1]);
       }
-      rewritten[id] = rewrite(std::move(node));
+      const bool has_siblings = node.op.primitive == Primitive::piece && pieces[trace_[id].operands[0]] > 1;
+      rewritten[id] = rewrite(std::move(node), has_siblings);
     }
 
-    Graph interface{.nodes = {},
-                    .outputs = trace_.outputs,
-                    .input_expires = trace_.input_expires,
-                    .scalar_count = trace_.scalar_count};
+    Graph interface{.nodes = {}, .outputs = trace_.outputs, .input_expires = trace_.input_expires};
     std::vector<NodeId> outputs;
     outputs.reserve(trace_.outputs.size() + witnesses.size());
     for (const trace::Output& output : trace_.outputs) outputs.push_back(rewritten[output.node]);
@@ -64,12 +67,13 @@ class Simplifier {
   }
 
  private:
-  NodeId rewrite(GraphNode node) {
+  NodeId rewrite(GraphNode node, bool has_siblings) {
     if (numel(node.shape) == 0) return out_.make(std::move(node));
     switch (node.op.primitive) {
       case Primitive::guard:
       case Primitive::write: return node.operands[0];
-      case Primitive::slice: return slice(std::move(node));
+      case Primitive::piece: return piece(std::move(node), has_siblings);
+      case Primitive::slice: return slice(std::move(node), false);
       case Primitive::regions: return regions(node);
       case Primitive::overwrite: return overwrite(node);
       default: return out_.make(std::move(node));
@@ -94,10 +98,20 @@ class Simplifier {
     return false;
   }
 
-  NodeId slice(GraphNode node) {
+  NodeId piece(GraphNode node, bool has_siblings) {
+    const trace::Op start{
+        .primitive = Primitive::scalar, .dtype = kInt64, .detail = std::exchange(node.start_argument, -1)};
+    node.operands.push_back(out_.make({.op = start, .shape = {}, .operands = {}}));
+    node.op.primitive = Primitive::slice;
+    node.op.detail = 0;
+    return slice(std::move(node), has_siblings);
+  }
+
+  // Siblings may cancel against a cat, or share a loop, but only if their starts are known.
+  NodeId slice(GraphNode node, bool has_siblings) {
     const NodeId source = node.operands[0];
     const NodeId start = node.operands[1];
-    if (is_view_of_input(source) || !can_assume(start)) return out_.make(std::move(node));
+    if ((!has_siblings && is_view_of_input(source)) || !can_assume(start)) return out_.make(std::move(node));
     return out_.piece(
         source, {.dim = node.op.dim, .start = assume(start), .length = node.shape[node.op.dim], .step = node.op.step});
   }

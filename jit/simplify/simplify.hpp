@@ -10,11 +10,14 @@
 
 namespace weft::jit {
 
-// A plan may assume the value of a slice's start, to route it through a cat or to know that regions are disjoint.
-// Each assumption is a guard, checked on every use of the plan. A start that has been seen to vary is not assumed.
+// A plan may assume the value of a piece's or slice's start, to route it through a cat or to know that regions are
+// disjoint. Each assumption is a guard, checked on every use of the plan. A start that has been seen to vary is not
+// assumed.
 struct Guard {
   int32_t scalar = 0;
   uint64_t bits = 0;
+
+  bool holds(std::span<const uint64_t> scalars) const { return scalars[scalar] == bits; }
 };
 
 struct Arguments {

@@ -76,7 +76,7 @@ class Evaluation {
 
   trace::Graph snapshot(std::span<const Value> roots) {
     capture_->collect(roots);
-    trace::Graph graph = capture_->key.decode();
+    trace::Graph graph = capture_->key.decode(capture_->scalars);
     for (const Value& root : roots) graph.outputs.push_back({.node = root.node().position});
     return graph;
   }

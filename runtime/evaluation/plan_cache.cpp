@@ -13,29 +13,37 @@ namespace {
 using PlanPointer = std::shared_ptr<const jit::CompiledTrace>;
 
 // A plan's size follows its key's, at about six words a node.
-constexpr size_t kMostPlans = 2048;
+constexpr size_t kMostKeys = 2048;
 constexpr size_t kMostKeyWords = size_t{2} << 20;
+
+// Starts that take only this many values, as when a program alternates between two halves, get a plan for each.
+constexpr size_t kMostSpecialisedPlans = 2;
 
 class PlanCache {
  public:
   PlanPointer find_or_build(const trace::Key& key, std::span<const uint64_t> scalars, const jit::Options& options) {
     const size_t hash = key.hash();
-    std::vector<bool> varies;
+    Entry entry;
     {
       const std::scoped_lock lock(mutex_);
       if (const auto slot = find(hash, key, options); slot != by_hash_.end()) {
         entries_.splice(entries_.begin(), entries_, slot->second);
-        Entry& entry = *slot->second;
-        if (check_guards(entry, scalars)) return entry.plan;
-        varies = entry.varies;
+        for (const PlanPointer& plan : slot->second->plans) {
+          if (std::ranges::all_of(plan->guards, [&](jit::Guard guard) { return guard.holds(scalars); })) return plan;
+        }
+        entry = *slot->second;
+      } else {
+        entry = {
+            .hash = hash, .key = key, .options = options, .varies = std::vector<bool>(scalars.size()), .plans = {}};
       }
     }
 
-    // Other threads go on meanwhile. If two build the same plan, the later one stays.
-    varies.resize(scalars.size());
-    auto plan = std::make_shared<const jit::CompiledTrace>(
-        compile_and_dump(key.decode(), {.scalars = scalars, .varies = varies}, options));
-    insert({.hash = hash, .key = key, .options = options, .varies = std::move(varies), .plan = plan});
+    // Other threads go on meanwhile. If two build for the same key, the later one stays.
+    if (entry.plans.size() >= kMostSpecialisedPlans) generalise(entry, scalars);
+    const jit::Arguments arguments{.scalars = scalars, .varies = entry.varies};
+    PlanPointer plan = entry.plans.emplace_back(
+        std::make_shared<const jit::CompiledTrace>(compile_and_dump(key.decode(scalars), arguments, options)));
+    insert(std::move(entry));
     return plan;
   }
 
@@ -44,19 +52,19 @@ class PlanCache {
     size_t hash = 0;
     trace::Key key;
     jit::Options options;
-    std::vector<bool> varies;  // Scalars that have broken a guard. No later plan for this key assumes them.
-    PlanPointer plan;
+    std::vector<bool> varies;  // By scalar. No later plan for this key assumes the value of one that does.
+    std::vector<PlanPointer> plans;
   };
   using Index = std::unordered_multimap<size_t, std::list<Entry>::iterator>;
 
-  static bool check_guards(Entry& entry, std::span<const uint64_t> scalars) {
-    bool all_hold = true;
-    for (const jit::Guard& guard : entry.plan->guards) {
-      if (scalars[guard.scalar] == guard.bits) continue;
-      entry.varies[guard.scalar] = true;
-      all_hold = false;
+  // Makes way for a plan that assumes only what all the others agree on.
+  static void generalise(Entry& entry, std::span<const uint64_t> scalars) {
+    for (const PlanPointer& plan : entry.plans) {
+      for (const jit::Guard& guard : plan->guards) {
+        if (!guard.holds(scalars)) entry.varies[guard.scalar] = true;
+      }
     }
-    return all_hold;
+    entry.plans.resize(kMostSpecialisedPlans);
   }
 
   Index::iterator find(size_t hash, const trace::Key& key, const jit::Options& options) {
@@ -77,7 +85,7 @@ class PlanCache {
   void insert(Entry entry) {
     const std::scoped_lock lock(mutex_);
     erase(entry);
-    while (!entries_.empty() && (entries_.size() >= kMostPlans || key_words_ + entry.key.size() > kMostKeyWords))
+    while (!entries_.empty() && (entries_.size() >= kMostKeys || key_words_ + entry.key.size() > kMostKeyWords))
       erase(entries_.back());
     key_words_ += entry.key.size();
     entries_.push_front(std::move(entry));
