@@ -3,10 +3,20 @@
 namespace weft::trace {
 namespace {
 
-bool is_kept(const Node& node, Keep keep) {
+// A large result that flows straight into the roots need never exist in memory. Its handle is most often a temporary
+// of the very expression that is being read, so it gets one chance to go away.
+bool is_worth_storing(const Capture::Entry& costly) {
+  constexpr int64_t kLargeResult = int64_t{1} << 20;
+  const Node& node = *costly.node;
+  return costly.feeds_costly_work || numel(node.shape) * elementSize(node.op.dtype) <= kLargeResult;
+}
+
+bool is_kept(const Capture::Entry& entry, Keep keep) {
+  const Node& node = *entry.node;
   const Cost cost = info(node.op.primitive).cost;
   switch (keep) {
-    case Keep::worthwhile: return cost == Cost::costly || (cost == Cost::cheap && node.was_computed);
+    case Keep::worthwhile:
+      return (cost != Cost::free && node.was_computed) || (cost == Cost::costly && is_worth_storing(entry));
     case Keep::all: return cost != Cost::free;
   }
   return false;
@@ -81,8 +91,11 @@ void Capture::choose_outputs(Keep keep) {
       if (!entry.is_wanted && node.data.use_count() == 2) key.mark_expiring(id);
       continue;
     }
+    if (entry.feeds_costly_work || info(node.op.primitive).cost == Cost::costly) {
+      for (const Value& operand : node.operands) entries_[operand.node().position].feeds_costly_work = true;
+    }
     if (node.op.primitive == Primitive::guard) guards.emplace_back(id, Value(Ref<Node>(&node)));
-    if (entry.is_root || (entry.is_wanted && is_kept(node, keep))) {
+    if (entry.is_root || (entry.is_wanted && is_kept(entry, keep))) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
       outputs.emplace_back(Ref<Node>(&node));
     } else if (entry.is_wanted) {

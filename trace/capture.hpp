@@ -25,6 +25,7 @@ class Capture {
     uint32_t uses = 0;  // By other entries.
     bool is_root = false;
     bool is_wanted = false;  // It can still be reached after the evaluation.
+    bool feeds_costly_work = false;
   };
 
   // Lists the roots and what they depend on, operands first. A node that is not pending ends the search.
