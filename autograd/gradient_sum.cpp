@@ -7,7 +7,7 @@
 namespace weft::autograd {
 
 Variable add_gradients(const Variable& a, const Variable& b) {
-  if (a.dtype() == kFloat32 || a.dtype() == kFloat64) return a + b;
+  if (a.dtype() != kFloat16 && a.dtype() != kBFloat16) return a + b;
   return cast(cast(a, kFloat32) + cast(b, kFloat32), a.dtype());
 }
 

@@ -109,10 +109,7 @@ Variable pointwise_gradient(const Application& at, size_t operand) {
     case ScalarOp::bit_or:
     case ScalarOp::bit_xor:
     case ScalarOp::bit_not:
-    case ScalarOp::random_bits:
-    case ScalarOp::fma:
-    case ScalarOp::shift_left:
-    case ScalarOp::shift_right: break;
+    case ScalarOp::random_bits: break;
   }
   fail("backward: ", info(at.history.op.scalar_op).name, " has no gradient");
 }
@@ -129,6 +126,12 @@ Variable reduction_gradient(const Application& at, const Shape& source_shape) {
   // The elements that equal the extreme share its gradient evenly.
   const Variable is_extreme = (source == reshape(at.result, kept)) | (source != source);
   return only_where(is_extreme, gradient / reduce(ScalarOp::add, cast(is_extreme, gradient.dtype()), dims, true));
+}
+
+// As in PyTorch, the gradient of a complex number is that of its real part, plus i times that of its imaginary part.
+Variable reshape_gradient(const Variable& gradient, const History& source) {
+  if (gradient.dtype() == source.op.dtype) return reshape(gradient, source.shape);
+  return isComplexType(source.op.dtype) ? as_complex(gradient) : as_pairs(gradient);
 }
 
 Variable overwrite_gradient(const Application& at, size_t operand) {
@@ -177,7 +180,7 @@ Variable operand_gradient(const Application& application, size_t operand) {
   const int dim = history.op.dim;
   switch (history.op.primitive) {
     case Primitive::pointwise: return sum_to(pointwise_gradient(application, operand), shape);
-    case Primitive::reshape: return reshape(gradient, shape);
+    case Primitive::reshape: return reshape_gradient(gradient, *history.operands[0].history);
     case Primitive::permute:
       return permute(gradient, trace::inverse_order(trace::unpack_order(history.op.detail, gradient.rank())));
     case Primitive::expand: return sum_to(gradient, shape);
@@ -198,7 +201,9 @@ Variable operand_gradient(const Application& application, size_t operand) {
     case Primitive::constant:
     case Primitive::iota:
     case Primitive::guard:
-    case Primitive::write: break;
+    case Primitive::write:
+    case Primitive::external:
+    case Primitive::external_result: break;
   }
   fail("backward: ", info(history.op.primitive).name, " has no gradient");
 }

@@ -16,7 +16,7 @@ Ref<History> history_of(const Value& result) { return History::make(result.node(
 // Gives `result` a history if any operand has one, saving just the values that its gradient rule will read.
 template <class... Variables>
 Variable attach(Value result, const Variables&... operands) {
-  if (!(operands.history || ...) || !isFloatingType(result.dtype())) return Variable(std::move(result));
+  if (!(operands.history || ...) || !isDifferentiableType(result.dtype())) return Variable(std::move(result));
   Ref<History> history = history_of(result);
   (history->operands.emplace_back(Value(), operands.history), ...);
 
@@ -60,7 +60,7 @@ Ref<History> leaf_history(ScalarType dtype, IntArrayRef shape, std::weak_ptr<Gra
 }
 
 Variable constant(ScalarType dtype, double number) {
-  return Variable(trace::constant(dtype, constant_bits(dtype, number)));
+  return Variable(trace::constant(dtype, constant_bits(toRealValueType(dtype), number)));
 }
 
 Variable zeros(ScalarType dtype, IntArrayRef shape) { return Variable(trace::zeros(dtype, shape)); }
@@ -83,6 +83,10 @@ Variable select(const Variable& condition, const Variable& if_true, const Variab
 Variable reshape(const Variable& source, IntArrayRef shape) {
   return attach_unless_same(trace::reshape(source.value, shape), source);
 }
+
+Variable as_pairs(const Variable& source) { return attach(trace::as_pairs(source.value), source); }
+
+Variable as_complex(const Variable& pairs) { return attach(trace::as_complex(pairs.value), pairs); }
 
 Variable permute(const Variable& source, IntArrayRef order) {
   return attach_unless_same(trace::permute(source.value, order), source);
@@ -153,7 +157,7 @@ Variable sum_to(const Variable& source, IntArrayRef shape) {
     if (shape[dim - lead] != source.shape()[dim]) dims |= trace::only_dim(dim);
   }
   // 16-bit floats reach here only through views and selects. They are summed in float32, and rounded once.
-  const ScalarType wide = source.dtype() == kFloat64 ? kFloat64 : kFloat32;
+  const ScalarType wide = promoteTypes(source.dtype(), kFloat32);
   return reshape(cast(reduce(ScalarOp::add, cast(source, wide), dims, lead == 0), source.dtype()), shape);
 }
 

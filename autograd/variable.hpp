@@ -16,7 +16,7 @@ using trace::ScalarOp;
 
 Ref<History> leaf_history(ScalarType dtype, IntArrayRef shape, std::weak_ptr<GradientSink> sink);
 
-// A number that is part of the plan. `dtype` is int32, int64, float32 or float64, unless the number is 0.
+// A number that is part of the plan. `dtype` is int32, int64, float32, float64 or complex, unless the number is 0.
 Variable constant(ScalarType dtype, double number);
 Variable zeros(ScalarType dtype, IntArrayRef shape);
 
@@ -26,6 +26,8 @@ Variable pointwise(ScalarOp op, const Variable& a, const Variable& b);
 Variable select(const Variable& condition, const Variable& if_true, const Variable& if_false);
 
 Variable reshape(const Variable& source, IntArrayRef shape);
+Variable as_pairs(const Variable& source);
+Variable as_complex(const Variable& pairs);
 Variable permute(const Variable& source, IntArrayRef order);
 Variable transpose_matrices(const Variable& source);
 Variable expand(const Variable& source, IntArrayRef shape);

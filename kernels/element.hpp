@@ -37,7 +37,8 @@ class BFloat16 {
 template <class T>
 constexpr bool kIsShortFloat = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
-// Calls `visitor` with a zero of the C++ type that stores `dtype`.
+// Calls `visitor` with a zero of the C++ type that stores `dtype`. Of a complex element, these functions see only
+// the real part, which comes first in memory.
 template <class Visitor>
 decltype(auto) visit_dtype(ScalarType dtype, const Visitor& visitor) {
   switch (dtype) {
@@ -49,8 +50,10 @@ decltype(auto) visit_dtype(ScalarType dtype, const Visitor& visitor) {
     case kInt64: return visitor(int64_t{});
     case kFloat16: return visitor(Float16{});
     case kBFloat16: return visitor(BFloat16{});
-    case kFloat32: return visitor(float{});
-    case kFloat64: break;
+    case kFloat32:
+    case kComplexFloat: return visitor(float{});
+    case kFloat64:
+    case kComplexDouble: break;
   }
   return visitor(double{});
 }

@@ -96,7 +96,9 @@ const Multiplier& portable_multiplier(ScalarType dtype) {
     case kInt8:
     case kInt16:
     case kFloat16:
-    case kBFloat16: break;
+    case kBFloat16:
+    case kComplexFloat:
+    case kComplexDouble: break;
   }
   fail("matmul: no kernel for ", dtype_name(dtype));
 }

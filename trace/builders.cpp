@@ -23,11 +23,20 @@ Op along(Primitive primitive, ScalarType dtype, int dim, int32_t step = 1, int64
 
 Value offset(int64_t start) { return scalar(kInt64, static_cast<uint64_t>(start)); }
 
+void check_real(std::string_view op, ScalarType dtype) {
+  WEFT_CHECK(!isComplexType(dtype), op, ": complex tensors are not supported");
+}
+
+bool takes_complex(ScalarOp op) {
+  return op == ScalarOp::neg || op == ScalarOp::add || op == ScalarOp::sub || op == ScalarOp::select;
+}
+
 // Every operand but select's condition has the dtype of the last.
 template <class... Values>
 Value record_pointwise(ScalarOp op, ScalarType operand_dtype, const Value& first, const Values&... rest) {
   assert(info(op).arity == 1 + sizeof...(rest) && ((rest.dtype() == operand_dtype) && ...));
   assert(first.dtype() == (op == ScalarOp::select ? kBool : operand_dtype));
+  if (isComplexType(operand_dtype) && !takes_complex(op)) check_real(info(op).name, operand_dtype);
   const ScalarType dtype = is_comparison(op) ? kBool : operand_dtype;
   Value result =
       record({.primitive = Primitive::pointwise, .scalar_op = op, .dtype = dtype}, first.shape(), first, rest...);
@@ -83,6 +92,19 @@ Value reshape(const Value& source, IntArrayRef shape) {
   return record({.primitive = Primitive::reshape, .dtype = source.dtype()}, shape, source);
 }
 
+Value as_pairs(const Value& source) {
+  Shape shape = source.shape();
+  shape.push_back(2);
+  return record({.primitive = Primitive::reshape, .dtype = toRealValueType(source.dtype())}, shape, source);
+}
+
+Value as_complex(const Value& pairs) {
+  assert(pairs.shape().back() == 2);
+  const ScalarType dtype = pairs.dtype() == kFloat64 ? kComplexDouble : kComplexFloat;
+  return record({.primitive = Primitive::reshape, .dtype = dtype},
+                IntArrayRef(pairs.shape()).slice(0, pairs.rank() - 1), pairs);
+}
+
 Value permute(const Value& source, IntArrayRef order) {
   if (std::ranges::is_sorted(order)) return source;
   const Op op{.primitive = Primitive::permute, .dtype = source.dtype(), .detail = pack_order(order)};
@@ -133,12 +155,14 @@ Value overwrite(const Value& base, const Range& range, const Value& value) {
 }
 
 Value reduce(ScalarOp op, const Value& source, DimSet dims, bool keep_dims) {
+  if (op != ScalarOp::add) check_real(info(op).name, source.dtype());
   if (dims == 0) return source;
   const Op reduction{.primitive = Primitive::reduce, .scalar_op = op, .dtype = source.dtype(), .detail = dims};
   return record(reduction, reduced_shape(source.shape(), dims, keep_dims), source);
 }
 
 Value matmul(const Value& a, const Value& b) {
+  check_real("matmul", a.dtype());
   const int rows_dim = a.rank() - 2;
   Shape shape = to_shape(IntArrayRef(a.shape()).slice(0, rows_dim));
   const bool broadcasts = broadcast_with(shape, IntArrayRef(b.shape()).slice(0, rows_dim));
@@ -163,6 +187,7 @@ Value scatter_max(const Value& values, int dim, const Value& index, int64_t exte
 }
 
 Value argsort(const Value& source, int dim, bool descending) {
+  check_real("sort", source.dtype());
   return record(along(Primitive::argsort, kInt64, dim, 1, descending ? 1 : 0), source.shape(), source);
 }
 
@@ -185,6 +210,20 @@ Value write(const Value& value, const Value& previous) {
                      ? record({.primitive = Primitive::write, .dtype = value.dtype()}, value.shape(), value, previous)
                      : value;
   result.node().is_update.store(true, std::memory_order_relaxed);
+  return result;
+}
+
+Value external(std::span<const Value> inputs, const Value& after, Data call) {
+  Value result = record({.primitive = Primitive::external, .dtype = kBool, .detail = std::ssize(inputs)}, {0});
+  for (const Value& input : inputs) add_operand(result.node(), input);
+  if (after) add_operand(result.node(), after);
+  result.node().data = std::move(call);
+  return result;
+}
+
+Value external_result(const Value& call, int64_t position, ScalarType dtype, IntArrayRef shape) {
+  Value result = record({.primitive = Primitive::external_result, .dtype = dtype, .detail = position}, shape, call);
+  result.node().may_fault.store(true, std::memory_order_relaxed);  // Outside code may throw.
   return result;
 }
 

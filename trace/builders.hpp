@@ -26,6 +26,9 @@ Value pointwise(ScalarOp op, const Value& a, const Value& b);
 Value pointwise(ScalarOp op, const Value& a, const Value& b, const Value& c);
 
 Value reshape(const Value& source, IntArrayRef shape);
+// Between complex numbers, and float32 or float64 with a last dim of their two parts.
+Value as_pairs(const Value& source);
+Value as_complex(const Value& pairs);
 Value permute(const Value& source, IntArrayRef order);
 Value expand(const Value& source, IntArrayRef shape);
 // The two read the same. Pieces are expected to stay where they are, so their gradients make one cat.
@@ -50,5 +53,9 @@ Value guard(const Value& value, const Value& witness, const char* origin, int64_
 
 // What a storage holds after `value` is written over `previous`.
 Value write(const Value& value, const Value& previous);
+
+// `call` is opaque here. If `after` is set, it is an external node that must run first.
+Value external(std::span<const Value> inputs, const Value& after, Data call);
+Value external_result(const Value& call, int64_t position, ScalarType dtype, IntArrayRef shape);
 
 }  // namespace weft::trace

@@ -11,7 +11,7 @@ struct Names {
   std::string_view python, libtorch;
 };
 
-constexpr std::array<Names, 10> kNames{{{"bool", "Bool"},
+constexpr std::array<Names, 12> kNames{{{"bool", "Bool"},
                                         {"uint8", "Byte"},
                                         {"int8", "Char"},
                                         {"int16", "Short"},
@@ -20,15 +20,18 @@ constexpr std::array<Names, 10> kNames{{{"bool", "Bool"},
                                         {"float16", "Half"},
                                         {"bfloat16", "BFloat16"},
                                         {"float32", "Float"},
-                                        {"float64", "Double"}}};
+                                        {"float64", "Double"},
+                                        {"complex64", "ComplexFloat"},
+                                        {"complex128", "ComplexDouble"}}};
 
 }  // namespace
 
 ScalarType promoteTypes(ScalarType a, ScalarType b) {
-  // The enumerators are in promotion order, but for two pairs in which neither type holds the other.
+  // The enumerators are in promotion order, but for three pairs in which neither type holds the other.
   const auto [low, high] = std::minmax(a, b);
   if (low == kUInt8 && high == kInt8) return kInt16;
   if (low == kFloat16 && high == kBFloat16) return kFloat32;
+  if (low == kFloat64 && high == kComplexFloat) return kComplexDouble;
   return high;
 }
 

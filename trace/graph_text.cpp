@@ -16,9 +16,10 @@ void print_name(std::ostream& out, const Op& op) {
 }
 
 void print_constant(std::ostream& out, const Op& op) {
-  if (op.dtype == kFloat64) {
+  const ScalarType real = toRealValueType(op.dtype);
+  if (real == kFloat64) {
     out << std::bit_cast<double>(op.detail);
-  } else if (op.dtype == kFloat32) {
+  } else if (real == kFloat32) {
     out << std::bit_cast<float>(static_cast<int32_t>(op.detail));
   } else if (isFloatingType(op.dtype)) {
     out << "0x" << std::hex << op.detail << std::dec;
@@ -40,7 +41,8 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
   const Op& op = node.op;
   switch (op.primitive) {
     case Primitive::input:
-    case Primitive::scalar: out << ' ' << op.detail; break;
+    case Primitive::scalar:
+    case Primitive::external_result: out << ' ' << op.detail; break;
     case Primitive::constant: print_constant(out << ' ', op); break;
     case Primitive::permute: out << " order=" << IntArrayRef(unpack_order(op.detail, rank(node.shape))); break;
     case Primitive::piece: out << " dim=" << int{op.dim} << " start=" << op.detail; break;
@@ -60,7 +62,8 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::reshape:
     case Primitive::expand:
     case Primitive::matmul:
-    case Primitive::write: break;
+    case Primitive::write:
+    case Primitive::external: break;
   }
   if (op.step != 1) out << " step=" << op.step;
 }

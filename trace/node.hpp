@@ -62,10 +62,11 @@ struct Node : Counted<Node> {
   Op op;
   Shape shape;
   Operands operands;
-  Data data;
+  Data data;  // Of an external node, the runtime's record of the call.
   std::shared_ptr<Fault> fault;
-  const char* origin = nullptr;  // For a guard, the op to blame.
-  int32_t position = -1;         // Its place in the capture that is under way.
+  const char* origin = nullptr;          // For a guard, the op to blame.
+  int32_t position = -1;                 // Its place in the capture that is under way.
+  std::atomic<bool> is_replaced{false};  // A storage held it, until an in-place op.
 };
 
 inline const Shape& Value::shape() const { return node_->shape; }

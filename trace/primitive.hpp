@@ -10,6 +10,7 @@
 namespace weft::trace {
 
 // Each comment gives the operands, then the fields of Op that are used. The shape is always the node's own.
+// A complex scalar or constant is a real number: its bits are those of the real part.
 enum class Primitive : uint8_t {
   input,      // Data that exists. In a Graph, `detail` is its position among the plan's inputs.
   scalar,     // Rank 0; an argument of the plan. `detail` is its bits, or in a Graph its position among the scalars.
@@ -17,7 +18,7 @@ enum class Primitive : uint8_t {
   iota,       // Each element's row-major position, as int32 (wrapping) or int64.
   pointwise,  // (operands that broadcast) `scalar_op`.
 
-  reshape,  // (source)
+  reshape,  // (source) If the dtype changes, between complex numbers and a last dim of their two parts.
   permute,  // (source) `detail` is the packed order.
   expand,   // (source)
   piece,    // (source) One result of split_with_sizes: every `step`th index of `dim`, from `detail` on.
@@ -37,6 +38,10 @@ enum class Primitive : uint8_t {
 
   guard,  // (value, witness) The value, unless the rank-0 int64 witness differs from kNoFault: then a fault.
   write,  // (value, previous) The value, unless it depends on a fault: then what the storage held before.
+
+  // The runtime runs these two between plans, so the compiler never meets them.
+  external,         // (inputs..., the ordered call before it, if any) A call of outside code, on `detail` inputs.
+  external_result,  // (external) Its output number `detail`.
 };
 
 constexpr int64_t kNoFault = INT64_MIN;
@@ -88,6 +93,8 @@ constexpr PrimitiveInfo info(Primitive primitive) {
     case Primitive::cumsum: return {.name = "cumsum", .cost = Cost::costly};
     case Primitive::guard: return {.name = "guard", .cost = Cost::cheap};
     case Primitive::write: return {.name = "write", .cost = Cost::cheap};
+    case Primitive::external: return {.name = "external", .cost = Cost::costly};
+    case Primitive::external_result: return {.name = "external_result", .cost = Cost::costly};
   }
   return {};
 }

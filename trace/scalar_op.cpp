@@ -41,9 +41,6 @@ ScalarOpInfo info(ScalarOp op) {
     case ScalarOp::atan2: return {.name = "atan2", .arity = 2, .cost = 40};
     case ScalarOp::pow: return {.name = "pow", .arity = 2, .cost = 80};
     case ScalarOp::random_bits: return {.name = "random_bits", .arity = 3, .cost = 24};
-    case ScalarOp::fma: return {.name = "fma", .arity = 3, .cost = 1};
-    case ScalarOp::shift_left: return {.name = "shift_left", .arity = 2, .cost = 1};
-    case ScalarOp::shift_right: return {.name = "shift_right", .arity = 2, .cost = 1};
   }
   return {};
 }

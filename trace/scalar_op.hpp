@@ -8,6 +8,7 @@ namespace weft::trace {
 
 // Operands share one dtype, which is also the result's, unless a comment says otherwise. Integers wrap.
 // float16 and bfloat16 are only ever cast, bitcast or selected: arithmetic on them is recorded in float32.
+// Complex numbers appear only in traces, and take only cast, neg, add, sub and select.
 enum class ScalarOp : uint8_t {
   cast,     // To the result's dtype, as static_cast; floats reach integers by truncation, through int64.
   bitcast,  // Between dtypes of one size.
@@ -58,11 +59,6 @@ enum class ScalarOp : uint8_t {
   pow,
 
   random_bits,  // int32 (counter, key, key): see random_bits().
-
-  // Only the vector forms of the ops above use these. They never appear in a trace.
-  fma,          // a * b + c, rounded once.
-  shift_left,   // int32 or int64, by a constant.
-  shift_right,  // Logical; int32 or int64, by a constant.
 };
 
 struct ScalarOpInfo {

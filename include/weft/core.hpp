@@ -5,6 +5,7 @@
 #include "weft/checks.hpp"
 #include "weft/execution.hpp"
 #include "weft/graph.hpp"
+#include "weft/ops/complex.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/indexing.hpp"
 #include "weft/ops/joins.hpp"

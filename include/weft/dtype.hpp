@@ -9,7 +9,20 @@
 
 namespace weft {
 
-enum class ScalarType : uint8_t { Bool, Byte, Char, Short, Int, Long, Half, BFloat16, Float, Double };
+enum class ScalarType : uint8_t {
+  Bool,
+  Byte,
+  Char,
+  Short,
+  Int,
+  Long,
+  Half,
+  BFloat16,
+  Float,
+  Double,
+  ComplexFloat,
+  ComplexDouble
+};
 using Dtype = ScalarType;
 
 inline constexpr ScalarType kBool = ScalarType::Bool;
@@ -22,6 +35,8 @@ inline constexpr ScalarType kFloat16 = ScalarType::Half, kHalf = kFloat16;
 inline constexpr ScalarType kBFloat16 = ScalarType::BFloat16;
 inline constexpr ScalarType kFloat32 = ScalarType::Float, kFloat = kFloat32;
 inline constexpr ScalarType kFloat64 = ScalarType::Double, kDouble = kFloat64;
+inline constexpr ScalarType kComplexFloat = ScalarType::ComplexFloat;
+inline constexpr ScalarType kComplexDouble = ScalarType::ComplexDouble;
 
 /// The bytes that one element takes.
 constexpr int64_t elementSize(ScalarType type) {
@@ -35,12 +50,25 @@ constexpr int64_t elementSize(ScalarType type) {
     case kInt32:
     case kFloat32: return 4;
     case kInt64:
-    case kFloat64: return 8;
+    case kFloat64:
+    case kComplexFloat: return 8;
+    case kComplexDouble: return 16;
   }
   return 0;
 }
 
 constexpr bool isFloatingType(ScalarType type) { return type >= kFloat16 && type <= kFloat64; }
+
+constexpr bool isComplexType(ScalarType type) { return type >= kComplexFloat; }
+
+/// Whether a tensor of this type can require a gradient.
+constexpr bool isDifferentiableType(ScalarType type) { return type >= kFloat16; }
+
+/// The type of a complex number's two parts. Any other type is its own.
+constexpr ScalarType toRealValueType(ScalarType type) {
+  if (type == kComplexFloat) return kFloat32;
+  return type == kComplexDouble ? kFloat64 : type;
+}
 
 constexpr bool isIntegralType(ScalarType type, bool includeBool) {
   return type <= kInt64 && (includeBool || type != kBool);

@@ -67,8 +67,7 @@ Word divide(Word a, Word b) {
 }
 
 // Computes in 64 bits, unsigned wherever a result may wrap.
-void evaluate_integer(ScalarOp op, ScalarType dtype, const Strips& strips) {
-  const uint64_t own_bits = ~uint64_t{0} >> (64 - 8 * elementSize(dtype));
+void evaluate_integer(ScalarOp op, const Strips& strips) {
   switch (op) {
     case ScalarOp::neg: return map<uint64_t>(strips, [](uint64_t a) { return negate(a); });
     case ScalarOp::abs: return map<Word>(strips, [](Word a) { return a < 0 ? static_cast<Word>(negate(a)) : a; });
@@ -88,9 +87,6 @@ void evaluate_integer(ScalarOp op, ScalarType dtype, const Strips& strips) {
     case ScalarOp::bit_xor: return map<Word>(strips, std::bit_xor<Word>());
     case ScalarOp::bit_not: return map<Word>(strips, std::bit_not<Word>());
     case ScalarOp::random_bits: return map<uint32_t>(strips, trace::random_bits);
-    case ScalarOp::shift_left: return map<uint64_t>(strips, [](uint64_t a, uint64_t b) { return a << b; });
-    case ScalarOp::shift_right:
-      return map<uint64_t>(strips, [own_bits](uint64_t a, uint64_t b) { return (a & own_bits) >> b; });
     default: fail("interpreter: ", trace::info(op).name, " takes no integers");
   }
 }
@@ -133,7 +129,6 @@ void evaluate_float(ScalarOp op, const Strips& strips) {
     case ScalarOp::erf: return map<T>(strips, [](T a) { return std::erf(a); });
     case ScalarOp::atan2: return map<T>(strips, [](T a, T b) { return std::atan2(a, b); });
     case ScalarOp::pow: return map<T>(strips, [](T a, T b) { return std::pow(a, b); });
-    case ScalarOp::fma: return map<T>(strips, [](T a, T b, T c) { return std::fma(a, b, c); });
     default: fail("interpreter: ", trace::info(op).name, " takes no floats");
   }
 }
@@ -161,7 +156,7 @@ void evaluate(ScalarOp op, ScalarType dtype, ScalarType operand_dtype, const Str
     evaluate_float<double>(op, strips);
   } else {
     WEFT_CHECK(!isFloatingType(operand_dtype), "interpreter: ", trace::info(op).name, " takes no 16-bit floats");
-    evaluate_integer(op, operand_dtype, strips);
+    evaluate_integer(op, strips);
     wrap(dtype, strips.result);
   }
 }

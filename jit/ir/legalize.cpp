@@ -135,12 +135,9 @@ Lanes compute(ScalarOp op, ScalarType from, ScalarType to, Lanes a, Lanes b, Lan
     case ScalarOp::erf: return vector_math::erf(a);
     case ScalarOp::atan2: return vector_math::atan2(a, b);
     case ScalarOp::pow: return vector_math::pow(a, b);
-    case ScalarOp::random_bits: return vector_math::random_bits(a, b, c);
-    case ScalarOp::fma: return fma(a, b, c);
-    case ScalarOp::shift_left: return unary(VectorOp::shift_left, a, (*b.builder)[b].bits);
-    case ScalarOp::shift_right: break;
+    case ScalarOp::random_bits: break;
   }
-  return unary(VectorOp::shift_right, a, (*b.builder)[b].bits);
+  return vector_math::random_bits(a, b, c);
 }
 
 class Legalizer {

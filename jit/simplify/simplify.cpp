@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "jit/simplify/complex.hpp"
 #include "jit/simplify/products.hpp"
 #include "jit/simplify/rewriter.hpp"
 
@@ -99,6 +100,7 @@ class Simplifier {
   }
 
   NodeId piece(GraphNode node, bool has_siblings) {
+    if (node.start_argument < 0) return out_.make(std::move(node));
     const trace::Op start{
         .primitive = Primitive::scalar, .dtype = kInt64, .detail = std::exchange(node.start_argument, -1)};
     node.operands.push_back(out_.make({.op = start, .shape = {}, .operands = {}}));
@@ -218,7 +220,11 @@ class Simplifier {
 }  // namespace
 
 Simplified simplify(const Graph& trace, const Arguments& arguments, const Options& options) {
-  Simplified simplified = Simplifier(trace, arguments, options).run();
+  const std::optional<RealGraph> real = without_complex(trace);
+  Simplified simplified = Simplifier(real ? real->graph : trace, arguments, options).run();
+  if (real) {
+    for (NodeId& checked : simplified.checked_nodes) checked = real->origins[checked];
+  }
   if (options.uses(Pass::products)) simplified.graph = merge_products(std::move(simplified.graph));
   return simplified;
 }

@@ -52,11 +52,12 @@ void check_device(const char* op, Device device) {
 }
 
 ScalarType compute_dtype(ScalarType dtype) {
-  if (elementSize(dtype) == 8) return dtype;
+  if (elementSize(dtype) >= 8) return dtype;
   return isFloatingType(dtype) ? kFloat32 : kInt32;
 }
 
 bool can_cast(ScalarType from, ScalarType to) {
+  if (isComplexType(from) || isComplexType(to)) return isComplexType(to);
   return isFloatingType(to) || (!isFloatingType(from) && (to != kBool || from == kBool));
 }
 

@@ -19,14 +19,14 @@ bool is_bool(const Operand& operand) {
 
 // Most calls leave the factor at 1, and should not pay for it.
 Variable scaled(const char* op, const Elementwise& common, const Variable& value, const Scalar& factor) {
-  WEFT_CHECK(isFloatingType(common.dtype()) || !factor.isFloatingPoint(), op, ": the factor ", factor,
+  WEFT_CHECK(isDifferentiableType(common.dtype()) || !factor.isFloatingPoint(), op, ": the factor ", factor,
              " is a float, but the tensors are ", dtype_name(common.dtype()));
   return !factor.isFloatingPoint() && factor.toLong() == 1 ? value : common(factor) * value;
 }
 
 Tensor add_or_subtract(ScalarOp op, const Operand& input, const Operand& other, const Scalar& alpha) {
   const char* const name = info(op).name.data();
-  const Elementwise common(name, Promotion::any, {&input, &other});
+  const Elementwise common(name, Promotion::with_complex, {&input, &other});
   return common.finish(pointwise(op, common(input), scaled(name, common, common(other), alpha)));
 }
 

@@ -1,4 +1,6 @@
 // Copies, casts and in-place writes. A copy shares its source's value until one of them is written.
+#include <array>
+
 #include "runtime/ops/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/autograd.hpp"
@@ -77,8 +79,9 @@ const Tensor& Tensor::fill_(const Operand& value) const {
   }
   runtime::check_fits("fill_", value.scalar(), dtype());
   if (runtime::prefers_direct_store(*impl()) && !impl()->check_write("fill_", false)) {
-    uint64_t bits = runtime::bits_of(value.scalar(), dtype());
-    runtime::store_directly(*impl(), reinterpret_cast<std::byte*>(&bits), Shape(dim(), 0));
+    // The second word is the imaginary part of a complex128.
+    std::array<uint64_t, 2> bits{runtime::bits_of(value.scalar(), dtype()), 0};
+    runtime::store_directly(*impl(), reinterpret_cast<std::byte*>(bits.data()), Shape(dim(), 0));
   } else {
     impl()->write("fill_", autograd::expand(runtime::argument(value.scalar(), dtype()), sizes()));
   }

@@ -1,6 +1,7 @@
 #include "runtime/ops/creation.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -59,8 +60,9 @@ Tensor tensor(const TensorData& data, const TensorOptions& options) {
   const int64_t size = elementSize(dtype);
   trace::Data elements = kernels::allocate(std::ssize(data.values()) * size);
   for (int64_t i = 0; i < std::ssize(data.values()); ++i) {
-    const uint64_t bits = runtime::bits_of(data.values()[i], dtype);
-    std::memcpy(elements.get() + (i * size), &bits, size);
+    // The second word is the imaginary part of a complex128.
+    const std::array<uint64_t, 2> bits{runtime::bits_of(data.values()[i], dtype), 0};
+    std::memcpy(elements.get() + (i * size), bits.data(), size);
   }
   return make_leaf(Variable(trace::input(dtype, data.sizes(), std::move(elements))), options);
 }
@@ -93,8 +95,8 @@ Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter del
     if (deleter) deleter(pointer);
   });
   auto storage = std::make_shared<runtime::Storage>();
-  storage->reachable = std::make_unique<const runtime::ReachableMemory>(
-      runtime::ReachableMemory{.data = std::move(memory), .shape = layout.sizes, .strides = layout.strides});
+  storage->reachable = std::make_unique<const runtime::ReachableMemory>(runtime::ReachableMemory{
+      .data = std::move(memory), .dtype = options.dtype(), .shape = layout.sizes, .strides = layout.strides});
   Tensor tensor(std::make_shared<runtime::TensorImpl>(std::move(storage), nullptr, std::move(layout), options.dtype()));
   if (options.requires_grad()) tensor.requires_grad_();
   return tensor;

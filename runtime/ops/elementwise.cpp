@@ -7,11 +7,12 @@ namespace {
 
 int category(ScalarType dtype) {
   if (dtype == kBool) return 0;
+  if (isComplexType(dtype)) return 3;
   return isFloatingType(dtype) ? 2 : 1;
 }
 
 // PyTorch's rule. Tensors with dims outrank those of rank 0, which outrank numbers. A lower rank matters only if it
-// brings a higher category: bool, then integer, then float.
+// brings a higher category: bool, then integer, then float, then complex.
 ScalarType result_dtype(ArrayRef<const Operand*> operands) {
   std::array<std::optional<ScalarType>, 3> by_rank;
   for (const Operand* operand : operands) {
@@ -25,7 +26,9 @@ ScalarType result_dtype(ArrayRef<const Operand*> operands) {
   }
   std::optional<ScalarType> result;
   for (const std::optional<ScalarType>& dtype : by_rank) {
-    if (dtype && (!result || category(*dtype) > category(*result))) result = dtype;
+    if (!dtype || (result && category(*dtype) <= category(*result))) continue;
+    // A float keeps its precision when it turns complex.
+    result = result && isFloatingType(*result) ? promoteTypes(*result, kComplexFloat) : *dtype;
   }
   return result.value_or(kFloat32);
 }
@@ -52,6 +55,7 @@ Elementwise::Elementwise(const char* op, Promotion promotion, ArrayRef<const Ope
 
   dtype_ = result_dtype(operands);
   WEFT_CHECK(promotion != Promotion::not_bool || dtype_ != kBool, op, ": bool tensors are not supported");
+  WEFT_CHECK(promotion == Promotion::with_complex || !isComplexType(dtype_), op, ": complex tensors are not supported");
   if (promotion == Promotion::to_float && !isFloatingType(dtype_)) dtype_ = kFloat32;
 }
 

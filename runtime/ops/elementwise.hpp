@@ -6,9 +6,10 @@
 namespace weft::runtime {
 
 enum class Promotion : uint8_t {
-  any,
-  not_bool,  // The same, but an error if the operands promote to bool.
-  to_float,  // Integers and bools promote to float32.
+  any,           // Any dtype that is not complex.
+  not_bool,      // The same, but an error if the operands promote to bool.
+  to_float,      // Integers and bools promote to float32.
+  with_complex,  // Any dtype at all.
 };
 
 // What a pointwise op's operands have in common.

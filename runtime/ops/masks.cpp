@@ -48,7 +48,7 @@ Tensor Tensor::logical_or(const Tensor& other) const { return logical("logical_o
 
 Tensor where(const Tensor& condition, const Operand& input, const Operand& other) {
   check_mask("where", condition);
-  const Elementwise common("where", Promotion::any, {&input, &other}, &condition);
+  const Elementwise common("where", Promotion::with_complex, {&input, &other}, &condition);
   return common.finish(select(runtime::read(condition), common(input), common(other)));
 }
 
@@ -59,7 +59,7 @@ Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
              tensor->sizes());
   if (tensor == nullptr) runtime::check_fits("masked_fill", value.scalar(), dtype());
   const Operand input(*this);
-  const Elementwise common("masked_fill", Promotion::any, {&input}, &mask);
+  const Elementwise common("masked_fill", Promotion::with_complex, {&input}, &mask);
   const Variable filler =
       tensor != nullptr ? cast(runtime::read(*tensor), dtype()) : runtime::argument(value.scalar(), dtype());
   return common.finish(autograd::select(runtime::read(mask), filler, runtime::read(*this)));

@@ -102,7 +102,7 @@ constexpr CompositeRule kLogSoftmax{
 }  // namespace
 
 Tensor Tensor::sum(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {
-  const ScalarType result = dtype.value_or(is_floating_point() ? scalar_type() : kInt64);
+  const ScalarType result = dtype.value_or(isIntegralType(scalar_type(), true) ? kInt64 : scalar_type());
   return wrap(
       cast(reduce(ScalarOp::add, read_widened(*this, result), reduced_dims("sum", *this, dims), keepdim), result));
 }

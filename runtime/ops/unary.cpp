@@ -42,7 +42,9 @@ constexpr CompositeRule kFlat{.saved = {}, .gradient = [](const Application& at)
 
 }  // namespace
 
-Tensor Tensor::neg() const { return primitive(ScalarOp::neg, Promotion::not_bool, *this); }
+Tensor Tensor::neg() const {
+  return primitive(ScalarOp::neg, is_complex() ? Promotion::with_complex : Promotion::not_bool, *this);
+}
 Tensor Tensor::abs() const { return primitive(ScalarOp::abs, Promotion::not_bool, *this); }
 Tensor Tensor::sqrt() const { return primitive(ScalarOp::sqrt, Promotion::to_float, *this); }
 Tensor Tensor::exp() const { return primitive(ScalarOp::exp, Promotion::to_float, *this); }

@@ -22,10 +22,13 @@ std::vector<autograd::Seed> make_seeds(const char* op, const variable_list& outp
     WEFT_CHECK(seed.history, op, ": tensor ", i, " does not require grad, and has no history");
     if (gradients.empty() || !gradients[i].defined()) {
       WEFT_CHECK(output.numel() == 1, op, ": a tensor of shape ", output.sizes(), " needs an explicit gradient");
+      WEFT_CHECK(!output.is_complex(), op, ": a complex tensor needs an explicit gradient");
       seed.gradient = expand(autograd::constant(output.dtype() == kFloat64 ? kFloat64 : kFloat32, 1), output.sizes());
     } else {
       WEFT_CHECK(gradients[i].sizes() == output.sizes(), op, ": gradient ", i, " has shape ", gradients[i].sizes(),
                  ", but its tensor has ", output.sizes());
+      WEFT_CHECK(gradients[i].is_complex() == output.is_complex(), op, ": gradient ", i, " is ",
+                 dtype_name(gradients[i].dtype()), ", but its tensor is ", dtype_name(output.dtype()));
       seed.gradient = gradients[i].impl()->read(create_graph);
     }
     seed.gradient = cast(seed.gradient, output.dtype());

@@ -90,8 +90,11 @@ std::byte* make_reachable(const TensorImpl& tensor) {
   const auto lock = lock_for_stores(storage);
   if (!storage.reachable) {
     const trace::Node& node = storage.value.node();
-    storage.reachable = std::make_unique<const ReachableMemory>(
-        ReachableMemory{.data = node.data, .shape = node.shape, .strides = trace::contiguous_strides(node.shape)});
+    storage.reachable =
+        std::make_unique<const ReachableMemory>(ReachableMemory{.data = node.data,
+                                                                .dtype = node.op.dtype,
+                                                                .shape = node.shape,
+                                                                .strides = trace::contiguous_strides(node.shape)});
     storage.value = {};
   }
   return region(tensor.dtype(), storage.reachable->data.get(), tensor.layout()).data;

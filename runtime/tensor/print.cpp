@@ -13,12 +13,15 @@ namespace {
 std::vector<std::string> format_elements(const Tensor& tensor) {
   std::vector<std::byte> bytes(tensor.nbytes());
   tensor.copy_to(bytes);
-  const auto address = [&](int64_t i) { return bytes.data() + (i * tensor.element_size()); };
-  const auto real = [&](int64_t i) { return kernels::read_element<double>(tensor.dtype(), address(i)); };
+  // A complex element is two numbers.
+  const ScalarType dtype = toRealValueType(tensor.dtype());
+  const int64_t count = std::ssize(bytes) / elementSize(dtype);
+  const auto address = [&](int64_t i) { return bytes.data() + (i * elementSize(dtype)); };
+  const auto real = [&](int64_t i) { return kernels::read_element<double>(dtype, address(i)); };
 
   bool are_whole = true;
   double largest = 0;
-  for (int64_t i = 0; i < tensor.numel(); ++i) {
+  for (int64_t i = 0; i < count; ++i) {
     if (!std::isfinite(real(i))) continue;
     are_whole = are_whole && real(i) == std::floor(real(i));
     largest = std::max(largest, std::abs(real(i)));
@@ -27,11 +30,15 @@ std::vector<std::string> format_elements(const Tensor& tensor) {
   const auto notation = is_scientific ? std::scientific : std::fixed;
   const int digits = are_whole && !is_scientific ? 0 : 4;
 
+  const auto text = [&](int64_t i) {
+    return isFloatingType(dtype) ? str(notation, std::setprecision(digits), real(i))
+                                 : str(kernels::read_element<int64_t>(dtype, address(i)));
+  };
+
   std::vector<std::string> elements;
   elements.reserve(tensor.numel());
   for (int64_t i = 0; i < tensor.numel(); ++i) {
-    elements.push_back(tensor.is_floating_point() ? str(notation, std::setprecision(digits), real(i))
-                                                  : str(kernels::read_element<int64_t>(tensor.dtype(), address(i))));
+    elements.push_back(tensor.is_complex() ? str('(', text(2 * i), ',', text((2 * i) + 1), ')') : text(i));
   }
   return elements;
 }

@@ -13,6 +13,7 @@ namespace weft::runtime {
 // Memory that the user can reach, and how the storage's contents lie in it.
 struct ReachableMemory {
   trace::Data data;
+  ScalarType dtype;
   trace::Shape shape;
   trace::Shape strides;
 };

@@ -21,6 +21,8 @@ bool Tensor::is_contiguous() const { return runtime::is_contiguous(impl()->layou
 
 ScalarType Tensor::scalar_type() const { return impl()->dtype(); }
 
+bool Tensor::is_complex() const { return isComplexType(scalar_type()); }
+
 Device Tensor::device() const {
   impl();
   return kCPU;
@@ -28,6 +30,7 @@ Device Tensor::device() const {
 
 Scalar Tensor::item() const {
   WEFT_CHECK(numel() == 1, "item: the tensor must have one element, but its shape is ", sizes());
+  WEFT_CHECK(!is_complex(), "item: a Scalar is never complex; read real() and imag()");
   std::array<std::byte, sizeof(double)> element{};
   runtime::copy_out(*impl(), element.data());
   if (is_floating_point()) return kernels::read_element<double>(dtype(), element.data());

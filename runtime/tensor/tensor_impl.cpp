@@ -75,8 +75,9 @@ Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
 
 Tensor TensorImpl::make_view(const Tensor& source, ViewStep step, Layout layout) {
   TensorImpl& parent = *source.impl();
-  auto view = make_pooled<TensorImpl>(parent.storage_, ViewPath::make(parent.path_, std::move(step)), std::move(layout),
-                                      parent.dtype_);
+  const ScalarType dtype = step.opens_pairs ? toRealValueType(parent.dtype_) : parent.dtype_;
+  auto view =
+      make_pooled<TensorImpl>(parent.storage_, ViewPath::make(parent.path_, std::move(step)), std::move(layout), dtype);
   if (!GradMode::is_enabled()) return Tensor(std::move(view));
 
   const std::scoped_lock lock(parent.storage_->lock);
@@ -103,7 +104,7 @@ TensorImpl& TensorImpl::history_owner() {
 Value TensorImpl::whole_value() const {
   const ReachableMemory* const memory = storage_->reachable.get();
   if (memory == nullptr) return storage_->value;
-  return copy_of_region(dtype_, memory->data.get(), {.sizes = memory->shape, .strides = memory->strides});
+  return copy_of_region(memory->dtype, memory->data.get(), {.sizes = memory->shape, .strides = memory->strides});
 }
 
 Variable TensorImpl::read(bool with_history) {
@@ -142,7 +143,7 @@ bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
   const Ref<autograd::History>& history = history_owner().variable_.history;
   WEFT_CHECK(!history || !history->is_leaf(), op,
              ": a leaf that requires grad, or a view of one, can be changed in place only under NoGradGuard");
-  return history || (source_requires_grad && isFloatingType(dtype_));
+  return history || (source_requires_grad && isDifferentiableType(dtype_));
 }
 
 void TensorImpl::write(const char* op, const Variable& variable) {
@@ -190,8 +191,9 @@ bool TensorImpl::is_leaf() {
 }
 
 void TensorImpl::set_requires_grad(bool requires_grad) {
-  WEFT_CHECK(!requires_grad || isFloatingType(dtype_),
-             "requires_grad_: only floating-point tensors can require grad, and this is ", dtype_name(dtype_));
+  WEFT_CHECK(!requires_grad || isDifferentiableType(dtype_),
+             "requires_grad_: only floating-point and complex tensors can require grad, and this is ",
+             dtype_name(dtype_));
   if (requires_grad == this->requires_grad()) return;
   WEFT_CHECK(is_leaf(), "requires_grad_: only a leaf's flag can be changed; use detach() on other tensors");
   const std::scoped_lock lock(storage_->lock);
@@ -216,8 +218,8 @@ Tensor& TensorImpl::gradient() {
 void TensorImpl::set_data(const TensorImpl& source) {
   const bool was_tracked = requires_grad();
   WEFT_CHECK(is_leaf(), "set_data: the tensor is not a leaf");
-  WEFT_CHECK(!was_tracked || isFloatingType(source.dtype_), "set_data: a tensor that requires grad cannot become ",
-             dtype_name(source.dtype_));
+  WEFT_CHECK(!was_tracked || isDifferentiableType(source.dtype_),
+             "set_data: a tensor that requires grad cannot become ", dtype_name(source.dtype_));
   const bool keeps_history = dtype_ == source.dtype_ && layout_.sizes == source.layout_.sizes;
   storage_ = source.storage_;
   path_ = source.path_;

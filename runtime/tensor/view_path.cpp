@@ -10,6 +10,7 @@ using trace::Primitive;
 // An expand cannot be undone, since only one of its copies of an element has changed. So this finds each written
 // element's position in the source, and for each position, which written element belongs there.
 Variable write_by_position(const ViewSteps& steps, const Variable& source, const Variable& part) {
+  WEFT_CHECK(part.dtype() == source.dtype(), "copy_: cannot write to one part of an expanded complex tensor");
   const int64_t size = trace::numel(source.shape());
   const int64_t count = trace::numel(part.shape());
   const Variable positions = reshape(runtime::apply(steps, Variable(trace::iota(kInt64, source.shape()))), count);
@@ -34,7 +35,7 @@ Variable apply(const ViewStep& step, const Variable& source) {
     case Primitive::expand: return expand(source, step.dims);
     case Primitive::piece: return piece(source, step.range);
     case Primitive::slice: return slice(source, step.range);
-    default: return reshape(source, step.dims);
+    default: return step.opens_pairs ? as_pairs(source) : reshape(source, step.dims);
   }
 }
 
@@ -54,7 +55,7 @@ Variable write_through(const ViewSteps& steps, const Variable& source, Variable 
   for (size_t i = steps.size(); i-- > 0;) {
     const ViewStep& step = *steps[i];
     switch (step.primitive) {
-      case Primitive::reshape: part = reshape(part, inputs[i].shape()); break;
+      case Primitive::reshape: part = step.opens_pairs ? as_complex(part) : reshape(part, inputs[i].shape()); break;
       case Primitive::permute: part = permute(part, trace::inverse_order(step.dims)); break;
       default: part = overwrite(inputs[i], step.range, part);
     }

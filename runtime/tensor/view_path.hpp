@@ -18,6 +18,7 @@ struct ViewStep {
   trace::Primitive primitive = trace::Primitive::reshape;  // One of the five views.
   Shape dims{};                                            // The new shape, or a permutation's order.
   Range range{};
+  bool opens_pairs = false;  // The reshape is from complex numbers to their parts.
 };
 
 // Immutable, so views share the start of their paths.

@@ -34,7 +34,6 @@ bool takes(ScalarOp op, ScalarType dtype) {
   if (op <= le) return true;
   if (op <= bit_not) return !isFloatingType(dtype);
   if (op == random_bits) return dtype == kInt32;
-  if (op >= shift_left) return dtype == kInt32 || dtype == kInt64;
   return isFloatingType(dtype);
 }
 
@@ -52,14 +51,13 @@ void widen_loop(LoopWriter& writer) { writer.store(writer.load(kFloat64)); }
 void write_op(LoopWriter& writer, ScalarOp op, ScalarType dtype, const std::array<Motion, 3>& motions) {
   const int arity = trace::info(op).arity;
   const int32_t a = writer.load(op == select ? kBool : dtype, motions[0]);
-  int32_t b = -1;
-  if (arity > 1) b = op >= shift_left ? writer.constant(dtype, 5) : writer.load(dtype, motions[1]);
+  const int32_t b = arity > 1 ? writer.load(dtype, motions[1]) : -1;
   writer.store(writer.compute(op, a, b, arity > 2 ? writer.load(dtype, motions[2]) : -1));
 }
 
 std::vector<Case> op_cases(const std::array<Motion, 3>& motions, bool is_widened = false) {
   std::vector<Case> cases;
-  for (int number = 0; number <= static_cast<int>(shift_right); ++number) {
+  for (int number = 0; number <= static_cast<int>(random_bits); ++number) {
     const auto op = static_cast<ScalarOp>(number);
     for (const ScalarType dtype : kAllDtypes) {
       if (!takes(op, dtype)) continue;
@@ -210,7 +208,7 @@ class RandomBody {
 
   void write_arithmetic(ScalarType dtype) {
     constexpr std::array kOps{neg, abs, add, add, sub, sub,    mul,    div,     rem,    min,     max,   eq,
-                              ne,  lt,  le,  fma, fma, select, select, bit_and, bit_or, bit_xor, floor, sqrt};
+                              ne,  lt,  le,  mul, mul, select, select, bit_and, bit_or, bit_xor, floor, sqrt};
     const ScalarOp op = any_of(kOps);
     if (!takes(op, dtype)) return;
     const int arity = trace::info(op).arity;
