@@ -33,41 +33,60 @@ class PortableMultiplier final : public Multiplier {
   }
 
   int64_t scratch_bytes(const Product& product) const override {
-    return product.b_is_packed ? 0 : packed_bytes(product.k, 1);
+    return product.b_is_packed ? 0 : packed_bytes(std::min(product.k, kBlockDepth), 1);
   }
 
   void multiply(const Product& product, std::byte* scratch) const override {
-    for (int64_t first = 0; first < product.n; first += kPanelColumns) {
-      const int64_t columns = std::min(kPanelColumns, product.n - first);
-      const std::byte* panel = scratch;
-      if (product.b_is_packed) {
-        panel = product.b.data + packed_bytes(product.k, first);
-      } else {
-        Matrix b = product.b;
-        b.data = reinterpret_cast<std::byte*>(&at(product.b, 0, first));
-        pack(b, product.k, columns, scratch);
-      }
-      for (int64_t row = 0; row < product.m; ++row) {
-        const Sums sums = row_times_panel(product, row, reinterpret_cast<const T*>(panel));
-        for (int64_t column = 0; column < columns; ++column) {
-          at(product.c, row, first + column) = static_cast<T>(sums[column]);
-        }
-      }
+    for (int64_t column = 0; column < product.n; column += kPanelColumns) {
+      for (int64_t row = 0; row < product.m; row += kBlockRows) multiply_block(product, row, column, scratch);
     }
   }
 
  private:
   static constexpr int64_t kPanelColumns = 16;
+  // A block of c keeps its sums while b is packed a piece at a time, so scratch does not grow with k.
+  static constexpr int64_t kBlockRows = 64;
+  static constexpr int64_t kBlockDepth = 256;
   using Sums = std::array<Sum, kPanelColumns>;
 
   static T& at(const Matrix& matrix, int64_t row, int64_t column) {
     return reinterpret_cast<T*>(matrix.data)[row * matrix.row_stride + column * matrix.column_stride];
   }
 
-  static Sums row_times_panel(const Product& product, int64_t row, const T* panel) {
-    Sums sums{};
-    for (int64_t step = 0; step < product.k; ++step, panel += kPanelColumns) {
-      const auto factor = static_cast<Sum>(at(product.a, row, step));
+  static Matrix from(Matrix matrix, int64_t row, int64_t column) {
+    matrix.data = reinterpret_cast<std::byte*>(&at(matrix, row, column));
+    return matrix;
+  }
+
+  void multiply_block(const Product& product, int64_t first_row, int64_t first_column, std::byte* scratch) const {
+    const int64_t rows = std::min(kBlockRows, product.m - first_row);
+    const int64_t columns = std::min(kPanelColumns, product.n - first_column);
+    std::array<Sums, kBlockRows> sums;
+    std::fill_n(sums.begin(), rows, Sums{});
+    for (int64_t step = 0; step < product.k; step += kBlockDepth) {
+      const int64_t depth = std::min(kBlockDepth, product.k - step);
+      const std::byte* panel = scratch;
+      if (product.b_is_packed) {
+        panel = product.b.data + packed_bytes(product.k, first_column) + packed_bytes(step, 1);
+      } else {
+        pack(from(product.b, step, first_column), depth, columns, scratch);
+      }
+      for (int64_t row = 0; row < rows; ++row) {
+        sums[row] =
+            add_products(sums[row], from(product.a, first_row + row, step), reinterpret_cast<const T*>(panel), depth);
+      }
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t column = 0; column < columns; ++column) {
+        at(product.c, first_row + row, first_column + column) = static_cast<T>(sums[row][column]);
+      }
+    }
+  }
+
+  // Of a's first row and the panel.
+  static Sums add_products(Sums sums, const Matrix& a, const T* panel, int64_t depth) {
+    for (int64_t step = 0; step < depth; ++step, panel += kPanelColumns) {
+      const auto factor = static_cast<Sum>(at(a, 0, step));
       for (int64_t column = 0; column < kPanelColumns; ++column) {
         sums[column] += factor * static_cast<Sum>(panel[column]);
       }

@@ -4,14 +4,16 @@
 
 #include <array>
 #include <limits>
+#include <numeric>
+#include <vector>
 
 #include "weft/error.hpp"
 
 namespace weft::kernels {
 namespace {
 
-template <class T, size_t kSize>
-Matrix view(std::array<T, kSize>& values, int64_t row_stride, int64_t column_stride) {
+template <class Values>
+Matrix view(Values& values, int64_t row_stride, int64_t column_stride) {
   return {reinterpret_cast<std::byte*>(values.data()), row_stride, column_stride};
 }
 
@@ -36,6 +38,44 @@ TEST(PortableMultiplier, WrapsIntegers) {
   std::array<int64_t, 1> c{};
   multiply(kInt64, {.m = 1, .n = 1, .k = 2, .a = view(a, 2, 1), .b = view(b, 1, 1), .c = view(c, 1, 1)});
   EXPECT_EQ(c[0], std::numeric_limits<int64_t>::min() + 2);
+}
+
+TEST(PortableMultiplier, TakesNoMoreScratchForALongerProduct) {
+  Product product;
+  product.m = product.n = 4;
+  product.k = 100'000;
+  EXPECT_LE(portable_multiplier(kFloat64).scratch_bytes(product), 32 << 10);
+}
+
+TEST(PortableMultiplier, CarriesSumsAcrossBlocksWhetherOrNotPacked) {
+  constexpr int64_t kM = 67;
+  constexpr int64_t kN = 19;
+  constexpr int64_t kK = 530;
+  std::vector<int64_t> a(kM * kK);
+  std::vector<int64_t> b(kK * kN);
+  std::iota(a.begin(), a.end(), -9000);
+  std::iota(b.begin(), b.end(), -70);
+  std::vector<int64_t> expected(kM * kN);
+  for (int64_t i = 0; i < kM * kN; ++i) {
+    for (int64_t step = 0; step < kK; ++step) expected[i] += a[(i / kN * kK) + step] * b[(step * kN) + (i % kN)];
+  }
+
+  const Multiplier& multiplier = portable_multiplier(kInt64);
+  std::vector<std::byte> packed(multiplier.packed_bytes(kK, kN));
+  multiplier.pack(view(b, kN, 1), kK, kN, packed.data());
+  for (const bool is_packed : {false, true}) {
+    std::vector<int64_t> c(kM * kN);
+    const Product product{.m = kM,
+                          .n = kN,
+                          .k = kK,
+                          .a = view(a, kK, 1),
+                          .b = is_packed ? view(packed, 0, 0) : view(b, kN, 1),
+                          .c = view(c, kN, 1),
+                          .b_is_packed = is_packed};
+    std::vector<std::byte> scratch(multiplier.scratch_bytes(product));
+    multiplier.multiply(product, scratch.data());
+    EXPECT_EQ(c, expected);
+  }
 }
 
 TEST(PortableMultiplier, RejectsOtherDtypes) { EXPECT_THROW(portable_multiplier(kBool), Error); }
