@@ -79,6 +79,9 @@ size_t hash_value(const Loop& loop) {
     mix(port.dtype);
     mix(port.column_step);
     mix(port.moves_with_row);
+    mix(port.field.record);
+    mix(port.field.record_size);
+    mix(port.field.index);
   }
   for (const Instruction& instruction : loop.body) {
     mix(instruction.opcode);
@@ -98,7 +101,13 @@ std::string to_text(const Loop& loop) {
     const Port& port = loop.ports[i];
     text.append("p").append(std::to_string(i)).append(": ").append(dtype_name(port.dtype));
     text.append(", row step ").append(step_name(port.moves_with_row ? Step::strided : Step::none));
-    text.append(", column step ").append(step_name(port.column_step)).append("\n");
+    text.append(", column step ").append(step_name(port.column_step));
+    if (port.field.exists()) {
+      text.append(", field ").append(std::to_string(port.field.index));
+      text.append(" of ").append(std::to_string(port.field.record_size));
+      text.append(" from p").append(std::to_string(port.field.record));
+    }
+    text.append("\n");
   }
   for (size_t i = 0; i < loop.body.size(); ++i) text.append(instruction_text(loop.body[i], i)).append("\n");
   return text;

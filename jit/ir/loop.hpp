@@ -18,11 +18,26 @@ using trace::ScalarOp;
 // How a port's position changes from one column to the next.
 enum class Step : uint8_t { none, unit, strided };
 
+inline constexpr int kLargestRecord = 16;
+
+// Says that each column of a strided port is a record, such as (x, y, z), that directly follows the last. A back end
+// may then move a record's fields together, or may ignore this. The ports of one record have the same dtype, of 4 or
+// 8 bytes, and the same strides. They are all loads, which may skip or repeat fields, or one store for each field.
+struct Field {
+  int32_t record = -1;      // The port of field 0, or -1 if this is no field.
+  uint8_t record_size = 0;  // The column stride, in elements: from 2 to kLargestRecord.
+  uint8_t index = 0;        // How many elements this port is past that of field 0.
+
+  bool exists() const { return record >= 0; }
+  bool operator==(const Field&) const = default;
+};
+
 // A position that moves with the loop: an address in memory, or a plain count for `index`.
 struct Port {
   ScalarType dtype = kFloat32;  // Of the elements in memory.
   Step column_step = Step::unit;
   bool moves_with_row = true;
+  Field field{};
 
   bool operator==(const Port&) const = default;
 };

@@ -257,7 +257,7 @@ class Allocator {
     for (const int32_t operand : instruction.operands) {
       if (operand != kNoValue && values_[operand].next_use == kNever) release_register(values_[operand]);
     }
-    if (instruction.op == VectorOp::store) {
+    if (instruction.op == VectorOp::store || instruction.op == VectorOp::store_parts) {
       allocation_.steps.push_back(placed);
     } else {
       place_result(id, placed, operand_registers);

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <utility>
+
+#include "jit/ir/shuffles.hpp"
 
 namespace weft::jit {
 namespace {
@@ -49,10 +52,42 @@ int register_pressure(const std::vector<VectorInstruction>& body) {
   return most + totals;
 }
 
+// The loads, or the stores, of one record's fields.
+struct Record {
+  std::vector<size_t> members;  // Positions in the body, in the order of their fields.
+  // Where a whole vector of them is moved. A load may always be made earlier, and a store later.
+  size_t moved_at = 0;
+  ShuffleNetwork network;
+};
+
+// By Field::record.
+std::map<int32_t, Record> collect_records(const Loop& loop, const std::vector<VectorInstruction>& body) {
+  const auto field_at = [&](size_t position) { return loop.ports[body[position].port].field; };
+  std::map<int32_t, Record> records;
+  for (size_t i = 0; i < body.size(); ++i) {
+    if (body[i].port >= 0 && field_at(i).exists()) records[field_at(i).record].members.push_back(i);
+  }
+  for (auto& [port, record] : records) {
+    const bool is_load = body[record.members.front()].op == VectorOp::load;
+    record.moved_at = is_load ? record.members.front() : record.members.back();
+    std::ranges::stable_sort(record.members, {}, [&](size_t position) { return field_at(position).index; });
+    std::vector<int> fields;
+    for (const size_t member : record.members) fields.push_back(field_at(member).index);
+    const auto element_bytes = static_cast<int>(elementSize(loop.ports[port].dtype));
+    const int size = loop.ports[port].field.record_size;
+    record.network = is_load ? plan_record_load(element_bytes, size, fields) : plan_record_store(element_bytes, size);
+  }
+  return records;
+}
+
 class Unroller {
  public:
   Unroller(const Loop& loop, const std::vector<VectorInstruction>& body, const VectorTarget& target)
-      : loop_(loop), body_(body), values_(body.size(), kNoCopies), totals_(body.size(), kNoCopies) {
+      : loop_(loop),
+        body_(body),
+        records_(collect_records(loop, body)),
+        values_(body.size(), kNoCopies),
+        totals_(body.size(), kNoCopies) {
     program_.fixed_columns = loop.fixed_columns <= kMaxFixedColumns ? loop.fixed_columns : 0;
     choose_lanes(target);
     choose_copies(target);
@@ -88,7 +123,13 @@ class Unroller {
     program_.vector_bytes = lanes * widest;
   }
 
+  const Record* record_of(const VectorInstruction& instruction) const {
+    if (instruction.port < 0 || !loop_.ports[instruction.port].field.exists()) return nullptr;
+    return &records_.at(loop_.ports[instruction.port].field.record);
+  }
+
   int size_of(const VectorInstruction& instruction) const {
+    if (record_of(instruction) != nullptr) return program_.lanes;
     const bool is_strided = instruction.port >= 0 && loop_.ports[instruction.port].column_step == Step::strided;
     const bool goes_by_lane = is_strided || instruction.op == VectorOp::gather || instruction.op == VectorOp::call;
     return goes_by_lane ? 2 * program_.lanes : 1;
@@ -167,10 +208,16 @@ class Unroller {
     place_vectors(0, columns_of(vectors));
   }
 
+  // With no loop over columns, what is the same in every row is computed once.
+  Block& block_for(const VectorInstruction& instruction) {
+    return is_straight_ && instruction.phase == Phase::column ? entry_ : current();
+  }
+
   // Interleaves as many copies of the body as cover `count` columns.
   void place_vectors(int64_t first_column, int64_t count) {
     for (size_t i = 0; i < body_.size(); ++i) {
       if (!runs_per_vector(body_[i])) continue;
+      const Record* const record = record_of(body_[i]);
       for (int copy = 0; columns_of(copy) < count; ++copy) {
         VectorInstruction instruction = with_operands_of_copy(body_[i], copy);
         instruction.column = static_cast<int32_t>(first_column + columns_of(copy));
@@ -179,11 +226,47 @@ class Unroller {
           add_to_total(instruction, totals_[i][copy]);
         } else if (instruction.op == VectorOp::accumulate) {
           accumulate(instruction);
-        } else {
-          // With no loop over columns, what is the same in every row is computed once.
-          values_[i][copy] =
-              append(is_straight_ && instruction.phase == Phase::column ? entry_ : current(), instruction);
+        } else if (record == nullptr || instruction.is_partial) {
+          values_[i][copy] = append(block_for(instruction), instruction);
+        } else if (i == record->moved_at) {
+          move_record(*record, instruction.column, copy);
         }
+      }
+    }
+  }
+
+  void move_record(const Record& record, int32_t column, int copy) {
+    const ShuffleNetwork& network = record.network;
+    const VectorInstruction& lowest = body_[record.members.front()];
+    Block& block = block_for(lowest);
+    const auto move_parts = [&](VectorOp op, int offset, int32_t value) {
+      return append(block, {.op = op,
+                            .type = lowest.type,
+                            .column = column,
+                            .port = lowest.port,
+                            .operands = {value, kNoValue, kNoValue},
+                            .bits = static_cast<uint64_t>(offset)});
+    };
+
+    const bool is_load = lowest.op == VectorOp::load;
+    std::vector<int32_t> values;
+    if (is_load) {
+      for (const int offset : network.offsets) values.push_back(move_parts(VectorOp::load_parts, offset, kNoValue));
+    } else {
+      for (const size_t member : record.members) values.push_back(values_[body_[member].operands[0]][copy]);
+    }
+    for (const auto& [low, high, selector] : network.steps) {
+      values.push_back(append(block, {.op = VectorOp::shuffle,
+                                      .type = lowest.type,
+                                      .operands = {values[low], values[high], kNoValue},
+                                      .bits = selector}));
+    }
+    for (size_t i = 0; i < network.outputs.size(); ++i) {
+      const int32_t output = values[network.outputs[i]];
+      if (is_load) {
+        values_[record.members[i]][copy] = output;
+      } else {
+        move_parts(VectorOp::store_parts, network.offsets[i], output);
       }
     }
   }
@@ -265,6 +348,7 @@ class Unroller {
 
   const Loop& loop_;
   const std::vector<VectorInstruction>& body_;
+  std::map<int32_t, Record> records_;
   VectorProgram program_;
   Block entry_{.kind = BlockKind::entry, .instructions = {}};
   Block exit_{.kind = BlockKind::exit, .instructions = {}};

@@ -23,6 +23,10 @@ enum class VectorOp : uint8_t {
   load,           // If there is an operand, it is an offset in elements, the same in every lane.
   gather,         // The operand has each lane's offset.
   store,
+  // Only unroll() makes these, for a port that is a field. Each 16-byte part of the vector is moved as it is, to or
+  // from `bits` bytes past where the port is at the part's first lane.
+  load_parts,
+  store_parts,
 
   // unroll() turns these two into others. Both combine their first operand by `combiner`.
   fold,        // Over a row or the whole loop, as its phase says. The second operand is the combiner's identity.
@@ -30,6 +34,7 @@ enum class VectorOp : uint8_t {
 
   copy,
   swap_lanes,  // Exchanges neighbouring groups of `bits` bytes.
+  shuffle,     // In each 16-byte part, two 4-byte words of a, then two of b. Each pair of `bits` picks one.
   convert,     // From `source`. Floats are truncated, to the lowest integer if out of range; integers wrap.
   from_half,   // The float32 that a lane's float16 bits stand for.
   to_half,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "jit/plan/memory_plan.hpp"
+#include "jit/plan/records.hpp"
 #include "jit/schedule/loop_order.hpp"
 #include "kernels/memory.hpp"
 
@@ -256,8 +257,9 @@ class PlanBuilder {
     const bool is_compiled =
         options_.uses(Pass::single_op) || std::ranges::count(loop.body, Opcode::compute, &Instruction::opcode) > 1;
     is_interpreted_ = is_interpreted_ || !is_compiled;
+    if (options_.uses(Pass::shuffle)) find_records(call, loop);
     call.loop = find_or_compile(std::move(loop), is_compiled ? options_.isa : kernels::Isa::portable);
-    plan_.most_ports = std::max(plan_.most_ports, ports.size());
+    plan_.most_ports = std::max(plan_.most_ports, call.ports.size());
     program_.calls.emplace_back(std::move(call));
   }
 

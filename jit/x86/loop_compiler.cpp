@@ -182,6 +182,8 @@ class LoopEmitter {
       case VectorOp::load:
       case VectorOp::gather: return ports_.load(instruction, result, operands[0]);
       case VectorOp::store: return ports_.store(instruction, operands[0].as<Vec>());
+      case VectorOp::load_parts: return ports_.load_parts(instruction, result);
+      case VectorOp::store_parts: return ports_.store_parts(instruction, operands[0].as<Vec>());
       case VectorOp::call: return emit_call(instruction, result, operands);
       default: return emit_vector_op(context_, instruction, result, operands);
     }

@@ -44,6 +44,14 @@ InstId unpacking(ScalarType dtype) {
   return is_unsigned(dtype) ? Inst::kIdVpmovzxbd : Inst::kIdVpmovsxbd;
 }
 
+InstId insert_part(const LoopContext& context) {
+  return context.is_avx512 ? Inst::kIdVinsertf32x4 : Inst::kIdVinsertf128;
+}
+
+InstId extract_part(const LoopContext& context) {
+  return context.is_avx512 ? Inst::kIdVextractf32x4 : Inst::kIdVextractf128;
+}
+
 // The first piece clears the rest of the register.
 void insert_piece(Assembler& assembler, const Vec& xmm, const Mem& address, int size, int index) {
   if (index == 0 && size >= 4) {
@@ -237,6 +245,40 @@ void PortAccess::store(const VectorInstruction& instruction, const Vec& value) {
   }
 }
 
+// A field's column stride is known, so it is not read from the arguments.
+Mem PortAccess::first_part(const VectorInstruction& instruction) {
+  const Port& port = port_of(instruction);
+  const int stride = port.field.record_size * size_of(port.dtype);
+  const int displacement = (instruction.column * stride) + static_cast<int>(instruction.bits);
+  const Operand& row_start = positions_[instruction.port];
+  if (row_start.isMem()) assembler_.mov(kAddress, row_start.as<Mem>());
+  const Gp base = row_start.isMem() ? Gp(kAddress) : row_start.as<Gp>();
+  if (!counts_from_column_register_) return ptr(base, displacement);
+  assembler_.imul(kOffset, kColumn, stride);
+  return ptr(base, kOffset, 0, displacement);
+}
+
+int PortAccess::part_distance(const VectorInstruction& instruction) const {
+  return port_of(instruction).field.record_size * kXmmBytes;
+}
+
+void PortAccess::load_parts(const VectorInstruction& instruction, const Vec& result) {
+  const Mem first = first_part(instruction);
+  assembler_.vmovups(result.xmm(), first);
+  for (int part = 1; part < size_in_bytes(result) / kXmmBytes; ++part) {
+    assembler_.emit(insert_part(context_), result, result, first.cloneAdjusted(part * part_distance(instruction)),
+                    part);
+  }
+}
+
+void PortAccess::store_parts(const VectorInstruction& instruction, const Vec& value) {
+  const Mem first = first_part(instruction);
+  assembler_.vmovups(first, value.xmm());
+  for (int part = 1; part < size_in_bytes(value) / kXmmBytes; ++part) {
+    assembler_.emit(extract_part(context_), first.cloneAdjusted(part * part_distance(instruction)), value, part);
+  }
+}
+
 PortAccess::Walk PortAccess::plan_walk(const VectorInstruction& instruction, const Mem& first) const {
   const Port& port = port_of(instruction);
   int elements = context_.program.lanes;
@@ -297,8 +339,7 @@ void PortAccess::load_pieces(const Walk& walk, const Vec& packed) {
       start += piece.size;
     }
     if (walk.stops_at_tail) assembler_.bind(part_done);
-    const InstId insert = context_.is_avx512 ? Inst::kIdVinsertf32x4 : Inst::kIdVinsertf128;
-    if (part > 0) assembler_.emit(insert, packed, packed, xmm, part);
+    if (part > 0) assembler_.emit(insert_part(context_), packed, packed, xmm, part);
   }
   if (walk.stops_at_tail) assembler_.bind(done);
 }
@@ -311,8 +352,7 @@ void PortAccess::store_pieces(const Walk& walk, const Vec& packed) {
     const int index = start % kXmmBytes / piece.size;
     const Vec xmm = part == 0 ? packed.xmm() : context_.scratch(1, kXmmBytes);
     leave_if_past_tail(walk, piece, done);
-    const InstId extract = context_.is_avx512 ? Inst::kIdVextractf32x4 : Inst::kIdVextractf128;
-    if (part > 0 && index == 0) assembler_.emit(extract, xmm, packed, part);
+    if (part > 0 && index == 0) assembler_.emit(extract_part(context_), xmm, packed, part);
     extract_piece(assembler_, xmm, piece_address(walk, piece), piece.size, index);
     start += piece.size;
   }

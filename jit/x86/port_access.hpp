@@ -31,6 +31,8 @@ class PortAccess {
   // For both load and gather. `offset` is none if the instruction has no operand.
   void load(const VectorInstruction& instruction, const Vec& result, const Operand& offset);
   void store(const VectorInstruction& instruction, const Vec& value);
+  void load_parts(const VectorInstruction& instruction, const Vec& result);
+  void store_parts(const VectorInstruction& instruction, const Vec& value);
 
  private:
   // Some bytes of a packed vector that move by one scalar or xmm instruction.
@@ -51,6 +53,8 @@ class PortAccess {
 
   const Port& port_of(const VectorInstruction& instruction) const { return loop_.ports[instruction.port]; }
   Mem first_position(const VectorInstruction& instruction, int unit, const Operand& offset);
+  Mem first_part(const VectorInstruction& instruction);
+  int part_distance(const VectorInstruction& instruction) const;
   void broadcast_address_register(const Vec& result, ScalarType type);
   void load_one(const Mem& address, ScalarType dtype, const Vec& result);
 

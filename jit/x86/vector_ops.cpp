@@ -77,6 +77,7 @@ unsigned memory_operands(const VectorInstruction& instruction) {
     case VectorOp::sub:
     case VectorOp::div:
     case VectorOp::scale:
+    case VectorOp::shuffle:
     case VectorOp::select: return 0b10;
     case VectorOp::load:
     case VectorOp::copy:
@@ -106,6 +107,7 @@ class OpEmitter {
     switch (instruction_.op) {
       case VectorOp::copy: return move(a_);
       case VectorOp::swap_lanes: return swap_lanes();
+      case VectorOp::shuffle: return shuffle();
       case VectorOp::convert: return convert();
       case VectorOp::from_half: return from_half();
       case VectorOp::to_half: return to_half();
@@ -142,6 +144,8 @@ class OpEmitter {
       case VectorOp::load:
       case VectorOp::gather:
       case VectorOp::store:
+      case VectorOp::load_parts:
+      case VectorOp::store_parts:
       case VectorOp::fold:
       case VectorOp::accumulate:
       case VectorOp::call: break;
@@ -157,6 +161,7 @@ class OpEmitter {
   void unary(InstId id, const Operand& a) { assembler_.emit(id, result_, a); }
   void binary(InstId id, const Operand& a, const Operand& b) { assembler_.emit(id, result_, a, b); }
   void commutative(InstId id) { a_.isMem() ? binary(id, b_, a_) : binary(id, a_, b_); }
+  void shuffle() { assembler_.emit(Inst::kIdVshufps, result_, a_, b_, asmjit::Imm(instruction_.bits)); }
   void shift(InstId id) { binary(id, a_, asmjit::Imm(instruction_.bits)); }
 
   void move(const Operand& source) {

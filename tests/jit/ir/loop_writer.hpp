@@ -12,6 +12,7 @@ namespace weft::jit {
 struct Motion {
   Step step = Step::unit;
   bool with_row = true;
+  Field field{};
 };
 
 inline constexpr Motion kScalar{.step = Step::none, .with_row = false};
@@ -65,7 +66,8 @@ class LoopWriter {
 
  private:
   int32_t port(ScalarType dtype, Motion motion) {
-    loop_.ports.push_back({.dtype = dtype, .column_step = motion.step, .moves_with_row = motion.with_row});
+    loop_.ports.push_back(
+        {.dtype = dtype, .column_step = motion.step, .moves_with_row = motion.with_row, .field = motion.field});
     return static_cast<int32_t>(loop_.ports.size()) - 1;
   }
 

@@ -96,13 +96,21 @@ struct PortMemory {
   std::span<std::byte> bytes;
 };
 
+int64_t last_field(const Loop& loop, int32_t record) {
+  int64_t last = 0;
+  for (const Port& port : loop.ports) {
+    if (port.field.record == record) last = std::max<int64_t>(last, port.field.index);
+  }
+  return last;
+}
+
 PortArgument lay_out(const Loop& loop, const Instruction& instruction, int64_t rows, int64_t columns, Random& random,
                      PortMemory& memory) {
   const Port& port = loop.ports[instruction.port];
   const auto either_way = [&](int64_t stride) { return random() % 3 == 0 ? -stride : stride; };
   int64_t column_stride = port.column_step == Step::none ? 0 : 1;
-  if (port.column_step == Step::strided) column_stride = either_way(3);
-  const int64_t row_length = (columns - 1) * std::abs(column_stride) + 1;
+  if (port.column_step == Step::strided) column_stride = port.field.exists() ? port.field.record_size : either_way(3);
+  const int64_t row_length = (columns - 1) * std::abs(column_stride) + 1 + last_field(loop, instruction.port);
   const int64_t row_stride = port.moves_with_row ? either_way(row_length + static_cast<int64_t>(random() % 2)) : 0;
   if (instruction.opcode == Opcode::index) {
     return {.start = static_cast<int64_t>(random()) >> 28, .row_stride = row_stride, .column_stride = column_stride};
@@ -144,6 +152,13 @@ testing::AssertionResult compare(const Loop& loop, LoopFunction function, int64_
   for (const Instruction& instruction : loop.body) {
     if (instruction.port < 0) continue;
     arguments[instruction.port] = lay_out(loop, instruction, trial.rows, columns, random, memories[instruction.port]);
+  }
+  if (trial.overwrites_first_port >= 0) arguments[trial.overwrites_first_port] = arguments[0];
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Port& port = loop.ports[i];
+    if (!port.field.exists()) continue;
+    arguments[i] = arguments[port.field.record];
+    arguments[i].start += port.field.index * elementSize(port.dtype);
   }
 
   // Holds each port's first contents, and after the interpreter has run, what it left.

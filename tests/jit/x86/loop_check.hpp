@@ -29,7 +29,8 @@ enum class Data : uint8_t {
 struct Trial {
   int64_t rows = 3;
   Data data = Data::awkward;
-  int ulps = 0;  // Allowed between floats. Any two NaNs are equal.
+  int ulps = 0;                        // Allowed between floats. Any two NaNs are equal.
+  int32_t overwrites_first_port = -1;  // A later port that is given the same place.
 };
 
 // A fixture for each ISA, which skips those that the host lacks.
