@@ -1,8 +1,11 @@
 #include "autograd/backward.hpp"
 
+#include <algorithm>
 #include <mutex>
+#include <numeric>
 #include <unordered_map>
 
+#include "autograd/callbacks.hpp"
 #include "autograd/gradient_sum.hpp"
 #include "autograd/rules.hpp"
 
@@ -20,7 +23,7 @@ class BackwardPass {
     bool is_target = false;  // Its gradient is a result.
     bool is_needed = false;  // A target is here, or behind it.
     GradientSum sum;
-    Variable gradient;  // Of a target, after run().
+    Variable gradient;  // Of a target, after run(). A custom rule may have left it none.
   };
 
   // With no targets, every leaf is one.
@@ -34,13 +37,12 @@ class BackwardPass {
   }
 
   void run() {
-    for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-      if (!step->is_needed) continue;
-      Variable gradient = step->sum.take(step->history->shape);
-      if (options_.on_gradient) options_.on_gradient(gradient.value);
-      if (step->is_target) step->gradient = gradient;
-      propagate(*step, std::move(gradient));
+    if (calls_.size() < 2) {
+      for (auto id = static_cast<int32_t>(steps_.size()) - 1; id >= 0; --id) run_step(id);
+    } else {
+      for (const int32_t id : latest_call_first()) run_step(id);
     }
+    for (const auto& [sink, gradient] : retained_) sink->accumulate(gradient);
   }
 
   std::span<const Step> steps() const { return steps_; }
@@ -87,6 +89,7 @@ class BackwardPass {
     step.is_target = targets_are_leaves_ ? frame.history->is_leaf() : frame.mark != nullptr && frame.mark->is_target;
     step.is_needed = step.is_target || has_needed_operand(step);
     if (frame.mark != nullptr) frame.mark->step = id;
+    if (is_call(*frame.history)) calls_[id].resize(frame.history->callbacks->rule->output_count());
     return id;
   }
 
@@ -134,9 +137,65 @@ class BackwardPass {
     history.was_released = !options_.retain_graph;
   }
 
-  void propagate(const Step& step, Variable gradient) {
-    if (!has_needed_operand(step)) return;
+  // An order in which custom rules run in the reverse of their calls' order, whatever the graph's shape. Processes
+  // whose rules talk to each other then agree on it.
+  std::vector<int32_t> latest_call_first() const {
+    std::vector<int64_t> latest(steps_.size(), -1);  // The last call at or behind each step.
+    for (size_t id = 0; id < steps_.size(); ++id) {
+      const History& history = *steps_[id].history;
+      if (is_call(history)) latest[id] = history.op.detail;
+      for (size_t operand = 0; operand < history.operands.size(); ++operand) {
+        const int32_t source = edges_[steps_[id].first_edge + operand];
+        if (source != kNone) latest[id] = std::max(latest[id], latest[source]);
+      }
+    }
+    std::vector<int32_t> order(steps_.size());
+    std::iota(order.rbegin(), order.rend(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](int32_t id) { return latest[id]; });
+    return order;
+  }
+
+  void run_step(int32_t id) {
+    Step& step = steps_[id];
+    if (!step.is_needed) return;
     History& history = *step.history;
+    if (is_call(history)) return propagate_through_call(id);
+
+    Variable gradient = step.sum.take(history.shape);
+    if (!gradient) return;
+    if (history.is_watched.load(std::memory_order_relaxed)) [[unlikely]] {
+      gradient = with_history(run_hooks(history, std::move(gradient), options_.create_graph));
+      if (auto sink = retaining_sink(history)) retained_.emplace_back(std::move(sink), gradient);
+    }
+    if (options_.on_gradient) options_.on_gradient(gradient.value);
+    if (step.is_target) step.gradient = gradient;
+    if (has_needed_operand(step)) propagate(step, std::move(gradient));
+  }
+
+  void propagate_through_call(int32_t id) {
+    const Step& step = steps_[id];
+    CustomRequest request{.call = *step.history,
+                          .outputs = std::move(calls_.at(id)),
+                          .is_needed = {},
+                          .retain_graph = options_.retain_graph,
+                          .create_graph = options_.create_graph};
+    const size_t count = step.history->operands.size();
+    for (size_t operand = 0; operand < count; ++operand) request.is_needed.push_back(is_needed(step, operand));
+    const std::vector<Variable> gradients = step.history->callbacks->rule->gradients(request);
+    for (size_t operand = 0; operand < count; ++operand) {
+      if (!request.is_needed[operand] || !gradients[operand]) continue;
+      steps_[edges_[step.first_edge + operand]].sum.add(with_history(gradients[operand]));
+    }
+  }
+
+  void propagate(const Step& step, Variable gradient) {
+    History& history = *step.history;
+    if (history.op.primitive == trace::Primitive::external_result) {
+      CustomOutput& output = calls_.at(edges_[step.first_edge])[history.op.detail];
+      output.history = &history;
+      output.gradient = output.gradient ? add_gradients(output.gradient, gradient) : std::move(gradient);
+      return;
+    }
     Application application{.history = history, .saved = {}, .result = {}, .gradient = std::move(gradient)};
     take_saved_values(history, application);
     for (size_t operand = 0; operand < history.operands.size(); ++operand) {
@@ -159,6 +218,8 @@ class BackwardPass {
   std::vector<int32_t> edges_;
   std::vector<Frame> stack_;
   std::unordered_map<const History*, Mark> shared_;
+  std::unordered_map<int32_t, std::vector<CustomOutput>> calls_;  // By step.
+  std::vector<std::pair<std::shared_ptr<GradientSink>, Variable>> retained_;
 };
 
 }  // namespace
@@ -167,7 +228,7 @@ void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& op
   BackwardPass pass(seeds, {}, options);
   pass.run();
   for (const BackwardPass::Step& step : pass.steps()) {
-    if (!step.is_target) continue;
+    if (!step.gradient) continue;
     if (const std::shared_ptr<GradientSink> sink = step.history->sink.lock()) sink->accumulate(step.gradient);
   }
 }

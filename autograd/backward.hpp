@@ -22,9 +22,10 @@ struct BackwardOptions {
 };
 
 // Hands the gradient of every leaf behind the seeds to its sink. If it throws, no sink has been called.
+// Both functions run hooks, and hand over retained gradients.
 void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& options);
 
-// The gradient of each target, or nothing for one that the seeds do not depend on. Calls no sink.
+// The gradient of each target, or nothing for one that the seeds do not depend on. Calls no leaf's sink.
 std::vector<Variable> gradients(std::span<const Seed> seeds, std::span<const Ref<History>> targets,
                                 const BackwardOptions& options);
 

@@ -2,6 +2,7 @@
 // and drops them after a backward pass, so it outlives evaluation without holding a step's activations.
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "trace/node.hpp"
@@ -15,6 +16,7 @@ using trace::Shape;
 using trace::Value;
 
 struct History;
+struct Callbacks;
 struct CompositeRule;
 
 // A value, and its history if it requires a gradient.
@@ -32,7 +34,7 @@ struct Variable {
   Variable detached() const { return Variable(value); }
 };
 
-// Where a leaf's gradient goes. The runtime implements it.
+// Where a leaf's gradient goes, or a retained one. The runtime implements it.
 class GradientSink {
  public:
   virtual ~GradientSink() = default;
@@ -40,12 +42,15 @@ class GradientSink {
 };
 
 struct History : trace::Counted<History> {
-  History(const trace::Op& op, IntArrayRef shape) : op(op), shape(shape.begin(), shape.end()) {}
+  History(const trace::Op& op, IntArrayRef shape);
+  ~History();
 
   bool is_leaf() const { return operands.empty(); }
 
-  trace::SpinLock lock;  // Guards the saved values, and `was_released`.
+  trace::SpinLock lock;  // Guards the saved values, `was_released`, the hooks, and the sink of all but a leaf.
   bool was_released = false;
+  std::atomic<bool> is_watched{false};  // It has had a hook, or a sink without being a leaf.
+  std::atomic<bool> has_tensor{false};  // A tensor has taken it as its own.
   trace::Op op;
   const CompositeRule* rule = nullptr;  // If set, it stands in for the primitive's, and `op` has only a dtype and dim.
   Shape shape;
@@ -53,6 +58,7 @@ struct History : trace::Counted<History> {
   Value result;                                // There if it is saved.
   trace::SmallVector<trace::Range, 1> ranges;  // What a slice reads, an overwrite replaces, or each operand fills.
   std::weak_ptr<GradientSink> sink;            // Weak, since a gradient's own history may lead back here.
+  std::unique_ptr<Callbacks> callbacks;        // Rarely set.
 };
 
 }  // namespace weft::autograd

@@ -146,6 +146,9 @@ Variable product_gradient(const Application& at, size_t operand) {
   return matmul(transpose_matrices(at.saved[0]), at.gradient);
 }
 
+constexpr CompositeRule kAlias{
+    .saved = {}, .gradient = [](const Application& at) { return at.gradient; }, .name = "AliasBackward0"};
+
 }  // namespace
 
 Variable with_rule(const CompositeRule& rule, const Variable& result, const Variable& operand, int dim) {
@@ -156,6 +159,20 @@ Variable with_rule(const CompositeRule& rule, const Variable& result, const Vari
   history->operands.emplace_back(rule.saved.operands[0] ? operand.value : Value(), operand.history);
   if (rule.saved.result) history->result = result.value;
   return Variable(result.value, std::move(history));
+}
+
+Ref<History> claim_history(Variable variable) {
+  if (!variable.history) return {};
+  if (variable.history->has_tensor.load(std::memory_order_relaxed)) variable = with_rule(kAlias, variable, variable);
+  variable.history->has_tensor.store(true, std::memory_order_relaxed);
+  return std::move(variable.history);
+}
+
+Ref<History> replacing_history(const Variable& value, const Ref<History>& previous) {
+  Ref<History> history = History::make(trace::Op{.primitive = Primitive::write, .dtype = value.dtype()}, value.shape());
+  history->operands.emplace_back(Value(), value.history);
+  history->operands.emplace_back(Value(), previous);
+  return history;
 }
 
 SavedValues saved_values(const History& history) {
@@ -194,6 +211,7 @@ Variable operand_gradient(const Application& application, size_t operand) {
     case Primitive::gather: return scatter_add(gradient, dim, application.saved[1], shape[dim]);
     case Primitive::scatter_add: return gather(gradient, dim, application.saved[1]);
     case Primitive::cumsum: return flip(cumsum(flip(gradient, dim), dim), dim);
+    case Primitive::write: return operand == 0 ? gradient : zeros(gradient.dtype(), shape);
     case Primitive::scatter_max:
     case Primitive::argsort:
     case Primitive::input:
@@ -201,7 +219,6 @@ Variable operand_gradient(const Application& application, size_t operand) {
     case Primitive::constant:
     case Primitive::iota:
     case Primitive::guard:
-    case Primitive::write:
     case Primitive::external:
     case Primitive::external_result: break;
   }

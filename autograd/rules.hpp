@@ -31,10 +31,18 @@ struct Application {
 struct CompositeRule {
   SavedValues saved;
   Variable (*gradient)(const Application& application);
+  const char* name = "CompositeBackward";
 };
 
 // `result`, made from the value of `operand`, with `rule` as its history. The rule finds `dim` in the history's op.
 Variable with_rule(const CompositeRule& rule, const Variable& result, const Variable& operand, int dim = 0);
+
+// A history for a tensor to keep as its own: that of `variable`, unless another tensor has it. Then it is a new one,
+// which passes its gradient on. Otherwise the two tensors would share their hooks, and each other's gradients.
+Ref<History> claim_history(Variable variable);
+
+// The history of `value` once it is written over `previous`, whose gradient is then zero. Either may have none.
+Ref<History> replacing_history(const Variable& value, const Ref<History>& previous);
 
 // The gradient of one operand that has a history. For a piece or a slice, it covers only the range that was read.
 Variable operand_gradient(const Application& application, size_t operand);

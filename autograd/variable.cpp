@@ -56,6 +56,7 @@ uint64_t constant_bits(ScalarType dtype, double number) {
 Ref<History> leaf_history(ScalarType dtype, IntArrayRef shape, std::weak_ptr<GradientSink> sink) {
   Ref<History> history = History::make(trace::Op{.primitive = trace::Primitive::input, .dtype = dtype}, shape);
   history->sink = std::move(sink);
+  history->has_tensor.store(true, std::memory_order_relaxed);
   return history;
 }
 

@@ -30,6 +30,10 @@ bool Capture::is_listed(const Node& node) const {
   return position < entries_.size() && entries_[position].node == &node;
 }
 
+bool Capture::would_keep(const Node& node) const {
+  return is_listed(node) && (entries_[node.position].is_root || info(node.op.primitive).cost == Cost::costly);
+}
+
 void Capture::collect(std::span<const Value> roots) {
   clear();
   for (const Value& root : roots) {
@@ -71,6 +75,8 @@ void Capture::list(Node& node) {
   } else if (op.primitive == Primitive::scalar || op.primitive == Primitive::piece) {
     op.detail = std::ssize(scalars);
     scalars.push_back(static_cast<uint64_t>(node.op.detail));
+  } else if (op.primitive == Primitive::external || op.primitive == Primitive::external_result) {
+    has_external_work_ = true;
   }
   key.add_node(op, node.shape, node.operands.size());
   for (const Value& operand : node.operands) {
@@ -114,6 +120,7 @@ void Capture::clear() {
   entries_.clear();
   stack_.clear();
   states_seen_ = 0;
+  has_external_work_ = false;
 }
 
 }  // namespace weft::trace

@@ -32,6 +32,10 @@ class Capture {
   void collect(std::span<const Value> roots);
   std::span<const Entry> entries() const { return entries_; }
   bool has(State state) const { return (states_seen_ & state_bit(state)) != 0; }
+  // Whether an external node, or a result of one, is pending. No plan can be made until none is.
+  bool has_external_work() const { return has_external_work_; }
+  // Whether `node` is listed, and will be kept if anything can still ask for it.
+  bool would_keep(const Node& node) const;
 
   // After collect(): fills in the fields below.
   void choose_outputs(Keep keep);
@@ -59,6 +63,7 @@ class Capture {
   std::vector<Entry> entries_;
   std::vector<Frame> stack_;
   uint32_t states_seen_ = 0;
+  bool has_external_work_ = false;
 };
 
 }  // namespace weft::trace

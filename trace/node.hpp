@@ -72,6 +72,9 @@ struct Node : Counted<Node> {
 inline const Shape& Value::shape() const { return node_->shape; }
 inline ScalarType Value::dtype() const { return node_->op.dtype; }
 inline bool is_ready(const Value& value) { return value.node().state.load(std::memory_order_acquire) == State::ready; }
+inline bool is_settled(const Value& value) {
+  return value.node().state.load(std::memory_order_acquire) >= State::ready;
+}
 
 // The nodes that this thread has made, less those that it has destroyed.
 int64_t live_nodes();

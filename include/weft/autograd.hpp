@@ -1,6 +1,8 @@
 // Gradients as values, and the switch that turns their recording off.
 #pragma once
 
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "weft/tensor.hpp"
@@ -29,11 +31,39 @@ struct NoGradGuard : AutoGradMode {
   NoGradGuard() : AutoGradMode(false) {}
 };
 
+/// Turns grad mode off until the end of the scope, or with `false`, on. Tensors made under it are ordinary ones.
+class InferenceMode {
+ public:
+  explicit InferenceMode(bool enabled = true);
+  InferenceMode(const InferenceMode&) = delete;
+  InferenceMode& operator=(const InferenceMode&) = delete;
+  ~InferenceMode();
+
+  static bool is_enabled();
+
+ private:
+  AutoGradMode grad_mode_;
+  bool previous_;
+};
+
 namespace autograd {
 
 using variable_list = std::vector<Tensor>;
+using tensor_list = variable_list;
 
-/// The gradient of `outputs` with respect to each of `inputs`. No tensor's `grad()` changes.
+/// What `Tensor::grad_fn()` says of the last primitive that made a tensor.
+class Node {
+ public:
+  explicit Node(std::string name) : name_(std::move(name)) {}
+
+  /// libtorch's, where the primitive is one of its ops: "MulBackward0", "SplitWithSizesBackward0".
+  std::string name() const { return name_; }
+
+ private:
+  std::string name_;
+};
+
+/// The gradient of `outputs` with respect to each of `inputs`. No leaf's `grad()` changes.
 /// With `create_graph`, the results have histories of their own, for higher derivatives.
 variable_list grad(const variable_list& outputs, const variable_list& inputs, const variable_list& grad_outputs = {},
                    optional<bool> retain_graph = nullopt, bool create_graph = false, bool allow_unused = false);

@@ -3,7 +3,9 @@
 
 #include "weft/autograd.hpp"
 #include "weft/checks.hpp"
+#include "weft/custom_function.hpp"
 #include "weft/execution.hpp"
+#include "weft/external_op.hpp"
 #include "weft/graph.hpp"
 #include "weft/ops/complex.hpp"
 #include "weft/ops/creation.hpp"

@@ -11,11 +11,11 @@ namespace weft {
 void eval(TensorList tensors);
 
 /// Computes this thread's pending writes, gradients and one-element results, so that the next step's trace is the
-/// same as this one's. Optimizers call it. It is never needed for correctness. Throws, once, if a fault in a value
-/// has not yet been reported.
+/// same as this one's. It runs ordered external ops too. Optimizers call it. It is never needed for correctness.
+/// Throws, once, if a fault in a value has not yet been reported.
 void end_step();
 
-/// Computes every live pending tensor, on every thread.
+/// Computes every live pending tensor, on every thread, and runs ordered external ops.
 void synchronize();
 
 enum class Mode : uint8_t {

@@ -7,6 +7,8 @@
 
 #include "jit/counters.hpp"
 #include "jit/plan/executor.hpp"
+#include "runtime/evaluation/bystanders.hpp"
+#include "runtime/evaluation/external_calls.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
 #include "runtime/evaluation/settings.hpp"
@@ -33,9 +35,9 @@ Shared& shared() {
   return *instance;
 }
 
-bool is_settled(const Value& value) { return value.node().state.load(std::memory_order_acquire) >= State::ready; }
+using trace::is_settled;
 
-// Holds the lock, but for the time that a plan takes.
+// Holds the lock, but for the time that a plan or an external call takes.
 class Evaluation {
  public:
   Evaluation() : lock_(shared().mutex) {
@@ -57,7 +59,7 @@ class Evaluation {
     shared().idle_captures.push_back(std::move(capture_));
   }
 
-  void settle(std::span<const Value> roots) {
+  void settle(std::span<const Value> roots, std::span<const Value> bystanders = {}) {
     std::vector<Value> pending(roots.begin(), roots.end());
     while (true) {
       std::erase_if(pending, is_settled);
@@ -66,9 +68,11 @@ class Evaluation {
       if (capture_->has(State::running)) {
         capture_->clear();
         shared().evaluation_ended.wait(lock_);
+      } else if (capture_->has_external_work()) {
+        run_external_work();
       } else if (capture_->has(State::faulted)) {
         spread_faults(*capture_);
-      } else {
+      } else if (!add_costly_bystanders(*capture_, std::exchange(bystanders, {}), pending)) {
         run();
       }
     }
@@ -82,6 +86,28 @@ class Evaluation {
   }
 
  private:
+  // No wave's inputs need a call that has not run, so this nests only once.
+  void run_external_work() {
+    std::vector<Wave> waves = plan_waves(*capture_);
+    deliver_results(*capture_);
+    capture_->clear();
+    for (Wave& wave : waves) {
+      settle(inputs_of(wave));
+      for (const Value& call : std::exchange(wave, {})) run_call(call.node());
+    }
+  }
+
+  void run_call(Node& call) {
+    shared().evaluation_ended.wait(lock_, [&] { return call.state.load(std::memory_order_relaxed) != State::running; });
+    if (call.state.load(std::memory_order_relaxed) != State::pending) return;
+    call.state.store(State::running, std::memory_order_relaxed);
+    lock_.unlock();
+    std::shared_ptr<trace::Fault> fault = invoke(call);
+    lock_.lock();
+    finish_call(call, std::move(fault));
+    shared().evaluation_ended.notify_all();
+  }
+
   void run() {
     capture_->choose_outputs(current_mode() == Mode::fused ? trace::Keep::worthwhile : trace::Keep::all);
     jit::counters.evaluations.add(1);
@@ -131,8 +157,10 @@ class Evaluation {
 
 }  // namespace
 
-void evaluate(std::span<const Value> roots) {
-  if (!std::ranges::all_of(roots, is_settled)) Evaluation().settle(roots);
+void evaluate(std::span<const Value> roots, std::span<const Value> bystanders) {
+  if (std::ranges::all_of(roots, is_settled)) return;
+  WEFT_CHECK(!is_inside_call(), "an external op's callback may not compute tensors");
+  Evaluation().settle(roots, bystanders);
 }
 
 void evaluate_beneath_views(const Value& value) {

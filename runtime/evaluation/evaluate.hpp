@@ -9,8 +9,9 @@
 
 namespace weft::runtime {
 
-// Leaves each root ready or faulted.
-void evaluate(std::span<const trace::Value> roots);
+// Leaves each root ready or faulted. A bystander is computed too if it would otherwise hold on to a larger buffer,
+// which an in-place op has replaced.
+void evaluate(std::span<const trace::Value> roots, std::span<const trace::Value> bystanders = {});
 
 // Evaluates `value`, or if that is a view, its source. So an eager backward pass copies no view, as in libtorch.
 void evaluate_beneath_views(const trace::Value& value);

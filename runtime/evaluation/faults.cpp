@@ -10,12 +10,22 @@ using trace::Fault;
 using trace::Node;
 using trace::State;
 
-thread_local std::vector<std::shared_ptr<Fault>> found_faults;
+using Faults = std::vector<std::shared_ptr<Fault>>;
 
-void mark_faulted(Node& node, std::shared_ptr<Fault> fault) {
-  node.fault = std::move(fault);
-  node.operands.clear();
-  node.state.store(State::faulted, std::memory_order_release);
+// Null once the thread is ending, when the destructors of other objects may still evaluate.
+Faults* found_faults() {
+  static thread_local constinit bool is_gone = false;
+  struct List {
+    ~List() { is_gone = true; }
+    Faults faults;
+  };
+  if (is_gone) return nullptr;
+  static thread_local List list;
+  return &list.faults;
+}
+
+bool is_faulted(const trace::Value& value) {
+  return value.node().state.load(std::memory_order_acquire) == State::faulted;
 }
 
 [[noreturn]] void report(Fault& fault) {
@@ -25,14 +35,29 @@ void mark_faulted(Node& node, std::shared_ptr<Fault> fault) {
 
 }  // namespace
 
+std::shared_ptr<Fault> new_fault(std::string message) {
+  auto fault = std::make_shared<Fault>();
+  fault->message = std::move(message);
+  if (Faults* const found = found_faults()) {
+    if (found->size() == found->capacity()) {
+      std::erase_if(*found, [](const std::shared_ptr<Fault>& known) { return known->reported.load(); });
+    }
+    found->push_back(fault);
+  }
+  return fault;
+}
+
+void mark_faulted(Node& node, std::shared_ptr<Fault> fault) {
+  node.fault = std::move(fault);
+  node.operands.clear();
+  node.state.store(State::faulted, std::memory_order_release);
+}
+
 void fail_guard(Node& guard, int64_t index) {
   // Another thread may have found it first.
   if (guard.state.load(std::memory_order_relaxed) != State::pending) return;
-  auto fault = std::make_shared<Fault>();
-  fault->message = str(guard.origin, ": index ", index, " is out of range for a dim of size ", guard.op.detail);
-  std::erase_if(found_faults, [](const std::shared_ptr<Fault>& known) { return known->reported.load(); });
-  found_faults.push_back(fault);
-  mark_faulted(guard, std::move(fault));
+  mark_faulted(guard,
+               new_fault(str(guard.origin, ": index ", index, " is out of range for a dim of size ", guard.op.detail)));
 }
 
 void spread_faults(const trace::Capture& capture) {
@@ -53,6 +78,8 @@ void spread_faults(const trace::Capture& capture) {
     if (node.operands.empty()) continue;
 
     if (is_write) {
+      // A write that this fault spares may yet meet another.
+      if (!spoilt_by[id] && !is_faulted(node.operands[1])) continue;
       node.operands.erase(node.operands.begin() + (spoilt_by[id] ? 0 : 1));
       node.op.primitive = trace::Primitive::reshape;
     } else if (spoilt_by[id]) {
@@ -62,12 +89,13 @@ void spread_faults(const trace::Capture& capture) {
 }
 
 void throw_if_faulted(const trace::Value& value) {
-  if (value.node().state.load(std::memory_order_acquire) == State::faulted) report(*value.node().fault);
+  if (is_faulted(value)) report(*value.node().fault);
 }
 
 void throw_unreported_fault() {
-  if (found_faults.empty()) return;
-  for (const std::shared_ptr<Fault>& fault : std::exchange(found_faults, {})) {
+  Faults* const found = found_faults();
+  if (found == nullptr) return;
+  for (const std::shared_ptr<Fault>& fault : std::exchange(*found, {})) {
     if (!fault->reported) report(*fault);
   }
 }

@@ -2,13 +2,19 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <string>
 
 #include "trace/capture.hpp"
 
 namespace weft::runtime {
 
-// These two need the evaluation lock.
+// A fault that this thread's next end of a step throws, unless something has by then.
+std::shared_ptr<trace::Fault> new_fault(std::string message);
 
+// These three need the evaluation lock.
+
+void mark_faulted(trace::Node& node, std::shared_ptr<trace::Fault> fault);
 // Marks a guard whose witness was `index`.
 void fail_guard(trace::Node& guard, int64_t index);
 // Marks every captured node that depends on a fault, but turns a write of one back into the value that it replaced.

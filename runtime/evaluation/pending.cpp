@@ -1,11 +1,14 @@
 #include "runtime/evaluation/pending.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <iostream>
 #include <mutex>
 #include <utility>
 
 #include "kernels/memory.hpp"
 #include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/external_calls.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "weft/execution.hpp"
 
@@ -43,6 +46,15 @@ class Budget {
 thread_local constinit Budget step_budget(16'000, int64_t{128} << 20);
 thread_local constinit Budget hard_budget(64'000, int64_t{512} << 20);
 
+void append(StorageList& list, const std::shared_ptr<Storage>& storage) {
+  if (list.size() == list.capacity()) {
+    // The list grows only if most of it is alive, so the sweeps cost O(1) an entry.
+    std::erase_if(list, [](const std::weak_ptr<Storage>& entry) { return entry.expired(); });
+    list.reserve(std::max<size_t>(256, 2 * list.size()));
+  }
+  list.emplace_back(storage);
+}
+
 void take_values(const StorageList& list, const void* owner, std::vector<Value>& values) {
   for (const std::weak_ptr<Storage>& entry : list) {
     const std::shared_ptr<Storage> storage = entry.lock();
@@ -62,35 +74,47 @@ class PendingLists {
       if (std::exchange(storage->ends_step_of, this) == this) return;
     }
     const std::scoped_lock lock(lock_);
-    StorageList& list = due == Due::at_end_of_step ? step_ : others_;
-    if (list.size() == list.capacity()) {
-      // The list grows only if most of it is alive, so the sweeps cost O(1) an entry.
-      std::erase_if(list, [](const std::weak_ptr<Storage>& entry) { return entry.expired(); });
-      list.reserve(std::max<size_t>(256, 2 * list.size()));
-    }
-    list.emplace_back(storage);
+    append(due == Due::at_end_of_step ? step_ : recent_, storage);
   }
 
-  void take(Due due, std::vector<Value>& values) {
-    StorageList taken;
-    {
-      const std::scoped_lock lock(lock_);
-      taken.swap(due == Due::at_end_of_step ? step_ : others_);
+  void take_step(std::vector<Value>& values) { take(step_, values); }
+
+  // The values that this step has left pending, besides those that it must compute. Each is shown only once.
+  std::vector<Value> bystanders() {
+    std::vector<Value> values;
+    const std::scoped_lock lock(lock_);
+    for (const std::weak_ptr<Storage>& entry : recent_) {
+      const std::shared_ptr<Storage> storage = entry.lock();
+      if (!storage) continue;
+      const std::scoped_lock storage_lock(storage->lock);
+      if (!storage->value || is_settled(storage->value)) continue;
+      values.push_back(storage->value);
+      append(older_, storage);
     }
-    take_values(taken, this, values);
+    recent_.clear();
+    return values;
   }
 
   void take_all(std::vector<Value>& values) {
-    take(Due::at_end_of_step, values);
-    take(Due::when_read, values);
+    for (StorageList* const list : {&step_, &older_, &recent_}) take(*list, values);
   }
 
   std::atomic<bool> has_thread{true};
 
  private:
+  void take(StorageList& list, std::vector<Value>& values) {
+    StorageList taken;
+    {
+      const std::scoped_lock lock(lock_);
+      taken.swap(list);
+    }
+    take_values(taken, this, values);
+  }
+
   trace::SpinLock lock_;
   StorageList step_;
-  StorageList others_;
+  StorageList recent_;  // Due when read, and made in this step.
+  StorageList older_;
 };
 
 // Never destroyed. A new thread takes over the lists of one that has ended.
@@ -124,10 +148,25 @@ PendingLists& own_lists() {
   return *lists;
 }
 
+// A list to add roots to: it starts with the ordered calls that have not run.
+std::vector<Value> ordered_work() {
+  Value last = last_ordered_call();
+  if (!last) return {};
+  return {std::move(last)};
+}
+
+void flush_at_exit() {
+  try {
+    for (const Value& call : ordered_work()) data_of(call);
+  } catch (const std::exception& error) {
+    std::cerr << "weft: an ordered op failed at exit: " << error.what() << '\n';
+  }
+}
+
 void finish_step() {
-  std::vector<Value> values;
-  own_lists().take(Due::at_end_of_step, values);
-  evaluate(values);
+  std::vector<Value> values = ordered_work();
+  own_lists().take_step(values);
+  evaluate(values, own_lists().bystanders());
   values.clear();
   step_budget.renew();
 }
@@ -136,7 +175,8 @@ void finish_step() {
 void keep_within_hard_budget(const Value& also) {
   if (!hard_budget.is_spent()) [[likely]]
     return;
-  std::vector<Value> values{also};
+  std::vector<Value> values = ordered_work();
+  values.push_back(also);
   own_lists().take_all(values);
   evaluate(values);
   values.clear();
@@ -152,6 +192,17 @@ void note_new_value(const std::shared_ptr<Storage>& storage, const Value& value,
   }
   if (!is_ready(value)) own_lists().add(storage, due);
   keep_within_hard_budget(value);
+}
+
+void note_ordered_call(const Value& call) {
+  if (current_mode() != Mode::fused) {
+    data_of(call);
+    return;
+  }
+  static std::once_flag registered;
+  std::call_once(registered,
+                 [] { WEFT_CHECK(std::atexit(flush_at_exit) == 0, "external op: cannot register with atexit"); });
+  keep_within_hard_budget(call);
 }
 
 void note_gradient(const Value& gradient) {
@@ -174,7 +225,7 @@ void end_step() {
 }
 
 void synchronize() {
-  std::vector<trace::Value> values;
+  std::vector<trace::Value> values = runtime::ordered_work();
   {
     const std::scoped_lock lock(runtime::all_lists().mutex);
     for (const auto& lists : runtime::all_lists().lists) lists->take_all(values);

@@ -15,6 +15,9 @@ enum class Due : uint8_t {
 // Call after giving a storage a new value, without its lock. Outside fused mode, this computes the value.
 void note_new_value(const std::shared_ptr<Storage>& storage, const trace::Value& value, Due due);
 
+// Call with each ordered external node. Outside fused mode, this runs it.
+void note_ordered_call(const trace::Value& call);
+
 // Call with each gradient while a backward pass is recorded.
 void note_gradient(const trace::Value& gradient);
 

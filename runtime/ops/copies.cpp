@@ -21,7 +21,8 @@ bool has_elements_ready(const Tensor& tensor) {
   return !whole || is_ready(whole);
 }
 
-void write(const char* op, const Tensor& target, const Tensor& source) {
+void write(const char* op, const Tensor& target, const Tensor& source,
+           runtime::Write kind = runtime::Write::replacement) {
   // As in PyTorch, leading dims of size 1 may be left over.
   IntArrayRef shape = source.sizes();
   while (std::ssize(shape) > target.dim() && shape.front() == 1) shape = shape.slice(1);
@@ -40,7 +41,7 @@ void write(const char* op, const Tensor& target, const Tensor& source) {
     runtime::store_directly(impl, elements.data(), strides);
     return;
   }
-  impl.write(op, expand(reshape(cast(read(source), target.dtype()), shape), target.sizes()));
+  impl.write(op, expand(reshape(cast(read(source), target.dtype()), shape), target.sizes()), kind);
 }
 
 }  // namespace
@@ -93,7 +94,7 @@ const Tensor& Tensor::update(const char* name, const Tensor& result) const {
              sizes());
   WEFT_CHECK(runtime::can_cast(result.dtype(), dtype()), name, ": a ", dtype_name(result.dtype()),
              " result cannot be stored in a tensor of ", dtype_name(dtype()));
-  write(name, *this, result);
+  write(name, *this, result, runtime::Write::update);
   return *this;
 }
 

@@ -1,5 +1,9 @@
 // Autograd's public face.
+#include <utility>
+
 #include "autograd/backward.hpp"
+#include "autograd/callbacks.hpp"
+#include "autograd/names.hpp"
 #include "runtime/tensor/tensor_impl.hpp"
 #include "weft/autograd.hpp"
 
@@ -10,6 +14,7 @@ using autograd::Variable;
 using autograd::variable_list;
 
 thread_local constinit bool grad_mode = true;
+thread_local constinit bool inference_mode = false;
 
 std::vector<autograd::Seed> make_seeds(const char* op, const variable_list& outputs, const variable_list& gradients,
                                        bool create_graph) {
@@ -18,7 +23,7 @@ std::vector<autograd::Seed> make_seeds(const char* op, const variable_list& outp
   std::vector<autograd::Seed> seeds;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& output = outputs[i];
-    autograd::Seed seed{.history = output.impl()->read(true).history, .gradient = {}};
+    autograd::Seed seed{.history = output.impl()->history(), .gradient = {}};
     WEFT_CHECK(seed.history, op, ": tensor ", i, " does not require grad, and has no history");
     if (gradients.empty() || !gradients[i].defined()) {
       WEFT_CHECK(output.numel() == 1, op, ": a tensor of shape ", output.sizes(), " needs an explicit gradient");
@@ -49,6 +54,12 @@ bool GradMode::is_enabled() { return grad_mode; }
 
 void GradMode::set_enabled(bool enabled) { grad_mode = enabled; }
 
+InferenceMode::InferenceMode(bool enabled) : grad_mode_(!enabled), previous_(std::exchange(inference_mode, enabled)) {}
+
+InferenceMode::~InferenceMode() { inference_mode = previous_; }
+
+bool InferenceMode::is_enabled() { return inference_mode; }
+
 bool Tensor::requires_grad() const { return defined() && impl()->requires_grad(); }
 
 const Tensor& Tensor::requires_grad_(bool requires_grad) const {
@@ -63,6 +74,41 @@ void Tensor::backward(const Tensor& gradient, optional<bool> retain_graph, bool 
 }
 
 Tensor& Tensor::mutable_grad() const { return impl()->gradient(); }
+
+std::shared_ptr<autograd::Node> Tensor::grad_fn() const {
+  const trace::Ref<autograd::History> history = impl()->history();
+  return history && !history->is_leaf() ? std::make_shared<autograd::Node>(name_of(*history)) : nullptr;
+}
+
+void Tensor::retain_grad() const { impl()->retain_grad(); }
+
+bool Tensor::retains_grad() const { return impl()->retains_grad(); }
+
+unsigned Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
+  const trace::Ref<autograd::History> history = impl()->history();
+  WEFT_CHECK(history, "register_hook: the tensor does not require grad");
+  return autograd::add_hook(*history, [hook = std::move(hook)](const Variable& gradient, bool create_graph) {
+    const AutoGradMode mode(create_graph);
+    const Tensor given = runtime::wrap(gradient);
+    const Tensor returned = hook(given);
+    const Tensor& result = returned.defined() ? returned : given;
+    WEFT_CHECK(result.sizes() == gradient.shape() && result.dtype() == gradient.dtype(),
+               "register_hook: a hook turned a gradient of ", dtype_name(gradient.dtype()),
+               IntArrayRef(gradient.shape()), " into one of ", dtype_name(result.dtype()), result.sizes());
+    return result.impl()->read(create_graph);
+  });
+}
+
+void Tensor::remove_hook(unsigned position) const {
+  const trace::Ref<autograd::History> history = impl()->history();
+  WEFT_CHECK(history && autograd::remove_hook(*history, position), "remove_hook: the tensor has no hook at position ",
+             position);
+}
+
+const Tensor& Tensor::detach_() const {
+  impl()->drop_history();
+  return *this;
+}
 
 Tensor Tensor::detach() const { return impl()->detach(); }
 
@@ -82,7 +128,7 @@ variable_list grad(const variable_list& outputs, const variable_list& inputs, co
   WEFT_CHECK(!inputs.empty(), "grad: the list of inputs is empty");
   std::vector<Ref<History>> targets;
   for (const Tensor& input : inputs) {
-    targets.push_back(input.impl()->read(true).history);
+    targets.push_back(input.impl()->history());
     WEFT_CHECK(targets.back(), "grad: input ", targets.size() - 1, " does not require grad");
   }
   variable_list results;

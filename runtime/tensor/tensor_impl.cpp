@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "autograd/callbacks.hpp"
 #include "autograd/gradient_sum.hpp"
+#include "autograd/rules.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/autograd.hpp"
 
@@ -36,6 +38,7 @@ bool is_contiguous(const Layout& layout) {
 }
 
 void GradientSlot::accumulate(const Variable& addend) {
+  if (is_frozen) return;
   const std::scoped_lock lock(mutex_);
   if (!gradient.defined()) {
     gradient = TensorImpl::make(addend, {}, Due::at_end_of_step);
@@ -54,7 +57,7 @@ void GradientSlot::accumulate(const Variable& addend) {
 }
 
 Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
-  Value value = std::move(variable.value);
+  Value value = variable.value;
   const ScalarType dtype = value.dtype();
   Layout layout = contiguous_layout(value.shape());
   Ref<ViewPath> path;
@@ -67,7 +70,7 @@ Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
   if (trace::numel(layout.sizes) == 1) due = Due::at_end_of_step;
 
   auto impl = make_pooled<TensorImpl>(make_pooled<Storage>(), std::move(path), std::move(layout), dtype);
-  impl->variable_.history = std::move(variable.history);
+  impl->variable_.history = claim_history(std::move(variable));
   impl->storage_->value = value;
   note_new_value(impl->storage_, value, due);
   return Tensor(std::move(impl));
@@ -78,14 +81,19 @@ Tensor TensorImpl::make_view(const Tensor& source, ViewStep step, Layout layout)
   const ScalarType dtype = step.opens_pairs ? toRealValueType(parent.dtype_) : parent.dtype_;
   auto view =
       make_pooled<TensorImpl>(parent.storage_, ViewPath::make(parent.path_, std::move(step)), std::move(layout), dtype);
-  if (!GradMode::is_enabled()) return Tensor(std::move(view));
-
   const std::scoped_lock lock(parent.storage_->lock);
   const TensorImpl& owner = parent.history_owner();
+  const Ref<autograd::History>& base_history = owner.variable_.history;
+  view->is_untracked_view_ = !GradMode::is_enabled() || parent.is_untracked_view_;
+  view->was_cut_from_history_ = parent.was_cut_from_history_ || (base_history && !GradMode::is_enabled());
+  if (!GradMode::is_enabled()) return Tensor(std::move(view));
+
   view->base_ = &owner == &parent ? source.impl() : parent.base_;
-  if (owner.variable_.history && !parent.storage_->reachable) {
-    view->variable_ = runtime::apply(view->path_->last, parent.read_locked(true));
+  if (base_history) {
+    view->variable_ = runtime::apply(view->path_->last, parent.view_source());
+    view->variable_.history = claim_history(view->variable_);
     view->replayed_version_ = parent.storage_->version;
+    view->replayed_from_ = base_history.get();
   }
   return Tensor(std::move(view));
 }
@@ -101,10 +109,10 @@ TensorImpl& TensorImpl::history_owner() {
   return base_ ? *base_ : *this;
 }
 
+// Reachable memory is copied when it is read, and only the region read. So a history on it is built on a stand-in.
 Value TensorImpl::whole_value() const {
   const ReachableMemory* const memory = storage_->reachable.get();
-  if (memory == nullptr) return storage_->value;
-  return copy_of_region(memory->dtype, memory->data.get(), {.sizes = memory->shape, .strides = memory->strides});
+  return memory == nullptr ? storage_->value : trace::zeros(memory->dtype, memory->shape);
 }
 
 Variable TensorImpl::read(bool with_history) {
@@ -112,22 +120,45 @@ Variable TensorImpl::read(bool with_history) {
   return read_locked(with_history);
 }
 
-Variable TensorImpl::read_locked(bool with_history) {
-  const TensorImpl& owner = history_owner();
-  const ReachableMemory* const memory = storage_->reachable.get();
-  if (&owner != this && with_history && owner.variable_.history) {
-    // The user's writes to reachable memory leave no mark, so a replay of it is never current.
-    if (!variable_ || replayed_version_ != storage_->version || memory != nullptr) {
-      const Variable base = runtime::apply(steps_between(nullptr, owner.path_.get()), Variable(whole_value()));
-      variable_ =
-          runtime::apply(steps_between(owner.path_.get(), path_.get()), Variable(base.value, owner.variable_.history));
-      replayed_version_ = storage_->version;
-    }
-    return variable_;
-  }
+// Brings a view's cache up to date. Its history changes only with the base's, since hooks and gradients hang on it.
+void TensorImpl::replay_from(const TensorImpl& owner) {
+  const Ref<autograd::History>& base_history = owner.variable_.history;
+  const bool keeps_history = variable_ && replayed_from_ == base_history.get();
+  if (keeps_history && replayed_version_ == storage_->version) return;
 
-  Ref<autograd::History> history = with_history && &owner == this ? variable_.history : nullptr;
-  if (memory != nullptr) return Variable(copy_of_region(dtype_, memory->data.get(), layout_), std::move(history));
+  const Variable base = runtime::apply(steps_between(nullptr, owner.path_.get()), Variable(whole_value()));
+  Variable view = runtime::apply(steps_between(owner.path_.get(), path_.get()),
+                                 Variable(base.value, keeps_history ? nullptr : base_history));
+  variable_.value = view.value;
+  replayed_version_ = storage_->version;
+  if (keeps_history) return;
+  set_history(claim_history(std::move(view)));
+  replayed_from_ = base_history.get();
+}
+
+const Ref<autograd::History>& TensorImpl::current_history() {
+  const TensorImpl& owner = history_owner();
+  if (&owner == this || !owner.variable_.history) return owner.variable_.history;
+  replay_from(owner);
+  return variable_.history;
+}
+
+Ref<autograd::History> TensorImpl::history() {
+  const std::scoped_lock lock(storage_->lock);
+  return current_history();
+}
+
+Variable TensorImpl::view_source() {
+  if (!storage_->reachable) return read_locked(true);
+  return Variable(trace::zeros(dtype_, layout_.sizes), current_history());
+}
+
+Variable TensorImpl::read_locked(bool with_history) {
+  Ref<autograd::History> history = with_history ? current_history() : nullptr;
+  if (const ReachableMemory* const memory = storage_->reachable.get()) {
+    return Variable(copy_of_region(dtype_, memory->data.get(), layout_), std::move(history));
+  }
+  if (base_ && history) return Variable(variable_.value, std::move(history));
   if (!path_) return Variable(storage_->value, std::move(history));
   return Variable(runtime::apply(steps_between(nullptr, path_.get()), Variable(storage_->value)).value,
                   std::move(history));
@@ -143,40 +174,46 @@ bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
   const Ref<autograd::History>& history = history_owner().variable_.history;
   WEFT_CHECK(!history || !history->is_leaf(), op,
              ": a leaf that requires grad, or a view of one, can be changed in place only under NoGradGuard");
+  WEFT_CHECK(!was_cut_from_history_ && !(is_untracked_view_ && source_requires_grad), op,
+             ": a view that was made under NoGradGuard cannot pass gradients to its base; make and change it in one "
+             "grad mode");
   return history || (source_requires_grad && isDifferentiableType(dtype_));
 }
 
-void TensorImpl::write(const char* op, const Variable& variable) {
+// Gives the history's owner a new one, that has `variable` in this tensor's place.
+void TensorImpl::record_write(const Variable& variable, Write kind) {
+  TensorImpl& owner = history_owner();
+  const Ref<autograd::History>& previous = owner.variable_.history;
+  const Variable base(trace::zeros(owner.dtype_, owner.layout_.sizes), previous);
+  const Variable changed = write_through(steps_between(owner.path_.get(), path_.get()), base, variable);
+  // Where only a part is written, the new history leads to the previous one already.
+  const bool is_whole =
+      trace::numel(layout_.sizes) * elementSize(dtype_) == trace::numel(base.shape()) * elementSize(base.dtype());
+  const bool replaces = !changed.history || (is_whole && kind == Write::replacement);
+  Ref<autograd::History> history = replaces ? replacing_history(changed, previous) : changed.history;
+  history->has_tensor.store(true, std::memory_order_relaxed);
+  owner.set_history(std::move(history));
+}
+
+void TensorImpl::write(const char* op, const Variable& variable, Write kind) {
   const bool records_history = check_write(op, variable.history != nullptr);
-  if (trace::numel(layout_.sizes) == 0 && !records_history) return;
-
   std::unique_lock lock(storage_->lock);
-  const ReachableMemory* const memory = storage_->reachable.get();
-  if (memory == nullptr || records_history) {
-    TensorImpl& owner = history_owner();
-    const Variable whole(whole_value());
-    const ViewSteps to_owner = steps_between(nullptr, owner.path_.get());
-    Variable base = runtime::apply(to_owner, whole);
-    if (records_history) base.history = owner.variable_.history;
-    base = write_through(steps_between(owner.path_.get(), path_.get()), base,
-                         records_history ? variable : variable.detached());
-    if (records_history) owner.variable_.history = base.history;
-    if (memory == nullptr) {
-      // A detached view may select from an expanded one, whose own steps could not be undone.
-      const Variable changed =
-          to_owner.empty() ? base : write_through(steps_between(nullptr, path_.get()), whole, variable.detached());
-      storage_->value = trace::write(changed.value, whole.value);
-    }
-    ++storage_->version;
-  }
-  const Value value = storage_->value;
-  lock.unlock();
-
-  if (memory != nullptr) {
+  if (records_history) record_write(variable, kind);
+  if (trace::numel(layout_.sizes) == 0) return;
+  if (const ReachableMemory* const memory = storage_->reachable.get()) {
+    lock.unlock();
     store_in_region(variable.value, memory->data.get(), layout_);
-  } else {
-    note_new_value(storage_, value, Due::at_end_of_step);
+    return;
   }
+
+  const Value value = trace::write(
+      write_through(steps_between(nullptr, path_.get()), Variable(storage_->value), variable.detached()).value,
+      storage_->value);
+  storage_->value.node().is_replaced.store(true, std::memory_order_relaxed);
+  storage_->value = value;
+  ++storage_->version;
+  lock.unlock();
+  note_new_value(storage_, value, Due::at_end_of_step);
 }
 
 bool TensorImpl::requires_grad() {
@@ -197,13 +234,58 @@ void TensorImpl::set_requires_grad(bool requires_grad) {
   if (requires_grad == this->requires_grad()) return;
   WEFT_CHECK(is_leaf(), "requires_grad_: only a leaf's flag can be changed; use detach() on other tensors");
   const std::scoped_lock lock(storage_->lock);
-  base_.reset();
-  variable_ = {};
+  forget_history();
   if (requires_grad) become_leaf();
-  ++storage_->version;
 }
 
-void TensorImpl::become_leaf() { variable_ = Variable({}, autograd::leaf_history(dtype_, layout_.sizes, slot())); }
+void TensorImpl::drop_history() {
+  const std::scoped_lock lock(storage_->lock);
+  WEFT_CHECK(&history_owner() == this, "detach_: a view cannot be detached in place; use detach()");
+  forget_history();
+}
+
+void TensorImpl::forget_history() {
+  if (slot_ && slot_->leaf) slot_->is_frozen = true;
+  set_history(nullptr);
+  variable_ = {};
+  base_.reset();
+  retains_grad_ = was_cut_from_history_ = is_untracked_view_ = false;
+}
+
+void TensorImpl::become_leaf() {
+  GradientSlot& own = *slot();
+  if (!own.leaf || own.leaf->op.dtype != dtype_ || own.leaf->shape != layout_.sizes) {
+    Ref<autograd::History> leaf = autograd::leaf_history(dtype_, layout_.sizes, slot_);
+    if (own.leaf) copy_hooks(*own.leaf, *leaf);
+    own.leaf = std::move(leaf);
+  }
+  own.is_frozen = false;
+  variable_ = Variable({}, own.leaf);
+}
+
+// As in PyTorch, a retained gradient follows the tensor through in-place ops, and a hook stays with the old value.
+void TensorImpl::set_history(Ref<autograd::History> history) {
+  if (retains_grad_) {
+    if (variable_.history) set_retaining_sink(*variable_.history, {});
+    if (history) set_retaining_sink(*history, slot_);
+  }
+  variable_.history = std::move(history);
+}
+
+void TensorImpl::retain_grad() {
+  const std::scoped_lock lock(storage_->lock);
+  const Ref<autograd::History>& history = current_history();
+  WEFT_CHECK(history, "retain_grad: the tensor does not require grad");
+  if (history->is_leaf()) return;
+  retains_grad_ = true;
+  slot()->is_frozen = false;
+  set_retaining_sink(*history, slot_);
+}
+
+bool TensorImpl::retains_grad() {
+  const std::scoped_lock lock(storage_->lock);
+  return retains_grad_;
+}
 
 const std::shared_ptr<GradientSlot>& TensorImpl::slot() {
   if (!slot_) slot_ = std::make_shared<GradientSlot>();
@@ -226,6 +308,7 @@ void TensorImpl::set_data(const TensorImpl& source) {
   layout_ = source.layout_;
   dtype_ = source.dtype_;
   base_.reset();
+  was_cut_from_history_ = is_untracked_view_ = false;
   if (!was_tracked) variable_ = {};
   if (was_tracked && !keeps_history) become_leaf();
 }

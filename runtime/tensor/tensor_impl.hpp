@@ -1,6 +1,7 @@
 // What a Tensor points at: a view of a storage, and a place in autograd.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -21,15 +22,22 @@ struct Layout {
 Layout contiguous_layout(IntArrayRef sizes);
 bool is_contiguous(const Layout& layout);
 
-// Where a leaf's gradient collects.
+// Where a leaf's gradient collects, or a retained one.
 class GradientSlot final : public autograd::GradientSink {
  public:
   void accumulate(const Variable& addend) override;
 
   Tensor gradient;
+  Ref<autograd::History> leaf;         // Kept while the leaf is frozen, so that its hooks are.
+  std::atomic<bool> is_frozen{false};  // The leaf has stopped requiring grad.
 
  private:
   std::mutex mutex_;
+};
+
+enum class Write : uint8_t {
+  replacement,  // The new elements come from elsewhere, and the old ones get a gradient of zero.
+  update,       // They were made from the old ones, for this write alone, so their history becomes the tensor's.
 };
 
 // Aliasing and history are separate. Tensors on one storage share their elements. A view shares the history of its
@@ -51,13 +59,21 @@ class TensorImpl {
   // The elements as they are now, with their history if it is asked for.
   Variable read(bool with_history);
   // Replaces the elements. `variable` has this tensor's shape and dtype. Records history if grad mode is on.
-  void write(const char* op, const Variable& variable);
+  void write(const char* op, const Variable& variable, Write kind = Write::replacement);
   // Throws unless write() would be allowed. Returns whether it would record history.
   bool check_write(const char* op, bool source_requires_grad);
+
+  // Null unless the tensor requires grad.
+  Ref<autograd::History> history();
+  // Makes a new tensor stand, in autograd, for the one whose history this is.
+  void share_history(Ref<autograd::History> history) { variable_.history = std::move(history); }
 
   bool requires_grad();
   bool is_leaf();
   void set_requires_grad(bool requires_grad);
+  void drop_history();
+  void retain_grad();
+  bool retains_grad();
   Tensor& gradient();
   void set_data(const TensorImpl& source);
 
@@ -65,8 +81,14 @@ class TensorImpl {
   // These need the storage's lock.
   TensorImpl& history_owner();
   Value whole_value() const;
+  const Ref<autograd::History>& current_history();
+  Variable view_source();
   Variable read_locked(bool with_history);
+  void replay_from(const TensorImpl& owner);
+  void record_write(const Variable& variable, Write kind);
+  void set_history(Ref<autograd::History> history);
   void become_leaf();
+  void forget_history();
   const std::shared_ptr<GradientSlot>& slot();
 
   std::shared_ptr<Storage> storage_;
@@ -74,11 +96,15 @@ class TensorImpl {
   std::shared_ptr<TensorImpl> base_;  // Null if the history is this tensor's own. A base has no base.
   Layout layout_;
   ScalarType dtype_;
+  bool retains_grad_ = false;
+  bool was_cut_from_history_ = false;  // It is a view, made with grad mode off, of a tensor that required grad.
+  bool is_untracked_view_ = false;     // It is any view made with grad mode off.
 
   // With a base, this is a cache of the last replay. Pieces must share one history for their source, or each would
   // get a full-size gradient of its own. Without a base, only the history is set.
   Variable variable_;
-  uint64_t replayed_version_ = 0;
+  uint64_t replayed_version_ = 0;                     // Of the cached value.
+  const autograd::History* replayed_from_ = nullptr;  // What the cached history leads to, and so keeps alive.
   std::shared_ptr<GradientSlot> slot_;
 };
 

@@ -1,0 +1,61 @@
+#include "autograd/names.hpp"
+
+#include <cctype>
+
+#include "autograd/callbacks.hpp"
+#include "autograd/rules.hpp"
+
+namespace weft::autograd {
+namespace {
+
+using trace::Primitive;
+
+// "split_with_sizes" becomes "SplitWithSizesBackward0".
+std::string from_op_name(std::string_view op) {
+  std::string name;
+  bool starts_word = true;
+  for (const char letter : op) {
+    if (letter != '_') name += starts_word ? static_cast<char>(std::toupper(letter)) : letter;
+    starts_word = letter == '_';
+  }
+  return name + "Backward0";
+}
+
+std::string pointwise_name(ScalarOp op) {
+  switch (op) {
+    case ScalarOp::cast: return "ToCopyBackward0";
+    case ScalarOp::rem: return "FmodBackward1";
+    case ScalarOp::min: return "MinimumBackward0";
+    case ScalarOp::max: return "MaximumBackward0";
+    case ScalarOp::select: return "WhereBackward0";
+    default: return from_op_name(info(op).name);
+  }
+}
+
+std::string reduction_name(const History& history) {
+  const bool is_total = history.shape.empty();
+  switch (history.op.scalar_op) {
+    case ScalarOp::add: return is_total ? "SumBackward0" : "SumBackward1";
+    case ScalarOp::mul: return is_total ? "ProdBackward0" : "ProdBackward1";
+    case ScalarOp::min: return "AminBackward0";
+    default: return "AmaxBackward0";
+  }
+}
+
+}  // namespace
+
+std::string name_of(const History& history) {
+  if (history.rule != nullptr) return history.rule->name;
+  switch (history.op.primitive) {
+    case Primitive::pointwise: return pointwise_name(history.op.scalar_op);
+    case Primitive::reduce: return reduction_name(history);
+    case Primitive::reshape: return "ViewBackward0";
+    case Primitive::matmul: return history.shape.size() == 2 ? "MmBackward0" : "BmmBackward0";
+    case Primitive::overwrite: return "CopySlices";
+    case Primitive::write: return "CopyBackwards";
+    case Primitive::external_result: return history.operands.front().history->callbacks->rule->name();
+    default: return from_op_name(info(history.op.primitive).name);
+  }
+}
+
+}  // namespace weft::autograd

@@ -1,0 +1,42 @@
+#include "runtime/evaluation/bystanders.hpp"
+
+#include <algorithm>
+
+namespace weft::runtime {
+namespace {
+
+using trace::Node;
+
+// The search is this short so that a step costs O(1) for each handle that it leaves.
+constexpr size_t kMostNodesSearched = 32;
+
+int64_t bytes_of(const Node& node) { return trace::numel(node.shape) * elementSize(node.op.dtype); }
+
+bool holds_larger_replaced_buffer(const trace::Capture& capture, const Node& bystander) {
+  trace::SmallVector<const Node*, kMostNodesSearched> found{&bystander};
+  for (size_t next = 0; next < found.size(); ++next) {
+    const Node& node = *found[next];
+    if (node.state.load(std::memory_order_relaxed) == trace::State::ready) {
+      if (node.is_replaced.load(std::memory_order_relaxed) && bytes_of(node) > bytes_of(bystander)) return true;
+    } else if (!capture.would_keep(node)) {
+      for (const trace::Value& operand : node.operands) {
+        if (found.size() == kMostNodesSearched) break;
+        if (std::ranges::find(found, &operand.node()) == found.end()) found.push_back(&operand.node());
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool add_costly_bystanders(const trace::Capture& capture, std::span<const trace::Value> bystanders,
+                           std::vector<trace::Value>& roots) {
+  const size_t before = roots.size();
+  for (const trace::Value& bystander : bystanders) {
+    if (holds_larger_replaced_buffer(capture, bystander.node())) roots.push_back(bystander);
+  }
+  return roots.size() > before;
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,49 @@
+// Calls of outside code. They run between plans, so the compiler never sees one: their inputs are a plan's outputs,
+// and their results are the next plan's inputs.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "trace/capture.hpp"
+
+namespace weft::runtime {
+
+struct ExternalCall {
+  std::string name;
+  std::function<std::vector<trace::Data>(std::span<const trace::Value> inputs)> run;  // The inputs are ready.
+  std::function<void(const std::string& fault)> skip;  // If set, stands in for `run` when one is faulted.
+  std::vector<trace::Data> results;                    // Each waits here until its node takes it.
+};
+
+// An ordered call has the one before it as an operand, so whatever runs it runs them all, in order.
+trace::Value record_call(ExternalCall call, std::span<const trace::Value> inputs, bool is_ordered);
+
+// Nothing, if every ordered call has run.
+trace::Value last_ordered_call();
+
+// Whether this thread is in a call's callback.
+bool is_inside_call();
+
+// Runs a call that this thread has marked as running, and whose inputs are settled. Returns its fault, if any.
+std::shared_ptr<trace::Fault> invoke(const trace::Node& call) noexcept;
+
+// The rest need the evaluation lock.
+
+// Calls, in an order that they may run in, whose inputs need only the calls of earlier waves.
+using Wave = std::vector<trace::Value>;
+
+// As few waves as the captured calls allow, since each costs a plan.
+std::vector<Wave> plan_waves(const trace::Capture& capture);
+
+std::vector<trace::Value> inputs_of(const Wave& wave);
+
+void finish_call(trace::Node& call, std::shared_ptr<trace::Fault> fault);
+
+// Settles each captured result whose call has run. The capture must then be cleared.
+void deliver_results(const trace::Capture& capture);
+
+}  // namespace weft::runtime

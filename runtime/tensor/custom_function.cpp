@@ -1,0 +1,232 @@
+// Joins a user's backward function, which speaks of tensors, to the backward pass, which does not.
+#include "weft/custom_function.hpp"
+
+#include <algorithm>
+#include <boost/core/demangle.hpp>
+#include <mutex>
+#include <optional>
+
+#include "autograd/callbacks.hpp"
+#include "runtime/ops/arguments.hpp"
+
+namespace weft {
+namespace runtime {
+namespace {
+
+using autograd::History;
+using autograd::variable_list;
+
+std::optional<size_t> position_in(const variable_list& list, const Tensor& tensor) {
+  const auto found = std::ranges::find_if(list, [&](const Tensor& other) { return other.is_same(tensor); });
+  if (found == list.end()) return std::nullopt;
+  return found - list.begin();
+}
+
+}  // namespace
+
+class CustomFunction final : public autograd::CustomRule, public std::enable_shared_from_this<CustomFunction> {
+ public:
+  CustomFunction(std::string name, autograd::detail::FunctionCall::Backward backward)
+      : name_(std::move(name)), backward_(std::move(backward)) {}
+
+  std::string name() const override { return name_; }
+  size_t output_count() const override { return outputs_.size(); }
+  autograd::AutogradContext& context() { return context_; }
+
+  void add_argument(const Tensor& tensor) {
+    is_tensor_.push_back(tensor.defined());
+    if (!tensor.defined()) return;
+    inputs_.push_back(GradMode::is_enabled() ? tensor.impl()->history() : nullptr);
+    context_.needs_input_grad_.push_back(inputs_.back() != nullptr);
+  }
+
+  variable_list finish(const variable_list& outputs) {
+    const variable_list non_differentiable = std::exchange(context_.non_differentiable_, {});
+    const variable_list dirty = std::exchange(context_.dirty_, {});
+    for (const Tensor& tensor : dirty) {
+      WEFT_CHECK(position_in(outputs, tensor), name_, ": a tensor that is marked dirty must be returned");
+    }
+    const bool is_tracked = std::ranges::any_of(inputs_, [](const Ref<History>& input) { return input != nullptr; });
+    const Ref<History> call = is_tracked ? call_history(shared_from_this(), std::exchange(inputs_, {})) : nullptr;
+
+    variable_list results;
+    results.reserve(outputs.size());
+    for (const Tensor& output : outputs) {
+      Output& known = outputs_.emplace_back();
+      if (output.defined()) {
+        known = {
+            .dtype = output.dtype(),
+            .shape = trace::to_shape(output.sizes()),
+            .has_history = call && isDifferentiableType(output.dtype()) && !position_in(non_differentiable, output)};
+      }
+      const Ref<History> history = known.has_history ? new_history(call, results.size()) : nullptr;
+      results.push_back(with_history(output, history, position_in(dirty, output).has_value()));
+    }
+    if (call) save(outputs, dirty);
+    return results;
+  }
+
+  std::vector<Variable> gradients(const autograd::CustomRequest& request) override {
+    // Passes on several threads may share a history, and they would share its context.
+    const std::scoped_lock lock(mutex_);
+    const AutoGradMode mode(request.create_graph);
+    WEFT_CHECK(!was_released_, name_,
+               ": an earlier pass through this graph freed its saved values; give that pass retain_graph");
+    context_.needs_input_grad_ = request.is_needed;
+    variable_list returned;
+    {
+      const ShownTensors shown(context_.saved_, saved_tensors(request));
+      returned = backward_(&context_, output_gradients(request));
+    }
+    if (!request.retain_graph && !saved_.empty()) {
+      saved_.clear();
+      was_released_ = true;
+    }
+    return input_gradients(returned, request);
+  }
+
+ private:
+  struct Output {
+    std::optional<ScalarType> dtype;  // None if the output is undefined.
+    Shape shape;
+    bool has_history = false;
+  };
+
+  // An output's history owns this object, so a saved output is known by its position instead.
+  struct Saved {
+    Variable variable;
+    std::optional<size_t> output;
+  };
+
+  // The context holds tensors only while backward runs, since their histories may lead back to it.
+  class ShownTensors {
+   public:
+    ShownTensors(variable_list& place, variable_list tensors)
+        : place_(place), before_(std::exchange(place, std::move(tensors))) {}
+    ShownTensors(const ShownTensors&) = delete;
+    ShownTensors& operator=(const ShownTensors&) = delete;
+    ~ShownTensors() { place_ = std::move(before_); }
+
+   private:
+    variable_list& place_;
+    variable_list before_;
+  };
+
+  Ref<History> new_history(Ref<History> call, size_t position) const {
+    const Output& output = outputs_[position];
+    return output_history(std::move(call), position, output.dtype.value_or(kFloat32), output.shape);
+  }
+
+  // A result is a copy, which costs nothing until it is written. So no input that is returned gains a history.
+  Tensor with_history(const Tensor& output, const Ref<History>& history, bool is_dirty) const {
+    if (!history) return output.requires_grad() && !is_dirty ? output.detach() : output;
+    const Variable result(output.impl()->read(false).value, history);
+    if (!is_dirty) return TensorImpl::make(result, memory_order(output.sizes(), {&output.impl()->layout()}));
+    output.impl()->write(name_.c_str(), result, Write::update);
+    return output;
+  }
+
+  void save(const variable_list& outputs, const variable_list& dirty) {
+    for (const Tensor& tensor : std::exchange(context_.saved_, {})) {
+      Saved& saved = saved_.emplace_back();
+      if (!tensor.defined()) continue;
+      saved.variable = tensor.impl()->read(true);
+      // An input that is also returned stays an input, unless the call has changed it.
+      const std::optional<size_t> position = position_in(outputs, tensor);
+      const bool is_input = saved.variable.history && !position_in(dirty, tensor);
+      if (position && outputs_[*position].has_history && !is_input)
+        saved = {.variable = saved.variable.detached(), .output = position};
+    }
+  }
+
+  variable_list saved_tensors(const autograd::CustomRequest& request) const {
+    variable_list tensors;
+    for (const auto& [variable, output] : saved_) {
+      Tensor& tensor = tensors.emplace_back();
+      if (!variable) continue;
+      Ref<History> history = output ? request.outputs[*output].history : variable.history;
+      if (output && !history) history = new_history(&request.call, *output);
+      tensor = wrap(variable.detached());
+      tensor.impl()->share_history(std::move(history));
+    }
+    return tensors;
+  }
+
+  variable_list output_gradients(const autograd::CustomRequest& request) const {
+    variable_list gradients;
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      Variable gradient = request.outputs[i].gradient;
+      const std::optional<ScalarType>& dtype = outputs_[i].dtype;
+      if (!gradient && dtype && context_.materializes_) gradient = autograd::zeros(*dtype, outputs_[i].shape);
+      gradients.push_back(gradient ? wrap(std::move(gradient)) : Tensor());
+    }
+    return gradients;
+  }
+
+  std::vector<Variable> input_gradients(const variable_list& returned, const autograd::CustomRequest& request) const {
+    // As in libtorch, undefined gradients may be left over.
+    size_t count = returned.size();
+    while (count > is_tensor_.size() && !returned[count - 1].defined()) --count;
+    WEFT_CHECK(count == is_tensor_.size(), name_, ": backward returned ", returned.size(), " gradients for ",
+               is_tensor_.size(), " arguments");
+    std::vector<Variable> gradients;
+    for (size_t argument = 0; argument < count; ++argument) {
+      const Tensor& gradient = returned[argument];
+      WEFT_CHECK(is_tensor_[argument] || !gradient.defined(), name_, ": backward returned a gradient for argument ",
+                 argument, ", which is not a tensor");
+      if (!is_tensor_[argument]) continue;
+      const Ref<History>& input = request.call.operands[gradients.size()].history;
+      gradients.push_back(input && gradient.defined() ? fitted(gradient, *input, argument) : Variable());
+    }
+    return gradients;
+  }
+
+  // As in libtorch, a broadcast is undone and the dtype is converted.
+  Variable fitted(const Tensor& gradient, const History& input, size_t argument) const {
+    WEFT_CHECK(trace::broadcasts_to(input.shape, gradient.sizes()), name_, ": the gradient for argument ", argument,
+               " has shape ", gradient.sizes(), ", but the argument has ", IntArrayRef(input.shape));
+    WEFT_CHECK(isDifferentiableType(gradient.dtype()) && gradient.is_complex() == isComplexType(input.op.dtype), name_,
+               ": the gradient for argument ", argument, " is ", dtype_name(gradient.dtype()), ", but the argument is ",
+               dtype_name(input.op.dtype));
+    return cast(sum_to(read(gradient), input.shape), input.op.dtype);
+  }
+
+  std::string name_;
+  autograd::detail::FunctionCall::Backward backward_;
+  autograd::AutogradContext context_;
+  std::vector<bool> is_tensor_;       // By argument.
+  std::vector<Ref<History>> inputs_;  // Until the call has a history.
+  std::vector<Output> outputs_;
+  std::vector<Saved> saved_;
+  bool was_released_ = false;
+  std::recursive_mutex mutex_;
+};
+
+}  // namespace runtime
+
+namespace autograd {
+
+bool AutogradContext::needs_input_grad(size_t input) const {
+  WEFT_CHECK(input < needs_input_grad_.size(), "needs_input_grad: asked about input ", input, ", but the function has ",
+             needs_input_grad_.size(), " tensor arguments");
+  return needs_input_grad_[input];
+}
+
+namespace detail {
+
+FunctionCall::FunctionCall(std::string name, Backward backward)
+    : function_(std::make_shared<runtime::CustomFunction>(std::move(name), std::move(backward))) {}
+
+void FunctionCall::add_tensor(const Tensor& tensor) { function_->add_argument(tensor); }
+
+AutogradContext* FunctionCall::context() const { return &function_->context(); }
+
+variable_list FunctionCall::finish(const variable_list& outputs) const { return function_->finish(outputs); }
+
+std::string function_name(const std::type_info& type) {
+  return str("CppNode<", boost::core::demangle(type.name()), '>');
+}
+
+}  // namespace detail
+}  // namespace autograd
+}  // namespace weft
