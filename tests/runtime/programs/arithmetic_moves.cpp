@@ -1,0 +1,222 @@
+// Pointwise ops, reductions and products. They keep values near 1, so that one tolerance serves every program.
+#include "tests/runtime/programs/moves.hpp"
+#include "weft/core.hpp"
+
+namespace weft::programs {
+namespace {
+
+using support::count_of;
+
+// Keeps the reference interpreter to milliseconds a product.
+constexpr int64_t kMostMultiplications = 8'000'000;
+
+// In `text`, '$' stands for each operand in turn.
+template <class Function>
+struct Formula {
+  std::string_view text;
+  Function* compute;
+};
+
+template <class... Operands>
+std::string fill_in(std::string_view pattern, const Operands&... operands) {
+  std::string text(pattern);
+  for (const std::string& operand : {str(operands)...}) {
+    if (const size_t at = text.find('$'); at != std::string::npos) text.replace(at, 1, operand);
+  }
+  return text;
+}
+
+using Unary = Formula<Tensor(const Tensor&, const Scalar&)>;
+using Binary = Formula<Tensor(const Tensor&, const Tensor&)>;
+
+// These round alike in any mode, so they serve every dtype.
+constexpr std::array kExactUnary{
+    Unary{"$ * $", [](const Tensor& x, const Scalar& s) { return x * s; }},
+    Unary{"$ + $", [](const Tensor& x, const Scalar& s) { return x + s; }},
+    Unary{"-($ - $)", [](const Tensor& x, const Scalar& s) { return -(x - s); }},
+    Unary{"$.clone()", [](const Tensor& x, const Scalar&) { return x.clone(); }},
+};
+
+// Kinks are moved away from 0, where values that cancel would sit.
+constexpr std::array kRealUnary{
+    Unary{"$.tanh()", [](const Tensor& x, const Scalar&) { return x.tanh(); }},
+    Unary{"$.sigmoid()", [](const Tensor& x, const Scalar&) { return x.sigmoid(); }},
+    Unary{"($ * $).sin()", [](const Tensor& x, const Scalar& s) { return (x * s).sin(); }},
+    Unary{"($ + 0.123).relu()", [](const Tensor& x, const Scalar&) { return (x + 0.123).relu(); }},
+    Unary{"(-$.square()).exp()", [](const Tensor& x, const Scalar&) { return (-x.square()).exp(); }},
+    Unary{"($.square() + 1).log()", [](const Tensor& x, const Scalar&) { return (x.square() + 1).log(); }},
+    Unary{"($.pow(2) + 1).rsqrt()", [](const Tensor& x, const Scalar&) { return (x.pow(2) + 1).rsqrt(); }},
+    Unary{"$.to(float64).neg().to(dtype)", [](const Tensor& x, const Scalar&) { return x.to(kFloat64).neg().to(x); }},
+    Unary{"$.detach() * $", [](const Tensor& x, const Scalar& s) { return x.detach() * s; }},
+};
+
+constexpr std::array kExactBinary{
+    Binary{"$ + $", [](const Tensor& a, const Tensor& b) { return a + b; }},
+    Binary{"$ - $", [](const Tensor& a, const Tensor& b) { return a - b; }},
+    Binary{"$ * $", [](const Tensor& a, const Tensor& b) { return a * b; }},
+    Binary{"where((a := $) > 0.123, a, $)", [](const Tensor& a, const Tensor& b) { return where(a > 0.123, a, b); }},
+};
+
+constexpr std::array kRealBinary{
+    Binary{"$ / ($.square() + 1)", [](const Tensor& a, const Tensor& b) { return a / (b.square() + 1); }},
+    Binary{"$.sigmoid() * $.tanh()", [](const Tensor& a, const Tensor& b) { return a.sigmoid() * b.tanh(); }},
+    Binary{"maximum($ + 0.123, $)", [](const Tensor& a, const Tensor& b) { return maximum(a + 0.123, b); }},
+};
+
+Slot scale(Draft& draft, Slot slot, int64_t terms) {
+  if (terms <= 4) return slot;
+  const int64_t divisor = std::llround(std::sqrt(terms));
+  return draft.define(str(slot, " / ", divisor), {slot}, [=](Frame& frame) { return frame[slot] / divisor; });
+}
+
+Slot product(Draft& draft, Slot left, Slot right) {
+  return draft.define(str(left, " @ ", right), {left, right},
+                      [=](Frame& frame) { return matmul(frame[left], frame[right]); });
+}
+
+Slot sum(Draft& draft, Slot left, Slot right) {
+  return draft.define(str(left, " + ", right), {left, right}, [=](Frame& frame) { return frame[left] + frame[right]; });
+}
+
+// Stored either way round.
+Slot matrix(Draft& draft, Sizes shape) {
+  if (draft.random().chance(0.6)) return draft.with_shape(shape);
+  std::swap(shape[shape.size() - 1], shape[shape.size() - 2]);
+  return draft.transpose(draft.with_shape(shape), -1, -2);
+}
+
+bool product_fits(const Draft& draft, int64_t rows, int64_t depth, int64_t columns) {
+  return std::max(rows, depth) * columns <= draft.most_elements() && rows * depth * columns <= kMostMultiplications;
+}
+
+int64_t rows_of(Sizes shape) {
+  shape.pop_back();
+  return count_of(shape);
+}
+
+}  // namespace
+
+Slot random_unary(Draft& draft, Slot slot) {
+  support::Random& random = draft.random();
+  const Unary op = draft.is_real() && random.chance(0.6) ? random.one_of(kRealUnary) : random.one_of(kExactUnary);
+  const Varying<Scalar> scalar = draft.scalar();
+  return draft.define(fill_in(op.text, slot, scalar), {slot},
+                      [=](Frame& frame) { return op.compute(frame[slot], frame[scalar]); });
+}
+
+Slot random_binary(Draft& draft, Slot left, Slot right) {
+  support::Random& random = draft.random();
+  const Binary op = draft.is_real() && random.chance(0.3) ? random.one_of(kRealBinary) : random.one_of(kExactBinary);
+  if (random.chance(0.5)) std::swap(left, right);
+  return draft.define(fill_in(op.text, left, right), {left, right},
+                      [=](Frame& frame) { return op.compute(frame[left], frame[right]); });
+}
+
+void add_unary(Draft& draft) { random_unary(draft, draft.any()); }
+
+void add_binary(Draft& draft) {
+  const Slot left = draft.any();
+  random_binary(draft, left, draft.broadcastable_to(draft.sizes(left)));
+}
+
+void add_reduction(Draft& draft) {
+  support::Random& random = draft.random();
+  const Slot slot = draft.any_of_rank(1, 4);
+  const Sizes shape = draft.sizes(slot);
+  Sizes dims(shape.size());
+  std::iota(dims.begin(), dims.end(), 0);
+  random.shuffle(dims);
+  dims.resize(random.chance(0.6) ? 1 : random.between(1, std::ssize(dims)));
+  int64_t terms = 1;
+  for (const int64_t dim : dims) terms *= shape[dim];
+  const bool keepdim = random.chance(0.5);
+  const std::string arguments = str("(", IntArrayRef(dims), keepdim ? ", keepdim=True)" : ")");
+  const auto reduce = [&](const std::string& text, const auto& compute) {
+    return draft.define(str(slot, '.', text), {slot}, [=](Frame& frame) { return compute(frame[slot]); });
+  };
+
+  Slot result;
+  if (terms > 0 && (draft.dtype() == kBFloat16 || random.chance(0.25))) {
+    // Rounding decides ties, and ties decide this op's gradient.
+    result = reduce("detach().amax" + arguments, [=](const Tensor& x) { return x.detach().amax(dims, keepdim); });
+  } else if (!draft.is_real()) {
+    result = reduce("sum" + arguments + ".to(dtype)", [=](const Tensor& x) { return x.sum(dims, keepdim).to(x); });
+  } else if (terms > 0 && random.chance(0.5)) {
+    result = reduce("mean" + arguments, [=](const Tensor& x) { return x.mean(dims, keepdim); });
+  } else {
+    result = scale(draft, reduce("sum" + arguments, [=](const Tensor& x) { return x.sum(dims, keepdim); }), terms);
+  }
+  if (keepdim && random.chance(0.7)) random_binary(draft, slot, result);
+}
+
+void add_softmax(Draft& draft) {
+  if (!draft.is_real()) return;
+  const Slot slot = draft.any_of_rank(1, 4);
+  const int64_t dim = draft.random().chance(0.5) ? -1 : draft.random().below(draft.tensor(slot).dim());
+  const bool takes_log = draft.random().chance(0.4);
+  draft.define(str(slot, takes_log ? ".log_softmax(" : ".softmax(", dim, ")"), {slot},
+               [=](Frame& frame) { return takes_log ? frame[slot].log_softmax(dim) : frame[slot].softmax(dim); });
+}
+
+// A product with a matrix or a vector, often with a bias and an activation after it.
+void add_layer(Draft& draft) {
+  if (!draft.is_real()) return;
+  support::Random& random = draft.random();
+  const Slot x = draft.any_of_rank(1, 3);
+  const int64_t depth = draft.sizes(x).back();
+  const int64_t columns = draft.size();
+  if (!product_fits(draft, rows_of(draft.sizes(x)), depth, columns)) return;
+  Slot y = product(draft, x, random.chance(0.1) ? draft.with_shape({depth}) : matrix(draft, {depth, columns}));
+  if (random.chance(0.7)) y = scale(draft, y, depth);
+  if (random.chance(0.5)) y = sum(draft, y, draft.broadcastable_to(draft.sizes(y)));
+  if (random.chance(0.5)) random_unary(draft, y);
+}
+
+void add_batched_product(Draft& draft) {
+  if (!draft.is_real()) return;
+  const Slot x = draft.any_of_rank(3, 4);
+  Sizes shape = draft.sizes(x);
+  const int64_t depth = shape.back();
+  const int64_t rows = rows_of(shape);
+  shape.end()[-2] = depth;
+  shape.back() = draft.size();
+  if (draft.random().chance(0.2)) shape[0] = 1;
+  if (!product_fits(draft, rows, depth, shape.back()) || count_of(shape) > draft.most_elements()) return;
+  scale(draft, product(draft, x, matrix(draft, shape)), depth);
+}
+
+void add_sum_of_products(Draft& draft) {
+  if (!draft.is_real()) return;
+  const int64_t rows = draft.size();
+  const int64_t columns = draft.size();
+  int64_t depth = draft.size();
+  std::optional<Slot> total;
+  for (int64_t terms = draft.random().between(2, 5); terms > 0; --terms) {
+    if (draft.random().chance(0.3)) depth = draft.size();
+    if (!product_fits(draft, rows, depth, columns) || rows * depth > draft.most_elements()) continue;
+    const Slot left = matrix(draft, {rows, depth});
+    const Slot term = product(draft, left, matrix(draft, {depth, columns}));
+    total = total ? sum(draft, *total, term) : term;
+  }
+  if (total) scale(draft, *total, depth);
+}
+
+// One weight serves several steps, each of which reads a cat of a new input and the last state.
+void add_recurrence(Draft& draft) {
+  if (!draft.is_real()) return;
+  Slot state = draft.any_of_rank(2, 2);
+  const int64_t rows = draft.sizes(state)[0];
+  const int64_t width = draft.sizes(state)[1];
+  const int64_t features = draft.size();
+  if (!product_fits(draft, 2 * rows, features + width, width) || rows * features > draft.most_elements()) return;
+  const Slot weight = matrix(draft, {features + width, width});
+  std::vector<Slot> states;
+  for (int64_t steps = draft.random().between(2, 4); steps > 0; --steps) {
+    const Slot joined = join(draft, {draft.with_shape({rows, features}), state}, 1, false);
+    state = random_unary(draft, scale(draft, product(draft, joined, weight), features + width));
+    states.push_back(state);
+  }
+  if (draft.random().chance(0.5)) join(draft, states, draft.random().between(0, 2), true);
+}
+
+}  // namespace weft::programs

@@ -1,0 +1,73 @@
+#include "tests/runtime/programs/generator.hpp"
+
+#include "tests/runtime/programs/moves.hpp"
+#include "weft/execution.hpp"
+
+namespace weft::programs {
+namespace {
+
+struct Move {
+  void (*add)(Draft&);
+  int weight;
+};
+
+constexpr std::array kMoves{
+    Move{add_view, 6},
+    Move{add_split, 3},
+    Move{add_cat, 4},
+    Move{add_stack, 2},
+    Move{add_split_and_rejoin, 2},
+    Move{add_lookup, 2},
+    Move{add_unary, 4},
+    Move{add_binary, 6},
+    Move{add_reduction, 4},
+    Move{add_softmax, 2},
+    Move{add_layer, 4},
+    Move{add_batched_product, 1},
+    Move{add_recurrence, 1},
+    Move{add_sum_of_products, 1},
+    Move{add_write, 4},
+    Move{add_backward, 1},
+    Move{add_gradient, 1},
+    Move{add_early_read, 2},
+    Move{add_drop, 2},
+};
+
+constexpr std::array kThreadCounts{1, 2, 3, 8};
+
+}  // namespace
+
+Program generate_program(uint64_t seed) {
+  const ModeGuard lazy(Mode::fused);
+  Draft draft(seed);
+  support::Random& random = draft.random();
+
+  // Each program leaves out some kinds of move, so that the others meet more often.
+  std::vector<Move> moves{kMoves.front()};
+  for (const Move& move : kMoves) moves.insert(moves.end(), random.chance(0.6) ? move.weight : 0, move);
+
+  try {
+    draft.input(draft.shape());
+    const int64_t most_moves = random.one_of({6, 14, 14, 40});
+    for (int64_t count = random.between(2, most_moves); count > 0; --count) random.one_of(moves).add(draft);
+    add_backward(draft);
+    add_final_reads(draft);
+  } catch (const Error&) {
+    // Every step is valid, so this is a bug. The step that threw is the program's last, and will throw again.
+    return std::move(draft).finish();
+  }
+  return std::move(draft).finish();
+}
+
+std::vector<jit::Options> options_to_try(kernels::Isa isa, uint64_t seed) {
+  std::vector<jit::Options> list;
+  list.reserve(kThreadCounts.size() + jit::kPassNames.size());
+  for (const int threads : kThreadCounts) list.push_back({.isa = isa, .threads = threads});
+  for (size_t pass = 0; pass < jit::kPassNames.size(); ++pass) {
+    list.push_back({.isa = isa, .threads = kThreadCounts[(seed + pass) % kThreadCounts.size()]});
+    list.back().disable(static_cast<jit::Pass>(pass));
+  }
+  return list;
+}
+
+}  // namespace weft::programs

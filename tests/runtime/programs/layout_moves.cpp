@@ -1,0 +1,199 @@
+// Views, splits, joins and lookups.
+#include "tests/runtime/programs/moves.hpp"
+#include "weft/core.hpp"
+
+namespace weft::programs {
+namespace {
+
+using support::count_of;
+
+constexpr int64_t kMostPieces = 40;
+
+int64_t any_dim(Draft& draft, Slot slot) { return draft.random().below(draft.tensor(slot).dim()); }
+
+// Merges two neighbouring dims, cuts one in two, or both.
+Slot random_reshape(Draft& draft, Slot slot) {
+  support::Random& random = draft.random();
+  Sizes shape = draft.sizes(slot);
+  const bool merges = shape.size() > 3 || (shape.size() > 1 && random.chance(0.6));
+  if (merges) {
+    const int64_t dim = random.below(std::ssize(shape) - 1);
+    shape[dim + 1] *= shape[dim];
+    shape.erase(shape.begin() + dim);
+  }
+  if (!merges || random.chance(0.4)) {
+    const int64_t dim = random.below(std::ssize(shape));
+    const int64_t factor = std::gcd(shape[dim], std::max<int64_t>(1, draft.size() * random.between(1, 6)));
+    shape[dim] /= factor;
+    shape.insert(shape.begin() + dim + random.between(0, 1), factor);
+  }
+  return draft.reshape(slot, shape);
+}
+
+Slot random_permute(Draft& draft, Slot slot) {
+  Sizes dims(draft.sizes(slot).size());
+  std::iota(dims.begin(), dims.end(), 0);
+  draft.random().shuffle(dims);
+  return draft.define_view(str("permute(", IntArrayRef(dims), ")"), slot,
+                           [=](Frame& frame) { return frame[slot].permute(dims); });
+}
+
+Slot random_expand(Draft& draft, Slot slot) {
+  Sizes shape = draft.sizes(slot);
+  const int64_t dim = draft.random().between(0, std::ssize(shape));
+  const int64_t extent = draft.size();
+  if (shape.size() > 3 || count_of(shape) * extent > draft.most_elements()) return slot;
+  shape.insert(shape.begin() + dim, extent);
+  return draft.define_view(str("unsqueeze(", dim, ").expand(", IntArrayRef(shape), ")"), slot,
+                           [=](Frame& frame) { return frame[slot].unsqueeze(dim).expand(shape); });
+}
+
+Slot random_narrow(Draft& draft, Slot slot) {
+  const int64_t dim = any_dim(draft, slot);
+  const int64_t extent = draft.sizes(slot)[dim];
+  const int64_t length =
+      draft.random().one_of({draft.size(), extent / 2, extent - 1, draft.random().between(0, extent)});
+  return draft.narrow(slot, dim, std::clamp<int64_t>(length, 0, extent));
+}
+
+Slot random_select(Draft& draft, Slot slot) {
+  const int64_t dim = any_dim(draft, slot);
+  if (draft.sizes(slot)[dim] == 0) return slot;
+  const Varying<int64_t> index = draft.offset(draft.sizes(slot)[dim] - 1);
+  return draft.define_view(str("select(", dim, ", ", index, ")"), slot,
+                           [=](Frame& frame) { return frame[slot].select(dim, frame[index]); });
+}
+
+// One piece of a split, whose place may differ from round to round.
+Slot random_piece(Draft& draft, Slot slot) {
+  const int64_t dim = any_dim(draft, slot);
+  const int64_t extent = draft.sizes(slot)[dim];
+  if (extent == 0) return slot;
+  const int64_t length = std::max<int64_t>(1, extent / draft.random().between(2, 6));
+  const Varying<int64_t> piece = draft.offset(extent / length - 1);
+  return draft.define_view(str("split(", length, ", ", dim, ")[", piece, "]"), slot,
+                           [=](Frame& frame) { return frame[slot].split(length, dim)[frame[piece]]; });
+}
+
+Slot random_stepped_slice(Draft& draft, Slot slot) {
+  const int64_t dim = any_dim(draft, slot);
+  const int64_t extent = draft.sizes(slot)[dim];
+  const int64_t step = draft.random().between(2, 4);
+  const int64_t span = std::max<int64_t>(0, extent - draft.random().between(0, 4));
+  const Varying<int64_t> start = draft.offset(extent - span);
+  return draft.define_view(
+      str("slice(", dim, ", ", start, ", ", start, " + ", span, ", ", step, ")"), slot,
+      [=](Frame& frame) { return frame[slot].slice(dim, frame[start], frame[start] + span, step); });
+}
+
+std::vector<Slot> random_split(Draft& draft, Slot slot, int64_t dim) {
+  support::Random& random = draft.random();
+  const int64_t extent = draft.sizes(slot)[dim];
+  if (random.chance(0.5)) {
+    const int64_t chunks = random.one_of<int64_t>({2, 2, 3, 3, 4, random.between(1, kMostPieces)});
+    return draft.define_pieces(str("chunk(", chunks, ", ", dim, ")"), slot,
+                               [=](Frame& frame) { return frame[slot].chunk(chunks, dim); });
+  }
+  Sizes lengths{extent};
+  for (int64_t cuts = random.between(1, 4); cuts > 0; --cuts) {
+    const int64_t rest = lengths.back();
+    lengths.back() = std::min(rest, random.chance(0.5) ? draft.size() : random.between(0, rest));
+    lengths.push_back(rest - lengths.back());
+  }
+  return draft.define_pieces(str("split(", IntArrayRef(lengths), ", ", dim, ")"), slot,
+                             [=](Frame& frame) { return frame[slot].split(lengths, dim); });
+}
+
+std::vector<Slot> unbind(Draft& draft, Slot slot, int64_t dim) {
+  return draft.define_pieces(str("unbind(", dim, ")"), slot, [=](Frame& frame) { return frame[slot].unbind(dim); });
+}
+
+bool can_unbind(Draft& draft, Slot slot, int64_t dim) {
+  return draft.sizes(slot)[dim] >= 1 && draft.sizes(slot)[dim] <= kMostPieces;
+}
+
+}  // namespace
+
+Slot join(Draft& draft, const std::vector<Slot>& pieces, int64_t dim, bool stacks) {
+  return draft.define(
+      str(stacks ? "stack(" : "cat(", ArrayRef<Slot>(pieces), ", ", dim, ")"), pieces, [=](Frame& frame) {
+        std::vector<Tensor> tensors;
+        std::ranges::transform(pieces, std::back_inserter(tensors), [&](Slot piece) { return frame[piece]; });
+        return stacks ? stack(tensors, dim) : cat(tensors, dim);
+      });
+}
+
+Slot random_view(Draft& draft, Slot slot) {
+  if (draft.tensor(slot).dim() == 0) return random_expand(draft, slot);
+  const auto view =
+      draft.random().one_of({random_reshape, random_reshape, random_permute, random_permute, random_expand,
+                             random_narrow, random_narrow, random_select, random_piece, random_stepped_slice});
+  return view(draft, slot);
+}
+
+void add_view(Draft& draft) { random_view(draft, draft.any()); }
+
+void add_split(Draft& draft) {
+  const Slot slot = draft.any_of_rank(1, 4);
+  const int64_t dim = any_dim(draft, slot);
+  const bool unbinds = can_unbind(draft, slot, dim) && draft.random().chance(0.3);
+  const std::vector<Slot> pieces = unbinds ? unbind(draft, slot, dim) : random_split(draft, slot, dim);
+  const Slot left = draft.random().one_of(pieces);
+  const Slot right = draft.random().one_of(pieces);
+  if (draft.sizes(left) == draft.sizes(right)) random_binary(draft, left, right);
+}
+
+void add_cat(Draft& draft) {
+  std::vector<Slot> pieces{draft.any_of_rank(1, 4)};
+  const int64_t dim = any_dim(draft, pieces[0]);
+  Sizes shape = draft.sizes(pieces[0]);
+  int64_t elements = count_of(shape);
+  for (int64_t more = draft.random().between(1, 4); more > 0; --more) {
+    if (draft.random().chance(0.5)) shape[dim] = draft.size();
+    elements += count_of(shape);
+    if (elements <= 2 * draft.most_elements()) pieces.push_back(draft.with_shape(shape));
+  }
+  draft.random().shuffle(pieces);
+  join(draft, pieces, dim, false);
+}
+
+void add_stack(Draft& draft) {
+  std::vector<Slot> pieces{draft.any_of_rank(0, 3)};
+  const Sizes shape = draft.sizes(pieces[0]);
+  for (int64_t more = draft.random().between(1, 4); more > 0; --more) {
+    if ((std::ssize(pieces) + 1) * count_of(shape) <= 2 * draft.most_elements())
+      pieces.push_back(draft.with_shape(shape));
+  }
+  join(draft, pieces, draft.random().between(0, std::ssize(shape)), true);
+}
+
+// Pieces may be changed, repeated, left out or reordered before they meet again.
+void add_split_and_rejoin(Draft& draft) {
+  support::Random& random = draft.random();
+  const Slot slot = draft.any_of_rank(1, 4);
+  const int64_t dim = any_dim(draft, slot);
+  const bool unbinds = can_unbind(draft, slot, dim) && random.chance(0.4);
+  std::vector<Slot> pieces = unbinds ? unbind(draft, slot, dim) : random_split(draft, slot, dim);
+  const double changed_share = random.one_of({0.0, 0.5, 1.0});
+  for (Slot& piece : pieces) piece = random.chance(changed_share) ? random_unary(draft, piece) : piece;
+  if (random.chance(0.3)) random.shuffle(pieces);
+  if (random.chance(0.2)) pieces.back() = pieces.front();
+  if (pieces.size() > 1 && random.chance(0.2)) pieces.erase(pieces.begin() + random.below(std::ssize(pieces)));
+  join(draft, pieces, unbinds ? any_dim(draft, slot) : dim, unbinds);
+}
+
+void add_lookup(Draft& draft) {
+  const Slot slot = draft.any_of_rank(1, 4);
+  const int64_t dim = any_dim(draft, slot);
+  Sizes shape = draft.sizes(slot);
+  const int64_t bound = std::exchange(shape[dim], draft.size());
+  if (bound == 0 || count_of(shape) > draft.most_elements()) return;
+  const bool gathers = draft.random().chance(0.5);
+  const Slot index = draft.indices(gathers ? shape : Sizes{shape[dim]}, bound);
+  draft.define(str(slot, gathers ? ".gather(" : ".index_select(", dim, ", ", index, ")"), {slot, index},
+               [=](Frame& frame) {
+                 return gathers ? frame[slot].gather(dim, frame[index]) : frame[slot].index_select(dim, frame[index]);
+               });
+}
+
+}  // namespace weft::programs

@@ -1,0 +1,38 @@
+// The ways in which a random program grows. Each adds a few valid steps, or none if it finds no fit operand.
+#pragma once
+
+#include "tests/runtime/programs/draft.hpp"
+
+namespace weft::programs {
+
+// layout_moves.cpp
+Slot join(Draft& draft, const std::vector<Slot>& pieces, int64_t dim, bool stacks);
+Slot random_view(Draft& draft, Slot slot);
+void add_view(Draft& draft);
+void add_split(Draft& draft);
+void add_cat(Draft& draft);
+void add_stack(Draft& draft);
+void add_split_and_rejoin(Draft& draft);
+void add_lookup(Draft& draft);
+
+// arithmetic_moves.cpp
+Slot random_unary(Draft& draft, Slot slot);
+Slot random_binary(Draft& draft, Slot left, Slot right);
+void add_unary(Draft& draft);
+void add_binary(Draft& draft);
+void add_reduction(Draft& draft);
+void add_softmax(Draft& draft);
+void add_layer(Draft& draft);
+void add_batched_product(Draft& draft);
+void add_sum_of_products(Draft& draft);
+void add_recurrence(Draft& draft);
+
+// effect_moves.cpp
+void add_write(Draft& draft);
+void add_backward(Draft& draft);
+void add_gradient(Draft& draft);
+void add_early_read(Draft& draft);
+void add_drop(Draft& draft);
+void add_final_reads(Draft& draft);
+
+}  // namespace weft::programs

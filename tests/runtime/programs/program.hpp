@@ -1,0 +1,94 @@
+// A straight-line tensor program that can be run many times, printed, and cut down.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jit/options.hpp"
+#include "tests/support/values.hpp"
+#include "weft/execution.hpp"
+
+namespace weft::programs {
+
+// A program runs this many times. The rounds share a trace, but not their data, scalars or offsets, so that the
+// second meets the first one's plan and its guards, and the third meets the plan that replaced it.
+constexpr int kRounds = 3;
+
+template <class T>
+struct Varying {
+  std::array<T, kRounds> by_round{};
+
+  friend std::ostream& operator<<(std::ostream& out, const Varying& varying) {
+    return out << "by_round(" << ArrayRef<T>(varying.by_round) << ")";
+  }
+};
+
+// Names one tensor variable of a program.
+struct Slot {
+  int index = 0;
+
+  bool operator==(const Slot&) const = default;
+  friend std::ostream& operator<<(std::ostream& out, Slot slot) { return out << 't' << slot.index; }
+};
+
+struct Observation {
+  std::string label;
+  support::Values values;
+};
+
+// The state of one round.
+struct Frame {
+  int round = 0;
+  double jitter = 0;  // Each floating-point input is disturbed by up to this many epsilons.
+  std::vector<Tensor> tensors;
+  std::vector<Observation> observations;
+
+  Tensor& operator[](Slot slot) { return tensors[slot.index]; }
+  template <class T>
+  T operator[](const Varying<T>& varying) const {
+    return varying.by_round[round];
+  }
+};
+
+struct Step {
+  std::string text;
+  std::vector<Slot> operands;  // The step is skipped if one is undefined, so any step may be removed.
+  std::function<void(Frame&)> run;
+};
+
+struct Program {
+  uint64_t seed = 0;
+  ScalarType dtype = kFloat32;
+  int slots = 0;
+  std::vector<Step> steps;
+};
+
+std::ostream& operator<<(std::ostream& out, const Program& program);
+
+// Runs every round, and returns all that they read.
+std::vector<Observation> run(const Program& program, Mode mode, double jitter = 0);
+
+// Compares fused runs of one program with its run in reference mode.
+class Oracle {
+ public:
+  explicit Oracle(Program program) : program_(std::move(program)) {}
+
+  // The first wrong value or exception under these options.
+  std::optional<std::string> find_fault(const jit::Options& options);
+
+ private:
+  // How far the reference itself moves when its inputs move by a few roundings.
+  double sensitivity(size_t observation);
+
+  Program program_;
+  std::optional<std::vector<Observation>> expected_;
+  std::optional<std::vector<Observation>> disturbed_;
+};
+
+// Removes steps for as long as the program still fails.
+Program shrink(Program program, const std::function<bool(const Program&)>& fails);
+
+}  // namespace weft::programs
