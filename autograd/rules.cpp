@@ -65,6 +65,15 @@ Variable power_gradient(const Application& at, size_t operand) {
   return at.gradient * zero_where((base == zero) & (zero <= exponent), at.result * pointwise(ScalarOp::log, base));
 }
 
+// At the origin it is zero, as in PyTorch.
+Variable angle_gradient(const Application& at, size_t operand) {
+  const Variable& y = at.saved[0];
+  const Variable& x = at.saved[1];
+  const Variable squared = (x * x) + (y * y);
+  const Variable divisor = select(squared == zero_like(x), constant(x.dtype(), 1), squared);
+  return at.gradient * (operand == 0 ? x : -y) / divisor;
+}
+
 // In the result's shape: the caller undoes any broadcast.
 Variable pointwise_gradient(const Application& at, size_t operand) {
   const Variable& gradient = at.gradient;
@@ -98,7 +107,7 @@ Variable pointwise_gradient(const Application& at, size_t operand) {
     case ScalarOp::sin: return gradient * pointwise(ScalarOp::cos, a);
     case ScalarOp::cos: return gradient * -pointwise(ScalarOp::sin, a);
     case ScalarOp::erf: return gradient * (pointwise(ScalarOp::exp, -(a * a)) * (2 * std::numbers::inv_sqrtpi));
-    case ScalarOp::atan2: return gradient * (is_first ? b : -a) / (a * a + b * b);
+    case ScalarOp::atan2: return angle_gradient(at, operand);
     case ScalarOp::pow: return power_gradient(at, operand);
     case ScalarOp::bitcast:
     case ScalarOp::eq:

@@ -56,8 +56,11 @@ void mark_faulted(Node& node, std::shared_ptr<Fault> fault) {
 void fail_guard(Node& guard, int64_t index) {
   // Another thread may have found it first.
   if (guard.state.load(std::memory_order_relaxed) != State::pending) return;
-  mark_faulted(guard,
-               new_fault(str(guard.origin, ": index ", index, " is out of range for a dim of size ", guard.op.detail)));
+  // A guard with a negative bound checks something other than an index, and its origin is the whole message.
+  const int64_t bound = guard.op.detail;
+  mark_faulted(
+      guard, new_fault(bound < 0 ? guard.origin
+                                 : str(guard.origin, ": index ", index, " is out of range for a dim of size ", bound)));
 }
 
 void spread_faults(const trace::Capture& capture) {

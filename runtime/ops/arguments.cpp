@@ -51,6 +51,10 @@ void check_device(const char* op, Device device) {
   WEFT_CHECK(device.is_cpu(), op, ": CUDA is not available; check cuda::is_available(), and use kCPU");
 }
 
+void check_floating(const char* op, ScalarType dtype) {
+  WEFT_CHECK(isFloatingType(dtype), op, ": needs a floating dtype, but got ", dtype_name(dtype));
+}
+
 ScalarType compute_dtype(ScalarType dtype) {
   if (elementSize(dtype) >= 8) return dtype;
   return isFloatingType(dtype) ? kFloat32 : kInt32;
@@ -85,6 +89,36 @@ void check_fits(const char* op, const Scalar& number, ScalarType dtype) {
     }
   });
   WEFT_CHECK(fits, op, ": ", number, " does not fit in ", dtype_name(dtype));
+}
+
+Variable fill_value(const char* op, const Operand& value, ScalarType dtype) {
+  if (const Tensor* const tensor = value.tensor()) {
+    WEFT_CHECK(tensor->dim() == 0, op, ": the value must have rank 0, but its shape is ", tensor->sizes());
+    WEFT_CHECK(!tensor->is_complex() || isComplexType(dtype), op, ": a complex value does not fit in ",
+               dtype_name(dtype));
+    return cast(read(*tensor), dtype);
+  }
+  check_fits(op, value.scalar(), dtype);
+  return argument(value.scalar(), dtype);
+}
+
+int64_t integer_of(const char* op, const Tensor& tensor) {
+  WEFT_CHECK(tensor.dim() == 0 && isIntegralType(tensor.dtype(), false), op, ": needs an integer of rank 0, but got ",
+             dtype_name(tensor.dtype()), tensor.sizes());
+  return tensor.item<int64_t>();
+}
+
+IntArrayRef shape_to_assign(const char* op, IntArrayRef source, IntArrayRef target) {
+  IntArrayRef shape = source;
+  while (shape.size() > target.size() && shape.front() == 1) shape = shape.slice(1);
+  WEFT_CHECK(trace::broadcasts_to(shape, target), op, ": shape ", source, " does not broadcast to ", target);
+  return shape;
+}
+
+Variable fault_where(const Variable& mask, const char* message, const Variable& value) {
+  const Variable no_fault(trace::constant(kInt64, static_cast<uint64_t>(trace::kNoFault)));
+  const Variable witness = reduce(ScalarOp::max, zero_where(mask, no_fault), trace::all_dims(mask.rank()), false);
+  return Variable(trace::guard(value.value, witness.value, message, -1));
 }
 
 Variable checked_index(const char* op, const Variable& index, int64_t bound, const Variable& exempt) {

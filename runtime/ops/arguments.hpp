@@ -22,6 +22,8 @@ DimSet listed_dims(const char* op, IntArrayRef dims, int64_t rank);
 // Throws unless tensors can live on `device`.
 void check_device(const char* op, Device device);
 
+void check_floating(const char* op, ScalarType dtype);
+
 // What arithmetic on a dtype is done in: int32, int64, float32 or float64.
 ScalarType compute_dtype(ScalarType dtype);
 
@@ -36,6 +38,18 @@ Variable argument(const Scalar& number, ScalarType dtype);
 
 // Throws if `number` lies beyond what `dtype` holds.
 void check_fits(const char* op, const Scalar& number, ScalarType dtype);
+
+// A number, or a tensor of rank 0, as an element of `dtype`.
+Variable fill_value(const char* op, const Operand& value, ScalarType dtype);
+
+// The element of an integer tensor of rank 0, which is computed now.
+int64_t integer_of(const char* op, const Tensor& tensor);
+
+// `source` without the leading 1s that PyTorch lets an assignment leave over. Throws unless it broadcasts to `target`.
+IntArrayRef shape_to_assign(const char* op, IntArrayRef source, IntArrayRef target);
+
+// `value`, with no history. Whatever depends on it faults if any element of `mask` holds. `message` is a literal.
+Variable fault_where(const Variable& mask, const char* message, const Variable& value);
 
 // An int64 index that is safe to use on a dim of size `bound`. Whatever depends on it faults if an element of
 // `index` is out of range, other than those that the mask `exempt` marks.

@@ -1,4 +1,10 @@
 // Pointwise arithmetic on two or more operands.
+#include <algorithm>
+#include <bit>
+#include <climits>
+#include <cmath>
+
+#include "runtime/ops/complex_arithmetic.hpp"
 #include "runtime/ops/elementwise.hpp"
 #include "weft/ops/pointwise.hpp"
 
@@ -8,7 +14,9 @@ namespace {
 using autograd::constant;
 using runtime::Elementwise;
 using runtime::elementwise;
+using runtime::product;
 using runtime::Promotion;
+using runtime::quotient;
 using runtime::ScalarOp;
 using runtime::Variable;
 
@@ -21,7 +29,7 @@ bool is_bool(const Operand& operand) {
 Variable scaled(const char* op, const Elementwise& common, const Variable& value, const Scalar& factor) {
   WEFT_CHECK(isDifferentiableType(common.dtype()) || !factor.isFloatingPoint(), op, ": the factor ", factor,
              " is a float, but the tensors are ", dtype_name(common.dtype()));
-  return !factor.isFloatingPoint() && factor.toLong() == 1 ? value : common(factor) * value;
+  return !factor.isFloatingPoint() && factor.toLong() == 1 ? value : product(common(factor), value);
 }
 
 Tensor add_or_subtract(ScalarOp op, const Operand& input, const Operand& other, const Scalar& alpha) {
@@ -30,20 +38,23 @@ Tensor add_or_subtract(ScalarOp op, const Operand& input, const Operand& other, 
   return common.finish(pointwise(op, common(input), scaled(name, common, common(other), alpha)));
 }
 
-// By squaring. The exponent's higher bits would only overflow a base other than 0, 1 or -1.
-Variable integer_power(const Variable& base, const Variable& exponent) {
-  constexpr int kExponentBits = 7;
+// By squaring, for an exponent of up to `bits` bits.
+Variable integer_power(const Variable& base, const Variable& exponent, int bits) {
   const Variable one = constant(base.dtype(), 1);
   Variable result = one;
   Variable power = base;
-  for (int bit = 0; bit < kExponentBits; ++bit) {
-    const Variable is_set = (exponent & constant(base.dtype(), 1 << bit)) != zero_like(base);
+  for (int bit = 0; bit < bits; ++bit) {
+    const Variable is_set = (exponent & constant(base.dtype(), std::ldexp(1, bit))) != zero_like(base);
     result = select(is_set, result * power, result);
     power = power * power;
   }
-  const Variable is_unit = pointwise(ScalarOp::abs, base) == one;
-  return zero_where(
-      ~is_unit & ((exponent < zero_like(base)) | ((base == zero_like(base)) & (exponent != zero_like(base)))), result);
+  return zero_where((exponent < zero_like(base)) & (pointwise(ScalarOp::abs, base) != one), result);
+}
+
+int exponent_bits(const Operand& exponent, ScalarType dtype) {
+  const int most = (static_cast<int>(elementSize(dtype)) * CHAR_BIT) - (dtype == kUInt8 ? 0 : 1);
+  if (exponent.tensor() != nullptr) return most;
+  return std::min(most, static_cast<int>(std::bit_width(exponent.scalar().to<uint64_t>())));
 }
 
 // Exponents that are cheaper, and more exact, as other ops. PyTorch treats the same ones specially.
@@ -59,11 +70,6 @@ Variable special_power(const Variable& base, double exponent) {
   return {};
 }
 
-Tensor extremum(const char* name, ScalarOp op, const Tensor& input, const Tensor& other) {
-  return elementwise(
-      name, Promotion::any, [op](const Variable& a, const Variable& b) { return pointwise(op, a, b); }, input, other);
-}
-
 }  // namespace
 
 Tensor add(const Operand& input, const Operand& other, const Scalar& alpha) {
@@ -76,12 +82,11 @@ Tensor sub(const Operand& input, const Operand& other, const Scalar& alpha) {
 }
 
 Tensor mul(const Operand& input, const Operand& other) {
-  return elementwise("mul", Promotion::any, [](const Variable& a, const Variable& b) { return a * b; }, input, other);
+  return elementwise("mul", Promotion::with_complex, product, input, other);
 }
 
 Tensor div(const Operand& input, const Operand& other) {
-  return elementwise(
-      "div", Promotion::to_float, [](const Variable& a, const Variable& b) { return a / b; }, input, other);
+  return elementwise("div", Promotion::to_float_or_complex, quotient, input, other);
 }
 
 Tensor pow(const Operand& input, const Operand& exponent) {
@@ -94,7 +99,7 @@ Tensor pow(const Operand& input, const Operand& exponent) {
     if (const Variable result = special_power(base, number)) return common.finish(result);
   }
   return common.finish(is_float ? pointwise(ScalarOp::pow, base, common(exponent))
-                                : integer_power(base, common(exponent)));
+                                : integer_power(base, common(exponent), exponent_bits(exponent, common.dtype())));
 }
 
 Tensor Tensor::add(const Operand& other, const Scalar& alpha) const { return weft::add(*this, other, alpha); }
@@ -102,23 +107,10 @@ Tensor Tensor::sub(const Operand& other, const Scalar& alpha) const { return wef
 Tensor Tensor::mul(const Operand& other) const { return weft::mul(*this, other); }
 Tensor Tensor::div(const Operand& other) const { return weft::div(*this, other); }
 Tensor Tensor::pow(const Operand& exponent) const { return weft::pow(*this, exponent); }
-Tensor Tensor::minimum(const Tensor& other) const { return extremum("minimum", ScalarOp::min, *this, other); }
-Tensor Tensor::maximum(const Tensor& other) const { return extremum("maximum", ScalarOp::max, *this, other); }
 
-// An element that equals a limit keeps its whole gradient, and NaN in either gives NaN.
-Tensor Tensor::clamp(const optional<Scalar>& min, const optional<Scalar>& max) const {
-  WEFT_CHECK(min || max, "clamp: at least one of min and max is needed");
-  const Operand input(*this);
-  const Operand low(min ? *min : Scalar(false));
-  const Operand high(max ? *max : Scalar(false));
-  const Elementwise common("clamp", Promotion::not_bool, {&input, &low, &high});
-  Variable result = common(input);
-  if (min)
-    result = autograd::select(common(low) <= result, result, pointwise(ScalarOp::max, result.detached(), common(low)));
-  if (max)
-    result =
-        autograd::select(result <= common(high), result, pointwise(ScalarOp::min, result.detached(), common(high)));
-  return common.finish(result);
+Tensor Tensor::atan2(const Tensor& other) const {
+  const auto formula = [](const Variable& y, const Variable& x) { return pointwise(ScalarOp::atan2, y, x); };
+  return elementwise("atan2", Promotion::to_float, formula, *this, other);
 }
 
 // Measured from the nearer end, so that weights of 0 and 1 are exact.
@@ -133,18 +125,20 @@ Tensor Tensor::lerp(const Tensor& end, const Operand& weight) const {
 }
 
 Tensor Tensor::addcmul(const Tensor& tensor1, const Tensor& tensor2, const Scalar& value) const {
+  WEFT_CHECK(!is_bool(*this) || !is_bool(tensor1) || !is_bool(tensor2), "addcmul: bool tensors are not supported");
   const auto formula = [&](const Variable& x, const Variable& a, const Variable& b) {
-    return x + (runtime::argument(value, x.dtype()) * a * b);
+    return x + product(product(runtime::argument(value, x.dtype()), a), b);
   };
-  return elementwise("addcmul", Promotion::not_bool, formula, *this, tensor1, tensor2);
+  return elementwise("addcmul", Promotion::with_complex, formula, *this, tensor1, tensor2);
 }
 
 Tensor Tensor::addcdiv(const Tensor& tensor1, const Tensor& tensor2, const Scalar& value) const {
-  WEFT_CHECK(tensor1.is_floating_point() || tensor2.is_floating_point(), "addcdiv: integer division is not supported");
+  WEFT_CHECK(!isIntegralType(tensor1.dtype(), true) || !isIntegralType(tensor2.dtype(), true),
+             "addcdiv: integer division is not supported");
   const auto formula = [&](const Variable& x, const Variable& a, const Variable& b) {
-    return x + (runtime::argument(value, x.dtype()) * a / b);
+    return x + quotient(product(runtime::argument(value, x.dtype()), a), b);
   };
-  return elementwise("addcdiv", Promotion::to_float, formula, *this, tensor1, tensor2);
+  return elementwise("addcdiv", Promotion::with_complex, formula, *this, tensor1, tensor2);
 }
 
 }  // namespace weft

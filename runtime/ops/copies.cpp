@@ -23,12 +23,7 @@ bool has_elements_ready(const Tensor& tensor) {
 
 void write(const char* op, const Tensor& target, const Tensor& source,
            runtime::Write kind = runtime::Write::replacement) {
-  // As in PyTorch, leading dims of size 1 may be left over.
-  IntArrayRef shape = source.sizes();
-  while (std::ssize(shape) > target.dim() && shape.front() == 1) shape = shape.slice(1);
-  WEFT_CHECK(trace::broadcasts_to(shape, target.sizes()), op, ": shape ", source.sizes(), " does not broadcast to ",
-             target.sizes());
-
+  const IntArrayRef shape = runtime::shape_to_assign(op, source.sizes(), target.sizes());
   runtime::TensorImpl& impl = *target.impl();
   if (source.dtype() == target.dtype() && has_elements_ready(source) && runtime::prefers_direct_store(impl) &&
       !impl.check_write(op, source.requires_grad())) {

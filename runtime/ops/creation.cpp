@@ -132,6 +132,10 @@ Tensor full_like(const Tensor& input, const Scalar& value, const TensorOptions& 
       input, filled("full_like", input.sizes(), value, options.dtype_opt().value_or(input.dtype())), options);
 }
 
+Tensor Tensor::new_full(IntArrayRef shape, const Scalar& value, const TensorOptions& options) const {
+  return make_leaf(filled("new_full", shape, value, options.dtype_opt().value_or(dtype())), options);
+}
+
 Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, const TensorOptions& options) {
   const bool has_floats = start.isFloatingPoint() || end.isFloatingPoint() || step.isFloatingPoint();
   const ScalarType dtype = options.dtype_opt().value_or(has_floats ? kFloat32 : kInt64);
@@ -145,6 +149,42 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, const 
   const ScalarType wide = has_floats ? kFloat64 : kInt64;
   const Variable counts = cast(Variable(trace::iota(kInt64, static_cast<int64_t>(std::ceil(steps)))), wide);
   return make_leaf(cast(runtime::argument(start, wide) + (runtime::argument(step, wide) * counts), dtype), options);
+}
+
+// Each number is measured from the nearer end, so that both ends are exact.
+Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, const TensorOptions& options) {
+  trace::check_shape("linspace", steps);
+  const auto number = [](const Scalar& value) { return runtime::argument(value, kFloat64); };
+  const int64_t gaps = std::max<int64_t>(steps - 1, 1);
+  const Variable step = number((end.toDouble() - start.toDouble()) / static_cast<double>(gaps));
+  const Variable counts = cast(Variable(trace::iota(kInt64, steps)), kFloat64);
+  const Variable values = select(counts < number((gaps + 1) / 2), number(start) + (step * counts),
+                                 number(end) - (step * (number(gaps) - counts)));
+  return make_leaf(cast(values, options.dtype()), options);
+}
+
+Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
+  trace::check_shape("eye", {rows, columns});
+  const Variable is_diagonal = Variable(trace::iota(kInt64, {rows, 1})) == Variable(trace::iota(kInt64, columns));
+  return make_leaf(cast(is_diagonal, options.dtype()), options);
+}
+
+std::vector<Tensor> meshgrid(TensorList tensors, std::string_view indexing) {
+  WEFT_CHECK(!tensors.empty(), "meshgrid: the list of tensors is empty");
+  WEFT_CHECK(indexing == "ij" || indexing == "xy", "meshgrid: indexing must be ij or xy, but it is ", indexing);
+  runtime::Shape shape;
+  for (const Tensor& tensor : tensors) {
+    WEFT_CHECK(tensor.dim() <= 1 && tensor.dtype() == tensors.front().dtype(),
+               "meshgrid: needs vectors of one dtype, but tensor ", shape.size(), " is ", dtype_name(tensor.dtype()),
+               tensor.sizes());
+    shape.push_back(tensor.numel());
+  }
+  std::vector<Tensor> grids;
+  for (int dim = 0; dim < trace::rank(shape); ++dim) {
+    const Tensor grid = tensors[dim].view(trace::reduced_shape(shape, ~trace::only_dim(dim), true)).expand(shape);
+    grids.push_back(indexing == "xy" && shape.size() > 1 ? grid.transpose(0, 1) : grid);
+  }
+  return grids;
 }
 
 }  // namespace weft

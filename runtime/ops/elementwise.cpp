@@ -55,15 +55,28 @@ Elementwise::Elementwise(const char* op, Promotion promotion, ArrayRef<const Ope
 
   dtype_ = result_dtype(operands);
   WEFT_CHECK(promotion != Promotion::not_bool || dtype_ != kBool, op, ": bool tensors are not supported");
-  WEFT_CHECK(promotion == Promotion::with_complex || !isComplexType(dtype_), op, ": complex tensors are not supported");
-  if (promotion == Promotion::to_float && !isFloatingType(dtype_)) dtype_ = kFloat32;
+  const bool takes_complex = promotion == Promotion::with_complex || promotion == Promotion::to_float_or_complex;
+  WEFT_CHECK(takes_complex || !isComplexType(dtype_), op, ": complex tensors are not supported");
+  const bool needs_fractions = promotion == Promotion::to_float || promotion == Promotion::to_float_or_complex;
+  if (needs_fractions && isIntegralType(dtype_, true)) dtype_ = kFloat32;
+  if (promotion == Promotion::only_float) check_floating(op, dtype_);
+  WEFT_CHECK(promotion != Promotion::only_integer || isIntegralType(dtype_, true), op,
+             ": needs integers or bools, but got ", dtype_name(dtype_));
 }
 
 Variable Elementwise::operator()(const Operand& operand) const {
   const ScalarType wide = compute_dtype(dtype_);
   if (operand.tensor() == nullptr) return argument(operand.scalar(), wide);
   Variable variable = read(*operand.tensor());
-  return variable.dtype() == wide ? variable : cast(variable, wide);
+  if (variable.dtype() == wide) return variable;
+  // An operand of rank 0 keeps its digits, as a number does.
+  return cast(variable.rank() == 0 ? variable : cast(variable, dtype_), wide);
+}
+
+Variable Elementwise::rounded(const Operand& operand) const {
+  const Variable narrow =
+      operand.tensor() == nullptr ? argument(operand.scalar(), dtype_) : cast(read(*operand.tensor()), dtype_);
+  return cast(narrow, compute_dtype(dtype_));
 }
 
 Tensor Elementwise::finish(const Variable& result) const {

@@ -6,10 +6,13 @@
 namespace weft::runtime {
 
 enum class Promotion : uint8_t {
-  any,           // Any dtype that is not complex.
-  not_bool,      // The same, but an error if the operands promote to bool.
-  to_float,      // Integers and bools promote to float32.
-  with_complex,  // Any dtype at all.
+  any,                  // Any dtype that is not complex.
+  not_bool,             // The same, but an error if the operands promote to bool.
+  to_float,             // Integers and bools promote to float32.
+  only_float,           // An error unless the operands promote to a float.
+  only_integer,         // An error unless they promote to an integer or to bool.
+  with_complex,         // Any dtype at all.
+  to_float_or_complex,  // Integers and bools promote to float32.
 };
 
 // What a pointwise op's operands have in common.
@@ -22,6 +25,9 @@ class Elementwise {
 
   // In the compute dtype, so that 16-bit floats are widened once.
   Variable operator()(const Operand& operand) const;
+
+  // The same, but rounded or wrapped to the common dtype first, for ops whose result jumps: a float16 0.1 equals 0.1.
+  Variable rounded(const Operand& operand) const;
 
   // Rounds once to the result's dtype. A mask stays a mask.
   Tensor finish(const Variable& result) const;

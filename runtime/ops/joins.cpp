@@ -26,6 +26,16 @@ ScalarType common_dtype(const char* op, TensorList tensors) {
 // PyTorch lets a tensor of shape [0] join a cat of any shape.
 bool fits_anywhere(const Tensor& tensor) { return tensor.dim() == 1 && tensor.numel() == 0; }
 
+// Each tensor, with leading 1s to bring it up to `rank`.
+std::vector<Tensor> with_rank_at_least(const char* op, TensorList tensors, int64_t rank) {
+  WEFT_CHECK(!tensors.empty(), op, ": the list of tensors is empty");
+  std::vector<Tensor> raised = tensors.vec();
+  for (Tensor& tensor : raised) {
+    while (tensor.dim() < rank) tensor = tensor.unsqueeze(0);
+  }
+  return raised;
+}
+
 }  // namespace
 
 std::vector<Tensor> Tensor::split_with_sizes(IntArrayRef sizes, int64_t dim) const {
@@ -61,6 +71,37 @@ std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
   WEFT_CHECK(chunks > 0, "chunk: the number of chunks must be positive, but it is ", chunks);
   if (extent == 0) return split_with_sizes(std::vector<int64_t>(chunks, 0), dim);
   return split(((extent - 1) / chunks) + 1, dim);
+}
+
+std::vector<Tensor> Tensor::tensor_split(int64_t sections, int64_t dim) const {
+  const int64_t extent = sizes()[existing_dim("tensor_split", dim, *this)];
+  WEFT_CHECK(sections > 0, "tensor_split: the number of sections must be positive, but it is ", sections);
+  std::vector<int64_t> lengths(sections, extent / sections);
+  std::fill_n(lengths.begin(), extent % sections, (extent / sections) + 1);
+  return split_with_sizes(lengths, dim);
+}
+
+// Indices that go backwards give an empty piece, and then one that overlaps those before it.
+std::vector<Tensor> Tensor::tensor_split(IntArrayRef indices, int64_t dim) const {
+  const int at = existing_dim("tensor_split", dim, *this);
+  std::vector<Tensor> pieces;
+  pieces.reserve(indices.size() + 1);
+  int64_t start = 0;
+  for (size_t i = 0; i <= indices.size(); ++i) {
+    const int64_t end = i < indices.size() ? runtime::slice_position(indices[i], size(at)) : size(at);
+    const trace::Range range{.dim = at, .start = start, .length = std::max<int64_t>(end - start, 0)};
+    pieces.push_back(runtime::view_of_range(*this, trace::Primitive::piece, range));
+    start = end;
+  }
+  return pieces;
+}
+
+std::pair<Tensor, Tensor> split_along(const Tensor& input, int64_t dim, int64_t first_size) {
+  const int64_t extent = input.size(existing_dim("split_along", dim, input));
+  WEFT_CHECK(first_size >= 0 && first_size <= extent, "split_along: cannot take ", first_size, " from dim ", dim,
+             " of shape ", input.sizes());
+  std::vector<Tensor> pieces = input.split_with_sizes({first_size, extent - first_size}, dim);
+  return {std::move(pieces[0]), std::move(pieces[1])};
 }
 
 std::vector<Tensor> Tensor::unbind(int64_t dim) const {
@@ -110,5 +151,12 @@ Tensor stack(TensorList tensors, int64_t dim) {
   }
   return runtime::wrap(autograd::cat(pieces, at));
 }
+
+Tensor hstack(TensorList tensors) {
+  const std::vector<Tensor> pieces = with_rank_at_least("hstack", tensors, 1);
+  return cat(pieces, pieces.front().dim() == 1 ? 0 : 1);
+}
+
+Tensor vstack(TensorList tensors) { return cat(with_rank_at_least("vstack", tensors, 2), 0); }
 
 }  // namespace weft

@@ -1,6 +1,6 @@
-// Comparisons, and ops that take masks.
+// Comparisons, logic, and ops that take masks.
+#include "runtime/ops/complex_arithmetic.hpp"
 #include "runtime/ops/elementwise.hpp"
-#include "weft/autograd.hpp"
 #include "weft/ops/pointwise.hpp"
 
 namespace weft {
@@ -13,13 +13,13 @@ using runtime::ScalarOp;
 using runtime::Variable;
 
 Tensor compare(const char* name, ScalarOp op, const Operand& left, const Operand& right) {
-  const Elementwise common(name, Promotion::any, {&left, &right});
-  // A number is rounded as the tensor's elements were, so a float16 0.1 equals 0.1.
+  const bool is_order = op == ScalarOp::lt || op == ScalarOp::le;
+  const Elementwise common(name, is_order ? Promotion::any : Promotion::with_complex, {&left, &right});
+  // A number beyond a narrow integer's range must not wrap.
   const auto side = [&](const Operand& operand) {
-    const Variable wide = common(operand).detached();
-    return isFloatingType(common.dtype()) ? cast(cast(wide, common.dtype()), wide.dtype()) : wide;
+    return isFloatingType(common.dtype()) ? common.rounded(operand) : common(operand);
   };
-  return common.finish(pointwise(op, side(left), side(right)));
+  return common.finish(runtime::compared(op, side(left), side(right)));
 }
 
 Tensor logical(const char* name, ScalarOp op, const Tensor& left, const Tensor& right) {
@@ -27,6 +27,11 @@ Tensor logical(const char* name, ScalarOp op, const Tensor& left, const Tensor& 
     return pointwise(op, cast(a, kBool), cast(b, kBool));
   };
   return elementwise(name, Promotion::any, formula, left.to(kBool), right.to(kBool));
+}
+
+Tensor bitwise(const char* name, ScalarOp op, const Tensor& left, const Operand& right) {
+  const auto formula = [op](const Variable& a, const Variable& b) { return pointwise(op, a, b); };
+  return elementwise(name, Promotion::only_integer, formula, left, right);
 }
 
 void check_mask(const char* op, const Tensor& mask) {
@@ -45,33 +50,41 @@ Tensor Tensor::logical_and(const Tensor& other) const {
   return logical("logical_and", ScalarOp::bit_and, *this, other);
 }
 Tensor Tensor::logical_or(const Tensor& other) const { return logical("logical_or", ScalarOp::bit_or, *this, other); }
+Tensor Tensor::logical_xor(const Tensor& other) const {
+  return logical("logical_xor", ScalarOp::bit_xor, *this, other);
+}
+Tensor Tensor::bitwise_and(const Operand& other) const {
+  return bitwise("bitwise_and", ScalarOp::bit_and, *this, other);
+}
+Tensor Tensor::bitwise_or(const Operand& other) const { return bitwise("bitwise_or", ScalarOp::bit_or, *this, other); }
+Tensor Tensor::bitwise_xor(const Operand& other) const {
+  return bitwise("bitwise_xor", ScalarOp::bit_xor, *this, other);
+}
 
 Tensor where(const Tensor& condition, const Operand& input, const Operand& other) {
-  check_mask("where", condition);
+  if (condition.dtype() != kUInt8) check_mask("where", condition);
   const Elementwise common("where", Promotion::with_complex, {&input, &other}, &condition);
-  return common.finish(select(runtime::read(condition), common(input), common(other)));
+  return common.finish(select(cast(runtime::read(condition), kBool), common(input), common(other)));
+}
+
+Tensor Tensor::where(const Tensor& condition, const Operand& other) const {
+  return weft::where(condition, *this, other);
 }
 
 Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
   check_mask("masked_fill", mask);
-  const Tensor* const tensor = value.tensor();
-  WEFT_CHECK(tensor == nullptr || tensor->dim() == 0, "masked_fill: the value must have rank 0, but its shape is ",
-             tensor->sizes());
-  if (tensor == nullptr) runtime::check_fits("masked_fill", value.scalar(), dtype());
   const Operand input(*this);
   const Elementwise common("masked_fill", Promotion::with_complex, {&input}, &mask);
-  const Variable filler =
-      tensor != nullptr ? cast(runtime::read(*tensor), dtype()) : runtime::argument(value.scalar(), dtype());
+  const Variable filler = runtime::fill_value("masked_fill", value, dtype());
   return common.finish(autograd::select(runtime::read(mask), filler, runtime::read(*this)));
 }
 
 bool Tensor::equal(const Tensor& other) const { return sizes() == other.sizes() && eq(other).all().item<bool>(); }
 
-bool Tensor::allclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
-  WEFT_CHECK(dtype() == other.dtype(), "allclose: the dtypes ", dtype_name(dtype()), " and ", dtype_name(other.dtype()),
+Tensor Tensor::isclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
+  WEFT_CHECK(dtype() == other.dtype(), "isclose: the dtypes ", dtype_name(dtype()), " and ", dtype_name(other.dtype()),
              " differ");
-  WEFT_CHECK(rtol >= 0 && atol >= 0, "allclose: the tolerances must not be negative");
-  const NoGradGuard no_grad;
+  WEFT_CHECK(rtol >= 0 && atol >= 0, "isclose: the tolerances must not be negative");
   const auto formula = [&](const Variable& a, const Variable& b) {
     const Variable error = pointwise(ScalarOp::abs, a - b);
     const Variable allowed =
@@ -80,7 +93,11 @@ bool Tensor::allclose(const Tensor& other, double rtol, double atol, bool equal_
     const Variable is_close = (a == b) | (is_finite & (error <= allowed));
     return equal_nan ? is_close | ((a != a) & (b != b)) : is_close;
   };
-  return elementwise("allclose", Promotion::to_float, formula, *this, other).all().item<bool>();
+  return elementwise("isclose", Promotion::to_float, formula, detach(), other.detach());
+}
+
+bool Tensor::allclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
+  return isclose(other, rtol, atol, equal_nan).all().item<bool>();
 }
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 #include "weft/ops/matmul.hpp"
 
 #include "runtime/ops/arguments.hpp"
+#include "runtime/ops/gradients.hpp"
 
 namespace weft {
 namespace {
@@ -44,26 +45,69 @@ Variable multiply(const char* op, const Variable& a, const Variable& b) {
   return reshape(matmul(with_rank(a, rank), with_rank(b, rank)), shape);
 }
 
-Tensor product(const char* op, const Tensor& input, const Tensor& other) {
-  const Variable result = multiply(op, read_factor(op, input, input), read_factor(op, other, input));
+// In the compute dtype.
+Variable product(const char* op, const Tensor& input, const Tensor& other) {
+  Variable result = multiply(op, read_factor(op, input, input), read_factor(op, other, input));
   WEFT_CHECK(result, op, ": shapes ", input.sizes(), " and ", other.sizes(), " cannot be multiplied");
-  return runtime::wrap(cast(result, input.dtype()));
+  return result;
+}
+
+// Both factors have this rank, and one batch size.
+Variable product_of_rank(const char* op, int64_t rank, const Tensor& input, const Tensor& other) {
+  WEFT_CHECK(input.dim() == rank && other.dim() == rank && (rank == 2 || input.size(0) == other.size(0)), op,
+             ": needs two ", rank == 2 ? "matrices" : "equal batches of matrices", ", but got shapes ", input.sizes(),
+             " and ", other.sizes());
+  return product(op, input, other);
+}
+
+Tensor wrap_as(const Variable& result, const Tensor& factor) { return runtime::wrap(cast(result, factor.dtype())); }
+
+Variable scaled(const Variable& value, const Scalar& factor) {
+  return factor.toDouble() == 1 ? value : value * runtime::argument(factor, value.dtype());
+}
+
+// With a `beta` of 0, not even a NaN in `input` reaches the result.
+Tensor add_product(const char* op, int64_t rank, const Tensor& input, const Tensor& first, const Tensor& second,
+                   const Scalar& beta, const Scalar& alpha) {
+  const Variable term = scaled(product_of_rank(op, rank, first, second), alpha);
+  WEFT_CHECK(trace::broadcasts_to(input.sizes(), term.shape()), op, ": shape ", input.sizes(),
+             " does not broadcast to the product's, ", IntArrayRef(term.shape()));
+  const Variable addend = read_factor(op, input, first);
+  return wrap_as(beta.toDouble() == 0 ? runtime::with_zero_gradient(term, addend) : term + scaled(addend, beta), first);
 }
 
 }  // namespace
 
-Tensor Tensor::matmul(const Tensor& other) const { return product("matmul", *this, other); }
+Tensor Tensor::matmul(const Tensor& other) const { return wrap_as(product("matmul", *this, other), *this); }
+Tensor Tensor::mm(const Tensor& other) const { return wrap_as(product_of_rank("mm", 2, *this, other), *this); }
+Tensor Tensor::bmm(const Tensor& other) const { return wrap_as(product_of_rank("bmm", 3, *this, other), *this); }
 
-Tensor Tensor::mm(const Tensor& other) const {
-  WEFT_CHECK(dim() == 2 && other.dim() == 2, "mm: needs two matrices, but got shapes ", sizes(), " and ",
-             other.sizes());
-  return product("mm", *this, other);
+Tensor Tensor::mv(const Tensor& vector) const {
+  WEFT_CHECK(dim() == 2 && vector.dim() == 1, "mv: needs a matrix and a vector, but got shapes ", sizes(), " and ",
+             vector.sizes());
+  return wrap_as(product("mv", *this, vector), *this);
 }
 
-Tensor Tensor::bmm(const Tensor& other) const {
-  WEFT_CHECK(dim() == 3 && other.dim() == 3 && size(0) == other.size(0),
-             "bmm: needs two equal batches of matrices, but got shapes ", sizes(), " and ", other.sizes());
-  return product("bmm", *this, other);
+// As a sum, which fuses with whatever makes the factors.
+Tensor Tensor::dot(const Tensor& other) const {
+  WEFT_CHECK(dim() == 1 && sizes() == other.sizes(), "dot: needs two vectors of one size, but got shapes ", sizes(),
+             " and ", other.sizes());
+  const Variable terms = read_factor("dot", *this, *this) * read_factor("dot", other, *this);
+  return wrap_as(reduce(runtime::ScalarOp::add, terms, trace::only_dim(0), false), *this);
+}
+
+Tensor Tensor::outer(const Tensor& other) const {
+  WEFT_CHECK(dim() == 1 && other.dim() == 1, "outer: needs two vectors, but got shapes ", sizes(), " and ",
+             other.sizes());
+  return unsqueeze(1).mul(other);
+}
+
+Tensor Tensor::addmm(const Tensor& mat1, const Tensor& mat2, const Scalar& beta, const Scalar& alpha) const {
+  return add_product("addmm", 2, *this, mat1, mat2, beta, alpha);
+}
+
+Tensor Tensor::baddbmm(const Tensor& batch1, const Tensor& batch2, const Scalar& beta, const Scalar& alpha) const {
+  return add_product("baddbmm", 3, *this, batch1, batch2, beta, alpha);
 }
 
 Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias) {
@@ -78,7 +122,7 @@ Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>&
                " does not fit a result of shape ", IntArrayRef(result.shape()));
     result = result + read_factor("linear", *bias, input);
   }
-  return runtime::wrap(cast(result, input.dtype()));
+  return wrap_as(result, input);
 }
 
 }  // namespace weft

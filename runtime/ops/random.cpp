@@ -1,4 +1,6 @@
 // Random ops. Each draw is a function of its call's key and its own position, so it is an ordinary pointwise op.
+#include "runtime/ops/random.hpp"
+
 #include <atomic>
 #include <cmath>
 #include <numbers>
@@ -14,6 +16,8 @@ namespace {
 
 using autograd::constant;
 using runtime::argument;
+using runtime::draw_normal;
+using runtime::draw_uniform;
 using runtime::ScalarOp;
 using runtime::Variable;
 
@@ -37,14 +41,36 @@ Variable random_bits(IntArrayRef shape, int bits) {
   return all & constant(kInt32, std::ldexp(1, bits) - 1);
 }
 
-void check_floating(const char* op, IntArrayRef shape, ScalarType dtype) {
+using Distribution = Variable (*)(IntArrayRef, ScalarType);
+
+Variable draw(const char* op, Distribution distribution, IntArrayRef shape, ScalarType dtype, double scale = 1,
+              double shift = 0) {
   trace::check_shape(op, shape);
-  WEFT_CHECK(isFloatingType(dtype), op, ": needs a floating dtype, but got ", dtype_name(dtype));
+  runtime::check_floating(op, dtype);
+  const Variable unit = distribution(shape, dtype);
+  if (scale == 1 && shift == 0) return cast(unit, dtype);
+  return cast((unit * argument(scale, unit.dtype())) + argument(shift, unit.dtype()), dtype);
 }
 
-// In [0, 1), in the compute dtype, with no more digits than `dtype` holds.
-Variable uniform(IntArrayRef shape, ScalarType dtype) {
-  const ScalarType wide = runtime::compute_dtype(dtype);
+Variable draw_integers(const char* op, int64_t low, int64_t high, IntArrayRef shape, ScalarType dtype) {
+  trace::check_shape(op, shape);
+  int64_t range = 0;
+  WEFT_CHECK(low < high && !__builtin_sub_overflow(high, low, &range), op, ": cannot draw from [", low, ", ", high,
+             ")");
+  runtime::check_fits(op, low, dtype);
+  runtime::check_fits(op, high - 1, dtype);
+  const Variable upper = cast(random_bits(shape, 31), kInt64) * 0x1p32;
+  const Variable middle = cast(random_bits(shape, 16), kInt64) * 0x1p16;
+  const Variable bits = upper + middle + cast(random_bits(shape, 16), kInt64);
+  return cast(pointwise(ScalarOp::rem, bits, argument(range, kInt64)) + argument(low, kInt64), dtype);
+}
+
+}  // namespace
+
+namespace runtime {
+
+Variable draw_uniform(IntArrayRef shape, ScalarType dtype) {
+  const ScalarType wide = compute_dtype(dtype);
   const auto fraction = [&](int bits, int scale) {
     return cast(random_bits(shape, bits), wide) * std::ldexp(1, -scale);
   };
@@ -55,61 +81,47 @@ Variable uniform(IntArrayRef shape, ScalarType dtype) {
   return high + fraction(27, 53);
 }
 
-// By Box and Muller's transform, in the compute dtype.
-Variable normal(IntArrayRef shape, ScalarType dtype) {
-  const ScalarType wide = runtime::compute_dtype(dtype);
-  const Variable radius = pointwise(ScalarOp::sqrt, pointwise(ScalarOp::log, 1 - uniform(shape, wide)) * -2);
-  return radius * pointwise(ScalarOp::cos, uniform(shape, wide) * (2 * std::numbers::pi));
+// By Box and Muller's transform.
+Variable draw_normal(IntArrayRef shape, ScalarType dtype) {
+  const ScalarType wide = compute_dtype(dtype);
+  const Variable radius = pointwise(ScalarOp::sqrt, pointwise(ScalarOp::log, 1 - draw_uniform(shape, wide)) * -2);
+  return radius * pointwise(ScalarOp::cos, draw_uniform(shape, wide) * (2 * std::numbers::pi));
 }
 
-using Distribution = Variable (*)(IntArrayRef, ScalarType);
-
-Variable draw(const char* op, Distribution distribution, IntArrayRef shape, ScalarType dtype) {
-  check_floating(op, shape, dtype);
-  return cast(distribution(shape, dtype), dtype);
-}
-
-void redraw(const char* op, Distribution distribution, const Tensor& tensor, double scale, double shift) {
-  check_floating(op, tensor.sizes(), tensor.dtype());
-  const Variable unit = distribution(tensor.sizes(), tensor.dtype());
-  tensor.impl()->write(op,
-                       cast((unit * argument(scale, unit.dtype())) + argument(shift, unit.dtype()), tensor.dtype()));
-}
-
-}  // namespace
+}  // namespace runtime
 
 void manual_seed(uint64_t seed) { key_state = mix(seed); }
 
 Tensor rand(IntArrayRef shape, const TensorOptions& options) {
-  return runtime::make_leaf(draw("rand", uniform, shape, options.dtype()), options);
+  return runtime::make_leaf(draw("rand", draw_uniform, shape, options.dtype()), options);
 }
 
 Tensor randn(IntArrayRef shape, const TensorOptions& options) {
-  return runtime::make_leaf(draw("randn", normal, shape, options.dtype()), options);
+  return runtime::make_leaf(draw("randn", draw_normal, shape, options.dtype()), options);
 }
 
 Tensor rand_like(const Tensor& input, const TensorOptions& options) {
   return runtime::make_leaf_like(
-      input, draw("rand_like", uniform, input.sizes(), options.dtype_opt().value_or(input.dtype())), options);
+      input, draw("rand_like", draw_uniform, input.sizes(), options.dtype_opt().value_or(input.dtype())), options);
 }
 
 Tensor randn_like(const Tensor& input, const TensorOptions& options) {
   return runtime::make_leaf_like(
-      input, draw("randn_like", normal, input.sizes(), options.dtype_opt().value_or(input.dtype())), options);
+      input, draw("randn_like", draw_normal, input.sizes(), options.dtype_opt().value_or(input.dtype())), options);
 }
 
 Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const TensorOptions& options) {
-  trace::check_shape("randint", shape);
-  int64_t range = 0;
-  WEFT_CHECK(low < high && !__builtin_sub_overflow(high, low, &range), "randint: cannot draw from [", low, ", ", high,
-             ")");
-  const ScalarType dtype = options.dtype_opt().value_or(kInt64);
-  runtime::check_fits("randint", low, dtype);
-  runtime::check_fits("randint", high - 1, dtype);
-  const Variable upper = cast(random_bits(shape, 31), kInt64) * 0x1p31;
-  const Variable bits = upper + cast(random_bits(shape, 31), kInt64);
-  return runtime::make_leaf(
-      cast(pointwise(ScalarOp::rem, bits, argument(range, kInt64)) + argument(low, kInt64), dtype), options);
+  return runtime::make_leaf(draw_integers("randint", low, high, shape, options.dtype_opt().value_or(kInt64)), options);
+}
+
+Tensor randint_like(const Tensor& input, int64_t low, int64_t high, const TensorOptions& options) {
+  const ScalarType dtype = options.dtype_opt().value_or(input.dtype());
+  return runtime::make_leaf_like(input, draw_integers("randint_like", low, high, input.sizes(), dtype), options);
+}
+
+Tensor normal(double mean, double std, IntArrayRef shape, std::nullopt_t /*generator*/, const TensorOptions& options) {
+  WEFT_CHECK(std >= 0, "normal: the standard deviation ", std, " is negative");
+  return runtime::make_leaf(draw("normal", draw_normal, shape, options.dtype(), std, mean), options);
 }
 
 // A shuffle is serial, so it runs at the call.
@@ -128,13 +140,18 @@ Tensor randperm(int64_t n, const TensorOptions& options) {
 
 const Tensor& Tensor::uniform_(double from, double to) const {
   WEFT_CHECK(from <= to, "uniform_: cannot draw from [", from, ", ", to, ")");
-  redraw("uniform_", uniform, *this, to - from, from);
+  impl()->write("uniform_", draw("uniform_", draw_uniform, sizes(), dtype(), to - from, from));
   return *this;
 }
 
 const Tensor& Tensor::normal_(double mean, double std) const {
   WEFT_CHECK(std >= 0, "normal_: the standard deviation ", std, " is negative");
-  redraw("normal_", normal, *this, std, mean);
+  impl()->write("normal_", draw("normal_", draw_normal, sizes(), dtype(), std, mean));
+  return *this;
+}
+
+const Tensor& Tensor::random_(int64_t from, int64_t to) const {
+  impl()->write("random_", draw_integers("random_", from, to, sizes(), dtype()));
   return *this;
 }
 

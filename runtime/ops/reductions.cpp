@@ -1,28 +1,20 @@
 // Reductions and softmax.
+#include "runtime/ops/reductions.hpp"
+
 #include "autograd/rules.hpp"
-#include "runtime/ops/arguments.hpp"
+#include "runtime/ops/complex_arithmetic.hpp"
 
 namespace weft {
-namespace {
-
-using autograd::Application;
-using autograd::CompositeRule;
-using runtime::compute_dtype;
-using runtime::DimSet;
-using runtime::read;
-using runtime::ScalarOp;
-using runtime::Variable;
-using runtime::wrap;
+namespace runtime {
 
 DimSet reduced_dims(const char* op, const Tensor& input, IntArrayRef dims) {
-  return dims.empty() ? trace::all_dims(trace::rank(input.sizes())) : runtime::listed_dims(op, dims, input.dim());
+  return dims.empty() ? trace::all_dims(trace::rank(input.sizes())) : listed_dims(op, dims, input.dim());
 }
 
 int64_t reduced_count(const Tensor& input, DimSet dims) {
   return trace::numel(trace::reduced_shape(input.sizes(), ~dims, false));
 }
 
-// `input` as `dtype`, and then widened for arithmetic.
 Variable read_widened(const Tensor& input, ScalarType dtype) {
   return cast(cast(read(input), dtype), compute_dtype(dtype));
 }
@@ -32,6 +24,28 @@ DimSet nonempty_dims(const char* op, const Tensor& input, IntArrayRef dims) {
   WEFT_CHECK(reduced_count(input, set) > 0, op, ": cannot reduce an empty dim of shape ", input.sizes());
   return set;
 }
+
+Variable read_floating(const char* op, const Tensor& input, ScalarType dtype) {
+  check_floating(op, dtype);
+  return read_widened(input, dtype);
+}
+
+}  // namespace runtime
+
+namespace {
+
+using autograd::Application;
+using autograd::CompositeRule;
+using runtime::DimSet;
+using runtime::nonempty_dims;
+using runtime::read;
+using runtime::read_floating;
+using runtime::read_widened;
+using runtime::reduced_count;
+using runtime::reduced_dims;
+using runtime::ScalarOp;
+using runtime::Variable;
+using runtime::wrap;
 
 Tensor extreme(const char* name, ScalarOp op, const Tensor& input, IntArrayRef dims, bool keepdim) {
   return wrap(
@@ -84,11 +98,6 @@ Variable less_its_max(const Variable& values, int dim) {
   return plain - (values.rank() == 0 ? plain : reduce(ScalarOp::max, plain, trace::only_dim(dim), true));
 }
 
-Variable read_logits(const char* op, const Tensor& input, ScalarType dtype) {
-  WEFT_CHECK(isFloatingType(dtype), op, ": needs a floating dtype, but got ", dtype_name(dtype));
-  return read_widened(input, dtype);
-}
-
 constexpr CompositeRule kSoftmax{.saved = {.operands = 0, .result = true}, .gradient = [](const Application& at) {
                                    return at.result *
                                           (at.gradient - sum_along(at.gradient * at.result, at.history.op.dim));
@@ -109,10 +118,22 @@ Tensor Tensor::sum(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) c
 
 Tensor Tensor::mean(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {
   const ScalarType result = dtype.value_or(scalar_type());
-  WEFT_CHECK(isFloatingType(result), "mean: needs a floating dtype, but got ", dtype_name(result));
   const DimSet set = reduced_dims("mean", *this, dims);
+  if (!isComplexType(result)) runtime::check_floating("mean", result);
   const Variable total = reduce(ScalarOp::add, read_widened(*this, result), set, keepdim);
-  return wrap(cast(total / runtime::argument(reduced_count(*this, set), total.dtype()), result));
+  return wrap(cast(runtime::quotient(total, runtime::argument(reduced_count(*this, set), total.dtype())), result));
+}
+
+Tensor Tensor::cumsum(int64_t dim, optional<ScalarType> dtype) const {
+  const ScalarType result = dtype.value_or(isIntegralType(scalar_type(), true) ? kInt64 : scalar_type());
+  const int at = runtime::wrap_dim("cumsum", dim, this->dim());
+  const Variable terms = read_widened(*this, result);
+  return wrap(cast(this->dim() == 0 ? terms : autograd::cumsum(terms, at), result));
+}
+
+Tensor Tensor::trace() const {
+  WEFT_CHECK(dim() == 2, "trace: needs a matrix, but the shape is ", sizes());
+  return diagonal().sum();
 }
 
 Tensor Tensor::amax(IntArrayRef dims, bool keepdim) const {
@@ -149,7 +170,7 @@ Tensor Tensor::all(IntArrayRef dims, bool keepdim) const {
 Tensor Tensor::softmax(int64_t dim, optional<ScalarType> dtype) const {
   const ScalarType result = dtype.value_or(scalar_type());
   const int at = runtime::wrap_dim("softmax", dim, this->dim());
-  const Variable logits = read_logits("softmax", *this, result);
+  const Variable logits = read_floating("softmax", *this, result);
   const Variable weights = pointwise(ScalarOp::exp, less_its_max(logits, at));
   return wrap(cast(with_rule(kSoftmax, weights * (1 / sum_along(weights, at)), logits, at), result));
 }
@@ -157,7 +178,7 @@ Tensor Tensor::softmax(int64_t dim, optional<ScalarType> dtype) const {
 Tensor Tensor::log_softmax(int64_t dim, optional<ScalarType> dtype) const {
   const ScalarType result = dtype.value_or(scalar_type());
   const int at = runtime::wrap_dim("log_softmax", dim, this->dim());
-  const Variable logits = read_logits("log_softmax", *this, result);
+  const Variable logits = read_floating("log_softmax", *this, result);
   const Variable shifted = less_its_max(logits, at);
   const Variable log_total = pointwise(ScalarOp::log, sum_along(pointwise(ScalarOp::exp, shifted), at));
   return wrap(cast(with_rule(kLogSoftmax, shifted - log_total, logits, at), result));

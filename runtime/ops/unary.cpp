@@ -3,6 +3,7 @@
 
 #include "autograd/rules.hpp"
 #include "runtime/ops/elementwise.hpp"
+#include "runtime/ops/gradients.hpp"
 
 namespace weft {
 namespace {
@@ -23,11 +24,6 @@ Tensor rounded(ScalarOp op, const Tensor& input) {
   return elementwise(info(op).name.data(), Promotion::not_bool, formula, input);
 }
 
-// From the result, which the next layer stores anyway.
-constexpr CompositeRule kRelu{.saved = {.operands = 0, .result = true}, .gradient = [](const Application& at) {
-                                return zero_where(at.result <= zero_like(at.result), at.gradient);
-                              }};
-
 // With no division.
 constexpr CompositeRule kRsqrt{.saved = {.operands = 0, .result = true}, .gradient = [](const Application& at) {
                                  return at.gradient * -0.5 * (at.result * at.result * at.result);
@@ -36,9 +32,10 @@ constexpr CompositeRule kRsqrt{.saved = {.operands = 0, .result = true}, .gradie
 constexpr CompositeRule kSquare{.saved = {.operands = 1},
                                 .gradient = [](const Application& at) { return at.gradient * (at.saved[0] * 2); }};
 
-constexpr CompositeRule kFlat{.saved = {}, .gradient = [](const Application& at) {
-                                return autograd::zeros(at.gradient.dtype(), at.gradient.shape());
-                              }};
+Variable magnitude_against_infinity(ScalarOp comparison, const Variable& x) {
+  return pointwise(comparison, pointwise(ScalarOp::abs, x.detached()),
+                   autograd::constant(x.dtype(), std::numeric_limits<double>::infinity()));
+}
 
 }  // namespace
 
@@ -63,7 +60,8 @@ Tensor Tensor::trunc() const { return rounded(ScalarOp::trunc, *this); }
 
 Tensor Tensor::sign() const {
   return elementwise(
-      "sign", Promotion::any, [](const Variable& x) { return with_rule(kFlat, autograd::sign(x), x); }, *this);
+      "sign", Promotion::any, [](const Variable& x) { return runtime::with_zero_gradient(autograd::sign(x), x); },
+      *this);
 }
 
 Tensor Tensor::reciprocal() const {
@@ -82,27 +80,32 @@ Tensor Tensor::rsqrt() const {
   return elementwise("rsqrt", Promotion::to_float, formula, *this);
 }
 
-Tensor Tensor::relu() const {
-  const auto formula = [](const Variable& x) {
-    return with_rule(kRelu, pointwise(ScalarOp::max, x.detached(), zero_like(x)), x);
-  };
-  return elementwise("relu", Promotion::not_bool, formula, *this);
+Tensor Tensor::frac() const {
+  const auto formula = [](const Variable& x) { return x - pointwise(ScalarOp::trunc, x.detached()); };
+  return elementwise("frac", Promotion::only_float, formula, *this);
 }
 
 Tensor Tensor::isnan() const {
   return elementwise("isnan", Promotion::any, [](const Variable& x) { return x != x; }, *this);
 }
 
+Tensor Tensor::isinf() const {
+  const auto formula = [](const Variable& x) { return magnitude_against_infinity(ScalarOp::eq, x); };
+  return elementwise("isinf", Promotion::to_float, formula, *this);
+}
+
 Tensor Tensor::isfinite() const {
-  const auto formula = [](const Variable& x) {
-    return pointwise(ScalarOp::abs, x.detached()) <
-           autograd::constant(x.dtype(), std::numeric_limits<double>::infinity());
-  };
+  const auto formula = [](const Variable& x) { return magnitude_against_infinity(ScalarOp::lt, x); };
   return elementwise("isfinite", Promotion::to_float, formula, *this);
 }
 
 Tensor Tensor::logical_not() const {
   return elementwise("logical_not", Promotion::any, [](const Variable& x) { return x == zero_like(x); }, *this);
+}
+
+Tensor Tensor::bitwise_not() const {
+  if (dtype() == kBool) return logical_not();
+  return elementwise("bitwise_not", Promotion::only_integer, [](const Variable& x) { return ~x; }, *this);
 }
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "runtime/ops/arguments.hpp"
+#include "runtime/ops/rearrange.hpp"
 
 namespace weft {
 namespace runtime {
@@ -64,6 +65,29 @@ Tensor permuted(const Tensor& source, const Shape& order) {
                                 .offset = layout.offset});
 }
 
+// The diagonal of the square in the last two dims: every (n + 1)th element of the flattened square. No strides describe
+// that flattening, but only the steps of a view on the way are used, and never its layout.
+Tensor diagonal_of_square(const Tensor& square) {
+  const int64_t side = square.size(-1);
+  Layout layout = square.impl()->layout();
+  layout.sizes.pop_back();
+  layout.strides.pop_back();
+  layout.strides.back() += square.stride(-1);
+  const int last = trace::rank(layout.sizes) - 1;
+  const Tensor flat = reshaped(square, trace::with_extent(layout.sizes, last, side * side), layout.strides);
+  const Range range{.dim = last, .start = 0, .length = side, .step = side > 1 ? static_cast<int32_t>(side + 1) : 1};
+  return TensorImpl::make_view(flat, {.primitive = Primitive::slice, .range = range}, std::move(layout));
+}
+
+// Makes `tensor`, under every handle, the view that `view_of` gives of it.
+template <class ViewOf>
+const Tensor& become_view(const char* op, const Tensor& tensor, const ViewOf& view_of) {
+  WEFT_CHECK(!tensor.requires_grad(), op,
+             ": a tensor that requires grad cannot change its shape in place; use the form with no underscore");
+  tensor.set_data(view_of(tensor.detach()));
+  return tensor;
+}
+
 }  // namespace
 
 Tensor view_of_range(const Tensor& source, trace::Primitive primitive, const Range& range) {
@@ -72,6 +96,10 @@ Tensor view_of_range(const Tensor& source, trace::Primitive primitive, const Ran
   layout.offset += range.start * layout.strides[range.dim];
   layout.strides[range.dim] *= range.step;
   return TensorImpl::make_view(source, {.primitive = primitive, .range = range}, std::move(layout));
+}
+
+int64_t slice_position(int64_t index, int64_t extent) {
+  return std::clamp<int64_t>(index < 0 ? index + extent : index, 0, extent);
 }
 
 Tensor without_dims(const Tensor& source, trace::DimSet dims) {
@@ -162,6 +190,28 @@ Tensor Tensor::t() const {
   return transpose(0, -1);
 }
 
+Tensor Tensor::mT() const {
+  WEFT_CHECK(dim() != 1, "mT: needs a matrix or a batch of them, but the shape is ", sizes());
+  return dim() == 0 ? t() : transpose(-2, -1);
+}
+
+Tensor Tensor::movedim(int64_t source, int64_t destination) const {
+  const int from = wrap_dim("movedim", source, dim());
+  const int to = wrap_dim("movedim", destination, dim());
+  return runtime::permuted(*this, dim() == 0 ? Shape() : runtime::order_moving(trace::rank(sizes()), from, to));
+}
+
+Tensor Tensor::diagonal(int64_t offset, int64_t dim1, int64_t dim2) const {
+  const int rows = existing_dim("diagonal", dim1, *this);
+  const int columns = existing_dim("diagonal", dim2, *this);
+  WEFT_CHECK(rows != columns, "diagonal: dims ", dim1, " and ", dim2, " are the same");
+  const int64_t top = -std::clamp<int64_t>(offset, -size(rows), 0);
+  const int64_t left = std::clamp<int64_t>(offset, 0, size(columns));
+  const int64_t side = std::min(size(rows) - top, size(columns) - left);
+  const Tensor square = narrow(rows, top, side).narrow(columns, left, side);
+  return runtime::diagonal_of_square(square.movedim(std::max(rows, columns), -1).movedim(std::min(rows, columns), -2));
+}
+
 Tensor Tensor::expand(IntArrayRef shape) const {
   const int64_t lead = std::ssize(shape) - dim();
   WEFT_CHECK(lead >= 0, "expand: shape ", sizes(), " cannot be expanded to ", shape);
@@ -189,11 +239,8 @@ Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
 Tensor Tensor::slice(int64_t dim, optional<int64_t> start, optional<int64_t> end, int64_t step) const {
   const int at = existing_dim("slice", dim, *this);
   WEFT_CHECK(step > 0, "slice: the step must be positive, but it is ", step);
-  const auto position = [&](int64_t index) {
-    return std::clamp<int64_t>(index < 0 ? index + size(at) : index, 0, size(at));
-  };
-  const int64_t first = position(start.value_or(0));
-  const int64_t span = position(end.value_or(INT64_MAX)) - first;
+  const int64_t first = runtime::slice_position(start.value_or(0), size(at));
+  const int64_t span = runtime::slice_position(end.value_or(INT64_MAX), size(at)) - first;
   const int64_t length = span > 0 ? ((span - 1) / step) + 1 : 0;
   WEFT_CHECK(length <= 1 || step <= INT32_MAX, "slice: the step ", step, " is over the limit of ", INT32_MAX);
   const auto used_step = static_cast<int32_t>(length > 1 ? step : 1);
@@ -206,6 +253,26 @@ Tensor Tensor::select(int64_t dim, int64_t index) const {
   WEFT_CHECK(index >= -size(at) && index < size(at), "select: index ", index, " is out of range for dim ", dim,
              " of shape ", sizes());
   return runtime::without_dims(narrow(at, index, 1), trace::only_dim(at));
+}
+
+const Tensor& Tensor::squeeze_() const {
+  return runtime::become_view("squeeze_", *this, [](const Tensor& tensor) { return tensor.squeeze(); });
+}
+
+const Tensor& Tensor::squeeze_(IntArrayRef dims) const {
+  return runtime::become_view("squeeze_", *this, [&](const Tensor& tensor) { return tensor.squeeze(dims); });
+}
+
+const Tensor& Tensor::unsqueeze_(int64_t dim) const {
+  return runtime::become_view("unsqueeze_", *this, [&](const Tensor& tensor) { return tensor.unsqueeze(dim); });
+}
+
+const Tensor& Tensor::transpose_(int64_t dim0, int64_t dim1) const {
+  return runtime::become_view("transpose_", *this, [&](const Tensor& tensor) { return tensor.transpose(dim0, dim1); });
+}
+
+const Tensor& Tensor::t_() const {
+  return runtime::become_view("t_", *this, [](const Tensor& tensor) { return tensor.t(); });
 }
 
 }  // namespace weft

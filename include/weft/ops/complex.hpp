@@ -1,4 +1,5 @@
-// Complex numbers. They can be moved, selected, added, subtracted, summed and cast; other arithmetic on them throws.
+// Complex numbers. They can be moved, selected, added, subtracted, multiplied, divided, summed, compared for equality
+// and cast; other arithmetic on them throws.
 #pragma once
 
 #include "weft/tensor.hpp"

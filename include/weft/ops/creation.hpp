@@ -4,6 +4,7 @@
 #include <functional>
 #include <initializer_list>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "weft/tensor.hpp"
@@ -66,6 +67,14 @@ inline Tensor arange(const Scalar& start, const Scalar& end, const TensorOptions
   return arange(start, end, 1, options);
 }
 inline Tensor arange(const Scalar& end, const TensorOptions& options = {}) { return arange(0, end, 1, options); }
+/// `steps` evenly spaced numbers, both ends included.
+Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, const TensorOptions& options = {});
+
+Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options = {});
+inline Tensor eye(int64_t size, const TensorOptions& options = {}) { return eye(size, size, options); }
+
+/// Views of each vector, expanded over the grid of them all. `indexing` is "ij", or "xy" to swap the first two dims.
+std::vector<Tensor> meshgrid(TensorList tensors, std::string_view indexing = "ij");
 
 // Each random call takes its own stream at the call, so its draws do not depend on when or how they are computed.
 void manual_seed(uint64_t seed);
@@ -78,6 +87,20 @@ Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const TensorOptions
 inline Tensor randint(int64_t high, IntArrayRef shape, const TensorOptions& options = {}) {
   return randint(0, high, shape, options);
 }
+Tensor randint_like(const Tensor& input, int64_t low, int64_t high, const TensorOptions& options = {});
+inline Tensor randint_like(const Tensor& input, int64_t high, const TensorOptions& options = {}) {
+  return randint_like(input, 0, high, options);
+}
 Tensor randperm(int64_t n, const TensorOptions& options = {});
+/// There is one generator, so `generator` is always `nullopt`.
+Tensor normal(double mean, double std, IntArrayRef shape, std::nullopt_t generator = nullopt,
+              const TensorOptions& options = {});
+/// One draw for each element of `mean` and `std`, which broadcast.
+Tensor normal(const Operand& mean, const Operand& std);
+inline Tensor bernoulli(const Tensor& input) { return input.bernoulli(); }
+inline Tensor bernoulli(const Tensor& input, double p) { return input.bernoulli(p); }
+inline Tensor multinomial(const Tensor& input, int64_t num_samples, bool replacement = false) {
+  return input.multinomial(num_samples, replacement);
+}
 
 }  // namespace weft

@@ -15,6 +15,38 @@ inline Tensor mean(const Tensor& input, optional<ScalarType> dtype = nullopt) { 
 inline Tensor mean(const Tensor& input, IntArrayRef dims, bool keepdim = false, optional<ScalarType> dtype = nullopt) {
   return input.mean(dims, keepdim, dtype);
 }
+inline Tensor prod(const Tensor& input, optional<ScalarType> dtype = nullopt) { return input.prod(dtype); }
+inline Tensor prod(const Tensor& input, int64_t dim, bool keepdim = false, optional<ScalarType> dtype = nullopt) {
+  return input.prod(dim, keepdim, dtype);
+}
+inline Tensor var(const Tensor& input, bool unbiased = true) { return input.var(unbiased); }
+inline Tensor var(const Tensor& input, int dim) { return input.var(dim); }
+inline Tensor var(const Tensor& input, int64_t dim) { return input.var(dim); }
+inline Tensor var(const Tensor& input, IntArrayRef dims, bool unbiased, bool keepdim = false) {
+  return input.var(dims, unbiased, keepdim);
+}
+inline Tensor var(const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction = nullopt,
+                  bool keepdim = false) {
+  return input.var(dims, correction, keepdim);
+}
+inline Tensor std(const Tensor& input, bool unbiased = true) { return input.std(unbiased); }
+inline Tensor std(const Tensor& input, int dim) { return input.std(dim); }
+inline Tensor std(const Tensor& input, int64_t dim) { return input.std(dim); }
+inline Tensor std(const Tensor& input, IntArrayRef dims, bool unbiased, bool keepdim = false) {
+  return input.std(dims, unbiased, keepdim);
+}
+inline Tensor std(const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction = nullopt,
+                  bool keepdim = false) {
+  return input.std(dims, correction, keepdim);
+}
+inline Tensor norm(const Tensor& input, const Scalar& p = 2) { return input.norm(p); }
+inline Tensor norm(const Tensor& input, const optional<Scalar>& p, IntArrayRef dims, bool keepdim = false,
+                   optional<ScalarType> dtype = nullopt) {
+  return input.norm(p, dims, keepdim, dtype);
+}
+inline Tensor logsumexp(const Tensor& input, IntArrayRef dims, bool keepdim = false) {
+  return input.logsumexp(dims, keepdim);
+}
 inline Tensor amax(const Tensor& input, IntArrayRef dims = {}, bool keepdim = false) {
   return input.amax(dims, keepdim);
 }
@@ -39,6 +71,9 @@ inline Tensor any(const Tensor& input) { return input.any(); }
 inline Tensor any(const Tensor& input, IntArrayRef dims, bool keepdim = false) { return input.any(dims, keepdim); }
 inline Tensor all(const Tensor& input) { return input.all(); }
 inline Tensor all(const Tensor& input, IntArrayRef dims, bool keepdim = false) { return input.all(dims, keepdim); }
+inline Tensor cumsum(const Tensor& input, int64_t dim, optional<ScalarType> dtype = nullopt) {
+  return input.cumsum(dim, dtype);
+}
 inline Tensor softmax(const Tensor& input, int64_t dim, optional<ScalarType> dtype = nullopt) {
   return input.softmax(dim, dtype);
 }

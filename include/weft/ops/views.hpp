@@ -18,6 +18,12 @@ inline Tensor unsqueeze(const Tensor& input, int64_t dim) { return input.unsquee
 inline Tensor permute(const Tensor& input, IntArrayRef dims) { return input.permute(dims); }
 inline Tensor transpose(const Tensor& input, int64_t dim0, int64_t dim1) { return input.transpose(dim0, dim1); }
 inline Tensor t(const Tensor& input) { return input.t(); }
+inline Tensor movedim(const Tensor& input, int64_t source, int64_t destination) {
+  return input.movedim(source, destination);
+}
+inline Tensor diagonal(const Tensor& input, int64_t offset = 0, int64_t dim1 = 0, int64_t dim2 = 1) {
+  return input.diagonal(offset, dim1, dim2);
+}
 inline Tensor narrow(const Tensor& input, int64_t dim, int64_t start, int64_t length) {
   return input.narrow(dim, start, length);
 }
@@ -26,5 +32,16 @@ inline Tensor slice(const Tensor& input, int64_t dim = 0, optional<int64_t> star
   return input.slice(dim, start, end, step);
 }
 inline Tensor select(const Tensor& input, int64_t dim, int64_t index) { return input.select(dim, index); }
+
+inline Tensor tile(const Tensor& input, IntArrayRef repeats) { return input.tile(repeats); }
+inline Tensor flip(const Tensor& input, IntArrayRef dims) { return input.flip(dims); }
+inline Tensor roll(const Tensor& input, IntArrayRef shifts, IntArrayRef dims = {}) { return input.roll(shifts, dims); }
+inline Tensor tril(const Tensor& input, int64_t diagonal = 0) { return input.tril(diagonal); }
+inline Tensor triu(const Tensor& input, int64_t diagonal = 0) { return input.triu(diagonal); }
+inline Tensor diag(const Tensor& input, int64_t diagonal = 0) { return input.diag(diagonal); }
+
+/// `pad` holds the widths before and after the last dim, then those of the dim before it, and so on. A negative width
+/// cuts.
+Tensor constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value = 0);
 
 }  // namespace weft

@@ -1,0 +1,25 @@
+#include "runtime/ops/gradients.hpp"
+
+#include "autograd/rules.hpp"
+
+namespace weft::runtime {
+namespace {
+
+using autograd::Application;
+using autograd::Variable;
+
+constexpr autograd::CompositeRule kFlat{.saved = {}, .gradient = [](const Application& at) {
+                                          const autograd::History& operand = *at.history.operands[0].history;
+                                          return autograd::zeros(operand.op.dtype, operand.shape);
+                                        }};
+
+}  // namespace
+
+Variable with_zero_gradient(const Variable& result, const Variable& operand) {
+  if (!operand.history || !isDifferentiableType(result.dtype())) return result;
+  if (!result.history) return with_rule(kFlat, result, operand);
+  const Variable never(trace::constant(kBool, 0));
+  return with_gradient_of(result, select(never, with_rule(kFlat, zero_like(result), operand), result));
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,154 @@
+// Copies whose elements are repeated, reversed, rotated, padded or masked by position.
+#include "runtime/ops/rearrange.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "runtime/ops/arguments.hpp"
+#include "weft/ops/views.hpp"
+
+namespace weft {
+namespace runtime {
+
+Variable padded(const Variable& source, int dim, int64_t before, int64_t after, const Variable& filler) {
+  if (before == 0 && after == 0) return source;
+  const auto margin = [&](int64_t width) { return expand(filler, trace::with_extent(source.shape(), dim, width)); };
+  trace::SmallVector<Variable, 3> pieces;
+  if (before > 0) pieces.push_back(margin(before));
+  pieces.push_back(source);
+  if (after > 0) pieces.push_back(margin(after));
+  return autograd::cat({pieces.data(), pieces.size()}, dim);
+}
+
+Shape order_moving(int rank, int from, int to) {
+  Shape order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return order;
+}
+
+}  // namespace runtime
+
+namespace {
+
+using runtime::read;
+using runtime::Shape;
+using runtime::Variable;
+
+Tensor wrap_in_order_of(const Tensor& model, const Variable& elements) {
+  return runtime::TensorImpl::make(elements, runtime::memory_order(model.sizes(), {&model.impl()->layout()}));
+}
+
+Variable repeated_along(const Variable& source, int dim, int64_t times) {
+  Shape shape = source.shape();
+  shape.insert(shape.begin() + dim, 1);
+  const Variable apart = reshape(source, shape);
+  shape[dim] = times;
+  trace::check_shape("repeat", shape);
+  return reshape(expand(apart, shape), trace::with_extent(source.shape(), dim, times * source.shape()[dim]));
+}
+
+Variable rotated(const Variable& source, int dim, int64_t shift) {
+  if (source.rank() == 0 || source.shape()[dim] == 0) return source;
+  const int64_t extent = source.shape()[dim];
+  const int64_t wrapped = ((shift % extent) + extent) % extent;
+  if (wrapped == 0) return source;
+  const std::array pieces{piece(source, {.dim = dim, .start = extent - wrapped, .length = wrapped}),
+                          piece(source, {.dim = dim, .start = 0, .length = extent - wrapped})};
+  return autograd::cat(pieces, dim);
+}
+
+Tensor triangle(const char* op, bool is_lower, const Tensor& input, int64_t diagonal) {
+  WEFT_CHECK(input.dim() >= 2, op, ": needs 2 dims or more, but the shape is ", input.sizes());
+  const int64_t rows = input.size(-2);
+  const int64_t columns = input.size(-1);
+  const ScalarType dtype = rows + columns <= INT32_MAX ? kInt32 : kInt64;
+  const Variable column(trace::iota(dtype, columns));
+  const Variable edge =
+      Variable(trace::iota(dtype, {rows, 1})) + runtime::argument(std::clamp(diagonal, -rows, columns), dtype);
+  return runtime::wrap(only_where(is_lower ? column <= edge : edge <= column, read(input)));
+}
+
+}  // namespace
+
+Tensor Tensor::repeat(IntArrayRef repeats) const {
+  WEFT_CHECK(std::ssize(repeats) >= dim(), "repeat: the counts ", repeats, " are too few for shape ", sizes());
+  trace::check_shape("repeat", repeats);
+  Shape shape = trace::to_shape(sizes());
+  shape.insert(shape.begin(), repeats.size() - shape.size(), 1);
+  Variable result = autograd::reshape(read(*this), shape);
+  for (int at = result.rank() - 1; at >= 0; --at) {
+    if (repeats[at] != 1) result = repeated_along(result, at, repeats[at]);
+  }
+  return runtime::wrap(result);
+}
+
+Tensor Tensor::tile(IntArrayRef repeats) const {
+  Shape counts = trace::to_shape(repeats);
+  counts.insert(counts.begin(), std::max<int64_t>(dim() - std::ssize(repeats), 0), 1);
+  return repeat(counts);
+}
+
+Tensor Tensor::flip(IntArrayRef dims) const {
+  const trace::DimSet flipped = runtime::listed_dims("flip", dims, dim());
+  Variable result = read(*this);
+  for (int at = 0; at < dim(); ++at) {
+    if (trace::contains(flipped, at) && size(at) > 1) result = autograd::flip(result, at);
+  }
+  return wrap_in_order_of(*this, result);
+}
+
+Tensor Tensor::roll(IntArrayRef shifts, IntArrayRef dims) const {
+  WEFT_CHECK(shifts.size() == std::max<size_t>(dims.size(), 1), "roll: the shifts ", shifts, " do not match the dims ",
+             dims);
+  Variable result = read(*this);
+  if (dims.empty()) {
+    return runtime::wrap(autograd::reshape(rotated(autograd::reshape(result, numel()), 0, shifts[0]), sizes()));
+  }
+  if (numel() == 0) return clone();
+  for (size_t i = 0; i < dims.size(); ++i) {
+    result = rotated(result, runtime::existing_dim("roll", dims[i], *this), shifts[i]);
+  }
+  return runtime::wrap(result);
+}
+
+Tensor Tensor::tril(int64_t diagonal) const { return triangle("tril", true, *this, diagonal); }
+Tensor Tensor::triu(int64_t diagonal) const { return triangle("triu", false, *this, diagonal); }
+
+Tensor Tensor::diag(int64_t diagonal) const {
+  WEFT_CHECK(dim() == 1 || dim() == 2, "diag: needs a vector or a matrix, but the shape is ", sizes());
+  if (dim() == 2) return this->diagonal(diagonal).clone();
+  const int64_t before = std::max<int64_t>(diagonal, 0);
+  const int64_t after = -std::max(std::min<int64_t>(diagonal, 0), -INT64_MAX);
+  const Tensor columns = constant_pad_nd(*this, {before, after});
+  return columns.expand({columns.numel(), columns.numel()}).tril(diagonal).triu(diagonal);
+}
+
+Tensor constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value) {
+  WEFT_CHECK(pad.size() % 2 == 0 && std::ssize(pad) <= 2 * input.dim(), "constant_pad_nd: the padding ", pad,
+             " is not a pair for each of the last dims of shape ", input.sizes());
+  Variable result = read(input);
+  const Variable filler = runtime::argument(value, input.dtype());
+  for (size_t pair = 0; pair < pad.size() / 2; ++pair) {
+    const int dim = result.rank() - 1 - static_cast<int>(pair);
+    const int64_t extent = input.size(dim);
+    const int64_t before = pad[2 * pair];
+    const int64_t after = pad[(2 * pair) + 1];
+    const bool fits = before >= -extent && after >= -extent - std::min<int64_t>(before, 0);
+    WEFT_CHECK(fits, "constant_pad_nd: the padding ", pad, " cuts more than there is from shape ", input.sizes());
+    if (before < 0 || after < 0) {
+      const int64_t start = std::max<int64_t>(-before, 0);
+      result = piece(result, {.dim = dim, .start = start, .length = extent - start + std::min<int64_t>(after, 0)});
+    }
+    if (before <= 0 && after <= 0) continue;
+    runtime::check_fits("constant_pad_nd", value, input.dtype());
+    trace::check_shape("constant_pad_nd", std::max(before, after));
+    trace::check_shape("constant_pad_nd", trace::with_extent(result.shape(), dim, extent + before + after));
+    result = runtime::padded(result, dim, std::max<int64_t>(before, 0), std::max<int64_t>(after, 0), filler);
+  }
+  return runtime::wrap(result);
+}
+
+}  // namespace weft

@@ -1,0 +1,23 @@
+// What the reductions share.
+#pragma once
+
+#include "runtime/ops/arguments.hpp"
+
+namespace weft::runtime {
+
+// An empty list means every dim.
+DimSet reduced_dims(const char* op, const Tensor& input, IntArrayRef dims);
+
+// The same, for a reduction that has no result for no elements.
+DimSet nonempty_dims(const char* op, const Tensor& input, IntArrayRef dims);
+
+// How many elements go into each result.
+int64_t reduced_count(const Tensor& input, DimSet dims);
+
+// `input` as `dtype`, and then widened for arithmetic.
+Variable read_widened(const Tensor& input, ScalarType dtype);
+
+// The same, where `dtype` must be floating.
+Variable read_floating(const char* op, const Tensor& input, ScalarType dtype);
+
+}  // namespace weft::runtime

@@ -1,0 +1,143 @@
+// Random ops whose distribution comes from their arguments, and dropout.
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "runtime/ops/creation.hpp"
+#include "runtime/ops/elementwise.hpp"
+#include "runtime/ops/gradients.hpp"
+#include "runtime/ops/random.hpp"
+#include "runtime/ops/reductions.hpp"
+#include "weft/ops/creation.hpp"
+#include "weft/ops/dropout.hpp"
+
+namespace weft {
+namespace {
+
+using autograd::constant;
+using runtime::argument;
+using runtime::draw_uniform;
+using runtime::fault_where;
+using runtime::ScalarOp;
+using runtime::Shape;
+using runtime::Variable;
+
+void check_probability(const char* op, double p) {
+  WEFT_CHECK(p >= 0 && p <= 1, op, ": the probability must be from 0 to 1, but it is ", p);
+}
+
+// A mask of `shape`.
+Variable draw_successes(const char* op, IntArrayRef shape, const Operand& p) {
+  const Tensor* const tensor = p.tensor();
+  if (tensor == nullptr) {
+    check_probability(op, p.scalar().toDouble());
+    return draw_uniform(shape, kFloat32) < argument(p.scalar(), kFloat32);
+  }
+  WEFT_CHECK(trace::broadcasts_to(tensor->sizes(), shape), op, ": probabilities of shape ", tensor->sizes(),
+             " do not broadcast to ", shape);
+  const Variable chance = runtime::read_floating(op, *tensor, tensor->dtype()).detached();
+  const Variable is_valid = (zero_like(chance) <= chance) & (chance <= constant(chance.dtype(), 1));
+  return draw_uniform(shape, chance.dtype()) <
+         fault_where(~is_valid, "bernoulli: a probability is not from 0 to 1", chance);
+}
+
+// Exponentially distributed, with mean 1.
+Variable draw_waits(IntArrayRef shape, ScalarType dtype) {
+  return -pointwise(ScalarOp::log1p, -draw_uniform(shape, runtime::compute_dtype(dtype)));
+}
+
+// For each target, the first place along `dim` whose total exceeds it, by bisection. The last total exceeds them all.
+Variable first_above(const Variable& totals, int dim, const Variable& targets) {
+  const int64_t last = totals.shape()[dim] - 1;
+  Variable place = autograd::zeros(kInt64, targets.shape());
+  for (uint64_t step = std::bit_floor(static_cast<uint64_t>(last)); step > 0; step /= 2) {
+    const Variable further = pointwise(ScalarOp::min, place + static_cast<double>(step), argument(last, kInt64));
+    const Variable before = pointwise(ScalarOp::max, further - 1, zero_like(further));
+    place = select(gather(totals, dim, before) <= targets, further, place);
+  }
+  return place;
+}
+
+// Each element of a mask of `mask_shape` keeps or drops all that it broadcasts to. It multiplies, so NaN stays NaN.
+Tensor drop(const char* op, const Tensor& input, double p, bool train, IntArrayRef mask_shape) {
+  check_probability(op, p);
+  if (!train || p == 0) return input;
+  const auto formula = [&](const Variable& x) {
+    const Variable scale = argument(p == 1 ? 0 : 1 / (1 - p), x.dtype());
+    return x * zero_where(draw_successes(op, mask_shape, p), scale);
+  };
+  return runtime::elementwise(op, runtime::Promotion::only_float, formula, input);
+}
+
+}  // namespace
+
+Tensor Tensor::bernoulli() const {
+  return runtime::wrap(
+      runtime::with_zero_gradient(cast(draw_successes("bernoulli", sizes(), *this), dtype()), runtime::read(*this)));
+}
+
+Tensor Tensor::bernoulli(double p) const {
+  return runtime::make_leaf_like(*this, cast(draw_successes("bernoulli", sizes(), p), dtype()), {});
+}
+
+const Tensor& Tensor::bernoulli_(const Operand& p) const {
+  impl()->write("bernoulli_", cast(draw_successes("bernoulli_", sizes(), p), dtype()));
+  return *this;
+}
+
+const Tensor& Tensor::exponential_(double lambda) const {
+  runtime::check_floating("exponential_", dtype());
+  WEFT_CHECK(lambda > 0, "exponential_: the rate must be positive, but it is ", lambda);
+  const Variable waits = draw_waits(sizes(), dtype());
+  impl()->write("exponential_", cast(waits / argument(lambda, waits.dtype()), dtype()));
+  return *this;
+}
+
+Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
+  WEFT_CHECK(dim() == 1 || dim() == 2, "multinomial: needs a vector or a matrix, but the shape is ", sizes());
+  WEFT_CHECK(num_samples > 0 && size(-1) >= (replacement ? 1 : num_samples), "multinomial: cannot draw ", num_samples,
+             " samples from ", size(-1), " classes");
+  const int last = trace::rank(sizes()) - 1;
+  const Shape shape = trace::with_extent(sizes(), last, num_samples);
+  trace::check_shape("multinomial", shape);
+
+  Variable weights = cast(runtime::read_floating("multinomial", *this, dtype()).detached(), kFloat64);
+  const Variable zero = zero_like(weights);
+  const Variable largest = reduce(ScalarOp::max, weights, trace::only_dim(last), true);
+  const Variable is_valid =
+      (zero <= weights) & (zero < largest) & (largest < constant(kFloat64, std::numeric_limits<double>::infinity()));
+  weights = fault_where(~is_valid, "multinomial: the weights must be finite, none negative and not all zero", weights);
+
+  if (replacement) {
+    const Variable totals = autograd::cumsum(weights, last);
+    const Variable whole = piece(totals, {.dim = last, .start = size(-1) - 1, .length = 1});
+    return runtime::wrap(first_above(totals, last, draw_uniform(shape, kFloat64) * whole));
+  }
+  // A race in which each class waits for a time that is exponential, at the rate of its weight.
+  const Variable order(trace::argsort((draw_waits(sizes(), kFloat64) / weights).value, last, false));
+  return runtime::wrap(piece(order, {.dim = last, .start = 0, .length = num_samples}));
+}
+
+Tensor normal(const Operand& mean, const Operand& std) {
+  const runtime::Elementwise common("normal", runtime::Promotion::only_float, {&mean, &std});
+  const Variable centre = common(mean);
+  Variable spread = common(std).detached();
+  if (std.tensor() == nullptr) {
+    WEFT_CHECK(std.scalar().toDouble() >= 0, "normal: the standard deviation ", std.scalar(), " is negative");
+  } else {
+    spread = fault_where(~(zero_like(spread) <= spread), "normal: a standard deviation is negative", spread);
+  }
+  Shape shape = centre.shape();
+  trace::broadcast_with(shape, spread.shape());
+  const Variable draws = (runtime::draw_normal(shape, common.dtype()) * spread) + centre.detached();
+  return common.finish(runtime::with_zero_gradient(runtime::with_zero_gradient(draws, centre), common(std)));
+}
+
+Tensor dropout(const Tensor& input, double p, bool train) { return drop("dropout", input, p, train, input.sizes()); }
+
+Tensor feature_dropout(const Tensor& input, double p, bool train) {
+  WEFT_CHECK(input.dim() >= 2, "feature_dropout: needs 2 dims or more, but the shape is ", input.sizes());
+  return drop("feature_dropout", input, p, train, trace::reduced_shape(input.sizes(), ~trace::all_dims(2), true));
+}
+
+}  // namespace weft
