@@ -5,6 +5,7 @@
 
 #include "runtime/ops/arguments.hpp"
 #include "runtime/ops/rearrange.hpp"
+#include "weft/autograd.hpp"
 
 namespace weft {
 namespace runtime {
@@ -82,9 +83,16 @@ Tensor diagonal_of_square(const Tensor& square) {
 // Makes `tensor`, under every handle, the view that `view_of` gives of it.
 template <class ViewOf>
 const Tensor& become_view(const char* op, const Tensor& tensor, const ViewOf& view_of) {
-  WEFT_CHECK(!tensor.requires_grad(), op,
-             ": a tensor that requires grad cannot change its shape in place; use the form with no underscore");
-  tensor.set_data(view_of(tensor.detach()));
+  if (tensor.is_leaf() && tensor.requires_grad()) {
+    WEFT_CHECK(!GradMode::is_enabled(), op,
+               ": a leaf that requires grad can be changed in place only under NoGradGuard");
+    tensor.set_data(view_of(tensor));
+    return tensor;
+  }
+  const AutoGradMode keep_history(true);
+  const Tensor former(std::make_shared<TensorImpl>(*tensor.impl()));
+  *tensor.impl() = *view_of(former).impl();
+  if (former.retains_grad()) tensor.retain_grad();
   return tensor;
 }
 

@@ -100,8 +100,10 @@ Tensor TensorImpl::make_view(const Tensor& source, ViewStep step, Layout layout)
 
 Tensor TensorImpl::detach() const { return Tensor(make_pooled<TensorImpl>(storage_, path_, layout_, dtype_)); }
 
-// set_data() may have moved the base elsewhere, which leaves its old views on their own.
+// unsqueeze_() and its like make the base a view of its former self, which takes over its old views. set_data() may
+// have moved it elsewhere, which leaves them on their own.
 TensorImpl& TensorImpl::history_owner() {
+  if (base_ && base_->storage_ == storage_ && base_->base_) base_ = base_->base_;
   if (base_ && (base_->storage_ != storage_ || (base_->path_ && !leads_to(base_->path_.get(), path_.get())))) {
     base_.reset();
     variable_ = {};
