@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "jit/ir/interleave_rows.hpp"
 #include "jit/ir/shuffles.hpp"
 
 namespace weft::jit {
@@ -24,6 +25,9 @@ constexpr int64_t kMaxStraightSize = 512;
 // register that it needs, its copies may ask for more registers than exist.
 constexpr int64_t kLongChain = 3;
 constexpr int kMaxOverbooking = 2;
+
+// The processor overlaps the rows of a shorter body unaided.
+constexpr int64_t kMinSizeToInterleaveRows = 12;
 
 // One value for each interleaved copy of the body.
 using Copies = std::array<int32_t, kMaxCopies>;
@@ -83,15 +87,14 @@ std::map<int32_t, Record> collect_records(const Loop& loop, const std::vector<Ve
 class Unroller {
  public:
   Unroller(const Loop& loop, const std::vector<VectorInstruction>& body, const VectorTarget& target)
-      : loop_(loop),
-        body_(body),
-        records_(collect_records(loop, body)),
-        values_(body.size(), kNoCopies),
-        totals_(body.size(), kNoCopies) {
+      : loop_(loop), body_(body), records_(collect_records(loop, body)) {
     program_.fixed_columns = loop.fixed_columns <= kMaxFixedColumns ? loop.fixed_columns : 0;
     choose_lanes(target);
     choose_copies(target);
-    program_.code.reserve(body.size() * (copies_ + 2));
+    if (program_.rows_at_once > 1) body_ = interleave_rows(body, program_.rows_at_once);
+    values_.assign(body_.size(), kNoCopies);
+    totals_.assign(body_.size(), kNoCopies);
+    program_.code.reserve(body_.size() * (copies_ + 2));
   }
 
   VectorProgram run() && {
@@ -148,6 +151,9 @@ class Unroller {
     if (program_.fixed_columns == 0) return;
     const int64_t vectors = (program_.fixed_columns + program_.lanes - 1) / program_.lanes;
     is_straight_ = vectors * size <= kMaxStraightSize || program_.fixed_columns < 2 * columns_of(copies_);
+    if (vectors < copies_ && size >= kMinSizeToInterleaveRows && can_interleave_rows(loop_)) {
+      program_.rows_at_once = std::min(copies_ / static_cast<int>(vectors), kMaxRowsAtOnce);
+    }
     copies_ = static_cast<int>(std::min<int64_t>(copies_, vectors));
   }
 
@@ -347,7 +353,7 @@ class Unroller {
   }
 
   const Loop& loop_;
-  const std::vector<VectorInstruction>& body_;
+  std::vector<VectorInstruction> body_;
   std::map<int32_t, Record> records_;
   VectorProgram program_;
   Block entry_{.kind = BlockKind::entry, .instructions = {}};

@@ -10,6 +10,8 @@
 
 namespace weft::jit {
 
+inline constexpr int kMaxRowsAtOnce = 4;
+
 // A program is an entry block, then blocks that run in order for each row, then an exit block.
 enum class BlockKind : uint8_t {
   entry,
@@ -28,6 +30,7 @@ struct Block {
 struct VectorProgram {
   int lanes = 0;         // A power of two, and at least 4.
   int vector_bytes = 0;  // Of the widest value. Only one whose lanes are all equal has fewer than `lanes` of them.
+  int rows_at_once = 1;  // At most kMaxRowsAtOnce. Any that would lie past the last row repeat it.
   int64_t fixed_columns = 0;
   std::vector<VectorInstruction> code;
   std::vector<Block> blocks;

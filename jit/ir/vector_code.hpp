@@ -98,6 +98,7 @@ struct VectorInstruction {
   VectorOp combiner = VectorOp::add;
   Phase phase = Phase::entry;
   bool is_partial = false;  // Set by unroll(): only the active lanes may touch memory.
+  uint8_t row = 0;          // Set by unroll(): which of the rows that run together this is for.
   int32_t column = 0;       // Set by unroll(): the first lane's column, counted as its block counts them.
   int32_t port = -1;
   int32_t variable = kNoValue;  // Set by unroll(): an earlier value that the result replaces.

@@ -47,14 +47,15 @@ class LoopEmitter {
         case BlockKind::entry:
           emit_steps(i);
           assembler_.bind(next_row);
+          choose_rows();
           break;
         case BlockKind::row: emit_steps(i); break;
         case BlockKind::columns: emit_column_loop(i); break;
         case BlockKind::tail: emit_tail(i); break;
         case BlockKind::exit:
           ports_.advance_row();
-          assembler_.dec(kRowsLeft);
-          assembler_.jnz(next_row);
+          assembler_.sub(kRowsLeft, program_.rows_at_once);
+          assembler_.jg(next_row);
           emit_steps(i);
           break;
       }
@@ -99,6 +100,18 @@ class LoopEmitter {
     }
     assembler_.neg(columns);
     assembler_.mov(word_in_frame(frame::kNegatedTail), columns);
+  }
+
+  void choose_rows() {
+    if (program_.rows_at_once == 1) return;
+    const Gp last_row = kOffset;
+    assembler_.lea(last_row, ptr(kRowsLeft, -1));
+    for (int row = 1; row < program_.rows_at_once; ++row) {
+      assembler_.mov(kAddress, row);
+      assembler_.cmp(kAddress, last_row);
+      assembler_.cmovg(kAddress, last_row);
+      assembler_.mov(rows_ahead(row), kAddress);
+    }
   }
 
   void leave() {

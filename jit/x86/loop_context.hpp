@@ -47,8 +47,10 @@ inline constexpr int kFirstBuffer = 0;  // Lanes, on their way to scalar code.
 inline constexpr int kSecondBuffer = kZmmBytes;
 inline constexpr int kCallerStack = 2 * kZmmBytes;
 inline constexpr int kColumns = kCallerStack + 8;
-inline constexpr int kNegatedTail = kColumns + 8;  // Minus the columns in a row's last, partial vector.
+inline constexpr int kNegatedTail = kColumns + 8;    // Minus the columns in a row's last, partial vector.
+inline constexpr int kRowsAhead = kNegatedTail + 8;  // For each row that runs with the first, how far past it that is.
 inline constexpr int kSlots = 3 * kZmmBytes;
+static_assert(kRowsAhead + 8 * (kMaxRowsAtOnce - 1) <= kSlots);
 }  // namespace frame
 
 // Offsets from kPool. A vector read from n bytes before kMaskEdge has its first n bytes set, and the rest clear.
@@ -59,6 +61,8 @@ inline constexpr int kSlots = 2 * kZmmBytes;
 
 inline Mem in_frame(int offset) { return asmjit::x86::ptr(asmjit::x86::rsp, offset); }
 inline Mem word_in_frame(int offset) { return asmjit::x86::qword_ptr(asmjit::x86::rsp, offset); }
+
+inline Mem rows_ahead(int row) { return word_in_frame(frame::kRowsAhead + 8 * (row - 1)); }
 
 // The smallest register of that number that holds `bytes`.
 inline Vec vector_register(uint32_t id, int bytes) {

@@ -122,22 +122,32 @@ void PortAccess::start_first_row() {
 }
 
 void PortAccess::advance_row() {
+  const int rows = context_.program.rows_at_once;
   for (const int32_t port : ports_to_keep_) {
     if (!loop_.ports[port].moves_with_row) continue;
     const Mem stride = argument(port, offsetof(PortArgument, row_stride));
-    if (positions_[port].isReg()) {
+    if (positions_[port].isReg() && rows == 1) {
       assembler_.add(positions_[port].as<Gp>(), stride);
     } else {
-      assembler_.mov(kStride, stride);
-      assembler_.add(positions_[port].as<Mem>(), kStride);
+      assembler_.imul(kStride, stride, rows);
+      assembler_.emit(Inst::kIdAdd, positions_[port], kStride);
     }
   }
+}
+
+// For any but the first of the rows that run together, it is kOffset.
+Operand PortAccess::start_of_row(const VectorInstruction& instruction) {
+  if (instruction.row == 0) return positions_[instruction.port];
+  assembler_.mov(kOffset, rows_ahead(instruction.row));
+  assembler_.imul(kOffset, argument(instruction.port, offsetof(PortArgument, row_stride)));
+  assembler_.emit(Inst::kIdAdd, kOffset, positions_[instruction.port]);
+  return kOffset;
 }
 
 // Where the first lane is, if a column is `unit` wide. For a strided port it is kAddress, and kStride is set too.
 Mem PortAccess::first_position(const VectorInstruction& instruction, int unit, const Operand& offset) {
   const Step step = port_of(instruction).column_step;
-  const Operand& row_start = positions_[instruction.port];
+  const Operand row_start = start_of_row(instruction);
   Gp base = kAddress;
   if (step == Step::strided) {
     assembler_.mov(kStride, argument(instruction.port, offsetof(PortArgument, column_stride)));
@@ -148,8 +158,8 @@ Mem PortAccess::first_position(const VectorInstruction& instruction, int unit, c
       assembler_.imul(kAddress, kStride, instruction.column);
     }
     assembler_.emit(Inst::kIdAdd, kAddress, row_start);
-  } else if (row_start.isMem()) {
-    assembler_.mov(kAddress, row_start.as<Mem>());
+  } else if (row_start.isMem() || instruction.row > 0) {
+    assembler_.emit(Inst::kIdMov, kAddress, row_start);
   } else {
     base = row_start.as<Gp>();
   }

@@ -52,6 +52,7 @@ class PortAccess {
   };
 
   const Port& port_of(const VectorInstruction& instruction) const { return loop_.ports[instruction.port]; }
+  Operand start_of_row(const VectorInstruction& instruction);
   Mem first_position(const VectorInstruction& instruction, int unit, const Operand& offset);
   Mem first_part(const VectorInstruction& instruction);
   int part_distance(const VectorInstruction& instruction) const;

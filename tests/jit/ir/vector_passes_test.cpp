@@ -70,6 +70,22 @@ TEST(Unroll, KeepsTheColumnSumsOfNarrowRowsOutOfMemory) {
   EXPECT_EQ(count(program, BlockKind::exit, VectorOp::store), 2);
 }
 
+TEST(Unroll, InterleavesNarrowRowsOfALongBodyUnlessItAccumulates) {
+  LoopWriter writer;
+  const int32_t value = writer.compute(ScalarOp::tanh, writer.load(kFloat32));
+  writer.store(value);
+  const auto rows_at_once = [&](int64_t columns) {
+    Loop loop = writer.loop();
+    loop.fixed_columns = columns;
+    return program_of(loop).rows_at_once;
+  };
+  EXPECT_EQ(rows_at_once(8), 4);
+  EXPECT_EQ(rows_at_once(10), 2);
+  EXPECT_EQ(rows_at_once(32), 1);
+  writer.accumulate(ScalarOp::add, value, kPerColumn);
+  EXPECT_EQ(rows_at_once(8), 1);
+}
+
 // Holds `live` values at once, `rounds` times over.
 int frame_slots(int live, int rounds) {
   LoopWriter writer;

@@ -317,6 +317,23 @@ TEST_P(LoopCompiler, OverwritesWhatItHasLoaded) {
   EXPECT_THAT(values, testing::Each(7.0F));
 }
 
+TEST_P(LoopCompiler, RunsAnyCountOfNarrowRowsTogether) {
+  for (const Motion motion : kAllMotions) {
+    LoopWriter writer;
+    int32_t value = writer.load(kInt32);
+    const int32_t offset =
+        writer.compute(bit_and, writer.load(kInt64, kPerRow), writer.constant(kInt64, kGatherReach - 1));
+    const int32_t term = writer.compute(add, writer.gather(kInt32, offset, motion), writer.index(kInt32, motion));
+    for (int i = 0; i < 8; ++i) value = writer.compute(add, writer.compute(mul, value, value), term);
+    writer.reduce(add, value, kInt32);
+    writer.store(value);
+    const auto last_port = static_cast<int32_t>(writer.loop().ports.size()) - 1;
+    for (int64_t rows = 1; rows <= 9; ++rows) {
+      EXPECT_TRUE(matches_fixed(writer.loop(), {3, 8, 10, 16, 32}, {.rows = rows, .overwrites_first_port = last_port}));
+    }
+  }
+}
+
 TEST_P(LoopCompiler, CompilesOnManyThreadsAtOnce) {
   std::array<int32_t, 4> sums{};
   std::vector<std::jthread> threads;

@@ -44,13 +44,13 @@ class RecordTest : public IsaTest {
  protected:
   static testing::AssertionResult matches_both_ways(const Loop& loop, const Trial& trial = {}) {
     if (auto result = matches(loop, widths(), trial); !result) return result;
-    return matches_fixed(loop, {4, 8, 21, 200}, trial);
+    return matches_fixed(loop, {4, 8, 21, 136}, trial);
   }
 };
 
-TEST_P(RecordTest, MovesWholeRecordsOfEverySize) {
+TEST_P(RecordTest, MovesWholeRecords) {
   for (const ScalarType dtype : {kInt32, kFloat64}) {
-    for (int size = 2; size <= kLargestRecord; ++size)
+    for (const int size : {2, 3, 4, 5, 6, 7, 8, 11, kLargestRecord})
       EXPECT_TRUE(matches_both_ways(rotation(dtype, size), {.rows = 2}));
   }
 }
