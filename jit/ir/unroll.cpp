@@ -74,8 +74,10 @@ std::map<int32_t, Record> collect_records(const Loop& loop, const std::vector<Ve
   for (auto& [port, record] : records) {
     const bool is_load = body[record.members.front()].op == VectorOp::load;
     record.moved_at = is_load ? record.members.front() : record.members.back();
-    std::ranges::stable_sort(record.members, {}, [&](size_t position) { return field_at(position).index; });
+    std::ranges::sort(record.members, {},
+                      [&](size_t position) { return std::pair(field_at(position).index, position); });
     std::vector<int> fields;
+    fields.reserve(record.members.size());
     for (const size_t member : record.members) fields.push_back(field_at(member).index);
     const auto element_bytes = static_cast<int>(elementSize(loop.ports[port].dtype));
     const int size = loop.ports[port].field.record_size;

@@ -13,55 +13,75 @@ struct Origin {
 };
 
 // Instructions that are the same in every row are written once.
-std::vector<Origin> unroll_body(Loop& loop, int64_t rows) {
-  const std::vector<Instruction> body = std::exchange(loop.body, {});
-  std::vector<Origin> origins;
-  const auto append = [&](Instruction instruction, int64_t row) {
-    if (instruction.port >= 0) {
-      origins.push_back({.port = instruction.port, .row = row});
-      instruction.port = static_cast<int32_t>(origins.size()) - 1;
-    }
-    loop.body.push_back(instruction);
-    return static_cast<int32_t>(loop.body.size()) - 1;
-  };
+class BodyUnroller {
+ public:
+  BodyUnroller(Loop& loop, int64_t rows)
+      : loop_(loop),
+        rows_(rows),
+        body_(std::exchange(loop.body, {})),
+        latest_(body_.size(), kNone),
+        varies_(body_.size()) {}
 
-  std::vector<int32_t> latest(body.size(), kNone);
-  std::vector<bool> varies(body.size());
-  for (int64_t row = 0; row < rows; ++row) {
-    for (size_t i = 0; i < body.size(); ++i) {
-      Instruction instruction = body[i];
-      varies[i] = instruction.port >= 0 && loop.ports[instruction.port].moves_with_row;
-      const bool combines_rows = instruction.opcode == Opcode::accumulate && !varies[i];
-      for (int32_t& operand : instruction.operands) {
-        if (operand == kNone) continue;
-        varies[i] = varies[i] || varies[operand];
-        operand = latest[operand];
-      }
-      if (combines_rows) {
-        // The rows meet in registers, and the port is visited once.
-        int32_t& total = instruction.operands[0];
-        if (row > 0) {
-          total = append({.opcode = Opcode::compute,
-                          .op = instruction.op,
-                          .dtype = instruction.dtype,
-                          .operands = {latest[i], total, kNone}},
-                         row);
-        }
-        latest[i] = total;
-        if (row == rows - 1) append(instruction, 0);
-      } else if (row == 0 || varies[i]) {
-        latest[i] = append(instruction, row);
-      }
+  std::vector<Origin> run() && {
+    for (row_ = 0; row_ < rows_; ++row_) {
+      for (size_t i = 0; i < body_.size(); ++i) copy(i);
+    }
+    return std::move(origins_);
+  }
+
+ private:
+  void copy(size_t position) {
+    Instruction instruction = body_[position];
+    const bool port_moves = instruction.port >= 0 && loop_.ports[instruction.port].moves_with_row;
+    varies_[position] = port_moves;
+    for (int32_t& operand : instruction.operands) {
+      if (operand == kNone) continue;
+      varies_[position] = varies_[position] || varies_[operand];
+      operand = latest_[operand];
+    }
+    if (instruction.opcode == Opcode::accumulate && !port_moves) {
+      latest_[position] = add_to_total(instruction, latest_[position]);
+    } else if (row_ == 0 || varies_[position]) {
+      latest_[position] = append(instruction);
     }
   }
-  return origins;
-}
+
+  // The rows meet in registers, and only the last visits the port. Returns the total so far.
+  int32_t add_to_total(Instruction accumulation, int32_t earlier_total) {
+    int32_t& total = accumulation.operands[0];
+    if (row_ > 0) {
+      total = append({.opcode = Opcode::compute,
+                      .op = accumulation.op,
+                      .dtype = accumulation.dtype,
+                      .operands = {earlier_total, total, kNone}});
+    }
+    if (row_ == rows_ - 1) append(accumulation);
+    return total;
+  }
+
+  int32_t append(Instruction instruction) {
+    if (instruction.port >= 0) {
+      origins_.push_back({.port = instruction.port, .row = row_});
+      instruction.port = static_cast<int32_t>(origins_.size()) - 1;
+    }
+    loop_.body.push_back(instruction);
+    return static_cast<int32_t>(loop_.body.size()) - 1;
+  }
+
+  Loop& loop_;
+  int64_t rows_;
+  int64_t row_ = 0;
+  std::vector<Instruction> body_;  // As it was.
+  std::vector<int32_t> latest_;    // The latest copy of each of its instructions.
+  std::vector<bool> varies_;
+  std::vector<Origin> origins_;
+};
 
 }  // namespace
 
 void unroll_rows(LoopCall& call, Loop& loop) {
   const int row_dim = trace::rank(call.extents) - 2;
-  const std::vector<Origin> origins = unroll_body(loop, call.extents[row_dim]);
+  const std::vector<Origin> origins = BodyUnroller(loop, call.extents[row_dim]).run();
   const std::vector<Port> ports = std::exchange(loop.ports, {});
   const std::vector<LoopCall::Binding> bindings = std::exchange(call.ports, {});
   const std::vector<int64_t> outer_strides = std::exchange(call.outer_strides, {});

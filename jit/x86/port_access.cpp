@@ -268,8 +268,8 @@ Mem PortAccess::first_part(const VectorInstruction& instruction) {
   return ptr(base, kOffset, 0, displacement);
 }
 
-int PortAccess::part_distance(const VectorInstruction& instruction) const {
-  return port_of(instruction).field.record_size * kXmmBytes;
+int64_t PortAccess::part_distance(const VectorInstruction& instruction) const {
+  return port_of(instruction).field.record_size * int64_t{kXmmBytes};
 }
 
 void PortAccess::load_parts(const VectorInstruction& instruction, const Vec& result) {

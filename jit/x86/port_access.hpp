@@ -55,7 +55,7 @@ class PortAccess {
   Operand start_of_row(const VectorInstruction& instruction);
   Mem first_position(const VectorInstruction& instruction, int unit, const Operand& offset);
   Mem first_part(const VectorInstruction& instruction);
-  int part_distance(const VectorInstruction& instruction) const;
+  int64_t part_distance(const VectorInstruction& instruction) const;
   void broadcast_address_register(const Vec& result, ScalarType type);
   void load_one(const Mem& address, ScalarType dtype, const Vec& result);
 
