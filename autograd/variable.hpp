@@ -74,6 +74,7 @@ inline Variable operator<=(const Variable& a, const Variable& b) { return pointw
 inline Variable operator&(const Variable& a, const Variable& b) { return pointwise(ScalarOp::bit_and, a, b); }
 inline Variable operator|(const Variable& a, const Variable& b) { return pointwise(ScalarOp::bit_or, a, b); }
 inline Variable operator~(const Variable& a) { return pointwise(ScalarOp::bit_not, a); }
+inline Variable is_nan(const Variable& a) { return pointwise(ScalarOp::ne, a, a); }
 
 inline Variable zero_like(const Variable& like) { return constant(like.dtype(), 0); }
 inline Variable zero_where(const Variable& mask, const Variable& value) {

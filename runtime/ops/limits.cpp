@@ -91,7 +91,7 @@ Tensor Tensor::nan_to_num(optional<double> nan, optional<double> posinf, optiona
     const Variable for_infinity =
         autograd::select(zero_like(x) < x, number(posinf.value_or(largest)), number(neginf.value_or(-largest)));
     return autograd::select(pointwise(ScalarOp::abs, x.detached()) < infinity, x,
-                            autograd::select(x == x, for_infinity, number(nan.value_or(0))));
+                            autograd::select(is_nan(x), number(nan.value_or(0)), for_infinity));
   };
   return elementwise("nan_to_num", Promotion::any, formula, *this);
 }

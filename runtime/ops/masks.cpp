@@ -1,4 +1,6 @@
 // Comparisons, logic, and ops that take masks.
+#include <limits>
+
 #include "runtime/ops/complex_arithmetic.hpp"
 #include "runtime/ops/elementwise.hpp"
 #include "weft/ops/pointwise.hpp"
@@ -89,9 +91,9 @@ Tensor Tensor::isclose(const Tensor& other, double rtol, double atol, bool equal
     const Variable error = pointwise(ScalarOp::abs, a - b);
     const Variable allowed =
         runtime::argument(atol, a.dtype()) + (runtime::argument(rtol, a.dtype()) * pointwise(ScalarOp::abs, b));
-    const Variable is_finite = error - error == zero_like(error);
+    const Variable is_finite = error < autograd::constant(a.dtype(), std::numeric_limits<double>::infinity());
     const Variable is_close = (a == b) | (is_finite & (error <= allowed));
-    return equal_nan ? is_close | ((a != a) & (b != b)) : is_close;
+    return equal_nan ? is_close | (is_nan(a) & is_nan(b)) : is_close;
   };
   return elementwise("isclose", Promotion::to_float, formula, detach(), other.detach());
 }

@@ -55,7 +55,7 @@ Tensor extreme(const char* name, ScalarOp op, const Tensor& input, IntArrayRef d
 // The first place of the extreme, or of a NaN: along one dim, or in row-major order over all. It keeps the dims.
 Variable place_of_extreme(ScalarOp op, const Tensor& input, DimSet dims) {
   const Variable values = read_widened(input, input.dtype()).detached();
-  const Variable is_extreme = (values == reduce(op, values, dims, true)) | (values != values);
+  const Variable is_extreme = (values == reduce(op, values, dims, true)) | is_nan(values);
   const int64_t count = reduced_count(input, dims);
   const ScalarType dtype = count <= INT32_MAX ? kInt32 : kInt64;
   const Variable places(trace::iota(dtype, trace::reduced_shape(input.sizes(), ~dims, true)));

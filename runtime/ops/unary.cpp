@@ -86,7 +86,7 @@ Tensor Tensor::frac() const {
 }
 
 Tensor Tensor::isnan() const {
-  return elementwise("isnan", Promotion::any, [](const Variable& x) { return x != x; }, *this);
+  return elementwise("isnan", Promotion::any, [](const Variable& x) { return is_nan(x); }, *this);
 }
 
 Tensor Tensor::isinf() const {

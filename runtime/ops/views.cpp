@@ -82,18 +82,17 @@ Tensor diagonal_of_square(const Tensor& square) {
 
 // Makes `tensor`, under every handle, the view that `view_of` gives of it.
 template <class ViewOf>
-const Tensor& become_view(const char* op, const Tensor& tensor, const ViewOf& view_of) {
+void become_view(const char* op, const Tensor& tensor, const ViewOf& view_of) {
   if (tensor.is_leaf() && tensor.requires_grad()) {
     WEFT_CHECK(!GradMode::is_enabled(), op,
                ": a leaf that requires grad can be changed in place only under NoGradGuard");
     tensor.set_data(view_of(tensor));
-    return tensor;
+    return;
   }
   const AutoGradMode keep_history(true);
   const Tensor former(std::make_shared<TensorImpl>(*tensor.impl()));
   *tensor.impl() = *view_of(former).impl();
   if (former.retains_grad()) tensor.retain_grad();
-  return tensor;
 }
 
 }  // namespace
@@ -264,23 +263,28 @@ Tensor Tensor::select(int64_t dim, int64_t index) const {
 }
 
 const Tensor& Tensor::squeeze_() const {
-  return runtime::become_view("squeeze_", *this, [](const Tensor& tensor) { return tensor.squeeze(); });
+  runtime::become_view("squeeze_", *this, [](const Tensor& tensor) { return tensor.squeeze(); });
+  return *this;
 }
 
 const Tensor& Tensor::squeeze_(IntArrayRef dims) const {
-  return runtime::become_view("squeeze_", *this, [&](const Tensor& tensor) { return tensor.squeeze(dims); });
+  runtime::become_view("squeeze_", *this, [&](const Tensor& tensor) { return tensor.squeeze(dims); });
+  return *this;
 }
 
 const Tensor& Tensor::unsqueeze_(int64_t dim) const {
-  return runtime::become_view("unsqueeze_", *this, [&](const Tensor& tensor) { return tensor.unsqueeze(dim); });
+  runtime::become_view("unsqueeze_", *this, [&](const Tensor& tensor) { return tensor.unsqueeze(dim); });
+  return *this;
 }
 
 const Tensor& Tensor::transpose_(int64_t dim0, int64_t dim1) const {
-  return runtime::become_view("transpose_", *this, [&](const Tensor& tensor) { return tensor.transpose(dim0, dim1); });
+  runtime::become_view("transpose_", *this, [&](const Tensor& tensor) { return tensor.transpose(dim0, dim1); });
+  return *this;
 }
 
 const Tensor& Tensor::t_() const {
-  return runtime::become_view("t_", *this, [](const Tensor& tensor) { return tensor.t(); });
+  runtime::become_view("t_", *this, [](const Tensor& tensor) { return tensor.t(); });
+  return *this;
 }
 
 }  // namespace weft
