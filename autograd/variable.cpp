@@ -64,7 +64,7 @@ Variable constant(ScalarType dtype, double number) {
   return Variable(trace::constant(dtype, constant_bits(toRealValueType(dtype), number)));
 }
 
-Variable zeros(ScalarType dtype, IntArrayRef shape) { return Variable(trace::zeros(dtype, shape)); }
+Variable zeros(ScalarType dtype, IntArrayRef shape) { return Variable(trace::zero_filled(dtype, shape)); }
 
 Variable cast(const Variable& source, ScalarType dtype) {
   return attach_unless_same(trace::cast(source.value, dtype), source);

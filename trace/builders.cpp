@@ -66,7 +66,7 @@ Value constant(ScalarType dtype, uint64_t bits) {
   return record({.primitive = Primitive::constant, .dtype = dtype, .detail = static_cast<int64_t>(bits)}, {});
 }
 
-Value zeros(ScalarType dtype, IntArrayRef shape) { return expand(constant(dtype, 0), shape); }
+Value zero_filled(ScalarType dtype, IntArrayRef shape) { return expand(constant(dtype, 0), shape); }
 
 Value iota(ScalarType dtype, IntArrayRef shape) {
   return record({.primitive = Primitive::iota, .dtype = dtype}, shape);

@@ -17,7 +17,7 @@ struct Region {
 Value input(ScalarType dtype, IntArrayRef shape, Data data);
 Value scalar(ScalarType dtype, uint64_t bits);
 Value constant(ScalarType dtype, uint64_t bits);
-Value zeros(ScalarType dtype, IntArrayRef shape);
+Value zero_filled(ScalarType dtype, IntArrayRef shape);
 Value iota(ScalarType dtype, IntArrayRef shape);
 
 Value cast(const Value& source, ScalarType dtype);

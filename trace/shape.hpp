@@ -1,25 +1,13 @@
 // Shapes, strides and sets of dims.
 #pragma once
 
-// GCC 12 takes the branch that copies a heap block for one that overruns the inline storage.
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wstringop-overread"
-#include <boost/container/small_vector.hpp>
-#pragma GCC diagnostic pop
-#else
-#include <boost/container/small_vector.hpp>
-#endif
-
 #include <cstdint>
 #include <string_view>
 
+#include "trace/small_vector.hpp"
 #include "weft/array_ref.hpp"
 
 namespace weft::trace {
-
-template <class T, size_t kInline>
-using SmallVector = boost::container::small_vector<T, kInline>;
 
 // Also used for strides, and for lists of dims.
 using Shape = SmallVector<int64_t, 4>;

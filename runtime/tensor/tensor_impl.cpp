@@ -114,7 +114,7 @@ TensorImpl& TensorImpl::history_owner() {
 // Reachable memory is copied when it is read, and only the region read. So a history on it is built on a stand-in.
 Value TensorImpl::whole_value() const {
   const ReachableMemory* const memory = storage_->reachable.get();
-  return memory == nullptr ? storage_->value : trace::zeros(memory->dtype, memory->shape);
+  return memory == nullptr ? storage_->value : trace::zero_filled(memory->dtype, memory->shape);
 }
 
 Variable TensorImpl::read(bool with_history) {
@@ -152,7 +152,7 @@ Ref<autograd::History> TensorImpl::history() {
 
 Variable TensorImpl::view_source() {
   if (!storage_->reachable) return read_locked(true);
-  return Variable(trace::zeros(dtype_, layout_.sizes), current_history());
+  return Variable(trace::zero_filled(dtype_, layout_.sizes), current_history());
 }
 
 Variable TensorImpl::read_locked(bool with_history) {
@@ -186,7 +186,7 @@ bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
 void TensorImpl::record_write(const Variable& variable, Write kind) {
   TensorImpl& owner = history_owner();
   const Ref<autograd::History>& previous = owner.variable_.history;
-  const Variable base(trace::zeros(owner.dtype_, owner.layout_.sizes), previous);
+  const Variable base(trace::zero_filled(owner.dtype_, owner.layout_.sizes), previous);
   const Variable changed = write_through(steps_between(owner.path_.get(), path_.get()), base, variable);
   // Where only a part is written, the new history leads to the previous one already.
   const bool is_whole =
