@@ -2,7 +2,8 @@
 
 #include <boost/container_hash/hash.hpp>
 #include <cstdlib>
-#include <unordered_map>
+
+#include "jit/id_table.hpp"
 
 namespace weft::jit {
 namespace {
@@ -36,7 +37,8 @@ bool has_contiguous_rows(IntArrayRef shape, const Access& access) {
 
 class DemandFinder {
  public:
-  DemandFinder(const Graph& graph, const Options& options) : graph_(graph), fuses_(options.uses(Pass::fuse)) {
+  DemandFinder(const Graph& graph, const Options& options)
+      : graph_(graph), fuses_(options.uses(Pass::fuse)), by_hash_(graph.size()) {
     result_.nodes.resize(graph.size());
     result_.buffers.push_back({.kind = BufferKind::scalars});
   }
@@ -88,16 +90,18 @@ class DemandFinder {
   DemandId demand(NodeId id, View view, bool needs_memory) {
     size_t hash = hash_value(view);
     boost::hash_combine(hash, id);
-    const auto [first, last] = by_hash_.equal_range(hash);
-    for (auto match = first; match != last; ++match) {
-      const auto [node, known] = match->second;
+    const auto fresh = static_cast<DemandId>(result_.demands.size());
+    const DemandId found = by_hash_.find_or_add(hash, fresh, [&](DemandId known) {
       const Demand& other = result_.demands[known];
-      if (node == id && other.needs_memory == needs_memory && other.view == view) return known;
-    }
+      return other.node == id && other.needs_memory == needs_memory && other.view == view;
+    });
+    return found == fresh ? add_demand({.node = id, .view = std::move(view), .needs_memory = needs_memory}) : found;
+  }
+
+  DemandId add_demand(Demand demand) {
     const auto added = static_cast<DemandId>(result_.demands.size());
-    result_.demands.push_back({.view = std::move(view), .needs_memory = needs_memory});
-    by_hash_.emplace(hash, std::pair(id, added));
-    use(id).demands.push_back(added);
+    use(demand.node).demands.push_back(added);
+    result_.demands.push_back(std::move(demand));
     return added;
   }
 
@@ -119,14 +123,14 @@ class DemandFinder {
     const GraphNode& node = graph_[id];
     if (node.op.primitive == Primitive::input) {
       const BufferId buffer = add_buffer(BufferKind::input, node.op.detail, node, graph_.input_expires[node.op.detail]);
-      use(id).home = {.location = {.buffer = buffer, .access = dense_access(node.shape)}};
+      settle_in(id, buffer);
     } else {
       choose_home(id);
     }
     if (!use(id).placements.empty()) use(id).whole = demand_each_element(id);
 
     if (node.op.primitive == Primitive::cat) {
-      place_pieces(id, use(id).home.value().location);
+      place_pieces(id, use(id).home->location);
     } else if (node.op.primitive == Primitive::reduce) {
       use(id).operands = {demand_each_element(node.operands[0])};
     } else {
@@ -154,14 +158,10 @@ class DemandFinder {
 
     // Consumers that want the elements in this same order share the registers, unless fusion is off.
     const bool shares = fuses_ || is_free(id);
-    use(id).whole = shares ? demand_each_element(id) : add_private_demand(id);
+    use(id).whole =
+        shares ? demand_each_element(id) : add_demand({.node = id, .view = squeezed(view_of_all(graph_[id].shape))});
     try_to_compute(id, use(id).whole);
     if (std::ranges::any_of(use(id).demands, is_loaded)) choose_home(id);
-  }
-
-  DemandId add_private_demand(NodeId id) {
-    result_.demands.push_back({.view = squeezed(view_of_all(graph_[id].shape))});
-    return use(id).demands.emplace_back(static_cast<DemandId>(result_.demands.size()) - 1);
   }
 
   bool is_free(NodeId id) { return use(id).is_uniform || info(graph_[id].op.primitive).cost == trace::Cost::free; }
@@ -267,17 +267,22 @@ class DemandFinder {
 
   // ---- Homes ----
 
+  void settle_in(NodeId id, BufferId buffer) {
+    use(id).home = std::make_unique<Placement>(
+        Placement{.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}});
+  }
+
   // A place where the value must go anyway, if one will do. Otherwise a buffer of its own.
   void choose_home(NodeId id) {
     std::vector<Placement>& placements = use(id).placements;
     const auto chosen =
         std::ranges::find_if(placements, [&](const Placement& each) { return can_be_home(id, each.location.access); });
     if (chosen != placements.end()) {
-      use(id).home = std::move(*chosen);
+      use(id).home = std::make_unique<Placement>(std::move(*chosen));
       placements.erase(chosen);
     } else {
       const BufferId buffer = add_temporary(result_.buffers, bytes_of(graph_[id]));
-      use(id).home = {.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}};
+      settle_in(id, buffer);
     }
   }
 
@@ -297,7 +302,7 @@ class DemandFinder {
   const Graph& graph_;
   bool fuses_;
   Demands result_;
-  std::unordered_multimap<size_t, std::pair<NodeId, DemandId>> by_hash_;
+  IdTable by_hash_;
 };
 
 }  // namespace

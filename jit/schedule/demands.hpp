@@ -3,12 +3,12 @@
 // A view passes both on to its source. So does a pointwise op, unless that would compute an element twice.
 #pragma once
 
-#include <deque>
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "jit/options.hpp"
 #include "jit/schedule/terms.hpp"
+#include "jit/stable_vector.hpp"
 #include "trace/graph.hpp"
 
 namespace weft::jit {
@@ -16,6 +16,7 @@ namespace weft::jit {
 using DemandId = int32_t;
 
 struct Demand {
+  trace::NodeId node = 0;
   View view;
   bool needs_memory = false;  // Its consumer reads an array, and cannot take values in registers.
   bool is_computed = false;   // From `operands`. Otherwise it is loaded from the node's home.
@@ -30,7 +31,7 @@ struct Placement {
 struct NodeUse {
   SmallVector<DemandId, 2> demands;
   std::vector<Placement> placements;  // Besides the home.
-  std::optional<Placement> home;      // Where the value is stored, if anything loads it.
+  std::unique_ptr<Placement> home;    // Where the value is stored, if anything loads it.
   DemandId whole = kNone;             // The demand for each element in order, which placements are written from.
   SmallVector<DemandId, 2> operands;  // What a reduction, product or routine asks of its operands.
   bool is_uniform = false;
@@ -38,7 +39,7 @@ struct NodeUse {
 
 struct Demands {
   std::vector<Buffer> buffers;  // The scalars come first.
-  std::deque<Demand> demands;
+  StableVector<Demand> demands;
   std::vector<NodeUse> nodes;
 };
 

@@ -1,9 +1,12 @@
 #include "jit/schedule/groups.hpp"
 
+// This comes first, or the graph headers' `get` would hide the one that it calls.
+#include <boost/pending/disjoint_sets.hpp>
+
 #include <algorithm>
-#include <boost/graph/adjacency_list.hpp>
-#include <boost/graph/connected_components.hpp>
+#include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/topological_sort.hpp>
+#include <boost/range/iterator_range.hpp>
 #include <limits>
 #include <map>
 #include <numeric>
@@ -19,8 +22,8 @@ struct Dependency {
   bool through_memory = false;
 };
 
-using Affinity = boost::adjacency_list<boost::vecS, boost::vecS, boost::undirectedS>;
-using Dependencies = boost::adjacency_list<boost::vecS, boost::vecS, boost::directedS, boost::no_property, Dependency>;
+using DisjointSets = boost::disjoint_sets_with_storage<>;
+using Dependencies = boost::compressed_sparse_row_graph<boost::directedS, boost::no_property, Dependency>;
 
 bool is_loop_term(const Term& term) { return term.kind <= TermKind::reduce && !term.is_floating(); }
 
@@ -59,15 +62,23 @@ std::optional<std::pair<BufferId, int64_t>> narrow_row_of(const Term& term) {
 
 // Terms of one level share a loop if one feeds the other, or if they touch the same memory. Unrelated work stays
 // apart, so that like pieces have equal loops, and are compiled once.
-std::vector<int32_t> connect(const std::vector<Term>& terms, const Options& options) {
+DisjointSets connect(const std::vector<Term>& terms, const Options& options) {
   const bool joins_neighbours = options.uses(Pass::fuse) && options.uses(Pass::horizontal);
   const std::vector<int32_t> level = assign_levels(terms);
-  Affinity affinity(terms.size());
-  std::map<std::pair<TermId, int32_t>, TermId> first_reader;
+  DisjointSets components(terms.size());
+  std::vector<SmallVector<TermId, 1>> readers(terms.size());  // By load: one for each level.
   std::map<std::tuple<std::pair<BufferId, int64_t>, int32_t, Shape>, TermId> first_in_row;
+  const auto join_readers = [&](SmallVector<TermId, 1>& known, TermId id) {
+    // Readers come in nearly rising levels, so only the latest few are worth a look.
+    constexpr size_t kRemembered = 8;
+    const auto peer = std::ranges::find(known, level[id], [&](TermId reader) { return level[reader]; });
+    if (peer != known.end()) return components.union_set(*peer, id);
+    if (known.size() == kRemembered) known.erase(known.begin());
+    known.push_back(id);
+  };
   const auto join_row = [&](const Term& piece, TermId id) {
     const auto row = joins_neighbours ? narrow_row_of(piece) : std::nullopt;
-    if (row) add_edge(first_in_row.try_emplace({*row, level[id], piece.domain}, id).first->second, id, affinity);
+    if (row) components.union_set(first_in_row.try_emplace({*row, level[id], piece.domain}, id).first->second, id);
   };
 
   for (TermId id = 0; id < std::ssize(terms); ++id) {
@@ -75,25 +86,23 @@ std::vector<int32_t> connect(const std::vector<Term>& terms, const Options& opti
     join_row(terms[id], id);
     for (const TermId operand : terms[id].operands) {
       if (!terms[operand].is_floating()) {
-        if (level[operand] == level[id]) add_edge(operand, id, affinity);
+        if (level[operand] == level[id]) components.union_set(operand, id);
       } else if (joins_neighbours && reads_each_element_once(terms[operand])) {
-        add_edge(first_reader.try_emplace({operand, level[id]}, id).first->second, id, affinity);
+        join_readers(readers[operand], id);
         join_row(terms[operand], id);
       }
     }
   }
-  std::vector<int32_t> component(terms.size());
-  boost::connected_components(affinity, component.data());
-  return component;
+  return components;
 }
 
 Groups first_groups(const std::vector<Term>& terms, const Options& options) {
-  const std::vector<int32_t> component = connect(terms, options);
+  DisjointSets components = connect(terms, options);
   Groups groups{.members = {}, .group_of = std::vector<int32_t>(terms.size(), kNone)};
   std::vector<int32_t> open_group(terms.size(), kNone);
   for (TermId id = 0; id < std::ssize(terms); ++id) {
     if (terms[id].is_floating()) continue;
-    int32_t& group = open_group[component[id]];
+    int32_t& group = open_group[components.find_set(id)];
     if (group == kNone || groups.members[group].size() == kLongestBody) {
       group = static_cast<int32_t>(groups.members.size());
       groups.members.emplace_back();
@@ -105,12 +114,17 @@ Groups first_groups(const std::vector<Term>& terms, const Options& options) {
 }
 
 Dependencies find_dependencies(const std::vector<Term>& terms, const Groups& groups) {
-  Dependencies graph(groups.members.size());
+  std::vector<std::pair<int32_t, int32_t>> edges;
+  std::vector<Dependency> kinds;
+  const auto depend = [&](int32_t source, int32_t user, Dependency kind) {
+    edges.emplace_back(source, user);
+    kinds.push_back(kind);
+  };
   for (TermId id = 0; id < std::ssize(terms); ++id) {
     const int32_t group = groups.group_of[id];
     if (group == kNone) continue;
     const auto wait_for_writes = [&](const Term& reader) {
-      for (const TermId write : reader.after) add_edge(groups.group_of[write], group, {.through_memory = true}, graph);
+      for (const TermId write : reader.after) depend(groups.group_of[write], group, {.through_memory = true});
     };
     wait_for_writes(terms[id]);
     for (const TermId operand : terms[id].operands) {
@@ -118,11 +132,11 @@ Dependencies find_dependencies(const std::vector<Term>& terms, const Groups& gro
       if (source == kNone) {
         wait_for_writes(terms[operand]);
       } else if (source != group) {
-        add_edge(source, group, {.through_memory = false}, graph);
+        depend(source, group, {.through_memory = false});
       }
     }
   }
-  return graph;
+  return {boost::edges_are_unsorted_multi_pass, edges.begin(), edges.end(), kinds.begin(), groups.members.size()};
 }
 
 // Levels can part a loop from the one that it feeds, as when a gradient waits for a scalar and the loss does not.
@@ -161,7 +175,7 @@ class Merger {
   void visit(int32_t group) {
     int32_t highest = kNone;
     bool can_join = false;
-    for (const auto edge : boost::make_iterator_range(out_edges(group, graph_))) {
+    for (const auto edge : boost::make_iterator_range(out_edges(static_cast<size_t>(group), graph_))) {
       const int32_t user = owner_[target(edge, graph_)];
       if (highest == kNone || height_[user] > height_[highest]) {
         highest = user;

@@ -33,6 +33,7 @@ class Lowering {
       : graph_(graph), plan_(std::move(demands)), term_of_(plan_.demands.size(), kNone), piece_writes_(graph.size()) {}
 
   Program run() && {
+    terms_.reserve(plan_.demands.size() + graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) visit(id);
     return {.buffers = std::move(plan_.buffers), .terms = std::move(terms_)};
   }

@@ -17,6 +17,8 @@ constexpr int64_t kLargestChainedWeight = int64_t{384} << 10;
 // With fewer rows than this, packing b costs about as much as using it.
 constexpr int64_t kFewestRowsToPackFor = 16;
 
+constexpr size_t kUsualOperands = 4;
+
 class StageBuilder {
  public:
   StageBuilder(Program program, const Groups& groups, const Options& options)
@@ -26,6 +28,7 @@ class StageBuilder {
 
   Schedule run() && {
     find_crossings();
+    schedule_.stages.reserve(groups_.members.size());
     for (const std::vector<TermId>& members : groups_.members) {
       const Term& first = terms_[members.front()];
       switch (first.kind) {
@@ -88,6 +91,8 @@ class StageBuilder {
 
   Stage loop(const std::vector<TermId>& members) {
     Stage stage{.extents = terms_[members.front()].domain};
+    stage.body.reserve(2 * members.size());
+    stage.operands.reserve(kUsualOperands);
     for (const TermId id : members) {
       const int32_t value = emit(stage, id);
       const auto crossing = crossings_.find(id);

@@ -28,7 +28,7 @@ bool is_transpose(const GraphNode& node) {
 class ProductMerger {
  public:
   explicit ProductMerger(const Graph& graph)
-      : graph_(graph), uses_(graph.size()), made_(graph.size()), sums_(graph.size()) {
+      : graph_(graph), out_(graph.size(), 0), uses_(graph.size()), made_(graph.size()), sums_(graph.size()) {
     for (const GraphNode& node : graph.nodes) {
       for (const NodeId operand : node.operands) ++uses_[operand];
     }
@@ -115,7 +115,7 @@ class ProductMerger {
   NodeId transpose(NodeId matrices) { return out_.permute(matrices, transposing_order(rank(out_[matrices].shape))); }
 
   const Graph& graph_;
-  Rewriter out_{0};
+  Rewriter out_;
   std::vector<int32_t> uses_;
   std::vector<NodeId> made_;
   std::vector<std::vector<Factors>> sums_;

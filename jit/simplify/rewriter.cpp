@@ -43,16 +43,13 @@ std::optional<int> reshaped_dim(IntArrayRef source, int dim, IntArrayRef shape) 
 }  // namespace
 
 std::pair<NodeId, bool> Rewriter::intern(GraphNode node) {
-  const size_t hash = hash_of(node);
-  const auto [first, last] = by_hash_.equal_range(hash);
-  for (auto match = first; match != last; ++match) {
-    if (nodes_[match->second] == node) return {match->second, false};
+  const auto fresh = static_cast<NodeId>(cuts_.size());
+  const NodeId id = by_hash_.find_or_add(hash_of(node), fresh, [&](NodeId known) { return nodes_[known] == node; });
+  if (id == fresh) {
+    nodes_.push_back(std::move(node));
+    cuts_.emplace_back();
   }
-  const auto id = static_cast<NodeId>(nodes_.size());
-  nodes_.push_back(std::move(node));
-  cuts_.emplace_back();
-  by_hash_.emplace(hash, id);
-  return {id, true};
+  return {id, id == fresh};
 }
 
 void Rewriter::set_cut(NodeId id, int dim, NodeIds pieces) {
@@ -63,7 +60,7 @@ void Rewriter::set_cut(NodeId id, int dim, NodeIds pieces) {
     cut.cells += inner != nullptr ? inner->cells : 1;
     if (inner != nullptr) cut.depth = std::max(cut.depth, inner->depth + 1);
   }
-  if (cut.depth <= kMaxDepth) cuts_[id] = std::move(cut);
+  if (cut.depth <= kMaxDepth) cuts_[id] = std::make_unique<const Cut>(std::move(cut));
 }
 
 bool Rewriter::spend(int64_t nodes) {
@@ -339,6 +336,7 @@ trace::Graph Rewriter::finish(trace::Graph interface, const std::vector<NodeId>&
   constexpr NodeId kUnlisted = -1;
   trace::Graph graph = std::move(interface);
   graph.nodes.clear();
+  graph.nodes.reserve(nodes_.size());
   std::vector<NodeId> renumbered(nodes_.size(), kUnlisted);
   std::vector<std::pair<NodeId, size_t>> stack;
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -5,11 +5,12 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
+#include "jit/id_table.hpp"
+#include "jit/stable_vector.hpp"
 #include "trace/graph.hpp"
 #include "trace/range.hpp"
 
@@ -26,7 +27,7 @@ using trace::Shape;
 class Rewriter {
  public:
   // Cutting may make about `cut_budget` extra nodes, which keeps planning linear. With 0, nothing is cut.
-  explicit Rewriter(int64_t cut_budget) : cut_budget_(cut_budget) {}
+  Rewriter(size_t expected_nodes, int64_t cut_budget) : cut_budget_(cut_budget), by_hash_(expected_nodes) {}
 
   // References stay valid while nodes are added.
   const GraphNode& operator[](NodeId id) const { return nodes_[id]; }
@@ -60,7 +61,7 @@ class Rewriter {
 
   // The node's id, and whether it is new.
   std::pair<NodeId, bool> intern(GraphNode node);
-  const Cut* cut_of(NodeId id) const { return cuts_[id] ? &*cuts_[id] : nullptr; }
+  const Cut* cut_of(NodeId id) const { return cuts_[id].get(); }
   void set_cut(NodeId id, int dim, NodeIds pieces);
   bool spend(int64_t nodes);
   bool is_worth_cutting(IntArrayRef shape, int64_t cells);
@@ -73,9 +74,9 @@ class Rewriter {
   void append_piece(NodeIds& pieces, NodeId next, int dim);
 
   int64_t cut_budget_;
-  std::deque<GraphNode> nodes_;
-  std::deque<std::optional<Cut>> cuts_;
-  std::unordered_multimap<size_t, NodeId> by_hash_;
+  StableVector<GraphNode> nodes_;
+  std::vector<std::unique_ptr<const Cut>> cuts_;
+  IdTable by_hash_;
 };
 
 }  // namespace weft::jit

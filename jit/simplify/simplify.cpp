@@ -35,7 +35,7 @@ std::vector<bool> find_live_nodes(const Graph& trace) {
 class Simplifier {
  public:
   Simplifier(const Graph& trace, const Arguments& arguments, const Options& options)
-      : trace_(trace), arguments_(arguments), out_(cut_budget(trace, options)) {}
+      : trace_(trace), arguments_(arguments), out_(trace.size(), cut_budget(trace, options)) {}
 
   Simplified run() && {
     const std::vector<bool> is_live = find_live_nodes(trace_);
