@@ -9,7 +9,8 @@
 
 namespace weft {
 
-void eval(TensorList tensors) {
+template <>
+void eval(const std::vector<Tensor>& tensors) {
   std::vector<trace::Value> values;
   for (const Tensor& tensor : tensors) {
     if (!tensor.defined()) continue;

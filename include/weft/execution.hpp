@@ -2,13 +2,18 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "weft/tensor.hpp"
 
 namespace weft {
 
 /// Computes these tensors now, in one plan. Undefined ones are skipped.
-void eval(TensorList tensors);
+/// It is a template only so that a program's own `eval` of this signature is preferred, rather than ambiguous.
+template <class = void>
+void eval(const std::vector<Tensor>& tensors);
+template <>
+void eval(const std::vector<Tensor>& tensors);
 
 /// Computes this thread's pending writes, gradients and one-element results, so that the next step's trace is the
 /// same as this one's. It runs ordered external ops too. Optimizers call it. It is never needed for correctness.

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <utility>
 
-#include "kernels/memory.hpp"
+#include "runtime/evaluation/budget.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/evaluation/faults.hpp"
@@ -19,32 +19,7 @@ namespace {
 using trace::Value;
 using StorageList = std::vector<std::weak_ptr<Storage>>;
 
-// How far this thread's live nodes, and the process's tensor memory, may grow before pending work must run.
-class Budget {
- public:
-  constexpr Budget(int64_t nodes, int64_t bytes) : nodes_(nodes), bytes_(bytes) {}
-
-  bool is_spent() {
-    const int64_t nodes = trace::live_nodes();
-    const int64_t bytes = kernels::bytes_in_use();
-    lowest_nodes_ = std::min(lowest_nodes_, nodes);
-    lowest_bytes_ = std::min(lowest_bytes_, bytes);
-    return nodes - lowest_nodes_ > nodes_ || bytes - lowest_bytes_ > bytes_;
-  }
-
-  void renew() {
-    lowest_nodes_ = trace::live_nodes();
-    lowest_bytes_ = kernels::bytes_in_use();
-  }
-
- private:
-  int64_t nodes_, bytes_;
-  int64_t lowest_nodes_ = INT64_MAX, lowest_bytes_ = INT64_MAX;
-};
-
-// The smaller budget is checked only after a backward pass. The larger is for loops that have none.
-thread_local constinit Budget step_budget(16'000, int64_t{128} << 20);
-thread_local constinit Budget hard_budget(64'000, int64_t{512} << 20);
+thread_local constinit Budget budget;
 
 void append(StorageList& list, const std::shared_ptr<Storage>& storage) {
   if (list.size() == list.capacity()) {
@@ -168,19 +143,19 @@ void finish_step() {
   own_lists().take_step(values);
   evaluate(values, own_lists().bystanders());
   values.clear();
-  step_budget.renew();
+  budget.note_step_finished();
 }
 
 // `also` is pending, but belongs to no storage yet.
-void keep_within_hard_budget(const Value& also) {
-  if (!hard_budget.is_spent()) [[likely]]
+void keep_within_budget(const Value& also) {
+  if (!budget.is_spent()) [[likely]]
     return;
   std::vector<Value> values = ordered_work();
   values.push_back(also);
   own_lists().take_all(values);
   evaluate(values);
   values.clear();
-  hard_budget.renew();
+  budget.note_everything_computed();
 }
 
 }  // namespace
@@ -191,7 +166,7 @@ void note_new_value(const std::shared_ptr<Storage>& storage, const Value& value,
     return;
   }
   if (!is_ready(value)) own_lists().add(storage, due);
-  keep_within_hard_budget(value);
+  keep_within_budget(value);
 }
 
 void note_ordered_call(const Value& call) {
@@ -202,19 +177,19 @@ void note_ordered_call(const Value& call) {
   static std::once_flag registered;
   std::call_once(registered,
                  [] { WEFT_CHECK(std::atexit(flush_at_exit) == 0, "external op: cannot register with atexit"); });
-  keep_within_hard_budget(call);
+  keep_within_budget(call);
 }
 
 void note_gradient(const Value& gradient) {
   if (current_mode() == Mode::fused) {
-    keep_within_hard_budget(gradient);
+    keep_within_budget(gradient);
   } else {
     evaluate_beneath_views(gradient);
   }
 }
 
 void note_end_of_backward() {
-  if (step_budget.is_spent()) finish_step();
+  if (budget.is_spent_by_earlier_steps()) finish_step();
 }
 
 }  // namespace runtime
