@@ -1,0 +1,72 @@
+// What a piece of work costs, as stats() counts it, and whether its results are right.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <vector>
+
+#include "tests/support/values.hpp"
+#include "weft/core.hpp"
+
+namespace weft::support {
+
+constexpr int64_t kKiB = 1 << 10;
+constexpr int64_t kMiB = 1 << 20;
+
+inline Stats cost_of(const std::function<void()>& work) {
+  synchronize();
+  reset_stats();
+  work();
+  return stats();
+}
+
+// Random, and already in memory.
+inline Tensor data(IntArrayRef shape) {
+  Tensor tensor = randn(shape);
+  eval({tensor});
+  return tensor;
+}
+
+inline Tensor leaf(IntArrayRef shape) { return data(shape).requires_grad_(); }
+
+inline std::vector<double> elements(const Tensor& tensor) { return read(tensor).elements; }
+
+// The tolerance is relative to the largest expected element.
+inline testing::AssertionResult are_close(const Tensor& actual, const Tensor& expected, double tolerance = 1e-5) {
+  const Values wanted = read(expected);
+  const auto problem = difference(read(actual), wanted, {.absolute = tolerance * largest_finite(wanted)});
+  return problem ? testing::AssertionFailure() << *problem : testing::AssertionSuccess();
+}
+
+// The message of the Error that `work` throws, or "".
+inline std::string error_of(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "";
+}
+
+inline int occurrences(const std::string& text, const std::string& word) {
+  int count = 0;
+  for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) ++count;
+  return count;
+}
+
+// Fused mode, two threads and a fixed seed, whatever the environment says.
+class FusedTest : public testing::Test {
+ protected:
+  FusedTest() {
+    set_num_threads(2);
+    manual_seed(1);
+  }
+  ~FusedTest() override { set_num_threads(threads_); }
+
+ private:
+  int threads_ = get_num_threads();
+  ModeGuard mode_{Mode::fused};
+};
+
+}  // namespace weft::support
