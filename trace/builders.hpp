@@ -48,7 +48,8 @@ Value scatter_max(const Value& values, int dim, const Value& index, int64_t exte
 Value argsort(const Value& source, int dim, bool descending);
 Value cumsum(const Value& source, int dim);
 
-// `witness` is kNoFault, or an index that lies outside [0, bound). `origin` must outlive the node.
+// `witness` is kNoFault, or an index that lies outside [0, bound). With a negative bound, `origin` is the whole
+// message. It must outlive the node.
 Value guard(const Value& value, const Value& witness, const char* origin, int64_t bound);
 
 // What a storage holds after `value` is written over `previous`.

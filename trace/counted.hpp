@@ -16,10 +16,6 @@ using Ref = boost::intrusive_ptr<T>;
 template <class T>
 class Counted {
  public:
-  Counted() = default;
-  Counted(const Counted&) = delete;
-  Counted& operator=(const Counted&) = delete;
-
   template <class... Arguments>
   static Ref<T> make(Arguments&&... arguments) {
     return Ref<T>(new T(std::forward<Arguments>(arguments)...), /*add_ref=*/false);
@@ -39,10 +35,11 @@ class Counted {
     }
   }
 
- protected:
+ private:
+  friend T;
+  Counted() = default;
   ~Counted() = default;
 
- private:
   // Objects that die while one is being destroyed wait their turn here, instead of nesting.
   struct Queue {
     T* head = nullptr;

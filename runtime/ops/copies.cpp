@@ -53,7 +53,7 @@ Tensor Tensor::to(const TensorOptions& options) const {
 }
 
 Tensor& Tensor::operator=(const Tensor& source) && {
-  copy_(source);
+  if (this != &source) copy_(source);
   return *this;
 }
 

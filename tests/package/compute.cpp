@@ -1,5 +1,9 @@
 #include "compute.hpp"
 
-#include <weft/dtype.hpp>
+#include <weft/weft.hpp>
 
-bool weft_computes() { return weft::promoteTypes(weft::kInt64, weft::kFloat32) == weft::kFloat32; }
+bool weft_computes() {
+  const weft::Tensor x = weft::ones({2, 3}, weft::requires_grad());
+  weft::cat({x, x * 2}, 1).square().sum().backward();
+  return x.grad().sum().item<float>() == 60;
+}

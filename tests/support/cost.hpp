@@ -57,7 +57,7 @@ inline int occurrences(const std::string& text, const std::string& word) {
 
 // Fused mode, two threads and a fixed seed, whatever the environment says.
 class FusedTest : public testing::Test {
- protected:
+ public:
   FusedTest() {
     set_num_threads(2);
     manual_seed(1);
