@@ -62,8 +62,8 @@ struct Node : Counted<Node> {
   Op op;
   Shape shape;
   Operands operands;
-  Data data;  // Of an external node, the runtime's record of the call.
-  std::shared_ptr<Fault> fault;
+  Data data;                             // Of an external node, the runtime's record of the call.
+  std::shared_ptr<Fault> fault;          // Also set on a write that was dropped.
   const char* origin = nullptr;          // For a guard, the op to blame.
   int32_t position = -1;                 // Its place in the capture that is under way.
   std::atomic<bool> is_replaced{false};  // A storage held it, until an in-place op.

@@ -72,7 +72,7 @@ void spread_faults(const trace::Capture& capture) {
   std::vector<std::shared_ptr<Fault>> spoilt_by(alive.size());
   for (size_t id = 0; id < alive.size(); ++id) {
     Node& node = alive[id].node();
-    spoilt_by[id] = node.fault;
+    if (is_faulted(alive[id])) spoilt_by[id] = node.fault;
     const bool is_write = node.op.primitive == trace::Primitive::write;
     for (const trace::Value& operand : node.operands) {
       if (!spoilt_by[id]) spoilt_by[id] = spoilt_by[operand.node().position];
@@ -85,6 +85,7 @@ void spread_faults(const trace::Capture& capture) {
       if (!spoilt_by[id] && !is_faulted(node.operands[1])) continue;
       node.operands.erase(node.operands.begin() + (spoilt_by[id] ? 0 : 1));
       node.op.primitive = trace::Primitive::reshape;
+      node.fault = spoilt_by[id];
     } else if (spoilt_by[id]) {
       mark_faulted(node, spoilt_by[id]);
     }
@@ -92,7 +93,8 @@ void spread_faults(const trace::Capture& capture) {
 }
 
 void throw_if_faulted(const trace::Value& value) {
-  if (is_faulted(value)) report(*value.node().fault);
+  const std::shared_ptr<Fault>& fault = value.node().fault;
+  if (fault && (is_faulted(value) || !fault->reported)) report(*fault);
 }
 
 void throw_unreported_fault() {

@@ -20,7 +20,7 @@ void fail_guard(trace::Node& guard, int64_t index);
 // Marks every captured node that depends on a fault, but turns a write of one back into the value that it replaced.
 void spread_faults(const trace::Capture& capture);
 
-// `value` has been evaluated.
+// `value` has been evaluated. If it stands in for a dropped write, this throws unless the fault has been reported.
 void throw_if_faulted(const trace::Value& value);
 
 // Throws the first fault that this thread found and nobody has seen, and forgets the rest.

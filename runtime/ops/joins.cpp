@@ -36,6 +36,29 @@ std::vector<Tensor> with_rank_at_least(const char* op, TensorList tensors, int64
   return raised;
 }
 
+Tensor join(const char* op, TensorList tensors, int64_t dim) {
+  const ScalarType dtype = common_dtype(op, tensors);
+  const auto* const model = std::ranges::find_if_not(tensors, fits_anywhere);
+  const Tensor& first = model != tensors.end() ? *model : tensors.front();
+  const int at = model != tensors.end() ? existing_dim(op, dim, first) : 0;
+
+  std::vector<Variable> pieces;
+  pieces.reserve(tensors.size());
+  Shape shape = trace::with_extent(first.sizes(), at, 0);
+  const Shape empty = shape;
+  for (const Tensor& tensor : tensors) {
+    Variable piece = cast(runtime::read(tensor), dtype);
+    if (fits_anywhere(tensor)) piece = reshape(piece, empty);
+    WEFT_CHECK(piece.rank() == first.dim() && trace::with_extent(piece.shape(), at, 0) == empty, op, ": tensor ",
+               pieces.size(), " has shape ", tensor.sizes(), ", which does not match ", first.sizes(), " outside dim ",
+               dim);
+    shape[at] += piece.shape()[at];
+    trace::check_shape(op, shape);
+    pieces.push_back(std::move(piece));
+  }
+  return runtime::wrap(autograd::cat(pieces, at));
+}
+
 }  // namespace
 
 std::vector<Tensor> Tensor::split_with_sizes(IntArrayRef sizes, int64_t dim) const {
@@ -111,28 +134,7 @@ std::vector<Tensor> Tensor::unbind(int64_t dim) const {
   return pieces;
 }
 
-Tensor cat(TensorList tensors, int64_t dim) {
-  const ScalarType dtype = common_dtype("cat", tensors);
-  const auto* const model = std::ranges::find_if_not(tensors, fits_anywhere);
-  const Tensor& first = model != tensors.end() ? *model : tensors.front();
-  const int at = model != tensors.end() ? existing_dim("cat", dim, first) : 0;
-
-  std::vector<Variable> pieces;
-  pieces.reserve(tensors.size());
-  Shape shape = trace::with_extent(first.sizes(), at, 0);
-  const Shape empty = shape;
-  for (const Tensor& tensor : tensors) {
-    Variable piece = cast(runtime::read(tensor), dtype);
-    if (fits_anywhere(tensor)) piece = reshape(piece, empty);
-    WEFT_CHECK(piece.rank() == first.dim() && trace::with_extent(piece.shape(), at, 0) == empty, "cat: tensor ",
-               pieces.size(), " has shape ", tensor.sizes(), ", which does not match ", first.sizes(), " outside dim ",
-               dim);
-    shape[at] += piece.shape()[at];
-    trace::check_shape("cat", shape);
-    pieces.push_back(std::move(piece));
-  }
-  return runtime::wrap(autograd::cat(pieces, at));
-}
+Tensor cat(TensorList tensors, int64_t dim) { return join("cat", tensors, dim); }
 
 Tensor stack(TensorList tensors, int64_t dim) {
   const ScalarType dtype = common_dtype("stack", tensors);
@@ -154,9 +156,9 @@ Tensor stack(TensorList tensors, int64_t dim) {
 
 Tensor hstack(TensorList tensors) {
   const std::vector<Tensor> pieces = with_rank_at_least("hstack", tensors, 1);
-  return cat(pieces, pieces.front().dim() == 1 ? 0 : 1);
+  return join("hstack", pieces, pieces.front().dim() == 1 ? 0 : 1);
 }
 
-Tensor vstack(TensorList tensors) { return cat(with_rank_at_least("vstack", tensors, 2), 0); }
+Tensor vstack(TensorList tensors) { return join("vstack", with_rank_at_least("vstack", tensors, 2), 0); }
 
 }  // namespace weft

@@ -140,7 +140,11 @@ Tensor randperm(int64_t n, const TensorOptions& options) {
 
 const Tensor& Tensor::uniform_(double from, double to) const {
   WEFT_CHECK(from <= to, "uniform_: cannot draw from [", from, ", ", to, ")");
-  impl()->write("uniform_", draw("uniform_", draw_uniform, sizes(), dtype(), to - from, from));
+  const Variable drawn = draw("uniform_", draw_uniform, sizes(), dtype(), to - from, from);
+  // Rounding may reach the end, which is excluded.
+  const ScalarType wide = runtime::compute_dtype(dtype());
+  const Variable is_end = cast(drawn, wide) == cast(argument(to, dtype()), wide);
+  impl()->write("uniform_", autograd::select(is_end, argument(from, dtype()), drawn));
   return *this;
 }
 

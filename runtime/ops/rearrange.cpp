@@ -86,6 +86,7 @@ Tensor Tensor::repeat(IntArrayRef repeats) const {
 }
 
 Tensor Tensor::tile(IntArrayRef repeats) const {
+  trace::check_shape("tile", repeats);
   Shape counts = trace::to_shape(repeats);
   counts.insert(counts.begin(), std::max<int64_t>(dim() - std::ssize(repeats), 0), 1);
   return repeat(counts);

@@ -168,7 +168,12 @@ Tensor Tensor::index(ArrayRef<TensorIndex> indices) const {
 }
 
 Tensor Tensor::index_put(ArrayRef<TensorIndex> indices, const Operand& value, bool accumulate) const {
-  return clone().index_put_(indices, value, accumulate);
+  // The result has no earlier value to fall back on, so a fault stays with it.
+  const Tensor result = clone();
+  result.impl()->storage()->drops_faulted_writes = false;
+  result.index_put_(indices, value, accumulate);
+  result.impl()->storage()->drops_faulted_writes = true;
+  return result;
 }
 
 const Tensor& Tensor::index_put_(ArrayRef<TensorIndex> indices, const Operand& value, bool accumulate) const {

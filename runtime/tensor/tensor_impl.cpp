@@ -208,9 +208,9 @@ void TensorImpl::write(const char* op, const Variable& variable, Write kind) {
     return;
   }
 
-  const Value value = trace::write(
-      write_through(steps_between(nullptr, path_.get()), Variable(storage_->value), variable.detached()).value,
-      storage_->value);
+  Value value =
+      write_through(steps_between(nullptr, path_.get()), Variable(storage_->value), variable.detached()).value;
+  if (storage_->drops_faulted_writes) value = trace::write(value, storage_->value);
   storage_->value.node().is_replaced.store(true, std::memory_order_relaxed);
   storage_->value = value;
   ++storage_->version;

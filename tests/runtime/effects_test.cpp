@@ -177,6 +177,17 @@ TEST_F(Faults, ParametersSurviveABadBatchWhichIsReportedOnce) {
   EXPECT_TRUE(layer->weight.isfinite().all().item<bool>());
 }
 
+TEST_F(Faults, ADroppedWriteIsReportedByTheFirstReadOfItsTarget) {
+  const Tensor x = tensor({1.0, 2.0});
+  x.add_(x.index_select(0, tensor({0, 2})));
+  EXPECT_THAT(error_of([&] { elements(x); }), HasSubstr("index 2 is out of range"));
+  EXPECT_THAT(elements(x), ElementsAre(1, 2));
+  EXPECT_EQ(error_of(end_step), "");
+
+  const Tensor result = x.index_put({tensor({5})}, 0);
+  for (int read = 0; read < 2; ++read) EXPECT_THAT(error_of([&] { elements(result); }), HasSubstr("index 5"));
+}
+
 TEST_F(Faults, ARefusedAllocationLosesNothing) {
   const Tensor x = data({4});
   const Tensor doubled = x * 2;

@@ -230,6 +230,16 @@ TEST_F(Fusion, UpdatesAreOneKernelAndInPlaceEvenWhenTheirGradientsAreCut) {
   EXPECT_GE(support::cost_of(update).peak_bytes, bytes(wide));
 }
 
+TEST_F(Fusion, DropoutStoresNoMask) {
+  const Tensor x = leaf({500, 400});
+  const Stats cost = run([&] {
+    manual_seed(3);
+    return autograd::grad({dropout(x.tanh(), 0.25, true).square().sum()}, {x});
+  });
+  EXPECT_EQ(cost.loops_run, 1);
+  EXPECT_LE(cost.peak_bytes, bytes(x) + 4 * kKiB);
+}
+
 TEST_F(Fusion, WithoutSingleOpFusionALoneOpIsInterpreted) {
   if (kernels::host_isa() == kernels::Isa::portable) GTEST_SKIP() << "everything is interpreted here";
   const Tensor x = data({1000});
