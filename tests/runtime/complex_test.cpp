@@ -133,7 +133,7 @@ TEST(ComplexTensor, Prints) {
 
 TEST(ComplexTensor, OtherArithmeticThrowsAtTheCall) {
   const Tensor z = ones({2, 2}, kComplexFloat);
-  EXPECT_THAT([&] { z.mul(z); }, ThrowsMessage<Error>(HasSubstr("mul: complex")));
+  EXPECT_THAT([&] { z.pow(z); }, ThrowsMessage<Error>(HasSubstr("pow: complex")));
   EXPECT_THROW(z.exp(), Error);
   EXPECT_THROW(z.floor(), Error);
   EXPECT_THROW(z.amax(), Error);
