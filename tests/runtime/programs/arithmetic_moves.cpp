@@ -158,6 +158,15 @@ void add_softmax(Draft& draft) {
                [=](Frame& frame) { return takes_log ? frame[slot].log_softmax(dim) : frame[slot].softmax(dim); });
 }
 
+void add_running_sum(Draft& draft) {
+  if (!draft.is_real()) return;
+  const Slot slot = draft.any_of_rank(1, 4);
+  const int64_t dim = draft.random().below(draft.tensor(slot).dim());
+  const Slot sums =
+      draft.define(str(slot, ".cumsum(", dim, ")"), {slot}, [=](Frame& frame) { return frame[slot].cumsum(dim); });
+  scale(draft, sums, draft.sizes(slot)[dim]);
+}
+
 // A product with a matrix or a vector, often with a bias and an activation after it.
 void add_layer(Draft& draft) {
   if (!draft.is_real()) return;

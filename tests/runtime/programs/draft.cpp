@@ -9,7 +9,7 @@ using support::count_of;
 
 Tensor make_input(const Frame& frame, uint64_t seed, const Sizes& shape, ScalarType dtype, double low, double high) {
   support::Random random(seed * kRounds + frame.round);
-  support::Random noise(~seed);
+  support::Random noise(~seed * static_cast<uint64_t>(frame.jitter));
   const double jitter = frame.jitter * support::epsilon(dtype);
   support::Values values{.dtype = dtype, .sizes = shape, .elements = std::vector<double>(count_of(shape))};
   for (double& element : values.elements) element = random.uniform(low, high) * (1 + noise.uniform(-jitter, jitter));

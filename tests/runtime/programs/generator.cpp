@@ -31,6 +31,9 @@ constexpr std::array kMoves{
     Move{add_gradient, 1},
     Move{add_early_read, 2},
     Move{add_drop, 2},
+    Move{add_rearrangement, 3},
+    Move{add_scatter, 1},
+    Move{add_running_sum, 1},
 };
 
 constexpr std::array kThreadCounts{1, 2, 3, 8};

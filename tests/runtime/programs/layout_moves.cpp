@@ -7,7 +7,8 @@ namespace {
 
 using support::count_of;
 
-constexpr int64_t kMostPieces = 40;
+// More than the planner tracks one by one.
+constexpr int64_t kMostPieces = 80;
 
 int64_t any_dim(Draft& draft, Slot slot) { return draft.random().below(draft.tensor(slot).dim()); }
 
@@ -75,6 +76,13 @@ Slot random_piece(Draft& draft, Slot slot) {
                            [=](Frame& frame) { return frame[slot].split(length, dim)[frame[piece]]; });
 }
 
+Slot random_diagonal(Draft& draft, Slot slot) {
+  if (draft.tensor(slot).dim() < 2) return slot;
+  const int64_t offset = draft.random().between(-2, 2);
+  return draft.define_view(str("diagonal(", offset, ", 0, -1)"), slot,
+                           [=](Frame& frame) { return frame[slot].diagonal(offset, 0, -1); });
+}
+
 Slot random_stepped_slice(Draft& draft, Slot slot) {
   const int64_t dim = any_dim(draft, slot);
   const int64_t extent = draft.sizes(slot)[dim];
@@ -125,9 +133,9 @@ Slot join(Draft& draft, const std::vector<Slot>& pieces, int64_t dim, bool stack
 
 Slot random_view(Draft& draft, Slot slot) {
   if (draft.tensor(slot).dim() == 0) return random_expand(draft, slot);
-  const auto view =
-      draft.random().one_of({random_reshape, random_reshape, random_permute, random_permute, random_expand,
-                             random_narrow, random_narrow, random_select, random_piece, random_stepped_slice});
+  const auto view = draft.random().one_of({random_reshape, random_reshape, random_permute, random_permute,
+                                           random_expand, random_narrow, random_narrow, random_select, random_piece,
+                                           random_diagonal, random_stepped_slice});
   return view(draft, slot);
 }
 
@@ -180,6 +188,40 @@ void add_split_and_rejoin(Draft& draft) {
   if (random.chance(0.2)) pieces.back() = pieces.front();
   if (pieces.size() > 1 && random.chance(0.2)) pieces.erase(pieces.begin() + random.below(std::ssize(pieces)));
   join(draft, pieces, unbinds ? any_dim(draft, slot) : dim, unbinds);
+}
+
+void add_rearrangement(Draft& draft) {
+  const Slot slot = draft.any_of_rank(2, 4);
+  const int64_t dim = any_dim(draft, slot);
+  const int64_t amount = draft.random().between(0, 3);
+  const auto rearrange = [&](const std::string& text, const auto& compute) {
+    draft.define(text, {slot}, [=](Frame& frame) { return compute(frame[slot]); });
+  };
+  using In = const Tensor&;
+  switch (draft.random().below(5)) {
+    case 0: return rearrange(str(slot, ".roll(", amount, ", ", dim, ")"), [=](In x) { return x.roll(amount, dim); });
+    case 1: return rearrange(str(slot, ".tril(", amount, ")"), [=](In x) { return x.tril(amount); });
+    case 2:
+      return rearrange(str("constant_pad_nd(", slot, ", [", amount, ", 1])"),
+                       [=](In x) { return constant_pad_nd(x, {amount, 1}); });
+    default: return rearrange(str(slot, ".flip(", dim, ")"), [=](In x) { return x.flip(dim); });
+  }
+}
+
+void add_scatter(Draft& draft) {
+  const Slot slot = draft.any_of_rank(1, 4);
+  const int64_t dim = any_dim(draft, slot);
+  Sizes shape = draft.sizes(slot);
+  const int64_t bound = std::exchange(shape[dim], draft.size());
+  if (bound == 0 || count_of(shape) > draft.most_elements() || draft.dtype() == kBFloat16) return;
+  const Slot source = draft.with_shape(shape);
+  const bool by_element = draft.random().chance(0.5);
+  const Slot index = draft.indices(by_element ? shape : Sizes{shape[dim]}, bound);
+  draft.define(str(slot, by_element ? ".scatter_add(" : ".index_add(", dim, ", ", index, ", ", source, ")"),
+               {slot, index, source}, [=](Frame& frame) {
+                 return by_element ? frame[slot].scatter_add(dim, frame[index], frame[source])
+                                   : frame[slot].index_add(dim, frame[index], frame[source]);
+               });
 }
 
 void add_lookup(Draft& draft) {

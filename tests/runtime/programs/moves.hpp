@@ -13,6 +13,8 @@ void add_split(Draft& draft);
 void add_cat(Draft& draft);
 void add_stack(Draft& draft);
 void add_split_and_rejoin(Draft& draft);
+void add_rearrangement(Draft& draft);
+void add_scatter(Draft& draft);
 void add_lookup(Draft& draft);
 
 // arithmetic_moves.cpp
@@ -22,6 +24,7 @@ void add_unary(Draft& draft);
 void add_binary(Draft& draft);
 void add_reduction(Draft& draft);
 void add_softmax(Draft& draft);
+void add_running_sum(Draft& draft);
 void add_layer(Draft& draft);
 void add_batched_product(Draft& draft);
 void add_sum_of_products(Draft& draft);

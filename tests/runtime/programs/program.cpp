@@ -6,7 +6,8 @@
 namespace weft::programs {
 namespace {
 
-constexpr double kJitter = 16;
+// One draw can miss a cancellation by luck.
+constexpr std::array kJitters{13, 14, 15, 16};
 constexpr double kEpsilonsAllowed = 200;
 // Inputs are near 1, so a result much smaller than this is what cancellation left.
 constexpr double kSmallestScale = 0.05;
@@ -61,11 +62,14 @@ std::optional<std::string> Oracle::find_fault(const jit::Options& options) {
 }
 
 double Oracle::sensitivity(size_t observation) {
-  if (!disturbed_) disturbed_ = run(program_, Mode::reference, kJitter);
+  while (disturbed_.size() < kJitters.size())
+    disturbed_.push_back(run(program_, Mode::reference, kJitters[disturbed_.size()]));
   const std::vector<double>& before = (*expected_)[observation].values.elements;
-  const std::vector<double>& after = (*disturbed_)[observation].values.elements;
   double most = 0;
-  for (size_t i = 0; i < before.size(); ++i) most = std::max(most, support::distance(before[i], after[i]));
+  for (const std::vector<Observation>& disturbed : disturbed_) {
+    const std::vector<double>& after = disturbed[observation].values.elements;
+    for (size_t i = 0; i < before.size(); ++i) most = std::max(most, support::distance(before[i], after[i]));
+  }
   return most;
 }
 

@@ -85,7 +85,7 @@ class Oracle {
 
   Program program_;
   std::optional<std::vector<Observation>> expected_;
-  std::optional<std::vector<Observation>> disturbed_;
+  std::vector<std::vector<Observation>> disturbed_;
 };
 
 // Removes steps for as long as the program still fails.

@@ -20,7 +20,7 @@ uint64_t setting(const char* variable, uint64_t fallback) {
 }
 
 // The interpreter is slow, and so is the emulator that AVX-512 may need.
-uint64_t default_count(Isa isa) { return isa == Isa::avx2 ? 100 : 15; }
+uint64_t default_count(Isa isa) { return isa == Isa::avx2 ? 60 : 15; }
 
 using RandomPrograms = support::IsaTest;
 
@@ -44,27 +44,29 @@ TEST_P(RandomPrograms, AgreeWithReferenceMode) {
 
 INSTANTIATE_TEST_SUITE_P(Isas, RandomPrograms, support::every_isa(), support::isa_name);
 
-// Adds `error` to one element of each tensor read, in fused mode and the last round alone.
-Program with_planted_fault(Program program, double error) {
-  program.steps.push_back({.text = "plant()", .operands = {}, .run = [=](Frame& frame) {
-                             if (current_mode() != Mode::fused || frame.round != kRounds - 1) return;
-                             for (Observation& seen : frame.observations) {
-                               if (!seen.values.elements.empty()) seen.values.elements.back() += error;
-                             }
-                           }});
-  return program;
+// Its product is slightly wrong in fused mode, in the last round alone. Two of its steps have no part in that.
+Program with_planted_fault(double error) {
+  const auto step = [](const char* text, std::vector<Slot> operands, std::function<void(Frame&)> run) {
+    return Step{.text = text, .operands = std::move(operands), .run = std::move(run)};
+  };
+  const auto multiply = [=](Frame& frame) {
+    const bool is_wrong = current_mode() == Mode::fused && frame.round == kRounds - 1;
+    frame.tensors[1] = frame.tensors[0] * (is_wrong ? 2 + error : 2);
+  };
+  const auto read = [](Frame& frame) { frame.observations.push_back({"t1", support::read(frame.tensors[1])}); };
+  return {.slots = 3,
+          .steps = {step("t0 = ones", {}, [](Frame& frame) { frame.tensors[0] = ones({5}); }),
+                    step("t2 = zeros", {}, [](Frame& frame) { frame.tensors[2] = zeros({5}); }),
+                    step("t1 = t0 * 2", {{0}}, multiply),
+                    step("t1 += t2", {{1}, {2}}, [](Frame& frame) { frame.tensors[1] += frame.tensors[2]; }),
+                    step("read(t1)", {{1}}, read)}};
 }
 
 TEST(RandomProgramOracle, FindsAndReducesAPlantedFault) {
-  const jit::Options options;
-  const auto fails = [&](const Program& program) { return Oracle(program).find_fault(options).has_value(); };
-  const Program sound = generate_program(4);
-  ASSERT_FALSE(fails(sound));
-  const Program faulty = with_planted_fault(sound, 1e-3);
-  ASSERT_TRUE(fails(faulty));
-  const Program reduced = shrink(faulty, fails);
-  EXPECT_TRUE(fails(reduced));
-  EXPECT_LT(reduced.steps.size(), sound.steps.size() / 2) << reduced;
+  const auto fails = [](const Program& program) { return Oracle(program).find_fault({}).has_value(); };
+  EXPECT_FALSE(fails(with_planted_fault(1e-6)));
+  ASSERT_TRUE(fails(with_planted_fault(1e-4)));
+  EXPECT_EQ(str(shrink(with_planted_fault(1e-4), fails)), "# seed 0, float32\nt0 = ones\nt1 = t0 * 2\nread(t1)\n");
 }
 
 }  // namespace

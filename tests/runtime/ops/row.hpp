@@ -1,0 +1,153 @@
+// One row of the op table: what to call, on what, and what must come of it. checks.hpp says how a row is judged.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "tests/support/values.hpp"
+#include "weft/core.hpp"
+
+// A call on up to four tensors, named a, b, c and d, kept with its text.
+#define CALL(...)                                                                                                \
+  ::weft::op_table::Call {                                                                                       \
+    #__VA_ARGS__,                                                                                                \
+        []([[maybe_unused]] const Tensor& a, [[maybe_unused]] const Tensor& b, [[maybe_unused]] const Tensor& c, \
+           [[maybe_unused]] const Tensor& d) { return ::weft::op_table::as_list(__VA_ARGS__); }                  \
+  }
+
+// One element of a pointwise op's result, from the same element of up to three inputs.
+#define FORMULA(...) \
+  []([[maybe_unused]] double a, [[maybe_unused]] double b, [[maybe_unused]] double c) -> double { return __VA_ARGS__; }
+
+namespace weft::op_table {
+
+constexpr double kInf = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+using support::Sizes;
+using Tensors = std::vector<Tensor>;
+using Dtypes = std::vector<ScalarType>;
+
+Tensors as_list(const Tensor& result);
+Tensors as_list(const std::tuple<Tensor, Tensor>& results);
+Tensors as_list(const std::pair<Tensor, Tensor>& results);
+Tensors as_list(Tensors results);
+
+struct Call {
+  const char* text;
+  Tensors (*function)(const Tensor&, const Tensor&, const Tensor&, const Tensor&);
+
+  Tensors operator()(Tensors inputs) const;
+};
+
+// Random elements between `low` and `high`. Where the row's dtype is an integer, the range is three times as wide.
+struct Input {
+  Sizes sizes;
+  double low = 0;
+  double high = 0;
+  std::optional<ScalarType> dtype;  // If set, it overrides the row's, and the input takes no gradient.
+};
+
+Input reals(IntArrayRef sizes, double low = -2, double high = 2);
+Input positives(IntArrayRef sizes);
+Input masks(IntArrayRef sizes);
+Input places(IntArrayRef sizes, int64_t bound);
+Input typed(ScalarType dtype, IntArrayRef sizes);
+
+struct Sample {
+  Call call;
+  std::vector<Input> inputs;
+  std::vector<Call> spellings;
+  std::vector<Call> in_place_forms;
+};
+
+struct Pin {
+  Call call;
+  std::vector<TensorData> inputs;
+  std::vector<TensorData> results;
+};
+
+struct Rejection {
+  Call call;
+  std::vector<Input> inputs;
+};
+
+// The most work that the first sample and its gradient may take, with pointwise ops before and after.
+struct Fusion {
+  int64_t kernels = 0;
+  int64_t loops = 0;
+};
+
+enum class Gradient : uint8_t {
+  smooth,   // Matches finite differences.
+  rounded,  // Passes through a narrow dtype, which drowns finite differences.
+  none,     // No result requires grad.
+};
+
+using Formula = double (*)(double a, double b, double c);
+
+Dtypes floats();
+Dtypes integers();  // With bool.
+Dtypes numbers();   // Integers and floats, without bool.
+Dtypes ordered();   // All but the complex ones.
+Dtypes every_dtype();
+Dtypes with_complex(Dtypes dtypes);
+
+struct Row {
+  std::string name;
+  Dtypes dtypes;
+  std::vector<Sample> samples;
+  std::vector<Pin> pins;
+  std::vector<Rejection> rejections;
+  Formula formula = nullptr;
+  Gradient gradient = Gradient::smooth;
+  std::optional<Fusion> fusion;
+  bool runs_alone = false;
+  bool is_view = false;
+
+  Row& sample(const Call& call, std::initializer_list<Input> inputs = {});
+
+  // These four speak of the last sample's call.
+  Row& also_on(std::initializer_list<Input> inputs);
+  Row& spelled(const Call& call);
+  Row& in_place(const Call& call);
+  // Literals of floats are float32, of integers int64, and of bools bool.
+  Row& gives(std::initializer_list<TensorData> inputs, std::initializer_list<TensorData> results);
+
+  Row& pin(const Call& call, std::initializer_list<TensorData> inputs, std::initializer_list<TensorData> results);
+  // Holds for the first sample, whose inputs must have one shape.
+  Row& computes(Formula element);
+  Row& rejects(const Call& call, std::initializer_list<Input> inputs = {});
+  Row& with_gradient(Gradient kind);
+  // The results share the first input's elements.
+  Row& aliases();
+
+  // Every row says one or the other.
+  Row& fuses(int64_t kernels = 1, int64_t loops = 1);
+  Row& does_not_fuse();
+};
+
+class Table {
+ public:
+  Row& add(const char* name, Dtypes dtypes);
+  const std::deque<Row>& rows() const { return rows_; }
+
+ private:
+  std::deque<Row> rows_;
+};
+
+// The families, a file each.
+Table unary_rows();
+Table binary_rows();
+Table reduction_rows();
+Table view_rows();
+Table join_rows();
+Table product_rows();
+Table indexing_rows();
+Table creation_rows();
+Table network_rows();
+
+}  // namespace weft::op_table
