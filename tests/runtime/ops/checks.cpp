@@ -157,7 +157,7 @@ Fault compare_in_place(const Sample& sample, const Call& form, ScalarType dtype)
 Fault compare_aliasing(const Row& row, const Sample& sample) {
   const NoGradGuard no_grad;
   const Tensors inputs = make_inputs(sample.inputs, row.dtypes.front());
-  const Tensors early = sample.call(inputs);
+  Tensors early = sample.call(inputs);
   Outcome expected = outcome_of(sample.call, inputs);
   inputs[0].copy_(noise_like(inputs[0], 0));
   if (row.is_view) expected = outcome_of(sample.call, inputs);

@@ -98,7 +98,7 @@ std::vector<Slot> random_split(Draft& draft, Slot slot, int64_t dim) {
   support::Random& random = draft.random();
   const int64_t extent = draft.sizes(slot)[dim];
   if (random.chance(0.5)) {
-    const int64_t chunks = random.one_of<int64_t>({2, 2, 3, 3, 4, random.between(1, kMostPieces)});
+    const auto chunks = random.one_of<int64_t>({2, 2, 3, 3, 4, random.between(1, kMostPieces)});
     return draft.define_pieces(str("chunk(", chunks, ", ", dim, ")"), slot,
                                [=](Frame& frame) { return frame[slot].chunk(chunks, dim); });
   }

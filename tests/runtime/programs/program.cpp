@@ -8,7 +8,9 @@ namespace {
 
 // One draw can miss a cancellation by luck.
 constexpr std::array kJitters{13, 14, 15, 16};
-constexpr double kEpsilonsAllowed = 200;
+// As shares of a tensor's largest element. float64 can spare room for long sums taken in another order.
+constexpr double kFloat32Tolerance = 2.5e-5;
+constexpr double kFloat64Tolerance = 1e-11;
 // Inputs are near 1, so a result much smaller than this is what cancellation left.
 constexpr double kSmallestScale = 0.05;
 
@@ -52,7 +54,7 @@ std::optional<std::string> Oracle::find_fault(const jit::Options& options) {
     support::Tolerance tolerance;
     if (rounds_freely(program_.dtype)) {
       const double scale = std::max(kSmallestScale, support::largest_finite(expected));
-      tolerance.absolute = kEpsilonsAllowed * support::epsilon(program_.dtype) * scale;
+      tolerance.absolute = (program_.dtype == kFloat32 ? kFloat32Tolerance : kFloat64Tolerance) * scale;
       if (!difference(actual[i].values, expected, tolerance)) continue;
       tolerance.absolute += 4 * sensitivity(i);
     }
