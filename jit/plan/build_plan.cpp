@@ -1,6 +1,8 @@
 #include "jit/plan/build_plan.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "jit/plan/memory_plan.hpp"
@@ -13,8 +15,25 @@ namespace {
 
 using trace::rank;
 
-// Rows this narrow get code for their exact width. Wider ones share code that takes the width as an argument.
-constexpr int64_t kWidestFixedRow = 128;
+// Narrow rows get code for their exact width. Wider ones share code that takes the width as an argument, and so do
+// ragged pieces, whose many widths would cost more to compile than they save.
+std::set<int64_t> choose_fixed_widths(const Schedule& schedule) {
+  constexpr int64_t kWidestFixedRow = 128;
+  constexpr size_t kMostWidths = 8;
+  std::map<int64_t, int64_t> points_by_width;
+  int64_t all_points = 0;
+  for (const Stage& stage : schedule.stages) {
+    const int64_t width = stage.extents[stage.vector_dim];
+    if (stage.kind != StageKind::loop || rank(stage.extents) == 1 || width > kWidestFixedRow) continue;
+    points_by_width[width] += trace::numel(stage.extents);
+    all_points += trace::numel(stage.extents);
+  }
+  std::set<int64_t> widths;
+  for (const auto& [width, points] : points_by_width) {
+    if (points_by_width.size() <= kMostWidths || points > all_points / 4) widths.insert(width);
+  }
+  return widths;
+}
 
 // An operand as a block sees it. Its strides are in bytes.
 struct Bound {
@@ -37,7 +56,10 @@ int64_t count_results(const Stage& stage, const Operand& result) {
 class PlanBuilder {
  public:
   PlanBuilder(const Schedule& schedule, int32_t input_count, const Options& options)
-      : schedule_(schedule), options_(options), memory_(plan_memory(schedule)) {
+      : schedule_(schedule),
+        options_(options),
+        memory_(plan_memory(schedule)),
+        fixed_widths_(choose_fixed_widths(schedule)) {
     plan_.input_count = input_count;
   }
 
@@ -252,7 +274,7 @@ class PlanBuilder {
     const Strand& cuts = program_.cuts;
     const bool columns_vary = vector_dim == 0 ? is_cut && cuts.row_blocks() > 1 : cuts.column_blocks() > 1;
     const int64_t columns = extents[vector_dim];
-    if (!columns_vary && (has_rows ? columns <= kWidestFixedRow : columns == 1)) loop.fixed_columns = columns;
+    if (!columns_vary && (has_rows ? fixed_widths_.contains(columns) : columns == 1)) loop.fixed_columns = columns;
 
     const bool is_compiled =
         options_.uses(Pass::single_op) || std::ranges::count(loop.body, Opcode::compute, &Instruction::opcode) > 1;
@@ -340,6 +362,7 @@ class PlanBuilder {
   const Schedule& schedule_;
   const Options& options_;
   MemoryPlan memory_;
+  std::set<int64_t> fixed_widths_;
   Plan plan_;
   // Of the launch that is being built.
   int64_t arena_top_ = 0;

@@ -47,7 +47,7 @@ struct Stage {
   int vector_dim = 0;               // Of a loop.
   kernels::Routine routine = kernels::Routine::scatter_add;
   bool b_is_packed = false;
-  bool is_tiled = false;  // A product that is cut along n as well as m, and so must begin its strand.
+  bool is_tiled = false;  // A product that is cut along n as well as m, so it follows nothing in its strand.
 };
 
 // Each stage's first extent is a multiple of `units`. One unit of a stage depends only on that same unit of the
@@ -56,7 +56,7 @@ struct Strand {
   std::vector<StageId> stages{};
   int64_t units = 1;
   int64_t block_units = 1;
-  // If the first stage is a tiled product, the rest are its epilogue, and blocks cut the columns too.
+  // If the first stage is a tiled product, the rest are more of those, or epilogues, and blocks cut the columns too.
   int64_t columns = 1;
   int64_t block_columns = 1;
   int64_t tasks = 1;

@@ -122,6 +122,13 @@ class KernelFormer {
     return is_chained || stage.kind == StageKind::join ? latest : std::max(latest + 1, earliest);
   }
 
+  void join_writers(StageId id, int32_t phase) {
+    all_writers_in_phase(stages_[id], phase, [&](const Operand&, StageId writer) {
+      strands_.union_set(id, writer);
+      return true;
+    });
+  }
+
   bool join_rows(StageId id, int32_t phase) {
     const Stage& stage = stages_[id];
     int64_t units = stage.extents[0];
@@ -141,23 +148,21 @@ class KernelFormer {
     };
     if (!all_writers_in_phase(stage, phase, follows)) return false;
 
-    all_writers_in_phase(stage, phase, [&](const Operand&, StageId writer) {
-      strands_.union_set(id, writer);
-      return true;
-    });
+    join_writers(id, phase);
     units_[strand_of(id)] = units;
     return true;
   }
 
-  // An elementwise loop over a tiled product's result becomes its epilogue.
+  // An elementwise loop over the results of tiled products, all of one shape, becomes their epilogue.
   bool join_tiles(StageId id, int32_t phase) {
     StageId member = kNone;
-    const bool has_one_strand =
-        is_elementwise(stages_[id]) && all_writers_in_phase(stages_[id], phase, [&](const Operand&, StageId writer) {
-          if (member == kNone) member = writer;
-          return is_tiled_[strand_of(writer)] && strand_of(writer) == strand_of(member);
-        });
-    if (!has_one_strand) return false;
+    const auto has_same_tiles = [&](const Operand& /*read*/, StageId writer) {
+      if (member == kNone) member = writer;
+      return is_tiled_[strand_of(writer)] &&
+             std::equal(stages_[writer].extents.begin(), stages_[writer].extents.begin() + 2,
+                        stages_[member].extents.begin());
+    };
+    if (!is_elementwise(stages_[id]) || !all_writers_in_phase(stages_[id], phase, has_same_tiles)) return false;
     const Shape& extents = stages_[member].extents;
     std::optional<Stage> epilogue = as_matrix(stages_[id], extents[0], extents[1]);
     const auto follows = [&](const Operand& read, StageId writer) {
@@ -168,7 +173,7 @@ class KernelFormer {
     if (!epilogue || !all_writers_in_phase(*epilogue, phase, follows)) return false;
 
     stages_[id] = std::move(*epilogue);
-    strands_.union_set(id, member);
+    join_writers(id, phase);
     units_[strand_of(id)] = extents[0];
     is_tiled_[strand_of(id)] = true;
     return true;

@@ -11,9 +11,6 @@ namespace {
 using trace::Graph;
 using trace::rank;
 
-// Two products are cheaper added than merged, since their factors may have to be copied.
-constexpr size_t kFewestMerged = 3;
-
 struct Factors {
   NodeId a, b;
 };
@@ -98,7 +95,7 @@ class ProductMerger {
     for (const Factors& factors : sum) {
       lefts.push_back(factors.a);
       rights.push_back(factors.b);
-      if (sum.size() < kFewestMerged) products.push_back(multiply(factors.a, factors.b));
+      if (sum.size() < kFewestMergedProducts) products.push_back(multiply(factors.a, factors.b));
     }
     made_[id] = products.empty() ? multiply(join(lefts, 1), join(rights, 0)) : out_.combine(ScalarOp::add, products);
     return made_[id];

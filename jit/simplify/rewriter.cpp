@@ -20,6 +20,10 @@ constexpr size_t kMaxFlattenedPieces = 1024;
 constexpr int64_t kFewCells = 16;
 constexpr int64_t kSmallestWorthwhileCell = 256;
 
+// Copying less than this into a cat costs less than the smaller products that would read it in place.
+constexpr int64_t kLargestCopiedFactor = int64_t{256} << 10;
+constexpr int64_t kNarrowestFactorPiece = 16;
+
 size_t hash_of(const GraphNode& node) {
   size_t hash = boost::hash_range(node.operands.begin(), node.operands.end());
   boost::hash_range(hash, node.shape.begin(), node.shape.end());
@@ -63,6 +67,15 @@ void Rewriter::set_cut(NodeId id, int dim, NodeIds pieces) {
   if (cut.depth <= kMaxDepth) cuts_[id] = std::make_unique<const Cut>(std::move(cut));
 }
 
+bool Rewriter::is_view_of_leaf(NodeId id) const {
+  constexpr int kDeepestView = 8;
+  for (int depth = 0; depth < kDeepestView && info(nodes_[id].op.primitive).cost == trace::Cost::free; ++depth) {
+    if (nodes_[id].operands.empty()) return true;
+    id = nodes_[id].operands[0];
+  }
+  return false;
+}
+
 bool Rewriter::spend(int64_t nodes) {
   if (nodes > cut_budget_) return false;
   cut_budget_ -= nodes;
@@ -101,6 +114,9 @@ NodeId Rewriter::make(GraphNode node) {
       if (numel(nodes_[node.operands[0]].shape) == 0) return filled(op.dtype, node.shape, 0);
       break;
     default: break;
+  }
+  for (size_t operand = 0; op.primitive == Primitive::matmul && operand < 2; ++operand) {
+    if (const std::optional<NodeId> pieces = cut_product(node, operand)) return *pieces;
   }
   return intern(std::move(node)).first;
 }
@@ -157,6 +173,39 @@ std::optional<NodeId> Rewriter::cut_pointwise(const GraphNode& node) {
     pieces.push_back(pointwise(node.op.scalar_op, node.op.dtype, operands));
   }
   return cat(pieces, dim);
+}
+
+// A piece that must be computed is stored anyway, so it may as well be stored in the cat. One that lies in memory
+// already is read where it is: by a product of its own, which is one piece of the result, or one term of it.
+std::optional<NodeId> Rewriter::cut_product(const GraphNode& node, size_t operand) {
+  const Cut* const cut = cut_of(node.operands[operand]);
+  if (cut == nullptr) return std::nullopt;
+  int64_t copied_bytes = 0;
+  for (const NodeId each : cut->pieces) {
+    if (is_view_of_leaf(each) && nodes_[each].op.primitive != Primitive::expand)
+      copied_bytes += numel(nodes_[each].shape) * elementSize(node.op.dtype);
+  }
+  const int last = rank(node.shape) - 1;
+  const bool is_batch = cut->dim < last - 1;
+  const bool is_inner = cut->dim == (operand == 0 ? last : last - 1);
+  const bool is_wide = is_batch || cut->starts.back() >= kNarrowestFactorPiece * std::ssize(cut->pieces);
+  if (copied_bytes <= kLargestCopiedFactor || !is_wide || (is_inner && cut->pieces.size() >= kFewestMergedProducts) ||
+      !spend(cut->cells))
+    return std::nullopt;
+
+  const NodeId other = node.operands[1 - operand];
+  const int other_dim = is_inner ? (2 * last) - 1 - cut->dim : cut->dim;
+  const bool cuts_other = is_inner || (is_batch && nodes_[other].shape[other_dim] > 1);
+  NodeIds products;
+  for (size_t i = 0; i < cut->pieces.size(); ++i) {
+    const Range range{.dim = other_dim, .start = cut->starts[i], .length = cut->starts[i + 1] - cut->starts[i]};
+    GraphNode product = node;
+    product.operands[operand] = cut->pieces[i];
+    if (cuts_other) product.operands[1 - operand] = piece(other, range);
+    if (!is_inner) product.shape[cut->dim] = range.length;
+    products.push_back(make(std::move(product)));
+  }
+  return is_inner ? combine(ScalarOp::add, products) : cat(products, cut->dim);
 }
 
 // A view of a cat stays a view, and only knows its pieces. So a consumer that needs memory, such as a product with

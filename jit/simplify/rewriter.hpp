@@ -24,6 +24,9 @@ using trace::Range;
 using trace::ScalarOp;
 using trace::Shape;
 
+// A sum of fewer products than this is added up tile by tile, in cache. A longer one is better as one product of cats.
+constexpr size_t kFewestMergedProducts = 8;
+
 class Rewriter {
  public:
   // Cutting may make about `cut_budget` extra nodes, which keeps planning linear. With 0, nothing is cut.
@@ -31,6 +34,9 @@ class Rewriter {
 
   // References stay valid while nodes are added.
   const GraphNode& operator[](NodeId id) const { return nodes_[id]; }
+
+  // Whether it is an input, a number or an iota, or a view of one: something that takes no work to read.
+  bool is_view_of_leaf(NodeId id) const;
 
   // Any node, through the constructor for its primitive.
   NodeId make(GraphNode node);
@@ -70,6 +76,7 @@ class Rewriter {
 
   NodeId reduce(ScalarOp op, NodeId source, trace::DimSet dims);
   std::optional<NodeId> cut_pointwise(const GraphNode& node);
+  std::optional<NodeId> cut_product(const GraphNode& node, size_t operand);
   std::optional<NodeId> cut_piece(const Cut& cut, const Range& range);
   void append_piece(NodeIds& pieces, NodeId next, int dim);
 

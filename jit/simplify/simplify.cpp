@@ -1,18 +1,18 @@
 #include "jit/simplify/simplify.hpp"
 
-#include <cstdlib>
+#include <unordered_map>
 #include <utility>
 
 #include "jit/simplify/complex.hpp"
+#include "jit/simplify/patchwork.hpp"
 #include "jit/simplify/products.hpp"
-#include "jit/simplify/rewriter.hpp"
+#include "jit/simplify/slices.hpp"
 
 namespace weft::jit {
 namespace {
 
 using trace::Graph;
 using trace::numel;
-using trace::rank;
 
 int64_t cut_budget(const Graph& trace, const Options& options) {
   return options.uses(Pass::piecewise) ? (int64_t{16} * trace.size()) + 4096 : 0;
@@ -35,32 +35,34 @@ std::vector<bool> find_live_nodes(const Graph& trace) {
 class Simplifier {
  public:
   Simplifier(const Graph& trace, const Arguments& arguments, const Options& options)
-      : trace_(trace), arguments_(arguments), out_(trace.size(), cut_budget(trace, options)) {}
+      : trace_(trace),
+        out_(trace.size(), cut_budget(trace, options)),
+        slices_(out_, arguments, result_.guards),
+        is_live_(find_live_nodes(trace)),
+        source_(trace.size()),
+        piece_counts_(trace.size()),
+        rewritten_(trace.size(), kUnmade) {}
 
   Simplified run() && {
-    const std::vector<bool> is_live = find_live_nodes(trace_);
-    std::vector<int32_t> pieces(trace_.size());
-    for (const GraphNode& node : trace_.nodes) {
-      if (node.op.primitive == Primitive::piece) ++pieces[node.operands[0]];
-    }
-    std::vector<NodeId> rewritten(trace_.size());
+    find_uses();
     std::vector<NodeId> witnesses;
     for (NodeId id = 0; id < trace_.size(); ++id) {
-      if (!is_live[id]) continue;
-      GraphNode node = trace_[id];
-      for (NodeId& operand : node.operands) operand = rewritten[operand];
-      if (node.op.primitive == Primitive::guard) {
+      if (!is_live_[id]) continue;
+      if (trace_[id].op.primitive == Primitive::guard) {
         result_.checked_nodes.push_back(id);
-        witnesses.push_back(node.operands[1]);
+        witnesses.push_back(rewritten_operand(id, 1));
       }
-      const bool has_siblings = node.op.primitive == Primitive::piece && pieces[trace_[id].operands[0]] > 1;
-      rewritten[id] = rewrite(std::move(node), has_siblings);
+      if (is_patch(id)) {
+        patch(id);
+      } else if (source_[id] == id && rewritten_[id] == kUnmade) {
+        rewritten_[id] = rewrite(id);
+      }
     }
 
     Graph interface{.nodes = {}, .outputs = trace_.outputs, .input_expires = trace_.input_expires};
     std::vector<NodeId> outputs;
     outputs.reserve(trace_.outputs.size() + witnesses.size());
-    for (const trace::Output& output : trace_.outputs) outputs.push_back(rewritten[output.node]);
+    for (const trace::Output& output : trace_.outputs) outputs.push_back(rewritten_[source_[output.node]]);
     outputs.insert(outputs.end(), witnesses.begin(), witnesses.end());
     interface.outputs.resize(outputs.size(), {.role = trace::OutputRole::witness});
     result_.graph = out_.finish(std::move(interface), outputs);
@@ -68,153 +70,86 @@ class Simplifier {
   }
 
  private:
-  NodeId rewrite(GraphNode node, bool has_siblings) {
+  static constexpr NodeId kUnmade = -1;
+  static constexpr NodeId kOutput = -1;
+
+  NodeId operand(NodeId id, size_t position) const { return source_[trace_[id].operands[position]]; }
+  NodeId rewritten_operand(NodeId id, size_t position) const { return rewritten_[operand(id, position)]; }
+
+  void find_uses() {
+    const auto note = [&](NodeId used, NodeId user) {
+      if (is_patch(used)) patch_users_[used].push_back(user);
+    };
+    for (NodeId id = 0; id < trace_.size(); ++id) {
+      const Primitive primitive = trace_[id].op.primitive;
+      source_[id] = primitive == Primitive::guard || primitive == Primitive::write ? operand(id, 0) : id;
+      if (!is_live_[id] || source_[id] != id) continue;
+      if (primitive == Primitive::piece) ++piece_counts_[operand(id, 0)];
+      for (size_t position = 0; position < trace_[id].operands.size(); ++position) note(operand(id, position), id);
+    }
+    for (const trace::Output& output : trace_.outputs) note(source_[output.node], kOutput);
+  }
+
+  NodeId rewrite(NodeId id) {
+    GraphNode node = trace_[id];
+    for (NodeId& each : node.operands) each = rewritten_[source_[each]];
     if (numel(node.shape) == 0) return out_.make(std::move(node));
     switch (node.op.primitive) {
-      case Primitive::guard:
-      case Primitive::write: return node.operands[0];
-      case Primitive::piece: return piece(std::move(node), has_siblings);
-      case Primitive::slice: return slice(std::move(node), false);
-      case Primitive::regions: return regions(node);
-      case Primitive::overwrite: return overwrite(node);
+      case Primitive::piece: return slices_.piece(std::move(node), piece_counts_[operand(id, 0)] > 1);
+      case Primitive::slice: return slices_.slice(std::move(node), false);
+      case Primitive::regions: return slices_.regions(node);
+      case Primitive::overwrite: return slices_.selected_overwrite(node);
       default: return out_.make(std::move(node));
     }
   }
 
-  bool can_assume(NodeId start) const { return !arguments_.varies[out_[start].op.detail]; }
-
-  int64_t assume(NodeId start) {
-    const auto scalar = static_cast<int32_t>(out_[start].op.detail);
-    result_.guards.push_back({.scalar = scalar, .bits = arguments_.scalars[scalar]});
-    return static_cast<int64_t>(arguments_.scalars[scalar]);
+  // The scalar that holds the start of a piece, slice or overwrite, if its range is plain and may be assumed.
+  std::optional<int64_t> known_start(NodeId id) const {
+    const GraphNode& node = trace_[id];
+    const bool is_overwrite = node.op.primitive == Primitive::overwrite;
+    const int64_t scalar = is_overwrite || node.op.primitive == Primitive::slice
+                               ? trace_[node.operands.back()].op.detail
+                               : node.start_argument;
+    if (scalar < 0 || node.op.step != 1 || !slices_.can_assume(scalar)) return std::nullopt;
+    return numel(is_overwrite ? trace_[node.operands[1]].shape : node.shape) > 0 ? std::optional(scalar) : std::nullopt;
   }
 
-  // Data that exists can be read from anywhere at no cost, so a moving minibatch never needs a guard.
-  bool is_view_of_input(NodeId id) const {
-    constexpr int kDeepestView = 8;
-    for (int depth = 0; depth < kDeepestView && info(out_[id].op.primitive).cost == trace::Cost::free; ++depth) {
-      if (out_[id].operands.empty()) return true;
-      id = out_[id].operands[0];
-    }
-    return false;
-  }
+  bool is_patch(NodeId id) const { return trace_[id].op.primitive == Primitive::overwrite && known_start(id); }
 
-  NodeId piece(GraphNode node, bool has_siblings) {
-    if (node.start_argument < 0) return out_.make(std::move(node));
-    const trace::Op start{
-        .primitive = Primitive::scalar, .dtype = kInt64, .detail = std::exchange(node.start_argument, -1)};
-    node.operands.push_back(out_.make({.op = start, .shape = {}, .operands = {}}));
-    node.op.primitive = Primitive::slice;
-    node.op.detail = 0;
-    return slice(std::move(node), has_siblings);
-  }
+  // Serves the slices of this version now, ahead of their turn, and hands the patchwork on to the next overwrite.
+  // The version is made whole only if something else needs it.
+  void patch(NodeId id) {
+    const int dim = int{trace_[id].op.dim};
+    const int64_t extent = trace_[id].shape[dim];
+    auto handed_on = patchworks_.extract(id);
+    Patchwork patchwork = handed_on ? std::move(handed_on.mapped()) : Patchwork(rewritten_operand(id, 0), dim, extent);
+    patchwork.write(slices_.assume(*known_start(id)), trace_[operand(id, 1)].shape[dim], rewritten_operand(id, 1));
 
-  // Siblings may cancel against a cat, or share a loop, but only if their starts are known.
-  NodeId slice(GraphNode node, bool has_siblings) {
-    const NodeId source = node.operands[0];
-    const NodeId start = node.operands[1];
-    if ((!has_siblings && is_view_of_input(source)) || !can_assume(start)) return out_.make(std::move(node));
-    return out_.piece(
-        source, {.dim = node.op.dim, .start = assume(start), .length = node.shape[node.op.dim], .step = node.op.step});
-  }
-
-  NodeId regions(const GraphNode& node) {
-    const int dim = node.op.dim;
-    bool is_known = node.op.step == 1;
-    for (size_t i = 1; i < node.operands.size(); i += 2) is_known = is_known && can_assume(node.operands[i]);
-    if (!is_known) return scattered_regions(node);
-
-    std::vector<Range> ranges;
-    for (size_t i = 0; i < node.operands.size(); i += 2) {
-      ranges.push_back(
-          {.dim = dim, .start = assume(node.operands[i + 1]), .length = out_[node.operands[i]].shape[dim]});
-    }
-    const ScalarType sum_dtype = node.op.dtype == kFloat64 ? kFloat64 : kFloat32;
-    NodeIds sums;
-    for (const trace::Layer& layer : trace::deal_into_layers(ranges, node.shape)) {
-      NodeIds parts;
-      for (const auto& [range, length] : layer.segments) {
-        const bool is_gap = range == trace::Layer::kGap;
-        parts.push_back(is_gap ? out_.filled(node.op.dtype, trace::with_extent(node.shape, dim, length), 0)
-                               : node.operands[2 * static_cast<size_t>(range)]);
+    NodeId next = kUnmade;
+    for (const NodeId user : patch_users_[id]) {
+      const std::optional<int64_t> start =
+          user != kOutput && trace_[user].op.dim == dim ? known_start(user) : std::nullopt;
+      if (start && !is_patch(user)) {
+        rewritten_[user] = patchwork.read(out_, slices_.assume(*start), trace_[user].shape[dim]);
+      } else if (start && next == kUnmade && operand(user, 1) != id) {
+        next = user;
+      } else if (rewritten_[id] == kUnmade) {
+        rewritten_[id] = patchwork.read(out_, 0, extent);
       }
-      sums.push_back(cast(out_.cat(parts, dim), sum_dtype));
     }
-    return cast(out_.combine(ScalarOp::add, sums), node.op.dtype);
-  }
-
-  // Right wherever the regions lie, and linear in their size.
-  NodeId scattered_regions(const GraphNode& node) {
-    const int dim = node.op.dim;
-    NodeIds values;
-    NodeIds positions;
-    for (size_t i = 0; i < node.operands.size(); i += 2) {
-      const NodeId value = in_rising_order(node.operands[i], node.op);
-      const NodeId steps = integer(ScalarOp::mul, iota(out_[value].shape[dim]), number(std::abs(node.op.step)));
-      values.push_back(value);
-      positions.push_back(integer(ScalarOp::add, steps, node.operands[i + 1]));
-    }
-    const NodeId all = out_.cat(values, dim);
-    const trace::Op op{.primitive = Primitive::scatter_add, .dtype = node.op.dtype, .dim = node.op.dim};
-    return out_.make(
-        {.op = op, .shape = node.shape, .operands = {all, spread(out_.cat(positions, 0), dim, out_[all].shape)}});
-  }
-
-  NodeId overwrite(const GraphNode& node) {
-    const NodeId base = node.operands[0];
-    const NodeId value = node.operands[1];
-    const int dim = node.op.dim;
-    const int64_t length = out_[value].shape[dim];
-    if (length == 0) return base;
-    if (node.op.step != 1 || !can_assume(node.operands[2])) return selected_overwrite(node);
-
-    const int64_t start = assume(node.operands[2]);
-    const NodeId before = out_.piece(base, {.dim = dim, .start = 0, .length = start});
-    const NodeId after =
-        out_.piece(base, {.dim = dim, .start = start + length, .length = node.shape[dim] - start - length});
-    return out_.cat({before, value, after}, dim);
-  }
-
-  // Right wherever the slice lies: each index takes the value's nearest element, if that is its own.
-  NodeId selected_overwrite(const GraphNode& node) {
-    const int dim = node.op.dim;
-    const NodeId value = in_rising_order(node.operands[1], node.op);
-    const NodeId step = number(std::abs(node.op.step));
-    const NodeId distance = integer(ScalarOp::sub, iota(node.shape[dim]), node.operands[2]);
-    NodeId nearest = node.op.step == 1 ? distance : integer(ScalarOp::div, distance, step);
-    nearest = integer(ScalarOp::min, integer(ScalarOp::max, nearest, number(0)), number(out_[value].shape[dim] - 1));
-    const NodeId is_inside = out_.pointwise(ScalarOp::eq, kBool, {integer(ScalarOp::mul, nearest, step), distance});
-
-    const trace::Op op{.primitive = Primitive::gather, .dtype = node.op.dtype, .dim = node.op.dim};
-    const NodeId stretched =
-        out_.make({.op = op, .shape = node.shape, .operands = {value, spread(nearest, dim, node.shape)}});
-    return out_.pointwise(ScalarOp::select, node.op.dtype,
-                          {spread(is_inside, dim, node.shape), stretched, node.operands[0]});
-  }
-
-  NodeId in_rising_order(NodeId value, const trace::Op& op) {
-    if (op.step > 0) return value;
-    return out_.piece(value, {.dim = op.dim, .start = 0, .length = out_[value].shape[op.dim], .step = -1});
-  }
-
-  // Lays a vector along `dim`, and repeats it along the others.
-  NodeId spread(NodeId vector, int dim, const Shape& shape) {
-    return out_.expand(out_.reshape(vector, trace::with_extent(Shape(rank(shape), 1), dim, shape[dim])), shape);
-  }
-
-  NodeId iota(int64_t length) {
-    return out_.make({.op = {.primitive = Primitive::iota, .dtype = kInt64}, .shape = {length}, .operands = {}});
-  }
-  NodeId number(int64_t value) { return out_.filled(kInt64, {}, static_cast<uint64_t>(value)); }
-  NodeId integer(ScalarOp op, NodeId a, NodeId b) { return out_.pointwise(op, kInt64, {a, b}); }
-  NodeId cast(NodeId source, ScalarType dtype) {
-    return out_[source].op.dtype == dtype ? source : out_.pointwise(ScalarOp::cast, dtype, {source});
+    if (next != kUnmade) patchworks_.emplace(next, std::move(patchwork));
   }
 
   const Graph& trace_;
-  const Arguments& arguments_;
-  Rewriter out_;
   Simplified result_;
+  Rewriter out_;
+  SliceRewriter slices_;
+  std::vector<bool> is_live_;
+  std::vector<NodeId> source_;  // The node itself, or the value that a guard or write passes on.
+  std::vector<int32_t> piece_counts_;
+  std::vector<NodeId> rewritten_;
+  std::unordered_map<NodeId, NodeIds> patch_users_;
+  std::unordered_map<NodeId, Patchwork> patchworks_;  // By the overwrite that will take it.
 };
 
 }  // namespace

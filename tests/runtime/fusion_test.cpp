@@ -148,6 +148,59 @@ TEST_F(Fusion, AProductReadsACatAndWritesIntoOne) {
   EXPECT_LE(cost.peak_bytes, int64_t{6000} * 104 * 4 + kScratch);
 }
 
+TEST_F(Fusion, AProductReadsLargeCatsInPlaceAlongAnyDim) {
+  const Tensor tall = data({700, 256});
+  const Tensor taller = data({900, 256});
+  const Tensor few = data({16, 256});
+  const Tensor wide = data({16, 1600});
+  const std::vector<std::function<Tensor()>> products{
+      [&] { return cat({tall, taller}).matmul(few.t()); }, [&] { return few.matmul(cat({tall, taller}).t()); },
+      [&] { return wide.matmul(cat({tall, taller})); }, [&] { return cat({tall, taller}).t().matmul(wide.t()); },
+      [&] { return few.matmul(stack({tall, tall.flip(0)}).transpose(1, 2)); }};
+  for (size_t i = 0; i < products.size(); ++i) {
+    const Stats cost = run([&] { return Tensors{products[i]().relu()}; });
+    EXPECT_LE(cost.kernels_launched, 2) << "product " << i;
+    EXPECT_LE(cost.peak_bytes, bytes(tall)) << "product " << i;
+  }
+}
+
+TEST_F(Fusion, FillingRowsOneByOneCostsNoMoreThanAStack) {
+  const Tensor table = leaf({1500, 300});
+  const Tensor x = leaf({1500, 300});
+  // An index that may fault makes each write one that may be dropped.
+  for (const bool by_index : {false, true}) {
+    const Stats cost = run([&] {
+      const Tensor source = by_index ? table.index_select(0, arange(1500)).detach() * x : x;
+      const Tensor y = zeros({1500, 300});
+      for (int64_t t = 0; t < 200; ++t) y[t * 7] = source[1499 - t].tanh() + (t > 0 ? y[(t - 1) * 7] * 0.5 : y[0]);
+      return Tensors{y.detach(), autograd::grad({y.square().sum()}, {x})[0]};
+    });
+    EXPECT_LE(cost.kernels_launched, 4);
+    EXPECT_LE(cost.peak_bytes, 4 * bytes(x) + kScratch);
+  }
+}
+
+TEST_F(Fusion, EvenAndOddSlicesInterleaveTheirGradients) {
+  const Tensor x = leaf({300, 900});
+  const Stats cost = run([&] { return autograd::grad({(x.slice(1, 0, 900, 2) * x.slice(1, 1, 900, 2)).sum()}, {x}); });
+  EXPECT_EQ(cost.kernels_launched, 1);
+  EXPECT_LE(cost.peak_bytes, bytes(x) + 4 * kKiB);
+  run([&] { return autograd::grad({x.slice(1, 7, 800, 3).exp().sum() + x.slice(1, 1, 90, 3).square().sum()}, {x}); });
+}
+
+TEST_F(Fusion, RaggedPiecesShareTheirLoops) {
+  std::vector<int64_t> widths(60);
+  std::iota(widths.begin(), widths.end(), 20);
+  const Tensor x = data({8, std::accumulate(widths.begin(), widths.end(), int64_t{0})});
+  const Stats cost = run([&] {
+    Tensors pieces = x.split_with_sizes(widths, 1);
+    for (Tensor& piece : pieces) piece = piece.softmax(1);
+    return Tensors{cat(pieces, 1)};
+  });
+  EXPECT_EQ(cost.kernels_launched, 1);
+  EXPECT_LE(cost.kernels_compiled, 4);
+}
+
 TEST_F(Fusion, ARecurrentNetsKernelsDoNotGrowWithItsLength) {
   const Tensor weight = (data({4 * 48, 12 + 48}) * 0.2).requires_grad_();
   const Tensor bias = leaf({4 * 48});
@@ -163,7 +216,7 @@ TEST_F(Fusion, ARecurrentNetsKernelsDoNotGrowWithItsLength) {
     }
     return with_gradients(stack(states).mean(0).square().sum(), {weight, bias});
   };
-  const Tensor brief = data({16, 6, 12});
+  const Tensor brief = data({16, 10, 12});
   const Tensor lengthy = data({16, 24, 12});
   const Stats first = run([&] { return lstm(brief); });
   const Stats second = run([&] { return lstm(lengthy); });

@@ -1,0 +1,46 @@
+// Rewrites the primitives that have a start. Where the start may be assumed, they become pieces and cats. Where it
+// varies, they become forms that are right wherever the slice lies.
+#pragma once
+
+#include <vector>
+
+#include "jit/simplify/rewriter.hpp"
+#include "jit/simplify/simplify.hpp"
+
+namespace weft::jit {
+
+// Every node given here has operands from `out`.
+class SliceRewriter {
+ public:
+  SliceRewriter(Rewriter& out, const Arguments& arguments, std::vector<Guard>& guards)
+      : out_(out), arguments_(arguments), guards_(guards) {}
+
+  bool can_assume(int64_t scalar) const { return !arguments_.varies[scalar]; }
+  // The scalar's value, under a new guard.
+  int64_t assume(int64_t scalar);
+
+  // A piece has siblings if the graph uses other pieces of its source.
+  NodeId piece(GraphNode node, bool has_siblings);
+  NodeId slice(GraphNode node, bool has_siblings);
+  NodeId regions(const GraphNode& node);
+  // For an overwrite that a Patchwork cannot take.
+  NodeId selected_overwrite(const GraphNode& node);
+
+ private:
+  int64_t scalar_of(NodeId start) const { return out_[start].op.detail; }
+  NodeId sum_of_layers(IntArrayRef shape, const std::vector<Range>& ranges, const NodeIds& values);
+  NodeId interleaved_regions(const GraphNode& node);
+  NodeId scattered_regions(const GraphNode& node);
+  NodeId in_rising_order(NodeId value, const trace::Op& op);
+  NodeId spread(NodeId vector, int dim, const Shape& shape);
+  NodeId iota(int64_t length);
+  NodeId number(int64_t value) { return out_.filled(kInt64, {}, static_cast<uint64_t>(value)); }
+  NodeId integer(ScalarOp op, NodeId a, NodeId b) { return out_.pointwise(op, kInt64, {a, b}); }
+  NodeId cast(NodeId source, ScalarType dtype);
+
+  Rewriter& out_;
+  const Arguments& arguments_;
+  std::vector<Guard>& guards_;
+};
+
+}  // namespace weft::jit
