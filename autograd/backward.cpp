@@ -1,6 +1,7 @@
 #include "autograd/backward.hpp"
 
 #include <algorithm>
+#include <memory_resource>
 #include <mutex>
 #include <numeric>
 #include <unordered_map>
@@ -29,11 +30,15 @@ class BackwardPass {
   // With no targets, every leaf is one.
   BackwardPass(std::span<const Seed> seeds, std::span<const Ref<History>> targets, const BackwardOptions& options)
       : options_(options), targets_are_leaves_(targets.empty()) {
+    // A training step's pass is as long as the last one, and moving the steps to grow the list is costly.
+    static thread_local constinit size_t last_length = 0;
+    steps_.reserve(last_length);
     for (const Ref<History>& target : targets) shared_.emplace(target.get(), Mark{.is_target = true});
     for (const Seed& seed : seeds) {
       const int32_t step = visit(*seed.history);
       steps_[step].sum.add(with_history(seed.gradient));
     }
+    last_length = steps_.size();
   }
 
   void run() {
@@ -217,7 +222,8 @@ class BackwardPass {
   std::vector<Step> steps_;  // Operands come before their users.
   std::vector<int32_t> edges_;
   std::vector<Frame> stack_;
-  std::unordered_map<const History*, Mark> shared_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<const History*, Mark> shared_{&arena_};
   std::unordered_map<int32_t, std::vector<CustomOutput>> calls_;  // By step.
   std::vector<std::pair<std::shared_ptr<GradientSink>, Variable>> retained_;
 };

@@ -170,11 +170,16 @@ Variable with_rule(const CompositeRule& rule, const Variable& result, const Vari
   return Variable(result.value, std::move(history));
 }
 
-Ref<History> claim_history(Variable variable) {
-  if (!variable.history) return {};
-  if (variable.history->has_tensor.load(std::memory_order_relaxed)) variable = with_rule(kAlias, variable, variable);
-  variable.history->has_tensor.store(true, std::memory_order_relaxed);
-  return std::move(variable.history);
+Ref<History> claim_history(Ref<History> history) {
+  if (!history) return history;
+  if (history->has_tensor.load(std::memory_order_relaxed)) {
+    Ref<History> alias = History::make(trace::Op{.dtype = history->op.dtype}, history->shape);
+    alias->rule = &kAlias;
+    alias->operands.emplace_back(Value(), std::move(history));
+    history = std::move(alias);
+  }
+  history->has_tensor.store(true, std::memory_order_relaxed);
+  return history;
 }
 
 Ref<History> replacing_history(const Variable& value, const Ref<History>& previous) {

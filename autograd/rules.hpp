@@ -37,9 +37,9 @@ struct CompositeRule {
 // `result`, made from the value of `operand`, with `rule` as its history. The rule finds `dim` in the history's op.
 Variable with_rule(const CompositeRule& rule, const Variable& result, const Variable& operand, int dim = 0);
 
-// A history for a tensor to keep as its own: that of `variable`, unless another tensor has it. Then it is a new one,
+// A history for a tensor to keep as its own: this one, unless another tensor has it. Then it is a new one,
 // which passes its gradient on. Otherwise the two tensors would share their hooks, and each other's gradients.
-Ref<History> claim_history(Variable variable);
+Ref<History> claim_history(Ref<History> history);
 
 // The history of `value` once it is written over `previous`, whose gradient is then zero. Either may have none.
 Ref<History> replacing_history(const Variable& value, const Ref<History>& previous);

@@ -1,7 +1,19 @@
 #include "trace/capture.hpp"
 
+#include <array>
+
 namespace weft::trace {
 namespace {
+
+// A step asks this of every node, and the switch in info() is too large to be inlined.
+Cost cost_of(const Node& node) {
+  static constexpr auto kCosts = [] {
+    std::array<Cost, size_t{1} << 8> costs{};
+    for (size_t i = 0; i < costs.size(); ++i) costs[i] = info(static_cast<Primitive>(i)).cost;
+    return costs;
+  }();
+  return kCosts[static_cast<size_t>(node.op.primitive)];
+}
 
 // A large result that flows straight into the roots need never exist in memory. Its handle is most often a temporary
 // of the very expression that is being read, so it gets one chance to go away.
@@ -13,7 +25,7 @@ bool is_worth_storing(const Capture::Entry& costly) {
 
 bool is_kept(const Capture::Entry& entry, Keep keep) {
   const Node& node = *entry.node;
-  const Cost cost = info(node.op.primitive).cost;
+  const Cost cost = cost_of(node);
   switch (keep) {
     case Keep::worthwhile:
       return (cost != Cost::free && node.was_computed) || (cost == Cost::costly && is_worth_storing(entry));
@@ -31,7 +43,7 @@ bool Capture::is_listed(const Node& node) const {
 }
 
 bool Capture::would_keep(const Node& node) const {
-  return is_listed(node) && (entries_[node.position].is_root || info(node.op.primitive).cost == Cost::costly);
+  return is_listed(node) && (entries_[node.position].is_root || cost_of(node) == Cost::costly);
 }
 
 void Capture::collect(std::span<const Value> roots) {
@@ -97,7 +109,7 @@ void Capture::choose_outputs(Keep keep) {
       if (!entry.is_wanted && node.data.use_count() == 2) key.mark_expiring(id);
       continue;
     }
-    if (entry.feeds_costly_work || info(node.op.primitive).cost == Cost::costly) {
+    if (entry.feeds_costly_work || cost_of(node) == Cost::costly) {
       for (const Value& operand : node.operands) entries_[operand.node().position].feeds_costly_work = true;
     }
     if (node.op.primitive == Primitive::guard) guards.emplace_back(id, Value(Ref<Node>(&node)));

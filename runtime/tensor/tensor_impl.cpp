@@ -57,7 +57,7 @@ void GradientSlot::accumulate(const Variable& addend) {
 }
 
 Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
-  Value value = variable.value;
+  Value value = std::move(variable.value);
   const ScalarType dtype = value.dtype();
   Layout layout = contiguous_layout(value.shape());
   Ref<ViewPath> path;
@@ -70,9 +70,10 @@ Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
   if (trace::numel(layout.sizes) == 1) due = Due::at_end_of_step;
 
   auto impl = make_pooled<TensorImpl>(make_pooled<Storage>(), std::move(path), std::move(layout), dtype);
-  impl->variable_.history = claim_history(std::move(variable));
-  impl->storage_->value = value;
-  note_new_value(impl->storage_, value, due);
+  impl->variable_.history = claim_history(std::move(variable.history));
+  // No other thread can write to the storage before the tensor is returned.
+  impl->storage_->value = std::move(value);
+  note_new_value(impl->storage_, impl->storage_->value, due);
   return Tensor(std::move(impl));
 }
 
@@ -84,21 +85,22 @@ Tensor TensorImpl::make_view(const Tensor& source, ViewStep step, Layout layout)
   const std::scoped_lock lock(parent.storage_->lock);
   const TensorImpl& owner = parent.history_owner();
   const Ref<autograd::History>& base_history = owner.variable_.history;
-  view->is_untracked_view_ = !GradMode::is_enabled() || parent.is_untracked_view_;
-  view->was_cut_from_history_ = parent.was_cut_from_history_ || (base_history && !GradMode::is_enabled());
-  if (!GradMode::is_enabled()) return Tensor(std::move(view));
+  const bool is_tracked = GradMode::is_enabled();
+  view->is_untracked_view_ = !is_tracked || parent.is_untracked_view_;
+  view->was_cut_from_history_ = parent.was_cut_from_history_ || (base_history && !is_tracked);
+  if (!is_tracked) return Tensor(std::move(view));
 
   view->base_ = &owner == &parent ? source.impl() : parent.base_;
   if (base_history) {
     view->variable_ = runtime::apply(view->path_->last, parent.view_source());
-    view->variable_.history = claim_history(view->variable_);
+    view->variable_.history = claim_history(std::move(view->variable_.history));
     view->replayed_version_ = parent.storage_->version;
     view->replayed_from_ = base_history.get();
   }
   return Tensor(std::move(view));
 }
 
-Tensor TensorImpl::detach() const { return Tensor(make_pooled<TensorImpl>(storage_, path_, layout_, dtype_)); }
+Tensor TensorImpl::detach() const { return Tensor(make_pooled<TensorImpl>(storage_, path_, Layout(layout_), dtype_)); }
 
 // unsqueeze_() and its like make the base a view of its former self, which takes over its old views. set_data() may
 // have moved it elsewhere, which leaves them on their own.
@@ -131,10 +133,10 @@ void TensorImpl::replay_from(const TensorImpl& owner) {
   const Variable base = runtime::apply(steps_between(nullptr, owner.path_.get()), Variable(whole_value()));
   Variable view = runtime::apply(steps_between(owner.path_.get(), path_.get()),
                                  Variable(base.value, keeps_history ? nullptr : base_history));
-  variable_.value = view.value;
+  variable_.value = std::move(view.value);
   replayed_version_ = storage_->version;
   if (keeps_history) return;
-  set_history(claim_history(std::move(view)));
+  set_history(claim_history(std::move(view.history)));
   replayed_from_ = base_history.get();
 }
 
@@ -186,11 +188,15 @@ bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
 void TensorImpl::record_write(const Variable& variable, Write kind) {
   TensorImpl& owner = history_owner();
   const Ref<autograd::History>& previous = owner.variable_.history;
-  const Variable base(trace::zero_filled(owner.dtype_, owner.layout_.sizes), previous);
-  const Variable changed = write_through(steps_between(owner.path_.get(), path_.get()), base, variable);
+  Variable changed = variable;
+  if (&owner != this) {
+    // Only the history is wanted here, so zeros stand in for the base's elements.
+    const Variable base(trace::zero_filled(owner.dtype_, owner.layout_.sizes), previous);
+    changed = write_through(steps_between(owner.path_.get(), path_.get()), base, variable);
+  }
   // Where only a part is written, the new history leads to the previous one already.
   const bool is_whole =
-      trace::numel(layout_.sizes) * elementSize(dtype_) == trace::numel(base.shape()) * elementSize(base.dtype());
+      trace::numel(layout_.sizes) * elementSize(dtype_) == trace::numel(changed.shape()) * elementSize(changed.dtype());
   const bool replaces = !changed.history || (is_whole && kind == Write::replacement);
   Ref<autograd::History> history = replaces ? replacing_history(changed, previous) : changed.history;
   history->has_tensor.store(true, std::memory_order_relaxed);

@@ -44,7 +44,7 @@ enum class Write : uint8_t {
 // base too, unless it was detached: its own is made by replaying its steps from the base's.
 class TensorImpl {
  public:
-  TensorImpl(std::shared_ptr<Storage> storage, Ref<ViewPath> path, Layout layout, ScalarType dtype)
+  TensorImpl(std::shared_ptr<Storage> storage, Ref<ViewPath> path, Layout&& layout, ScalarType dtype)
       : storage_(std::move(storage)), path_(std::move(path)), layout_(std::move(layout)), dtype_(dtype) {}
 
   // A tensor on a storage of its own. Its dims lie in memory in `order`, outermost first; by default, row-major.

@@ -23,7 +23,7 @@ struct ViewStep {
 
 // Immutable, so views share the start of their paths.
 struct ViewPath : trace::Counted<ViewPath> {
-  ViewPath(Ref<ViewPath> before, ViewStep last) : before(std::move(before)), last(std::move(last)) {}
+  ViewPath(Ref<ViewPath> before, ViewStep&& last) : before(std::move(before)), last(std::move(last)) {}
 
   Ref<ViewPath> before;
   ViewStep last;
