@@ -155,8 +155,8 @@ class BackwardPass {
       }
     }
     std::vector<int32_t> order(steps_.size());
-    std::iota(order.rbegin(), order.rend(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](int32_t id) { return latest[id]; });
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, std::greater(), [&](int32_t id) { return std::pair(latest[id], id); });
     return order;
   }
 

@@ -133,7 +133,8 @@ Variable reduction_gradient(const Application& at, const Shape& source_shape) {
   if (at.history.op.scalar_op == ScalarOp::mul) return gradient * (reshape(at.result, kept) / source);
 
   // The elements that equal the extreme share its gradient evenly.
-  const Variable is_extreme = (source == reshape(at.result, kept)) | (source != source);
+  const Variable is_extreme =
+      (source == reshape(at.result, kept)) | (source != source);  // NOLINT(misc-redundant-expression): NaN
   return only_where(is_extreme, gradient / reduce(ScalarOp::add, cast(is_extreme, gradient.dtype()), dims, true));
 }
 
@@ -208,7 +209,7 @@ Variable operand_gradient(const Application& application, size_t operand) {
   if (history.rule != nullptr) return history.rule->gradient(application);
   const Variable& gradient = application.gradient;
   const Shape& shape = history.operands[operand].history->shape;
-  const int dim = history.op.dim;
+  const int dim = static_cast<uint8_t>(history.op.dim);
   switch (history.op.primitive) {
     case Primitive::pointwise: return sum_to(pointwise_gradient(application, operand), shape);
     case Primitive::reshape: return reshape_gradient(gradient, *history.operands[0].history);

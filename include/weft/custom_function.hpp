@@ -102,7 +102,7 @@ std::string function_name(const std::type_info& type);
 /// `forward` returns a `Tensor` or a `variable_list`. `backward` returns a gradient for each argument, and for each
 /// tensor of a list; it is undefined for an argument that is not a tensor, and may be for any other.
 template <class T>
-struct Function {
+struct Function {  // NOLINT(bugprone-crtp-constructor-accessibility): it is never constructed.
   template <class... Arguments>
   static auto apply(Arguments&&... arguments) {
     // Never destroyed, since a static object's destructor may call this.

@@ -50,6 +50,8 @@ using OutputBuffers = std::span<const HostBuffer<std::byte>>;
 ///         }};
 ///     Tensor y = reverse({x})[0];
 struct ExternalOp {
+  // NOLINTBEGIN(readability-redundant-member-init): they let a caller leave fields out without a warning.
+
   /// Errors begin with it.
   std::string name{};
 
@@ -75,6 +77,8 @@ struct ExternalOp {
   /// dropped: when a result of one or of a later one is needed, and at the latest by `end_step()`, `synchronize()` or
   /// the program's exit. Any other call runs only if a result is needed.
   bool is_ordered = false;
+
+  // NOLINTEND(readability-redundant-member-init)
 
   std::vector<Tensor> operator()(TensorList inputs) const;
 };

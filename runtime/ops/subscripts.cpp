@@ -190,7 +190,7 @@ const Tensor& Tensor::index_put_(ArrayRef<TensorIndex> indices, const Operand& v
   } else {
     const Picking picking("index_put_", subscripted);
     const Variable values = read_values(value, dtype(), picking.result_shape());
-    target.impl()->write("index_put_", picking.put(read(target), values, accumulate));
+    target.impl()->write("index_put_", picking.put(read(target), values, accumulate), runtime::Write::update);
   }
   return *this;
 }

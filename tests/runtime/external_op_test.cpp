@@ -210,6 +210,7 @@ TEST_F(External, RunsOnceWhenThreadsRaceForIt) {
   constexpr int kCalls = 200;
   Tensor x = zeros({2});
   std::vector<Tensor> results;
+  results.reserve(kCalls);
   for (int i = 0; i < kCalls; ++i) results.push_back(x = logged(std::to_string(i))({x + 1})[0]);
   std::thread other([&] { EXPECT_THAT(elements(x), ElementsAre(kCalls, kCalls)); });
   for (int i = 0; i < kCalls; ++i) EXPECT_THAT(elements(results[i]), ElementsAre(i + 1, i + 1));
