@@ -134,7 +134,7 @@ Variable reduction_gradient(const Application& at, const Shape& source_shape) {
 
   // The elements that equal the extreme share its gradient evenly.
   const Variable is_extreme =
-      (source == reshape(at.result, kept)) | (source != source);  // NOLINT(misc-redundant-expression): NaN
+      (source == reshape(at.result, kept)) | is_nan(source);  // NOLINT(misc-redundant-expression): NaN
   return only_where(is_extreme, gradient / reduce(ScalarOp::add, cast(is_extreme, gradient.dtype()), dims, true));
 }
 

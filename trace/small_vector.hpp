@@ -129,6 +129,7 @@ class SmallVector {
  private:
   union Storage {
     T* heap;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer.
     alignas(T) std::array<std::byte, sizeof(T) * kInline> in_place;
   };
 

@@ -6,7 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <ostream>
+#include <type_traits>
 #include <vector>
 
 #include "weft/error.hpp"
@@ -25,6 +27,9 @@ class ArrayRef {
   ArrayRef(const T& one) : data_(&one), size_(1) {}
   ArrayRef(const T* data, size_t size) : data_(data), size_(size) {}
   ArrayRef(const std::initializer_list<T>& list) : ArrayRef(std::data(list), list.size()) {}
+  template <class Array>
+    requires std::is_bounded_array_v<Array> && std::same_as<std::remove_extent_t<Array>, T>
+  ArrayRef(const Array& array) : data_(array), size_(std::size(array)) {}
   template <class Container>
     requires std::convertible_to<decltype(std::declval<const Container&>().data()), const T*>
   ArrayRef(const Container& container) : data_(container.data()), size_(container.size()) {}
@@ -34,6 +39,8 @@ class ArrayRef {
   bool empty() const { return size_ == 0; }
   const T* begin() const { return data_; }
   const T* end() const { return data_ + size_; }
+  auto rbegin() const { return std::reverse_iterator(end()); }
+  auto rend() const { return std::reverse_iterator(begin()); }
   const T& front() const { return at(0); }
   const T& back() const { return at(size_ - 1); }
   const T& operator[](size_t index) const { return data_[index]; }

@@ -16,6 +16,8 @@
 
 #define AT_ASSERT(condition, ...) \
   WEFT_CHECK(condition, __FILE__, ":", __LINE__, ": the assertion " #condition " failed" __VA_OPT__(". ", ) __VA_ARGS__)
+#define TORCH_INTERNAL_ASSERT(...) AT_ASSERT(__VA_ARGS__)
+#define AT_ERROR(...) ::weft::fail(__VA_ARGS__)
 
 #endif
 

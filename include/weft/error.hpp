@@ -12,6 +12,7 @@ class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 
+  std::string msg() const { return what(); }
   const char* what_without_backtrace() const noexcept { return what(); }
 };
 

@@ -163,6 +163,7 @@ class Tensor {
   Tensor clone() const;
   Tensor contiguous() const;
   Tensor to(const TensorOptions& options) const;
+  Tensor to(const std::string& device) const { return to(Device(device)); }
   /// `copy` asks for a new tensor even if nothing changes. `non_blocking` is a hint: no op blocks.
   Tensor to(const TensorOptions& options, bool /*non_blocking*/, bool copy = false) const {
     return copy ? to(options).clone() : to(options);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <optional>
+#include <ostream>
+#include <string>
 
 #include "weft/device.hpp"
 #include "weft/dtype.hpp"
@@ -31,6 +33,7 @@ class TensorOptions {
     changed.device_ = device;
     return changed;
   }
+  [[nodiscard]] TensorOptions device(const std::string& name) const { return device(Device(name)); }
   [[nodiscard]] TensorOptions requires_grad(bool requires_grad) const {
     TensorOptions changed = *this;
     changed.requires_grad_ = requires_grad;
@@ -49,6 +52,11 @@ class TensorOptions {
   Device device_ = kCPU;
   bool requires_grad_ = false;
 };
+
+inline std::ostream& operator<<(std::ostream& out, const TensorOptions& options) {
+  return out << "TensorOptions(dtype=" << dtype_name(options.dtype()) << ", device=" << options.device()
+             << ", requires_grad=" << (options.requires_grad() ? "true" : "false") << ')';
+}
 
 inline TensorOptions dtype(ScalarType dtype) { return dtype; }
 template <class T>

@@ -71,7 +71,7 @@ DisjointSets connect(const std::vector<Term>& terms, const Options& options) {
   const auto join_readers = [&](SmallVector<TermId, 1>& known, TermId id) {
     // Readers come in nearly rising levels, so only the latest few are worth a look.
     constexpr size_t kRemembered = 8;
-    const auto peer = std::ranges::find(known, level[id], [&](TermId reader) { return level[reader]; });
+    const auto* const peer = std::ranges::find(known, level[id], [&](TermId reader) { return level[reader]; });
     if (peer != known.end()) return components.union_set(*peer, id);
     if (known.size() == kRemembered) known.erase(known.begin());
     known.push_back(id);

@@ -158,7 +158,7 @@ std::optional<NodeId> Rewriter::cut_pointwise(const GraphNode& node) {
     }
   }
   std::ranges::sort(starts);
-  starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
+  starts.erase(std::ranges::unique(starts).begin(), starts.end());
   const int64_t cells = std::max(finest->cells, std::ssize(starts) - 1) * crossings;
   if ((crossings > 1 && cells > kMaxCrossedCells) || !is_worth_cutting(node.shape, cells)) return std::nullopt;
 

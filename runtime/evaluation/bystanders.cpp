@@ -12,13 +12,16 @@ constexpr size_t kMostNodesSearched = 32;
 
 int64_t bytes_of(const Node& node) { return trace::numel(node.shape) * elementSize(node.op.dtype); }
 
-bool holds_larger_replaced_buffer(const trace::Capture& capture, const Node& bystander) {
+bool is_cheaper_to_compute(const trace::Capture& capture, const Node& bystander) {
+  if (bystander.may_fault.load(std::memory_order_relaxed)) return true;
   trace::SmallVector<const Node*, kMostNodesSearched> found{&bystander};
   for (size_t next = 0; next < found.size(); ++next) {
     const Node& node = *found[next];
-    if (node.state.load(std::memory_order_relaxed) == trace::State::ready) {
-      if (node.is_replaced.load(std::memory_order_relaxed) && bytes_of(node) > bytes_of(bystander)) return true;
-    } else if (!capture.would_keep(node)) {
+    if (node.state.load(std::memory_order_relaxed) == trace::State::ready || capture.would_keep(node)) {
+      // A tie goes to computing only if that lets a buffer go: a running average would hold one for each step.
+      const int64_t excess = bytes_of(node) - bytes_of(bystander);
+      if (excess > 0 || (excess == 0 && node.is_replaced.load(std::memory_order_relaxed))) return true;
+    } else {
       for (const trace::Value& operand : node.operands) {
         if (found.size() == kMostNodesSearched) break;
         if (std::ranges::find(found, &operand.node()) == found.end()) found.push_back(&operand.node());
@@ -34,7 +37,7 @@ bool add_costly_bystanders(const trace::Capture& capture, std::span<const trace:
                            std::vector<trace::Value>& roots) {
   const size_t before = roots.size();
   for (const trace::Value& bystander : bystanders) {
-    if (holds_larger_replaced_buffer(capture, bystander.node())) roots.push_back(bystander);
+    if (is_cheaper_to_compute(capture, bystander.node())) roots.push_back(bystander);
   }
   return roots.size() > before;
 }

@@ -1,5 +1,6 @@
-// A bystander is a live pending value that a step does not need. If it reads a buffer that the step's writes replace,
-// either it is computed or that buffer is kept. The choice goes to whichever leaves fewer bytes in use.
+// A bystander is a live pending value that a step does not need. Either it is computed, or the buffers that it reads
+// are kept. The choice goes to whichever leaves fewer bytes in use. One that may fault is computed, so that the end of
+// the step can report it.
 #pragma once
 
 #include <span>

@@ -9,8 +9,7 @@
 
 namespace weft::runtime {
 
-// Leaves each root ready or faulted. A bystander is computed too if it would otherwise hold on to a larger buffer,
-// which an in-place op has replaced.
+// Leaves each root ready or faulted. A bystander is computed too if that is cheaper than keeping what it reads.
 void evaluate(std::span<const trace::Value> roots, std::span<const trace::Value> bystanders = {});
 
 // Evaluates `value`, or if that is a view, its source. So an eager backward pass copies no view, as in libtorch.

@@ -16,7 +16,7 @@ using trace::Primitive;
 // `shape`, with its -1 filled in.
 Shape infer_shape(const char* op, IntArrayRef shape, int64_t count) {
   Shape inferred = trace::to_shape(shape);
-  const auto unknown = std::ranges::find(inferred, -1);
+  auto* const unknown = std::ranges::find(inferred, -1);
   if (unknown != inferred.end()) *unknown = 1;
   WEFT_CHECK(std::ranges::count(inferred, -1) == 0, op, ": only one size in ", shape, " can be inferred");
   trace::check_shape(op, inferred);

@@ -145,6 +145,17 @@ TEST_F(ReachableMemory, ElementLoopsRecordNothing) {
   EXPECT_EQ(table[0][39].item<int>(), 39);
 }
 
+TEST_F(ReachableMemory, ARowOfALargeTensorIsWrittenWithoutCopyingTheRest) {
+  const Tensor buffer = data({2000, 64});
+  const Tensor row = data({64});
+  const Stats cost = cost_of([&] {
+    for (int i = 0; i < 100; ++i) buffer[i * 7] = row * i;
+    eval({buffer});
+  });
+  EXPECT_LE(cost.peak_bytes, 4 * support::kKiB);
+  EXPECT_TRUE(are_close(buffer[693], row * 99));
+}
+
 TEST_F(Faults, OnlyDependentResultsThrowAndTheyNameTheOp) {
   const Tensor x = tensor({1.0, 2.0, 3.0});
   const Tensor bystander = x * 2;
@@ -186,6 +197,12 @@ TEST_F(Faults, ADroppedWriteIsReportedByTheFirstReadOfItsTarget) {
 
   const Tensor result = x.index_put({tensor({5})}, 0);
   for (int read = 0; read < 2; ++read) EXPECT_THAT(error_of([&] { elements(result); }), HasSubstr("index 5"));
+}
+
+TEST_F(Faults, OneThatIsNeverReadIsReportedAtTheEndOfTheStep) {
+  const Tensor unread = ones({4, 2}).index_select(0, arange(5));
+  EXPECT_THAT(error_of(end_step), HasSubstr("index 4"));
+  EXPECT_EQ(error_of(end_step), "");
 }
 
 TEST_F(Faults, ARefusedAllocationLosesNothing) {

@@ -170,6 +170,30 @@ TEST_F(PlanCache, ATrainingLoopBuildsNothingAndHoldsItsMemoryFlat) {
   EXPECT_LT(kept_for_logging.back().item<float>(), kept_for_logging.front().item<float>() / 3);
 }
 
+TEST_F(PlanCache, RunningStatisticsThatAreNeverReadHoldNoActivations) {
+  const Tensor x = data({256, 32});
+  const Tensor weight = leaf({32, 256});
+  optim::SGD optimizer({weight}, 1e-3);
+  Tensor mean = zeros({256});
+  Tensor average = zeros({32, 256});
+  const auto train = [&](int steps) {
+    for (int step = 0; step < steps; ++step) {
+      optimizer.zero_grad();
+      const Tensor y = x.mm(weight);
+      mean = mean * 0.9 + y.detach().mean(0) * 0.1;
+      average = average * 0.9 + weight.detach() * 0.1;
+      y.square().mean().backward();
+      optimizer.step();
+    }
+  };
+  train(4);
+  reset_stats();
+  const int64_t bytes = kernels::bytes_in_use();
+  train(50);
+  EXPECT_EQ(kernels::bytes_in_use(), bytes);
+  EXPECT_EQ(stats().plans_built, 0);
+}
+
 TEST_F(PlanCache, EachPieceOfASplitUsesOnePlan) {
   const Tensor x = arange(800.0);
   double total = 0;
@@ -265,6 +289,26 @@ TEST_F(LongProgram, ALoopThatNeverReadsStaysSmallAndReusesItsPlans) {
   EXPECT_LE(cost.plans_built, 3);
   EXPECT_LE(cost.peak_bytes, 4 * kMiB);
   EXPECT_TRUE(are_close(weight, full({64, 64}, std::pow(1 - 2e-4, kSteps)), 1e-3));
+}
+
+TEST_F(LongProgram, OnePlanHoldsOnlyAFewOfItsStepsAtATime) {
+  const Tensor row = data({256});
+  const Tensor start = data({256, 256}) * 0.1;
+  const auto run = [&] {
+    Tensor weight = start;
+    Tensor total = zeros({256});
+    const Tensor counts = zeros({1 << 16});
+    for (int step = 0; step < 400; ++step) {
+      total = total * 0.5 + weight.mm(weight * row)[0];
+      weight = weight * 0.999;
+      counts.index_add_(0, arange(step, step + 8), ones({8}));
+    }
+    return cat({total, counts});
+  };
+  Tensor result;
+  EXPECT_LE(cost_of([&] { eval({result = run()}); }).peak_bytes, 40 * kMiB);
+  const ModeGuard eager(Mode::eager);
+  EXPECT_TRUE(are_close(result, run()));
 }
 
 TEST_F(LongProgram, ALoopThatNeverReadsLetsGoOfItsBatches) {

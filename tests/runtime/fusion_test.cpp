@@ -180,6 +180,16 @@ TEST_F(Fusion, FillingRowsOneByOneCostsNoMoreThanAStack) {
   }
 }
 
+TEST_F(Fusion, ManyLookupsInATableMakeOneGradient) {
+  const Tensor table = leaf({2000, 128});
+  const Stats cost = run([&] {
+    Tensor total = zeros({});
+    for (int64_t t = 0; t < 40; ++t) total = total + table.index_select(0, arange(t, t + 800, 100)).square().sum();
+    return autograd::grad({total}, {table});
+  });
+  EXPECT_LE(cost.peak_bytes, bytes(table) + 2 * kScratch);
+}
+
 TEST_F(Fusion, EvenAndOddSlicesInterleaveTheirGradients) {
   const Tensor x = leaf({300, 900});
   const Stats cost = run([&] { return autograd::grad({(x.slice(1, 0, 900, 2) * x.slice(1, 1, 900, 2)).sum()}, {x}); });
