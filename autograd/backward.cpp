@@ -24,7 +24,7 @@ class BackwardPass {
     bool is_target = false;  // Its gradient is a result.
     bool is_needed = false;  // A target is here, or behind it.
     GradientSum sum;
-    Variable gradient;  // Of a target, after run(). A custom rule may have left it none.
+    Traced gradient;  // Of a target, after run(). A custom rule may have left it none.
   };
 
   // With no targets, every leaf is one.
@@ -52,9 +52,9 @@ class BackwardPass {
 
   std::span<const Step> steps() const { return steps_; }
 
-  Variable gradient_of(const History& target) const {
+  Traced gradient_of(const History& target) const {
     const int32_t step = shared_.at(&target).step;
-    return step == kNone ? Variable() : steps_[step].gradient;
+    return step == kNone ? Traced() : steps_[step].gradient;
   }
 
  private:
@@ -70,9 +70,7 @@ class BackwardPass {
     size_t next_operand;
   };
 
-  Variable with_history(const Variable& variable) const {
-    return options_.create_graph ? variable : variable.detached();
-  }
+  Traced with_history(const Traced& variable) const { return options_.create_graph ? variable : variable.detached(); }
 
   // The history's step if it has one. Otherwise it is now on top of the stack.
   int32_t enter(History& history) {
@@ -125,9 +123,9 @@ class BackwardPass {
     return false;
   }
 
-  Variable take_saved(Value& value, History* history) const {
+  Traced take_saved(Value& value, History* history) const {
     if (!value) return {};
-    return Variable(options_.retain_graph ? value : std::move(value), options_.create_graph ? history : nullptr);
+    return Traced(options_.retain_graph ? value : std::move(value), options_.create_graph ? history : nullptr);
   }
 
   void take_saved_values(History& history, Application& application) const {
@@ -166,7 +164,7 @@ class BackwardPass {
     History& history = *step.history;
     if (is_call(history)) return propagate_through_call(id);
 
-    Variable gradient = step.sum.take(history.shape);
+    Traced gradient = step.sum.take(history.shape);
     if (!gradient) return;
     if (history.is_watched.load(std::memory_order_relaxed)) [[unlikely]] {
       gradient = with_history(run_hooks(history, std::move(gradient), options_.create_graph));
@@ -186,14 +184,14 @@ class BackwardPass {
                           .create_graph = options_.create_graph};
     const size_t count = step.history->operands.size();
     for (size_t operand = 0; operand < count; ++operand) request.is_needed.push_back(is_needed(step, operand));
-    const std::vector<Variable> gradients = step.history->callbacks->rule->gradients(request);
+    const std::vector<Traced> gradients = step.history->callbacks->rule->gradients(request);
     for (size_t operand = 0; operand < count; ++operand) {
       if (!request.is_needed[operand] || !gradients[operand]) continue;
       steps_[edges_[step.first_edge + operand]].sum.add(with_history(gradients[operand]));
     }
   }
 
-  void propagate(const Step& step, Variable gradient) {
+  void propagate(const Step& step, Traced gradient) {
     History& history = *step.history;
     if (history.op.primitive == trace::Primitive::external_result) {
       CustomOutput& output = calls_.at(edges_[step.first_edge])[history.op.detail];
@@ -206,7 +204,7 @@ class BackwardPass {
     for (size_t operand = 0; operand < history.operands.size(); ++operand) {
       if (!is_needed(step, operand)) continue;
       GradientSum& sum = steps_[edges_[step.first_edge + operand]].sum;
-      Variable contribution = operand_gradient(application, operand);
+      Traced contribution = operand_gradient(application, operand);
       if (history.op.primitive == trace::Primitive::piece) {
         sum.add_piece(history.ranges[0], std::move(contribution));
       } else if (history.op.primitive == trace::Primitive::slice) {
@@ -225,7 +223,7 @@ class BackwardPass {
   std::pmr::monotonic_buffer_resource arena_;
   std::pmr::unordered_map<const History*, Mark> shared_{&arena_};
   std::unordered_map<int32_t, std::vector<CustomOutput>> calls_;  // By step.
-  std::vector<std::pair<std::shared_ptr<GradientSink>, Variable>> retained_;
+  std::vector<std::pair<std::shared_ptr<GradientSink>, Traced>> retained_;
 };
 
 }  // namespace
@@ -239,11 +237,11 @@ void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& op
   }
 }
 
-std::vector<Variable> gradients(std::span<const Seed> seeds, std::span<const Ref<History>> targets,
-                                const BackwardOptions& options) {
+std::vector<Traced> gradients(std::span<const Seed> seeds, std::span<const Ref<History>> targets,
+                              const BackwardOptions& options) {
   BackwardPass pass(seeds, targets, options);
   pass.run();
-  std::vector<Variable> results;
+  std::vector<Traced> results;
   results.reserve(targets.size());
   for (const Ref<History>& target : targets) results.push_back(pass.gradient_of(*target));
   return results;

@@ -11,7 +11,7 @@ namespace weft::autograd {
 
 struct Seed {
   Ref<History> history;
-  Variable gradient;
+  Traced gradient;
 };
 
 struct BackwardOptions {
@@ -26,7 +26,7 @@ struct BackwardOptions {
 void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& options);
 
 // The gradient of each target, or nothing for one that the seeds do not depend on. Calls no leaf's sink.
-std::vector<Variable> gradients(std::span<const Seed> seeds, std::span<const Ref<History>> targets,
-                                const BackwardOptions& options);
+std::vector<Traced> gradients(std::span<const Seed> seeds, std::span<const Ref<History>> targets,
+                              const BackwardOptions& options);
 
 }  // namespace weft::autograd

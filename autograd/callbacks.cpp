@@ -56,7 +56,7 @@ void copy_hooks(History& source, History& target) {
   target.is_watched.store(true, std::memory_order_relaxed);
 }
 
-Variable run_hooks(History& history, Variable gradient, bool create_graph) {
+Traced run_hooks(History& history, Traced gradient, bool create_graph) {
   for (const std::shared_ptr<Hook>& hook : hooks_of(history)) {
     if (hook) gradient = (*hook)(gradient, create_graph);
   }

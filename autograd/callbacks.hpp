@@ -13,12 +13,12 @@
 namespace weft::autograd {
 
 // Returns the gradient to go on with, of the same shape and dtype.
-using Hook = std::function<Variable(const Variable& gradient, bool create_graph)>;
+using Hook = std::function<Traced(const Traced& gradient, bool create_graph)>;
 
 // Both are empty for an output that no gradient reached.
 struct CustomOutput {
   Ref<History> history;
-  Variable gradient;
+  Traced gradient;
 };
 
 struct CustomRequest {
@@ -36,7 +36,7 @@ class CustomRule {
   virtual std::string name() const = 0;
   virtual size_t output_count() const = 0;
   // For each input: a gradient of its shape and dtype, or nothing.
-  virtual std::vector<Variable> gradients(const CustomRequest& request) = 0;
+  virtual std::vector<Traced> gradients(const CustomRequest& request) = 0;
 };
 
 struct Callbacks {
@@ -56,7 +56,7 @@ bool remove_hook(History& history, unsigned position);
 // `target` is not yet shared.
 void copy_hooks(History& source, History& target);
 // In the order they were added, and with no lock held.
-Variable run_hooks(History& history, Variable gradient, bool create_graph);
+Traced run_hooks(History& history, Traced gradient, bool create_graph);
 
 // Where the gradient of a history that is not a leaf is kept, after its hooks.
 void set_retaining_sink(History& history, std::weak_ptr<GradientSink> sink);

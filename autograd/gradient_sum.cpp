@@ -6,20 +6,20 @@
 
 namespace weft::autograd {
 
-Variable add_gradients(const Variable& a, const Variable& b) {
+Traced add_gradients(const Traced& a, const Traced& b) {
   if (a.dtype() != kFloat16 && a.dtype() != kBFloat16) return a + b;
   return cast(cast(a, kFloat32) + cast(b, kFloat32), a.dtype());
 }
 
-void GradientSum::add(Variable whole) { whole_ = whole_ ? add_gradients(whole_, whole) : std::move(whole); }
+void GradientSum::add(Traced whole) { whole_ = whole_ ? add_gradients(whole_, whole) : std::move(whole); }
 
-void GradientSum::add_piece(const Range& range, Variable value) {
+void GradientSum::add_piece(const Range& range, Traced value) {
   if (std::abs(range.step) != 1) return add_slice(range, std::move(value));
   pieces_.push_back({.range = {.dim = range.dim, .start = range.start, .length = range.length},
                      .value = range.step == 1 ? std::move(value) : flip(value, range.dim)});
 }
 
-Variable GradientSum::take(IntArrayRef shape) {
+Traced GradientSum::take(IntArrayRef shape) {
   if (!pieces_.empty()) add_pieces_as_cats(shape);
   if (!slices_.empty()) add_slices_as_regions(shape);
   return std::exchange(whole_, {});
@@ -32,7 +32,7 @@ void GradientSum::add_pieces_as_cats(IntArrayRef shape) {
   for (const Region& piece : pieces_) ranges.push_back(piece.range);
   const ScalarType dtype = pieces_.front().value.dtype();
   for (const trace::Layer& layer : trace::deal_into_layers(ranges, shape)) {
-    std::vector<Variable> parts;
+    std::vector<Traced> parts;
     parts.reserve(layer.segments.size());
     for (const auto& [range, length] : layer.segments) {
       const bool is_gap = range == trace::Layer::kGap;

@@ -4,29 +4,29 @@
 
 #include <vector>
 
-#include "autograd/variable.hpp"
+#include "autograd/traced.hpp"
 
 namespace weft::autograd {
 
 // Adds two gradients of one dtype, whichever it is.
-Variable add_gradients(const Variable& a, const Variable& b);
+Traced add_gradients(const Traced& a, const Traced& b);
 
 class GradientSum {
  public:
-  void add(Variable whole);
+  void add(Traced whole);
   // From a split or a flip, whose starts are part of the plan.
-  void add_piece(const Range& range, Variable value);
+  void add_piece(const Range& range, Traced value);
   // From a slice, whose start is an argument.
-  void add_slice(const Range& range, Variable value) { slices_.push_back({.range = range, .value = std::move(value)}); }
+  void add_slice(const Range& range, Traced value) { slices_.push_back({.range = range, .value = std::move(value)}); }
 
   // The sum, in `shape`, or nothing if nothing was added. Leaves this empty.
-  Variable take(IntArrayRef shape);
+  Traced take(IntArrayRef shape);
 
  private:
   void add_pieces_as_cats(IntArrayRef shape);
   void add_slices_as_regions(IntArrayRef shape);
 
-  Variable whole_;
+  Traced whole_;
   std::vector<Region> pieces_;
   std::vector<Region> slices_;
 };

@@ -20,25 +20,25 @@ struct Callbacks;
 struct CompositeRule;
 
 // A value, and its history if it requires a gradient.
-struct Variable {
+struct Traced {
   Value value;
   Ref<History> history;
 
-  Variable() = default;
-  explicit Variable(Value value, Ref<History> history = {}) : value(std::move(value)), history(std::move(history)) {}
+  Traced() = default;
+  explicit Traced(Value value, Ref<History> history = {}) : value(std::move(value)), history(std::move(history)) {}
 
   explicit operator bool() const { return static_cast<bool>(value); }
   const Shape& shape() const { return value.shape(); }
   int rank() const { return value.rank(); }
   ScalarType dtype() const { return value.dtype(); }
-  Variable detached() const { return Variable(value); }
+  Traced detached() const { return Traced(value); }
 };
 
 // Where a leaf's gradient goes, or a retained one. The runtime implements it.
 class GradientSink {
  public:
   virtual ~GradientSink() = default;
-  virtual void accumulate(const Variable& gradient) = 0;
+  virtual void accumulate(const Traced& gradient) = 0;
 };
 
 struct History : trace::Counted<History> {
@@ -54,7 +54,7 @@ struct History : trace::Counted<History> {
   trace::Op op;
   const CompositeRule* rule = nullptr;  // If set, it stands in for the primitive's, and `op` has only a dtype and dim.
   Shape shape;
-  trace::SmallVector<Variable, 2> operands;    // A value is there if it is saved.
+  trace::SmallVector<Traced, 2> operands;      // A value is there if it is saved.
   Value result;                                // There if it is saved.
   trace::SmallVector<trace::Range, 1> ranges;  // What a slice reads, an overwrite replaces, or each operand fills.
   std::weak_ptr<GradientSink> sink;            // Weak, since a gradient's own history may lead back here.

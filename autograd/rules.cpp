@@ -47,18 +47,18 @@ SavedValues saved_by_pointwise(const History& history) {
 }
 
 // A tie shares the gradient evenly.
-Variable extremum_gradient(const Application& at, size_t operand) {
-  const Variable& own = at.saved[operand];
-  const Variable& other = at.saved[1 - operand];
-  const Variable loses = at.history.op.scalar_op == ScalarOp::max ? own < other : other < own;
+Traced extremum_gradient(const Application& at, size_t operand) {
+  const Traced& own = at.saved[operand];
+  const Traced& other = at.saved[1 - operand];
+  const Traced loses = at.history.op.scalar_op == ScalarOp::max ? own < other : other < own;
   return zero_where(loses, select(own == other, at.gradient * 0.5, at.gradient));
 }
 
 // Both limits at zero are taken to be zero, as in PyTorch.
-Variable power_gradient(const Application& at, size_t operand) {
-  const Variable& base = at.saved[0];
-  const Variable& exponent = at.saved[1];
-  const Variable zero = zero_like(base);
+Traced power_gradient(const Application& at, size_t operand) {
+  const Traced& base = at.saved[0];
+  const Traced& exponent = at.saved[1];
+  const Traced zero = zero_like(base);
   if (operand == 0) {
     return zero_where(exponent == zero, at.gradient * (exponent * pointwise(ScalarOp::pow, base, exponent - 1)));
   }
@@ -66,20 +66,20 @@ Variable power_gradient(const Application& at, size_t operand) {
 }
 
 // At the origin it is zero, as in PyTorch.
-Variable angle_gradient(const Application& at, size_t operand) {
-  const Variable& y = at.saved[0];
-  const Variable& x = at.saved[1];
-  const Variable squared = (x * x) + (y * y);
-  const Variable divisor = select(squared == zero_like(x), constant(x.dtype(), 1), squared);
+Traced angle_gradient(const Application& at, size_t operand) {
+  const Traced& y = at.saved[0];
+  const Traced& x = at.saved[1];
+  const Traced squared = (x * x) + (y * y);
+  const Traced divisor = select(squared == zero_like(x), constant(x.dtype(), 1), squared);
   return at.gradient * (operand == 0 ? x : -y) / divisor;
 }
 
 // In the result's shape: the caller undoes any broadcast.
-Variable pointwise_gradient(const Application& at, size_t operand) {
-  const Variable& gradient = at.gradient;
-  const Variable& result = at.result;
-  const Variable& a = at.saved[0];
-  const Variable& b = at.saved[1];
+Traced pointwise_gradient(const Application& at, size_t operand) {
+  const Traced& gradient = at.gradient;
+  const Traced& result = at.result;
+  const Traced& a = at.saved[0];
+  const Traced& b = at.saved[1];
   const bool is_first = operand == 0;
   switch (at.history.op.scalar_op) {
     case ScalarOp::cast: return cast(gradient, at.history.operands[0].history->op.dtype);
@@ -123,35 +123,35 @@ Variable pointwise_gradient(const Application& at, size_t operand) {
   fail("backward: ", info(at.history.op.scalar_op).name, " has no gradient");
 }
 
-Variable reduction_gradient(const Application& at, const Shape& source_shape) {
+Traced reduction_gradient(const Application& at, const Shape& source_shape) {
   const auto dims = static_cast<DimSet>(at.history.op.detail);
   const Shape kept = trace::reduced_shape(source_shape, dims, true);
-  const Variable gradient = reshape(at.gradient, kept);
+  const Traced gradient = reshape(at.gradient, kept);
   if (at.history.op.scalar_op == ScalarOp::add) return expand(gradient, source_shape);
 
-  const Variable& source = at.saved[0];
+  const Traced& source = at.saved[0];
   if (at.history.op.scalar_op == ScalarOp::mul) return gradient * (reshape(at.result, kept) / source);
 
   // The elements that equal the extreme share its gradient evenly.
-  const Variable is_extreme =
+  const Traced is_extreme =
       (source == reshape(at.result, kept)) | is_nan(source);  // NOLINT(misc-redundant-expression): NaN
   return only_where(is_extreme, gradient / reduce(ScalarOp::add, cast(is_extreme, gradient.dtype()), dims, true));
 }
 
 // As in PyTorch, the gradient of a complex number is that of its real part, plus i times that of its imaginary part.
-Variable reshape_gradient(const Variable& gradient, const History& source) {
+Traced reshape_gradient(const Traced& gradient, const History& source) {
   if (gradient.dtype() == source.op.dtype) return reshape(gradient, source.shape);
   return isComplexType(source.op.dtype) ? as_complex(gradient) : as_pairs(gradient);
 }
 
-Variable overwrite_gradient(const Application& at, size_t operand) {
+Traced overwrite_gradient(const Application& at, size_t operand) {
   const Range& range = at.history.ranges[0];
   if (operand == 1) return slice(at.gradient, range);
   const Shape hole = trace::with_extent(at.gradient.shape(), range.dim, range.length);
   return overwrite(at.gradient, range, zeros(at.gradient.dtype(), hole));
 }
 
-Variable product_gradient(const Application& at, size_t operand) {
+Traced product_gradient(const Application& at, size_t operand) {
   if (operand == 0) return matmul(at.gradient, transpose_matrices(at.saved[1]));
   return matmul(transpose_matrices(at.saved[0]), at.gradient);
 }
@@ -161,14 +161,14 @@ constexpr CompositeRule kAlias{
 
 }  // namespace
 
-Variable with_rule(const CompositeRule& rule, const Variable& result, const Variable& operand, int dim) {
+Traced with_rule(const CompositeRule& rule, const Traced& result, const Traced& operand, int dim) {
   if (!operand.history) return result;
   Ref<History> history =
       History::make(trace::Op{.dtype = result.dtype(), .dim = static_cast<int8_t>(dim)}, result.shape());
   history->rule = &rule;
   history->operands.emplace_back(rule.saved.operands[0] ? operand.value : Value(), operand.history);
   if (rule.saved.result) history->result = result.value;
-  return Variable(result.value, std::move(history));
+  return Traced(result.value, std::move(history));
 }
 
 Ref<History> claim_history(Ref<History> history) {
@@ -183,7 +183,7 @@ Ref<History> claim_history(Ref<History> history) {
   return history;
 }
 
-Ref<History> replacing_history(const Variable& value, const Ref<History>& previous) {
+Ref<History> replacing_history(const Traced& value, const Ref<History>& previous) {
   Ref<History> history = History::make(trace::Op{.primitive = Primitive::write, .dtype = value.dtype()}, value.shape());
   history->operands.emplace_back(Value(), value.history);
   history->operands.emplace_back(Value(), previous);
@@ -204,10 +204,10 @@ SavedValues saved_values(const History& history) {
   }
 }
 
-Variable operand_gradient(const Application& application, size_t operand) {
+Traced operand_gradient(const Application& application, size_t operand) {
   const History& history = application.history;
   if (history.rule != nullptr) return history.rule->gradient(application);
-  const Variable& gradient = application.gradient;
+  const Traced& gradient = application.gradient;
   const Shape& shape = history.operands[operand].history->shape;
   const int dim = static_cast<uint8_t>(history.op.dim);
   switch (history.op.primitive) {

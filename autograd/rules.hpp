@@ -5,7 +5,7 @@
 #include <bitset>
 #include <cstddef>
 
-#include "autograd/variable.hpp"
+#include "autograd/traced.hpp"
 
 namespace weft::autograd {
 
@@ -22,29 +22,29 @@ SavedValues saved_values(const History& history);
 // One op, as its rule sees it. The saved values carry their histories only if the gradient is to have one.
 struct Application {
   const History& history;
-  std::array<Variable, 3> saved;  // By operand.
-  Variable result;
-  Variable gradient;  // Of the result.
+  std::array<Traced, 3> saved;  // By operand.
+  Traced result;
+  Traced gradient;  // Of the result.
 };
 
 // The gradient of a composite op of one operand, where that is cheaper or safer than its parts' gradients.
 struct CompositeRule {
   SavedValues saved;
-  Variable (*gradient)(const Application& application);
+  Traced (*gradient)(const Application& application);
   const char* name = "CompositeBackward";
 };
 
 // `result`, made from the value of `operand`, with `rule` as its history. The rule finds `dim` in the history's op.
-Variable with_rule(const CompositeRule& rule, const Variable& result, const Variable& operand, int dim = 0);
+Traced with_rule(const CompositeRule& rule, const Traced& result, const Traced& operand, int dim = 0);
 
 // A history for a tensor to keep as its own: this one, unless another tensor has it. Then it is a new one,
 // which passes its gradient on. Otherwise the two tensors would share their hooks, and each other's gradients.
 Ref<History> claim_history(Ref<History> history);
 
 // The history of `value` once it is written over `previous`, whose gradient is then zero. Either may have none.
-Ref<History> replacing_history(const Variable& value, const Ref<History>& previous);
+Ref<History> replacing_history(const Traced& value, const Ref<History>& previous);
 
 // The gradient of one operand that has a history. For a piece or a slice, it covers only the range that was read.
-Variable operand_gradient(const Application& application, size_t operand);
+Traced operand_gradient(const Application& application, size_t operand);
 
 }  // namespace weft::autograd

@@ -48,6 +48,9 @@ class InferenceMode {
 
 namespace autograd {
 
+using weft::AutoGradMode;
+using weft::GradMode;
+using Variable = Tensor;
 using variable_list = std::vector<Tensor>;
 using tensor_list = variable_list;
 

@@ -14,15 +14,15 @@ using runtime::argument;
 using runtime::elementwise;
 using runtime::Promotion;
 using runtime::ScalarOp;
-using runtime::Variable;
+using runtime::Traced;
 
 constexpr double kInverseRootTwo = 1 / std::numbers::sqrt2;
 constexpr double kNormalPeak = std::numbers::inv_sqrtpi * kInverseRootTwo;
 constexpr double kGeluCubicTerm = 0.044715;
 
-Variable normal_cdf(const Variable& x) { return (pointwise(ScalarOp::erf, x * kInverseRootTwo) + 1) * 0.5; }
+Traced normal_cdf(const Traced& x) { return (pointwise(ScalarOp::erf, x * kInverseRootTwo) + 1) * 0.5; }
 
-Variable tanh_of_cubic(const Variable& x) {
+Traced tanh_of_cubic(const Traced& x) {
   return pointwise(ScalarOp::tanh, (x + (x * x * x * kGeluCubicTerm)) * (2 * kNormalPeak));
 }
 
@@ -33,35 +33,35 @@ constexpr CompositeRule kRelu{.saved = {.operands = 0, .result = true}, .gradien
 
 // These three save only their input, where their parts would save several values.
 constexpr CompositeRule kSilu{.saved = {.operands = 1}, .gradient = [](const Application& at) {
-                                const Variable& x = at.saved[0];
-                                const Variable gate = pointwise(ScalarOp::sigmoid, x);
+                                const Traced& x = at.saved[0];
+                                const Traced gate = pointwise(ScalarOp::sigmoid, x);
                                 return at.gradient * gate * ((x * (1 - gate)) + 1);
                               }};
 
 constexpr CompositeRule kGelu{.saved = {.operands = 1}, .gradient = [](const Application& at) {
-                                const Variable& x = at.saved[0];
-                                const Variable density = pointwise(ScalarOp::exp, x * x * -0.5) * kNormalPeak;
+                                const Traced& x = at.saved[0];
+                                const Traced density = pointwise(ScalarOp::exp, x * x * -0.5) * kNormalPeak;
                                 return at.gradient * (normal_cdf(x) + (x * density));
                               }};
 
 constexpr CompositeRule kTanhGelu{.saved = {.operands = 1}, .gradient = [](const Application& at) {
-                                    const Variable& x = at.saved[0];
-                                    const Variable gate = tanh_of_cubic(x);
-                                    const Variable slope = ((x * x * (3 * kGeluCubicTerm)) + 1) * kNormalPeak;
+                                    const Traced& x = at.saved[0];
+                                    const Traced gate = tanh_of_cubic(x);
+                                    const Traced slope = ((x * x * (3 * kGeluCubicTerm)) + 1) * kNormalPeak;
                                     return at.gradient * (((gate + 1) * 0.5) + (x * (1 - (gate * gate)) * slope));
                                   }};
 
 }  // namespace
 
 Tensor Tensor::relu() const {
-  const auto formula = [](const Variable& x) {
+  const auto formula = [](const Traced& x) {
     return with_rule(kRelu, pointwise(ScalarOp::max, x.detached(), zero_like(x)), x);
   };
   return elementwise("relu", Promotion::not_bool, formula, *this);
 }
 
 Tensor silu(const Tensor& input) {
-  const auto formula = [](const Variable& x) {
+  const auto formula = [](const Traced& x) {
     return with_rule(kSilu, x.detached() * pointwise(ScalarOp::sigmoid, x.detached()), x);
   };
   return elementwise("silu", Promotion::only_float, formula, input);
@@ -70,8 +70,8 @@ Tensor silu(const Tensor& input) {
 Tensor gelu(const Tensor& input, std::string_view approximate) {
   const bool is_exact = approximate == "none";
   WEFT_CHECK(is_exact || approximate == "tanh", "gelu: approximate must be none or tanh, but it is ", approximate);
-  const auto formula = [is_exact](const Variable& x) {
-    const Variable plain = x.detached();
+  const auto formula = [is_exact](const Traced& x) {
+    const Traced plain = x.detached();
     return is_exact ? with_rule(kGelu, plain * normal_cdf(plain), x)
                     : with_rule(kTanhGelu, plain * 0.5 * (tanh_of_cubic(plain) + 1), x);
   };
@@ -79,7 +79,7 @@ Tensor gelu(const Tensor& input, std::string_view approximate) {
 }
 
 Tensor leaky_relu(const Tensor& input, const Scalar& negative_slope) {
-  const auto formula = [&](const Variable& x) {
+  const auto formula = [&](const Traced& x) {
     return select(zero_like(x) < x, x, x * argument(negative_slope, x.dtype()));
   };
   return elementwise("leaky_relu", Promotion::only_float, formula, input);
@@ -87,20 +87,20 @@ Tensor leaky_relu(const Tensor& input, const Scalar& negative_slope) {
 
 // Here and in softplus, the branch not taken is fed zeros: were it to overflow, its gradient would be 0 * inf.
 Tensor elu(const Tensor& input, const Scalar& alpha, const Scalar& scale, const Scalar& input_scale) {
-  const auto formula = [&](const Variable& x) {
-    const Variable is_low = x <= zero_like(x);
-    const Variable curve = pointwise(ScalarOp::expm1, only_where(is_low, x) * argument(input_scale, x.dtype()));
+  const auto formula = [&](const Traced& x) {
+    const Traced is_low = x <= zero_like(x);
+    const Traced curve = pointwise(ScalarOp::expm1, only_where(is_low, x) * argument(input_scale, x.dtype()));
     return select(is_low, curve * argument(alpha, x.dtype()), x) * argument(scale, x.dtype());
   };
   return elementwise("elu", Promotion::only_float, formula, input);
 }
 
 Tensor softplus(const Tensor& input, const Scalar& beta, const Scalar& threshold) {
-  const auto formula = [&](const Variable& x) {
-    const Variable sharpness = argument(beta, x.dtype());
-    const Variable scaled = x * sharpness;
-    const Variable is_linear = argument(threshold, x.dtype()) < scaled;
-    const Variable growth = pointwise(ScalarOp::exp, zero_where(is_linear, scaled));
+  const auto formula = [&](const Traced& x) {
+    const Traced sharpness = argument(beta, x.dtype());
+    const Traced scaled = x * sharpness;
+    const Traced is_linear = argument(threshold, x.dtype()) < scaled;
+    const Traced growth = pointwise(ScalarOp::exp, zero_where(is_linear, scaled));
     return select(is_linear, x, pointwise(ScalarOp::log1p, growth) / sharpness);
   };
   return elementwise("softplus", Promotion::only_float, formula, input);
@@ -110,7 +110,7 @@ Tensor glu(const Tensor& input, int64_t dim) {
   const int64_t extent = input.size(runtime::existing_dim("glu", dim, input));
   WEFT_CHECK(extent % 2 == 0, "glu: dim ", dim, " of shape ", input.sizes(), " cannot be halved");
   const std::vector<Tensor> halves = input.split_with_sizes({extent / 2, extent / 2}, dim);
-  const auto formula = [](const Variable& a, const Variable& b) { return a * pointwise(ScalarOp::sigmoid, b); };
+  const auto formula = [](const Traced& a, const Traced& b) { return a * pointwise(ScalarOp::sigmoid, b); };
   return elementwise("glu", Promotion::only_float, formula, halves[0], halves[1]);
 }
 

@@ -70,9 +70,7 @@ uint64_t bits_of(const Scalar& number, ScalarType dtype) {
                                   : kernels::element_bits(dtype, number.toLong());
 }
 
-Variable argument(const Scalar& number, ScalarType dtype) {
-  return Variable(trace::scalar(dtype, bits_of(number, dtype)));
-}
+Traced argument(const Scalar& number, ScalarType dtype) { return Traced(trace::scalar(dtype, bits_of(number, dtype))); }
 
 void check_fits(const char* op, const Scalar& number, ScalarType dtype) {
   const double value = number.toDouble();
@@ -91,7 +89,7 @@ void check_fits(const char* op, const Scalar& number, ScalarType dtype) {
   WEFT_CHECK(fits, op, ": ", number, " does not fit in ", dtype_name(dtype));
 }
 
-Variable fill_value(const char* op, const Operand& value, ScalarType dtype) {
+Traced fill_value(const char* op, const Operand& value, ScalarType dtype) {
   if (const Tensor* const tensor = value.tensor()) {
     WEFT_CHECK(tensor->dim() == 0, op, ": the value must have rank 0, but its shape is ", tensor->sizes());
     WEFT_CHECK(!tensor->is_complex() || isComplexType(dtype), op, ": a complex value does not fit in ",
@@ -115,24 +113,24 @@ IntArrayRef shape_to_assign(const char* op, IntArrayRef source, IntArrayRef targ
   return shape;
 }
 
-Variable fault_where(const Variable& mask, const char* message, const Variable& value) {
-  const Variable no_fault(trace::constant(kInt64, static_cast<uint64_t>(trace::kNoFault)));
-  const Variable witness = reduce(ScalarOp::max, zero_where(mask, no_fault), trace::all_dims(mask.rank()), false);
-  return Variable(trace::guard(value.value, witness.value, message, -1));
+Traced fault_where(const Traced& mask, const char* message, const Traced& value) {
+  const Traced no_fault(trace::constant(kInt64, static_cast<uint64_t>(trace::kNoFault)));
+  const Traced witness = reduce(ScalarOp::max, zero_where(mask, no_fault), trace::all_dims(mask.rank()), false);
+  return Traced(trace::guard(value.value, witness.value, message, -1));
 }
 
-Variable checked_index(const char* op, const Variable& index, int64_t bound, const Variable& exempt) {
-  const auto constant = [](int64_t value) { return Variable(trace::constant(kInt64, static_cast<uint64_t>(value))); };
-  const Variable wide = cast(index, kInt64);
-  const Variable is_outside = (wide < constant(0)) | (constant(bound) <= wide);
-  const Variable is_fault = exempt ? is_outside & ~exempt : is_outside;
-  const Variable witnesses =
+Traced checked_index(const char* op, const Traced& index, int64_t bound, const Traced& exempt) {
+  const auto constant = [](int64_t value) { return Traced(trace::constant(kInt64, static_cast<uint64_t>(value))); };
+  const Traced wide = cast(index, kInt64);
+  const Traced is_outside = (wide < constant(0)) | (constant(bound) <= wide);
+  const Traced is_fault = exempt ? is_outside & ~exempt : is_outside;
+  const Traced witnesses =
       select(is_fault, pointwise(ScalarOp::max, wide, constant(trace::kNoFault + 1)), constant(trace::kNoFault));
-  const Variable witness = reduce(ScalarOp::max, witnesses, trace::all_dims(witnesses.rank()), false);
-  return Variable(trace::guard(zero_where(is_outside, wide).value, witness.value, op, bound));
+  const Traced witness = reduce(ScalarOp::max, witnesses, trace::all_dims(witnesses.rank()), false);
+  return Traced(trace::guard(zero_where(is_outside, wide).value, witness.value, op, bound));
 }
 
-Variable along_dim(const Variable& vector, int dim, int rank) {
+Traced along_dim(const Traced& vector, int dim, int rank) {
   return reshape(vector, trace::with_extent(Shape(rank, 1), dim, trace::numel(vector.shape())));
 }
 

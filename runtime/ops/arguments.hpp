@@ -34,13 +34,13 @@ bool can_cast(ScalarType from, ScalarType to);
 uint64_t bits_of(const Scalar& number, ScalarType dtype);
 
 // A number that is an argument of the plan, so that changing it compiles nothing.
-Variable argument(const Scalar& number, ScalarType dtype);
+Traced argument(const Scalar& number, ScalarType dtype);
 
 // Throws if `number` lies beyond what `dtype` holds.
 void check_fits(const char* op, const Scalar& number, ScalarType dtype);
 
 // A number, or a tensor of rank 0, as an element of `dtype`.
-Variable fill_value(const char* op, const Operand& value, ScalarType dtype);
+Traced fill_value(const char* op, const Operand& value, ScalarType dtype);
 
 // The element of an integer tensor of rank 0, which is computed now.
 int64_t integer_of(const char* op, const Tensor& tensor);
@@ -49,14 +49,14 @@ int64_t integer_of(const char* op, const Tensor& tensor);
 IntArrayRef shape_to_assign(const char* op, IntArrayRef source, IntArrayRef target);
 
 // `value`, with no history. Whatever depends on it faults if any element of `mask` holds. `message` is a literal.
-Variable fault_where(const Variable& mask, const char* message, const Variable& value);
+Traced fault_where(const Traced& mask, const char* message, const Traced& value);
 
 // An int64 index that is safe to use on a dim of size `bound`. Whatever depends on it faults if an element of
 // `index` is out of range, other than those that the mask `exempt` marks.
-Variable checked_index(const char* op, const Variable& index, int64_t bound, const Variable& exempt = {});
+Traced checked_index(const char* op, const Traced& index, int64_t bound, const Traced& exempt = {});
 
 // `vector` laid along `dim` of a tensor of this rank, ready to broadcast.
-Variable along_dim(const Variable& vector, int dim, int rank);
+Traced along_dim(const Traced& vector, int dim, int rank);
 
 // The order in memory, outermost first, that PyTorch gives a result of `shape` made pointwise from `operands`.
 // It is empty for row-major.

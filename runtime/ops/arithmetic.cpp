@@ -18,7 +18,7 @@ using runtime::product;
 using runtime::Promotion;
 using runtime::quotient;
 using runtime::ScalarOp;
-using runtime::Variable;
+using runtime::Traced;
 
 bool is_bool(const Operand& operand) {
   return operand.tensor() != nullptr ? operand.tensor()->defined() && operand.tensor()->dtype() == kBool
@@ -26,7 +26,7 @@ bool is_bool(const Operand& operand) {
 }
 
 // Most calls leave the factor at 1, and should not pay for it.
-Variable scaled(const char* op, const Elementwise& common, const Variable& value, const Scalar& factor) {
+Traced scaled(const char* op, const Elementwise& common, const Traced& value, const Scalar& factor) {
   WEFT_CHECK(isDifferentiableType(common.dtype()) || !factor.isFloatingPoint(), op, ": the factor ", factor,
              " is a float, but the tensors are ", dtype_name(common.dtype()));
   return !factor.isFloatingPoint() && factor.toLong() == 1 ? value : product(common(factor), value);
@@ -39,12 +39,12 @@ Tensor add_or_subtract(ScalarOp op, const Operand& input, const Operand& other, 
 }
 
 // By squaring, for an exponent of up to `bits` bits.
-Variable integer_power(const Variable& base, const Variable& exponent, int bits) {
-  const Variable one = constant(base.dtype(), 1);
-  Variable result = one;
-  Variable power = base;
+Traced integer_power(const Traced& base, const Traced& exponent, int bits) {
+  const Traced one = constant(base.dtype(), 1);
+  Traced result = one;
+  Traced power = base;
   for (int bit = 0; bit < bits; ++bit) {
-    const Variable is_set = (exponent & constant(base.dtype(), std::ldexp(1, bit))) != zero_like(base);
+    const Traced is_set = (exponent & constant(base.dtype(), std::ldexp(1, bit))) != zero_like(base);
     result = select(is_set, result * power, result);
     power = power * power;
   }
@@ -58,7 +58,7 @@ int exponent_bits(const Operand& exponent, ScalarType dtype) {
 }
 
 // Exponents that are cheaper, and more exact, as other ops. PyTorch treats the same ones specially.
-Variable special_power(const Variable& base, double exponent) {
+Traced special_power(const Traced& base, double exponent) {
   if (exponent == 1) return base;
   if (exponent == 2) return base * base;
   if (exponent == 3) return base * base * base;
@@ -91,12 +91,12 @@ Tensor div(const Operand& input, const Operand& other) {
 
 Tensor pow(const Operand& input, const Operand& exponent) {
   const Elementwise common("pow", Promotion::any, {&input, &exponent});
-  const Variable base = common(input);
+  const Traced base = common(input);
   const bool is_float = isFloatingType(common.dtype());
   if (exponent.tensor() == nullptr) {
     const double number = exponent.scalar().toDouble();
     WEFT_CHECK(is_float || number >= 0, "pow: integers cannot be raised to the negative power ", number);
-    if (const Variable result = special_power(base, number)) return common.finish(result);
+    if (const Traced result = special_power(base, number)) return common.finish(result);
   }
   return common.finish(is_float ? pointwise(ScalarOp::pow, base, common(exponent))
                                 : integer_power(base, common(exponent), exponent_bits(exponent, common.dtype())));
@@ -109,7 +109,7 @@ Tensor Tensor::div(const Operand& other) const { return weft::div(*this, other);
 Tensor Tensor::pow(const Operand& exponent) const { return weft::pow(*this, exponent); }
 
 Tensor Tensor::atan2(const Tensor& other) const {
-  const auto formula = [](const Variable& y, const Variable& x) { return pointwise(ScalarOp::atan2, y, x); };
+  const auto formula = [](const Traced& y, const Traced& x) { return pointwise(ScalarOp::atan2, y, x); };
   return elementwise("atan2", Promotion::to_float, formula, *this, other);
 }
 
@@ -117,8 +117,8 @@ Tensor Tensor::atan2(const Tensor& other) const {
 Tensor Tensor::lerp(const Tensor& end, const Operand& weight) const {
   WEFT_CHECK(is_floating_point() && end.dtype() == dtype(), "lerp: needs two tensors of one floating dtype, but got ",
              dtype_name(dtype()), " and ", dtype_name(end.dtype()));
-  const auto formula = [](const Variable& from, const Variable& to, const Variable& w) {
-    const Variable is_near_start = pointwise(ScalarOp::abs, w.detached()) < constant(w.dtype(), 0.5);
+  const auto formula = [](const Traced& from, const Traced& to, const Traced& w) {
+    const Traced is_near_start = pointwise(ScalarOp::abs, w.detached()) < constant(w.dtype(), 0.5);
     return autograd::select(is_near_start, from, to) + (autograd::select(is_near_start, w, w - 1) * (to - from));
   };
   return elementwise("lerp", Promotion::any, formula, *this, end, weight);
@@ -126,7 +126,7 @@ Tensor Tensor::lerp(const Tensor& end, const Operand& weight) const {
 
 Tensor Tensor::addcmul(const Tensor& tensor1, const Tensor& tensor2, const Scalar& value) const {
   WEFT_CHECK(!is_bool(*this) || !is_bool(tensor1) || !is_bool(tensor2), "addcmul: bool tensors are not supported");
-  const auto formula = [&](const Variable& x, const Variable& a, const Variable& b) {
+  const auto formula = [&](const Traced& x, const Traced& a, const Traced& b) {
     return x + product(product(runtime::argument(value, x.dtype()), a), b);
   };
   return elementwise("addcmul", Promotion::with_complex, formula, *this, tensor1, tensor2);
@@ -135,7 +135,7 @@ Tensor Tensor::addcmul(const Tensor& tensor1, const Tensor& tensor2, const Scala
 Tensor Tensor::addcdiv(const Tensor& tensor1, const Tensor& tensor2, const Scalar& value) const {
   WEFT_CHECK(!isIntegralType(tensor1.dtype(), true) || !isIntegralType(tensor2.dtype(), true),
              "addcdiv: integer division is not supported");
-  const auto formula = [&](const Variable& x, const Variable& a, const Variable& b) {
+  const auto formula = [&](const Traced& x, const Traced& a, const Traced& b) {
     return x + quotient(product(runtime::argument(value, x.dtype()), a), b);
   };
   return elementwise("addcdiv", Promotion::with_complex, formula, *this, tensor1, tensor2);

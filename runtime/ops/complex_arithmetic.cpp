@@ -5,23 +5,23 @@
 namespace weft::runtime {
 namespace {
 
-using autograd::Variable;
+using autograd::Traced;
 using trace::ScalarOp;
 
 // Each part keeps a last dim of size 1.
-std::array<Variable, 2> parts_of(const Variable& number) {
-  const Variable pairs = as_pairs(number);
+std::array<Traced, 2> parts_of(const Traced& number) {
+  const Traced pairs = as_pairs(number);
   return {piece(pairs, {.dim = number.rank(), .start = 0, .length = 1}),
           piece(pairs, {.dim = number.rank(), .start = 1, .length = 1})};
 }
 
-Variable from_parts(const Variable& real, const Variable& imag) {
+Traced from_parts(const Traced& real, const Traced& imag) {
   return as_complex(autograd::cat(std::array{real, imag}, real.rank() - 1));
 }
 
 }  // namespace
 
-Variable product(const Variable& a, const Variable& b) {
+Traced product(const Traced& a, const Traced& b) {
   if (!isComplexType(a.dtype())) return a * b;
   const auto [a_real, a_imag] = parts_of(a);
   const auto [b_real, b_imag] = parts_of(b);
@@ -29,23 +29,23 @@ Variable product(const Variable& a, const Variable& b) {
 }
 
 // Above and below are multiplied by the divisor's conjugate, scaled down so that no square overflows.
-Variable quotient(const Variable& a, const Variable& b) {
+Traced quotient(const Traced& a, const Traced& b) {
   if (!isComplexType(a.dtype())) return a / b;
   const auto [a_real, a_imag] = parts_of(a);
   const auto [b_real, b_imag] = parts_of(b);
-  const Variable scale = pointwise(ScalarOp::max, pointwise(ScalarOp::abs, b_real.detached()),
-                                   pointwise(ScalarOp::abs, b_imag.detached()));
-  const Variable real = b_real / scale;
-  const Variable imag = b_imag / scale;
-  const Variable below = (b_real * real) + (b_imag * imag);
+  const Traced scale = pointwise(ScalarOp::max, pointwise(ScalarOp::abs, b_real.detached()),
+                                 pointwise(ScalarOp::abs, b_imag.detached()));
+  const Traced real = b_real / scale;
+  const Traced imag = b_imag / scale;
+  const Traced below = (b_real * real) + (b_imag * imag);
   return from_parts(((a_real * real) + (a_imag * imag)) / below, ((a_imag * real) - (a_real * imag)) / below);
 }
 
-Variable compared(ScalarOp op, const Variable& a, const Variable& b) {
+Traced compared(ScalarOp op, const Traced& a, const Traced& b) {
   if (!isComplexType(a.dtype())) return pointwise(op, a, b);
   const auto [a_real, a_imag] = parts_of(a.detached());
   const auto [b_real, b_imag] = parts_of(b.detached());
-  const Variable differs = (a_real != b_real) | (a_imag != b_imag);
+  const Traced differs = (a_real != b_real) | (a_imag != b_imag);
   return reshape(op == ScalarOp::ne ? differs : ~differs, IntArrayRef(differs.shape()).slice(0, differs.rank() - 1));
 }
 

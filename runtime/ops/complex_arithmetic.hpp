@@ -1,14 +1,14 @@
 // The arithmetic that has no primitive for complex numbers. Each function takes two values of any one compute dtype.
 #pragma once
 
-#include "autograd/variable.hpp"
+#include "autograd/traced.hpp"
 
 namespace weft::runtime {
 
-autograd::Variable product(const autograd::Variable& a, const autograd::Variable& b);
-autograd::Variable quotient(const autograd::Variable& a, const autograd::Variable& b);
+autograd::Traced product(const autograd::Traced& a, const autograd::Traced& b);
+autograd::Traced quotient(const autograd::Traced& a, const autograd::Traced& b);
 
 // `op` is a comparison. Complex numbers take only eq and ne.
-autograd::Variable compared(trace::ScalarOp op, const autograd::Variable& a, const autograd::Variable& b);
+autograd::Traced compared(trace::ScalarOp op, const autograd::Traced& a, const autograd::Traced& b);
 
 }  // namespace weft::runtime

@@ -12,14 +12,14 @@
 namespace weft {
 namespace runtime {
 
-Tensor make_leaf(const Variable& elements, const TensorOptions& options, IntArrayRef order) {
+Tensor make_leaf(const Traced& elements, const TensorOptions& options, IntArrayRef order) {
   check_device("TensorOptions", options.device());
   Tensor tensor = TensorImpl::make(elements, order);
   if (options.requires_grad()) tensor.requires_grad_();
   return tensor;
 }
 
-Tensor make_leaf_like(const Tensor& model, const Variable& elements, const TensorOptions& options) {
+Tensor make_leaf_like(const Tensor& model, const Traced& elements, const TensorOptions& options) {
   return make_leaf(elements, options, memory_order(model.sizes(), {&model.impl()->layout()}));
 }
 
@@ -28,11 +28,11 @@ Tensor make_leaf_like(const Tensor& model, const Variable& elements, const Tenso
 namespace {
 
 using runtime::make_leaf;
-using runtime::Variable;
+using runtime::Traced;
 
 ScalarType natural_dtype(const Scalar& number) { return number.isFloatingPoint() ? kFloat32 : number.type(); }
 
-Variable filled(const char* op, IntArrayRef shape, const Scalar& value, ScalarType dtype) {
+Traced filled(const char* op, IntArrayRef shape, const Scalar& value, ScalarType dtype) {
   trace::check_shape(op, shape);
   runtime::check_fits(op, value, dtype);
   return expand(runtime::argument(value, dtype), shape);
@@ -64,7 +64,7 @@ Tensor tensor(const TensorData& data, const TensorOptions& options) {
     const std::array<uint64_t, 2> bits{runtime::bits_of(data.values()[i], dtype), 0};
     std::memcpy(elements.get() + (i * size), bits.data(), size);
   }
-  return make_leaf(Variable(trace::input(dtype, data.sizes(), std::move(elements))), options);
+  return make_leaf(Traced(trace::input(dtype, data.sizes(), std::move(elements))), options);
 }
 
 Tensor from_bytes(std::span<const std::byte> bytes, IntArrayRef shape, const TensorOptions& options) {
@@ -80,7 +80,7 @@ Tensor from_bytes(std::span<const std::byte> bytes, IntArrayRef shape, const Ten
   } else {
     std::ranges::copy(bytes, elements.get());
   }
-  return make_leaf(Variable(trace::input(dtype, shape, std::move(elements))), options);
+  return make_leaf(Traced(trace::input(dtype, shape, std::move(elements))), options);
 }
 
 Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter deleter, const TensorOptions& options) {
@@ -147,7 +147,7 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, const 
              start, " to ", end);
 
   const ScalarType wide = has_floats ? kFloat64 : kInt64;
-  const Variable counts = cast(Variable(trace::iota(kInt64, static_cast<int64_t>(std::ceil(steps)))), wide);
+  const Traced counts = cast(Traced(trace::iota(kInt64, static_cast<int64_t>(std::ceil(steps)))), wide);
   return make_leaf(cast(runtime::argument(start, wide) + (runtime::argument(step, wide) * counts), dtype), options);
 }
 
@@ -156,16 +156,16 @@ Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, const Ten
   trace::check_shape("linspace", steps);
   const auto number = [](const Scalar& value) { return runtime::argument(value, kFloat64); };
   const int64_t gaps = std::max<int64_t>(steps - 1, 1);
-  const Variable step = number((end.toDouble() - start.toDouble()) / static_cast<double>(gaps));
-  const Variable counts = cast(Variable(trace::iota(kInt64, steps)), kFloat64);
-  const Variable values = select(counts < number((gaps + 1) / 2), number(start) + (step * counts),
-                                 number(end) - (step * (number(gaps) - counts)));
+  const Traced step = number((end.toDouble() - start.toDouble()) / static_cast<double>(gaps));
+  const Traced counts = cast(Traced(trace::iota(kInt64, steps)), kFloat64);
+  const Traced values = select(counts < number((gaps + 1) / 2), number(start) + (step * counts),
+                               number(end) - (step * (number(gaps) - counts)));
   return make_leaf(cast(values, options.dtype()), options);
 }
 
 Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
   trace::check_shape("eye", {rows, columns});
-  const Variable is_diagonal = Variable(trace::iota(kInt64, {rows, 1})) == Variable(trace::iota(kInt64, columns));
+  const Traced is_diagonal = Traced(trace::iota(kInt64, {rows, 1})) == Traced(trace::iota(kInt64, columns));
   return make_leaf(cast(is_diagonal, options.dtype()), options);
 }
 

@@ -10,13 +10,13 @@ using autograd::constant;
 using runtime::Elementwise;
 using runtime::Promotion;
 using runtime::ScalarOp;
-using runtime::Variable;
+using runtime::Traced;
 
 // The operands are rounded to their common dtype first, since the result jumps as they change.
 template <class Formula>
 Tensor divide(const char* op, const Formula& formula, const Operand& dividend, const Operand& divisor) {
   const Elementwise common(op, Promotion::not_bool, {&dividend, &divisor});
-  Variable by = common.rounded(divisor);
+  Traced by = common.rounded(divisor);
   if (!isFloatingType(common.dtype())) {
     if (divisor.tensor() == nullptr) {
       WEFT_CHECK(runtime::bits_of(divisor.scalar(), common.dtype()) != 0, op, ": integer division by zero");
@@ -28,24 +28,24 @@ Tensor divide(const char* op, const Formula& formula, const Operand& dividend, c
 }
 
 // Whether truncation, which left `rest`, rounded the quotient up.
-Variable was_rounded_up(const Variable& rest, const Variable& divisor) {
-  const Variable zero = zero_like(rest);
+Traced was_rounded_up(const Traced& rest, const Traced& divisor) {
+  const Traced zero = zero_like(rest);
   return (rest != zero) & pointwise(ScalarOp::bit_xor, rest < zero, divisor < zero);
 }
 
 // As in PyTorch, a 16-bit quotient is rounded before it is truncated.
-Variable truncated_quotient(const Variable& a, const Variable& b, ScalarType dtype) {
+Traced truncated_quotient(const Traced& a, const Traced& b, ScalarType dtype) {
   return isFloatingType(dtype) ? pointwise(ScalarOp::trunc, cast(cast(a / b, dtype), a.dtype())) : a / b;
 }
 
 // A float's quotient comes from the exact remainder: floor(a / b) is one too high where a / b rounds up to a whole.
-Variable floored_quotient(const Variable& a, const Variable& b) {
-  const Variable rest = pointwise(ScalarOp::rem, a, b);
-  const Variable excess = cast(was_rounded_up(rest, b), a.dtype());
+Traced floored_quotient(const Traced& a, const Traced& b) {
+  const Traced rest = pointwise(ScalarOp::rem, a, b);
+  const Traced excess = cast(was_rounded_up(rest, b), a.dtype());
   if (!isFloatingType(a.dtype())) return (a / b) - excess;
-  const Variable quotient = pointwise(ScalarOp::round, ((a - rest) / b) - excess);
-  const Variable zero = zero_like(a);
-  const Variable signed_zero = (a / b) * constant(a.dtype(), 0);
+  const Traced quotient = pointwise(ScalarOp::round, ((a - rest) / b) - excess);
+  const Traced zero = zero_like(a);
+  const Traced signed_zero = (a / b) * constant(a.dtype(), 0);
   return select(b == zero, a / b, select(quotient == zero, signed_zero, quotient));
 }
 
@@ -56,17 +56,17 @@ Tensor div(const Operand& input, const Operand& other, optional<std::string_view
   WEFT_CHECK(rounding_mode == "trunc" || rounding_mode == "floor",
              "div: the rounding mode must be trunc or floor, but it is ", *rounding_mode);
   const bool is_floored = rounding_mode == "floor";
-  const auto formula = [is_floored](const Variable& a, const Variable& b, ScalarType dtype) {
-    const Variable quotient = is_floored ? floored_quotient(a.detached(), b.detached())
-                                         : truncated_quotient(a.detached(), b.detached(), dtype);
+  const auto formula = [is_floored](const Traced& a, const Traced& b, ScalarType dtype) {
+    const Traced quotient = is_floored ? floored_quotient(a.detached(), b.detached())
+                                       : truncated_quotient(a.detached(), b.detached(), dtype);
     return runtime::with_zero_gradient(runtime::with_zero_gradient(quotient, a), b);
   };
   return divide("div", formula, input, other);
 }
 
 Tensor remainder(const Operand& input, const Operand& other) {
-  const auto formula = [](const Variable& a, const Variable& b, ScalarType /*dtype*/) {
-    const Variable rest = pointwise(ScalarOp::rem, a, b);
+  const auto formula = [](const Traced& a, const Traced& b, ScalarType /*dtype*/) {
+    const Traced rest = pointwise(ScalarOp::rem, a, b);
     return select(was_rounded_up(rest, b), rest + b, rest);
   };
   return divide("remainder", formula, input, other);
@@ -79,7 +79,7 @@ Tensor Tensor::div(const Operand& other, optional<std::string_view> rounding_mod
 Tensor Tensor::remainder(const Operand& other) const { return weft::remainder(*this, other); }
 
 Tensor Tensor::fmod(const Operand& other) const {
-  const auto formula = [](const Variable& a, const Variable& b, ScalarType /*dtype*/) {
+  const auto formula = [](const Traced& a, const Traced& b, ScalarType /*dtype*/) {
     return pointwise(ScalarOp::rem, a, b);
   };
   return divide("fmod", formula, *this, other);

@@ -64,22 +64,22 @@ Elementwise::Elementwise(const char* op, Promotion promotion, ArrayRef<const Ope
              ": needs integers or bools, but got ", dtype_name(dtype_));
 }
 
-Variable Elementwise::operator()(const Operand& operand) const {
+Traced Elementwise::operator()(const Operand& operand) const {
   const ScalarType wide = compute_dtype(dtype_);
   if (operand.tensor() == nullptr) return argument(operand.scalar(), wide);
-  Variable variable = read(*operand.tensor());
+  Traced variable = read(*operand.tensor());
   if (variable.dtype() == wide) return variable;
   // An operand of rank 0 keeps its digits, as a number does.
   return cast(variable.rank() == 0 ? variable : cast(variable, dtype_), wide);
 }
 
-Variable Elementwise::rounded(const Operand& operand) const {
-  const Variable narrow =
+Traced Elementwise::rounded(const Operand& operand) const {
+  const Traced narrow =
       operand.tensor() == nullptr ? argument(operand.scalar(), dtype_) : cast(read(*operand.tensor()), dtype_);
   return cast(narrow, compute_dtype(dtype_));
 }
 
-Tensor Elementwise::finish(const Variable& result) const {
+Tensor Elementwise::finish(const Traced& result) const {
   const bool is_final = result.dtype() == dtype_ || result.dtype() == kBool;
   return TensorImpl::make(is_final ? result : cast(result, dtype_), memory_order(result.shape(), layouts_));
 }

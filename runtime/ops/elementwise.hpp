@@ -24,20 +24,20 @@ class Elementwise {
   ScalarType dtype() const { return dtype_; }
 
   // In the compute dtype, so that 16-bit floats are widened once.
-  Variable operator()(const Operand& operand) const;
+  Traced operator()(const Operand& operand) const;
 
   // The same, but rounded or wrapped to the common dtype first, for ops whose result jumps: a float16 0.1 equals 0.1.
-  Variable rounded(const Operand& operand) const;
+  Traced rounded(const Operand& operand) const;
 
   // Rounds once to the result's dtype. A mask stays a mask.
-  Tensor finish(const Variable& result) const;
+  Tensor finish(const Traced& result) const;
 
  private:
   ScalarType dtype_;
   trace::SmallVector<const Layout*, 4> layouts_;
 };
 
-// `formula` takes one Variable for each operand, all of one dtype.
+// `formula` takes one Traced for each operand, all of one dtype.
 template <class Formula, class... Operands>
 Tensor elementwise(const char* op, Promotion promotion, const Formula& formula, const Operands&... operands) {
   const auto apply = [&](const auto&... each) {

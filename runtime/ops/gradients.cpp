@@ -6,7 +6,7 @@ namespace weft::runtime {
 namespace {
 
 using autograd::Application;
-using autograd::Variable;
+using autograd::Traced;
 
 constexpr autograd::CompositeRule kFlat{.saved = {}, .gradient = [](const Application& at) {
                                           const autograd::History& operand = *at.history.operands[0].history;
@@ -15,10 +15,10 @@ constexpr autograd::CompositeRule kFlat{.saved = {}, .gradient = [](const Applic
 
 }  // namespace
 
-Variable with_zero_gradient(const Variable& result, const Variable& operand) {
+Traced with_zero_gradient(const Traced& result, const Traced& operand) {
   if (!operand.history || !isDifferentiableType(result.dtype())) return result;
   if (!result.history) return with_rule(kFlat, result, operand);
-  const Variable never(trace::constant(kBool, 0));
+  const Traced never(trace::constant(kBool, 0));
   return with_gradient_of(result, select(never, with_rule(kFlat, zero_like(result), operand), result));
 }
 

@@ -6,23 +6,23 @@
 namespace weft::runtime {
 
 // A tensor of rank 0 is indexed as one of shape [1].
-inline Variable with_dims(const Variable& source) { return source.rank() == 0 ? reshape(source, 1) : source; }
+inline Traced with_dims(const Traced& source) { return source.rank() == 0 ? reshape(source, 1) : source; }
 
 enum class Negatives : uint8_t { fault, count_from_end };
 
 // The elements of an int64 or int32 tensor, made safe for a dim of size `bound`. Its rank is at least 1.
-Variable read_index(const char* op, const Tensor& index, int64_t bound, Negatives negatives = Negatives::fault);
+Traced read_index(const char* op, const Tensor& index, int64_t bound, Negatives negatives = Negatives::fault);
 
 // The part of `source`, from its first element on, that has the sizes of `shape` in each of `dims`.
-Variable corner(Variable source, IntArrayRef shape, DimSet dims);
+Traced corner(Traced source, IntArrayRef shape, DimSet dims);
 
 // In these two, `values` has the shape of `base` outside `dim`, and `index` has its rank and broadcasts to it.
 
 // `base`, plus each value at its index along `dim`.
-Variable added_at(const Variable& base, int dim, const Variable& index, const Variable& values);
+Traced added_at(const Traced& base, int dim, const Traced& index, const Traced& values);
 
 // `base`, with each value put at its index. Of the values for one place the last stays, but, as in PyTorch, they all
 // get that place's gradient.
-Variable written_at(const Variable& base, int dim, const Variable& index, const Variable& values);
+Traced written_at(const Traced& base, int dim, const Traced& index, const Traced& values);
 
 }  // namespace weft::runtime

@@ -11,7 +11,7 @@ namespace {
 
 using runtime::existing_dim;
 using runtime::Shape;
-using runtime::Variable;
+using runtime::Traced;
 
 ScalarType common_dtype(const char* op, TensorList tensors) {
   WEFT_CHECK(!tensors.empty(), op, ": the list of tensors is empty");
@@ -42,12 +42,12 @@ Tensor join(const char* op, TensorList tensors, int64_t dim) {
   const Tensor& first = model != tensors.end() ? *model : tensors.front();
   const int at = model != tensors.end() ? existing_dim(op, dim, first) : 0;
 
-  std::vector<Variable> pieces;
+  std::vector<Traced> pieces;
   pieces.reserve(tensors.size());
   Shape shape = trace::with_extent(first.sizes(), at, 0);
   const Shape empty = shape;
   for (const Tensor& tensor : tensors) {
-    Variable piece = cast(runtime::read(tensor), dtype);
+    Traced piece = cast(runtime::read(tensor), dtype);
     if (fits_anywhere(tensor)) piece = reshape(piece, empty);
     WEFT_CHECK(piece.rank() == first.dim() && trace::with_extent(piece.shape(), at, 0) == empty, op, ": tensor ",
                pieces.size(), " has shape ", tensor.sizes(), ", which does not match ", first.sizes(), " outside dim ",
@@ -144,7 +144,7 @@ Tensor stack(TensorList tensors, int64_t dim) {
   shape.insert(shape.begin() + at, 1);
   trace::check_shape("stack", trace::with_extent(shape, at, std::ssize(tensors)));
 
-  std::vector<Variable> pieces;
+  std::vector<Traced> pieces;
   pieces.reserve(tensors.size());
   for (const Tensor& tensor : tensors) {
     WEFT_CHECK(tensor.sizes() == sizes, "stack: tensor ", pieces.size(), " has shape ", tensor.sizes(),

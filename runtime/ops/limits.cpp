@@ -12,7 +12,7 @@ using runtime::Elementwise;
 using runtime::elementwise;
 using runtime::Promotion;
 using runtime::ScalarOp;
-using runtime::Variable;
+using runtime::Traced;
 
 Tensor extremum(const char* name, ScalarOp op, const Tensor& input, const Tensor& other) {
   const Operand first(input);
@@ -22,23 +22,23 @@ Tensor extremum(const char* name, ScalarOp op, const Tensor& input, const Tensor
 }
 
 // Either limit may be missing. NaN anywhere gives NaN.
-Variable limited(const Variable& x, const Variable& low, const Variable& high) {
-  const Variable raised = low ? pointwise(ScalarOp::max, x, low) : x;
+Traced limited(const Traced& x, const Traced& low, const Traced& high) {
+  const Traced raised = low ? pointwise(ScalarOp::max, x, low) : x;
   return high ? pointwise(ScalarOp::min, raised, high) : raised;
 }
 
 // As in PyTorch since 2.14, an element that equals a limit gets no gradient.
-Variable clamped_by_numbers(const Variable& x, const Variable& low, const Variable& high) {
-  Variable result = limited(x.detached(), low, high);
+Traced clamped_by_numbers(const Traced& x, const Traced& low, const Traced& high) {
+  Traced result = limited(x.detached(), low, high);
   if (!x.history) return result;
-  Variable is_inside = low ? low < x : x < high;
+  Traced is_inside = low ? low < x : x < high;
   if (low && high) is_inside = is_inside & (x < high);
   return runtime::with_gradient_of(result, only_where(is_inside, x));
 }
 
 // An element that equals one limit shares its gradient with it evenly. One that equals both keeps it all.
-Variable clamped_by_tensors(const Variable& x, const Variable& low, const Variable& high) {
-  Variable result = limited(x, low, high);
+Traced clamped_by_tensors(const Traced& x, const Traced& low, const Traced& high) {
+  Traced result = limited(x, low, high);
   if (!result.history || !low || !high) return result;
   return runtime::with_gradient_of(result, select((x == low) & (x == high), x, result));
 }
@@ -48,7 +48,7 @@ Tensor clamp_between(const char* op, const Tensor& input, const optional<Operand
   const Operand elements(input);
   const Elementwise common(op, Promotion::any, {&elements, min ? &*min : &elements, max ? &*max : &elements});
   const auto limit = [&](const optional<Operand>& operand) {
-    if (!operand) return Variable();
+    if (!operand) return Traced();
     if (operand->tensor() == nullptr)
       runtime::check_fits(op, operand->scalar(), runtime::compute_dtype(common.dtype()));
     // A number beyond a narrow integer's range must not wrap.
@@ -85,10 +85,10 @@ Tensor Tensor::clamp_max(const Operand& max) const { return clamp_between("clamp
 Tensor Tensor::nan_to_num(optional<double> nan, optional<double> posinf, optional<double> neginf) const {
   if (isIntegralType(dtype(), true)) return clone();
   const double largest = largest_finite(dtype());
-  const auto formula = [&](const Variable& x) {
+  const auto formula = [&](const Traced& x) {
     const auto number = [&](double value) { return runtime::argument(value, x.dtype()); };
-    const Variable infinity = autograd::constant(x.dtype(), std::numeric_limits<double>::infinity());
-    const Variable for_infinity =
+    const Traced infinity = autograd::constant(x.dtype(), std::numeric_limits<double>::infinity());
+    const Traced for_infinity =
         autograd::select(zero_like(x) < x, number(posinf.value_or(largest)), number(neginf.value_or(-largest)));
     return autograd::select(pointwise(ScalarOp::abs, x.detached()) < infinity, x,
                             autograd::select(is_nan(x), number(nan.value_or(0)), for_infinity));

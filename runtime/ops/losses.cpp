@@ -9,15 +9,13 @@ using runtime::along_dim;
 using runtime::argument;
 using runtime::ScalarOp;
 using runtime::Shape;
-using runtime::Variable;
+using runtime::Traced;
 
-Variable sum_all(const Variable& values) {
-  return reduce(ScalarOp::add, values, trace::all_dims(values.rank()), false);
-}
+Traced sum_all(const Traced& values) { return reduce(ScalarOp::add, values, trace::all_dims(values.rank()), false); }
 
 // `mean_divisor` is called only for a mean.
 template <class Divisor>
-Variable combine(const char* op, int64_t reduction, const Variable& losses, const Divisor& mean_divisor) {
+Traced combine(const char* op, int64_t reduction, const Traced& losses, const Divisor& mean_divisor) {
   switch (reduction) {
     case Reduction::None: return losses;
     case Reduction::Sum: return sum_all(losses);
@@ -26,7 +24,7 @@ Variable combine(const char* op, int64_t reduction, const Variable& losses, cons
   }
 }
 
-Variable combine_evenly(const char* op, int64_t reduction, const Variable& losses) {
+Traced combine_evenly(const char* op, int64_t reduction, const Traced& losses) {
   return combine(op, reduction, losses, [&] { return argument(trace::numel(losses.shape()), losses.dtype()); });
 }
 
@@ -54,16 +52,16 @@ class ClassScores {
                " needs a target of shape ", IntArrayRef(samples), ", but got ", target.sizes());
     WEFT_CHECK(target.dtype() == kInt64 || target.dtype() == kUInt8, op_, ": the target must be int64, but it is ",
                dtype_name(target.dtype()));
-    const Variable labels = reshape(cast(runtime::read(target), kInt64), trace::with_extent(scores_.shape(), dim_, 1));
-    const Variable is_ignored = labels == argument(ignore_index, kInt64);
+    const Traced labels = reshape(cast(runtime::read(target), kInt64), trace::with_extent(scores_.shape(), dim_, 1));
+    const Traced is_ignored = labels == argument(ignore_index, kInt64);
     const ScalarType narrow = classes_ <= INT32_MAX ? kInt32 : kInt64;
-    const Variable known = cast(runtime::checked_index(op_, labels, classes_, is_ignored), narrow);
-    const Variable is_label = select(is_ignored, autograd::constant(narrow, -1), known) ==
-                              along_dim(Variable(trace::iota(narrow, classes_)), dim_, scores_.rank());
+    const Traced known = cast(runtime::checked_index(op_, labels, classes_, is_ignored), narrow);
+    const Traced is_label = select(is_ignored, autograd::constant(narrow, -1), known) ==
+                            along_dim(Traced(trace::iota(narrow, classes_)), dim_, scores_.rank());
 
-    Variable losses = -sum_classes(only_where(is_label, scores_));
+    Traced losses = -sum_classes(only_where(is_label, scores_));
     if (smoothing > 0) {
-      const Variable spread = zero_where(reshape(is_ignored, samples), sum_classes(scores_));
+      const Traced spread = zero_where(reshape(is_ignored, samples), sum_classes(scores_));
       losses = (losses * number(1 - smoothing)) - (spread * number(smoothing / static_cast<double>(classes_)));
     }
     const auto total_weight = [&] {
@@ -75,24 +73,22 @@ class ClassScores {
   Tensor loss_of_probabilities(const Tensor& target, int64_t reduction, double smoothing) const {
     WEFT_CHECK(target.is_floating_point(), op_, ": a target in the input's shape must hold probabilities, but it is ",
                dtype_name(target.dtype()));
-    Variable probabilities = cast(runtime::read(target), scores_.dtype());
+    Traced probabilities = cast(runtime::read(target), scores_.dtype());
     if (smoothing > 0)
       probabilities = (probabilities * number(1 - smoothing)) + number(smoothing / static_cast<double>(classes_));
     return runtime::wrap(cast(combine_evenly(op_, reduction, -sum_classes(scores_ * probabilities)), dtype_));
   }
 
  private:
-  Variable sum_classes(const Variable& values) const {
-    return reduce(ScalarOp::add, values, trace::only_dim(dim_), false);
-  }
-  Variable number(double value) const { return argument(value, scores_.dtype()); }
+  Traced sum_classes(const Traced& values) const { return reduce(ScalarOp::add, values, trace::only_dim(dim_), false); }
+  Traced number(double value) const { return argument(value, scores_.dtype()); }
 
   const char* op_;
   ScalarType dtype_;
   int dim_;
   int64_t classes_;
-  Variable scores_;  // Times their weights.
-  Variable weights_;
+  Traced scores_;  // Times their weights.
+  Traced weights_;
 };
 
 void check_scores(const char* op, const Tensor& input) {
@@ -108,7 +104,7 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
   const Operand second(target);
   const runtime::Elementwise common("mse_loss", runtime::Promotion::any, {&first, &second});
   WEFT_CHECK(isFloatingType(common.dtype()), "mse_loss: needs a floating dtype, but got ", dtype_name(common.dtype()));
-  const Variable error = common(first) - common(second);
+  const Traced error = common(first) - common(second);
   return runtime::wrap(cast(combine_evenly("mse_loss", reduction, error * error), common.dtype()));
 }
 

@@ -12,7 +12,7 @@ using runtime::Elementwise;
 using runtime::elementwise;
 using runtime::Promotion;
 using runtime::ScalarOp;
-using runtime::Variable;
+using runtime::Traced;
 
 Tensor compare(const char* name, ScalarOp op, const Operand& left, const Operand& right) {
   const bool is_order = op == ScalarOp::lt || op == ScalarOp::le;
@@ -25,14 +25,12 @@ Tensor compare(const char* name, ScalarOp op, const Operand& left, const Operand
 }
 
 Tensor logical(const char* name, ScalarOp op, const Tensor& left, const Tensor& right) {
-  const auto formula = [op](const Variable& a, const Variable& b) {
-    return pointwise(op, cast(a, kBool), cast(b, kBool));
-  };
+  const auto formula = [op](const Traced& a, const Traced& b) { return pointwise(op, cast(a, kBool), cast(b, kBool)); };
   return elementwise(name, Promotion::any, formula, left.to(kBool), right.to(kBool));
 }
 
 Tensor bitwise(const char* name, ScalarOp op, const Tensor& left, const Operand& right) {
-  const auto formula = [op](const Variable& a, const Variable& b) { return pointwise(op, a, b); };
+  const auto formula = [op](const Traced& a, const Traced& b) { return pointwise(op, a, b); };
   return elementwise(name, Promotion::only_integer, formula, left, right);
 }
 
@@ -77,7 +75,7 @@ Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
   check_mask("masked_fill", mask);
   const Operand input(*this);
   const Elementwise common("masked_fill", Promotion::with_complex, {&input}, &mask);
-  const Variable filler = runtime::fill_value("masked_fill", value, dtype());
+  const Traced filler = runtime::fill_value("masked_fill", value, dtype());
   return common.finish(autograd::select(runtime::read(mask), filler, runtime::read(*this)));
 }
 
@@ -87,12 +85,12 @@ Tensor Tensor::isclose(const Tensor& other, double rtol, double atol, bool equal
   WEFT_CHECK(dtype() == other.dtype(), "isclose: the dtypes ", dtype_name(dtype()), " and ", dtype_name(other.dtype()),
              " differ");
   WEFT_CHECK(rtol >= 0 && atol >= 0, "isclose: the tolerances must not be negative");
-  const auto formula = [&](const Variable& a, const Variable& b) {
-    const Variable error = pointwise(ScalarOp::abs, a - b);
-    const Variable allowed =
+  const auto formula = [&](const Traced& a, const Traced& b) {
+    const Traced error = pointwise(ScalarOp::abs, a - b);
+    const Traced allowed =
         runtime::argument(atol, a.dtype()) + (runtime::argument(rtol, a.dtype()) * pointwise(ScalarOp::abs, b));
-    const Variable is_finite = error < autograd::constant(a.dtype(), std::numeric_limits<double>::infinity());
-    const Variable is_close = (a == b) | (is_finite & (error <= allowed));
+    const Traced is_finite = error < autograd::constant(a.dtype(), std::numeric_limits<double>::infinity());
+    const Traced is_close = (a == b) | (is_finite & (error <= allowed));
     return equal_nan ? is_close | (is_nan(a) & is_nan(b)) : is_close;
   };
   return elementwise("isclose", Promotion::to_float, formula, detach(), other.detach());

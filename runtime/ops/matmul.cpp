@@ -7,9 +7,9 @@ namespace weft {
 namespace {
 
 using runtime::Shape;
-using runtime::Variable;
+using runtime::Traced;
 
-Variable read_factor(const char* op, const Tensor& factor, const Tensor& first) {
+Traced read_factor(const char* op, const Tensor& factor, const Tensor& first) {
   WEFT_CHECK(factor.dtype() == first.dtype(), op, ": the dtypes ", dtype_name(first.dtype()), " and ",
              dtype_name(factor.dtype()), " differ");
   WEFT_CHECK(factor.dtype() != kBool, op, ": bool tensors are not supported");
@@ -20,14 +20,14 @@ IntArrayRef all_but_last(IntArrayRef shape, size_t dropped) {
   return shape.slice(0, shape.size() - std::min(dropped, shape.size()));
 }
 
-Variable with_rank(const Variable& source, int rank) {
+Traced with_rank(const Traced& source, int rank) {
   Shape shape = source.shape();
   shape.insert(shape.begin(), rank - source.rank(), 1);
   return reshape(source, shape);
 }
 
 // PyTorch's matmul, or nothing if the shapes do not fit.
-Variable multiply(const char* op, const Variable& a, const Variable& b) {
+Traced multiply(const char* op, const Traced& a, const Traced& b) {
   if (a.rank() == 0 || b.rank() == 0) return {};
   const int64_t k = a.shape().back();
   Shape shape = trace::to_shape(all_but_last(a.shape(), 2));
@@ -38,7 +38,7 @@ Variable multiply(const char* op, const Variable& a, const Variable& b) {
 
   if (b.rank() <= 2) {
     // One b for the whole batch: its rows make one tall matrix.
-    const Variable rows = reshape(a, {trace::numel(all_but_last(a.shape(), 1)), k});
+    const Traced rows = reshape(a, {trace::numel(all_but_last(a.shape(), 1)), k});
     return reshape(matmul(rows, reshape(b, {k, b.rank() == 2 ? b.shape().back() : 1})), shape);
   }
   const int rank = std::max(a.rank(), b.rank());
@@ -46,33 +46,33 @@ Variable multiply(const char* op, const Variable& a, const Variable& b) {
 }
 
 // In the compute dtype.
-Variable product(const char* op, const Tensor& input, const Tensor& other) {
-  Variable result = multiply(op, read_factor(op, input, input), read_factor(op, other, input));
+Traced product(const char* op, const Tensor& input, const Tensor& other) {
+  Traced result = multiply(op, read_factor(op, input, input), read_factor(op, other, input));
   WEFT_CHECK(result, op, ": shapes ", input.sizes(), " and ", other.sizes(), " cannot be multiplied");
   return result;
 }
 
 // Both factors have this rank, and one batch size.
-Variable product_of_rank(const char* op, int64_t rank, const Tensor& input, const Tensor& other) {
+Traced product_of_rank(const char* op, int64_t rank, const Tensor& input, const Tensor& other) {
   WEFT_CHECK(input.dim() == rank && other.dim() == rank && (rank == 2 || input.size(0) == other.size(0)), op,
              ": needs two ", rank == 2 ? "matrices" : "equal batches of matrices", ", but got shapes ", input.sizes(),
              " and ", other.sizes());
   return product(op, input, other);
 }
 
-Tensor wrap_as(const Variable& result, const Tensor& factor) { return runtime::wrap(cast(result, factor.dtype())); }
+Tensor wrap_as(const Traced& result, const Tensor& factor) { return runtime::wrap(cast(result, factor.dtype())); }
 
-Variable scaled(const Variable& value, const Scalar& factor) {
+Traced scaled(const Traced& value, const Scalar& factor) {
   return factor.toDouble() == 1 ? value : value * runtime::argument(factor, value.dtype());
 }
 
 // With a `beta` of 0, not even a NaN in `input` reaches the result.
 Tensor add_product(const char* op, int64_t rank, const Tensor& input, const Tensor& first, const Tensor& second,
                    const Scalar& beta, const Scalar& alpha) {
-  const Variable term = scaled(product_of_rank(op, rank, first, second), alpha);
+  const Traced term = scaled(product_of_rank(op, rank, first, second), alpha);
   WEFT_CHECK(trace::broadcasts_to(input.sizes(), term.shape()), op, ": shape ", input.sizes(),
              " does not broadcast to the product's, ", IntArrayRef(term.shape()));
-  const Variable addend = read_factor(op, input, first);
+  const Traced addend = read_factor(op, input, first);
   return wrap_as(beta.toDouble() == 0 ? runtime::with_zero_gradient(term, addend) : term + scaled(addend, beta), first);
 }
 
@@ -92,7 +92,7 @@ Tensor Tensor::mv(const Tensor& vector) const {
 Tensor Tensor::dot(const Tensor& other) const {
   WEFT_CHECK(dim() == 1 && sizes() == other.sizes(), "dot: needs two vectors of one size, but got shapes ", sizes(),
              " and ", other.sizes());
-  const Variable terms = read_factor("dot", *this, *this) * read_factor("dot", other, *this);
+  const Traced terms = read_factor("dot", *this, *this) * read_factor("dot", other, *this);
   return wrap_as(reduce(runtime::ScalarOp::add, terms, trace::only_dim(0), false), *this);
 }
 
@@ -113,9 +113,9 @@ Tensor Tensor::baddbmm(const Tensor& batch1, const Tensor& batch2, const Scalar&
 Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias) {
   WEFT_CHECK(weight.dim() == 1 || weight.dim() == 2, "linear: the weight must have 1 or 2 dims, but its shape is ",
              weight.sizes());
-  const Variable weights = read_factor("linear", weight, input);
-  Variable result = multiply("linear", read_factor("linear", input, input),
-                             weight.dim() == 2 ? transpose_matrices(weights) : weights);
+  const Traced weights = read_factor("linear", weight, input);
+  Traced result = multiply("linear", read_factor("linear", input, input),
+                           weight.dim() == 2 ? transpose_matrices(weights) : weights);
   WEFT_CHECK(result, "linear: an input of shape ", input.sizes(), " does not fit a weight of shape ", weight.sizes());
   if (bias && bias->defined()) {
     WEFT_CHECK(trace::broadcasts_to(bias->sizes(), result.shape()), "linear: a bias of shape ", bias->sizes(),

@@ -11,27 +11,27 @@ namespace {
 
 using autograd::Application;
 using runtime::ScalarOp;
-using runtime::Variable;
+using runtime::Traced;
 
 // `start` times, for each factor, the product of all the others along `dim`. The factors are multiplied in pairs, up a
 // tree and down again. With no division, zeros need no special care, in derivatives of any order.
-Variable products_of_the_others(const Variable& start, Variable factors, int dim) {
+Traced products_of_the_others(const Traced& start, Traced factors, int dim) {
   struct Level {
-    Variable left;
-    Variable right;
+    Traced left;
+    Traced right;
     int64_t extent;
   };
   std::vector<Level> levels;
   while (factors.shape()[dim] > 1) {
     const int64_t extent = factors.shape()[dim];
     const int64_t half = (extent + 1) / 2;
-    const Variable rest = piece(factors, {.dim = dim, .start = half, .length = extent - half});
+    const Traced rest = piece(factors, {.dim = dim, .start = half, .length = extent - half});
     levels.push_back({.left = piece(factors, {.dim = dim, .start = 0, .length = half}),
                       .right = runtime::padded(rest, dim, 0, extent % 2, autograd::constant(factors.dtype(), 1)),
                       .extent = extent});
     factors = levels.back().left * levels.back().right;
   }
-  Variable others = expand(start, factors.shape());
+  Traced others = expand(start, factors.shape());
   for (; !levels.empty(); levels.pop_back()) {
     const Level& level = levels.back();
     const std::array halves{others * level.right,
@@ -48,8 +48,8 @@ constexpr autograd::CompositeRule kProduct{.saved = {.operands = 1}, .gradient =
 // `factors` is the shape to read `input` in, and `shape` that of the result.
 Tensor product(const Tensor& input, IntArrayRef factors, int dim, IntArrayRef shape, optional<ScalarType> dtype) {
   const ScalarType result = dtype.value_or(isIntegralType(input.dtype(), true) ? kInt64 : input.dtype());
-  const Variable x = reshape(runtime::read_widened(input, result), factors);
-  const Variable value = reduce(ScalarOp::mul, x.detached(), trace::only_dim(dim), true);
+  const Traced x = reshape(runtime::read_widened(input, result), factors);
+  const Traced value = reduce(ScalarOp::mul, x.detached(), trace::only_dim(dim), true);
   return runtime::wrap(cast(reshape(with_rule(kProduct, value, x, dim), shape), result));
 }
 

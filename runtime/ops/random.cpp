@@ -19,7 +19,7 @@ using runtime::argument;
 using runtime::draw_normal;
 using runtime::draw_uniform;
 using runtime::ScalarOp;
-using runtime::Variable;
+using runtime::Traced;
 
 // Keys come from the SplitMix64 sequence of Steele, Lea and Flood.
 constexpr uint64_t kKeyIncrement = 0x9e3779b97f4a7c15;
@@ -34,34 +34,34 @@ uint64_t mix(uint64_t bits) {
 uint64_t next_key() { return mix(key_state += kKeyIncrement); }
 
 // int32s whose lowest `bits` bits are random.
-Variable random_bits(IntArrayRef shape, int bits) {
+Traced random_bits(IntArrayRef shape, int bits) {
   const uint64_t key = next_key();
-  const Variable all(trace::pointwise(ScalarOp::random_bits, trace::iota(kInt32, shape),
-                                      trace::scalar(kInt32, key & UINT32_MAX), trace::scalar(kInt32, key >> 32)));
+  const Traced all(trace::pointwise(ScalarOp::random_bits, trace::iota(kInt32, shape),
+                                    trace::scalar(kInt32, key & UINT32_MAX), trace::scalar(kInt32, key >> 32)));
   return all & constant(kInt32, std::ldexp(1, bits) - 1);
 }
 
-using Distribution = Variable (*)(IntArrayRef, ScalarType);
+using Distribution = Traced (*)(IntArrayRef, ScalarType);
 
-Variable draw(const char* op, Distribution distribution, IntArrayRef shape, ScalarType dtype, double scale = 1,
-              double shift = 0) {
+Traced draw(const char* op, Distribution distribution, IntArrayRef shape, ScalarType dtype, double scale = 1,
+            double shift = 0) {
   trace::check_shape(op, shape);
   runtime::check_floating(op, dtype);
-  const Variable unit = distribution(shape, dtype);
+  const Traced unit = distribution(shape, dtype);
   if (scale == 1 && shift == 0) return cast(unit, dtype);
   return cast((unit * argument(scale, unit.dtype())) + argument(shift, unit.dtype()), dtype);
 }
 
-Variable draw_integers(const char* op, int64_t low, int64_t high, IntArrayRef shape, ScalarType dtype) {
+Traced draw_integers(const char* op, int64_t low, int64_t high, IntArrayRef shape, ScalarType dtype) {
   trace::check_shape(op, shape);
   int64_t range = 0;
   WEFT_CHECK(low < high && !__builtin_sub_overflow(high, low, &range), op, ": cannot draw from [", low, ", ", high,
              ")");
   runtime::check_fits(op, low, dtype);
   runtime::check_fits(op, high - 1, dtype);
-  const Variable upper = cast(random_bits(shape, 31), kInt64) * 0x1p32;
-  const Variable middle = cast(random_bits(shape, 16), kInt64) * 0x1p16;
-  const Variable bits = upper + middle + cast(random_bits(shape, 16), kInt64);
+  const Traced upper = cast(random_bits(shape, 31), kInt64) * 0x1p32;
+  const Traced middle = cast(random_bits(shape, 16), kInt64) * 0x1p16;
+  const Traced bits = upper + middle + cast(random_bits(shape, 16), kInt64);
   return cast(pointwise(ScalarOp::rem, bits, argument(range, kInt64)) + argument(low, kInt64), dtype);
 }
 
@@ -69,7 +69,7 @@ Variable draw_integers(const char* op, int64_t low, int64_t high, IntArrayRef sh
 
 namespace runtime {
 
-Variable draw_uniform(IntArrayRef shape, ScalarType dtype) {
+Traced draw_uniform(IntArrayRef shape, ScalarType dtype) {
   const ScalarType wide = compute_dtype(dtype);
   const auto fraction = [&](int bits, int scale) {
     return cast(random_bits(shape, bits), wide) * std::ldexp(1, -scale);
@@ -77,14 +77,14 @@ Variable draw_uniform(IntArrayRef shape, ScalarType dtype) {
   if (dtype == kFloat16) return fraction(11, 11);
   if (dtype == kBFloat16) return fraction(8, 8);
   if (dtype == kFloat32) return fraction(24, 24);
-  const Variable high = fraction(26, 26);
+  const Traced high = fraction(26, 26);
   return high + fraction(27, 53);
 }
 
 // By Box and Muller's transform.
-Variable draw_normal(IntArrayRef shape, ScalarType dtype) {
+Traced draw_normal(IntArrayRef shape, ScalarType dtype) {
   const ScalarType wide = compute_dtype(dtype);
-  const Variable radius = pointwise(ScalarOp::sqrt, pointwise(ScalarOp::log, 1 - draw_uniform(shape, wide)) * -2);
+  const Traced radius = pointwise(ScalarOp::sqrt, pointwise(ScalarOp::log, 1 - draw_uniform(shape, wide)) * -2);
   return radius * pointwise(ScalarOp::cos, draw_uniform(shape, wide) * (2 * std::numbers::pi));
 }
 
@@ -135,15 +135,15 @@ Tensor randperm(int64_t n, const TensorOptions& options) {
   const uint64_t key = next_key();
   for (uint64_t count = order.size(); count > 1; --count)
     std::swap(order[count - 1], order[mix(key + (count * kKeyIncrement)) % count]);
-  return runtime::make_leaf(cast(Variable(trace::input(kInt64, n, std::move(memory))), dtype), options);
+  return runtime::make_leaf(cast(Traced(trace::input(kInt64, n, std::move(memory))), dtype), options);
 }
 
 const Tensor& Tensor::uniform_(double from, double to) const {
   WEFT_CHECK(from <= to, "uniform_: cannot draw from [", from, ", ", to, ")");
-  const Variable drawn = draw("uniform_", draw_uniform, sizes(), dtype(), to - from, from);
+  const Traced drawn = draw("uniform_", draw_uniform, sizes(), dtype(), to - from, from);
   // Rounding may reach the end, which is excluded.
   const ScalarType wide = runtime::compute_dtype(dtype());
-  const Variable is_end = cast(drawn, wide) == cast(argument(to, dtype()), wide);
+  const Traced is_end = cast(drawn, wide) == cast(argument(to, dtype()), wide);
   impl()->write("uniform_", autograd::select(is_end, argument(from, dtype()), drawn));
   return *this;
 }

@@ -11,10 +11,10 @@
 namespace weft {
 namespace runtime {
 
-Variable padded(const Variable& source, int dim, int64_t before, int64_t after, const Variable& filler) {
+Traced padded(const Traced& source, int dim, int64_t before, int64_t after, const Traced& filler) {
   if (before == 0 && after == 0) return source;
   const auto margin = [&](int64_t width) { return expand(filler, trace::with_extent(source.shape(), dim, width)); };
-  trace::SmallVector<Variable, 3> pieces;
+  trace::SmallVector<Traced, 3> pieces;
   if (before > 0) pieces.push_back(margin(before));
   pieces.push_back(source);
   if (after > 0) pieces.push_back(margin(after));
@@ -35,22 +35,22 @@ namespace {
 
 using runtime::read;
 using runtime::Shape;
-using runtime::Variable;
+using runtime::Traced;
 
-Tensor wrap_in_order_of(const Tensor& model, const Variable& elements) {
+Tensor wrap_in_order_of(const Tensor& model, const Traced& elements) {
   return runtime::TensorImpl::make(elements, runtime::memory_order(model.sizes(), {&model.impl()->layout()}));
 }
 
-Variable repeated_along(const Variable& source, int dim, int64_t times) {
+Traced repeated_along(const Traced& source, int dim, int64_t times) {
   Shape shape = source.shape();
   shape.insert(shape.begin() + dim, 1);
-  const Variable apart = reshape(source, shape);
+  const Traced apart = reshape(source, shape);
   shape[dim] = times;
   trace::check_shape("repeat", shape);
   return reshape(expand(apart, shape), trace::with_extent(source.shape(), dim, times * source.shape()[dim]));
 }
 
-Variable rotated(const Variable& source, int dim, int64_t shift) {
+Traced rotated(const Traced& source, int dim, int64_t shift) {
   if (source.rank() == 0 || source.shape()[dim] == 0) return source;
   const int64_t extent = source.shape()[dim];
   const int64_t wrapped = ((shift % extent) + extent) % extent;
@@ -65,9 +65,9 @@ Tensor triangle(const char* op, bool is_lower, const Tensor& input, int64_t diag
   const int64_t rows = input.size(-2);
   const int64_t columns = input.size(-1);
   const ScalarType dtype = rows + columns <= INT32_MAX ? kInt32 : kInt64;
-  const Variable column(trace::iota(dtype, columns));
-  const Variable edge =
-      Variable(trace::iota(dtype, {rows, 1})) + runtime::argument(std::clamp(diagonal, -rows, columns), dtype);
+  const Traced column(trace::iota(dtype, columns));
+  const Traced edge =
+      Traced(trace::iota(dtype, {rows, 1})) + runtime::argument(std::clamp(diagonal, -rows, columns), dtype);
   return runtime::wrap(only_where(is_lower ? column <= edge : edge <= column, read(input)));
 }
 
@@ -78,7 +78,7 @@ Tensor Tensor::repeat(IntArrayRef repeats) const {
   trace::check_shape("repeat", repeats);
   Shape shape = trace::to_shape(sizes());
   shape.insert(shape.begin(), repeats.size() - shape.size(), 1);
-  Variable result = autograd::reshape(read(*this), shape);
+  Traced result = autograd::reshape(read(*this), shape);
   for (int at = result.rank() - 1; at >= 0; --at) {
     if (repeats[at] != 1) result = repeated_along(result, at, repeats[at]);
   }
@@ -94,7 +94,7 @@ Tensor Tensor::tile(IntArrayRef repeats) const {
 
 Tensor Tensor::flip(IntArrayRef dims) const {
   const trace::DimSet flipped = runtime::listed_dims("flip", dims, dim());
-  Variable result = read(*this);
+  Traced result = read(*this);
   for (int at = 0; at < dim(); ++at) {
     if (trace::contains(flipped, at) && size(at) > 1) result = autograd::flip(result, at);
   }
@@ -104,7 +104,7 @@ Tensor Tensor::flip(IntArrayRef dims) const {
 Tensor Tensor::roll(IntArrayRef shifts, IntArrayRef dims) const {
   WEFT_CHECK(shifts.size() == std::max<size_t>(dims.size(), 1), "roll: the shifts ", shifts, " do not match the dims ",
              dims);
-  Variable result = read(*this);
+  Traced result = read(*this);
   if (dims.empty()) {
     return runtime::wrap(autograd::reshape(rotated(autograd::reshape(result, numel()), 0, shifts[0]), sizes()));
   }
@@ -130,8 +130,8 @@ Tensor Tensor::diag(int64_t diagonal) const {
 Tensor constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value) {
   WEFT_CHECK(pad.size() % 2 == 0 && std::ssize(pad) <= 2 * input.dim(), "constant_pad_nd: the padding ", pad,
              " is not a pair for each of the last dims of shape ", input.sizes());
-  Variable result = read(input);
-  const Variable filler = runtime::argument(value, input.dtype());
+  Traced result = read(input);
+  const Traced filler = runtime::argument(value, input.dtype());
   for (size_t pair = 0; pair < pad.size() / 2; ++pair) {
     const int dim = result.rank() - 1 - static_cast<int>(pair);
     const int64_t extent = input.size(dim);

@@ -6,7 +6,7 @@
 namespace weft::runtime {
 
 // `source`, with copies of the rank-0 `filler` before and after it along `dim`.
-Variable padded(const Variable& source, int dim, int64_t before, int64_t after, const Variable& filler);
+Traced padded(const Traced& source, int dim, int64_t before, int64_t after, const Traced& filler);
 
 // The permutation that moves dim `from` to `to`, and keeps the others in their order.
 Shape order_moving(int rank, int from, int to);

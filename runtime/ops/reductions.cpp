@@ -15,7 +15,7 @@ int64_t reduced_count(const Tensor& input, DimSet dims) {
   return trace::numel(trace::reduced_shape(input.sizes(), ~dims, false));
 }
 
-Variable read_widened(const Tensor& input, ScalarType dtype) {
+Traced read_widened(const Tensor& input, ScalarType dtype) {
   return cast(cast(read(input), dtype), compute_dtype(dtype));
 }
 
@@ -25,7 +25,7 @@ DimSet nonempty_dims(const char* op, const Tensor& input, IntArrayRef dims) {
   return set;
 }
 
-Variable read_floating(const char* op, const Tensor& input, ScalarType dtype) {
+Traced read_floating(const char* op, const Tensor& input, ScalarType dtype) {
   check_floating(op, dtype);
   return read_widened(input, dtype);
 }
@@ -44,7 +44,7 @@ using runtime::read_widened;
 using runtime::reduced_count;
 using runtime::reduced_dims;
 using runtime::ScalarOp;
-using runtime::Variable;
+using runtime::Traced;
 using runtime::wrap;
 
 Tensor extreme(const char* name, ScalarOp op, const Tensor& input, IntArrayRef dims, bool keepdim) {
@@ -53,12 +53,12 @@ Tensor extreme(const char* name, ScalarOp op, const Tensor& input, IntArrayRef d
 }
 
 // The first place of the extreme, or of a NaN: along one dim, or in row-major order over all. It keeps the dims.
-Variable place_of_extreme(ScalarOp op, const Tensor& input, DimSet dims) {
-  const Variable values = read_widened(input, input.dtype()).detached();
-  const Variable is_extreme = (values == reduce(op, values, dims, true)) | is_nan(values);
+Traced place_of_extreme(ScalarOp op, const Tensor& input, DimSet dims) {
+  const Traced values = read_widened(input, input.dtype()).detached();
+  const Traced is_extreme = (values == reduce(op, values, dims, true)) | is_nan(values);
   const int64_t count = reduced_count(input, dims);
   const ScalarType dtype = count <= INT32_MAX ? kInt32 : kInt64;
-  const Variable places(trace::iota(dtype, trace::reduced_shape(input.sizes(), ~dims, true)));
+  const Traced places(trace::iota(dtype, trace::reduced_shape(input.sizes(), ~dims, true)));
   return cast(reduce(ScalarOp::min, select(is_extreme, places, autograd::constant(dtype, static_cast<double>(count))),
                      dims, true),
               kInt64);
@@ -74,8 +74,8 @@ Tensor arg_extreme(const char* name, ScalarOp op, const Tensor& input, optional<
 std::tuple<Tensor, Tensor> extreme_and_place(const char* name, ScalarOp op, const Tensor& input, int64_t dim,
                                              bool keepdim) {
   const DimSet dims = nonempty_dims(name, input, dim);
-  const Variable places = place_of_extreme(op, input, dims);
-  const Variable values =
+  const Traced places = place_of_extreme(op, input, dims);
+  const Traced values =
       input.dim() == 0 ? read(input) : gather(read(input), runtime::wrap_dim(name, dim, input.dim()), places);
   const runtime::Shape shape = trace::reduced_shape(input.sizes(), dims, keepdim);
   return {wrap(reshape(values, shape)), wrap(reshape(places, shape))};
@@ -83,18 +83,18 @@ std::tuple<Tensor, Tensor> extreme_and_place(const char* name, ScalarOp op, cons
 
 // As in PyTorch, uint8 stays uint8.
 Tensor any_or_all(bool is_all, const Tensor& input, DimSet dims, bool keepdim) {
-  const Variable is_true = cast(read(input), kBool);
-  const Variable most = reduce(ScalarOp::max, cast(is_all ? ~is_true : is_true, kInt32), dims, keepdim);
-  const Variable found = zero_like(most) < most;
+  const Traced is_true = cast(read(input), kBool);
+  const Traced most = reduce(ScalarOp::max, cast(is_all ? ~is_true : is_true, kInt32), dims, keepdim);
+  const Traced found = zero_like(most) < most;
   return wrap(cast(is_all ? ~found : found, input.dtype() == kUInt8 ? kUInt8 : kBool));
 }
 
-Variable sum_along(const Variable& values, int dim) {
+Traced sum_along(const Traced& values, int dim) {
   return values.rank() == 0 ? values : reduce(ScalarOp::add, values, trace::only_dim(dim), true);
 }
 
-Variable less_its_max(const Variable& values, int dim) {
-  const Variable plain = values.detached();
+Traced less_its_max(const Traced& values, int dim) {
+  const Traced plain = values.detached();
   return plain - (values.rank() == 0 ? plain : reduce(ScalarOp::max, plain, trace::only_dim(dim), true));
 }
 
@@ -120,14 +120,14 @@ Tensor Tensor::mean(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) 
   const ScalarType result = dtype.value_or(scalar_type());
   const DimSet set = reduced_dims("mean", *this, dims);
   if (!isComplexType(result)) runtime::check_floating("mean", result);
-  const Variable total = reduce(ScalarOp::add, read_widened(*this, result), set, keepdim);
+  const Traced total = reduce(ScalarOp::add, read_widened(*this, result), set, keepdim);
   return wrap(cast(runtime::quotient(total, runtime::argument(reduced_count(*this, set), total.dtype())), result));
 }
 
 Tensor Tensor::cumsum(int64_t dim, optional<ScalarType> dtype) const {
   const ScalarType result = dtype.value_or(isIntegralType(scalar_type(), true) ? kInt64 : scalar_type());
   const int at = runtime::wrap_dim("cumsum", dim, this->dim());
-  const Variable terms = read_widened(*this, result);
+  const Traced terms = read_widened(*this, result);
   return wrap(cast(this->dim() == 0 ? terms : autograd::cumsum(terms, at), result));
 }
 
@@ -170,17 +170,17 @@ Tensor Tensor::all(IntArrayRef dims, bool keepdim) const {
 Tensor Tensor::softmax(int64_t dim, optional<ScalarType> dtype) const {
   const ScalarType result = dtype.value_or(scalar_type());
   const int at = runtime::wrap_dim("softmax", dim, this->dim());
-  const Variable logits = read_floating("softmax", *this, result);
-  const Variable weights = pointwise(ScalarOp::exp, less_its_max(logits, at));
+  const Traced logits = read_floating("softmax", *this, result);
+  const Traced weights = pointwise(ScalarOp::exp, less_its_max(logits, at));
   return wrap(cast(with_rule(kSoftmax, weights * (1 / sum_along(weights, at)), logits, at), result));
 }
 
 Tensor Tensor::log_softmax(int64_t dim, optional<ScalarType> dtype) const {
   const ScalarType result = dtype.value_or(scalar_type());
   const int at = runtime::wrap_dim("log_softmax", dim, this->dim());
-  const Variable logits = read_floating("log_softmax", *this, result);
-  const Variable shifted = less_its_max(logits, at);
-  const Variable log_total = pointwise(ScalarOp::log, sum_along(pointwise(ScalarOp::exp, shifted), at));
+  const Traced logits = read_floating("log_softmax", *this, result);
+  const Traced shifted = less_its_max(logits, at);
+  const Traced log_total = pointwise(ScalarOp::log, sum_along(pointwise(ScalarOp::exp, shifted), at));
   return wrap(cast(with_rule(kLogSoftmax, shifted - log_total, logits, at), result));
 }
 

@@ -15,9 +15,9 @@ DimSet nonempty_dims(const char* op, const Tensor& input, IntArrayRef dims);
 int64_t reduced_count(const Tensor& input, DimSet dims);
 
 // `input` as `dtype`, and then widened for arithmetic.
-Variable read_widened(const Tensor& input, ScalarType dtype);
+Traced read_widened(const Tensor& input, ScalarType dtype);
 
 // The same, where `dtype` must be floating.
-Variable read_floating(const char* op, const Tensor& input, ScalarType dtype);
+Traced read_floating(const char* op, const Tensor& input, ScalarType dtype);
 
 }  // namespace weft::runtime

@@ -20,14 +20,14 @@ using runtime::draw_uniform;
 using runtime::fault_where;
 using runtime::ScalarOp;
 using runtime::Shape;
-using runtime::Variable;
+using runtime::Traced;
 
 void check_probability(const char* op, double p) {
   WEFT_CHECK(p >= 0 && p <= 1, op, ": the probability must be from 0 to 1, but it is ", p);
 }
 
 // A mask of `shape`.
-Variable draw_successes(const char* op, IntArrayRef shape, const Operand& p) {
+Traced draw_successes(const char* op, IntArrayRef shape, const Operand& p) {
   const Tensor* const tensor = p.tensor();
   if (tensor == nullptr) {
     check_probability(op, p.scalar().toDouble());
@@ -35,24 +35,24 @@ Variable draw_successes(const char* op, IntArrayRef shape, const Operand& p) {
   }
   WEFT_CHECK(trace::broadcasts_to(tensor->sizes(), shape), op, ": probabilities of shape ", tensor->sizes(),
              " do not broadcast to ", shape);
-  const Variable chance = runtime::read_floating(op, *tensor, tensor->dtype()).detached();
-  const Variable is_valid = (zero_like(chance) <= chance) & (chance <= constant(chance.dtype(), 1));
+  const Traced chance = runtime::read_floating(op, *tensor, tensor->dtype()).detached();
+  const Traced is_valid = (zero_like(chance) <= chance) & (chance <= constant(chance.dtype(), 1));
   return draw_uniform(shape, chance.dtype()) <
          fault_where(~is_valid, "bernoulli: a probability is not from 0 to 1", chance);
 }
 
 // Exponentially distributed, with mean 1.
-Variable draw_waits(IntArrayRef shape, ScalarType dtype) {
+Traced draw_waits(IntArrayRef shape, ScalarType dtype) {
   return -pointwise(ScalarOp::log1p, -draw_uniform(shape, runtime::compute_dtype(dtype)));
 }
 
 // For each target, the first place along `dim` whose total exceeds it, by bisection. The last total exceeds them all.
-Variable first_above(const Variable& totals, int dim, const Variable& targets) {
+Traced first_above(const Traced& totals, int dim, const Traced& targets) {
   const int64_t last = totals.shape()[dim] - 1;
-  Variable place = autograd::zeros(kInt64, targets.shape());
+  Traced place = autograd::zeros(kInt64, targets.shape());
   for (uint64_t step = std::bit_floor(static_cast<uint64_t>(last)); step > 0; step /= 2) {
-    const Variable further = pointwise(ScalarOp::min, place + static_cast<double>(step), argument(last, kInt64));
-    const Variable before = pointwise(ScalarOp::max, further - 1, zero_like(further));
+    const Traced further = pointwise(ScalarOp::min, place + static_cast<double>(step), argument(last, kInt64));
+    const Traced before = pointwise(ScalarOp::max, further - 1, zero_like(further));
     place = select(gather(totals, dim, before) <= targets, further, place);
   }
   return place;
@@ -62,8 +62,8 @@ Variable first_above(const Variable& totals, int dim, const Variable& targets) {
 Tensor drop(const char* op, const Tensor& input, double p, bool train, IntArrayRef mask_shape) {
   check_probability(op, p);
   if (!train || p == 0) return input;
-  const auto formula = [&](const Variable& x) {
-    const Variable scale = argument(p == 1 ? 0 : 1 / (1 - p), x.dtype());
+  const auto formula = [&](const Traced& x) {
+    const Traced scale = argument(p == 1 ? 0 : 1 / (1 - p), x.dtype());
     return x * zero_where(draw_successes(op, mask_shape, p), scale);
   };
   return runtime::elementwise(op, runtime::Promotion::only_float, formula, input);
@@ -88,7 +88,7 @@ const Tensor& Tensor::bernoulli_(const Operand& p) const {
 const Tensor& Tensor::exponential_(double lambda) const {
   runtime::check_floating("exponential_", dtype());
   WEFT_CHECK(lambda > 0, "exponential_: the rate must be positive, but it is ", lambda);
-  const Variable waits = draw_waits(sizes(), dtype());
+  const Traced waits = draw_waits(sizes(), dtype());
   impl()->write("exponential_", cast(waits / argument(lambda, waits.dtype()), dtype()));
   return *this;
 }
@@ -101,27 +101,27 @@ Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
   const Shape shape = trace::with_extent(sizes(), last, num_samples);
   trace::check_shape("multinomial", shape);
 
-  Variable weights = cast(runtime::read_floating("multinomial", *this, dtype()).detached(), kFloat64);
-  const Variable zero = zero_like(weights);
-  const Variable largest = reduce(ScalarOp::max, weights, trace::only_dim(last), true);
-  const Variable is_valid =
+  Traced weights = cast(runtime::read_floating("multinomial", *this, dtype()).detached(), kFloat64);
+  const Traced zero = zero_like(weights);
+  const Traced largest = reduce(ScalarOp::max, weights, trace::only_dim(last), true);
+  const Traced is_valid =
       (zero <= weights) & (zero < largest) & (largest < constant(kFloat64, std::numeric_limits<double>::infinity()));
   weights = fault_where(~is_valid, "multinomial: the weights must be finite, none negative and not all zero", weights);
 
   if (replacement) {
-    const Variable totals = autograd::cumsum(weights, last);
-    const Variable whole = piece(totals, {.dim = last, .start = size(-1) - 1, .length = 1});
+    const Traced totals = autograd::cumsum(weights, last);
+    const Traced whole = piece(totals, {.dim = last, .start = size(-1) - 1, .length = 1});
     return runtime::wrap(first_above(totals, last, draw_uniform(shape, kFloat64) * whole));
   }
   // A race in which each class waits for a time that is exponential, at the rate of its weight.
-  const Variable order(trace::argsort((draw_waits(sizes(), kFloat64) / weights).value, last, false));
+  const Traced order(trace::argsort((draw_waits(sizes(), kFloat64) / weights).value, last, false));
   return runtime::wrap(piece(order, {.dim = last, .start = 0, .length = num_samples}));
 }
 
 Tensor normal(const Operand& mean, const Operand& std) {
   const runtime::Elementwise common("normal", runtime::Promotion::only_float, {&mean, &std});
-  const Variable centre = common(mean);
-  Variable spread = common(std).detached();
+  const Traced centre = common(mean);
+  Traced spread = common(std).detached();
   if (std.tensor() == nullptr) {
     WEFT_CHECK(std.scalar().toDouble() >= 0, "normal: the standard deviation ", std.scalar(), " is negative");
   } else {
@@ -129,7 +129,7 @@ Tensor normal(const Operand& mean, const Operand& std) {
   }
   Shape shape = centre.shape();
   trace::broadcast_with(shape, spread.shape());
-  const Variable draws = (runtime::draw_normal(shape, common.dtype()) * spread) + centre.detached();
+  const Traced draws = (runtime::draw_normal(shape, common.dtype()) * spread) + centre.detached();
   return common.finish(runtime::with_zero_gradient(runtime::with_zero_gradient(draws, centre), common(std)));
 }
 

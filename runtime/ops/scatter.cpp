@@ -9,25 +9,25 @@ namespace runtime {
 namespace {
 
 // Zeros in the shape of `base` and in its compute dtype, plus each value at its index.
-Variable totals_at(const Variable& base, int dim, const Variable& index, const Variable& values) {
+Traced totals_at(const Traced& base, int dim, const Traced& index, const Traced& values) {
   return scatter_add(cast(values, compute_dtype(base.dtype())), dim, expand(index, values.shape()), base.shape()[dim]);
 }
 
 }  // namespace
 
-Variable added_at(const Variable& base, int dim, const Variable& index, const Variable& values) {
-  const Variable totals = totals_at(base, dim, index, values);
+Traced added_at(const Traced& base, int dim, const Traced& index, const Traced& values) {
+  const Traced totals = totals_at(base, dim, index, values);
   return cast(cast(base, totals.dtype()) + totals, base.dtype());
 }
 
 // Each place finds its last writer and reads from it, so the result does not depend on the order of any stores.
-Variable written_at(const Variable& base, int dim, const Variable& index, const Variable& values) {
+Traced written_at(const Traced& base, int dim, const Traced& index, const Traced& values) {
   const int64_t count = values.shape()[dim];
   if (count == 0) return with_zero_gradient(base, values);
-  const Variable ordinals = along_dim(Variable(trace::iota(kInt64, count)) + 1, dim, index.rank());
-  const Variable last(trace::scatter_max(expand(ordinals, index.shape()).value, dim, index.value, base.shape()[dim]));
-  const Variable is_written = zero_like(last) < last;
-  Variable written = gather(values.detached(), dim, expand(only_where(is_written, last - 1), base.shape()));
+  const Traced ordinals = along_dim(Traced(trace::iota(kInt64, count)) + 1, dim, index.rank());
+  const Traced last(trace::scatter_max(expand(ordinals, index.shape()).value, dim, index.value, base.shape()[dim]));
+  const Traced is_written = zero_like(last) < last;
+  Traced written = gather(values.detached(), dim, expand(only_where(is_written, last - 1), base.shape()));
   if (values.history) written = with_gradient_of(written, cast(totals_at(base, dim, index, values), base.dtype()));
   return select(is_written, written, base);
 }
@@ -39,25 +39,25 @@ namespace {
 using runtime::read;
 using runtime::read_index;
 using runtime::Shape;
-using runtime::Variable;
+using runtime::Traced;
 using runtime::with_dims;
 
-using Combine = Variable (*)(const Variable& base, int dim, const Variable& index, const Variable& values);
+using Combine = Traced (*)(const Traced& base, int dim, const Traced& index, const Traced& values);
 
-Variable read_source(const char* op, const Tensor& target, const Tensor& source) {
+Traced read_source(const char* op, const Tensor& target, const Tensor& source) {
   WEFT_CHECK(source.dtype() == target.dtype(), op, ": the source is ", dtype_name(source.dtype()),
              ", but the tensor is ", dtype_name(target.dtype()));
   return with_dims(read(source));
 }
 
-Tensor wrap_like(const Tensor& model, const Variable& elements) {
+Tensor wrap_like(const Tensor& model, const Traced& elements) {
   return runtime::TensorImpl::make(reshape(elements, model.sizes()),
                                    runtime::memory_order(model.sizes(), {&model.impl()->layout()}));
 }
 
 // `base`, with `part` over its first elements in every dim.
-Variable with_corner(Variable base, Variable part) {
-  std::vector<Variable> enclosing;
+Traced with_corner(Traced base, Traced part) {
+  std::vector<Traced> enclosing;
   for (int dim = 0; dim < part.rank(); ++dim) {
     enclosing.push_back(base);
     base = runtime::corner(base, part.shape(), trace::only_dim(dim));
@@ -70,13 +70,13 @@ Variable with_corner(Variable base, Variable part) {
 
 // The index may be smaller than the source in any dim, and than the target in any but `dim`.
 Tensor scatter_elements(const char* op, Combine combine, const Tensor& target, int64_t dim, const Tensor& index,
-                        const Variable& source) {
+                        const Traced& source) {
   const int at = runtime::wrap_dim(op, dim, target.dim());
-  const Variable base = with_dims(read(target));
+  const Traced base = with_dims(read(target));
   // As in PyTorch, an empty index may have any shape and dtype.
   if (index.numel() == 0) return wrap_like(target, runtime::with_zero_gradient(base, source));
 
-  const Variable places = read_index(op, index, base.shape()[at]);
+  const Traced places = read_index(op, index, base.shape()[at]);
   const Shape& shape = places.shape();
   bool fits = places.rank() == base.rank() && places.rank() == source.rank();
   for (int each = 0; fits && each < places.rank(); ++each) {
@@ -84,28 +84,28 @@ Tensor scatter_elements(const char* op, Combine combine, const Tensor& target, i
   }
   WEFT_CHECK(fits, op, ": an index of shape ", index.sizes(), " does not fit a source of shape ",
              IntArrayRef(source.shape()), " and a tensor of shape ", target.sizes(), " along dim ", dim);
-  const Variable reached = runtime::corner(base, shape, ~trace::only_dim(at));
-  const Variable values = runtime::corner(source, shape, trace::all_dims(source.rank()));
+  const Traced reached = runtime::corner(base, shape, ~trace::only_dim(at));
+  const Traced values = runtime::corner(source, shape, trace::all_dims(source.rank()));
   return wrap_like(target, with_corner(base, combine(reached, at, places, values)));
 }
 
 // One index for each whole slice of `source`.
 Tensor scatter_slices(const char* op, Combine combine, const Tensor& target, int64_t dim, const Tensor& index,
-                      const Variable& source) {
+                      const Traced& source) {
   const int at = runtime::wrap_dim(op, dim, target.dim());
   WEFT_CHECK(index.dim() <= 1, op, ": the index must be a vector, but its shape is ", index.sizes());
-  const Variable base = with_dims(read(target));
+  const Traced base = with_dims(read(target));
   const Shape shape = trace::with_extent(base.shape(), at, index.numel());
   WEFT_CHECK(source.shape() == shape, op, ": the source must have shape ", IntArrayRef(shape), ", but it has ",
              IntArrayRef(source.shape()));
-  const Variable places = runtime::along_dim(read_index(op, index, base.shape()[at]), at, base.rank());
+  const Traced places = runtime::along_dim(read_index(op, index, base.shape()[at]), at, base.rank());
   return wrap_like(target, combine(base, at, places, source));
 }
 
 }  // namespace
 
 Tensor Tensor::scatter(int64_t dim, const Tensor& index, const Operand& source) const {
-  const Variable values =
+  const Traced values =
       source.tensor() != nullptr
           ? read_source("scatter", *this, *source.tensor())
           : with_dims(autograd::expand(runtime::fill_value("scatter", source, dtype()), index.sizes()));
@@ -130,13 +130,13 @@ Tensor Tensor::index_copy(int64_t dim, const Tensor& index, const Tensor& source
 }
 
 Tensor Tensor::index_fill(int64_t dim, const Tensor& index, const Operand& value) const {
-  const Variable filler = runtime::fill_value("index_fill", value, dtype());
+  const Traced filler = runtime::fill_value("index_fill", value, dtype());
   const int at = runtime::wrap_dim("index_fill", dim, this->dim());
   WEFT_CHECK(index.dim() <= 1, "index_fill: the index must be a vector, but its shape is ", index.sizes());
-  const Variable base = with_dims(read(*this));
+  const Traced base = with_dims(read(*this));
   const int64_t extent = base.shape()[at];
-  const Variable places = read_index("index_fill", index, extent, runtime::Negatives::count_from_end);
-  const Variable hits =
+  const Traced places = read_index("index_fill", index, extent, runtime::Negatives::count_from_end);
+  const Traced hits =
       autograd::scatter_add(autograd::expand(autograd::constant(kInt64, 1), places.shape()), 0, places, extent);
   return wrap_like(*this, autograd::select(runtime::along_dim(zero_like(hits) < hits, at, base.rank()), filler, base));
 }

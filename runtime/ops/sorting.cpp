@@ -5,16 +5,16 @@
 namespace weft {
 namespace {
 
-using runtime::Variable;
+using runtime::Traced;
 using runtime::wrap;
 
 // For a tensor of rank 0, its shape is [1].
-Variable sorted_order(const Tensor& input, int dim, bool descending) {
-  const Variable keys = runtime::with_dims(runtime::read_widened(input, input.dtype()));
-  return Variable(trace::argsort(keys.value, dim, descending));
+Traced sorted_order(const Tensor& input, int dim, bool descending) {
+  const Traced keys = runtime::with_dims(runtime::read_widened(input, input.dtype()));
+  return Traced(trace::argsort(keys.value, dim, descending));
 }
 
-std::tuple<Tensor, Tensor> values_and_indices(const Tensor& input, int dim, const Variable& order) {
+std::tuple<Tensor, Tensor> values_and_indices(const Tensor& input, int dim, const Traced& order) {
   const IntArrayRef shape = input.dim() == 0 ? IntArrayRef() : IntArrayRef(order.shape());
   return {wrap(reshape(gather(runtime::with_dims(runtime::read(input)), dim, order), shape)),
           wrap(reshape(order, shape))};
@@ -35,7 +35,7 @@ Tensor Tensor::argsort(int64_t dim, bool descending) const {
 std::tuple<Tensor, Tensor> Tensor::topk(int64_t k, int64_t dim, bool largest, bool /*sorted*/) const {
   const int at = runtime::wrap_dim("topk", dim, this->dim());
   WEFT_CHECK(dtype() != kBool, "topk: bool tensors are not supported");
-  const Variable order = sorted_order(*this, at, largest);
+  const Traced order = sorted_order(*this, at, largest);
   WEFT_CHECK(k >= 0 && k <= order.shape()[at], "topk: cannot take ", k, " elements from dim ", dim, " of shape ",
              sizes());
   return values_and_indices(*this, at, this->dim() == 0 ? order : piece(order, {.dim = at, .start = 0, .length = k}));

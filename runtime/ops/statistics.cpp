@@ -18,44 +18,44 @@ using runtime::DimSet;
 using runtime::read_floating;
 using runtime::reduced_dims;
 using runtime::ScalarOp;
-using runtime::Variable;
+using runtime::Traced;
 using runtime::wrap;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // The gradient at zero is zero, as in PyTorch. Dividing by 1 there keeps the higher derivatives finite too.
 constexpr CompositeRule kRoot{.saved = {.operands = 0, .result = true}, .gradient = [](const Application& at) {
-                                const Variable is_zero = at.result == zero_like(at.result);
-                                const Variable one = constant(at.result.dtype(), 1);
+                                const Traced is_zero = at.result == zero_like(at.result);
+                                const Traced one = constant(at.result.dtype(), 1);
                                 return zero_where(is_zero, at.gradient / select(is_zero, one, at.result * 2));
                               }};
 
-Variable root(const Variable& x) { return with_rule(kRoot, pointwise(ScalarOp::sqrt, x.detached()), x); }
+Traced root(const Traced& x) { return with_rule(kRoot, pointwise(ScalarOp::sqrt, x.detached()), x); }
 
 // Of a magnitude, and likewise with no gradient at zero.
-Variable power(const Variable& x, double exponent) {
-  const Variable is_zero = x == zero_like(x);
-  const Variable base = select(is_zero, constant(x.dtype(), 1), x);
+Traced power(const Traced& x, double exponent) {
+  const Traced is_zero = x == zero_like(x);
+  const Traced base = select(is_zero, constant(x.dtype(), 1), x);
   return select(is_zero, constant(x.dtype(), exponent > 0 ? 0 : kInfinity),
                 pointwise(ScalarOp::pow, base, argument(exponent, x.dtype())));
 }
 
 // In two passes, since the mean of the squares less the square of the mean loses every digit when the mean is large.
-Variable variance(const char* op, const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction,
-                  bool keepdim) {
-  const Variable x = read_floating(op, input, input.dtype());
+Traced variance(const char* op, const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction,
+                bool keepdim) {
+  const Traced x = read_floating(op, input, input.dtype());
   const DimSet set = reduced_dims(op, input, dims);
   const auto count = static_cast<double>(runtime::reduced_count(input, set));
-  const Variable deviation = x - (reduce(ScalarOp::add, x, set, true) / argument(count, x.dtype()));
+  const Traced deviation = x - (reduce(ScalarOp::add, x, set, true) / argument(count, x.dtype()));
   const double freedom = std::max(count - correction.value_or(1).toDouble(), 0.0);
   return reduce(ScalarOp::add, deviation * deviation, set, keepdim) / argument(freedom, x.dtype());
 }
 
-Variable vector_norm(const Variable& x, double p, DimSet dims, bool keepdim) {
-  const auto total = [&](const Variable& terms) { return reduce(ScalarOp::add, terms, dims, keepdim); };
+Traced vector_norm(const Traced& x, double p, DimSet dims, bool keepdim) {
+  const auto total = [&](const Traced& terms) { return reduce(ScalarOp::add, terms, dims, keepdim); };
   if (p == 2) return root(total(x * x));
   if (p == 0) return runtime::with_zero_gradient(total(cast(x != zero_like(x), x.dtype())), x);
-  const Variable magnitude = pointwise(ScalarOp::abs, x);
+  const Traced magnitude = pointwise(ScalarOp::abs, x);
   if (p == 1) return total(magnitude);
   if (std::isinf(p)) return reduce(p > 0 ? ScalarOp::max : ScalarOp::min, magnitude, dims, keepdim);
   return power(total(power(magnitude, p)), 1 / p);
@@ -81,12 +81,12 @@ Tensor Tensor::norm(const optional<Scalar>& p, IntArrayRef dims, bool keepdim, o
 
 Tensor Tensor::logsumexp(IntArrayRef dims, bool keepdim) const {
   const ScalarType result = isIntegralType(dtype(), true) ? kFloat32 : dtype();
-  const Variable x = read_floating("logsumexp", *this, result);
+  const Traced x = read_floating("logsumexp", *this, result);
   const DimSet set = reduced_dims("logsumexp", *this, dims);
-  const Variable largest = reduce(ScalarOp::max, x.detached(), set, true);
-  const Variable shift = zero_where(pointwise(ScalarOp::abs, largest) == constant(x.dtype(), kInfinity), largest);
-  const Variable total = reduce(ScalarOp::add, pointwise(ScalarOp::exp, x - shift), set, true);
-  const Variable kept = cast(pointwise(ScalarOp::log, total) + shift, result);
+  const Traced largest = reduce(ScalarOp::max, x.detached(), set, true);
+  const Traced shift = zero_where(pointwise(ScalarOp::abs, largest) == constant(x.dtype(), kInfinity), largest);
+  const Traced total = reduce(ScalarOp::add, pointwise(ScalarOp::exp, x - shift), set, true);
+  const Traced kept = cast(pointwise(ScalarOp::log, total) + shift, result);
   return wrap(autograd::reshape(kept, trace::reduced_shape(sizes(), set, keepdim)));
 }
 

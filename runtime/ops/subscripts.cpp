@@ -14,7 +14,7 @@ namespace {
 using indexing::TensorIndex;
 using runtime::read;
 using runtime::Shape;
-using runtime::Variable;
+using runtime::Traced;
 
 bool is_mask(const Tensor& index) { return index.dtype() == kBool || index.dtype() == kUInt8; }
 
@@ -73,7 +73,7 @@ Subscripted subscript(const char* op, const Tensor& input, ArrayRef<TensorIndex>
 }
 
 // The row-major places where `mask` holds. Their count is a size, so the mask is computed now.
-Variable places_of(const Tensor& mask) {
+Traced places_of(const Tensor& mask) {
   std::vector<std::byte> flags(mask.numel());
   mask.copy_to(flags);
   std::vector<int64_t> places;
@@ -94,7 +94,7 @@ class Picking {
       const int covered = is_mask(index) ? trace::rank(index.sizes()) : 1;
       for (int dim = first; dim < first + covered; ++dim) picked.push_back(dim);
       const int64_t bound = trace::numel(IntArrayRef(view_shape_).slice(first, covered));
-      const Variable places =
+      const Traced places =
           is_mask(index) ? places_of(index) : runtime::read_index(op, index, bound, runtime::Negatives::count_from_end);
       const Shape before = index_shape;
       WEFT_CHECK(trace::broadcast_with(index_shape, places.shape()), op, ": indices of shapes ", IntArrayRef(before),
@@ -118,19 +118,19 @@ class Picking {
 
   const Shape& result_shape() const { return result_shape_; }
 
-  Variable pick(const Variable& view) const {
+  Traced pick(const Traced& view) const {
     return reshape(gather(merged(view), dim_, expand(places_, picked_shape())), result_shape_);
   }
 
   // `values` has the result's shape.
-  Variable put(const Variable& view, const Variable& values, bool accumulate) const {
+  Traced put(const Traced& view, const Traced& values, bool accumulate) const {
     const auto combine = accumulate ? runtime::added_at : runtime::written_at;
-    const Variable changed = combine(merged(view), dim_, places_, reshape(values, picked_shape()));
+    const Traced changed = combine(merged(view), dim_, places_, reshape(values, picked_shape()));
     return permute(reshape(changed, trace::permuted(view_shape_, order_)), trace::inverse_order(order_));
   }
 
  private:
-  Variable merged(const Variable& view) const { return reshape(permute(view, order_), merged_shape_); }
+  Traced merged(const Traced& view) const { return reshape(permute(view, order_), merged_shape_); }
   Shape picked_shape() const { return trace::with_extent(merged_shape_, dim_, places_.shape()[dim_]); }
 
   Shape view_shape_;
@@ -139,10 +139,10 @@ class Picking {
   Shape result_shape_;
   int dim_ = 0;
   int64_t extent_ = 1;
-  Variable places_;
+  Traced places_;
 };
 
-Variable read_values(const Operand& value, ScalarType dtype, IntArrayRef shape) {
+Traced read_values(const Operand& value, ScalarType dtype, IntArrayRef shape) {
   const Tensor* const tensor = value.tensor();
   if (tensor == nullptr || tensor->dim() == 0) return expand(runtime::fill_value("index_put_", value, dtype), shape);
   WEFT_CHECK(tensor->dtype() == dtype, "index_put_: the values are ", dtype_name(tensor->dtype()),
@@ -189,7 +189,7 @@ const Tensor& Tensor::index_put_(ArrayRef<TensorIndex> indices, const Operand& v
     fill_by_mask(target, pickers[0], value);
   } else {
     const Picking picking("index_put_", subscripted);
-    const Variable values = read_values(value, dtype(), picking.result_shape());
+    const Traced values = read_values(value, dtype(), picking.result_shape());
     target.impl()->write("index_put_", picking.put(read(target), values, accumulate), runtime::Write::update);
   }
   return *this;

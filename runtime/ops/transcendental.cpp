@@ -14,10 +14,10 @@ using autograd::constant;
 using runtime::elementwise;
 using runtime::Promotion;
 using runtime::ScalarOp;
-using runtime::Variable;
+using runtime::Traced;
 
 // The other leg of a right triangle whose hypotenuse is 1.
-Variable other_leg(const Variable& x) { return pointwise(ScalarOp::sqrt, (1 - x) * (x + 1)); }
+Traced other_leg(const Traced& x) { return pointwise(ScalarOp::sqrt, (1 - x) * (x + 1)); }
 
 constexpr CompositeRule kTan{.saved = {.operands = 0, .result = true}, .gradient = [](const Application& at) {
                                return at.gradient * ((at.result * at.result) + 1);
@@ -31,10 +31,10 @@ constexpr CompositeRule kAcos{.saved = {.operands = 1},
 
 // A power of the base gives a whole number exactly, as programs that take its floor expect.
 Tensor logarithm(const char* op, double base, const Tensor& input) {
-  const auto formula = [base](const Variable& x) {
-    const Variable estimate = pointwise(ScalarOp::log, x) * (1 / std::log(base));
-    const Variable whole = pointwise(ScalarOp::round, estimate.detached());
-    const Variable is_power = pointwise(ScalarOp::pow, constant(x.dtype(), base), whole) == x;
+  const auto formula = [base](const Traced& x) {
+    const Traced estimate = pointwise(ScalarOp::log, x) * (1 / std::log(base));
+    const Traced whole = pointwise(ScalarOp::round, estimate.detached());
+    const Traced is_power = pointwise(ScalarOp::pow, constant(x.dtype(), base), whole) == x;
     return runtime::with_gradient_of(select(is_power, whole, estimate.detached()), estimate);
   };
   return elementwise(op, Promotion::to_float, formula, input);
@@ -46,46 +46,46 @@ Tensor Tensor::log2() const { return logarithm("log2", 2, *this); }
 Tensor Tensor::log10() const { return logarithm("log10", 10, *this); }
 
 Tensor Tensor::exp2() const {
-  const auto formula = [](const Variable& x) { return pointwise(ScalarOp::pow, constant(x.dtype(), 2), x); };
+  const auto formula = [](const Traced& x) { return pointwise(ScalarOp::pow, constant(x.dtype(), 2), x); };
   return elementwise("exp2", Promotion::to_float, formula, *this);
 }
 
 Tensor Tensor::tan() const {
-  const auto formula = [](const Variable& x) {
+  const auto formula = [](const Traced& x) {
     return with_rule(kTan, pointwise(ScalarOp::sin, x.detached()) / pointwise(ScalarOp::cos, x.detached()), x);
   };
   return elementwise("tan", Promotion::to_float, formula, *this);
 }
 
 Tensor Tensor::asin() const {
-  const auto formula = [](const Variable& x) {
+  const auto formula = [](const Traced& x) {
     return with_rule(kAsin, pointwise(ScalarOp::atan2, x.detached(), other_leg(x.detached())), x);
   };
   return elementwise("asin", Promotion::to_float, formula, *this);
 }
 
 Tensor Tensor::acos() const {
-  const auto formula = [](const Variable& x) {
+  const auto formula = [](const Traced& x) {
     return with_rule(kAcos, pointwise(ScalarOp::atan2, other_leg(x.detached()), x.detached()), x);
   };
   return elementwise("acos", Promotion::to_float, formula, *this);
 }
 
 Tensor Tensor::atan() const {
-  const auto formula = [](const Variable& x) { return pointwise(ScalarOp::atan2, x, constant(x.dtype(), 1)); };
+  const auto formula = [](const Traced& x) { return pointwise(ScalarOp::atan2, x, constant(x.dtype(), 1)); };
   return elementwise("atan", Promotion::to_float, formula, *this);
 }
 
 // By expm1, so that nothing cancels near zero.
 Tensor Tensor::sinh() const {
-  const auto formula = [](const Variable& x) {
+  const auto formula = [](const Traced& x) {
     return (pointwise(ScalarOp::expm1, x) - pointwise(ScalarOp::expm1, -x)) * 0.5;
   };
   return elementwise("sinh", Promotion::to_float, formula, *this);
 }
 
 Tensor Tensor::cosh() const {
-  const auto formula = [](const Variable& x) {
+  const auto formula = [](const Traced& x) {
     return (pointwise(ScalarOp::exp, x) + pointwise(ScalarOp::exp, -x)) * 0.5;
   };
   return elementwise("cosh", Promotion::to_float, formula, *this);

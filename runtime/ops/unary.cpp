@@ -13,14 +13,14 @@ using autograd::CompositeRule;
 using runtime::elementwise;
 using runtime::Promotion;
 using runtime::ScalarOp;
-using runtime::Variable;
+using runtime::Traced;
 
 Tensor primitive(ScalarOp op, Promotion promotion, const Tensor& input) {
-  return elementwise(info(op).name.data(), promotion, [op](const Variable& x) { return pointwise(op, x); }, input);
+  return elementwise(info(op).name.data(), promotion, [op](const Traced& x) { return pointwise(op, x); }, input);
 }
 
 Tensor rounded(ScalarOp op, const Tensor& input) {
-  const auto formula = [op](const Variable& x) { return isFloatingType(x.dtype()) ? pointwise(op, x) : x; };
+  const auto formula = [op](const Traced& x) { return isFloatingType(x.dtype()) ? pointwise(op, x) : x; };
   return elementwise(info(op).name.data(), Promotion::not_bool, formula, input);
 }
 
@@ -32,7 +32,7 @@ constexpr CompositeRule kRsqrt{.saved = {.operands = 0, .result = true}, .gradie
 constexpr CompositeRule kSquare{.saved = {.operands = 1},
                                 .gradient = [](const Application& at) { return at.gradient * (at.saved[0] * 2); }};
 
-Variable magnitude_against_infinity(ScalarOp comparison, const Variable& x) {
+Traced magnitude_against_infinity(ScalarOp comparison, const Traced& x) {
   return pointwise(comparison, pointwise(ScalarOp::abs, x.detached()),
                    autograd::constant(x.dtype(), std::numeric_limits<double>::infinity()));
 }
@@ -60,52 +60,51 @@ Tensor Tensor::trunc() const { return rounded(ScalarOp::trunc, *this); }
 
 Tensor Tensor::sign() const {
   return elementwise(
-      "sign", Promotion::any, [](const Variable& x) { return runtime::with_zero_gradient(autograd::sign(x), x); },
-      *this);
+      "sign", Promotion::any, [](const Traced& x) { return runtime::with_zero_gradient(autograd::sign(x), x); }, *this);
 }
 
 Tensor Tensor::reciprocal() const {
-  return elementwise("reciprocal", Promotion::to_float, [](const Variable& x) { return 1 / x; }, *this);
+  return elementwise("reciprocal", Promotion::to_float, [](const Traced& x) { return 1 / x; }, *this);
 }
 
 Tensor Tensor::square() const {
-  const auto formula = [](const Variable& x) { return with_rule(kSquare, x.detached() * x.detached(), x); };
+  const auto formula = [](const Traced& x) { return with_rule(kSquare, x.detached() * x.detached(), x); };
   return elementwise("square", Promotion::any, formula, dtype() == kBool ? to(kInt64) : *this);
 }
 
 Tensor Tensor::rsqrt() const {
-  const auto formula = [](const Variable& x) {
+  const auto formula = [](const Traced& x) {
     return with_rule(kRsqrt, 1 / pointwise(ScalarOp::sqrt, x.detached()), x);
   };
   return elementwise("rsqrt", Promotion::to_float, formula, *this);
 }
 
 Tensor Tensor::frac() const {
-  const auto formula = [](const Variable& x) { return x - pointwise(ScalarOp::trunc, x.detached()); };
+  const auto formula = [](const Traced& x) { return x - pointwise(ScalarOp::trunc, x.detached()); };
   return elementwise("frac", Promotion::only_float, formula, *this);
 }
 
 Tensor Tensor::isnan() const {
-  return elementwise("isnan", Promotion::any, [](const Variable& x) { return is_nan(x); }, *this);
+  return elementwise("isnan", Promotion::any, [](const Traced& x) { return is_nan(x); }, *this);
 }
 
 Tensor Tensor::isinf() const {
-  const auto formula = [](const Variable& x) { return magnitude_against_infinity(ScalarOp::eq, x); };
+  const auto formula = [](const Traced& x) { return magnitude_against_infinity(ScalarOp::eq, x); };
   return elementwise("isinf", Promotion::to_float, formula, *this);
 }
 
 Tensor Tensor::isfinite() const {
-  const auto formula = [](const Variable& x) { return magnitude_against_infinity(ScalarOp::lt, x); };
+  const auto formula = [](const Traced& x) { return magnitude_against_infinity(ScalarOp::lt, x); };
   return elementwise("isfinite", Promotion::to_float, formula, *this);
 }
 
 Tensor Tensor::logical_not() const {
-  return elementwise("logical_not", Promotion::any, [](const Variable& x) { return x == zero_like(x); }, *this);
+  return elementwise("logical_not", Promotion::any, [](const Traced& x) { return x == zero_like(x); }, *this);
 }
 
 Tensor Tensor::bitwise_not() const {
   if (dtype() == kBool) return logical_not();
-  return elementwise("bitwise_not", Promotion::only_integer, [](const Variable& x) { return ~x; }, *this);
+  return elementwise("bitwise_not", Promotion::only_integer, [](const Traced& x) { return ~x; }, *this);
 }
 
 }  // namespace weft

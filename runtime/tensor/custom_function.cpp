@@ -66,7 +66,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
     return results;
   }
 
-  std::vector<Variable> gradients(const autograd::CustomRequest& request) override {
+  std::vector<Traced> gradients(const autograd::CustomRequest& request) override {
     // Passes on several threads may share a history, and they would share its context.
     const std::scoped_lock lock(mutex_);
     const AutoGradMode mode(request.create_graph);
@@ -94,7 +94,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
 
   // An output's history owns this object, so a saved output is known by its position instead.
   struct Saved {
-    Variable variable;
+    Traced variable;
     std::optional<size_t> output;
   };
 
@@ -120,7 +120,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
   // A result is a copy, which costs nothing until it is written. So no input that is returned gains a history.
   Tensor with_history(const Tensor& output, const Ref<History>& history, bool is_dirty) const {
     if (!history) return output.requires_grad() && !is_dirty ? output.detach() : output;
-    const Variable result(output.impl()->read(false).value, history);
+    const Traced result(output.impl()->read(false).value, history);
     if (!is_dirty) return TensorImpl::make(result, memory_order(output.sizes(), {&output.impl()->layout()}));
     output.impl()->write(name_.c_str(), result, Write::update);
     return output;
@@ -155,7 +155,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
   variable_list output_gradients(const autograd::CustomRequest& request) const {
     variable_list gradients;
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      Variable gradient = request.outputs[i].gradient;
+      Traced gradient = request.outputs[i].gradient;
       const std::optional<ScalarType>& dtype = outputs_[i].dtype;
       if (!gradient && dtype && context_.materializes_) gradient = autograd::zeros(*dtype, outputs_[i].shape);
       gradients.push_back(gradient ? wrap(std::move(gradient)) : Tensor());
@@ -163,26 +163,26 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
     return gradients;
   }
 
-  std::vector<Variable> input_gradients(const variable_list& returned, const autograd::CustomRequest& request) const {
+  std::vector<Traced> input_gradients(const variable_list& returned, const autograd::CustomRequest& request) const {
     // As in libtorch, undefined gradients may be left over.
     size_t count = returned.size();
     while (count > is_tensor_.size() && !returned[count - 1].defined()) --count;
     WEFT_CHECK(count == is_tensor_.size(), name_, ": backward returned ", returned.size(), " gradients for ",
                is_tensor_.size(), " arguments");
-    std::vector<Variable> gradients;
+    std::vector<Traced> gradients;
     for (size_t argument = 0; argument < count; ++argument) {
       const Tensor& gradient = returned[argument];
       WEFT_CHECK(is_tensor_[argument] || !gradient.defined(), name_, ": backward returned a gradient for argument ",
                  argument, ", which is not a tensor");
       if (!is_tensor_[argument]) continue;
       const Ref<History>& input = request.call.operands[gradients.size()].history;
-      gradients.push_back(input && gradient.defined() ? fitted(gradient, *input, argument) : Variable());
+      gradients.push_back(input && gradient.defined() ? fitted(gradient, *input, argument) : Traced());
     }
     return gradients;
   }
 
   // As in libtorch, a broadcast is undone and the dtype is converted.
-  Variable fitted(const Tensor& gradient, const History& input, size_t argument) const {
+  Traced fitted(const Tensor& gradient, const History& input, size_t argument) const {
     WEFT_CHECK(trace::broadcasts_to(input.shape, gradient.sizes()), name_, ": the gradient for argument ", argument,
                " has shape ", gradient.sizes(), ", but the argument has ", IntArrayRef(input.shape));
     WEFT_CHECK(isDifferentiableType(gradient.dtype()) && gradient.is_complex() == isComplexType(input.op.dtype), name_,

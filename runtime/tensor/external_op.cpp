@@ -53,7 +53,7 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
   outputs.reserve(specs.size());
   for (const TensorSpec& spec : specs) {
     outputs.push_back(
-        runtime::wrap(runtime::Variable(trace::external_result(call, std::ssize(outputs), spec.dtype, spec.sizes))));
+        runtime::wrap(runtime::Traced(trace::external_result(call, std::ssize(outputs), spec.dtype, spec.sizes))));
   }
   return outputs;
 }

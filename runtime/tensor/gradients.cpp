@@ -10,7 +10,7 @@
 namespace weft {
 namespace {
 
-using autograd::Variable;
+using autograd::Traced;
 using autograd::variable_list;
 
 thread_local constinit bool grad_mode = true;
@@ -87,7 +87,7 @@ bool Tensor::retains_grad() const { return impl()->retains_grad(); }
 unsigned Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
   const trace::Ref<autograd::History> history = impl()->history();
   WEFT_CHECK(history, "register_hook: the tensor does not require grad");
-  return autograd::add_hook(*history, [hook = std::move(hook)](const Variable& gradient, bool create_graph) {
+  return autograd::add_hook(*history, [hook = std::move(hook)](const Traced& gradient, bool create_graph) {
     const AutoGradMode mode(create_graph);
     const Tensor given = runtime::wrap(gradient);
     const Tensor returned = hook(given);
@@ -132,8 +132,8 @@ variable_list grad(const variable_list& outputs, const variable_list& inputs, co
     WEFT_CHECK(targets.back(), "grad: input ", targets.size() - 1, " does not require grad");
   }
   variable_list results;
-  for (Variable& gradient : gradients(make_seeds("grad", outputs, grad_outputs, create_graph), targets,
-                                      make_options(retain_graph, create_graph))) {
+  for (Traced& gradient : gradients(make_seeds("grad", outputs, grad_outputs, create_graph), targets,
+                                    make_options(retain_graph, create_graph))) {
     WEFT_CHECK(gradient || allow_unused, "grad: the outputs do not depend on input ", results.size(),
                "; pass allow_unused if that is meant");
     results.push_back(gradient ? runtime::TensorImpl::make(std::move(gradient), {}, runtime::Due::at_end_of_step)

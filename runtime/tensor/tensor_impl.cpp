@@ -37,7 +37,7 @@ bool is_contiguous(const Layout& layout) {
   return matches || expected == 0;
 }
 
-void GradientSlot::accumulate(const Variable& addend) {
+void GradientSlot::accumulate(const Traced& addend) {
   if (is_frozen) return;
   const std::scoped_lock lock(mutex_);
   if (!gradient.defined()) {
@@ -47,7 +47,7 @@ void GradientSlot::accumulate(const Variable& addend) {
   WEFT_CHECK(gradient.sizes() == addend.shape() && gradient.scalar_type() == addend.dtype(),
              "backward: a leaf's grad is ", gradient.scalar_type(), gradient.sizes(), ", but the leaf is ",
              addend.dtype(), IntArrayRef(addend.shape()));
-  const Variable sum = autograd::add_gradients(gradient.impl()->read(addend.history != nullptr), addend);
+  const Traced sum = autograd::add_gradients(gradient.impl()->read(addend.history != nullptr), addend);
   if (sum.history) {
     gradient = TensorImpl::make(sum, {}, Due::at_end_of_step);
   } else {
@@ -56,7 +56,7 @@ void GradientSlot::accumulate(const Variable& addend) {
   }
 }
 
-Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
+Tensor TensorImpl::make(Traced variable, IntArrayRef order, Due due) {
   Value value = std::move(variable.value);
   const ScalarType dtype = value.dtype();
   Layout layout = contiguous_layout(value.shape());
@@ -119,7 +119,7 @@ Value TensorImpl::whole_value() const {
   return memory == nullptr ? storage_->value : trace::zero_filled(memory->dtype, memory->shape);
 }
 
-Variable TensorImpl::read(bool with_history) {
+Traced TensorImpl::read(bool with_history) {
   const std::scoped_lock lock(storage_->lock);
   return read_locked(with_history);
 }
@@ -130,9 +130,9 @@ void TensorImpl::replay_from(const TensorImpl& owner) {
   const bool keeps_history = variable_ && replayed_from_ == base_history.get();
   if (keeps_history && replayed_version_ == storage_->version) return;
 
-  const Variable base = runtime::apply(steps_between(nullptr, owner.path_.get()), Variable(whole_value()));
-  Variable view = runtime::apply(steps_between(owner.path_.get(), path_.get()),
-                                 Variable(base.value, keeps_history ? nullptr : base_history));
+  const Traced base = runtime::apply(steps_between(nullptr, owner.path_.get()), Traced(whole_value()));
+  Traced view = runtime::apply(steps_between(owner.path_.get(), path_.get()),
+                               Traced(base.value, keeps_history ? nullptr : base_history));
   variable_.value = std::move(view.value);
   replayed_version_ = storage_->version;
   if (keeps_history) return;
@@ -152,20 +152,19 @@ Ref<autograd::History> TensorImpl::history() {
   return current_history();
 }
 
-Variable TensorImpl::view_source() {
+Traced TensorImpl::view_source() {
   if (!storage_->reachable) return read_locked(true);
-  return Variable(trace::zero_filled(dtype_, layout_.sizes), current_history());
+  return Traced(trace::zero_filled(dtype_, layout_.sizes), current_history());
 }
 
-Variable TensorImpl::read_locked(bool with_history) {
+Traced TensorImpl::read_locked(bool with_history) {
   Ref<autograd::History> history = with_history ? current_history() : nullptr;
   if (const ReachableMemory* const memory = storage_->reachable.get()) {
-    return Variable(copy_of_region(dtype_, memory->data.get(), layout_), std::move(history));
+    return Traced(copy_of_region(dtype_, memory->data.get(), layout_), std::move(history));
   }
-  if (base_ && history) return Variable(variable_.value, std::move(history));
-  if (!path_) return Variable(storage_->value, std::move(history));
-  return Variable(runtime::apply(steps_between(nullptr, path_.get()), Variable(storage_->value)).value,
-                  std::move(history));
+  if (base_ && history) return Traced(variable_.value, std::move(history));
+  if (!path_) return Traced(storage_->value, std::move(history));
+  return Traced(runtime::apply(steps_between(nullptr, path_.get()), Traced(storage_->value)).value, std::move(history));
 }
 
 bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
@@ -185,13 +184,13 @@ bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
 }
 
 // Gives the history's owner a new one, that has `variable` in this tensor's place.
-void TensorImpl::record_write(const Variable& variable, Write kind) {
+void TensorImpl::record_write(const Traced& variable, Write kind) {
   TensorImpl& owner = history_owner();
   const Ref<autograd::History>& previous = owner.variable_.history;
-  Variable changed = variable;
+  Traced changed = variable;
   if (&owner != this) {
     // Only the history is wanted here, so zeros stand in for the base's elements.
-    const Variable base(trace::zero_filled(owner.dtype_, owner.layout_.sizes), previous);
+    const Traced base(trace::zero_filled(owner.dtype_, owner.layout_.sizes), previous);
     changed = write_through(steps_between(owner.path_.get(), path_.get()), base, variable);
   }
   // Where only a part is written, the new history leads to the previous one already.
@@ -203,7 +202,7 @@ void TensorImpl::record_write(const Variable& variable, Write kind) {
   owner.set_history(std::move(history));
 }
 
-void TensorImpl::write(const char* op, const Variable& variable, Write kind) {
+void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
   const bool records_history = check_write(op, variable.history != nullptr);
   std::unique_lock lock(storage_->lock);
   if (records_history) record_write(variable, kind);
@@ -214,8 +213,7 @@ void TensorImpl::write(const char* op, const Variable& variable, Write kind) {
     return;
   }
 
-  Value value =
-      write_through(steps_between(nullptr, path_.get()), Variable(storage_->value), variable.detached()).value;
+  Value value = write_through(steps_between(nullptr, path_.get()), Traced(storage_->value), variable.detached()).value;
   if (storage_->drops_faulted_writes) value = trace::write(value, storage_->value);
   storage_->value.node().is_replaced.store(true, std::memory_order_relaxed);
   storage_->value = value;
@@ -268,7 +266,7 @@ void TensorImpl::become_leaf() {
     own.leaf = std::move(leaf);
   }
   own.is_frozen = false;
-  variable_ = Variable({}, own.leaf);
+  variable_ = Traced({}, own.leaf);
 }
 
 // As in PyTorch, a retained gradient follows the tensor through in-place ops, and a hook stays with the old value.
@@ -321,6 +319,6 @@ void TensorImpl::set_data(const TensorImpl& source) {
   if (was_tracked && !keeps_history) become_leaf();
 }
 
-Variable read(const Tensor& tensor) { return tensor.impl()->read(GradMode::is_enabled()); }
+Traced read(const Tensor& tensor) { return tensor.impl()->read(GradMode::is_enabled()); }
 
 }  // namespace weft::runtime

@@ -25,7 +25,7 @@ bool is_contiguous(const Layout& layout);
 // Where a leaf's gradient collects, or a retained one.
 class GradientSlot final : public autograd::GradientSink {
  public:
-  void accumulate(const Variable& addend) override;
+  void accumulate(const Traced& addend) override;
 
   Tensor gradient;
   Ref<autograd::History> leaf;         // Kept while the leaf is frozen, so that its hooks are.
@@ -48,7 +48,7 @@ class TensorImpl {
       : storage_(std::move(storage)), path_(std::move(path)), layout_(std::move(layout)), dtype_(dtype) {}
 
   // A tensor on a storage of its own. Its dims lie in memory in `order`, outermost first; by default, row-major.
-  static Tensor make(Variable variable, IntArrayRef order = {}, Due due = Due::when_read);
+  static Tensor make(Traced variable, IntArrayRef order = {}, Due due = Due::when_read);
   static Tensor make_view(const Tensor& source, ViewStep step, Layout layout);
   Tensor detach() const;
 
@@ -57,9 +57,9 @@ class TensorImpl {
   const std::shared_ptr<Storage>& storage() const { return storage_; }
 
   // The elements as they are now, with their history if it is asked for.
-  Variable read(bool with_history);
+  Traced read(bool with_history);
   // Replaces the elements. `variable` has this tensor's shape and dtype. Records history if grad mode is on.
-  void write(const char* op, const Variable& variable, Write kind = Write::replacement);
+  void write(const char* op, const Traced& variable, Write kind = Write::replacement);
   // Throws unless write() would be allowed. Returns whether it would record history.
   bool check_write(const char* op, bool source_requires_grad);
 
@@ -82,10 +82,10 @@ class TensorImpl {
   TensorImpl& history_owner();
   Value whole_value() const;
   const Ref<autograd::History>& current_history();
-  Variable view_source();
-  Variable read_locked(bool with_history);
+  Traced view_source();
+  Traced read_locked(bool with_history);
   void replay_from(const TensorImpl& owner);
-  void record_write(const Variable& variable, Write kind);
+  void record_write(const Traced& variable, Write kind);
   void set_history(Ref<autograd::History> history);
   void become_leaf();
   void forget_history();
@@ -102,15 +102,15 @@ class TensorImpl {
 
   // With a base, this is a cache of the last replay. Pieces must share one history for their source, or each would
   // get a full-size gradient of its own. Without a base, only the history is set.
-  Variable variable_;
+  Traced variable_;
   uint64_t replayed_version_ = 0;                     // Of the cached value.
   const autograd::History* replayed_from_ = nullptr;  // What the cached history leads to, and so keeps alive.
   std::shared_ptr<GradientSlot> slot_;
 };
 
 // The elements of `tensor`, with its history if grad mode is on.
-Variable read(const Tensor& tensor);
+Traced read(const Tensor& tensor);
 
-inline Tensor wrap(Variable variable) { return TensorImpl::make(std::move(variable)); }
+inline Tensor wrap(Traced variable) { return TensorImpl::make(std::move(variable)); }
 
 }  // namespace weft::runtime

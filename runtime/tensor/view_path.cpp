@@ -9,14 +9,14 @@ using trace::Primitive;
 
 // An expand cannot be undone, since only one of its copies of an element has changed. So this finds each written
 // element's position in the source, and for each position, which written element belongs there.
-Variable write_by_position(const ViewSteps& steps, const Variable& source, const Variable& part) {
+Traced write_by_position(const ViewSteps& steps, const Traced& source, const Traced& part) {
   WEFT_CHECK(part.dtype() == source.dtype(), "copy_: cannot write to one part of an expanded complex tensor");
   const int64_t size = trace::numel(source.shape());
   const int64_t count = trace::numel(part.shape());
-  const Variable positions = reshape(runtime::apply(steps, Variable(trace::iota(kInt64, source.shape()))), count);
-  const Variable ordinals = scatter_add(Variable(trace::iota(kInt64, count)) + 1, 0, positions, size);
-  const Variable is_written = zero_like(ordinals) < ordinals;
-  const Variable spread = gather(reshape(part, count), 0, only_where(is_written, ordinals - 1));
+  const Traced positions = reshape(runtime::apply(steps, Traced(trace::iota(kInt64, source.shape()))), count);
+  const Traced ordinals = scatter_add(Traced(trace::iota(kInt64, count)) + 1, 0, positions, size);
+  const Traced is_written = zero_like(ordinals) < ordinals;
+  const Traced spread = gather(reshape(part, count), 0, only_where(is_written, ordinals - 1));
   return reshape(select(is_written, spread, reshape(source, size)), source.shape());
 }
 
@@ -29,7 +29,7 @@ ViewSteps steps_between(const ViewPath* start, const ViewPath* end) {
   return steps;
 }
 
-Variable apply(const ViewStep& step, const Variable& source) {
+Traced apply(const ViewStep& step, const Traced& source) {
   switch (step.primitive) {
     case Primitive::permute: return permute(source, step.dims);
     case Primitive::expand: return expand(source, step.dims);
@@ -39,18 +39,18 @@ Variable apply(const ViewStep& step, const Variable& source) {
   }
 }
 
-Variable apply(const ViewSteps& steps, Variable source) {
+Traced apply(const ViewSteps& steps, Traced source) {
   for (const ViewStep* step : steps) source = runtime::apply(*step, source);
   return source;
 }
 
-Variable write_through(const ViewSteps& steps, const Variable& source, Variable part) {
+Traced write_through(const ViewSteps& steps, const Traced& source, Traced part) {
   if (steps.empty()) return part;
   if (std::ranges::any_of(steps, [](const ViewStep* step) { return step->primitive == Primitive::expand; })) {
     return write_by_position(steps, source, part);
   }
 
-  trace::SmallVector<Variable, 4> inputs{source};
+  trace::SmallVector<Traced, 4> inputs{source};
   for (size_t i = 0; i + 1 < steps.size(); ++i) inputs.push_back(runtime::apply(*steps[i], inputs.back()));
   for (size_t i = steps.size(); i-- > 0;) {
     const ViewStep& step = *steps[i];

@@ -4,11 +4,11 @@
 
 #include <span>
 
-#include "autograd/variable.hpp"
+#include "autograd/traced.hpp"
 
 namespace weft::runtime {
 
-using autograd::Variable;
+using autograd::Traced;
 using trace::Range;
 using trace::Ref;
 using trace::Shape;
@@ -34,10 +34,10 @@ using ViewSteps = trace::SmallVector<const ViewStep*, 4>;
 // The steps, in order, that lead from `start` to `end`. A null path is the storage's whole value.
 ViewSteps steps_between(const ViewPath* start, const ViewPath* end);
 
-Variable apply(const ViewStep& step, const Variable& source);
-Variable apply(const ViewSteps& steps, Variable source);
+Traced apply(const ViewStep& step, const Traced& source);
+Traced apply(const ViewSteps& steps, Traced source);
 
 // `source`, with the elements that `steps` lead to replaced by `part`. No element is led to twice.
-Variable write_through(const ViewSteps& steps, const Variable& source, Variable part);
+Traced write_through(const ViewSteps& steps, const Traced& source, Traced part);
 
 }  // namespace weft::runtime

@@ -1,4 +1,4 @@
-#include "autograd/variable.hpp"
+#include "autograd/traced.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -14,31 +14,31 @@ namespace {
 Ref<History> history_of(const Value& result) { return History::make(result.node().op, result.shape()); }
 
 // Gives `result` a history if any operand has one, saving just the values that its gradient rule will read.
-template <class... Variables>
-Variable attach(Value result, const Variables&... operands) {
-  if (!(operands.history || ...) || !isDifferentiableType(result.dtype())) return Variable(std::move(result));
+template <class... Values>
+Traced attach(Value result, const Values&... operands) {
+  if (!(operands.history || ...) || !isDifferentiableType(result.dtype())) return Traced(std::move(result));
   Ref<History> history = history_of(result);
   (history->operands.emplace_back(Value(), operands.history), ...);
 
   const SavedValues saved = saved_values(*history);
   size_t position = 0;
-  const auto save = [&](const Variable& operand) {
+  const auto save = [&](const Traced& operand) {
     if (saved.operands.test(position)) history->operands[position].value = operand.value;
     ++position;
   };
   (save(operands), ...);
   if (saved.result) history->result = result;
-  return Variable(std::move(result), std::move(history));
+  return Traced(std::move(result), std::move(history));
 }
 
 // A builder that has nothing to do returns its source, whose node is not ours to inspect.
-bool is_same(const Value& result, const Variable& source) { return &result.node() == &source.value.node(); }
+bool is_same(const Value& result, const Traced& source) { return &result.node() == &source.value.node(); }
 
-Variable attach_unless_same(Value result, const Variable& source) {
+Traced attach_unless_same(Value result, const Traced& source) {
   return is_same(result, source) ? source : attach(std::move(result), source);
 }
 
-Variable with_range(Variable result, const Range& range) {
+Traced with_range(Traced result, const Range& range) {
   if (result.history) result.history->ranges.push_back(range);
   return result;
 }
@@ -60,65 +60,65 @@ Ref<History> leaf_history(ScalarType dtype, IntArrayRef shape, std::weak_ptr<Gra
   return history;
 }
 
-Variable constant(ScalarType dtype, double number) {
-  return Variable(trace::constant(dtype, constant_bits(toRealValueType(dtype), number)));
+Traced constant(ScalarType dtype, double number) {
+  return Traced(trace::constant(dtype, constant_bits(toRealValueType(dtype), number)));
 }
 
-Variable zeros(ScalarType dtype, IntArrayRef shape) { return Variable(trace::zero_filled(dtype, shape)); }
+Traced zeros(ScalarType dtype, IntArrayRef shape) { return Traced(trace::zero_filled(dtype, shape)); }
 
-Variable cast(const Variable& source, ScalarType dtype) {
+Traced cast(const Traced& source, ScalarType dtype) {
   return attach_unless_same(trace::cast(source.value, dtype), source);
 }
 
-Variable pointwise(ScalarOp op, const Variable& a) { return attach(trace::pointwise(op, a.value), a); }
+Traced pointwise(ScalarOp op, const Traced& a) { return attach(trace::pointwise(op, a.value), a); }
 
-Variable pointwise(ScalarOp op, const Variable& a, const Variable& b) {
+Traced pointwise(ScalarOp op, const Traced& a, const Traced& b) {
   return attach(trace::pointwise(op, a.value, b.value), a, b);
 }
 
-Variable select(const Variable& condition, const Variable& if_true, const Variable& if_false) {
+Traced select(const Traced& condition, const Traced& if_true, const Traced& if_false) {
   Value result = trace::pointwise(ScalarOp::select, condition.value, if_true.value, if_false.value);
   return attach(std::move(result), condition, if_true, if_false);
 }
 
-Variable reshape(const Variable& source, IntArrayRef shape) {
+Traced reshape(const Traced& source, IntArrayRef shape) {
   return attach_unless_same(trace::reshape(source.value, shape), source);
 }
 
-Variable as_pairs(const Variable& source) { return attach(trace::as_pairs(source.value), source); }
+Traced as_pairs(const Traced& source) { return attach(trace::as_pairs(source.value), source); }
 
-Variable as_complex(const Variable& pairs) { return attach(trace::as_complex(pairs.value), pairs); }
+Traced as_complex(const Traced& pairs) { return attach(trace::as_complex(pairs.value), pairs); }
 
-Variable permute(const Variable& source, IntArrayRef order) {
+Traced permute(const Traced& source, IntArrayRef order) {
   return attach_unless_same(trace::permute(source.value, order), source);
 }
 
-Variable transpose_matrices(const Variable& source) {
+Traced transpose_matrices(const Traced& source) {
   return permute(source, trace::order_swapping(source.rank(), source.rank() - 2, source.rank() - 1));
 }
 
-Variable expand(const Variable& source, IntArrayRef shape) {
+Traced expand(const Traced& source, IntArrayRef shape) {
   return attach_unless_same(trace::expand(source.value, shape), source);
 }
 
-Variable piece(const Variable& source, const Range& range) {
+Traced piece(const Traced& source, const Range& range) {
   return with_range(attach(trace::piece(source.value, range), source), range);
 }
 
-Variable slice(const Variable& source, const Range& range) {
+Traced slice(const Traced& source, const Range& range) {
   Value value = trace::slice(source.value, range);
   return is_same(value, source) ? source : with_range(attach(std::move(value), source), range);
 }
 
-Variable cat(std::span<const Variable> pieces, int dim) {
+Traced cat(std::span<const Traced> pieces, int dim) {
   trace::SmallVector<Value, 8> values;
-  for (const Variable& piece : pieces) values.push_back(piece.value);
-  Variable result(trace::cat({values.data(), values.size()}, dim));
-  if (std::ranges::none_of(pieces, [](const Variable& piece) { return piece.history != nullptr; })) return result;
+  for (const Traced& piece : pieces) values.push_back(piece.value);
+  Traced result(trace::cat({values.data(), values.size()}, dim));
+  if (std::ranges::none_of(pieces, [](const Traced& piece) { return piece.history != nullptr; })) return result;
 
   result.history = history_of(result.value);
   int64_t start = 0;
-  for (const Variable& piece : pieces) {
+  for (const Traced& piece : pieces) {
     result.history->operands.emplace_back(Value(), piece.history);
     result.history->ranges.push_back({.dim = dim, .start = start, .length = piece.shape()[dim]});
     start += piece.shape()[dim];
@@ -126,16 +126,16 @@ Variable cat(std::span<const Variable> pieces, int dim) {
   return result;
 }
 
-Variable overwrite(const Variable& base, const Range& range, const Variable& value) {
+Traced overwrite(const Traced& base, const Range& range, const Traced& value) {
   Value changed = trace::overwrite(base.value, range, value.value);
   return is_same(changed, value) ? value : with_range(attach(std::move(changed), base, value), range);
 }
 
-Variable regions(IntArrayRef shape, std::span<const Region> parts) {
+Traced regions(IntArrayRef shape, std::span<const Region> parts) {
   std::vector<trace::Region> values;
   values.reserve(parts.size());
   for (const Region& part : parts) values.push_back({.start = part.range.start, .value = part.value.value});
-  Variable result(trace::regions(shape, parts.front().range.dim, parts.front().range.step, values));
+  Traced result(trace::regions(shape, parts.front().range.dim, parts.front().range.step, values));
   if (std::ranges::none_of(parts, [](const Region& part) { return part.value.history != nullptr; })) return result;
 
   result.history = history_of(result.value);
@@ -146,11 +146,11 @@ Variable regions(IntArrayRef shape, std::span<const Region> parts) {
   return result;
 }
 
-Variable reduce(ScalarOp op, const Variable& source, DimSet dims, bool keep_dims) {
+Traced reduce(ScalarOp op, const Traced& source, DimSet dims, bool keep_dims) {
   return attach_unless_same(trace::reduce(op, source.value, dims, keep_dims), source);
 }
 
-Variable sum_to(const Variable& source, IntArrayRef shape) {
+Traced sum_to(const Traced& source, IntArrayRef shape) {
   if (shape == source.shape()) return source;
   const int lead = source.rank() - trace::rank(shape);
   DimSet dims = trace::all_dims(lead);
@@ -162,24 +162,24 @@ Variable sum_to(const Variable& source, IntArrayRef shape) {
   return reshape(cast(reduce(ScalarOp::add, cast(source, wide), dims, lead == 0), source.dtype()), shape);
 }
 
-Variable matmul(const Variable& a, const Variable& b) { return attach(trace::matmul(a.value, b.value), a, b); }
+Traced matmul(const Traced& a, const Traced& b) { return attach(trace::matmul(a.value, b.value), a, b); }
 
-Variable gather(const Variable& source, int dim, const Variable& index) {
+Traced gather(const Traced& source, int dim, const Traced& index) {
   return attach(trace::gather(source.value, dim, index.value), source, index);
 }
 
-Variable scatter_add(const Variable& values, int dim, const Variable& index, int64_t extent) {
+Traced scatter_add(const Traced& values, int dim, const Traced& index, int64_t extent) {
   return attach(trace::scatter_add(values.value, dim, index.value, extent), values, index);
 }
 
-Variable cumsum(const Variable& source, int dim) { return attach(trace::cumsum(source.value, dim), source); }
+Traced cumsum(const Traced& source, int dim) { return attach(trace::cumsum(source.value, dim), source); }
 
-Variable flip(const Variable& source, int dim) {
+Traced flip(const Traced& source, int dim) {
   return piece(source, {.dim = dim, .start = 0, .length = source.shape()[dim], .step = -1});
 }
 
-Variable sign(const Variable& source) {
-  const Variable zero = zero_like(source);
+Traced sign(const Traced& source) {
+  const Traced zero = zero_like(source);
   return cast(zero < source, source.dtype()) - cast(source < zero, source.dtype());
 }
 
