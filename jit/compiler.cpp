@@ -18,7 +18,7 @@ namespace {
 
 Schedule make_schedule(const trace::Graph& graph, const Options& options) {
   Program program = lower(graph, options);
-  const Groups groups = group_terms(program.terms, options);
+  const Groups groups = group_terms(program, options);
   Schedule schedule = build_stages(std::move(program), groups, options);
   form_kernels(schedule, options);
   choose_blocks(schedule, options);

@@ -53,6 +53,17 @@ int64_t count_results(const Stage& stage, const Operand& result) {
   return count;
 }
 
+// Outer loops, rows, columns. The other dims keep their order, and kNone stands in for the rows if there is no other.
+Shape loop_order(int rank, int vector_dim) {
+  Shape dims;
+  for (int dim = 0; dim < rank; ++dim) {
+    if (dim != vector_dim) dims.push_back(dim);
+  }
+  if (dims.empty()) dims.push_back(kNone);
+  dims.push_back(vector_dim);
+  return dims;
+}
+
 class PlanBuilder {
  public:
   PlanBuilder(const Schedule& schedule, int32_t input_count, const Options& options)
@@ -247,14 +258,8 @@ class PlanBuilder {
     const bool is_cut = extents[0] > 0;
     extents[0] = std::max<int64_t>(extents[0], 1);
 
-    // The other dims keep their order, and the last of them is the rows.
-    Shape dims;
-    for (int dim = 0; dim < rank(extents); ++dim) {
-      if (dim != vector_dim) dims.push_back(dim);
-    }
-    const bool has_rows = !dims.empty();
-    if (!has_rows) dims.push_back(kNone);
-    dims.push_back(vector_dim);
+    const Shape dims = loop_order(rank(extents), vector_dim);
+    const bool has_rows = dims.front() != kNone;
     for (int i = 0; i < rank(dims); ++i) {
       call.extents.push_back(dims[i] == kNone ? 1 : extents[dims[i]]);
       if (dims[i] == 0 && is_cut) call.unit_dim = i;

@@ -9,7 +9,7 @@
 #include <boost/range/iterator_range.hpp>
 #include <limits>
 #include <map>
-#include <numeric>
+#include <queue>
 #include <tuple>
 
 namespace weft::jit {
@@ -96,21 +96,57 @@ DisjointSets connect(const std::vector<Term>& terms, const Options& options) {
   return components;
 }
 
-Groups first_groups(const std::vector<Term>& terms, const Options& options) {
+// The temporaries that a loop touches, which must all be alive while it runs.
+class Footprint {
+ public:
+  void add(const Program& program, TermId id) {
+    add(program, program.terms[id].location);
+    for (const TermId operand : program.terms[id].operands) {
+      if (program.terms[operand].is_floating()) add(program, program.terms[operand].location);
+    }
+  }
+
+  bool is_full() const {
+    constexpr size_t kFewBuffers = 16;
+    return bytes_ > kMostBytesSideBySide && buffers_.size() >= kFewBuffers;
+  }
+
+ private:
+  void add(const Program& program, const Location& location) {
+    if (location.buffer == kNone || program.buffers[location.buffer].kind != BufferKind::temporary) return;
+    if (std::ranges::find(buffers_, location.buffer) != buffers_.end()) return;
+    buffers_.push_back(location.buffer);
+    bytes_ += program.buffers[location.buffer].bytes;
+  }
+
+  SmallVector<BufferId, 4> buffers_;
+  int64_t bytes_ = 0;
+};
+
+struct FirstGroups {
+  Groups groups;
+  std::vector<Footprint> footprints;
+};
+
+FirstGroups first_groups(const Program& program, const Options& options) {
+  const std::vector<Term>& terms = program.terms;
   DisjointSets components = connect(terms, options);
   Groups groups{.members = {}, .group_of = std::vector<int32_t>(terms.size(), kNone)};
+  std::vector<Footprint> footprints;
   std::vector<int32_t> open_group(terms.size(), kNone);
   for (TermId id = 0; id < std::ssize(terms); ++id) {
     if (terms[id].is_floating()) continue;
     int32_t& group = open_group[components.find_set(id)];
-    if (group == kNone || groups.members[group].size() == kLongestBody) {
+    if (group == kNone || groups.members[group].size() == kLongestBody || footprints[group].is_full()) {
       group = static_cast<int32_t>(groups.members.size());
       groups.members.emplace_back();
+      footprints.emplace_back();
     }
     groups.members[group].push_back(id);
     groups.group_of[id] = group;
+    footprints[group].add(program, id);
   }
-  return groups;
+  return {.groups = std::move(groups), .footprints = std::move(footprints)};
 }
 
 Dependencies find_dependencies(const std::vector<Term>& terms, const Groups& groups) {
@@ -144,9 +180,10 @@ Dependencies find_dependencies(const std::vector<Term>& terms, const Groups& gro
 // No path leads from a lower group to a higher, so joining one's highest successor can never close a cycle.
 class Merger {
  public:
-  Merger(const std::vector<Term>& terms, Groups groups)
+  Merger(const std::vector<Term>& terms, FirstGroups first)
       : terms_(terms),
-        groups_(std::move(groups)),
+        groups_(std::move(first.groups)),
+        footprints_(std::move(first.footprints)),
         graph_(find_dependencies(terms, groups_)),
         height_(groups_.members.size()),
         owner_(groups_.members.size()) {}
@@ -155,23 +192,45 @@ class Merger {
     std::vector<int32_t> users_first;
     boost::topological_sort(graph_, std::back_inserter(users_first));
     for (const int32_t group : users_first) visit(group);
+    for (std::vector<TermId>& members : groups_.members) std::ranges::sort(members);
 
-    // Falling height is a valid order for the merged groups.
-    std::vector<int32_t> order(users_first.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::erase_if(order, [&](int32_t group) { return owner_[group] != group; });
-    std::ranges::stable_sort(order, std::greater(), [&](int32_t group) { return height_[group]; });
-
+    const std::vector<int32_t> order = program_order();
     Groups sorted{.members = {}, .group_of = std::move(groups_.group_of)};
     for (const int32_t group : order) {
-      std::vector<TermId>& members = sorted.members.emplace_back(std::move(groups_.members[group]));
-      std::ranges::sort(members);
-      for (const TermId id : members) sorted.group_of[id] = static_cast<int32_t>(sorted.members.size()) - 1;
+      for (const TermId id : groups_.members[group]) sorted.group_of[id] = static_cast<int32_t>(sorted.members.size());
+      sorted.members.push_back(std::move(groups_.members[group]));
     }
     return sorted;
   }
 
  private:
+  // Of the groups that are ready, the one that ends first in the program goes next. That keeps lifetimes short.
+  std::vector<int32_t> program_order() const {
+    std::vector<int32_t> waits(owner_.size());
+    std::vector<SmallVector<int32_t, 4>> users(owner_.size());
+    for (const auto edge : boost::make_iterator_range(edges(graph_))) {
+      const int32_t from = owner_[source(edge, graph_)];
+      const int32_t to = owner_[target(edge, graph_)];
+      if (from == to) continue;
+      users[from].push_back(to);
+      ++waits[to];
+    }
+    using Candidate = std::pair<TermId, int32_t>;
+    std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> ready;
+    for (int32_t group = 0; group < std::ssize(owner_); ++group) {
+      if (owner_[group] == group && waits[group] == 0) ready.emplace(groups_.members[group].back(), group);
+    }
+    std::vector<int32_t> order;
+    while (!ready.empty()) {
+      order.push_back(ready.top().second);
+      ready.pop();
+      for (const int32_t user : users[order.back()]) {
+        if (--waits[user] == 0) ready.emplace(groups_.members[user].back(), user);
+      }
+    }
+    return order;
+  }
+
   void visit(int32_t group) {
     int32_t highest = kNone;
     bool can_join = false;
@@ -186,7 +245,7 @@ class Merger {
     }
 
     std::vector<TermId>& members = groups_.members[group];
-    if (can_join && members.size() + groups_.members[highest].size() <= kLongestBody) {
+    if (can_join && !footprints_[group].is_full() && members.size() + groups_.members[highest].size() <= kLongestBody) {
       groups_.members[highest].insert(groups_.members[highest].end(), members.begin(), members.end());
       owner_[group] = highest;
       return;
@@ -199,6 +258,7 @@ class Merger {
 
   const std::vector<Term>& terms_;
   Groups groups_;
+  std::vector<Footprint> footprints_;
   Dependencies graph_;
   std::vector<int64_t> height_;
   std::vector<int32_t> owner_;  // The group that each has become part of.
@@ -206,8 +266,8 @@ class Merger {
 
 }  // namespace
 
-Groups group_terms(const std::vector<Term>& terms, const Options& options) {
-  return Merger(terms, first_groups(terms, options)).run();
+Groups group_terms(const Program& program, const Options& options) {
+  return Merger(program.terms, first_groups(program, options)).run();
 }
 
 }  // namespace weft::jit

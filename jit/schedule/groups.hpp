@@ -15,6 +15,6 @@ struct Groups {
 
 // A product, routine or join is a group by itself. Every other group has one domain, and reads nothing from memory
 // that it writes.
-Groups group_terms(const std::vector<Term>& terms, const Options& options);
+Groups group_terms(const Program& program, const Options& options);
 
 }  // namespace weft::jit

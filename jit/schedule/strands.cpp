@@ -56,6 +56,51 @@ std::optional<Stage> as_matrix(Stage stage, int64_t m, int64_t n) {
   return stage.extents == Shape{m, n} ? std::optional(std::move(stage)) : std::nullopt;
 }
 
+// Running every stage as early as it can would keep the temporaries of a long program all alive at once. So stages
+// are taken in program order, in waves, and a wave ends once enough of its own temporaries have come and gone.
+class Waves {
+ public:
+  explicit Waves(const Schedule& schedule)
+      : schedule_(schedule), last_user_(schedule.buffers.size()), first_phase_(schedule.buffers.size(), kNone) {
+    for (StageId id = 0; id < std::ssize(schedule.stages); ++id) {
+      for (const Operand& operand : schedule.stages[id].operands) {
+        if (is_temporary(operand)) last_user_[operand.buffer] = id;
+      }
+    }
+  }
+
+  int32_t first_phase() const { return start_; }
+
+  void note(StageId id, int32_t phase) {
+    end_ = std::max(end_, phase + 1);
+    for (const Operand& operand : schedule_.stages[id].operands) {
+      if (!is_temporary(operand)) continue;
+      int32_t& born = first_phase_[operand.buffer];
+      if (born == kNone) born = phase;
+      if (last_user_[operand.buffer] != id) continue;
+      last_user_[operand.buffer] = kNone;
+      // One that lives within a single phase takes only scratch.
+      if (born >= start_ && born != phase) spent_bytes_ += schedule_.buffers[operand.buffer].bytes;
+      ++spent_buffers_;
+    }
+    constexpr int kFewBuffers = 8;
+    if (spent_bytes_ <= kMostBytesSideBySide || spent_buffers_ < kFewBuffers) return;
+    start_ = end_;
+    spent_bytes_ = spent_buffers_ = 0;
+  }
+
+ private:
+  bool is_temporary(const Operand& operand) const {
+    return operand.buffer != kNone && schedule_.buffers[operand.buffer].kind == BufferKind::temporary;
+  }
+
+  const Schedule& schedule_;
+  std::vector<StageId> last_user_;  // These two are by buffer.
+  std::vector<int32_t> first_phase_;
+  int32_t start_ = 0, end_ = 0;
+  int64_t spent_bytes_ = 0, spent_buffers_ = 0;
+};
+
 // A stage runs in the phase after its last writer's, or in that same phase if it can join the writer's strand.
 class KernelFormer {
  public:
@@ -71,10 +116,12 @@ class KernelFormer {
   void run() {
     const std::vector<bool> is_update =
         options_.uses(Pass::in_place) ? plan_updates(schedule_) : std::vector<bool>(stages_.size());
+    Waves waves(schedule_);
     for (StageId id = 0; id < std::ssize(stages_); ++id) {
       units_[id] = stages_[id].extents[0];
       is_tiled_[id] = stages_[id].is_tiled;
-      phase_[id] = is_update[id] ? kLastPhase : place(id);
+      phase_[id] = is_update[id] ? kLastPhase : place(id, waves.first_phase());
+      if (!is_update[id]) waves.note(id, phase_[id]);
     }
 
     std::map<int32_t, std::map<StageId, Strand>> phases;
@@ -109,14 +156,14 @@ class KernelFormer {
     });
   }
 
-  int32_t place(StageId id) {
+  int32_t place(StageId id, int32_t first_phase) {
     const Stage& stage = stages_[id];
     int32_t latest = -1;
     for (const Operand& operand : stage.operands) {
       for (const StageId writer : operand.writers) latest = std::max(latest, phase_[writer]);
     }
-    // Phase 0 is for packing weights alone, so that it never parts a product from what feeds it.
-    const int32_t earliest = stage.kind == StageKind::pack ? 0 : 1;
+    // A wave's first phase is for packing weights alone, so that it never parts a product from what feeds it.
+    const int32_t earliest = first_phase + (stage.kind == StageKind::pack ? 0 : 1);
     const bool is_chained =
         latest >= earliest && options_.uses(Pass::chain) && (join_rows(id, latest) || join_tiles(id, latest));
     return is_chained || stage.kind == StageKind::join ? latest : std::max(latest + 1, earliest);

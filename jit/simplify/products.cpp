@@ -9,10 +9,15 @@ namespace weft::jit {
 namespace {
 
 using trace::Graph;
+using trace::numel;
 using trace::rank;
 
+constexpr int kDense = -1;
+
+// A scatter is a product too: of its values, and a sparse matrix that its index describes.
 struct Factors {
   NodeId a, b;
+  int scattered_dim = kDense;
 };
 
 Shape transposing_order(int rank) { return trace::order_swapping(rank, rank - 2, rank - 1); }
@@ -52,10 +57,12 @@ class ProductMerger {
     std::vector<Factors>& sum = sums_[id];
     if (node.op.primitive == Primitive::matmul) {
       sum = {{.a = make(node.operands[0]), .b = make(node.operands[1])}};
-    } else if (is_transpose(node) && !sums_[node.operands[0]].empty()) {
+    } else if (node.op.primitive == Primitive::scatter_add) {
+      sum = {{.a = make(node.operands[0]), .b = make(node.operands[1]), .scattered_dim = node.op.dim}};
+    } else if (is_transpose(node) && is_unmade(node.operands[0], kDense)) {
       sum = std::exchange(sums_[node.operands[0]], {});
       for (Factors& factors : sum) factors = {.a = transpose(factors.b), .b = transpose(factors.a)};
-    } else if (is_sum_of_short_products(node)) {
+    } else if (is_sum_worth_merging(node)) {
       sum = std::exchange(sums_[node.operands[0]], {});
       std::vector<Factors> rest = std::exchange(sums_[node.operands[1]], {});
       if (rest.size() > sum.size()) std::swap(sum, rest);
@@ -67,16 +74,21 @@ class ProductMerger {
     }
   }
 
+  bool is_unmade(NodeId id, int scattered_dim) const {
+    return !sums_[id].empty() && sums_[id].front().scattered_dim == scattered_dim;
+  }
+
   // Merging moves each product's factors at worst, and saves writing and reading its result.
-  bool is_sum_of_short_products(const GraphNode& node) const {
-    if (node.op.primitive != Primitive::pointwise || node.op.scalar_op != ScalarOp::add || rank(node.shape) != 2)
+  bool is_sum_worth_merging(const GraphNode& node) const {
+    if (node.op.primitive != Primitive::pointwise || node.op.scalar_op != ScalarOp::add ||
+        sums_[node.operands[0]].empty())
       return false;
-    const int64_t m = node.shape[0];
-    const int64_t n = node.shape[1];
+    const int scattered_dim = sums_[node.operands[0]].front().scattered_dim;
     return std::ranges::all_of(node.operands, [&](NodeId operand) {
-      if (sums_[operand].empty() || graph_[operand].shape != node.shape) return false;
-      const int64_t k = out_[sums_[operand].front().a].shape[1];
-      return k * (m + n) <= 2 * m * n;
+      if (!is_unmade(operand, scattered_dim) || graph_[operand].shape != node.shape) return false;
+      const Factors& factors = sums_[operand].front();
+      const bool is_mergeable = scattered_dim != kDense || rank(node.shape) == 2;
+      return is_mergeable && numel(out_[factors.a].shape) + numel(out_[factors.b].shape) <= 2 * numel(node.shape);
     });
   }
 
@@ -91,13 +103,20 @@ class ProductMerger {
     };
     NodeIds lefts;
     NodeIds rights;
-    NodeIds products;
     for (const Factors& factors : sum) {
       lefts.push_back(factors.a);
       rights.push_back(factors.b);
-      if (sum.size() < kFewestMergedProducts) products.push_back(multiply(factors.a, factors.b));
     }
-    made_[id] = products.empty() ? multiply(join(lefts, 1), join(rights, 0)) : out_.combine(ScalarOp::add, products);
+    if (const int dim = sum.front().scattered_dim; dim != kDense) {
+      const trace::Op op{.primitive = Primitive::scatter_add, .dtype = node.op.dtype, .dim = static_cast<int8_t>(dim)};
+      made_[id] = out_.make({.op = op, .shape = node.shape, .operands = {out_.cat(lefts, dim), out_.cat(rights, dim)}});
+    } else if (sum.size() >= kFewestMergedProducts) {
+      made_[id] = multiply(join(lefts, 1), join(rights, 0));
+    } else {
+      NodeIds products;
+      for (const Factors& factors : sum) products.push_back(multiply(factors.a, factors.b));
+      made_[id] = out_.combine(ScalarOp::add, products);
+    }
     return made_[id];
   }
 
@@ -121,7 +140,9 @@ class ProductMerger {
 }  // namespace
 
 Graph merge_products(Graph graph) {
-  const auto is_product = [](const GraphNode& node) { return node.op.primitive == Primitive::matmul; };
+  const auto is_product = [](const GraphNode& node) {
+    return node.op.primitive == Primitive::matmul || node.op.primitive == Primitive::scatter_add;
+  };
   if (std::ranges::none_of(graph.nodes, is_product)) return graph;
   ProductMerger merger(graph);
   const std::vector<NodeId> outputs = merger.run();

@@ -7,7 +7,8 @@ namespace weft::jit {
 
 // The transpose of a product becomes the product of the transposes, so its result is written where it is wanted.
 // A sum of products with short inner dims becomes one product of cats: a weight that is used at every time step
-// gets its gradient from a single product, and no step's share is ever stored.
+// gets its gradient from a single product, and no step's share is ever stored. Likewise, a table that is looked up
+// many times gets its gradient from a single scatter.
 trace::Graph merge_products(trace::Graph graph);
 
 }  // namespace weft::jit

@@ -41,6 +41,7 @@ class Simplifier {
         is_live_(find_live_nodes(trace)),
         source_(trace.size()),
         piece_counts_(trace.size()),
+        patch_dims_(trace.size(), kNoDim),
         rewritten_(trace.size(), kUnmade) {}
 
   Simplified run() && {
@@ -72,6 +73,7 @@ class Simplifier {
  private:
   static constexpr NodeId kUnmade = -1;
   static constexpr NodeId kOutput = -1;
+  static constexpr int kNoDim = -1;
 
   NodeId operand(NodeId id, size_t position) const { return source_[trace_[id].operands[position]]; }
   NodeId rewritten_operand(NodeId id, size_t position) const { return rewritten_[operand(id, position)]; }
@@ -84,6 +86,7 @@ class Simplifier {
       const Primitive primitive = trace_[id].op.primitive;
       source_[id] = primitive == Primitive::guard || primitive == Primitive::write ? operand(id, 0) : id;
       if (!is_live_[id] || source_[id] != id) continue;
+      patch_dims_[id] = find_patch_dim(id);
       if (primitive == Primitive::piece) ++piece_counts_[operand(id, 0)];
       for (size_t position = 0; position < trace_[id].operands.size(); ++position) note(operand(id, position), id);
     }
@@ -114,24 +117,51 @@ class Simplifier {
     return numel(is_overwrite ? trace_[node.operands[1]].shape : node.shape) > 0 ? std::optional(scalar) : std::nullopt;
   }
 
-  bool is_patch(NodeId id) const { return trace_[id].op.primitive == Primitive::overwrite && known_start(id); }
+  // A patch changes some slices of its first operand: an overwrite, or regions of a gradient added to another patch.
+  int find_patch_dim(NodeId id) const {
+    const GraphNode& node = trace_[id];
+    if (node.op.primitive == Primitive::overwrite) return known_start(id) ? node.op.dim : kNoDim;
+    if (node.op.primitive != Primitive::pointwise || node.op.scalar_op != ScalarOp::add) return kNoDim;
+    const GraphNode& addend = trace_[operand(id, 1)];
+    bool is_known = addend.op.primitive == Primitive::regions && addend.op.step == 1 &&
+                    addend.op.dim == patch_dims_[operand(id, 0)] && addend.shape == trace_[operand(id, 0)].shape;
+    for (size_t i = 1; is_known && i < addend.operands.size(); i += 2)
+      is_known = slices_.can_assume(trace_[addend.operands[i]].op.detail);
+    return is_known ? addend.op.dim : kNoDim;
+  }
 
-  // Serves the slices of this version now, ahead of their turn, and hands the patchwork on to the next overwrite.
+  bool is_patch(NodeId id) const { return patch_dims_[id] != kNoDim; }
+
+  void apply_patch(NodeId id, Patchwork& patchwork) {
+    const int dim = patch_dims_[id];
+    const NodeId change = operand(id, 1);
+    if (const std::optional<int64_t> start = known_start(id)) {
+      return patchwork.write(slices_.assume(*start), trace_[change].shape[dim], rewritten_[change]);
+    }
+    for (size_t i = 0; i < trace_[change].operands.size(); i += 2) {
+      const NodeId value = rewritten_operand(change, i);
+      const int64_t start = slices_.assume(trace_[operand(change, i + 1)].op.detail);
+      const int64_t length = out_[value].shape[dim];
+      if (length > 0)
+        patchwork.write(start, length, out_.combine(ScalarOp::add, {patchwork.read(out_, start, length), value}));
+    }
+  }
+
+  // Serves the slices of this version now, ahead of their turn, and hands the patchwork on to the next patch.
   // The version is made whole only if something else needs it.
   void patch(NodeId id) {
-    const int dim = int{trace_[id].op.dim};
+    const int dim = patch_dims_[id];
     const int64_t extent = trace_[id].shape[dim];
     auto handed_on = patchworks_.extract(id);
     Patchwork patchwork = handed_on ? std::move(handed_on.mapped()) : Patchwork(rewritten_operand(id, 0), dim, extent);
-    patchwork.write(slices_.assume(*known_start(id)), trace_[operand(id, 1)].shape[dim], rewritten_operand(id, 1));
+    apply_patch(id, patchwork);
 
     NodeId next = kUnmade;
     for (const NodeId user : patch_users_[id]) {
-      const std::optional<int64_t> start =
-          user != kOutput && trace_[user].op.dim == dim ? known_start(user) : std::nullopt;
-      if (start && !is_patch(user)) {
+      const bool is_read = user != kOutput && !is_patch(user) && trace_[user].op.dim == dim;
+      if (const std::optional<int64_t> start = is_read ? known_start(user) : std::nullopt) {
         rewritten_[user] = patchwork.read(out_, slices_.assume(*start), trace_[user].shape[dim]);
-      } else if (start && next == kUnmade && operand(user, 1) != id) {
+      } else if (user != kOutput && next == kUnmade && patch_dims_[user] == dim && operand(user, 1) != id) {
         next = user;
       } else if (rewritten_[id] == kUnmade) {
         rewritten_[id] = patchwork.read(out_, 0, extent);
@@ -147,9 +177,10 @@ class Simplifier {
   std::vector<bool> is_live_;
   std::vector<NodeId> source_;  // The node itself, or the value that a guard or write passes on.
   std::vector<int32_t> piece_counts_;
+  std::vector<int> patch_dims_;
   std::vector<NodeId> rewritten_;
   std::unordered_map<NodeId, NodeIds> patch_users_;
-  std::unordered_map<NodeId, Patchwork> patchworks_;  // By the overwrite that will take it.
+  std::unordered_map<NodeId, Patchwork> patchworks_;  // By the patch that will take it.
 };
 
 }  // namespace
