@@ -13,7 +13,6 @@ constexpr size_t kMostNodesSearched = 32;
 int64_t bytes_of(const Node& node) { return trace::numel(node.shape) * elementSize(node.op.dtype); }
 
 bool is_cheaper_to_compute(const trace::Capture& capture, const Node& bystander) {
-  if (bystander.may_fault.load(std::memory_order_relaxed)) return true;
   trace::SmallVector<const Node*, kMostNodesSearched> found{&bystander};
   for (size_t next = 0; next < found.size(); ++next) {
     const Node& node = *found[next];

@@ -1,6 +1,5 @@
 // A bystander is a live pending value that a step does not need. Either it is computed, or the buffers that it reads
-// are kept. The choice goes to whichever leaves fewer bytes in use. One that may fault is computed, so that the end of
-// the step can report it.
+// are kept. The choice goes to whichever leaves fewer bytes in use.
 #pragma once
 
 #include <span>

@@ -141,8 +141,13 @@ void flush_at_exit() {
 void finish_step() {
   std::vector<Value> values = ordered_work();
   own_lists().take_step(values);
-  evaluate(values, own_lists().bystanders());
+  std::vector<Value> bystanders = own_lists().bystanders();
+  // A fault is reported by the end of its step, whether or not anything reads it.
+  std::ranges::copy_if(bystanders, std::back_inserter(values),
+                       [](const Value& each) { return each.node().may_fault.load(); });
+  evaluate(values, bystanders);
   values.clear();
+  bystanders.clear();
   budget.note_step_finished();
 }
 
