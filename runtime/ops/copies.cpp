@@ -29,15 +29,16 @@ bool is_better_computed_now(const Tensor& target, const Tensor& source) {
   const trace::Value elements = runtime::storage_value(*source.impl());
   if (!whole || !elements || !is_ready(whole) || elements.node().may_fault) return false;
   const int64_t count = trace::numel(whole.shape());
-  return count >= kLargeTensor && trace::numel(elements.shape()) <= count / kSmallShare && target.numel() <= count / kSmallShare;
+  return count >= kLargeTensor && trace::numel(elements.shape()) <= count / kSmallShare &&
+         target.numel() <= count / kSmallShare;
 }
 
 void write(const char* op, const Tensor& target, const Tensor& source,
            runtime::Write kind = runtime::Write::replacement) {
   const IntArrayRef shape = runtime::shape_to_assign(op, source.sizes(), target.sizes());
   runtime::TensorImpl& impl = *target.impl();
-  if (source.dtype() == target.dtype() && (has_elements_ready(source) || is_better_computed_now(target, source)) && runtime::prefers_direct_store(impl) &&
-      !impl.check_write(op, source.requires_grad())) {
+  if (source.dtype() == target.dtype() && (has_elements_ready(source) || is_better_computed_now(target, source)) &&
+      runtime::prefers_direct_store(impl) && !impl.check_write(op, source.requires_grad())) {
     // By way of a copy, since the two may overlap.
     std::vector<std::byte> elements(source.nbytes());
     source.copy_to(elements);

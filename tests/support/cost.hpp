@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "tests/support/values.hpp"
+#include "tests/support/elements.hpp"
 #include "weft/core.hpp"
 
 namespace weft::support {
@@ -29,8 +29,6 @@ inline Tensor data(IntArrayRef shape) {
 }
 
 inline Tensor leaf(IntArrayRef shape) { return data(shape).requires_grad_(); }
-
-inline std::vector<double> elements(const Tensor& tensor) { return read(tensor).elements; }
 
 // The tolerance is relative to the largest expected element.
 inline testing::AssertionResult are_close(const Tensor& actual, const Tensor& expected, double tolerance = 1e-5) {
