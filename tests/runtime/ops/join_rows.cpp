@@ -84,10 +84,12 @@ void add_joins(Table& table) {
       .sample(CALL(hstack({a, b})), {reals({5, 19}), reals({5, 7})})
       .gives({{1, 2}, 3}, {{1, 2, 3}})
       .gives({{{1}, {4}}, {{2, 3}, {5, 6}}}, {matrix()})
+      .rejects(CALL(hstack({a, b})), {reals({2, 3}), reals({3, 3})})
       .fuses(1, 2);
   table.add("vstack", every_dtype())
       .sample(CALL(vstack({a, b})), {reals({5, 19}), reals({19})})
       .gives({{1, 2, 3}, {4, 5, 6}}, {matrix()})
+      .rejects(CALL(vstack({a, b})), {reals({2}), reals({3})})
       .fuses(1, 2);
 }
 

@@ -118,6 +118,7 @@ TEST(RandomOps, NeverRoundUpToTheEndOfTheirRange) {
   manual_seed(5);
   for (const ScalarType dtype : {kFloat16, kBFloat16}) {
     EXPECT_LT(rand({kDraws}, dtype).max().item<double>(), 1) << dtype;
+    EXPECT_LT(empty({kDraws}, dtype).uniform_(2, 3).max().item<double>(), 3) << dtype;
   }
 }
 

@@ -188,6 +188,7 @@ void add_copies(Table& table) {
       .sample(CALL(a.tile({2})), {reals({5, 19})})
       .spelled(CALL(tile(a, {1, 2})))
       .gives({{{1}, {2}}}, {{{1, 1}, {2, 2}}})
+      .rejects(CALL(a.tile({-1})), {reals({2})})
       .fuses(1, 5);
   table.add("flip", every_dtype())
       .sample(CALL(a.flip({1})), {reals({5, 19})})
