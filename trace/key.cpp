@@ -12,7 +12,8 @@ struct Counts {
   uint32_t rank, operands;
 };
 
-enum class Role : uint32_t { output, update, expiring };
+// As wide as the node, so that a Mark has no padding.
+enum class Role : uint32_t { output, update, expiring };  // NOLINT(performance-enum-size)
 
 struct Mark {
   NodeId node;

@@ -15,13 +15,16 @@ using runtime::Promotion;
 using runtime::ScalarOp;
 using runtime::Traced;
 
+// The table's names are literals, so they end in a null.
+const char* name_of(ScalarOp op) { return info(op).name.data(); }
+
 Tensor primitive(ScalarOp op, Promotion promotion, const Tensor& input) {
-  return elementwise(info(op).name.data(), promotion, [op](const Traced& x) { return pointwise(op, x); }, input);
+  return elementwise(name_of(op), promotion, [op](const Traced& x) { return pointwise(op, x); }, input);
 }
 
 Tensor rounded(ScalarOp op, const Tensor& input) {
   const auto formula = [op](const Traced& x) { return isFloatingType(x.dtype()) ? pointwise(op, x) : x; };
-  return elementwise(info(op).name.data(), Promotion::not_bool, formula, input);
+  return elementwise(name_of(op), Promotion::not_bool, formula, input);
 }
 
 // With no division.

@@ -149,7 +149,7 @@ TEST_F(ReachableMemory, ARowOfALargeTensorIsWrittenWithoutCopyingTheRest) {
   const Tensor buffer = data({2000, 64});
   const Tensor row = data({64});
   const Stats cost = cost_of([&] {
-    for (int i = 0; i < 100; ++i) buffer[i * 7] = row * i;
+    for (int64_t i = 0; i < 100; ++i) buffer[i * 7] = row * i;
     eval({buffer});
   });
   EXPECT_LE(cost.peak_bytes, 4 * support::kKiB);
