@@ -19,13 +19,13 @@ std::vector<std::shared_ptr<Hook>> hooks_of(History& history) {
 Ref<History> call_history(std::shared_ptr<CustomRule> rule, std::span<const Ref<History>> inputs) {
   // The backward pass runs calls in the reverse order of these numbers.
   static std::atomic<int64_t> calls{0};
-  Ref<History> history = History::make(trace::Op{.primitive = Primitive::external, .detail = calls++}, IntArrayRef());
+  Ref<History> history = History::make(trace::Op{.primitive = Primitive::external, .detail = calls++}, ShapeRef());
   for (const Ref<History>& input : inputs) history->operands.emplace_back(Value(), input);
   history->callbacks = std::make_unique<Callbacks>(Callbacks{.hooks = {}, .rule = std::move(rule)});
   return history;
 }
 
-Ref<History> output_history(Ref<History> call, size_t position, ScalarType dtype, IntArrayRef shape) {
+Ref<History> output_history(Ref<History> call, size_t position, ScalarType dtype, ShapeRef shape) {
   const trace::Op op{.primitive = Primitive::external_result, .dtype = dtype, .detail = static_cast<int64_t>(position)};
   Ref<History> history = History::make(op, shape);
   history->operands.emplace_back(Value(), std::move(call));

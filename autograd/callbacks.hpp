@@ -46,7 +46,7 @@ struct Callbacks {
 
 // A call has one history, which no tensor holds, and each of its outputs has another that leads to it.
 Ref<History> call_history(std::shared_ptr<CustomRule> rule, std::span<const Ref<History>> inputs);
-Ref<History> output_history(Ref<History> call, size_t position, ScalarType dtype, IntArrayRef shape);
+Ref<History> output_history(Ref<History> call, size_t position, ScalarType dtype, ShapeRef shape);
 inline bool is_call(const History& history) { return history.op.primitive == trace::Primitive::external; }
 
 // Returns the hook's position.

@@ -19,14 +19,14 @@ void GradientSum::add_piece(const Range& range, Traced value) {
                      .value = range.step == 1 ? std::move(value) : flip(value, range.dim)});
 }
 
-Traced GradientSum::take(IntArrayRef shape) {
+Traced GradientSum::take(ShapeRef shape) {
   if (!pieces_.empty()) add_pieces_as_cats(shape);
   if (!slices_.empty()) add_slices_as_regions(shape);
   return std::exchange(whole_, {});
 }
 
 // The pieces of one split make one cat. Pieces that overlap them, from another split, make another.
-void GradientSum::add_pieces_as_cats(IntArrayRef shape) {
+void GradientSum::add_pieces_as_cats(ShapeRef shape) {
   std::vector<Range> ranges;
   ranges.reserve(pieces_.size());
   for (const Region& piece : pieces_) ranges.push_back(piece.range);
@@ -44,7 +44,7 @@ void GradientSum::add_pieces_as_cats(IntArrayRef shape) {
 }
 
 // Nothing here looks at a start: whether regions overlap is the planner's question, asked under a guard.
-void GradientSum::add_slices_as_regions(IntArrayRef shape) {
+void GradientSum::add_slices_as_regions(ShapeRef shape) {
   const auto kind = [](const Region& slice) { return std::pair(slice.range.dim, slice.range.step); };
   std::ranges::stable_sort(slices_, {}, kind);
   for (auto first = slices_.begin(); first != slices_.end();) {

@@ -20,11 +20,11 @@ class GradientSum {
   void add_slice(const Range& range, Traced value) { slices_.push_back({.range = range, .value = std::move(value)}); }
 
   // The sum, in `shape`, or nothing if nothing was added. Leaves this empty.
-  Traced take(IntArrayRef shape);
+  Traced take(ShapeRef shape);
 
  private:
-  void add_pieces_as_cats(IntArrayRef shape);
-  void add_slices_as_regions(IntArrayRef shape);
+  void add_pieces_as_cats(ShapeRef shape);
+  void add_slices_as_regions(ShapeRef shape);
 
   Traced whole_;
   std::vector<Region> pieces_;

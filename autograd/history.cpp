@@ -4,7 +4,7 @@
 
 namespace weft::autograd {
 
-History::History(const trace::Op& op, IntArrayRef shape) : op(op), shape(shape.begin(), shape.end()) {}
+History::History(const trace::Op& op, ShapeRef shape) : op(op), shape(shape.begin(), shape.end()) {}
 
 History::~History() = default;
 

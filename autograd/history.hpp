@@ -13,6 +13,8 @@ namespace weft::autograd {
 
 using trace::Ref;
 using trace::Shape;
+using trace::ShapeRef;
+using trace::Size;
 using trace::Value;
 
 struct History;
@@ -42,7 +44,7 @@ class GradientSink {
 };
 
 struct History : trace::Counted<History> {
-  History(const trace::Op& op, IntArrayRef shape);
+  History(const trace::Op& op, ShapeRef shape);
   ~History();
 
   bool is_leaf() const { return operands.empty(); }

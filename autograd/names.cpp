@@ -53,6 +53,8 @@ std::string name_of(const History& history) {
     case Primitive::matmul: return history.shape.size() == 2 ? "MmBackward0" : "BmmBackward0";
     case Primitive::overwrite: return "CopySlices";
     case Primitive::write: return "CopyBackwards";
+    case Primitive::compact: return "MaskedSelectBackward0";
+    case Primitive::spread: return "MaskedScatterBackward0";
     case Primitive::external_result: return history.operands.front().history->callbacks->rule->name();
     default: return from_op_name(info(history.op.primitive).name);
   }

@@ -199,7 +199,9 @@ SavedValues saved_values(const History& history) {
       return history.op.scalar_op == ScalarOp::add ? kNothing
                                                    : SavedValues{.operands = kFirst.operands, .result = true};
     case Primitive::gather:
-    case Primitive::scatter_add: return kSecond;
+    case Primitive::scatter_add:
+    case Primitive::compact:
+    case Primitive::spread: return kSecond;
     default: return kNothing;
   }
 }
@@ -226,12 +228,15 @@ Traced operand_gradient(const Application& application, size_t operand) {
     case Primitive::gather: return scatter_add(gradient, dim, application.saved[1], shape[dim]);
     case Primitive::scatter_add: return gather(gradient, dim, application.saved[1]);
     case Primitive::cumsum: return flip(cumsum(flip(gradient, dim), dim), dim);
+    case Primitive::compact: return spread(gradient, application.saved[1], history.op.detail != 0);
+    case Primitive::spread: return compact(gradient, application.saved[1], shape[0], history.op.detail != 0);
     case Primitive::write: return operand == 0 ? gradient : zeros(gradient.dtype(), shape);
     case Primitive::scatter_max:
     case Primitive::argsort:
     case Primitive::input:
     case Primitive::scalar:
     case Primitive::constant:
+    case Primitive::size:
     case Primitive::iota:
     case Primitive::guard:
     case Primitive::external:

@@ -53,7 +53,7 @@ uint64_t constant_bits(ScalarType dtype, double number) {
 
 }  // namespace
 
-Ref<History> leaf_history(ScalarType dtype, IntArrayRef shape, std::weak_ptr<GradientSink> sink) {
+Ref<History> leaf_history(ScalarType dtype, ShapeRef shape, std::weak_ptr<GradientSink> sink) {
   Ref<History> history = History::make(trace::Op{.primitive = trace::Primitive::input, .dtype = dtype}, shape);
   history->sink = std::move(sink);
   history->has_tensor.store(true, std::memory_order_relaxed);
@@ -64,7 +64,7 @@ Traced constant(ScalarType dtype, double number) {
   return Traced(trace::constant(dtype, constant_bits(toRealValueType(dtype), number)));
 }
 
-Traced zeros(ScalarType dtype, IntArrayRef shape) { return Traced(trace::zero_filled(dtype, shape)); }
+Traced zeros(ScalarType dtype, ShapeRef shape) { return Traced(trace::zero_filled(dtype, shape)); }
 
 Traced cast(const Traced& source, ScalarType dtype) {
   return attach_unless_same(trace::cast(source.value, dtype), source);
@@ -81,7 +81,7 @@ Traced select(const Traced& condition, const Traced& if_true, const Traced& if_f
   return attach(std::move(result), condition, if_true, if_false);
 }
 
-Traced reshape(const Traced& source, IntArrayRef shape) {
+Traced reshape(const Traced& source, ShapeRef shape) {
   return attach_unless_same(trace::reshape(source.value, shape), source);
 }
 
@@ -97,7 +97,7 @@ Traced transpose_matrices(const Traced& source) {
   return permute(source, trace::order_swapping(source.rank(), source.rank() - 2, source.rank() - 1));
 }
 
-Traced expand(const Traced& source, IntArrayRef shape) {
+Traced expand(const Traced& source, ShapeRef shape) {
   return attach_unless_same(trace::expand(source.value, shape), source);
 }
 
@@ -117,7 +117,7 @@ Traced cat(std::span<const Traced> pieces, int dim) {
   if (std::ranges::none_of(pieces, [](const Traced& piece) { return piece.history != nullptr; })) return result;
 
   result.history = history_of(result.value);
-  int64_t start = 0;
+  Size start = 0;
   for (const Traced& piece : pieces) {
     result.history->operands.emplace_back(Value(), piece.history);
     result.history->ranges.push_back({.dim = dim, .start = start, .length = piece.shape()[dim]});
@@ -131,7 +131,7 @@ Traced overwrite(const Traced& base, const Range& range, const Traced& value) {
   return is_same(changed, value) ? value : with_range(attach(std::move(changed), base, value), range);
 }
 
-Traced regions(IntArrayRef shape, std::span<const Region> parts) {
+Traced regions(ShapeRef shape, std::span<const Region> parts) {
   std::vector<trace::Region> values;
   values.reserve(parts.size());
   for (const Region& part : parts) values.push_back({.start = part.range.start, .value = part.value.value});
@@ -150,7 +150,7 @@ Traced reduce(ScalarOp op, const Traced& source, DimSet dims, bool keep_dims) {
   return attach_unless_same(trace::reduce(op, source.value, dims, keep_dims), source);
 }
 
-Traced sum_to(const Traced& source, IntArrayRef shape) {
+Traced sum_to(const Traced& source, ShapeRef shape) {
   if (shape == source.shape()) return source;
   const int lead = source.rank() - trace::rank(shape);
   DimSet dims = trace::all_dims(lead);
@@ -168,11 +168,19 @@ Traced gather(const Traced& source, int dim, const Traced& index) {
   return attach(trace::gather(source.value, dim, index.value), source, index);
 }
 
-Traced scatter_add(const Traced& values, int dim, const Traced& index, int64_t extent) {
+Traced scatter_add(const Traced& values, int dim, const Traced& index, const Size& extent) {
   return attach(trace::scatter_add(values.value, dim, index.value, extent), values, index);
 }
 
 Traced cumsum(const Traced& source, int dim) { return attach(trace::cumsum(source.value, dim), source); }
+
+Traced compact(const Traced& source, const Traced& mask, const Size& rows, bool is_exact) {
+  return attach(trace::compact(source.value, mask.value, rows, is_exact), source, mask);
+}
+
+Traced spread(const Traced& rows, const Traced& mask, bool is_exact) {
+  return attach(trace::spread(rows.value, mask.value, is_exact), rows, mask);
+}
 
 Traced flip(const Traced& source, int dim) {
   return piece(source, {.dim = dim, .start = 0, .length = source.shape()[dim], .step = -1});

@@ -14,23 +14,23 @@ using trace::DimSet;
 using trace::Range;
 using trace::ScalarOp;
 
-Ref<History> leaf_history(ScalarType dtype, IntArrayRef shape, std::weak_ptr<GradientSink> sink);
+Ref<History> leaf_history(ScalarType dtype, ShapeRef shape, std::weak_ptr<GradientSink> sink);
 
 // A number that is part of the plan. `dtype` is int32, int64, float32, float64 or complex, unless the number is 0.
 Traced constant(ScalarType dtype, double number);
-Traced zeros(ScalarType dtype, IntArrayRef shape);
+Traced zeros(ScalarType dtype, ShapeRef shape);
 
 Traced cast(const Traced& source, ScalarType dtype);
 Traced pointwise(ScalarOp op, const Traced& a);
 Traced pointwise(ScalarOp op, const Traced& a, const Traced& b);
 Traced select(const Traced& condition, const Traced& if_true, const Traced& if_false);
 
-Traced reshape(const Traced& source, IntArrayRef shape);
+Traced reshape(const Traced& source, ShapeRef shape);
 Traced as_pairs(const Traced& source);
 Traced as_complex(const Traced& pairs);
 Traced permute(const Traced& source, IntArrayRef order);
 Traced transpose_matrices(const Traced& source);
-Traced expand(const Traced& source, IntArrayRef shape);
+Traced expand(const Traced& source, ShapeRef shape);
 Traced piece(const Traced& source, const Range& range);
 Traced slice(const Traced& source, const Range& range);
 Traced cat(std::span<const Traced> pieces, int dim);
@@ -42,16 +42,18 @@ struct Region {
 };
 
 // Zeros, plus each value at its range. The ranges share their dim and step.
-Traced regions(IntArrayRef shape, std::span<const Region> parts);
+Traced regions(ShapeRef shape, std::span<const Region> parts);
 
 // `op` is add, mul, min or max. The gradient of mul divides by each element, so none may be zero.
 Traced reduce(ScalarOp op, const Traced& source, DimSet dims, bool keep_dims);
 // Undoes a broadcast from `shape`.
-Traced sum_to(const Traced& source, IntArrayRef shape);
+Traced sum_to(const Traced& source, ShapeRef shape);
 Traced matmul(const Traced& a, const Traced& b);
 Traced gather(const Traced& source, int dim, const Traced& index);
-Traced scatter_add(const Traced& values, int dim, const Traced& index, int64_t extent);
+Traced scatter_add(const Traced& values, int dim, const Traced& index, const Size& extent);
 Traced cumsum(const Traced& source, int dim);
+Traced compact(const Traced& source, const Traced& mask, const Size& rows, bool is_exact);
+Traced spread(const Traced& rows, const Traced& mask, bool is_exact);
 Traced flip(const Traced& source, int dim);
 
 // Arithmetic in one dtype. A plain number becomes a constant of that dtype.

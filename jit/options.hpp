@@ -19,23 +19,25 @@ enum class Pass : uint8_t {
   chain,       // Carry a block of rows through several loops and products while it is in cache.
   shuffle,     // Load and store narrow, interleaved pieces as whole vectors.
   in_place,    // Write an update over the buffer that it replaces.
+  predicate,   // Compute on a selection where its elements lie, under its mask, rather than compact it.
+  any_size,    // Once a graph's sizes have been seen to vary, build one plan for all of them.
 };
 
-constexpr std::array<std::string_view, 8> kPassNames{"piecewise", "products", "fuse",    "horizontal",
-                                                     "single_op", "chain",    "shuffle", "in_place"};
+constexpr std::array<std::string_view, 10> kPassNames{"piecewise", "products", "fuse",     "horizontal", "single_op",
+                                                      "chain",     "shuffle",  "in_place", "predicate",  "any_size"};
 
 struct alignas(8) Options {
   kernels::Isa isa = kernels::Isa::portable;
-  uint8_t disabled_passes = 0;
+  uint16_t disabled_passes = 0;
   int threads = 1;
 
   bool uses(Pass pass) const { return (disabled_passes & bit(pass)) == 0; }
   void disable(Pass pass) { disabled_passes |= bit(pass); }
-  void disable_all() { disabled_passes = UINT8_MAX; }
+  void disable_all() { disabled_passes = UINT16_MAX; }
   bool operator==(const Options&) const = default;
 
  private:
-  static uint8_t bit(Pass pass) { return static_cast<uint8_t>(1U << static_cast<unsigned>(pass)); }
+  static uint16_t bit(Pass pass) { return static_cast<uint16_t>(1U << static_cast<unsigned>(pass)); }
 };
 
 }  // namespace weft::jit

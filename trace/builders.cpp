@@ -2,16 +2,29 @@
 
 #include <cassert>
 
+#include "trace/symbol.hpp"
+
 namespace weft::trace {
 namespace {
 
+void inherit_risk(Node& node, const Value& from) {
+  if (from.node().may_fault.load(std::memory_order_relaxed)) node.may_fault.store(true, std::memory_order_relaxed);
+}
+
 void add_operand(Node& node, const Value& operand) {
   node.operands.push_back(operand);
-  if (operand.node().may_fault.load(std::memory_order_relaxed)) node.may_fault.store(true, std::memory_order_relaxed);
+  inherit_risk(node, operand);
+}
+
+// For a new node that may have sizes which its operands lack.
+Value depending_on_sizes(Value value) {
+  Node& node = value.node();
+  if (has_symbols(node)) for_each_leaf(node, [&](const Symbol& leaf) { inherit_risk(node, leaf.source); });
+  return value;
 }
 
 template <class... Values>
-Value record(const Op& op, IntArrayRef shape, const Values&... operands) {
+Value record(const Op& op, ShapeRef shape, const Values&... operands) {
   Ref<Node> node = Node::make(op, shape);
   (add_operand(*node, operands), ...);
   return Value(std::move(node));
@@ -20,8 +33,6 @@ Value record(const Op& op, IntArrayRef shape, const Values&... operands) {
 Op along(Primitive primitive, ScalarType dtype, int dim, int32_t step = 1, int64_t detail = 0) {
   return {.primitive = primitive, .dtype = dtype, .dim = static_cast<int8_t>(dim), .step = step, .detail = detail};
 }
-
-Value offset(int64_t start) { return scalar(kInt64, static_cast<uint64_t>(start)); }
 
 void check_real(std::string_view op, ScalarType dtype) {
   WEFT_CHECK(!isComplexType(dtype), op, ": complex tensors are not supported");
@@ -51,7 +62,7 @@ bool is_whole(const Value& source, const Range& range) {
 
 }  // namespace
 
-Value input(ScalarType dtype, IntArrayRef shape, Data data) {
+Value input(ScalarType dtype, ShapeRef shape, Data data) {
   Value result = record({.primitive = Primitive::input, .dtype = dtype}, shape);
   result.node().data = std::move(data);
   result.node().state.store(State::ready, std::memory_order_relaxed);
@@ -66,10 +77,17 @@ Value constant(ScalarType dtype, uint64_t bits) {
   return record({.primitive = Primitive::constant, .dtype = dtype, .detail = static_cast<int64_t>(bits)}, {});
 }
 
-Value zero_filled(ScalarType dtype, IntArrayRef shape) { return expand(constant(dtype, 0), shape); }
+Value size_value(const Size& size) {
+  if (size.is_constant()) return scalar(kInt64, static_cast<uint64_t>(size.constant()));
+  Value result = record({.primitive = Primitive::size, .dtype = kInt64}, {});
+  result.node().amount = size;
+  return depending_on_sizes(std::move(result));
+}
 
-Value iota(ScalarType dtype, IntArrayRef shape) {
-  return record({.primitive = Primitive::iota, .dtype = dtype}, shape);
+Value zero_filled(ScalarType dtype, ShapeRef shape) { return expand(constant(dtype, 0), shape); }
+
+Value iota(ScalarType dtype, ShapeRef shape) {
+  return depending_on_sizes(record({.primitive = Primitive::iota, .dtype = dtype}, shape));
 }
 
 Value cast(const Value& source, ScalarType dtype) {
@@ -86,7 +104,7 @@ Value pointwise(ScalarOp op, const Value& a, const Value& b, const Value& c) {
   return record_pointwise(op, c.dtype(), a, b, c);
 }
 
-Value reshape(const Value& source, IntArrayRef shape) {
+Value reshape(const Value& source, ShapeRef shape) {
   assert(numel(shape) == numel(source.shape()));
   if (shape == source.shape()) return source;
   return record({.primitive = Primitive::reshape, .dtype = source.dtype()}, shape, source);
@@ -101,8 +119,8 @@ Value as_pairs(const Value& source) {
 Value as_complex(const Value& pairs) {
   assert(pairs.shape().back() == 2);
   const ScalarType dtype = pairs.dtype() == kFloat64 ? kComplexDouble : kComplexFloat;
-  return record({.primitive = Primitive::reshape, .dtype = dtype},
-                IntArrayRef(pairs.shape()).slice(0, pairs.rank() - 1), pairs);
+  return record({.primitive = Primitive::reshape, .dtype = dtype}, ShapeRef(pairs.shape()).slice(0, pairs.rank() - 1),
+                pairs);
 }
 
 Value permute(const Value& source, IntArrayRef order) {
@@ -111,21 +129,24 @@ Value permute(const Value& source, IntArrayRef order) {
   return record(op, permuted(source.shape(), order), source);
 }
 
-Value expand(const Value& source, IntArrayRef shape) {
+Value expand(const Value& source, ShapeRef shape) {
   assert(broadcasts_to(source.shape(), shape));
   if (shape == source.shape()) return source;
-  return record({.primitive = Primitive::expand, .dtype = source.dtype()}, shape, source);
+  return depending_on_sizes(record({.primitive = Primitive::expand, .dtype = source.dtype()}, shape, source));
 }
 
 Value piece(const Value& source, const Range& range) {
-  const Op op = along(Primitive::piece, source.dtype(), range.dim, range.step, range.start);
-  return record(op, with_extent(source.shape(), range.dim, range.length), source);
+  const Op op = along(Primitive::piece, source.dtype(), range.dim, range.step);
+  Value result = record(op, with_extent(source.shape(), range.dim, range.length), source);
+  result.node().amount = range.start;
+  return depending_on_sizes(std::move(result));
 }
 
 Value slice(const Value& source, const Range& range) {
   if (is_whole(source, range)) return source;
   const Op op = along(Primitive::slice, source.dtype(), range.dim, range.step);
-  return record(op, with_extent(source.shape(), range.dim, range.length), source, offset(range.start));
+  const Shape shape = with_extent(source.shape(), range.dim, range.length);
+  return depending_on_sizes(record(op, shape, source, size_value(range.start)));
 }
 
 Value cat(std::span<const Value> pieces, int dim) {
@@ -139,11 +160,11 @@ Value cat(std::span<const Value> pieces, int dim) {
   return result;
 }
 
-Value regions(IntArrayRef shape, int dim, int32_t step, std::span<const Region> parts) {
-  Value result = record(along(Primitive::regions, parts.front().value.dtype(), dim, step), shape);
+Value regions(ShapeRef shape, int dim, int32_t step, std::span<const Region> parts) {
+  Value result = depending_on_sizes(record(along(Primitive::regions, parts.front().value.dtype(), dim, step), shape));
   for (const Region& part : parts) {
     add_operand(result.node(), part.value);
-    add_operand(result.node(), offset(part.start));
+    add_operand(result.node(), size_value(part.start));
   }
   return result;
 }
@@ -151,7 +172,7 @@ Value regions(IntArrayRef shape, int dim, int32_t step, std::span<const Region> 
 Value overwrite(const Value& base, const Range& range, const Value& value) {
   if (is_whole(base, range)) return value;
   const Op op = along(Primitive::overwrite, base.dtype(), range.dim, range.step);
-  return record(op, base.shape(), base, value, offset(range.start));
+  return record(op, base.shape(), base, value, size_value(range.start));
 }
 
 Value reduce(ScalarOp op, const Value& source, DimSet dims, bool keep_dims) {
@@ -164,10 +185,10 @@ Value reduce(ScalarOp op, const Value& source, DimSet dims, bool keep_dims) {
 Value matmul(const Value& a, const Value& b) {
   check_real("matmul", a.dtype());
   const int rows_dim = a.rank() - 2;
-  Shape shape = to_shape(IntArrayRef(a.shape()).slice(0, rows_dim));
-  const bool broadcasts = broadcast_with(shape, IntArrayRef(b.shape()).slice(0, rows_dim));
-  WEFT_CHECK(broadcasts && a.shape().back() == b.shape()[rows_dim], "matmul: shapes ", IntArrayRef(a.shape()), " and ",
-             IntArrayRef(b.shape()), " cannot be multiplied");
+  Shape shape = to_shape(ShapeRef(a.shape()).slice(0, rows_dim));
+  const bool broadcasts = broadcast_with(shape, ShapeRef(b.shape()).slice(0, rows_dim));
+  WEFT_CHECK(broadcasts && a.shape().back() == b.shape()[rows_dim], "matmul: shapes ", ShapeRef(a.shape()), " and ",
+             ShapeRef(b.shape()), " cannot be multiplied");
   shape.push_back(a.shape()[rows_dim]);
   shape.push_back(b.shape().back());
   return record({.primitive = Primitive::matmul, .dtype = a.dtype()}, shape, a, b);
@@ -177,13 +198,14 @@ Value gather(const Value& source, int dim, const Value& index) {
   return record(along(Primitive::gather, source.dtype(), dim), index.shape(), source, index);
 }
 
-Value scatter_add(const Value& values, int dim, const Value& index, int64_t extent) {
+Value scatter_add(const Value& values, int dim, const Value& index, const Size& extent) {
   const Op op = along(Primitive::scatter_add, values.dtype(), dim);
-  return record(op, with_extent(values.shape(), dim, extent), values, index);
+  return depending_on_sizes(record(op, with_extent(values.shape(), dim, extent), values, index));
 }
 
-Value scatter_max(const Value& values, int dim, const Value& index, int64_t extent) {
-  return record(along(Primitive::scatter_max, kInt64, dim), with_extent(values.shape(), dim, extent), values, index);
+Value scatter_max(const Value& values, int dim, const Value& index, const Size& extent) {
+  const Op op = along(Primitive::scatter_max, kInt64, dim);
+  return depending_on_sizes(record(op, with_extent(values.shape(), dim, extent), values, index));
 }
 
 Value argsort(const Value& source, int dim, bool descending) {
@@ -195,10 +217,25 @@ Value cumsum(const Value& source, int dim) {
   return record(along(Primitive::cumsum, source.dtype(), dim), source.shape(), source);
 }
 
-Value guard(const Value& value, const Value& witness, const char* origin, int64_t bound) {
-  Value result =
-      record({.primitive = Primitive::guard, .dtype = value.dtype(), .detail = bound}, value.shape(), value, witness);
-  result.node().origin = origin;
+Value compact(const Value& source, const Value& mask, const Size& rows, bool is_exact) {
+  assert(ShapeRef(source.shape()).slice(0, mask.rank()) == mask.shape());
+  Shape shape = to_shape(ShapeRef(source.shape()).slice(mask.rank()));
+  shape.insert(shape.begin(), rows);
+  const Op op{.primitive = Primitive::compact, .dtype = source.dtype(), .detail = is_exact ? 1 : 0};
+  return depending_on_sizes(record(op, shape, source, mask));
+}
+
+Value spread(const Value& rows, const Value& mask, bool is_exact) {
+  Shape shape = mask.shape();
+  shape.insert(shape.end(), rows.shape().begin() + 1, rows.shape().end());
+  return record({.primitive = Primitive::spread, .dtype = rows.dtype(), .detail = is_exact ? 1 : 0}, shape, rows, mask);
+}
+
+Value guard(const Value& value, const Value& witness, const Complaint& complaint) {
+  Value result = record({.primitive = Primitive::guard, .dtype = value.dtype()}, value.shape(), value, witness);
+  for (const Value& number : complaint.numbers) add_operand(result.node(), number);
+  result.node().origin = complaint.origin;
+  result.node().complaint = complaint.text;
   result.node().may_fault.store(true, std::memory_order_relaxed);
   return result;
 }
@@ -214,14 +251,14 @@ Value write(const Value& value, const Value& previous) {
 }
 
 Value external(std::span<const Value> inputs, const Value& after, Data call) {
-  Value result = record({.primitive = Primitive::external, .dtype = kBool, .detail = std::ssize(inputs)}, {0});
+  Value result = record({.primitive = Primitive::external, .dtype = kBool, .detail = std::ssize(inputs)}, {Size(0)});
   for (const Value& input : inputs) add_operand(result.node(), input);
   if (after) add_operand(result.node(), after);
   result.node().data = std::move(call);
   return result;
 }
 
-Value external_result(const Value& call, int64_t position, ScalarType dtype, IntArrayRef shape) {
+Value external_result(const Value& call, int64_t position, ScalarType dtype, ShapeRef shape) {
   Value result = record({.primitive = Primitive::external_result, .dtype = dtype, .detail = position}, shape, call);
   result.node().may_fault.store(true, std::memory_order_relaxed);  // Outside code may throw.
   return result;

@@ -10,53 +10,65 @@
 namespace weft::trace {
 
 struct Region {
-  int64_t start = 0;
+  Size start = 0;
   Value value;
 };
 
-Value input(ScalarType dtype, IntArrayRef shape, Data data);
+Value input(ScalarType dtype, ShapeRef shape, Data data);
 Value scalar(ScalarType dtype, uint64_t bits);
 Value constant(ScalarType dtype, uint64_t bits);
-Value zero_filled(ScalarType dtype, IntArrayRef shape);
-Value iota(ScalarType dtype, IntArrayRef shape);
+// An int64 of rank 0, whose value is an argument of the plan.
+Value size_value(const Size& size);
+Value zero_filled(ScalarType dtype, ShapeRef shape);
+Value iota(ScalarType dtype, ShapeRef shape);
 
 Value cast(const Value& source, ScalarType dtype);
 Value pointwise(ScalarOp op, const Value& a);
 Value pointwise(ScalarOp op, const Value& a, const Value& b);
 Value pointwise(ScalarOp op, const Value& a, const Value& b, const Value& c);
 
-Value reshape(const Value& source, IntArrayRef shape);
+Value reshape(const Value& source, ShapeRef shape);
 // Between complex numbers, and float32 or float64 with a last dim of their two parts.
 Value as_pairs(const Value& source);
 Value as_complex(const Value& pairs);
 Value permute(const Value& source, IntArrayRef order);
-Value expand(const Value& source, IntArrayRef shape);
+Value expand(const Value& source, ShapeRef shape);
 // The two read the same. Pieces are expected to stay where they are, so their gradients make one cat.
 Value piece(const Value& source, const Range& range);
 Value slice(const Value& source, const Range& range);
 
 Value cat(std::span<const Value> pieces, int dim);
-Value regions(IntArrayRef shape, int dim, int32_t step, std::span<const Region> parts);
+Value regions(ShapeRef shape, int dim, int32_t step, std::span<const Region> parts);
 Value overwrite(const Value& base, const Range& range, const Value& value);
 
 Value reduce(ScalarOp op, const Value& source, DimSet dims, bool keep_dims);
 Value matmul(const Value& a, const Value& b);
 Value gather(const Value& source, int dim, const Value& index);
-Value scatter_add(const Value& values, int dim, const Value& index, int64_t extent);
-Value scatter_max(const Value& values, int dim, const Value& index, int64_t extent);
+Value scatter_add(const Value& values, int dim, const Value& index, const Size& extent);
+Value scatter_max(const Value& values, int dim, const Value& index, const Size& extent);
 // These two take int32, int64, float32 or float64, of rank 1 or more.
 Value argsort(const Value& source, int dim, bool descending);
 Value cumsum(const Value& source, int dim);
 
-// `witness` is kNoFault, or an index that lies outside [0, bound). With a negative bound, `origin` is the whole
-// message. It must outlive the node.
-Value guard(const Value& value, const Value& witness, const char* origin, int64_t bound);
+// `is_exact` promises that there are as many rows as the mask has true elements.
+Value compact(const Value& source, const Value& mask, const Size& rows, bool is_exact);
+Value spread(const Value& rows, const Value& mask, bool is_exact);
+
+// What a failed guard says: "origin: text". In the text, {0} stands for the witness, and {1} to {9} for the numbers,
+// which are int64 of rank 0. The strings must outlive the guard.
+struct Complaint {
+  const char* origin = nullptr;
+  const char* text = nullptr;
+  Operands numbers{};
+};
+
+Value guard(const Value& value, const Value& witness, const Complaint& complaint);
 
 // What a storage holds after `value` is written over `previous`.
 Value write(const Value& value, const Value& previous);
 
 // `call` is opaque here. If `after` is set, it is an external node that must run first.
 Value external(std::span<const Value> inputs, const Value& after, Data call);
-Value external_result(const Value& call, int64_t position, ScalarType dtype, IntArrayRef shape);
+Value external_result(const Value& call, int64_t position, ScalarType dtype, ShapeRef shape);
 
 }  // namespace weft::trace

@@ -1,5 +1,6 @@
 #include "trace/capture.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace weft::trace {
@@ -20,7 +21,7 @@ Cost cost_of(const Node& node) {
 bool is_worth_storing(const Capture::Entry& costly) {
   constexpr int64_t kLargeResult = int64_t{1} << 20;
   const Node& node = *costly.node;
-  return costly.feeds_costly_work || numel(node.shape) * elementSize(node.op.dtype) <= kLargeResult;
+  return costly.feeds_costly_work || typical(numel(node.shape)) <= kLargeResult / elementSize(node.op.dtype);
 }
 
 bool is_kept(const Capture::Entry& entry, Keep keep) {
@@ -42,6 +43,11 @@ bool Capture::is_listed(const Node& node) const {
   return position < entries_.size() && entries_[position].node == &node;
 }
 
+bool Capture::is_listed(const Symbol& leaf) const {
+  const auto position = static_cast<size_t>(leaf.position);
+  return position < leaves_.size() && leaves_[position] == &leaf;
+}
+
 bool Capture::would_keep(const Node& node) const {
   return is_listed(node) && (entries_[node.position].is_root || cost_of(node) == Cost::costly);
 }
@@ -52,6 +58,7 @@ void Capture::collect(std::span<const Value> roots) {
     if (!is_listed(root.node())) visit(root.node());
     entries_[root.node().position].is_root = true;
   }
+  if (!leaves_.empty()) add_symbols_to_key();
 }
 
 void Capture::visit(Node& root) {
@@ -60,18 +67,30 @@ void Capture::visit(Node& root) {
     Frame& frame = stack_.back();
     Node& node = *frame.node;
     if (frame.next_operand == node.operands.size()) {
-      list(node);
-      stack_.pop_back();
+      if (Node* const source = has_symbols(node) ? unlisted_source(node) : nullptr) {
+        stack_.push_back({.node = source, .next_operand = 0});
+      } else {
+        list(node);
+        stack_.pop_back();
+      }
       continue;
     }
     Node& operand = node.operands[frame.next_operand++].node();
     if (is_listed(operand)) continue;
-    if (operand.operands.empty()) {
+    if (operand.operands.empty() && !has_symbols(operand)) {
       list(operand);
     } else {
       stack_.push_back({.node = &operand, .next_operand = 0});
     }
   }
+}
+
+Node* Capture::unlisted_source(const Node& node) const {
+  Node* source = nullptr;
+  for_each_leaf(node, [&](const Symbol& leaf) {
+    if (!leaf.is_pinned() && !is_listed(leaf.source.node())) source = &leaf.source.node();
+  });
+  return source;
 }
 
 void Capture::list(Node& node) {
@@ -84,16 +103,59 @@ void Capture::list(Node& node) {
   if (state == State::ready || state == State::faulted) {
     op = {.primitive = Primitive::input, .dtype = op.dtype, .detail = std::ssize(inputs)};
     inputs.push_back(node.data);
-  } else if (op.primitive == Primitive::scalar || op.primitive == Primitive::piece) {
+  } else if (op.primitive == Primitive::scalar) {
     op.detail = std::ssize(scalars);
     scalars.push_back(static_cast<uint64_t>(node.op.detail));
   } else if (op.primitive == Primitive::external || op.primitive == Primitive::external_result) {
     has_external_work_ = true;
   }
-  key.add_node(op, node.shape, node.operands.size());
+  if (has_symbols(node)) [[unlikely]] {
+    list_with_symbols(node, op);
+  } else {
+    add_to_key(op, node.shape, node.amount, node.operands.size());
+  }
   for (const Value& operand : node.operands) {
     key.add_operand(operand.node().position);
     ++entries_[operand.node().position].uses;
+  }
+}
+
+void Capture::list_with_symbols(const Node& node, const Op& op) {
+  Shape shape = node.shape;
+  Size amount = op.primitive == Primitive::input ? 0 : with_pins(node.amount);
+  const auto list_leaf = [this](Symbol& leaf) {
+    if (is_listed(leaf)) return;
+    leaf.position = static_cast<int32_t>(leaves_.size());
+    leaves_.push_back(&leaf);
+    entries_[leaf.source.node().position].is_root = true;
+  };
+  for (Size& extent : shape) {
+    extent = with_pins(extent);
+    for_each_leaf(extent, list_leaf);
+  }
+  for_each_leaf(amount, list_leaf);
+  add_to_key(op, shape, amount, node.operands.size());
+}
+
+void Capture::add_to_key(Op op, ShapeRef shape, const Size& amount, size_t operand_count) {
+  if (!amount.is_constant()) return key.add_node(op, shape, &amount, operand_count);
+  if (op.primitive == Primitive::size || op.primitive == Primitive::piece) {
+    if (op.primitive == Primitive::size) op.primitive = Primitive::scalar;
+    op.detail = std::ssize(scalars);
+    scalars.push_back(static_cast<uint64_t>(amount.constant()));
+  }
+  key.add_node(op, shape, nullptr, operand_count);
+}
+
+// A bound mentions only older symbols. If it needs one that the graph does not, a number stands in for it.
+void Capture::add_symbols_to_key() {
+  std::vector<Symbol*> by_age = leaves_;
+  std::ranges::sort(by_age, {}, &Symbol::id);
+  for (const Symbol* const leaf : by_age) {
+    const Size bound = with_pins(leaf->bound);
+    bool is_whole = true;
+    for_each_leaf(bound, [&](const Symbol& other) { is_whole &= is_listed(other); });
+    key.add_symbol(*leaf, is_whole ? bound : leaf->range.highest);
   }
 }
 
@@ -130,6 +192,7 @@ void Capture::clear() {
   outputs.clear();
   guards.clear();
   entries_.clear();
+  leaves_.clear();
   stack_.clear();
   states_seen_ = 0;
   has_external_work_ = false;

@@ -28,7 +28,8 @@ class Capture {
     bool feeds_costly_work = false;
   };
 
-  // Lists the roots and what they depend on, operands first. A node that is not pending ends the search.
+  // Lists the roots and what they depend on, operands first. A node that is not pending ends the search, but for the
+  // sources of its sizes. Those count as roots, so that a result's shape is known once its elements are.
   void collect(std::span<const Value> roots);
   std::span<const Entry> entries() const { return entries_; }
   bool has(State state) const { return (states_seen_ & state_bit(state)) != 0; }
@@ -57,10 +58,16 @@ class Capture {
 
   static uint32_t state_bit(State state) { return 1U << static_cast<uint32_t>(state); }
   bool is_listed(const Node& node) const;
+  bool is_listed(const Symbol& leaf) const;
   void visit(Node& root);
+  Node* unlisted_source(const Node& node) const;
   void list(Node& node);
+  void list_with_symbols(const Node& node, const Op& op);
+  void add_to_key(Op op, ShapeRef shape, const Size& amount, size_t operand_count);
+  void add_symbols_to_key();
 
   std::vector<Entry> entries_;
+  std::vector<Symbol*> leaves_;
   std::vector<Frame> stack_;
   uint32_t states_seen_ = 0;
   bool has_external_work_ = false;

@@ -17,7 +17,8 @@ struct GraphNode {
   Op op;
   Shape shape;
   NodeIds operands;
-  int32_t start_argument = -1;  // For a piece in a trace: the scalar that its start was taken from.
+  Size amount{};                // A piece's start, or the value of a `size`.
+  int32_t start_argument = -1;  // For a piece in a trace: the scalar that its start was taken from, if any.
 
   bool operator==(const GraphNode&) const = default;
 };
@@ -33,10 +34,23 @@ struct Output {
   OutputRole role = OutputRole::result;
 };
 
+// Where the value of one of a graph's symbols comes from. A source comes before any node that mentions the symbol.
+struct GraphSymbol {
+  static constexpr NodeId kArgument = -1;
+
+  Size size;  // The symbol itself, which knows its bound.
+  // The symbol is this element of an int64 node, which is an input or an output. Or else it is this scalar argument.
+  NodeId source = kArgument;
+  int64_t element = 0;
+};
+
+// Shapes that a primitive needs to agree are equal as polynomials, and every piece and slice lies within its source.
+// A symbolic extent may turn out to be 0 or 1, and then it does not broadcast.
 struct Graph {
   std::vector<GraphNode> nodes;  // Operands come before their users.
   std::vector<Output> outputs;
   std::vector<bool> input_expires;  // For each input: nothing can read it after this graph has run.
+  std::vector<GraphSymbol> symbols{};
 
   const GraphNode& operator[](NodeId id) const { return nodes[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "trace/graph.hpp"
+#include "trace/symbol.hpp"
 
 namespace weft::trace {
 namespace {
@@ -29,8 +30,8 @@ void print_constant(std::ostream& out, const Op& op) {
   }
 }
 
-Shape listed(DimSet dims) {
-  Shape list;
+Ints listed(DimSet dims) {
+  Ints list;
   for (int dim = 0; dim < kMaxRank; ++dim) {
     if (contains(dims, dim)) list.push_back(dim);
   }
@@ -45,7 +46,8 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::external_result: out << ' ' << op.detail; break;
     case Primitive::constant: print_constant(out << ' ', op); break;
     case Primitive::permute: out << " order=" << IntArrayRef(unpack_order(op.detail, rank(node.shape))); break;
-    case Primitive::piece: out << " dim=" << int{op.dim} << " start=" << op.detail; break;
+    case Primitive::piece: out << " dim=" << int{op.dim} << " start=" << node.amount; break;
+    case Primitive::size: out << ' ' << node.amount; break;
     case Primitive::slice:
     case Primitive::cat:
     case Primitive::regions:
@@ -56,7 +58,9 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::cumsum: out << " dim=" << int{op.dim}; break;
     case Primitive::reduce: out << " dims=" << IntArrayRef(listed(static_cast<DimSet>(op.detail))); break;
     case Primitive::argsort: out << " dim=" << int{op.dim} << (op.detail != 0 ? " descending" : ""); break;
-    case Primitive::guard: out << " bound=" << op.detail; break;
+    case Primitive::compact:
+    case Primitive::spread: out << (op.detail != 0 ? "" : " padded"); break;
+    case Primitive::guard:
     case Primitive::iota:
     case Primitive::pointwise:
     case Primitive::reshape:
@@ -68,13 +72,27 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
   if (op.step != 1) out << " step=" << op.step;
 }
 
+void print_symbol(std::ostream& out, const GraphSymbol& symbol) {
+  out << symbol.size << " = ";
+  if (symbol.source == GraphSymbol::kArgument) {
+    out << "scalar " << symbol.element;
+  } else {
+    out << '%' << symbol.source << '[' << symbol.element << ']';
+  }
+  for_each_leaf(symbol.size, [&](const Symbol& leaf) {
+    if (leaf.bound != Size::kLargest) out << ", at most " << leaf.bound;
+  });
+  out << '\n';
+}
+
 }  // namespace
 
 std::string to_text(const Graph& graph) {
   std::ostringstream out;
+  for (const GraphSymbol& symbol : graph.symbols) print_symbol(out, symbol);
   for (NodeId id = 0; id < graph.size(); ++id) {
     const GraphNode& node = graph[id];
-    out << '%' << id << ": " << dtype_name(node.op.dtype) << IntArrayRef(node.shape) << " = ";
+    out << '%' << id << ": " << dtype_name(node.op.dtype) << ShapeRef(node.shape) << " = ";
     print_name(out, node.op);
     for (size_t i = 0; i < node.operands.size(); ++i) out << (i == 0 ? "(%" : ", %") << node.operands[i];
     if (!node.operands.empty()) out << ')';

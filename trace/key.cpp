@@ -9,7 +9,10 @@ namespace {
 using OpWords = std::array<uint64_t, 2>;
 
 struct Counts {
-  uint32_t rank, operands;
+  uint16_t rank;
+  bool has_symbolic_shape;
+  bool has_amount;
+  uint32_t operands;
 };
 
 // As wide as the node, so that a Mark has no padding.
@@ -20,14 +23,149 @@ struct Mark {
   Role role;
 };
 
+struct Factor {
+  uint32_t kind;
+  int32_t leaf;  // Any other kind is followed by its two operands.
+};
+
+// Fletcher's running sums cost a cycle a word. A collision costs only a comparison.
+template <class Word>
+size_t hash_of(const std::vector<Word>& words) {
+  uint64_t sum = 0;
+  uint64_t sum_of_sums = 0;
+  for (const Word word : words) {
+    sum += static_cast<uint64_t>(word);
+    sum_of_sums += sum;
+  }
+  return sum ^ (sum_of_sums * 0x9e3779b97f4a7c15U);
+}
+
 }  // namespace
 
-void Key::add_node(const Op& op, IntArrayRef shape, size_t operand_count) {
+class Key::Reader {
+ public:
+  Reader(const Key& key, Graph& graph) : key_(key), graph_(graph) {}
+
+  void read(std::span<const uint64_t> scalars) {
+    read_symbols();
+    const size_t first_mark = word_;
+    word_ = number_ = 0;
+    graph_.nodes.resize(key_.node_count_);
+    for (GraphNode& node : graph_.nodes) read_node(node, scalars);
+    if (!graph_.symbols.empty()) word_ = first_mark;
+    while (word_ < key_.words_.size()) read_mark();
+  }
+
+ private:
+  uint64_t word() { return key_.words_[word_++]; }
+  Size number() { return key_.numbers_[number_++]; }
+
+  Size size() {
+    const uint64_t terms = word();
+    Size sum;
+    for (uint64_t term = 0; term < terms; ++term) {
+      Size product = number();
+      for (uint64_t factors = word(); factors > 0; --factors) product *= factor();
+      sum += product;
+    }
+    return sum;
+  }
+
+  Size factor() {
+    const auto [kind, leaf] = std::bit_cast<Factor>(word());
+    if (static_cast<SymbolKind>(kind) == SymbolKind::leaf) return graph_.symbols[leaf].size;
+    const Size left = size();
+    return combine(static_cast<SymbolKind>(kind), left, size());
+  }
+
+  void read_symbols() {
+    word_ = key_.node_words_;
+    number_ = key_.node_numbers_;
+    graph_.symbols.resize(key_.typicals_.size());
+    for (const int64_t typical : key_.typicals_) {
+      const auto index = static_cast<int64_t>(word());
+      GraphSymbol& symbol = graph_.symbols[index];
+      symbol.source = static_cast<NodeId>(word());
+      symbol.element = static_cast<int64_t>(word());
+      symbol.size = graph_symbol(index, size(), typical);
+    }
+  }
+
+  void read_node(GraphNode& node, std::span<const uint64_t> scalars) {
+    node.op = std::bit_cast<Op>(OpWords{word(), word()});
+    const auto counts = std::bit_cast<Counts>(word());
+    for (int dim = 0; dim < counts.rank; ++dim) node.shape.push_back(counts.has_symbolic_shape ? size() : number());
+    if (counts.has_amount) {
+      node.amount = size();
+    } else if (node.op.primitive == Primitive::piece) {
+      node.start_argument = static_cast<int32_t>(std::exchange(node.op.detail, 0));
+      node.amount = static_cast<int64_t>(scalars[node.start_argument]);
+    }
+    for (uint32_t i = 0; i < counts.operands; ++i) node.operands.push_back(static_cast<NodeId>(word()));
+    if (node.op.primitive == Primitive::input) graph_.input_expires.push_back(false);
+  }
+
+  void read_mark() {
+    const auto mark = std::bit_cast<Mark>(word());
+    if (mark.role == Role::expiring) {
+      graph_.input_expires[graph_[mark.node].op.detail] = true;
+    } else {
+      graph_.outputs.push_back(
+          {.node = mark.node, .role = mark.role == Role::update ? OutputRole::update : OutputRole::result});
+    }
+  }
+
+  const Key& key_;
+  Graph& graph_;
+  size_t word_ = 0;
+  size_t number_ = 0;
+};
+
+void Key::add_node(const Op& op, ShapeRef shape, const Size* amount, size_t operand_count) {
   for (const uint64_t word : std::bit_cast<OpWords>(op)) words_.push_back(word);
-  const Counts counts{.rank = static_cast<uint32_t>(shape.size()), .operands = static_cast<uint32_t>(operand_count)};
+  const Counts counts{.rank = static_cast<uint16_t>(shape.size()),
+                      .has_symbolic_shape = !is_constant(shape),
+                      .has_amount = amount != nullptr,
+                      .operands = static_cast<uint32_t>(operand_count)};
   words_.push_back(std::bit_cast<uint64_t>(counts));
-  for (const int64_t extent : shape) words_.push_back(static_cast<uint64_t>(extent));
+  if (counts.has_symbolic_shape) {
+    for (const Size& extent : shape) add_size(extent);
+  } else {
+    for (const Size& extent : shape) numbers_.push_back(extent.constant());
+  }
+  if (amount != nullptr) add_size(*amount);
   ++node_count_;
+}
+
+void Key::add_size(const Size& size) {
+  if (size.is_constant()) {
+    words_.insert(words_.end(), {1, 0});  // One term, with no factor.
+    numbers_.push_back(size.constant());
+    return;
+  }
+  words_.push_back(size.polynomial().terms.size());
+  for (const Monomial& term : size.polynomial().terms) {
+    numbers_.push_back(term.coefficient);
+    words_.push_back(term.factors.size());
+    for (const Ref<Symbol>& symbol : term.factors) {
+      words_.push_back(
+          std::bit_cast<uint64_t>(Factor{.kind = static_cast<uint32_t>(symbol->kind), .leaf = symbol->position}));
+      if (symbol->kind == SymbolKind::leaf) continue;
+      add_size(symbol->left);
+      add_size(symbol->right);
+    }
+  }
+}
+
+void Key::add_symbol(const Symbol& leaf, const Size& bound) {
+  if (typicals_.empty()) {
+    node_words_ = words_.size();
+    node_numbers_ = numbers_.size();
+  }
+  for (const int64_t word : {int64_t{leaf.position}, int64_t{leaf.source.node().position}, leaf.element})
+    words_.push_back(static_cast<uint64_t>(word));
+  add_size(bound);
+  typicals_.push_back(leaf.typical);
 }
 
 void Key::mark_output(NodeId id, bool is_update) {
@@ -40,46 +178,17 @@ void Key::mark_expiring(NodeId input) {
 
 void Key::clear() {
   words_.clear();
+  numbers_.clear();
+  typicals_.clear();
   node_count_ = 0;
 }
 
 Graph Key::decode(std::span<const uint64_t> scalars) const {
   Graph graph;
-  graph.nodes.resize(node_count_);
-  auto word = words_.begin();
-  for (GraphNode& node : graph.nodes) {
-    node.op = std::bit_cast<Op>(OpWords{word[0], word[1]});
-    const auto counts = std::bit_cast<Counts>(word[2]);
-    word += 3;
-    for (uint32_t i = 0; i < counts.rank; ++i) node.shape.push_back(static_cast<int64_t>(*word++));
-    for (uint32_t i = 0; i < counts.operands; ++i) node.operands.push_back(static_cast<NodeId>(*word++));
-    if (node.op.primitive == Primitive::input) graph.input_expires.push_back(false);
-    if (node.op.primitive == Primitive::piece) {
-      node.start_argument = static_cast<int32_t>(node.op.detail);
-      node.op.detail = static_cast<int64_t>(scalars[node.start_argument]);
-    }
-  }
-  for (; word != words_.end(); ++word) {
-    const auto mark = std::bit_cast<Mark>(*word);
-    if (mark.role == Role::expiring) {
-      graph.input_expires[graph[mark.node].op.detail] = true;
-    } else {
-      graph.outputs.push_back(
-          {.node = mark.node, .role = mark.role == Role::update ? OutputRole::update : OutputRole::result});
-    }
-  }
+  Reader(*this, graph).read(scalars);
   return graph;
 }
 
-size_t Key::hash() const {
-  // Fletcher's running sums cost a cycle a word. A collision costs only a comparison.
-  uint64_t sum = 0;
-  uint64_t sum_of_sums = 0;
-  for (const uint64_t word : words_) {
-    sum += word;
-    sum_of_sums += sum;
-  }
-  return sum ^ (sum_of_sums * 0x9e3779b97f4a7c15U);
-}
+size_t Key::hash() const { return hash_of(words_) + (31 * hash_of(numbers_)); }
 
 }  // namespace weft::trace

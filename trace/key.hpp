@@ -1,5 +1,5 @@
 // A graph packed into words. Two evaluations share a plan only if their keys are equal, word for word.
-// A plan is compiled from the key alone, but for the arguments that it guards.
+// A plan is compiled from the key alone, but for the arguments that it guards and the symbols' typical values.
 #pragma once
 
 #include <cstddef>
@@ -8,27 +8,40 @@
 #include <vector>
 
 #include "trace/graph.hpp"
+#include "trace/symbol.hpp"
 
 namespace weft::trace {
 
+// The sizes given to a key are the live graph's, with no pinned symbol. A leaf's `position` is its number in the key.
 class Key {
  public:
-  // Nodes come first, in order, each followed by its operands. The marks come after all of them.
-  void add_node(const Op& op, IntArrayRef shape, size_t operand_count);
+  // Nodes come first, in order, each followed by its operands. Then come the symbols, and then the marks.
+  // `amount` is null unless it is symbolic.
+  void add_node(const Op& op, ShapeRef shape, const Size* amount, size_t operand_count);
   void add_operand(NodeId id) { words_.push_back(static_cast<uint64_t>(id)); }
+  // `bound` may mention only the symbols that were added before.
+  void add_symbol(const Symbol& leaf, const Size& bound);
   void mark_output(NodeId id, bool is_update);
   void mark_expiring(NodeId input);
   void clear();
 
-  // A piece's start is an argument, so the key has only its position among `scalars`.
+  // A piece's start is an argument unless it is symbolic, so the key has only its position among `scalars`.
   Graph decode(std::span<const uint64_t> scalars) const;
-  size_t size() const { return words_.size(); }
+  size_t size() const { return words_.size() + numbers_.size(); }
   size_t hash() const;
-  bool operator==(const Key&) const = default;
+  bool operator==(const Key& other) const { return words_ == other.words_ && numbers_ == other.numbers_; }
 
  private:
-  std::vector<uint64_t> words_;
+  class Reader;
+
+  void add_size(const Size& size);
+
+  std::vector<uint64_t> words_;    // The form: all but the numbers.
+  std::vector<int64_t> numbers_;   // Every extent, and every coefficient of a symbolic size.
+  std::vector<int64_t> typicals_;  // Of the symbols, in the order that they were added.
   NodeId node_count_ = 0;
+  size_t node_words_ = 0;  // Where the symbols begin, if there are any.
+  size_t node_numbers_ = 0;
 };
 
 }  // namespace weft::trace

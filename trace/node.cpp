@@ -7,7 +7,7 @@ thread_local constinit int64_t live_count = 0;
 
 }  // namespace
 
-Node::Node(const Op& op, IntArrayRef shape) : op(op), shape(shape.begin(), shape.end()) { ++live_count; }
+Node::Node(const Op& op, ShapeRef shape) : op(op), shape(shape.begin(), shape.end()) { ++live_count; }
 
 Node::~Node() { --live_count; }
 

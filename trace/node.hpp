@@ -49,10 +49,10 @@ enum class State : uint8_t {
   faulted,  // `fault` is set, and stays so. The operands are gone.
 };
 
-// Any thread may read the dtype, the shape and the atomic fields. Once a node is shared, the rest belongs to
-// whoever holds the evaluation lock; recording never looks at another node's operands.
+// Any thread may read the dtype, the shape, the amount and the atomic fields. Once a node is shared, the rest belongs
+// to whoever holds the evaluation lock; recording never looks at another node's operands.
 struct Node : Counted<Node> {
-  Node(const Op& op, IntArrayRef shape);
+  Node(const Op& op, ShapeRef shape);
   ~Node();
 
   std::atomic<State> state{State::pending};
@@ -61,10 +61,12 @@ struct Node : Counted<Node> {
   bool was_computed = false;           // An evaluation computed it without keeping it.
   Op op;
   Shape shape;
+  Size amount;  // A piece's start, or the value of a `size`.
   Operands operands;
   Data data;                             // Of an external node, the runtime's record of the call.
   std::shared_ptr<Fault> fault;          // Also set on a write that was dropped.
-  const char* origin = nullptr;          // For a guard, the op to blame.
+  const char* origin = nullptr;          // For a guard, the op to blame,
+  const char* complaint = nullptr;       // and what to say of it.
   int32_t position = -1;                 // Its place in the capture that is under way.
   std::atomic<bool> is_replaced{false};  // A storage held it, until an in-place op.
 };

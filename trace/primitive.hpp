@@ -15,14 +15,15 @@ enum class Primitive : uint8_t {
   input,      // Data that exists. In a Graph, `detail` is its position among the plan's inputs.
   scalar,     // Rank 0; an argument of the plan. `detail` is its bits, or in a Graph its position among the scalars.
   constant,   // Rank 0; part of the plan. `detail` is its bits.
+  size,       // Rank 0, int64: the symbolic size in the node's `amount`.
   iota,       // Each element's row-major position, as int32 (wrapping) or int64.
   pointwise,  // (operands that broadcast) `scalar_op`.
 
   reshape,  // (source) If the dtype changes, between complex numbers and a last dim of their two parts.
   permute,  // (source) `detail` is the packed order.
   expand,   // (source)
-  piece,    // (source) One result of split_with_sizes: every `step`th index of `dim`, from `detail` on.
-  slice,    // (source, start) The same, but from an int64 scalar on.
+  piece,    // (source) One result of split_with_sizes: every `step`th index of `dim`, from `amount` on.
+  slice,    // (source, start) The same, but from a `scalar` or `size` node on.
 
   cat,        // (pieces...) `dim`.
   regions,    // (value, start, value, start...) Zeros, plus each value at its slice of `dim`, by `step`.
@@ -36,7 +37,14 @@ enum class Primitive : uint8_t {
   argsort,      // (source) The stable order along `dim`, with NaN the largest. It falls if `detail` is 1.
   cumsum,       // (source) Along `dim`.
 
-  guard,  // (value, witness) The value, unless the rank-0 int64 witness differs from kNoFault: then a fault.
+  // A bool mask covers the leading dims of one side of these, and the other side has a single dim of rows in their
+  // place. `detail` is 1 if it has exactly as many rows as the mask has true elements.
+  compact,  // (source, mask) The rows where the mask holds, in order. Zeros follow, or the last are left out.
+  spread,   // (rows, mask) Zeros, but for the next row wherever the mask holds: the transpose of compact.
+
+  // (value, witness, numbers...) The value, unless the rank-0 int64 witness differs from kNoFault: then a fault.
+  // The numbers are for its message, and are computed only then.
+  guard,
   write,  // (value, previous) The value, unless it depends on a fault: then what the storage held before.
 
   // The runtime runs these two between plans, so the compiler never meets them.
@@ -74,6 +82,7 @@ constexpr PrimitiveInfo info(Primitive primitive) {
     case Primitive::input: return {.name = "input", .cost = Cost::free};
     case Primitive::scalar: return {.name = "scalar", .cost = Cost::free};
     case Primitive::constant: return {.name = "constant", .cost = Cost::free};
+    case Primitive::size: return {.name = "size", .cost = Cost::free};
     case Primitive::iota: return {.name = "iota", .cost = Cost::free};
     case Primitive::pointwise: return {.name = "pointwise", .cost = Cost::cheap};
     case Primitive::reshape: return {.name = "reshape", .cost = Cost::free};
@@ -91,6 +100,8 @@ constexpr PrimitiveInfo info(Primitive primitive) {
     case Primitive::scatter_max: return {.name = "scatter_max", .cost = Cost::costly};
     case Primitive::argsort: return {.name = "argsort", .cost = Cost::costly};
     case Primitive::cumsum: return {.name = "cumsum", .cost = Cost::costly};
+    case Primitive::compact: return {.name = "compact", .cost = Cost::cheap};
+    case Primitive::spread: return {.name = "spread", .cost = Cost::cheap};
     case Primitive::guard: return {.name = "guard", .cost = Cost::cheap};
     case Primitive::write: return {.name = "write", .cost = Cost::cheap};
     case Primitive::external: return {.name = "external", .cost = Cost::costly};

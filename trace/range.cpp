@@ -5,23 +5,24 @@
 
 namespace weft::trace {
 
-std::vector<Layer> deal_into_layers(std::span<const Range> ranges, IntArrayRef shape) {
+std::vector<Layer> deal_into_layers(std::span<const Range> ranges, ShapeRef shape) {
   std::vector<int> order(ranges.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int i) { return std::pair(ranges[i].start, ranges[i].length); });
+  std::ranges::stable_sort(order, {},
+                           [&](int i) { return std::pair(typical(ranges[i].start), typical(ranges[i].length)); });
 
   std::vector<Layer> layers;
-  std::vector<int64_t> ends;
-  const auto pad = [&](size_t layer, int64_t position) {
-    if (position > ends[layer]) layers[layer].segments.push_back({.length = position - ends[layer]});
+  std::vector<Size> ends;
+  const auto pad = [&](size_t layer, const Size& position) {
+    if (position != ends[layer]) layers[layer].segments.push_back({.length = position - ends[layer]});
   };
   for (const int i : order) {
     const Range& range = ranges[i];
     size_t layer = 0;
-    while (layer < layers.size() && (layers[layer].dim != range.dim || ends[layer] > range.start)) ++layer;
+    while (layer < layers.size() && (layers[layer].dim != range.dim || !is_at_most(ends[layer], range.start))) ++layer;
     if (layer == layers.size()) {
       layers.push_back({.dim = range.dim, .segments = {}});
-      ends.push_back(0);
+      ends.emplace_back();
     }
     pad(layer, range.start);
     layers[layer].segments.push_back({.range = i, .length = range.length});

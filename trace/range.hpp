@@ -5,15 +5,15 @@
 #include <span>
 #include <vector>
 
-#include "weft/array_ref.hpp"
+#include "trace/shape.hpp"
 
 namespace weft::trace {
 
 // Every `step`th index of `dim`, `length` in all. `start` is the lowest of them, whatever the sign of `step`.
 struct Range {
   int dim = 0;
-  int64_t start = 0;
-  int64_t length = 0;
+  Size start = 0;
+  Size length = 0;
   int32_t step = 1;
 };
 
@@ -23,14 +23,15 @@ struct Layer {
 
   struct Segment {
     int range = kGap;  // Its position among the ranges given.
-    int64_t length = 0;
+    Size length = 0;
   };
 
   int dim = 0;
   std::vector<Segment> segments;
 };
 
-// Deals ranges of step 1, within `shape`, into as few layers as their overlaps allow.
-std::vector<Layer> deal_into_layers(std::span<const Range> ranges, IntArrayRef shape);
+// Deals ranges of step 1, within `shape`, into as few layers as their overlaps allow. Ranges that cannot be
+// proved apart count as overlapping.
+std::vector<Layer> deal_into_layers(std::span<const Range> ranges, ShapeRef shape);
 
 }  // namespace weft::trace

@@ -25,7 +25,7 @@ class SmallVector {
   SmallVector() = default;
   explicit SmallVector(size_t count, const T& value = T()) { resize(count, value); }
   template <std::forward_iterator Iterator>
-  SmallVector(Iterator first, Iterator last) {
+  SmallVector(Iterator first, Iterator last) : SmallVector() {
     append(first, last);
   }
   SmallVector(std::initializer_list<T> list) : SmallVector(list.begin(), list.end()) {}
@@ -137,8 +137,10 @@ class SmallVector {
 
   template <class Iterator>
   void append(Iterator first, Iterator last) {
-    reserve(size_ + std::distance(first, last));
-    for (; first != last; ++first) emplace_back(*first);
+    const auto count = static_cast<size_t>(std::distance(first, last));
+    reserve(size_ + count);
+    std::uninitialized_copy(first, last, end());
+    size_ += static_cast<uint32_t>(count);
   }
 
   void copy_from(const SmallVector& other) {
@@ -146,7 +148,9 @@ class SmallVector {
       storage_ = other.storage_;
       size_ = other.size_;
     } else {
-      append(other.begin(), other.end());
+      reserve(other.size_);
+      std::uninitialized_copy(other.begin(), other.end(), begin());
+      size_ = other.size_;
     }
   }
 

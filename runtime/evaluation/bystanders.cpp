@@ -10,7 +10,9 @@ using trace::Node;
 // The search is this short so that a step costs O(1) for each handle that it leaves.
 constexpr size_t kMostNodesSearched = 32;
 
-int64_t bytes_of(const Node& node) { return trace::numel(node.shape) * elementSize(node.op.dtype); }
+int64_t bytes_of(const Node& node) {
+  return std::min(typical(trace::numel(node.shape)), trace::kMaxElements / 2) * elementSize(node.op.dtype);
+}
 
 bool is_cheaper_to_compute(const trace::Capture& capture, const Node& bystander) {
   trace::SmallVector<const Node*, kMostNodesSearched> found{&bystander};

@@ -126,8 +126,7 @@ class Evaluation {
       const trace::NodeId checked = compiled->checked_nodes[failed->witness];
       const Value guard = std::ranges::find(capture_->guards, checked, &std::pair<trace::NodeId, Value>::first)->second;
       release_outputs();
-      fail_guard(guard.node(), failed->value);
-      return;
+      return explain_failure(guard.node(), failed->value);
     }
     for (size_t i = 0; i < results.size(); ++i) {
       Node& node = capture_->outputs[i].node();
@@ -137,6 +136,14 @@ class Evaluation {
       node.state.store(State::ready, std::memory_order_release);
     }
     release_outputs();
+  }
+
+  void explain_failure(Node& guard, int64_t witness) {
+    // Another thread may find it first, before this or while the numbers are computed.
+    if (guard.state.load(std::memory_order_relaxed) != State::pending) return;
+    const std::vector<Value> numbers(guard.operands.begin() + 2, guard.operands.end());
+    settle(numbers);
+    if (guard.state.load(std::memory_order_relaxed) == State::pending) fail_guard(guard, witness, numbers);
   }
 
   // Outputs that got no result are pending again, so a failed run loses nothing.
@@ -179,6 +186,11 @@ const trace::Data& data_of(const Value& value) {
   evaluate({&value, 1});
   throw_if_faulted(value);
   return value.node().data;
+}
+
+void pin(trace::Symbol& leaf) {
+  const std::scoped_lock lock(shared().mutex);
+  leaf.pinned = reinterpret_cast<const int64_t*>(leaf.source.node().data.get())[leaf.element];
 }
 
 trace::Graph snapshot(std::span<const Value> roots) { return Evaluation().snapshot(roots); }

@@ -6,6 +6,7 @@
 
 #include "trace/graph.hpp"
 #include "trace/node.hpp"
+#include "trace/symbol.hpp"
 
 namespace weft::runtime {
 
@@ -17,6 +18,9 @@ void evaluate_beneath_views(const trace::Value& value);
 
 // The elements of `value`, which is evaluated if need be. Throws its fault, if it has one.
 const trace::Data& data_of(const trace::Value& value);
+
+// Gives a symbol its value, between captures. Its source must be ready.
+void pin(trace::Symbol& leaf);
 
 // The pending work behind `roots`. Changes nothing.
 trace::Graph snapshot(std::span<const trace::Value> roots);

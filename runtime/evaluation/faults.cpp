@@ -1,6 +1,7 @@
 #include "runtime/evaluation/faults.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <utility>
 
 namespace weft::runtime {
@@ -33,6 +34,11 @@ bool is_faulted(const trace::Value& value) {
   throw Error(fault.message);
 }
 
+std::string filled_in(std::string text, std::span<const int64_t> values) {
+  for (size_t i = 0; i < values.size(); ++i) boost::replace_all(text, str('{', i, '}'), std::to_string(values[i]));
+  return text;
+}
+
 }  // namespace
 
 std::shared_ptr<Fault> new_fault(std::string message) {
@@ -53,14 +59,13 @@ void mark_faulted(Node& node, std::shared_ptr<Fault> fault) {
   node.state.store(State::faulted, std::memory_order_release);
 }
 
-void fail_guard(Node& guard, int64_t index) {
-  // Another thread may have found it first.
-  if (guard.state.load(std::memory_order_relaxed) != State::pending) return;
-  // A guard with a negative bound checks something other than an index, and its origin is the whole message.
-  const int64_t bound = guard.op.detail;
-  mark_faulted(
-      guard, new_fault(bound < 0 ? guard.origin
-                                 : str(guard.origin, ": index ", index, " is out of range for a dim of size ", bound)));
+void fail_guard(Node& guard, int64_t witness, std::span<const trace::Value> numbers) {
+  std::vector<int64_t> values{witness};
+  for (const trace::Value& number : numbers) {
+    if (is_faulted(number)) return mark_faulted(guard, number.node().fault);
+    values.push_back(*reinterpret_cast<const int64_t*>(number.node().data.get()));
+  }
+  mark_faulted(guard, new_fault(str(guard.origin, ": ", filled_in(guard.complaint, values))));
 }
 
 void spread_faults(const trace::Capture& capture) {
@@ -78,7 +83,10 @@ void spread_faults(const trace::Capture& capture) {
       if (!spoilt_by[id]) spoilt_by[id] = spoilt_by[operand.node().position];
       if (is_write) break;
     }
-    if (node.operands.empty()) continue;
+    if (is_settled(alive[id])) continue;
+    for_each_leaf(node, [&](const trace::Symbol& leaf) {
+      if (!spoilt_by[id] && !leaf.is_pinned()) spoilt_by[id] = spoilt_by[leaf.source.node().position];
+    });
 
     if (is_write) {
       // A write that this fault spares may yet meet another.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "trace/capture.hpp"
@@ -15,8 +16,8 @@ std::shared_ptr<trace::Fault> new_fault(std::string message);
 // These three need the evaluation lock.
 
 void mark_faulted(trace::Node& node, std::shared_ptr<trace::Fault> fault);
-// Marks a guard whose witness was `index`.
-void fail_guard(trace::Node& guard, int64_t index);
+// Marks a guard that failed with this witness. Its numbers have been evaluated.
+void fail_guard(trace::Node& guard, int64_t witness, std::span<const trace::Value> numbers);
 // Marks every captured node that depends on a fault, but turns a write of one back into the value that it replaced.
 void spread_faults(const trace::Capture& capture);
 

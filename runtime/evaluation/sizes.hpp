@@ -1,0 +1,26 @@
+// Sizes that depend on values: making them, and learning what they are.
+#pragma once
+
+#include <cstdint>
+
+#include "trace/node.hpp"
+
+namespace weft::runtime {
+
+// The size that is element number `element` of the int64 `source`. That must lie in [0, bound] whatever the data, even
+// where a guard is about to fail. Outside the fused mode it is computed now, and is a plain number.
+trace::Size size_from(const trace::Value& source, int64_t element, const trace::Size& bound, int64_t typical);
+
+namespace detail {
+int64_t resolve(const trace::Size& size);
+}  // namespace detail
+
+// The value of `size`, computed now if it must be. From then on its symbols are pinned: they equal their values.
+// Throws if it depends on a fault.
+inline int64_t resolve(const trace::Size& size) { return size.is_constant() ? size.constant() : detail::resolve(size); }
+trace::Ints resolve(trace::ShapeRef shape);
+
+// `size` with numbers for the symbols that have been computed already, which this pins. It evaluates nothing.
+trace::Size with_known_symbols(const trace::Size& size);
+
+}  // namespace weft::runtime

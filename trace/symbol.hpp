@@ -1,0 +1,93 @@
+// What a symbolic Size is made of.
+#pragma once
+
+#include <atomic>
+#include <compare>
+#include <functional>
+#include <vector>
+
+#include "trace/node.hpp"
+#include "trace/size.hpp"
+
+namespace weft::trace {
+
+enum class SymbolKind : uint8_t {
+  leaf,  // A number that a plan is given, or computes. It is never negative.
+  floor_div,
+  min,
+  max,
+};
+
+struct Interval {
+  int64_t lowest = 0;
+  int64_t highest = 0;
+};
+
+// Only `pinned` and `position` ever change, and only under the evaluation lock.
+struct Symbol : Counted<Symbol> {
+  static constexpr int64_t kUnpinned = -1;
+
+  bool is_pinned() const { return pinned.load() != kUnpinned; }
+
+  SymbolKind kind = SymbolKind::leaf;
+  Interval range;
+  int64_t typical = 0;
+  int64_t complexity = 1;  // The symbols in it, when it is written out.
+  Size left, right;        // The operands, of all but a leaf.
+
+  // The rest are a leaf's.
+  int64_t id = 0;  // In a Graph, its position among the symbols. In the live graph, a later leaf has a higher one.
+  Size bound;      // It never exceeds this.
+  Value source;    // In the live graph: the int64 node that holds it, as element number `element`.
+  int64_t element = 0;
+  // Its value, once the program has asked for it. What is recorded from then on may rely on that value, so the symbol
+  // equals it, and plans see the number.
+  std::atomic<int64_t> pinned{kUnpinned};
+  int32_t position = -1;  // Its place in the capture that is under way.
+};
+
+using Factors = SmallVector<Ref<Symbol>, 2>;
+
+struct Monomial {
+  int64_t coefficient = 0;
+  Factors factors;  // In order.
+};
+
+struct Polynomial : Counted<Polynomial> {
+  std::vector<Monomial> terms;  // In order of their factors, so the constant comes first. No coefficient is 0.
+};
+
+// Leaves by their ids, and then the others by their forms.
+std::strong_ordering compare(const Symbol& a, const Symbol& b);
+
+Size size_of(Ref<Symbol> symbol);
+
+// floor_div, min or max.
+Size combine(SymbolKind kind, const Size& left, const Size& right);
+
+// A size that is element number `element` of the int64 `source`. That must lie in [0, bound] whatever the data, even
+// where a guard is about to fail: a plan checks its guards after it has used the size.
+Size computed_size(const Value& source, int64_t element, const Size& bound, int64_t typical);
+
+// Symbol number `index` of a Graph.
+Size graph_symbol(int64_t index, const Size& bound, int64_t typical);
+
+// Visits each mention of a leaf, but not the leaves of its bound.
+void for_each_leaf(const Size& size, const std::function<void(Symbol&)>& visit);
+
+// The same, over a node's shape and amount. A node depends on the sources of those leaves as it does on its operands.
+void for_each_leaf(const Node& node, const std::function<void(Symbol&)>& visit);
+inline bool has_symbols(const Node& node) { return !is_constant(node.shape) || !node.amount.is_constant(); }
+
+// `size` with each leaf replaced.
+Size substitute(const Size& size, const std::function<Size(Symbol&)>& replacement);
+
+// `size` with numbers for its pinned symbols.
+Size with_pins(const Size& size);
+
+// The most that any symbol in `size` has. Work on a size takes time in proportion.
+int64_t complexity(const Size& size);
+
+Interval range_of(const Size& size);
+
+}  // namespace weft::trace
