@@ -1,0 +1,253 @@
+#include "kernels/compaction_vector.hpp"
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace weft::kernels {
+namespace {
+
+template <class T>
+T load(const void* address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+template <class T>
+void store(void* address, const T& value) {
+  std::memcpy(address, &value, sizeof value);
+}
+
+// Each of these classes moves `kRows` rows without a branch, and returns how many of them the mask selects. It may
+// touch `kRows` rows on either side.
+template <class Row>
+struct Portable {
+  static constexpr int64_t kRowBytes = sizeof(Row);
+  static constexpr int64_t kRows = 8;
+
+  static int64_t compact(const uint8_t* mask, const std::byte* wide, std::byte* packed) {
+    int64_t count = 0;
+#pragma GCC unroll 8
+    for (int64_t row = 0; row < kRows; ++row) {
+      store(packed + (count * kRowBytes), load<Row>(wide + (row * kRowBytes)));
+      count += mask[row];
+    }
+    return count;
+  }
+
+  static int64_t positions(const uint8_t* mask, int64_t first, std::byte* packed) {
+    int64_t count = 0;
+#pragma GCC unroll 8
+    for (int64_t row = 0; row < kRows; ++row) {
+      store(packed + (count * kRowBytes), first + row);
+      count += mask[row];
+    }
+    return count;
+  }
+
+  static int64_t spread(const uint8_t* mask, const std::byte* packed, std::byte* wide) {
+    int64_t count = 0;
+#pragma GCC unroll 8
+    for (int64_t row = 0; row < kRows; ++row) {
+      const uint8_t selected = mask[row];
+      store(wide + (row * kRowBytes), static_cast<Row>(load<Row>(packed + (count * kRowBytes)) * selected));
+      count += selected;
+    }
+    return count;
+  }
+};
+
+template <Movement kMovement, class Lanes>
+Stretch move_with(const Stretch& stretch) {
+  auto [mask, from, to, row, end_row, place, end_place] = stretch;
+  for (; row + Lanes::kRows <= end_row && place + Lanes::kRows <= end_place; row += Lanes::kRows) {
+    if constexpr (kMovement == Movement::compact) {
+      place += Lanes::compact(mask + row, from + (row * Lanes::kRowBytes), to + (place * Lanes::kRowBytes));
+    } else if constexpr (kMovement == Movement::positions) {
+      place += Lanes::positions(mask + row, row, to + (place * Lanes::kRowBytes));
+    } else {
+      place += Lanes::spread(mask + row, from + (place * Lanes::kRowBytes), to + (row * Lanes::kRowBytes));
+    }
+  }
+  return {.mask = mask, .from = from, .to = to, .row = row, .end_row = end_row, .place = place, .end_place = end_place};
+}
+
+#if defined(__x86_64__)
+
+// The library is built for the baseline instruction set.
+#define WEFT_AVX2 gnu::target("avx2,popcnt")
+#define WEFT_AVX512 gnu::target("avx512f,avx512dq,avx512bw,avx512vl,popcnt")
+
+// For each choice of eight lanes, the lane that each lane of the result comes from. A negative one stands for zero.
+using Permutations = std::array<std::array<int8_t, 8>, 256>;
+
+constexpr Permutations permutations(Movement movement) {
+  Permutations table{};
+  for (size_t bits = 0; bits < table.size(); ++bits) {
+    table[bits].fill(INT8_MIN);
+    int8_t place = 0;
+    for (int8_t lane = 0; lane < 8; ++lane) {
+      if (((bits >> lane) & 1) == 0) continue;
+      if (movement == Movement::spread) {
+        table[bits][lane] = place;
+      } else {
+        table[bits][place] = lane;
+      }
+      ++place;
+    }
+  }
+  return table;
+}
+
+constexpr Permutations kCompacting = permutations(Movement::compact);
+constexpr Permutations kSpreading = permutations(Movement::spread);
+
+// A row of eight bytes takes two of the eight lanes.
+template <class Row>
+struct Avx2 {
+  static constexpr int64_t kRowBytes = sizeof(Row);
+  static constexpr int kLanesPerRow = kRowBytes == 8 ? 2 : 1;
+  static constexpr int64_t kRows = 8 / kLanesPerRow;
+
+  // The products gather the low bit of each byte in the top byte, once for each lane.
+  static uint64_t lanes_of(const uint8_t* mask) {
+    if constexpr (kLanesPerRow == 2) return (load<uint32_t>(mask) * 0x030c30c0U) >> 24;
+    return (load<uint64_t>(mask) * 0x0102040810204080U) >> 56;
+  }
+
+  template <Movement kMovement>
+  [[WEFT_AVX2]] static int64_t permute(const uint8_t* mask, const std::byte* from, std::byte* to) {
+    const uint64_t lanes = lanes_of(mask);
+    const __m128i order = _mm_loadu_si64((kMovement == Movement::spread ? kSpreading : kCompacting)[lanes].data());
+    if constexpr (kRowBytes == 1) {
+      _mm_storeu_si64(to, _mm_shuffle_epi8(_mm_loadu_si64(from), order));
+    } else if constexpr (kRowBytes == 2) {
+      const __m128i doubled = _mm_adds_epu8(order, order);
+      const __m128i bytes = _mm_unpacklo_epi8(doubled, _mm_or_si128(doubled, _mm_set1_epi8(1)));
+      store(to, _mm_shuffle_epi8(load<__m128i>(from), bytes));
+    } else {
+      const __m256i sources = _mm256_cvtepi8_epi32(order);
+      __m256i rows = _mm256_permutevar8x32_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)), sources);
+      if constexpr (kMovement == Movement::spread) rows = _mm256_andnot_si256(_mm256_srai_epi32(sources, 31), rows);
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), rows);
+    }
+    return std::popcount(lanes) / kLanesPerRow;
+  }
+
+  [[WEFT_AVX2]] static int64_t compact(const uint8_t* mask, const std::byte* wide, std::byte* packed) {
+    return permute<Movement::compact>(mask, wide, packed);
+  }
+
+  [[WEFT_AVX2]] static int64_t positions(const uint8_t* mask, int64_t first, std::byte* packed) {
+    const __m256i numbers = _mm256_add_epi64(_mm256_set1_epi64x(first), _mm256_setr_epi64x(0, 1, 2, 3));
+    return compact(mask, reinterpret_cast<const std::byte*>(&numbers), packed);
+  }
+
+  [[WEFT_AVX2]] static int64_t spread(const uint8_t* mask, const std::byte* packed, std::byte* wide) {
+    return permute<Movement::spread>(mask, packed, wide);
+  }
+};
+
+// Rows move between registers, since the forms of these instructions that go to memory are slow on some processors.
+// Rows of one and two bytes are widened to four, which needs no VBMI2.
+template <class Row>
+struct Avx512 {
+  static constexpr int64_t kRowBytes = sizeof(Row);
+  static constexpr int64_t kRows = kRowBytes == 8 ? 8 : 16;
+  static constexpr __mmask16 kEveryLane = 0xffff;
+
+  [[WEFT_AVX512]] static __m512i load_rows(const std::byte* from) {
+    if constexpr (kRowBytes == 1) return _mm512_maskz_cvtepu8_epi32(kEveryLane, load<__m128i>(from));
+    if constexpr (kRowBytes == 2)
+      return _mm512_maskz_cvtepu16_epi32(kEveryLane, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+    return _mm512_loadu_si512(from);
+  }
+
+  [[WEFT_AVX512]] static void store_rows(std::byte* to, __m512i rows) {
+    if constexpr (kRowBytes == 1) {
+      store(to, _mm512_maskz_cvtepi32_epi8(kEveryLane, rows));
+    } else if constexpr (kRowBytes == 2) {
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_maskz_cvtepi32_epi16(kEveryLane, rows));
+    } else {
+      _mm512_storeu_si512(to, rows);
+    }
+  }
+
+  template <Movement kMovement>
+  [[WEFT_AVX512]] static int64_t permute(const uint8_t* mask, __m512i rows, std::byte* to) {
+    const __m128i bytes = kRows == 8 ? _mm_loadu_si64(mask) : load<__m128i>(mask);
+    const __mmask16 lanes = _mm_test_epi8_mask(bytes, bytes);
+    // Merging, unlike zeroing, has no false dependency on the last result on some processors.
+    const __m512i rest = kMovement == Movement::spread ? _mm512_setzero_si512() : rows;
+    if constexpr (kMovement == Movement::spread) {
+      rows = kRows == 8 ? _mm512_mask_expand_epi64(rest, lanes, rows) : _mm512_mask_expand_epi32(rest, lanes, rows);
+    } else {
+      rows = kRows == 8 ? _mm512_mask_compress_epi64(rest, lanes, rows) : _mm512_mask_compress_epi32(rest, lanes, rows);
+    }
+    store_rows(to, rows);
+    return std::popcount(uint32_t{lanes});
+  }
+
+  [[WEFT_AVX512]] static int64_t compact(const uint8_t* mask, const std::byte* wide, std::byte* packed) {
+    return permute<Movement::compact>(mask, load_rows(wide), packed);
+  }
+
+  [[WEFT_AVX512]] static int64_t positions(const uint8_t* mask, int64_t first, std::byte* packed) {
+    const __m512i numbers = _mm512_add_epi64(_mm512_set1_epi64(first), _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7));
+    return permute<Movement::compact>(mask, numbers, packed);
+  }
+
+  [[WEFT_AVX512]] static int64_t spread(const uint8_t* mask, const std::byte* packed, std::byte* wide) {
+    return permute<Movement::spread>(mask, load_rows(packed), wide);
+  }
+};
+
+template <Movement kMovement, class Row>
+[[WEFT_AVX2, gnu::flatten]] Stretch move_with_avx2(const Stretch& stretch) {
+  return move_with<kMovement, Avx2<Row>>(stretch);
+}
+
+template <Movement kMovement, class Row>
+[[WEFT_AVX512, gnu::flatten]] Stretch move_with_avx512(const Stretch& stretch) {
+  return move_with<kMovement, Avx512<Row>>(stretch);
+}
+
+#endif
+
+template <Movement kMovement, class Row>
+Stretch move_rows([[maybe_unused]] Isa isa, const Stretch& stretch) {
+#if defined(__x86_64__)
+  if (isa == Isa::avx512) return move_with_avx512<kMovement, Row>(stretch);
+  if (isa == Isa::avx2) return move_with_avx2<kMovement, Row>(stretch);
+#endif
+  return move_with<kMovement, Portable<Row>>(stretch);
+}
+
+template <Movement kMovement>
+Stretch move_narrow_rows(Isa isa, int64_t row_bytes, const Stretch& stretch) {
+  switch (row_bytes) {
+    case 1: return move_rows<kMovement, uint8_t>(isa, stretch);
+    case 2: return move_rows<kMovement, uint16_t>(isa, stretch);
+    case 4: return move_rows<kMovement, uint32_t>(isa, stretch);
+    case 8: return move_rows<kMovement, uint64_t>(isa, stretch);
+    default: return stretch;
+  }
+}
+
+}  // namespace
+
+Stretch move_vectors(Movement movement, Isa isa, int64_t row_bytes, const Stretch& stretch) {
+  switch (movement) {
+    case Movement::compact: return move_narrow_rows<Movement::compact>(isa, row_bytes, stretch);
+    case Movement::spread: return move_narrow_rows<Movement::spread>(isa, row_bytes, stretch);
+    case Movement::positions: break;
+  }
+  return move_rows<Movement::positions, uint64_t>(isa, stretch);
+}
+
+}  // namespace weft::kernels
