@@ -13,6 +13,7 @@
 #include "runtime/evaluation/plan_cache.hpp"
 #include "runtime/evaluation/settings.hpp"
 #include "trace/capture.hpp"
+#include "trace/value_range.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -191,6 +192,11 @@ const trace::Data& data_of(const Value& value) {
 void pin(trace::Symbol& leaf) {
   const std::scoped_lock lock(shared().mutex);
   leaf.pinned = reinterpret_cast<const int64_t*>(leaf.source.node().data.get())[leaf.element];
+}
+
+std::optional<trace::Interval> known_range(const Value& value) {
+  const std::scoped_lock lock(shared().mutex);
+  return range_of_elements(value);
 }
 
 trace::Graph snapshot(std::span<const Value> roots) { return Evaluation().snapshot(roots); }

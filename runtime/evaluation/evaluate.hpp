@@ -2,6 +2,7 @@
 // handing nodes their results. Plans are built and run outside it, so threads compute side by side.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "trace/graph.hpp"
@@ -21,6 +22,9 @@ const trace::Data& data_of(const trace::Value& value);
 
 // Gives a symbol its value, between captures. Its source must be ready.
 void pin(trace::Symbol& leaf);
+
+// trace::range_of_elements(), under the lock.
+std::optional<trace::Interval> known_range(const trace::Value& value);
 
 // The pending work behind `roots`. Changes nothing.
 trace::Graph snapshot(std::span<const trace::Value> roots);

@@ -13,9 +13,9 @@ namespace {
 
 using trace::Primitive;
 
-Value data(IntArrayRef shape) { return trace::input(kFloat32, shape, std::make_shared<std::byte>()); }
+Value data(ShapeRef shape) { return trace::input(kFloat32, shape, std::make_shared<std::byte>()); }
 
-Traced leaf(IntArrayRef shape) { return Traced(data(shape), leaf_history(kFloat32, shape, {})); }
+Traced leaf(ShapeRef shape) { return Traced(data(shape), leaf_history(kFloat32, shape, {})); }
 
 Traced gradient_of(const Traced& output, const Traced& input, const BackwardOptions& options = {}) {
   const Seed seed{.history = output.history, .gradient = Traced(data(output.shape()))};

@@ -3,13 +3,14 @@
 #include <gmock/gmock.h>
 
 #include "trace/builders.hpp"
+#include "trace/value_range.hpp"
 
 namespace weft::trace {
 namespace {
 
 using testing::ElementsAre;
 
-Value data(IntArrayRef shape) { return input(kFloat32, shape, std::make_shared<std::byte>()); }
+Value data(ShapeRef shape) { return input(kFloat32, shape, std::make_shared<std::byte>()); }
 
 Capture captured(const Value& root, Keep keep = Keep::worthwhile) {
   Capture capture;
@@ -54,6 +55,51 @@ TEST(Capture, AWantedNodeIsKeptIfItIsCostlyOrComputedTwice) {
   EXPECT_EQ(captured(root).outputs.size(), 3);
 }
 
+// `count` rows of a buffer of 8, where the count is computed.
+Value first_rows(const Size& count) { return piece(data({8, 2}), {.start = 8 - count, .length = count}); }
+
+Size computed_count() { return computed_size(cast(reduce(ScalarOp::add, data({8}), 1, false), kInt64), 0, 8, 4); }
+
+TEST(Capture, ASymbolsSourceIsAnOutputAndEverySymbolMakesTheSameKey) {
+  const Capture capture = captured(first_rows(computed_count()));
+  EXPECT_TRUE(capture.key == captured(first_rows(computed_count())).key);
+  EXPECT_EQ(to_text(capture.key.decode(capture.scalars)),
+            "s0 = %3[0], at most 8\n"
+            "%0: float32[8, 2] = input 0\n"
+            "%1: float32[8] = input 1\n"
+            "%2: float32[] = reduce_add(%1) dims=[0]\n"
+            "%3: int64[] = cast(%2)\n"
+            "%4: float32[s0, 2] = split_with_sizes(%0) dim=0 start=8 - s0\n"
+            "return %4, %3\n");
+}
+
+TEST(Capture, APinnedSymbolIsItsNumber) {
+  const Size count = computed_count();
+  const Value rows = first_rows(count);
+  for_each_leaf(count, [](Symbol& leaf) { leaf.pinned = 3; });
+  const Capture capture = captured(rows);
+  EXPECT_TRUE(capture.key == captured(first_rows(3)).key);
+  EXPECT_THAT(capture.scalars, ElementsAre(5));
+}
+
+TEST(Capture, ABoundStaysSymbolicOnlyIfTheGraphHasItsSymbols) {
+  const Size outer = computed_count();
+  const Size inner = computed_size(scalar(kInt64, 1), 0, outer, 2);
+  const auto text_of = [](const Value& root) { return to_text(captured(root).key.decode({})); };
+  EXPECT_THAT(text_of(iota(kInt64, {inner, min(outer, 5)})), testing::HasSubstr("s0 = %3[0], at most s1\n"));
+  EXPECT_THAT(text_of(iota(kInt64, inner)), testing::HasSubstr("s0 = %0[0], at most 8\n"));
+}
+
+TEST(ValueRange, PlacesKeepTheirLimitsThroughViewsButNotThroughArithmetic) {
+  const Value places = argsort(data({3, 7}), 1, false);
+  const std::optional<Interval> range = range_of_elements(reshape(piece(places, {.dim = 1, .length = 2}), {6}));
+  EXPECT_EQ(range.value_or(Interval{.lowest = -1}).lowest, 0);
+  EXPECT_EQ(range.value_or(Interval{}).highest, 6);
+  EXPECT_FALSE(range_of_elements(pointwise(ScalarOp::add, places, places)));
+  EXPECT_FALSE(range_of_elements(cast(data({3}), kInt64)));
+  EXPECT_FALSE(range_of_elements(reduce(ScalarOp::max, iota(kInt64, computed_count()), 1, false)));
+}
+
 TEST(Node, ALongChainIsCapturedAndDroppedWithoutRecursion) {
   const int64_t before = live_nodes();
   {
@@ -69,7 +115,7 @@ TEST(Range, OverlappingRangesGoIntoSeparateLayersWithGapsBetween) {
   std::vector<std::vector<std::pair<int, int64_t>>> layers;
   for (const Layer& layer : deal_into_layers(ranges, {10})) {
     layers.emplace_back();
-    for (const auto& [range, length] : layer.segments) layers.back().emplace_back(range, length);
+    for (const auto& [range, length] : layer.segments) layers.back().emplace_back(range, length.constant());
   }
   using testing::Pair;
   constexpr int kGap = Layer::kGap;
