@@ -3,18 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/simplify/rewriter.hpp"
+
 namespace weft::jit {
 namespace {
 
 using trace::Graph;
-using trace::GraphNode;
-using trace::NodeId;
-using trace::Primitive;
 using trace::rank;
-using trace::ScalarOp;
-using trace::Shape;
 
-Shape with_last_dim(IntArrayRef shape, int64_t extent) {
+Shape with_last_dim(ShapeRef shape, int64_t extent) {
   WEFT_CHECK(rank(shape) < trace::kMaxRank, "complex: a complex tensor may have at most ", trace::kMaxRank - 1,
              " dims");
   Shape longer = trace::to_shape(shape);
@@ -35,10 +32,9 @@ class PairRewriter {
       rewritten[id] = rewrite(std::move(node), reads_complex);
       result_.origins.resize(result_.graph.size(), id);
     }
-    result_.graph.outputs = trace_.outputs;
-    for (trace::Output& output : result_.graph.outputs) output.node = rewritten[output.node];
-    result_.graph.input_expires = trace_.input_expires;
-    return std::move(result_);
+    Graph graph = interface_of(trace_, [&](NodeId id) { return rewritten[id]; });
+    graph.nodes = std::move(result_.graph.nodes);
+    return {.graph = std::move(graph), .origins = std::move(result_.origins)};
   }
 
  private:
@@ -57,7 +53,9 @@ class PairRewriter {
     const Shape shape = std::exchange(node.shape, with_last_dim(node.shape, 2));
     const Primitive primitive = node.op.primitive;
     if (primitive == Primitive::permute) {
-      node.op.detail = trace::pack_order(with_last_dim(trace::unpack_order(node.op.detail, rank(shape)), rank(shape)));
+      trace::Ints order = trace::unpack_order(node.op.detail, rank(shape));
+      order.push_back(rank(shape));
+      node.op.detail = trace::pack_order(order);
     } else if (primitive == Primitive::gather || primitive == Primitive::scatter_add) {
       node.operands[1] = for_both_parts(node.operands[1]);
     } else if (primitive == Primitive::pointwise && node.op.scalar_op == ScalarOp::select) {
@@ -70,9 +68,12 @@ class PairRewriter {
   NodeId cast_to_real(GraphNode cast) {
     const NodeId pairs = cast.operands[0];
     const auto part = [&](int64_t which) {
-      const trace::Op op{.primitive = Primitive::piece, .dim = static_cast<int8_t>(rank(cast.shape)), .detail = which};
-      const NodeId numbers =
-          view({.primitive = Primitive::reshape}, view(op, pairs, with_last_dim(cast.shape, 1)), cast.shape);
+      const trace::Op op{.primitive = Primitive::piece,
+                         .dtype = result_.graph[pairs].op.dtype,
+                         .dim = static_cast<int8_t>(rank(cast.shape))};
+      const NodeId column =
+          add({.op = op, .shape = with_last_dim(cast.shape, 1), .operands = {pairs}, .amount = which});
+      const NodeId numbers = view({.primitive = Primitive::reshape}, column, cast.shape);
       return add({.op = cast.op, .shape = cast.shape, .operands = {numbers}});
     };
     if (cast.op.dtype != kBool) return part(0);

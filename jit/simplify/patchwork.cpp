@@ -5,29 +5,26 @@
 namespace weft::jit {
 
 void Patchwork::cut_at(int64_t position) {
-  auto& [start, patch] = *std::prev(patches_.upper_bound(position));
-  const int64_t kept = position - start;
-  if (kept == 0 || kept == patch.length) return;
-  patches_.emplace(
-      position,
-      Patch{.source = patch.source, .start_in_source = patch.start_in_source + kept, .length = patch.length - kept});
-  patch.length = kept;
+  if (position == extent_) return;
+  const auto& [start, patch] = *std::prev(patches_.upper_bound(position));
+  patches_.emplace(position,
+                   Patch{.source = patch.source, .start_in_source = patch.start_in_source + position - start});
 }
 
 void Patchwork::write(int64_t start, int64_t length, NodeId value) {
   cut_at(start);
   cut_at(start + length);
   patches_.erase(patches_.find(start), patches_.lower_bound(start + length));
-  patches_.emplace(start, Patch{.source = value, .length = length});
+  patches_.emplace(start, Patch{.source = value});
 }
 
-NodeId Patchwork::read(Rewriter& out, int64_t start, int64_t length) const {
-  const int64_t end = start + length;
+NodeId Patchwork::read_up_to(Rewriter& out, int64_t start, const Size& end) const {
+  const auto stop = end.is_constant() ? patches_.lower_bound(end.constant()) : patches_.end();
   NodeIds pieces;
-  for (auto next = std::prev(patches_.upper_bound(start)); next != patches_.end() && next->first < end; ++next) {
-    const auto& [first, patch] = *next;
+  for (auto next = std::prev(patches_.upper_bound(start)); next != stop;) {
+    const auto& [first, patch] = *next++;
     const int64_t from = std::max(start, first);
-    const int64_t to = std::min(end, first + patch.length);
+    const Size to = next == stop ? end : next->first;
     pieces.push_back(
         out.piece(patch.source, {.dim = dim_, .start = patch.start_in_source + from - first, .length = to - from}));
   }

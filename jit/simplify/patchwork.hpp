@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <utility>
 
 #include "jit/simplify/rewriter.hpp"
 
@@ -11,24 +12,28 @@ namespace weft::jit {
 
 class Patchwork {
  public:
-  Patchwork(NodeId base, int dim, int64_t extent) : dim_(dim), patches_{{0, {.source = base, .length = extent}}} {}
+  Patchwork(NodeId base, int dim, Size extent)
+      : dim_(dim), extent_(std::move(extent)), patches_{{0, {.source = base}}} {}
 
   // The ranges are not empty.
   void write(int64_t start, int64_t length, NodeId value);
-  NodeId read(Rewriter& out, int64_t start, int64_t length) const;
+  NodeId read(Rewriter& out, int64_t start, int64_t length) const { return read_up_to(out, start, start + length); }
+  NodeId read_all(Rewriter& out) const { return read_up_to(out, 0, extent_); }
 
  private:
   struct Patch {
     NodeId source = 0;
     int64_t start_in_source = 0;
-    int64_t length = 0;
   };
 
   // Makes `position` a boundary between patches.
   void cut_at(int64_t position);
+  // `end` is a number, or the extent.
+  NodeId read_up_to(Rewriter& out, int64_t start, const Size& end) const;
 
   int dim_;
-  std::map<int64_t, Patch> patches_;  // By start. They cover the dim once.
+  Size extent_;
+  std::map<int64_t, Patch> patches_;  // By start. Each runs up to the next, and the last to the extent.
 };
 
 }  // namespace weft::jit

@@ -9,7 +9,6 @@ namespace weft::jit {
 namespace {
 
 using trace::Graph;
-using trace::numel;
 using trace::rank;
 
 constexpr int kDense = -1;
@@ -20,7 +19,7 @@ struct Factors {
   int scattered_dim = kDense;
 };
 
-Shape transposing_order(int rank) { return trace::order_swapping(rank, rank - 2, rank - 1); }
+trace::Ints transposing_order(int rank) { return trace::order_swapping(rank, rank - 2, rank - 1); }
 
 bool is_transpose(const GraphNode& node) {
   return node.op.primitive == Primitive::permute &&
@@ -29,26 +28,21 @@ bool is_transpose(const GraphNode& node) {
 
 class ProductMerger {
  public:
-  explicit ProductMerger(const Graph& graph)
-      : graph_(graph), out_(graph.size(), 0), uses_(graph.size()), made_(graph.size()), sums_(graph.size()) {
+  ProductMerger(const Graph& graph, const SizeFacts& facts)
+      : graph_(graph), out_(graph.size(), 0, facts), uses_(graph.size()), made_(graph.size()), sums_(graph.size()) {
     for (const GraphNode& node : graph.nodes) {
       for (const NodeId operand : node.operands) ++uses_[operand];
     }
     for (const trace::Output& output : graph.outputs) ++uses_[output.node];
   }
 
-  std::vector<NodeId> run() {
+  Graph run() && {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       visit(id);
       if (uses_[id] > 1) make(id);
     }
-    std::vector<NodeId> outputs;
-    outputs.reserve(graph_.outputs.size());
-    for (const trace::Output& output : graph_.outputs) outputs.push_back(make(output.node));
-    return outputs;
+    return out_.finish(interface_of(graph_, [&](NodeId id) { return make(id); }));
   }
-
-  const Rewriter& result() const { return out_; }
 
  private:
   // A node that is a sum of products is left unmade, in `sums_`, until its one user shows what it wants.
@@ -88,7 +82,8 @@ class ProductMerger {
       if (!is_unmade(operand, scattered_dim) || graph_[operand].shape != node.shape) return false;
       const Factors& factors = sums_[operand].front();
       const bool is_mergeable = scattered_dim != kDense || rank(node.shape) == 2;
-      return is_mergeable && numel(out_[factors.a].shape) + numel(out_[factors.b].shape) <= 2 * numel(node.shape);
+      return is_mergeable && typical_numel(out_[factors.a].shape) + typical_numel(out_[factors.b].shape) <=
+                                 2 * typical_numel(node.shape);
     });
   }
 
@@ -139,14 +134,12 @@ class ProductMerger {
 
 }  // namespace
 
-Graph merge_products(Graph graph) {
+Graph merge_products(Graph graph, const SizeFacts& facts) {
   const auto is_product = [](const GraphNode& node) {
     return node.op.primitive == Primitive::matmul || node.op.primitive == Primitive::scatter_add;
   };
   if (std::ranges::none_of(graph.nodes, is_product)) return graph;
-  ProductMerger merger(graph);
-  const std::vector<NodeId> outputs = merger.run();
-  return merger.result().finish(std::move(graph), outputs);
+  return ProductMerger(graph, facts).run();
 }
 
 }  // namespace weft::jit

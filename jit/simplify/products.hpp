@@ -1,6 +1,7 @@
 // Rewrites of matrix products that only one node uses.
 #pragma once
 
+#include "jit/size_facts.hpp"
 #include "trace/graph.hpp"
 
 namespace weft::jit {
@@ -9,6 +10,6 @@ namespace weft::jit {
 // A sum of products with short inner dims becomes one product of cats: a weight that is used at every time step
 // gets its gradient from a single product, and no step's share is ever stored. Likewise, a table that is looked up
 // many times gets its gradient from a single scatter.
-trace::Graph merge_products(trace::Graph graph);
+trace::Graph merge_products(trace::Graph graph, const SizeFacts& facts);
 
 }  // namespace weft::jit

@@ -4,6 +4,7 @@
 #include <boost/container_hash/hash.hpp>
 
 #include "jit/ir/reduction.hpp"
+#include "trace/symbol.hpp"
 
 namespace weft::jit {
 namespace {
@@ -26,7 +27,8 @@ constexpr int64_t kNarrowestFactorPiece = 16;
 
 size_t hash_of(const GraphNode& node) {
   size_t hash = boost::hash_range(node.operands.begin(), node.operands.end());
-  boost::hash_range(hash, node.shape.begin(), node.shape.end());
+  for (const Size& extent : node.shape) boost::hash_combine(hash, hash_value(extent));
+  boost::hash_combine(hash, hash_value(node.amount));
   boost::hash_combine(hash, node.op.primitive);
   boost::hash_combine(hash, node.op.scalar_op);
   boost::hash_combine(hash, node.op.detail);
@@ -34,14 +36,29 @@ size_t hash_of(const GraphNode& node) {
 }
 
 // The dim of `shape` along which pieces of `source`, cut along `dim`, still lie side by side after a reshape.
-std::optional<int> reshaped_dim(IntArrayRef source, int dim, IntArrayRef shape) {
-  const int64_t outer = numel(source.slice(0, dim));
-  int64_t product = 1;
-  for (int candidate = 0; candidate < rank(shape) && product <= outer; ++candidate) {
-    if (product == outer && shape[candidate] > 1) return candidate;
+std::optional<int> reshaped_dim(ShapeRef source, int dim, ShapeRef shape) {
+  const Size outer = numel(source.slice(0, dim));
+  Size product = 1;
+  for (int candidate = 0; candidate < rank(shape); ++candidate) {
+    if (product == outer && shape[candidate] != 1) return candidate;
     product *= shape[candidate];
   }
   return std::nullopt;
+}
+
+// The source of a symbol that `node` mentions, if one `is_missing`.
+template <class IsMissing>
+std::optional<NodeId> missing_source(const GraphNode& node, const std::vector<trace::GraphSymbol>& symbols,
+                                     const IsMissing& is_missing) {
+  if (symbols.empty()) return std::nullopt;
+  std::optional<NodeId> missing;
+  const auto look_at = [&](const trace::Symbol& leaf) {
+    const NodeId source = symbols[leaf.id].source;
+    if (source != trace::GraphSymbol::kArgument && is_missing(source)) missing = source;
+  };
+  for (const Size& extent : node.shape) trace::for_each_leaf(extent, look_at);
+  trace::for_each_leaf(node.amount, look_at);
+  return missing;
 }
 
 }  // namespace
@@ -57,9 +74,11 @@ std::pair<NodeId, bool> Rewriter::intern(GraphNode node) {
 }
 
 void Rewriter::set_cut(NodeId id, int dim, NodeIds pieces) {
-  Cut cut{.dim = dim, .pieces = std::move(pieces), .starts = {0}, .cells = 0, .depth = 1};
+  // Symbolic lengths may add up to 1. Such a dim broadcasts, and its pieces would not.
+  if (nodes_[id].shape[dim] == 1) return;
+  Cut cut{.dim = dim, .pieces = std::move(pieces), .boundaries = {}, .cells = 0, .depth = 1};
   for (const NodeId piece : cut.pieces) {
-    cut.starts.push_back(cut.starts.back() + nodes_[piece].shape[dim]);
+    cut.boundaries.add_piece(nodes_[piece].shape[dim]);
     const Cut* const inner = cut_of(piece);
     cut.cells += inner != nullptr ? inner->cells : 1;
     if (inner != nullptr) cut.depth = std::max(cut.depth, inner->depth + 1);
@@ -82,8 +101,8 @@ bool Rewriter::spend(int64_t nodes) {
   return true;
 }
 
-bool Rewriter::is_worth_cutting(IntArrayRef shape, int64_t cells) {
-  return (cells <= kFewCells || numel(shape) / cells >= kSmallestWorthwhileCell) && spend(cells);
+bool Rewriter::is_worth_cutting(ShapeRef shape, int64_t cells) {
+  return (cells <= kFewCells || typical_numel(shape) / cells >= kSmallestWorthwhileCell) && spend(cells);
 }
 
 template <class Change>
@@ -95,7 +114,7 @@ NodeIds Rewriter::each_piece(const Cut& cut, const Change& change) {
 
 NodeId Rewriter::make(GraphNode node) {
   const trace::Op& op = node.op;
-  if (numel(node.shape) == 0) return filled(op.dtype, node.shape, 0);
+  if (is_empty(node.shape)) return filled(op.dtype, node.shape, 0);
   switch (op.primitive) {
     case Primitive::pointwise: return pointwise(op.scalar_op, op.dtype, node.operands);
     case Primitive::reshape: return reshape(node.operands[0], node.shape);
@@ -103,7 +122,7 @@ NodeId Rewriter::make(GraphNode node) {
     case Primitive::expand: return expand(node.operands[0], node.shape);
     case Primitive::piece:
       return piece(node.operands[0],
-                   {.dim = op.dim, .start = op.detail, .length = node.shape[op.dim], .step = op.step});
+                   {.dim = op.dim, .start = node.amount, .length = node.shape[op.dim], .step = op.step});
     case Primitive::cat: return cat(node.operands, op.dim);
     case Primitive::reduce:
       return reshape(reduce(op.scalar_op, node.operands[0], static_cast<trace::DimSet>(op.detail)), node.shape);
@@ -111,7 +130,9 @@ NodeId Rewriter::make(GraphNode node) {
     case Primitive::gather:
     case Primitive::scatter_add:
     case Primitive::scatter_max:
-      if (numel(nodes_[node.operands[0]].shape) == 0) return filled(op.dtype, node.shape, 0);
+    case Primitive::compact:
+    case Primitive::spread:
+      if (is_empty(nodes_[node.operands[0]].shape)) return filled(op.dtype, node.shape, 0);
       break;
     default: break;
   }
@@ -121,9 +142,19 @@ NodeId Rewriter::make(GraphNode node) {
   return intern(std::move(node)).first;
 }
 
-NodeId Rewriter::filled(ScalarType dtype, IntArrayRef shape, uint64_t bits) {
+NodeId Rewriter::filled(ScalarType dtype, ShapeRef shape, uint64_t bits) {
   const trace::Op op{.primitive = Primitive::constant, .dtype = dtype, .detail = static_cast<int64_t>(bits)};
   return expand(intern({.op = op, .shape = {}, .operands = {}}).first, shape);
+}
+
+NodeId Rewriter::number(const Size& value) {
+  if (value.is_constant()) return filled(kInt64, {}, static_cast<uint64_t>(value.constant()));
+  const trace::Op op{.primitive = Primitive::size, .dtype = kInt64};
+  return intern({.op = op, .shape = {}, .operands = {}, .amount = value}).first;
+}
+
+NodeId Rewriter::cast(NodeId source, ScalarType dtype) {
+  return nodes_[source].op.dtype == dtype ? source : pointwise(ScalarOp::cast, dtype, {source});
 }
 
 NodeId Rewriter::pointwise(ScalarOp op, ScalarType dtype, const NodeIds& operands) {
@@ -146,29 +177,28 @@ std::optional<NodeId> Rewriter::cut_pointwise(const GraphNode& node) {
   }
   if (finest == nullptr) return std::nullopt;
 
-  std::vector<int64_t> starts;
+  // An operand whose boundaries cannot be put in order among the others is stored, and read piece by piece.
+  Boundaries boundaries = finest->boundaries;
   int64_t crossings = 1;
   for (const NodeId operand : node.operands) {
     const Cut* const cut = cut_of(operand);
-    if (cut == nullptr) continue;
-    if (cut->dim + lead_of(operand) == dim) {
-      starts.insert(starts.end(), cut->starts.begin(), cut->starts.end());
-    } else {
+    if (cut == nullptr || cut == finest) continue;
+    if (cut->dim + lead_of(operand) != dim) {
       crossings *= cut->cells;
+    } else if (std::optional<Boundaries> merged = boundaries.merged_with(cut->boundaries, facts_)) {
+      boundaries = std::move(*merged);
     }
   }
-  std::ranges::sort(starts);
-  starts.erase(std::ranges::unique(starts).begin(), starts.end());
-  const int64_t cells = std::max(finest->cells, std::ssize(starts) - 1) * crossings;
+  const int64_t cells = std::max(finest->cells, boundaries.pieces()) * crossings;
   if ((crossings > 1 && cells > kMaxCrossedCells) || !is_worth_cutting(node.shape, cells)) return std::nullopt;
 
   NodeIds pieces;
-  for (size_t i = 0; i + 1 < starts.size(); ++i) {
+  for (int64_t i = 0; i < boundaries.pieces(); ++i) {
     NodeIds operands = node.operands;
     for (NodeId& operand : operands) {
       const int own_dim = dim - lead_of(operand);
       if (own_dim < 0 || nodes_[operand].shape[own_dim] == 1) continue;
-      operand = piece(operand, {.dim = own_dim, .start = starts[i], .length = starts[i + 1] - starts[i]});
+      operand = piece(operand, {.dim = own_dim, .start = boundaries.start(i), .length = boundaries.length(i)});
     }
     pieces.push_back(pointwise(node.op.scalar_op, node.op.dtype, operands));
   }
@@ -183,22 +213,22 @@ std::optional<NodeId> Rewriter::cut_product(const GraphNode& node, size_t operan
   int64_t copied_bytes = 0;
   for (const NodeId each : cut->pieces) {
     if (is_view_of_leaf(each) && nodes_[each].op.primitive != Primitive::expand)
-      copied_bytes += numel(nodes_[each].shape) * elementSize(node.op.dtype);
+      copied_bytes += typical_numel(nodes_[each].shape) * elementSize(node.op.dtype);
   }
   const int last = rank(node.shape) - 1;
   const bool is_batch = cut->dim < last - 1;
   const bool is_inner = cut->dim == (operand == 0 ? last : last - 1);
-  const bool is_wide = is_batch || cut->starts.back() >= kNarrowestFactorPiece * std::ssize(cut->pieces);
+  const bool is_wide = is_batch || typical(cut->boundaries.extent()) >= kNarrowestFactorPiece * std::ssize(cut->pieces);
   if (copied_bytes <= kLargestCopiedFactor || !is_wide || (is_inner && cut->pieces.size() >= kFewestMergedProducts) ||
       !spend(cut->cells))
     return std::nullopt;
 
   const NodeId other = node.operands[1 - operand];
   const int other_dim = is_inner ? (2 * last) - 1 - cut->dim : cut->dim;
-  const bool cuts_other = is_inner || (is_batch && nodes_[other].shape[other_dim] > 1);
+  const bool cuts_other = is_inner || (is_batch && nodes_[other].shape[other_dim] != 1);
   NodeIds products;
-  for (size_t i = 0; i < cut->pieces.size(); ++i) {
-    const Range range{.dim = other_dim, .start = cut->starts[i], .length = cut->starts[i + 1] - cut->starts[i]};
+  for (int64_t i = 0; i < cut->boundaries.pieces(); ++i) {
+    const Range range{.dim = other_dim, .start = cut->boundaries.start(i), .length = cut->boundaries.length(i)};
     GraphNode product = node;
     product.operands[operand] = cut->pieces[i];
     if (cuts_other) product.operands[1 - operand] = piece(other, range);
@@ -210,7 +240,7 @@ std::optional<NodeId> Rewriter::cut_product(const GraphNode& node, size_t operan
 
 // A view of a cat stays a view, and only knows its pieces. So a consumer that needs memory, such as a product with
 // a transposed cat, shares the one stored cat.
-NodeId Rewriter::reshape(NodeId source, IntArrayRef shape) {
+NodeId Rewriter::reshape(NodeId source, ShapeRef shape) {
   if (nodes_[source].op.primitive == Primitive::reshape) source = nodes_[source].operands[0];
   const GraphNode& from = nodes_[source];
   if (shape == from.shape) return source;
@@ -221,13 +251,21 @@ NodeId Rewriter::reshape(NodeId source, IntArrayRef shape) {
   if (!is_new || cut == nullptr) return id;
   const std::optional<int> dim = reshaped_dim(from.shape, cut->dim, shape);
   if (!dim) return id;
-  const int64_t per_index = numel(shape) / shape[*dim];
-  const auto is_whole_indices = [&](NodeId piece) { return numel(nodes_[piece].shape) % per_index == 0; };
-  if (std::ranges::all_of(cut->pieces, is_whole_indices) && spend(cut->cells)) {
-    set_cut(id, *dim, each_piece(*cut, [&](NodeId piece) {
-              return reshape(piece, trace::with_extent(shape, *dim, numel(nodes_[piece].shape) / per_index));
-            }));
+  const Size old_step = numel(ShapeRef(from.shape).slice(cut->dim + 1));
+  const Size new_step = numel(shape.slice(*dim + 1));
+  Shape lengths;
+  for (const NodeId piece : cut->pieces) {
+    const Size& old_length = nodes_[piece].shape[cut->dim];
+    const std::optional<Size> length = exact_quotient(old_length * old_step, new_step);
+    // A quotient by a step that turns out to be 0 may have either sign.
+    if (!length || !(new_step.is_constant() || *length == old_length || facts_.is_at_most(0, *length))) return id;
+    lengths.push_back(*length);
   }
+  if (!spend(cut->cells)) return id;
+  NodeIds pieces;
+  for (size_t i = 0; i < lengths.size(); ++i)
+    pieces.push_back(reshape(cut->pieces[i], trace::with_extent(shape, *dim, lengths[i])));
+  set_cut(id, *dim, std::move(pieces));
   return id;
 }
 
@@ -248,7 +286,7 @@ NodeId Rewriter::permute(NodeId source, IntArrayRef order) {
   return id;
 }
 
-NodeId Rewriter::expand(NodeId source, IntArrayRef shape) {
+NodeId Rewriter::expand(NodeId source, ShapeRef shape) {
   if (nodes_[source].op.primitive == Primitive::expand) source = nodes_[source].operands[0];
   const GraphNode& from = nodes_[source];
   if (shape == from.shape) return source;
@@ -273,7 +311,7 @@ NodeId Rewriter::piece(NodeId source, Range range) {
   if (range.step == 1 && shape == from.shape) return source;
 
   if (from.op.primitive == Primitive::piece && from.op.dim == range.dim && from.op.step == 1) {
-    range.start += from.op.detail;
+    range.start += from.amount;
     return piece(from.operands[0], range);
   }
   if (from.op.primitive == Primitive::expand) {
@@ -284,12 +322,9 @@ NodeId Rewriter::piece(NodeId source, Range range) {
   if (const Cut* const cut = cut_of(source)) {
     if (const std::optional<NodeId> pieces = cut_piece(*cut, range)) return *pieces;
   }
-  const trace::Op op{.primitive = Primitive::piece,
-                     .dtype = from.op.dtype,
-                     .dim = static_cast<int8_t>(range.dim),
-                     .step = range.step,
-                     .detail = range.start};
-  return intern({.op = op, .shape = shape, .operands = {source}}).first;
+  const trace::Op op{
+      .primitive = Primitive::piece, .dtype = from.op.dtype, .dim = static_cast<int8_t>(range.dim), .step = range.step};
+  return intern({.op = op, .shape = shape, .operands = {source}, .amount = range.start}).first;
 }
 
 std::optional<NodeId> Rewriter::cut_piece(const Cut& cut, const Range& range) {
@@ -299,28 +334,28 @@ std::optional<NodeId> Rewriter::cut_piece(const Cut& cut, const Range& range) {
   }
   if (range.step != 1) return std::nullopt;
 
-  const int64_t end = range.start + range.length;
-  const int64_t first = std::ranges::upper_bound(cut.starts, range.start) - cut.starts.begin() - 1;
-  const int64_t last = std::ranges::lower_bound(cut.starts, end) - cut.starts.begin();
-  if (!spend(last - first - 1)) return std::nullopt;
+  const Size end = range.start + range.length;
+  const std::optional<Boundaries::Run> run = cut.boundaries.run_between(range.start, end, facts_);
+  if (!run || !spend(run->last - run->first - 1)) return std::nullopt;
   NodeIds pieces;
-  for (int64_t i = first; i < last; ++i) {
-    const int64_t from = std::max(range.start, cut.starts[i]);
-    const int64_t to = std::min(end, cut.starts[i + 1]);
-    pieces.push_back(piece(cut.pieces[i], {.dim = cut.dim, .start = from - cut.starts[i], .length = to - from}));
+  for (int64_t i = run->first; i < run->last; ++i) {
+    const Size& start = cut.boundaries.start(i);
+    const Size& from = i == run->first ? range.start : start;
+    const Size& to = i + 1 == run->last ? end : cut.boundaries.end(i);
+    pieces.push_back(piece(cut.pieces[i], {.dim = cut.dim, .start = from - start, .length = to - from}));
   }
   return cat(pieces, cut.dim);
 }
 
 NodeId Rewriter::cat(const NodeIds& pieces, int dim) {
   NodeIds flat;
-  int64_t extent = 0;
+  Size extent = 0;
   for (const NodeId next : pieces) {
     extent += nodes_[next].shape[dim];
     const Cut* const cut = cut_of(next);
     if (cut != nullptr && cut->dim == dim && cut->pieces.size() <= kMaxFlattenedPieces && spend(cut->cells)) {
       for (const NodeId inner : cut->pieces) append_piece(flat, inner, dim);
-    } else if (nodes_[next].shape[dim] > 0) {
+    } else if (nodes_[next].shape[dim] != 0) {
       append_piece(flat, next, dim);
     }
   }
@@ -343,9 +378,9 @@ void Rewriter::append_piece(NodeIds& pieces, NodeId next, int dim) {
     const GraphNode& left = nodes_[pieces.back()];
     const GraphNode& right = nodes_[next];
     if (is_plain_piece(left) && is_plain_piece(right) && left.operands == right.operands &&
-        left.op.detail + left.shape[dim] == right.op.detail) {
+        left.amount + left.shape[dim] == right.amount) {
       pieces.back() =
-          piece(left.operands[0], {.dim = dim, .start = left.op.detail, .length = left.shape[dim] + right.shape[dim]});
+          piece(left.operands[0], {.dim = dim, .start = left.amount, .length = left.shape[dim] + right.shape[dim]});
       return;
     }
   }
@@ -357,7 +392,7 @@ NodeId Rewriter::reduce(ScalarOp op, NodeId source, trace::DimSet dims) {
   const GraphNode& from = nodes_[source];
   const Shape shape = trace::reduced_shape(from.shape, dims, true);
   if (shape == from.shape) return source;
-  if (numel(from.shape) == 0) return filled(from.op.dtype, shape, identity_bits(op, from.op.dtype));
+  if (is_empty(from.shape)) return filled(from.op.dtype, shape, identity_bits(op, from.op.dtype));
 
   const Cut* const cut = cut_of(source);
   if (cut != nullptr && is_worth_cutting(from.shape, cut->cells)) {
@@ -381,29 +416,34 @@ NodeId Rewriter::combine(ScalarOp op, NodeIds operands) {
 }
 
 // Nodes are renumbered depth first, so each is close to its first user, and a loop body needs few registers.
-trace::Graph Rewriter::finish(trace::Graph interface, const std::vector<NodeId>& outputs) const {
+// A node waits for the sources of its symbols as it does for its operands.
+trace::Graph Rewriter::finish(const trace::Graph& interface) const {
   constexpr NodeId kUnlisted = -1;
-  trace::Graph graph = std::move(interface);
-  graph.nodes.clear();
-  graph.nodes.reserve(nodes_.size());
+  std::vector<GraphNode> listed;
+  listed.reserve(nodes_.size());
   std::vector<NodeId> renumbered(nodes_.size(), kUnlisted);
+  const auto is_unlisted = [&](NodeId id) { return renumbered[id] == kUnlisted; };
   std::vector<std::pair<NodeId, size_t>> stack;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (renumbered[outputs[i]] == kUnlisted) stack.emplace_back(outputs[i], 0);
+
+  trace::Graph graph = interface_of(interface, [&](NodeId root) {
+    if (is_unlisted(root)) stack.emplace_back(root, 0);
     while (!stack.empty()) {
       auto& [id, next_operand] = stack.back();
       const GraphNode& node = nodes_[id];
       if (next_operand < node.operands.size()) {
         const NodeId operand = node.operands[next_operand++];
-        if (renumbered[operand] == kUnlisted) stack.emplace_back(operand, 0);
-        continue;
+        if (is_unlisted(operand)) stack.emplace_back(operand, 0);
+      } else if (const std::optional<NodeId> source = missing_source(node, interface.symbols, is_unlisted)) {
+        stack.emplace_back(*source, 0);
+      } else {
+        renumbered[id] = static_cast<NodeId>(listed.size());
+        for (NodeId& operand : listed.emplace_back(node).operands) operand = renumbered[operand];
+        stack.pop_back();
       }
-      renumbered[id] = graph.size();
-      for (NodeId& operand : graph.nodes.emplace_back(node).operands) operand = renumbered[operand];
-      stack.pop_back();
     }
-    graph.outputs[i].node = renumbered[outputs[i]];
-  }
+    return renumbered[root];
+  });
+  graph.nodes = std::move(listed);
   return graph;
 }
 

@@ -4,12 +4,15 @@
 // is left in the graph only where something needs it whole.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "jit/id_table.hpp"
+#include "jit/simplify/boundaries.hpp"
+#include "jit/size_facts.hpp"
 #include "jit/stable_vector.hpp"
 #include "trace/graph.hpp"
 #include "trace/range.hpp"
@@ -23,17 +26,29 @@ using trace::Primitive;
 using trace::Range;
 using trace::ScalarOp;
 using trace::Shape;
+using trace::ShapeRef;
+using trace::Size;
 
 // A sum of fewer products than this is added up tile by tile, in cache. A longer one is better as one product of cats.
 constexpr size_t kFewestMergedProducts = 8;
 
+// Whether it is sure to have no elements. A shape with a symbolic extent may still turn out to have none.
+inline bool is_empty(ShapeRef shape) {
+  return std::ranges::any_of(shape, [](const Size& extent) { return extent == 0; });
+}
+
+inline int64_t typical_numel(ShapeRef shape) { return typical(trace::numel(shape)); }
+
 class Rewriter {
  public:
   // Cutting may make about `cut_budget` extra nodes, which keeps planning linear. With 0, nothing is cut.
-  Rewriter(size_t expected_nodes, int64_t cut_budget) : cut_budget_(cut_budget), by_hash_(expected_nodes) {}
+  Rewriter(size_t expected_nodes, int64_t cut_budget, const SizeFacts& facts)
+      : facts_(facts), cut_budget_(cut_budget), by_hash_(expected_nodes) {}
 
   // References stay valid while nodes are added.
   const GraphNode& operator[](NodeId id) const { return nodes_[id]; }
+
+  const SizeFacts& facts() const { return facts_; }
 
   // Whether it is an input, a number or an iota, or a view of one: something that takes no work to read.
   bool is_view_of_leaf(NodeId id) const;
@@ -41,27 +56,30 @@ class Rewriter {
   // Any node, through the constructor for its primitive.
   NodeId make(GraphNode node);
 
-  NodeId filled(ScalarType dtype, IntArrayRef shape, uint64_t bits);
+  NodeId filled(ScalarType dtype, ShapeRef shape, uint64_t bits);
+  // An int64 of rank 0.
+  NodeId number(const Size& value);
+  NodeId cast(NodeId source, ScalarType dtype);
   NodeId pointwise(ScalarOp op, ScalarType dtype, const NodeIds& operands);
-  NodeId reshape(NodeId source, IntArrayRef shape);
+  NodeId reshape(NodeId source, ShapeRef shape);
   NodeId permute(NodeId source, IntArrayRef order);
-  NodeId expand(NodeId source, IntArrayRef shape);
+  NodeId expand(NodeId source, ShapeRef shape);
   NodeId piece(NodeId source, Range range);
   NodeId cat(const NodeIds& pieces, int dim);
 
   // Combines the operands pairwise, which keeps a long sum accurate.
   NodeId combine(ScalarOp op, NodeIds operands);
 
-  // `interface`, with its nodes replaced by those that `outputs` need.
-  trace::Graph finish(trace::Graph interface, const std::vector<NodeId>& outputs) const;
+  // `interface` names its outputs and its symbols' sources by the ids given here. This adds the nodes that they need.
+  trace::Graph finish(const trace::Graph& interface) const;
 
  private:
   // The piecewise form of a cat, or of a view of one.
   struct Cut {
     int dim = 0;
     NodeIds pieces;
-    std::vector<int64_t> starts;  // Of each piece, and then the extent.
-    int64_t cells = 0;            // Pieces, counting those of pieces.
+    Boundaries boundaries;
+    int64_t cells = 0;  // Pieces, counting those of pieces.
     int depth = 0;
   };
 
@@ -70,7 +88,7 @@ class Rewriter {
   const Cut* cut_of(NodeId id) const { return cuts_[id].get(); }
   void set_cut(NodeId id, int dim, NodeIds pieces);
   bool spend(int64_t nodes);
-  bool is_worth_cutting(IntArrayRef shape, int64_t cells);
+  bool is_worth_cutting(ShapeRef shape, int64_t cells);
   template <class Change>
   static NodeIds each_piece(const Cut& cut, const Change& change);
 
@@ -80,10 +98,23 @@ class Rewriter {
   std::optional<NodeId> cut_piece(const Cut& cut, const Range& range);
   void append_piece(NodeIds& pieces, NodeId next, int dim);
 
+  const SizeFacts& facts_;
   int64_t cut_budget_;
   StableVector<GraphNode> nodes_;
   std::vector<std::unique_ptr<const Cut>> cuts_;
   IdTable by_hash_;
 };
+
+// `graph` without its nodes, and with `new_id` of each output and of each symbol's source.
+template <class NewId>
+trace::Graph interface_of(const trace::Graph& graph, const NewId& new_id) {
+  trace::Graph interface{
+      .nodes = {}, .outputs = graph.outputs, .input_expires = graph.input_expires, .symbols = graph.symbols};
+  for (trace::Output& output : interface.outputs) output.node = new_id(output.node);
+  for (trace::GraphSymbol& symbol : interface.symbols) {
+    if (symbol.source != trace::GraphSymbol::kArgument) symbol.source = new_id(symbol.source);
+  }
+  return interface;
+}
 
 }  // namespace weft::jit

@@ -12,31 +12,36 @@ namespace weft::jit {
 namespace {
 
 using trace::Graph;
-using trace::numel;
 
 int64_t cut_budget(const Graph& trace, const Options& options) {
   return options.uses(Pass::piecewise) ? (int64_t{16} * trace.size()) + 4096 : 0;
 }
 
-// A write's previous value matters only if the write is dropped, and then the graph is captured afresh.
+// A write's previous value matters only if the write is dropped, and a guard's numbers only if it fails. Either is
+// then captured afresh.
+size_t needed_operands(const GraphNode& node) {
+  if (node.op.primitive == Primitive::write) return 1;
+  return node.op.primitive == Primitive::guard ? 2 : node.operands.size();
+}
+
 std::vector<bool> find_live_nodes(const Graph& trace) {
   std::vector<bool> is_live(trace.size());
   for (const trace::Output& output : trace.outputs) is_live[output.node] = true;
+  for (const trace::GraphSymbol& symbol : trace.symbols) {
+    if (symbol.source != trace::GraphSymbol::kArgument) is_live[symbol.source] = true;
+  }
   for (NodeId id = trace.size() - 1; id >= 0; --id) {
     if (!is_live[id]) continue;
-    for (const NodeId operand : trace[id].operands) {
-      is_live[operand] = true;
-      if (trace[id].op.primitive == Primitive::write) break;
-    }
+    for (size_t i = 0; i < needed_operands(trace[id]); ++i) is_live[trace[id].operands[i]] = true;
   }
   return is_live;
 }
 
 class Simplifier {
  public:
-  Simplifier(const Graph& trace, const Arguments& arguments, const Options& options)
+  Simplifier(const Graph& trace, const Arguments& arguments, const Options& options, const SizeFacts& facts)
       : trace_(trace),
-        out_(trace.size(), cut_budget(trace, options)),
+        out_(trace.size(), cut_budget(trace, options), facts),
         slices_(out_, arguments, result_.guards),
         is_live_(find_live_nodes(trace)),
         source_(trace.size()),
@@ -60,13 +65,10 @@ class Simplifier {
       }
     }
 
-    Graph interface{.nodes = {}, .outputs = trace_.outputs, .input_expires = trace_.input_expires};
-    std::vector<NodeId> outputs;
-    outputs.reserve(trace_.outputs.size() + witnesses.size());
-    for (const trace::Output& output : trace_.outputs) outputs.push_back(rewritten_[source_[output.node]]);
-    outputs.insert(outputs.end(), witnesses.begin(), witnesses.end());
-    interface.outputs.resize(outputs.size(), {.role = trace::OutputRole::witness});
-    result_.graph = out_.finish(std::move(interface), outputs);
+    Graph interface = interface_of(trace_, [&](NodeId id) { return rewritten_[source_[id]]; });
+    for (const NodeId witness : witnesses)
+      interface.outputs.push_back({.node = witness, .role = trace::OutputRole::witness});
+    result_.graph = out_.finish(interface);
     return std::move(result_);
   }
 
@@ -96,25 +98,32 @@ class Simplifier {
   NodeId rewrite(NodeId id) {
     GraphNode node = trace_[id];
     for (NodeId& each : node.operands) each = rewritten_[source_[each]];
-    if (numel(node.shape) == 0) return out_.make(std::move(node));
+    if (is_empty(node.shape)) return out_.make(std::move(node));
     switch (node.op.primitive) {
       case Primitive::piece: return slices_.piece(std::move(node), piece_counts_[operand(id, 0)] > 1);
       case Primitive::slice: return slices_.slice(std::move(node), false);
       case Primitive::regions: return slices_.regions(node);
-      case Primitive::overwrite: return slices_.selected_overwrite(node);
+      case Primitive::overwrite: return slices_.overwrite(node);
       default: return out_.make(std::move(node));
     }
   }
 
-  // The scalar that holds the start of a piece, slice or overwrite, if its range is plain and may be assumed.
+  bool is_assumable(NodeId start) const {
+    return trace_[start].op.primitive == Primitive::scalar && slices_.can_assume(trace_[start].op.detail);
+  }
+
+  // The scalar that holds the start of a piece, slice or overwrite, if its range is plain numbers and may be assumed.
   std::optional<int64_t> known_start(NodeId id) const {
     const GraphNode& node = trace_[id];
     const bool is_overwrite = node.op.primitive == Primitive::overwrite;
-    const int64_t scalar = is_overwrite || node.op.primitive == Primitive::slice
-                               ? trace_[node.operands.back()].op.detail
-                               : node.start_argument;
+    int64_t scalar = node.start_argument;
+    if (is_overwrite || node.op.primitive == Primitive::slice) {
+      if (!is_assumable(node.operands.back())) return std::nullopt;
+      scalar = trace_[node.operands.back()].op.detail;
+    }
     if (scalar < 0 || node.op.step != 1 || !slices_.can_assume(scalar)) return std::nullopt;
-    return numel(is_overwrite ? trace_[node.operands[1]].shape : node.shape) > 0 ? std::optional(scalar) : std::nullopt;
+    const Shape& part = is_overwrite ? trace_[node.operands[1]].shape : node.shape;
+    return part[node.op.dim].is_constant() && !is_empty(part) ? std::optional(scalar) : std::nullopt;
   }
 
   // A patch changes some slices of its first operand: an overwrite, or regions of a gradient added to another patch.
@@ -126,7 +135,7 @@ class Simplifier {
     bool is_known = addend.op.primitive == Primitive::regions && addend.op.step == 1 &&
                     addend.op.dim == patch_dims_[operand(id, 0)] && addend.shape == trace_[operand(id, 0)].shape;
     for (size_t i = 1; is_known && i < addend.operands.size(); i += 2)
-      is_known = slices_.can_assume(trace_[addend.operands[i]].op.detail);
+      is_known = is_assumable(addend.operands[i]) && trace_[addend.operands[i - 1]].shape[addend.op.dim].is_constant();
     return is_known ? addend.op.dim : kNoDim;
   }
 
@@ -136,12 +145,12 @@ class Simplifier {
     const int dim = patch_dims_[id];
     const NodeId change = operand(id, 1);
     if (const std::optional<int64_t> start = known_start(id)) {
-      return patchwork.write(slices_.assume(*start), trace_[change].shape[dim], rewritten_[change]);
+      return patchwork.write(slices_.assume(*start), trace_[change].shape[dim].constant(), rewritten_[change]);
     }
     for (size_t i = 0; i < trace_[change].operands.size(); i += 2) {
       const NodeId value = rewritten_operand(change, i);
       const int64_t start = slices_.assume(trace_[operand(change, i + 1)].op.detail);
-      const int64_t length = out_[value].shape[dim];
+      const int64_t length = out_[value].shape[dim].constant();
       if (length > 0)
         patchwork.write(start, length, out_.combine(ScalarOp::add, {patchwork.read(out_, start, length), value}));
     }
@@ -151,7 +160,7 @@ class Simplifier {
   // The version is made whole only if something else needs it.
   void patch(NodeId id) {
     const int dim = patch_dims_[id];
-    const int64_t extent = trace_[id].shape[dim];
+    const Size& extent = trace_[id].shape[dim];
     auto handed_on = patchworks_.extract(id);
     Patchwork patchwork = handed_on ? std::move(handed_on.mapped()) : Patchwork(rewritten_operand(id, 0), dim, extent);
     apply_patch(id, patchwork);
@@ -160,11 +169,11 @@ class Simplifier {
     for (const NodeId user : patch_users_[id]) {
       const bool is_read = user != kOutput && !is_patch(user) && trace_[user].op.dim == dim;
       if (const std::optional<int64_t> start = is_read ? known_start(user) : std::nullopt) {
-        rewritten_[user] = patchwork.read(out_, slices_.assume(*start), trace_[user].shape[dim]);
+        rewritten_[user] = patchwork.read(out_, slices_.assume(*start), trace_[user].shape[dim].constant());
       } else if (user != kOutput && next == kUnmade && patch_dims_[user] == dim && operand(user, 1) != id) {
         next = user;
       } else if (rewritten_[id] == kUnmade) {
-        rewritten_[id] = patchwork.read(out_, 0, extent);
+        rewritten_[id] = patchwork.read_all(out_);
       }
     }
     if (next != kUnmade) patchworks_.emplace(next, std::move(patchwork));
@@ -187,11 +196,12 @@ class Simplifier {
 
 Simplified simplify(const Graph& trace, const Arguments& arguments, const Options& options) {
   const std::optional<RealGraph> real = without_complex(trace);
-  Simplified simplified = Simplifier(real ? real->graph : trace, arguments, options).run();
+  const SizeFacts facts(trace);
+  Simplified simplified = Simplifier(real ? real->graph : trace, arguments, options, facts).run();
   if (real) {
     for (NodeId& checked : simplified.checked_nodes) checked = real->origins[checked];
   }
-  if (options.uses(Pass::products)) simplified.graph = merge_products(std::move(simplified.graph));
+  if (options.uses(Pass::products)) simplified.graph = merge_products(std::move(simplified.graph), facts);
   return simplified;
 }
 

@@ -26,7 +26,8 @@ struct Arguments {
 };
 
 struct Simplified {
-  // Has no regions, overwrite, guard or write. After the trace's outputs come the witnesses of `checked_nodes`.
+  // Has no regions, overwrite, guard or write, and a slice only where its start is a `scalar`.
+  // After the trace's outputs come the witnesses of `checked_nodes`.
   trace::Graph graph;
   std::vector<trace::NodeId> checked_nodes;  // The trace's live guard nodes.
   std::vector<Guard> guards;

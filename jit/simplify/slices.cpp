@@ -18,7 +18,7 @@ NodeId SliceRewriter::piece(GraphNode node, bool has_siblings) {
       .primitive = Primitive::scalar, .dtype = kInt64, .detail = std::exchange(node.start_argument, -1)};
   node.operands.push_back(out_.make({.op = start, .shape = {}, .operands = {}}));
   node.op.primitive = Primitive::slice;
-  node.op.detail = 0;
+  node.amount = 0;
   return slice(std::move(node), has_siblings);
 }
 
@@ -26,32 +26,34 @@ NodeId SliceRewriter::piece(GraphNode node, bool has_siblings) {
 // cancel against a cat, or share a loop, if their starts are known.
 NodeId SliceRewriter::slice(GraphNode node, bool has_siblings) {
   const NodeId source = node.operands[0];
-  const int64_t start = scalar_of(node.operands[1]);
-  if ((!has_siblings && out_.is_view_of_leaf(source)) || !can_assume(start)) return out_.make(std::move(node));
+  const NodeId start = node.operands[1];
+  const bool needs_no_start = !is_symbolic(start) && !has_siblings && out_.is_view_of_leaf(source);
+  if (needs_no_start || !is_known(start)) return out_.make(std::move(node));
   return out_.piece(
-      source, {.dim = node.op.dim, .start = assume(start), .length = node.shape[node.op.dim], .step = node.op.step});
+      source, {.dim = node.op.dim, .start = known(start), .length = node.shape[node.op.dim], .step = node.op.step});
 }
 
 NodeId SliceRewriter::regions(const GraphNode& node) {
   const int dim = node.op.dim;
   for (size_t i = 1; i < node.operands.size(); i += 2) {
-    if (!can_assume(scalar_of(node.operands[i]))) return scattered_regions(node);
+    const NodeId start = node.operands[i];
+    if (!is_known(start) || (node.op.step != 1 && is_symbolic(start))) return scattered_regions(node);
   }
   if (node.op.step != 1) {
-    const bool is_grid = node.shape[dim] % node.op.step == 0 && rank(node.shape) < trace::kMaxRank;
-    return is_grid ? interleaved_regions(node) : scattered_regions(node);
+    const std::optional<Size> row_count = exact_quotient(node.shape[dim], Size(std::abs(node.op.step)));
+    const bool is_grid = row_count && rank(node.shape) < trace::kMaxRank;
+    return is_grid ? interleaved_regions(node, *row_count) : scattered_regions(node);
   }
   std::vector<Range> ranges;
   NodeIds values;
   for (size_t i = 0; i < node.operands.size(); i += 2) {
     values.push_back(node.operands[i]);
-    ranges.push_back(
-        {.dim = dim, .start = assume(scalar_of(node.operands[i + 1])), .length = out_[values.back()].shape[dim]});
+    ranges.push_back({.dim = dim, .start = known(node.operands[i + 1]), .length = out_[values.back()].shape[dim]});
   }
   return sum_of_layers(node.shape, ranges, values);
 }
 
-NodeId SliceRewriter::sum_of_layers(IntArrayRef shape, const std::vector<Range>& ranges, const NodeIds& values) {
+NodeId SliceRewriter::sum_of_layers(ShapeRef shape, const std::vector<Range>& ranges, const NodeIds& values) {
   const ScalarType dtype = out_[values.front()].op.dtype;
   NodeIds layers;
   for (const trace::Layer& layer : trace::deal_into_layers(ranges, shape)) {
@@ -63,15 +65,15 @@ NodeId SliceRewriter::sum_of_layers(IntArrayRef shape, const std::vector<Range>&
     layers.push_back(out_.cat(parts, layer.dim));
   }
   if (layers.size() == 1) return layers.front();
-  for (NodeId& layer : layers) layer = cast(layer, dtype == kFloat64 ? kFloat64 : kFloat32);
-  return cast(out_.combine(ScalarOp::add, layers), dtype);
+  for (NodeId& layer : layers) layer = out_.cast(layer, dtype == kFloat64 ? kFloat64 : kFloat32);
+  return out_.cast(out_.combine(ScalarOp::add, layers), dtype);
 }
 
 // Seen as rows of `step` elements, the dim has each region in one column.
-NodeId SliceRewriter::interleaved_regions(const GraphNode& node) {
+NodeId SliceRewriter::interleaved_regions(const GraphNode& node, const Size& row_count) {
   const int dim = node.op.dim;
   const int64_t step = std::abs(node.op.step);
-  const Shape rows = trace::with_extent(node.shape, dim, node.shape[dim] / step);
+  const Shape rows = trace::with_extent(node.shape, dim, row_count);
   Shape column = rows;
   column.insert(column.begin() + dim + 1, 1);
 
@@ -79,7 +81,7 @@ NodeId SliceRewriter::interleaved_regions(const GraphNode& node) {
   NodeIds columns;
   for (size_t i = 0; i < node.operands.size(); i += 2) {
     const NodeId value = in_rising_order(node.operands[i], node.op);
-    const int64_t start = assume(scalar_of(node.operands[i + 1]));
+    const int64_t start = known(node.operands[i + 1]).constant();
     const Range filled{.dim = dim, .start = start / step, .length = out_[value].shape[dim]};
     columns.push_back(out_.reshape(sum_of_layers(rows, {filled}, {value}), column));
     places.push_back({.dim = dim + 1, .start = start % step, .length = 1});
@@ -94,32 +96,52 @@ NodeId SliceRewriter::scattered_regions(const GraphNode& node) {
   NodeIds positions;
   for (size_t i = 0; i < node.operands.size(); i += 2) {
     const NodeId value = in_rising_order(node.operands[i], node.op);
-    const NodeId steps = integer(ScalarOp::mul, iota(out_[value].shape[dim]), number(std::abs(node.op.step)));
+    const NodeId steps = integer(ScalarOp::mul, iota(out_[value].shape[dim]), out_.number(std::abs(node.op.step)));
     values.push_back(value);
     positions.push_back(integer(ScalarOp::add, steps, node.operands[i + 1]));
   }
   const NodeId all = out_.cat(values, dim);
   const trace::Op op{.primitive = Primitive::scatter_add, .dtype = node.op.dtype, .dim = node.op.dim};
   return out_.make(
-      {.op = op, .shape = node.shape, .operands = {all, spread(out_.cat(positions, 0), dim, out_[all].shape)}});
+      {.op = op, .shape = node.shape, .operands = {all, along(out_.cat(positions, 0), dim, out_[all].shape)}});
+}
+
+NodeId SliceRewriter::overwrite(const GraphNode& node) {
+  const int dim = node.op.dim;
+  const NodeId base = node.operands[0];
+  const NodeId value = node.operands[1];
+  if (out_[value].shape[dim] == 0) return base;
+  if (node.op.step != 1 || !is_known(node.operands[2])) return selected_overwrite(node);
+  const Size start = known(node.operands[2]);
+  const Size end = start + out_[value].shape[dim];
+  const NodeId before = out_.piece(base, {.dim = dim, .start = 0, .length = start});
+  const NodeId after = out_.piece(base, {.dim = dim, .start = end, .length = node.shape[dim] - end});
+  return out_.cat({before, value, after}, dim);
 }
 
 // Each index takes the value's nearest element, if that is its own.
 NodeId SliceRewriter::selected_overwrite(const GraphNode& node) {
   const int dim = node.op.dim;
-  if (out_[node.operands[1]].shape[dim] == 0) return node.operands[0];
-  const NodeId value = in_rising_order(node.operands[1], node.op);
-  const NodeId step = number(std::abs(node.op.step));
+  NodeId value = in_rising_order(node.operands[1], node.op);
+  const Size length = out_[value].shape[dim];
+  const NodeId step = out_.number(std::abs(node.op.step));
   const NodeId distance = integer(ScalarOp::sub, iota(node.shape[dim]), node.operands[2]);
   NodeId nearest = node.op.step == 1 ? distance : integer(ScalarOp::div, distance, step);
-  nearest = integer(ScalarOp::min, integer(ScalarOp::max, nearest, number(0)), number(out_[value].shape[dim] - 1));
-  const NodeId is_inside = out_.pointwise(ScalarOp::eq, kBool, {integer(ScalarOp::mul, nearest, step), distance});
+  nearest = integer(ScalarOp::min, integer(ScalarOp::max, nearest, out_.number(0)), out_.number(length - 1));
+  NodeId is_inside = out_.pointwise(ScalarOp::eq, kBool, {integer(ScalarOp::mul, nearest, step), distance});
+  if (!out_.facts().is_at_most(1, length)) {
+    // An empty value has no nearest element, so it gets one that is never selected.
+    const NodeId exists = out_.pointwise(ScalarOp::le, kBool, {out_.number(0), nearest});
+    is_inside = out_.pointwise(ScalarOp::bit_and, kBool, {is_inside, exists});
+    nearest = integer(ScalarOp::max, nearest, out_.number(0));
+    value = out_.cat({value, out_.filled(node.op.dtype, trace::with_extent(node.shape, dim, 1), 0)}, dim);
+  }
 
   const trace::Op op{.primitive = Primitive::gather, .dtype = node.op.dtype, .dim = node.op.dim};
   const NodeId stretched =
-      out_.make({.op = op, .shape = node.shape, .operands = {value, spread(nearest, dim, node.shape)}});
+      out_.make({.op = op, .shape = node.shape, .operands = {value, along(nearest, dim, node.shape)}});
   return out_.pointwise(ScalarOp::select, node.op.dtype,
-                        {spread(is_inside, dim, node.shape), stretched, node.operands[0]});
+                        {along(is_inside, dim, node.shape), stretched, node.operands[0]});
 }
 
 NodeId SliceRewriter::in_rising_order(NodeId value, const trace::Op& op) {
@@ -128,16 +150,12 @@ NodeId SliceRewriter::in_rising_order(NodeId value, const trace::Op& op) {
 }
 
 // Lays a vector along `dim`, and repeats it along the others.
-NodeId SliceRewriter::spread(NodeId vector, int dim, const Shape& shape) {
+NodeId SliceRewriter::along(NodeId vector, int dim, const Shape& shape) {
   return out_.expand(out_.reshape(vector, trace::with_extent(Shape(rank(shape), 1), dim, shape[dim])), shape);
 }
 
-NodeId SliceRewriter::iota(int64_t length) {
+NodeId SliceRewriter::iota(const Size& length) {
   return out_.make({.op = {.primitive = Primitive::iota, .dtype = kInt64}, .shape = {length}, .operands = {}});
-}
-
-NodeId SliceRewriter::cast(NodeId source, ScalarType dtype) {
-  return out_[source].op.dtype == dtype ? source : out_.pointwise(ScalarOp::cast, dtype, {source});
 }
 
 }  // namespace weft::jit

@@ -1,5 +1,5 @@
-// Rewrites the primitives that have a start. Where the start may be assumed, they become pieces and cats. Where it
-// varies, they become forms that are right wherever the slice lies.
+// Rewrites the primitives that have a start. Where the start is symbolic or may be assumed, they become pieces and
+// cats. Where it is a scalar that varies, they become forms that are right wherever the slice lies.
 #pragma once
 
 #include <vector>
@@ -24,19 +24,20 @@ class SliceRewriter {
   NodeId slice(GraphNode node, bool has_siblings);
   NodeId regions(const GraphNode& node);
   // For an overwrite that a Patchwork cannot take.
-  NodeId selected_overwrite(const GraphNode& node);
+  NodeId overwrite(const GraphNode& node);
 
  private:
-  int64_t scalar_of(NodeId start) const { return out_[start].op.detail; }
-  NodeId sum_of_layers(IntArrayRef shape, const std::vector<Range>& ranges, const NodeIds& values);
-  NodeId interleaved_regions(const GraphNode& node);
+  bool is_symbolic(NodeId start) const { return out_[start].op.primitive == Primitive::size; }
+  bool is_known(NodeId start) const { return is_symbolic(start) || can_assume(out_[start].op.detail); }
+  Size known(NodeId start) { return is_symbolic(start) ? out_[start].amount : assume(out_[start].op.detail); }
+  NodeId sum_of_layers(ShapeRef shape, const std::vector<Range>& ranges, const NodeIds& values);
+  NodeId interleaved_regions(const GraphNode& node, const Size& row_count);
   NodeId scattered_regions(const GraphNode& node);
+  NodeId selected_overwrite(const GraphNode& node);
   NodeId in_rising_order(NodeId value, const trace::Op& op);
-  NodeId spread(NodeId vector, int dim, const Shape& shape);
-  NodeId iota(int64_t length);
-  NodeId number(int64_t value) { return out_.filled(kInt64, {}, static_cast<uint64_t>(value)); }
+  NodeId along(NodeId vector, int dim, const Shape& shape);
+  NodeId iota(const Size& length);
   NodeId integer(ScalarOp op, NodeId a, NodeId b) { return out_.pointwise(op, kInt64, {a, b}); }
-  NodeId cast(NodeId source, ScalarType dtype);
 
   Rewriter& out_;
   const Arguments& arguments_;
