@@ -50,7 +50,10 @@ void SizeFacts::learn_from(const Graph& graph, const GraphNode& node) {
   const int dim = node.op.dim;
   const auto operand = [&](size_t i) -> const GraphNode& { return graph[node.operands[i]]; };
   switch (node.op.primitive) {
-    case Primitive::piece: learn_range(node.amount, node.shape[dim], node.op.step, operand(0).shape[dim]); break;
+    case Primitive::piece:
+      // A start that is an argument may differ on the plan's next use.
+      learn_range(node.start_argument < 0 ? node.amount : 0, node.shape[dim], node.op.step, operand(0).shape[dim]);
+      break;
     case Primitive::slice:
       learn_range(least_start(operand(1)), node.shape[dim], node.op.step, operand(0).shape[dim]);
       break;
