@@ -15,6 +15,7 @@ void eval(const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) {
     if (!tensor.defined()) continue;
     if (trace::Value value = runtime::storage_value(*tensor.impl())) values.push_back(std::move(value));
+    tensor.impl()->append_checks(values);
   }
   runtime::evaluate(values);
   for (const trace::Value& value : values) runtime::throw_if_faulted(value);

@@ -15,6 +15,7 @@
 #include "weft/accessor.hpp"
 #include "weft/array_ref.hpp"
 #include "weft/scalar.hpp"
+#include "weft/sym_int.hpp"
 #include "weft/tensor_options.hpp"
 
 namespace weft {
@@ -35,26 +36,34 @@ class TensorImpl;
 class Tensor;
 using TensorList = ArrayRef<Tensor>;
 
-/// A tensor or a number, for a parameter that may be either. It borrows the tensor.
+/// A tensor or a number, for a parameter that may be either. It borrows a tensor or a `SymInt`.
 class Operand {
  public:
   Operand(const Tensor& tensor) : tensor_(&tensor) {}
   Operand(const Scalar& scalar) : scalar_(scalar) {}
+  Operand(const SymInt& size) : size_(&size) {}
   template <class T>
     requires std::is_arithmetic_v<T>
   Operand(T number) : scalar_(number) {}
 
   /// Null for a number.
   const Tensor* tensor() const { return tensor_; }
-  const Scalar& scalar() const { return scalar_; }
+  /// Null unless the number is a `SymInt`.
+  const SymInt* size() const { return size_; }
+  /// The number. A `SymInt` is computed.
+  Scalar scalar() const { return size_ != nullptr ? Scalar(size_->guard_int()) : scalar_; }
+  /// The number's `type()`, for which nothing is computed.
+  ScalarType number_type() const { return scalar_.type(); }
 
  private:
   const Tensor* tensor_ = nullptr;
+  const SymInt* size_ = nullptr;
   Scalar scalar_;
 };
 
 /// A shared handle: copies name the same tensor, and `const` guards the handle, not the elements.
-/// An op checks its arguments and records itself. Only the methods under "Reading" run anything.
+/// An op checks its arguments and records itself. Only the methods under "Reading" run anything, and those that need
+/// the number of a size that depends on values.
 class Tensor {
  public:
   /// An undefined tensor.
@@ -76,14 +85,20 @@ class Tensor {
   bool defined() const { return impl_ != nullptr; }
   void reset() { impl_.reset(); }
   bool is_same(const Tensor& other) const { return impl_ == other.impl_; }
+  int64_t dim() const;
+  int64_t ndimension() const { return dim(); }
+  /// These compute a size that depends on values.
   IntArrayRef sizes() const;
   IntArrayRef strides() const;
   int64_t size(int64_t dim) const;
   int64_t stride(int64_t dim) const;
-  int64_t dim() const { return static_cast<int64_t>(sizes().size()); }
-  int64_t ndimension() const { return dim(); }
+  int64_t storage_offset() const;
   int64_t numel() const;
   bool is_contiguous() const;
+  /// These compute nothing.
+  SymIntArrayRef sym_sizes() const;
+  SymInt sym_size(int64_t dim) const;
+  SymInt sym_numel() const;
   ScalarType scalar_type() const;
   ScalarType dtype() const { return scalar_type(); }
   bool is_floating_point() const { return isFloatingType(scalar_type()); }
@@ -185,6 +200,16 @@ class Tensor {
   Tensor new_zeros(IntArrayRef shape, const TensorOptions& options = {}) const { return new_full(shape, 0, options); }
   Tensor new_ones(IntArrayRef shape, const TensorOptions& options = {}) const { return new_full(shape, 1, options); }
   Tensor new_empty(IntArrayRef shape, const TensorOptions& options = {}) const { return new_zeros(shape, options); }
+  Tensor new_full_symint(SymIntArrayRef shape, const Scalar& value, const TensorOptions& options = {}) const;
+  Tensor new_zeros_symint(SymIntArrayRef shape, const TensorOptions& options = {}) const {
+    return new_full_symint(shape, 0, options);
+  }
+  Tensor new_ones_symint(SymIntArrayRef shape, const TensorOptions& options = {}) const {
+    return new_full_symint(shape, 1, options);
+  }
+  Tensor new_empty_symint(SymIntArrayRef shape, const TensorOptions& options = {}) const {
+    return new_zeros_symint(shape, options);
+  }
   /// Ones with the probabilities that this tensor holds, or with probability `p`.
   Tensor bernoulli() const;
   Tensor bernoulli(double p) const;
@@ -194,10 +219,12 @@ class Tensor {
   // ---- Views: they alias this tensor ----
 
   Tensor view(IntArrayRef shape) const;
-  Tensor view_as(const Tensor& other) const { return view(other.sizes()); }
+  Tensor view_symint(SymIntArrayRef shape) const;
+  Tensor view_as(const Tensor& other) const;
   /// A view where the strides allow one, and otherwise a copy.
   Tensor reshape(IntArrayRef shape) const;
-  Tensor reshape_as(const Tensor& other) const { return reshape(other.sizes()); }
+  Tensor reshape_symint(SymIntArrayRef shape) const;
+  Tensor reshape_as(const Tensor& other) const;
   Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
   Tensor unflatten(int64_t dim, IntArrayRef sizes) const;
   Tensor squeeze() const;
@@ -211,11 +238,16 @@ class Tensor {
   Tensor movedim(int64_t source, int64_t destination) const;
   Tensor diagonal(int64_t offset = 0, int64_t dim1 = 0, int64_t dim2 = 1) const;
   Tensor expand(IntArrayRef shape) const;
-  Tensor expand_as(const Tensor& other) const { return expand(other.sizes()); }
+  Tensor expand_symint(SymIntArrayRef shape) const;
+  Tensor expand_as(const Tensor& other) const;
   Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
+  Tensor narrow_symint(int64_t dim, const SymInt& start, const SymInt& length) const;
   Tensor slice(int64_t dim = 0, optional<int64_t> start = nullopt, optional<int64_t> end = nullopt,
                int64_t step = 1) const;
+  Tensor slice_symint(int64_t dim = 0, const optional<SymInt>& start = nullopt, const optional<SymInt>& end = nullopt,
+                      const SymInt& step = 1) const;
   Tensor select(int64_t dim, int64_t index) const;
+  Tensor select_symint(int64_t dim, const SymInt& index) const;
   Tensor operator[](int64_t index) const { return select(0, index); }
   /// `index` is an integer of rank 0, which is read at the call.
   Tensor operator[](const Tensor& index) const;
@@ -234,6 +266,7 @@ class Tensor {
   // ---- Splits: every piece is a view ----
 
   std::vector<Tensor> split_with_sizes(IntArrayRef sizes, int64_t dim = 0) const;
+  std::vector<Tensor> split_with_sizes_symint(SymIntArrayRef sizes, int64_t dim = 0) const;
   std::vector<Tensor> split(IntArrayRef sizes, int64_t dim = 0) const { return split_with_sizes(sizes, dim); }
   std::vector<Tensor> split(int64_t size, int64_t dim = 0) const;
   std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;

@@ -10,15 +10,16 @@ namespace weft::runtime {
 namespace {
 
 // Positive if `inner` should lie outside `outer`, negative if not, and 0 if no operand moves along both.
-int compare_dims(IntArrayRef shape, ArrayRef<const Layout*> operands, int64_t inner, int64_t outer) {
+// A size that is not known counts as the most that it may be.
+int compare_dims(ShapeRef shape, ArrayRef<const Layout*> operands, int64_t inner, int64_t outer) {
   for (const Layout* layout : operands) {
     const auto stride_of = [&](int64_t dim) {
       const int64_t own = dim - trace::rank(shape) + trace::rank(layout->sizes);
-      return own < 0 || layout->sizes[own] != shape[dim] ? 0 : layout->strides[own];
+      return own < 0 || (layout->sizes[own] == 1 && shape[dim] != 1) ? 0 : upper_bound(layout->strides[own]);
     };
     if (stride_of(inner) == 0 || stride_of(outer) == 0) continue;
     if (stride_of(inner) != stride_of(outer)) return stride_of(inner) > stride_of(outer) ? 1 : -1;
-    if (shape[inner] > shape[outer]) return 1;
+    if (upper_bound(shape[inner]) > upper_bound(shape[outer])) return 1;
   }
   return 0;
 }
@@ -47,6 +48,31 @@ DimSet listed_dims(const char* op, IntArrayRef dims, int64_t rank) {
   return rank == 0 ? 0 : set;
 }
 
+Size requested_size(const char* op, int64_t number) {
+  WEFT_CHECK(number >= -trace::kMaxElements, op, ": ", number, " is negative, and beyond any tensor's size");
+  WEFT_CHECK(number <= trace::kMaxElements, op, ": ", number, " is too many elements for any tensor");
+  return number;
+}
+
+Size requested_size(const char* op, const SymInt& size) {
+  return size.formula() != nullptr ? *size.formula() : requested_size(op, size.expect_int());
+}
+
+Shape requested_shape(const char* op, IntArrayRef shape) {
+  Shape sizes;
+  for (const int64_t size : shape) sizes.push_back(requested_size(op, size));
+  return sizes;
+}
+
+Shape requested_shape(const char* op, SymIntArrayRef shape) {
+  Shape sizes;
+  for (const SymInt& each : shape) {
+    const Size size = requested_size(op, each);
+    sizes.push_back(is_at_most(0, size) ? size : resolve(size));
+  }
+  return sizes;
+}
+
 void check_device(const char* op, Device device) {
   WEFT_CHECK(device.is_cpu(), op, ": CUDA is not available; check cuda::is_available(), and use kCPU");
 }
@@ -71,6 +97,17 @@ uint64_t bits_of(const Scalar& number, ScalarType dtype) {
 }
 
 Traced argument(const Scalar& number, ScalarType dtype) { return Traced(trace::scalar(dtype, bits_of(number, dtype))); }
+
+Traced size_argument(const Size& size, ScalarType dtype) {
+  return size.is_constant() ? argument(size.constant(), dtype) : cast(Traced(trace::size_value(size)), dtype);
+}
+
+Traced number_argument(const Operand& number, ScalarType dtype) {
+  const Size* const formula = number.size() != nullptr ? number.size()->formula() : nullptr;
+  return formula != nullptr ? size_argument(*formula, dtype) : argument(number.scalar(), dtype);
+}
+
+ScalarType counting_dtype(const Size& count) { return is_at_most(count, INT32_MAX) ? kInt32 : kInt64; }
 
 void check_fits(const char* op, const Scalar& number, ScalarType dtype) {
   const double value = number.toDouble();
@@ -106,39 +143,43 @@ int64_t integer_of(const char* op, const Tensor& tensor) {
   return tensor.item<int64_t>();
 }
 
-IntArrayRef shape_to_assign(const char* op, IntArrayRef source, IntArrayRef target) {
-  IntArrayRef shape = source;
-  while (shape.size() > target.size() && shape.front() == 1) shape = shape.slice(1);
-  WEFT_CHECK(trace::broadcasts_to(shape, target), op, ": shape ", source, " does not broadcast to ", target);
+ShapeRef shape_to_assign(const char* op, ShapeRef source, ShapeRef target) {
+  ShapeRef shape = source;
+  while (shape.size() > target.size() && resolve(shape.front()) == 1) shape = shape.slice(1);
+  WEFT_CHECK(may_broadcast_to(shape, target), op, ": shape ", IntArrayRef(resolve(source)), " does not broadcast to ",
+             IntArrayRef(resolve(target)));
   return shape;
 }
 
-Traced fault_where(const Traced& mask, const char* message, const Traced& value) {
+Traced fault_where(const Traced& mask, const char* op, const char* text, const Traced& value) {
   const Traced no_fault(trace::constant(kInt64, static_cast<uint64_t>(trace::kNoFault)));
   const Traced witness = reduce(ScalarOp::max, zero_where(mask, no_fault), trace::all_dims(mask.rank()), false);
-  return Traced(trace::guard(value.value, witness.value, message, -1));
+  return Traced(trace::guard(value.value, witness.value, {.origin = op, .text = text}));
 }
 
-Traced checked_index(const char* op, const Traced& index, int64_t bound, const Traced& exempt) {
+Traced checked_index(const char* op, const Traced& index, const Size& bound, const Traced& exempt) {
   const auto constant = [](int64_t value) { return Traced(trace::constant(kInt64, static_cast<uint64_t>(value))); };
   const Traced wide = cast(index, kInt64);
-  const Traced is_outside = (wide < constant(0)) | (constant(bound) <= wide);
+  const Traced limit(trace::size_value(bound));
+  const Traced is_outside = (wide < constant(0)) | (limit <= wide);
   const Traced is_fault = exempt ? is_outside & ~exempt : is_outside;
   const Traced witnesses =
       select(is_fault, pointwise(ScalarOp::max, wide, constant(trace::kNoFault + 1)), constant(trace::kNoFault));
   const Traced witness = reduce(ScalarOp::max, witnesses, trace::all_dims(witnesses.rank()), false);
-  return Traced(trace::guard(zero_where(is_outside, wide).value, witness.value, op, bound));
+  return Traced(trace::guard(
+      zero_where(is_outside, wide).value, witness.value,
+      {.origin = op, .text = "index {0} is out of range for a dim of size {1}", .numbers = {limit.value}}));
 }
 
 Traced along_dim(const Traced& vector, int dim, int rank) {
   return reshape(vector, trace::with_extent(Shape(rank, 1), dim, trace::numel(vector.shape())));
 }
 
-Shape memory_order(IntArrayRef shape, ArrayRef<const Layout*> operands) {
+Ints memory_order(ShapeRef shape, ArrayRef<const Layout*> operands) {
   if (shape.size() < 2 || std::ranges::all_of(operands, [](const Layout* layout) { return is_contiguous(*layout); }))
     return {};
   // An insertion sort, innermost first, that passes over the dims which no operand has an opinion on.
-  Shape order(shape.size());
+  Ints order(shape.size());
   std::iota(order.rbegin(), order.rend(), 0);
   for (size_t next = 1; next < order.size(); ++next) {
     size_t moving = next;

@@ -3,6 +3,9 @@
 
 #include <cstdint>
 
+#include "runtime/evaluation/sizes.hpp"
+#include "runtime/ops/agreement.hpp"
+#include "runtime/tensor/sym_int.hpp"
 #include "runtime/tensor/tensor_impl.hpp"
 
 namespace weft::runtime {
@@ -18,6 +21,14 @@ int existing_dim(const char* op, int64_t dim, const Tensor& tensor);
 
 // Each may be listed once. For rank 0, the set is empty.
 DimSet listed_dims(const char* op, IntArrayRef dims, int64_t rank);
+
+// A user's size or position, of either sign. Throws if no tensor could be so large.
+Size requested_size(const char* op, int64_t number);
+Size requested_size(const char* op, const SymInt& size);
+
+// Each size in a list. One that may be negative is computed.
+Shape requested_shape(const char* op, IntArrayRef shape);
+Shape requested_shape(const char* op, SymIntArrayRef shape);
 
 // Throws unless tensors can live on `device`.
 void check_device(const char* op, Device device);
@@ -35,6 +46,13 @@ uint64_t bits_of(const Scalar& number, ScalarType dtype);
 
 // A number that is an argument of the plan, so that changing it compiles nothing.
 Traced argument(const Scalar& number, ScalarType dtype);
+Traced size_argument(const Size& size, ScalarType dtype);
+
+// An operand that is no tensor.
+Traced number_argument(const Operand& number, ScalarType dtype);
+
+// The narrower of int32 and int64 that is sure to hold `count`.
+ScalarType counting_dtype(const Size& count);
 
 // Throws if `number` lies beyond what `dtype` holds.
 void check_fits(const char* op, const Scalar& number, ScalarType dtype);
@@ -45,21 +63,22 @@ Traced fill_value(const char* op, const Operand& value, ScalarType dtype);
 // The element of an integer tensor of rank 0, which is computed now.
 int64_t integer_of(const char* op, const Tensor& tensor);
 
-// `source` without the leading 1s that PyTorch lets an assignment leave over. Throws unless it broadcasts to `target`.
-IntArrayRef shape_to_assign(const char* op, IntArrayRef source, IntArrayRef target);
+// `source` without the leading 1s that PyTorch lets an assignment leave over. Throws unless it may broadcast to
+// `target`.
+ShapeRef shape_to_assign(const char* op, ShapeRef source, ShapeRef target);
 
-// `value`, with no history. Whatever depends on it faults if any element of `mask` holds. `message` is a literal.
-Traced fault_where(const Traced& mask, const char* message, const Traced& value);
+// `value`, with no history. Whatever depends on it faults if any element of `mask` holds. `text` is a literal.
+Traced fault_where(const Traced& mask, const char* op, const char* text, const Traced& value);
 
-// An int64 index that is safe to use on a dim of size `bound`. Whatever depends on it faults if an element of
-// `index` is out of range, other than those that the mask `exempt` marks.
-Traced checked_index(const char* op, const Traced& index, int64_t bound, const Traced& exempt = {});
+// An int64 index that is below `bound`, or is 0. Whatever depends on it faults if an element of `index` is out of
+// range, other than those that the mask `exempt` marks.
+Traced checked_index(const char* op, const Traced& index, const Size& bound, const Traced& exempt = {});
 
 // `vector` laid along `dim` of a tensor of this rank, ready to broadcast.
 Traced along_dim(const Traced& vector, int dim, int rank);
 
 // The order in memory, outermost first, that PyTorch gives a result of `shape` made pointwise from `operands`.
 // It is empty for row-major.
-Shape memory_order(IntArrayRef shape, ArrayRef<const Layout*> operands);
+Ints memory_order(ShapeRef shape, ArrayRef<const Layout*> operands);
 
 }  // namespace weft::runtime

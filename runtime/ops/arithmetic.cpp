@@ -22,7 +22,7 @@ using runtime::Traced;
 
 bool is_bool(const Operand& operand) {
   return operand.tensor() != nullptr ? operand.tensor()->defined() && operand.tensor()->dtype() == kBool
-                                     : operand.scalar().isBoolean();
+                                     : operand.number_type() == kBool;
 }
 
 // Most calls leave the factor at 1, and should not pay for it.

@@ -46,7 +46,8 @@ Traced compared(ScalarOp op, const Traced& a, const Traced& b) {
   const auto [a_real, a_imag] = parts_of(a.detached());
   const auto [b_real, b_imag] = parts_of(b.detached());
   const Traced differs = (a_real != b_real) | (a_imag != b_imag);
-  return reshape(op == ScalarOp::ne ? differs : ~differs, IntArrayRef(differs.shape()).slice(0, differs.rank() - 1));
+  return reshape(op == ScalarOp::ne ? differs : ~differs,
+                 trace::ShapeRef(differs.shape()).slice(0, differs.rank() - 1));
 }
 
 }  // namespace weft::runtime

@@ -8,11 +8,15 @@
 namespace weft {
 namespace {
 
+using runtime::Ints;
 using runtime::read;
-using runtime::Shape;
+using runtime::shape_of;
+using runtime::ShapeRef;
+using runtime::Size;
+using runtime::Traced;
 
 Tensor copy_as(const Tensor& source, ScalarType dtype) {
-  const Shape order = runtime::memory_order(source.sizes(), {&source.impl()->layout()});
+  const Ints order = runtime::memory_order(shape_of(source), {&source.impl()->layout()});
   return runtime::TensorImpl::make(cast(read(source), dtype), order);
 }
 
@@ -28,34 +32,39 @@ bool is_better_computed_now(const Tensor& target, const Tensor& source) {
   const trace::Value whole = runtime::storage_value(*target.impl());
   const trace::Value elements = runtime::storage_value(*source.impl());
   if (!whole || !elements || !is_ready(whole) || elements.node().may_fault) return false;
-  const int64_t count = trace::numel(whole.shape());
-  return count >= kLargeTensor && trace::numel(elements.shape()) <= count / kSmallShare &&
-         target.numel() <= count / kSmallShare;
+  const Size count = trace::numel(whole.shape());
+  if (!is_at_most(kLargeTensor, count)) return false;
+  const Size small = floor_div(count, kSmallShare);
+  return is_at_most(trace::numel(elements.shape()), small) && is_at_most(trace::numel(shape_of(target)), small);
 }
 
 void write(const char* op, const Tensor& target, const Tensor& source,
            runtime::Write kind = runtime::Write::replacement) {
-  const IntArrayRef shape = runtime::shape_to_assign(op, source.sizes(), target.sizes());
+  const ShapeRef shape = runtime::shape_to_assign(op, shape_of(source), shape_of(target));
   runtime::TensorImpl& impl = *target.impl();
   if (source.dtype() == target.dtype() && (has_elements_ready(source) || is_better_computed_now(target, source)) &&
-      runtime::prefers_direct_store(impl) && !impl.check_write(op, source.requires_grad())) {
+      runtime::prefers_direct_store(impl) && source.impl()->has_known_layout() && impl.has_known_layout() &&
+      !impl.check_write(op, source.requires_grad())) {
     // By way of a copy, since the two may overlap.
     std::vector<std::byte> elements(source.nbytes());
     source.copy_to(elements);
-    Shape strides = trace::contiguous_strides(shape);
+    Ints strides = runtime::resolve(trace::contiguous_strides(shape));
     for (size_t dim = 0; dim < shape.size(); ++dim) strides[dim] = shape[dim] == 1 ? 0 : strides[dim];
     strides.insert(strides.begin(), target.dim() - shape.size(), 0);
     runtime::store_directly(impl, elements.data(), strides);
     return;
   }
-  impl.write(op, expand(reshape(cast(read(source), target.dtype()), shape), target.sizes()), kind);
+  const Traced elements = reshape(cast(read(source), target.dtype()), shape);
+  impl.write(op, runtime::broadcast_lazily(op, elements, shape_of(target)), kind);
 }
 
 }  // namespace
 
 Tensor Tensor::clone() const { return copy_as(*this, dtype()); }
 
-Tensor Tensor::contiguous() const { return is_contiguous() ? *this : runtime::wrap(read(*this)); }
+Tensor Tensor::contiguous() const {
+  return runtime::is_contiguous(impl()->layout()) ? *this : runtime::wrap(read(*this));
+}
 
 Tensor Tensor::to(const TensorOptions& options) const {
   WEFT_CHECK(!options.requires_grad(), "to: the options must not set requires_grad");
@@ -89,19 +98,24 @@ const Tensor& Tensor::fill_(const Operand& value) const {
   if (runtime::prefers_direct_store(*impl()) && !impl()->check_write("fill_", false)) {
     // The second word is the imaginary part of a complex128.
     std::array<uint64_t, 2> bits{runtime::bits_of(value.scalar(), dtype()), 0};
-    runtime::store_directly(*impl(), reinterpret_cast<std::byte*>(bits.data()), Shape(dim(), 0));
+    runtime::store_directly(*impl(), reinterpret_cast<std::byte*>(bits.data()), Ints(dim(), 0));
   } else {
-    impl()->write("fill_", autograd::expand(runtime::argument(value.scalar(), dtype()), sizes()));
+    impl()->write("fill_", autograd::expand(runtime::argument(value.scalar(), dtype()), shape_of(*this)));
   }
   return *this;
 }
 
 const Tensor& Tensor::update(const char* name, const Tensor& result) const {
-  WEFT_CHECK(result.sizes() == sizes(), name, ": the result's shape ", result.sizes(), " differs from the tensor's ",
-             sizes());
+  WEFT_CHECK(runtime::may_equal(shape_of(result), shape_of(*this)), name, ": the result's shape ", result.sizes(),
+             " differs from the tensor's ", sizes());
   WEFT_CHECK(runtime::can_cast(result.dtype(), dtype()), name, ": a ", dtype_name(result.dtype()),
              " result cannot be stored in a tensor of ", dtype_name(dtype()));
-  write(name, *this, result, runtime::Write::update);
+  if (shape_of(result) == shape_of(*this)) {
+    write(name, *this, result, runtime::Write::update);
+  } else {
+    impl()->write(name, runtime::with_shape(name, cast(read(result), dtype()), shape_of(*this)),
+                  runtime::Write::update);
+  }
   return *this;
 }
 

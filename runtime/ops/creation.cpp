@@ -7,6 +7,7 @@
 
 #include "kernels/memory.hpp"
 #include "runtime/ops/arguments.hpp"
+#include "runtime/ops/views.hpp"
 #include "weft/ops/creation.hpp"
 
 namespace weft {
@@ -20,7 +21,7 @@ Tensor make_leaf(const Traced& elements, const TensorOptions& options, IntArrayR
 }
 
 Tensor make_leaf_like(const Tensor& model, const Traced& elements, const TensorOptions& options) {
-  return make_leaf(elements, options, memory_order(model.sizes(), {&model.impl()->layout()}));
+  return make_leaf(elements, options, memory_order(shape_of(model), {&model.impl()->layout()}));
 }
 
 }  // namespace runtime
@@ -28,11 +29,15 @@ Tensor make_leaf_like(const Tensor& model, const Traced& elements, const TensorO
 namespace {
 
 using runtime::make_leaf;
+using runtime::requested_shape;
+using runtime::shape_of;
+using runtime::ShapeRef;
+using runtime::Size;
 using runtime::Traced;
 
 ScalarType natural_dtype(const Scalar& number) { return number.isFloatingPoint() ? kFloat32 : number.type(); }
 
-Traced filled(const char* op, IntArrayRef shape, const Scalar& value, ScalarType dtype) {
+Traced filled(const char* op, ShapeRef shape, const Scalar& value, ScalarType dtype) {
   trace::check_shape(op, shape);
   runtime::check_fits(op, value, dtype);
   return expand(runtime::argument(value, dtype), shape);
@@ -64,7 +69,7 @@ Tensor tensor(const TensorData& data, const TensorOptions& options) {
     const std::array<uint64_t, 2> bits{runtime::bits_of(data.values()[i], dtype), 0};
     std::memcpy(elements.get() + (i * size), bits.data(), size);
   }
-  return make_leaf(Traced(trace::input(dtype, data.sizes(), std::move(elements))), options);
+  return make_leaf(Traced(trace::input(dtype, trace::to_shape(data.sizes()), std::move(elements))), options);
 }
 
 Tensor from_bytes(std::span<const std::byte> bytes, IntArrayRef shape, const TensorOptions& options) {
@@ -80,7 +85,7 @@ Tensor from_bytes(std::span<const std::byte> bytes, IntArrayRef shape, const Ten
   } else {
     std::ranges::copy(bytes, elements.get());
   }
-  return make_leaf(Traced(trace::input(dtype, shape, std::move(elements))), options);
+  return make_leaf(Traced(trace::input(dtype, trace::to_shape(shape), std::move(elements))), options);
 }
 
 Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter deleter, const TensorOptions& options) {
@@ -90,13 +95,16 @@ Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter del
   runtime::check_device("from_blob", options.device());
   WEFT_CHECK(data != nullptr || trace::numel(shape) == 0, "from_blob: the pointer is null");
 
-  runtime::Layout layout{.sizes = trace::to_shape(shape), .strides = trace::to_shape(strides)};
+  runtime::Layout layout{.sizes = trace::to_shape(shape), .strides = requested_shape("from_blob", strides)};
   trace::Data memory(static_cast<std::byte*>(data), [deleter = std::move(deleter)](std::byte* pointer) {
     if (deleter) deleter(pointer);
   });
   auto storage = std::make_shared<runtime::Storage>();
-  storage->reachable = std::make_unique<const runtime::ReachableMemory>(runtime::ReachableMemory{
-      .data = std::move(memory), .dtype = options.dtype(), .shape = layout.sizes, .strides = layout.strides});
+  storage->reachable =
+      std::make_unique<const runtime::ReachableMemory>(runtime::ReachableMemory{.data = std::move(memory),
+                                                                                .dtype = options.dtype(),
+                                                                                .shape = trace::to_ints(shape),
+                                                                                .strides = trace::to_ints(strides)});
   Tensor tensor(std::make_shared<runtime::TensorImpl>(std::move(storage), nullptr, std::move(layout), options.dtype()));
   if (options.requires_grad()) tensor.requires_grad_();
   return tensor;
@@ -104,7 +112,7 @@ Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter del
 
 Tensor from_blob(void* data, IntArrayRef shape, Deleter deleter, const TensorOptions& options) {
   trace::check_shape("from_blob", shape);
-  return from_blob(data, shape, trace::contiguous_strides(shape), std::move(deleter), options);
+  return from_blob(data, shape, runtime::row_major_strides(shape), std::move(deleter), options);
 }
 
 Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, const TensorOptions& options) {
@@ -116,24 +124,52 @@ Tensor from_blob(void* data, IntArrayRef shape, const TensorOptions& options) {
 }
 
 Tensor full(IntArrayRef shape, const Scalar& value, const TensorOptions& options) {
-  return make_leaf(filled("full", shape, value, options.dtype_opt().value_or(natural_dtype(value))), options);
+  return make_leaf(
+      filled("full", requested_shape("full", shape), value, options.dtype_opt().value_or(natural_dtype(value))),
+      options);
+}
+
+Tensor full_symint(SymIntArrayRef shape, const Scalar& value, const TensorOptions& options) {
+  return make_leaf(
+      filled("full", requested_shape("full", shape), value, options.dtype_opt().value_or(natural_dtype(value))),
+      options);
 }
 
 Tensor zeros(IntArrayRef shape, const TensorOptions& options) {
-  return make_leaf(filled("zeros", shape, 0, options.dtype()), options);
+  return make_leaf(filled("zeros", requested_shape("zeros", shape), 0, options.dtype()), options);
+}
+
+Tensor zeros_symint(SymIntArrayRef shape, const TensorOptions& options) {
+  return make_leaf(filled("zeros", requested_shape("zeros", shape), 0, options.dtype()), options);
 }
 
 Tensor ones(IntArrayRef shape, const TensorOptions& options) {
-  return make_leaf(filled("ones", shape, 1, options.dtype()), options);
+  return make_leaf(filled("ones", requested_shape("ones", shape), 1, options.dtype()), options);
+}
+
+Tensor ones_symint(SymIntArrayRef shape, const TensorOptions& options) {
+  return make_leaf(filled("ones", requested_shape("ones", shape), 1, options.dtype()), options);
+}
+
+Tensor scalar_tensor(const Operand& number, const TensorOptions& options) {
+  WEFT_CHECK(number.tensor() == nullptr, "scalar_tensor: needs a number, but got a tensor");
+  if (number.size() == nullptr) runtime::check_fits("scalar_tensor", number.scalar(), options.dtype());
+  return make_leaf(runtime::number_argument(number, options.dtype()), options);
 }
 
 Tensor full_like(const Tensor& input, const Scalar& value, const TensorOptions& options) {
   return runtime::make_leaf_like(
-      input, filled("full_like", input.sizes(), value, options.dtype_opt().value_or(input.dtype())), options);
+      input, filled("full_like", shape_of(input), value, options.dtype_opt().value_or(input.dtype())), options);
 }
 
 Tensor Tensor::new_full(IntArrayRef shape, const Scalar& value, const TensorOptions& options) const {
-  return make_leaf(filled("new_full", shape, value, options.dtype_opt().value_or(dtype())), options);
+  return make_leaf(filled("new_full", requested_shape("new_full", shape), value, options.dtype_opt().value_or(dtype())),
+                   options);
+}
+
+Tensor Tensor::new_full_symint(SymIntArrayRef shape, const Scalar& value, const TensorOptions& options) const {
+  return make_leaf(filled("new_full", requested_shape("new_full", shape), value, options.dtype_opt().value_or(dtype())),
+                   options);
 }
 
 Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, const TensorOptions& options) {
@@ -147,8 +183,16 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, const 
              start, " to ", end);
 
   const ScalarType wide = has_floats ? kFloat64 : kInt64;
-  const Traced counts = cast(Traced(trace::iota(kInt64, static_cast<int64_t>(std::ceil(steps)))), wide);
+  const Traced counts = cast(Traced(trace::iota(kInt64, Size(static_cast<int64_t>(std::ceil(steps))))), wide);
   return make_leaf(cast(runtime::argument(start, wide) + (runtime::argument(step, wide) * counts), dtype), options);
+}
+
+Tensor arange_symint(const SymInt& end, const TensorOptions& options) {
+  const ScalarType dtype = options.dtype_opt().value_or(kInt64);
+  WEFT_CHECK(dtype != kBool, "arange: bool is not supported");
+  const runtime::Shape shape = requested_shape("arange", SymIntArrayRef(end));
+  trace::check_shape("arange", shape);
+  return make_leaf(cast(Traced(trace::iota(kInt64, shape)), dtype), options);
 }
 
 // Each number is measured from the nearer end, so that both ends are exact.
@@ -157,15 +201,15 @@ Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, const Ten
   const auto number = [](const Scalar& value) { return runtime::argument(value, kFloat64); };
   const int64_t gaps = std::max<int64_t>(steps - 1, 1);
   const Traced step = number((end.toDouble() - start.toDouble()) / static_cast<double>(gaps));
-  const Traced counts = cast(Traced(trace::iota(kInt64, steps)), kFloat64);
+  const Traced counts = cast(Traced(trace::iota(kInt64, {steps})), kFloat64);
   const Traced values = select(counts < number((gaps + 1) / 2), number(start) + (step * counts),
                                number(end) - (step * (number(gaps) - counts)));
   return make_leaf(cast(values, options.dtype()), options);
 }
 
 Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
-  trace::check_shape("eye", {rows, columns});
-  const Traced is_diagonal = Traced(trace::iota(kInt64, {rows, 1})) == Traced(trace::iota(kInt64, columns));
+  trace::check_shape("eye", runtime::Ints{rows, columns});
+  const Traced is_diagonal = Traced(trace::iota(kInt64, {rows, 1})) == Traced(trace::iota(kInt64, {columns}));
   return make_leaf(cast(is_diagonal, options.dtype()), options);
 }
 
@@ -177,11 +221,13 @@ std::vector<Tensor> meshgrid(TensorList tensors, std::string_view indexing) {
     WEFT_CHECK(tensor.dim() <= 1 && tensor.dtype() == tensors.front().dtype(),
                "meshgrid: needs vectors of one dtype, but tensor ", shape.size(), " is ", dtype_name(tensor.dtype()),
                tensor.sizes());
-    shape.push_back(tensor.numel());
+    shape.push_back(trace::numel(shape_of(tensor)));
   }
   std::vector<Tensor> grids;
   for (int dim = 0; dim < trace::rank(shape); ++dim) {
-    const Tensor grid = tensors[dim].view(trace::reduced_shape(shape, ~trace::only_dim(dim), true)).expand(shape);
+    const Tensor line =
+        runtime::viewed("meshgrid", tensors[dim], trace::reduced_shape(shape, ~trace::only_dim(dim), true));
+    const Tensor grid = runtime::expanded("meshgrid", line, shape);
     grids.push_back(indexing == "xy" && shape.size() > 1 ? grid.transpose(0, 1) : grid);
   }
   return grids;

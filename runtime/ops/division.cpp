@@ -21,7 +21,7 @@ Tensor divide(const char* op, const Formula& formula, const Operand& dividend, c
     if (divisor.tensor() == nullptr) {
       WEFT_CHECK(runtime::bits_of(divisor.scalar(), common.dtype()) != 0, op, ": integer division by zero");
     } else {
-      by = runtime::fault_where(by == zero_like(by), "div, remainder or fmod: integer division by zero", by);
+      by = runtime::fault_where(by == zero_like(by), op, "integer division by zero", by);
     }
   }
   return common.finish(formula(common.rounded(dividend), by, common.dtype()));

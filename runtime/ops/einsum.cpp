@@ -5,12 +5,16 @@
 #include <vector>
 
 #include "runtime/ops/arguments.hpp"
+#include "runtime/ops/views.hpp"
 #include "weft/ops/matmul.hpp"
 
 namespace weft {
 namespace {
 
+using runtime::Ints;
 using runtime::Shape;
+using runtime::shape_of;
+using runtime::Size;
 
 // A letter's label is its code. The dims under an ellipsis are labelled -1, -2 and so on, from the right.
 using Labels = std::vector<int>;
@@ -97,7 +101,7 @@ Tensor aligned(Tensor operand, Labels labels, const Labels& wanted) {
     labels.erase(labels.begin() + first);
     labels.push_back(label);
   }
-  Shape order;
+  Ints order;
   for (const int label : wanted) {
     order.push_back(std::ranges::find(labels, label) - labels.begin());
     if (order.back() < std::ssize(labels)) continue;
@@ -107,48 +111,58 @@ Tensor aligned(Tensor operand, Labels labels, const Labels& wanted) {
   return operand.permute(order);
 }
 
-Tensor summed_over(const Tensor& tensor, const Shape& dims) { return dims.empty() ? tensor : tensor.sum(dims, true); }
+// `operand`, with each size sure to be 1 or that of `extents`.
+Tensor fitted(const Tensor& operand, const Shape& extents) {
+  if (trace::broadcasts_to(shape_of(operand), extents)) return operand;
+  return runtime::wrap(runtime::fitted_to_broadcast("einsum", runtime::read(operand), extents));
+}
 
-Shape joined(const Shape& first, const Shape& second, const Shape& third, const Shape& fourth) {
-  Shape all = first;
-  for (const Shape* part : {&second, &third, &fourth}) all.insert(all.end(), part->begin(), part->end());
+Tensor summed_over(const Tensor& tensor, const Ints& dims) { return dims.empty() ? tensor : tensor.sum(dims, true); }
+
+Ints joined(const Ints& first, const Ints& second, const Ints& third, const Ints& fourth) {
+  Ints all = first;
+  for (const Ints* part : {&second, &third, &fourth}) all.insert(all.end(), part->begin(), part->end());
   return all;
 }
 
 // The product of two aligned tensors, summed over `inner`, as one batched matmul. It keeps every dim.
-Tensor contracted(const Tensor& a, const Tensor& b, const Shape& inner) {
+Tensor contracted(const Tensor& a, const Tensor& b, const Ints& inner) {
   if (inner.empty()) return a.mul(b);
-  Shape batch;
-  Shape rows;
-  Shape columns;
+  Ints batch;
+  Ints rows;
+  Ints columns;
   Shape shape;
   for (int64_t dim = 0; dim < a.dim(); ++dim) {
     const bool is_inner = std::ranges::find(inner, dim) != inner.end();
-    const int64_t extent = a.size(dim) == 1 ? b.size(dim) : a.size(dim);
+    const Size& left = shape_of(a)[dim];
+    const Size& right = shape_of(b)[dim];
+    const Size& extent = left == 1 ? right : left;
     shape.push_back(is_inner ? 1 : extent);
     if (is_inner) continue;
-    Shape& unshared = b.size(dim) == 1 ? rows : columns;
-    (a.size(dim) == b.size(dim) ? batch : unshared).push_back(dim);
+    Ints& unshared = right == 1 ? rows : columns;
+    (left == right ? batch : unshared).push_back(dim);
   }
-  const auto count = [](const Tensor& tensor, const Shape& dims) {
-    int64_t elements = 1;
-    for (const int64_t dim : dims) elements *= tensor.size(dim);
+  const auto count = [](const Tensor& tensor, const Ints& dims) {
+    Size elements = 1;
+    for (const int64_t dim : dims) elements *= shape_of(tensor)[dim];
     return elements;
   };
-  const Shape order = joined(batch, rows, inner, columns);
-  const Tensor left = a.permute(order).reshape({count(a, batch), count(a, rows), count(a, inner)});
-  const Tensor right = b.permute(order).reshape({count(b, batch), count(b, inner), count(b, columns)});
-  return left.bmm(right).reshape(trace::permuted(shape, order)).permute(trace::inverse_order(order));
+  const Ints order = joined(batch, rows, inner, columns);
+  const Tensor left = runtime::reshaped("einsum", a.permute(order), {count(a, batch), count(a, rows), count(a, inner)});
+  const Tensor right =
+      runtime::reshaped("einsum", b.permute(order), {count(b, batch), count(b, inner), count(b, columns)});
+  return runtime::reshaped("einsum", left.bmm(right), trace::permuted(shape, order))
+      .permute(trace::inverse_order(order));
 }
 
 // Multiplies in `operands[next]`, and sums each dim from `result_rank` on that no later operand has.
 Tensor multiplied_in(const Tensor& product, TensorList operands, size_t next, int64_t result_rank) {
   const Tensor& factor = operands[next];
-  Shape inner;
-  Shape only_product;
-  Shape only_factor;
+  Ints inner;
+  Ints only_product;
+  Ints only_factor;
   for (int64_t dim = result_rank; dim < product.dim(); ++dim) {
-    const auto has_dim = [dim](const Tensor& tensor) { return tensor.size(dim) != 1; };
+    const auto has_dim = [dim](const Tensor& tensor) { return shape_of(tensor)[dim] != 1; };
     if (std::ranges::any_of(operands.slice(next + 1), has_dim)) continue;
     if (has_dim(product)) {
       (has_dim(factor) ? inner : only_product).push_back(dim);
@@ -167,10 +181,13 @@ Tensor einsum(std::string_view equation, TensorList tensors) {
   Shape extents;
   for (size_t i = 0; i < tensors.size(); ++i) {
     operands.push_back(aligned(tensors[i], parsed.inputs[i], parsed.labels));
-    WEFT_CHECK(trace::broadcast_with(extents, operands.back().sizes()), "einsum: in '", equation, "', operand ", i,
-               " of shape ", tensors[i].sizes(), " does not fit those before it");
+    const std::optional<Shape> joint = runtime::possible_joint_shape(extents, shape_of(operands.back()));
+    WEFT_CHECK(joint, "einsum: in '", equation, "', operand ", i, " of shape ", tensors[i].sizes(),
+               " does not fit those before it");
+    extents = *joint;
   }
-  Shape summed;
+  for (Tensor& operand : operands) operand = fitted(operand, extents);
+  Ints summed;
   for (int64_t dim = parsed.result_rank; dim < std::ssize(extents); ++dim) summed.push_back(dim);
 
   Tensor product = operands.size() == 1 ? summed_over(operands.front(), summed) : operands.front();

@@ -1,5 +1,6 @@
 #include "runtime/ops/elementwise.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace weft::runtime {
@@ -17,8 +18,7 @@ ScalarType result_dtype(ArrayRef<const Operand*> operands) {
   std::array<std::optional<ScalarType>, 3> by_rank;
   for (const Operand* operand : operands) {
     const Tensor* const tensor = operand->tensor();
-    const Scalar& number = operand->scalar();
-    const ScalarType number_dtype = number.isFloatingPoint() ? kFloat32 : number.type();
+    const ScalarType number_dtype = operand->number_type() == kFloat64 ? kFloat32 : operand->number_type();
     const ScalarType dtype = tensor != nullptr ? tensor->impl()->dtype() : number_dtype;
     std::optional<ScalarType>& known =
         tensor == nullptr ? by_rank[2] : by_rank[tensor->impl()->layout().sizes.empty() ? 1 : 0];
@@ -33,25 +33,32 @@ ScalarType result_dtype(ArrayRef<const Operand*> operands) {
   return result.value_or(kFloat32);
 }
 
+// Throws if the shapes cannot broadcast.
+std::optional<Shape> shape_unless_proved(const char* op, ArrayRef<const Layout*> layouts) {
+  Shape shape = layouts.front()->sizes;
+  const auto is_proved = [&](const Layout* layout) { return trace::broadcast_with(shape, layout->sizes); };
+  if (std::ranges::all_of(layouts.slice(1), is_proved)) {
+    trace::check_shape(op, shape);
+    return std::nullopt;
+  }
+  shape = layouts.front()->sizes;
+  for (const Layout* layout : layouts.slice(1)) shape = joint_shape(op, shape, layout->sizes);
+  return shape;
+}
+
 }  // namespace
 
-Elementwise::Elementwise(const char* op, Promotion promotion, ArrayRef<const Operand*> operands, const Tensor* mask) {
+Elementwise::Elementwise(const char* op, Promotion promotion, ArrayRef<const Operand*> operands, const Tensor* mask)
+    : op_(op) {
   if (mask != nullptr) layouts_.push_back(&mask->impl()->layout());
   for (const Operand* operand : operands) {
     if (operand->tensor() == nullptr) continue;
     WEFT_CHECK(operand->tensor()->defined(), op, ": an operand is an undefined tensor");
     layouts_.push_back(&operand->tensor()->impl()->layout());
   }
-  if (layouts_.size() > 1) {
-    Shape shape = layouts_.front()->sizes;
-    for (size_t i = 1; i < layouts_.size(); ++i) {
-      if (layouts_[i]->sizes == shape) continue;
-      const Shape before = shape;
-      WEFT_CHECK(trace::broadcast_with(shape, layouts_[i]->sizes), op, ": shapes ", IntArrayRef(before), " and ",
-                 IntArrayRef(layouts_[i]->sizes), " do not broadcast");
-      trace::check_shape(op, shape);
-    }
-  }
+  const auto differs = [&](const Layout* layout) { return layout->sizes != layouts_.front()->sizes; };
+  if (layouts_.size() > 1 && std::any_of(layouts_.begin() + 1, layouts_.end(), differs))
+    unproved_shape_ = shape_unless_proved(op, layouts_);
 
   dtype_ = result_dtype(operands);
   WEFT_CHECK(promotion != Promotion::not_bool || dtype_ != kBool, op, ": bool tensors are not supported");
@@ -64,10 +71,14 @@ Elementwise::Elementwise(const char* op, Promotion promotion, ArrayRef<const Ope
              ": needs integers or bools, but got ", dtype_name(dtype_));
 }
 
+Traced Elementwise::fitted(const Tensor& tensor) const {
+  return unproved_shape_ ? fitted_to_broadcast(op_, read(tensor), *unproved_shape_) : read(tensor);
+}
+
 Traced Elementwise::operator()(const Operand& operand) const {
   const ScalarType wide = compute_dtype(dtype_);
-  if (operand.tensor() == nullptr) return argument(operand.scalar(), wide);
-  Traced variable = read(*operand.tensor());
+  if (operand.tensor() == nullptr) return number_argument(operand, wide);
+  Traced variable = fitted(*operand.tensor());
   if (variable.dtype() == wide) return variable;
   // An operand of rank 0 keeps its digits, as a number does.
   return cast(variable.rank() == 0 ? variable : cast(variable, dtype_), wide);
@@ -75,7 +86,7 @@ Traced Elementwise::operator()(const Operand& operand) const {
 
 Traced Elementwise::rounded(const Operand& operand) const {
   const Traced narrow =
-      operand.tensor() == nullptr ? argument(operand.scalar(), dtype_) : cast(read(*operand.tensor()), dtype_);
+      operand.tensor() == nullptr ? number_argument(operand, dtype_) : cast(fitted(*operand.tensor()), dtype_);
   return cast(narrow, compute_dtype(dtype_));
 }
 

@@ -23,6 +23,9 @@ class Elementwise {
 
   ScalarType dtype() const { return dtype_; }
 
+  // The elements of a tensor among the operands, with sizes that are sure to broadcast with the others'.
+  Traced fitted(const Tensor& tensor) const;
+
   // In the compute dtype, so that 16-bit floats are widened once.
   Traced operator()(const Operand& operand) const;
 
@@ -33,6 +36,8 @@ class Elementwise {
   Tensor finish(const Traced& result) const;
 
  private:
+  const char* op_;
+  std::optional<Shape> unproved_shape_;  // The result's, unless the operands are sure to broadcast.
   ScalarType dtype_;
   trace::SmallVector<const Layout*, 4> layouts_;
 };

@@ -7,22 +7,34 @@
 namespace weft {
 namespace runtime {
 
-Traced read_index(const char* op, const Tensor& index, int64_t bound, Negatives negatives) {
+Traced read_index(const char* op, const Tensor& index, const Size& bound, Negatives negatives) {
   WEFT_CHECK(index.dtype() == kInt64 || index.dtype() == kInt32, op, ": the index must be int64 or int32, but it is ",
              dtype_name(index.dtype()));
-  WEFT_CHECK(bound > 0 || index.numel() == 0, op, ": cannot index a dim of size 0");
+  WEFT_CHECK(bound != 0 || may_equal(trace::numel(shape_of(index)), 0), op, ": cannot index a dim of size 0");
   Traced places = cast(with_dims(read(index)), kInt64);
   if (negatives == Negatives::count_from_end) {
     // An index that is too low stays as it is, for the error to show.
-    const Traced counted = places + argument(bound, kInt64);
+    const Traced counted = places + size_argument(bound, kInt64);
     places = select((places < zero_like(places)) & (zero_like(places) <= counted), counted, places);
   }
   return checked_index(op, places, bound);
 }
 
-Traced corner(Traced source, IntArrayRef shape, DimSet dims) {
+Traced gather_checked(const Traced& source, int dim, const Traced& index) {
+  if (trace::numel(index.shape()) == 0) return gather(source, dim, index);
+  return gather(resized(source, dim, max(source.shape()[dim], 1)), dim, index);
+}
+
+Traced scatter_add_checked(const Traced& values, int dim, const Traced& index, const Size& extent) {
+  return resized(scatter_add(values, dim, index, max(extent, 1)), dim, extent);
+}
+
+Traced corner(const char* op, Traced source, ShapeRef shape, DimSet dims) {
   for (int dim = 0; dim < source.rank(); ++dim) {
-    if (trace::contains(dims, dim)) source = slice(source, {.dim = dim, .start = 0, .length = shape[dim]});
+    if (!trace::contains(dims, dim)) continue;
+    const Traced check =
+        check_at_most(op, "the index has size {1} in a dim where only {2} fits", shape[dim], source.shape()[dim]);
+    source = under(check, resized(source, dim, shape[dim]));
   }
   return source;
 }
@@ -32,6 +44,8 @@ Traced corner(Traced source, IntArrayRef shape, DimSet dims) {
 using runtime::read;
 using runtime::read_index;
 using runtime::Shape;
+using runtime::shape_of;
+using runtime::Size;
 using runtime::Traced;
 using runtime::with_dims;
 using runtime::wrap;
@@ -42,10 +56,10 @@ Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
   WEFT_CHECK(this->dim() > 0 || index.numel() == 1, "index_select: a tensor of rank 0 takes one index, but got ",
              index.numel());
   const Traced source = with_dims(read(*this));
-  const Shape shape = trace::with_extent(source.shape(), at, index.numel());
+  const Shape shape = trace::with_extent(source.shape(), at, trace::numel(shape_of(index)));
   trace::check_shape("index_select", shape);
   const Traced places = runtime::along_dim(read_index("index_select", index, source.shape()[at]), at, source.rank());
-  return wrap(autograd::reshape(autograd::gather(source, at, autograd::expand(places, shape)),
+  return wrap(autograd::reshape(runtime::gather_checked(source, at, autograd::expand(places, shape)),
                                 this->dim() == 0 ? Shape() : shape));
 }
 
@@ -53,32 +67,36 @@ Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
   const int at = runtime::wrap_dim("gather", dim, this->dim());
   const Traced source = with_dims(read(*this));
   // As in PyTorch, an empty index may have any shape and dtype.
-  if (index.numel() == 0) return wrap(runtime::with_zero_gradient(autograd::zeros(dtype(), index.sizes()), source));
+  if (trace::numel(shape_of(index)) == 0)
+    return wrap(runtime::with_zero_gradient(autograd::zeros(dtype(), shape_of(index)), source));
 
   const Traced places = read_index("gather", index, source.shape()[at]);
   bool fits = places.rank() == source.rank();
   for (int other = 0; fits && other < source.rank(); ++other) {
-    fits = other == at || places.shape()[other] <= source.shape()[other];
+    fits = other == at || runtime::may_be_at_most(places.shape()[other], source.shape()[other]);
   }
   WEFT_CHECK(fits, "gather: an index of shape ", index.sizes(), " does not fit shape ", sizes(), " outside dim ", dim);
-  const Traced reached = runtime::corner(source, places.shape(), ~trace::only_dim(at));
-  return wrap(autograd::reshape(autograd::gather(reached, at, places), index.sizes()));
+  const Traced reached = runtime::corner("gather", source, places.shape(), ~trace::only_dim(at));
+  return wrap(autograd::reshape(runtime::gather_checked(reached, at, places), shape_of(index)));
 }
 
 Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx, bool scale_grad_by_freq,
                  bool sparse) {
   WEFT_CHECK(weight.dim() == 2, "embedding: the weight must be a matrix, but its shape is ", weight.sizes());
   WEFT_CHECK(!sparse, "embedding: sparse gradients are not supported");
-  Shape shape = trace::to_shape(indices.sizes());
-  shape.push_back(weight.size(1));
+  const Size& words = shape_of(weight)[0];
+  const Size& width = shape_of(weight)[1];
+  const Size count = trace::numel(shape_of(indices));
+  Shape shape = trace::to_shape(shape_of(indices));
+  shape.push_back(width);
   trace::check_shape("embedding", shape);
 
-  const Traced places = reshape(read_index("embedding", indices, weight.size(0)), {indices.numel(), 1});
-  const Traced rows = gather(read(weight), 0, expand(places, {indices.numel(), weight.size(1)}));
+  const Traced places = reshape(read_index("embedding", indices, words), {count, 1});
+  const Traced rows = runtime::gather_checked(read(weight), 0, expand(places, {count, width}));
   Traced learned = rows;
   if (rows.history && scale_grad_by_freq) {
     const ScalarType wide = runtime::compute_dtype(rows.dtype());
-    const Traced counts = scatter_add(expand(autograd::constant(wide, 1), places.shape()), 0, places, weight.size(0));
+    const Traced counts = scatter_add(expand(autograd::constant(wide, 1), places.shape()), 0, places, max(words, 1));
     learned = cast(cast(learned, wide) / gather(counts, 0, places), rows.dtype());
   }
   if (rows.history && padding_idx >= 0) learned = zero_where(places == runtime::argument(padding_idx, kInt64), learned);
@@ -89,11 +107,12 @@ Tensor one_hot(const Tensor& input, int64_t num_classes) {
   WEFT_CHECK(input.dtype() == kInt64, "one_hot: the input must be int64, but it is ", dtype_name(input.dtype()));
   if (num_classes == -1 && input.numel() > 0) num_classes = input.max().item<int64_t>() + 1;
   WEFT_CHECK(num_classes > 0, "one_hot: the number of classes must be positive, or follow from the input");
-  Shape shape = trace::to_shape(input.sizes());
+  const Size classes = runtime::requested_size("one_hot", num_classes);
+  Shape shape = trace::to_shape(shape_of(input));
   shape.push_back(1);
-  trace::check_shape("one_hot", trace::with_extent(shape, trace::rank(shape) - 1, num_classes));
-  const Traced labels = reshape(read_index("one_hot", input, num_classes), shape);
-  return wrap(cast(labels == Traced(trace::iota(kInt64, num_classes)), kInt64));
+  trace::check_shape("one_hot", trace::with_extent(shape, trace::rank(shape) - 1, classes));
+  const Traced labels = reshape(read_index("one_hot", input, classes), shape);
+  return wrap(cast(labels == Traced(trace::iota(kInt64, classes)), kInt64));
 }
 
 }  // namespace weft

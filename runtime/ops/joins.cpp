@@ -10,7 +10,11 @@ namespace weft {
 namespace {
 
 using runtime::existing_dim;
+using runtime::may_equal;
 using runtime::Shape;
+using runtime::shape_of;
+using runtime::ShapeRef;
+using runtime::Size;
 using runtime::Traced;
 
 ScalarType common_dtype(const char* op, TensorList tensors) {
@@ -24,7 +28,57 @@ ScalarType common_dtype(const char* op, TensorList tensors) {
 }
 
 // PyTorch lets a tensor of shape [0] join a cat of any shape.
-bool fits_anywhere(const Tensor& tensor) { return tensor.dim() == 1 && tensor.numel() == 0; }
+bool fits_anywhere(const Tensor& tensor) { return tensor.dim() == 1 && shape_of(tensor)[0] == 0; }
+
+// A vector among tensors of another rank is right only if it is empty, so its size is needed now.
+void resolve_stray_vectors(TensorList tensors) {
+  const auto is_vector = [](const Tensor& tensor) { return tensor.dim() == 1; };
+  if (std::ranges::all_of(tensors, is_vector)) return;
+  for (const Tensor& tensor : tensors) {
+    if (is_vector(tensor)) runtime::resolve(shape_of(tensor));
+  }
+}
+
+// The shape of `first`, but with any size that another of the tensors knows better. Joining then needs fewest checks.
+Shape agreed_shape(const Tensor& first, TensorList tensors) {
+  Shape shape = trace::to_shape(shape_of(first));
+  if (trace::is_constant(shape)) return shape;
+  for (const Tensor& tensor : tensors) {
+    const ShapeRef own = shape_of(tensor);
+    for (size_t dim = 0; own.size() == shape.size() && dim < own.size(); ++dim) {
+      if (own[dim].is_constant() && !shape[dim].is_constant()) shape[dim] = own[dim];
+    }
+  }
+  return shape;
+}
+
+// `Number` is int64_t or SymInt.
+template <class Number>
+std::vector<Tensor> split_by_lengths(const Tensor& source, ArrayRef<Number> lengths, int64_t dim) {
+  const int at = existing_dim("split_with_sizes", dim, source);
+  const Size& extent = shape_of(source)[at];
+  const auto refuse = [&] {
+    fail("split_with_sizes: the sizes ", lengths, " must not be negative, and must add up to dim ", dim, " of shape ",
+         source.sizes());
+  };
+  trace::SmallVector<Size, 16> ends;
+  Size total = 0;
+  for (const Number& each : lengths) {
+    const Size length = runtime::with_known_sign(runtime::clamped_size(each));
+    total += length;
+    if (is_below(length, 0) || is_below(extent, total)) refuse();
+    ends.push_back(total);
+  }
+  if (!may_equal(total, extent)) refuse();
+  if (ends.empty()) {
+    if (source.size(at) != 0) refuse();
+    return {};
+  }
+  ends.pop_back();
+  const Traced check =
+      runtime::check_equal("split_with_sizes", "the sizes add up to {1}, but the dim has size {2}", total, extent);
+  return runtime::split_at(runtime::relabelled(source, at, total, check), at, ends);
+}
 
 // Each tensor, with leading 1s to bring it up to `rank`.
 std::vector<Tensor> with_rank_at_least(const char* op, TensorList tensors, int64_t rank) {
@@ -38,20 +92,25 @@ std::vector<Tensor> with_rank_at_least(const char* op, TensorList tensors, int64
 
 Tensor join(const char* op, TensorList tensors, int64_t dim) {
   const ScalarType dtype = common_dtype(op, tensors);
+  resolve_stray_vectors(tensors);
   const auto* const model = std::ranges::find_if_not(tensors, fits_anywhere);
   const Tensor& first = model != tensors.end() ? *model : tensors.front();
   const int at = model != tensors.end() ? existing_dim(op, dim, first) : 0;
 
   std::vector<Traced> pieces;
   pieces.reserve(tensors.size());
-  Shape shape = trace::with_extent(first.sizes(), at, 0);
+  Shape shape = trace::with_extent(agreed_shape(first, tensors), at, 0);
   const Shape empty = shape;
   for (const Tensor& tensor : tensors) {
     Traced piece = cast(runtime::read(tensor), dtype);
     if (fits_anywhere(tensor)) piece = reshape(piece, empty);
-    WEFT_CHECK(piece.rank() == first.dim() && trace::with_extent(piece.shape(), at, 0) == empty, op, ": tensor ",
-               pieces.size(), " has shape ", tensor.sizes(), ", which does not match ", first.sizes(), " outside dim ",
-               dim);
+    WEFT_CHECK(piece.rank() == first.dim() && may_equal(trace::with_extent(piece.shape(), at, 0), empty), op,
+               ": tensor ", pieces.size(), " has shape ", tensor.sizes(), ", which does not match ", first.sizes(),
+               " outside dim ", dim);
+    for (int other = 0; other < piece.rank(); ++other) {
+      if (other != at && piece.shape()[other] != empty[other])
+        piece = runtime::with_size(op, piece, other, empty[other]);
+    }
     shape[at] += piece.shape()[at];
     trace::check_shape(op, shape);
     pieces.push_back(std::move(piece));
@@ -62,26 +121,15 @@ Tensor join(const char* op, TensorList tensors, int64_t dim) {
 }  // namespace
 
 std::vector<Tensor> Tensor::split_with_sizes(IntArrayRef sizes, int64_t dim) const {
-  const int at = existing_dim("split_with_sizes", dim, *this);
-  const auto refuse = [&] {
-    fail("split_with_sizes: the sizes ", sizes, " must not be negative, and must add up to dim ", dim, " of shape ",
-         this->sizes());
-  };
-  std::vector<Tensor> pieces;
-  pieces.reserve(sizes.size());
-  int64_t start = 0;
-  for (const int64_t length : sizes) {
-    if (length < 0 || length > size(at) - start) refuse();
-    pieces.push_back(
-        runtime::view_of_range(*this, trace::Primitive::piece, {.dim = at, .start = start, .length = length}));
-    start += length;
-  }
-  if (start != size(at)) refuse();
-  return pieces;
+  return split_by_lengths(*this, sizes, dim);
+}
+
+std::vector<Tensor> Tensor::split_with_sizes_symint(SymIntArrayRef sizes, int64_t dim) const {
+  return split_by_lengths(*this, sizes, dim);
 }
 
 std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const {
-  const int64_t extent = sizes()[existing_dim("split", dim, *this)];
+  const int64_t extent = this->size(existing_dim("split", dim, *this));
   WEFT_CHECK(size > 0 || (size == 0 && extent == 0), "split: pieces of size ", size, " cannot cover a dim of size ",
              extent);
   std::vector<int64_t> lengths(extent == 0 ? 0 : (extent - 1) / size, size);
@@ -90,18 +138,23 @@ std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const {
 }
 
 std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
-  const int64_t extent = sizes()[existing_dim("chunk", dim, *this)];
+  const int64_t extent = size(existing_dim("chunk", dim, *this));
   WEFT_CHECK(chunks > 0, "chunk: the number of chunks must be positive, but it is ", chunks);
   if (extent == 0) return split_with_sizes(std::vector<int64_t>(chunks, 0), dim);
   return split(((extent - 1) / chunks) + 1, dim);
 }
 
+// The first pieces take one each of what is left over.
 std::vector<Tensor> Tensor::tensor_split(int64_t sections, int64_t dim) const {
-  const int64_t extent = sizes()[existing_dim("tensor_split", dim, *this)];
+  const int at = existing_dim("tensor_split", dim, *this);
   WEFT_CHECK(sections > 0, "tensor_split: the number of sections must be positive, but it is ", sections);
-  std::vector<int64_t> lengths(sections, extent / sections);
-  std::fill_n(lengths.begin(), extent % sections, (extent / sections) + 1);
-  return split_with_sizes(lengths, dim);
+  const Size& extent = shape_of(*this)[at];
+  const Size count = runtime::requested_size("tensor_split", sections);
+  const Size least = floor_div(extent, count);
+  Shape boundaries;
+  boundaries.reserve(sections);
+  for (int64_t i = 1; i < sections; ++i) boundaries.push_back((least * i) + trace::min(extent - (least * count), i));
+  return runtime::split_at(*this, at, boundaries);
 }
 
 // Indices that go backwards give an empty piece, and then one that overlaps those before it.
@@ -109,10 +162,11 @@ std::vector<Tensor> Tensor::tensor_split(IntArrayRef indices, int64_t dim) const
   const int at = existing_dim("tensor_split", dim, *this);
   std::vector<Tensor> pieces;
   pieces.reserve(indices.size() + 1);
-  int64_t start = 0;
+  const Size& extent = shape_of(*this)[at];
+  Size start = 0;
   for (size_t i = 0; i <= indices.size(); ++i) {
-    const int64_t end = i < indices.size() ? runtime::slice_position(indices[i], size(at)) : size(at);
-    const trace::Range range{.dim = at, .start = start, .length = std::max<int64_t>(end - start, 0)};
+    const Size end = i < indices.size() ? runtime::slice_position(runtime::clamped_size(indices[i]), extent) : extent;
+    const trace::Range range{.dim = at, .start = start, .length = trace::max(end - start, 0)};
     pieces.push_back(runtime::view_of_range(*this, trace::Primitive::piece, range));
     start = end;
   }
@@ -138,18 +192,18 @@ Tensor cat(TensorList tensors, int64_t dim) { return join("cat", tensors, dim); 
 
 Tensor stack(TensorList tensors, int64_t dim) {
   const ScalarType dtype = common_dtype("stack", tensors);
-  const IntArrayRef sizes = tensors.front().sizes();
+  const Shape sizes = agreed_shape(tensors.front(), tensors);
   const int at = runtime::wrap_dim("stack", dim, std::ssize(sizes) + 1);
-  Shape shape = trace::to_shape(sizes);
+  Shape shape = sizes;
   shape.insert(shape.begin() + at, 1);
   trace::check_shape("stack", trace::with_extent(shape, at, std::ssize(tensors)));
 
   std::vector<Traced> pieces;
   pieces.reserve(tensors.size());
   for (const Tensor& tensor : tensors) {
-    WEFT_CHECK(tensor.sizes() == sizes, "stack: tensor ", pieces.size(), " has shape ", tensor.sizes(),
-               ", but tensor 0 has ", sizes);
-    pieces.push_back(reshape(cast(runtime::read(tensor), dtype), shape));
+    WEFT_CHECK(may_equal(shape_of(tensor), sizes), "stack: tensor ", pieces.size(), " has shape ", tensor.sizes(),
+               ", but tensor 0 has ", tensors.front().sizes());
+    pieces.push_back(reshape(runtime::with_shape("stack", cast(runtime::read(tensor), dtype), sizes), shape));
   }
   return runtime::wrap(autograd::cat(pieces, at));
 }

@@ -7,8 +7,11 @@ namespace {
 
 using runtime::along_dim;
 using runtime::argument;
+using runtime::may_equal;
 using runtime::ScalarOp;
 using runtime::Shape;
+using runtime::shape_of;
+using runtime::size_argument;
 using runtime::Traced;
 
 Traced sum_all(const Traced& values) { return reduce(ScalarOp::add, values, trace::all_dims(values.rank()), false); }
@@ -25,7 +28,7 @@ Traced combine(const char* op, int64_t reduction, const Traced& losses, const Di
 }
 
 Traced combine_evenly(const char* op, int64_t reduction, const Traced& losses) {
-  return combine(op, reduction, losses, [&] { return argument(trace::numel(losses.shape()), losses.dtype()); });
+  return combine(op, reduction, losses, [&] { return size_argument(trace::numel(losses.shape()), losses.dtype()); });
 }
 
 // Log-probabilities, with their classes along one dim, and a weight for each class.
@@ -35,12 +38,13 @@ class ClassScores {
       : op_(op),
         dtype_(scores.dtype()),
         dim_(scores.dim() == 1 ? 0 : 1),
-        classes_(scores.size(dim_)),
+        classes_(shape_of(scores)[dim_]),
         scores_(cast(runtime::read(scores), runtime::compute_dtype(dtype_))) {
     if (!weight || !weight->defined()) return;
-    WEFT_CHECK(weight->dim() == 1 && weight->numel() == classes_, op, ": there are ", classes_,
+    WEFT_CHECK(weight->dim() == 1 && may_equal(shape_of(*weight)[0], classes_), op, ": there are ", classes_,
                " classes, but the weight has shape ", weight->sizes());
-    weights_ = along_dim(cast(runtime::read(*weight), scores_.dtype()).detached(), dim_, scores_.rank());
+    weights_ = along_dim(cast(runtime::with_size(op, runtime::read(*weight).detached(), 0, classes_), scores_.dtype()),
+                         dim_, scores_.rank());
     scores_ = scores_ * weights_;
   }
 
@@ -48,13 +52,15 @@ class ClassScores {
   // softmax before them.
   Tensor loss_of_labels(const Tensor& target, int64_t reduction, int64_t ignore_index, double smoothing) const {
     const Shape samples = trace::reduced_shape(scores_.shape(), trace::only_dim(dim_), false);
-    WEFT_CHECK(target.sizes() == samples, op_, ": an input of shape ", IntArrayRef(scores_.shape()),
-               " needs a target of shape ", IntArrayRef(samples), ", but got ", target.sizes());
+    WEFT_CHECK(may_equal(shape_of(target), samples), op_, ": an input of shape ",
+               IntArrayRef(runtime::resolve(scores_.shape())), " needs a target of shape ",
+               IntArrayRef(runtime::resolve(samples)), ", but got ", target.sizes());
     WEFT_CHECK(target.dtype() == kInt64 || target.dtype() == kUInt8, op_, ": the target must be int64, but it is ",
                dtype_name(target.dtype()));
-    const Traced labels = reshape(cast(runtime::read(target), kInt64), trace::with_extent(scores_.shape(), dim_, 1));
+    const Traced labels = reshape(cast(runtime::with_shape(op_, runtime::read(target), samples), kInt64),
+                                  trace::with_extent(scores_.shape(), dim_, 1));
     const Traced is_ignored = labels == argument(ignore_index, kInt64);
-    const ScalarType narrow = classes_ <= INT32_MAX ? kInt32 : kInt64;
+    const ScalarType narrow = runtime::counting_dtype(classes_);
     const Traced known = cast(runtime::checked_index(op_, labels, classes_, is_ignored), narrow);
     const Traced is_label = select(is_ignored, autograd::constant(narrow, -1), known) ==
                             along_dim(Traced(trace::iota(narrow, classes_)), dim_, scores_.rank());
@@ -62,7 +68,7 @@ class ClassScores {
     Traced losses = -sum_classes(only_where(is_label, scores_));
     if (smoothing > 0) {
       const Traced spread = zero_where(reshape(is_ignored, samples), sum_classes(scores_));
-      losses = (losses * number(1 - smoothing)) - (spread * number(smoothing / static_cast<double>(classes_)));
+      losses = (losses * number(1 - smoothing)) - (spread * share_of(smoothing));
     }
     const auto total_weight = [&] {
       return sum_all(weights_ ? only_where(is_label, weights_) : cast(~is_ignored, scores_.dtype()));
@@ -73,9 +79,8 @@ class ClassScores {
   Tensor loss_of_probabilities(const Tensor& target, int64_t reduction, double smoothing) const {
     WEFT_CHECK(target.is_floating_point(), op_, ": a target in the input's shape must hold probabilities, but it is ",
                dtype_name(target.dtype()));
-    Traced probabilities = cast(runtime::read(target), scores_.dtype());
-    if (smoothing > 0)
-      probabilities = (probabilities * number(1 - smoothing)) + number(smoothing / static_cast<double>(classes_));
+    Traced probabilities = cast(runtime::with_shape(op_, runtime::read(target), scores_.shape()), scores_.dtype());
+    if (smoothing > 0) probabilities = (probabilities * number(1 - smoothing)) + share_of(smoothing);
     return runtime::wrap(cast(combine_evenly(op_, reduction, -sum_classes(scores_ * probabilities)), dtype_));
   }
 
@@ -83,10 +88,16 @@ class ClassScores {
   Traced sum_classes(const Traced& values) const { return reduce(ScalarOp::add, values, trace::only_dim(dim_), false); }
   Traced number(double value) const { return argument(value, scores_.dtype()); }
 
+  // What each class gets of `whole`.
+  Traced share_of(double whole) const {
+    if (classes_.is_constant()) return number(whole / static_cast<double>(classes_.constant()));
+    return cast(argument(whole, kFloat64) / size_argument(classes_, kFloat64), scores_.dtype());
+  }
+
   const char* op_;
   ScalarType dtype_;
   int dim_;
-  int64_t classes_;
+  trace::Size classes_;
   Traced scores_;  // Times their weights.
   Traced weights_;
 };
@@ -120,7 +131,8 @@ Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const optio
   WEFT_CHECK(label_smoothing >= 0 && label_smoothing <= 1,
              "cross_entropy: label_smoothing must be from 0 to 1, but it is ", label_smoothing);
   const ClassScores scores("cross_entropy", input.log_softmax(input.dim() == 1 ? 0 : 1), weight);
-  if (target.sizes() != input.sizes()) return scores.loss_of_labels(target, reduction, ignore_index, label_smoothing);
+  if (!may_equal(shape_of(target), shape_of(input)))
+    return scores.loss_of_labels(target, reduction, ignore_index, label_smoothing);
   WEFT_CHECK(ignore_index < 0, "cross_entropy: ignore_index cannot be used with probabilities");
   return scores.loss_of_probabilities(target, reduction, label_smoothing);
 }

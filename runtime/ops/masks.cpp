@@ -64,7 +64,7 @@ Tensor Tensor::bitwise_xor(const Operand& other) const {
 Tensor where(const Tensor& condition, const Operand& input, const Operand& other) {
   if (condition.dtype() != kUInt8) check_mask("where", condition);
   const Elementwise common("where", Promotion::with_complex, {&input, &other}, &condition);
-  return common.finish(select(cast(runtime::read(condition), kBool), common(input), common(other)));
+  return common.finish(select(cast(common.fitted(condition), kBool), common(input), common(other)));
 }
 
 Tensor Tensor::where(const Tensor& condition, const Operand& other) const {
@@ -76,7 +76,7 @@ Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
   const Operand input(*this);
   const Elementwise common("masked_fill", Promotion::with_complex, {&input}, &mask);
   const Traced filler = runtime::fill_value("masked_fill", value, dtype());
-  return common.finish(autograd::select(runtime::read(mask), filler, runtime::read(*this)));
+  return common.finish(autograd::select(common.fitted(mask), filler, common.fitted(*this)));
 }
 
 bool Tensor::equal(const Tensor& other) const { return sizes() == other.sizes() && eq(other).all().item<bool>(); }

@@ -2,11 +2,18 @@
 
 #include "runtime/ops/arguments.hpp"
 #include "runtime/ops/gradients.hpp"
+#include "runtime/ops/views.hpp"
 
 namespace weft {
 namespace {
 
+using runtime::fitted_to_broadcast;
+using runtime::may_broadcast_to;
+using runtime::may_equal;
 using runtime::Shape;
+using runtime::shape_of;
+using runtime::ShapeRef;
+using runtime::Size;
 using runtime::Traced;
 
 Traced read_factor(const char* op, const Tensor& factor, const Tensor& first) {
@@ -16,7 +23,7 @@ Traced read_factor(const char* op, const Tensor& factor, const Tensor& first) {
   return cast(runtime::read(factor), runtime::compute_dtype(factor.dtype()));
 }
 
-IntArrayRef all_but_last(IntArrayRef shape, size_t dropped) {
+ShapeRef all_but_last(ShapeRef shape, size_t dropped) {
   return shape.slice(0, shape.size() - std::min(dropped, shape.size()));
 }
 
@@ -26,12 +33,30 @@ Traced with_rank(const Traced& source, int rank) {
   return reshape(source, shape);
 }
 
-// PyTorch's matmul, or nothing if the shapes do not fit.
-Traced multiply(const char* op, const Traced& a, const Traced& b) {
+// `factor`, with leading dims that are sure to broadcast to `batch`.
+Traced fitted_to_batch(const char* op, const Traced& factor, Shape batch) {
+  if (factor.rank() <= 2) return factor;
+  batch.insert(batch.end(), factor.shape().end() - 2, factor.shape().end());
+  return fitted_to_broadcast(op, factor, batch);
+}
+
+// PyTorch's matmul, or nothing if the shapes cannot fit.
+Traced multiply(const char* op, Traced a, Traced b) {
   if (a.rank() == 0 || b.rank() == 0) return {};
-  const int64_t k = a.shape().back();
-  Shape shape = trace::to_shape(all_but_last(a.shape(), 2));
-  if (k != b.shape()[std::max(b.rank() - 2, 0)] || !trace::broadcast_with(shape, all_but_last(b.shape(), 2))) return {};
+  const int inner = std::max(b.rank() - 2, 0);
+  std::optional<Shape> batch = runtime::possible_joint_shape(all_but_last(a.shape(), 2), all_but_last(b.shape(), 2));
+  if (!batch || !may_equal(a.shape().back(), b.shape()[inner])) return {};
+  const Size k = b.shape()[inner].is_constant() ? b.shape()[inner] : a.shape().back();
+  if (a.shape().back() != b.shape()[inner]) {
+    const char* const text = "the inner dims have sizes {1} and {2}, which differ";
+    a = runtime::with_size(op, a, a.rank() - 1, k, text);
+    b = runtime::with_size(op, b, inner, k, text);
+  }
+  if (!batch->empty()) {
+    a = fitted_to_batch(op, a, *batch);
+    b = fitted_to_batch(op, b, *batch);
+  }
+  Shape shape = std::move(*batch);
   if (a.rank() >= 2) shape.push_back(a.shape()[a.rank() - 2]);
   if (b.rank() >= 2) shape.push_back(b.shape().back());
   trace::check_shape(op, shape);
@@ -54,10 +79,14 @@ Traced product(const char* op, const Tensor& input, const Tensor& other) {
 
 // Both factors have this rank, and one batch size.
 Traced product_of_rank(const char* op, int64_t rank, const Tensor& input, const Tensor& other) {
-  WEFT_CHECK(input.dim() == rank && other.dim() == rank && (rank == 2 || input.size(0) == other.size(0)), op,
-             ": needs two ", rank == 2 ? "matrices" : "equal batches of matrices", ", but got shapes ", input.sizes(),
-             " and ", other.sizes());
-  return product(op, input, other);
+  WEFT_CHECK(
+      input.dim() == rank && other.dim() == rank && (rank == 2 || may_equal(shape_of(input)[0], shape_of(other)[0])),
+      op, ": needs two ", rank == 2 ? "matrices" : "equal batches of matrices", ", but got shapes ", input.sizes(),
+      " and ", other.sizes());
+  if (rank == 2) return product(op, input, other);
+  const Traced check = runtime::check_equal(op, "the batches have sizes {1} and {2}, which differ", shape_of(input)[0],
+                                            shape_of(other)[0]);
+  return product(op, input, runtime::relabelled(other, 0, shape_of(input)[0], check));
 }
 
 Tensor wrap_as(const Traced& result, const Tensor& factor) { return runtime::wrap(cast(result, factor.dtype())); }
@@ -70,9 +99,9 @@ Traced scaled(const Traced& value, const Scalar& factor) {
 Tensor add_product(const char* op, int64_t rank, const Tensor& input, const Tensor& first, const Tensor& second,
                    const Scalar& beta, const Scalar& alpha) {
   const Traced term = scaled(product_of_rank(op, rank, first, second), alpha);
-  WEFT_CHECK(trace::broadcasts_to(input.sizes(), term.shape()), op, ": shape ", input.sizes(),
-             " does not broadcast to the product's, ", IntArrayRef(term.shape()));
-  const Traced addend = read_factor(op, input, first);
+  WEFT_CHECK(may_broadcast_to(shape_of(input), term.shape()), op, ": shape ", input.sizes(),
+             " does not broadcast to the product's, ", IntArrayRef(runtime::resolve(term.shape())));
+  const Traced addend = fitted_to_broadcast(op, read_factor(op, input, first), term.shape());
   return wrap_as(beta.toDouble() == 0 ? runtime::with_zero_gradient(term, addend) : term + scaled(addend, beta), first);
 }
 
@@ -90,9 +119,10 @@ Tensor Tensor::mv(const Tensor& vector) const {
 
 // As a sum, which fuses with whatever makes the factors.
 Tensor Tensor::dot(const Tensor& other) const {
-  WEFT_CHECK(dim() == 1 && sizes() == other.sizes(), "dot: needs two vectors of one size, but got shapes ", sizes(),
-             " and ", other.sizes());
-  const Traced terms = read_factor("dot", *this, *this) * read_factor("dot", other, *this);
+  WEFT_CHECK(dim() == 1 && may_equal(shape_of(*this), shape_of(other)),
+             "dot: needs two vectors of one size, but got shapes ", sizes(), " and ", other.sizes());
+  const Traced terms =
+      read_factor("dot", *this, *this) * runtime::with_shape("dot", read_factor("dot", other, *this), shape_of(*this));
   return wrap_as(reduce(runtime::ScalarOp::add, terms, trace::only_dim(0), false), *this);
 }
 
@@ -118,9 +148,9 @@ Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>&
                            weight.dim() == 2 ? transpose_matrices(weights) : weights);
   WEFT_CHECK(result, "linear: an input of shape ", input.sizes(), " does not fit a weight of shape ", weight.sizes());
   if (bias && bias->defined()) {
-    WEFT_CHECK(trace::broadcasts_to(bias->sizes(), result.shape()), "linear: a bias of shape ", bias->sizes(),
-               " does not fit a result of shape ", IntArrayRef(result.shape()));
-    result = result + read_factor("linear", *bias, input);
+    WEFT_CHECK(may_broadcast_to(shape_of(*bias), result.shape()), "linear: a bias of shape ", bias->sizes(),
+               " does not fit a result of shape ", IntArrayRef(runtime::resolve(result.shape())));
+    result = result + fitted_to_broadcast("linear", read_factor("linear", *bias, input), result.shape());
   }
   return wrap_as(result, input);
 }

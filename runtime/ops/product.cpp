@@ -11,6 +11,8 @@ namespace {
 
 using autograd::Application;
 using runtime::ScalarOp;
+using runtime::shape_of;
+using runtime::ShapeRef;
 using runtime::Traced;
 
 // `start` times, for each factor, the product of all the others along `dim`. The factors are multiplied in pairs, up a
@@ -22,8 +24,8 @@ Traced products_of_the_others(const Traced& start, Traced factors, int dim) {
     int64_t extent;
   };
   std::vector<Level> levels;
-  while (factors.shape()[dim] > 1) {
-    const int64_t extent = factors.shape()[dim];
+  // The depth of the tree hangs on the size.
+  for (int64_t extent = runtime::resolve(factors.shape()[dim]); extent > 1; extent = (extent + 1) / 2) {
     const int64_t half = (extent + 1) / 2;
     const Traced rest = piece(factors, {.dim = dim, .start = half, .length = extent - half});
     levels.push_back({.left = piece(factors, {.dim = dim, .start = 0, .length = half}),
@@ -46,7 +48,7 @@ constexpr autograd::CompositeRule kProduct{.saved = {.operands = 1}, .gradient =
                                            }};
 
 // `factors` is the shape to read `input` in, and `shape` that of the result.
-Tensor product(const Tensor& input, IntArrayRef factors, int dim, IntArrayRef shape, optional<ScalarType> dtype) {
+Tensor product(const Tensor& input, ShapeRef factors, int dim, ShapeRef shape, optional<ScalarType> dtype) {
   const ScalarType result = dtype.value_or(isIntegralType(input.dtype(), true) ? kInt64 : input.dtype());
   const Traced x = reshape(runtime::read_widened(input, result), factors);
   const Traced value = reduce(ScalarOp::mul, x.detached(), trace::only_dim(dim), true);
@@ -55,12 +57,15 @@ Tensor product(const Tensor& input, IntArrayRef factors, int dim, IntArrayRef sh
 
 }  // namespace
 
-Tensor Tensor::prod(optional<ScalarType> dtype) const { return product(*this, numel(), 0, {}, dtype); }
+Tensor Tensor::prod(optional<ScalarType> dtype) const {
+  return product(*this, trace::numel(shape_of(*this)), 0, {}, dtype);
+}
 
 Tensor Tensor::prod(int64_t dim, bool keepdim, optional<ScalarType> dtype) const {
   const int at = runtime::wrap_dim("prod", dim, this->dim());
   if (this->dim() == 0) return prod(dtype);
-  return product(*this, sizes(), at, trace::reduced_shape(sizes(), trace::only_dim(at), keepdim), dtype);
+  return product(*this, shape_of(*this), at, trace::reduced_shape(shape_of(*this), trace::only_dim(at), keepdim),
+                 dtype);
 }
 
 }  // namespace weft

@@ -18,7 +18,10 @@ using autograd::constant;
 using runtime::argument;
 using runtime::draw_normal;
 using runtime::draw_uniform;
+using runtime::requested_shape;
 using runtime::ScalarOp;
+using runtime::shape_of;
+using runtime::ShapeRef;
 using runtime::Traced;
 
 // Keys come from the SplitMix64 sequence of Steele, Lea and Flood.
@@ -34,16 +37,16 @@ uint64_t mix(uint64_t bits) {
 uint64_t next_key() { return mix(key_state += kKeyIncrement); }
 
 // int32s whose lowest `bits` bits are random.
-Traced random_bits(IntArrayRef shape, int bits) {
+Traced random_bits(ShapeRef shape, int bits) {
   const uint64_t key = next_key();
   const Traced all(trace::pointwise(ScalarOp::random_bits, trace::iota(kInt32, shape),
                                     trace::scalar(kInt32, key & UINT32_MAX), trace::scalar(kInt32, key >> 32)));
   return all & constant(kInt32, std::ldexp(1, bits) - 1);
 }
 
-using Distribution = Traced (*)(IntArrayRef, ScalarType);
+using Distribution = Traced (*)(ShapeRef, ScalarType);
 
-Traced draw(const char* op, Distribution distribution, IntArrayRef shape, ScalarType dtype, double scale = 1,
+Traced draw(const char* op, Distribution distribution, ShapeRef shape, ScalarType dtype, double scale = 1,
             double shift = 0) {
   trace::check_shape(op, shape);
   runtime::check_floating(op, dtype);
@@ -52,7 +55,7 @@ Traced draw(const char* op, Distribution distribution, IntArrayRef shape, Scalar
   return cast((unit * argument(scale, unit.dtype())) + argument(shift, unit.dtype()), dtype);
 }
 
-Traced draw_integers(const char* op, int64_t low, int64_t high, IntArrayRef shape, ScalarType dtype) {
+Traced draw_integers(const char* op, int64_t low, int64_t high, ShapeRef shape, ScalarType dtype) {
   trace::check_shape(op, shape);
   int64_t range = 0;
   WEFT_CHECK(low < high && !__builtin_sub_overflow(high, low, &range), op, ": cannot draw from [", low, ", ", high,
@@ -69,7 +72,7 @@ Traced draw_integers(const char* op, int64_t low, int64_t high, IntArrayRef shap
 
 namespace runtime {
 
-Traced draw_uniform(IntArrayRef shape, ScalarType dtype) {
+Traced draw_uniform(ShapeRef shape, ScalarType dtype) {
   const ScalarType wide = compute_dtype(dtype);
   const auto fraction = [&](int bits, int scale) {
     return cast(random_bits(shape, bits), wide) * std::ldexp(1, -scale);
@@ -82,7 +85,7 @@ Traced draw_uniform(IntArrayRef shape, ScalarType dtype) {
 }
 
 // By Box and Muller's transform.
-Traced draw_normal(IntArrayRef shape, ScalarType dtype) {
+Traced draw_normal(ShapeRef shape, ScalarType dtype) {
   const ScalarType wide = compute_dtype(dtype);
   const Traced radius = pointwise(ScalarOp::sqrt, pointwise(ScalarOp::log, 1 - draw_uniform(shape, wide)) * -2);
   return radius * pointwise(ScalarOp::cos, draw_uniform(shape, wide) * (2 * std::numbers::pi));
@@ -93,35 +96,38 @@ Traced draw_normal(IntArrayRef shape, ScalarType dtype) {
 void manual_seed(uint64_t seed) { key_state = mix(seed); }
 
 Tensor rand(IntArrayRef shape, const TensorOptions& options) {
-  return runtime::make_leaf(draw("rand", draw_uniform, shape, options.dtype()), options);
+  return runtime::make_leaf(draw("rand", draw_uniform, requested_shape("rand", shape), options.dtype()), options);
 }
 
 Tensor randn(IntArrayRef shape, const TensorOptions& options) {
-  return runtime::make_leaf(draw("randn", draw_normal, shape, options.dtype()), options);
+  return runtime::make_leaf(draw("randn", draw_normal, requested_shape("randn", shape), options.dtype()), options);
 }
 
 Tensor rand_like(const Tensor& input, const TensorOptions& options) {
   return runtime::make_leaf_like(
-      input, draw("rand_like", draw_uniform, input.sizes(), options.dtype_opt().value_or(input.dtype())), options);
+      input, draw("rand_like", draw_uniform, shape_of(input), options.dtype_opt().value_or(input.dtype())), options);
 }
 
 Tensor randn_like(const Tensor& input, const TensorOptions& options) {
   return runtime::make_leaf_like(
-      input, draw("randn_like", draw_normal, input.sizes(), options.dtype_opt().value_or(input.dtype())), options);
+      input, draw("randn_like", draw_normal, shape_of(input), options.dtype_opt().value_or(input.dtype())), options);
 }
 
 Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const TensorOptions& options) {
-  return runtime::make_leaf(draw_integers("randint", low, high, shape, options.dtype_opt().value_or(kInt64)), options);
+  return runtime::make_leaf(
+      draw_integers("randint", low, high, requested_shape("randint", shape), options.dtype_opt().value_or(kInt64)),
+      options);
 }
 
 Tensor randint_like(const Tensor& input, int64_t low, int64_t high, const TensorOptions& options) {
   const ScalarType dtype = options.dtype_opt().value_or(input.dtype());
-  return runtime::make_leaf_like(input, draw_integers("randint_like", low, high, input.sizes(), dtype), options);
+  return runtime::make_leaf_like(input, draw_integers("randint_like", low, high, shape_of(input), dtype), options);
 }
 
 Tensor normal(double mean, double std, IntArrayRef shape, std::nullopt_t /*generator*/, const TensorOptions& options) {
   WEFT_CHECK(std >= 0, "normal: the standard deviation ", std, " is negative");
-  return runtime::make_leaf(draw("normal", draw_normal, shape, options.dtype(), std, mean), options);
+  return runtime::make_leaf(draw("normal", draw_normal, requested_shape("normal", shape), options.dtype(), std, mean),
+                            options);
 }
 
 // A shuffle is serial, so it runs at the call.
@@ -135,12 +141,12 @@ Tensor randperm(int64_t n, const TensorOptions& options) {
   const uint64_t key = next_key();
   for (uint64_t count = order.size(); count > 1; --count)
     std::swap(order[count - 1], order[mix(key + (count * kKeyIncrement)) % count]);
-  return runtime::make_leaf(cast(Traced(trace::input(kInt64, n, std::move(memory))), dtype), options);
+  return runtime::make_leaf(cast(Traced(trace::input(kInt64, {n}, std::move(memory))), dtype), options);
 }
 
 const Tensor& Tensor::uniform_(double from, double to) const {
   WEFT_CHECK(from <= to, "uniform_: cannot draw from [", from, ", ", to, ")");
-  const Traced drawn = draw("uniform_", draw_uniform, sizes(), dtype(), to - from, from);
+  const Traced drawn = draw("uniform_", draw_uniform, shape_of(*this), dtype(), to - from, from);
   // Rounding may reach the end, which is excluded.
   const ScalarType wide = runtime::compute_dtype(dtype());
   const Traced is_end = cast(drawn, wide) == cast(argument(to, dtype()), wide);
@@ -150,12 +156,12 @@ const Tensor& Tensor::uniform_(double from, double to) const {
 
 const Tensor& Tensor::normal_(double mean, double std) const {
   WEFT_CHECK(std >= 0, "normal_: the standard deviation ", std, " is negative");
-  impl()->write("normal_", draw("normal_", draw_normal, sizes(), dtype(), std, mean));
+  impl()->write("normal_", draw("normal_", draw_normal, shape_of(*this), dtype(), std, mean));
   return *this;
 }
 
 const Tensor& Tensor::random_(int64_t from, int64_t to) const {
-  impl()->write("random_", draw_integers("random_", from, to, sizes(), dtype()));
+  impl()->write("random_", draw_integers("random_", from, to, shape_of(*this), dtype()));
   return *this;
 }
 

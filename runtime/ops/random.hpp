@@ -6,9 +6,9 @@
 namespace weft::runtime {
 
 // In [0, 1), in the compute dtype, with no more digits than the floating `dtype` holds.
-Traced draw_uniform(IntArrayRef shape, ScalarType dtype);
+Traced draw_uniform(ShapeRef shape, ScalarType dtype);
 
 // With mean 0 and variance 1, in the compute dtype.
-Traced draw_normal(IntArrayRef shape, ScalarType dtype);
+Traced draw_normal(ShapeRef shape, ScalarType dtype);
 
 }  // namespace weft::runtime

@@ -11,18 +11,18 @@
 namespace weft {
 namespace runtime {
 
-Traced padded(const Traced& source, int dim, int64_t before, int64_t after, const Traced& filler) {
+Traced padded(const Traced& source, int dim, const Size& before, const Size& after, const Traced& filler) {
   if (before == 0 && after == 0) return source;
-  const auto margin = [&](int64_t width) { return expand(filler, trace::with_extent(source.shape(), dim, width)); };
+  const auto margin = [&](const Size& width) { return expand(filler, trace::with_extent(source.shape(), dim, width)); };
   trace::SmallVector<Traced, 3> pieces;
-  if (before > 0) pieces.push_back(margin(before));
+  if (before != 0) pieces.push_back(margin(before));
   pieces.push_back(source);
-  if (after > 0) pieces.push_back(margin(after));
+  if (after != 0) pieces.push_back(margin(after));
   return autograd::cat({pieces.data(), pieces.size()}, dim);
 }
 
-Shape order_moving(int rank, int from, int to) {
-  Shape order(rank);
+Ints order_moving(int rank, int from, int to) {
+  Ints order(rank);
   std::iota(order.begin(), order.end(), 0);
   order.erase(order.begin() + from);
   order.insert(order.begin() + to, from);
@@ -35,10 +35,12 @@ namespace {
 
 using runtime::read;
 using runtime::Shape;
+using runtime::shape_of;
+using runtime::Size;
 using runtime::Traced;
 
 Tensor wrap_in_order_of(const Tensor& model, const Traced& elements) {
-  return runtime::TensorImpl::make(elements, runtime::memory_order(model.sizes(), {&model.impl()->layout()}));
+  return runtime::TensorImpl::make(elements, runtime::memory_order(shape_of(model), {&model.impl()->layout()}));
 }
 
 Traced repeated_along(const Traced& source, int dim, int64_t times) {
@@ -51,8 +53,8 @@ Traced repeated_along(const Traced& source, int dim, int64_t times) {
 }
 
 Traced rotated(const Traced& source, int dim, int64_t shift) {
-  if (source.rank() == 0 || source.shape()[dim] == 0) return source;
-  const int64_t extent = source.shape()[dim];
+  const int64_t extent = runtime::resolve(source.shape()[dim]);
+  if (extent == 0) return source;
   const int64_t wrapped = ((shift % extent) + extent) % extent;
   if (wrapped == 0) return source;
   const std::array pieces{piece(source, {.dim = dim, .start = extent - wrapped, .length = wrapped}),
@@ -62,12 +64,12 @@ Traced rotated(const Traced& source, int dim, int64_t shift) {
 
 Tensor triangle(const char* op, bool is_lower, const Tensor& input, int64_t diagonal) {
   WEFT_CHECK(input.dim() >= 2, op, ": needs 2 dims or more, but the shape is ", input.sizes());
-  const int64_t rows = input.size(-2);
-  const int64_t columns = input.size(-1);
-  const ScalarType dtype = rows + columns <= INT32_MAX ? kInt32 : kInt64;
+  const Size& rows = shape_of(input)[input.dim() - 2];
+  const Size& columns = shape_of(input).back();
+  const ScalarType dtype = runtime::counting_dtype(rows + columns);
   const Traced column(trace::iota(dtype, columns));
-  const Traced edge =
-      Traced(trace::iota(dtype, {rows, 1})) + runtime::argument(std::clamp(diagonal, -rows, columns), dtype);
+  const Size shift = min(max(runtime::clamped_size(diagonal), -rows), columns);
+  const Traced edge = Traced(trace::iota(dtype, {rows, 1})) + runtime::size_argument(shift, dtype);
   return runtime::wrap(only_where(is_lower ? column <= edge : edge <= column, read(input)));
 }
 
@@ -76,7 +78,7 @@ Tensor triangle(const char* op, bool is_lower, const Tensor& input, int64_t diag
 Tensor Tensor::repeat(IntArrayRef repeats) const {
   WEFT_CHECK(std::ssize(repeats) >= dim(), "repeat: the counts ", repeats, " are too few for shape ", sizes());
   trace::check_shape("repeat", repeats);
-  Shape shape = trace::to_shape(sizes());
+  Shape shape = trace::to_shape(shape_of(*this));
   shape.insert(shape.begin(), repeats.size() - shape.size(), 1);
   Traced result = autograd::reshape(read(*this), shape);
   for (int at = result.rank() - 1; at >= 0; --at) {
@@ -87,7 +89,7 @@ Tensor Tensor::repeat(IntArrayRef repeats) const {
 
 Tensor Tensor::tile(IntArrayRef repeats) const {
   trace::check_shape("tile", repeats);
-  Shape counts = trace::to_shape(repeats);
+  runtime::Ints counts = trace::to_ints(repeats);
   counts.insert(counts.begin(), std::max<int64_t>(dim() - std::ssize(repeats), 0), 1);
   return repeat(counts);
 }
@@ -96,7 +98,7 @@ Tensor Tensor::flip(IntArrayRef dims) const {
   const trace::DimSet flipped = runtime::listed_dims("flip", dims, dim());
   Traced result = read(*this);
   for (int at = 0; at < dim(); ++at) {
-    if (trace::contains(flipped, at) && size(at) > 1) result = autograd::flip(result, at);
+    if (trace::contains(flipped, at) && !is_at_most(shape_of(*this)[at], 1)) result = autograd::flip(result, at);
   }
   return wrap_in_order_of(*this, result);
 }
@@ -106,7 +108,8 @@ Tensor Tensor::roll(IntArrayRef shifts, IntArrayRef dims) const {
              dims);
   Traced result = read(*this);
   if (dims.empty()) {
-    return runtime::wrap(autograd::reshape(rotated(autograd::reshape(result, numel()), 0, shifts[0]), sizes()));
+    return runtime::wrap(
+        autograd::reshape(rotated(autograd::reshape(result, {numel()}), 0, shifts[0]), shape_of(*this)));
   }
   if (numel() == 0) return clone();
   for (size_t i = 0; i < dims.size(); ++i) {
@@ -134,10 +137,14 @@ Tensor constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value
   const Traced filler = runtime::argument(value, input.dtype());
   for (size_t pair = 0; pair < pad.size() / 2; ++pair) {
     const int dim = result.rank() - 1 - static_cast<int>(pair);
-    const int64_t extent = input.size(dim);
+    const Size& extent = shape_of(input)[dim];
     const int64_t before = pad[2 * pair];
     const int64_t after = pad[(2 * pair) + 1];
-    const bool fits = before >= -extent && after >= -extent - std::min<int64_t>(before, 0);
+    const auto cuts_fit = [&] {
+      const int64_t length = input.size(dim);
+      return before >= -length && after >= -length - std::min<int64_t>(before, 0);
+    };
+    const bool fits = (before >= 0 && after >= 0) || cuts_fit();
     WEFT_CHECK(fits, "constant_pad_nd: the padding ", pad, " cuts more than there is from shape ", input.sizes());
     if (before < 0 || after < 0) {
       const int64_t start = std::max<int64_t>(-before, 0);
@@ -145,7 +152,7 @@ Tensor constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value
     }
     if (before <= 0 && after <= 0) continue;
     runtime::check_fits("constant_pad_nd", value, input.dtype());
-    trace::check_shape("constant_pad_nd", std::max(before, after));
+    trace::check_shape("constant_pad_nd", IntArrayRef(std::max(before, after)));
     trace::check_shape("constant_pad_nd", trace::with_extent(result.shape(), dim, extent + before + after));
     result = runtime::padded(result, dim, std::max<int64_t>(before, 0), std::max<int64_t>(after, 0), filler);
   }

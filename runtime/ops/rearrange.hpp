@@ -6,9 +6,9 @@
 namespace weft::runtime {
 
 // `source`, with copies of the rank-0 `filler` before and after it along `dim`.
-Traced padded(const Traced& source, int dim, int64_t before, int64_t after, const Traced& filler);
+Traced padded(const Traced& source, int dim, const Size& before, const Size& after, const Traced& filler);
 
 // The permutation that moves dim `from` to `to`, and keeps the others in their order.
-Shape order_moving(int rank, int from, int to);
+Ints order_moving(int rank, int from, int to);
 
 }  // namespace weft::runtime

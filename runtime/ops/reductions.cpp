@@ -3,26 +3,27 @@
 
 #include "autograd/rules.hpp"
 #include "runtime/ops/complex_arithmetic.hpp"
+#include "runtime/ops/indexing.hpp"
 
 namespace weft {
 namespace runtime {
 
 DimSet reduced_dims(const char* op, const Tensor& input, IntArrayRef dims) {
-  return dims.empty() ? trace::all_dims(trace::rank(input.sizes())) : listed_dims(op, dims, input.dim());
+  return dims.empty() ? trace::all_dims(trace::rank(shape_of(input))) : listed_dims(op, dims, input.dim());
 }
 
-int64_t reduced_count(const Tensor& input, DimSet dims) {
-  return trace::numel(trace::reduced_shape(input.sizes(), ~dims, false));
+Size reduced_count(const Tensor& input, DimSet dims) {
+  return trace::numel(trace::reduced_shape(shape_of(input), ~dims, false));
 }
 
 Traced read_widened(const Tensor& input, ScalarType dtype) {
   return cast(cast(read(input), dtype), compute_dtype(dtype));
 }
 
-DimSet nonempty_dims(const char* op, const Tensor& input, IntArrayRef dims) {
-  const DimSet set = reduced_dims(op, input, dims);
-  WEFT_CHECK(reduced_count(input, set) > 0, op, ": cannot reduce an empty dim of shape ", input.sizes());
-  return set;
+Traced check_not_empty(const char* op, const Tensor& input, DimSet dims) {
+  const Size count = reduced_count(input, dims);
+  WEFT_CHECK(may_be_at_most(1, count), op, ": cannot reduce an empty dim of shape ", input.sizes());
+  return check_at_most(op, "cannot reduce an empty dim", 1, count);
 }
 
 Traced read_floating(const char* op, const Tensor& input, ScalarType dtype) {
@@ -36,48 +37,54 @@ namespace {
 
 using autograd::Application;
 using autograd::CompositeRule;
+using runtime::check_not_empty;
 using runtime::DimSet;
-using runtime::nonempty_dims;
 using runtime::read;
 using runtime::read_floating;
 using runtime::read_widened;
 using runtime::reduced_count;
 using runtime::reduced_dims;
 using runtime::ScalarOp;
+using runtime::shape_of;
 using runtime::Traced;
+using runtime::under;
 using runtime::wrap;
 
 Tensor extreme(const char* name, ScalarOp op, const Tensor& input, IntArrayRef dims, bool keepdim) {
-  return wrap(
-      cast(reduce(op, read_widened(input, input.dtype()), nonempty_dims(name, input, dims), keepdim), input.dtype()));
+  const DimSet set = reduced_dims(name, input, dims);
+  const Traced check = check_not_empty(name, input, set);
+  return wrap(cast(under(check, reduce(op, read_widened(input, input.dtype()), set, keepdim)), input.dtype()));
 }
 
 // The first place of the extreme, or of a NaN: along one dim, or in row-major order over all. It keeps the dims.
-Traced place_of_extreme(ScalarOp op, const Tensor& input, DimSet dims) {
+Traced place_of_extreme(const char* name, ScalarOp op, const Tensor& input, DimSet dims) {
+  const Traced check = check_not_empty(name, input, dims);
   const Traced values = read_widened(input, input.dtype()).detached();
   const Traced is_extreme = (values == reduce(op, values, dims, true)) | is_nan(values);
-  const int64_t count = reduced_count(input, dims);
-  const ScalarType dtype = count <= INT32_MAX ? kInt32 : kInt64;
-  const Traced places(trace::iota(dtype, trace::reduced_shape(input.sizes(), ~dims, true)));
-  return cast(reduce(ScalarOp::min, select(is_extreme, places, autograd::constant(dtype, static_cast<double>(count))),
-                     dims, true),
-              kInt64);
+  const trace::Size count = reduced_count(input, dims);
+  const ScalarType dtype = runtime::counting_dtype(count);
+  const Traced places(trace::iota(dtype, trace::reduced_shape(shape_of(input), ~dims, true)));
+  const Traced first =
+      reduce(ScalarOp::min, select(is_extreme, places, runtime::size_argument(count, dtype)), dims, true);
+  // The least of no places is beyond them all.
+  return cast(check ? under(check, only_where(first < runtime::size_argument(count, dtype), first)) : first, kInt64);
 }
 
 Tensor arg_extreme(const char* name, ScalarOp op, const Tensor& input, optional<int64_t> dim, bool keepdim) {
   WEFT_CHECK(input.dtype() != kBool, name, ": bool tensors are not supported");
-  const DimSet dims = nonempty_dims(name, input, dim ? IntArrayRef(*dim) : IntArrayRef());
-  return wrap(reshape(place_of_extreme(op, input, dims), trace::reduced_shape(input.sizes(), dims, keepdim)));
+  const DimSet dims = reduced_dims(name, input, dim ? IntArrayRef(*dim) : IntArrayRef());
+  return wrap(reshape(place_of_extreme(name, op, input, dims), trace::reduced_shape(shape_of(input), dims, keepdim)));
 }
 
 // The values are gathered, so that only the chosen element gets the gradient.
 std::tuple<Tensor, Tensor> extreme_and_place(const char* name, ScalarOp op, const Tensor& input, int64_t dim,
                                              bool keepdim) {
-  const DimSet dims = nonempty_dims(name, input, dim);
-  const Traced places = place_of_extreme(op, input, dims);
-  const Traced values =
-      input.dim() == 0 ? read(input) : gather(read(input), runtime::wrap_dim(name, dim, input.dim()), places);
-  const runtime::Shape shape = trace::reduced_shape(input.sizes(), dims, keepdim);
+  const DimSet dims = reduced_dims(name, input, dim);
+  const Traced places = place_of_extreme(name, op, input, dims);
+  const Traced values = input.dim() == 0
+                            ? read(input)
+                            : runtime::gather_checked(read(input), runtime::wrap_dim(name, dim, input.dim()), places);
+  const runtime::Shape shape = trace::reduced_shape(shape_of(input), dims, keepdim);
   return {wrap(reshape(values, shape)), wrap(reshape(places, shape))};
 }
 
@@ -121,7 +128,7 @@ Tensor Tensor::mean(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) 
   const DimSet set = reduced_dims("mean", *this, dims);
   if (!isComplexType(result)) runtime::check_floating("mean", result);
   const Traced total = reduce(ScalarOp::add, read_widened(*this, result), set, keepdim);
-  return wrap(cast(runtime::quotient(total, runtime::argument(reduced_count(*this, set), total.dtype())), result));
+  return wrap(cast(runtime::quotient(total, runtime::size_argument(reduced_count(*this, set), total.dtype())), result));
 }
 
 Tensor Tensor::cumsum(int64_t dim, optional<ScalarType> dtype) const {

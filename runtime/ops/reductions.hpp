@@ -8,11 +8,11 @@ namespace weft::runtime {
 // An empty list means every dim.
 DimSet reduced_dims(const char* op, const Tensor& input, IntArrayRef dims);
 
-// The same, for a reduction that has no result for no elements.
-DimSet nonempty_dims(const char* op, const Tensor& input, IntArrayRef dims);
+// For a reduction that has no result for no elements. Throws, or gives a check: see agreement.hpp.
+Traced check_not_empty(const char* op, const Tensor& input, DimSet dims);
 
 // How many elements go into each result.
-int64_t reduced_count(const Tensor& input, DimSet dims);
+Size reduced_count(const Tensor& input, DimSet dims);
 
 // `input` as `dtype`, and then widened for arithmetic.
 Traced read_widened(const Tensor& input, ScalarType dtype);

@@ -20,6 +20,8 @@ using runtime::draw_uniform;
 using runtime::fault_where;
 using runtime::ScalarOp;
 using runtime::Shape;
+using runtime::shape_of;
+using runtime::ShapeRef;
 using runtime::Traced;
 
 void check_probability(const char* op, double p) {
@@ -27,28 +29,29 @@ void check_probability(const char* op, double p) {
 }
 
 // A mask of `shape`.
-Traced draw_successes(const char* op, IntArrayRef shape, const Operand& p) {
+Traced draw_successes(const char* op, ShapeRef shape, const Operand& p) {
   const Tensor* const tensor = p.tensor();
   if (tensor == nullptr) {
     check_probability(op, p.scalar().toDouble());
     return draw_uniform(shape, kFloat32) < argument(p.scalar(), kFloat32);
   }
-  WEFT_CHECK(trace::broadcasts_to(tensor->sizes(), shape), op, ": probabilities of shape ", tensor->sizes(),
+  WEFT_CHECK(runtime::may_broadcast_to(shape_of(*tensor), shape), op, ": probabilities of shape ", tensor->sizes(),
              " do not broadcast to ", shape);
-  const Traced chance = runtime::read_floating(op, *tensor, tensor->dtype()).detached();
+  const Traced chance =
+      runtime::fitted_to_broadcast(op, runtime::read_floating(op, *tensor, tensor->dtype()).detached(), shape);
   const Traced is_valid = (zero_like(chance) <= chance) & (chance <= constant(chance.dtype(), 1));
   return draw_uniform(shape, chance.dtype()) <
-         fault_where(~is_valid, "bernoulli: a probability is not from 0 to 1", chance);
+         fault_where(~is_valid, "bernoulli", "a probability is not from 0 to 1", chance);
 }
 
 // Exponentially distributed, with mean 1.
-Traced draw_waits(IntArrayRef shape, ScalarType dtype) {
+Traced draw_waits(ShapeRef shape, ScalarType dtype) {
   return -pointwise(ScalarOp::log1p, -draw_uniform(shape, runtime::compute_dtype(dtype)));
 }
 
 // For each target, the first place along `dim` whose total exceeds it, by bisection. The last total exceeds them all.
 Traced first_above(const Traced& totals, int dim, const Traced& targets) {
-  const int64_t last = totals.shape()[dim] - 1;
+  const int64_t last = runtime::resolve(totals.shape()[dim]) - 1;
   Traced place = autograd::zeros(kInt64, targets.shape());
   for (uint64_t step = std::bit_floor(static_cast<uint64_t>(last)); step > 0; step /= 2) {
     const Traced further = pointwise(ScalarOp::min, place + static_cast<double>(step), argument(last, kInt64));
@@ -59,7 +62,7 @@ Traced first_above(const Traced& totals, int dim, const Traced& targets) {
 }
 
 // Each element of a mask of `mask_shape` keeps or drops all that it broadcasts to. It multiplies, so NaN stays NaN.
-Tensor drop(const char* op, const Tensor& input, double p, bool train, IntArrayRef mask_shape) {
+Tensor drop(const char* op, const Tensor& input, double p, bool train, ShapeRef mask_shape) {
   check_probability(op, p);
   if (!train || p == 0) return input;
   const auto formula = [&](const Traced& x) {
@@ -72,23 +75,23 @@ Tensor drop(const char* op, const Tensor& input, double p, bool train, IntArrayR
 }  // namespace
 
 Tensor Tensor::bernoulli() const {
-  return runtime::wrap(
-      runtime::with_zero_gradient(cast(draw_successes("bernoulli", sizes(), *this), dtype()), runtime::read(*this)));
+  return runtime::wrap(runtime::with_zero_gradient(cast(draw_successes("bernoulli", shape_of(*this), *this), dtype()),
+                                                   runtime::read(*this)));
 }
 
 Tensor Tensor::bernoulli(double p) const {
-  return runtime::make_leaf_like(*this, cast(draw_successes("bernoulli", sizes(), p), dtype()), {});
+  return runtime::make_leaf_like(*this, cast(draw_successes("bernoulli", shape_of(*this), p), dtype()), {});
 }
 
 const Tensor& Tensor::bernoulli_(const Operand& p) const {
-  impl()->write("bernoulli_", cast(draw_successes("bernoulli_", sizes(), p), dtype()));
+  impl()->write("bernoulli_", cast(draw_successes("bernoulli_", shape_of(*this), p), dtype()));
   return *this;
 }
 
 const Tensor& Tensor::exponential_(double lambda) const {
   runtime::check_floating("exponential_", dtype());
   WEFT_CHECK(lambda > 0, "exponential_: the rate must be positive, but it is ", lambda);
-  const Traced waits = draw_waits(sizes(), dtype());
+  const Traced waits = draw_waits(shape_of(*this), dtype());
   impl()->write("exponential_", cast(waits / argument(lambda, waits.dtype()), dtype()));
   return *this;
 }
@@ -97,8 +100,8 @@ Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
   WEFT_CHECK(dim() == 1 || dim() == 2, "multinomial: needs a vector or a matrix, but the shape is ", sizes());
   WEFT_CHECK(num_samples > 0 && size(-1) >= (replacement ? 1 : num_samples), "multinomial: cannot draw ", num_samples,
              " samples from ", size(-1), " classes");
-  const int last = trace::rank(sizes()) - 1;
-  const Shape shape = trace::with_extent(sizes(), last, num_samples);
+  const int last = trace::rank(shape_of(*this)) - 1;
+  const Shape shape = trace::with_extent(shape_of(*this), last, runtime::requested_size("multinomial", num_samples));
   trace::check_shape("multinomial", shape);
 
   Traced weights = cast(runtime::read_floating("multinomial", *this, dtype()).detached(), kFloat64);
@@ -106,7 +109,8 @@ Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
   const Traced largest = reduce(ScalarOp::max, weights, trace::only_dim(last), true);
   const Traced is_valid =
       (zero <= weights) & (zero < largest) & (largest < constant(kFloat64, std::numeric_limits<double>::infinity()));
-  weights = fault_where(~is_valid, "multinomial: the weights must be finite, none negative and not all zero", weights);
+  weights =
+      fault_where(~is_valid, "multinomial", "the weights must be finite, none negative and not all zero", weights);
 
   if (replacement) {
     const Traced totals = autograd::cumsum(weights, last);
@@ -114,7 +118,7 @@ Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
     return runtime::wrap(first_above(totals, last, draw_uniform(shape, kFloat64) * whole));
   }
   // A race in which each class waits for a time that is exponential, at the rate of its weight.
-  const Traced order(trace::argsort((draw_waits(sizes(), kFloat64) / weights).value, last, false));
+  const Traced order(trace::argsort((draw_waits(shape_of(*this), kFloat64) / weights).value, last, false));
   return runtime::wrap(piece(order, {.dim = last, .start = 0, .length = num_samples}));
 }
 
@@ -125,7 +129,7 @@ Tensor normal(const Operand& mean, const Operand& std) {
   if (std.tensor() == nullptr) {
     WEFT_CHECK(std.scalar().toDouble() >= 0, "normal: the standard deviation ", std.scalar(), " is negative");
   } else {
-    spread = fault_where(~(zero_like(spread) <= spread), "normal: a standard deviation is negative", spread);
+    spread = fault_where(~(zero_like(spread) <= spread), "normal", "a standard deviation is negative", spread);
   }
   Shape shape = centre.shape();
   trace::broadcast_with(shape, spread.shape());
@@ -133,11 +137,11 @@ Tensor normal(const Operand& mean, const Operand& std) {
   return common.finish(runtime::with_zero_gradient(runtime::with_zero_gradient(draws, centre), common(std)));
 }
 
-Tensor dropout(const Tensor& input, double p, bool train) { return drop("dropout", input, p, train, input.sizes()); }
+Tensor dropout(const Tensor& input, double p, bool train) { return drop("dropout", input, p, train, shape_of(input)); }
 
 Tensor feature_dropout(const Tensor& input, double p, bool train) {
   WEFT_CHECK(input.dim() >= 2, "feature_dropout: needs 2 dims or more, but the shape is ", input.sizes());
-  return drop("feature_dropout", input, p, train, trace::reduced_shape(input.sizes(), ~trace::all_dims(2), true));
+  return drop("feature_dropout", input, p, train, trace::reduced_shape(shape_of(input), ~trace::all_dims(2), true));
 }
 
 }  // namespace weft

@@ -10,7 +10,8 @@ namespace {
 
 // Zeros in the shape of `base` and in its compute dtype, plus each value at its index.
 Traced totals_at(const Traced& base, int dim, const Traced& index, const Traced& values) {
-  return scatter_add(cast(values, compute_dtype(base.dtype())), dim, expand(index, values.shape()), base.shape()[dim]);
+  return scatter_add_checked(cast(values, compute_dtype(base.dtype())), dim, expand(index, values.shape()),
+                             base.shape()[dim]);
 }
 
 }  // namespace
@@ -22,12 +23,14 @@ Traced added_at(const Traced& base, int dim, const Traced& index, const Traced& 
 
 // Each place finds its last writer and reads from it, so the result does not depend on the order of any stores.
 Traced written_at(const Traced& base, int dim, const Traced& index, const Traced& values) {
-  const int64_t count = values.shape()[dim];
+  const Size& count = values.shape()[dim];
+  const Size& extent = base.shape()[dim];
   if (count == 0) return with_zero_gradient(base, values);
   const Traced ordinals = along_dim(Traced(trace::iota(kInt64, count)) + 1, dim, index.rank());
-  const Traced last(trace::scatter_max(expand(ordinals, index.shape()).value, dim, index.value, base.shape()[dim]));
+  const Traced writers(trace::scatter_max(expand(ordinals, index.shape()).value, dim, index.value, max(extent, 1)));
+  const Traced last = resized(writers, dim, extent);
   const Traced is_written = zero_like(last) < last;
-  Traced written = gather(values.detached(), dim, expand(only_where(is_written, last - 1), base.shape()));
+  Traced written = gather_checked(values.detached(), dim, expand(only_where(is_written, last - 1), base.shape()));
   if (values.history) written = with_gradient_of(written, cast(totals_at(base, dim, index, values), base.dtype()));
   return select(is_written, written, base);
 }
@@ -39,6 +42,8 @@ namespace {
 using runtime::read;
 using runtime::read_index;
 using runtime::Shape;
+using runtime::shape_of;
+using runtime::Size;
 using runtime::Traced;
 using runtime::with_dims;
 
@@ -51,16 +56,17 @@ Traced read_source(const char* op, const Tensor& target, const Tensor& source) {
 }
 
 Tensor wrap_like(const Tensor& model, const Traced& elements) {
-  return runtime::TensorImpl::make(reshape(elements, model.sizes()),
-                                   runtime::memory_order(model.sizes(), {&model.impl()->layout()}));
+  return runtime::TensorImpl::make(reshape(elements, shape_of(model)),
+                                   runtime::memory_order(shape_of(model), {&model.impl()->layout()}));
 }
 
-// `base`, with `part` over its first elements in every dim.
+// `base`, with `part` over its first elements in every dim. A part that is too large has faulted, and is cut.
 Traced with_corner(Traced base, Traced part) {
   std::vector<Traced> enclosing;
   for (int dim = 0; dim < part.rank(); ++dim) {
+    part = runtime::resized(part, dim, min(part.shape()[dim], base.shape()[dim]));
     enclosing.push_back(base);
-    base = runtime::corner(base, part.shape(), trace::only_dim(dim));
+    base = runtime::resized(base, dim, part.shape()[dim]);
   }
   for (int dim = part.rank() - 1; dim >= 0; --dim) {
     part = overwrite(enclosing[dim], {.dim = dim, .start = 0, .length = part.shape()[dim]}, part);
@@ -74,18 +80,20 @@ Tensor scatter_elements(const char* op, Combine combine, const Tensor& target, i
   const int at = runtime::wrap_dim(op, dim, target.dim());
   const Traced base = with_dims(read(target));
   // As in PyTorch, an empty index may have any shape and dtype.
-  if (index.numel() == 0) return wrap_like(target, runtime::with_zero_gradient(base, source));
+  if (trace::numel(shape_of(index)) == 0) return wrap_like(target, runtime::with_zero_gradient(base, source));
 
   const Traced places = read_index(op, index, base.shape()[at]);
   const Shape& shape = places.shape();
   bool fits = places.rank() == base.rank() && places.rank() == source.rank();
   for (int each = 0; fits && each < places.rank(); ++each) {
-    fits = shape[each] <= source.shape()[each] && (each == at || shape[each] <= base.shape()[each]);
+    fits = runtime::may_be_at_most(shape[each], source.shape()[each]) &&
+           (each == at || runtime::may_be_at_most(shape[each], base.shape()[each]));
   }
   WEFT_CHECK(fits, op, ": an index of shape ", index.sizes(), " does not fit a source of shape ",
-             IntArrayRef(source.shape()), " and a tensor of shape ", target.sizes(), " along dim ", dim);
-  const Traced reached = runtime::corner(base, shape, ~trace::only_dim(at));
-  const Traced values = runtime::corner(source, shape, trace::all_dims(source.rank()));
+             IntArrayRef(runtime::resolve(source.shape())), " and a tensor of shape ", target.sizes(), " along dim ",
+             dim);
+  const Traced reached = runtime::corner(op, base, shape, ~trace::only_dim(at));
+  const Traced values = runtime::corner(op, source, shape, trace::all_dims(source.rank()));
   return wrap_like(target, with_corner(base, combine(reached, at, places, values)));
 }
 
@@ -95,11 +103,11 @@ Tensor scatter_slices(const char* op, Combine combine, const Tensor& target, int
   const int at = runtime::wrap_dim(op, dim, target.dim());
   WEFT_CHECK(index.dim() <= 1, op, ": the index must be a vector, but its shape is ", index.sizes());
   const Traced base = with_dims(read(target));
-  const Shape shape = trace::with_extent(base.shape(), at, index.numel());
-  WEFT_CHECK(source.shape() == shape, op, ": the source must have shape ", IntArrayRef(shape), ", but it has ",
-             IntArrayRef(source.shape()));
+  const Shape shape = trace::with_extent(base.shape(), at, trace::numel(shape_of(index)));
+  WEFT_CHECK(runtime::may_equal(source.shape(), shape), op, ": the source must have shape ",
+             IntArrayRef(runtime::resolve(shape)), ", but it has ", IntArrayRef(runtime::resolve(source.shape())));
   const Traced places = runtime::along_dim(read_index(op, index, base.shape()[at]), at, base.rank());
-  return wrap_like(target, combine(base, at, places, source));
+  return wrap_like(target, combine(base, at, places, runtime::with_shape(op, source, shape)));
 }
 
 }  // namespace
@@ -108,7 +116,7 @@ Tensor Tensor::scatter(int64_t dim, const Tensor& index, const Operand& source) 
   const Traced values =
       source.tensor() != nullptr
           ? read_source("scatter", *this, *source.tensor())
-          : with_dims(autograd::expand(runtime::fill_value("scatter", source, dtype()), index.sizes()));
+          : with_dims(autograd::expand(runtime::fill_value("scatter", source, dtype()), shape_of(index)));
   return scatter_elements("scatter", runtime::written_at, *this, dim, index, values);
 }
 
@@ -134,10 +142,10 @@ Tensor Tensor::index_fill(int64_t dim, const Tensor& index, const Operand& value
   const int at = runtime::wrap_dim("index_fill", dim, this->dim());
   WEFT_CHECK(index.dim() <= 1, "index_fill: the index must be a vector, but its shape is ", index.sizes());
   const Traced base = with_dims(read(*this));
-  const int64_t extent = base.shape()[at];
+  const Size& extent = base.shape()[at];
   const Traced places = read_index("index_fill", index, extent, runtime::Negatives::count_from_end);
   const Traced hits =
-      autograd::scatter_add(autograd::expand(autograd::constant(kInt64, 1), places.shape()), 0, places, extent);
+      runtime::scatter_add_checked(autograd::expand(autograd::constant(kInt64, 1), places.shape()), 0, places, extent);
   return wrap_like(*this, autograd::select(runtime::along_dim(zero_like(hits) < hits, at, base.rank()), filler, base));
 }
 

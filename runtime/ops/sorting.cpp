@@ -5,6 +5,8 @@
 namespace weft {
 namespace {
 
+using runtime::shape_of;
+using runtime::ShapeRef;
 using runtime::Traced;
 using runtime::wrap;
 
@@ -14,31 +16,36 @@ Traced sorted_order(const Tensor& input, int dim, bool descending) {
   return Traced(trace::argsort(keys.value, dim, descending));
 }
 
-std::tuple<Tensor, Tensor> values_and_indices(const Tensor& input, int dim, const Traced& order) {
-  const IntArrayRef shape = input.dim() == 0 ? IntArrayRef() : IntArrayRef(order.shape());
-  return {wrap(reshape(gather(runtime::with_dims(runtime::read(input)), dim, order), shape)),
-          wrap(reshape(order, shape))};
+std::tuple<Tensor, Tensor> values_and_indices(const Tensor& input, const Traced& source, int dim, const Traced& order) {
+  const ShapeRef shape = input.dim() == 0 ? ShapeRef() : ShapeRef(order.shape());
+  return {wrap(reshape(gather(source, dim, order), shape)), wrap(reshape(order, shape))};
 }
 
 }  // namespace
 
 std::tuple<Tensor, Tensor> Tensor::sort(int64_t dim, bool descending) const {
   const int at = runtime::wrap_dim("sort", dim, this->dim());
-  return values_and_indices(*this, at, sorted_order(*this, at, descending));
+  return values_and_indices(*this, runtime::with_dims(runtime::read(*this)), at, sorted_order(*this, at, descending));
 }
 
 Tensor Tensor::argsort(int64_t dim, bool descending) const {
   const int at = runtime::wrap_dim("argsort", dim, this->dim());
-  return wrap(autograd::reshape(sorted_order(*this, at, descending), sizes()));
+  return wrap(autograd::reshape(sorted_order(*this, at, descending), shape_of(*this)));
 }
 
 std::tuple<Tensor, Tensor> Tensor::topk(int64_t k, int64_t dim, bool largest, bool /*sorted*/) const {
   const int at = runtime::wrap_dim("topk", dim, this->dim());
   WEFT_CHECK(dtype() != kBool, "topk: bool tensors are not supported");
   const Traced order = sorted_order(*this, at, largest);
-  WEFT_CHECK(k >= 0 && k <= order.shape()[at], "topk: cannot take ", k, " elements from dim ", dim, " of shape ",
-             sizes());
-  return values_and_indices(*this, at, this->dim() == 0 ? order : piece(order, {.dim = at, .start = 0, .length = k}));
+  const trace::Size& extent = order.shape()[at];
+  WEFT_CHECK(k >= 0 && runtime::may_be_at_most(runtime::clamped_size(k), extent), "topk: cannot take ", k,
+             " elements from dim ", dim, " of shape ", sizes());
+  const Traced source = runtime::with_dims(runtime::read(*this));
+  if (this->dim() == 0) return values_and_indices(*this, source, at, order);
+  const Traced check = runtime::check_at_most("topk", "cannot take {1} elements from a dim of size {2}", k, extent);
+  if (!check) return values_and_indices(*this, source, at, piece(order, {.dim = at, .start = 0, .length = k}));
+  return values_and_indices(*this, runtime::resized(source, at, trace::max(extent, 1)), at,
+                            runtime::under(check, runtime::resized(order, at, k)));
 }
 
 }  // namespace weft

@@ -40,15 +40,21 @@ Traced power(const Traced& x, double exponent) {
                 pointwise(ScalarOp::pow, base, argument(exponent, x.dtype())));
 }
 
+Traced degrees_of_freedom(const trace::Size& count, double correction, ScalarType dtype) {
+  if (count.is_constant()) return argument(std::max(static_cast<double>(count.constant()) - correction, 0.0), dtype);
+  const Traced rest = runtime::size_argument(count, kFloat64) - argument(correction, kFloat64);
+  return cast(pointwise(ScalarOp::max, rest, zero_like(rest)), dtype);
+}
+
 // In two passes, since the mean of the squares less the square of the mean loses every digit when the mean is large.
 Traced variance(const char* op, const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction,
                 bool keepdim) {
   const Traced x = read_floating(op, input, input.dtype());
   const DimSet set = reduced_dims(op, input, dims);
-  const auto count = static_cast<double>(runtime::reduced_count(input, set));
-  const Traced deviation = x - (reduce(ScalarOp::add, x, set, true) / argument(count, x.dtype()));
-  const double freedom = std::max(count - correction.value_or(1).toDouble(), 0.0);
-  return reduce(ScalarOp::add, deviation * deviation, set, keepdim) / argument(freedom, x.dtype());
+  const trace::Size count = runtime::reduced_count(input, set);
+  const Traced deviation = x - (reduce(ScalarOp::add, x, set, true) / runtime::size_argument(count, x.dtype()));
+  const Traced freedom = degrees_of_freedom(count, correction.value_or(1).toDouble(), x.dtype());
+  return reduce(ScalarOp::add, deviation * deviation, set, keepdim) / freedom;
 }
 
 Traced vector_norm(const Traced& x, double p, DimSet dims, bool keepdim) {
@@ -75,8 +81,10 @@ Tensor Tensor::norm(const optional<Scalar>& p, IntArrayRef dims, bool keepdim, o
   const ScalarType result = dtype.value_or(scalar_type());
   const double order = p.value_or(2).toDouble();
   const bool has_identity = order >= 0 && order != kInfinity;
-  const DimSet set = has_identity ? reduced_dims("norm", *this, dims) : runtime::nonempty_dims("norm", *this, dims);
-  return wrap(cast(vector_norm(read_floating("norm", *this, result), order, set, keepdim), result));
+  const DimSet set = reduced_dims("norm", *this, dims);
+  const Traced check = has_identity ? Traced() : runtime::check_not_empty("norm", *this, set);
+  return wrap(
+      cast(runtime::under(check, vector_norm(read_floating("norm", *this, result), order, set, keepdim)), result));
 }
 
 Tensor Tensor::logsumexp(IntArrayRef dims, bool keepdim) const {
@@ -87,7 +95,7 @@ Tensor Tensor::logsumexp(IntArrayRef dims, bool keepdim) const {
   const Traced shift = zero_where(pointwise(ScalarOp::abs, largest) == constant(x.dtype(), kInfinity), largest);
   const Traced total = reduce(ScalarOp::add, pointwise(ScalarOp::exp, x - shift), set, true);
   const Traced kept = cast(pointwise(ScalarOp::log, total) + shift, result);
-  return wrap(autograd::reshape(kept, trace::reduced_shape(sizes(), set, keepdim)));
+  return wrap(autograd::reshape(kept, trace::reduced_shape(runtime::shape_of(*this), set, keepdim)));
 }
 
 }  // namespace weft

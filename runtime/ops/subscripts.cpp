@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/ops/indexing.hpp"
+#include "runtime/ops/views.hpp"
 #include "weft/indexing.hpp"
 #include "weft/ops/creation.hpp"
 
@@ -12,8 +13,12 @@ namespace weft {
 namespace {
 
 using indexing::TensorIndex;
+using runtime::Ints;
 using runtime::read;
 using runtime::Shape;
+using runtime::shape_of;
+using runtime::ShapeRef;
+using runtime::Size;
 using runtime::Traced;
 
 bool is_mask(const Tensor& index) { return index.dtype() == kBool || index.dtype() == kUInt8; }
@@ -42,7 +47,7 @@ void apply_tensor(const char* op, const Tensor& index, Subscripted& result, int&
   }
   if (index.dim() == 0) result.view = result.view.unsqueeze(dim);
   const Tensor picker = index.dim() == 0 ? index.unsqueeze(0) : index;
-  const int covered = is_mask(picker) ? trace::rank(picker.sizes()) : 1;
+  const int covered = is_mask(picker) ? trace::rank(shape_of(picker)) : 1;
   WEFT_CHECK(!is_mask(picker) || picker.sizes() == result.view.sizes().slice(dim, covered), op, ": a mask of shape ",
              picker.sizes(), " does not fit shape ", result.view.sizes(), " at dim ", dim);
   result.pickers.push_back({.dim = dim, .index = picker});
@@ -87,19 +92,21 @@ Traced places_of(const Tensor& mask) {
 // merged dim stays where they were if they were neighbours, and otherwise comes first.
 class Picking {
  public:
-  Picking(const char* op, const Subscripted& subscripted) : view_shape_(trace::to_shape(subscripted.view.sizes())) {
-    Shape picked;
+  Picking(const char* op, const Subscripted& subscripted) : view_shape_(trace::to_shape(shape_of(subscripted.view))) {
+    Ints picked;
     Shape index_shape;
     for (const auto& [first, index] : subscripted.pickers) {
-      const int covered = is_mask(index) ? trace::rank(index.sizes()) : 1;
+      const int covered = is_mask(index) ? trace::rank(shape_of(index)) : 1;
       for (int dim = first; dim < first + covered; ++dim) picked.push_back(dim);
-      const int64_t bound = trace::numel(IntArrayRef(view_shape_).slice(first, covered));
+      const Size bound = trace::numel(ShapeRef(view_shape_).slice(first, covered));
       const Traced places =
           is_mask(index) ? places_of(index) : runtime::read_index(op, index, bound, runtime::Negatives::count_from_end);
-      const Shape before = index_shape;
-      WEFT_CHECK(trace::broadcast_with(index_shape, places.shape()), op, ": indices of shapes ", IntArrayRef(before),
-                 " and ", IntArrayRef(places.shape()), " do not broadcast");
-      places_ = places_ ? (places_ * runtime::argument(bound, kInt64)) + places : places;
+      const std::optional<Shape> joint = runtime::possible_joint_shape(index_shape, places.shape());
+      WEFT_CHECK(joint, op, ": indices of shapes ", ShapeRef(index_shape), " and ", ShapeRef(places.shape()),
+                 " do not broadcast");
+      index_shape = *joint;
+      const auto fitted = [&](const Traced& each) { return runtime::fitted_to_broadcast(op, each, index_shape); };
+      places_ = places_ ? (fitted(places_) * runtime::size_argument(bound, kInt64)) + fitted(places) : places;
       extent_ *= bound;
     }
     dim_ = picked.back() - picked.front() + 1 == std::ssize(picked) ? static_cast<int>(picked.front()) : 0;
@@ -119,7 +126,7 @@ class Picking {
   const Shape& result_shape() const { return result_shape_; }
 
   Traced pick(const Traced& view) const {
-    return reshape(gather(merged(view), dim_, expand(places_, picked_shape())), result_shape_);
+    return reshape(runtime::gather_checked(merged(view), dim_, expand(places_, picked_shape())), result_shape_);
   }
 
   // `values` has the result's shape.
@@ -134,27 +141,28 @@ class Picking {
   Shape picked_shape() const { return trace::with_extent(merged_shape_, dim_, places_.shape()[dim_]); }
 
   Shape view_shape_;
-  Shape order_;
+  Ints order_;
   Shape merged_shape_;
   Shape result_shape_;
   int dim_ = 0;
-  int64_t extent_ = 1;
+  Size extent_ = 1;
   Traced places_;
 };
 
-Traced read_values(const Operand& value, ScalarType dtype, IntArrayRef shape) {
+Traced read_values(const Operand& value, ScalarType dtype, ShapeRef shape) {
   const Tensor* const tensor = value.tensor();
   if (tensor == nullptr || tensor->dim() == 0) return expand(runtime::fill_value("index_put_", value, dtype), shape);
   WEFT_CHECK(tensor->dtype() == dtype, "index_put_: the values are ", dtype_name(tensor->dtype()),
              ", but the tensor is ", dtype_name(dtype));
-  return expand(reshape(read(*tensor), runtime::shape_to_assign("index_put_", tensor->sizes(), shape)), shape);
+  const Traced values = reshape(read(*tensor), runtime::shape_to_assign("index_put_", shape_of(*tensor), shape));
+  return runtime::broadcast_lazily("index_put_", values, shape);
 }
 
 // One number through one mask needs no count, so it stays lazy.
 void fill_by_mask(const Tensor& view, const Picker& picker, const Operand& value) {
-  Shape shape = trace::to_shape(picker.index.sizes());
+  Shape shape = trace::to_shape(shape_of(picker.index));
   shape.resize(view.dim() - picker.dim, 1);
-  view.masked_fill_(picker.index.to(kBool).reshape(shape), value);
+  view.masked_fill_(runtime::reshaped("index_put_", picker.index.to(kBool), shape), value);
 }
 
 }  // namespace
@@ -163,7 +171,7 @@ Tensor Tensor::operator[](const Tensor& index) const { return select(0, runtime:
 
 Tensor Tensor::index(ArrayRef<TensorIndex> indices) const {
   const Subscripted subscripted = subscript("index", *this, indices);
-  if (subscripted.pickers.empty()) return subscripted.view.is_same(*this) ? view(sizes()) : subscripted.view;
+  if (subscripted.pickers.empty()) return subscripted.view.is_same(*this) ? view_as(*this) : subscripted.view;
   return runtime::wrap(Picking("index", subscripted).pick(read(subscripted.view)));
 }
 

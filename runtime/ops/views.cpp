@@ -2,6 +2,7 @@
 #include "runtime/ops/views.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/ops/arguments.hpp"
 #include "runtime/ops/rearrange.hpp"
@@ -13,36 +14,38 @@ namespace {
 
 using trace::Primitive;
 
-// `shape`, with its -1 filled in.
-Shape infer_shape(const char* op, IntArrayRef shape, int64_t count) {
+// `shape`, with its -1 filled in. Throws unless it may have `count` elements.
+Shape infer_shape(const char* op, ShapeRef shape, const Size& count) {
   Shape inferred = trace::to_shape(shape);
-  auto* const unknown = std::ranges::find(inferred, -1);
+  auto* const unknown = std::ranges::find(inferred, Size(-1));
   if (unknown != inferred.end()) *unknown = 1;
-  WEFT_CHECK(std::ranges::count(inferred, -1) == 0, op, ": only one size in ", shape, " can be inferred");
+  WEFT_CHECK(std::ranges::count(inferred, Size(-1)) == 0, op, ": only one size in ", shape, " can be inferred");
   trace::check_shape(op, inferred);
-  const int64_t known = trace::numel(inferred);
   if (unknown != inferred.end()) {
-    WEFT_CHECK(known > 0, op, ": the -1 in ", shape, " could be any size");
-    *unknown = count / known;
+    const Size known = trace::numel(inferred);
+    WEFT_CHECK(known != 0, op, ": the -1 in ", shape, " could be any size");
+    const std::optional<Size> quotient = exact_quotient(count, known);
+    *unknown = quotient && is_at_most(0, *quotient) ? *quotient : kept_simple(floor_div(count, known));
   }
-  WEFT_CHECK(trace::numel(inferred) == count, op, ": shape ", shape, " does not fit ", count, " elements");
+  WEFT_CHECK(may_equal(trace::numel(inferred), count), op, ": shape ", IntArrayRef(resolve(shape)), " does not fit ",
+             resolve(count), " elements");
   return inferred;
 }
 
-// Each run of dims that is one strided line in memory must become whole dims of the new shape.
+// Each run of dims that is one strided line in memory must be proved to become whole dims of the new shape.
 std::optional<Shape> view_strides(const Layout& layout, const Shape& shape) {
   if (trace::numel(shape) == 0) return shape == layout.sizes ? layout.strides : trace::contiguous_strides(shape);
   if (layout.sizes.empty()) return Shape(shape.size(), 1);
   Shape strides(shape.size());
   int next = trace::rank(shape) - 1;
   for (int dim = trace::rank(layout.sizes) - 1; dim >= 0;) {
-    const int64_t step = layout.strides[dim];
-    int64_t run = layout.sizes[dim];
+    const Size& step = layout.strides[dim];
+    Size run = layout.sizes[dim];
     for (--dim; dim >= 0 && (layout.sizes[dim] == 1 || layout.strides[dim] == run * step); --dim)
       run *= layout.sizes[dim];
 
-    int64_t covered = 1;
-    for (; next >= 0 && (covered < run || shape[next] == 1); --next) {
+    Size covered = 1;
+    for (; next >= 0 && (covered != run || shape[next] == 1); --next) {
       strides[next] = covered * step;
       covered *= shape[next];
     }
@@ -51,16 +54,45 @@ std::optional<Shape> view_strides(const Layout& layout, const Shape& shape) {
   return strides;
 }
 
-Tensor reshaped(const Tensor& source, Shape sizes, Shape strides) {
-  ViewStep step{.primitive = Primitive::reshape, .dims = sizes};
+Tensor with_layout(const Tensor& source, Shape sizes, Shape strides) {
+  ViewStep step{.primitive = Primitive::reshape, .shape = sizes};
   return TensorImpl::make_view(
       source, std::move(step),
       {.sizes = std::move(sizes), .strides = std::move(strides), .offset = source.impl()->layout().offset});
 }
 
-Tensor permuted(const Tensor& source, const Shape& order) {
+// Undefined unless the strides are sure to allow it. `sizes` has provably as many elements as `source`.
+Tensor sure_view(const Tensor& source, const Shape& sizes) {
+  std::optional<Shape> strides = view_strides(source.impl()->layout(), sizes);
+  return strides ? with_layout(source, sizes, std::move(*strides)) : Tensor();
+}
+
+// The same, where `sizes` only may have as many. They are compared with the tensor laid out flat.
+Tensor checked_view(const char* op, const Tensor& source, const Shape& sizes) {
+  const Size count = trace::numel(shape_of(source));
+  const Size wanted = trace::numel(sizes);
+  if (count == wanted) return sure_view(source, sizes);
+  const Tensor flat = sure_view(source, {count});
+  if (!flat.defined()) return {};
+  const Traced check = check_equal(op, "the tensor has {1} elements, but the new shape has {2}", count, wanted);
+  return sure_view(relabelled(flat, 0, wanted, check), sizes);
+}
+
+// `source`, whose `dim` must turn out to have size `target` or 1.
+Tensor stretched_view(const char* op, const Tensor& source, int dim, const Size& target) {
+  Layout layout = source.impl()->layout();
+  const Size own = std::exchange(layout.sizes[dim], target);
+  const Traced check = check_stretches(op, own, target);
+  if (!may_equal(own, 1)) return relabelled(source, dim, target, check);
+  layout.strides[dim] *= min(max(own - 1, 0), 1);
+  return TensorImpl::make_view(
+      source, {.primitive = Primitive::expand, .range = {.dim = dim, .length = target}, .check = check.value},
+      std::move(layout));
+}
+
+Tensor permuted(const Tensor& source, IntArrayRef order) {
   const Layout& layout = source.impl()->layout();
-  return TensorImpl::make_view(source, {.primitive = Primitive::permute, .dims = order},
+  return TensorImpl::make_view(source, {.primitive = Primitive::permute, .order = trace::pack_order(order)},
                                {.sizes = trace::permuted(layout.sizes, order),
                                 .strides = trace::permuted(layout.strides, order),
                                 .offset = layout.offset});
@@ -73,9 +105,9 @@ Tensor diagonal_of_square(const Tensor& square) {
   Layout layout = square.impl()->layout();
   layout.sizes.pop_back();
   layout.strides.pop_back();
-  layout.strides.back() += square.stride(-1);
+  layout.strides.back() += square.impl()->layout().strides.back();
   const int last = trace::rank(layout.sizes) - 1;
-  const Tensor flat = reshaped(square, trace::with_extent(layout.sizes, last, side * side), layout.strides);
+  const Tensor flat = with_layout(square, trace::with_extent(layout.sizes, last, side * side), layout.strides);
   const Range range{.dim = last, .start = 0, .length = side, .step = side > 1 ? static_cast<int32_t>(side + 1) : 1};
   return TensorImpl::make_view(flat, {.primitive = Primitive::slice, .range = range}, std::move(layout));
 }
@@ -97,43 +129,94 @@ void become_view(const char* op, const Tensor& tensor, const ViewOf& view_of) {
 
 }  // namespace
 
-Tensor view_of_range(const Tensor& source, trace::Primitive primitive, const Range& range) {
-  Layout layout = source.impl()->layout();
-  layout.sizes[range.dim] = range.length;
-  layout.offset += range.start * layout.strides[range.dim];
-  layout.strides[range.dim] *= range.step;
-  return TensorImpl::make_view(source, {.primitive = primitive, .range = range}, std::move(layout));
-}
-
-int64_t slice_position(int64_t index, int64_t extent) {
-  return std::clamp<int64_t>(index < 0 ? index + extent : index, 0, extent);
-}
-
 Tensor without_dims(const Tensor& source, trace::DimSet dims) {
-  return reshaped(source, trace::reduced_shape(source.sizes(), dims, false),
-                  trace::reduced_shape(source.strides(), dims, false));
+  const Layout& layout = source.impl()->layout();
+  return with_layout(source, trace::reduced_shape(layout.sizes, dims, false),
+                     trace::reduced_shape(layout.strides, dims, false));
+}
+
+Tensor viewed(const char* op, const Tensor& source, ShapeRef shape) {
+  Tensor view = checked_view(op, source, infer_shape(op, shape, trace::numel(shape_of(source))));
+  if (view.defined()) return view;
+  // Some sizes, such as 0 and 1, allow views that others do not.
+  const KnownLayout known = source.impl()->known_layout();
+  const Ints wanted = resolve(shape);
+  view = checked_view(op, source, infer_shape(op, trace::to_shape(wanted), trace::numel(known.sizes)));
+  WEFT_CHECK(view.defined(), op, ": a tensor of shape ", IntArrayRef(known.sizes), " and strides ",
+             IntArrayRef(known.strides), " has no view of shape ", IntArrayRef(wanted), "; use reshape");
+  return view;
+}
+
+Tensor reshaped(const char* op, const Tensor& source, ShapeRef shape) {
+  const Size count = trace::numel(shape_of(source));
+  const Shape sizes = infer_shape(op, shape, count);
+  Tensor view = checked_view(op, source, sizes);
+  if (view.defined()) return view;
+  if (count == trace::numel(sizes)) return wrap(autograd::reshape(read(source), sizes));
+  return checked_view(op, wrap(read(source)), sizes);
+}
+
+Tensor expanded(const char* op, const Tensor& source, ShapeRef shape) {
+  const int lead = trace::rank(shape) - trace::rank(shape_of(source));
+  Shape sizes = trace::to_shape(shape);
+  for (int dim = lead; lead >= 0 && dim < trace::rank(sizes); ++dim) {
+    if (sizes[dim] == -1) sizes[dim] = shape_of(source)[dim - lead];
+  }
+  WEFT_CHECK(may_broadcast_to(shape_of(source), sizes), op, ": shape ", source.sizes(), " cannot be expanded to ",
+             IntArrayRef(resolve(shape)));
+  trace::check_shape(op, sizes);
+
+  Tensor fitted = source;
+  Shape strides(sizes.size());
+  for (int dim = lead; dim < trace::rank(sizes); ++dim) {
+    const Size& own = shape_of(source)[dim - lead];
+    if (own == 1 && sizes[dim] != 1) continue;
+    if (own != sizes[dim]) fitted = stretched_view(op, fitted, dim - lead, sizes[dim]);
+    strides[dim] = fitted.impl()->layout().strides[dim - lead];
+  }
+  ViewStep step{.primitive = Primitive::expand, .shape = sizes};
+  return TensorImpl::make_view(
+      fitted, std::move(step),
+      {.sizes = std::move(sizes), .strides = std::move(strides), .offset = source.impl()->layout().offset});
 }
 
 }  // namespace runtime
 
 using runtime::existing_dim;
+using runtime::Ints;
+using runtime::requested_shape;
 using runtime::Shape;
+using runtime::shape_of;
+using runtime::ShapeRef;
 using runtime::wrap_dim;
 
-Tensor Tensor::view(IntArrayRef shape) const {
-  Shape sizes = runtime::infer_shape("view", shape, numel());
-  std::optional<Shape> new_strides = runtime::view_strides(impl()->layout(), sizes);
-  WEFT_CHECK(new_strides, "view: a tensor of shape ", this->sizes(), " and strides ", strides(),
-             " has no view of shape ", shape, "; use reshape");
-  return runtime::reshaped(*this, std::move(sizes), std::move(*new_strides));
+Tensor Tensor::view(IntArrayRef shape) const { return runtime::viewed("view", *this, requested_shape("view", shape)); }
+
+Tensor Tensor::view_symint(SymIntArrayRef shape) const {
+  return runtime::viewed("view", *this, requested_shape("view", shape));
 }
 
+Tensor Tensor::view_as(const Tensor& other) const { return runtime::viewed("view", *this, shape_of(other)); }
+
 Tensor Tensor::reshape(IntArrayRef shape) const {
-  Shape sizes = runtime::infer_shape("reshape", shape, numel());
-  std::optional<Shape> new_strides = runtime::view_strides(impl()->layout(), sizes);
-  if (!new_strides) return runtime::wrap(autograd::reshape(runtime::read(*this), sizes));
-  return runtime::reshaped(*this, std::move(sizes), std::move(*new_strides));
+  return runtime::reshaped("reshape", *this, requested_shape("reshape", shape));
 }
+
+Tensor Tensor::reshape_symint(SymIntArrayRef shape) const {
+  return runtime::reshaped("reshape", *this, requested_shape("reshape", shape));
+}
+
+Tensor Tensor::reshape_as(const Tensor& other) const { return runtime::reshaped("reshape", *this, shape_of(other)); }
+
+Tensor Tensor::expand(IntArrayRef shape) const {
+  return runtime::expanded("expand", *this, requested_shape("expand", shape));
+}
+
+Tensor Tensor::expand_symint(SymIntArrayRef shape) const {
+  return runtime::expanded("expand", *this, requested_shape("expand", shape));
+}
+
+Tensor Tensor::expand_as(const Tensor& other) const { return runtime::expanded("expand", *this, shape_of(other)); }
 
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
   const int first = wrap_dim("flatten", start_dim, dim());
@@ -141,22 +224,26 @@ Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
   WEFT_CHECK(first <= last, "flatten: start_dim ", start_dim, " comes after end_dim ", end_dim);
   if (dim() == 0) return reshape(1);
   if (first == last) return *this;
-  Shape shape = trace::with_extent(sizes(), first, trace::numel(sizes().slice(first, last - first + 1)));
+  Shape shape =
+      trace::with_extent(shape_of(*this), first, trace::numel(shape_of(*this).slice(first, last - first + 1)));
   shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
-  return reshape(shape);
+  return runtime::reshaped("flatten", *this, shape);
 }
 
 Tensor Tensor::unflatten(int64_t dim, IntArrayRef sizes) const {
   const int at = existing_dim("unflatten", dim, *this);
   WEFT_CHECK(!sizes.empty(), "unflatten: the list of sizes is empty");
-  const Shape parts = runtime::infer_shape("unflatten", sizes, size(at));
-  Shape shape = trace::to_shape(this->sizes());
+  const Shape parts = runtime::infer_shape("unflatten", requested_shape("unflatten", sizes), shape_of(*this)[at]);
+  const trace::Size count = trace::numel(parts);
+  const runtime::Traced check =
+      runtime::check_equal("unflatten", "the dim has size {1}, but the new sizes make {2}", shape_of(*this)[at], count);
+  Shape shape = trace::to_shape(shape_of(*this));
   shape.insert(shape.erase(shape.begin() + at), parts.begin(), parts.end());
-  return view(shape);
+  return runtime::viewed("unflatten", runtime::relabelled(*this, at, count, check), shape);
 }
 
 Tensor Tensor::squeeze() const {
-  Shape dims;
+  Ints dims;
   for (int64_t at = 0; at < dim(); ++at) dims.push_back(at);
   return squeeze(dims);
 }
@@ -164,7 +251,8 @@ Tensor Tensor::squeeze() const {
 Tensor Tensor::squeeze(IntArrayRef dims) const {
   trace::DimSet dropped = runtime::listed_dims("squeeze", dims, dim());
   for (int at = 0; at < dim(); ++at) {
-    if (size(at) != 1) dropped &= ~trace::only_dim(at);
+    if (!trace::contains(dropped, at)) continue;
+    if (!runtime::may_equal(shape_of(*this)[at], 1) || size(at) != 1) dropped &= ~trace::only_dim(at);
   }
   return runtime::without_dims(*this, dropped);
 }
@@ -172,16 +260,16 @@ Tensor Tensor::squeeze(IntArrayRef dims) const {
 Tensor Tensor::unsqueeze(int64_t dim) const {
   const int at = wrap_dim("unsqueeze", dim, this->dim() + 1);
   runtime::Layout layout = impl()->layout();
-  layout.strides.insert(layout.strides.begin() + at, at == this->dim() ? 1 : size(at) * stride(at));
+  layout.strides.insert(layout.strides.begin() + at, at == this->dim() ? 1 : layout.sizes[at] * layout.strides[at]);
   layout.sizes.insert(layout.sizes.begin() + at, 1);
   trace::check_shape("unsqueeze", layout.sizes);
-  return runtime::reshaped(*this, std::move(layout.sizes), std::move(layout.strides));
+  return runtime::with_layout(*this, std::move(layout.sizes), std::move(layout.strides));
 }
 
 Tensor Tensor::permute(IntArrayRef dims) const {
   WEFT_CHECK(std::ssize(dims) == dim(), "permute: the order ", dims, " does not fit shape ", sizes());
   runtime::listed_dims("permute", dims, dim());
-  Shape order;
+  Ints order;
   for (const int64_t each : dims) order.push_back(wrap_dim("permute", each, dim()));
   return runtime::permuted(*this, order);
 }
@@ -189,7 +277,8 @@ Tensor Tensor::permute(IntArrayRef dims) const {
 Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
   const int first = wrap_dim("transpose", dim0, dim());
   const int second = wrap_dim("transpose", dim1, dim());
-  return runtime::permuted(*this, dim() == 0 ? Shape() : trace::order_swapping(trace::rank(sizes()), first, second));
+  return runtime::permuted(*this,
+                           dim() == 0 ? Ints() : trace::order_swapping(trace::rank(shape_of(*this)), first, second));
 }
 
 Tensor Tensor::t() const {
@@ -205,7 +294,7 @@ Tensor Tensor::mT() const {
 Tensor Tensor::movedim(int64_t source, int64_t destination) const {
   const int from = wrap_dim("movedim", source, dim());
   const int to = wrap_dim("movedim", destination, dim());
-  return runtime::permuted(*this, dim() == 0 ? Shape() : runtime::order_moving(trace::rank(sizes()), from, to));
+  return runtime::permuted(*this, dim() == 0 ? Ints() : runtime::order_moving(trace::rank(shape_of(*this)), from, to));
 }
 
 Tensor Tensor::diagonal(int64_t offset, int64_t dim1, int64_t dim2) const {
@@ -217,49 +306,6 @@ Tensor Tensor::diagonal(int64_t offset, int64_t dim1, int64_t dim2) const {
   const int64_t side = std::min(size(rows) - top, size(columns) - left);
   const Tensor square = narrow(rows, top, side).narrow(columns, left, side);
   return runtime::diagonal_of_square(square.movedim(std::max(rows, columns), -1).movedim(std::min(rows, columns), -2));
-}
-
-Tensor Tensor::expand(IntArrayRef shape) const {
-  const int64_t lead = std::ssize(shape) - dim();
-  WEFT_CHECK(lead >= 0, "expand: shape ", sizes(), " cannot be expanded to ", shape);
-  runtime::Layout layout{
-      .sizes = trace::to_shape(shape), .strides = Shape(shape.size(), 0), .offset = impl()->layout().offset};
-  for (int64_t own = 0; own < dim(); ++own) {
-    int64_t& extent = layout.sizes[lead + own];
-    if (extent == -1) extent = size(own);
-    WEFT_CHECK(extent == size(own) || size(own) == 1, "expand: shape ", sizes(), " cannot be expanded to ", shape);
-    if (extent == size(own)) layout.strides[lead + own] = stride(own);
-  }
-  trace::check_shape("expand", layout.sizes);
-  runtime::ViewStep step{.primitive = trace::Primitive::expand, .dims = layout.sizes};
-  return runtime::TensorImpl::make_view(*this, std::move(step), std::move(layout));
-}
-
-Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
-  const int at = existing_dim("narrow", dim, *this);
-  const int64_t first = start < 0 ? start + size(at) : start;
-  WEFT_CHECK(first >= 0 && length >= 0 && first <= size(at) - length, "narrow: start ", start, " and length ", length,
-             " do not fit dim ", dim, " of shape ", sizes());
-  return runtime::view_of_range(*this, trace::Primitive::slice, {.dim = at, .start = first, .length = length});
-}
-
-Tensor Tensor::slice(int64_t dim, optional<int64_t> start, optional<int64_t> end, int64_t step) const {
-  const int at = existing_dim("slice", dim, *this);
-  WEFT_CHECK(step > 0, "slice: the step must be positive, but it is ", step);
-  const int64_t first = runtime::slice_position(start.value_or(0), size(at));
-  const int64_t span = runtime::slice_position(end.value_or(INT64_MAX), size(at)) - first;
-  const int64_t length = span > 0 ? ((span - 1) / step) + 1 : 0;
-  WEFT_CHECK(length <= 1 || step <= INT32_MAX, "slice: the step ", step, " is over the limit of ", INT32_MAX);
-  const auto used_step = static_cast<int32_t>(length > 1 ? step : 1);
-  return runtime::view_of_range(*this, trace::Primitive::slice,
-                                {.dim = at, .start = first, .length = length, .step = used_step});
-}
-
-Tensor Tensor::select(int64_t dim, int64_t index) const {
-  const int at = existing_dim("select", dim, *this);
-  WEFT_CHECK(index >= -size(at) && index < size(at), "select: index ", index, " is out of range for dim ", dim,
-             " of shape ", sizes());
-  return runtime::without_dims(narrow(at, index, 1), trace::only_dim(at));
 }
 
 const Tensor& Tensor::squeeze_() const {

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "autograd/callbacks.hpp"
+#include "runtime/evaluation/sizes.hpp"
 #include "runtime/ops/arguments.hpp"
 
 namespace weft {
@@ -121,7 +122,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
   Tensor with_history(const Tensor& output, const Ref<History>& history, bool is_dirty) const {
     if (!history) return output.requires_grad() && !is_dirty ? output.detach() : output;
     const Traced result(output.impl()->read(false).value, history);
-    if (!is_dirty) return TensorImpl::make(result, memory_order(output.sizes(), {&output.impl()->layout()}));
+    if (!is_dirty) return TensorImpl::make(result, memory_order(shape_of(output), {&output.impl()->layout()}));
     output.impl()->write(name_.c_str(), result, Write::update);
     return output;
   }
@@ -183,8 +184,10 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
 
   // As in libtorch, a broadcast is undone and the dtype is converted.
   Traced fitted(const Tensor& gradient, const History& input, size_t argument) const {
-    WEFT_CHECK(trace::broadcasts_to(input.shape, gradient.sizes()), name_, ": the gradient for argument ", argument,
-               " has shape ", gradient.sizes(), ", but the argument has ", IntArrayRef(input.shape));
+    const Ints sizes = resolve(input.shape);
+    WEFT_CHECK(trace::broadcasts_to(input.shape, trace::to_shape(gradient.sizes())), name_,
+               ": the gradient for argument ", argument, " has shape ", gradient.sizes(), ", but the argument has ",
+               IntArrayRef(sizes));
     WEFT_CHECK(isDifferentiableType(gradient.dtype()) && gradient.is_complex() == isComplexType(input.op.dtype), name_,
                ": the gradient for argument ", argument, " is ", dtype_name(gradient.dtype()), ", but the argument is ",
                dtype_name(input.op.dtype));

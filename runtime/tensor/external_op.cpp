@@ -17,13 +17,14 @@ using trace::Value;
 size_t byte_count(IntArrayRef sizes, ScalarType dtype) { return trace::numel(sizes) * elementSize(dtype); }
 
 std::vector<trace::Data> run_on_buffers(const decltype(ExternalOp::run)& run, std::span<const Value> inputs,
+                                        const std::vector<trace::Ints>& input_sizes,
                                         const std::vector<TensorSpec>& specs) {
   std::vector<HostBuffer<const std::byte>> sources;
   sources.reserve(inputs.size());
   for (const Value& input : inputs) {
-    sources.push_back({.sizes = input.shape(),
-                       .dtype = input.dtype(),
-                       .bytes = {input.node().data.get(), byte_count(input.shape(), input.dtype())}});
+    const trace::Ints& sizes = input_sizes[sources.size()];
+    sources.push_back(
+        {.sizes = sizes, .dtype = input.dtype(), .bytes = {input.node().data.get(), byte_count(sizes, input.dtype())}});
   }
   std::vector<trace::Data> results;
   std::vector<HostBuffer<std::byte>> targets;
@@ -41,9 +42,16 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
   for (const TensorSpec& spec : specs) trace::check_shape(op.name, spec.sizes);
   std::vector<Value> values;
   values.reserve(inputs.size());
-  for (const Tensor& input : inputs) values.push_back(input.impl()->read(false).value);
+  std::vector<trace::Ints> input_sizes;
+  input_sizes.reserve(inputs.size());
+  for (const Tensor& input : inputs) {
+    input_sizes.push_back(trace::to_ints(input.sizes()));
+    values.push_back(input.impl()->read(false).value);
+  }
 
-  const auto run = [run = op.run, specs](std::span<const Value> ready) { return run_on_buffers(run, ready, specs); };
+  const auto run = [run = op.run, input_sizes, specs](std::span<const Value> ready) {
+    return run_on_buffers(run, ready, input_sizes, specs);
+  };
   const Value call =
       runtime::record_call({.name = op.name, .run = run, .skip = op.skip, .results = {}}, values, op.is_ordered);
   values.clear();
@@ -52,8 +60,8 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
   variable_list outputs;
   outputs.reserve(specs.size());
   for (const TensorSpec& spec : specs) {
-    outputs.push_back(
-        runtime::wrap(runtime::Traced(trace::external_result(call, std::ssize(outputs), spec.dtype, spec.sizes))));
+    outputs.push_back(runtime::wrap(
+        runtime::Traced(trace::external_result(call, std::ssize(outputs), spec.dtype, trace::to_shape(spec.sizes)))));
   }
   return outputs;
 }

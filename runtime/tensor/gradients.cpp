@@ -4,6 +4,7 @@
 #include "autograd/backward.hpp"
 #include "autograd/callbacks.hpp"
 #include "autograd/names.hpp"
+#include "runtime/ops/agreement.hpp"
 #include "runtime/tensor/tensor_impl.hpp"
 #include "weft/autograd.hpp"
 
@@ -12,6 +13,8 @@ namespace {
 
 using autograd::Traced;
 using autograd::variable_list;
+using runtime::may_equal;
+using runtime::shape_of;
 
 thread_local constinit bool grad_mode = true;
 thread_local constinit bool inference_mode = false;
@@ -26,15 +29,18 @@ std::vector<autograd::Seed> make_seeds(const char* op, const variable_list& outp
     autograd::Seed seed{.history = output.impl()->history(), .gradient = {}};
     WEFT_CHECK(seed.history, op, ": tensor ", i, " does not require grad, and has no history");
     if (gradients.empty() || !gradients[i].defined()) {
-      WEFT_CHECK(output.numel() == 1, op, ": a tensor of shape ", output.sizes(), " needs an explicit gradient");
+      const trace::Size count = trace::numel(shape_of(output));
+      WEFT_CHECK(may_equal(count, 1), op, ": a tensor of shape ", output.sizes(), " needs an explicit gradient");
       WEFT_CHECK(!output.is_complex(), op, ": a complex tensor needs an explicit gradient");
-      seed.gradient = expand(autograd::constant(output.dtype() == kFloat64 ? kFloat64 : kFloat32, 1), output.sizes());
+      const Traced check = runtime::check_equal(op, "a tensor of {1} elements needs an explicit gradient", count, 1);
+      const Traced one = autograd::constant(output.dtype() == kFloat64 ? kFloat64 : kFloat32, 1);
+      seed.gradient = expand(runtime::under(check, one), shape_of(output));
     } else {
-      WEFT_CHECK(gradients[i].sizes() == output.sizes(), op, ": gradient ", i, " has shape ", gradients[i].sizes(),
-                 ", but its tensor has ", output.sizes());
+      WEFT_CHECK(may_equal(shape_of(gradients[i]), shape_of(output)), op, ": gradient ", i, " has shape ",
+                 gradients[i].sizes(), ", but its tensor has ", output.sizes());
       WEFT_CHECK(gradients[i].is_complex() == output.is_complex(), op, ": gradient ", i, " is ",
                  dtype_name(gradients[i].dtype()), ", but its tensor is ", dtype_name(output.dtype()));
-      seed.gradient = gradients[i].impl()->read(create_graph);
+      seed.gradient = runtime::with_shape(op, gradients[i].impl()->read(create_graph), shape_of(output));
     }
     seed.gradient = cast(seed.gradient, output.dtype());
     seeds.push_back(std::move(seed));
@@ -92,10 +98,10 @@ unsigned Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
     const Tensor given = runtime::wrap(gradient);
     const Tensor returned = hook(given);
     const Tensor& result = returned.defined() ? returned : given;
-    WEFT_CHECK(result.sizes() == gradient.shape() && result.dtype() == gradient.dtype(),
-               "register_hook: a hook turned a gradient of ", dtype_name(gradient.dtype()),
-               IntArrayRef(gradient.shape()), " into one of ", dtype_name(result.dtype()), result.sizes());
-    return result.impl()->read(create_graph);
+    WEFT_CHECK(may_equal(shape_of(result), gradient.shape()) && result.dtype() == gradient.dtype(),
+               "register_hook: a hook turned a gradient of ", dtype_name(gradient.dtype()), given.sizes(),
+               " into one of ", dtype_name(result.dtype()), result.sizes());
+    return runtime::with_shape("register_hook", result.impl()->read(create_graph), gradient.shape());
   });
 }
 

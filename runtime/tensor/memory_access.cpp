@@ -5,39 +5,50 @@
 #include "kernels/memory.hpp"
 #include "kernels/strided.hpp"
 #include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/sizes.hpp"
 
 namespace weft::runtime {
 namespace {
 
-kernels::Strided region(ScalarType dtype, std::byte* memory, const Layout& layout) {
+kernels::Strided region(ScalarType dtype, std::byte* memory, const KnownLayout& layout) {
   return {.data = memory + (layout.offset * elementSize(dtype)), .strides = layout.strides};
 }
 
-void gather_region(ScalarType dtype, std::byte* memory, const Layout& layout, std::byte* target) {
+void gather_region(ScalarType dtype, std::byte* memory, const KnownLayout& layout, std::byte* target) {
   const int64_t bytes = trace::numel(layout.sizes) * elementSize(dtype);
   if (bytes == 0) return;
   if (is_contiguous(layout)) {
     std::memcpy(target, region(dtype, memory, layout).data, bytes);
   } else {
     kernels::copy(dtype, layout.sizes, region(dtype, memory, layout),
-                  {.data = target, .strides = trace::contiguous_strides(layout.sizes)});
+                  {.data = target, .strides = row_major_strides(layout.sizes)});
   }
 }
 
-// Returns with the storage locked, and either reachable, or the only owner of a ready value and of its memory.
-// Pending ops that read the old value keep it.
+// Computes the whole storage first, since the plan that does so gives most sizes too.
+KnownLayout layout_once_computed(const TensorImpl& tensor) {
+  if (const Value whole = storage_value(tensor)) data_of(whole);
+  return tensor.known_layout();
+}
+
+// Returns with the storage locked, and either reachable, or the only owner of a ready value, of plain sizes, and of its
+// memory. Pending ops that read the old value keep it.
 std::unique_lock<trace::SpinLock> lock_for_stores(Storage& storage) {
   std::unique_lock lock(storage.lock);
-  while (storage.value && !is_ready(storage.value)) {
-    const Value pending = storage.value;
+  while (storage.value && !(is_ready(storage.value) && trace::is_constant(storage.value.shape()))) {
+    const Value old = storage.value;
     lock.unlock();
-    data_of(pending);
+    const trace::Data& data = data_of(old);
+    const Ints sizes = resolve(old.shape());
     lock.lock();
+    const bool is_current = storage.value && &storage.value.node() == &old.node();
+    if (is_current && !trace::is_constant(old.shape()))
+      storage.value = trace::input(old.dtype(), trace::to_shape(sizes), data);
   }
   if (storage.value) {
     const trace::Node& node = storage.value.node();
     if (node.references() > 1 || node.data.use_count() > 1) {
-      storage.value = copy_of_region(storage.value.dtype(), node.data.get(), contiguous_layout(node.shape));
+      storage.value = copy_of_region(storage.value.dtype(), node.data.get(), row_major_layout(resolve(node.shape)));
     }
   }
   return lock;
@@ -45,15 +56,15 @@ std::unique_lock<trace::SpinLock> lock_for_stores(Storage& storage) {
 
 }  // namespace
 
-Value copy_of_region(ScalarType dtype, std::byte* memory, const Layout& layout) {
+Value copy_of_region(ScalarType dtype, std::byte* memory, const KnownLayout& layout) {
   trace::Data data = kernels::allocate(trace::numel(layout.sizes) * elementSize(dtype));
   gather_region(dtype, memory, layout, data.get());
-  return trace::input(dtype, layout.sizes, std::move(data));
+  return trace::input(dtype, trace::to_shape(layout.sizes), std::move(data));
 }
 
-void store_in_region(const Value& value, std::byte* memory, const Layout& layout) {
+void store_in_region(const Value& value, std::byte* memory, const KnownLayout& layout) {
   const ScalarType dtype = value.dtype();
-  kernels::copy(dtype, layout.sizes, {.data = data_of(value).get(), .strides = trace::contiguous_strides(layout.sizes)},
+  kernels::copy(dtype, layout.sizes, {.data = data_of(value).get(), .strides = row_major_strides(layout.sizes)},
                 region(dtype, memory, layout));
 }
 
@@ -65,39 +76,41 @@ Value storage_value(const TensorImpl& tensor) {
 void copy_out(const TensorImpl& tensor, std::byte* target) {
   const Value value = storage_value(tensor);
   const trace::Data& memory = value ? data_of(value) : tensor.storage()->reachable->data;
-  gather_region(tensor.dtype(), memory.get(), tensor.layout(), target);
+  gather_region(tensor.dtype(), memory.get(), tensor.known_layout(), target);
 }
 
 bool prefers_direct_store(const TensorImpl& tensor) {
   constexpr int64_t kSmallPart = 1024;
   const Value whole = storage_value(tensor);
   if (!whole) return true;
-  const int64_t count = trace::numel(tensor.layout().sizes);
-  return count < trace::numel(whole.shape()) && (is_ready(whole) || count <= kSmallPart);
+  const Size whole_count = trace::numel(whole.shape());
+  if (!tensor.has_known_layout() || !is_known(whole_count)) return false;
+  const int64_t count = resolve(trace::numel(tensor.layout().sizes));
+  return count < resolve(whole_count) && (is_ready(whole) || count <= kSmallPart);
 }
 
 void store_directly(const TensorImpl& tensor, std::byte* elements, IntArrayRef strides) {
+  const KnownLayout layout = layout_once_computed(tensor);
   Storage& storage = *tensor.storage();
   const auto lock = lock_for_stores(storage);
   const trace::Data& memory = storage.reachable ? storage.reachable->data : storage.value.node().data;
-  kernels::copy(tensor.dtype(), tensor.layout().sizes, {.data = elements, .strides = strides},
-                region(tensor.dtype(), memory.get(), tensor.layout()));
+  kernels::copy(tensor.dtype(), layout.sizes, {.data = elements, .strides = strides},
+                region(tensor.dtype(), memory.get(), layout));
   ++storage.version;
 }
 
 std::byte* make_reachable(const TensorImpl& tensor) {
+  const KnownLayout layout = layout_once_computed(tensor);
   Storage& storage = *tensor.storage();
   const auto lock = lock_for_stores(storage);
   if (!storage.reachable) {
     const trace::Node& node = storage.value.node();
-    storage.reachable =
-        std::make_unique<const ReachableMemory>(ReachableMemory{.data = node.data,
-                                                                .dtype = node.op.dtype,
-                                                                .shape = node.shape,
-                                                                .strides = trace::contiguous_strides(node.shape)});
+    const Ints shape = resolve(node.shape);
+    storage.reachable = std::make_unique<const ReachableMemory>(ReachableMemory{
+        .data = node.data, .dtype = node.op.dtype, .shape = shape, .strides = row_major_strides(shape)});
     storage.value = {};
   }
-  return region(tensor.dtype(), storage.reachable->data.get(), tensor.layout()).data;
+  return region(tensor.dtype(), storage.reachable->data.get(), layout).data;
 }
 
 }  // namespace weft::runtime

@@ -8,10 +8,10 @@
 namespace weft::runtime {
 
 // A ready value that holds a copy of the elements that `layout` finds in `memory`.
-Value copy_of_region(ScalarType dtype, std::byte* memory, const Layout& layout);
+Value copy_of_region(ScalarType dtype, std::byte* memory, const KnownLayout& layout);
 
 // Evaluates `value`, and stores its elements where `layout` says.
-void store_in_region(const Value& value, std::byte* memory, const Layout& layout);
+void store_in_region(const Value& value, std::byte* memory, const KnownLayout& layout);
 
 // The value of the tensor's whole storage, or nothing if the user can reach its memory.
 Value storage_value(const TensorImpl& tensor);

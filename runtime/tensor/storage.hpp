@@ -14,8 +14,8 @@ namespace weft::runtime {
 struct ReachableMemory {
   trace::Data data;
   ScalarType dtype;
-  trace::Shape shape;
-  trace::Shape strides;
+  trace::Ints shape;
+  trace::Ints strides;
 };
 
 // The lock guards every field, and the histories of the tensors on this storage.

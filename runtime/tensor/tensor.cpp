@@ -2,22 +2,45 @@
 #include "weft/tensor.hpp"
 
 #include "kernels/element.hpp"
+#include "runtime/evaluation/sizes.hpp"
 #include "runtime/ops/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
+#include "runtime/tensor/sym_int.hpp"
 
 namespace weft {
 
-IntArrayRef Tensor::sizes() const { return impl()->layout().sizes; }
+using runtime::existing_dim;
+using runtime::resolve;
+using runtime::shape_of;
 
-IntArrayRef Tensor::strides() const { return impl()->layout().strides; }
+int64_t Tensor::dim() const { return trace::rank(shape_of(*this)); }
 
-int64_t Tensor::size(int64_t dim) const { return sizes()[runtime::existing_dim("size", dim, *this)]; }
+IntArrayRef Tensor::sizes() const { return impl()->lent_lists().sizes(impl_->layout()); }
 
-int64_t Tensor::stride(int64_t dim) const { return strides()[runtime::existing_dim("stride", dim, *this)]; }
+IntArrayRef Tensor::strides() const { return impl()->lent_lists().strides(impl_->layout()); }
 
-int64_t Tensor::numel() const { return trace::numel(sizes()); }
+int64_t Tensor::size(int64_t dim) const { return resolve(shape_of(*this)[existing_dim("size", dim, *this)]); }
 
-bool Tensor::is_contiguous() const { return runtime::is_contiguous(impl()->layout()); }
+int64_t Tensor::stride(int64_t dim) const {
+  return resolve(impl()->layout().strides[existing_dim("stride", dim, *this)]);
+}
+
+int64_t Tensor::storage_offset() const { return resolve(impl()->layout().offset); }
+
+int64_t Tensor::numel() const { return resolve(trace::numel(shape_of(*this))); }
+
+bool Tensor::is_contiguous() const {
+  const runtime::Layout& layout = impl()->layout();
+  return runtime::is_contiguous(layout) || runtime::is_contiguous(resolve(layout));
+}
+
+SymIntArrayRef Tensor::sym_sizes() const { return impl()->lent_lists().sym_sizes(impl_->layout()); }
+
+SymInt Tensor::sym_size(int64_t dim) const {
+  return runtime::to_sym_int(shape_of(*this)[existing_dim("sym_size", dim, *this)]);
+}
+
+SymInt Tensor::sym_numel() const { return runtime::to_sym_int(trace::numel(shape_of(*this))); }
 
 ScalarType Tensor::scalar_type() const { return impl()->dtype(); }
 

@@ -5,6 +5,9 @@
 #include "autograd/callbacks.hpp"
 #include "autograd/gradient_sum.hpp"
 #include "autograd/rules.hpp"
+#include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/sizes.hpp"
+#include "runtime/ops/agreement.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/autograd.hpp"
 
@@ -21,21 +24,9 @@ bool leads_to(const ViewPath* start, const ViewPath* end) {
   return end == start;
 }
 
+Size count_of_reals(ShapeRef shape, ScalarType dtype) { return trace::numel(shape) * (isComplexType(dtype) ? 2 : 1); }
+
 }  // namespace
-
-Layout contiguous_layout(IntArrayRef sizes) {
-  return {.sizes = trace::to_shape(sizes), .strides = trace::contiguous_strides(sizes)};
-}
-
-bool is_contiguous(const Layout& layout) {
-  int64_t expected = 1;
-  bool matches = true;
-  for (size_t dim = layout.sizes.size(); dim-- > 0;) {
-    matches = matches && (layout.sizes[dim] == 1 || layout.strides[dim] == expected);
-    expected *= layout.sizes[dim];
-  }
-  return matches || expected == 0;
-}
 
 void GradientSlot::accumulate(const Traced& addend) {
   if (is_frozen) return;
@@ -44,10 +35,11 @@ void GradientSlot::accumulate(const Traced& addend) {
     gradient = TensorImpl::make(addend, {}, Due::at_end_of_step);
     return;
   }
-  WEFT_CHECK(gradient.sizes() == addend.shape() && gradient.scalar_type() == addend.dtype(),
+  WEFT_CHECK(may_equal(shape_of(gradient), addend.shape()) && gradient.scalar_type() == addend.dtype(),
              "backward: a leaf's grad is ", gradient.scalar_type(), gradient.sizes(), ", but the leaf is ",
-             addend.dtype(), IntArrayRef(addend.shape()));
-  const Traced sum = autograd::add_gradients(gradient.impl()->read(addend.history != nullptr), addend);
+             addend.dtype(), ShapeRef(addend.shape()));
+  const Traced sum = autograd::add_gradients(gradient.impl()->read(addend.history != nullptr),
+                                             with_shape("backward", addend, shape_of(gradient)));
   if (sum.history) {
     gradient = TensorImpl::make(sum, {}, Due::at_end_of_step);
   } else {
@@ -59,15 +51,16 @@ void GradientSlot::accumulate(const Traced& addend) {
 Tensor TensorImpl::make(Traced variable, IntArrayRef order, Due due) {
   Value value = std::move(variable.value);
   const ScalarType dtype = value.dtype();
-  Layout layout = contiguous_layout(value.shape());
+  Layout layout{.sizes = value.shape(), .strides = trace::contiguous_strides(value.shape())};
   Ref<ViewPath> path;
   if (!std::ranges::is_sorted(order)) {
     value = trace::permute(value, order);
-    const Shape inverse = trace::inverse_order(order);
+    const Ints inverse = trace::inverse_order(order);
     layout.strides = trace::permuted(trace::contiguous_strides(value.shape()), inverse);
-    path = ViewPath::make(nullptr, ViewStep{.primitive = trace::Primitive::permute, .dims = inverse});
+    path =
+        ViewPath::make(nullptr, ViewStep{.primitive = trace::Primitive::permute, .order = trace::pack_order(inverse)});
   }
-  if (trace::numel(layout.sizes) == 1) due = Due::at_end_of_step;
+  if (std::ranges::all_of(layout.sizes, [](const Size& size) { return size == 1; })) due = Due::at_end_of_step;
 
   auto impl = make_pooled<TensorImpl>(make_pooled<Storage>(), std::move(path), std::move(layout), dtype);
   impl->variable_.history = claim_history(std::move(variable.history));
@@ -77,7 +70,7 @@ Tensor TensorImpl::make(Traced variable, IntArrayRef order, Due due) {
   return Tensor(std::move(impl));
 }
 
-Tensor TensorImpl::make_view(const Tensor& source, ViewStep step, Layout layout) {
+Tensor TensorImpl::make_view(const Tensor& source, ViewStep&& step, Layout&& layout) {
   TensorImpl& parent = *source.impl();
   const ScalarType dtype = step.opens_pairs ? toRealValueType(parent.dtype_) : parent.dtype_;
   auto view =
@@ -102,6 +95,21 @@ Tensor TensorImpl::make_view(const Tensor& source, ViewStep step, Layout layout)
 
 Tensor TensorImpl::detach() const { return Tensor(make_pooled<TensorImpl>(storage_, path_, Layout(layout_), dtype_)); }
 
+void TensorImpl::append_checks(std::vector<Value>& checks) const {
+  for (const ViewPath* path = path_.get(); path != nullptr && path->has_check; path = path->before.get()) {
+    if (path->last.check) checks.push_back(path->last.check);
+  }
+}
+
+KnownLayout TensorImpl::known_layout() const {
+  std::vector<Value> checks;
+  append_checks(checks);
+  if (!checks.empty()) evaluate(checks);
+  // The first step to fail is the one to blame.
+  for (; !checks.empty(); checks.pop_back()) data_of(checks.back());
+  return resolve(layout_);
+}
+
 // unsqueeze_() and its like make the base a view of its former self, which takes over its old views. set_data() may
 // have moved it elsewhere, which leaves them on their own.
 TensorImpl& TensorImpl::history_owner() {
@@ -116,12 +124,16 @@ TensorImpl& TensorImpl::history_owner() {
 // Reachable memory is copied when it is read, and only the region read. So a history on it is built on a stand-in.
 Value TensorImpl::whole_value() const {
   const ReachableMemory* const memory = storage_->reachable.get();
-  return memory == nullptr ? storage_->value : trace::zero_filled(memory->dtype, memory->shape);
+  return memory == nullptr ? storage_->value : trace::zero_filled(memory->dtype, trace::to_shape(memory->shape));
 }
 
 Traced TensorImpl::read(bool with_history) {
-  const std::scoped_lock lock(storage_->lock);
-  return read_locked(with_history);
+  std::unique_lock lock(storage_->lock);
+  const ReachableMemory* const memory = storage_->reachable.get();
+  if (memory == nullptr) return read_locked(with_history);
+  Ref<autograd::History> history = with_history ? current_history() : nullptr;
+  lock.unlock();
+  return Traced(copy_of_region(dtype_, memory->data.get(), known_layout()), std::move(history));
 }
 
 // Brings a view's cache up to date. Its history changes only with the base's, since hooks and gradients hang on it.
@@ -159,18 +171,18 @@ Traced TensorImpl::view_source() {
 
 Traced TensorImpl::read_locked(bool with_history) {
   Ref<autograd::History> history = with_history ? current_history() : nullptr;
-  if (const ReachableMemory* const memory = storage_->reachable.get()) {
-    return Traced(copy_of_region(dtype_, memory->data.get(), layout_), std::move(history));
-  }
   if (base_ && history) return Traced(variable_.value, std::move(history));
   if (!path_) return Traced(storage_->value, std::move(history));
   return Traced(runtime::apply(steps_between(nullptr, path_.get()), Traced(storage_->value)).value, std::move(history));
 }
 
 bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
+  // Whether a write through an expand is allowed hangs on the sizes.
+  if (path_ && path_->has_expand) known_layout();
   for (size_t dim = 0; dim < layout_.sizes.size(); ++dim) {
-    WEFT_CHECK(layout_.sizes[dim] <= 1 || layout_.strides[dim] != 0 || trace::numel(layout_.sizes) == 0, op,
-               ": several elements of the tensor share one place in memory; clone() it first");
+    WEFT_CHECK(
+        layout_.strides[dim] != 0 || resolve(layout_.sizes[dim]) <= 1 || resolve(trace::numel(layout_.sizes)) == 0, op,
+        ": several elements of the tensor share one place in memory; clone() it first");
   }
   if (!GradMode::is_enabled()) return false;
   const std::scoped_lock lock(storage_->lock);
@@ -194,8 +206,7 @@ void TensorImpl::record_write(const Traced& variable, Write kind) {
     changed = write_through(steps_between(owner.path_.get(), path_.get()), base, variable);
   }
   // Where only a part is written, the new history leads to the previous one already.
-  const bool is_whole =
-      trace::numel(layout_.sizes) * elementSize(dtype_) == trace::numel(changed.shape()) * elementSize(changed.dtype());
+  const bool is_whole = count_of_reals(layout_.sizes, dtype_) == count_of_reals(changed.shape(), changed.dtype());
   const bool replaces = !changed.history || (is_whole && kind == Write::replacement);
   Ref<autograd::History> history = replaces ? replacing_history(changed, previous) : changed.history;
   history->has_tensor.store(true, std::memory_order_relaxed);
@@ -209,7 +220,7 @@ void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
   if (trace::numel(layout_.sizes) == 0) return;
   if (const ReachableMemory* const memory = storage_->reachable.get()) {
     lock.unlock();
-    store_in_region(variable.value, memory->data.get(), layout_);
+    store_in_region(variable.value, memory->data.get(), known_layout());
     return;
   }
 
@@ -312,6 +323,7 @@ void TensorImpl::set_data(const TensorImpl& source) {
   storage_ = source.storage_;
   path_ = source.path_;
   layout_ = source.layout_;
+  lent_lists_ = source.lent_lists_;
   dtype_ = source.dtype_;
   base_.reset();
   was_cut_from_history_ = is_untracked_view_ = false;

@@ -4,23 +4,15 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "runtime/evaluation/pending.hpp"
+#include "runtime/tensor/layout.hpp"
 #include "runtime/tensor/storage.hpp"
 #include "runtime/tensor/view_path.hpp"
 #include "weft/tensor.hpp"
 
 namespace weft::runtime {
-
-// PyTorch's sizes, strides and offset, in elements of the storage.
-struct Layout {
-  Shape sizes;
-  Shape strides;
-  int64_t offset = 0;
-};
-
-Layout contiguous_layout(IntArrayRef sizes);
-bool is_contiguous(const Layout& layout);
 
 // Where a leaf's gradient collects, or a retained one.
 class GradientSlot final : public autograd::GradientSink {
@@ -49,10 +41,17 @@ class TensorImpl {
 
   // A tensor on a storage of its own. Its dims lie in memory in `order`, outermost first; by default, row-major.
   static Tensor make(Traced variable, IntArrayRef order = {}, Due due = Due::when_read);
-  static Tensor make_view(const Tensor& source, ViewStep step, Layout layout);
+  static Tensor make_view(const Tensor& source, ViewStep&& step, Layout&& layout);
   Tensor detach() const;
 
   const Layout& layout() const { return layout_; }
+  LentLists& lent_lists() { return lent_lists_; }
+  // Computes the sizes, and throws unless the view lies within its storage. The caller holds no lock.
+  KnownLayout known_layout() const;
+  // Whether known_layout() has nothing to compute.
+  bool has_known_layout() const { return is_known(layout_) && !(path_ && path_->has_check); }
+  // What known_layout() checks: the view's own faults, which are not those of its storage.
+  void append_checks(std::vector<Value>& checks) const;
   ScalarType dtype() const { return dtype_; }
   const std::shared_ptr<Storage>& storage() const { return storage_; }
 
@@ -95,6 +94,7 @@ class TensorImpl {
   Ref<ViewPath> path_;
   std::shared_ptr<TensorImpl> base_;  // Null if the history is this tensor's own. A base has no base.
   Layout layout_;
+  LentLists lent_lists_;
   ScalarType dtype_;
   bool retains_grad_ = false;
   bool was_cut_from_history_ = false;  // It is a view, made with grad mode off, of a tensor that required grad.
@@ -107,6 +107,9 @@ class TensorImpl {
   const autograd::History* replayed_from_ = nullptr;  // What the cached history leads to, and so keeps alive.
   std::shared_ptr<GradientSlot> slot_;
 };
+
+// Unlike sizes(), this computes nothing.
+inline ShapeRef shape_of(const Tensor& tensor) { return tensor.impl()->layout().sizes; }
 
 // The elements of `tensor`, with its history if grad mode is on.
 Traced read(const Tensor& tensor);

@@ -1,6 +1,7 @@
 #include "runtime/tensor/view_path.hpp"
 
 #include <algorithm>
+#include "runtime/ops/agreement.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -11,13 +12,19 @@ using trace::Primitive;
 // element's position in the source, and for each position, which written element belongs there.
 Traced write_by_position(const ViewSteps& steps, const Traced& source, const Traced& part) {
   WEFT_CHECK(part.dtype() == source.dtype(), "copy_: cannot write to one part of an expanded complex tensor");
-  const int64_t size = trace::numel(source.shape());
-  const int64_t count = trace::numel(part.shape());
+  const Size size = trace::numel(source.shape());
+  const Size count = trace::numel(part.shape());
   const Traced positions = reshape(runtime::apply(steps, Traced(trace::iota(kInt64, source.shape()))), count);
   const Traced ordinals = scatter_add(Traced(trace::iota(kInt64, count)) + 1, 0, positions, size);
   const Traced is_written = zero_like(ordinals) < ordinals;
   const Traced spread = gather(reshape(part, count), 0, only_where(is_written, ordinals - 1));
   return reshape(select(is_written, spread, reshape(source, size)), source.shape());
+}
+
+Traced write_through_guard(const ViewStep& step, const Traced& source, const Traced& part) {
+  const int dim = step.range.dim;
+  const Range shared{.dim = dim, .start = 0, .length = min(source.shape()[dim], step.range.length)};
+  return under(Traced(step.check), overwrite(source, shared, slice(part, shared)));
 }
 
 }  // namespace
@@ -31,11 +38,14 @@ ViewSteps steps_between(const ViewPath* start, const ViewPath* end) {
 
 Traced apply(const ViewStep& step, const Traced& source) {
   switch (step.primitive) {
-    case Primitive::permute: return permute(source, step.dims);
-    case Primitive::expand: return expand(source, step.dims);
+    case Primitive::permute: return permute(source, trace::unpack_order(step.order, source.rank()));
+    case Primitive::expand:
+      if (!step.check) return expand(source, step.shape);
+      return under(Traced(step.check), stretched(source, step.range.dim, step.range.length));
+    case Primitive::guard: return under(Traced(step.check), resized(source, step.range.dim, step.range.length));
     case Primitive::piece: return piece(source, step.range);
     case Primitive::slice: return slice(source, step.range);
-    default: return step.opens_pairs ? as_pairs(source) : reshape(source, step.dims);
+    default: return step.opens_pairs ? as_pairs(source) : reshape(source, step.shape);
   }
 }
 
@@ -56,7 +66,10 @@ Traced write_through(const ViewSteps& steps, const Traced& source, Traced part) 
     const ViewStep& step = *steps[i];
     switch (step.primitive) {
       case Primitive::reshape: part = step.opens_pairs ? as_complex(part) : reshape(part, inputs[i].shape()); break;
-      case Primitive::permute: part = permute(part, trace::inverse_order(step.dims)); break;
+      case Primitive::permute:
+        part = permute(part, trace::inverse_order(trace::unpack_order(step.order, part.rank())));
+        break;
+      case Primitive::guard: part = write_through_guard(step, inputs[i], part); break;
       default: part = overwrite(inputs[i], step.range, part);
     }
   }

@@ -14,19 +14,28 @@ using trace::Ref;
 using trace::Shape;
 using trace::Value;
 
+// One of the five views. Or, as `guard`, a new size for one dim, which is right unless the check faults.
 struct ViewStep {
-  trace::Primitive primitive = trace::Primitive::reshape;  // One of the five views.
-  Shape dims{};                                            // The new shape, or a permutation's order.
-  Range range{};
+  trace::Primitive primitive = trace::Primitive::reshape;
   bool opens_pairs = false;  // The reshape is from complex numbers to their parts.
+  Shape shape{};             // What a reshape or an expand gives.
+  int64_t order = 0;         // A permutation's, packed.
+  Range range{};             // A guard uses its dim and length.
+  Value check{};             // See agreement.hpp. With one, an expand stretches the range's dim to its length.
 };
 
 // Immutable, so views share the start of their paths.
 struct ViewPath : trace::Counted<ViewPath> {
-  ViewPath(Ref<ViewPath> before, ViewStep&& last) : before(std::move(before)), last(std::move(last)) {}
+  ViewPath(Ref<ViewPath> start, ViewStep&& step)
+      : before(std::move(start)),
+        last(std::move(step)),
+        has_check(last.check || (before && before->has_check)),
+        has_expand(last.primitive == trace::Primitive::expand || (before && before->has_expand)) {}
 
   Ref<ViewPath> before;
   ViewStep last;
+  bool has_check;
+  bool has_expand;
 };
 
 using ViewSteps = trace::SmallVector<const ViewStep*, 4>;

@@ -55,6 +55,16 @@ Tensor zeros(IntArrayRef shape, const TensorOptions& options = {});
 Tensor ones(IntArrayRef shape, const TensorOptions& options = {});
 inline Tensor empty(IntArrayRef shape, const TensorOptions& options = {}) { return zeros(shape, options); }
 
+Tensor full_symint(SymIntArrayRef shape, const Scalar& value, const TensorOptions& options = {});
+Tensor zeros_symint(SymIntArrayRef shape, const TensorOptions& options = {});
+Tensor ones_symint(SymIntArrayRef shape, const TensorOptions& options = {});
+inline Tensor empty_symint(SymIntArrayRef shape, const TensorOptions& options = {}) {
+  return zeros_symint(shape, options);
+}
+
+/// A number as a tensor of rank 0: float32, unless `options` names a dtype. A `SymInt` is not computed.
+Tensor scalar_tensor(const Operand& number, const TensorOptions& options = {});
+
 Tensor full_like(const Tensor& input, const Scalar& value, const TensorOptions& options = {});
 inline Tensor zeros_like(const Tensor& input, const TensorOptions& options = {}) {
   return full_like(input, 0, options);
@@ -67,6 +77,8 @@ inline Tensor arange(const Scalar& start, const Scalar& end, const TensorOptions
   return arange(start, end, 1, options);
 }
 inline Tensor arange(const Scalar& end, const TensorOptions& options = {}) { return arange(0, end, 1, options); }
+/// 0, 1 and so on, up to `end`, which is not computed. int64, unless `options` names a dtype.
+Tensor arange_symint(const SymInt& end, const TensorOptions& options = {});
 /// `steps` evenly spaced numbers, both ends included.
 Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, const TensorOptions& options = {});
 

@@ -1,6 +1,8 @@
 // Pointwise ops, as functions and operators.
 #pragma once
 
+#include <concepts>
+
 #include "weft/tensor.hpp"
 
 namespace weft {
@@ -147,14 +149,19 @@ inline const Tensor& clamp_max_(const Tensor& input, const Operand& max) { retur
 inline Tensor operator-(const Tensor& a) { return a.neg(); }
 inline Tensor operator+(const Tensor& a, const Operand& b) { return add(a, b); }
 inline Tensor operator+(const Scalar& a, const Tensor& b) { return add(a, b); }
+Tensor operator+(const std::same_as<SymInt> auto& a, const Tensor& b) { return add(a, b); }
 inline Tensor operator-(const Tensor& a, const Operand& b) { return sub(a, b); }
 inline Tensor operator-(const Scalar& a, const Tensor& b) { return sub(a, b); }
+Tensor operator-(const std::same_as<SymInt> auto& a, const Tensor& b) { return sub(a, b); }
 inline Tensor operator*(const Tensor& a, const Operand& b) { return mul(a, b); }
 inline Tensor operator*(const Scalar& a, const Tensor& b) { return mul(a, b); }
+Tensor operator*(const std::same_as<SymInt> auto& a, const Tensor& b) { return mul(a, b); }
 inline Tensor operator/(const Tensor& a, const Operand& b) { return div(a, b); }
 inline Tensor operator/(const Scalar& a, const Tensor& b) { return div(a, b); }
+Tensor operator/(const std::same_as<SymInt> auto& a, const Tensor& b) { return div(a, b); }
 inline Tensor operator%(const Tensor& a, const Operand& b) { return remainder(a, b); }
 inline Tensor operator%(const Scalar& a, const Tensor& b) { return remainder(a, b); }
+Tensor operator%(const std::same_as<SymInt> auto& a, const Tensor& b) { return remainder(a, b); }
 
 inline Tensor operator~(const Tensor& a) { return a.bitwise_not(); }
 inline Tensor operator&(const Tensor& a, const Operand& b) { return a.bitwise_and(b); }

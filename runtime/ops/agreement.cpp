@@ -1,0 +1,153 @@
+#include "runtime/ops/agreement.hpp"
+
+#include <algorithm>
+
+#include "runtime/evaluation/sizes.hpp"
+#include "runtime/tensor/sym_int.hpp"
+#include "trace/symbol.hpp"
+
+namespace weft::runtime {
+namespace {
+
+Traced number(const Size& size) { return Traced(trace::size_value(size)); }
+
+Traced check_that(const Traced& holds, const char* op, const char* text, const Traced& a, const Traced& b) {
+  const Traced no_fault(trace::constant(kInt64, static_cast<uint64_t>(trace::kNoFault)));
+  return Traced(trace::guard(trace::constant(kBool, 1), only_where(holds, no_fault).value,
+                             {.origin = op, .text = text, .numbers = {a.value, b.value}}));
+}
+
+// 0 if either is, and otherwise the larger.
+Size joint_formula(const Size& a, const Size& b) { return min(max(a, b), a * b); }
+
+// The symbol that `size` consists of, if it is of this kind.
+const trace::Symbol* sole_symbol(const Size& size, trace::SymbolKind kind) {
+  if (size.is_constant() || size.polynomial().terms.size() != 1) return nullptr;
+  const trace::Monomial& term = size.polynomial().terms.front();
+  const bool matches = term.coefficient == 1 && term.factors.size() == 1 && term.factors.front()->kind == kind;
+  return matches ? term.factors.front().get() : nullptr;
+}
+
+// Whether `joint` came of broadcasting `part`. Then doing so again changes nothing, and a chain of ops has one size.
+bool has_absorbed(const Size& joint, const Size& part) {
+  if (joint == part) return true;
+  const trace::Symbol* const outer = sole_symbol(joint, trace::SymbolKind::min);
+  const trace::Symbol* const inner = outer != nullptr ? sole_symbol(outer->left, trace::SymbolKind::max) : nullptr;
+  if (inner == nullptr || outer->right != inner->left * inner->right) return false;
+  return has_absorbed(inner->left, part) || has_absorbed(inner->right, part);
+}
+
+std::optional<Size> joint_size(const Size& a, const Size& b) {
+  if (a == b || b == 1) return a;
+  if (a == 1) return b;
+  const bool a_may_stretch = may_equal(a, 1);
+  const bool b_may_stretch = may_equal(b, 1);
+  if (!a_may_stretch && !b_may_stretch && !may_equal(a, b)) return std::nullopt;
+  if (!a_may_stretch || has_absorbed(a, b)) return a;
+  if (!b_may_stretch || has_absorbed(b, a)) return b;
+  return kept_simple(joint_formula(with_pins(a), with_pins(b)));
+}
+
+}  // namespace
+
+bool may_be_at_most(const Size& a, const Size& b) {
+  return is_at_most(a, b) || !is_below(with_known_symbols(b), with_known_symbols(a));
+}
+
+bool may_equal(const Size& a, const Size& b) { return a == b || (may_be_at_most(a, b) && may_be_at_most(b, a)); }
+
+bool may_equal(ShapeRef a, ShapeRef b) {
+  return std::ranges::equal(a, b, [](const Size& left, const Size& right) { return may_equal(left, right); });
+}
+
+bool may_broadcast_to(ShapeRef shape, ShapeRef target) {
+  const auto may_fit = [](const Size& size, const Size& wanted) {
+    return size == 1 || may_equal(size, wanted) || may_equal(size, 1);
+  };
+  return shape.size() <= target.size() && std::equal(shape.rbegin(), shape.rend(), target.rbegin(), may_fit);
+}
+
+std::optional<Shape> possible_joint_shape(ShapeRef a, ShapeRef b) {
+  Shape joint = trace::to_shape(a);
+  if (b.size() > a.size()) joint.insert(joint.begin(), b.size() - a.size(), 1);
+  const size_t lead = joint.size() - b.size();
+  for (size_t dim = 0; dim < b.size(); ++dim) {
+    std::optional<Size> size = joint_size(joint[lead + dim], b[dim]);
+    if (!size) return std::nullopt;
+    joint[lead + dim] = std::move(*size);
+  }
+  return joint;
+}
+
+Shape joint_shape(const char* op, ShapeRef a, ShapeRef b) {
+  std::optional<Shape> joint = possible_joint_shape(a, b);
+  WEFT_CHECK(joint, op, ": shapes ", IntArrayRef(resolve(a)), " and ", IntArrayRef(resolve(b)), " do not broadcast");
+  trace::check_shape(op, *joint);
+  return std::move(*joint);
+}
+
+Traced check_equal(const char* op, const char* text, const Size& a, const Size& b) {
+  if (a == b) return {};
+  const Traced left = number(a);
+  const Traced right = number(b);
+  return check_that(left == right, op, text, left, right);
+}
+
+Traced check_at_most(const char* op, const char* text, const Size& a, const Size& b) {
+  if (is_at_most(a, b)) return {};
+  const Traced left = number(a);
+  const Traced right = number(b);
+  return check_that(left <= right, op, text, left, right);
+}
+
+Traced check_stretches(const char* op, const Size& size, const Size& target) {
+  if (size == target || size == 1) return {};
+  const Traced own = number(size);
+  const Traced wanted = number(target);
+  return check_that((own == wanted) | (own == autograd::constant(kInt64, 1)), op, "sizes {1} and {2} do not broadcast",
+                    own, wanted);
+}
+
+Traced under(const Traced& check, const Traced& value) { return check ? only_where(check, value) : value; }
+
+Traced resized(const Traced& value, int dim, const Size& size) {
+  if (value.shape()[dim] == size) return value;
+  const trace::Range shared{.dim = dim, .start = 0, .length = min(value.shape()[dim], size)};
+  const autograd::Region kept{.range = shared, .value = slice(value, shared)};
+  if (shared.length == size) return kept.value;
+  return autograd::regions(trace::with_extent(value.shape(), dim, size), {&kept, 1});
+}
+
+// A choice between two views, where a gather would do: it reads whole vectors, and its gradient needs no scatter.
+Traced stretched(const Traced& value, int dim, const Size& size) {
+  const Size& own = value.shape()[dim];
+  if (own == size || !may_equal(own, 1)) return resized(value, dim, size);
+  return select(number(own) == autograd::constant(kInt64, 1), resized(value, dim, 1), resized(value, dim, size));
+}
+
+Traced with_size(const char* op, const Traced& value, int dim, const Size& size, const char* text) {
+  const Size& own = value.shape()[dim];
+  if (own == size || with_known_symbols(own) == with_known_symbols(size)) return value;
+  return under(check_equal(op, text, own, size), resized(value, dim, size));
+}
+
+Traced with_shape(const char* op, Traced value, ShapeRef shape) {
+  for (int dim = 0; dim < value.rank(); ++dim) {
+    if (value.shape()[dim] != shape[dim]) value = with_size(op, value, dim, shape[dim]);
+  }
+  return value;
+}
+
+Traced fitted_to_broadcast(const char* op, Traced value, ShapeRef shape) {
+  const int lead = trace::rank(shape) - value.rank();
+  for (int dim = 0; dim < value.rank(); ++dim) {
+    const Size& own = value.shape()[dim];
+    const Size& target = shape[lead + dim];
+    if (own == target || own == 1) continue;
+    if (const Traced check = check_stretches(op, with_known_symbols(own), with_known_symbols(target)))
+      value = under(check, stretched(value, dim, target));
+  }
+  return value;
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,64 @@
+// Sizes that must agree, but that cannot be proved to. An op throws at its call if they are sure to differ. Otherwise
+// it goes on as if they agreed, under a check that faults if they do not. Even then every index is in range.
+#pragma once
+
+#include <optional>
+
+#include "autograd/traced.hpp"
+
+namespace weft::runtime {
+
+using autograd::Traced;
+using trace::Shape;
+using trace::ShapeRef;
+using trace::Size;
+
+// ---- At the call. False is certain. These use the symbols that have been computed already. ----
+
+bool may_be_at_most(const Size& a, const Size& b);
+bool may_equal(const Size& a, const Size& b);
+bool may_equal(ShapeRef a, ShapeRef b);
+bool may_broadcast_to(ShapeRef shape, ShapeRef target);
+
+// The shape that the two broadcast to, if they turn out to. Nothing if they cannot.
+std::optional<Shape> possible_joint_shape(ShapeRef a, ShapeRef b);
+
+// The same, but throws if they cannot.
+Shape joint_shape(const char* op, ShapeRef a, ShapeRef b);
+
+// ---- Checks. Each is a true of rank 0 that may fault, or nothing where a proof makes it needless. ----
+
+// In `text`, which is a literal, {1} is `a` and {2} is `b`.
+Traced check_equal(const char* op, const char* text, const Size& a, const Size& b);
+Traced check_at_most(const char* op, const char* text, const Size& a, const Size& b);
+
+// That `size` is `target` or 1.
+Traced check_stretches(const char* op, const Size& size, const Size& target);
+
+// `value`, which faults along with `check`, as its gradient does.
+Traced under(const Traced& check, const Traced& value);
+
+// ---- Unchecked changes of size. ----
+
+// The first `size` indices of `dim`, with zeros for those that it lacks.
+Traced resized(const Traced& value, int dim, const Size& size);
+
+// The same, unless `dim` turns out to have size 1: then `size` copies.
+Traced stretched(const Traced& value, int dim, const Size& size);
+
+// ---- Checked ones. Where the sizes are proved to agree, they record nothing. ----
+
+// `value`, whose `dim` must turn out to have `size`. In `text`, {1} is the size that it has, and {2} is `size`.
+Traced with_size(const char* op, const Traced& value, int dim, const Size& size,
+                 const char* text = "a dim has size {1}, but must have size {2}");
+Traced with_shape(const char* op, Traced value, ShapeRef shape);
+
+// `value`, with sizes that are sure to broadcast to `shape`, which has at least its rank.
+Traced fitted_to_broadcast(const char* op, Traced value, ShapeRef shape);
+
+// The same, expanded to `shape`.
+inline Traced broadcast_lazily(const char* op, const Traced& value, ShapeRef shape) {
+  return expand(fitted_to_broadcast(op, value, shape), shape);
+}
+
+}  // namespace weft::runtime
