@@ -1,34 +1,13 @@
+#include "trace/graph_text.hpp"
+
 #include <bit>
 #include <sstream>
 
-#include "trace/graph.hpp"
 #include "trace/symbol.hpp"
+#include "weft/error.hpp"
 
 namespace weft::trace {
 namespace {
-
-void print_name(std::ostream& out, const Op& op) {
-  if (op.primitive == Primitive::pointwise) {
-    out << info(op.scalar_op).name;
-    return;
-  }
-  out << info(op.primitive).name;
-  if (op.primitive == Primitive::reduce) out << '_' << info(op.scalar_op).name;
-}
-
-void print_constant(std::ostream& out, const Op& op) {
-  const ScalarType real = toRealValueType(op.dtype);
-  if (real == kFloat64) {
-    out << std::bit_cast<double>(op.detail);
-  } else if (real == kFloat32) {
-    out << std::bit_cast<float>(static_cast<int32_t>(op.detail));
-  } else if (isFloatingType(op.dtype)) {
-    out << "0x" << std::hex << op.detail << std::dec;
-  } else {
-    const int64_t unused_bits = op.dtype == kUInt8 ? 0 : 64 - (8 * elementSize(op.dtype));
-    out << ((op.detail << unused_bits) >> unused_bits);
-  }
-}
 
 Ints listed(DimSet dims) {
   Ints list;
@@ -44,7 +23,7 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::input:
     case Primitive::scalar:
     case Primitive::external_result: out << ' ' << op.detail; break;
-    case Primitive::constant: print_constant(out << ' ', op); break;
+    case Primitive::constant: out << ' ' << number_text(op.dtype, op.detail); break;
     case Primitive::permute: out << " order=" << IntArrayRef(unpack_order(op.detail, rank(node.shape))); break;
     case Primitive::piece: out << " dim=" << int{op.dim} << " start=" << node.amount; break;
     case Primitive::size: out << ' ' << node.amount; break;
@@ -72,28 +51,51 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
   if (op.step != 1) out << " step=" << op.step;
 }
 
-void print_symbol(std::ostream& out, const GraphSymbol& symbol) {
-  out << symbol.size << " = ";
-  if (symbol.source == GraphSymbol::kArgument) {
-    out << "scalar " << symbol.element;
-  } else {
-    out << '%' << symbol.source << '[' << symbol.element << ']';
-  }
-  for_each_leaf(symbol.size, [&](const Symbol& leaf) {
-    if (leaf.bound != Size::kLargest) out << ", at most " << leaf.bound;
-  });
-  out << '\n';
+}  // namespace
+
+std::string op_name(const Op& op) {
+  if (op.primitive == Primitive::pointwise) return std::string(info(op.scalar_op).name);
+  if (op.primitive == Primitive::reduce) return str(info(op.primitive).name, '_', info(op.scalar_op).name);
+  return std::string(info(op.primitive).name);
 }
 
-}  // namespace
+std::string attributes_text(const GraphNode& node) {
+  std::ostringstream out;
+  print_attributes(out, node);
+  return out.view().empty() ? "" : std::string(out.view().substr(1));
+}
+
+std::string number_text(ScalarType dtype, int64_t bits) {
+  const ScalarType real = toRealValueType(dtype);
+  if (real == kFloat64) return str(std::bit_cast<double>(bits));
+  if (real == kFloat32) return str(std::bit_cast<float>(static_cast<int32_t>(bits)));
+  if (isFloatingType(dtype)) return str("0x", std::hex, bits);
+  const int64_t unused_bits = dtype == kUInt8 ? 0 : 64 - (8 * elementSize(dtype));
+  return str((bits << unused_bits) >> unused_bits);
+}
+
+std::string source_text(const GraphSymbol& symbol) {
+  if (symbol.source == GraphSymbol::kArgument) return str("scalar ", symbol.element);
+  return str('%', symbol.source, '[', symbol.element, ']');
+}
+
+std::string bound_text(const GraphSymbol& symbol) {
+  std::string text;
+  for_each_leaf(symbol.size, [&](const Symbol& leaf) {
+    if (leaf.bound != Size::kLargest) text = str(leaf.bound);
+  });
+  return text;
+}
 
 std::string to_text(const Graph& graph) {
   std::ostringstream out;
-  for (const GraphSymbol& symbol : graph.symbols) print_symbol(out, symbol);
+  for (const GraphSymbol& symbol : graph.symbols) {
+    const std::string bound = bound_text(symbol);
+    out << symbol.size << " = " << source_text(symbol) << (bound.empty() ? "" : ", at most ") << bound << '\n';
+  }
   for (NodeId id = 0; id < graph.size(); ++id) {
     const GraphNode& node = graph[id];
-    out << '%' << id << ": " << dtype_name(node.op.dtype) << ShapeRef(node.shape) << " = ";
-    print_name(out, node.op);
+    out << '%' << id << ": " << dtype_name(node.op.dtype) << ShapeRef(node.shape) << " = " << op_name(node.op);
     for (size_t i = 0; i < node.operands.size(); ++i) out << (i == 0 ? "(%" : ", %") << node.operands[i];
     if (!node.operands.empty()) out << ')';
     print_attributes(out, node);

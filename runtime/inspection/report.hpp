@@ -42,6 +42,7 @@ struct Operand {
 struct Node {
   std::string op{};          // "split_with_sizes"
   std::string attributes{};  // "dim=1 start=3"
+  std::string value{};       // Of a number. A scalar's is that of the run which built the plan.
   Kind kind = Kind::pointwise;
   std::string dtype{};
   std::vector<std::string> shape{};
