@@ -18,6 +18,7 @@
 #include "weft/ops/matmul.hpp"
 #include "weft/ops/pointwise.hpp"
 #include "weft/ops/reductions.hpp"
+#include "weft/ops/selections.hpp"
 #include "weft/ops/sorting.hpp"
 #include "weft/ops/views.hpp"
 #include "weft/tensor.hpp"

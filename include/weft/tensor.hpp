@@ -1,6 +1,7 @@
 // The tensor handle, with libtorch's methods. weft/ops/ has the same ops as functions and operators.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -241,6 +242,8 @@ class Tensor {
   Tensor expand_symint(SymIntArrayRef shape) const;
   Tensor expand_as(const Tensor& other) const;
   Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
+  /// `start` is an integer of rank 0, which stays lazy.
+  Tensor narrow(int64_t dim, const Tensor& start, int64_t length) const;
   Tensor narrow_symint(int64_t dim, const SymInt& start, const SymInt& length) const;
   Tensor slice(int64_t dim = 0, optional<int64_t> start = nullopt, optional<int64_t> end = nullopt,
                int64_t step = 1) const;
@@ -267,11 +270,18 @@ class Tensor {
 
   std::vector<Tensor> split_with_sizes(IntArrayRef sizes, int64_t dim = 0) const;
   std::vector<Tensor> split_with_sizes_symint(SymIntArrayRef sizes, int64_t dim = 0) const;
+  /// By a vector of integers, which stays lazy. It is a template so that braces always mean plain sizes.
+  template <std::same_as<Tensor> Sizes>
+  std::vector<Tensor> split_with_sizes(const Sizes& sizes, int64_t dim = 0) const {
+    return split_by_tensor(sizes, dim);
+  }
   std::vector<Tensor> split(IntArrayRef sizes, int64_t dim = 0) const { return split_with_sizes(sizes, dim); }
   std::vector<Tensor> split(int64_t size, int64_t dim = 0) const;
   std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
   std::vector<Tensor> tensor_split(int64_t sections, int64_t dim = 0) const;
   std::vector<Tensor> tensor_split(IntArrayRef indices, int64_t dim = 0) const;
+  /// A vector of indices stays lazy. A number of sections, of rank 0, is read at the call.
+  std::vector<Tensor> tensor_split(const Tensor& indices_or_sections, int64_t dim = 0) const;
   std::vector<Tensor> unbind(int64_t dim = 0) const;
 
   // ---- Pointwise: operands broadcast and promote as in PyTorch ----
@@ -437,6 +447,20 @@ class Tensor {
   Tensor index_copy(int64_t dim, const Tensor& index, const Tensor& source) const;
   Tensor index_fill(int64_t dim, const Tensor& index, const Operand& value) const;
 
+  // ---- Selections: their sizes depend on values, and stay lazy ----
+
+  Tensor masked_select(const Tensor& mask) const;
+  Tensor masked_scatter(const Tensor& mask, const Tensor& source) const;
+  Tensor nonzero() const;
+  Tensor argwhere() const { return nonzero(); }
+  /// The columns of `nonzero()`.
+  std::vector<Tensor> nonzero_numpy() const;
+  Tensor bincount(const optional<Tensor>& weights = {}, int64_t minlength = 0) const;
+  Tensor repeat_interleave(const Tensor& repeats, optional<int64_t> dim = nullopt,
+                           optional<int64_t> output_size = nullopt) const;
+  Tensor repeat_interleave(int64_t repeats, optional<int64_t> dim = nullopt,
+                           optional<int64_t> output_size = nullopt) const;
+
   // ---- In place: every alias sees the change, and ops recorded earlier do not ----
 
   const Tensor& copy_(const Tensor& source) const;
@@ -528,6 +552,9 @@ class Tensor {
   const Tensor& addcdiv_(const Tensor& tensor1, const Tensor& tensor2, const Scalar& value = 1) const {
     return update("addcdiv_", addcdiv(tensor1, tensor2, value));
   }
+  const Tensor& masked_scatter_(const Tensor& mask, const Tensor& source) const {
+    return update("masked_scatter_", masked_scatter(mask, source));
+  }
   const Tensor& masked_fill_(const Tensor& mask, const Operand& value) const {
     return update("masked_fill_", masked_fill(mask, value));
   }
@@ -582,6 +609,7 @@ class Tensor {
   }
 
  private:
+  std::vector<Tensor> split_by_tensor(const Tensor& sizes, int64_t dim) const;
   void* typed_data_ptr(ScalarType expected) const;
   /// A hook whose result is undefined leaves the gradient unchanged.
   unsigned add_hook(std::function<Tensor(const Tensor&)> hook) const;

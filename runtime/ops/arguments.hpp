@@ -44,6 +44,9 @@ bool can_cast(ScalarType from, ScalarType to);
 // `number` as an element of `dtype`.
 uint64_t bits_of(const Scalar& number, ScalarType dtype);
 
+// An int64 that is part of the plan.
+inline Traced integer(int64_t number) { return Traced(trace::constant(kInt64, static_cast<uint64_t>(number))); }
+
 // A number that is an argument of the plan, so that changing it compiles nothing.
 Traced argument(const Scalar& number, ScalarType dtype);
 Traced size_argument(const Size& size, ScalarType dtype);
@@ -69,6 +72,12 @@ ShapeRef shape_to_assign(const char* op, ShapeRef source, ShapeRef target);
 
 // `value`, with no history. Whatever depends on it faults if any element of `mask` holds. `text` is a literal.
 Traced fault_where(const Traced& mask, const char* op, const char* text, const Traced& value);
+
+// The same, with the largest of the int64 `culprits` that `mask` marks as the witness.
+Traced fault_with(const Traced& mask, const Traced& culprits, const trace::Complaint& complaint, const Traced& value);
+
+// The int64 `numbers`, but 0 and a fault for any outside [0, highest]. In `text`, {0} is one such, and {1} `highest`.
+Traced checked_range(const char* op, const char* text, const Traced& numbers, const Size& highest);
 
 // An int64 index that is below `bound`, or is 0. Whatever depends on it faults if an element of `index` is out of
 // range, other than those that the mask `exempt` marks.

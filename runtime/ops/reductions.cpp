@@ -64,10 +64,11 @@ Traced place_of_extreme(const char* name, ScalarOp op, const Tensor& input, DimS
   const trace::Size count = reduced_count(input, dims);
   const ScalarType dtype = runtime::counting_dtype(count);
   const Traced places(trace::iota(dtype, trace::reduced_shape(shape_of(input), ~dims, true)));
-  const Traced first =
-      reduce(ScalarOp::min, select(is_extreme, places, runtime::size_argument(count, dtype)), dims, true);
+  // The last place stands in for those that lose, so that the result is plainly within the dim.
+  const Traced last = runtime::size_argument(count - 1, dtype);
+  const Traced first = reduce(ScalarOp::min, select(is_extreme, places, last), dims, true);
   // The least of no places is beyond them all.
-  return cast(check ? under(check, only_where(first < runtime::size_argument(count, dtype), first)) : first, kInt64);
+  return cast(check ? under(check, only_where(first <= last, first)) : first, kInt64);
 }
 
 Tensor arg_extreme(const char* name, ScalarOp op, const Tensor& input, optional<int64_t> dim, bool keepdim) {

@@ -1,10 +1,13 @@
 // index() and index_put_(), by NumPy's rules. Integers, slices and None make a view, and index tensors then pick from
 // it.
 #include <algorithm>
+#include <numeric>
 #include <utility>
 #include <vector>
 
 #include "runtime/ops/indexing.hpp"
+#include "runtime/ops/rearrange.hpp"
+#include "runtime/ops/selections.hpp"
 #include "runtime/ops/views.hpp"
 #include "weft/indexing.hpp"
 #include "weft/ops/creation.hpp"
@@ -32,6 +35,8 @@ struct Picker {
 struct Subscripted {
   Tensor view;
   std::vector<Picker> pickers;
+
+  bool is_by_one_mask() const { return pickers.size() == 1 && is_mask(pickers.front().index); }
 };
 
 int64_t dims_used(const TensorIndex& index) {
@@ -48,8 +53,9 @@ void apply_tensor(const char* op, const Tensor& index, Subscripted& result, int&
   if (index.dim() == 0) result.view = result.view.unsqueeze(dim);
   const Tensor picker = index.dim() == 0 ? index.unsqueeze(0) : index;
   const int covered = is_mask(picker) ? trace::rank(shape_of(picker)) : 1;
-  WEFT_CHECK(!is_mask(picker) || picker.sizes() == result.view.sizes().slice(dim, covered), op, ": a mask of shape ",
-             picker.sizes(), " does not fit shape ", result.view.sizes(), " at dim ", dim);
+  const ShapeRef shape = shape_of(result.view);
+  WEFT_CHECK(!is_mask(picker) || runtime::may_equal(shape_of(picker), shape.slice(dim, covered)), op,
+             ": a mask of shape ", ShapeRef(shape_of(picker)), " does not fit shape ", shape, " at dim ", dim);
   result.pickers.push_back({.dim = dim, .index = picker});
   dim += covered;
 }
@@ -58,7 +64,7 @@ Subscripted subscript(const char* op, const Tensor& input, ArrayRef<TensorIndex>
   WEFT_CHECK(!indices.empty(), op, ": the list of indices is empty");
   int64_t unused = input.dim();
   for (const TensorIndex& index : indices) unused -= dims_used(index);
-  WEFT_CHECK(unused >= 0, op, ": too many indices for shape ", input.sizes());
+  WEFT_CHECK(unused >= 0, op, ": too many indices for shape ", ShapeRef(shape_of(input)));
 
   Subscripted result{.view = input, .pickers = {}};
   int dim = 0;
@@ -77,15 +83,10 @@ Subscripted subscript(const char* op, const Tensor& input, ArrayRef<TensorIndex>
   return result;
 }
 
-// The row-major places where `mask` holds. Their count is a size, so the mask is computed now.
-Traced places_of(const Tensor& mask) {
-  std::vector<std::byte> flags(mask.numel());
-  mask.copy_to(flags);
-  std::vector<int64_t> places;
-  for (int64_t place = 0; place < mask.numel(); ++place) {
-    if (flags[place] != std::byte{0}) places.push_back(place);
-  }
-  return read(from_bytes(std::as_bytes(std::span(places)), std::ssize(places), kInt64));
+runtime::CountedMask read_mask(const char* op, const Tensor& view, const Picker& picker) {
+  const ShapeRef covered = ShapeRef(shape_of(view)).slice(picker.dim, picker.index.dim());
+  if (covered == shape_of(picker.index)) return runtime::read_mask(picker.index);
+  return runtime::counted(runtime::with_shape(op, read(picker.index.to(kBool)), covered));
 }
 
 // The picked dims of a view, brought together and merged, so that one index does the work of all the pickers. The
@@ -95,12 +96,13 @@ class Picking {
   Picking(const char* op, const Subscripted& subscripted) : view_shape_(trace::to_shape(shape_of(subscripted.view))) {
     Ints picked;
     Shape index_shape;
-    for (const auto& [first, index] : subscripted.pickers) {
+    for (const Picker& picker : subscripted.pickers) {
+      const auto& [first, index] = picker;
       const int covered = is_mask(index) ? trace::rank(shape_of(index)) : 1;
       for (int dim = first; dim < first + covered; ++dim) picked.push_back(dim);
       const Size bound = trace::numel(ShapeRef(view_shape_).slice(first, covered));
       const Traced places =
-          is_mask(index) ? places_of(index) : runtime::read_index(op, index, bound, runtime::Negatives::count_from_end);
+          is_mask(index) ? places_of(read_mask(op, subscripted.view, picker)) : runtime::read_index(op, index, bound, runtime::Negatives::count_from_end);
       const std::optional<Shape> joint = runtime::possible_joint_shape(index_shape, places.shape());
       WEFT_CHECK(joint, op, ": indices of shapes ", ShapeRef(index_shape), " and ", ShapeRef(places.shape()),
                  " do not broadcast");
@@ -129,10 +131,10 @@ class Picking {
     return reshape(runtime::gather_checked(merged(view), dim_, expand(places_, picked_shape())), result_shape_);
   }
 
-  // `values` has the result's shape.
+  // `values` broadcasts to the result's shape.
   Traced put(const Traced& view, const Traced& values, bool accumulate) const {
     const auto combine = accumulate ? runtime::added_at : runtime::written_at;
-    const Traced changed = combine(merged(view), dim_, places_, reshape(values, picked_shape()));
+    const Traced changed = combine(merged(view), dim_, places_, reshape(expand(values, result_shape_), picked_shape()));
     return permute(reshape(changed, trace::permuted(view_shape_, order_)), trace::inverse_order(order_));
   }
 
@@ -149,20 +151,73 @@ class Picking {
   Traced places_;
 };
 
+// The same for a lone mask, which needs no list of places.
+class Masking {
+ public:
+  Masking(const char* op, const Subscripted& subscripted)
+      : dim_(subscripted.pickers.front().dim),
+        mask_(read_mask(op, subscripted.view, subscripted.pickers.front())),
+        result_shape_(trace::to_shape(shape_of(subscripted.view))),
+        order_(result_shape_.size()) {
+    const int end = dim_ + mask_.mask.rank();
+    result_shape_.insert(result_shape_.erase(result_shape_.begin() + dim_, result_shape_.begin() + end), mask_.count);
+    std::iota(order_.begin(), order_.end(), 0);
+    std::rotate(order_.begin(), order_.begin() + dim_, order_.begin() + end);
+  }
+
+  const Shape& result_shape() const { return result_shape_; }
+
+  Traced pick(const Traced& view) const {
+    const Traced rows = selected_rows(permute(view, order_), mask_);
+    return permute(rows, runtime::order_moving(rows.rank(), 0, dim_));
+  }
+
+  Traced put(const Traced& view, const Traced& values, bool accumulate) const {
+    Shape mask_shape = mask_.mask.shape();
+    mask_shape.resize(view.rank() - dim_, 1);
+    Traced changed = in_place_of_view(values);
+    if (accumulate) {
+      const ScalarType wide = runtime::compute_dtype(view.dtype());
+      changed = cast(cast(view, wide) + cast(changed, wide), view.dtype());
+    }
+    return select(reshape(mask_.mask, mask_shape), changed, view);
+  }
+
+ private:
+  // The values, where the view has the elements that they go to. If all the selected get the same, none is counted.
+  Traced in_place_of_view(const Traced& values) const {
+    Shape shape = values.shape();
+    shape.insert(shape.begin(), result_shape_.size() - shape.size(), 1);
+    if (shape[dim_] == 1) {
+      shape.insert(shape.begin() + dim_, mask_.mask.rank() - 1, 1);
+      return reshape(values, shape);
+    }
+    const Traced rows = permute(reshape(values, shape), runtime::order_moving(trace::rank(shape), dim_, 0));
+    return permute(spread(rows, mask_.mask, true), trace::inverse_order(order_));
+  }
+
+  int dim_;
+  runtime::CountedMask mask_;
+  Shape result_shape_;
+  Ints order_;  // Brings the masked dims to the front.
+};
+
+// They broadcast to `shape`.
 Traced read_values(const Operand& value, ScalarType dtype, ShapeRef shape) {
   const Tensor* const tensor = value.tensor();
-  if (tensor == nullptr || tensor->dim() == 0) return expand(runtime::fill_value("index_put_", value, dtype), shape);
+  if (tensor == nullptr || tensor->dim() == 0) return runtime::fill_value("index_put_", value, dtype);
   WEFT_CHECK(tensor->dtype() == dtype, "index_put_: the values are ", dtype_name(tensor->dtype()),
              ", but the tensor is ", dtype_name(dtype));
   const Traced values = reshape(read(*tensor), runtime::shape_to_assign("index_put_", shape_of(*tensor), shape));
-  return runtime::broadcast_lazily("index_put_", values, shape);
+  return runtime::fitted_to_broadcast("index_put_", values, shape);
 }
 
-// One number through one mask needs no count, so it stays lazy.
-void fill_by_mask(const Tensor& view, const Picker& picker, const Operand& value) {
-  Shape shape = trace::to_shape(shape_of(picker.index));
-  shape.resize(view.dim() - picker.dim, 1);
-  view.masked_fill_(runtime::reshaped("index_put_", picker.index.to(kBool), shape), value);
+template <class Way>
+void put(const Subscripted& subscripted, const Operand& value, bool accumulate) {
+  const Way way("index_put_", subscripted);
+  const Tensor& target = subscripted.view;
+  const Traced values = read_values(value, target.dtype(), way.result_shape());
+  target.impl()->write("index_put_", way.put(read(target), values, accumulate), runtime::Write::update);
 }
 
 }  // namespace
@@ -172,6 +227,7 @@ Tensor Tensor::operator[](const Tensor& index) const { return select(0, runtime:
 Tensor Tensor::index(ArrayRef<TensorIndex> indices) const {
   const Subscripted subscripted = subscript("index", *this, indices);
   if (subscripted.pickers.empty()) return subscripted.view.is_same(*this) ? view_as(*this) : subscripted.view;
+  if (subscripted.is_by_one_mask()) return runtime::wrap(Masking("index", subscripted).pick(read(subscripted.view)));
   return runtime::wrap(Picking("index", subscripted).pick(read(subscripted.view)));
 }
 
@@ -193,12 +249,10 @@ const Tensor& Tensor::index_put_(ArrayRef<TensorIndex> indices, const Operand& v
     target.add_(value);
   } else if (pickers.empty()) {
     is_one_number ? target.fill_(value) : target.copy_(*source);
-  } else if (pickers.size() == 1 && is_mask(pickers[0].index) && is_one_number && !accumulate) {
-    fill_by_mask(target, pickers[0], value);
+  } else if (subscripted.is_by_one_mask()) {
+    put<Masking>(subscripted, value, accumulate);
   } else {
-    const Picking picking("index_put_", subscripted);
-    const Traced values = read_values(value, dtype(), picking.result_shape());
-    target.impl()->write("index_put_", picking.put(read(target), values, accumulate), runtime::Write::update);
+    put<Picking>(subscripted, value, accumulate);
   }
   return *this;
 }

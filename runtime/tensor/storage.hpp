@@ -18,6 +18,8 @@ struct ReachableMemory {
   trace::Ints strides;
 };
 
+struct MaskCount;
+
 // The lock guards every field, and the histories of the tensors on this storage.
 struct Storage {
   trace::SpinLock lock;
@@ -26,6 +28,7 @@ struct Storage {
   bool drops_faulted_writes = true;
   uint64_t version = 0;                // Rises when the value changes.
   const void* ends_step_of = nullptr;  // The thread whose next end_step() will compute it.
+  std::shared_ptr<const MaskCount> mask_count;  // Of the last view of it that selected something.
 };
 
 }  // namespace weft::runtime

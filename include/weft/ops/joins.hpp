@@ -1,6 +1,7 @@
 // Splitting and joining. A split moves no data, and a join is stored only if something needs it whole.
 #pragma once
 
+#include <concepts>
 #include <utility>
 #include <vector>
 
@@ -26,6 +27,10 @@ inline std::vector<Tensor> split(const Tensor& input, IntArrayRef sizes, int64_t
 inline std::vector<Tensor> split_with_sizes(const Tensor& input, IntArrayRef sizes, int64_t dim = 0) {
   return input.split_with_sizes(sizes, dim);
 }
+template <std::same_as<Tensor> Sizes>
+std::vector<Tensor> split_with_sizes(const Tensor& input, const Sizes& sizes, int64_t dim = 0) {
+  return input.split_with_sizes(sizes, dim);
+}
 inline std::vector<Tensor> chunk(const Tensor& input, int64_t chunks, int64_t dim = 0) {
   return input.chunk(chunks, dim);
 }
@@ -34,6 +39,9 @@ inline std::vector<Tensor> tensor_split(const Tensor& input, int64_t sections, i
 }
 inline std::vector<Tensor> tensor_split(const Tensor& input, IntArrayRef indices, int64_t dim = 0) {
   return input.tensor_split(indices, dim);
+}
+inline std::vector<Tensor> tensor_split(const Tensor& input, const Tensor& indices_or_sections, int64_t dim = 0) {
+  return input.tensor_split(indices_or_sections, dim);
 }
 inline std::vector<Tensor> unbind(const Tensor& input, int64_t dim = 0) { return input.unbind(dim); }
 

@@ -27,6 +27,9 @@ inline Tensor diagonal(const Tensor& input, int64_t offset = 0, int64_t dim1 = 0
 inline Tensor narrow(const Tensor& input, int64_t dim, int64_t start, int64_t length) {
   return input.narrow(dim, start, length);
 }
+inline Tensor narrow(const Tensor& input, int64_t dim, const Tensor& start, int64_t length) {
+  return input.narrow(dim, start, length);
+}
 inline Tensor slice(const Tensor& input, int64_t dim = 0, optional<int64_t> start = nullopt,
                     optional<int64_t> end = nullopt, int64_t step = 1) {
   return input.slice(dim, start, end, step);

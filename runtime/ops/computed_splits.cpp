@@ -1,0 +1,118 @@
+// Splits at places that a tensor holds. The places become symbols, so one plan serves them all.
+#include <array>
+#include <vector>
+
+#include "runtime/evaluation/sizes.hpp"
+#include "runtime/ops/agreement.hpp"
+#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/views.hpp"
+
+namespace weft {
+namespace {
+
+using runtime::read;
+using runtime::ScalarOp;
+using runtime::shape_of;
+using runtime::size_from;
+using runtime::Traced;
+using trace::Primitive;
+using trace::Size;
+
+// The number of pieces must be known, so a vector whose own length is not is computed now.
+Traced read_places(const char* op, const char* name, const Tensor& places) {
+  WEFT_CHECK(places.dim() == 1 && isIntegralType(places.dtype(), false), op, ": the ", name,
+             " must be a vector of integers, but they are ", dtype_name(places.dtype()),
+             runtime::ShapeRef(shape_of(places)));
+  return cast(read(places), kInt64);
+}
+
+// Where each piece ends. They rise, and stay within the dim, even if the sizes are at fault.
+Traced checked_ends(const Traced& sizes, const Size& extent) {
+  const Traced whole(trace::size_value(extent));
+  const Traced safe = runtime::checked_range("split_with_sizes", "a size of {0} does not fit a dim of size {1}", sizes, extent);
+  const Traced total = reduce(ScalarOp::add, safe, trace::only_dim(0), false);
+  return runtime::fault_with(total != whole, total,
+                             {.origin = "split_with_sizes",
+                              .text = "the sizes add up to {0}, but the dim has size {1}",
+                              .numbers = {whole.value}},
+                             pointwise(ScalarOp::min, cumsum(safe, 0), whole));
+}
+
+Traced counted_from_end(const Traced& index, const Traced& extent) {
+  return select(index < zero_like(index), index + extent, index);
+}
+
+int64_t even_share(const Size& extent, int64_t pieces, int64_t of) {
+  return static_cast<int64_t>(static_cast<double>(typical(extent)) * static_cast<double>(pieces) / static_cast<double>(of));
+}
+
+}  // namespace
+
+std::vector<Tensor> Tensor::split_by_tensor(const Tensor& sizes, int64_t dim) const {
+  const int at = runtime::existing_dim("split_with_sizes", dim, *this);
+  const Traced lengths = read_places("split_with_sizes", "sizes", sizes);
+  const int64_t count = sizes.size(0);
+  // With no boundary, nothing would carry a fault.
+  if (count == 0) return split_with_sizes(IntArrayRef(), dim);
+  if (count == 1) return split_with_sizes(IntArrayRef(sizes.item<int64_t>()), dim);
+
+  // Each boundary is bounded by the next, so the pieces are known to be in order, and to add up to the dim.
+  const Size& extent = shape_of(*this)[at];
+  const Traced ends = checked_ends(lengths, extent);
+  trace::Shape boundaries(count - 1);
+  for (int64_t i = count - 2; i >= 0; --i) {
+    const Size& next = i == count - 2 ? extent : boundaries[i + 1];
+    boundaries[i] = size_from(ends.value, i, next, even_share(extent, i + 1, count));
+  }
+  return runtime::split_at(*this, at, boundaries);
+}
+
+// Indices may go backwards, so these pieces may overlap, and nothing is known of their total.
+std::vector<Tensor> Tensor::tensor_split(const Tensor& indices_or_sections, int64_t dim) const {
+  if (indices_or_sections.dim() == 0) return tensor_split(runtime::integer_of("tensor_split", indices_or_sections), dim);
+  const int at = runtime::existing_dim("tensor_split", dim, *this);
+  const Size& extent = shape_of(*this)[at];
+  const Traced whole(trace::size_value(extent));
+  const Traced zero = zero_like(whole);
+  const Traced indices = counted_from_end(read_places("tensor_split", "indices", indices_or_sections), whole);
+  const int64_t count = indices_or_sections.size(0) + 1;
+  if (count == 1) return tensor_split(IntArrayRef(), dim);
+
+  const Traced places = pointwise(ScalarOp::min, pointwise(ScalarOp::max, indices, zero), whole);
+  const Traced starts = autograd::cat(std::array{autograd::reshape(zero, Size(1)), places}, 0);
+  const Traced ends = autograd::cat(std::array{places, autograd::reshape(whole, Size(1))}, 0);
+  const Traced lengths = pointwise(ScalarOp::max, ends - starts, zero);
+  std::vector<Tensor> pieces;
+  for (int64_t i = 0; i < count; ++i) {
+    const Size start = i == 0 ? 0 : size_from(starts.value, i, extent, even_share(extent, i, count));
+    const Size length =
+        i == count - 1 ? extent - start : size_from(lengths.value, i, extent - start, even_share(extent, 1, count));
+    pieces.push_back(runtime::view_of_range(*this, Primitive::slice, {.dim = at, .start = start, .length = length}));
+  }
+  return pieces;
+}
+
+Tensor Tensor::narrow(int64_t dim, const Tensor& start, int64_t length) const {
+  const int at = runtime::existing_dim("narrow", dim, *this);
+  WEFT_CHECK(start.dim() == 0 && isIntegralType(start.dtype(), false),
+             "narrow: the start must be an integer of rank 0, but it is ", dtype_name(start.dtype()),
+             runtime::ShapeRef(shape_of(start)));
+  // Where the start can only be 0, or the length may not fit, the plain form decides.
+  const Size& extent = shape_of(*this)[at];
+  if (length < 0 || length > trace::kMaxElements || !is_below(length, extent))
+    return narrow(dim, start.item<int64_t>(), length);
+
+  const Size last = extent - length;
+  const Traced given = cast(read(start), kInt64);
+  const Traced first = counted_from_end(given, Traced(trace::size_value(extent)));
+  const Traced is_outside = (first < zero_like(first)) | (Traced(trace::size_value(last)) < first);
+  const Traced safe = runtime::fault_with(is_outside, given,
+                                          {.origin = "narrow",
+                                           .text = "start {0} and length {1} do not fit a dim of size {2}",
+                                           .numbers = {trace::size_value(length), trace::size_value(extent)}},
+                                          zero_where(is_outside, first));
+  return runtime::view_of_range(
+      *this, Primitive::slice, {.dim = at, .start = size_from(safe.value, 0, last, typical(last) / 2), .length = length});
+}
+
+}  // namespace weft

@@ -1,0 +1,151 @@
+// Counting values, and repeating by counts.
+#include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/sizes.hpp"
+#include "runtime/ops/agreement.hpp"
+#include "runtime/ops/indexing.hpp"
+#include "weft/ops/selections.hpp"
+
+namespace weft {
+namespace {
+
+using runtime::checked_range;
+using runtime::integer;
+using runtime::read;
+using runtime::ScalarOp;
+using runtime::Shape;
+using runtime::shape_of;
+using runtime::Traced;
+using runtime::wrap;
+using trace::Size;
+
+// No machine holds a result this long. A count beyond it is a fault of one tensor, where a failed allocation would
+// stop every evaluation that includes it.
+constexpr int64_t kLongestResult = int64_t{1} << 40;
+
+// Nothing is known of a result's length, so the planner is told that it is neither tiny nor huge.
+constexpr int64_t kTypicalGrowth = 2;
+constexpr int64_t kTypicalBins = 256;
+
+struct Bins {
+  Traced of_elements;
+  Size count;
+};
+
+// Labels that argmax or a sort chose need no look: so a router's load has a plain length.
+Bins bins_for(const Traced& labels, int64_t minlength) {
+  const std::optional<trace::Interval> known = runtime::known_range(labels.value);
+  if (known && known->lowest >= 0 && known->highest < minlength) return {.of_elements = labels, .count = minlength};
+
+  const Traced safe = checked_range("bincount", "the input holds {0}, which is not within [0, {1}]", labels, kLongestResult - 1);
+  const Traced needed = reduce(ScalarOp::max, safe + 1, trace::only_dim(0), false);
+  const Traced count = pointwise(ScalarOp::max, needed, runtime::argument(minlength, kInt64));
+  return {.of_elements = safe, .count = runtime::size_from(count.value, 0, kLongestResult, kTypicalBins)};
+}
+
+// Each repeat, or all zeros if they are at fault.
+Traced checked_repeats(const Traced& repeats) {
+  const Traced each = checked_range("repeat_interleave", "a repeat is {0}, which is not within [0, {1}]", repeats, kLongestResult);
+  // In floats the total cannot wrap.
+  const Traced total = reduce(ScalarOp::add, cast(each, kFloat64), trace::all_dims(each.rank()), false);
+  const Traced is_too_long = autograd::constant(kFloat64, kLongestResult) < total;
+  const Traced shown = cast(pointwise(ScalarOp::min, total, autograd::constant(kFloat64, 0x1p62)), kInt64);
+  return runtime::fault_with(is_too_long, shown,
+                             {.origin = "repeat_interleave",
+                              .text = "the repeats add up to {0} or more, which is over the limit of {1}",
+                              .numbers = {integer(kLongestResult).value}},
+                             zero_where(is_too_long, each));
+}
+
+Traced read_repeats(const Tensor& repeats) {
+  WEFT_CHECK(repeats.dtype() == kInt64 || repeats.dtype() == kInt32,
+             "repeat_interleave: the repeats must be int64 or int32, but they are ", dtype_name(repeats.dtype()));
+  WEFT_CHECK(repeats.dim() <= 1, "repeat_interleave: the repeats must be a vector or one number, but their shape is ",
+             runtime::ShapeRef(shape_of(repeats)));
+  return cast(runtime::with_dims(read(repeats)), kInt64);
+}
+
+// Position i, repeats[i] times: each place counts the runs that have ended by then.
+Traced repeated_positions(const Traced& repeats) {
+  const Traced safe = checked_repeats(repeats);
+  const Size& count = repeats.shape().front();
+  const Traced total = reduce(ScalarOp::add, safe, trace::only_dim(0), false);
+  const Size length = runtime::size_from(total.value, 0, kLongestResult, kTypicalGrowth * typical(count));
+  const Traced ended_at = scatter_add(expand(integer(1), count), 0, cumsum(safe, 0), length + 1);
+  return cumsum(piece(ended_at, {.dim = 0, .start = 0, .length = length}), 0);
+}
+
+Traced with_output_size(const Traced& result, int dim, optional<int64_t> output_size) {
+  if (!output_size) return result;
+  WEFT_CHECK(*output_size >= 0 && *output_size <= trace::kMaxElements && runtime::may_equal(result.shape()[dim], *output_size),
+             "repeat_interleave: the result has size ", with_pins(result.shape()[dim]), ", but output_size is ", *output_size);
+  return runtime::with_size("repeat_interleave", result, dim, *output_size,
+                            "the result has size {1}, but output_size is {2}");
+}
+
+// What is repeated, and along which dim. With no dim given, it is flattened.
+std::pair<Traced, int> read_repeated(const Tensor& input, optional<int64_t> dim) {
+  if (!dim) return {reshape(read(input), trace::numel(shape_of(input))), 0};
+  return {read(input), runtime::existing_dim("repeat_interleave", *dim, input)};
+}
+
+Traced repeated_evenly(const Traced& source, int dim, const Size& repeats) {
+  Shape spaced = source.shape();
+  spaced.insert(spaced.begin() + dim + 1, 1);
+  const Shape copies = trace::with_extent(spaced, dim + 1, repeats);
+  trace::check_shape("repeat_interleave", copies);
+  return reshape(expand(reshape(source, spaced), copies),
+                 trace::with_extent(source.shape(), dim, source.shape()[dim] * repeats));
+}
+
+}  // namespace
+
+Tensor Tensor::bincount(const optional<Tensor>& weights, int64_t minlength) const {
+  WEFT_CHECK(dim() == 1 && isIntegralType(dtype(), false), "bincount: the input must be a vector of integers, but it is ",
+             dtype_name(dtype()), runtime::ShapeRef(shape_of(*this)));
+  WEFT_CHECK(minlength >= 0 && minlength <= kLongestResult, "bincount: minlength is ", minlength,
+             ", which is not within [0, ", kLongestResult, "]");
+  const Size& length = shape_of(*this).front();
+  if (length == 0) return wrap(autograd::zeros(kInt64, Size(minlength)));
+
+  Traced amounts = autograd::expand(integer(1), length);
+  if (weights && weights->defined()) {
+    WEFT_CHECK(runtime::may_equal(shape_of(*weights), shape_of(*this)), "bincount: the weights have shape ",
+               runtime::ShapeRef(shape_of(*weights)), ", but the input has ", runtime::ShapeRef(shape_of(*this)));
+    WEFT_CHECK(!isComplexType(weights->dtype()), "bincount: complex weights are not supported");
+    amounts = cast(read(*weights).detached(), weights->dtype() == kFloat32 ? kFloat32 : kFloat64);
+    amounts = runtime::with_size("bincount", amounts, 0, length, "there are {1} weights for {2} elements");
+  }
+  const Bins bins = bins_for(cast(read(*this), kInt64), minlength);
+  return wrap(autograd::scatter_add(amounts, 0, bins.of_elements, bins.count));
+}
+
+Tensor Tensor::repeat_interleave(int64_t repeats, optional<int64_t> dim, optional<int64_t> output_size) const {
+  WEFT_CHECK(repeats >= 0 && repeats <= trace::kMaxElements, "repeat_interleave: cannot repeat ", repeats, " times");
+  const auto [source, at] = read_repeated(*this, dim);
+  return wrap(with_output_size(repeated_evenly(source, at, repeats), at, output_size));
+}
+
+Tensor Tensor::repeat_interleave(const Tensor& repeats, optional<int64_t> dim, optional<int64_t> output_size) const {
+  const auto [source, at] = read_repeated(*this, dim);
+  const Size& extent = source.shape()[at];
+  const Traced counts = read_repeats(repeats);
+  if (counts.shape().front() == 1) {
+    const Size each = runtime::size_from(checked_repeats(counts).value, 0, kLongestResult, kTypicalGrowth);
+    return wrap(with_output_size(repeated_evenly(source, at, each), at, output_size));
+  }
+  WEFT_CHECK(runtime::may_broadcast_to(counts.shape(), extent), "repeat_interleave: there are ", counts.shape().front(),
+             " repeats for a dim of size ", extent);
+  const Traced positions = repeated_positions(runtime::broadcast_lazily("repeat_interleave", counts, extent));
+  const Shape shape = trace::with_extent(source.shape(), at, positions.shape().front());
+  trace::check_shape("repeat_interleave", shape);
+  const Traced result = runtime::gather_checked(source, at, autograd::expand(runtime::along_dim(positions, at, source.rank()), shape));
+  return wrap(with_output_size(result, at, output_size));
+}
+
+Tensor repeat_interleave(const Tensor& repeats, optional<int64_t> output_size) {
+  WEFT_CHECK(repeats.dim() == 1, "repeat_interleave: the repeats must be a vector, but their shape is ",
+             runtime::ShapeRef(shape_of(repeats)));
+  return wrap(cast(with_output_size(repeated_positions(read_repeats(repeats)), 0, output_size), repeats.dtype()));
+}
+
+}  // namespace weft

@@ -1,0 +1,159 @@
+// Selecting by a mask, and putting back.
+#include "runtime/ops/selections.hpp"
+
+#include <mutex>
+
+#include "runtime/evaluation/sizes.hpp"
+#include "runtime/ops/agreement.hpp"
+#include "runtime/ops/indexing.hpp"
+#include "trace/symbol.hpp"
+
+namespace weft {
+namespace runtime {
+
+struct MaskCount {
+  uint64_t version = 0;
+  Layout layout;
+  Size count;
+};
+
+namespace {
+
+// A count that has been computed is not reused: the next step's trace would differ from this one's.
+bool is_still_pending(const Size& count) {
+  bool is_pending = !count.is_constant();
+  for_each_leaf(count, [&](const trace::Symbol& leaf) { is_pending &= !is_settled(leaf.source); });
+  return is_pending;
+}
+
+bool counts(const MaskCount& known, uint64_t version, const Layout& layout) {
+  return known.version == version && known.layout.sizes == layout.sizes && known.layout.strides == layout.strides &&
+         known.layout.offset == layout.offset && is_still_pending(known.count);
+}
+
+Traced is_nonzero(const Tensor& tensor) {
+  if (tensor.dtype() == kBool) return read(tensor);
+  return read(tensor.detach().to(kBool));
+}
+
+}  // namespace
+
+CountedMask counted(const Traced& mask) {
+  const Size bound = trace::numel(mask.shape());
+  const Traced total = reduce(ScalarOp::add, cast(mask, counting_dtype(bound)), trace::all_dims(mask.rank()), false);
+  return {.mask = mask, .count = size_from(cast(total, kInt64).value, 0, bound, (typical(bound) + 1) / 2)};
+}
+
+CountedMask read_mask(const Tensor& tensor) {
+  Storage& storage = *tensor.impl()->storage();
+  const Layout& layout = tensor.impl()->layout();
+  std::unique_lock lock(storage.lock);
+  const uint64_t version = storage.version;
+  const std::shared_ptr<const MaskCount> known = storage.mask_count;
+  lock.unlock();
+  const Traced mask = is_nonzero(tensor);
+
+  // The user may have written to memory that they can reach, and another thread to any.
+  lock.lock();
+  const bool is_unchanged = !storage.reachable && storage.version == version;
+  lock.unlock();
+  if (is_unchanged && known && counts(*known, version, layout)) return {.mask = mask, .count = known->count};
+
+  CountedMask result = counted(mask);
+  if (is_unchanged && !result.count.is_constant()) {
+    auto count = std::make_shared<const MaskCount>(MaskCount{.version = version, .layout = layout, .count = result.count});
+    lock.lock();
+    storage.mask_count = std::move(count);
+  }
+  return result;
+}
+
+CountedMask broadcast_mask(const char* op, const CountedMask& mask, ShapeRef shape) {
+  const Shape& own = mask.mask.shape();
+  if (!trace::broadcasts_to(own, shape)) return counted(broadcast_lazily(op, mask.mask, shape));
+  CountedMask wide{.mask = expand(mask.mask, shape), .count = mask.count};
+  const size_t lead = shape.size() - own.size();
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    if (dim < lead || own[dim - lead] == 1) wide.count *= shape[dim];
+  }
+  return wide;
+}
+
+Traced places_of(const CountedMask& mask) {
+  return selected_rows(Traced(trace::iota(kInt64, mask.mask.shape())), mask);
+}
+
+}  // namespace runtime
+
+namespace {
+
+using runtime::CountedMask;
+using runtime::read;
+using runtime::ScalarOp;
+using runtime::Shape;
+using runtime::shape_of;
+using runtime::Traced;
+using runtime::wrap;
+
+// In the shape that `input` and `mask` broadcast to.
+CountedMask read_joint_mask(const char* op, const Tensor& input, const Tensor& mask) {
+  WEFT_CHECK(mask.dtype() == kBool, op, ": the mask must be bool, but it is ", dtype_name(mask.dtype()));
+  const Shape shape = runtime::joint_shape(op, shape_of(input), shape_of(mask));
+  trace::check_shape(op, shape);
+  return runtime::broadcast_mask(op, runtime::read_mask(mask), shape);
+}
+
+// A vector for each dim.
+std::vector<Traced> coordinates_of(const CountedMask& mask) {
+  const Shape& shape = mask.mask.shape();
+  std::vector<Traced> coordinates(shape.size());
+  Traced rest = runtime::places_of(mask);
+  for (size_t dim = shape.size() - 1; dim > 0; --dim) {
+    const Traced extent(trace::size_value(shape[dim]));
+    const Traced outer = rest / extent;
+    coordinates[dim] = rest - (outer * extent);
+    rest = outer;
+  }
+  coordinates.front() = rest;
+  return coordinates;
+}
+
+}  // namespace
+
+Tensor Tensor::masked_select(const Tensor& mask) const {
+  const CountedMask selection = read_joint_mask("masked_select", *this, mask);
+  const Traced source = runtime::broadcast_lazily("masked_select", read(*this), selection.mask.shape());
+  return wrap(runtime::selected_rows(runtime::with_dims(source), {runtime::with_dims(selection.mask), selection.count}));
+}
+
+Tensor Tensor::masked_scatter(const Tensor& mask, const Tensor& source) const {
+  WEFT_CHECK(source.dtype() == dtype(), "masked_scatter: the source is ", dtype_name(source.dtype()),
+             ", but the tensor is ", dtype_name(dtype()));
+  const auto [wide, count] = read_joint_mask("masked_scatter", *this, mask);
+  const trace::Size supply = trace::numel(shape_of(source));
+  constexpr const char* kTooFew = "the mask selects {1} elements, but the source has only {2}";
+  WEFT_CHECK(runtime::may_be_at_most(count, supply), "masked_scatter: the mask selects ", with_pins(count),
+             " elements, but the source has only ", with_pins(supply));
+  const Traced rows = runtime::under(runtime::check_at_most("masked_scatter", kTooFew, count, supply), autograd::reshape(read(source), supply));
+  const Traced placed = autograd::reshape(spread(rows, runtime::with_dims(wide), count == supply), wide.shape());
+  return wrap(autograd::select(wide, placed, runtime::broadcast_lazily("masked_scatter", read(*this), wide.shape())));
+}
+
+// As in PyTorch, each column of the result is contiguous.
+Tensor Tensor::nonzero() const {
+  const CountedMask mask = runtime::read_mask(*this);
+  if (dim() == 0) return wrap(autograd::zeros(kInt64, {mask.count, 0}));
+  std::vector<Traced> columns = coordinates_of(mask);
+  if (columns.size() == 1) return wrap(autograd::reshape(columns.front(), {mask.count, 1}));
+  for (Traced& column : columns) column = autograd::reshape(column, {1, mask.count});
+  return runtime::TensorImpl::make(transpose_matrices(autograd::cat(columns, 0)), {1, 0});
+}
+
+std::vector<Tensor> Tensor::nonzero_numpy() const {
+  const CountedMask mask = runtime::read_mask(*this);
+  std::vector<Tensor> coordinates;
+  for (const Traced& each : coordinates_of({runtime::with_dims(mask.mask), mask.count})) coordinates.push_back(wrap(each));
+  return coordinates;
+}
+
+}  // namespace weft
