@@ -48,6 +48,11 @@ foreach(layer IN LISTS WEFT_LAYERS)
   target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_${layer}>)
 endforeach()
 
+# A node's source line is found by following these frames back to the user's call.
+foreach(layer IN ITEMS trace autograd runtime nn)
+  target_compile_options(weft_${layer} PRIVATE -fno-omit-frame-pointer)
+endforeach()
+
 include(cmake/install.cmake)
 
 if(WEFT_BUILD_TESTS)

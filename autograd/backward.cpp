@@ -162,6 +162,7 @@ class BackwardPass {
     Step& step = steps_[id];
     if (!step.is_needed) return;
     History& history = *step.history;
+    const trace::BackwardScope scope(history.site);
     if (is_call(history)) return propagate_through_call(id);
 
     Traced gradient = step.sum.take(history.shape);
@@ -233,6 +234,7 @@ void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& op
   pass.run();
   for (const BackwardPass::Step& step : pass.steps()) {
     if (!step.gradient) continue;
+    const trace::BackwardScope scope(trace::kUnknownSite);
     if (const std::shared_ptr<GradientSink> sink = step.history->sink.lock()) sink->accumulate(step.gradient);
   }
 }

@@ -21,6 +21,12 @@ void eval(const std::vector<Tensor>& tensors) {
   for (const trace::Value& value : values) runtime::throw_if_faulted(value);
 }
 
+Tensor named(Tensor tensor, std::string_view name) {
+  WEFT_CHECK(tensor.defined(), "named: the tensor is undefined");
+  tensor.impl()->set_label(trace::label_of(name));
+  return tensor;
+}
+
 Graph graph(const std::vector<Tensor>& tensors) {
   std::vector<trace::Value> values;
   for (const Tensor& tensor : tensors) {

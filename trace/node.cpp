@@ -7,7 +7,9 @@ thread_local constinit int64_t live_count = 0;
 
 }  // namespace
 
-Node::Node(const Op& op, ShapeRef shape) : op(op), shape(shape.begin(), shape.end()) { ++live_count; }
+Node::Node(const Op& op, ShapeRef shape) : op(op), shape(shape.begin(), shape.end()), provenance(current_provenance()) {
+  ++live_count;
+}
 
 Node::~Node() { --live_count; }
 

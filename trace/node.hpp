@@ -9,6 +9,7 @@
 
 #include "trace/counted.hpp"
 #include "trace/primitive.hpp"
+#include "trace/provenance.hpp"
 #include "trace/shape.hpp"
 
 namespace weft::trace {
@@ -69,6 +70,8 @@ struct Node : Counted<Node> {
   const char* complaint = nullptr;       // and what to say of it.
   int32_t position = -1;                 // Its place in the capture that is under way.
   std::atomic<bool> is_replaced{false};  // A storage held it, until an in-place op.
+  const Provenance provenance;
+  std::atomic<Label> label{kNoLabel};
 };
 
 inline const Shape& Value::shape() const { return node_->shape; }
@@ -76,6 +79,12 @@ inline ScalarType Value::dtype() const { return node_->op.dtype; }
 inline bool is_ready(const Value& value) { return value.node().state.load(std::memory_order_acquire) == State::ready; }
 inline bool is_settled(const Value& value) {
   return value.node().state.load(std::memory_order_acquire) >= State::ready;
+}
+
+inline Label label_of(const Value& value) { return value.node().label.load(std::memory_order_relaxed); }
+// No label leaves the value's own.
+inline void give_label(const Value& value, Label label) {
+  if (label != kNoLabel) value.node().label.store(label, std::memory_order_relaxed);
 }
 
 // The nodes that this thread has made, less those that it has destroyed.

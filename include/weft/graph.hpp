@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "weft/tensor.hpp"
@@ -24,6 +25,10 @@ class Graph {
  private:
   std::shared_ptr<const trace::Graph> trace_;
 };
+
+/// Gives `tensor` the name that dumps show for it and for its gradient, and returns it. Modules name their parameters
+/// and buffers by path.
+Tensor named(Tensor tensor, std::string_view name);
 
 /// Evaluates nothing, and changes nothing about what runs later.
 Graph graph(const std::vector<Tensor>& tensors);

@@ -10,6 +10,7 @@
 
 #include "nn/clear_gradient.hpp"
 #include "weft/autograd.hpp"
+#include "weft/graph.hpp"
 
 namespace weft::nn {
 namespace {
@@ -39,6 +40,10 @@ void check_name(const char* caller, const std::string& name) {
   WEFT_CHECK(name.find('.') == std::string::npos, caller, ": the name '", name, "' contains a dot");
 }
 
+void name_for_dumps(const Tensor& tensor, const std::string& path) {
+  if (tensor.defined()) named(tensor, path);
+}
+
 }  // namespace
 
 Module::Module() : parameters_("Parameter"), buffers_("Buffer"), children_("Submodule") {}
@@ -54,11 +59,13 @@ const std::string& Module::name() const noexcept { return name_ ? *name_ : class
 Tensor& Module::register_parameter(std::string name, Tensor tensor, bool requires_grad) {
   check_name("register_parameter", name);
   if (tensor.defined()) tensor.set_requires_grad(requires_grad);
+  name_for_dumps(tensor, name);
   return parameters_.insert(std::move(name), std::move(tensor));
 }
 
 Tensor& Module::register_buffer(std::string name, Tensor tensor) {
   check_name("register_buffer", name);
+  name_for_dumps(tensor, name);
   return buffers_.insert(std::move(name), std::move(tensor));
 }
 
@@ -68,6 +75,9 @@ void Module::add_child(std::string name, std::shared_ptr<Module> child) {
   bool makes_cycle = false;
   child->apply([&](const std::string&, Module& module) { makes_cycle = makes_cycle || &module == this; }, name);
   WEFT_CHECK(!makes_cycle, "register_module: '", name, "' would make the module contain itself");
+  for (const TensorDict& tensors : {child->named_parameters(), child->named_buffers()}) {
+    for (const auto& item : tensors) name_for_dumps(item.value(), name + "." + item.key());
+  }
   children_.insert(std::move(name), std::move(child));
 }
 

@@ -29,7 +29,8 @@ Traced read_places(const char* op, const char* name, const Tensor& places) {
 // Where each piece ends. They rise, and stay within the dim, even if the sizes are at fault.
 Traced checked_ends(const Traced& sizes, const Size& extent) {
   const Traced whole(trace::size_value(extent));
-  const Traced safe = runtime::checked_range("split_with_sizes", "a size of {0} does not fit a dim of size {1}", sizes, extent);
+  const Traced safe =
+      runtime::checked_range("split_with_sizes", "a size of {0} does not fit a dim of size {1}", sizes, extent);
   const Traced total = reduce(ScalarOp::add, safe, trace::only_dim(0), false);
   return runtime::fault_with(total != whole, total,
                              {.origin = "split_with_sizes",
@@ -43,7 +44,8 @@ Traced counted_from_end(const Traced& index, const Traced& extent) {
 }
 
 int64_t even_share(const Size& extent, int64_t pieces, int64_t of) {
-  return static_cast<int64_t>(static_cast<double>(typical(extent)) * static_cast<double>(pieces) / static_cast<double>(of));
+  return static_cast<int64_t>(static_cast<double>(typical(extent)) * static_cast<double>(pieces) /
+                              static_cast<double>(of));
 }
 
 }  // namespace
@@ -69,7 +71,8 @@ std::vector<Tensor> Tensor::split_by_tensor(const Tensor& sizes, int64_t dim) co
 
 // Indices may go backwards, so these pieces may overlap, and nothing is known of their total.
 std::vector<Tensor> Tensor::tensor_split(const Tensor& indices_or_sections, int64_t dim) const {
-  if (indices_or_sections.dim() == 0) return tensor_split(runtime::integer_of("tensor_split", indices_or_sections), dim);
+  if (indices_or_sections.dim() == 0)
+    return tensor_split(runtime::integer_of("tensor_split", indices_or_sections), dim);
   const int at = runtime::existing_dim("tensor_split", dim, *this);
   const Size& extent = shape_of(*this)[at];
   const Traced whole(trace::size_value(extent));
@@ -112,7 +115,8 @@ Tensor Tensor::narrow(int64_t dim, const Tensor& start, int64_t length) const {
                                            .numbers = {trace::size_value(length), trace::size_value(extent)}},
                                           zero_where(is_outside, first));
   return runtime::view_of_range(
-      *this, Primitive::slice, {.dim = at, .start = size_from(safe.value, 0, last, typical(last) / 2), .length = length});
+      *this, Primitive::slice,
+      {.dim = at, .start = size_from(safe.value, 0, last, typical(last) / 2), .length = length});
 }
 
 }  // namespace weft

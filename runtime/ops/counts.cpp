@@ -36,7 +36,8 @@ Bins bins_for(const Traced& labels, int64_t minlength) {
   const std::optional<trace::Interval> known = runtime::known_range(labels.value);
   if (known && known->lowest >= 0 && known->highest < minlength) return {.of_elements = labels, .count = minlength};
 
-  const Traced safe = checked_range("bincount", "the input holds {0}, which is not within [0, {1}]", labels, kLongestResult - 1);
+  const Traced safe =
+      checked_range("bincount", "the input holds {0}, which is not within [0, {1}]", labels, kLongestResult - 1);
   const Traced needed = reduce(ScalarOp::max, safe + 1, trace::only_dim(0), false);
   const Traced count = pointwise(ScalarOp::max, needed, runtime::argument(minlength, kInt64));
   return {.of_elements = safe, .count = runtime::size_from(count.value, 0, kLongestResult, kTypicalBins)};
@@ -44,7 +45,8 @@ Bins bins_for(const Traced& labels, int64_t minlength) {
 
 // Each repeat, or all zeros if they are at fault.
 Traced checked_repeats(const Traced& repeats) {
-  const Traced each = checked_range("repeat_interleave", "a repeat is {0}, which is not within [0, {1}]", repeats, kLongestResult);
+  const Traced each =
+      checked_range("repeat_interleave", "a repeat is {0}, which is not within [0, {1}]", repeats, kLongestResult);
   // In floats the total cannot wrap.
   const Traced total = reduce(ScalarOp::add, cast(each, kFloat64), trace::all_dims(each.rank()), false);
   const Traced is_too_long = autograd::constant(kFloat64, kLongestResult) < total;
@@ -76,8 +78,9 @@ Traced repeated_positions(const Traced& repeats) {
 
 Traced with_output_size(const Traced& result, int dim, optional<int64_t> output_size) {
   if (!output_size) return result;
-  WEFT_CHECK(*output_size >= 0 && *output_size <= trace::kMaxElements && runtime::may_equal(result.shape()[dim], *output_size),
-             "repeat_interleave: the result has size ", with_pins(result.shape()[dim]), ", but output_size is ", *output_size);
+  WEFT_CHECK(
+      *output_size >= 0 && *output_size <= trace::kMaxElements && runtime::may_equal(result.shape()[dim], *output_size),
+      "repeat_interleave: the result has size ", with_pins(result.shape()[dim]), ", but output_size is ", *output_size);
   return runtime::with_size("repeat_interleave", result, dim, *output_size,
                             "the result has size {1}, but output_size is {2}");
 }
@@ -100,8 +103,9 @@ Traced repeated_evenly(const Traced& source, int dim, const Size& repeats) {
 }  // namespace
 
 Tensor Tensor::bincount(const optional<Tensor>& weights, int64_t minlength) const {
-  WEFT_CHECK(dim() == 1 && isIntegralType(dtype(), false), "bincount: the input must be a vector of integers, but it is ",
-             dtype_name(dtype()), runtime::ShapeRef(shape_of(*this)));
+  WEFT_CHECK(dim() == 1 && isIntegralType(dtype(), false),
+             "bincount: the input must be a vector of integers, but it is ", dtype_name(dtype()),
+             runtime::ShapeRef(shape_of(*this)));
   WEFT_CHECK(minlength >= 0 && minlength <= kLongestResult, "bincount: minlength is ", minlength,
              ", which is not within [0, ", kLongestResult, "]");
   const Size& length = shape_of(*this).front();
@@ -138,7 +142,8 @@ Tensor Tensor::repeat_interleave(const Tensor& repeats, optional<int64_t> dim, o
   const Traced positions = repeated_positions(runtime::broadcast_lazily("repeat_interleave", counts, extent));
   const Shape shape = trace::with_extent(source.shape(), at, positions.shape().front());
   trace::check_shape("repeat_interleave", shape);
-  const Traced result = runtime::gather_checked(source, at, autograd::expand(runtime::along_dim(positions, at, source.rank()), shape));
+  const Traced result =
+      runtime::gather_checked(source, at, autograd::expand(runtime::along_dim(positions, at, source.rank()), shape));
   return wrap(with_output_size(result, at, output_size));
 }
 

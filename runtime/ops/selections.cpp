@@ -61,7 +61,8 @@ CountedMask read_mask(const Tensor& tensor) {
 
   CountedMask result = counted(mask);
   if (is_unchanged && !result.count.is_constant()) {
-    auto count = std::make_shared<const MaskCount>(MaskCount{.version = version, .layout = layout, .count = result.count});
+    auto count =
+        std::make_shared<const MaskCount>(MaskCount{.version = version, .layout = layout, .count = result.count});
     lock.lock();
     storage.mask_count = std::move(count);
   }
@@ -123,7 +124,8 @@ std::vector<Traced> coordinates_of(const CountedMask& mask) {
 Tensor Tensor::masked_select(const Tensor& mask) const {
   const CountedMask selection = read_joint_mask("masked_select", *this, mask);
   const Traced source = runtime::broadcast_lazily("masked_select", read(*this), selection.mask.shape());
-  return wrap(runtime::selected_rows(runtime::with_dims(source), {runtime::with_dims(selection.mask), selection.count}));
+  return wrap(
+      runtime::selected_rows(runtime::with_dims(source), {runtime::with_dims(selection.mask), selection.count}));
 }
 
 Tensor Tensor::masked_scatter(const Tensor& mask, const Tensor& source) const {
@@ -134,7 +136,8 @@ Tensor Tensor::masked_scatter(const Tensor& mask, const Tensor& source) const {
   constexpr const char* kTooFew = "the mask selects {1} elements, but the source has only {2}";
   WEFT_CHECK(runtime::may_be_at_most(count, supply), "masked_scatter: the mask selects ", with_pins(count),
              " elements, but the source has only ", with_pins(supply));
-  const Traced rows = runtime::under(runtime::check_at_most("masked_scatter", kTooFew, count, supply), autograd::reshape(read(source), supply));
+  const Traced rows = runtime::under(runtime::check_at_most("masked_scatter", kTooFew, count, supply),
+                                     autograd::reshape(read(source), supply));
   const Traced placed = autograd::reshape(spread(rows, runtime::with_dims(wide), count == supply), wide.shape());
   return wrap(autograd::select(wide, placed, runtime::broadcast_lazily("masked_scatter", read(*this), wide.shape())));
 }
@@ -152,7 +155,8 @@ Tensor Tensor::nonzero() const {
 std::vector<Tensor> Tensor::nonzero_numpy() const {
   const CountedMask mask = runtime::read_mask(*this);
   std::vector<Tensor> coordinates;
-  for (const Traced& each : coordinates_of({runtime::with_dims(mask.mask), mask.count})) coordinates.push_back(wrap(each));
+  for (const Traced& each : coordinates_of({runtime::with_dims(mask.mask), mask.count}))
+    coordinates.push_back(wrap(each));
   return coordinates;
 }
 

@@ -101,8 +101,8 @@ class Picking {
       const int covered = is_mask(index) ? trace::rank(shape_of(index)) : 1;
       for (int dim = first; dim < first + covered; ++dim) picked.push_back(dim);
       const Size bound = trace::numel(ShapeRef(view_shape_).slice(first, covered));
-      const Traced places =
-          is_mask(index) ? places_of(read_mask(op, subscripted.view, picker)) : runtime::read_index(op, index, bound, runtime::Negatives::count_from_end);
+      const Traced places = is_mask(index) ? places_of(read_mask(op, subscripted.view, picker))
+                                           : runtime::read_index(op, index, bound, runtime::Negatives::count_from_end);
       const std::optional<Shape> joint = runtime::possible_joint_shape(index_shape, places.shape());
       WEFT_CHECK(joint, op, ": indices of shapes ", ShapeRef(index_shape), " and ", ShapeRef(places.shape()),
                  " do not broadcast");

@@ -32,6 +32,7 @@ void GradientSlot::accumulate(const Traced& addend) {
   if (is_frozen) return;
   const std::scoped_lock lock(mutex_);
   if (!gradient.defined()) {
+    give_label(addend.value, label);
     gradient = TensorImpl::make(addend, {}, Due::at_end_of_step);
     return;
   }
@@ -41,6 +42,7 @@ void GradientSlot::accumulate(const Traced& addend) {
   const Traced sum = autograd::add_gradients(gradient.impl()->read(addend.history != nullptr),
                                              with_shape("backward", addend, shape_of(gradient)));
   if (sum.history) {
+    give_label(sum.value, label);
     gradient = TensorImpl::make(sum, {}, Due::at_end_of_step);
   } else {
     const NoGradGuard no_grad;
@@ -130,10 +132,15 @@ Value TensorImpl::whole_value() const {
 Traced TensorImpl::read(bool with_history) {
   std::unique_lock lock(storage_->lock);
   const ReachableMemory* const memory = storage_->reachable.get();
-  if (memory == nullptr) return read_locked(with_history);
-  Ref<autograd::History> history = with_history ? current_history() : nullptr;
-  lock.unlock();
-  return Traced(copy_of_region(dtype_, memory->data.get(), known_layout()), std::move(history));
+  const trace::Label label = label_;
+  Traced result =
+      memory == nullptr ? read_locked(with_history) : Traced({}, with_history ? current_history() : nullptr);
+  if (memory != nullptr) {
+    lock.unlock();
+    result.value = copy_of_region(dtype_, memory->data.get(), known_layout());
+  }
+  give_label(result.value, label);
+  return result;
 }
 
 // Brings a view's cache up to date. Its history changes only with the base's, since hooks and gradients hang on it.
@@ -165,8 +172,10 @@ Ref<autograd::History> TensorImpl::history() {
 }
 
 Traced TensorImpl::view_source() {
-  if (!storage_->reachable) return read_locked(true);
-  return Traced(trace::zero_filled(dtype_, layout_.sizes), current_history());
+  if (storage_->reachable) return Traced(trace::zero_filled(dtype_, layout_.sizes), current_history());
+  Traced source = read_locked(true);
+  give_label(source.value, label_);
+  return source;
 }
 
 Traced TensorImpl::read_locked(bool with_history) {
@@ -226,6 +235,7 @@ void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
 
   Value value = write_through(steps_between(nullptr, path_.get()), Traced(storage_->value), variable.detached()).value;
   if (storage_->drops_faulted_writes) value = trace::write(value, storage_->value);
+  give_label(value, label_of(storage_->value));
   storage_->value.node().is_replaced.store(true, std::memory_order_relaxed);
   storage_->value = value;
   ++storage_->version;
@@ -305,7 +315,10 @@ bool TensorImpl::retains_grad() {
 }
 
 const std::shared_ptr<GradientSlot>& TensorImpl::slot() {
-  if (!slot_) slot_ = std::make_shared<GradientSlot>();
+  if (!slot_) {
+    slot_ = std::make_shared<GradientSlot>();
+    slot_->label = trace::gradient_label(label_);
+  }
   return slot_;
 }
 
@@ -329,6 +342,14 @@ void TensorImpl::set_data(const TensorImpl& source) {
   was_cut_from_history_ = is_untracked_view_ = false;
   if (!was_tracked) variable_ = {};
   if (was_tracked && !keeps_history) become_leaf();
+}
+
+void TensorImpl::set_label(trace::Label label) {
+  const std::scoped_lock lock(storage_->lock);
+  label_ = label;
+  if (slot_) slot_->label = trace::gradient_label(label);
+  if (!path_ && !storage_->reachable) give_label(storage_->value, label);
+  if (variable_) give_label(variable_.value, label);
 }
 
 Traced read(const Tensor& tensor) { return tensor.impl()->read(GradMode::is_enabled()); }

@@ -22,6 +22,7 @@ class GradientSlot final : public autograd::GradientSink {
   Tensor gradient;
   Ref<autograd::History> leaf;         // Kept while the leaf is frozen, so that its hooks are.
   std::atomic<bool> is_frozen{false};  // The leaf has stopped requiring grad.
+  std::atomic<trace::Label> label{trace::kNoLabel};
 
  private:
   std::mutex mutex_;
@@ -75,6 +76,8 @@ class TensorImpl {
   bool retains_grad();
   Tensor& gradient();
   void set_data(const TensorImpl& source);
+  // Dumps show it on this tensor's present and later values, and on its gradient.
+  void set_label(trace::Label label);
 
  private:
   // These need the storage's lock.
@@ -99,6 +102,7 @@ class TensorImpl {
   bool retains_grad_ = false;
   bool was_cut_from_history_ = false;  // It is a view, made with grad mode off, of a tensor that required grad.
   bool is_untracked_view_ = false;     // It is any view made with grad mode off.
+  trace::Label label_ = trace::kNoLabel;
 
   // With a base, this is a cache of the last replay. Pieces must share one history for their source, or each would
   // get a full-size gradient of its own. Without a base, only the history is set.

@@ -1,0 +1,63 @@
+#include "trace/provenance.hpp"
+
+#include <deque>
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "trace/call_sites.hpp"
+
+namespace weft::trace {
+namespace {
+
+thread_local constinit Provenance latest;
+
+// A program that makes up new names on every step must not grow without bound.
+constexpr size_t kMostNames = size_t{1} << 18;
+constexpr Label kGradientBit = Label{1} << 31;
+
+struct Names {
+  std::mutex mutex;
+  std::deque<std::string> texts;  // Label n is at n - 1.
+  std::unordered_map<std::string_view, Label> labels;
+};
+
+// Never destroyed, since a static tensor may be dumped at exit.
+Names& names() {
+  static Names& table = *new Names;
+  return table;
+}
+
+}  // namespace
+
+Provenance current_provenance() {
+  if (!latest.is_backward) latest.site = current_call_site();
+  return latest;
+}
+
+CallSite last_call_site() { return latest.site; }
+
+BackwardScope::BackwardScope(CallSite site) : outer_(std::exchange(latest, {.site = site, .is_backward = true})) {}
+
+BackwardScope::~BackwardScope() { latest = outer_; }
+
+Label label_of(std::string_view name) {
+  if (name.empty()) return kNoLabel;
+  Names& table = names();
+  const std::scoped_lock lock(table.mutex);
+  if (const auto found = table.labels.find(name); found != table.labels.end()) return found->second;
+  if (table.texts.size() == kMostNames) return kNoLabel;
+  const std::string& text = table.texts.emplace_back(name);
+  return table.labels[text] = static_cast<Label>(table.texts.size());
+}
+
+Label gradient_label(Label label) { return label == kNoLabel ? kNoLabel : label | kGradientBit; }
+
+std::string text_of(Label label) {
+  if (label == kNoLabel) return {};
+  Names& table = names();
+  const std::scoped_lock lock(table.mutex);
+  return table.texts[(label & ~kGradientBit) - 1] + ((label & kGradientBit) != 0 ? ".grad" : "");
+}
+
+}  // namespace weft::trace
