@@ -48,9 +48,10 @@ Traced multiply(const char* op, Traced a, Traced b) {
   if (!batch || !may_equal(a.shape().back(), b.shape()[inner])) return {};
   const Size k = b.shape()[inner].is_constant() ? b.shape()[inner] : a.shape().back();
   if (a.shape().back() != b.shape()[inner]) {
-    const char* const text = "the inner dims have sizes {1} and {2}, which differ";
-    a = runtime::with_size(op, a, a.rank() - 1, k, text);
-    b = runtime::with_size(op, b, inner, k, text);
+    const Traced check = runtime::check_equal(op, "the inner dims have sizes {1} and {2}, which differ",
+                                              a.shape().back(), b.shape()[inner]);
+    a = runtime::under(check, runtime::resized(a, a.rank() - 1, k));
+    b = runtime::under(check, runtime::resized(b, inner, k));
   }
   if (!batch->empty()) {
     a = fitted_to_batch(op, a, *batch);

@@ -146,49 +146,47 @@ inline const Tensor& clip_(const Tensor& input, const optional<Scalar>& min, con
 inline const Tensor& clamp_min_(const Tensor& input, const Operand& min) { return input.clamp_min_(min); }
 inline const Tensor& clamp_max_(const Tensor& input, const Operand& max) { return input.clamp_max_(max); }
 
+template <class T>
+concept NumberOperand = std::is_arithmetic_v<T> || std::same_as<T, Scalar> || std::same_as<T, SymInt>;
+
 inline Tensor operator-(const Tensor& a) { return a.neg(); }
 inline Tensor operator+(const Tensor& a, const Operand& b) { return add(a, b); }
-inline Tensor operator+(const Scalar& a, const Tensor& b) { return add(a, b); }
-Tensor operator+(const std::same_as<SymInt> auto& a, const Tensor& b) { return add(a, b); }
+Tensor operator+(const NumberOperand auto& a, const Tensor& b) { return add(a, b); }
 inline Tensor operator-(const Tensor& a, const Operand& b) { return sub(a, b); }
-inline Tensor operator-(const Scalar& a, const Tensor& b) { return sub(a, b); }
-Tensor operator-(const std::same_as<SymInt> auto& a, const Tensor& b) { return sub(a, b); }
+Tensor operator-(const NumberOperand auto& a, const Tensor& b) { return sub(a, b); }
 inline Tensor operator*(const Tensor& a, const Operand& b) { return mul(a, b); }
-inline Tensor operator*(const Scalar& a, const Tensor& b) { return mul(a, b); }
-Tensor operator*(const std::same_as<SymInt> auto& a, const Tensor& b) { return mul(a, b); }
+Tensor operator*(const NumberOperand auto& a, const Tensor& b) { return mul(a, b); }
 inline Tensor operator/(const Tensor& a, const Operand& b) { return div(a, b); }
-inline Tensor operator/(const Scalar& a, const Tensor& b) { return div(a, b); }
-Tensor operator/(const std::same_as<SymInt> auto& a, const Tensor& b) { return div(a, b); }
+Tensor operator/(const NumberOperand auto& a, const Tensor& b) { return div(a, b); }
 inline Tensor operator%(const Tensor& a, const Operand& b) { return remainder(a, b); }
-inline Tensor operator%(const Scalar& a, const Tensor& b) { return remainder(a, b); }
-Tensor operator%(const std::same_as<SymInt> auto& a, const Tensor& b) { return remainder(a, b); }
+Tensor operator%(const NumberOperand auto& a, const Tensor& b) { return remainder(a, b); }
 
 inline Tensor operator~(const Tensor& a) { return a.bitwise_not(); }
 inline Tensor operator&(const Tensor& a, const Operand& b) { return a.bitwise_and(b); }
-inline Tensor operator&(const Scalar& a, const Tensor& b) { return b.bitwise_and(a); }
+Tensor operator&(const NumberOperand auto& a, const Tensor& b) { return b.bitwise_and(a); }
 inline Tensor operator|(const Tensor& a, const Operand& b) { return a.bitwise_or(b); }
-inline Tensor operator|(const Scalar& a, const Tensor& b) { return b.bitwise_or(a); }
+Tensor operator|(const NumberOperand auto& a, const Tensor& b) { return b.bitwise_or(a); }
 inline Tensor operator^(const Tensor& a, const Operand& b) { return a.bitwise_xor(b); }
-inline Tensor operator^(const Scalar& a, const Tensor& b) { return b.bitwise_xor(a); }
+Tensor operator^(const NumberOperand auto& a, const Tensor& b) { return b.bitwise_xor(a); }
 
 inline Tensor operator==(const Tensor& a, const Tensor& b) { return a.eq(b); }
-inline Tensor operator==(const Tensor& a, const Scalar& b) { return a.eq(b); }
-inline Tensor operator==(const Scalar& a, const Tensor& b) { return b.eq(a); }
+Tensor operator==(const Tensor& a, const NumberOperand auto& b) { return a.eq(b); }
+Tensor operator==(const NumberOperand auto& a, const Tensor& b) { return b.eq(a); }
 inline Tensor operator!=(const Tensor& a, const Tensor& b) { return a.ne(b); }
-inline Tensor operator!=(const Tensor& a, const Scalar& b) { return a.ne(b); }
-inline Tensor operator!=(const Scalar& a, const Tensor& b) { return b.ne(a); }
+Tensor operator!=(const Tensor& a, const NumberOperand auto& b) { return a.ne(b); }
+Tensor operator!=(const NumberOperand auto& a, const Tensor& b) { return b.ne(a); }
 inline Tensor operator<(const Tensor& a, const Tensor& b) { return a.lt(b); }
-inline Tensor operator<(const Tensor& a, const Scalar& b) { return a.lt(b); }
-inline Tensor operator<(const Scalar& a, const Tensor& b) { return b.gt(a); }
+Tensor operator<(const Tensor& a, const NumberOperand auto& b) { return a.lt(b); }
+Tensor operator<(const NumberOperand auto& a, const Tensor& b) { return b.gt(a); }
 inline Tensor operator<=(const Tensor& a, const Tensor& b) { return a.le(b); }
-inline Tensor operator<=(const Tensor& a, const Scalar& b) { return a.le(b); }
-inline Tensor operator<=(const Scalar& a, const Tensor& b) { return b.ge(a); }
+Tensor operator<=(const Tensor& a, const NumberOperand auto& b) { return a.le(b); }
+Tensor operator<=(const NumberOperand auto& a, const Tensor& b) { return b.ge(a); }
 inline Tensor operator>(const Tensor& a, const Tensor& b) { return a.gt(b); }
-inline Tensor operator>(const Tensor& a, const Scalar& b) { return a.gt(b); }
-inline Tensor operator>(const Scalar& a, const Tensor& b) { return b.lt(a); }
+Tensor operator>(const Tensor& a, const NumberOperand auto& b) { return a.gt(b); }
+Tensor operator>(const NumberOperand auto& a, const Tensor& b) { return b.lt(a); }
 inline Tensor operator>=(const Tensor& a, const Tensor& b) { return a.ge(b); }
-inline Tensor operator>=(const Tensor& a, const Scalar& b) { return a.ge(b); }
-inline Tensor operator>=(const Scalar& a, const Tensor& b) { return b.le(a); }
+Tensor operator>=(const Tensor& a, const NumberOperand auto& b) { return a.ge(b); }
+Tensor operator>=(const NumberOperand auto& a, const Tensor& b) { return b.le(a); }
 
 inline bool equal(const Tensor& input, const Tensor& other) { return input.equal(other); }
 inline bool allclose(const Tensor& input, const Tensor& other, double rtol = 1e-5, double atol = 1e-8,
