@@ -4,6 +4,7 @@
 
 #include "autograd/rules.hpp"
 #include "runtime/ops/elementwise.hpp"
+#include "runtime/ops/views.hpp"
 
 namespace weft {
 namespace {
@@ -107,9 +108,12 @@ Tensor softplus(const Tensor& input, const Scalar& beta, const Scalar& threshold
 }
 
 Tensor glu(const Tensor& input, int64_t dim) {
-  const int64_t extent = input.size(runtime::existing_dim("glu", dim, input));
-  WEFT_CHECK(extent % 2 == 0, "glu: dim ", dim, " of shape ", input.sizes(), " cannot be halved");
-  const std::vector<Tensor> halves = input.split_with_sizes({extent / 2, extent / 2}, dim);
+  const int at = runtime::existing_dim("glu", dim, input);
+  const trace::Size& extent = runtime::shape_of(input)[at];
+  const trace::Size half = floor_div(extent, 2);
+  WEFT_CHECK(runtime::may_equal(extent, half * 2), "glu: dim ", dim, " of shape ", input.sizes(), " cannot be halved");
+  const Traced check = runtime::check_equal("glu", "a dim of size {1} cannot be halved", extent, half * 2);
+  const std::vector<Tensor> halves = runtime::split_at(runtime::relabelled(input, at, half * 2, check), at, half);
   const auto formula = [](const Traced& a, const Traced& b) { return a * pointwise(ScalarOp::sigmoid, b); };
   return elementwise("glu", Promotion::only_float, formula, halves[0], halves[1]);
 }

@@ -80,6 +80,23 @@ std::vector<Tensor> split_by_lengths(const Tensor& source, ArrayRef<Number> leng
   return runtime::split_at(runtime::relabelled(source, at, total, check), at, ends);
 }
 
+// Indices that go backwards give an empty piece, and then one that overlaps those before it.
+template <class Number>
+std::vector<Tensor> split_at_indices(const Tensor& source, ArrayRef<Number> indices, int64_t dim) {
+  const int at = existing_dim("tensor_split", dim, source);
+  std::vector<Tensor> pieces;
+  pieces.reserve(indices.size() + 1);
+  const Size& extent = shape_of(source)[at];
+  Size start = 0;
+  for (size_t i = 0; i <= indices.size(); ++i) {
+    const Size end = i < indices.size() ? runtime::slice_position(runtime::clamped_size(indices[i]), extent) : extent;
+    const trace::Range range{.dim = at, .start = start, .length = trace::max(end - start, 0)};
+    pieces.push_back(runtime::view_of_range(source, trace::Primitive::piece, range));
+    start = end;
+  }
+  return pieces;
+}
+
 // Each tensor, with leading 1s to bring it up to `rank`.
 std::vector<Tensor> with_rank_at_least(const char* op, TensorList tensors, int64_t rank) {
   WEFT_CHECK(!tensors.empty(), op, ": the list of tensors is empty");
@@ -157,27 +174,16 @@ std::vector<Tensor> Tensor::tensor_split(int64_t sections, int64_t dim) const {
   return runtime::split_at(*this, at, boundaries);
 }
 
-// Indices that go backwards give an empty piece, and then one that overlaps those before it.
-std::vector<Tensor> Tensor::tensor_split(IntArrayRef indices, int64_t dim) const {
-  const int at = existing_dim("tensor_split", dim, *this);
-  std::vector<Tensor> pieces;
-  pieces.reserve(indices.size() + 1);
-  const Size& extent = shape_of(*this)[at];
-  Size start = 0;
-  for (size_t i = 0; i <= indices.size(); ++i) {
-    const Size end = i < indices.size() ? runtime::slice_position(runtime::clamped_size(indices[i]), extent) : extent;
-    const trace::Range range{.dim = at, .start = start, .length = trace::max(end - start, 0)};
-    pieces.push_back(runtime::view_of_range(*this, trace::Primitive::piece, range));
-    start = end;
-  }
-  return pieces;
-}
+std::vector<Tensor> Tensor::tensor_split(IntArrayRef indices, int64_t dim) const { return split_at_indices(*this, indices, dim); }
+
+std::vector<Tensor> Tensor::tensor_split_symint(SymIntArrayRef indices, int64_t dim) const { return split_at_indices(*this, indices, dim); }
 
 std::pair<Tensor, Tensor> split_along(const Tensor& input, int64_t dim, int64_t first_size) {
-  const int64_t extent = input.size(existing_dim("split_along", dim, input));
-  WEFT_CHECK(first_size >= 0 && first_size <= extent, "split_along: cannot take ", first_size, " from dim ", dim,
+  const int at = existing_dim("split_along", dim, input);
+  const Size first = runtime::clamped_size(first_size);
+  WEFT_CHECK(first_size >= 0 && runtime::may_be_at_most(first, shape_of(input)[at]), "split_along: cannot take ", first_size, " from dim ", dim,
              " of shape ", input.sizes());
-  std::vector<Tensor> pieces = input.split_with_sizes({first_size, extent - first_size}, dim);
+  std::vector<Tensor> pieces = runtime::split_at(runtime::at_least("split_along", input, at, first), at, first);
   return {std::move(pieces[0]), std::move(pieces[1])};
 }
 

@@ -1,4 +1,5 @@
 // The product of a tensor's elements.
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -13,6 +14,7 @@ using autograd::Application;
 using runtime::ScalarOp;
 using runtime::shape_of;
 using runtime::ShapeRef;
+using runtime::Size;
 using runtime::Traced;
 
 // `start` times, for each factor, the product of all the others along `dim`. The factors are multiplied in pairs, up a
@@ -21,23 +23,26 @@ Traced products_of_the_others(const Traced& start, Traced factors, int dim) {
   struct Level {
     Traced left;
     Traced right;
-    int64_t extent;
+    Size paired;
   };
   std::vector<Level> levels;
-  // The depth of the tree hangs on the size.
-  for (int64_t extent = runtime::resolve(factors.shape()[dim]); extent > 1; extent = (extent + 1) / 2) {
-    const int64_t half = (extent + 1) / 2;
-    const Traced rest = piece(factors, {.dim = dim, .start = half, .length = extent - half});
+  // The tree is as deep as the largest size needs. A level with one factor, or none, passes it on.
+  const Size count = factors.shape()[dim];
+  const int64_t most = std::min(upper_bound(count), trace::kMaxElements);
+  for (int64_t span = 1; span < most; span *= 2) {
+    const Size half = floor_div(count + (2 * span - 1), 2 * span);
+    const Size paired = factors.shape()[dim] - half;
+    const Traced rest = piece(factors, {.dim = dim, .start = half, .length = paired});
     levels.push_back({.left = piece(factors, {.dim = dim, .start = 0, .length = half}),
-                      .right = runtime::padded(rest, dim, 0, extent % 2, autograd::constant(factors.dtype(), 1)),
-                      .extent = extent});
+                      .right = runtime::padded(rest, dim, 0, half - paired, autograd::constant(factors.dtype(), 1)),
+                      .paired = paired});
     factors = levels.back().left * levels.back().right;
   }
   Traced others = expand(start, factors.shape());
   for (; !levels.empty(); levels.pop_back()) {
     const Level& level = levels.back();
     const std::array halves{others * level.right,
-                            piece(others * level.left, {.dim = dim, .start = 0, .length = level.extent / 2})};
+                            piece(others * level.left, {.dim = dim, .start = 0, .length = level.paired})};
     others = autograd::cat(halves, dim);
   }
   return others;

@@ -103,6 +103,14 @@ Tensor randn(IntArrayRef shape, const TensorOptions& options) {
   return runtime::make_leaf(draw("randn", draw_normal, requested_shape("randn", shape), options.dtype()), options);
 }
 
+Tensor rand_symint(SymIntArrayRef shape, const TensorOptions& options) {
+  return runtime::make_leaf(draw("rand", draw_uniform, requested_shape("rand", shape), options.dtype()), options);
+}
+
+Tensor randn_symint(SymIntArrayRef shape, const TensorOptions& options) {
+  return runtime::make_leaf(draw("randn", draw_normal, requested_shape("randn", shape), options.dtype()), options);
+}
+
 Tensor rand_like(const Tensor& input, const TensorOptions& options) {
   return runtime::make_leaf_like(
       input, draw("rand_like", draw_uniform, shape_of(input), options.dtype_opt().value_or(input.dtype())), options);
@@ -114,6 +122,12 @@ Tensor randn_like(const Tensor& input, const TensorOptions& options) {
 }
 
 Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const TensorOptions& options) {
+  return runtime::make_leaf(
+      draw_integers("randint", low, high, requested_shape("randint", shape), options.dtype_opt().value_or(kInt64)),
+      options);
+}
+
+Tensor randint_symint(int64_t low, int64_t high, SymIntArrayRef shape, const TensorOptions& options) {
   return runtime::make_leaf(
       draw_integers("randint", low, high, requested_shape("randint", shape), options.dtype_opt().value_or(kInt64)),
       options);

@@ -43,7 +43,7 @@ Tensor wrap_in_order_of(const Tensor& model, const Traced& elements) {
   return runtime::TensorImpl::make(elements, runtime::memory_order(shape_of(model), {&model.impl()->layout()}));
 }
 
-Traced repeated_along(const Traced& source, int dim, int64_t times) {
+Traced repeated_along(const Traced& source, int dim, const Size& times) {
   Shape shape = source.shape();
   shape.insert(shape.begin() + dim, 1);
   const Traced apart = reshape(source, shape);
@@ -52,14 +52,44 @@ Traced repeated_along(const Traced& source, int dim, int64_t times) {
   return reshape(expand(apart, shape), trace::with_extent(source.shape(), dim, times * source.shape()[dim]));
 }
 
+Tensor repeated(const Tensor& input, runtime::ShapeRef repeats) {
+  WEFT_CHECK(std::ssize(repeats) >= input.dim(), "repeat: the counts ", repeats, " are too few for shape ", input.sizes());
+  trace::check_shape("repeat", repeats);
+  Shape shape = trace::to_shape(shape_of(input));
+  shape.insert(shape.begin(), repeats.size() - shape.size(), 1);
+  Traced result = reshape(read(input), shape);
+  for (int at = result.rank() - 1; at >= 0; --at) {
+    if (repeats[at] != 1) result = repeated_along(result, at, repeats[at]);
+  }
+  return runtime::wrap(result);
+}
+
+// `shift` modulo `extent`, or 0 if that is 0.
+Size wrapped_shift(int64_t shift, const Size& extent) {
+  // A formula with a larger shift could overflow.
+  if (extent.is_constant() || shift < INT32_MIN || shift > INT32_MAX) {
+    const int64_t length = runtime::resolve(extent);
+    return length == 0 ? 0 : ((shift % length) + length) % length;
+  }
+  return runtime::kept_simple(min(max(shift - (floor_div(shift, extent) * extent), 0), extent));
+}
+
 Traced rotated(const Traced& source, int dim, int64_t shift) {
-  const int64_t extent = runtime::resolve(source.shape()[dim]);
-  if (extent == 0) return source;
-  const int64_t wrapped = ((shift % extent) + extent) % extent;
+  const Size& extent = source.shape()[dim];
+  const Size wrapped = wrapped_shift(shift, extent);
   if (wrapped == 0) return source;
   const std::array pieces{piece(source, {.dim = dim, .start = extent - wrapped, .length = wrapped}),
                           piece(source, {.dim = dim, .start = 0, .length = extent - wrapped})};
   return autograd::cat(pieces, dim);
+}
+
+// `source`, less `front` indices from the start of `dim`, and `back` from its end.
+Traced trimmed(const Traced& source, int dim, const Size& front, const Size& back) {
+  const Size& extent = source.shape()[dim];
+  const Size cut = front + back;
+  const Traced check = runtime::check_at_most("constant_pad_nd", "the padding cuts {1} from a dim of size {2}", cut, extent);
+  const Traced whole = runtime::under(check, runtime::resized(source, dim, max(extent, cut)));
+  return piece(whole, {.dim = dim, .start = front, .length = whole.shape()[dim] - cut});
 }
 
 Tensor triangle(const char* op, bool is_lower, const Tensor& input, int64_t diagonal) {
@@ -75,17 +105,9 @@ Tensor triangle(const char* op, bool is_lower, const Tensor& input, int64_t diag
 
 }  // namespace
 
-Tensor Tensor::repeat(IntArrayRef repeats) const {
-  WEFT_CHECK(std::ssize(repeats) >= dim(), "repeat: the counts ", repeats, " are too few for shape ", sizes());
-  trace::check_shape("repeat", repeats);
-  Shape shape = trace::to_shape(shape_of(*this));
-  shape.insert(shape.begin(), repeats.size() - shape.size(), 1);
-  Traced result = autograd::reshape(read(*this), shape);
-  for (int at = result.rank() - 1; at >= 0; --at) {
-    if (repeats[at] != 1) result = repeated_along(result, at, repeats[at]);
-  }
-  return runtime::wrap(result);
-}
+Tensor Tensor::repeat(IntArrayRef repeats) const { return repeated(*this, runtime::requested_shape("repeat", repeats)); }
+
+Tensor Tensor::repeat_symint(SymIntArrayRef repeats) const { return repeated(*this, runtime::requested_shape("repeat", repeats)); }
 
 Tensor Tensor::tile(IntArrayRef repeats) const {
   trace::check_shape("tile", repeats);
@@ -107,11 +129,12 @@ Tensor Tensor::roll(IntArrayRef shifts, IntArrayRef dims) const {
   WEFT_CHECK(shifts.size() == std::max<size_t>(dims.size(), 1), "roll: the shifts ", shifts, " do not match the dims ",
              dims);
   Traced result = read(*this);
+  const Size count = trace::numel(result.shape());
   if (dims.empty()) {
     return runtime::wrap(
-        autograd::reshape(rotated(autograd::reshape(result, {numel()}), 0, shifts[0]), shape_of(*this)));
+        autograd::reshape(rotated(autograd::reshape(result, count), 0, shifts[0]), shape_of(*this)));
   }
-  if (numel() == 0) return clone();
+  if (count == 0) return clone();
   for (size_t i = 0; i < dims.size(); ++i) {
     result = rotated(result, runtime::existing_dim("roll", dims[i], *this), shifts[i]);
   }
@@ -127,7 +150,7 @@ Tensor Tensor::diag(int64_t diagonal) const {
   const int64_t before = std::max<int64_t>(diagonal, 0);
   const int64_t after = -std::max(std::min<int64_t>(diagonal, 0), -INT64_MAX);
   const Tensor columns = constant_pad_nd(*this, {before, after});
-  return columns.expand({columns.numel(), columns.numel()}).tril(diagonal).triu(diagonal);
+  return columns.expand_symint({columns.sym_numel(), columns.sym_numel()}).tril(diagonal).triu(diagonal);
 }
 
 Tensor constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value) {
@@ -140,16 +163,10 @@ Tensor constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value
     const Size& extent = shape_of(input)[dim];
     const int64_t before = pad[2 * pair];
     const int64_t after = pad[(2 * pair) + 1];
-    const auto cuts_fit = [&] {
-      const int64_t length = input.size(dim);
-      return before >= -length && after >= -length - std::min<int64_t>(before, 0);
-    };
-    const bool fits = (before >= 0 && after >= 0) || cuts_fit();
-    WEFT_CHECK(fits, "constant_pad_nd: the padding ", pad, " cuts more than there is from shape ", input.sizes());
-    if (before < 0 || after < 0) {
-      const int64_t start = std::max<int64_t>(-before, 0);
-      result = piece(result, {.dim = dim, .start = start, .length = extent - start + std::min<int64_t>(after, 0)});
-    }
+    const Size front = -runtime::clamped_size(std::min<int64_t>(before, 0));
+    const Size back = -runtime::clamped_size(std::min<int64_t>(after, 0));
+    WEFT_CHECK(runtime::may_be_at_most(front + back, extent), "constant_pad_nd: the padding ", pad, " cuts more than there is from shape ", input.sizes());
+    if (before < 0 || after < 0) result = trimmed(result, dim, front, back);
     if (before <= 0 && after <= 0) continue;
     runtime::check_fits("constant_pad_nd", value, input.dtype());
     trace::check_shape("constant_pad_nd", IntArrayRef(std::max(before, after)));

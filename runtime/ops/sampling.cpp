@@ -22,6 +22,7 @@ using runtime::ScalarOp;
 using runtime::Shape;
 using runtime::shape_of;
 using runtime::ShapeRef;
+using runtime::Size;
 using runtime::Traced;
 
 void check_probability(const char* op, double p) {
@@ -51,10 +52,10 @@ Traced draw_waits(ShapeRef shape, ScalarType dtype) {
 
 // For each target, the first place along `dim` whose total exceeds it, by bisection. The last total exceeds them all.
 Traced first_above(const Traced& totals, int dim, const Traced& targets) {
-  const int64_t last = runtime::resolve(totals.shape()[dim]) - 1;
+  const Size last = totals.shape()[dim] - 1;
   Traced place = autograd::zeros(kInt64, targets.shape());
-  for (uint64_t step = std::bit_floor(static_cast<uint64_t>(last)); step > 0; step /= 2) {
-    const Traced further = pointwise(ScalarOp::min, place + static_cast<double>(step), argument(last, kInt64));
+  for (uint64_t step = std::bit_floor(static_cast<uint64_t>(upper_bound(last))); step > 0; step /= 2) {
+    const Traced further = pointwise(ScalarOp::min, place + static_cast<double>(step), runtime::size_argument(last, kInt64));
     const Traced before = pointwise(ScalarOp::max, further - 1, zero_like(further));
     place = select(gather(totals, dim, before) <= targets, further, place);
   }
@@ -98,13 +99,18 @@ const Tensor& Tensor::exponential_(double lambda) const {
 
 Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
   WEFT_CHECK(dim() == 1 || dim() == 2, "multinomial: needs a vector or a matrix, but the shape is ", sizes());
-  WEFT_CHECK(num_samples > 0 && size(-1) >= (replacement ? 1 : num_samples), "multinomial: cannot draw ", num_samples,
-             " samples from ", size(-1), " classes");
   const int last = trace::rank(shape_of(*this)) - 1;
+  const Size& given = shape_of(*this)[last];
+  const Size needed = runtime::clamped_size(replacement ? 1 : num_samples);
+  WEFT_CHECK(num_samples > 0 && runtime::may_be_at_most(needed, given), "multinomial: cannot draw ", num_samples,
+             " samples from ", size(-1), " classes");
+  const Size classes = trace::max(given, needed);
   const Shape shape = trace::with_extent(shape_of(*this), last, runtime::requested_size("multinomial", num_samples));
   trace::check_shape("multinomial", shape);
 
   Traced weights = cast(runtime::read_floating("multinomial", *this, dtype()).detached(), kFloat64);
+  const Traced check = runtime::check_at_most("multinomial", "needs {1} classes or more, but there are {2}", needed, given);
+  weights = runtime::under(check, runtime::resized(weights, last, classes));
   const Traced zero = zero_like(weights);
   const Traced largest = reduce(ScalarOp::max, weights, trace::only_dim(last), true);
   const Traced is_valid =
@@ -114,11 +120,11 @@ Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
 
   if (replacement) {
     const Traced totals = autograd::cumsum(weights, last);
-    const Traced whole = piece(totals, {.dim = last, .start = size(-1) - 1, .length = 1});
+    const Traced whole = piece(totals, {.dim = last, .start = classes - 1, .length = 1});
     return runtime::wrap(first_above(totals, last, draw_uniform(shape, kFloat64) * whole));
   }
   // A race in which each class waits for a time that is exponential, at the rate of its weight.
-  const Traced order(trace::argsort((draw_waits(shape_of(*this), kFloat64) / weights).value, last, false));
+  const Traced order(trace::argsort((draw_waits(weights.shape(), kFloat64) / weights).value, last, false));
   return runtime::wrap(piece(order, {.dim = last, .start = 0, .length = num_samples}));
 }
 

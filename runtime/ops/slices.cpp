@@ -6,14 +6,6 @@ namespace weft {
 namespace runtime {
 namespace {
 
-// `source`, whose `dim` must turn out to have at least `needed` indices.
-Tensor at_least(const char* op, const Tensor& source, int dim, const Size& needed) {
-  const Size& extent = shape_of(source)[dim];
-  if (is_at_most(needed, extent)) return source;
-  const Traced check = check_at_most(op, "needs a dim of size {1} or more, but its size is {2}", needed, extent);
-  return relabelled(source, dim, kept_simple(max(extent, needed)), check);
-}
-
 Tensor sliced(const Tensor& source, int64_t dim, const optional<Size>& start, const optional<Size>& end, int64_t step) {
   const int at = existing_dim("slice", dim, source);
   WEFT_CHECK(step > 0, "slice: the step must be positive, but it is ", step);
@@ -81,6 +73,13 @@ Tensor relabelled(const Tensor& source, int dim, const Size& size, const Traced&
 
 Size slice_position(const Size& index, const Size& extent) {
   return is_below(with_known_sign(index), 0) ? max(index + extent, 0) : min(index, extent);
+}
+
+Tensor at_least(const char* op, const Tensor& source, int dim, const Size& needed) {
+  const Size& extent = shape_of(source)[dim];
+  if (is_at_most(needed, extent)) return source;
+  const Traced check = check_at_most(op, "needs a dim of size {1} or more, but its size is {2}", needed, extent);
+  return relabelled(source, dim, kept_simple(max(extent, needed)), check);
 }
 
 Tensor narrowed(const char* op, const Tensor& source, int dim, const Size& start, const Size& length) {

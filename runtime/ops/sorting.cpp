@@ -33,19 +33,20 @@ Tensor Tensor::argsort(int64_t dim, bool descending) const {
   return wrap(autograd::reshape(sorted_order(*this, at, descending), shape_of(*this)));
 }
 
-std::tuple<Tensor, Tensor> Tensor::topk(int64_t k, int64_t dim, bool largest, bool /*sorted*/) const {
+std::tuple<Tensor, Tensor> Tensor::topk_symint(const SymInt& k, int64_t dim, bool largest, bool /*sorted*/) const {
   const int at = runtime::wrap_dim("topk", dim, this->dim());
   WEFT_CHECK(dtype() != kBool, "topk: bool tensors are not supported");
   const Traced order = sorted_order(*this, at, largest);
   const trace::Size& extent = order.shape()[at];
-  WEFT_CHECK(k >= 0 && runtime::may_be_at_most(runtime::clamped_size(k), extent), "topk: cannot take ", k,
+  const trace::Size count = runtime::with_known_sign(runtime::clamped_size(k));
+  WEFT_CHECK(is_at_most(0, count) && runtime::may_be_at_most(count, extent), "topk: cannot take ", k,
              " elements from dim ", dim, " of shape ", sizes());
   const Traced source = runtime::with_dims(runtime::read(*this));
   if (this->dim() == 0) return values_and_indices(*this, source, at, order);
-  const Traced check = runtime::check_at_most("topk", "cannot take {1} elements from a dim of size {2}", k, extent);
-  if (!check) return values_and_indices(*this, source, at, piece(order, {.dim = at, .start = 0, .length = k}));
+  const Traced check = runtime::check_at_most("topk", "cannot take {1} elements from a dim of size {2}", count, extent);
+  if (!check) return values_and_indices(*this, source, at, piece(order, {.dim = at, .start = 0, .length = count}));
   return values_and_indices(*this, runtime::resized(source, at, trace::max(extent, 1)), at,
-                            runtime::under(check, runtime::resized(order, at, k)));
+                            runtime::under(check, runtime::resized(order, at, count)));
 }
 
 }  // namespace weft

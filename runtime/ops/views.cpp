@@ -98,6 +98,18 @@ Tensor permuted(const Tensor& source, IntArrayRef order) {
                                 .offset = layout.offset});
 }
 
+Tensor unflattened(const Tensor& source, int64_t dim, ShapeRef sizes) {
+  const int at = existing_dim("unflatten", dim, source);
+  WEFT_CHECK(!sizes.empty(), "unflatten: the list of sizes is empty");
+  const Size& extent = shape_of(source)[at];
+  const Shape parts = infer_shape("unflatten", sizes, extent);
+  const Size count = trace::numel(parts);
+  const Traced check = check_equal("unflatten", "the dim has size {1}, but the new sizes make {2}", extent, count);
+  Shape shape = trace::to_shape(shape_of(source));
+  shape.insert(shape.erase(shape.begin() + at), parts.begin(), parts.end());
+  return viewed("unflatten", relabelled(source, at, count, check), shape);
+}
+
 // The diagonal of the square in the last two dims: every (n + 1)th element of the flattened square. No strides describe
 // that flattening, but only the steps of a view on the way are used, and never its layout.
 Tensor diagonal_of_square(const Tensor& square) {
@@ -231,15 +243,11 @@ Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
 }
 
 Tensor Tensor::unflatten(int64_t dim, IntArrayRef sizes) const {
-  const int at = existing_dim("unflatten", dim, *this);
-  WEFT_CHECK(!sizes.empty(), "unflatten: the list of sizes is empty");
-  const Shape parts = runtime::infer_shape("unflatten", requested_shape("unflatten", sizes), shape_of(*this)[at]);
-  const trace::Size count = trace::numel(parts);
-  const runtime::Traced check =
-      runtime::check_equal("unflatten", "the dim has size {1}, but the new sizes make {2}", shape_of(*this)[at], count);
-  Shape shape = trace::to_shape(shape_of(*this));
-  shape.insert(shape.erase(shape.begin() + at), parts.begin(), parts.end());
-  return runtime::viewed("unflatten", runtime::relabelled(*this, at, count, check), shape);
+  return runtime::unflattened(*this, dim, requested_shape("unflatten", sizes));
+}
+
+Tensor Tensor::unflatten_symint(int64_t dim, SymIntArrayRef sizes) const {
+  return runtime::unflattened(*this, dim, requested_shape("unflatten", sizes));
 }
 
 Tensor Tensor::squeeze() const {

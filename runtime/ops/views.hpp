@@ -27,6 +27,9 @@ Size slice_position(const Size& index, const Size& extent);
 
 // ---- Checked, at the call or when the sizes are known. A shape may have a -1, as the user's may. ----
 
+// `source`, whose `dim` must turn out to have at least `needed` indices.
+Tensor at_least(const char* op, const Tensor& source, int dim, const Size& needed);
+
 // A negative start counts back from the end.
 Tensor narrowed(const char* op, const Tensor& source, int dim, const Size& start, const Size& length);
 

@@ -57,7 +57,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
       if (output.defined()) {
         known = {
             .dtype = output.dtype(),
-            .shape = trace::to_shape(output.sizes()),
+            .shape = trace::to_shape(shape_of(output)),
             .has_history = call && isDifferentiableType(output.dtype()) && !position_in(non_differentiable, output)};
       }
       const Ref<History> history = known.has_history ? new_history(call, results.size()) : nullptr;
@@ -184,10 +184,14 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
 
   // As in libtorch, a broadcast is undone and the dtype is converted.
   Traced fitted(const Tensor& gradient, const History& input, size_t argument) const {
-    const Ints sizes = resolve(input.shape);
-    WEFT_CHECK(trace::broadcasts_to(input.shape, trace::to_shape(gradient.sizes())), name_,
+    // Whether a size that is not proved equal was broadcast hangs on its value.
+    if (!trace::broadcasts_to(input.shape, shape_of(gradient))) {
+      resolve(input.shape);
+      resolve(shape_of(gradient));
+    }
+    WEFT_CHECK(trace::broadcasts_to(input.shape, shape_of(gradient)), name_,
                ": the gradient for argument ", argument, " has shape ", gradient.sizes(), ", but the argument has ",
-               IntArrayRef(sizes));
+               IntArrayRef(resolve(input.shape)));
     WEFT_CHECK(isDifferentiableType(gradient.dtype()) && gradient.is_complex() == isComplexType(input.op.dtype), name_,
                ": the gradient for argument ", argument, " is ", dtype_name(gradient.dtype()), ", but the argument is ",
                dtype_name(input.op.dtype));

@@ -40,6 +40,12 @@ SymInt Tensor::sym_size(int64_t dim) const {
   return runtime::to_sym_int(shape_of(*this)[existing_dim("sym_size", dim, *this)]);
 }
 
+SymInt Tensor::sym_stride(int64_t dim) const {
+  return runtime::to_sym_int(impl()->layout().strides[existing_dim("sym_stride", dim, *this)]);
+}
+
+SymInt Tensor::sym_storage_offset() const { return runtime::to_sym_int(impl()->layout().offset); }
+
 SymInt Tensor::sym_numel() const { return runtime::to_sym_int(trace::numel(shape_of(*this))); }
 
 ScalarType Tensor::scalar_type() const { return impl()->dtype(); }

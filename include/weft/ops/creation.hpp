@@ -92,12 +92,18 @@ std::vector<Tensor> meshgrid(TensorList tensors, std::string_view indexing = "ij
 void manual_seed(uint64_t seed);
 Tensor rand(IntArrayRef shape, const TensorOptions& options = {});
 Tensor randn(IntArrayRef shape, const TensorOptions& options = {});
+Tensor rand_symint(SymIntArrayRef shape, const TensorOptions& options = {});
+Tensor randn_symint(SymIntArrayRef shape, const TensorOptions& options = {});
 Tensor rand_like(const Tensor& input, const TensorOptions& options = {});
 Tensor randn_like(const Tensor& input, const TensorOptions& options = {});
 /// Uniform integers in [low, high); int64 unless `options` names a dtype.
 Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const TensorOptions& options = {});
 inline Tensor randint(int64_t high, IntArrayRef shape, const TensorOptions& options = {}) {
   return randint(0, high, shape, options);
+}
+Tensor randint_symint(int64_t low, int64_t high, SymIntArrayRef shape, const TensorOptions& options = {});
+inline Tensor randint_symint(int64_t high, SymIntArrayRef shape, const TensorOptions& options = {}) {
+  return randint_symint(0, high, shape, options);
 }
 Tensor randint_like(const Tensor& input, int64_t low, int64_t high, const TensorOptions& options = {});
 inline Tensor randint_like(const Tensor& input, int64_t high, const TensorOptions& options = {}) {
