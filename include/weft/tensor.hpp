@@ -280,7 +280,9 @@ class Tensor {
     return split_by_tensor(sizes, dim);
   }
   std::vector<Tensor> split(IntArrayRef sizes, int64_t dim = 0) const { return split_with_sizes(sizes, dim); }
-  std::vector<Tensor> split_symint(SymIntArrayRef sizes, int64_t dim = 0) const { return split_with_sizes_symint(sizes, dim); }
+  std::vector<Tensor> split_symint(SymIntArrayRef sizes, int64_t dim = 0) const {
+    return split_with_sizes_symint(sizes, dim);
+  }
   std::vector<Tensor> split(int64_t size, int64_t dim = 0) const;
   /// The number of pieces hangs on `size`, so it is computed.
   std::vector<Tensor> split_symint(const SymInt& size, int64_t dim = 0) const { return split(size.guard_int(), dim); }
@@ -291,7 +293,9 @@ class Tensor {
   std::vector<Tensor> tensor_split(const Tensor& indices_or_sections, int64_t dim = 0) const;
   std::vector<Tensor> tensor_split_symint(SymIntArrayRef indices, int64_t dim = 0) const;
   /// The number of pieces is computed.
-  std::vector<Tensor> tensor_split_symint(const SymInt& sections, int64_t dim = 0) const { return tensor_split(sections.guard_int(), dim); }
+  std::vector<Tensor> tensor_split_symint(const SymInt& sections, int64_t dim = 0) const {
+    return tensor_split(sections.guard_int(), dim);
+  }
   std::vector<Tensor> unbind(int64_t dim = 0) const;
 
   // ---- Pointwise: operands broadcast and promote as in PyTorch ----
@@ -430,8 +434,11 @@ class Tensor {
   }
   Tensor argsort(int64_t dim = -1, bool descending = false) const;
   Tensor argsort(bool /*stable*/, int64_t dim, bool descending) const { return argsort(dim, descending); }
-  std::tuple<Tensor, Tensor> topk(int64_t k, int64_t dim = -1, bool largest = true, bool sorted = true) const { return topk_symint(k, dim, largest, sorted); }
-  std::tuple<Tensor, Tensor> topk_symint(const SymInt& k, int64_t dim = -1, bool largest = true, bool sorted = true) const;
+  std::tuple<Tensor, Tensor> topk(int64_t k, int64_t dim = -1, bool largest = true, bool sorted = true) const {
+    return topk_symint(k, dim, largest, sorted);
+  }
+  std::tuple<Tensor, Tensor> topk_symint(const SymInt& k, int64_t dim = -1, bool largest = true,
+                                         bool sorted = true) const;
 
   // ---- Products ----
 
@@ -468,13 +475,17 @@ class Tensor {
   std::vector<Tensor> nonzero_numpy() const;
   Tensor bincount(const optional<Tensor>& weights = {}, int64_t minlength = 0) const;
   Tensor repeat_interleave(const Tensor& repeats, optional<int64_t> dim = nullopt,
-                           optional<int64_t> output_size = nullopt) const { return repeat_interleave_symint(repeats, dim, output_size); }
+                           optional<int64_t> output_size = nullopt) const {
+    return repeat_interleave_symint(repeats, dim, output_size);
+  }
   Tensor repeat_interleave(int64_t repeats, optional<int64_t> dim = nullopt,
-                           optional<int64_t> output_size = nullopt) const { return repeat_interleave_symint(repeats, dim, output_size); }
+                           optional<int64_t> output_size = nullopt) const {
+    return repeat_interleave_symint(repeats, dim, output_size);
+  }
   Tensor repeat_interleave_symint(const Tensor& repeats, optional<int64_t> dim = nullopt,
-                           const optional<SymInt>& output_size = nullopt) const;
+                                  const optional<SymInt>& output_size = nullopt) const;
   Tensor repeat_interleave_symint(const SymInt& repeats, optional<int64_t> dim = nullopt,
-                           const optional<SymInt>& output_size = nullopt) const;
+                                  const optional<SymInt>& output_size = nullopt) const;
 
   // ---- In place: every alias sees the change, and ops recorded earlier do not ----
 

@@ -79,8 +79,10 @@ Traced repeated_positions(const Traced& repeats) {
 Traced with_output_size(const Traced& result, int dim, const optional<SymInt>& output_size) {
   if (!output_size) return result;
   const Size wanted = runtime::with_known_sign(runtime::clamped_size(*output_size));
-  WEFT_CHECK(runtime::may_equal(result.shape()[dim], wanted), "repeat_interleave: the result has size ", with_pins(result.shape()[dim]), ", but output_size is ", *output_size);
-  return runtime::with_size("repeat_interleave", result, dim, wanted, "the result has size {1}, but output_size is {2}");
+  WEFT_CHECK(runtime::may_equal(result.shape()[dim], wanted), "repeat_interleave: the result has size ",
+             with_pins(result.shape()[dim]), ", but output_size is ", *output_size);
+  return runtime::with_size("repeat_interleave", result, dim, wanted,
+                            "the result has size {1}, but output_size is {2}");
 }
 
 // What is repeated, and along which dim. With no dim given, it is flattened.
@@ -121,14 +123,16 @@ Tensor Tensor::bincount(const optional<Tensor>& weights, int64_t minlength) cons
   return wrap(autograd::scatter_add(amounts, 0, bins.of_elements, bins.count));
 }
 
-Tensor Tensor::repeat_interleave_symint(const SymInt& repeats, optional<int64_t> dim, const optional<SymInt>& output_size) const {
+Tensor Tensor::repeat_interleave_symint(const SymInt& repeats, optional<int64_t> dim,
+                                        const optional<SymInt>& output_size) const {
   const Size each = runtime::with_known_sign(runtime::requested_size("repeat_interleave", repeats));
   WEFT_CHECK(is_at_most(0, each), "repeat_interleave: cannot repeat ", repeats, " times");
   const auto [source, at] = read_repeated(*this, dim);
   return wrap(with_output_size(repeated_evenly(source, at, each), at, output_size));
 }
 
-Tensor Tensor::repeat_interleave_symint(const Tensor& repeats, optional<int64_t> dim, const optional<SymInt>& output_size) const {
+Tensor Tensor::repeat_interleave_symint(const Tensor& repeats, optional<int64_t> dim,
+                                        const optional<SymInt>& output_size) const {
   const auto [source, at] = read_repeated(*this, dim);
   const Size& extent = source.shape()[at];
   const Traced counts = read_repeats(repeats);

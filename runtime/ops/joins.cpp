@@ -174,15 +174,19 @@ std::vector<Tensor> Tensor::tensor_split(int64_t sections, int64_t dim) const {
   return runtime::split_at(*this, at, boundaries);
 }
 
-std::vector<Tensor> Tensor::tensor_split(IntArrayRef indices, int64_t dim) const { return split_at_indices(*this, indices, dim); }
+std::vector<Tensor> Tensor::tensor_split(IntArrayRef indices, int64_t dim) const {
+  return split_at_indices(*this, indices, dim);
+}
 
-std::vector<Tensor> Tensor::tensor_split_symint(SymIntArrayRef indices, int64_t dim) const { return split_at_indices(*this, indices, dim); }
+std::vector<Tensor> Tensor::tensor_split_symint(SymIntArrayRef indices, int64_t dim) const {
+  return split_at_indices(*this, indices, dim);
+}
 
 std::pair<Tensor, Tensor> split_along(const Tensor& input, int64_t dim, int64_t first_size) {
   const int at = existing_dim("split_along", dim, input);
   const Size first = runtime::clamped_size(first_size);
-  WEFT_CHECK(first_size >= 0 && runtime::may_be_at_most(first, shape_of(input)[at]), "split_along: cannot take ", first_size, " from dim ", dim,
-             " of shape ", input.sizes());
+  WEFT_CHECK(first_size >= 0 && runtime::may_be_at_most(first, shape_of(input)[at]), "split_along: cannot take ",
+             first_size, " from dim ", dim, " of shape ", input.sizes());
   std::vector<Tensor> pieces = runtime::split_at(runtime::at_least("split_along", input, at, first), at, first);
   return {std::move(pieces[0]), std::move(pieces[1])};
 }

@@ -53,7 +53,8 @@ Traced repeated_along(const Traced& source, int dim, const Size& times) {
 }
 
 Tensor repeated(const Tensor& input, runtime::ShapeRef repeats) {
-  WEFT_CHECK(std::ssize(repeats) >= input.dim(), "repeat: the counts ", repeats, " are too few for shape ", input.sizes());
+  WEFT_CHECK(std::ssize(repeats) >= input.dim(), "repeat: the counts ", repeats, " are too few for shape ",
+             input.sizes());
   trace::check_shape("repeat", repeats);
   Shape shape = trace::to_shape(shape_of(input));
   shape.insert(shape.begin(), repeats.size() - shape.size(), 1);
@@ -87,7 +88,8 @@ Traced rotated(const Traced& source, int dim, int64_t shift) {
 Traced trimmed(const Traced& source, int dim, const Size& front, const Size& back) {
   const Size& extent = source.shape()[dim];
   const Size cut = front + back;
-  const Traced check = runtime::check_at_most("constant_pad_nd", "the padding cuts {1} from a dim of size {2}", cut, extent);
+  const Traced check =
+      runtime::check_at_most("constant_pad_nd", "the padding cuts {1} from a dim of size {2}", cut, extent);
   const Traced whole = runtime::under(check, runtime::resized(source, dim, max(extent, cut)));
   return piece(whole, {.dim = dim, .start = front, .length = whole.shape()[dim] - cut});
 }
@@ -105,9 +107,13 @@ Tensor triangle(const char* op, bool is_lower, const Tensor& input, int64_t diag
 
 }  // namespace
 
-Tensor Tensor::repeat(IntArrayRef repeats) const { return repeated(*this, runtime::requested_shape("repeat", repeats)); }
+Tensor Tensor::repeat(IntArrayRef repeats) const {
+  return repeated(*this, runtime::requested_shape("repeat", repeats));
+}
 
-Tensor Tensor::repeat_symint(SymIntArrayRef repeats) const { return repeated(*this, runtime::requested_shape("repeat", repeats)); }
+Tensor Tensor::repeat_symint(SymIntArrayRef repeats) const {
+  return repeated(*this, runtime::requested_shape("repeat", repeats));
+}
 
 Tensor Tensor::tile(IntArrayRef repeats) const {
   trace::check_shape("tile", repeats);
@@ -131,8 +137,7 @@ Tensor Tensor::roll(IntArrayRef shifts, IntArrayRef dims) const {
   Traced result = read(*this);
   const Size count = trace::numel(result.shape());
   if (dims.empty()) {
-    return runtime::wrap(
-        autograd::reshape(rotated(autograd::reshape(result, count), 0, shifts[0]), shape_of(*this)));
+    return runtime::wrap(autograd::reshape(rotated(autograd::reshape(result, count), 0, shifts[0]), shape_of(*this)));
   }
   if (count == 0) return clone();
   for (size_t i = 0; i < dims.size(); ++i) {
@@ -165,7 +170,8 @@ Tensor constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value
     const int64_t after = pad[(2 * pair) + 1];
     const Size front = -runtime::clamped_size(std::min<int64_t>(before, 0));
     const Size back = -runtime::clamped_size(std::min<int64_t>(after, 0));
-    WEFT_CHECK(runtime::may_be_at_most(front + back, extent), "constant_pad_nd: the padding ", pad, " cuts more than there is from shape ", input.sizes());
+    WEFT_CHECK(runtime::may_be_at_most(front + back, extent), "constant_pad_nd: the padding ", pad,
+               " cuts more than there is from shape ", input.sizes());
     if (before < 0 || after < 0) result = trimmed(result, dim, front, back);
     if (before <= 0 && after <= 0) continue;
     runtime::check_fits("constant_pad_nd", value, input.dtype());

@@ -55,7 +55,8 @@ Traced first_above(const Traced& totals, int dim, const Traced& targets) {
   const Size last = totals.shape()[dim] - 1;
   Traced place = autograd::zeros(kInt64, targets.shape());
   for (uint64_t step = std::bit_floor(static_cast<uint64_t>(upper_bound(last))); step > 0; step /= 2) {
-    const Traced further = pointwise(ScalarOp::min, place + static_cast<double>(step), runtime::size_argument(last, kInt64));
+    const Traced further =
+        pointwise(ScalarOp::min, place + static_cast<double>(step), runtime::size_argument(last, kInt64));
     const Traced before = pointwise(ScalarOp::max, further - 1, zero_like(further));
     place = select(gather(totals, dim, before) <= targets, further, place);
   }
@@ -109,7 +110,8 @@ Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
   trace::check_shape("multinomial", shape);
 
   Traced weights = cast(runtime::read_floating("multinomial", *this, dtype()).detached(), kFloat64);
-  const Traced check = runtime::check_at_most("multinomial", "needs {1} classes or more, but there are {2}", needed, given);
+  const Traced check =
+      runtime::check_at_most("multinomial", "needs {1} classes or more, but there are {2}", needed, given);
   weights = runtime::under(check, runtime::resized(weights, last, classes));
   const Traced zero = zero_like(weights);
   const Traced largest = reduce(ScalarOp::max, weights, trace::only_dim(last), true);

@@ -189,9 +189,8 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
       resolve(input.shape);
       resolve(shape_of(gradient));
     }
-    WEFT_CHECK(trace::broadcasts_to(input.shape, shape_of(gradient)), name_,
-               ": the gradient for argument ", argument, " has shape ", gradient.sizes(), ", but the argument has ",
-               IntArrayRef(resolve(input.shape)));
+    WEFT_CHECK(trace::broadcasts_to(input.shape, shape_of(gradient)), name_, ": the gradient for argument ", argument,
+               " has shape ", gradient.sizes(), ", but the argument has ", IntArrayRef(resolve(input.shape)));
     WEFT_CHECK(isDifferentiableType(gradient.dtype()) && gradient.is_complex() == isComplexType(input.op.dtype), name_,
                ": the gradient for argument ", argument, " is ", dtype_name(gradient.dtype()), ", but the argument is ",
                dtype_name(input.op.dtype));

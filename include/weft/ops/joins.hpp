@@ -31,7 +31,9 @@ template <std::same_as<Tensor> Sizes>
 std::vector<Tensor> split_with_sizes(const Tensor& input, const Sizes& sizes, int64_t dim = 0) {
   return input.split_with_sizes(sizes, dim);
 }
-inline std::vector<Tensor> split_with_sizes_symint(const Tensor& input, SymIntArrayRef sizes, int64_t dim = 0) { return input.split_with_sizes_symint(sizes, dim); }
+inline std::vector<Tensor> split_with_sizes_symint(const Tensor& input, SymIntArrayRef sizes, int64_t dim = 0) {
+  return input.split_with_sizes_symint(sizes, dim);
+}
 inline std::vector<Tensor> chunk(const Tensor& input, int64_t chunks, int64_t dim = 0) {
   return input.chunk(chunks, dim);
 }

@@ -23,6 +23,9 @@ inline std::tuple<Tensor, Tensor> topk(const Tensor& input, int64_t k, int64_t d
                                        bool sorted = true) {
   return input.topk(k, dim, largest, sorted);
 }
-inline std::tuple<Tensor, Tensor> topk_symint(const Tensor& input, const SymInt& k, int64_t dim = -1, bool largest = true, bool sorted = true) { return input.topk_symint(k, dim, largest, sorted); }
+inline std::tuple<Tensor, Tensor> topk_symint(const Tensor& input, const SymInt& k, int64_t dim = -1,
+                                              bool largest = true, bool sorted = true) {
+  return input.topk_symint(k, dim, largest, sorted);
+}
 
 }  // namespace weft

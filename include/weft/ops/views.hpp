@@ -37,9 +37,16 @@ inline Tensor slice(const Tensor& input, int64_t dim = 0, optional<int64_t> star
 inline Tensor select(const Tensor& input, int64_t dim, int64_t index) { return input.select(dim, index); }
 
 inline Tensor reshape_symint(const Tensor& input, SymIntArrayRef shape) { return input.reshape_symint(shape); }
-inline Tensor narrow_symint(const Tensor& input, int64_t dim, const SymInt& start, const SymInt& length) { return input.narrow_symint(dim, start, length); }
-inline Tensor slice_symint(const Tensor& input, int64_t dim = 0, const optional<SymInt>& start = nullopt, const optional<SymInt>& end = nullopt, const SymInt& step = 1) { return input.slice_symint(dim, start, end, step); }
-inline Tensor select_symint(const Tensor& input, int64_t dim, const SymInt& index) { return input.select_symint(dim, index); }
+inline Tensor narrow_symint(const Tensor& input, int64_t dim, const SymInt& start, const SymInt& length) {
+  return input.narrow_symint(dim, start, length);
+}
+inline Tensor slice_symint(const Tensor& input, int64_t dim = 0, const optional<SymInt>& start = nullopt,
+                           const optional<SymInt>& end = nullopt, const SymInt& step = 1) {
+  return input.slice_symint(dim, start, end, step);
+}
+inline Tensor select_symint(const Tensor& input, int64_t dim, const SymInt& index) {
+  return input.select_symint(dim, index);
+}
 
 inline Tensor tile(const Tensor& input, IntArrayRef repeats) { return input.tile(repeats); }
 inline Tensor flip(const Tensor& input, IntArrayRef dims) { return input.flip(dims); }
