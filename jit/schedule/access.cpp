@@ -1,18 +1,47 @@
 #include "jit/schedule/access.hpp"
 
+#include <array>
 #include <boost/container_hash/hash.hpp>
-#include <cstdlib>
 
 namespace weft::jit {
 namespace {
 
 using trace::rank;
 
+// Proofs that need hold only while the view has points. Then no extent is 0, in it or in the value that it views.
+class ViewFacts {
+ public:
+  ViewFacts(const SizeFacts& facts, ShapeRef view_extents, ShapeRef shape)
+      : facts_(facts), extents_{view_extents, shape} {}
+
+  bool is_never_negative(const Size& size) const {
+    if (size.is_constant()) return size.constant() >= 0;
+    return any_extent([&](const Size& extent) {
+             const std::optional<Size> rest = exact_quotient(size, extent);
+             return rest && is_never_negative(*rest);
+           }) ||
+           facts_.is_at_most(0, size) ||
+           any_extent([&](const Size& extent) { return facts_.is_at_most(extent - 1, size); });
+  }
+
+ private:
+  template <class Test>
+  bool any_extent(const Test& test) const {
+    return std::ranges::any_of(extents_, [&](ShapeRef extents) {
+      return std::ranges::any_of(extents, [&](const Size& extent) { return !extent.is_constant() && test(extent); });
+    });
+  }
+
+  const SizeFacts& facts_;
+  std::array<ShapeRef, 2> extents_;
+};
+
 // A row-major position, written in the mixed radix of a shape. A sum of positions maps to the sum of their places
-// in the layout as long as no digit carries, so this keeps the largest that each digit can get.
+// in the layout as long as no digit carries, so this keeps the largest that each digit can get. The top digit needs
+// no watching, since a view never leaves its value.
 class Digits {
  public:
-  Digits(IntArrayRef shape, const Access& layout) {
+  Digits(ShapeRef shape, const Access& layout, const ViewFacts& facts) : facts_(facts) {
     // Dims that lie one after the other in the layout make one digit: a carry between them is harmless.
     for (int dim = rank(shape) - 1; dim >= 0; --dim) {
       if (shape[dim] == 1) continue;
@@ -22,32 +51,45 @@ class Digits {
         digits_.push_back({.radix = shape[dim], .stride = layout.strides[dim]});
       }
     }
+    if (digits_.empty()) return;
+    top_stride_ = digits_.back().stride;
+    digits_.pop_back();
   }
 
   // Notes that `position` may be added up to `times` times, and returns its place in the layout.
-  int64_t add(int64_t position, int64_t times) {
-    int64_t place = 0;
+  Size add(Size position, const Size& times) {
+    Size place = 0;
     for (Digit& digit : digits_) {
-      const int64_t value = position % digit.radix;
-      position /= digit.radix;
+      auto [rest, value] = divide(position, digit.radix);
+      if (!facts_.is_never_negative(value)) {
+        rest -= 1;
+        value += digit.radix;
+        borrows_ = borrows_ || !facts_.is_never_negative(value);
+      }
+      position = std::move(rest);
       digit.largest += value * times;
       place += value * digit.stride;
     }
-    return place;
+    return place + (position * top_stride_);
   }
 
-  bool carries() const {
-    return std::ranges::any_of(digits_, [](const Digit& digit) { return digit.largest >= digit.radix; });
+  bool may_carry() const {
+    return borrows_ || std::ranges::any_of(digits_, [&](const Digit& digit) {
+             return digit.largest != 0 && !facts_.is_never_negative(digit.radix - 1 - digit.largest);
+           });
   }
 
  private:
   struct Digit {
-    int64_t radix;
-    int64_t stride;
-    int64_t largest = 0;
+    Size radix;
+    Size stride;
+    Size largest = 0;
   };
 
-  SmallVector<Digit, 4> digits_;  // The least significant comes first.
+  const ViewFacts& facts_;
+  SmallVector<Digit, 4> digits_;  // All but the top one. The least significant comes first.
+  Size top_stride_ = 0;
+  bool borrows_ = false;
 };
 
 }  // namespace
@@ -60,23 +102,23 @@ size_t hash_value(const View& view) {
   return hash;
 }
 
-Access dense_access(IntArrayRef shape) { return broadcast_access(shape, shape); }
+Access dense_access(ShapeRef shape) { return broadcast_access(shape, shape); }
 
-bool is_dense(IntArrayRef shape, const Access& access) {
+bool is_dense(ShapeRef shape, const Access& access) {
   const Shape dense = trace::contiguous_strides(shape);
   for (int dim = 0; dim < rank(shape); ++dim) {
-    if (shape[dim] > 1 && access.strides[dim] != dense[dim]) return false;
+    if (may_exceed_one(shape[dim]) && access.strides[dim] != dense[dim]) return false;
   }
   return true;
 }
 
-Access broadcast_access(IntArrayRef shape, IntArrayRef target) {
+Access broadcast_access(ShapeRef shape, ShapeRef target) {
   Access access;
   access.strides.resize(target.size(), 0);
   const int lead = rank(target) - rank(shape);
-  int64_t stride = 1;
+  Size stride = 1;
   for (int dim = rank(shape) - 1; dim >= 0; --dim) {
-    if (shape[dim] > 1) access.strides[lead + dim] = stride;
+    if (may_exceed_one(shape[dim])) access.strides[lead + dim] = stride;
     stride *= shape[dim];
   }
   return access;
@@ -92,16 +134,17 @@ View squeezed(const View& view) {
   return result;
 }
 
-std::optional<Access> compose(const View& view, IntArrayRef shape, const Access& layout) {
-  Digits digits(shape, layout);
+std::optional<Access> compose(const View& view, ShapeRef shape, const Access& layout, const SizeFacts& facts) {
+  const ViewFacts view_facts(facts, view.extents, shape);
+  Digits digits(shape, layout, view_facts);
   Access result{.strides = {}, .offset = layout.offset, .shifts = layout.shifts};
-  int64_t lowest = view.access.offset;
+  Size lowest = view.access.offset;
 
-  // A backward walk is the forward walk from its far end.
-  const auto place_walk = [&](int64_t stride, int64_t count) -> int64_t {
+  // A backward walk is the forward walk from its far end. Either reading is right if no digit carries.
+  const auto place_walk = [&](const Size& stride, const Size& count) -> Size {
     if (count == 1) return 0;
-    const int64_t place = digits.add(std::abs(stride), count - 1);
-    if (stride >= 0) return place;
+    if (view_facts.is_never_negative(stride)) return digits.add(stride, count - 1);
+    const Size place = digits.add(-stride, count - 1);
     lowest += stride * (count - 1);
     result.offset += place * (count - 1);
     return -place;
@@ -114,7 +157,7 @@ std::optional<Access> compose(const View& view, IntArrayRef shape, const Access&
     if (shift.stride != 0) result.shifts.push_back(shift);
   }
   result.offset += digits.add(lowest, 1);
-  if (digits.carries()) return std::nullopt;
+  if (digits.may_carry()) return std::nullopt;
   return result;
 }
 

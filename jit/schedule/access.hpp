@@ -4,18 +4,18 @@
 #include <cstdint>
 #include <optional>
 
-#include "trace/shape.hpp"
+#include "jit/schedule/size_math.hpp"
+#include "jit/size_facts.hpp"
 
 namespace weft::jit {
 
-using trace::Shape;
 using trace::SmallVector;
 
 // An offset that is known only at run time: `stride` times a scalar argument, which lies in [0, count).
 struct Shift {
   int32_t scalar = 0;
-  int64_t stride = 0;
-  int64_t count = 1;
+  Size stride = 0;
+  Size count = 1;
 
   bool operator==(const Shift&) const = default;
 };
@@ -23,7 +23,7 @@ struct Shift {
 // A position, in elements, for each point of some domain.
 struct Access {
   Shape strides;
-  int64_t offset = 0;
+  Size offset = 0;
   SmallVector<Shift, 1> shifts;
 
   bool operator==(const Access&) const = default;
@@ -40,19 +40,20 @@ struct View {
 size_t hash_value(const View& view);
 
 // Row-major. A dim of extent 1 has stride 0, here as everywhere, so that equal accesses compare equal.
-Access dense_access(IntArrayRef shape);
+Access dense_access(ShapeRef shape);
 
 // Whether `access` walks a run of memory in row-major order.
-bool is_dense(IntArrayRef shape, const Access& access);
+bool is_dense(ShapeRef shape, const Access& access);
 
 // Reads a value of `shape`, broadcast to `target`.
-Access broadcast_access(IntArrayRef shape, IntArrayRef target);
+Access broadcast_access(ShapeRef shape, ShapeRef target);
 
 // The same points, without the dims of extent 1.
 View squeezed(const View& view);
 
 // `view` names elements of a value of `shape`, and `layout` says where each of that value's elements lies.
-// The result says where each of the view's points lies, if strides can express that.
-std::optional<Access> compose(const View& view, IntArrayRef shape, const Access& layout);
+// The result says where each of the view's points lies, if strides can be proved to express that. They always can if
+// the layout is dense, or if the view is of each element in order. It means nothing once the view turns out empty.
+std::optional<Access> compose(const View& view, ShapeRef shape, const Access& layout, const SizeFacts& facts);
 
 }  // namespace weft::jit

@@ -6,6 +6,7 @@
 #include "jit/backend.hpp"
 #include "jit/schedule/loop_order.hpp"
 #include "kernels/memory.hpp"
+#include "trace/symbol.hpp"
 
 namespace weft::jit {
 namespace {
@@ -24,13 +25,13 @@ constexpr int64_t kEpilogueBlockBytes = int64_t{256} << 10;
 // Every block reads all of a product's b, so it must have enough rows to repay that.
 constexpr int64_t kFewestProductRows = 48;
 
-int64_t bytes_that_move_with_rows(const Stage& stage) {
+int64_t bytes_that_move_with_rows(const Stage& stage, IntArrayRef extents) {
   int64_t bytes = 0;
   for (const Operand& operand : stage.operands) {
-    if (operand.role == Role::index || operand.access.strides[0] == 0) continue;
+    if (operand.role == Role::index || is_number(operand.access.strides[0], 0)) continue;
     int64_t elements = 1;
-    for (size_t dim = 0; dim < stage.extents.size(); ++dim)
-      elements *= operand.access.strides[dim] != 0 ? stage.extents[dim] : 1;
+    for (size_t dim = 0; dim < extents.size(); ++dim)
+      elements *= is_number(operand.access.strides[dim], 0) ? 1 : extents[dim];
     bytes += elements * elementSize(operand.dtype);
   }
   return bytes;
@@ -42,99 +43,139 @@ int64_t part_size(int64_t extent, int64_t parts, int64_t grain) {
   return std::min(extent, size >= 4 * grain ? round_up(size, grain) : size);
 }
 
-class BlockChooser {
- public:
-  BlockChooser(const std::vector<Stage>& stages, const Options& options) : stages_(stages), options_(options) {}
+// A strand that is a small part of its kernel stays whole, and runs beside the others. Ragged strands are dealt to the
+// threads by size, so they may stay whole while they are larger.
+int64_t parts_for_threads(double cycles, const KernelLoad& load, bool is_ragged) {
+  const int threads = load.threads;
+  if (threads == 1 || cycles * (is_ragged ? 2 : 4) * threads <= load.cycles) return 1;
+  const double per_thread = std::clamp(cycles / threads / kCyclesWorthATask, 1.0, double{kMostTasksPerThread});
+  return threads * static_cast<int64_t>(per_thread);
+}
 
-  void choose(Kernel& kernel) const {
-    double total = 0;
-    for (const Strand& strand : kernel.strands) total += cycles(strand);
-    kernel.threads =
-        static_cast<int>(std::clamp(total / kCyclesWorthAThread, 1.0, static_cast<double>(options_.threads)));
+bool has_symbolic_extents(const Schedule& schedule, const Strand& strand) {
+  return std::ranges::any_of(strand.stages,
+                             [&](StageId id) { return !trace::is_constant(schedule.stages[id].extents); });
+}
 
-    int64_t tasks = 0;
-    for (Strand& strand : kernel.strands) {
-      const int64_t parts = parts_for_threads(cycles(strand), total, kernel.threads);
-      if (stages_[strand.stages.front()].is_tiled) {
-        cut_into_tiles(strand, std::min<int64_t>(parts, kernel.threads));
-      } else {
-        cut_into_rows(strand, parts, kernel.threads);
-      }
-      strand.tasks = std::min(strand.blocks(), parts);
-      tasks += strand.tasks;
-    }
-    kernel.threads = static_cast<int>(std::min<int64_t>(kernel.threads, tasks));
-  }
-
- private:
-  double cycles(const Strand& strand) const {
-    double sum = 0;
-    for (const StageId id : strand.stages) sum += estimate_cycles(stages_[id], vector_lanes(options_.isa));
-    return sum;
-  }
-
-  // A strand that is a small part of its kernel stays whole, and runs beside the others.
-  static int64_t parts_for_threads(double cycles, double kernel_cycles, int threads) {
-    if (threads == 1 || cycles * 4 * threads <= kernel_cycles) return 1;
-    const double per_thread = std::clamp(cycles / threads / kCyclesWorthATask, 1.0, double{kMostTasksPerThread});
-    return threads * static_cast<int64_t>(per_thread);
-  }
-
-  void cut_into_rows(Strand& strand, int64_t parts, int threads) const {
-    int64_t for_cache = 1;
-    int64_t for_accuracy = 1;
-    int64_t most_for_products = strand.units;
-    for (const StageId id : strand.stages) {
-      const Stage& stage = stages_[id];
-      if (strand.stages.size() > 1)
-        for_cache = std::max(for_cache, ceil_div(bytes_that_move_with_rows(stage), kChainBlockBytes));
-      if (stage.b_is_packed) most_for_products = std::min(most_for_products, stage.extents[0] / kFewestProductRows);
-      for (const Instruction& instruction : stage.body) {
-        if (instruction.opcode != Opcode::reduce || stage.operands[instruction.port].access.strides[0] != 0) continue;
-        const int64_t chain = reduction_shape(stage, instruction, stage.extents[0]).chain;
-        for_accuracy = std::max(for_accuracy, ceil_div(chain, kAccurateChain));
-      }
-    }
-    int64_t blocks = std::min(std::max(parts, for_cache), most_for_products);
-    blocks = std::max({blocks, for_accuracy, int64_t{1}});
-    if (parts > 1) blocks = round_up(blocks, threads);
-    const bool is_pack = stages_[strand.stages.front()].kind == StageKind::pack;
-    strand.block_units = part_size(strand.units, blocks, is_pack ? 1 : vector_lanes(options_.isa));
-  }
-
-  // Each tile packs its own columns of b, and reads its own rows of a. Cutting the longer side repeats the least.
-  void cut_into_tiles(Strand& strand, int64_t parts) const {
-    const Stage& product = stages_[strand.stages.front()];
-    const ScalarType dtype = product.operands[2].dtype;
-    const kernels::Multiplier& multiplier = multiplier_for(dtype, options_.isa);
-    const int64_t m = strand.units;
-    const int64_t n = strand.columns = product.extents[1];
-    const int64_t panels = ceil_div(n, multiplier.tile_columns());
-    const int64_t strips = ceil_div(m, multiplier.tile_rows());
-
-    int64_t row_parts = 1;
-    int64_t column_parts = 1;
-    const auto cut_into = [&](int64_t factor) {
-      const bool cuts_columns = 2 * n / column_parts >= m / row_parts && panels >= 2 * column_parts * factor;
-      (cuts_columns || strips < row_parts * factor ? column_parts : row_parts) *= factor;
-    };
-    cut_into(parts);
-    if (strand.stages.size() > 1) {
-      while (ceil_div(m, row_parts) * ceil_div(n, column_parts) * elementSize(dtype) > kEpilogueBlockBytes) cut_into(2);
-    }
-    strand.block_units = part_size(m, row_parts, multiplier.tile_rows());
-    strand.block_columns = std::min(n, ceil_div(panels, column_parts) * multiplier.tile_columns());
-  }
-
-  const std::vector<Stage>& stages_;
-  const Options& options_;
-};
+void leave_uncut(const Schedule& schedule, Strand& strand, const Options& options) {
+  const auto symbol = [](int64_t id) { return trace::graph_symbol(id, trace::kMaxElements, 1); };
+  const Stage& first = schedule.stages[strand.stages.front()];
+  const int64_t panel = first.is_tiled ? multiplier_for(first.operands[2].dtype, options.isa).tile_columns() : 1;
+  const bool is_one_panel = strand.columns.is_constant() && strand.columns.constant() <= panel;
+  strand.is_cut_late = true;
+  strand.block_units = strand.units == 1 ? 1 : symbol(block_symbols(schedule).units);
+  strand.block_columns = is_one_panel ? strand.columns : symbol(block_symbols(schedule).columns);
+}
 
 }  // namespace
 
+Ints BlockChooser::extents_of(const Stage& stage) const {
+  Ints extents;
+  int64_t points = 1;
+  for (const Size& size : stage.extents) {
+    // Only typical values, which need not agree with each other, can make an extent negative.
+    extents.push_back(std::max<int64_t>(value_at(size, symbols_), 0));
+    const bool overflows = __builtin_mul_overflow(points, std::max<int64_t>(extents.back(), 1), &points);
+    WEFT_CHECK(stage.kind != StageKind::loop || (!overflows && points <= trace::kMaxElements),
+               "eval: a size that was known only at run time gives a tensor too many elements");
+  }
+  return extents;
+}
+
+double BlockChooser::cycles(const Strand& strand) const {
+  double sum = 0;
+  for (const StageId id : strand.stages) {
+    const Stage& stage = stages_[id];
+    if (stage.kind == StageKind::pack && value_at(stage.spare_rows, symbols_) < 0) continue;
+    sum += estimate_cycles(stage, extents_of(stage), vector_lanes(options_.isa));
+  }
+  return sum;
+}
+
+KernelLoad BlockChooser::load_of(double cycles) const {
+  const double threads = std::clamp(cycles / kCyclesWorthAThread, 1.0, static_cast<double>(options_.threads));
+  return {.cycles = cycles, .threads = static_cast<int>(threads)};
+}
+
+Cuts BlockChooser::cut(const Strand& strand, double cycles, const KernelLoad& load) const {
+  Cuts cuts{.units = value_at(strand.units, symbols_), .columns = value_at(strand.columns, symbols_)};
+  if (cuts.units <= 0 || cuts.columns <= 0) return {.tasks = 0};
+  const Stage& first = stages_[strand.stages.front()];
+  const int64_t parts = parts_for_threads(cycles, load, !first.size_sources.empty());
+  if (first.is_tiled) {
+    cut_into_tiles(strand, std::min<int64_t>(parts, load.threads), cuts);
+  } else {
+    cut_into_rows(strand, parts, load.threads, cuts);
+  }
+  cuts.tasks = std::min(cuts.blocks(), parts);
+  return cuts;
+}
+
+void BlockChooser::cut_into_rows(const Strand& strand, int64_t parts, int threads, Cuts& cuts) const {
+  int64_t for_cache = 1;
+  int64_t for_accuracy = 1;
+  int64_t most_for_products = cuts.units;
+  for (const StageId id : strand.stages) {
+    const Stage& stage = stages_[id];
+    const Ints extents = extents_of(stage);
+    if (strand.stages.size() > 1)
+      for_cache = std::max(for_cache, ceil_div(bytes_that_move_with_rows(stage, extents), kChainBlockBytes));
+    if (stage.kind == StageKind::matmul && extents.size() == 3)
+      most_for_products = std::min(most_for_products, extents[0] / kFewestProductRows);
+    for (const Instruction& instruction : stage.body) {
+      if (instruction.opcode != Opcode::reduce || !is_number(stage.operands[instruction.port].access.strides[0], 0))
+        continue;
+      for_accuracy = std::max(for_accuracy, ceil_div(chain_length(stage, instruction, extents), kAccurateChain));
+    }
+  }
+  int64_t blocks = std::min(std::max(parts, for_cache), most_for_products);
+  blocks = std::max({blocks, for_accuracy, int64_t{1}});
+  if (parts > 1) blocks = round_up(blocks, threads);
+  const bool is_pack = stages_[strand.stages.front()].kind == StageKind::pack;
+  cuts.block_units = part_size(cuts.units, blocks, is_pack ? 1 : vector_lanes(options_.isa));
+}
+
+// Each tile packs its own columns of b, and reads its own rows of a. Cutting the longer side repeats the least.
+void BlockChooser::cut_into_tiles(const Strand& strand, int64_t parts, Cuts& cuts) const {
+  const ScalarType dtype = stages_[strand.stages.front()].operands[2].dtype;
+  const kernels::Multiplier& multiplier = multiplier_for(dtype, options_.isa);
+  const int64_t m = cuts.units;
+  const int64_t n = cuts.columns;
+  const int64_t panels = ceil_div(n, multiplier.tile_columns());
+  const int64_t strips = ceil_div(m, multiplier.tile_rows());
+
+  int64_t row_parts = 1;
+  int64_t column_parts = 1;
+  const auto cut_into = [&](int64_t factor) {
+    const bool cuts_columns = 2 * n / column_parts >= m / row_parts && panels >= 2 * column_parts * factor;
+    (cuts_columns || strips < row_parts * factor ? column_parts : row_parts) *= factor;
+  };
+  cut_into(parts);
+  if (strand.stages.size() > 1) {
+    while (ceil_div(m, row_parts) > kEpilogueBlockBytes / elementSize(dtype) / ceil_div(n, column_parts)) cut_into(2);
+  }
+  cuts.block_units = part_size(m, row_parts, multiplier.tile_rows());
+  cuts.block_columns = std::min(n, ceil_div(panels, column_parts) * multiplier.tile_columns());
+}
+
 void choose_blocks(Schedule& schedule, const Options& options) {
-  const BlockChooser chooser(schedule.stages, options);
-  for (Kernel& kernel : schedule.kernels) chooser.choose(kernel);
+  std::vector<int64_t> typical_values;
+  for (const SymbolSource& symbol : schedule.symbols) typical_values.push_back(symbol.typical);
+  const BlockChooser chooser(schedule.stages, typical_values, options);
+  for (Kernel& kernel : schedule.kernels) {
+    double total = 0;
+    for (const Strand& strand : kernel.strands) total += chooser.cycles(strand);
+    const KernelLoad load = chooser.load_of(total);
+    int64_t tasks = 0;
+    for (Strand& strand : kernel.strands) {
+      const Cuts cuts = chooser.cut(strand, chooser.cycles(strand), load);
+      tasks += strand.tasks = cuts.tasks;
+      strand.block_units = cuts.block_units;
+      strand.block_columns = cuts.block_columns;
+      if (has_symbolic_extents(schedule, strand)) leave_uncut(schedule, strand, options);
+    }
+    kernel.threads = static_cast<int>(std::clamp<int64_t>(tasks, 1, load.threads));
+  }
 }
 
 }  // namespace weft::jit

@@ -1,12 +1,56 @@
 // Cuts strands into blocks that fit in cache, and blocks into tasks for threads.
 #pragma once
 
+#include <span>
+#include <vector>
+
 #include "jit/options.hpp"
 #include "jit/schedule/schedule.hpp"
 
 namespace weft::jit {
 
-// The cuts depend only on the schedule and the options, so sums are formed in the same order on every run.
+// A strand's sizes on one run. It has no tasks if it turns out empty.
+struct Cuts {
+  int64_t units = 1;
+  int64_t block_units = 1;
+  int64_t columns = 1;
+  int64_t block_columns = 1;
+  int64_t tasks = 1;
+
+  int64_t row_blocks() const { return (units + block_units - 1) / block_units; }
+  int64_t column_blocks() const { return (columns + block_columns - 1) / block_columns; }
+  int64_t blocks() const { return row_blocks() * column_blocks(); }
+};
+
+// All of a kernel's work, and the threads that it is worth.
+struct KernelLoad {
+  double cycles = 0;
+  int threads = 1;
+};
+
+// The cuts depend only on the schedule, the symbols and the options, so sums are formed in the same order on every run.
+// It allocates nothing for stages of the usual ranks.
+class BlockChooser {
+ public:
+  BlockChooser(const std::vector<Stage>& stages, std::span<const int64_t> symbols, const Options& options)
+      : stages_(stages), symbols_(symbols), options_(options) {}
+
+  // Throws if a loop has too many points.
+  Ints extents_of(const Stage& stage) const;
+  double cycles(const Strand& strand) const;
+  KernelLoad load_of(double cycles) const;
+  Cuts cut(const Strand& strand, double cycles, const KernelLoad& load) const;
+
+ private:
+  void cut_into_rows(const Strand& strand, int64_t parts, int threads, Cuts& cuts) const;
+  void cut_into_tiles(const Strand& strand, int64_t parts, Cuts& cuts) const;
+
+  const std::vector<Stage>& stages_;
+  std::span<const int64_t> symbols_;
+  const Options& options_;
+};
+
+// Cuts the strands whose extents are known, and marks the rest to be cut on each run.
 void choose_blocks(Schedule& schedule, const Options& options);
 
 }  // namespace weft::jit

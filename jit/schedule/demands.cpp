@@ -2,8 +2,10 @@
 
 #include <boost/container_hash/hash.hpp>
 #include <cstdlib>
+#include <limits>
 
 #include "jit/id_table.hpp"
+#include "jit/schedule/mentions.hpp"
 
 namespace weft::jit {
 namespace {
@@ -20,25 +22,32 @@ constexpr int kLargestUniform = 8;
 // An op that is wanted in more parts than this is better computed by one loop.
 constexpr size_t kMostParts = 32;
 
+constexpr BufferId kFirstOutputBuffer = kScalarBuffer + 1;
+
 using Views = SmallVector<View, 3>;
 
-View view_of_all(IntArrayRef shape) { return {.extents = trace::to_shape(shape), .access = dense_access(shape)}; }
+View view_of_all(ShapeRef shape) { return {.extents = trace::to_shape(shape), .access = dense_access(shape)}; }
 
-int64_t bytes_of(const GraphNode& node) { return numel(node.shape) * elementSize(node.op.dtype); }
+Size bytes_of(const GraphNode& node) { return numel(node.shape) * elementSize(node.op.dtype); }
 
 bool is_view(Primitive primitive) { return primitive >= Primitive::reshape && primitive <= Primitive::slice; }
 
-bool has_contiguous_rows(IntArrayRef shape, const Access& access) {
+bool is_selection(Primitive primitive) { return primitive == Primitive::compact || primitive == Primitive::spread; }
+
+// Whether the node is a product, a reduction or a library call.
+bool makes_whole_array(Primitive primitive) { return info(primitive).cost == trace::Cost::costly || is_selection(primitive); }
+
+bool has_contiguous_rows(ShapeRef shape, const Access& access) {
   for (int dim = rank(shape) - 1; dim >= 0; --dim) {
-    if (shape[dim] > 1) return access.strides[dim] == 1;
+    if (may_exceed_one(shape[dim])) return access.strides[dim] == 1;
   }
   return true;
 }
 
 class DemandFinder {
  public:
-  DemandFinder(const Graph& graph, const Options& options)
-      : graph_(graph), fuses_(options.uses(Pass::fuse)), by_hash_(graph.size()) {
+  DemandFinder(const Graph& graph, const SizeFacts& facts, const Options& options)
+      : graph_(graph), facts_(facts), fuses_(options.uses(Pass::fuse)), by_hash_(graph.size()) {
     result_.nodes.resize(graph.size());
     result_.buffers.push_back({.kind = BufferKind::scalars});
   }
@@ -50,9 +59,10 @@ class DemandFinder {
       const BufferId buffer =
           add_buffer(BufferKind::output, static_cast<int64_t>(i), graph_[id], role == trace::OutputRole::update);
       result_.buffers[buffer].is_witness = role == trace::OutputRole::witness;
-      if (numel(graph_[id].shape) > 0)
+      if (numel(graph_[id].shape) != 0)
         place(id, {.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}});
     }
+    if (!graph_.symbols.empty()) find_symbols();
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       if (!use(id).demands.empty() || !use(id).placements.empty()) visit(id);
     }
@@ -69,11 +79,35 @@ class DemandFinder {
     return static_cast<BufferId>(result_.buffers.size()) - 1;
   }
 
+  void find_symbols() {
+    first_source_.resize(graph_.size(), std::numeric_limits<NodeId>::max());
+    for (const trace::GraphSymbol& symbol : graph_.symbols) {
+      const BufferId buffer = buffer_of_source(symbol.source);
+      result_.symbols.push_back({.buffer = buffer, .element = symbol.element, .typical = typical(symbol.size)});
+      if (result_.buffers[buffer].kind != BufferKind::output) continue;
+      result_.buffers[buffer].is_source = true;
+      first_source_[symbol.source] = symbol.source;
+    }
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      for (const NodeId operand : graph_[id].operands)
+        first_source_[operand] = std::min(first_source_[operand], first_source_[id]);
+    }
+  }
+
+  BufferId buffer_of_source(NodeId source) {
+    if (source == trace::GraphSymbol::kArgument) return kScalarBuffer;
+    const GraphNode& node = graph_[source];
+    if (node.op.primitive == Primitive::input) return add_buffer(BufferKind::input, node.op.detail, node, false);
+    const auto output = std::ranges::find(graph_.outputs, source, &trace::Output::node);
+    WEFT_CHECK(output != graph_.outputs.end(), "compile: the source of a size is neither an input nor an output");
+    return kFirstOutputBuffer + static_cast<BufferId>(output - graph_.outputs.begin());
+  }
+
   void mark_uniform_nodes() {
     std::vector<int> ops(graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Primitive primitive = graph_[id].op.primitive;
-      if (primitive == Primitive::scalar || primitive == Primitive::constant) {
+      if (primitive == Primitive::scalar || primitive == Primitive::constant || primitive == Primitive::size) {
         use(id).is_uniform = true;
       } else if (is_view(primitive)) {
         use(id).is_uniform = use(graph_[id].operands[0]).is_uniform;
@@ -87,15 +121,15 @@ class DemandFinder {
     }
   }
 
-  DemandId demand(NodeId id, View view, bool needs_memory) {
+  DemandId demand(NodeId id, View view, Need need) {
     size_t hash = hash_value(view);
     boost::hash_combine(hash, id);
     const auto fresh = static_cast<DemandId>(result_.demands.size());
     const DemandId found = by_hash_.find_or_add(hash, fresh, [&](DemandId known) {
       const Demand& other = result_.demands[known];
-      return other.node == id && other.needs_memory == needs_memory && other.view == view;
+      return other.node == id && other.need == need && other.view == view;
     });
-    return found == fresh ? add_demand({.node = id, .view = std::move(view), .needs_memory = needs_memory}) : found;
+    return found == fresh ? add_demand({.node = id, .view = std::move(view), .need = need}) : found;
   }
 
   DemandId add_demand(Demand demand) {
@@ -105,12 +139,12 @@ class DemandFinder {
     return added;
   }
 
-  DemandId demand_each_element(NodeId id) { return demand(id, squeezed(view_of_all(graph_[id].shape)), false); }
-  DemandId demand_array(NodeId id) { return demand(id, view_of_all(graph_[id].shape), true); }
+  DemandId demand_each_element(NodeId id) { return demand(id, squeezed(view_of_all(graph_[id].shape)), Need::values); }
+  DemandId demand_array(NodeId id, Need need) { return demand(id, view_of_all(graph_[id].shape), need); }
 
   void visit(NodeId id) {
     const Primitive primitive = graph_[id].op.primitive;
-    if (primitive == Primitive::input || primitive == Primitive::cat || info(primitive).cost == trace::Cost::costly) {
+    if (primitive == Primitive::input || primitive == Primitive::cat || makes_whole_array(primitive)) {
       visit_stored(id);
     } else {
       visit_computed(id);
@@ -133,9 +167,21 @@ class DemandFinder {
       place_pieces(id, use(id).home->location);
     } else if (node.op.primitive == Primitive::reduce) {
       use(id).operands = {demand_each_element(node.operands[0])};
+    } else if (selects_positions(node)) {
+      use(id).operands = {demand_array(node.operands[1], Need::dense_array)};
     } else {
-      for (const NodeId operand : node.operands) use(id).operands.push_back(demand_array(operand));
+      const Need need = is_selection(node.op.primitive) ? Need::dense_array : Need::array;
+      for (const NodeId operand : node.operands) use(id).operands.push_back(demand_array(operand, need));
     }
+  }
+
+  // A compact of the rows' own numbers needs no source.
+  bool selects_positions(const GraphNode& node) const {
+    if (node.op.primitive != Primitive::compact || node.op.dtype != kInt64) return false;
+    NodeId source = node.operands[0];
+    if (numel(graph_[source].shape) != numel(graph_[node.operands[1]].shape)) return false;
+    while (graph_[source].op.primitive == Primitive::reshape) source = graph_[source].operands[0];
+    return graph_[source].op.primitive == Primitive::iota;
   }
 
   void place_pieces(NodeId id, Location location) {
@@ -169,26 +215,33 @@ class DemandFinder {
   // True if the demands, between them, ask for no more work than computing each element once.
   bool is_worth_inlining(NodeId id) {
     if (!fuses_ || !use(id).placements.empty() || use(id).demands.size() > kMostParts) return false;
-    int64_t points = 0;
+    Size points = 0;
     for (const DemandId each : use(id).demands) {
       const Demand& wanted = result_.demands[each];
+      if (wanted.need != Need::values) return false;
       points += numel(wanted.view.extents);
-      if (wanted.needs_memory || points > numel(graph_[id].shape) || !operand_views(id, wanted.view)) return false;
     }
-    return true;
+    const Size elements = numel(graph_[id].shape);
+    if (typical(points) >= typical(elements) && !facts_.is_at_most(points, elements)) return false;
+    return std::ranges::all_of(use(id).demands,
+                               [&](DemandId each) { return operand_views(id, result_.demands[each].view).has_value(); });
   }
 
   void try_to_compute(NodeId id, DemandId which) {
     const GraphNode& node = graph_[id];
     Demand& wanted = result_.demands[which];
-    if (wanted.is_computed || (wanted.needs_memory && !is_view(node.op.primitive))) return;
+    if (wanted.is_computed || (wanted.need != Need::values && !is_view(node.op.primitive))) return;
     std::optional<Views> views = operand_views(id, wanted.view);
-    if (!views) return;
+    if (!views || !meets(wanted, *views)) return;
     wanted.is_computed = true;
     for (size_t i = 0; i < views->size(); ++i) {
       const bool is_gathered = node.op.primitive == Primitive::gather && i == 0;
-      wanted.operands.push_back(demand(node.operands[i], std::move((*views)[i]), wanted.needs_memory || is_gathered));
+      wanted.operands.push_back(demand(node.operands[i], std::move((*views)[i]), is_gathered ? Need::array : wanted.need));
     }
+  }
+
+  static bool meets(const Demand& wanted, const Views& views) {
+    return wanted.need != Need::dense_array || is_dense(views[0].extents, views[0].access);
   }
 
   // What a view of this node's value is, as views of its operands.
@@ -200,7 +253,7 @@ class DemandFinder {
       // Any element of a uniform value will do.
       const bool is_uniform = result_.nodes[id].is_uniform;
       std::optional<Access> access =
-          is_uniform ? broadcast_access({}, view.extents) : compose(view, node.shape, operand_layout(node, i));
+          is_uniform ? broadcast_access({}, view.extents) : compose(view, node.shape, operand_layout(node, i), facts_);
       if (!access) return std::nullopt;
       views.push_back({.extents = view.extents, .access = std::move(*access)});
     }
@@ -231,11 +284,11 @@ class DemandFinder {
     return layout;
   }
 
-  void narrow(Access& layout, const GraphNode& node, int64_t extent) const {
-    int64_t& stride = layout.strides[node.op.dim];
-    const int64_t span = (node.shape[node.op.dim] - 1) * std::abs(node.op.step);
+  void narrow(Access& layout, const GraphNode& node, const Size& extent) const {
+    Size& stride = layout.strides[node.op.dim];
+    const Size span = (node.shape[node.op.dim] - 1) * std::abs(node.op.step);
     if (node.op.primitive == Primitive::piece) {
-      layout.offset = node.op.detail * stride;
+      layout.offset = node.amount * stride;
     } else {
       const auto scalar = static_cast<int32_t>(graph_[node.operands[1]].op.detail);
       layout.shifts.push_back({.scalar = scalar, .stride = stride, .count = extent - span});
@@ -251,10 +304,10 @@ class DemandFinder {
     std::erase_if(use(id).placements, [&](Placement placement) {
       Access& access = placement.location.access;
       if (node.op.primitive == Primitive::permute) {
-        const Shape order = trace::unpack_order(node.op.detail, rank(node.shape));
+        const Ints order = trace::unpack_order(node.op.detail, rank(node.shape));
         access.strides = trace::permuted(access.strides, trace::inverse_order(order));
       } else if (node.op.primitive == Primitive::reshape) {
-        std::optional<Access> reshaped = compose(view_of_all(graph_[source].shape), node.shape, access);
+        std::optional<Access> reshaped = compose(view_of_all(graph_[source].shape), node.shape, access, facts_);
         if (!reshaped) return false;
         access = std::move(*reshaped);
       } else {
@@ -276,7 +329,7 @@ class DemandFinder {
   void choose_home(NodeId id) {
     std::vector<Placement>& placements = use(id).placements;
     const auto chosen =
-        std::ranges::find_if(placements, [&](const Placement& each) { return can_be_home(id, each.location.access); });
+        std::ranges::find_if(placements, [&](const Placement& each) { return is_known_in_time(id, each.location) && can_be_home(id, each.location.access); });
     if (chosen != placements.end()) {
       use(id).home = std::make_unique<Placement>(std::move(*chosen));
       placements.erase(chosen);
@@ -286,27 +339,41 @@ class DemandFinder {
     }
   }
 
+  // A value that a size is computed from cannot wait for that size to learn where it lives.
+  bool is_known_in_time(NodeId id, const Location& location) const {
+    if (graph_.symbols.empty()) return true;
+    Mentions mentions(result_.buffers, result_.symbols);
+    mentions.add(location.buffer, location.access);
+    return std::ranges::all_of(mentions.sources(), [&](BufferId source) {
+      return graph_.outputs[result_.buffers[source].index].node < first_source_[id];
+    });
+  }
+
   bool can_be_home(NodeId id, const Access& access) {
     const GraphNode& node = graph_[id];
     const bool must_be_dense =
-        info(node.op.primitive).cost == trace::Cost::costly && node.op.primitive != Primitive::matmul;
+        makes_whole_array(node.op.primitive) && node.op.primitive != Primitive::matmul;
     if (must_be_dense) return is_dense(node.shape, access);
     const bool is_only_written = node.op.primitive == Primitive::cat && use(id).demands.empty();
     if (!is_only_written && !has_contiguous_rows(node.shape, access)) return false;
     return std::ranges::all_of(use(id).demands, [&](DemandId each) {
       const Demand& wanted = result_.demands[each];
-      return wanted.is_computed || compose(wanted.view, node.shape, access);
+      if (wanted.is_computed) return true;
+      const std::optional<Access> found = compose(wanted.view, node.shape, access, facts_);
+      return found && (wanted.need != Need::dense_array || is_dense(wanted.view.extents, *found));
     });
   }
 
   const Graph& graph_;
+  const SizeFacts& facts_;
   bool fuses_;
   Demands result_;
   IdTable by_hash_;
+  std::vector<NodeId> first_source_;  // By node: the earliest source of a size that is computed from it.
 };
 
 }  // namespace
 
-Demands find_demands(const Graph& graph, const Options& options) { return DemandFinder(graph, options).run(); }
+Demands find_demands(const Graph& graph, const SizeFacts& facts, const Options& options) { return DemandFinder(graph, facts, options).run(); }
 
 }  // namespace weft::jit

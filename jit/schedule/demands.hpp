@@ -15,10 +15,13 @@ namespace weft::jit {
 
 using DemandId = int32_t;
 
+// What a consumer can take: values in registers, or only an array, or only one that is dense.
+enum class Need : uint8_t { values, array, dense_array };
+
 struct Demand {
   trace::NodeId node = 0;
   View view;
-  bool needs_memory = false;  // Its consumer reads an array, and cannot take values in registers.
+  Need need = Need::values;
   bool is_computed = false;   // From `operands`. Otherwise it is loaded from the node's home.
   SmallVector<DemandId, 3> operands{};
 };
@@ -39,12 +42,13 @@ struct NodeUse {
 
 struct Demands {
   std::vector<Buffer> buffers;  // The scalars come first.
+  std::vector<SymbolSource> symbols;
   StableVector<Demand> demands;
   std::vector<NodeUse> nodes;
 };
 
 constexpr BufferId kScalarBuffer = 0;
 
-Demands find_demands(const trace::Graph& graph, const Options& options);
+Demands find_demands(const trace::Graph& graph, const SizeFacts& facts, const Options& options);
 
 }  // namespace weft::jit

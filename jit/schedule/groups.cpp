@@ -4,13 +4,13 @@
 #include <boost/pending/disjoint_sets.hpp>
 
 #include <algorithm>
+#include <boost/container_hash/hash.hpp>
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/topological_sort.hpp>
 #include <boost/range/iterator_range.hpp>
 #include <limits>
-#include <map>
 #include <queue>
-#include <tuple>
+#include <unordered_map>
 
 namespace weft::jit {
 namespace {
@@ -48,16 +48,33 @@ std::vector<int32_t> assign_levels(const std::vector<Term>& terms) {
   return level;
 }
 
-// The row that a narrow piece (x, y or z, say) is a part of: its buffer and offset. Pieces of one row share cache
-// lines, and a loop that has all of them can move whole vectors.
-std::optional<std::pair<BufferId, int64_t>> narrow_row_of(const Term& term) {
+// The row that a narrow piece (x, y or z, say) is a part of. Pieces of one row share cache lines, and a loop that has
+// all of them can move whole vectors.
+struct NarrowRow {
+  BufferId buffer = kNone;
+  Size offset;
+  int32_t level = 0;
+  Shape domain;
+
+  bool operator==(const NarrowRow&) const = default;
+};
+
+size_t hash_value(const NarrowRow& row) {
+  size_t hash = hash_value(row.offset);
+  boost::hash_combine(hash, row.buffer);
+  boost::hash_combine(hash, row.level);
+  return hash;
+}
+
+std::optional<NarrowRow> narrow_row_of(const Term& term, int32_t level) {
   constexpr int64_t kWidestNarrowRow = 8;
   const Access& access = term.location.access;
   if ((term.kind != TermKind::load && term.kind != TermKind::store) || term.domain.empty() || !access.shifts.empty())
     return std::nullopt;
-  const int64_t width = access.strides.back();
+  const int64_t width = access.strides.back().is_constant() ? access.strides.back().constant() : 0;
   if (width < 2 || width > kWidestNarrowRow) return std::nullopt;
-  return std::pair(term.location.buffer, access.offset / width * width);
+  const int64_t field = ((constant_term(access.offset) % width) + width) % width;
+  return NarrowRow{.buffer = term.location.buffer, .offset = access.offset - field, .level = level, .domain = term.domain};
 }
 
 // Terms of one level share a loop if one feeds the other, or if they touch the same memory. Unrelated work stays
@@ -67,7 +84,7 @@ DisjointSets connect(const std::vector<Term>& terms, const Options& options) {
   const std::vector<int32_t> level = assign_levels(terms);
   DisjointSets components(terms.size());
   std::vector<SmallVector<TermId, 1>> readers(terms.size());  // By load: one for each level.
-  std::map<std::tuple<std::pair<BufferId, int64_t>, int32_t, Shape>, TermId> first_in_row;
+  std::unordered_map<NarrowRow, TermId, boost::hash<NarrowRow>> first_in_row;
   const auto join_readers = [&](SmallVector<TermId, 1>& known, TermId id) {
     // Readers come in nearly rising levels, so only the latest few are worth a look.
     constexpr size_t kRemembered = 8;
@@ -77,8 +94,8 @@ DisjointSets connect(const std::vector<Term>& terms, const Options& options) {
     known.push_back(id);
   };
   const auto join_row = [&](const Term& piece, TermId id) {
-    const auto row = joins_neighbours ? narrow_row_of(piece) : std::nullopt;
-    if (row) components.union_set(first_in_row.try_emplace({*row, level[id], piece.domain}, id).first->second, id);
+    const auto row = joins_neighbours ? narrow_row_of(piece, level[id]) : std::nullopt;
+    if (row) components.union_set(first_in_row.try_emplace(*row, id).first->second, id);
   };
 
   for (TermId id = 0; id < std::ssize(terms); ++id) {
@@ -116,7 +133,7 @@ class Footprint {
     if (location.buffer == kNone || program.buffers[location.buffer].kind != BufferKind::temporary) return;
     if (std::ranges::find(buffers_, location.buffer) != buffers_.end()) return;
     buffers_.push_back(location.buffer);
-    bytes_ += program.buffers[location.buffer].bytes;
+    bytes_ += std::min(likely(program.buffers[location.buffer].bytes), kMostBytesSideBySide + 1);
   }
 
   SmallVector<BufferId, 4> buffers_;
@@ -251,7 +268,7 @@ class Merger {
       return;
     }
     // Capped, so that heights cannot overflow.
-    const int64_t points = std::min<int64_t>(trace::numel(terms_[members.front()].domain), 1 << 24);
+    const int64_t points = std::min<int64_t>(likely(trace::numel(terms_[members.front()].domain)), 1 << 24);
     height_[group] = (highest == kNone ? 0 : height_[highest]) + (points * std::ssize(members));
     owner_[group] = group;
   }

@@ -1,7 +1,6 @@
 #include "jit/schedule/loop_order.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "kernels/memory.hpp"
 
@@ -20,12 +19,19 @@ void erase_dim(Stage& stage, int dim) {
   for (Operand& operand : stage.operands) operand.access.strides.erase(operand.access.strides.begin() + dim);
 }
 
+// As a double, since likely extents may multiply to more than any real ones do.
+double count_points(IntArrayRef extents) {
+  double points = 1;
+  for (const int64_t extent : extents) points *= static_cast<double>(extent);
+  return points;
+}
+
 // By a vote of the operands that move along both.
 bool lies_inside_next(const Stage& stage, int dim) {
   int votes = 0;
   for (const Operand& operand : stage.operands) {
-    const int64_t own = std::abs(operand.access.strides[dim]);
-    const int64_t next = std::abs(operand.access.strides[dim + 1]);
+    const int64_t own = likely(operand.access.strides[dim]);
+    const int64_t next = likely(operand.access.strides[dim + 1]);
     if (operand.role != Role::index && own != 0 && next != 0) votes += own < next ? 1 : -1;
   }
   return votes > 0;
@@ -36,21 +42,21 @@ void choose_block_dim(Stage& stage) {
   constexpr int64_t kFewBlocks = 4;
   constexpr int64_t kLargeWork = 1 << 16;
   constexpr int64_t kLargePartial = 1 << 15;
-  const int64_t points = trace::numel(stage.extents);
+  const Ints extents = likely(stage.extents);
   const auto has_large_partial = [&](const Operand& operand) {
     if (operand.role != Role::reduce || operand.access.strides[0] != 0) return false;
-    int64_t results = 1;
-    for (int dim = 1; dim < rank(stage.extents); ++dim)
-      results *= operand.access.strides[dim] != 0 ? stage.extents[dim] : 1;
+    double results = 1;
+    for (int dim = 1; dim < rank(extents); ++dim)
+      results *= operand.access.strides[dim] != 0 ? static_cast<double>(extents[dim]) : 1;
     return results >= kLargePartial;
   };
-  if (rank(stage.extents) == 1 || points < kLargeWork) return;
-  if (stage.extents[0] >= kFewBlocks && std::ranges::none_of(stage.operands, has_large_partial)) return;
-  const auto largest = static_cast<int>(std::ranges::max_element(stage.extents) - stage.extents.begin());
+  if (rank(extents) == 1 || count_points(extents) < kLargeWork) return;
+  if (extents[0] >= kFewBlocks && std::ranges::none_of(stage.operands, has_large_partial)) return;
+  const auto largest = static_cast<int>(std::ranges::max_element(extents) - extents.begin());
   move_dim(stage, largest, 0);
 }
 
-double cycles_if_vectorised_along(const Stage& stage, int dim, int64_t lanes) {
+double cycles_if_vectorised_along(const Stage& stage, IntArrayRef extents, int dim, int64_t lanes) {
   constexpr double kCyclesPerOp = 0.5;
   constexpr double kCyclesPerAccess = 1.5;
   constexpr double kCyclesToFoldVector = 6;
@@ -60,17 +66,17 @@ double cycles_if_vectorised_along(const Stage& stage, int dim, int64_t lanes) {
     if (instruction.opcode == Opcode::compute) per_vector += kCyclesPerOp * info(instruction.op).cost;
   }
   for (const Operand& operand : stage.operands) {
-    const int64_t stride = operand.access.strides[dim];
-    if (stride == 0) {
+    const Size& stride = operand.access.strides[dim];
+    if (is_number(stride, 0)) {
       per_row += operand.role == Role::reduce ? kCyclesToFoldVector : kCyclesPerOp;
     } else {
-      const bool is_contiguous = stride == 1 || operand.role == Role::index;
+      const bool is_contiguous = is_number(stride, 1) || operand.role == Role::index;
       per_vector += is_contiguous ? kCyclesPerAccess : kCyclesPerAccess * static_cast<double>(lanes);
     }
   }
-  const int64_t rows = trace::numel(stage.extents) / stage.extents[dim];
-  const int64_t vectors = kernels::ceil_div(stage.extents[dim], lanes);
-  return static_cast<double>(rows) * (per_row + (per_vector * static_cast<double>(vectors)));
+  const double rows = count_points(extents) / static_cast<double>(extents[dim]);
+  const int64_t vectors = kernels::ceil_div(extents[dim], lanes);
+  return rows * (per_row + (per_vector * static_cast<double>(vectors)));
 }
 
 }  // namespace
@@ -107,51 +113,65 @@ void order_loops(Stage& stage, int64_t lanes) {
   choose_block_dim(stage);
 
   stage.vector_dim = rank(stage.extents) - 1;
+  if (stage.vector_dim == 0) return;
+  const Ints extents = likely(stage.extents);
+  const auto cycles_along = [&](int dim) { return cycles_if_vectorised_along(stage, extents, dim, lanes); };
   for (int dim = stage.vector_dim - 1; dim >= 0; --dim) {
-    if (cycles_if_vectorised_along(stage, dim, lanes) < cycles_if_vectorised_along(stage, stage.vector_dim, lanes)) {
-      stage.vector_dim = dim;
-    }
+    if (cycles_along(dim) < cycles_along(stage.vector_dim)) stage.vector_dim = dim;
   }
 }
 
-double estimate_cycles(const Stage& stage, int64_t lanes) {
+double estimate_cycles(const Stage& stage, IntArrayRef extents, int64_t lanes) {
   constexpr double kCyclesPerCall = 30;
-  const auto points = static_cast<double>(trace::numel(stage.extents));
+  const double points = count_points(extents);
+  if (points == 0) return 0;
   switch (stage.kind) {
-    case StageKind::loop: return kCyclesPerCall + cycles_if_vectorised_along(stage, stage.vector_dim, lanes);
+    case StageKind::loop: return kCyclesPerCall + cycles_if_vectorised_along(stage, extents, stage.vector_dim, lanes);
     case StageKind::matmul: {
       // Two fused multiply-adds a cycle, over whole vectors of n; and b is read at least once.
-      const int64_t m = stage.extents[rank(stage.extents) - 3];
-      const int64_t n = stage.extents[rank(stage.extents) - 2];
-      const double padding = static_cast<double>(kernels::round_up(n, lanes) * (m + 4)) / static_cast<double>(n * m);
+      const int64_t m = extents[rank(extents) - 3];
+      const int64_t n = extents[rank(extents) - 2];
+      const double padding = count_points({kernels::round_up(n, lanes), m + 4}) / count_points({n, m});
       return kCyclesPerCall + (points * padding / static_cast<double>(2 * lanes));
     }
-    case StageKind::pack: return kCyclesPerCall + (points / static_cast<double>(2 * stage.extents[0]));
+    case StageKind::pack: return kCyclesPerCall + (points / static_cast<double>(2 * extents[0]));
     case StageKind::routine: {
       const bool sorts =
           stage.routine == kernels::Routine::argsort_rising || stage.routine == kernels::Routine::argsort_falling;
       return kCyclesPerCall + (points * (sorts ? 50 : 3));
     }
+    case StageKind::selection:
     case StageKind::join: break;
   }
   return 0;
 }
 
-ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, int64_t block_rows) {
+ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, const Size& block_rows) {
+  const Shape& strides = stage.operands[reduction.port].access.strides;
+  ReductionShape shape{.spans_blocks = strides[0] == 0 && block_rows != stage.extents[0]};
+  shape.is_row_wise = !shape.spans_blocks;
+  Ints largest;
+  for (int dim = 0; dim < rank(stage.extents); ++dim) {
+    if ((strides[dim] == 0) != (dim == stage.vector_dim)) shape.is_row_wise = false;
+    const Size& extent = dim == 0 ? block_rows : stage.extents[dim];
+    largest.push_back(extent.is_constant() ? extent.constant() : upper_bound(extent));
+  }
+  shape.is_widened = reduction.dtype == kFloat32 && reduction.op == ScalarOp::add &&
+                     chain_length(stage, reduction, largest) > 2 * kAccurateChain;
+  return shape;
+}
+
+int64_t chain_length(const Stage& stage, const Instruction& reduction, IntArrayRef extents) {
   // Every back end keeps at least this many running sums along the dim that it vectorises.
   constexpr int64_t kSumsAlongVector = 8;
   const Shape& strides = stage.operands[reduction.port].access.strides;
-  ReductionShape shape{.spans_blocks = strides[0] == 0 && block_rows < stage.extents[0]};
-  shape.is_row_wise = !shape.spans_blocks;
-  for (int dim = 0; dim < rank(stage.extents); ++dim) {
-    const bool is_vectorised = dim == stage.vector_dim;
-    if ((strides[dim] == 0) != is_vectorised) shape.is_row_wise = false;
-    if (strides[dim] != 0) continue;
-    const int64_t extent = dim == 0 ? block_rows : stage.extents[dim];
-    shape.chain *= is_vectorised ? kernels::ceil_div(extent, kSumsAlongVector) : extent;
+  int64_t chain = 1;
+  for (int dim = 0; dim < rank(extents); ++dim) {
+    if (!is_number(strides[dim], 0)) continue;
+    const int64_t steps = dim == stage.vector_dim ? kernels::ceil_div(extents[dim], kSumsAlongVector) : extents[dim];
+    if (__builtin_mul_overflow(chain, steps, &chain) || chain > Size::kLargest) chain = Size::kLargest;
   }
-  shape.is_widened = reduction.dtype == kFloat32 && reduction.op == ScalarOp::add && shape.chain > 2 * kAccurateChain;
-  return shape;
+  return chain;
 }
 
 }  // namespace weft::jit

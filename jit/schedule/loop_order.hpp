@@ -18,15 +18,15 @@ void merge_dims(Stage& stage, int count);
 // Puts a loop's dims in memory order, merges them, and chooses which to cut into blocks and which to vectorise.
 void order_loops(Stage& stage, int64_t lanes);
 
-// A rough count of the processor cycles that the stage takes on one thread.
-double estimate_cycles(const Stage& stage, int64_t lanes);
+// A rough count of the processor cycles that the stage takes on one thread, with these extents.
+double estimate_cycles(const Stage& stage, IntArrayRef extents, int64_t lanes);
 
-// How one of a loop's reductions runs, if blocks have `block_rows` of its first extent.
+// How one of a loop's reductions runs, if blocks have `block_rows` of its first extent. This shapes its code,
+// so it holds for every value of a symbol.
 struct ReductionShape {
   bool spans_blocks = false;  // Different blocks add to the same results.
   bool is_row_wise = false;   // Each call finishes its results, one for each row.
-  int64_t chain = 1;          // The most values that one accumulator takes in a row, within a block.
-  bool is_widened = false;    // A float32 sum whose chain is so long that it must accumulate in float64.
+  bool is_widened = false;    // A float32 sum whose chain may be so long that it must accumulate in float64.
 
   // Its results are complete only when the kernel ends.
   bool is_deferred() const { return spans_blocks || (is_widened && !is_row_wise); }
@@ -35,6 +35,9 @@ struct ReductionShape {
 // The error of a running float32 sum grows with its length. At this length it stays under about 3e-6.
 constexpr int64_t kAccurateChain = 256;
 
-ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, int64_t block_rows);
+ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, const Size& block_rows);
+
+// The most values that one accumulator takes in a row, within a block that has these extents.
+int64_t chain_length(const Stage& stage, const Instruction& reduction, IntArrayRef extents);
 
 }  // namespace weft::jit

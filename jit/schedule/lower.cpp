@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "jit/schedule/demands.hpp"
+#include "jit/schedule/size_waits.hpp"
 
 namespace weft::jit {
 namespace {
@@ -29,13 +30,13 @@ kernels::Routine routine_of(const trace::Op& op) {
 // Makes one term for each demand, from the inputs to the outputs.
 class Lowering {
  public:
-  Lowering(const Graph& graph, Demands demands)
-      : graph_(graph), plan_(std::move(demands)), term_of_(plan_.demands.size(), kNone), piece_writes_(graph.size()) {}
+  Lowering(const Graph& graph, const SizeFacts& facts, Demands demands)
+      : graph_(graph), facts_(facts), plan_(std::move(demands)), term_of_(plan_.demands.size(), kNone), piece_writes_(graph.size()) {}
 
   Program run() && {
     terms_.reserve(plan_.demands.size() + graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) visit(id);
-    return {.buffers = std::move(plan_.buffers), .terms = std::move(terms_)};
+    return {.buffers = std::move(plan_.buffers), .symbols = std::move(plan_.symbols), .terms = std::move(terms_)};
   }
 
  private:
@@ -80,6 +81,7 @@ class Lowering {
         term.location = {.buffer = kScalarBuffer, .access = demand.view.access};
         term.location.access.offset = op.detail * (static_cast<int64_t>(sizeof(uint64_t)) / elementSize(op.dtype));
         break;
+      case Primitive::size: return size(graph_[id].amount, term.domain);
       case Primitive::iota:
         term.kind = TermKind::index;
         term.location.access = demand.view.access;
@@ -87,6 +89,17 @@ class Lowering {
       case Primitive::pointwise: term.kind = TermKind::compute; break;
       case Primitive::gather: return gather(term.operands[0], term.operands[1]);
       default: return term.operands[0];  // A view: its demand has done the work.
+    }
+    return add(std::move(term));
+  }
+
+  TermId size(const Size& value, const Shape& domain) {
+    Term term{.dtype = kInt64, .is_uniform = true, .domain = domain};
+    if (value.is_constant()) {
+      term.bits = static_cast<uint64_t>(value.constant());
+    } else {
+      term.kind = TermKind::load;
+      term.location = {.buffer = add_size(plan_.buffers, value), .access = broadcast_access({}, domain)};
     }
     return add(std::move(term));
   }
@@ -99,9 +112,7 @@ class Lowering {
     term.domain.pop_back();
     term.location.access.strides.pop_back();
     if (term.indexed_stride != 1) {
-      const auto bits = static_cast<uint64_t>(term.indexed_stride);
-      const TermId stride =
-          add({.kind = TermKind::constant, .dtype = kInt64, .is_uniform = true, .bits = bits, .domain = term.domain});
+      const TermId stride = size(term.indexed_stride, term.domain);
       index = add({.kind = TermKind::compute,
                    .op = trace::ScalarOp::mul,
                    .dtype = kInt64,
@@ -113,7 +124,7 @@ class Lowering {
   }
 
   TermId load(NodeId id, const View& view, const Location& home, const Writes& writes) {
-    const Location location{.buffer = home.buffer, .access = compose(view, graph_[id].shape, home.access).value()};
+    const Location location{.buffer = home.buffer, .access = compose(view, graph_[id].shape, home.access, facts_).value()};
     return add({.kind = TermKind::load,
                 .dtype = graph_[id].op.dtype,
                 .domain = view.extents,
@@ -169,12 +180,24 @@ class Lowering {
         term.indexed_extent = node.shape[node.op.dim];
         term.indexed_stride = std::exchange(access.strides[node.op.dim], 0);
         break;
+      case Primitive::compact:
+      case Primitive::spread: describe_selection(node, term); break;
       default: return {store(id, home)};
     }
     return {add(std::move(term))};
   }
 
+  void describe_selection(const GraphNode& node, Term& term) const {
+    const bool spreads = node.op.primitive == Primitive::spread;
+    const Shape& packed = spreads ? graph_[node.operands[0]].shape : node.shape;
+    term.kind = TermKind::selection;
+    term.selection = spreads ? SelectionKind::spread : SelectionKind::compact;
+    if (term.operands.size() == 1) term.selection = SelectionKind::positions;
+    term.domain = {trace::numel(graph_[node.operands[1]].shape), packed[0], trace::numel(ShapeRef(packed).slice(1))};
+  }
+
   const Graph& graph_;
+  const SizeFacts& facts_;
   Demands plan_;
   std::vector<Term> terms_;
   std::vector<TermId> term_of_;       // By demand.
@@ -183,8 +206,10 @@ class Lowering {
 
 }  // namespace
 
-Program lower(const Graph& graph, const Options& options) {
-  return Lowering(graph, find_demands(graph, options)).run();
+Program lower(const Graph& graph, const SizeFacts& facts, const Options& options) {
+  Program program = Lowering(graph, facts, find_demands(graph, facts, options)).run();
+  wait_for_sizes(program);
+  return program;
 }
 
 }  // namespace weft::jit

@@ -7,6 +7,6 @@
 
 namespace weft::jit {
 
-Program lower(const trace::Graph& graph, const Options& options);
+Program lower(const trace::Graph& graph, const SizeFacts& facts, const Options& options);
 
 }  // namespace weft::jit

@@ -23,8 +23,8 @@ struct Operand {
   ScalarType dtype = kFloat32;
   BufferId buffer = kNone;
   Access access{};
-  int64_t indexed_extent = 1;  // As in Term.
-  int64_t indexed_stride = 0;
+  Size indexed_extent = 1;  // As in Term.
+  Size indexed_stride = 0;
   SmallVector<StageId, 1> writers{};  // Of what it reads.
 
   bool writes() const { return role == Role::write || role == Role::reduce; }
@@ -32,9 +32,10 @@ struct Operand {
 
 enum class StageKind : uint8_t {
   loop,
-  matmul,   // Extents (batch..., m, n, k); operands (a, b, c).
+  matmul,   // Extents (batch..., m, n, k); operands (a, b, c), and then b as it was if its packing may be skipped.
   pack,     // Extents (panels, k, n); operands (b, packed b).
   routine,  // Operands as the routine takes them. A scatter has a first extent of 1, since indices may collide.
+  selection,  // Extents (1, wide rows, packed rows, a row's elements). It shares out its own work among threads.
   join,     // Does nothing. Its one operand lists the writers that it stands for.
 };
 
@@ -46,29 +47,36 @@ struct Stage {
   std::vector<Instruction> body{};  // Of a loop. A port is an operand's position, and every reduction is `reduce`.
   int vector_dim = 0;               // Of a loop.
   kernels::Routine routine = kernels::Routine::scatter_add;
+  SelectionKind selection = SelectionKind::compact;
   bool b_is_packed = false;
   bool is_tiled = false;  // A product that is cut along n as well as m, so it follows nothing in its strand.
+  Size spare_rows = 0;  // Of a pack and its products. If it turns out negative, too few rows repay the packing.
+
+  bool has_symbols = false;
+  SmallVector<BufferId, 1> size_sources{};  // The outputs that those are read from, which earlier kernels must write.
 };
 
 // Each stage's first extent is a multiple of `units`. One unit of a stage depends only on that same unit of the
 // stages before it, so blocks of units are independent. A task is a run of blocks, on one thread.
 struct Strand {
   std::vector<StageId> stages{};
-  int64_t units = 1;
-  int64_t block_units = 1;
+  Size units = 1;
   // If the first stage is a tiled product, the rest are more of those, or epilogues, and blocks cut the columns too.
-  int64_t columns = 1;
-  int64_t block_columns = 1;
-  int64_t tasks = 1;
+  Size columns = 1;
 
-  int64_t row_blocks() const { return (units + block_units - 1) / block_units; }
-  int64_t column_blocks() const { return (columns + block_columns - 1) / block_columns; }
-  int64_t blocks() const { return row_blocks() * column_blocks(); }
+  // A strand with symbolic extents is cut on each run. Its block sizes are then symbols too: see block_symbols().
+  bool is_cut_late = false;
+  Size block_units = 1;
+  Size block_columns = 1;
+  int64_t tasks = 1;  // Unless it is cut late.
+
+  bool may_cut_rows() const { return block_units != units; }
+  bool may_cut_columns() const { return block_columns != columns; }
 };
 
 struct Kernel {
   std::vector<Strand> strands;
-  int threads = 1;
+  int threads = 1;  // At typical sizes.
   bool waits_for_checks = false;  // It may write over an input. Such kernels come last.
 };
 
@@ -80,10 +88,21 @@ struct Reuse {
 
 struct Schedule {
   std::vector<Buffer> buffers;
+  std::vector<SymbolSource> symbols;
   std::vector<Stage> stages;  // Writers come before their readers.
   std::vector<Kernel> kernels;
   std::vector<Reuse> reuses;
 };
+
+// The two symbols that follow the graph's own. They stand for the block sizes of whichever strand is being bound.
+struct BlockSymbols {
+  int64_t units = 0;
+  int64_t columns = 0;
+};
+
+inline BlockSymbols block_symbols(const Schedule& schedule) {
+  return {.units = std::ssize(schedule.symbols), .columns = std::ssize(schedule.symbols) + 1};
+}
 
 std::string to_text(const Schedule& schedule);
 

@@ -10,6 +10,7 @@ std::string buffer_name(const Schedule& schedule, BufferId id) {
   const Buffer& buffer = schedule.buffers[id];
   switch (buffer.kind) {
     case BufferKind::scalars: return "scalars";
+    case BufferKind::size: return str("size ", buffer.value);
     case BufferKind::input: return str("input", buffer.index);
     case BufferKind::output: return str("output", buffer.index);
     case BufferKind::temporary: break;
@@ -27,12 +28,22 @@ const char* name_of(Role role) {
   return "index";
 }
 
+const char* name_of(SelectionKind selection) {
+  switch (selection) {
+    case SelectionKind::compact: return "compact";
+    case SelectionKind::positions: return "selected_positions";
+    case SelectionKind::spread: break;
+  }
+  return "spread";
+}
+
 std::string_view name_of(const Stage& stage) {
   switch (stage.kind) {
     case StageKind::loop: return "loop";
     case StageKind::matmul: return "matmul";
     case StageKind::pack: return "pack";
     case StageKind::routine: return kernels::name_of(stage.routine);
+    case StageKind::selection: return name_of(stage.selection);
     case StageKind::join: break;
   }
   return "join";
@@ -40,7 +51,7 @@ std::string_view name_of(const Stage& stage) {
 
 void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
   const Stage& stage = schedule.stages[id];
-  out << "    stage " << id << ": " << name_of(stage) << ' ' << IntArrayRef(stage.extents);
+  out << "    stage " << id << ": " << name_of(stage) << ' ' << ShapeRef(stage.extents);
   if (stage.kind == StageKind::loop) {
     out << ", vectors along dim " << stage.vector_dim << ':';
     for (const Instruction& instruction : stage.body) {
@@ -55,21 +66,33 @@ void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
         << buffer_name(schedule, operand.buffer);
     if (operand.access.offset != 0) out << " + " << operand.access.offset;
     for (const Shift& shift : operand.access.shifts) out << " + scalar" << shift.scalar << " * " << shift.stride;
-    out << ", strides " << IntArrayRef(operand.access.strides) << '\n';
+    out << ", strides " << ShapeRef(operand.access.strides) << '\n';
   }
+}
+
+void print_cuts(std::ostream& out, const Strand& strand) {
+  out << "  strand: " << strand.units << " units";
+  if (!strand.is_cut_late) out << " in blocks of " << strand.block_units;
+  if (strand.columns != 1) {
+    out << ", " << strand.columns << " columns";
+    if (!strand.is_cut_late) out << " in blocks of " << strand.block_columns;
+  }
+  out << '\n';
 }
 
 }  // namespace
 
 std::string to_text(const Schedule& schedule) {
   std::ostringstream out;
+  for (size_t i = 0; i < schedule.symbols.size(); ++i) {
+    const SymbolSource& source = schedule.symbols[i];
+    out << 's' << i << " = " << buffer_name(schedule, source.buffer) << '[' << source.element << "]\n";
+  }
   for (size_t i = 0; i < schedule.kernels.size(); ++i) {
     const Kernel& kernel = schedule.kernels[i];
     out << "kernel " << i << ": " << kernel.threads << (kernel.threads == 1 ? " thread\n" : " threads\n");
     for (const Strand& strand : kernel.strands) {
-      out << "  strand: " << strand.units << " units in blocks of " << strand.block_units;
-      if (strand.columns > 1) out << ", " << strand.columns << " columns in blocks of " << strand.block_columns;
-      out << '\n';
+      print_cuts(out, strand);
       for (const StageId id : strand.stages) print_stage(out, schedule, id);
     }
   }

@@ -5,7 +5,7 @@
 
 #include "jit/backend.hpp"
 #include "jit/schedule/loop_order.hpp"
-#include "kernels/memory.hpp"
+#include "jit/schedule/mentions.hpp"
 
 namespace weft::jit {
 namespace {
@@ -17,6 +17,9 @@ constexpr int64_t kLargestChainedWeight = int64_t{384} << 10;
 // With fewer rows than this, packing b costs about as much as using it.
 constexpr int64_t kFewestRowsToPackFor = 16;
 
+// The rows of a ragged piece often make just one block, which does best to pack b itself, as it goes.
+constexpr int64_t kFewestRaggedRowsToPackFor = 256;
+
 constexpr size_t kUsualOperands = 4;
 
 class StageBuilder {
@@ -24,6 +27,7 @@ class StageBuilder {
   StageBuilder(Program program, const Groups& groups, const Options& options)
       : terms_(std::move(program.terms)), groups_(groups), options_(options), instruction_of_(terms_.size(), kNone) {
     schedule_.buffers = std::move(program.buffers);
+    schedule_.symbols = std::move(program.symbols);
   }
 
   Schedule run() && {
@@ -34,6 +38,7 @@ class StageBuilder {
       switch (first.kind) {
         case TermKind::matmul: stage_of_.push_back(add(product(first))); break;
         case TermKind::routine: stage_of_.push_back(add(routine(first))); break;
+        case TermKind::selection: stage_of_.push_back(add(selection(first))); break;
         case TermKind::join:
           stage_of_.push_back(add({.kind = StageKind::join, .extents = {1}, .operands = {operand(first, Role::read)}}));
           break;
@@ -49,7 +54,25 @@ class StageBuilder {
     bool needs_store = true;
   };
 
+  struct PackedWeight {
+    Operand operand;
+    Size spare_rows;
+  };
+
+  void note_symbols(Stage& stage) const {
+    Mentions mentions(schedule_.buffers, schedule_.symbols);
+    mentions.add(stage.extents);
+    mentions.add(stage.spare_rows);
+    for (const Operand& operand : stage.operands) {
+      mentions.add(operand.buffer, operand.access);
+      mentions.add({operand.indexed_extent, operand.indexed_stride});
+    }
+    stage.has_symbols = mentions.any();
+    stage.size_sources = mentions.sources();
+  }
+
   StageId add(Stage stage) {
+    if (!schedule_.symbols.empty()) note_symbols(stage);
     schedule_.stages.push_back(std::move(stage));
     return static_cast<StageId>(schedule_.stages.size()) - 1;
   }
@@ -98,7 +121,7 @@ class StageBuilder {
       const auto crossing = crossings_.find(id);
       if (crossing == crossings_.end() || !crossing->second.needs_store) continue;
       Term store{.kind = TermKind::store, .dtype = terms_[id].dtype};
-      const int64_t bytes = trace::numel(stage.extents) * elementSize(store.dtype);
+      const Size bytes = trace::numel(stage.extents) * elementSize(store.dtype);
       store.location = {.buffer = add_temporary(schedule_.buffers, bytes), .access = dense_access(stage.extents)};
       crossing->second.location = store.location;
       append(stage, {.opcode = Opcode::store, .dtype = store.dtype, .operands = {value, kNone, kNone}},
@@ -174,35 +197,51 @@ class StageBuilder {
     return stage;
   }
 
+  bool is_computed(const Size& size) const {
+    Mentions mentions(schedule_.buffers, schedule_.symbols);
+    mentions.add(size);
+    return !mentions.sources().empty();
+  }
+
   void plan_single_product(Stage& stage, TermId weight) {
-    const int64_t m = stage.extents[0];
-    const int64_t weight_bytes = stage.extents[1] * stage.extents[2] * elementSize(stage.operands[1].dtype);
+    const Size m = stage.extents[0];
+    const int64_t weight_bytes = likely(stage.extents[1] * stage.extents[2] * elementSize(stage.operands[1].dtype));
     const Shape& a = stage.operands[0].access.strides;
     const bool is_shared = weight_uses_.at(weight) > 1;
-    const bool has_rows = a[0] >= a[2] && (is_shared || m >= kFewestRowsToPackFor);
+    const auto signed_likely = [](const Size& stride) { return typical(stride) < 0 ? -likely(stride) : likely(stride); };
+    const bool has_rows = signed_likely(a[0]) >= signed_likely(a[2]) && (is_shared || likely(m) >= kFewestRowsToPackFor);
     stage.is_tiled = !has_rows || weight_bytes > kLargestChainedWeight || !options_.uses(Pass::chain);
-    if (m > 1 && (is_shared || !stage.is_tiled)) {
-      auto [packed, is_new] = packed_weights_.try_emplace(weight);
-      if (is_new) packed->second = pack(stage);
-      stage.operands[1] = packed->second;
-      stage.b_is_packed = true;
+
+    const bool is_ragged = is_computed(m);
+    const bool packs_itself = stage.is_tiled || (is_ragged && likely(m) < kFewestRaggedRowsToPackFor);
+    if (!may_exceed_one(m) || (packs_itself && !is_shared)) return;
+    auto [packed, is_new] = packed_weights_.try_emplace(weight);
+    if (is_new) {
+      // To depend on a computed size, the packing would have to wait for it.
+      if (!m.is_constant() && !is_ragged) packed->second.spare_rows = m - (is_shared ? 2 : kFewestRowsToPackFor);
+      packed->second.operand = pack(stage, packed->second.spare_rows);
     }
+    stage.spare_rows = packed->second.spare_rows;
+    if (!stage.spare_rows.is_constant()) stage.operands.push_back(stage.operands[1]);
+    stage.operands[1] = packed->second.operand;
+    stage.b_is_packed = true;
   }
 
   // Adds the stage that packs the product's b, and returns the operand that reads the result.
-  Operand pack(const Stage& product) {
-    const int64_t n = product.extents[1];
-    const int64_t k = product.extents[2];
+  Operand pack(const Stage& product, const Size& spare_rows) {
+    const Size& n = product.extents[1];
+    const Size& k = product.extents[2];
     Operand source = product.operands[1];
     source.access.strides = {0, source.access.strides[2], source.access.strides[1]};
     const kernels::Multiplier& multiplier = multiplier_for(source.dtype, options_.isa);
-    const BufferId buffer = add_temporary(schedule_.buffers, multiplier.packed_bytes(k, n));
+    const int64_t width = multiplier.tile_columns();
+    const Size panels = floor_div(n + width - 1, width);
+    const BufferId buffer = add_temporary(schedule_.buffers, panels * k * multiplier.packed_bytes(1, width));
     Operand packed{.role = Role::write,
                    .dtype = source.dtype,
                    .buffer = buffer,
                    .access = {.strides = {0, 0, 0}, .offset = 0, .shifts = {}}};
-    const int64_t panels = kernels::ceil_div(n, multiplier.tile_columns());
-    const StageId stage = add({.kind = StageKind::pack, .extents = {panels, k, n}, .operands = {source, packed}});
+    const StageId stage = add({.kind = StageKind::pack, .extents = {panels, k, n}, .operands = {source, packed}, .spare_rows = spare_rows});
     packed.role = Role::read;
     packed.writers = {stage};
     return packed;
@@ -220,6 +259,22 @@ class StageBuilder {
     return stage;
   }
 
+  Stage selection(const Term& term) const {
+    Stage stage{.kind = StageKind::selection, .extents = term.domain, .selection = term.selection};
+    const Shape wide{term.domain[2], 0, 1};
+    const Shape packed{0, term.domain[2], 1};
+    const bool spreads = term.selection == SelectionKind::spread;
+    const auto add_array = [&](const Term& array, Role role, const Shape& strides) {
+      stage.operands.emplace_back(operand(array, role)).access.strides = strides;
+    };
+    if (term.selection != SelectionKind::positions)
+      add_array(terms_[term.operands.front()], Role::read, spreads ? packed : wide);
+    add_array(terms_[term.operands.back()], Role::read, {1, 0, 0});
+    add_array(term, Role::write, spreads ? wide : packed);
+    add_unit_dim(stage);
+    return stage;
+  }
+
   std::vector<Term> terms_;
   const Groups& groups_;
   const Options& options_;
@@ -227,7 +282,7 @@ class StageBuilder {
   std::vector<StageId> stage_of_;  // By group.
   std::unordered_map<TermId, Crossing> crossings_;
   std::unordered_map<TermId, int> weight_uses_;
-  std::unordered_map<TermId, Operand> packed_weights_;
+  std::unordered_map<TermId, PackedWeight> packed_weights_;
   std::vector<int32_t> instruction_of_;  // By term, in the loop that is being built.
   std::vector<TermId> emitted_;
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
 #include <map>
-#include <numeric>
 
 #include "jit/schedule/loop_order.hpp"
 #include "jit/schedule/updates.hpp"
@@ -30,27 +29,29 @@ bool is_complete_by_unit(const Stage& stage, const Operand& written) {
 }
 
 // Whether each unit of `read` needs, of all that `writer` writes, only the same unit.
-bool follows_by_unit(const Stage& reader, const Operand& read, const Stage& writer, int64_t units) {
-  const std::optional<Window> wanted = window_of(reader, read, units);
-  const std::optional<Window> all_wanted = window_of(reader, read, 1);
+bool follows_by_unit(const Stage& reader, const Operand& read, const Stage& writer, const Size& units,
+                     const SizeFacts& facts) {
+  const std::optional<Window> wanted = window_of(reader, read, units, facts);
+  const std::optional<Window> all_wanted = window_of(reader, read, 1, facts);
   if (!wanted || !all_wanted) return false;
   return std::ranges::all_of(writer.operands, [&](const Operand& written) {
     if (!written.writes() || written.buffer != read.buffer) return true;
-    const Window all_written = window_of(writer, written, 1).value();
-    if (all_written.high < all_wanted->low || all_wanted->high < all_written.low) return true;
-    return is_complete_by_unit(writer, written) &&
-           (units == 1 || are_aligned(*wanted, window_of(writer, written, units).value()));
+    const std::optional<Window> given = window_of(writer, written, units, facts);
+    const std::optional<Window> all_given = window_of(writer, written, 1, facts);
+    if (!given || !all_given) return false;
+    if (facts.is_below(all_given->high, all_wanted->low) || facts.is_below(all_wanted->high, all_given->low)) return true;
+    return is_complete_by_unit(writer, written) && (units == 1 || are_aligned(*wanted, *given, facts));
   });
 }
 
 // The loop as m rows of n columns, if it has that many points in that order.
-std::optional<Stage> as_matrix(Stage stage, int64_t m, int64_t n) {
+std::optional<Stage> as_matrix(Stage stage, const Size& m, const Size& n) {
   if (stage.extents == Shape{m * n}) {
     stage.extents = {m, n};
-    stage.vector_dim = n > 1 ? 1 : 0;
+    stage.vector_dim = may_exceed_one(n) ? 1 : 0;
     for (Operand& operand : stage.operands) {
-      const int64_t stride = operand.access.strides[0];
-      operand.access.strides = {m > 1 ? stride * n : 0, n > 1 ? stride : 0};
+      const Size stride = operand.access.strides[0];
+      operand.access.strides = {may_exceed_one(m) ? stride * n : 0, may_exceed_one(n) ? stride : 0};
     }
   }
   return stage.extents == Shape{m, n} ? std::optional(std::move(stage)) : std::nullopt;
@@ -61,7 +62,7 @@ std::optional<Stage> as_matrix(Stage stage, int64_t m, int64_t n) {
 class Waves {
  public:
   explicit Waves(const Schedule& schedule)
-      : schedule_(schedule), last_user_(schedule.buffers.size()), first_phase_(schedule.buffers.size(), kNone) {
+      : schedule_(schedule), last_user_(schedule.buffers.size()), first_round_(schedule.buffers.size(), kNone) {
     for (StageId id = 0; id < std::ssize(schedule.stages); ++id) {
       for (const Operand& operand : schedule.stages[id].operands) {
         if (is_temporary(operand)) last_user_[operand.buffer] = id;
@@ -69,18 +70,18 @@ class Waves {
     }
   }
 
-  int32_t first_phase() const { return start_; }
+  int32_t first_round() const { return start_; }
 
-  void note(StageId id, int32_t phase) {
-    end_ = std::max(end_, phase + 1);
+  void note(StageId id, int32_t round) {
+    end_ = std::max(end_, round + 1);
     for (const Operand& operand : schedule_.stages[id].operands) {
       if (!is_temporary(operand)) continue;
-      int32_t& born = first_phase_[operand.buffer];
-      if (born == kNone) born = phase;
+      int32_t& born = first_round_[operand.buffer];
+      if (born == kNone) born = round;
       if (last_user_[operand.buffer] != id) continue;
       last_user_[operand.buffer] = kNone;
-      // One that lives within a single phase takes only scratch.
-      if (born >= start_ && born != phase) spent_bytes_ += schedule_.buffers[operand.buffer].bytes;
+      // One that lives within a single round takes only scratch.
+      if (born >= start_ && born != round) spent_bytes_ += std::min(likely(schedule_.buffers[operand.buffer].bytes), kMostBytesSideBySide + 1);
       ++spent_buffers_;
     }
     constexpr int kFewBuffers = 8;
@@ -96,19 +97,21 @@ class Waves {
 
   const Schedule& schedule_;
   std::vector<StageId> last_user_;  // These two are by buffer.
-  std::vector<int32_t> first_phase_;
+  std::vector<int32_t> first_round_;
   int32_t start_ = 0, end_ = 0;
   int64_t spent_bytes_ = 0, spent_buffers_ = 0;
 };
 
-// A stage runs in the phase after its last writer's, or in that same phase if it can join the writer's strand.
+// A stage runs in the round after its last writer's, or in that same round if it can join the writer's strand. It
+// always runs after the rounds that compute its sizes. Each round is a kernel.
 class KernelFormer {
  public:
-  KernelFormer(Schedule& schedule, const Options& options)
+  KernelFormer(Schedule& schedule, const SizeFacts& facts, const Options& options)
       : schedule_(schedule),
         stages_(schedule.stages),
+        facts_(facts),
         options_(options),
-        phase_(stages_.size()),
+        round_(stages_.size()),
         units_(stages_.size()),
         is_tiled_(stages_.size()),
         strands_(stages_.size()) {}
@@ -120,88 +123,99 @@ class KernelFormer {
     for (StageId id = 0; id < std::ssize(stages_); ++id) {
       units_[id] = stages_[id].extents[0];
       is_tiled_[id] = stages_[id].is_tiled;
-      phase_[id] = is_update[id] ? kLastPhase : place(id, waves.first_phase());
-      if (!is_update[id]) waves.note(id, phase_[id]);
+      round_[id] = is_update[id] ? kLastRound : place(id, waves.first_round());
+      if (!is_update[id]) waves.note(id, round_[id]);
+      note_sources(id);
     }
 
-    std::map<int32_t, std::map<StageId, Strand>> phases;
+    std::map<int32_t, std::map<StageId, Strand>> rounds;
     for (StageId id = 0; id < std::ssize(stages_); ++id) {
       if (stages_[id].kind == StageKind::join) continue;
       const StageId root = strand_of(id);
-      Strand& strand = phases[phase_[id]][root];
+      Strand& strand = rounds[round_[id]][root];
       strand.stages.push_back(id);
       strand.units = units_[root];
+      if (stages_[id].is_tiled) strand.columns = stages_[id].extents[1];
     }
-    for (auto& [phase, strands] : phases) {
+    for (auto& [round, strands] : rounds) {
       bool starts_kernel = true;
       for (auto& [root, strand] : strands) {
         if (starts_kernel) schedule_.kernels.emplace_back();
         schedule_.kernels.back().strands.push_back(std::move(strand));
-        schedule_.kernels.back().waits_for_checks = phase == kLastPhase;
+        schedule_.kernels.back().waits_for_checks = round == kLastRound;
         starts_kernel = !options_.uses(Pass::horizontal);
       }
     }
   }
 
  private:
-  static constexpr int32_t kLastPhase = INT32_MAX;
+  static constexpr int32_t kLastRound = INT32_MAX;
 
   StageId strand_of(StageId id) { return static_cast<StageId>(strands_.find_set(id)); }
 
   template <class Test>
-  bool all_writers_in_phase(const Stage& stage, int32_t phase, const Test& test) const {
+  bool all_writers_in_round(const Stage& stage, int32_t round, const Test& test) const {
     return std::ranges::all_of(stage.operands, [&](const Operand& read) {
       return std::ranges::all_of(read.writers,
-                                 [&](StageId writer) { return phase_[writer] != phase || test(read, writer); });
+                                 [&](StageId writer) { return round_[writer] != round || test(read, writer); });
     });
   }
 
-  int32_t place(StageId id, int32_t first_phase) {
+  void note_sources(StageId id) {
+    for (const Operand& operand : stages_[id].operands) {
+      if (!operand.writes() || !schedule_.buffers[operand.buffer].is_source) continue;
+      int32_t& last = last_round_of_source_[operand.buffer];
+      last = std::max(last, round_[id]);
+    }
+  }
+
+  int32_t place(StageId id, int32_t first_round) {
     const Stage& stage = stages_[id];
     int32_t latest = -1;
     for (const Operand& operand : stage.operands) {
-      for (const StageId writer : operand.writers) latest = std::max(latest, phase_[writer]);
+      for (const StageId writer : operand.writers) latest = std::max(latest, round_[writer]);
     }
-    // A wave's first phase is for packing weights alone, so that it never parts a product from what feeds it.
-    const int32_t earliest = first_phase + (stage.kind == StageKind::pack ? 0 : 1);
+    // A wave's first round is for packing weights alone, so that it never parts a product from what feeds it.
+    int32_t earliest = first_round + (stage.kind == StageKind::pack ? 0 : 1);
+    for (const BufferId source : stage.size_sources) earliest = std::max(earliest, last_round_of_source_.at(source) + 1);
     const bool is_chained =
         latest >= earliest && options_.uses(Pass::chain) && (join_rows(id, latest) || join_tiles(id, latest));
     return is_chained || stage.kind == StageKind::join ? latest : std::max(latest + 1, earliest);
   }
 
-  void join_writers(StageId id, int32_t phase) {
-    all_writers_in_phase(stages_[id], phase, [&](const Operand&, StageId writer) {
+  void join_writers(StageId id, int32_t round) {
+    all_writers_in_round(stages_[id], round, [&](const Operand&, StageId writer) {
       strands_.union_set(id, writer);
       return true;
     });
   }
 
-  bool join_rows(StageId id, int32_t phase) {
+  bool join_rows(StageId id, int32_t round) {
     const Stage& stage = stages_[id];
-    int64_t units = stage.extents[0];
-    int64_t most_units = units;
+    Size units = stage.extents[0];
+    int64_t most_units = likely(units);
     const bool all_have_rows =
-        is_cut_by_rows(stage) && all_writers_in_phase(stage, phase, [&](const Operand&, StageId writer) {
+        is_cut_by_rows(stage) && all_writers_in_round(stage, round, [&](const Operand&, StageId writer) {
           const StageId strand = strand_of(writer);
-          units = std::gcd(units, units_[strand]);
-          most_units = std::max(most_units, units_[strand]);
+          units = common_divisor(units, units_[strand]);
+          most_units = std::max(most_units, likely(units_[strand]));
           return is_cut_by_rows(stages_[writer]) && !is_tiled_[strand];
         });
     // Chaining must not leave too few units to share among threads, or to fit in cache.
     constexpr int64_t kFewUnits = 4;
-    if (!all_have_rows || units < std::min(most_units, std::max<int64_t>(kFewUnits, options_.threads))) return false;
+    if (!all_have_rows || likely(units) < std::min(most_units, std::max<int64_t>(kFewUnits, options_.threads))) return false;
     const auto follows = [&](const Operand& read, StageId writer) {
-      return follows_by_unit(stage, read, stages_[writer], units);
+      return follows_by_unit(stage, read, stages_[writer], units, facts_);
     };
-    if (!all_writers_in_phase(stage, phase, follows)) return false;
+    if (!all_writers_in_round(stage, round, follows)) return false;
 
-    join_writers(id, phase);
+    join_writers(id, round);
     units_[strand_of(id)] = units;
     return true;
   }
 
   // An elementwise loop over the results of tiled products, all of one shape, becomes their epilogue.
-  bool join_tiles(StageId id, int32_t phase) {
+  bool join_tiles(StageId id, int32_t round) {
     StageId member = kNone;
     const auto has_same_tiles = [&](const Operand& /*read*/, StageId writer) {
       if (member == kNone) member = writer;
@@ -209,7 +223,7 @@ class KernelFormer {
              std::equal(stages_[writer].extents.begin(), stages_[writer].extents.begin() + 2,
                         stages_[member].extents.begin());
     };
-    if (!is_elementwise(stages_[id]) || !all_writers_in_phase(stages_[id], phase, has_same_tiles)) return false;
+    if (!is_elementwise(stages_[id]) || !all_writers_in_round(stages_[id], round, has_same_tiles)) return false;
     const Shape& extents = stages_[member].extents;
     std::optional<Stage> epilogue = as_matrix(stages_[id], extents[0], extents[1]);
     const auto follows = [&](const Operand& read, StageId writer) {
@@ -217,10 +231,10 @@ class KernelFormer {
         return !written.writes() || written.buffer != read.buffer || touches_same_elements(read, written, 2);
       });
     };
-    if (!epilogue || !all_writers_in_phase(*epilogue, phase, follows)) return false;
+    if (!epilogue || !all_writers_in_round(*epilogue, round, follows)) return false;
 
     stages_[id] = std::move(*epilogue);
-    join_writers(id, phase);
+    join_writers(id, round);
     units_[strand_of(id)] = extents[0];
     is_tiled_[strand_of(id)] = true;
     return true;
@@ -228,15 +242,17 @@ class KernelFormer {
 
   Schedule& schedule_;
   std::vector<Stage>& stages_;
+  const SizeFacts& facts_;
   const Options& options_;
-  std::vector<int32_t> phase_;
-  std::vector<int64_t> units_;  // These two are by a strand's root.
+  std::vector<int32_t> round_;
+  std::map<BufferId, int32_t> last_round_of_source_;
+  std::vector<Size> units_;  // These two are by a strand's root.
   std::vector<bool> is_tiled_;
   boost::disjoint_sets_with_storage<> strands_;
 };
 
 }  // namespace
 
-void form_kernels(Schedule& schedule, const Options& options) { KernelFormer(schedule, options).run(); }
+void form_kernels(Schedule& schedule, const SizeFacts& facts, const Options& options) { KernelFormer(schedule, facts, options).run(); }
 
 }  // namespace weft::jit

@@ -7,6 +7,6 @@
 namespace weft::jit {
 
 // Fills in the schedule's kernels, but for their blocks and threads, and its reuses.
-void form_kernels(Schedule& schedule, const Options& options);
+void form_kernels(Schedule& schedule, const SizeFacts& facts, const Options& options);
 
 }  // namespace weft::jit

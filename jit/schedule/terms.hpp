@@ -19,14 +19,23 @@ constexpr int32_t kNone = -1;
 // Running work side by side keeps its temporaries alive together. That may cost about this many bytes, and no more.
 constexpr int64_t kMostBytesSideBySide = int64_t{8} << 20;
 
-enum class BufferKind : uint8_t { scalars, input, output, temporary };
+enum class BufferKind : uint8_t { scalars, size, input, output, temporary };
 
 struct Buffer {
   BufferKind kind = BufferKind::temporary;
   int32_t index = 0;  // Among the plan's inputs, or its outputs.
-  int64_t bytes = 0;
+  Size bytes = 0;
   bool is_reusable = false;  // An input that expires, or an output that may be written over one.
   bool is_witness = false;   // An output that must be known before any input is written over.
+  bool is_source = false;    // An output that a symbol is read from.
+  Size value = 0;            // Of a size: the one int64 that it holds.
+};
+
+// A symbol is this int64 of the scalars, an input or an output.
+struct SymbolSource {
+  BufferId buffer = kNone;
+  int64_t element = 0;
+  int64_t typical = 0;
 };
 
 struct Location {
@@ -43,28 +52,33 @@ enum class TermKind : uint8_t {
   store,    // (value)
   reduce,   // (value) Combines the points that share a location.
 
-  // These two work on whole arrays. Their operands are loads, which only say where those lie.
+  // These three work on whole arrays. Their operands are loads, which only say where those lie.
   matmul,   // (a, b)
   routine,  // (the arrays that it reads)
+  selection,  // (source, mask), or only the mask. Its domain is (wide rows, packed rows, the elements of a row).
 
   join,  // Stands for all the writes in `after`, when there are too many for each reader to list.
 };
+
+// The functions of kernels/compaction.hpp.
+enum class SelectionKind : uint8_t { compact, positions, spread };
 
 struct Term {
   TermKind kind = TermKind::constant;
   trace::ScalarOp op = trace::ScalarOp::add;
   ScalarType dtype = kFloat32;
   kernels::Routine routine = kernels::Routine::scatter_add;
+  SelectionKind selection = SelectionKind::compact;
   int8_t line_dim = 0;      // Of a routine that works line by line.
   bool is_uniform = false;  // The same at every point, and cheap.
   uint64_t bits = 0;        // Of a constant.
   Shape domain{};
   SmallVector<TermId, 3> operands{};  // Over the same domain, so they can be passed in registers.
-  SmallVector<TermId, 1> after{};     // The writes that it reads.
+  SmallVector<TermId, 1> after{};     // The writes that it reads, and those of the sizes that it needs.
   Location location{};
   // A gather or scatter moves from its location by an index below `indexed_extent`, times `indexed_stride`.
-  int64_t indexed_extent = 1;
-  int64_t indexed_stride = 0;
+  Size indexed_extent = 1;
+  Size indexed_stride = 0;
 
   // It belongs to no loop: each loop that uses it has its own copy.
   bool is_floating() const { return is_uniform || kind == TermKind::load || kind == TermKind::index; }
@@ -72,11 +86,17 @@ struct Term {
 
 struct Program {
   std::vector<Buffer> buffers;
+  std::vector<SymbolSource> symbols;
   std::vector<Term> terms;  // Operands and writes come before their users.
 };
 
-inline BufferId add_temporary(std::vector<Buffer>& buffers, int64_t bytes) {
+inline BufferId add_temporary(std::vector<Buffer>& buffers, const Size& bytes) {
   buffers.push_back({.kind = BufferKind::temporary, .bytes = bytes});
+  return static_cast<BufferId>(buffers.size()) - 1;
+}
+
+inline BufferId add_size(std::vector<Buffer>& buffers, const Size& value) {
+  buffers.push_back({.kind = BufferKind::size, .bytes = elementSize(kInt64), .value = value});
   return static_cast<BufferId>(buffers.size()) - 1;
 }
 

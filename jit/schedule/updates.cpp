@@ -48,14 +48,14 @@ class UpdatePlanner {
     std::vector<bool> is_late;
     for (const Stage& stage : schedule_.stages) {
       bool updates = false;
-      bool checks = false;
+      bool is_awaited = false;
       for (const Operand& operand : stage.operands) {
         for (const StageId writer : operand.writers) is_late[writer] = false;
         if (!operand.writes()) continue;
         updates = updates || is_update(operand);
-        checks = checks || buffer_of(operand).is_witness;
+        is_awaited = is_awaited || buffer_of(operand).is_witness || buffer_of(operand).is_source;
       }
-      is_late.push_back(stage.kind == StageKind::loop && updates && !checks);
+      is_late.push_back(stage.kind == StageKind::loop && updates && !is_awaited);
     }
     return is_late;
   }

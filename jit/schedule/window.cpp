@@ -4,22 +4,29 @@
 
 namespace weft::jit {
 
-std::optional<Window> window_of(const Stage& stage, const Operand& operand, int64_t units) {
+std::optional<Window> window_of(const Stage& stage, const Operand& operand, const Size& units, const SizeFacts& facts) {
   const Access& access = operand.access;
   if (!access.shifts.empty()) return std::nullopt;
-  const int64_t rows = stage.extents[0] / units;
+  const Size rows = divide(stage.extents[0], units).quotient;
   Window window{.step = rows * access.strides[0], .low = access.offset, .high = access.offset};
-  const auto widen = [&](int64_t extent, int64_t stride) {
-    (stride < 0 ? window.low : window.high) += (extent - 1) * stride;
+  const auto widen = [&](const Size& extent, const Size& stride) {
+    const bool rises = facts.is_at_most(0, stride);
+    (rises ? window.high : window.low) += (extent - 1) * stride;
+    return rises || facts.is_at_most(stride, 0);
   };
-  widen(rows, access.strides[0]);
-  for (size_t dim = 1; dim < stage.extents.size(); ++dim) widen(stage.extents[dim], access.strides[dim]);
-  widen(operand.indexed_extent, operand.indexed_stride);
+  if (!widen(rows, access.strides[0]) || !widen(operand.indexed_extent, operand.indexed_stride)) return std::nullopt;
+  for (size_t dim = 1; dim < stage.extents.size(); ++dim) {
+    if (!widen(stage.extents[dim], access.strides[dim])) return std::nullopt;
+  }
   return window;
 }
 
-bool are_aligned(const Window& a, const Window& b) {
-  return a.step == b.step && std::max(a.high, b.high) - std::min(a.low, b.low) < a.step;
+bool are_aligned(const Window& a, const Window& b, const SizeFacts& facts) {
+  const auto is_within_step = [&](const Window& from, const Window& to) {
+    return facts.is_below(to.high - from.low, a.step);
+  };
+  return a.step == b.step && is_within_step(a, a) && is_within_step(a, b) && is_within_step(b, a) &&
+         is_within_step(b, b);
 }
 
 bool touches_same_elements(const Operand& a, const Operand& b, int dims) {

@@ -10,18 +10,19 @@ namespace weft::jit {
 
 // Unit u touches only elements in [low + u * step, high + u * step].
 struct Window {
-  int64_t step = 0;
-  int64_t low = 0;
-  int64_t high = 0;
+  Size step = 0;
+  Size low = 0;
+  Size high = 0;
 
   bool operator==(const Window&) const = default;
 };
 
-// `units` divides the stage's first extent. There is no window if the place is known only at run time.
-std::optional<Window> window_of(const Stage& stage, const Operand& operand, int64_t units);
+// `units` divides the stage's first extent. There is no window if the place is known only at run time, or
+// if the direction of a stride is not known.
+std::optional<Window> window_of(const Stage& stage, const Operand& operand, const Size& units, const SizeFacts& facts);
 
 // True if a unit of one can meet only that same unit of the other.
-bool are_aligned(const Window& a, const Window& b);
+bool are_aligned(const Window& a, const Window& b, const SizeFacts& facts);
 
 // True if, along their first `dims` dims, the two touch the same element at every point.
 bool touches_same_elements(const Operand& a, const Operand& b, int dims);

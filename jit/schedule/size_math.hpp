@@ -1,0 +1,39 @@
+// What the scheduler does with sizes, beyond their arithmetic.
+#pragma once
+
+#include <cstdint>
+
+#include "trace/shape.hpp"
+
+namespace weft::jit {
+
+using trace::Ints;
+using trace::Shape;
+using trace::ShapeRef;
+using trace::Size;
+
+// As `==`, but fast enough for binding.
+inline bool is_number(const Size& size, int64_t number) { return size.is_constant() && size.constant() == number; }
+
+inline bool may_exceed_one(const Size& extent) { return !extent.is_constant() || extent.constant() > 1; }
+
+// The magnitude to plan for. A symbolic size is never taken to be tiny, whatever its typical value: code that suits a
+// large size loses little time on a small one, and the reverse is not so.
+int64_t likely(const Size& size);
+Ints likely(ShapeRef sizes);
+
+// The term that has no symbol.
+int64_t constant_term(const Size& size);
+
+// A size that divides both whatever the symbols are, and is as large as can be found. Neither may be negative.
+Size common_divisor(const Size& a, const Size& b);
+
+struct Division {
+  Size quotient;
+  Size remainder;
+};
+
+// Long division, in which coefficients round toward zero. Nothing is promised of the remainder's value.
+Division divide(const Size& dividend, const Size& divisor);
+
+}  // namespace weft::jit
