@@ -16,11 +16,11 @@
 namespace weft::jit {
 namespace {
 
-Schedule make_schedule(const trace::Graph& graph, const Options& options) {
-  Program program = lower(graph, options);
+Schedule make_schedule(const trace::Graph& graph, const SizeFacts& facts, const Options& options) {
+  Program program = lower(graph, facts, options);
   const Groups groups = group_terms(program, options);
   Schedule schedule = build_stages(std::move(program), groups, options);
-  form_kernels(schedule, options);
+  form_kernels(schedule, facts, options);
   choose_blocks(schedule, options);
   return schedule;
 }
@@ -57,8 +57,9 @@ CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, con
                       Listings* listings) {
   const auto start = std::chrono::steady_clock::now();
   Simplified simplified = simplify(trace, arguments, options);
-  const Schedule schedule = make_schedule(simplified.graph, options);
-  CompiledTrace compiled{.plan = build_plan(schedule, static_cast<int32_t>(trace.input_expires.size()), options),
+  const SizeFacts facts(simplified.graph);
+  const auto schedule = std::make_shared<const Schedule>(make_schedule(simplified.graph, facts, options));
+  CompiledTrace compiled{.plan = build_plan(schedule, facts, static_cast<int32_t>(trace.input_expires.size()), options),
                          .guards = std::move(simplified.guards),
                          .checked_nodes = std::move(simplified.checked_nodes)};
   counters.plans_built.add(1);
@@ -66,8 +67,8 @@ CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, con
 
   if (listings != nullptr) {
     *listings = {.simplified = to_text(simplified.graph),
-                 .schedule = to_text(schedule),
-                 .code = list_code(schedule, compiled.plan, options.isa)};
+                 .schedule = to_text(*schedule),
+                 .code = list_code(*schedule, compiled.plan, options.isa)};
   }
   return compiled;
 }

@@ -8,7 +8,6 @@
 #include "jit/plan/memory_plan.hpp"
 #include "jit/plan/records.hpp"
 #include "jit/schedule/loop_order.hpp"
-#include "kernels/memory.hpp"
 
 namespace weft::jit {
 namespace {
@@ -20,13 +19,15 @@ using trace::rank;
 std::set<int64_t> choose_fixed_widths(const Schedule& schedule) {
   constexpr int64_t kWidestFixedRow = 128;
   constexpr size_t kMostWidths = 8;
-  std::map<int64_t, int64_t> points_by_width;
-  int64_t all_points = 0;
+  std::map<int64_t, double> points_by_width;
+  double all_points = 0;
   for (const Stage& stage : schedule.stages) {
-    const int64_t width = stage.extents[stage.vector_dim];
-    if (stage.kind != StageKind::loop || rank(stage.extents) == 1 || width > kWidestFixedRow) continue;
-    points_by_width[width] += trace::numel(stage.extents);
-    all_points += trace::numel(stage.extents);
+    const Size& width = stage.extents[stage.vector_dim];
+    if (stage.kind != StageKind::loop || rank(stage.extents) == 1) continue;
+    if (!width.is_constant() || width.constant() > kWidestFixedRow) continue;
+    const auto points = static_cast<double>(likely(trace::numel(stage.extents)));
+    points_by_width[width.constant()] += points;
+    all_points += points;
   }
   std::set<int64_t> widths;
   for (const auto& [width, points] : points_by_width) {
@@ -43,19 +44,15 @@ struct Bound {
   Shape strides;
 };
 
-int64_t reserve(int64_t& top, int64_t bytes) {
-  return std::exchange(top, top + kernels::round_up(bytes, kernels::kAlignment));
-}
-
-int64_t count_results(const Stage& stage, const Operand& result) {
-  int64_t count = 1;
+Size count_results(const Stage& stage, const Operand& result) {
+  Size count = 1;
   for (int dim = 0; dim < rank(stage.extents); ++dim) count *= result.access.strides[dim] != 0 ? stage.extents[dim] : 1;
   return count;
 }
 
 // Outer loops, rows, columns. The other dims keep their order, and kNone stands in for the rows if there is no other.
-Shape loop_order(int rank, int vector_dim) {
-  Shape dims;
+Ints loop_order(int rank, int vector_dim) {
+  Ints dims;
   for (int dim = 0; dim < rank; ++dim) {
     if (dim != vector_dim) dims.push_back(dim);
   }
@@ -66,109 +63,76 @@ Shape loop_order(int rank, int vector_dim) {
 
 class PlanBuilder {
  public:
-  PlanBuilder(const Schedule& schedule, int32_t input_count, const Options& options)
-      : schedule_(schedule),
-        options_(options),
-        memory_(plan_memory(schedule)),
-        fixed_widths_(choose_fixed_widths(schedule)) {
-    plan_.input_count = input_count;
+  PlanBuilder(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count, const Options& options)
+      : schedule_(*schedule), options_(options), fixed_widths_(choose_fixed_widths(schedule_)) {
+    plan_.options = options;
+    plan_.schedule = std::move(schedule);
+    starts_ = plan_memory(schedule_, facts, input_count, plan_);
   }
 
   Plan run() && {
-    for (const Buffer& buffer : schedule_.buffers) {
-      if (buffer.kind == BufferKind::output) plan_.outputs.push_back({.bytes = buffer.bytes});
-      if (buffer.is_witness) ++plan_.witness_count;
+    for (Phase& phase : plan_.phases) {
+      phase_ = &phase;
+      has_symbols_ = false;
+      for (size_t i = phase.first_launch; i < phase.end_launch; ++i) fill(schedule_.kernels[i], plan_.launches[i]);
+      if (!has_symbols_) lay_out(plan_, phase, {}, phase.layout.emplace());
     }
-    for (const Reuse& reuse : schedule_.reuses) {
-      plan_.outputs[schedule_.buffers[reuse.output].index].reused_input = schedule_.buffers[reuse.input].index;
-    }
-    for (const Kernel& kernel : schedule_.kernels) add_launch(kernel);
+    if (std::ranges::all_of(plan_.phases, [](const Phase& phase) { return phase.layout.has_value(); }))
+      plan_.schedule = nullptr;
     return std::move(plan_);
   }
 
  private:
-  void add_launch(const Kernel& kernel) {
-    Launch launch{.strands = {}, .tasks = {}, .threads = kernel.threads};
-    arena_top_ = memory_.arena_bytes;
+  void fill(const Kernel& kernel, Launch& launch) {
     is_interpreted_ = options_.isa == kernels::Isa::portable;
-    for (const Strand& strand : kernel.strands) {
-      for (int32_t task = 0; task < strand.tasks; ++task)
-        launch.tasks.push_back({.strand = static_cast<int32_t>(launch.strands.size()), .index = task});
-      launch.strands.push_back(build_strand(strand));
-    }
-    // Threads start on equal runs of this list. Each strand's first task comes early, and its last late, so a thread
-    // keeps to the same rows from one kernel to the next.
-    std::ranges::stable_sort(launch.tasks, {}, [&](const Task& task) {
-      const int64_t tasks = kernel.strands[task.strand].tasks;
-      return tasks > 1 ? int64_t{task.index} * kernel.threads / tasks : task.strand % kernel.threads;
-    });
-    plan_.arena_bytes = std::max(plan_.arena_bytes, arena_top_);
-    plan_.threads = std::max(plan_.threads, kernel.threads);
-    plan_.launches.push_back(std::move(launch));
-    if (!kernel.waits_for_checks) ++plan_.launches_before_checks;
+    for (size_t i = 0; i < kernel.strands.size(); ++i) fill(kernel.strands[i], launch.strands[i]);
     if (is_interpreted_) ++plan_.interpreted_launches;
   }
 
-  StrandProgram build_strand(const Strand& strand) {
-    program_ = {.cuts = strand, .calls = {}, .reductions = {}};
+  void fill(const Strand& strand, StrandProgram& program) {
+    strand_ = &strand;
+    program_ = &program;
     is_tiled_ = schedule_.stages[strand.stages.front()].is_tiled;
-    scratch_top_ = memory_.scratch_bytes[strand.stages.front()];
-    int64_t product_scratch = 0;
+    program.calls.reserve(strand.stages.size());
     for (const StageId id : strand.stages) {
       stage_id_ = id;
       const Stage& stage = schedule_.stages[id];
+      rows_per_unit_ = divide(stage.extents[0], strand.units).quotient;
+      has_symbols_ = has_symbols_ || stage.has_symbols;
       switch (stage.kind) {
         case StageKind::loop: add_loop(stage); break;
-        case StageKind::matmul: product_scratch = std::max(product_scratch, add_product(stage)); break;
+        case StageKind::matmul: add_product(stage); break;
         case StageKind::pack: add_pack(stage); break;
         case StageKind::routine: add_routine(stage); break;
+        case StageKind::selection: add_selection(stage); break;
         case StageKind::join: break;
       }
     }
-    program_.product_scratch_offset = reserve(scratch_top_, product_scratch);
-    plan_.scratch_bytes = std::max(plan_.scratch_bytes, scratch_top_);
     plan_.call_count += std::ssize(strand.stages);
-    return std::move(program_);
   }
 
-  // ---- Addresses ----
-
-  int32_t first_output_base() const { return kFixedBases + plan_.input_count; }
-
-  Anchor start_of(BufferId id) const {
-    if (id == kNone) return {};
-    const Buffer& buffer = schedule_.buffers[id];
-    switch (buffer.kind) {
-      case BufferKind::scalars: return {.base = kScalarBase};
-      case BufferKind::input: return {.base = kFixedBases + buffer.index};
-      case BufferKind::output: return {.base = first_output_base() + buffer.index};
-      case BufferKind::temporary: break;
-    }
-    return {.base = memory_.places[id].is_in_scratch ? kScratchBase : kArenaBase, .offset = memory_.places[id].offset};
-  }
-
-  int64_t rows_per_unit(const Stage& stage) const { return stage.extents[0] / program_.cuts.units; }
-
-  Bound bind(const Stage& stage, const Operand& operand) {
+  Bound bind(const Operand& operand) {
     const int64_t size = operand.role == Role::index ? 1 : elementSize(operand.dtype);
     Bound bound{.dtype = operand.dtype,
                 .element_bytes = size,
-                .anchor = start_of(operand.buffer),
+                .anchor = operand.buffer == kNone ? Anchor() : starts_[operand.buffer],
                 .strides = operand.access.strides};
     Anchor& anchor = bound.anchor;
     anchor.offset += operand.access.offset * size;
-    for (int64_t& stride : bound.strides) stride *= size;
+    for (Size& stride : bound.strides) stride *= size;
 
     if (anchor.base != kScratchBase) {
-      anchor.per_unit = bound.strides[0] * rows_per_unit(stage);
+      anchor.per_unit = bound.strides[0] * rows_per_unit_;
       if (is_tiled_) anchor.per_column = bound.strides[1];
-    } else if (is_tiled_ && program_.cuts.blocks() > 1) {
-      bound.strides[0] = program_.cuts.block_columns * size;
+    } else if (is_tiled_ && (strand_->may_cut_rows() || strand_->may_cut_columns())) {
+      bound.strides[0] = strand_->block_columns * size;
     }
     for (const Shift& shift : operand.access.shifts) {
-      plan_.shifted_bases.push_back(
-          {.base = anchor.base, .scalar = shift.scalar, .bytes_per_index = shift.stride * size});
-      anchor.base = first_output_base() + static_cast<int32_t>(plan_.outputs.size() + plan_.shifted_bases.size()) - 1;
+      phase_->shifted_bases.push_back({.base = plan_.base_count,
+                                       .from = anchor.base,
+                                       .scalar = shift.scalar,
+                                       .bytes_per_index = shift.stride * size});
+      anchor.base = plan_.base_count++;
     }
     return bound;
   }
@@ -178,7 +142,7 @@ class PlanBuilder {
   void add_loop(const Stage& stage) {
     std::vector<Bound> ports;
     ports.reserve(stage.operands.size());
-    for (const Operand& operand : stage.operands) ports.push_back(bind(stage, operand));
+    for (const Operand& operand : stage.operands) ports.push_back(bind(operand));
 
     std::vector<Instruction> body;
     std::vector<int32_t> position(stage.body.size());
@@ -189,59 +153,58 @@ class PlanBuilder {
       position[i] = static_cast<int32_t>(body.size());
       body.push_back(instruction);
     }
-    add_call(stage.extents, stage.vector_dim, ports, std::move(body));
+    add_call(stage.extents, true, stage.vector_dim, ports, std::move(body));
   }
 
   void prepare_reduction(const Stage& stage, Instruction& reduction, Bound& port, std::vector<Instruction>& body) {
-    const ReductionShape shape = reduction_shape(stage, reduction, rows_per_unit(stage) * program_.cuts.block_units);
+    const ReductionShape shape = reduction_shape(stage, reduction, rows_per_unit_, strand_->block_units);
     if (shape.is_widened) {
       body.push_back(
           {.opcode = Opcode::compute, .op = ScalarOp::cast, .dtype = kFloat64, .operands = reduction.operands});
       reduction.operands[0] = static_cast<int32_t>(body.size()) - 1;
       reduction.dtype = kFloat64;
     }
-    if (shape.is_row_wise) return;
+    if (shape.is_row_wise) {
+      // A loop is not called on rows that are empty, but their results must still be written.
+      const Size& columns = stage.extents[stage.vector_dim];
+      if (!columns.is_constant()) add_clearing_call(stage, reduction, port).skipped_unless_zero = columns;
+      return;
+    }
     reduction.opcode = Opcode::accumulate;
     if (shape.is_deferred()) {
-      defer(stage, reduction, shape, port);
+      defer(stage, reduction, port);
     } else {
       add_clearing_call(stage, reduction, port);
     }
   }
 
   // Points the port at partial results in scratch, laid out as the real ones are.
-  void defer(const Stage& stage, const Instruction& reduction, const ReductionShape& shape, Bound& port) {
-    const Partials partials{
-        .op = reduction.op, .dtype = reduction.dtype, .count = count_results(stage, stage.operands[reduction.port])};
-    const int64_t size = elementSize(reduction.dtype);
-    const bool loses_accuracy = reduction.dtype == kFloat32 && reduction.op == ScalarOp::add;
-    DeferredReduction deferred{
-        .partials = partials,
-        .scratch_offset = reserve(scratch_top_, partials.count * size),
-        .blocks_per_fold = loses_accuracy ? std::max<int64_t>(1, kAccurateChain / shape.chain) : INT64_MAX,
-        .totals_stride = kernels::round_up(partials.total_bytes(), kernels::kAlignment),
-        .result_dtype = port.dtype,
-        .result = port.anchor};
-    deferred.totals_offset = reserve(arena_top_, deferred.totals_stride * program_.cuts.tasks);
-    program_.reductions.push_back(deferred);
-
-    for (int64_t& stride : port.strides) stride = stride / port.element_bytes * size;
+  void defer(const Stage& stage, const Instruction& reduction, Bound& port) {
+    const Operand& result = stage.operands[reduction.port];
+    const PlaceId partials = phase_->place_count++;
+    program_->reductions.push_back({.stage = stage_id_,
+                                    .instruction = reduction,
+                                    .count = count_results(stage, result),
+                                    .partials = partials,
+                                    .result_dtype = port.dtype,
+                                    .result = port.anchor});
     port.dtype = reduction.dtype;
-    port.element_bytes = size;
-    port.anchor = {
-        .base = kScratchBase, .offset = deferred.scratch_offset, .per_unit = port.strides[0] * rows_per_unit(stage)};
+    port.element_bytes = elementSize(reduction.dtype);
+    port.strides = result.access.strides;
+    for (Size& stride : port.strides) stride *= port.element_bytes;
+    port.anchor = {.base = kScratchBase, .place = partials, .per_unit = port.strides[0] * rows_per_unit_};
   }
 
   // Stores the reduction's identity in the block's results.
-  void add_clearing_call(const Stage& stage, const Instruction& reduction, const Bound& port) {
+  LoopCall& add_clearing_call(const Stage& stage, const Instruction& reduction, const Bound& port) {
     Shape extents = stage.extents;
     int vector_dim = 0;
     for (int dim = 0; dim < rank(extents); ++dim) {
-      if (port.strides[dim] == 0) extents[dim] = dim == 0 ? 0 : 1;
+      if (port.strides[dim] == 0) extents[dim] = 1;
       if (port.strides[dim] == port.element_bytes) vector_dim = dim;
     }
     const Instruction identity{.dtype = port.dtype, .bits = identity_bits(reduction.op, port.dtype)};
-    add_call(extents, vector_dim, {port},
+    return add_call(extents, port.strides[0] != 0, vector_dim, {port},
              {identity, {.opcode = Opcode::store, .dtype = port.dtype, .port = 0, .operands = {0, kNone, kNone}}});
   }
 
@@ -250,15 +213,13 @@ class PlanBuilder {
     return port.strides[dim] == port.element_bytes ? Step::unit : Step::strided;
   }
 
-  // A first extent of 0 stands for a single row that blocks do not cut.
-  void add_call(Shape extents, int vector_dim, const std::vector<Bound>& ports, std::vector<Instruction> body) {
+  // `is_cut` says whether blocks cut the first extent.
+  LoopCall& add_call(const Shape& extents, bool is_cut, int vector_dim, const std::vector<Bound>& ports, std::vector<Instruction> body) {
     LoopCall call;
     call.stage = stage_id_;
-    call.rows_per_unit = extents[0] / program_.cuts.units;
-    const bool is_cut = extents[0] > 0;
-    extents[0] = std::max<int64_t>(extents[0], 1);
+    call.rows_per_unit = rows_per_unit_;
 
-    const Shape dims = loop_order(rank(extents), vector_dim);
+    const Ints dims = loop_order(rank(extents), vector_dim);
     const bool has_rows = dims.front() != kNone;
     for (int i = 0; i < rank(dims); ++i) {
       call.extents.push_back(dims[i] == kNone ? 1 : extents[dims[i]]);
@@ -270,16 +231,17 @@ class PlanBuilder {
 
     Loop loop{.ports = {}, .body = std::move(body), .fixed_columns = 0};
     for (const Bound& port : ports) {
-      const int64_t row_stride = has_rows ? port.strides[dims[dims.size() - 2]] : 0;
+      const Size row_stride = has_rows ? port.strides[dims[dims.size() - 2]] : 0;
       loop.ports.push_back(
           {.dtype = port.dtype, .column_step = step_of(port, vector_dim), .moves_with_row = row_stride != 0});
       call.ports.push_back(
           {.anchor = port.anchor, .row_stride = row_stride, .column_stride = port.strides[vector_dim]});
     }
-    const Strand& cuts = program_.cuts;
-    const bool columns_vary = vector_dim == 0 ? is_cut && cuts.row_blocks() > 1 : cuts.column_blocks() > 1;
-    const int64_t columns = extents[vector_dim];
-    if (!columns_vary && (has_rows ? fixed_widths_.contains(columns) : columns == 1)) loop.fixed_columns = columns;
+    const bool columns_are_cut = vector_dim == 0 ? is_cut && strand_->may_cut_rows() : strand_->may_cut_columns();
+    if (!columns_are_cut && extents[vector_dim].is_constant()) {
+      const int64_t columns = extents[vector_dim].constant();
+      if (has_rows ? fixed_widths_.contains(columns) : columns == 1) loop.fixed_columns = columns;
+    }
 
     const bool is_compiled =
         options_.uses(Pass::single_op) || std::ranges::count(loop.body, Opcode::compute, &Instruction::opcode) > 1;
@@ -287,64 +249,60 @@ class PlanBuilder {
     if (options_.uses(Pass::shuffle)) find_records(call, loop);
     call.loop = find_or_compile(std::move(loop), is_compiled ? options_.isa : kernels::Isa::portable);
     plan_.most_ports = std::max(plan_.most_ports, call.ports.size());
-    program_.calls.emplace_back(std::move(call));
+    return std::get<LoopCall>(program_->calls.emplace_back(std::move(call)));
   }
 
   // ---- Products and library calls ----
 
-  static kernels::Matrix matrix_of(const Bound& bound, int row_dim, int column_dim) {
-    return {.row_stride = bound.strides[row_dim] / bound.element_bytes,
-            .column_stride = bound.strides[column_dim] / bound.element_bytes};
+  static MatrixOperand matrix_of(const Bound& bound, int row_dim, int column_dim) {
+    return {.anchor = bound.anchor,
+            .row_stride = divide(bound.strides[row_dim], bound.element_bytes).quotient,
+            .column_stride = divide(bound.strides[column_dim], bound.element_bytes).quotient};
   }
 
-  // Returns the scratch that it needs.
-  int64_t add_product(const Stage& stage) {
-    const std::array bound{bind(stage, stage.operands[0]), bind(stage, stage.operands[1]),
-                           bind(stage, stage.operands[2])};
+  void add_product(const Stage& stage) {
+    const bool may_skip_packing = stage.operands.size() > 3;
+    const std::array bound{bind(stage.operands[0]), bind(stage.operands[may_skip_packing ? 3 : 1]),
+                           bind(stage.operands[2])};
     const int m = rank(stage.extents) - 3;
     const int n = m + 1;
     const int k = m + 2;
-    ProductCall call;
-    call.multiplier = &multiplier_for(bound[2].dtype, options_.isa);
-    call.product = {.m = stage.extents[m],
-                    .n = stage.extents[n],
-                    .k = stage.extents[k],
-                    .a = matrix_of(bound[0], m, k),
-                    .b = matrix_of(bound[1], k, n),
-                    .c = matrix_of(bound[2], m, n),
-                    .b_is_packed = stage.b_is_packed};
-    call.anchors = {bound[0].anchor, bound[1].anchor, bound[2].anchor};
-    call.rows_per_unit = rows_per_unit(stage);
-    call.is_tiled = stage.is_tiled;
+    ProductCall call{.multiplier = &multiplier_for(bound[2].dtype, options_.isa),
+                     .element_bytes = bound[2].element_bytes,
+                     .m = stage.extents[m],
+                     .n = stage.extents[n],
+                     .k = stage.extents[k],
+                     .a = matrix_of(bound[0], m, k),
+                     .b = matrix_of(bound[1], k, n),
+                     .c = matrix_of(bound[2], m, n),
+                     .spare_rows = stage.spare_rows,
+                     .rows_per_unit = rows_per_unit_,
+                     .is_tiled = stage.is_tiled};
     if (stage.b_is_packed) {
       const int64_t panel = call.multiplier->tile_columns();
-      call.anchors[1].per_column = call.multiplier->packed_bytes(call.product.k, panel) / panel;
+      Anchor& packed = call.packed_b.emplace(starts_[stage.operands[1].buffer]);
+      packed.per_column = call.k * (call.multiplier->packed_bytes(1, panel) / panel);
     }
     for (int dim = 0; dim < m; ++dim) {
       call.batch.push_back(stage.extents[dim]);
       for (const Bound& operand : bound) call.batch_strides.push_back(operand.strides[dim]);
     }
-
-    kernels::Product largest = call.product;
-    if (m == 0) largest.m = call.rows_per_unit * program_.cuts.block_units;
-    if (stage.is_tiled) largest.n = program_.cuts.block_columns;
-    const int64_t scratch = call.multiplier->scratch_bytes(largest);
     plan_.most_ports = std::max(plan_.most_ports, bound.size());
-    program_.calls.emplace_back(std::move(call));
-    return scratch;
+    program_->calls.emplace_back(std::move(call));
   }
 
   void add_pack(const Stage& stage) {
-    Bound source = bind(stage, stage.operands[0]);
-    Bound packed = bind(stage, stage.operands[1]);
+    Bound source = bind(stage.operands[0]);
+    Bound packed = bind(stage.operands[1]);
     const kernels::Multiplier& multiplier = multiplier_for(source.dtype, options_.isa);
-    source.anchor.per_unit = multiplier.tile_columns() * source.strides[2];
-    packed.anchor.per_unit = multiplier.packed_bytes(stage.extents[1], multiplier.tile_columns());
-    program_.calls.emplace_back(PackCall{.multiplier = &multiplier,
-                                         .source = matrix_of(source, 1, 2),
-                                         .k = stage.extents[1],
-                                         .n = stage.extents[2],
-                                         .anchors = {source.anchor, packed.anchor}});
+    source.anchor.per_unit = source.strides[2] * multiplier.tile_columns();
+    packed.anchor.per_unit = stage.extents[1] * multiplier.packed_bytes(1, multiplier.tile_columns());
+    program_->calls.emplace_back(PackCall{.multiplier = &multiplier,
+                                          .source = matrix_of(source, 1, 2),
+                                          .packed = packed.anchor,
+                                          .k = stage.extents[1],
+                                          .n = stage.extents[2],
+                                          .spare_rows = stage.spare_rows});
   }
 
   void add_routine(const Stage& stage) {
@@ -352,37 +310,50 @@ class PlanBuilder {
     RoutineCall call;
     call.routine = stage.routine;
     call.dtype = stage.operands.front().dtype;
-    call.rows_per_unit = rows_per_unit(stage);
+    call.rows_per_unit = rows_per_unit_;
     call.extents = stage.extents;
     for (size_t i = 0; i < stage.operands.size(); ++i) {
-      call.anchors.at(i) = bind(stage, stage.operands[i]).anchor;
+      call.anchors.at(i) = bind(stage.operands[i]).anchor;
       call.strides.at(i) = stage.operands[i].access.strides;
     }
+    call.indexed_extent = target.indexed_extent;
     call.indexed_stride = target.indexed_stride;
     if (is_scatter(stage.routine))
       call.cleared_bytes = count_results(stage, target) * target.indexed_extent * elementSize(target.dtype);
-    program_.calls.emplace_back(std::move(call));
+    program_->calls.emplace_back(std::move(call));
+  }
+
+  void add_selection(const Stage& stage) {
+    const std::vector<Operand>& arrays = stage.operands;
+    program_->calls.emplace_back(SelectionCall{.kind = stage.selection,
+                                               .source = bind(arrays.front()).anchor,
+                                               .mask = bind(arrays[arrays.size() - 2]).anchor,
+                                               .target = bind(arrays.back()).anchor,
+                                               .wide_rows = stage.extents[1],
+                                               .packed_rows = stage.extents[2],
+                                               .row_bytes = stage.extents[3] * elementSize(arrays.back().dtype)});
   }
 
   const Schedule& schedule_;
   const Options& options_;
-  MemoryPlan memory_;
   std::set<int64_t> fixed_widths_;
   Plan plan_;
-  // Of the launch that is being built.
-  int64_t arena_top_ = 0;
+  std::vector<Anchor> starts_;  // By buffer.
+  // Of the phase, the launch, the strand and the stage that are being built.
+  Phase* phase_ = nullptr;
+  bool has_symbols_ = false;
   bool is_interpreted_ = false;
-  // Of the strand that is being built.
-  StrandProgram program_;
-  StageId stage_id_ = kNone;
+  const Strand* strand_ = nullptr;
+  StrandProgram* program_ = nullptr;
   bool is_tiled_ = false;
-  int64_t scratch_top_ = 0;
+  StageId stage_id_ = kNone;
+  Size rows_per_unit_ = 1;
 };
 
 }  // namespace
 
-Plan build_plan(const Schedule& schedule, int32_t input_count, const Options& options) {
-  return PlanBuilder(schedule, input_count, options).run();
+Plan build_plan(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count, const Options& options) {
+  return PlanBuilder(std::move(schedule), facts, input_count, options).run();
 }
 
 }  // namespace weft::jit

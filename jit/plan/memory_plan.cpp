@@ -1,50 +1,46 @@
 #include "jit/plan/memory_plan.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "jit/schedule/window.hpp"
-#include "kernels/memory.hpp"
 
 namespace weft::jit {
 namespace {
 
-int64_t padded(int64_t bytes) { return kernels::round_up(std::max<int64_t>(bytes, 1), kernels::kAlignment); }
-
 struct Lifetime {
-  BufferId buffer = kNone;
-  int64_t bytes = 0;
+  PlaceId place = kAtBase;
+  Size bytes = 0;
   int32_t first = 0;
   int32_t last = 0;
 };
 
-// Gives each lifetime an offset, and returns the bytes that they need between them.
-int64_t pack(std::vector<Lifetime> lifetimes, std::vector<MemoryPlan::Place>& places) {
+std::vector<MemoryEvent> events_of(std::vector<Lifetime> lifetimes) {
   std::ranges::stable_sort(lifetimes, {}, &Lifetime::first);
-  OffsetAllocator allocator;
+  std::vector<MemoryEvent> events;
   std::multimap<int32_t, const Lifetime*> live;
   for (const Lifetime& next : lifetimes) {
-    for (; !live.empty() && live.begin()->first < next.first; live.erase(live.begin())) {
-      allocator.release(places[live.begin()->second->buffer].offset, live.begin()->second->bytes);
-    }
-    places[next.buffer].offset = allocator.allocate(next.bytes);
+    for (; !live.empty() && live.begin()->first < next.first; live.erase(live.begin()))
+      events.push_back({.bytes = live.begin()->second->bytes, .place = live.begin()->second->place, .releases = true});
+    events.push_back({.bytes = next.bytes, .place = next.place});
     live.emplace(next.last, &next);
   }
-  return allocator.size();
+  return events;
 }
 
 struct Usage {
-  const Strand* strand = nullptr;  // Of its first use.
-  bool is_local = true;            // To one block of that strand.
-  int64_t block_bytes = 0;
-  Lifetime in_kernels;
-  Lifetime in_stages;
+  StrandProgram* strand = nullptr;  // Of its first use.
+  bool is_local = true;             // To one block of that strand.
+  int32_t last_write = kNone;       // A kernel.
+  Lifetime in_kernels{};
+  Lifetime in_stages{};
 };
 
 // The bytes of `buffer` that one block touches, if those are its own slab of it.
-std::optional<int64_t> block_bytes(const Strand& strand, bool is_tiled, const Stage& stage, const Operand& operand,
-                                   const Buffer& buffer) {
+std::optional<Size> block_bytes(const Strand& strand, bool is_tiled, const Stage& stage, const Operand& operand,
+                                const Buffer& buffer, const SizeFacts& facts) {
   if (!operand.access.shifts.empty()) return std::nullopt;
-  if (strand.blocks() == 1) return buffer.bytes;
+  if (!strand.may_cut_rows() && !strand.may_cut_columns()) return buffer.bytes;
   const int64_t size = elementSize(operand.dtype);
   if (is_tiled) {
     const Shape matrix{strand.units, strand.columns};
@@ -52,88 +48,161 @@ std::optional<int64_t> block_bytes(const Strand& strand, bool is_tiled, const St
     const bool is_whole = buffer.bytes == trace::numel(matrix) * size && touches_same_elements(operand, whole, 2);
     return is_whole ? std::optional(strand.block_units * strand.block_columns * size) : std::nullopt;
   }
-  const std::optional<Window> window = window_of(stage, operand, strand.units);
-  const bool is_slab =
-      window && window->step * strand.units * size == buffer.bytes && window->low >= 0 && window->high < window->step;
+  const std::optional<Window> window = window_of(stage, operand, strand.units, facts);
+  const bool is_slab = window && window->step * strand.units * size == buffer.bytes &&
+                       facts.is_at_most(0, window->low) && facts.is_below(window->high, window->step);
   return is_slab ? std::optional(strand.block_units * window->step * size) : std::nullopt;
 }
 
-std::vector<Usage> find_usage(const Schedule& schedule) {
-  std::vector<Usage> usage(schedule.buffers.size());
-  for (int32_t kernel = 0; kernel < std::ssize(schedule.kernels); ++kernel) {
-    for (const Strand& strand : schedule.kernels[kernel].strands) {
-      const bool is_tiled = schedule.stages[strand.stages.front()].is_tiled;
-      for (int32_t position = 0; position < std::ssize(strand.stages); ++position) {
-        const Stage& stage = schedule.stages[strand.stages[position]];
-        for (const Operand& operand : stage.operands) {
-          if (operand.buffer == kNone || schedule.buffers[operand.buffer].kind != BufferKind::temporary) continue;
-          Usage& used = usage[operand.buffer];
-          if (used.strand == nullptr)
-            used = {.strand = &strand, .in_kernels = {.first = kernel}, .in_stages = {.first = position}};
-          used.in_kernels.last = kernel;
-          used.in_stages.last = position;
-          const std::optional<int64_t> bytes =
-              block_bytes(strand, is_tiled, stage, operand, schedule.buffers[operand.buffer]);
-          used.is_local = used.is_local && used.strand == &strand && bytes;
-          used.block_bytes = bytes.value_or(0);
-        }
+class MemoryPlanner {
+ public:
+  MemoryPlanner(const Schedule& schedule, const SizeFacts& facts, int32_t input_count, Plan& plan)
+      : schedule_(schedule),
+        facts_(facts),
+        first_output_base_(kFixedBases + input_count),
+        plan_(plan),
+        usage_(schedule.buffers.size()) {}
+
+  std::vector<Anchor> run() && {
+    find_usage();
+    find_phases();
+    plan_.output_count = static_cast<int32_t>(std::ranges::count(schedule_.buffers, BufferKind::output, &Buffer::kind));
+    plan_.base_count = first_output_base_ + plan_.output_count;
+    in_arena_.resize(plan_.phases.size());
+    for (const Reuse& reuse : schedule_.reuses) reused_input_[reuse.output] = schedule_.buffers[reuse.input].index;
+
+    std::vector<Anchor> starts;
+    starts.reserve(usage_.size());
+    for (BufferId id = 0; id < std::ssize(usage_); ++id) starts.push_back(settle(id));
+    for (size_t i = 0; i < in_arena_.size(); ++i) plan_.phases[i].arena = events_of(std::move(in_arena_[i]));
+    for (auto& [strand, lifetimes] : in_scratch_) strand->scratch = events_of(std::move(lifetimes));
+    add_symbol_reads(starts);
+    count_known_witnesses();
+    return starts;
+  }
+
+ private:
+  void find_usage() {
+    plan_.launches.resize(schedule_.kernels.size());
+    for (int32_t kernel = 0; kernel < std::ssize(schedule_.kernels); ++kernel) {
+      const std::vector<Strand>& strands = schedule_.kernels[kernel].strands;
+      Launch& launch = plan_.launches[kernel];
+      launch.strands.resize(strands.size());
+      launch.waits_for_checks = schedule_.kernels[kernel].waits_for_checks;
+      for (size_t i = 0; i < strands.size(); ++i) note_uses(kernel, strands[i], launch.strands[i]);
+    }
+  }
+
+  void note_uses(int32_t kernel, const Strand& strand, StrandProgram& program) {
+    const bool is_tiled = schedule_.stages[strand.stages.front()].is_tiled;
+    for (int32_t position = 0; position < std::ssize(strand.stages); ++position) {
+      const Stage& stage = schedule_.stages[strand.stages[position]];
+      for (const Operand& operand : stage.operands) {
+        if (operand.buffer == kNone) continue;
+        const Buffer& buffer = schedule_.buffers[operand.buffer];
+        Usage& used = usage_[operand.buffer];
+        if (used.strand == nullptr)
+          used = {.strand = &program, .in_kernels = {.first = kernel}, .in_stages = {.first = position}};
+        used.in_kernels.last = kernel;
+        used.in_stages.last = position;
+        if (operand.writes()) used.last_write = kernel;
+        used.is_local = used.is_local && used.strand == &program && buffer.kind == BufferKind::temporary;
+        if (!used.is_local) continue;
+        const std::optional<Size> bytes = block_bytes(strand, is_tiled, stage, operand, buffer, facts_);
+        used.is_local = bytes.has_value();
+        used.in_stages.bytes = bytes.value_or(0);
       }
     }
   }
-  return usage;
-}
+
+  // The kernels that write over inputs compute no size, so they are all in the last phase.
+  void find_phases() {
+    std::vector<bool> finishes_source(plan_.launches.size());
+    for (size_t id = 0; id < usage_.size(); ++id) {
+      if (schedule_.buffers[id].is_source) finishes_source.at(usage_[id].last_write) = true;
+    }
+    plan_.phases.emplace_back();
+    for (size_t kernel = 0; kernel < plan_.launches.size(); ++kernel) {
+      if (kernel > 0 && finishes_source[kernel - 1]) plan_.phases.emplace_back().first_launch = kernel;
+      plan_.phases.back().end_launch = kernel + 1;
+      phase_of_.push_back(plan_.phases.size() - 1);
+    }
+  }
+
+  Anchor settle(BufferId id) {
+    const Buffer& buffer = schedule_.buffers[id];
+    const Usage& used = usage_[id];
+    Phase& phase = used.strand == nullptr ? plan_.phases.back() : plan_.phases[phase_of_[used.in_kernels.first]];
+    switch (buffer.kind) {
+      case BufferKind::scalars: return {.base = kScalarBase};
+      case BufferKind::input: return {.base = kFixedBases + buffer.index};
+      case BufferKind::size:
+        if (used.strand == nullptr) return {};
+        phase.size_writes.push_back({.element = plan_.size_count++, .value = buffer.value});
+        return {.base = kSizeBase, .offset = phase.size_writes.back().element * elementSize(kInt64)};
+      case BufferKind::output: {
+        const auto reuse = reused_input_.find(id);
+        phase.allocations.push_back({.base = first_output_base_ + buffer.index,
+                                     .bytes = buffer.bytes,
+                                     .reused_input = reuse == reused_input_.end() ? kNone : reuse->second});
+        return {.base = phase.allocations.back().base};
+      }
+      case BufferKind::temporary: break;
+    }
+    return used.strand == nullptr ? Anchor() : settle_temporary(buffer, used, phase);
+  }
+
+  Anchor settle_temporary(const Buffer& buffer, const Usage& used, Phase& phase) {
+    const size_t last_phase = phase_of_[used.in_kernels.last];
+    if (last_phase != phase_of_[used.in_kernels.first]) {
+      phase.allocations.push_back({.base = plan_.base_count, .bytes = buffer.bytes});
+      plan_.phases[last_phase].releases.push_back(plan_.base_count);
+      return {.base = plan_.base_count++};
+    }
+    Lifetime& lifetime = used.is_local ? in_scratch_[used.strand].emplace_back(used.in_stages)
+                                       : in_arena_[last_phase].emplace_back(used.in_kernels);
+    lifetime.place = phase.place_count++;
+    if (!used.is_local) lifetime.bytes = buffer.bytes;
+    return {.base = used.is_local ? kScratchBase : kArenaBase, .place = lifetime.place};
+  }
+
+  void add_symbol_reads(const std::vector<Anchor>& starts) {
+    plan_.symbol_count = static_cast<int32_t>(schedule_.symbols.size()) + schedule_.block_symbols;
+    for (int32_t symbol = 0; symbol < std::ssize(schedule_.symbols); ++symbol) {
+      const SymbolSource& source = schedule_.symbols[symbol];
+      const bool is_computed = schedule_.buffers[source.buffer].is_source;
+      const size_t phase = is_computed ? phase_of_[usage_[source.buffer].last_write] + 1 : 0;
+      if (phase == plan_.phases.size()) continue;
+      plan_.phases[phase].symbol_reads.push_back(
+          {.symbol = symbol, .base = starts[source.buffer].base, .element = source.element});
+    }
+  }
+
+  void count_known_witnesses() {
+    size_t phase = 0;
+    for (size_t id = 0; id < usage_.size(); ++id) {
+      if (!schedule_.buffers[id].is_witness) continue;
+      phase = std::max(phase, phase_of_[usage_[id].last_write]);
+      plan_.phases[phase].witnesses_known = ++plan_.witness_count;
+    }
+    plan_.phases.back().witnesses_known = plan_.witness_count;
+  }
+
+  const Schedule& schedule_;
+  const SizeFacts& facts_;
+  int32_t first_output_base_;
+  Plan& plan_;
+  std::vector<Usage> usage_;      // By buffer.
+  std::vector<size_t> phase_of_;  // By kernel.
+  std::map<BufferId, int32_t> reused_input_;
+  std::vector<std::vector<Lifetime>> in_arena_;  // By phase.
+  std::map<StrandProgram*, std::vector<Lifetime>> in_scratch_;
+};
 
 }  // namespace
 
-int64_t OffsetAllocator::allocate(int64_t bytes) {
-  bytes = padded(bytes);
-  const auto hole = std::ranges::find_if(
-      free_, [&](const auto& range) { return range.second - range.first >= bytes || range.second == size_; });
-  int64_t offset = size_;
-  if (hole != free_.end()) {
-    offset = hole->first;
-    const int64_t end = hole->second;
-    free_.erase(hole);
-    if (offset + bytes < end) free_.emplace(offset + bytes, end);
-  }
-  size_ = std::max(size_, offset + bytes);
-  return offset;
-}
-
-void OffsetAllocator::release(int64_t offset, int64_t bytes) {
-  int64_t end = offset + padded(bytes);
-  if (const auto next = free_.find(end); next != free_.end()) {
-    end = next->second;
-    free_.erase(next);
-  }
-  const auto after = free_.lower_bound(offset);
-  if (after != free_.begin() && std::prev(after)->second == offset) {
-    std::prev(after)->second = end;
-  } else {
-    free_.emplace(offset, end);
-  }
-}
-
-MemoryPlan plan_memory(const Schedule& schedule) {
-  MemoryPlan plan{.places = std::vector<MemoryPlan::Place>(schedule.buffers.size()),
-                  .arena_bytes = 0,
-                  .scratch_bytes = std::vector<int64_t>(schedule.stages.size())};
-  std::vector<Lifetime> in_arena;
-  std::map<StageId, std::vector<Lifetime>> in_scratch;  // By a strand's first stage.
-  const std::vector<Usage> usage = find_usage(schedule);
-  for (BufferId buffer = 0; buffer < std::ssize(usage); ++buffer) {
-    const Usage& used = usage[buffer];
-    if (used.strand == nullptr) continue;
-    plan.places[buffer].is_in_scratch = used.is_local;
-    Lifetime& lifetime = used.is_local ? in_scratch[used.strand->stages.front()].emplace_back(used.in_stages)
-                                       : in_arena.emplace_back(used.in_kernels);
-    lifetime.buffer = buffer;
-    lifetime.bytes = used.is_local ? used.block_bytes : schedule.buffers[buffer].bytes;
-  }
-  plan.arena_bytes = pack(std::move(in_arena), plan.places);
-  for (auto& [first_stage, lifetimes] : in_scratch)
-    plan.scratch_bytes[first_stage] = pack(std::move(lifetimes), plan.places);
-  return plan;
+std::vector<Anchor> plan_memory(const Schedule& schedule, const SizeFacts& facts, int32_t input_count, Plan& plan) {
+  return MemoryPlanner(schedule, facts, input_count, plan).run();
 }
 
 }  // namespace weft::jit

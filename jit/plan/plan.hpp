@@ -1,47 +1,54 @@
-// A schedule made ready to run: a flat launch list, in which every address is a base pointer plus a known offset.
+// A schedule made ready to run: a flat launch list, in which every address is a base pointer plus an offset.
+// Its sizes may be symbolic, so it runs in phases. A phase ends where the next needs a size that it has computed.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
 #include "jit/backend.hpp"
 #include "jit/ir/reduction.hpp"
+#include "jit/options.hpp"
+#include "jit/plan/layout.hpp"
 #include "jit/schedule/schedule.hpp"
 
 namespace weft::jit {
 
-// The base pointers. These come first, then the inputs, the outputs, and the shifted bases.
+// The base pointers. These come first, then the inputs, the outputs, and those that phases add.
 enum Base : uint8_t {
   kScratchBase,  // The running thread's own.
   kZeroBase,     // For positions, which are not addresses.
   kScalarBase,
-  kArenaBase,
+  kSizeBase,
+  kArenaBase,  // The running phase's own.
   kFixedBases,
 };
 
 // A base, moved by a slice's start.
 struct ShiftedBase {
   int32_t base = 0;
+  int32_t from = 0;
   int32_t scalar = 0;
-  int64_t bytes_per_index = 0;
+  Size bytes_per_index = 0;
 };
 
 // Where a block's part of an array begins, in bytes.
 struct Anchor {
   int32_t base = kZeroBase;
-  int64_t offset = 0;
-  int64_t per_unit = 0;
-  int64_t per_column = 0;
+  PlaceId place = kAtBase;
+  Size offset = 0;
+  Size per_unit = 0;
+  Size per_column = 0;
 };
 
 struct LoopCall {
   struct Binding {
     Anchor anchor;
-    int64_t row_stride = 0;
-    int64_t column_stride = 0;
+    Size row_stride = 0;
+    Size column_stride = 0;
   };
 
   StageId stage = kNone;
@@ -50,26 +57,53 @@ struct LoopCall {
   Shape extents;         // Outer loops..., rows, columns.
   int unit_dim = kNone;  // These two are the extents that blocks cut.
   int column_dim = kNone;
-  int64_t rows_per_unit = 1;
-  std::vector<int64_t> outer_strides;  // In bytes, by outer loop and then by port.
+  Size rows_per_unit = 1;
+  std::vector<Size> outer_strides;  // In bytes, by outer loop and then by port.
+  Size skipped_unless_zero = 0;
+};
+
+// Its strides are in elements.
+struct MatrixOperand {
+  Anchor anchor;
+  Size row_stride = 0;
+  Size column_stride = 0;
 };
 
 struct ProductCall {
   const kernels::Multiplier* multiplier = nullptr;
-  kernels::Product product;  // Without its data.
-  std::array<Anchor, 3> anchors;
-  Shape batch;  // If there is one, units cut its first dim, and otherwise m.
-  std::vector<int64_t> batch_strides;
-  int64_t rows_per_unit = 1;
+  int64_t element_bytes = 0;
+  Size m = 0, n = 0, k = 0;
+  MatrixOperand a{}, b{}, c{};
+  std::optional<Anchor> packed_b{};
+  Size spare_rows = 0;  // As in Stage.
+  Shape batch{};        // If there is one, units cut its first dim, and otherwise m.
+  std::vector<Size> batch_strides{};
+  Size rows_per_unit = 1;
   bool is_tiled = false;
+
+  // Of a block that has this many units and columns. It has no data.
+  kernels::Product block(int64_t units, int64_t columns, std::span<const int64_t> symbols) const {
+    const auto matrix = [&](const MatrixOperand& operand) {
+      return kernels::Matrix{.row_stride = value_at(operand.row_stride, symbols),
+                             .column_stride = value_at(operand.column_stride, symbols)};
+    };
+    return {.m = batch.empty() ? units * value_at(rows_per_unit, symbols) : value_at(m, symbols),
+            .n = is_tiled ? columns : value_at(n, symbols),
+            .k = value_at(k, symbols),
+            .a = matrix(a),
+            .b = matrix(b),
+            .c = matrix(c),
+            .b_is_packed = packed_b && value_at(spare_rows, symbols) >= 0};
+  }
 };
 
 struct PackCall {
   const kernels::Multiplier* multiplier = nullptr;
-  kernels::Matrix source;  // Without its data.
-  int64_t k = 0;
-  int64_t n = 0;
-  std::array<Anchor, 2> anchors;
+  MatrixOperand source;
+  Anchor packed;
+  Size k = 0;
+  Size n = 0;
+  Size spare_rows = 0;
 };
 
 struct RoutineCall {
@@ -78,59 +112,91 @@ struct RoutineCall {
   Shape extents;
   std::array<Anchor, 3> anchors;
   std::array<Shape, 3> strides;
-  int64_t indexed_stride = 0;
-  int64_t rows_per_unit = 1;
-  int64_t cleared_bytes = 0;  // Of a scatter's target.
+  Size indexed_extent = 1;
+  Size indexed_stride = 0;
+  Size rows_per_unit = 1;
+  Size cleared_bytes = 0;  // Of a scatter's target.
 };
 
-using Call = std::variant<LoopCall, ProductCall, PackCall, RoutineCall>;
+struct SelectionCall {
+  SelectionKind kind = SelectionKind::compact;
+  Anchor source, mask, target;
+  Size wide_rows = 0;
+  Size packed_rows = 0;
+  Size row_bytes = 0;
+};
+
+using Call = std::variant<LoopCall, ProductCall, PackCall, RoutineCall, SelectionCall>;
 
 // A reduction that each task does its own part of.
 struct DeferredReduction {
-  Partials partials;
-  int64_t scratch_offset = 0;
-  int64_t blocks_per_fold = 1;
-  int64_t totals_offset = 0;  // In the arena. Each task's totals follow the last's.
-  int64_t totals_stride = 0;
+  StageId stage = kNone;
+  Instruction instruction;
+  Size count = 0;              // Of its results.
+  PlaceId partials = kAtBase;  // In scratch.
   ScalarType result_dtype = kFloat32;
   Anchor result{};
 };
 
 struct StrandProgram {
-  Strand cuts;
   std::vector<Call> calls;
   std::vector<DeferredReduction> reductions;
-  int64_t product_scratch_offset = 0;
+  std::vector<MemoryEvent> scratch;
 };
 
-struct Task {
-  int32_t strand = 0;
-  int32_t index = 0;  // Within the strand.
-};
-
+// One kernel of the schedule.
 struct Launch {
   std::vector<StrandProgram> strands;
-  std::vector<Task> tasks;
-  int threads = 1;
+  bool waits_for_checks = false;
 };
 
-struct PlanOutput {
-  int64_t bytes = 0;
+// A buffer that outlives its phase, and so has a base of its own.
+struct Allocation {
+  int32_t base = 0;
+  Size bytes = 0;
   int32_t reused_input = kNone;
 };
 
-struct Plan {
-  int32_t input_count = 0;
-  std::vector<PlanOutput> outputs;  // The witnesses come last.
-  int32_t witness_count = 0;
+// A symbol is this int64 at a base.
+struct SymbolRead {
+  int32_t symbol = 0;
+  int32_t base = 0;
+  int64_t element = 0;
+};
+
+// An int64 at kSizeBase, for loops that compute with a size.
+struct SizeWrite {
+  int32_t element = 0;
+  Size value = 0;
+};
+
+// Its parts are in the order that they happen.
+struct Phase {
+  std::vector<SymbolRead> symbol_reads;
+  std::vector<SizeWrite> size_writes;
+  std::vector<Allocation> allocations;
+  std::vector<MemoryEvent> arena;
+  int32_t place_count = 1;
+  std::optional<Layout> layout;  // If it is the same on every run.
   std::vector<ShiftedBase> shifted_bases;
-  int64_t arena_bytes = 0;
-  int64_t scratch_bytes = 0;  // For each thread.
-  int threads = 1;
+  size_t first_launch = 0;
+  size_t end_launch = 0;
+  int32_t witnesses_known = 0;    // The first so many, by its end.
+  std::vector<int32_t> releases;  // Of allocations, by their bases.
+};
+
+struct Plan {
+  Options options;
+  std::shared_ptr<const Schedule> schedule;  // Null unless a phase must be laid out on each run.
+  int32_t output_count = 0;                  // The witnesses come last.
+  int32_t witness_count = 0;
+  int32_t base_count = 0;
+  int32_t symbol_count = 0;
+  int32_t size_count = 0;
   size_t most_ports = 0;
   std::vector<Launch> launches;
+  std::vector<Phase> phases;
   int64_t call_count = 0;
-  size_t launches_before_checks = 0;  // The rest may write over inputs.
   int64_t interpreted_launches = 0;
 };
 

@@ -81,10 +81,10 @@ class BodyUnroller {
 
 void unroll_rows(LoopCall& call, Loop& loop) {
   const int row_dim = trace::rank(call.extents) - 2;
-  const std::vector<Origin> origins = BodyUnroller(loop, call.extents[row_dim]).run();
+  const std::vector<Origin> origins = BodyUnroller(loop, call.extents[row_dim].constant()).run();
   const std::vector<Port> ports = std::exchange(loop.ports, {});
   const std::vector<LoopCall::Binding> bindings = std::exchange(call.ports, {});
-  const std::vector<int64_t> outer_strides = std::exchange(call.outer_strides, {});
+  const std::vector<Size> outer_strides = std::exchange(call.outer_strides, {});
   const auto outer_stride = [&](int dim, int32_t port) { return outer_strides[(dim * ports.size()) + port]; };
 
   for (const auto& [port, row] : origins) {

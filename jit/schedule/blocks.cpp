@@ -57,14 +57,15 @@ bool has_symbolic_extents(const Schedule& schedule, const Strand& strand) {
                              [&](StageId id) { return !trace::is_constant(schedule.stages[id].extents); });
 }
 
-void leave_uncut(const Schedule& schedule, Strand& strand, const Options& options) {
+void leave_uncut(Schedule& schedule, Strand& strand, const Options& options) {
   const auto symbol = [](int64_t id) { return trace::graph_symbol(id, trace::kMaxElements, 1); };
   const Stage& first = schedule.stages[strand.stages.front()];
   const int64_t panel = first.is_tiled ? multiplier_for(first.operands[2].dtype, options.isa).tile_columns() : 1;
   const bool is_one_panel = strand.columns.is_constant() && strand.columns.constant() <= panel;
-  strand.is_cut_late = true;
-  strand.block_units = strand.units == 1 ? 1 : symbol(block_symbols(schedule).units);
-  strand.block_columns = is_one_panel ? strand.columns : symbol(block_symbols(schedule).columns);
+  strand.block_symbol = static_cast<int32_t>(schedule.symbols.size()) + schedule.block_symbols;
+  schedule.block_symbols += 2;
+  strand.block_units = strand.units == 1 ? 1 : symbol(strand.block_symbol);
+  strand.block_columns = is_one_panel ? strand.columns : symbol(strand.block_symbol + 1);
 }
 
 }  // namespace
@@ -164,15 +165,21 @@ void choose_blocks(Schedule& schedule, const Options& options) {
   const BlockChooser chooser(schedule.stages, typical_values, options);
   for (Kernel& kernel : schedule.kernels) {
     double total = 0;
-    for (const Strand& strand : kernel.strands) total += chooser.cycles(strand);
+    double certain = 0;
+    for (Strand& strand : kernel.strands) {
+      total += strand.cycles = chooser.cycles(strand);
+      if (!has_symbolic_extents(schedule, strand)) certain += strand.cycles;
+    }
     const KernelLoad load = chooser.load_of(total);
     int64_t tasks = 0;
     for (Strand& strand : kernel.strands) {
-      const Cuts cuts = chooser.cut(strand, chooser.cycles(strand), load);
+      // A strand that is cut now must suit a run on which the others turn out small.
+      const bool is_late = has_symbolic_extents(schedule, strand);
+      const Cuts cuts = chooser.cut(strand, strand.cycles, is_late ? load : chooser.load_of(certain));
       tasks += strand.tasks = cuts.tasks;
       strand.block_units = cuts.block_units;
       strand.block_columns = cuts.block_columns;
-      if (has_symbolic_extents(schedule, strand)) leave_uncut(schedule, strand, options);
+      if (is_late) leave_uncut(schedule, strand, options);
     }
     kernel.threads = static_cast<int>(std::clamp<int64_t>(tasks, 1, load.threads));
   }

@@ -146,14 +146,18 @@ double estimate_cycles(const Stage& stage, IntArrayRef extents, int64_t lanes) {
   return 0;
 }
 
-ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, const Size& block_rows) {
+ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, const Size& unit_rows,
+ const Size& block_units) {
+  const Size block_rows = unit_rows * block_units;
   const Shape& strides = stage.operands[reduction.port].access.strides;
   ReductionShape shape{.spans_blocks = strides[0] == 0 && block_rows != stage.extents[0]};
   shape.is_row_wise = !shape.spans_blocks;
+  // Blocks that are cut late are made short enough to be accurate, if a single unit is.
+  const Size& chained_rows = block_units.is_constant() ? block_rows : unit_rows;
   Ints largest;
   for (int dim = 0; dim < rank(stage.extents); ++dim) {
     if ((strides[dim] == 0) != (dim == stage.vector_dim)) shape.is_row_wise = false;
-    const Size& extent = dim == 0 ? block_rows : stage.extents[dim];
+    const Size& extent = dim == 0 ? chained_rows : stage.extents[dim];
     largest.push_back(extent.is_constant() ? extent.constant() : upper_bound(extent));
   }
   shape.is_widened = reduction.dtype == kFloat32 && reduction.op == ScalarOp::add &&

@@ -21,8 +21,7 @@ void order_loops(Stage& stage, int64_t lanes);
 // A rough count of the processor cycles that the stage takes on one thread, with these extents.
 double estimate_cycles(const Stage& stage, IntArrayRef extents, int64_t lanes);
 
-// How one of a loop's reductions runs, if blocks have `block_rows` of its first extent. This shapes its code,
-// so it holds for every value of a symbol.
+// How one of a loop's reductions runs. This shapes its code, so it holds for every value of a symbol.
 struct ReductionShape {
   bool spans_blocks = false;  // Different blocks add to the same results.
   bool is_row_wise = false;   // Each call finishes its results, one for each row.
@@ -35,7 +34,9 @@ struct ReductionShape {
 // The error of a running float32 sum grows with its length. At this length it stays under about 3e-6.
 constexpr int64_t kAccurateChain = 256;
 
-ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, const Size& block_rows);
+// Blocks have `block_units` units, each `unit_rows` of the loop's first extent.
+ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, const Size& unit_rows,
+                               const Size& block_units);
 
 // The most values that one accumulator takes in a row, within a block that has these extents.
 int64_t chain_length(const Stage& stage, const Instruction& reduction, IntArrayRef extents);

@@ -64,12 +64,14 @@ struct Strand {
   // If the first stage is a tiled product, the rest are more of those, or epilogues, and blocks cut the columns too.
   Size columns = 1;
 
-  // A strand with symbolic extents is cut on each run. Its block sizes are then symbols too: see block_symbols().
-  bool is_cut_late = false;
+  // A strand with symbolic extents is cut on each run. Its block sizes are then this symbol and the next.
+  int32_t block_symbol = kNone;
   Size block_units = 1;
   Size block_columns = 1;
-  int64_t tasks = 1;  // Unless it is cut late.
+  int64_t tasks = 1;  // These two are at typical sizes.
+  double cycles = 0;
 
+  bool is_cut_late() const { return block_symbol != kNone; }
   bool may_cut_rows() const { return block_units != units; }
   bool may_cut_columns() const { return block_columns != columns; }
 };
@@ -89,20 +91,11 @@ struct Reuse {
 struct Schedule {
   std::vector<Buffer> buffers;
   std::vector<SymbolSource> symbols;
+  int32_t block_symbols = 0;  // They are numbered after the graph's own.
   std::vector<Stage> stages;  // Writers come before their readers.
   std::vector<Kernel> kernels;
   std::vector<Reuse> reuses;
 };
-
-// The two symbols that follow the graph's own. They stand for the block sizes of whichever strand is being bound.
-struct BlockSymbols {
-  int64_t units = 0;
-  int64_t columns = 0;
-};
-
-inline BlockSymbols block_symbols(const Schedule& schedule) {
-  return {.units = std::ssize(schedule.symbols), .columns = std::ssize(schedule.symbols) + 1};
-}
 
 std::string to_text(const Schedule& schedule);
 

@@ -72,10 +72,10 @@ void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
 
 void print_cuts(std::ostream& out, const Strand& strand) {
   out << "  strand: " << strand.units << " units";
-  if (!strand.is_cut_late) out << " in blocks of " << strand.block_units;
+  if (!strand.is_cut_late()) out << " in blocks of " << strand.block_units;
   if (strand.columns != 1) {
     out << ", " << strand.columns << " columns";
-    if (!strand.is_cut_late) out << " in blocks of " << strand.block_columns;
+    if (!strand.is_cut_late()) out << " in blocks of " << strand.block_columns;
   }
   out << '\n';
 }

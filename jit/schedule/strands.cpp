@@ -25,7 +25,7 @@ bool is_elementwise(const Stage& stage) {
 bool is_complete_by_unit(const Stage& stage, const Operand& written) {
   if (written.role != Role::reduce) return true;
   const auto reduction = std::ranges::find(stage.body, &written - stage.operands.data(), &Instruction::port);
-  return !reduction_shape(stage, *reduction, 1).is_deferred();
+  return !reduction_shape(stage, *reduction, 1, 1).is_deferred();
 }
 
 // Whether each unit of `read` needs, of all that `writer` writes, only the same unit.

@@ -23,7 +23,7 @@ constexpr int64_t kPoints = 1003;
 
 // Small whole numbers, whose sums are the same in any order.
 Value numbers(const Shape& shape) {
-  std::vector<float> values(trace::numel(shape));
+  std::vector<float> values(trace::numel(shape).constant());
   for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i * i % 31) - 15;
   const Data data = kernels::allocate(std::ssize(values) * elementSize(kFloat32));
   std::memcpy(data.get(), values.data(), values.size() * sizeof(float));
@@ -49,7 +49,7 @@ Outcome run(const trace::Capture& capture, const Options& options) {
   std::vector<Data> outputs;
   EXPECT_FALSE(execute(compiled.plan, capture.inputs, capture.scalars, outputs));
   const auto* const values = reinterpret_cast<const float*>(outputs.back().get());
-  return {.code = listings.code, .values = {values, values + trace::numel(capture.outputs.back().shape())}};
+  return {.code = listings.code, .values = {values, values + trace::numel(capture.outputs.back().shape()).constant()}};
 }
 
 // Returns the loops' text, having checked their results against a plan that has no records.

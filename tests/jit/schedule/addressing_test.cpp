@@ -1,9 +1,10 @@
 // Index arithmetic and the memory plan, against brute force.
 #include <gtest/gtest.h>
 
+#include <map>
 #include <numeric>
 
-#include "jit/plan/memory_plan.hpp"
+#include "jit/plan/offset_allocator.hpp"
 #include "jit/schedule/access.hpp"
 #include "tests/support/random.hpp"
 
@@ -11,10 +12,10 @@ namespace weft::jit {
 namespace {
 
 // The position of a domain's `point`th point, in row-major order.
-int64_t position_at(IntArrayRef extents, const Access& access, int64_t point) {
-  int64_t position = access.offset;
-  for (size_t dim = extents.size(); dim-- > 0; point /= extents[dim])
-    position += (point % extents[dim]) * access.strides[dim];
+int64_t position_at(ShapeRef extents, const Access& access, int64_t point) {
+  int64_t position = access.offset.constant();
+  for (size_t dim = extents.size(); dim-- > 0; point /= extents[dim].constant())
+    position += (point % extents[dim].constant()) * access.strides[dim].constant();
   return position;
 }
 
@@ -41,14 +42,14 @@ TEST(Compose, AgreesWithBruteForceWheneverItSucceeds) {
   for (int round = 0; round < 20'000; ++round) {
     const Shape shape{random.between(1, 4), random.between(1, 4), random.between(1, 4)};
     Access layout = dense_access(shape);
-    for (int64_t& stride : layout.strides) stride = random.chance(0.5) ? stride : random.between(-5, 30);
+    for (Size& stride : layout.strides) stride = random.chance(0.5) ? stride : random.between(-5, 30);
     layout.offset = random.between(0, 100);
-    const View view = random_view(random, trace::numel(shape));
+    const View view = random_view(random, trace::numel(shape).constant());
 
-    const std::optional<Access> composed = compose(view, shape, layout);
+    const std::optional<Access> composed = compose(view, shape, layout, {});
     if (!composed) continue;
     ++successes;
-    for (int64_t point = 0; point < trace::numel(view.extents); ++point) {
+    for (int64_t point = 0; point < trace::numel(view.extents).constant(); ++point) {
       ASSERT_EQ(position_at(view.extents, *composed, point),
                 position_at(shape, layout, position_at(view.extents, view.access, point)))
           << "round " << round;
@@ -64,10 +65,10 @@ TEST(Compose, AStartThatIsKnownOnlyAtRunTimeMustStayInItsDim) {
   const View rows{.extents = {3, 6},
                   .access = {.strides = {6, 1}, .offset = 0, .shifts = {{.scalar = 4, .stride = 6, .count = 8}}}};
   const Access expected{.strides = {1, 10}, .offset = 0, .shifts = {{.scalar = 4, .stride = 1, .count = 8}}};
-  EXPECT_TRUE(compose(rows, shape, transposed) == expected);
+  EXPECT_TRUE(compose(rows, shape, transposed, {}) == expected);
   const View flat{.extents = {3},
                   .access = {.strides = {1}, .offset = 0, .shifts = {{.scalar = 4, .stride = 1, .count = 58}}}};
-  EXPECT_FALSE(compose(flat, shape, transposed));
+  EXPECT_FALSE(compose(flat, shape, transposed, {}));
 }
 
 TEST(OffsetAllocator, LiveBlocksNeverOverlapAndFreedOnesAreReused) {

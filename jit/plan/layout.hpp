@@ -1,0 +1,68 @@
+// What a phase needs that follows from its sizes: its blocks, its threads, and where its temporaries lie.
+// A phase whose sizes are constant is laid out once, and any other on each run.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "jit/ir/reduction.hpp"
+#include "jit/schedule/blocks.hpp"
+
+namespace weft::jit {
+
+struct Phase;
+struct Plan;
+
+// A part of the arena or of scratch, within one phase.
+using PlaceId = int32_t;
+constexpr PlaceId kAtBase = 0;
+
+// A place is taken, or given back.
+struct MemoryEvent {
+  Size bytes = 0;
+  PlaceId place = kAtBase;
+  bool releases = false;
+};
+
+struct ReductionLayout {
+  Partials partials;
+  int64_t blocks_per_fold = 1;
+  int64_t totals_offset = 0;  // In the arena. Each task's totals follow the last's.
+  int64_t totals_stride = 0;
+};
+
+struct StrandLayout {
+  Cuts cuts;
+  double cycles = 0;
+  size_t first_reduction = 0;
+  int64_t product_scratch_offset = 0;
+};
+
+struct Task {
+  int32_t strand = 0;
+  int32_t index = 0;  // Within the strand.
+};
+
+struct LaunchLayout {
+  size_t first_strand = 0;
+  size_t first_task = 0;
+  int64_t task_count = 0;
+  int threads = 1;
+};
+
+struct Layout {
+  std::vector<LaunchLayout> launches;
+  std::vector<StrandLayout> strands;
+  std::vector<Task> tasks;
+  std::vector<ReductionLayout> reductions;
+  std::vector<int64_t> offsets;  // By place.
+  int64_t arena_bytes = 0;
+  int64_t scratch_bytes = 0;  // For each thread.
+  int threads = 1;
+};
+
+// Sets the phase's block symbols too. It reuses the memory of `layout`. Throws if a size is too large to allocate.
+void lay_out(const Plan& plan, const Phase& phase, std::span<int64_t> symbols, Layout& layout);
+
+}  // namespace weft::jit

@@ -1,0 +1,220 @@
+#include "jit/plan/worker.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/compaction.hpp"
+
+namespace weft::jit {
+namespace {
+
+using Extents = std::array<int64_t, trace::kMaxRank + 1>;
+
+// Calling it on a Call runs the current block of that call. No routine or loop is called on an empty block.
+class Worker {
+ public:
+  Worker(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout, std::byte* scratch)
+      : bindings_(bindings),
+        strand_(strand),
+        cuts_(layout.cuts),
+        reductions_(bindings.layout.reductions.data() + layout.first_reduction, strand.reductions.size()),
+        scratch_(scratch),
+        product_scratch_(scratch + layout.product_scratch_offset),
+        arguments_(reinterpret_cast<PortArgument*>(scratch + bindings.layout.scratch_bytes)) {}
+
+  void run_task(int64_t task) {
+    const int64_t column_blocks = cuts_.column_blocks();
+    const int64_t blocks = cuts_.row_blocks() * column_blocks;
+    const int64_t first = blocks * task / cuts_.tasks;
+    const int64_t count = (blocks * (task + 1) / cuts_.tasks) - first;
+    for (int64_t done = 0; done < count; ++done) {
+      first_unit_ = (first + done) / column_blocks * cuts_.block_units;
+      first_column_ = (first + done) % column_blocks * cuts_.block_columns;
+      units_ = std::min(cuts_.block_units, cuts_.units - first_unit_);
+      columns_ = std::min(cuts_.block_columns, cuts_.columns - first_column_);
+
+      for (size_t i = 0; i < reductions_.size(); ++i) {
+        if (done % reductions_[i].blocks_per_fold == 0) reductions_[i].partials.clear(partials(i));
+      }
+      for (const Call& call : strand_.calls) std::visit(*this, call);
+      for (size_t i = 0; i < reductions_.size(); ++i) {
+        const ReductionLayout& reduction = reductions_[i];
+        if ((done + 1) % reduction.blocks_per_fold != 0 && done + 1 != count) continue;
+        reduction.partials.fold(partials(i), totals(reduction) + (task * reduction.totals_stride),
+                                done < reduction.blocks_per_fold);
+      }
+    }
+  }
+
+  void finish_reductions() const {
+    for (size_t i = 0; i < reductions_.size(); ++i) {
+      const ReductionLayout& reduction = reductions_[i];
+      const ScalarType dtype = strand_.reductions[i].result_dtype;
+      std::byte* const result = pointer(strand_.reductions[i].result);
+      if (cuts_.tasks > 0) {
+        reduction.partials.finish(totals(reduction), cuts_.tasks, reduction.totals_stride, dtype, result);
+      } else {
+        Partials{.op = reduction.partials.op, .dtype = dtype, .count = reduction.partials.count}.clear(result);
+      }
+    }
+  }
+
+  void operator()(const LoopCall& call) const {
+    if (value(call.skipped_unless_zero) != 0) return;
+    Extents extents;
+    for (int dim = 0; dim < trace::rank(call.extents); ++dim) {
+      if (dim == call.unit_dim) {
+        extents[dim] = units_ * value(call.rows_per_unit);
+      } else {
+        extents[dim] = dim == call.column_dim ? columns_ : value(call.extents[dim]);
+      }
+      if (extents[dim] == 0) return;
+    }
+    const std::span arguments(arguments_, call.ports.size());
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const LoopCall::Binding& port = call.ports[i];
+      arguments[i] = {.start = start(port.anchor),
+                      .row_stride = value(port.row_stride),
+                      .column_stride = value(port.column_stride)};
+    }
+    const size_t outer = call.extents.size() - 2;
+    for_each_point({extents.data(), outer}, call.outer_strides, arguments,
+                   [&] { (*call.loop)(arguments_, extents[outer], extents[outer + 1]); });
+  }
+
+  void operator()(const ProductCall& call) const {
+    kernels::Product product = call.block(units_, columns_, bindings_.symbols);
+    if (product.m == 0 || product.n == 0) return;
+    Extents batch;
+    for (size_t dim = 0; dim < call.batch.size(); ++dim) {
+      batch[dim] = dim == 0 ? units_ * value(call.rows_per_unit) : value(call.batch[dim]);
+      if (batch[dim] == 0) return;
+    }
+    const std::span arguments(arguments_, 3);
+    arguments[0].start = start(call.a.anchor);
+    arguments[1].start = start(product.b_is_packed ? *call.packed_b : call.b.anchor);
+    arguments[2].start = start(call.c.anchor);
+    for_each_point({batch.data(), call.batch.size()}, call.batch_strides, arguments, [&] {
+      product.a.data = pointer_to(arguments[0].start);
+      product.b.data = pointer_to(arguments[1].start);
+      product.c.data = pointer_to(arguments[2].start);
+      if (product.k > 0) {
+        call.multiplier->multiply(product, product_scratch_);
+      } else {
+        clear_result(product, call.element_bytes);
+      }
+    });
+  }
+
+  void operator()(const PackCall& call) const {
+    if (value(call.spare_rows) < 0 || value(call.k) == 0) return;
+    const int64_t panel = call.multiplier->tile_columns();
+    const kernels::Matrix source{.data = pointer(call.source.anchor),
+                                 .row_stride = value(call.source.row_stride),
+                                 .column_stride = value(call.source.column_stride)};
+    call.multiplier->pack(source, value(call.k), std::min(units_ * panel, value(call.n) - (first_unit_ * panel)),
+                          pointer(call.packed));
+  }
+
+  void operator()(const RoutineCall& call) const {
+    if (const int64_t bytes = value(call.cleared_bytes); bytes > 0) std::memset(pointer(call.anchors.back()), 0, bytes);
+    Ints shape = trace::values_at(call.extents, bindings_.symbols);
+    shape[0] = units_ * value(call.rows_per_unit);
+    // No index is in range for an empty target, so a check is about to fail.
+    if (trace::numel(shape) == 0 || value(call.indexed_extent) == 0) return;
+    std::array<Ints, 3> strides;
+    kernels::RoutineArguments arguments{
+        .dtype = call.dtype, .shape = shape, .arrays = {}, .indexed_stride = value(call.indexed_stride)};
+    for (size_t i = 0; i < call.anchors.size(); ++i) {
+      strides[i] = trace::values_at(call.strides[i], bindings_.symbols);
+      arguments.arrays[i] = {.data = pointer(call.anchors[i]), .strides = strides[i]};
+    }
+    kernels::run(call.routine, arguments);
+  }
+
+  void operator()(const SelectionCall& call) const {
+    const kernels::Selection selection{.mask = reinterpret_cast<const uint8_t*>(pointer(call.mask)),
+                                       .wide_rows = value(call.wide_rows),
+                                       .packed_rows = value(call.packed_rows),
+                                       .row_bytes = value(call.row_bytes),
+                                       .isa = bindings_.options.isa,
+                                       .threads = bindings_.options.threads};
+    if (selection.row_bytes == 0) return;
+    std::byte* const target = pointer(call.target);
+    switch (call.kind) {
+      case SelectionKind::compact: return kernels::compact(selection, pointer(call.source), target);
+      case SelectionKind::positions: return kernels::selected_positions(selection, reinterpret_cast<int64_t*>(target));
+      case SelectionKind::spread: return kernels::spread(selection, pointer(call.source), target);
+    }
+  }
+
+ private:
+  int64_t value(const Size& size) const { return value_at(size, bindings_.symbols); }
+
+  int64_t start(const Anchor& anchor) const {
+    const int64_t base = anchor.base == kScratchBase ? address_of(scratch_) : bindings_.bases[anchor.base];
+    return base + bindings_.layout.offsets[anchor.place] + value(anchor.offset) +
+           (first_unit_ * value(anchor.per_unit)) + (first_column_ * value(anchor.per_column));
+  }
+  std::byte* pointer(const Anchor& anchor) const { return pointer_to(start(anchor)); }
+
+  std::byte* partials(size_t reduction) const {
+    return scratch_ + bindings_.layout.offsets[strand_.reductions[reduction].partials];
+  }
+  std::byte* totals(const ReductionLayout& reduction) const {
+    return pointer_to(bindings_.bases[kArenaBase] + reduction.totals_offset);
+  }
+
+  // Calls `body` at each point of the outer loops, with each argument's start moved there.
+  template <class Body>
+  void for_each_point(std::span<const int64_t> extents, const std::vector<Size>& strides,
+                      std::span<PortArgument> arguments, const Body& body) const {
+    body();
+    if (extents.empty()) return;
+    Extents position{};
+    for (size_t dim = extents.size(); dim-- > 0;) {
+      const bool wraps = ++position[dim] == extents[dim];
+      const int64_t steps = wraps ? 1 - extents[dim] : 1;
+      for (size_t i = 0; i < arguments.size(); ++i)
+        arguments[i].start += steps * value(strides[(dim * arguments.size()) + i]);
+      if (wraps) {
+        position[dim] = 0;
+      } else {
+        body();
+        dim = extents.size();
+      }
+    }
+  }
+
+  static void clear_result(const kernels::Product& product, int64_t element_bytes) {
+    const kernels::Matrix& c = product.c;
+    const int64_t run = c.column_stride == 1 ? product.n : 1;
+    for (int64_t row = 0; row < product.m; ++row) {
+      for (int64_t column = 0; column < product.n; column += run)
+        std::memset(c.data + (((row * c.row_stride) + (column * c.column_stride)) * element_bytes), 0, run * element_bytes);
+    }
+  }
+
+  const Bindings& bindings_;
+  const StrandProgram& strand_;
+  const Cuts& cuts_;
+  std::span<const ReductionLayout> reductions_;
+  std::byte* scratch_;
+  std::byte* product_scratch_;
+  PortArgument* arguments_;
+  int64_t first_unit_ = 0, units_ = 0, first_column_ = 0, columns_ = 0;
+};
+
+}  // namespace
+
+void run_task(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout, int64_t task,
+              std::byte* scratch) {
+  Worker(bindings, strand, layout, scratch).run_task(task);
+}
+
+void finish_reductions(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout,
+                       std::byte* scratch) {
+  Worker(bindings, strand, layout, scratch).finish_reductions();
+}
+
+}  // namespace weft::jit

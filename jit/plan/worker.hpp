@@ -1,0 +1,34 @@
+// Runs a strand's blocks, on one thread.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "jit/plan/plan.hpp"
+
+namespace weft::jit {
+
+// Addresses are plain integers in a run, since generated code takes addresses and positions alike.
+inline int64_t address_of(const void* pointer) { return reinterpret_cast<intptr_t>(pointer); }
+inline std::byte* pointer_to(int64_t address) {
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+// What a phase's sizes and anchors stand for, on one run.
+struct Bindings {
+  const Options& options;
+  const Layout& layout;
+  std::span<const int64_t> bases;
+  std::span<const int64_t> symbols;
+};
+
+// `scratch` is the thread's own. It has the layout's scratch_bytes, and then room for any call's PortArguments.
+void run_task(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout, int64_t task,
+              std::byte* scratch);
+
+// After all of the strand's tasks.
+void finish_reductions(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout,
+                       std::byte* scratch);
+
+}  // namespace weft::jit
