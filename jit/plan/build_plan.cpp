@@ -63,7 +63,8 @@ Ints loop_order(int rank, int vector_dim) {
 
 class PlanBuilder {
  public:
-  PlanBuilder(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count, const Options& options)
+  PlanBuilder(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count,
+              const Options& options)
       : schedule_(*schedule), options_(options), fixed_widths_(choose_fixed_widths(schedule_)) {
     plan_.options = options;
     plan_.schedule = std::move(schedule);
@@ -204,8 +205,9 @@ class PlanBuilder {
       if (port.strides[dim] == port.element_bytes) vector_dim = dim;
     }
     const Instruction identity{.dtype = port.dtype, .bits = identity_bits(reduction.op, port.dtype)};
-    return add_call(extents, port.strides[0] != 0, vector_dim, {port},
-             {identity, {.opcode = Opcode::store, .dtype = port.dtype, .port = 0, .operands = {0, kNone, kNone}}});
+    return add_call(
+        extents, port.strides[0] != 0, vector_dim, {port},
+        {identity, {.opcode = Opcode::store, .dtype = port.dtype, .port = 0, .operands = {0, kNone, kNone}}});
   }
 
   static Step step_of(const Bound& port, int dim) {
@@ -214,7 +216,8 @@ class PlanBuilder {
   }
 
   // `is_cut` says whether blocks cut the first extent.
-  LoopCall& add_call(const Shape& extents, bool is_cut, int vector_dim, const std::vector<Bound>& ports, std::vector<Instruction> body) {
+  LoopCall& add_call(const Shape& extents, bool is_cut, int vector_dim, const std::vector<Bound>& ports,
+                     std::vector<Instruction> body) {
     LoopCall call;
     call.stage = stage_id_;
     call.rows_per_unit = rows_per_unit_;
@@ -352,7 +355,8 @@ class PlanBuilder {
 
 }  // namespace
 
-Plan build_plan(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count, const Options& options) {
+Plan build_plan(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count,
+                const Options& options) {
   return PlanBuilder(std::move(schedule), facts, input_count, options).run();
 }
 

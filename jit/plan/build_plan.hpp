@@ -6,6 +6,7 @@
 
 namespace weft::jit {
 
-Plan build_plan(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count, const Options& options);
+Plan build_plan(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count,
+                const Options& options);
 
 }  // namespace weft::jit

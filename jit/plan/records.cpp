@@ -66,7 +66,7 @@ Candidate candidate_for(const Instruction& instruction, const LoopCall& call) {
                 .dtype = instruction.dtype,
                 .base = anchor.base,
                 .place = anchor.place,
- .column_stride = column_stride.constant(),
+                .column_stride = column_stride.constant(),
                 .other_sizes = {anchor.offset - offset, row_stride, anchor.per_unit, anchor.per_column}};
   for (size_t i = instruction.port; i < call.outer_strides.size(); i += call.ports.size()) {
     motion.other_sizes.push_back(call.outer_strides[i]);
@@ -96,7 +96,8 @@ void find_records(LoopCall& call, Loop& loop) {
   for (const Instruction& instruction : loop.body) {
     if (may_be_field(instruction, call)) candidates.push_back(candidate_for(instruction, call));
   }
-  std::ranges::sort(candidates, {}, [](const Candidate& each) { return std::tie(each.motion_hash, each.offset, each.port); });
+  std::ranges::sort(candidates, {},
+                    [](const Candidate& each) { return std::tie(each.motion_hash, each.offset, each.port); });
   for (auto first = candidates.begin(); first != candidates.end();) {
     const auto end = std::find_if(first, candidates.end(), [&](const Candidate& other) {
       return other.motion != first->motion || other.offset - first->offset >= first->motion.column_stride;

@@ -191,7 +191,8 @@ class Worker {
     const int64_t run = c.column_stride == 1 ? product.n : 1;
     for (int64_t row = 0; row < product.m; ++row) {
       for (int64_t column = 0; column < product.n; column += run)
-        std::memset(c.data + (((row * c.row_stride) + (column * c.column_stride)) * element_bytes), 0, run * element_bytes);
+        std::memset(c.data + (((row * c.row_stride) + (column * c.column_stride)) * element_bytes), 0,
+                    run * element_bytes);
     }
   }
 

@@ -35,7 +35,9 @@ bool is_view(Primitive primitive) { return primitive >= Primitive::reshape && pr
 bool is_selection(Primitive primitive) { return primitive == Primitive::compact || primitive == Primitive::spread; }
 
 // Whether the node is a product, a reduction or a library call.
-bool makes_whole_array(Primitive primitive) { return info(primitive).cost == trace::Cost::costly || is_selection(primitive); }
+bool makes_whole_array(Primitive primitive) {
+  return info(primitive).cost == trace::Cost::costly || is_selection(primitive);
+}
 
 bool has_contiguous_rows(ShapeRef shape, const Access& access) {
   for (int dim = rank(shape) - 1; dim >= 0; --dim) {
@@ -223,8 +225,8 @@ class DemandFinder {
     }
     const Size elements = numel(graph_[id].shape);
     if (typical(points) >= typical(elements) && !facts_.is_at_most(points, elements)) return false;
-    return std::ranges::all_of(use(id).demands,
-                               [&](DemandId each) { return operand_views(id, result_.demands[each].view).has_value(); });
+    return std::ranges::all_of(
+        use(id).demands, [&](DemandId each) { return operand_views(id, result_.demands[each].view).has_value(); });
   }
 
   void try_to_compute(NodeId id, DemandId which) {
@@ -236,7 +238,8 @@ class DemandFinder {
     wanted.is_computed = true;
     for (size_t i = 0; i < views->size(); ++i) {
       const bool is_gathered = node.op.primitive == Primitive::gather && i == 0;
-      wanted.operands.push_back(demand(node.operands[i], std::move((*views)[i]), is_gathered ? Need::array : wanted.need));
+      wanted.operands.push_back(
+          demand(node.operands[i], std::move((*views)[i]), is_gathered ? Need::array : wanted.need));
     }
   }
 
@@ -328,8 +331,9 @@ class DemandFinder {
   // A place where the value must go anyway, if one will do. Otherwise a buffer of its own.
   void choose_home(NodeId id) {
     std::vector<Placement>& placements = use(id).placements;
-    const auto chosen =
-        std::ranges::find_if(placements, [&](const Placement& each) { return is_known_in_time(id, each.location) && can_be_home(id, each.location.access); });
+    const auto chosen = std::ranges::find_if(placements, [&](const Placement& each) {
+      return is_known_in_time(id, each.location) && can_be_home(id, each.location.access);
+    });
     if (chosen != placements.end()) {
       use(id).home = std::make_unique<Placement>(std::move(*chosen));
       placements.erase(chosen);
@@ -351,8 +355,7 @@ class DemandFinder {
 
   bool can_be_home(NodeId id, const Access& access) {
     const GraphNode& node = graph_[id];
-    const bool must_be_dense =
-        makes_whole_array(node.op.primitive) && node.op.primitive != Primitive::matmul;
+    const bool must_be_dense = makes_whole_array(node.op.primitive) && node.op.primitive != Primitive::matmul;
     if (must_be_dense) return is_dense(node.shape, access);
     const bool is_only_written = node.op.primitive == Primitive::cat && use(id).demands.empty();
     if (!is_only_written && !has_contiguous_rows(node.shape, access)) return false;
@@ -374,6 +377,8 @@ class DemandFinder {
 
 }  // namespace
 
-Demands find_demands(const Graph& graph, const SizeFacts& facts, const Options& options) { return DemandFinder(graph, facts, options).run(); }
+Demands find_demands(const Graph& graph, const SizeFacts& facts, const Options& options) {
+  return DemandFinder(graph, facts, options).run();
+}
 
 }  // namespace weft::jit

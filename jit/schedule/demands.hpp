@@ -22,7 +22,7 @@ struct Demand {
   trace::NodeId node = 0;
   View view;
   Need need = Need::values;
-  bool is_computed = false;   // From `operands`. Otherwise it is loaded from the node's home.
+  bool is_computed = false;  // From `operands`. Otherwise it is loaded from the node's home.
   SmallVector<DemandId, 3> operands{};
 };
 

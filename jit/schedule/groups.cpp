@@ -74,7 +74,8 @@ std::optional<NarrowRow> narrow_row_of(const Term& term, int32_t level) {
   const int64_t width = access.strides.back().is_constant() ? access.strides.back().constant() : 0;
   if (width < 2 || width > kWidestNarrowRow) return std::nullopt;
   const int64_t field = ((constant_term(access.offset) % width) + width) % width;
-  return NarrowRow{.buffer = term.location.buffer, .offset = access.offset - field, .level = level, .domain = term.domain};
+  return NarrowRow{
+      .buffer = term.location.buffer, .offset = access.offset - field, .level = level, .domain = term.domain};
 }
 
 // Terms of one level share a loop if one feeds the other, or if they touch the same memory. Unrelated work stays

@@ -147,7 +147,7 @@ double estimate_cycles(const Stage& stage, IntArrayRef extents, int64_t lanes) {
 }
 
 ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, const Size& unit_rows,
- const Size& block_units) {
+                               const Size& block_units) {
   const Size block_rows = unit_rows * block_units;
   const Shape& strides = stage.operands[reduction.port].access.strides;
   ReductionShape shape{.spans_blocks = strides[0] == 0 && block_rows != stage.extents[0]};

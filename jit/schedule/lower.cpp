@@ -31,7 +31,11 @@ kernels::Routine routine_of(const trace::Op& op) {
 class Lowering {
  public:
   Lowering(const Graph& graph, const SizeFacts& facts, Demands demands)
-      : graph_(graph), facts_(facts), plan_(std::move(demands)), term_of_(plan_.demands.size(), kNone), piece_writes_(graph.size()) {}
+      : graph_(graph),
+        facts_(facts),
+        plan_(std::move(demands)),
+        term_of_(plan_.demands.size(), kNone),
+        piece_writes_(graph.size()) {}
 
   Program run() && {
     terms_.reserve(plan_.demands.size() + graph_.size());
@@ -124,7 +128,8 @@ class Lowering {
   }
 
   TermId load(NodeId id, const View& view, const Location& home, const Writes& writes) {
-    const Location location{.buffer = home.buffer, .access = compose(view, graph_[id].shape, home.access, facts_).value()};
+    const Location location{.buffer = home.buffer,
+                            .access = compose(view, graph_[id].shape, home.access, facts_).value()};
     return add({.kind = TermKind::load,
                 .dtype = graph_[id].op.dtype,
                 .domain = view.extents,

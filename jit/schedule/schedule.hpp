@@ -32,11 +32,11 @@ struct Operand {
 
 enum class StageKind : uint8_t {
   loop,
-  matmul,   // Extents (batch..., m, n, k); operands (a, b, c), and then b as it was if its packing may be skipped.
-  pack,     // Extents (panels, k, n); operands (b, packed b).
-  routine,  // Operands as the routine takes them. A scatter has a first extent of 1, since indices may collide.
+  matmul,     // Extents (batch..., m, n, k); operands (a, b, c), and then b as it was if its packing may be skipped.
+  pack,       // Extents (panels, k, n); operands (b, packed b).
+  routine,    // Operands as the routine takes them. A scatter has a first extent of 1, since indices may collide.
   selection,  // Extents (1, wide rows, packed rows, a row's elements). It shares out its own work among threads.
-  join,     // Does nothing. Its one operand lists the writers that it stands for.
+  join,       // Does nothing. Its one operand lists the writers that it stands for.
 };
 
 // Blocks cut a stage along its first extent, which every stage has.
@@ -50,7 +50,7 @@ struct Stage {
   SelectionKind selection = SelectionKind::compact;
   bool b_is_packed = false;
   bool is_tiled = false;  // A product that is cut along n as well as m, so it follows nothing in its strand.
-  Size spare_rows = 0;  // Of a pack and its products. If it turns out negative, too few rows repay the packing.
+  Size spare_rows = 0;    // Of a pack and its products. If it turns out negative, too few rows repay the packing.
 
   bool has_symbols = false;
   SmallVector<BufferId, 1> size_sources{};  // The outputs that those are read from, which earlier kernels must write.
@@ -78,7 +78,7 @@ struct Strand {
 
 struct Kernel {
   std::vector<Strand> strands;
-  int threads = 1;  // At typical sizes.
+  int threads = 1;                // At typical sizes.
   bool waits_for_checks = false;  // It may write over an input. Such kernels come last.
 };
 

@@ -208,8 +208,11 @@ class StageBuilder {
     const int64_t weight_bytes = likely(stage.extents[1] * stage.extents[2] * elementSize(stage.operands[1].dtype));
     const Shape& a = stage.operands[0].access.strides;
     const bool is_shared = weight_uses_.at(weight) > 1;
-    const auto signed_likely = [](const Size& stride) { return typical(stride) < 0 ? -likely(stride) : likely(stride); };
-    const bool has_rows = signed_likely(a[0]) >= signed_likely(a[2]) && (is_shared || likely(m) >= kFewestRowsToPackFor);
+    const auto signed_likely = [](const Size& stride) {
+      return typical(stride) < 0 ? -likely(stride) : likely(stride);
+    };
+    const bool has_rows =
+        signed_likely(a[0]) >= signed_likely(a[2]) && (is_shared || likely(m) >= kFewestRowsToPackFor);
     stage.is_tiled = !has_rows || weight_bytes > kLargestChainedWeight || !options_.uses(Pass::chain);
 
     const bool is_ragged = is_computed(m);
@@ -241,7 +244,8 @@ class StageBuilder {
                    .dtype = source.dtype,
                    .buffer = buffer,
                    .access = {.strides = {0, 0, 0}, .offset = 0, .shifts = {}}};
-    const StageId stage = add({.kind = StageKind::pack, .extents = {panels, k, n}, .operands = {source, packed}, .spare_rows = spare_rows});
+    const StageId stage = add(
+        {.kind = StageKind::pack, .extents = {panels, k, n}, .operands = {source, packed}, .spare_rows = spare_rows});
     packed.role = Role::read;
     packed.writers = {stage};
     return packed;

@@ -39,7 +39,8 @@ bool follows_by_unit(const Stage& reader, const Operand& read, const Stage& writ
     const std::optional<Window> given = window_of(writer, written, units, facts);
     const std::optional<Window> all_given = window_of(writer, written, 1, facts);
     if (!given || !all_given) return false;
-    if (facts.is_below(all_given->high, all_wanted->low) || facts.is_below(all_wanted->high, all_given->low)) return true;
+    if (facts.is_below(all_given->high, all_wanted->low) || facts.is_below(all_wanted->high, all_given->low))
+      return true;
     return is_complete_by_unit(writer, written) && (units == 1 || are_aligned(*wanted, *given, facts));
   });
 }
@@ -81,7 +82,8 @@ class Waves {
       if (last_user_[operand.buffer] != id) continue;
       last_user_[operand.buffer] = kNone;
       // One that lives within a single round takes only scratch.
-      if (born >= start_ && born != round) spent_bytes_ += std::min(likely(schedule_.buffers[operand.buffer].bytes), kMostBytesSideBySide + 1);
+      if (born >= start_ && born != round)
+        spent_bytes_ += std::min(likely(schedule_.buffers[operand.buffer].bytes), kMostBytesSideBySide + 1);
       ++spent_buffers_;
     }
     constexpr int kFewBuffers = 8;
@@ -177,7 +179,8 @@ class KernelFormer {
     }
     // A wave's first round is for packing weights alone, so that it never parts a product from what feeds it.
     int32_t earliest = first_round + (stage.kind == StageKind::pack ? 0 : 1);
-    for (const BufferId source : stage.size_sources) earliest = std::max(earliest, last_round_of_source_.at(source) + 1);
+    for (const BufferId source : stage.size_sources)
+      earliest = std::max(earliest, last_round_of_source_.at(source) + 1);
     const bool is_chained =
         latest >= earliest && options_.uses(Pass::chain) && (join_rows(id, latest) || join_tiles(id, latest));
     return is_chained || stage.kind == StageKind::join ? latest : std::max(latest + 1, earliest);
@@ -203,7 +206,8 @@ class KernelFormer {
         });
     // Chaining must not leave too few units to share among threads, or to fit in cache.
     constexpr int64_t kFewUnits = 4;
-    if (!all_have_rows || likely(units) < std::min(most_units, std::max<int64_t>(kFewUnits, options_.threads))) return false;
+    if (!all_have_rows || likely(units) < std::min(most_units, std::max<int64_t>(kFewUnits, options_.threads)))
+      return false;
     const auto follows = [&](const Operand& read, StageId writer) {
       return follows_by_unit(stage, read, stages_[writer], units, facts_);
     };
@@ -253,6 +257,8 @@ class KernelFormer {
 
 }  // namespace
 
-void form_kernels(Schedule& schedule, const SizeFacts& facts, const Options& options) { KernelFormer(schedule, facts, options).run(); }
+void form_kernels(Schedule& schedule, const SizeFacts& facts, const Options& options) {
+  KernelFormer(schedule, facts, options).run();
+}
 
 }  // namespace weft::jit

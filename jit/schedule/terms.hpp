@@ -53,8 +53,8 @@ enum class TermKind : uint8_t {
   reduce,   // (value) Combines the points that share a location.
 
   // These three work on whole arrays. Their operands are loads, which only say where those lie.
-  matmul,   // (a, b)
-  routine,  // (the arrays that it reads)
+  matmul,     // (a, b)
+  routine,    // (the arrays that it reads)
   selection,  // (source, mask), or only the mask. Its domain is (wide rows, packed rows, the elements of a row).
 
   join,  // Stands for all the writes in `after`, when there are too many for each reader to list.
