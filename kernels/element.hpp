@@ -58,6 +58,17 @@ decltype(auto) visit_dtype(ScalarType dtype, const Visitor& visitor) {
   return visitor(double{});
 }
 
+// The same, for the four dtypes that arithmetic is done in.
+template <class Visitor>
+decltype(auto) visit_compute_dtype(ScalarType dtype, const Visitor& visitor) {
+  switch (dtype) {
+    case kInt32: return visitor(int32_t{});
+    case kInt64: return visitor(int64_t{});
+    case kFloat32: return visitor(float{});
+    default: return visitor(double{});
+  }
+}
+
 // The cast between element types. A float that no int64 holds becomes the lowest int64, as on x86.
 template <class To, class From>
 To convert(From value) {

@@ -1,23 +1,22 @@
 #include "kernels/routines.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <functional>
 #include <limits>
-#include <utility>
+#include <numeric>
 
 #include "kernels/element.hpp"
+#include "kernels/sorter.hpp"
+#include "kernels/threads.hpp"
 
 namespace weft::kernels {
 namespace {
 
-template <class Visitor>
-void visit_compute_dtype(ScalarType dtype, const Visitor& visitor) {
-  switch (dtype) {
-    case kInt32: return visitor(int32_t{});
-    case kInt64: return visitor(int64_t{});
-    case kFloat32: return visitor(float{});
-    default: return visitor(double{});
-  }
-}
+constexpr int64_t kCacheLine = 64;
+constexpr int64_t kLeastBytesPerThread = int64_t{512} << 10;
+// Threads own stretches of a scatter's target that are about this long, so that few cache lines are shared.
+constexpr uint64_t kOwnedBytes = 2048;
 
 template <class T>
 T sum_of(T a, T b) {
@@ -30,6 +29,44 @@ T sum_of(T a, T b) {
   }
 }
 
+// The compiler vectorises the blocks, since their length is fixed.
+template <class T, class Combine>
+void combine_rows(T* __restrict totals, const T* __restrict values, int64_t length, const Combine& combine) {
+  constexpr int64_t kBlock = 32 / sizeof(T);
+  int64_t done = 0;
+  for (; done + kBlock <= length; done += kBlock) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kBlock; ++i) totals[done + i] = combine(totals[done + i], values[done + i]);
+  }
+  for (; done < length; ++done) totals[done] = combine(totals[done], values[done]);
+}
+
+// Each line has one index. Every thread walks all the lines and takes those bound for its own rows of the target, so
+// each total is made in the same order as on one thread.
+template <class T, class Combine>
+void scatter_rows(const RoutineArguments& arguments, const Combine& combine) {
+  const auto* const values = reinterpret_cast<const T*>(arguments.arrays[0].data);
+  const auto* const indices = reinterpret_cast<const int64_t*>(arguments.arrays[1].data);
+  auto* const target = reinterpret_cast<T*>(arguments.arrays[2].data);
+  const auto scatter_if = [&](const auto& is_owned) {
+    for_each_line(arguments.shape, arguments.arrays, [&](const auto& offsets, int64_t length) {
+      const int64_t index = indices[offsets[1]];
+      if (is_owned(index))
+        combine_rows(target + offsets[2] + (index * arguments.indexed_stride), values + offsets[0], length, combine);
+    });
+  };
+
+  const int64_t bytes =
+      std::reduce(arguments.shape.begin(), arguments.shape.end(), int64_t{sizeof(T)}, std::multiplies());
+  const int64_t row_bytes = arguments.shape.back() * int64_t{sizeof(T)};
+  const auto threads = static_cast<int>(std::min<int64_t>(arguments.threads, bytes / kLeastBytesPerThread));
+  if (threads < 2 || row_bytes < 2 * kCacheLine) return scatter_if([](int64_t /*index*/) { return true; });
+  const auto shift = std::bit_width(kOwnedBytes / row_bytes / 2);
+  parallel_for(threads, threads, [&](int64_t task, int /*worker*/) {
+    scatter_if([&](int64_t index) { return (index >> shift) % threads == task; });
+  });
+}
+
 template <class T, class Combine>
 void scatter(const RoutineArguments& arguments, const Combine& combine) {
   const Strided& values = arguments.arrays[0];
@@ -38,6 +75,8 @@ void scatter(const RoutineArguments& arguments, const Combine& combine) {
   const int64_t value_step = values.inner_stride();
   const int64_t index_step = index.inner_stride();
   const int64_t target_step = target.inner_stride();
+  if (index_step == 0 && value_step == 1 && target_step == 1) return scatter_rows<T>(arguments, combine);
+
   const int64_t indexed_stride = arguments.indexed_stride;
   for_each_line(arguments.shape, arguments.arrays, [&](const auto& offsets, int64_t length) {
     const T* const from = reinterpret_cast<const T*>(values.data) + offsets[0];
@@ -56,9 +95,11 @@ int64_t sort_key(T element) {
   if constexpr (std::is_integral_v<T>) {
     return element;
   } else {
-    if (std::isnan(element)) return std::numeric_limits<int64_t>::max();
-    const auto magnitude = std::bit_cast<int64_t>(std::abs(static_cast<double>(element)));
-    return element < 0 ? -magnitude : magnitude;
+    using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+    if (std::isnan(element)) return std::numeric_limits<Bits>::max();
+    // No branch, since signs are as good as random.
+    const Bits sign = std::bit_cast<Bits>(element) >> std::numeric_limits<Bits>::digits;
+    return (std::bit_cast<Bits>(std::abs(element)) ^ sign) - sign;
   }
 }
 
@@ -66,33 +107,62 @@ template <class T>
 void argsort(const RoutineArguments& arguments, bool is_falling) {
   const Strided& source = arguments.arrays[0];
   const Strided& target = arguments.arrays[1];
-  std::vector<std::pair<int64_t, int64_t>> keyed(arguments.shape.back());
+  const int64_t source_step = source.inner_stride();
+  std::vector<int64_t> keys(arguments.shape.back());
+  const size_t places = arguments.sorted_places == 0 ? keys.size() : static_cast<size_t>(arguments.sorted_places);
+  Sorter sorter;
   for_each_line(arguments.shape, std::array{source, target}, [&](const auto& offsets, int64_t length) {
     const T* const from = reinterpret_cast<const T*>(source.data) + offsets[0];
-    int64_t* const to = reinterpret_cast<int64_t*>(target.data) + offsets[1];
     for (int64_t i = 0; i < length; ++i) {
-      const int64_t key = sort_key(from[i * source.inner_stride()]);
-      keyed[i] = {is_falling ? ~key : key, i};
+      const int64_t key = sort_key(from[i * source_step]);
+      keys[i] = is_falling ? ~key : key;
     }
-    std::ranges::sort(keyed);
-    for (int64_t i = 0; i < length; ++i) to[i * target.inner_stride()] = keyed[i].second;
+    int64_t* const order = reinterpret_cast<int64_t*>(target.data) + offsets[1];
+    sorter.find_order(keys, places, order, target.inner_stride());
   });
+}
+
+// Lines of one length, evenly spaced.
+template <class T>
+struct Lines {
+  T* first = nullptr;
+  int64_t spacing = 0;
+  int64_t step = 0;
+};
+
+// Sums the lines from `line` on, in as many whole groups as there are, and returns the first that is left. Within a
+// group no addition waits for the one before, and lines that are columns share the cache lines that they read.
+template <int64_t kGroup, class T>
+int64_t sum_in_groups(Lines<const T> source, Lines<T> target, int64_t length, int64_t line, int64_t lines) {
+  for (; line + kGroup <= lines; line += kGroup) {
+    std::array<std::conditional_t<std::is_integral_v<T>, uint64_t, double>, kGroup> totals{};
+    for (int64_t i = 0; i < length; ++i) {
+      const T* const from = source.first + (line * source.spacing) + (i * source.step);
+      T* const to = target.first + (line * target.spacing) + (i * target.step);
+#pragma GCC unroll 16
+      for (int64_t member = 0; member < kGroup; ++member) {
+        totals[member] += from[member * source.spacing];
+        to[member * target.spacing] = static_cast<T>(totals[member]);
+      }
+    }
+  }
+  return line;
 }
 
 template <class T>
 void cumsum(const RoutineArguments& arguments) {
   const Strided& source = arguments.arrays[0];
   const Strided& target = arguments.arrays[1];
-  const int64_t source_step = source.inner_stride();
-  const int64_t target_step = target.inner_stride();
-  for_each_line(arguments.shape, std::array{source, target}, [&](const auto& offsets, int64_t length) {
-    const T* const from = reinterpret_cast<const T*>(source.data) + offsets[0];
-    T* const to = reinterpret_cast<T*>(target.data) + offsets[1];
-    std::conditional_t<std::is_integral_v<T>, uint64_t, double> total = 0;
-    for (int64_t i = 0; i < length; ++i) {
-      total += from[i * source_step];
-      to[i * target_step] = static_cast<T>(total);
-    }
+  const int64_t length = arguments.shape.back();
+  const IntArrayRef outer = arguments.shape.slice(0, arguments.shape.size() - 1);
+  const auto spacing_of = [&](const Strided& array) { return outer.empty() ? 0 : array.strides[outer.size() - 1]; };
+  for_each_line(outer, std::array{source, target}, [&](const auto& offsets, int64_t lines) {
+    const Lines<const T> from{reinterpret_cast<const T*>(source.data) + offsets[0], spacing_of(source),
+                              source.inner_stride()};
+    const Lines<T> to{reinterpret_cast<T*>(target.data) + offsets[1], spacing_of(target), target.inner_stride()};
+    int64_t line = to.spacing == 1 ? sum_in_groups<kCacheLine / sizeof(T)>(from, to, length, 0, lines) : 0;
+    line = sum_in_groups<2>(from, to, length, line, lines);
+    sum_in_groups<1>(from, to, length, line, lines);
   });
 }
 

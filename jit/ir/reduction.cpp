@@ -13,12 +13,8 @@ using trace::ScalarOp;
 // Calls `visitor` with zeros of a partial's type and of its total's.
 template <class Visitor>
 void visit_types(ScalarType dtype, const Visitor& visitor) {
-  switch (dtype) {
-    case kInt32: return visitor(int32_t{}, int32_t{});
-    case kInt64: return visitor(int64_t{}, int64_t{});
-    case kFloat32: return visitor(float{}, double{});
-    default: return visitor(double{}, double{});
-  }
+  kernels::visit_compute_dtype(
+      dtype, [&]<class T>(T partial) { visitor(partial, std::conditional_t<std::is_integral_v<T>, T, double>{}); });
 }
 
 template <class T>

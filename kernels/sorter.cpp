@@ -1,0 +1,132 @@
+#include "kernels/sorter.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "kernels/memory.hpp"
+
+namespace weft::kernels {
+namespace {
+
+constexpr size_t kMostToRank = 32;
+constexpr size_t kMostToPassOver = 64;  // One for each bit of a word.
+constexpr size_t kMostPasses = 8;
+// With fewer, it is faster to sort them all than to select.
+constexpr size_t kLeastKeysPerPlace = 24;
+// Keys that agree in this many leading bits are few, and are compared instead.
+constexpr int kMostKeyBits = 33;
+// A digit's counts, and the cache lines that its items go to, should stay in the cache.
+constexpr int kMostDigitBits = 11;
+
+int bits_in(uint64_t number) { return static_cast<int>(std::bit_width(number)); }
+
+// Quadratic, but with no branch to mispredict.
+void order_by_ranks(std::span<const int64_t> keys, int64_t* order, int64_t step) {
+  for (size_t i = 0; i < keys.size(); ++i) {
+    int64_t rank = 0;
+    for (size_t j = 0; j < i; ++j) rank += keys[j] <= keys[i] ? 1 : 0;
+    for (size_t j = i + 1; j < keys.size(); ++j) rank += keys[j] < keys[i] ? 1 : 0;
+    order[rank * step] = static_cast<int64_t>(i);
+  }
+}
+
+// A pass for each place, also with no branch.
+void order_by_passes(std::span<const int64_t> keys, size_t places, int64_t* order, int64_t step) {
+  uint64_t left = ~uint64_t{0} >> (kMostToPassOver - keys.size());
+  for (size_t place = 0; place < places; ++place) {
+    int64_t best = std::countr_zero(left);
+    int64_t least = keys[best];
+    for (uint64_t rest = left & (left - 1); rest != 0; rest &= rest - 1) {
+      const int64_t position = std::countr_zero(rest);
+      best += (position - best) & -int64_t{keys[position] < least};
+      least = std::min(least, keys[position]);
+    }
+    order[place * step] = best;
+    left &= ~(uint64_t{1} << best);
+  }
+}
+
+}  // namespace
+
+void Sorter::find_order(std::span<const int64_t> keys, size_t places, int64_t* order, int64_t step) {
+  if (places == 0) return;
+  if (keys.size() <= kMostToPassOver && places <= std::min(keys.size() / 2, kMostPasses))
+    return order_by_passes(keys, places, order, step);
+  if (keys.size() <= kMostToRank) return order_by_ranks(keys, order, step);
+  if (places <= keys.size() / kLeastKeysPerPlace) return order_the_least(keys, places, order, step);
+  order_by_digits(keys, order, step);
+}
+
+// Gathers the keys that beat the worst of the best so far. That bar is raised whenever their number has doubled, so
+// the time is linear in whatever order they come.
+void Sorter::order_the_least(std::span<const int64_t> keys, size_t places, int64_t* order, int64_t step) {
+  const auto keep_the_best = [&] {
+    std::ranges::nth_element(candidates_, candidates_.begin() + static_cast<int64_t>(places) - 1);
+    candidates_.resize(places);
+    return candidates_.back().first;
+  };
+  candidates_.clear();
+  for (size_t i = 0; i < places; ++i) candidates_.emplace_back(keys[i], i);
+  int64_t bar = keep_the_best();
+  for (size_t i = places; i < keys.size(); ++i) {
+    if (keys[i] >= bar) continue;
+    candidates_.emplace_back(keys[i], i);
+    if (candidates_.size() == 2 * places) bar = keep_the_best();
+  }
+  keep_the_best();
+  std::ranges::sort(candidates_);
+  for (size_t place = 0; place < places; ++place) order[place * step] = candidates_[place].second;
+}
+
+void Sorter::order_by_digits(std::span<const int64_t> keys, int64_t* order, int64_t step) {
+  int64_t least = keys.front();
+  int64_t most = least;
+  for (const int64_t key : keys) {
+    least = std::min(least, key);
+    most = std::max(most, key);
+  }
+  const auto above_least = [&](int64_t key) { return static_cast<uint64_t>(key) - static_cast<uint64_t>(least); };
+  const int position_bits = bits_in(keys.size() - 1);
+  const int key_bits = std::min({bits_in(above_least(most)), kMostKeyBits, 64 - position_bits});
+  const int dropped_bits = bits_in(above_least(most)) - key_bits;
+
+  items_.resize(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) items_[i] = ((above_least(keys[i]) >> dropped_bits) << position_bits) | i;
+  if (key_bits > 0) sort_by_bits(position_bits, key_bits);
+  if (dropped_bits > 0) break_ties(keys, position_bits);
+
+  const uint64_t position_mask = (uint64_t{1} << position_bits) - 1;
+  for (const uint64_t item : items_) {
+    *order = static_cast<int64_t>(item & position_mask);
+    order += step;
+  }
+}
+
+// A counting sort for each digit, from the lowest.
+void Sorter::sort_by_bits(int first_bit, int bits) {
+  const int64_t passes = ceil_div(bits, std::min(bits_in(items_.size()) + 1, kMostDigitBits));
+  const int64_t digit_bits = ceil_div(bits, passes);
+  const uint64_t digit_mask = (uint64_t{1} << digit_bits) - 1;
+  spare_.resize(items_.size());
+  for (int64_t shift = first_bit; shift < first_bit + bits; shift += digit_bits) {
+    places_.assign(digit_mask + 1, 0);
+    for (const uint64_t item : items_) ++places_[(item >> shift) & digit_mask];
+    std::exclusive_scan(places_.begin(), places_.end(), places_.begin(), int64_t{0});
+    for (const uint64_t item : items_) spare_[places_[(item >> shift) & digit_mask]++] = item;
+    std::swap(items_, spare_);
+  }
+}
+
+void Sorter::break_ties(std::span<const int64_t> keys, int position_bits) {
+  const uint64_t position_mask = (uint64_t{1} << position_bits) - 1;
+  const auto whole_key = [&](uint64_t item) { return std::pair(keys[item & position_mask], item); };
+  for (auto first = items_.begin(); first != items_.end();) {
+    const auto last = std::find_if(first, items_.end(), [&](uint64_t item) { return (item ^ *first) > position_mask; });
+    if (last - first > 1) std::ranges::sort(first, last, {}, whole_key);
+    first = last;
+  }
+}
+
+}  // namespace weft::kernels
