@@ -27,6 +27,7 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
 
 include(cmake/dependencies.cmake)
 include(cmake/asmjit.cmake)
+include(cmake/pages.cmake)
 
 add_library(weft STATIC)
 add_library(weft::weft ALIAS weft)
@@ -52,6 +53,8 @@ endforeach()
 foreach(layer IN ITEMS trace autograd runtime nn)
   target_compile_options(weft_${layer} PRIVATE -fno-omit-frame-pointer)
 endforeach()
+
+weft_embed_pages(weft_runtime)
 
 include(cmake/install.cmake)
 

@@ -1,0 +1,112 @@
+// What items, edges and boxes say, and so how large they are. The fonts are those of drawing.css.
+/* global bytesText, counted, entryOf, isOp, kernelsText, largest, oneLine, secondsText, shortTypeText, sum */
+/* exported Labels, BOX_LINE_HEIGHT, ITEM_LINE_HEIGHT */
+'use strict';
+
+const ITEM_LINE_HEIGHT = 12;
+const BOX_LINE_HEIGHT = 17;
+const LONGEST_LABEL = 30;
+const MOST_REASON_LINES = 5;
+
+// One text for them all: the first, and a count of any others.
+function summary(texts) {
+  const [first = '', ...others] = new Set(texts);
+  return oneLine(first, LONGEST_LABEL) + (others.length > 0 ? ` +${others.length}` : '');
+}
+
+class Labels {
+  constructor(report, picture) {
+    this.report = report;
+    this.picture = picture;
+    this.widths = new Map();
+    this.context = document.createElement('canvas').getContext('2d');
+    this.family = getComputedStyle(document.body).fontFamily;
+  }
+
+  widthOf(text, size, weight = 400) {
+    return entryOf(this.widths, `${size} ${weight} ${text}`, () => {
+      this.context.font = `${weight} ${size}px ${this.family}`;
+      return this.context.measureText(text).width;
+    });
+  }
+
+  // Numbers are written into the op that takes them: "mul(·, 0.5)".
+  opText(nodes) {
+    const [node] = nodes;
+    if (node.kind === 'input') return summary(nodes.map(each => each.name || `input ${each.attributes}`));
+    if (node.kind === 'number') return node.value || node.op;
+    if (node.op === 'split_with_sizes') return 'split';
+    if (['split', 'join', 'check'].includes(node.kind)) return node.op;
+    const texts = node.operands.map((unused, i) => {
+      const sources = nodes.map(each => this.picture.nodes[this.picture.source[each.operands[i].node]]);
+      if (sources.some(source => source.kind !== 'number')) return '·';
+      return sources.every(source => source.value === sources[0].value) && sources[0].value || 'number';
+    });
+    return oneLine(texts.some(text => text !== '·') ? `${node.op}(${texts.join(', ')})` : node.op, LONGEST_LABEL);
+  }
+
+  originText({origin, lane}) {
+    if (origin.lane.box !== lane.box) {
+      return origin.lane.box.kernels.length > 0 ? `from ${kernelsText(origin.lane.box.kernels)}` : '';
+    }
+    return origin.lane === lane ? 'drawn elsewhere' : `from ${origin.lane.phase}`;
+  }
+
+  // `details` are the small lines under the op.
+  labelItem(item) {
+    const nodes = item.ids.map(id => this.picture.nodes[id]);
+    item.kind = nodes[0].kind;
+    item.isOutput = !item.isChip && nodes.some(node => node.role !== 'none');
+    item.text = this.opText(nodes);
+    item.copies = nodes.length > 1 ? ` ×${nodes.length}` : '';
+    item.details = [
+      {style: 'name', text: isOp(nodes[0]) ? summary(nodes.map(node => node.name).filter(Boolean)) : ''},
+      {style: 'type', text: item.kind === 'number' ? '' : oneLine(shortTypeText(nodes), 40)},
+      {style: 'origin', text: item.origin ? this.originText(item) : ''},
+    ].filter(detail => detail.text !== '');
+    const textWidth = this.widthOf(item.text, 13) + this.widthOf(item.copies, 11, 700);
+    item.width = 14 + largest(item.details, detail => this.widthOf(detail.text, 10), textWidth);
+    item.height = 20 + ITEM_LINE_HEIGHT * item.details.length;
+  }
+
+  labelEdge(edge) {
+    if (edge.from === edge.to) {
+      edge.to.hasLoop = true;
+      return;
+    }
+    const ranges = [...edge.ranges];
+    const shown = ranges.length > 2 ? [ranges[0], '…', ranges[ranges.length - 1]] : ranges;
+    edge.label = [...edge.isCarried ? ['to the next'] : [], ...shown.map(range => oneLine(range, 40))].join(' ');
+    edge.labelWidth = this.widthOf(edge.label, 11);
+  }
+
+  wrapped(text, width) {
+    const lines = [];
+    for (const word of text.split(/\s+/).filter(Boolean).map(each => oneLine(each, 36))) {
+      const longer = `${lines[lines.length - 1]} ${word}`;
+      if (lines.length > 0 && this.widthOf(longer, 12) <= width) {
+        lines[lines.length - 1] = longer;
+      } else {
+        lines.push(word);
+      }
+    }
+    return lines.length <= MOST_REASON_LINES ? lines : [...lines.slice(0, MOST_REASON_LINES - 1), '…'];
+  }
+
+  labelBox(box) {
+    const kernels = box.kernels.map(id => this.report.kernels[id]);
+    const stages = kernels.flatMap(kernel => kernel.stages);
+    const seconds = sum(kernels, kernel => kernel.seconds);
+    const figures = [
+      box.lanes.length > 0 ? counted(stages.length, 'stage') : [...new Set(stages.map(stage => stage.kind))].join(', '),
+      `reads ${bytesText(sum(kernels, kernel => kernel.bytes_read))}`,
+      `writes ${bytesText(sum(kernels, kernel => kernel.bytes_written))}`,
+      ...seconds > 0 ? [secondsText(seconds)] : [],
+    ];
+    const reason = kernels.map(kernel => kernel.reason).find(Boolean) || '';
+    const linesOf = (style, text) => this.wrapped(text, Math.min(box.width, 900) - 24).map(line => ({style, text: line}));
+    box.title = kernels.length > 0 ? kernelsText(box.kernels).replace('k', 'K') : 'In no kernel';
+    box.lines = [...linesOf('figures', kernels.length > 0 ? figures.join(' · ') : ''), ...linesOf('reason', reason)];
+    box.headHeight = 31 + BOX_LINE_HEIGHT * box.lines.length;
+  }
+}

@@ -1,0 +1,194 @@
+// The page's state, and what each control does to it.
+/* global Drawing, Labels, Picture, SHEETS, arrange, entryOf, html, isOp, kernelPanel, nodePanel, overviewPanel */
+/* global searchPanel, typeText */
+'use strict';
+
+const MOST_UNFOLDED_OPS = 60;
+const ZOOM_STEP = 1.4;
+const PAN_STEP = 80;
+
+const byId = id => document.getElementById(id);
+
+// Each word of the query must be in the node's description, but "%12" and "kernel:3" must match exactly.
+function matchesOf(trace, query) {
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  if (words.length === 0) return null;
+  return new Set([...trace.nodes.keys()].filter(id => {
+    const node = trace.nodes[id];
+    const text = [node.op, node.name, typeText(node), node.attributes, node.source, node.phase].join(' ').toLowerCase();
+    const tags = [`%${id}`, ...node.kernels.map(kernel => `kernel:${kernel}`)];
+    return words.every(word => tags.includes(word) || text.includes(word));
+  }));
+}
+
+class Page {
+  constructor(report) {
+    this.report = report;
+    this.opsOfKernel = report.kernels.map(() => 0);
+    for (const node of report.recorded.nodes.filter(isOp)) node.kernels.forEach(kernel => ++this.opsOfKernel[kernel]);
+    this.stage = null;  // The trace that was drawn last: 'recorded' or 'simplified'.
+    this.views = new Map();
+    this.selection = {};
+    this.matches = null;
+    this.drawing = new Drawing(byId('graph'), thing => this.pick(thing), thing => this.open(thing));
+
+    if (report.title) document.title = byId('title').textContent = report.title;
+    this.listen();
+    this.showTab('recorded');
+  }
+
+  trace() {
+    return this.report[this.stage];
+  }
+
+  // How the current trace is drawn.
+  view() {
+    return entryOf(this.views, this.stage, () => {
+      const {nodes, repeats} = this.trace();
+      return {folded: new Set(nodes.filter(isOp).length > MOST_UNFOLDED_OPS ? repeats : []), showsViews: false};
+    });
+  }
+
+  listen() {
+    const {camera} = this.drawing;
+    const fit = () => camera.fit(this.view().layout.bounds);
+    const keys = new Map([
+      ['/', () => byId('search').focus()],
+      ['0', fit],
+      ['+', () => camera.zoom(ZOOM_STEP)],
+      ['=', () => camera.zoom(ZOOM_STEP)],
+      ['-', () => camera.zoom(1 / ZOOM_STEP)],
+      ['ArrowLeft', () => camera.pan(-PAN_STEP, 0)],
+      ['ArrowRight', () => camera.pan(PAN_STEP, 0)],
+      ['ArrowUp', () => camera.pan(0, -PAN_STEP)],
+      ['ArrowDown', () => camera.pan(0, PAN_STEP)],
+    ]);
+    document.addEventListener('keydown', event => {
+      if (event.key === 'Escape') this.clear();
+      const isForDrawing = event.target !== byId('search') && !byId('graph').hidden;
+      if (!isForDrawing || event.ctrlKey || event.metaKey || event.altKey || !keys.has(event.key)) return;
+      event.preventDefault();
+      keys.get(event.key)();
+    });
+    for (const tab of byId('tabs').children) tab.addEventListener('click', () => this.showTab(tab.dataset.tab));
+    byId('zoom-in').addEventListener('click', keys.get('+'));
+    byId('zoom-out').addEventListener('click', keys.get('-'));
+    byId('fit').addEventListener('click', fit);
+    byId('fold').addEventListener('change', ({target}) => {
+      this.redraw({folded: new Set(target.checked ? this.trace().repeats : [])});
+    });
+    byId('views').addEventListener('change', ({target}) => this.redraw({showsViews: target.checked}));
+    byId('search').addEventListener('input', () => this.search());
+    byId('search').addEventListener('keydown', event => {
+      if (event.key === 'Enter') this.stepThroughMatches(event.shiftKey ? -1 : 1);
+    });
+  }
+
+  showTab(name) {
+    for (const tab of byId('tabs').children) tab.classList.toggle('current', tab.dataset.tab === name);
+    const sheet = SHEETS[name];
+    byId('graph').hidden = Boolean(sheet);
+    byId('sheet').hidden = !sheet;
+    if (sheet) {
+      byId('sheet').replaceChildren(html('div', {}, sheet(this)));
+      byId('sheet').scrollTop = 0;
+    } else if (name !== this.stage) {
+      this.stage = name;
+      this.selection = {kernel: this.selection.kernel};
+      this.matches = matchesOf(this.trace(), byId('search').value);
+      this.redraw({});
+    }
+  }
+
+  // Keeps `anchor`, a node, in sight.
+  redraw(changes, anchor = this.selection.node) {
+    const view = Object.assign(this.view(), changes);
+    const {repeats} = this.trace();
+    const {clientWidth, clientHeight} = byId('graph');
+    const boundaries = this.stage === 'recorded' ? this.report.boundaries : [];
+    view.picture = new Picture(this.trace(), this.report.kernels.length, boundaries, view);
+    view.layout = arrange(view.picture, new Labels(this.report, view.picture), clientWidth / clientHeight || 1.5);
+    this.drawing.show(view.layout);
+    this.drawing.showStart();
+    const item = this.drawing.itemOf(anchor);
+    if (item) this.drawing.reveal(item);
+
+    Object.assign(byId('fold'), {checked: view.folded.size > 0, disabled: repeats.length === 0});
+    byId('fold').indeterminate = view.folded.size > 0 && view.folded.size < repeats.length;
+    byId('views').checked = view.showsViews;
+    this.select(this.selection);
+  }
+
+  select(selection) {
+    this.selection = selection;
+    this.drawing.mark(selection, this.matches);
+    byId('panel').replaceChildren(html('div', {}, this.panel()));
+    byId('panel').scrollTop = 0;
+  }
+
+  panel() {
+    const {node, kernel} = this.selection;
+    if (node !== undefined) return nodePanel(this, node);
+    if (kernel !== undefined) return kernelPanel(this, kernel);
+    return this.matches === null ? overviewPanel(this) : searchPanel(this);
+  }
+
+  clear() {
+    byId('search').value = '';
+    this.matches = null;
+    this.select({});
+  }
+
+  pick(thing) {
+    if (thing === null) return this.select({});
+    return this.select(thing.kernels ? {kernel: thing.kernels[0]} : {node: thing.ids[0]});
+  }
+
+  // A chip leads to its origin. Any other item folds or unfolds its block.
+  open(thing) {
+    if (thing === null || thing.kernels) return;
+    const repeat = this.trace().repeats.find(({parts}) => parts.some(twins => twins.includes(thing.ids[0])));
+    if (thing.origin) {
+      this.drawing.reveal(thing.origin);
+    } else if (repeat) {
+      this.toggleRepeat(repeat);
+    }
+  }
+
+  toggleRepeat(repeat) {
+    const folded = new Set(this.view().folded);
+    if (!folded.delete(repeat)) folded.add(repeat);
+    this.redraw({folded});
+  }
+
+  // A number has no item, so the op that takes it is shown.
+  goToNode(stage, id) {
+    this.showTab(stage);
+    if (this.view().picture.source[id] !== id) this.redraw({showsViews: true}, id);
+    const user = this.trace().nodes.findIndex(node => node.operands.some(operand => operand.node === id));
+    const item = this.drawing.itemOf(id) || this.drawing.itemOf(user);
+    if (item) this.drawing.reveal(item);
+    this.select({node: id});
+  }
+
+  goToKernel(id) {
+    if (!byId('graph').hidden) this.drawing.revealBox(this.view().picture.boxOfKernel.get(id));
+    this.select({kernel: id});
+  }
+
+  search() {
+    this.showTab(this.stage);
+    this.matches = matchesOf(this.trace(), byId('search').value);
+    this.select({});
+  }
+
+  stepThroughMatches(step) {
+    const matches = [...this.matches || []];
+    if (matches.length === 0) return;
+    const at = matches.indexOf(this.selection.node);
+    const next = at < 0 && step < 0 ? matches.length - 1 : (at + step + matches.length) % matches.length;
+    this.goToNode(this.stage, matches[next]);
+  }
+}
+
+window.page = new Page(JSON.parse(byId('report').textContent));

@@ -1,0 +1,201 @@
+// What the side panel says: an overview, a kernel, a node, or the matches of a search.
+// `page` is the Page, whose methods the links call.
+/* global bytesText, capped, counted, flopsText, groupBy, html, isOp, oneLine, secondsText, sum, typeText */
+/* exported overviewPanel, kernelPanel, nodePanel, searchPanel, kernelLink, nodeLink, boundaryCards */
+'use strict';
+
+const LEGEND = [
+  ['kind-input', 'input'],
+  ['kind-pointwise', 'pointwise'],
+  ['kind-split', 'split'],
+  ['kind-join', 'cat'],
+  ['kind-product', 'product'],
+  ['kind-reduction', 'reduction'],
+  ['kind-indexing', 'indexing'],
+  ['kind-check', 'check'],
+  ['elsewhere stored', 'stored for a later kernel'],
+];
+
+function link(text, act) {
+  const click = event => {
+    event.preventDefault();
+    act();
+  };
+  return html('a', {href: '#', click}, text);
+}
+
+const kernelLink = (page, id) => link(`Kernel ${id}`, () => page.goToKernel(id));
+const backLink = page => html('span', {class: 'back'}, link('← Overview', () => page.clear()));
+const quiet = (...children) => html('span', {class: 'quiet'}, children);
+const why = reason => reason && html('p', {class: 'why'}, reason);
+const section = (title, children) => children.length > 0 && [html('h3', {}, title), children];
+
+function nodeLink(page, stage, id) {
+  const node = page.report[stage].nodes[id];
+  return link(`%${id} ${node.op} ${oneLine(node.name, 40)}`.trim(), () => page.goToNode(stage, id));
+}
+
+function nodeLine(page, id, remark = '') {
+  const node = page.trace().nodes[id];
+  const style = id === page.selection.node ? 'line current' : 'line';
+  const value = node.value && ` = ${node.value}`;
+  return html('div', {class: style}, nodeLink(page, page.stage, id), ' ', quiet(typeText(node), value, ` ${remark}`));
+}
+
+// Leaves out the facts that are empty.
+function facts(entries) {
+  const known = Object.entries(entries).filter(([, value]) => value && value.length !== 0);
+  const rows = known.map(([name, value]) => [html('dt', {}, name), html('dd', {class: 'user-text'}, value)]);
+  return html('dl', {class: 'facts'}, rows);
+}
+
+// One card for each reason, with the values that it applies to.
+function boundaryCards(page, boundaries, lineOf) {
+  const valueOf = ({node, buffer}) => node === null ? buffer : nodeLink(page, 'recorded', node);
+  const line = boundary => html('div', {}, valueOf(boundary), quiet(` ${bytesText(boundary.bytes)}`), lineOf(boundary));
+  const groups = [...groupBy(boundaries, boundary => boundary.reason)];
+  return capped(groups, 8, ([reason, members]) => html('div', {class: 'card'}, why(reason), capped(members, 3, line)));
+}
+
+function kernelCard(page, id) {
+  const kernel = page.report.kernels[id];
+  const ops = page.opsOfKernel[id];
+  const figures = [
+    ops > 0 ? counted(ops, 'op') : counted(kernel.stages.length, 'stage'),
+    `moves ${bytesText(kernel.bytes_read + kernel.bytes_written)}`,
+    kernel.runs > 0 && secondsText(kernel.seconds),
+  ];
+  const heading = [html('b', {}, kernelLink(page, id)), quiet(` ${figures.filter(Boolean).join(' · ')}`)];
+  return html('div', {class: 'card'}, heading, why(kernel.reason));
+}
+
+function repeatCard(page, repeat) {
+  const nodes = repeat.parts.map(twins => page.trace().nodes[twins[0]]).filter(isOp);
+  const ops = new Set(nodes.filter(node => node.kind !== 'view').map(node => node.op));
+  const isFolded = page.view().folded.has(repeat);
+  return html(
+      'div', {class: 'card'},
+      html('button', {class: 'action', click: () => page.toggleRepeat(repeat)}, isFolded ? 'Unfold' : 'Fold'),
+      html('b', {}, `${repeat.copies} × ${counted(nodes.length, 'op')}`),
+      html('div', {class: 'quiet'}, oneLine([...ops].join(', '), 70)));
+}
+
+function symbolLine({name, source, bound}) {
+  return html('div', {}, html('code', {}, name, bound && ` ≤ ${bound}`), quiet(` from ${source}`));
+}
+
+function overviewPanel(page) {
+  const {report} = page;
+  const trace = page.trace();
+  const seconds = sum(report.kernels, kernel => kernel.seconds);
+  return [
+    html('h2', {}, `${counted(trace.nodes.filter(isOp).length, 'op')} in ${counted(report.kernels.length, 'kernel')}`),
+    facts({
+      'Moves': bytesText(sum(report.kernels, kernel => kernel.bytes_read + kernel.bytes_written)),
+      'Time': seconds > 0 && secondsText(seconds),
+      'Target': report.target,
+      'Evaluated for': report.cause,
+      'Not cached': report.miss,
+    }),
+    report.notes.map(note => html('p', {class: 'quiet'}, note)),
+    section('Kernels, and why they are apart', capped([...report.kernels.keys()], 12, id => kernelCard(page, id))),
+    section('Repeated blocks', capped(trace.repeats, 6, repeat => repeatCard(page, repeat))),
+    section('Sizes known only at run time', capped(trace.symbols, 10, symbolLine)),
+    section('Key', [
+      html('div', {class: 'legend'}, LEGEND.map(([style, text]) => html('span', {class: style}, text))),
+      html('p', {class: 'quiet'}, 'A heavy outline marks a result. A dashed one repeats a value that is made elsewhere. ',
+           'Drag to pan, scroll to zoom, click for details, and double-click a stack to unfold it.'),
+    ]),
+  ];
+}
+
+// Like stages, such as those of each time step, are listed once.
+function stageCards(page, stages) {
+  const groups = [...groupBy(stages, stage => JSON.stringify([stage.kind, stage.extents, stage.ops, stage.listing]))];
+  return capped(groups, 20, ([, alike]) => {
+    const [stage] = alike;
+    const listing = page.report.listings[stage.listing] || {};
+    const fold = (title, text) => text && html('details', {}, html('summary', {}, title), html('pre', {}, text));
+    return html(
+        'div', {class: 'card stage'},
+        html('b', {}, stage.kind), ` ${stage.extents}`, alike.length > 1 && quiet(` ×${alike.length}`),
+        html('div', {class: 'quiet'}, oneLine(stage.ops, 200)), fold('IR', listing.ir), fold('Code', listing.code));
+  });
+}
+
+function timeText(kernel) {
+  if (kernel.runs === 0) return 'not timed';
+  const perSecond = amount => (amount / kernel.seconds / 1e9).toFixed(1);
+  const rates = `${perSecond(kernel.bytes_read + kernel.bytes_written)} GB/s, ${perSecond(kernel.flops)} GFLOP/s`;
+  return `${secondsText(kernel.seconds)}, over ${counted(kernel.runs, 'run')}${kernel.seconds > 0 ? `\n${rates}` : ''}`;
+}
+
+function kernelPanel(page, id) {
+  const {kernels, boundaries} = page.report;
+  const kernel = kernels[id];
+  const box = page.view().picture.boxOfKernel.get(id);
+  const strands = new Set(kernel.stages.map(stage => stage.strand)).size;
+  const reads = boundaries.filter(boundary => boundary.to === id);
+  const stores = boundaries.filter(boundary => boundary.from === id);
+  return [
+    backLink(page),
+    html('h2', {}, `Kernel ${id}`),
+    why(kernel.reason),
+    facts({
+      'Fuses': page.opsOfKernel[id] > 0 && counted(page.opsOfKernel[id], 'op'),
+      'Runs as': `${counted(kernel.stages.length, 'stage')} in ${counted(strands, 'strand')}`,
+      'Threads': String(kernel.threads),
+      'Reads': bytesText(kernel.bytes_read),
+      'Writes': bytesText(kernel.bytes_written),
+      'Work': flopsText(kernel.flops),
+      'Time': timeText(kernel),
+    }),
+    section('Reads from earlier kernels', boundaryCards(page, reads, ({from}) => [' ← ', kernelLink(page, from)])),
+    section('Stores for later kernels', boundaryCards(page, stores, ({to}) => [' → ', kernelLink(page, to)])),
+    section('Stages and their code', stageCards(page, kernel.stages)),
+    section('Drawn in the same box', capped(box.kernels.filter(other => other !== id), 5, other => kernelCard(page, other))),
+  ];
+}
+
+function nodePanel(page, id) {
+  const {nodes, repeats, symbols} = page.trace();
+  const node = nodes[id];
+  const users = [...nodes.keys()].filter(user => nodes[user].operands.some(operand => operand.node === id));
+  const stores = page.view().picture.boundariesOf.get(id) || [];
+  const repeat = repeats.find(each => each.parts.some(twins => twins.includes(id)));
+  const mentioned = new Set(`${node.shape.join(' ')} ${node.attributes}`.split(/\W+/));
+  const withoutKernel = node.kind === 'view' || node.kind === 'split' ? 'no kernel: it moves no data' : 'no kernel';
+  return [
+    backLink(page),
+    html('h2', {}, `%${id} ${node.op}`),
+    facts({
+      'Name': node.name,
+      'Type': typeText(node),
+      'Attributes': node.attributes,
+      'Value': node.value,
+      'Phase': isOp(node) && node.phase,
+      'Source': node.source,
+      'Role': node.role !== 'none' && node.role,
+      'Runs in': node.kernels.length > 0 ? capped(node.kernels, 8, kernel => html('div', {}, kernelLink(page, kernel))) :
+                                           isOp(node) && withoutKernel,
+    }),
+    symbols.filter(symbol => mentioned.has(symbol.name)).map(symbolLine),
+    section('Why it is stored', boundaryCards(page, stores, ({to}) => [' → ', kernelLink(page, to)])),
+    section('Operands', capped(node.operands, 10, operand => nodeLine(page, operand.node, operand.range))),
+    section('Used by', capped(users, 10, user => nodeLine(page, user))),
+    repeat && section('Its like in a repeated block', [
+      repeatCard(page, repeat),
+      capped(repeat.parts.find(twins => twins.includes(id)), 5, twin => nodeLine(page, twin)),
+    ]),
+  ];
+}
+
+function searchPanel(page) {
+  const matches = [...page.matches];
+  return [
+    backLink(page),
+    html('h2', {}, matches.length === 1 ? '1 match' : `${matches.length.toLocaleString('en')} matches`),
+    matches.length > 0 && html('p', {class: 'quiet'}, 'Enter goes to the next, and Shift+Enter to the one before.'),
+    capped(matches, 40, id => nodeLine(page, id, page.trace().nodes[id].source)),
+  ];
+}

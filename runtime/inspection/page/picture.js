@@ -1,0 +1,131 @@
+// Decides what is drawn: a box for each kernel, a lane in it for each phase, and the items and edges in each lane.
+// An item stands for one node, or for all its twins in a folded repeat. No edge leaves its lane. A value from outside
+// is drawn again as a chip, beside the op that reads it.
+/* global entryOf, groupBy, isOp */
+/* exported Picture, NO_KERNEL */
+'use strict';
+
+const NO_KERNEL = -1;
+const PHASES = ['forward', 'backward', 'update'];
+
+class Picture {
+  // `folded` is a set of the trace's repeats.
+  constructor(trace, kernelCount, boundaries, {folded, showsViews}) {
+    this.nodes = trace.nodes;
+    this.showsViews = showsViews;
+    this.boundariesOf = groupBy(boundaries, boundary => boundary.node);
+    this.parts = [...folded].flatMap(repeat => repeat.parts);
+    this.firstTwin = this.nodes.map((node, id) => id);
+    for (const twins of this.parts) twins.forEach(id => this.firstTwin[id] = twins[0]);
+
+    this.makeBoxes(kernelCount);
+    this.findSources();
+    this.findLanes();
+    this.makeItems();
+    this.makeEdges();
+    this.boxes = [...new Set(this.boxOfKernel.values())];
+    for (const box of this.boxes) box.lanes = box.lanes.filter(lane => lane.items.size > 0);
+    this.boxes = this.boxes.filter(box => box.kernels.length > 0 || box.lanes.length > 0);
+  }
+
+  // Kernels that run different copies of a folded block share a box.
+  makeBoxes(kernelCount) {
+    const leader = Array.from({length: kernelCount}, (unused, kernel) => kernel);
+    const leaderOf = kernel => {
+      while (leader[kernel] !== kernel) kernel = leader[kernel] = leader[leader[kernel]];
+      return kernel;
+    };
+    for (const twins of this.parts) {
+      const firsts = twins.flatMap(id => this.nodes[id].kernels.slice(0, 1));
+      for (const kernel of firsts) leader[leaderOf(kernel)] = leaderOf(firsts[0]);
+    }
+    const groups = [...groupBy([...leader.keys()], leaderOf).values(), []];
+    this.boxOfKernel = new Map();
+    for (const kernels of groups) {
+      const box = {kernels};
+      box.lanes = PHASES.map(phase => ({box, phase, items: new Map(), edges: new Map()}));
+      for (const kernel of kernels.length > 0 ? kernels : [NO_KERNEL]) this.boxOfKernel.set(kernel, box);
+    }
+  }
+
+  // What is drawn in each node's place: itself, or whatever is behind a hidden view.
+  findSources() {
+    this.source = [];
+    this.nodes.forEach((node, id) => {
+      const matters = this.showsViews || node.role !== 'none' || node.name !== '' || this.boundariesOf.has(id);
+      this.source.push(node.kind === 'view' && !matters ? this.source[node.operands[0].node] : id);
+    });
+  }
+
+  // An op is drawn in each kernel that computes it. One that no kernel computes goes with the ops that read through it.
+  findLanes() {
+    const laneOf = (kernel, node) => this.boxOfKernel.get(kernel).lanes[PHASES.indexOf(node.phase)];
+    this.lanesOf = this.nodes.map(node => new Set(isOp(node) ? node.kernels.map(kernel => laneOf(kernel, node)) : []));
+    for (let id = this.nodes.length - 1; id >= 0; --id) {
+      const node = this.nodes[id];
+      const lanes = this.lanesOf[id];
+      if (lanes.size === 0 && (isOp(node) || node.role !== 'none')) {
+        lanes.add(laneOf(node.kernels.length > 0 ? node.kernels[0] : NO_KERNEL, node));
+      }
+      for (const {node: operand} of node.operands) {
+        const {kernels, kind} = this.nodes[operand];
+        if (kernels.length > 0 || !isOp(this.nodes[operand])) continue;
+        const isFree = kind === 'view' || kind === 'split';
+        for (const lane of lanes) {
+          if (isFree || this.lanesOf[operand].size === 0) this.lanesOf[operand].add(lane);
+        }
+      }
+    }
+  }
+
+  makeItems() {
+    this.lanesOf.forEach((lanes, id) => {
+      if (this.source[id] !== id) return;
+      for (const lane of lanes) {
+        const item = entryOf(lane.items, this.firstTwin[id], () => ({ids: [], lane, isChip: false, isStored: false}));
+        item.ids.push(id);
+        item.isStored = item.isStored || this.boundariesOf.has(id);
+      }
+    });
+  }
+
+  makeEdges() {
+    this.lanesOf.forEach((lanes, id) => {
+      if (this.source[id] !== id) return;
+      for (const lane of lanes) this.nodes[id].operands.forEach(operand => this.addEdge(operand, id, lane));
+    });
+  }
+
+  // An edge's `from` is an item, in any lane. It is null for an input or a number, which has no item of its own.
+  addEdge(operand, user, lane) {
+    const id = this.source[operand.node];
+    const isLeaf = !isOp(this.nodes[id]);
+    if (this.nodes[id].kind === 'number' && operand.range === '') return;
+    const home = isLeaf ? null : this.homeOf(id, user, lane);
+    if (home === undefined) return;
+
+    const twin = this.firstTwin[id];
+    const edge = entryOf(lane.edges, `${twin} ${this.firstTwin[user]} ${home === lane}`, () => ({
+      from: home && home.items.get(twin),
+      to: lane.items.get(this.firstTwin[user]),
+      twin,
+      ids: new Set(),
+      ranges: new Set(),
+      isStored: false,
+    }));
+    edge.ids.add(id);
+    if (operand.range !== '') edge.ranges.add(operand.range);
+    const readers = this.nodes[user].kernels.length > 0 ? this.nodes[user].kernels : lane.box.kernels;
+    const isRead = boundary => readers.includes(boundary.to) && this.boxOfKernel.get(boundary.to) === lane.box;
+    edge.isStored = edge.isStored || (this.boundariesOf.get(id) || []).some(isRead);
+  }
+
+  // The lane that `user` gets the node from. There is none if `user` is cut up, and a later kernel has that piece.
+  homeOf(id, user, lane) {
+    const lanes = [...this.lanesOf[id]];
+    if (this.lanesOf[id].has(lane)) return lane;
+    const last = lane.box.kernels[lane.box.kernels.length - 1];
+    const isLater = other => this.nodes[user].kernels.length > 1 && other.box.kernels[0] > last;
+    return lanes.find(other => other.box === lane.box) || lanes.find(other => !isLater(other));
+  }
+}

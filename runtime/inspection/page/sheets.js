@@ -1,0 +1,121 @@
+// The tabs that are not drawings.
+/* global boundaryCards, bytesText, capped, flopsText, groupBy, html, kernelLink, largest, nodeLink, oneLine */
+/* global secondsText, sum, svg */
+/* exported SHEETS */
+'use strict';
+
+const MOST_CHARTED_BUFFERS = 3000;
+
+// Each column is [title, class, function of an entry].
+function table(entries, columns) {
+  const row = entry => html('tr', {}, columns.map(([, style, cellOf]) => html('td', {class: style}, cellOf(entry))));
+  const head = html('tr', {}, columns.map(([title, style]) => html('th', {class: style}, title)));
+  return html('table', {}, head, capped(entries, 200, row));
+}
+
+// The amount, over a bar for its share of the largest.
+function withShare(entries, amountOf, textOf) {
+  const most = largest(entries, amountOf);
+  const bar = entry => html('div', {class: 'share', style: `width: ${100 * amountOf(entry) / most}%`});
+  return entry => [textOf(amountOf(entry)), amountOf(entry) > 0 && bar(entry)];
+}
+
+function kernelsSheet(page) {
+  const kernels = page.report.kernels.map((kernel, id) => ({...kernel, id}));
+  const reads = groupBy(page.report.boundaries, boundary => boundary.to);
+  const reasons = ({id, reason}) => [
+    reason,
+    boundaryCards(page, reads.get(id) || [], ({from}) => [' ← ', kernelLink(page, from)]),
+  ];
+  const isTimed = kernels.some(kernel => kernel.runs > 0);
+  return [
+    html('h2', {}, 'Kernels, in launch order'),
+    table(kernels, [
+      ['Kernel', 'tight', ({id}) => kernelLink(page, id)],
+      ['Ops', 'number', ({id}) => String(page.opsOfKernel[id])],
+      ['Stages', 'number', ({stages}) => String(stages.length)],
+      ['Moves', 'number', withShare(kernels, kernel => kernel.bytes_read + kernel.bytes_written, bytesText)],
+      ['Work', 'number', withShare(kernels, kernel => kernel.flops, flopsText)],
+      ...isTimed ? [['Time', 'number', withShare(kernels, kernel => kernel.seconds, secondsText)]] : [],
+      ['Why it is apart, and what it reads from earlier kernels', '', reasons],
+    ]),
+  ];
+}
+
+function scheduleSheet({report}) {
+  return [
+    html('h2', {}, 'Schedule'),
+    html('p', {class: 'quiet'}, 'A stage is one loop, product or routine. A block of rows passes through all the stages ',
+         'of a strand while it is in cache. Threads meet only between kernels.'),
+    html('pre', {}, report.schedule),
+  ];
+}
+
+function codeSheet(page) {
+  const {kernels, listings} = page.report;
+  const users = listings.map(() => new Set());
+  kernels.forEach(({stages}, id) => stages.forEach(({listing}) => listing === null || users[listing].add(id)));
+  const entry = id => html(
+      'div', {},
+      html('h3', {}, `Listing ${id}`),
+      html('b', {}, listings[id].title), [...users[id]].slice(0, 8).map(kernel => [' · ', kernelLink(page, kernel)]),
+      html('div', {class: 'listing'}, [listings[id].ir, listings[id].code].map(text => text && html('pre', {}, text))));
+  return [html('h2', {}, 'IR and generated code'), capped([...listings.keys()], 30, entry)];
+}
+
+// Kernels across, and offsets up.
+function memoryChart(page, buffers, total) {
+  const [left, top, width, height] = [64, 8, 920, 220];
+  const count = page.report.kernels.length;
+  const xOf = kernel => left + width * kernel / count;
+  const yOf = offset => top + height * (1 - offset / total);
+  const bar = ({name, node, bytes, offset, first_kernel: first, last_kernel: last}) => {
+    const [x, y] = [xOf(first) + 1, yOf(offset + bytes)];
+    const size = {width: Math.max(xOf(last + 1) - x - 1, 0.5), height: yOf(offset) - y};
+    const holds = node === null ? name : `%${node} ${page.report.recorded.nodes[node].op}`;
+    const click = () => node === null || page.goToNode('recorded', node);
+    return [
+      svg('rect', {x, y, ...size, click}, svg('title', {}, `${name}: ${holds}, ${bytesText(bytes)}`)),
+      size.height >= 14 && size.width >= 110 && svg('text', {class: 'buffer', x: x + 4, y: y + 11}, oneLine(holds, 16)),
+    ];
+  };
+  const level = offset => [
+    svg('line', {x1: left, x2: left + width, y1: yOf(offset), y2: yOf(offset)}),
+    svg('text', {'x': left - 6, 'y': yOf(offset) + 4, 'text-anchor': 'end'}, bytesText(offset)),
+  ];
+  const ticks = [...page.report.kernels.keys()].filter(kernel => kernel % Math.ceil(count / 12) === 0);
+  const tick = kernel => svg('text', {'x': xOf(kernel + 0.5), 'y': 244, 'text-anchor': 'middle'}, `kernel ${kernel}`);
+  return svg('svg', {class: 'chart', viewBox: '0 0 1000 250'}, [0, total / 2, total].map(level), ticks.map(tick),
+             buffers.slice(0, MOST_CHARTED_BUFFERS).map(bar));
+}
+
+function memorySheet(page) {
+  const {memory} = page.report;
+  const buffers = [...memory.buffers].sort((a, b) => b.bytes - a.bytes);
+  const chart = (place, total, title) => {
+    const held = buffers.filter(buffer => buffer.place === place && buffer.first_kernel !== null);
+    const heading = `${title}: ${bytesText(total)}, for temporaries of ${bytesText(sum(held, buffer => buffer.bytes))}`;
+    return total > 0 && [html('h3', {}, heading), memoryChart(page, held, total)];
+  };
+  const placeOf = ({place, offset, reuses}) => {
+    if (place === 'arena' || place === 'scratch') return `${place} + ${offset}`;
+    return reuses ? `${place}, written over ${reuses}` : place;
+  };
+  const lifeOf = ({first_kernel: first, last_kernel: last}) => first === last ? `${first}` : `${first}–${last}`;
+  return [
+    html('h2', {}, 'Memory'),
+    memory.arena_bytes + memory.scratch_bytes === 0 && html('p', {}, 'This plan needs no temporary.'),
+    chart('arena', memory.arena_bytes, 'Arena'),
+    chart('scratch', memory.scratch_bytes, 'Each thread’s scratch'),
+    html('h3', {}, 'Buffers, the largest first'),
+    table(buffers, [
+      ['Buffer', 'tight', ({name}) => name],
+      ['Size', 'number', withShare(buffers, buffer => buffer.bytes, bytesText)],
+      ['Place', 'tight', placeOf],
+      ['Kernels', 'tight', buffer => buffer.first_kernel !== null && lifeOf(buffer)],
+      ['Holds', '', ({node}) => node !== null && nodeLink(page, 'recorded', node)],
+    ]),
+  ];
+}
+
+const SHEETS = {kernels: kernelsSheet, schedule: scheduleSheet, code: codeSheet, memory: memorySheet};

@@ -1,0 +1,42 @@
+// Numbers and nodes in words.
+/* exported counted, bytesText, secondsText, flopsText, typeText, shortTypeText, oneLine, isOp, kernelsText */
+'use strict';
+
+function counted(count, noun) {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+function scaled(amount, base, units) {
+  let unit = 0;
+  for (; amount >= base && unit + 1 < units.length; ++unit) amount /= base;
+  return `${amount < 1000 ? Number(amount.toPrecision(3)) : Math.round(amount)} ${units[unit]}`;
+}
+
+const bytesText = bytes => scaled(bytes, 1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB']);
+const secondsText = seconds => scaled(seconds * 1e9, 1000, ['ns', 'µs', 'ms', 's']);
+const flopsText = flops => scaled(flops, 1000, ['FLOP', 'kFLOP', 'MFLOP', 'GFLOP', 'TFLOP']);
+const typeText = node => `${node.dtype}[${node.shape.join(', ')}]`;
+const isOp = node => node.kind !== 'input' && node.kind !== 'number';
+
+// "f32[64, *]", with a star where the nodes differ.
+function shortTypeText(nodes) {
+  const [{dtype, shape}] = nodes;
+  const shortDtype = dtype.replace(/^(bf|f|u|i|c)[a-z]*(\d+)$/, '$1$2');
+  if (nodes.some(node => node.shape.length !== shape.length)) return `${shortDtype}[…]`;
+  const extents = shape.map((extent, dim) => nodes.every(node => node.shape[dim] === extent) ? extent : '*');
+  return `${shortDtype}[${extents.join(', ')}]`;
+}
+
+function oneLine(text, longest) {
+  const letters = [...text.replace(/\n/g, '↵')];
+  return letters.length <= longest ? letters.join('') : `${letters.slice(0, longest - 1).join('')}…`;
+}
+
+// "kernel 2", "kernels 2, 5", "kernels 2–29" or "kernels 2, 4 … 56". The list rises.
+function kernelsText(kernels) {
+  const [first, second] = kernels;
+  const last = kernels[kernels.length - 1];
+  if (kernels.length === 1) return `kernel ${first}`;
+  if (kernels.length <= 3) return `kernels ${kernels.join(', ')}`;
+  return last - first + 1 === kernels.length ? `kernels ${first}–${last}` : `kernels ${first}, ${second} … ${last}`;
+}
