@@ -127,7 +127,8 @@ class Drawing {
   }
 
   std::string caption() const {
-    std::string text = str(counted(count_ops(report_.recorded), "op"), " in ", counted(report_.kernels.size(), "kernel"));
+    std::string text =
+        str(counted(count_ops(report_.recorded), "op"), " in ", counted(report_.kernels.size(), "kernel"));
     if (!report_.title.empty()) text = str(short_text(report_.title), ": ", text);
     for (const Symbol& symbol : report_.recorded.symbols) {
       if (!symbol.bound.empty()) text += small_line(short_text(symbol.name + " ≤ " + symbol.bound));

@@ -45,8 +45,8 @@ class Writer {
 
   template <class Element>
   void write(const std::vector<Element>& list) {
-    constexpr bool kIsInline = std::integral<Element> || std::same_as<Element, std::string> ||
-                               std::same_as<Element, Operand>;
+    constexpr bool kIsInline =
+        std::integral<Element> || std::same_as<Element, std::string> || std::same_as<Element, Operand>;
     out_ += '[';
     for (size_t i = 0; i < list.size(); ++i) {
       out_.append(i == 0 ? "" : ",").append(kIsInline ? "" : "\n");

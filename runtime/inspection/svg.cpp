@@ -82,8 +82,8 @@ std::string to_svg(const Report& report) {
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   std::string svg = output.contents();
-  WEFT_CHECK(status == 0 && svg.find("</svg>") != std::string::npos, "save: Graphviz's `dot` failed: ",
-             errors.contents());
+  WEFT_CHECK(status == 0 && svg.find("</svg>") != std::string::npos,
+             "save: Graphviz's `dot` failed: ", errors.contents());
   return svg;
 }
 
