@@ -1,5 +1,6 @@
 #include "trace/key.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -44,10 +45,10 @@ size_t hash_of(const std::vector<Word>& words) {
 
 class Key::Reader {
  public:
-  Reader(const Key& key, Graph& graph) : key_(key), graph_(graph) {}
+  Reader(const Key& key, std::span<const Size> numbers, Graph& graph) : key_(key), numbers_(numbers), graph_(graph) {}
 
-  void read(std::span<const uint64_t> scalars) {
-    read_symbols();
+  void read(std::span<const uint64_t> scalars, std::span<const int64_t> typicals) {
+    read_symbols(typicals);
     const size_t first_mark = word_;
     word_ = number_ = 0;
     graph_.nodes.resize(key_.node_count_);
@@ -58,7 +59,7 @@ class Key::Reader {
 
  private:
   uint64_t word() { return key_.words_[word_++]; }
-  Size number() { return key_.numbers_[number_++]; }
+  Size number() { return numbers_[number_++]; }
 
   Size size() {
     const uint64_t terms = word();
@@ -78,16 +79,17 @@ class Key::Reader {
     return combine(static_cast<SymbolKind>(kind), left, size());
   }
 
-  void read_symbols() {
+  void read_symbols(std::span<const int64_t> typicals) {
     word_ = key_.node_words_;
     number_ = key_.node_numbers_;
-    graph_.symbols.resize(key_.typicals_.size());
-    for (const int64_t typical : key_.typicals_) {
+    graph_.symbols.resize(typicals.size());
+    for (const int64_t likely : typicals) {
       const auto index = static_cast<int64_t>(word());
       GraphSymbol& symbol = graph_.symbols[index];
       symbol.source = static_cast<NodeId>(word());
       symbol.element = static_cast<int64_t>(word());
-      symbol.size = graph_symbol(index, size(), typical);
+      const Size bound = size();
+      symbol.size = graph_symbol(index, bound, std::min(likely, typical(bound)));
     }
   }
 
@@ -116,6 +118,7 @@ class Key::Reader {
   }
 
   const Key& key_;
+  std::span<const Size> numbers_;
   Graph& graph_;
   size_t word_ = 0;
   size_t number_ = 0;
@@ -184,11 +187,19 @@ void Key::clear() {
 }
 
 Graph Key::decode(std::span<const uint64_t> scalars) const {
+  return decode(scalars, std::vector<Size>(numbers_.begin(), numbers_.end()), typicals_);
+}
+
+Graph Key::decode(std::span<const uint64_t> scalars, std::span<const Size> numbers,
+                  std::span<const int64_t> typicals) const {
   Graph graph;
-  Reader(*this, graph).read(scalars);
+  Reader(*this, numbers, graph).read(scalars, typicals);
   return graph;
 }
 
-size_t Key::hash() const { return hash_of(words_) + (31 * hash_of(numbers_)); }
+Key::Hashes Key::hashes() const {
+  const size_t of_form = hash_of(words_);
+  return {.of_form = of_form, .of_whole = of_form + (31 * hash_of(numbers_))};
+}
 
 }  // namespace weft::trace

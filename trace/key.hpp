@@ -1,5 +1,6 @@
-// A graph packed into words. Two evaluations share a plan only if their keys are equal, word for word.
-// A plan is compiled from the key alone, but for the arguments that it guards and the symbols' typical values.
+// A graph packed into words: its form, and the numbers in its sizes. Evaluations share a plan only if their keys have
+// one form. A plan is compiled from the key alone, but for the arguments that it guards and the symbols' typical
+// values.
 #pragma once
 
 #include <cstddef>
@@ -27,8 +28,20 @@ class Key {
 
   // A piece's start is an argument unless it is symbolic, so the key has only its position among `scalars`.
   Graph decode(std::span<const uint64_t> scalars) const;
+  // The same, but with other sizes in the place of the numbers, and other typical values.
+  Graph decode(std::span<const uint64_t> scalars, std::span<const Size> numbers,
+               std::span<const int64_t> typicals) const;
+
+  const std::vector<int64_t>& numbers() const { return numbers_; }
+  const std::vector<int64_t>& typicals() const { return typicals_; }
   size_t size() const { return words_.size() + numbers_.size(); }
-  size_t hash() const;
+
+  struct Hashes {
+    size_t of_form = 0;
+    size_t of_whole = 0;
+  };
+  Hashes hashes() const;
+  bool has_form_of(const Key& other) const { return words_ == other.words_; }
   bool operator==(const Key& other) const { return words_ == other.words_ && numbers_ == other.numbers_; }
 
  private:

@@ -2,16 +2,14 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <span>
+#include <vector>
 
-#include "jit/compiler.hpp"
+#include "runtime/evaluation/guarded_plans.hpp"
 #include "trace/key.hpp"
 
 namespace weft::runtime {
 
-// A plan whose guards hold for these scalars.
-std::shared_ptr<const jit::CompiledTrace> find_or_build_plan(const trace::Key& key, std::span<const uint64_t> scalars,
-                                                             const jit::Options& options);
+// A plan whose guards hold for these scalars. If it serves many sizes, the ones that it needs are appended to them.
+PlanPointer find_or_build_plan(const trace::Key& key, std::vector<uint64_t>& scalars, const jit::Options& options);
 
 }  // namespace weft::runtime

@@ -27,7 +27,7 @@ TEST(Capture, ScalarsAndStartsAreArgumentsButSizesAreInTheKey) {
   const Capture first = captured(scaled_piece(2, 0, 10));
   const Capture moved = captured(scaled_piece(2, 6, 11));
   EXPECT_TRUE(first.key == moved.key);
-  EXPECT_EQ(first.key.hash(), moved.key.hash());
+  EXPECT_EQ(first.key.hashes().of_whole, moved.key.hashes().of_whole);
   EXPECT_THAT(moved.scalars, ElementsAre(6, 11));
   EXPECT_FALSE(first.key == captured(scaled_piece(3, 0, 10)).key);
 }

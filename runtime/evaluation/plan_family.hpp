@@ -1,0 +1,58 @@
+// The keys of one form, and the plans that serve them whatever their sizes.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "runtime/evaluation/guarded_plans.hpp"
+#include "trace/size_pattern.hpp"
+
+namespace weft::runtime {
+
+// Safe to use from many threads. While one builds a plan for the family, the others wait for it.
+// Whenever a plan is returned, the values of its argument symbols have been appended to `scalars`.
+class PlanFamily {
+ public:
+  PlanFamily(trace::Key first, const jit::Options& options) : form_(std::move(first)), options_(options) {}
+
+  bool includes(const trace::Key& key, const jit::Options& options) const {
+    return options_ == options && form_.has_form_of(key);
+  }
+
+  // Null unless the key fits a pattern that has been found.
+  PlanPointer find(const trace::Key& key, std::vector<uint64_t>& scalars);
+
+  // For a key that fits none, and its graph. Null if it should have a plan of its own.
+  PlanPointer learn(const trace::Key& key, const trace::Graph& graph, std::vector<uint64_t>& scalars);
+
+  // In the units of a key's size.
+  size_t weight() const;
+
+ private:
+  enum class Broadcast : uint8_t { either, yes, no };
+
+  // A symbolic extent never broadcasts, so keys that broadcast in different dims cannot share a plan.
+  struct Branch {
+    std::vector<Broadcast> broadcasts;
+    std::vector<trace::Sample> samples{};
+    std::optional<trace::SizePattern> pattern{};
+    GuardedPlans plans{};
+    int keys_to_skip = 0;  // After a failure to find a pattern.
+    int failures = 0;
+  };
+
+  static std::vector<Broadcast> broadcasts_in(const trace::Graph& graph);
+  Branch& branch_for(const std::vector<Broadcast>& broadcasts);
+  bool widen(Branch& branch) const;
+  PlanPointer serve(const trace::Key& key, std::vector<uint64_t>& scalars);
+
+  const trace::Key form_;
+  const jit::Options options_;
+  mutable std::mutex mutex_;
+  std::list<Branch> branches_;  // The most recently used comes first.
+};
+
+}  // namespace weft::runtime
