@@ -2,7 +2,7 @@ add_library(example_support STATIC support/flags.cpp support/progress.cpp suppor
 target_include_directories(example_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(example_support PUBLIC weft::weft)
 
-foreach(example fashion_mlp fashion_lstm)
+foreach(example fashion_mlp fashion_lstm fashion_moe)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE example_support)
 endforeach()

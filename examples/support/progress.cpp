@@ -27,6 +27,12 @@ void Progress::advance(int64_t samples, double loss) {
   if (on_terminal_ && (!bar_is_drawn_ || last_step_ - last_drawn_ >= kRedrawInterval)) draw_bar();
 }
 
+void Progress::note(const std::string& line) {
+  erase_bar();
+  std::puts(line.c_str());
+  std::fflush(stdout);
+}
+
 void Progress::finish(double test_accuracy) {
   erase_bar();
   const double seconds = std::chrono::duration<double>(last_step_ - start_).count();

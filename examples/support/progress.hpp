@@ -17,6 +17,8 @@ class Progress {
 
   /// Counts one step, whose mean loss was `loss`.
   void advance(int64_t samples, double loss);
+  /// Prints a line of its own, in the place of the bar.
+  void note(const std::string& line);
   /// Prints the results. The speed is that of the steps alone.
   void finish(double test_accuracy);
 

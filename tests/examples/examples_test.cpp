@@ -4,7 +4,12 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <iterator>
+#include <numeric>
+#include <set>
+#include <sstream>
 #include <string>
+#include <vector>
 
 #include "tests/nn/idx_files.hpp"
 
@@ -97,8 +102,35 @@ TEST_P(Example, ExplainsItsFlags) {
   expect_failure("--seed 99999999999999999999", 2, "out of range");
 }
 
-INSTANTIATE_TEST_SUITE_P(Fashion, Example, testing::Values("fashion_mlp", "fashion_lstm"),
-                         [](const auto& test) { return std::string(test.param); });
+std::string program_of(const testing::TestParamInfo<const char*>& test) { return test.param; }
+
+INSTANTIATE_TEST_SUITE_P(Fashion, Example, testing::Values("fashion_mlp", "fashion_lstm", "fashion_moe"), program_of);
+
+class Experts : public Example {};
+
+TEST_P(Experts, LoadsChangeAndAddUpWhileNothingIsBuilt) {
+  write_set("train", 72);
+  std::istringstream output(run("--epochs 1 --batch-size 8").output);
+  std::set<std::vector<int>> loads;
+  std::vector<std::string> built;
+  bool is_fused = false;
+  for (std::string line; std::getline(output, line);) {
+    is_fused |= line.starts_with("mode fused");
+    if (line.find("expert loads") == std::string::npos) continue;
+    std::istringstream numbers(line.substr(line.find('[') + 1));
+    const std::vector<int> load(std::istream_iterator<int>(numbers), {});
+    EXPECT_EQ(std::reduce(load.begin(), load.end()), 2 * 8) << line;
+    loads.insert(load);
+    built.push_back(line.substr(line.find(']')));
+  }
+  ASSERT_GT(loads.size(), 2);
+  // The optimizer makes its state in the first step, so the second is the first that is like the rest.
+  if (is_fused) {
+    EXPECT_EQ(built[1], built.back());
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Fashion, Experts, testing::Values("fashion_moe"), program_of);
 
 }  // namespace
 }  // namespace weft::test
