@@ -61,4 +61,11 @@ Graph SizePattern::graph(const Key& key, std::span<const uint64_t> scalars) cons
   return graph;
 }
 
+void SizePattern::take_as_typical(std::span<const uint64_t> scalars) {
+  const int64_t first_id = std::ssize(typicals);
+  for (int64_t i = 0; i < std::ssize(symbols); ++i)
+    symbols[i] = graph_symbol(first_id + i, Size::kLargest, static_cast<int64_t>(scalars[scalar_count + i]));
+  for (Size& size : sizes) size = substitute(size, [&](const Symbol& leaf) { return symbols[leaf.id - first_id]; });
+}
+
 }  // namespace weft::trace

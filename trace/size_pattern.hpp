@@ -39,6 +39,9 @@ struct SizePattern {
   // The new symbols follow the key's own. Starts that are not in the pattern remain arguments.
   Graph graph(const Key& key, std::span<const uint64_t> scalars) const;
 
+  // For scalars that a match has appended to. Those values become the symbols' typical ones.
+  void take_as_typical(std::span<const uint64_t> scalars);
+
   std::vector<Size> symbols;
   std::vector<Reading> readings;  // By symbol.
   std::vector<int64_t> typicals;  // Of the key's own symbols.

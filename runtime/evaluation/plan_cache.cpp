@@ -30,6 +30,7 @@ class PlanCache {
         family = family_of(key, hashes.of_form, options);
       }
     }
+    if (family && family->has_settled_on(hashes.of_whole)) family = nullptr;
     if (PlanPointer plan = family ? family->find(key, scalars) : nullptr) return plan;
 
     const trace::Graph graph = key.decode(scalars);

@@ -16,6 +16,7 @@ constexpr size_t kMostSpecialisedKeys = 3;
 constexpr size_t kMostBranches = 16;
 constexpr size_t kMostSamples = 128;
 constexpr int kMostDoublings = 6;
+constexpr int64_t kMostGrowth = 16;
 
 std::vector<bool> varying_scalars(const std::vector<Sample>& samples) {
   const std::vector<uint64_t>& first = samples.front().scalars;
@@ -25,7 +26,23 @@ std::vector<bool> varying_scalars(const std::vector<Sample>& samples) {
   return varies;
 }
 
+// The order of a plan's loops suits the sizes that it was built for, which may have been a sequence's first few.
+bool is_outgrown(const trace::SizePattern& pattern, std::span<const uint64_t> scalars) {
+  int64_t largest = 0;
+  int64_t largest_typical = 1;
+  for (size_t i = 0; i < pattern.symbols.size(); ++i) {
+    largest = std::max(largest, static_cast<int64_t>(scalars[pattern.scalar_count + i]));
+    largest_typical = std::max(largest_typical, typical(pattern.symbols[i]));
+  }
+  return largest / kMostGrowth > largest_typical;
+}
+
 }  // namespace
+
+bool PlanFamily::has_settled_on(size_t hash) {
+  const std::scoped_lock lock(mutex_);
+  return frequent_keys_.is_frequent_after_use(hash);
+}
 
 PlanPointer PlanFamily::find(const trace::Key& key, std::vector<uint64_t>& scalars) {
   const std::scoped_lock lock(mutex_);
@@ -106,9 +123,13 @@ bool PlanFamily::widen(Branch& branch) const {
 
 PlanPointer PlanFamily::serve(const trace::Key& key, std::vector<uint64_t>& scalars) {
   for (auto branch = branches_.begin(); branch != branches_.end(); ++branch) {
-    const std::optional<trace::SizePattern>& pattern = branch->pattern;
+    std::optional<trace::SizePattern>& pattern = branch->pattern;
     if (!pattern || !pattern->match(key.numbers(), scalars)) continue;
     branches_.splice(branches_.begin(), branches_, branch);
+    if (is_outgrown(*pattern, scalars)) {
+      pattern->take_as_typical(scalars);
+      branch->plans = GuardedPlans(varying_scalars(branch->samples));
+    }
     if (PlanPointer plan = branch->plans.find(scalars)) return plan;
     return branch->plans.build(pattern->graph(key, scalars), scalars, options_);
   }

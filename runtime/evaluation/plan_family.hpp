@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/evaluation/frequent_keys.hpp"
 #include "runtime/evaluation/guarded_plans.hpp"
 #include "trace/size_pattern.hpp"
 
@@ -21,6 +22,9 @@ class PlanFamily {
   bool includes(const trace::Key& key, const jit::Options& options) const {
     return options_ == options && form_.has_form_of(key);
   }
+
+  // Counts a use of the key with this hash. True if it comes so often that it should have a plan of its own after all.
+  bool has_settled_on(size_t hash);
 
   // Null unless the key fits a pattern that has been found.
   PlanPointer find(const trace::Key& key, std::vector<uint64_t>& scalars);
@@ -52,6 +56,7 @@ class PlanFamily {
   const trace::Key form_;
   const jit::Options options_;
   mutable std::mutex mutex_;
+  FrequentKeys frequent_keys_;
   std::list<Branch> branches_;  // The most recently used comes first.
 };
 
