@@ -30,7 +30,7 @@ struct RoutineArguments {
   IntArrayRef shape;
   std::array<Strided, 3> arrays;
   int64_t indexed_stride = 0;
-  int32_t sorted_places = 0;  // Unless it is 0, an argsort need set only this many places at the start of each line.
+  int64_t sorted_places = 0;  // Unless it is 0, an argsort need set only this many places at the start of each line.
   int threads = 1;            // The most that a scatter may use. The others are given a block of lines at a time.
 };
 

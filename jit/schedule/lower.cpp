@@ -1,5 +1,6 @@
 #include "jit/schedule/lower.hpp"
 
+#include <unordered_map>
 #include <utility>
 
 #include "jit/schedule/demands.hpp"
@@ -27,6 +28,26 @@ kernels::Routine routine_of(const trace::Op& op) {
   }
 }
 
+// By argsort: how many places at the start of each line are read. For topk, that is few.
+std::unordered_map<NodeId, Size> find_sorted_places(const Graph& graph) {
+  std::unordered_map<NodeId, Size> places;
+  const auto note_read = [&](NodeId id, const GraphNode* user) {
+    const GraphNode& order = graph[id];
+    if (order.op.primitive != Primitive::argsort) return;
+    const int dim = order.op.dim;
+    const bool is_cut = user != nullptr && user->op.primitive == Primitive::piece && user->op.dim == dim &&
+                        user->op.step == 1 && user->amount.is_constant() && user->shape[dim].is_constant();
+    const Size end = is_cut ? user->amount + user->shape[dim] : order.shape[dim];
+    Size& most = places.try_emplace(id, end).first->second;
+    most = most.is_constant() && end.is_constant() ? max(most, end) : order.shape[dim];
+  };
+  for (const GraphNode& node : graph.nodes) {
+    for (const NodeId operand : node.operands) note_read(operand, &node);
+  }
+  for (const trace::Output& output : graph.outputs) note_read(output.node, nullptr);
+  return places;
+}
+
 // Makes one term for each demand, from the inputs to the outputs.
 class Lowering {
  public:
@@ -35,7 +56,7 @@ class Lowering {
         facts_(facts),
         plan_(std::move(demands)),
         term_of_(plan_.demands.size(), kNone),
-        piece_writes_(graph.size()) {}
+        piece_writes_(graph.size()), sorted_places_(find_sorted_places(graph)) {}
 
   Program run() && {
     terms_.reserve(plan_.demands.size() + graph_.size());
@@ -176,6 +197,7 @@ class Lowering {
         term.routine = routine_of(node.op);
         term.domain = node.shape;
         term.line_dim = node.op.dim;
+        if (node.op.primitive == Primitive::argsort) term.indexed_extent = sorted_places_.at(id);
         break;
       case Primitive::scatter_add:
       case Primitive::scatter_max:
@@ -207,6 +229,7 @@ class Lowering {
   std::vector<Term> terms_;
   std::vector<TermId> term_of_;       // By demand.
   std::vector<Writes> piece_writes_;  // By cat.
+  std::unordered_map<NodeId, Size> sorted_places_;
 };
 
 }  // namespace

@@ -52,6 +52,9 @@ std::string_view name_of(const Stage& stage) {
 void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
   const Stage& stage = schedule.stages[id];
   out << "    stage " << id << ": " << name_of(stage) << ' ' << ShapeRef(stage.extents);
+  const bool sorts =
+      stage.routine == kernels::Routine::argsort_rising || stage.routine == kernels::Routine::argsort_falling;
+  if (sorts) out << ", first " << stage.operands.back().indexed_extent << " places";
   if (stage.kind == StageKind::loop) {
     out << ", vectors along dim " << stage.vector_dim << ':';
     for (const Instruction& instruction : stage.body) {

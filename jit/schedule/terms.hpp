@@ -77,6 +77,7 @@ struct Term {
   SmallVector<TermId, 1> after{};     // The writes that it reads, and those of the sizes that it needs.
   Location location{};
   // A gather or scatter moves from its location by an index below `indexed_extent`, times `indexed_stride`.
+  // An argsort has no such stride, and need set only that many places at the start of each line.
   Size indexed_extent = 1;
   Size indexed_stride = 0;
 
