@@ -123,8 +123,12 @@ class Worker {
     // No index is in range for an empty target, so a check is about to fail.
     if (trace::numel(shape) == 0 || value(call.indexed_extent) == 0) return;
     std::array<Ints, 3> strides;
-    kernels::RoutineArguments arguments{
-        .dtype = call.dtype, .shape = shape, .arrays = {}, .indexed_stride = value(call.indexed_stride), .sorted_places = value(call.indexed_extent), .threads = bindings_.options.threads};
+    kernels::RoutineArguments arguments{.dtype = call.dtype,
+                                        .shape = shape,
+                                        .arrays = {},
+                                        .indexed_stride = value(call.indexed_stride),
+                                        .sorted_places = value(call.indexed_extent),
+                                        .threads = bindings_.options.threads};
     for (size_t i = 0; i < call.anchors.size(); ++i) {
       strides[i] = trace::values_at(call.strides[i], bindings_.symbols);
       arguments.arrays[i] = {.data = pointer(call.anchors[i]), .strides = strides[i]};

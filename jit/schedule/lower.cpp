@@ -56,7 +56,8 @@ class Lowering {
         facts_(facts),
         plan_(std::move(demands)),
         term_of_(plan_.demands.size(), kNone),
-        piece_writes_(graph.size()), sorted_places_(find_sorted_places(graph)) {}
+        piece_writes_(graph.size()),
+        sorted_places_(find_sorted_places(graph)) {}
 
   Program run() && {
     terms_.reserve(plan_.demands.size() + graph_.size());

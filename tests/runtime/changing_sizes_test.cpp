@@ -174,7 +174,8 @@ class ChangingSizes : public support::FusedTest {
  protected:
   // The plans that one step builds.
   static int64_t step(int64_t rows, int64_t columns = 6) {
-    const Program squares{"", [](Inputs& input, int64_t a, int64_t b, int64_t /*c*/) { return input({a, b}).square(); }};
+    const Program squares{"",
+                          [](Inputs& input, int64_t a, int64_t b, int64_t /*c*/) { return input({a, b}).square(); }};
     return check(squares, {rows, columns, 0}).plans_built;
   }
 };
