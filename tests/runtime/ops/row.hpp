@@ -147,6 +147,7 @@ Table view_rows();
 Table join_rows();
 Table product_rows();
 Table indexing_rows();
+Table selection_rows();
 Table creation_rows();
 Table network_rows();
 
