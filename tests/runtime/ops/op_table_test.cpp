@@ -20,9 +20,9 @@ struct Family {
 };
 
 constexpr std::array kFamilies{
-    Family{"unary", unary_rows},       Family{"binary", binary_rows},     Family{"reductions", reduction_rows},
-    Family{"views", view_rows},        Family{"joins", join_rows},        Family{"products", product_rows},
-    Family{"indexing", indexing_rows}, Family{"creation", creation_rows}, Family{"networks", network_rows},
+    Family{"unary", unary_rows},          Family{"binary", binary_rows},     Family{"reductions", reduction_rows},
+    Family{"views", view_rows},           Family{"joins", join_rows},        Family{"products", product_rows},
+    Family{"indexing", indexing_rows},    Family{"creation", creation_rows}, Family{"networks", network_rows},
     Family{"selections", selection_rows},
 };
 

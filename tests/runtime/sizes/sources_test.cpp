@@ -32,10 +32,10 @@ Tensors listed(const std::tuple<Tensor, Tensor, Tensor>& results) {
   return {std::get<0>(results), std::get<1>(results), std::get<2>(results)};
 }
 
-#define SOURCE(name, ...)                                                           \
-  Source {                                                                          \
+#define SOURCE(name, ...)                                                            \
+  Source {                                                                           \
     #name, []([[maybe_unused]] const Tensor& x, [[maybe_unused]] const Tensor& keep, \
-              [[maybe_unused]] const Tensor& sizes) { return listed(__VA_ARGS__); } \
+              [[maybe_unused]] const Tensor& sizes) { return listed(__VA_ARGS__); }  \
   }
 
 Tensor with_pieces_changed(const Tensor& x, const Tensor& sizes) {
@@ -229,7 +229,8 @@ TEST_F(Sources, ErrorsNameTheOpAndTheNumbersInEveryMode) {
     EXPECT_THAT(error_in([&] { return x.index_put({x < 4}, arange(3)); }),
                 testing::MatchesRegex("index_put_: .*3.*4.*"));
     EXPECT_THAT(error_in([&] { return bincount(x - 1); }), StartsWith("bincount: the input holds -1,"));
-    EXPECT_THAT(error_in([&] { return bincount(x + kHuge); }), StartsWith(str("bincount: the input holds ", kHuge + 9)));
+    EXPECT_THAT(error_in([&] { return bincount(x + kHuge); }),
+                StartsWith(str("bincount: the input holds ", kHuge + 9)));
     EXPECT_THAT(error_in([&] { return x.repeat_interleave(x - 2); }), StartsWith("repeat_interleave: a repeat is -1,"));
     EXPECT_THAT(error_in([&] { return x.repeat_interleave(full({10}, int64_t{1} << 39)); }),
                 StartsWith("repeat_interleave: the repeats add up to 5497558138880"));
