@@ -269,6 +269,12 @@ NodeId Rewriter::reshape(NodeId source, ShapeRef shape) {
   return id;
 }
 
+NodeId Rewriter::with_rank(NodeId source, int rank) {
+  Shape shape = nodes_[source].shape;
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  return reshape(source, shape);
+}
+
 NodeId Rewriter::permute(NodeId source, IntArrayRef order) {
   const GraphNode& from = nodes_[source];
   if (std::ranges::is_sorted(order)) return source;
@@ -387,7 +393,6 @@ void Rewriter::append_piece(NodeIds& pieces, NodeId next, int dim) {
   pieces.push_back(next);
 }
 
-// The result keeps the reduced dims.
 NodeId Rewriter::reduce(ScalarOp op, NodeId source, trace::DimSet dims) {
   const GraphNode& from = nodes_[source];
   const Shape shape = trace::reduced_shape(from.shape, dims, true);

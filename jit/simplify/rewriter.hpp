@@ -62,10 +62,14 @@ class Rewriter {
   NodeId cast(NodeId source, ScalarType dtype);
   NodeId pointwise(ScalarOp op, ScalarType dtype, const NodeIds& operands);
   NodeId reshape(NodeId source, ShapeRef shape);
+  // With leading dims of 1.
+  NodeId with_rank(NodeId source, int rank);
   NodeId permute(NodeId source, IntArrayRef order);
   NodeId expand(NodeId source, ShapeRef shape);
   NodeId piece(NodeId source, Range range);
   NodeId cat(const NodeIds& pieces, int dim);
+  // The result keeps the reduced dims.
+  NodeId reduce(ScalarOp op, NodeId source, trace::DimSet dims);
 
   // Combines the operands pairwise, which keeps a long sum accurate.
   NodeId combine(ScalarOp op, NodeIds operands);
@@ -92,7 +96,6 @@ class Rewriter {
   template <class Change>
   static NodeIds each_piece(const Cut& cut, const Change& change);
 
-  NodeId reduce(ScalarOp op, NodeId source, trace::DimSet dims);
   std::optional<NodeId> cut_pointwise(const GraphNode& node);
   std::optional<NodeId> cut_product(const GraphNode& node, size_t operand);
   std::optional<NodeId> cut_piece(const Cut& cut, const Range& range);

@@ -5,6 +5,7 @@
 
 #include "jit/simplify/complex.hpp"
 #include "jit/simplify/patchwork.hpp"
+#include "jit/simplify/predicate.hpp"
 #include "jit/simplify/products.hpp"
 #include "jit/simplify/slices.hpp"
 
@@ -201,6 +202,8 @@ Simplified simplify(const Graph& trace, const Arguments& arguments, const Option
   if (real) {
     for (NodeId& checked : simplified.checked_nodes) checked = real->origins[checked];
   }
+  if (options.uses(Pass::predicate))
+    simplified.graph = predicate_selections(std::move(simplified.graph), cut_budget(trace, options), facts);
   if (options.uses(Pass::products)) simplified.graph = merge_products(std::move(simplified.graph), facts);
   return simplified;
 }

@@ -1,0 +1,76 @@
+#include "jit/simplify/cores.hpp"
+
+#include <utility>
+
+namespace weft::jit {
+namespace {
+
+using trace::DimSet;
+using trace::numel;
+using trace::rank;
+
+DimSet unit_dims(ShapeRef shape) {
+  DimSet dims = 0;
+  for (int dim = 0; dim < rank(shape); ++dim) {
+    if (shape[dim] == 1) dims |= trace::only_dim(dim);
+  }
+  return dims;
+}
+
+DimSet dims_between(int first, int last) { return trace::all_dims(last) & ~trace::all_dims(first); }
+
+Shape with_units(ShapeRef shape, DimSet dims) { return trace::reduced_shape(shape, dims, true); }
+
+// A reshape turns runs of dims into runs of dims. A run that only repeats still does.
+NodeId reshaped_core(Rewriter& out, NodeId core, ShapeRef from, ShapeRef to) {
+  const DimSet repeated = unit_dims(out[core].shape);
+  DimSet repeated_before = 0;
+  DimSet repeated_after = 0;
+  int from_first = 0;
+  int to_first = 0;
+  for (int to_last = 1; to_last <= rank(to); ++to_last) {
+    const Size elements = numel(to.slice(0, to_last));
+    int from_last = from_first;
+    while (from_last <= rank(from) && numel(from.slice(0, from_last)) != elements) ++from_last;
+    if (from_last > rank(from)) continue;
+    if (const DimSet run = dims_between(from_first, from_last); (run & repeated) == run) {
+      repeated_before |= run;
+      repeated_after |= dims_between(to_first, to_last);
+    }
+    from_first = from_last;
+    to_first = to_last;
+  }
+  return out.reshape(out.expand(core, with_units(from, repeated_before)), with_units(to, repeated_after));
+}
+
+// For a node that treats alike all the indices of each dim but the `touched` ones.
+NodeId core_across(Rewriter& out, GraphNode node, const NodeIds& cores, DimSet touched) {
+  DimSet repeated = ~touched;
+  for (const NodeId core : cores) repeated &= unit_dims(out[core].shape);
+  for (size_t i = 0; i < cores.size(); ++i)
+    node.operands[i] = out.expand(cores[i], with_units(out[node.operands[i]].shape, repeated));
+  node.shape = with_units(node.shape, repeated);
+  return out.make(std::move(node));
+}
+
+}  // namespace
+
+std::optional<NodeId> find_core(Rewriter& out, const GraphNode& node, const NodeIds& cores) {
+  const trace::Op& op = node.op;
+  if (op.primitive == Primitive::expand) return out.with_rank(cores[0], rank(node.shape));
+  if (cores == node.operands) return std::nullopt;
+  switch (op.primitive) {
+    case Primitive::pointwise: return out.pointwise(op.scalar_op, op.dtype, cores);
+    case Primitive::reshape: return reshaped_core(out, cores[0], out[node.operands[0]].shape, node.shape);
+    case Primitive::permute: return out.permute(cores[0], trace::unpack_order(op.detail, rank(node.shape)));
+    case Primitive::piece:
+    case Primitive::slice:
+      if (out[cores[0]].shape[op.dim] == 1) return cores[0];
+      return core_across(out, node, {cores[0]}, trace::only_dim(op.dim));
+    case Primitive::cat: return core_across(out, node, cores, trace::only_dim(op.dim));
+    case Primitive::reduce: return core_across(out, node, cores, static_cast<DimSet>(op.detail));
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace weft::jit
