@@ -5,8 +5,6 @@
 namespace weft::programs {
 namespace {
 
-using support::count_of;
-
 // Keeps the reference interpreter to milliseconds a product.
 constexpr int64_t kMostMultiplications = 8'000'000;
 
@@ -63,9 +61,9 @@ constexpr std::array kRealBinary{
     Binary{"maximum($ + 0.123, $)", [](const Tensor& a, const Tensor& b) { return maximum(a + 0.123, b); }},
 };
 
-Slot scale(Draft& draft, Slot slot, int64_t terms) {
-  if (terms <= 4) return slot;
-  const int64_t divisor = std::llround(std::sqrt(terms));
+Slot scale(Draft& draft, Slot slot, const Extent& terms) {
+  if (most(terms) <= 4) return slot;
+  const int64_t divisor = std::llround(std::sqrt(most(terms)));
   return draft.define(str(slot, " / ", divisor), {slot}, [=](Frame& frame) { return frame[slot] / divisor; });
 }
 
@@ -79,22 +77,27 @@ Slot sum(Draft& draft, Slot left, Slot right) {
 }
 
 // Stored either way round.
-Slot matrix(Draft& draft, Sizes shape) {
+Slot matrix(Draft& draft, Extents shape) {
   if (draft.random().chance(0.6)) return draft.with_shape(shape);
   std::swap(shape[shape.size() - 1], shape[shape.size() - 2]);
   return draft.transpose(draft.with_shape(shape), -1, -2);
 }
 
-bool product_fits(const Draft& draft, int64_t rows, int64_t depth, int64_t columns) {
-  return std::max(rows, depth) * columns <= draft.most_elements() && rows * depth * columns <= kMostMultiplications;
-}
-
-int64_t rows_of(Sizes shape) {
+Extent rows_of(Extents shape) {
   shape.pop_back();
   return count_of(shape);
 }
 
 }  // namespace
+
+bool product_fits(const Draft& draft, const Extent& rows, const Extent& depth, const Extent& columns) {
+  return draft.fits({max(rows, depth), columns}) && most(rows * depth * columns) <= kMostMultiplications;
+}
+
+Slot scaled_product(Draft& draft, Slot left, const Extent& columns) {
+  const Extent depth = draft.sizes(left).back();
+  return scale(draft, product(draft, left, matrix(draft, {depth, columns})), depth);
+}
 
 Slot random_unary(Draft& draft, Slot slot) {
   support::Random& random = draft.random();
@@ -122,13 +125,13 @@ void add_binary(Draft& draft) {
 void add_reduction(Draft& draft) {
   support::Random& random = draft.random();
   const Slot slot = draft.any_of_rank(1, 4);
-  const Sizes shape = draft.sizes(slot);
+  const Extents shape = draft.sizes(slot);
   Sizes dims(shape.size());
   std::iota(dims.begin(), dims.end(), 0);
   random.shuffle(dims);
   dims.resize(random.chance(0.6) ? 1 : random.between(1, std::ssize(dims)));
-  int64_t terms = 1;
-  for (const int64_t dim : dims) terms *= shape[dim];
+  Extent terms = 1;
+  for (const int64_t dim : dims) terms = terms * shape[dim];
   const bool keepdim = random.chance(0.5);
   const std::string arguments = str("(", IntArrayRef(dims), keepdim ? ", keepdim=True)" : ")");
   const auto reduce = [&](const std::string& text, const auto& compute) {
@@ -136,12 +139,14 @@ void add_reduction(Draft& draft) {
   };
 
   Slot result;
-  if (terms > 0 && (draft.dtype() == kBFloat16 || random.chance(0.25))) {
+  if (least(terms) > 0 && (draft.dtype() == kBFloat16 || random.chance(0.25))) {
     // Rounding decides ties, and ties decide this op's gradient.
     result = reduce("detach().amax" + arguments, [=](const Tensor& x) { return x.detach().amax(dims, keepdim); });
+  } else if (draft.dtype() == kBFloat16 && most(terms) > 0) {
+    return;  // Its sums do not round alike in every mode.
   } else if (!draft.is_real()) {
     result = reduce("sum" + arguments + ".to(dtype)", [=](const Tensor& x) { return x.sum(dims, keepdim).to(x); });
-  } else if (terms > 0 && random.chance(0.5)) {
+  } else if (least(terms) > 0 && random.chance(0.5)) {
     result = reduce("mean" + arguments, [=](const Tensor& x) { return x.mean(dims, keepdim); });
   } else {
     result = scale(draft, reduce("sum" + arguments, [=](const Tensor& x) { return x.sum(dims, keepdim); }), terms);
@@ -172,8 +177,8 @@ void add_layer(Draft& draft) {
   if (!draft.is_real()) return;
   support::Random& random = draft.random();
   const Slot x = draft.any_of_rank(1, 3);
-  const int64_t depth = draft.sizes(x).back();
-  const int64_t columns = draft.size();
+  const Extent depth = draft.sizes(x).back();
+  const Extent columns = draft.size();
   if (!product_fits(draft, rows_of(draft.sizes(x)), depth, columns)) return;
   Slot y = product(draft, x, random.chance(0.1) ? draft.with_shape({depth}) : matrix(draft, {depth, columns}));
   if (random.chance(0.7)) y = scale(draft, y, depth);
@@ -184,25 +189,25 @@ void add_layer(Draft& draft) {
 void add_batched_product(Draft& draft) {
   if (!draft.is_real()) return;
   const Slot x = draft.any_of_rank(3, 4);
-  Sizes shape = draft.sizes(x);
-  const int64_t depth = shape.back();
-  const int64_t rows = rows_of(shape);
+  Extents shape = draft.sizes(x);
+  const Extent depth = shape.back();
+  const Extent rows = rows_of(shape);
   shape.end()[-2] = depth;
   shape.back() = draft.size();
   if (draft.random().chance(0.2)) shape[0] = 1;
-  if (!product_fits(draft, rows, depth, shape.back()) || count_of(shape) > draft.most_elements()) return;
+  if (!product_fits(draft, rows, depth, shape.back()) || !draft.fits(shape)) return;
   scale(draft, product(draft, x, matrix(draft, shape)), depth);
 }
 
 void add_sum_of_products(Draft& draft) {
   if (!draft.is_real()) return;
-  const int64_t rows = draft.size();
-  const int64_t columns = draft.size();
-  int64_t depth = draft.size();
+  const Extent rows = draft.size();
+  const Extent columns = draft.size();
+  Extent depth = draft.size();
   std::optional<Slot> total;
   for (int64_t terms = draft.random().between(2, 5); terms > 0; --terms) {
     if (draft.random().chance(0.3)) depth = draft.size();
-    if (!product_fits(draft, rows, depth, columns) || rows * depth > draft.most_elements()) continue;
+    if (!product_fits(draft, rows, depth, columns) || !draft.fits({rows, depth})) continue;
     const Slot left = matrix(draft, {rows, depth});
     const Slot term = product(draft, left, matrix(draft, {depth, columns}));
     total = total ? sum(draft, *total, term) : term;
@@ -214,10 +219,10 @@ void add_sum_of_products(Draft& draft) {
 void add_recurrence(Draft& draft) {
   if (!draft.is_real()) return;
   Slot state = draft.any_of_rank(2, 2);
-  const int64_t rows = draft.sizes(state)[0];
-  const int64_t width = draft.sizes(state)[1];
-  const int64_t features = draft.size();
-  if (!product_fits(draft, 2 * rows, features + width, width) || rows * features > draft.most_elements()) return;
+  const Extent rows = draft.sizes(state)[0];
+  const Extent width = draft.sizes(state)[1];
+  const Extent features = draft.size();
+  if (!product_fits(draft, 2 * rows, features + width, width) || !draft.fits({rows, features})) return;
   const Slot weight = matrix(draft, {features + width, width});
   std::vector<Slot> states;
   for (int64_t steps = draft.random().between(2, 4); steps > 0; --steps) {

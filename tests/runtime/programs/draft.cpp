@@ -5,34 +5,46 @@
 namespace weft::programs {
 namespace {
 
-using support::count_of;
-
 Tensor make_input(const Frame& frame, uint64_t seed, const Sizes& shape, ScalarType dtype, double low, double high) {
-  support::Random random(seed * kRounds + frame.round);
+  support::Random random(seed * kMostRounds + frame.round);
   support::Random noise(~seed * static_cast<uint64_t>(frame.jitter));
   const double jitter = frame.jitter * support::epsilon(dtype);
-  support::Values values{.dtype = dtype, .sizes = shape, .elements = std::vector<double>(count_of(shape))};
+  support::Values values{.dtype = dtype, .sizes = shape, .elements = std::vector<double>(support::count_of(shape))};
   for (double& element : values.elements) element = random.uniform(low, high) * (1 + noise.uniform(-jitter, jitter));
   return to_tensor(values);
 }
 
 }  // namespace
 
-Draft::Draft(uint64_t seed) : random_(seed) {
+Draft::Draft(uint64_t seed, bool sizes_change) : random_(seed), frames_(sizes_change ? kMostRounds : 1) {
+  for (size_t round = 0; round < frames_.size(); ++round) frames_[round].round = static_cast<int>(round);
+  program_.rounds = sizes_change ? kMostRounds : kRounds;
   program_.seed = seed;
   program_.dtype = random_.chance(0.85) ? random_.one_of({kFloat32, kFloat64})
                                         : random_.one_of({kUInt8, kInt16, kInt32, kInt64, kBFloat16});
   parameter_share_ = is_real() ? random_.one_of({0.0, 0.5, 0.9}) : 0;
+  choose_palette();
+  if (!sizes_change) return;
+  const double changing_share = random_.one_of({0.0, 0.3, 0.6});
+  for (Extent& extent : palette_) {
+    if (random_.chance(changing_share))
+      extent = Extent::drawn([&, limit = most(extent)](int) {
+        return random_.chance(0.1) ? random_.between(0, 1) : random_.between(limit / 2, limit + 1);
+      });
+  }
+}
 
+void Draft::choose_palette() {
   const double scale = random_.uniform(0, 1);
   if (scale < 0.25) {  // Edges: empty, and one.
     palette_ = {random_.between(0, 2), 1, random_.between(2, 4), random_.between(3, 9)};
     most_elements_ = 500;
   } else if (scale < 0.7) {  // Whole vectors and their tails.
-    palette_ = {random_.between(1, 4), random_.one_of({8, 16, 32}), random_.between(5, 20), random_.between(17, 70)};
+    palette_ = {random_.between(1, 4), random_.one_of<int64_t>({8, 16, 32}), random_.between(5, 20),
+                random_.between(17, 70)};
     most_elements_ = 8'000;
   } else if (scale < 0.85) {  // Many rows, for several blocks and threads.
-    palette_ = {random_.between(2, 9), random_.one_of({48, 64, 128}), random_.between(20, 100),
+    palette_ = {random_.between(2, 9), random_.one_of<int64_t>({48, 64, 128}), random_.between(20, 100),
                 random_.between(200, 1500)};
     most_elements_ = 100'000;
   } else if (scale < 0.93) {  // Long reductions.
@@ -44,11 +56,22 @@ Draft::Draft(uint64_t seed) : random_(seed) {
   }
 }
 
+Extents Draft::sizes(Slot slot) {
+  Extents shape;
+  for (int64_t dim = 0; dim < tensor(slot).dim(); ++dim)
+    shape.push_back(Extent::drawn([&](int round) { return frames_[round % frames_.size()][slot].size(dim); }));
+  return shape;
+}
+
+bool Draft::holds_in_some_round(Slot slot, const std::function<bool(const Tensor&)>& holds) {
+  return std::ranges::any_of(frames_, [&](Frame& frame) { return holds(frame[slot]); });
+}
+
 std::vector<Slot> Draft::define_many(const std::string& text, const std::vector<Slot>& operands, size_t count,
                                      const ManyResults& compute) {
   std::vector<Slot> results;
   while (results.size() < count) results.push_back({program_.slots++});
-  frame_.tensors.resize(program_.slots);
+  for (Frame& frame : frames_) frame.tensors.resize(program_.slots);
   is_used_.resize(program_.slots);
   may_alias_parameter_.resize(program_.slots);
   perform(str(ArrayRef<Slot>(results), " = ", text), operands, [=](Frame& frame) {
@@ -71,8 +94,10 @@ Slot Draft::define_view(const std::string& text, Slot base, const OneResult& com
   return view;
 }
 
-std::vector<Slot> Draft::define_pieces(const std::string& text, Slot base, const ManyResults& compute) {
-  std::vector<Slot> pieces = define_many(str(base, '.', text), {base}, compute(frame_).size(), compute);
+std::vector<Slot> Draft::define_pieces(const std::string& text, const std::vector<Slot>& operands,
+                                       const ManyResults& compute) {
+  const Slot base = operands[0];
+  std::vector<Slot> pieces = define_many(str(base, '.', text), operands, compute(frames_[0]).size(), compute);
   for (const Slot piece : pieces) may_alias_parameter_[piece.index] = may_alias_parameter(base);
   return pieces;
 }
@@ -86,7 +111,7 @@ void Draft::perform(const std::string& text, const std::vector<Slot>& operands,
                     const std::function<void(Frame&)>& run) {
   evaluate(text, operands, run);
   for (const Slot operand : operands) is_used_[operand.index] = true;
-  run(frame_);
+  for (Frame& frame : frames_) run(frame);
 }
 
 void Draft::observe(Slot slot) {
@@ -101,22 +126,37 @@ void Draft::drop(Slot slot) {
   std::erase(parameters_, slot);
 }
 
-int64_t Draft::size() { return random_.one_of(palette_); }
+Slot Draft::hidden(Slot slot) {
+  std::erase(live_, slot);
+  return slot;
+}
 
-Sizes Draft::shape() {
-  Sizes result;
+Extent Draft::size() { return random_.one_of(palette_); }
+
+Extents Draft::shape() {
+  Extents result;
   for (int64_t rank = random_.one_of({1, 2, 2, 2, 2, 3, 3, 4}); rank > 0; --rank) {
-    const int64_t extent = size() * random_.one_of({1, 1, 1, 1, 2, 3});
-    if (std::max<int64_t>(count_of(result), 1) * extent <= most_elements_) result.push_back(extent);
+    const Extent extent = size() * random_.one_of({1, 1, 1, 1, 2, 3});
+    if (fits({max(count_of(result), 1), extent})) result.push_back(extent);
   }
   return result;
 }
 
-Varying<int64_t> Draft::offset(int64_t most) {
-  const auto draw = [&] { return random_.one_of({int64_t{0}, most, random_.between(0, most)}); };
-  const int64_t first = draw();
-  if (random_.chance(0.5)) return {{first, first, first}};
-  return {{first, random_.chance(0.2) ? first : draw(), draw()}};
+Extent Draft::length(const Extent& limit) {
+  if (!sizes_change() || random_.chance(0.4)) return random_.between(0, least(limit));
+  return Extent::drawn([&](int round) {
+    const int64_t whole = limit.by_round[round];
+    return random_.chance(0.3) ? random_.one_of({int64_t{0}, std::min<int64_t>(whole, 1), whole})
+                               : random_.between(0, whole);
+  });
+}
+
+Extent Draft::offset(const Extent& limit) {
+  const auto draw = [&](int64_t last) { return random_.one_of({int64_t{0}, last, random_.between(0, last)}); };
+  if (random_.chance(0.5)) return random_.chance(0.2) ? limit : draw(least(limit));
+  Extent offset = Extent::drawn([&](int round) { return draw(limit.by_round[round]); });
+  if (random_.chance(0.2)) offset.by_round[1] = std::min(offset.by_round[0], limit.by_round[1]);
+  return offset;
 }
 
 Varying<Scalar> Draft::scalar() {
@@ -124,8 +164,9 @@ Varying<Scalar> Draft::scalar() {
     if (!isFloatingType(dtype())) return random_.between(0, 3);
     return random_.one_of({0.0, 1.0, 1.0, -1.0, 2.0, 0.5, -0.75, 1.25, 0.375});
   };
-  const Scalar first = draw();
-  return {{first, random_.chance(0.5) ? first : draw(), draw()}};
+  Varying<Scalar> scalar = Varying<Scalar>::drawn([&](int) { return draw(); });
+  if (random_.chance(0.5)) scalar.by_round[1] = scalar.by_round[0];
+  return scalar;
 }
 
 Slot Draft::any() {
@@ -136,49 +177,65 @@ Slot Draft::any() {
 
 Slot Draft::any_of_rank(int64_t lowest, int64_t highest) {
   const Slot slot = any();
-  Sizes wanted = sizes(slot);
+  Extents wanted = sizes(slot);
   while (std::ssize(wanted) < lowest) wanted.insert(wanted.begin() + random_.between(0, std::ssize(wanted)), 1);
   while (std::ssize(wanted) > highest) {
-    wanted[1] *= wanted[0];
+    wanted[1] = wanted[1] * wanted[0];
     wanted.erase(wanted.begin());
   }
   return wanted == sizes(slot) ? slot : reshape(slot, wanted);
 }
 
-std::optional<Slot> Draft::adapt(Slot slot, const Sizes& shape) {
-  const Sizes has = sizes(slot);
+std::optional<Slot> Draft::adapt(Slot slot, const Extents& shape) {
+  const Extents has = sizes(slot);
   if (has == shape) return slot;
-  if (has.size() == 2 && Sizes{has[1], has[0]} == shape) return transpose(slot, 0, 1);
+  if (has.size() == 2 && Extents{has[1], has[0]} == shape) return transpose(slot, 0, 1);
   if (count_of(has) == count_of(shape)) return reshape(slot, shape);
-  if (!std::ranges::equal(has, shape, std::greater_equal<>())) return std::nullopt;
+  if (!std::ranges::equal(has, shape, [](const Extent& a, const Extent& b) { return least(a - b) >= 0; }))
+    return std::nullopt;
   for (int64_t dim = 0; dim < std::ssize(shape); ++dim) {
     if (has[dim] != shape[dim]) slot = narrow(slot, dim, shape[dim]);
   }
   return slot;
 }
 
-Slot Draft::with_shape(const Sizes& shape) {
+std::optional<std::pair<Slot, Extents>> Draft::find_selection(const Extents& shape) {
+  if (shape.empty() || selections_.empty() || random_.chance(0.15)) return std::nullopt;
+  const auto found = std::ranges::find(selections_, shape[0], &Selection::rows);
+  if (found == selections_.end()) return std::nullopt;
+  Extents source = sizes(found->mask);
+  source.insert(source.end(), shape.begin() + 1, shape.end());
+  // Each step back is to a larger shape, so a chain of them ends.
+  const bool is_larger = source.size() > shape.size() || source[0] != shape[0];
+  if (!is_larger || source.size() > 4 || !fits(source)) return std::nullopt;
+  return std::pair(found->mask, source);
+}
+
+Slot Draft::with_shape(const Extents& shape) {
+  if (const auto selection = find_selection(shape)) return select_rows(with_shape(selection->second), selection->first);
   for (int attempt = random_.one_of({0, 3, 8, 8}); attempt > 0 && !live_.empty(); --attempt) {
     if (const auto adapted = adapt(random_.one_of(live_), shape)) return *adapted;
   }
   return random_.chance(0.1) ? constant(shape) : input(shape);
 }
 
-Slot Draft::broadcastable_to(Sizes shape) {
+Slot Draft::broadcastable_to(Extents shape) {
+  // Other sizes than a tensor's own can seldom be proved to match it, so they would have it evaluated.
+  for (Extent& extent : shape) extent = !is_fixed(extent) && random_.chance(0.3) ? 1 : extent;
   if (random_.chance(0.4)) {
-    for (int64_t& extent : shape) extent = random_.chance(0.4) ? 1 : extent;
+    for (Extent& extent : shape) extent = random_.chance(0.4) ? 1 : extent;
     if (random_.chance(0.5)) shape.erase(shape.begin(), shape.begin() + random_.between(0, std::ssize(shape)));
   }
   return with_shape(shape);
 }
 
-Slot Draft::input(const Sizes& shape) {
+Slot Draft::input(const Extents& shape) {
   const uint64_t seed = random_.below(1'000'000);
   const bool is_parameter = random_.chance(parameter_share_);
   const double range = isFloatingType(dtype()) ? 1 : 9;
-  const std::string text = str(is_parameter ? "parameter(" : "input(", IntArrayRef(shape), ", seed=", seed, ")");
+  const std::string text = str(is_parameter ? "parameter(" : "input(", ArrayRef<Extent>(shape), ", seed=", seed, ")");
   const Slot slot = define(text, {}, [=, dtype = dtype()](Frame& frame) {
-    return make_input(frame, seed, shape, dtype, -range, range).requires_grad_(is_parameter);
+    return make_input(frame, seed, frame[shape], dtype, -range, range).requires_grad_(is_parameter);
   });
   if (is_parameter) parameters_.push_back(slot);
   may_alias_parameter_[slot.index] = is_parameter;
@@ -186,38 +243,80 @@ Slot Draft::input(const Sizes& shape) {
 }
 
 // A tensor that no memory holds.
-Slot Draft::constant(const Sizes& shape) {
+Slot Draft::constant(const Extents& shape) {
   const ScalarType type = dtype();
   if (is_real() && random_.chance(0.5)) {
     const uint64_t seed = random_.below(1000);
-    return define(str("rand(", IntArrayRef(shape), ", seed=", seed, ")"), {}, [=](Frame& frame) {
+    return define(str("rand(", ArrayRef<Extent>(shape), ", seed=", seed, ")"), {}, [=](Frame& frame) {
       manual_seed(seed + frame.round);
-      return rand(shape, type);
+      return rand(frame[shape], type);
     });
   }
   const Varying<Scalar> value = scalar();
-  return define(str("full(", IntArrayRef(shape), ", ", value, ")"), {},
-                [=](Frame& frame) { return full(shape, frame[value], type); });
+  return define(str("full(", ArrayRef<Extent>(shape), ", ", value, ")"), {},
+                [=](Frame& frame) { return full(frame[shape], frame[value], type); });
 }
 
-Slot Draft::indices(const Sizes& shape, int64_t bound) {
+Slot Draft::indices(const Extents& shape, const Extent& bound) {
   const uint64_t seed = random_.below(1'000'000);
-  const Slot slot =
-      define(str("indices(", IntArrayRef(shape), ", ", bound, ", seed=", seed, ")"), {},
-             [=](Frame& frame) { return make_input(frame, seed, shape, kInt64, 0, static_cast<double>(bound)); });
-  live_.pop_back();
-  return slot;
+  return hidden(
+      define(str("indices(", ArrayRef<Extent>(shape), ", ", bound, ", seed=", seed, ")"), {}, [=](Frame& frame) {
+        return make_input(frame, seed, frame[shape], kInt64, 0, static_cast<double>(frame[bound]));
+      }));
 }
 
-Slot Draft::reshape(Slot slot, const Sizes& shape) {
-  return define_view(str("reshape(", IntArrayRef(shape), ")"), slot,
-                     [=](Frame& frame) { return frame[slot].reshape(shape); });
+// Either in memory, or still to be computed.
+Slot Draft::numbers(const Extents& list) {
+  const bool is_pending = random_.chance(0.7);
+  return hidden(define(str("tensor(", ArrayRef<Extent>(list), is_pending ? ") + 0" : ")"), {}, [=](Frame& frame) {
+    const Tensor numbers = weft::tensor(frame[list]);
+    return is_pending ? numbers + 0 : numbers;
+  }));
 }
 
-Slot Draft::narrow(Slot slot, int64_t dim, int64_t length) {
-  const Varying<int64_t> start = offset(sizes(slot)[dim] - length);
+// In some rounds it selects nothing, and in some everything.
+Slot Draft::mask(const Extents& shape) {
+  for (const Selection& selection : selections_) {
+    if (random_.chance(0.5) && sizes(selection.mask) == shape) return selection.mask;
+  }
+  if (const auto selection = find_selection(shape))
+    return hidden(select_rows(mask(selection->second), selection->first));
+  constexpr int64_t kLevels = 16;
+  const Slot levels = indices(shape, kLevels);
+  const Extent threshold = length(kLevels);
+  return hidden(
+      define(str(levels, " < ", threshold), {levels}, [=](Frame& frame) { return frame[levels] < frame[threshold]; }));
+}
+
+Slot Draft::select_rows(Slot slot, Slot mask) {
+  const Slot rows =
+      define(str(slot, '[', mask, ']'), {slot, mask}, [=](Frame& frame) { return frame[slot].index({frame[mask]}); });
+  if (std::ranges::count(selections_, mask, &Selection::mask) == 0)
+    selections_.push_back({.mask = mask, .rows = sizes(rows)[0]});
+  return rows;
+}
+
+// A size that is left to be inferred need not be known.
+Slot Draft::reshape(Slot slot, const Extents& shape) {
+  Extents asked = shape;
+  if (const auto changing = std::ranges::find_if_not(asked, is_fixed); changing != asked.end()) {
+    *changing = 1;
+    *changing = least(count_of(asked)) > 0 && random_.chance(0.8) ? -1 : shape[changing - asked.begin()];
+  }
+  return define_view(str("reshape(", ArrayRef<Extent>(asked), ")"), slot,
+                     [=](Frame& frame) { return frame[slot].reshape(frame[asked]); });
+}
+
+Slot Draft::narrow(Slot slot, int64_t dim, const Extent& length) {
+  const Extent start = offset(sizes(slot)[dim] - length);
+  if (sizes_change() && random_.chance(0.3)) {
+    const Slot held = numbers({start});
+    return define_pieces(str("narrow(", dim, ", ", held, "[0], ", length, ")"), {slot, held}, [=](Frame& frame) {
+      return std::vector{frame[slot].narrow(dim, frame[held][0], frame[length])};
+    })[0];
+  }
   return define_view(str("narrow(", dim, ", ", start, ", ", length, ")"), slot,
-                     [=](Frame& frame) { return frame[slot].narrow(dim, frame[start], length); });
+                     [=](Frame& frame) { return frame[slot].narrow(dim, frame[start], frame[length]); });
 }
 
 Slot Draft::transpose(Slot slot, int64_t first, int64_t second) {

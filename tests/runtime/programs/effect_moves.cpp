@@ -21,7 +21,9 @@ std::optional<Slot> random_loss(Draft& draft) {
   for (int attempt = 0; attempt < 8 && std::ssize(terms) < wanted; ++attempt) {
     const Slot slot = draft.any();
     if (!draft.tensor(slot).requires_grad()) continue;
-    terms.push_back(draft.random().chance(0.7) ? random_binary(draft, slot, draft.input(draft.sizes(slot))) : slot);
+    Extents shape = draft.sizes(slot);
+    for (Extent& extent : shape) extent = is_fixed(extent) || draft.random().chance(0.3) ? extent : 1;
+    terms.push_back(draft.random().chance(0.7) ? random_binary(draft, slot, draft.input(shape)) : slot);
   }
   if (terms.empty()) return std::nullopt;
   return draft.define(str("sum(t.sum() for t in ", ArrayRef<Slot>(terms), ")"), terms, [=](Frame& frame) {
@@ -59,7 +61,7 @@ void add_write(Draft& draft) {
   const Slot base = draft.any();
   Slot target = base;
   for (int64_t views = random.between(0, 2); views > 0; --views) target = random_view(draft, target);
-  if (overlaps_itself(draft.tensor(target))) return;
+  if (draft.holds_in_some_round(target, overlaps_itself)) return;
 
   const Slot source = draft.broadcastable_to(draft.sizes(target));
   const Varying<Scalar> scalar = draft.scalar();

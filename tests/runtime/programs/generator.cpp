@@ -36,18 +36,29 @@ constexpr std::array kMoves{
     Move{add_running_sum, 1},
 };
 
+constexpr std::array kSelectionMoves{
+    Move{add_masked_select, 3}, Move{add_mask_index, 4},   Move{add_selected_root, 1},
+    Move{add_nonzero, 1},       Move{add_masked_write, 2}, Move{add_masked_scatter, 1},
+    Move{add_repeats, 1},       Move{add_experts, 2},      Move{add_size_read, 1},
+};
+
 constexpr std::array kThreadCounts{1, 2, 3, 8};
 
 }  // namespace
 
 Program generate_program(uint64_t seed) {
-  const ModeGuard lazy(Mode::fused);
-  Draft draft(seed);
+  // Sizes that depend on values must be computed while drafting, and not by the mode that is under test.
+  const bool sizes_change = seed % 2 == 1;
+  const ModeGuard mode(sizes_change ? Mode::reference : Mode::fused);
+  Draft draft(seed, sizes_change);
   support::Random& random = draft.random();
 
   // Each program leaves out some kinds of move, so that the others meet more often.
   std::vector<Move> moves{kMoves.front()};
   for (const Move& move : kMoves) moves.insert(moves.end(), random.chance(0.6) ? move.weight : 0, move);
+  if (sizes_change && random.chance(0.75)) {
+    for (const Move& move : kSelectionMoves) moves.insert(moves.end(), random.chance(0.6) ? 2 * move.weight : 0, move);
+  }
 
   try {
     draft.input(draft.shape());

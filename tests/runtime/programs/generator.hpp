@@ -8,6 +8,7 @@
 
 namespace weft::programs {
 
+// With an odd seed, sizes change from round to round: plain ones, and ones that depend on values.
 Program generate_program(uint64_t seed);
 
 // Every pass on, at 1, 2, 3 and 8 threads; then each pass off, at one of those counts.

@@ -5,8 +5,6 @@
 namespace weft::programs {
 namespace {
 
-using support::count_of;
-
 // More than the planner tracks one by one.
 constexpr int64_t kMostPieces = 80;
 
@@ -15,17 +13,18 @@ int64_t any_dim(Draft& draft, Slot slot) { return draft.random().below(draft.ten
 // Merges two neighbouring dims, cuts one in two, or both.
 Slot random_reshape(Draft& draft, Slot slot) {
   support::Random& random = draft.random();
-  Sizes shape = draft.sizes(slot);
+  Extents shape = draft.sizes(slot);
   const bool merges = shape.size() > 3 || (shape.size() > 1 && random.chance(0.6));
   if (merges) {
     const int64_t dim = random.below(std::ssize(shape) - 1);
-    shape[dim + 1] *= shape[dim];
+    shape[dim + 1] = shape[dim + 1] * shape[dim];
     shape.erase(shape.begin() + dim);
   }
   if (!merges || random.chance(0.4)) {
     const int64_t dim = random.below(std::ssize(shape));
-    const int64_t factor = std::gcd(shape[dim], std::max<int64_t>(1, draft.size() * random.between(1, 6)));
-    shape[dim] /= factor;
+    int64_t factor = std::max<int64_t>(1, most(draft.size()) * random.between(1, 6));
+    for (const int64_t extent : shape[dim].by_round) factor = std::gcd(extent, factor);
+    shape[dim] = shape[dim] / factor;
     shape.insert(shape.begin() + dim + random.between(0, 1), factor);
   }
   return draft.reshape(slot, shape);
@@ -40,27 +39,37 @@ Slot random_permute(Draft& draft, Slot slot) {
 }
 
 Slot random_expand(Draft& draft, Slot slot) {
-  Sizes shape = draft.sizes(slot);
+  Extents shape = draft.sizes(slot);
   const int64_t dim = draft.random().between(0, std::ssize(shape));
-  const int64_t extent = draft.size();
-  if (shape.size() > 3 || count_of(shape) * extent > draft.most_elements()) return slot;
-  shape.insert(shape.begin() + dim, extent);
-  return draft.define_view(str("unsqueeze(", dim, ").expand(", IntArrayRef(shape), ")"), slot,
-                           [=](Frame& frame) { return frame[slot].unsqueeze(dim).expand(shape); });
+  const Extent extent = draft.size();
+  if (shape.size() > 3 || !draft.fits({count_of(shape), extent})) return slot;
+  Extents asked(shape.size() + 1, -1);
+  asked[dim] = extent;
+  return draft.define_view(str("unsqueeze(", dim, ").expand(", ArrayRef<Extent>(asked), ")"), slot,
+                           [=](Frame& frame) { return frame[slot].unsqueeze(dim).expand(frame[asked]); });
 }
 
 Slot random_narrow(Draft& draft, Slot slot) {
   const int64_t dim = any_dim(draft, slot);
-  const int64_t extent = draft.sizes(slot)[dim];
-  const int64_t length =
-      draft.random().one_of({draft.size(), extent / 2, extent - 1, draft.random().between(0, extent)});
-  return draft.narrow(slot, dim, std::clamp<int64_t>(length, 0, extent));
+  const Extent extent = draft.sizes(slot)[dim];
+  const Extent length = draft.random().one_of({draft.size(), extent / 2, extent - 1, draft.length(extent)});
+  return draft.narrow(slot, dim, min(max(length, 0), extent));
+}
+
+// Its bounds count from the ends, so it needs no size.
+Slot random_trim(Draft& draft, Slot slot) {
+  const int64_t dim = any_dim(draft, slot);
+  const int64_t start = draft.random().between(-3, 3);
+  const int64_t end = draft.random().one_of<int64_t>({-2, -1, 4, INT64_MAX});
+  const int64_t step = draft.random().one_of({1, 1, 2, 3});
+  return draft.define_view(str("slice(", dim, ", ", start, ", ", end, ", ", step, ")"), slot,
+                           [=](Frame& frame) { return frame[slot].slice(dim, start, end, step); });
 }
 
 Slot random_select(Draft& draft, Slot slot) {
   const int64_t dim = any_dim(draft, slot);
-  if (draft.sizes(slot)[dim] == 0) return slot;
-  const Varying<int64_t> index = draft.offset(draft.sizes(slot)[dim] - 1);
+  if (least(draft.sizes(slot)[dim]) == 0) return slot;
+  const Extent index = draft.offset(draft.sizes(slot)[dim] - 1);
   return draft.define_view(str("select(", dim, ", ", index, ")"), slot,
                            [=](Frame& frame) { return frame[slot].select(dim, frame[index]); });
 }
@@ -68,12 +77,12 @@ Slot random_select(Draft& draft, Slot slot) {
 // One piece of a split, whose place may differ from round to round.
 Slot random_piece(Draft& draft, Slot slot) {
   const int64_t dim = any_dim(draft, slot);
-  const int64_t extent = draft.sizes(slot)[dim];
-  if (extent == 0) return slot;
-  const int64_t length = std::max<int64_t>(1, extent / draft.random().between(2, 6));
-  const Varying<int64_t> piece = draft.offset(extent / length - 1);
+  const Extent extent = draft.sizes(slot)[dim];
+  if (least(extent) == 0) return slot;
+  const Extent length = max(1, extent / draft.random().between(2, 6));
+  const Extent piece = draft.offset(extent / length - 1);
   return draft.define_view(str("split(", length, ", ", dim, ")[", piece, "]"), slot,
-                           [=](Frame& frame) { return frame[slot].split(length, dim)[frame[piece]]; });
+                           [=](Frame& frame) { return frame[slot].split(frame[length], dim)[frame[piece]]; });
 }
 
 Slot random_diagonal(Draft& draft, Slot slot) {
@@ -85,39 +94,54 @@ Slot random_diagonal(Draft& draft, Slot slot) {
 
 Slot random_stepped_slice(Draft& draft, Slot slot) {
   const int64_t dim = any_dim(draft, slot);
-  const int64_t extent = draft.sizes(slot)[dim];
+  const Extent extent = draft.sizes(slot)[dim];
   const int64_t step = draft.random().between(2, 4);
-  const int64_t span = std::max<int64_t>(0, extent - draft.random().between(0, 4));
-  const Varying<int64_t> start = draft.offset(extent - span);
+  const Extent span = max(0, extent - draft.random().between(0, 4));
+  const Extent start = draft.offset(extent - span);
   return draft.define_view(
       str("slice(", dim, ", ", start, ", ", start, " + ", span, ", ", step, ")"), slot,
-      [=](Frame& frame) { return frame[slot].slice(dim, frame[start], frame[start] + span, step); });
+      [=](Frame& frame) { return frame[slot].slice(dim, frame[start], frame[start + span], step); });
+}
+
+std::vector<Slot> split_by_tensor(Draft& draft, Slot slot, int64_t dim, const Extents& lengths) {
+  if (draft.random().chance(0.7)) {
+    const Slot sizes = draft.numbers(lengths);
+    return draft.define_pieces(str("split_with_sizes(", sizes, ", ", dim, ")"), {slot, sizes},
+                               [=](Frame& frame) { return frame[slot].split_with_sizes(frame[sizes], dim); });
+  }
+  Extents boundaries(lengths.size() - 1);
+  std::partial_sum(lengths.begin(), lengths.end() - 1, boundaries.begin());
+  const Slot indices = draft.numbers(boundaries);
+  return draft.define_pieces(str("tensor_split(", indices, ", ", dim, ")"), {slot, indices},
+                             [=](Frame& frame) { return frame[slot].tensor_split(frame[indices], dim); });
 }
 
 std::vector<Slot> random_split(Draft& draft, Slot slot, int64_t dim) {
   support::Random& random = draft.random();
-  const int64_t extent = draft.sizes(slot)[dim];
-  if (random.chance(0.5)) {
+  const Extent extent = draft.sizes(slot)[dim];
+  if (is_fixed(extent) && random.chance(0.5)) {
     const auto chunks = random.one_of<int64_t>({2, 2, 3, 3, 4, random.between(1, kMostPieces)});
-    return draft.define_pieces(str("chunk(", chunks, ", ", dim, ")"), slot,
+    return draft.define_pieces(str("chunk(", chunks, ", ", dim, ")"), {slot},
                                [=](Frame& frame) { return frame[slot].chunk(chunks, dim); });
   }
-  Sizes lengths{extent};
+  Extents lengths{extent};
   for (int64_t cuts = random.between(1, 4); cuts > 0; --cuts) {
-    const int64_t rest = lengths.back();
-    lengths.back() = std::min(rest, random.chance(0.5) ? draft.size() : random.between(0, rest));
+    const Extent rest = lengths.back();
+    lengths.back() = min(rest, random.chance(0.5) ? draft.size() : draft.length(rest));
     lengths.push_back(rest - lengths.back());
   }
-  return draft.define_pieces(str("split(", IntArrayRef(lengths), ", ", dim, ")"), slot,
-                             [=](Frame& frame) { return frame[slot].split(lengths, dim); });
+  if (draft.sizes_change() && random.chance(0.6)) return split_by_tensor(draft, slot, dim, lengths);
+  return draft.define_pieces(str("split(", ArrayRef<Extent>(lengths), ", ", dim, ")"), {slot},
+                             [=](Frame& frame) { return frame[slot].split(frame[lengths], dim); });
 }
 
 std::vector<Slot> unbind(Draft& draft, Slot slot, int64_t dim) {
-  return draft.define_pieces(str("unbind(", dim, ")"), slot, [=](Frame& frame) { return frame[slot].unbind(dim); });
+  return draft.define_pieces(str("unbind(", dim, ")"), {slot}, [=](Frame& frame) { return frame[slot].unbind(dim); });
 }
 
 bool can_unbind(Draft& draft, Slot slot, int64_t dim) {
-  return draft.sizes(slot)[dim] >= 1 && draft.sizes(slot)[dim] <= kMostPieces;
+  const Extent extent = draft.sizes(slot)[dim];
+  return is_fixed(extent) && least(extent) >= 1 && most(extent) <= kMostPieces;
 }
 
 }  // namespace
@@ -135,7 +159,7 @@ Slot random_view(Draft& draft, Slot slot) {
   if (draft.tensor(slot).dim() == 0) return random_expand(draft, slot);
   const auto view = draft.random().one_of({random_reshape, random_reshape, random_permute, random_permute,
                                            random_expand, random_narrow, random_narrow, random_select, random_piece,
-                                           random_diagonal, random_stepped_slice});
+                                           random_diagonal, random_stepped_slice, random_trim});
   return view(draft, slot);
 }
 
@@ -154,12 +178,12 @@ void add_split(Draft& draft) {
 void add_cat(Draft& draft) {
   std::vector<Slot> pieces{draft.any_of_rank(1, 4)};
   const int64_t dim = any_dim(draft, pieces[0]);
-  Sizes shape = draft.sizes(pieces[0]);
-  int64_t elements = count_of(shape);
+  Extents shape = draft.sizes(pieces[0]);
+  Extent elements = count_of(shape);
   for (int64_t more = draft.random().between(1, 4); more > 0; --more) {
     if (draft.random().chance(0.5)) shape[dim] = draft.size();
-    elements += count_of(shape);
-    if (elements <= 2 * draft.most_elements()) pieces.push_back(draft.with_shape(shape));
+    elements = elements + count_of(shape);
+    if (draft.fits({elements / 2})) pieces.push_back(draft.with_shape(shape));
   }
   draft.random().shuffle(pieces);
   join(draft, pieces, dim, false);
@@ -167,10 +191,9 @@ void add_cat(Draft& draft) {
 
 void add_stack(Draft& draft) {
   std::vector<Slot> pieces{draft.any_of_rank(0, 3)};
-  const Sizes shape = draft.sizes(pieces[0]);
+  const Extents shape = draft.sizes(pieces[0]);
   for (int64_t more = draft.random().between(1, 4); more > 0; --more) {
-    if ((std::ssize(pieces) + 1) * count_of(shape) <= 2 * draft.most_elements())
-      pieces.push_back(draft.with_shape(shape));
+    if (draft.fits({(std::ssize(pieces) + 1) * count_of(shape) / 2})) pieces.push_back(draft.with_shape(shape));
   }
   join(draft, pieces, draft.random().between(0, std::ssize(shape)), true);
 }
@@ -211,12 +234,12 @@ void add_rearrangement(Draft& draft) {
 void add_scatter(Draft& draft) {
   const Slot slot = draft.any_of_rank(1, 4);
   const int64_t dim = any_dim(draft, slot);
-  Sizes shape = draft.sizes(slot);
-  const int64_t bound = std::exchange(shape[dim], draft.size());
-  if (bound == 0 || count_of(shape) > draft.most_elements() || draft.dtype() == kBFloat16) return;
+  Extents shape = draft.sizes(slot);
+  const Extent bound = std::exchange(shape[dim], draft.size());
+  if (least(bound) == 0 || !draft.fits(shape) || draft.dtype() == kBFloat16) return;
   const Slot source = draft.with_shape(shape);
   const bool by_element = draft.random().chance(0.5);
-  const Slot index = draft.indices(by_element ? shape : Sizes{shape[dim]}, bound);
+  const Slot index = draft.indices(by_element ? shape : Extents{shape[dim]}, bound);
   draft.define(str(slot, by_element ? ".scatter_add(" : ".index_add(", dim, ", ", index, ", ", source, ")"),
                {slot, index, source}, [=](Frame& frame) {
                  return by_element ? frame[slot].scatter_add(dim, frame[index], frame[source])
@@ -227,11 +250,11 @@ void add_scatter(Draft& draft) {
 void add_lookup(Draft& draft) {
   const Slot slot = draft.any_of_rank(1, 4);
   const int64_t dim = any_dim(draft, slot);
-  Sizes shape = draft.sizes(slot);
-  const int64_t bound = std::exchange(shape[dim], draft.size());
-  if (bound == 0 || count_of(shape) > draft.most_elements()) return;
+  Extents shape = draft.sizes(slot);
+  const Extent bound = std::exchange(shape[dim], draft.size());
+  if (least(bound) == 0 || !draft.fits(shape)) return;
   const bool gathers = draft.random().chance(0.5);
-  const Slot index = draft.indices(gathers ? shape : Sizes{shape[dim]}, bound);
+  const Slot index = draft.indices(gathers ? shape : Extents{shape[dim]}, bound);
   draft.define(str(slot, gathers ? ".gather(" : ".index_select(", dim, ", ", index, ")"), {slot, index},
                [=](Frame& frame) {
                  return gathers ? frame[slot].gather(dim, frame[index]) : frame[slot].index_select(dim, frame[index]);

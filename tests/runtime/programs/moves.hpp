@@ -20,6 +20,9 @@ void add_lookup(Draft& draft);
 // arithmetic_moves.cpp
 Slot random_unary(Draft& draft, Slot slot);
 Slot random_binary(Draft& draft, Slot left, Slot right);
+bool product_fits(const Draft& draft, const Extent& rows, const Extent& depth, const Extent& columns);
+// With a matrix that has this many columns.
+Slot scaled_product(Draft& draft, Slot left, const Extent& columns);
 void add_unary(Draft& draft);
 void add_binary(Draft& draft);
 void add_reduction(Draft& draft);
@@ -29,6 +32,17 @@ void add_layer(Draft& draft);
 void add_batched_product(Draft& draft);
 void add_sum_of_products(Draft& draft);
 void add_recurrence(Draft& draft);
+
+// selection_moves.cpp
+void add_masked_select(Draft& draft);
+void add_mask_index(Draft& draft);
+void add_selected_root(Draft& draft);
+void add_nonzero(Draft& draft);
+void add_masked_write(Draft& draft);
+void add_masked_scatter(Draft& draft);
+void add_repeats(Draft& draft);
+void add_experts(Draft& draft);
+void add_size_read(Draft& draft);
 
 // effect_moves.cpp
 void add_write(Draft& draft);

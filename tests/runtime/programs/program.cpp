@@ -19,10 +19,16 @@ bool rounds_freely(ScalarType dtype) { return dtype == kFloat32 || dtype == kFlo
 
 }  // namespace
 
+support::Sizes Frame::operator[](const Extents& shape) const {
+  support::Sizes sizes;
+  for (const Extent& extent : shape) sizes.push_back(extent.by_round[round]);
+  return sizes;
+}
+
 std::vector<Observation> run(const Program& program, Mode mode, double jitter) {
   const ModeGuard guard(mode);
   std::vector<Observation> observations;
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < program.rounds; ++round) {
     Frame frame{.round = round, .jitter = jitter, .tensors = std::vector<Tensor>(program.slots), .observations = {}};
     for (const Step& step : program.steps) {
       if (std::ranges::all_of(step.operands, [&](Slot slot) { return frame[slot].defined(); })) step.run(frame);

@@ -1,30 +1,17 @@
 // A straight-line tensor program that can be run many times, printed, and cut down.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "jit/options.hpp"
+#include "tests/runtime/programs/varying.hpp"
 #include "tests/support/values.hpp"
 #include "weft/execution.hpp"
 
 namespace weft::programs {
-
-// A program runs this many times. The rounds share a trace, but not their data, scalars or offsets, so that the
-// second meets the first one's plan and its guards, and the third meets the plan that replaced it.
-constexpr int kRounds = 3;
-
-template <class T>
-struct Varying {
-  std::array<T, kRounds> by_round{};
-
-  friend std::ostream& operator<<(std::ostream& out, const Varying& varying) {
-    return out << "by_round(" << ArrayRef<T>(varying.by_round) << ")";
-  }
-};
 
 // Names one tensor variable of a program.
 struct Slot {
@@ -51,6 +38,7 @@ struct Frame {
   T operator[](const Varying<T>& varying) const {
     return varying.by_round[round];
   }
+  support::Sizes operator[](const Extents& shape) const;
 };
 
 struct Step {
@@ -62,6 +50,7 @@ struct Step {
 struct Program {
   uint64_t seed = 0;
   ScalarType dtype = kFloat32;
+  int rounds = kRounds;
   int slots = 0;
   std::vector<Step> steps;
 };
@@ -78,6 +67,8 @@ class Oracle {
 
   // The first wrong value or exception under these options.
   std::optional<std::string> find_fault(const jit::Options& options);
+  // Whether reference mode has run the program without an exception.
+  bool is_valid() const { return expected_.has_value(); }
 
  private:
   // How far the reference itself moves when its inputs move by a few roundings.

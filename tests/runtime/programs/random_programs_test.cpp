@@ -34,7 +34,11 @@ TEST_P(RandomPrograms, AgreeWithReferenceMode) {
     for (const jit::Options& options : options_to_try(GetParam(), seed)) {
       const std::optional<std::string> fault = oracle.find_fault(options);
       if (!fault) continue;
-      const auto fails = [&](const Program& part) { return Oracle(part).find_fault(options).has_value(); };
+      // Without some write, a mask may select other rows, and then later steps are not valid in any mode.
+      const auto fails = [&](const Program& part) {
+        Oracle judge(part);
+        return judge.find_fault(options).has_value() && judge.is_valid() == oracle.is_valid();
+      };
       const Program reduced = shrink(program, fails);
       FAIL() << "seed " << seed << " with " << support::describe(options) << ": " << *fault << "\nreduced to:\n"
              << reduced << Oracle(reduced).find_fault(options).value_or("(the fault comes and goes)");

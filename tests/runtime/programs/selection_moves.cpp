@@ -1,0 +1,149 @@
+// Ops whose results' sizes depend on values. Only programs whose sizes change have them.
+#include "tests/runtime/programs/moves.hpp"
+#include "weft/core.hpp"
+
+namespace weft::programs {
+namespace {
+
+Extents leading_dims(Draft& draft, Slot slot) {
+  Extents shape = draft.sizes(slot);
+  if (draft.random().chance(0.7)) shape.resize(draft.random().between(1, std::ssize(shape)));
+  return shape;
+}
+
+// A mask from the tensor's own values, unless rounding could change it.
+std::optional<Slot> comparison(Draft& draft, Slot slot) {
+  constexpr double kThreshold = 0.123;
+  const bool is_close = draft.holds_in_some_round(slot, [](const Tensor& tensor) {
+    const std::vector<double> elements = support::read(tensor).elements;
+    return std::ranges::any_of(elements, [](double each) { return std::abs(each - kThreshold) < 1e-3; });
+  });
+  if (is_close) return std::nullopt;
+  return draft.hidden(
+      draft.define(str(slot, " > ", kThreshold), {slot}, [=](Frame& frame) { return frame[slot] > kThreshold; }));
+}
+
+Slot mask_for(Draft& draft, Slot slot) {
+  const std::optional<Slot> own = draft.random().chance(0.3) ? comparison(draft, slot) : std::nullopt;
+  return own ? *own : draft.mask(leading_dims(draft, slot));
+}
+
+// Some work on selected rows, which leaves their shape as it is.
+Slot random_work(Draft& draft, Slot rows) {
+  for (int64_t steps = draft.random().between(0, 3); steps > 0; --steps) {
+    rows = draft.random().chance(0.5) ? random_unary(draft, rows)
+                                      : random_binary(draft, rows, draft.broadcastable_to(draft.sizes(rows)));
+  }
+  return rows;
+}
+
+void use_selection(Draft& draft, Slot rows) {
+  random_work(draft, rows);
+  if (draft.random().chance(0.6)) add_reduction(draft);
+}
+
+}  // namespace
+
+void add_masked_select(Draft& draft) {
+  const Slot slot = draft.any_of_rank(0, 4);
+  Extents shape = draft.sizes(slot);
+  for (Extent& extent : shape) extent = draft.random().chance(0.2) ? 1 : extent;
+  const std::optional<Slot> own = draft.random().chance(0.4) ? comparison(draft, slot) : std::nullopt;
+  const Slot mask = own ? *own : draft.mask(shape);
+  const Slot rows = draft.define(str(slot, ".masked_select(", mask, ")"), {slot, mask},
+                                 [=](Frame& frame) { return frame[slot].masked_select(frame[mask]); });
+  use_selection(draft, rows);
+}
+
+void add_mask_index(Draft& draft) {
+  const Slot slot = draft.any_of_rank(1, 4);
+  use_selection(draft, draft.select_rows(slot, mask_for(draft, slot)));
+}
+
+// The root is NaN wherever it is not selected.
+void add_selected_root(Draft& draft) {
+  if (!draft.is_real()) return;
+  const Slot slot = draft.any_of_rank(1, 4);
+  const std::optional<Slot> mask = comparison(draft, slot);
+  if (!mask) return;
+  const Slot rows = draft.select_rows(slot, *mask);
+  use_selection(draft, draft.define(str(rows, ".sqrt()"), {rows}, [=](Frame& frame) { return frame[rows].sqrt(); }));
+}
+
+void add_nonzero(Draft& draft) {
+  const Slot slot = draft.any_of_rank(1, 4);
+  const Slot mask = mask_for(draft, slot);
+  const int64_t dim = draft.random().below(draft.tensor(mask).dim());
+  const Slot index = draft.hidden(draft.define(str(mask, ".nonzero().select(1, ", dim, ")"), {mask},
+                                               [=](Frame& frame) { return frame[mask].nonzero().select(1, dim); }));
+  Extents shape = draft.sizes(slot);
+  shape[dim] = draft.sizes(index)[0];
+  if (!draft.fits(shape)) return draft.observe(index);
+  use_selection(draft, draft.define(str(slot, ".index_select(", dim, ", ", index, ")"), {slot, index},
+                                    [=](Frame& frame) { return frame[slot].index_select(dim, frame[index]); }));
+}
+
+void add_masked_write(Draft& draft) {
+  support::Random& random = draft.random();
+  const Slot source = draft.any_of_rank(1, 4);
+  const Slot target =
+      draft.define(str(source, ".clone()"), {source}, [=](Frame& frame) { return frame[source].clone(); });
+  const Slot mask = mask_for(draft, target);
+  const Slot rows = draft.select_rows(target, mask);
+  const Slot values = random.chance(0.6) ? random_work(draft, rows) : draft.broadcastable_to(draft.sizes(rows));
+  const bool accumulates = random.chance(0.2);
+  draft.perform(str(target, '[', mask, accumulates ? "] += " : "] = ", values), {target, mask, values},
+                [=](Frame& frame) {
+                  if (accumulates) {
+                    frame[target].index_put_({frame[mask]}, frame[target].index({frame[mask]}) + frame[values]);
+                  } else {
+                    frame[target].index_put_({frame[mask]}, frame[values]);
+                  }
+                });
+  random_unary(draft, target);
+}
+
+void add_masked_scatter(Draft& draft) {
+  const Slot slot = draft.any_of_rank(1, 4);
+  const Slot mask = draft.mask(draft.sizes(slot));
+  const Slot source = draft.random().chance(0.5) ? random_work(draft, draft.select_rows(slot, mask))
+                                                 : draft.with_shape(draft.sizes(slot));
+  draft.define(str(slot, ".masked_scatter(", mask, ", ", source, ")"), {slot, mask, source},
+               [=](Frame& frame) { return frame[slot].masked_scatter(frame[mask], frame[source]); });
+}
+
+void add_repeats(Draft& draft) {
+  const Slot slot = draft.any_of_rank(1, 4);
+  const int64_t dim = draft.random().below(draft.tensor(slot).dim());
+  if (!draft.fits(draft.sizes(slot)) || least(draft.sizes(slot)[dim]) == 0) return;
+  const Slot repeats = draft.indices({draft.sizes(slot)[dim]}, draft.random().between(1, 4));
+  draft.define(str(slot, ".repeat_interleave(", repeats, ", ", dim, ")"), {slot, repeats},
+               [=](Frame& frame) { return frame[slot].repeat_interleave(frame[repeats], dim); });
+}
+
+// Rows are dealt out by their counts, each group has a product of its own, and the results are joined.
+void add_experts(Draft& draft) {
+  if (!draft.is_real()) return;
+  const Slot slot = draft.any_of_rank(2, 2);
+  const Extents shape = draft.sizes(slot);
+  const Extent columns = draft.size();
+  if (!product_fits(draft, shape[0], shape[1], columns)) return;
+  const int64_t experts = draft.random().between(2, 5);
+  const Slot choice = draft.indices({shape[0]}, experts);
+  const auto deal = [=](Frame& frame) { return frame[slot].split_with_sizes(bincount(frame[choice], {}, experts), 0); };
+  std::vector<Slot> groups =
+      draft.define_pieces(str("split(bincount(", choice, ", minlength=", experts, "))"), {slot, choice}, deal);
+  for (Slot& group : groups) group = random_unary(draft, scaled_product(draft, group, columns));
+  join(draft, groups, 0, false);
+}
+
+// This computes the size, if it depends on values, and later steps see a plain number.
+void add_size_read(Draft& draft) {
+  const Slot slot = draft.any();
+  draft.evaluate(str(slot, ".numel()"), {slot}, [=](Frame& frame) {
+    const auto count = static_cast<double>(frame[slot].numel());
+    frame.observations.push_back({str(slot, "'s size"), {.dtype = kInt64, .sizes = {}, .elements = {count}}});
+  });
+}
+
+}  // namespace weft::programs
