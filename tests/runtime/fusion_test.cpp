@@ -1,51 +1,21 @@
 // Each case checks values and gradients against reference mode, and what fused mode spent on them.
 #include <gtest/gtest.h>
 
-#include "tests/support/cost.hpp"
-#include "tests/support/options_guard.hpp"
+#include "tests/support/fusion.hpp"
 
 namespace weft {
 namespace {
 
 using support::are_close;
+using support::bytes;
 using support::data;
 using support::kKiB;
 using support::leaf;
-using Tensors = std::vector<Tensor>;
+using support::Tensors;
+using support::with_gradients;
+using Fusion = support::FusionTest;
 
 constexpr int64_t kScratch = 512 * kKiB;
-
-int64_t bytes(const Tensor& tensor) { return static_cast<int64_t>(tensor.nbytes()); }
-
-// The loss, and its gradient for each of `leaves`.
-Tensors with_gradients(const Tensor& loss, const Tensors& leaves) {
-  Tensors results = autograd::grad({loss}, leaves);
-  results.push_back(loss.detach());
-  return results;
-}
-
-class Fusion : public support::FusedTest {
- protected:
-  static Stats run(const std::function<Tensors()>& program) {
-    Tensors results;
-    const Stats cost = support::cost_of([&] {
-      results = program();
-      eval(results);
-    });
-    EXPECT_EQ(cost.evaluations, 1);
-    const ModeGuard reference(Mode::reference);
-    const Tensors expected = program();
-    for (size_t i = 0; i < results.size(); ++i) EXPECT_TRUE(are_close(results[i], expected[i])) << "result " << i;
-    return cost;
-  }
-
-  static Stats run_without(jit::Pass pass, const std::function<Tensors()>& program) {
-    jit::Options options = runtime::current_options();
-    options.disable(pass);
-    const support::OptionsGuard guard(options);
-    return run(program);
-  }
-};
 
 TEST_F(Fusion, PointwiseOpsBroadcastsAndViewsAreOneLoop) {
   const Tensor x = leaf({301, 77});
