@@ -1,11 +1,28 @@
 #include "jit/simplify/slices.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
 namespace weft::jit {
+namespace {
 
 using trace::rank;
+
+// Ranges that may or may not overlap need a layer each, as large as the whole. More than this many are scattered.
+constexpr int kMostDoubtfulLayers = 3;
+
+bool are_in_doubtful_order(std::vector<Range> ranges) {
+  std::ranges::stable_sort(ranges, {}, [](const Range& range) { return typical(range.start); });
+  int layers = 1;
+  for (size_t i = 1; i < ranges.size() && layers <= kMostDoubtfulLayers; ++i) {
+    const Size gap = ranges[i].start - ranges[i - 1].start - ranges[i - 1].length;
+    if (!gap.is_constant() && !is_at_most(0, gap)) ++layers;
+  }
+  return layers > kMostDoubtfulLayers;
+}
+
+}  // namespace
 
 int64_t SliceRewriter::assume(int64_t scalar) {
   guards_.push_back({.scalar = static_cast<int32_t>(scalar), .bits = arguments_.scalars[scalar]});
@@ -50,7 +67,7 @@ NodeId SliceRewriter::regions(const GraphNode& node) {
     values.push_back(node.operands[i]);
     ranges.push_back({.dim = dim, .start = known(node.operands[i + 1]), .length = out_[values.back()].shape[dim]});
   }
-  return sum_of_layers(node.shape, ranges, values);
+  return are_in_doubtful_order(ranges) ? scattered_regions(node) : sum_of_layers(node.shape, ranges, values);
 }
 
 NodeId SliceRewriter::sum_of_layers(ShapeRef shape, const std::vector<Range>& ranges, const NodeIds& values) {

@@ -159,6 +159,21 @@ TEST_F(RaggedFusion, BoundariesInNoKnownOrderStillGiveTheRightValues) {
   }
 }
 
+TEST_F(RaggedFusion, TheGradientOfPiecesThatMayOverlapCostsTheirTotal) {
+  constexpr int64_t kPieces = 40;
+  const Tensor x = leaf({kPieces * 100, 32});
+  const Tensor rising = arange(1, kPieces) * 100;
+  for (const Tensor& indices : {in_memory(rising), in_memory(where(rising == 700, rising - 150, rising))}) {
+    const Stats cost = run([&] {
+      Tensors part = x.tensor_split(indices, 0);
+      for (Tensor& piece : part) piece = piece.sin();
+      return with_gradients(cat(part).square().sum(), {x});
+    });
+    EXPECT_LE(cost.kernels_launched, 6);
+    EXPECT_LE(cost.peak_bytes, 3 * bytes(x));
+  }
+}
+
 TEST_F(RaggedFusion, MoreExpertsTakeNoMoreKernels) {
   const auto kernels_for = [&](int64_t experts) {
     const Tensor x = leaf({512, 32});

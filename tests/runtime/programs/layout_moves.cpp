@@ -111,6 +111,8 @@ std::vector<Slot> split_by_tensor(Draft& draft, Slot slot, int64_t dim, const Ex
   }
   Extents boundaries(lengths.size() - 1);
   std::partial_sum(lengths.begin(), lengths.end() - 1, boundaries.begin());
+  // Indices that go backwards make pieces that overlap.
+  if (draft.random().chance(0.3)) draft.random().shuffle(boundaries);
   const Slot indices = draft.numbers(boundaries);
   return draft.define_pieces(str("tensor_split(", indices, ", ", dim, ")"), {slot, indices},
                              [=](Frame& frame) { return frame[slot].tensor_split(frame[indices], dim); });
@@ -125,7 +127,7 @@ std::vector<Slot> random_split(Draft& draft, Slot slot, int64_t dim) {
                                [=](Frame& frame) { return frame[slot].chunk(chunks, dim); });
   }
   Extents lengths{extent};
-  for (int64_t cuts = random.between(1, 4); cuts > 0; --cuts) {
+  for (int64_t cuts = random.one_of({1, 1, 2, 2, 3, 4, 6}); cuts > 0; --cuts) {
     const Extent rest = lengths.back();
     lengths.back() = min(rest, random.chance(0.5) ? draft.size() : draft.length(rest));
     lengths.push_back(rest - lengths.back());

@@ -42,6 +42,8 @@ void add_masked_write(Draft& draft);
 void add_masked_scatter(Draft& draft);
 void add_repeats(Draft& draft);
 void add_experts(Draft& draft);
+void add_unique(Draft& draft);
+void add_weighted_counts(Draft& draft);
 void add_size_read(Draft& draft);
 
 // effect_moves.cpp

@@ -5,6 +5,9 @@
 namespace weft::programs {
 namespace {
 
+// More would make sums that are far from 1.
+constexpr int64_t kMostWeights = 2000;
+
 Extents leading_dims(Draft& draft, Slot slot) {
   Extents shape = draft.sizes(slot);
   if (draft.random().chance(0.7)) shape.resize(draft.random().between(1, std::ssize(shape)));
@@ -35,6 +38,11 @@ Slot random_work(Draft& draft, Slot rows) {
                                       : random_binary(draft, rows, draft.broadcastable_to(draft.sizes(rows)));
   }
   return rows;
+}
+
+Slot look_up_rows(Draft& draft, Slot slot, Slot index) {
+  return draft.define(str(slot, '[', index, ']'), {slot, index},
+                      [=](Frame& frame) { return frame[slot].index({frame[index]}); });
 }
 
 void use_selection(Draft& draft, Slot rows) {
@@ -135,6 +143,40 @@ void add_experts(Draft& draft) {
       draft.define_pieces(str("split(bincount(", choice, ", minlength=", experts, "))"), {slot, choice}, deal);
   for (Slot& group : groups) group = random_unary(draft, scaled_product(draft, group, columns));
   join(draft, groups, 0, false);
+}
+
+// Rows are looked up by the distinct indices, and then put back in the order of all of them.
+void add_unique(Draft& draft) {
+  const Slot slot = draft.any_of_rank(1, 4);
+  Extents shape = draft.sizes(slot);
+  const Extent bound = std::exchange(shape[0], draft.size());
+  if (least(bound) == 0 || !draft.fits(shape)) return;
+  const Slot index = draft.indices({shape[0]}, bound);
+  const bool by_runs = draft.random().chance(0.3);
+  const std::vector<Slot> parts = draft.define_many(
+      str(index, by_runs ? ".unique_consecutive" : ".unique", "(inverse, counts)"), {index}, 3, [=](Frame& frame) {
+        const auto [distinct, inverse, counts] =
+            by_runs ? unique_consecutive(frame[index], true, true) : _unique2(frame[index], true, true, true);
+        return std::vector{distinct, inverse, counts};
+      });
+  for (const Slot part : parts) draft.hidden(part);
+  if (draft.random().chance(0.3)) draft.observe(parts[2]);
+  const Slot rows = random_work(draft, look_up_rows(draft, slot, parts[0]));
+  look_up_rows(draft, rows, parts[1]);
+}
+
+// The largest index decides how many bins there are.
+void add_weighted_counts(Draft& draft) {
+  if (!draft.is_real()) return;
+  const Slot weights = draft.any_of_rank(1, 1);
+  if (most(draft.sizes(weights)[0]) > kMostWeights) return;
+  const Slot index = draft.indices(draft.sizes(weights), max(draft.size(), 1));
+  const int64_t fewest = draft.random().one_of({0, 0, 3});
+  const auto count = [=](Frame& frame) {
+    return bincount(frame[index], frame[weights].detach(), fewest).to(frame[weights]);
+  };
+  use_selection(draft,
+                draft.define(str("bincount(", index, ", ", weights, ", ", fewest, ")"), {index, weights}, count));
 }
 
 // This computes the size, if it depends on values, and later steps see a plain number.
