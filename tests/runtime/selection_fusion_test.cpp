@@ -27,18 +27,28 @@ Tensor in_memory(const Tensor& tensor) {
 
 TEST_F(SelectionFusion, AReducedSelectionStoresNeitherItsElementsNorItsMask) {
   const Tensor x = leaf({1 << 19});
-  const auto program = [&] { return with_gradients(x.masked_select(x > 0).sqrt().mean(), {x}); };
+  const auto program = [&] { return with_gradients(x.masked_select(x > 0).sqrt().sum(), {x}); };
   const Stats cost = run(program);
-  EXPECT_LE(cost.kernels_launched, 3);
+  EXPECT_LE(cost.kernels_launched, 2);
   EXPECT_LE(cost.peak_bytes, bytes(x) + kSlack);
   EXPECT_GT(run_without(jit::Pass::predicate, program).peak_bytes, bytes(x) + (bytes(x) / 4));
+}
+
+TEST_F(SelectionFusion, AMeanKeepsOnlyItsMaskUntilTheCountIsKnown) {
+  const Tensor x = leaf({1 << 19});
+  const Stats cost = run([&] { return with_gradients(x.masked_select(x > 0).square().mean(), {x}); });
+  EXPECT_LE(cost.kernels_launched, 3);
+  EXPECT_LE(cost.peak_bytes, bytes(x) + x.numel() + kSlack);
 }
 
 TEST_F(SelectionFusion, AKnownCountLeavesOneLoop) {
   const Tensor x = leaf({1 << 17});
   const Tensor kept = x.masked_select(x > 0.5);
   ASSERT_GT(kept.size(0), 0);
-  const Stats cost = run([&] { return with_gradients(kept.exp().sum(), {x}); });
+  const Stats cost = run([&] {
+    const Tensor loss = kept.exp().sum();
+    return Tensors{loss, autograd::grad({loss}, {x}, {}, true)[0]};
+  });
   EXPECT_EQ(cost.kernels_launched, 1);
   EXPECT_LE(cost.peak_bytes, bytes(x) + kSlack);
 }
@@ -177,11 +187,11 @@ TEST_F(RaggedFusion, TheGradientOfPiecesThatMayOverlapCostsTheirTotal) {
 TEST_F(RaggedFusion, MoreExpertsTakeNoMoreKernels) {
   const auto kernels_for = [&](int64_t experts) {
     const Tensor x = leaf({512, 32});
-    const Tensor choice = in_memory(randint(experts, {512}, kInt64));
+    const Tensor scores = data({512, experts});
     Tensors weights;
     for (int64_t k = 0; k < experts; ++k) weights.push_back(leaf({32, 48}));
     const Stats cost = run([&] {
-      Tensors groups = x.split_with_sizes(bincount(choice, {}, experts), 0);
+      Tensors groups = x.split_with_sizes(bincount(scores.argmax(1), {}, experts), 0);
       for (int64_t k = 0; k < experts; ++k) groups[k] = groups[k].matmul(weights[k]).tanh();
       Tensors leaves = weights;
       leaves.push_back(x);
