@@ -95,6 +95,12 @@ bool Rewriter::is_view_of_leaf(NodeId id) const {
   return false;
 }
 
+bool Rewriter::is_widened_bool(NodeId id) const {
+  const GraphNode& node = nodes_[id];
+  return node.op.primitive == Primitive::pointwise && node.op.scalar_op == ScalarOp::cast &&
+         nodes_[node.operands[0]].op.dtype == kBool;
+}
+
 bool Rewriter::spend(int64_t nodes) {
   if (nodes > cut_budget_) return false;
   cut_budget_ -= nodes;
@@ -158,6 +164,7 @@ NodeId Rewriter::cast(NodeId source, ScalarType dtype) {
 }
 
 NodeId Rewriter::pointwise(ScalarOp op, ScalarType dtype, const NodeIds& operands) {
+  if (op == ScalarOp::cast && dtype == kBool && is_widened_bool(operands[0])) return nodes_[operands[0]].operands[0];
   GraphNode node{
       .op = {.primitive = Primitive::pointwise, .scalar_op = op, .dtype = dtype}, .shape = {}, .operands = operands};
   for (const NodeId operand : operands) trace::broadcast_with(node.shape, nodes_[operand].shape);

@@ -91,6 +91,7 @@ class Rewriter {
   std::pair<NodeId, bool> intern(GraphNode node);
   const Cut* cut_of(NodeId id) const { return cuts_[id].get(); }
   void set_cut(NodeId id, int dim, NodeIds pieces);
+  bool is_widened_bool(NodeId id) const;
   bool spend(int64_t nodes);
   bool is_worth_cutting(ShapeRef shape, int64_t cells);
   template <class Change>

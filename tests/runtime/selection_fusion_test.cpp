@@ -41,16 +41,18 @@ TEST_F(SelectionFusion, AMeanKeepsOnlyItsMaskUntilTheCountIsKnown) {
   EXPECT_LE(cost.peak_bytes, bytes(x) + x.numel() + kSlack);
 }
 
-TEST_F(SelectionFusion, AKnownCountLeavesOneLoop) {
+TEST_F(SelectionFusion, AKnownCountLeavesOnePass) {
   const Tensor x = leaf({1 << 17});
   const Tensor kept = x.masked_select(x > 0.5);
-  ASSERT_GT(kept.size(0), 0);
-  const Stats cost = run([&] {
-    const Tensor loss = kept.exp().sum();
-    return Tensors{loss, autograd::grad({loss}, {x}, {}, true)[0]};
-  });
-  EXPECT_EQ(cost.kernels_launched, 1);
-  EXPECT_LE(cost.peak_bytes, bytes(x) + kSlack);
+  const int64_t count = kept.size(0);
+  reset_stats();
+  const Tensors results = with_gradients(kept.exp().mean(), {x});
+  eval(results);
+  EXPECT_EQ(stats().loops_run, 2);  // The second divides the sum.
+  EXPECT_LE(stats().peak_bytes, bytes(x) + kSlack);
+  const Tensor shares = where(x > 0.5, x.exp() / count, 0);
+  EXPECT_TRUE(support::are_close(results[0], shares));
+  EXPECT_TRUE(support::are_close(results[1], shares.sum()));
 }
 
 TEST_F(SelectionFusion, WhatIsNotSelectedReachesNeitherResultNorGradient) {
