@@ -9,6 +9,9 @@ namespace {
 
 using trace::rank;
 
+// Every back end keeps at least this many running sums along the dim that it vectorises.
+constexpr int64_t kSumsAlongVector = 8;
+
 void swap_dims(Stage& stage, int a, int b) {
   std::swap(stage.extents[a], stage.extents[b]);
   for (Operand& operand : stage.operands) std::swap(operand.access.strides[a], operand.access.strides[b]);
@@ -56,6 +59,20 @@ void choose_block_dim(Stage& stage) {
   move_dim(stage, largest, 0);
 }
 
+// A long sum keeps blocks short, so a vector along the first dim may have only a few rows to fill it.
+int64_t filled_lanes(const Stage& stage, IntArrayRef extents, int dim, int64_t lanes) {
+  if (dim != 0) return lanes;
+  auto rows = static_cast<double>(lanes);
+  for (const Operand& operand : stage.operands) {
+    if (operand.role != Role::reduce || !is_number(operand.access.strides[0], 0)) continue;
+    double terms_in_row = 1;
+    for (int inner = 1; inner < rank(extents); ++inner)
+      terms_in_row *= is_number(operand.access.strides[inner], 0) ? static_cast<double>(extents[inner]) : 1;
+    rows = std::min(rows, kAccurateChain * kSumsAlongVector / terms_in_row);
+  }
+  return std::max<int64_t>(1, static_cast<int64_t>(rows));
+}
+
 double cycles_if_vectorised_along(const Stage& stage, IntArrayRef extents, int dim, int64_t lanes) {
   constexpr double kCyclesPerOp = 0.5;
   constexpr double kCyclesPerAccess = 1.5;
@@ -75,7 +92,7 @@ double cycles_if_vectorised_along(const Stage& stage, IntArrayRef extents, int d
     }
   }
   const double rows = count_points(extents) / static_cast<double>(extents[dim]);
-  const int64_t vectors = kernels::ceil_div(extents[dim], lanes);
+  const int64_t vectors = kernels::ceil_div(extents[dim], filled_lanes(stage, extents, dim, lanes));
   return rows * (per_row + (per_vector * static_cast<double>(vectors)));
 }
 
@@ -166,8 +183,6 @@ ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction,
 }
 
 int64_t chain_length(const Stage& stage, const Instruction& reduction, IntArrayRef extents) {
-  // Every back end keeps at least this many running sums along the dim that it vectorises.
-  constexpr int64_t kSumsAlongVector = 8;
   const Shape& strides = stage.operands[reduction.port].access.strides;
   int64_t chain = 1;
   for (int dim = 0; dim < rank(extents); ++dim) {

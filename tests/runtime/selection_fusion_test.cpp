@@ -48,7 +48,7 @@ TEST_F(SelectionFusion, AKnownCountLeavesOnePass) {
   reset_stats();
   const Tensors results = with_gradients(kept.exp().mean(), {x});
   eval(results);
-  EXPECT_EQ(stats().loops_run, 2);  // The second divides the sum.
+  EXPECT_EQ(stats().loops_run, 2);                               // The second divides the sum.
   EXPECT_LE(stats().peak_bytes, bytes(x) + x.numel() + kSlack);  // `kept` still wants the mask.
   const Tensor shares = where(x > 0.5, x.exp() / count, 0);
   EXPECT_TRUE(support::are_close(results[0], shares));

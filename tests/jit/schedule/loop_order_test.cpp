@@ -1,0 +1,28 @@
+#include "jit/schedule/loop_order.hpp"
+
+#include <gtest/gtest.h>
+
+namespace weft::jit {
+namespace {
+
+Operand operand(Role role, const Shape& strides) {
+  return {.role = role, .access = {.strides = strides, .offset = 0, .shifts = {}}};
+}
+
+// Four fields of each record of five are summed over the images, and over everything.
+int vector_dim_for(int64_t images, int64_t records) {
+  Stage stage{.extents = {images, records, 4},
+              .operands = {operand(Role::read, {records * 5, 5, 1}), operand(Role::reduce, {0, 4, 1}),
+                           operand(Role::reduce, {0, 0, 0})}};
+  stage.body.assign(40, {.opcode = Opcode::compute, .op = ScalarOp::mul});
+  order_loops(stage, 8);
+  return stage.vector_dim;
+}
+
+TEST(LoopOrder, AVectorRunsAcrossBlocksOnlyIfTheyHaveRowsToFillIt) {
+  EXPECT_EQ(vector_dim_for(4096, 3), 0);
+  EXPECT_NE(vector_dim_for(32, 2048), 0);
+}
+
+}  // namespace
+}  // namespace weft::jit
