@@ -24,6 +24,7 @@ namespace {
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kMaxDepth = 256;
 constexpr int64_t kCopiedRows = 1020;  // Of a, at a time.
+constexpr int64_t kFewestPackedColumns = 128;
 constexpr int64_t kStagedRows = 96, kStagedColumns = 256;
 constexpr int64_t kVectorLength = 4096;  // Of the part of a vector that a matrix-vector product keeps in L1.
 constexpr int64_t kStreams = 8;          // Rows of a matrix that the processor prefetches at once.
@@ -189,8 +190,11 @@ class BlockedMultiplier final : public Multiplier {
 
   static int64_t block_depth(int64_t k) { return even_block(k, kMaxDepth, kLineElements); }
 
-  int64_t max_block_columns(int64_t depth) const {
-    return std::max<int64_t>(1, caches_.level2 / 2 / (depth * width_ * kSize)) * width_;
+  // Wide blocks save reading a again. A short a costs little to read, so then b is packed into less scratch.
+  int64_t max_block_columns(const Block<T>& block, int64_t depth) const {
+    const int64_t in_cache = std::max<int64_t>(1, caches_.level2 / 2 / (depth * width_ * kSize)) * width_;
+    const int64_t worth_packing = round_up(std::max(kFewestPackedColumns, 4 * block.m), width_);
+    return block.b_is_packed() ? in_cache : std::min(in_cache, worth_packing);
   }
 
   // Scratch memory.
@@ -209,7 +213,7 @@ class BlockedMultiplier final : public Multiplier {
       elements += std::min(block.m, kCopiedRows) * copied_row_stride(depth);
     }
     if (!block.b_is_packed()) {
-      elements += depth * std::min(round_up(block.n, width_), max_block_columns(depth));
+      elements += depth * std::min(round_up(block.n, width_), max_block_columns(block, depth));
     }
     return elements;
   }
@@ -268,7 +272,7 @@ class BlockedMultiplier final : public Multiplier {
     const int64_t depth = block_depth(block.k);
     if (!should_copy_a(block, depth)) {
       for (int64_t step = 0; step < block.k; step += depth) {
-        multiply_slab(block.steps(step, depth), max_block_columns(depth), step > 0, scratch);
+        multiply_slab(block.steps(step, depth), max_block_columns(block, depth), step > 0, scratch);
       }
       return;
     }
@@ -278,7 +282,7 @@ class BlockedMultiplier final : public Multiplier {
       for (int64_t step = 0; step < block.k; step += depth) {
         Block<T> slab = block.rows(row, rows).steps(step, depth);
         copy_matrix(std::exchange(slab.a, copy), copy, slab.m, slab.k);
-        multiply_slab(slab, max_block_columns(depth), step > 0, scratch + rows * copy.row_stride);
+        multiply_slab(slab, max_block_columns(block, depth), step > 0, scratch + rows * copy.row_stride);
       }
     }
   }

@@ -1,6 +1,8 @@
 #include "jit/plan/layout.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "jit/plan/offset_allocator.hpp"
@@ -12,6 +14,7 @@ namespace weft::jit {
 namespace {
 
 using kernels::ceil_div;
+using Order = SmallVector<int32_t, 32>;  // Of a kernel's strands.
 
 // More than any machine has, and far enough from overflow for sums and small multiples.
 constexpr int64_t kMostBytes = int64_t{1} << 48;
@@ -84,7 +87,19 @@ class LayoutBuilder {
     layout_.launches.push_back(
         {.first_strand = first_strand, .first_task = layout_.tasks.size(), .task_count = tasks, .threads = threads});
     layout_.threads = std::max(layout_.threads, threads);
-    deal_tasks(strands, threads);
+    deal_tasks(strands, order_of(kernel, strands), threads);
+  }
+
+  // Ragged strands go largest first, so that the threads finish together.
+  Order order_of(const Kernel& kernel, std::span<const StrandLayout> strands) const {
+    Order order(strands.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto is_ragged = [&](const Strand& strand) { return chooser_.is_ragged(strand); };
+    if (std::ranges::none_of(kernel.strands, is_ragged)) return order;
+    std::ranges::sort(order, std::greater(), [&](int32_t strand) {
+      return strands[strand].cycles / static_cast<double>(std::max<int64_t>(strands[strand].cuts.tasks, 1));
+    });
+    return order;
   }
 
   Cuts cut(const Strand& strand, double cycles, const KernelLoad& load) {
@@ -103,11 +118,12 @@ class LayoutBuilder {
 
   // Threads start on equal runs of the list. Each strand's first task comes early, and its last late, so a thread
   // keeps to the same rows from one kernel to the next.
-  void deal_tasks(std::span<const StrandLayout> strands, int threads) {
+  void deal_tasks(std::span<const StrandLayout> strands, const Order& order, int threads) {
     for (int thread = 0; thread < threads; ++thread) {
-      for (int32_t strand = 0; strand < std::ssize(strands); ++strand) {
+      for (int32_t turn = 0; turn < std::ssize(order); ++turn) {
+        const int32_t strand = order[turn];
         const int64_t tasks = strands[strand].cuts.tasks;
-        const int64_t share = tasks > 1 ? thread : (thread + threads - (strand % threads)) % threads;
+        const int64_t share = tasks > 1 ? thread : (thread + threads - (turn % threads)) % threads;
         for (int64_t task = ceil_div(share * tasks, threads); task < ceil_div((share + 1) * tasks, threads); ++task)
           layout_.tasks.push_back({.strand = strand, .index = static_cast<int32_t>(task)});
       }

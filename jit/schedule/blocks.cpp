@@ -102,7 +102,7 @@ Cuts BlockChooser::cut(const Strand& strand, double cycles, const KernelLoad& lo
   Cuts cuts{.units = value_at(strand.units, symbols_), .columns = value_at(strand.columns, symbols_)};
   if (cuts.units <= 0 || cuts.columns <= 0) return {.tasks = 0};
   const Stage& first = stages_[strand.stages.front()];
-  const int64_t parts = parts_for_threads(cycles, load, !first.size_sources.empty());
+  const int64_t parts = parts_for_threads(cycles, load, is_ragged(strand));
   if (first.is_tiled) {
     cut_into_tiles(strand, std::min<int64_t>(parts, load.threads), cuts);
   } else {

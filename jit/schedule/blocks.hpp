@@ -38,6 +38,8 @@ class BlockChooser {
   // Throws if a loop has too many points.
   Ints extents_of(const Stage& stage) const;
   double cycles(const Strand& strand) const;
+  // Its rows were counted by the plan itself, so nothing is known of how they compare with its neighbours'.
+  bool is_ragged(const Strand& strand) const { return !stages_[strand.stages.front()].size_sources.empty(); }
   KernelLoad load_of(double cycles) const;
   Cuts cut(const Strand& strand, double cycles, const KernelLoad& load) const;
 

@@ -44,6 +44,7 @@ bool lies_inside_next(const Stage& stage, int dim) {
 void choose_block_dim(Stage& stage) {
   constexpr int64_t kFewBlocks = 4;
   constexpr int64_t kLargeWork = 1 << 16;
+  constexpr int64_t kLongRow = 1 << 18;
   constexpr int64_t kLargePartial = 1 << 15;
   const Ints extents = likely(stage.extents);
   const auto has_large_partial = [&](const Operand& operand) {
@@ -54,7 +55,9 @@ void choose_block_dim(Stage& stage) {
     return results >= kLargePartial;
   };
   if (rank(extents) == 1 || count_points(extents) < kLargeWork) return;
-  if (extents[0] >= kFewBlocks && std::ranges::none_of(stage.operands, has_large_partial)) return;
+  // A symbolic dim may turn out to be 1. Rows that are too long for the cache gain nothing from staying whole.
+  const bool may_be_few = !stage.extents[0].is_constant() && count_points(IntArrayRef(extents).slice(1)) >= kLongRow;
+  if (extents[0] >= kFewBlocks && !may_be_few && std::ranges::none_of(stage.operands, has_large_partial)) return;
   const auto largest = static_cast<int>(std::ranges::max_element(extents) - extents.begin());
   move_dim(stage, largest, 0);
 }

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <functional>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -150,6 +151,29 @@ TEST_F(SymbolicPlans, EightPiecesOfATensorCostItsSizeOnce) {
   });
   EXPECT_LE(cost.peak_bytes, x.nbytes() + (16 * support::kKiB));
   EXPECT_TRUE(are_close(cat(pieces), x.exp()));
+}
+
+TEST_F(SymbolicPlans, ProductsOverRaggedPiecesShareTheirKernels) {
+  const auto kernels_for = [](int64_t pieces) {
+    std::vector<double> sizes(pieces);
+    std::iota(sizes.begin(), sizes.end(), 0);
+    const Tensor x = data({pieces * (pieces - 1) / 2, kWidth});
+    Tensors weights;
+    for (int64_t i = 0; i < pieces; ++i) weights.push_back(leaf({kWidth, kWidth}));
+    const auto gradients = [&] {
+      Tensors parts = split(x, lengths(sizes));
+      for (int64_t i = 0; i < pieces; ++i) parts[i] = parts[i].matmul(weights[i]).tanh();
+      return stack(autograd::grad({cat(parts).square().sum()}, weights));
+    };
+    Tensor result;
+    const Stats cost = support::cost_of([&] { eval({result = gradients()}); });
+    const ModeGuard reference(Mode::reference);
+    EXPECT_TRUE(are_close(result, gradients(), 1e-4));
+    return cost.kernels_launched;
+  };
+  const int64_t few = kernels_for(4);
+  EXPECT_LE(few, 6);
+  EXPECT_EQ(kernels_for(40), few);
 }
 
 TEST_F(SymbolicPlans, LongSumsStayAccurate) {

@@ -379,6 +379,19 @@ TEST_P(BlockedMultiplierTest, GivesTheSameBitsWithAnyCaches) {
   }
 }
 
+TEST_P(BlockedMultiplierTest, AShortProductNeedsLittleScratchHoweverLargeTheCache) {
+  const auto roomy =
+      make_blocked_multiplier(dtype(), compiled_tiles(dtype(), isa()), {.level1 = 48 << 10, .level2 = 2 << 20});
+  const kernels::Product product{.m = 16,
+                                 .n = 4000,
+                                 .k = 256,
+                                 .a = {.row_stride = 256, .column_stride = 1},
+                                 .b = {.row_stride = 1, .column_stride = 256},
+                                 .c = {.row_stride = 4000, .column_stride = 1}};
+  EXPECT_LE(roomy->scratch_bytes(product), 128 * product.k * elementSize(dtype()));
+  expect_exact({16, 700, 256, Layout::rows, Layout::columns, Layout::rows, false}, *roomy);
+}
+
 TEST_P(BlockedMultiplierTest, CompilesFromManyThreadsAtOnce) {
   const auto multiplier = fresh_multiplier();
   std::vector<std::jthread> threads(4);
