@@ -1,6 +1,7 @@
-// All of weft: tensors and autograd, modules, optimizers and data sets.
+// All of weft: tensors and autograd, modules, optimizers, data sets and profiling.
 #pragma once
 
+#include "weft/compare.hpp"
 #include "weft/core.hpp"
 #include "weft/data/idx.hpp"
 #include "weft/data/mnist.hpp"
@@ -11,3 +12,5 @@
 #include "weft/nn/module.hpp"
 #include "weft/optim/adam.hpp"
 #include "weft/optim/sgd.hpp"
+#include "weft/profiler.hpp"
+#include "weft/random_state.hpp"

@@ -41,7 +41,7 @@ jit::Options options_from_environment() {
   if (const std::string value = environment("WEFT_ISA"); !value.empty()) {
     const auto isa = parse_choice<kernels::Isa>("WEFT_ISA", value, kIsaNames);
     WEFT_CHECK(isa <= options.isa, "WEFT_ISA: this processor cannot run ", value, "; the best that it runs is ",
-               kIsaNames.at(static_cast<size_t>(options.isa)));
+               isa_name(options.isa));
     options.isa = isa;
   }
   if (const std::string value = environment("WEFT_NUM_THREADS"); !value.empty()) {
@@ -81,6 +81,10 @@ const std::string& dump_folder() {
   return *folder;
 }
 
+std::string profile_file() { return environment("WEFT_PROFILE"); }
+
+std::string_view isa_name(kernels::Isa isa) { return kIsaNames.at(static_cast<size_t>(isa)); }
+
 }  // namespace runtime
 
 Mode current_mode() {
@@ -103,6 +107,6 @@ void set_num_threads(int threads) {
   runtime::exchange_options(options);
 }
 
-const char* current_isa() { return runtime::kIsaNames.at(static_cast<size_t>(runtime::current_options().isa)).data(); }
+const char* current_isa() { return runtime::isa_name(runtime::current_options().isa).data(); }
 
 }  // namespace weft

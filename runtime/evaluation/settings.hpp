@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "jit/options.hpp"
 #include "weft/execution.hpp"
@@ -16,5 +17,11 @@ jit::Options exchange_options(const jit::Options& options);
 
 // WEFT_DUMP, or empty.
 const std::string& dump_folder();
+
+// WEFT_PROFILE, or empty.
+std::string profile_file();
+
+// As WEFT_ISA has it.
+std::string_view isa_name(kernels::Isa isa);
 
 }  // namespace weft::runtime

@@ -10,6 +10,7 @@
 #include "runtime/ops/arguments.hpp"
 #include "runtime/ops/creation.hpp"
 #include "weft/ops/creation.hpp"
+#include "weft/random_state.hpp"
 
 namespace weft {
 namespace {
@@ -94,6 +95,10 @@ Traced draw_normal(ShapeRef shape, ScalarType dtype) {
 }  // namespace runtime
 
 void manual_seed(uint64_t seed) { key_state = mix(seed); }
+
+RandomState get_rng_state() { return {.position = key_state}; }
+
+void set_rng_state(RandomState state) { key_state = state.position; }
 
 Tensor rand(IntArrayRef shape, const TensorOptions& options) {
   return runtime::make_leaf(draw("rand", draw_uniform, requested_shape("rand", shape), options.dtype()), options);

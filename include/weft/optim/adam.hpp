@@ -31,6 +31,8 @@ struct AdamOptions : OptimizerCloneableOptions<AdamOptions> {
 };
 
 struct AdamParamState : OptimizerCloneableParamState<AdamParamState> {
+  std::vector<Tensor> tensors() const override { return {exp_avg(), exp_avg_sq(), max_exp_avg_sq()}; }
+
   /// The updates that this parameter has had.
   WEFT_ARG(int64_t, step) = 0;
   WEFT_ARG(Tensor, exp_avg);

@@ -2,17 +2,30 @@
 #pragma once
 
 #include <memory>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "weft/error.hpp"
+#include "weft/tensor.hpp"
 
 namespace weft::optim {
+
+namespace detail {
+template <class Derived>
+bool assign_if_possible(Derived& target, const Derived& source) {
+  if constexpr (std::is_copy_assignable_v<Derived>) target = source;
+  return std::is_copy_assignable_v<Derived>;
+}
+}  // namespace detail
 
 class OptimizerOptions {
  public:
   virtual ~OptimizerOptions() = default;
 
   virtual std::unique_ptr<OptimizerOptions> clone() const = 0;
+  /// Becomes a copy of `other`, which has the same type. Returns false if that type cannot be assigned.
+  virtual bool assign(const OptimizerOptions& /*other*/) { return false; }
   virtual double get_lr() const { fail("get_lr: these options have no learning rate"); }
   virtual void set_lr(double /*lr*/) { fail("set_lr: these options have no learning rate"); }
 
@@ -31,6 +44,9 @@ class OptimizerCloneableOptions : public OptimizerOptions {  // NOLINT(bugprone-
   std::unique_ptr<OptimizerOptions> clone() const override {
     return std::make_unique<Derived>(static_cast<const Derived&>(*this));
   }
+  bool assign(const OptimizerOptions& other) override {
+    return detail::assign_if_possible(static_cast<Derived&>(*this), static_cast<const Derived&>(other));
+  }
 };
 
 class OptimizerParamState {
@@ -39,6 +55,12 @@ class OptimizerParamState {
 
   /// The copy shares this state's tensors.
   virtual std::unique_ptr<OptimizerParamState> clone() const = 0;
+  /// Becomes a copy of `other`, which has the same type. Returns false if that type cannot be assigned.
+  virtual bool assign(const OptimizerParamState& /*other*/) { return false; }
+  /// Every tensor that it holds. `weft::compare` needs them, to undo a step.
+  virtual std::vector<Tensor> tensors() const {
+    fail("OptimizerParamState: this optimizer's state does not list its tensors; override tensors()");
+  }
 };
 
 template <class Derived>
@@ -46,6 +68,9 @@ class OptimizerCloneableParamState : public OptimizerParamState {  // NOLINT(bug
  public:
   std::unique_ptr<OptimizerParamState> clone() const override {
     return std::make_unique<Derived>(static_cast<const Derived&>(*this));
+  }
+  bool assign(const OptimizerParamState& other) override {
+    return detail::assign_if_possible(static_cast<Derived&>(*this), static_cast<const Derived&>(other));
   }
 };
 

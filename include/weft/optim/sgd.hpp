@@ -27,6 +27,8 @@ struct SGDOptions : OptimizerCloneableOptions<SGDOptions> {
 
 /// Kept only while there is momentum.
 struct SGDParamState : OptimizerCloneableParamState<SGDParamState> {
+  std::vector<Tensor> tensors() const override { return {momentum_buffer()}; }
+
   WEFT_ARG(Tensor, momentum_buffer);
 };
 
