@@ -26,18 +26,33 @@ Tensor cross_product(const Tensor& x) {
   return stack({v[1] * v[5] - v[2] * v[4], v[2] * v[3] - v[0] * v[5], v[0] * v[4] - v[1] * v[3]}, 1);
 }
 
-template <Tensor (*Pattern)(const Tensor&)>
-void joins(benchmark::State& state) {
+// A rotary position embedding, on heads 64 wide: each half of a head is turned into the other.
+Tensor rotary_halves(const Tensor& x) {
+  const std::vector<Tensor> half = x.view({x.size(0), -1, 64}).chunk(2, -1);
+  const Tensor cosine = linspace(1, 0.6, 32);
+  const Tensor sine = linspace(0, 0.8, 32);
+  return cat({half[0] * cosine - half[1] * sine, half[1] * cosine + half[0] * sine}, -1);
+}
+
+// Each layer reads all that came before it, so the cat grows. Unless it is fused, it is copied for every layer.
+Tensor growing_cat(const Tensor& x) {
+  std::vector<Tensor> features{x};
+  for (int layer = 0; layer < 4; ++layer) features.push_back((x * cat(features, 1).mean(1, /*keepdim=*/true)).tanh());
+  return cat(features, 1);
+}
+
+void joins(benchmark::State& state, Tensor (*pattern)(const Tensor&), const char* name) {
   manual_seed(0);
   const bool with_gradient = state.range(2) != 0;
   const Tensor x = randn({state.range(0), state.range(1)}, requires_grad(with_gradient));
   eval({x});
+  state.SetLabel(str(with_gradient ? "Split, cat and stack, with the gradient: " : "Split, cat and stack: ", name));
   race_fused_against_eager(state, [&] {
     if (with_gradient) {
-      const Tensor loss = Pattern(x).square().mean();
+      const Tensor loss = pattern(x).square().mean();
       eval({loss, autograd::grad({loss}, {x})[0]});
     } else {
-      eval({Pattern(x)});
+      eval({pattern(x)});
     }
   });
 }
@@ -47,9 +62,11 @@ void shape(benchmark::internal::Benchmark* benchmark) {
   benchmark->ArgNames({"rows", "columns", "gradient"})->ArgsProduct({{Rows}, {Columns}, {0, 1}})->UseRealTime();
 }
 
-BENCHMARK(joins<gated_halves>)->Apply(shape<2048, 4096>);
-BENCHMARK(joins<narrow_pieces>)->Apply(shape<256, 512>);
-BENCHMARK(joins<cross_product>)->Apply(shape<100'000, 6>);
+BENCHMARK_CAPTURE(joins, gated_halves, gated_halves, "gated halves of 2048 x 4096")->Apply(shape<2048, 4096>);
+BENCHMARK_CAPTURE(joins, rotary_halves, rotary_halves, "rotary embedding, 1024 x 512")->Apply(shape<1024, 512>);
+BENCHMARK_CAPTURE(joins, growing_cat, growing_cat, "a cat that grows 4 times")->Apply(shape<2048, 128>);
+BENCHMARK_CAPTURE(joins, narrow_pieces, narrow_pieces, "64 pieces, each 8 wide")->Apply(shape<256, 512>);
+BENCHMARK_CAPTURE(joins, cross_product, cross_product, "100,000 cross products")->Apply(shape<100'000, 6>);
 
 }  // namespace
 }  // namespace weft::benchmarks

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <string>
 #include <vector>
 #include <weft/weft.hpp>
 
@@ -36,10 +37,12 @@ Job in_mode(Mode mode, const Job& job) {
   };
 }
 
-double kernels_launched_by(const Job& job) {
-  reset_stats();
+void count_work(benchmark::State& state, const std::string& mode, const Job& job) {
+  const Profiler profiler;
   job();
-  return static_cast<double>(stats().kernels_launched);
+  const KernelTotals kernels = profiler.profile().all_kernels;
+  state.counters[mode + "_kernels"] = static_cast<double>(kernels.runs);
+  state.counters[mode + "_bytes"] = static_cast<double>(kernels.bytes_read + kernels.bytes_written);
 }
 
 }  // namespace
@@ -63,8 +66,8 @@ void race_fused_against_eager(benchmark::State& state, const Job& job) {
   state.counters["fused_us"] = 1e6 * times.subject;
   state.counters["eager_us"] = 1e6 * times.rival;
   state.counters["speedup"] = times.rival / times.subject;
-  state.counters["fused_kernels"] = kernels_launched_by(fused);
-  state.counters["eager_kernels"] = kernels_launched_by(eager);
+  count_work(state, "fused", fused);
+  count_work(state, "eager", eager);
 }
 
 }  // namespace weft::benchmarks

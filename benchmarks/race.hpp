@@ -19,7 +19,8 @@ struct RaceTimes {
 RaceTimes race(benchmark::State& state, const Job& subject, const Job& rival);
 
 /// Races `job`, which must compute its results, in fused mode against itself in eager mode. Reports both times,
-/// their ratio, and the kernels that each launches.
+/// their ratio, and the kernels and bytes of each. scripts/benchmark-report charts a benchmark that also has a label,
+/// of the form "Group: name".
 void race_fused_against_eager(benchmark::State& state, const Job& job);
 
 }  // namespace weft::benchmarks

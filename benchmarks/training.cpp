@@ -19,6 +19,7 @@ void training_step(benchmark::State& state) {
   Model model(state.range(1));
   optim::Adam optimizer(model.parameters(), kLearningRate);
 
+  state.SetLabel(str("Training step: ", Model::kName, ", batch ", batch_size, ", width ", state.range(1)));
   int64_t step = 0;
   race_fused_against_eager(state, [&] {
     const int64_t batch = step++ % kBatches;
@@ -28,6 +29,7 @@ void training_step(benchmark::State& state) {
 
 BENCHMARK(training_step<Mlp>)->ArgNames({"batch", "hidden"})->Args({16, 64})->Args({128, 256})->UseRealTime();
 BENCHMARK(training_step<Lstm>)->ArgNames({"batch", "hidden"})->Args({8, 32})->Args({64, 128})->UseRealTime();
+BENCHMARK(training_step<Transformer>)->ArgNames({"batch", "hidden"})->Args({32, 64})->UseRealTime();
 
 }  // namespace
 }  // namespace weft::benchmarks

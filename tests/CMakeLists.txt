@@ -20,3 +20,9 @@ endforeach()
 foreach(script check_includes packages)
   add_test(NAME Scripts.${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/${script}_test.sh)
 endforeach()
+
+find_package(Python3 3.9 COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME Scripts.benchmark_report
+           COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/scripts/benchmark_report_test.py)
+endif()
