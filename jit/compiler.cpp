@@ -55,15 +55,17 @@ std::string list_code(const Schedule& schedule, const Plan& plan, kernels::Isa i
 
 CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Listings* listings) {
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = Clock::now();
   Simplified simplified = simplify(trace, arguments, options);
   const SizeFacts facts(simplified.graph);
   const auto schedule = std::make_shared<const Schedule>(make_schedule(simplified.graph, facts, options));
   CompiledTrace compiled{.plan = build_plan(schedule, facts, static_cast<int32_t>(trace.input_expires.size()), options),
                          .guards = std::move(simplified.guards),
-                         .checked_nodes = std::move(simplified.checked_nodes)};
+                         .checked_nodes = std::move(simplified.checked_nodes),
+ .meter = std::make_shared<PlanMeter>(*schedule)};
+  compiled.compile_time = Clock::now() - start;
   counters.plans_built.add(1);
-  counters.compile_nanoseconds.add(std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count());
+  counters.compile_nanoseconds.add(std::chrono::nanoseconds(compiled.compile_time).count());
 
   if (listings != nullptr) {
     *listings = {.simplified = to_text(simplified.graph),

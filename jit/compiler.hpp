@@ -1,12 +1,14 @@
 // The compiler: a trace in, a plan out.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "jit/options.hpp"
 #include "jit/plan/plan.hpp"
 #include "jit/simplify/simplify.hpp"
+#include "jit/meter.hpp"
 
 namespace weft::jit {
 
@@ -14,6 +16,9 @@ struct CompiledTrace {
   Plan plan;
   std::vector<Guard> guards;                 // The plan is right only while these hold.
   std::vector<trace::NodeId> checked_nodes;  // By witness.
+  std::shared_ptr<PlanMeter> meter;
+  Clock::duration compile_time{};
+  int64_t number = 0;  // The runtime's, for dumps and profiles.
 };
 
 // The compiler's intermediate forms, as text.

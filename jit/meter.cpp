@@ -145,7 +145,7 @@ class PlanMeter::Builder {
     for (const Size& extent : points_of(stage)) work *= static_cast<double>(typical(extent));
     if (work > most_work) {
       most_work = work;
-      meter.largest_stage = name_of(stage);
+      meter.largest_stage = kind_name(stage);
       meter.largest_extents = stage.kind == StageKind::loop ? stage.extents : points_of(stage);
     }
     for (const Instruction& instruction : stage.body) {

@@ -6,11 +6,13 @@
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/execution.hpp"
 #include "weft/graph.hpp"
+#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 
 template <>
 void eval(const std::vector<Tensor>& tensors) {
+  const runtime::Cause cause("eval()");
   std::vector<trace::Value> values;
   for (const Tensor& tensor : tensors) {
     if (!tensor.defined()) continue;

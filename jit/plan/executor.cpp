@@ -27,7 +27,7 @@ class Run {
     allocations.assign(plan.base_count - first_allocated_base_, nullptr);
   }
 
-  std::optional<FailedCheck> run(const Phase& phase) {
+  std::optional<FailedCheck> run(const Phase& phase, const KernelLog* log) {
     read_sizes(phase);
     if (!phase.layout) lay_out(plan_, phase, {symbols_.data(), symbols_.size()}, late_layout_);
     const Bindings bindings{.options = plan_.options,
@@ -40,7 +40,9 @@ class Run {
       if (plan_.launches[i].waits_for_checks) {
         if (const std::optional<FailedCheck> failed = check(phase)) return failed;
       }
+      const Clock::time_point start = log != nullptr ? Clock::now() : Clock::time_point();
       launch(plan_.launches[i], bindings.layout.launches[i - phase.first_launch], bindings);
+      if (log != nullptr) [[unlikely]] add_to_log(*log, static_cast<int32_t>(i), start);
     }
     for (const int32_t base : phase.releases) allocations_[base - first_allocated_base_] = nullptr;
     return check(phase);
@@ -94,6 +96,11 @@ class Run {
     }
   }
 
+  void add_to_log(const KernelLog& log, int32_t kernel, Clock::time_point start) const {
+    log.runs.push_back({.kernel = kernel, .start = start, .end = Clock::now(), .work = log.meter.work(kernel, symbols()),
+                        .bytes_in_use = kernels::bytes_in_use()});
+  }
+
   std::optional<FailedCheck> check(const Phase& phase) {
     const size_t first_base = first_allocated_base_ + plan_.output_count - plan_.witness_count;
     for (; checks_passed_ < phase.witnesses_known; ++checks_passed_) {
@@ -119,14 +126,14 @@ class Run {
 }  // namespace
 
 std::optional<FailedCheck> execute(const Plan& plan, std::span<const Data> inputs, std::span<const uint64_t> scalars,
-                                   std::vector<Data>& outputs) {
+                                   std::vector<Data>& outputs, const KernelLog* log) {
   counters.kernels_launched.add(std::ssize(plan.launches));
   counters.kernels_interpreted.add(plan.interpreted_launches);
   counters.loops_run.add(plan.call_count);
 
   Run run(plan, inputs, scalars, outputs);
   for (const Phase& phase : plan.phases) {
-    if (const std::optional<FailedCheck> failed = run.run(phase)) return failed;
+    if (const std::optional<FailedCheck> failed = run.run(phase, log)) return failed;
   }
   outputs.resize(plan.output_count - plan.witness_count);
   return std::nullopt;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "jit/plan/plan.hpp"
+#include "jit/meter.hpp"
 
 namespace weft::jit {
 
@@ -19,8 +20,14 @@ struct FailedCheck {
   int64_t value = 0;
 };
 
+// Where launches are timed to.
+struct KernelLog {
+  const PlanMeter& meter;
+  std::vector<KernelRun>& runs;
+};
+
 // Sets `outputs`, unless a check fails. If one does, or if this throws, no input has been changed.
 std::optional<FailedCheck> execute(const Plan& plan, std::span<const Data> inputs, std::span<const uint64_t> scalars,
-                                   std::vector<Data>& outputs);
+                                   std::vector<Data>& outputs, const KernelLog* log = nullptr);
 
 }  // namespace weft::jit

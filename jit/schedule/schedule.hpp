@@ -97,6 +97,9 @@ struct Schedule {
   std::vector<Reuse> reuses;
 };
 
+// "loop", "matmul", or the name of its library call.
+std::string_view kind_name(const Stage& stage);
+
 std::string to_text(const Schedule& schedule);
 
 }  // namespace weft::jit

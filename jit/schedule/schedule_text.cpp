@@ -37,21 +37,9 @@ const char* name_of(SelectionKind selection) {
   return "spread";
 }
 
-std::string_view name_of(const Stage& stage) {
-  switch (stage.kind) {
-    case StageKind::loop: return "loop";
-    case StageKind::matmul: return "matmul";
-    case StageKind::pack: return "pack";
-    case StageKind::routine: return kernels::name_of(stage.routine);
-    case StageKind::selection: return name_of(stage.selection);
-    case StageKind::join: break;
-  }
-  return "join";
-}
-
 void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
   const Stage& stage = schedule.stages[id];
-  out << "    stage " << id << ": " << name_of(stage) << ' ' << ShapeRef(stage.extents);
+  out << "    stage " << id << ": " << kind_name(stage) << ' ' << ShapeRef(stage.extents);
   const bool sorts =
       stage.routine == kernels::Routine::argsort_rising || stage.routine == kernels::Routine::argsort_falling;
   if (sorts) out << ", first " << stage.operands.back().indexed_extent << " places";
@@ -84,6 +72,18 @@ void print_cuts(std::ostream& out, const Strand& strand) {
 }
 
 }  // namespace
+
+std::string_view kind_name(const Stage& stage) {
+  switch (stage.kind) {
+    case StageKind::loop: return "loop";
+    case StageKind::matmul: return "matmul";
+    case StageKind::pack: return "pack";
+    case StageKind::routine: return kernels::name_of(stage.routine);
+    case StageKind::selection: return name_of(stage.selection);
+    case StageKind::join: break;
+  }
+  return "join";
+}
 
 std::string to_text(const Schedule& schedule) {
   std::ostringstream out;

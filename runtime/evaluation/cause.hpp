@@ -16,7 +16,7 @@ class Cause {
     if (is_outermost_) words_ = nullptr;
   }
 
-  static const char* current() { return words_ != nullptr ? words_ : "an op that reads a tensor's elements"; }
+  static const char* current() { return words_ != nullptr ? words_ : "a call that reads a tensor's elements"; }
 
  private:
   static inline thread_local constinit const char* words_ = nullptr;

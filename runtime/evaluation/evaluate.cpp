@@ -14,6 +14,7 @@
 #include "runtime/evaluation/settings.hpp"
 #include "trace/capture.hpp"
 #include "trace/value_range.hpp"
+#include "runtime/profiling/observation.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -41,7 +42,7 @@ using trace::is_settled;
 // Holds the lock, but for the time that a plan or an external call takes.
 class Evaluation {
  public:
-  Evaluation() : lock_(shared().mutex) {
+  explicit Evaluation(Observer* observer = nullptr) : observer_(observer), lock_(shared().mutex) {
     auto& idle = shared().idle_captures;
     if (idle.empty()) {
       idle.reserve(++shared().captures);  // So that giving it back cannot fail.
@@ -104,6 +105,7 @@ class Evaluation {
     call.state.store(State::running, std::memory_order_relaxed);
     lock_.unlock();
     std::shared_ptr<trace::Fault> fault = invoke(call);
+    if (observer_ != nullptr) observer_->restart();
     lock_.lock();
     finish_call(call, std::move(fault));
     shared().evaluation_ended.notify_all();
@@ -112,15 +114,15 @@ class Evaluation {
   void run() {
     capture_->choose_outputs(current_mode() == Mode::fused ? trace::Keep::worthwhile : trace::Keep::all);
     jit::counters.evaluations.add(1);
-    jit::counters.ops_recorded.add(std::ssize(capture_->entries()) - std::ssize(capture_->inputs));
+    const int64_t ops = std::ssize(capture_->entries()) - std::ssize(capture_->inputs);
+    jit::counters.ops_recorded.add(ops);
     for (const Value& output : capture_->outputs) output.node().state.store(State::running, std::memory_order_relaxed);
     is_running_ = true;
 
     lock_.unlock();
     const auto compiled = find_or_build_plan(capture_->key, capture_->scalars, current_options());
     std::vector<trace::Data> results;
-    const std::optional<jit::FailedCheck> failed =
-        jit::execute(compiled->plan, capture_->inputs, capture_->scalars, results);
+    const std::optional<jit::FailedCheck> failed = execute(*compiled, ops, results);
     lock_.lock();
 
     if (failed) {
@@ -137,6 +139,14 @@ class Evaluation {
       node.state.store(State::ready, std::memory_order_release);
     }
     release_outputs();
+  }
+
+  std::optional<jit::FailedCheck> execute(const jit::CompiledTrace& compiled, int64_t ops, std::vector<trace::Data>& results) {
+    if (observer_ == nullptr) return jit::execute(compiled.plan, capture_->inputs, capture_->scalars, results);
+    const jit::KernelLog log = observer_->note_plan(compiled, ops);
+    const auto failed = jit::execute(compiled.plan, capture_->inputs, capture_->scalars, results, &log);
+    observer_->note_end();
+    return failed;
   }
 
   void explain_failure(Node& guard, int64_t witness) {
@@ -158,6 +168,7 @@ class Evaluation {
     capture_->clear();
   }
 
+  Observer* observer_;
   std::unique_lock<std::mutex> lock_;
   std::unique_ptr<Capture> capture_;
   bool is_running_ = false;
@@ -168,7 +179,9 @@ class Evaluation {
 void evaluate(std::span<const Value> roots, std::span<const Value> bystanders) {
   if (std::ranges::all_of(roots, is_settled)) return;
   WEFT_CHECK(!is_inside_call(), "an external op's callback may not compute tensors");
-  Evaluation().settle(roots, bystanders);
+  if (!is_observed()) [[likely]] return Evaluation().settle(roots, bystanders);
+  Observer observer;
+  Evaluation(&observer).settle(roots, bystanders);
 }
 
 void evaluate_beneath_views(const Value& value) {

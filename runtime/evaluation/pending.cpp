@@ -11,6 +11,7 @@
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "weft/execution.hpp"
+#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 namespace runtime {
@@ -18,6 +19,8 @@ namespace {
 
 using trace::Value;
 using StorageList = std::vector<std::weak_ptr<Storage>>;
+
+constexpr const char* kUnfusedOp = "an op outside fused mode";
 
 thread_local constinit Budget budget;
 
@@ -131,6 +134,7 @@ std::vector<Value> ordered_work() {
 }
 
 void flush_at_exit() {
+  const Cause cause("the end of the program");
   try {
     for (const Value& call : ordered_work()) data_of(call);
   } catch (const std::exception& error) {
@@ -155,6 +159,7 @@ void finish_step() {
 void keep_within_budget(const Value& also) {
   if (!budget.is_spent()) [[likely]]
     return;
+  const Cause cause("the budget for pending work");
   std::vector<Value> values = ordered_work();
   values.push_back(also);
   own_lists().take_all(values);
@@ -167,6 +172,7 @@ void keep_within_budget(const Value& also) {
 
 void note_new_value(const std::shared_ptr<Storage>& storage, const Value& value, Due due) {
   if (current_mode() != Mode::fused) {
+    const Cause cause(kUnfusedOp);
     data_of(value);
     return;
   }
@@ -176,6 +182,7 @@ void note_new_value(const std::shared_ptr<Storage>& storage, const Value& value,
 
 void note_ordered_call(const Value& call) {
   if (current_mode() != Mode::fused) {
+    const Cause cause(kUnfusedOp);
     data_of(call);
     return;
   }
@@ -189,22 +196,27 @@ void note_gradient(const Value& gradient) {
   if (current_mode() == Mode::fused) {
     keep_within_budget(gradient);
   } else {
+    const Cause cause(kUnfusedOp);
     evaluate_beneath_views(gradient);
   }
 }
 
 void note_end_of_backward() {
-  if (budget.is_spent_by_earlier_steps()) finish_step();
+  if (!budget.is_spent_by_earlier_steps()) return;
+  const Cause cause("the budget for pending work, after backward()");
+  finish_step();
 }
 
 }  // namespace runtime
 
 void end_step() {
+  const runtime::Cause cause("end_step() or an optimizer");
   runtime::finish_step();
   runtime::throw_unreported_fault();
 }
 
 void synchronize() {
+  const runtime::Cause cause("synchronize()");
   std::vector<trace::Value> values = runtime::ordered_work();
   {
     const std::scoped_lock lock(runtime::all_lists().mutex);

@@ -6,6 +6,7 @@
 #include "runtime/evaluation/faults.hpp"
 #include "trace/symbol.hpp"
 #include "weft/execution.hpp"
+#include "runtime/evaluation/cause.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -17,6 +18,7 @@ using trace::Symbol;
 void compute_sources(trace::ShapeRef sizes) {
   std::vector<trace::Value> sources;
   for (const Size& size : sizes) for_each_leaf(size, [&](const Symbol& leaf) { sources.push_back(leaf.source); });
+  const Cause cause("a call that needs the value of a size");
   evaluate(sources);
   for (const trace::Value& source : sources) throw_if_faulted(source);
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/element.hpp"
+#include "runtime/evaluation/cause.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -140,6 +141,7 @@ Traced fill_value(const char* op, const Operand& value, ScalarType dtype) {
 int64_t integer_of(const char* op, const Tensor& tensor) {
   WEFT_CHECK(tensor.dim() == 0 && isIntegralType(tensor.dtype(), false), op, ": needs an integer of rank 0, but got ",
              dtype_name(tensor.dtype()), tensor.sizes());
+  const Cause cause("a tensor that was given as a number");
   return tensor.item<int64_t>();
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/ops/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/autograd.hpp"
+#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 namespace {
@@ -45,6 +46,7 @@ void write(const char* op, const Tensor& target, const Tensor& source,
   if (source.dtype() == target.dtype() && (has_elements_ready(source) || is_better_computed_now(target, source)) &&
       runtime::prefers_direct_store(impl) && source.impl()->has_known_layout() && impl.has_known_layout() &&
       !impl.check_write(op, source.requires_grad())) {
+    const runtime::Cause cause("a store into a small part of a tensor");
     // By way of a copy, since the two may overlap.
     std::vector<std::byte> elements(source.nbytes());
     source.copy_to(elements);

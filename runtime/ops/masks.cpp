@@ -4,6 +4,7 @@
 #include "runtime/ops/complex_arithmetic.hpp"
 #include "runtime/ops/elementwise.hpp"
 #include "weft/ops/pointwise.hpp"
+#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 namespace {
@@ -79,7 +80,8 @@ Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
   return common.finish(autograd::select(common.fitted(mask), filler, common.fitted(*this)));
 }
 
-bool Tensor::equal(const Tensor& other) const { return sizes() == other.sizes() && eq(other).all().item<bool>(); }
+bool Tensor::equal(const Tensor& other) const {
+  const runtime::Cause cause("equal()"); return sizes() == other.sizes() && eq(other).all().item<bool>(); }
 
 Tensor Tensor::isclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
   WEFT_CHECK(dtype() == other.dtype(), "isclose: the dtypes ", dtype_name(dtype()), " and ", dtype_name(other.dtype()),
@@ -97,6 +99,7 @@ Tensor Tensor::isclose(const Tensor& other, double rtol, double atol, bool equal
 }
 
 bool Tensor::allclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
+  const runtime::Cause cause("allclose()");
   return isclose(other, rtol, atol, equal_nan).all().item<bool>();
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <new>
 
 #include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/settings.hpp"
@@ -63,23 +64,26 @@ Observer::~Observer() { current_observer = nullptr; }
 
 Observer* Observer::current() { return current_observer; }
 
-std::vector<jit::KernelRun>* Observer::note_plan(const jit::CompiledTrace& plan, int64_t ops) {
+jit::KernelLog Observer::note_plan(const jit::CompiledTrace& plan, int64_t ops) {
   observation_.plan_found = Clock::now();
   observation_.plan = &plan;
   observation_.ops = ops;
   observation_.kernels.clear();
-  return &observation_.kernels;
+  // A plan must not throw once it has written over an input.
+  observation_.kernels.reserve(plan.meter->kernel_count());
+  return {.meter = *plan.meter, .runs = observation_.kernels};
 }
 
-void Observer::note_end() {
+void Observer::note_end() noexcept {
   observation_.end = Clock::now();
   observation_.thread = thread_number();
   observation_.cause = Cause::current();
   observation_.recording_start = last_evaluation_end == Clock::time_point() ? observation_.start : last_evaluation_end;
   observation_.plan->meter->add_runs(observation_.kernels);
-  {
+  try {
     const std::scoped_lock lock(listeners().mutex);
     for (Listener* const listener : listeners().list) listener->add(observation_);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a profile may have a gap.
   }
   observation_.miss.clear();
   // The listeners' own time belongs to nothing.

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "jit/compiler.hpp"
-#include "jit/meter.hpp"
+#include "jit/plan/executor.hpp"
 
 namespace weft::runtime {
 
@@ -60,9 +60,10 @@ class Observer {
   // The time until now was the program's own, as an external op's callback is.
   void restart() { observation_.start = Clock::now(); }
 
-  // Returns the list that the executor adds to. The plan must live until note_end().
-  std::vector<jit::KernelRun>* note_plan(const jit::CompiledTrace& plan, int64_t ops);
-  void note_end();
+  // Returns the log for the executor. The plan must live until note_end().
+  jit::KernelLog note_plan(const jit::CompiledTrace& plan, int64_t ops);
+  // Never throws, since the results of the run must still reach their nodes.
+  void note_end() noexcept;
 
  private:
   Observation observation_;

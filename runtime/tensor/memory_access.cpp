@@ -6,6 +6,7 @@
 #include "kernels/strided.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/sizes.hpp"
+#include "runtime/evaluation/cause.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -63,6 +64,7 @@ Value copy_of_region(ScalarType dtype, std::byte* memory, const KnownLayout& lay
 }
 
 void store_in_region(const Value& value, std::byte* memory, const KnownLayout& layout) {
+  const Cause cause("a write into memory that the program can reach");
   const ScalarType dtype = value.dtype();
   kernels::copy(dtype, layout.sizes, {.data = data_of(value).get(), .strides = row_major_strides(layout.sizes)},
                 region(dtype, memory, layout));
@@ -90,6 +92,7 @@ bool prefers_direct_store(const TensorImpl& tensor) {
 }
 
 void store_directly(const TensorImpl& tensor, std::byte* elements, IntArrayRef strides) {
+  const Cause cause("a store into a small part of a tensor");
   const KnownLayout layout = layout_once_computed(tensor);
   Storage& storage = *tensor.storage();
   const auto lock = lock_for_stores(storage);

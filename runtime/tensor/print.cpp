@@ -5,12 +5,14 @@
 
 #include "kernels/element.hpp"
 #include "weft/tensor.hpp"
+#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 namespace {
 
 // Whole numbers print as such. Otherwise all elements share one notation, so that columns line up.
 std::vector<std::string> format_elements(const Tensor& tensor) {
+  const runtime::Cause cause("printing");
   std::vector<std::byte> bytes(tensor.nbytes());
   tensor.copy_to(bytes);
   // A complex element is two numbers.

@@ -5,6 +5,7 @@
 
 #include "runtime/evaluation/sizes.hpp"
 #include "trace/symbol.hpp"
+#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 
@@ -60,6 +61,7 @@ std::optional<int64_t> SymInt::maybe_as_int() const {
 }
 
 int64_t SymInt::guard_int(const char* /*file*/, int64_t /*line*/) const {
+  const runtime::Cause cause("guard_int()");
   return formula_ ? resolve(*formula_) : number_;
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/ops/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/sym_int.hpp"
+#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 
@@ -15,19 +16,24 @@ using runtime::shape_of;
 
 int64_t Tensor::dim() const { return trace::rank(shape_of(*this)); }
 
-IntArrayRef Tensor::sizes() const { return impl()->lent_lists().sizes(impl_->layout()); }
+IntArrayRef Tensor::sizes() const {
+  const runtime::Cause cause("sizes()"); return impl()->lent_lists().sizes(impl_->layout()); }
 
-IntArrayRef Tensor::strides() const { return impl()->lent_lists().strides(impl_->layout()); }
+IntArrayRef Tensor::strides() const {
+  const runtime::Cause cause("strides()"); return impl()->lent_lists().strides(impl_->layout()); }
 
-int64_t Tensor::size(int64_t dim) const { return resolve(shape_of(*this)[existing_dim("size", dim, *this)]); }
+int64_t Tensor::size(int64_t dim) const {
+  const runtime::Cause cause("size()"); return resolve(shape_of(*this)[existing_dim("size", dim, *this)]); }
 
 int64_t Tensor::stride(int64_t dim) const {
+  const runtime::Cause cause("stride()");
   return resolve(impl()->layout().strides[existing_dim("stride", dim, *this)]);
 }
 
 int64_t Tensor::storage_offset() const { return resolve(impl()->layout().offset); }
 
-int64_t Tensor::numel() const { return resolve(trace::numel(shape_of(*this))); }
+int64_t Tensor::numel() const {
+  const runtime::Cause cause("numel()"); return resolve(trace::numel(shape_of(*this))); }
 
 bool Tensor::is_contiguous() const {
   const runtime::Layout& layout = impl()->layout();
@@ -58,6 +64,7 @@ Device Tensor::device() const {
 }
 
 Scalar Tensor::item() const {
+  const runtime::Cause cause("item()");
   WEFT_CHECK(numel() == 1, "item: the tensor must have one element, but its shape is ", sizes());
   WEFT_CHECK(!is_complex(), "item: a Scalar is never complex; read real() and imag()");
   std::array<std::byte, sizeof(double)> element{};
@@ -68,12 +75,14 @@ Scalar Tensor::item() const {
 }
 
 void Tensor::copy_to(std::span<std::byte> bytes) const {
+  const runtime::Cause cause("copy_to()");
   WEFT_CHECK(bytes.size() == nbytes(), "copy_to: the tensor has ", nbytes(), " bytes, but the target has ",
              bytes.size());
   runtime::copy_out(*impl(), bytes.data());
 }
 
-void* Tensor::data_ptr() const { return runtime::make_reachable(*impl()); }
+void* Tensor::data_ptr() const {
+  const runtime::Cause cause("data_ptr() or accessor()"); return runtime::make_reachable(*impl()); }
 
 void* Tensor::typed_data_ptr(ScalarType expected) const {
   WEFT_CHECK(expected == dtype(), "data_ptr: asked for ", dtype_name(expected), ", but the tensor is ",
