@@ -1,4 +1,5 @@
-// The classifiers whose training is timed. Each reads images of 28 columns, and all but the MLP take any number of rows.
+// The classifiers whose training is timed. Each reads images of 28 columns, and all but the MLP take any number of
+// rows.
 #pragma once
 
 #include <cmath>

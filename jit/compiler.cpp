@@ -62,7 +62,7 @@ CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, con
   CompiledTrace compiled{.plan = build_plan(schedule, facts, static_cast<int32_t>(trace.input_expires.size()), options),
                          .guards = std::move(simplified.guards),
                          .checked_nodes = std::move(simplified.checked_nodes),
- .meter = std::make_shared<PlanMeter>(*schedule)};
+                         .meter = std::make_shared<PlanMeter>(*schedule)};
   compiled.compile_time = Clock::now() - start;
   counters.plans_built.add(1);
   counters.compile_nanoseconds.add(std::chrono::nanoseconds(compiled.compile_time).count());

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "jit/meter.hpp"
 #include "jit/options.hpp"
 #include "jit/plan/plan.hpp"
 #include "jit/simplify/simplify.hpp"
-#include "jit/meter.hpp"
 
 namespace weft::jit {
 

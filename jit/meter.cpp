@@ -50,7 +50,8 @@ Shape points_of(const Stage& stage) {
 Shape footprint(const Stage& stage, const Operand& operand) {
   const bool is_gathered = !operand.writes() && operand.indexed_extent != 1;
   if (stage.kind == StageKind::pack || is_gathered) return points_of(stage);
-  Shape factors{operand.indexed_extent};
+  const bool scatters = stage.kind == StageKind::routine && kernels::is_scatter(stage.routine);
+  Shape factors{scatters ? operand.indexed_extent : 1};
   for (size_t dim = 0; dim < stage.extents.size(); ++dim) {
     if (!is_number(operand.access.strides[dim], 0)) factors.push_back(stage.extents[dim]);
   }

@@ -1,12 +1,12 @@
 // eval(), graph() and stats().
 #include "jit/counters.hpp"
 #include "kernels/memory.hpp"
+#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/execution.hpp"
 #include "weft/graph.hpp"
-#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 

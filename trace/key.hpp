@@ -32,6 +32,7 @@ class Key {
   Graph decode(std::span<const uint64_t> scalars, std::span<const Size> numbers,
                std::span<const int64_t> typicals) const;
 
+  const std::vector<uint64_t>& form() const { return words_; }
   const std::vector<int64_t>& numbers() const { return numbers_; }
   const std::vector<int64_t>& typicals() const { return typicals_; }
   size_t size() const { return words_.size() + numbers_.size(); }

@@ -88,6 +88,7 @@ class Profiler {
 };
 
 namespace detail {
+std::string three_digits(double number);
 /// To three digits, with a unit: "1.25 ms", "36.0 KiB".
 std::string seconds_text(double seconds);
 std::string bytes_text(double bytes);

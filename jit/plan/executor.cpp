@@ -42,7 +42,8 @@ class Run {
       }
       const Clock::time_point start = log != nullptr ? Clock::now() : Clock::time_point();
       launch(plan_.launches[i], bindings.layout.launches[i - phase.first_launch], bindings);
-      if (log != nullptr) [[unlikely]] add_to_log(*log, static_cast<int32_t>(i), start);
+      if (log != nullptr) [[unlikely]]
+        add_to_log(*log, static_cast<int32_t>(i), start);
     }
     for (const int32_t base : phase.releases) allocations_[base - first_allocated_base_] = nullptr;
     return check(phase);
@@ -97,7 +98,10 @@ class Run {
   }
 
   void add_to_log(const KernelLog& log, int32_t kernel, Clock::time_point start) const {
-    log.runs.push_back({.kernel = kernel, .start = start, .end = Clock::now(), .work = log.meter.work(kernel, symbols()),
+    log.runs.push_back({.kernel = kernel,
+                        .start = start,
+                        .end = Clock::now(),
+                        .work = log.meter.work(kernel, symbols()),
                         .bytes_in_use = kernels::bytes_in_use()});
   }
 

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "jit/plan/plan.hpp"
 #include "jit/meter.hpp"
+#include "jit/plan/plan.hpp"
 
 namespace weft::jit {
 

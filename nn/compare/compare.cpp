@@ -145,7 +145,8 @@ std::optional<int64_t> Comparison::steps_to_repay() const {
 
 Comparison detail::compare(const Step& step, const std::vector<StepState>& state, const CompareOptions& options) {
   WEFT_CHECK(options.seconds >= 0, "compare: seconds must be at least 0, but is ", options.seconds);
-  WEFT_CHECK(options.steps_per_turn >= 1, "compare: steps_per_turn must be at least 1, but is ", options.steps_per_turn);
+  WEFT_CHECK(options.steps_per_turn >= 1, "compare: steps_per_turn must be at least 1, but is ",
+             options.steps_per_turn);
   // A fault in earlier work is the caller's, so it is thrown here rather than forgotten.
   synchronize();
   end_step();

@@ -11,17 +11,18 @@ namespace {
 
 using detail::bytes_text;
 using detail::seconds_text;
+using detail::three_digits;
 
-std::string count_text(double mean) { return str(std::fixed, std::setprecision(mean == std::floor(mean) ? 0 : 1), mean); }
-
-std::string ratio_text(double ratio) { return str(std::fixed, std::setprecision(ratio < 10 ? 2 : 1), ratio); }
+std::string count_text(double mean) {
+  return str(std::fixed, std::setprecision(mean == std::floor(mean) ? 0 : 1), mean);
+}
 
 std::string cost_table(const StepCost& fused, const StepCost& eager) {
   std::vector<std::vector<std::string>> rows{{"", "fused", "eager", "eager / fused"}};
   const auto add = [&](const char* name, auto field, std::string (*text)(double)) {
     const auto in_fused = static_cast<double>(fused.*field);
     const auto in_eager = static_cast<double>(eager.*field);
-    rows.push_back({name, text(in_fused), text(in_eager), in_fused > 0 ? ratio_text(in_eager / in_fused) : "-"});
+    rows.push_back({name, text(in_fused), text(in_eager), in_fused > 0 ? three_digits(in_eager / in_fused) : "-"});
   };
   const auto spread = [](const StepCost& cost) {
     return seconds_text(cost.lower_quartile) + " to " + seconds_text(cost.upper_quartile);
@@ -38,7 +39,7 @@ std::string cost_table(const StepCost& fused, const StepCost& eager) {
 
 std::string verdict(const Comparison& comparison) {
   const std::optional<int64_t> steps = comparison.steps_to_repay();
-  return str("Fused is ", ratio_text(comparison.speedup()), " times as fast, and ",
+  return str("Fused is ", three_digits(comparison.speedup()), " times as fast, and ",
              steps ? str("repays its compile time in ", *steps, *steps == 1 ? " step" : " steps")
                    : "never repays its compile time",
              ".\n");

@@ -38,7 +38,8 @@ double distance(int64_t a, int64_t b) {
 std::string position_text(const Contents& contents, int64_t element) {
   if (contents.sizes.empty()) return "";
   std::vector<int64_t> position(contents.sizes.size());
-  for (size_t dim = position.size(); dim-- > 0; element /= contents.sizes[dim]) position[dim] = element % contents.sizes[dim];
+  for (size_t dim = position.size(); dim-- > 0; element /= contents.sizes[dim])
+    position[dim] = element % contents.sizes[dim];
   return str(" at ", IntArrayRef(position));
 }
 
@@ -84,7 +85,8 @@ Tensor to_tensor(const Contents& contents) { return from_bytes(contents.bytes, c
 
 Difference largest_difference(std::span<const NamedContents> fused, std::span<const NamedContents> eager) {
   if (fused.size() != eager.size())
-    return {.absolute = kInfinity, .where = str("the number of tensors: ", fused.size(), " fused, ", eager.size(), " eager")};
+    return {.absolute = kInfinity,
+            .where = str("the number of tensors: ", fused.size(), " fused, ", eager.size(), " eager")};
   Difference largest;
   for (size_t i = 0; i < fused.size(); ++i) {
     Difference difference = between(fused[i], eager[i].contents);

@@ -140,7 +140,8 @@ void Snapshot::add_parameter_states(optim::Optimizer& optimizer) {
 
 void Snapshot::watch(const std::string& name, const Tensor& tensor, std::function<Tensor()> current) {
   const bool is_new = tensor.defined() && seen_.insert(tensor.impl().get()).second;
-  if (is_new || current) watched_.push_back({.name = name, .tensor = current ? std::move(current) : [tensor] { return tensor; }});
+  if (is_new || current)
+    watched_.push_back({.name = name, .tensor = current ? std::move(current) : [tensor] { return tensor; }});
   if (!is_new) return;
   save_elements(tensor);
   save_elements(tensor.grad());

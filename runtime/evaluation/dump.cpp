@@ -1,6 +1,5 @@
 #include "runtime/evaluation/dump.hpp"
 
-#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <iomanip>
@@ -30,13 +29,13 @@ void write_file(int plan, const char* stage, const std::string& text) {
 }  // namespace
 
 jit::CompiledTrace compile_and_dump(const trace::Graph& trace, const jit::Arguments& arguments,
-                                    const jit::Options& options) {
-  static std::atomic<int64_t> plans{0};
-  const int64_t plan = dump_folder().empty() ? INT64_MAX : plans++;
+                                    const jit::Options& options, const Occasion& occasion) {
+  const int64_t plan = dump_folder().empty() ? INT64_MAX : occasion.number;
   if (plan == kMostDumpedPlans) std::cerr << "WEFT_DUMP: only the first " << kMostDumpedPlans << " plans are written\n";
   if (plan >= kMostDumpedPlans) return jit::compile(trace, arguments, options);
 
   const auto number = static_cast<int>(plan);
+  write_file(number, "why", str("Forced by ", occasion.cause, ".\n", occasion.miss, '\n'));
   write_file(number, "trace", to_text(trace));
   jit::Listings listings;
   jit::CompiledTrace compiled = jit::compile(trace, arguments, options, &listings);

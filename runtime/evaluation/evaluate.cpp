@@ -12,9 +12,9 @@
 #include "runtime/evaluation/faults.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
 #include "runtime/evaluation/settings.hpp"
+#include "runtime/profiling/observation.hpp"
 #include "trace/capture.hpp"
 #include "trace/value_range.hpp"
-#include "runtime/profiling/observation.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -141,7 +141,8 @@ class Evaluation {
     release_outputs();
   }
 
-  std::optional<jit::FailedCheck> execute(const jit::CompiledTrace& compiled, int64_t ops, std::vector<trace::Data>& results) {
+  std::optional<jit::FailedCheck> execute(const jit::CompiledTrace& compiled, int64_t ops,
+                                          std::vector<trace::Data>& results) {
     if (observer_ == nullptr) return jit::execute(compiled.plan, capture_->inputs, capture_->scalars, results);
     const jit::KernelLog log = observer_->note_plan(compiled, ops);
     const auto failed = jit::execute(compiled.plan, capture_->inputs, capture_->scalars, results, &log);
@@ -179,7 +180,8 @@ class Evaluation {
 void evaluate(std::span<const Value> roots, std::span<const Value> bystanders) {
   if (std::ranges::all_of(roots, is_settled)) return;
   WEFT_CHECK(!is_inside_call(), "an external op's callback may not compute tensors");
-  if (!is_observed()) [[likely]] return Evaluation().settle(roots, bystanders);
+  if (!is_observed()) [[likely]]
+    return Evaluation().settle(roots, bystanders);
   Observer observer;
   Evaluation(&observer).settle(roots, bystanders);
 }

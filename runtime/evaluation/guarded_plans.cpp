@@ -1,8 +1,13 @@
 #include "runtime/evaluation/guarded_plans.hpp"
 
 #include <algorithm>
+#include <atomic>
 
+#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/dump.hpp"
+#include "runtime/evaluation/plan_cache.hpp"
+#include "runtime/profiling/miss.hpp"
+#include "runtime/profiling/observation.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -19,8 +24,16 @@ PlanPointer GuardedPlans::find(std::span<const uint64_t> scalars) const {
   return nullptr;
 }
 
-PlanPointer GuardedPlans::build(const trace::Graph& graph, std::span<const uint64_t> scalars,
+PlanPointer GuardedPlans::build(const trace::Key& key, const trace::Graph& graph, std::span<const uint64_t> scalars,
                                 const jit::Options& options) {
+  static constinit std::atomic<int64_t> plans_begun{0};
+  Occasion occasion{.number = plans_begun++};
+  if (Observer* const observer = Observer::current()) {
+    occasion.cause = Cause::current();
+    occasion.miss = explain(key, graph, scalars, options);
+    observer->note_miss(occasion.miss);
+  }
+
   varies_.resize(scalars.size());
   if (plans_.size() >= kMostSpecialisedPlans) {
     // Makes way for a plan that assumes only what all the others agree on.
@@ -32,7 +45,17 @@ PlanPointer GuardedPlans::build(const trace::Graph& graph, std::span<const uint6
     plans_.resize(kMostSpecialisedPlans);
   }
   const jit::Arguments arguments{.scalars = scalars, .varies = varies_};
-  return plans_.emplace_back(std::make_shared<const jit::CompiledTrace>(compile_and_dump(graph, arguments, options)));
+  jit::CompiledTrace compiled = compile_and_dump(graph, arguments, options, occasion);
+  compiled.number = occasion.number;
+  return plans_.emplace_back(std::make_shared<const jit::CompiledTrace>(std::move(compiled)));
+}
+
+std::string GuardedPlans::explain(const trace::Key& key, const trace::Graph& graph, std::span<const uint64_t> scalars,
+                                  const jit::Options& options) const {
+  if (!plans_.empty()) return explain_failed_guards(graph, scalars, newest());
+  const bool is_general =
+      std::ranges::count(graph.symbols, trace::GraphSymbol::kArgument, &trace::GraphSymbol::source) > 0;
+  return explain_miss(key, options) + (is_general ? " Sizes keep changing, so this plan takes them as arguments." : "");
 }
 
 }  // namespace weft::runtime

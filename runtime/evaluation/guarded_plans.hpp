@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "jit/compiler.hpp"
+#include "trace/key.hpp"
 
 namespace weft::runtime {
 
@@ -20,9 +22,16 @@ class GuardedPlans {
 
   // One whose guards hold, or null.
   PlanPointer find(std::span<const uint64_t> scalars) const;
-  PlanPointer build(const trace::Graph& graph, std::span<const uint64_t> scalars, const jit::Options& options);
+  // `graph` is that of `key`, or a form of it with symbols for sizes.
+  PlanPointer build(const trace::Key& key, const trace::Graph& graph, std::span<const uint64_t> scalars,
+                    const jit::Options& options);
+  // One must have been built.
+  const jit::CompiledTrace& newest() const { return *plans_.back(); }
 
  private:
+  std::string explain(const trace::Key& key, const trace::Graph& graph, std::span<const uint64_t> scalars,
+                      const jit::Options& options) const;
+
   std::vector<bool> varies_;
   std::vector<PlanPointer> plans_;
 };

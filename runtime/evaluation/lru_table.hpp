@@ -24,6 +24,12 @@ class LruTable {
     return &slot->second->entry;
   }
 
+  // The most recently used comes first. This counts as no use.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (const Item& item : items_) visit(item.entry);
+  }
+
   // It takes the place of an entry that `is_replaced`. However heavy it is, it stays until the next insertion.
   template <class Predicate>
   void insert(size_t hash, const Predicate& is_replaced, Entry entry, size_t weight) {

@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "runtime/evaluation/budget.hpp"
+#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "weft/execution.hpp"
-#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 namespace runtime {

@@ -5,6 +5,7 @@
 
 #include "runtime/evaluation/lru_table.hpp"
 #include "runtime/evaluation/plan_family.hpp"
+#include "runtime/profiling/miss.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -39,11 +40,17 @@ class PlanCache {
       weigh(family, hashes.of_form);
       if (plan) return plan;
     }
-    PlanPointer plan = plans.build(graph, scalars, options);
+    PlanPointer plan = plans.build(key, graph, scalars, options);
     Entry entry{.key = key, .options = options, .plans = std::move(plans)};
     const std::scoped_lock lock(mutex_);
     entries_.insert(hashes.of_whole, is_wanted, std::move(entry), key.size());
     return plan;
+  }
+
+  void show_keys_to(MissExplainer& explainer) {
+    const std::scoped_lock lock(mutex_);
+    entries_.for_each(
+        [&](const Entry& entry) { explainer.consider(entry.key, entry.options, entry.plans.newest().number); });
   }
 
  private:
@@ -75,12 +82,22 @@ class PlanCache {
   LruTable<FamilyPointer> families_{kMostKeys, kMostKeyWords};
 };
 
+// Never destroyed, since static tensors may be evaluated during exit.
+PlanCache& cache() {
+  static auto* const instance = new PlanCache();
+  return *instance;
+}
+
 }  // namespace
 
 PlanPointer find_or_build_plan(const trace::Key& key, std::vector<uint64_t>& scalars, const jit::Options& options) {
-  // Never destroyed, since static tensors may be evaluated during exit.
-  static auto* const cache = new PlanCache();
-  return cache->find_or_build(key, scalars, options);
+  return cache().find_or_build(key, scalars, options);
+}
+
+std::string explain_miss(const trace::Key& key, const jit::Options& options) {
+  MissExplainer explainer(key, options);
+  cache().show_keys_to(explainer);
+  return explainer.text();
 }
 
 }  // namespace weft::runtime

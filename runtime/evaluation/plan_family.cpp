@@ -131,7 +131,7 @@ PlanPointer PlanFamily::serve(const trace::Key& key, std::vector<uint64_t>& scal
       branch->plans = GuardedPlans(varying_scalars(branch->samples));
     }
     if (PlanPointer plan = branch->plans.find(scalars)) return plan;
-    return branch->plans.build(pattern->graph(key, scalars), scalars, options_);
+    return branch->plans.build(key, pattern->graph(key, scalars), scalars, options_);
   }
   return nullptr;
 }

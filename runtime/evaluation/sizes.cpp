@@ -2,11 +2,11 @@
 
 #include <vector>
 
+#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "trace/symbol.hpp"
 #include "weft/execution.hpp"
-#include "runtime/evaluation/cause.hpp"
 
 namespace weft::runtime {
 namespace {

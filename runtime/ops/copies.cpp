@@ -1,10 +1,10 @@
 // Copies, casts and in-place writes. A copy shares its source's value until one of them is written.
 #include <array>
 
+#include "runtime/evaluation/cause.hpp"
 #include "runtime/ops/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/autograd.hpp"
-#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 namespace {

@@ -1,10 +1,10 @@
 // Comparisons, logic, and ops that take masks.
 #include <limits>
 
+#include "runtime/evaluation/cause.hpp"
 #include "runtime/ops/complex_arithmetic.hpp"
 #include "runtime/ops/elementwise.hpp"
 #include "weft/ops/pointwise.hpp"
-#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 namespace {
@@ -81,7 +81,9 @@ Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
 }
 
 bool Tensor::equal(const Tensor& other) const {
-  const runtime::Cause cause("equal()"); return sizes() == other.sizes() && eq(other).all().item<bool>(); }
+  const runtime::Cause cause("equal()");
+  return sizes() == other.sizes() && eq(other).all().item<bool>();
+}
 
 Tensor Tensor::isclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
   WEFT_CHECK(dtype() == other.dtype(), "isclose: the dtypes ", dtype_name(dtype()), " and ", dtype_name(other.dtype()),

@@ -96,7 +96,8 @@ void add_type_changes(const Graph& now, const Graph& before, std::vector<std::st
   const auto describe = type_of(now[id]) != type_of(before[id]) ? type_of : formula_of;
   changes.push_back(str(name_of(now, id), " is ", describe(now[id]), ", not ", describe(before[id])));
   if (changed.size() > 1)
-    changes.back() += str(", and ", changed.size() - 1, changed.size() == 2 ? " other node differs" : " other nodes differ");
+    changes.back() +=
+        str(", and ", changed.size() - 1, changed.size() == 2 ? " other node differs" : " other nodes differ");
 }
 
 void add_symbol_changes(const Graph& now, const Graph& before, std::vector<std::string>& changes) {
@@ -118,7 +119,8 @@ void add_output_changes(const Graph& now, const Graph& before, std::vector<std::
   for (const auto& [id, role] : roles) {
     const auto& [is, was] = role;
     if (is == was) continue;
-    const char* change = is == trace::OutputRole::update ? " is now written in place" : " is no longer written in place";
+    const char* change =
+        is == trace::OutputRole::update ? " is now written in place" : " is no longer written in place";
     if (!is || !was) change = is ? " is now kept" : " is no longer kept";
     changes.push_back(name_of(now, id) + change);
   }
@@ -128,15 +130,16 @@ void add_expiry_changes(const Graph& now, const Graph& before, std::vector<std::
   for (NodeId id = 0; id < now.size(); ++id) {
     const trace::Op& op = now[id].op;
     if (op.primitive != Primitive::input || now.input_expires[op.detail] == before.input_expires[op.detail]) continue;
-    changes.push_back(name_of(now, id) + (now.input_expires[op.detail] ? " is no longer needed afterwards"
-                                                                       : " is now needed afterwards"));
+    changes.push_back(name_of(now, id) +
+                      (now.input_expires[op.detail] ? " is no longer needed afterwards" : " is now needed afterwards"));
   }
 }
 
 void add_option_changes(const jit::Options& now, const jit::Options& before, std::vector<std::string>& changes) {
   if (now.isa != before.isa)
     changes.push_back(str("the instruction set is ", isa_name(now.isa), ", not ", isa_name(before.isa)));
-  if (now.threads != before.threads) changes.push_back(str("the thread count is ", now.threads, ", not ", before.threads));
+  if (now.threads != before.threads)
+    changes.push_back(str("the thread count is ", now.threads, ", not ", before.threads));
   for (size_t i = 0; i < jit::kPassNames.size(); ++i) {
     const auto pass = static_cast<jit::Pass>(i);
     if (now.uses(pass) != before.uses(pass))

@@ -14,19 +14,15 @@ namespace {
 using detail::bytes_text;
 using detail::seconds_text;
 using detail::table_text;
+using detail::three_digits;
 using Rows = std::vector<std::vector<std::string>>;
-
-std::string three_digits(double number) {
-  int decimals = 0;
-  if (number < 99.95) decimals = number < 9.995 ? 2 : 1;
-  return str(std::fixed, std::setprecision(decimals), number);
-}
 
 // In the first of `units` that leaves it under 1,000.
 std::string with_unit(double number, double step, std::initializer_list<const char*> units) {
   const auto* unit = units.begin();
   for (; number >= 999.5 && unit + 1 != units.end(); ++unit) number /= step;
-  const std::string digits = unit == units.begin() ? str(std::fixed, std::setprecision(0), number) : three_digits(number);
+  const std::string digits =
+      unit == units.begin() ? str(std::fixed, std::setprecision(0), number) : three_digits(number);
   return digits + ' ' + *unit;
 }
 
@@ -106,6 +102,12 @@ std::string miss_table(const Profile& profile, size_t most_rows) {
 
 }  // namespace
 
+std::string detail::three_digits(double number) {
+  int decimals = 0;
+  if (number < 99.95) decimals = number < 9.995 ? 2 : 1;
+  return str(std::fixed, std::setprecision(decimals), number);
+}
+
 std::string detail::seconds_text(double seconds) { return with_unit(seconds * 1e9, 1000, {"ns", "us", "ms", "s"}); }
 
 std::string detail::bytes_text(double bytes) { return with_unit(bytes, 1024, {"B", "KiB", "MiB", "GiB", "TiB"}); }
@@ -113,7 +115,8 @@ std::string detail::bytes_text(double bytes) { return with_unit(bytes, 1024, {"B
 std::string detail::table_text(const Rows& rows, const std::string& alignment) {
   std::vector<size_t> widths(alignment.size());
   for (const std::vector<std::string>& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column) widths.at(column) = std::max(widths.at(column), row[column].size());
+    for (size_t column = 0; column < row.size(); ++column)
+      widths.at(column) = std::max(widths.at(column), row[column].size());
   }
   std::string text;
   for (const std::vector<std::string>& row : rows) {

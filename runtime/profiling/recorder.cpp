@@ -66,7 +66,8 @@ void Recorder::add(const Observation& observation) {
     ++plan.runs;
     // Another thread's run of a new plan may end before that of its builder.
     if (!observation.miss.empty()) plan.miss = observation.miss;
-    for (const jit::KernelRun& run : observation.kernels) add_run(profile_.kernels[rows->first_kernel + run.kernel], run);
+    for (const jit::KernelRun& run : observation.kernels)
+      add_run(profile_.kernels[rows->first_kernel + run.kernel], run);
   }
   if (rows != nullptr && timeline_.events.size() < limits_.events) {
     add_events(observation, *rows);

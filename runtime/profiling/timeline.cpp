@@ -47,7 +47,9 @@ class TraceWriter {
 
   void write(const Event& event) {
     switch (event.kind) {
-      case Event::Kind::recording: open_span(event, "recording", "recording") << R"("ops":)" << event.ops << "}}"; break;
+      case Event::Kind::recording:
+        open_span(event, "recording", "recording") << R"("ops":)" << event.ops << "}}";
+        break;
       case Event::Kind::evaluation:
         open_span(event, "evaluation", event.cause)
             << R"("plan":)" << plans_[event.row].plan << R"(,"ops":)" << event.ops << "}}";

@@ -4,9 +4,9 @@
 
 #include "kernels/memory.hpp"
 #include "kernels/strided.hpp"
+#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/sizes.hpp"
-#include "runtime/evaluation/cause.hpp"
 
 namespace weft::runtime {
 namespace {

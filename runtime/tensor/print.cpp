@@ -4,8 +4,8 @@
 #include <ostream>
 
 #include "kernels/element.hpp"
-#include "weft/tensor.hpp"
 #include "runtime/evaluation/cause.hpp"
+#include "weft/tensor.hpp"
 
 namespace weft {
 namespace {

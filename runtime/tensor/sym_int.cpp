@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <ostream>
 
+#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "trace/symbol.hpp"
-#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 

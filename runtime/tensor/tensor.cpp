@@ -2,11 +2,11 @@
 #include "weft/tensor.hpp"
 
 #include "kernels/element.hpp"
+#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/ops/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/sym_int.hpp"
-#include "runtime/evaluation/cause.hpp"
 
 namespace weft {
 
@@ -17,13 +17,19 @@ using runtime::shape_of;
 int64_t Tensor::dim() const { return trace::rank(shape_of(*this)); }
 
 IntArrayRef Tensor::sizes() const {
-  const runtime::Cause cause("sizes()"); return impl()->lent_lists().sizes(impl_->layout()); }
+  const runtime::Cause cause("sizes()");
+  return impl()->lent_lists().sizes(impl_->layout());
+}
 
 IntArrayRef Tensor::strides() const {
-  const runtime::Cause cause("strides()"); return impl()->lent_lists().strides(impl_->layout()); }
+  const runtime::Cause cause("strides()");
+  return impl()->lent_lists().strides(impl_->layout());
+}
 
 int64_t Tensor::size(int64_t dim) const {
-  const runtime::Cause cause("size()"); return resolve(shape_of(*this)[existing_dim("size", dim, *this)]); }
+  const runtime::Cause cause("size()");
+  return resolve(shape_of(*this)[existing_dim("size", dim, *this)]);
+}
 
 int64_t Tensor::stride(int64_t dim) const {
   const runtime::Cause cause("stride()");
@@ -33,7 +39,9 @@ int64_t Tensor::stride(int64_t dim) const {
 int64_t Tensor::storage_offset() const { return resolve(impl()->layout().offset); }
 
 int64_t Tensor::numel() const {
-  const runtime::Cause cause("numel()"); return resolve(trace::numel(shape_of(*this))); }
+  const runtime::Cause cause("numel()");
+  return resolve(trace::numel(shape_of(*this)));
+}
 
 bool Tensor::is_contiguous() const {
   const runtime::Layout& layout = impl()->layout();
@@ -82,7 +90,9 @@ void Tensor::copy_to(std::span<std::byte> bytes) const {
 }
 
 void* Tensor::data_ptr() const {
-  const runtime::Cause cause("data_ptr() or accessor()"); return runtime::make_reachable(*impl()); }
+  const runtime::Cause cause("data_ptr() or accessor()");
+  return runtime::make_reachable(*impl());
+}
 
 void* Tensor::typed_data_ptr(ScalarType expected) const {
   WEFT_CHECK(expected == dtype(), "data_ptr: asked for ", dtype_name(expected), ", but the tensor is ",

@@ -99,6 +99,7 @@ TEST_F(Environment, DumpWritesTheTraceScheduleAndAssemblyOfEachNewPlan) {
   EXPECT_THAT(contents_of(folder / "plan-000.schedule.txt"), HasSubstr("sqrt reduce_add"));
   EXPECT_THAT(contents_of(folder / "plan-000.assembly.txt"),
               HasSubstr(kernels::host_isa() == kernels::Isa::portable ? "sqrt" : "vsqrtps"));
+  EXPECT_EQ(contents_of(folder / "plan-000.why.txt"), "Forced by item().\nThe cache was empty.\n");
   EXPECT_FALSE(std::filesystem::exists(folder / "plan-001.trace.txt"));
   std::filesystem::remove_all(folder);
 }
