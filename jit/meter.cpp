@@ -163,7 +163,7 @@ class PlanMeter::Builder {
 void PlanMeter::Amount::add(int64_t weight, ShapeRef factors, const Size& condition) {
   if (weight == 0) return;
   if (!trace::is_constant(factors) || !condition.is_constant()) {
-    products_.push_back({.weight = weight, .factors = Shape(factors), .condition = condition});
+    products_.push_back({.weight = weight, .factors = Shape(factors.begin(), factors.end()), .condition = condition});
   } else if (condition.constant() >= 0) {
     auto product = static_cast<double>(weight);
     for (const Size& factor : factors) product *= static_cast<double>(factor.constant());
