@@ -83,10 +83,9 @@ class Restoring : public support::FusedTest, public testing::WithParamInterface<
     for (int step = 0; step < std::get<int>(GetParam()); ++step) training.step();
     synchronize();
     interruption(training);
-    std::vector course{training.values()};
+    const std::vector<Values> at_once = training.values();
     for (int step = 0; step < 3; ++step) training.step();
-    course.push_back(training.values());
-    return course;
+    return {at_once, training.values()};
   }
 
   static void expect_no_trace(const std::function<void(Training&)>& interruption) {
