@@ -50,6 +50,8 @@ Shape points_of(const Stage& stage) {
 Shape footprint(const Stage& stage, const Operand& operand) {
   const bool is_gathered = !operand.writes() && operand.indexed_extent != 1;
   if (stage.kind == StageKind::pack || is_gathered) return points_of(stage);
+  // A packed weight has no strides.
+  if (stage.b_is_packed && &operand == &stage.operands[1]) return {stage.extents[1], stage.extents[2]};
   const bool scatters = stage.kind == StageKind::routine && kernels::is_scatter(stage.routine);
   Shape factors{scatters ? operand.indexed_extent : 1};
   for (size_t dim = 0; dim < stage.extents.size(); ++dim) {

@@ -89,7 +89,7 @@ class Profiler {
 
 namespace detail {
 std::string three_digits(double number);
-/// To three digits, with a unit: "1.25 ms", "36.0 KiB".
+/// To three digits, with a unit: "1.25 ms", "36.5 KiB".
 std::string seconds_text(double seconds);
 std::string bytes_text(double bytes);
 /// Aligns columns. `alignment` has an 'l' or an 'r' for each, and a row may stop short.

@@ -1,10 +1,11 @@
 // A profile as tables.
 #include <algorithm>
-#include <initializer_list>
+#include <cmath>
 #include <iomanip>
 #include <ostream>
 #include <span>
 
+#include "runtime/inspection/words.hpp"
 #include "weft/error.hpp"
 #include "weft/profiler.hpp"
 
@@ -15,16 +16,8 @@ using detail::bytes_text;
 using detail::seconds_text;
 using detail::table_text;
 using detail::three_digits;
+using inspection::counted;
 using Rows = std::vector<std::vector<std::string>>;
-
-// In the first of `units` that leaves it under 1,000.
-std::string with_unit(double number, double step, std::initializer_list<const char*> units) {
-  const auto* unit = units.begin();
-  for (; number >= 999.5 && unit + 1 != units.end(); ++unit) number /= step;
-  const std::string digits =
-      unit == units.begin() ? str(std::fixed, std::setprecision(0), number) : three_digits(number);
-  return digits + ' ' + *unit;
-}
 
 std::string percent(double part, double whole) {
   return str(std::fixed, std::setprecision(1), whole > 0 ? 100 * part / whole : 0, '%');
@@ -33,8 +26,6 @@ std::string percent(double part, double whole) {
 std::string billions_a_second(double count, double seconds) {
   return count > 0 && seconds > 0 ? three_digits(count / seconds / 1e9) : "-";
 }
-
-std::string counted(int64_t count, const char* noun) { return str(count, ' ', noun, count == 1 ? "" : "s"); }
 
 std::string shortened(const std::string& label) {
   constexpr size_t kWidest = 64;
@@ -108,9 +99,13 @@ std::string detail::three_digits(double number) {
   return str(std::fixed, std::setprecision(decimals), number);
 }
 
-std::string detail::seconds_text(double seconds) { return with_unit(seconds * 1e9, 1000, {"ns", "us", "ms", "s"}); }
+std::string detail::seconds_text(double seconds) {
+  if (seconds < 999.5e-9) return str(std::llround(seconds * 1e9), " ns");
+  if (seconds < 999.5e-6) return three_digits(seconds * 1e6) + " us";
+  return seconds < 0.9995 ? three_digits(seconds * 1e3) + " ms" : three_digits(seconds) + " s";
+}
 
-std::string detail::bytes_text(double bytes) { return with_unit(bytes, 1024, {"B", "KiB", "MiB", "GiB", "TiB"}); }
+std::string detail::bytes_text(double bytes) { return inspection::bytes_text(std::llround(bytes)); }
 
 std::string detail::table_text(const Rows& rows, const std::string& alignment) {
   std::vector<size_t> widths(alignment.size());

@@ -17,29 +17,29 @@ using runtime::shape_of;
 int64_t Tensor::dim() const { return trace::rank(shape_of(*this)); }
 
 IntArrayRef Tensor::sizes() const {
-  const runtime::Cause cause("sizes()");
+  const runtime::Cause cause("sizes(), or an op that needs it");
   return impl()->lent_lists().sizes(impl_->layout());
 }
 
 IntArrayRef Tensor::strides() const {
-  const runtime::Cause cause("strides()");
+  const runtime::Cause cause("strides(), or an op that needs it");
   return impl()->lent_lists().strides(impl_->layout());
 }
 
 int64_t Tensor::size(int64_t dim) const {
-  const runtime::Cause cause("size()");
+  const runtime::Cause cause("size(), or an op that needs it");
   return resolve(shape_of(*this)[existing_dim("size", dim, *this)]);
 }
 
 int64_t Tensor::stride(int64_t dim) const {
-  const runtime::Cause cause("stride()");
+  const runtime::Cause cause("stride(), or an op that needs it");
   return resolve(impl()->layout().strides[existing_dim("stride", dim, *this)]);
 }
 
 int64_t Tensor::storage_offset() const { return resolve(impl()->layout().offset); }
 
 int64_t Tensor::numel() const {
-  const runtime::Cause cause("numel()");
+  const runtime::Cause cause("numel(), or an op that needs it");
   return resolve(trace::numel(shape_of(*this)));
 }
 

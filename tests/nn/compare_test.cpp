@@ -327,8 +327,8 @@ TEST_F(Compare, PrintsEveryFigure) {
             "    middle half  900 us to 1.50 ms  3.00 ms to 5.00 ms\n"
             "  evaluations                    1                  50           50.0\n"
             "  kernels                        4                62.5           15.6\n"
-            "  bytes moved             2.00 KiB            3.00 MiB           1536\n"
-            "  peak memory                512 B            1.00 KiB           2.00\n"
+            "  bytes moved                2 KiB               3 MiB           1536\n"
+            "  peak memory                512 B               1 KiB           2.00\n"
             "  compile time             30.1 ms             2.00 ms\n"
             "Fused is 4.00 times as fast, and repays its compile time in 11 steps.\n"
             "The modes' results are equal.\n");

@@ -56,8 +56,12 @@ TEST_F(Profiling, EachElementCountsOnce) {
 TEST_F(Profiling, AProductCountsTwoFlopsATerm) {
   const Tensor a = data({24, 50});
   const Tensor b = data({50, 32});
-  EXPECT_EQ(work_of([&] { return a.matmul(b).relu(); }),
-            (Work{4 * (24 * 50 + 50 * 32), 4 * 24 * 32, (2 * 50 + 1) * 24 * 32}));
+  const Work work = work_of([&] { return a.matmul(b).relu(); });
+  // If b is packed by a kernel of its own, it is written and read once more.
+  const int64_t packed = work[1] - (4 * 24 * 32);
+  EXPECT_THAT(packed, testing::AnyOf(0, 4 * 50 * 32));
+  EXPECT_EQ(work[0], (4 * (24 * 50 + 50 * 32)) + packed);
+  EXPECT_EQ(work[2], (2 * 50 + 1) * 24 * 32);
 }
 
 TEST_F(Profiling, AGatherReadsOnlyWhatItTakes) {
@@ -248,6 +252,10 @@ TEST_F(Profiling, TheEnvironmentAsksForAProfileAtExit) {
               "1 evaluation.*loop .9.: .*sqrt.*item.*The cache was empty.*The trace is in");
   EXPECT_EQ(count_nested_spans(parsed(std::ifstream(trace_path())))["compiling"], 1);
   std::filesystem::remove(trace_path());
+}
+
+TEST_F(Profiling, AFileThatCannotBeWrittenIsRefusedAtTheStart) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(run_with_profile("/dev/null/trace.json"), testing::ExitedWithCode(0),
               "WEFT_PROFILE: cannot write /dev/null/trace.json");
 }
