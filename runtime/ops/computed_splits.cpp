@@ -5,6 +5,7 @@
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/ops/agreement.hpp"
 #include "runtime/ops/indexing.hpp"
+#include "runtime/ops/shared_sizes.hpp"
 #include "runtime/ops/views.hpp"
 
 namespace weft {
@@ -12,8 +13,11 @@ namespace {
 
 using runtime::read;
 using runtime::ScalarOp;
+using runtime::Shape;
 using runtime::shape_of;
+using runtime::SharedSizes;
 using runtime::size_from;
+using runtime::SizesFrom;
 using runtime::Traced;
 using trace::Primitive;
 using trace::Size;
@@ -48,50 +52,71 @@ int64_t even_share(const Size& extent, int64_t pieces, int64_t of) {
                               static_cast<double>(of));
 }
 
-}  // namespace
-
-std::vector<Tensor> Tensor::split_by_tensor(const Tensor& sizes, int64_t dim) const {
-  const int at = runtime::existing_dim("split_with_sizes", dim, *this);
-  const Traced lengths = read_places("split_with_sizes", "sizes", sizes);
-  const int64_t count = sizes.size(0);
-  // With no boundary, nothing would carry a fault.
-  if (count == 0) return split_with_sizes(IntArrayRef(), dim);
-  if (count == 1) return split_with_sizes(IntArrayRef(sizes.item<int64_t>()), dim);
-
-  // Each boundary is bounded by the next, so the pieces are known to be in order, and to add up to the dim.
-  const Size& extent = shape_of(*this)[at];
-  const Traced ends = checked_ends(lengths, extent);
-  trace::Shape boundaries(count - 1);
+// Each is bounded by the next, so the pieces are known to be in order, and to add up to the dim.
+Shape boundaries_of(const Traced& sizes, int64_t count, const Size& extent) {
+  const Traced ends = checked_ends(sizes, extent);
+  Shape boundaries(count - 1);
   for (int64_t i = count - 2; i >= 0; --i) {
     const Size& next = i == count - 2 ? extent : boundaries[i + 1];
     boundaries[i] = size_from(ends.value, i, next, even_share(extent, i + 1, count));
   }
-  return runtime::split_at(*this, at, boundaries);
+  return boundaries;
 }
 
-// Indices may go backwards, so these pieces may overlap, and nothing is known of their total.
+// A start and a length for each piece. Indices may go backwards, so pieces may overlap, and nothing is known of their
+// total.
+Shape starts_and_lengths(const Traced& indices, int64_t count, const Size& extent) {
+  const Traced whole(trace::size_value(extent));
+  const Traced zero = zero_like(whole);
+  const Traced places =
+      pointwise(ScalarOp::min, pointwise(ScalarOp::max, counted_from_end(indices, whole), zero), whole);
+  const Traced starts = autograd::cat(std::array{autograd::reshape(zero, Size(1)), places}, 0);
+  const Traced ends = autograd::cat(std::array{places, autograd::reshape(whole, Size(1))}, 0);
+  const Traced lengths = pointwise(ScalarOp::max, ends - starts, zero);
+  Shape sizes;
+  for (int64_t i = 0; i < count; ++i) {
+    const Size start = i == 0 ? 0 : size_from(starts.value, i, extent, even_share(extent, i, count));
+    sizes.push_back(start);
+    sizes.push_back(i == count - 1 ? extent - start
+                                   : size_from(lengths.value, i, extent - start, even_share(extent, 1, count)));
+  }
+  return sizes;
+}
+
+// A view of a whole dim has no symbol to carry a fault. This one faults along with `checked`, which is one number.
+Tensor faulting_with(const Traced& checked, const Tensor& source, int dim) {
+  const Traced number = reshape(checked, {});
+  return runtime::relabelled(source, dim, shape_of(source)[dim], zero_like(number) <= number);
+}
+
+}  // namespace
+
+std::vector<Tensor> Tensor::split_by_tensor(const Tensor& sizes, int64_t dim) const {
+  const int at = runtime::existing_dim("split_with_sizes", dim, *this);
+  const Size& extent = shape_of(*this)[at];
+  const SharedSizes shared(sizes, SizesFrom::split_sizes);
+  const Traced lengths = read_places("split_with_sizes", "sizes", sizes);
+  const int64_t count = sizes.size(0);
+  if (count == 0) return split_with_sizes(IntArrayRef(), dim);
+  if (count == 1) return {faulting_with(checked_ends(lengths, extent), *this, at)};
+  return runtime::split_at(*this, at, shared.get(extent, [&] { return boundaries_of(lengths, count, extent); }));
+}
+
 std::vector<Tensor> Tensor::tensor_split(const Tensor& indices_or_sections, int64_t dim) const {
   if (indices_or_sections.dim() == 0)
     return tensor_split(runtime::integer_of("tensor_split", indices_or_sections), dim);
   const int at = runtime::existing_dim("tensor_split", dim, *this);
   const Size& extent = shape_of(*this)[at];
-  const Traced whole(trace::size_value(extent));
-  const Traced zero = zero_like(whole);
-  const Traced indices = counted_from_end(read_places("tensor_split", "indices", indices_or_sections), whole);
+  const SharedSizes shared(indices_or_sections, SizesFrom::split_indices);
+  const Traced indices = read_places("tensor_split", "indices", indices_or_sections);
   const int64_t count = indices_or_sections.size(0) + 1;
   if (count == 1) return tensor_split(IntArrayRef(), dim);
 
-  const Traced places = pointwise(ScalarOp::min, pointwise(ScalarOp::max, indices, zero), whole);
-  const Traced starts = autograd::cat(std::array{autograd::reshape(zero, Size(1)), places}, 0);
-  const Traced ends = autograd::cat(std::array{places, autograd::reshape(whole, Size(1))}, 0);
-  const Traced lengths = pointwise(ScalarOp::max, ends - starts, zero);
+  const Shape sizes = shared.get(extent, [&] { return starts_and_lengths(indices, count, extent); });
   std::vector<Tensor> pieces;
-  for (int64_t i = 0; i < count; ++i) {
-    const Size start = i == 0 ? 0 : size_from(starts.value, i, extent, even_share(extent, i, count));
-    const Size length =
-        i == count - 1 ? extent - start : size_from(lengths.value, i, extent - start, even_share(extent, 1, count));
-    pieces.push_back(runtime::view_of_range(*this, Primitive::slice, {.dim = at, .start = start, .length = length}));
-  }
+  for (size_t i = 0; i < sizes.size(); i += 2)
+    pieces.push_back(
+        runtime::view_of_range(*this, Primitive::slice, {.dim = at, .start = sizes[i], .length = sizes[i + 1]}));
   return pieces;
 }
 
@@ -100,11 +125,10 @@ Tensor Tensor::narrow(int64_t dim, const Tensor& start, int64_t length) const {
   WEFT_CHECK(start.dim() == 0 && isIntegralType(start.dtype(), false),
              "narrow: the start must be an integer of rank 0, but it is ", dtype_name(start.dtype()),
              runtime::ShapeRef(shape_of(start)));
-  // Where the start can only be 0, or the length may not fit, the plain form decides.
-  const Size& extent = shape_of(*this)[at];
-  if (length < 0 || length > trace::kMaxElements || !is_below(length, extent))
-    return narrow(dim, start.item<int64_t>(), length);
-
+  WEFT_CHECK(length >= 0 && runtime::may_be_at_most(runtime::clamped_size(length), shape_of(*this)[at]),
+             "narrow: length ", length, " does not fit dim ", dim, " of shape ", sizes());
+  Tensor source = runtime::at_least("narrow", *this, at, length);
+  const Size extent = shape_of(source)[at];
   const Size last = extent - length;
   const Traced given = cast(read(start), kInt64);
   const Traced first = counted_from_end(given, Traced(trace::size_value(extent)));
@@ -114,8 +138,9 @@ Tensor Tensor::narrow(int64_t dim, const Tensor& start, int64_t length) const {
                                            .text = "start {0} and length {1} do not fit a dim of size {2}",
                                            .numbers = {trace::size_value(length), trace::size_value(extent)}},
                                           zero_where(is_outside, first));
+  if (!is_below(0, last)) source = faulting_with(safe, source, at);
   return runtime::view_of_range(
-      *this, Primitive::slice,
+      source, Primitive::slice,
       {.dim = at, .start = size_from(safe.value, 0, last, typical(last) / 2), .length = length});
 }
 

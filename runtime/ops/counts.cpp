@@ -3,6 +3,7 @@
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/ops/agreement.hpp"
 #include "runtime/ops/indexing.hpp"
+#include "runtime/ops/shared_sizes.hpp"
 #include "weft/ops/selections.hpp"
 
 namespace weft {
@@ -14,6 +15,8 @@ using runtime::read;
 using runtime::ScalarOp;
 using runtime::Shape;
 using runtime::shape_of;
+using runtime::SharedSizes;
+using runtime::SizesFrom;
 using runtime::Traced;
 using runtime::wrap;
 using trace::Size;
@@ -67,11 +70,14 @@ Traced read_repeats(const Tensor& repeats) {
 }
 
 // Position i, repeats[i] times: each place counts the runs that have ended by then.
-Traced repeated_positions(const Traced& repeats) {
+Traced repeated_positions(const Traced& repeats, const SharedSizes& shared) {
   const Traced safe = checked_repeats(repeats);
   const Size& count = repeats.shape().front();
-  const Traced total = reduce(ScalarOp::add, safe, trace::only_dim(0), false);
-  const Size length = runtime::size_from(total.value, 0, kLongestResult, kTypicalGrowth * typical(count));
+  const auto measure = [&] {
+    const Traced total = reduce(ScalarOp::add, safe, trace::only_dim(0), false);
+    return Shape{runtime::size_from(total.value, 0, kLongestResult, kTypicalGrowth * typical(count))};
+  };
+  const Size length = shared.get(count, measure).front();
   const Traced ended_at = scatter_add(expand(integer(1), count), 0, cumsum(safe, 0), length + 1);
   return cumsum(piece(ended_at, {.dim = 0, .start = 0, .length = length}), 0);
 }
@@ -135,6 +141,7 @@ Tensor Tensor::repeat_interleave_symint(const Tensor& repeats, optional<int64_t>
                                         const optional<SymInt>& output_size) const {
   const auto [source, at] = read_repeated(*this, dim);
   const Size& extent = source.shape()[at];
+  const SharedSizes shared(repeats, SizesFrom::repeats);
   const Traced counts = read_repeats(repeats);
   if (counts.shape().front() == 1) {
     const Size each = runtime::size_from(checked_repeats(counts).value, 0, kLongestResult, kTypicalGrowth);
@@ -142,7 +149,7 @@ Tensor Tensor::repeat_interleave_symint(const Tensor& repeats, optional<int64_t>
   }
   WEFT_CHECK(runtime::may_broadcast_to(counts.shape(), extent), "repeat_interleave: there are ", counts.shape().front(),
              " repeats for a dim of size ", extent);
-  const Traced positions = repeated_positions(runtime::broadcast_lazily("repeat_interleave", counts, extent));
+  const Traced positions = repeated_positions(runtime::broadcast_lazily("repeat_interleave", counts, extent), shared);
   const Shape shape = trace::with_extent(source.shape(), at, positions.shape().front());
   trace::check_shape("repeat_interleave", shape);
   const Traced result =
@@ -153,7 +160,9 @@ Tensor Tensor::repeat_interleave_symint(const Tensor& repeats, optional<int64_t>
 Tensor repeat_interleave(const Tensor& repeats, optional<int64_t> output_size) {
   WEFT_CHECK(repeats.dim() == 1, "repeat_interleave: the repeats must be a vector, but their shape is ",
              runtime::ShapeRef(shape_of(repeats)));
-  return wrap(cast(with_output_size(repeated_positions(read_repeats(repeats)), 0, output_size), repeats.dtype()));
+  const SharedSizes shared(repeats, SizesFrom::repeats);
+  return wrap(
+      cast(with_output_size(repeated_positions(read_repeats(repeats), shared), 0, output_size), repeats.dtype()));
 }
 
 }  // namespace weft

@@ -1,35 +1,15 @@
 // Selecting by a mask, and putting back.
 #include "runtime/ops/selections.hpp"
 
-#include <mutex>
-
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/ops/agreement.hpp"
 #include "runtime/ops/indexing.hpp"
+#include "runtime/ops/shared_sizes.hpp"
 #include "trace/symbol.hpp"
 
 namespace weft {
 namespace runtime {
-
-struct MaskCount {
-  uint64_t version = 0;
-  Layout layout;
-  Size count;
-};
-
 namespace {
-
-// A count that has been computed is not reused: the next step's trace would differ from this one's.
-bool is_still_pending(const Size& count) {
-  bool is_pending = !count.is_constant();
-  for_each_leaf(count, [&](const trace::Symbol& leaf) { is_pending &= !is_settled(leaf.source); });
-  return is_pending;
-}
-
-bool counts(const MaskCount& known, uint64_t version, const Layout& layout) {
-  return known.version == version && known.layout.sizes == layout.sizes && known.layout.strides == layout.strides &&
-         known.layout.offset == layout.offset && is_still_pending(known.count);
-}
 
 Traced is_nonzero(const Tensor& tensor) {
   if (tensor.dtype() == kBool) return read(tensor);
@@ -45,28 +25,9 @@ CountedMask counted(const Traced& mask) {
 }
 
 CountedMask read_mask(const Tensor& tensor) {
-  Storage& storage = *tensor.impl()->storage();
-  const Layout& layout = tensor.impl()->layout();
-  std::unique_lock lock(storage.lock);
-  const uint64_t version = storage.version;
-  const std::shared_ptr<const MaskCount> known = storage.mask_count;
-  lock.unlock();
+  const SharedSizes shared(tensor, SizesFrom::mask);
   const Traced mask = is_nonzero(tensor);
-
-  // The user may have written to memory that they can reach, and another thread to any.
-  lock.lock();
-  const bool is_unchanged = !storage.reachable && storage.version == version;
-  lock.unlock();
-  if (is_unchanged && known && counts(*known, version, layout)) return {.mask = mask, .count = known->count};
-
-  CountedMask result = counted(mask);
-  if (is_unchanged && !result.count.is_constant()) {
-    auto count =
-        std::make_shared<const MaskCount>(MaskCount{.version = version, .layout = layout, .count = result.count});
-    lock.lock();
-    storage.mask_count = std::move(count);
-  }
-  return result;
+  return {.mask = mask, .count = shared.get(0, [&] { return Shape{counted(mask).count}; }).front()};
 }
 
 CountedMask broadcast_mask(const char* op, const CountedMask& mask, ShapeRef shape) {

@@ -18,7 +18,7 @@ struct ReachableMemory {
   trace::Ints strides;
 };
 
-struct MaskCount;
+struct DerivedSizes;
 
 // The lock guards every field, and the histories of the tensors on this storage.
 struct Storage {
@@ -26,9 +26,9 @@ struct Storage {
   trace::Value value;  // In memory order: tensors' strides are positions in its row-major elements.
   std::unique_ptr<const ReachableMemory> reachable;  // Set once, in place of the value.
   bool drops_faulted_writes = true;
-  uint64_t version = 0;                         // Rises when the value changes.
-  const void* ends_step_of = nullptr;           // The thread whose next end_step() will compute it.
-  std::shared_ptr<const MaskCount> mask_count;  // Of the last view of it that selected something.
+  uint64_t version = 0;                               // Rises when the value changes.
+  const void* ends_step_of = nullptr;                 // The thread whose next end_step() will compute it.
+  std::shared_ptr<const DerivedSizes> derived_sizes;  // The last that its elements gave.
 };
 
 }  // namespace weft::runtime

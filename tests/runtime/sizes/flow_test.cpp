@@ -12,10 +12,8 @@ using support::Selection;
 using support::Values;
 using Tensors = std::vector<Tensor>;
 
-constexpr int64_t kRows = 6;
-
-// `a` is float32[n, 4] and `i` int64[n]; `b` is float32[m, 4] and `j` int64[m]; `w` is float32[4, 4]. The integers are
-// from 0 to 3, and the floats require grad.
+// `a` is [n, 4], `b` is [m, 4] and `w` is [4, 4]: floats that require grad. `i` is [n] and `j` is [m]: int64s from 0
+// to 3.
 using Function = Tensors (*)(const Tensor& a, const Tensor& b, const Tensor& i, const Tensor& j, const Tensor& w);
 
 struct Flow {
@@ -76,9 +74,8 @@ const std::vector<Flow> kLazy{
     FLOW(broadcast, a + b),
     FLOW(broadcast_chain, ((a * b + a) * b - a).tanh() + b * a),
     FLOW(broadcast_to_plain, a* w),
-    FLOW(broadcast_outer, a.unsqueeze(1) * b),
     FLOW(broadcast_last_dim, a.t() - b.t()),
-    FLOW(broadcast_integers, i* j + (i < j)),
+    FLOW(broadcast_integers, (i * j < j) + i),
     FLOW(broadcast_bools, (a > 0).logical_xor(b > 0)),
     FLOW(where, where(b > 0, a, 2)),
     FLOW(masked_fill, a.masked_fill(b > 0, 2)),
@@ -124,7 +121,6 @@ const std::vector<Flow> kLazy{
     FLOW(repeat, a.repeat({2, 2})),
     FLOW(triangles, a.tril(1) + a.triu(-2)),
     FLOW(pad, constant_pad_nd(a, {1, -1, 2, 1}, 5)),
-    FLOW(meshgrid, meshgrid({a.select(1, 0), b.select(1, 1)})),
     FLOW(sum, Tensors{a.sum(), a.sum(0), a.sum(1), i.sum()}),
     FLOW(mean, Tensors{a.mean(), a.mean(0), a.mean(1, true)}),
     FLOW(variance, Tensors{a.var(), a.var(0), a.std(0, false)}),
@@ -144,14 +140,12 @@ const std::vector<Flow> kLazy{
     FLOW(matmul, a.matmul(w).relu().matmul(w[0])),
     FLOW(matmul_inner, a.t().mm(b)),
     FLOW(matmul_inner_plain, w.mm(a)),
-    FLOW(matmul_outer, a.mm(b.t())),
     FLOW(matmul_batches, a.view({-1, 2, 2}).matmul(b.view({-1, 2, 2}))),
     FLOW(bmm, a.unsqueeze(2).bmm(b.unsqueeze(1))),
     FLOW(addmm, b.addmm(a, w)),
     FLOW(dot, a.select(1, 0).dot(b.select(1, 1))),
     FLOW(linear, linear(a, w, w[2])),
     FLOW(linear_of_unknown_width, linear(w, a, b.select(1, 0))),
-    FLOW(einsum, Tensors{einsum("ni,mi->nm", {a, b}), einsum("ni,nj->ij", {a, b})}),
     FLOW(cat, cat({a, w, b * 2})),
     FLOW(cat_of_other_dim, cat({a, b}, 1)),
     FLOW(cat_beside_plain, cat({a, w}, 1)),
@@ -188,7 +182,6 @@ const std::vector<Flow> kLazy{
     FLOW(cut_by_pad, constant_pad_nd(a, {0, 0, -2, 1})),
     FLOW(custom_function, Square::apply(a)),
     FLOW(roll_back, a.roll(-7)),
-    FLOW(diag, a.select(1, 0).diag(1)),
     FLOW(glu, glu(a, 0)),
     FLOW(split_along, split_along(a, 0, 2).second),
     FLOW(activations, gelu(a) + silu(a) + elu(a) + softplus(a) + leaky_relu(a)),
@@ -208,11 +201,20 @@ const std::vector<Flow> kLazy{
     FLOW(draws_symint,
          Tensors{rand_symint(a.sym_sizes()), randn_symint(b.sym_numel()), randint_symint(9, i.sym_sizes())}),
     FLOW(unflatten_symint, a.flatten().unflatten_symint(0, {b.sym_size(0), 4})),
-    FLOW(repeat_symint, Tensors{w.repeat_symint({a.sym_size(0), 1}), a.repeat_interleave_symint(b.sym_size(0), 1)}),
     FLOW(tensor_split_symint, w.tensor_split_symint({a.sym_size(0), b.sym_size(0)})),
     FLOW(topk_symint, a.topk_symint(b.sym_size(0), 0)),
     FLOW(size_as_operand, Tensors{a.sum(0) / (a.sym_size(0) + 1), b.sym_numel() - i, j < a.sym_size(0),
                                   scalar_tensor(a.sym_size(0)), arange_symint(b.sym_size(0))}),
+};
+
+// The same, but their results grow as the square of the size.
+const std::vector<Flow> kLazyAndQuadratic{
+    FLOW(broadcast_outer, a.unsqueeze(1) * b),
+    FLOW(meshgrid, meshgrid({a.select(1, 0), b.select(1, 1)})),
+    FLOW(matmul_outer, a.mm(b.t())),
+    FLOW(einsum, Tensors{einsum("ni,mi->nm", {a, b}), einsum("ni,nj->ij", {a, b})}),
+    FLOW(diag, a.select(1, 0).diag(1)),
+    FLOW(repeat_symint, Tensors{w.repeat_symint({a.sym_size(0), 1}), a.repeat_interleave_symint(b.sym_size(0), 1)}),
 };
 
 Tensor doubled_outside(const Tensor& input) {
@@ -252,6 +254,20 @@ const std::vector<Flow> kResolving{
     FLOW(long_formula, shrunk_many_times(a)),
 };
 
+enum class Origin : uint8_t { mask, split };
+
+// What the program reads on the way. Reading a size makes it a number for what is recorded later.
+enum class Reads : uint8_t { nothing, inputs, one_size, sizes_before_backward };
+
+struct Setting {
+  int64_t n = 0;
+  int64_t m = 0;
+  Origin origin = Origin::mask;
+  Reads reads = Reads::nothing;
+  int64_t rows = 6;
+  ScalarType dtype = kFloat32;
+};
+
 struct Outcome {
   std::string error;
   std::vector<Values> values;  // The results, and then the gradients.
@@ -259,25 +275,41 @@ struct Outcome {
   int64_t plans_built = 0;
 };
 
-Outcome run(const Flow& flow, Mode mode, int64_t n, int64_t m) {
+// `count` of the floats' rows, and as many labels.
+std::pair<Tensor, Tensor> taken(const Tensor& floats, std::vector<double> labels, int64_t count,
+                                const Setting& setting) {
+  while (std::ssize(labels) < setting.rows) labels.push_back(labels[labels.size() / 3]);
+  const Tensor integers = support::to_tensor({.dtype = kInt64, .sizes = {setting.rows}, .elements = labels});
+  if (setting.origin == Origin::mask) {
+    const Selection selection(count, setting.rows);
+    return {selection.of(floats), selection.of(integers)};
+  }
+  const int64_t before = (setting.rows - count) / 2;
+  const Tensor sizes = tensor({before, count, setting.rows - count - before});
+  return {floats.split_with_sizes(sizes)[1], integers.split_with_sizes(sizes)[1]};
+}
+
+Outcome run(const Flow& flow, Mode mode, const Setting& setting) {
   const ModeGuard guard(mode);
   manual_seed(1);
-  const Tensors leaves{support::leaf({kRows, 4}), support::leaf({kRows, 4}), support::leaf({4, 4})};
-  const Tensor labels = tensor({1, 0, 3, 2, 0, 1});
-  const Tensor other_labels = tensor({0, 2, 1, 3, 1, 0});
+  const auto leaf = [&](int64_t rows) { return randn({rows, 4}, setting.dtype).requires_grad_(); };
+  const Tensors leaves{leaf(setting.rows), leaf(setting.rows), leaf(4)};
+  eval(leaves);
   Outcome outcome;
   reset_stats();
   outcome.error = error_of([&] {
-    const Selection first(n, kRows);
-    const Selection second(m, kRows);
-    Tensors results =
-        flow.function(first.of(leaves[0]), second.of(leaves[1]), first.of(labels), second.of(other_labels), leaves[2]);
+    const auto [a, i] = taken(leaves[0], {1, 0, 3, 2, 0, 1}, setting.n, setting);
+    const auto [b, j] = taken(leaves[1], {0, 2, 1, 3, 1, 0}, setting.m, setting);
+    if (setting.reads == Reads::inputs) eval({a, b, i, j, scalar_tensor(a.sym_numel() + b.sym_numel())});
+    if (setting.reads == Reads::one_size) a.size(0);
+    Tensors results = flow.function(a, b, i, j, leaves[2]);
     Tensor loss = zeros({});
     for (const Tensor& result : results) {
       if (result.requires_grad()) loss = loss + (result * result.detach().cos()).sum();
     }
+    if (setting.reads == Reads::sizes_before_backward) (a.sym_numel() + b.sym_numel()).guard_int();
     if (loss.requires_grad()) loss.backward();
-    for (const Tensor& leaf : leaves) results.push_back(leaf.grad().defined() ? leaf.grad() : zeros_like(leaf));
+    for (const Tensor& each : leaves) results.push_back(each.grad().defined() ? each.grad() : zeros_like(each));
     outcome.early_evaluations = stats().evaluations;
     eval(results);
     outcome.plans_built = stats().plans_built;
@@ -287,7 +319,8 @@ Outcome run(const Flow& flow, Mode mode, int64_t n, int64_t m) {
   return outcome;
 }
 
-std::string op_blamed(const std::string& error) { return error.substr(0, error.find(':')); }
+// An in-place op may be blamed by either of its names.
+std::string op_blamed(const std::string& error) { return error.substr(0, std::min(error.find(':'), error.find("_:"))); }
 
 void expect_same(const Outcome& actual, const Outcome& expected) {
   ASSERT_EQ(op_blamed(actual.error), op_blamed(expected.error)) << actual.error << " | " << expected.error;
@@ -299,36 +332,60 @@ void expect_same(const Outcome& actual, const Outcome& expected) {
   }
 }
 
-// Sizes that agree, that broadcast, and that do neither.
-const std::vector<std::pair<int64_t, int64_t>> kSizes{{3, 3}, {0, 0}, {1, 1}, {kRows, kRows}, {4, 4}, {2, 2}, {1, 4},
-                                                      {4, 1}, {0, 1}, {1, 0}, {2, 5},         {5, 2}, {5, 0}, {0, 5}};
+Outcome checked_run(const Flow& flow, const Setting& setting, Mode oracle = Mode::reference) {
+  SCOPED_TRACE(str("n = ", setting.n, ", m = ", setting.m,
+                   setting.origin == Origin::mask ? ", by masks" : ", by splits", ", reads ",
+                   static_cast<int>(setting.reads)));
+  Outcome outcome = run(flow, Mode::fused, setting);
+  expect_same(outcome, run(flow, oracle, setting));
+  return outcome;
+}
 
-class LazyFlow : public support::FusedTest, public testing::WithParamInterface<Flow> {};
-class ResolvingFlow : public LazyFlow {};
+// Sizes that agree, that broadcast, and that do neither.
+const std::vector<std::pair<int64_t, int64_t>> kSizes{{3, 3}, {0, 0}, {1, 1}, {6, 6}, {4, 4}, {2, 2}, {1, 4},
+                                                      {4, 1}, {0, 1}, {1, 0}, {2, 5}, {5, 2}, {5, 0}, {0, 5}};
+
+class AnyFlow : public support::FusedTest, public testing::WithParamInterface<Flow> {};
+class LazyFlow : public AnyFlow {};
+class LinearFlow : public AnyFlow {};
 
 TEST_P(LazyFlow, MatchesPlainSizesOnOnePlan) {
-  bool has_plan = false;
-  for (const auto& [n, m] : kSizes) {
-    SCOPED_TRACE(str("n = ", n, ", m = ", m));
-    const Outcome outcome = run(GetParam(), Mode::fused, n, m);
-    expect_same(outcome, run(GetParam(), Mode::reference, n, m));
-    EXPECT_EQ(outcome.early_evaluations, 0);
-    if (outcome.error.empty() && std::exchange(has_plan, true)) {
-      EXPECT_EQ(outcome.plans_built, 0);
+  for (const Origin origin : {Origin::mask, Origin::split}) {
+    bool has_plan = false;
+    for (const auto& [n, m] : kSizes) {
+      const Outcome outcome = checked_run(GetParam(), {.n = n, .m = m, .origin = origin});
+      EXPECT_EQ(outcome.early_evaluations, 0);
+      if (outcome.error.empty() && std::exchange(has_plan, true)) {
+        EXPECT_EQ(outcome.plans_built, 0);
+      }
+    }
+    EXPECT_TRUE(has_plan);
+  }
+}
+
+TEST_P(AnyFlow, MatchesPlainSizesWheneverTheyAreRead) {
+  for (const Origin origin : {Origin::mask, Origin::split}) {
+    for (const Reads reads : {Reads::nothing, Reads::inputs, Reads::one_size, Reads::sizes_before_backward}) {
+      for (const auto& [n, m] : kSizes) checked_run(GetParam(), {.n = n, .m = m, .origin = origin, .reads = reads});
     }
   }
-  EXPECT_TRUE(has_plan);
 }
 
-TEST_P(ResolvingFlow, MatchesPlainSizes) {
-  for (const auto& [n, m] : kSizes) {
-    SCOPED_TRACE(str("n = ", n, ", m = ", m));
-    expect_same(run(GetParam(), Mode::fused, n, m), run(GetParam(), Mode::reference, n, m));
+// Enough rows for blocks and threads. The plan is made for about half of them.
+TEST_P(LinearFlow, MatchesPlainSizesAtScale) {
+  constexpr int64_t kRows = 30'011;
+  for (const Origin origin : {Origin::mask, Origin::split}) {
+    for (const auto& [n, m] : {std::pair<int64_t, int64_t>{kRows, kRows}, {kRows - 1001, 1}, {4, 4}, {0, 0}})
+      checked_run(GetParam(), {.n = n, .m = m, .origin = origin, .rows = kRows, .dtype = kFloat64}, Mode::eager);
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(UnknownSizes, LazyFlow, testing::ValuesIn(kLazy), testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(UnknownSizes, ResolvingFlow, testing::ValuesIn(kResolving), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Lazy, LazyFlow, testing::ValuesIn(kLazy), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Quadratic, LazyFlow, testing::ValuesIn(kLazyAndQuadratic), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Lazy, AnyFlow, testing::ValuesIn(kLazy), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Quadratic, AnyFlow, testing::ValuesIn(kLazyAndQuadratic), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Resolving, AnyFlow, testing::ValuesIn(kResolving), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Lazy, LinearFlow, testing::ValuesIn(kLazy), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace weft

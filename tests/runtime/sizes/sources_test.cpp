@@ -93,7 +93,7 @@ const std::vector<Source> kSources{
     SOURCE(mask_and_index_read, x.index({keep, tensor({3})})),
     SOURCE(mask_write, with_rows_assigned(x, keep)),
     SOURCE(partition, cat({x.index({keep}), x.index({~keep})}) * x),
-    SOURCE(bincount, Tensors{bincount(sizes), bincount(keep.nonzero().squeeze(1), x.index({keep, 0}), 2)}),
+    SOURCE(bincount, Tensors{bincount(sizes), bincount(keep.nonzero().squeeze(1), x.index({keep, 0}), 2).to(kFloat32)}),
     SOURCE(repeat_interleave, x.narrow(0, 0, 3).repeat_interleave(sizes, 0)),
     SOURCE(repeat_interleave_of_known_size, x.narrow(0, 0, 3).repeat_interleave(sizes, 0, kRows) * x),
     SOURCE(repeat_interleave_evenly, x.repeat_interleave(sizes[0], 1)),
@@ -110,6 +110,11 @@ const std::vector<Source> kSources{
     SOURCE(split_and_multiply, routed(x, sizes)),
     SOURCE(tensor_split, x.tensor_split(sizes - 2)),
     SOURCE(narrow, x.narrow(0, sizes[0].floor_divide(2), 5)),
+    SOURCE(narrow_of_whole_dim, x.narrow(0, sizes[0] * 0, kRows)),
+    SOURCE(narrow_of_selection, cat({x.index({keep}), x.narrow(0, 0, 2)}).narrow(0, sizes[0], 2)),
+    SOURCE(split_into_one, x.split_with_sizes(sizes.sum(0, true))),
+    SOURCE(two_splits, x.split_with_sizes(sizes)[1] * x.exp().split_with_sizes(sizes)[1]),
+    SOURCE(two_repeats, x[0].narrow(0, 0, 3).repeat_interleave(sizes) * repeat_interleave(sizes)),
     SOURCE(second_derivative_of_selection, second_derivative(selected_twice(x, keep), x)),
     SOURCE(second_derivative_of_split, second_derivative(routed(x, sizes), x)),
 };
@@ -190,6 +195,32 @@ TEST_F(Sources, BoundsAndTotalsAreKnownAtTheCall) {
   EXPECT_EQ(cost.evaluations, 0);
 }
 
+TEST_F(Sources, OneTensorGivesTheSameSymbolsEachTime) {
+  const Tensor x = support::data({6, 3});
+  const Tensor y = support::data({3, 6});
+  const Tensor sizes = tensor({1, 2, 3});
+  const Stats cost = cost_of([&] {
+    const Tensor piece = x.split_with_sizes(sizes)[1];
+    EXPECT_TRUE(piece.sym_size(0) == y.split_with_sizes(sizes, 1)[1].sym_size(1));
+    const Tensor between = x.tensor_split(sizes)[1];
+    EXPECT_TRUE(between.sym_size(0) == y.tensor_split(sizes, 1)[1].sym_size(1));
+    const Tensor repeated = x.repeat_interleave(sizes, 1);
+    EXPECT_TRUE(repeated.sym_size(1) == y.repeat_interleave(sizes, 0).sym_size(0));
+  });
+  EXPECT_EQ(cost.evaluations, 0);
+}
+
+TEST_F(Sources, OtherElementsOrAnotherDimGiveOtherSymbols) {
+  const Tensor x = arange(6);
+  const Tensor sizes = tensor({{1, 5}, {4, 2}});
+  const Tensor first = x.split_with_sizes(sizes[0])[0];
+  const Tensor second = x.split_with_sizes(sizes[1])[0];
+  const Tensor of_longer = arange(7).split_with_sizes(sizes[1])[0];
+  EXPECT_EQ(first.size(0), 1);
+  EXPECT_EQ(second.size(0), 4);
+  EXPECT_THAT(error_of([&] { of_longer.size(0); }), StartsWith("split_with_sizes: the sizes add up to 6"));
+}
+
 TEST_F(Sources, AMaskThatChangesIsCountedAgain) {
   const Tensor x = arange(4);
   const Tensor mask = x < 3;
@@ -221,6 +252,9 @@ TEST_F(Sources, ErrorsNameTheOpAndTheNumbersInEveryMode) {
     EXPECT_EQ(split_by(tensor({6, -2, 6})), "split_with_sizes: a size of -2 does not fit a dim of size 10");
     EXPECT_EQ(split_by(tensor({kHuge, kHuge, kHuge, kHuge, int64_t{10}})),
               str("split_with_sizes: a size of ", kHuge, " does not fit a dim of size 10"));
+    EXPECT_EQ(split_by(tensor({9})), "split_with_sizes: the sizes add up to 9, but the dim has size 10");
+    EXPECT_EQ(error_in([&] { return x.narrow(0, tensor(1), 10); }),
+              "narrow: start 1 and length 10 do not fit a dim of size 10");
     EXPECT_EQ(error_in([&] { return x.narrow(0, tensor(8), 3); }),
               "narrow: start 8 and length 3 do not fit a dim of size 10");
     EXPECT_THAT(error_in([&] { return x.narrow(0, tensor(INT64_MIN), 3); }), StartsWith("narrow: start -9223372"));

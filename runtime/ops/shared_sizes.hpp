@@ -1,0 +1,27 @@
+// Ops that take their sizes from one tensor, in one way, get the same symbols. Their results are then known to agree,
+// so combining them needs no check and no broadcast.
+#pragma once
+
+#include <functional>
+
+#include "runtime/tensor/tensor_impl.hpp"
+
+namespace weft::runtime {
+
+enum class SizesFrom : uint8_t { mask, split_sizes, split_indices, repeats };
+
+// Make it before reading the tensor, and ask it afterwards, since another thread may write in between.
+class SharedSizes {
+ public:
+  SharedSizes(const Tensor& tensor, SizesFrom use);
+
+  // What `make` gave when it was last asked about these elements and a dim of this `extent`, or else what it gives now.
+  Shape get(const Size& extent, const std::function<Shape()>& make) const;
+
+ private:
+  const TensorImpl& tensor_;
+  SizesFrom use_;
+  uint64_t version_ = 0;
+};
+
+}  // namespace weft::runtime
