@@ -18,6 +18,8 @@ using trace::SymbolKind;
 
 constexpr int kLongestProof = 32;
 constexpr int kMostSteps = 96;
+// A fact such as a*b - c raises the degree each time that it is used, and the polynomials would grow without end.
+constexpr size_t kHighestDegree = 3;
 // Scaling by more could overflow, and no proof about real layouts needs it.
 constexpr int64_t kLargestScaled = int64_t{1} << 60;
 
@@ -34,6 +36,13 @@ bool can_scale(const Size& size, int64_t scale) {
 }
 
 size_t count_terms(const Size& size) { return size.is_constant() ? 0 : size.polynomial().terms.size(); }
+
+size_t degree(const Size& size) {
+  size_t highest = 0;
+  if (size.is_constant()) return highest;
+  for (const Monomial& term : size.polynomial().terms) highest = std::max(highest, term.factors.size());
+  return highest;
+}
 
 // A scalar's value is not known, but it is at least 0.
 Size least_start(const GraphNode& start) { return start.op.primitive == Primitive::size ? start.amount : 0; }
@@ -142,10 +151,12 @@ bool SizeFacts::search(const Size& size, int depth, int& steps_left) const {
 // What is left of `size` after each fact that cancels its `negative` term, with the simplest first.
 std::vector<Size> SizeFacts::remainders(const Size& size, const Monomial& negative) const {
   const Size factors = product_of_factors(negative);
+  const size_t highest_degree = std::max(kHighestDegree, degree(size));
   std::vector<Size> rests;
   const auto cancel_with = [&](const Size& fact, const Monomial& term) {
     const std::optional<Size> multiple = exact_quotient(factors, product_of_factors(term));
     if (!multiple || trace::range_of(*multiple).lowest < 0) return;
+    if (degree(fact) + degree(*multiple) > highest_degree) return;
     const int64_t common = std::gcd(negative.coefficient, term.coefficient);
     const int64_t size_scale = -term.coefficient / common;
     const int64_t fact_scale = -negative.coefficient / common;
