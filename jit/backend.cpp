@@ -67,6 +67,10 @@ std::shared_ptr<const RunnableLoop> find_or_compile(Loop loop, Isa isa) {
   return cache->find_or_compile(std::move(loop), isa);
 }
 
+std::shared_ptr<const RunnableLoop> compile_apart(Loop loop, Isa isa) {
+  return std::make_shared<const RunnableLoop>(std::move(loop), isa);
+}
+
 const kernels::Multiplier& multiplier_for(ScalarType dtype, Isa isa) {
   const bool is_emitted = isa != Isa::portable && isFloatingType(dtype);
   return is_emitted ? x86::multiplier(dtype, isa) : kernels::portable_multiplier(dtype);

@@ -30,6 +30,11 @@ class RunnableLoop {
 // Loops are cached by their IR, apart from plans. The cache is bounded, and safe to use from many threads.
 std::shared_ptr<const RunnableLoop> find_or_compile(Loop loop, kernels::Isa isa);
 
+// The same, but it leaves no mark on the cache or the counters.
+std::shared_ptr<const RunnableLoop> compile_apart(Loop loop, kernels::Isa isa);
+
+using LoopCompiler = std::shared_ptr<const RunnableLoop> (*)(Loop, kernels::Isa);
+
 const kernels::Multiplier& multiplier_for(ScalarType dtype, kernels::Isa isa);
 
 // The float32 lanes of one vector, as the scheduler should assume them.

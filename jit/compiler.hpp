@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "jit/meter.hpp"
@@ -21,14 +20,17 @@ struct CompiledTrace {
   int64_t number = 0;  // The runtime's, for dumps and profiles.
 };
 
-// The compiler's intermediate forms, as text.
-struct Listings {
-  std::string simplified;
-  std::string schedule;
-  std::string code;  // Each loop's IR and assembly, and the tiles of any products.
+// The compiler's intermediate forms, for dumps.
+struct Workings {
+  trace::Graph simplified;
+  std::shared_ptr<const Schedule> schedule;
 };
 
 CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, const Options& options,
-                      Listings* listings = nullptr);
+                      Workings* workings = nullptr);
+
+// The plan that compile() would build. It leaves no mark on the cache of loops or on the counters.
+CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, const Options& options,
+                      Workings& workings);
 
 }  // namespace weft::jit

@@ -19,8 +19,12 @@ struct GraphNode {
   NodeIds operands;
   Size amount{};                // A piece's start, or the value of a `size`.
   int32_t start_argument = -1;  // For a piece in a trace: the scalar that its start was taken from, if any.
+  NodeId origin = -1;           // In a rewritten graph: the trace's node that it was first made for. Only dumps use it.
 
-  bool operator==(const GraphNode&) const = default;
+  bool operator==(const GraphNode& other) const {
+    return op == other.op && shape == other.shape && operands == other.operands && amount == other.amount &&
+           start_argument == other.start_argument;
+  }
 };
 
 enum class OutputRole : uint8_t {

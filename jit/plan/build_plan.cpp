@@ -64,8 +64,8 @@ Ints loop_order(int rank, int vector_dim) {
 class PlanBuilder {
  public:
   PlanBuilder(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count,
-              const Options& options)
-      : schedule_(*schedule), options_(options), fixed_widths_(choose_fixed_widths(schedule_)) {
+              const Options& options, LoopCompiler compile_loop)
+      : schedule_(*schedule), options_(options), compile_loop_(compile_loop), fixed_widths_(choose_fixed_widths(schedule_)) {
     plan_.options = options;
     plan_.schedule = std::move(schedule);
     starts_ = plan_memory(schedule_, facts, input_count, plan_);
@@ -250,7 +250,7 @@ class PlanBuilder {
         options_.uses(Pass::single_op) || std::ranges::count(loop.body, Opcode::compute, &Instruction::opcode) > 1;
     is_interpreted_ = is_interpreted_ || !is_compiled;
     if (options_.uses(Pass::shuffle)) find_records(call, loop);
-    call.loop = find_or_compile(std::move(loop), is_compiled ? options_.isa : kernels::Isa::portable);
+    call.loop = compile_loop_(std::move(loop), is_compiled ? options_.isa : kernels::Isa::portable);
     plan_.most_ports = std::max(plan_.most_ports, call.ports.size());
     return std::get<LoopCall>(program_->calls.emplace_back(std::move(call)));
   }
@@ -339,6 +339,7 @@ class PlanBuilder {
 
   const Schedule& schedule_;
   const Options& options_;
+  LoopCompiler compile_loop_;
   std::set<int64_t> fixed_widths_;
   Plan plan_;
   std::vector<Anchor> starts_;  // By buffer.
@@ -356,8 +357,8 @@ class PlanBuilder {
 }  // namespace
 
 Plan build_plan(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count,
-                const Options& options) {
-  return PlanBuilder(std::move(schedule), facts, input_count, options).run();
+                const Options& options, LoopCompiler compile_loop) {
+  return PlanBuilder(std::move(schedule), facts, input_count, options, compile_loop).run();
 }
 
 }  // namespace weft::jit

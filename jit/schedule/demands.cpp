@@ -59,7 +59,7 @@ class DemandFinder {
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
       const auto [id, role] = graph_.outputs[i];
       const BufferId buffer =
-          add_buffer(BufferKind::output, static_cast<int64_t>(i), graph_[id], role == trace::OutputRole::update);
+          add_buffer(BufferKind::output, static_cast<int64_t>(i), id, role == trace::OutputRole::update);
       result_.buffers[buffer].is_witness = role == trace::OutputRole::witness;
       if (numel(graph_[id].shape) != 0)
         place(id, {.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}});
@@ -75,9 +75,9 @@ class DemandFinder {
   NodeUse& use(NodeId id) { return result_.nodes[id]; }
   void place(NodeId id, Placement placement) { use(id).placements.push_back(std::move(placement)); }
 
-  BufferId add_buffer(BufferKind kind, int64_t index, const GraphNode& node, bool is_reusable) {
+  BufferId add_buffer(BufferKind kind, int64_t index, NodeId node, bool is_reusable) {
     result_.buffers.push_back(
-        {.kind = kind, .index = static_cast<int32_t>(index), .bytes = bytes_of(node), .is_reusable = is_reusable});
+        {.kind = kind, .index = static_cast<int32_t>(index), .bytes = bytes_of(graph_[node]), .is_reusable = is_reusable, .node = node});
     return static_cast<BufferId>(result_.buffers.size()) - 1;
   }
 
@@ -99,7 +99,7 @@ class DemandFinder {
   BufferId buffer_of_source(NodeId source) {
     if (source == trace::GraphSymbol::kArgument) return kScalarBuffer;
     const GraphNode& node = graph_[source];
-    if (node.op.primitive == Primitive::input) return add_buffer(BufferKind::input, node.op.detail, node, false);
+    if (node.op.primitive == Primitive::input) return add_buffer(BufferKind::input, node.op.detail, source, false);
     const auto output = std::ranges::find(graph_.outputs, source, &trace::Output::node);
     WEFT_CHECK(output != graph_.outputs.end(), "compile: the source of a size is neither an input nor an output");
     return kFirstOutputBuffer + static_cast<BufferId>(output - graph_.outputs.begin());
@@ -158,7 +158,7 @@ class DemandFinder {
   void visit_stored(NodeId id) {
     const GraphNode& node = graph_[id];
     if (node.op.primitive == Primitive::input) {
-      const BufferId buffer = add_buffer(BufferKind::input, node.op.detail, node, graph_.input_expires[node.op.detail]);
+      const BufferId buffer = add_buffer(BufferKind::input, node.op.detail, id, graph_.input_expires[node.op.detail]);
       settle_in(id, buffer);
     } else {
       choose_home(id);
@@ -338,7 +338,7 @@ class DemandFinder {
       use(id).home = std::make_unique<Placement>(std::move(*chosen));
       placements.erase(chosen);
     } else {
-      const BufferId buffer = add_temporary(result_.buffers, bytes_of(graph_[id]));
+      const BufferId buffer = add_temporary(result_.buffers, bytes_of(graph_[id]), id);
       settle_in(id, buffer);
     }
   }

@@ -67,11 +67,13 @@ class Lowering {
 
  private:
   TermId add(Term term) {
+    if (term.kind != TermKind::load) term.node = node_;
     terms_.push_back(std::move(term));
     return static_cast<TermId>(terms_.size()) - 1;
   }
 
   void visit(NodeId id) {
+    node_ = id;
     const NodeUse& use = plan_.nodes[id];
     for (const DemandId each : use.demands) {
       if (plan_.demands[each].is_computed) term_of_[each] = compute(id, plan_.demands[each]);
@@ -227,6 +229,7 @@ class Lowering {
   const Graph& graph_;
   const SizeFacts& facts_;
   Demands plan_;
+  NodeId node_ = kNone;  // The one that is being lowered.
   std::vector<Term> terms_;
   std::vector<TermId> term_of_;       // By demand.
   std::vector<Writes> piece_writes_;  // By cat.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "jit/ir/loop.hpp"
+#include "jit/schedule/obstacle.hpp"
 #include "jit/schedule/terms.hpp"
 
 namespace weft::jit {
@@ -54,6 +55,10 @@ struct Stage {
 
   bool has_symbols = false;
   SmallVector<BufferId, 1> size_sources{};  // The outputs that those are read from, which earlier kernels must write.
+
+  // These two are for dumps.
+  std::vector<trace::NodeId> nodes{};  // Those that it computes or stores.
+  Obstacle obstacle = Obstacle::none;
 };
 
 // Each stage's first extent is a multiple of `units`. One unit of a stage depends only on that same unit of the
@@ -101,5 +106,8 @@ struct Schedule {
 std::string_view kind_name(const Stage& stage);
 
 std::string to_text(const Schedule& schedule);
+std::string buffer_name(const Schedule& schedule, BufferId id);
+// Of a loop, in order: "mul reduce_add".
+std::string ops_of(const Stage& stage);
 
 }  // namespace weft::jit

@@ -5,20 +5,7 @@
 namespace weft::jit {
 namespace {
 
-std::string buffer_name(const Schedule& schedule, BufferId id) {
-  if (id == kNone) return "position";
-  const Buffer& buffer = schedule.buffers[id];
-  switch (buffer.kind) {
-    case BufferKind::scalars: return "scalars";
-    case BufferKind::size: return str("size ", buffer.value);
-    case BufferKind::input: return str("input", buffer.index);
-    case BufferKind::output: return str("output", buffer.index);
-    case BufferKind::temporary: break;
-  }
-  return str("temporary", id);
-}
-
-const char* name_of(Role role) {
+const char* role_name(Role role) {
   switch (role) {
     case Role::read: return "read";
     case Role::write: return "write";
@@ -28,7 +15,7 @@ const char* name_of(Role role) {
   return "index";
 }
 
-const char* name_of(SelectionKind selection) {
+const char* selection_name(SelectionKind selection) {
   switch (selection) {
     case SelectionKind::compact: return "compact";
     case SelectionKind::positions: return "selected_positions";
@@ -44,16 +31,12 @@ void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
       stage.routine == kernels::Routine::argsort_rising || stage.routine == kernels::Routine::argsort_falling;
   if (sorts) out << ", first " << stage.operands.back().indexed_extent << " places";
   if (stage.kind == StageKind::loop) {
-    out << ", vectors along dim " << stage.vector_dim << ':';
-    for (const Instruction& instruction : stage.body) {
-      if (instruction.opcode == Opcode::compute) out << ' ' << info(instruction.op).name;
-      if (instruction.opcode == Opcode::reduce) out << " reduce_" << info(instruction.op).name;
-      if (instruction.opcode == Opcode::gather) out << " gather";
-    }
+    const std::string ops = ops_of(stage);
+    out << ", vectors along dim " << stage.vector_dim << (ops.empty() ? ":" : ": ") << ops;
   }
   out << '\n';
   for (const Operand& operand : stage.operands) {
-    out << "      " << name_of(operand.role) << ' ' << dtype_name(operand.dtype) << ' '
+    out << "      " << role_name(operand.role) << ' ' << dtype_name(operand.dtype) << ' '
         << buffer_name(schedule, operand.buffer);
     if (operand.access.offset != 0) out << " + " << operand.access.offset;
     for (const Shift& shift : operand.access.shifts) out << " + scalar" << shift.scalar << " * " << shift.stride;
@@ -73,16 +56,39 @@ void print_cuts(std::ostream& out, const Strand& strand) {
 
 }  // namespace
 
+std::string buffer_name(const Schedule& schedule, BufferId id) {
+  if (id == kNone) return "position";
+  const Buffer& buffer = schedule.buffers[id];
+  switch (buffer.kind) {
+    case BufferKind::scalars: return "scalars";
+    case BufferKind::size: return str("size ", buffer.value);
+    case BufferKind::input: return str("input", buffer.index);
+    case BufferKind::output: return str("output", buffer.index);
+    case BufferKind::temporary: break;
+  }
+  return str("temporary", id);
+}
+
 std::string_view kind_name(const Stage& stage) {
   switch (stage.kind) {
     case StageKind::loop: return "loop";
     case StageKind::matmul: return "matmul";
     case StageKind::pack: return "pack";
     case StageKind::routine: return kernels::name_of(stage.routine);
-    case StageKind::selection: return name_of(stage.selection);
+    case StageKind::selection: return selection_name(stage.selection);
     case StageKind::join: break;
   }
   return "join";
+}
+
+std::string ops_of(const Stage& stage) {
+  std::ostringstream out;
+  for (const Instruction& instruction : stage.body) {
+    if (instruction.opcode == Opcode::compute) out << ' ' << info(instruction.op).name;
+    if (instruction.opcode == Opcode::reduce) out << " reduce_" << info(instruction.op).name;
+    if (instruction.opcode == Opcode::gather) out << " gather";
+  }
+  return out.str().erase(0, 1);
 }
 
 std::string to_text(const Schedule& schedule) {

@@ -44,6 +44,7 @@ class StageBuilder {
           break;
         default: stage_of_.push_back(add(loop(members)));
       }
+      if (first.kind > TermKind::reduce) schedule_.stages.back().nodes = {first.node};
     }
     return std::move(schedule_);
   }
@@ -116,13 +117,14 @@ class StageBuilder {
     Stage stage{.extents = terms_[members.front()].domain};
     stage.body.reserve(2 * members.size());
     stage.operands.reserve(kUsualOperands);
+    stage.nodes.reserve(2 * members.size());
     for (const TermId id : members) {
       const int32_t value = emit(stage, id);
       const auto crossing = crossings_.find(id);
       if (crossing == crossings_.end() || !crossing->second.needs_store) continue;
       Term store{.kind = TermKind::store, .dtype = terms_[id].dtype};
       const Size bytes = trace::numel(stage.extents) * elementSize(store.dtype);
-      store.location = {.buffer = add_temporary(schedule_.buffers, bytes), .access = dense_access(stage.extents)};
+      store.location = {.buffer = add_temporary(schedule_.buffers, bytes, terms_[id].node), .access = dense_access(stage.extents)};
       crossing->second.location = store.location;
       append(stage, {.opcode = Opcode::store, .dtype = store.dtype, .operands = {value, kNone, kNone}},
              operand(store, Role::write));
@@ -158,6 +160,7 @@ class StageBuilder {
 
   int32_t emit(Stage& stage, TermId id) {
     const Term& term = terms_[id];
+    if (term.node != kNone) stage.nodes.push_back(term.node);
     Instruction instruction{.dtype = term.dtype, .bits = term.bits};
     for (size_t i = 0; i < term.operands.size(); ++i) instruction.operands.at(i) = value_of(stage, term.operands[i]);
     if (term.kind == TermKind::compute || term.kind == TermKind::reduce) instruction.op = term.op;
@@ -239,7 +242,7 @@ class StageBuilder {
     const kernels::Multiplier& multiplier = multiplier_for(source.dtype, options_.isa);
     const int64_t width = multiplier.tile_columns();
     const Size panels = floor_div(n + width - 1, width);
-    const BufferId buffer = add_temporary(schedule_.buffers, panels * k * multiplier.packed_bytes(1, width));
+    const BufferId buffer = add_temporary(schedule_.buffers, panels * k * multiplier.packed_bytes(1, width), kNone);
     Operand packed{.role = Role::write,
                    .dtype = source.dtype,
                    .buffer = buffer,

@@ -11,9 +11,33 @@
 namespace weft::jit {
 namespace {
 
-bool is_cut_by_rows(const Stage& stage) {
-  if (stage.kind == StageKind::routine) return !is_scatter(stage.routine);
-  return stage.kind == StageKind::loop || (stage.kind == StageKind::matmul && !stage.is_tiled);
+// Why a stage that follows another cannot be cut into blocks of rows, if it cannot.
+Obstacle obstacle_in_reader(const Stage& stage) {
+  switch (stage.kind) {
+    case StageKind::loop: break;
+    case StageKind::matmul: {
+      if (!stage.is_tiled) break;
+      const Shape& a = stage.operands[0].access.strides;
+      return likely(a[0]) < likely(a[2]) ? Obstacle::sums_over_rows : Obstacle::is_tiled;
+    }
+    case StageKind::pack: return Obstacle::is_pack;
+    case StageKind::routine: return is_scatter(stage.routine) ? Obstacle::is_scatter : Obstacle::none;
+    case StageKind::selection: return Obstacle::is_selection;
+    case StageKind::join: return Obstacle::follows_wide_cat;
+  }
+  return Obstacle::none;
+}
+
+// The same, of the stage that it follows.
+Obstacle obstacle_in_writer(const Stage& stage) {
+  switch (const Obstacle own = obstacle_in_reader(stage)) {
+    case Obstacle::sums_over_rows:
+    case Obstacle::is_tiled: return Obstacle::follows_tiles;
+    case Obstacle::is_pack: return Obstacle::follows_pack;
+    case Obstacle::is_scatter: return Obstacle::follows_scatter;
+    case Obstacle::is_selection: return Obstacle::follows_selection;
+    default: return own;
+  }
 }
 
 bool is_elementwise(const Stage& stage) {
@@ -126,7 +150,11 @@ class KernelFormer {
       units_[id] = stages_[id].extents[0];
       is_tiled_[id] = stages_[id].is_tiled;
       round_[id] = is_update[id] ? kLastRound : place(id, waves.first_round());
-      if (!is_update[id]) waves.note(id, round_[id]);
+      if (is_update[id]) {
+        stages_[id].obstacle = Obstacle::is_update;
+      } else {
+        waves.note(id, round_[id]);
+      }
       note_sources(id);
     }
 
@@ -178,12 +206,28 @@ class KernelFormer {
       for (const StageId writer : operand.writers) latest = std::max(latest, round_[writer]);
     }
     // A wave's first round is for packing weights alone, so that it never parts a product from what feeds it.
-    int32_t earliest = first_round + (stage.kind == StageKind::pack ? 0 : 1);
-    for (const BufferId source : stage.size_sources)
-      earliest = std::max(earliest, last_round_of_source_.at(source) + 1);
-    const bool is_chained =
-        latest >= earliest && options_.uses(Pass::chain) && (join_rows(id, latest) || join_tiles(id, latest));
-    return is_chained || stage.kind == StageKind::join ? latest : std::max(latest + 1, earliest);
+    const int32_t in_wave = first_round + (stage.kind == StageKind::pack ? 0 : 1);
+    int32_t sized = 0;
+    for (const BufferId source : stage.size_sources) sized = std::max(sized, last_round_of_source_.at(source) + 1);
+    if (stage.kind == StageKind::join) return latest;
+
+    const int32_t earliest = std::max(in_wave, sized);
+    Obstacle obstacle = Obstacle::chaining_is_off;
+    if (sized > latest && sized >= in_wave && sized > 0) {
+      obstacle = Obstacle::needs_size;
+    } else if (in_wave > latest) {
+      obstacle = obstacle_before_wave(stage, latest, first_round);
+    } else if (options_.uses(Pass::chain)) {
+      obstacle = join_rows(id, latest);
+      if (obstacle != Obstacle::none && join_tiles(id, latest)) obstacle = Obstacle::none;
+    }
+    stages_[id].obstacle = obstacle;
+    return latest >= earliest && obstacle == Obstacle::none ? latest : std::max(latest + 1, earliest);
+  }
+
+  static Obstacle obstacle_before_wave(const Stage& stage, int32_t latest, int32_t first_round) {
+    if (latest == first_round && stage.b_is_packed) return Obstacle::follows_pack;
+    return first_round > 0 ? Obstacle::saves_memory : Obstacle::none;
   }
 
   void join_writers(StageId id, int32_t round) {
@@ -193,29 +237,40 @@ class KernelFormer {
     });
   }
 
-  bool join_rows(StageId id, int32_t round) {
+  Obstacle join_rows(StageId id, int32_t round) {
     const Stage& stage = stages_[id];
     Size units = stage.extents[0];
     int64_t most_units = likely(units);
-    const bool all_have_rows =
-        is_cut_by_rows(stage) && all_writers_in_round(stage, round, [&](const Operand&, StageId writer) {
-          const StageId strand = strand_of(writer);
-          units = common_divisor(units, units_[strand]);
-          most_units = std::max(most_units, likely(units_[strand]));
-          return is_cut_by_rows(stages_[writer]) && !is_tiled_[strand];
-        });
+    Obstacle obstacle = obstacle_in_reader(stage);
+    const auto has_rows = [&](const Operand& /*read*/, StageId writer) {
+      const StageId strand = strand_of(writer);
+      units = common_divisor(units, units_[strand]);
+      most_units = std::max(most_units, likely(units_[strand]));
+      obstacle = is_tiled_[strand] ? Obstacle::follows_tiles : obstacle_in_writer(stages_[writer]);
+      return obstacle == Obstacle::none;
+    };
+    if (obstacle != Obstacle::none || !all_writers_in_round(stage, round, has_rows)) return obstacle;
+
+    const auto reads_no_total = [&](const Operand& read, StageId writer) {
+      return std::ranges::all_of(stages_[writer].operands, [&](const Operand& written) {
+        return written.buffer != read.buffer || is_complete_by_unit(stages_[writer], written);
+      });
+    };
+    const auto total_or = [&](Obstacle other) {
+      return all_writers_in_round(stage, round, reads_no_total) ? other : Obstacle::follows_total;
+    };
     // Chaining must not leave too few units to share among threads, or to fit in cache.
     constexpr int64_t kFewUnits = 4;
-    if (!all_have_rows || likely(units) < std::min(most_units, std::max<int64_t>(kFewUnits, options_.threads)))
-      return false;
+    if (likely(units) < std::min(most_units, std::max<int64_t>(kFewUnits, options_.threads)))
+      return total_or(Obstacle::too_few_rows);
     const auto follows = [&](const Operand& read, StageId writer) {
       return follows_by_unit(stage, read, stages_[writer], units, facts_);
     };
-    if (!all_writers_in_round(stage, round, follows)) return false;
+    if (!all_writers_in_round(stage, round, follows)) return total_or(Obstacle::reads_other_rows);
 
     join_writers(id, round);
     units_[strand_of(id)] = units;
-    return true;
+    return Obstacle::none;
   }
 
   // An elementwise loop over the results of tiled products, all of one shape, becomes their epilogue.

@@ -6,6 +6,7 @@
 
 #include "jit/schedule/access.hpp"
 #include "kernels/routines.hpp"
+#include "trace/graph.hpp"
 #include "trace/scalar_op.hpp"
 #include "weft/dtype.hpp"
 
@@ -29,6 +30,7 @@ struct Buffer {
   bool is_witness = false;   // An output that must be known before any input is written over.
   bool is_source = false;    // An output that a symbol is read from.
   Size value = 0;            // Of a size: the one int64 that it holds.
+  trace::NodeId node = kNone;  // What it holds, for dumps.
 };
 
 // A symbol is this int64 of the scalars, an input or an output.
@@ -80,6 +82,7 @@ struct Term {
   // An argsort has no such stride, and need set only that many places at the start of each line.
   Size indexed_extent = 1;
   Size indexed_stride = 0;
+  trace::NodeId node = kNone;  // What it computes, for dumps. A load computes nothing.
 
   // It belongs to no loop: each loop that uses it has its own copy.
   bool is_floating() const { return is_uniform || kind == TermKind::load || kind == TermKind::index; }
@@ -91,8 +94,8 @@ struct Program {
   std::vector<Term> terms;  // Operands and writes come before their users.
 };
 
-inline BufferId add_temporary(std::vector<Buffer>& buffers, const Size& bytes) {
-  buffers.push_back({.kind = BufferKind::temporary, .bytes = bytes});
+inline BufferId add_temporary(std::vector<Buffer>& buffers, const Size& bytes, trace::NodeId node) {
+  buffers.push_back({.kind = BufferKind::temporary, .bytes = bytes, .node = node});
   return static_cast<BufferId>(buffers.size()) - 1;
 }
 

@@ -92,6 +92,7 @@ class ProductMerger {
     if (sum.empty()) return made_[id];
 
     const GraphNode& node = graph_[id];
+    out_.work_for(node.origin);
     const auto multiply = [&](NodeId a, NodeId b) {
       return out_.make(
           {.op = {.primitive = Primitive::matmul, .dtype = node.op.dtype}, .shape = node.shape, .operands = {a, b}});

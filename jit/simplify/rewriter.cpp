@@ -67,6 +67,7 @@ std::pair<NodeId, bool> Rewriter::intern(GraphNode node) {
   const auto fresh = static_cast<NodeId>(cuts_.size());
   const NodeId id = by_hash_.find_or_add(hash_of(node), fresh, [&](NodeId known) { return nodes_[known] == node; });
   if (id == fresh) {
+    node.origin = origin_;
     nodes_.push_back(std::move(node));
     cuts_.emplace_back();
   }
@@ -119,6 +120,7 @@ NodeIds Rewriter::each_piece(const Cut& cut, const Change& change) {
 }
 
 NodeId Rewriter::make(GraphNode node) {
+  if (node.origin >= 0) work_for(node.origin);
   const trace::Op& op = node.op;
   if (is_empty(node.shape)) return filled(op.dtype, node.shape, 0);
   switch (op.primitive) {

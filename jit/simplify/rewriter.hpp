@@ -53,7 +53,10 @@ class Rewriter {
   // Whether it is an input, a number or an iota, or a view of one: something that takes no work to read.
   bool is_view_of_leaf(NodeId id) const;
 
-  // Any node, through the constructor for its primitive.
+  // The origin of the nodes that are made from now on.
+  void work_for(NodeId origin) { origin_ = origin; }
+
+  // Any node, through the constructor for its primitive. One that has an origin is worked for.
   NodeId make(GraphNode node);
 
   NodeId filled(ScalarType dtype, ShapeRef shape, uint64_t bits);
@@ -104,6 +107,7 @@ class Rewriter {
 
   const SizeFacts& facts_;
   int64_t cut_budget_;
+  NodeId origin_ = -1;
   StableVector<GraphNode> nodes_;
   std::vector<std::unique_ptr<const Cut>> cuts_;
   IdTable by_hash_;

@@ -55,6 +55,7 @@ class Simplifier {
     std::vector<NodeId> witnesses;
     for (NodeId id = 0; id < trace_.size(); ++id) {
       if (!is_live_[id]) continue;
+      out_.work_for(id);
       if (trace_[id].op.primitive == Primitive::guard) {
         result_.checked_nodes.push_back(id);
         witnesses.push_back(rewritten_operand(id, 1));
@@ -201,6 +202,7 @@ Simplified simplify(const Graph& trace, const Arguments& arguments, const Option
   Simplified simplified = Simplifier(real ? real->graph : trace, arguments, options, facts).run();
   if (real) {
     for (NodeId& checked : simplified.checked_nodes) checked = real->origins[checked];
+    for (GraphNode& node : simplified.graph.nodes) node.origin = real->origins[node.origin];
   }
   if (options.uses(Pass::predicate))
     simplified.graph = predicate_selections(std::move(simplified.graph), cut_budget(trace, options), facts);

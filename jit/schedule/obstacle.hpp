@@ -1,0 +1,33 @@
+// Why a stage could not join the kernel that writes the last of what it reads.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace weft::jit {
+
+enum class Obstacle : uint8_t {
+  none,
+  chaining_is_off,
+  needs_size,
+  saves_memory,
+  is_update,
+  is_pack,
+  follows_pack,
+  is_scatter,
+  follows_scatter,
+  is_selection,
+  follows_selection,
+  follows_wide_cat,
+  sums_over_rows,
+  is_tiled,
+  follows_tiles,
+  too_few_rows,
+  follows_total,
+  reads_other_rows,
+};
+
+// A sentence, in which "it" is the stage.
+std::string_view words_for(Obstacle obstacle);
+
+}  // namespace weft::jit
