@@ -1,4 +1,4 @@
-// eval(), graph() and stats().
+// eval() and stats().
 #include "jit/counters.hpp"
 #include "kernels/memory.hpp"
 #include "runtime/evaluation/cause.hpp"
@@ -6,7 +6,6 @@
 #include "runtime/evaluation/faults.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/execution.hpp"
-#include "weft/graph.hpp"
 
 namespace weft {
 
@@ -22,23 +21,6 @@ void eval(const std::vector<Tensor>& tensors) {
   runtime::evaluate(values);
   for (const trace::Value& value : values) runtime::throw_if_faulted(value);
 }
-
-Tensor named(Tensor tensor, std::string_view name) {
-  WEFT_CHECK(tensor.defined(), "named: the tensor is undefined");
-  tensor.impl()->set_label(trace::label_of(name));
-  return tensor;
-}
-
-Graph graph(const std::vector<Tensor>& tensors) {
-  std::vector<trace::Value> values;
-  for (const Tensor& tensor : tensors) {
-    WEFT_CHECK(tensor.defined(), "graph: tensor ", values.size(), " is undefined");
-    values.push_back(tensor.impl()->read(false).value);
-  }
-  return Graph(std::make_shared<const trace::Graph>(runtime::snapshot(values)));
-}
-
-std::string Graph::text() const { return to_text(*trace_); }
 
 Stats stats() {
   const jit::Counters& counters = jit::counters;

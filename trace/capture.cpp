@@ -159,7 +159,7 @@ void Capture::add_symbols_to_key() {
   }
 }
 
-void Capture::choose_outputs(Keep keep) {
+void Capture::choose_outputs(Keep keep, bool will_run) {
   // Users come first, so that a wanted node which is not kept can pass the wish on to its operands.
   for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
     Entry& entry = entries_[id];
@@ -179,10 +179,18 @@ void Capture::choose_outputs(Keep keep) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
       outputs.emplace_back(Ref<Node>(&node));
     } else if (entry.is_wanted) {
-      node.was_computed = true;
+      if (will_run) node.was_computed = true;
       for (const Value& operand : node.operands) entries_[operand.node().position].is_wanted = true;
     }
   }
+}
+
+std::vector<NodeNote> Capture::notes() const {
+  std::vector<NodeNote> notes;
+  notes.reserve(entries_.size());
+  for (const Entry& entry : entries_)
+    notes.push_back({.provenance = entry.node->provenance, .label = entry.node->label.load(std::memory_order_relaxed)});
+  return notes;
 }
 
 void Capture::clear() {

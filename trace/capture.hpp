@@ -17,6 +17,12 @@ enum class Keep : uint8_t {
   all,         // All but views, which cost nothing to repeat.
 };
 
+// What dumps know of a node, besides what is in the key.
+struct NodeNote {
+  Provenance provenance;
+  Label label = kNoLabel;
+};
+
 // Reusable, so that a cached step allocates nothing here.
 class Capture {
  public:
@@ -39,7 +45,12 @@ class Capture {
   bool would_keep(const Node& node) const;
 
   // After collect(): fills in the fields below.
-  void choose_outputs(Keep keep);
+  void choose_outputs(Keep keep) { choose_outputs(keep, true); }
+  // The same, for work that will not be run. It leaves no mark on any node.
+  void preview_outputs(Keep keep) { choose_outputs(keep, false); }
+
+  // By entry.
+  std::vector<NodeNote> notes() const;
 
   // Lets go of every node and buffer. Needs no lock.
   void clear();
@@ -59,6 +70,7 @@ class Capture {
   static uint32_t state_bit(State state) { return 1U << static_cast<uint32_t>(state); }
   bool is_listed(const Node& node) const;
   bool is_listed(const Symbol& leaf) const;
+  void choose_outputs(Keep keep, bool will_run);
   void visit(Node& root);
   Node* unlisted_source(const Node& node) const;
   void list(Node& node);

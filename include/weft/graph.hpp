@@ -10,20 +10,23 @@
 
 namespace weft {
 
-namespace trace {
-struct Graph;
+namespace inspection {
+struct Report;
 }
 
-/// A snapshot of the pending work behind some tensors. It keeps no tensor alive.
+/// A snapshot of the pending work behind some tensors, and of the plan that would run it. It keeps no tensor alive.
 class Graph {
  public:
-  explicit Graph(std::shared_ptr<const trace::Graph> trace) : trace_(std::move(trace)) {}
+  explicit Graph(std::shared_ptr<const inspection::Report> report) : report_(std::move(report)) {}
 
   /// The trace as recorded, one node a line.
   std::string text() const;
 
+  /// Every stage, in the format that the extension names: .txt, .dot, .svg, .json or .html.
+  void save(const std::string& path) const;
+
  private:
-  std::shared_ptr<const trace::Graph> trace_;
+  std::shared_ptr<const inspection::Report> report_;
 };
 
 /// Gives `tensor` the name that dumps show for it and for its gradient, and returns it. Modules name their parameters
@@ -32,5 +35,8 @@ Tensor named(Tensor tensor, std::string_view name);
 
 /// Evaluates nothing, and changes nothing about what runs later.
 Graph graph(const std::vector<Tensor>& tensors);
+
+/// The same, with each kernel's time. It runs the plan on the side and drops the results, so the tensors stay pending.
+Graph timed_graph(const std::vector<Tensor>& tensors);
 
 }  // namespace weft

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "jit/compiler.hpp"
+#include "trace/capture.hpp"
 
 namespace weft::runtime {
 
@@ -13,6 +15,7 @@ struct Occasion {
   int64_t number = 0;   // Of the plan.
   std::string cause{};  // What forced the evaluation.
   std::string miss{};   // What differed from the nearest cached plan.
+  std::span<const trace::NodeNote> notes{};
 };
 
 // As jit::compile, but also writes the files, if WEFT_DUMP asks for them.

@@ -80,14 +80,35 @@ class Evaluation {
     }
   }
 
-  trace::Graph snapshot(std::span<const Value> roots) {
+  Snapshot snapshot(std::span<const Value> roots) {
     capture_->collect(roots);
-    trace::Graph graph = capture_->key.decode(capture_->scalars);
-    for (const Value& root : roots) graph.outputs.push_back({.node = root.node().position});
-    return graph;
+    capture_->preview_outputs(what_to_keep());
+    Snapshot result{.graph = capture_->key.decode(capture_->scalars),
+                    .roots = {},
+                    .notes = capture_->notes(),
+                    .inputs = capture_->inputs,
+                    .scalars = capture_->scalars,
+                    .why_no_plan = why_no_plan()};
+    for (const Value& root : roots) {
+      const bool is_update = !is_settled(root) && root.node().is_update.load(std::memory_order_relaxed);
+      result.roots.push_back(
+          {.node = root.node().position, .role = is_update ? trace::OutputRole::update : trace::OutputRole::result});
+    }
+    return result;
   }
 
  private:
+  static trace::Keep what_to_keep() { return current_mode() == Mode::fused ? trace::Keep::worthwhile : trace::Keep::all; }
+
+  const char* why_no_plan() const {
+    if (capture_->has(State::running)) return "Another thread is computing part of this, so it has no plan yet.";
+    if (capture_->has_external_work()) return "An external op cuts this into several plans. WEFT_DUMP shows each.";
+    if (capture_->has(State::faulted)) return "This depends on a tensor that holds a fault, so it will not be run.";
+    if (!capture_->outputs.empty()) return nullptr;
+    return current_mode() == Mode::fused ? "These tensors have been computed already, so nothing is pending."
+                                         : "Outside fused mode each op runs at its call, so nothing is pending.";
+  }
+
   // No wave's inputs need a call that has not run, so this nests only once.
   void run_external_work() {
     std::vector<Wave> waves = plan_waves(*capture_);
@@ -112,7 +133,8 @@ class Evaluation {
   }
 
   void run() {
-    capture_->choose_outputs(current_mode() == Mode::fused ? trace::Keep::worthwhile : trace::Keep::all);
+    capture_->choose_outputs(what_to_keep());
+    if (observer_ != nullptr && !dump_folder().empty()) observer_->node_notes = capture_->notes();
     jit::counters.evaluations.add(1);
     const int64_t ops = std::ssize(capture_->entries()) - std::ssize(capture_->inputs);
     jit::counters.ops_recorded.add(ops);
@@ -214,6 +236,6 @@ std::optional<trace::Interval> known_range(const Value& value) {
   return range_of_elements(value);
 }
 
-trace::Graph snapshot(std::span<const Value> roots) { return Evaluation().snapshot(roots); }
+Snapshot snapshot(std::span<const Value> roots) { return Evaluation().snapshot(roots); }
 
 }  // namespace weft::runtime

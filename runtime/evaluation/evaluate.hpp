@@ -4,7 +4,9 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
+#include "trace/capture.hpp"
 #include "trace/graph.hpp"
 #include "trace/node.hpp"
 #include "trace/symbol.hpp"
@@ -26,7 +28,17 @@ void pin(trace::Symbol& leaf);
 // trace::range_of_elements(), under the lock.
 std::optional<trace::Interval> known_range(const trace::Value& value);
 
-// The pending work behind `roots`. Changes nothing.
-trace::Graph snapshot(std::span<const trace::Value> roots);
+// The pending work behind some values, as evaluating them would capture it.
+struct Snapshot {
+  trace::Graph graph;
+  std::vector<trace::Output> roots;
+  std::vector<trace::NodeNote> notes;
+  std::vector<trace::Data> inputs;
+  std::vector<uint64_t> scalars;
+  const char* why_no_plan = nullptr;  // Set unless one plan would run it.
+};
+
+// Changes nothing.
+Snapshot snapshot(std::span<const trace::Value> roots);
 
 }  // namespace weft::runtime

@@ -31,6 +31,7 @@ PlanPointer GuardedPlans::build(const trace::Key& key, const trace::Graph& graph
   if (Observer* const observer = Observer::current()) {
     occasion.cause = Cause::current();
     occasion.miss = explain(key, graph, scalars, options);
+    occasion.notes = observer->node_notes;
     observer->note_miss(occasion.miss);
   }
 

@@ -6,7 +6,7 @@
 
 #include "jit/compiler.hpp"
 #include "runtime/inspection/report.hpp"
-#include "trace/provenance.hpp"
+#include "trace/capture.hpp"
 
 namespace weft::inspection {
 

@@ -7,6 +7,7 @@
 
 #include "jit/plan/memory_plan.hpp"
 #include "jit/x86/matmul_compiler.hpp"
+#include "runtime/evaluation/settings.hpp"
 #include "runtime/inspection/words.hpp"
 
 namespace weft::inspection {
@@ -35,7 +36,7 @@ class PlanDescriber {
 
   void run() {
     const jit::Options& options = compiled_.plan.options;
-    report_.target = str(kernels::name_of(options.isa), ", ", counted(options.threads, "thread"));
+    report_.target = str(runtime::isa_name(options.isa), ", ", counted(options.threads, "thread"));
     report_.schedule = to_text(schedule_);
     for (int32_t kernel = 0; kernel < std::ssize(schedule_.kernels); ++kernel) add_kernel(kernel);
     for (int32_t kernel = 0; kernel < std::ssize(schedule_.kernels); ++kernel) explain(kernel);

@@ -108,6 +108,7 @@ enum class Place : uint8_t {
   output,
   arena,    // Shared by the plan's temporaries, by lifetime.
   scratch,  // One block's worth, in each thread's own.
+  own,      // Allocated by itself, since it lives past the counting of a size.
 };
 
 struct Buffer {

@@ -49,6 +49,7 @@ std::string_view name_of(Place place) {
     case Place::input: return "input";
     case Place::output: return "output";
     case Place::arena: return "arena";
+    case Place::own: return "own";
     case Place::scratch: break;
   }
   return "scratch";

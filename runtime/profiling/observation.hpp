@@ -8,6 +8,7 @@
 
 #include "jit/compiler.hpp"
 #include "jit/plan/executor.hpp"
+#include "trace/capture.hpp"
 
 namespace weft::runtime {
 
@@ -64,6 +65,9 @@ class Observer {
   jit::KernelLog note_plan(const jit::CompiledTrace& plan, int64_t ops);
   // Never throws, since the results of the run must still reach their nodes.
   void note_end() noexcept;
+
+  // Of the graph that is being run, if plans are dumped.
+  std::vector<trace::NodeNote> node_notes;
 
  private:
   Observation observation_;

@@ -41,15 +41,26 @@ struct Outcome {
   std::vector<float> values;
 };
 
+std::string loops_of(const Plan& plan) {
+  std::string text;
+  for (const Launch& launch : plan.launches) {
+    for (const StrandProgram& strand : launch.strands) {
+      for (const Call& call : strand.calls) {
+        if (const auto* const loop = std::get_if<LoopCall>(&call)) text += to_text(loop->loop->loop());
+      }
+    }
+  }
+  return text;
+}
+
 Outcome run(const trace::Capture& capture, const Options& options) {
   const std::vector<bool> varies(capture.scalars.size());
-  Listings listings;
   const CompiledTrace compiled =
-      compile(capture.key.decode(capture.scalars), {.scalars = capture.scalars, .varies = varies}, options, &listings);
+      compile(capture.key.decode(capture.scalars), {.scalars = capture.scalars, .varies = varies}, options);
   std::vector<Data> outputs;
   EXPECT_FALSE(execute(compiled.plan, capture.inputs, capture.scalars, outputs));
   const auto* const values = reinterpret_cast<const float*>(outputs.back().get());
-  return {.code = listings.code, .values = {values, values + trace::numel(capture.outputs.back().shape()).constant()}};
+  return {.code = loops_of(compiled.plan), .values = {values, values + trace::numel(capture.outputs.back().shape()).constant()}};
 }
 
 // Returns the loops' text, having checked their results against a plan that has no records.

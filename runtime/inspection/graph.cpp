@@ -1,0 +1,83 @@
+#include "weft/graph.hpp"
+
+#include "jit/plan/executor.hpp"
+#include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/settings.hpp"
+#include "runtime/inspection/build_report.hpp"
+#include "runtime/inspection/formats.hpp"
+#include "runtime/tensor/tensor_impl.hpp"
+
+namespace weft {
+namespace {
+
+using inspection::Report;
+using runtime::Snapshot;
+
+Snapshot snapshot_of(const std::vector<Tensor>& tensors) {
+  std::vector<trace::Value> values;
+  for (const Tensor& tensor : tensors) {
+    WEFT_CHECK(tensor.defined(), "graph: tensor ", values.size(), " is undefined");
+    values.push_back(tensor.impl()->read(false).value);
+  }
+  return runtime::snapshot(values);
+}
+
+// The first run, which finds the caches cold, is not counted.
+void time_kernels(const jit::CompiledTrace& compiled, const Snapshot& snapshot, Report& report) {
+  constexpr int kMostRuns = 20;
+  constexpr auto kEnoughTime = std::chrono::milliseconds(200);
+  const auto start = jit::Clock::now();
+  for (int run = 0; run < 2 || (run <= kMostRuns && jit::Clock::now() - start < kEnoughTime); ++run) {
+    std::vector<jit::KernelRun> kernels;
+    std::vector<trace::Data> results;
+    const jit::KernelLog log{.meter = *compiled.meter, .runs = kernels};
+    if (jit::execute(compiled.plan, snapshot.inputs, snapshot.scalars, results, &log)) {
+      report.notes.emplace_back("A check on values fails, so the kernels could not be timed.");
+      return;
+    }
+    if (run > 0) compiled.meter->add_runs(kernels);
+  }
+  add_times(report, *compiled.meter);
+}
+
+Graph make_graph(Snapshot snapshot, bool is_timed) {
+  // The trace shows what was asked for. The plan may keep more.
+  trace::Graph& graph = snapshot.graph;
+  std::swap(graph.outputs, snapshot.roots);
+  auto report = std::make_shared<Report>(inspection::report_of(graph, snapshot.scalars, snapshot.notes));
+  std::swap(graph.outputs, snapshot.roots);
+  if (snapshot.why_no_plan != nullptr) {
+    report->notes.emplace_back(snapshot.why_no_plan);
+    return Graph(std::move(report));
+  }
+
+  // The program still needs whatever a real run would write over.
+  if (is_timed) graph.input_expires.assign(graph.input_expires.size(), false);
+  const std::vector<bool> varies(snapshot.scalars.size());
+  jit::Workings workings;
+  const jit::CompiledTrace compiled =
+      jit::preview(graph, {.scalars = snapshot.scalars, .varies = varies}, runtime::current_options(), workings);
+  add_plan(*report, graph, compiled, workings);
+  if (is_timed) time_kernels(compiled, snapshot, *report);
+  return Graph(std::move(report));
+}
+
+}  // namespace
+
+Tensor named(Tensor tensor, std::string_view name) {
+  WEFT_CHECK(tensor.defined(), "named: the tensor is undefined");
+  tensor.impl()->set_label(trace::label_of(name));
+  return tensor;
+}
+
+Graph graph(const std::vector<Tensor>& tensors) { return make_graph(snapshot_of(tensors), false); }
+
+Graph timed_graph(const std::vector<Tensor>& tensors) { return make_graph(snapshot_of(tensors), true); }
+
+std::string Graph::text() const { return to_text(report_->recorded); }
+
+void Graph::save(const std::string& path) const {
+  inspection::write_file("save", path, inspection::format_for("save", path)(*report_));
+}
+
+}  // namespace weft
