@@ -31,7 +31,7 @@ CompiledTrace build(const trace::Graph& trace, const Arguments& arguments, const
   CompiledTrace compiled{.plan = build_plan(schedule, facts, input_count, options, compile_loop),
                          .guards = std::move(simplified.guards),
                          .checked_nodes = std::move(simplified.checked_nodes),
-.meter = std::make_shared<PlanMeter>(*schedule)};
+                         .meter = std::make_shared<PlanMeter>(*schedule)};
   if (workings != nullptr) *workings = {.simplified = std::move(simplified.graph), .schedule = schedule};
   return compiled;
 }

@@ -10,6 +10,8 @@ foreach(layer IN LISTS WEFT_LAYERS)
   gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
 
+set_source_files_properties(runtime/inspection/source_lines_test.cpp PROPERTIES COMPILE_OPTIONS -g)
+
 # The consumers are compiled as the library was, or a sanitizer's runtime would be missing.
 foreach(route find_package pkg_config)
   add_test(NAME Package.${route} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/run.sh ${route} ${PROJECT_BINARY_DIR})

@@ -65,7 +65,10 @@ class PlanBuilder {
  public:
   PlanBuilder(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count,
               const Options& options, LoopCompiler compile_loop)
-      : schedule_(*schedule), options_(options), compile_loop_(compile_loop), fixed_widths_(choose_fixed_widths(schedule_)) {
+      : schedule_(*schedule),
+        options_(options),
+        compile_loop_(compile_loop),
+        fixed_widths_(choose_fixed_widths(schedule_)) {
     plan_.options = options;
     plan_.schedule = std::move(schedule);
     starts_ = plan_memory(schedule_, facts, input_count, plan_);

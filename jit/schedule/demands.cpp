@@ -76,8 +76,11 @@ class DemandFinder {
   void place(NodeId id, Placement placement) { use(id).placements.push_back(std::move(placement)); }
 
   BufferId add_buffer(BufferKind kind, int64_t index, NodeId node, bool is_reusable) {
-    result_.buffers.push_back(
-        {.kind = kind, .index = static_cast<int32_t>(index), .bytes = bytes_of(graph_[node]), .is_reusable = is_reusable, .node = node});
+    result_.buffers.push_back({.kind = kind,
+                               .index = static_cast<int32_t>(index),
+                               .bytes = bytes_of(graph_[node]),
+                               .is_reusable = is_reusable,
+                               .node = node});
     return static_cast<BufferId>(result_.buffers.size()) - 1;
   }
 

@@ -124,7 +124,8 @@ class StageBuilder {
       if (crossing == crossings_.end() || !crossing->second.needs_store) continue;
       Term store{.kind = TermKind::store, .dtype = terms_[id].dtype};
       const Size bytes = trace::numel(stage.extents) * elementSize(store.dtype);
-      store.location = {.buffer = add_temporary(schedule_.buffers, bytes, terms_[id].node), .access = dense_access(stage.extents)};
+      store.location = {.buffer = add_temporary(schedule_.buffers, bytes, terms_[id].node),
+                        .access = dense_access(stage.extents)};
       crossing->second.location = store.location;
       append(stage, {.opcode = Opcode::store, .dtype = store.dtype, .operands = {value, kNone, kNone}},
              operand(store, Role::write));

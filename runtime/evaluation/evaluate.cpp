@@ -98,7 +98,9 @@ class Evaluation {
   }
 
  private:
-  static trace::Keep what_to_keep() { return current_mode() == Mode::fused ? trace::Keep::worthwhile : trace::Keep::all; }
+  static trace::Keep what_to_keep() {
+    return current_mode() == Mode::fused ? trace::Keep::worthwhile : trace::Keep::all;
+  }
 
   const char* why_no_plan() const {
     if (capture_->has(State::running)) return "Another thread is computing part of this, so it has no plan yet.";

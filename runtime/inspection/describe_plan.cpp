@@ -70,11 +70,12 @@ class PlanDescriber {
       for (const StageId stage_id : strands[strand].stages) {
         const jit::Stage& stage = schedule_.stages[stage_id];
         kernel_of_[stage_id] = id;
-        kernel.stages.push_back({.kind = std::string(kind_name(stage)),
-                                 .extents = str(trace::ShapeRef(stage.extents)),
-                                 .ops = ops_of(stage),
-                                 .strand = strand,
-                                 .listing = loops.contains(stage_id) ? listing_of(*loops[stage_id]) : listing_of(stage)});
+        kernel.stages.push_back(
+            {.kind = std::string(kind_name(stage)),
+             .extents = str(trace::ShapeRef(stage.extents)),
+             .ops = ops_of(stage),
+             .strand = strand,
+             .listing = loops.contains(stage_id) ? listing_of(*loops[stage_id]) : listing_of(stage)});
         for (const trace::NodeId node : stage.nodes) note_kernel(report_.simplified.nodes[node], id);
       }
     }

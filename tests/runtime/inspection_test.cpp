@@ -94,13 +94,11 @@ TEST_F(Environment, DumpWritesTheTraceScheduleAndAssemblyOfEachNewPlan) {
     return std::string();
   };
   EXPECT_EXIT(report_with("WEFT_DUMP", folder, twice), ExitedWithCode(0), "");
-  EXPECT_THAT(contents_of(folder / "plan-000.trace.txt"), HasSubstr("float32[20, 20] = matmul("));
-  EXPECT_THAT(contents_of(folder / "plan-000.simplified.txt"), HasSubstr("reduce_add"));
-  EXPECT_THAT(contents_of(folder / "plan-000.schedule.txt"), HasSubstr("sqrt reduce_add"));
-  EXPECT_THAT(contents_of(folder / "plan-000.assembly.txt"),
-              HasSubstr(kernels::host_isa() == kernels::Isa::portable ? "sqrt" : "vsqrtps"));
-  EXPECT_EQ(contents_of(folder / "plan-000.why.txt"), "Forced by item().\nThe cache was empty.\n");
-  EXPECT_FALSE(std::filesystem::exists(folder / "plan-001.trace.txt"));
+  const std::string text = contents_of(folder / "plan-000.txt");
+  EXPECT_THAT(text, HasSubstr("float32[20, 20] = matmul("));
+  EXPECT_THAT(text, HasSubstr("sqrt reduce_add"));
+  EXPECT_THAT(text, HasSubstr(kernels::host_isa() == kernels::Isa::portable ? "sqrt" : "vsqrtps"));
+  EXPECT_FALSE(std::filesystem::exists(folder / "plan-001.txt"));
   std::filesystem::remove_all(folder);
 }
 

@@ -60,7 +60,8 @@ Outcome run(const trace::Capture& capture, const Options& options) {
   std::vector<Data> outputs;
   EXPECT_FALSE(execute(compiled.plan, capture.inputs, capture.scalars, outputs));
   const auto* const values = reinterpret_cast<const float*>(outputs.back().get());
-  return {.code = loops_of(compiled.plan), .values = {values, values + trace::numel(capture.outputs.back().shape()).constant()}};
+  return {.code = loops_of(compiled.plan),
+          .values = {values, values + trace::numel(capture.outputs.back().shape()).constant()}};
 }
 
 // Returns the loops' text, having checked their results against a plan that has no records.
