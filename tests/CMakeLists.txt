@@ -28,3 +28,11 @@ if(Python3_FOUND)
   add_test(NAME Scripts.benchmark_report
            COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/scripts/benchmark_report_test.py)
 endif()
+
+# Without Chromium, this test is skipped.
+add_executable(make_pages page/make_pages.cpp)
+target_include_directories(make_pages PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(make_pages PRIVATE -O1)
+target_link_libraries(make_pages PRIVATE weft::weft)
+add_test(NAME Page.in_chromium COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/page/page_test.py $<TARGET_FILE:make_pages>)
+set_tests_properties(Page.in_chromium PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT PYTHONDONTWRITEBYTECODE=1)

@@ -1,0 +1,79 @@
+// A small report with every field in use, which no change to the compiler can alter.
+#pragma once
+
+#include <string>
+
+#include "runtime/inspection/report.hpp"
+
+namespace weft::support {
+
+// It tries to end a string, a label, a comment and a script, and to add an element of its own.
+inline const std::string kAwkwardName = "a\"b'\\N\n</script><!--<img src=x id=planted>&amp;]]>é";
+
+// The pieces of x are swapped, summed by column in one kernel, and scaled by that sum in a second.
+inline inspection::Report sample_report() {
+  using inspection::Kind;
+  using inspection::Phase;
+  using inspection::Place;
+  const inspection::Trace recorded{
+      .symbols = {{.name = "s0", .source = "scalar 1", .bound = "8"}},
+      .nodes = {{.op = "input", .attributes = "0", .kind = Kind::input, .dtype = "float32", .shape = {"s0", "6"},
+                 .name = "x"},
+                {.op = "split_with_sizes", .attributes = "dim=1 start=0", .kind = Kind::split, .dtype = "float32",
+                 .shape = {"s0", "2"}, .operands = {{0, "[:, 0:2]"}}},
+                {.op = "split_with_sizes", .attributes = "dim=1 start=2", .kind = Kind::split, .dtype = "float32",
+                 .shape = {"s0", "4"}, .operands = {{0, "[:, 2:6]"}}},
+                {.op = "cat", .attributes = "dim=1", .kind = Kind::join, .dtype = "float32", .shape = {"s0", "6"},
+                 .operands = {{2, "[:, 0:4]"}, {1, "[:, 4:6]"}}, .kernels = {0}},
+                {.op = "reduce_add", .attributes = "dims=[0]", .kind = Kind::reduction, .dtype = "float32",
+                 .shape = {"6"}, .operands = {{3}}, .name = "total", .source = "model.cpp:42", .kernels = {0}},
+                {.op = "scalar", .attributes = "0", .value = "0.5", .kind = Kind::number, .dtype = "float32"},
+                {.op = "mul", .dtype = "float32", .shape = {"6"}, .operands = {{4}, {5}}, .phase = Phase::backward,
+                 .kernels = {1}},
+                {.op = "sub", .dtype = "float32", .shape = {"s0", "6"}, .operands = {{0}, {6}}, .phase = Phase::update,
+                 .role = inspection::Role::update, .kernels = {1}}},
+      .outputs = {7}};
+  const inspection::Trace simplified{
+      .nodes = {{.op = "input", .attributes = "0", .kind = Kind::input, .dtype = "float32", .shape = {"4", "6"}},
+                {.op = "neg", .dtype = "float32", .shape = {"4", "6"}, .operands = {{0}},
+                 .role = inspection::Role::result, .kernels = {1}}},
+      .outputs = {1}};
+  return {.title = "sample",
+          .cause = "item",
+          .miss = "no plan is near",
+          .target = "avx2, 2 threads",
+          .notes = {"A note."},
+          .recorded = recorded,
+          .simplified = simplified,
+          .kernels = {{.stages = {{.kind = "loop", .extents = "[s0, 6]", .ops = "reduce_add", .listing = 0}},
+                       .threads = 2, .bytes_read = 1536, .bytes_written = 24, .flops = 24, .runs = 3, .seconds = 2.5e-6},
+                      {.stages = {{.kind = "loop", .extents = "[s0, 6]", .ops = "mul sub", .listing = 1},
+                                  {.kind = "pack", .extents = "[1, 6, 6]", .strand = 1}},
+                       .bytes_read = 120, .bytes_written = 96, .flops = 30, .reason = "It needs a sum over all rows."}},
+          .boundaries = {{.from = 0, .to = 1, .node = 4, .buffer = "temporary2", .bytes = 24,
+                          .reason = "Every row adds to it."}},
+          .listings = {{.title = "loop", .ir = "%0 = load.float32 p0\n", .code = "vaddps ymm0, ymm0, [r10]\n"},
+                       {.title = "interpreted loop", .ir = "%2 = sub.float32 %0, %1\n"}},
+          .schedule = "kernel 0: 2 threads\nkernel 1: 1 thread\n",
+          .memory = {.buffers = {{.name = "input0", .node = 0, .bytes = 96, .place = Place::input, .first_kernel = 0,
+                                  .last_kernel = 1},
+                                 {.name = "output0", .node = 7, .bytes = 96, .place = Place::output, .first_kernel = 1,
+                                  .last_kernel = 1, .reuses = "input0"},
+                                 {.name = "temporary2", .node = 4, .bytes = 24, .offset = 64, .first_kernel = 0,
+                                  .last_kernel = 1},
+                                 {.name = "temporary3", .bytes = 32, .place = Place::scratch, .first_kernel = 1,
+                                  .last_kernel = 1}},
+                     .arena_bytes = 128,
+                     .scratch_bytes = 64}};
+}
+
+// The same, with `text` wherever a user's words can reach.
+inline inspection::Report sample_report_saying(const std::string& text) {
+  inspection::Report report = sample_report();
+  report.title = report.cause = report.miss = report.notes[0] = text;
+  report.kernels[1].reason = report.boundaries[0].reason = text;
+  for (inspection::Node& node : report.recorded.nodes) node.name = node.source = text;
+  return report;
+}
+
+}  // namespace weft::support
