@@ -12,6 +12,9 @@ endforeach()
 
 set_source_files_properties(runtime/inspection/source_lines_test.cpp PROPERTIES COMPILE_OPTIONS -g)
 
+set_source_files_properties(runtime/inspection/formats_test.cpp
+                            PROPERTIES COMPILE_DEFINITIONS TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+
 # The consumers are compiled as the library was, or a sanitizer's runtime would be missing.
 foreach(route find_package pkg_config)
   add_test(NAME Package.${route} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/run.sh ${route} ${PROJECT_BINARY_DIR})

@@ -7,7 +7,9 @@ With WEFT_TEST_SCREENSHOTS=FOLDER, it leaves there a picture of the page as each
 """
 
 import itertools
+import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -77,6 +79,14 @@ class PageTest(unittest.TestCase):
     def test_it_loads_nothing_but_itself(self) -> None:
         self.open("sample")
         self.assertEqual(self.browser.requests(), [(self.folder / "sample.html").resolve().as_uri()])
+
+    def test_the_browser_knows_every_style(self) -> None:
+        self.open("sample")
+        sheets = re.sub(r"/\*.*?\*/", "", "".join(self.browser.texts("style")))
+        declarations = re.findall(r"([\w-]+: [^;{}]+?)(?: !important)?;", sheets)
+        self.assertGreater(len(declarations), 100)
+        self.assertEqual(self.browser.evaluate(f"{json.dumps(declarations)}.filter(each => !CSS.supports(each))"), [])
+        self.assertLessEqual(set(re.findall(r"var\((--[\w-]+)", sheets)), set(re.findall(r"(--[\w-]+):", sheets)))
 
     def test_a_click_on_a_kernel_shows_its_bytes_time_reason_and_code(self) -> None:
         self.open("sample")

@@ -8,8 +8,13 @@ const MOST_SHOWN_LINKS = 24;
 const READABLE_SCALE = 0.8;
 const LEAST_OPENING_SCALE = 0.55;
 
-const overlap = (a, b) => a.x <= b.x + b.width && b.x <= a.x + a.width && a.y <= b.y + b.height && b.y <= a.y + a.height;
-const contains = (a, b) => a.x <= b.x && b.x + b.width <= a.x + a.width && a.y <= b.y && b.y + b.height <= a.y + a.height;
+function overlap(a, b) {
+  return a.x <= b.x + b.width && b.x <= a.x + a.width && a.y <= b.y + b.height && b.y <= a.y + a.height;
+}
+
+function contains(a, b) {
+  return a.x <= b.x && b.x + b.width <= a.x + a.width && a.y <= b.y && b.y + b.height <= a.y + a.height;
+}
 
 class Drawing {
   // `onPick` and `onOpen` take what was clicked or double-clicked: an item, a box or nothing.
@@ -22,7 +27,8 @@ class Drawing {
       dblclick: unlessDragged(onOpen),
       pointerover: event => this.hover(this.thingAt(event)),
     }, this.scene);
-    this.map = svg('svg', {id: 'map', pointerdown: event => this.steer(event), pointermove: event => this.steer(event)});
+    const steer = event => this.steer(event);
+    this.map = svg('svg', {id: 'map', pointerdown: steer, pointermove: steer});
     parent.append(this.element, this.map);
     this.camera = new Camera(this.element, () => this.update());
     Object.assign(this, {layout: null, selection: {}, matches: null, hovered: null, shapes: new Map()});
@@ -82,7 +88,8 @@ class Drawing {
     for (const [name, value] of Object.entries(view)) this.window.setAttribute(name, value);
     this.map.style.display = contains(view, this.layout.bounds) ? 'none' : '';
     const {drawn} = this;
-    if (!drawn || !contains(drawn.region, view) || (drawn.isCoarse && view.width < drawn.view.width / 1.3)) this.draw(view);
+    const needsDetail = drawn && drawn.isCoarse && view.width < drawn.view.width / 1.3;
+    if (!drawn || !contains(drawn.region, view) || needsDetail) this.draw(view);
   }
 
   draw(view) {
@@ -97,7 +104,8 @@ class Drawing {
     this.drawn = {view, region, isCoarse};
     this.shapes = new Map();
     this.links = new Map();
-    const shapes = isCoarse ? coarseShapes(boxes, items, item => this.isMatch(item)) : this.detail(boxes, items, region);
+    const isMatch = item => this.isMatch(item);
+    const shapes = isCoarse ? coarseShapes(boxes, items, isMatch) : this.detail(boxes, items, region);
     this.scene.replaceChildren(svg('g', {}, shapes));
     this.highlight();
   }

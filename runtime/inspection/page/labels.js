@@ -104,7 +104,8 @@ class Labels {
       ...seconds > 0 ? [secondsText(seconds)] : [],
     ];
     const reason = kernels.map(kernel => kernel.reason).find(Boolean) || '';
-    const linesOf = (style, text) => this.wrapped(text, Math.min(box.width, 900) - 24).map(line => ({style, text: line}));
+    const width = Math.min(box.width, 900) - 24;
+    const linesOf = (style, text) => this.wrapped(text, width).map(line => ({style, text: line}));
     box.title = kernels.length > 0 ? kernelsText(box.kernels).replace('k', 'K') : 'In no kernel';
     box.lines = [...linesOf('figures', kernels.length > 0 ? figures.join(' · ') : ''), ...linesOf('reason', reason)];
     box.headHeight = 31 + BOX_LINE_HEIGHT * box.lines.length;

@@ -103,8 +103,8 @@ function overviewPanel(page) {
     section('Sizes known only at run time', capped(trace.symbols, 10, symbolLine)),
     section('Key', [
       html('div', {class: 'legend'}, LEGEND.map(([style, text]) => html('span', {class: style}, text))),
-      html('p', {class: 'quiet'}, 'A heavy outline marks a result. A dashed one repeats a value that is made elsewhere. ',
-           'Drag to pan, scroll to zoom, click for details, and double-click a stack to unfold it.'),
+      html('p', {class: 'quiet'}, 'A heavy outline marks a result. A dashed one repeats a value from elsewhere.'),
+      html('p', {class: 'quiet'}, 'Drag to pan, scroll to zoom, click for details, double-click a stack to unfold.'),
     ]),
   ];
 }
@@ -133,7 +133,7 @@ function timeText(kernel) {
 function kernelPanel(page, id) {
   const {kernels, boundaries} = page.report;
   const kernel = kernels[id];
-  const box = page.view().picture.boxOfKernel.get(id);
+  const boxMates = page.view().picture.boxOfKernel.get(id).kernels.filter(other => other !== id);
   const strands = new Set(kernel.stages.map(stage => stage.strand)).size;
   const reads = boundaries.filter(boundary => boundary.to === id);
   const stores = boundaries.filter(boundary => boundary.from === id);
@@ -153,7 +153,7 @@ function kernelPanel(page, id) {
     section('Reads from earlier kernels', boundaryCards(page, reads, ({from}) => [' ← ', kernelLink(page, from)])),
     section('Stores for later kernels', boundaryCards(page, stores, ({to}) => [' → ', kernelLink(page, to)])),
     section('Stages and their code', stageCards(page, kernel.stages)),
-    section('Drawn in the same box', capped(box.kernels.filter(other => other !== id), 5, other => kernelCard(page, other))),
+    section('Drawn in the same box', capped(boxMates, 5, other => kernelCard(page, other))),
   ];
 }
 
@@ -164,6 +164,7 @@ function nodePanel(page, id) {
   const stores = page.view().picture.boundariesOf.get(id) || [];
   const repeat = repeats.find(each => each.parts.some(twins => twins.includes(id)));
   const mentioned = new Set(`${node.shape.join(' ')} ${node.attributes}`.split(/\W+/));
+  const kernels = capped(node.kernels, 8, kernel => html('div', {}, kernelLink(page, kernel)));
   const withoutKernel = node.kind === 'view' || node.kind === 'split' ? 'no kernel: it moves no data' : 'no kernel';
   return [
     backLink(page),
@@ -176,8 +177,7 @@ function nodePanel(page, id) {
       'Phase': isOp(node) && node.phase,
       'Source': node.source,
       'Role': node.role !== 'none' && node.role,
-      'Runs in': node.kernels.length > 0 ? capped(node.kernels, 8, kernel => html('div', {}, kernelLink(page, kernel))) :
-                                           isOp(node) && withoutKernel,
+      'Runs in': kernels.length > 0 ? kernels : isOp(node) && withoutKernel,
     }),
     symbols.filter(symbol => mentioned.has(symbol.name)).map(symbolLine),
     section('Why it is stored', boundaryCards(page, stores, ({to}) => [' → ', kernelLink(page, to)])),

@@ -82,7 +82,10 @@ function crossingsBelow(row, next) {
 // Sorts a row by its neighbours' mean position. A cell with none on that side stays beside the cell before it.
 function sortByNeighbours(row, side) {
   let key = -1;
-  sortRow(row, cell => key = cell[side].length > 0 ? sum(cell[side], other => other.position) / cell[side].length : key);
+  sortRow(row, ({[side]: neighbours}) => {
+    if (neighbours.length > 0) key = sum(neighbours, other => other.position) / neighbours.length;
+    return key;
+  });
 }
 
 function reduceCrossings(rows) {
@@ -128,7 +131,8 @@ function alignRow(row, neighboursOf) {
 function placeAcross(rows) {
   for (const row of rows) alignRow(row, () => []);
   for (let sweep = 0; sweep < 2 * SWEEPS; ++sweep) {
-    for (const row of sweep % 2 === 0 ? rows : [...rows].reverse()) alignRow(row, cell => cell.above.concat(cell.below));
+    const sweptRows = sweep % 2 === 0 ? rows : [...rows].reverse();
+    for (const row of sweptRows) alignRow(row, cell => cell.above.concat(cell.below));
   }
   const cells = rows.flatMap(row => row.cells);
   const left = -largest(cells, cell => cell.width / 2 - cell.x, -Infinity);

@@ -8,9 +8,9 @@ const movedTo = ({x, y}) => `translate(${x.toFixed(1)} ${y.toFixed(1)})`;
 
 function boxShape(box) {
   const {width, height, headHeight} = box;
-  const lanes = box.lanes.map(lane => [
-    svg('rect', {class: `lane ${lane.phase}`, x: lane.x + 2, y: lane.y, width: lane.width - 4, height: lane.height - 3}),
-    box.namesPhases && svg('text', {class: 'phase', x: lane.x + 12, y: lane.y + 18}, lane.phase),
+  const lanes = box.lanes.map(({phase, x, y, ...lane}) => [
+    svg('rect', {class: `lane ${phase}`, x: x + 2, y, width: lane.width - 4, height: lane.height - 3}),
+    box.namesPhases && svg('text', {class: 'phase', x: x + 12, y: y + 18}, phase),
   ]);
   return svg(
       'g', {class: 'box', transform: movedTo(box)},
@@ -43,13 +43,14 @@ function itemShape(item) {
   const {width, height} = item;
   const x = width / 2;
   const rx = item.kind === 'input' || item.kind === 'number' || item.isChip ? 13 : 5;
+  const detail = ({style, text}, i) => svg('text', {class: `detail ${style}`, x, y: 27 + i * ITEM_LINE_HEIGHT}, text);
   return svg(
       'g', {class: `item ${itemClasses(item)}`, transform: movedTo(item)},
       item.copies && svg('rect', {x: 3, y: 3, width, height, rx}),
       svg('rect', {class: 'face', width, height, rx}),
       item.hasLoop && loopShape(item),
       svg('text', {class: 'op', x, y: 14.5}, item.text, item.copies && svg('tspan', {class: 'copies'}, item.copies)),
-      item.details.map(({style, text}, i) => svg('text', {class: `detail ${style}`, x, y: 27 + i * ITEM_LINE_HEIGHT}, text)));
+      item.details.map(detail));
 }
 
 function routePath(route) {
@@ -82,7 +83,8 @@ function linkShape(chip, isShown) {
 }
 
 function outlines(rectangles) {
-  return rectangles.map(({x, y, width, height}) => `M${x | 0} ${y | 0}h${width | 0}v${height | 0}h-${width | 0}z`).join('');
+  const outline = ({x, y, width, height}) => `M${x | 0} ${y | 0}h${width | 0}v${height | 0}h-${width | 0}z`;
+  return rectangles.map(outline).join('');
 }
 
 // A few paths in place of thousands of elements, for a view from too far off to read.

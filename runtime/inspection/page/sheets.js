@@ -45,8 +45,8 @@ function kernelsSheet(page) {
 function scheduleSheet({report}) {
   return [
     html('h2', {}, 'Schedule'),
-    html('p', {class: 'quiet'}, 'A stage is one loop, product or routine. A block of rows passes through all the stages ',
-         'of a strand while it is in cache. Threads meet only between kernels.'),
+    html('p', {class: 'quiet'}, 'A stage is one loop, product or routine. A block of rows passes through all the ',
+         'stages of a strand while it is in cache. Threads meet only between kernels.'),
     html('pre', {}, report.schedule),
   ];
 }
