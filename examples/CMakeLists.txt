@@ -7,6 +7,9 @@ foreach(example fashion_mlp fashion_lstm fashion_moe)
   target_link_libraries(${example} PRIVATE example_support)
 endforeach()
 
+add_executable(split_cat_graph split_cat_graph.cpp)
+target_link_libraries(split_cat_graph PRIVATE weft::weft)
+
 if(WEFT_BUILD_TESTS)
   add_subdirectory(${PROJECT_SOURCE_DIR}/tests/examples ${PROJECT_BINARY_DIR}/tests/examples)
 endif()

@@ -1,28 +1,44 @@
 #include "runtime/evaluation/dump.hpp"
 
-#include <filesystem>
-#include <iomanip>
+#include <unistd.h>
+
+#include <cstdlib>
 #include <iostream>
 
 #include "runtime/evaluation/settings.hpp"
 #include "runtime/inspection/build_report.hpp"
-#include "runtime/inspection/formats.hpp"
+#include "runtime/inspection/plan_folder.hpp"
 
 namespace weft::runtime {
 namespace {
 
-// A program whose shapes keep changing would otherwise fill the disk.
-constexpr int kMostDumpedPlans = 500;
+using inspection::PlanFolder;
 
-void write_files(int64_t plan, const inspection::Report& report) {
-  const std::filesystem::path folder = dump_folder();
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  WEFT_CHECK(!error, "WEFT_DUMP: cannot create the folder ", folder, ": ", error.message());
-  for (const char* const extension : {".txt", ".dot", ".json", ".html"}) {
-    const std::filesystem::path path = folder / str("plan-", std::setfill('0'), std::setw(3), plan, extension);
-    inspection::write_file("WEFT_DUMP", path, inspection::format_for("WEFT_DUMP", path)(report));
+struct ProcessDump {
+  PlanFolder folder{dump_folder()};
+  pid_t process = getpid();
+};
+
+ProcessDump& process_dump();
+
+void add_times_at_exit() {
+  // A forked child would write over its parent's files.
+  if (getpid() != process_dump().process) return;
+  try {
+    process_dump().folder.add_times();
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
   }
+}
+
+// Never destroyed, since static tensors may be evaluated during exit.
+ProcessDump& process_dump() {
+  static ProcessDump* const dump = [] {
+    auto made = std::make_unique<ProcessDump>();
+    WEFT_CHECK(std::atexit(add_times_at_exit) == 0, "WEFT_DUMP: cannot register with atexit");
+    return made.release();
+  }();
+  return *dump;
 }
 
 }  // namespace
@@ -30,8 +46,11 @@ void write_files(int64_t plan, const inspection::Report& report) {
 jit::CompiledTrace compile_and_dump(const trace::Graph& trace, const jit::Arguments& arguments,
                                     const jit::Options& options, const Occasion& occasion) {
   const int64_t plan = dump_folder().empty() ? INT64_MAX : occasion.number;
-  if (plan == kMostDumpedPlans) std::cerr << "WEFT_DUMP: only the first " << kMostDumpedPlans << " plans are written\n";
-  if (plan >= kMostDumpedPlans) return jit::compile(trace, arguments, options);
+  if (plan == PlanFolder::kMostPlans) {
+    std::cerr << "WEFT_DUMP: only the first " << PlanFolder::kMostPlans << " plans are written\n";
+    process_dump().folder.note_overflow();
+  }
+  if (plan >= PlanFolder::kMostPlans) return jit::compile(trace, arguments, options);
 
   jit::Workings workings;
   jit::CompiledTrace compiled = jit::compile(trace, arguments, options, &workings);
@@ -40,7 +59,7 @@ jit::CompiledTrace compile_and_dump(const trace::Graph& trace, const jit::Argume
   report.cause = occasion.cause;
   report.miss = occasion.miss;
   add_plan(report, trace, compiled, workings);
-  write_files(plan, report);
+  process_dump().folder.add(plan, std::move(report), compiled.meter);
   return compiled;
 }
 

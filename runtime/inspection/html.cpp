@@ -1,5 +1,7 @@
 #include "runtime/inspection/html.hpp"
 
+#include <algorithm>
+
 #include "runtime/inspection/formats.hpp"
 #include "runtime/inspection/words.hpp"
 #include "weft/error.hpp"
@@ -21,17 +23,22 @@ std::string index_row(const Report& report, const std::string& stem) {
   };
   const auto number = [](const auto& value) { return str("<td class=\"number\">", value, "</td>"); };
   int64_t bytes = 0;
-  for (const Kernel& kernel : report.kernels) bytes += kernel.bytes_read + kernel.bytes_written;
+  int64_t runs = 0;
+  double seconds = 0;
+  for (const Kernel& kernel : report.kernels) {
+    bytes += kernel.bytes_read + kernel.bytes_written;
+    runs = std::max(runs, kernel.runs);
+    seconds += kernel.seconds;
+  }
+  const std::string times = runs == 0 ? number("") + number("") : number(runs) + number(seconds_text(seconds));
   return str("<tr><td class=\"tight\">", link("html", stem), "</td>", number(count_ops(report.recorded)),
-             number(report.kernels.size()), number(bytes_text(bytes)), "<td>", markup(report.cause), "</td><td>",
+             number(report.kernels.size()), number(bytes_text(bytes)), times, "<td>", markup(report.cause), "</td><td>",
              markup(report.miss), "</td><td class=\"tight\">", link("txt", "text"), link("json", "JSON"),
              link("dot", "DOT"), "</td></tr>\n");
 }
 
-std::string index_page(std::span<const std::string> rows, const std::string& footnote) {
-  std::string table;
-  for (const std::string& row : rows) table += row;
-  return filled(filled(kIndexPage, "@FOOTNOTE@", markup(footnote)), "<!--@ROWS@-->", table);
+std::string index_page(const std::string& rows, const std::string& footnote) {
+  return filled(filled(kIndexPage, "@FOOTNOTE@", markup(footnote)), "<!--@ROWS@-->", rows);
 }
 
 }  // namespace weft::inspection

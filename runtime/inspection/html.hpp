@@ -1,8 +1,6 @@
 // The pages. Their sources are in page/, and cmake/pages.cmake builds each into one string.
 #pragma once
 
-#include <cstddef>
-#include <span>
 #include <string>
 
 #include "runtime/inspection/report.hpp"
@@ -14,6 +12,6 @@ extern const char* const kIndexPage;
 
 // The index's line for a report whose files are called `stem`.html, `stem`.txt and so on.
 std::string index_row(const Report& report, const std::string& stem);
-std::string index_page(std::span<const std::string> rows, const std::string& footnote);
+std::string index_page(const std::string& rows, const std::string& footnote);
 
 }  // namespace weft::inspection

@@ -8,6 +8,15 @@
 #include "weft/error.hpp"
 
 namespace weft::inspection {
+namespace {
+
+std::string scaled(double amount, double base, std::initializer_list<const char*> units) {
+  const auto* unit = units.begin();
+  for (; amount >= base && unit + 1 != units.end(); ++unit) amount /= base;
+  return str(std::setprecision(amount < 999 ? 3 : 4), amount, ' ', *unit);
+}
+
+}  // namespace
 
 std::string_view name_of(Phase phase) {
   switch (phase) {
@@ -62,12 +71,10 @@ std::string type_of(const Node& node) {
 }
 
 std::string bytes_text(int64_t bytes) {
-  constexpr std::array kUnits{" B", " KiB", " MiB", " GiB", " TiB"};
-  auto amount = static_cast<double>(bytes);
-  size_t unit = 0;
-  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
-  return str(std::setprecision(amount < 999 ? 3 : 4), amount, kUnits[unit]);
+  return scaled(static_cast<double>(bytes), 1024, {"B", "KiB", "MiB", "GiB", "TiB"});
 }
+
+std::string seconds_text(double seconds) { return scaled(seconds * 1e9, 1000, {"ns", "µs", "ms", "s"}); }
 
 std::string counted(size_t count, std::string_view noun) { return str(count, ' ', noun, count == 1 ? "" : "s"); }
 

@@ -19,7 +19,7 @@ int main(int argc, char** argv) try {
   write("empty.html", to_html(inspection::Report{}));
   write("awkward.html", to_html(awkward));
   write("awkward.name", support::kAwkwardName);
-  write("index.html", inspection::index_page(std::vector{index_row(awkward, "awkward")}, ""));
+  write("index.html", inspection::index_page(index_row(awkward, "awkward"), ""));
 
   const ModeGuard fused(Mode::fused);
   support::lstm_graph(28).save(folder / "lstm.html");

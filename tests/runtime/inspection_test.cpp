@@ -1,11 +1,8 @@
-// Dumps, and the environment variables. Each variable is read once, so those cases run in a fresh process.
+// The trace as text, and the environment variables. Each variable is read once, so those cases run in a fresh process.
 #include <gmock/gmock.h>
 
 #include <cstdlib>
-#include <filesystem>
-#include <fstream>
 
-#include "kernels/isa.hpp"
 #include "tests/support/cost.hpp"
 
 namespace weft {
@@ -27,8 +24,6 @@ using Inspection = support::FusedTest;
 }
 
 std::string add_ones() { return str("sum ", (ones({3}) + 1).sum().item<int>()); }
-
-std::string contents_of(const std::filesystem::path& path) { return str(std::ifstream(path).rdbuf()); }
 
 TEST_F(Inspection, TheTraceShowsEverySplitAsSplitWithSizes) {
   const Tensor x = support::data({2, 6});
@@ -84,22 +79,6 @@ TEST_F(Environment, AnUnknownValueIsAnErrorThatListsTheValidOnes) {
   EXPECT_EXIT(report_with("WEFT_NUM_THREADS", "2x", add_ones), ExitedWithCode(1), "WEFT_NUM_THREADS: '2x'");
   EXPECT_EXIT(report_with("WEFT_DUMP", "/dev/null/dump", add_ones), ExitedWithCode(1),
               "WEFT_DUMP: cannot create.*/dev/null/dump");
-}
-
-TEST_F(Environment, DumpWritesTheTraceScheduleAndAssemblyOfEachNewPlan) {
-  const std::filesystem::path folder = std::filesystem::path(testing::TempDir()) / "weft_dump_test";
-  std::filesystem::remove_all(folder);
-  const auto twice = [] {
-    for (int round = 0; round < 2; ++round) ones({20, 20}).matmul(ones({20, 20})).sqrt().sum().item<float>();
-    return std::string();
-  };
-  EXPECT_EXIT(report_with("WEFT_DUMP", folder, twice), ExitedWithCode(0), "");
-  const std::string text = contents_of(folder / "plan-000.txt");
-  EXPECT_THAT(text, HasSubstr("float32[20, 20] = matmul("));
-  EXPECT_THAT(text, HasSubstr("sqrt reduce_add"));
-  EXPECT_THAT(text, HasSubstr(kernels::host_isa() == kernels::Isa::portable ? "sqrt" : "vsqrtps"));
-  EXPECT_FALSE(std::filesystem::exists(folder / "plan-001.txt"));
-  std::filesystem::remove_all(folder);
 }
 
 }  // namespace

@@ -99,6 +99,7 @@ function memorySheet(page) {
   };
   const placeOf = ({place, offset, reuses}) => {
     if (place === 'arena' || place === 'scratch') return `${place} + ${offset}`;
+    if (place === 'own') return 'its own allocation';
     return reuses ? `${place}, written over ${reuses}` : place;
   };
   const lifeOf = ({first_kernel: first, last_kernel: last}) => first === last ? `${first}` : `${first}–${last}`;
