@@ -20,8 +20,6 @@ constexpr size_t kMostUnfoldedOps = 60;
 constexpr size_t kLongestName = 48;
 constexpr size_t kLongestLine = 56;
 constexpr size_t kMostLines = 8;
-constexpr std::string_view kGrey = "#5b6675";
-constexpr std::string_view kOrange = "#b4480b";
 
 // As on the page.
 std::string_view colour_of(Kind kind) {
@@ -41,8 +39,8 @@ std::string_view colour_of(Kind kind) {
   return "#ece4d8";
 }
 
-// For an HTML-like label, cut between characters. Graphviz replaces \N and the like even there.
-std::string short_text(std::string_view text, size_t longest = kLongestName) {
+// For a quoted label, cut between characters. Graphviz reads HTML's entities even there.
+std::string label_text(std::string_view text, size_t longest = kLongestName) {
   size_t end = 0;
   while (end < std::min(longest, text.size())) end += std::max<size_t>(character_length(text.substr(end)), 1);
   std::string escaped;
@@ -50,15 +48,15 @@ std::string short_text(std::string_view text, size_t longest = kLongestName) {
   return end < text.size() ? escaped + "…" : escaped;
 }
 
-std::string small_line(const std::string& label, std::string_view colour = kGrey) {
-  return str("<BR/><FONT POINT-SIZE=\"9\" COLOR=\"", colour, "\">", label, "</FONT>");
+std::string next_line(std::string_view text, size_t longest = kLongestName) {
+  return text.empty() ? "" : "\\n" + label_text(text, longest);
 }
 
-std::string wrapped_lines(std::string_view text, std::string_view colour) {
+std::string wrapped_lines(std::string_view text) {
   std::string lines;
   for (size_t count = 0; !text.empty() && count < kMostLines; ++count) {
-    const size_t end = text.size() <= kLongestLine ? text.size() : std::min(text.find(' ', kLongestLine), text.size());
-    lines += small_line(short_text(text.substr(0, end), 2 * kLongestLine), colour);
+    const size_t end = std::min(text.find(' ', kLongestLine), text.size());
+    lines += next_line(text.substr(0, end), 2 * kLongestLine);
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return lines;
@@ -75,11 +73,11 @@ class Drawing {
   }
 
   Dot finish() {
-    out_ << "digraph weft {\n"
-         << "  graph [fontname=Helvetica fontsize=12 bgcolor=white nodesep=0.3 ranksep=0.3 newrank=true"
-         << " label=<" << caption() << ">]\n"
-         << "  node [fontname=Helvetica fontsize=11 shape=box style=\"rounded,filled\" color=\"#8793a3\" height=0.3]\n"
-         << "  edge [fontname=Helvetica fontsize=9 color=\"#8793a3\" fontcolor=\"#17683f\" arrowsize=0.6]\n";
+    out_ << R"(digraph weft {
+  graph [fontname=Helvetica fontsize=12 bgcolor=white pad=0.15 nodesep=0.3 ranksep=0.3]
+  node [fontname=Helvetica fontsize=11 shape=box style="rounded,filled" color="#8793a3" height=0.3]
+  edge [fontname=Helvetica fontsize=11 color="#8793a3" fontcolor="#17683f" arrowsize=0.6]
+  label=")" << caption() << "\"\n";
     std::map<int32_t, std::vector<int32_t>> by_kernel;
     size_t drawn = 0;
     for (int32_t id = 0; std::cmp_less(id, nodes_.size()); ++id) {
@@ -98,7 +96,7 @@ class Drawing {
   }
 
  private:
-  // A view runs in no kernel, and is drawn in the first that reads through it.
+  // A view runs in no kernel, and is drawn in the first that reads through it, or else with its source.
   void find_homes() {
     home_.assign(nodes_.size(), kNone);
     for (size_t id = nodes_.size(); id-- > 0;) {
@@ -110,6 +108,10 @@ class Drawing {
         int32_t& home = home_[operand.node];
         home = home == kNone ? home_[id] : std::min(home, home_[id]);
       }
+    }
+    for (size_t id = 0; id < nodes_.size(); ++id) {
+      if (home_[id] != kNone) continue;
+      for (const Operand& operand : nodes_[id].operands) home_[id] = std::max(home_[id], home_[operand.node]);
     }
   }
 
@@ -129,11 +131,12 @@ class Drawing {
   std::string caption() const {
     std::string text =
         str(counted(count_ops(report_.recorded), "op"), " in ", counted(report_.kernels.size(), "kernel"));
-    if (!report_.title.empty()) text = str(short_text(report_.title), ": ", text);
+    if (!report_.title.empty()) text = str(label_text(report_.title), ": ", text);
+    std::string bounds;
     for (const Symbol& symbol : report_.recorded.symbols) {
-      if (!symbol.bound.empty()) text += small_line(short_text(symbol.name + " ≤ " + symbol.bound));
+      if (!symbol.bound.empty()) bounds += str(bounds.empty() ? "" : ", ", symbol.name, " ≤ ", symbol.bound);
     }
-    return text;
+    return text + wrapped_lines(bounds);
   }
 
   void open_cluster(int32_t id) {
@@ -141,11 +144,11 @@ class Drawing {
     std::set<int32_t>& others = kernels_shown_[id];
     others.erase(id);
     out_ << "  subgraph cluster_" << id << " {\n"
-         << "    graph [style=\"rounded,filled\" color=\"#4d7fc4\" fillcolor=\"#f4f8fe\" label=<<B>kernel " << id;
-    if (!others.empty()) out_ << ", and " << others.size() << " like it";
-    out_ << "</B>"
-         << small_line(str("reads ", bytes_text(kernel.bytes_read), ", writes ", bytes_text(kernel.bytes_written)))
-         << wrapped_lines(kernel.reason, kOrange) << ">]\n";
+         << R"(    graph [style="rounded,filled" color="#4d7fc4" fillcolor="#f4f8fe" fontcolor="#24509a" margin=14]
+    label="kernel )" << id;
+    if (!others.empty()) out_ << " (and " << others.size() << " like it)";
+    out_ << ": reads " << bytes_text(kernel.bytes_read) << ", writes " << bytes_text(kernel.bytes_written)
+         << wrapped_lines(kernel.reason) << "\"\n";
   }
 
   // Numbers are written into the op that takes them: "mul(·, 0.5)".
@@ -167,14 +170,13 @@ class Drawing {
 
   void print_node(int32_t id) {
     const Node& node = nodes_[id];
-    out_ << "    n" << id << " [fillcolor=\"" << colour_of(node.kind) << "\" label=<" << short_text(heading(node));
-    if (copies_[id] > 1) out_ << " <B>×" << copies_[id] << "</B>";
-    if (node.kind != Kind::input && !node.name.empty()) out_ << "<BR/><I>" << short_text(node.name) << "</I>";
-    out_ << small_line(short_text(type_of(node)));
-    if (node.phase != Phase::forward) out_ << small_line(std::string(name_of(node.phase)));
-    if (node.kernels.size() > 1) out_ << small_line("in " + counted(node.kernels.size(), "kernel"));
-    if (!node.source.empty()) out_ << small_line(short_text(node.source));
-    out_ << '>' << (node.role == Role::none ? "" : " penwidth=2 color=\"#1d2733\"") << "]\n";
+    out_ << "    n" << id << " [fillcolor=\"" << colour_of(node.kind) << "\" label=\"" << label_text(heading(node));
+    if (copies_[id] > 1) out_ << " ×" << copies_[id];
+    if (node.kind != Kind::input) out_ << next_line(node.name);
+    out_ << next_line(type_of(node));
+    if (node.phase != Phase::forward) out_ << next_line(name_of(node.phase));
+    if (node.kernels.size() > 1) out_ << next_line("in " + counted(node.kernels.size(), "kernel"));
+    out_ << next_line(node.source) << '"' << (node.role == Role::none ? "" : R"( penwidth=2 color="#1d2733")") << "]\n";
   }
 
   void print_edges() {
@@ -194,15 +196,16 @@ class Drawing {
     }
     for (const auto& [ends, edge] : edges) {
       const auto [from, to] = ends;
-      out_ << "  n" << from << " -> n" << to << " [";
+      std::string style;
       if (!edge.range.empty()) {
-        out_ << "label=< " << short_text(edge.range);
-        if (!edge.other_ranges.empty()) out_ << " and " << edge.other_ranges.size() << " more";
-        out_ << " >";
+        const std::string more = edge.other_ranges.empty() ? "" : str(" and ", edge.other_ranges.size(), " more");
+        style += str(" label=\"  ", label_text(edge.range), more, " \"");
       }
-      if (edge.is_stored) out_ << " penwidth=1.6 color=\"" << kOrange << '"';
-      if (from >= to) out_ << " style=dashed constraint=false";  // From one copy of a block to the next.
-      out_ << "]\n";
+      if (nodes_[to].kind == Kind::split) style += " weight=3";  // Keeps the pieces in one row.
+      if (edge.is_stored) style += R"( penwidth=1.6 color="#b4480b")";
+      if (from >= to) style += " style=dashed dir=back";  // From one copy of a block to the next.
+      out_ << "  n" << std::min(from, to) << " -> n" << std::max(from, to);
+      out_ << (style.empty() ? "" : " [" + style.substr(1) + ']') << '\n';
     }
   }
 

@@ -43,7 +43,7 @@ class PageTest(unittest.TestCase):
         self.assertEqual(self.browser.errors(), [])
 
     def panel(self) -> str:
-        return self.browser.texts("#panel")[0]
+        return self.browser.texts("#panel")[0].replace("\N{NO-BREAK SPACE}", " ")
 
     def search(self, query: str) -> None:
         self.browser.press("/")

@@ -8,7 +8,7 @@
 namespace weft::support {
 
 // It tries to end a string, a label, a comment and a script, and to add an element of its own.
-inline const std::string kAwkwardName = "a\"b'\\N\n</script><!--<img src=x id=planted>&amp;]]>é";
+inline const std::string kAwkwardName = "a\"b'\\N\n</script><!--<img src=x id=planted>&amp;&made_up;]]>é";
 
 // The pieces of x are swapped, summed by column in one kernel, and scaled by that sum in a second.
 inline inspection::Report sample_report() {

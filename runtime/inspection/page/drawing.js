@@ -4,9 +4,10 @@
 'use strict';
 
 const MOST_DETAILED_ITEMS = 1200;
-const MOST_SHOWN_LINKS = 24;
-const READABLE_SCALE = 0.8;
-const LEAST_OPENING_SCALE = 0.55;
+const MOST_SHOWN_LINKS = 4;
+const COMFORTABLE_SCALE = 0.8;
+const LEGIBLE_SCALE = 0.55;
+const LEAST_OPENING_SCALE = 0.42;
 
 function overlap(a, b) {
   return a.x <= b.x + b.width && b.x <= a.x + a.width && a.y <= b.y + b.height && b.y <= a.y + a.height;
@@ -48,23 +49,23 @@ class Drawing {
         this.window);
   }
 
-  // All of it, if that can be read, and otherwise its start.
+  // All of it, if its shape can be made out, and otherwise its start.
   showStart() {
     const {bounds, items} = this.layout;
-    this.camera.fit(bounds, this.camera.scaleToFit(bounds) < LEAST_OPENING_SCALE ? READABLE_SCALE : 0);
+    this.camera.fit(bounds, this.camera.scaleToFit(bounds) < LEAST_OPENING_SCALE ? COMFORTABLE_SCALE : 0);
     if (items.length === 0 || items.some(item => contains(this.camera.view(), item))) return;
     this.reveal(items.reduce((first, item) => item.y < first.y ? item : first));
   }
 
   reveal(item) {
-    if (this.camera.scale >= LEAST_OPENING_SCALE && contains(this.camera.view(), item)) return;
-    const scale = Math.max(this.camera.scale, READABLE_SCALE);
+    if (this.camera.scale >= LEGIBLE_SCALE && contains(this.camera.view(), item)) return;
+    const scale = Math.max(this.camera.scale, COMFORTABLE_SCALE);
     this.camera.centreOn(item.x + item.width / 2, item.y + item.height / 2, scale);
   }
 
   revealBox(box) {
-    if (this.camera.scale >= LEAST_OPENING_SCALE && contains(this.camera.view(), box)) return;
-    this.camera.fit(box, LEAST_OPENING_SCALE);
+    if (this.camera.scale >= LEGIBLE_SCALE && contains(this.camera.view(), box)) return;
+    this.camera.fit(box, LEGIBLE_SCALE);
   }
 
   itemOf(id) {

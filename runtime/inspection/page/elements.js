@@ -30,7 +30,7 @@ function capped(list, most, render) {
   const shown = list.slice(0, most).map(entry => render(entry));
   if (list.length <= most) return shown;
   const click = () => more.replaceWith(...capped(list.slice(most), 10 * most, render));
-  const more = html('button', {class: 'action', click}, `${list.length - most} more…`);
+  const more = html('button', {class: 'more', click}, `${list.length - most} more…`);
   return [...shown, more];
 }
 

@@ -8,10 +8,24 @@ const BOX_LINE_HEIGHT = 17;
 const LONGEST_LABEL = 30;
 const MOST_REASON_LINES = 5;
 
-// One text for them all: the first, and a count of any others.
+// One text for them all: "expert*.weight" if only their numbers differ, or else the first.
 function summary(texts) {
   const [first = '', ...others] = new Set(texts);
-  return oneLine(first, LONGEST_LABEL) + (others.length > 0 ? ` +${others.length}` : '');
+  const [pieces, ...theirs] = [first, ...others].map(text => text.split(/(\d+)/));
+  const pattern = pieces.map((piece, i) => i % 2 === 1 && theirs.some(each => each[i] !== piece) ? null : piece);
+  const fits = each => each.length === pattern.length && pattern.every((piece, i) => [null, each[i]].includes(piece));
+  if (theirs.every(fits)) return oneLine(pattern.map(piece => piece === null ? '*' : piece).join(''), LONGEST_LABEL);
+  return `${oneLine(first, LONGEST_LABEL)}, …`;
+}
+
+function numberText({value, op}) {
+  return /^-?\d{10,}$/.test(value) ? Number(value).toPrecision(2) : value || op;
+}
+
+// What a kernel does, when none of its ops is drawn.
+function emptyText(stages) {
+  if (stages.every(stage => stage.kind === 'pack')) return 'packs for products';
+  return `${counted(stages.length, 'stage')}, for checks or copies`;
 }
 
 class Labels {
@@ -34,13 +48,13 @@ class Labels {
   opText(nodes) {
     const [node] = nodes;
     if (node.kind === 'input') return summary(nodes.map(each => each.name || `input ${each.attributes}`));
-    if (node.kind === 'number') return node.value || node.op;
+    if (node.kind === 'number') return numberText(node);
     if (node.op === 'split_with_sizes') return 'split';
     if (['split', 'join', 'check'].includes(node.kind)) return node.op;
     const texts = node.operands.map((unused, i) => {
       const sources = nodes.map(each => this.picture.nodes[this.picture.source[each.operands[i].node]]);
       if (sources.some(source => source.kind !== 'number')) return '·';
-      return sources.every(source => source.value === sources[0].value) && sources[0].value || 'number';
+      return sources.every(source => source.value === sources[0].value) ? numberText(sources[0]) : 'number';
     });
     return oneLine(texts.some(text => text !== '·') ? `${node.op}(${texts.join(', ')})` : node.op, LONGEST_LABEL);
   }
@@ -50,6 +64,11 @@ class Labels {
       return origin.lane.box.kernels.length > 0 ? `from ${kernelsText(origin.lane.box.kernels)}` : '';
     }
     return origin.lane === lane ? 'drawn elsewhere' : `from ${origin.lane.phase}`;
+  }
+
+  otherKernelsText({lane, isChip}, node) {
+    const others = node.kernels.filter(kernel => this.picture.boxOfKernel.get(kernel) !== lane.box);
+    return isChip || others.length === 0 || !isOp(node) ? '' : `also in ${kernelsText(others)}`;
   }
 
   // `details` are the small lines under the op.
@@ -62,7 +81,7 @@ class Labels {
     item.details = [
       {style: 'name', text: isOp(nodes[0]) ? summary(nodes.map(node => node.name).filter(Boolean)) : ''},
       {style: 'type', text: item.kind === 'number' ? '' : oneLine(shortTypeText(nodes), 40)},
-      {style: 'origin', text: item.origin ? this.originText(item) : ''},
+      {style: 'origin', text: item.origin ? this.originText(item) : this.otherKernelsText(item, nodes[0])},
     ].filter(detail => detail.text !== '');
     const textWidth = this.widthOf(item.text, 13) + this.widthOf(item.copies, 11, 700);
     item.width = 14 + largest(item.details, detail => this.widthOf(detail.text, 10), textWidth);
@@ -82,7 +101,7 @@ class Labels {
 
   wrapped(text, width) {
     const lines = [];
-    for (const word of text.split(/\s+/).filter(Boolean).map(each => oneLine(each, 36))) {
+    for (const word of text.split(/[ \n]+/).filter(Boolean).map(each => oneLine(each, 36))) {
       const longer = `${lines[lines.length - 1]} ${word}`;
       if (lines.length > 0 && this.widthOf(longer, 12) <= width) {
         lines[lines.length - 1] = longer;
@@ -98,7 +117,7 @@ class Labels {
     const stages = kernels.flatMap(kernel => kernel.stages);
     const seconds = sum(kernels, kernel => kernel.seconds);
     const figures = [
-      box.lanes.length > 0 ? counted(stages.length, 'stage') : [...new Set(stages.map(stage => stage.kind))].join(', '),
+      box.lanes.length > 0 ? counted(stages.length, 'stage') : emptyText(stages),
       `reads ${bytesText(sum(kernels, kernel => kernel.bytes_read))}`,
       `writes ${bytesText(sum(kernels, kernel => kernel.bytes_written))}`,
       ...seconds > 0 ? [secondsText(seconds)] : [],

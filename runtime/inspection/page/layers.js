@@ -7,6 +7,7 @@
 const LONGEST_EDGE = 12;
 const LONGEST_CARRIED_EDGE = 30;
 const CHIP_REACH = 3;
+const MOST_SIBLINGS = 8;
 
 const isInside = edge => edge.from !== null && edge.from.lane === edge.to.lane;
 
@@ -20,16 +21,28 @@ function connectedParts(lane) {
   };
   const join = (a, b) => leader.set(leaderOf(a), leaderOf(b));
   for (const edge of edges.filter(isInside)) join(edge.from, edge.to);
-  // The pieces of one tensor belong together.
-  const splits = edges.filter(edge => !isInside(edge) && edge.ranges.size > 0);
-  for (const pieces of groupBy(splits, edge => edge.twin).values()) pieces.forEach(edge => join(edge.to, pieces[0].to));
+  const cuts = edges.filter(edge => edge.to.kind === 'split');
+  for (const pieces of groupBy(cuts, edge => edge.twin).values()) {
+    for (const {to} of pieces) {
+      join(to, pieces[0].to);
+      to.hasSiblings = pieces.length > 1 && pieces.length <= MOST_SIBLINGS;
+    }
+  }
 
   const edgesOf = groupBy(edges, edge => leaderOf(edge.to));
   return [...groupBy(items, leaderOf)].map(([first, members]) => ({items: members, edges: edgesOf.get(first) || []}));
 }
 
-// Folding makes cycles. Each is cut where its first copy was entered, and that edge is marked as carried.
+// Where to enter a cycle: at the item whose first copy comes first. But if it waits for an op that the first copy
+// lacks, such as the sum of a gradient and the one carried in, the block begins with that op.
+function entranceOf(earliest, incoming, sorted) {
+  const awaited = incoming.get(earliest).map(edge => edge.from).filter(item => !sorted.has(item));
+  return awaited.find(item => item.ids.length < earliest.ids.length) || earliest;
+}
+
+// Folding makes cycles. The edges that close them are marked as carried.
 function sortItems(items, edges) {
+  const incoming = groupBy(edges, edge => edge.to);
   const outgoing = groupBy(edges, edge => edge.from);
   const waiting = new Map(items.map(item => [item, 0]));
   for (const edge of edges) waiting.set(edge.to, waiting.get(edge.to) + (edge.from === edge.to ? 0 : 1));
@@ -39,7 +52,7 @@ function sortItems(items, edges) {
   let earliest = 0;
   while (sorted.size < items.length) {
     while (sorted.has(items[earliest])) ++earliest;
-    const item = ready.length > 0 ? ready.pop() : items[earliest];
+    const item = ready.length > 0 ? ready.pop() : entranceOf(items[earliest], incoming, sorted);
     sorted.add(item);
     for (const edge of outgoing.get(item) || []) {
       edge.isCarried = sorted.has(edge.to);
@@ -50,27 +63,29 @@ function sortItems(items, edges) {
 }
 
 // As high as its operands allow, and then down beside its users if that shortens more edges than it stretches.
+// The pieces of a split stay in one row.
 function rankItems(sorted, edges) {
   const incoming = groupBy(edges, edge => edge.to);
   const outgoing = groupBy(edges, edge => edge.from);
   for (const item of sorted) item.layer = largest(incoming.get(item) || [], edge => edge.from.layer + 1);
   for (const item of sorted.reverse()) {
     const uses = outgoing.get(item) || [];
-    if (uses.length === 0 || uses.length < (incoming.get(item) || []).length) continue;
+    if (item.hasSiblings || uses.length === 0 || uses.length < (incoming.get(item) || []).length) continue;
     item.layer = uses.reduce((least, edge) => Math.min(least, edge.to.layer), Infinity) - 1;
   }
 }
 
 function needsChip(edge) {
   if (!isInside(edge)) return true;
-  return Math.abs(edge.to.layer - edge.from.layer) > (edge.isCarried ? LONGEST_CARRIED_EDGE : LONGEST_EDGE);
+  const length = Math.abs(edge.to.layer - edge.from.layer);
+  return length > (edge.isCarried ? LONGEST_CARRIED_EDGE : LONGEST_EDGE) || (length === 0 && edge.from !== edge.to);
 }
 
 // A chip's `origin` is the item that it repeats, if there is one. Users that are near each other share a chip.
 function addChips(part) {
   const chipsOf = new Map();
   for (const edge of part.edges.filter(needsChip).sort((a, b) => a.to.layer - b.to.layer)) {
-    const chips = entryOf(chipsOf, edge.twin, () => []);
+    const chips = entryOf(chipsOf, edge.ids.size === 1 ? [...edge.ids][0] : `like ${edge.twin}`, () => []);
     let chip = chips[chips.length - 1];
     if (!chip || edge.to.layer - chip.layer > CHIP_REACH) {
       chip = {ids: new Set(), lane: edge.to.lane, isChip: true, origin: edge.from, layer: edge.to.layer - 1};
@@ -90,5 +105,6 @@ function addChips(part) {
 function assignLayers(part) {
   const inner = part.edges.filter(isInside);
   rankItems(sortItems(part.items, inner), inner.filter(edge => !edge.isCarried));
+  for (const edge of inner) edge.isCarried = edge.to.layer <= edge.from.layer;
   addChips(part);
 }

@@ -1,6 +1,6 @@
 // The page's state, and what each control does to it.
 /* global Drawing, Labels, Picture, SHEETS, arrange, entryOf, html, isOp, kernelPanel, nodePanel, overviewPanel */
-/* global searchPanel, typeText */
+/* global countOpsByKernel, searchPanel, typeText */
 'use strict';
 
 const MOST_UNFOLDED_OPS = 60;
@@ -24,8 +24,7 @@ function matchesOf(trace, query) {
 class Page {
   constructor(report) {
     this.report = report;
-    this.opsOfKernel = report.kernels.map(() => 0);
-    for (const node of report.recorded.nodes.filter(isOp)) node.kernels.forEach(kernel => ++this.opsOfKernel[kernel]);
+    this.opsOfKernel = countOpsByKernel(report.recorded.nodes, report.kernels.length);
     this.stage = null;  // The trace that was drawn last: 'recorded' or 'simplified'.
     this.views = new Map();
     this.selection = {};
@@ -45,7 +44,7 @@ class Page {
   view() {
     return entryOf(this.views, this.stage, () => {
       const {nodes, repeats} = this.trace();
-      return {folded: new Set(nodes.filter(isOp).length > MOST_UNFOLDED_OPS ? repeats : []), showsViews: false};
+      return {folded: new Set(nodes.filter(isOp).length > MOST_UNFOLDED_OPS ? repeats : []), showsAll: false};
     });
   }
 
@@ -77,7 +76,7 @@ class Page {
     byId('fold').addEventListener('change', ({target}) => {
       this.redraw({folded: new Set(target.checked ? this.trace().repeats : [])});
     });
-    byId('views').addEventListener('change', ({target}) => this.redraw({showsViews: target.checked}));
+    byId('all').addEventListener('change', ({target}) => this.redraw({showsAll: target.checked}));
     byId('search').addEventListener('input', () => this.search());
     byId('search').addEventListener('keydown', event => {
       if (event.key === 'Enter') this.stepThroughMatches(event.shiftKey ? -1 : 1);
@@ -115,7 +114,7 @@ class Page {
 
     Object.assign(byId('fold'), {checked: view.folded.size > 0, disabled: repeats.length === 0});
     byId('fold').indeterminate = view.folded.size > 0 && view.folded.size < repeats.length;
-    byId('views').checked = view.showsViews;
+    byId('all').checked = view.showsAll;
     this.select(this.selection);
   }
 
@@ -164,7 +163,7 @@ class Page {
   // A number has no item, so the op that takes it is shown.
   goToNode(stage, id) {
     this.showTab(stage);
-    if (this.view().picture.source[id] !== id) this.redraw({showsViews: true}, id);
+    if (this.view().picture.source[id] !== id) this.redraw({showsAll: true}, id);
     const user = this.trace().nodes.findIndex(node => node.operands.some(operand => operand.node === id));
     const item = this.drawing.itemOf(id) || this.drawing.itemOf(user);
     if (item) this.drawing.reveal(item);

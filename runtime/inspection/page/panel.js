@@ -24,7 +24,7 @@ function link(text, act) {
   return html('a', {href: '#', click}, text);
 }
 
-const kernelLink = (page, id) => link(`Kernel ${id}`, () => page.goToKernel(id));
+const kernelLink = (page, id) => link(`Kernel\u00a0${id}`, () => page.goToKernel(id));
 const backLink = page => html('span', {class: 'back'}, link('← Overview', () => page.clear()));
 const quiet = (...children) => html('span', {class: 'quiet'}, children);
 const why = reason => reason && html('p', {class: 'why'}, reason);
@@ -49,12 +49,15 @@ function facts(entries) {
   return html('dl', {class: 'facts'}, rows);
 }
 
-// One card for each reason, with the values that it applies to.
+// One card for each reason, with the values that it applies to. Reasons that differ only in a shape count as one.
 function boundaryCards(page, boundaries, lineOf) {
   const valueOf = ({node, buffer}) => node === null ? buffer : nodeLink(page, 'recorded', node);
   const line = boundary => html('div', {}, valueOf(boundary), quiet(` ${bytesText(boundary.bytes)}`), lineOf(boundary));
-  const groups = [...groupBy(boundaries, boundary => boundary.reason)];
-  return capped(groups, 8, ([reason, members]) => html('div', {class: 'card'}, why(reason), capped(members, 3, line)));
+  const groups = [...groupBy(boundaries, boundary => boundary.reason.replace(/\[.*?\]/g, '[…]'))];
+  return capped(groups, 3, ([general, members]) => {
+    const reason = members.every(member => member.reason === members[0].reason) ? members[0].reason : general;
+    return html('div', {class: 'card'}, why(reason), capped(members, 3, line));
+  });
 }
 
 function kernelCard(page, id) {
@@ -62,7 +65,7 @@ function kernelCard(page, id) {
   const ops = page.opsOfKernel[id];
   const figures = [
     ops > 0 ? counted(ops, 'op') : counted(kernel.stages.length, 'stage'),
-    `moves ${bytesText(kernel.bytes_read + kernel.bytes_written)}`,
+    bytesText(kernel.bytes_read + kernel.bytes_written),
     kernel.runs > 0 && secondsText(kernel.seconds),
   ];
   const heading = [html('b', {}, kernelLink(page, id)), quiet(` ${figures.filter(Boolean).join(' · ')}`)];
@@ -112,7 +115,7 @@ function overviewPanel(page) {
 // Like stages, such as those of each time step, are listed once.
 function stageCards(page, stages) {
   const groups = [...groupBy(stages, stage => JSON.stringify([stage.kind, stage.extents, stage.ops, stage.listing]))];
-  return capped(groups, 20, ([, alike]) => {
+  return capped(groups, 5, ([, alike]) => {
     const [stage] = alike;
     const listing = page.report.listings[stage.listing] || {};
     const fold = (title, text) => text && html('details', {}, html('summary', {}, title), html('pre', {}, text));
@@ -150,9 +153,9 @@ function kernelPanel(page, id) {
       'Work': flopsText(kernel.flops),
       'Time': timeText(kernel),
     }),
+    section('Stages and their code', stageCards(page, kernel.stages)),
     section('Reads from earlier kernels', boundaryCards(page, reads, ({from}) => [' ← ', kernelLink(page, from)])),
     section('Stores for later kernels', boundaryCards(page, stores, ({to}) => [' → ', kernelLink(page, to)])),
-    section('Stages and their code', stageCards(page, kernel.stages)),
     section('Drawn in the same box', capped(boxMates, 5, other => kernelCard(page, other))),
   ];
 }
@@ -183,7 +186,7 @@ function nodePanel(page, id) {
     section('Why it is stored', boundaryCards(page, stores, ({to}) => [' → ', kernelLink(page, to)])),
     section('Operands', capped(node.operands, 10, operand => nodeLine(page, operand.node, operand.range))),
     section('Used by', capped(users, 10, user => nodeLine(page, user))),
-    repeat && section('Its like in a repeated block', [
+    repeat && section('Its twins in a repeated block', [
       repeatCard(page, repeat),
       capped(repeat.parts.find(twins => twins.includes(id)), 5, twin => nodeLine(page, twin)),
     ]),

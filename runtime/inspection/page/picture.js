@@ -1,28 +1,53 @@
 // Decides what is drawn: a box for each kernel, a lane in it for each phase, and the items and edges in each lane.
 // An item stands for one node, or for all its twins in a folded repeat. No edge leaves its lane. A value from outside
 // is drawn again as a chip, beside the op that reads it.
-/* global entryOf, groupBy, isOp */
-/* exported Picture, NO_KERNEL */
+/* global entryOf, groupBy, isOp, largest */
+/* exported Picture, countOpsByKernel */
 'use strict';
 
 const NO_KERNEL = -1;
 const PHASES = ['forward', 'backward', 'update'];
 
+// A split or a cat that takes no work of its own counts towards the first kernel that reads through it.
+function countOpsByKernel(nodes, kernelCount) {
+  const counts = new Array(kernelCount).fill(0);
+  const firstReader = nodes.map(() => Infinity);
+  for (let id = nodes.length - 1; id >= 0; --id) {
+    const node = nodes[id];
+    const kernels = node.kernels.length > 0 ? node.kernels : [firstReader[id]].filter(Number.isFinite);
+    if (!isOp(node) || kernels.length === 0) continue;
+    for (const kernel of kernels) ++counts[kernel];
+    for (const {node: operand} of node.operands) firstReader[operand] = Math.min(firstReader[operand], kernels[0]);
+  }
+  return counts;
+}
+
+// The nodes that results, sizes and named values come from. The others serve only to find faults.
+function valueNodes({nodes, symbols}) {
+  const needed = new Set([...nodes.keys()].filter(id => nodes[id].role !== 'none' || nodes[id].name !== ''));
+  for (const {source} of symbols.filter(symbol => symbol.source[0] === '%')) needed.add(parseInt(source.slice(1)));
+  for (let id = nodes.length - 1; id >= 0; --id) {
+    if (!needed.has(id)) continue;
+    const {kind, operands} = nodes[id];
+    for (const operand of kind === 'check' ? operands.slice(0, 1) : operands) needed.add(operand.node);
+  }
+  return needed;
+}
+
 class Picture {
   // `folded` is a set of the trace's repeats.
-  constructor(trace, kernelCount, boundaries, {folded, showsViews}) {
+  constructor(trace, kernelCount, boundaries, {folded, showsAll}) {
     this.nodes = trace.nodes;
-    this.showsViews = showsViews;
     this.boundariesOf = groupBy(boundaries, boundary => boundary.node);
     this.parts = [...folded].flatMap(repeat => repeat.parts);
     this.firstTwin = this.nodes.map((node, id) => id);
     for (const twins of this.parts) twins.forEach(id => this.firstTwin[id] = twins[0]);
 
     this.makeBoxes(kernelCount);
-    this.findSources();
+    this.findSources(trace, showsAll);
     this.findLanes();
     this.makeItems();
-    this.makeEdges();
+    this.makeEdges(showsAll);
     this.boxes = [...new Set(this.boxOfKernel.values())];
     for (const box of this.boxes) box.lanes = box.lanes.filter(lane => lane.items.size > 0);
     this.boxes = this.boxes.filter(box => box.kernels.length > 0 || box.lanes.length > 0);
@@ -41,39 +66,50 @@ class Picture {
     }
     const groups = [...groupBy([...leader.keys()], leaderOf).values(), []];
     this.boxOfKernel = new Map();
+    let order = 0;
     for (const kernels of groups) {
       const box = {kernels};
-      box.lanes = PHASES.map(phase => ({box, phase, items: new Map(), edges: new Map()}));
+      box.lanes = PHASES.map(phase => ({box, phase, order: order++, items: new Map(), edges: new Map()}));
       for (const kernel of kernels.length > 0 ? kernels : [NO_KERNEL]) this.boxOfKernel.set(kernel, box);
     }
   }
 
-  // What is drawn in each node's place: itself, or whatever is behind a hidden view.
-  findSources() {
+  // What is drawn in each node's place: itself, or whatever is behind a hidden view or check, or else nothing.
+  findSources(trace, showsAll) {
+    const needed = valueNodes(trace);
     this.source = [];
     this.nodes.forEach((node, id) => {
-      const matters = this.showsViews || node.role !== 'none' || node.name !== '' || this.boundariesOf.has(id);
-      this.source.push(node.kind === 'view' && !matters ? this.source[node.operands[0].node] : id);
+      const matters = showsAll || node.role !== 'none' || node.name !== '';
+      const passesOn = node.kind === 'check' || (node.kind === 'view' && !this.boundariesOf.has(id));
+      if (matters || (needed.has(id) && !passesOn)) {
+        this.source.push(id);
+      } else {
+        this.source.push(needed.has(id) ? this.source[node.operands[0].node] : null);
+      }
     });
   }
 
-  // An op is drawn in each kernel that computes it. One that no kernel computes goes with the ops that read through it.
+  // An op is drawn in each kernel that computes it. One that no kernel computes goes with the ops that read through it:
+  // with all of them if it is a view or a split, and otherwise with the first. With no reader, it follows its operands.
   findLanes() {
     const laneOf = (kernel, node) => this.boxOfKernel.get(kernel).lanes[PHASES.indexOf(node.phase)];
+    const lastKernel = [];
+    for (const {kernels, operands} of this.nodes) {
+      const inherited = largest(operands, operand => lastKernel[operand.node], NO_KERNEL);
+      lastKernel.push(kernels.length > 0 ? kernels[kernels.length - 1] : inherited);
+    }
     this.lanesOf = this.nodes.map(node => new Set(isOp(node) ? node.kernels.map(kernel => laneOf(kernel, node)) : []));
     for (let id = this.nodes.length - 1; id >= 0; --id) {
       const node = this.nodes[id];
       const lanes = this.lanesOf[id];
-      if (lanes.size === 0 && (isOp(node) || node.role !== 'none')) {
-        lanes.add(laneOf(node.kernels.length > 0 ? node.kernels[0] : NO_KERNEL, node));
-      }
+      if (lanes.size === 0 && (isOp(node) || node.role !== 'none')) lanes.add(laneOf(lastKernel[id], node));
       for (const {node: operand} of node.operands) {
         const {kernels, kind} = this.nodes[operand];
         if (kernels.length > 0 || !isOp(this.nodes[operand])) continue;
-        const isFree = kind === 'view' || kind === 'split';
-        for (const lane of lanes) {
-          if (isFree || this.lanesOf[operand].size === 0) this.lanesOf[operand].add(lane);
-        }
+        const theirs = this.lanesOf[operand];
+        for (const lane of lanes) theirs.add(lane);
+        if (kind === 'view' || kind === 'split') continue;
+        this.lanesOf[operand] = new Set([[...theirs].reduce((a, b) => a.order < b.order ? a : b)]);
       }
     }
   }
@@ -82,23 +118,27 @@ class Picture {
     this.lanesOf.forEach((lanes, id) => {
       if (this.source[id] !== id) return;
       for (const lane of lanes) {
-        const item = entryOf(lane.items, this.firstTwin[id], () => ({ids: [], lane, isChip: false, isStored: false}));
+        const {kind} = this.nodes[id];
+        const item = entryOf(lane.items, this.firstTwin[id], () => ({ids: [], kind, lane, isChip: false}));
         item.ids.push(id);
         item.isStored = item.isStored || this.boundariesOf.has(id);
       }
     });
   }
 
-  makeEdges() {
+  makeEdges(showsAll) {
     this.lanesOf.forEach((lanes, id) => {
       if (this.source[id] !== id) return;
-      for (const lane of lanes) this.nodes[id].operands.forEach(operand => this.addEdge(operand, id, lane));
+      const {kind, operands} = this.nodes[id];
+      const drawn = kind === 'check' && !showsAll ? operands.slice(0, 1) : operands;
+      for (const lane of lanes) drawn.forEach(operand => this.addEdge(operand, id, lane));
     });
   }
 
   // An edge's `from` is an item, in any lane. It is null for an input or a number, which has no item of its own.
   addEdge(operand, user, lane) {
     const id = this.source[operand.node];
+    if (id === null) return;
     const isLeaf = !isOp(this.nodes[id]);
     if (this.nodes[id].kind === 'number' && operand.range === '') return;
     const home = isLeaf ? null : this.homeOf(id, user, lane);
@@ -115,9 +155,10 @@ class Picture {
     }));
     edge.ids.add(id);
     if (operand.range !== '') edge.ranges.add(operand.range);
-    const readers = this.nodes[user].kernels.length > 0 ? this.nodes[user].kernels : lane.box.kernels;
+    const readers = this.nodes[user].kernels;
     const isRead = boundary => readers.includes(boundary.to) && this.boxOfKernel.get(boundary.to) === lane.box;
-    edge.isStored = edge.isStored || (this.boundariesOf.get(id) || []).some(isRead);
+    const isFromAfar = home !== null && home.box !== lane.box && home.box.kernels.length > 0;
+    edge.isStored = edge.isStored || isFromAfar || (this.boundariesOf.get(id) || []).some(isRead);
   }
 
   // The lane that `user` gets the node from. There is none if `user` is cut up, and a later kernel has that piece.

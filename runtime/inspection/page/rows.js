@@ -5,14 +5,14 @@
 /* exported placeRows */
 'use strict';
 
-const SWEEPS = 8;
+const MOST_POLISHED_CELLS = 10000;
 const ITEM_MARGIN = 7;
 const WIRE_MARGIN = 4;
 const LABEL_HEIGHT = 13;
 const LEAST_ROW_GAP = 13;
 
 function makeCell(row, width, height, margin) {
-  const cell = {row, width, height, margin, above: [], below: [], x: 0, position: Infinity};
+  const cell = {row, width, height, margin, above: [], below: [], x: 0, y: 0, position: 0, key: 0, offset: 0};
   row.cells.push(cell);
   return cell;
 }
@@ -88,19 +88,22 @@ function sortByNeighbours(row, side) {
   });
 }
 
-function reduceCrossings(rows) {
+function reduceCrossings(rows, sweeps) {
   const measure = () => ({
     crossings: sum(rows.slice(1), row => crossingsBelow(rows[row.index - 1], row)),
     orders: rows.map(row => [...row.cells]),
   });
   let best = measure();
-  for (let sweep = 0; sweep < SWEEPS && best.crossings > 0; ++sweep) {
+  for (let sweep = 0; sweep < sweeps && best.crossings > 0; ++sweep) {
     const goesDown = sweep % 2 === 0;
     for (const row of goesDown ? rows : [...rows].reverse()) sortByNeighbours(row, goesDown ? 'above' : 'below');
     const now = measure();
     if (now.crossings < best.crossings) best = now;
   }
-  rows.forEach((row, index) => row.cells = best.orders[index]);
+  for (const row of rows) {
+    row.cells = best.orders[row.index];
+    row.cells.forEach((cell, position) => cell.position = position);
+  }
 }
 
 // Puts each cell as near to its neighbours as the order allows: cells that would overlap move as one block.
@@ -127,13 +130,36 @@ function alignRow(row, neighboursOf) {
   }
 }
 
+// Gives each long edge as few bends as the cells beside it allow.
+function straighten(edge) {
+  let run = [];
+  let room = [-Infinity, Infinity];
+  const settle = () => {
+    const x = Math.min(Math.max(sum(run, cell => cell.x) / run.length, room[0]), room[1]);
+    for (const cell of run) cell.x = x;
+  };
+  for (const cell of edge.cells.slice(1, -1)) {
+    const distanceTo = other => (other.width + cell.width) / 2 + other.margin + cell.margin;
+    const [left, right] = [cell.row.cells[cell.position - 1], cell.row.cells[cell.position + 1]];
+    const [low, high] = [left ? left.x + distanceTo(left) : -Infinity, right ? right.x - distanceTo(right) : Infinity];
+    if (low > room[1] || high < room[0]) {
+      settle();
+      [run, room] = [[], [low, high]];
+    }
+    run.push(cell);
+    room = [Math.max(room[0], low), Math.min(room[1], high)];
+  }
+  settle();
+}
+
 // The rows start centred and only relax from there. Aligning to one side alone would make a long chain drift.
-function placeAcross(rows) {
+function placeAcross(rows, edges, sweeps) {
   for (const row of rows) alignRow(row, () => []);
-  for (let sweep = 0; sweep < 2 * SWEEPS; ++sweep) {
+  for (let sweep = 0; sweep < 2 * sweeps; ++sweep) {
     const sweptRows = sweep % 2 === 0 ? rows : [...rows].reverse();
     for (const row of sweptRows) alignRow(row, cell => cell.above.concat(cell.below));
   }
+  edges.forEach(straighten);
   const cells = rows.flatMap(row => row.cells);
   const left = -largest(cells, cell => cell.width / 2 - cell.x, -Infinity);
   for (const cell of cells) cell.x -= left;
@@ -177,8 +203,9 @@ function placeRows(part) {
   const edges = part.edges.filter(edge => edge.from !== edge.to);
   const rows = makeRows(part.items, edges);
   orderByOperands(rows);
-  reduceCrossings(rows);
-  part.width = placeAcross(rows);
+  const sweeps = sum(rows, row => row.cells.length) <= MOST_POLISHED_CELLS ? 8 : 1;
+  reduceCrossings(rows, sweeps);
+  part.width = placeAcross(rows, edges, sweeps);
   part.height = placeDown(rows);
   for (const item of part.items) {
     item.x = item.cell.x - item.width / 2;

@@ -1,6 +1,6 @@
 // The tabs that are not drawings.
 /* global boundaryCards, bytesText, capped, flopsText, groupBy, html, kernelLink, largest, nodeLink, oneLine */
-/* global secondsText, sum, svg */
+/* global counted, secondsText, sum, svg */
 /* exported SHEETS */
 'use strict';
 
@@ -23,10 +23,12 @@ function withShare(entries, amountOf, textOf) {
 function kernelsSheet(page) {
   const kernels = page.report.kernels.map((kernel, id) => ({...kernel, id}));
   const reads = groupBy(page.report.boundaries, boundary => boundary.to);
-  const reasons = ({id, reason}) => [
-    reason,
-    boundaryCards(page, reads.get(id) || [], ({from}) => [' ← ', kernelLink(page, from)]),
-  ];
+  const reasons = ({id, reason}) => {
+    const values = reads.get(id) || [];
+    const summary = `Reads ${counted(values.length, 'value')} from earlier kernels`;
+    const cards = boundaryCards(page, values, ({from}) => [' ← ', kernelLink(page, from)]);
+    return [reason, values.length > 0 && html('details', {}, html('summary', {class: 'quiet'}, summary), cards)];
+  };
   const isTimed = kernels.some(kernel => kernel.runs > 0);
   return [
     html('h2', {}, 'Kernels, in launch order'),
@@ -37,7 +39,7 @@ function kernelsSheet(page) {
       ['Moves', 'number', withShare(kernels, kernel => kernel.bytes_read + kernel.bytes_written, bytesText)],
       ['Work', 'number', withShare(kernels, kernel => kernel.flops, flopsText)],
       ...isTimed ? [['Time', 'number', withShare(kernels, kernel => kernel.seconds, secondsText)]] : [],
-      ['Why it is apart, and what it reads from earlier kernels', '', reasons],
+      ['Why it is apart', '', reasons],
     ]),
   ];
 }
@@ -69,14 +71,16 @@ function memoryChart(page, buffers, total) {
   const count = page.report.kernels.length;
   const xOf = kernel => left + width * kernel / count;
   const yOf = offset => top + height * (1 - offset / total);
-  const bar = ({name, node, bytes, offset, first_kernel: first, last_kernel: last}) => {
+  const bar = ({name, node, bytes, place, offset, first_kernel: first, last_kernel: last}) => {
     const [x, y] = [xOf(first) + 1, yOf(offset + bytes)];
     const size = {width: Math.max(xOf(last + 1) - x - 1, 0.5), height: yOf(offset) - y};
     const holds = node === null ? name : `%${node} ${page.report.recorded.nodes[node].op}`;
+    // A kernel's stages take turns in the scratch, so those bars overlap.
+    const hasRoom = place === 'arena' && size.height >= 14 && size.width >= 110;
     const click = () => node === null || page.goToNode('recorded', node);
     return [
-      svg('rect', {x, y, ...size, click}, svg('title', {}, `${name}: ${holds}, ${bytesText(bytes)}`)),
-      size.height >= 14 && size.width >= 110 && svg('text', {class: 'buffer', x: x + 4, y: y + 11}, oneLine(holds, 16)),
+      svg('rect', {class: size.height < 3 ? 'thin' : '', x, y, ...size, click}, svg('title', {}, `${name}: ${holds}, ${bytesText(bytes)}`)),
+      hasRoom && svg('text', {class: 'buffer', x: x + 4, y: y + 11}, oneLine(holds, 16)),
     ];
   };
   const level = offset => [

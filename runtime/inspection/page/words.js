@@ -9,7 +9,7 @@ function counted(count, noun) {
 function scaled(amount, base, units) {
   let unit = 0;
   for (; amount >= base && unit + 1 < units.length; ++unit) amount /= base;
-  return `${amount < 1000 ? Number(amount.toPrecision(3)) : Math.round(amount)} ${units[unit]}`;
+  return `${amount < 1000 ? Number(amount.toPrecision(3)) : Math.round(amount)}\u00a0${units[unit]}`;
 }
 
 const bytesText = bytes => scaled(bytes, 1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB']);

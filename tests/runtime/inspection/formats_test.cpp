@@ -105,6 +105,7 @@ TEST_F(Drawn, NamesStayText) {
   const std::string svg = to_svg(sample_report_saying(kAwkwardName));
   EXPECT_THAT(svg, HasSubstr(R"(\\N\n&lt;/script&gt;)"));
   EXPECT_THAT(svg, Not(HasSubstr("<img")));
+  EXPECT_THAT(to_svg(sample_report_saying("&lt;&made_up;")), HasSubstr("&amp;lt;&amp;made_up;"));
   EXPECT_TRUE(support::graphviz_accepts(to_dot(Report{})));
 }
 
