@@ -97,6 +97,7 @@ class Predicator {
 
  private:
   void visit(NodeId id) {
+    out_.work_for(graph_[id].origin);
     GraphNode node = graph_[id];
     NodeIds cores;
     for (NodeId& operand : node.operands) {

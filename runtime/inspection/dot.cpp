@@ -77,7 +77,8 @@ class Drawing {
   graph [fontname=Helvetica fontsize=12 bgcolor=white pad=0.15 nodesep=0.3 ranksep=0.3]
   node [fontname=Helvetica fontsize=11 shape=box style="rounded,filled" color="#8793a3" height=0.3]
   edge [fontname=Helvetica fontsize=11 color="#8793a3" fontcolor="#17683f" arrowsize=0.6]
-  label=")" << caption() << "\"\n";
+  label=")"
+         << caption() << "\"\n";
     std::map<int32_t, std::vector<int32_t>> by_kernel;
     size_t drawn = 0;
     for (int32_t id = 0; std::cmp_less(id, nodes_.size()); ++id) {
@@ -145,7 +146,8 @@ class Drawing {
     others.erase(id);
     out_ << "  subgraph cluster_" << id << " {\n"
          << R"(    graph [style="rounded,filled" color="#4d7fc4" fillcolor="#f4f8fe" fontcolor="#24509a" margin=14]
-    label="kernel )" << id;
+    label="kernel )"
+         << id;
     if (!others.empty()) out_ << " (and " << others.size() << " like it)";
     out_ << ": reads " << bytes_text(kernel.bytes_read) << ", writes " << bytes_text(kernel.bytes_written)
          << wrapped_lines(kernel.reason) << "\"\n";

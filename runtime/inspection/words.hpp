@@ -17,7 +17,7 @@ std::string_view name_of(Place place);
 
 std::string type_of(const Node& node);                     // "float32[2, s0]"
 std::string bytes_text(int64_t bytes);                     // "1.5 MiB"
-std::string seconds_text(double seconds);  // "2.5 µs"
+std::string seconds_text(double seconds);                  // "2.5 µs"
 std::string counted(size_t count, std::string_view noun);  // "1 stage", "2 stages"
 
 // Every node that is neither an input nor a number.

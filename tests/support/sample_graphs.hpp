@@ -15,7 +15,9 @@ inline Tensor named_data(IntArrayRef shape, const std::string& name) {
   return named(tensor, name);
 }
 
-inline Tensor named_leaf(IntArrayRef shape, const std::string& name) { return named_data(shape, name).requires_grad_(); }
+inline Tensor named_leaf(IntArrayRef shape, const std::string& name) {
+  return named_data(shape, name).requires_grad_();
+}
 
 inline Graph graph_of_step(const Tensor& loss, const std::vector<Tensor>& leaves) {
   loss.backward();
