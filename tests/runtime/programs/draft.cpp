@@ -25,13 +25,27 @@ Draft::Draft(uint64_t seed, bool sizes_change) : random_(seed), frames_(sizes_ch
   parameter_share_ = is_real() ? random_.one_of({0.0, 0.5, 0.9}) : 0;
   choose_palette();
   if (!sizes_change) return;
-  const double changing_share = random_.one_of({0.0, 0.3, 0.6});
-  for (Extent& extent : palette_) {
-    if (random_.chance(changing_share))
-      extent = Extent::drawn([&, limit = most(extent)](int) {
-        return random_.chance(0.1) ? random_.between(0, 1) : random_.between(limit / 2, limit + 1);
-      });
+  const double changing_share = random_.one_of({0.0, 0.4, 0.7, 1.0});
+  for (size_t i = 0; i < palette_.size(); ++i) {
+    if (random_.chance(changing_share)) palette_[i] = changing(most(palette_[i]), palette_[random_.below(i + 1)]);
   }
+}
+
+// The rounds that a plan for any size is learnt from are often unlike those that it must then serve.
+Extent Draft::changing(int64_t usual, const Extent& other) {
+  const auto near_usual = [&] { return random_.between(std::max<int64_t>(2, usual / 2), usual + 3); };
+  const auto with_edges = [&](double share) { return random_.chance(share) ? random_.between(0, 1) : near_usual(); };
+  const int64_t beginning = random_.below(8);
+  return Extent::drawn([&](int round) {
+    if (round >= kRoundsToLearnFrom) return with_edges(0.25);
+    switch (beginning) {
+      case 0: return usual;
+      case 1: return other.by_round[round];
+      case 2: return random_.between(2, 6);
+      case 3: return with_edges(0.3);
+      default: return near_usual();
+    }
+  });
 }
 
 void Draft::choose_palette() {
@@ -144,9 +158,11 @@ Extents Draft::shape() {
 
 Extent Draft::length(const Extent& limit) {
   if (!sizes_change() || random_.chance(0.4)) return random_.between(0, least(limit));
+  const bool begins_inside = random_.chance(0.7);
   return Extent::drawn([&](int round) {
     const int64_t whole = limit.by_round[round];
-    return random_.chance(0.3) ? random_.one_of({int64_t{0}, std::min<int64_t>(whole, 1), whole})
+    if (begins_inside && round < kRoundsToLearnFrom && whole > 3) return random_.between(2, whole - 1);
+    return random_.chance(0.4) ? random_.one_of({int64_t{0}, std::min<int64_t>(whole, 1), whole})
                                : random_.between(0, whole);
   });
 }

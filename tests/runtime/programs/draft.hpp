@@ -89,6 +89,7 @@ class Draft {
   };
 
   void choose_palette();
+  Extent changing(int64_t usual, const Extent& other);
   // A mask that selects this shape's first dim, and the shape that it selects from.
   std::optional<std::pair<Slot, Extents>> find_selection(const Extents& shape);
   Slot constant(const Extents& shape);

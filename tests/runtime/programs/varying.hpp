@@ -16,7 +16,8 @@ namespace weft::programs {
 // its guards, and the third meets the plan that replaced it.
 constexpr int kRounds = 3;
 // Where sizes change too, it takes longer to reach a plan for any size, and then to meet it with new ones.
-constexpr int kMostRounds = 8;
+constexpr int kRoundsToLearnFrom = 5;
+constexpr int kMostRounds = 9;
 
 template <class T>
 struct Varying {
