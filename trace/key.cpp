@@ -61,15 +61,18 @@ class Key::Reader {
   uint64_t word() { return key_.words_[word_++]; }
   Size number() { return numbers_[number_++]; }
 
-  Size size() {
-    const uint64_t terms = word();
-    Size sum;
-    for (uint64_t term = 0; term < terms; ++term) {
-      Size product = number();
-      for (uint64_t factors = word(); factors > 0; --factors) product *= factor();
-      sum += product;
+  Size size() { return sum(word()); }
+
+  // By halves, since each addition copies its operands.
+  Size sum(uint64_t terms) {
+    if (terms == 0) return 0;
+    if (terms > 1) {
+      const Size first_half = sum(terms / 2);
+      return first_half + sum(terms - (terms / 2));
     }
-    return sum;
+    Size product = number();
+    for (uint64_t factors = word(); factors > 0; --factors) product *= factor();
+    return product;
   }
 
   Size factor() {

@@ -61,6 +61,15 @@ class TermsOf {
   std::span<const Monomial> terms_;
 };
 
+// The terms are in order, and none is 0.
+Size from_terms(Terms terms) {
+  if (terms.empty()) return 0;
+  if (terms.back().factors.empty()) return terms.back().coefficient;
+  const Ref<Polynomial> polynomial = Polynomial::make();
+  polynomial->terms = std::move(terms);
+  return Size::sharing(*polynomial);
+}
+
 // The terms may come in any order, and repeat.
 Size sum_of(Terms terms) {
   std::ranges::sort(terms,
@@ -75,11 +84,7 @@ Size sum_of(Terms terms) {
   }
   terms.resize(count);
   std::erase_if(terms, [](const Monomial& term) { return term.coefficient == 0; });
-  if (terms.empty()) return 0;
-  if (terms.back().factors.empty()) return terms.back().coefficient;
-  const Ref<Polynomial> polynomial = Polynomial::make();
-  polynomial->terms = std::move(terms);
-  return Size::sharing(*polynomial);
+  return from_terms(std::move(terms));
 }
 
 std::optional<Monomial> exact_quotient(const Monomial& a, const Monomial& b) {
@@ -146,16 +151,25 @@ void Size::release() const { intrusive_ptr_release(&polynomial()); }
 void Size::throw_overflow() { fail("a size, stride or offset overflows: the limit is ", kLargest); }
 
 Size Size::add_multiple(const Size& a, const Size& b, int64_t multiple) {
-  if (b.word_ == 0) return a;
+  if (b.word_ == 0 || multiple == 0) return a;
   if (a.word_ == 0 && multiple == 1) return b;
   const TermsOf left(a);
   const TermsOf right(b);
   Terms terms;
   terms.reserve(left.size() + right.size());
-  terms.assign(left.begin(), left.end());
-  for (const Monomial& term : right)
-    terms.push_back({.coefficient = checked_product(term.coefficient, multiple), .factors = term.factors});
-  return sum_of(std::move(terms));
+  auto next = left.begin();
+  for (const Monomial& term : right) {
+    Size coefficient = checked_product(term.coefficient, multiple);
+    for (; next != left.end(); ++next) {
+      const auto order = compare(next->factors, term.factors);
+      if (std::is_eq(order)) coefficient += (next++)->coefficient;
+      if (std::is_gteq(order)) break;
+      terms.push_back(*next);
+    }
+    if (coefficient != 0) terms.push_back({.coefficient = coefficient.constant(), .factors = term.factors});
+  }
+  terms.insert(terms.end(), next, left.end());
+  return from_terms(std::move(terms));
 }
 
 Size Size::multiply(const Size& a, const Size& b) {
