@@ -18,6 +18,10 @@ using trace::SymbolKind;
 
 constexpr int kLongestProof = 32;
 constexpr int kMostSteps = 96;
+// Failed searches are dear. Once a graph has used up its steps, each proof gets only a few, so planning stays linear.
+constexpr int64_t kSpareSteps = 2048;
+constexpr int64_t kSpareStepsPerNode = 4;
+constexpr int kFewestSteps = 4;
 // A fact such as a*b - c raises the degree each time that it is used, and the polynomials would grow without end.
 constexpr size_t kHighestDegree = 3;
 // Scaling by more could overflow, and no proof about real layouts needs it.
@@ -49,7 +53,7 @@ Size least_start(const GraphNode& start) { return start.op.primitive == Primitiv
 
 }  // namespace
 
-SizeFacts::SizeFacts(const Graph& graph) {
+SizeFacts::SizeFacts(const Graph& graph) : spare_steps_(kSpareSteps + (kSpareStepsPerNode * graph.size())) {
   if (graph.symbols.empty()) return;
   for (const GraphNode& node : graph.nodes) learn_from(graph, node);
 }
@@ -126,8 +130,10 @@ void SizeFacts::learn(const Size& fact) {
 bool SizeFacts::is_never_negative(const Size& size) const {
   if (size.is_constant()) return size.constant() >= 0;
   if (const auto known = answers_.find(size); known != answers_.end()) return known->second;
-  int steps_left = kMostSteps;
+  const auto steps = static_cast<int>(std::clamp<int64_t>(spare_steps_, kFewestSteps, kMostSteps));
+  int steps_left = steps;
   const bool holds = trace::is_at_most(0, size) || search(size, 0, steps_left);
+  if (!holds) spare_steps_ -= steps - steps_left;
   answers_.emplace(size, holds);
   return holds;
 }

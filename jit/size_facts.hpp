@@ -45,6 +45,7 @@ class SizeFacts {
   // By each symbol in a term that they take away, and by 1 if they take away a number.
   std::unordered_map<trace::Size, std::vector<trace::Size>, Hash> limits_;
   mutable std::unordered_map<trace::Size, bool, Hash> answers_;
+  mutable int64_t spare_steps_ = 0;
 };
 
 }  // namespace weft::jit
