@@ -19,6 +19,8 @@ using SelectionFusion = support::FusionTest;
 using RaggedFusion = support::FusionTest;
 
 constexpr int64_t kSlack = 32 * kKiB;
+// They check a tensor of sizes, and add them up.
+constexpr int64_t kKernelsForBoundaries = 3;
 
 Tensor in_memory(const Tensor& tensor) {
   eval({tensor});
@@ -142,6 +144,7 @@ TEST_F(RaggedFusion, WorkOnPiecesIsWrittenIntoTheirCat) {
       const Tensor y = cat({part[2].tanh(), part[1] * 2, part[0]}, 1).sin();
       return Tensors{y, autograd::grad({y.square().sum()}, {x})[0]};
     });
+    EXPECT_LE(cost.kernels_launched, kKernelsForBoundaries + 1);
     EXPECT_LE(cost.peak_bytes, (2 * bytes(x)) + kSlack);
   }
 }
@@ -154,6 +157,7 @@ TEST_F(RaggedFusion, ASplitOfACatAtItsBoundariesStoresNothing) {
     const Tensor joined = cat({part[0].exp(), part[1].sin(), part[2].cos()});
     return Tensors{joined.amax(0), (joined * x).sum(1), cat(part).sum()};
   });
+  EXPECT_LE(cost.kernels_launched, kKernelsForBoundaries + 2);
   EXPECT_LE(cost.peak_bytes, kSlack);
 }
 
