@@ -110,18 +110,30 @@ class PlanDescriber {
 
   // ---- Boundaries ----
 
-  // The kernels that write what an operand reads. A join stands for its own writers.
-  std::set<int32_t> kernels_writing(const jit::Operand& read) const {
-    std::set<int32_t> kernels;
+  // The kernels that an operand waits for, each with the buffer that it fills: the operand's own, or one of sizes.
+  // A join stands for its own writers.
+  std::set<std::pair<int32_t, BufferId>> awaited_by(const jit::Operand& read) const {
+    std::set<std::pair<int32_t, BufferId>> awaited;
     std::vector<StageId> writers(read.writers.begin(), read.writers.end());
     while (!writers.empty()) {
-      const jit::Stage& writer = schedule_.stages[writers.back()];
-      if (writer.kind != jit::StageKind::join) kernels.insert(kernel_of_[writers.back()]);
+      const StageId id = writers.back();
+      const jit::Stage& writer = schedule_.stages[id];
       writers.pop_back();
-      if (writer.kind != jit::StageKind::join) continue;
-      writers.insert(writers.end(), writer.operands[0].writers.begin(), writer.operands[0].writers.end());
+      if (writer.kind == jit::StageKind::join) {
+        writers.insert(writers.end(), writer.operands[0].writers.begin(), writer.operands[0].writers.end());
+        continue;
+      }
+      for (const jit::Operand& write : writer.operands) {
+        if (write.writes() && (write.buffer == read.buffer || holds_sizes(write.buffer))) {
+          awaited.emplace(kernel_of_[id], write.buffer);
+        }
+      }
     }
-    return kernels;
+    return awaited;
+  }
+
+  bool holds_sizes(BufferId buffer) const {
+    return std::ranges::find(schedule_.symbols, buffer, &jit::SymbolSource::buffer) != schedule_.symbols.end();
   }
 
   // Why `stage`, which is in the kernel `to`, could not be in `from`, and so reads that kernel's result from memory.
@@ -147,9 +159,7 @@ class PlanDescriber {
       for (const StageId id : strand.stages) {
         const jit::Stage& stage = schedule_.stages[id];
         std::vector<std::pair<int32_t, BufferId>> reads;
-        for (const jit::Operand& read : stage.operands) {
-          for (const int32_t from : kernels_writing(read)) reads.emplace_back(from, read.buffer);
-        }
+        for (const jit::Operand& read : stage.operands) std::ranges::copy(awaited_by(read), std::back_inserter(reads));
         const int32_t last_awaited = reads.empty() ? kNone : std::ranges::max(reads).first;
         for (const auto& [from, buffer] : reads) {
           if (from == kernel || !listed.emplace(from, buffer).second) continue;

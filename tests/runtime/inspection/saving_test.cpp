@@ -60,6 +60,12 @@ TEST_F(Saving, SplitsAndCatsHaveTheirRanges) {
   EXPECT_THAT(symbolic, AllOf(HasSubstr("\"[0:s0]\""), HasSubstr("\"[s0:4]\""), HasSubstr("\"bound\":\"4\"")));
 }
 
+TEST_F(Saving, AnInputIsNoBoundaryThoughItsReaderWaitsForASize) {
+  const std::string text = saved_text(support::mixture_graph(3));
+  EXPECT_THAT(text, HasSubstr("must be counted first"));
+  EXPECT_THAT(text, Not(testing::ContainsRegex("from kernel [0-9]+: input")));
+}
+
 TEST_F(Drawing, GraphvizAcceptsTrainingSteps) {
   EXPECT_TRUE(support::graphviz_accepts(saved_text(support::mixture_graph(4), ".dot")));
   EXPECT_TRUE(support::graphviz_accepts(saved_text(support::lstm_graph(28), ".dot")));
