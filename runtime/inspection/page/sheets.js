@@ -77,9 +77,10 @@ function memoryChart(page, buffers, total) {
     const holds = node === null ? name : `%${node} ${page.report.recorded.nodes[node].op}`;
     // A kernel's stages take turns in the scratch, so those bars overlap.
     const hasRoom = place === 'arena' && size.height >= 14 && size.width >= 110;
+    const title = svg('title', {}, `${name}: ${holds}, ${bytesText(bytes)}`);
     const click = () => node === null || page.goToNode('recorded', node);
     return [
-      svg('rect', {class: size.height < 3 ? 'thin' : '', x, y, ...size, click}, svg('title', {}, `${name}: ${holds}, ${bytesText(bytes)}`)),
+      svg('rect', {class: size.height < 3 ? 'thin' : '', x, y, ...size, click}, title),
       hasRoom && svg('text', {class: 'buffer', x: x + 4, y: y + 11}, oneLine(holds, 16)),
     ];
   };
