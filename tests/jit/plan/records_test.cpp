@@ -46,7 +46,11 @@ std::string loops_of(const Plan& plan) {
   for (const Launch& launch : plan.launches) {
     for (const StrandProgram& strand : launch.strands) {
       for (const Call& call : strand.calls) {
-        if (const auto* const loop = std::get_if<LoopCall>(&call)) text += to_text(loop->loop->loop());
+        const auto* const found = std::get_if<LoopCall>(&call);
+        if (found == nullptr) continue;
+        const RunnableLoop& loop = *found->loop;
+        text += to_text(loop.loop());
+        if (loop.isa() != kernels::Isa::portable) text += x86::loop_assembly(loop.loop(), loop.isa());
       }
     }
   }

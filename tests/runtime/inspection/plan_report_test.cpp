@@ -81,7 +81,7 @@ TEST_F(PlanReport, GivesTheReasonForEachKindOfBoundary) {
   EXPECT_THAT(why_apart(wave + wave.t()), HasSubstr("other rows"));
   EXPECT_THAT(why_apart(x.matmul(x)), HasSubstr("packed factor"));
   EXPECT_THAT(why_apart(x.sin().t().matmul(x)), HasSubstr("sums over the rows"));
-  EXPECT_THAT(why_apart(x.index({x > 0}).sin()), HasSubstr("size that depends on values"));
+  EXPECT_THAT(saved_text(graph({x.index({x > 0}).sin()})), HasSubstr("size that depends on values"));
   EXPECT_THAT(saved_text(graph({x.index_add(0, places, x)})), HasSubstr("scatter"));
 }
 
@@ -91,7 +91,7 @@ TEST_F(PlanReport, ShowsWhereBuffersLie) {
   const Tensor state = data({4096, 64});
   state.add_(x.matmul(weight).softmax(1).sum(0));
   const std::string text = saved_text(graph({state}));
-  EXPECT_THAT(line_with(text, "at scratch"), HasSubstr("matmul"));
+  EXPECT_THAT(line_with(text, "holds %3 matmul"), HasSubstr("at scratch"));
   EXPECT_THAT(text, HasSubstr("at arena"));
   EXPECT_THAT(line_with(text, "output0: "), HasSubstr("written over input"));
 }
