@@ -19,6 +19,7 @@ constexpr size_t kLeastKeysPerPlace = 24;
 constexpr int kMostKeyBits = 33;
 // A digit's counts, and the cache lines that its items go to, should stay in the cache.
 constexpr int kMostDigitBits = 11;
+constexpr size_t kMostCountedKeys = size_t{1} << 16;
 
 int bits_in(uint64_t number) { return static_cast<int>(std::bit_width(number)); }
 
@@ -88,13 +89,16 @@ void Sorter::order_by_digits(std::span<const int64_t> keys, int64_t* order, int6
     most = std::max(most, key);
   }
   const auto above_least = [&](int64_t key) { return static_cast<uint64_t>(key) - static_cast<uint64_t>(least); };
+  if (above_least(most) < std::min(keys.size() * 2, kMostCountedKeys))
+    return order_by_counts(keys, least, above_least(most) + 1, order, step);
+
   const int position_bits = bits_in(keys.size() - 1);
   const int key_bits = std::min({bits_in(above_least(most)), kMostKeyBits, 64 - position_bits});
   const int dropped_bits = bits_in(above_least(most)) - key_bits;
 
   items_.resize(keys.size());
   for (size_t i = 0; i < keys.size(); ++i) items_[i] = ((above_least(keys[i]) >> dropped_bits) << position_bits) | i;
-  if (key_bits > 0) sort_by_bits(position_bits, key_bits);
+  sort_by_bits(position_bits, key_bits);
   if (dropped_bits > 0) break_ties(keys, position_bits);
 
   const uint64_t position_mask = (uint64_t{1} << position_bits) - 1;
@@ -102,6 +106,15 @@ void Sorter::order_by_digits(std::span<const int64_t> keys, int64_t* order, int6
     *order = static_cast<int64_t>(item & position_mask);
     order += step;
   }
+}
+
+// For few different keys, such as the numbers of experts or classes.
+void Sorter::order_by_counts(std::span<const int64_t> keys, int64_t least, size_t range, int64_t* order, int64_t step) {
+  places_.assign(range, 0);
+  for (const int64_t key : keys) ++places_[key - least];
+  std::exclusive_scan(places_.begin(), places_.end(), places_.begin(), int64_t{0});
+  int64_t position = 0;
+  for (const int64_t key : keys) order[places_[key - least]++ * step] = position++;
 }
 
 // A counting sort for each digit, from the lowest.

@@ -17,6 +17,7 @@ class Sorter {
  private:
   void order_the_least(std::span<const int64_t> keys, size_t places, int64_t* order, int64_t step);
   void order_by_digits(std::span<const int64_t> keys, int64_t* order, int64_t step);
+  void order_by_counts(std::span<const int64_t> keys, int64_t least, size_t range, int64_t* order, int64_t step);
   void sort_by_bits(int first_bit, int bits);
   void break_ties(std::span<const int64_t> keys, int position_bits);
 
