@@ -1,7 +1,8 @@
 #include "jit/schedule/access.hpp"
 
 #include <array>
-#include <boost/container_hash/hash.hpp>
+
+#include "jit/quick_hash.hpp"
 
 namespace weft::jit {
 namespace {
@@ -73,6 +74,9 @@ class Digits {
     return place + (position * top_stride_);
   }
 
+  // With one digit nothing carries, and a place is its position times this.
+  const Size* only_stride() const { return digits_.empty() ? &top_stride_ : nullptr; }
+
   bool may_carry() const {
     return borrows_ || std::ranges::any_of(digits_, [&](const Digit& digit) {
              return digit.largest != 0 && !facts_.is_never_negative(digit.radix - 1 - digit.largest);
@@ -95,11 +99,12 @@ class Digits {
 }  // namespace
 
 size_t hash_value(const View& view) {
-  size_t hash = boost::hash_range(view.extents.begin(), view.extents.end());
-  boost::hash_range(hash, view.access.strides.begin(), view.access.strides.end());
-  boost::hash_combine(hash, view.access.offset);
-  for (const Shift& shift : view.access.shifts) boost::hash_combine(hash, shift.scalar);
-  return hash;
+  QuickHash hash;
+  for (const Size& extent : view.extents) hash.add_size(extent);
+  for (const Size& stride : view.access.strides) hash.add_size(stride);
+  hash.add_size(view.access.offset);
+  for (const Shift& shift : view.access.shifts) hash.add(shift.scalar);
+  return hash.value();
 }
 
 Access dense_access(ShapeRef shape) { return broadcast_access(shape, shape); }
@@ -143,6 +148,7 @@ std::optional<Access> compose(const View& view, ShapeRef shape, const Access& la
   // A backward walk is the forward walk from its far end. Either reading is right if no digit carries.
   const auto place_walk = [&](const Size& stride, const Size& count) -> Size {
     if (count == 1) return 0;
+    if (const Size* const only = digits.only_stride()) return stride * *only;
     if (view_facts.is_never_negative(stride)) return digits.add(stride, count - 1);
     const Size place = digits.add(-stride, count - 1);
     lowest += stride * (count - 1);

@@ -126,7 +126,7 @@ class DemandFinder {
     }
   }
 
-  DemandId demand(NodeId id, View view, Need need) {
+  DemandId demand(NodeId id, const View& view, Need need) {
     size_t hash = hash_value(view);
     boost::hash_combine(hash, id);
     const auto fresh = static_cast<DemandId>(result_.demands.size());
@@ -134,10 +134,10 @@ class DemandFinder {
       const Demand& other = result_.demands[known];
       return other.node == id && other.need == need && other.view == view;
     });
-    return found == fresh ? add_demand({.node = id, .view = std::move(view), .need = need}) : found;
+    return found == fresh ? add_demand({.node = id, .view = view, .need = need}) : found;
   }
 
-  DemandId add_demand(Demand demand) {
+  DemandId add_demand(Demand&& demand) {
     const auto added = static_cast<DemandId>(result_.demands.size());
     use(demand.node).demands.push_back(added);
     result_.demands.push_back(std::move(demand));
@@ -228,6 +228,7 @@ class DemandFinder {
     }
     const Size elements = numel(graph_[id].shape);
     if (typical(points) >= typical(elements) && !facts_.is_at_most(points, elements)) return false;
+    if (is_elementwise(id)) return true;
     return std::ranges::all_of(
         use(id).demands, [&](DemandId each) { return operand_views(id, result_.demands[each].view).has_value(); });
   }
@@ -236,13 +237,34 @@ class DemandFinder {
     const GraphNode& node = graph_[id];
     Demand& wanted = result_.demands[which];
     if (wanted.is_computed || (wanted.need != Need::values && !is_view(node.op.primitive))) return;
-    std::optional<Views> views = operand_views(id, wanted.view);
+    if (is_elementwise(id) && wanted.view.access.shifts.empty()) return compute_elementwise(node, wanted);
+    const std::optional<Views> views = operand_views(id, wanted.view);
     if (!views || !meets(wanted, *views)) return;
     wanted.is_computed = true;
     for (size_t i = 0; i < views->size(); ++i) {
       const bool is_gathered = node.op.primitive == Primitive::gather && i == 0;
       wanted.operands.push_back(
-          demand(node.operands[i], std::move((*views)[i]), is_gathered ? Need::array : wanted.need));
+          demand(node.operands[i], (*views)[i], is_gathered ? Need::array : wanted.need));
+    }
+  }
+
+  // True of most nodes: each operand has the node's own shape or is one number, so no view needs to be worked out.
+  bool is_elementwise(NodeId id) const {
+    const GraphNode& node = graph_[id];
+    return node.op.primitive == Primitive::pointwise && !result_.nodes[id].is_uniform &&
+           std::ranges::all_of(node.operands, [&](NodeId operand) {
+             return graph_[operand].shape.empty() || graph_[operand].shape == node.shape;
+           });
+  }
+
+  void compute_elementwise(const GraphNode& node, Demand& wanted) {
+    const View& view = wanted.view;
+    wanted.is_computed = true;
+    for (const NodeId operand : node.operands) {
+      wanted.operands.push_back(
+          graph_[operand].shape.empty()
+              ? demand(operand, {.extents = view.extents, .access = broadcast_access({}, view.extents)}, Need::values)
+              : demand(operand, view, Need::values));
     }
   }
 

@@ -1,9 +1,9 @@
 #include "jit/simplify/rewriter.hpp"
 
 #include <algorithm>
-#include <boost/container_hash/hash.hpp>
 
 #include "jit/ir/reduction.hpp"
+#include "jit/quick_hash.hpp"
 #include "trace/symbol.hpp"
 
 namespace weft::jit {
@@ -26,13 +26,14 @@ constexpr int64_t kLargestCopiedFactor = int64_t{256} << 10;
 constexpr int64_t kNarrowestFactorPiece = 16;
 
 size_t hash_of(const GraphNode& node) {
-  size_t hash = boost::hash_range(node.operands.begin(), node.operands.end());
-  for (const Size& extent : node.shape) boost::hash_combine(hash, hash_value(extent));
-  boost::hash_combine(hash, hash_value(node.amount));
-  boost::hash_combine(hash, node.op.primitive);
-  boost::hash_combine(hash, node.op.scalar_op);
-  boost::hash_combine(hash, node.op.detail);
-  return hash;
+  QuickHash hash;
+  for (const NodeId operand : node.operands) hash.add(operand);
+  for (const Size& extent : node.shape) hash.add_size(extent);
+  hash.add_size(node.amount);
+  hash.add(static_cast<uint64_t>(node.op.primitive));
+  hash.add(static_cast<uint64_t>(node.op.scalar_op));
+  hash.add(node.op.detail);
+  return hash.value();
 }
 
 // The dim of `shape` along which pieces of `source`, cut along `dim`, still lie side by side after a reshape.

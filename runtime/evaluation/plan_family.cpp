@@ -1,6 +1,7 @@
 #include "runtime/evaluation/plan_family.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "trace/generalise.hpp"
 #include "trace/shape_rules.hpp"
@@ -53,6 +54,14 @@ PlanPointer PlanFamily::learn(const trace::Key& key, const trace::Graph& graph, 
   const std::scoped_lock lock(mutex_);
   // Another thread may have just found the pattern.
   if (PlanPointer plan = serve(key, scalars)) return plan;
+
+  // Most forms only ever have one key, so that is not examined until another comes.
+  if (branches_.empty() && key == form_) {
+    first_scalars_ = scalars;
+    return nullptr;
+  }
+  if (const auto first_scalars = std::exchange(first_scalars_, std::nullopt))
+    branch_for(broadcasts_in(form_.decode(*first_scalars))).samples.push_back(trace::sample_of(form_, *first_scalars));
 
   Branch& branch = branch_for(broadcasts_in(graph));
   std::vector<Sample>& samples = branch.samples;

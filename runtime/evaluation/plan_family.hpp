@@ -56,6 +56,7 @@ class PlanFamily {
   const trace::Key form_;
   const jit::Options options_;
   mutable std::mutex mutex_;
+  std::optional<std::vector<uint64_t>> first_scalars_;  // Those of `form_`, until it becomes a sample.
   FrequentKeys frequent_keys_;
   std::list<Branch> branches_;  // The most recently used comes first.
 };
