@@ -78,7 +78,7 @@ std::string describe_step(int64_t step, const Tensor& loads) {
   std::ostringstream line;
   line << "  step " << std::setw(4) << step << "  expert loads [";
   const auto counts = loads.accessor<int64_t, 1>();
-  for (int64_t i = 0; i < kExperts; ++i) line << std::setw(4) << counts[i];
+  for (int64_t i = 0; i < kExperts; ++i) line << ' ' << std::setw(3) << counts[i];
   const weft::Stats built = weft::stats();
   line << "]  plans " << built.plans_built << ", kernels " << built.kernels_compiled;
   return line.str();

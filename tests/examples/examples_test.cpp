@@ -123,10 +123,10 @@ TEST_P(Experts, LoadsChangeAndAddUpWhileNothingIsBuilt) {
     loads.insert(load);
     built.push_back(line.substr(line.find(']')));
   }
-  ASSERT_GT(loads.size(), 2);
-  // The optimizer makes its state in the first step, so the second is the first that is like the rest.
+  ASSERT_GT(loads.size(), 4);
+  // The first steps make the optimizer's state, and show that the batch's start moves.
   if (is_fused) {
-    EXPECT_EQ(built[1], built.back());
+    EXPECT_EQ(built[3], built.back());
   }
 }
 
