@@ -243,8 +243,7 @@ class DemandFinder {
     wanted.is_computed = true;
     for (size_t i = 0; i < views->size(); ++i) {
       const bool is_gathered = node.op.primitive == Primitive::gather && i == 0;
-      wanted.operands.push_back(
-          demand(node.operands[i], (*views)[i], is_gathered ? Need::array : wanted.need));
+      wanted.operands.push_back(demand(node.operands[i], (*views)[i], is_gathered ? Need::array : wanted.need));
     }
   }
 
