@@ -11,7 +11,7 @@ void inherit_risk(Node& node, const Value& from) {
   if (from.node().may_fault.load(std::memory_order_relaxed)) node.may_fault.store(true, std::memory_order_relaxed);
 }
 
-void add_operand(Node& node, const Value& operand) {
+inline void add_operand(Node& node, const Value& operand) {
   node.operands.push_back(operand);
   inherit_risk(node, operand);
 }
@@ -51,7 +51,9 @@ Value record_pointwise(ScalarOp op, ScalarType operand_dtype, const Value& first
   const ScalarType dtype = is_comparison(op) ? kBool : operand_dtype;
   Value result =
       record({.primitive = Primitive::pointwise, .scalar_op = op, .dtype = dtype}, first.shape(), first, rest...);
-  const bool broadcasts = (broadcast_with(result.node().shape, rest.shape()) && ...);
+  const bool broadcasts =
+      ((rest.shape().empty() || rest.shape() == first.shape() || broadcast_with(result.node().shape, rest.shape())) &&
+       ...);
   WEFT_CHECK(broadcasts, info(op).name, ": the operands' shapes do not broadcast");
   return result;
 }

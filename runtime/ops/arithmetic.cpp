@@ -26,10 +26,11 @@ bool is_bool(const Operand& operand) {
 }
 
 // Most calls leave the factor at 1, and should not pay for it.
-Traced scaled(const char* op, const Elementwise& common, const Traced& value, const Scalar& factor) {
+Traced scaled(const char* op, const Elementwise& common, Traced value, const Scalar& factor) {
   WEFT_CHECK(isDifferentiableType(common.dtype()) || !factor.isFloatingPoint(), op, ": the factor ", factor,
              " is a float, but the tensors are ", dtype_name(common.dtype()));
-  return !factor.isFloatingPoint() && factor.toLong() == 1 ? value : product(common(factor), value);
+  if (!factor.isFloatingPoint() && factor.toLong() == 1) return value;
+  return product(common(factor), value);
 }
 
 Tensor add_or_subtract(ScalarOp op, const Operand& input, const Operand& other, const Scalar& alpha) {

@@ -12,6 +12,18 @@ int category(ScalarType dtype) {
   return isFloatingType(dtype) ? 2 : 1;
 }
 
+// The dtype of all the tensors, if they have the same and it is floating. Then no number changes it.
+std::optional<ScalarType> shared_floating_dtype(ArrayRef<const Operand*> operands) {
+  std::optional<ScalarType> shared;
+  for (const Operand* operand : operands) {
+    if (operand->tensor() == nullptr) continue;
+    const ScalarType dtype = operand->tensor()->impl()->dtype();
+    if (shared ? *shared != dtype : !isFloatingType(dtype)) return std::nullopt;
+    shared = dtype;
+  }
+  return shared;
+}
+
 // PyTorch's rule. Tensors with dims outrank those of rank 0, which outrank numbers. A lower rank matters only if it
 // brings a higher category: bool, then integer, then float, then complex.
 ScalarType result_dtype(ArrayRef<const Operand*> operands) {
@@ -60,7 +72,9 @@ Elementwise::Elementwise(const char* op, Promotion promotion, ArrayRef<const Ope
   if (layouts_.size() > 1 && std::any_of(layouts_.begin() + 1, layouts_.end(), differs))
     unproved_shape_ = shape_unless_proved(op, layouts_);
 
-  dtype_ = result_dtype(operands);
+  const std::optional<ScalarType> floating = shared_floating_dtype(operands);
+  dtype_ = floating ? *floating : result_dtype(operands);
+  if (floating && promotion != Promotion::only_integer) return;
   WEFT_CHECK(promotion != Promotion::not_bool || dtype_ != kBool, op, ": bool tensors are not supported");
   const bool takes_complex = promotion == Promotion::with_complex || promotion == Promotion::to_float_or_complex;
   WEFT_CHECK(takes_complex || !isComplexType(dtype_), op, ": complex tensors are not supported");
@@ -78,7 +92,7 @@ Traced Elementwise::fitted(const Tensor& tensor) const {
 Traced Elementwise::operator()(const Operand& operand) const {
   const ScalarType wide = compute_dtype(dtype_);
   if (operand.tensor() == nullptr) return number_argument(operand, wide);
-  Traced variable = fitted(*operand.tensor());
+  Traced variable = unproved_shape_ ? fitted(*operand.tensor()) : read(*operand.tensor());
   if (variable.dtype() == wide) return variable;
   // An operand of rank 0 keeps its digits, as a number does.
   return cast(variable.rank() == 0 ? variable : cast(variable, dtype_), wide);
@@ -92,7 +106,8 @@ Traced Elementwise::rounded(const Operand& operand) const {
 
 Tensor Elementwise::finish(const Traced& result) const {
   const bool is_final = result.dtype() == dtype_ || result.dtype() == kBool;
-  return TensorImpl::make(is_final ? result : cast(result, dtype_), memory_order(result.shape(), layouts_));
+  const Ints order = result.rank() < 2 ? Ints() : memory_order(result.shape(), layouts_);
+  return TensorImpl::make(is_final ? result : cast(result, dtype_), order);
 }
 
 }  // namespace weft::runtime

@@ -53,19 +53,28 @@ void GradientSlot::accumulate(const Traced& addend) {
 Tensor TensorImpl::make(Traced variable, IntArrayRef order, Due due) {
   Value value = std::move(variable.value);
   const ScalarType dtype = value.dtype();
-  Layout layout{.sizes = value.shape(), .strides = trace::contiguous_strides(value.shape())};
-  Ref<ViewPath> path;
+  // The layout is filled in where it stays, since every op comes this way, and moving sizes is not free.
+  auto impl = make_pooled<TensorImpl>(make_pooled<Storage>(), nullptr, Layout(), dtype);
+  Layout& layout = impl->layout_;
+  bool has_one_element = true;
+  for (const Size& size : value.shape()) {
+    layout.sizes.push_back(size);
+    layout.strides.emplace_back(1);
+    has_one_element = has_one_element && size == 1;
+  }
+  if (has_one_element) due = Due::at_end_of_step;
   if (!std::ranges::is_sorted(order)) {
     value = trace::permute(value, order);
     const Ints inverse = trace::inverse_order(order);
     layout.strides = trace::permuted(trace::contiguous_strides(value.shape()), inverse);
-    path =
+    impl->path_ =
         ViewPath::make(nullptr, ViewStep{.primitive = trace::Primitive::permute, .order = trace::pack_order(inverse)});
+  } else {
+    for (size_t dim = layout.sizes.size(); dim-- > 1;)
+      layout.strides[dim - 1] = layout.sizes[dim] == 0 ? layout.strides[dim] : layout.strides[dim] * layout.sizes[dim];
   }
-  if (std::ranges::all_of(layout.sizes, [](const Size& size) { return size == 1; })) due = Due::at_end_of_step;
 
-  auto impl = make_pooled<TensorImpl>(make_pooled<Storage>(), std::move(path), std::move(layout), dtype);
-  impl->variable_.history = claim_history(std::move(variable.history));
+  if (variable.history) impl->variable_.history = claim_history(std::move(variable.history));
   // No other thread can write to the storage before the tensor is returned.
   impl->storage_->value = std::move(value);
   note_new_value(impl->storage_, impl->storage_->value, due);
