@@ -146,6 +146,8 @@ void add_reduction(Draft& draft) {
     return;  // Its sums do not round alike in every mode.
   } else if (!draft.is_real()) {
     result = reduce("sum" + arguments + ".to(dtype)", [=](const Tensor& x) { return x.sum(dims, keepdim).to(x); });
+  } else if (least(terms) > 0 && random.chance(0.15)) {
+    result = reduce("var" + arguments, [=](const Tensor& x) { return x.var(dims, false, keepdim); });
   } else if (least(terms) > 0 && random.chance(0.5)) {
     result = reduce("mean" + arguments, [=](const Tensor& x) { return x.mean(dims, keepdim); });
   } else {
@@ -170,6 +172,15 @@ void add_running_sum(Draft& draft) {
   const Slot sums =
       draft.define(str(slot, ".cumsum(", dim, ")"), {slot}, [=](Frame& frame) { return frame[slot].cumsum(dim); });
   scale(draft, sums, draft.sizes(slot)[dim]);
+}
+
+// Rounding decides the order of near ties, and so their gradients.
+void add_sort(Draft& draft) {
+  const Slot slot = draft.any_of_rank(1, 4);
+  const int64_t dim = draft.random().below(draft.tensor(slot).dim());
+  const bool falls = draft.random().chance(0.5);
+  draft.define(str(slot, ".detach().sort(", dim, falls ? ", descending=True)" : ")", ".values"), {slot},
+               [=](Frame& frame) { return std::get<0>(frame[slot].detach().sort(dim, falls)); });
 }
 
 // A product with a matrix or a vector, often with a bias and an activation after it.

@@ -7,10 +7,11 @@ namespace {
 
 Tensor make_input(const Frame& frame, uint64_t seed, const Sizes& shape, ScalarType dtype, double low, double high) {
   support::Random random(seed * kMostRounds + frame.round);
-  support::Random noise(~seed * static_cast<uint64_t>(frame.jitter));
+  support::Random noise(~seed * static_cast<uint64_t>(std::abs(frame.jitter)));
+  // Inputs all move one way, so that long sums move too, and round afresh.
   const double jitter = frame.jitter * support::epsilon(dtype);
   support::Values values{.dtype = dtype, .sizes = shape, .elements = std::vector<double>(support::count_of(shape))};
-  for (double& element : values.elements) element = random.uniform(low, high) * (1 + noise.uniform(-jitter, jitter));
+  for (double& element : values.elements) element = random.uniform(low, high) * (1 + jitter * noise.uniform(0, 1));
   return to_tensor(values);
 }
 

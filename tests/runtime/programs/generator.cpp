@@ -34,12 +34,13 @@ constexpr std::array kMoves{
     Move{add_rearrangement, 3},
     Move{add_scatter, 1},
     Move{add_running_sum, 1},
+    Move{add_sort, 1},
 };
 
 constexpr std::array kSelectionMoves{
-    Move{add_masked_select, 3}, Move{add_mask_index, 4},     Move{add_selected_root, 1},   Move{add_nonzero, 1},
-    Move{add_masked_write, 2},  Move{add_masked_scatter, 1}, Move{add_repeats, 1},         Move{add_experts, 2},
-    Move{add_size_read, 1},     Move{add_unique, 1},         Move{add_weighted_counts, 1},
+    Move{add_masked_select, 3}, Move{add_mask_index, 4},     Move{add_selected_root, 1}, Move{add_nonzero, 1},
+    Move{add_masked_write, 2},  Move{add_masked_scatter, 1}, Move{add_repeats, 1},       Move{add_experts, 2},
+    Move{add_size_read, 1},     Move{add_unique, 1},         Move{add_column_mask, 2},   Move{add_weighted_counts, 1},
 };
 
 constexpr std::array kThreadCounts{1, 2, 3, 8};

@@ -28,6 +28,7 @@ void add_binary(Draft& draft);
 void add_reduction(Draft& draft);
 void add_softmax(Draft& draft);
 void add_running_sum(Draft& draft);
+void add_sort(Draft& draft);
 void add_layer(Draft& draft);
 void add_batched_product(Draft& draft);
 void add_sum_of_products(Draft& draft);
@@ -36,6 +37,7 @@ void add_recurrence(Draft& draft);
 // selection_moves.cpp
 void add_masked_select(Draft& draft);
 void add_mask_index(Draft& draft);
+void add_column_mask(Draft& draft);
 void add_selected_root(Draft& draft);
 void add_nonzero(Draft& draft);
 void add_masked_write(Draft& draft);

@@ -7,7 +7,7 @@ namespace weft::programs {
 namespace {
 
 // One draw can miss a cancellation by luck.
-constexpr std::array kJitters{13, 14, 15, 16};
+constexpr std::array kJitters{9, -10, 11, -12, 13, -14, 15, -16};
 // As shares of a tensor's largest element. float64 can spare room for long sums taken in another order.
 constexpr double kFloat32Tolerance = 2.5e-5;
 constexpr double kFloat64Tolerance = 1e-11;

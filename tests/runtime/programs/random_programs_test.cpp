@@ -34,6 +34,7 @@ TEST_P(RandomPrograms, AgreeWithReferenceMode) {
     for (const jit::Options& options : options_to_try(GetParam(), seed)) {
       const std::optional<std::string> fault = oracle.find_fault(options);
       if (!fault) continue;
+      std::cout << "seed " << seed << " fails, and is being reduced\n" << std::flush;
       // Without some write, a mask may select other rows, and then later steps are not valid in any mode.
       const auto fails = [&](const Program& part) {
         Oracle judge(part);

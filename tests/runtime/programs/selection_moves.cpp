@@ -68,6 +68,13 @@ void add_mask_index(Draft& draft) {
   use_selection(draft, draft.select_rows(slot, mask_for(draft, slot)));
 }
 
+void add_column_mask(Draft& draft) {
+  const Slot slot = draft.any_of_rank(2, 4);
+  const Slot mask = draft.mask({draft.sizes(slot)[1]});
+  use_selection(draft, draft.define(str(slot, "[:, ", mask, ']'), {slot, mask},
+                                    [=](Frame& frame) { return frame[slot].index({indexing::Slice(), frame[mask]}); }));
+}
+
 // The root is NaN wherever it is not selected.
 void add_selected_root(Draft& draft) {
   if (!draft.is_real()) return;
@@ -99,15 +106,9 @@ void add_masked_write(Draft& draft) {
   const Slot mask = mask_for(draft, target);
   const Slot rows = draft.select_rows(target, mask);
   const Slot values = random.chance(0.6) ? random_work(draft, rows) : draft.broadcastable_to(draft.sizes(rows));
-  const bool accumulates = random.chance(0.2);
+  const bool accumulates = draft.dtype() != kBFloat16 && random.chance(0.2);
   draft.perform(str(target, '[', mask, accumulates ? "] += " : "] = ", values), {target, mask, values},
-                [=](Frame& frame) {
-                  if (accumulates) {
-                    frame[target].index_put_({frame[mask]}, frame[target].index({frame[mask]}) + frame[values]);
-                  } else {
-                    frame[target].index_put_({frame[mask]}, frame[values]);
-                  }
-                });
+                [=](Frame& frame) { frame[target].index_put_({frame[mask]}, frame[values], accumulates); });
   random_unary(draft, target);
 }
 
