@@ -6,6 +6,7 @@
 #include "jit/plan/build_plan.hpp"
 #include "jit/schedule/blocks.hpp"
 #include "jit/schedule/groups.hpp"
+#include "jit/schedule/levels.hpp"
 #include "jit/schedule/lower.hpp"
 #include "jit/schedule/stages.hpp"
 #include "jit/schedule/strands.hpp"
@@ -15,6 +16,7 @@ namespace {
 
 Schedule make_schedule(const trace::Graph& graph, const SizeFacts& facts, const Options& options) {
   Program program = lower(graph, facts, options);
+  if (options.uses(Pass::fuse)) repeat_cheap_values(program);
   const Groups groups = group_terms(program, options);
   Schedule schedule = build_stages(std::move(program), groups, options);
   form_kernels(schedule, facts, options);

@@ -8,9 +8,10 @@
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/topological_sort.hpp>
 #include <boost/range/iterator_range.hpp>
-#include <limits>
 #include <queue>
 #include <unordered_map>
+
+#include "jit/schedule/levels.hpp"
 
 namespace weft::jit {
 namespace {
@@ -30,22 +31,6 @@ bool is_loop_term(const Term& term) { return term.kind <= TermKind::reduce && !t
 bool reads_each_element_once(const Term& load) {
   return load.kind == TermKind::load && !load.domain.empty() &&
          std::ranges::count(load.location.access.strides, 0) == 0;
-}
-
-// A term's level counts the trips through memory that must come before it. Effects happen as early as they can.
-// A value is then computed as late as it can be, so that the backward pass's arithmetic is not stored by the forward.
-std::vector<int32_t> assign_levels(const std::vector<Term>& terms) {
-  std::vector<int32_t> level(terms.size());
-  for (size_t id = 0; id < terms.size(); ++id) {
-    for (const TermId operand : terms[id].operands) level[id] = std::max(level[id], level[operand]);
-    for (const TermId write : terms[id].after) level[id] = std::max(level[id], level[write] + 1);
-  }
-  std::vector<int32_t> first_use(terms.size(), std::numeric_limits<int32_t>::max());
-  for (size_t id = terms.size(); id-- > 0;) {
-    if (terms[id].kind == TermKind::compute || terms[id].kind == TermKind::gather) level[id] = first_use[id];
-    for (const TermId operand : terms[id].operands) first_use[operand] = std::min(first_use[operand], level[id]);
-  }
-  return level;
 }
 
 // The row that a narrow piece (x, y or z, say) is a part of. Pieces of one row share cache lines, and a loop that has

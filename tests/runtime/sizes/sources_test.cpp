@@ -241,6 +241,23 @@ TEST_F(Sources, AnUnselectedNanReachesNeitherResultNorGradient) {
   EXPECT_THAT(support::read(x.grad()).elements, ElementsAre(0.125, 0, 0, 0, 0.0625));
 }
 
+TEST_F(Sources, NothingLargeIsKeptWhileAGradientWaitsForTheCount) {
+  constexpr int64_t kElements = 1 << 20;
+  const Tensor x = support::leaf({kElements});
+  Tensor mean;
+  const Stats cost = cost_of([&] {
+    mean = (x * 2).masked_select(x > 0).sqrt().mean();
+    mean.backward();
+    eval({mean, x.grad()});
+  });
+  EXPECT_LT(cost.peak_bytes, (kElements * 4) + (support::kMiB / 2));
+  EXPECT_LE(cost.kernels_launched, 3);
+  const Tensor roots = (x.detach().relu() * 2).sqrt();
+  const Tensor count = (x > 0).sum();
+  EXPECT_TRUE(support::are_close(mean, roots.sum() / count));
+  EXPECT_TRUE(support::are_close(x.grad(), where(x > 0, 1 / (roots * count), 0)));
+}
+
 TEST_F(Sources, ErrorsNameTheOpAndTheNumbersInEveryMode) {
   constexpr int64_t kHuge = int64_t{1} << 62;
   for (const Mode mode : {Mode::fused, Mode::eager, Mode::reference}) {
