@@ -1,4 +1,4 @@
-// WEFT_DUMP: a set of text files for each new plan.
+// WEFT_DUMP: a set of files for each new plan.
 #pragma once
 
 #include <cstdint>

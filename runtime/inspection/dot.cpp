@@ -74,7 +74,7 @@ class Drawing {
 
   Dot finish() {
     out_ << R"(digraph weft {
-  graph [fontname=Helvetica fontsize=12 bgcolor=white pad=0.15 nodesep=0.3 ranksep=0.3]
+  graph [fontname=Helvetica fontsize=12 bgcolor=white pad=0.15 nodesep=0.3 ranksep=0.3 newrank=true labelloc=b]
   node [fontname=Helvetica fontsize=11 shape=box style="rounded,filled" color="#8793a3" height=0.3]
   edge [fontname=Helvetica fontsize=11 color="#8793a3" fontcolor="#17683f" arrowsize=0.6]
   label=")"

@@ -24,6 +24,9 @@ int main(int argc, char** argv) try {
   const ModeGuard fused(Mode::fused);
   support::lstm_graph(28).save(folder / "lstm.html");
   support::mixture_graph(8).save(folder / "mixture.html");
+  Tensor centred = support::named_data({64, 64}, "x");
+  for (int step = 0; step < 50; ++step) centred = (centred - centred.mean(0)).tanh();
+  graph({centred}).save(folder / "centring.html");
   support::tangled_graph(10'000).save(folder / "tangled.html");
 } catch (const weft::Error& error) {
   std::cerr << error.what() << '\n';

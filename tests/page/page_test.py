@@ -23,7 +23,9 @@ Rectangle = dict[str, float]
 
 
 def is_within(inner: Rectangle, outer: Rectangle) -> bool:
-    return all(outer[low] <= inner[low] and inner[high] <= outer[high] for low, high in [("x", "right"), ("y", "bottom")])
+    return all(
+        outer[low] <= inner[low] and inner[high] <= outer[high] for low, high in [("x", "right"), ("y", "bottom")]
+    )
 
 
 def overlap(a: Rectangle, b: Rectangle) -> bool:
@@ -210,6 +212,20 @@ class PageTest(unittest.TestCase):
         self.browser.click("#fold")
         self.assertNotIn("matmul ×8", self.browser.texts(".item .op"))
         self.assert_tidy()
+
+    def test_checks_show_only_when_asked_for(self) -> None:
+        self.open("mixture")
+        self.assertEqual(self.browser.rectangles(".item", "guard"), [])
+        self.browser.click("#all")
+        self.assertNotEqual(self.browser.rectangles(".item", "guard"), [])
+        self.assert_tidy()
+
+    def test_kernels_that_repeat_share_a_box(self) -> None:
+        self.open("centring")
+        self.assertLessEqual(len(self.browser.texts(".box")), 4)
+        self.assertIn("tanh ×50", self.browser.texts(".item .op"))
+        self.browser.click("#fold")
+        self.assertGreaterEqual(len(self.browser.texts(".box")), 50)
 
     def test_ten_thousand_nodes_are_drawn_as_they_come_into_view(self) -> None:
         self.open("tangled")
