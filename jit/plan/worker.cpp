@@ -11,6 +11,8 @@ namespace {
 using Extents = std::array<int64_t, trace::kMaxRank + 1>;
 
 // Calling it on a Call runs the current block of that call. No routine or loop is called on an empty block.
+// A plan with no symbols gets code of its own, since a short loop costs little more than working out its arguments.
+template <bool kHasSymbols>
 class Worker {
  public:
   Worker(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout, std::byte* scratch)
@@ -120,7 +122,6 @@ class Worker {
     if (const int64_t bytes = value(call.cleared_bytes); bytes > 0) std::memset(pointer(call.anchors.back()), 0, bytes);
     Ints shape = trace::values_at(call.extents, bindings_.symbols);
     shape[0] = units_ * value(call.rows_per_unit);
-    // No index is in range for an empty target, so a check is about to fail.
     if (trace::numel(shape) == 0 || value(call.indexed_extent) == 0) return;
     std::array<Ints, 3> strides;
     kernels::RoutineArguments arguments{.dtype = call.dtype,
@@ -153,7 +154,7 @@ class Worker {
   }
 
  private:
-  int64_t value(const Size& size) const { return value_at(size, bindings_.symbols); }
+  int64_t value(const Size& size) const { return kHasSymbols ? value_at(size, bindings_.symbols) : size.constant(); }
 
   int64_t start(const Anchor& anchor) const {
     const int64_t base = anchor.base == kScratchBase ? address_of(scratch_) : bindings_.bases[anchor.base];
@@ -214,12 +215,16 @@ class Worker {
 
 void run_task(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout, int64_t task,
               std::byte* scratch) {
-  Worker(bindings, strand, layout, scratch).run_task(task);
+  if (bindings.symbols.empty()) {
+    Worker<false>(bindings, strand, layout, scratch).run_task(task);
+  } else {
+    Worker<true>(bindings, strand, layout, scratch).run_task(task);
+  }
 }
 
 void finish_reductions(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout,
                        std::byte* scratch) {
-  Worker(bindings, strand, layout, scratch).finish_reductions();
+  Worker<true>(bindings, strand, layout, scratch).finish_reductions();
 }
 
 }  // namespace weft::jit
