@@ -149,6 +149,7 @@ class PlanBuilder {
     for (const Operand& operand : stage.operands) ports.push_back(bind(operand));
 
     std::vector<Instruction> body;
+    body.reserve(stage.body.size());
     std::vector<int32_t> position(stage.body.size());
     for (size_t i = 0; i < stage.body.size(); ++i) {
       Instruction instruction = stage.body[i];
@@ -236,6 +237,8 @@ class PlanBuilder {
     }
 
     Loop loop{.ports = {}, .body = std::move(body), .fixed_columns = 0};
+    loop.ports.reserve(ports.size());
+    call.ports.reserve(ports.size());
     for (const Bound& port : ports) {
       const Size row_stride = has_rows ? port.strides[dims[dims.size() - 2]] : 0;
       loop.ports.push_back(

@@ -18,6 +18,7 @@ struct Lifetime {
 std::vector<MemoryEvent> events_of(std::vector<Lifetime> lifetimes) {
   std::ranges::stable_sort(lifetimes, {}, &Lifetime::first);
   std::vector<MemoryEvent> events;
+  events.reserve(2 * lifetimes.size());
   std::multimap<int32_t, const Lifetime*> live;
   for (const Lifetime& next : lifetimes) {
     for (; !live.empty() && live.begin()->first < next.first; live.erase(live.begin()))

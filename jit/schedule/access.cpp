@@ -110,9 +110,11 @@ size_t hash_value(const View& view) {
 Access dense_access(ShapeRef shape) { return broadcast_access(shape, shape); }
 
 bool is_dense(ShapeRef shape, const Access& access) {
-  const Shape dense = trace::contiguous_strides(shape);
-  for (int dim = 0; dim < rank(shape); ++dim) {
-    if (may_exceed_one(shape[dim]) && access.strides[dim] != dense[dim]) return false;
+  Size stride = 1;
+  for (int dim = rank(shape) - 1; dim >= 0; --dim) {
+    if (!may_exceed_one(shape[dim])) continue;
+    if (access.strides[dim] != stride) return false;
+    stride *= shape[dim];
   }
   return true;
 }

@@ -66,7 +66,7 @@ class Lowering {
   }
 
  private:
-  TermId add(Term term) {
+  TermId add(Term&& term) {
     if (term.kind != TermKind::load) term.node = node_;
     terms_.push_back(std::move(term));
     return static_cast<TermId>(terms_.size()) - 1;
@@ -152,13 +152,11 @@ class Lowering {
   }
 
   TermId load(NodeId id, const View& view, const Location& home, const Writes& writes) {
-    const Location location{.buffer = home.buffer,
-                            .access = compose(view, graph_[id].shape, home.access, facts_).value()};
     return add({.kind = TermKind::load,
                 .dtype = graph_[id].op.dtype,
                 .domain = view.extents,
                 .after = writes,
-                .location = location});
+                .location = {.buffer = home.buffer, .access = compose(view, graph_[id].shape, home.access, facts_).value()}});
   }
 
   TermId store(NodeId id, const Location& location) {

@@ -72,7 +72,7 @@ class StageBuilder {
     stage.size_sources = mentions.sources();
   }
 
-  StageId add(Stage stage) {
+  StageId add(Stage&& stage) {
     if (!schedule_.symbols.empty()) note_symbols(stage);
     schedule_.stages.push_back(std::move(stage));
     return static_cast<StageId>(schedule_.stages.size()) - 1;
@@ -136,13 +136,15 @@ class StageBuilder {
     return stage;
   }
 
-  static int32_t append(Stage& stage, Instruction instruction, std::optional<Operand> port = std::nullopt) {
-    if (port) {
-      instruction.port = static_cast<int32_t>(stage.operands.size());
-      stage.operands.push_back(std::move(*port));
-    }
+  static int32_t append(Stage& stage, const Instruction& instruction) {
     stage.body.push_back(instruction);
     return static_cast<int32_t>(stage.body.size()) - 1;
+  }
+
+  static int32_t append(Stage& stage, Instruction instruction, Operand&& port) {
+    instruction.port = static_cast<int32_t>(stage.operands.size());
+    stage.operands.push_back(std::move(port));
+    return append(stage, instruction);
   }
 
   int32_t remember(TermId id, int32_t instruction) {
