@@ -152,11 +152,12 @@ class Lowering {
   }
 
   TermId load(NodeId id, const View& view, const Location& home, const Writes& writes) {
-    return add({.kind = TermKind::load,
-                .dtype = graph_[id].op.dtype,
-                .domain = view.extents,
-                .after = writes,
-                .location = {.buffer = home.buffer, .access = compose(view, graph_[id].shape, home.access, facts_).value()}});
+    return add(
+        {.kind = TermKind::load,
+         .dtype = graph_[id].op.dtype,
+         .domain = view.extents,
+         .after = writes,
+         .location = {.buffer = home.buffer, .access = compose(view, graph_[id].shape, home.access, facts_).value()}});
   }
 
   TermId store(NodeId id, const Location& location) {
