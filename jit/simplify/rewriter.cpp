@@ -371,13 +371,14 @@ NodeId Rewriter::cat(const NodeIds& pieces, int dim) {
     const Cut* const cut = cut_of(next);
     if (cut != nullptr && cut->dim == dim && cut->pieces.size() <= kMaxFlattenedPieces && spend(cut->cells)) {
       for (const NodeId inner : cut->pieces) append_piece(flat, inner, dim);
-    } else if (nodes_[next].shape[dim] != 0) {
+    } else {
       append_piece(flat, next, dim);
     }
   }
-  if (flat.size() <= 1) return flat.empty() ? pieces.front() : flat.front();
+  const GraphNode& first = nodes_[pieces.front()];
+  if (extent == 0) return filled(first.op.dtype, trace::with_extent(first.shape, dim, 0), 0);
+  if (flat.size() == 1) return flat.front();
 
-  const GraphNode& first = nodes_[flat.front()];
   const trace::Op op{.primitive = Primitive::cat, .dtype = first.op.dtype, .dim = static_cast<int8_t>(dim)};
   const auto [id, is_new] = intern({.op = op, .shape = trace::with_extent(first.shape, dim, extent), .operands = flat});
   if (is_new && cut_budget_ > 0) set_cut(id, dim, std::move(flat));
@@ -386,6 +387,7 @@ NodeId Rewriter::cat(const NodeIds& pieces, int dim) {
 
 // Neighbouring pieces of one source join up again, which is how a cat cancels a split.
 void Rewriter::append_piece(NodeIds& pieces, NodeId next, int dim) {
+  if (nodes_[next].shape[dim] == 0) return;
   const auto is_plain_piece = [&](const GraphNode& node) {
     return node.op.primitive == Primitive::piece && node.op.dim == dim && node.op.step == 1 &&
            cut_of(node.operands[0]) == nullptr;
@@ -397,6 +399,8 @@ void Rewriter::append_piece(NodeIds& pieces, NodeId next, int dim) {
         left.amount + left.shape[dim] == right.amount) {
       pieces.back() =
           piece(left.operands[0], {.dim = dim, .start = left.amount, .length = left.shape[dim] + right.shape[dim]});
+      // Symbolic lengths may add up to 0.
+      if (nodes_[pieces.back()].shape[dim] == 0) pieces.pop_back();
       return;
     }
   }
