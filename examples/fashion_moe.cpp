@@ -121,7 +121,8 @@ void train(const examples::Flags& flags) {
     }
     progress.finish(examples::accuracy(classify, test_set));
   }
-  examples::print_summary(train_step, samples, flags.batch_size);
+  examples::print_summary(train_step, {model, optimizer}, samples, flags.batch_size);
+  examples::save_graph(flags, *model, classify, train_set);
 }
 
 }  // namespace

@@ -16,12 +16,13 @@ struct UsageError : std::runtime_error {
 
 void print_help(const std::string& program) {
   const Flags usual;
-  std::cout << "usage: " << program << " [--data DIR] [--epochs N] [--batch-size N] [--seed N]\n"
-            << "Trains a classifier on Fashion-MNIST, then times its step fused and eager.\n\n"
+  std::cout << "usage: " << program << " [--data DIR] [--epochs N] [--batch-size N] [--seed N] [--graph FILE]\n"
+            << "Trains a classifier on Fashion-MNIST, then compares its step fused and eager.\n\n"
             << "  --data DIR      the folder of IDX files, gzipped or plain (default " << usual.data << ")\n"
             << "  --epochs N      passes over the training images (default " << usual.epochs << ")\n"
             << "  --batch-size N  images in a step (default " << usual.batch_size << ")\n"
             << "  --seed N        for the initial weights and the shuffling (default " << usual.seed << ")\n"
+            << "  --graph FILE    saves the graph of one step, as .html, .svg, .dot, .json or .txt\n"
             << "  --help          prints this\n";
 }
 
@@ -45,6 +46,9 @@ void set_flag(Flags& flags, const std::string& flag, const std::string& value) {
   if (flag == "--data") {
     require_value(flag, value);
     flags.data = value;
+  } else if (flag == "--graph") {
+    require_value(flag, value);
+    flags.graph = value;
   } else if (flag == "--epochs") {
     flags.epochs = parse_number(flag, value, 1);
   } else if (flag == "--batch-size") {

@@ -8,6 +8,7 @@ namespace examples {
 
 struct Flags {
   std::string data = "/usr/share/datasets/fashion-mnist";
+  std::string graph;
   int64_t epochs = 3;
   int64_t batch_size = 128;
   int64_t seed = 1;

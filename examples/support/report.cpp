@@ -1,9 +1,9 @@
 #include "examples/support/report.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cinttypes>
 #include <cstdio>
+#include <filesystem>
 #include <iostream>
 #include <vector>
 
@@ -13,9 +13,7 @@ namespace {
 using weft::Tensor;
 
 constexpr int64_t kTestBatchSize = 500;
-constexpr int kWarmUpRounds = 2;
-constexpr int kTimedRounds = 11;
-constexpr int kStepsPerRound = 4;
+constexpr int64_t kComparedBatches = 8;
 
 const char* mode_name(weft::Mode mode) {
   switch (mode) {
@@ -24,22 +22,6 @@ const char* mode_name(weft::Mode mode) {
     case weft::Mode::reference: return "reference";
   }
   return "";
-}
-
-// Each step gets new images: on one batch the loss would fall to nothing, and the steps would not be typical.
-double milliseconds_per_step(weft::Mode mode, const std::function<float(const Tensor&)>& train_step, int64_t samples,
-                             int64_t batch_size) {
-  const Tensor indices = weft::randint(samples, {kStepsPerRound, batch_size});
-  weft::eval({indices});
-  const weft::ModeGuard guard(mode);
-  const auto start = std::chrono::steady_clock::now();
-  for (const Tensor& batch : indices.unbind()) train_step(batch);
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() / kStepsPerRound;
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
 }
 
 }  // namespace
@@ -57,7 +39,7 @@ void print_setup(const weft::nn::Module& model, const Dataset& train_set, const 
             << std::flush;
 }
 
-double accuracy(const std::function<Tensor(const Tensor&)>& model, const Dataset& images) {
+double accuracy(const Classifier& model, const Dataset& images) {
   const weft::NoGradGuard no_grad;
   const std::vector<Tensor> inputs = images.images().split(kTestBatchSize);
   const std::vector<Tensor> labels = images.targets().split(kTestBatchSize);
@@ -66,25 +48,35 @@ double accuracy(const std::function<Tensor(const Tensor&)>& model, const Dataset
   return static_cast<double>(correct) / static_cast<double>(*images.size());
 }
 
-void print_summary(const std::function<float(const Tensor&)>& train_step, int64_t samples, int64_t batch_size) {
+void print_summary(const std::function<float(const Tensor&)>& train_step, std::vector<weft::StepState> state,
+                   int64_t samples, int64_t batch_size) {
   const weft::Stats built = weft::stats();
   std::printf("built %" PRId64 " plans and %" PRId64 " kernels, in %.1f ms\n", built.plans_built,
               built.kernels_compiled, 1e3 * built.compile_seconds);
   std::fflush(stdout);
 
-  // The modes take turns, so that whatever else the machine is doing slows both alike.
-  batch_size = std::min(batch_size, samples);
-  std::vector<double> fused;
-  std::vector<double> eager;
-  for (int round = 0; round < kWarmUpRounds + kTimedRounds; ++round) {
-    const double fused_time = milliseconds_per_step(weft::Mode::fused, train_step, samples, batch_size);
-    const double eager_time = milliseconds_per_step(weft::Mode::eager, train_step, samples, batch_size);
-    if (round < kWarmUpRounds) continue;
-    fused.push_back(fused_time);
-    eager.push_back(eager_time);
-  }
-  std::printf("step time: fused %.3f ms, eager %.3f ms; fused is %.2f times as fast\n", median(fused), median(eager),
-              median(eager) / median(fused));
+  // Each step gets new images, as in training. The count is part of the state, so both modes see the same ones.
+  const Tensor indices = weft::randint(samples, {kComparedBatches, std::min(batch_size, samples)});
+  int64_t steps = 0;
+  state.emplace_back(steps);
+  std::cout << '\n';
+  weft::compare([&] { return train_step(indices[steps++ % kComparedBatches]); }, state);
+}
+
+void save_graph(const Flags& flags, weft::nn::Module& model, const Classifier& classify, const Dataset& images) {
+  if (flags.graph.empty()) return;
+  const weft::ModeGuard fused(weft::Mode::fused);
+  const Tensor inputs = weft::named(images.images().slice(0, 0, flags.batch_size).clone(), "images");
+  const Tensor labels = weft::named(images.targets().slice(0, 0, flags.batch_size).clone(), "labels");
+  weft::eval({inputs, labels});
+  model.zero_grad();
+  const Tensor loss = weft::named(weft::nn::functional::cross_entropy(classify(inputs), labels), "loss");
+  loss.backward();
+
+  std::vector<Tensor> results{loss};
+  for (const Tensor& parameter : model.parameters()) results.push_back(parameter.grad());
+  weft::graph(results).save(flags.graph);
+  std::cout << "\nThe graph of one step is in " << std::filesystem::absolute(flags.graph).string() << '\n';
 }
 
 }  // namespace examples

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <iterator>
 #include <numeric>
 #include <set>
@@ -71,8 +72,20 @@ TEST_P(Example, LearnsAndReports) {
   EXPECT_THAT(output, ContainsRegex("mode [a-z]+, instruction set [a-z0-9]+"));
   EXPECT_THAT(output, ContainsRegex("epoch 4/4  loss 0\\.[0-9]+  test accuracy 100.00%  [0-9]+ samples/s"));
   EXPECT_THAT(output, ContainsRegex("built [0-9]+ plans and [0-9]+ kernels"));
-  EXPECT_THAT(output, ContainsRegex("fused [0-9.]+ ms, eager [0-9.]+ ms"));
+  EXPECT_THAT(output, ContainsRegex("step time +[0-9.]+ [mu]?s +[0-9.]+ [mu]?s"));
+  EXPECT_THAT(output, HasSubstr("The modes' results"));
+  EXPECT_THAT(output, Not(HasSubstr("not listed")));
   EXPECT_THAT(output, Not(HasSubstr("\r"))) << "a pipe gets no progress bar";
+}
+
+TEST_P(Example, EndsWithThePathOfItsGraph) {
+  const std::string page = folder.path() + "/step.html";
+  const auto [status, output] = run("--epochs 1 --graph '" + page + "'");
+  EXPECT_EQ(status, 0);
+  EXPECT_THAT(output, testing::EndsWith(" " + page + "\n"));
+  std::ostringstream contents;
+  contents << std::ifstream(page).rdbuf();
+  EXPECT_THAT(contents.str(), HasSubstr("head.weight"));
 }
 
 TEST_P(Example, NamesAMissingFolder) {
