@@ -75,7 +75,7 @@ void save_graph(const Flags& flags, weft::nn::Module& model, const Classifier& c
 
   std::vector<Tensor> results{loss};
   for (const Tensor& parameter : model.parameters()) results.push_back(parameter.grad());
-  weft::graph(results).save(flags.graph);
+  weft::timed_graph(results).save(flags.graph);
   std::cout << "\nThe graph of one step is in " << std::filesystem::absolute(flags.graph).string() << '\n';
 }
 
