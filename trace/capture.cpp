@@ -159,6 +159,10 @@ void Capture::add_symbols_to_key() {
   }
 }
 
+void Capture::mark_operands(const Node& node, bool Entry::* flag) {
+  for (const Value& operand : node.operands) entries_[operand.node().position].*flag = true;
+}
+
 void Capture::choose_outputs(Keep keep, bool will_run) {
   // Users come first, so that a wanted node which is not kept can pass the wish on to its operands.
   for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
@@ -172,7 +176,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       continue;
     }
     if (entry.feeds_costly_work || cost_of(node) == Cost::costly) {
-      for (const Value& operand : node.operands) entries_[operand.node().position].feeds_costly_work = true;
+      mark_operands(node, &Entry::feeds_costly_work);
     }
     if (node.op.primitive == Primitive::guard) guards.emplace_back(id, Value(Ref<Node>(&node)));
     if (entry.is_root || (entry.is_wanted && is_kept(entry, keep))) {
@@ -180,7 +184,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       outputs.emplace_back(Ref<Node>(&node));
     } else if (entry.is_wanted) {
       if (will_run) node.was_computed = true;
-      for (const Value& operand : node.operands) entries_[operand.node().position].is_wanted = true;
+      mark_operands(node, &Entry::is_wanted);
     }
   }
 }

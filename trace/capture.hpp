@@ -70,6 +70,7 @@ class Capture {
   static uint32_t state_bit(State state) { return 1U << static_cast<uint32_t>(state); }
   bool is_listed(const Node& node) const;
   bool is_listed(const Symbol& leaf) const;
+  void mark_operands(const Node& node, bool Entry::* flag);
   void choose_outputs(Keep keep, bool will_run);
   void visit(Node& root);
   Node* unlisted_source(const Node& node) const;

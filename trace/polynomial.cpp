@@ -24,7 +24,7 @@ std::strong_ordering compare(const Factors& a, const Factors& b) {
 }
 
 std::strong_ordering compare(const Size& a, const Size& b) {
-  if (a.is_constant() != b.is_constant()) return b.is_constant() <=> a.is_constant();
+  if (a.is_constant() != b.is_constant()) return a.is_constant() ? std::strong_ordering::less : std::strong_ordering::greater;
   if (a.is_constant()) return a.constant() <=> b.constant();
   const Terms& left = a.polynomial().terms;
   const Terms& right = b.polynomial().terms;
@@ -223,7 +223,7 @@ std::ostream& operator<<(std::ostream& out, const Size& size) {
   if (size.is_constant()) return out << size.constant();
   // What is added comes before what is taken away, and the constant last of either.
   Terms terms = size.polynomial().terms;
-  if (terms.front().factors.empty()) std::rotate(terms.begin(), terms.begin() + 1, terms.end());
+  if (terms.front().factors.empty()) std::ranges::rotate(terms, terms.begin() + 1);
   std::ranges::stable_partition(terms, [](const Monomial& term) { return term.coefficient > 0; });
   for (const Monomial& term : terms) {
     if (&term != terms.data()) {

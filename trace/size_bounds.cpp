@@ -1,5 +1,6 @@
 // What can be said of a symbolic size before its symbols are known.
 #include <algorithm>
+#include <ranges>
 
 #include "trace/symbol.hpp"
 
@@ -47,9 +48,9 @@ class Prover {
     if (size.is_constant() || typical(size) < 0 || --steps_left_ < 0) return false;
     const std::vector<Monomial>& terms = size.polynomial().terms;
     // The newest symbols come last, and are the ones whose limits mention the others.
-    for (auto term = terms.rbegin(); term != terms.rend(); ++term) {
-      for (size_t factor = 0; factor < term->factors.size(); ++factor) {
-        if (holds_without(size, *term, factor)) return true;
+    for (const Monomial& term : std::views::reverse(terms)) {
+      for (size_t factor = 0; factor < term.factors.size(); ++factor) {
+        if (holds_without(size, term, factor)) return true;
       }
     }
     return false;

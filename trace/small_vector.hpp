@@ -95,7 +95,8 @@ class SmallVector {
   T* insert(const T* position, size_t count, T value) {
     const auto [index, old_size] = std::pair(position - begin(), size_);
     reserve(size_ + count);
-    for (size_t i = 0; i < count; ++i) push_back(value);
+    for (size_t i = 1; i < count; ++i) push_back(value);
+    if (count > 0) push_back(std::move(value));
     return rotate_into_place(index, old_size);
   }
   T* insert(const T* position, T value) { return insert(position, 1, std::move(value)); }
