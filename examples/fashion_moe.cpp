@@ -46,7 +46,8 @@ struct MixtureImpl : nn::Module {
   MixtureImpl() : nn::Module("Mixture") {
     embed = register_module("embed", nn::Linear(28 * 28, kWidth));
     router = register_module("router", nn::Linear(kWidth, kExperts));
-    for (int64_t i = 0; i < kExperts; ++i) experts.emplace_back(register_module("expert" + std::to_string(i), Expert()));
+    for (int64_t i = 0; i < kExperts; ++i)
+      experts.emplace_back(register_module("expert" + std::to_string(i), Expert()));
     head = register_module("head", nn::Linear(kWidth, 10));
   }
 

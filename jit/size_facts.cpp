@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <ranges>
 
 #include "trace/symbol.hpp"
 
@@ -144,9 +145,9 @@ bool SizeFacts::search(const Size& size, int depth, int& steps_left) const {
   if (facts_.contains(size) || trace::range_of(size).lowest >= 0) return true;
   if (trace::typical(size) < 0 || depth == kLongestProof || --steps_left < 0) return false;
   const std::vector<Monomial>& terms = size.polynomial().terms;
-  for (auto term = terms.rbegin(); term != terms.rend(); ++term) {
-    if (term->coefficient > 0) continue;
-    for (const Size& rest : remainders(size, *term)) {
+  for (const Monomial& term : std::views::reverse(terms)) {
+    if (term.coefficient > 0) continue;
+    for (const Size& rest : remainders(size, term)) {
       if (search(rest, depth + 1, steps_left)) return true;
     }
     if (steps_left < 0) break;

@@ -121,7 +121,7 @@ struct Frame {
 
 // weft's frames all have pointers, so the walk is right as far as the user's first call. Past that it may meet an
 // optimised frame and go astray: it never leaves the stack, and stops at what is no return address.
-[[gnu::noinline, gnu::no_sanitize("address", "thread")]] CallSite walk_stack(const Program& program) {
+[[gnu::noinline, gnu::no_sanitize_address, gnu::no_sanitize_thread]] CallSite walk_stack(const Program& program) {
   struct Recent {
     uint64_t hash;
     CallSite site;

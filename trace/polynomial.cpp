@@ -24,7 +24,8 @@ std::strong_ordering compare(const Factors& a, const Factors& b) {
 }
 
 std::strong_ordering compare(const Size& a, const Size& b) {
-  if (a.is_constant() != b.is_constant()) return a.is_constant() ? std::strong_ordering::less : std::strong_ordering::greater;
+  if (a.is_constant() != b.is_constant())
+    return a.is_constant() ? std::strong_ordering::less : std::strong_ordering::greater;
   if (a.is_constant()) return a.constant() <=> b.constant();
   const Terms& left = a.polynomial().terms;
   const Terms& right = b.polynomial().terms;

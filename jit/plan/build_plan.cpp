@@ -219,6 +219,13 @@ class PlanBuilder {
     return port.strides[dim] == port.element_bytes ? Step::unit : Step::strided;
   }
 
+  // 0 if the loop takes its width as an argument.
+  int64_t fixed_width(const Size& columns, bool has_rows) const {
+    if (!columns.is_constant()) return 0;
+    const bool is_fixed = has_rows ? fixed_widths_.contains(columns.constant()) : columns == 1;
+    return is_fixed ? columns.constant() : 0;
+  }
+
   // `is_cut` says whether blocks cut the first extent.
   LoopCall& add_call(const Shape& extents, bool is_cut, int vector_dim, const std::vector<Bound>& ports,
                      std::vector<Instruction> body) {
@@ -247,10 +254,7 @@ class PlanBuilder {
           {.anchor = port.anchor, .row_stride = row_stride, .column_stride = port.strides[vector_dim]});
     }
     const bool columns_are_cut = vector_dim == 0 ? is_cut && strand_->may_cut_rows() : strand_->may_cut_columns();
-    if (!columns_are_cut && extents[vector_dim].is_constant()) {
-      const int64_t columns = extents[vector_dim].constant();
-      if (has_rows ? fixed_widths_.contains(columns) : columns == 1) loop.fixed_columns = columns;
-    }
+    if (!columns_are_cut) loop.fixed_columns = fixed_width(extents[vector_dim], has_rows);
 
     const bool is_compiled =
         options_.uses(Pass::single_op) || std::ranges::count(loop.body, Opcode::compute, &Instruction::opcode) > 1;

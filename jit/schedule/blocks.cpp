@@ -161,6 +161,7 @@ void BlockChooser::cut_into_tiles(const Strand& strand, int64_t parts, Cuts& cut
 
 void choose_blocks(Schedule& schedule, const Options& options) {
   std::vector<int64_t> typical_values;
+  typical_values.reserve(schedule.symbols.size());
   for (const SymbolSource& symbol : schedule.symbols) typical_values.push_back(symbol.typical);
   const BlockChooser chooser(schedule.stages, typical_values, options);
   for (Kernel& kernel : schedule.kernels) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <ranges>
 
 #include "trace/symbol.hpp"
 
@@ -50,10 +51,10 @@ Size next_quotient_term(const Size& dividend, const Size& divisor) {
   if (dividend.is_constant()) return divisor.is_constant() ? dividend.constant() / coefficient : 0;
   const Size factors = divisor.is_constant() ? 1 : product_of_factors(divisor.polynomial().terms.back());
   const std::vector<Monomial>& terms = dividend.polynomial().terms;
-  for (auto term = terms.rbegin(); term != terms.rend(); ++term) {
-    if (term->coefficient / coefficient == 0) continue;
-    if (const std::optional<Size> rest = exact_quotient(product_of_factors(*term), factors))
-      return *rest * (term->coefficient / coefficient);
+  for (const Monomial& term : std::views::reverse(terms)) {
+    if (term.coefficient / coefficient == 0) continue;
+    if (const std::optional<Size> rest = exact_quotient(product_of_factors(term), factors))
+      return *rest * (term.coefficient / coefficient);
   }
   return 0;
 }

@@ -34,6 +34,14 @@ bool is_faulted(const trace::Value& value) {
   throw Error(fault.message);
 }
 
+// Leaves a write with the one of its two values that no fault has reached. If both are spared, it may yet meet another.
+void heal(Node& write, const std::shared_ptr<Fault>& spoilt_by) {
+  if (!spoilt_by && !is_faulted(write.operands[1])) return;
+  write.operands.erase(write.operands.begin() + (spoilt_by ? 0 : 1));
+  write.op.primitive = trace::Primitive::reshape;
+  write.fault = spoilt_by;
+}
+
 std::string filled_in(std::string text, std::span<const int64_t> values) {
   for (size_t i = 0; i < values.size(); ++i) boost::replace_all(text, str('{', i, '}'), std::to_string(values[i]));
   return text;
@@ -89,11 +97,7 @@ void spread_faults(const trace::Capture& capture) {
     });
 
     if (is_write) {
-      // A write that this fault spares may yet meet another.
-      if (!spoilt_by[id] && !is_faulted(node.operands[1])) continue;
-      node.operands.erase(node.operands.begin() + (spoilt_by[id] ? 0 : 1));
-      node.op.primitive = trace::Primitive::reshape;
-      node.fault = spoilt_by[id];
+      heal(node, spoilt_by[id]);
     } else if (spoilt_by[id]) {
       mark_faulted(node, spoilt_by[id]);
     }

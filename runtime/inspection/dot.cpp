@@ -164,7 +164,8 @@ class Drawing {
       const Node& source = nodes_[operand.node];
       const bool is_number = source.kind == Kind::number;
       arguments += arguments.empty() ? "(" : ", ";
-      arguments += is_number ? (source.value.empty() ? source.op : source.value) : "·";
+      const std::string& number = source.value.empty() ? source.op : source.value;
+      arguments += is_number ? number : "·";
       has_number |= is_number;
     }
     return has_number ? node.op + arguments + ')' : node.op;

@@ -142,6 +142,7 @@ TEST_F(Compare, ReferencesIntoTheStateStayGood) {
   training.step();
   const Tensor weight = training.model->first->weight;
   const Tensor row = weight.detach()[0];
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the step gives the weight another gradient.
   const Tensor gradient = weight.grad();
   const Values before = values_of(row);
   const auto& options = training.optimizer->param_groups()[0].options();

@@ -49,6 +49,7 @@ class Generalise : public testing::Test {
  private:
   void expect_instance(const Graph& exact, std::span<const uint64_t> scalars) const {
     std::vector<int64_t> values;
+    values.reserve(graph_.symbols.size());
     for (const GraphSymbol& symbol : graph_.symbols)
       values.push_back(symbol.source == GraphSymbol::kArgument ? static_cast<int64_t>(scalars[symbol.element]) : 3);
     for (NodeId id = 0; id < exact.size(); ++id) {
@@ -69,6 +70,7 @@ class Generalise : public testing::Test {
 
 Value split_and_reversed(const Value& source, const std::vector<int64_t>& lengths) {
   std::vector<Value> pieces;
+  pieces.reserve(lengths.size());
   int64_t start = 0;
   for (const int64_t length : lengths)
     pieces.push_back(piece(source, {.start = std::exchange(start, start + length), .length = length}));

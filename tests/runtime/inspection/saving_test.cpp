@@ -82,7 +82,7 @@ TEST_F(Drawing, MoreTimeStepsDrawNoMoreNodes) {
 class Dump : public support::GraphvizTest {
  protected:
   Dump() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
-  ~Dump() override { fs::remove_all(folder_); }
+  void TearDown() override { fs::remove_all(folder_); }
 
   [[noreturn]] void run_and_exit(const std::function<void()>& work) const {
     fs::remove_all(folder_);

@@ -65,8 +65,8 @@ TEST_F(Reasons, ALoopThatNeverReadsNamesTheBudget) {
   };
   EXPECT_THAT(causes_of(accumulate), ElementsAre("the budget for pending work, after backward()"));
   const auto hoard = [] {
-    std::vector<Tensor> kept;
-    for (int op = 0; op < 300'000; ++op) kept.push_back(zeros({2}));
+    std::vector<Tensor> kept(300'000);
+    for (Tensor& each : kept) each = zeros({2});
   };
   EXPECT_THAT(causes_of(hoard), ElementsAre("the budget for pending work"));
 }

@@ -60,7 +60,7 @@ Slot random_narrow(Draft& draft, Slot slot) {
 Slot random_trim(Draft& draft, Slot slot) {
   const int64_t dim = any_dim(draft, slot);
   const int64_t start = draft.random().between(-3, 3);
-  const int64_t end = draft.random().one_of<int64_t>({-2, -1, 4, INT64_MAX});
+  const auto end = draft.random().one_of<int64_t>({-2, -1, 4, INT64_MAX});
   const int64_t step = draft.random().one_of({1, 1, 2, 3});
   return draft.define_view(str("slice(", dim, ", ", start, ", ", end, ", ", step, ")"), slot,
                            [=](Frame& frame) { return frame[slot].slice(dim, start, end, step); });

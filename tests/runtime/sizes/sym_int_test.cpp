@@ -67,6 +67,7 @@ TEST_F(UnknownSize, ArithmeticRoundsDown) {
   const SymInt m = rows(2).sym_size(0);
   const std::vector<SymInt> sizes{n / 2, -n / 2, -n % 3, n % -3, n.min(m), n.max(m), (n - m) * m, n / m, n % m};
   std::vector<int64_t> numbers;
+  numbers.reserve(sizes.size());
   for (const SymInt& size : sizes) numbers.push_back(size.guard_int(__FILE__, __LINE__));
   EXPECT_THAT(numbers, ElementsAre(3, -4, 2, -2, 2, 7, 10, 3, 1));
   EXPECT_THAT(error_of([&] { n / rows(0).sym_size(0); }), StartsWith("SymInt: cannot divide 7 by 0"));
@@ -81,6 +82,7 @@ TEST_F(UnknownSize, ListsOfSizesLastAsLongAsTheTensorAndFollowIt) {
   const Tensor x = rows(4);
   std::vector<IntArrayRef> seen(4);
   std::vector<std::thread> threads;
+  threads.reserve(seen.size());
   for (IntArrayRef& sizes : seen) threads.emplace_back([&] { sizes = x.sizes(); });
   for (std::thread& thread : threads) thread.join();
   for (const IntArrayRef sizes : seen) {
