@@ -41,6 +41,14 @@ bool is_exact(const GraphNode& node, Primitive primitive) {
 
 bool has_long_rows(const GraphNode& compact) { return typical_numel(ShapeRef(compact.shape).slice(1)) >= kLongRow; }
 
+// Its bits depend on the order of its terms, and so on its layout. It must have only one form, or `x == x.max()`
+// breaks.
+bool rounds_by_layout(const GraphNode& node) {
+  const ScalarOp op = node.op.scalar_op;
+  return node.op.primitive == Primitive::reduce && isFloatingType(node.op.dtype) &&
+         (op == ScalarOp::add || op == ScalarOp::mul);
+}
+
 Shape with_dim_replaced(ShapeRef shape, int dim, ShapeRef dims) {
   Shape replaced = trace::to_shape(shape.slice(0, dim));
   replaced.insert(replaced.end(), dims.begin(), dims.end());
@@ -76,26 +84,33 @@ class Predicator {
     return out_.finish(interface_of(graph_, [&](NodeId id) { return made_[id]; }));
   }
 
-  // The compactions of long rows that the result has both as they were and in wide form.
-  std::vector<NodeId> doubled_compactions() const {
+  // The nodes that the result has both as they were and in wide form, and should not.
+  std::vector<NodeId> doubled_nodes() const {
     std::vector<bool> is_needed(graph_.size());
     std::vector<bool> is_needed_wide(graph_.size());
     std::vector<NodeId> doubled;
     for (const trace::Output& output : graph_.outputs) is_needed[output.node] = true;
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       const GraphNode& node = graph_[id];
-      if (node.op.primitive == Primitive::compact && is_needed[id] && is_needed_wide[id] && has_long_rows(node))
-        doubled.push_back(id);
+      const bool wants_one_form =
+          rounds_by_layout(node) || (node.op.primitive == Primitive::compact && has_long_rows(node));
+      if (wants_one_form && is_needed[id] && is_needed_wide[id]) doubled.push_back(id);
       const bool reads_wide = is_needed_wide[id] || (is_needed[id] && is_predicated_[id]);
       for (const NodeId operand : node.operands) {
         if (is_needed[id] && !is_predicated_[id]) is_needed[operand] = true;
-        if (reads_wide) (wides_[operand] ? is_needed_wide : is_needed)[operand] = true;
+        if (reads_wide) (has_wide_form_for(id, operand) ? is_needed_wide : is_needed)[operand] = true;
       }
     }
     return doubled;
   }
 
  private:
+  // A pointwise op may join the rows of two masks, and then takes the second operand as it was.
+  bool has_wide_form_for(NodeId user, NodeId operand) const {
+    if (!wides_[operand]) return false;
+    return graph_[user].op.primitive != Primitive::pointwise || wides_[user]->rows.mask == wides_[operand]->rows.mask;
+  }
+
   void visit(NodeId id) {
     out_.work_for(graph_[id].origin);
     GraphNode node = graph_[id];
@@ -107,7 +122,9 @@ class Predicator {
     const std::optional<NodeId> predicated = predicate(graph_[id]);
     is_predicated_[id] = predicated.has_value();
     made_[id] = predicated ? *predicated : out_.make(without_repeated_condition(node));
-    cores_[id] = find_core(out_, node, cores).value_or(made_[id]);
+    const bool has_one_form = rounds_by_layout(node);
+    cores_[id] = predicated && has_one_form ? made_[id] : find_core(out_, node, cores).value_or(made_[id]);
+    if (has_one_form) made_[id] = out_.expand(cores_[id], node.shape);
     if (!stays_compact_[id]) wides_[id] = widen(graph_[id]);
   }
 
@@ -318,11 +335,16 @@ Graph predicate_selections(Graph graph, int64_t cut_budget, const SizeFacts& fac
   if (std::ranges::none_of(graph.nodes, is_selection)) return graph;
 
   std::vector<bool> stays_compact(graph.size());
-  const Predicator trial(graph, stays_compact, cut_budget, facts);
-  const std::vector<NodeId> doubled = trial.doubled_compactions();
-  if (doubled.empty()) return trial.result();
-  for (const NodeId id : doubled) stays_compact[id] = true;
-  return Predicator(graph, stays_compact, cut_budget, facts).result();
+  // Keeping one node compact can leave an earlier one doubled. Past a few rounds, all that might be are kept so.
+  constexpr int kMostRounds = 3;
+  for (int round = 1;; ++round) {
+    const Predicator trial(graph, stays_compact, cut_budget, facts);
+    const std::vector<NodeId> doubled = trial.doubled_nodes();
+    if (doubled.empty() || round > kMostRounds) return trial.result();
+    for (const NodeId id : doubled) stays_compact[id] = true;
+    for (NodeId id = 0; round == kMostRounds && id < graph.size(); ++id)
+      stays_compact[id] = stays_compact[id] || rounds_by_layout(graph[id]);
+  }
 }
 
 }  // namespace weft::jit

@@ -135,6 +135,23 @@ TEST_F(SelectionFusion, AProductTakesOnlyTheSelectedRows) {
   EXPECT_LT(cost.peak_bytes, bytes(x));
 }
 
+// The place of an extreme is found by comparing values with it, so each must be computed in only one way.
+TEST_F(SelectionFusion, ASumThatIsBothReducedAndCompactedHasOneValue) {
+  for (int draw = 0; draw < 10; ++draw) {
+    const Tensor x = data({100, 4});
+    const Tensor flags = data({100});
+    run([&] {
+      const Tensor y = x.index({flags > 0});
+      return Tensors{(y.softmax(0) * y).sum(1).argmax()};
+    });
+    run([&] {
+      const Tensor mask = flags > 0;
+      const Tensor y = x.index({mask});
+      return Tensors{(y / x.select(1, 0).masked_select(mask).unsqueeze(1).expand_as(y).sum(0)).argmax(0)};
+    });
+  }
+}
+
 TEST_F(RaggedFusion, WorkOnPiecesIsWrittenIntoTheirCat) {
   const Tensor x = leaf({600, 300});
   for (const auto& lengths : {std::vector<int64_t>{100, 50, 150}, {0, 300, 0}, {1, 0, 299}}) {
