@@ -225,6 +225,24 @@ TEST_F(ChangingSizes, ASizeThatKeepsGrowingIsPlannedForAgainButSeldom) {
   EXPECT_EQ(plans, 2);
 }
 
+TEST_F(ChangingSizes, EmptyPiecesSideBySideNeedNoPlanOfTheirOwn) {
+  const Tensor x = support::leaf({32, 4});
+  support::Random random(1);
+  const auto plans_for = [&](int steps) {
+    reset_stats();
+    for (int step = 0; step < steps; ++step) {
+      std::vector<int64_t> sizes(16);
+      for (int row = 0; row < 32; ++row) ++sizes[random.below(16)];
+      std::vector<Tensor> pieces = x.split_with_sizes(sizes);
+      for (Tensor& piece : pieces) piece = piece.tanh();
+      EXPECT_TRUE(support::are_close(autograd::grad({cat(pieces).sum()}, {x})[0], 1 - x.tanh().square()));
+    }
+    return stats().plans_built;
+  };
+  plans_for(100);
+  EXPECT_EQ(plans_for(200), 0);
+}
+
 TEST_F(ChangingSizes, WithoutThePassEachSizeHasAPlan) {
   jit::Options options = runtime::current_options();
   options.disable(jit::Pass::any_size);
