@@ -8,6 +8,7 @@
 #include "runtime/evaluation/settings.hpp"
 #include "runtime/inspection/build_report.hpp"
 #include "runtime/inspection/plan_folder.hpp"
+#include "runtime/profiling/observation.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -54,12 +55,14 @@ jit::CompiledTrace compile_and_dump(const trace::Graph& trace, const jit::Argume
 
   jit::Workings workings;
   jit::CompiledTrace compiled = jit::compile(trace, arguments, options, &workings);
+  const Clock::time_point start = Clock::now();
   inspection::Report report = inspection::report_of(trace, arguments.scalars, occasion.notes);
   report.title = str("plan ", plan);
   report.cause = occasion.cause;
   report.miss = occasion.miss;
   add_plan(report, trace, compiled, workings);
   process_dump().folder.add(plan, std::move(report), compiled.meter);
+  if (Observer* const observer = Observer::current()) observer->leave_out(Clock::now() - start);
   return compiled;
 }
 

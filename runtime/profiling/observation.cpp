@@ -64,6 +64,11 @@ Observer::~Observer() { current_observer = nullptr; }
 
 Observer* Observer::current() { return current_observer; }
 
+void Observer::leave_out(Clock::duration time) {
+  observation_.start += time;
+  if (last_evaluation_end != Clock::time_point()) last_evaluation_end += time;
+}
+
 jit::KernelLog Observer::note_plan(const jit::CompiledTrace& plan, int64_t ops) {
   observation_.plan_found = Clock::now();
   observation_.plan = &plan;

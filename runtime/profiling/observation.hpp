@@ -61,6 +61,9 @@ class Observer {
   // The time until now was the program's own, as an external op's callback is.
   void restart() { observation_.start = Clock::now(); }
 
+  // This much of the time until now was spent on a dump, and belongs to nothing.
+  void leave_out(Clock::duration time);
+
   // Returns the log for the executor. The plan must live until note_end().
   jit::KernelLog note_plan(const jit::CompiledTrace& plan, int64_t ops);
   // Never throws, since the results of the run must still reach their nodes.
