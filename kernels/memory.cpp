@@ -54,6 +54,12 @@ class Allocator {
 
   int64_t in_use() const { return in_use_.load(std::memory_order_relaxed); }
 
+  void count_foreign(int64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    foreign_ += bytes;
+    count(bytes);
+  }
+
   int64_t peak() {
     const std::scoped_lock lock(mutex_);
     return peak_ - level_at_reset_;
@@ -69,6 +75,11 @@ class Allocator {
     FreeBlock* next;
   };
 
+  void count(int64_t bytes) {
+    in_use_.store(in_use() + bytes, std::memory_order_relaxed);
+    peak_ = std::max(peak_, in_use());
+  }
+
   void* take(SizeClass size, int64_t bytes) {
     const std::scoped_lock lock(mutex_);
     void* block = free_[size.index];
@@ -78,15 +89,14 @@ class Allocator {
     } else {
       block = fresh_block(size.bytes);
     }
-    in_use_.store(in_use() + bytes, std::memory_order_relaxed);
-    peak_ = std::max(peak_, in_use());
-    high_water_ = std::max(high_water_, in_use());
+    count(bytes);
+    high_water_ = std::max(high_water_, in_use() - foreign_);
     return block;
   }
 
   void give_back(void* block, SizeClass size, int64_t bytes) {
     const std::scoped_lock lock(mutex_);
-    in_use_.store(in_use() - bytes, std::memory_order_relaxed);
+    count(-bytes);
     free_[size.index] = new (block) FreeBlock{free_[size.index]};
     cached_ += size.bytes;
     if (!kCaches) release_cache();
@@ -95,7 +105,7 @@ class Allocator {
   void* fresh_block(int64_t bytes) {
     // Sizes that have gone out of use may hold half again of the most that the program has needed.
     constexpr int64_t kSlack = int64_t{16} << 20;
-    if (cached_ + in_use() + bytes > high_water_ + (high_water_ / 2) + kSlack) release_cache();
+    if (cached_ + in_use() - foreign_ + bytes > high_water_ + (high_water_ / 2) + kSlack) release_cache();
 
     const int64_t alignment = bytes >= 2 * kHugePage ? kHugePage : kAlignment;
     void* block = nullptr;
@@ -122,6 +132,7 @@ class Allocator {
   std::array<FreeBlock*, size_t{48} * kClassesPerDoubling> free_{};
   std::atomic<int64_t> in_use_{0};
   std::atomic<int64_t> next_colour_{0};
+  int64_t foreign_ = 0;  // The part of `in_use_` that other allocators hold.
   int64_t cached_ = 0;
   int64_t high_water_ = 0;
   int64_t peak_ = 0;
@@ -137,9 +148,17 @@ Allocator& allocator() {
 }  // namespace
 
 std::shared_ptr<std::byte> allocate(int64_t bytes) {
-  WEFT_CHECK(bytes >= 0 && bytes <= kLargestBlock, "out of memory: cannot allocate ", bytes, " bytes");
+  check_allocation_size(bytes);
   return allocator().allocate(bytes);
 }
+
+void check_allocation_size(int64_t bytes) {
+  WEFT_CHECK(bytes >= 0 && bytes <= kLargestBlock, "out of memory: cannot allocate ", bytes, " bytes");
+}
+
+int64_t class_bytes(int64_t bytes) { return size_class(bytes).bytes; }
+
+void count_bytes(int64_t bytes) { allocator().count_foreign(bytes); }
 
 int64_t bytes_in_use() { return allocator().in_use(); }
 

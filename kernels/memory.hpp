@@ -15,6 +15,12 @@ constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(va
 // Uninitialised, aligned to kAlignment, and never null. Throws weft::Error if the memory cannot be had.
 std::shared_ptr<std::byte> allocate(int64_t bytes);
 
+// For other allocators. The first throws if no machine has so much, and the second gives the size of the block to take.
+void check_allocation_size(int64_t bytes);
+int64_t class_bytes(int64_t bytes);
+// Adds to the bytes in use, which are those of the host and every device together.
+void count_bytes(int64_t bytes);
+
 int64_t bytes_in_use();
 
 // The most bytes in use since reset_peak_bytes(), above what was in use then.

@@ -1,0 +1,135 @@
+// The parts of the CUDA driver, NVRTC and cuBLAS that weft calls. They are declared here, so that weft builds with no
+// toolkit. tests/cuda/signatures.cpp holds them to the toolkit's headers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::kernels::cuda {
+
+using Address = uint64_t;  // In a device's memory.
+using Status = int;        // Each library's own codes. 0 is success.
+
+using ContextHandle = struct OpaqueContext*;
+using StreamHandle = struct OpaqueStream*;
+using EventHandle = struct OpaqueEvent*;
+using ModuleHandle = struct OpaqueModule*;
+using FunctionHandle = struct OpaqueFunction*;
+using GraphHandle = struct OpaqueGraph*;
+using ExecutableHandle = struct OpaqueExecutable*;
+using ProgramHandle = struct OpaqueProgram*;
+using BlasHandle = struct OpaqueBlas*;
+
+constexpr Status kOutOfMemory = 2;
+constexpr Status kStubLibrary = 34;
+constexpr Status kNoDevice = 100;
+constexpr Status kNotReady = 600;
+
+constexpr int kCapabilityMajor = 75;
+constexpr int kCapabilityMinor = 76;
+constexpr int kPointerDevice = 9;
+constexpr unsigned kBlockingStream = 0;
+constexpr unsigned kNonBlockingStream = 1;
+constexpr unsigned kTimedEvent = 0;
+constexpr unsigned kUntimedEvent = 2;
+constexpr int kThreadLocalCapture = 1;
+
+constexpr int kDefaultMath = 0;
+constexpr int kTf32Math = 3;
+constexpr int kAsStored = 0;
+constexpr int kTransposed = 1;
+
+template <class T>
+using GemmSignature = Status(BlasHandle, int, int, int64_t, int64_t, int64_t, const T*, const T*, int64_t, const T*,
+                             int64_t, const T*, T*, int64_t);
+template <class T>
+using BatchedGemmSignature = Status(BlasHandle, int, int, int64_t, int64_t, int64_t, const T*, const T*, int64_t,
+                                    long long, const T*, int64_t, long long, const T*, T*, int64_t, long long, int64_t);
+
+// Each row is X(weft's name, the library's symbol, the signature).
+#define WEFT_CUDA_DRIVER_FUNCTIONS(X)                                                                                  \
+  X(init, cuInit, Status(unsigned))                                                                                    \
+  X(version, cuDriverGetVersion, Status(int*))                                                                         \
+  X(error_string, cuGetErrorString, Status(Status, const char**))                                                      \
+  X(device_count, cuDeviceGetCount, Status(int*))                                                                      \
+  X(device, cuDeviceGet, Status(int*, int))                                                                            \
+  X(device_attribute, cuDeviceGetAttribute, Status(int*, int, int))                                                    \
+  X(device_name, cuDeviceGetName, Status(char*, int, int))                                                             \
+  X(retain_primary_context, cuDevicePrimaryCtxRetain, Status(ContextHandle*, int))                                     \
+  X(push_context, cuCtxPushCurrent_v2, Status(ContextHandle))                                                          \
+  X(pop_context, cuCtxPopCurrent_v2, Status(ContextHandle*))                                                           \
+  X(allocate, cuMemAlloc_v2, Status(Address*, size_t))                                                                 \
+  X(free, cuMemFree_v2, Status(Address))                                                                               \
+  X(allocate_pinned, cuMemHostAlloc, Status(void**, size_t, unsigned))                                                 \
+  X(pointer_attribute, cuPointerGetAttribute, Status(void*, int, Address))                                             \
+  X(copy_to_device, cuMemcpyHtoDAsync_v2, Status(Address, const void*, size_t, StreamHandle))                          \
+  X(copy_to_host, cuMemcpyDtoHAsync_v2, Status(void*, Address, size_t, StreamHandle))                                  \
+  X(copy_on_device, cuMemcpyDtoDAsync_v2, Status(Address, Address, size_t, StreamHandle))                              \
+  X(copy_between, cuMemcpyPeerAsync, Status(Address, ContextHandle, Address, ContextHandle, size_t, StreamHandle))     \
+  X(fill, cuMemsetD8Async, Status(Address, unsigned char, size_t, StreamHandle))                                       \
+  X(create_stream, cuStreamCreate, Status(StreamHandle*, unsigned))                                                    \
+  X(make_stream_wait, cuStreamWaitEvent, Status(StreamHandle, EventHandle, unsigned))                                  \
+  X(create_event, cuEventCreate, Status(EventHandle*, unsigned))                                                       \
+  X(record_event, cuEventRecord, Status(EventHandle, StreamHandle))                                                    \
+  X(query_event, cuEventQuery, Status(EventHandle))                                                                    \
+  X(wait_for_event, cuEventSynchronize, Status(EventHandle))                                                           \
+  X(time_between, cuEventElapsedTime, Status(float*, EventHandle, EventHandle))                                        \
+  X(load_module, cuModuleLoadData, Status(ModuleHandle*, const void*))                                                 \
+  X(unload_module, cuModuleUnload, Status(ModuleHandle))                                                               \
+  X(find_function, cuModuleGetFunction, Status(FunctionHandle*, ModuleHandle, const char*))                            \
+  X(launch, cuLaunchKernel,                                                                                            \
+    Status(FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, StreamHandle, void**, \
+           void**))                                                                                                    \
+  X(begin_capture, cuStreamBeginCapture_v2, Status(StreamHandle, int))                                                 \
+  X(end_capture, cuStreamEndCapture, Status(StreamHandle, GraphHandle*))                                               \
+  X(instantiate, cuGraphInstantiateWithFlags, Status(ExecutableHandle*, GraphHandle, unsigned long long))              \
+  X(launch_graph, cuGraphLaunch, Status(ExecutableHandle, StreamHandle))                                               \
+  X(destroy_graph, cuGraphDestroy, Status(GraphHandle))                                                                \
+  X(destroy_executable, cuGraphExecDestroy, Status(ExecutableHandle))
+
+#define WEFT_NVRTC_FUNCTIONS(X)                                                                    \
+  X(version, nvrtcVersion, Status(int*, int*))                                                     \
+  X(error_string, nvrtcGetErrorString, const char*(Status))                                        \
+  X(architecture_count, nvrtcGetNumSupportedArchs, Status(int*))                                   \
+  X(architectures, nvrtcGetSupportedArchs, Status(int*))                                           \
+  X(create, nvrtcCreateProgram,                                                                    \
+    Status(ProgramHandle*, const char*, const char*, int, const char* const*, const char* const*)) \
+  X(compile, nvrtcCompileProgram, Status(ProgramHandle, int, const char* const*))                  \
+  X(log_size, nvrtcGetProgramLogSize, Status(ProgramHandle, size_t*))                              \
+  X(log, nvrtcGetProgramLog, Status(ProgramHandle, char*))                                         \
+  X(cubin_size, nvrtcGetCUBINSize, Status(ProgramHandle, size_t*))                                 \
+  X(cubin, nvrtcGetCUBIN, Status(ProgramHandle, char*))                                            \
+  X(destroy, nvrtcDestroyProgram, Status(ProgramHandle*))
+
+#define WEFT_CUBLAS_FUNCTIONS(X)                                                   \
+  X(create, cublasCreate_v2, Status(BlasHandle*))                                  \
+  X(error_string, cublasGetStatusString, const char*(Status))                      \
+  X(set_stream, cublasSetStream_v2, Status(BlasHandle, StreamHandle))              \
+  X(set_workspace, cublasSetWorkspace_v2, Status(BlasHandle, void*, size_t))       \
+  X(set_math, cublasSetMathMode, Status(BlasHandle, int))                          \
+  X(float_gemm, cublasSgemm_v2_64, GemmSignature<float>)                           \
+  X(double_gemm, cublasDgemm_v2_64, GemmSignature<double>)                         \
+  X(float_batched_gemm, cublasSgemmStridedBatched_64, BatchedGemmSignature<float>) \
+  X(double_batched_gemm, cublasDgemmStridedBatched_64, BatchedGemmSignature<double>)
+
+template <class Signature>
+using Pointer = Signature*;
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared here.
+#define WEFT_DECLARE_FUNCTION(name, symbol, signature) Pointer<signature> name = nullptr;
+
+struct Driver {
+  WEFT_CUDA_DRIVER_FUNCTIONS(WEFT_DECLARE_FUNCTION)
+};
+
+struct Nvrtc {
+  WEFT_NVRTC_FUNCTIONS(WEFT_DECLARE_FUNCTION)
+};
+
+struct Cublas {
+  WEFT_CUBLAS_FUNCTIONS(WEFT_DECLARE_FUNCTION)
+};
+
+#undef WEFT_DECLARE_FUNCTION
+
+}  // namespace weft::kernels::cuda

@@ -1,0 +1,60 @@
+// Matrix products through cuBLAS, which reads and writes slices where they lie.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "kernels/cuda/stream.hpp"
+#include "weft/dtype.hpp"
+
+namespace weft::kernels::cuda {
+
+// In elements.
+struct MatrixStrides {
+  int64_t row = 0;
+  int64_t column = 0;
+  int64_t batch = 0;
+};
+
+// c = a b, `batch` times over. No extent is 0.
+struct ProductShape {
+  ScalarType dtype = kFloat32;
+  int64_t m = 1, n = 1, k = 1, batch = 1;
+  MatrixStrides a{}, b{}, c{};
+};
+
+// A product in cuBLAS's terms, which are column-major.
+class Gemm {
+ public:
+  // Nothing, unless cuBLAS takes the dtype and the strides.
+  static std::optional<Gemm> describe(const ProductShape& shape);
+
+  // `matrices` are a, b and c.
+  void launch(Stream& stream, const std::array<Address, 3>& matrices, bool allows_tf32) const;
+
+ private:
+  struct Operand {
+    int order = kAsStored;
+    int64_t leading = 1;
+    int64_t batch_stride = 0;
+  };
+
+  static std::optional<Operand> as_operand(int64_t rows, int64_t columns, const MatrixStrides& strides);
+  template <class T>
+  Status call(BlasHandle handle, GemmSignature<T>* single, BatchedGemmSignature<T>* batched,
+              const std::array<Address, 3>& matrices) const;
+
+  ScalarType dtype_ = kFloat32;
+  int64_t m_ = 1, n_ = 1, k_ = 1, batch_ = 1;
+  bool swaps_factors_ = false;  // It computes the transpose of c, as b' a'.
+  Operand left_, right_, result_;
+};
+
+// Loads and starts cuBLAS, or throws. Once this has returned, a launch allocates nothing.
+void prepare_blas(int device);
+
+// Whether float32 products may round their factors to TF32. It is off unless it is set.
+bool allows_tf32();
+void set_allows_tf32(bool allows);
+
+}  // namespace weft::kernels::cuda

@@ -1,0 +1,149 @@
+#include "kernels/cuda/libraries.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <vector>
+
+#include "weft/error.hpp"
+
+namespace weft::kernels::cuda {
+namespace {
+
+constexpr int kOldestMajor = 12;
+constexpr int kNewestMajor = 13;
+
+// Never closed, since static tensors may be evaluated during exit.
+class Library {
+ public:
+  // The first of `files` that loads.
+  explicit Library(const std::vector<std::string>& files) {
+    for (const std::string& file : files) {
+      handle_ = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
+      file_ = file;
+      if (handle_ != nullptr) break;
+    }
+  }
+
+  bool exists() const { return handle_ != nullptr; }
+
+  template <class Function>
+  void find(const char* symbol, Function*& function) const {
+    function = reinterpret_cast<Function*>(dlsym(handle_, symbol));
+    WEFT_CHECK(function != nullptr, file_, " lacks ", symbol, "; weft needs CUDA ", kOldestMajor, " or later");
+  }
+
+ private:
+  void* handle_ = nullptr;
+  std::string file_;
+};
+
+// A toolkit that is newer than the driver would make code that the driver cannot load.
+Library toolkit_library(const std::string& name, int driver_major) {
+  std::vector<std::string> folders{""};
+  const char* const home = std::getenv("CUDA_HOME");  // NOLINT(concurrency-mt-unsafe): weft never sets one
+  folders.push_back(str(home != nullptr ? home : "/usr/local/cuda", "/lib64/"));
+  std::vector<std::string> files;
+  for (const std::string& folder : folders) {
+    for (int major = std::min(driver_major, kNewestMajor); major >= kOldestMajor; --major)
+      files.push_back(str(folder, name, ".so.", major));
+  }
+  Library library(files);
+  WEFT_CHECK(library.exists(), files.front(), " was not found; install the CUDA libraries, and put their folder in ",
+             "LD_LIBRARY_PATH or their root in CUDA_HOME");
+  return library;
+}
+
+#define WEFT_FIND_FUNCTION(name, symbol, signature) library.find(#symbol, functions.name);
+
+void find_functions(const Library& library, Driver& functions) { WEFT_CUDA_DRIVER_FUNCTIONS(WEFT_FIND_FUNCTION) }
+void find_functions(const Library& library, Nvrtc& functions) { WEFT_NVRTC_FUNCTIONS(WEFT_FIND_FUNCTION) }
+void find_functions(const Library& library, Cublas& functions){WEFT_CUBLAS_FUNCTIONS(WEFT_FIND_FUNCTION)}
+
+std::string describe(const Driver& driver, Status status) {
+  const char* text = nullptr;
+  return str(driver.error_string(status, &text) == 0 ? text : "unknown error", " (error ", status, ')');
+}
+
+// NVRTC opens this by its bare name, which finds it outside the loader's path only if it is loaded already.
+void load_builtins(const Nvrtc& nvrtc) {
+  Dl_info found{};
+  int major = 0;
+  int minor = 0;
+  if (dladdr(reinterpret_cast<void*>(nvrtc.version), &found) == 0 || nvrtc.version(&major, &minor) != 0) return;
+  const std::filesystem::path folder = std::filesystem::path(found.dli_fname).parent_path();
+  dlopen((folder / str("libnvrtc-builtins.so.", major, '.', minor)).c_str(), RTLD_LAZY);
+}
+
+struct Installation {
+  Installation() {
+    try {
+      devices = load();
+    } catch (const Error& error) {
+      problem = error.what();
+    }
+  }
+
+  int load() {
+    const Library library({"libcuda.so.1"});
+    WEFT_CHECK(library.exists(), "there is no NVIDIA driver (libcuda.so.1 was not found)");
+    find_functions(library, driver);
+    const Status status = driver.init(0);
+    WEFT_CHECK(status != kStubLibrary, "libcuda.so.1 is the toolkit's stub, not an NVIDIA driver");
+    WEFT_CHECK(status == 0 || status == kNoDevice, "the NVIDIA driver cannot start: ", describe(driver, status));
+    int count = 0;
+    WEFT_CHECK(status == 0 && driver.device_count(&count) == 0 && count > 0, "the NVIDIA driver finds no device");
+
+    int version = 0;
+    driver.version(&version);
+    major = version / 1000;
+    WEFT_CHECK(major >= kOldestMajor, "the NVIDIA driver is for CUDA ", major, ", and weft needs ", kOldestMajor,
+               " or later");
+    find_functions(toolkit_library("libnvrtc", major), nvrtc);
+    load_builtins(nvrtc);
+    return count;
+  }
+
+  Driver driver;
+  Nvrtc nvrtc;
+  int major = 0;  // The newest CUDA that the driver runs.
+  int devices = 0;
+  std::string problem;
+};
+
+const Installation& installation() {
+  static const auto* const instance = new Installation();
+  return *instance;
+}
+
+const Installation& working_installation() {
+  const Installation& found = installation();
+  WEFT_CHECK(found.devices > 0, "CUDA is not available: ", found.problem);
+  return found;
+}
+
+}  // namespace
+
+int device_count() { return installation().devices; }
+
+const std::string& why_unavailable() { return installation().problem; }
+
+const Driver& driver() { return working_installation().driver; }
+
+const Nvrtc& nvrtc() { return working_installation().nvrtc; }
+
+const Cublas& cublas() {
+  static const Cublas functions = [] {
+    Cublas found;
+    find_functions(toolkit_library("libcublas", working_installation().major), found);
+    return found;
+  }();
+  return functions;
+}
+
+void check(Status status, std::string_view action) {
+  WEFT_CHECK(status == 0, "CUDA: cannot ", action, ": ", describe(driver(), status));
+}
+
+}  // namespace weft::kernels::cuda
