@@ -27,13 +27,15 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
 
 include(cmake/dependencies.cmake)
 include(cmake/asmjit.cmake)
+include(cmake/device_code.cmake)
 include(cmake/pages.cmake)
+include(cmake/precompiled_headers.cmake)
 
 add_library(weft STATIC)
 add_library(weft::weft ALIAS weft)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(weft PUBLIC cxx_std_20)
-target_link_libraries(weft PRIVATE TBB::tbb ZLIB::ZLIB Threads::Threads)
+target_link_libraries(weft PRIVATE TBB::tbb ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 weft_embed_asmjit(weft)
 
 # Each source folder is a target, and all of them land in the one archive.
@@ -54,6 +56,11 @@ foreach(layer IN ITEMS trace autograd runtime nn)
   target_compile_options(weft_${layer} PRIVATE -fno-omit-frame-pointer)
 endforeach()
 
+foreach(layer IN ITEMS trace jit runtime nn)
+  weft_precompile_headers(weft_${layer})
+endforeach()
+
+weft_embed_device_code(weft_jit)
 weft_embed_pages(weft_runtime)
 
 include(cmake/install.cmake)

@@ -200,12 +200,15 @@ class BackwardPass {
       output.gradient = output.gradient ? add_gradients(output.gradient, gradient) : std::move(gradient);
       return;
     }
+    const trace::DeviceId device = gradient.value.node().device;
     Application application{.history = history, .saved = {}, .result = {}, .gradient = std::move(gradient)};
     take_saved_values(history, application);
     for (size_t operand = 0; operand < history.operands.size(); ++operand) {
       if (!is_needed(step, operand)) continue;
       GradientSum& sum = steps_[edges_[step.first_edge + operand]].sum;
       Traced contribution = operand_gradient(application, operand);
+      // A gradient of zeros is made from no tensor.
+      if (contribution) contribution.value = trace::placed(std::move(contribution.value), device);
       if (history.op.primitive == trace::Primitive::piece) {
         sum.add_piece(history.ranges[0], std::move(contribution));
       } else if (history.op.primitive == trace::Primitive::slice) {

@@ -230,6 +230,7 @@ Traced operand_gradient(const Application& application, size_t operand) {
     case Primitive::cumsum: return flip(cumsum(flip(gradient, dim), dim), dim);
     case Primitive::compact: return spread(gradient, application.saved[1], history.op.detail != 0);
     case Primitive::spread: return compact(gradient, application.saved[1], shape[0], history.op.detail != 0);
+    case Primitive::after:
     case Primitive::write: return operand == 0 ? gradient : zeros(gradient.dtype(), shape);
     case Primitive::scatter_max:
     case Primitive::argsort:

@@ -14,6 +14,13 @@ constexpr int kWarmUpCalls = 4;
 constexpr double kTurnSeconds = 2e-3;
 
 double seconds_per_call(const Job& job, int calls) {
+  if (const Device device = default_device(); device.is_cuda()) {
+    // The device is idle at the start, so its events take in the time that it waits for the host too.
+    cuda::synchronize(device.index());
+    const cuda::Timer timer(device.index());
+    for (int call = 0; call < calls; ++call) job();
+    return timer.seconds() / calls;
+  }
   const auto start = std::chrono::steady_clock::now();
   for (int call = 0; call < calls; ++call) job();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;

@@ -6,6 +6,7 @@
 #include <weft/weft.hpp>
 
 #include "benchmarks/race.hpp"
+#include "kernels/cuda/stream.hpp"
 
 namespace weft::benchmarks {
 namespace {
@@ -38,12 +39,19 @@ struct GatedThirds {
 
 void bandwidth_against_eager(benchmark::State& state) { race_fused_against_eager(state, GatedThirds()); }
 
-// The copy reads and writes as many bytes in all as the fused kernel does.
+// The copy reads and writes as many bytes in all as the fused kernel does. On a GPU it is the driver's.
 void bandwidth_against_memcpy(benchmark::State& state) {
   const GatedThirds job;
-  const std::vector<std::byte> source(job.bytes_moved() / 2, std::byte{1});
-  std::vector<std::byte> target(source.size());
-  const RaceTimes times = race(state, job, [&] { threaded_memcpy(target.data(), source.data(), source.size()); });
+  const auto bytes = static_cast<int64_t>(job.bytes_moved() / 2);
+  const Tensor source = ones({bytes}, kUInt8);
+  const Tensor target = zeros({bytes}, kUInt8);
+  const auto* const from = static_cast<const std::byte*>(source.data_ptr());
+  auto* const to = static_cast<std::byte*>(target.data_ptr());
+  const RaceTimes times = race(state, job, [&] {
+    if (source.is_cpu()) return threaded_memcpy(to, from, bytes);
+    using kernels::cuda::address_of;
+    kernels::cuda::Stream(source.device().index()).copy(address_of(to), address_of(from), bytes);
+  });
   state.counters["fused_GB/s"] = static_cast<double>(job.bytes_moved()) / times.subject / 1e9;
   state.counters["memcpy_GB/s"] = static_cast<double>(job.bytes_moved()) / times.rival / 1e9;
   state.counters["share_of_memcpy"] = times.rival / times.subject;

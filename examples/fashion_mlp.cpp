@@ -64,7 +64,7 @@ void train(const examples::Flags& flags) {
     }
     progress.finish(examples::accuracy(model, test_set));
   }
-  examples::print_summary(train_step, {model, optimizer}, samples, flags.batch_size);
+  examples::print_summary(train_step, {model, optimizer}, samples, flags);
   examples::save_graph(flags, *model, model, train_set);
 }
 

@@ -78,7 +78,8 @@ WEFT_MODULE(Mixture);
 std::string describe_step(int64_t step, const Tensor& loads) {
   std::ostringstream line;
   line << "  step " << std::setw(4) << step << "  expert loads [";
-  const auto counts = loads.accessor<int64_t, 1>();
+  const Tensor on_host = loads.cpu();
+  const auto counts = on_host.accessor<int64_t, 1>();
   for (int64_t i = 0; i < kExperts; ++i) line << ' ' << std::setw(3) << counts[i];
   const weft::Stats built = weft::stats();
   line << "]  plans " << built.plans_built << ", kernels " << built.kernels_compiled;
@@ -122,7 +123,7 @@ void train(const examples::Flags& flags) {
     }
     progress.finish(examples::accuracy(classify, test_set));
   }
-  examples::print_summary(train_step, {model, optimizer}, samples, flags.batch_size);
+  examples::print_summary(train_step, {model, optimizer}, samples, flags);
   examples::save_graph(flags, *model, classify, train_set);
 }
 

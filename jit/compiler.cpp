@@ -3,11 +3,13 @@
 #include <chrono>
 
 #include "jit/counters.hpp"
+#include "jit/cuda/executor.hpp"
 #include "jit/plan/build_plan.hpp"
 #include "jit/schedule/blocks.hpp"
 #include "jit/schedule/groups.hpp"
 #include "jit/schedule/levels.hpp"
 #include "jit/schedule/lower.hpp"
+#include "jit/schedule/split_reductions.hpp"
 #include "jit/schedule/stages.hpp"
 #include "jit/schedule/strands.hpp"
 
@@ -19,21 +21,35 @@ Schedule make_schedule(const trace::Graph& graph, const SizeFacts& facts, const 
   if (options.uses(Pass::fuse)) repeat_cheap_values(program);
   const Groups groups = group_terms(program, options);
   Schedule schedule = build_stages(std::move(program), groups, options);
+  schedule.is_for_gpu = options.is_cuda();
+  if (schedule.is_for_gpu) split_reductions(schedule);
   form_kernels(schedule, facts, options);
-  choose_blocks(schedule, options);
+  if (!schedule.is_for_gpu) choose_blocks(schedule, options);
   return schedule;
 }
 
 CompiledTrace build(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                     LoopCompiler compile_loop, Workings* workings) {
-  Simplified simplified = simplify(trace, arguments, options);
+  CompiledTrace compiled;
+  compiled.options = options;
+  std::optional<UncheckedGraph> unchecked = options.is_cuda() ? defer_checks(trace) : std::nullopt;
+  Simplified simplified = simplify(unchecked ? unchecked->graph : trace, arguments, options);
+  if (unchecked) {
+    for (trace::GraphNode& node : simplified.graph.nodes) node.origin = unchecked->origins[node.origin];
+    compiled.deferred_checks = std::move(unchecked->deferred);
+  }
+  compiled.guards = std::move(simplified.guards);
+  compiled.checked_nodes = std::move(simplified.checked_nodes);
+
   const SizeFacts facts(simplified.graph);
   const auto schedule = std::make_shared<const Schedule>(make_schedule(simplified.graph, facts, options));
   const auto input_count = static_cast<int32_t>(trace.input_expires.size());
-  CompiledTrace compiled{.plan = build_plan(schedule, facts, input_count, options, compile_loop),
-                         .guards = std::move(simplified.guards),
-                         .checked_nodes = std::move(simplified.checked_nodes),
-                         .meter = std::make_shared<PlanMeter>(*schedule)};
+  if (options.is_cuda()) {
+    compiled.cuda = std::make_shared<cuda::Executor>(cuda::build_plan(schedule, input_count, options));
+  } else {
+    compiled.plan = build_plan(schedule, facts, input_count, options, compile_loop);
+  }
+  compiled.meter = std::make_shared<PlanMeter>(*schedule);
   if (workings != nullptr) *workings = {.simplified = std::move(simplified.graph), .schedule = schedule};
   return compiled;
 }
@@ -44,6 +60,7 @@ CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, con
                       Workings* workings) {
   const auto start = Clock::now();
   CompiledTrace compiled = build(trace, arguments, options, find_or_compile, workings);
+  if (compiled.cuda) compiled.cuda->prepare(arguments.scalars);
   compiled.compile_time = Clock::now() - start;
   counters.plans_built.add(1);
   counters.compile_nanoseconds.add(std::chrono::nanoseconds(compiled.compile_time).count());
@@ -53,6 +70,13 @@ CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, con
 CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Workings& workings) {
   return build(trace, arguments, options, compile_apart, &workings);
+}
+
+std::optional<FailedCheck> run(const CompiledTrace& compiled, std::span<const Data> inputs,
+                               std::span<const uint64_t> scalars, std::vector<Data>& outputs, const KernelLog* log) {
+  if (!compiled.cuda) return execute(compiled.plan, inputs, scalars, outputs, log);
+  compiled.cuda->run(inputs, scalars, outputs, log);
+  return std::nullopt;
 }
 
 }  // namespace weft::jit

@@ -6,13 +6,21 @@
 
 #include "jit/meter.hpp"
 #include "jit/options.hpp"
-#include "jit/plan/plan.hpp"
+#include "jit/plan/executor.hpp"
+#include "jit/simplify/deferred_checks.hpp"
 #include "jit/simplify/simplify.hpp"
 
 namespace weft::jit {
 
+namespace cuda {
+class Executor;
+}
+
 struct CompiledTrace {
-  Plan plan;
+  Options options;
+  Plan plan;                                 // For the CPU,
+  std::shared_ptr<cuda::Executor> cuda;      // or else for a GPU.
+  DeferredChecks deferred_checks;            // A GPU's plan has these in place of `checked_nodes`.
   std::vector<Guard> guards;                 // The plan is right only while these hold.
   std::vector<trace::NodeId> checked_nodes;  // By witness.
   std::shared_ptr<PlanMeter> meter;
@@ -32,5 +40,11 @@ CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, con
 // The plan that compile() would build. It leaves no mark on the cache of loops or on the counters.
 CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Workings& workings);
+
+// As execute(), on whichever device the plan is for. On a GPU no check fails here, and the outputs include those of
+// `deferred_checks`.
+std::optional<FailedCheck> run(const CompiledTrace& compiled, std::span<const Data> inputs,
+                               std::span<const uint64_t> scalars, std::vector<Data>& outputs,
+                               const KernelLog* log = nullptr);
 
 }  // namespace weft::jit

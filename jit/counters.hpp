@@ -18,7 +18,7 @@ class Counter {
 
 struct Counters {
   Counter ops_recorded, evaluations, plans_built, kernels_compiled, kernels_launched, kernels_interpreted, loops_run;
-  Counter compile_nanoseconds;
+  Counter graphs_replayed, compile_nanoseconds;
 };
 
 inline constinit Counters counters;

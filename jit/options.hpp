@@ -21,16 +21,20 @@ enum class Pass : uint8_t {
   in_place,    // Write an update over the buffer that it replaces.
   predicate,   // Compute on a selection where its elements lie, under its mask, rather than compact it.
   any_size,    // Once a graph's sizes have been seen to vary, build one plan for all of them.
+  replay,      // Run a repeated plan on a GPU as a CUDA graph.
 };
 
-constexpr std::array<std::string_view, 10> kPassNames{"piecewise", "products", "fuse",     "horizontal", "single_op",
-                                                      "chain",     "shuffle",  "in_place", "predicate",  "any_size"};
+constexpr std::array<std::string_view, 11> kPassNames{"piecewise", "products", "fuse",    "horizontal",
+                                                      "single_op", "chain",    "shuffle", "in_place",
+                                                      "predicate", "any_size", "replay"};
 
 struct alignas(8) Options {
   kernels::Isa isa = kernels::Isa::portable;
+  int8_t device = -1;  // A CUDA device's number, or -1 for the CPU.
   uint16_t disabled_passes = 0;
   int threads = 1;
 
+  bool is_cuda() const { return device >= 0; }
   bool uses(Pass pass) const { return (disabled_passes & bit(pass)) == 0; }
   void disable(Pass pass) { disabled_passes |= bit(pass); }
   void disable_all() { disabled_passes = UINT16_MAX; }

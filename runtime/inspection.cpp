@@ -1,5 +1,6 @@
 // eval() and stats().
 #include "jit/counters.hpp"
+#include "kernels/cuda/event.hpp"
 #include "kernels/memory.hpp"
 #include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
@@ -31,6 +32,8 @@ Stats stats() {
           .kernels_launched = counters.kernels_launched.get(),
           .kernels_interpreted = counters.kernels_interpreted.get(),
           .loops_run = counters.loops_run.get(),
+          .graphs_replayed = counters.graphs_replayed.get(),
+          .syncs = kernels::cuda::sync_count(),
           .peak_bytes = kernels::peak_bytes(),
           .compile_seconds = static_cast<double>(counters.compile_nanoseconds.get()) * 1e-9};
 }
@@ -39,9 +42,10 @@ void reset_stats() {
   jit::Counters& counters = jit::counters;
   for (jit::Counter* counter : {&counters.ops_recorded, &counters.evaluations, &counters.plans_built,
                                 &counters.kernels_compiled, &counters.kernels_launched, &counters.kernels_interpreted,
-                                &counters.loops_run, &counters.compile_nanoseconds}) {
+                                &counters.loops_run, &counters.graphs_replayed, &counters.compile_nanoseconds}) {
     counter->reset();
   }
+  kernels::cuda::reset_sync_count();
   kernels::reset_peak_bytes();
 }
 

@@ -1,8 +1,18 @@
 include(GoogleTest)
 
+# The op table and the random programs, which the tests of the CPU and of CUDA share.
+file(GLOB shared_sources CONFIGURE_DEPENDS runtime/ops/*.cpp runtime/programs/*.cpp)
+list(FILTER shared_sources EXCLUDE REGEX "_test\\.cpp$")
+add_library(test_cases OBJECT ${shared_sources})
+target_include_directories(test_cases PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(test_cases PRIVATE -O1)
+target_link_libraries(test_cases PRIVATE weft::weft)
+weft_precompile_headers(test_cases)
+
 # One program for each folder, named after the source folder that it tests.
 foreach(layer IN LISTS WEFT_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  list(REMOVE_ITEM sources ${shared_sources})
   add_executable(${layer}_tests ${sources})
   target_include_directories(${layer}_tests PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${layer}_tests PRIVATE -O1)
@@ -10,7 +20,13 @@ foreach(layer IN LISTS WEFT_LAYERS)
   gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
 
-set_source_files_properties(runtime/inspection/source_lines_test.cpp PROPERTIES COMPILE_OPTIONS -g)
+target_link_libraries(runtime_tests PRIVATE test_cases)
+foreach(layer IN ITEMS jit runtime nn)
+  weft_precompile_headers(${layer}_tests <gmock/gmock.h>)
+endforeach()
+
+set_source_files_properties(runtime/inspection/source_lines_test.cpp 
+                            PROPERTIES COMPILE_OPTIONS -g SKIP_PRECOMPILE_HEADERS ON)
 
 set_source_files_properties(runtime/inspection/formats_test.cpp
                             PROPERTIES COMPILE_DEFINITIONS TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
@@ -39,3 +55,5 @@ target_compile_options(make_pages PRIVATE -O1)
 target_link_libraries(make_pages PRIVATE weft::weft)
 add_test(NAME Page.in_chromium COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/page/page_test.py $<TARGET_FILE:make_pages>)
 set_tests_properties(Page.in_chromium PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT PYTHONDONTWRITEBYTECODE=1)
+
+add_subdirectory(cuda)

@@ -11,7 +11,18 @@ void inherit_risk(Node& node, const Value& from) {
   if (from.node().may_fault.load(std::memory_order_relaxed)) node.may_fault.store(true, std::memory_order_relaxed);
 }
 
+void inherit_device(Node& node, DeviceId device) {
+  if (device == node.device || device == kUnplaced) return;
+  if (node.device != kUnplaced) [[unlikely]] {
+    const bool is_pointwise = node.op.primitive == Primitive::pointwise;
+    throw_mixed_devices(is_pointwise ? info(node.op.scalar_op).name : info(node.op.primitive).name, node.device,
+                        device);
+  }
+  node.device = device;
+}
+
 inline void add_operand(Node& node, const Value& operand) {
+  inherit_device(node, operand.node().device);
   node.operands.push_back(operand);
   inherit_risk(node, operand);
 }
@@ -19,7 +30,11 @@ inline void add_operand(Node& node, const Value& operand) {
 // For a new node that may have sizes which its operands lack.
 Value depending_on_sizes(Value value) {
   Node& node = value.node();
-  if (has_symbols(node)) for_each_leaf(node, [&](const Symbol& leaf) { inherit_risk(node, leaf.source); });
+  if (!has_symbols(node)) return value;
+  for_each_leaf(node, [&](const Symbol& leaf) {
+    inherit_risk(node, leaf.source);
+    if (!leaf.is_pinned()) inherit_device(node, leaf.source.node().device);
+  });
   return value;
 }
 
@@ -64,8 +79,16 @@ bool is_whole(const Value& source, const Range& range) {
 
 }  // namespace
 
-Value input(ScalarType dtype, ShapeRef shape, Data data) {
+Value detail::place(Value value, DeviceId device) {
+  if (value.node().references() > 1 || is_settled(value))
+    value = record({.primitive = Primitive::reshape, .dtype = value.dtype()}, value.shape(), value);
+  value.node().device = device;
+  return value;
+}
+
+Value input(ScalarType dtype, ShapeRef shape, Data data, DeviceId device) {
   Value result = record({.primitive = Primitive::input, .dtype = dtype}, shape);
+  result.node().device = device;
   result.node().data = std::move(data);
   result.node().state.store(State::ready, std::memory_order_relaxed);
   return result;
@@ -242,6 +265,11 @@ Value guard(const Value& value, const Value& witness, const Complaint& complaint
   return result;
 }
 
+Value after(Value value, const Value& other) {
+  if (!other.node().may_fault.load(std::memory_order_relaxed)) return value;
+  return record({.primitive = Primitive::after, .dtype = value.dtype()}, value.shape(), value, other);
+}
+
 Value write(const Value& value, const Value& previous) {
   // Holding on to the previous value has a price, which only a write that may be dropped pays.
   const bool may_be_dropped = value.node().may_fault.load(std::memory_order_relaxed);
@@ -257,6 +285,7 @@ Value external(std::span<const Value> inputs, const Value& after, Data call) {
   for (const Value& input : inputs) add_operand(result.node(), input);
   if (after) add_operand(result.node(), after);
   result.node().data = std::move(call);
+  result.node().device = kHost;
   return result;
 }
 

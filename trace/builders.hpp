@@ -14,7 +14,16 @@ struct Region {
   Value value;
 };
 
-Value input(ScalarType dtype, ShapeRef shape, Data data);
+namespace detail {
+Value place(Value value, DeviceId device);
+}  // namespace detail
+
+// `value`, which is on `device` unless it has a device already. A node takes its operands', and throws if they differ.
+inline Value placed(Value value, DeviceId device) {
+  return value.node().device == kUnplaced ? detail::place(std::move(value), device) : std::move(value);
+}
+
+Value input(ScalarType dtype, ShapeRef shape, Data data, DeviceId device = kHost);
 Value scalar(ScalarType dtype, uint64_t bits);
 Value constant(ScalarType dtype, uint64_t bits);
 // An int64 of rank 0, whose value is an argument of the plan.
@@ -63,6 +72,9 @@ struct Complaint {
 };
 
 Value guard(const Value& value, const Value& witness, const Complaint& complaint);
+
+// `value`, which faults if `other` does. It records nothing if that cannot.
+Value after(Value value, const Value& other);
 
 // What a storage holds after `value` is written over `previous`.
 Value write(const Value& value, const Value& previous);

@@ -24,6 +24,12 @@ bool is_worth_storing(const Capture::Entry& costly) {
   return costly.feeds_costly_work || typical(numel(node.shape)) <= kLargeResult / elementSize(node.op.dtype);
 }
 
+void drop_status_if_cleared(Node& node) {
+  if (node.state.load(std::memory_order_relaxed) != State::ready || !node.doubt->is_cleared()) return;
+  node.operands.clear();
+  node.may_fault.store(false, std::memory_order_relaxed);
+}
+
 bool is_kept(const Capture::Entry& entry, Keep keep) {
   const Node& node = *entry.node;
   const Cost cost = cost_of(node);
@@ -54,6 +60,7 @@ bool Capture::would_keep(const Node& node) const {
 
 void Capture::collect(std::span<const Value> roots) {
   clear();
+  device_ = roots.empty() ? kHost : std::max(roots.front().node().device, kHost);
   for (const Value& root : roots) {
     if (!is_listed(root.node())) visit(root.node());
     entries_[root.node().position].is_root = true;
@@ -66,6 +73,8 @@ void Capture::visit(Node& root) {
   while (!stack_.empty()) {
     Frame& frame = stack_.back();
     Node& node = *frame.node;
+    if (node.doubt && frame.next_operand == 0) [[unlikely]]
+      drop_status_if_cleared(node);
     if (frame.next_operand == node.operands.size()) {
       if (Node* const source = has_symbols(node) ? unlisted_source(node) : nullptr) {
         stack_.push_back({.node = source, .next_operand = 0});
@@ -99,10 +108,15 @@ void Capture::list(Node& node) {
   const State state = node.state.load(std::memory_order_relaxed);
   states_seen_ |= state_bit(state);
 
+  const bool has_memory = node.device != kUnplaced || state == State::ready;
+  if (has_memory && std::max(node.device, kHost) != device_) [[unlikely]]
+    strangers.push_back(node.position);
+
   Op op = node.op;
   if (state == State::ready || state == State::faulted) {
     op = {.primitive = Primitive::input, .dtype = op.dtype, .detail = std::ssize(inputs)};
     inputs.push_back(node.data);
+    if (!node.operands.empty()) doubts.push_back({.node = node.position, .doubt = node.doubt});
   } else if (op.primitive == Primitive::scalar) {
     op.detail = std::ssize(scalars);
     scalars.push_back(static_cast<uint64_t>(node.op.detail));
@@ -160,7 +174,10 @@ void Capture::add_symbols_to_key() {
 }
 
 void Capture::mark_operands(const Node& node, bool Entry::* flag) {
-  for (const Value& operand : node.operands) entries_[operand.node().position].*flag = true;
+  for (const Value& operand : node.operands) {
+    entries_[operand.node().position].*flag = true;
+    if (node.op.primitive == Primitive::after) break;
+  }
 }
 
 void Capture::choose_outputs(Keep keep, bool will_run) {
@@ -175,11 +192,10 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       if (!entry.is_wanted && node.data.use_count() == 2) key.mark_expiring(id);
       continue;
     }
-    if (entry.feeds_costly_work || cost_of(node) == Cost::costly) {
-      mark_operands(node, &Entry::feeds_costly_work);
-    }
+    if (entry.feeds_costly_work || cost_of(node) == Cost::costly) mark_operands(node, &Entry::feeds_costly_work);
     if (node.op.primitive == Primitive::guard) guards.emplace_back(id, Value(Ref<Node>(&node)));
-    if (entry.is_root || (entry.is_wanted && is_kept(entry, keep))) {
+    const bool can_be_kept = device_ == kHost || node.device != kUnplaced;
+    if (entry.is_root || (entry.is_wanted && can_be_kept && is_kept(entry, keep))) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
       outputs.emplace_back(Ref<Node>(&node));
     } else if (entry.is_wanted) {
@@ -203,6 +219,8 @@ void Capture::clear() {
   scalars.clear();
   outputs.clear();
   guards.clear();
+  doubts.clear();
+  strangers.clear();
   entries_.clear();
   leaves_.clear();
   stack_.clear();

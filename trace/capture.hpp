@@ -34,10 +34,17 @@ class Capture {
     bool feeds_costly_work = false;
   };
 
-  // Lists the roots and what they depend on, operands first. A node that is not pending ends the search, but for the
-  // sources of its sizes. Those count as roots, so that a result's shape is known once its elements are.
+  struct DoubtedInput {
+    NodeId node = 0;
+    std::shared_ptr<const Doubt> doubt;
+  };
+
+  // The roots are on one device. Lists them and what they depend on, operands first. A node that is not pending ends
+  // the search, but for the sources of its sizes. Those count as roots, so that a result's shape is known once its
+  // elements are.
   void collect(std::span<const Value> roots);
   std::span<const Entry> entries() const { return entries_; }
+  DeviceId device() const { return device_; }
   bool has(State state) const { return (states_seen_ & state_bit(state)) != 0; }
   // Whether an external node, or a result of one, is pending. No plan can be made until none is.
   bool has_external_work() const { return has_external_work_; }
@@ -60,6 +67,8 @@ class Capture {
   std::vector<uint64_t> scalars;
   std::vector<Value> outputs;
   std::vector<std::pair<NodeId, Value>> guards;
+  std::vector<DoubtedInput> doubts;
+  std::vector<NodeId> strangers;  // The nodes whose memory is, or would be, on another device.
 
  private:
   struct Frame {
@@ -82,6 +91,7 @@ class Capture {
   std::vector<Entry> entries_;
   std::vector<Symbol*> leaves_;
   std::vector<Frame> stack_;
+  DeviceId device_ = kHost;
   uint32_t states_seen_ = 0;
   bool has_external_work_ = false;
 };

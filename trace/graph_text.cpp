@@ -45,6 +45,7 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::reshape:
     case Primitive::expand:
     case Primitive::matmul:
+    case Primitive::after:
     case Primitive::write:
     case Primitive::external: break;
   }

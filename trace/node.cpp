@@ -13,6 +13,11 @@ Node::Node(const Op& op, ShapeRef shape) : op(op), shape(shape.begin(), shape.en
 
 Node::~Node() { --live_count; }
 
+void throw_mixed_devices(std::string_view op, DeviceId a, DeviceId b) {
+  const auto name = [](DeviceId id) { return id < 0 ? "cpu" : str("cuda:", int{id}); };
+  fail(op, ": the tensors are on different devices, ", name(a), " and ", name(b), "; move one with to()");
+}
+
 int64_t live_nodes() { return live_count; }
 
 }  // namespace weft::trace

@@ -11,6 +11,7 @@
 #include "trace/primitive.hpp"
 #include "trace/provenance.hpp"
 #include "trace/shape.hpp"
+#include "weft/device.hpp"
 
 namespace weft::trace {
 
@@ -43,15 +44,34 @@ struct Fault {
   std::atomic<bool> reported{false};
 };
 
+// A fault that a GPU may find, in work that the host has not waited for.
+struct Doubt {
+  virtual ~Doubt() = default;
+  // Whether a read has shown that there is none.
+  virtual bool is_cleared() const = 0;
+
+  Value status;  // One bool on the device, which is true if the value is spoilt. Null if it cannot be.
+};
+
+// A CUDA device's number, or one of these two.
+using DeviceId = int8_t;
+constexpr DeviceId kHost = -1;
+// It is made from no tensor, as a number or an iota is, so it is computed wherever it is used. Only the host stores
+// one.
+constexpr DeviceId kUnplaced = -2;
+
+inline Device to_device(DeviceId id) { return id < 0 ? Device(kCPU) : Device(kCUDA, id); }
+[[noreturn]] void throw_mixed_devices(std::string_view op, DeviceId a, DeviceId b);
+
 enum class State : uint8_t {
   pending,
   running,  // Some thread is computing it.
-  ready,    // `data` is set, and stays so. The operands are gone.
+  ready,    // `data` is set, and stays so. The operands are gone, but for the status of a doubt.
   faulted,  // `fault` is set, and stays so. The operands are gone.
 };
 
-// Any thread may read the dtype, the shape, the amount and the atomic fields. Once a node is shared, the rest belongs
-// to whoever holds the evaluation lock; recording never looks at another node's operands.
+// Any thread may read the dtype, the shape, the amount, the device and the atomic fields. Once a node is shared, the
+// rest belongs to whoever holds the evaluation lock; recording never looks at another node's operands.
 struct Node : Counted<Node> {
   Node(const Op& op, ShapeRef shape);
   ~Node();
@@ -66,10 +86,12 @@ struct Node : Counted<Node> {
   Operands operands;
   Data data;                             // Of an external node, the runtime's record of the call.
   std::shared_ptr<Fault> fault;          // Also set on a write that was dropped.
+  std::shared_ptr<const Doubt> doubt;    // Of a ready node, for good. Of a pending guard, its own check.
   const char* origin = nullptr;          // For a guard, the op to blame,
   const char* complaint = nullptr;       // and what to say of it.
   int32_t position = -1;                 // Its place in the capture that is under way.
   std::atomic<bool> is_replaced{false};  // A storage held it, until an in-place op.
+  DeviceId device = kUnplaced;
   const Provenance provenance;
   std::atomic<Label> label{kNoLabel};
 };

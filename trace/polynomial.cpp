@@ -149,7 +149,9 @@ void Size::retain() const { intrusive_ptr_add_ref(&polynomial()); }
 
 void Size::release() const { intrusive_ptr_release(&polynomial()); }
 
-void Size::throw_overflow() { fail("a size, stride or offset overflows: the limit is ", kLargest); }
+void Size::throw_overflow(int64_t number, int64_t factor) {
+  fail("a size, stride or offset overflows: ", number, factor == 1 ? "" : str(" * ", factor), " is beyond ", kLargest);
+}
 
 Size Size::add_multiple(const Size& a, const Size& b, int64_t multiple) {
   if (b.word_ == 0 || multiple == 0) return a;

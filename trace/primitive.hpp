@@ -46,6 +46,7 @@ enum class Primitive : uint8_t {
   // The numbers are for its message, and are computed only then.
   guard,
   write,  // (value, previous) The value, unless it depends on a fault: then what the storage held before.
+  after,  // (value, other) The value, unless the other depends on a fault. The other itself is not computed.
 
   // The runtime runs these two between plans, so the compiler never meets them.
   external,         // (inputs..., the ordered call before it, if any) A call of outside code, on `detail` inputs.
@@ -104,6 +105,7 @@ constexpr PrimitiveInfo info(Primitive primitive) {
     case Primitive::spread: return {.name = "spread", .cost = Cost::cheap};
     case Primitive::guard: return {.name = "guard", .cost = Cost::cheap};
     case Primitive::write: return {.name = "write", .cost = Cost::cheap};
+    case Primitive::after: return {.name = "after", .cost = Cost::free};
     case Primitive::external: return {.name = "external", .cost = Cost::costly};
     case Primitive::external_result: return {.name = "external_result", .cost = Cost::costly};
   }

@@ -71,6 +71,7 @@ class Rules {
       case Primitive::argsort:
       case Primitive::cumsum:
       case Primitive::guard:
+      case Primitive::after:
       case Primitive::write: same(operand(0), shape); break;
     }
   }

@@ -57,7 +57,7 @@ class Size {
   friend Size operator*(const Size& a, const Size& b) {
     if (!are_constant(a, b)) return multiply(a, b);
     int64_t product = 0;
-    if (__builtin_mul_overflow(a.constant(), b.constant(), &product)) throw_overflow();
+    if (__builtin_mul_overflow(a.constant(), b.constant(), &product)) throw_overflow(a.constant(), b.constant());
     return product;
   }
   Size& operator+=(const Size& other) { return *this = *this + other; }
@@ -68,12 +68,11 @@ class Size {
     return a.word_ == b.word_ || (!are_constant(a, b) && are_equal(a, b));
   }
 
-  [[noreturn]] static void throw_overflow();
-
  private:
+  [[noreturn]] static void throw_overflow(int64_t number, int64_t factor);
   static int64_t doubled(int64_t number) {
     int64_t word = 0;
-    if (__builtin_add_overflow(number, number, &word)) throw_overflow();
+    if (__builtin_add_overflow(number, number, &word)) throw_overflow(number, 1);
     return word;
   }
   static bool are_constant(const Size& a, const Size& b) { return ((a.word_ | b.word_) & 1) == 0; }

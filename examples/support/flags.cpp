@@ -6,6 +6,7 @@
 #include <iostream>
 #include <stdexcept>
 #include <vector>
+#include <weft/error.hpp>
 
 namespace examples {
 namespace {
@@ -16,14 +17,16 @@ struct UsageError : std::runtime_error {
 
 void print_help(const std::string& program) {
   const Flags usual;
-  std::cout << "usage: " << program << " [--data DIR] [--epochs N] [--batch-size N] [--seed N] [--graph FILE]\n"
+  std::cout << "usage: " << program << " [FLAG...]\n"
             << "Trains a classifier on Fashion-MNIST, then compares its step fused and eager.\n\n"
-            << "  --data DIR      the folder of IDX files, gzipped or plain (default " << usual.data << ")\n"
-            << "  --epochs N      passes over the training images (default " << usual.epochs << ")\n"
-            << "  --batch-size N  images in a step (default " << usual.batch_size << ")\n"
-            << "  --seed N        for the initial weights and the shuffling (default " << usual.seed << ")\n"
-            << "  --graph FILE    saves the graph of one step, as .html, .svg, .dot, .json or .txt\n"
-            << "  --help          prints this\n";
+            << "  --data DIR       the folder of IDX files, gzipped or plain (default " << usual.data << ")\n"
+            << "  --device NAME    cpu, cuda or cuda:N (default " << usual.device << ")\n"
+            << "  --epochs N       passes over the training images (default " << usual.epochs << ")\n"
+            << "  --batch-size N   images in a step (default " << usual.batch_size << ")\n"
+            << "  --seed N         for the initial weights and the shuffling (default " << usual.seed << ")\n"
+            << "  --graph FILE     saves the graph of one step, as .html, .svg, .dot, .json or .txt\n"
+            << "  --no-comparison  only trains\n"
+            << "  --help           prints this\n";
 }
 
 void require_value(const std::string& flag, const std::string& value) {
@@ -42,10 +45,21 @@ int64_t parse_number(const std::string& flag, const std::string& value, int64_t 
   return number;
 }
 
+weft::Device parse_device(const std::string& flag, const std::string& value) {
+  require_value(flag, value);
+  try {
+    return value;
+  } catch (const weft::Error&) {
+    throw UsageError(flag + " needs cpu, cuda or cuda:N, not '" + value + "'");
+  }
+}
+
 void set_flag(Flags& flags, const std::string& flag, const std::string& value) {
   if (flag == "--data") {
     require_value(flag, value);
     flags.data = value;
+  } else if (flag == "--device") {
+    flags.device = parse_device(flag, value);
   } else if (flag == "--graph") {
     require_value(flag, value);
     flags.graph = value;
@@ -65,7 +79,9 @@ Flags parse(const std::vector<std::string>& words) {
   Flags flags;
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
-    if (const size_t equals = word.find('='); equals != std::string::npos) {
+    if (word == "--no-comparison") {
+      flags.compares = false;
+    } else if (const size_t equals = word.find('='); equals != std::string::npos) {
       set_flag(flags, word.substr(0, equals), word.substr(equals + 1));
     } else {
       const bool has_value = i + 1 < words.size() && !words[i + 1].starts_with("--");
@@ -85,7 +101,9 @@ int run(int argc, char** argv, void (*train)(const Flags&)) {
     return 0;
   }
   try {
-    train(parse(words));
+    const Flags flags = parse(words);
+    const weft::DefaultDeviceGuard device(flags.device);
+    train(flags);
     return 0;
   } catch (const UsageError& error) {
     std::cerr << program << ": " << error.what() << "; see --help\n";

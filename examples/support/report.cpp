@@ -24,6 +24,12 @@ const char* mode_name(weft::Mode mode) {
   return "";
 }
 
+std::string describe_device() {
+  const weft::Device device = weft::default_device();
+  if (device.is_cuda()) return weft::str(device, ", ", weft::cuda::device_name(device.index()));
+  return weft::str("instruction set ", weft::current_isa(), ", threads ", weft::get_num_threads());
+}
+
 }  // namespace
 
 void print_setup(const weft::nn::Module& model, const Dataset& train_set, const Dataset& test_set) {
@@ -34,8 +40,7 @@ void print_setup(const weft::nn::Module& model, const Dataset& train_set, const 
   std::cout << model << '\n'
             << parameters << " parameters; " << *train_set.size() << " training and " << *test_set.size()
             << " test images\n"
-            << "mode " << mode_name(weft::current_mode()) << ", instruction set " << weft::current_isa() << ", threads "
-            << weft::get_num_threads() << '\n'
+            << "mode " << mode_name(weft::current_mode()) << ", " << describe_device() << '\n'
             << std::flush;
 }
 
@@ -49,14 +54,15 @@ double accuracy(const Classifier& model, const Dataset& images) {
 }
 
 void print_summary(const std::function<float(const Tensor&)>& train_step, std::vector<weft::StepState> state,
-                   int64_t samples, int64_t batch_size) {
+                   int64_t samples, const Flags& flags) {
   const weft::Stats built = weft::stats();
   std::printf("built %" PRId64 " plans and %" PRId64 " kernels, in %.1f ms\n", built.plans_built,
               built.kernels_compiled, 1e3 * built.compile_seconds);
   std::fflush(stdout);
+  if (!flags.compares) return;
 
   // Each step gets new images, as in training. The count is part of the state, so both modes see the same ones.
-  const Tensor indices = weft::randint(samples, {kComparedBatches, std::min(batch_size, samples)});
+  const Tensor indices = weft::randint(samples, {kComparedBatches, std::min(flags.batch_size, samples)});
   int64_t steps = 0;
   state.emplace_back(steps);
   std::cout << '\n';

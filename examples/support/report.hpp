@@ -22,7 +22,7 @@ double accuracy(const Classifier& model, const Dataset& images);
 /// Prints what weft has built so far. Then compares `train_step`, which trains on the images at the given indices and
 /// reads the loss, fused and eager. That leaves `state` as it is.
 void print_summary(const std::function<float(const weft::Tensor& indices)>& train_step,
-                   std::vector<weft::StepState> state, int64_t samples, int64_t batch_size);
+                   std::vector<weft::StepState> state, int64_t samples, const Flags& flags);
 
 /// If `--graph` names a file, saves there the forward and backward pass of `model` on one batch.
 void save_graph(const Flags& flags, weft::nn::Module& model, const Classifier& classify, const Dataset& images);

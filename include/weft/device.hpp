@@ -12,12 +12,11 @@ enum class DeviceType : uint8_t { CPU, CUDA };
 using DeviceIndex = int16_t;
 
 inline constexpr DeviceType kCPU = DeviceType::CPU;
-/// Programs may name it, but no tensor can be put there: `cuda::is_available()` is false.
 inline constexpr DeviceType kCUDA = DeviceType::CUDA;
 
 class Device {
  public:
-  /// An index of -1 means the current device of that type.
+  /// An index of -1 means the first device of that type.
   Device(DeviceType type, DeviceIndex index = -1) : type_(type), index_(index) {}
   /// "cpu" or "cuda", with or without an index: "cuda:0".
   Device(const std::string& name);
@@ -37,12 +36,20 @@ class Device {
 
 std::ostream& operator<<(std::ostream& out, Device device);
 
-namespace cuda {
+/// Where this thread's factory functions put a tensor whose options name no device.
+Device default_device();
 
-bool is_available();
-size_t device_count();
-/// Throws unless CUDA is available.
-void synchronize(int64_t device_index = -1);
+/// Sets this thread's default device until the end of the scope, as `torch.set_default_device` does in Python.
+/// Throws unless tensors can live there.
+class DefaultDeviceGuard {
+ public:
+  explicit DefaultDeviceGuard(Device device);
+  DefaultDeviceGuard(const DefaultDeviceGuard&) = delete;
+  DefaultDeviceGuard& operator=(const DefaultDeviceGuard&) = delete;
+  ~DefaultDeviceGuard();
 
-}  // namespace cuda
+ private:
+  Device previous_;
+};
+
 }  // namespace weft

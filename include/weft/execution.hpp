@@ -8,7 +8,7 @@
 
 namespace weft {
 
-/// Computes these tensors now, in one plan. Undefined ones are skipped.
+/// Computes these tensors now, in one plan. Undefined ones are skipped. It does not wait for a GPU.
 /// It is a template only so that a program's own `eval` of this signature is preferred, rather than ambiguous.
 template <class = void>
 void eval(const std::vector<Tensor>& tensors);
@@ -17,16 +17,17 @@ void eval(const std::vector<Tensor>& tensors);
 
 /// Computes this thread's pending writes, gradients and one-element results, so that the next step's trace is the
 /// same as this one's. It runs ordered external ops too. Optimizers call it. It is never needed for correctness.
-/// Throws, once, if a fault in a value has not yet been reported.
+/// Throws, once, if a fault in a value has not yet been reported. It does not wait for a GPU, so a fault there comes
+/// from the first call after the device has found it.
 void end_step();
 
-/// Computes every live pending tensor, on every thread, and runs ordered external ops.
+/// Computes every live pending tensor, on every thread, runs ordered external ops, and waits for every GPU.
 void synchronize();
 
 enum class Mode : uint8_t {
   fused,      ///< Work is recorded, and fused when a result is needed.
   eager,      ///< Each op runs at its call, with the same vector code, matmul and threads.
-  reference,  ///< Each op runs at its call, unfused, in the portable interpreter.
+  reference,  ///< Each op runs at its call, unfused, and on the CPU in the portable interpreter.
 };
 
 /// This thread's mode. `WEFT_MODE` sets the default.
@@ -60,6 +61,8 @@ struct Stats {
   int64_t kernels_launched = 0;     ///< Passes over the data, however many threads and loops share each.
   int64_t kernels_interpreted = 0;  ///< Those of them that the interpreter ran.
   int64_t loops_run = 0;            ///< Loops, products and library calls inside those kernels.
+  int64_t graphs_replayed = 0;      ///< Evaluations that a GPU ran as CUDA graphs.
+  int64_t syncs = 0;                ///< Times that the host waited for a GPU.
   int64_t peak_bytes = 0;           ///< Most tensor and scratch memory in use, above the level at the reset.
   double compile_seconds = 0;       ///< Time spent building plans, their machine code included.
 };

@@ -131,6 +131,7 @@ class Tensor {
   /// Indexes the elements as `a[i][j]`, on the terms of `data_ptr()`. It borrows this tensor.
   template <class T, size_t kRank>
   TensorAccessor<T, kRank> accessor() const& {
+    WEFT_CHECK(is_cpu(), "accessor: the tensor is on ", device(), "; move it with cpu()");
     WEFT_CHECK(dim() == kRank, "accessor: asked for ", kRank, " dims, but the shape is ", sizes());
     return {data_ptr<T>(), sizes().data(), strides().data()};
   }
@@ -182,7 +183,7 @@ class Tensor {
   Tensor contiguous() const;
   Tensor to(const TensorOptions& options) const;
   Tensor to(const std::string& device) const { return to(Device(device)); }
-  /// `copy` asks for a new tensor even if nothing changes. `non_blocking` is a hint: no op blocks.
+  /// `copy` asks for a new tensor even if nothing changes. `non_blocking` is ignored: only a copy to the CPU waits.
   Tensor to(const TensorOptions& options, bool /*non_blocking*/, bool copy = false) const {
     return copy ? to(options).clone() : to(options);
   }
@@ -197,7 +198,7 @@ class Tensor {
   Tensor cpu() const { return to(kCPU); }
   Tensor cuda() const { return to(kCUDA); }
 
-  // ---- New tensors: the dtype is this tensor's, unless `options` names one ----
+  // ---- New tensors: the dtype and device are this tensor's, unless `options` names others ----
 
   Tensor new_full(IntArrayRef shape, const Scalar& value, const TensorOptions& options = {}) const;
   Tensor new_zeros(IntArrayRef shape, const TensorOptions& options = {}) const { return new_full(shape, 0, options); }

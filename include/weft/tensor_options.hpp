@@ -39,17 +39,18 @@ class TensorOptions {
     changed.requires_grad_ = requires_grad;
     return changed;
   }
-  /// A hint, which the CPU has no use for.
+  /// A hint, which weft has no use for: copies to a GPU pass through pinned memory of its own.
   [[nodiscard]] TensorOptions pinned_memory(bool /*pinned*/) const { return *this; }
 
   ScalarType dtype() const { return dtype_.value_or(kFloat32); }
   std::optional<ScalarType> dtype_opt() const { return dtype_; }
-  Device device() const { return device_; }
+  Device device() const { return device_.value_or(kCPU); }
+  std::optional<Device> device_opt() const { return device_; }
   bool requires_grad() const { return requires_grad_; }
 
  private:
   std::optional<ScalarType> dtype_;
-  Device device_ = kCPU;
+  std::optional<Device> device_;
   bool requires_grad_ = false;
 };
 

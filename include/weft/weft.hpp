@@ -3,6 +3,7 @@
 
 #include "weft/compare.hpp"
 #include "weft/core.hpp"
+#include "weft/cuda.hpp"
 #include "weft/data/idx.hpp"
 #include "weft/data/mnist.hpp"
 #include "weft/nn/functional.hpp"

@@ -124,12 +124,17 @@ void merge_dims(Stage& stage, int count) {
   }
 }
 
-void order_loops(Stage& stage, int64_t lanes) {
+void order_dims(Stage& stage) {
   if (stage.extents.empty()) return add_unit_dim(stage);
   for (int next = 1; next < rank(stage.extents); ++next) {
     for (int dim = next - 1; dim >= 0 && lies_inside_next(stage, dim); --dim) swap_dims(stage, dim, dim + 1);
   }
   merge_dims(stage, rank(stage.extents));
+  stage.vector_dim = rank(stage.extents) - 1;
+}
+
+void order_loops(Stage& stage, int64_t lanes) {
+  order_dims(stage);
   choose_block_dim(stage);
 
   stage.vector_dim = rank(stage.extents) - 1;

@@ -15,7 +15,10 @@ void add_unit_dim(Stage& stage);
 // Among the first `count` dims, drops those of extent 1, and merges neighbours that every operand walks as one.
 void merge_dims(Stage& stage, int count);
 
-// Puts a loop's dims in memory order, merges them, and chooses which to cut into blocks and which to vectorise.
+// Puts a loop's dims in memory order, and merges them.
+void order_dims(Stage& stage);
+
+// The same, and then chooses, for a CPU, which to cut into blocks and which to vectorise.
 void order_loops(Stage& stage, int64_t lanes);
 
 // A rough count of the processor cycles that the stage takes on one thread, with these extents.

@@ -29,6 +29,16 @@ std::string_view words_for(Obstacle obstacle) {
       return "It reads a reduction over the rows, which is complete only when every block is done.";
     case Obstacle::reads_other_rows:
       return "Its rows read other rows of its producer, as after a transpose, a shift, a gather or a broadcast.";
+    case Obstacle::needs_whole_lines:
+      return "A sort or a running sum needs each line whole, and its few lines would leave too few blocks to share "
+             "out.";
+    case Obstacle::is_own_launch:
+      return "On a GPU, a product, scatter, scan, sort or selection is a launch of its own.";
+    case Obstacle::follows_own_launch:
+      return "It reads the result of a product, scatter, scan, sort or selection, which on a GPU is a launch of its "
+             "own.";
+    case Obstacle::is_total:
+      return "It reduces over the rows, or follows a loop that does, and on a GPU that takes all the blocks together.";
   }
   return "";
 }

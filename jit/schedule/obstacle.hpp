@@ -25,6 +25,10 @@ enum class Obstacle : uint8_t {
   too_few_rows,
   follows_total,
   reads_other_rows,
+  needs_whole_lines,
+  is_own_launch,
+  follows_own_launch,
+  is_total,
 };
 
 // A sentence, in which "it" is the stage.

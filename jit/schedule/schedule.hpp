@@ -100,6 +100,7 @@ struct Schedule {
   std::vector<Stage> stages;  // Writers come before their readers.
   std::vector<Kernel> kernels;
   std::vector<Reuse> reuses;
+  bool is_for_gpu = false;  // Then its blocks, vectors and threads are chosen later, by jit/cuda.
 };
 
 // "loop", "matmul", or the name of its library call.

@@ -32,7 +32,8 @@ void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
   if (sorts) out << ", first " << stage.operands.back().indexed_extent << " places";
   if (stage.kind == StageKind::loop) {
     const std::string ops = ops_of(stage);
-    out << ", vectors along dim " << stage.vector_dim << (ops.empty() ? ":" : ": ") << ops;
+    if (!schedule.is_for_gpu) out << ", vectors along dim " << stage.vector_dim;
+    out << (ops.empty() ? ":" : ": ") << ops;
   }
   out << '\n';
   for (const Operand& operand : stage.operands) {
@@ -45,13 +46,11 @@ void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
 }
 
 void print_cuts(std::ostream& out, const Strand& strand) {
-  out << "  strand: " << strand.units << " units";
   if (!strand.is_cut_late()) out << " in blocks of " << strand.block_units;
   if (strand.columns != 1) {
     out << ", " << strand.columns << " columns";
     if (!strand.is_cut_late()) out << " in blocks of " << strand.block_columns;
   }
-  out << '\n';
 }
 
 }  // namespace
@@ -99,9 +98,13 @@ std::string to_text(const Schedule& schedule) {
   }
   for (size_t i = 0; i < schedule.kernels.size(); ++i) {
     const Kernel& kernel = schedule.kernels[i];
-    out << "kernel " << i << ": " << kernel.threads << (kernel.threads == 1 ? " thread\n" : " threads\n");
+    out << "kernel " << i << ':';
+    if (!schedule.is_for_gpu) out << ' ' << kernel.threads << (kernel.threads == 1 ? " thread" : " threads");
+    out << '\n';
     for (const Strand& strand : kernel.strands) {
-      print_cuts(out, strand);
+      out << "  strand: " << strand.units << " units";
+      if (!schedule.is_for_gpu) print_cuts(out, strand);
+      out << '\n';
       for (const StageId id : strand.stages) print_stage(out, schedule, id);
     }
   }

@@ -132,7 +132,11 @@ class StageBuilder {
     }
     for (const TermId id : emitted_) instruction_of_[id] = kNone;
     emitted_.clear();
-    order_loops(stage, vector_lanes(options_.isa));
+    if (options_.is_cuda()) {
+      order_dims(stage);
+    } else {
+      order_loops(stage, vector_lanes(options_.isa));
+    }
     return stage;
   }
 
@@ -199,7 +203,7 @@ class StageBuilder {
     b.insert(b.end() - 2, 0);
     stage.operands[2].access.strides.push_back(0);
     merge_dims(stage, rank(stage.extents) - 3);
-    if (rank(stage.extents) == 3) plan_single_product(stage, term.operands[1]);
+    if (rank(stage.extents) == 3 && !options_.is_cuda()) plan_single_product(stage, term.operands[1]);
     return stage;
   }
 

@@ -54,7 +54,7 @@ bool is_complete_by_unit(const Stage& stage, const Operand& written) {
 
 // Whether each unit of `read` needs, of all that `writer` writes, only the same unit.
 bool follows_by_unit(const Stage& reader, const Operand& read, const Stage& writer, const Size& units,
-                     const SizeFacts& facts) {
+                     const SizeFacts& facts, bool is_known_complete = false) {
   const std::optional<Window> wanted = window_of(reader, read, units, facts);
   const std::optional<Window> all_wanted = window_of(reader, read, 1, facts);
   if (!wanted || !all_wanted) return false;
@@ -65,7 +65,8 @@ bool follows_by_unit(const Stage& reader, const Operand& read, const Stage& writ
     if (!given || !all_given) return false;
     if (facts.is_below(all_given->high, all_wanted->low) || facts.is_below(all_wanted->high, all_given->low))
       return true;
-    return is_complete_by_unit(writer, written) && (units == 1 || are_aligned(*wanted, *given, facts));
+    return (is_known_complete || is_complete_by_unit(writer, written)) &&
+           (units == 1 || are_aligned(*wanted, *given, facts));
   });
 }
 
@@ -128,6 +129,43 @@ class Waves {
   int64_t spent_bytes_ = 0, spent_buffers_ = 0;
 };
 
+// The work of a chain of loops on a GPU, at likely sizes.
+class ChainLoad {
+ public:
+  ChainLoad() = default;
+  explicit ChainLoad(const Stage& loop)
+      : most_points_(static_cast<double>(likely(trace::numel(loop.extents)))),
+        serial_cost_(most_points_ + kPointsWorthABarrier),
+        has_total_(std::ranges::any_of(loop.operands, [](const Operand& operand) {
+          return operand.role == Role::reduce && is_number(operand.access.strides[0], 0);
+        })) {}
+
+  void add(const ChainLoad& other) {
+    most_points_ = std::max(most_points_, other.most_points_);
+    serial_cost_ += other.serial_cost_;
+    has_total_ = has_total_ || other.has_total_;
+  }
+
+  // Some loop reduces over its first dim.
+  bool has_total() const { return has_total_; }
+  // One block would do it in about the time that the launches it saves would take.
+  bool suits_one_block() const { return serial_cost_ <= kMostSerialCost; }
+  // The rows are short, or are enough to fill a device.
+  bool suits_blocks_of_rows(int64_t units) const {
+    return units >= kUnitsThatFill || most_points_ <= kMostPointsInUnit * static_cast<double>(units);
+  }
+
+ private:
+  static constexpr double kPointsWorthABarrier = 1024;
+  static constexpr double kMostSerialCost = 32768;
+  static constexpr double kMostPointsInUnit = 8192;
+  static constexpr int64_t kUnitsThatFill = 256;
+
+  double most_points_ = 0;
+  double serial_cost_ = 0;
+  bool has_total_ = false;
+};
+
 // A stage runs in the round after its last writer's, or in that same round if it can join the writer's strand. It
 // always runs after the rounds that compute its sizes. Each round is a kernel.
 class KernelFormer {
@@ -140,6 +178,7 @@ class KernelFormer {
         round_(stages_.size()),
         units_(stages_.size()),
         is_tiled_(stages_.size()),
+        loads_(options.is_cuda() ? stages_.size() : 0),
         strands_(stages_.size()) {}
 
   void run() {
@@ -149,6 +188,7 @@ class KernelFormer {
     for (StageId id = 0; id < std::ssize(stages_); ++id) {
       units_[id] = stages_[id].extents[0];
       is_tiled_[id] = stages_[id].is_tiled;
+      if (options_.is_cuda()) loads_[id] = ChainLoad(stages_[id]);
       round_[id] = is_update[id] ? kLastRound : place(id, waves.first_round());
       if (is_update[id]) {
         stages_[id].obstacle = Obstacle::is_update;
@@ -217,6 +257,8 @@ class KernelFormer {
       obstacle = Obstacle::needs_size;
     } else if (in_wave > latest) {
       obstacle = obstacle_before_wave(stage, latest, first_round);
+    } else if (options_.uses(Pass::chain) && options_.is_cuda()) {
+      obstacle = join_thread_block(id, latest);
     } else if (options_.uses(Pass::chain)) {
       obstacle = join_rows(id, latest);
       if (obstacle != Obstacle::none && join_tiles(id, latest)) obstacle = Obstacle::none;
@@ -242,7 +284,9 @@ class KernelFormer {
     Size units = stage.extents[0];
     int64_t most_units = likely(units);
     Obstacle obstacle = obstacle_in_reader(stage);
+    bool meets_routine = stage.kind == StageKind::routine;
     const auto has_rows = [&](const Operand& /*read*/, StageId writer) {
+      meets_routine = meets_routine || stages_[writer].kind == StageKind::routine;
       const StageId strand = strand_of(writer);
       units = common_divisor(units, units_[strand]);
       most_units = std::max(most_units, likely(units_[strand]));
@@ -262,7 +306,7 @@ class KernelFormer {
     // Chaining must not leave too few units to share among threads, or to fit in cache.
     constexpr int64_t kFewUnits = 4;
     if (likely(units) < std::min(most_units, std::max<int64_t>(kFewUnits, options_.threads)))
-      return total_or(Obstacle::too_few_rows);
+      return total_or(meets_routine ? Obstacle::needs_whole_lines : Obstacle::too_few_rows);
     const auto follows = [&](const Operand& read, StageId writer) {
       return follows_by_unit(stage, read, stages_[writer], units, facts_);
     };
@@ -270,6 +314,47 @@ class KernelFormer {
 
     join_writers(id, round);
     units_[strand_of(id)] = units;
+    return Obstacle::none;
+  }
+
+  // On a GPU only the threads of one block can wait for each other. So loops are chained if a block can take whole rows
+  // through them, or if they are so small that one block can do it all.
+  Obstacle join_thread_block(StageId id, int32_t round) {
+    const Stage& stage = stages_[id];
+    if (stage.kind != StageKind::loop) return Obstacle::is_own_launch;
+    Size units = stage.extents[0];
+    ChainLoad load = loads_[id];
+    SmallVector<StageId, 4> joined;
+    Obstacle obstacle = Obstacle::none;
+    const auto add_strand = [&](const Operand& /*read*/, StageId writer) {
+      if (stages_[writer].kind != StageKind::loop) {
+        obstacle = stages_[writer].kind == StageKind::join ? Obstacle::follows_wide_cat : Obstacle::follows_own_launch;
+      } else if (const StageId strand = strand_of(writer); std::ranges::count(joined, strand) == 0) {
+        joined.push_back(strand);
+        units = common_divisor(units, units_[strand]);
+        load.add(loads_[strand]);
+      }
+      return obstacle == Obstacle::none;
+    };
+    if (!all_writers_in_round(stage, round, add_strand)) return obstacle;
+
+    const auto follows = [&](const Operand& read, StageId writer) {
+      return follows_by_unit(stage, read, stages_[writer], units, facts_, true);
+    };
+    if (load.has_total()) {
+      obstacle = loads_[id].has_total() ? Obstacle::is_total : Obstacle::follows_total;
+    } else if (!load.suits_blocks_of_rows(likely(units))) {
+      obstacle = Obstacle::too_few_rows;
+    } else if (!all_writers_in_round(stage, round, follows)) {
+      obstacle = Obstacle::reads_other_rows;
+    }
+    if (obstacle != Obstacle::none) {
+      if (!load.suits_one_block()) return obstacle;
+      units = 1;
+    }
+    join_writers(id, round);
+    units_[strand_of(id)] = units;
+    loads_[strand_of(id)] = load;
     return Obstacle::none;
   }
 
@@ -305,8 +390,9 @@ class KernelFormer {
   const Options& options_;
   std::vector<int32_t> round_;
   std::map<BufferId, int32_t> last_round_of_source_;
-  std::vector<Size> units_;  // These two are by a strand's root.
+  std::vector<Size> units_;  // These three are by a strand's root.
   std::vector<bool> is_tiled_;
+  std::vector<ChainLoad> loads_;
   boost::disjoint_sets_with_storage<> strands_;
 };
 

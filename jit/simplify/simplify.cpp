@@ -88,7 +88,9 @@ class Simplifier {
     };
     for (NodeId id = 0; id < trace_.size(); ++id) {
       const Primitive primitive = trace_[id].op.primitive;
-      source_[id] = primitive == Primitive::guard || primitive == Primitive::write ? operand(id, 0) : id;
+      const bool passes_on =
+          primitive == Primitive::guard || primitive == Primitive::write || primitive == Primitive::after;
+      source_[id] = passes_on ? operand(id, 0) : id;
       if (!is_live_[id] || source_[id] != id) continue;
       patch_dims_[id] = find_patch_dim(id);
       if (primitive == Primitive::piece) ++piece_counts_[operand(id, 0)];
@@ -186,7 +188,7 @@ class Simplifier {
   Rewriter out_;
   SliceRewriter slices_;
   std::vector<bool> is_live_;
-  std::vector<NodeId> source_;  // The node itself, or the value that a guard or write passes on.
+  std::vector<NodeId> source_;  // The node itself, or the value that a guard, write or after passes on.
   std::vector<int32_t> piece_counts_;
   std::vector<int> patch_dims_;
   std::vector<NodeId> rewritten_;

@@ -26,7 +26,7 @@ struct Arguments {
 };
 
 struct Simplified {
-  // Has no regions, overwrite, guard or write, and a slice only where its start is a `scalar`.
+  // Has no regions, overwrite, guard, write or after, and a slice only where its start is a `scalar`.
   // After the trace's outputs come the witnesses of `checked_nodes`.
   trace::Graph graph;
   std::vector<trace::NodeId> checked_nodes;  // The trace's live guard nodes.

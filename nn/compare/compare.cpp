@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "nn/compare/snapshot.hpp"
+#include "weft/cuda.hpp"
 #include "weft/execution.hpp"
 #include "weft/profiler.hpp"
 
@@ -91,6 +92,9 @@ class Contest {
     for (const Tensor& result : whole_step())
       outcome.results.push_back({.name = str("result ", outcome.results.size()), .contents = nn::contents_of(result)});
     outcome.state = snapshot_.current_contents();
+    for (const auto* const list : {&outcome.state, &outcome.results}) {
+      for (const NamedContents& each : *list) device_ = each.contents.device.is_cuda() ? each.contents.device : device_;
+    }
     return outcome;
   }
 
@@ -112,10 +116,20 @@ class Contest {
     // This one meets cold caches, and may have to make the optimizer's state.
     whole_step();
     for (int step = 0; step < options_.steps_per_turn; ++step) {
-      const Clock::time_point start = Clock::now();
-      whole_step();
-      times.push_back(seconds_since(start));
+      times.push_back(time_one_step());
     }
+  }
+
+  // The device is idle at the start, so its events take in the time that it waits for the host too.
+  double time_one_step() const {
+    if (device_.is_cuda()) {
+      const cuda::Timer timer(device_.index());
+      whole_step();
+      return timer.seconds();
+    }
+    const Clock::time_point start = Clock::now();
+    whole_step();
+    return seconds_since(start);
   }
 
   void time_by_turns(Comparison& comparison) {
@@ -134,6 +148,7 @@ class Contest {
   const Step& step_;
   nn::Snapshot& snapshot_;
   const CompareOptions& options_;
+  Device device_ = kCPU;  // A GPU, if any result or state is on one.
 };
 
 }  // namespace

@@ -76,12 +76,15 @@ Difference between(const NamedContents& fused, const Contents& eager) {
 Contents contents_of(const Tensor& tensor) {
   if (!tensor.defined()) return {};
   Contents contents{.is_defined = true, .dtype = tensor.scalar_type(), .sizes = tensor.sizes().vec()};
+  contents.device = tensor.device();
   contents.bytes.resize(tensor.nbytes());
   tensor.copy_to(contents.bytes);
   return contents;
 }
 
-Tensor to_tensor(const Contents& contents) { return from_bytes(contents.bytes, contents.sizes, contents.dtype); }
+Tensor to_tensor(const Contents& contents) {
+  return from_bytes(contents.bytes, contents.sizes, dtype(contents.dtype).device(kCPU));
+}
 
 Difference largest_difference(std::span<const NamedContents> fused, std::span<const NamedContents> eager) {
   if (fused.size() != eager.size())

@@ -15,13 +15,14 @@ struct Contents {
   ScalarType dtype = kFloat32;
   std::vector<int64_t> sizes{};
   std::vector<std::byte> bytes{};
+  Device device = kCPU;
 
   bool operator==(const Contents&) const = default;
 };
 
 Contents contents_of(const Tensor& tensor);
 
-// They must be defined.
+// They must be defined. The result is on the CPU.
 Tensor to_tensor(const Contents& contents);
 
 struct NamedContents {

@@ -14,6 +14,8 @@ AdamParamState& state_of(const Tensor& parameter, const AdamOptions& options, Op
     entry = AdamParamState().exp_avg(zeros_like(parameter)).exp_avg_sq(zeros_like(parameter)).clone();
   auto& state = static_cast<AdamParamState&>(*entry);
   if (options.amsgrad() && !state.max_exp_avg_sq().defined()) state.max_exp_avg_sq(zeros_like(parameter));
+  if (parameter.is_cuda() && !state.device_step().defined())
+    state.device_step(full({}, state.step(), parameter.options().dtype(kFloat64)));
   return state;
 }
 
@@ -27,6 +29,13 @@ void update(const Tensor& parameter, const AdamOptions& options, const AdamParam
 
   // The step is lr * (m / c1) / (sqrt(v / c2) + eps). Multiplying above and below by sqrt(c2) leaves both bias
   // corrections in the scalars.
+  if (parameter.is_cuda()) {
+    const Tensor& step = state.device_step().add_(one_unless_faulted(gradient));
+    const Tensor root_correction2 = (1 - pow(beta2, step)).sqrt();
+    const Tensor rate = options.lr() * root_correction2 / (1 - pow(beta1, step));
+    parameter.addcdiv_(state.exp_avg() * rate, mean_square.sqrt() + options.eps() * root_correction2, -1);
+    return;
+  }
   const auto step = static_cast<double>(state.step());
   const double correction1 = 1 - std::pow(beta1, step);
   const double root_correction2 = std::sqrt(1 - std::pow(beta2, step));
@@ -66,7 +75,7 @@ Tensor Adam::step(LossClosure closure) {
         if (!parameter.grad().defined()) continue;
         AdamParamState& state = state_of(parameter, options, state_);
         ++state.step();
-        advanced.push_back(&state);
+        if (parameter.is_cpu()) advanced.push_back(&state);
         update(parameter, options, state);
       }
     }

@@ -6,7 +6,7 @@
 namespace weft::optim {
 namespace {
 
-// Adds a parameter's key to `started` when it makes that parameter's momentum buffer.
+// Adds a parameter's key to `started` when it makes that parameter's momentum buffer on the CPU.
 void update(const Tensor& parameter, const SGDOptions& options, Optimizer::State& states, std::vector<void*>& started) {
   const Tensor gradient = decayed_gradient(parameter, options.weight_decay());
   if (options.momentum() == 0) {
@@ -16,11 +16,18 @@ void update(const Tensor& parameter, const SGDOptions& options, Optimizer::State
   std::unique_ptr<OptimizerParamState>& state = states[state_key(parameter)];
   const bool is_first = state == nullptr;
   if (is_first) {
-    started.push_back(state_key(parameter));
+    if (parameter.is_cpu()) started.push_back(state_key(parameter));
     state = SGDParamState().momentum_buffer(zeros_like(parameter)).clone();
   }
-  const Tensor& velocity = static_cast<SGDParamState&>(*state).momentum_buffer();
-  velocity.copy_(velocity.mul(options.momentum()).add(gradient, is_first ? 1 : 1 - options.dampening()));
+  auto& own = static_cast<SGDParamState&>(*state);
+  const Tensor& velocity = own.momentum_buffer();
+  if (parameter.is_cuda() && options.dampening() != 0) {
+    if (!own.has_started().defined()) own.has_started(full({}, is_first ? 0 : 1, parameter.options().dtype(kFloat64)));
+    velocity.copy_(velocity.mul(options.momentum()) + gradient * (1 - options.dampening() * own.has_started()));
+    own.has_started().copy_(one_unless_faulted(gradient));
+  } else {
+    velocity.copy_(velocity.mul(options.momentum()).add(gradient, is_first ? 1 : 1 - options.dampening()));
+  }
   parameter.sub_(options.nesterov() ? gradient.add(velocity, options.momentum()) : velocity, options.lr());
 }
 

@@ -28,6 +28,12 @@ const Options& options_of(const OptimizerParamGroup& group, const char* optimize
   return *options;
 }
 
+/// 1, as a float64 that faults if `gradient` does, though it reads no element. The host does not wait to learn whether
+/// a GPU has dropped an update, so there a count of updates is a tensor, and is written from this.
+inline Tensor one_unless_faulted(const Tensor& gradient) {
+  return gradient.unsqueeze(0).narrow(0, 0, 0).sum(kFloat64) + 1;
+}
+
 inline Tensor decayed_gradient(const Tensor& parameter, double weight_decay) {
   return weight_decay == 0 ? parameter.grad() : parameter.grad().add(parameter, weight_decay);
 }

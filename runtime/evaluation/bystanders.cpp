@@ -38,7 +38,8 @@ bool add_costly_bystanders(const trace::Capture& capture, std::span<const trace:
                            std::vector<trace::Value>& roots) {
   const size_t before = roots.size();
   for (const trace::Value& bystander : bystanders) {
-    if (is_cheaper_to_compute(capture, bystander.node())) roots.push_back(bystander);
+    const Node& node = bystander.node();
+    if (node.device == capture.device() && is_cheaper_to_compute(capture, node)) roots.push_back(bystander);
   }
   return roots.size() > before;
 }

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
+#include <unordered_set>
 #include <utility>
 
 #include "jit/counters.hpp"
-#include "jit/plan/executor.hpp"
+#include "kernels/cuda/memory.hpp"
+#include "kernels/cuda/stream.hpp"
 #include "runtime/evaluation/bystanders.hpp"
+#include "runtime/evaluation/doubts.hpp"
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
@@ -39,6 +42,12 @@ Shared& shared() {
 
 using trace::is_settled;
 
+trace::DeviceId device_for(const Value& value) { return std::max(value.node().device, trace::kHost); }
+
+bool are_on_one_device(std::span<const Value> values) {
+  return std::ranges::adjacent_find(values, std::not_equal_to(), device_for) == values.end();
+}
+
 // Holds the lock, but for the time that a plan or an external call takes.
 class Evaluation {
  public:
@@ -63,6 +72,15 @@ class Evaluation {
 
   void settle(std::span<const Value> roots, std::span<const Value> bystanders = {}) {
     std::vector<Value> pending(roots.begin(), roots.end());
+    if (!are_on_one_device(pending)) {
+      // The host goes last, so that it computes while the GPUs do.
+      std::ranges::stable_sort(pending, std::greater(), device_for);
+      for (auto first = pending.begin(); first != pending.end();) {
+        const auto end = std::ranges::upper_bound(pending, device_for(*first), std::greater(), device_for);
+        settle({std::exchange(first, end), end}, bystanders);
+      }
+      return;
+    }
     while (true) {
       std::erase_if(pending, is_settled);
       if (pending.empty()) return;
@@ -81,13 +99,19 @@ class Evaluation {
   }
 
   Snapshot snapshot(std::span<const Value> roots) {
+    for (const Value& root : roots) {
+      if (device_for(root) != device_for(roots.front()))
+        trace::throw_mixed_devices("graph", device_for(roots.front()), device_for(root));
+    }
     capture_->collect(roots);
     capture_->preview_outputs(what_to_keep());
+    bring_strangers();
     Snapshot result{.graph = capture_->key.decode(capture_->scalars),
                     .roots = {},
                     .notes = capture_->notes(),
                     .inputs = capture_->inputs,
                     .scalars = capture_->scalars,
+                    .device = capture_->device(),
                     .why_no_plan = why_no_plan()};
     for (const Value& root : roots) {
       const bool is_update = !is_settled(root) && root.node().is_update.load(std::memory_order_relaxed);
@@ -134,8 +158,23 @@ class Evaluation {
     shared().evaluation_ended.notify_all();
   }
 
+  // A value that was made from no tensor may have been stored on the host before a GPU's plan came to need it.
+  void bring_strangers() {
+    for (const trace::NodeId id : capture_->strangers) {
+      const Node& node = *capture_->entries()[id].node;
+      const trace::DeviceId device = capture_->device();
+      if (node.device != trace::kUnplaced) trace::throw_mixed_devices("eval", device, node.device);
+      const int64_t bytes = with_pins(trace::numel(node.shape)).constant() * elementSize(node.op.dtype);
+      const trace::Data copy = kernels::cuda::allocate(device, bytes);
+      kernels::cuda::Stream(device).upload(kernels::cuda::address_of(copy.get()),
+                                           {node.data.get(), static_cast<size_t>(bytes)});
+      std::ranges::replace(capture_->inputs, node.data, copy);
+    }
+  }
+
   void run() {
     capture_->choose_outputs(what_to_keep());
+    bring_strangers();
     if (observer_ != nullptr && !dump_folder().empty()) observer_->node_notes = capture_->notes();
     jit::counters.evaluations.add(1);
     const int64_t ops = std::ssize(capture_->entries()) - std::ssize(capture_->inputs);
@@ -144,7 +183,7 @@ class Evaluation {
     is_running_ = true;
 
     lock_.unlock();
-    const auto compiled = find_or_build_plan(capture_->key, capture_->scalars, current_options());
+    const auto compiled = find_or_build_plan(capture_->key, capture_->scalars, current_options(capture_->device()));
     std::vector<trace::Data> results;
     const std::optional<jit::FailedCheck> failed = execute(*compiled, ops, results);
     lock_.lock();
@@ -155,21 +194,28 @@ class Evaluation {
       release_outputs();
       return explain_failure(guard.node(), failed->value);
     }
-    for (size_t i = 0; i < results.size(); ++i) {
-      Node& node = capture_->outputs[i].node();
-      node.data = std::move(results[i]);
-      node.operands.clear();
-      node.may_fault.store(false, std::memory_order_relaxed);
-      node.state.store(State::ready, std::memory_order_release);
-    }
+    const jit::DeferredChecks& deferred = compiled->deferred_checks;
+    std::vector<std::shared_ptr<const trace::Doubt>> doubts;
+    if (!deferred.doubt_of_output.empty()) doubts = make_doubts(*capture_, deferred, results);
+    for (size_t i = 0; i < capture_->outputs.size(); ++i)
+      make_ready(capture_->outputs[i].node(), std::move(results[i]), doubts.empty() ? nullptr : std::move(doubts[i]));
     release_outputs();
+  }
+
+  static void make_ready(Node& node, trace::Data data, std::shared_ptr<const trace::Doubt> doubt) {
+    node.data = std::move(data);
+    node.operands.clear();
+    if (doubt && doubt->status) node.operands.push_back(doubt->status);
+    node.doubt = std::move(doubt);
+    node.may_fault.store(!node.operands.empty(), std::memory_order_relaxed);
+    node.state.store(State::ready, std::memory_order_release);
   }
 
   std::optional<jit::FailedCheck> execute(const jit::CompiledTrace& compiled, int64_t ops,
                                           std::vector<trace::Data>& results) {
-    if (observer_ == nullptr) return jit::execute(compiled.plan, capture_->inputs, capture_->scalars, results);
+    if (observer_ == nullptr) return jit::run(compiled, capture_->inputs, capture_->scalars, results);
     const jit::KernelLog log = observer_->note_plan(compiled, ops);
-    const auto failed = jit::execute(compiled.plan, capture_->inputs, capture_->scalars, results, &log);
+    const auto failed = jit::run(compiled, capture_->inputs, capture_->scalars, results, &log);
     observer_->note_end();
     return failed;
   }
@@ -224,13 +270,43 @@ void evaluate_beneath_views(const Value& value) {
 
 const trace::Data& data_of(const Value& value) {
   evaluate({&value, 1});
-  throw_if_faulted(value);
+  throw_if_found_faulty(value);
   return value.node().data;
 }
 
 void pin(trace::Symbol& leaf) {
+  const Node& source = leaf.source.node();
+  const int64_t* const element = reinterpret_cast<const int64_t*>(source.data.get()) + leaf.element;
+  int64_t value = 0;
+  if (source.device <= trace::kHost) {
+    value = *element;
+  } else {
+    kernels::cuda::download(source.device, kernels::cuda::address_of(element),
+                            std::as_writable_bytes(std::span(&value, 1)));
+    throw_if_found_faulty(leaf.source);
+  }
   const std::scoped_lock lock(shared().mutex);
-  leaf.pinned = reinterpret_cast<const int64_t*>(leaf.source.node().data.get())[leaf.element];
+  leaf.pinned = value;
+}
+
+std::vector<Value> size_checks_behind(const Value& value) {
+  const std::scoped_lock lock(shared().mutex);
+  std::vector<Value> checks;
+  std::vector<Node*> unvisited{&value.node()};
+  std::unordered_set<const Node*> seen;
+  while (!unvisited.empty()) {
+    Node& node = *unvisited.back();
+    unvisited.pop_back();
+    if (!node.may_fault.load(std::memory_order_relaxed) || !seen.insert(&node).second) continue;
+    // Such a check guards a constant. A settled node may stand for any.
+    const bool is_check = node.op.primitive == trace::Primitive::guard && node.op.dtype == kBool && node.shape.empty();
+    if (is_check || node.state.load(std::memory_order_relaxed) >= State::ready)
+      checks.emplace_back(trace::Ref<Node>(&node));
+    // A write that is dropped leaves the sizes as they were.
+    for (size_t i = node.op.primitive == trace::Primitive::write ? 1 : 0; i < node.operands.size(); ++i)
+      unvisited.push_back(&node.operands[i].node());
+  }
+  return checks;
 }
 
 std::optional<trace::Interval> known_range(const Value& value) {

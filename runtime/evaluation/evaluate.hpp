@@ -19,11 +19,15 @@ void evaluate(std::span<const trace::Value> roots, std::span<const trace::Value>
 // Evaluates `value`, or if that is a view, its source. So an eager backward pass copies no view, as in libtorch.
 void evaluate_beneath_views(const trace::Value& value);
 
-// The elements of `value`, which is evaluated if need be. Throws its fault, if it has one.
+// The elements of `value`, which is evaluated if need be. Throws its fault, if it has one, and so waits for a
+// GPU's checks.
 const trace::Data& data_of(const trace::Value& value);
 
-// Gives a symbol its value, between captures. Its source must be ready.
+// Gives a symbol its value, between captures. Its source must be ready, and if that is on a GPU this waits.
 void pin(trace::Symbol& leaf);
+
+// The checks of sizes that `value` depends on, other than those that are known to have passed.
+std::vector<trace::Value> size_checks_behind(const trace::Value& value);
 
 // trace::range_of_elements(), under the lock.
 std::optional<trace::Interval> known_range(const trace::Value& value);
@@ -35,6 +39,7 @@ struct Snapshot {
   std::vector<trace::NodeNote> notes;
   std::vector<trace::Data> inputs;
   std::vector<uint64_t> scalars;
+  trace::DeviceId device = trace::kHost;
   const char* why_no_plan = nullptr;  // Set unless one plan would run it.
 };
 

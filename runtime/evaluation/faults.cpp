@@ -4,6 +4,9 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <utility>
 
+#include "runtime/evaluation/doubts.hpp"
+#include "trace/builders.hpp"
+
 namespace weft::runtime {
 namespace {
 
@@ -42,12 +45,21 @@ void heal(Node& write, const std::shared_ptr<Fault>& spoilt_by) {
   write.fault = spoilt_by;
 }
 
-std::string filled_in(std::string text, std::span<const int64_t> values) {
+}  // namespace
+
+std::string complaint_text(const char* origin, const char* complaint, std::span<const int64_t> values) {
+  std::string text = complaint;
   for (size_t i = 0; i < values.size(); ++i) boost::replace_all(text, str('{', i, '}'), std::to_string(values[i]));
-  return text;
+  return str(origin, ": ", text);
 }
 
-}  // namespace
+trace::Value faulted_value(ScalarType dtype, trace::ShapeRef shape, trace::DeviceId device,
+                           std::shared_ptr<Fault> fault) {
+  trace::Value value = trace::input(dtype, shape, nullptr, device);
+  value.node().may_fault.store(true, std::memory_order_relaxed);
+  mark_faulted(value.node(), std::move(fault));
+  return value;
+}
 
 std::shared_ptr<Fault> new_fault(std::string message) {
   auto fault = std::make_shared<Fault>();
@@ -73,7 +85,7 @@ void fail_guard(Node& guard, int64_t witness, std::span<const trace::Value> numb
     if (is_faulted(number)) return mark_faulted(guard, number.node().fault);
     values.push_back(*reinterpret_cast<const int64_t*>(number.node().data.get()));
   }
-  mark_faulted(guard, new_fault(str(guard.origin, ": ", filled_in(guard.complaint, values))));
+  mark_faulted(guard, new_fault(complaint_text(guard.origin, guard.complaint, values)));
 }
 
 void spread_faults(const trace::Capture& capture) {
@@ -109,12 +121,19 @@ void throw_if_faulted(const trace::Value& value) {
   if (fault && (is_faulted(value) || !fault->reported)) report(*fault);
 }
 
+void throw_if_found_faulty(const trace::Value& value) {
+  throw_if_faulted(value);
+  const auto [fault, is_spoilt] = verdict_on(value);
+  if (fault && (is_spoilt || !fault->reported)) report(*fault);
+}
+
 void throw_unreported_fault() {
   Faults* const found = found_faults();
   if (found == nullptr) return;
   for (const std::shared_ptr<Fault>& fault : std::exchange(*found, {})) {
     if (!fault->reported) report(*fault);
   }
+  if (const std::shared_ptr<Fault> fault = take_device_fault()) report(*fault);
 }
 
 }  // namespace weft::runtime

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "kernels/cuda/stream.hpp"
 #include "runtime/evaluation/budget.hpp"
 #include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
@@ -173,7 +174,8 @@ void keep_within_budget(const Value& also) {
 void note_new_value(const std::shared_ptr<Storage>& storage, const Value& value, Due due) {
   if (current_mode() != Mode::fused) {
     const Cause cause(kUnfusedOp);
-    data_of(value);
+    evaluate({&value, 1});
+    throw_if_faulted(value);
     return;
   }
   if (!is_ready(value)) own_lists().add(storage, due);
@@ -223,6 +225,7 @@ void synchronize() {
     for (const auto& lists : runtime::all_lists().lists) lists->take_all(values);
   }
   runtime::evaluate(values);
+  kernels::cuda::synchronize_used_devices();
 }
 
 }  // namespace weft

@@ -65,12 +65,14 @@ thread_local constinit std::optional<Mode> thread_mode;
 
 }  // namespace
 
-jit::Options current_options() {
+jit::Options current_options(int8_t device) {
   jit::Options options = process_options().load(std::memory_order_relaxed);
   if (current_mode() == Mode::reference) {
     options = {};
     options.disable_all();
   }
+  // Neither the instruction set nor the thread count matters to a GPU's plan.
+  if (device >= 0) options = {.device = device, .disabled_passes = options.disabled_passes};
   return options;
 }
 

@@ -10,7 +10,7 @@
 namespace weft::runtime {
 
 // For plans that this thread builds now, in its current mode.
-jit::Options current_options();
+jit::Options current_options(int8_t device = -1);
 
 // Overrides WEFT_ISA, WEFT_DISABLE and the thread count for the whole process. Returns what it replaces.
 jit::Options exchange_options(const jit::Options& options);

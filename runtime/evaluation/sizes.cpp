@@ -15,12 +15,18 @@ using trace::Size;
 using trace::Symbol;
 
 // Together, so that they take one evaluation.
-void compute_sources(trace::ShapeRef sizes) {
-  std::vector<trace::Value> sources;
+void pin_all(trace::ShapeRef sizes, const std::vector<trace::Value>& checks = {}) {
+  std::vector<trace::Value> sources = checks;
   for (const Size& size : sizes) for_each_leaf(size, [&](const Symbol& leaf) { sources.push_back(leaf.source); });
   const Cause cause("a call that needs the value of a size");
   evaluate(sources);
   for (const trace::Value& source : sources) throw_if_faulted(source);
+  for (const Size& size : sizes) {
+    for_each_leaf(size, [](Symbol& leaf) {
+      if (!leaf.is_pinned()) pin(leaf);
+    });
+  }
+  for (const trace::Value& check : checks) throw_if_found_faulty(check);
 }
 
 }  // namespace
@@ -32,21 +38,23 @@ Size size_from(const trace::Value& source, int64_t element, const Size& bound, i
 }
 
 int64_t detail::resolve(const Size& size) {
-  compute_sources(size);
-  return with_known_symbols(size).constant();
+  pin_all(size);
+  return with_pins(size).constant();
 }
 
 trace::Ints resolve(trace::ShapeRef shape) {
-  if (!trace::is_constant(shape)) compute_sources(shape);
+  if (!trace::is_constant(shape)) pin_all(shape);
   trace::Ints extents;
-  for (const Size& extent : shape) extents.push_back(with_known_symbols(extent).constant());
+  for (const Size& extent : shape) extents.push_back(with_pins(extent).constant());
   return extents;
 }
+
+void resolve_and_check(trace::ShapeRef shape, const trace::Value& value) { pin_all(shape, size_checks_behind(value)); }
 
 Size with_known_symbols(const Size& size) {
   if (size.is_constant()) return size;
   for_each_leaf(size, [](Symbol& leaf) {
-    if (!leaf.is_pinned() && is_ready(leaf.source)) pin(leaf);
+    if (!leaf.is_pinned() && is_ready(leaf.source) && leaf.source.node().device <= trace::kHost) pin(leaf);
   });
   return with_pins(size);
 }

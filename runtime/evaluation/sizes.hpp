@@ -20,7 +20,10 @@ int64_t resolve(const trace::Size& size);
 inline int64_t resolve(const trace::Size& size) { return size.is_constant() ? size.constant() : detail::resolve(size); }
 trace::Ints resolve(trace::ShapeRef shape);
 
-// `size` with numbers for the symbols that have been computed already, which this pins. It evaluates nothing.
+// Computes the sizes in `shape`, which `value` has, and throws unless every check that they rest on passes.
+void resolve_and_check(trace::ShapeRef shape, const trace::Value& value);
+
+// `size` with numbers for the symbols that the host has computed already, which this pins. It evaluates nothing.
 trace::Size with_known_symbols(const trace::Size& size);
 
 }  // namespace weft::runtime

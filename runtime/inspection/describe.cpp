@@ -40,6 +40,7 @@ Kind kind_of(Primitive primitive) {
     case Primitive::compact:
     case Primitive::spread: return Kind::indexing;
     case Primitive::guard:
+    case Primitive::after:
     case Primitive::write: return Kind::check;
     case Primitive::external:
     case Primitive::external_result: break;

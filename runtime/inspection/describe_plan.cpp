@@ -5,10 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "jit/plan/memory_plan.hpp"
-#include "jit/x86/matmul_compiler.hpp"
-#include "runtime/evaluation/settings.hpp"
-#include "runtime/inspection/words.hpp"
+#include "runtime/inspection/target.hpp"
 
 namespace weft::inspection {
 namespace {
@@ -23,20 +20,13 @@ class PlanDescriber {
         simplified_(workings.simplified),
         schedule_(*workings.schedule),
         report_(report),
+        target_(compiled.cuda ? cuda_target(compiled) : cpu_target(compiled, workings)),
         kernel_of_(schedule_.stages.size(), kNone) {
-    jit::Plan plan = compiled.plan;
-    plan.schedule = workings.schedule;
     for (const jit::SymbolSource& symbol : schedule_.symbols) symbols_.push_back(symbol.typical);
-    symbols_.resize(plan.symbol_count);
-    for (const jit::Phase& phase : plan.phases) {
-      lay_out(plan, phase, symbols_, layouts_.emplace_back());
-      phase_of_.resize(phase.end_launch, layouts_.size() - 1);
-    }
   }
 
   void run() {
-    const jit::Options& options = compiled_.plan.options;
-    report_.target = str(runtime::isa_name(options.isa), ", ", counted(options.threads, "thread"));
+    report_.target = target_->name();
     report_.schedule = to_text(schedule_);
     for (int32_t kernel = 0; kernel < std::ssize(schedule_.kernels); ++kernel) add_kernel(kernel);
     for (int32_t kernel = 0; kernel < std::ssize(schedule_.kernels); ++kernel) explain(kernel);
@@ -55,27 +45,20 @@ class PlanDescriber {
 
   void add_kernel(int32_t id) {
     const jit::Work work = compiled_.meter->typical_work(id);
-    const size_t phase = phase_of_[id];
-    Kernel kernel{.threads = layouts_[phase].launches[id - compiled_.plan.phases[phase].first_launch].threads,
+    Kernel kernel{.threads = target_->threads(id),
                   .bytes_read = work.bytes_read,
                   .bytes_written = work.bytes_written,
                   .flops = work.flops};
     const std::vector<jit::Strand>& strands = schedule_.kernels[id].strands;
     for (int32_t strand = 0; strand < std::ssize(strands); ++strand) {
-      // A stage's own loop comes after any that clears its results.
-      std::map<StageId, const jit::RunnableLoop*> loops;
-      for (const jit::Call& call : compiled_.plan.launches[id].strands[strand].calls) {
-        if (const auto* const loop = std::get_if<jit::LoopCall>(&call)) loops[loop->stage] = loop->loop.get();
-      }
       for (const StageId stage_id : strands[strand].stages) {
         const jit::Stage& stage = schedule_.stages[stage_id];
         kernel_of_[stage_id] = id;
-        kernel.stages.push_back(
-            {.kind = std::string(kind_name(stage)),
-             .extents = str(trace::ShapeRef(stage.extents)),
-             .ops = ops_of(stage),
-             .strand = strand,
-             .listing = loops.contains(stage_id) ? listing_of(*loops[stage_id]) : listing_of(stage)});
+        kernel.stages.push_back({.kind = std::string(kind_name(stage)),
+                                 .extents = str(trace::ShapeRef(stage.extents)),
+                                 .ops = ops_of(stage),
+                                 .strand = strand,
+                                 .listing = listing_of(stage_id)});
         for (const trace::NodeId node : stage.nodes) note_kernel(report_.simplified.nodes[node], id);
       }
     }
@@ -87,24 +70,11 @@ class PlanDescriber {
     if (node.kernels.empty() || node.kernels.back() != kernel) node.kernels.push_back(kernel);
   }
 
-  int32_t listing_of(const jit::RunnableLoop& loop) {
-    const auto [known, is_new] = listings_.try_emplace(to_text(loop.loop()), report_.listings.size());
-    if (is_new) {
-      const bool is_compiled = loop.isa() != kernels::Isa::portable;
-      report_.listings.push_back({.title = is_compiled ? "loop" : "interpreted loop",
-                                  .ir = known->first,
-                                  .code = is_compiled ? jit::x86::loop_assembly(loop.loop(), loop.isa()) : ""});
-    }
-    return known->second;
-  }
-
-  int32_t listing_of(const jit::Stage& stage) {
-    const kernels::Isa isa = compiled_.plan.options.isa;
-    const ScalarType dtype = stage.operands.back().dtype;
-    if (stage.kind != jit::StageKind::matmul || isa == kernels::Isa::portable || !isFloatingType(dtype)) return kNone;
-    const auto [known, is_new] =
-        listings_.try_emplace(str("register tile of ", dtype_name(dtype), " products"), report_.listings.size());
-    if (is_new) report_.listings.push_back({.title = known->first, .code = jit::x86::tile_assembly(dtype, isa)});
+  int32_t listing_of(StageId stage) {
+    std::string key = target_->listing_key(stage);
+    if (key.empty()) return kNone;
+    const auto [known, is_new] = listings_.try_emplace(std::move(key), report_.listings.size());
+    if (is_new) report_.listings.push_back(target_->listing(stage));
     return known->second;
   }
 
@@ -180,7 +150,7 @@ class PlanDescriber {
   }
 
   std::string reason_to_stand_alone() const {
-    return compiled_.plan.options.uses(jit::Pass::horizontal)
+    return compiled_.options.uses(jit::Pass::horizontal)
                ? "The kernel before it only packs the products' right factors, which always goes first."
                : "The pass that runs independent work side by side, `horizontal`, is off.";
   }
@@ -200,48 +170,29 @@ class PlanDescriber {
     }
     for (const jit::Reuse& reuse : schedule_.reuses) buffers[reuse.output].reuses = buffer_name(schedule_, reuse.input);
 
-    jit::Plan memory;
-    const auto inputs = static_cast<int32_t>(simplified_.input_expires.size());
-    const std::vector<jit::Anchor> starts = plan_memory(schedule_, jit::SizeFacts(simplified_), inputs, memory);
+    report_.memory = target_->memory();
     for (auto& [id, buffer] : buffers) {
       const jit::BufferKind kind = schedule_.buffers[id].kind;
       if (kind == jit::BufferKind::scalars || kind == jit::BufferKind::size) continue;
       buffer.name = buffer_name(schedule_, id);
       buffer.node = recorded_node(id);
-      buffer.place = place_of(kind, starts[id]);
-      buffer.bytes = buffer.place == Place::scratch ? block_bytes(buffer.first_kernel, starts[id].place) : bytes_of(id);
-      buffer.offset = layouts_[phase_of_[buffer.first_kernel]].offsets[starts[id].place];
+      buffer.bytes = bytes_of(id);
+      buffer.place = kind == jit::BufferKind::input ? Place::input : Place::output;
+      if (kind == jit::BufferKind::temporary) {
+        buffer.place = Place::own;
+        target_->locate(id, buffer);
+      }
       report_.memory.buffers.push_back(std::move(buffer));
     }
-    for (const jit::Layout& layout : layouts_) {
-      report_.memory.arena_bytes = std::max(report_.memory.arena_bytes, layout.arena_bytes);
-      report_.memory.scratch_bytes = std::max(report_.memory.scratch_bytes, layout.scratch_bytes);
-    }
-  }
-
-  static Place place_of(jit::BufferKind kind, const jit::Anchor& start) {
-    if (kind == jit::BufferKind::input) return Place::input;
-    if (kind == jit::BufferKind::output) return Place::output;
-    if (start.base == jit::kScratchBase) return Place::scratch;
-    return start.base == jit::kArenaBase ? Place::arena : Place::own;
-  }
-
-  int64_t block_bytes(int32_t kernel, jit::PlaceId place) const {
-    for (const jit::StrandProgram& strand : compiled_.plan.launches[kernel].strands) {
-      const auto event = std::ranges::find(strand.scratch, place, &jit::MemoryEvent::place);
-      if (event != strand.scratch.end()) return value_at(event->bytes, symbols_);
-    }
-    return 0;
   }
 
   const jit::CompiledTrace& compiled_;
   const trace::Graph& simplified_;
   const jit::Schedule& schedule_;
   Report& report_;
-  std::vector<int64_t> symbols_;      // Their typical values.
-  std::vector<jit::Layout> layouts_;  // By phase, for those values.
-  std::vector<size_t> phase_of_;      // By kernel.
-  std::vector<int32_t> kernel_of_;    // By stage.
+  std::unique_ptr<Target> target_;
+  std::vector<int64_t> symbols_;    // Their typical values.
+  std::vector<int32_t> kernel_of_;  // By stage.
   std::map<std::string, int32_t> listings_;
 };
 

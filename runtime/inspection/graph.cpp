@@ -31,7 +31,7 @@ void time_kernels(const jit::CompiledTrace& compiled, const Snapshot& snapshot, 
     std::vector<jit::KernelRun> kernels;
     std::vector<trace::Data> results;
     const jit::KernelLog log{.meter = *compiled.meter, .runs = kernels};
-    if (jit::execute(compiled.plan, snapshot.inputs, snapshot.scalars, results, &log)) {
+    if (jit::run(compiled, snapshot.inputs, snapshot.scalars, results, &log)) {
       report.notes.emplace_back("A check on values fails, so the kernels could not be timed.");
       return;
     }
@@ -55,8 +55,8 @@ Graph make_graph(Snapshot snapshot, bool is_timed) {
   if (is_timed) graph.input_expires.assign(graph.input_expires.size(), false);
   const std::vector<bool> varies(snapshot.scalars.size());
   jit::Workings workings;
-  const jit::CompiledTrace compiled =
-      jit::preview(graph, {.scalars = snapshot.scalars, .varies = varies}, runtime::current_options(), workings);
+  const jit::CompiledTrace compiled = jit::preview(graph, {.scalars = snapshot.scalars, .varies = varies},
+                                                   runtime::current_options(snapshot.device), workings);
   add_plan(*report, graph, compiled, workings);
   if (is_timed) time_kernels(compiled, snapshot, *report);
   return Graph(std::move(report));

@@ -74,10 +74,6 @@ Shape requested_shape(const char* op, SymIntArrayRef shape) {
   return sizes;
 }
 
-void check_device(const char* op, Device device) {
-  WEFT_CHECK(device.is_cpu(), op, ": CUDA is not available; check cuda::is_available(), and use kCPU");
-}
-
 void check_floating(const char* op, ScalarType dtype) {
   WEFT_CHECK(isFloatingType(dtype), op, ": needs a floating dtype, but got ", dtype_name(dtype));
 }
@@ -127,12 +123,13 @@ void check_fits(const char* op, const Scalar& number, ScalarType dtype) {
   WEFT_CHECK(fits, op, ": ", number, " does not fit in ", dtype_name(dtype));
 }
 
-Traced fill_value(const char* op, const Operand& value, ScalarType dtype) {
+Traced fill_value(const char* op, const Operand& value, const Tensor& target) {
+  const ScalarType dtype = target.dtype();
   if (const Tensor* const tensor = value.tensor()) {
     WEFT_CHECK(tensor->dim() == 0, op, ": the value must have rank 0, but its shape is ", tensor->sizes());
     WEFT_CHECK(!tensor->is_complex() || isComplexType(dtype), op, ": a complex value does not fit in ",
                dtype_name(dtype));
-    return cast(read(*tensor), dtype);
+    return cast(as_operand(op, device_of(target), read(*tensor)), dtype);
   }
   check_fits(op, value.scalar(), dtype);
   return argument(value.scalar(), dtype);

@@ -5,8 +5,8 @@
 
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/ops/agreement.hpp"
+#include "runtime/tensor/devices.hpp"
 #include "runtime/tensor/sym_int.hpp"
-#include "runtime/tensor/tensor_impl.hpp"
 
 namespace weft::runtime {
 
@@ -29,9 +29,6 @@ Size requested_size(const char* op, const SymInt& size);
 // Each size in a list. One that may be negative is computed.
 Shape requested_shape(const char* op, IntArrayRef shape);
 Shape requested_shape(const char* op, SymIntArrayRef shape);
-
-// Throws unless tensors can live on `device`.
-void check_device(const char* op, Device device);
 
 void check_floating(const char* op, ScalarType dtype);
 
@@ -60,8 +57,8 @@ ScalarType counting_dtype(const Size& count);
 // Throws if `number` lies beyond what `dtype` holds.
 void check_fits(const char* op, const Scalar& number, ScalarType dtype);
 
-// A number, or a tensor of rank 0, as an element of `dtype`.
-Traced fill_value(const char* op, const Operand& value, ScalarType dtype);
+// A number, or a tensor of rank 0, as an element of `target`.
+Traced fill_value(const char* op, const Operand& value, const Tensor& target);
 
 // The element of an integer tensor of rank 0, which is computed now.
 int64_t integer_of(const char* op, const Tensor& tensor);

@@ -22,12 +22,14 @@ using runtime::Traced;
 using trace::Primitive;
 using trace::Size;
 
-// The number of pieces must be known, so a vector whose own length is not is computed now.
-Traced read_places(const char* op, const char* name, const Tensor& places) {
+// The number of pieces must be known, so a vector whose own length is not is computed now. As in PyTorch, the places of
+// a split on a GPU may come from the host.
+Traced read_places(const char* op, const char* name, const Tensor& places, const Tensor& source) {
   WEFT_CHECK(places.dim() == 1 && isIntegralType(places.dtype(), false), op, ": the ", name,
              " must be a vector of integers, but they are ", dtype_name(places.dtype()),
              runtime::ShapeRef(shape_of(places)));
-  return cast(read(places), kInt64);
+  if (!places.is_cpu()) runtime::check_same_device(op, source, places);
+  return runtime::moved_to(runtime::device_of(source), cast(read(places), kInt64));
 }
 
 // Where each piece ends. They rise, and stay within the dim, even if the sizes are at fault.
@@ -94,8 +96,8 @@ Tensor faulting_with(const Traced& checked, const Tensor& source, int dim) {
 std::vector<Tensor> Tensor::split_by_tensor(const Tensor& sizes, int64_t dim) const {
   const int at = runtime::existing_dim("split_with_sizes", dim, *this);
   const Size& extent = shape_of(*this)[at];
-  const SharedSizes shared(sizes, SizesFrom::split_sizes);
-  const Traced lengths = read_places("split_with_sizes", "sizes", sizes);
+  const SharedSizes shared(sizes, SizesFrom::split_sizes, *this);
+  const Traced lengths = read_places("split_with_sizes", "sizes", sizes, *this);
   const int64_t count = sizes.size(0);
   if (count == 0) return split_with_sizes(IntArrayRef(), dim);
   if (count == 1) return {faulting_with(checked_ends(lengths, extent), *this, at)};
@@ -107,8 +109,8 @@ std::vector<Tensor> Tensor::tensor_split(const Tensor& indices_or_sections, int6
     return tensor_split(runtime::integer_of("tensor_split", indices_or_sections), dim);
   const int at = runtime::existing_dim("tensor_split", dim, *this);
   const Size& extent = shape_of(*this)[at];
-  const SharedSizes shared(indices_or_sections, SizesFrom::split_indices);
-  const Traced indices = read_places("tensor_split", "indices", indices_or_sections);
+  const SharedSizes shared(indices_or_sections, SizesFrom::split_indices, *this);
+  const Traced indices = read_places("tensor_split", "indices", indices_or_sections, *this);
   const int64_t count = indices_or_sections.size(0) + 1;
   if (count == 1) return tensor_split(IntArrayRef(), dim);
 
@@ -130,7 +132,7 @@ Tensor Tensor::narrow(int64_t dim, const Tensor& start, int64_t length) const {
   Tensor source = runtime::at_least("narrow", *this, at, length);
   const Size extent = shape_of(source)[at];
   const Size last = extent - length;
-  const Traced given = cast(read(start), kInt64);
+  const Traced given = cast(runtime::as_operand("narrow", runtime::device_of(*this), read(start)), kInt64);
   const Traced first = counted_from_end(given, Traced(trace::size_value(extent)));
   const Traced is_outside = (first < zero_like(first)) | (Traced(trace::size_value(last)) < first);
   const Traced safe = runtime::fault_with(is_outside, given,

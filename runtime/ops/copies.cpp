@@ -16,9 +16,15 @@ using runtime::ShapeRef;
 using runtime::Size;
 using runtime::Traced;
 
-Tensor copy_as(const Tensor& source, ScalarType dtype) {
+// Between devices, the narrower dtype is the one that travels.
+Traced converted(const Tensor& source, ScalarType dtype, trace::DeviceId device) {
+  if (elementSize(dtype) < source.element_size()) return runtime::moved_to(device, cast(read(source), dtype));
+  return cast(runtime::moved_to(device, read(source)), dtype);
+}
+
+Tensor copy_as(const Tensor& source, ScalarType dtype, trace::DeviceId device) {
   const Ints order = runtime::memory_order(shape_of(source), {&source.impl()->layout()});
-  return runtime::TensorImpl::make(cast(read(source), dtype), order);
+  return runtime::TensorImpl::make(converted(source, dtype, device), order);
 }
 
 bool has_elements_ready(const Tensor& tensor) {
@@ -56,13 +62,13 @@ void write(const char* op, const Tensor& target, const Tensor& source,
     runtime::store_directly(impl, elements.data(), strides);
     return;
   }
-  const Traced elements = reshape(cast(read(source), target.dtype()), shape);
+  const Traced elements = reshape(converted(source, target.dtype(), runtime::device_of(target)), shape);
   impl.write(op, runtime::broadcast_lazily(op, elements, shape_of(target)), kind);
 }
 
 }  // namespace
 
-Tensor Tensor::clone() const { return copy_as(*this, dtype()); }
+Tensor Tensor::clone() const { return copy_as(*this, dtype(), runtime::device_of(*this)); }
 
 Tensor Tensor::contiguous() const {
   return runtime::is_contiguous(impl()->layout()) ? *this : runtime::wrap(read(*this));
@@ -70,9 +76,12 @@ Tensor Tensor::contiguous() const {
 
 Tensor Tensor::to(const TensorOptions& options) const {
   WEFT_CHECK(!options.requires_grad(), "to: the options must not set requires_grad");
-  runtime::check_device("to", options.device());
+  const trace::DeviceId own = runtime::device_of(*this);
+  // As in libtorch, a bare kCUDA leaves a tensor on the GPU that it is on.
+  const bool stays = !options.device_opt() || (is_cuda() && options.device() == kCUDA);
+  const trace::DeviceId device = stays ? own : runtime::checked_device("to", options.device());
   const ScalarType wanted = options.dtype_opt().value_or(dtype());
-  return wanted == dtype() ? *this : copy_as(*this, wanted);
+  return wanted == dtype() && device == own ? *this : copy_as(*this, wanted, device);
 }
 
 Tensor& Tensor::operator=(const Tensor& source) && {
@@ -112,6 +121,7 @@ const Tensor& Tensor::update(const char* name, const Tensor& result) const {
              " differs from the tensor's ", sizes());
   WEFT_CHECK(runtime::can_cast(result.dtype(), dtype()), name, ": a ", dtype_name(result.dtype()),
              " result cannot be stored in a tensor of ", dtype_name(dtype()));
+  runtime::check_same_device(name, *this, result);
   if (shape_of(result) == shape_of(*this)) {
     write(name, *this, result, runtime::Write::update);
   } else {

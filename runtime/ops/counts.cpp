@@ -115,12 +115,13 @@ Tensor Tensor::bincount(const optional<Tensor>& weights, int64_t minlength) cons
   WEFT_CHECK(minlength >= 0 && minlength <= kLongestResult, "bincount: minlength is ", minlength,
              ", which is not within [0, ", kLongestResult, "]");
   const Size& length = shape_of(*this).front();
-  if (length == 0) return wrap(autograd::zeros(kInt64, Size(minlength)));
+  if (length == 0) return runtime::wrap_beside(*this, autograd::zeros(kInt64, Size(minlength)));
 
   Traced amounts = autograd::expand(integer(1), length);
   if (weights && weights->defined()) {
     WEFT_CHECK(runtime::may_equal(shape_of(*weights), shape_of(*this)), "bincount: the weights have shape ",
                runtime::ShapeRef(shape_of(*weights)), ", but the input has ", runtime::ShapeRef(shape_of(*this)));
+    runtime::check_same_device("bincount", *this, *weights);
     WEFT_CHECK(!isComplexType(weights->dtype()), "bincount: complex weights are not supported");
     amounts = cast(read(*weights).detached(), weights->dtype() == kFloat32 ? kFloat32 : kFloat64);
     amounts = runtime::with_size("bincount", amounts, 0, length, "there are {1} weights for {2} elements");
@@ -139,6 +140,9 @@ Tensor Tensor::repeat_interleave_symint(const SymInt& repeats, optional<int64_t>
 
 Tensor Tensor::repeat_interleave_symint(const Tensor& repeats, optional<int64_t> dim,
                                         const optional<SymInt>& output_size) const {
+  if (repeats.dim() == 0 && repeats.is_cpu() && is_cuda())
+    return repeat_interleave_symint(repeats.to(device()), dim, output_size);
+  runtime::check_same_device("repeat_interleave", *this, repeats);
   const auto [source, at] = read_repeated(*this, dim);
   const Size& extent = source.shape()[at];
   const SharedSizes shared(repeats, SizesFrom::repeats);

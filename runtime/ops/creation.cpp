@@ -5,23 +5,36 @@
 #include <cmath>
 #include <cstring>
 
+#include "kernels/cuda/context.hpp"
 #include "kernels/memory.hpp"
 #include "runtime/ops/arguments.hpp"
 #include "runtime/ops/views.hpp"
 #include "weft/ops/creation.hpp"
 
 namespace weft {
+namespace {
+
+TensorOptions beside(const Tensor& model, const TensorOptions& options) {
+  return options.device_opt() ? options : options.device(model.device());
+}
+
+}  // namespace
+
 namespace runtime {
 
-Tensor make_leaf(const Traced& elements, const TensorOptions& options, IntArrayRef order) {
-  check_device("TensorOptions", options.device());
-  Tensor tensor = TensorImpl::make(elements, order);
+Tensor make_leaf(Traced elements, const TensorOptions& options, IntArrayRef order) {
+  const DeviceId device = checked_device("TensorOptions", options.device_opt().value_or(default_device()));
+  Tensor tensor = TensorImpl::make(moved_to(device, std::move(elements)), order);
   if (options.requires_grad()) tensor.requires_grad_();
   return tensor;
 }
 
-Tensor make_leaf_like(const Tensor& model, const Traced& elements, const TensorOptions& options) {
-  return make_leaf(elements, options, memory_order(shape_of(model), {&model.impl()->layout()}));
+Tensor make_leaf_like(const Tensor& model, Traced elements, const TensorOptions& options) {
+  // Its sizes may hold only if a check on the model passes.
+  if (!trace::is_constant(shape_of(model)))
+    elements.value = trace::after(std::move(elements.value), model.impl()->read(false).value);
+  return make_leaf(std::move(elements), beside(model, options),
+                   memory_order(shape_of(model), {&model.impl()->layout()}));
 }
 
 }  // namespace runtime
@@ -41,6 +54,16 @@ Traced filled(const char* op, ShapeRef shape, const Scalar& value, ScalarType dt
   trace::check_shape(op, shape);
   runtime::check_fits(op, value, dtype);
   return expand(runtime::argument(value, dtype), shape);
+}
+
+// With no index, a CUDA pointer is on whichever device holds it.
+trace::DeviceId device_of_blob(const void* data, Device named) {
+  const trace::DeviceId device = runtime::checked_device("from_blob", named);
+  if (named.is_cpu() || data == nullptr) return device;
+  const int holder = kernels::cuda::device_of(kernels::cuda::address_of(data));
+  WEFT_CHECK(holder >= 0 && (holder == device || !named.has_index()), "from_blob: the pointer is not in the memory of ",
+             named);
+  return static_cast<trace::DeviceId>(holder);
 }
 
 }  // namespace
@@ -92,14 +115,15 @@ Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter del
   trace::check_shape("from_blob", shape);
   WEFT_CHECK(strides.size() == shape.size() && std::ranges::all_of(strides, [](int64_t stride) { return stride >= 0; }),
              "from_blob: shape ", shape, " needs as many strides, none negative, but got ", strides);
-  runtime::check_device("from_blob", options.device());
   WEFT_CHECK(data != nullptr || trace::numel(shape) == 0, "from_blob: the pointer is null");
+  const trace::DeviceId device = device_of_blob(trace::numel(shape) > 0 ? data : nullptr, options.device());
 
   runtime::Layout layout{.sizes = trace::to_shape(shape), .strides = requested_shape("from_blob", strides)};
   trace::Data memory(static_cast<std::byte*>(data), [deleter = std::move(deleter)](std::byte* pointer) {
     if (deleter) deleter(pointer);
   });
   auto storage = std::make_shared<runtime::Storage>();
+  storage->device = device;
   storage->reachable =
       std::make_unique<const runtime::ReachableMemory>(runtime::ReachableMemory{.data = std::move(memory),
                                                                                 .dtype = options.dtype(),
@@ -164,12 +188,12 @@ Tensor full_like(const Tensor& input, const Scalar& value, const TensorOptions& 
 
 Tensor Tensor::new_full(IntArrayRef shape, const Scalar& value, const TensorOptions& options) const {
   return make_leaf(filled("new_full", requested_shape("new_full", shape), value, options.dtype_opt().value_or(dtype())),
-                   options);
+                   beside(*this, options));
 }
 
 Tensor Tensor::new_full_symint(SymIntArrayRef shape, const Scalar& value, const TensorOptions& options) const {
   return make_leaf(filled("new_full", requested_shape("new_full", shape), value, options.dtype_opt().value_or(dtype())),
-                   options);
+                   beside(*this, options));
 }
 
 Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, const TensorOptions& options) {

@@ -6,9 +6,9 @@
 namespace weft::runtime {
 
 // A new leaf, which requires grad if `options` says so.
-Tensor make_leaf(const Traced& elements, const TensorOptions& options, IntArrayRef order = {});
+Tensor make_leaf(Traced elements, const TensorOptions& options, IntArrayRef order = {});
 
 // The same, with the strides that PyTorch gives a tensor like `model`.
-Tensor make_leaf_like(const Tensor& model, const Traced& elements, const TensorOptions& options);
+Tensor make_leaf_like(const Tensor& model, Traced elements, const TensorOptions& options);
 
 }  // namespace weft::runtime

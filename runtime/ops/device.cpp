@@ -3,9 +3,14 @@
 #include <charconv>
 #include <string_view>
 
-#include "runtime/ops/arguments.hpp"
+#include "runtime/tensor/devices.hpp"
 
 namespace weft {
+namespace {
+
+thread_local constinit trace::DeviceId thread_default = trace::kHost;
+
+}  // namespace
 
 Device::Device(const std::string& name) {
   const std::string_view type = std::string_view(name).substr(0, name.find(':'));
@@ -24,10 +29,12 @@ std::string Device::str() const {
 
 std::ostream& operator<<(std::ostream& out, Device device) { return out << device.str(); }
 
-bool cuda::is_available() { return device_count() > 0; }
+Device default_device() { return trace::to_device(thread_default); }
 
-size_t cuda::device_count() { return 0; }
+DefaultDeviceGuard::DefaultDeviceGuard(Device device) : previous_(default_device()) {
+  thread_default = runtime::checked_device("DefaultDeviceGuard", device);
+}
 
-void cuda::synchronize(int64_t /*device_index*/) { runtime::check_device("cuda::synchronize", kCUDA); }
+DefaultDeviceGuard::~DefaultDeviceGuard() { thread_default = static_cast<trace::DeviceId>(previous_.index()); }
 
 }  // namespace weft

@@ -62,11 +62,11 @@ std::optional<Shape> shape_unless_proved(const char* op, ArrayRef<const Layout*>
 
 Elementwise::Elementwise(const char* op, Promotion promotion, ArrayRef<const Operand*> operands, const Tensor* mask)
     : op_(op) {
-  if (mask != nullptr) layouts_.push_back(&mask->impl()->layout());
+  if (mask != nullptr) note(*mask);
   for (const Operand* operand : operands) {
     if (operand->tensor() == nullptr) continue;
     WEFT_CHECK(operand->tensor()->defined(), op, ": an operand is an undefined tensor");
-    layouts_.push_back(&operand->tensor()->impl()->layout());
+    note(*operand->tensor());
   }
   const auto differs = [&](const Layout* layout) { return layout->sizes != layouts_.front()->sizes; };
   if (layouts_.size() > 1 && std::any_of(layouts_.begin() + 1, layouts_.end(), differs))
@@ -85,29 +85,40 @@ Elementwise::Elementwise(const char* op, Promotion promotion, ArrayRef<const Ope
              ": needs integers or bools, but got ", dtype_name(dtype_));
 }
 
+void Elementwise::note(const Tensor& tensor) {
+  layouts_.push_back(&tensor.impl()->layout());
+  device_ = std::max(device_, device_of(tensor));
+}
+
+Traced Elementwise::read_here(const Tensor& tensor) const {
+  return device_of(tensor) == device_ ? read(tensor) : as_operand(op_, device_, read(tensor));
+}
+
 Traced Elementwise::fitted(const Tensor& tensor) const {
-  return unproved_shape_ ? fitted_to_broadcast(op_, read(tensor), *unproved_shape_) : read(tensor);
+  return unproved_shape_ ? fitted_to_broadcast(op_, read_here(tensor), *unproved_shape_) : read_here(tensor);
 }
 
 Traced Elementwise::operator()(const Operand& operand) const {
   const ScalarType wide = compute_dtype(dtype_);
-  if (operand.tensor() == nullptr) return number_argument(operand, wide);
-  Traced variable = unproved_shape_ ? fitted(*operand.tensor()) : read(*operand.tensor());
+  if (operand.tensor() == nullptr) return as_operand(op_, device_, number_argument(operand, wide));
+  Traced variable = unproved_shape_ ? fitted(*operand.tensor()) : read_here(*operand.tensor());
   if (variable.dtype() == wide) return variable;
   // An operand of rank 0 keeps its digits, as a number does.
   return cast(variable.rank() == 0 ? variable : cast(variable, dtype_), wide);
 }
 
 Traced Elementwise::rounded(const Operand& operand) const {
-  const Traced narrow =
-      operand.tensor() == nullptr ? number_argument(operand, dtype_) : cast(fitted(*operand.tensor()), dtype_);
+  const Traced narrow = operand.tensor() == nullptr ? as_operand(op_, device_, number_argument(operand, dtype_))
+                                                    : cast(fitted(*operand.tensor()), dtype_);
   return cast(narrow, compute_dtype(dtype_));
 }
 
 Tensor Elementwise::finish(const Traced& result) const {
   const bool is_final = result.dtype() == dtype_ || result.dtype() == kBool;
   const Ints order = result.rank() < 2 ? Ints() : memory_order(result.shape(), layouts_);
-  return TensorImpl::make(is_final ? result : cast(result, dtype_), order);
+  Traced rounded = is_final ? result : cast(result, dtype_);
+  rounded.value = trace::placed(std::move(rounded.value), device_);
+  return TensorImpl::make(std::move(rounded), order);
 }
 
 }  // namespace weft::runtime

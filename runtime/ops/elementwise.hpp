@@ -36,7 +36,11 @@ class Elementwise {
   Tensor finish(const Traced& result) const;
 
  private:
+  void note(const Tensor& tensor);
+  Traced read_here(const Tensor& tensor) const;
+
   const char* op_;
+  DeviceId device_ = trace::kHost;       // A GPU, if any operand is on one.
   std::optional<Shape> unproved_shape_;  // The result's, unless the operands are sure to broadcast.
   ScalarType dtype_;
   trace::SmallVector<const Layout*, 4> layouts_;

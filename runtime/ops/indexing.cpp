@@ -53,6 +53,8 @@ using runtime::wrap;
 
 Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
   const int at = runtime::wrap_dim("index_select", dim, this->dim());
+  if (index.dim() == 0 && index.is_cpu() && is_cuda()) return index_select(dim, index.to(device()));
+  runtime::check_same_device("index_select", *this, index);
   WEFT_CHECK(index.dim() <= 1, "index_select: the index must be a vector, but its shape is ", index.sizes());
   WEFT_CHECK(this->dim() > 0 || index.numel() == 1, "index_select: a tensor of rank 0 takes one index, but got ",
              index.numel());
@@ -66,10 +68,11 @@ Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
 
 Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
   const int at = runtime::wrap_dim("gather", dim, this->dim());
+  runtime::check_same_device("gather", *this, index);
   const Traced source = with_dims(read(*this));
   // As in PyTorch, an empty index may have any shape and dtype.
   if (trace::numel(shape_of(index)) == 0)
-    return wrap(runtime::with_zero_gradient(autograd::zeros(dtype(), shape_of(index)), source));
+    return runtime::wrap_beside(*this, runtime::with_zero_gradient(autograd::zeros(dtype(), shape_of(index)), source));
 
   const Traced places = read_index("gather", index, source.shape()[at]);
   bool fits = places.rank() == source.rank();
@@ -84,6 +87,7 @@ Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
 Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx, bool scale_grad_by_freq,
                  bool sparse) {
   WEFT_CHECK(weight.dim() == 2, "embedding: the weight must be a matrix, but its shape is ", weight.sizes());
+  runtime::check_same_device("embedding", weight, indices);
   WEFT_CHECK(!sparse, "embedding: sparse gradients are not supported");
   const Size& words = shape_of(weight)[0];
   const Size& width = shape_of(weight)[1];

@@ -22,6 +22,7 @@ ScalarType common_dtype(const char* op, TensorList tensors) {
   ScalarType dtype = kBool;
   for (size_t i = 0; i < tensors.size(); ++i) {
     WEFT_CHECK(tensors[i].defined(), op, ": tensor ", i, " is undefined");
+    runtime::check_same_device(op, tensors.front(), tensors[i]);
     dtype = promoteTypes(dtype, tensors[i].dtype());
   }
   return dtype;

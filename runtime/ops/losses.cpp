@@ -102,7 +102,9 @@ class ClassScores {
   Traced weights_;
 };
 
-void check_scores(const char* op, const Tensor& input) {
+void check_scores(const char* op, const Tensor& input, const Tensor& target, const optional<Tensor>& weight) {
+  runtime::check_same_device(op, input, target);
+  if (weight && weight->defined()) runtime::check_same_device(op, input, *weight);
   WEFT_CHECK(input.dim() >= 1 && input.is_floating_point(), op,
              ": the input must be floating, with a dim of classes, but it is ", dtype_name(input.dtype()),
              input.sizes());
@@ -121,13 +123,13 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
                 int64_t ignore_index) {
-  check_scores("nll_loss", input);
+  check_scores("nll_loss", input, target, weight);
   return ClassScores("nll_loss", input, weight).loss_of_labels(target, reduction, ignore_index, 0);
 }
 
 Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
                           int64_t ignore_index, double label_smoothing) {
-  check_scores("cross_entropy", input);
+  check_scores("cross_entropy", input, target, weight);
   WEFT_CHECK(label_smoothing >= 0 && label_smoothing <= 1,
              "cross_entropy: label_smoothing must be from 0 to 1, but it is ", label_smoothing);
   const ClassScores scores("cross_entropy", input.log_softmax(input.dim() == 1 ? 0 : 1), weight);

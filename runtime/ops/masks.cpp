@@ -76,7 +76,7 @@ Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
   check_mask("masked_fill", mask);
   const Operand input(*this);
   const Elementwise common("masked_fill", Promotion::with_complex, {&input}, &mask);
-  const Traced filler = runtime::fill_value("masked_fill", value, dtype());
+  const Traced filler = runtime::fill_value("masked_fill", value, *this);
   return common.finish(autograd::select(common.fitted(mask), filler, common.fitted(*this)));
 }
 

@@ -20,7 +20,8 @@ Traced read_factor(const char* op, const Tensor& factor, const Tensor& first) {
   WEFT_CHECK(factor.dtype() == first.dtype(), op, ": the dtypes ", dtype_name(first.dtype()), " and ",
              dtype_name(factor.dtype()), " differ");
   WEFT_CHECK(factor.dtype() != kBool, op, ": bool tensors are not supported");
-  return cast(runtime::read(factor), runtime::compute_dtype(factor.dtype()));
+  const Traced elements = runtime::as_operand(op, runtime::device_of(first), runtime::read(factor));
+  return cast(elements, runtime::compute_dtype(factor.dtype()));
 }
 
 ShapeRef all_but_last(ShapeRef shape, size_t dropped) {

@@ -86,7 +86,9 @@ Tensor Tensor::bernoulli(double p) const {
 }
 
 const Tensor& Tensor::bernoulli_(const Operand& p) const {
-  impl()->write("bernoulli_", cast(draw_successes("bernoulli_", shape_of(*this), p), dtype()));
+  const bool joins = p.tensor() != nullptr && p.tensor()->dim() == 0 && p.tensor()->is_cpu();
+  const Tensor moved = joins ? p.tensor()->to(device()) : Tensor();
+  impl()->write("bernoulli_", cast(draw_successes("bernoulli_", shape_of(*this), joins ? Operand(moved) : p), dtype()));
   return *this;
 }
 
@@ -123,7 +125,9 @@ Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
   if (replacement) {
     const Traced totals = autograd::cumsum(weights, last);
     const Traced whole = piece(totals, {.dim = last, .start = classes - 1, .length = 1});
-    return runtime::wrap(first_above(totals, last, draw_uniform(shape, kFloat64) * whole));
+    // With one class there is no search, so the draws read no weight.
+    const Traced drawn = first_above(totals, last, draw_uniform(shape, kFloat64) * whole);
+    return runtime::wrap_beside(*this, Traced(trace::after(drawn.value, weights.value)));
   }
   // A race in which each class waits for a time that is exponential, at the rate of its weight.
   const Traced order(trace::argsort((draw_waits(weights.shape(), kFloat64) / weights).value, last, false));

@@ -52,7 +52,7 @@ using Combine = Traced (*)(const Traced& base, int dim, const Traced& index, con
 Traced read_source(const char* op, const Tensor& target, const Tensor& source) {
   WEFT_CHECK(source.dtype() == target.dtype(), op, ": the source is ", dtype_name(source.dtype()),
              ", but the tensor is ", dtype_name(target.dtype()));
-  return with_dims(read(source));
+  return with_dims(runtime::as_operand(op, runtime::device_of(target), read(source)));
 }
 
 Tensor wrap_like(const Tensor& model, const Traced& elements) {
@@ -78,6 +78,7 @@ Traced with_corner(Traced base, Traced part) {
 Tensor scatter_elements(const char* op, Combine combine, const Tensor& target, int64_t dim, const Tensor& index,
                         const Traced& source) {
   const int at = runtime::wrap_dim(op, dim, target.dim());
+  runtime::check_same_device(op, target, index);
   const Traced base = with_dims(read(target));
   // As in PyTorch, an empty index may have any shape and dtype.
   if (trace::numel(shape_of(index)) == 0) return wrap_like(target, runtime::with_zero_gradient(base, source));
@@ -101,6 +102,7 @@ Tensor scatter_elements(const char* op, Combine combine, const Tensor& target, i
 Tensor scatter_slices(const char* op, Combine combine, const Tensor& target, int64_t dim, const Tensor& index,
                       const Traced& source) {
   const int at = runtime::wrap_dim(op, dim, target.dim());
+  runtime::check_same_device(op, target, index);
   WEFT_CHECK(index.dim() <= 1, op, ": the index must be a vector, but its shape is ", index.sizes());
   const Traced base = with_dims(read(target));
   const Shape shape = trace::with_extent(base.shape(), at, trace::numel(shape_of(index)));
@@ -116,7 +118,7 @@ Tensor Tensor::scatter(int64_t dim, const Tensor& index, const Operand& source) 
   const Traced values =
       source.tensor() != nullptr
           ? read_source("scatter", *this, *source.tensor())
-          : with_dims(autograd::expand(runtime::fill_value("scatter", source, dtype()), shape_of(index)));
+          : with_dims(autograd::expand(runtime::fill_value("scatter", source, *this), shape_of(index)));
   return scatter_elements("scatter", runtime::written_at, *this, dim, index, values);
 }
 
@@ -138,7 +140,8 @@ Tensor Tensor::index_copy(int64_t dim, const Tensor& index, const Tensor& source
 }
 
 Tensor Tensor::index_fill(int64_t dim, const Tensor& index, const Operand& value) const {
-  const Traced filler = runtime::fill_value("index_fill", value, dtype());
+  const Traced filler = runtime::fill_value("index_fill", value, *this);
+  runtime::check_same_device("index_fill", *this, index);
   const int at = runtime::wrap_dim("index_fill", dim, this->dim());
   WEFT_CHECK(index.dim() <= 1, "index_fill: the index must be a vector, but its shape is ", index.sizes());
   const Traced base = with_dims(read(*this));

@@ -60,6 +60,7 @@ using runtime::wrap;
 // In the shape that `input` and `mask` broadcast to.
 CountedMask read_joint_mask(const char* op, const Tensor& input, const Tensor& mask) {
   WEFT_CHECK(mask.dtype() == kBool, op, ": the mask must be bool, but it is ", dtype_name(mask.dtype()));
+  runtime::check_same_device(op, input, mask);
   const Shape shape = runtime::joint_shape(op, shape_of(input), shape_of(mask));
   trace::check_shape(op, shape);
   return runtime::broadcast_mask(op, runtime::read_mask(mask), shape);
@@ -83,6 +84,8 @@ std::vector<Traced> coordinates_of(const CountedMask& mask) {
 }  // namespace
 
 Tensor Tensor::masked_select(const Tensor& mask) const {
+  if (is_cuda() && mask.is_cpu() && mask.dim() == 0) return masked_select(mask.to(device()));
+  if (mask.is_cuda() && is_cpu() && dim() == 0) return to(mask.device()).masked_select(mask);
   const CountedMask selection = read_joint_mask("masked_select", *this, mask);
   const Traced source = runtime::broadcast_lazily("masked_select", read(*this), selection.mask.shape());
   return wrap(
@@ -92,6 +95,8 @@ Tensor Tensor::masked_select(const Tensor& mask) const {
 Tensor Tensor::masked_scatter(const Tensor& mask, const Tensor& source) const {
   WEFT_CHECK(source.dtype() == dtype(), "masked_scatter: the source is ", dtype_name(source.dtype()),
              ", but the tensor is ", dtype_name(dtype()));
+  if (is_cuda() && mask.is_cpu() && mask.dim() == 0) return masked_scatter(mask.to(device()), source);
+  runtime::check_same_device("masked_scatter", *this, source);
   const auto [wide, count] = read_joint_mask("masked_scatter", *this, mask);
   const trace::Size supply = trace::numel(shape_of(source));
   constexpr const char* kTooFew = "the mask selects {1} elements, but the source has only {2}";
@@ -106,7 +111,7 @@ Tensor Tensor::masked_scatter(const Tensor& mask, const Tensor& source) const {
 // As in PyTorch, each column of the result is contiguous.
 Tensor Tensor::nonzero() const {
   const CountedMask mask = runtime::read_mask(*this);
-  if (dim() == 0) return wrap(autograd::zeros(kInt64, {mask.count, 0}));
+  if (dim() == 0) return runtime::wrap_beside(*this, autograd::zeros(kInt64, {mask.count, 0}));
   std::vector<Traced> columns = coordinates_of(mask);
   if (columns.size() == 1) return wrap(autograd::reshape(columns.front(), {mask.count, 1}));
   for (Traced& column : columns) column = autograd::reshape(column, {1, mask.count});

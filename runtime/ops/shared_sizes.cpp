@@ -13,10 +13,11 @@ struct DerivedSizes {
     Layout layout;
     SizesFrom use = SizesFrom::mask;
     Size extent;
+    trace::DeviceId device = trace::kHost;
 
     bool operator==(const Question& other) const {
       return version == other.version && dtype == other.dtype && use == other.use && extent == other.extent &&
-             layout.sizes == other.layout.sizes && layout.strides == other.layout.strides &&
+             device == other.device && layout.sizes == other.layout.sizes && layout.strides == other.layout.strides &&
              layout.offset == other.layout.offset;
     }
   };
@@ -37,7 +38,8 @@ bool are_still_pending(ShapeRef sizes) {
 
 }  // namespace
 
-SharedSizes::SharedSizes(const Tensor& tensor, SizesFrom use) : tensor_(*tensor.impl()), use_(use) {
+SharedSizes::SharedSizes(const Tensor& tensor, SizesFrom use, const Tensor& user)
+    : tensor_(*tensor.impl()), use_(use), device_(user.impl()->storage()->device) {
   const std::scoped_lock lock(tensor_.storage()->lock);
   version_ = tensor_.storage()->version;
 }
@@ -51,8 +53,12 @@ Shape SharedSizes::get(const Size& extent, const std::function<Shape()>& make) c
   lock.unlock();
   if (!is_unchanged) return make();
 
-  DerivedSizes::Question question{
-      .version = version_, .dtype = tensor_.dtype(), .layout = tensor_.layout(), .use = use_, .extent = extent};
+  DerivedSizes::Question question{.version = version_,
+                                  .dtype = tensor_.dtype(),
+                                  .layout = tensor_.layout(),
+                                  .use = use_,
+                                  .extent = extent,
+                                  .device = device_};
   if (known && known->question == question && are_still_pending(known->sizes)) return known->sizes;
 
   Shape sizes = make();

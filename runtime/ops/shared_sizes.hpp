@@ -13,7 +13,9 @@ enum class SizesFrom : uint8_t { mask, split_sizes, split_indices, repeats };
 // Make it before reading the tensor, and ask it afterwards, since another thread may write in between.
 class SharedSizes {
  public:
-  SharedSizes(const Tensor& tensor, SizesFrom use);
+  SharedSizes(const Tensor& tensor, SizesFrom use) : SharedSizes(tensor, use, tensor) {}
+  // The sizes are computed on the device of `user`.
+  SharedSizes(const Tensor& tensor, SizesFrom use, const Tensor& user);
 
   // What `make` gave when it was last asked about these elements and a dim of this `extent`, or else what it gives now.
   Shape get(const Size& extent, const std::function<Shape()>& make) const;
@@ -21,6 +23,7 @@ class SharedSizes {
  private:
   const TensorImpl& tensor_;
   SizesFrom use_;
+  trace::DeviceId device_;
   uint64_t version_ = 0;
 };
 

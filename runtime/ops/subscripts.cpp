@@ -51,7 +51,8 @@ void apply_tensor(const char* op, const Tensor& index, Subscripted& result, int&
     return;
   }
   if (index.dim() == 0) result.view = result.view.unsqueeze(dim);
-  const Tensor picker = index.dim() == 0 ? index.unsqueeze(0) : index;
+  const Tensor picker = index.dim() == 0 ? index.to(result.view.device()).unsqueeze(0) : index;
+  runtime::check_same_device(op, result.view, picker);
   const int covered = is_mask(picker) ? trace::rank(shape_of(picker)) : 1;
   const ShapeRef shape = shape_of(result.view);
   WEFT_CHECK(!is_mask(picker) || runtime::may_equal(shape_of(picker), shape.slice(dim, covered)), op,
@@ -73,7 +74,7 @@ Subscripted subscript(const char* op, const Tensor& input, ArrayRef<TensorIndex>
       case TensorIndex::Kind::none: result.view = result.view.unsqueeze(dim++); break;
       case TensorIndex::Kind::ellipsis: dim += static_cast<int>(std::exchange(unused, 0)); break;
       case TensorIndex::Kind::integer: result.view = result.view.select(dim, index.integer()); break;
-      case TensorIndex::Kind::boolean: apply_tensor(op, tensor(index.boolean()), result, dim); break;
+      case TensorIndex::Kind::boolean: apply_tensor(op, tensor(index.boolean(), input.device()), result, dim); break;
       case TensorIndex::Kind::tensor: apply_tensor(op, index.tensor(), result, dim); break;
       case TensorIndex::Kind::slice:
         result.view = result.view.slice(dim++, index.slice().start(), index.slice().stop(), index.slice().step());
@@ -203,9 +204,11 @@ class Masking {
 };
 
 // They broadcast to `shape`.
-Traced read_values(const Operand& value, ScalarType dtype, ShapeRef shape) {
+Traced read_values(const Operand& value, const Tensor& target, ShapeRef shape) {
+  const ScalarType dtype = target.dtype();
   const Tensor* const tensor = value.tensor();
-  if (tensor == nullptr || tensor->dim() == 0) return runtime::fill_value("index_put_", value, dtype);
+  if (tensor == nullptr || tensor->dim() == 0) return runtime::fill_value("index_put_", value, target);
+  runtime::check_same_device("index_put_", target, *tensor);
   WEFT_CHECK(tensor->dtype() == dtype, "index_put_: the values are ", dtype_name(tensor->dtype()),
              ", but the tensor is ", dtype_name(dtype));
   const Traced values = reshape(read(*tensor), runtime::shape_to_assign("index_put_", shape_of(*tensor), shape));
@@ -216,7 +219,7 @@ template <class Way>
 void put(const Subscripted& subscripted, const Operand& value, bool accumulate) {
   const Way way("index_put_", subscripted);
   const Tensor& target = subscripted.view;
-  const Traced values = read_values(value, target.dtype(), way.result_shape());
+  const Traced values = read_values(value, target, way.result_shape());
   target.impl()->write("index_put_", way.put(read(target), values, accumulate), runtime::Write::update);
 }
 

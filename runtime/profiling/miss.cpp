@@ -136,6 +136,10 @@ void add_expiry_changes(const Graph& now, const Graph& before, std::vector<std::
 }
 
 void add_option_changes(const jit::Options& now, const jit::Options& before, std::vector<std::string>& changes) {
+  if (now.device != before.device) {
+    changes.push_back(str("the device is ", trace::to_device(now.device), ", not ", trace::to_device(before.device)));
+    return;
+  }
   if (now.isa != before.isa)
     changes.push_back(str("the instruction set is ", isa_name(now.isa), ", not ", isa_name(before.isa)));
   if (now.threads != before.threads)

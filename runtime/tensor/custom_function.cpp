@@ -9,6 +9,7 @@
 #include "autograd/callbacks.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/ops/arguments.hpp"
+#include "runtime/tensor/devices.hpp"
 
 namespace weft {
 namespace runtime {
@@ -38,6 +39,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
     is_tensor_.push_back(tensor.defined());
     if (!tensor.defined()) return;
     inputs_.push_back(GradMode::is_enabled() ? tensor.impl()->history() : nullptr);
+    input_devices_.push_back(device_of(tensor));
     context_.needs_input_grad_.push_back(inputs_.back() != nullptr);
   }
 
@@ -58,6 +60,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
         known = {
             .dtype = output.dtype(),
             .shape = trace::to_shape(shape_of(output)),
+            .device = device_of(output),
             .has_history = call && isDifferentiableType(output.dtype()) && !position_in(non_differentiable, output)};
       }
       const Ref<History> history = known.has_history ? new_history(call, results.size()) : nullptr;
@@ -90,6 +93,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
   struct Output {
     std::optional<ScalarType> dtype;  // None if the output is undefined.
     Shape shape;
+    DeviceId device = trace::kHost;
     bool has_history = false;
   };
 
@@ -158,7 +162,8 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
     for (size_t i = 0; i < outputs_.size(); ++i) {
       Traced gradient = request.outputs[i].gradient;
       const std::optional<ScalarType>& dtype = outputs_[i].dtype;
-      if (!gradient && dtype && context_.materializes_) gradient = autograd::zeros(*dtype, outputs_[i].shape);
+      if (!gradient && dtype && context_.materializes_)
+        gradient = moved_to(outputs_[i].device, autograd::zeros(*dtype, outputs_[i].shape));
       gradients.push_back(gradient ? wrap(std::move(gradient)) : Tensor());
     }
     return gradients;
@@ -177,7 +182,15 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
                  argument, ", which is not a tensor");
       if (!is_tensor_[argument]) continue;
       const Ref<History>& input = request.call.operands[gradients.size()].history;
-      gradients.push_back(input && gradient.defined() ? fitted(gradient, *input, argument) : Traced());
+      if (!input || !gradient.defined()) {
+        gradients.emplace_back();
+        continue;
+      }
+      // A number from the host may have joined work on a GPU.
+      const DeviceId device = input_devices_[gradients.size()];
+      if (device != device_of(gradient) && !input->shape.empty())
+        trace::throw_mixed_devices(name_, device, device_of(gradient));
+      gradients.push_back(moved_to(device, fitted(gradient, *input, argument)));
     }
     return gradients;
   }
@@ -202,6 +215,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
   autograd::AutogradContext context_;
   std::vector<bool> is_tensor_;       // By argument.
   std::vector<Ref<History>> inputs_;  // Until the call has a history.
+  std::vector<DeviceId> input_devices_;
   std::vector<Output> outputs_;
   std::vector<Saved> saved_;
   bool was_released_ = false;

@@ -5,7 +5,7 @@
 
 #include "kernels/memory.hpp"
 #include "runtime/evaluation/external_calls.hpp"
-#include "runtime/tensor/tensor_impl.hpp"
+#include "runtime/tensor/devices.hpp"
 #include "weft/custom_function.hpp"
 
 namespace weft {
@@ -44,9 +44,12 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
   values.reserve(inputs.size());
   std::vector<trace::Ints> input_sizes;
   input_sizes.reserve(inputs.size());
+  // The callback runs on the host, and its results go back to the inputs' GPU.
+  trace::DeviceId device = trace::kHost;
   for (const Tensor& input : inputs) {
     input_sizes.push_back(trace::to_ints(input.sizes()));
-    values.push_back(input.impl()->read(false).value);
+    values.push_back(runtime::moved_to(trace::kHost, input.impl()->read(false)).value);
+    device = std::max(device, runtime::device_of(input));
   }
 
   const auto run = [run = op.run, input_sizes, specs](std::span<const Value> ready) {
@@ -60,8 +63,8 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
   variable_list outputs;
   outputs.reserve(specs.size());
   for (const TensorSpec& spec : specs) {
-    outputs.push_back(runtime::wrap(
-        runtime::Traced(trace::external_result(call, std::ssize(outputs), spec.dtype, trace::to_shape(spec.sizes)))));
+    const Value result = trace::external_result(call, std::ssize(outputs), spec.dtype, trace::to_shape(spec.sizes));
+    outputs.push_back(runtime::wrap(runtime::moved_to(device, runtime::Traced(result))));
   }
   return outputs;
 }

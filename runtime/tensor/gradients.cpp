@@ -5,6 +5,8 @@
 #include "autograd/callbacks.hpp"
 #include "autograd/names.hpp"
 #include "runtime/ops/agreement.hpp"
+#include "runtime/tensor/devices.hpp"
+#include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/tensor_impl.hpp"
 #include "weft/autograd.hpp"
 
@@ -27,6 +29,7 @@ std::vector<autograd::Seed> make_seeds(const char* op, const variable_list& outp
   std::vector<autograd::Seed> seeds;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& output = outputs[i];
+    const trace::DeviceId device = runtime::device_of(output);
     autograd::Seed seed{.history = output.impl()->history(), .gradient = {}};
     WEFT_CHECK(seed.history, op, ": tensor ", i, " does not require grad, and has no history");
     if (gradients.empty() || !gradients[i].defined()) {
@@ -41,9 +44,14 @@ std::vector<autograd::Seed> make_seeds(const char* op, const variable_list& outp
                  gradients[i].sizes(), ", but its tensor has ", output.sizes());
       WEFT_CHECK(gradients[i].is_complex() == output.is_complex(), op, ": gradient ", i, " is ",
                  dtype_name(gradients[i].dtype()), ", but its tensor is ", dtype_name(output.dtype()));
-      seed.gradient = runtime::with_shape(op, gradients[i].impl()->read(create_graph), shape_of(output));
+      const Traced given = runtime::as_operand(op, device, gradients[i].impl()->read(create_graph));
+      seed.gradient = runtime::with_shape(op, given, shape_of(output));
     }
     seed.gradient = cast(seed.gradient, output.dtype());
+    seed.gradient.value = trace::placed(std::move(seed.gradient.value), device);
+    // A gradient need not read the values that a fault spoilt, but it must not be applied as if there were none.
+    if (const trace::Value whole = runtime::storage_value(*output.impl()))
+      seed.gradient.value = trace::after(std::move(seed.gradient.value), whole);
     seeds.push_back(std::move(seed));
   }
   return seeds;
@@ -102,6 +110,7 @@ unsigned Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
     WEFT_CHECK(may_equal(shape_of(result), gradient.shape()) && result.dtype() == gradient.dtype(),
                "register_hook: a hook turned a gradient of ", dtype_name(gradient.dtype()), given.sizes(),
                " into one of ", dtype_name(result.dtype()), result.sizes());
+    runtime::check_same_device("register_hook", given, result);
     return runtime::with_shape("register_hook", result.impl()->read(create_graph), gradient.shape());
   });
 }

@@ -2,10 +2,14 @@
 
 #include <cstring>
 
+#include "jit/cuda/strided_copy.hpp"
+#include "kernels/cuda/memory.hpp"
+#include "kernels/cuda/stream.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/strided.hpp"
 #include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/faults.hpp"
 #include "runtime/evaluation/sizes.hpp"
 
 namespace weft::runtime {
@@ -26,6 +30,12 @@ void gather_region(ScalarType dtype, std::byte* memory, const KnownLayout& layou
   }
 }
 
+void copy_on(trace::DeviceId device, ScalarType dtype, IntArrayRef sizes, const kernels::Strided& source,
+             const kernels::Strided& target) {
+  if (device == trace::kHost) return kernels::copy(dtype, sizes, source, target);
+  jit::cuda::copy(device, dtype, sizes, source, target);
+}
+
 // Computes the whole storage first, since the plan that does so gives most sizes too.
 KnownLayout layout_once_computed(const TensorImpl& tensor) {
   if (const Value whole = storage_value(tensor)) data_of(whole);
@@ -44,30 +54,53 @@ std::unique_lock<trace::SpinLock> lock_for_stores(Storage& storage) {
     lock.lock();
     const bool is_current = storage.value && &storage.value.node() == &old.node();
     if (is_current && !trace::is_constant(old.shape()))
-      storage.value = trace::input(old.dtype(), trace::to_shape(sizes), data);
+      storage.value = trace::input(old.dtype(), trace::to_shape(sizes), data, storage.device);
   }
   if (storage.value) {
     const trace::Node& node = storage.value.node();
     if (node.references() > 1 || node.data.use_count() > 1) {
-      storage.value = copy_of_region(storage.value.dtype(), node.data.get(), row_major_layout(resolve(node.shape)));
+      storage.value =
+          copy_of_region(storage.device, storage.value.dtype(), node.data.get(), row_major_layout(resolve(node.shape)));
     }
   }
   return lock;
 }
 
+// Faults are asked about last, since by then their reports have arrived.
+void download(const TensorImpl& tensor, const Value& whole, std::byte* target) {
+  if (whole) {
+    evaluate({&whole, 1});
+    throw_if_faulted(whole);
+  }
+  const trace::DeviceId device = tensor.storage()->device;
+  const KnownLayout layout = tensor.known_layout();
+  std::byte* const memory = (whole ? whole.node().data : tensor.storage()->reachable->data).get();
+  const Value packed = is_contiguous(layout) ? Value() : copy_of_region(device, tensor.dtype(), memory, layout);
+  const std::byte* const source = packed ? packed.node().data.get() : region(tensor.dtype(), memory, layout).data;
+  const auto bytes = static_cast<size_t>(trace::numel(layout.sizes) * elementSize(tensor.dtype()));
+  kernels::cuda::download(device, kernels::cuda::address_of(source), {target, bytes});
+  if (whole) throw_if_found_faulty(whole);
+}
+
 }  // namespace
 
-Value copy_of_region(ScalarType dtype, std::byte* memory, const KnownLayout& layout) {
-  trace::Data data = kernels::allocate(trace::numel(layout.sizes) * elementSize(dtype));
-  gather_region(dtype, memory, layout, data.get());
-  return trace::input(dtype, trace::to_shape(layout.sizes), std::move(data));
+Value copy_of_region(trace::DeviceId device, ScalarType dtype, std::byte* memory, const KnownLayout& layout) {
+  const int64_t bytes = trace::numel(layout.sizes) * elementSize(dtype);
+  trace::Data data = device == trace::kHost ? kernels::allocate(bytes) : kernels::cuda::allocate(device, bytes);
+  if (device == trace::kHost) {
+    gather_region(dtype, memory, layout, data.get());
+  } else {
+    copy_on(device, dtype, layout.sizes, region(dtype, memory, layout),
+            {.data = data.get(), .strides = row_major_strides(layout.sizes)});
+  }
+  return trace::input(dtype, trace::to_shape(layout.sizes), std::move(data), device);
 }
 
 void store_in_region(const Value& value, std::byte* memory, const KnownLayout& layout) {
   const Cause cause("a write into memory that the program can reach");
   const ScalarType dtype = value.dtype();
-  kernels::copy(dtype, layout.sizes, {.data = data_of(value).get(), .strides = row_major_strides(layout.sizes)},
-                region(dtype, memory, layout));
+  copy_on(value.node().device, dtype, layout.sizes,
+          {.data = data_of(value).get(), .strides = row_major_strides(layout.sizes)}, region(dtype, memory, layout));
 }
 
 Value storage_value(const TensorImpl& tensor) {
@@ -77,12 +110,14 @@ Value storage_value(const TensorImpl& tensor) {
 
 void copy_out(const TensorImpl& tensor, std::byte* target) {
   const Value value = storage_value(tensor);
+  if (tensor.storage()->device != trace::kHost) return download(tensor, value, target);
   const trace::Data& memory = value ? data_of(value) : tensor.storage()->reachable->data;
   gather_region(tensor.dtype(), memory.get(), tensor.known_layout(), target);
 }
 
 bool prefers_direct_store(const TensorImpl& tensor) {
   constexpr int64_t kSmallPart = 1024;
+  if (tensor.storage()->device != trace::kHost) return false;
   const Value whole = storage_value(tensor);
   if (!whole) return true;
   const Size whole_count = trace::numel(whole.shape());

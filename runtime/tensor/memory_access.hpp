@@ -1,4 +1,4 @@
-// Elements in and out of tensors, by plain loads and stores: no node is recorded, and nothing is compiled.
+// Elements in and out of tensors, by plain loads, stores and copies: no node is recorded.
 #pragma once
 
 #include <cstddef>
@@ -8,9 +8,9 @@
 namespace weft::runtime {
 
 // A ready value that holds a copy of the elements that `layout` finds in `memory`.
-Value copy_of_region(ScalarType dtype, std::byte* memory, const KnownLayout& layout);
+Value copy_of_region(trace::DeviceId device, ScalarType dtype, std::byte* memory, const KnownLayout& layout);
 
-// Evaluates `value`, and stores its elements where `layout` says.
+// Evaluates `value`, and stores its elements where `layout` says, on its own device.
 void store_in_region(const Value& value, std::byte* memory, const KnownLayout& layout);
 
 // The value of the tensor's whole storage, or nothing if the user can reach its memory.
@@ -20,7 +20,7 @@ Value storage_value(const TensorImpl& tensor);
 void copy_out(const TensorImpl& tensor, std::byte* target);
 
 // Whether a write of elements that exist already is best done by store_directly(): the tensor is a part of a storage
-// that is ready, or so small a part that it is surely one of many.
+// on the host that is ready, or so small a part that it is surely one of many.
 bool prefers_direct_store(const TensorImpl& tensor);
 
 // Evaluates the tensor's storage, and stores into it. `strides` are those of `elements`, over the tensor's sizes.

@@ -25,6 +25,7 @@ struct Storage {
   trace::SpinLock lock;
   trace::Value value;  // In memory order: tensors' strides are positions in its row-major elements.
   std::unique_ptr<const ReachableMemory> reachable;  // Set once, in place of the value.
+  trace::DeviceId device = trace::kHost;             // It never changes, so it needs no lock.
   bool drops_faulted_writes = true;
   uint64_t version = 0;                               // Rises when the value changes.
   const void* ends_step_of = nullptr;                 // The thread whose next end_step() will compute it.

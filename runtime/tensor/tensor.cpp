@@ -14,10 +14,20 @@ using runtime::existing_dim;
 using runtime::resolve;
 using runtime::shape_of;
 
+namespace {
+
+// Where sizes are not proved to agree, an op goes on as if they did. What follows from that is no answer to give.
+void check_sizes(const Tensor& tensor, trace::ShapeRef sizes) {
+  if (!trace::is_constant(sizes)) runtime::resolve_and_check(sizes, tensor.impl()->read(false).value);
+}
+
+}  // namespace
+
 int64_t Tensor::dim() const { return trace::rank(shape_of(*this)); }
 
 IntArrayRef Tensor::sizes() const {
   const runtime::Cause cause("sizes(), or an op that needs it");
+  check_sizes(*this, shape_of(*this));
   return impl()->lent_lists().sizes(impl_->layout());
 }
 
@@ -28,7 +38,9 @@ IntArrayRef Tensor::strides() const {
 
 int64_t Tensor::size(int64_t dim) const {
   const runtime::Cause cause("size(), or an op that needs it");
-  return resolve(shape_of(*this)[existing_dim("size", dim, *this)]);
+  const trace::Size& size = shape_of(*this)[existing_dim("size", dim, *this)];
+  check_sizes(*this, size);
+  return resolve(size);
 }
 
 int64_t Tensor::stride(int64_t dim) const {
@@ -40,7 +52,9 @@ int64_t Tensor::storage_offset() const { return resolve(impl()->layout().offset)
 
 int64_t Tensor::numel() const {
   const runtime::Cause cause("numel(), or an op that needs it");
-  return resolve(trace::numel(shape_of(*this)));
+  const trace::Size count = trace::numel(shape_of(*this));
+  check_sizes(*this, count);
+  return resolve(count);
 }
 
 bool Tensor::is_contiguous() const {
@@ -66,10 +80,7 @@ ScalarType Tensor::scalar_type() const { return impl()->dtype(); }
 
 bool Tensor::is_complex() const { return isComplexType(scalar_type()); }
 
-Device Tensor::device() const {
-  impl();
-  return kCPU;
-}
+Device Tensor::device() const { return trace::to_device(impl()->storage()->device); }
 
 Scalar Tensor::item() const {
   const runtime::Cause cause("item()");

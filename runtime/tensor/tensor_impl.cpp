@@ -8,6 +8,7 @@
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/ops/agreement.hpp"
+#include "runtime/tensor/devices.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/autograd.hpp"
 
@@ -26,6 +27,16 @@ bool leads_to(const ViewPath* start, const ViewPath* end) {
 
 Size count_of_reals(ShapeRef shape, ScalarType dtype) { return trace::numel(shape) * (isComplexType(dtype) ? 2 : 1); }
 
+void check_sizes_are_on(trace::DeviceId device, const Layout& layout) {
+  const auto check = [device](const trace::Symbol& leaf) {
+    const trace::DeviceId source = leaf.source.node().device;
+    WEFT_CHECK(leaf.is_pinned() || source == device, "a view of a tensor on ", trace::to_device(device),
+               " cannot take a size that is known only on ", trace::to_device(source), "; read it with guard_int()");
+  };
+  for (const Size& size : layout.sizes) for_each_leaf(size, check);
+  for_each_leaf(layout.offset, check);
+}
+
 }  // namespace
 
 void GradientSlot::accumulate(const Traced& addend) {
@@ -36,6 +47,8 @@ void GradientSlot::accumulate(const Traced& addend) {
     gradient = TensorImpl::make(addend, {}, Due::at_end_of_step);
     return;
   }
+  if (device_of(gradient) != addend.value.node().device)
+    trace::throw_mixed_devices("backward", device_of(gradient), addend.value.node().device);
   WEFT_CHECK(may_equal(shape_of(gradient), addend.shape()) && gradient.scalar_type() == addend.dtype(),
              "backward: a leaf's grad is ", gradient.scalar_type(), gradient.sizes(), ", but the leaf is ",
              addend.dtype(), ShapeRef(addend.shape()));
@@ -53,6 +66,7 @@ void GradientSlot::accumulate(const Traced& addend) {
 Tensor TensorImpl::make(Traced variable, IntArrayRef order, Due due) {
   Value value = std::move(variable.value);
   const ScalarType dtype = value.dtype();
+  WEFT_CHECK(value.node().device != trace::kUnplaced, "an op made a tensor from no other, and gave it no device");
   // The layout is filled in where it stays, since every op comes this way, and moving sizes is not free.
   auto impl = make_pooled<TensorImpl>(make_pooled<Storage>(), nullptr, Layout(), dtype);
   Layout& layout = impl->layout_;
@@ -76,6 +90,7 @@ Tensor TensorImpl::make(Traced variable, IntArrayRef order, Due due) {
 
   if (variable.history) impl->variable_.history = claim_history(std::move(variable.history));
   // No other thread can write to the storage before the tensor is returned.
+  impl->storage_->device = value.node().device;
   impl->storage_->value = std::move(value);
   note_new_value(impl->storage_, impl->storage_->value, due);
   return Tensor(std::move(impl));
@@ -83,6 +98,8 @@ Tensor TensorImpl::make(Traced variable, IntArrayRef order, Due due) {
 
 Tensor TensorImpl::make_view(const Tensor& source, ViewStep&& step, Layout&& layout) {
   TensorImpl& parent = *source.impl();
+  if (!trace::is_constant(layout.sizes) || !layout.offset.is_constant())
+    check_sizes_are_on(parent.storage_->device, layout);
   const ScalarType dtype = step.opens_pairs ? toRealValueType(parent.dtype_) : parent.dtype_;
   auto view =
       make_pooled<TensorImpl>(parent.storage_, ViewPath::make(parent.path_, std::move(step)), std::move(layout), dtype);
@@ -146,7 +163,7 @@ Traced TensorImpl::read(bool with_history) {
       memory == nullptr ? read_locked(with_history) : Traced({}, with_history ? current_history() : nullptr);
   if (memory != nullptr) {
     lock.unlock();
-    result.value = copy_of_region(dtype_, memory->data.get(), known_layout());
+    result.value = copy_of_region(storage_->device, dtype_, memory->data.get(), known_layout());
   }
   give_label(result.value, label);
   return result;
@@ -232,17 +249,24 @@ void TensorImpl::record_write(const Traced& variable, Write kind) {
 }
 
 void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
+  const trace::DeviceId device = storage_->device;
+  const trace::DeviceId source = variable.value.node().device;
+  if (source != device && source != trace::kUnplaced) trace::throw_mixed_devices(op, device, source);
   const bool records_history = check_write(op, variable.history != nullptr);
   std::unique_lock lock(storage_->lock);
   if (records_history) record_write(variable, kind);
-  if (trace::numel(layout_.sizes) == 0) return;
+  const bool is_empty = trace::numel(layout_.sizes) == 0;
+  if (is_empty && !variable.value.node().may_fault.load(std::memory_order_relaxed)) return;
   if (const ReachableMemory* const memory = storage_->reachable.get()) {
     lock.unlock();
-    store_in_region(variable.value, memory->data.get(), known_layout());
+    store_in_region(trace::placed(variable.value, device), memory->data.get(), known_layout());
     return;
   }
 
-  Value value = write_through(steps_between(nullptr, path_.get()), Traced(storage_->value), variable.detached()).value;
+  Value value =
+      is_empty ? trace::after(storage_->value, variable.value)
+               : write_through(steps_between(nullptr, path_.get()), Traced(storage_->value), variable.detached()).value;
+  value = trace::placed(std::move(value), device);
   if (storage_->drops_faulted_writes) value = trace::write(value, storage_->value);
   give_label(value, label_of(storage_->value));
   storage_->value.node().is_replaced.store(true, std::memory_order_relaxed);

@@ -21,6 +21,12 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
+// A bundle for another machine has them elsewhere.
+std::string examples_folder() {
+  const char* const moved = std::getenv("WEFT_TEST_EXAMPLES");
+  return moved != nullptr ? moved : EXAMPLES_FOLDER;
+}
+
 struct Outcome {
   int status;
   std::string output;
@@ -47,7 +53,7 @@ class Example : public testing::TestWithParam<const char*> {
 
   Outcome run(const std::string& arguments) const {
     const std::string command =
-        "'" EXAMPLES_FOLDER "/" + std::string(GetParam()) + "' --data '" + folder.path() + "' " + arguments + " 2>&1";
+        "'" + examples_folder() + "/" + GetParam() + "' --data '" + folder.path() + "' " + arguments + " 2>&1";
     std::FILE* pipe = popen(command.c_str(), "r");
     if (pipe == nullptr) return {-1, "cannot run " + command};
     std::string output;
@@ -88,6 +94,29 @@ TEST_P(Example, EndsWithThePathOfItsGraph) {
   EXPECT_THAT(contents.str(), HasSubstr("head.weight"));
 }
 
+std::vector<double> losses_in(const std::string& output) {
+  std::vector<double> losses;
+  for (size_t at = output.find("  loss "); at != std::string::npos; at = output.find("  loss ", at + 1))
+    losses.push_back(std::stod(output.substr(at + 7)));
+  return losses;
+}
+
+// Run by tests/cuda on the stand-in, and by scripts/gpu-check.
+TEST_P(Example, TrainsOnAGpuAsInReferenceMode) {
+  if (std::getenv("WEFT_TEST_GPU") == nullptr) GTEST_SKIP() << "WEFT_TEST_GPU is not set";
+  write_set("train", 8);
+  write_set("t10k", 4);
+  const std::string flags = "--epochs 2 --batch-size 4 --no-comparison";
+  const auto [status, output] = run(flags + " --device cuda");
+  EXPECT_EQ(status, 0);
+  EXPECT_THAT(output, HasSubstr("cuda:0"));
+  setenv("WEFT_MODE", "reference", 1);
+  const std::vector<double> expected = losses_in(run(flags).output);
+  unsetenv("WEFT_MODE");
+  ASSERT_EQ(expected.size(), 2);
+  EXPECT_THAT(losses_in(output), testing::Pointwise(testing::DoubleNear(2e-3), expected)) << output;
+}
+
 TEST_P(Example, NamesAMissingFolder) {
   const std::string absent = folder.path() + "/absent";
   expect_failure("--data '" + absent + "'", 1, absent + "/train-images-idx3-ubyte: no such file");
@@ -112,6 +141,8 @@ TEST_P(Example, ExplainsItsFlags) {
   expect_failure("--data --seed 1", 2, "--data needs a value");
   expect_failure("--epochs 2x", 2, "--epochs needs a whole number of at least 1, not '2x'");
   expect_failure("--batch-size=0", 2, "--batch-size needs a whole number of at least 1, not '0'");
+  expect_failure("--device gpu", 2, "--device needs cpu, cuda or cuda:N, not 'gpu'");
+  expect_failure("--device cuda:99", 1, "DefaultDeviceGuard: ");
   expect_failure("--seed 99999999999999999999", 2, "out of range");
 }
 

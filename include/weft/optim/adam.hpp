@@ -31,7 +31,7 @@ struct AdamOptions : OptimizerCloneableOptions<AdamOptions> {
 };
 
 struct AdamParamState : OptimizerCloneableParamState<AdamParamState> {
-  std::vector<Tensor> tensors() const override { return {exp_avg(), exp_avg_sq(), max_exp_avg_sq()}; }
+  std::vector<Tensor> tensors() const override { return {exp_avg(), exp_avg_sq(), max_exp_avg_sq(), device_step()}; }
 
   /// The updates that this parameter has had.
   WEFT_ARG(int64_t, step) = 0;
@@ -39,6 +39,9 @@ struct AdamParamState : OptimizerCloneableParamState<AdamParamState> {
   WEFT_ARG(Tensor, exp_avg_sq);
   /// Undefined without `amsgrad`.
   WEFT_ARG(Tensor, max_exp_avg_sq);
+  /// On a GPU, only the device knows in time which updates a fault has dropped. So `step` counts those too, and this
+  /// count is the one that is used. It starts from `step` whenever it is undefined.
+  WEFT_ARG(Tensor, device_step);
 };
 
 class Adam : public Optimizer {

@@ -27,9 +27,11 @@ struct SGDOptions : OptimizerCloneableOptions<SGDOptions> {
 
 /// Kept only while there is momentum.
 struct SGDParamState : OptimizerCloneableParamState<SGDParamState> {
-  std::vector<Tensor> tensors() const override { return {momentum_buffer()}; }
+  std::vector<Tensor> tensors() const override { return {momentum_buffer(), has_started()}; }
 
   WEFT_ARG(Tensor, momentum_buffer);
+  /// On a GPU, with dampening: 1 once an update has not been dropped by a fault, and until then 0.
+  WEFT_ARG(Tensor, has_started);
 };
 
 class SGD : public Optimizer {

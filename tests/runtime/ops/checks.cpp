@@ -164,7 +164,7 @@ Fault compare_aliasing(const Row& row, const Sample& sample) {
   return difference(outcome_of([&](const Tensors&) { return early; }, {}), expected, row.dtypes.front());
 }
 
-// ---- Fusion ----
+}  // namespace
 
 Stats work_between_neighbours(const Row& row, Mode mode) {
   const Sample& sample = row.samples.front();
@@ -178,12 +178,15 @@ Stats work_between_neighbours(const Row& row, Mode mode) {
   const ModeGuard guard(mode);
   reset_stats();
   Tensors wanted = each(sample.call(each(inputs, neighbour)), neighbour);
+  const int64_t launches_before = stats().kernels_launched;
   std::ranges::copy(gradients_of(wanted, inputs), std::back_inserter(wanted));
+  // On a GPU, the weights of the gradient's seed are copied in.
+  const int64_t copies = default_device().is_cuda() ? stats().kernels_launched - launches_before : 0;
   eval(wanted);
-  return stats();
+  Stats work = stats();
+  work.kernels_launched -= copies;
+  return work;
 }
-
-}  // namespace
 
 Faults check_is_complete(const Row& row) {
   Faults faults;

@@ -33,6 +33,9 @@ Faults check_forms(const Row& row);
 // Bad arguments throw an `Error` that names the op.
 Faults check_rejections(const Row& row);
 
+// What the row's first sample and its gradient take, with pointwise ops before and after.
+Stats work_between_neighbours(const Row& row, Mode mode);
+
 // The op and its gradient stay within the row's bound, and eager mode, which fuses nothing, does not.
 Faults check_fusion(const Row& row);
 

@@ -27,7 +27,8 @@ void add_reads(Table& table) {
       .also_on({reals({3, 3, 4}), places({2, 5, 3}, 3)})
       .rejects(CALL(a.gather(0, tensor({-1}))), {reals({2})})
       .rejects(CALL(a.gather(0, b)), {reals({2, 2}), places({2}, 2)})
-      .fuses(3, 4);
+      .fuses(3, 4)
+      .on_a_gpu(4);
   table.add("index", every_dtype())
       .sample(CALL(a.index({b, c})), {reals({5, 19}), places({7}, 5), places({7}, 19)})
       .gives({matrix(), {0, -1}, {2, 0}}, {{3, 4}})
@@ -82,7 +83,8 @@ void add_writes(Table& table) {
       .in_place(CALL(a.scatter_add_(1, b, c)))
       .gives({matrix(), {{0, 0}}, {{10, 20}}}, {{{31, 2, 3}, {4, 5, 6}}})
       .rejects(CALL(a.scatter_add(0, tensor({0, 2}), a)), {reals({2})})
-      .fuses(3, 6);
+      .fuses(3, 6)
+      .on_a_gpu(4);
   table.add("index_add", numbers())
       .sample(CALL(a.index_add(0, b, c, 2)), {reals({5, 19}), places({7}, 5), reals({7, 19})})
       .spelled(CALL(index_add(a, 0, b, c, 2)))

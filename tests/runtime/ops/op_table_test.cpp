@@ -12,20 +12,6 @@ using testing::Contains;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-struct Family {
-  const char* name;
-  Table (*rows)();
-
-  friend std::ostream& operator<<(std::ostream& out, const Family& family) { return out << family.name; }
-};
-
-constexpr std::array kFamilies{
-    Family{"unary", unary_rows},          Family{"binary", binary_rows},     Family{"reductions", reduction_rows},
-    Family{"views", view_rows},           Family{"joins", join_rows},        Family{"products", product_rows},
-    Family{"indexing", indexing_rows},    Family{"creation", creation_rows}, Family{"networks", network_rows},
-    Family{"selections", selection_rows},
-};
-
 void report(const Faults& faults) {
   for (const std::string& fault : faults) ADD_FAILURE() << fault;
 }

@@ -23,25 +23,29 @@ Table product_rows() {
       .rejects(CALL(a.matmul(b)), {reals({2, 3}), reals({2, 3})})
       .rejects(CALL(a.matmul(b)), {reals({2}), typed(kFloat64, {2})})
       .rejects(CALL(a.matmul(a)), {reals({})})
-      .fuses(3, 8);
+      .fuses(3, 8)
+      .on_a_gpu(6);
   table.add("mm", numbers())
       .sample(CALL(a.mm(b)), {reals({7, 19}), reals({19, 5})})
       .spelled(CALL(mm(a, b)))
       .pin(CALL(a.mm(a.t())), {matrix()}, {{{14, 32}, {32, 77}}})
       .rejects(CALL(a.mm(a)), {reals({2})})
-      .fuses(3, 8);
+      .fuses(3, 8)
+      .on_a_gpu(6);
   table.add("bmm", numbers())
       .sample(CALL(a.bmm(b)), {reals({3, 7, 9}), reals({3, 9, 5})})
       .spelled(CALL(bmm(a, b)))
       .gives({{{{1, 2}}, {{3, 4}}}, {{{1}, {1}}, {{2}, {0}}}}, {{{{3}}, {{6}}}})
       .rejects(CALL(a.bmm(b)), {reals({1, 2, 2}), reals({3, 2, 2})})
-      .fuses(5, 8);
+      .fuses(5, 8)
+      .on_a_gpu(6);
   table.add("mv", numbers())
       .sample(CALL(a.mv(b)), {reals({7, 19}), reals({19})})
       .spelled(CALL(mv(a, b)))
       .gives({matrix(), {1, 1, 0}}, {{3, 9}})
       .rejects(CALL(a.mv(a)), {reals({2, 2})})
-      .fuses(3, 8);
+      .fuses(3, 8)
+      .on_a_gpu(6);
   table.add("dot", numbers())
       .sample(CALL(a.dot(b)), {reals({19}), reals({19})})
       .spelled(CALL(dot(a, b)))
@@ -62,20 +66,23 @@ Table product_rows() {
       .also_on({reals({5}), reals({7, 9}), reals({9, 5})})
       .pin(CALL(a.addmm(b, b, 0)), {{kNan}, {{2.0}}}, {{{4.0}}})
       .rejects(CALL(a.addmm(b, b)), {reals({3}), reals({2, 2})})
-      .fuses(3, 8);
+      .fuses(3, 8)
+      .on_a_gpu(6);
   table.add("baddbmm", numbers())
       .sample(CALL(a.baddbmm(b, c, 2, 3)), {reals({2, 7, 5}), reals({2, 7, 9}), reals({2, 9, 5})})
       .spelled(CALL(baddbmm(a, b, c, 2, 3)))
       .in_place(CALL(a.baddbmm_(b, c, 2, 3)))
       .gives({{1}, {{{1, 2}}}, {{{3}, {4}}}}, {{{{35}}}})
       .rejects(CALL(a.baddbmm(a, a)), {reals({2, 2})})
-      .fuses(5, 8);
+      .fuses(5, 8)
+      .on_a_gpu(6);
   table.add("linear", floats())
       .sample(CALL(linear(a, b, c)), {reals({7, 19}), reals({5, 19}), reals({5})})
       .gives({{1.0, 2.0}, {{1.0, 1.0}, {0.0, 3.0}}, {0.5, -0.5}}, {{3.5, 5.5}})
       .sample(CALL(linear(a, b)), {reals({2, 3, 4}), reals({5, 4})})
       .rejects(CALL(linear(a, b)), {reals({2, 3}), reals({3, 2})})
-      .fuses(4, 10);
+      .fuses(4, 10)
+      .on_a_gpu(6);
   table.add("einsum", numbers())
       .sample(CALL(einsum("ij,kj->ki", {a, b})), {reals({7, 19}), reals({5, 19})})
       .gives({matrix(), {{1, 0, 1}}}, {{{4, 10}}})
@@ -83,7 +90,8 @@ Table product_rows() {
       .sample(CALL(einsum("ii", {a})), {reals({3, 3})})
       .gives({{{1, 2}, {3, 4}}}, {5})
       .rejects(CALL(einsum("i->j", {a})), {reals({2})})
-      .fuses(5, 8);
+      .fuses(5, 8)
+      .on_a_gpu(6);
   return table;
 }
 

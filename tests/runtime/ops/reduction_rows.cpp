@@ -93,7 +93,8 @@ void add_extremes(Table& table) {
       .sample(CALL(a.max()), {reals({3, 4})})
       .gives({matrix()}, {6.0})
       .rejects(CALL(a.max(1)), {reals({2, 0})})
-      .fuses(3, 5);
+      .fuses(3, 5)
+      .on_a_gpu(4);
   table.add("argmax", numbers())
       .sample(CALL(a.argmax(1)), {reals({5, 19})})
       .spelled(CALL(argmax(a, 1)))
@@ -120,7 +121,8 @@ void add_extremes(Table& table) {
       .sample(CALL(a.min()), {reals({3, 4})})
       .gives({matrix()}, {1.0})
       .rejects(CALL(a.min(1)), {reals({2, 0})})
-      .fuses(3, 5);
+      .fuses(3, 5)
+      .on_a_gpu(4);
   table.add("argmin", numbers())
       .sample(CALL(a.argmin(1)), {reals({5, 19})})
       .spelled(CALL(argmin(a, 1)))

@@ -84,7 +84,12 @@ Row& Row::aliases() {
 }
 
 Row& Row::fuses(int64_t kernels, int64_t loops) {
-  fusion = {.kernels = kernels, .loops = loops};
+  fusion = {.kernels = kernels, .loops = loops, .gpu_launches = kernels};
+  return *this;
+}
+
+Row& Row::on_a_gpu(int64_t launches) {
+  fusion.value().gpu_launches = launches;
   return *this;
 }
 

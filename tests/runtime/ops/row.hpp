@@ -1,6 +1,7 @@
 // One row of the op table: what to call, on what, and what must come of it. checks.hpp says how a row is judged.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <optional>
 #include <string>
@@ -79,6 +80,7 @@ struct Rejection {
 struct Fusion {
   int64_t kernels = 0;
   int64_t loops = 0;
+  int64_t gpu_launches = 0;
 };
 
 enum class Gradient : uint8_t {
@@ -127,6 +129,8 @@ struct Row {
 
   // Every row says one or the other.
   Row& fuses(int64_t kernels = 1, int64_t loops = 1);
+  // After fuses(), if a GPU takes more launches than the CPU does kernels.
+  Row& on_a_gpu(int64_t launches);
   Row& does_not_fuse();
 };
 
@@ -150,5 +154,19 @@ Table indexing_rows();
 Table selection_rows();
 Table creation_rows();
 Table network_rows();
+
+struct Family {
+  const char* name;
+  Table (*rows)();
+
+  friend std::ostream& operator<<(std::ostream& out, const Family& family) { return out << family.name; }
+};
+
+inline constexpr std::array kFamilies{
+    Family{"unary", unary_rows},          Family{"binary", binary_rows},     Family{"reductions", reduction_rows},
+    Family{"views", view_rows},           Family{"joins", join_rows},        Family{"products", product_rows},
+    Family{"indexing", indexing_rows},    Family{"creation", creation_rows}, Family{"networks", network_rows},
+    Family{"selections", selection_rows},
+};
 
 }  // namespace weft::op_table

@@ -115,7 +115,8 @@ void add_parts(Table& table) {
       .sample(CALL(a.slice(0, 3, 1)), {reals({5})})
       .rejects(CALL(a.slice(0, 0, 2, 0)), {reals({2})})
       .aliases()
-      .fuses(3, 5);
+      .fuses(3, 5)
+      .on_a_gpu(4);
   table.add("select", every_dtype())
       .sample(CALL(a.select(1, -1)), {reals({5, 19})})
       .spelled(CALL(select(a, 1, 18)))

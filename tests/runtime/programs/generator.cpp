@@ -79,6 +79,7 @@ std::vector<jit::Options> options_to_try(kernels::Isa isa, uint64_t seed) {
   list.reserve(kThreadCounts.size() + jit::kPassNames.size());
   for (const int threads : kThreadCounts) list.push_back({.isa = isa, .threads = threads});
   for (size_t pass = 0; pass < jit::kPassNames.size(); ++pass) {
+    if (static_cast<jit::Pass>(pass) == jit::Pass::replay) continue;  // It is a GPU's alone.
     list.push_back({.isa = isa, .threads = kThreadCounts[(seed + pass) % kThreadCounts.size()]});
     list.back().disable(static_cast<jit::Pass>(pass));
   }

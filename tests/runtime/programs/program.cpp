@@ -48,7 +48,9 @@ std::optional<std::string> Oracle::find_fault(const jit::Options& options) {
   std::vector<Observation> actual;
   try {
     if (!expected_) expected_ = run(program_, Mode::reference);
-    const support::OptionsGuard guard(options);
+    const support::OptionsGuard guard(
+        {.isa = options.isa, .disabled_passes = options.disabled_passes, .threads = options.threads});
+    const DefaultDeviceGuard device(options.is_cuda() ? Device(kCUDA, options.device) : Device(kCPU));
     actual = run(program_, Mode::fused);
   } catch (const std::exception& error) {
     return str(expected_ ? "fused" : "reference", " mode threw: ", error.what());

@@ -1,0 +1,42 @@
+// Scatters, by atomic operations. So the order of a floating-point sum may differ from run to run.
+
+INLINE void combine_at(Max, i64 address, i64 value) { atomicMax(&at<i64>(address, 0), value); }
+INLINE void combine_at(Add, i64 address, i64 value) { atomicAdd(&at<u64>(address, 0), static_cast<u64>(value)); }
+INLINE void combine_at(Add, i64 address, i32 value) { atomicAdd(&at<i32>(address, 0), value); }
+INLINE void combine_at(Add, i64 address, float value) { atomicAdd(&at<float>(address, 0), value); }
+INLINE void combine_at(Add, i64 address, double value) { atomicAdd(&at<double>(address, 0), value); }
+
+// A narrow element is changed within its whole word.
+template <class T>
+INLINE void combine_at(Add, i64 address, T value) {
+  constexpr u32 kMask = (1U << (8 * sizeof(T))) - 1;
+  u32* const word = &at<u32>(address & ~3LL, 0);
+  const u32 shift = 8 * static_cast<u32>(address & 3);
+  for (u32 seen = 0;;) {
+    const T sum = cast<T>(widen(bit_cast<T>(seen >> shift)) + widen(value));
+    u32 bits = 0;
+    memcpy(&bits, &sum, sizeof(T));
+    const u32 found = atomicCAS(word, seen, (seen & ~(kMask << shift)) | (bits << shift));
+    if (found == seen) return;
+    seen = found;
+  }
+}
+
+// The words are: the grid of values; the values, the indices and the target; the target's stride along the index; and
+// its count of elements, in the pass that clears them, or else -1.
+template <class T, class Op>
+INLINE void scatter(const Job& job) {
+  const Grid<3> grid{job.words};
+  const i64* const words = grid.end();
+  if (words[4] >= 0) {
+    for (i64 i = job.thread(); i < words[4]; i += job.threads()) at<T>(words[2], i) = T{};
+    return;
+  }
+  const i64 points = grid.count();
+  for (i64 point = job.thread(); point < points; point += job.threads()) {
+    i64 offsets[3];
+    grid.locate(point, offsets);
+    const i64 element = offsets[2] + at<i64>(words[1], offsets[1]) * words[3];
+    combine_at(Op(), words[2] + element * static_cast<i64>(sizeof(T)), at<T>(words[0], offsets[0]));
+  }
+}

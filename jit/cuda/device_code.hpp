@@ -1,0 +1,26 @@
+// The hand-written CUDA in jit/cuda/device/, as text, and the numbers that the host must agree with it on.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::jit::cuda {
+
+// Each file needs only those before it.
+enum class DeviceFile : uint8_t { jobs, elements, loops, reductions, scans, sorts, scatters, products, sizes };
+constexpr size_t kDeviceFileCount = 9;
+
+// By file.
+extern const std::array<const char*, kDeviceFileCount> kDeviceCode;
+
+constexpr int kThreads = 256;
+constexpr int kWarp = 32;
+constexpr int kLanes = 4;
+constexpr int kProductTile = 64;
+constexpr int kSortEntryBytes = 16;
+using ShortTable = std::array<int64_t, 96>;
+
+enum class Formula : uint8_t { load, add_terms, floor_div, min, max };
+
+}  // namespace weft::jit::cuda

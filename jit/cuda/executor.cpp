@@ -1,0 +1,230 @@
+#include "jit/cuda/executor.hpp"
+
+#include <cstring>
+#include <set>
+
+#include "jit/counters.hpp"
+#include "kernels/cuda/memory.hpp"
+#include "kernels/memory.hpp"
+
+namespace weft::jit::cuda {
+namespace {
+
+namespace device = kernels::cuda;
+
+using device::address_of;
+
+struct BlockCounters {
+  explicit BlockCounters(int number) : memory(device::allocate_uncounted(number, kBytes)) {
+    device::Stream(number).clear(address_of(memory.get()), kBytes);
+  }
+
+  static constexpr int64_t kBytes = kCounterCount * sizeof(uint32_t);
+  Data memory;
+};
+
+bool fits_in_parameters(const Layout& layout) {
+  return !layout.table.has_formulas && std::ranges::all_of(layout.commands, [](const Command& command) {
+    const auto* const launch = std::get_if<Launch>(&command.call);
+    return launch == nullptr || launch->word_count <= static_cast<int32_t>(ShortTable().size());
+  });
+}
+
+}  // namespace
+
+class Executor::Run {
+ public:
+  Run(Executor& owner, std::span<const Data> inputs, std::span<const uint64_t> scalars, std::vector<Data>& allocations,
+      const KernelLog* log)
+      : owner_(owner),
+        plan_(owner.plan_),
+        device_(plan_.options.device),
+        inputs_(inputs),
+        scalars_(scalars),
+        allocations_(allocations),
+        log_(log),
+        sizes_(given_sizes(plan_, scalars)),
+        bases_(plan_.base_count) {
+    bases_[kCounterBase] = address_of(device::per_device<BlockCounters>(device_).memory.get());
+    for (size_t i = 0; i < inputs.size(); ++i) bases_[kFixedBases + i] = address_of(inputs[i].get());
+    allocations.assign(plan_.base_count - plan_.first_output_base, nullptr);
+  }
+
+  void run() {
+    FixedStretch* const fixed = owner_.fixed_ ? &*owner_.fixed_ : nullptr;
+    int32_t round = fixed != nullptr ? queue(fixed->layout, fixed->table, &fixed->replay) : queue_from(0);
+    while (round < std::ssize(plan_.rounds)) {
+      const std::vector<Count> counts = request_counts(round);
+      if (!counts.empty()) counts.back().copy->done.wait();
+      take_counts(counts);
+      round = queue_from(round);
+    }
+    if (log_ != nullptr) add_to_log();
+    allocations_.resize(plan_.output_count);
+  }
+
+ private:
+  struct Count {
+    int32_t symbol = 0;
+    std::shared_ptr<const device::StagedCopy> copy;
+  };
+
+  struct TimedRound {
+    int32_t round = 0;
+    std::unique_ptr<device::Event> start, end;
+  };
+
+  int32_t queue_from(int32_t round) {
+    const Layout layout = lay_out(plan_, round, sizes_);
+    owner_.load_kernels(layout);
+    Data table;
+    return queue(layout, table, nullptr);
+  }
+
+  // Returns the arena.
+  Data allocate(const Layout& layout) {
+    Data arena = layout.arena_bytes > 0 ? device::allocate(device_, layout.arena_bytes) : nullptr;
+    bases_[kArenaBase] = address_of(arena.get());
+    for (const Allocation& allocation : layout.allocations) {
+      Data& data = allocations_[allocation.base - plan_.first_output_base];
+      const int32_t input = allocation.reused_input;
+      data = input == kNone ? device::allocate(device_, allocation.bytes) : inputs_[input];
+      bases_[allocation.base] = address_of(data.get());
+    }
+    return arena;
+  }
+
+  // `table` is taken if it is null and is needed. Returns the round that the stretch ends at.
+  int32_t queue(const Layout& layout, Data& table, Replay* replay) {
+    const Data arena = allocate(layout);
+    const auto take_table = [&] {
+      if (!table) table = device::allocate_uncounted(device_, std::ssize(layout.table.words) * elementSize(kInt64));
+      bases_[kTableBase] = address_of(table.get());
+    };
+    const bool is_short = fits_in_parameters(layout);
+    if (!is_short) take_table();
+    std::vector<int64_t>& words = owner_.words_;
+    layout.table.bind({bases_.data(), bases_.size()}, scalars_, words);
+    const bool replays = replay != nullptr && log_ == nullptr && plan_.options.uses(Pass::replay) &&
+                         replay->prepare(layout.commands, words, allows_tf32_);
+    if (replays) take_table();
+
+    device::Stream stream(device_);
+    const device::Address table_address = is_short && !replays ? 0 : bases_[kTableBase];
+    if (table_address != 0) stream.upload(table_address, std::as_bytes(std::span(words)));
+    const auto issue_one = [&](const Command& command) { issue(stream, command, table_address); };
+    if (replays) {
+      replay->run(stream, layout.commands, issue_one);
+    } else {
+      std::ranges::for_each(layout.commands, issue_one);
+    }
+    counters.kernels_launched.add(std::ssize(layout.commands));
+    counters.graphs_replayed.add(replays ? 1 : 0);
+    most_bytes_in_use_ = std::max(most_bytes_in_use_, kernels::bytes_in_use());
+    for (const int32_t base : layout.releases) allocations_[base - plan_.first_output_base] = nullptr;
+    return layout.end_round;
+  }
+
+  void issue(device::Stream& stream, const Command& command, device::Address table) {
+    if (log_ != nullptr && (timed_.empty() || timed_.back().round != command.round))
+      timed_.push_back({.round = command.round, .start = stream.mark(device::Timing::on), .end = nullptr});
+    if (const auto* const call = std::get_if<GemmCall>(&command.call)) {
+      call->gemm.launch(stream, matrices_of(*call, owner_.words_), allows_tf32_);
+    } else {
+      const auto& launch = std::get<Launch>(command.call);
+      device::Address words = table == 0 ? 0 : table + (launch.first_word * sizeof(int64_t));
+      ShortTable short_table{};
+      if (table == 0) std::copy_n(owner_.words_.begin() + launch.first_word, launch.word_count, short_table.begin());
+      std::array<void*, 2> parameters{&words, &short_table};
+      stream.launch(owner_.loaded_[launch.kernel]->function, launch.blocks, kThreads, parameters.data());
+    }
+    if (log_ != nullptr) timed_.back().end = stream.mark(device::Timing::on);
+  }
+
+  std::vector<Count> request_counts(int32_t round) const {
+    device::Stream stream(device_);
+    std::vector<Count> counts;
+    for (const DeviceSymbol& source : plan_.device_symbols) {
+      if (source.round > round || sizes_.knows(source.symbol)) continue;
+      const device::Address address = bases_[source.base] + (source.element * sizeof(int64_t));
+      counts.push_back({.symbol = source.symbol, .copy = stream.read_back(address, sizeof(int64_t))});
+    }
+    return counts;
+  }
+
+  // Their copies have finished.
+  void take_counts(const std::vector<Count>& counts) {
+    for (const Count& count : counts) {
+      int64_t value = 0;
+      std::memcpy(&value, count.copy->pinned.get(), sizeof value);
+      sizes_.set(count.symbol, value);
+    }
+  }
+
+  // The device's times are placed on the host's clock so that the last ends now.
+  void add_to_log() {
+    if (timed_.empty()) return;
+    const std::vector<Count> counts = request_counts(static_cast<int32_t>(plan_.rounds.size()));
+    const std::unique_ptr<device::Event> last = device::Stream(device_).mark(device::Timing::on);
+    last->seconds_since(*timed_.back().end);
+    const Clock::time_point now = Clock::now();
+    take_counts(counts);
+    const auto time_of = [&](const device::Event& event) {
+      return now -
+             std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(last->seconds_since(event)));
+    };
+    for (const TimedRound& timed : timed_) {
+      log_->runs.push_back({.kernel = timed.round,
+                            .start = time_of(*timed.start),
+                            .end = time_of(*timed.end),
+                            .work = log_->meter.work(timed.round, sizes_.values()),
+                            .bytes_in_use = most_bytes_in_use_});
+    }
+  }
+
+  Executor& owner_;
+  const Plan& plan_;
+  int device_;
+  std::span<const Data> inputs_;
+  std::span<const uint64_t> scalars_;
+  std::vector<Data>& allocations_;  // By base, from the first output's on.
+  const KernelLog* log_;
+  KnownSizes sizes_;
+  SmallVector<uint64_t, 32> bases_;
+  bool allows_tf32_ = device::allows_tf32();
+  std::vector<TimedRound> timed_;
+  int64_t most_bytes_in_use_ = 0;
+};
+
+void Executor::load_kernels(const Layout& layout) {
+  std::set<KernelId> missing;
+  bool has_gemm = false;
+  for (const Command& command : layout.commands) {
+    const auto* const launch = std::get_if<Launch>(&command.call);
+    has_gemm = has_gemm || launch == nullptr;
+    if (launch != nullptr && !loaded_[launch->kernel]) missing.insert(launch->kernel);
+  }
+  if (has_gemm) device::prepare_blas(plan_.options.device);
+  if (missing.empty()) return;
+  std::vector<const KernelSource*> sources;
+  sources.reserve(missing.size());
+  for (const KernelId kernel : missing) sources.push_back(&plan_.kernels[kernel]);
+  auto found = find_or_compile(plan_.options.device, sources);
+  for (auto next = found.begin(); const KernelId kernel : missing) loaded_[kernel] = std::move(*next++);
+}
+
+void Executor::prepare(std::span<const uint64_t> scalars) {
+  const std::scoped_lock lock(mutex_);
+  Layout layout = lay_out(plan_, 0, given_sizes(plan_, scalars));
+  load_kernels(layout);
+  if (!plan_.takes_sizes()) fixed_ = FixedStretch{.layout = std::move(layout), .table = nullptr, .replay = {}};
+}
+
+void Executor::run(std::span<const Data> inputs, std::span<const uint64_t> scalars, std::vector<Data>& outputs,
+                   const KernelLog* log) {
+  const std::scoped_lock lock(mutex_);
+  counters.loops_run.add(std::ssize(plan_.schedule->stages));
+  Run(*this, inputs, scalars, outputs, log).run();
+}
+
+}  // namespace weft::jit::cuda

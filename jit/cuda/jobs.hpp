@@ -1,0 +1,42 @@
+// Each kind of job's words, which the files in device/ describe, and how many blocks it gets. Any count of blocks gives
+// the right result, so one that suits a size's bound serves whatever the size turns out to be.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "jit/cuda/table.hpp"
+#include "kernels/cuda/blas.hpp"
+
+namespace weft::jit::cuda {
+
+// A product that cuBLAS does.
+struct GemmCall {
+  kernels::cuda::Gemm gemm;
+  int32_t first_word = 0;            // The starts of a, b and c are in the table,
+  std::array<int64_t, 3> offsets{};  // and these bytes are added to them.
+};
+
+struct BatchCalls {
+  std::vector<GemmCall> gemms;
+  std::vector<Launch> launches;  // In order.
+};
+
+BatchCalls add_loops(TableWriter& table, const Batch& batch);
+BatchCalls add_products(TableWriter& table, const Batch& batch);
+BatchCalls add_routines(TableWriter& table, const Batch& batch);
+
+// These fill the largest devices. They do not depend on the device, so neither does the order of a sum.
+constexpr int64_t kBlocksThatFill = 512;
+constexpr int64_t kMostBlocks = 8192;
+
+// The most that a job of `batch` gets. Ragged pieces cannot all be as large as their bounds, so they share the limit.
+inline int64_t most_blocks(const TableWriter& table, const Batch& batch, const Stage& stage) {
+  constexpr int64_t kFewestForRaggedJob = 16;
+  if (std::ranges::all_of(stage.extents, [&](const Size& extent) { return table.sizes().knows(extent); }))
+    return kMostBlocks;
+  return std::max(kFewestForRaggedJob, kMostBlocks / 2 / (std::ssize(batch.strands) + std::ssize(batch.stages)));
+}
+
+}  // namespace weft::jit::cuda

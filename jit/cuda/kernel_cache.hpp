@@ -1,0 +1,22 @@
+// Kernels that are loaded on a device, by their text and apart from plans.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "jit/cuda/kernel_source.hpp"
+#include "kernels/cuda/module.hpp"
+
+namespace weft::jit::cuda {
+
+struct LoadedKernel {
+  std::shared_ptr<const kernels::cuda::Module> module;
+  kernels::cuda::FunctionHandle function = nullptr;
+};
+
+// Those that are new are compiled as one batch. The cache is bounded, and safe to use from many threads.
+std::vector<std::shared_ptr<const LoadedKernel>> find_or_compile(int device,
+                                                                 std::span<const KernelSource* const> sources);
+
+}  // namespace weft::jit::cuda

@@ -1,0 +1,141 @@
+#include "jit/cuda/layout.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "jit/plan/offset_allocator.hpp"
+#include "kernels/memory.hpp"
+
+namespace weft::jit::cuda {
+namespace {
+
+// cuBLAS picks its fastest kernels for matrices that are aligned to this.
+constexpr int64_t kArenaAlignment = 256;
+
+// How much more than a size's least may be taken for it: a few times the largest buffer that is sure to exist.
+int64_t slack_for(const Plan& plan, const KnownSizes& sizes) {
+  constexpr int64_t kLeastSlack = int64_t{32} << 20;
+  constexpr int64_t kMostSlack = int64_t{1} << 40;
+  int64_t largest = 0;
+  for (const Buffer& buffer : plan.schedule->buffers) {
+    if (sizes.knows(buffer.bytes)) largest = std::max(largest, std::min(sizes.most(buffer.bytes), kMostSlack));
+  }
+  return std::max(kLeastSlack, 4 * largest);
+}
+
+bool has_too_many_points(const Schedule& schedule, int32_t round, const KnownSizes& sizes) {
+  for (const Strand& strand : schedule.kernels[round].strands) {
+    for (const StageId id : strand.stages) {
+      const Stage& stage = schedule.stages[id];
+      if (!stage.has_symbols) continue;
+      double points = 1;
+      for (const Size& extent : stage.extents) points *= static_cast<double>(std::max<int64_t>(sizes.most(extent), 1));
+      if (points <= static_cast<double>(trace::kMaxElements)) continue;
+      if (!std::ranges::all_of(stage.extents, [&](const Size& extent) { return sizes.knows(extent); })) return true;
+      WEFT_CHECK(stage.kind != StageKind::loop,
+                 "eval: a size that was known only at run time gives a tensor too many elements");
+    }
+  }
+  return false;
+}
+
+int32_t find_end(const Plan& plan, int32_t first_round, const KnownSizes& sizes) {
+  const Schedule& schedule = *plan.schedule;
+  auto end = static_cast<int32_t>(plan.rounds.size());
+  if (!sizes.knows_all()) {
+    const int64_t slack = slack_for(plan, sizes);
+    int64_t slack_for_outputs = slack;
+    for (const Place& place : plan.places) {
+      if (place.first_round < first_round || place.reused_input != kNone) continue;
+      const int64_t excess = sizes.most(place.bytes) - sizes.least(place.bytes);
+      if (excess > (place.is_output ? slack_for_outputs : slack)) {
+        end = place.first_round;
+        break;
+      }
+      if (place.is_output) slack_for_outputs -= excess;
+    }
+  }
+  for (int32_t round = first_round; round < end; ++round) {
+    if (has_too_many_points(schedule, round, sizes)) end = round;
+  }
+  // Once an input has been written over, nothing may fail.
+  while (end > first_round && end < std::ssize(plan.rounds) && schedule.kernels[end - 1].waits_for_checks) --end;
+  return end;
+}
+
+// Returns the bytes that the arena's places need between them.
+int64_t place_memory(const Plan& plan, int32_t first_round, const KnownSizes& sizes, Layout& layout) {
+  const bool is_last = layout.end_round == std::ssize(plan.rounds);
+  OffsetAllocator arena;
+  std::multimap<int32_t, std::pair<int64_t, int64_t>> live;  // Offsets and sizes, by their last rounds.
+  for (const Place& place : plan.places) {
+    if (place.first_round >= layout.end_round && !is_last) break;
+    const bool ends_here = !place.is_output && place.last_round >= first_round && place.last_round < layout.end_round;
+    if (place.first_round < first_round) {
+      if (ends_here) layout.releases.push_back(place.base);
+      continue;
+    }
+    const int64_t bytes = place.reused_input == kNone ? sizes.most(place.bytes) : 0;
+    kernels::check_allocation_size(bytes);
+    if (!ends_here) {
+      layout.allocations.push_back({.base = place.base, .bytes = bytes, .reused_input = place.reused_input});
+      continue;
+    }
+    for (; !live.empty() && live.begin()->first < place.first_round; live.erase(live.begin()))
+      arena.release(live.begin()->second.first, live.begin()->second.second);
+    const int64_t rounded = kernels::round_up(bytes, kArenaAlignment);
+    const int64_t offset = layout.arena_offsets[place.base] = arena.allocate(rounded);
+    kernels::check_allocation_size(offset);
+    live.emplace(place.last_round, std::pair(offset, rounded));
+  }
+  return arena.size();
+}
+
+BatchCalls add_batch(TableWriter& table, const Batch& batch) {
+  table.begin_batch();
+  if (!batch.strands.empty()) return add_loops(table, batch);
+  return batch.stages.front()->kind == StageKind::matmul ? add_products(table, batch) : add_routines(table, batch);
+}
+
+}  // namespace
+
+Layout lay_out(const Plan& plan, int32_t first_round, const KnownSizes& sizes) {
+  Layout layout;
+  layout.end_round = find_end(plan, first_round, sizes);
+  const int64_t temporary_bytes = place_memory(plan, first_round, sizes, layout);
+  TableWriter table(plan, sizes, layout.arena_offsets, temporary_bytes);
+
+  // The formulas of all the rounds from one count to the next are worked out together, before the first of them.
+  std::vector<Command> phase;
+  const auto finish_phase = [&] {
+    const std::optional<Launch> formulas = table.add_formulas();
+    if (formulas && !phase.empty()) layout.commands.push_back({.round = phase.front().round, .call = *formulas});
+    layout.commands.insert(layout.commands.end(), phase.begin(), phase.end());
+    phase.clear();
+  };
+  for (int32_t round = first_round; round < layout.end_round; ++round) {
+    if (plan.rounds[round].follows_count) finish_phase();
+    for (const Batch& batch : plan.rounds[round].batches) {
+      const BatchCalls calls = add_batch(table, batch);
+      for (const GemmCall& gemm : calls.gemms) phase.push_back({.round = round, .call = gemm});
+      for (const Launch& launch : calls.launches) phase.push_back({.round = round, .call = launch});
+    }
+  }
+  finish_phase();
+  layout.arena_bytes = table.arena_bytes();
+  layout.table = table.take();
+  return layout;
+}
+
+KnownSizes given_sizes(const Plan& plan, std::span<const uint64_t> scalars) {
+  const Schedule& schedule = *plan.schedule;
+  KnownSizes sizes(schedule.symbols.size());
+  for (int32_t symbol = 0; symbol < std::ssize(schedule.symbols); ++symbol) {
+    const SymbolSource& source = schedule.symbols[symbol];
+    if (schedule.buffers[source.buffer].kind == BufferKind::scalars)
+      sizes.set(symbol, static_cast<int64_t>(scalars[source.element]));
+  }
+  return sizes;
+}
+
+}  // namespace weft::jit::cuda

@@ -1,0 +1,67 @@
+#include "jit/cuda/loop_form.hpp"
+
+#include <algorithm>
+
+#include "jit/cuda/device_code.hpp"
+#include "jit/schedule/split_reductions.hpp"
+
+namespace weft::jit::cuda {
+namespace {
+
+Step step_of(const Size& stride) {
+  if (is_number(stride, 0)) return Step::none;
+  return is_number(stride, 1) ? Step::unit : Step::strided;
+}
+
+bool is_passed_by_value(const Operand& operand, const std::vector<Buffer>& buffers) {
+  if (operand.buffer == kNone) return false;
+  const BufferKind kind = buffers[operand.buffer].kind;
+  return kind == BufferKind::scalars || kind == BufferKind::size;
+}
+
+bool suits_vectors(const Stage& stage, const LoopForm& form) {
+  // Four copies of a larger body would take too many registers, and too long to compile.
+  constexpr size_t kLongestBody = 128;
+  constexpr int64_t kMostVectors = 16;
+  // Shorter rows would leave many lanes idle.
+  constexpr int64_t kShortestRaggedRow = 16;
+  const int last = trace::rank(stage.extents) - 1;
+  const int64_t row = likely(stage.extents[last]);
+  if (stage.body.size() > kLongestBody || (row < kShortestRaggedRow && row % kLanes != 0)) return false;
+  if (form.reductions > 0 && !form.is_reduced(last)) return false;
+  const auto ports_with = [&](Step step) {
+    return std::ranges::count_if(form.walk_of, [&](int32_t id) { return id != kNone && form.walks[id][last] == step; });
+  };
+  return ports_with(Step::strided) == 0 && ports_with(Step::unit) > 0 && ports_with(Step::unit) <= kMostVectors;
+}
+
+}  // namespace
+
+LoopForm form_of(const Stage& stage, const std::vector<Buffer>& buffers) {
+  LoopForm form{.walks = {}, .walk_of = {}, .sizes = stage.extents};
+  std::vector<const Shape*> strides_of_walks;
+  for (const Operand& operand : stage.operands) {
+    if (operand.role == Role::reduce) {
+      form.reduced_dims = reduced_dims(operand);
+      ++form.reductions;
+    }
+    if (is_passed_by_value(operand, buffers)) {
+      form.walk_of.push_back(kNone);
+      continue;
+    }
+    const Shape& strides = operand.access.strides;
+    const auto known = std::ranges::find_if(strides_of_walks, [&](const Shape* other) { return *other == strides; });
+    form.walk_of.push_back(static_cast<int32_t>(known - strides_of_walks.begin()));
+    if (known != strides_of_walks.end()) continue;
+    strides_of_walks.push_back(&strides);
+    Walk& walk = form.walks.emplace_back();
+    for (const Size& stride : strides) {
+      walk.push_back(step_of(stride));
+      if (walk.back() == Step::strided) form.sizes.push_back(stride);
+    }
+  }
+  form.has_vectors = suits_vectors(stage, form);
+  return form;
+}
+
+}  // namespace weft::jit::cuda

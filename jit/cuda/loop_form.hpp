@@ -1,0 +1,29 @@
+// What a loop's CUDA source is specialised to. As on the CPU, that is no address, size or stride, so like pieces and
+// changing sizes share their code.
+#pragma once
+
+#include <vector>
+
+#include "jit/schedule/schedule.hpp"
+
+namespace weft::jit::cuda {
+
+// How a position moves along each dim. Ports that move alike share one, and so one calculation.
+using Walk = SmallVector<Step, 4>;
+
+// A loop's words are `sizes`, then one for each port, and then a Team's if it reduces.
+struct LoopForm {
+  std::vector<Walk> walks;
+  std::vector<int32_t> walk_of;  // By port. kNone if the port's word is its value, as a scalar's is.
+  Shape sizes;                   // The extents, and then each walk's strides where its step is `strided`.
+  trace::DimSet reduced_dims = 0;
+  int reductions = 0;
+  bool has_vectors = false;  // Each thread takes four neighbours along the last dim.
+
+  bool is_reduced(int dim) const { return trace::contains(reduced_dims, dim); }
+};
+
+// The stage's reductions must all be over the same dims.
+LoopForm form_of(const Stage& stage, const std::vector<Buffer>& buffers);
+
+}  // namespace weft::jit::cuda

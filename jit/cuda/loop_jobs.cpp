@@ -1,0 +1,128 @@
+#include <bit>
+
+#include "jit/cuda/jobs.hpp"
+#include "kernels/memory.hpp"
+
+namespace weft::jit::cuda {
+namespace {
+
+using kernels::ceil_div;
+
+// The most that a loop's kept and reduced dims may come to, with a vector as one step.
+struct Steps {
+  int64_t results = 1;
+  int64_t terms = 1;
+};
+
+// How many threads share each result. Beyond what makes their loads contiguous, that is only as many as are idle.
+int64_t group_for(const Steps& steps, bool is_along_rows, int64_t threads) {
+  const auto rounded_up = [](int64_t count) {
+    return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(count, 1, kWarp))));
+  };
+  const int64_t largest = is_along_rows ? kThreads : kThreads / rounded_up(steps.results);
+  int64_t group = is_along_rows ? rounded_up(steps.terms) : 1;
+  while (group < largest && group < steps.terms && steps.results < threads / group) group *= 2;
+  return group;
+}
+
+class StrandWriter {
+ public:
+  StrandWriter(TableWriter& table, const StrandJob& strand, int64_t most_blocks)
+      : table_(table), strand_(strand), most_blocks_(most_blocks), is_chain_(strand.loops.size() > 1) {}
+
+  int64_t run() {
+    const int64_t units = table_.sizes().most(strand_.units);
+    if (units == 0) return 0;
+    if (is_chain_) choose_block_units(units);
+    table_.add(std::ssize(strand_.loops));
+    table_.add(strand_.units);
+    table_.add(block_units_);
+    int64_t blocks = 0;
+    for (const LoopJob& loop : strand_.loops) blocks = add_loop(loop);
+    return is_chain_ ? std::min(ceil_div(units, block_units_), most_blocks_) : blocks;
+  }
+
+ private:
+  Size rows_per_unit(const LoopJob& loop) const { return divide(loop.stage->extents[0], strand_.units).quotient; }
+
+  // Within one block, if the strand is a chain.
+  Steps steps_of(const LoopJob& loop) const {
+    const Shape& extents = loop.stage->extents;
+    Steps steps;
+    for (int dim = 0; dim < trace::rank(extents); ++dim) {
+      int64_t extent = table_.sizes().most(dim == 0 ? rows_per_unit(loop) * block_units_ : extents[dim]);
+      if (loop.form.has_vectors && dim == trace::rank(extents) - 1) extent = ceil_div(extent, kLanes);
+      int64_t& count = loop.form.is_reduced(dim) ? steps.terms : steps.results;
+      if (__builtin_mul_overflow(count, extent, &count) || count > Size::kLargest) count = Size::kLargest;
+    }
+    return steps;
+  }
+
+  // Each thread gets at least one step of the largest loop, and more only once there are blocks enough.
+  void choose_block_units(int64_t units) {
+    constexpr int64_t kMostStepsPerThread = 4;
+    int64_t per_unit = 1;
+    for (const LoopJob& loop : strand_.loops) {
+      const Steps steps = steps_of(loop);
+      per_unit = std::max(per_unit, std::min(steps.results, kMostBlocks) * std::min(steps.terms, kMostBlocks));
+    }
+    const int64_t fewest = ceil_div(kThreads, per_unit);
+    block_units_ = std::clamp(units / kBlocksThatFill, fewest, fewest * kMostStepsPerThread);
+    // Vectors stay aligned, in a loop whose rows are the units themselves.
+    if (block_units_ > kLanes) block_units_ = kernels::round_up(block_units_, kLanes);
+  }
+
+  // Returns the blocks that it would have alone.
+  int64_t add_loop(const LoopJob& loop) {
+    table_.add(loop.form_number);
+    const int32_t count_word = table_.next_word();
+    table_.add(0);
+    table_.add(rows_per_unit(loop));
+    for (const Size& size : ShapeRef(loop.form.sizes).slice(1)) table_.add(size);
+    for (const Operand& operand : loop.stage->operands) table_.add_start(operand);
+    const Steps steps = steps_of(loop);
+    const int64_t blocks =
+        loop.form.reductions > 0 ? add_team(loop, steps) : std::min(ceil_div(steps.results, kThreads), most_blocks_);
+    table_.set(count_word, table_.next_word() - count_word - 1);
+    return blocks;
+  }
+
+  int64_t add_team(const LoopJob& loop, const Steps& steps) {
+    constexpr int64_t kFewestTermsPerThread = 8;
+    const bool is_along_rows = loop.form.is_reduced(trace::rank(loop.stage->extents) - 1);
+    const int64_t group = group_for(steps, is_along_rows, is_chain_ ? kThreads : kThreads * kBlocksThatFill);
+    const int64_t width = kThreads / group;
+    const int64_t tiles = ceil_div(steps.results, width);
+    const int64_t spare_blocks =
+        is_chain_ ? 1 : std::min(2 * kBlocksThatFill, most_blocks_) / std::max<int64_t>(tiles, 1);
+    const int64_t parts = std::min(spare_blocks, steps.terms / group / kFewestTermsPerThread);
+    const int64_t counters = parts > 1 ? table_.take_counters(tiles) : -1;
+    table_.add(group);
+    table_.add(counters < 0 ? 1 : parts);
+    if (counters < 0) return std::min(tiles, most_blocks_);
+    const int64_t totals = tiles * loop.form.reductions * parts * width;
+    table_.add_address(kArenaBase, table_.take_scratch(totals * elementSize(kInt64)));
+    table_.add_address(kCounterBase, counters);
+    return tiles * parts;
+  }
+
+  TableWriter& table_;
+  const StrandJob& strand_;
+  int64_t most_blocks_;
+  bool is_chain_;
+  int64_t block_units_ = 1;
+};
+
+}  // namespace
+
+BatchCalls add_loops(TableWriter& table, const Batch& batch) {
+  const std::optional<Launch> launch = table.add_launch(batch.kernel, batch.strands.size(), [&](size_t job) {
+    const StrandJob& strand = batch.strands[job];
+    return StrandWriter(table, strand, most_blocks(table, batch, *strand.loops.front().stage)).run();
+  });
+  BatchCalls calls;
+  if (launch) calls.launches.push_back(*launch);
+  return calls;
+}
+
+}  // namespace weft::jit::cuda

@@ -1,0 +1,50 @@
+// Runs a repeated list of commands as CUDA graphs. A kernel reads its addresses and scalars from the table, so its
+// captured launch stays right. cuBLAS's does not: a product whose addresses keep changing is left between the graphs.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "jit/cuda/layout.hpp"
+
+namespace weft::jit::cuda {
+
+using Matrices = std::array<kernels::cuda::Address, 3>;
+
+// Where a call's a, b and c are on one run.
+Matrices matrices_of(const GemmCall& call, std::span<const int64_t> words);
+
+// It serves one layout, whose table never moves.
+class Replay {
+ public:
+  using Issue = std::function<void(const Command&)>;
+
+  // Whether this run will use graphs. Call it once for each run, and then run() if it is true.
+  bool prepare(std::span<const Command> commands, std::span<const int64_t> words, bool allows_tf32);
+  void run(kernels::cuda::Stream& stream, std::span<const Command> commands, const Issue& issue);
+
+ private:
+  struct Product {
+    Matrices matrices{};
+    int64_t steady_runs = 0;
+    bool is_left_out = false;
+  };
+
+  struct Segment {
+    size_t first = 0;
+    size_t end = 0;
+    kernels::cuda::Graph graph;  // Null if its commands are issued one by one.
+  };
+
+  static bool stays_valid(Product& product, const Matrices& matrices);
+  void capture(kernels::cuda::Stream& stream, std::span<const Command> commands, const Issue& issue);
+
+  std::vector<Product> products_;  // By command.
+  std::vector<Segment> segments_;
+  int64_t valid_runs_ = 0;
+  bool allows_tf32_ = false;
+};
+
+}  // namespace weft::jit::cuda

@@ -1,0 +1,153 @@
+// Scatters, scans, sorts and selections. Each takes a few passes, and one launch does the same pass of them all.
+#include <bit>
+
+#include "jit/cuda/jobs.hpp"
+#include "kernels/memory.hpp"
+
+namespace weft::jit::cuda {
+namespace {
+
+using kernels::ceil_div;
+using kernels::Routine;
+
+// With less than this to each block, a pass that totals the parts first would cost more than it saves.
+constexpr int64_t kElementsPerPart = 2048;
+
+// Each adds its words and returns its blocks.
+using Passes = std::vector<std::function<int64_t()>>;
+
+class RoutineWriter {
+ public:
+  RoutineWriter(TableWriter& table, const Stage& stage, int64_t most_blocks)
+      : table_(table), stage_(stage), most_blocks_(most_blocks), last_dim_(trace::rank(stage.extents) - 1) {}
+
+  // They hold a pointer to this.
+  Passes passes() {
+    if (stage_.kind == StageKind::selection) return selection();
+    if (is_scatter(stage_.routine)) return scatter();
+    return stage_.routine == Routine::cumsum ? scan() : sort();
+  }
+
+ private:
+  int64_t most(const Size& size) const { return table_.sizes().most(size); }
+  int64_t blocks_for(const Size& elements) const { return std::min(ceil_div(most(elements), kThreads), most_blocks_); }
+
+  void add_scratch(int64_t offset) {
+    if (offset < 0) return table_.add(0);
+    table_.add_address(kArenaBase, offset);
+  }
+
+  void add_lines() {
+    table_.add_grid(stage_, last_dim_);
+    table_.add(stage_.extents[last_dim_]);
+    for (const Operand& operand : stage_.operands) {
+      table_.add_start(operand);
+      table_.add(operand.access.strides[last_dim_]);
+    }
+  }
+
+  Passes scatter() {
+    const Operand& target = stage_.operands.back();
+    Size results = target.indexed_extent;
+    for (int dim = 0; dim <= last_dim_; ++dim) results *= target.access.strides[dim] != 0 ? stage_.extents[dim] : 1;
+    const auto pass = [this, results, &target](bool clears) {
+      table_.add_grid(stage_, last_dim_ + 1);
+      for (const Operand& operand : stage_.operands) table_.add_start(operand);
+      table_.add(target.indexed_stride);
+      table_.add(clears ? results : -1);
+      return blocks_for(clears ? results : trace::numel(stage_.extents));
+    };
+    return {[pass] { return pass(true); }, [pass] { return pass(false); }};
+  }
+
+  Passes scan() {
+    constexpr int64_t kShortLine = 64;
+    const Size line_count = trace::numel(ShapeRef(stage_.extents).slice(0, last_dim_));
+    const int64_t lines = most(line_count);
+    const int64_t length = most(stage_.extents[last_dim_]);
+    if (lines == 0 || length == 0) return {};
+    const bool lines_lie_side_by_side = stage_.operands.back().access.strides[last_dim_] != 1 && lines >= kThreads;
+    const bool has_thread_for_each = length <= kShortLine || lines_lie_side_by_side;
+    const int64_t spare_blocks = std::min(2 * kBlocksThatFill, most_blocks_) / lines;
+    const int64_t parts =
+        has_thread_for_each ? 0 : std::max<int64_t>(1, std::min(spare_blocks, length / kElementsPerPart));
+    const int64_t totals = parts > 1 ? table_.take_scratch(lines * parts * elementSize(kInt64)) : -1;
+    const int64_t blocks = parts == 0 ? blocks_for(line_count) : std::min(lines * parts, most_blocks_);
+    const auto pass = [=, this](bool only_totals) {
+      add_lines();
+      table_.add(parts);
+      add_scratch(totals);
+      table_.add(only_totals ? 1 : 0);
+      return blocks;
+    };
+    return {[=] { return parts > 1 ? pass(true) : 0; }, [pass] { return pass(false); }};
+  }
+
+  Passes sort() {
+    // Counting takes time in proportion to a run's length, and saves a launch for each doubling.
+    constexpr int64_t kFewElements = 1 << 16;
+    const Size elements = trace::numel(stage_.extents);
+    const int64_t length = most(stage_.extents[last_dim_]);
+    const int64_t first_run = most(elements) <= kFewElements ? 512 : 64;
+    std::array<int64_t, 2> entries{-1, -1};
+    Passes passes;
+    for (int64_t run = first_run; passes.empty() || run / 2 < length; run *= 2) {
+      std::swap(entries[0], entries[1]);
+      const bool is_last = run >= length;
+      if (!is_last && entries[1] < 0) entries[1] = table_.take_scratch(most(elements * kSortEntryBytes));
+      passes.emplace_back([=, this] {
+        add_lines();
+        table_.add(stage_.routine == Routine::argsort_falling ? -1 : 0);
+        table_.add(run);
+        add_scratch(entries[0]);
+        add_scratch(is_last ? -1 : entries[1]);
+        return blocks_for(elements);
+      });
+    }
+    return passes;
+  }
+
+  Passes selection() {
+    const int64_t rows = std::max(most(stage_.extents[1]), most(stage_.extents[2]));
+    if (rows == 0 || most(stage_.extents[3]) == 0) return {};
+    const int64_t elements = std::max(most(stage_.extents[1] * stage_.extents[3]), rows);
+    const int64_t parts = std::min({ceil_div(elements, kElementsPerPart), rows, 2 * kBlocksThatFill, most_blocks_});
+    const int64_t counts = parts > 1 ? table_.take_scratch(parts * elementSize(kInt64)) : -1;
+    const auto pass = [=, this](bool only_counts) {
+      const std::vector<Operand>& arrays = stage_.operands;
+      for (const Size& extent : ShapeRef(stage_.extents).slice(1)) table_.add(extent);
+      for (const size_t array : {size_t{0}, arrays.size() - 2, arrays.size() - 1}) table_.add_start(arrays[array]);
+      add_scratch(counts);
+      table_.add(only_counts ? 1 : 0);
+      return parts;
+    };
+    return {[=] { return parts > 1 ? pass(true) : 0; }, [pass] { return pass(false); }};
+  }
+
+  TableWriter& table_;
+  const Stage& stage_;
+  int64_t most_blocks_;
+  int last_dim_;
+};
+
+}  // namespace
+
+BatchCalls add_routines(TableWriter& table, const Batch& batch) {
+  std::vector<RoutineWriter> writers;
+  std::vector<Passes> passes;
+  writers.reserve(batch.stages.size());
+  size_t most_passes = 0;
+  for (const Stage* const stage : batch.stages) {
+    passes.push_back(writers.emplace_back(table, *stage, most_blocks(table, batch, *stage)).passes());
+    most_passes = std::max(most_passes, passes.back().size());
+  }
+  BatchCalls calls;
+  for (size_t pass = 0; pass < most_passes; ++pass) {
+    const std::optional<Launch> launch = table.add_launch(
+        batch.kernel, passes.size(), [&](size_t job) { return pass < passes[job].size() ? passes[job][pass]() : 0; });
+    if (launch) calls.launches.push_back(*launch);
+  }
+  return calls;
+}
+
+}  // namespace weft::jit::cuda

@@ -1,0 +1,104 @@
+#include "runtime/tensor/devices.hpp"
+
+#include <cstring>
+
+#include "autograd/callbacks.hpp"
+#include "jit/counters.hpp"
+#include "kernels/cuda/memory.hpp"
+#include "kernels/cuda/stream.hpp"
+#include "kernels/memory.hpp"
+#include "runtime/evaluation/cause.hpp"
+#include "runtime/evaluation/doubts.hpp"
+#include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/faults.hpp"
+#include "runtime/evaluation/sizes.hpp"
+
+namespace weft::runtime {
+namespace {
+
+namespace cuda = kernels::cuda;
+
+using trace::kHost;
+
+class MoveRule final : public autograd::CustomRule {
+ public:
+  explicit MoveRule(DeviceId source) : source_(source) {}
+
+  std::string name() const override { return "ToCopyBackward0"; }
+  size_t output_count() const override { return 1; }
+  std::vector<Traced> gradients(const autograd::CustomRequest& request) override {
+    const Traced& gradient = request.outputs.front().gradient;
+    return {gradient ? moved_to(source_, gradient) : Traced()};
+  }
+
+ private:
+  DeviceId source_;
+};
+
+trace::Data copy_of(const trace::Node& source, int64_t bytes, DeviceId device) {
+  jit::counters.kernels_launched.add(bytes > 0 ? 1 : 0);
+  trace::Data copy = device == kHost ? kernels::allocate(bytes) : cuda::allocate(device, bytes);
+  const cuda::Address from = cuda::address_of(source.data.get());
+  if (device == kHost) {
+    cuda::download(source.device, from, {copy.get(), static_cast<size_t>(bytes)});
+  } else if (source.device == kHost) {
+    cuda::Stream(device).upload(cuda::address_of(copy.get()), {source.data.get(), static_cast<size_t>(bytes)});
+  } else {
+    cuda::copy_between(device, cuda::address_of(copy.get()), source.device, from, bytes);
+  }
+  return copy;
+}
+
+Value moved_value(DeviceId device, const Value& value) {
+  const Cause cause("a copy to another device");
+  evaluate({&value, 1});
+  const trace::Node& node = value.node();
+  const ScalarType dtype = value.dtype();
+  const Shape shape = trace::to_shape(resolve(value.shape()));
+  if (!is_ready(value)) return faulted_value(dtype, shape, device, node.fault);
+
+  const int64_t bytes = trace::numel(shape).constant() * elementSize(dtype);
+  if (node.device == kHost && shape.empty() && !isComplexType(dtype)) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, node.data.get(), bytes);
+    return trace::placed(trace::scalar(dtype, bits), device);
+  }
+  trace::Data copy = copy_of(node, bytes, device);
+  const Verdict verdict = verdict_on(value);
+  if (verdict.is_spoilt) return faulted_value(dtype, shape, device, verdict.fault);
+  Value moved = trace::input(dtype, shape, std::move(copy), device);
+  // Of a write that was dropped, which the first read reports.
+  moved.node().fault = verdict.fault ? verdict.fault : node.fault;
+  return moved;
+}
+
+}  // namespace
+
+DeviceId checked_device(const char* op, Device device) {
+  if (device.is_cpu()) return kHost;
+  const int count = cuda::device_count();
+  WEFT_CHECK(count > 0, op, ": CUDA is not available: ", cuda::why_unavailable());
+  WEFT_CHECK(device.index() < count, op, ": there is no ", device, "; the last device is cuda:", count - 1);
+  return static_cast<DeviceId>(device.has_index() ? device.index() : 0);
+}
+
+Traced moved_to(DeviceId device, Traced value) {
+  value.value = trace::placed(std::move(value.value), device);
+  const DeviceId source = value.value.node().device;
+  if (source == device) return value;
+  Traced moved(moved_value(device, value.value));
+  if (value.history) {
+    const Ref<autograd::History> call = call_history(std::make_shared<MoveRule>(source), {&value.history, 1});
+    moved.history = output_history(call, 0, moved.dtype(), moved.shape());
+  }
+  return moved;
+}
+
+Traced as_operand(const char* op, DeviceId device, Traced value) {
+  const DeviceId source = value.value.node().device;
+  if (source == device || source == trace::kUnplaced) return value;
+  if (source != kHost || value.rank() > 0) trace::throw_mixed_devices(op, device, source);
+  return moved_to(device, std::move(value));
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,33 @@
+// Which device a tensor is on, and moving values between devices.
+#pragma once
+
+#include "runtime/tensor/tensor_impl.hpp"
+
+namespace weft::runtime {
+
+using trace::DeviceId;
+
+inline DeviceId device_of(const Tensor& tensor) { return tensor.impl()->storage()->device; }
+
+// Throws, and says what is missing, unless tensors can live on `device`.
+DeviceId checked_device(const char* op, Device device);
+
+// Throws unless the two are the same.
+inline void check_same_device(const char* op, const Tensor& a, const Tensor& b) {
+  if (device_of(a) != device_of(b)) trace::throw_mixed_devices(op, device_of(a), device_of(b));
+}
+
+// `value` on `device`. If it is on another, it is computed now, and the copy does not wait unless it is to the host.
+// A fault stays with the result, and a gradient goes back the same way.
+Traced moved_to(DeviceId device, Traced value);
+
+// The same, for an operand of an op on `device`. Only a number may come from the host.
+Traced as_operand(const char* op, DeviceId device, Traced value);
+
+// A result that may have been made from no tensor, as one of zeros is.
+inline Tensor wrap_beside(const Tensor& neighbour, Traced result) {
+  result.value = trace::placed(std::move(result.value), device_of(neighbour));
+  return wrap(std::move(result));
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,43 @@
+# These tests run on whichever driver is found. Here that is the stand-in; scripts/gpu-check runs them on a real one.
+add_subdirectory(stand_in)
+
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(cuda_tests ${sources} signatures.cpp)
+add_dependencies(cuda_tests stand_in_cuda stand_in_nvrtc stand_in_cublas)
+target_include_directories(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(cuda_tests PRIVATE -O1)
+target_link_libraries(cuda_tests PRIVATE test_cases weft::weft GTest::gmock GTest::gtest_main)
+
+weft_precompile_headers(cuda_tests <gmock/gmock.h>)
+
+find_path(CUDA_HEADERS nvrtc.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
+if(CUDA_HEADERS)
+  target_include_directories(cuda_tests SYSTEM PRIVATE ${CUDA_HEADERS})
+endif()
+
+# The tests leave their programs in one folder. It is emptied first, and afterwards the real NVRTC is given them all.
+set(programs ${CMAKE_CURRENT_BINARY_DIR}/programs)
+set(on_stand_in ${CMAKE_CURRENT_SOURCE_DIR}/stand_in/run.sh ${CMAKE_CURRENT_BINARY_DIR}/stand_in)
+set_target_properties(cuda_tests PROPERTIES CROSSCOMPILING_EMULATOR "${on_stand_in};${programs}")
+gtest_discover_tests(cuda_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_PREFIX Cuda.
+                     PROPERTIES FIXTURES_REQUIRED cuda_programs)
+
+add_test(NAME Cuda.forget_programs COMMAND ${CMAKE_COMMAND} -E rm -rf ${programs})
+set_tests_properties(Cuda.forget_programs PROPERTIES FIXTURES_SETUP cuda_programs)
+
+# Without the toolkit, the tests of the real NVRTC are skipped.
+set(compile_for_gpus ${CMAKE_CURRENT_SOURCE_DIR}/compile_for_gpus.py)
+add_test(NAME Cuda.real_nvrtc_compiles_every_kernel COMMAND ${compile_for_gpus} ${programs})
+set_tests_properties(Cuda.real_nvrtc_compiles_every_kernel
+                     PROPERTIES FIXTURES_CLEANUP cuda_programs SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 7200)
+
+if(WEFT_BUILD_BENCHMARKS)
+  add_test(NAME Cuda.benchmark_steps_spill_no_registers
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/spills_test.sh ${CMAKE_CURRENT_BINARY_DIR} $<TARGET_FILE:weft_benchmarks>)
+  set_tests_properties(Cuda.benchmark_steps_spill_no_registers PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
+if(WEFT_BUILD_EXAMPLES)
+  add_test(NAME Cuda.examples COMMAND ${on_stand_in} ${programs} $<TARGET_FILE:examples_tests> --gtest_filter=*OnAGpu*)
+  set_tests_properties(Cuda.examples PROPERTIES FIXTURES_REQUIRED cuda_programs ENVIRONMENT WEFT_TEST_GPU=1)
+endif()

@@ -1,0 +1,115 @@
+#!/usr/bin/env python3
+"""Compiles the kernels that the stand-in has kept with the real NVRTC, for three generations of GPU.
+
+Exits with 77 if there is no NVRTC.
+"""
+
+import argparse
+import ctypes
+import os
+import re
+import signal
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ARCHITECTURES = ("sm_75", "sm_90", "sm_100")
+KERNELS_IN_BATCH = 24
+KERNEL_OPENING = "namespace for_"
+MOST_SECONDS_FOR_BATCH = 300
+SKIPPED = 77
+
+
+@dataclass(frozen=True)
+class Batch:
+    options: str
+    source: str
+
+
+def load_nvrtc() -> ctypes.CDLL | None:
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "lib64")
+    for name in ("libnvrtc.so.13", "libnvrtc.so.12"):
+        for path in (name, str(toolkit / name)):
+            try:
+                return ctypes.CDLL(path)
+            except OSError:
+                continue
+    return None
+
+
+def kernels_by_prelude(folder: Path) -> dict[str, set[str]]:
+    """A program is a line of options, the hand-written files that it needs, and then its kernels."""
+    found: dict[str, set[str]] = {}
+    for file in folder.glob("*.cu"):
+        prelude, *kernels = file.read_text().split(KERNEL_OPENING)
+        found.setdefault(prelude, set()).update(kernels)
+    seen: set[str] = set()
+    for prelude in sorted(found, key=len):
+        found[prelude] -= seen
+        seen |= found[prelude]
+    return found
+
+
+def batches_of(kernels: dict[str, set[str]]) -> Iterator[Batch]:
+    for prelude, texts in kernels.items():
+        options, files = prelude.removeprefix("//").split("\n", 1)
+        ordered = sorted(texts)
+        for first in range(0, len(ordered), KERNELS_IN_BATCH):
+            yield Batch(options, KERNEL_OPENING.join([files, *ordered[first : first + KERNELS_IN_BATCH]]))
+
+
+def compile_batch(nvrtc: ctypes.CDLL, batch: Batch, architecture: str) -> tuple[bool, str]:
+    """Whether it compiled, and the log. NVRTC has been known to hang, so this ends the process if it does."""
+    signal.alarm(MOST_SECONDS_FOR_BATCH)
+    words = [f"--gpu-architecture={architecture}", "--ptxas-options=-v", *batch.options.split()]
+    options = (ctypes.c_char_p * len(words))(*(word.encode() for word in words))
+    program = ctypes.c_void_p()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), batch.source.encode(), b"weft.cu", 0, None, None)
+    status = nvrtc.nvrtcCompileProgram(program, len(words), options)
+    size = ctypes.c_size_t()
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value + 1)
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    return status == 0, log.value.decode()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--no-spills", action="store_true", help="fail if a kernel spills a register")
+    arguments = parser.parse_args()
+    # The driver's own cache would hide ptxas's report.
+    os.environ["CUDA_CACHE_DISABLE"] = "1"
+    nvrtc = load_nvrtc()
+    if nvrtc is None:
+        print("there is no NVRTC")
+        return SKIPPED
+
+    kernels = kernels_by_prelude(arguments.folder)
+    count = sum(len(texts) for texts in kernels.values())
+    jobs = [(batch, architecture) for batch in batches_of(kernels) for architecture in ARCHITECTURES]
+    problems: list[str] = []
+    spills: list[str] = []
+    registers: list[int] = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = pool.map(lambda job: compile_batch(nvrtc, *job), jobs)
+        for (_, architecture), (is_compiled, log) in zip(jobs, results):
+            if not is_compiled:
+                problems.append(f"{architecture}:\n{log}")
+            registers += map(int, re.findall(r"Used (\d+) registers", log))
+            for name, stores in re.findall(r"Function properties for (\w+)\n.*?(\d+) bytes spill stores", log):
+                if int(stores) > 0:
+                    spills.append(f"{architecture}: {name} spills {stores} bytes")
+
+    if count == 0 or len(registers) != count * len(ARCHITECTURES):
+        problems.append(f"ptxas reported on {len(registers)} kernels, not {count} for each architecture")
+    print(*problems, *spills, sep="\n")
+    print(f"{count} kernels for {', '.join(ARCHITECTURES)}; at most {max(registers, default=0)} registers")
+    return 1 if problems or (spills and arguments.no_spills) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,131 @@
+// Faults that a device finds come back as the CPU's errors, though the host never waits for a check.
+#include "tests/cuda/fixture.hpp"
+
+namespace weft::cuda_test {
+namespace {
+
+using DeviceFaults = OnGpu;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+std::string error_at_end_of_step() {
+  synchronize();
+  return error_of(end_step);
+}
+
+TEST_F(DeviceFaults, HaveTheCpusWords) {
+  const std::vector<std::function<Tensor()>> faulty{
+      [] { return arange(5).index_select(0, tensor({1, 70})); },
+      [] { return ones({4, 10}).split_with_sizes(tensor({3, 8}), 1)[1]; },
+      [] { return arange(9).masked_select(arange(9) > 4) + arange(9).masked_select(arange(9) > 1); },
+      [] { return repeat_interleave(tensor({2, -1})); },
+  };
+  for (const auto& make : faulty) {
+    const std::string on_gpu = error_of([&] { support::read(make()); });
+    const DefaultDeviceGuard host(kCPU);
+    EXPECT_EQ(on_gpu, error_of([&] { support::read(make()); }));
+    EXPECT_NE(on_gpu, "");
+    EXPECT_EQ(error_at_end_of_step(), "");
+  }
+  EXPECT_EQ(ones({8}).sum().item<int>(), 8);
+}
+
+TEST_F(DeviceFaults, SpoilOnlyWhatDependsOnThemThroughLaterPlans) {
+  const Tensor x = arange(6.0);
+  const Tensor bad = x.index_select(0, tensor({9}));
+  const Tensor good = x.index_select(0, tensor({4}));
+  Tensor later;
+  Tensor healthy;
+  reset_stats();
+  eval({bad, good});
+  eval({later = bad * 2 + good, healthy = good * 2});
+  EXPECT_EQ(stats().syncs, 0);
+  EXPECT_EQ(healthy.item<float>(), 8);
+  for (int read = 0; read < 2; ++read) EXPECT_THAT(error_of([&] { later.item(); }), StartsWith("index_select: "));
+  EXPECT_THAT(error_of([&] { later.cpu().item(); }), StartsWith("index_select: "));
+  EXPECT_THAT(error_of([&] { later.data_ptr(); }), StartsWith("index_select: "));
+  EXPECT_EQ(error_at_end_of_step(), "");
+}
+
+using MakeOptimizer = std::function<std::unique_ptr<optim::Optimizer>(const Tensor& weights)>;
+
+// Returns the weights after each batch has been trained on, and how many errors came.
+std::pair<Tensor, int> train_through(const std::vector<int64_t>& labels, const MakeOptimizer& make, bool in_two_plans) {
+  manual_seed(2);
+  const Tensor weights = leaf({6, 4});
+  const Tensor x = input({1, 6});
+  const std::unique_ptr<optim::Optimizer> optimizer = make(weights);
+  int errors = 0;
+  reset_stats();
+  for (const int64_t label : labels) {
+    optimizer->zero_grad();
+    const Tensor loss = cross_entropy_loss(x.mm(weights), tensor({label}));
+    if (in_two_plans) eval({loss});
+    loss.backward();
+    errors += error_of([&] { optimizer->step(); }).empty() ? 0 : 1;
+  }
+  EXPECT_EQ(stats().syncs, 0);
+  while (!error_at_end_of_step().empty()) ++errors;
+  return {weights.detach(), errors};
+}
+
+TEST_F(DeviceFaults, EachBadBatchIsDroppedAndReportedOnceWithNoSync) {
+  const std::vector<MakeOptimizer> optimizers{
+      [](const Tensor& weights) { return std::make_unique<optim::Adam>(Tensors{weights}, 0.1); },
+      [](const Tensor& weights) {
+        return std::make_unique<optim::SGD>(Tensors{weights}, optim::SGDOptions(0.1).momentum(0.9).dampening(0.5));
+      }};
+  for (const MakeOptimizer& make : optimizers) {
+    Tensor expected;
+    {
+      const DefaultDeviceGuard host(kCPU);
+      expected = train_through({0, 1, 2, 3, 0, 1, 2}, make, false).first;
+    }
+    for (const bool in_two_plans : {false, true}) {
+      const auto [weights, errors] = train_through({-5, 0, 1, 2, 3, 0, 77, 1, 9, 2}, make, in_two_plans);
+      EXPECT_EQ(errors, 3);
+      EXPECT_TRUE(are_close(weights, expected));
+    }
+  }
+}
+
+TEST_F(DeviceFaults, ADroppedWriteThrowsOnceAndThenHoldsTheOldValue) {
+  const Tensor x = arange(4.0);
+  eval({x});
+  x.add_(x.index_select(0, tensor({0, 1, 2, 4})));
+  x.mul_(3);
+  EXPECT_THAT(error_of([&] { support::read(x.cpu()); }), StartsWith("index_select: "));
+  EXPECT_TRUE(are_close(x, arange(4.0)));
+  EXPECT_EQ(error_at_end_of_step(), "");
+}
+
+TEST_F(DeviceFaults, AWriteHasNothingToFallBackOnIfTheOldValueIsSpoiltToo) {
+  const Tensor x = arange(4.0);
+  const Tensor spoilt = x.index_select(0, tensor({5}));
+  const Tensor rescued = x.index_select(0, tensor({6}));
+  eval({spoilt, rescued});
+  spoilt.copy_(x.index_select(0, tensor({7})));
+  rescued.copy_(x.index_select(0, tensor({2})));
+  for (int read = 0; read < 2; ++read) EXPECT_THAT(error_of([&] { spoilt.item(); }), StartsWith("index_select: "));
+  EXPECT_EQ(rescued.item<float>(), 2);
+  EXPECT_THAT(error_at_end_of_step(), StartsWith("index_select: "));
+}
+
+TEST_F(DeviceFaults, AFaultOnTheHostTravelsWithACopy) {
+  const Tensor moved = arange(3, kCPU).index_select(0, tensor({3}, kCPU)).to(kCUDA);
+  EXPECT_THAT(error_of([&] { (moved + 1).item(); }), StartsWith("index_select: "));
+}
+
+TEST_F(DeviceFaults, RunningOutOfMemoryLosesNothing) {
+  const Tensor x = arange(4.0);
+  eval({x});
+  x.add_(1);
+  {
+    const Tensor huge = x.sum().expand({int64_t{1} << 40}).clone();
+    EXPECT_THAT(error_of([&] { eval({huge, x}); }), HasSubstr("out of memory"));
+  }
+  EXPECT_TRUE(are_close(x, arange(4.0) + 1));
+}
+
+}  // namespace
+}  // namespace weft::cuda_test

@@ -1,0 +1,94 @@
+// The op table and the random programs on a GPU, against the CPU's reference mode.
+//   WEFT_TEST_CUDA_EVERY=N   tries one case in N; 1 tries them all
+#include "tests/cuda/fixture.hpp"
+#include "tests/runtime/ops/checks.hpp"
+#include "tests/runtime/ops/outcome.hpp"
+#include "tests/runtime/programs/generator.hpp"
+#include "tests/support/random.hpp"
+
+namespace weft::cuda_test {
+namespace {
+
+using op_table::Row;
+
+int64_t one_in() { return setting("WEFT_TEST_CUDA_EVERY", 80); }
+
+class GpuOpTable : public testing::TestWithParam<op_table::Family> {
+ protected:
+  // The first case is always tried.
+  bool is_chosen() { return cases_++ == 0 || random_.below(one_in()) == 0; }
+
+  static void check_sample(const op_table::Sample& sample, ScalarType dtype) {
+    const auto outcome = [&](Device device, Mode mode) {
+      const DefaultDeviceGuard on_device(device);
+      const ModeGuard in_mode(mode);
+      const auto call = [&](const Tensors& inputs) {
+        Tensors results = sample.call(inputs);
+        for (const Tensor& result : results) EXPECT_EQ(result.device().type(), device.type());
+        return results;
+      };
+      return op_table::outcome_of(call, op_table::make_inputs(sample.inputs, dtype));
+    };
+    const op_table::Outcome expected = outcome(kCPU, Mode::reference);
+    const auto check = [&](Mode mode) {
+      EXPECT_EQ(op_table::difference(outcome(kCUDA, mode), expected, dtype), std::nullopt);
+    };
+    in_both_thread_orders([&] { check(Mode::fused); });
+    if (dtype == kFloat32) check(Mode::eager);
+  }
+
+  const op_table::Table table = GetParam().rows();
+
+ private:
+  support::Random random_{1};
+  int64_t cases_ = 0;
+};
+
+TEST_P(GpuOpTable, AgreesWithTheCpu) {
+  for (const Row& row : table.rows()) {
+    for (const op_table::Sample& sample : row.samples) {
+      for (const ScalarType dtype : row.dtypes) {
+        if (!is_chosen()) continue;
+        SCOPED_TRACE(str(row.name, ": ", sample.call.text, " (", dtype_name(dtype), ')'));
+        EXPECT_NO_THROW(check_sample(sample, dtype));
+      }
+    }
+  }
+}
+
+TEST_P(GpuOpTable, FusesAndRejectsAsOnTheCpu) {
+  const DefaultDeviceGuard device(kCUDA);
+  const ModeGuard fused(Mode::fused);
+  for (const Row& row : table.rows()) {
+    if (!is_chosen()) continue;
+    EXPECT_THAT(check_rejections(row), testing::IsEmpty());
+    if (!row.fusion) continue;
+    const Stats work = work_between_neighbours(row, Mode::fused);
+    EXPECT_LE(work.kernels_launched, row.fusion->gpu_launches) << row.name;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Families, GpuOpTable, testing::ValuesIn(op_table::kFamilies),
+                         testing::PrintToStringParamName());
+
+class GpuRandomPrograms : public testing::TestWithParam<uint64_t> {};
+
+// Each program runs with every pass on, and one in four with some pass off as well.
+TEST_P(GpuRandomPrograms, AgreeWithTheCpu) {
+  const auto count = static_cast<uint64_t>(setting("WEFT_TEST_PROGRAMS", std::max<int64_t>(60 / one_in(), 2)));
+  for (uint64_t seed = GetParam(); seed < GetParam() + count; ++seed) {
+    const programs::Program program = programs::generate_program(seed);
+    programs::Oracle oracle(program);
+    jit::Options options{.device = 0};
+    in_both_thread_orders([&] { EXPECT_EQ(oracle.find_fault(options), std::nullopt) << program; });
+    if (seed % 8 > 1) continue;
+    options.disable(static_cast<jit::Pass>(seed / 8 % jit::kPassNames.size()));
+    EXPECT_EQ(oracle.find_fault(options), std::nullopt) << support::describe(options) << '\n' << program;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(FirstSeeds, GpuRandomPrograms, testing::Values(10'000, 20'000),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace weft::cuda_test

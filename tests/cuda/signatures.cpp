@@ -1,0 +1,81 @@
+// Holds weft's own declarations of the CUDA libraries to the toolkit's headers, where those exist.
+#if __has_include(<cublas_v2.h>) && __has_include(<nvrtc.h>)
+
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <nvrtc.h>
+
+#include <type_traits>
+
+#include "kernels/cuda/api.hpp"
+
+namespace weft::kernels::cuda {
+namespace {
+
+// The toolkit's type, with weft's in place of each handle, and int in place of each enum.
+template <class T>
+struct Ours {
+  using Type = T;
+};
+
+template <class T>
+using OursFor = typename Ours<T>::Type;
+
+template <class T>
+  requires(std::is_enum_v<T> && sizeof(T) == sizeof(int))
+struct Ours<T> {
+  using Type = int;
+};
+
+template <class T>
+struct Ours<T*> {
+  using Type = OursFor<T>*;
+};
+
+template <class Result, class... Parameters>
+struct Ours<Result(Parameters...)> {
+  using Type = OursFor<Result>(OursFor<Parameters>...);
+};
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
+#define WEFT_OURS_FOR(theirs, ours) \
+  template <>                       \
+  struct Ours<theirs> {             \
+    using Type = ours;              \
+  };
+// NOLINTEND(bugprone-macro-parentheses)
+
+WEFT_OURS_FOR(CUcontext, ContextHandle)
+WEFT_OURS_FOR(CUstream, StreamHandle)
+WEFT_OURS_FOR(CUevent, EventHandle)
+WEFT_OURS_FOR(CUmodule, ModuleHandle)
+WEFT_OURS_FOR(CUfunction, FunctionHandle)
+WEFT_OURS_FOR(CUgraph, GraphHandle)
+WEFT_OURS_FOR(CUgraphExec, ExecutableHandle)
+WEFT_OURS_FOR(nvrtcProgram, ProgramHandle)
+WEFT_OURS_FOR(cublasHandle_t, BlasHandle)
+WEFT_OURS_FOR(CUdeviceptr, Address)
+static_assert(sizeof(CUdeviceptr) == sizeof(Address));
+
+#define WEFT_CHECK_SIGNATURE(name, symbol, signature) \
+  static_assert(std::is_same_v<OursFor<decltype(symbol)>, OursFor<signature>>, #symbol);
+
+WEFT_CUDA_DRIVER_FUNCTIONS(WEFT_CHECK_SIGNATURE)
+WEFT_NVRTC_FUNCTIONS(WEFT_CHECK_SIGNATURE)
+WEFT_CUBLAS_FUNCTIONS(WEFT_CHECK_SIGNATURE)
+
+static_assert(kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY && kStubLibrary == CUDA_ERROR_STUB_LIBRARY);
+static_assert(kNoDevice == CUDA_ERROR_NO_DEVICE && kNotReady == CUDA_ERROR_NOT_READY);
+static_assert(kCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+static_assert(kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+static_assert(kPointerDevice == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+static_assert(kBlockingStream == CU_STREAM_DEFAULT && kNonBlockingStream == CU_STREAM_NON_BLOCKING);
+static_assert(kTimedEvent == CU_EVENT_DEFAULT && kUntimedEvent == CU_EVENT_DISABLE_TIMING);
+static_assert(kThreadLocalCapture == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+static_assert(kDefaultMath == CUBLAS_DEFAULT_MATH && kTf32Math == CUBLAS_TF32_TENSOR_OP_MATH);
+static_assert(kAsStored == CUBLAS_OP_N && kTransposed == CUBLAS_OP_T);
+
+}  // namespace
+}  // namespace weft::kernels::cuda
+
+#endif

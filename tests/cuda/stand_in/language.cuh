@@ -1,0 +1,105 @@
+// The CUDA language and built-in functions that weft's kernels use, for the host's compiler.
+#include "machine.hpp"
+
+extern "C" {
+stand_in::Machine* stand_in_machine;
+}
+
+#define __device__
+#define __global__
+#define __grid_constant__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+// Blocks run one at a time.
+#define __shared__ static
+
+#define threadIdx stand_in_machine->thread
+#define blockIdx stand_in_machine->block
+#define __syncthreads() stand_in_machine->barrier(__LINE__)
+#define __shfl_xor_sync(...) stand_in::shuffle(__LINE__, stand_in::Shuffle::butterfly, __VA_ARGS__)
+#define __shfl_up_sync(...) stand_in::shuffle(__LINE__, stand_in::Shuffle::up, __VA_ARGS__)
+// Every pointer that a kernel makes from a number is checked, and then led to the memory that stands for the device's.
+#define reinterpret_cast stand_in::from_address
+#define memcpy __builtin_memcpy
+
+inline void __threadfence() {}
+
+#define UNARY(name)     \
+  float name##f(float); \
+  double name(double)
+#define BINARY(name)           \
+  float name##f(float, float); \
+  double name(double, double)
+extern "C" {
+UNARY(fabs);
+UNARY(floor);
+UNARY(ceil);
+UNARY(trunc);
+UNARY(rint);
+UNARY(sqrt);
+UNARY(exp);
+UNARY(expm1);
+UNARY(log);
+UNARY(log1p);
+UNARY(tanh);
+UNARY(sin);
+UNARY(cos);
+UNARY(erf);
+BINARY(fmod);
+BINARY(atan2);
+BINARY(pow);
+float fmaf(float, float, float);
+double fma(double, double, double);
+}
+
+// Threads change places only at barriers and shuffles, so these need no lock.
+#define ATOMIC(name, T, result)        \
+  inline T name(T* address, T value) { \
+    const T old = *address;            \
+    *address = result;                 \
+    return old;                        \
+  }
+ATOMIC(atomicAdd, int, static_cast<int>(static_cast<unsigned>(old) + value))
+ATOMIC(atomicAdd, unsigned long long, old + value)
+ATOMIC(atomicAdd, float, old + value)
+ATOMIC(atomicAdd, double, old + value)
+ATOMIC(atomicMax, long long, old < value ? value : old)
+ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
+
+inline unsigned atomicCAS(unsigned* address, unsigned expected, unsigned value) {
+  const unsigned old = *address;
+  if (old == expected) *address = value;
+  return old;
+}
+
+namespace stand_in {
+
+template <class Pointer>
+Pointer from_address(long long address) {
+  return static_cast<Pointer>(stand_in_machine->translate(address));
+}
+
+template <class T>
+T shuffle(int line, Shuffle kind, unsigned mask, T value, int distance) {
+  unsigned long long word = 0;
+  memcpy(&word, &value, sizeof value);
+  word = stand_in_machine->shuffle(line, kind, mask, word, distance);
+  memcpy(&value, &word, sizeof value);
+  return value;
+}
+
+template <auto kKernel>
+struct EntryOf;
+
+template <class... Parameters, void (*kKernel)(Parameters...)>
+struct EntryOf<kKernel> {
+  // Braces fix the order in which the parameters are taken.
+  struct Call {
+    Call(Parameters... parameters) { kKernel(parameters...); }
+  };
+
+  static void call(void** next) { Call{*static_cast<Parameters*>(*next++)...}; }
+  static constexpr unsigned kBytes[] = {sizeof(Parameters)..., 0};
+};
+
+}  // namespace stand_in
