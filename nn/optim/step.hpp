@@ -6,7 +6,7 @@
 // - No handle to an old value or a temporary outlives the update, so `end_step()` can write in place.
 #pragma once
 
-#include "weft/autograd.hpp"
+#include "weft/core.hpp"
 #include "weft/optim/optimizer.hpp"
 
 namespace weft::optim {
