@@ -102,6 +102,8 @@ std::shared_ptr<const StagedCopy> Stream::read_back(Address source, int64_t byte
   return keep_until_done(std::move(pinned), bytes);
 }
 
+// NOLINTBEGIN(readability-make-member-function-const): queueing work changes the stream.
+
 void Stream::copy(Address target, Address source, int64_t bytes) {
   if (bytes > 0) check(driver().copy_on_device(target, source, bytes, state_.main), "copy on the device");
 }
@@ -146,6 +148,8 @@ std::unique_ptr<Event> Stream::mark(Timing timing) { return std::make_unique<Eve
 void Stream::follow(const Event& event) {
   check(driver().make_stream_wait(state_.main, event.handle(), 0), "order two streams");
 }
+
+// NOLINTEND(readability-make-member-function-const)
 
 void destroy_later(int device, std::function<void()> destroy) {
   auto& state = per_device<StreamState>(device);

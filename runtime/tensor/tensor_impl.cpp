@@ -1,6 +1,7 @@
 #include "runtime/tensor/tensor_impl.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 #include "autograd/callbacks.hpp"
 #include "autograd/gradient_sum.hpp"
@@ -64,9 +65,10 @@ void GradientSlot::accumulate(const Traced& addend) {
 }
 
 Tensor TensorImpl::make(Traced variable, IntArrayRef order, Due due) {
-  Value value = std::move(variable.value);
+  // An op that makes a tensor from no other should say where it is.
+  assert(variable.value.node().device != trace::kUnplaced);
+  Value value = trace::placed(std::move(variable.value), trace::kHost);
   const ScalarType dtype = value.dtype();
-  WEFT_CHECK(value.node().device != trace::kUnplaced, "an op made a tensor from no other, and gave it no device");
   // The layout is filled in where it stays, since every op comes this way, and moving sizes is not free.
   auto impl = make_pooled<TensorImpl>(make_pooled<Storage>(), nullptr, Layout(), dtype);
   Layout& layout = impl->layout_;

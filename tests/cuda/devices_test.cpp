@@ -147,6 +147,7 @@ TEST_F(Devices, ThreadsShareADeviceAndItsPlans) {
   std::array<float, 4> totals{};
   {
     std::vector<std::jthread> threads;
+    threads.reserve(totals.size());
     for (size_t id = 0; id < totals.size(); ++id) {
       threads.emplace_back([&totals, id] {
         const Tensor x = full({8, 8}, static_cast<double>(id), kCUDA);

@@ -57,8 +57,10 @@ WEFT_OURS_FOR(cublasHandle_t, BlasHandle)
 WEFT_OURS_FOR(CUdeviceptr, Address)
 static_assert(sizeof(CUdeviceptr) == sizeof(Address));
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `signature` is a type.
 #define WEFT_CHECK_SIGNATURE(name, symbol, signature) \
   static_assert(std::is_same_v<OursFor<decltype(symbol)>, OursFor<signature>>, #symbol);
+// NOLINTEND(bugprone-macro-parentheses)
 
 WEFT_CUDA_DRIVER_FUNCTIONS(WEFT_CHECK_SIGNATURE)
 WEFT_NVRTC_FUNCTIONS(WEFT_CHECK_SIGNATURE)

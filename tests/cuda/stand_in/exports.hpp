@@ -11,8 +11,10 @@ using namespace weft::kernels::cuda;
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `symbol` is declared here.
 #define STAND_IN_DECLARE(name, symbol, signature) std::type_identity_t<signature> symbol;
 
+// NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 extern "C" {
 WEFT_CUDA_DRIVER_FUNCTIONS(STAND_IN_DECLARE)
 WEFT_NVRTC_FUNCTIONS(STAND_IN_DECLARE)
 WEFT_CUBLAS_FUNCTIONS(STAND_IN_DECLARE)
 }
+// NOLINTEND(readability-identifier-naming)
