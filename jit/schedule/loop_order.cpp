@@ -116,20 +116,21 @@ void merge_dims(Stage& stage, int count) {
     const auto walks_as_one = [&](const Operand& operand) {
       return operand.access.strides[dim] == operand.access.strides[dim + 1] * stage.extents[dim + 1];
     };
-    if (stage.extents[dim] == 1 || (dim + 1 < count && std::ranges::all_of(stage.operands, walks_as_one))) {
+    if (stage.extents[dim] != 1) {
+      if (dim + 1 == count || !std::ranges::all_of(stage.operands, walks_as_one)) continue;
       stage.extents[dim + 1] *= stage.extents[dim];
-      erase_dim(stage, dim);
-      --count;
     }
+    erase_dim(stage, dim);
+    --count;
   }
 }
 
 void order_dims(Stage& stage) {
-  if (stage.extents.empty()) return add_unit_dim(stage);
   for (int next = 1; next < rank(stage.extents); ++next) {
     for (int dim = next - 1; dim >= 0 && lies_inside_next(stage, dim); --dim) swap_dims(stage, dim, dim + 1);
   }
   merge_dims(stage, rank(stage.extents));
+  if (stage.extents.empty()) add_unit_dim(stage);
   stage.vector_dim = rank(stage.extents) - 1;
 }
 

@@ -24,5 +24,15 @@ TEST(LoopOrder, AVectorRunsAcrossBlocksOnlyIfTheyHaveRowsToFillIt) {
   EXPECT_NE(vector_dim_for(32, 2048), 0);
 }
 
+TEST(OrderDims, DropsDimsOfOneButKeepsADim) {
+  const auto ordered = [](const Shape& extents, const Shape& strides) {
+    Stage stage{.extents = extents, .operands = {{.access = {.strides = strides, .offset = 0, .shifts = {}}}}};
+    order_dims(stage);
+    return stage.extents;
+  };
+  EXPECT_EQ(ordered({2, 3, 4, 1}, {99, 4, 1, 1}), (Shape{2, 12}));
+  EXPECT_EQ(ordered({1, 1}, {1, 1}), Shape{1});
+}
+
 }  // namespace
 }  // namespace weft::jit
