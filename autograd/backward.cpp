@@ -192,6 +192,21 @@ class BackwardPass {
     }
   }
 
+  void propagate_by_formula(const Step& step, const Application& application) {
+    const size_t count = step.history->operands.size();
+    std::bitset<3> needed;
+    for (size_t operand = 0; operand < count; ++operand) needed[operand] = is_needed(step, operand);
+    Gradients gradients = step.history->callbacks->formula(application, needed);
+    // What the formula holds goes with the saved values. Any later pass stops at those.
+    if (!options_.retain_graph) step.history->callbacks->formula = nullptr;
+    for (size_t operand = 0; operand < count; ++operand) {
+      if (!needed[operand]) continue;
+      Traced& contribution = gradients[operand];
+      contribution.value = trace::placed(std::move(contribution.value), application.gradient.value.node().device);
+      steps_[edges_[step.first_edge + operand]].sum.add(std::move(contribution));
+    }
+  }
+
   void propagate(const Step& step, Traced gradient) {
     History& history = *step.history;
     if (history.op.primitive == trace::Primitive::external_result) {
@@ -203,6 +218,7 @@ class BackwardPass {
     const trace::DeviceId device = gradient.value.node().device;
     Application application{.history = history, .saved = {}, .result = {}, .gradient = std::move(gradient)};
     take_saved_values(history, application);
+    if (history.rule != nullptr && history.rule->gradient == nullptr) return propagate_by_formula(step, application);
     for (size_t operand = 0; operand < history.operands.size(); ++operand) {
       if (!is_needed(step, operand)) continue;
       GradientSum& sum = steps_[edges_[step.first_edge + operand]].sum;

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "autograd/history.hpp"
+#include "autograd/rules.hpp"
 
 namespace weft::autograd {
 
@@ -40,8 +40,9 @@ class CustomRule {
 };
 
 struct Callbacks {
-  std::vector<std::shared_ptr<Hook>> hooks;  // A removed one leaves a null, so that positions stay.
-  std::shared_ptr<CustomRule> rule;
+  std::vector<std::shared_ptr<Hook>> hooks{};  // A removed one leaves a null, so that positions stay.
+  std::shared_ptr<CustomRule> rule{};
+  Formula formula{};
 };
 
 // A call has one history, which no tensor holds, and each of its outputs has another that leads to it.

@@ -1,6 +1,10 @@
 #include "autograd/rules.hpp"
 
+#include <algorithm>
 #include <numbers>
+
+#include "autograd/callbacks.hpp"
+#include "autograd/sliding.hpp"
 
 namespace weft::autograd {
 namespace {
@@ -171,6 +175,17 @@ Traced with_rule(const CompositeRule& rule, const Traced& result, const Traced& 
   return Traced(result.value, std::move(history));
 }
 
+Traced with_formula(const CompositeRule& rule, const Traced& result, ArrayRef<Traced> operands, Formula formula) {
+  if (std::ranges::none_of(operands, [](const Traced& operand) { return operand.history != nullptr; })) return result;
+  Ref<History> history = History::make(trace::Op{.dtype = result.dtype()}, result.shape());
+  history->rule = &rule;
+  for (const Traced& operand : operands) history->operands.push_back(operand);
+  if (rule.saved.result) history->result = result.value;
+  history->callbacks = std::make_unique<Callbacks>();
+  history->callbacks->formula = std::move(formula);
+  return Traced(result.value, std::move(history));
+}
+
 Ref<History> claim_history(Ref<History> history) {
   if (!history) return history;
   if (history->has_tensor.load(std::memory_order_relaxed)) {
@@ -220,6 +235,7 @@ Traced operand_gradient(const Application& application, size_t operand) {
     case Primitive::expand: return sum_to(gradient, shape);
     case Primitive::piece:
     case Primitive::slice: return gradient;
+    case Primitive::windows: return folded(gradient, dim, history.op.step, history.op.detail);
     case Primitive::cat: return piece(gradient, history.ranges[operand]);
     case Primitive::regions: return slice(gradient, history.ranges[operand]);
     case Primitive::overwrite: return overwrite_gradient(application, operand);

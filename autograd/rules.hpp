@@ -4,6 +4,7 @@
 #include <array>
 #include <bitset>
 #include <cstddef>
+#include <functional>
 
 #include "autograd/traced.hpp"
 
@@ -36,6 +37,18 @@ struct CompositeRule {
 
 // `result`, made from the value of `operand`, with `rule` as its history. The rule finds `dim` in the history's op.
 Traced with_rule(const CompositeRule& rule, const Traced& result, const Traced& operand, int dim = 0);
+
+// The gradients of a composite op with settings, or with up to three operands, all of which are saved. They are written
+// with differentiable ops, for higher derivatives. One that is not needed may be left out.
+using Gradients = std::array<Traced, 3>;
+using Formula = std::function<Gradients(const Application& application, std::bitset<3> is_needed)>;
+
+constexpr CompositeRule formula_rule(const char* name, bool saves_result = false) {
+  return {.saved = {.operands = 0b111, .result = saves_result}, .gradient = nullptr, .name = name};
+}
+
+// `result`, made from the values of `operands`. `rule` comes from formula_rule().
+Traced with_formula(const CompositeRule& rule, const Traced& result, ArrayRef<Traced> operands, Formula formula);
 
 // A history for a tensor to keep as its own: this one, unless another tensor has it. Then it is a new one,
 // which passes its gradient on. Otherwise the two tensors would share their hooks, and each other's gradients.

@@ -110,6 +110,10 @@ Traced slice(const Traced& source, const Range& range) {
   return is_same(value, source) ? source : with_range(attach(std::move(value), source), range);
 }
 
+Traced windows(const Traced& source, int dim, const trace::Sliding& sliding) {
+  return attach(trace::windows(source.value, dim, sliding), source);
+}
+
 Traced cat(std::span<const Traced> pieces, int dim) {
   trace::SmallVector<Value, 8> values;
   for (const Traced& piece : pieces) values.push_back(piece.value);

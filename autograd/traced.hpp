@@ -33,6 +33,7 @@ Traced transpose_matrices(const Traced& source);
 Traced expand(const Traced& source, ShapeRef shape);
 Traced piece(const Traced& source, const Range& range);
 Traced slice(const Traced& source, const Range& range);
+Traced windows(const Traced& source, int dim, const trace::Sliding& sliding);
 Traced cat(std::span<const Traced> pieces, int dim);
 Traced overwrite(const Traced& base, const Range& range, const Traced& value);
 

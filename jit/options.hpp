@@ -22,11 +22,13 @@ enum class Pass : uint8_t {
   predicate,   // Compute on a selection where its elements lie, under its mask, rather than compact it.
   any_size,    // Once a graph's sizes have been seen to vary, build one plan for all of them.
   replay,      // Run a repeated plan on a GPU as a CUDA graph.
+  windows,     // Let a product gather a convolution's windows a block at a time, rather than store them.
+  layout,      // Keep a convolution's channels last through the ops that follow it.
 };
 
-constexpr std::array<std::string_view, 11> kPassNames{"piecewise", "products", "fuse",    "horizontal",
-                                                      "single_op", "chain",    "shuffle", "in_place",
-                                                      "predicate", "any_size", "replay"};
+constexpr std::array<std::string_view, 13> kPassNames{"piecewise", "products", "fuse",     "horizontal", "single_op",
+                                                      "chain",     "shuffle",  "in_place", "predicate",  "any_size",
+                                                      "replay",    "windows",  "layout"};
 
 struct alignas(8) Options {
   kernels::Isa isa = kernels::Isa::portable;

@@ -174,6 +174,15 @@ Value slice(const Value& source, const Range& range) {
   return depending_on_sizes(record(op, shape, source, size_value(range.start)));
 }
 
+Value windows(const Value& source, int dim, const Sliding& sliding) {
+  const int64_t count = ((source.shape()[dim].constant() - sliding.span()) / sliding.step) + 1;
+  assert(count >= 1 && source.shape()[dim] == sliding.extent_of(count));
+  Shape shape = with_extent(source.shape(), dim, count);
+  shape.insert(shape.begin() + dim + 1, sliding.taps);
+  const auto step = static_cast<int32_t>(sliding.step);
+  return record(along(Primitive::windows, source.dtype(), dim, step, sliding.dilation), shape, source);
+}
+
 Value cat(std::span<const Value> pieces, int dim) {
   const Value& first = pieces.front();
   Value result = record(along(Primitive::cat, first.dtype(), dim), with_extent(first.shape(), dim, 0));

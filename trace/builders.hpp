@@ -45,6 +45,8 @@ Value expand(const Value& source, ShapeRef shape);
 // The two read the same. Pieces are expected to stay where they are, so their gradients make one cat.
 Value piece(const Value& source, const Range& range);
 Value slice(const Value& source, const Range& range);
+// `dim` has a constant extent, which the windows fill exactly.
+Value windows(const Value& source, int dim, const Sliding& sliding);
 
 Value cat(std::span<const Value> pieces, int dim);
 Value regions(ShapeRef shape, int dim, int32_t step, std::span<const Region> parts);

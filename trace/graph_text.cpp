@@ -35,6 +35,7 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::scatter_add:
     case Primitive::scatter_max:
     case Primitive::cumsum: out << " dim=" << int{op.dim}; break;
+    case Primitive::windows: out << " dim=" << int{op.dim} << " dilation=" << op.detail; break;
     case Primitive::reduce: out << " dims=" << IntArrayRef(listed(static_cast<DimSet>(op.detail))); break;
     case Primitive::argsort: out << " dim=" << int{op.dim} << (op.detail != 0 ? " descending" : ""); break;
     case Primitive::compact:

@@ -24,6 +24,9 @@ enum class Primitive : uint8_t {
   expand,   // (source)
   piece,    // (source) One result of split_with_sizes: every `step`th index of `dim`, from `amount` on.
   slice,    // (source, start) The same, but from a `scalar` or `size` node on.
+  // (source) `dim` becomes two, windows and their taps: tap j of window i is index i * `step` + j * `detail`.
+  // The last tap of the last window is the last index.
+  windows,
 
   cat,        // (pieces...) `dim`.
   regions,    // (value, start, value, start...) Zeros, plus each value at its slice of `dim`, by `step`.
@@ -91,6 +94,7 @@ constexpr PrimitiveInfo info(Primitive primitive) {
     case Primitive::expand: return {.name = "expand", .cost = Cost::free};
     case Primitive::piece: return {.name = "split_with_sizes", .cost = Cost::free};
     case Primitive::slice: return {.name = "slice", .cost = Cost::free};
+    case Primitive::windows: return {.name = "windows", .cost = Cost::free};
     case Primitive::cat: return {.name = "cat", .cost = Cost::cheap};
     case Primitive::regions: return {.name = "regions", .cost = Cost::cheap};
     case Primitive::overwrite: return {.name = "overwrite", .cost = Cost::cheap};

@@ -17,6 +17,17 @@ struct Range {
   int32_t step = 1;
 };
 
+// Windows along one dim, `step` apart. Each has `taps` indices, `dilation` apart.
+struct Sliding {
+  int64_t taps = 1;
+  int64_t step = 1;
+  int64_t dilation = 1;
+
+  int64_t span() const { return ((taps - 1) * dilation) + 1; }
+  // The indices from the first of `count` windows to the last.
+  int64_t extent_of(int64_t count) const { return ((count - 1) * step) + span(); }
+};
+
 // Disjoint ranges and the gaps between them, in order. Together they cover `dim` once, so they can be one cat.
 struct Layer {
   static constexpr int kGap = -1;

@@ -45,6 +45,7 @@ class Rules {
       case Primitive::expand: broadcast(operand(0), shape); break;
       case Primitive::piece:
       case Primitive::slice: same_across_dim(operand(0)); break;
+      case Primitive::windows: windows(operand(0)); break;
       case Primitive::cat: cat(); break;
       case Primitive::regions:
         for (size_t i = 0; i < node_.operands.size(); i += 2) same_across_dim(operand(i));
@@ -107,6 +108,14 @@ class Rules {
       }
     }
     same(widest, result);
+  }
+
+  void windows(ShapeRef source) const {
+    const int dim = static_cast<uint8_t>(node_.op.dim);
+    const Shape& shape = node_.shape;
+    Shape filled = reduced_shape(shape, only_dim(dim + 1), false);
+    filled[dim] = ((shape[dim] - 1) * node_.op.step) + ((shape[dim + 1] - 1) * node_.op.detail) + 1;
+    same(source, filled);
   }
 
   void cat() const {

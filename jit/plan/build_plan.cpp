@@ -290,7 +290,9 @@ class PlanBuilder {
                      .c = matrix_of(bound[2], m, n),
                      .spare_rows = stage.spare_rows,
                      .rows_per_unit = rows_per_unit_,
-                     .is_tiled = stage.is_tiled};
+                     .is_tiled = stage.is_tiled,
+                     .windows = stage.windows};
+    if (call.windows) call.a.anchor.per_unit = 0;
     if (stage.b_is_packed) {
       const int64_t panel = call.multiplier->tile_columns();
       Anchor& packed = call.packed_b.emplace(starts_[stage.operands[1].buffer]);

@@ -164,8 +164,11 @@ class LayoutBuilder {
       const auto* const product = std::get_if<ProductCall>(&call);
       if (product == nullptr) continue;
       const kernels::Product largest = product->block(cuts.block_units, cuts.block_columns, symbols_);
-      if (largest.m > 0 && largest.n > 0 && largest.k > 0)
-        bytes = std::max(bytes, product->multiplier->scratch_bytes(largest));
+      if (largest.m <= 0 || largest.n <= 0 || largest.k <= 0) continue;
+      const kernels::Multiplier& multiplier = *product->multiplier;
+      bytes = std::max(bytes, product->windows ? window_scratch_bytes(multiplier, product->element_bytes, largest,
+                                                                      product->windows->split.taps_are_rows)
+                                               : multiplier.scratch_bytes(largest));
     }
     return bytes;
   }

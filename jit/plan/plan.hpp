@@ -14,6 +14,7 @@
 #include "jit/options.hpp"
 #include "jit/plan/layout.hpp"
 #include "jit/schedule/schedule.hpp"
+#include "kernels/matmul_windows.hpp"
 
 namespace weft::jit {
 
@@ -80,6 +81,13 @@ struct ProductCall {
   std::vector<Size> batch_strides{};
   Size rows_per_unit = 1;
   bool is_tiled = false;
+  std::shared_ptr<const Windows> windows{};  // If set, the anchor of a is where they begin, for every block.
+
+  kernels::WindowedMatrix windows_at(std::span<const int64_t> symbols) const {
+    const Ints extents = trace::values_at(windows->extents, symbols);
+    const Ints strides = trace::values_at(windows->strides, symbols);
+    return {extents, strides, static_cast<size_t>(windows->split.window_dims), windows->split.taps_are_rows};
+  }
 
   // Of a block that has this many units and columns. It has no data.
   kernels::Product block(int64_t units, int64_t columns, std::span<const int64_t> symbols) const {

@@ -100,10 +100,13 @@ class Worker {
       product.a.data = pointer_to(arguments[0].start);
       product.b.data = pointer_to(arguments[1].start);
       product.c.data = pointer_to(arguments[2].start);
-      if (product.k > 0) {
-        call.multiplier->multiply(product, product_scratch_);
-      } else {
+      if (product.k == 0) {
         clear_result(product, call.element_bytes);
+      } else if (call.windows) {
+        multiply_windows(*call.multiplier, call.element_bytes, product, call.windows_at(bindings_.symbols),
+                         first_unit_ * value(call.rows_per_unit), product_scratch_);
+      } else {
+        call.multiplier->multiply(product, product_scratch_);
       }
     });
   }

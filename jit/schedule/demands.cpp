@@ -30,7 +30,7 @@ View view_of_all(ShapeRef shape) { return {.extents = trace::to_shape(shape), .a
 
 Size bytes_of(const GraphNode& node) { return numel(node.shape) * elementSize(node.op.dtype); }
 
-bool is_view(Primitive primitive) { return primitive >= Primitive::reshape && primitive <= Primitive::slice; }
+bool is_view(Primitive primitive) { return primitive >= Primitive::reshape && primitive <= Primitive::windows; }
 
 bool is_selection(Primitive primitive) { return primitive == Primitive::compact || primitive == Primitive::spread; }
 
@@ -49,7 +49,11 @@ bool has_contiguous_rows(ShapeRef shape, const Access& access) {
 class DemandFinder {
  public:
   DemandFinder(const Graph& graph, const SizeFacts& facts, const Options& options)
-      : graph_(graph), facts_(facts), fuses_(options.uses(Pass::fuse)), by_hash_(graph.size()) {
+      : graph_(graph),
+        facts_(facts),
+        fuses_(options.uses(Pass::fuse)),
+        gathers_windows_(options.uses(Pass::windows) && !options.is_cuda()),
+        by_hash_(graph.size()) {
     result_.nodes.resize(graph.size());
     result_.buffers.push_back({.kind = BufferKind::scalars});
   }
@@ -174,10 +178,35 @@ class DemandFinder {
       use(id).operands = {demand_each_element(node.operands[0])};
     } else if (selects_positions(node)) {
       use(id).operands = {demand_array(node.operands[1], Need::dense_array)};
+    } else if (const NodeId windows = find_windows(id); windows != kNone) {
+      use(id).operands = {demand_array(windows, Need::array), demand_array(node.operands[1], Need::array)};
     } else {
       const Need need = is_selection(node.op.primitive) ? Need::dense_array : Need::array;
       for (const NodeId operand : node.operands) use(id).operands.push_back(demand_array(operand, need));
     }
+  }
+
+  // If the node is a product whose left operand is windows, flattened, this notes how, and returns them unflattened.
+  NodeId find_windows(NodeId id) {
+    const GraphNode& product = graph_[id];
+    const bool may_gather = gathers_windows_ && product.op.primitive == Primitive::matmul && rank(product.shape) == 2 &&
+                            isFloatingType(product.op.dtype);
+    if (!may_gather) return kNone;
+    const auto beneath_permute = [&](NodeId each) {
+      return graph_[each].op.primitive == Primitive::permute ? graph_[each].operands[0] : each;
+    };
+    const NodeId flat = beneath_permute(product.operands[0]);
+    if (graph_[flat].op.primitive != Primitive::reshape) return kNone;
+    const NodeId windows = graph_[flat].operands[0];
+    if (graph_[beneath_permute(windows)].op.primitive != Primitive::windows) return kNone;
+
+    const ShapeRef shape = graph_[windows].shape;
+    for (int8_t dims = 0; dims <= rank(shape); ++dims) {
+      if (numel(shape.slice(0, dims)) != graph_[flat].shape[0]) continue;
+      use(id).window_split = {.window_dims = dims, .taps_are_rows = flat != product.operands[0]};
+      return windows;
+    }
+    return kNone;
   }
 
   // A compact of the rows' own numbers needs no source.
@@ -237,13 +266,16 @@ class DemandFinder {
     const GraphNode& node = graph_[id];
     Demand& wanted = result_.demands[which];
     if (wanted.is_computed || (wanted.need != Need::values && !is_view(node.op.primitive))) return;
+    if (wanted.need == Need::array_in_order && node.op.primitive == Primitive::permute) return;
     if (is_elementwise(id) && wanted.view.access.shifts.empty()) return compute_elementwise(node, wanted);
     const std::optional<Views> views = operand_views(id, wanted.view);
     if (!views || !meets(wanted, *views)) return;
     wanted.is_computed = true;
+    const bool is_tapped = node.op.primitive == Primitive::windows && wanted.need == Need::array;
+    const Need need = is_tapped ? Need::array_in_order : wanted.need;
     for (size_t i = 0; i < views->size(); ++i) {
       const bool is_gathered = node.op.primitive == Primitive::gather && i == 0;
-      wanted.operands.push_back(demand(node.operands[i], (*views)[i], is_gathered ? Need::array : wanted.need));
+      wanted.operands.push_back(demand(node.operands[i], (*views)[i], is_gathered ? Need::array : need));
     }
   }
 
@@ -305,6 +337,10 @@ class DemandFinder {
       layout.strides = trace::permuted(layout.strides, trace::unpack_order(node.op.detail, rank(source)));
     } else if (node.op.primitive == Primitive::gather) {
       if (operand == 0) layout.strides[node.op.dim] = 0;
+    } else if (node.op.primitive == Primitive::windows) {
+      const Size stride = layout.strides[node.op.dim];
+      layout.strides[node.op.dim] = stride * node.op.step;
+      layout.strides.insert(layout.strides.begin() + node.op.dim + 1, stride * node.op.detail);
     } else {
       narrow(layout, node, source[node.op.dim]);
     }
@@ -394,6 +430,7 @@ class DemandFinder {
   const Graph& graph_;
   const SizeFacts& facts_;
   bool fuses_;
+  bool gathers_windows_;
   Demands result_;
   IdTable by_hash_;
   std::vector<NodeId> first_source_;  // By node: the earliest source of a size that is computed from it.

@@ -15,8 +15,13 @@ namespace weft::jit {
 
 using DemandId = int32_t;
 
-// What a consumer can take: values in registers, or only an array, or only one that is dense.
-enum class Need : uint8_t { values, array, dense_array };
+// What a consumer can take.
+enum class Need : uint8_t {
+  values,  // In registers.
+  array,
+  array_in_order,  // Its dims lie in memory in their own order, so that the taps of a window make long runs.
+  dense_array,
+};
 
 struct Demand {
   trace::NodeId node = 0;
@@ -38,6 +43,7 @@ struct NodeUse {
   DemandId whole = kNone;             // The demand for each element in order, which placements are written from.
   SmallVector<DemandId, 2> operands;  // What a reduction, product or routine asks of its operands.
   bool is_uniform = false;
+  WindowSplit window_split;  // Of a product.
 };
 
 struct Demands {

@@ -8,8 +8,9 @@
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/topological_sort.hpp>
 #include <boost/range/iterator_range.hpp>
-#include <queue>
+#include <span>
 #include <unordered_map>
+#include <utility>
 
 #include "jit/schedule/levels.hpp"
 
@@ -207,29 +208,39 @@ class Merger {
   }
 
  private:
-  // Of the groups that are ready, the one that ends first in the program goes next. That keeps lifetimes short.
+  // Depth first from the groups that nothing uses, in the order that groups end in the program. So a group runs only
+  // once a user wants it, which keeps lifetimes short.
   std::vector<int32_t> program_order() const {
-    std::vector<int32_t> waits(owner_.size());
-    std::vector<SmallVector<int32_t, 4>> users(owner_.size());
+    std::vector<SmallVector<int32_t, 4>> sources(owner_.size());
+    std::vector<bool> is_used(owner_.size());
     for (const auto edge : boost::make_iterator_range(edges(graph_))) {
       const int32_t from = owner_[source(edge, graph_)];
       const int32_t to = owner_[target(edge, graph_)];
       if (from == to) continue;
-      users[from].push_back(to);
-      ++waits[to];
+      sources[to].push_back(from);
+      is_used[from] = true;
     }
-    using Candidate = std::pair<TermId, int32_t>;
-    std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> ready;
+    std::vector<int32_t> stack;
+    const auto put_earliest_on_top = [&](size_t count) {
+      std::ranges::sort(std::span(stack).last(count), std::greater(),
+                        [&](int32_t group) { return groups_.members[group].back(); });
+    };
     for (int32_t group = 0; group < std::ssize(owner_); ++group) {
-      if (owner_[group] == group && waits[group] == 0) ready.emplace(groups_.members[group].back(), group);
+      if (owner_[group] == group && !is_used[group]) stack.push_back(group);
     }
+    put_earliest_on_top(stack.size());
+
     std::vector<int32_t> order;
-    while (!ready.empty()) {
-      order.push_back(ready.top().second);
-      ready.pop();
-      for (const int32_t user : users[order.back()]) {
-        if (--waits[user] == 0) ready.emplace(groups_.members[user].back(), user);
-      }
+    std::vector<bool> is_listed(owner_.size());
+    while (!stack.empty()) {
+      const int32_t group = stack.back();
+      const SmallVector<int32_t, 4> needed = std::exchange(sources[group], {});
+      stack.insert(stack.end(), needed.begin(), needed.end());
+      put_earliest_on_top(needed.size());
+      if (!needed.empty()) continue;
+      stack.pop_back();
+      if (!is_listed[group]) order.push_back(group);
+      is_listed[group] = true;
     }
     return order;
   }

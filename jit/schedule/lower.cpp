@@ -191,6 +191,7 @@ class Lowering {
       }
       case Primitive::matmul:
         term.kind = TermKind::matmul;
+        term.window_split = plan_.nodes[id].window_split;
         term.domain = node.shape;
         break;
       case Primitive::argsort:

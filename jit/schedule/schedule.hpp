@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,13 @@ enum class StageKind : uint8_t {
   join,       // Does nothing. Its one operand lists the writers that it stands for.
 };
 
+// Where the elements of a product's left operand lie, if it is windows.
+struct Windows {
+  Shape extents;
+  Shape strides;
+  WindowSplit split;
+};
+
 // Blocks cut a stage along its first extent, which every stage has.
 struct Stage {
   StageKind kind = StageKind::loop;
@@ -49,6 +57,8 @@ struct Stage {
   int vector_dim = 0;               // Of a loop.
   kernels::Routine routine = kernels::Routine::scatter_add;
   SelectionKind selection = SelectionKind::compact;
+  // Of a product. Its first operand's strides are then those of a copy, which is made a block at a time.
+  std::shared_ptr<const Windows> windows{};
   bool b_is_packed = false;
   bool is_tiled = false;  // A product that is cut along n as well as m, so it follows nothing in its strand.
   Size spare_rows = 0;    // Of a pack and its products. If it turns out negative, too few rows repay the packing.

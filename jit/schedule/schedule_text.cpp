@@ -41,7 +41,9 @@ void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
         << buffer_name(schedule, operand.buffer);
     if (operand.access.offset != 0) out << " + " << operand.access.offset;
     for (const Shift& shift : operand.access.shifts) out << " + scalar" << shift.scalar << " * " << shift.stride;
-    out << ", strides " << ShapeRef(operand.access.strides) << '\n';
+    const bool is_windows = stage.windows && &operand == stage.operands.data();
+    if (is_windows) out << ", windows " << ShapeRef(stage.windows->extents);
+    out << ", strides " << ShapeRef(is_windows ? stage.windows->strides : operand.access.strides) << '\n';
   }
 }
 

@@ -64,6 +64,10 @@ class StageBuilder {
     Mentions mentions(schedule_.buffers, schedule_.symbols);
     mentions.add(stage.extents);
     mentions.add(stage.spare_rows);
+    if (stage.windows) {
+      mentions.add(stage.windows->extents);
+      mentions.add(stage.windows->strides);
+    }
     for (const Operand& operand : stage.operands) {
       mentions.add(operand.buffer, operand.access);
       mentions.add({operand.indexed_extent, operand.indexed_stride});
@@ -195,8 +199,14 @@ class StageBuilder {
                 .extents = term.domain,
                 .operands = {operand(a_load, Role::read), operand(terms_[term.operands[1]], Role::read),
                              operand(term, Role::write)}};
-    stage.extents.push_back(a_load.domain.back());
+    const Shape& b_shape = terms_[term.operands[1]].domain;
+    stage.extents.push_back(b_shape[b_shape.size() - 2]);
     Shape& a = stage.operands[0].access.strides;
+    if (term.window_split) {
+      stage.windows =
+          std::make_shared<Windows>(Windows{.extents = a_load.domain, .strides = a, .split = term.window_split});
+      a = term.window_split.taps_are_rows ? Shape{1, stage.extents[0]} : Shape{stage.extents[2], 1};
+    }
     Shape& b = stage.operands[1].access.strides;
     a.insert(a.end() - 1, 0);  // (m, k) becomes (m, n, k).
     std::swap(b[b.size() - 2], b.back());
@@ -217,7 +227,8 @@ class StageBuilder {
     const Size m = stage.extents[0];
     const int64_t weight_bytes = likely(stage.extents[1] * stage.extents[2] * elementSize(stage.operands[1].dtype));
     const Shape& a = stage.operands[0].access.strides;
-    const bool is_shared = weight_uses_.at(weight) > 1;
+    // Each block of windows meets all of b.
+    const bool is_shared = weight_uses_.at(weight) > 1 || (stage.windows && !stage.windows->split.taps_are_rows);
     const auto signed_likely = [](const Size& stride) {
       return typical(stride) < 0 ? -likely(stride) : likely(stride);
     };
@@ -225,6 +236,8 @@ class StageBuilder {
         signed_likely(a[0]) >= signed_likely(a[2]) && (is_shared || likely(m) >= kFewestRowsToPackFor);
     stage.is_tiled = !has_rows || weight_bytes > kLargestChainedWeight || !options_.uses(Pass::chain);
 
+    // Blocks of windows cut the inner dim, and a packed b cannot be cut there.
+    if (stage.windows && stage.windows->split.taps_are_rows) return;
     const bool is_ragged = is_computed(m);
     const bool packs_itself = stage.is_tiled || (is_ragged && likely(m) < kFewestRaggedRowsToPackFor);
     if (!may_exceed_one(m) || (packs_itself && !is_shared)) return;

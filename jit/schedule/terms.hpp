@@ -65,15 +65,25 @@ enum class TermKind : uint8_t {
 // The functions of kernels/compaction.hpp.
 enum class SelectionKind : uint8_t { compact, positions, spread };
 
+// A product's left operand may be windows, which no two strides can describe. It is then read where they lie, as an
+// array whose first dims number the windows, and whose others number their taps.
+struct WindowSplit {
+  int8_t window_dims = kNone;
+  bool taps_are_rows = false;
+
+  explicit operator bool() const { return window_dims != kNone; }
+};
+
 struct Term {
   TermKind kind = TermKind::constant;
   trace::ScalarOp op = trace::ScalarOp::add;
   ScalarType dtype = kFloat32;
   kernels::Routine routine = kernels::Routine::scatter_add;
   SelectionKind selection = SelectionKind::compact;
-  int8_t line_dim = 0;      // Of a routine that works line by line.
-  bool is_uniform = false;  // The same at every point, and cheap.
-  uint64_t bits = 0;        // Of a constant.
+  int8_t line_dim = 0;         // Of a routine that works line by line.
+  bool is_uniform = false;     // The same at every point, and cheap.
+  WindowSplit window_split{};  // Of a product.
+  uint64_t bits = 0;           // Of a constant.
   Shape domain{};
   SmallVector<TermId, 3> operands{};  // Over the same domain, so they can be passed in registers.
   SmallVector<TermId, 1> after{};     // The writes that it reads, and those of the sizes that it needs.

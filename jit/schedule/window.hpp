@@ -17,8 +17,8 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
-// `units` divides the stage's first extent. There is no window if the place is known only at run time, or
-// if the direction of a stride is not known.
+// `units` divides the stage's first extent. There is no window if the place is known only at run time, if
+// the direction of a stride is not known, or if strides do not describe the operand.
 std::optional<Window> window_of(const Stage& stage, const Operand& operand, const Size& units, const SizeFacts& facts);
 
 // True if a unit of one can meet only that same unit of the other.

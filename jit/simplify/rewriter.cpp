@@ -21,6 +21,10 @@ constexpr size_t kMaxFlattenedPieces = 1024;
 constexpr int64_t kFewCells = 16;
 constexpr int64_t kSmallestWorthwhileCell = 256;
 
+// A cat that is broadcast widely costs little to store, and cutting would multiply the loops over what is large.
+constexpr int64_t kFewBroadcastCells = 4;
+constexpr int64_t kWideBroadcast = 64;
+
 // Copying less than this into a cat costs less than the smaller products that would read it in place.
 constexpr int64_t kLargestCopiedFactor = int64_t{256} << 10;
 constexpr int64_t kNarrowestFactorPiece = 16;
@@ -182,6 +186,9 @@ std::optional<NodeId> Rewriter::cut_pointwise(const GraphNode& node) {
   for (const NodeId operand : node.operands) {
     const Cut* const cut = cut_of(operand);
     if (cut == nullptr || (finest != nullptr && cut->cells <= finest->cells)) continue;
+    if (cut->cells > kFewBroadcastCells &&
+        typical_numel(nodes_[operand].shape) <= typical_numel(node.shape) / kWideBroadcast)
+      continue;
     finest = cut;
     dim = cut->dim + lead_of(operand);
   }

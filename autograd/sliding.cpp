@@ -1,0 +1,94 @@
+#include "autograd/sliding.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace weft::autograd {
+namespace {
+
+using trace::with_extent;
+
+Traced part_of(const Traced& source, int dim, int64_t start, int64_t length) {
+  return source.shape()[dim] == length ? source : piece(source, {.dim = dim, .start = start, .length = length});
+}
+
+// One index of `dim`, without that dim.
+Traced at_index(const Traced& source, int dim, int64_t index) {
+  return reshape(part_of(source, dim, index, 1), trace::reduced_shape(source.shape(), trace::only_dim(dim), false));
+}
+
+Shape with_dim_split(ShapeRef shape, int dim, const Size& outer, const Size& inner) {
+  Shape split = with_extent(shape, dim, outer);
+  split.insert(split.begin() + dim + 1, inner);
+  return split;
+}
+
+}  // namespace
+
+Traced framed(const Traced& source, int dim, int64_t before, int64_t extent, const Traced& filler) {
+  const auto margin = [&](int64_t width) { return expand(filler, with_extent(source.shape(), dim, width)); };
+  const int64_t first = std::clamp<int64_t>(before, 0, extent);
+  const int64_t end = std::clamp<int64_t>(before + source.shape()[dim].constant(), first, extent);
+  // Even an empty part stays, so that the source has a gradient.
+  const Traced kept = part_of(source, dim, end > first ? first - before : 0, end - first);
+  if (first == 0 && end == extent) return kept;
+
+  std::vector<Traced> parts;
+  if (first > 0) parts.push_back(margin(first));
+  parts.push_back(kept);
+  if (end < extent) parts.push_back(margin(extent - end));
+  return cat(parts, dim);
+}
+
+Traced interleaved(std::span<const Traced> phases, int dim) {
+  if (phases.size() == 1) return phases.front();
+  const Shape& shape = phases.front().shape();
+  std::vector<Traced> columns;
+  for (const Traced& phase : phases) columns.push_back(reshape(phase, with_dim_split(shape, dim, shape[dim], 1)));
+  return reshape(cat(columns, dim + 1), with_extent(shape, dim, shape[dim] * std::ssize(phases)));
+}
+
+// Seen as rows of `step` indices, the dim has each tap in one column.
+std::vector<Traced> taps_of(const Traced& source, int dim, const Sliding& sliding, int64_t before, int64_t count,
+                            const Traced& filler) {
+  const int64_t step = count == 1 ? 1 : sliding.step;
+  const int64_t rows = count + ((sliding.span() - 1) / step);
+  const Traced whole = framed(source, dim, before, rows * step, filler);
+  const Traced grid = step == 1 ? whole : reshape(whole, with_dim_split(whole.shape(), dim, rows, step));
+
+  std::map<int64_t, Traced> columns;
+  std::vector<Traced> taps;
+  for (int64_t tap = 0; tap < sliding.taps; ++tap) {
+    const int64_t index = tap * sliding.dilation;
+    Traced& column = columns[index % step];
+    if (!column) column = step == 1 ? grid : at_index(grid, dim + 1, index % step);
+    taps.push_back(part_of(column, dim, index / step, count));
+  }
+  return taps;
+}
+
+Traced folded(const Traced& windows, int dim, int64_t step, int64_t dilation) {
+  const int64_t count = windows.shape()[dim].constant();
+  const Sliding sliding{
+      .taps = windows.shape()[dim + 1].constant(), .step = count == 1 ? 1 : step, .dilation = dilation};
+  const int64_t extent = sliding.extent_of(count);
+  const Shape flat = trace::reduced_shape(windows.shape(), trace::only_dim(dim + 1), false);
+  const bool abut = sliding.span() == sliding.taps && (count == 1 || step == sliding.taps);
+  if (abut) return reshape(windows, with_extent(flat, dim, extent));
+
+  const Traced zero = zero_like(windows);
+  const int64_t rows = count + ((sliding.span() - 1) / sliding.step);
+  std::vector<Traced> phases(sliding.step);
+  for (int64_t tap = 0; tap < sliding.taps; ++tap) {
+    const int64_t index = tap * dilation;
+    const Traced term = framed(at_index(windows, dim + 1, tap), dim, index / sliding.step, rows, zero);
+    Traced& sum = phases[index % sliding.step];
+    sum = sum ? sum + term : term;
+  }
+  for (Traced& phase : phases) {
+    if (!phase) phase = expand(zero, with_extent(flat, dim, rows));
+  }
+  return part_of(interleaved(phases, dim), dim, 0, extent);
+}
+
+}  // namespace weft::autograd

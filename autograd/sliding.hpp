@@ -1,0 +1,28 @@
+// Sliding windows along a dim of constant extent: what convolution and pooling are written with.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "autograd/traced.hpp"
+
+namespace weft::autograd {
+
+using trace::Sliding;
+
+// `extent` indices of `dim`, of which the source's first is number `before`. So a negative `before` cuts. The rank-0
+// `filler` stands wherever the source has none.
+Traced framed(const Traced& source, int dim, int64_t before, int64_t extent, const Traced& filler);
+
+// Index j of `dim` in phase p becomes index j * phases.size() + p.
+Traced interleaved(std::span<const Traced> phases, int dim);
+
+// For each tap, what it meets in each of `count` windows: a value with `count` along `dim`. The first window begins
+// `before` ahead of the source. Unlike windows(), these have gradients that fuse.
+std::vector<Traced> taps_of(const Traced& source, int dim, const Sliding& sliding, int64_t before, int64_t count,
+                            const Traced& filler);
+
+// The transpose of windows(): each index gets the sum of the taps that lie on it.
+Traced folded(const Traced& windows, int dim, int64_t step, int64_t dilation);
+
+}  // namespace weft::autograd

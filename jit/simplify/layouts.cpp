@@ -1,0 +1,178 @@
+#include "jit/simplify/layouts.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <utility>
+
+#include "jit/schedule/access.hpp"
+#include "jit/simplify/rewriter.hpp"
+
+namespace weft::jit {
+namespace {
+
+using trace::Graph;
+using trace::Ints;
+using trace::inverse_order;
+using trace::permuted;
+using trace::rank;
+
+constexpr int kFewestDims = 3;
+
+// Whether, but for dims of extent 1, the order is the shape's own.
+bool is_plain(ShapeRef shape, IntArrayRef order) {
+  int64_t last = -1;
+  return std::ranges::all_of(order, [&](int64_t dim) { return shape[dim] == 1 || std::exchange(last, dim) < dim; });
+}
+
+bool moves_last_dim(ShapeRef shape, IntArrayRef order) {
+  Ints long_dims;
+  for (const int64_t dim : order) {
+    if (shape[dim] != 1) long_dims.push_back(dim);
+  }
+  return !long_dims.empty() && long_dims.back() != std::ranges::max(long_dims);
+}
+
+class LayoutCarrier {
+ public:
+  LayoutCarrier(const Graph& graph, const SizeFacts& facts) : graph_(graph), out_(graph.size(), 0, facts) {}
+
+  Graph run() && {
+    laid_.reserve(graph_.size());
+    for (const GraphNode& node : graph_.nodes) {
+      out_.work_for(node.origin);
+      std::optional<Laid> carried = is_empty(node.shape) ? std::nullopt : carry(node);
+      laid_.push_back(carried ? settled(node, std::move(*carried)) : Laid{.node = remake(node)});
+    }
+    return out_.finish(interface_of(graph_, [&](NodeId id) { return as_recorded(id); }));
+  }
+
+ private:
+  // `node` holds a recorded node's value, permuted by `order`. That is empty for the recorded order.
+  struct Laid {
+    NodeId node = 0;
+    Ints order{};
+  };
+
+  Laid settled(const GraphNode& node, Laid laid) {
+    if (is_plain(node.shape, laid.order)) return {.node = out_.reshape(laid.node, node.shape)};
+    return laid;
+  }
+
+  NodeId permute(NodeId source, IntArrayRef order) {
+    const Shape& shape = out_[source].shape;
+    return is_plain(shape, order) ? out_.reshape(source, permuted(shape, order)) : out_.permute(source, order);
+  }
+
+  NodeId as_recorded(NodeId id) {
+    const Laid& laid = laid_[id];
+    return laid.order.empty() ? laid.node : permute(laid.node, inverse_order(laid.order));
+  }
+
+  // With leading dims of 1 if it has fewer than `order`. A number stays as it is.
+  NodeId in_order(NodeId id, IntArrayRef order) {
+    if (graph_[id].shape.empty()) return laid_[id].node;
+    const Laid& laid = laid_[id];
+    if (laid.order.size() == order.size()) return permute(laid.node, permuted(inverse_order(laid.order), order));
+    return permute(out_.with_rank(as_recorded(id), rank(order)), order);
+  }
+
+  NodeId remake(GraphNode node) {
+    for (NodeId& operand : node.operands) operand = as_recorded(operand);
+    return out_.make(std::move(node));
+  }
+
+  std::optional<Laid> carry(const GraphNode& node) {
+    switch (node.op.primitive) {
+      case Primitive::permute: return carry_through_permute(node);
+      case Primitive::reshape: return carry_through_reshape(node);
+      case Primitive::pointwise:
+      case Primitive::expand:
+      case Primitive::piece:
+      case Primitive::slice:
+      case Primitive::cat:
+      case Primitive::reduce:
+      case Primitive::gather:
+      case Primitive::scatter_add: return carry_dim_for_dim(node);
+      default: return std::nullopt;
+    }
+  }
+
+  std::optional<Laid> carry_through_permute(const GraphNode& node) {
+    const Laid& source = laid_[node.operands[0]];
+    const Ints back = inverse_order(trace::unpack_order(node.op.detail, rank(node.shape)));
+    if (!source.order.empty()) return Laid{.node = source.node, .order = permuted(back, source.order)};
+    // The permute of windows is for the product that reads them.
+    const bool is_start = rank(node.shape) >= kFewestDims && moves_last_dim(node.shape, back) &&
+                          graph_[node.operands[0]].op.primitive != Primitive::windows;
+    return is_start ? std::optional(Laid{.node = source.node, .order = back}) : std::nullopt;
+  }
+
+  // It can if the dims that it merges are neighbours in memory too.
+  std::optional<Laid> carry_through_reshape(const GraphNode& node) {
+    const Laid& source = laid_[node.operands[0]];
+    if (source.order.empty()) return std::nullopt;
+    Access layout = dense_access(out_[source.node].shape);
+    layout.strides = permuted(layout.strides, inverse_order(source.order));
+    const View all{.extents = node.shape, .access = dense_access(node.shape)};
+    std::optional<Access> access = compose(all, graph_[node.operands[0]].shape, layout, out_.facts());
+    if (!access) return std::nullopt;
+
+    // A dim of extent 1 stays beside the one before it, where a cat along it would want to be.
+    Ints likely_strides;
+    for (int dim = 0; dim < rank(node.shape); ++dim) {
+      const int64_t before = dim == 0 ? INT64_MAX : likely_strides.back();
+      likely_strides.push_back(node.shape[dim] == 1 ? before : likely(access->strides[dim]));
+    }
+    Ints order(node.shape.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](int64_t dim) { return likely_strides[dim]; });
+    const Shape shape = permuted(node.shape, order);
+    access->strides = permuted(access->strides, order);
+    if (!is_dense(shape, *access)) return std::nullopt;
+    return Laid{.node = out_.reshape(source.node, shape), .order = std::move(order)};
+  }
+
+  // For an op whose dims are its operands'. It follows the largest of them that has an order.
+  std::optional<Laid> carry_dim_for_dim(const GraphNode& node) {
+    const Ints* order = nullptr;
+    int64_t most_elements = 0;
+    for (const NodeId operand : node.operands) {
+      const int64_t elements = likely(trace::numel(graph_[operand].shape));
+      if (laid_[operand].order.empty() || laid_[operand].order.size() != node.shape.size() || elements <= most_elements)
+        continue;
+      order = &laid_[operand].order;
+      most_elements = elements;
+    }
+    if (order == nullptr) return std::nullopt;
+
+    const Ints place = inverse_order(*order);
+    GraphNode moved = node;
+    moved.shape = permuted(node.shape, *order);
+    for (NodeId& operand : moved.operands) operand = in_order(operand, *order);
+    if (node.op.primitive == Primitive::reduce) {
+      moved.op.detail = 0;
+      for (int dim = 0; dim < rank(place); ++dim) {
+        if (trace::contains(static_cast<trace::DimSet>(node.op.detail), dim))
+          moved.op.detail |= trace::only_dim(static_cast<int>(place[dim]));
+      }
+    } else {
+      moved.op.dim = static_cast<int8_t>(place[node.op.dim]);
+    }
+    return Laid{.node = out_.make(std::move(moved)), .order = *order};
+  }
+
+  const Graph& graph_;
+  Rewriter out_;
+  std::vector<Laid> laid_;
+};
+
+}  // namespace
+
+Graph carry_layouts(Graph graph, const SizeFacts& facts) {
+  const auto is_windows = [](const GraphNode& node) { return node.op.primitive == Primitive::windows; };
+  if (std::ranges::none_of(graph.nodes, is_windows)) return graph;
+  return LayoutCarrier(graph, facts).run();
+}
+
+}  // namespace weft::jit
