@@ -3,6 +3,7 @@
 #include "kernels/cuda/blas.hpp"
 #include "runtime/tensor/devices.hpp"
 #include "weft/execution.hpp"
+#include "weft/ops/creation.hpp"
 
 namespace weft::cuda {
 namespace {
@@ -28,6 +29,8 @@ void synchronize(int64_t device_index) {
   checked_index("cuda::synchronize", device_index);
   weft::synchronize();
 }
+
+void manual_seed(uint64_t seed) { weft::manual_seed(seed); }
 
 bool allow_tf32() { return device::allows_tf32(); }
 

@@ -18,6 +18,13 @@ std::string device_name(int64_t device_index = -1);
 /// Computes every live pending tensor, and waits for the device. Throws unless CUDA is available.
 void synchronize(int64_t device_index = -1);
 
+/// weft does not use cuDNN.
+inline bool cudnn_is_available() { return false; }
+
+/// Every device draws from the process's one stream, so these are `weft::manual_seed`.
+void manual_seed(uint64_t seed);
+inline void manual_seed_all(uint64_t seed) { manual_seed(seed); }
+
 /// Whether float32 matrix products may round their factors to TF32, which has 10 bits of fraction. Off by default.
 bool allow_tf32();
 void set_allow_tf32(bool allow);

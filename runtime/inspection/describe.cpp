@@ -24,6 +24,7 @@ Kind kind_of(Primitive primitive) {
     case Primitive::pointwise: return Kind::pointwise;
     case Primitive::reshape:
     case Primitive::permute:
+    case Primitive::windows:
     case Primitive::expand: return Kind::view;
     case Primitive::piece:
     case Primitive::slice: return Kind::split;

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "autograd/rules.hpp"
+#include "runtime/ops/activations.hpp"
 #include "runtime/ops/elementwise.hpp"
 #include "runtime/ops/views.hpp"
 
@@ -51,6 +52,19 @@ constexpr CompositeRule kTanhGelu{.saved = {.operands = 1}, .gradient = [](const
                                     const Traced slope = ((x * x * (3 * kGeluCubicTerm)) + 1) * kNormalPeak;
                                     return at.gradient * (((gate + 1) * 0.5) + (x * (1 - (gate * gate)) * slope));
                                   }};
+
+constexpr CompositeRule kLogSigmoid{.saved = {.operands = 1}, .gradient = [](const Application& at) {
+                                      return at.gradient * pointwise(ScalarOp::sigmoid, -at.saved[0]);
+                                    }};
+
+Traced held_within(const Traced& x, const Traced& low, const Traced& high) {
+  return select(x <= low, low, select(high <= x, high, x));
+}
+
+Traced ramp(const Traced& x) {
+  const Traced six = autograd::constant(x.dtype(), 6);
+  return held_within(x + 3, zero_like(x), six) / six;
+}
 
 }  // namespace
 
@@ -105,6 +119,50 @@ Tensor softplus(const Tensor& input, const Scalar& beta, const Scalar& threshold
     return select(is_linear, x, pointwise(ScalarOp::log1p, growth) / sharpness);
   };
   return elementwise("softplus", Promotion::only_float, formula, input);
+}
+
+Tensor selu(const Tensor& input) {
+  constexpr double kAlpha = 1.6732632423543772;
+  constexpr double kScale = 1.0507009873554805;
+  return elu(input, kAlpha, kScale);
+}
+
+Tensor mish(const Tensor& input) {
+  const auto formula = [](const Traced& x) { return x * pointwise(ScalarOp::tanh, -runtime::log_of_sigmoid(-x)); };
+  return elementwise("mish", Promotion::only_float, formula, input);
+}
+
+Traced runtime::log_of_sigmoid(const Traced& x) {
+  const Traced plain = x.detached();
+  const Traced tail = pointwise(ScalarOp::log1p, pointwise(ScalarOp::exp, -pointwise(ScalarOp::abs, plain)));
+  return with_rule(kLogSigmoid, pointwise(ScalarOp::min, plain, zero_like(x)) - tail, x);
+}
+
+Tensor log_sigmoid(const Tensor& input) {
+  return elementwise("log_sigmoid", Promotion::only_float, runtime::log_of_sigmoid, input);
+}
+
+Tensor hardtanh(const Tensor& input, const Scalar& min_val, const Scalar& max_val) {
+  const auto formula = [&](const Traced& x) {
+    return held_within(x, argument(min_val, x.dtype()), argument(max_val, x.dtype()));
+  };
+  return elementwise("hardtanh", Promotion::not_bool, formula, input);
+}
+
+Tensor hardsigmoid(const Tensor& input) { return elementwise("hardsigmoid", Promotion::only_float, ramp, input); }
+
+Tensor hardswish(const Tensor& input) {
+  return elementwise("hardswish", Promotion::only_float, [](const Traced& x) { return x * ramp(x); }, input);
+}
+
+Tensor prelu(const Tensor& input, const Tensor& weight) {
+  const int64_t channels = input.dim() >= 2 ? input.size(1) : 1;
+  WEFT_CHECK(weight.dim() <= 1 && (weight.numel() == 1 || weight.numel() == channels), "prelu: an input of shape ",
+             input.sizes(), " needs one slope or ", channels, ", but the weight has shape ", weight.sizes());
+  trace::Ints lined_up(input.dim(), 1);
+  if (input.dim() >= 2) lined_up[1] = weight.numel();
+  const auto formula = [](const Traced& x, const Traced& slope) { return select(zero_like(x) < x, x, x * slope); };
+  return elementwise("prelu", Promotion::only_float, formula, input, weight.reshape(lined_up));
 }
 
 Tensor glu(const Tensor& input, int64_t dim) {

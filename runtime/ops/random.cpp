@@ -39,10 +39,7 @@ uint64_t next_key() { return mix(key_state += kKeyIncrement); }
 
 // int32s whose lowest `bits` bits are random.
 Traced random_bits(ShapeRef shape, int bits) {
-  const uint64_t key = next_key();
-  const Traced all(trace::pointwise(ScalarOp::random_bits, trace::iota(kInt32, shape),
-                                    trace::scalar(kInt32, key & UINT32_MAX), trace::scalar(kInt32, key >> 32)));
-  return all & constant(kInt32, std::ldexp(1, bits) - 1);
+  return runtime::RandomStream().bits_at(Traced(trace::iota(kInt32, shape)), bits);
 }
 
 using Distribution = Traced (*)(ShapeRef, ScalarType);
@@ -72,6 +69,14 @@ Traced draw_integers(const char* op, int64_t low, int64_t high, ShapeRef shape, 
 }  // namespace
 
 namespace runtime {
+
+RandomStream::RandomStream() : key_(next_key()) {}
+
+Traced RandomStream::bits_at(const Traced& positions, int bits) const {
+  const Traced all(trace::pointwise(ScalarOp::random_bits, positions.value, trace::scalar(kInt32, key_ & UINT32_MAX),
+                                    trace::scalar(kInt32, key_ >> 32)));
+  return all & constant(kInt32, std::ldexp(1, bits) - 1);
+}
 
 Traced draw_uniform(ShapeRef shape, ScalarType dtype) {
   const ScalarType wide = compute_dtype(dtype);

@@ -5,6 +5,18 @@
 
 namespace weft::runtime {
 
+// One stream, for an op that draws the same numbers again in its backward pass.
+class RandomStream {
+ public:
+  RandomStream();
+
+  // int32s whose lowest `bits` bits are random: a function of the int32 `positions`.
+  Traced bits_at(const Traced& positions, int bits) const;
+
+ private:
+  uint64_t key_;
+};
+
 // In [0, 1), in the compute dtype, with no more digits than the floating `dtype` holds.
 Traced draw_uniform(ShapeRef shape, ScalarType dtype);
 

@@ -118,6 +118,10 @@ constexpr CompositeRule kLogSoftmax{
 
 }  // namespace
 
+Traced runtime::as_softmax_of(const Traced& probabilities, const Traced& logits, int dim) {
+  return with_rule(kSoftmax, probabilities, logits, dim);
+}
+
 Tensor Tensor::sum(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {
   const ScalarType result = dtype.value_or(isIntegralType(scalar_type(), true) ? kInt64 : scalar_type());
   return wrap(

@@ -20,4 +20,7 @@ Traced read_widened(const Tensor& input, ScalarType dtype);
 // The same, where `dtype` must be floating.
 Traced read_floating(const char* op, const Tensor& input, ScalarType dtype);
 
+// `probabilities`, with the history of a softmax of `logits`.
+Traced as_softmax_of(const Traced& probabilities, const Traced& logits, int dim);
+
 }  // namespace weft::runtime

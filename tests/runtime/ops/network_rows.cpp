@@ -56,6 +56,81 @@ void add_activations(Table& table) {
       .fuses(1, 2);
 }
 
+void add_rarer_activations(Table& table) {
+  table.add("selu", floats())
+      .sample(CALL(selu(a)), {reals({5, 19}, -7, 7)})
+      .computes(FORMULA(1.0507009873554805 * (a > 0 ? a : 1.6732632423543772 * std::expm1(a))))
+      .fuses();
+  table.add("mish", floats())
+      .sample(CALL(mish(a)), {reals({5, 19}, -7, 7)})
+      .computes(FORMULA(a * std::tanh(std::log1p(std::exp(a)))))
+      .fuses();
+  table.add("log_sigmoid", floats())
+      .sample(CALL(log_sigmoid(a)), {reals({5, 19}, -7, 7)})
+      .computes(FORMULA(-std::log1p(std::exp(-a))))
+      .gives({{-1000.0, 1000.0}}, {{-1000.0, 0.0}})
+      .fuses();
+  table.add("hardtanh", floats())
+      .sample(CALL(hardtanh(a)), {reals({5, 19})})
+      .computes(FORMULA(std::clamp(a, -1.0, 1.0)))
+      .pin(CALL(relu6(a)), {{-1.0, 2.0, 7.0}}, {{0.0, 2.0, 6.0}})
+      .fuses();
+  table.add("hardsigmoid", floats())
+      .sample(CALL(hardsigmoid(a)), {reals({5, 19}, -7, 7)})
+      .computes(FORMULA(std::clamp(a + 3, 0.0, 6.0) / 6))
+      .fuses();
+  table.add("hardswish", floats())
+      .sample(CALL(hardswish(a)), {reals({5, 19}, -7, 7)})
+      .computes(FORMULA(a * std::clamp(a + 3, 0.0, 6.0) / 6))
+      .fuses();
+  table.add("prelu", floats())
+      .sample(CALL(prelu(a, b)), {reals({5, 19}), reals({19})})
+      .gives({{{-1.0, -2.0}, {3.0, -4.0}}, {0.5, 0.25}}, {{{-0.5, -0.5}, {3.0, -1.0}}})
+      .also_on({reals({2, 3, 4}), reals({1})})
+      .rejects(CALL(prelu(a, b)), {reals({2, 3}), reals({2})})
+      .fuses(3, 3);
+}
+
+void add_pointwise_losses(Table& table) {
+  table.add("l1_loss", floats())
+      .sample(CALL(l1_loss(a, b)), {reals({5, 19}), reals({5, 19})})
+      .gives({{1.0, 2.0}, {0.0, 5.0}}, {2.0})
+      .rejects(CALL(l1_loss(a, b)), {reals({2}), reals({3})})
+      .fuses(3, 3);
+  table.add("smooth_l1_loss", floats())
+      .sample(CALL(smooth_l1_loss(a, b, Reduction::None, 2)), {reals({5, 19}), reals({5, 19})})
+      .gives({{1.0, 2.0}, {0.0, 5.0}}, {{0.25, 2.0}})
+      .sample(CALL(smooth_l1_loss(a, b, Reduction::Sum, 0)), {reals({19}), reals({19})})
+      .gives({{1.0, 2.0}, {0.0, 5.0}}, {4.0})
+      .rejects(CALL(smooth_l1_loss(a, a, Reduction::Mean, -1)), {reals({2})})
+      .fuses();
+  table.add("huber_loss", floats())
+      .sample(CALL(huber_loss(a, b, Reduction::None, 2)), {reals({5, 19}), reals({5, 19})})
+      .gives({{1.0, 2.0}, {0.0, 5.0}}, {{0.5, 4.0}})
+      .rejects(CALL(huber_loss(a, a, Reduction::Mean, 0)), {reals({2})})
+      .fuses();
+  table.add("binary_cross_entropy", floats())
+      .sample(CALL(binary_cross_entropy(a.sigmoid(), b.sigmoid())), {reals({5, 19}), reals({5, 19})})
+      .pin(CALL(binary_cross_entropy(a, b, c, Reduction::None)), {{0.5, 0.0, 1.0}, {1.0, 1.0, 1.0}, {2.0, 1.0, 1.0}},
+           {{1.38629436, 100.0, 0.0}})
+      .rejects(CALL(binary_cross_entropy(a + 9, zeros_like(a))), {reals({2})})
+      .rejects(CALL(binary_cross_entropy(a, b)), {reals({2, 3}, 0, 1), reals({3}, 0, 1)})
+      .fuses(3, 4);
+  table.add("binary_cross_entropy_with_logits", floats())
+      .sample(CALL(binary_cross_entropy_with_logits(a, b)), {reals({5, 19}), reals({5, 19}, 0, 1)})
+      .gives({{-1000.0, 1000.0}, {1.0, 1.0}}, {500.0})
+      .pin(CALL(binary_cross_entropy_with_logits(a, b, nullopt, c, Reduction::None)), {{0.0, 0.0}, {1.0, 0.0}, {3.0}},
+           {{2.07944154, 0.69314718}})
+      .rejects(CALL(binary_cross_entropy_with_logits(a, b)), {reals({2, 1}), reals({2})})
+      .fuses(3, 4);
+  table.add("kl_div", floats())
+      .sample(CALL(kl_div(a, b.exp(), Reduction::None)), {reals({5, 19}), reals({5, 19})})
+      .pin(CALL(kl_div(a, b, Reduction::None)), {{-1.0, -2.0}, {0.0, 1.0}}, {{0.0, 2.0}})
+      .sample(CALL(kl_div(a, b, Reduction::Sum, true)), {reals({19}), reals({19})})
+      .gives({{-2.0}, {0.0}}, {2.0})
+      .fuses();
+}
+
 void add_losses(Table& table) {
   table.add("mse_loss", floats())
       .sample(CALL(mse_loss(a, b)), {reals({5, 19}), reals({5, 19})})
@@ -89,6 +164,8 @@ void add_losses(Table& table) {
 Table network_rows() {
   Table table;
   add_activations(table);
+  add_rarer_activations(table);
+  add_pointwise_losses(table);
   add_losses(table);
   return table;
 }

@@ -154,6 +154,7 @@ Table indexing_rows();
 Table selection_rows();
 Table creation_rows();
 Table network_rows();
+Table layer_rows();
 
 struct Family {
   const char* name;
@@ -166,7 +167,7 @@ inline constexpr std::array kFamilies{
     Family{"unary", unary_rows},          Family{"binary", binary_rows},     Family{"reductions", reduction_rows},
     Family{"views", view_rows},           Family{"joins", join_rows},        Family{"products", product_rows},
     Family{"indexing", indexing_rows},    Family{"creation", creation_rows}, Family{"networks", network_rows},
-    Family{"selections", selection_rows},
+    Family{"selections", selection_rows}, Family{"layers", layer_rows},
 };
 
 }  // namespace weft::op_table

@@ -1,35 +1,20 @@
-#include "weft/ops/losses.hpp"
-
-#include "runtime/ops/elementwise.hpp"
+// Losses over classes.
+#include "runtime/ops/losses.hpp"
 
 namespace weft {
 namespace {
 
 using runtime::along_dim;
 using runtime::argument;
+using runtime::combine;
+using runtime::combine_evenly;
 using runtime::may_equal;
 using runtime::ScalarOp;
 using runtime::Shape;
 using runtime::shape_of;
 using runtime::size_argument;
+using runtime::sum_all;
 using runtime::Traced;
-
-Traced sum_all(const Traced& values) { return reduce(ScalarOp::add, values, trace::all_dims(values.rank()), false); }
-
-// `mean_divisor` is called only for a mean.
-template <class Divisor>
-Traced combine(const char* op, int64_t reduction, const Traced& losses, const Divisor& mean_divisor) {
-  switch (reduction) {
-    case Reduction::None: return losses;
-    case Reduction::Sum: return sum_all(losses);
-    case Reduction::Mean: return sum_all(losses) / mean_divisor();
-    default: fail(op, ": unknown reduction ", reduction);
-  }
-}
-
-Traced combine_evenly(const char* op, int64_t reduction, const Traced& losses) {
-  return combine(op, reduction, losses, [&] { return size_argument(trace::numel(losses.shape()), losses.dtype()); });
-}
 
 // Log-probabilities, with their classes along one dim, and a weight for each class.
 class ClassScores {
@@ -111,15 +96,6 @@ void check_scores(const char* op, const Tensor& input, const Tensor& target, con
 }
 
 }  // namespace
-
-Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
-  const Operand first(input);
-  const Operand second(target);
-  const runtime::Elementwise common("mse_loss", runtime::Promotion::any, {&first, &second});
-  WEFT_CHECK(isFloatingType(common.dtype()), "mse_loss: needs a floating dtype, but got ", dtype_name(common.dtype()));
-  const Traced error = common(first) - common(second);
-  return runtime::wrap(cast(combine_evenly("mse_loss", reduction, error * error), common.dtype()));
-}
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
                 int64_t ignore_index) {

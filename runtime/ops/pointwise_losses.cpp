@@ -1,0 +1,137 @@
+// Losses that compare an input with its target element by element.
+#include "autograd/rules.hpp"
+#include "runtime/ops/activations.hpp"
+#include "runtime/ops/elementwise.hpp"
+#include "runtime/ops/losses.hpp"
+
+namespace weft {
+namespace {
+
+using autograd::constant;
+using runtime::argument;
+using runtime::ScalarOp;
+using runtime::shape_of;
+using runtime::Traced;
+
+// `formula` takes the input and the target, which broadcast, in the compute dtype.
+template <class Formula>
+Tensor loss_of(const char* op, const Tensor& input, const Tensor& target, int64_t reduction, const Formula& formula) {
+  const Operand first(input);
+  const Operand second(target);
+  const runtime::Elementwise common(op, runtime::Promotion::any, {&first, &second});
+  WEFT_CHECK(isFloatingType(common.dtype()), op, ": needs a floating dtype, but got ", dtype_name(common.dtype()));
+  return runtime::wrap(
+      cast(runtime::combine_evenly(op, reduction, formula(common(first), common(second))), common.dtype()));
+}
+
+// Nothing if it is not given.
+Traced read_weight(const char* op, const optional<Tensor>& weight, const Tensor& input, const Traced& losses) {
+  if (!weight || !weight->defined()) return {};
+  WEFT_CHECK(runtime::may_broadcast_to(shape_of(*weight), losses.shape()), op, ": a weight of shape ", weight->sizes(),
+             " does not broadcast to the input's, ", input.sizes());
+  const Traced elements = runtime::as_operand(op, runtime::device_of(input), runtime::read(*weight).detached());
+  return cast(runtime::fitted_to_broadcast(op, elements, losses.shape()), losses.dtype());
+}
+
+Traced weighted(const char* op, const optional<Tensor>& weight, const Tensor& input, const Traced& losses) {
+  const Traced factors = read_weight(op, weight, input, losses);
+  return factors ? losses * factors : losses;
+}
+
+void check_same_shape(const char* op, const Tensor& input, const Tensor& target) {
+  WEFT_CHECK(runtime::may_equal(shape_of(input), shape_of(target)), op, ": the input has shape ", input.sizes(),
+             ", but the target has ", target.sizes());
+}
+
+// Half of `error` squared up to `knee`, and beyond it a straight line.
+Traced huber(const Traced& error, const Traced& knee) {
+  const Traced size = pointwise(ScalarOp::abs, error);
+  const Traced is_near = size < knee;
+  const Traced near = only_where(is_near, error);
+  return select(is_near, near * near * 0.5, (size - (knee * 0.5)) * knee);
+}
+
+Traced floored_log(const Traced& logarithm) {
+  return pointwise(ScalarOp::max, logarithm, constant(logarithm.dtype(), -100));
+}
+
+// The floors are PyTorch's. They keep a certain and wrong answer's loss and gradient finite.
+Traced cross_entropy_of(const Traced& p, const Traced& target) {
+  static constexpr autograd::CompositeRule kRule = autograd::formula_rule("BinaryCrossEntropyBackward0");
+  const auto gradients = [](const autograd::Application& at, std::bitset<3> is_needed) {
+    const Traced& saved = at.saved[0];
+    const Traced spread = pointwise(ScalarOp::max, (1 - saved) * saved, constant(saved.dtype(), 1e-12));
+    autograd::Gradients result{sum_to(at.gradient * (saved - at.saved[1]) / spread, saved.shape())};
+    if (is_needed[1]) {
+      const Traced odds = pointwise(ScalarOp::log1p, -saved) - pointwise(ScalarOp::log, saved);
+      result[1] = sum_to(at.gradient * odds, at.saved[1].shape());
+    }
+    return result;
+  };
+  const auto is_outside = [](const Traced& x) { return ~((zero_like(x) <= x) & (x <= constant(x.dtype(), 1))); };
+  const Traced checked = runtime::fault_where(is_outside(p) | is_outside(target), "binary_cross_entropy",
+                                              "an element of the input or the target is not from 0 to 1", p);
+  const Traced y = target.detached();
+  const Traced losses = ((y - 1) * floored_log(pointwise(ScalarOp::log1p, -checked))) -
+                        (y * floored_log(pointwise(ScalarOp::log, checked)));
+  return with_formula(kRule, losses, {Traced(checked.value, p.history), target}, gradients);
+}
+
+}  // namespace
+
+Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
+  return loss_of("mse_loss", input, target, reduction, [](const Traced& x, const Traced& y) {
+    const Traced error = x - y;
+    return error * error;
+  });
+}
+
+Tensor l1_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
+  return loss_of("l1_loss", input, target, reduction,
+                 [](const Traced& x, const Traced& y) { return pointwise(ScalarOp::abs, x - y); });
+}
+
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, int64_t reduction, double beta) {
+  WEFT_CHECK(beta >= 0, "smooth_l1_loss: beta must be at least 0, but it is ", beta);
+  return loss_of("smooth_l1_loss", input, target, reduction, [&](const Traced& x, const Traced& y) {
+    const Traced knee = argument(beta, x.dtype());
+    return beta == 0 ? pointwise(ScalarOp::abs, x - y) : huber(x - y, knee) / knee;
+  });
+}
+
+Tensor huber_loss(const Tensor& input, const Tensor& target, int64_t reduction, double delta) {
+  WEFT_CHECK(delta > 0, "huber_loss: delta must be above 0, but it is ", delta);
+  return loss_of("huber_loss", input, target, reduction,
+                 [&](const Traced& x, const Traced& y) { return huber(x - y, argument(delta, x.dtype())); });
+}
+
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const optional<Tensor>& weight,
+                            int64_t reduction) {
+  const char* const op = "binary_cross_entropy";
+  // As in libtorch, dims of size 1 are passed over.
+  if (!runtime::may_equal(shape_of(input), shape_of(target)) && input.squeeze().sizes() == target.squeeze().sizes())
+    return binary_cross_entropy(input, target.reshape_as(input), weight, reduction);
+  check_same_shape(op, input, target);
+  return loss_of(op, input, target, reduction,
+                 [&](const Traced& p, const Traced& y) { return weighted(op, weight, input, cross_entropy_of(p, y)); });
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const optional<Tensor>& weight,
+                                        const optional<Tensor>& pos_weight, int64_t reduction) {
+  const char* const op = "binary_cross_entropy_with_logits";
+  check_same_shape(op, input, target);
+  return loss_of(op, input, target, reduction, [&](const Traced& x, const Traced& y) {
+    Traced likelihood = runtime::log_of_sigmoid(x);
+    if (const Traced boost = read_weight(op, pos_weight, input, x)) likelihood = likelihood * (((boost - 1) * y) + 1);
+    return weighted(op, weight, input, ((1 - y) * x) - likelihood);
+  });
+}
+
+Tensor kl_div(const Tensor& input, const Tensor& target, int64_t reduction, bool log_target) {
+  return loss_of("kl_div", input, target, reduction, [&](const Traced& x, const Traced& y) {
+    if (log_target) return pointwise(ScalarOp::exp, y) * (y - x);
+    return zero_where(y == zero_like(y), y * pointwise(ScalarOp::log, y)) - (y * x);
+  });
+}
+
+}  // namespace weft
