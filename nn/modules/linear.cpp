@@ -3,11 +3,15 @@
 #include <cmath>
 #include <ostream>
 
-#include "weft/nn/functional.hpp"
 #include "weft/nn/init.hpp"
 #include "weft/ops/creation.hpp"
+#include "weft/ops/matmul.hpp"
 
 namespace weft::nn {
+
+Tensor functional::linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  return weft::linear(input, weight, bias);
+}
 
 LinearImpl::LinearImpl(const LinearOptions& linear_options) : options(linear_options) {
   const int64_t in = options.in_features();

@@ -1,17 +1,58 @@
 #include "weft/nn/loss.hpp"
 
-#include <ostream>
-#include <utility>
+#include "weft/ops/losses.hpp"
 
-namespace weft::nn {
+namespace weft::nn::functional {
+namespace {
 
-CrossEntropyLossImpl::CrossEntropyLossImpl(CrossEntropyLossOptions loss_options)
-    : options(std::move(loss_options)), weight(register_buffer("weight", options.weight())) {}
-
-Tensor CrossEntropyLossImpl::forward(const Tensor& input, const Tensor& target) const {
-  return functional::cross_entropy(input, target, CrossEntropyLossOptions(options).weight(weight));
+// A batch mean starts as a sum.
+template <class Options>
+int64_t reduction_of(const Options& options) {
+  if (std::holds_alternative<enumtype::kNone>(options.reduction())) return Reduction::None;
+  return std::holds_alternative<enumtype::kMean>(options.reduction()) ? Reduction::Mean : Reduction::Sum;
 }
 
-void CrossEntropyLossImpl::pretty_print(std::ostream& stream) const { stream << "weft::nn::CrossEntropyLoss()"; }
+}  // namespace
 
-}  // namespace weft::nn
+Tensor mse_loss(const Tensor& input, const Tensor& target, const MSELossFuncOptions& options) {
+  return weft::mse_loss(input, target, reduction_of(options));
+}
+
+Tensor l1_loss(const Tensor& input, const Tensor& target, const L1LossFuncOptions& options) {
+  return weft::l1_loss(input, target, reduction_of(options));
+}
+
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1LossFuncOptions& options) {
+  return weft::smooth_l1_loss(input, target, reduction_of(options), options.beta().value_or(1));
+}
+
+Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossFuncOptions& options) {
+  return weft::huber_loss(input, target, reduction_of(options), options.delta());
+}
+
+Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivFuncOptions& options) {
+  const Tensor loss = weft::kl_div(input, target, reduction_of(options), options.log_target());
+  const bool is_batch_mean = std::holds_alternative<enumtype::kBatchMean>(options.reduction()) && input.dim() > 0;
+  return is_batch_mean ? loss.div(input.sym_size(0)) : loss;
+}
+
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const BinaryCrossEntropyFuncOptions& options) {
+  return weft::binary_cross_entropy(input, target, options.weight(), reduction_of(options));
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
+                                        const BinaryCrossEntropyWithLogitsFuncOptions& options) {
+  return weft::binary_cross_entropy_with_logits(input, target, options.weight(), options.pos_weight(),
+                                                reduction_of(options));
+}
+
+Tensor nll_loss(const Tensor& input, const Tensor& target, const NLLLossFuncOptions& options) {
+  return weft::nll_loss(input, target, options.weight(), reduction_of(options), options.ignore_index());
+}
+
+Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyFuncOptions& options) {
+  return cross_entropy_loss(input, target, options.weight(), reduction_of(options), options.ignore_index(),
+                            options.label_smoothing());
+}
+
+}  // namespace weft::nn::functional

@@ -1,25 +1,18 @@
 #include "weft/nn/module.hpp"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
 #include <mutex>
 #include <ostream>
 #include <typeindex>
 #include <unordered_map>
 
 #include "nn/clear_gradient.hpp"
+#include "nn/modules/demangle.hpp"
 #include "weft/autograd.hpp"
 #include "weft/graph.hpp"
+#include "weft/serialize/archive.hpp"
 
 namespace weft::nn {
 namespace {
-
-std::string demangle(const char* symbol) {
-  const std::unique_ptr<char, void (*)(void*)> readable(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr),
-                                                        std::free);
-  return readable ? readable.get() : symbol;
-}
 
 // Kept by class, not by object, so that `name()` may be called from any thread, and from a base's constructor.
 const std::string& class_name(std::type_index type) {
@@ -69,7 +62,7 @@ Tensor& Module::register_buffer(std::string name, Tensor tensor) {
   return buffers_.insert(std::move(name), std::move(tensor));
 }
 
-void Module::add_child(std::string name, std::shared_ptr<Module> child) {
+void Module::adopt(const std::string& name, const std::shared_ptr<Module>& child) const {
   check_name("register_module", name);
   WEFT_CHECK(child != nullptr, "register_module: '", name, "' is null");
   bool makes_cycle = false;
@@ -78,7 +71,6 @@ void Module::add_child(std::string name, std::shared_ptr<Module> child) {
   for (const TensorDict& tensors : {child->named_parameters(), child->named_buffers()}) {
     for (const auto& item : tensors) name_for_dumps(item.value(), name + "." + item.key());
   }
-  children_.insert(std::move(name), std::move(child));
 }
 
 std::vector<Tensor> Module::parameters(bool recurse) const { return named_parameters(recurse).values(); }
@@ -201,6 +193,29 @@ void Module::zero_grad(bool set_to_none) {
   for (const auto& parameter : parameters_) {
     if (parameter->defined()) clear_gradient(*parameter, set_to_none);
   }
+}
+
+void Module::save(serialize::OutputArchive& archive) const {
+  for (const TensorDict& tensors : {named_parameters(/*recurse=*/false), named_buffers(/*recurse=*/false)}) {
+    for (const auto& item : tensors) archive.write(item.key(), item.value());
+  }
+  for (const auto& child : children_) {
+    serialize::OutputArchive nested;
+    child.value()->save(nested);
+    archive.write(child.key(), nested);
+  }
+}
+
+void Module::load(serialize::InputArchive& archive) {
+  archive.restore([&] {
+    for (const TensorDict& tensors : {named_parameters(/*recurse=*/false), named_buffers(/*recurse=*/false)}) {
+      for (const auto& item : tensors) archive.stage_copy(item.key(), item.value());
+    }
+    for (const auto& child : children_) {
+      serialize::InputArchive nested = archive.nested(child.key());
+      child.value()->load(nested);
+    }
+  });
 }
 
 void Module::pretty_print(std::ostream& stream) const { stream << name(); }

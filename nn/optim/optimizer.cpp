@@ -61,6 +61,21 @@ void Optimizer::zero_grad(bool set_to_none) {
   }
 }
 
+std::unique_ptr<OptimizerParamState> Optimizer::new_state() const {
+  fail("load: this optimizer cannot make a parameter's state; override new_state()");
+}
+
+std::vector<Tensor> OptimizerParamState::tensors() const {
+  const std::unique_ptr<OptimizerParamState> sharing = clone();
+  std::vector<Tensor> all;
+  for (const Field& field : sharing->fields()) {
+    if (const auto* one = std::get_if<Tensor*>(&field.value)) all.push_back(**one);
+    if (const auto* list = std::get_if<std::vector<Tensor>*>(&field.value))
+      all.insert(all.end(), (*list)->begin(), (*list)->end());
+  }
+  return all;
+}
+
 size_t Optimizer::size() const noexcept {
   size_t count = 0;
   for (const OptimizerParamGroup& group : param_groups_) count += group.params().size();

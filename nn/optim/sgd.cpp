@@ -6,8 +6,8 @@
 namespace weft::optim {
 namespace {
 
-// Adds a parameter's key to `started` when it makes that parameter's momentum buffer on the CPU.
-void update(const Tensor& parameter, const SGDOptions& options, Optimizer::State& states, std::vector<void*>& started) {
+// Adds a parameter's key to `begun` when it makes that parameter's momentum buffer on the CPU.
+void update(const Tensor& parameter, const SGDOptions& options, Optimizer::State& states, std::vector<void*>& begun) {
   const Tensor gradient = decayed_gradient(parameter, options.weight_decay());
   if (options.momentum() == 0) {
     parameter.sub_(gradient, options.lr());
@@ -16,7 +16,7 @@ void update(const Tensor& parameter, const SGDOptions& options, Optimizer::State
   std::unique_ptr<OptimizerParamState>& state = states[state_key(parameter)];
   const bool is_first = state == nullptr;
   if (is_first) {
-    if (parameter.is_cpu()) started.push_back(state_key(parameter));
+    if (parameter.is_cpu()) begun.push_back(state_key(parameter));
     state = SGDParamState().momentum_buffer(zeros_like(parameter)).clone();
   }
   auto& own = static_cast<SGDParamState&>(*state);
@@ -33,6 +33,18 @@ void update(const Tensor& parameter, const SGDOptions& options, Optimizer::State
 
 }  // namespace
 
+std::vector<Field> SGDOptions::fields() {
+  return {{"lr", &lr()},
+          {"momentum", &momentum()},
+          {"dampening", &dampening()},
+          {"weight_decay", &weight_decay()},
+          {"nesterov", &nesterov()}};
+}
+
+std::vector<Field> SGDParamState::fields() {
+  return {{"momentum_buffer", &momentum_buffer()}, {"has_started", &has_started(), Field::Kind::counter}};
+}
+
 void SGDOptions::inherit(const OptimizerOptions& defaults) {
   const auto& parent = static_cast<const SGDOptions&>(defaults);
   momentum_.inherit(parent.momentum_);
@@ -42,27 +54,25 @@ void SGDOptions::inherit(const OptimizerOptions& defaults) {
 }
 
 void SGDOptions::validate() const {
-  WEFT_CHECK(lr() >= 0, "SGD: lr must be at least 0, but is ", lr());
-  WEFT_CHECK(momentum() >= 0, "SGD: momentum must be at least 0, but is ", momentum());
-  WEFT_CHECK(weight_decay() >= 0, "SGD: weight_decay must be at least 0, but is ", weight_decay());
+  check_not_negative("SGD", {{"lr", lr()}, {"momentum", momentum()}, {"weight_decay", weight_decay()}});
   WEFT_CHECK(!nesterov() || (momentum() > 0 && dampening() == 0), "SGD: nesterov needs momentum, and no dampening");
 }
 
 Tensor SGD::step(LossClosure closure) {
   Tensor loss = run_closure(closure);
   const NoGradGuard no_grad;
-  std::vector<void*> started;
+  std::vector<void*> begun;
   try {
     for (const OptimizerParamGroup& group : param_groups_) {
       const auto& options = options_of<SGDOptions>(group, "SGD");
       for (const Tensor& parameter : group.params()) {
-        if (parameter.grad().defined()) update(parameter, options, state_, started);
+        if (parameter.grad().defined()) update(parameter, options, state_, begun);
       }
     }
     end_step();
   } catch (...) {
     // The first gradient is not dampened, so the next step must be the first again.
-    for (void* key : started) state_.erase(key);
+    for (void* key : begun) state_.erase(key);
     throw;
   }
   return loss;

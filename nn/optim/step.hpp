@@ -34,8 +34,57 @@ inline Tensor one_unless_faulted(const Tensor& gradient) {
   return gradient.unsqueeze(0).narrow(0, 0, 0).sum(kFloat64) + 1;
 }
 
+/// A count of updates is `on_device` for a parameter on a GPU, and `on_host` for one on the CPU.
+inline void move_count_beside(const Tensor& parameter, int64_t& on_host, Tensor& on_device) {
+  if (parameter.is_cpu() && on_device.defined()) on_host = std::exchange(on_device, Tensor()).item<int64_t>();
+  if (parameter.is_cuda() && !on_device.defined()) on_device = full({}, on_host, parameter.options().dtype(kFloat64));
+}
+
+/// A tensor of a parameter's state, which starts as zeros.
+inline const Tensor& started(Tensor& tensor, const Tensor& parameter) {
+  if (!tensor.defined()) tensor = zeros_like(parameter);
+  return tensor;
+}
+
+inline void check_not_negative(const char* optimizer, std::initializer_list<std::pair<const char*, double>> settings) {
+  for (const auto& [name, value] : settings)
+    WEFT_CHECK(value >= 0, optimizer, ": ", name, " must be at least 0, but is ", value);
+}
+
 inline Tensor decayed_gradient(const Tensor& parameter, double weight_decay) {
   return weight_decay == 0 ? parameter.grad() : parameter.grad().add(parameter, weight_decay);
+}
+
+/// One step of an optimizer whose states count their updates. `update` takes a parameter, its options and its state,
+/// whose `step` includes this update. If the step throws, the counts are put back.
+template <class Options, class State, class Update>
+Tensor counted_step(Optimizer& optimizer, const char* name, const Optimizer::LossClosure& closure,
+                    const Update& update) {
+  Tensor loss = run_closure(closure);
+  const NoGradGuard no_grad;
+  std::vector<State*> advanced;
+  advanced.reserve(optimizer.size());
+  try {
+    for (const OptimizerParamGroup& group : optimizer.param_groups()) {
+      const auto& options = options_of<Options>(group, name);
+      for (const Tensor& parameter : group.params()) {
+        if (!parameter.grad().defined()) continue;
+        std::unique_ptr<OptimizerParamState>& entry = optimizer.state()[state_key(parameter)];
+        if (entry == nullptr) entry = std::make_unique<State>();
+        auto& state = static_cast<State&>(*entry);
+        if constexpr (requires { state.device_step(); })
+          move_count_beside(parameter, state.step(), state.device_step());
+        ++state.step();
+        if (parameter.is_cpu()) advanced.push_back(&state);
+        update(parameter, options, state);
+      }
+    }
+    end_step();
+  } catch (...) {
+    for (State* state : advanced) --state->step();
+    throw;
+  }
+  return loss;
 }
 
 }  // namespace weft::optim

@@ -216,7 +216,7 @@ TEST_F(Compare, RefusesWhatItCannotDoBeforeAnyStep) {
   int calls = 0;
   const auto step = [&] { ++calls; };
   Secretive optimizer(ones({1}));
-  EXPECT_THAT([&] { compare(step, {optimizer}, kBrief); }, fails_with("override tensors()"));
+  EXPECT_THAT([&] { compare(step, {optimizer}, kBrief); }, fails_with("override fields()"));
   EXPECT_THAT([&] { compare(step, {std::shared_ptr<nn::Module>()}, kBrief); }, fails_with("compare:", "null"));
   EXPECT_THAT([&] { compare(step, {}, {.seconds = kNaN}); }, fails_with("compare: seconds"));
   EXPECT_THAT([&] { compare(step, {}, {.steps_per_turn = 0}); }, fails_with("compare: steps_per_turn"));

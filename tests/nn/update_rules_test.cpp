@@ -36,6 +36,30 @@ Rule rule_for(const AdamOptions& options) {
   };
 }
 
+Rule rule_for(const optim::AdamWOptions& options) {
+  return [decay = options.weight_decay(), adam = rule_for(AdamOptions().betas(options.betas()).eps(options.eps()))](
+             double x, double gradient, double lr, int step) { return adam(x * (1 - lr * decay), gradient, lr, step); };
+}
+
+Rule rule_for(const optim::RMSpropOptions& options) {
+  return
+      [options, square = 0.0, mean = 0.0, velocity = 0.0](double x, double gradient, double lr, int /*step*/) mutable {
+        gradient += options.weight_decay() * x;
+        square = options.alpha() * square + (1 - options.alpha()) * gradient * gradient;
+        if (options.centered()) mean = options.alpha() * mean + (1 - options.alpha()) * gradient;
+        velocity = options.momentum() * velocity + gradient / (std::sqrt(square - mean * mean) + options.eps());
+        return x - lr * velocity;
+      };
+}
+
+Rule rule_for(const optim::AdagradOptions& options) {
+  return [options, sum = options.initial_accumulator_value()](double x, double gradient, double lr, int step) mutable {
+    gradient += options.weight_decay() * x;
+    sum += gradient * gradient;
+    return x - lr / (1 + (step - 1) * options.lr_decay()) * gradient / (std::sqrt(sum) + options.eps());
+  };
+}
+
 // The loss is sum(x^2) / step^2, so the gradients shrink and AMSGrad departs from Adam. The rate changes each step.
 template <class Optimizer, class Options>
 void expect_follows_rule(const Options& options, ScalarType dtype, double tolerance) {
@@ -76,6 +100,16 @@ TEST_P(UpdateRule, AdamWithBetasAndEps) { check<optim::Adam>(AdamOptions(0.1).be
 TEST_P(UpdateRule, AdamWithNoMemory) { check<optim::Adam>(AdamOptions(0.1).betas({0, 0}).eps(1e-2)); }
 TEST_P(UpdateRule, AdamWithWeightDecay) { check<optim::Adam>(AdamOptions(0.1).weight_decay(0.3).eps(1e-2)); }
 TEST_P(UpdateRule, AmsGrad) { check<optim::Adam>(AdamOptions(0.1).betas({0.9, 0.5}).amsgrad(true)); }
+TEST_P(UpdateRule, AdamW) { check<optim::AdamW>(optim::AdamWOptions(0.1).weight_decay(0.3).eps(1e-2)); }
+TEST_P(UpdateRule, PlainRmsProp) { check<optim::RMSprop>(optim::RMSpropOptions().eps(1e-2)); }
+TEST_P(UpdateRule, CenteredRmsPropWithMomentum) {
+  check<optim::RMSprop>(
+      optim::RMSpropOptions(0.05).alpha(0.8).eps(1e-2).centered(true).momentum(0.5).weight_decay(0.1));
+}
+TEST_P(UpdateRule, PlainAdagrad) { check<optim::Adagrad>(optim::AdagradOptions().eps(1e-2)); }
+TEST_P(UpdateRule, AdagradWithDecay) {
+  check<optim::Adagrad>(optim::AdagradOptions(0.1).lr_decay(0.5).initial_accumulator_value(2).weight_decay(0.1));
+}
 
 INSTANTIATE_TEST_SUITE_P(Fused, UpdateRule, testing::Values(Mode::fused));
 INSTANTIATE_TEST_SUITE_P(Eager, UpdateRule, testing::Values(Mode::eager));

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <string>
+#include <utility>
 
-#include "weft/data/example.hpp"
+#include "weft/data/datasets.hpp"
 #include "weft/tensor.hpp"
 
 namespace weft::data::datasets {
 
-class MNIST {
+class MNIST : public Dataset<MNIST> {
  public:
   enum class Mode : uint8_t { kTrain, kTest };
 
@@ -22,8 +23,9 @@ class MNIST {
   const Tensor& targets() const { return targets_; }
   /// One image and its target, as views.
   Example<> get(size_t index) const;
+  Example<> get(size_t index) override { return std::as_const(*this).get(index); }
   /// Always has a value.
-  optional<size_t> size() const { return static_cast<size_t>(targets_.size(0)); }
+  optional<size_t> size() const override { return static_cast<size_t>(targets_.size(0)); }
   bool is_train() const noexcept { return mode_ == Mode::kTrain; }
 
  private:

@@ -31,4 +31,8 @@ class LinearImpl : public Module {
 };
 WEFT_MODULE(Linear);
 
+namespace functional {
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
+}
+
 }  // namespace weft::nn

@@ -11,6 +11,11 @@
 #include "weft/nn/ordered_dict.hpp"
 #include "weft/tensor.hpp"
 
+namespace weft::serialize {
+class InputArchive;
+class OutputArchive;
+}  // namespace weft::serialize
+
 namespace weft::nn {
 
 /// A tree of named parameters, buffers and submodules. A subclass registers them in its constructor, and adds a
@@ -43,13 +48,26 @@ class Module : public std::enable_shared_from_this<Module> {
   Tensor& register_buffer(std::string name, Tensor tensor);
   template <class ModuleType>
   std::shared_ptr<ModuleType> register_module(std::string name, std::shared_ptr<ModuleType> module) {
-    add_child(std::move(name), module);
+    adopt(name, module);
+    children_.insert(std::move(name), module);
     return module;
   }
   template <class ModuleType>
   std::shared_ptr<ModuleType> register_module(std::string name, const ModuleHolder<ModuleType>& holder) {
     return register_module(std::move(name), holder.ptr());
   }
+  /// These two throw unless the name is a submodule's.
+  template <class ModuleType>
+  std::shared_ptr<ModuleType> replace_module(const std::string& name, std::shared_ptr<ModuleType> module) {
+    adopt(name, module);
+    children_[name] = module;
+    return module;
+  }
+  template <class ModuleType>
+  std::shared_ptr<ModuleType> replace_module(const std::string& name, const ModuleHolder<ModuleType>& holder) {
+    return replace_module(name, holder.ptr());
+  }
+  void unregister_module(const std::string& name) { children_.erase(name); }
 
   // ---- Contents ----
 
@@ -102,6 +120,11 @@ class Module : public std::enable_shared_from_this<Module> {
   /// Makes the gradients undefined, or else fills them with zeros.
   virtual void zero_grad(bool set_to_none = true);
 
+  /// Parameters and buffers, under the names that `named_parameters()` and `named_buffers()` give them.
+  virtual void save(serialize::OutputArchive& archive) const;
+  /// Changes nothing unless every one of them is there, in its shape. Each keeps its dtype and device.
+  virtual void load(serialize::InputArchive& archive);
+
   /// Prints this module alone, on one line. `<<` adds the submodules.
   virtual void pretty_print(std::ostream& stream) const;
 
@@ -113,7 +136,7 @@ class Module : public std::enable_shared_from_this<Module> {
 
   friend std::ostream& operator<<(std::ostream& stream, const Module& module);
 
-  void add_child(std::string name, std::shared_ptr<Module> child);
+  void adopt(const std::string& name, const std::shared_ptr<Module>& child) const;
   std::shared_ptr<Module> shared_self() const;
   void visit_descendants(const NamedModulePointerApplyFunction& visit, const std::string& prefix) const;
   TensorDict gather(TensorDict Module::* member, bool recurse) const;

@@ -1,7 +1,11 @@
 // What Options structs are made of: chained accessors, and named choices such as `kMean`.
 #pragma once
 
+#include <array>
 #include <utility>
+#include <variant>
+
+#include "weft/tensor.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names.
 
@@ -35,6 +39,7 @@ namespace weft {
 WEFT_CHOICE(kNone);
 WEFT_CHOICE(kMean);
 WEFT_CHOICE(kSum);
+WEFT_CHOICE(kBatchMean);
 
 // Whether an initialiser keeps the variance of the forward pass or of the backward one.
 WEFT_CHOICE(kFanIn);
@@ -46,8 +51,63 @@ WEFT_CHOICE(kSigmoid);
 WEFT_CHOICE(kTanh);
 WEFT_CHOICE(kReLU);
 WEFT_CHOICE(kLeakyReLU);
+WEFT_CHOICE(kConv1D);
+WEFT_CHOICE(kConv2D);
+WEFT_CHOICE(kConv3D);
+WEFT_CHOICE(kConvTranspose1D);
+WEFT_CHOICE(kConvTranspose2D);
+WEFT_CHOICE(kConvTranspose3D);
+
+// How much padding, and of what.
+WEFT_CHOICE(kValid);
+WEFT_CHOICE(kSame);
+WEFT_CHOICE(kZeros);
+WEFT_CHOICE(kConstant);
+WEFT_CHOICE(kReflect);
+WEFT_CHOICE(kReplicate);
+WEFT_CHOICE(kCircular);
+
+// How to interpolate, besides `kLinear`.
+WEFT_CHOICE(kNearest);
+WEFT_CHOICE(kNearestExact);
+WEFT_CHOICE(kBilinear);
+WEFT_CHOICE(kTrilinear);
+WEFT_CHOICE(kBicubic);
+WEFT_CHOICE(kArea);
 
 // NOLINTEND(readability-identifier-naming)
+
+/// A setting for each of `kSize` axes. One number stands for all of them.
+template <size_t kSize, class T = int64_t>
+class ExpandingArray {
+ public:
+  ExpandingArray(T all) { values_.fill(all); }
+  template <class Number>
+    requires(std::is_arithmetic_v<Number> && !std::is_arithmetic_v<T>)
+  ExpandingArray(Number all) : ExpandingArray(T(all)) {}
+  ExpandingArray(const std::array<T, kSize>& values) : values_(values) {}
+  ExpandingArray(std::initializer_list<T> list) : ExpandingArray(ArrayRef<T>(list)) {}
+  ExpandingArray(const std::vector<T>& list) : ExpandingArray(ArrayRef<T>(list)) {}
+  ExpandingArray(ArrayRef<T> list) {
+    WEFT_CHECK(list.size() == kSize, "an option needs one number or ", kSize, ", but got a list of ", list.size());
+    std::copy(list.begin(), list.end(), values_.begin());
+  }
+
+  std::array<T, kSize>& operator*() { return values_; }
+  const std::array<T, kSize>& operator*() const { return values_; }
+  std::array<T, kSize>* operator->() { return &values_; }
+  const std::array<T, kSize>* operator->() const { return &values_; }
+  const T* data() const { return values_.data(); }
+  size_t size() const { return kSize; }
+
+ private:
+  std::array<T, kSize> values_{};
+};
+
+template <size_t kSize>
+std::ostream& operator<<(std::ostream& out, const ExpandingArray<kSize>& setting) {
+  return kSize == 1 ? out << setting->front() : out << IntArrayRef(setting);
+}
 
 }  // namespace weft
 

@@ -1,4 +1,4 @@
-// Adam (Kingma and Ba, 2015), and its AMSGrad variant.
+// Adam (Kingma and Ba, 2015), its AMSGrad variant, and AdamW (Loshchilov and Hutter, 2019).
 #pragma once
 
 #include <tuple>
@@ -26,12 +26,13 @@ struct AdamOptions : OptimizerCloneableOptions<AdamOptions> {
   /// Scales by the largest mean square so far, not by the latest.
   WEFT_SETTING(bool, amsgrad) = false;
 
+  std::vector<Field> fields() override;
   void inherit(const OptimizerOptions& defaults) override;
   void validate() const override;
 };
 
 struct AdamParamState : OptimizerCloneableParamState<AdamParamState> {
-  std::vector<Tensor> tensors() const override { return {exp_avg(), exp_avg_sq(), max_exp_avg_sq(), device_step()}; }
+  std::vector<Field> fields() override;
 
   /// The updates that this parameter has had.
   WEFT_ARG(int64_t, step) = 0;
@@ -52,6 +53,46 @@ class Adam : public Optimizer {
       : Optimizer(std::move(params), defaults.clone()) {}
 
   Tensor step(LossClosure closure = nullptr) override;
+
+ protected:
+  std::unique_ptr<OptimizerParamState> new_state() const override { return std::make_unique<AdamParamState>(); }
+};
+
+/// As `AdamOptions`, but for `weight_decay`.
+struct AdamWOptions : OptimizerCloneableOptions<AdamWOptions> {
+  using betas_t = std::tuple<double, double>;
+
+  AdamWOptions() = default;
+  AdamWOptions(double lr) { lr_.set(lr); }
+
+  double get_lr() const override { return lr(); }
+  void set_lr(double lr) override { lr_.set(lr); }
+
+  WEFT_SETTING(double, lr) = 1e-3;
+  WEFT_SETTING(betas_t, betas) = betas_t(0.9, 0.999);
+  WEFT_SETTING(double, eps) = 1e-8;
+  /// Each step shrinks a parameter by `lr` times this share, apart from its gradient.
+  WEFT_SETTING(double, weight_decay) = 1e-2;
+  WEFT_SETTING(bool, amsgrad) = false;
+
+  std::vector<Field> fields() override;
+  void inherit(const OptimizerOptions& defaults) override;
+  void validate() const override;
+};
+
+using AdamWParamState = AdamParamState;
+
+class AdamW : public Optimizer {
+ public:
+  explicit AdamW(const std::vector<OptimizerParamGroup>& param_groups, const AdamWOptions& defaults = {})
+      : Optimizer(param_groups, defaults.clone()) {}
+  explicit AdamW(std::vector<Tensor> params, const AdamWOptions& defaults = {})
+      : Optimizer(std::move(params), defaults.clone()) {}
+
+  Tensor step(LossClosure closure = nullptr) override;
+
+ protected:
+  std::unique_ptr<OptimizerParamState> new_state() const override { return std::make_unique<AdamWParamState>(); }
 };
 
 }  // namespace weft::optim

@@ -9,6 +9,11 @@
 #include "weft/optim/options.hpp"
 #include "weft/tensor.hpp"
 
+namespace weft::serialize {
+class InputArchive;
+class OutputArchive;
+}  // namespace weft::serialize
+
 namespace weft::optim {
 
 /// Parameters that share options. A copy shares the parameters, and has options of its own.
@@ -70,7 +75,17 @@ class Optimizer {
   /// The number of parameters in all groups.
   size_t size() const noexcept;
 
+  /// Each group's options, and each parameter's state, by its position among all the parameters.
+  virtual void save(serialize::OutputArchive& archive) const;
+  /// Changes nothing unless the groups, and the shapes of the states, are this optimizer's.
+  virtual void load(serialize::InputArchive& archive);
+
  protected:
+  /// An empty state, for `load` to fill.
+  virtual std::unique_ptr<OptimizerParamState> new_state() const;
+  /// The shape of the tensors in a parameter's state.
+  virtual std::vector<int64_t> state_shape(const Tensor& parameter) const { return parameter.sizes().vec(); }
+
   std::vector<OptimizerParamGroup> param_groups_;
   State state_;
   std::unique_ptr<OptimizerOptions> defaults_;

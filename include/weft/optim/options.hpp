@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <type_traits>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "weft/error.hpp"
@@ -19,6 +21,20 @@ bool assign_if_possible(Derived& target, const Derived& source) {
 }
 }  // namespace detail
 
+/// A member of an optimizer's options or state, as a checkpoint sees it.
+struct Field {
+  enum class Kind : uint8_t {
+    required,
+    if_defined,  ///< A tensor that may be undefined.
+    counter,     ///< The same, but of rank 0, and it keeps its dtype. Any other tensor is like its parameter.
+  };
+
+  const char* name;
+  std::variant<bool*, int64_t*, double*, optional<int64_t>*, optional<std::string>*, Tensor*, std::vector<Tensor>*>
+      value;
+  Kind kind = Kind::required;
+};
+
 class OptimizerOptions {
  public:
   virtual ~OptimizerOptions() = default;
@@ -28,6 +44,8 @@ class OptimizerOptions {
   virtual bool assign(const OptimizerOptions& /*other*/) { return false; }
   virtual double get_lr() const { fail("get_lr: these options have no learning rate"); }
   virtual void set_lr(double /*lr*/) { fail("set_lr: these options have no learning rate"); }
+  /// What `Optimizer::save` and `load` keep.
+  virtual std::vector<Field> fields() { fail("OptimizerOptions: these options cannot be saved; override fields()"); }
 
  private:
   friend class Optimizer;
@@ -57,10 +75,14 @@ class OptimizerParamState {
   virtual std::unique_ptr<OptimizerParamState> clone() const = 0;
   /// Becomes a copy of `other`, which has the same type. Returns false if that type cannot be assigned.
   virtual bool assign(const OptimizerParamState& /*other*/) { return false; }
-  /// Every tensor that it holds. `weft::compare` needs them, to undo a step.
-  virtual std::vector<Tensor> tensors() const {
-    fail("OptimizerParamState: this optimizer's state does not list its tensors; override tensors()");
+  /// What `Optimizer::save` and `load` keep.
+  virtual std::vector<Field> fields() {
+    fail(
+        "OptimizerParamState: this optimizer's state does not list what it holds; override fields(), or for "
+        "weft::compare alone, tensors()");
   }
+  /// Every tensor that it holds: by default, those among its fields. `weft::compare` needs them, to undo a step.
+  virtual std::vector<Tensor> tensors() const;
 };
 
 template <class Derived>

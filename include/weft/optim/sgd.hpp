@@ -21,13 +21,14 @@ struct SGDOptions : OptimizerCloneableOptions<SGDOptions> {
   /// Needs momentum, and no dampening.
   WEFT_SETTING(bool, nesterov) = false;
 
+  std::vector<Field> fields() override;
   void inherit(const OptimizerOptions& defaults) override;
   void validate() const override;
 };
 
 /// Kept only while there is momentum.
 struct SGDParamState : OptimizerCloneableParamState<SGDParamState> {
-  std::vector<Tensor> tensors() const override { return {momentum_buffer(), has_started()}; }
+  std::vector<Field> fields() override;
 
   WEFT_ARG(Tensor, momentum_buffer);
   /// On a GPU, with dampening: 1 once an update has not been dropped by a fault, and until then 0.
@@ -42,6 +43,9 @@ class SGD : public Optimizer {
       : Optimizer(std::move(params), defaults.clone()) {}
 
   Tensor step(LossClosure closure = nullptr) override;
+
+ protected:
+  std::unique_ptr<OptimizerParamState> new_state() const override { return std::make_unique<SGDParamState>(); }
 };
 
 }  // namespace weft::optim

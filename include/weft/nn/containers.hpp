@@ -1,0 +1,153 @@
+// Modules that hold other modules, or a function. Unless it is given a name, a submodule's name is its position.
+#pragma once
+
+#include "weft/nn/any_module.hpp"
+#include "weft/nn/layer.hpp"
+
+namespace weft::nn {
+
+/// For `Sequential({{"first", Linear(2, 3)}, {"second", ReLU()}})`.
+struct NamedAnyModule {
+  template <class Given>
+  NamedAnyModule(std::string given_name, Given&& given)
+      : name(std::move(given_name)), module(std::forward<Given>(given)) {}
+
+  std::string name;
+  AnyModule module;
+};
+
+/// Passes each module's result to the next.
+class SequentialImpl : public Module {
+ public:
+  template <class... Modules>
+    requires((detail::ModuleLike<Modules> || std::same_as<std::remove_cvref_t<Modules>, AnyModule>) && ...)
+  explicit SequentialImpl(Modules&&... modules) {
+    (push_back(std::forward<Modules>(modules)), ...);
+  }
+  explicit SequentialImpl(std::initializer_list<NamedAnyModule> modules);
+
+  /// A module, a holder of one, a `shared_ptr` to one, or an `AnyModule`.
+  template <class Given>
+  void push_back(Given&& module) {
+    add(std::to_string(size()), AnyModule(std::forward<Given>(module)));
+  }
+  template <class Given>
+  void push_back(std::string name, Given&& module) {
+    add(std::move(name), AnyModule(std::forward<Given>(module)));
+  }
+  template <class Container>
+  void extend(const Container& modules) {
+    for (const auto& module : modules) push_back(module);
+  }
+
+  /// The arguments go to the first module. `Result` is what the last returns.
+  template <class Result = Tensor, class... Arguments>
+  Result forward(Arguments&&... arguments) const {
+    WEFT_CHECK(!is_empty(), "Sequential: there is no module to call");
+    AnyValue value = modules_.front().any_forward(std::forward<Arguments>(arguments)...);
+    for (size_t i = 1; i < size(); ++i) value = modules_[i].any_forward(std::move(value));
+    return std::move(value.get<Result>());
+  }
+
+  size_t size() const noexcept { return modules_.size(); }
+  bool is_empty() const noexcept { return modules_.empty(); }
+  auto begin() { return modules_.begin(); }
+  auto end() { return modules_.end(); }
+  auto begin() const { return modules_.begin(); }
+  auto end() const { return modules_.end(); }
+  /// These throw if there is no such module, or if it is not a `T`.
+  std::shared_ptr<Module> ptr(size_t index) const { return ArrayRef(modules_.data(), size()).at(index).ptr(); }
+  std::shared_ptr<Module> operator[](size_t index) const { return ptr(index); }
+  template <class T>
+  std::shared_ptr<T> ptr(size_t index) const {
+    return detail::module_as<T>(ptr(index));
+  }
+  template <class T>
+  T& at(size_t index) const {
+    return *ptr<T>(index);
+  }
+
+  void pretty_print(std::ostream& stream) const override;
+
+ private:
+  void add(std::string name, AnyModule module);
+
+  std::vector<AnyModule> modules_;
+};
+
+class Sequential : public ModuleHolder<SequentialImpl> {
+ public:
+  using ModuleHolder::ModuleHolder;
+  using Impl = SequentialImpl;
+
+  Sequential() = default;
+  Sequential(std::initializer_list<NamedAnyModule> modules) : ModuleHolder(std::make_shared<SequentialImpl>(modules)) {}
+};
+
+/// A list with no `forward` of its own: `list[i]->as<Linear>()->forward(x)`.
+class ModuleListImpl : public Module {
+ public:
+  template <detail::ModuleLike... Modules>
+  explicit ModuleListImpl(Modules&&... modules) {
+    (push_back(std::forward<Modules>(modules)), ...);
+  }
+
+  template <detail::ModuleLike Given>
+  void push_back(Given&& module) {
+    insert(size(), std::forward<Given>(module));
+  }
+  /// The modules after it take new names.
+  template <detail::ModuleLike Given>
+  void insert(size_t index, Given&& module) {
+    add(index, detail::shared_module(std::forward<Given>(module)));
+  }
+  template <class Container>
+  void extend(const Container& modules) {
+    for (const auto& module : modules) push_back(module);
+  }
+
+  size_t size() const noexcept { return modules_.size(); }
+  bool is_empty() const noexcept { return modules_.empty(); }
+  auto begin() { return modules_.begin(); }
+  auto end() { return modules_.end(); }
+  auto begin() const { return modules_.begin(); }
+  auto end() const { return modules_.end(); }
+  /// These throw if there is no such module, or if it is not a `T`.
+  std::shared_ptr<Module> ptr(size_t index) const { return ArrayRef(modules_.data(), size()).at(index); }
+  std::shared_ptr<Module> operator[](size_t index) const { return ptr(index); }
+  template <class T>
+  std::shared_ptr<T> ptr(size_t index) const {
+    return detail::module_as<T>(ptr(index));
+  }
+  template <class T>
+  T& at(size_t index) const {
+    return *ptr<T>(index);
+  }
+
+  void pretty_print(std::ostream& stream) const override;
+
+ private:
+  void add(size_t index, const std::shared_ptr<Module>& module);
+
+  std::vector<std::shared_ptr<Module>> modules_;
+};
+WEFT_MODULE(ModuleList);
+
+/// A function as a module: `Functional(weft::leaky_relu, 0.2)`. Further arguments follow the input.
+class FunctionalImpl : public detail::Printed {
+ public:
+  template <class Function, class... Arguments>
+    requires std::is_invocable_r_v<Tensor, Function&, Tensor&, Arguments&...>
+  explicit FunctionalImpl(Function function, Arguments... arguments)
+      : function_([=](Tensor input) mutable { return function(input, arguments...); }) {}
+
+  Tensor forward(Tensor input) const { return function_(std::move(input)); }
+
+ private:
+  std::function<Tensor(Tensor)> function_;
+};
+WEFT_MODULE(Functional);
+
+WEFT_PLAIN_LAYER(Identity, std::identity());
+
+}  // namespace weft::nn

@@ -1,0 +1,90 @@
+// Archives: named tensors, which are stored as a safetensors file. The names in a nested archive join with dots.
+#pragma once
+
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "weft/ivalue.hpp"
+#include "weft/nn/ordered_dict.hpp"
+
+namespace weft::serialize {
+
+class OutputArchive {
+ public:
+  /// The archive keeps the elements as they are now. A name that is written twice throws.
+  void write(const std::string& key, const Tensor& tensor, bool is_buffer = false);
+  /// A bool, an integer, a double, a string or a tensor.
+  void write(const std::string& key, const IValue& value);
+  void write(const std::string& key, const OutputArchive& nested);
+
+  /// Replaces the file in one step, so that a failure or a kill leaves the old one whole.
+  void save_to(const std::string& path) const;
+  void save_to(std::ostream& stream) const;
+
+ private:
+  void add(std::string name, IValue value);
+
+  OrderedDict<std::string, IValue> values_{"OutputArchive: the name"};
+};
+
+/// Copies of an archive, and those nested in it, share its contents.
+class InputArchive {
+ public:
+  InputArchive();
+
+  /// Reads and checks the whole file. Tensors that are read from it come to `device`, or else to the CPU.
+  void load_from(const std::string& path, optional<Device> device = nullopt);
+  void load_from(std::istream& stream, optional<Device> device = nullopt);
+  void load_from(const char* data, size_t size, optional<Device> device = nullopt);
+
+  /// The first part of each name.
+  std::vector<std::string> keys() const;
+  /// The whole name of each tensor.
+  std::vector<std::string> tensor_names() const;
+
+  /// A tensor that is defined keeps its identity and its device, and takes the stored shape and dtype.
+  void read(const std::string& key, Tensor& tensor, bool is_buffer = false);
+  /// A tensor of rank 0 that is bool, int64 or float64 comes as a number.
+  void read(const std::string& key, IValue& value);
+  void read(const std::string& key, InputArchive& nested_archive) const;
+  /// These return false, where those above throw.
+  bool try_read(const std::string& key, Tensor& tensor, bool is_buffer = false);
+  bool try_read(const std::string& key, IValue& value);
+  bool try_read(const std::string& key, InputArchive& nested_archive) const;
+
+  // ---- Loading all or nothing: what `load` methods are written with ----
+
+  enum class Extras : uint8_t { allowed, refused };
+
+  /// Calls `stage`, which uses the methods below. The outermost call then throws one error that lists every problem
+  /// that they found, or else makes all the changes that they staged.
+  void restore(const std::function<void()>& stage, Extras extras = Extras::allowed);
+
+  /// What is under `key`, which may be nothing.
+  InputArchive nested(const std::string& key) const;
+  bool contains(const std::string& key) const;
+  /// The tensor, or an undefined one after noting that it is missing, or that it does not have `shape`.
+  Tensor take(const std::string& key, optional<IntArrayRef> shape = nullopt);
+  /// Stages a copy into `target`, which keeps its dtype.
+  void stage_copy(const std::string& key, const Tensor& target);
+  /// Stages the assignment of a tensor, as `read` would make it.
+  void stage_assignment(const Tensor& stored, Tensor& tensor);
+  /// Stages a call of `use` with an int64. Outside `restore`, it is one of its own.
+  void stage_integer(const std::string& key, const std::function<void(int64_t)>& use);
+  void stage(std::function<void()> change);
+  /// Notes a problem with the value at `key`.
+  void complain(const std::string& key, const std::string& problem);
+
+ private:
+  struct Contents;
+
+  std::string name_of(const std::string& key) const;
+
+  std::shared_ptr<Contents> contents_;
+  std::string prefix_;
+};
+
+}  // namespace weft::serialize

@@ -1,0 +1,74 @@
+#include "weft/data/samplers.hpp"
+
+#include <numeric>
+
+#include "weft/ops/creation.hpp"
+#include "weft/serialize/archive.hpp"
+
+namespace weft::data::samplers {
+namespace {
+
+static_assert(sizeof(size_t) == sizeof(int64_t));
+
+std::vector<size_t> indices_in(const Tensor& vector) {
+  std::vector<size_t> indices(vector.numel());
+  vector.copy_to(std::as_writable_bytes(std::span(indices)));
+  return indices;
+}
+
+std::vector<size_t> shuffled(int64_t size) { return indices_in(randperm(size, kCPU)); }
+
+}  // namespace
+
+void SequentialSampler::reset(optional<size_t> new_size) {
+  size_ = new_size.value_or(size_);
+  index_ = 0;
+}
+
+optional<std::vector<size_t>> SequentialSampler::next(size_t batch_size) {
+  if (index_ >= size_) return nullopt;
+  std::vector<size_t> batch(std::min(batch_size, size_ - index_));
+  std::iota(batch.begin(), batch.end(), index_);
+  index_ += batch.size();
+  return batch;
+}
+
+void SequentialSampler::save(serialize::OutputArchive& archive) const { archive.write("index", IValue(index_)); }
+
+void SequentialSampler::load(serialize::InputArchive& archive) {
+  archive.stage_integer("index", [this](int64_t index) { index_ = static_cast<size_t>(index); });
+}
+
+RandomSampler::RandomSampler(int64_t size, Dtype /*index_dtype*/) : order_(shuffled(size)), places_(order_.size()) {}
+
+void RandomSampler::reset(optional<size_t> new_size) {
+  order_ = shuffled(static_cast<int64_t>(new_size.value_or(order_.size())));
+  places_.reset(order_.size());
+}
+
+optional<std::vector<size_t>> RandomSampler::next(size_t batch_size) {
+  optional<std::vector<size_t>> batch = places_.next(batch_size);
+  if (!batch) return nullopt;
+  for (size_t& place : *batch) place = order_[place];
+  return batch;
+}
+
+void RandomSampler::save(serialize::OutputArchive& archive) const {
+  archive.write("indices",
+                from_bytes(std::as_bytes(std::span(order_)), std::ssize(order_), dtype(kInt64).device(kCPU)));
+  places_.save(archive);
+}
+
+void RandomSampler::load(serialize::InputArchive& archive) {
+  archive.restore([&] {
+    places_.load(archive);
+    const int64_t size = std::ssize(order_);
+    const Tensor stored = archive.take("indices", IntArrayRef(size));
+    if (!stored.defined()) return;
+    if (stored.dtype() != kInt64 || !std::get<0>(stored.cpu().sort()).equal(arange(size, kCPU)))
+      return archive.complain("indices", "it must be an int64 permutation");
+    archive.stage([this, order = indices_in(stored)] { order_ = order; });
+  });
+}
+
+}  // namespace weft::data::samplers

@@ -1,0 +1,159 @@
+// How modules print their options.
+#include "weft/nn/functional.hpp"
+#include "weft/nn/rnn.hpp"
+
+namespace weft::nn {
+namespace {
+
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  return str(std::boolalpha, parts...);
+}
+
+// ", name=value", unless the value is the usual one.
+template <class Value>
+std::string unless(bool is_usual, const char* name, const Value& value) {
+  return is_usual ? std::string() : text(", ", name, '=', value);
+}
+
+template <size_t kAxes>
+std::string unless_all(int64_t usual, const char* name, const ExpandingArray<kAxes>& setting) {
+  return unless(std::ranges::count(*setting, usual) == kAxes, name, setting);
+}
+
+template <class T>
+std::string or_none(const optional<T>& value) {
+  return value ? text(*value) : "None";
+}
+
+template <class Options>
+std::string describe_convolution(const Options& options, const std::string& padding) {
+  return text(options.in_channels(), ", ", options.out_channels(), ", kernel_size=", options.kernel_size(),
+              ", stride=", options.stride(), padding, unless_all(1, "dilation", options.dilation()),
+              unless(options.groups() == 1, "groups", options.groups()), unless(options.bias(), "bias", false));
+}
+
+}  // namespace
+
+void detail::Printed::pretty_print(std::ostream& stream) const {
+  constexpr std::string_view kSuffix = "Impl";
+  const std::string_view whole = name();
+  stream << (whole.ends_with(kSuffix) ? whole.substr(0, whole.size() - kSuffix.size()) : whole) << '(' << settings()
+         << ')';
+}
+
+std::string describe(const ReLUOptions& options) { return options.inplace() ? "inplace=true" : ""; }
+
+std::string describe(const LeakyReLUOptions& options) {
+  return text("negative_slope=", options.negative_slope(), unless(!options.inplace(), "inplace", true));
+}
+
+std::string describe(const ELUOptions& options) {
+  return text("alpha=", options.alpha(), unless(!options.inplace(), "inplace", true));
+}
+
+std::string describe(const HardtanhOptions& options) {
+  return text("min_val=", options.min_val(), ", max_val=", options.max_val(),
+              unless(!options.inplace(), "inplace", true));
+}
+
+std::string describe(const SoftplusOptions& options) {
+  return text("beta=", options.beta(), ", threshold=", options.threshold());
+}
+
+std::string describe(const PReLUOptions& options) { return text("num_parameters=", options.num_parameters()); }
+std::string describe(const GLUOptions& options) { return text("dim=", options.dim()); }
+std::string describe(const SoftmaxOptions& options) { return text("dim=", options.dim()); }
+std::string describe(const DropoutOptions& options) { return text("p=", options.p(), ", inplace=", options.inplace()); }
+
+std::string describe(const FlattenOptions& options) {
+  return text("start_dim=", options.start_dim(), ", end_dim=", options.end_dim());
+}
+
+std::string describe(const UnflattenOptions& options) {
+  return text("dim=", options.dim(), ", unflattened_size=", IntArrayRef(options.sizes()));
+}
+
+template <size_t kAxes>
+std::string describe(const ConvOptions<kAxes>& options) {
+  constexpr std::array kModes{"kZeros", "kReflect", "kReplicate", "kCircular"};
+  const auto* sizes = std::get_if<ExpandingArray<kAxes>>(&options.padding());
+  const char* const named =
+      std::holds_alternative<enumtype::kSame>(options.padding()) ? ", padding='same'" : ", padding='valid'";
+  const size_t mode = options.padding_mode().index();
+  return describe_convolution(options, sizes != nullptr ? unless_all(0, "padding", *sizes) : named) +
+         unless(mode == 0, "padding_mode", kModes.at(mode));
+}
+
+template <size_t kAxes>
+std::string describe(const ConvTransposeOptions<kAxes>& options) {
+  return describe_convolution(
+      options, unless_all(0, "padding", options.padding()) + unless_all(0, "output_padding", options.output_padding()));
+}
+
+template <size_t kAxes>
+std::string describe(const MaxPoolOptions<kAxes>& options) {
+  return text("kernel_size=", options.kernel_size(), ", stride=", options.stride(), ", padding=", options.padding(),
+              ", dilation=", options.dilation(), ", ceil_mode=", options.ceil_mode());
+}
+
+template <size_t kAxes>
+std::string describe(const AvgPoolOptions<kAxes>& options) {
+  return text("kernel_size=", options.kernel_size(), ", stride=", options.stride(), ", padding=", options.padding());
+}
+
+template <size_t kAxes>
+std::string describe(const AdaptiveAvgPoolOptions<kAxes>& options) {
+  const auto& sizes = *options.output_size();
+  return "output_size=" +
+         (kAxes == 1 ? or_none(sizes.front()) : text('[', or_none(sizes.front()), ", ", or_none(sizes.back()), ']'));
+}
+
+template std::string describe(const Conv1dOptions&);
+template std::string describe(const Conv2dOptions&);
+template std::string describe(const ConvTranspose1dOptions&);
+template std::string describe(const ConvTranspose2dOptions&);
+template std::string describe(const MaxPool1dOptions&);
+template std::string describe(const MaxPool2dOptions&);
+template std::string describe(const AvgPool1dOptions&);
+template std::string describe(const AvgPool2dOptions&);
+template std::string describe(const AdaptiveAvgPool1dOptions&);
+template std::string describe(const AdaptiveAvgPool2dOptions&);
+
+std::string describe(const LayerNormOptions& options) {
+  return text(IntArrayRef(options.normalized_shape()), ", eps=", options.eps(),
+              ", elementwise_affine=", options.elementwise_affine());
+}
+
+std::string describe(const GroupNormOptions& options) {
+  return text(options.num_groups(), ", ", options.num_channels(), ", eps=", options.eps(),
+              ", affine=", options.affine());
+}
+
+std::string describe(const BatchNormOptions& options) {
+  return text(options.num_features(), ", eps=", options.eps(), ", momentum=", or_none(options.momentum()),
+              ", affine=", options.affine(), ", track_running_stats=", options.track_running_stats());
+}
+
+std::string describe(const EmbeddingOptions& options) {
+  return text("num_embeddings=", options.num_embeddings(), ", embedding_dim=", options.embedding_dim(),
+              unless(!options.padding_idx(), "padding_idx", or_none(options.padding_idx())),
+              unless(!options.max_norm(), "max_norm", or_none(options.max_norm())));
+}
+
+std::string describe(const MultiheadAttentionOptions& options) {
+  return text("embed_dim=", options.embed_dim(), ", num_heads=", options.num_heads());
+}
+
+std::string describe(const LSTMOptions& options) {
+  return text("input_size=", options.input_size(), ", hidden_size=", options.hidden_size(),
+              ", num_layers=", options.num_layers(), ", bias=", options.bias(), ", batch_first=", options.batch_first(),
+              ", dropout=", options.dropout(), ", bidirectional=", options.bidirectional(),
+              unless(options.proj_size() == 0, "proj_size", options.proj_size()));
+}
+
+std::string describe(const LSTMCellOptions& options) {
+  return text(options.input_size(), ", ", options.hidden_size(), unless(options.bias(), "bias", false));
+}
+
+}  // namespace weft::nn

@@ -1,0 +1,22 @@
+// A line search for the strong Wolfe conditions: algorithms 3.5 and 3.6 of Nocedal and Wright's Numerical Optimization.
+#pragma once
+
+#include <functional>
+
+#include "weft/tensor.hpp"
+
+namespace weft::optim {
+
+struct LinePoint {
+  double distance = 0;
+  double loss = 0;
+  double slope = 0;  // Of the loss, along the line.
+  Tensor gradient{};
+};
+
+// A point where the loss has fallen enough, and the slope has flattened, or else the lowest that it met. The slope at
+// `origin` is negative. Points nearer to each other than `resolution` are not told apart.
+LinePoint search_line(const LinePoint& origin, double first_distance, double resolution,
+                      const std::function<LinePoint(double distance)>& probe);
+
+}  // namespace weft::optim

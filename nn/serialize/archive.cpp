@@ -1,0 +1,294 @@
+#include "weft/serialize/archive.hpp"
+
+#include <map>
+#include <ranges>
+#include <set>
+#include <sstream>
+#include <utility>
+
+#include "nn/serialize/safetensors.hpp"
+#include "weft/autograd.hpp"
+#include "weft/execution.hpp"
+#include "weft/ops/creation.hpp"
+
+namespace weft::serialize {
+namespace {
+
+std::string joined(const std::string& prefix, const std::string& key) {
+  return prefix.empty() || key.empty() ? prefix + key : prefix + '.' + key;
+}
+
+template <class T>
+Tensor number_as_tensor(T number) {
+  return from_bytes(std::as_bytes(std::span(&number, 1)), {}, TensorOptions(dtype_of<T>()).device(kCPU));
+}
+
+IValue as_number_if_one(const IValue& value) {
+  if (!value.isTensor() || value.toTensor().dim() != 0) return value;
+  const Tensor& tensor = value.toTensor();
+  if (tensor.dtype() == kBool) return tensor.item<bool>();
+  if (tensor.dtype() == kInt64) return tensor.item<int64_t>();
+  return tensor.dtype() == kFloat64 ? IValue(tensor.item<double>()) : value;
+}
+
+// Why `tensor` cannot take the place of `stored`, if it cannot.
+std::string obstacle_to_assignment(const Tensor& stored, const Tensor& tensor) {
+  if (!tensor.defined() || !tensor.requires_grad() || isDifferentiableType(stored.dtype())) return {};
+  return str("a tensor that requires grad cannot become ", dtype_name(stored.dtype()));
+}
+
+void assign(const Tensor& stored, Tensor& tensor) {
+  if (tensor.defined() && tensor.is_leaf()) {
+    tensor.set_data(stored.to(tensor.device()).clone());
+  } else {
+    tensor = stored.clone();
+  }
+}
+
+void append_list(std::string& message, const char* heading, const std::vector<std::string>& items) {
+  constexpr size_t kMostListed = 100;
+  if (items.empty()) return;
+  message += str("\n  ", heading, ": ");
+  for (size_t i = 0; i < std::min(items.size(), kMostListed); ++i) message += (i == 0 ? "" : ", ") + items[i];
+  if (items.size() > kMostListed) message += str(", and ", items.size() - kMostListed, " more");
+}
+
+}  // namespace
+
+// ---- OutputArchive ----
+
+void OutputArchive::add(std::string name, IValue value) { values_.insert(std::move(name), std::move(value)); }
+
+void OutputArchive::write(const std::string& key, const Tensor& tensor, bool /*is_buffer*/) {
+  WEFT_CHECK(tensor.defined(), "save: the tensor '", key, "' is undefined");
+  add(key, tensor.detach().clone());
+}
+
+void OutputArchive::write(const std::string& key, const IValue& value) {
+  if (value.isTensor()) return write(key, value.toTensor());
+  if (value.isString()) return add(key, value);
+  if (value.isBool()) return add(key, number_as_tensor(value.toBool()));
+  if (value.isInt()) return add(key, number_as_tensor(value.toInt()));
+  WEFT_CHECK(value.isDouble(), "save: '", key, "' must be a bool, an integer, a double, a string or a tensor");
+  add(key, number_as_tensor(value.toDouble()));
+}
+
+void OutputArchive::write(const std::string& key, const OutputArchive& nested) {
+  WEFT_CHECK(&nested != this, "save: an archive cannot be written into itself");
+  for (const auto& item : nested.values_) add(joined(key, item.key()), item.value());
+}
+
+void OutputArchive::save_to(const std::string& path) const {
+  replace_file(path, [&](const Sink& sink) { write_safetensors(values_, sink); });
+}
+
+void OutputArchive::save_to(std::ostream& stream) const {
+  write_safetensors(values_, [&](std::span<const std::byte> bytes) { stream << as_text(bytes); });
+  WEFT_CHECK(stream.flush(), "save: the stream could not be written");
+}
+
+// ---- InputArchive ----
+
+struct InputArchive::Contents {
+  // What the calls within one restore() have found.
+  struct Staging {
+    std::set<std::string> used;
+    std::vector<std::pair<std::string, Tensor>> missing;  // With the tensor that it was for, if any.
+    std::vector<std::string> misshapen;
+    std::vector<std::string> invalid;
+    std::vector<Tensor> targets;
+    std::vector<std::function<void()>> changes;
+  };
+
+  static std::shared_ptr<Contents> of(Source source, optional<Device> device) {
+    auto contents = std::make_shared<Contents>();
+    contents->name = source.name();
+    for (const auto& entry : read_safetensors(source))
+      contents->values.emplace(entry.key(),
+                               device && entry->isTensor() ? entry->toTensor().to(*device) : entry.value());
+    return contents;
+  }
+
+  // The names that begin with `prefix` and a dot, or all of them if it is empty.
+  auto names_under(const std::string& prefix) const {
+    if (prefix.empty()) return std::ranges::subrange(values.begin(), values.end());
+    return std::ranges::subrange(values.lower_bound(prefix + '.'), values.lower_bound(prefix + char{'.' + 1}));
+  }
+
+  const IValue* use(const std::string& whole_name) {
+    const auto found = values.find(whole_name);
+    if (found == values.end()) return nullptr;
+    if (staging) staging->used.insert(whole_name);
+    return &found->second;
+  }
+
+  Staging& staged() {
+    WEFT_CHECK(staging, "InputArchive: changes can be staged only within restore()");
+    return *staging;
+  }
+
+  void check(const Staging& found, const std::string& prefix, Extras extras) const {
+    std::vector<std::string> missing;
+    for (const auto& [missing_name, target] : found.missing) {
+      // Python's writers keep one name for a tied parameter.
+      const auto is_tied = [&tensor = target](const Tensor& other) { return other.is_same(tensor); };
+      if (std::ranges::none_of(found.targets, is_tied)) missing.push_back(missing_name);
+    }
+    std::vector<std::string> extra;
+    for (const auto& [stored_name, value] : names_under(prefix)) {
+      if (extras == Extras::refused && !found.used.contains(stored_name)) extra.push_back(stored_name);
+    }
+    std::string problems;
+    append_list(problems, "missing", missing);
+    append_list(problems, "extra", extra);
+    append_list(problems, "misshapen", found.misshapen);
+    append_list(problems, "invalid", found.invalid);
+    WEFT_CHECK(problems.empty(), name, ": the file does not fit, so nothing was loaded", problems);
+  }
+
+  std::string name = "InputArchive";
+  std::map<std::string, IValue> values;
+  optional<Staging> staging;
+};
+
+InputArchive::InputArchive() : contents_(std::make_shared<Contents>()) {}
+
+void InputArchive::load_from(const std::string& path, optional<Device> device) {
+  contents_ = Contents::of(Source(path), device);
+  prefix_.clear();
+}
+
+void InputArchive::load_from(std::istream& stream, optional<Device> device) {
+  contents_ = Contents::of(Source(stream, "load"), device);
+  prefix_.clear();
+}
+
+void InputArchive::load_from(const char* data, size_t size, optional<Device> device) {
+  std::istringstream stream(std::string(data, size));
+  load_from(stream, device);
+}
+
+std::string InputArchive::name_of(const std::string& key) const { return joined(prefix_, key); }
+
+std::vector<std::string> InputArchive::keys() const {
+  const size_t start = prefix_.empty() ? 0 : prefix_.size() + 1;
+  std::set<std::string> parts;
+  for (const auto& [name, value] : contents_->names_under(prefix_))
+    parts.insert(name.substr(start, name.find('.', start) - start));
+  return {parts.begin(), parts.end()};
+}
+
+std::vector<std::string> InputArchive::tensor_names() const {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : contents_->names_under(prefix_)) {
+    if (value.isTensor()) names.push_back(name.substr(prefix_.empty() ? 0 : prefix_.size() + 1));
+  }
+  return names;
+}
+
+bool InputArchive::try_read(const std::string& key, Tensor& tensor, bool /*is_buffer*/) {
+  const IValue* const value = contents_->use(name_of(key));
+  if (value == nullptr || !value->isTensor()) return false;
+  const std::string obstacle = obstacle_to_assignment(value->toTensor(), tensor);
+  WEFT_CHECK(obstacle.empty(), contents_->name, ": '", name_of(key), "': ", obstacle);
+  assign(value->toTensor(), tensor);
+  return true;
+}
+
+bool InputArchive::try_read(const std::string& key, IValue& value) {
+  const IValue* const stored = contents_->use(name_of(key));
+  if (stored != nullptr) value = as_number_if_one(stored->isTensor() ? stored->toTensor().clone() : *stored);
+  return stored != nullptr;
+}
+
+bool InputArchive::try_read(const std::string& key, InputArchive& nested_archive) const {
+  if (contents_->names_under(name_of(key)).empty()) return false;
+  nested_archive = nested(key);
+  return true;
+}
+
+void InputArchive::read(const std::string& key, Tensor& tensor, bool is_buffer) {
+  WEFT_CHECK(try_read(key, tensor, is_buffer), contents_->name, ": there is no tensor '", name_of(key), "'");
+}
+
+void InputArchive::read(const std::string& key, IValue& value) {
+  WEFT_CHECK(try_read(key, value), contents_->name, ": there is no value '", name_of(key), "'");
+}
+
+void InputArchive::read(const std::string& key, InputArchive& nested_archive) const {
+  WEFT_CHECK(try_read(key, nested_archive), contents_->name, ": there is nothing under '", name_of(key), "'");
+}
+
+void InputArchive::restore(const std::function<void()>& stage, Extras extras) {
+  if (contents_->staging) return stage();
+  contents_->staging.emplace();
+  try {
+    stage();
+  } catch (...) {
+    contents_->staging.reset();
+    throw;
+  }
+  const Contents::Staging found = *std::exchange(contents_->staging, nullopt);
+  contents_->check(found, prefix_, extras);
+  const NoGradGuard no_grad;
+  for (const std::function<void()>& change : found.changes) change();
+  eval(found.targets);
+}
+
+InputArchive InputArchive::nested(const std::string& key) const {
+  InputArchive inner = *this;
+  inner.prefix_ = name_of(key);
+  return inner;
+}
+
+bool InputArchive::contains(const std::string& key) const { return contents_->values.contains(name_of(key)); }
+
+Tensor InputArchive::take(const std::string& key, optional<IntArrayRef> shape) {
+  Contents::Staging& staging = contents_->staged();
+  const IValue* const value = contents_->use(name_of(key));
+  if (value == nullptr || !value->isTensor()) {
+    staging.missing.emplace_back(name_of(key), Tensor());
+    return {};
+  }
+  const Tensor& tensor = value->toTensor();
+  if (!shape || tensor.sizes() == *shape) return tensor.clone();
+  staging.misshapen.push_back(str(name_of(key), " is ", tensor.sizes(), " but must be ", *shape));
+  return {};
+}
+
+void InputArchive::stage_copy(const std::string& key, const Tensor& target) {
+  Contents::Staging& staging = contents_->staged();
+  if (!contains(key)) {
+    staging.missing.emplace_back(name_of(key), target);
+    return;
+  }
+  const Tensor stored = take(key, target.sizes());
+  if (!stored.defined()) return;
+  if (stored.is_complex() && !target.is_complex()) return complain(key, "it is complex");
+  staging.targets.push_back(target);
+  stage([target, converted = stored.to(target.options())] { target.copy_(converted); });
+}
+
+void InputArchive::stage_assignment(const Tensor& stored, Tensor& tensor) {
+  if (const std::string obstacle = obstacle_to_assignment(stored, tensor); !obstacle.empty())
+    return complain("", obstacle);
+  stage([stored, &tensor] { assign(stored, tensor); });
+}
+
+void InputArchive::stage_integer(const std::string& key, const std::function<void(int64_t)>& use) {
+  restore([&] {
+    const Tensor stored = take(key, IntArrayRef());
+    if (!stored.defined()) return;
+    if (stored.dtype() != kInt64) return complain(key, "it must be int64");
+    stage([use, number = stored.item<int64_t>()] { use(number); });
+  });
+}
+
+void InputArchive::stage(std::function<void()> change) { contents_->staged().changes.push_back(std::move(change)); }
+
+void InputArchive::complain(const std::string& key, const std::string& problem) {
+  const std::string name = name_of(key);
+  contents_->staged().invalid.push_back(name.empty() ? problem : str(name, " (", problem, ')'));
+}
+
+}  // namespace weft::serialize

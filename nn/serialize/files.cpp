@@ -1,0 +1,157 @@
+#include "nn/serialize/files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <bit>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+
+#include "weft/ops/creation.hpp"
+
+namespace weft::serialize {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "the formats here are read and written as little-endian");
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+// Through any symbolic links, which a rename would otherwise replace.
+std::filesystem::path final_target(std::filesystem::path path) {
+  constexpr int kMostLinks = 40;
+  for (int links = 0; links < kMostLinks; ++links) {
+    std::error_code error;
+    const std::filesystem::path next = std::filesystem::read_symlink(path, error);
+    if (error) break;
+    path = path.parent_path() / next;
+  }
+  return path;
+}
+
+// A file that is being written. Unless it is put in place, it is removed.
+class Draft {
+ public:
+  explicit Draft(const std::string& path) : path_(path), target_(final_target(path)) {
+    struct stat old{};
+    const bool exists = stat(path.c_str(), &old) == 0;
+    // A pipe or a device cannot be replaced.
+    if (exists && !S_ISREG(old.st_mode)) {
+      descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    } else {
+      create_beside_target();
+      if (exists && descriptor_ >= 0) fchmod(descriptor_, old.st_mode & ACCESSPERMS);
+    }
+    check(descriptor_ >= 0);
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    if (descriptor_ >= 0) close(descriptor_);
+    if (!temporary_.empty()) unlink(temporary_.c_str());
+  }
+
+  void append(std::span<const std::byte> bytes) const {
+    while (!bytes.empty()) {
+      const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+      check(written >= 0 || errno == EINTR);
+      if (written > 0) bytes = bytes.subspan(written);
+    }
+  }
+
+  void put_in_place() {
+    if (temporary_.empty()) return;
+    check(fsync(descriptor_) == 0);
+    check(close(std::exchange(descriptor_, -1)) == 0);
+    check(rename(temporary_.c_str(), target_.c_str()) == 0);
+    temporary_.clear();
+    // So that the rename outlives a power cut. Either file is whole, so a folder that refuses this is no error.
+    descriptor_ = open((target_.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor_ >= 0) fsync(descriptor_);
+  }
+
+ private:
+  void create_beside_target() {
+    static std::atomic<int64_t> drafts{0};
+    do {
+      const std::filesystem::path name = target_.parent_path() / str(".weft-", getpid(), '-', drafts++, ".tmp");
+      descriptor_ = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+      if (descriptor_ >= 0) temporary_ = name;
+    } while (descriptor_ < 0 && errno == EEXIST);
+  }
+
+  void check(bool succeeded) const { WEFT_CHECK(succeeded, path_, ": cannot write the file: ", last_error()); }
+
+  std::string path_;
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  int descriptor_ = -1;
+};
+
+}  // namespace
+
+void replace_file(const std::string& path, const std::function<void(const Sink&)>& write) {
+  Draft draft(path);
+  write([&](std::span<const std::byte> bytes) { draft.append(bytes); });
+  draft.put_in_place();
+}
+
+Source::Source(const std::string& path)
+    : file_(std::make_shared<std::ifstream>(path, std::ios::binary)), stream_(file_.get()), name_(path) {
+  WEFT_CHECK(*stream_, path, ": cannot open the file: ", last_error());
+}
+
+std::vector<std::byte> Source::read_at_most(uint64_t count) {
+  constexpr uint64_t kFirstRead = uint64_t{16} << 20;
+  std::vector<std::byte> bytes;
+  while (bytes.size() < count && stream_->good()) {
+    const size_t had = bytes.size();
+    bytes.resize(std::min(count, std::max<uint64_t>(kFirstRead, 2 * had)));
+    stream_->read(reinterpret_cast<char*>(bytes.data() + had), static_cast<std::streamsize>(bytes.size() - had));
+    WEFT_CHECK(!stream_->bad(), name_, ": cannot read the file: ", last_error());
+    bytes.resize(had + stream_->gcount());
+  }
+  return bytes;
+}
+
+std::vector<std::byte> Source::read(uint64_t count, const std::string& what) {
+  std::vector<std::byte> bytes = read_at_most(count);
+  WEFT_CHECK(bytes.size() == count, name_, ": the file is truncated: ", what, " should have ", count,
+             " bytes, but it ends after ", bytes.size());
+  return bytes;
+}
+
+void Source::expect_end() {
+  WEFT_CHECK(file_ == nullptr || read_at_most(1).empty(), name_,
+             ": the file holds more data than its header describes");
+}
+
+optional<int64_t> bytes_for(IntArrayRef shape, int64_t element_size) {
+  constexpr size_t kMostDims = 16;
+  constexpr int64_t kMostBytes = int64_t{1} << 59;
+  if (shape.size() > kMostDims) return nullopt;
+  int64_t bytes = element_size;
+  for (const int64_t size : shape) {
+    if (size < 0 || __builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes) || bytes > kMostBytes)
+      return nullopt;
+  }
+  return std::ranges::count(shape, 0) > 0 ? 0 : bytes;
+}
+
+std::vector<std::byte> bytes_of(const Tensor& tensor) {
+  std::vector<std::byte> bytes(tensor.nbytes());
+  tensor.copy_to(bytes);
+  return bytes;
+}
+
+Tensor tensor_of(std::span<std::byte> bytes, IntArrayRef shape, ScalarType dtype) {
+  if (dtype == kBool) {
+    for (std::byte& each : bytes) each = std::min(each, std::byte{1});
+  }
+  return from_bytes(bytes, shape, TensorOptions(dtype).device(kCPU));
+}
+
+}  // namespace weft::serialize

@@ -1,0 +1,53 @@
+// Reading and writing files so that no failure goes unseen, and none loses data. Each error begins with the file's
+// name.
+#pragma once
+
+#include <functional>
+#include <iosfwd>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "weft/tensor.hpp"
+
+namespace weft::serialize {
+
+using Sink = std::function<void(std::span<const std::byte>)>;
+
+// What `write` gives its sink goes to a new file beside `path`, which takes its place once it is all on the disk.
+void replace_file(const std::string& path, const std::function<void(const Sink&)>& write);
+
+class Source {
+ public:
+  // A stream may go on after what is read from it, and a file may not.
+  Source(std::istream& stream, std::string name) : stream_(&stream), name_(std::move(name)) {}
+  explicit Source(const std::string& path);
+
+  const std::string& name() const { return name_; }
+
+  // Fewer than `count` if the data ends. Memory is taken as the data arrives, never on a header's word.
+  std::vector<std::byte> read_at_most(uint64_t count);
+  // `what` is for the error if it ends.
+  std::vector<std::byte> read(uint64_t count, const std::string& what);
+  void expect_end();
+
+ private:
+  std::shared_ptr<std::istream> file_;
+  std::istream* stream_;
+  std::string name_;
+};
+
+inline std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// The bytes of a tensor of this shape, or nothing if no tensor could have it.
+optional<int64_t> bytes_for(IntArrayRef shape, int64_t element_size);
+
+// In row-major order.
+std::vector<std::byte> bytes_of(const Tensor& tensor);
+
+// On the CPU. Any byte but 0 is true.
+Tensor tensor_of(std::span<std::byte> bytes, IntArrayRef shape, ScalarType dtype);
+
+}  // namespace weft::serialize

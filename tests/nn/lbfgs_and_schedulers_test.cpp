@@ -1,0 +1,65 @@
+#include "tests/nn/values.hpp"
+
+namespace weft::test {
+namespace {
+
+// The closure that L-BFGS needs.
+auto closure_for(optim::Optimizer& optimizer, const std::function<Tensor()>& objective) {
+  return [&optimizer, objective] {
+    optimizer.zero_grad();
+    Tensor loss = objective();
+    loss.backward();
+    return loss;
+  };
+}
+
+TEST(Lbfgs, SolvesRosenbrocksValleyWithALineSearch) {
+  const Tensor x = doubles({-1.2}).requires_grad_();
+  const Tensor y = doubles({1}).requires_grad_();
+  optim::LBFGS optimizer({x, y}, optim::LBFGSOptions().max_iter(60).history_size(5).line_search_fn("strong_wolfe"));
+  const Tensor first =
+      optimizer.step(closure_for(optimizer, [&] { return (1 - x).square() + 100 * (y - x * x).square(); }));
+  EXPECT_THAT(values_of(first), near({24.2}));
+  EXPECT_THAT(values_of(cat({x, y})), near({1, 1}, 1e-4));
+}
+
+TEST(Lbfgs, TakesPlainStepsWithoutOne) {
+  const Tensor x = doubles({3, -1}).requires_grad_();
+  const Tensor unused = doubles({7}).requires_grad_();
+  optim::LBFGS optimizer({x, unused}, optim::LBFGSOptions().max_iter(1));
+  const auto closure = closure_for(optimizer, [&] { return x.square().sum(); });
+  // The first move is the gradient over its 1-norm. On a round bowl, the second is exact.
+  optimizer.step(closure);
+  EXPECT_THAT(values_of(x), near({2.25, -0.75}));
+  optimizer.step(closure);
+  EXPECT_THAT(values_of(cat({x, unused})), near({0, 0, 7}));
+}
+
+TEST(Lbfgs, BacksAwayFromALossThatIsNotANumber) {
+  const Tensor x = doubles({0.5}).requires_grad_();
+  optim::LBFGS optimizer({x}, optim::LBFGSOptions(50).max_eval(200).line_search_fn("strong_wolfe"));
+  optimizer.step(closure_for(optimizer, [&] { return 10 * x - x.log(); }));
+  EXPECT_THAT(values_of(x), near({0.1}, 1e-4));
+}
+
+TEST(Lbfgs, SaysWhatItNeeds) {
+  const Tensor x = doubles({1}).requires_grad_();
+  EXPECT_THAT([&] { optim::LBFGS({x}).step(nullptr); }, fails_with("needs a closure"));
+  EXPECT_THAT([&] { optim::LBFGS({x}, optim::LBFGSOptions().line_search_fn("armijo")); }, fails_with("armijo"));
+}
+
+TEST(StepLr, DecaysEachGroupAsLibtorchDoes) {
+  optim::SGD optimizer({doubles({1}).requires_grad_()}, 8);
+  optimizer.add_param_group({{doubles({1}).requires_grad_()}, std::make_unique<optim::SGDOptions>(4)});
+  optim::StepLR schedule(optimizer, 2, 0.5);
+  Values rates;
+  for (int step = 0; step < 5; ++step) {
+    schedule.step();
+    rates.push_back(optimizer.param_groups()[0].options().get_lr());
+  }
+  EXPECT_THAT(rates, near({8, 8, 4, 4, 2}));
+  EXPECT_EQ(optimizer.param_groups()[1].options().get_lr(), 1);
+}
+
+}  // namespace
+}  // namespace weft::test
