@@ -51,19 +51,23 @@ foreach(layer IN LISTS WEFT_LAYERS)
   target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_${layer}>)
 endforeach()
 
+target_link_libraries(weft_nn PRIVATE nlohmann_json::nlohmann_json)
+
 # A node's source line is found by following these frames back to the user's call.
 foreach(layer IN ITEMS trace autograd runtime nn)
   target_compile_options(weft_${layer} PRIVATE -fno-omit-frame-pointer)
 endforeach()
 
-foreach(layer IN ITEMS trace jit runtime nn)
-  weft_precompile_headers(weft_${layer})
-endforeach()
+weft_precompile_headers(weft_trace)
+weft_precompile_headers(weft_jit <trace/graph.hpp>)
+weft_precompile_headers(weft_runtime <weft/tensor.hpp> <trace/node.hpp>)
+weft_precompile_headers(weft_nn <weft/tensor.hpp>)
 
 weft_embed_device_code(weft_jit)
 weft_embed_pages(weft_runtime)
 
 include(cmake/install.cmake)
+include(cmake/torch.cmake)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

@@ -24,6 +24,9 @@ weft_expect(TBB_FOUND libtbb-dev)
 find_package(ZLIB QUIET)
 weft_expect(ZLIB_FOUND zlib1g-dev)
 
+find_package(nlohmann_json 3.9 QUIET CONFIG)
+weft_expect(nlohmann_json_FOUND nlohmann-json3-dev)
+
 find_path(ASMJIT_INCLUDE_DIR asmjit/x86.h)
 find_library(ASMJIT_LIBRARY libasmjit.a)
 if(ASMJIT_INCLUDE_DIR AND ASMJIT_LIBRARY)

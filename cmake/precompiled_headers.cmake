@@ -1,5 +1,4 @@
-# Parsing the standard library and GoogleTest takes about a third of a build. No header of weft's own is precompiled, so
-# editing one rebuilds only its users.
+# Parsing headers takes about half of a build. A target adds only those of weft's own that nearly all its sources include.
 
 function(weft_precompile_headers target)
   target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <functional> <map> <memory> <mutex>

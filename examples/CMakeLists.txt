@@ -1,8 +1,9 @@
-add_library(example_support STATIC support/flags.cpp support/progress.cpp support/report.cpp)
+add_library(example_support STATIC support/command_line.cpp support/flags.cpp support/progress.cpp support/report.cpp)
 target_include_directories(example_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(example_support PUBLIC weft::weft)
 
-foreach(example fashion_mlp fashion_lstm fashion_moe)
+set(examples fashion_mlp fashion_lstm fashion_moe fashion_cnn text_transformer heat_pinn)
+foreach(example IN LISTS examples)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE example_support)
 endforeach()

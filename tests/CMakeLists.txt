@@ -7,7 +7,7 @@ add_library(test_cases OBJECT ${shared_sources})
 target_include_directories(test_cases PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(test_cases PRIVATE -O1)
 target_link_libraries(test_cases PRIVATE weft::weft)
-weft_precompile_headers(test_cases)
+weft_precompile_headers(test_cases <weft/core.hpp>)
 
 # One program for each folder, named after the source folder that it tests.
 foreach(layer IN LISTS WEFT_LAYERS)
@@ -21,18 +21,26 @@ foreach(layer IN LISTS WEFT_LAYERS)
 endforeach()
 
 target_link_libraries(runtime_tests PRIVATE test_cases)
-foreach(layer IN ITEMS jit runtime nn)
-  weft_precompile_headers(${layer}_tests <gmock/gmock.h>)
-endforeach()
+weft_precompile_headers(jit_tests <gmock/gmock.h>)
+weft_precompile_headers(runtime_tests <gmock/gmock.h> <weft/core.hpp>)
+weft_precompile_headers(nn_tests <gmock/gmock.h> <weft/weft.hpp>)
+
+# These spend their time in the library, so optimising them would only slow the build.
+target_compile_options(runtime_tests PRIVATE -O0)
+target_compile_options(nn_tests PRIVATE -O0)
 
 set_source_files_properties(runtime/inspection/source_lines_test.cpp 
                             PROPERTIES COMPILE_OPTIONS -g SKIP_PRECOMPILE_HEADERS ON)
 
-set_source_files_properties(runtime/inspection/formats_test.cpp
+set_source_files_properties(runtime/inspection/formats_test.cpp nn/checkpoint_test.cpp
                             PROPERTIES COMPILE_DEFINITIONS TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
+# This is never built. It tells the linter how that program is compiled.
+add_library(libtorch_user OBJECT EXCLUDE_FROM_ALL package/libtorch_user/train.cpp)
+target_link_libraries(libtorch_user PRIVATE weft::torch)
+
 # The consumers are compiled as the library was, or a sanitizer's runtime would be missing.
-foreach(route find_package pkg_config)
+foreach(route find_package pkg_config as_torch)
   add_test(NAME Package.${route} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/run.sh ${route} ${PROJECT_BINARY_DIR})
   set_property(TEST Package.${route} PROPERTY ENVIRONMENT
                "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CXXFLAGS=${CMAKE_CXX_FLAGS}")
@@ -57,3 +65,4 @@ add_test(NAME Page.in_chromium COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/page/page_tes
 set_tests_properties(Page.in_chromium PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT PYTHONDONTWRITEBYTECODE=1)
 
 add_subdirectory(cuda)
+add_subdirectory(docs)

@@ -1,4 +1,4 @@
-// The command line that the examples share.
+// The command line that the Fashion-MNIST examples share.
 #pragma once
 
 #include <cstdint>

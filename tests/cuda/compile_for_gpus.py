@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """Compiles the kernels that the stand-in has kept with the real NVRTC, for three generations of GPU.
 
-Exits with 77 if there is no NVRTC.
+It takes a seeded sample of them, unless WEFT_TEST_CUDA_EVERY is 1 or spills are looked for. Exits with 77 if there is no NVRTC.
 """
 
 import argparse
 import ctypes
+import math
 import os
+import random
 import re
 import signal
 import sys
@@ -17,6 +19,7 @@ from pathlib import Path
 
 ARCHITECTURES = ("sm_75", "sm_90", "sm_100")
 KERNELS_IN_BATCH = 24
+KERNELS_IN_SAMPLE = 100
 KERNEL_OPENING = "namespace for_"
 MOST_SECONDS_FOR_BATCH = 300
 SKIPPED = 77
@@ -50,6 +53,16 @@ def kernels_by_prelude(folder: Path) -> dict[str, set[str]]:
         found[prelude] -= seen
         seen |= found[prelude]
     return found
+
+
+def sample_of(kernels: dict[str, set[str]]) -> dict[str, set[str]]:
+    """Each set of hand-written files keeps at least one kernel."""
+    share = KERNELS_IN_SAMPLE / max(KERNELS_IN_SAMPLE, sum(len(texts) for texts in kernels.values()))
+    draws = random.Random(1)
+    return {
+        prelude: set(draws.sample(sorted(texts), math.ceil(share * len(texts))))
+        for prelude, texts in sorted(kernels.items())
+    }
 
 
 def batches_of(kernels: dict[str, set[str]]) -> Iterator[Batch]:
@@ -89,6 +102,8 @@ def main() -> int:
         return SKIPPED
 
     kernels = kernels_by_prelude(arguments.folder)
+    if not arguments.no_spills and os.environ.get("WEFT_TEST_CUDA_EVERY") != "1":
+        kernels = sample_of(kernels)
     count = sum(len(texts) for texts in kernels.values())
     jobs = [(batch, architecture) for batch in batches_of(kernels) for architecture in ARCHITECTURES]
     problems: list[str] = []

@@ -1,7 +1,7 @@
 include(GoogleTest)
 
-add_executable(examples_tests examples_test.cpp)
-add_dependencies(examples_tests fashion_mlp fashion_lstm fashion_moe)
+add_executable(examples_tests fashion_test.cpp text_and_physics_test.cpp)
+add_dependencies(examples_tests ${examples})
 target_include_directories(examples_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(examples_tests PRIVATE EXAMPLES_FOLDER="$<TARGET_FILE_DIR:fashion_mlp>")
 target_compile_options(examples_tests PRIVATE -O1)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs weft, moves the prefix, and links weft from there into a program and into a shared object.
-#   run.sh find_package|pkg_config BUILD_DIR      with CMAKE, CXX and CXXFLAGS set
+#   run.sh find_package|pkg_config|as_torch BUILD_DIR      with CMAKE, CXX and CXXFLAGS set
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 route=$1 build=$2
@@ -15,6 +15,17 @@ case $route in
 find_package)
   "$CMAKE" -S "$here" -B . -DCMAKE_PREFIX_PATH="$work/moved"
   "$CMAKE" --build .
+  ;;
+as_torch)
+  if "$CMAKE" -S "$here/libtorch_user" -B by_accident -DCMAKE_PREFIX_PATH="$work/moved" >/dev/null 2>&1 &&
+    grep -q "Torch_DIR.*$work" by_accident/CMakeCache.txt; then
+    echo "weft was found in libtorch's place without being asked for" >&2
+    exit 1
+  fi
+  "$CMAKE" -S "$here/libtorch_user" -B . -DTorch_DIR="$(dirname "$(find "$work/moved" -name TorchConfig.cmake)")"
+  "$CMAKE" --build .
+  ./train
+  exit
   ;;
 pkg_config)
   PKG_CONFIG_PATH=$(dirname "$(find "$work/moved" -name weft.pc)")

@@ -1,8 +1,6 @@
-// Runs the example programs as a user would, on a tiny data set.
+// Runs the Fashion-MNIST examples as a user would, on a tiny data set.
 #include <gmock/gmock.h>
-#include <sys/wait.h>
 
-#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
@@ -12,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/examples/run.hpp"
 #include "tests/nn/idx_files.hpp"
 
 namespace weft::test {
@@ -20,17 +19,6 @@ namespace {
 using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
-
-// A bundle for another machine has them elsewhere.
-std::string examples_folder() {
-  const char* const moved = std::getenv("WEFT_TEST_EXAMPLES");
-  return moved != nullptr ? moved : EXAMPLES_FOLDER;
-}
-
-struct Outcome {
-  int status;
-  std::string output;
-};
 
 class Example : public testing::TestWithParam<const char*> {
  protected:
@@ -52,14 +40,7 @@ class Example : public testing::TestWithParam<const char*> {
   }
 
   Outcome run(const std::string& arguments) const {
-    const std::string command =
-        "'" + examples_folder() + "/" + GetParam() + "' --data '" + folder.path() + "' " + arguments + " 2>&1";
-    std::FILE* pipe = popen(command.c_str(), "r");
-    if (pipe == nullptr) return {-1, "cannot run " + command};
-    std::string output;
-    for (int next = std::fgetc(pipe); next != EOF; next = std::fgetc(pipe)) output += static_cast<char>(next);
-    const int status = pclose(pipe);
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, output};
+    return run_example(GetParam(), "--data '" + folder.path() + "' " + arguments);
   }
 
   void expect_failure(const std::string& arguments, int status, const std::string& message) const {
@@ -92,13 +73,6 @@ TEST_P(Example, EndsWithThePathOfItsGraph) {
   std::ostringstream contents;
   contents << std::ifstream(page).rdbuf();
   EXPECT_THAT(contents.str(), HasSubstr("head.weight"));
-}
-
-std::vector<double> losses_in(const std::string& output) {
-  std::vector<double> losses;
-  for (size_t at = output.find("  loss "); at != std::string::npos; at = output.find("  loss ", at + 1))
-    losses.push_back(std::stod(output.substr(at + 7)));
-  return losses;
 }
 
 // Run by tests/cuda on the stand-in, and by scripts/gpu-check.
@@ -148,7 +122,8 @@ TEST_P(Example, ExplainsItsFlags) {
 
 std::string program_of(const testing::TestParamInfo<const char*>& test) { return test.param; }
 
-INSTANTIATE_TEST_SUITE_P(Fashion, Example, testing::Values("fashion_mlp", "fashion_lstm", "fashion_moe"), program_of);
+INSTANTIATE_TEST_SUITE_P(Fashion, Example, testing::Values("fashion_mlp", "fashion_lstm", "fashion_moe", "fashion_cnn"),
+                         program_of);
 
 class Experts : public Example {};
 
