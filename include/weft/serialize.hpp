@@ -51,6 +51,13 @@ InputArchive& operator>>(InputArchive& archive, RandomState& state);
 OutputArchive& operator<<(OutputArchive& archive, int64_t number);
 InputArchive& operator>>(InputArchive& archive, int64_t& number);
 
+/// Within `restore`, for a `part` that outlives it. One that has a `load` method undoes its own changes.
+template <class Part>
+void load_or_put_back(InputArchive& archive, Part& part) {
+  if constexpr (!Saves<Part> && !PointsToSaves<Part> && std::copyable<Part>) archive.put_back_on_failure(part);
+  archive >> part;
+}
+
 }  // namespace serialize
 
 /// `destination` is a path, which is replaced in one step, or a stream.
@@ -67,7 +74,7 @@ template <class Value, class... Source>
 void load(Value& value, Source&&... source) {
   serialize::InputArchive archive;
   archive.load_from(std::forward<Source>(source)...);
-  archive.restore([&] { archive >> value; }, serialize::InputArchive::Extras::refused);
+  archive.restore([&] { serialize::load_or_put_back(archive, value); }, serialize::InputArchive::Extras::refused);
 }
 
 /// Everything that a run needs to go on, in one file, so that its parts cannot be of different ages.
@@ -81,7 +88,7 @@ class Checkpoint {
   template <class Part>
   Checkpoint& add(std::string name, Part& part) {
     parts_.push_back({std::move(name), [&part](serialize::OutputArchive& archive) { archive << part; },
-                      [&part](serialize::InputArchive& archive) { archive >> part; }});
+                      [&part](serialize::InputArchive& archive) { serialize::load_or_put_back(archive, part); }});
     return *this;
   }
   /// The process's random stream.

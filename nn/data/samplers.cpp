@@ -36,17 +36,24 @@ optional<std::vector<size_t>> SequentialSampler::next(size_t batch_size) {
 void SequentialSampler::save(serialize::OutputArchive& archive) const { archive.write("index", IValue(index_)); }
 
 void SequentialSampler::load(serialize::InputArchive& archive) {
-  archive.stage_integer("index", [this](int64_t index) { index_ = static_cast<size_t>(index); });
+  archive.restore([&] {
+    archive.put_back_on_failure(index_);
+    if (const optional<int64_t> index = archive.take_integer("index")) index_ = static_cast<size_t>(*index);
+  });
 }
 
-RandomSampler::RandomSampler(int64_t size, Dtype /*index_dtype*/) : order_(shuffled(size)), places_(order_.size()) {}
+RandomSampler::RandomSampler(int64_t size, Dtype /*index_dtype*/) : size_(size), places_(size) {
+  WEFT_CHECK(size >= 0, "RandomSampler: the size must not be negative, but is ", size);
+}
 
 void RandomSampler::reset(optional<size_t> new_size) {
-  order_ = shuffled(static_cast<int64_t>(new_size.value_or(order_.size())));
-  places_.reset(order_.size());
+  if (new_size) size_ = static_cast<int64_t>(*new_size);
+  order_ = shuffled(size_);
+  places_.reset(size_);
 }
 
 optional<std::vector<size_t>> RandomSampler::next(size_t batch_size) {
+  if (order_.empty()) reset();
   optional<std::vector<size_t>> batch = places_.next(batch_size);
   if (!batch) return nullopt;
   for (size_t& place : *batch) place = order_[place];
@@ -54,20 +61,23 @@ optional<std::vector<size_t>> RandomSampler::next(size_t batch_size) {
 }
 
 void RandomSampler::save(serialize::OutputArchive& archive) const {
-  archive.write("indices",
-                from_bytes(std::as_bytes(std::span(order_)), std::ssize(order_), dtype(kInt64).device(kCPU)));
+  if (!order_.empty())
+    archive.write("indices",
+                  from_bytes(std::as_bytes(std::span(order_)), std::ssize(order_), dtype(kInt64).device(kCPU)));
   places_.save(archive);
 }
 
 void RandomSampler::load(serialize::InputArchive& archive) {
   archive.restore([&] {
     places_.load(archive);
-    const int64_t size = std::ssize(order_);
-    const Tensor stored = archive.take("indices", IntArrayRef(size));
+    archive.put_back_on_failure(order_);
+    order_.clear();
+    if (places_.index() == 0 && !archive.contains("indices")) return;
+    const Tensor stored = archive.take("indices", IntArrayRef(size_));
     if (!stored.defined()) return;
-    if (stored.dtype() != kInt64 || !std::get<0>(stored.cpu().sort()).equal(arange(size, kCPU)))
+    if (stored.dtype() != kInt64 || !std::get<0>(stored.cpu().sort()).equal(arange(size_, kCPU)))
       return archive.complain("indices", "it must be an int64 permutation");
-    archive.stage([this, order = indices_in(stored)] { order_ = order; });
+    order_ = indices_in(stored);
   });
 }
 

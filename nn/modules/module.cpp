@@ -209,7 +209,7 @@ void Module::save(serialize::OutputArchive& archive) const {
 void Module::load(serialize::InputArchive& archive) {
   archive.restore([&] {
     for (const TensorDict& tensors : {named_parameters(/*recurse=*/false), named_buffers(/*recurse=*/false)}) {
-      for (const auto& item : tensors) archive.stage_copy(item.key(), item.value());
+      for (const auto& item : tensors) archive.copy_into(item.key(), item.value());
     }
     for (const auto& child : children_) {
       serialize::InputArchive nested = archive.nested(child.key());

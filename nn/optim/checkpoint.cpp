@@ -94,6 +94,11 @@ void read_fields(InputArchive archive, const std::vector<Field>& fields, const T
   for (const Field& field : fields) std::visit(FieldReader(archive, field, parameter, shape), field.value);
 }
 
+// In the same object if that can be done, since the program may hold a reference to it.
+void set_options(OptimizerParamGroup& group, const OptimizerOptions& options) {
+  if (!group.options().assign(options)) group.set_options(options.clone());
+}
+
 }  // namespace
 
 void Optimizer::save(OutputArchive& archive) const {
@@ -113,8 +118,8 @@ void Optimizer::save(OutputArchive& archive) const {
 }
 
 void Optimizer::load(InputArchive& archive) {
-  const auto stage_options = [&](InputArchive stored, OptimizerParamGroup& group) {
-    const std::shared_ptr<OptimizerOptions> options = group.options().clone();
+  const auto load_options = [&](InputArchive stored, OptimizerParamGroup& group) {
+    const std::unique_ptr<OptimizerOptions> options = group.options().clone();
     int64_t count = std::ssize(group.params());
     read_fields(stored, options->fields());
     read_fields(stored, {{kParameterCount, &count}});
@@ -125,17 +130,15 @@ void Optimizer::load(InputArchive& archive) {
     } catch (const Error& error) {
       stored.complain("", error.what());
     }
-    // In the same object if that can be done, since the program may hold a reference to it.
-    stored.stage([&group, options] {
-      if (!group.options().assign(*options)) group.set_options(options->clone());
-    });
+    stored.on_failure([&group, old = std::shared_ptr(group.options().clone())] { set_options(group, *old); });
+    set_options(group, *options);
   };
 
   archive.restore([&] {
     const auto states = std::make_shared<State>();
     size_t position = 0;
     for (size_t index = 0; index < param_groups_.size(); ++index) {
-      stage_options(archive.nested(str("param_groups.", index)), param_groups_[index]);
+      load_options(archive.nested(str("param_groups.", index)), param_groups_[index]);
       for (const Tensor& parameter : param_groups_[index].params()) {
         InputArchive stored;
         if (!archive.try_read(str("state.", position++), stored)) continue;
@@ -143,7 +146,8 @@ void Optimizer::load(InputArchive& archive) {
         read_fields(stored, state->fields(), parameter, state_shape(parameter));
       }
     }
-    archive.stage([this, states] { state_ = std::move(*states); });
+    state_.swap(*states);
+    archive.on_failure([this, states] { state_.swap(*states); });
   });
 }
 

@@ -23,7 +23,10 @@ std::vector<double> LRScheduler::get_current_lrs() const {
 void LRScheduler::save(serialize::OutputArchive& archive) const { archive.write("step_count", IValue(step_count_)); }
 
 void LRScheduler::load(serialize::InputArchive& archive) {
-  archive.stage_integer("step_count", [this](int64_t count) { step_count_ = static_cast<unsigned>(count); });
+  archive.restore([&] {
+    archive.put_back_on_failure(step_count_);
+    step_count_ = static_cast<unsigned>(archive.take_integer("step_count").value_or(step_count_));
+  });
 }
 
 StepLR::StepLR(Optimizer& optimizer, unsigned step_size, double gamma)

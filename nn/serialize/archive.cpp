@@ -1,5 +1,6 @@
 #include "weft/serialize/archive.hpp"
 
+#include <algorithm>
 #include <map>
 #include <ranges>
 #include <set>
@@ -37,12 +38,9 @@ std::string obstacle_to_assignment(const Tensor& stored, const Tensor& tensor) {
   return str("a tensor that requires grad cannot become ", dtype_name(stored.dtype()));
 }
 
-void assign(const Tensor& stored, Tensor& tensor) {
-  if (tensor.defined() && tensor.is_leaf()) {
-    tensor.set_data(stored.to(tensor.device()).clone());
-  } else {
-    tensor = stored.clone();
-  }
+// A leaf of its own, which requires grad if `tensor` does.
+Tensor copy_of(const Tensor& tensor, optional<Device> device = nullopt) {
+  return tensor.detach().to(device.value_or(tensor.device())).clone().requires_grad_(tensor.requires_grad());
 }
 
 void append_list(std::string& message, const char* heading, const std::vector<std::string>& items) {
@@ -61,7 +59,7 @@ void OutputArchive::add(std::string name, IValue value) { values_.insert(std::mo
 
 void OutputArchive::write(const std::string& key, const Tensor& tensor, bool /*is_buffer*/) {
   WEFT_CHECK(tensor.defined(), "save: the tensor '", key, "' is undefined");
-  add(key, tensor.detach().clone());
+  add(key, copy_of(tensor));
 }
 
 void OutputArchive::write(const std::string& key, const IValue& value) {
@@ -91,13 +89,13 @@ void OutputArchive::save_to(std::ostream& stream) const {
 
 struct InputArchive::Contents {
   // What the calls within one restore() have found.
-  struct Staging {
+  struct Findings {
     std::set<std::string> used;
     std::vector<std::pair<std::string, Tensor>> missing;  // With the tensor that it was for, if any.
     std::vector<std::string> misshapen;
     std::vector<std::string> invalid;
     std::vector<Tensor> targets;
-    std::vector<std::function<void()>> changes;
+    std::vector<std::function<void()>> undos;
   };
 
   static std::shared_ptr<Contents> of(Source source, optional<Device> device) {
@@ -105,7 +103,7 @@ struct InputArchive::Contents {
     contents->name = source.name();
     for (const auto& entry : read_safetensors(source))
       contents->values.emplace(entry.key(),
-                               device && entry->isTensor() ? entry->toTensor().to(*device) : entry.value());
+                               device && entry->isTensor() ? copy_of(entry->toTensor(), device) : entry.value());
     return contents;
   }
 
@@ -118,16 +116,16 @@ struct InputArchive::Contents {
   const IValue* use(const std::string& whole_name) {
     const auto found = values.find(whole_name);
     if (found == values.end()) return nullptr;
-    if (staging) staging->used.insert(whole_name);
+    if (findings) findings->used.insert(whole_name);
     return &found->second;
   }
 
-  Staging& staged() {
-    WEFT_CHECK(staging, "InputArchive: changes can be staged only within restore()");
-    return *staging;
+  Findings& current_findings() {
+    WEFT_CHECK(findings, "InputArchive: this method works only within restore()");
+    return *findings;
   }
 
-  void check(const Staging& found, const std::string& prefix, Extras extras) const {
+  void check(const Findings& found, const std::string& prefix, Extras extras) const {
     std::vector<std::string> missing;
     for (const auto& [missing_name, target] : found.missing) {
       // Python's writers keep one name for a tied parameter.
@@ -148,7 +146,7 @@ struct InputArchive::Contents {
 
   std::string name = "InputArchive";
   std::map<std::string, IValue> values;
-  optional<Staging> staging;
+  optional<Findings> findings;
 };
 
 InputArchive::InputArchive() : contents_(std::make_shared<Contents>()) {}
@@ -191,13 +189,13 @@ bool InputArchive::try_read(const std::string& key, Tensor& tensor, bool /*is_bu
   if (value == nullptr || !value->isTensor()) return false;
   const std::string obstacle = obstacle_to_assignment(value->toTensor(), tensor);
   WEFT_CHECK(obstacle.empty(), contents_->name, ": '", name_of(key), "': ", obstacle);
-  assign(value->toTensor(), tensor);
+  restore([&] { assign(value->toTensor(), tensor); });
   return true;
 }
 
 bool InputArchive::try_read(const std::string& key, IValue& value) {
   const IValue* const stored = contents_->use(name_of(key));
-  if (stored != nullptr) value = as_number_if_one(stored->isTensor() ? stored->toTensor().clone() : *stored);
+  if (stored != nullptr) value = as_number_if_one(stored->isTensor() ? copy_of(stored->toTensor()) : *stored);
   return stored != nullptr;
 }
 
@@ -219,20 +217,21 @@ void InputArchive::read(const std::string& key, InputArchive& nested_archive) co
   WEFT_CHECK(try_read(key, nested_archive), contents_->name, ": there is nothing under '", name_of(key), "'");
 }
 
-void InputArchive::restore(const std::function<void()>& stage, Extras extras) {
-  if (contents_->staging) return stage();
-  contents_->staging.emplace();
+void InputArchive::restore(const std::function<void()>& change, Extras extras) {
+  if (contents_->findings) return change();
+  const std::shared_ptr<Contents> contents = contents_;
+  const Contents::Findings& found = contents->findings.emplace();
   try {
-    stage();
+    change();
+    contents->check(found, prefix_, extras);
+    eval(found.targets);
   } catch (...) {
-    contents_->staging.reset();
+    const std::vector<std::function<void()>> undos = std::exchange(contents->findings, nullopt)->undos;
+    const NoGradGuard no_grad;
+    std::for_each(undos.rbegin(), undos.rend(), [](const std::function<void()>& undo) { undo(); });
     throw;
   }
-  const Contents::Staging found = *std::exchange(contents_->staging, nullopt);
-  contents_->check(found, prefix_, extras);
-  const NoGradGuard no_grad;
-  for (const std::function<void()>& change : found.changes) change();
-  eval(found.targets);
+  contents->findings.reset();
 }
 
 InputArchive InputArchive::nested(const std::string& key) const {
@@ -244,51 +243,60 @@ InputArchive InputArchive::nested(const std::string& key) const {
 bool InputArchive::contains(const std::string& key) const { return contents_->values.contains(name_of(key)); }
 
 Tensor InputArchive::take(const std::string& key, optional<IntArrayRef> shape) {
-  Contents::Staging& staging = contents_->staged();
+  Contents::Findings& findings = contents_->current_findings();
   const IValue* const value = contents_->use(name_of(key));
   if (value == nullptr || !value->isTensor()) {
-    staging.missing.emplace_back(name_of(key), Tensor());
+    findings.missing.emplace_back(name_of(key), Tensor());
     return {};
   }
   const Tensor& tensor = value->toTensor();
-  if (!shape || tensor.sizes() == *shape) return tensor.clone();
-  staging.misshapen.push_back(str(name_of(key), " is ", tensor.sizes(), " but must be ", *shape));
+  if (!shape || tensor.sizes() == *shape) return copy_of(tensor);
+  findings.misshapen.push_back(str(name_of(key), " is ", tensor.sizes(), " but must be ", *shape));
   return {};
 }
 
-void InputArchive::stage_copy(const std::string& key, const Tensor& target) {
-  Contents::Staging& staging = contents_->staged();
+void InputArchive::copy_into(const std::string& key, const Tensor& target) {
+  Contents::Findings& findings = contents_->current_findings();
   if (!contains(key)) {
-    staging.missing.emplace_back(name_of(key), target);
+    findings.missing.emplace_back(name_of(key), target);
     return;
   }
   const Tensor stored = take(key, target.sizes());
   if (!stored.defined()) return;
   if (stored.is_complex() && !target.is_complex()) return complain(key, "it is complex");
-  staging.targets.push_back(target);
-  stage([target, converted = stored.to(target.options())] { target.copy_(converted); });
+  findings.targets.push_back(target);
+  const NoGradGuard no_grad;
+  on_failure([target, old = target.clone()] { target.copy_(old); });
+  target.copy_(stored.to(target.options()));
 }
 
-void InputArchive::stage_assignment(const Tensor& stored, Tensor& tensor) {
+// The variable may be gone by the time of a failure, so only what another handle can reach is put back.
+void InputArchive::assign(const Tensor& stored, Tensor& tensor) {
   if (const std::string obstacle = obstacle_to_assignment(stored, tensor); !obstacle.empty())
     return complain("", obstacle);
-  stage([stored, &tensor] { assign(stored, tensor); });
+  if (!tensor.defined() || !tensor.is_leaf()) {
+    tensor = copy_of(stored);
+    return;
+  }
+  on_failure([tensor, old = tensor.detach()] { tensor.set_data(old); });
+  tensor.set_data(copy_of(stored, tensor.device()));
 }
 
-void InputArchive::stage_integer(const std::string& key, const std::function<void(int64_t)>& use) {
-  restore([&] {
-    const Tensor stored = take(key, IntArrayRef());
-    if (!stored.defined()) return;
-    if (stored.dtype() != kInt64) return complain(key, "it must be int64");
-    stage([use, number = stored.item<int64_t>()] { use(number); });
-  });
+optional<int64_t> InputArchive::take_integer(const std::string& key) {
+  const Tensor stored = take(key, IntArrayRef());
+  if (!stored.defined()) return nullopt;
+  if (stored.dtype() == kInt64) return stored.item<int64_t>();
+  complain(key, "it must be int64");
+  return nullopt;
 }
 
-void InputArchive::stage(std::function<void()> change) { contents_->staged().changes.push_back(std::move(change)); }
+void InputArchive::on_failure(std::function<void()> undo) {
+  contents_->current_findings().undos.push_back(std::move(undo));
+}
 
 void InputArchive::complain(const std::string& key, const std::string& problem) {
   const std::string name = name_of(key);
-  contents_->staged().invalid.push_back(name.empty() ? problem : str(name, " (", problem, ')'));
+  contents_->current_findings().invalid.push_back(name.empty() ? problem : str(name, " (", problem, ')'));
 }
 
 }  // namespace weft::serialize

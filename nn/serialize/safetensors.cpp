@@ -17,6 +17,7 @@ constexpr int kVersion = 1;
 constexpr const char* kMetadata = "__metadata__";
 constexpr const char* kVersionKey = "weft_format";
 constexpr std::string_view kStringPrefix = "weft_string:";
+constexpr std::string_view kTrainedPrefix = "weft_requires_grad:";
 constexpr uint64_t kMostHeaderBytes = uint64_t{32} << 20;
 constexpr int kMostNesting = 8;
 
@@ -152,6 +153,7 @@ void write_safetensors(const Entries& entries, const Sink& sink) {
       header[kMetadata][str(kStringPrefix, entry.key())] = entry->toStringRef();
     } else {
       named.emplace_back(entry.key(), tensors.emplace_back(entry->toTensor()));
+      if (tensors.back().requires_grad()) header[kMetadata][str(kTrainedPrefix, entry.key())] = "1";
     }
   }
   eval(tensors);
@@ -185,7 +187,9 @@ Entries read_safetensors(Source& source) {
     WEFT_CHECK(each.start == position, source.name(), ": '", each.name, "' begins at ", each.start,
                ", but the data before it ends at ", position);
     std::vector<std::byte> bytes = source.read(each.end - each.start, str('\'', each.name, '\''));
-    entries.insert(each.name, tensor_of(bytes, each.shape, each.dtype));
+    const bool requires_grad = isDifferentiableType(each.dtype) && header.contains(kMetadata) &&
+                               header[kMetadata].contains(str(kTrainedPrefix, each.name));
+    entries.insert(each.name, tensor_of(bytes, each.shape, each.dtype).requires_grad_(requires_grad));
     position = each.end;
   }
   source.expect_end();

@@ -15,7 +15,7 @@ InputArchive& operator>>(InputArchive& archive, Tensor& tensor) {
   const std::vector<std::string> names = archive.tensor_names();
   archive.restore([&] {
     const Tensor stored = archive.take(names.size() == 1 ? names.front() : "0");
-    if (stored.defined()) archive.stage_assignment(stored, tensor);
+    if (stored.defined()) archive.assign(stored, tensor);
   });
   return archive;
 }
@@ -28,8 +28,7 @@ OutputArchive& operator<<(OutputArchive& archive, const std::vector<Tensor>& ten
 // As in libtorch, the list grows by what is loaded.
 InputArchive& operator>>(InputArchive& archive, std::vector<Tensor>& tensors) {
   archive.restore([&] {
-    for (size_t i = 0; archive.contains(std::to_string(i)); ++i)
-      archive.stage([&tensors, stored = archive.take(std::to_string(i))] { tensors.push_back(stored); });
+    for (size_t i = 0; archive.contains(std::to_string(i)); ++i) tensors.push_back(archive.take(std::to_string(i)));
   });
   return archive;
 }
@@ -43,7 +42,7 @@ InputArchive& operator>>(InputArchive& archive, OrderedDict<std::string, Tensor>
   archive.restore([&] {
     OrderedDict<std::string, Tensor> stored;
     for (const std::string& name : archive.tensor_names()) stored.insert(name, archive.take(name));
-    archive.stage([&tensors, stored] { tensors = stored; });
+    tensors = std::move(stored);
   });
   return archive;
 }
@@ -54,7 +53,10 @@ OutputArchive& operator<<(OutputArchive& archive, const RandomState& state) {
 }
 
 InputArchive& operator>>(InputArchive& archive, RandomState& state) {
-  archive.stage_integer("position", [&state](int64_t position) { state.position = std::bit_cast<uint64_t>(position); });
+  archive.restore([&] {
+    if (const optional<int64_t> position = archive.take_integer("position"))
+      state.position = std::bit_cast<uint64_t>(*position);
+  });
   return archive;
 }
 
@@ -64,7 +66,7 @@ OutputArchive& operator<<(OutputArchive& archive, int64_t number) {
 }
 
 InputArchive& operator>>(InputArchive& archive, int64_t& number) {
-  archive.stage_integer("value", [&number](int64_t stored) { number = stored; });
+  archive.restore([&] { number = archive.take_integer("value").value_or(number); });
   return archive;
 }
 
@@ -72,9 +74,10 @@ InputArchive& operator>>(InputArchive& archive, int64_t& number) {
 
 Checkpoint& Checkpoint::add_random_state(std::string name) {
   const auto load_stream = [](serialize::InputArchive& archive) {
-    const auto state = std::make_shared<RandomState>();
-    archive >> *state;
-    archive.stage([state] { set_rng_state(*state); });
+    RandomState state = get_rng_state();
+    archive.on_failure([state] { set_rng_state(state); });
+    archive >> state;
+    set_rng_state(state);
   };
   parts_.push_back({.name = std::move(name),
                     .save = [](serialize::OutputArchive& archive) { archive << get_rng_state(); },

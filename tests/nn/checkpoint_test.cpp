@@ -43,6 +43,68 @@ class Checkpoints : public testing::Test {
   std::string path = folder.path() + "/model.pt";
 };
 
+TEST_F(Checkpoints, ALoadedTensorRequiresGradIfTheSavedOneDid) {
+  save(std::vector{ones({2}, requires_grad()), ones({2})}, path);
+  std::vector<Tensor> loaded;
+  load(loaded, path);
+  EXPECT_FALSE(loaded[1].requires_grad());
+  (loaded[0] * 3).sum().backward();
+  EXPECT_THAT(values_of(loaded[0].grad()), ElementsAre(3, 3));
+
+  save(loaded[0], path);
+  Tensor fresh;
+  Tensor frozen = zeros({2});
+  load(fresh, path);
+  load(frozen, path);
+  EXPECT_TRUE(fresh.requires_grad() && fresh.is_leaf());
+  EXPECT_FALSE(frozen.requires_grad());
+}
+
+struct WithOwnLoad : nn::Module {
+  explicit WithOwnLoad(double value)
+      : weight(register_parameter("weight", full({1}, value))), extra(full({1}, value)) {}
+
+  void save(serialize::OutputArchive& archive) const override {
+    Module::save(archive);
+    archive.write("extra", extra);
+  }
+  void load(serialize::InputArchive& archive) override {
+    Module::load(archive);
+    archive.read("extra", extra);
+    archive.put_back_on_failure(doubled);
+    doubled = 2 * weight.item<double>();
+  }
+
+  Tensor weight;
+  Tensor extra;
+  double doubled = 0;
+};
+
+TEST_F(Checkpoints, AModulesOwnLoadSeesTheNewWeightsAndIsUndoneOnFailure) {
+  const auto saved = std::make_shared<WithOwnLoad>(5);
+  auto loaded = std::make_shared<WithOwnLoad>(1);
+  save(saved, path);
+  load(loaded, path);
+  EXPECT_EQ(loaded->doubled, 10);
+
+  const auto other = std::make_shared<WithOwnLoad>(7);
+  other->register_buffer("stray", ones({1}));
+  save(other, path);
+  EXPECT_THROW(load(loaded, path), Error);
+  EXPECT_EQ(loaded->weight.item<double>(), 5);
+  EXPECT_EQ(loaded->extra.item<double>(), 5);
+  EXPECT_EQ(loaded->doubled, 10);
+}
+
+TEST_F(Checkpoints, ASamplerDrawsNothingUntilItsFirstEpoch) {
+  const RandomState before = get_rng_state();
+  data::samplers::RandomSampler sampler(10);
+  save(sampler, path);
+  load(sampler, path);
+  EXPECT_EQ(get_rng_state().position, before.position);
+  EXPECT_THAT(*sampler.next(10), UnorderedElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
+}
+
 TEST_F(Checkpoints, AModuleLoadsInPlaceUnderPyTorchsNames) {
   nn::Sequential saved = make_model();
   saved(randn({5, 3}));

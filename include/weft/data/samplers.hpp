@@ -58,7 +58,8 @@ class RandomSampler : public Sampler<> {
   size_t index() const noexcept { return places_.index(); }
 
  private:
-  std::vector<size_t> order_;
+  int64_t size_;
+  std::vector<size_t> order_;  // Empty until the first epoch, so that making a loader draws nothing.
   SequentialSampler places_;
 };
 

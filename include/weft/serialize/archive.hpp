@@ -1,6 +1,7 @@
 // Archives: named tensors, which are stored as a safetensors file. The names in a nested archive join with dots.
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <iosfwd>
 #include <memory>
@@ -45,7 +46,8 @@ class InputArchive {
   /// The whole name of each tensor.
   std::vector<std::string> tensor_names() const;
 
-  /// A tensor that is defined keeps its identity and its device, and takes the stored shape and dtype.
+  /// A leaf keeps its identity, its device and whether it requires grad, and takes the stored shape and dtype. Any
+  /// other tensor is replaced by the stored one, which requires grad if it did when it was saved.
   void read(const std::string& key, Tensor& tensor, bool is_buffer = false);
   /// A tensor of rank 0 that is bool, int64 or float64 comes as a number.
   void read(const std::string& key, IValue& value);
@@ -59,22 +61,27 @@ class InputArchive {
 
   enum class Extras : uint8_t { allowed, refused };
 
-  /// Calls `stage`, which uses the methods below. The outermost call then throws one error that lists every problem
-  /// that they found, or else makes all the changes that they staged.
-  void restore(const std::function<void()>& stage, Extras extras = Extras::allowed);
+  /// Calls `change`, which uses the methods below. The outermost call then throws one error that lists every problem
+  /// that they found, after undoing their changes. It also undoes them if `change` throws.
+  void restore(const std::function<void()>& change, Extras extras = Extras::allowed);
 
   /// What is under `key`, which may be nothing.
   InputArchive nested(const std::string& key) const;
   bool contains(const std::string& key) const;
   /// The tensor, or an undefined one after noting that it is missing, or that it does not have `shape`.
   Tensor take(const std::string& key, optional<IntArrayRef> shape = nullopt);
-  /// Stages a copy into `target`, which keeps its dtype.
-  void stage_copy(const std::string& key, const Tensor& target);
-  /// Stages the assignment of a tensor, as `read` would make it.
-  void stage_assignment(const Tensor& stored, Tensor& tensor);
-  /// Stages a call of `use` with an int64. Outside `restore`, it is one of its own.
-  void stage_integer(const std::string& key, const std::function<void(int64_t)>& use);
-  void stage(std::function<void()> change);
+  /// The same, for an int64 of rank 0.
+  optional<int64_t> take_integer(const std::string& key);
+  /// `target` keeps its dtype.
+  void copy_into(const std::string& key, const Tensor& target);
+  /// Makes `tensor` what `read` would.
+  void assign(const Tensor& stored, Tensor& tensor);
+  /// What `undo` refers to must outlive the outermost `restore`.
+  void on_failure(std::function<void()> undo);
+  template <std::copyable T>
+  void put_back_on_failure(T& variable) {
+    on_failure([&variable, old = variable] { variable = old; });
+  }
   /// Notes a problem with the value at `key`.
   void complain(const std::string& key, const std::string& problem);
 
