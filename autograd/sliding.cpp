@@ -30,7 +30,7 @@ Traced framed(const Traced& source, int dim, int64_t before, int64_t extent, con
   const int64_t first = std::clamp<int64_t>(before, 0, extent);
   const int64_t end = std::clamp<int64_t>(before + source.shape()[dim].constant(), first, extent);
   // Even an empty part stays, so that the source has a gradient.
-  const Traced kept = part_of(source, dim, end > first ? first - before : 0, end - first);
+  Traced kept = part_of(source, dim, end > first ? first - before : 0, end - first);
   if (first == 0 && end == extent) return kept;
 
   std::vector<Traced> parts;

@@ -166,7 +166,8 @@ void train(const Flags& flags) {
     loss.backward();
     optimizer.step();
 
-    if (++step % flags.report_every != 0 && step != flags.steps) continue;
+    ++step;
+    if (step % flags.report_every != 0 && step != flags.steps) continue;
     std::printf("step %" PRId64 "  loss %.4f\n", step, loss.item<double>());
     std::fflush(stdout);
     if (!flags.checkpoint.empty()) weft::save(checkpoint, flags.checkpoint);

@@ -86,8 +86,8 @@ IntegerRange<Integer> irange(Integer end) {
 
 }  // namespace weft::torch_only
 
-// These are namespaces, and not aliases, since programs reopen them.
-// NOLINTBEGIN(google-build-using-namespace)
+// These are namespaces, and not aliases, since programs reopen them. Those inside are weft's own: a second `nn` here
+// would be ambiguous after `using namespace torch`. NOLINTBEGIN(google-build-using-namespace)
 namespace torch {
 using namespace weft;
 using namespace weft::torch_only;

@@ -629,6 +629,8 @@ class Tensor {
   const Tensor& transpose_(int64_t dim0, int64_t dim1) const;
   const Tensor& t_() const;
 
+  /// The tensor's identity, by which optimizers keep its state. Null if it is undefined.
+  runtime::TensorImpl* unsafeGetTensorImpl() const { return impl_.get(); }  // NOLINT(readability-identifier-naming)
   /// For weft's own use. Throws if the tensor is undefined.
   const std::shared_ptr<runtime::TensorImpl>& impl() const {
     WEFT_CHECK(defined(), "an undefined tensor was used where a defined one is needed");

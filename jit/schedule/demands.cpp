@@ -201,9 +201,9 @@ class DemandFinder {
     if (graph_[beneath_permute(windows)].op.primitive != Primitive::windows) return kNone;
 
     const ShapeRef shape = graph_[windows].shape;
-    for (int8_t dims = 0; dims <= rank(shape); ++dims) {
+    for (int dims = 0; dims <= rank(shape); ++dims) {
       if (numel(shape.slice(0, dims)) != graph_[flat].shape[0]) continue;
-      use(id).window_split = {.window_dims = dims, .taps_are_rows = flat != product.operands[0]};
+      use(id).window_split = {.window_dims = static_cast<int8_t>(dims), .taps_are_rows = flat != product.operands[0]};
       return windows;
     }
     return kNone;

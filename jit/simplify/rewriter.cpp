@@ -66,6 +66,10 @@ std::optional<NodeId> missing_source(const GraphNode& node, const std::vector<tr
   return missing;
 }
 
+bool is_widely_broadcast(int64_t cells, ShapeRef shape, ShapeRef result) {
+  return cells > kFewBroadcastCells && typical_numel(shape) <= typical_numel(result) / kWideBroadcast;
+}
+
 }  // namespace
 
 std::pair<NodeId, bool> Rewriter::intern(GraphNode node) {
@@ -186,9 +190,7 @@ std::optional<NodeId> Rewriter::cut_pointwise(const GraphNode& node) {
   for (const NodeId operand : node.operands) {
     const Cut* const cut = cut_of(operand);
     if (cut == nullptr || (finest != nullptr && cut->cells <= finest->cells)) continue;
-    if (cut->cells > kFewBroadcastCells &&
-        typical_numel(nodes_[operand].shape) <= typical_numel(node.shape) / kWideBroadcast)
-      continue;
+    if (is_widely_broadcast(cut->cells, nodes_[operand].shape, node.shape)) continue;
     finest = cut;
     dim = cut->dim + lead_of(operand);
   }

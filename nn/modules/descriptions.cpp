@@ -66,6 +66,11 @@ std::string describe(const GLUOptions& options) { return text("dim=", options.di
 std::string describe(const SoftmaxOptions& options) { return text("dim=", options.dim()); }
 std::string describe(const DropoutOptions& options) { return text("p=", options.p(), ", inplace=", options.inplace()); }
 
+std::string functional::describe(const InterpolateFuncOptions& options) {
+  if (options.scale_factor()) return text("scale_factor=", ArrayRef<double>(*options.scale_factor()));
+  return options.size() ? text("size=", IntArrayRef(*options.size())) : std::string();
+}
+
 std::string describe(const FlattenOptions& options) {
   return text("start_dim=", options.start_dim(), ", end_dim=", options.end_dim());
 }

@@ -26,6 +26,11 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1L
   return weft::smooth_l1_loss(input, target, reduction_of(options), options.beta().value_or(1));
 }
 
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, SmoothL1LossFuncOptions options, double beta) {
+  WEFT_CHECK(!options.beta(), "smooth_l1_loss: beta is given twice");
+  return smooth_l1_loss(input, target, options.beta(beta));
+}
+
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossFuncOptions& options) {
   return weft::huber_loss(input, target, reduction_of(options), options.delta());
 }

@@ -55,3 +55,21 @@ Tensor pad(const Tensor& input, const PadFuncOptions& options) {
 }
 
 }  // namespace weft::nn::functional
+
+namespace weft {
+
+Tensor pad(const Tensor& input, IntArrayRef widths, std::string_view mode, optional<double> value) {
+  auto options = nn::functional::PadFuncOptions(widths.vec()).value(value.value_or(0));
+  if (mode == "reflect") {
+    options.mode(kReflect);
+  } else if (mode == "replicate") {
+    options.mode(kReplicate);
+  } else if (mode == "circular") {
+    options.mode(kCircular);
+  } else {
+    WEFT_CHECK(mode == "constant", "pad: the mode '", mode, "' is not constant, reflect, replicate or circular");
+  }
+  return nn::functional::pad(input, options);
+}
+
+}  // namespace weft

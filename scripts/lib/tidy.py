@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TIDY = "clang-tidy-19"
-MOST_IN_BATCH = 16
+MOST_IN_BATCH = 50
 # Only parses, since clang-tidy refuses to run with no check at all.
 SYNTAX_ONLY = ["--checks=-*,misc-unused-alias-decls", "--extra-arg=-ferror-limit=0"]
 # Sources repeat each other's includes. repeats_an_include() stands in for this check.

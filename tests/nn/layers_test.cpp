@@ -102,6 +102,9 @@ TEST(Resizing, PadsAndCuts) {
   EXPECT_THAT(padded(kReflect), near({3, 2, 1, 2, 3}));
   EXPECT_THAT(padded(kReplicate), near({1, 1, 1, 2, 3}));
   EXPECT_THAT(padded(kCircular), near({2, 3, 1, 2, 3}));
+  EXPECT_THAT(values_of(pad(x, {2, -1}, "reflect")), near({3, 2, 1, 2, 3}));
+  EXPECT_THAT(values_of(pad(x, {1, 0}, "constant", 9)), near({9, 1, 2, 3, 4}));
+  EXPECT_THROW(pad(x, {1, 0}, "mirror"), Error);
 }
 
 TEST(Resizing, Interpolates) {

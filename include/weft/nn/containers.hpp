@@ -139,6 +139,7 @@ class FunctionalImpl : public detail::Printed {
   template <class Function, class... Arguments>
     requires std::is_invocable_r_v<Tensor, Function&, Tensor&, Arguments&...>
   explicit FunctionalImpl(Function function, Arguments... arguments)
+      // NOLINTNEXTLINE(performance-unnecessary-value-param): the function may take a `Tensor&`.
       : function_([=](Tensor input) mutable { return function(input, arguments...); }) {}
 
   Tensor forward(Tensor input) const { return function_(std::move(input)); }

@@ -37,6 +37,8 @@ Tensor pad(const Tensor& input, const PadFuncOptions& options);
 /// Resamples the one, two or three last dims of [N, C, ...].
 Tensor interpolate(const Tensor& input, const InterpolateFuncOptions& options = {});
 
+std::string describe(const InterpolateFuncOptions& options);
+
 }  // namespace functional
 
 using UpsampleOptions = functional::InterpolateFuncOptions;
@@ -73,3 +75,11 @@ WEFT_LAYER(Flatten, detail::flattened);
 WEFT_LAYER(Unflatten, detail::unflattened);
 
 }  // namespace weft::nn
+
+namespace weft {
+
+/// `mode` is "constant", "reflect", "replicate" or "circular".
+Tensor pad(const Tensor& input, IntArrayRef widths, std::string_view mode = "constant",
+           optional<double> value = nullopt);
+
+}  // namespace weft

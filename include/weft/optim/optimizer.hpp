@@ -44,7 +44,7 @@ class OptimizerParamGroup {
 class Optimizer {
  public:
   using LossClosure = std::function<Tensor()>;
-  /// Keyed by the address of each parameter's `impl()`.
+  /// Keyed by each parameter's `unsafeGetTensorImpl()`.
   using State = std::unordered_map<void*, std::unique_ptr<OptimizerParamState>>;
 
   explicit Optimizer(const std::vector<OptimizerParamGroup>& param_groups, std::unique_ptr<OptimizerOptions> defaults);
@@ -65,6 +65,13 @@ class Optimizer {
 
   /// The parameters must be leaves. Options that the group does not set are taken from `defaults()`.
   void add_param_group(const OptimizerParamGroup& param_group);
+
+  /// These are of the first group.
+  std::vector<Tensor>& parameters() { return param_groups_.at(0).params(); }
+  const std::vector<Tensor>& parameters() const { return param_groups_.at(0).params(); }
+  void add_parameters(const std::vector<Tensor>& more) {
+    parameters().insert(parameters().end(), more.begin(), more.end());
+  }
 
   std::vector<OptimizerParamGroup>& param_groups() noexcept { return param_groups_; }
   const std::vector<OptimizerParamGroup>& param_groups() const noexcept { return param_groups_; }
