@@ -57,7 +57,23 @@ void choose_block_dim(Stage& stage) {
   if (rank(extents) == 1 || count_points(extents) < kLargeWork) return;
   // A symbolic dim may turn out to be 1. Rows that are too long for the cache gain nothing from staying whole.
   const bool may_be_few = !stage.extents[0].is_constant() && count_points(IntArrayRef(extents).slice(1)) >= kLongRow;
-  if (extents[0] >= kFewBlocks && !may_be_few && std::ranges::none_of(stage.operands, has_large_partial)) return;
+  // Blocks of a short dim, along which a whole array is adjacent, would share its cache lines.
+  constexpr int64_t kShortRun = 64;
+  const auto shares_lines = [&](const Operand& operand) {
+    const Shape& strides = operand.access.strides;
+    return operand.role != Role::index && strides[0] == 1 && std::ranges::count(strides, 0) == 0;
+  };
+  const bool is_short =
+      extents[0] < kFewBlocks || (extents[0] < kShortRun && std::ranges::any_of(stage.operands, shares_lines));
+  if (!is_short && !may_be_few && std::ranges::none_of(stage.operands, has_large_partial)) return;
+  // An outer dim that nothing is summed over keeps rows whole, and needs no partial results.
+  constexpr int64_t kManyBlocks = 32;
+  for (int dim = 1; dim + 1 < rank(extents); ++dim) {
+    const auto is_summed = [&](const Operand& operand) {
+      return operand.role == Role::reduce && operand.access.strides[dim] == 0;
+    };
+    if (extents[dim] >= kManyBlocks && std::ranges::none_of(stage.operands, is_summed)) return move_dim(stage, dim, 0);
+  }
   const auto largest = static_cast<int>(std::ranges::max_element(extents) - extents.begin());
   move_dim(stage, largest, 0);
 }

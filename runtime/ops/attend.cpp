@@ -141,6 +141,10 @@ struct Normalisers {
   Traced factor;
 };
 
+// `value` itself. The planner runs work when it is first wanted, so if every block's normalisers were wanted first, all
+// the blocks' scores would wait together for their other readers.
+Traced computed_after(const Traced& earlier, const Traced& value) { return select(is_nan(earlier), value, value); }
+
 // Attention a block of rows at a time.
 //
 // Each gradient has a pass of its own, over blocks of its own rows. Sharing a pass would save products, but then a
@@ -165,8 +169,9 @@ class BlockedAttention {
       const Softmax softmax(scores(tile));
       results.push_back(matmul(times(softmax.weights, tile.kept(dtype_)), rows_of(value_, tile.keys())) *
                         softmax.factor);
-      shifts.push_back(softmax.shift);
-      factors.push_back(softmax.factor);
+      const Traced totals = row_sums(results.back().detached());
+      shifts.push_back(computed_after(totals, softmax.shift));
+      factors.push_back(computed_after(totals, softmax.factor));
     }
     return {joined(results), {.shift = joined(shifts), .factor = joined(factors)}};
   }

@@ -86,6 +86,20 @@ double share_of_scores(int64_t heads, int64_t length, double dropout, bool is_ca
   return static_cast<double>(cost.peak_bytes) / static_cast<double>(heads * length * length * elementSize(kFloat32));
 }
 
+TEST_F(LongAttention, StoresNoScoresWhicheverResultIsWantedFirst) {
+  constexpr int64_t kLength = 4096;
+  const Tensors inputs{leaf({2, kLength, 8}), leaf({2, kLength, 8}), leaf({2, kLength, 8})};
+  for (int first = 0; first < 4; ++first) {
+    const Stats cost = cost_of([&] {
+      Tensors results =
+          with_gradients(scaled_dot_product_attention(inputs[0], inputs[1], inputs[2]).square().sum(), inputs);
+      std::ranges::rotate(results, results.begin() + first);
+      eval(results);
+    });
+    EXPECT_LT(cost.peak_bytes, 2 * kLength * kLength * elementSize(kFloat32) / 2) << first;
+  }
+}
+
 TEST_F(LongAttention, NeverStoresItsScores) {
   EXPECT_LT(share_of_scores(4, 4096, 0, false), 0.15);
   EXPECT_LT(share_of_scores(1, 8192, 0.1, true), 0.3);
