@@ -2,44 +2,149 @@
 
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
-#include <oneapi/tbb/task_group.h>
 
 #include <atomic>
-#include <vector>
+#include <chrono>
+#include <deque>
+#include <exception>
+#include <memory>
+#include <thread>
+#include <utility>
 
 namespace weft::kernels {
 namespace {
 
-// One worker's share, on a cache line of its own.
-struct alignas(64) Share {
-  std::atomic<int64_t> next{0};
-  int64_t end = 0;
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+// Waking a thread costs as much as a small kernel, so a helper waits out the recording between two steps.
+constexpr auto kHelperPatience = 2ms;
+constexpr auto kCallerPatience = 1ms;
+
+// Returns whether `is_done` came true in time. After a moment it gives way to any other thread that could run, so it
+// takes little from a busy machine.
+template <class Test>
+bool spin_until(const Test& is_done, Clock::duration patience) {
+  constexpr int kSpinsPerYield = 256;
+  const auto spin = [&] {
+    for (int spins = 0; spins < kSpinsPerYield; ++spins) {
+      if (is_done()) return true;
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#endif
+    }
+    return false;
+  };
+  if (spin()) return true;
+  for (const Clock::time_point end = Clock::now() + patience; Clock::now() < end;) {
+    std::this_thread::yield();
+    if (spin()) return true;
+  }
+  return false;
+}
+
+// One calling thread, and the oneTBB tasks that help it. Each of those serves job after job, until it has been idle for
+// a while. It then gives its thread back.
+class Team : public std::enable_shared_from_this<Team> {
+ public:
+  bool is_busy() const { return job_.load(std::memory_order_relaxed) % 2 == 1; }
+
+  void run(int64_t tasks, int workers, const TaskFunction& function) {
+    while (std::ssize(seats_) < workers) seats_.emplace_back();
+    for (int worker = 1; worker < workers; ++worker) summon(worker);
+    // A worker starts with the same share every time, and so finds in its cache what it wrote there last.
+    for (int worker = 0; worker < workers; ++worker) {
+      seats_[worker].next_task.store(tasks * worker / workers, std::memory_order_relaxed);
+      seats_[worker].end_task = tasks * (worker + 1) / workers;
+    }
+    function_ = &function;
+    workers_ = workers;
+    ++job_;
+    work(0);
+    ++job_;
+    if (!spin_until([&] { return helpers_inside_ == 0; }, kCallerPatience)) {
+      while (const int inside = helpers_inside_) helpers_inside_.wait(inside);
+    }
+    if (has_failed_.exchange(false, std::memory_order_relaxed)) std::rethrow_exception(std::exchange(failure_, {}));
+  }
+
+ private:
+  struct alignas(64) Seat {
+    std::atomic<int64_t> next_task{0};
+    int64_t end_task = 0;
+    std::atomic<bool> is_taken{false};
+  };
+
+  void summon(int worker) {
+    Seat& seat = seats_[worker];
+    if (seat.is_taken.load(std::memory_order_relaxed)) return;
+    // The seat is given up even if oneTBB never runs the task.
+    const std::shared_ptr<Seat> hold(&seat, [team = shared_from_this()](Seat* own) { own->is_taken = false; });
+    seat.is_taken = true;
+    tbb::this_task_arena::enqueue([this, worker, hold] { help(worker); });
+  }
+
+  void help(int worker) {
+    uint64_t seen = 0;
+    Clock::time_point last_work = Clock::now();
+    const auto has_new_job = [&] {
+      const uint64_t job = job_;
+      return job % 2 == 1 && std::exchange(seen, job) != job;
+    };
+    while (Clock::now() - last_work < kHelperPatience && spin_until(has_new_job, kHelperPatience)) {
+      // Either the caller sees this helper inside, or the helper sees that the job has closed.
+      ++helpers_inside_;
+      const bool is_open = job_ == seen;
+      const bool is_spare = is_open && worker >= workers_;
+      if (is_open && !is_spare) work(worker);
+      if (--helpers_inside_ == 0) helpers_inside_.notify_one();
+      if (!is_spare) last_work = Clock::now();
+    }
+  }
+
+  void work(int worker) noexcept {
+    try {
+      for (int turn = 0; turn < workers_; ++turn) {
+        Seat& seat = seats_[(worker + turn) % workers_];
+        while (seat.next_task.load(std::memory_order_relaxed) < seat.end_task) {
+          if (const int64_t task = seat.next_task++; task < seat.end_task) (*function_)(task, worker);
+        }
+      }
+    } catch (...) {
+      if (!has_failed_.exchange(true)) failure_ = std::current_exception();
+    }
+  }
+
+  // It is odd while a job is open. Only then may a helper come in, and read the fields that follow.
+  alignas(64) std::atomic<uint64_t> job_{0};
+  const TaskFunction* function_ = nullptr;
+  int workers_ = 0;
+  std::deque<Seat> seats_;
+  alignas(64) std::atomic<int> helpers_inside_{0};
+  std::atomic<bool> has_failed_{false};
+  std::exception_ptr failure_;
 };
+
+// Null once the thread has begun to exit.
+Team* own_team() {
+  static thread_local constinit bool has_left = false;
+  struct Owner {
+    ~Owner() { has_left = true; }
+    std::shared_ptr<Team> team = std::make_shared<Team>();
+  };
+  if (has_left) return nullptr;
+  static thread_local const Owner owner;
+  return owner.team.get();
+}
 
 }  // namespace
 
 int hardware_threads() { return tbb::info::default_concurrency(); }
 
-void parallel_for(int64_t tasks, int workers, const std::function<void(int64_t task, int worker)>& run) {
-  // A worker starts with the same share every time, and so finds in its cache what it wrote there last.
-  std::vector<Share> shares(workers);
-  for (int worker = 0; worker < workers; ++worker) {
-    shares[worker].next.store(tasks * worker / workers, std::memory_order_relaxed);
-    shares[worker].end = tasks * (worker + 1) / workers;
-  }
-  const auto work = [&](int worker) {
-    for (int turn = 0; turn < workers; ++turn) {
-      Share& share = shares[(worker + turn) % workers];
-      for (int64_t task = share.next++; task < share.end; task = share.next++) run(task, worker);
-    }
-  };
-
-  // Isolation keeps the waiting caller from picking up the user's own TBB tasks, which might call weft again.
-  tbb::this_task_arena::isolate([&] {
-    tbb::task_group helpers;
-    for (int worker = 1; worker < workers; ++worker) helpers.run([&work, worker] { work(worker); });
-    helpers.run_and_wait([&work] { work(0); });
-  });
+void parallel_for(int64_t tasks, int workers, const TaskFunction& run) {
+  Team* const team = workers > 1 ? own_team() : nullptr;
+  if (team != nullptr && !team->is_busy()) return team->run(tasks, workers, run);
+  for (int64_t task = 0; task < tasks; ++task) run(task, 0);
 }
 
 }  // namespace weft::kernels

@@ -1,7 +1,9 @@
 // Memory and threads.
 #include <gmock/gmock.h>
 
+#include <array>
 #include <atomic>
+#include <thread>
 
 #include "kernels/memory.hpp"
 #include "kernels/threads.hpp"
@@ -42,6 +44,30 @@ TEST(ParallelFor, EachTaskRunsOnceAndNoWorkerIsInTwoPlaces) {
     });
     EXPECT_TRUE(std::ranges::all_of(runs, [](const std::atomic<int>& count) { return count == 1; }));
   }
+}
+
+TEST(ParallelFor, PassesOnAnExceptionAndGoesOnWorking) {
+  for (int64_t thrower = 0; thrower < 200; ++thrower) {
+    EXPECT_THROW(parallel_for(200, 3, [&](int64_t task, int /*worker*/) { WEFT_CHECK(task != thrower, "no"); }), Error);
+    std::atomic<int64_t> sum = 0;
+    parallel_for(200, 3, [&](int64_t task, int /*worker*/) { sum += task; });
+    EXPECT_EQ(sum, 199 * 100);
+  }
+}
+
+TEST(ParallelFor, NestsAndServesManyShortLivedCallers) {
+  std::atomic<int64_t> runs = 0;
+  const auto call = [&] {
+    for (int job = 0; job < 500; ++job) {
+      parallel_for(4, 2 + (job % 3), [&](int64_t /*task*/, int /*worker*/) {
+        parallel_for(3, 2, [&](int64_t /*task*/, int /*worker*/) { ++runs; });
+      });
+    }
+  };
+  for (int wave = 0; wave < 5; ++wave) {
+    const std::array<std::jthread, 3> callers{std::jthread(call), std::jthread(call), std::jthread(call)};
+  }
+  EXPECT_EQ(runs, 5 * 3 * 500 * 4 * 3);
 }
 
 }  // namespace
