@@ -1,16 +1,20 @@
 #include "jit/backend.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <unordered_map>
 
 #include "jit/counters.hpp"
 #include "jit/ir/interpreter.hpp"
 #include "jit/x86/matmul_compiler.hpp"
+#include "kernels/matmul_vector.hpp"
 
 namespace weft::jit {
 namespace {
 
 using kernels::Isa;
+
+constexpr int64_t kShortestTransposed = 8;
 
 class LoopCache {
  public:
@@ -47,13 +51,39 @@ class LoopCache {
   size_t next_sweep_ = kSpareInstructions;
 };
 
+bool is_strided_copy(const Loop& loop) {
+  const auto is_strided = [](const Port& port) { return port.column_step == Step::strided && !port.field.exists(); };
+  return loop.body.size() == 2 && loop.body[0].opcode == Opcode::load && loop.body[1].opcode == Opcode::store &&
+         loop.ports[0].dtype == kFloat32 && loop.ports[1].dtype == kFloat32 &&
+         std::ranges::any_of(loop.ports, is_strided);
+}
+
+// A loop moves a strided port's elements one at a time. A transpose can move blocks, if the rows are adjacent there.
+bool transpose(const Loop& copy, const PortArgument* arguments, int64_t rows, int64_t columns) {
+  constexpr int64_t kSize = sizeof(float);
+  const auto view = [&](const Instruction& access) {
+    const PortArgument& port = arguments[access.port];
+    return kernels::MatrixView<float>{reinterpret_cast<float*>(port.start), port.row_stride / kSize,
+                                      port.column_stride / kSize};
+  };
+  const kernels::MatrixView<float> source = view(copy.body[0]);
+  const kernels::MatrixView<float> target = view(copy.body[1]);
+  const bool is_transpose =
+      (source.row_stride == 1 && target.column_stride == 1) || (source.column_stride == 1 && target.row_stride == 1);
+  if (!is_transpose || std::min(rows, columns) < kShortestTransposed) return false;
+  kernels::copy_matrix(source, target, rows, columns);
+  return true;
+}
+
 }  // namespace
 
 RunnableLoop::RunnableLoop(Loop loop, Isa isa) : loop_(std::move(loop)), isa_(isa) {
   if (isa != Isa::portable) compiled_ = x86::compile_loop(loop_, isa);
+  is_strided_copy_ = isa != Isa::portable && is_strided_copy(loop_);
 }
 
 void RunnableLoop::operator()(const PortArgument* arguments, int64_t rows, int64_t columns) const {
+  if (is_strided_copy_ && transpose(loop_, arguments, rows, columns)) return;
   if (compiled_.function != nullptr) {
     compiled_.function(arguments, rows, columns);
   } else {

@@ -25,6 +25,7 @@ class RunnableLoop {
   Loop loop_;
   kernels::Isa isa_;
   x86::CompiledLoop compiled_;
+  bool is_strided_copy_ = false;
 };
 
 // Loops are cached by their IR, apart from plans. The cache is bounded, and safe to use from many threads.

@@ -22,7 +22,7 @@ enum class Pass : uint8_t {
   predicate,   // Compute on a selection where its elements lie, under its mask, rather than compact it.
   any_size,    // Once a graph's sizes have been seen to vary, build one plan for all of them.
   replay,      // Run a repeated plan on a GPU as a CUDA graph.
-  windows,     // Let a product gather a convolution's windows a block at a time, rather than store them.
+  windows,     // Let a product read a convolution's windows where they lie, rather than store them.
   layout,      // Keep a convolution's channels last through the ops that follow it.
 };
 

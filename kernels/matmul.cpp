@@ -37,9 +37,14 @@ class PortableMultiplier final : public Multiplier {
   }
 
   void multiply(const Product& product, std::byte* scratch) const override {
-    for (int64_t column = 0; column < product.n; column += kPanelColumns) {
-      for (int64_t row = 0; row < product.m; row += kBlockRows) multiply_block(product, row, column, scratch);
-    }
+    const Matrix& a = product.a;
+    multiply_by(
+        product, [&](int64_t row, int64_t step) { return (row * a.row_stride) + (step * a.column_stride); }, false,
+        scratch);
+  }
+
+  void multiply_listed(const Product& product, const Places& a, bool adds_to_c, std::byte* scratch) const override {
+    multiply_by(product, [&](int64_t row, int64_t step) { return a.rows[row] + a.steps[step]; }, adds_to_c, scratch);
   }
 
  private:
@@ -58,35 +63,49 @@ class PortableMultiplier final : public Multiplier {
     return matrix;
   }
 
-  void multiply_block(const Product& product, int64_t first_row, int64_t first_column, std::byte* scratch) const {
+  // `place_in_a` takes a row and a step.
+  template <class Place>
+  void multiply_by(const Product& product, const Place& place_in_a, bool adds_to_c, std::byte* scratch) const {
+    for (int64_t column = 0; column < product.n; column += kPanelColumns) {
+      for (int64_t row = 0; row < product.m; row += kBlockRows)
+        multiply_block(product, place_in_a, row, column, adds_to_c, scratch);
+    }
+  }
+
+  template <class Place>
+  void multiply_block(const Product& product, const Place& place_in_a, int64_t first_row, int64_t first_column,
+                      bool adds_to_c, std::byte* scratch) const {
     const int64_t rows = std::min(kBlockRows, product.m - first_row);
     const int64_t columns = std::min(kPanelColumns, product.n - first_column);
+    const T* const a = reinterpret_cast<const T*>(product.a.data);
     std::array<Sums, kBlockRows> sums;
     std::fill_n(sums.begin(), rows, Sums{});
-    for (int64_t step = 0; step < product.k; step += kBlockDepth) {
-      const int64_t depth = std::min(kBlockDepth, product.k - step);
+    for (int64_t first = 0; first < product.k; first += kBlockDepth) {
+      const int64_t depth = std::min(kBlockDepth, product.k - first);
       const std::byte* panel = scratch;
       if (product.b_is_packed) {
-        panel = product.b.data + packed_bytes(product.k, first_column) + packed_bytes(step, 1);
+        panel = product.b.data + packed_bytes(product.k, first_column) + packed_bytes(first, 1);
       } else {
-        pack(from(product.b, step, first_column), depth, columns, scratch);
+        pack(from(product.b, first, first_column), depth, columns, scratch);
       }
       for (int64_t row = 0; row < rows; ++row) {
-        sums[row] =
-            add_products(sums[row], from(product.a, first_row + row, step), reinterpret_cast<const T*>(panel), depth);
+        const auto factor = [&](int64_t step) { return a[place_in_a(first_row + row, first + step)]; };
+        sums[row] = add_products(sums[row], factor, reinterpret_cast<const T*>(panel), depth);
       }
     }
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < columns; ++column) {
-        at(product.c, first_row + row, first_column + column) = static_cast<T>(sums[row][column]);
+        T& element = at(product.c, first_row + row, first_column + column);
+        element = static_cast<T>(adds_to_c ? sums[row][column] + static_cast<Sum>(element) : sums[row][column]);
       }
     }
   }
 
-  // Of a's first row and the panel.
-  static Sums add_products(Sums sums, const Matrix& a, const T* panel, int64_t depth) {
+  // Of one row of a, whose elements `factor_at` gives, and the panel.
+  template <class Factor>
+  static Sums add_products(Sums sums, const Factor& factor_at, const T* panel, int64_t depth) {
     for (int64_t step = 0; step < depth; ++step, panel += kPanelColumns) {
-      const auto factor = static_cast<Sum>(at(a, 0, step));
+      const auto factor = static_cast<Sum>(factor_at(step));
       for (int64_t column = 0; column < kPanelColumns; ++column) {
         sums[column] += factor * static_cast<Sum>(panel[column]);
       }

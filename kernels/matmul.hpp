@@ -22,6 +22,13 @@ struct Product {
   bool b_is_packed = false;  // b.data is pack()'s result for these n columns, and b's strides are unused.
 };
 
+// Where the elements of a left operand lie, if no two strides can say: element (i, j) is rows[i] + steps[j] elements
+// from its data.
+struct Places {
+  const int64_t* rows = nullptr;
+  const int64_t* steps = nullptr;
+};
+
 // Multiplies matrices of one dtype, with one instruction set. Every method is safe to call from many threads.
 class Multiplier {
  public:
@@ -41,6 +48,9 @@ class Multiplier {
 
   // Packed data and scratch memory are aligned to 64 bytes. Allocates nothing.
   virtual void multiply(const Product& product, std::byte* scratch) const = 0;
+
+  // The same for an `a` whose places are listed. It takes the scratch memory of a row-major one.
+  virtual void multiply_listed(const Product& product, const Places& a, bool adds_to_c, std::byte* scratch) const = 0;
 };
 
 // Plain C++, for int32, int64, float32 and float64. It lives as long as the process.

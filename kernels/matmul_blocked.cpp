@@ -52,24 +52,42 @@ template <class T>
 struct Block {
   int64_t m, n, k;
   MatrixView<T> a, b, c;
-  int64_t panel_stride = 0;  // If not 0, b is packed: it views the first panel, and the others lie this far apart.
+  int64_t panel_stride = 0;    // If not 0, b is packed: it views the first panel, and the others lie this far apart.
+  MatrixView<T> last_panel{};  // Of a packed b whose columns do not fill it. Its rows are only as long as they must be.
+  Places a_places{};           // If they are set, a's strides are 0.
+  bool adds_to_c = false;
 
   bool b_is_packed() const { return panel_stride != 0; }
+  bool a_is_listed() const { return a_places.rows != nullptr; }
   Block transposed() const { return {n, m, k, b.transposed(), a.transposed(), c.transposed()}; }
 
   Block rows(int64_t first, int64_t limit) const {
-    return {std::min(limit, m - first), n, k, a.from(first, 0), b, c.from(first, 0), panel_stride};
+    Block part = *this;
+    part.m = std::min(limit, m - first);
+    part.a = a.from(first, 0);
+    part.c = c.from(first, 0);
+    if (a_is_listed()) part.a_places.rows += first;
+    return part;
   }
 
   Block steps(int64_t first, int64_t limit) const {
-    return {m, n, std::min(limit, k - first), a.from(0, first), b.from(first, 0), c, panel_stride};
+    Block part = *this;
+    part.k = std::min(limit, k - first);
+    part.a = a.from(0, first);
+    part.b = b.from(first, 0);
+    part.adds_to_c = adds_to_c || first > 0;
+    if (b_is_packed()) part.last_panel = last_panel.from(first, 0);
+    if (a_is_listed()) part.a_places.steps += first;
+    return part;
   }
 
   // If b is packed, `first` begins a panel.
   Block columns(int64_t first, int64_t limit) const {
-    MatrixView<T> rest = b;
-    rest.data += b_is_packed() ? first / b.row_stride * panel_stride : first * b.column_stride;
-    return {m, std::min(limit, n - first), k, a, rest, c.from(0, first), panel_stride};
+    Block part = *this;
+    part.n = std::min(limit, n - first);
+    part.b.data += b_is_packed() ? first / b.row_stride * panel_stride : first * b.column_stride;
+    part.c = c.from(0, first);
+    return part;
   }
 };
 
@@ -116,11 +134,17 @@ class BlockedMultiplier final : public Multiplier {
     }
     if (should_stream_b(block)) {
       multiply_by_streams(block, free);
-    } else if (block.c.column_stride == 1 || block.n == 1) {
-      multiply_in_blocks(block, free);
     } else {
-      multiply_staged(block, free);
+      multiply_by_tiles(block, free);
     }
+  }
+
+  void multiply_listed(const Product& product, const Places& a, bool adds_to_c, std::byte* scratch) const override {
+    Block<T> block = block_of(product);
+    block.a = {block.a.data, 0, 0};
+    block.a_places = a;
+    block.adds_to_c = adds_to_c;
+    multiply_by_tiles(block, reinterpret_cast<T*>(scratch));
   }
 
  private:
@@ -130,11 +154,19 @@ class BlockedMultiplier final : public Multiplier {
   Block<T> block_of(const Product& product) const {
     Block<T> block{
         product.m, product.n, product.k, view_of<T>(product.a), view_of<T>(product.b), view_of<T>(product.c)};
-    if (product.b_is_packed) {
-      block.b = {block.b.data, width_, 1};
-      block.panel_stride = product.k * width_;
-    }
+    if (product.b_is_packed) read_b_from(block.b.data, block);
     return block;
+  }
+
+  // The panel of packed b that begins at `column`.
+  MatrixView<T> panel_at(T* packed, int64_t k, int64_t n, int64_t column) const {
+    return {packed + (column * k), std::min(width_, round_up(n - column, geometry_.lanes)), 1};
+  }
+
+  void read_b_from(T* packed, Block<T>& block) const {
+    block.b = panel_at(packed, block.k, block.n, 0);
+    block.last_panel = panel_at(packed, block.k, block.n, block.n / width_ * width_);
+    block.panel_stride = block.k * width_;
   }
 
   // Choices.
@@ -172,7 +204,7 @@ class BlockedMultiplier final : public Multiplier {
     while (vectors < geometry_.panel_vectors && int64_t{vectors} * geometry_.lanes < columns) {
       ++vectors;
     }
-    int rows = vectors == 1 ? 8 : kMaxTileRows;
+    int rows = kMaxTileRows;
     while (!geometry_.fits(rows, vectors)) {
       --rows;
     }
@@ -186,6 +218,11 @@ class BlockedMultiplier final : public Multiplier {
       --vectors;
     }
     return int64_t{vectors} * geometry_.lanes;
+  }
+
+  // Then b is read just once, and needs no packing.
+  bool fits_one_narrower_strip(int64_t rows) const {
+    return rows <= kMaxTileRows && geometry_.fits(static_cast<int>(rows), 2);
   }
 
   static int64_t block_depth(int64_t k) { return even_block(k, kMaxDepth, kLineElements); }
@@ -223,7 +260,7 @@ class BlockedMultiplier final : public Multiplier {
   // The last panel's spare columns are left unwritten, since no tile reads them.
   void pack_panels(MatrixView<T> b, int64_t k, int64_t n, T* packed) const {
     for (int64_t column = 0; column < n; column += width_) {
-      copy_matrix<T>(b.from(0, column), {packed + column * k, width_, 1}, k, std::min(width_, n - column));
+      copy_matrix<T>(b.from(0, column), panel_at(packed, k, n, column), k, std::min(width_, n - column));
     }
   }
 
@@ -236,7 +273,7 @@ class BlockedMultiplier final : public Multiplier {
         copy_matrix<T>(part.b, {scratch, 1, 1}, part.k, 1);
         x = scratch;
       }
-      dot_rows(part.a, x, part.c, part.m, part.k, step > 0);
+      dot_rows(part.a, x, part.c, part.m, part.k, part.adds_to_c);
     }
   }
 
@@ -247,12 +284,21 @@ class BlockedMultiplier final : public Multiplier {
     for (int64_t column = 0; column < block.n; column += kVectorLength) {
       for (int64_t first = 0; first < block.k; first += kMaxDepth) {
         Block<T> slab = block.columns(column, kVectorLength).steps(first, kMaxDepth);
-        const Block<T> add_sums_to_c{1, slab.n, 1, {&one, 1, 1}, sums, std::exchange(slab.c, sums)};
+        Block<T> add_sums_to_c{1, slab.n, 1, {&one, 1, 1}, sums, std::exchange(slab.c, sums)};
+        add_sums_to_c.adds_to_c = std::exchange(slab.adds_to_c, false);
         for (int64_t step = 0; step < slab.k; step += kStreams) {
-          run_strips(slab.steps(step, kStreams), 1, 1, BAccess::sequential, step > 0, nullptr);
+          run_strips(slab.steps(step, kStreams), 1, 1, BAccess::sequential);
         }
-        run_strips(add_sums_to_c, 1, 1, BAccess::sequential, first > 0, nullptr);
+        run_strips(add_sums_to_c, 1, 1, BAccess::sequential);
       }
+    }
+  }
+
+  void multiply_by_tiles(const Block<T>& block, T* scratch) const {
+    if (block.c.column_stride == 1 || block.n == 1) {
+      multiply_in_blocks(block, scratch);
+    } else {
+      multiply_staged(block, scratch);
     }
   }
 
@@ -262,6 +308,7 @@ class BlockedMultiplier final : public Multiplier {
       for (int64_t row = 0; row < block.m; row += kStagedRows) {
         Block<T> part = block.columns(column, kStagedColumns).rows(row, kStagedRows);
         const MatrixView<T> target = std::exchange(part.c, {scratch, round_up(part.n, kLineElements), 1});
+        if (part.adds_to_c) copy_matrix(target, part.c, part.m, part.n);
         multiply_in_blocks(part, scratch + staged_elements(part));
         copy_matrix(part.c, target, part.m, part.n);
       }
@@ -272,7 +319,7 @@ class BlockedMultiplier final : public Multiplier {
     const int64_t depth = block_depth(block.k);
     if (!should_copy_a(block, depth)) {
       for (int64_t step = 0; step < block.k; step += depth) {
-        multiply_slab(block.steps(step, depth), max_block_columns(block, depth), step > 0, scratch);
+        multiply_slab(block.steps(step, depth), max_block_columns(block, depth), scratch);
       }
       return;
     }
@@ -282,67 +329,78 @@ class BlockedMultiplier final : public Multiplier {
       for (int64_t step = 0; step < block.k; step += depth) {
         Block<T> slab = block.rows(row, rows).steps(step, depth);
         copy_matrix(std::exchange(slab.a, copy), copy, slab.m, slab.k);
-        multiply_slab(slab, max_block_columns(block, depth), step > 0, scratch + rows * copy.row_stride);
+        multiply_slab(slab, max_block_columns(block, depth), scratch + rows * copy.row_stride);
       }
     }
   }
 
   // A slab is one block of k.
-  void multiply_slab(const Block<T>& slab, int64_t max_columns, bool accumulate, T* scratch) const {
+  void multiply_slab(const Block<T>& slab, int64_t max_columns, T* scratch) const {
     const int64_t columns = even_block(slab.n, max_columns, width_);
     for (int64_t column = 0; column < slab.n; column += columns) {
-      multiply_cached(slab.columns(column, columns), accumulate, scratch);
+      multiply_cached(slab.columns(column, columns), scratch);
     }
   }
 
+  // Its rows are as close together as packing would put them.
+  bool is_one_panel(const Block<T>& block) const {
+    return block.b.column_stride == 1 && block.n <= width_ &&
+           std::abs(block.b.row_stride) <= round_up(block.n, geometry_.lanes);
+  }
+
   // For a block whose b fits in L2.
-  void multiply_cached(Block<T> block, bool accumulate, T* scratch) const {
+  void multiply_cached(Block<T> block, T* scratch) const {
     // Strips are of two heights that differ by one, since a short last strip would wait on its own sums.
     int64_t strips = divide_up(block.m, strip_rows(block.n));
     const auto rows = static_cast<int>(block.m / strips);
     const int64_t taller_strips = block.m % strips;
 
-    if (!block.b_is_packed()) {
-      if (block.b.column_stride != 1 && block.n > 1) {
+    if (!block.b_is_packed() && !is_one_panel(block)) {
+      if (block.a_is_listed() || (block.b.column_stride != 1 && block.n > 1)) {
         pack_panels(block.b, block.k, block.n, scratch);
-      } else if (strips == 1) {
-        run_strips(block, 1, rows, BAccess::strided, accumulate, nullptr);
+      } else if (strips == 1 || fits_one_narrower_strip(block.m)) {
+        run_strips(block, 1, static_cast<int>(block.m), BAccess::strided);
         return;
       } else {
-        run_strips(block, 1, rows, BAccess::packing, accumulate, scratch);
+        run_strips(block, 1, rows, BAccess::packing, scratch);
         block = block.rows(rows, block.m);
         --strips;
       }
-      block.b = {scratch, width_, 1};
-      block.panel_stride = block.k * width_;
+      read_b_from(scratch, block);
     }
     if (taller_strips > 0) {
-      run_strips(block, taller_strips, rows + 1, BAccess::sequential, accumulate, nullptr);
+      run_strips(block, taller_strips, rows + 1, BAccess::sequential);
     }
     if (strips > taller_strips) {
-      run_strips(block.rows(taller_strips * (rows + 1), block.m), strips - taller_strips, rows, BAccess::sequential,
-                 accumulate, nullptr);
+      run_strips(block.rows(taller_strips * (rows + 1), block.m), strips - taller_strips, rows, BAccess::sequential);
     }
   }
 
+  static AAccess a_access(const Block<T>& block) {
+    if (block.a_is_listed()) return AAccess::listed;
+    return block.a.column_stride == 1 ? AAccess::row_major : AAccess::strided;
+  }
+
   // Computes the block's first `strips` strips: the whole tiles, and then the columns left over.
-  void run_strips(const Block<T>& block, int64_t strips, int rows, BAccess access, bool accumulate, T* packed) const {
+  void run_strips(const Block<T>& block, int64_t strips, int rows, BAccess access, T* packed = nullptr) const {
     const int64_t width = block.b_is_packed() || access == BAccess::packing ? width_ : widest_tile(rows);
     const int64_t whole_panels = block.n / width;
-    TileShape shape{rows, static_cast<int>(width), block.a.column_stride == 1, access};
+    TileShape shape{rows, static_cast<int>(width), a_access(block), access};
     TileGrid grid{.strips = strips,
                   .panels = whole_panels,
                   .depth = block.k,
                   .a = bytes_of(block.a.data),
                   .a_row_stride = block.a.row_stride * kSize,
                   .a_column_stride = block.a.column_stride * kSize,
+                  .a_rows = block.a_places.rows,
+                  .a_steps = block.a_places.steps,
                   .b = bytes_of(block.b.data),
                   .b_row_stride = block.b.row_stride * kSize,
                   .b_panel_stride = (block.b_is_packed() ? block.panel_stride : width) * kSize,
                   .c = bytes_of(block.c.data),
                   .c_row_stride = block.c.row_stride * kSize,
                   .packed = bytes_of(packed),
-                  .accumulate = accumulate};
+                  .accumulate = block.adds_to_c};
     if (whole_panels > 0) {
       tiles_->function(shape)(&grid);
     }
@@ -350,7 +408,8 @@ class BlockedMultiplier final : public Multiplier {
     if (done < block.n) {
       shape.columns = static_cast<int>(block.n - done);
       grid.panels = 1;
-      grid.b += whole_panels * grid.b_panel_stride;
+      grid.b = bytes_of(block.b_is_packed() ? block.last_panel.data : block.b.data + done);
+      if (block.b_is_packed()) grid.b_row_stride = block.last_panel.row_stride * kSize;
       grid.c += done * kSize;
       grid.packed += access == BAccess::packing ? done * block.k * kSize : 0;
       tiles_->function(shape)(&grid);

@@ -6,6 +6,13 @@
 
 namespace weft::kernels {
 
+// How a tile finds the elements of a.
+enum class AAccess : uint8_t {
+  row_major,  // Its column stride is one element.
+  strided,
+  listed,  // By its places. Such a tile reads b sequentially.
+};
+
 // How a tile reads b, whose columns are always adjacent.
 enum class BAccess : uint8_t {
   sequential,  // In an order that the processor prefetches unaided: down packed panels, or along a few rows.
@@ -20,7 +27,7 @@ inline constexpr int kMaxTileVectors = 4;
 struct TileShape {
   int rows = 0;
   int columns = 0;
-  bool a_is_row_major = false;  // a's column stride is one element.
+  AAccess a_access = AAccess::strided;
   BAccess b_access = BAccess::sequential;
 };
 
@@ -33,11 +40,13 @@ struct TileGrid {
   int64_t strips, panels, depth;  // Each is at least 1.
   const std::byte* a;
   int64_t a_row_stride, a_column_stride;
+  const int64_t *a_rows, *a_steps;  // As in Places.
   const std::byte* b;
   int64_t b_row_stride, b_panel_stride;
   std::byte* c;
   int64_t c_row_stride;
-  std::byte* packed;  // Where BAccess::packing, which takes one strip, writes its panels end to end.
+  std::byte* packed;  // Where BAccess::packing, which takes one strip, writes its panels end to end, each as wide as
+                      // the tile's vectors.
   bool accumulate;    // Add the sums to c, rather than store them.
 };
 

@@ -50,13 +50,24 @@ Size count_results(const Stage& stage, const Operand& result) {
   return count;
 }
 
-// Outer loops, rows, columns. The other dims keep their order, and kNone stands in for the rows if there is no other.
-Ints loop_order(int rank, int vector_dim) {
+// A dim, other than the vectors', along which some port's elements are adjacent. As rows, it makes a copy a transpose.
+int adjacent_dim(const std::vector<Bound>& ports, int vector_dim) {
+  for (const Bound& port : ports) {
+    for (int dim = 0; dim < rank(port.strides); ++dim) {
+      if (dim != vector_dim && port.strides[dim] == port.element_bytes) return dim;
+    }
+  }
+  return kNone;
+}
+
+// Outer loops, rows, columns. The dims that are not given keep their order, and kNone stands in for the rows if there
+// is no other.
+Ints loop_order(int rank, int vector_dim, int row_dim) {
   Ints dims;
   for (int dim = 0; dim < rank; ++dim) {
-    if (dim != vector_dim) dims.push_back(dim);
+    if (dim != vector_dim && dim != row_dim) dims.push_back(dim);
   }
-  if (dims.empty()) dims.push_back(kNone);
+  if (dims.empty() || row_dim != kNone) dims.push_back(row_dim);
   dims.push_back(vector_dim);
   return dims;
 }
@@ -233,7 +244,8 @@ class PlanBuilder {
     call.stage = stage_id_;
     call.rows_per_unit = rows_per_unit_;
 
-    const Ints dims = loop_order(rank(extents), vector_dim);
+    const bool is_copy = body.size() == 2 && body[0].opcode == Opcode::load && body[1].opcode == Opcode::store;
+    const Ints dims = loop_order(rank(extents), vector_dim, is_copy ? adjacent_dim(ports, vector_dim) : kNone);
     const bool has_rows = dims.front() != kNone;
     for (int i = 0; i < rank(dims); ++i) {
       call.extents.push_back(dims[i] == kNone ? 1 : extents[dims[i]]);

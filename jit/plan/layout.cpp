@@ -166,9 +166,8 @@ class LayoutBuilder {
       const kernels::Product largest = product->block(cuts.block_units, cuts.block_columns, symbols_);
       if (largest.m <= 0 || largest.n <= 0 || largest.k <= 0) continue;
       const kernels::Multiplier& multiplier = *product->multiplier;
-      bytes = std::max(bytes, product->windows ? window_scratch_bytes(multiplier, product->element_bytes, largest,
-                                                                      product->windows->split.taps_are_rows)
-                                               : multiplier.scratch_bytes(largest));
+      bytes = std::max(
+          bytes, product->windows ? window_scratch_bytes(multiplier, largest) : multiplier.scratch_bytes(largest));
     }
     return bytes;
   }

@@ -28,7 +28,7 @@ constexpr int64_t kFewestProductRows = 48;
 int64_t bytes_that_move_with_rows(const Stage& stage, IntArrayRef extents) {
   int64_t bytes = 0;
   for (const Operand& operand : stage.operands) {
-    // Windows are gathered in blocks of their own.
+    // Windows overlap, so they take far less than their extents say.
     const bool is_windows = stage.windows && &operand == stage.operands.data();
     if (operand.role == Role::index || is_windows || is_number(operand.access.strides[0], 0)) continue;
     int64_t elements = 1;

@@ -57,7 +57,7 @@ struct Stage {
   int vector_dim = 0;               // Of a loop.
   kernels::Routine routine = kernels::Routine::scatter_add;
   SelectionKind selection = SelectionKind::compact;
-  // Of a product. Its first operand's strides are then those of a copy, which is made a block at a time.
+  // Of a product. Its first operand's strides are then those that a copy would have.
   std::shared_ptr<const Windows> windows{};
   bool b_is_packed = false;
   bool is_tiled = false;  // A product that is cut along n as well as m, so it follows nothing in its strand.

@@ -56,6 +56,14 @@ class ProductMerger {
     } else if (is_transpose(node) && is_unmade(node.operands[0], kDense)) {
       sum = std::exchange(sums_[node.operands[0]], {});
       for (Factors& factors : sum) factors = {.a = transpose(factors.b), .b = transpose(factors.a)};
+    } else if (is_part_of_unmade_product(node)) {
+      sum = std::exchange(sums_[node.operands[0]], {});
+      const trace::Range range{
+          .dim = node.op.dim, .start = node.amount, .length = node.shape[node.op.dim], .step = node.op.step};
+      for (Factors& factors : sum) {
+        NodeId& factor = range.dim == 0 ? factors.a : factors.b;
+        factor = out_.piece(factor, range);
+      }
     } else if (is_sum_worth_merging(node)) {
       sum = std::exchange(sums_[node.operands[0]], {});
       std::vector<Factors> rest = std::exchange(sums_[node.operands[1]], {});
@@ -70,6 +78,12 @@ class ProductMerger {
 
   bool is_unmade(NodeId id, int scattered_dim) const {
     return !sums_[id].empty() && sums_[id].front().scattered_dim == scattered_dim;
+  }
+
+  // The rest of such a product is never read, as when one piece of a cat that a layer reads needs no gradient.
+  bool is_part_of_unmade_product(const GraphNode& node) const {
+    return node.op.primitive == Primitive::piece && rank(node.shape) == 2 && node.op.step == 1 &&
+           is_unmade(node.operands[0], kDense);
   }
 
   // Merging moves each product's factors at worst, and saves writing and reading its result.

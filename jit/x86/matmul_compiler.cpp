@@ -34,13 +34,13 @@ class CompiledTiles final : public kernels::TileSet {
   }
 
  private:
-  static constexpr size_t kALayouts = 2, kBAccesses = 3;
-  static constexpr size_t kShapesPerWidth = kernels::kMaxTileRows * kALayouts * kBAccesses;
+  static constexpr size_t kAAccesses = 3, kBAccesses = 3;
+  static constexpr size_t kShapesPerWidth = kernels::kMaxTileRows * kAAccesses * kBAccesses;
 
   std::atomic<TileFunction>& slot(const TileShape& shape) const {
     size_t index = shape.columns - 1;
     index = index * kernels::kMaxTileRows + (shape.rows - 1);
-    index = index * kALayouts + static_cast<size_t>(shape.a_is_row_major);
+    index = index * kAAccesses + static_cast<size_t>(shape.a_access);
     return functions_[index * kBAccesses + static_cast<size_t>(shape.b_access)];
   }
 
@@ -89,7 +89,7 @@ std::string tile_assembly(ScalarType dtype, Isa isa) {
   const kernels::Multiplier& owner = multiplier(dtype, isa);
   const TileShape shape{.rows = static_cast<int>(owner.tile_rows()),
                         .columns = static_cast<int>(owner.tile_columns()),
-                        .a_is_row_major = true};
+                        .a_access = kernels::AAccess::row_major};
   return list_assembly([&](asmjit::x86::Assembler& assembler) { emit_tile(assembler, dtype, isa, shape); });
 }
 

@@ -10,6 +10,7 @@ namespace {
 
 namespace ax = asmjit::x86;
 using asmjit::Label;
+using kernels::AAccess;
 using kernels::BAccess;
 using kernels::TileGrid;
 
@@ -39,6 +40,17 @@ constexpr ax::Gp kBRow = ax::rdx, kCRow = ax::rdx;
 // The outermost loop's state is in the red zone.
 constexpr ax::Mem kStripsLeft = ax::qword_ptr(ax::rsp, -8);
 constexpr ax::Mem kCStrip = ax::qword_ptr(ax::rsp, -16);
+
+// A listed a takes a pointer for each row, and so every register. The outer loops' own wait in the red zone, below
+// what the loop over k reads from there. kAStrip then walks the list of rows.
+constexpr std::array<ax::Gp, 12> kListedRows{ax::r8,  ax::r9,  ax::r10, ax::r11, ax::rsi, ax::rbx,
+                                             ax::rbp, ax::r13, ax::r14, ax::r15, kGrid,   kAStrip};
+static_assert(kListedRows.size() == kernels::kMaxTileRows);
+constexpr std::array kSetAside{kGrid, kAStrip, kBPanel, kCTile, kPanelsLeft};
+constexpr ax::Gp kNextPlace = ax::rax, kPlace = ax::rcx;
+constexpr ax::Mem kEndOfPlaces = ax::qword_ptr(ax::rsp, -24);
+constexpr ax::Mem kListedBStride = ax::qword_ptr(ax::rsp, -32);
+constexpr ax::Mem set_aside(size_t index) { return ax::qword_ptr(ax::rsp, -40 - (8 * static_cast<int32_t>(index))); }
 
 // The instructions that depend on the dtype.
 struct Opcodes {
@@ -80,15 +92,24 @@ class TileEmitter {
 
     as_.bind(next_panel);
     prefetch_c();
-    compute_sums();
+    clear_sums();
+    if (is_listed()) {
+      sum_over_places();
+    } else {
+      sum_over_strides();
+    }
     write_c();
     as_.add(kBPanel, field(offsetof(TileGrid, b_panel_stride)));
     as_.add(kCTile, row_bytes());
     as_.dec(kPanelsLeft);
     as_.jnz(next_panel);
 
-    as_.imul(ax::rax, kARowStride, shape_.rows);
-    as_.add(kAStrip, ax::rax);
+    if (is_listed()) {
+      as_.add(kAStrip, shape_.rows * sizeof(int64_t));
+    } else {
+      as_.imul(ax::rax, kARowStride, shape_.rows);
+      as_.add(kAStrip, ax::rax);
+    }
     as_.imul(ax::rax, field(offsetof(TileGrid, c_row_stride)), shape_.rows);
     as_.add(kCStrip, ax::rax);
     as_.dec(kStripsLeft);
@@ -104,6 +125,7 @@ class TileEmitter {
   ax::Vec b_vector(int vector) const { return vector_register(2 + vector); }
   ax::Vec sum(int row, int vector) const { return vector_register(2 + (row + 1) * vectors_ + vector); }
 
+  bool is_listed() const { return shape_.a_access == AAccess::listed; }
   bool is_tail(int vector) const { return tail_lanes_ != 0 && vector == vectors_ - 1; }
   int row_bytes() const { return shape_.columns * element_bytes_; }
   int a_pointers() const { return (shape_.rows + kRowsPerPointer - 1) / kRowsPerPointer; }
@@ -112,7 +134,7 @@ class TileEmitter {
     for (const ax::Gp& saved : kCalleeSaved) {
       as_.push(saved);
     }
-    as_.mov(kAStrip, field(offsetof(TileGrid, a)));
+    as_.mov(kAStrip, field(is_listed() ? offsetof(TileGrid, a_rows) : offsetof(TileGrid, a)));
     as_.mov(kARowStride, field(offsetof(TileGrid, a_row_stride)));
     as_.mov(kAColumnStride, field(offsetof(TileGrid, a_column_stride)));
     as_.mov(kBRowStride, field(offsetof(TileGrid, b_row_stride)));
@@ -214,13 +236,58 @@ class TileEmitter {
     });
   }
 
-  void compute_sums() {
+  void clear_sums() {
     for (int row = 0; row < shape_.rows; ++row) {
       for (int vector = 0; vector < vectors_; ++vector) {
         const ax::Xmm low = sum(row, vector).xmm();
         as_.vxorps(low, low, low);
       }
     }
+  }
+
+  void add_row_products(int row, ax::Mem element) {
+    if (is_avx512_ && vectors_ == 1) {
+      element.setSize(element_bytes_);
+      as_.emit(opcodes_.multiply_add, sum(row, 0), b_vector(0),
+               element_bytes_ == 4 ? element._1to16() : element._1to8());
+      return;
+    }
+    as_.emit(opcodes_.broadcast, temporary(), element);
+    for (int vector = 0; vector < vectors_; ++vector) {
+      as_.emit(opcodes_.multiply_add, sum(row, vector), temporary(), b_vector(vector));
+    }
+  }
+
+  void sum_over_places() {
+    const uint32_t element_shift = element_bytes_ == 4 ? 2 : 3;
+    for (size_t index = 0; index < kSetAside.size(); ++index) as_.mov(set_aside(index), kSetAside[index]);
+    as_.mov(kBRow, kBPanel);
+    as_.mov(kPlace, field(offsetof(TileGrid, b_row_stride)));
+    as_.mov(kListedBStride, kPlace);
+    as_.mov(kNextPlace, field(offsetof(TileGrid, a_steps)));
+    as_.mov(kPlace, field(offsetof(TileGrid, depth)));
+    as_.lea(kPlace, ax::ptr(kNextPlace, kPlace, 3));
+    as_.mov(kEndOfPlaces, kPlace);
+    as_.mov(kPlace, field(offsetof(TileGrid, a)));
+    for (int row = 0; row < shape_.rows; ++row) {
+      as_.mov(kListedRows[row], ax::qword_ptr(kAStrip, row * int{sizeof(int64_t)}));
+      as_.lea(kListedRows[row], ax::ptr(kPlace, kListedRows[row], element_shift));
+    }
+
+    const Label next_step = as_.newLabel();
+    as_.align(asmjit::AlignMode::kCode, 16);
+    as_.bind(next_step);
+    as_.mov(kPlace, ax::qword_ptr(kNextPlace));
+    for (int vector = 0; vector < vectors_; ++vector) load(b_vector(vector), kBRow, vector);
+    as_.add(kBRow, kListedBStride);
+    for (int row = 0; row < shape_.rows; ++row) add_row_products(row, ax::ptr(kListedRows[row], kPlace, element_shift));
+    as_.add(kNextPlace, sizeof(int64_t));
+    as_.cmp(kNextPlace, kEndOfPlaces);
+    as_.jne(next_step);
+    for (size_t index = 0; index < kSetAside.size(); ++index) as_.mov(kSetAside[index], set_aside(index));
+  }
+
+  void sum_over_strides() {
     as_.mov(kBRow, kBPanel);
     as_.mov(kAPointers[0], kAStrip);
     for (int index = 1; index < a_pointers(); ++index) {
@@ -253,19 +320,17 @@ class TileEmitter {
 
   // Each step adds the outer product of a column of a and a row of b to the sums.
   void take_steps(int steps) {
+    const bool is_row_major = shape_.a_access == AAccess::row_major;
     for (int step = 0; step < steps; ++step) {
       load_b_row();
       for (int row = 0; row < shape_.rows; ++row) {
-        as_.emit(opcodes_.broadcast, temporary(), a_element(row, shape_.a_is_row_major ? step * element_bytes_ : 0));
-        for (int vector = 0; vector < vectors_; ++vector) {
-          as_.emit(opcodes_.multiply_add, sum(row, vector), temporary(), b_vector(vector));
-        }
+        add_row_products(row, a_element(row, is_row_major ? step * element_bytes_ : 0));
       }
-      if (!shape_.a_is_row_major) {
+      if (!is_row_major) {
         advance_a(kAColumnStride);
       }
     }
-    if (shape_.a_is_row_major) {
+    if (is_row_major) {
       advance_a(asmjit::Imm(steps * element_bytes_));
     }
   }
@@ -297,7 +362,7 @@ class TileEmitter {
       for (int vector = 0; vector < vectors_; ++vector) {
         as_.emit(opcodes_.move, ax::ptr(kPacked, vector * vector_bytes_), b_vector(vector));
       }
-      as_.add(kPacked, geometry_.panel_vectors * vector_bytes_);
+      as_.add(kPacked, vectors_ * vector_bytes_);
     }
   }
 

@@ -225,6 +225,25 @@ class Problem {
     return c_.take();
   }
 
+  // With a's places listed, and a second time on top of the first result.
+  std::vector<double> solve_listed_twice(const Multiplier& multiplier) {
+    const Matrix a = a_.from(0, 0);
+    std::vector<int64_t> rows(test_.m);
+    std::vector<int64_t> steps(test_.k);
+    for (int64_t row = 0; row < test_.m; ++row) rows[row] = row * a.row_stride;
+    for (int64_t step = 0; step < test_.k; ++step) steps[step] = step * a.column_stride;
+    Product product{test_.m, test_.n, test_.k, {a.data, test_.k, 1}, b_.from(0, 0), c_.from(0, 0), test_.packed};
+    const GuardedBytes scratch(multiplier.scratch_bytes(product));
+    const GuardedBytes packed(multiplier.packed_bytes(product.k, product.n));
+    if (test_.packed) {
+      multiplier.pack(product.b, product.k, product.n, packed.data());
+      product.b = {packed.data()};
+    }
+    for (const bool adds_to_c : {false, true})
+      multiplier.multiply_listed(product, {.rows = rows.data(), .steps = steps.data()}, adds_to_c, scratch.data());
+    return c_.take();
+  }
+
  private:
   Case test_;
   Operand a_, b_, c_;
@@ -311,6 +330,17 @@ TEST_P(MultiplierTest, TakesAnyStrides) {
   std::minstd_rand random(1);
   for (int trial = 0; trial < 200; ++trial) {
     expect_exact(random_case(random));
+  }
+}
+
+TEST_P(MultiplierTest, ReadsListedPlacesAndAddsToTheResult) {
+  std::minstd_rand random(5);
+  for (int trial = 0; trial < 300; ++trial) {
+    const Case test = random_case(random);
+    Problem problem(dtype(), test, true);
+    std::vector<double> expected = problem.naive();
+    for (double& element : expected) element *= 2;
+    EXPECT_EQ(problem.solve_listed_twice(subject()), expected) << test;
   }
 }
 
@@ -429,7 +459,8 @@ TEST(TileAssembly, ValidatesAtEveryWidth) {
   for (const Isa isa : {Isa::avx2, Isa::avx512}) {
     for (const ScalarType dtype : {kFloat32, kFloat64}) {
       for (int columns = 1; columns <= tile_geometry(dtype, isa).panel_columns(); ++columns) {
-        const kernels::TileShape shape{6, columns, columns % 2 == 0, static_cast<kernels::BAccess>(columns % 3)};
+        const kernels::TileShape shape{6, columns, static_cast<kernels::AAccess>(columns / 3 % 3),
+                                       static_cast<kernels::BAccess>(columns % 3)};
         EXPECT_NO_THROW(list_assembly([&](auto& assembler) { emit_tile(assembler, dtype, isa, shape); }));
       }
     }
