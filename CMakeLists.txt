@@ -38,6 +38,10 @@ target_compile_features(weft PUBLIC cxx_std_20)
 target_link_libraries(weft PRIVATE TBB::tbb ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 weft_embed_asmjit(weft)
 
+# Recording reads thread-local variables at every op. By default each read is a call that loses every register.
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-mtls-dialect=gnu2 WEFT_HAS_TLS_DESCRIPTORS)
+
 # Each source folder is a target, and all of them land in the one archive.
 set(WEFT_LAYERS trace autograd kernels jit runtime nn)
 foreach(layer IN LISTS WEFT_LAYERS)
@@ -47,7 +51,8 @@ foreach(layer IN LISTS WEFT_LAYERS)
   target_include_directories(weft_${layer} SYSTEM PRIVATE ${ASMJIT_INCLUDE_DIR})
   target_link_libraries(weft_${layer} PRIVATE Boost::headers TBB::tbb ZLIB::ZLIB)
   # Contraction would make the interpreter's results depend on the host compiler.
-  target_compile_options(weft_${layer} PRIVATE -ffp-contract=off -fno-semantic-interposition)
+  target_compile_options(weft_${layer} PRIVATE -ffp-contract=off -fno-semantic-interposition -fvisibility-inlines-hidden
+                                               $<$<BOOL:${WEFT_HAS_TLS_DESCRIPTORS}>:-mtls-dialect=gnu2>)
   target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_${layer}>)
 endforeach()
 

@@ -19,8 +19,10 @@ constexpr int32_t kNone = -1;
 class BackwardPass {
  public:
   struct Step {
-    History* history = nullptr;
-    size_t first_edge = 0;   // Where its operands' steps are, in `edges_`.
+    Step(History* history, size_t first_edge) : history(history), first_edge(first_edge) {}
+
+    History* history;
+    size_t first_edge;       // Where its operands' steps are, in `edges_`.
     bool is_target = false;  // Its gradient is a result.
     bool is_needed = false;  // A target is here, or behind it.
     GradientSum sum;
@@ -33,6 +35,8 @@ class BackwardPass {
     // A training step's pass is as long as the last one, and moving the steps to grow the list is costly.
     static thread_local constinit size_t last_length = 0;
     steps_.reserve(last_length);
+    edges_.reserve(2 * last_length);
+    shared_.reserve(last_length);
     for (const Ref<History>& target : targets) shared_.emplace(target.get(), Mark{.is_target = true});
     for (const Seed& seed : seeds) {
       const int32_t step = visit(*seed.history);
@@ -63,11 +67,14 @@ class BackwardPass {
     bool is_target = false;
   };
 
+  // It is built where it stays, since copying words that were just written stalls the processor.
   struct Frame {
+    Frame(History* history, Mark* mark, size_t first_edge) : history(history), mark(mark), first_edge(first_edge) {}
+
     History* history;
     Mark* mark;  // Null if the history has one owner, and so is met only once.
     size_t first_edge;
-    size_t next_operand;
+    size_t next_operand = 0;
   };
 
   Traced with_history(const Traced& variable) const { return options_.create_graph ? variable : variable.detached(); }
@@ -76,23 +83,22 @@ class BackwardPass {
   int32_t enter(History& history) {
     Mark* const mark = history.references() > 1 ? &shared_[&history] : nullptr;
     if (mark != nullptr && mark->step != kNone) return mark->step;
-    stack_.push_back({.history = &history, .mark = mark, .first_edge = edges_.size(), .next_operand = 0});
-    edges_.resize(edges_.size() + history.operands.size(), kNone);
+    stack_.emplace_back(&history, mark, edges_.size());
+    for (size_t operand = 0; operand < history.operands.size(); ++operand) edges_.push_back(kNone);
     return kNone;
   }
 
   // Gives the top of the stack its step, now that its operands have theirs.
   int32_t leave() {
-    const Frame frame = stack_.back();
-    stack_.pop_back();
+    const Frame& frame = stack_.back();
+    History* const history = frame.history;
     const auto id = static_cast<int32_t>(steps_.size());
-    Step& step = steps_.emplace_back();
-    step.history = frame.history;
-    step.first_edge = frame.first_edge;
-    step.is_target = targets_are_leaves_ ? frame.history->is_leaf() : frame.mark != nullptr && frame.mark->is_target;
+    Step& step = steps_.emplace_back(history, frame.first_edge);
+    step.is_target = targets_are_leaves_ ? history->is_leaf() : frame.mark != nullptr && frame.mark->is_target;
     step.is_needed = step.is_target || has_needed_operand(step);
     if (frame.mark != nullptr) frame.mark->step = id;
-    if (is_call(*frame.history)) calls_[id].resize(frame.history->callbacks->rule->output_count());
+    if (is_call(*history)) calls_[id].resize(history->callbacks->rule->output_count());
+    stack_.pop_back();
     return id;
   }
 
@@ -246,15 +252,78 @@ class BackwardPass {
   std::vector<std::pair<std::shared_ptr<GradientSink>, Traced>> retained_;
 };
 
+// Whether a pass through it only records.
+bool can_be_rehearsed(History* history) {
+  const std::scoped_lock lock(history->lock);
+  return !history->is_watched.load(std::memory_order_relaxed) && !is_call(*history) && !history->was_released;
+}
+
+void list_saved_values(History& history, std::vector<Value>& saved) {
+  const std::scoped_lock lock(history.lock);
+  for (const Traced& operand : history.operands) {
+    if (operand.value) saved.push_back(operand.value);
+  }
+  if (history.result) saved.push_back(history.result);
+}
+
+void release_saved_values(History& history) {
+  if (!saved_values(history).any()) return;
+  const std::scoped_lock lock(history.lock);
+  for (Traced& operand : history.operands) operand.value = {};
+  history.result = {};
+  if (history.callbacks) history.callbacks->formula = nullptr;
+  history.was_released = true;
+}
+
+void hand_to_sink(const History& leaf, const Traced& gradient) {
+  const trace::BackwardScope scope(trace::kUnknownSite);
+  if (const std::shared_ptr<GradientSink> sink = leaf.sink.lock()) sink->accumulate(gradient);
+}
+
 }  // namespace
+
+Rehearsed rehearse(const Seed& seed) {
+  const BackwardOptions options{.retain_graph = true, .create_graph = false, .on_gradient = {}};
+  BackwardPass pass({&seed, 1}, {}, options);
+  auto rehearsal = std::make_unique<Rehearsal>();
+  for (const BackwardPass::Step& step : pass.steps()) rehearsal->histories.push_back(step.history);
+  if (!std::ranges::all_of(rehearsal->histories, can_be_rehearsed)) return {};
+  try {
+    pass.run();
+  } catch (const Error&) {
+    return {};  // The real pass will say why, if there is one.
+  }
+
+  Rehearsed result;
+  for (const BackwardPass::Step& step : pass.steps()) {
+    list_saved_values(*step.history, result.saved);
+    if (!step.gradient) continue;
+    result.gradients.push_back(step.gradient.value);
+    rehearsal->leaf_gradients.emplace_back(step.history, step.gradient);
+  }
+  History& root = *seed.history;
+  const std::scoped_lock lock(root.lock);
+  if (!root.callbacks) root.callbacks = std::make_unique<Callbacks>();
+  root.callbacks->rehearsal = std::move(rehearsal);
+  return result;
+}
+
+bool accumulate_rehearsed(History& root, bool retain_graph) {
+  std::unique_ptr<Rehearsal> rehearsal;
+  if (const std::scoped_lock lock(root.lock); root.callbacks) rehearsal = std::move(root.callbacks->rehearsal);
+  if (!rehearsal || !std::ranges::all_of(rehearsal->histories, can_be_rehearsed)) return false;
+  if (!retain_graph) {
+    for (History* const history : rehearsal->histories) release_saved_values(*history);
+  }
+  for (const auto& [leaf, gradient] : rehearsal->leaf_gradients) hand_to_sink(*leaf, gradient);
+  return true;
+}
 
 void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& options) {
   BackwardPass pass(seeds, {}, options);
   pass.run();
   for (const BackwardPass::Step& step : pass.steps()) {
-    if (!step.gradient) continue;
-    const trace::BackwardScope scope(trace::kUnknownSite);
-    if (const std::shared_ptr<GradientSink> sink = step.history->sink.lock()) sink->accumulate(step.gradient);
+    if (step.gradient) hand_to_sink(*step.history, step.gradient);
   }
 }
 

@@ -29,4 +29,17 @@ void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& op
 std::vector<Traced> gradients(std::span<const Seed> seeds, std::span<const Ref<History>> targets,
                               const BackwardOptions& options);
 
+// What a rehearsal recorded.
+struct Rehearsed {
+  std::vector<Value> gradients;
+  std::vector<Value> saved;  // One for each reference that the real pass will drop.
+};
+
+// Records the pass that accumulate_gradients() would, but changes nothing that a program can see, and leaves the result
+// with the seed's history. It gives up, with no gradients, if the pass would run the user's code, or fail.
+Rehearsed rehearse(const Seed& seed);
+
+// If `root` has a rehearsal that still holds, this finishes it as accumulate_gradients() would, and returns true.
+bool accumulate_rehearsed(History& root, bool retain_graph);
+
 }  // namespace weft::autograd

@@ -39,10 +39,17 @@ class CustomRule {
   virtual std::vector<Traced> gradients(const CustomRequest& request) = 0;
 };
 
+// A backward pass that was recorded before it was asked for. The history that holds it keeps the others alive.
+struct Rehearsal {
+  std::vector<History*> histories;
+  std::vector<std::pair<History*, Traced>> leaf_gradients;
+};
+
 struct Callbacks {
   std::vector<std::shared_ptr<Hook>> hooks{};  // A removed one leaves a null, so that positions stay.
   std::shared_ptr<CustomRule> rule{};
   Formula formula{};
+  std::unique_ptr<Rehearsal> rehearsal{};
 };
 
 // A call has one history, which no tensor holds, and each of its outputs has another that leads to it.

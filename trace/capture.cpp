@@ -25,7 +25,7 @@ bool is_worth_storing(const Capture::Entry& costly) {
 }
 
 void drop_status_if_cleared(Node& node) {
-  if (node.state.load(std::memory_order_relaxed) != State::ready || !node.doubt->is_cleared()) return;
+  if (!node.doubt->is_cleared()) return;
   node.operands.clear();
   node.may_fault.store(false, std::memory_order_relaxed);
 }
@@ -68,29 +68,32 @@ void Capture::collect(std::span<const Value> roots) {
   if (!leaves_.empty()) add_symbols_to_key();
 }
 
+// The frame that is being worked on stays out of the stack, and so in registers.
 void Capture::visit(Node& root) {
-  stack_.push_back({.node = &root, .next_operand = 0});
-  while (!stack_.empty()) {
-    Frame& frame = stack_.back();
+  Frame frame{.node = &root, .next_operand = 0};
+  while (true) {
     Node& node = *frame.node;
-    if (node.doubt && frame.next_operand == 0) [[unlikely]]
+    const Operands& operands = node.operands;
+    if (frame.next_operand == 0 && node.state.load(std::memory_order_relaxed) == State::ready && node.doubt)
       drop_status_if_cleared(node);
-    if (frame.next_operand == node.operands.size()) {
-      if (Node* const source = has_symbols(node) ? unlisted_source(node) : nullptr) {
-        stack_.push_back({.node = source, .next_operand = 0});
-      } else {
-        list(node);
-        stack_.pop_back();
-      }
+    while (frame.next_operand < operands.size() && is_listed(operands[frame.next_operand].node())) ++frame.next_operand;
+    Node* unlisted = nullptr;
+    if (frame.next_operand < operands.size()) {
+      unlisted = &operands[frame.next_operand++].node();
+    } else if (has_symbols(node)) [[unlikely]] {
+      unlisted = unlisted_source(node);
+    }
+    if (unlisted != nullptr) {
+      Frame& waiting = stack_.emplace_back();
+      waiting.node = &node;
+      waiting.next_operand = frame.next_operand;
+      frame = {.node = unlisted, .next_operand = 0};
       continue;
     }
-    Node& operand = node.operands[frame.next_operand++].node();
-    if (is_listed(operand)) continue;
-    if (operand.operands.empty() && !has_symbols(operand)) {
-      list(operand);
-    } else {
-      stack_.push_back({.node = &operand, .next_operand = 0});
-    }
+    list(node);
+    if (stack_.empty()) return;
+    frame = {.node = stack_.back().node, .next_operand = stack_.back().next_operand};
+    stack_.pop_back();
   }
 }
 
@@ -104,7 +107,7 @@ Node* Capture::unlisted_source(const Node& node) const {
 
 void Capture::list(Node& node) {
   node.position = static_cast<NodeId>(entries_.size());
-  entries_.push_back({.node = &node});
+  entries_.emplace_back().node = &node;
   const State state = node.state.load(std::memory_order_relaxed);
   states_seen_ |= state_bit(state);
 
@@ -112,6 +115,20 @@ void Capture::list(Node& node) {
   if (has_memory && std::max(node.device, kHost) != device_) [[unlikely]]
     strangers.push_back(node.position);
 
+  // These are the commonest by far, and a key holds them as they are.
+  if (node.op.primitive == Primitive::pointwise && state == State::pending && is_constant(node.shape)) {
+    key.add_plain_node(node.op, node.shape, node.operands.size());
+  } else {
+    list_any_kind(node, state);
+  }
+  for (const Value& operand : node.operands) {
+    const NodeId position = operand.node().position;
+    key.add_operand(position);
+    ++entries_[position].uses;
+  }
+}
+
+void Capture::list_any_kind(const Node& node, State state) {
   Op op = node.op;
   if (state == State::ready || state == State::faulted) {
     op = {.primitive = Primitive::input, .dtype = op.dtype, .detail = std::ssize(inputs)};
@@ -127,10 +144,6 @@ void Capture::list(Node& node) {
     list_with_symbols(node, op);
   } else {
     add_to_key(op, node.shape, node.amount, node.operands.size());
-  }
-  for (const Value& operand : node.operands) {
-    key.add_operand(operand.node().position);
-    ++entries_[operand.node().position].uses;
   }
 }
 
@@ -180,12 +193,20 @@ void Capture::mark_operands(const Node& node, bool Entry::* flag) {
   }
 }
 
+void Capture::discount(std::span<const Value> fleeting) {
+  for (const Value& value : fleeting) {
+    if (is_listed(value.node())) entries_[value.node().position].fleeting_references += 2;
+  }
+}
+
 void Capture::choose_outputs(Keep keep, bool will_run) {
   // Users come first, so that a wanted node which is not kept can pass the wish on to its operands.
   for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
     Entry& entry = entries_[id];
     Node& node = *entry.node;
-    entry.is_wanted |= node.references() > entry.uses;
+    const uint32_t references = node.references();
+    entry.is_wanted |= references > entry.uses;
+    entry.is_held |= references > entry.uses + entry.fleeting_references;
 
     if (node.state.load(std::memory_order_relaxed) != State::pending) {
       // The data's two owners are the node and `inputs`. A third would be another thread's evaluation.
@@ -195,12 +216,13 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
     if (entry.feeds_costly_work || cost_of(node) == Cost::costly) mark_operands(node, &Entry::feeds_costly_work);
     if (node.op.primitive == Primitive::guard) guards.emplace_back(id, Value(Ref<Node>(&node)));
     const bool can_be_kept = device_ == kHost || node.device != kUnplaced;
-    if (entry.is_root || (entry.is_wanted && can_be_kept && is_kept(entry, keep))) {
+    if (entry.is_root || (entry.is_held && can_be_kept && is_kept(entry, keep))) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
       outputs.emplace_back(Ref<Node>(&node));
     } else if (entry.is_wanted) {
       if (will_run) node.was_computed = true;
       mark_operands(node, &Entry::is_wanted);
+      if (entry.is_held) mark_operands(node, &Entry::is_held);
     }
   }
 }

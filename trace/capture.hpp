@@ -29,8 +29,10 @@ class Capture {
   struct Entry {
     Node* node = nullptr;
     uint32_t uses = 0;  // By other entries.
+    uint32_t fleeting_references = 0;
     bool is_root = false;
     bool is_wanted = false;  // It can still be reached after the evaluation.
+    bool is_held = false;    // The same, but not by fleeting references alone.
     bool feeds_costly_work = false;
   };
 
@@ -50,6 +52,9 @@ class Capture {
   bool has_external_work() const { return has_external_work_; }
   // Whether `node` is listed, and will be kept if anything can still ask for it.
   bool would_keep(const Node& node) const;
+
+  // After collect(): no result is kept for the sake of these handles, or of the one that each was copied from.
+  void discount(std::span<const Value> fleeting);
 
   // After collect(): fills in the fields below.
   void choose_outputs(Keep keep) { choose_outputs(keep, true); }
@@ -84,6 +89,7 @@ class Capture {
   void visit(Node& root);
   Node* unlisted_source(const Node& node) const;
   void list(Node& node);
+  void list_any_kind(const Node& node, State state);
   void list_with_symbols(const Node& node, const Op& op);
   void add_to_key(Op op, ShapeRef shape, const Size& amount, size_t operand_count);
   void add_symbols_to_key();

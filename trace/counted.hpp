@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "trace/pool.hpp"
+#include "trace/sole_thread.hpp"
 
 namespace weft::trace {
 
@@ -26,11 +27,12 @@ class Counted {
   static void* operator new(size_t /*size*/) { return Pool<sizeof(T)>::allocate(); }
   static void operator delete(void* memory) { Pool<sizeof(T)>::deallocate(memory); }
 
-  friend void intrusive_ptr_add_ref(T* object) { object->references_.fetch_add(1, std::memory_order_relaxed); }
+  friend void intrusive_ptr_add_ref(T* object) { object->count(1); }
 
-  friend void intrusive_ptr_release(T* object) {
+  // Out of line, so that the destructors of handles are inlined, and vanish for those that were moved from.
+  [[gnu::noinline]] friend void intrusive_ptr_release(T* object) {
     // A sole owner cannot race with anyone, and skips the atomic write.
-    if (object->references() == 1 || object->references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    if (object->references() == 1 || object->count(-1) == 1) {
       destroy(object);
     }
   }
@@ -39,6 +41,16 @@ class Counted {
   friend T;
   Counted() = default;
   ~Counted() = default;
+
+  // Returns the count before.
+  [[gnu::always_inline]] uint32_t count(int change) noexcept {
+    const auto plain = [&] {
+      const uint32_t before = references_.load(std::memory_order_relaxed);
+      references_.store(before + change, std::memory_order_relaxed);
+      return before;
+    };
+    return write_shared(plain, [this, change] { return references_.fetch_add(change, std::memory_order_acq_rel); });
+  }
 
   // Objects that die while one is being destroyed wait their turn here, instead of nesting.
   struct Queue {

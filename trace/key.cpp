@@ -7,15 +7,6 @@
 namespace weft::trace {
 namespace {
 
-using OpWords = std::array<uint64_t, 2>;
-
-struct Counts {
-  uint16_t rank;
-  bool has_symbolic_shape;
-  bool has_amount;
-  uint32_t operands;
-};
-
 // As wide as the node, so that a Mark has no padding.
 enum class Role : uint32_t { output, update, expiring };  // NOLINT(performance-enum-size)
 
@@ -128,19 +119,17 @@ class Key::Reader {
 };
 
 void Key::add_node(const Op& op, ShapeRef shape, const Size* amount, size_t operand_count) {
-  for (const uint64_t word : std::bit_cast<OpWords>(op)) words_.push_back(word);
   const Counts counts{.rank = static_cast<uint16_t>(shape.size()),
                       .has_symbolic_shape = !is_constant(shape),
                       .has_amount = amount != nullptr,
                       .operands = static_cast<uint32_t>(operand_count)};
-  words_.push_back(std::bit_cast<uint64_t>(counts));
+  add_op(op, counts);
   if (counts.has_symbolic_shape) {
     for (const Size& extent : shape) add_size(extent);
   } else {
     for (const Size& extent : shape) numbers_.push_back(extent.constant());
   }
   if (amount != nullptr) add_size(*amount);
-  ++node_count_;
 }
 
 void Key::add_size(const Size& size) {

@@ -3,6 +3,8 @@
 // values.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -19,6 +21,11 @@ class Key {
   // Nodes come first, in order, each followed by its operands. Then come the symbols, and then the marks.
   // `amount` is null unless it is symbolic.
   void add_node(const Op& op, ShapeRef shape, const Size* amount, size_t operand_count);
+  // The same, for a node whose sizes are all numbers. Most of a step's nodes come this way.
+  void add_plain_node(const Op& op, ShapeRef shape, size_t operand_count) {
+    add_op(op, {.rank = static_cast<uint16_t>(shape.size()), .operands = static_cast<uint32_t>(operand_count)});
+    for (const Size& extent : shape) numbers_.push_back(extent.constant());
+  }
   void add_operand(NodeId id) { words_.push_back(static_cast<uint64_t>(id)); }
   // `bound` may mention only the symbols that were added before.
   void add_symbol(const Symbol& leaf, const Size& bound);
@@ -48,6 +55,22 @@ class Key {
  private:
   class Reader;
 
+  using OpWords = std::array<uint64_t, 2>;
+
+  struct Counts {
+    uint16_t rank = 0;
+    bool has_symbolic_shape = false;
+    bool has_amount = false;
+    uint32_t operands = 0;
+  };
+
+  void add_op(const Op& op, Counts counts) {
+    const auto [first, second] = std::bit_cast<OpWords>(op);
+    words_.push_back(first);
+    words_.push_back(second);
+    words_.push_back(std::bit_cast<uint64_t>(counts));
+    ++node_count_;
+  }
   void add_size(const Size& size);
 
   std::vector<uint64_t> words_;    // The form: all but the numbers.

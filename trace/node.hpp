@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "trace/counted.hpp"
@@ -76,22 +77,24 @@ struct Node : Counted<Node> {
   Node(const Op& op, ShapeRef shape);
   ~Node();
 
+  // What a capture reads of every node comes first, and so shares a cache line.
+  int32_t position = -1;  // Its place in the capture that is under way.
   std::atomic<State> state{State::pending};
-  std::atomic<bool> may_fault{false};  // It depends on a guard that has not passed yet.
-  std::atomic<bool> is_update{false};  // An in-place op made it, so it may take over the buffer that it replaces.
-  bool was_computed = false;           // An evaluation computed it without keeping it.
-  Op op;
-  Shape shape;
-  Size amount;  // A piece's start, or the value of a `size`.
-  Operands operands;
-  Data data;                             // Of an external node, the runtime's record of the call.
-  std::shared_ptr<Fault> fault;          // Also set on a write that was dropped.
-  std::shared_ptr<const Doubt> doubt;    // Of a ready node, for good. Of a pending guard, its own check.
-  const char* origin = nullptr;          // For a guard, the op to blame,
-  const char* complaint = nullptr;       // and what to say of it.
-  int32_t position = -1;                 // Its place in the capture that is under way.
+  std::atomic<bool> may_fault{false};    // It depends on a guard that has not passed yet.
+  std::atomic<bool> is_update{false};    // An in-place op made it, so it may take over the buffer that it replaces.
   std::atomic<bool> is_replaced{false};  // A storage held it, until an in-place op.
+  bool was_computed = false;             // An evaluation computed it without keeping it.
   DeviceId device = kUnplaced;
+  std::atomic<uint16_t> watch{0};  // See watch_nodes().
+  Op op;
+  Operands operands;
+  Shape shape;
+  Size amount;                         // A piece's start, or the value of a `size`.
+  Data data;                           // Of an external node, the runtime's record of the call.
+  std::shared_ptr<Fault> fault;        // Also set on a write that was dropped.
+  std::shared_ptr<const Doubt> doubt;  // Of a ready node, for good. Of a pending guard, its own check.
+  const char* origin = nullptr;        // For a guard, the op to blame,
+  const char* complaint = nullptr;     // and what to say of it.
   const Provenance provenance;
   std::atomic<Label> label{kNoLabel};
 };
@@ -111,5 +114,10 @@ inline void give_label(const Value& value, Label label) {
 
 // The nodes that this thread has made, less those that it has destroyed.
 int64_t live_nodes();
+
+// Starts to watch these nodes in place of the last ones, without keeping them alive.
+void watch_nodes(std::span<const Value> values);
+// Whether this thread has watched some, and has destroyed them all. With several threads at work it is only a guess.
+bool are_watched_nodes_gone();
 
 }  // namespace weft::trace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <new>
 
 namespace weft::trace {
@@ -16,6 +17,9 @@ class Pool {
     Block* const block = list.head;
     list.head = block->next;
     ++list.room;
+    // A large step's blocks have left the cache by the time that they are used again.
+    for (size_t offset = 0; offset < kSize; offset += kCacheLine)
+      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(list.head) + offset), 1);
     return block;
   }
 
@@ -30,6 +34,7 @@ class Pool {
   }
 
  private:
+  static constexpr size_t kCacheLine = 64;
 #ifdef __SANITIZE_ADDRESS__
   static constexpr size_t kCapacity = 0;  // Reuse would hide stale pointers from the sanitizer.
 #else

@@ -15,6 +15,7 @@
 #include "weft/nn/module.hpp"
 #include "weft/nn/rnn.hpp"
 #include "weft/nn/utils.hpp"
+#include "weft/ops/updates.hpp"
 #include "weft/optim/adagrad.hpp"
 #include "weft/optim/adam.hpp"
 #include "weft/optim/lbfgs.hpp"

@@ -49,7 +49,7 @@ void AdagradOptions::validate() const {
 }
 
 Tensor Adagrad::step(LossClosure closure) {
-  return counted_step<AdagradOptions, AdagradParamState>(*this, "Adagrad", closure, update);
+  return counted_step<AdagradOptions, AdagradParamState>(*this, "Adagrad", closure, one_by_one(update));
 }
 
 }  // namespace weft::optim

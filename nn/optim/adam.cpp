@@ -3,35 +3,45 @@
 #include <cmath>
 
 #include "nn/optim/step.hpp"
+#include "weft/ops/updates.hpp"
 
 namespace weft::optim {
 namespace {
 
-// `start` is the parameter, after any decay of its own.
-template <class Options>
-void update(const Tensor& parameter, const Tensor& start, const Tensor& gradient, const Options& options,
-            AdamParamState& state) {
-  const auto [beta1, beta2] = options.betas();
-  const Tensor& mean = started(state.exp_avg(), parameter).lerp_(gradient, 1 - beta1);
-  const Tensor& latest = started(state.exp_avg_sq(), parameter);
-  latest.copy_(latest.mul(beta2).addcmul(gradient, gradient, 1 - beta2));
-  const Tensor& mean_square = options.amsgrad() ? started(state.max_exp_avg_sq(), parameter) : latest;
-  if (options.amsgrad()) mean_square.copy_(maximum(mean_square, latest));
+// The step is lr * (m / c1) / (sqrt(v / c2) + eps). Multiplying above and below by sqrt(c2) leaves both bias
+// corrections in the two numbers. `step` is a double, or a tensor on a GPU.
+template <class Options, class Count>
+void update_alike(ArrayRef<AdamTensors> tensors, const Options& options, const AdamFactors& factors,
+                  const Count& step) {
+  using std::pow;
+  using std::sqrt;
+  const Count root_correction2 = sqrt(1 - pow(factors.beta2, step));
+  adam_update_(tensors, factors, options.lr() * root_correction2 / (1 - pow(factors.beta1, step)),
+               options.eps() * root_correction2);
+}
 
-  // The step is lr * (m / c1) / (sqrt(v / c2) + eps). Multiplying above and below by sqrt(c2) leaves both bias
-  // corrections in the scalars.
-  if (parameter.is_cuda()) {
-    const Tensor& step = state.device_step().add_(one_unless_faulted(gradient));
-    const Tensor root_correction2 = (1 - pow(beta2, step)).sqrt();
-    const Tensor rate = options.lr() * root_correction2 / (1 - pow(beta1, step));
-    parameter.copy_(start.addcdiv(mean * rate, mean_square.sqrt() + options.eps() * root_correction2, -1));
-    return;
+// Neighbours on the CPU that have had as many updates go together.
+template <class Options>
+void update(const std::vector<Member<AdamParamState>>& members, const Options& options, AdamFactors factors) {
+  std::tie(factors.beta1, factors.beta2) = options.betas();
+  const Tensor none;
+  std::vector<AdamTensors> alike;
+  alike.reserve(members.size());
+  for (size_t i = 0; i < members.size(); ++i) {
+    const auto& [parameter, state] = members[i];
+    alike.push_back({parameter, parameter.grad(), started(state.exp_avg(), parameter),
+                     started(state.exp_avg_sq(), parameter),
+                     options.amsgrad() ? started(state.max_exp_avg_sq(), parameter) : none});
+    if (parameter.is_cuda()) {
+      update_alike(alike, options, factors, state.device_step().add_(one_unless_faulted(parameter.grad())));
+    } else if (i + 1 == members.size() || members[i + 1].parameter.is_cuda() ||
+               members[i + 1].state.step() != state.step()) {
+      update_alike(alike, options, factors, static_cast<double>(state.step()));
+    } else {
+      continue;
+    }
+    alike.clear();
   }
-  const auto step = static_cast<double>(state.step());
-  const double correction1 = 1 - std::pow(beta1, step);
-  const double root_correction2 = std::sqrt(1 - std::pow(beta2, step));
-  parameter.copy_(start.addcdiv(mean, mean_square.sqrt() + options.eps() * root_correction2,
-                                -options.lr() * root_correction2 / correction1));
 }
 
 template <class Options>
@@ -82,16 +92,16 @@ void AdamWOptions::inherit(const OptimizerOptions& defaults) {
 }
 
 Tensor Adam::step(LossClosure closure) {
-  return counted_step<AdamOptions, AdamParamState>(
-      *this, "Adam", closure, [](const Tensor& parameter, const AdamOptions& options, AdamParamState& state) {
-        update(parameter, parameter, decayed_gradient(parameter, options.weight_decay()), options, state);
-      });
+  return counted_step<AdamOptions, AdamParamState>(*this, "Adam", closure,
+                                                   [](const auto& members, const AdamOptions& options) {
+                                                     update(members, options, {.penalty = options.weight_decay()});
+                                                   });
 }
 
 Tensor AdamW::step(LossClosure closure) {
   return counted_step<AdamWOptions, AdamParamState>(
-      *this, "AdamW", closure, [](const Tensor& parameter, const AdamWOptions& options, AdamParamState& state) {
-        update(parameter, parameter * (1 - (options.lr() * options.weight_decay())), parameter.grad(), options, state);
+      *this, "AdamW", closure, [](const auto& members, const AdamWOptions& options) {
+        update(members, options, {.decay = options.lr() * options.weight_decay()});
       });
 }
 

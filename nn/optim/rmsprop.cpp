@@ -56,7 +56,7 @@ void RMSpropOptions::validate() const {
 }
 
 Tensor RMSprop::step(LossClosure closure) {
-  return counted_step<RMSpropOptions, RMSpropParamState>(*this, "RMSprop", closure, update);
+  return counted_step<RMSpropOptions, RMSpropParamState>(*this, "RMSprop", closure, one_by_one(update));
 }
 
 }  // namespace weft::optim

@@ -18,7 +18,7 @@ inline Tensor run_closure(const Optimizer::LossClosure& closure) {
   return closure();
 }
 
-inline void* state_key(const Tensor& parameter) { return parameter.impl().get(); }
+inline void* state_key(const Tensor& parameter) { return parameter.unsafeGetTensorImpl(); }
 
 /// `set_options` accepts any type, so the type is checked at each use.
 template <class Options>
@@ -55,8 +55,23 @@ inline Tensor decayed_gradient(const Tensor& parameter, double weight_decay) {
   return weight_decay == 0 ? parameter.grad() : parameter.grad().add(parameter, weight_decay);
 }
 
-/// One step of an optimizer whose states count their updates. `update` takes a parameter, its options and its state,
-/// whose `step` includes this update. If the step throws, the counts are put back.
+/// A parameter that has a gradient, and its state, whose `step` includes this update.
+template <class State>
+struct Member {
+  const Tensor& parameter;
+  State& state;
+};
+
+/// Makes the update of a group from one that takes a parameter, its options and its state.
+template <class Update>
+auto one_by_one(Update update) {
+  return [update](const auto& members, const auto& options) {
+    for (const auto& [parameter, state] : members) update(parameter, options, state);
+  };
+}
+
+/// One step of an optimizer whose states count their updates. `update` takes a group's members and its options. If the
+/// step throws, the counts are put back.
 template <class Options, class State, class Update>
 Tensor counted_step(Optimizer& optimizer, const char* name, const Optimizer::LossClosure& closure,
                     const Update& update) {
@@ -67,6 +82,8 @@ Tensor counted_step(Optimizer& optimizer, const char* name, const Optimizer::Los
   try {
     for (const OptimizerParamGroup& group : optimizer.param_groups()) {
       const auto& options = options_of<Options>(group, name);
+      std::vector<Member<State>> members;
+      members.reserve(group.params().size());
       for (const Tensor& parameter : group.params()) {
         if (!parameter.grad().defined()) continue;
         std::unique_ptr<OptimizerParamState>& entry = optimizer.state()[state_key(parameter)];
@@ -76,8 +93,9 @@ Tensor counted_step(Optimizer& optimizer, const char* name, const Optimizer::Los
           move_count_beside(parameter, state.step(), state.device_step());
         ++state.step();
         if (parameter.is_cpu()) advanced.push_back(&state);
-        update(parameter, options, state);
+        members.push_back({parameter, state});
       }
+      update(members, options);
     }
     end_step();
   } catch (...) {

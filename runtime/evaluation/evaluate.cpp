@@ -51,7 +51,8 @@ bool are_on_one_device(std::span<const Value> values) {
 // Holds the lock, but for the time that a plan or an external call takes.
 class Evaluation {
  public:
-  explicit Evaluation(Observer* observer = nullptr) : observer_(observer), lock_(shared().mutex) {
+  explicit Evaluation(Observer* observer = nullptr, std::span<const Value> fleeting = {})
+      : observer_(observer), fleeting_(fleeting), lock_(shared().mutex) {
     auto& idle = shared().idle_captures;
     if (idle.empty()) {
       idle.reserve(++shared().captures);  // So that giving it back cannot fail.
@@ -173,6 +174,7 @@ class Evaluation {
   }
 
   void run() {
+    capture_->discount(fleeting_);
     capture_->choose_outputs(what_to_keep());
     bring_strangers();
     if (observer_ != nullptr && !dump_folder().empty()) observer_->node_notes = capture_->notes();
@@ -240,21 +242,26 @@ class Evaluation {
   }
 
   Observer* observer_;
+  std::span<const Value> fleeting_;
   std::unique_lock<std::mutex> lock_;
   std::unique_ptr<Capture> capture_;
   bool is_running_ = false;
 };
 
-}  // namespace
-
-void evaluate(std::span<const Value> roots, std::span<const Value> bystanders) {
+void settle(std::span<const Value> roots, std::span<const Value> bystanders, std::span<const Value> fleeting) {
   if (std::ranges::all_of(roots, is_settled)) return;
   WEFT_CHECK(!is_inside_call(), "an external op's callback may not compute tensors");
   if (!is_observed()) [[likely]]
-    return Evaluation().settle(roots, bystanders);
+    return Evaluation(nullptr, fleeting).settle(roots, bystanders);
   Observer observer;
-  Evaluation(&observer).settle(roots, bystanders);
+  Evaluation(&observer, fleeting).settle(roots, bystanders);
 }
+
+}  // namespace
+
+void evaluate(std::span<const Value> roots, std::span<const Value> bystanders) { settle(roots, bystanders, {}); }
+
+void evaluate_despite(std::span<const Value> roots, std::span<const Value> fleeting) { settle(roots, {}, fleeting); }
 
 void evaluate_beneath_views(const Value& value) {
   Value source = value;

@@ -16,6 +16,9 @@ namespace weft::runtime {
 // Leaves each root ready or faulted. A bystander is computed too if that is cheaper than keeping what it reads.
 void evaluate(std::span<const trace::Value> roots, std::span<const trace::Value> bystanders = {});
 
+// The same, while references are about to be dropped. `fleeting` has a copy of each.
+void evaluate_despite(std::span<const trace::Value> roots, std::span<const trace::Value> fleeting);
+
 // Evaluates `value`, or if that is a view, its source. So an eager backward pass copies no view, as in libtorch.
 void evaluate_beneath_views(const trace::Value& value);
 

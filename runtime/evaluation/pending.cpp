@@ -44,6 +44,25 @@ void take_values(const StorageList& list, const void* owner, std::vector<Value>&
   }
 }
 
+// Also adds the values of the storages that it moves to `values`.
+void move_pending(StorageList& from, StorageList& to, std::vector<Value>& values) {
+  for (const std::weak_ptr<Storage>& entry : from) {
+    const std::shared_ptr<Storage> storage = entry.lock();
+    if (!storage) continue;
+    const std::scoped_lock lock(storage->lock);
+    // One that has been written to is due at the end of the step.
+    if (!storage->value || is_settled(storage->value) || storage->ends_step_of != nullptr) continue;
+    values.push_back(storage->value);
+    append(to, storage);
+  }
+  from.clear();
+}
+
+struct Bystanders {
+  std::vector<Value> values;
+  bool are_put_off = false;
+};
+
 // Only synchronize() visits another thread's lists.
 class PendingLists {
  public:
@@ -58,24 +77,22 @@ class PendingLists {
 
   void take_step(std::vector<Value>& values) { take(step_, values); }
 
-  // The values that this step has left pending, besides those that it must compute. Each is shown only once.
-  std::vector<Value> bystanders() {
-    std::vector<Value> values;
+  // The values that this step has left pending, besides those that it must compute.
+  //
+  // Those of a step are most often the program's named temporaries, which would be computed for nothing. So if the last
+  // step's have all gone, these are put off, and are shown with the next step's if they outlive it.
+  Bystanders bystanders() {
+    Bystanders found{.values = {}, .are_put_off = trace::are_watched_nodes_gone()};
     const std::scoped_lock lock(lock_);
-    for (const std::weak_ptr<Storage>& entry : recent_) {
-      const std::shared_ptr<Storage> storage = entry.lock();
-      if (!storage) continue;
-      const std::scoped_lock storage_lock(storage->lock);
-      if (!storage->value || is_settled(storage->value)) continue;
-      values.push_back(storage->value);
-      append(older_, storage);
-    }
-    recent_.clear();
-    return values;
+    StorageList earlier = std::exchange(put_off_, {});
+    move_pending(recent_, found.are_put_off ? put_off_ : older_, found.values);
+    trace::watch_nodes(found.values);
+    move_pending(earlier, older_, found.values);
+    return found;
   }
 
   void take_all(std::vector<Value>& values) {
-    for (StorageList* const list : {&step_, &older_, &recent_}) take(*list, values);
+    for (StorageList* const list : {&step_, &older_, &put_off_, &recent_}) take(*list, values);
   }
 
   std::atomic<bool> has_thread{true};
@@ -93,6 +110,7 @@ class PendingLists {
   trace::SpinLock lock_;
   StorageList step_;
   StorageList recent_;  // Due when read, and made in this step.
+  StorageList put_off_;
   StorageList older_;
 };
 
@@ -145,11 +163,12 @@ void flush_at_exit() {
 
 void finish_step() {
   std::vector<Value> values = ordered_work();
+  auto [bystanders, are_put_off] = own_lists().bystanders();
   own_lists().take_step(values);
-  std::vector<Value> bystanders = own_lists().bystanders();
   // A fault is reported by the end of its step, whether or not anything reads it.
   std::ranges::copy_if(bystanders, std::back_inserter(values),
                        [](const Value& each) { return each.node().may_fault.load(); });
+  if (are_put_off) bystanders.clear();
   evaluate(values, bystanders);
   values.clear();
   bystanders.clear();
@@ -201,6 +220,12 @@ void note_gradient(const Value& gradient) {
     const Cause cause(kUnfusedOp);
     evaluate_beneath_views(gradient);
   }
+}
+
+void evaluate_with_step_so_far(const Value& value) {
+  std::vector<Value> values{value};
+  own_lists().take_step(values);
+  evaluate(values);
 }
 
 void note_end_of_backward() {

@@ -6,7 +6,8 @@
 #include "autograd/names.hpp"
 #include "runtime/ops/agreement.hpp"
 #include "runtime/tensor/devices.hpp"
-#include "runtime/tensor/memory_access.hpp"
+#include "runtime/tensor/early_reads.hpp"
+#include "runtime/tensor/seeds.hpp"
 #include "runtime/tensor/tensor_impl.hpp"
 #include "weft/autograd.hpp"
 
@@ -15,47 +16,12 @@ namespace {
 
 using autograd::Traced;
 using autograd::variable_list;
+using runtime::make_seeds;
 using runtime::may_equal;
 using runtime::shape_of;
 
 thread_local constinit bool grad_mode = true;
 thread_local constinit bool inference_mode = false;
-
-std::vector<autograd::Seed> make_seeds(const char* op, const variable_list& outputs, const variable_list& gradients,
-                                       bool create_graph) {
-  WEFT_CHECK(gradients.empty() || gradients.size() == outputs.size(), op, ": got ", gradients.size(), " gradients for ",
-             outputs.size(), " tensors");
-  const trace::BackwardScope scope(trace::current_provenance().site);
-  std::vector<autograd::Seed> seeds;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Tensor& output = outputs[i];
-    const trace::DeviceId device = runtime::device_of(output);
-    autograd::Seed seed{.history = output.impl()->history(), .gradient = {}};
-    WEFT_CHECK(seed.history, op, ": tensor ", i, " does not require grad, and has no history");
-    if (gradients.empty() || !gradients[i].defined()) {
-      const trace::Size count = trace::numel(shape_of(output));
-      WEFT_CHECK(may_equal(count, 1), op, ": a tensor of shape ", output.sizes(), " needs an explicit gradient");
-      WEFT_CHECK(!output.is_complex(), op, ": a complex tensor needs an explicit gradient");
-      const Traced check = runtime::check_equal(op, "a tensor of {1} elements needs an explicit gradient", count, 1);
-      const Traced one = autograd::constant(output.dtype() == kFloat64 ? kFloat64 : kFloat32, 1);
-      seed.gradient = expand(runtime::under(check, one), shape_of(output));
-    } else {
-      WEFT_CHECK(may_equal(shape_of(gradients[i]), shape_of(output)), op, ": gradient ", i, " has shape ",
-                 gradients[i].sizes(), ", but its tensor has ", output.sizes());
-      WEFT_CHECK(gradients[i].is_complex() == output.is_complex(), op, ": gradient ", i, " is ",
-                 dtype_name(gradients[i].dtype()), ", but its tensor is ", dtype_name(output.dtype()));
-      const Traced given = runtime::as_operand(op, device, gradients[i].impl()->read(create_graph));
-      seed.gradient = runtime::with_shape(op, given, shape_of(output));
-    }
-    seed.gradient = cast(seed.gradient, output.dtype());
-    seed.gradient.value = trace::placed(std::move(seed.gradient.value), device);
-    // A gradient need not read the values that a fault spoilt, but it must not be applied as if there were none.
-    if (const trace::Value whole = runtime::storage_value(*output.impl()))
-      seed.gradient.value = trace::after(std::move(seed.gradient.value), whole);
-    seeds.push_back(std::move(seed));
-  }
-  return seeds;
-}
 
 autograd::BackwardOptions make_options(optional<bool> retain_graph, bool create_graph) {
   return {.retain_graph = retain_graph.value_or(create_graph),
@@ -134,8 +100,11 @@ namespace autograd {
 
 void backward(const variable_list& tensors, const variable_list& grad_tensors, optional<bool> retain_graph,
               bool create_graph) {
-  accumulate_gradients(make_seeds("backward", tensors, grad_tensors, create_graph),
-                       make_options(retain_graph, create_graph));
+  const BackwardOptions options = make_options(retain_graph, create_graph);
+  const bool has_no_gradient = grad_tensors.empty() || (grad_tensors.size() == 1 && !grad_tensors[0].defined());
+  const bool is_of_loss = tensors.size() == 1 && has_no_gradient && !create_graph;
+  if (!is_of_loss || !runtime::finish_backward_if_rehearsed(tensors[0], options.retain_graph))
+    accumulate_gradients(make_seeds("backward", tensors, grad_tensors, create_graph), options);
   runtime::note_end_of_backward();
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/ops/arguments.hpp"
+#include "runtime/tensor/early_reads.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/sym_int.hpp"
 
@@ -86,6 +87,7 @@ Scalar Tensor::item() const {
   const runtime::Cause cause("item()");
   WEFT_CHECK(numel() == 1, "item: the tensor must have one element, but its shape is ", sizes());
   WEFT_CHECK(!is_complex(), "item: a Scalar is never complex; read real() and imag()");
+  runtime::evaluate_with_gradients_if_loss(*this);
   std::array<std::byte, sizeof(double)> element{};
   runtime::copy_out(*impl(), element.data());
   if (is_floating_point()) return kernels::read_element<double>(dtype(), element.data());

@@ -115,5 +115,34 @@ INSTANTIATE_TEST_SUITE_P(Fused, UpdateRule, testing::Values(Mode::fused));
 INSTANTIATE_TEST_SUITE_P(Eager, UpdateRule, testing::Values(Mode::eager));
 INSTANTIATE_TEST_SUITE_P(Reference, UpdateRule, testing::Values(Mode::reference));
 
+TEST(Adam, TreatsEachParameterByItsOwnCountAndDtype) {
+  const std::vector<Tensor> parameters{ones({2}, requires_grad()), ones({2}, requires_grad().dtype(kFloat64)),
+                                       ones({2}, requires_grad())};
+  const AdamOptions options(0.1);
+  optim::Adam optimizer(parameters, options);
+  std::vector<Rule> rules(3, rule_for(options));
+  std::vector<double> expected(3, 1);
+  std::vector<int> counts(3);
+  for (size_t step = 0; step < 5; ++step) {
+    optimizer.zero_grad();
+    for (size_t i = 0; i < 3; ++i) {
+      if (i == 2 && step % 2 == 1) continue;
+      parameters[i].square().sum().backward();
+      expected[i] = rules[i](expected[i], 2 * expected[i], 0.1, ++counts[i]);
+    }
+    optimizer.step();
+  }
+  for (size_t i = 0; i < 3; ++i) EXPECT_NEAR(parameters[i][1].item<double>(), expected[i], i == 1 ? 1e-14 : 1e-6);
+}
+
+TEST(Adam, RefusesStateOfAnotherShape) {
+  const Tensor parameter = ones({2}, requires_grad());
+  optim::Adam optimizer({parameter});
+  parameter.sum().backward();
+  optimizer.step();
+  static_cast<optim::AdamParamState&>(*optimizer.state().at(parameter.unsafeGetTensorImpl())).exp_avg(zeros({3}));
+  EXPECT_THROW(optimizer.step(), Error);
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -123,6 +123,29 @@ TEST_F(Evaluation, EndStepComputesWritesGradientsAndScalarsOnly) {
   EXPECT_EQ(stats().evaluations, 1);
 }
 
+TEST_F(Evaluation, NamedTemporariesAreNotComputedButOnesThatOutliveTheirStepAre) {
+  const Tensor x = data({256, 256});
+  const Tensor weight = leaf({256, 256});
+  const auto step = [&] {
+    Tensor row = (x * weight)[0].detach() * 1;
+    weight.data().mul_(2);
+    end_step();
+    return row;
+  };
+  const auto is_computed = [](const Tensor& tensor) {
+    return support::occurrences(graph({tensor}).text(), "mul") == 0;
+  };
+  end_step();
+  EXPECT_TRUE(is_computed(step()));
+  const Tensor before = (x * weight)[0].detach().clone();
+  eval({before});
+  const Tensor kept = step();
+  EXPECT_FALSE(is_computed(kept));
+  step();
+  EXPECT_TRUE(is_computed(kept));
+  EXPECT_TRUE(kept.equal(before));
+}
+
 TEST_F(Evaluation, ASecondBackwardNeedsRetainGraph) {
   const Tensor x = tensor({1.0, 2.0}, requires_grad());
   const Tensor loss = (x * x).sum();
