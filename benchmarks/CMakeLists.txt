@@ -1,10 +1,19 @@
-# Debian's oneDNN takes its threads from OpenMP, through which the matmul benchmark holds it to one.
+# Debian's oneDNN takes its threads from OpenMP, through which the benchmarks set their number.
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-add_executable(weft_benchmarks main.cpp compiling.cpp joins.cpp matmul.cpp recording.cpp race.cpp scaling.cpp
-                               training.cpp)
-target_include_directories(weft_benchmarks PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_benchmarks PRIVATE weft::weft benchmark::benchmark ${DNNL_LIBRARY} OpenMP::OpenMP_CXX)
+add_library(weft_peer_models STATIC peers/models.cpp peers/problem.cpp)
+target_include_directories(weft_peer_models PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft_peer_models PUBLIC weft::torch)
+
+add_executable(weft_time_steps peers/time_steps.cpp)
+target_link_libraries(weft_time_steps PRIVATE weft_peer_models)
+
+add_executable(weft_benchmarks main.cpp compiling.cpp convolution.cpp joins.cpp matmul.cpp recording.cpp race.cpp
+                               scaling.cpp steps.cpp training.cpp)
+target_link_libraries(weft_benchmarks PRIVATE weft_peer_models benchmark::benchmark ${DNNL_LIBRARY} OpenMP::OpenMP_CXX)
+
+# The machine's peak is that of fused multiply-adds.
+set_source_files_properties(steps.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 # A program of its own, since it forks, and the other's caches and threads would come along.
 add_executable(weft_changing_sizes changing_sizes.cpp)

@@ -1,15 +1,8 @@
-// float32 matrix products on one thread, against oneDNN. weft's time includes recording the op, finding its plan and
-// allocating the result; oneDNN's is a bare call.
+// float32 matrix products against oneDNN. weft's time includes recording the op, finding its plan and allocating the
+// result; oneDNN's is a bare call. For AVX2, set both WEFT_ISA=avx2 and ONEDNN_MAX_CPU_ISA=AVX2.
 #include <dnnl.h>
 
-#include <span>
-#include <vector>
-#include <weft/weft.hpp>
-
-#include "benchmarks/race.hpp"
-
-// Declared here because <omp.h> is private to each compiler, and clang-tidy has none.
-extern "C" void omp_set_num_threads(int threads);
+#include "benchmarks/onednn.hpp"
 
 namespace weft::benchmarks {
 namespace {
@@ -20,10 +13,7 @@ struct Matrix {
       : is_transposed(form == 'T'),
         stored(is_transposed ? randn({columns, rows}) : randn({rows, columns})),
         leading_size(stored.size(1)),
-        elements(rows * columns) {
-    eval({stored});
-    stored.copy_to(std::as_writable_bytes(std::span(elements)));
-  }
+        elements(elements_of(stored)) {}
 
   Tensor operand() const { return is_transposed ? stored.t() : stored; }
 
@@ -33,7 +23,9 @@ struct Matrix {
   std::vector<float> elements;
 };
 
-void race_onednn(benchmark::State& state, char a_form, char b_form) {
+void matmul(benchmark::State& state, char a_form, char b_form) {
+  manual_seed(0);
+  const BothOnThreads threads(state.range(3));
   const int64_t m = state.range(0);
   const int64_t n = state.range(1);
   const int64_t k = state.range(2);
@@ -46,37 +38,24 @@ void race_onednn(benchmark::State& state, char a_form, char b_form) {
     return dnnl_sgemm(a_form, b_form, m, n, k, 1, a.elements.data(), a.leading_size, b.elements.data(), b.leading_size,
                       0, c.data(), n);
   };
-  if (onednn_product() != dnnl_success ||
-      !product().allclose(from_bytes(std::as_bytes(std::span(c)), {m, n}), /*rtol=*/1e-4, /*atol=*/1e-3)) {
-    state.SkipWithError("weft and oneDNN disagree");
-    return;
-  }
-
-  const RaceTimes times = race(state, [&] { eval({product()}); }, onednn_product);
-  const double gigaflops = 2e-9 * static_cast<double>(m * n * k);
-  state.counters["weft_gflops"] = gigaflops / times.subject;
-  state.counters["onednn_gflops"] = gigaflops / times.rival;
-  state.counters["speedup"] = times.rival / times.subject;
-}
-
-void matmul(benchmark::State& state, char a_form, char b_form) {
-  manual_seed(0);
-  const int threads = get_num_threads();
-  set_num_threads(1);
-  omp_set_num_threads(1);
-  race_onednn(state, a_form, b_form);
-  set_num_threads(threads);
+  if (onednn_product() != dnnl_success || !agrees_with(product(), c))
+    return state.SkipWithError("weft and oneDNN disagree");
+  race_onednn(state, 2 * static_cast<double>(m * n * k), [&] { eval({product()}); }, onednn_product);
 }
 
 void sizes(benchmark::internal::Benchmark* benchmark) {
-  benchmark->ArgNames({"M", "N", "K"})->UseRealTime();
-  benchmark->Args({128, 256, 784})->Args({1024, 384, 128})->Args({1024, 1024, 1024});
-  benchmark->Args({257, 129, 65})->Args({128, 10, 256})->Args({32, 32, 32})->Args({1, 512, 512});
+  benchmark->ArgNames({"M", "N", "K", "threads"})->UseRealTime();
+  const std::vector<std::array<int64_t, 3>> products{{8, 256, 128},    {257, 129, 65},    {128, 256, 784},
+                                                     {1024, 384, 128}, {999, 1001, 1003}, {2048, 2048, 2048}};
+  for (const int64_t threads : {1, 2}) {
+    for (const auto& [m, n, k] : products) benchmark->Args({m, n, k, threads});
+  }
 }
 
 BENCHMARK_CAPTURE(matmul, NN, 'N', 'N')->Apply(sizes);
 BENCHMARK_CAPTURE(matmul, NT, 'N', 'T')->Apply(sizes);
 BENCHMARK_CAPTURE(matmul, TN, 'T', 'N')->Apply(sizes);
+BENCHMARK_CAPTURE(matmul, TT, 'T', 'T')->Apply(sizes);
 
 }  // namespace
 }  // namespace weft::benchmarks

@@ -54,14 +54,18 @@ void count_work(benchmark::State& state, const std::string& mode, const Job& job
 
 }  // namespace
 
-RaceTimes race(benchmark::State& state, const Job& subject, const Job& rival) {
+RaceTimes race(benchmark::State& state, const Job& subject, const Job& rival, RunUp run_up) {
   const int subject_calls = warm_up(subject);
   const int rival_calls = warm_up(rival);
   std::vector<double> subject_times;
   std::vector<double> rival_times;
+  const auto take_turn = [&](const Job& job, int calls) {
+    for (double spent = 0; spent < run_up.seconds;) spent += seconds_per_call(job, 1);
+    return seconds_per_call(job, calls);
+  };
   while (state.KeepRunning()) {
-    subject_times.push_back(seconds_per_call(subject, subject_calls));
-    rival_times.push_back(seconds_per_call(rival, rival_calls));
+    subject_times.push_back(take_turn(subject, subject_calls));
+    rival_times.push_back(take_turn(rival, rival_calls));
   }
   return {median(subject_times), median(rival_times)};
 }

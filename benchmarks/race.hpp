@@ -15,8 +15,13 @@ struct RaceTimes {
   double rival;
 };
 
+/// For so long before its turn, a job runs untimed.
+struct RunUp {
+  double seconds = 0;
+};
+
 /// Warms both jobs up, then runs the benchmark's iterations. An iteration is one turn for each.
-RaceTimes race(benchmark::State& state, const Job& subject, const Job& rival);
+RaceTimes race(benchmark::State& state, const Job& subject, const Job& rival, RunUp run_up = {});
 
 /// Races `job`, which must compute its results, in fused mode against itself in eager mode. Reports both times,
 /// their ratio, and the kernels and bytes of each. scripts/benchmark-report charts a benchmark that also has a label,
