@@ -5,7 +5,7 @@
 namespace weft::optim {
 namespace {
 
-void update(const Tensor& parameter, const AdagradOptions& options, AdagradParamState& state) {
+void update(const Tensor& parameter, const AdagradOptions& options, AdagradParamState& state, int64_t step) {
   const Tensor gradient = decayed_gradient(parameter, options.weight_decay());
   if (!state.sum().defined()) state.sum(full_like(parameter, options.initial_accumulator_value()));
   const Tensor move = gradient / (state.sum().addcmul_(gradient, gradient).sqrt() + options.eps());
@@ -13,7 +13,7 @@ void update(const Tensor& parameter, const AdagradOptions& options, AdagradParam
     const Tensor earlier = state.device_step().add_(one_unless_faulted(gradient)) - 1;
     parameter.sub_(move / (1 + earlier * options.lr_decay()), options.lr());
   } else {
-    parameter.sub_(move, options.lr() / (1 + (static_cast<double>(state.step() - 1) * options.lr_decay())));
+    parameter.sub_(move, options.lr() / (1 + (static_cast<double>(step - 1) * options.lr_decay())));
   }
 }
 
@@ -49,7 +49,11 @@ void AdagradOptions::validate() const {
 }
 
 Tensor Adagrad::step(LossClosure closure) {
-  return counted_step<AdagradOptions, AdagradParamState>(*this, "Adagrad", closure, one_by_one(update));
+  return counted_step<AdagradOptions, AdagradParamState>(*this, "Adagrad", closure,
+                                                         [](const auto& members, const AdagradOptions& options) {
+                                                           for (const auto& [parameter, state, step] : members)
+                                                             update(parameter, options, state, step);
+                                                         });
 }
 
 }  // namespace weft::optim

@@ -28,15 +28,14 @@ void update(const std::vector<Member<AdamParamState>>& members, const Options& o
   std::vector<AdamTensors> alike;
   alike.reserve(members.size());
   for (size_t i = 0; i < members.size(); ++i) {
-    const auto& [parameter, state] = members[i];
+    const auto& [parameter, state, step] = members[i];
     alike.push_back({parameter, parameter.grad(), started(state.exp_avg(), parameter),
                      started(state.exp_avg_sq(), parameter),
                      options.amsgrad() ? started(state.max_exp_avg_sq(), parameter) : none});
     if (parameter.is_cuda()) {
       update_alike(alike, options, factors, state.device_step().add_(one_unless_faulted(parameter.grad())));
-    } else if (i + 1 == members.size() || members[i + 1].parameter.is_cuda() ||
-               members[i + 1].state.step() != state.step()) {
-      update_alike(alike, options, factors, static_cast<double>(state.step()));
+    } else if (i + 1 == members.size() || members[i + 1].parameter.is_cuda() || members[i + 1].step != step) {
+      update_alike(alike, options, factors, static_cast<double>(step));
     } else {
       continue;
     }

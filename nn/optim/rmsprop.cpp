@@ -56,7 +56,11 @@ void RMSpropOptions::validate() const {
 }
 
 Tensor RMSprop::step(LossClosure closure) {
-  return counted_step<RMSpropOptions, RMSpropParamState>(*this, "RMSprop", closure, one_by_one(update));
+  return counted_step<RMSpropOptions, RMSpropParamState>(*this, "RMSprop", closure,
+                                                         [](const auto& members, const RMSpropOptions& options) {
+                                                           for (const auto& member : members)
+                                                             update(member.parameter, options, member.state);
+                                                         });
 }
 
 }  // namespace weft::optim

@@ -55,20 +55,13 @@ inline Tensor decayed_gradient(const Tensor& parameter, double weight_decay) {
   return weight_decay == 0 ? parameter.grad() : parameter.grad().add(parameter, weight_decay);
 }
 
-/// A parameter that has a gradient, and its state, whose `step` includes this update.
+/// A parameter that has a gradient, and its state.
 template <class State>
 struct Member {
   const Tensor& parameter;
   State& state;
+  int64_t step;  ///< It includes this update. A tied parameter is listed twice, so its state may have counted further.
 };
-
-/// Makes the update of a group from one that takes a parameter, its options and its state.
-template <class Update>
-auto one_by_one(Update update) {
-  return [update](const auto& members, const auto& options) {
-    for (const auto& [parameter, state] : members) update(parameter, options, state);
-  };
-}
 
 /// One step of an optimizer whose states count their updates. `update` takes a group's members and its options. If the
 /// step throws, the counts are put back.
@@ -91,9 +84,8 @@ Tensor counted_step(Optimizer& optimizer, const char* name, const Optimizer::Los
         auto& state = static_cast<State&>(*entry);
         if constexpr (requires { state.device_step(); })
           move_count_beside(parameter, state.step(), state.device_step());
-        ++state.step();
         if (parameter.is_cpu()) advanced.push_back(&state);
-        members.push_back({parameter, state});
+        members.push_back({parameter, state, ++state.step()});
       }
       update(members, options);
     }

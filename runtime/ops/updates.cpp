@@ -35,6 +35,7 @@ class AdamFormula {
 
   void update(const AdamTensors& own) const {
     const auto read = [&](const Tensor& tensor) {
+      WEFT_CHECK(tensor.defined(), kAdam, ": a gradient or a mean is an undefined tensor");
       WEFT_CHECK(runtime::may_equal(shape_of(tensor), shape_of(own.parameter)), kAdam, ": a parameter has shape ",
                  own.parameter.sizes(), ", but its gradient or state has ", tensor.sizes());
       runtime::check_floating(kAdam, tensor.dtype());
@@ -51,6 +52,7 @@ class AdamFormula {
     const Traced square = keeps_largest ? pointwise(ScalarOp::max, read(own.largest_mean_square), latest) : latest;
     const Traced step = rate_ * mean / (pointwise(ScalarOp::sqrt, square) + eps_);
     const Traced moved = (kept_ ? parameter * kept_ : parameter) - step;
+    own.parameter.impl()->check_write(kAdam, false);
     write(own.mean, mean);
     write(own.mean_square, latest);
     if (keeps_largest) write(own.largest_mean_square, square);

@@ -135,6 +135,19 @@ TEST(Adam, TreatsEachParameterByItsOwnCountAndDtype) {
   for (size_t i = 0; i < 3; ++i) EXPECT_NEAR(parameters[i][1].item<double>(), expected[i], i == 1 ? 1e-14 : 1e-6);
 }
 
+TEST(Optimizers, UpdateATiedParameterOnceForEachTimeThatItIsListed) {
+  const auto check = []<class Optimizer>(const auto& options) {
+    const Tensor tied = ones({1}, requires_grad().dtype(kFloat64));
+    Optimizer optimizer(std::vector{tied, tied}, options);
+    tied.sum().backward();
+    optimizer.step();
+    Rule rule = rule_for(options);
+    EXPECT_NEAR(tied.item<double>(), rule(rule(1, 1, options.lr(), 1), 1, options.lr(), 2), 1e-14);
+  };
+  check.operator()<optim::Adam>(AdamOptions(0.1));
+  check.operator()<optim::Adagrad>(optim::AdagradOptions(0.1).lr_decay(0.5));
+}
+
 TEST(Adam, RefusesStateOfAnotherShape) {
   const Tensor parameter = ones({2}, requires_grad());
   optim::Adam optimizer({parameter});
