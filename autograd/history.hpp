@@ -53,6 +53,9 @@ struct History : trace::Counted<History> {
   bool was_released = false;
   std::atomic<bool> is_watched{false};  // It has had a hook, or a sink without being a leaf.
   std::atomic<bool> has_tensor{false};  // A tensor has taken it as its own.
+  // These two say what a program does with its losses. They steer only when work runs.
+  std::atomic<bool> was_read_first{false};
+  std::atomic<bool> was_differentiated{false};
   trace::CallSite site = trace::last_call_site();
   trace::Op op;
   const CompositeRule* rule = nullptr;  // If set, it stands in for the primitive's, and `op` has only a dtype and dim.

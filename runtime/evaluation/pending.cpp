@@ -60,7 +60,7 @@ void move_pending(StorageList& from, StorageList& to, std::vector<Value>& values
 
 struct Bystanders {
   std::vector<Value> values;
-  bool are_put_off = false;
+  bool are_put_off = false;  // Then all are this step's, since none of the last step's is left.
 };
 
 // Only synchronize() visits another thread's lists.
@@ -76,6 +76,17 @@ class PendingLists {
   }
 
   void take_step(std::vector<Value>& values) { take(step_, values); }
+
+  // Writes stay, since only the end of a step sees to what still needs the values that they replace.
+  void add_results_of_step(std::vector<Value>& values) {
+    const std::scoped_lock lock(lock_);
+    for (const std::weak_ptr<Storage>& entry : step_) {
+      const std::shared_ptr<Storage> storage = entry.lock();
+      if (!storage) continue;
+      const std::scoped_lock storage_lock(storage->lock);
+      if (storage->value && storage->version == 0) values.push_back(storage->value);
+    }
+  }
 
   // The values that this step has left pending, besides those that it must compute.
   //
@@ -224,7 +235,7 @@ void note_gradient(const Value& gradient) {
 
 void evaluate_with_step_so_far(const Value& value) {
   std::vector<Value> values{value};
-  own_lists().take_step(values);
+  own_lists().add_results_of_step(values);
   evaluate(values);
 }
 

@@ -21,7 +21,7 @@ void note_ordered_call(const trace::Value& call);
 // Call with each gradient while a backward pass is recorded.
 void note_gradient(const trace::Value& gradient);
 
-// Evaluates `value`, and all that is already due at the end of this thread's step.
+// Evaluates `value`, and the gradients and one-element results that are due at the end of this thread's step.
 void evaluate_with_step_so_far(const trace::Value& value);
 
 // Call after a backward pass: a point that repeats, and so a good one at which to keep within the budget.

@@ -12,11 +12,9 @@
 namespace weft::runtime {
 namespace {
 
-// What this thread did with its last losses. The addresses are only compared, and a wrong match costs only time.
 struct Habit {
-  const autograd::History* read = nullptr;  // And not yet differentiated.
-  const autograd::History* differentiated = nullptr;
-  bool reads_first = false;
+  bool has_read = false;     // A pending loss, since this thread's last backward pass.
+  bool reads_first = false;  // The first that it read before that pass was the one that it differentiated.
 };
 
 thread_local constinit Habit habit;
@@ -29,9 +27,10 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor) {
   const Ref<autograd::History> history = tensor.impl()->history();
   // A read must not run an ordered call that it does not need.
   if (!history || history->is_leaf() || last_ordered_call()) return;
-  if (history.get() == std::exchange(habit.differentiated, nullptr)) return evaluate_with_step_so_far(value);
+  if (history->was_differentiated) return evaluate_with_step_so_far(value);
 
-  if (std::exchange(habit.read, history.get()) != nullptr) habit.reads_first = false;
+  if (std::exchange(habit.has_read, true)) return;
+  history->was_read_first = true;
   if (!habit.reads_first || !GradMode::is_enabled() || !trace::is_constant(shape_of(tensor))) return;
   autograd::Rehearsed rehearsed = rehearse(make_seeds("backward", {tensor}, {}, false).front());
   rehearsed.gradients.push_back(value);
@@ -41,11 +40,9 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor) {
 bool finish_backward_if_rehearsed(const Tensor& loss, bool retain_graph) {
   const Ref<autograd::History> history = loss.impl()->history();
   if (!history) return false;
-  if (const autograd::History* const read = std::exchange(habit.read, nullptr))
-    habit.reads_first = read == history.get();
+  if (std::exchange(habit.has_read, false)) habit.reads_first = history->was_read_first;
+  history->was_differentiated.store(true, std::memory_order_relaxed);
   const Value value = storage_value(*loss.impl());
-  const bool is_pending = value && !is_settled(value);
-  habit.differentiated = is_pending ? history.get() : nullptr;
   // A loss that was rehearsed is ready, unless it has been written to since.
   return value && is_ready(value) && accumulate_rehearsed(*history, retain_graph);
 }

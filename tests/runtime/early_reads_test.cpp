@@ -104,6 +104,30 @@ TEST_F(EarlyReads, AWriteBetweenTheReadAndBackwardChangesNoSavedValue) {
   EXPECT_TRUE(are_close(weight().grad(), wanted));
 }
 
+TEST_F(EarlyReads, LoggedTermsAndSmallResultsHoldNoOldWeights) {
+  const Tensor large = leaf({512, 512});
+  for (const bool logs_a_term : {false, true}) {
+    std::vector<Tensor> kept;
+    const Stats cost = support::cost_of([&] {
+      for (int step = 0; step < 40; ++step) {
+        const Tensor term = large.square().mean();
+        const Tensor loss = term + large.tanh().mean();
+        kept.push_back(logs_a_term ? term : large.detach().square().sum(0));
+        if (logs_a_term) {
+          term.item<float>();
+          loss.item<float>();
+        }
+        loss.backward();
+        large.data().sub_(0.1 * large.grad());
+        large.grad().zero_();
+        loss.item<float>();
+        end_step();
+      }
+    });
+    EXPECT_LT(cost.peak_bytes, 10 * support::bytes(large)) << logs_a_term;
+  }
+}
+
 TEST_F(EarlyReads, ALoopThatOnlyReadsStopsRehearsing) {
   read_after_learning_the_habit();
   const auto kernels_to_read = [&] {
