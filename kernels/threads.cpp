@@ -2,6 +2,7 @@
 
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <chrono>
@@ -49,6 +50,9 @@ class Team : public std::enable_shared_from_this<Team> {
  public:
   bool is_busy() const { return job_.load(std::memory_order_relaxed) % 2 == 1; }
 
+  // Its helpers leave as soon as they see this.
+  void disband() { is_disbanded_ = true; }
+
   void run(int64_t tasks, int workers, const TaskFunction& function) {
     while (std::ssize(seats_) < workers) seats_.emplace_back();
     for (int worker = 1; worker < workers; ++worker) summon(worker);
@@ -87,11 +91,11 @@ class Team : public std::enable_shared_from_this<Team> {
   void help(int worker) {
     uint64_t seen = 0;
     Clock::time_point last_work = Clock::now();
-    const auto has_new_job = [&] {
+    const auto has_news = [&] {
       const uint64_t job = job_;
-      return job % 2 == 1 && std::exchange(seen, job) != job;
+      return (job % 2 == 1 && std::exchange(seen, job) != job) || is_disbanded_;
     };
-    while (Clock::now() - last_work < kHelperPatience && spin_until(has_new_job, kHelperPatience)) {
+    while (Clock::now() - last_work < kHelperPatience && spin_until(has_news, kHelperPatience) && !is_disbanded_) {
       // Either the caller sees this helper inside, or the helper sees that the job has closed.
       ++helpers_inside_;
       const bool is_open = job_ == seen;
@@ -120,16 +124,27 @@ class Team : public std::enable_shared_from_this<Team> {
   const TaskFunction* function_ = nullptr;
   int workers_ = 0;
   std::deque<Seat> seats_;
+  std::atomic<bool> is_disbanded_{false};
   alignas(64) std::atomic<int> helpers_inside_{0};
   std::atomic<bool> has_failed_{false};
   std::exception_ptr failure_;
 };
 
+// A forked child has none of oneTBB's threads, and may have a lock that one of them held.
+bool is_forked_child() {
+  static constinit bool is_child = false;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { is_child = true; });
+  return is_child;
+}
+
 // Null once the thread has begun to exit.
 Team* own_team() {
   static thread_local constinit bool has_left = false;
   struct Owner {
-    ~Owner() { has_left = true; }
+    ~Owner() {
+      has_left = true;
+      team->disband();
+    }
     std::shared_ptr<Team> team = std::make_shared<Team>();
   };
   if (has_left) return nullptr;
@@ -142,7 +157,7 @@ Team* own_team() {
 int hardware_threads() { return tbb::info::default_concurrency(); }
 
 void parallel_for(int64_t tasks, int workers, const TaskFunction& run) {
-  Team* const team = workers > 1 ? own_team() : nullptr;
+  Team* const team = workers > 1 && !is_forked_child() ? own_team() : nullptr;
   if (team != nullptr && !team->is_busy()) return team->run(tasks, workers, run);
   for (int64_t task = 0; task < tasks; ++task) run(task, 0);
 }

@@ -52,7 +52,7 @@ class DemandFinder {
       : graph_(graph),
         facts_(facts),
         fuses_(options.uses(Pass::fuse)),
-        gathers_windows_(options.uses(Pass::windows) && !options.is_cuda()),
+        reads_windows_in_place_(options.uses(Pass::windows) && !options.is_cuda()),
         by_hash_(graph.size()) {
     result_.nodes.resize(graph.size());
     result_.buffers.push_back({.kind = BufferKind::scalars});
@@ -189,9 +189,9 @@ class DemandFinder {
   // If the node is a product whose left operand is windows, flattened, this notes how, and returns them unflattened.
   NodeId find_windows(NodeId id) {
     const GraphNode& product = graph_[id];
-    const bool may_gather = gathers_windows_ && product.op.primitive == Primitive::matmul && rank(product.shape) == 2 &&
-                            isFloatingType(product.op.dtype);
-    if (!may_gather) return kNone;
+    const bool may_read_in_place = reads_windows_in_place_ && product.op.primitive == Primitive::matmul &&
+                                   rank(product.shape) == 2 && isFloatingType(product.op.dtype);
+    if (!may_read_in_place) return kNone;
     const auto beneath_permute = [&](NodeId each) {
       return graph_[each].op.primitive == Primitive::permute ? graph_[each].operands[0] : each;
     };
@@ -430,7 +430,7 @@ class DemandFinder {
   const Graph& graph_;
   const SizeFacts& facts_;
   bool fuses_;
-  bool gathers_windows_;
+  bool reads_windows_in_place_;
   Demands result_;
   IdTable by_hash_;
   std::vector<NodeId> first_source_;  // By node: the earliest source of a size that is computed from it.
