@@ -22,7 +22,7 @@ OutputArchive& operator<<(OutputArchive& archive, const T& part) {
 }
 template <Saves T>
 InputArchive& operator>>(InputArchive& archive, T& part) {
-  part.load(archive);
+  archive.restore([&] { part.load(archive); });
   return archive;
 }
 

@@ -291,7 +291,7 @@ optional<int64_t> InputArchive::take_integer(const std::string& key) {
 }
 
 void InputArchive::on_failure(std::function<void()> undo) {
-  contents_->current_findings().undos.push_back(std::move(undo));
+  if (contents_->findings) contents_->findings->undos.push_back(std::move(undo));
 }
 
 void InputArchive::complain(const std::string& key, const std::string& problem) {

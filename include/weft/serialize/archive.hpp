@@ -76,7 +76,7 @@ class InputArchive {
   void copy_into(const std::string& key, const Tensor& target);
   /// Makes `tensor` what `read` would.
   void assign(const Tensor& stored, Tensor& tensor);
-  /// What `undo` refers to must outlive the outermost `restore`.
+  /// What `undo` refers to must outlive the outermost `restore`. Outside one, this does nothing.
   void on_failure(std::function<void()> undo);
   template <std::copyable T>
   void put_back_on_failure(T& variable) {
