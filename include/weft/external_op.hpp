@@ -16,7 +16,13 @@ namespace weft {
 struct TensorSpec {
   std::vector<int64_t> sizes;
   ScalarType dtype = kFloat32;
+  /// If set, it stands for the first size, and need not be known until the op runs.
+  optional<SymInt> rows{};
 };
+
+/// The size that an integer tensor of one element holds, such as an earlier op's count of the rows that a later one
+/// will give. On the CPU this computes nothing. It is held to [0, 2⁴⁰]. `likely` steers only speed.
+SymInt lazy_size(const Tensor& count, int64_t likely);
 
 /// Row-major elements in host memory. Valid only until the callback returns.
 template <class Byte>

@@ -5,55 +5,97 @@
 
 #include "kernels/memory.hpp"
 #include "runtime/evaluation/external_calls.hpp"
+#include "runtime/evaluation/sizes.hpp"
 #include "runtime/tensor/devices.hpp"
+#include "runtime/tensor/sym_int.hpp"
+#include "trace/symbol.hpp"
 #include "weft/custom_function.hpp"
 
 namespace weft {
 namespace {
 
 using autograd::variable_list;
+using trace::Ints;
+using trace::Shape;
+using trace::Size;
+using trace::Symbol;
 using trace::Value;
 
 size_t byte_count(IntArrayRef sizes, ScalarType dtype) { return trace::numel(sizes) * elementSize(dtype); }
 
+struct Output {
+  Shape shape;
+  ScalarType dtype = kFloat32;
+};
+
+// The symbols' sources are ready, and on the host. This pins none of them, so later plans still serve every size.
+Ints sizes_now(const char* op, const Shape& shape) {
+  const auto value_of = [](Symbol& leaf) -> Size {
+    if (leaf.is_pinned()) return leaf.pinned.load();
+    return reinterpret_cast<const int64_t*>(leaf.source.node().data.get())[leaf.element];
+  };
+  Ints sizes;
+  for (const Size& extent : shape) sizes.push_back(substitute(extent, value_of).constant());
+  trace::check_shape(op, sizes);
+  return sizes;
+}
+
 std::vector<trace::Data> run_on_buffers(const decltype(ExternalOp::run)& run, std::span<const Value> inputs,
-                                        const std::vector<trace::Ints>& input_sizes,
-                                        const std::vector<TensorSpec>& specs) {
+                                        const std::vector<Output>& outputs) {
+  std::vector<Ints> sizes;
+  sizes.reserve(inputs.size() + outputs.size());
   std::vector<HostBuffer<const std::byte>> sources;
   sources.reserve(inputs.size());
   for (const Value& input : inputs) {
-    const trace::Ints& sizes = input_sizes[sources.size()];
+    const Ints& own = sizes.emplace_back(sizes_now("an input", input.shape()));
     sources.push_back(
-        {.sizes = sizes, .dtype = input.dtype(), .bytes = {input.node().data.get(), byte_count(sizes, input.dtype())}});
+        {.sizes = own, .dtype = input.dtype(), .bytes = {input.node().data.get(), byte_count(own, input.dtype())}});
   }
   std::vector<trace::Data> results;
   std::vector<HostBuffer<std::byte>> targets;
-  for (const TensorSpec& spec : specs) {
-    const size_t bytes = byte_count(spec.sizes, spec.dtype);
+  for (const Output& output : outputs) {
+    const Ints& own = sizes.emplace_back(sizes_now("an output", output.shape));
+    const size_t bytes = byte_count(own, output.dtype);
     results.push_back(kernels::allocate(static_cast<int64_t>(bytes)));
-    targets.push_back({.sizes = spec.sizes, .dtype = spec.dtype, .bytes = {results.back().get(), bytes}});
+    targets.push_back({.sizes = own, .dtype = output.dtype, .bytes = {results.back().get(), bytes}});
   }
   run(sources, targets);
   return results;
 }
 
+// Adds what its size is read from to `operands`, so that the call waits for that.
+Output describe(const std::string& op, const TensorSpec& spec, std::vector<Value>& operands) {
+  trace::check_shape(op, spec.sizes);
+  Output output{.shape = trace::to_shape(spec.sizes), .dtype = spec.dtype};
+  if (!spec.rows) return output;
+  WEFT_CHECK(!spec.sizes.empty(), op, ": an output of rank 0 has no rows");
+  Size rows = with_pins(runtime::clamped_size(*spec.rows));
+  bool is_on_host = true;
+  for_each_leaf(rows,
+                [&](const Symbol& leaf) { is_on_host = is_on_host && leaf.source.node().device <= trace::kHost; });
+  if (!is_on_host) rows = runtime::resolve(rows);
+  for_each_leaf(rows, [&](const Symbol& leaf) { operands.push_back(leaf.source); });
+  output.shape[0] = std::move(rows);
+  trace::check_shape(op, output.shape);
+  return output;
+}
+
 variable_list record(const ExternalOp& op, TensorList inputs) {
   const std::vector<TensorSpec> specs = op.shapes(inputs);
-  for (const TensorSpec& spec : specs) trace::check_shape(op.name, spec.sizes);
   std::vector<Value> values;
   values.reserve(inputs.size());
-  std::vector<trace::Ints> input_sizes;
-  input_sizes.reserve(inputs.size());
   // The callback runs on the host, and its results go back to the inputs' GPU.
   trace::DeviceId device = trace::kHost;
   for (const Tensor& input : inputs) {
-    input_sizes.push_back(trace::to_ints(input.sizes()));
     values.push_back(runtime::moved_to(trace::kHost, input.impl()->read(false)).value);
     device = std::max(device, runtime::device_of(input));
   }
+  std::vector<Output> described;
+  described.reserve(specs.size());
+  for (const TensorSpec& spec : specs) described.push_back(describe(op.name, spec, values));
 
-  const auto run = [run = op.run, input_sizes, specs](std::span<const Value> ready) {
-    return run_on_buffers(run, ready, input_sizes, specs);
+  const auto run = [run = op.run, count = inputs.size(), described](std::span<const Value> ready) {
+    return run_on_buffers(run, ready.first(count), described);
   };
   const Value call =
       runtime::record_call({.name = op.name, .run = run, .skip = op.skip, .results = {}}, values, op.is_ordered);
@@ -62,14 +104,23 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
 
   variable_list outputs;
   outputs.reserve(specs.size());
-  for (const TensorSpec& spec : specs) {
-    const Value result = trace::external_result(call, std::ssize(outputs), spec.dtype, trace::to_shape(spec.sizes));
+  for (const Output& output : described) {
+    const Value result = trace::external_result(call, std::ssize(outputs), output.dtype, output.shape);
     outputs.push_back(runtime::wrap(runtime::moved_to(device, runtime::Traced(result))));
   }
   return outputs;
 }
 
 }  // namespace
+
+SymInt lazy_size(const Tensor& count, int64_t likely) {
+  constexpr int64_t kLargest = int64_t{1} << 40;
+  WEFT_CHECK(isIntegralType(count.dtype(), false) && count.numel() == 1, "lazy_size: needs one integer, but got ",
+             dtype_name(count.dtype()), count.sizes());
+  const Tensor held = count.to(kInt64).clamp(0, kLargest);
+  return runtime::to_sym_int(
+      runtime::size_from(held.impl()->read(false).value, 0, kLargest, std::clamp<int64_t>(likely, 1, kLargest)));
+}
 
 std::vector<Tensor> ExternalOp::operator()(TensorList inputs) const {
   WEFT_CHECK(!name.empty() && shapes && run, "ExternalOp: name, shapes and run must all be set");

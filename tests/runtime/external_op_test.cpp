@@ -98,6 +98,22 @@ TEST_F(External, RunsOnceAndOnlyIfNeeded) {
   EXPECT_THAT(log(), ElementsAre("kept"));
 }
 
+TEST_F(External, TakesAndGivesSizesThatAreNotKnownYet) {
+  const ExternalOp repeat{
+      .name = "repeat",
+      .shapes = [](TensorList in) { return std::vector<TensorSpec>{{{0}, kFloat32, lazy_size(in[1], 4)}}; },
+      .run =
+          [](InputBuffers in, OutputBuffers out) {
+            for (size_t i = 0; float& each : out[0].as<float>()) each = in[0].as<float>()[i++ % in[0].sizes[0]];
+          }};
+  const Tensor x = tensor({1.0F, -2.0F, 3.0F});
+  const Tensor positive = x.masked_select(x > 0);
+  reset_stats();
+  const Tensor result = repeat({positive, (x > 0).sum() + 3})[0] * 2;
+  EXPECT_EQ(stats().evaluations, 0);
+  EXPECT_THAT(elements(result), ElementsAre(2, 6, 2, 6, 2));
+}
+
 TEST_F(External, IsDifferentiatedTwice) {
   const Tensor x = tensor({1.0, 2.0}).requires_grad_();
   const Tensor loss = (reversed({x, x})[1].square() * tensor({1.0, 10.0})).sum();
