@@ -10,6 +10,7 @@ project(weft VERSION 0.1.0 DESCRIPTION "A lazy tracing autograd runtime with a J
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_DISTRIBUTED "Build weft::distributed, if MPI is found" ON)
 option(WEFT_WARNINGS_AS_ERRORS "Treat warnings in weft's own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -38,21 +39,17 @@ target_compile_features(weft PUBLIC cxx_std_20)
 target_link_libraries(weft PRIVATE TBB::tbb ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 weft_embed_asmjit(weft)
 
-# Recording reads thread-local variables at every op. By default each read is a call that loses every register.
-include(CheckCXXCompilerFlag)
-check_cxx_compiler_flag(-mtls-dialect=gnu2 WEFT_HAS_TLS_DESCRIPTORS)
-
 # Each source folder is a target, and all of them land in the one archive.
 set(WEFT_LAYERS trace autograd kernels jit runtime nn)
 foreach(layer IN LISTS WEFT_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/nn/distributed/[^/]*$")
   add_library(weft_${layer} OBJECT ${sources})
   target_include_directories(weft_${layer} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_include_directories(weft_${layer} SYSTEM PRIVATE ${ASMJIT_INCLUDE_DIR})
   target_link_libraries(weft_${layer} PRIVATE Boost::headers TBB::tbb ZLIB::ZLIB)
   # Contraction would make the interpreter's results depend on the host compiler.
-  target_compile_options(weft_${layer} PRIVATE -ffp-contract=off -fno-semantic-interposition -fvisibility-inlines-hidden
-                                               $<$<BOOL:${WEFT_HAS_TLS_DESCRIPTORS}>:-mtls-dialect=gnu2>)
+  target_compile_options(weft_${layer} PRIVATE -ffp-contract=off -fno-semantic-interposition -fvisibility-inlines-hidden)
   target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_${layer}>)
 endforeach()
 
@@ -73,6 +70,7 @@ weft_embed_pages(weft_runtime)
 
 include(cmake/install.cmake)
 include(cmake/torch.cmake)
+include(cmake/distributed.cmake)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

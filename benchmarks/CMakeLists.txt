@@ -19,3 +19,8 @@ set_source_files_properties(steps.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=f
 add_executable(weft_changing_sizes changing_sizes.cpp)
 target_include_directories(weft_changing_sizes PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_changing_sizes PRIVATE weft::weft benchmark::benchmark)
+
+if(TARGET weft::distributed)
+  add_executable(weft_data_parallel data_parallel.cpp)
+  target_link_libraries(weft_data_parallel PRIVATE weft_peer_models weft::distributed)
+endif()

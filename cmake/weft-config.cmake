@@ -1,7 +1,21 @@
-# Read by find_package(weft). Defines weft::weft.
+# Read by find_package(weft). Defines weft::weft, and with COMPONENTS distributed, weft::distributed.
 include(CMakeFindDependencyMacro)
 find_dependency(TBB CONFIG)
 find_dependency(Threads)
 find_dependency(ZLIB)
 
 include(${CMAKE_CURRENT_LIST_DIR}/weft-targets.cmake)
+
+if(distributed IN_LIST weft_FIND_COMPONENTS)
+  set(weft_distributed_FOUND FALSE)
+  if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/weft-distributed-targets.cmake)
+    find_package(MPI QUIET COMPONENTS CXX)
+    set(weft_distributed_FOUND ${MPI_CXX_FOUND})
+  endif()
+  if(weft_distributed_FOUND)
+    include(${CMAKE_CURRENT_LIST_DIR}/weft-distributed-targets.cmake)
+  elseif(weft_FIND_REQUIRED_distributed)
+    set(weft_FOUND FALSE)
+    set(weft_NOT_FOUND_MESSAGE "weft::distributed needs MPI, both here and where weft was built")
+  endif()
+endif()

@@ -8,6 +8,13 @@ foreach(example IN LISTS examples)
   target_link_libraries(${example} PRIVATE example_support)
 endforeach()
 
+if(TARGET weft::distributed)
+  foreach(example IN ITEMS fashion_parallel sharded_stencil)
+    add_executable(${example} ${example}.cpp)
+    target_link_libraries(${example} PRIVATE example_support weft::distributed)
+  endforeach()
+endif()
+
 add_executable(split_cat_graph split_cat_graph.cpp)
 target_link_libraries(split_cat_graph PRIVATE weft::weft)
 

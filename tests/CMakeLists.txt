@@ -66,3 +66,6 @@ set_tests_properties(Page.in_chromium PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
 
 add_subdirectory(cuda)
 add_subdirectory(docs)
+if(TARGET weft::distributed)
+  add_subdirectory(distributed)
+endif()

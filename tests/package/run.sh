@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs weft, moves the prefix, and links weft from there into a program and into a shared object.
-#   run.sh find_package|pkg_config|as_torch BUILD_DIR      with CMAKE, CXX and CXXFLAGS set
+#   run.sh find_package|pkg_config|as_torch|distributed BUILD_DIR      with CMAKE, CXX and CXXFLAGS set
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 route=$1 build=$2
@@ -25,6 +25,17 @@ as_torch)
   "$CMAKE" -S "$here/libtorch_user" -B . -DTorch_DIR="$(dirname "$(find "$work/moved" -name TorchConfig.cmake)")"
   "$CMAKE" --build .
   ./train
+  exit
+  ;;
+distributed)
+  "$CMAKE" -S "$here/distributed_user" -B . -DCMAKE_PREFIX_PATH="$work/moved"
+  "$CMAKE" --build .
+  "$here/../distributed/launch.sh" 2 ./sum
+  PKG_CONFIG_PATH=$(dirname "$(find "$work/moved" -name weft.pc)")
+  export PKG_CONFIG_PATH
+  read -ra link <<<"$CXX $CXXFLAGS CMakeFiles/sum.dir/sum.cpp.o $(pkg-config --libs weft-distributed)"
+  "${link[@]}" -o by_pkg_config
+  "$here/../distributed/launch.sh" 2 ./by_pkg_config
   exit
   ;;
 pkg_config)

@@ -1,0 +1,23 @@
+# weft::distributed, a library of its own, so that the core links no MPI. It exists only if MPI does.
+if(NOT WEFT_BUILD_DISTRIBUTED)
+  return()
+endif()
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(NOT MPI_CXX_FOUND)
+  message(STATUS "weft::distributed is left out. On Debian 12 it needs libopenmpi-dev and openmpi-bin")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/nn/distributed/*.cpp)
+add_library(weft_distributed STATIC ${sources})
+add_library(weft::distributed ALIAS weft_distributed)
+set_target_properties(weft_distributed PROPERTIES EXPORT_NAME distributed)
+target_include_directories(weft_distributed PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(weft_distributed PRIVATE -fno-omit-frame-pointer)
+target_link_libraries(weft_distributed PUBLIC weft PRIVATE MPI::MPI_CXX)
+
+install(TARGETS weft_distributed EXPORT weft-distributed-targets)
+install(EXPORT weft-distributed-targets NAMESPACE weft:: DESTINATION ${package_dir})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/weft-distributed.pc.in weft-distributed.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/weft-distributed.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

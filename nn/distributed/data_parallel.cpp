@@ -1,0 +1,63 @@
+#include "weft/distributed/data_parallel.hpp"
+
+#include <algorithm>
+
+#include "weft/core.hpp"
+
+namespace weft::distributed {
+namespace {
+
+// They have one dtype and device. After their gradients, the buffer says which of those this rank has.
+void average_alike(const std::vector<Tensor>& parameters) {
+  std::vector<Tensor> pieces;
+  std::vector<int64_t> sizes;
+  std::vector<uint8_t> has_gradient;
+  for (const Tensor& parameter : parameters) {
+    const Tensor& gradient = parameter.grad();
+    pieces.push_back((gradient.defined() ? gradient : zeros_like(parameter)).flatten());
+    sizes.push_back(parameter.numel());
+    has_gradient.push_back(gradient.defined() ? 1 : 0);
+  }
+  sizes.push_back(std::ssize(parameters));
+  const Tensor flags = from_bytes(std::as_bytes(std::span(has_gradient)), {sizes.back()},
+                                  dtype(kUInt8).device(parameters.front().device()));
+  pieces.push_back(flags.to(parameters.front().dtype()));
+
+  const std::vector<Tensor> means = all_reduce(cat(pieces), Reduce::mean).split_with_sizes(sizes);
+  pieces.clear();
+  for (size_t i = 0; i < parameters.size(); ++i)
+    parameters[i].mutable_grad() = means[i].view(parameters[i].sizes()).clone();
+  // Only now, since this runs the call, and would keep the gradients that were still held.
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (has_gradient[i] == 0 && (means.back()[static_cast<int64_t>(i)] == 0).item<bool>())
+      parameters[i].mutable_grad() = Tensor();
+  }
+}
+
+}  // namespace
+
+DataParallel::DataParallel(std::vector<Tensor> parameters, const std::vector<Tensor>& buffers) {
+  const NoGradGuard no_grad;
+  for (Tensor& parameter : parameters) {
+    const auto is_tied = [&](const Tensor& earlier) { return earlier.is_same(parameter); };
+    if (std::ranges::none_of(parameters_, is_tied)) parameters_.push_back(std::move(parameter));
+  }
+  for (const Tensor& parameter : parameters_) parameter.copy_(broadcast(parameter));
+  for (const Tensor& buffer : buffers) buffer.copy_(broadcast(buffer));
+  end_step();
+}
+
+void DataParallel::average_gradients() const {
+  const NoGradGuard no_grad;
+  std::vector<std::vector<Tensor>> kinds;
+  for (const Tensor& parameter : parameters_) {
+    if (!parameter.requires_grad()) continue;
+    const auto kind = std::ranges::find_if(kinds, [&](const std::vector<Tensor>& alike) {
+      return alike.front().dtype() == parameter.dtype() && alike.front().device() == parameter.device();
+    });
+    (kind == kinds.end() ? kinds.emplace_back() : *kind).push_back(parameter);
+  }
+  for (const std::vector<Tensor>& alike : kinds) average_alike(alike);
+}
+
+}  // namespace weft::distributed

@@ -1,0 +1,132 @@
+#include "nn/distributed/world.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <iostream>
+#include <vector>
+
+#include "nn/distributed/collective.hpp"
+#include "weft/distributed/collectives.hpp"
+#include "weft/execution.hpp"
+
+namespace weft::distributed {
+namespace {
+
+pid_t starter = 0;  // A child that it forks is no rank.
+
+// A core counts for its share among the ranks that may use it.
+void share_cores(MPI_Comm ranks) {
+  cpu_set_t own;
+  CPU_ZERO(&own);
+  sched_getaffinity(0, sizeof own, &own);
+  std::array<int, CPU_SETSIZE> users{};
+  for (size_t core = 0; core < users.size(); ++core) users[core] = CPU_ISSET(core, &own) ? 1 : 0;
+  MPI_Comm machine = MPI_COMM_NULL;
+  MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+  MPI_Allreduce(MPI_IN_PLACE, users.data(), users.size(), MPI_INT, MPI_SUM, machine);
+  MPI_Comm_free(&machine);
+
+  double cores = 1e-6;  // So that rounding loses none.
+  for (size_t core = 0; core < users.size(); ++core) cores += CPU_ISSET(core, &own) ? 1.0 / users[core] : 0;
+  if (std::getenv("WEFT_NUM_THREADS") == nullptr)
+    set_num_threads(std::clamp(static_cast<int>(cores), 1, get_num_threads()));
+}
+
+// MPI calls this as it begins to finalize. A rank that leaves while others go on ends the job, rather than let them
+// wait.
+int leave(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
+  try {
+    meet("the end of the program");
+  } catch (const std::exception& error) {
+    std::cerr << str("weft: rank ", world().rank, " ends the job: ", error.what(), '\n');
+    MPI_Abort(MPI_COMM_WORLD, 1);
+  }
+  return MPI_SUCCESS;
+}
+
+void finalize() {
+  int has_ended = 0;
+  MPI_Finalized(&has_ended);
+  if (has_ended == 0 && getpid() == starter) MPI_Finalize();
+}
+
+void start_mpi() {
+  // A rank that spun as it waited would take the core from the one that it waits for.
+  setenv("OMPI_MCA_mpi_yield_when_idle", "1", /*replace=*/0);
+  // Ordered ops run one at a time, on whichever thread needs them.
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+  starter = getpid();
+  WEFT_CHECK(std::atexit(finalize) == 0, "distributed: cannot register with atexit");
+}
+
+World join() {
+  int has_started = 0;
+  MPI_Initialized(&has_started);
+  if (has_started == 0) start_mpi();
+  World joined;
+  MPI_Comm_dup(MPI_COMM_WORLD, &joined.ranks);
+  MPI_Comm_set_errhandler(joined.ranks, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_rank(joined.ranks, &joined.rank);
+  MPI_Comm_size(joined.ranks, &joined.size);
+  share_cores(joined.ranks);
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave, &key, nullptr);
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
+  return joined;
+}
+
+// An intent as it travels. Longer texts are cut.
+struct Note {
+  explicit Note(const Intent& intent) : number(intent.number) {
+    intent.call.copy(call.data(), call.size() - 1);
+    intent.fault.copy(fault.data(), fault.size() - 1);
+  }
+
+  std::array<char, 512> call{};
+  std::array<char, 512> fault{};
+  int64_t number;
+};
+
+std::string explain(const std::vector<Note>& notes) {
+  for (size_t rank = 0; rank < notes.size(); ++rank) {
+    if (notes[rank].fault[0] != '\0') return str("rank ", rank, " has a fault: ", notes[rank].fault.data());
+  }
+  for (size_t rank = 1; rank < notes.size(); ++rank) {
+    if (notes[rank].call != notes[0].call)
+      return str("rank 0 is at ", notes[0].call.data(), ", but rank ", rank, " is at ", notes[rank].call.data());
+    if (notes[rank].number != notes[0].number)
+      return str("this is call ", notes[0].number, " of rank 0, but call ", notes[rank].number, " of rank ", rank);
+  }
+  return str("the ranks disagree on ", notes[0].call.data());
+}
+
+}  // namespace
+
+const World& world() {
+  static const World joined = join();
+  return joined;
+}
+
+int rank() { return world().rank; }
+int world_size() { return world().size; }
+
+// Agreement costs one small reduction: the largest hash and the largest complement belong together only if all are
+// equal.
+void agree_on(const Intent& intent) {
+  const auto hash = static_cast<int64_t>(std::hash<std::string>()(intent.call)) ^ intent.number;
+  std::array<int64_t, 3> largest{hash, ~hash, intent.fault.empty() ? 0 : 1};
+  MPI_Allreduce(MPI_IN_PLACE, largest.data(), largest.size(), MPI_INT64_T, MPI_MAX, world().ranks);
+  if (largest[0] == ~largest[1] && largest[2] == 0) return;
+
+  const Note own(intent);
+  std::vector<Note> notes(world().size, own);
+  MPI_Allgather(&own, sizeof own, MPI_BYTE, notes.data(), sizeof own, MPI_BYTE, world().ranks);
+  fail(explain(notes));
+}
+
+}  // namespace weft::distributed
