@@ -34,7 +34,7 @@ OutputArchive& operator<<(OutputArchive& archive, const T& part) {
 template <PointsToSaves T>
 InputArchive& operator>>(InputArchive& archive, const T& part) {
   WEFT_CHECK(part, "load: the holder or pointer is empty; construct what it should hold first");
-  T shared = part;
+  T shared = part;  // NOLINT(performance-unnecessary-copy-initialization): a const holder gives a const module.
   return archive >> *shared;
 }
 

@@ -7,8 +7,14 @@
 namespace weft::distributed {
 namespace {
 
+// A parameter that this rank has no gradient for, and the share of the ranks that have one.
+struct Unused {
+  Tensor parameter;
+  Tensor share;
+};
+
 // They have one dtype and device. After their gradients, the buffer says which of those this rank has.
-void average_alike(const std::vector<Tensor>& parameters) {
+void average_alike(const std::vector<Tensor>& parameters, std::vector<Unused>& unused) {
   std::vector<Tensor> pieces;
   std::vector<int64_t> sizes;
   std::vector<uint8_t> has_gradient;
@@ -24,13 +30,9 @@ void average_alike(const std::vector<Tensor>& parameters) {
   pieces.push_back(flags.to(parameters.front().dtype()));
 
   const std::vector<Tensor> means = all_reduce(cat(pieces), Reduce::mean).split_with_sizes(sizes);
-  pieces.clear();
-  for (size_t i = 0; i < parameters.size(); ++i)
-    parameters[i].mutable_grad() = means[i].view(parameters[i].sizes()).clone();
-  // Only now, since this runs the call, and would keep the gradients that were still held.
   for (size_t i = 0; i < parameters.size(); ++i) {
-    if (has_gradient[i] == 0 && (means.back()[static_cast<int64_t>(i)] == 0).item<bool>())
-      parameters[i].mutable_grad() = Tensor();
+    parameters[i].mutable_grad() = means[i].view(parameters[i].sizes()).clone();
+    if (has_gradient[i] == 0) unused.push_back({parameters[i], means.back()[static_cast<int64_t>(i)]});
   }
 }
 
@@ -57,7 +59,12 @@ void DataParallel::average_gradients() const {
     });
     (kind == kinds.end() ? kinds.emplace_back() : *kind).push_back(parameter);
   }
-  for (const std::vector<Tensor>& alike : kinds) average_alike(alike);
+  std::vector<Unused> unused;
+  for (const std::vector<Tensor>& alike : kinds) average_alike(alike, unused);
+  // Only after the last call, since a read may throw on this rank alone.
+  for (const auto& [parameter, share] : unused) {
+    if ((share == 0).item<bool>()) parameter.mutable_grad() = Tensor();
+  }
 }
 
 }  // namespace weft::distributed

@@ -36,7 +36,7 @@ optional<std::vector<size_t>> Sampler::next(size_t batch_size) {
 
 void Sampler::save(serialize::OutputArchive& archive) const {
   archive.write("epochs_begun", IValue(epochs_begun_));
-  if (!own_.empty()) archive.write("index", IValue(index_));
+  if (!own_.empty()) archive.write("dealt", IValue(index_ * world_size()));
 }
 
 void Sampler::load(serialize::InputArchive& archive) {
@@ -44,8 +44,8 @@ void Sampler::load(serialize::InputArchive& archive) {
     archive.put_back_on_failure(*this);
     epochs_begun_ = archive.take_integer("epochs_begun").value_or(0);
     own_.clear();
-    if (!archive.contains("index")) return;
-    index_ = static_cast<size_t>(archive.take_integer("index").value_or(0));
+    if (!archive.contains("dealt")) return;
+    index_ = static_cast<size_t>(archive.take_integer("dealt").value_or(0)) / world_size();
     deal();
   });
 }

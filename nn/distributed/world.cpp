@@ -18,6 +18,12 @@ namespace {
 
 pid_t starter = 0;  // A child that it forks is no rank.
 
+// Never destroyed, since it is read during exit, when nothing else would report the calls that were still pending.
+std::string& last_failure() {
+  static auto* const text = new std::string();
+  return *text;
+}
+
 // A core counts for its share among the ranks that may use it.
 void share_cores(MPI_Comm ranks) {
   cpu_set_t own;
@@ -40,7 +46,9 @@ void share_cores(MPI_Comm ranks) {
 // wait.
 int leave(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
   try {
+    last_failure().clear();
     meet("the end of the program");
+    WEFT_CHECK(last_failure().empty(), last_failure());
   } catch (const std::exception& error) {
     std::cerr << str("weft: rank ", world().rank, " ends the job: ", error.what(), '\n');
     MPI_Abort(MPI_COMM_WORLD, 1);
@@ -112,6 +120,8 @@ const World& world() {
   return joined;
 }
 
+void leave_before_other_exit_work() { [[maybe_unused]] static const int registered = std::atexit(finalize); }
+
 int rank() { return world().rank; }
 int world_size() { return world().size; }
 
@@ -126,7 +136,8 @@ void agree_on(const Intent& intent) {
   const Note own(intent);
   std::vector<Note> notes(world().size, own);
   MPI_Allgather(&own, sizeof own, MPI_BYTE, notes.data(), sizeof own, MPI_BYTE, world().ranks);
-  fail(explain(notes));
+  last_failure() = explain(notes);
+  fail(last_failure());
 }
 
 }  // namespace weft::distributed

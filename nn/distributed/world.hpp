@@ -16,6 +16,10 @@ struct World {
 // The first call starts MPI.
 const World& world();
 
+// Call after recording a collective. Calls that are pending at exit then run as the rank leaves, where a fault in one
+// fails the job.
+void leave_before_other_exit_work();
+
 // What one rank is about to do.
 struct Intent {
   std::string call;    // All that the ranks must have in common.

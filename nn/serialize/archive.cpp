@@ -228,7 +228,7 @@ void InputArchive::restore(const std::function<void()>& change, Extras extras) {
   } catch (...) {
     const std::vector<std::function<void()>> undos = std::exchange(contents->findings, nullopt)->undos;
     const NoGradGuard no_grad;
-    std::for_each(undos.rbegin(), undos.rend(), [](const std::function<void()>& undo) { undo(); });
+    for (size_t i = undos.size(); i-- > 0;) undos[i]();
     throw;
   }
   contents->findings.reset();

@@ -39,6 +39,19 @@ bool is_pending(const Node& node, Primitive primitive) {
   return node.op.primitive == primitive && node.state.load(std::memory_order_relaxed) == State::pending;
 }
 
+// A wave's inputs are all in memory at once.
+constexpr double kMostInputBytes = 64 << 20;
+
+double pending_input_bytes(const Node& call) {
+  double bytes = 0;
+  for (const Value& input : inputs_of(call)) {
+    if (is_settled(input)) continue;
+    bytes +=
+        static_cast<double>(typical(trace::numel(input.shape()))) * static_cast<double>(elementSize(input.dtype()));
+  }
+  return bytes;
+}
+
 std::shared_ptr<Fault> run_or_skip(ExternalCall& call, std::span<const Value> inputs) {
   // What the callbacks own goes with them, before the lock is taken again.
   const auto run = std::exchange(call.run, nullptr);
@@ -87,6 +100,7 @@ std::shared_ptr<Fault> invoke(const Node& call) noexcept {
 
 std::vector<Wave> plan_waves(const trace::Capture& capture) {
   std::vector<Wave> waves;
+  std::vector<double> input_bytes;  // By wave.
   // For a call, its wave. For any other node, the first wave that it could be an input of.
   std::vector<size_t> wave_of;
   wave_of.reserve(capture.entries().size());
@@ -95,9 +109,13 @@ std::vector<Wave> plan_waves(const trace::Capture& capture) {
     size_t wave = 0;
     for (const Value& operand : node.operands) wave = std::max(wave, wave_of[operand.node().position]);
     if (is_pending(node, Primitive::external_result) && !is_settled(node.operands.front())) ++wave;
+    const bool is_call = is_pending(node, Primitive::external);
+    while (is_call && wave < waves.size() && input_bytes[wave] > kMostInputBytes) ++wave;
     wave_of.push_back(wave);
-    if (!is_pending(node, Primitive::external)) continue;
-    if (wave >= waves.size()) waves.resize(wave + 1);
+    if (!is_call) continue;
+    waves.resize(std::max(waves.size(), wave + 1));
+    input_bytes.resize(waves.size());
+    input_bytes[wave] += pending_input_bytes(node);
     waves[wave].emplace_back(trace::Ref<Node>(&node));
   }
   return waves;

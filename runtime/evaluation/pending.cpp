@@ -1,5 +1,7 @@
 #include "runtime/evaluation/pending.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
@@ -163,7 +165,11 @@ std::vector<Value> ordered_work() {
   return {std::move(last)};
 }
 
+// A forked child must not repeat the calls that its parent left pending.
+constinit std::atomic<pid_t> last_caller{0};
+
 void flush_at_exit() {
+  if (getpid() != last_caller) return;
   const Cause cause("the end of the program");
   try {
     for (const Value& call : ordered_work()) data_of(call);
@@ -218,6 +224,7 @@ void note_ordered_call(const Value& call) {
     data_of(call);
     return;
   }
+  last_caller = getpid();
   static std::once_flag registered;
   std::call_once(registered,
                  [] { WEFT_CHECK(std::atexit(flush_at_exit) == 0, "external op: cannot register with atexit"); });

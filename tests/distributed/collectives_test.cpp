@@ -154,6 +154,37 @@ TEST_F(Collectives, RanksThatDisagreeAllGetAnErrorThatNamesBoth) {
   EXPECT_EQ(all_reduce(ones({})).item<float>(), world_size());
 }
 
+TEST_F(Collectives, GradientsOfEqualShapeAreNotMistakenForEachOther) {
+  if (world_size() == 1) GTEST_SKIP() << "one rank always agrees";
+  const Tensor x = ones({}, requires_grad());
+  const Tensors sums{all_reduce(x), all_reduce(x * 10)};
+  const auto differentiate = [&] { autograd::grad({sums[rank() == 1 ? 1 : 0]}, {x})[0].item<float>(); };
+  EXPECT_THAT(error_of(differentiate), HasSubstr("for the gradient of call"));
+}
+
+TEST_F(Collectives, RanksRecoverTogetherFromAFaultThatOneReadEarly) {
+  const Tensors parameters{zeros({2}, requires_grad()), zeros({2}, requires_grad().dtype(kFloat64))};
+  const DataParallel parallel(parameters);
+  optim::SGD optimizer(parameters, 1);
+  std::vector<int> dropped;
+  for (int step = 1; step <= 4; ++step) {
+    try {
+      optimizer.zero_grad();
+      const Tensor index = full({1}, step == 2 && rank() == world_size() - 1 ? 9 : 0, kInt64);
+      const Tensor loss = (parameters[0] + parameters[1]).index_select(0, index).sum() * step;
+      loss.item<double>();
+      loss.backward();
+      parallel.average_gradients();
+      optimizer.step();
+    } catch (const Error&) {
+      recover();
+      dropped.push_back(step);
+    }
+  }
+  EXPECT_THAT(dropped, testing::ElementsAre(2));
+  for (const Tensor& parameter : parameters) EXPECT_EQ(parameter[0].item<double>(), -(1 + 3 + 4));
+}
+
 TEST_F(Collectives, AFailureOnRankZeroReachesEveryRank) {
   EXPECT_THAT(error_of([] { distributed::save(ones({2}), "/no/such/folder/model.pt"); }),
               AllOf(HasSubstr("rank 0 has a fault"), HasSubstr("/no/such/folder")));
@@ -203,6 +234,15 @@ TEST_F(Laziness, ProducersWriteStraightIntoTheSendBuffer) {
   EXPECT_EQ(cost.kernels_launched, 1);
   EXPECT_LT(cost.peak_bytes, 4.2 * static_cast<double>(x.nbytes()));
   EXPECT_TRUE(are_close(sum.slice(0, x.numel()), (x * 2 * world_size()).flatten()));
+}
+
+TEST_F(Laziness, ManyPendingCallsDoNotHoldTheirInputsAllAtOnce) {
+  const Tensor x = support::data({1 << 20});
+  const Stats cost = support::cost_of([&] {
+    for (int call = 0; call < 64; ++call) broadcast(x * call);
+    barrier();
+  });
+  EXPECT_LT(cost.peak_bytes, 100 * support::kMiB);
 }
 
 TEST_F(Laziness, OneRanksBadBatchIsDroppedByAll) {

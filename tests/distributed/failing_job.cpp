@@ -1,6 +1,8 @@
 // Trains, and saves after every step, until rank 1 fails in the way that is named.
-//   failing_job throws|returns|exits|dies|skips|none|own_mpi|check CHECKPOINT
+//   failing_job throws|returns|exits|dies|skips|differs_last|forks|none|own_mpi|check CHECKPOINT
 #include <mpi.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <iostream>
@@ -48,11 +50,16 @@ void train(const std::string& how, const std::string& path) {
     distributed::save(run, path);
   }
   // A result that no rank reads must not keep any from ending.
-  distributed::all_reduce(weight.detach());
+  distributed::all_reduce(weight.detach().slice(0, how == "differs_last" ? distributed::rank() : 0));
+  if (how != "forks" || distributed::rank() != 1) return;
+  const pid_t child = fork();
+  if (child == 0) std::exit(0);
+  waitpid(child, nullptr, 0);
 }
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): that is one of the ways to fail.
 int main(int argc, char** argv) try {
   WEFT_CHECK(argc == 3, "give a way to fail, and a file");
   const bool owns_mpi = std::string(argv[1]) == "own_mpi";

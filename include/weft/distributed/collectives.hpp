@@ -19,7 +19,8 @@ int world_size();
 
 enum class Reduce : uint8_t { sum, mean, min, max };
 
-/// Combines the ranks' tensors element by element. 16-bit floats are summed in float32.
+/// Combines the ranks' tensors element by element. 16-bit floats are summed in float32, and a mean of integers is
+/// float32.
 Tensor all_reduce(const Tensor& tensor, Reduce how = Reduce::sum);
 
 /// The root's tensor. The others' give only its shape and dtype.
@@ -54,6 +55,10 @@ Tensor halo_exchange(const Tensor& slab, int64_t dim, int64_t width, Boundary bo
 
 /// Runs the calls so far, and waits for every rank.
 void barrier();
+
+/// For the handler of an exception in a step. A rank that threw early has missed calls that the others made. This gives
+/// those a fault, so that their handlers call it too, and returns once all ranks are at the same place again.
+void recover();
 
 /// Rank 0 runs `work`, which calls no collective, while the others wait. If it throws, every rank does.
 void on_rank_zero(const std::function<void()>& work);

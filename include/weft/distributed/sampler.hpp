@@ -18,7 +18,8 @@ class Sampler : public data::samplers::Sampler<> {
   /// The number of the next epoch, from 0, for a run that resumes.
   void set_epoch(int64_t epoch) { epochs_begun_ = epoch; }
 
-  /// The epoch and the place in it, which are the same on every rank.
+  /// The epoch and the place in it, which are the same on every rank. Another number of ranks may load them, and then
+  /// repeats fewer examples than there are ranks.
   void save(serialize::OutputArchive& archive) const override;
   void load(serialize::InputArchive& archive) override;
 
