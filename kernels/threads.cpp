@@ -8,7 +8,7 @@
 #include <chrono>
 #include <deque>
 #include <exception>
-#include <memory>
+#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -46,11 +46,12 @@ bool spin_until(const Test& is_done, Clock::duration patience) {
 
 // One calling thread, and the oneTBB tasks that help it. Each of those serves job after job, until it has been idle for
 // a while. It then gives its thread back.
-class Team : public std::enable_shared_from_this<Team> {
+class Team {
  public:
   bool is_busy() const { return job_.load(std::memory_order_relaxed) % 2 == 1; }
 
-  // Its helpers leave as soon as they see this.
+  // Helpers leave a team that has no caller.
+  bool take() { return is_disbanded_.exchange(false); }
   void disband() { is_disbanded_ = true; }
 
   void run(int64_t tasks, int workers, const TaskFunction& function) {
@@ -82,10 +83,16 @@ class Team : public std::enable_shared_from_this<Team> {
   void summon(int worker) {
     Seat& seat = seats_[worker];
     if (seat.is_taken.load(std::memory_order_relaxed)) return;
-    // The seat is given up even if oneTBB never runs the task.
-    const std::shared_ptr<Seat> hold(&seat, [team = shared_from_this()](Seat* own) { own->is_taken = false; });
     seat.is_taken = true;
-    tbb::this_task_arena::enqueue([this, worker, hold] { help(worker); });
+    try {
+      tbb::this_task_arena::enqueue([this, worker, &seat] {
+        help(worker);
+        seat.is_taken = false;
+      });
+    } catch (...) {
+      seat.is_taken = false;
+      throw;
+    }
   }
 
   void help(int worker) {
@@ -137,6 +144,20 @@ bool is_forked_child() {
   return is_child;
 }
 
+// Teams are never destroyed, since a helper may begin long after its caller has gone. A new thread takes one over.
+Team* take_team() {
+  struct Teams {
+    std::mutex mutex;
+    std::deque<Team> all;
+  };
+  static auto* const teams = new Teams();
+  const std::scoped_lock lock(teams->mutex);
+  for (Team& team : teams->all) {
+    if (team.take()) return &team;
+  }
+  return &teams->all.emplace_back();
+}
+
 // Null once the thread has begun to exit.
 Team* own_team() {
   static thread_local constinit bool has_left = false;
@@ -145,11 +166,11 @@ Team* own_team() {
       has_left = true;
       team->disband();
     }
-    std::shared_ptr<Team> team = std::make_shared<Team>();
+    Team* team = take_team();
   };
   if (has_left) return nullptr;
   static thread_local const Owner owner;
-  return owner.team.get();
+  return owner.team;
 }
 
 }  // namespace
