@@ -55,6 +55,9 @@ endforeach()
 
 target_link_libraries(weft_nn PRIVATE nlohmann_json::nlohmann_json)
 
+# Its loops combine the threads' partial results, and need the vectoriser.
+set_source_files_properties(jit/ir/reduction.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
 # A node's source line is found by following these frames back to the user's call.
 foreach(layer IN ITEMS trace autograd runtime nn)
   target_compile_options(weft_${layer} PRIVATE -fno-omit-frame-pointer)

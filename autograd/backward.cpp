@@ -4,16 +4,37 @@
 #include <memory_resource>
 #include <mutex>
 #include <numeric>
+#include <ranges>
 #include <unordered_map>
 
 #include "autograd/callbacks.hpp"
 #include "autograd/gradient_sum.hpp"
 #include "autograd/rules.hpp"
+#include "trace/fragment.hpp"
 
 namespace weft::autograd {
 namespace {
 
 constexpr int32_t kNone = -1;
+
+// Whether its gradient is a function of its fields, and of the shapes of what it saved.
+bool has_plain_rule(const History& history) {
+  const bool is_formula = history.rule != nullptr && history.rule->gradient == nullptr;
+  return !is_formula && !is_call(history) && !history.is_watched.load(std::memory_order_relaxed);
+}
+
+void add_fields(const History& history, trace::Signature& signature) {
+  signature.add(history.op);
+  signature.add(reinterpret_cast<uintptr_t>(history.rule));
+  signature.add(history.site, history.shape.size());
+  signature.add(history.operands.size(), history.ranges.size());
+  for (const Size& extent : history.shape) signature.add_size(extent);
+  for (const Range& range : history.ranges) {
+    signature.add(range.dim, range.step);
+    signature.add_size(range.start);
+    signature.add_size(range.length);
+  }
+}
 
 // Histories may be shared between threads, so a pass keeps its marks to itself.
 class BackwardPass {
@@ -23,6 +44,7 @@ class BackwardPass {
 
     History* history;
     size_t first_edge;       // Where its operands' steps are, in `edges_`.
+    size_t first_saved = 0;  // Where its saved values are among a fragment's parameters.
     bool is_target = false;  // Its gradient is a result.
     bool is_needed = false;  // A target is here, or behind it.
     GradientSum sum;
@@ -31,27 +53,24 @@ class BackwardPass {
 
   // With no targets, every leaf is one.
   BackwardPass(std::span<const Seed> seeds, std::span<const Ref<History>> targets, const BackwardOptions& options)
-      : options_(options), targets_are_leaves_(targets.empty()) {
+      : seeds_(seeds), options_(options), targets_are_leaves_(targets.empty()) {
     // A training step's pass is as long as the last one, and moving the steps to grow the list is costly.
     static thread_local constinit size_t last_length = 0;
     steps_.reserve(last_length);
     edges_.reserve(2 * last_length);
     shared_.reserve(last_length);
     for (const Ref<History>& target : targets) shared_.emplace(target.get(), Mark{.is_target = true});
-    for (const Seed& seed : seeds) {
-      const int32_t step = visit(*seed.history);
-      steps_[step].sum.add(with_history(seed.gradient));
-    }
+    for (const Seed& seed : seeds) seed_steps_.push_back(visit(*seed.history));
     last_length = steps_.size();
   }
 
   void run() {
-    if (calls_.size() < 2) {
-      for (auto id = static_cast<int32_t>(steps_.size()) - 1; id >= 0; --id) run_step(id);
-    } else {
-      for (const int32_t id : latest_call_first()) run_step(id);
-    }
-    for (const auto& [sink, gradient] : retained_) sink->accumulate(gradient);
+    // A shorter pass gains nothing. A longer one must be able to stop, and keep within the budget for pending work.
+    constexpr size_t kFewestSteps = 8;
+    constexpr size_t kMostSteps = 16384;
+    const bool suits_fragment = options_.may_use_fragment && targets_are_leaves_ && !options_.create_graph &&
+                                has_plain_rules_ && steps_.size() >= kFewestSteps && steps_.size() <= kMostSteps;
+    suits_fragment ? run_as_fragment() : run_steps();
   }
 
   std::span<const Step> steps() const { return steps_; }
@@ -77,6 +96,51 @@ class BackwardPass {
     size_t next_operand = 0;
   };
 
+  void run_steps() {
+    for (size_t i = 0; i < seeds_.size(); ++i)
+      steps_[seed_steps_[i]].sum.add(is_in_fragment() ? Traced(parameters_[i]) : with_history(seeds_[i].gradient));
+    if (calls_.size() < 2) {
+      for (auto id = static_cast<int32_t>(steps_.size()) - 1; id >= 0; --id) run_step(id);
+    } else {
+      for (const int32_t id : latest_call_first()) run_step(id);
+    }
+    for (const auto& [sink, gradient] : retained_) sink->accumulate(gradient);
+  }
+
+  bool is_in_fragment() const { return !parameters_.empty(); }
+
+  // Its parameters are the seeds, and then the saved values. It returns the targets' gradients.
+  void run_as_fragment() {
+    constexpr size_t kLikelyWordsInStep = 14;
+    trace::Signature signature("backward", kLikelyWordsInStep * steps_.size());
+    signature.add(steps_.size(), seeds_.size());
+    for (const Step& step : steps_) {
+      add_fields(*step.history, signature);
+      for (size_t i = 0; i < step.history->operands.size(); ++i) signature.add(edges_[step.first_edge + i]);
+    }
+    for (const int32_t step : seed_steps_) signature.add(step);
+    if (signature.has_symbols()) return run_steps();
+
+    trace::Operands parameters;
+    parameters.reserve(seeds_.size() + (2 * steps_.size()));
+    for (const Seed& seed : seeds_) parameters.push_back(seed.gradient.value);
+    for (Step& step : steps_ | std::views::reverse) {
+      step.first_saved = parameters.size();
+      if (step.is_needed) take_saved_values(*step.history, [&](Value value) { parameters.push_back(std::move(value)); });
+    }
+
+    auto targets = steps_ | std::views::filter(&Step::is_target);
+    const auto record = [&](std::span<const Value> given) {
+      parameters_ = given;
+      run_steps();
+      std::vector<Value> gradients;
+      for (Step& target : targets) gradients.push_back(std::move(target.gradient.value));
+      return gradients;
+    };
+    std::vector<Value> gradients = record_as_fragment(std::move(signature), std::move(parameters), record);
+    for (size_t i = 0; Step& target : targets) target.gradient = Traced(std::move(gradients[i++]));
+  }
+
   Traced with_history(const Traced& variable) const { return options_.create_graph ? variable : variable.detached(); }
 
   // The history's step if it has one. Otherwise it is now on top of the stack.
@@ -97,6 +161,7 @@ class BackwardPass {
     step.is_target = targets_are_leaves_ ? history->is_leaf() : frame.mark != nullptr && frame.mark->is_target;
     step.is_needed = step.is_target || has_needed_operand(step);
     if (frame.mark != nullptr) frame.mark->step = id;
+    has_plain_rules_ = has_plain_rules_ && has_plain_rule(*history);
     if (is_call(*history)) calls_[id].resize(history->callbacks->rule->output_count());
     stack_.pop_back();
     return id;
@@ -129,21 +194,37 @@ class BackwardPass {
     return false;
   }
 
-  Traced take_saved(Value& value, History* history) const {
-    if (!value) return {};
-    return Traced(options_.retain_graph ? value : std::move(value), options_.create_graph ? history : nullptr);
-  }
-
-  void take_saved_values(History& history, Application& application) const {
-    if (!saved_values(history).any()) return;
+  // Calls `take` on each: the operands, in order, and then the result.
+  template <class Take>
+  void take_saved_values(History& history, const Take& take) const {
+    const SavedValues saved = saved_values(history);
+    if (!saved.any()) return;
     const std::scoped_lock lock(history.lock);
     WEFT_CHECK(!history.was_released,
                "backward: an earlier pass through this graph freed its saved values; give that pass retain_graph");
+    const auto take_one = [&](Value& value) { take(options_.retain_graph ? value : std::move(value)); };
     for (size_t i = 0; i < history.operands.size(); ++i) {
-      application.saved[i] = take_saved(history.operands[i].value, history.operands[i].history.get());
+      if (saved.operands[i]) take_one(history.operands[i].value);
     }
-    application.result = take_saved(history.result, &history);
+    if (saved.result) take_one(history.result);
     history.was_released = !options_.retain_graph;
+  }
+
+  void give_saved_values(const Step& step, Application& application) const {
+    History& history = *step.history;
+    const SavedValues saved = saved_values(history);
+    if (!saved.any()) return;
+    size_t operand = 0;
+    const auto give = [&](Value value) {
+      while (operand < history.operands.size() && !saved.operands[operand]) ++operand;
+      const bool is_result = operand == history.operands.size();
+      History* const source = is_result ? &history : history.operands[operand].history.get();
+      (is_result ? application.result : application.saved[operand++]) =
+          Traced(std::move(value), options_.create_graph ? source : nullptr);
+    };
+    if (!is_in_fragment()) return take_saved_values(history, give);
+    const size_t count = saved.operands.count() + (saved.result ? 1 : 0);
+    for (const Value& parameter : parameters_.subspan(step.first_saved, count)) give(parameter);
   }
 
   // An order in which custom rules run in the reverse of their calls' order, whatever the graph's shape. Processes
@@ -168,16 +249,16 @@ class BackwardPass {
     Step& step = steps_[id];
     if (!step.is_needed) return;
     History& history = *step.history;
-    const trace::BackwardScope scope(history.site);
+    const trace::ProvenanceScope scope(trace::backward_of(history.site));
     if (is_call(history)) return propagate_through_call(id);
 
     Traced gradient = step.sum.take(history.shape);
     if (!gradient) return;
-    if (history.is_watched.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (history.is_watched.load(std::memory_order_relaxed) && !is_in_fragment()) [[unlikely]] {
       gradient = with_history(run_hooks(history, std::move(gradient), options_.create_graph));
       if (auto sink = retaining_sink(history)) retained_.emplace_back(std::move(sink), gradient);
     }
-    if (options_.on_gradient) options_.on_gradient(gradient.value);
+    if (options_.on_gradient && !is_in_fragment()) options_.on_gradient(gradient.value);
     if (step.is_target) step.gradient = gradient;
     if (has_needed_operand(step)) propagate(step, std::move(gradient));
   }
@@ -223,7 +304,7 @@ class BackwardPass {
     }
     const trace::DeviceId device = gradient.value.node().device;
     Application application{.history = history, .saved = {}, .result = {}, .gradient = std::move(gradient)};
-    take_saved_values(history, application);
+    give_saved_values(step, application);
     if (history.rule != nullptr && history.rule->gradient == nullptr) return propagate_by_formula(step, application);
     for (size_t operand = 0; operand < history.operands.size(); ++operand) {
       if (!is_needed(step, operand)) continue;
@@ -241,8 +322,12 @@ class BackwardPass {
     }
   }
 
+  std::span<const Seed> seeds_;
   const BackwardOptions& options_;
   bool targets_are_leaves_;
+  bool has_plain_rules_ = true;
+  std::span<const Value> parameters_;  // Of the fragment that is being recorded, if one is.
+  trace::SmallVector<int32_t, 2> seed_steps_;
   std::vector<Step> steps_;  // Operands come before their users.
   std::vector<int32_t> edges_;
   std::vector<Frame> stack_;
@@ -276,14 +361,14 @@ void release_saved_values(History& history) {
 }
 
 void hand_to_sink(const History& leaf, const Traced& gradient) {
-  const trace::BackwardScope scope(trace::kUnknownSite);
+  const trace::ProvenanceScope scope(trace::backward_of(trace::kUnknownSite));
   if (const std::shared_ptr<GradientSink> sink = leaf.sink.lock()) sink->accumulate(gradient);
 }
 
 }  // namespace
 
-Rehearsed rehearse(const Seed& seed) {
-  const BackwardOptions options{.retain_graph = true, .create_graph = false, .on_gradient = {}};
+Rehearsed rehearse(const Seed& seed, bool may_use_fragment) {
+  const BackwardOptions options{.retain_graph = true, .may_use_fragment = may_use_fragment, .on_gradient = {}};
   BackwardPass pass({&seed, 1}, {}, options);
   auto rehearsal = std::make_unique<Rehearsal>();
   for (const BackwardPass::Step& step : pass.steps()) rehearsal->histories.push_back(step.history);

@@ -17,7 +17,8 @@ struct Seed {
 struct BackwardOptions {
   bool retain_graph = false;  // Keep the saved values, for another pass.
   bool create_graph = false;  // Give the gradients histories of their own.
-  // If set, is shown each op's gradient before it is used. Eager mode computes it there.
+  bool may_use_fragment = false;  // For a pass to the leaves that runs none of the user's code.
+  // If set, is shown each op's gradient before it is used, except in a fragment. Eager mode computes it there.
   std::function<void(const Value&)> on_gradient;
 };
 
@@ -37,7 +38,7 @@ struct Rehearsed {
 
 // Records the pass that accumulate_gradients() would, but changes nothing that a program can see, and leaves the result
 // with the seed's history. It gives up, with no gradients, if the pass would run the user's code, or fail.
-Rehearsed rehearse(const Seed& seed);
+Rehearsed rehearse(const Seed& seed, bool may_use_fragment);
 
 // If `root` has a rehearsal that still holds, this finishes it as accumulate_gradients() would, and returns true.
 bool accumulate_rehearsed(History& root, bool retain_graph);

@@ -257,7 +257,9 @@ Traced operand_gradient(const Application& application, size_t operand) {
     case Primitive::iota:
     case Primitive::guard:
     case Primitive::external:
-    case Primitive::external_result: break;
+    case Primitive::external_result:
+    case Primitive::fragment:
+    case Primitive::fragment_result: break;
   }
   fail("backward: ", info(history.op.primitive).name, " has no gradient");
 }

@@ -123,6 +123,17 @@ const Multiplier& instance() {
 
 }  // namespace
 
+void Multiplier::multiply_each(Product first, const Batch& batch, std::byte* scratch) const {
+  for (int64_t done = 0; done < batch.count; ++done) {
+    if (done > 0) {
+      first.a.data += batch.a_stride;
+      first.b.data += batch.b_stride;
+      first.c.data += batch.c_stride;
+    }
+    multiply(first, scratch);
+  }
+}
+
 const Multiplier& portable_multiplier(ScalarType dtype) {
   switch (dtype) {
     case kInt32: return instance<int32_t, uint32_t>();

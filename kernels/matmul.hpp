@@ -22,6 +22,12 @@ struct Product {
   bool b_is_packed = false;  // b.data is pack()'s result for these n columns, and b's strides are unused.
 };
 
+// Products of one shape, whose operands lie this many bytes apart.
+struct Batch {
+  int64_t count = 1;
+  int64_t a_stride = 0, b_stride = 0, c_stride = 0;
+};
+
 // Where the elements of a left operand lie, if no two strides can say: element (i, j) is rows[i] + steps[j] elements
 // from its data.
 struct Places {
@@ -48,6 +54,9 @@ class Multiplier {
 
   // Packed data and scratch memory are aligned to 64 bytes. Allocates nothing.
   virtual void multiply(const Product& product, std::byte* scratch) const = 0;
+
+  // The same for each of a batch, which begins with `first`.
+  virtual void multiply_each(Product first, const Batch& batch, std::byte* scratch) const;
 
   // The same for an `a` whose places are listed. It takes the scratch memory of a row-major one.
   virtual void multiply_listed(const Product& product, const Places& a, bool adds_to_c, std::byte* scratch) const = 0;

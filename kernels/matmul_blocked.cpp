@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <span>
 #include <utility>
 
 #include "kernels/matmul_vector.hpp"
@@ -91,6 +93,11 @@ struct Block {
   }
 };
 
+struct TileCall {
+  TileFunction function;
+  TileGrid grid;
+};
+
 template <class T>
 class BlockedMultiplier final : public Multiplier {
  public:
@@ -136,6 +143,38 @@ class BlockedMultiplier final : public Multiplier {
       multiply_by_streams(block, free);
     } else {
       multiply_by_tiles(block, free);
+    }
+  }
+
+  // Choosing the tiles of a small product takes as long as running them, so here that is done once.
+  void multiply_each(Product first, const Batch& batch, std::byte* scratch) const override {
+    Block<T> block = block_of(first);
+    const bool is_small = block.m > 1 && block.n > narrow_columns() && block.n <= width_ && block.k <= kMaxDepth &&
+                          block.c.column_stride == 1 && !block.b_is_packed();
+    if (!is_small || batch.count == 1) return Multiplier::multiply_each(first, batch, scratch);
+
+    const MatrixView<T> b = block.b;
+    const bool packs = b.column_stride != 1;
+    if (packs) read_b_from(reinterpret_cast<T*>(scratch), block);
+    std::array<TileCall, 4> calls{};  // For two heights of strip, and two widths of tile.
+    size_t call_count = 0;
+    for_each_height(block, divide_up(block.m, strip_rows(block.n)), [&](const Block<T>& part, int64_t strips, int rows) {
+      for_each_tile_call(part, strips, rows, BAccess::sequential, nullptr,
+                         [&](const TileCall& call) { calls.at(call_count++) = call; });
+    });
+    for (int64_t done = 0; done < batch.count; ++done) {
+      if (packs) {
+        const MatrixView<T> own{b.data + (done * batch.b_stride / kSize), b.row_stride, b.column_stride};
+        copy_matrix<T>(own, block.b, block.k, block.n);
+      }
+      for (TileCall& call : std::span(calls).first(call_count)) {
+        if (done > 0) {
+          call.grid.a += batch.a_stride;
+          call.grid.b += packs ? 0 : batch.b_stride;
+          call.grid.c += batch.c_stride;
+        }
+        call.function(&call.grid);
+      }
     }
   }
 
@@ -350,11 +389,7 @@ class BlockedMultiplier final : public Multiplier {
 
   // For a block whose b fits in L2.
   void multiply_cached(Block<T> block, T* scratch) const {
-    // Strips are of two heights that differ by one, since a short last strip would wait on its own sums.
     int64_t strips = divide_up(block.m, strip_rows(block.n));
-    const auto rows = static_cast<int>(block.m / strips);
-    const int64_t taller_strips = block.m % strips;
-
     if (!block.b_is_packed() && !is_one_panel(block)) {
       if (block.a_is_listed() || (block.b.column_stride != 1 && block.n > 1)) {
         pack_panels(block.b, block.k, block.n, scratch);
@@ -362,18 +397,25 @@ class BlockedMultiplier final : public Multiplier {
         run_strips(block, 1, static_cast<int>(block.m), BAccess::strided);
         return;
       } else {
+        const auto rows = static_cast<int>(block.m / strips);
         run_strips(block, 1, rows, BAccess::packing, scratch);
         block = block.rows(rows, block.m);
         --strips;
       }
       read_b_from(scratch, block);
     }
-    if (taller_strips > 0) {
-      run_strips(block, taller_strips, rows + 1, BAccess::sequential);
-    }
-    if (strips > taller_strips) {
-      run_strips(block.rows(taller_strips * (rows + 1), block.m), strips - taller_strips, rows, BAccess::sequential);
-    }
+    for_each_height(block, strips, [&](const Block<T>& part, int64_t count, int rows) {
+      run_strips(part, count, rows, BAccess::sequential);
+    });
+  }
+
+  // Strips are of two heights that differ by one, since a short last strip would wait on its own sums.
+  template <class Run>
+  static void for_each_height(const Block<T>& block, int64_t strips, const Run& run) {
+    const auto rows = static_cast<int>(block.m / strips);
+    const int64_t taller_strips = block.m % strips;
+    if (taller_strips > 0) run(block, taller_strips, rows + 1);
+    run(block.rows(taller_strips * (rows + 1), block.m), strips - taller_strips, rows);
   }
 
   static AAccess a_access(const Block<T>& block) {
@@ -381,12 +423,19 @@ class BlockedMultiplier final : public Multiplier {
     return block.a.column_stride == 1 ? AAccess::row_major : AAccess::strided;
   }
 
-  // Computes the block's first `strips` strips: the whole tiles, and then the columns left over.
   void run_strips(const Block<T>& block, int64_t strips, int rows, BAccess access, T* packed = nullptr) const {
+    for_each_tile_call(block, strips, rows, access, packed, [](const TileCall& call) { call.function(&call.grid); });
+  }
+
+  // For the block's first `strips` strips: the whole tiles, and then the columns left over.
+  template <class Run>
+  void for_each_tile_call(const Block<T>& block, int64_t strips, int rows, BAccess access, T* packed,
+                          const Run& run) const {
     const int64_t width = block.b_is_packed() || access == BAccess::packing ? width_ : widest_tile(rows);
     const int64_t whole_panels = block.n / width;
     TileShape shape{rows, static_cast<int>(width), a_access(block), access};
-    TileGrid grid{.strips = strips,
+    TileCall call;
+    TileGrid& grid = call.grid = {.strips = strips,
                   .panels = whole_panels,
                   .depth = block.k,
                   .a = bytes_of(block.a.data),
@@ -402,7 +451,8 @@ class BlockedMultiplier final : public Multiplier {
                   .packed = bytes_of(packed),
                   .accumulate = block.adds_to_c};
     if (whole_panels > 0) {
-      tiles_->function(shape)(&grid);
+      call.function = tiles_->function(shape);
+      run(call);
     }
     const int64_t done = whole_panels * width;
     if (done < block.n) {
@@ -412,7 +462,8 @@ class BlockedMultiplier final : public Multiplier {
       if (block.b_is_packed()) grid.b_row_stride = block.last_panel.row_stride * kSize;
       grid.c += done * kSize;
       grid.packed += access == BAccess::packing ? done * block.k * kSize : 0;
-      tiles_->function(shape)(&grid);
+      call.function = tiles_->function(shape);
+      run(call);
     }
   }
 

@@ -24,6 +24,10 @@ bool is_worth_storing(const Capture::Entry& costly) {
   return costly.feeds_costly_work || typical(numel(node.shape)) <= kLargeResult / elementSize(node.op.dtype);
 }
 
+bool is_packed_result(const Node& node) {
+  return node.op.primitive == Primitive::fragment_result && node.state.load(std::memory_order_relaxed) < State::ready;
+}
+
 void drop_status_if_cleared(Node& node) {
   if (!node.doubt->is_cleared()) return;
   node.operands.clear();
@@ -54,6 +58,11 @@ bool Capture::is_listed(const Symbol& leaf) const {
   return position < leaves_.size() && leaves_[position] == &leaf;
 }
 
+bool Capture::is_listed_call(const Node& call) const {
+  const auto position = static_cast<size_t>(call.position);
+  return position < fragments_.size() && fragments_[position].call == &call;
+}
+
 bool Capture::would_keep(const Node& node) const {
   return is_listed(node) && (entries_[node.position].is_root || cost_of(node) == Cost::costly);
 }
@@ -74,8 +83,13 @@ void Capture::visit(Node& root) {
   while (true) {
     Node& node = *frame.node;
     const Operands& operands = node.operands;
-    if (frame.next_operand == 0 && node.state.load(std::memory_order_relaxed) == State::ready && node.doubt)
-      drop_status_if_cleared(node);
+    if (frame.next_operand == 0) {
+      if (node.state.load(std::memory_order_relaxed) == State::ready && node.doubt) drop_status_if_cleared(node);
+      if (is_packed_result(node)) [[unlikely]] {
+        if (is_listed_call(operands.front().node())) frame.next_operand = 1;
+        if (is_unpacked(operands.front().node())) finish_unpacking(node);
+      }
+    }
     while (frame.next_operand < operands.size() && is_listed(operands[frame.next_operand].node())) ++frame.next_operand;
     Node* unlisted = nullptr;
     if (frame.next_operand < operands.size()) {
@@ -105,7 +119,35 @@ Node* Capture::unlisted_source(const Node& node) const {
   return source;
 }
 
+void Capture::list_fragment(Node& call) {
+  const Fragment& fragment = fragment_of(call);
+  parameters_.clear();
+  for (const Value& operand : call.operands) {
+    Entry& parameter = entries_[parameters_.emplace_back(operand.node().position)];
+    ++parameter.uses;
+    parameter.feeds_costly_work = true;
+  }
+  key.add_part(fragment.key, parameters_, scalars.size());
+  scalars.insert(scalars.end(), fragment.scalars.begin(), fragment.scalars.end());
+  call.position = static_cast<int32_t>(fragments_.size());
+  fragments_.push_back({.call = &call, .shift = static_cast<NodeId>(entries_.size() - parameters_.size())});
+  entries_.resize(entries_.size() + fragment.key.own_node_count());
+}
+
+// It takes the entry of the fragment's node that it stands for.
+void Capture::list_fragment_result(Node& result) {
+  const Node& call = result.operands.front().node();
+  result.position = fragments_[call.position].shift + fragment_of(call).results[result.op.detail].node;
+  entries_[result.position].node = &result;
+  states_seen_ |= state_bit(result.state.load(std::memory_order_relaxed));
+  if (result.device != kUnplaced && result.device != device_) strangers.push_back(result.position);
+}
+
 void Capture::list(Node& node) {
+  if (node.op.primitive >= Primitive::fragment) [[unlikely]] {
+    if (node.op.primitive == Primitive::fragment) return list_fragment(node);
+    if (is_packed_result(node)) return list_fragment_result(node);
+  }
   node.position = static_cast<NodeId>(entries_.size());
   entries_.emplace_back().node = &node;
   const State state = node.state.load(std::memory_order_relaxed);
@@ -186,7 +228,46 @@ void Capture::add_symbols_to_key() {
   }
 }
 
+bool Capture::may_stay_packed(const ListedFragment& listed) const {
+  return std::ranges::all_of(fragment_of(*listed.call).results, [&](const Fragment::Result& result) {
+    const Entry& entry = entries_[listed.shift + result.node];
+    return entry.node != nullptr && (entry.is_root || entry.node->references() == entry.uses);
+  });
+}
+
+bool Capture::unpack_fragments() {
+  const bool needs_each_node = has_external_work_ || has(State::faulted);
+  std::vector<Value> calls;
+  for (const ListedFragment& listed : fragments_) {
+    if (needs_each_node || !may_stay_packed(listed)) calls.emplace_back(Ref<Node>(listed.call));
+  }
+  for (const Value& call : calls) unpack(call.node());
+  return !calls.empty();
+}
+
+void Capture::unpack_fragments_into(Unpacked& unpacked) {
+  for (const auto& [call, shift] : fragments_) {
+    std::vector<Node*> results;
+    for (const Fragment::Result& result : fragment_of(*call).results) {
+      if (Node* const node = entries_[shift + result.node].node) results.push_back(node);
+    }
+    unpacked.add(results);
+  }
+}
+
+void Capture::ignore_calls(const Unpacked& unpacked) {
+  for (const Value& call : unpacked.calls()) {
+    for (const Value& parameter : call.node().operands) {
+      if (is_listed(parameter.node())) ++entries_[parameter.node().position].uses;
+    }
+  }
+  for (const Value& result : unpacked.results()) {
+    if (is_listed(result.node())) ++entries_[result.node().position].uses;
+  }
+}
+
 void Capture::mark_operands(const Node& node, bool Entry::* flag) {
+  if (node.op.primitive == Primitive::fragment_result) return;
   for (const Value& operand : node.operands) {
     entries_[operand.node().position].*flag = true;
     if (node.op.primitive == Primitive::after) break;
@@ -203,6 +284,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
   // Users come first, so that a wanted node which is not kept can pass the wish on to its operands.
   for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
     Entry& entry = entries_[id];
+    if (entry.node == nullptr) continue;
     Node& node = *entry.node;
     const uint32_t references = node.references();
     entry.is_wanted |= references > entry.uses;
@@ -216,7 +298,9 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
     if (entry.feeds_costly_work || cost_of(node) == Cost::costly) mark_operands(node, &Entry::feeds_costly_work);
     if (node.op.primitive == Primitive::guard) guards.emplace_back(id, Value(Ref<Node>(&node)));
     const bool can_be_kept = device_ == kHost || node.device != kUnplaced;
-    if (entry.is_root || (entry.is_held && can_be_kept && is_kept(entry, keep))) {
+    // A fragment does not outlive its run, so its parameters need not.
+    const bool must_be_kept = entry.is_root || (entry.is_wanted && node.op.primitive == Primitive::fragment_result);
+    if (must_be_kept || (entry.is_held && can_be_kept && is_kept(entry, keep))) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
       outputs.emplace_back(Ref<Node>(&node));
     } else if (entry.is_wanted) {
@@ -227,11 +311,23 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
   }
 }
 
+void Capture::prefetch_nodes() const {
+  for (const Entry& entry : entries_) {
+    if (entry.node != nullptr) prefetch_for_writing<sizeof(Node)>(entry.node);
+  }
+}
+
 std::vector<NodeNote> Capture::notes() const {
-  std::vector<NodeNote> notes;
-  notes.reserve(entries_.size());
-  for (const Entry& entry : entries_)
-    notes.push_back({.provenance = entry.node->provenance, .label = entry.node->label.load(std::memory_order_relaxed)});
+  std::vector<NodeNote> notes(entries_.size());
+  for (const auto& [call, shift] : fragments_) {
+    const Fragment& fragment = fragment_of(*call);
+    for (NodeId id = fragment.key.parameter_count(); id < std::ssize(fragment.origins); ++id)
+      notes[shift + id].provenance = fragment.origins[id].provenance;
+  }
+  for (size_t id = 0; id < entries_.size(); ++id) {
+    if (const Node* const node = entries_[id].node)
+      notes[id] = {.provenance = node->provenance, .label = node->label.load(std::memory_order_relaxed)};
+  }
   return notes;
 }
 
@@ -246,6 +342,7 @@ void Capture::clear() {
   entries_.clear();
   leaves_.clear();
   stack_.clear();
+  fragments_.clear();
   states_seen_ = 0;
   has_external_work_ = false;
 }

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "trace/fragment.hpp"
 #include "trace/key.hpp"
 #include "trace/node.hpp"
 
@@ -27,7 +28,7 @@ struct NodeNote {
 class Capture {
  public:
   struct Entry {
-    Node* node = nullptr;
+    Node* node = nullptr;  // Null for the nodes inside a fragment.
     uint32_t uses = 0;  // By other entries.
     uint32_t fleeting_references = 0;
     bool is_root = false;
@@ -53,6 +54,13 @@ class Capture {
   // Whether `node` is listed, and will be kept if anything can still ask for it.
   bool would_keep(const Node& node) const;
 
+  // After collect(), which must be called again if this returns true. A fragment stays packed only if all of it is about
+  // to run, and none of its results has a handle that might be served from the nodes inside.
+  bool unpack_fragments();
+  // The same for every fragment, and only until `unpacked` is gone. Then collect() counts its calls as not there.
+  void unpack_fragments_into(Unpacked& unpacked);
+  void ignore_calls(const Unpacked& unpacked);
+
   // After collect(): no result is kept for the sake of these handles, or of the one that each was copied from.
   void discount(std::span<const Value> fleeting);
 
@@ -60,6 +68,9 @@ class Capture {
   void choose_outputs(Keep keep) { choose_outputs(keep, true); }
   // The same, for work that will not be run. It leaves no mark on any node.
   void preview_outputs(Keep keep) { choose_outputs(keep, false); }
+
+  // Brings the nodes back into the cache, all at once. After a plan has run, destroying them would wait for each in turn.
+  void prefetch_nodes() const;
 
   // By entry.
   std::vector<NodeNote> notes() const;
@@ -81,14 +92,23 @@ class Capture {
     size_t next_operand;
   };
 
+  struct ListedFragment {
+    Node* call;
+    NodeId shift;  // From the fragment's numbers for its own nodes to their positions here.
+  };
+
   static uint32_t state_bit(State state) { return 1U << static_cast<uint32_t>(state); }
   bool is_listed(const Node& node) const;
   bool is_listed(const Symbol& leaf) const;
+  bool is_listed_call(const Node& call) const;
+  bool may_stay_packed(const ListedFragment& listed) const;
   void mark_operands(const Node& node, bool Entry::* flag);
   void choose_outputs(Keep keep, bool will_run);
   void visit(Node& root);
   Node* unlisted_source(const Node& node) const;
   void list(Node& node);
+  void list_fragment(Node& call);
+  void list_fragment_result(Node& result);
   void list_any_kind(const Node& node, State state);
   void list_with_symbols(const Node& node, const Op& op);
   void add_to_key(Op op, ShapeRef shape, const Size& amount, size_t operand_count);
@@ -97,6 +117,8 @@ class Capture {
   std::vector<Entry> entries_;
   std::vector<Symbol*> leaves_;
   std::vector<Frame> stack_;
+  std::vector<ListedFragment> fragments_;  // A call's `position` is its place here.
+  std::vector<NodeId> parameters_;
   DeviceId device_ = kHost;
   uint32_t states_seen_ = 0;
   bool has_external_work_ = false;

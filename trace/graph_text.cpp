@@ -48,7 +48,9 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::matmul:
     case Primitive::after:
     case Primitive::write:
-    case Primitive::external: break;
+    case Primitive::external:
+    case Primitive::fragment:
+    case Primitive::fragment_result: break;
   }
   if (op.step != 1) out << " step=" << op.step;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 namespace weft::trace {
 namespace {
@@ -20,19 +21,18 @@ struct Factor {
   int32_t leaf;  // Any other kind is followed by its two operands.
 };
 
+}  // namespace
+
 // Fletcher's running sums cost a cycle a word. A collision costs only a comparison.
-template <class Word>
-size_t hash_of(const std::vector<Word>& words) {
+size_t hash_words(std::span<const uint64_t> words) {
   uint64_t sum = 0;
   uint64_t sum_of_sums = 0;
-  for (const Word word : words) {
-    sum += static_cast<uint64_t>(word);
+  for (const uint64_t word : words) {
+    sum += word;
     sum_of_sums += sum;
   }
   return sum ^ (sum_of_sums * 0x9e3779b97f4a7c15U);
 }
-
-}  // namespace
 
 class Key::Reader {
  public:
@@ -132,6 +132,18 @@ void Key::add_node(const Op& op, ShapeRef shape, const Size* amount, size_t oper
   if (amount != nullptr) add_size(*amount);
 }
 
+void Key::add_part(const KeyPart& part, std::span<const NodeId> parameters, size_t first_scalar) {
+  const auto append = [](auto& list, const auto& source, size_t first) {
+    return list.insert(list.end(), source.begin() + static_cast<ptrdiff_t>(first), source.end());
+  };
+  append(numbers_, part.whole_.numbers_, part.first_number_);
+  const auto words = append(words_, part.whole_.words_, part.first_word_);
+  for (const uint32_t word : part.parameter_words_) words[word] = parameters[words[word]];
+  for (const uint32_t word : part.node_words_) words[word] += node_count_ - part.parameter_count_;
+  for (const uint32_t word : part.scalar_words_) words[word] += first_scalar;
+  node_count_ += part.own_node_count();
+}
+
 void Key::add_size(const Size& size) {
   if (size.is_constant()) {
     words_.insert(words_.end(), {1, 0});  // One term, with no factor.
@@ -190,8 +202,26 @@ Graph Key::decode(std::span<const uint64_t> scalars, std::span<const Size> numbe
 }
 
 Key::Hashes Key::hashes() const {
-  const size_t of_form = hash_of(words_);
-  return {.of_form = of_form, .of_whole = of_form + (31 * hash_of(numbers_))};
+  const size_t of_form = hash_words(words_);
+  const size_t of_numbers = hash_words({reinterpret_cast<const uint64_t*>(numbers_.data()), numbers_.size()});
+  return {.of_form = of_form, .of_whole = of_form + (31 * of_numbers)};
+}
+
+KeyPart::KeyPart(Key whole, NodeId parameter_count) : whole_(std::move(whole)), parameter_count_(parameter_count) {
+  const std::vector<uint64_t>& words = whole_.words_;
+  size_t word = 0;
+  for (NodeId id = 0; id < whole_.node_count_; ++id) {
+    const Primitive primitive = std::bit_cast<Op>(Key::OpWords{words[word], words[word + 1]}).primitive;
+    if (primitive == Primitive::scalar || primitive == Primitive::piece)
+      scalar_words_.push_back(word + 1 - first_word_);
+    const auto counts = std::bit_cast<Key::Counts>(words[word + 2]);
+    word += 3;
+    for (const size_t end = word + counts.operands; word < end; ++word)
+      (std::cmp_less(words[word], parameter_count) ? parameter_words_ : node_words_).push_back(word - first_word_);
+    if (id >= parameter_count) continue;
+    first_word_ = word;
+    first_number_ += counts.rank;
+  }
 }
 
 }  // namespace weft::trace

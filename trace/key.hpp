@@ -15,6 +15,10 @@
 
 namespace weft::trace {
 
+size_t hash_words(std::span<const uint64_t> words);
+
+class KeyPart;
+
 // The sizes given to a key are the live graph's, with no pinned symbol. A leaf's `position` is its number in the key.
 class Key {
  public:
@@ -27,6 +31,8 @@ class Key {
     for (const Size& extent : shape) numbers_.push_back(extent.constant());
   }
   void add_operand(NodeId id) { words_.push_back(static_cast<uint64_t>(id)); }
+  // Adds the part's nodes, but for its parameters, which are these nodes. Its scalars follow `first_scalar` others.
+  void add_part(const KeyPart& part, std::span<const NodeId> parameters, size_t first_scalar);
   // `bound` may mention only the symbols that were added before.
   void add_symbol(const Symbol& leaf, const Size& bound);
   void mark_output(NodeId id, bool is_update);
@@ -53,6 +59,7 @@ class Key {
   bool operator==(const Key& other) const { return words_ == other.words_ && numbers_ == other.numbers_; }
 
  private:
+  friend KeyPart;
   class Reader;
 
   using OpWords = std::array<uint64_t, 2>;
@@ -79,6 +86,27 @@ class Key {
   NodeId node_count_ = 0;
   size_t node_words_ = 0;  // Where the symbols begin, if there are any.
   size_t node_numbers_ = 0;
+};
+
+// Nodes with plain sizes, ready to be copied into other keys.
+class KeyPart {
+ public:
+  // `whole` has only nodes. The first `parameter_count` are its only inputs.
+  KeyPart(Key whole, NodeId parameter_count);
+
+  const Key& whole() const { return whole_; }
+  NodeId parameter_count() const { return parameter_count_; }
+  NodeId own_node_count() const { return whole_.node_count_ - parameter_count_; }
+
+ private:
+  friend Key;
+
+  Key whole_;
+  NodeId parameter_count_;
+  size_t first_word_ = 0;  // These two are past the parameters.
+  size_t first_number_ = 0;
+  // The words that change in a copy, counted from `first_word_`: those that name a parameter, another node, or a scalar.
+  std::vector<uint32_t> parameter_words_, node_words_, scalar_words_;
 };
 
 }  // namespace weft::trace

@@ -7,6 +7,14 @@
 
 namespace weft::trace {
 
+// The address need not be valid.
+template <size_t kBytes>
+void prefetch_for_writing(const void* object) {
+  constexpr size_t kCacheLine = 64;
+  for (size_t offset = 0; offset < kBytes; offset += kCacheLine)
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(object) + offset), 1);
+}
+
 // A block is an ordinary heap block, so any thread may free it: it joins that thread's list.
 template <size_t kSize>
 class Pool {
@@ -18,8 +26,7 @@ class Pool {
     list.head = block->next;
     ++list.room;
     // A large step's blocks have left the cache by the time that they are used again.
-    for (size_t offset = 0; offset < kSize; offset += kCacheLine)
-      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(list.head) + offset), 1);
+    prefetch_for_writing<kSize>(list.head);
     return block;
   }
 
@@ -34,7 +41,6 @@ class Pool {
   }
 
  private:
-  static constexpr size_t kCacheLine = 64;
 #ifdef __SANITIZE_ADDRESS__
   static constexpr size_t kCapacity = 0;  // Reuse would hide stale pointers from the sanitizer.
 #else

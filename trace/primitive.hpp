@@ -54,6 +54,10 @@ enum class Primitive : uint8_t {
   // The runtime runs these two between plans, so the compiler never meets them.
   external,         // (inputs..., the ordered call before it, if any) A call of outside code, on `detail` inputs.
   external_result,  // (external) Its output number `detail`.
+
+  // A capture puts the fragment's own nodes in the place of these two, so no key has them. See fragment.hpp.
+  fragment,         // (parameters...) Once it is unpacked, `detail` is 1, and the operands are its results.
+  fragment_result,  // (fragment) Its result number `detail`.
 };
 
 constexpr int64_t kNoFault = INT64_MIN;
@@ -112,6 +116,8 @@ constexpr PrimitiveInfo info(Primitive primitive) {
     case Primitive::after: return {.name = "after", .cost = Cost::free};
     case Primitive::external: return {.name = "external", .cost = Cost::costly};
     case Primitive::external_result: return {.name = "external_result", .cost = Cost::costly};
+    case Primitive::fragment: return {.name = "fragment", .cost = Cost::costly};
+    case Primitive::fragment_result: return {.name = "fragment_result", .cost = Cost::costly};
   }
   return {};
 }

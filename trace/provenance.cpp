@@ -11,6 +11,7 @@ namespace weft::trace {
 namespace {
 
 thread_local constinit Provenance latest;
+thread_local constinit int open_scopes = 0;
 
 // A program that makes up new names on every step must not grow without bound.
 constexpr size_t kMostNames = size_t{1} << 18;
@@ -31,15 +32,18 @@ Names& names() {
 }  // namespace
 
 Provenance current_provenance() {
-  if (!latest.is_backward) latest.site = current_call_site();
+  if (open_scopes == 0) latest.site = current_call_site();
   return latest;
 }
 
 CallSite last_call_site() { return latest.site; }
 
-BackwardScope::BackwardScope(CallSite site) : outer_(std::exchange(latest, {.site = site, .is_backward = true})) {}
+ProvenanceScope::ProvenanceScope(Provenance provenance) : outer_(std::exchange(latest, provenance)) { ++open_scopes; }
 
-BackwardScope::~BackwardScope() { latest = outer_; }
+ProvenanceScope::~ProvenanceScope() {
+  latest = outer_;
+  --open_scopes;
+}
 
 Label label_of(std::string_view name) {
   if (name.empty()) return kNoLabel;

@@ -21,17 +21,20 @@ Provenance current_provenance();
 // Of the last node that this thread made.
 CallSite last_call_site();
 
-// While it lives, what this thread records is the gradient of an op that was called from `site`.
-class BackwardScope {
+// While it lives, what this thread records has this provenance.
+class ProvenanceScope {
  public:
-  explicit BackwardScope(CallSite site);
-  ~BackwardScope();
-  BackwardScope(const BackwardScope&) = delete;
-  BackwardScope& operator=(const BackwardScope&) = delete;
+  explicit ProvenanceScope(Provenance provenance);
+  ~ProvenanceScope();
+  ProvenanceScope(const ProvenanceScope&) = delete;
+  ProvenanceScope& operator=(const ProvenanceScope&) = delete;
 
  private:
   Provenance outer_;
 };
+
+// For the gradient of an op that was called from `site`.
+constexpr Provenance backward_of(CallSite site) { return {.site = site, .is_backward = true}; }
 
 // A name, kept once for the process.
 using Label = uint32_t;

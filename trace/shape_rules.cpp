@@ -28,7 +28,9 @@ class Rules {
       case Primitive::input:
       case Primitive::iota:
       case Primitive::external:
-      case Primitive::external_result: break;
+      case Primitive::external_result:
+      case Primitive::fragment:
+      case Primitive::fragment_result: break;
       case Primitive::scalar:
       case Primitive::constant:
       case Primitive::size: same(shape, {}); break;

@@ -38,6 +38,7 @@ struct Port {
   Step column_step = Step::unit;
   bool moves_with_row = true;
   Field field{};
+  bool is_streamed = false;  // It walks through far more than the cache holds, so a back end may fetch ahead of it.
 
   bool operator==(const Port&) const = default;
 };

@@ -44,6 +44,14 @@ void combine(ScalarOp op, Total* totals, const Part* parts, int64_t count) {
   }
 }
 
+template <class Total, class Result>
+void interleave(const Total* totals, int64_t count, int64_t fields, Result* records) {
+  const int64_t length = count / fields;
+  for (int64_t field = 0; field < fields; ++field) {
+    for (int64_t i = 0; i < length; ++i) records[(i * fields) + field] = static_cast<Result>(totals[(field * length) + i]);
+  }
+}
+
 }  // namespace
 
 uint64_t identity_bits(ScalarOp op, ScalarType dtype) {
@@ -76,10 +84,9 @@ void Partials::finish(std::byte* totals, int64_t tasks, int64_t stride, ScalarTy
       combine(op, first, reinterpret_cast<const Total*>(totals + (task * stride)), count);
     }
     if (result_dtype == kFloat32) {
-      std::transform(first, first + count, reinterpret_cast<float*>(result),
-                     [](Total x) { return static_cast<float>(x); });
+      interleave(first, count, fields, reinterpret_cast<float*>(result));
     } else {
-      std::copy_n(first, count, reinterpret_cast<Total*>(result));
+      interleave(first, count, fields, reinterpret_cast<Total*>(result));
     }
   });
 }

@@ -18,6 +18,8 @@ struct Partials {
   trace::ScalarOp op = trace::ScalarOp::add;
   ScalarType dtype = kFloat32;
   int64_t count = 0;
+  // If more than 1, the result is records of this many fields, and the partials keep each field's elements together.
+  int64_t fields = 1;
 
   ScalarType total_dtype() const { return dtype == kFloat32 ? kFloat64 : dtype; }
   int64_t total_bytes() const { return count * elementSize(total_dtype()); }

@@ -42,6 +42,7 @@ struct Bound {
   int64_t element_bytes = 1;
   Anchor anchor;
   Shape strides;
+  bool is_streamed = false;  // As in Port.
 };
 
 Size count_results(const Stage& stage, const Operand& result) {
@@ -133,6 +134,10 @@ class PlanBuilder {
                 .anchor = operand.buffer == kNone ? Anchor() : starts_[operand.buffer],
                 .strides = operand.access.strides};
     Anchor& anchor = bound.anchor;
+    // A smaller array is likely to be in the last cache, where fetching ahead gains nothing.
+    constexpr int64_t kFewestStreamedBytes = int64_t{4} << 20;
+    bound.is_streamed = operand.role == Role::read && anchor.base != kScratchBase && bound.strides[0] != 0 &&
+                        likely(schedule_.buffers[operand.buffer].bytes) >= kFewestStreamedBytes;
     anchor.offset += operand.access.offset * size;
     for (Size& stride : bound.strides) stride *= size;
 
@@ -194,20 +199,29 @@ class PlanBuilder {
     }
   }
 
-  // Points the port at partial results in scratch, laid out as the real ones are.
+  // Points the port at partial results in scratch. They are laid out as the real ones are, unless that would make the
+  // loop's vectors step over fields.
   void defer(const Stage& stage, const Instruction& reduction, Bound& port) {
     const Operand& result = stage.operands[reduction.port];
     const PlaceId partials = phase_->place_count++;
+    const Size count = count_results(stage, result);
+    const Shape& strides = result.access.strides;
+    const bool is_plain = count.is_constant() && trace::is_constant(strides);
+    const int64_t fields = is_plain ? std::max<int64_t>(strides[stage.vector_dim].constant(), 1) : 1;
     program_->reductions.push_back({.stage = stage_id_,
                                     .instruction = reduction,
-                                    .count = count_results(stage, result),
+                                    .count = count,
+                                    .fields = fields,
                                     .partials = partials,
                                     .result_dtype = port.dtype,
                                     .result = port.anchor});
     port.dtype = reduction.dtype;
     port.element_bytes = elementSize(reduction.dtype);
-    port.strides = result.access.strides;
-    for (Size& stride : port.strides) stride *= port.element_bytes;
+    port.strides = strides;
+    for (Size& stride : port.strides) {
+      if (fields > 1) stride = stride.constant() < fields ? stride * (count.constant() / fields) : stride.constant() / fields;
+      stride *= port.element_bytes;
+    }
     port.anchor = {.base = kScratchBase, .place = partials, .per_unit = port.strides[0] * rows_per_unit_};
   }
 
@@ -260,8 +274,10 @@ class PlanBuilder {
     call.ports.reserve(ports.size());
     for (const Bound& port : ports) {
       const Size row_stride = has_rows ? port.strides[dims[dims.size() - 2]] : 0;
-      loop.ports.push_back(
-          {.dtype = port.dtype, .column_step = step_of(port, vector_dim), .moves_with_row = row_stride != 0});
+      loop.ports.push_back({.dtype = port.dtype,
+                            .column_step = step_of(port, vector_dim),
+                            .moves_with_row = row_stride != 0,
+                            .is_streamed = port.is_streamed});
       call.ports.push_back(
           {.anchor = port.anchor, .row_stride = row_stride, .column_stride = port.strides[vector_dim]});
     }

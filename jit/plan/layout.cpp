@@ -136,8 +136,10 @@ class LayoutBuilder {
     result.first_reduction = layout_.reductions.size();
     for (const DeferredReduction& reduction : program.reductions) {
       const Instruction& instruction = reduction.instruction;
-      const Partials partials{
-          .op = instruction.op, .dtype = instruction.dtype, .count = checked(value_at(reduction.count, symbols_))};
+      const Partials partials{.op = instruction.op,
+                              .dtype = instruction.dtype,
+                              .count = checked(value_at(reduction.count, symbols_)),
+                              .fields = reduction.fields};
       const int64_t stride = kernels::round_up(checked(partials.total_bytes()), kernels::kAlignment);
       layout_.offsets[reduction.partials] = reserve(top, partials.count * elementSize(partials.dtype));
       layout_.reductions.push_back({.partials = partials,

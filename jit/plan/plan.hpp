@@ -141,6 +141,7 @@ struct DeferredReduction {
   StageId stage = kNone;
   Instruction instruction;
   Size count = 0;              // Of its results.
+  int64_t fields = 1;          // As in Partials.
   PlaceId partials = kAtBase;  // In scratch.
   ScalarType result_dtype = kFloat32;
   Anchor result{};

@@ -96,7 +96,17 @@ class Worker {
     arguments[0].start = start(call.a.anchor);
     arguments[1].start = start(product.b_is_packed ? *call.packed_b : call.b.anchor);
     arguments[2].start = start(call.c.anchor);
-    for_each_point({batch.data(), call.batch.size()}, call.batch_strides, arguments, [&] {
+    // The multiplier walks the last dim of the batch itself.
+    size_t outer = call.batch.size();
+    kernels::Batch inner;
+    if (outer > 0 && product.k > 0) {
+      const Size* const strides = &call.batch_strides[--outer * arguments.size()];
+      inner = {.count = batch[outer],
+               .a_stride = value(strides[0]),
+               .b_stride = value(strides[1]),
+               .c_stride = value(strides[2])};
+    }
+    for_each_point({batch.data(), outer}, call.batch_strides, arguments, [&] {
       product.a.data = pointer_to(arguments[0].start);
       product.b.data = pointer_to(arguments[1].start);
       product.c.data = pointer_to(arguments[2].start);
@@ -106,7 +116,7 @@ class Worker {
         multiply_windows(*call.multiplier, call.element_bytes, product, call.windows_at(bindings_.symbols),
                          first_unit_ * value(call.rows_per_unit), product_scratch_);
       } else {
-        call.multiplier->multiply(product, product_scratch_);
+        call.multiplier->multiply_each(product, inner, product_scratch_);
       }
     });
   }

@@ -19,6 +19,10 @@ constexpr std::array<Gp, 8> kPortRegisters{asmjit::x86::r10, asmjit::x86::r11, a
                                            asmjit::x86::r12, asmjit::x86::r13, asmjit::x86::r14, asmjit::x86::r15};
 constexpr int kCallerSavedPortRegisters = 2;
 
+// The processor's own prefetcher falls behind a long body, and stops at each page. This is a few rows ahead, even of wide
+// rows that several ports share, so the lines go no nearer than L2.
+constexpr int kPrefetchDistance = 16384;
+
 // By the base-2 logarithm of the size.
 constexpr std::array<InstId, 4> kInsert{Inst::kIdVpinsrb, Inst::kIdVpinsrw, Inst::kIdVpinsrd, Inst::kIdVpinsrq};
 constexpr std::array<InstId, 4> kExtract{Inst::kIdVpextrb, Inst::kIdVpextrw, Inst::kIdVpextrd, Inst::kIdVpextrq};
@@ -212,6 +216,11 @@ void PortAccess::load_one(const Mem& address, ScalarType dtype, const Vec& resul
   broadcast_address_register(result, kInt32);
 }
 
+void PortAccess::prefetch_ahead(const VectorInstruction& instruction, const Mem& address) {
+  if (!port_of(instruction).is_streamed) return;
+  assembler_.prefetcht1(address.cloneAdjusted(kPrefetchDistance));
+}
+
 void PortAccess::load(const VectorInstruction& instruction, const Vec& result, const Operand& offset) {
   const ScalarType dtype = port_of(instruction).dtype;
   const bool is_scattered = instruction.op == VectorOp::gather;
@@ -222,6 +231,7 @@ void PortAccess::load(const VectorInstruction& instruction, const Vec& result, c
 
   const bool is_contiguous = walk.step == Step::unit && !is_scattered;
   if (is_contiguous && !instruction.is_partial) {
+    if (offset.isNone()) prefetch_ahead(instruction, walk.first);
     assembler_.emit(unpacking(dtype), result, walk.first);
     return;
   }
@@ -274,8 +284,11 @@ int64_t PortAccess::part_distance(const VectorInstruction& instruction) const {
 
 void PortAccess::load_parts(const VectorInstruction& instruction, const Vec& result) {
   const Mem first = first_part(instruction);
+  // Each load takes 16 bytes of every part, so between them they fetch the records of all the parts.
+  const int parts = size_in_bytes(result) / kXmmBytes;
+  prefetch_ahead(instruction, first.cloneAdjusted(static_cast<int64_t>(instruction.bits) * (parts - 1)));
   assembler_.vmovups(result.xmm(), first);
-  for (int part = 1; part < size_in_bytes(result) / kXmmBytes; ++part) {
+  for (int part = 1; part < parts; ++part) {
     assembler_.emit(insert_part(context_), result, result, first.cloneAdjusted(part * part_distance(instruction)),
                     part);
   }

@@ -57,6 +57,7 @@ class PortAccess {
   Mem first_part(const VectorInstruction& instruction);
   int64_t part_distance(const VectorInstruction& instruction) const;
   void broadcast_address_register(const Vec& result, ScalarType type);
+  void prefetch_ahead(const VectorInstruction& instruction, const Mem& address);
   void load_one(const Mem& address, ScalarType dtype, const Vec& result);
 
   Walk plan_walk(const VectorInstruction& instruction, const Mem& first) const;

@@ -89,6 +89,8 @@ class Evaluation {
       if (capture_->has(State::running)) {
         capture_->clear();
         shared().evaluation_ended.wait(lock_);
+      } else if (capture_->unpack_fragments()) {
+        continue;
       } else if (capture_->has_external_work()) {
         run_external_work();
       } else if (capture_->has(State::faulted)) {
@@ -104,7 +106,12 @@ class Evaluation {
       if (device_for(root) != device_for(roots.front()))
         trace::throw_mixed_devices("graph", device_for(roots.front()), device_for(root));
     }
+    // The roots may need only a part of a fragment. It is packed again, or the step would meet a new plan.
+    trace::Unpacked unpacked;
     capture_->collect(roots);
+    capture_->unpack_fragments_into(unpacked);
+    capture_->collect(roots);
+    capture_->ignore_calls(unpacked);
     capture_->preview_outputs(what_to_keep());
     bring_strangers();
     Snapshot result{.graph = capture_->key.decode(capture_->scalars),
@@ -189,6 +196,7 @@ class Evaluation {
     std::vector<trace::Data> results;
     const std::optional<jit::FailedCheck> failed = execute(*compiled, ops, results);
     lock_.lock();
+    capture_->prefetch_nodes();
 
     if (failed) {
       const trace::NodeId checked = compiled->checked_nodes[failed->witness];

@@ -3,9 +3,9 @@
 #include <memory>
 #include <mutex>
 
-#include "runtime/evaluation/lru_table.hpp"
 #include "runtime/evaluation/plan_family.hpp"
 #include "runtime/profiling/miss.hpp"
+#include "trace/lru_table.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -78,8 +78,8 @@ class PlanCache {
   }
 
   std::mutex mutex_;
-  LruTable<Entry> entries_{kMostKeys, kMostKeyWords};
-  LruTable<FamilyPointer> families_{kMostKeys, kMostKeyWords};
+  trace::LruTable<Entry> entries_{kMostKeys, kMostKeyWords};
+  trace::LruTable<FamilyPointer> families_{kMostKeys, kMostKeyWords};
 };
 
 // Never destroyed, since static tensors may be evaluated during exit.

@@ -44,7 +44,9 @@ Kind kind_of(Primitive primitive) {
     case Primitive::after:
     case Primitive::write: return Kind::check;
     case Primitive::external:
-    case Primitive::external_result: break;
+    case Primitive::external_result:
+    case Primitive::fragment:
+    case Primitive::fragment_result: break;
   }
   return Kind::external;
 }

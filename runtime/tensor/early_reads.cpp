@@ -5,6 +5,7 @@
 #include "autograd/backward.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/external_calls.hpp"
+#include "runtime/evaluation/settings.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/seeds.hpp"
 #include "weft/autograd.hpp"
@@ -32,7 +33,7 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor) {
   if (std::exchange(habit.has_read, true)) return;
   history->was_read_first = true;
   if (!habit.reads_first || !GradMode::is_enabled() || !trace::is_constant(shape_of(tensor))) return;
-  autograd::Rehearsed rehearsed = rehearse(make_seeds("backward", {tensor}, {}, false).front());
+  autograd::Rehearsed rehearsed = rehearse(make_seeds("backward", {tensor}, {}, false).front(), uses_fragments());
   rehearsed.gradients.push_back(value);
   evaluate_despite(rehearsed.gradients, rehearsed.saved);
 }

@@ -4,6 +4,7 @@
 #include "autograd/backward.hpp"
 #include "autograd/callbacks.hpp"
 #include "autograd/names.hpp"
+#include "runtime/evaluation/settings.hpp"
 #include "runtime/ops/agreement.hpp"
 #include "runtime/tensor/devices.hpp"
 #include "runtime/tensor/early_reads.hpp"
@@ -26,6 +27,7 @@ thread_local constinit bool inference_mode = false;
 autograd::BackwardOptions make_options(optional<bool> retain_graph, bool create_graph) {
   return {.retain_graph = retain_graph.value_or(create_graph),
           .create_graph = create_graph,
+          .may_use_fragment = runtime::uses_fragments(),
           .on_gradient = runtime::note_gradient};
 }
 

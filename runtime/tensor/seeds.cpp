@@ -10,7 +10,7 @@ std::vector<autograd::Seed> make_seeds(const char* op, const std::vector<Tensor>
                                        const std::vector<Tensor>& gradients, bool create_graph) {
   WEFT_CHECK(gradients.empty() || gradients.size() == outputs.size(), op, ": got ", gradients.size(), " gradients for ",
              outputs.size(), " tensors");
-  const trace::BackwardScope scope(trace::current_provenance().site);
+  const trace::ProvenanceScope scope(trace::backward_of(trace::current_provenance().site));
   std::vector<autograd::Seed> seeds;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& output = outputs[i];

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
-namespace weft::runtime {
+namespace weft::trace {
 
 // An entry is found by its hash, and then by a predicate.
 template <class Entry>
@@ -71,4 +71,4 @@ class LruTable {
   Index by_hash_;
 };
 
-}  // namespace weft::runtime
+}  // namespace weft::trace
