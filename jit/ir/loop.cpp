@@ -79,6 +79,7 @@ size_t hash_value(const Loop& loop) {
     mix(port.dtype);
     mix(port.column_step);
     mix(port.moves_with_row);
+    mix(port.is_streamed);
     mix(port.field.record);
     mix(port.field.record_size);
     mix(port.field.index);
@@ -102,6 +103,7 @@ std::string to_text(const Loop& loop) {
     text.append("p").append(std::to_string(i)).append(": ").append(dtype_name(port.dtype));
     text.append(", row step ").append(step_name(port.moves_with_row ? Step::strided : Step::none));
     text.append(", column step ").append(step_name(port.column_step));
+    if (port.is_streamed) text.append(", streamed");
     if (port.field.exists()) {
       text.append(", field ").append(std::to_string(port.field.index));
       text.append(" of ").append(std::to_string(port.field.record_size));

@@ -25,6 +25,11 @@ constexpr int64_t kEpilogueBlockBytes = int64_t{256} << 10;
 // Every block reads all of a product's b, so it must have enough rows to repay that.
 constexpr int64_t kFewestProductRows = 48;
 
+// What it takes to bring one element of a factor to the tiles, in multiply-adds.
+constexpr double kReadingCost = 40;
+constexpr double kPackingCost = 40;
+constexpr double kTransposingCost = 64;
+
 int64_t bytes_that_move_with_rows(const Stage& stage, IntArrayRef extents) {
   int64_t bytes = 0;
   for (const Operand& operand : stage.operands) {
@@ -138,27 +143,48 @@ void BlockChooser::cut_into_rows(const Strand& strand, int64_t parts, int thread
   cuts.block_units = part_size(cuts.units, blocks, is_pack ? 1 : vector_lanes(options_.isa));
 }
 
-// Each tile packs its own columns of b, and reads its own rows of a. Cutting the longer side repeats the least.
+// Each tile packs its own columns of b, and reads its own rows of a. So every cut repeats some of that, and it goes the
+// way that leaves the least time for the largest tiles.
 void BlockChooser::cut_into_tiles(const Strand& strand, int64_t parts, Cuts& cuts) const {
-  const ScalarType dtype = stages_[strand.stages.front()].operands[2].dtype;
+  const Stage& product = stages_[strand.stages.front()];
+  const ScalarType dtype = product.operands[2].dtype;
   const kernels::Multiplier& multiplier = multiplier_for(dtype, options_.isa);
   const int64_t m = cuts.units;
   const int64_t n = cuts.columns;
   const int64_t panels = ceil_div(n, multiplier.tile_columns());
-  const int64_t strips = ceil_div(m, multiplier.tile_rows());
+  const auto rows_in = [&](int64_t count) { return part_size(m, count, multiplier.tile_rows()); };
+  const auto columns_in = [&](int64_t count) {
+    return std::min(n, ceil_div(panels, count) * multiplier.tile_columns());
+  };
+
+  const Shape& a = product.operands[0].access.strides;
+  const Shape& b = product.operands[1].access.strides;
+  const double row_cost = likely(a[0]) < likely(a[2]) ? kTransposingCost : kReadingCost;
+  const double column_cost = !product.b_is_packed && likely(b[1]) > likely(b[2]) ? kTransposingCost : kPackingCost;
+  const auto time_of_tile = [&](int64_t row_count, int64_t column_count) {
+    const auto rows = static_cast<double>(rows_in(row_count));
+    const auto columns = static_cast<double>(columns_in(column_count));
+    return (rows * columns) + (rows * row_cost) + (columns * column_cost);
+  };
 
   int64_t row_parts = 1;
   int64_t column_parts = 1;
   const auto cut_into = [&](int64_t factor) {
-    const bool cuts_columns = 2 * n / column_parts >= m / row_parts && panels >= 2 * column_parts * factor;
-    (cuts_columns || strips < row_parts * factor ? column_parts : row_parts) *= factor;
+    const bool cuts_columns =
+        time_of_tile(row_parts, column_parts * factor) < time_of_tile(row_parts * factor, column_parts);
+    (cuts_columns ? column_parts : row_parts) *= factor;
   };
   cut_into(parts);
   if (strand.stages.size() > 1) {
-    while (ceil_div(m, row_parts) > kEpilogueBlockBytes / elementSize(dtype) / ceil_div(n, column_parts)) cut_into(2);
+    // After a long sum, an epilogue that misses the cache costs less than packing again would.
+    constexpr int64_t kShortSum = 128;
+    constexpr int64_t kMostGrowth = 4;
+    const int64_t growth = std::clamp<int64_t>(value_at(product.extents[2], symbols_) / kShortSum, 1, kMostGrowth);
+    while (rows_in(row_parts) > growth * kEpilogueBlockBytes / elementSize(dtype) / columns_in(column_parts))
+      cut_into(2);
   }
-  cuts.block_units = part_size(m, row_parts, multiplier.tile_rows());
-  cuts.block_columns = std::min(n, ceil_div(panels, column_parts) * multiplier.tile_columns());
+  cuts.block_units = rows_in(row_parts);
+  cuts.block_columns = columns_in(column_parts);
 }
 
 void choose_blocks(Schedule& schedule, const Options& options) {

@@ -26,10 +26,34 @@ bool is_transpose(const GraphNode& node) {
          node.op.detail == trace::pack_order(transposing_order(rank(node.shape)));
 }
 
+// How many of an m by n product's `all_rows` terms to sum at a time, or 0. The work that is chained to it can be cut
+// only between groups, so they must be short, and share out evenly.
+int64_t choose_group(int64_t m, int64_t n, int64_t all_rows, int64_t threads) {
+  constexpr int64_t kFewestRows = 32;
+  constexpr int64_t kMostRows = 128;
+  constexpr int64_t kFewestGroups = 4;
+  constexpr int64_t kManyGroupsEach = 8;
+  // Adding up a group's result must cost little beside reading its rows, and stay in the first cache.
+  constexpr int64_t kMostSums = 8192;
+  constexpr int64_t kReadsForEachSum = 3;
+  if (m * n > kMostSums) return 0;
+  for (int64_t rows = std::max(kFewestRows, kReadsForEachSum * (m * n / (m + n))); rows <= kMostRows; ++rows) {
+    const int64_t groups = all_rows / rows;
+    const bool is_even = groups % threads == 0 || groups >= kManyGroupsEach * threads;
+    if (all_rows % rows == 0 && groups >= kFewestGroups && is_even) return rows;
+  }
+  return 0;
+}
+
 class ProductMerger {
  public:
-  ProductMerger(const Graph& graph, const SizeFacts& facts)
-      : graph_(graph), out_(graph.size(), 0, facts), uses_(graph.size()), made_(graph.size()), sums_(graph.size()) {
+  ProductMerger(const Graph& graph, const SizeFacts& facts, const Options& options)
+      : graph_(graph),
+        options_(options),
+        out_(graph.size(), 0, facts),
+        uses_(graph.size()),
+        made_(graph.size()),
+        sums_(graph.size()) {
     for (const GraphNode& node : graph.nodes) {
       for (const NodeId operand : node.operands) ++uses_[operand];
     }
@@ -122,12 +146,48 @@ class ProductMerger {
       made_[id] = out_.make({.op = op, .shape = node.shape, .operands = {out_.cat(lefts, dim), out_.cat(rights, dim)}});
     } else if (sum.size() >= kFewestMergedProducts) {
       made_[id] = multiply(join(lefts, 1), join(rights, 0));
+    } else if (const int64_t rows = sum.size() == 1 ? rows_in_group(sum.front()) : 0; rows > 0) {
+      made_[id] = sum_over_groups(node, sum.front(), rows);
     } else {
       NodeIds products;
       for (const Factors& factors : sum) products.push_back(multiply(factors.a, factors.b));
       made_[id] = out_.combine(ScalarOp::add, products);
     }
     return made_[id];
+  }
+
+  // A convolution's product reads its windows where they lie, and cuts them into blocks itself.
+  bool is_view_of_windows(NodeId id) const {
+    while (info(out_[id].op.primitive).cost == trace::Cost::free && !out_[id].operands.empty()) {
+      if (out_[id].op.primitive == Primitive::windows) return true;
+      id = out_[id].operands.front();
+    }
+    return false;
+  }
+
+  // Zero unless the product sums over rows, and is better done group by group.
+  int64_t rows_in_group(const Factors& factors) const {
+    if (options_.is_cuda() || !options_.uses(Pass::chain)) return 0;
+    const GraphNode& a = out_[factors.a];
+    const Shape& b = out_[factors.b].shape;
+    const auto is_plain = [](const Shape& shape) {
+      return rank(shape) == 2 && trace::is_constant(shape) && !is_empty(shape);
+    };
+    if (!is_plain(a.shape) || !is_plain(b) || !is_transpose(a) || !isFloatingType(a.op.dtype)) return 0;
+    if (is_view_of_windows(factors.a) || is_view_of_windows(factors.b)) return 0;
+    return choose_group(a.shape[0].constant(), b[1].constant(), b[0].constant(), options_.threads);
+  }
+
+  NodeId sum_over_groups(const GraphNode& product, const Factors& factors, int64_t rows) {
+    const Size groups = out_[factors.b].shape[0].constant() / rows;
+    const Size& m = product.shape[0];
+    const Size& n = product.shape[1];
+    const NodeId a = transpose(out_.reshape(transpose(factors.a), Shape{groups, rows, m}));
+    const NodeId b = out_.reshape(factors.b, Shape{groups, rows, n});
+    const NodeId shares = out_.make({.op = {.primitive = Primitive::matmul, .dtype = product.op.dtype},
+                                     .shape = {groups, m, n},
+                                     .operands = {a, b}});
+    return out_.reshape(out_.reduce(ScalarOp::add, shares, trace::only_dim(0)), product.shape);
   }
 
   // Transposed pieces are joined as they lie, so that their producers still write whole rows.
@@ -141,6 +201,7 @@ class ProductMerger {
   NodeId transpose(NodeId matrices) { return out_.permute(matrices, transposing_order(rank(out_[matrices].shape))); }
 
   const Graph& graph_;
+  const Options& options_;
   Rewriter out_;
   std::vector<int32_t> uses_;
   std::vector<NodeId> made_;
@@ -149,12 +210,12 @@ class ProductMerger {
 
 }  // namespace
 
-Graph merge_products(Graph graph, const SizeFacts& facts) {
+Graph merge_products(Graph graph, const SizeFacts& facts, const Options& options) {
   const auto is_product = [](const GraphNode& node) {
     return node.op.primitive == Primitive::matmul || node.op.primitive == Primitive::scatter_add;
   };
   if (std::ranges::none_of(graph.nodes, is_product)) return graph;
-  return ProductMerger(graph, facts).run();
+  return ProductMerger(graph, facts, options).run();
 }
 
 }  // namespace weft::jit

@@ -1,6 +1,7 @@
 // Rewrites of matrix products that only one node uses.
 #pragma once
 
+#include "jit/options.hpp"
 #include "jit/size_facts.hpp"
 #include "trace/graph.hpp"
 
@@ -10,6 +11,8 @@ namespace weft::jit {
 // A sum of products with short inner dims becomes one product of cats: a weight that is used at every time step
 // gets its gradient from a single product, and no step's share is ever stored. Likewise, a table that is looked up
 // many times gets its gradient from a single scatter.
-trace::Graph merge_products(trace::Graph graph, const SizeFacts& facts);
+// On the CPU, a small weight's gradient becomes a sum of products, one for each group of the batch's rows. Each thread
+// then multiplies the rows that it has just computed, which never leave its cache.
+trace::Graph merge_products(trace::Graph graph, const SizeFacts& facts, const Options& options);
 
 }  // namespace weft::jit

@@ -209,7 +209,7 @@ Simplified simplify(const Graph& trace, const Arguments& arguments, const Option
   }
   if (options.uses(Pass::predicate))
     simplified.graph = predicate_selections(std::move(simplified.graph), cut_budget(trace, options), facts);
-  if (options.uses(Pass::products)) simplified.graph = merge_products(std::move(simplified.graph), facts);
+  if (options.uses(Pass::products)) simplified.graph = merge_products(std::move(simplified.graph), facts, options);
   if (options.uses(Pass::layout)) simplified.graph = carry_layouts(std::move(simplified.graph), facts);
   return simplified;
 }
