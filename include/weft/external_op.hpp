@@ -18,22 +18,26 @@ struct TensorSpec {
   ScalarType dtype = kFloat32;
   /// If set, it stands for the first size, and need not be known until the op runs.
   optional<SymInt> rows{};
+  /// Otherwise it is on the inputs' GPU, if they have one.
+  bool is_on_host = false;
 };
 
 /// The size that an integer tensor of one element holds, such as an earlier op's count of the rows that a later one
 /// will give. On the CPU this computes nothing. It is held to [0, 2⁴⁰]. `likely` steers only speed.
 SymInt lazy_size(const Tensor& count, int64_t likely);
 
-/// Row-major elements in host memory. Valid only until the callback returns.
+/// Row-major elements, in host memory unless the op `takes_device_memory`. Valid only until the callback returns.
 template <class Byte>
 struct HostBuffer {
   IntArrayRef sizes;
   ScalarType dtype = kFloat32;
   std::span<Byte> bytes;
+  Device device = kCPU;
 
-  /// Throws unless `T` is the dtype's type.
+  /// Throws unless `T` is the dtype's type, and the host can read the elements.
   template <class T>
   auto as() const {
+    WEFT_CHECK(device.is_cpu(), "as: the buffer is on ", device);
     WEFT_CHECK(dtype_of<T>() == dtype, "as: asked for ", dtype_name(dtype_of<T>()), ", but the buffer is ",
                dtype_name(dtype));
     using Element = std::conditional_t<std::is_const_v<Byte>, const T, T>;
@@ -83,6 +87,10 @@ struct ExternalOp {
   /// dropped: when a result of one or of a later one is needed, and at the latest by `end_step()`, `synchronize()` or
   /// the program's exit. Any other call runs only if a result is needed.
   bool is_ordered = false;
+
+  /// A call on CUDA tensors runs at once. They are copied to the host and back, unless this is set. Then `run` gets
+  /// their own memory, with the GPU idle and its primary context current, and must wait for any work that it queues.
+  bool takes_device_memory = false;
 
   // NOLINTEND(readability-redundant-member-init)
 

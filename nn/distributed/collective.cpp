@@ -14,6 +14,9 @@ namespace weft::distributed {
 
 namespace {
 
+// Since the start, or since the ranks last recovered.
+constinit std::atomic<int64_t> calls{0};
+
 // The number of the call whose gradient this thread is recording, or 0. Layers often have equal shapes, so only this
 // tells their gradients apart.
 thread_local constinit int64_t differentiated_call = 0;
@@ -37,7 +40,7 @@ std::string remarks_on(TensorList inputs) {
 }
 
 // `check` runs just before the ranks compare their calls. What it throws, they all do.
-void meet_after(const std::string& place, const std::function<void()>& check) {
+void meet_after(const std::string& place, const std::function<void()>& check, bool is_numbered = true) {
   const auto describe = [check](InputBuffers /*in*/) {
     check();
     return std::string();
@@ -45,18 +48,21 @@ void meet_after(const std::string& place, const std::function<void()>& check) {
   const Collective meeting{.name = place,
                            .outputs = {{.sizes = {}, .dtype = kBool}},
                            .describe = describe,
-                           .transfer = [](InputBuffers /*in*/, OutputBuffers out) { out[0].as<bool>()[0] = true; }};
+                           .transfer = [](InputBuffers /*in*/, OutputBuffers out) { out[0].as<bool>()[0] = true; },
+                           .is_numbered = is_numbered};
   meeting({})[0].item<bool>();
 }
 
 }  // namespace
 
 std::vector<Tensor> Collective::operator()(TensorList inputs) const {
-  world();
-  static std::atomic<int64_t> calls{0};
-  const int64_t number = ++calls;
+  const bool is_cuda_aware = world().is_cuda_aware;
+  const int64_t number = is_numbered ? ++calls : 0;
 
-  ExternalOp op{.name = name, .shapes = [this](TensorList /*inputs*/) { return outputs; }, .is_ordered = true};
+  ExternalOp op{.name = name,
+                .shapes = [this](TensorList /*inputs*/) { return outputs; },
+                .is_ordered = true,
+                .takes_device_memory = is_cuda_aware};
   op.run = [name = name, describe = describe, transfer = transfer, number, remarks = remarks_on(inputs)](
                InputBuffers in, OutputBuffers out) {
     Intent intent{.call = name, .number = number, .fault = {}};
@@ -93,12 +99,14 @@ void recover() {
   for (bool have_met = false; !have_met;) {
     const auto took_part = std::make_shared<bool>(false);
     try {
-      meet_after("recover", [took_part] { *took_part = true; });
+      meet_after("recover", [took_part] { *took_part = true; }, /*is_numbered=*/false);
       have_met = true;
     } catch (const Error&) {
       if (!*took_part) throw;
     }
   }
+  // A call that threw as it was being recorded has left this rank's count ahead.
+  calls = 0;
   try {
     end_step();
   } catch (const Error&) {

@@ -14,6 +14,8 @@ struct Collective {
   std::function<void(InputBuffers inputs, OutputBuffers outputs)> transfer{};
   // From the outputs' gradients to the inputs'.
   std::function<std::vector<Tensor>(TensorList gradients)> gradient{};
+  // Whether the ranks must also have made equally many calls before it.
+  bool is_numbered = true;
 
   std::vector<Tensor> operator()(TensorList inputs) const;
 };

@@ -36,7 +36,7 @@ TensorSpec spec_of(const Tensor& tensor) {
   return tensor.dim() == 0 ? TensorSpec{.sizes = {}, .dtype = tensor.dtype()} : with_rows(tensor, tensor.sym_size(0));
 }
 
-TensorSpec a_count_for_each_rank() { return {.sizes = {world_size()}, .dtype = kInt64}; }
+TensorSpec a_count_for_each_rank() { return {.sizes = {world_size()}, .dtype = kInt64, .is_on_host = true}; }
 
 std::string describe_whole(const Source& buffer) { return str(" of ", dtype_name(buffer.dtype), buffer.sizes); }
 
@@ -113,7 +113,7 @@ Partition exchanged_partition(const Tensor& rows, int64_t dim) {
                                const Source own{shape, kInt64, std::as_bytes(std::span(in[0].sizes.data(), 1))};
                                transfer::gather_rows(own, out[0], std::vector<int64_t>(world_size(), 1));
                              }};
-  const Tensor counts = count({rows.detach()})[0].cpu();
+  const Tensor counts = count({rows.detach()})[0];
   return {.counts = counts,
           .own = rows.sym_size(0),
           .total = lazy_size(counts.sum(), world_size() * likely_rows(rows)),

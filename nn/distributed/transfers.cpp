@@ -11,6 +11,9 @@ namespace {
 // Longer buffers go in several messages.
 constexpr size_t kMostBytes = size_t{1} << 30;
 
+constexpr int kShiftTag = 0;
+constexpr int kCopyTag = 1;
+
 template <class Send>
 void in_parts(size_t bytes, const Send& send) {
   for (size_t start = 0; start < bytes; start += kMostBytes)
@@ -70,6 +73,19 @@ struct Pieces {
   std::vector<int> starts;
 };
 
+// Only MPI may follow a GPU's pointer, so there the bytes go as a message to this rank.
+void copy(std::span<const std::byte> from, const Target& to) {
+  if (to.device.is_cpu()) {
+    std::ranges::copy(from, to.bytes.begin());
+    return;
+  }
+  const int self = world().rank;
+  in_parts(from.size(), [&](size_t start, int bytes) {
+    MPI_Sendrecv(from.data() + start, bytes, MPI_BYTE, self, kCopyTag, to.bytes.data() + start, bytes, MPI_BYTE, self,
+                 kCopyTag, world().ranks, MPI_STATUS_IGNORE);
+  });
+}
+
 }  // namespace
 
 void check_countable(const Source& like, int64_t rows) {
@@ -85,7 +101,7 @@ void sum(const Source& own, const Target& result) {
 }
 
 void broadcast(const Source& own, const Target& result, int root) {
-  if (world().rank == root) std::ranges::copy(own.bytes, result.bytes.begin());
+  if (world().rank == root) copy(own.bytes, result);
   in_parts(own.bytes.size(),
            [&](size_t start, int bytes) { MPI_Bcast(&result.bytes[start], bytes, MPI_BYTE, root, world().ranks); });
 }
@@ -100,8 +116,17 @@ void gather_rows(const Source& own, const Target& whole, Counts counts) {
 
 void sum_and_scatter_rows(const Source& whole, const Target& own, Counts counts) {
   if (whole.bytes.empty()) return;
-  MPI_Reduce_scatter(whole.bytes.data(), own.bytes.data(), Pieces(counts, row_elements(whole)).counts.data(),
-                     summed_type(whole.dtype), MPI_SUM, world().ranks);
+  const Pieces pieces(counts, row_elements(whole));
+  MPI_Datatype type = summed_type(whole.dtype);
+  if (!world().is_cuda_aware) {
+    MPI_Reduce_scatter(whole.bytes.data(), own.bytes.data(), pieces.counts.data(), type, MPI_SUM, world().ranks);
+    return;
+  }
+  // A CUDA-aware library is surer to cover the plain reduction. Any rank's buffers may be a GPU's, so all go this way.
+  for (int root = 0; root < world().size; ++root) {
+    MPI_Reduce(whole.bytes.data() + (pieces.starts[root] * elementSize(whole.dtype)), own.bytes.data(),
+               pieces.counts[root], type, MPI_SUM, root, world().ranks);
+  }
 }
 
 void exchange_rows(const Source& sent, Counts sent_counts, const Target& received, Counts received_counts) {
@@ -121,10 +146,10 @@ void shift(const Source& sent, const Target& received, int step, bool is_periodi
   };
   const int to = neighbour(world().rank + step);
   const int from = neighbour(world().rank - step);
-  if (from == MPI_PROC_NULL) std::ranges::fill(received.bytes, std::byte{0});
+  if (from == MPI_PROC_NULL) copy(std::vector<std::byte>(received.bytes.size()), received);
   in_parts(sent.bytes.size(), [&](size_t start, int bytes) {
-    MPI_Sendrecv(&sent.bytes[start], bytes, MPI_BYTE, to, 0, &received.bytes[start], bytes, MPI_BYTE, from, 0,
-                 world().ranks, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(&sent.bytes[start], bytes, MPI_BYTE, to, kShiftTag, &received.bytes[start], bytes, MPI_BYTE, from,
+                 kShiftTag, world().ranks, MPI_STATUS_IGNORE);
   });
 }
 

@@ -13,6 +13,10 @@
 #include "weft/distributed/collectives.hpp"
 #include "weft/execution.hpp"
 
+#if __has_include(<mpi-ext.h>)
+#include <mpi-ext.h>
+#endif
+
 namespace weft::distributed {
 namespace {
 
@@ -72,7 +76,23 @@ void start_mpi() {
   WEFT_CHECK(std::atexit(finalize) == 0, "distributed: cannot register with atexit");
 }
 
+bool mpi_says_it_is_cuda_aware() {
+#ifdef MPIX_CUDA_AWARE_SUPPORT
+  return MPIX_Query_cuda_support() == 1;
+#else
+  return false;
+#endif
+}
+
+optional<bool> cuda_awareness_from_environment() {
+  const char* const value = std::getenv("WEFT_MPI_CUDA_AWARE");
+  const std::string_view text = value != nullptr ? value : "";
+  WEFT_CHECK(text.empty() || text == "0" || text == "1", "WEFT_MPI_CUDA_AWARE: '", text, "' is neither 0 nor 1");
+  return text.empty() ? nullopt : optional(text == "1");
+}
+
 World join() {
+  const optional<bool> is_cuda_aware = cuda_awareness_from_environment();
   int has_started = 0;
   MPI_Initialized(&has_started);
   if (has_started == 0) start_mpi();
@@ -81,6 +101,8 @@ World join() {
   MPI_Comm_set_errhandler(joined.ranks, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(joined.ranks, &joined.rank);
   MPI_Comm_size(joined.ranks, &joined.size);
+  joined.is_cuda_aware = is_cuda_aware.value_or(mpi_says_it_is_cuda_aware());
+  MPI_Allreduce(MPI_IN_PLACE, &joined.is_cuda_aware, 1, MPI_CXX_BOOL, MPI_LAND, joined.ranks);
   share_cores(joined.ranks);
   int key = MPI_KEYVAL_INVALID;
   MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave, &key, nullptr);

@@ -11,6 +11,7 @@ struct World {
   MPI_Comm ranks = MPI_COMM_NULL;  // weft's own, so that its messages never meet the program's.
   int rank = 0;
   int size = 1;
+  bool is_cuda_aware = false;  // Every rank's MPI may be handed a GPU's memory.
 };
 
 // The first call starts MPI.

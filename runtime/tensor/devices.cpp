@@ -20,6 +20,8 @@ namespace cuda = kernels::cuda;
 
 using trace::kHost;
 
+constexpr const char* kCallOnGpu = "an external op on a GPU's memory";
+
 class MoveRule final : public autograd::CustomRule {
  public:
   explicit MoveRule(DeviceId source) : source_(source) {}
@@ -92,6 +94,25 @@ Traced moved_to(DeviceId device, Traced value) {
     moved.history = output_history(call, 0, moved.dtype(), moved.shape());
   }
   return moved;
+}
+
+Value outcome_on_host(const Value& value) {
+  const Cause cause(kCallOnGpu);
+  evaluate({&value, 1});
+  resolve(value.shape());
+  const Shape empty{Size(0)};
+  if (!is_ready(value)) return faulted_value(kBool, empty, kHost, value.node().fault);
+  const Verdict verdict = verdict_on(value);
+  if (verdict.is_spoilt) return faulted_value(kBool, empty, kHost, verdict.fault);
+  return trace::input(kBool, empty, kernels::allocate(0), kHost);
+}
+
+Value claimed_by(DeviceId device, const Value& result) {
+  const Cause cause(kCallOnGpu);
+  evaluate({&result, 1});
+  const Shape shape = trace::to_shape(resolve(result.shape()));
+  if (!is_ready(result)) return faulted_value(result.dtype(), shape, device, result.node().fault);
+  return trace::input(result.dtype(), shape, result.node().data, device);
 }
 
 Traced as_operand(const char* op, DeviceId device, Traced value) {

@@ -21,7 +21,13 @@ inline void check_same_device(const char* op, const Tensor& a, const Tensor& b) 
 // A fault stays with the result, and a gradient goes back the same way.
 Traced moved_to(DeviceId device, Traced value);
 
-// The same, for an operand of an op on `device`. Only a number may come from the host.
+// Computes a GPU's `value` and pins its sizes. The result is on the host, and has no elements, but has any fault.
+Value outcome_on_host(const Value& value);
+
+// Computes an external call's result, whose memory the callback was given on `device`, and gives it as a value there.
+Value claimed_by(DeviceId device, const Value& result);
+
+// As moved_to(), for an operand of an op on `device`. Only a number may come from the host.
 Traced as_operand(const char* op, DeviceId device, Traced value);
 
 // A result that may have been made from no tensor, as one of zeros is.

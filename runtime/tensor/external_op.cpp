@@ -3,7 +3,11 @@
 
 #include <algorithm>
 
+#include "kernels/cuda/memory.hpp"
+#include "kernels/cuda/stream.hpp"
 #include "kernels/memory.hpp"
+#include "runtime/evaluation/cause.hpp"
+#include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/tensor/devices.hpp"
@@ -15,7 +19,9 @@ namespace weft {
 namespace {
 
 using autograd::variable_list;
+using trace::DeviceId;
 using trace::Ints;
+using trace::kHost;
 using trace::Shape;
 using trace::Size;
 using trace::Symbol;
@@ -26,6 +32,7 @@ size_t byte_count(IntArrayRef sizes, ScalarType dtype) { return trace::numel(siz
 struct Output {
   Shape shape;
   ScalarType dtype = kFloat32;
+  DeviceId device = kHost;  // Of the buffer that the callback fills.
 };
 
 // The symbols' sources are ready, and on the host. This pins none of them, so later plans still serve every size.
@@ -40,24 +47,36 @@ Ints sizes_now(const char* op, const Shape& shape) {
   return sizes;
 }
 
+// `device` is the GPU that holds some of the buffers, if one does.
 std::vector<trace::Data> run_on_buffers(const decltype(ExternalOp::run)& run, std::span<const Value> inputs,
-                                        const std::vector<Output>& outputs) {
+                                        const std::vector<Output>& outputs, DeviceId device) {
   std::vector<Ints> sizes;
   sizes.reserve(inputs.size() + outputs.size());
   std::vector<HostBuffer<const std::byte>> sources;
   sources.reserve(inputs.size());
   for (const Value& input : inputs) {
     const Ints& own = sizes.emplace_back(sizes_now("an input", input.shape()));
-    sources.push_back(
-        {.sizes = own, .dtype = input.dtype(), .bytes = {input.node().data.get(), byte_count(own, input.dtype())}});
+    sources.push_back({.sizes = own,
+                       .dtype = input.dtype(),
+                       .bytes = {input.node().data.get(), byte_count(own, input.dtype())},
+                       .device = trace::to_device(input.node().device)});
   }
   std::vector<trace::Data> results;
   std::vector<HostBuffer<std::byte>> targets;
   for (const Output& output : outputs) {
     const Ints& own = sizes.emplace_back(sizes_now("an output", output.shape));
-    const size_t bytes = byte_count(own, output.dtype);
-    results.push_back(kernels::allocate(static_cast<int64_t>(bytes)));
-    targets.push_back({.sizes = own, .dtype = output.dtype, .bytes = {results.back().get(), bytes}});
+    const auto bytes = static_cast<int64_t>(byte_count(own, output.dtype));
+    results.push_back(output.device == kHost ? kernels::allocate(bytes) : kernels::cuda::allocate(device, bytes));
+    targets.push_back({.sizes = own,
+                       .dtype = output.dtype,
+                       .bytes = {results.back().get(), static_cast<size_t>(bytes)},
+                       .device = trace::to_device(output.device)});
+  }
+  std::optional<kernels::cuda::Current> context;
+  if (device != kHost) {
+    // Queued work writes the inputs, and may still be using the blocks that the outputs got.
+    kernels::cuda::synchronize(device);
+    context.emplace(device);
   }
   run(sources, targets);
   return results;
@@ -82,31 +101,48 @@ Output describe(const std::string& op, const TensorSpec& spec, std::vector<Value
 
 variable_list record(const ExternalOp& op, TensorList inputs) {
   const std::vector<TensorSpec> specs = op.shapes(inputs);
-  std::vector<Value> values;
-  values.reserve(inputs.size());
-  // The callback runs on the host, and its results go back to the inputs' GPU.
-  trace::DeviceId device = trace::kHost;
-  for (const Tensor& input : inputs) {
-    values.push_back(runtime::moved_to(trace::kHost, input.impl()->read(false)).value);
-    device = std::max(device, runtime::device_of(input));
+  DeviceId device = kHost;
+  for (const Tensor& input : inputs) device = std::max(device, runtime::device_of(input));
+  const DeviceId lender = op.takes_device_memory ? device : kHost;
+
+  // A call's operands are all on the host. So for an input that stays on the GPU, the operand carries only its fault.
+  std::vector<Value> operands;
+  std::vector<Value> lent(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const runtime::Traced input = inputs[i].impl()->read(false);
+    if (lender != kHost && runtime::device_of(inputs[i]) == lender) lent[i] = trace::placed(input.value, lender);
+    operands.push_back(lent[i] ? runtime::outcome_on_host(lent[i]) : runtime::moved_to(kHost, input).value);
   }
   std::vector<Output> described;
   described.reserve(specs.size());
-  for (const TensorSpec& spec : specs) described.push_back(describe(op.name, spec, values));
+  for (const TensorSpec& spec : specs) {
+    described.push_back(describe(op.name, spec, operands));
+    described.back().device = spec.is_on_host ? kHost : lender;
+  }
 
-  const auto run = [run = op.run, count = inputs.size(), described](std::span<const Value> ready) {
-    return run_on_buffers(run, ready.first(count), described);
+  const auto run = [run = op.run, lent = std::move(lent), described, lender](std::span<const Value> ready) {
+    std::vector<Value> values = lent;
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (!values[i]) values[i] = ready[i];
+    }
+    return run_on_buffers(run, values, described, lender);
   };
   const Value call =
-      runtime::record_call({.name = op.name, .run = run, .skip = op.skip, .results = {}}, values, op.is_ordered);
-  values.clear();
+      runtime::record_call({.name = op.name, .run = run, .skip = op.skip, .results = {}}, operands, op.is_ordered);
+  operands.clear();
   if (op.is_ordered) runtime::note_ordered_call(call);
+  if (device != kHost) {
+    const runtime::Cause cause("an external op on CUDA tensors");
+    runtime::evaluate({&call, 1});
+  }
 
   variable_list outputs;
   outputs.reserve(specs.size());
   for (const Output& output : described) {
-    const Value result = trace::external_result(call, std::ssize(outputs), output.dtype, output.shape);
-    outputs.push_back(runtime::wrap(runtime::moved_to(device, runtime::Traced(result))));
+    Value result = trace::external_result(call, std::ssize(outputs), output.dtype, output.shape);
+    if (output.device != kHost) result = runtime::claimed_by(output.device, result);
+    const DeviceId target = specs[outputs.size()].is_on_host ? kHost : device;
+    outputs.push_back(runtime::wrap(runtime::moved_to(target, runtime::Traced(std::move(result)))));
   }
   return outputs;
 }

@@ -1,11 +1,14 @@
 add_executable(distributed_suite collectives_test.cpp training_test.cpp)
 add_executable(failing_job failing_job.cpp)
-foreach(program IN ITEMS distributed_suite failing_job)
+add_library(distributed_gpu_tests OBJECT gpu_test.cpp)
+add_executable(cuda_aware_suite cuda_aware_mpi.cpp)
+foreach(program IN ITEMS distributed_suite failing_job distributed_gpu_tests cuda_aware_suite)
   target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${program} PRIVATE -O0)
   target_link_libraries(${program} PRIVATE weft::distributed)
 endforeach()
-target_link_libraries(distributed_suite PRIVATE GTest::gmock GTest::gtest_main)
+target_link_libraries(distributed_suite PRIVATE distributed_gpu_tests GTest::gmock GTest::gtest_main)
+target_link_libraries(cuda_aware_suite PRIVATE distributed_gpu_tests stand_in_cuda MPI::MPI_CXX GTest::gmock GTest::gtest_main)
 target_link_libraries(failing_job PRIVATE MPI::MPI_CXX)
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
@@ -14,10 +17,18 @@ foreach(ranks IN ITEMS 1 2 4)
 endforeach()
 add_test(NAME Distributed.in_eager_mode COMMAND ${here}/launch.sh 3 $<TARGET_FILE:distributed_suite> --gtest_filter=-Laziness.*)
 set_property(TEST Distributed.in_eager_mode PROPERTY ENVIRONMENT WEFT_MODE=eager)
-add_test(NAME Distributed.on_a_stand_in_gpu
-         COMMAND ${here}/../cuda/stand_in/run.sh ${PROJECT_BINARY_DIR}/tests/cuda/stand_in ${CMAKE_CURRENT_BINARY_DIR}/programs
-                 ${here}/launch.sh 2 $<TARGET_FILE:distributed_suite> --gtest_filter=*Gpu*)
-set_property(TEST Distributed.on_a_stand_in_gpu PROPERTY FAIL_REGULAR_EXPRESSION SKIPPED)
+
+function(weft_test_on_stand_in name ranks program)
+  add_test(NAME Distributed.${name}
+           COMMAND ${here}/../cuda/stand_in/run.sh ${PROJECT_BINARY_DIR}/tests/cuda/stand_in
+                   ${CMAKE_CURRENT_BINARY_DIR}/${name} ${here}/launch.sh ${ranks} $<TARGET_FILE:${program}>
+                   --gtest_filter=OnAGpu.*)
+  set_property(TEST Distributed.${name} PROPERTY FAIL_REGULAR_EXPRESSION SKIPPED)
+endfunction()
+weft_test_on_stand_in(with_cuda_aware_mpi 2 cuda_aware_suite)
+weft_test_on_stand_in(staged_through_the_host 2 cuda_aware_suite)
+set_property(TEST Distributed.staged_through_the_host PROPERTY ENVIRONMENT WEFT_MPI_CUDA_AWARE=0)
+
 add_test(NAME Distributed.failing_jobs COMMAND ${here}/failing_jobs_test.sh $<TARGET_FILE:failing_job>)
 if(WEFT_BUILD_EXAMPLES)
   add_test(NAME Distributed.examples COMMAND ${here}/examples_test.py ${PROJECT_BINARY_DIR}/examples)

@@ -100,23 +100,6 @@ TEST_F(Training, ExpertsOnTheirOwnRanksFollowOneProcess) {
   }
 }
 
-TEST_F(Training, TensorsOnAGpuGoThroughTheHost) {
-  if (!cuda::is_available()) GTEST_SKIP() << "there is no GPU";
-  const Tensor x = randn({world_size(), 3}) + rank();
-  const auto gradient_on = [&](Device device) {
-    const Tensor weight = full({3}, 0.5, device).requires_grad_();
-    const DataParallel parallel({weight});
-    const Tensor counts = ones({world_size()}, dtype(kInt64).device(device));
-    const Tensor moved = all_to_all(x.to(device) * weight, counts).rows;
-    reduce_scatter(all_gather(halo_exchange(moved, 1, 1)).square()).sum().backward();
-    parallel.average_gradients();
-    EXPECT_EQ(weight.grad().is_cuda(), device.is_cuda());
-    return weight.grad().cpu();
-  };
-  const Tensor on_gpu = gradient_on(kCUDA);
-  EXPECT_TRUE(are_close(on_gpu, gradient_on(kCPU)));
-}
-
 Tensor all_batches(Sampler& sampler) {
   std::vector<int64_t> own;
   while (const auto batch = sampler.next(2)) own.insert(own.end(), batch->begin(), batch->end());
