@@ -74,6 +74,7 @@ weft_embed_pages(weft_runtime)
 include(cmake/install.cmake)
 include(cmake/torch.cmake)
 include(cmake/distributed.cmake)
+include(cmake/debian.cmake)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

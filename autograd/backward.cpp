@@ -126,7 +126,8 @@ class BackwardPass {
     for (const Seed& seed : seeds_) parameters.push_back(seed.gradient.value);
     for (Step& step : steps_ | std::views::reverse) {
       step.first_saved = parameters.size();
-      if (step.is_needed) take_saved_values(*step.history, [&](Value value) { parameters.push_back(std::move(value)); });
+      if (step.is_needed)
+        take_saved_values(*step.history, [&](Value value) { parameters.push_back(std::move(value)); });
     }
 
     auto targets = steps_ | std::views::filter(&Step::is_target);
@@ -138,7 +139,7 @@ class BackwardPass {
       return gradients;
     };
     std::vector<Value> gradients = record_as_fragment(std::move(signature), std::move(parameters), record);
-    for (size_t i = 0; Step& target : targets) target.gradient = Traced(std::move(gradients[i++]));
+    for (size_t i = 0; Step & target : targets) target.gradient = Traced(std::move(gradients[i++]));
   }
 
   Traced with_history(const Traced& variable) const { return options_.create_graph ? variable : variable.detached(); }

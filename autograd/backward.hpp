@@ -15,8 +15,8 @@ struct Seed {
 };
 
 struct BackwardOptions {
-  bool retain_graph = false;  // Keep the saved values, for another pass.
-  bool create_graph = false;  // Give the gradients histories of their own.
+  bool retain_graph = false;      // Keep the saved values, for another pass.
+  bool create_graph = false;      // Give the gradients histories of their own.
   bool may_use_fragment = false;  // For a pass to the leaves that runs none of the user's code.
   // If set, is shown each op's gradient before it is used, except in a fragment. Eager mode computes it there.
   std::function<void(const Value&)> on_gradient;

@@ -20,6 +20,9 @@ add_executable(weft_changing_sizes changing_sizes.cpp)
 target_include_directories(weft_changing_sizes PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_changing_sizes PRIVATE weft::weft benchmark::benchmark)
 
+add_executable(weft_endurance endurance.cpp)
+target_link_libraries(weft_endurance PRIVATE weft::weft)
+
 if(TARGET weft::distributed)
   add_executable(weft_data_parallel data_parallel.cpp)
   target_link_libraries(weft_data_parallel PRIVATE weft_peer_models weft::distributed)

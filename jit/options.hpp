@@ -24,12 +24,12 @@ enum class Pass : uint8_t {
   replay,      // Run a repeated plan on a GPU as a CUDA graph.
   windows,     // Let a product read a convolution's windows where they lie, rather than store them.
   layout,      // Keep a convolution's channels last through the ops that follow it.
-  fragments,   // Record a backward pass that has been seen before as a single node.
+  fragments,   // Record a backward pass or an Adam update that has been seen before as a single node.
 };
 
 constexpr std::array<std::string_view, 14> kPassNames{"piecewise", "products", "fuse",     "horizontal", "single_op",
                                                       "chain",     "shuffle",  "in_place", "predicate",  "any_size",
-                                                      "replay",    "windows",  "layout", "fragments"};
+                                                      "replay",    "windows",  "layout",   "fragments"};
 
 struct alignas(8) Options {
   kernels::Isa isa = kernels::Isa::portable;

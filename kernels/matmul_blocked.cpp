@@ -158,10 +158,11 @@ class BlockedMultiplier final : public Multiplier {
     if (packs) read_b_from(reinterpret_cast<T*>(scratch), block);
     std::array<TileCall, 4> calls{};  // For two heights of strip, and two widths of tile.
     size_t call_count = 0;
-    for_each_height(block, divide_up(block.m, strip_rows(block.n)), [&](const Block<T>& part, int64_t strips, int rows) {
-      for_each_tile_call(part, strips, rows, BAccess::sequential, nullptr,
-                         [&](const TileCall& call) { calls.at(call_count++) = call; });
-    });
+    for_each_height(block, divide_up(block.m, strip_rows(block.n)),
+                    [&](const Block<T>& part, int64_t strips, int rows) {
+                      for_each_tile_call(part, strips, rows, BAccess::sequential, nullptr,
+                                         [&](const TileCall& call) { calls.at(call_count++) = call; });
+                    });
     for (int64_t done = 0; done < batch.count; ++done) {
       if (packs) {
         const MatrixView<T> own{b.data + (done * batch.b_stride / kSize), b.row_stride, b.column_stride};
@@ -436,20 +437,20 @@ class BlockedMultiplier final : public Multiplier {
     TileShape shape{rows, static_cast<int>(width), a_access(block), access};
     TileCall call;
     TileGrid& grid = call.grid = {.strips = strips,
-                  .panels = whole_panels,
-                  .depth = block.k,
-                  .a = bytes_of(block.a.data),
-                  .a_row_stride = block.a.row_stride * kSize,
-                  .a_column_stride = block.a.column_stride * kSize,
-                  .a_rows = block.a_places.rows,
-                  .a_steps = block.a_places.steps,
-                  .b = bytes_of(block.b.data),
-                  .b_row_stride = block.b.row_stride * kSize,
-                  .b_panel_stride = (block.b_is_packed() ? block.panel_stride : width) * kSize,
-                  .c = bytes_of(block.c.data),
-                  .c_row_stride = block.c.row_stride * kSize,
-                  .packed = bytes_of(packed),
-                  .accumulate = block.adds_to_c};
+                                  .panels = whole_panels,
+                                  .depth = block.k,
+                                  .a = bytes_of(block.a.data),
+                                  .a_row_stride = block.a.row_stride * kSize,
+                                  .a_column_stride = block.a.column_stride * kSize,
+                                  .a_rows = block.a_places.rows,
+                                  .a_steps = block.a_places.steps,
+                                  .b = bytes_of(block.b.data),
+                                  .b_row_stride = block.b.row_stride * kSize,
+                                  .b_panel_stride = (block.b_is_packed() ? block.panel_stride : width) * kSize,
+                                  .c = bytes_of(block.c.data),
+                                  .c_row_stride = block.c.row_stride * kSize,
+                                  .packed = bytes_of(packed),
+                                  .accumulate = block.adds_to_c};
     if (whole_panels > 0) {
       call.function = tiles_->function(shape);
       run(call);

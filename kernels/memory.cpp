@@ -145,12 +145,19 @@ Allocator& allocator() {
   return *instance;
 }
 
+constinit std::atomic<CheckingAllocator> checking_allocator{nullptr};
+
 }  // namespace
 
 std::shared_ptr<std::byte> allocate(int64_t bytes) {
   check_allocation_size(bytes);
-  return allocator().allocate(bytes);
+  const CheckingAllocator checking = checking_allocator.load(std::memory_order_relaxed);
+  return checking != nullptr ? checking(bytes) : allocator().allocate(bytes);
 }
+
+void set_checking_allocator(CheckingAllocator allocate) { checking_allocator = allocate; }
+
+bool has_checking_allocator() { return checking_allocator.load(std::memory_order_relaxed) != nullptr; }
 
 void check_allocation_size(int64_t bytes) {
   WEFT_CHECK(bytes >= 0 && bytes <= kLargestBlock, "out of memory: cannot allocate ", bytes, " bytes");

@@ -15,6 +15,13 @@ constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(va
 // Uninitialised, aligned to kAlignment, and never null. Throws weft::Error if the memory cannot be had.
 std::shared_ptr<std::byte> allocate(int64_t bytes);
 
+// For tools that look for stray accesses. While one is set, it supplies every block, and plans give each of their
+// temporaries a block of its own. A block need only be aligned to the largest power of two, up to kAlignment, that
+// divides its size. Null sets none.
+using CheckingAllocator = std::shared_ptr<std::byte> (*)(int64_t bytes);
+void set_checking_allocator(CheckingAllocator allocate);
+bool has_checking_allocator();
+
 // For other allocators. The first throws if no machine has so much, and the second gives the size of the block to take.
 void check_allocation_size(int64_t bytes);
 int64_t class_bytes(int64_t bytes);

@@ -1,6 +1,5 @@
 #include "kernels/threads.hpp"
 
-#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
 #include <pthread.h>
 
@@ -54,9 +53,12 @@ class Team {
   bool take() { return is_disbanded_.exchange(false); }
   void disband() { is_disbanded_ = true; }
 
-  void run(int64_t tasks, int workers, const TaskFunction& function) {
+  void gather(int workers) {
     while (std::ssize(seats_) < workers) seats_.emplace_back();
     for (int worker = 1; worker < workers; ++worker) summon(worker);
+  }
+
+  void run(int64_t tasks, int workers, const TaskFunction& function) {
     // A worker starts with the same share every time, and so finds in its cache what it wrote there last.
     for (int worker = 0; worker < workers; ++worker) {
       seats_[worker].next_task.store(tasks * worker / workers, std::memory_order_relaxed);
@@ -173,13 +175,22 @@ Team* own_team() {
   return owner.team;
 }
 
+// Null if the caller must work alone. A plan may be halfway through its writes, so a lack of memory must not stop it.
+Team* gathered_team(int workers) noexcept {
+  try {
+    Team* const team = workers > 1 && !is_forked_child() ? own_team() : nullptr;
+    if (team == nullptr || team->is_busy()) return nullptr;
+    team->gather(workers);
+    return team;
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
 }  // namespace
 
-int hardware_threads() { return tbb::info::default_concurrency(); }
-
 void parallel_for(int64_t tasks, int workers, const TaskFunction& run) {
-  Team* const team = workers > 1 && !is_forked_child() ? own_team() : nullptr;
-  if (team != nullptr && !team->is_busy()) return team->run(tasks, workers, run);
+  if (Team* const team = gathered_team(workers)) return team->run(tasks, workers, run);
   for (int64_t task = 0; task < tasks; ++task) run(task, 0);
 }
 

@@ -6,15 +6,12 @@
 
 namespace weft::kernels {
 
-// The processors that this process may use.
-int hardware_threads();
-
 using TaskFunction = std::function<void(int64_t task, int worker)>;
 
 // Calls run(task, worker) once for each task in [0, tasks), and returns when all are done. No two calls at one
 // time have the same worker, which is in [0, workers). The caller works too, and never waits for a thread that has
 // not begun, so a busy machine costs little more than running serially. If a task throws, so does this, and other tasks
-// may not have run. A call from inside one of the caller's own tasks is serial.
+// may not have run. Nothing else makes it throw. A call from inside one of the caller's own tasks is serial.
 void parallel_for(int64_t tasks, int workers, const TaskFunction& run);
 
 }  // namespace weft::kernels

@@ -40,8 +40,9 @@ add_library(libtorch_user OBJECT EXCLUDE_FROM_ALL package/libtorch_user/train.cp
 target_link_libraries(libtorch_user PRIVATE weft::torch)
 
 # The consumers are compiled as the library was, or a sanitizer's runtime would be missing.
-foreach(route find_package pkg_config as_torch)
+foreach(route find_package pkg_config deb as_torch)
   add_test(NAME Package.${route} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/run.sh ${route} ${PROJECT_BINARY_DIR})
+  set_property(TEST Package.${route} PROPERTY SKIP_RETURN_CODE 77)
   set_property(TEST Package.${route} PROPERTY ENVIRONMENT
                "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CXXFLAGS=${CMAKE_CXX_FLAGS}")
 endforeach()
@@ -66,6 +67,9 @@ set_tests_properties(Page.in_chromium PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
 
 add_subdirectory(cuda)
 add_subdirectory(docs)
+add_subdirectory(fuzz)
+add_subdirectory(limits)
+add_subdirectory(replay)
 if(TARGET weft::distributed)
   add_subdirectory(distributed)
 endif()

@@ -77,19 +77,24 @@ void Capture::collect(std::span<const Value> roots) {
   if (!leaves_.empty()) add_symbols_to_key();
 }
 
+// Brings a node's operands up to date, and returns the first that must be visited.
+[[gnu::always_inline]] inline size_t Capture::enter(Node& node) const {
+  if (node.state.load(std::memory_order_relaxed) == State::ready && node.doubt) drop_status_if_cleared(node);
+  if (!is_packed_result(node)) [[likely]]
+    return 0;
+  const Node& call = node.operands.front().node();
+  if (is_listed_call(call)) return 1;
+  if (is_unpacked(call)) finish_unpacking(node);
+  return 0;
+}
+
 // The frame that is being worked on stays out of the stack, and so in registers.
 void Capture::visit(Node& root) {
   Frame frame{.node = &root, .next_operand = 0};
   while (true) {
     Node& node = *frame.node;
     const Operands& operands = node.operands;
-    if (frame.next_operand == 0) {
-      if (node.state.load(std::memory_order_relaxed) == State::ready && node.doubt) drop_status_if_cleared(node);
-      if (is_packed_result(node)) [[unlikely]] {
-        if (is_listed_call(operands.front().node())) frame.next_operand = 1;
-        if (is_unpacked(operands.front().node())) finish_unpacking(node);
-      }
-    }
+    if (frame.next_operand == 0) frame.next_operand = enter(node);
     while (frame.next_operand < operands.size() && is_listed(operands[frame.next_operand].node())) ++frame.next_operand;
     Node* unlisted = nullptr;
     if (frame.next_operand < operands.size()) {
@@ -280,6 +285,14 @@ void Capture::discount(std::span<const Value> fleeting) {
   }
 }
 
+bool Capture::is_output(const Entry& entry, Keep keep) const {
+  const Node& node = *entry.node;
+  // A fragment does not outlive its run, so its parameters need not.
+  if (entry.is_root || (entry.is_wanted && node.op.primitive == Primitive::fragment_result)) return true;
+  const bool can_be_kept = device_ == kHost || node.device != kUnplaced;
+  return entry.is_held && can_be_kept && is_kept(entry, keep);
+}
+
 void Capture::choose_outputs(Keep keep, bool will_run) {
   // Users come first, so that a wanted node which is not kept can pass the wish on to its operands.
   for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
@@ -297,10 +310,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
     }
     if (entry.feeds_costly_work || cost_of(node) == Cost::costly) mark_operands(node, &Entry::feeds_costly_work);
     if (node.op.primitive == Primitive::guard) guards.emplace_back(id, Value(Ref<Node>(&node)));
-    const bool can_be_kept = device_ == kHost || node.device != kUnplaced;
-    // A fragment does not outlive its run, so its parameters need not.
-    const bool must_be_kept = entry.is_root || (entry.is_wanted && node.op.primitive == Primitive::fragment_result);
-    if (must_be_kept || (entry.is_held && can_be_kept && is_kept(entry, keep))) {
+    if (is_output(entry, keep)) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
       outputs.emplace_back(Ref<Node>(&node));
     } else if (entry.is_wanted) {

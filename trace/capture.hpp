@@ -29,7 +29,7 @@ class Capture {
  public:
   struct Entry {
     Node* node = nullptr;  // Null for the nodes inside a fragment.
-    uint32_t uses = 0;  // By other entries.
+    uint32_t uses = 0;     // By other entries.
     uint32_t fleeting_references = 0;
     bool is_root = false;
     bool is_wanted = false;  // It can still be reached after the evaluation.
@@ -54,8 +54,8 @@ class Capture {
   // Whether `node` is listed, and will be kept if anything can still ask for it.
   bool would_keep(const Node& node) const;
 
-  // After collect(), which must be called again if this returns true. A fragment stays packed only if all of it is about
-  // to run, and none of its results has a handle that might be served from the nodes inside.
+  // After collect(), which must be called again if this returns true. A fragment stays packed only if all of it is
+  // about to run, and none of its results has a handle that might be served from the nodes inside.
   bool unpack_fragments();
   // The same for every fragment, and only until `unpacked` is gone. Then collect() counts its calls as not there.
   void unpack_fragments_into(Unpacked& unpacked);
@@ -69,7 +69,8 @@ class Capture {
   // The same, for work that will not be run. It leaves no mark on any node.
   void preview_outputs(Keep keep) { choose_outputs(keep, false); }
 
-  // Brings the nodes back into the cache, all at once. After a plan has run, destroying them would wait for each in turn.
+  // Brings the nodes back into the cache, all at once. After a plan has run, destroying them would wait for each in
+  // turn.
   void prefetch_nodes() const;
 
   // By entry.
@@ -104,6 +105,8 @@ class Capture {
   bool may_stay_packed(const ListedFragment& listed) const;
   void mark_operands(const Node& node, bool Entry::* flag);
   void choose_outputs(Keep keep, bool will_run);
+  bool is_output(const Entry& entry, Keep keep) const;
+  size_t enter(Node& node) const;
   void visit(Node& root);
   Node* unlisted_source(const Node& node) const;
   void list(Node& node);

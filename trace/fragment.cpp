@@ -178,6 +178,14 @@ std::vector<Value> record_as_fragment(Signature signature, Operands parameters, 
   return record_call(fragment, std::move(parameters), has_risk);
 }
 
+std::span<const Value> sources_of(const Node& node) {
+  const bool is_result =
+      node.op.primitive == Primitive::fragment_result && node.state.load(std::memory_order_relaxed) < State::ready;
+  if (is_result && is_unpacked(node.operands.front().node()))
+    return {&node.operands.front().node().operands[node.op.detail], 1};
+  return {node.operands.data(), node.operands.size()};
+}
+
 void unpack(Node& call) {
   call.operands = record_nodes(call);
   call.op.detail = 1;

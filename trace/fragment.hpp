@@ -66,7 +66,8 @@ struct Fragment {
   std::vector<NodeId> returned{};  // A parameter, or the parameters' count plus a result's number, or kNothing.
 };
 
-// It may use no value but its parameters, and of those only their dtypes, shapes and devices. It may return null values.
+// It may use no value but its parameters, and of those only their dtypes, shapes and devices. It may return null
+// values.
 using Recorder = std::function<std::vector<Value>(std::span<const Value> parameters)>;
 
 // What `record` would return. It is called only if the signature is new.
@@ -76,6 +77,10 @@ std::vector<Value> record_as_fragment(Signature signature, Operands parameters, 
 
 inline const Fragment& fragment_of(const Node& call) { return *reinterpret_cast<const Fragment*>(call.data.get()); }
 inline bool is_unpacked(const Node& call) { return call.op.detail != 0; }
+
+// What a walk outside a capture should follow from `node`: its operands, but never those of an unpacked call, since
+// each of those belongs to one result, and may have been taken.
+std::span<const Value> sources_of(const Node& node);
 
 // Records the fragment's nodes. Each of the call's results becomes one of them when it is next captured.
 void unpack(Node& call);

@@ -105,7 +105,8 @@ class KeyPart {
   NodeId parameter_count_;
   size_t first_word_ = 0;  // These two are past the parameters.
   size_t first_number_ = 0;
-  // The words that change in a copy, counted from `first_word_`: those that name a parameter, another node, or a scalar.
+  // The words that change in a copy, counted from `first_word_`: those that name a parameter, another node, or a
+  // scalar.
   std::vector<uint32_t> parameter_words_, node_words_, scalar_words_;
 };
 

@@ -38,8 +38,11 @@ class LruTable {
       const Item& oldest = items_.back();
       erase(find_slot(oldest.hash, [&](const Entry& other) { return &other == &oldest.entry; }));
     }
-    items_.push_front({.hash = hash, .weight = weight, .entry = std::move(entry)});
-    by_hash_.emplace(hash, items_.begin());
+    // It joins the list last, so that a failure to allocate leaves no item without its index.
+    std::list<Item> added;
+    added.push_back({.hash = hash, .weight = weight, .entry = std::move(entry)});
+    by_hash_.emplace(hash, added.begin());
+    items_.splice(items_.begin(), added);
     weight_ += weight;
   }
 

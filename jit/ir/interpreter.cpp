@@ -1,6 +1,7 @@
 #include "jit/ir/interpreter.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <span>
 #include <vector>
@@ -11,9 +12,9 @@
 namespace weft::jit {
 namespace {
 
-// Every instruction has a strip of values. Long bodies get short strips, so that together they stay in cache.
-constexpr int64_t kWordBudget = 32768;
-constexpr int64_t kShortestStrip = 16;
+// Every instruction has a strip of values. Long bodies get short strips, so that together they fit on the stack: a loop
+// that writes in place must not fail for want of memory.
+constexpr int64_t kWordBudget = 8192;
 constexpr int64_t kLongestStrip = 128;
 
 // Where a port is at the first column of a strip.
@@ -59,15 +60,12 @@ class Interpreter {
   Interpreter(const Loop& loop, const PortArgument* arguments, int64_t columns)
       : loop_(loop), arguments_(arguments), columns_(columns) {
     const auto strips = static_cast<int64_t>(loop.body.size()) + 1;
-    strip_length_ = std::min(columns, std::clamp(kWordBudget / strips, kShortestStrip, kLongestStrip));
-    words_.resize(strips * strip_length_);
+    strip_length_ = std::min(columns, std::clamp(kWordBudget / strips, int64_t{1}, kLongestStrip));
+    if (strips > kWordBudget) words_of_huge_body_.resize(strips);
     for (size_t i = 0; i < loop.body.size(); ++i) {
       const Instruction& instruction = loop.body[i];
-      if (instruction.opcode == Opcode::constant) {
+      if (instruction.opcode == Opcode::constant)
         std::fill_n(strip(i), strip_length_, word_from_bits(instruction.dtype, instruction.bits));
-      } else if (keeps_totals(instruction)) {
-        reductions_.push_back(i);
-      }
     }
   }
 
@@ -77,14 +75,18 @@ class Interpreter {
         const auto length = static_cast<size_t>(std::min(strip_length_, columns_ - column_));
         for (size_t i = 0; i < loop_.body.size(); ++i) execute(loop_.body[i], {strip(i), length});
       }
-      for (const size_t i : reductions_) {
-        if (ends_with_row(loop_.body[i]) || row_ == rows - 1) finish(loop_.body[i], strip(i));
+      for (size_t i = 0; i < loop_.body.size(); ++i) {
+        const Instruction& instruction = loop_.body[i];
+        if (keeps_totals(instruction) && (ends_with_row(instruction) || row_ == rows - 1))
+          finish(instruction, strip(i));
       }
     }
   }
 
  private:
-  Word* strip(size_t instruction) { return words_.data() + instruction * strip_length_; }
+  Word* strip(size_t instruction) {
+    return (words_of_huge_body_.empty() ? words_.data() : words_of_huge_body_.data()) + (instruction * strip_length_);
+  }
   Word* spare_strip() { return strip(loop_.body.size()); }
 
   const Word* operand(const Instruction& instruction, int which) {
@@ -178,8 +180,8 @@ class Interpreter {
   int64_t strip_length_ = 0;
   int64_t row_ = 0;
   int64_t column_ = 0;
-  std::vector<Word> words_;
-  std::vector<size_t> reductions_;
+  std::vector<Word> words_of_huge_body_;
+  std::array<Word, kWordBudget> words_;
 };
 
 }  // namespace

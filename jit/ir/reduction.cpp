@@ -48,7 +48,8 @@ template <class Total, class Result>
 void interleave(const Total* totals, int64_t count, int64_t fields, Result* records) {
   const int64_t length = count / fields;
   for (int64_t field = 0; field < fields; ++field) {
-    for (int64_t i = 0; i < length; ++i) records[(i * fields) + field] = static_cast<Result>(totals[(field * length) + i]);
+    for (int64_t i = 0; i < length; ++i)
+      records[(i * fields) + field] = static_cast<Result>(totals[(field * length) + i]);
   }
 }
 

@@ -219,7 +219,8 @@ class PlanBuilder {
     port.element_bytes = elementSize(reduction.dtype);
     port.strides = strides;
     for (Size& stride : port.strides) {
-      if (fields > 1) stride = stride.constant() < fields ? stride * (count.constant() / fields) : stride.constant() / fields;
+      if (fields > 1)
+        stride = stride.constant() < fields ? stride * (count.constant() / fields) : stride.constant() / fields;
       stride *= port.element_bytes;
     }
     port.anchor = {.base = kScratchBase, .place = partials, .per_unit = port.strides[0] * rows_per_unit_};

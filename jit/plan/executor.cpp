@@ -1,6 +1,7 @@
 #include "jit/plan/executor.hpp"
 
 #include "jit/counters.hpp"
+#include "jit/plan/separate_places.hpp"
 #include "jit/plan/worker.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/threads.hpp"
@@ -29,12 +30,18 @@ class Run {
 
   std::optional<FailedCheck> run(const Phase& phase, const KernelLog* log) {
     read_sizes(phase);
-    if (!phase.layout) lay_out(plan_, phase, {symbols_.data(), symbols_.size()}, late_layout_);
+    if (!phase.layout) {
+      lay_out(plan_, phase, {symbols_.data(), symbols_.size()}, late_layout_);
+    } else if (separates_places_) {
+      late_layout_ = *phase.layout;
+    }
     const Bindings bindings{.options = plan_.options,
-                            .layout = phase.layout ? *phase.layout : late_layout_,
+                            .layout = phase.layout && !separates_places_ ? *phase.layout : late_layout_,
                             .bases = {bases_.data(), bases_.size()},
                             .symbols = symbols()};
     const Data memory = allocate(phase, bindings.layout);
+    std::vector<Data> places;
+    if (separates_places_) places = separate_arena(phase, bases_[kArenaBase], symbols(), late_layout_);
 
     for (size_t i = phase.first_launch; i < phase.end_launch; ++i) {
       if (plan_.launches[i].waits_for_checks) {
@@ -84,8 +91,8 @@ class Run {
     std::byte* const scratch = pointer_to(bases_[kArenaBase] + bindings.layout.arena_bytes);
     const auto run = [&](int64_t id, int thread) {
       const Task& task = bindings.layout.tasks[layout.first_task + id];
-      run_task(bindings, launch.strands[task.strand], strands[task.strand], task.index,
-               scratch + (thread * worker_bytes_));
+      (separates_places_ ? run_task_separately : run_task)(bindings, launch.strands[task.strand], strands[task.strand],
+                                                           task.index, scratch + (thread * worker_bytes_));
     };
     if (layout.threads > 1) {
       kernels::parallel_for(layout.task_count, layout.threads, std::cref(run));
@@ -125,6 +132,7 @@ class Run {
   Layout late_layout_;
   int64_t worker_bytes_ = 0;
   int32_t checks_passed_ = 0;
+  bool separates_places_ = kernels::has_checking_allocator();
 };
 
 }  // namespace

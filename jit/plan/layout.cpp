@@ -147,7 +147,8 @@ class LayoutBuilder {
                                     .totals_offset = reserve(arena_top_, stride * cuts.tasks),
                                     .totals_stride = stride});
     }
-    result.product_scratch_offset = reserve(top, cuts.tasks > 0 ? product_scratch(program, cuts) : 0);
+    result.product_scratch_bytes = cuts.tasks > 0 ? product_scratch(program, cuts) : 0;
+    result.product_scratch_offset = reserve(top, result.product_scratch_bytes);
     layout_.scratch_bytes = std::max(layout_.scratch_bytes, top);
   }
 

@@ -37,6 +37,7 @@ struct StrandLayout {
   double cycles = 0;
   size_t first_reduction = 0;
   int64_t product_scratch_offset = 0;
+  int64_t product_scratch_bytes = 0;
 };
 
 struct Task {

@@ -1,5 +1,6 @@
 #include "jit/x86/assembly.hpp"
 
+#include "kernels/code_memory.hpp"
 #include "weft/error.hpp"
 
 namespace weft::jit::x86 {
@@ -12,10 +13,8 @@ class ThrowOnError final : public asmjit::ErrorHandler {
   }
 };
 
-// Never destroyed, since static tensors may run code during exit.
-asmjit::JitRuntime& runtime() {
-  static auto* const instance = new asmjit::JitRuntime();
-  return *instance;
+void check(asmjit::Error error) {
+  WEFT_CHECK(error == asmjit::kErrorOk, "x86 emitter: ", asmjit::DebugUtils::errorAsString(error));
 }
 
 }  // namespace
@@ -23,16 +22,15 @@ asmjit::JitRuntime& runtime() {
 std::shared_ptr<const void> assemble(const Emit& emit) {
   ThrowOnError errors;
   asmjit::CodeHolder code;
-  code.init(runtime().environment());
+  check(code.init(asmjit::Environment(asmjit::Arch::kX64)));
   code.setErrorHandler(&errors);
-  asmjit::x86::Assembler assembler(&code);
+  asmjit::x86::Assembler assembler;
+  check(code.attach(&assembler));
   emit(assembler);
 
-  void* entry = nullptr;
-  const asmjit::Error error = runtime().add(&entry, &code);
-  WEFT_CHECK(error == asmjit::kErrorOk, "x86 emitter: no executable memory (", asmjit::DebugUtils::errorAsString(error),
-             "); WEFT_ISA=portable needs none");
-  return {entry, [](void* function) { runtime().release(function); }};
+  WEFT_CHECK(code.relocEntries().empty() && !code.hasUnresolvedLinks(), "x86 emitter: the code cannot be moved");
+  const asmjit::CodeBuffer& text = code.textSection()->buffer();
+  return kernels::load_code(std::as_bytes(std::span(text.data(), text.size())));
 }
 
 std::string list_assembly(const Emit& emit) {
@@ -40,7 +38,7 @@ std::string list_assembly(const Emit& emit) {
   asmjit::StringLogger logger;
   logger.setIndentation(asmjit::FormatIndentationGroup::kCode, 2);
   asmjit::CodeHolder code;
-  code.init(asmjit::Environment(asmjit::Arch::kX64));
+  check(code.init(asmjit::Environment(asmjit::Arch::kX64)));
   code.setErrorHandler(&errors);
   code.setLogger(&logger);
   asmjit::x86::Assembler assembler(&code);

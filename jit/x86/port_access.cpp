@@ -19,8 +19,8 @@ constexpr std::array<Gp, 8> kPortRegisters{asmjit::x86::r10, asmjit::x86::r11, a
                                            asmjit::x86::r12, asmjit::x86::r13, asmjit::x86::r14, asmjit::x86::r15};
 constexpr int kCallerSavedPortRegisters = 2;
 
-// The processor's own prefetcher falls behind a long body, and stops at each page. This is a few rows ahead, even of wide
-// rows that several ports share, so the lines go no nearer than L2.
+// The processor's own prefetcher falls behind a long body, and stops at each page. This is a few rows ahead, even of
+// wide rows that several ports share, so the lines go no nearer than L2.
 constexpr int kPrefetchDistance = 16384;
 
 // By the base-2 logarithm of the size.

@@ -24,7 +24,7 @@ SequentialImpl::SequentialImpl(std::initializer_list<NamedAnyModule> modules) {
 
 void SequentialImpl::add(std::string name, AnyModule module) {
   register_module(std::move(name), module.ptr());
-  modules_.push_back(std::move(module));
+  items().push_back(std::move(module));
 }
 
 void SequentialImpl::pretty_print(std::ostream& stream) const { stream << "weft::nn::Sequential"; }
@@ -32,9 +32,9 @@ void SequentialImpl::pretty_print(std::ostream& stream) const { stream << "weft:
 void ModuleListImpl::add(size_t index, const std::shared_ptr<Module>& module) {
   WEFT_CHECK(index <= size(), "ModuleList: cannot insert at ", index, " in a list of ", size());
   register_module(std::to_string(size()), module);
-  modules_.insert(modules_.begin() + static_cast<std::ptrdiff_t>(index), module);
+  items().insert(items().begin() + static_cast<std::ptrdiff_t>(index), module);
   if (index + 1 == size()) return;
-  for (size_t moved = index; moved < size(); ++moved) replace_module(std::to_string(moved), modules_[moved]);
+  for (size_t moved = index; moved < size(); ++moved) replace_module(std::to_string(moved), items()[moved]);
 }
 
 void ModuleListImpl::pretty_print(std::ostream& stream) const { stream << "weft::nn::ModuleList"; }

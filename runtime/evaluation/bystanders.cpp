@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/fragment.hpp"
+
 namespace weft::runtime {
 namespace {
 
@@ -23,7 +25,7 @@ bool is_cheaper_to_compute(const trace::Capture& capture, const Node& bystander)
       const int64_t excess = bytes_of(node) - bytes_of(bystander);
       if (excess > 0 || (excess == 0 && node.is_replaced.load(std::memory_order_relaxed))) return true;
     } else {
-      for (const trace::Value& operand : node.operands) {
+      for (const trace::Value& operand : sources_of(node)) {
         if (found.size() == kMostNodesSearched) break;
         if (std::ranges::find(found, &operand.node()) == found.end()) found.push_back(&operand.node());
       }

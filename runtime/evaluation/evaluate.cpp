@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "jit/counters.hpp"
+#include "kernels/code_memory.hpp"
 #include "kernels/cuda/memory.hpp"
 #include "kernels/cuda/stream.hpp"
 #include "runtime/evaluation/bystanders.hpp"
@@ -96,7 +97,7 @@ class Evaluation {
       } else if (capture_->has(State::faulted)) {
         spread_faults(*capture_);
       } else if (!add_costly_bystanders(*capture_, std::exchange(bystanders, {}), pending)) {
-        run();
+        run_unless_refused();
       }
     }
   }
@@ -180,6 +181,16 @@ class Evaluation {
     }
   }
 
+  // A sandbox may begin to refuse generated code at any time. The work is then still pending, for the interpreter.
+  void run_unless_refused() {
+    try {
+      run();
+    } catch (const kernels::CodeRefused&) {
+      if (!lock_.owns_lock()) lock_.lock();
+      release_outputs();
+    }
+  }
+
   void run() {
     capture_->discount(fleeting_);
     capture_->choose_outputs(what_to_keep());
@@ -230,7 +241,7 @@ class Evaluation {
     return failed;
   }
 
-  void explain_failure(Node& guard, int64_t witness) {
+  [[gnu::cold, gnu::noinline]] void explain_failure(Node& guard, int64_t witness) {
     // Another thread may find it first, before this or while the numbers are computed.
     if (guard.state.load(std::memory_order_relaxed) != State::pending) return;
     const std::vector<Value> numbers(guard.operands.begin() + 2, guard.operands.end());
@@ -318,8 +329,9 @@ std::vector<Value> size_checks_behind(const Value& value) {
     if (is_check || node.state.load(std::memory_order_relaxed) >= State::ready)
       checks.emplace_back(trace::Ref<Node>(&node));
     // A write that is dropped leaves the sizes as they were.
-    for (size_t i = node.op.primitive == trace::Primitive::write ? 1 : 0; i < node.operands.size(); ++i)
-      unvisited.push_back(&node.operands[i].node());
+    const std::span<const Value> sources = sources_of(node);
+    for (size_t i = node.op.primitive == trace::Primitive::write ? 1 : 0; i < sources.size(); ++i)
+      unvisited.push_back(&sources[i].node());
   }
   return checks;
 }

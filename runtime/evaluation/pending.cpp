@@ -36,27 +36,32 @@ void append(StorageList& list, const std::shared_ptr<Storage>& storage) {
   list.emplace_back(storage);
 }
 
-void take_values(const StorageList& list, const void* owner, std::vector<Value>& values) {
+// Calls `visit` on each storage that is still alive, with its lock.
+template <class Visit>
+void for_each_alive(const StorageList& list, const Visit& visit) {
   for (const std::weak_ptr<Storage>& entry : list) {
     const std::shared_ptr<Storage> storage = entry.lock();
     if (!storage) continue;
     const std::scoped_lock lock(storage->lock);
+    visit(storage);
+  }
+}
+
+void take_values(const StorageList& list, const void* owner, std::vector<Value>& values) {
+  for_each_alive(list, [&](const std::shared_ptr<Storage>& storage) {
     if (storage->ends_step_of == owner) storage->ends_step_of = nullptr;
     if (storage->value && !is_ready(storage->value)) values.push_back(storage->value);
-  }
+  });
 }
 
 // Also adds the values of the storages that it moves to `values`.
 void move_pending(StorageList& from, StorageList& to, std::vector<Value>& values) {
-  for (const std::weak_ptr<Storage>& entry : from) {
-    const std::shared_ptr<Storage> storage = entry.lock();
-    if (!storage) continue;
-    const std::scoped_lock lock(storage->lock);
+  for_each_alive(from, [&](const std::shared_ptr<Storage>& storage) {
     // One that has been written to is due at the end of the step.
-    if (!storage->value || is_settled(storage->value) || storage->ends_step_of != nullptr) continue;
+    if (!storage->value || is_settled(storage->value) || storage->ends_step_of != nullptr) return;
     values.push_back(storage->value);
     append(to, storage);
-  }
+  });
   from.clear();
 }
 
@@ -73,8 +78,15 @@ class PendingLists {
       const std::scoped_lock lock(storage->lock);
       if (std::exchange(storage->ends_step_of, this) == this) return;
     }
-    const std::scoped_lock lock(lock_);
-    append(due == Due::at_end_of_step ? step_ : recent_, storage);
+    try {
+      const std::scoped_lock lock(lock_);
+      append(due == Due::at_end_of_step ? step_ : recent_, storage);
+    } catch (const std::bad_alloc&) {
+      // A storage that is marked but not listed would be left out of every later step.
+      const std::scoped_lock lock(storage->lock);
+      storage->ends_step_of = nullptr;
+      throw;
+    }
   }
 
   void take_step(std::vector<Value>& values) { take(step_, values); }
@@ -82,12 +94,9 @@ class PendingLists {
   // Writes stay, since only the end of a step sees to what still needs the values that they replace.
   void add_results_of_step(std::vector<Value>& values) {
     const std::scoped_lock lock(lock_);
-    for (const std::weak_ptr<Storage>& entry : step_) {
-      const std::shared_ptr<Storage> storage = entry.lock();
-      if (!storage) continue;
-      const std::scoped_lock storage_lock(storage->lock);
+    for_each_alive(step_, [&](const std::shared_ptr<Storage>& storage) {
       if (storage->value && storage->version == 0) values.push_back(storage->value);
-    }
+    });
   }
 
   // The values that this step has left pending, besides those that it must compute.
@@ -115,6 +124,7 @@ class PendingLists {
     StorageList taken;
     {
       const std::scoped_lock lock(lock_);
+      values.reserve(values.size() + list.size());  // So that no storage is dropped while it is marked as listed.
       taken.swap(list);
     }
     take_values(taken, this, values);

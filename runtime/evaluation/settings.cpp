@@ -6,7 +6,8 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "kernels/threads.hpp"
+#include "kernels/code_memory.hpp"
+#include "kernels/processors.hpp"
 
 namespace weft {
 namespace runtime {
@@ -37,13 +38,14 @@ Mode default_mode() {
 }
 
 jit::Options options_from_environment() {
-  jit::Options options{.isa = kernels::host_isa(), .threads = kernels::hardware_threads()};
+  jit::Options options{.isa = kernels::host_isa(), .threads = kernels::usable_processors()};
   if (const std::string value = environment("WEFT_ISA"); !value.empty()) {
     const auto isa = parse_choice<kernels::Isa>("WEFT_ISA", value, kIsaNames);
     WEFT_CHECK(isa <= options.isa, "WEFT_ISA: this processor cannot run ", value, "; the best that it runs is ",
                isa_name(options.isa));
     options.isa = isa;
   }
+  if (options.isa != kernels::Isa::portable) kernels::try_loading_code();
   if (const std::string value = environment("WEFT_NUM_THREADS"); !value.empty()) {
     const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), options.threads);
     WEFT_CHECK(error == std::errc() && *end == '\0' && options.threads >= 1 && options.threads <= kMostThreads,
@@ -67,6 +69,8 @@ thread_local constinit std::optional<Mode> thread_mode;
 
 jit::Options current_options(int8_t device) {
   jit::Options options = process_options().load(std::memory_order_relaxed);
+  if (kernels::is_code_refused()) [[unlikely]]
+    options.isa = kernels::Isa::portable;
   if (current_mode() == Mode::reference) {
     options = {};
     options.disable_all();

@@ -136,6 +136,13 @@ Tensor join(const char* op, TensorList tensors, int64_t dim) {
   return runtime::wrap(autograd::cat(pieces, at));
 }
 
+// Each piece takes a few hundred bytes, so more than this is a mistake, such as a size that was meant for another dim.
+size_t checked_piece_count(const char* op, int64_t count) {
+  constexpr int64_t kMostPieces = int64_t{1} << 28;
+  WEFT_CHECK(count <= kMostPieces, op, ": this would make ", count, " pieces, and the most is ", kMostPieces);
+  return count;
+}
+
 }  // namespace
 
 std::vector<Tensor> Tensor::split_with_sizes(IntArrayRef sizes, int64_t dim) const {
@@ -150,15 +157,15 @@ std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const {
   const int64_t extent = this->size(existing_dim("split", dim, *this));
   WEFT_CHECK(size > 0 || (size == 0 && extent == 0), "split: pieces of size ", size, " cannot cover a dim of size ",
              extent);
-  std::vector<int64_t> lengths(extent == 0 ? 0 : (extent - 1) / size, size);
-  lengths.push_back(extent - (std::ssize(lengths) * size));
+  std::vector<int64_t> lengths(checked_piece_count("split", extent == 0 ? 1 : ((extent - 1) / size) + 1), size);
+  lengths.back() = extent - ((std::ssize(lengths) - 1) * size);
   return split_with_sizes(lengths, dim);
 }
 
 std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
   const int64_t extent = size(existing_dim("chunk", dim, *this));
   WEFT_CHECK(chunks > 0, "chunk: the number of chunks must be positive, but it is ", chunks);
-  if (extent == 0) return split_with_sizes(std::vector<int64_t>(chunks, 0), dim);
+  if (extent == 0) return split_with_sizes(std::vector<int64_t>(checked_piece_count("chunk", chunks), 0), dim);
   return split(((extent - 1) / chunks) + 1, dim);
 }
 
@@ -170,7 +177,7 @@ std::vector<Tensor> Tensor::tensor_split(int64_t sections, int64_t dim) const {
   const Size count = runtime::requested_size("tensor_split", sections);
   const Size least = floor_div(extent, count);
   Shape boundaries;
-  boundaries.reserve(sections);
+  boundaries.reserve(checked_piece_count("tensor_split", sections));
   for (int64_t i = 1; i < sections; ++i) boundaries.push_back((least * i) + trace::min(extent - (least * count), i));
   return runtime::split_at(*this, at, boundaries);
 }
@@ -194,7 +201,7 @@ std::pair<Tensor, Tensor> split_along(const Tensor& input, int64_t dim, int64_t 
 
 std::vector<Tensor> Tensor::unbind(int64_t dim) const {
   const int at = existing_dim("unbind", dim, *this);
-  std::vector<Tensor> pieces = split_with_sizes(std::vector<int64_t>(size(at), 1), at);
+  std::vector<Tensor> pieces = split_with_sizes(std::vector<int64_t>(checked_piece_count("unbind", size(at)), 1), at);
   for (Tensor& piece : pieces) piece = runtime::without_dims(piece, trace::only_dim(at));
   return pieces;
 }

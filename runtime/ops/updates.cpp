@@ -98,8 +98,8 @@ trace::Operands numbers_of(const AdamForm& form, const AdamFactors& factors, con
 }
 
 Value read(const Tensor& tensor, const Tensor& parameter, ScalarType dtype) {
-  WEFT_CHECK(runtime::may_equal(shape_of(tensor), shape_of(parameter)), kAdam, ": a parameter has shape ", parameter.sizes(),
-             ", but its gradient or state has ", tensor.sizes());
+  WEFT_CHECK(runtime::may_equal(shape_of(tensor), shape_of(parameter)), kAdam, ": a parameter has shape ",
+             parameter.sizes(), ", but its gradient or state has ", tensor.sizes());
   runtime::check_floating(kAdam, tensor.dtype());
   return cast(runtime::with_shape(kAdam, tensor.impl()->read(false), shape_of(parameter)), dtype).value;
 }

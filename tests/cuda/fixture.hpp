@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "tests/support/fusion.hpp"
+#include "tests/support/setting.hpp"
 #include "weft/weft.hpp"
 
 namespace weft::cuda_test {
@@ -28,10 +29,7 @@ inline void in_both_thread_orders(const std::function<void()>& work) {
   }
 }
 
-inline int64_t setting(const char* variable, int64_t fallback) {
-  const char* const value = std::getenv(variable);
-  return value != nullptr ? std::stoll(value) : fallback;
-}
+using support::setting;
 
 // In [-1, 1), on the default device, and already in memory. It has the same bits on every device.
 inline Tensor input(IntArrayRef shape, ScalarType dtype = kFloat32) {

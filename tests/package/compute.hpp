@@ -1,4 +1,4 @@
 #pragma once
 
 // Whether weft gives the right answer to a small question.
-bool weft_computes();
+bool weft_trains();

@@ -1,3 +1,3 @@
 #include "compute.hpp"
 
-int main() { return weft_computes() ? 0 : 1; }
+int main() { return weft_trains() ? 0 : 1; }

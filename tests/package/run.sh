@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs weft, moves the prefix, and links weft from there into a program and into a shared object.
-#   run.sh find_package|pkg_config|as_torch|distributed BUILD_DIR      with CMAKE, CXX and CXXFLAGS set
+# From an empty folder, gets weft in one way, links it into a program and into a shared object, and trains with both.
+#   run.sh find_package|pkg_config|fetch_content|deb|as_torch|distributed BUILD_DIR      with CMAKE, CXX and CXXFLAGS set
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 route=$1 build=$2
@@ -8,12 +8,32 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-"$CMAKE" --install "$build" --prefix "$work/installed"
-mv installed moved
+if [[ $route != @(fetch_content|deb) ]]; then
+  "$CMAKE" --install "$build" --prefix "$work/installed"
+  mv installed moved
+fi
 
 case $route in
 find_package)
   "$CMAKE" -S "$here" -B . -DCMAKE_PREFIX_PATH="$work/moved"
+  "$CMAKE" --build .
+  ;;
+fetch_content)
+  # The repository holds the sources as they are now, committed or not.
+  git init --quiet --bare --initial-branch=main weft.git
+  git -C "$here/../.." ls-files -z --cached --others --exclude-standard |
+    git -C "$here/../.." --git-dir="$work/weft.git" --work-tree=. update-index --add --remove -z --stdin
+  git -C "$here/../.." --git-dir="$work/weft.git" --work-tree=. -c user.name=test -c user.email= commit --quiet --message=Sources
+  "$CMAKE" -S "$here" -B . -DWEFT_GIT_URL="file://$work/weft.git"
+  "$CMAKE" --build . --parallel 2
+  ;;
+deb)
+  command -v dpkg-deb >/dev/null || exit 77
+  "$(dirname "$CMAKE")/cpack" --config "$build/CPackConfig.cmake" -B "$work"
+  dpkg-checkbuilddeps -d "$(dpkg-deb --field libweft-dev_*.deb Depends)" /dev/null
+  dpkg-deb --field libweft-dev_*.deb Depends | grep -q 'libtbb-dev.*zlib1g-dev'
+  dpkg-deb --extract libweft-dev_*.deb root
+  "$CMAKE" -S "$here" -B . -DCMAKE_PREFIX_PATH="$work/root/usr"
   "$CMAKE" --build .
   ;;
 as_torch)

@@ -16,8 +16,45 @@ struct NamedAnyModule {
   AnyModule module;
 };
 
+namespace detail {
+
+/// What `Sequential` and `ModuleList` have in common. An `Item` is an `AnyModule` or a pointer to a module.
+template <class Item>
+class ModuleSequence : public Module {
+ public:
+  size_t size() const noexcept { return items_.size(); }
+  bool is_empty() const noexcept { return items_.empty(); }
+  auto begin() { return items_.begin(); }
+  auto end() { return items_.end(); }
+  auto begin() const { return items_.begin(); }
+  auto end() const { return items_.end(); }
+  /// These throw if there is no such module, or if it is not a `T`.
+  std::shared_ptr<Module> ptr(size_t index) const { return pointer_in(ArrayRef(items_.data(), size()).at(index)); }
+  std::shared_ptr<Module> operator[](size_t index) const { return ptr(index); }
+  template <class T>
+  std::shared_ptr<T> ptr(size_t index) const {
+    return module_as<T>(ptr(index));
+  }
+  template <class T>
+  T& at(size_t index) const {
+    return *ptr<T>(index);
+  }
+
+ protected:
+  std::vector<Item>& items() { return items_; }
+  const std::vector<Item>& items() const { return items_; }
+
+ private:
+  static std::shared_ptr<Module> pointer_in(const AnyModule& item) { return item.ptr(); }
+  static std::shared_ptr<Module> pointer_in(std::shared_ptr<Module> item) { return item; }
+
+  std::vector<Item> items_;
+};
+
+}  // namespace detail
+
 /// Passes each module's result to the next.
-class SequentialImpl : public Module {
+class SequentialImpl : public detail::ModuleSequence<AnyModule> {
  public:
   template <class... Modules>
     requires((detail::ModuleLike<Modules> || std::same_as<std::remove_cvref_t<Modules>, AnyModule>) && ...)
@@ -44,35 +81,15 @@ class SequentialImpl : public Module {
   template <class Result = Tensor, class... Arguments>
   Result forward(Arguments&&... arguments) const {
     WEFT_CHECK(!is_empty(), "Sequential: there is no module to call");
-    AnyValue value = modules_.front().any_forward(std::forward<Arguments>(arguments)...);
-    for (size_t i = 1; i < size(); ++i) value = modules_[i].any_forward(std::move(value));
+    AnyValue value = items().front().any_forward(std::forward<Arguments>(arguments)...);
+    for (size_t i = 1; i < size(); ++i) value = items()[i].any_forward(std::move(value));
     return std::move(value.get<Result>());
-  }
-
-  size_t size() const noexcept { return modules_.size(); }
-  bool is_empty() const noexcept { return modules_.empty(); }
-  auto begin() { return modules_.begin(); }
-  auto end() { return modules_.end(); }
-  auto begin() const { return modules_.begin(); }
-  auto end() const { return modules_.end(); }
-  /// These throw if there is no such module, or if it is not a `T`.
-  std::shared_ptr<Module> ptr(size_t index) const { return ArrayRef(modules_.data(), size()).at(index).ptr(); }
-  std::shared_ptr<Module> operator[](size_t index) const { return ptr(index); }
-  template <class T>
-  std::shared_ptr<T> ptr(size_t index) const {
-    return detail::module_as<T>(ptr(index));
-  }
-  template <class T>
-  T& at(size_t index) const {
-    return *ptr<T>(index);
   }
 
   void pretty_print(std::ostream& stream) const override;
 
  private:
   void add(std::string name, AnyModule module);
-
-  std::vector<AnyModule> modules_;
 };
 
 class Sequential : public ModuleHolder<SequentialImpl> {
@@ -85,7 +102,7 @@ class Sequential : public ModuleHolder<SequentialImpl> {
 };
 
 /// A list with no `forward` of its own: `list[i]->as<Linear>()->forward(x)`.
-class ModuleListImpl : public Module {
+class ModuleListImpl : public detail::ModuleSequence<std::shared_ptr<Module>> {
  public:
   template <detail::ModuleLike... Modules>
   explicit ModuleListImpl(Modules&&... modules) {
@@ -106,30 +123,10 @@ class ModuleListImpl : public Module {
     for (const auto& module : modules) push_back(module);
   }
 
-  size_t size() const noexcept { return modules_.size(); }
-  bool is_empty() const noexcept { return modules_.empty(); }
-  auto begin() { return modules_.begin(); }
-  auto end() { return modules_.end(); }
-  auto begin() const { return modules_.begin(); }
-  auto end() const { return modules_.end(); }
-  /// These throw if there is no such module, or if it is not a `T`.
-  std::shared_ptr<Module> ptr(size_t index) const { return ArrayRef(modules_.data(), size()).at(index); }
-  std::shared_ptr<Module> operator[](size_t index) const { return ptr(index); }
-  template <class T>
-  std::shared_ptr<T> ptr(size_t index) const {
-    return detail::module_as<T>(ptr(index));
-  }
-  template <class T>
-  T& at(size_t index) const {
-    return *ptr<T>(index);
-  }
-
   void pretty_print(std::ostream& stream) const override;
 
  private:
   void add(size_t index, const std::shared_ptr<Module>& module);
-
-  std::vector<std::shared_ptr<Module>> modules_;
 };
 WEFT_MODULE(ModuleList);
 

@@ -2,6 +2,8 @@
 #include <gmock/gmock.h>
 
 #include "tests/runtime/ops/checks.hpp"
+#include "tests/runtime/ops/outcome.hpp"
+#include "tests/support/guard_page_allocator.hpp"
 #include "tests/support/options_guard.hpp"
 
 namespace weft::op_table {
@@ -34,6 +36,30 @@ TEST_P(OpTable, ModesAgree) {
 TEST_P(OpTable, ModesAgreeOnAvx512) {
   if (kernels::host_isa() < Isa::avx512) GTEST_SKIP() << "this processor lacks avx512";
   for (const Row& row : table.rows()) report(check_modes_agree(row, Isa::avx512));
+}
+
+void run_between_guard_pages(const Table& table, Isa isa) {
+  const support::OptionsGuard options({.isa = isa});
+  for (const Row& row : table.rows()) {
+    for (const Sample& sample : row.samples) {
+      for (const ScalarType dtype : row.dtypes) {
+        const Outcome expected = outcome_of(sample.call, make_inputs(sample.inputs, dtype));
+        for (const support::GuardedEnd end : support::kGuardedEnds) {
+          const support::GuardPageAllocator allocator(end);
+          EXPECT_EQ(difference(outcome_of(sample.call, make_inputs(sample.inputs, dtype)), expected, dtype),
+                    std::nullopt)
+              << sample.call.text << " on " << dtype;
+        }
+      }
+    }
+  }
+}
+
+TEST_P(OpTable, StaysWithinGuardPages) { run_between_guard_pages(table, std::min(kernels::host_isa(), Isa::avx2)); }
+
+TEST_P(OpTable, StaysWithinGuardPagesOnAvx512) {
+  if (kernels::host_isa() < Isa::avx512) GTEST_SKIP() << "this processor lacks avx512";
+  run_between_guard_pages(table, Isa::avx512);
 }
 
 INSTANTIATE_TEST_SUITE_P(Families, OpTable, testing::ValuesIn(kFamilies), testing::PrintToStringParamName());

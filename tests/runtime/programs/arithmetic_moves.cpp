@@ -44,7 +44,8 @@ constexpr std::array kRealUnary{
     Unary{"(-$.square()).exp()", [](const Tensor& x, const Scalar&) { return (-x.square()).exp(); }},
     Unary{"($.square() + 1).log()", [](const Tensor& x, const Scalar&) { return (x.square() + 1).log(); }},
     Unary{"($.pow(2) + 1).rsqrt()", [](const Tensor& x, const Scalar&) { return (x.pow(2) + 1).rsqrt(); }},
-    Unary{"$.to(float64).neg().to(dtype)", [](const Tensor& x, const Scalar&) { return x.to(kFloat64).neg().to(x); }},
+    Unary{"$.to(kFloat64).neg().to(program_dtype())",
+          [](const Tensor& x, const Scalar&) { return x.to(kFloat64).neg().to(x); }},
     Unary{"$.detach() * $", [](const Tensor& x, const Scalar& s) { return x.detach() * s; }},
 };
 
@@ -52,7 +53,7 @@ constexpr std::array kExactBinary{
     Binary{"$ + $", [](const Tensor& a, const Tensor& b) { return a + b; }},
     Binary{"$ - $", [](const Tensor& a, const Tensor& b) { return a - b; }},
     Binary{"$ * $", [](const Tensor& a, const Tensor& b) { return a * b; }},
-    Binary{"where((a := $) > 0.123, a, $)", [](const Tensor& a, const Tensor& b) { return where(a > 0.123, a, b); }},
+    Binary{"where_above($, 0.123, $)", [](const Tensor& a, const Tensor& b) { return where(a > 0.123, a, b); }},
 };
 
 constexpr std::array kRealBinary{
@@ -68,7 +69,7 @@ Slot scale(Draft& draft, Slot slot, const Extent& terms) {
 }
 
 Slot product(Draft& draft, Slot left, Slot right) {
-  return draft.define(str(left, " @ ", right), {left, right},
+  return draft.define(str(left, ".matmul(", right, ")"), {left, right},
                       [=](Frame& frame) { return matmul(frame[left], frame[right]); });
 }
 
@@ -133,21 +134,23 @@ void add_reduction(Draft& draft) {
   Extent terms = 1;
   for (const int64_t dim : dims) terms = terms * shape[dim];
   const bool keepdim = random.chance(0.5);
-  const std::string arguments = str("(", IntArrayRef(dims), keepdim ? ", keepdim=True)" : ")");
+  const std::string arguments = str("(Sizes", IntArrayRef(dims), keepdim ? ", true)" : ", false)");
   const auto reduce = [&](const std::string& text, const auto& compute) {
     return draft.define(str(slot, '.', text), {slot}, [=](Frame& frame) { return compute(frame[slot]); });
   };
 
   Slot result;
-  if (least(terms) > 0 && (draft.dtype() == kBFloat16 || random.chance(0.25))) {
+  if (least(terms) > 0 && (draft.is_narrow() || random.chance(0.25))) {
     // Rounding decides ties, and ties decide this op's gradient.
     result = reduce("detach().amax" + arguments, [=](const Tensor& x) { return x.detach().amax(dims, keepdim); });
-  } else if (draft.dtype() == kBFloat16 && most(terms) > 0) {
+  } else if (draft.is_narrow() && most(terms) > 0) {
     return;  // Its sums do not round alike in every mode.
   } else if (!draft.is_real()) {
-    result = reduce("sum" + arguments + ".to(dtype)", [=](const Tensor& x) { return x.sum(dims, keepdim).to(x); });
+    result =
+        reduce("sum" + arguments + ".to(program_dtype())", [=](const Tensor& x) { return x.sum(dims, keepdim).to(x); });
   } else if (least(terms) > 0 && random.chance(0.15)) {
-    result = reduce("var" + arguments, [=](const Tensor& x) { return x.var(dims, false, keepdim); });
+    result = reduce(str("var(Sizes", IntArrayRef(dims), ", false, ", keepdim ? "true)" : "false)"),
+                    [=](const Tensor& x) { return x.var(dims, false, keepdim); });
   } else if (least(terms) > 0 && random.chance(0.5)) {
     result = reduce("mean" + arguments, [=](const Tensor& x) { return x.mean(dims, keepdim); });
   } else {
@@ -179,7 +182,7 @@ void add_sort(Draft& draft) {
   const Slot slot = draft.any_of_rank(1, 4);
   const int64_t dim = draft.random().below(draft.tensor(slot).dim());
   const bool falls = draft.random().chance(0.5);
-  draft.define(str(slot, ".detach().sort(", dim, falls ? ", descending=True)" : ")", ".values"), {slot},
+  draft.define(str("std::get<0>(", slot, ".detach().sort(", dim, falls ? ", true))" : "))"), {slot},
                [=](Frame& frame) { return std::get<0>(frame[slot].detach().sort(dim, falls)); });
 }
 

@@ -1,28 +1,16 @@
 #include "tests/runtime/programs/draft.hpp"
 
+#include "tests/runtime/programs/vocabulary.hpp"
 #include "weft/core.hpp"
 
 namespace weft::programs {
-namespace {
-
-Tensor make_input(const Frame& frame, uint64_t seed, const Sizes& shape, ScalarType dtype, double low, double high) {
-  support::Random random(seed * kMostRounds + frame.round);
-  support::Random noise(~seed * static_cast<uint64_t>(std::abs(frame.jitter)));
-  // Inputs all move one way, so that long sums move too, and round afresh.
-  const double jitter = frame.jitter * support::epsilon(dtype);
-  support::Values values{.dtype = dtype, .sizes = shape, .elements = std::vector<double>(support::count_of(shape))};
-  for (double& element : values.elements) element = random.uniform(low, high) * (1 + jitter * noise.uniform(0, 1));
-  return to_tensor(values);
-}
-
-}  // namespace
 
 Draft::Draft(uint64_t seed, bool sizes_change) : random_(seed), frames_(sizes_change ? kMostRounds : 1) {
   for (size_t round = 0; round < frames_.size(); ++round) frames_[round].round = static_cast<int>(round);
   program_.rounds = sizes_change ? kMostRounds : kRounds;
   program_.seed = seed;
   program_.dtype = random_.chance(0.85) ? random_.one_of({kFloat32, kFloat64})
-                                        : random_.one_of({kUInt8, kInt16, kInt32, kInt64, kBFloat16});
+                                        : random_.one_of({kUInt8, kInt8, kInt16, kInt32, kInt64, kFloat16, kBFloat16});
   parameter_share_ = is_real() ? random_.one_of({0.0, 0.5, 0.9}) : 0;
   choose_palette();
   if (!sizes_change) return;
@@ -89,7 +77,9 @@ std::vector<Slot> Draft::define_many(const std::string& text, const std::vector<
   for (Frame& frame : frames_) frame.tensors.resize(program_.slots);
   is_used_.resize(program_.slots);
   may_alias_parameter_.resize(program_.slots);
-  perform(str(ArrayRef<Slot>(results), " = ", text), operands, [=](Frame& frame) {
+  std::string call = "unpack(" + text;
+  for (const Slot result : results) call += str(", ", result);
+  perform(call + ')', operands, [=](Frame& frame) {
     std::vector<Tensor> tensors = compute(frame);
     for (size_t i = 0; i < count; ++i) frame[results[i]] = std::move(tensors.at(i));
   });
@@ -130,13 +120,13 @@ void Draft::perform(const std::string& text, const std::vector<Slot>& operands,
 }
 
 void Draft::observe(Slot slot) {
-  evaluate(str("read(", slot, ")"), {slot}, [=](Frame& frame) {
+  evaluate(str("observe(", slot, ")"), {slot}, [=](Frame& frame) {
     frame.observations.push_back({str(slot, " in round ", frame.round), support::read(frame[slot])});
   });
 }
 
 void Draft::drop(Slot slot) {
-  perform(str("del ", slot), {slot}, [=](Frame& frame) { frame[slot].reset(); });
+  perform(str(slot, ".reset()"), {slot}, [=](Frame& frame) { frame[slot].reset(); });
   std::erase(live_, slot);
   std::erase(parameters_, slot);
 }
@@ -249,14 +239,17 @@ Slot Draft::broadcastable_to(Extents shape) {
 Slot Draft::input(const Extents& shape) {
   const uint64_t seed = random_.below(1'000'000);
   const bool is_parameter = random_.chance(parameter_share_);
-  const double range = isFloatingType(dtype()) ? 1 : 9;
-  const std::string text = str(is_parameter ? "parameter(" : "input(", ArrayRef<Extent>(shape), ", seed=", seed, ")");
+  const std::string text = str(is_parameter ? "parameter(" : "input(", ArrayRef<Extent>(shape), ", ", seed, ")");
   const Slot slot = define(text, {}, [=, dtype = dtype()](Frame& frame) {
-    return make_input(frame, seed, frame[shape], dtype, -range, range).requires_grad_(is_parameter);
+    return make_input(frame, seed, frame[shape], dtype).requires_grad_(is_parameter);
   });
-  if (is_parameter) parameters_.push_back(slot);
-  may_alias_parameter_[slot.index] = is_parameter;
+  if (is_parameter) note_parameter(slot);
   return slot;
+}
+
+void Draft::note_parameter(Slot slot) {
+  parameters_.push_back(slot);
+  may_alias_parameter_[slot.index] = true;
 }
 
 // A tensor that no memory holds.
@@ -264,28 +257,26 @@ Slot Draft::constant(const Extents& shape) {
   const ScalarType type = dtype();
   if (is_real() && random_.chance(0.5)) {
     const uint64_t seed = random_.below(1000);
-    return define(str("rand(", ArrayRef<Extent>(shape), ", seed=", seed, ")"), {}, [=](Frame& frame) {
+    return define(str("seeded_rand(", ArrayRef<Extent>(shape), ", ", seed, ")"), {}, [=](Frame& frame) {
       manual_seed(seed + frame.round);
       return rand(frame[shape], type);
     });
   }
   const Varying<Scalar> value = scalar();
-  return define(str("full(", ArrayRef<Extent>(shape), ", ", value, ")"), {},
+  return define(str("full(", ArrayRef<Extent>(shape), ", ", value, ", program_dtype())"), {},
                 [=](Frame& frame) { return full(frame[shape], frame[value], type); });
 }
 
 Slot Draft::indices(const Extents& shape, const Extent& bound) {
   const uint64_t seed = random_.below(1'000'000);
-  return hidden(
-      define(str("indices(", ArrayRef<Extent>(shape), ", ", bound, ", seed=", seed, ")"), {}, [=](Frame& frame) {
-        return make_input(frame, seed, frame[shape], kInt64, 0, static_cast<double>(frame[bound]));
-      }));
+  return hidden(define(str("indices(", ArrayRef<Extent>(shape), ", ", bound, ", ", seed, ")"), {},
+                       [=](Frame& frame) { return make_indices(frame, seed, frame[shape], frame[bound]); }));
 }
 
 // Either in memory, or still to be computed.
 Slot Draft::numbers(const Extents& list) {
   const bool is_pending = random_.chance(0.7);
-  return hidden(define(str("tensor(", ArrayRef<Extent>(list), is_pending ? ") + 0" : ")"), {}, [=](Frame& frame) {
+  return hidden(define(str("numbers(", ArrayRef<Extent>(list), is_pending ? ") + 0" : ")"), {}, [=](Frame& frame) {
     const Tensor numbers = weft::tensor(frame[list]);
     return is_pending ? numbers + 0 : numbers;
   }));
@@ -306,8 +297,8 @@ Slot Draft::mask(const Extents& shape) {
 }
 
 Slot Draft::select_rows(Slot slot, Slot mask) {
-  const Slot rows =
-      define(str(slot, '[', mask, ']'), {slot, mask}, [=](Frame& frame) { return frame[slot].index({frame[mask]}); });
+  const Slot rows = define(str(slot, ".index([", mask, "])"), {slot, mask},
+                           [=](Frame& frame) { return frame[slot].index({frame[mask]}); });
   if (std::ranges::count(selections_, mask, &Selection::mask) == 0)
     selections_.push_back({.mask = mask, .rows = sizes(rows)[0]});
   return rows;
@@ -328,9 +319,10 @@ Slot Draft::narrow(Slot slot, int64_t dim, const Extent& length) {
   const Extent start = offset(sizes(slot)[dim] - length);
   if (sizes_change() && random_.chance(0.3)) {
     const Slot held = numbers({start});
-    return define_pieces(str("narrow(", dim, ", ", held, "[0], ", length, ")"), {slot, held}, [=](Frame& frame) {
-      return std::vector{frame[slot].narrow(dim, frame[held][0], frame[length])};
-    })[0];
+    const Slot view = define(str(slot, ".narrow(", dim, ", ", held, ".select(0, 0), ", length, ")"), {slot, held},
+                             [=](Frame& frame) { return frame[slot].narrow(dim, frame[held][0], frame[length]); });
+    may_alias_parameter_[view.index] = may_alias_parameter(slot);
+    return view;
   }
   return define_view(str("narrow(", dim, ", ", start, ", ", length, ")"), slot,
                      [=](Frame& frame) { return frame[slot].narrow(dim, frame[start], frame[length]); });

@@ -25,6 +25,8 @@ class Draft {
   ScalarType dtype() const { return program_.dtype; }
   // Whether the dtype is one that has gradients, products and functions here.
   bool is_real() const { return dtype() == kFloat32 || dtype() == kFloat64; }
+  // Sums in these do not round alike in every mode.
+  bool is_narrow() const { return dtype() == kFloat16 || dtype() == kBFloat16; }
   bool sizes_change() const { return frames_.size() > 1; }
   bool fits(const Extents& shape) const { return most(count_of(shape)) <= most_elements_; }
   const std::vector<Slot>& live() const { return live_; }
@@ -51,6 +53,8 @@ class Draft {
   void evaluate(const std::string& text, const std::vector<Slot>& operands, const std::function<void(Frame&)>& run);
   void observe(Slot slot);
   void drop(Slot slot);
+  // Of a leaf that requires grad. Backward passes will then show its gradient.
+  void note_parameter(Slot slot);
   // Keeps the slot from being live, so that only the step that asked for it sees it.
   Slot hidden(Slot slot);
 

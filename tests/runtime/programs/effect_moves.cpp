@@ -1,5 +1,6 @@
 // Writes, gradients, reads and dropped handles.
 #include "tests/runtime/programs/moves.hpp"
+#include "tests/runtime/programs/vocabulary.hpp"
 #include "weft/core.hpp"
 
 namespace weft::programs {
@@ -26,7 +27,9 @@ std::optional<Slot> random_loss(Draft& draft) {
     terms.push_back(draft.random().chance(0.7) ? random_binary(draft, slot, draft.input(shape)) : slot);
   }
   if (terms.empty()) return std::nullopt;
-  return draft.define(str("sum(t.sum() for t in ", ArrayRef<Slot>(terms), ")"), terms, [=](Frame& frame) {
+  std::string text;
+  for (const Slot term : terms) text += str(text.empty() ? "" : " + ", term, ".sum()");
+  return draft.define(text, terms, [=](Frame& frame) {
     Tensor loss = frame[terms[0]].sum();
     for (size_t i = 1; i < terms.size(); ++i) loss = loss + frame[terms[i]].sum();
     return loss;
@@ -35,8 +38,8 @@ std::optional<Slot> random_loss(Draft& draft) {
 
 void descend(Draft& draft, Slot parameter, Slot gradient) {
   const Varying<Scalar> rate = draft.scalar();
-  draft.perform(str("with no_grad(): ", parameter, ".sub_(", gradient, ".tanh(), alpha=", rate, ")"),
-                {parameter, gradient}, [=](Frame& frame) {
+  draft.perform(str("NoGradGuard(), ", parameter, ".sub_(", gradient, ".tanh(), ", rate, ")"), {parameter, gradient},
+                [=](Frame& frame) {
                   const NoGradGuard no_grad;
                   frame[parameter].sub_(frame[gradient].tanh(), frame[rate]);
                 });
@@ -67,7 +70,7 @@ void add_write(Draft& draft) {
   const Varying<Scalar> scalar = draft.scalar();
   const bool is_tracked = !draft.may_alias_parameter(target);
   const auto write = [&](const std::string& text, const auto& change) {
-    draft.perform(str(is_tracked ? "" : "with no_grad(): ", target, '.', text), {target, source}, [=](Frame& frame) {
+    draft.perform(str(is_tracked ? "" : "NoGradGuard(), ", target, '.', text), {target, source}, [=](Frame& frame) {
       const AutoGradMode grad_mode(is_tracked);
       change(frame[target], frame[source], frame[scalar]);
     });
@@ -88,14 +91,14 @@ void add_backward(Draft& draft) {
   if (!found) return;
   const Slot loss = *found;
   if (draft.random().chance(0.2)) draft.observe(loss);
-  draft.perform(str(loss, ".backward(retain_graph=True)"), {loss}, [=](Frame& frame) {
+  draft.perform(str("if (", loss, ".requires_grad()) ", loss, ".backward([], true)"), {loss}, [=](Frame& frame) {
     if (frame[loss].requires_grad()) frame[loss].backward({}, true);
   });
   const bool descends = draft.random().chance(0.4);
   for (const Slot parameter : draft.parameters()) {
     if (!draft.tensor(parameter).grad().defined()) continue;
     const Slot gradient =
-        draft.define(str(parameter, ".grad"), {parameter}, [=](Frame& frame) { return frame[parameter].grad(); });
+        draft.define(str(parameter, ".grad()"), {parameter}, [=](Frame& frame) { return frame[parameter].grad(); });
     if (descends) descend(draft, parameter, gradient);
   }
 }
@@ -106,12 +109,8 @@ void add_gradient(Draft& draft) {
   if (!found || draft.parameters().empty()) return;
   const Slot loss = *found;
   const Slot parameter = draft.random().one_of(draft.parameters());
-  draft.define(str("grad(", loss, ", ", parameter, ", create_graph=True).tanh()"), {loss, parameter},
-               [=](Frame& frame) {
-                 if (!frame[loss].requires_grad()) return Tensor();
-                 const Tensor gradient = autograd::grad({frame[loss]}, {frame[parameter]}, {}, true, true, true)[0];
-                 return gradient.defined() ? gradient.tanh() : gradient;
-               });
+  draft.define(str("bounded_gradient(", loss, ", ", parameter, ")"), {loss, parameter},
+               [=](Frame& frame) { return bounded_gradient(frame[loss], frame[parameter]); });
 }
 
 void add_early_read(Draft& draft) {

@@ -35,6 +35,7 @@ constexpr std::array kMoves{
     Move{add_scatter, 1},
     Move{add_running_sum, 1},
     Move{add_sort, 1},
+    Move{add_table_op, 4},
 };
 
 constexpr std::array kSelectionMoves{
@@ -74,14 +75,18 @@ Program generate_program(uint64_t seed) {
   return std::move(draft).finish();
 }
 
-std::vector<jit::Options> options_to_try(kernels::Isa isa, uint64_t seed) {
-  std::vector<jit::Options> list;
-  list.reserve(kThreadCounts.size() + jit::kPassNames.size());
-  for (const int threads : kThreadCounts) list.push_back({.isa = isa, .threads = threads});
+std::vector<Setting> settings_to_try(kernels::Isa isa, uint64_t seed) {
+  std::vector<Setting> list;
+  const auto add = [&]() -> Setting& {
+    const int threads = kThreadCounts[(seed + list.size()) % kThreadCounts.size()];
+    return list.emplace_back(Setting{.options = {.isa = isa, .threads = threads}});
+  };
+  while (list.size() < kThreadCounts.size()) add();
+  add().mode = Mode::eager;
+  for (const support::GuardedEnd end : support::kGuardedEnds) add().guarded_end = end;
   for (size_t pass = 0; pass < jit::kPassNames.size(); ++pass) {
-    if (static_cast<jit::Pass>(pass) == jit::Pass::replay) continue;  // It is a GPU's alone.
-    list.push_back({.isa = isa, .threads = kThreadCounts[(seed + pass) % kThreadCounts.size()]});
-    list.back().disable(static_cast<jit::Pass>(pass));
+    // That one is a GPU's alone.
+    if (static_cast<jit::Pass>(pass) != jit::Pass::replay) add().options.disable(static_cast<jit::Pass>(pass));
   }
   return list;
 }

@@ -81,7 +81,7 @@ Slot random_piece(Draft& draft, Slot slot) {
   if (least(extent) == 0) return slot;
   const Extent length = max(1, extent / draft.random().between(2, 6));
   const Extent piece = draft.offset(extent / length - 1);
-  return draft.define_view(str("split(", length, ", ", dim, ")[", piece, "]"), slot,
+  return draft.define_view(str("split(", length, ", ", dim, ").at(", piece, ")"), slot,
                            [=](Frame& frame) { return frame[slot].split(frame[length], dim)[frame[piece]]; });
 }
 
@@ -133,7 +133,7 @@ std::vector<Slot> random_split(Draft& draft, Slot slot, int64_t dim) {
     lengths.push_back(rest - lengths.back());
   }
   if (draft.sizes_change() && random.chance(0.6)) return split_by_tensor(draft, slot, dim, lengths);
-  return draft.define_pieces(str("split(", ArrayRef<Extent>(lengths), ", ", dim, ")"), {slot},
+  return draft.define_pieces(str("split(Sizes", ArrayRef<Extent>(lengths), ", ", dim, ")"), {slot},
                              [=](Frame& frame) { return frame[slot].split(frame[lengths], dim); });
 }
 
@@ -238,7 +238,7 @@ void add_scatter(Draft& draft) {
   const int64_t dim = any_dim(draft, slot);
   Extents shape = draft.sizes(slot);
   const Extent bound = std::exchange(shape[dim], draft.size());
-  if (least(bound) == 0 || !draft.fits(shape) || draft.dtype() == kBFloat16) return;
+  if (least(bound) == 0 || !draft.fits(shape) || draft.is_narrow()) return;
   const Slot source = draft.with_shape(shape);
   const bool by_element = draft.random().chance(0.5);
   const Slot index = draft.indices(by_element ? shape : Extents{shape[dim]}, bound);

@@ -48,6 +48,9 @@ void add_unique(Draft& draft);
 void add_weighted_counts(Draft& draft);
 void add_size_read(Draft& draft);
 
+// table_moves.cpp
+void add_table_op(Draft& draft);
+
 // effect_moves.cpp
 void add_write(Draft& draft);
 void add_backward(Draft& draft);

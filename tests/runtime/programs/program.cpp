@@ -1,5 +1,8 @@
 #include "tests/runtime/programs/program.hpp"
 
+#include <set>
+
+#include "tests/runtime/ops/outcome.hpp"
 #include "tests/support/options_guard.hpp"
 #include "weft/execution.hpp"
 
@@ -17,6 +20,55 @@ constexpr double kSmallestScale = 0.05;
 // Programs in the other dtypes use only ops that round alike in any mode.
 bool rounds_freely(ScalarType dtype) { return dtype == kFloat32 || dtype == kFloat64; }
 
+std::vector<Observation> run_rounds(const Program& program, Mode mode, double jitter, std::vector<bool>& was_skipped) {
+  const ModeGuard guard(mode);
+  std::vector<Observation> observations;
+  for (int round = 0; round < program.rounds; ++round) {
+    Frame frame{.round = round, .jitter = jitter, .tensors = std::vector<Tensor>(program.slots), .observations = {}};
+    for (size_t i = 0; i < program.steps.size(); ++i) {
+      if (std::ranges::all_of(program.steps[i].operands, [&](Slot slot) { return frame[slot].defined(); })) {
+        program.steps[i].run(frame);
+      } else {
+        was_skipped[i] = true;
+      }
+    }
+    std::ranges::move(frame.observations, std::back_inserter(observations));
+  }
+  return observations;
+}
+
+// Only a step that is sometimes skipped tests its operands.
+std::vector<std::string> statements_of(const Program& program) {
+  std::vector<bool> may_be_skipped(program.steps.size());
+  try {
+    run_rounds(program, Mode::reference, 0, may_be_skipped);
+  } catch (const std::exception&) {
+    may_be_skipped.assign(program.steps.size(), true);
+  }
+  std::vector<std::string> lines;
+  for (const Step& step : program.steps) {
+    const bool is_tested = may_be_skipped[lines.size()];
+    std::string& line =
+        lines.emplace_back(is_tested ? str("if (are_defined(", ArrayRef<Slot>(step.operands), ")) ") : "");
+    line += step.text;
+    std::ranges::replace(line, '[', '{');
+    std::ranges::replace(line, ']', '}');
+  }
+  return lines;
+}
+
+std::set<std::string> tensor_names_in(const std::vector<std::string>& lines) {
+  std::set<std::string> names;
+  for (std::string line : lines) {
+    std::ranges::replace_if(line, [](unsigned char symbol) { return std::isalnum(symbol) == 0; }, ' ');
+    std::istringstream words(line);
+    for (std::string word; words >> word;) {
+      if (word.size() > 1 && word[0] == 't' && std::isdigit(word[1]) != 0) names.insert(word);
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 support::Sizes Frame::operator[](const Extents& shape) const {
@@ -25,40 +77,72 @@ support::Sizes Frame::operator[](const Extents& shape) const {
   return sizes;
 }
 
+void Frame::observe_count(int64_t count) {
+  observations.push_back({"a size", {.dtype = kInt64, .sizes = {}, .elements = {static_cast<double>(count)}}});
+}
+
 std::vector<Observation> run(const Program& program, Mode mode, double jitter) {
-  const ModeGuard guard(mode);
-  std::vector<Observation> observations;
-  for (int round = 0; round < program.rounds; ++round) {
-    Frame frame{.round = round, .jitter = jitter, .tensors = std::vector<Tensor>(program.slots), .observations = {}};
-    for (const Step& step : program.steps) {
-      if (std::ranges::all_of(step.operands, [&](Slot slot) { return frame[slot].defined(); })) step.run(frame);
-    }
-    std::ranges::move(frame.observations, std::back_inserter(observations));
+  std::vector<bool> was_skipped(program.steps.size());
+  return run_rounds(program, mode, jitter, was_skipped);
+}
+
+std::string_view constant_name(ScalarType dtype) {
+  switch (dtype) {
+    case kBool: return "kBool";
+    case kUInt8: return "kUInt8";
+    case kInt8: return "kInt8";
+    case kInt16: return "kInt16";
+    case kInt32: return "kInt32";
+    case kInt64: return "kInt64";
+    case kFloat16: return "kFloat16";
+    case kBFloat16: return "kBFloat16";
+    case kFloat32: return "kFloat32";
+    case kFloat64: return "kFloat64";
+    case kComplexFloat: return "kComplexFloat";
+    case kComplexDouble: break;
   }
-  return observations;
+  return "kComplexDouble";
 }
 
 std::ostream& operator<<(std::ostream& out, const Program& program) {
-  out << "# seed " << program.seed << ", " << dtype_name(program.dtype) << '\n';
-  for (const Step& step : program.steps) out << step.text << '\n';
-  return out;
+  out << "#include \"tests/replay/replay.hpp\"\n\nconst Replay kSeed" << program.seed << "(" << program.seed << ", "
+      << constant_name(program.dtype) << ", /*rounds=*/" << program.rounds << ", [] {\n";
+  const std::vector<std::string> lines = statements_of(program);
+  const std::set<std::string> names = tensor_names_in(lines);
+  for (const std::string& each : names) out << (each == *names.begin() ? "  Tensor " : ", ") << each;
+  out << (names.empty() ? "" : ";\n");
+  for (const std::string& line : lines) out << "  " << line << ";\n";
+  return out << "});\n";
 }
 
-std::optional<std::string> Oracle::find_fault(const jit::Options& options) {
+std::ostream& operator<<(std::ostream& out, const Setting& setting) {
+  out << support::describe(setting.options) << (setting.mode == Mode::eager ? " WEFT_MODE=eager" : "");
+  return out << (setting.guarded_end ? ", between guard pages" : "");
+}
+
+std::optional<std::string> Oracle::find_fault(const Setting& setting) {
+  const jit::Options& options = setting.options;
   std::vector<Observation> actual;
   try {
     if (!expected_) expected_ = run(program_, Mode::reference);
     const support::OptionsGuard guard(
         {.isa = options.isa, .disabled_passes = options.disabled_passes, .threads = options.threads});
     const DefaultDeviceGuard device(options.is_cuda() ? Device(kCUDA, options.device) : Device(kCPU));
-    actual = run(program_, Mode::fused);
+    std::optional<support::GuardPageAllocator> allocator;
+    if (setting.guarded_end) allocator.emplace(*setting.guarded_end);
+    actual = run(program_, setting.mode);
   } catch (const std::exception& error) {
-    return str(expected_ ? "fused" : "reference", " mode threw: ", error.what());
+    return str(expected_ ? "it" : "reference mode", " threw: ", error.what());
   }
   if (actual.size() != expected_->size()) return "the modes disagree on which gradients exist";
 
   for (size_t i = 0; i < actual.size(); ++i) {
     const support::Values& expected = (*expected_)[i].values;
+    if (const std::optional<ScalarType> dtype = actual[i].table_dtype) {
+      if (const auto fault = op_table::difference({actual[i].values}, {expected}, *dtype))
+        return str(actual[i].label, " on ", *dtype, ": ", *fault);
+      continue;
+    }
     support::Tolerance tolerance;
     if (rounds_freely(program_.dtype)) {
       const double scale = std::max(kSmallestScale, support::largest_finite(expected));

@@ -8,6 +8,7 @@
 
 #include "jit/options.hpp"
 #include "tests/runtime/programs/varying.hpp"
+#include "tests/support/guard_page_allocator.hpp"
 #include "tests/support/values.hpp"
 #include "weft/execution.hpp"
 
@@ -24,6 +25,7 @@ struct Slot {
 struct Observation {
   std::string label;
   support::Values values;
+  std::optional<ScalarType> table_dtype{};  // If set, it comes straight from a sample of the op table, in this dtype.
 };
 
 // The state of one round.
@@ -39,10 +41,11 @@ struct Frame {
     return varying.by_round[round];
   }
   support::Sizes operator[](const Extents& shape) const;
+  void observe_count(int64_t count);
 };
 
 struct Step {
-  std::string text;
+  std::string text;  // A C++ statement, in the words of tests/replay/replay.hpp, with square brackets for braces.
   std::vector<Slot> operands;  // The step is skipped if one is undefined, so any step may be removed.
   std::function<void(Frame&)> run;
 };
@@ -55,18 +58,31 @@ struct Program {
   std::vector<Step> steps;
 };
 
+// As in kFloat32.
+std::string_view constant_name(ScalarType dtype);
+
+// A C++ source file, for tests/replay/.
 std::ostream& operator<<(std::ostream& out, const Program& program);
+
+// One way to run a program.
+struct Setting {
+  jit::Options options{};
+  Mode mode = Mode::fused;
+  std::optional<support::GuardedEnd> guarded_end{};
+
+  friend std::ostream& operator<<(std::ostream& out, const Setting& setting);
+};
 
 // Runs every round, and returns all that they read.
 std::vector<Observation> run(const Program& program, Mode mode, double jitter = 0);
 
-// Compares fused runs of one program with its run in reference mode.
+// Compares runs of one program with its run in reference mode.
 class Oracle {
  public:
   explicit Oracle(Program program) : program_(std::move(program)) {}
 
-  // The first wrong value or exception under these options.
-  std::optional<std::string> find_fault(const jit::Options& options);
+  // The first wrong value or exception in this setting.
+  std::optional<std::string> find_fault(const Setting& setting);
   // Whether reference mode has run the program without an exception.
   bool is_valid() const { return expected_.has_value(); }
 

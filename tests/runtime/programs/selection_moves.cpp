@@ -41,7 +41,7 @@ Slot random_work(Draft& draft, Slot rows) {
 }
 
 Slot look_up_rows(Draft& draft, Slot slot, Slot index) {
-  return draft.define(str(slot, '[', index, ']'), {slot, index},
+  return draft.define(str(slot, ".index([", index, "])"), {slot, index},
                       [=](Frame& frame) { return frame[slot].index({frame[index]}); });
 }
 
@@ -71,7 +71,7 @@ void add_mask_index(Draft& draft) {
 void add_column_mask(Draft& draft) {
   const Slot slot = draft.any_of_rank(2, 4);
   const Slot mask = draft.mask({draft.sizes(slot)[1]});
-  use_selection(draft, draft.define(str(slot, "[:, ", mask, ']'), {slot, mask},
+  use_selection(draft, draft.define(str(slot, ".index([indexing::Slice(), ", mask, "])"), {slot, mask},
                                     [=](Frame& frame) { return frame[slot].index({indexing::Slice(), frame[mask]}); }));
 }
 
@@ -106,8 +106,9 @@ void add_masked_write(Draft& draft) {
   const Slot mask = mask_for(draft, target);
   const Slot rows = draft.select_rows(target, mask);
   const Slot values = random.chance(0.6) ? random_work(draft, rows) : draft.broadcastable_to(draft.sizes(rows));
-  const bool accumulates = draft.dtype() != kBFloat16 && random.chance(0.2);
-  draft.perform(str(target, '[', mask, accumulates ? "] += " : "] = ", values), {target, mask, values},
+  const bool accumulates = !draft.is_narrow() && random.chance(0.2);
+  draft.perform(str(target, ".index_put_([", mask, "], ", values, accumulates ? ", true)" : ")"),
+                {target, mask, values},
                 [=](Frame& frame) { frame[target].index_put_({frame[mask]}, frame[values], accumulates); });
   random_unary(draft, target);
 }
@@ -141,7 +142,7 @@ void add_experts(Draft& draft) {
   const Slot choice = draft.indices({shape[0]}, experts);
   const auto deal = [=](Frame& frame) { return frame[slot].split_with_sizes(bincount(frame[choice], {}, experts), 0); };
   std::vector<Slot> groups =
-      draft.define_pieces(str("split(bincount(", choice, ", minlength=", experts, "))"), {slot, choice}, deal);
+      draft.define_pieces(str("split_with_sizes(bincount(", choice, ", [], ", experts, "), 0)"), {slot, choice}, deal);
   for (Slot& group : groups) group = random_unary(draft, scaled_product(draft, group, columns));
   join(draft, groups, 0, false);
 }
@@ -155,7 +156,8 @@ void add_unique(Draft& draft) {
   const Slot index = draft.indices({shape[0]}, bound);
   const bool by_runs = draft.random().chance(0.3);
   const std::vector<Slot> parts = draft.define_many(
-      str(index, by_runs ? ".unique_consecutive" : ".unique", "(inverse, counts)"), {index}, 3, [=](Frame& frame) {
+      str(by_runs ? "unique_consecutive(" : "_unique2(", index, by_runs ? ", true, true)" : ", true, true, true)"),
+      {index}, 3, [=](Frame& frame) {
         const auto [distinct, inverse, counts] =
             by_runs ? unique_consecutive(frame[index], true, true) : _unique2(frame[index], true, true, true);
         return std::vector{distinct, inverse, counts};
@@ -177,16 +179,15 @@ void add_weighted_counts(Draft& draft) {
     return bincount(frame[index], frame[weights].detach(), fewest).to(frame[weights]);
   };
   use_selection(draft,
-                draft.define(str("bincount(", index, ", ", weights, ", ", fewest, ")"), {index, weights}, count));
+                draft.define(str("bincount(", index, ", ", weights, ".detach(), ", fewest, ").to(program_dtype())"),
+                             {index, weights}, count));
 }
 
 // This computes the size, if it depends on values, and later steps see a plain number.
 void add_size_read(Draft& draft) {
   const Slot slot = draft.any();
-  draft.evaluate(str(slot, ".numel()"), {slot}, [=](Frame& frame) {
-    const auto count = static_cast<double>(frame[slot].numel());
-    frame.observations.push_back({str(slot, "'s size"), {.dtype = kInt64, .sizes = {}, .elements = {count}}});
-  });
+  draft.evaluate(str("observe_count(", slot, ".numel())"), {slot},
+                 [=](Frame& frame) { frame.observe_count(frame[slot].numel()); });
 }
 
 }  // namespace weft::programs

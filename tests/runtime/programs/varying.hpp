@@ -38,7 +38,7 @@ struct Varying {
     if constexpr (std::is_integral_v<T>) {
       if (varying == varying.by_round[0]) return out << varying.by_round[0];
     }
-    return out << "by_round(" << ArrayRef<T>(varying.by_round) << ")";
+    return out << (std::is_integral_v<T> ? "by_round(" : "scalar_by_round(") << ArrayRef<T>(varying.by_round) << ")";
   }
   bool operator==(const Varying&) const = default;
 

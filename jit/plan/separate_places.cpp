@@ -1,0 +1,62 @@
+#include "jit/plan/separate_places.hpp"
+
+#include <utility>
+
+#include "kernels/memory.hpp"
+
+namespace weft::jit {
+namespace {
+
+class Blocks {
+ public:
+  explicit Blocks(int64_t base) : base_(base) {}
+
+  // Returns the new block's offset from the base.
+  int64_t add(int64_t bytes) { return address_of(blocks_.emplace_back(kernels::allocate(bytes)).get()) - base_; }
+
+  void add_places(const std::vector<MemoryEvent>& events, std::span<const int64_t> symbols, Layout& layout) {
+    for (const MemoryEvent& event : events) {
+      if (!event.releases) layout.offsets[event.place] = add(value_at(event.bytes, symbols));
+    }
+  }
+
+  std::vector<trace::Data> release() && { return std::move(blocks_); }
+
+ private:
+  int64_t base_;
+  std::vector<trace::Data> blocks_;
+};
+
+}  // namespace
+
+std::vector<trace::Data> separate_arena(const Phase& phase, int64_t arena, std::span<const int64_t> symbols,
+                                        Layout& layout) {
+  Blocks blocks(arena);
+  blocks.add_places(phase.arena, symbols, layout);
+  for (size_t i = 0; i < layout.strands.size(); ++i) {
+    const size_t end = i + 1 < layout.strands.size() ? layout.strands[i + 1].first_reduction : layout.reductions.size();
+    for (size_t reduction = layout.strands[i].first_reduction; reduction < end; ++reduction) {
+      ReductionLayout& own = layout.reductions[reduction];
+      own.totals_stride = own.partials.total_bytes();
+      own.totals_offset = blocks.add(own.totals_stride * layout.strands[i].cuts.tasks);
+    }
+  }
+  return std::move(blocks).release();
+}
+
+void run_task_separately(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout,
+                         int64_t task, std::byte* scratch) {
+  Blocks blocks(address_of(scratch));
+  Layout places = bindings.layout;
+  blocks.add_places(strand.scratch, bindings.symbols, places);
+  for (size_t i = 0; i < strand.reductions.size(); ++i) {
+    const Partials& partials = places.reductions[layout.first_reduction + i].partials;
+    places.offsets[strand.reductions[i].partials] = blocks.add(partials.count * elementSize(partials.dtype));
+  }
+  StrandLayout own = layout;
+  own.product_scratch_offset = blocks.add(layout.product_scratch_bytes);
+  run_task({.options = bindings.options, .layout = places, .bases = bindings.bases, .symbols = bindings.symbols},
+           strand, own, task, scratch);
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,52 @@
+#include "kernels/processors.hpp"
+
+#include <oneapi/tbb/info.h>
+
+#include <algorithm>
+#include <fstream>
+#include <string>
+
+namespace weft::kernels {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Version 2 keeps both numbers in one file. With no quota, the first is "max" there, and -1 in version 1.
+std::optional<double> quota_in(const fs::path& group) {
+  int64_t allowed = 0;
+  int64_t period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> allowed >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> allowed;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  if (allowed <= 0 || period <= 0) return std::nullopt;
+  return static_cast<double>(allowed) / static_cast<double>(period);
+}
+
+}  // namespace
+
+std::optional<double> cpu_quota(const fs::path& root) {
+  std::optional<double> tightest;
+  std::ifstream groups(root / "proc/self/cgroup");
+  std::string number;
+  std::string controllers;
+  std::string name;
+  while (std::getline(groups, number, ':') && std::getline(groups, controllers, ':') && std::getline(groups, name)) {
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    // A container may see its own group at the mount point, whatever the name, so the walk always ends there.
+    const fs::path mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
+    for (fs::path group = fs::path(name).relative_path();; group = group.parent_path()) {
+      if (const std::optional<double> quota = quota_in(mount / group))
+        tightest = std::min(*quota, tightest.value_or(*quota));
+      if (group.empty()) break;
+    }
+  }
+  return tightest;
+}
+
+int usable_processors() {
+  const double allowed = tbb::info::default_concurrency();
+  return static_cast<int>(std::clamp(cpu_quota().value_or(allowed), 1.0, allowed));
+}
+
+}  // namespace weft::kernels

@@ -1,0 +1,16 @@
+// How many processors this process can keep busy.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+namespace weft::kernels {
+
+// The tightest CPU quota of this process's control group and those above it, in processors. `root` holds proc/ and
+// sys/.
+std::optional<double> cpu_quota(const std::filesystem::path& root = "/");
+
+// Those that it may run on, within the quota. More threads would spend it early in each period, and then all stall.
+int usable_processors();
+
+}  // namespace weft::kernels

@@ -1,0 +1,13 @@
+# scripts/fuzz builds weft_fuzzer, which needs clang. The test needs no fuzzer.
+add_library(fuzz_targets OBJECT targets.cpp)
+add_executable(fuzz_tests targets_test.cpp)
+add_executable(weft_fuzzer EXCLUDE_FROM_ALL fuzzer.cpp)
+foreach(target IN ITEMS fuzz_targets fuzz_tests weft_fuzzer)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(${target} PRIVATE -O0)
+  target_link_libraries(${target} PRIVATE weft::weft ZLIB::ZLIB)
+endforeach()
+target_link_libraries(fuzz_tests PRIVATE fuzz_targets GTest::gtest_main)
+target_link_libraries(weft_fuzzer PRIVATE fuzz_targets)
+target_link_options(weft_fuzzer PRIVATE -fsanitize=fuzzer)
+gtest_discover_tests(fuzz_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
