@@ -5,7 +5,9 @@
 namespace weft::jit {
 namespace {
 
-bool varies_with_row(Phase phase) { return phase == Phase::row || phase == Phase::point || phase == Phase::row_end; }
+bool varies_with_row(LoopPhase phase) {
+  return phase == LoopPhase::row || phase == LoopPhase::point || phase == LoopPhase::row_end;
+}
 
 }  // namespace
 

@@ -14,9 +14,9 @@
 namespace weft::jit {
 namespace {
 
-Phase phase_of(const Port& port) {
-  if (port.column_step == Step::none) return port.moves_with_row ? Phase::row : Phase::entry;
-  return port.moves_with_row ? Phase::point : Phase::column;
+LoopPhase phase_of(const Port& port) {
+  if (port.column_step == Step::none) return port.moves_with_row ? LoopPhase::row : LoopPhase::entry;
+  return port.moves_with_row ? LoopPhase::point : LoopPhase::column;
 }
 
 VectorOp combiner_of(ScalarOp op) {
@@ -165,10 +165,10 @@ class Legalizer {
       case Opcode::compute:
         return compute(instruction.op, loop_.body[instruction.operands[0]].dtype, instruction.dtype, first,
                        operand(instruction, 1), operand(instruction, 2));
-      case Opcode::store: return store(instruction.port, Phase::point, first);
+      case Opcode::store: return store(instruction.port, LoopPhase::point, first);
       case Opcode::reduce: {
-        const Lanes total = fold(instruction.op, Phase::row_end, first);
-        return store(instruction.port, Phase::row_end,
+        const Lanes total = fold(instruction.op, LoopPhase::row_end, first);
+        return store(instruction.port, LoopPhase::row_end,
                      cast(total, instruction.dtype, loop_.ports[instruction.port].dtype));
       }
       case Opcode::accumulate: break;
@@ -181,19 +181,19 @@ class Legalizer {
     return builder_.constant(lane_type(dtype), dtype == kBool ? -word : word);
   }
 
-  Lanes at_port(VectorOp op, ScalarType type, int32_t port, Phase phase, Lanes operand = {}) {
+  Lanes at_port(VectorOp op, ScalarType type, int32_t port, LoopPhase phase, Lanes operand = {}) {
     return builder_.add(
         {.op = op, .type = type, .phase = phase, .port = port, .operands = {operand.id, kNoValue, kNoValue}});
   }
 
-  Lanes load(int32_t port, Phase phase, Lanes offset) {
+  Lanes load(int32_t port, LoopPhase phase, Lanes offset) {
     const ScalarType dtype = loop_.ports[port].dtype;
     const bool is_scattered = offset.id != kNoValue && varies_with_column(builder_[offset].phase);
     return from_stored(at_port(is_scattered ? VectorOp::gather : VectorOp::load, lane_type(dtype), port, phase, offset),
                        dtype);
   }
 
-  Lanes store(int32_t port, Phase phase, Lanes value) {
+  Lanes store(int32_t port, LoopPhase phase, Lanes value) {
     const Lanes stored = to_stored(value, loop_.ports[port].dtype);
     return at_port(VectorOp::store, stored.type, port, phase, stored);
   }
@@ -204,10 +204,10 @@ class Legalizer {
     if (step == Step::none) return first;
     const Lanes numbers = builder_.add({.op = VectorOp::lane_numbers, .type = type});
     if (step == Step::unit) return first + numbers;
-    return first + numbers * at_port(VectorOp::column_stride, type, port, Phase::entry);
+    return first + numbers * at_port(VectorOp::column_stride, type, port, LoopPhase::entry);
   }
 
-  Lanes fold(ScalarOp op, Phase phase, Lanes value) {
+  Lanes fold(ScalarOp op, LoopPhase phase, Lanes value) {
     return builder_.add({.op = VectorOp::fold,
                          .type = value.type,
                          .combiner = combiner_of(op),
@@ -220,11 +220,11 @@ class Legalizer {
       return builder_.add({.op = VectorOp::accumulate,
                            .type = value.type,
                            .combiner = combiner_of(op),
-                           .phase = Phase::point,
+                           .phase = LoopPhase::point,
                            .port = port,
                            .operands = {value.id, kNoValue, kNoValue}});
     }
-    const Phase phase = loop_.ports[port].moves_with_row ? Phase::row_end : Phase::exit;
+    const LoopPhase phase = loop_.ports[port].moves_with_row ? LoopPhase::row_end : LoopPhase::exit;
     const Lanes total = fold(op, phase, value);
     return store(port, phase, compute(op, value.type, value.type, load(port, phase, {}), total, {}));
   }

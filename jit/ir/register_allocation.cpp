@@ -36,7 +36,7 @@ int32_t heat(BlockKind kind) {
 }
 
 struct Value {
-  Location home;  // Its place in memory, once it has one.
+  VectorPlace home;  // Its place in memory, once it has one.
   int32_t block = 0;
   int32_t heat = 0;
   int32_t next_use = kNever;  // A position in the current block.
@@ -58,7 +58,7 @@ class Allocator {
     allocation_.steps.reserve(program.code.size() * 3 / 2);
   }
 
-  Allocation run() && {
+  RegisterAllocation run() && {
     find_crossing_values();
     int pressure = 0;
     for (const Block& block : program_.blocks) {
@@ -146,15 +146,15 @@ class Allocator {
     free_ = ~RegisterSet{0} >> (32 - shared_count_);
   }
 
-  static Location in_register(int reg) { return {.storage = Storage::vector_register, .index = reg}; }
+  static VectorPlace in_register(int reg) { return {.storage = Storage::vector_register, .index = reg}; }
 
-  void move(Location to, Location from) { allocation_.steps.push_back({.result = to, .operands = {from}}); }
+  void move(VectorPlace to, VectorPlace from) { allocation_.steps.push_back({.result = to, .operands = {from}}); }
 
-  Location new_frame_slot() { return {.storage = Storage::frame, .index = allocation_.frame_slots++}; }
+  VectorPlace new_frame_slot() { return {.storage = Storage::frame, .index = allocation_.frame_slots++}; }
 
-  Location spill_slot() {
+  VectorPlace spill_slot() {
     if (free_slots_.empty()) return new_frame_slot();
-    const Location slot = free_slots_.back();
+    const VectorPlace slot = free_slots_.back();
     free_slots_.pop_back();
     return slot;
   }
@@ -270,10 +270,10 @@ class Allocator {
 
   const VectorProgram& program_;
   const VectorTarget& target_;
-  Allocation allocation_;
+  RegisterAllocation allocation_;
   std::vector<Value> values_;
   std::vector<NextUses> next_uses_;
-  std::vector<Location> free_slots_;
+  std::vector<VectorPlace> free_slots_;
   std::array<Value*, 32> occupants_{};  // Of the shared registers that are not free.
   int shared_count_ = 0;                // The registers from here up are pinned.
   RegisterSet free_ = 0;
@@ -282,7 +282,7 @@ class Allocator {
 
 }  // namespace
 
-Allocation allocate_registers(const VectorProgram& program, const VectorTarget& target) {
+RegisterAllocation allocate_registers(const VectorProgram& program, const VectorTarget& target) {
   return Allocator(program, target).run();
 }
 

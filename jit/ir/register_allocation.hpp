@@ -17,7 +17,7 @@ namespace weft::jit {
 enum class Storage : uint8_t { none, vector_register, frame, pool };
 
 // The frame and the pool of constants are both arrays of whole vectors.
-struct Location {
+struct VectorPlace {
   Storage storage = Storage::none;
   int32_t index = 0;
 };
@@ -25,17 +25,17 @@ struct Location {
 // An instruction with its places. The result is a register, and may be that of an operand.
 struct Placed {
   int32_t instruction = kNoValue;  // With none, this moves a whole vector to or from a register.
-  Location result{};
-  std::array<Location, 3> operands{};
+  VectorPlace result{};
+  std::array<VectorPlace, 3> operands{};
 };
 
-struct Allocation {
+struct RegisterAllocation {
   std::vector<Placed> steps;
   std::vector<size_t> block_ends;  // Where each block's steps end.
   std::vector<int32_t> pool;       // The instruction that defines each constant.
   int32_t frame_slots = 0;
 };
 
-Allocation allocate_registers(const VectorProgram& program, const VectorTarget& target);
+RegisterAllocation allocate_registers(const VectorProgram& program, const VectorTarget& target);
 
 }  // namespace weft::jit

@@ -101,16 +101,16 @@ class Unroller {
 
   VectorProgram run() && {
     start_block(BlockKind::row);
-    place_phase(Phase::entry, entry_);
-    place_phase(Phase::row, current());
+    place_phase(LoopPhase::entry, entry_);
+    place_phase(LoopPhase::row, current());
     start_totals();
     if (program_.fixed_columns > 0) {
       place_fixed_columns();
     } else {
       place_any_columns();
     }
-    place_phase(Phase::row_end, current());
-    place_phase(Phase::exit, exit_);
+    place_phase(LoopPhase::row_end, current());
+    place_phase(LoopPhase::exit, exit_);
     program_.blocks.insert(program_.blocks.begin(), std::move(entry_));
     program_.blocks.push_back(std::move(exit_));
     return std::move(program_);
@@ -182,7 +182,7 @@ class Unroller {
   }
 
   // Places the instructions of a phase in which all lanes are equal, so that every copy shares them.
-  void place_phase(Phase phase, Block& block) {
+  void place_phase(LoopPhase phase, Block& block) {
     for (size_t i = 0; i < body_.size(); ++i) {
       if (body_[i].phase != phase) continue;
       const bool is_fold = body_[i].op == VectorOp::fold;
@@ -218,7 +218,7 @@ class Unroller {
 
   // With no loop over columns, what is the same in every row is computed once.
   Block& block_for(const VectorInstruction& instruction) {
-    return is_straight_ && instruction.phase == Phase::column ? entry_ : current();
+    return is_straight_ && instruction.phase == LoopPhase::column ? entry_ : current();
   }
 
   // Interleaves as many copies of the body as cover `count` columns.
@@ -305,7 +305,7 @@ class Unroller {
   }
 
   // A total that a loop carries round is a variable. Any other is a chain of plain values.
-  bool is_carried(const VectorInstruction& fold) const { return !is_straight_ || fold.phase == Phase::exit; }
+  bool is_carried(const VectorInstruction& fold) const { return !is_straight_ || fold.phase == LoopPhase::exit; }
 
   void start_totals() {
     for (size_t i = 0; i < body_.size(); ++i) {
@@ -314,7 +314,7 @@ class Unroller {
       const VectorInstruction start{
           .op = VectorOp::copy, .type = fold.type, .operands = {values_[fold.operands[1]][0], kNoValue, kNoValue}};
       for (int copy = 0; copy < copies_; ++copy) {
-        totals_[i][copy] = append(fold.phase == Phase::exit ? entry_ : current(), start);
+        totals_[i][copy] = append(fold.phase == LoopPhase::exit ? entry_ : current(), start);
       }
     }
   }

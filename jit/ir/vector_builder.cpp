@@ -9,9 +9,9 @@
 namespace weft::jit {
 namespace {
 
-Phase join(Phase a, Phase b) {
+LoopPhase join(LoopPhase a, LoopPhase b) {
   const auto [earlier, later] = std::minmax(a, b);
-  return earlier == Phase::row && later == Phase::column ? Phase::point : later;
+  return earlier == LoopPhase::row && later == LoopPhase::column ? LoopPhase::point : later;
 }
 
 size_t hash(const VectorInstruction& instruction) {
@@ -107,14 +107,14 @@ Lanes unary(VectorOp op, Lanes a, uint64_t bits) {
   return a.builder->add({.op = op, .type = a.type, .operands = {a.id, kNoValue, kNoValue}, .bits = bits});
 }
 
-Lanes binary(VectorOp op, Lanes a, Term b) { return ternary(op, a.type, a, b.like(a), {}); }
+Lanes binary(VectorOp op, Lanes a, LanesOrNumber b) { return ternary(op, a.type, a, b.like(a), {}); }
 
-Lanes fma(Lanes a, Term b, Term c) {
+Lanes fma(Lanes a, LanesOrNumber b, LanesOrNumber c) {
   const Lanes factor = b.like(a);
   return ternary(VectorOp::fma, a.type, a, factor, c.like(a));
 }
 
-Lanes fnma(Lanes a, Term b, Term c) {
+Lanes fnma(Lanes a, LanesOrNumber b, LanesOrNumber c) {
   const Lanes factor = b.like(a);
   return ternary(VectorOp::fnma, a.type, a, factor, c.like(a));
 }
@@ -125,19 +125,19 @@ Lanes convert(Lanes a, ScalarType type) {
       {.op = VectorOp::convert, .type = type, .source = a.type, .operands = {a.id, kNoValue, kNoValue}});
 }
 
-Lanes equal(Lanes a, Term b) { return binary(VectorOp::eq, a, b).as_integer(); }
+Lanes equal(Lanes a, LanesOrNumber b) { return binary(VectorOp::eq, a, b).as_integer(); }
 
-Lanes not_equal(Lanes a, Term b) {
+Lanes not_equal(Lanes a, LanesOrNumber b) {
   return isFloatingType(a.type) ? binary(VectorOp::ne, a, b).as_integer() : ~equal(a, b);
 }
 
-Lanes less(Lanes a, Term b) { return binary(VectorOp::lt, a, b).as_integer(); }
+Lanes less(Lanes a, LanesOrNumber b) { return binary(VectorOp::lt, a, b).as_integer(); }
 
-Lanes less_equal(Lanes a, Term b) {
+Lanes less_equal(Lanes a, LanesOrNumber b) {
   return isFloatingType(a.type) ? binary(VectorOp::le, a, b).as_integer() : ~less(b.like(a), a);
 }
 
-Lanes select(Lanes mask, Lanes if_set, Term if_clear) {
+Lanes select(Lanes mask, Lanes if_set, LanesOrNumber if_clear) {
   const Lanes fitted = convert(mask, if_set.as_integer().type);
   const Lanes other = if_clear.like(if_set);
   if (is_zero(other)) return if_set & fitted;

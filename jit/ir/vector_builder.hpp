@@ -48,10 +48,10 @@ class VectorBuilder {
 };
 
 // An operand that may be written as a number, which then takes the type of the op.
-class Term {
+class LanesOrNumber {
  public:
-  Term(Lanes value) : value_(value) {}
-  Term(double number) : number_(number) {}
+  LanesOrNumber(Lanes value) : value_(value) {}
+  LanesOrNumber(double number) : number_(number) {}
 
   Lanes like(Lanes other) const { return value_.id == kNoValue ? other.number(number_) : value_; }
 
@@ -62,12 +62,12 @@ class Term {
 
 // The result has the type of `a`.
 Lanes unary(VectorOp op, Lanes a, uint64_t bits = 0);
-Lanes binary(VectorOp op, Lanes a, Term b);
+Lanes binary(VectorOp op, Lanes a, LanesOrNumber b);
 
-inline Lanes operator+(Lanes a, Term b) { return binary(VectorOp::add, a, b); }
-inline Lanes operator-(Lanes a, Term b) { return binary(VectorOp::sub, a, b); }
-inline Lanes operator*(Lanes a, Term b) { return binary(VectorOp::mul, a, b); }
-inline Lanes operator/(Lanes a, Term b) { return binary(VectorOp::div, a, b); }
+inline Lanes operator+(Lanes a, LanesOrNumber b) { return binary(VectorOp::add, a, b); }
+inline Lanes operator-(Lanes a, LanesOrNumber b) { return binary(VectorOp::sub, a, b); }
+inline Lanes operator*(Lanes a, LanesOrNumber b) { return binary(VectorOp::mul, a, b); }
+inline Lanes operator/(Lanes a, LanesOrNumber b) { return binary(VectorOp::div, a, b); }
 inline Lanes operator&(Lanes a, Lanes b) { return binary(VectorOp::bit_and, a, b); }
 inline Lanes operator|(Lanes a, Lanes b) { return binary(VectorOp::bit_or, a, b); }
 inline Lanes operator^(Lanes a, Lanes b) { return binary(VectorOp::bit_xor, a, b); }
@@ -77,25 +77,25 @@ inline Lanes operator>>(Lanes a, int count) { return unary(VectorOp::shift_right
 inline Lanes and_not(Lanes a, Lanes b) { return binary(VectorOp::and_not, a, b); }
 
 // Both keep a NaN in `a`.
-inline Lanes at_most(Lanes a, Term limit) { return binary(VectorOp::min, a, limit); }
-inline Lanes at_least(Lanes a, Term limit) { return binary(VectorOp::max, a, limit); }
+inline Lanes at_most(Lanes a, LanesOrNumber limit) { return binary(VectorOp::min, a, limit); }
+inline Lanes at_least(Lanes a, LanesOrNumber limit) { return binary(VectorOp::max, a, limit); }
 
 inline Lanes round(Lanes a, Rounding mode) { return unary(VectorOp::round, a, static_cast<uint64_t>(mode)); }
 inline Lanes sign_bit(Lanes a) { return a & a.number(-0.0); }
 inline Lanes magnitude(Lanes a) { return a & a.pattern(~uint64_t{0} >> (65 - 8 * a.width())); }
 
-Lanes fma(Lanes a, Term b, Term c);
-Lanes fnma(Lanes a, Term b, Term c);
+Lanes fma(Lanes a, LanesOrNumber b, LanesOrNumber c);
+Lanes fnma(Lanes a, LanesOrNumber b, LanesOrNumber c);
 Lanes convert(Lanes a, ScalarType type);
 
 // These give masks as wide as their operands.
-Lanes equal(Lanes a, Term b);
-Lanes not_equal(Lanes a, Term b);
-Lanes less(Lanes a, Term b);
-Lanes less_equal(Lanes a, Term b);
+Lanes equal(Lanes a, LanesOrNumber b);
+Lanes not_equal(Lanes a, LanesOrNumber b);
+Lanes less(Lanes a, LanesOrNumber b);
+Lanes less_equal(Lanes a, LanesOrNumber b);
 
 // The mask may have either width.
-Lanes select(Lanes mask, Lanes if_set, Term if_clear);
+Lanes select(Lanes mask, Lanes if_set, LanesOrNumber if_clear);
 
 Lanes call(LaneFunction function, Lanes a, Lanes b);
 // `usual`, but for the lanes in `mask`, which the function computes.

@@ -77,7 +77,7 @@ enum class Rounding : uint8_t { nearest, down, up, toward_zero };
 using LaneFunction = void (*)(void* a, const void* b, int64_t count);
 
 // When a value can first be computed, which is also what it varies with.
-enum class Phase : uint8_t {
+enum class LoopPhase : uint8_t {
   entry,    // Nothing.
   row,      // The row.
   column,   // The column.
@@ -87,7 +87,7 @@ enum class Phase : uint8_t {
 };
 
 // In the other phases, all the lanes of a value are equal.
-constexpr bool varies_with_column(Phase phase) { return phase == Phase::column || phase == Phase::point; }
+constexpr bool varies_with_column(LoopPhase phase) { return phase == LoopPhase::column || phase == LoopPhase::point; }
 
 inline constexpr int32_t kNoValue = -1;
 
@@ -96,7 +96,7 @@ struct VectorInstruction {
   ScalarType type = kInt32;
   ScalarType source = kInt32;
   VectorOp combiner = VectorOp::add;
-  Phase phase = Phase::entry;
+  LoopPhase phase = LoopPhase::entry;
   bool is_partial = false;  // Set by unroll(): only the active lanes may touch memory.
   uint8_t row = 0;          // Set by unroll(): which of the rows that run together this is for.
   int32_t column = 0;       // Set by unroll(): the first lane's column, counted as its block counts them.

@@ -135,7 +135,7 @@ Lanes small_expm1(Lanes r, double stretch = 1) {
 }
 
 // log(x) - exponent_offset ln(2) + correction, for a normal, positive x.
-Lanes normal_log(Lanes x, Term exponent_offset, const Lanes* correction) {
+Lanes normal_log(Lanes x, LanesOrNumber exponent_offset, const Lanes* correction) {
   const Format& format = format_of(x);
   const VectorBuilder& builder = *x.builder;
   // x = 2^exponent (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).

@@ -29,7 +29,7 @@ constexpr int kProbeInterval = 4096 - 2 * kZmmBytes;
 // Emits the function round a program's blocks: its frame, its loops, its way out to C++, and its constants.
 class LoopEmitter {
  public:
-  LoopEmitter(const LoopContext& context, const Loop& loop, const Allocation& allocation)
+  LoopEmitter(const LoopContext& context, const Loop& loop, const RegisterAllocation& allocation)
       : context_(context),
         assembler_(context.assembler),
         program_(context.program),
@@ -156,7 +156,7 @@ class LoopEmitter {
     assembler_.bind(done);
   }
 
-  Operand operand_at(Location location, int bytes) const {
+  Operand operand_at(VectorPlace location, int bytes) const {
     switch (location.storage) {
       case Storage::none: break;
       case Storage::vector_register: return vector_register(location.index, bytes);
@@ -274,7 +274,7 @@ class LoopEmitter {
   LoopContext context_;
   Assembler& assembler_;
   const VectorProgram& program_;
-  const Allocation& allocation_;
+  const RegisterAllocation& allocation_;
   PortAccess ports_;
   Label pool_;
   Label call_out_;
@@ -285,7 +285,7 @@ void emit_loop(Assembler& assembler, const Loop& loop, kernels::Isa isa) {
   const bool is_avx512 = isa == kernels::Isa::avx512;
   const VectorTarget target = vector_target(is_avx512);
   const VectorProgram program = unroll(loop, legalize(loop, target), target);
-  const Allocation allocation = allocate_registers(program, target);
+  const RegisterAllocation allocation = allocate_registers(program, target);
   LoopEmitter({.assembler = assembler, .program = program, .is_avx512 = is_avx512}, loop, allocation).emit();
 }
 
