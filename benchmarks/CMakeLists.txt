@@ -21,6 +21,7 @@ target_include_directories(weft_changing_sizes PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_changing_sizes PRIVATE weft::weft benchmark::benchmark)
 
 add_executable(weft_endurance endurance.cpp)
+target_include_directories(weft_endurance PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_endurance PRIVATE weft::weft)
 
 if(TARGET weft::distributed)

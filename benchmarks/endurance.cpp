@@ -11,6 +11,8 @@
 #include <random>
 #include <weft/weft.hpp>
 
+#include "tests/support/generated_code.hpp"
+
 namespace {
 
 using weft::Tensor;
@@ -24,15 +26,7 @@ double resident_mib() {
   return resident * static_cast<double>(sysconf(_SC_PAGESIZE)) / kMiB;
 }
 
-double generated_code_mib() {
-  int64_t bytes = 0;
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    const bool is_generated = line.find(" r-xp ") != std::string::npos && line.find_first_of("/[") == std::string::npos;
-    if (is_generated) bytes += std::stoll(line.substr(line.find('-') + 1), nullptr, 16) - std::stoll(line, nullptr, 16);
-  }
-  return static_cast<double>(bytes) / kMiB;
-}
+double generated_code_mib() { return static_cast<double>(weft::support::generated_code_bytes()) / kMiB; }
 
 // The batch and the width change on every step. One step in eight also has a chain of ops that is all its own, so the
 // caches of plans and loops fill, and must go on dropping entries.

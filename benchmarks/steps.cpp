@@ -1,4 +1,4 @@
-// The models that weft is compared with its peers on: where a step's time goes, and what common habits add to it.
+// The models that weft is compared with its peers on: where a step's time goes, and what habits and a busy machine add.
 #include <array>
 #include <thread>
 #include <weft/weft.hpp>
@@ -43,6 +43,28 @@ void habit(benchmark::State& state, Habit which) {
   state.counters["slowdown"] = times.subject / times.rival;
 }
 
+// With a thread of other work on every core, a step on all the threads races a step on one.
+void busy_machine(benchmark::State& state) {
+  state.SetLabel(kModels.at(state.range(0)));
+  const int threads = get_num_threads();
+  std::vector<std::jthread> others(threads);
+  for (std::jthread& other : others) {
+    other = std::jthread([](const std::stop_token& stop) {
+      while (!stop.stop_requested()) benchmark::ClobberMemory();
+    });
+  }
+  Training on_all(kModels.at(state.range(0)));
+  Training on_one(kModels.at(state.range(0)));
+  // A turn must outlast the system's time slices.
+  const auto steps = [](Training& training, int count) {
+    set_num_threads(count);
+    for (int step = 0; step < kWarmUpSteps; ++step) training.step();
+  };
+  const RaceTimes times = race(state, [&] { steps(on_all, threads); }, [&] { steps(on_one, 1); });
+  set_num_threads(threads);
+  state.counters["slowdown"] = times.subject / times.rival;
+}
+
 #if defined(__x86_64__)
 using Floats8 [[gnu::vector_size(32)]] = float;
 using Floats16 [[gnu::vector_size(64)]] = float;
@@ -84,6 +106,7 @@ void each_model(benchmark::internal::Benchmark* benchmark) {
 }
 
 BENCHMARK(step_shares)->Apply(each_model)->Iterations(kTimedSteps);
+BENCHMARK(busy_machine)->Apply(each_model)->Iterations(5);
 BENCHMARK_CAPTURE(habit, reads_early, Habit::reads_early)->Apply(each_model)->Iterations(kTurns);
 BENCHMARK_CAPTURE(habit, keeps_names, Habit::keeps_names)->Apply(each_model)->Iterations(kTurns);
 

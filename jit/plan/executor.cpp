@@ -30,13 +30,8 @@ class Run {
 
   std::optional<FailedCheck> run(const Phase& phase, const KernelLog* log) {
     read_sizes(phase);
-    if (!phase.layout) {
-      lay_out(plan_, phase, {symbols_.data(), symbols_.size()}, late_layout_);
-    } else if (separates_places_) {
-      late_layout_ = *phase.layout;
-    }
     const Bindings bindings{.options = plan_.options,
-                            .layout = phase.layout && !separates_places_ ? *phase.layout : late_layout_,
+                            .layout = layout_of(phase),
                             .bases = {bases_.data(), bases_.size()},
                             .symbols = symbols()};
     const Data memory = allocate(phase, bindings.layout);
@@ -65,6 +60,15 @@ class Run {
   void read_sizes(const Phase& phase) {
     for (const SymbolRead& read : phase.symbol_reads) symbols_[read.symbol] = int64_at(read.base, read.element);
     for (const SizeWrite& write : phase.size_writes) sizes_[write.element] = value_at(write.value, symbols());
+  }
+
+  // Separating the places changes the layout, so then this run has a copy.
+  const Layout& layout_of(const Phase& phase) {
+    if (!phase.layout) {
+      lay_out(plan_, phase, {symbols_.data(), symbols_.size()}, late_layout_);
+      return late_layout_;
+    }
+    return separates_places_ ? late_layout_ = *phase.layout : *phase.layout;
   }
 
   // Returns the arena, which each thread's scratch follows.

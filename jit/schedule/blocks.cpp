@@ -27,7 +27,6 @@ constexpr int64_t kFewestProductRows = 48;
 
 // What it takes to bring one element of a factor to the tiles, in multiply-adds.
 constexpr double kReadingCost = 40;
-constexpr double kPackingCost = 40;
 constexpr double kTransposingCost = 64;
 
 int64_t bytes_that_move_with_rows(const Stage& stage, IntArrayRef extents) {
@@ -160,7 +159,7 @@ void BlockChooser::cut_into_tiles(const Strand& strand, int64_t parts, Cuts& cut
   const Shape& a = product.operands[0].access.strides;
   const Shape& b = product.operands[1].access.strides;
   const double row_cost = likely(a[0]) < likely(a[2]) ? kTransposingCost : kReadingCost;
-  const double column_cost = !product.b_is_packed && likely(b[1]) > likely(b[2]) ? kTransposingCost : kPackingCost;
+  const double column_cost = !product.b_is_packed && likely(b[1]) > likely(b[2]) ? kTransposingCost : kReadingCost;
   const auto time_of_tile = [&](int64_t row_count, int64_t column_count) {
     const auto rows = static_cast<double>(rows_in(row_count));
     const auto columns = static_cast<double>(columns_in(column_count));

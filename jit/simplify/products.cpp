@@ -1,6 +1,7 @@
 #include "jit/simplify/products.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "jit/simplify/rewriter.hpp"
@@ -156,13 +157,13 @@ class ProductMerger {
     return made_[id];
   }
 
-  // A convolution's product reads its windows where they lie, and cuts them into blocks itself.
-  bool is_view_of_windows(NodeId id) const {
-    while (info(out_[id].op.primitive).cost == trace::Cost::free && !out_[id].operands.empty()) {
-      if (out_[id].op.primitive == Primitive::windows) return true;
-      id = out_[id].operands.front();
-    }
-    return false;
+  // The windows that the node is a view of, or else the value that is behind all its views.
+  Primitive viewed(NodeId id) const {
+    const auto is_view = [](const GraphNode& node) {
+      return info(node.op.primitive).cost == trace::Cost::free && !node.operands.empty();
+    };
+    while (is_view(out_[id]) && out_[id].op.primitive != Primitive::windows) id = out_[id].operands.front();
+    return out_[id].op.primitive;
   }
 
   // Zero unless the product sums over rows, and is better done group by group.
@@ -174,7 +175,10 @@ class ProductMerger {
       return rank(shape) == 2 && trace::is_constant(shape) && !is_empty(shape);
     };
     if (!is_plain(a.shape) || !is_plain(b) || !is_transpose(a) || !isFloatingType(a.op.dtype)) return 0;
-    if (is_view_of_windows(factors.a) || is_view_of_windows(factors.b)) return 0;
+    // A convolution's product cuts its windows into blocks itself, and one of two inputs has no chain to join.
+    const std::array sources{viewed(factors.a), viewed(factors.b)};
+    if (std::ranges::count(sources, Primitive::windows) > 0 || std::ranges::count(sources, Primitive::input) == 2)
+      return 0;
     return choose_group(a.shape[0].constant(), b[1].constant(), b[0].constant(), options_.threads);
   }
 

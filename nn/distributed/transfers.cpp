@@ -86,6 +86,14 @@ void copy(std::span<const std::byte> from, const Target& to) {
   });
 }
 
+void clear(const Target& target) {
+  if (target.device.is_cpu()) {
+    std::ranges::fill(target.bytes, std::byte{0});
+  } else {
+    copy(std::vector<std::byte>(target.bytes.size()), target);
+  }
+}
+
 }  // namespace
 
 void check_countable(const Source& like, int64_t rows) {
@@ -146,7 +154,7 @@ void shift(const Source& sent, const Target& received, int step, bool is_periodi
   };
   const int to = neighbour(world().rank + step);
   const int from = neighbour(world().rank - step);
-  if (from == MPI_PROC_NULL) copy(std::vector<std::byte>(received.bytes.size()), received);
+  if (from == MPI_PROC_NULL) clear(received);
   in_parts(sent.bytes.size(), [&](size_t start, int bytes) {
     MPI_Sendrecv(&sent.bytes[start], bytes, MPI_BYTE, to, kShiftTag, &received.bytes[start], bytes, MPI_BYTE, from,
                  kShiftTag, world().ranks, MPI_STATUS_IGNORE);

@@ -3,7 +3,7 @@
 
 Most of clang-tidy's time goes on the system's headers, so neighbouring sources are checked as one text. A source that
 clashes with its neighbours, or has a finding, is checked again without them, so a report is always of the real file.
-A pass is remembered, by a hash of the source, the project's headers that it includes, and the linter's setup.
+A pass is remembered, by a hash of the source, the project's headers that it includes, its flags and the linter's setup.
 """
 
 import bisect
@@ -32,14 +32,17 @@ def output_of(*command: str) -> str:
 
 
 class Passes:
-    def __init__(self) -> None:
+    def __init__(self, build: str) -> None:
         self.folder = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "weft" / "tidy-passes"
         self.folder.mkdir(parents=True, exist_ok=True)
-        settings = output_of("git", "ls-files", "*.clang-tidy", "*CMakeLists.txt").splitlines()
+        settings = output_of("git", "ls-files", "*.clang-tidy").splitlines()
         self.setup = output_of(TIDY, "--version").encode() + b"".join(Path(name).read_bytes() for name in settings)
+        entries = json.loads(Path(build, "compile_commands.json").read_text())
+        # Without the root, a clone in another folder finds the same passes.
+        self.commands = {Path(entry["file"]): entry["command"].replace(str(Path.cwd()), "") for entry in entries}
 
     def mark_of(self, source: Path) -> Path:
-        digest = hashlib.sha256(self.setup)
+        digest = hashlib.sha256(self.setup + self.commands.get(source.resolve(), "").encode())
         for file in sorted(files_behind(source)):
             digest.update(bytes(file) + file.read_bytes())
         return self.folder / digest.hexdigest()
@@ -133,7 +136,7 @@ def batches_of(sources: list[Path]) -> list[list[Path]]:
 
 def main() -> int:
     build, jobs, *names = sys.argv[1:]
-    passes = Passes()
+    passes = Passes(build)
     marks = {Path(name): passes.mark_of(Path(name)) for name in names}
     unchecked = [source for source, mark in marks.items() if not mark.exists()]
     linter = Linter(build)

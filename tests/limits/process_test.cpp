@@ -13,6 +13,7 @@
 #include "tests/limits/child.hpp"
 #include "tests/limits/trainee.hpp"
 #include "tests/support/cost.hpp"
+#include "tests/support/generated_code.hpp"
 #include "tests/support/guard_page_allocator.hpp"
 #include "trace/node.hpp"
 
@@ -60,21 +61,11 @@ void refuse(uint32_t access) {
   ASSERT_EQ(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program), 0);
 }
 
-int64_t generated_code_bytes() {
-  int64_t bytes = 0;
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    const bool is_generated = line.find(" r-xp ") != std::string::npos && line.find_first_of("/[") == std::string::npos;
-    if (is_generated) bytes += std::stoll(line.substr(line.find('-') + 1), nullptr, 16) - std::stoll(line, nullptr, 16);
-  }
-  return bytes;
-}
-
 TEST_F(GeneratedCode, IsNeverWritableAndExecutableAtOnce) {
   const auto train = [] {
     refuse(PROT_WRITE | PROT_EXEC);
     expect_right_steps(100);
-    EXPECT_GT(generated_code_bytes(), 0);
+    EXPECT_GT(support::generated_code_bytes(), 0);
     exit_with_verdict();
   };
   EXPECT_EXIT(train(), ExitedWithCode(0), testing::Eq(""));
@@ -98,7 +89,7 @@ TEST_F(GeneratedCode, AndAllOtherMemoryStayFlatAsSizesKeepChanging) {
   Trainee trainee(/*selects=*/true);
   const auto levels_after_every_size = [&] {
     for (int64_t rows = 1; rows <= Trainee::kRows; ++rows) trainee.step(rows);
-    return std::array{generated_code_bytes(), kernels::bytes_in_use(), trace::live_nodes()};
+    return std::array{support::generated_code_bytes(), kernels::bytes_in_use(), trace::live_nodes()};
   };
   for (int round = 0; round < 3; ++round) levels_after_every_size();
   const auto settled = levels_after_every_size();

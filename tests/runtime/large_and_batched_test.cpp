@@ -45,6 +45,14 @@ TEST_F(SizedRoutes, SmallWeightsGradientsAreSummedInTheKernelOfTheirRows) {
   EXPECT_EQ(cost_with(1009).kernels_launched, 3);
 }
 
+TEST_F(SizedRoutes, AProductOfStoredMatricesIsNotCutIntoGroups) {
+  const Tensor a = data({128, 8});
+  const Tensor b = data({128, 256});
+  const Stats cost = run([&] { return Tensors{a.t().mm(b)}; });
+  EXPECT_EQ(cost.kernels_launched, 1);
+  EXPECT_EQ(cost.loops_run, 1);
+}
+
 TEST_F(SizedRoutes, BatchesOfSmallProductsInEveryForm) {
   for (const int64_t rows : {2, 13, 31}) {
     for (const int64_t columns : {5, 16, 21}) {
