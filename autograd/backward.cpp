@@ -17,10 +17,11 @@ namespace {
 
 constexpr int32_t kNone = -1;
 
+bool has_formula(const History& history) { return history.rule != nullptr && history.rule->gradient == nullptr; }
+
 // Whether its gradient is a function of its fields, and of the shapes of what it saved.
 bool has_plain_rule(const History& history) {
-  const bool is_formula = history.rule != nullptr && history.rule->gradient == nullptr;
-  return !is_formula && !is_call(history) && !history.is_watched.load(std::memory_order_relaxed);
+  return !has_formula(history) && !is_call(history) && !history.is_watched.load(std::memory_order_relaxed);
 }
 
 void add_fields(const History& history, trace::Signature& signature) {
@@ -306,7 +307,7 @@ class BackwardPass {
     const trace::DeviceId device = gradient.value.node().device;
     Application application{.history = history, .saved = {}, .result = {}, .gradient = std::move(gradient)};
     give_saved_values(step, application);
-    if (history.rule != nullptr && history.rule->gradient == nullptr) return propagate_by_formula(step, application);
+    if (has_formula(history)) return propagate_by_formula(step, application);
     for (size_t operand = 0; operand < history.operands.size(); ++operand) {
       if (!is_needed(step, operand)) continue;
       GradientSum& sum = steps_[edges_[step.first_edge + operand]].sum;

@@ -22,7 +22,8 @@ struct BackwardOptions {
   std::function<void(const Value&)> on_gradient;
 };
 
-// Hands the gradient of every leaf behind the seeds to its sink. If it throws, no sink has been called.
+// Hands the gradient of every leaf behind the seeds to its sink. No sink is called until the whole pass is
+// recorded, so only a sink's own failure can leave some gradients handed over and others not.
 // Both functions run hooks, and hand over retained gradients.
 void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& options);
 

@@ -137,8 +137,7 @@ Traced reduction_gradient(const Application& at, const Shape& source_shape) {
   if (at.history.op.scalar_op == ScalarOp::mul) return gradient * (reshape(at.result, kept) / source);
 
   // The elements that equal the extreme share its gradient evenly.
-  const Traced is_extreme =
-      (source == reshape(at.result, kept)) | is_nan(source);  // NOLINT(misc-redundant-expression): NaN
+  const Traced is_extreme = (source == reshape(at.result, kept)) | is_nan(source);
   return only_where(is_extreme, gradient / reduce(ScalarOp::add, cast(is_extreme, gradient.dtype()), dims, true));
 }
 

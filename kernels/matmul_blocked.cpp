@@ -18,6 +18,7 @@
 #include <utility>
 
 #include "kernels/matmul_vector.hpp"
+#include "kernels/memory.hpp"
 #include "weft/error.hpp"
 
 namespace weft::kernels {
@@ -31,12 +32,9 @@ constexpr int64_t kStagedRows = 96, kStagedColumns = 256;
 constexpr int64_t kVectorLength = 4096;  // Of the part of a vector that a matrix-vector product keeps in L1.
 constexpr int64_t kStreams = 8;          // Rows of a matrix that the processor prefetches at once.
 
-constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
-constexpr int64_t round_up(int64_t value, int64_t multiple) { return divide_up(value, multiple) * multiple; }
-
 // The size, a multiple of `multiple`, of the fewest blocks of about `limit` or less that cover `total` evenly.
 constexpr int64_t even_block(int64_t total, int64_t limit, int64_t multiple) {
-  return total <= limit ? total : round_up(divide_up(total, divide_up(total, limit)), multiple);
+  return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), multiple);
 }
 
 template <class T>
@@ -158,11 +156,10 @@ class BlockedMultiplier final : public Multiplier {
     if (packs) read_b_from(reinterpret_cast<T*>(scratch), block);
     std::array<TileCall, 4> calls{};  // For two heights of strip, and two widths of tile.
     size_t call_count = 0;
-    for_each_height(block, divide_up(block.m, strip_rows(block.n)),
-                    [&](const Block<T>& part, int64_t strips, int rows) {
-                      for_each_tile_call(part, strips, rows, BAccess::sequential, nullptr,
-                                         [&](const TileCall& call) { calls.at(call_count++) = call; });
-                    });
+    for_each_height(block, ceil_div(block.m, strip_rows(block.n)), [&](const Block<T>& part, int64_t strips, int rows) {
+      for_each_tile_call(part, strips, rows, BAccess::sequential, nullptr,
+                         [&](const TileCall& call) { calls.at(call_count++) = call; });
+    });
     for (int64_t done = 0; done < batch.count; ++done) {
       if (packs) {
         const MatrixView<T> own{b.data + (done * batch.b_stride / kSize), b.row_stride, b.column_stride};
@@ -277,7 +274,7 @@ class BlockedMultiplier final : public Multiplier {
   // Scratch memory.
 
   // An odd number of cache lines, so that the rows fall in different sets.
-  static int64_t copied_row_stride(int64_t depth) { return (divide_up(depth, kLineElements) | 1) * kLineElements; }
+  static int64_t copied_row_stride(int64_t depth) { return (ceil_div(depth, kLineElements) | 1) * kLineElements; }
 
   static int64_t staged_elements(const Block<T>& block) {
     return std::min(block.m, kStagedRows) * round_up(std::min(block.n, kStagedColumns), kLineElements);
@@ -390,7 +387,7 @@ class BlockedMultiplier final : public Multiplier {
 
   // For a block whose b fits in L2.
   void multiply_cached(Block<T> block, T* scratch) const {
-    int64_t strips = divide_up(block.m, strip_rows(block.n));
+    int64_t strips = ceil_div(block.m, strip_rows(block.n));
     if (!block.b_is_packed() && !is_one_panel(block)) {
       if (block.a_is_listed() || (block.b.column_stride != 1 && block.n > 1)) {
         pack_panels(block.b, block.k, block.n, scratch);

@@ -7,7 +7,7 @@
 namespace weft::kernels {
 namespace {
 
-// So many places are listed at a time. The rows are a multiple of every tile's height.
+// So many places are listed at a time. The rows are a multiple of the usual heights of a tile, 6 and 12.
 constexpr int64_t kListedRows = 1020;
 constexpr int64_t kListedSteps = 4096;
 

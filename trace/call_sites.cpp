@@ -97,8 +97,10 @@ CallSite site_of(std::span<const uint64_t> addresses) {
   const std::scoped_lock lock(table.mutex);
   if (const auto found = table.sites.find(key); found != table.sites.end()) return found->second;
   if (table.addresses.size() == kMostSites) return kUnknownSite;
-  const auto added = table.sites.emplace(std::move(key), static_cast<CallSite>(table.addresses.size() + 1)).first;
-  table.addresses.push_back(&added->first);
+  // The list grows first, so that a failure to allocate leaves no site without its addresses.
+  table.addresses.push_back(nullptr);
+  const auto added = table.sites.emplace(std::move(key), static_cast<CallSite>(table.addresses.size())).first;
+  table.addresses.back() = &added->first;
   return added->second;
 }
 
