@@ -166,7 +166,7 @@ class Executor::Run {
     if (timed_.empty()) return;
     const std::vector<Count> counts = request_counts(static_cast<int32_t>(plan_.rounds.size()));
     const std::unique_ptr<device::Event> last = device::Stream(device_).mark(device::Timing::on);
-    last->seconds_since(*timed_.back().end);
+    last->seconds_since(*timed_.back().end);  // Only to wait. Unlike wait(), it counts no sync.
     const Clock::time_point now = Clock::now();
     take_counts(counts);
     const auto time_of = [&](const device::Event& event) {

@@ -216,7 +216,8 @@ std::optional<Launch> TableWriter::add_formulas() {
   FormulaWriter formulas(*this);
   for (auto first = unknowns.begin(); first != unknowns.end();) {
     const auto end = std::find_if(first, unknowns.end(), [&](const Unknown& each) { return each.word != first->word; });
-    formulas.add_sum({std::exchange(first, end), end});
+    formulas.add_sum({first, end});
+    first = end;
   }
   return add_launch(plan_.sizes_kernel, 1, [&](size_t /*job*/) { return formulas.write_job(); });
 }

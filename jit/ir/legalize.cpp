@@ -1,10 +1,10 @@
 #include "jit/ir/legalize.hpp"
 
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "jit/ir/evaluate.hpp"
+#include "jit/ir/reduction.hpp"
 #include "jit/ir/vector_builder.hpp"
 #include "jit/ir/vector_casts.hpp"
 #include "jit/ir/vector_math.hpp"
@@ -27,15 +27,6 @@ VectorOp combiner_of(ScalarOp op) {
     case ScalarOp::max: return VectorOp::max;
     default: fail("kernel IR: ", trace::info(op).name, " cannot reduce");
   }
-}
-
-Lanes identity(ScalarOp op, Lanes like) {
-  if (op == ScalarOp::add) return like.number(0);
-  if (op == ScalarOp::mul) return like.number(1);
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (isFloatingType(like.type)) return like.number(op == ScalarOp::min ? kInfinity : -kInfinity);
-  const uint64_t lowest = uint64_t{1} << (8 * like.width() - 1);
-  return like.pattern(op == ScalarOp::min ? lowest - 1 : lowest);
 }
 
 bool may_be_nan(Lanes value) {
@@ -208,11 +199,12 @@ class Legalizer {
   }
 
   Lanes fold(ScalarOp op, LoopPhase phase, Lanes value) {
+    const Lanes identity = value.pattern(identity_bits(op, value.type));
     return builder_.add({.op = VectorOp::fold,
                          .type = value.type,
                          .combiner = combiner_of(op),
                          .phase = phase,
-                         .operands = {value.id, identity(op, value).id, kNoValue}});
+                         .operands = {value.id, identity.id, kNoValue}});
   }
 
   Lanes accumulate(int32_t port, ScalarOp op, Lanes value) {

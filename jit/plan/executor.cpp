@@ -68,7 +68,9 @@ class Run {
       lay_out(plan_, phase, {symbols_.data(), symbols_.size()}, late_layout_);
       return late_layout_;
     }
-    return separates_places_ ? late_layout_ = *phase.layout : *phase.layout;
+    if (!separates_places_) return *phase.layout;
+    late_layout_ = *phase.layout;
+    return late_layout_;
   }
 
   // Returns the arena, which each thread's scratch follows.

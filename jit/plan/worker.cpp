@@ -100,7 +100,8 @@ class Worker {
     size_t outer = call.batch.size();
     kernels::Batch inner;
     if (outer > 0 && product.k > 0) {
-      const Size* const strides = &call.batch_strides[--outer * arguments.size()];
+      --outer;
+      const Size* const strides = &call.batch_strides[outer * arguments.size()];
       inner = {.count = batch[outer],
                .a_stride = value(strides[0]),
                .b_stride = value(strides[1]),

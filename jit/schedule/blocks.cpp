@@ -195,7 +195,8 @@ void choose_blocks(Schedule& schedule, const Options& options) {
     double total = 0;
     double certain = 0;
     for (Strand& strand : kernel.strands) {
-      total += strand.cycles = chooser.cycles(strand);
+      strand.cycles = chooser.cycles(strand);
+      total += strand.cycles;
       if (!has_symbolic_extents(schedule, strand)) certain += strand.cycles;
     }
     const KernelLoad load = chooser.load_of(total);
@@ -204,7 +205,8 @@ void choose_blocks(Schedule& schedule, const Options& options) {
       // A strand that is cut now must suit a run on which the others turn out small.
       const bool is_late = has_symbolic_extents(schedule, strand);
       const Cuts cuts = chooser.cut(strand, strand.cycles, is_late ? load : chooser.load_of(certain));
-      tasks += strand.tasks = cuts.tasks;
+      tasks += cuts.tasks;
+      strand.tasks = cuts.tasks;
       strand.block_units = cuts.block_units;
       strand.block_columns = cuts.block_columns;
       if (is_late) leave_uncut(schedule, strand, options);

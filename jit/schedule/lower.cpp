@@ -54,15 +54,15 @@ class Lowering {
   Lowering(const Graph& graph, const SizeFacts& facts, Demands demands)
       : graph_(graph),
         facts_(facts),
-        plan_(std::move(demands)),
-        term_of_(plan_.demands.size(), kNone),
+        wanted_(std::move(demands)),
+        term_of_(wanted_.demands.size(), kNone),
         piece_writes_(graph.size()),
         sorted_places_(find_sorted_places(graph)) {}
 
   Program run() && {
-    terms_.reserve(plan_.demands.size() + graph_.size());
+    terms_.reserve(wanted_.demands.size() + graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) visit(id);
-    return {.buffers = std::move(plan_.buffers), .symbols = std::move(plan_.symbols), .terms = std::move(terms_)};
+    return {.buffers = std::move(wanted_.buffers), .symbols = std::move(wanted_.symbols), .terms = std::move(terms_)};
   }
 
  private:
@@ -74,16 +74,16 @@ class Lowering {
 
   void visit(NodeId id) {
     node_ = id;
-    const NodeUse& use = plan_.nodes[id];
+    const NodeUse& use = wanted_.nodes[id];
     for (const DemandId each : use.demands) {
-      if (plan_.demands[each].is_computed) term_of_[each] = compute(id, plan_.demands[each]);
+      if (wanted_.demands[each].is_computed) term_of_[each] = compute(id, wanted_.demands[each]);
     }
     if (use.home) {
       const Writes writes = write_home(id, use.home->location);
       report(*use.home, writes);
       for (const DemandId each : use.demands) {
-        if (!plan_.demands[each].is_computed)
-          term_of_[each] = load(id, plan_.demands[each].view, use.home->location, writes);
+        if (!wanted_.demands[each].is_computed)
+          term_of_[each] = load(id, wanted_.demands[each].view, use.home->location, writes);
       }
     }
     for (const Placement& placement : use.placements) report(placement, {store(id, placement.location)});
@@ -96,8 +96,10 @@ class Lowering {
 
   TermId compute(NodeId id, const Demand& demand) {
     const trace::Op& op = graph_[id].op;
-    Term term{
-        .op = op.scalar_op, .dtype = op.dtype, .is_uniform = plan_.nodes[id].is_uniform, .domain = demand.view.extents};
+    Term term{.op = op.scalar_op,
+              .dtype = op.dtype,
+              .is_uniform = wanted_.nodes[id].is_uniform,
+              .domain = demand.view.extents};
     for (const DemandId operand : demand.operands) term.operands.push_back(term_of_[operand]);
     switch (op.primitive) {
       case Primitive::constant:
@@ -127,7 +129,7 @@ class Lowering {
       term.bits = static_cast<uint64_t>(value.constant());
     } else {
       term.kind = TermKind::load;
-      term.location = {.buffer = add_size(plan_.buffers, value), .access = broadcast_access({}, domain)};
+      term.location = {.buffer = add_size(wanted_.buffers, value), .access = broadcast_access({}, domain)};
     }
     return add(std::move(term));
   }
@@ -165,14 +167,14 @@ class Lowering {
     return add({.kind = TermKind::store,
                 .dtype = graph_[id].op.dtype,
                 .domain = view.extents,
-                .operands = {term_of_[plan_.nodes[id].whole]},
+                .operands = {term_of_[wanted_.nodes[id].whole]},
                 .location = {.buffer = location.buffer, .access = view.access}});
   }
 
   Writes write_home(NodeId id, const Location& home) {
     const GraphNode& node = graph_[id];
     Term term{.op = node.op.scalar_op, .dtype = node.op.dtype, .location = home};
-    for (const DemandId operand : plan_.nodes[id].operands) term.operands.push_back(term_of_[operand]);
+    for (const DemandId operand : wanted_.nodes[id].operands) term.operands.push_back(term_of_[operand]);
     Access& access = term.location.access;
     switch (node.op.primitive) {
       case Primitive::input: return {};
@@ -191,7 +193,7 @@ class Lowering {
       }
       case Primitive::matmul:
         term.kind = TermKind::matmul;
-        term.window_split = plan_.nodes[id].window_split;
+        term.window_split = wanted_.nodes[id].window_split;
         term.domain = node.shape;
         break;
       case Primitive::argsort:
@@ -228,7 +230,7 @@ class Lowering {
 
   const Graph& graph_;
   const SizeFacts& facts_;
-  Demands plan_;
+  Demands wanted_;
   NodeId node_ = kNone;  // The one that is being lowered.
   std::vector<Term> terms_;
   std::vector<TermId> term_of_;       // By demand.

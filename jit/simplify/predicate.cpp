@@ -342,8 +342,10 @@ Graph predicate_selections(Graph graph, int64_t cut_budget, const SizeFacts& fac
     const std::vector<NodeId> doubled = trial.doubled_nodes();
     if (doubled.empty() || round > kMostRounds) return trial.result();
     for (const NodeId id : doubled) stays_compact[id] = true;
-    for (NodeId id = 0; round == kMostRounds && id < graph.size(); ++id)
-      stays_compact[id] = stays_compact[id] || rounds_by_layout(graph[id]);
+    if (round < kMostRounds) continue;
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      if (rounds_by_layout(graph[id])) stays_compact[id] = true;
+    }
   }
 }
 
