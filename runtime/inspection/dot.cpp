@@ -2,6 +2,7 @@
 #include "runtime/inspection/dot.hpp"
 
 #include <algorithm>
+#include <locale>
 #include <map>
 #include <numeric>
 #include <set>
@@ -73,6 +74,7 @@ class Drawing {
   }
 
   Dot finish() {
+    out_.imbue(std::locale::classic());
     out_ << R"(digraph weft {
   graph [fontname=Helvetica fontsize=12 bgcolor=white pad=0.15 nodesep=0.3 ranksep=0.3 newrank=true labelloc=b]
   node [fontname=Helvetica fontsize=11 shape=box style="rounded,filled" color="#8793a3" height=0.3]

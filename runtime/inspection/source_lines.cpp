@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <locale>
 #include <map>
 #include <mutex>
 #include <set>
@@ -35,6 +36,7 @@ class LineTable {
   bool learn(const std::set<uint64_t>& addresses) {
     std::vector<uint64_t> unknown;
     std::ostringstream request;
+    request.imbue(std::locale::classic());
     for (const uint64_t address : addresses) {
       if (lines_.contains(address)) continue;
       unknown.push_back(address);

@@ -1,4 +1,5 @@
 // The text format: stable, so that two dumps can be compared line by line.
+#include <locale>
 #include <sstream>
 #include <utility>
 
@@ -100,12 +101,14 @@ void print_memory(std::ostream& out, const Report& report) {
 
 std::string to_text(const Trace& trace) {
   std::ostringstream out;
+  out.imbue(std::locale::classic());
   print_trace(out, trace, Remarks::phase);
   return out.str();
 }
 
 std::string to_text(const Report& report) {
   std::ostringstream out;
+  out.imbue(std::locale::classic());
   print_field(out, "title", report.title);
   out << counted(count_ops(report.recorded), "op") << " in " << counted(report.kernels.size(), "kernel") << '\n';
   print_field(out, "target", report.target);

@@ -1,5 +1,4 @@
 // Pointwise arithmetic on two or more operands.
-#include <algorithm>
 #include <bit>
 #include <climits>
 #include <cmath>
@@ -53,9 +52,8 @@ Traced integer_power(const Traced& base, const Traced& exponent, int bits) {
 }
 
 int exponent_bits(const Operand& exponent, ScalarType dtype) {
-  const int most = (static_cast<int>(elementSize(dtype)) * CHAR_BIT) - (dtype == kUInt8 ? 0 : 1);
-  if (exponent.tensor() != nullptr) return most;
-  return std::min(most, static_cast<int>(std::bit_width(exponent.scalar().to<uint64_t>())));
+  if (exponent.tensor() == nullptr) return static_cast<int>(std::bit_width(exponent.scalar().to<uint64_t>()));
+  return (static_cast<int>(elementSize(dtype)) * CHAR_BIT) - (dtype == kUInt8 ? 0 : 1);
 }
 
 // Exponents that are cheaper, and more exact, as other ops. PyTorch treats the same ones specially.
@@ -97,6 +95,7 @@ Tensor pow(const Operand& input, const Operand& exponent) {
   if (exponent.tensor() == nullptr) {
     const double number = exponent.scalar().toDouble();
     WEFT_CHECK(is_float || number >= 0, "pow: integers cannot be raised to the negative power ", number);
+    if (!is_float) runtime::check_fits("pow", exponent.scalar(), base.dtype());
     if (const Traced result = special_power(base, number)) return common.finish(result);
   }
   return common.finish(is_float ? pointwise(ScalarOp::pow, base, common(exponent))

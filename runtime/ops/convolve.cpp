@@ -60,7 +60,7 @@ class NarrowGroups {
   NarrowGroups(const Shape& filters, int64_t groups)
       : groups_(groups), inputs_(filters[2].constant()), outputs_(filters[kChannels].constant() / groups) {}
 
-  bool apply() const { return groups_ > 1 && inputs_ * outputs_ <= kMostPairs; }
+  bool are_narrow() const { return groups_ > 1 && inputs_ * outputs_ <= kMostPairs; }
 
   Traced outputs(const Traced& patches, const Traced& filters) const {
     const Shape& shape = patches.shape();
@@ -91,8 +91,8 @@ class NarrowGroups {
 };
 
 Traced outputs_of(const Traced& images, const Traced& filters, const Convolution& form) {
-  if (const NarrowGroups narrow(filters.shape(), form.groups); narrow.apply())
-    return narrow.outputs(patches_of(images, form), filters);
+  if (const NarrowGroups groups(filters.shape(), form.groups); groups.are_narrow())
+    return groups.outputs(patches_of(images, form), filters);
   return by_group(images, filters, form.groups, [&](const Traced& own_images, const Traced& own_filters) {
     return reshape(matmul(as_matrix(patches_of(own_images, form)), as_matrix(own_filters)),
                    {images.shape()[0], form.axes[0].count, form.axes[1].count, own_filters.shape()[kChannels]});
@@ -100,8 +100,8 @@ Traced outputs_of(const Traced& images, const Traced& filters, const Convolution
 }
 
 Traced filter_gradient(const Traced& images, const Traced& gradient, const Shape& shape, const Convolution& form) {
-  if (const NarrowGroups narrow(shape, form.groups); narrow.apply())
-    return narrow.filters(patches_of(images, form), gradient);
+  if (const NarrowGroups groups(shape, form.groups); groups.are_narrow())
+    return groups.filters(patches_of(images, form), gradient);
   return by_group(images, gradient, form.groups, [&](const Traced& own_images, const Traced& own_gradient) {
     return reshape(matmul(transpose_matrices(as_matrix(patches_of(own_images, form))), as_matrix(own_gradient)),
                    trace::with_extent(shape, kChannels, own_gradient.shape()[kChannels]));

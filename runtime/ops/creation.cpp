@@ -247,6 +247,7 @@ std::vector<Tensor> meshgrid(TensorList tensors, std::string_view indexing) {
                tensor.sizes());
     shape.push_back(trace::numel(shape_of(tensor)));
   }
+  trace::check_shape("meshgrid", shape);
   std::vector<Tensor> grids;
   for (int dim = 0; dim < trace::rank(shape); ++dim) {
     const Tensor line =

@@ -1,6 +1,8 @@
 // Reading by index tensors.
 #include "runtime/ops/indexing.hpp"
 
+#include <algorithm>
+
 #include "runtime/evaluation/cause.hpp"
 #include "runtime/ops/gradients.hpp"
 #include "weft/ops/indexing.hpp"
@@ -112,7 +114,7 @@ Tensor one_hot(const Tensor& input, int64_t num_classes) {
   WEFT_CHECK(input.dtype() == kInt64, "one_hot: the input must be int64, but it is ", dtype_name(input.dtype()));
   if (num_classes == -1) {
     const runtime::Cause cause("one_hot() with no class count");
-    if (input.numel() > 0) num_classes = input.max().item<int64_t>() + 1;
+    if (input.numel() > 0) num_classes = std::min(input.max().item<int64_t>(), INT64_MAX - 1) + 1;
   }
   WEFT_CHECK(num_classes > 0, "one_hot: the number of classes must be positive, or follow from the input");
   const Size classes = runtime::requested_size("one_hot", num_classes);

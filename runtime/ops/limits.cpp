@@ -43,10 +43,21 @@ Traced clamped_by_tensors(const Traced& x, const Traced& low, const Traced& high
   return runtime::with_gradient_of(result, select((x == low) & (x == high), x, result));
 }
 
+// A min above all that an integer dtype holds, or a max below it, would be the result, and would wrap.
+void check_result_fits(const char* op, const optional<Operand>& min, const optional<Operand>& max, ScalarType dtype) {
+  if (isFloatingType(dtype)) return;
+  if (min && min->tensor() == nullptr && min->scalar().toDouble() > 0) runtime::check_fits(op, min->scalar(), dtype);
+  if (max && max->tensor() == nullptr && max->scalar().toDouble() < 0) {
+    WEFT_CHECK(dtype != kUInt8, op, ": ", max->scalar(), " does not fit in ", dtype_name(dtype));
+    runtime::check_fits(op, max->scalar(), dtype);
+  }
+}
+
 Tensor clamp_between(const char* op, const Tensor& input, const optional<Operand>& min, const optional<Operand>& max) {
   WEFT_CHECK(min || max, op, ": at least one of min and max is needed");
   const Operand elements(input);
   const Elementwise common(op, Promotion::any, {&elements, min ? &*min : &elements, max ? &*max : &elements});
+  check_result_fits(op, min, max, common.dtype());
   const auto limit = [&](const optional<Operand>& operand) {
     if (!operand) return Traced();
     if (operand->tensor() == nullptr)

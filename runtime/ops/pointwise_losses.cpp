@@ -18,8 +18,7 @@ template <class Formula>
 Tensor loss_of(const char* op, const Tensor& input, const Tensor& target, int64_t reduction, const Formula& formula) {
   const Operand first(input);
   const Operand second(target);
-  const runtime::Elementwise common(op, runtime::Promotion::any, {&first, &second});
-  WEFT_CHECK(isFloatingType(common.dtype()), op, ": needs a floating dtype, but got ", dtype_name(common.dtype()));
+  const runtime::Elementwise common(op, runtime::Promotion::only_float, {&first, &second});
   return runtime::wrap(
       cast(runtime::combine_evenly(op, reduction, formula(common(first), common(second))), common.dtype()));
 }

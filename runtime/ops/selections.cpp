@@ -62,7 +62,6 @@ CountedMask read_joint_mask(const char* op, const Tensor& input, const Tensor& m
   WEFT_CHECK(mask.dtype() == kBool, op, ": the mask must be bool, but it is ", dtype_name(mask.dtype()));
   runtime::check_same_device(op, input, mask);
   const Shape shape = runtime::joint_shape(op, shape_of(input), shape_of(mask));
-  trace::check_shape(op, shape);
   return runtime::broadcast_mask(op, runtime::read_mask(mask), shape);
 }
 

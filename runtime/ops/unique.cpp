@@ -9,7 +9,6 @@ namespace weft {
 namespace {
 
 using runtime::ScalarOp;
-using runtime::Shape;
 using runtime::shape_of;
 using runtime::Traced;
 using runtime::wrap;
