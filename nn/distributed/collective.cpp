@@ -124,6 +124,8 @@ void on_rank_zero(const std::function<void()>& work) {
     if (rank() == 0) work();
   } catch (const std::exception& error) {
     fault = str(error.what(), *error.what() == '\0' ? "an exception with no message" : "");
+  } catch (...) {
+    fault = "something that is not a std::exception";
   }
   meet("on_rank_zero", fault);
 }

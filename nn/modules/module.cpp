@@ -17,9 +17,10 @@ namespace {
 // Kept by class, not by object, so that `name()` may be called from any thread, and from a base's constructor.
 const std::string& class_name(std::type_index type) {
   static std::mutex mutex;
-  static std::unordered_map<std::type_index, std::string> names;
+  // Never destroyed, since a static object's destructor may call this.
+  static auto* const names = new std::unordered_map<std::type_index, std::string>();
   const std::scoped_lock lock(mutex);
-  const auto [entry, is_new] = names.try_emplace(type);
+  const auto [entry, is_new] = names->try_emplace(type);
   if (is_new) entry->second = demangle(type.name());
   return entry->second;
 }

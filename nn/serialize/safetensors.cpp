@@ -72,6 +72,24 @@ std::string padded_text(const json& header) {
   fail(source.name(), ": this is not a safetensors file");
 }
 
+// The parser's callback could count too, but it then takes time in the square of the number of tensors.
+bool is_nested_too_deeply(std::string_view text) {
+  int depth = 0;
+  bool is_in_string = false;
+  for (size_t i = 0; i < text.size() && depth <= kMostNesting; ++i) {
+    if (text[i] == '"') {
+      is_in_string = !is_in_string;
+    } else if (is_in_string) {
+      if (text[i] == '\\') ++i;
+    } else if (text[i] == '{' || text[i] == '[') {
+      ++depth;
+    } else if (text[i] == '}' || text[i] == ']') {
+      --depth;
+    }
+  }
+  return depth > kMostNesting;
+}
+
 json read_header(Source& source) {
   const std::vector<std::byte> start = source.read_at_most(sizeof(uint64_t) + 1);
   if (start.size() <= sizeof(uint64_t) || as_text(start).back() != '{') throw_other_format(source, as_text(start));
@@ -80,12 +98,9 @@ json read_header(Source& source) {
   WEFT_CHECK(length >= 2 && length <= kMostHeaderBytes, source.name(), ": the header claims ", length,
              " bytes, and it may have from 2 to ", kMostHeaderBytes);
   const std::string text = str('{', as_text(source.read(length - 1, "the rest of the header")));
-  const auto limit_nesting = [&](int depth, json::parse_event_t /*event*/, const json& /*value*/) {
-    WEFT_CHECK(depth <= kMostNesting, source.name(), ": the header is nested too deeply");
-    return true;
-  };
+  WEFT_CHECK(!is_nested_too_deeply(text), source.name(), ": the header is nested too deeply");
   try {
-    return json::parse(text, limit_nesting);
+    return json::parse(text);
   } catch (const json::exception& error) {
     fail(source.name(), ": the header is not valid JSON: ", error.what());
   }
