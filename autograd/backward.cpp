@@ -16,6 +16,8 @@ namespace weft::autograd {
 namespace {
 
 constexpr int32_t kNone = -1;
+constexpr const char* kWasReleased =
+    "backward: an earlier pass through this graph freed its saved values; give that pass retain_graph";
 
 bool has_formula(const History& history) { return history.rule != nullptr && history.rule->gradient == nullptr; }
 
@@ -202,8 +204,7 @@ class BackwardPass {
     const SavedValues saved = saved_values(history);
     if (!saved.any()) return;
     const std::scoped_lock lock(history.lock);
-    WEFT_CHECK(!history.was_released,
-               "backward: an earlier pass through this graph freed its saved values; give that pass retain_graph");
+    WEFT_CHECK(!history.was_released, kWasReleased);
     const auto take_one = [&](Value& value) { take(options_.retain_graph ? value : std::move(value)); };
     for (size_t i = 0; i < history.operands.size(); ++i) {
       if (saved.operands[i]) take_one(history.operands[i].value);
@@ -281,13 +282,19 @@ class BackwardPass {
     }
   }
 
+  // What the formula holds goes with the saved values. Another thread's pass may have taken it since they were read.
+  Formula take_formula(History& history) const {
+    const std::scoped_lock lock(history.lock);
+    Formula& formula = history.callbacks->formula;
+    WEFT_CHECK(formula != nullptr, kWasReleased);
+    return options_.retain_graph ? formula : std::exchange(formula, nullptr);
+  }
+
   void propagate_by_formula(const Step& step, const Application& application) {
     const size_t count = step.history->operands.size();
     std::bitset<3> needed;
     for (size_t operand = 0; operand < count; ++operand) needed[operand] = is_needed(step, operand);
-    Gradients gradients = step.history->callbacks->formula(application, needed);
-    // What the formula holds goes with the saved values. Any later pass stops at those.
-    if (!options_.retain_graph) step.history->callbacks->formula = nullptr;
+    Gradients gradients = take_formula(*step.history)(application, needed);
     for (size_t operand = 0; operand < count; ++operand) {
       if (!needed[operand]) continue;
       Traced& contribution = gradients[operand];

@@ -82,7 +82,7 @@ std::string describe_step(int64_t step, const Tensor& loads) {
   const auto counts = on_host.accessor<int64_t, 1>();
   for (int64_t i = 0; i < kExperts; ++i) line << ' ' << std::setw(3) << counts[i];
   const weft::Stats built = weft::stats();
-  line << "]  plans " << built.plans_built << ", kernels " << built.kernels_compiled;
+  line << "]  plans " << built.plans_built << ", loops " << built.kernels_compiled;
   return line.str();
 }
 

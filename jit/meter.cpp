@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "jit/schedule/schedule.hpp"
+#include "weft/error.hpp"
 
 namespace weft::jit {
 namespace {
@@ -206,7 +207,7 @@ Work PlanMeter::work(int32_t kernel, std::span<const int64_t> symbols) const {
 
 std::string PlanMeter::label(int32_t kernel) const {
   const KernelMeter& meter = kernels_[kernel];
-  std::ostringstream out;
+  std::ostringstream out = plain_stream();
   out << meter.largest_stage << ' ' << ShapeRef(meter.largest_extents);
   if (meter.stages > 1) out << " and " << meter.stages - 1 << " more";
   if (!meter.ops.empty()) out << ':';

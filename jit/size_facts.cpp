@@ -28,12 +28,6 @@ constexpr size_t kHighestDegree = 3;
 // Scaling by more could overflow, and no proof about real layouts needs it.
 constexpr int64_t kLargestScaled = int64_t{1} << 60;
 
-Size product_of_factors(const Monomial& term) {
-  Size product = 1;
-  for (const auto& factor : term.factors) product *= trace::size_of(factor);
-  return product;
-}
-
 bool can_scale(const Size& size, int64_t scale) {
   return std::ranges::all_of(size.polynomial().terms, [&](const Monomial& term) {
     return std::abs(term.coefficient) <= kLargestScaled / scale;

@@ -24,7 +24,6 @@
 namespace weft::kernels {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kMaxDepth = 256;
 constexpr int64_t kCopiedRows = 1020;  // Of a, at a time.
 constexpr int64_t kFewestPackedColumns = 128;

@@ -7,7 +7,8 @@
 
 namespace weft::kernels {
 
-constexpr int64_t kAlignment = 64;
+constexpr int64_t kCacheLine = 64;
+constexpr int64_t kAlignment = kCacheLine;
 
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }

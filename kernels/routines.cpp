@@ -7,13 +7,13 @@
 #include <numeric>
 
 #include "kernels/element.hpp"
+#include "kernels/memory.hpp"
 #include "kernels/sorter.hpp"
 #include "kernels/threads.hpp"
 
 namespace weft::kernels {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kLeastBytesPerThread = int64_t{512} << 10;
 // Threads own stretches of a scatter's target that are about this long, so that few cache lines are shared.
 constexpr uint64_t kOwnedBytes = 2048;

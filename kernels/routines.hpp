@@ -22,6 +22,9 @@ enum class Routine : uint8_t {
 };
 
 constexpr bool is_scatter(Routine routine) { return routine <= Routine::scatter_max; }
+constexpr bool is_sort(Routine routine) {
+  return routine == Routine::argsort_rising || routine == Routine::argsort_falling;
+}
 
 std::string_view name_of(Routine routine);
 

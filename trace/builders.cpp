@@ -8,7 +8,7 @@ namespace weft::trace {
 namespace {
 
 void inherit_risk(Node& node, const Value& from) {
-  if (from.node().may_fault.load(std::memory_order_relaxed)) node.may_fault.store(true, std::memory_order_relaxed);
+  if (may_fault(from)) node.may_fault.store(true, std::memory_order_relaxed);
 }
 
 void inherit_device(Node& node, DeviceId device) {
@@ -275,13 +275,13 @@ Value guard(const Value& value, const Value& witness, const Complaint& complaint
 }
 
 Value after(Value value, const Value& other) {
-  if (!other.node().may_fault.load(std::memory_order_relaxed)) return value;
+  if (!may_fault(other)) return value;
   return record({.primitive = Primitive::after, .dtype = value.dtype()}, value.shape(), value, other);
 }
 
 Value write(const Value& value, const Value& previous) {
   // Holding on to the previous value has a price, which only a write that may be dropped pays.
-  const bool may_be_dropped = value.node().may_fault.load(std::memory_order_relaxed);
+  const bool may_be_dropped = may_fault(value);
   Value result = may_be_dropped
                      ? record({.primitive = Primitive::write, .dtype = value.dtype()}, value.shape(), value, previous)
                      : value;

@@ -24,10 +24,6 @@ bool is_worth_storing(const Capture::Entry& costly) {
   return costly.feeds_costly_work || typical(numel(node.shape)) <= kLargeResult / elementSize(node.op.dtype);
 }
 
-bool is_packed_result(const Node& node) {
-  return node.op.primitive == Primitive::fragment_result && node.state.load(std::memory_order_relaxed) < State::ready;
-}
-
 void drop_status_if_cleared(Node& node) {
   if (!node.doubt->is_cleared()) return;
   node.operands.clear();

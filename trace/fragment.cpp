@@ -48,8 +48,6 @@ FragmentCache& cache() {
   return *instance;
 }
 
-bool may_fault(const Value& value) { return value.node().may_fault.load(std::memory_order_relaxed); }
-
 // Records on stand-ins, so no node here is shared, and the capture needs no lock. Null if the work has a check, which
 // must be a node for a fault to be blamed on it.
 FragmentPointer make_fragment(std::span<const Value> parameters, const Recorder& record) {
@@ -179,9 +177,7 @@ std::vector<Value> record_as_fragment(Signature signature, Operands parameters, 
 }
 
 std::span<const Value> sources_of(const Node& node) {
-  const bool is_result =
-      node.op.primitive == Primitive::fragment_result && node.state.load(std::memory_order_relaxed) < State::ready;
-  if (is_result && is_unpacked(node.operands.front().node()))
+  if (is_packed_result(node) && is_unpacked(node.operands.front().node()))
     return {&node.operands.front().node().operands[node.op.detail], 1};
   return {node.operands.data(), node.operands.size()};
 }

@@ -82,6 +82,10 @@ inline bool is_unpacked(const Node& call) { return call.op.detail != 0; }
 // each of those belongs to one result, and may have been taken.
 std::span<const Value> sources_of(const Node& node);
 
+inline bool is_packed_result(const Node& node) {
+  return node.op.primitive == Primitive::fragment_result && node.state.load(std::memory_order_relaxed) < State::ready;
+}
+
 // Records the fragment's nodes. Each of the call's results becomes one of them when it is next captured.
 void unpack(Node& call);
 void finish_unpacking(Node& result);

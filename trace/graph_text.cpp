@@ -64,7 +64,7 @@ std::string op_name(const Op& op) {
 }
 
 std::string attributes_text(const GraphNode& node) {
-  std::ostringstream out;
+  std::ostringstream out = plain_stream();
   print_attributes(out, node);
   return out.view().empty() ? "" : std::string(out.view().substr(1));
 }
@@ -92,7 +92,7 @@ std::string bound_text(const GraphSymbol& symbol) {
 }
 
 std::string to_text(const Graph& graph) {
-  std::ostringstream out;
+  std::ostringstream out = plain_stream();
   for (const GraphSymbol& symbol : graph.symbols) {
     const std::string bound = bound_text(symbol);
     out << symbol.size << " = " << source_text(symbol) << (bound.empty() ? "" : ", at most ") << bound << '\n';

@@ -105,6 +105,7 @@ inline bool is_ready(const Value& value) { return value.node().state.load(std::m
 inline bool is_settled(const Value& value) {
   return value.node().state.load(std::memory_order_acquire) >= State::ready;
 }
+inline bool may_fault(const Value& value) { return value.node().may_fault.load(std::memory_order_relaxed); }
 
 inline Label label_of(const Value& value) { return value.node().label.load(std::memory_order_relaxed); }
 // No label leaves the value's own.

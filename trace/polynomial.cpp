@@ -131,6 +131,12 @@ std::strong_ordering compare(const Symbol& a, const Symbol& b) {
   return std::is_neq(order) ? order : compare(*a_second, *b_second);
 }
 
+Size product_of_factors(const Monomial& term) {
+  Size product = 1;
+  for (const auto& factor : term.factors) product *= size_of(factor);
+  return product;
+}
+
 Size size_of(Ref<Symbol> symbol) { return sum_of({{.coefficient = 1, .factors = {std::move(symbol)}}}); }
 
 Size Size::sharing(Polynomial& polynomial) {

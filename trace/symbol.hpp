@@ -61,6 +61,8 @@ struct Polynomial : Counted<Polynomial> {
 std::strong_ordering compare(const Symbol& a, const Symbol& b);
 
 Size size_of(Ref<Symbol> symbol);
+// Without the coefficient.
+Size product_of_factors(const Monomial& term);
 
 // floor_div, min or max.
 Size combine(SymbolKind kind, const Size& left, const Size& right);

@@ -1,6 +1,7 @@
 // The exception that weft throws, and helpers that build its message.
 #pragma once
 
+#include <locale>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -16,10 +17,17 @@ class Error : public std::runtime_error {
   const char* what_without_backtrace() const noexcept { return what(); }
 };
 
-/// Prints each part with `<<`, and joins the results.
+/// A stream that ignores the program's locale, whose separators would break file headers and generated code.
+inline std::ostringstream plain_stream() {
+  std::ostringstream text;
+  text.imbue(std::locale::classic());
+  return text;
+}
+
+/// Prints each part with `<<` to a plain stream, and joins the results.
 template <class... Parts>
 std::string str(const Parts&... parts) {
-  std::ostringstream text;
+  std::ostringstream text = plain_stream();
   ((text << parts), ...);
   return text.str();
 }

@@ -22,7 +22,7 @@ class Graph {
   /// The trace as recorded, one node a line.
   std::string text() const;
 
-  /// Every stage, in the format that the extension names: .txt, .dot, .svg, .json or .html.
+  /// The extension names the format. .txt, .json and .html hold every stage; .dot and .svg draw the recorded one.
   void save(const std::string& path) const;
 
  private:

@@ -32,8 +32,8 @@ class Slice {
   int64_t step_;
 };
 
-/// One subscript. A tensor holds int64 or int32 indices, or is a mask. Since a mask decides the size of what `index`
-/// returns, it is computed at the call.
+/// One subscript. A tensor holds int64 or int32 indices, or is a mask. With a mask, the size of what `index`
+/// returns depends on values.
 class TensorIndex {
  public:
   enum class Kind : uint8_t { none, ellipsis, integer, boolean, slice, tensor };

@@ -1,6 +1,7 @@
 // Saving and loading. Whatever it is called, a file is safetensors, under the names that PyTorch gives parameters.
 #pragma once
 
+#include <cmath>
 #include "weft/random_state.hpp"
 #include "weft/serialize/archive.hpp"
 #include "weft/serialize/npy.hpp"
@@ -50,6 +51,13 @@ OutputArchive& operator<<(OutputArchive& archive, const RandomState& state);
 InputArchive& operator>>(InputArchive& archive, RandomState& state);
 OutputArchive& operator<<(OutputArchive& archive, int64_t number);
 InputArchive& operator>>(InputArchive& archive, int64_t& number);
+/// Only whole numbers load again, so any other is refused, not cut short.
+template <std::floating_point Real>
+OutputArchive& operator<<(OutputArchive& archive, Real number) {
+  WEFT_CHECK(number == std::trunc(number) && std::abs(number) < 0x1p63, "save: ", number,
+             " is not a whole number that int64 holds; save it as a tensor");
+  return archive << static_cast<int64_t>(number);
+}
 
 /// Within `restore`, for a `part` that outlives it. One that has a `load` method undoes its own changes.
 template <class Part>

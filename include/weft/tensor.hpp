@@ -15,6 +15,7 @@
 
 #include "weft/accessor.hpp"
 #include "weft/array_ref.hpp"
+#include "weft/operand.hpp"
 #include "weft/scalar.hpp"
 #include "weft/sym_int.hpp"
 #include "weft/tensor_options.hpp"
@@ -37,34 +38,9 @@ class TensorImpl;
 class Tensor;
 using TensorList = ArrayRef<Tensor>;
 
-/// A tensor or a number, for a parameter that may be either. It borrows a tensor or a `SymInt`.
-class Operand {
- public:
-  Operand(const Tensor& tensor) : tensor_(&tensor) {}
-  Operand(const Scalar& scalar) : scalar_(scalar) {}
-  Operand(const SymInt& size) : size_(&size) {}
-  template <class T>
-    requires std::is_arithmetic_v<T>
-  Operand(T number) : scalar_(number) {}
-
-  /// Null for a number.
-  const Tensor* tensor() const { return tensor_; }
-  /// Null unless the number is a `SymInt`.
-  const SymInt* size() const { return size_; }
-  /// The number. A `SymInt` is computed.
-  Scalar scalar() const { return size_ != nullptr ? Scalar(size_->guard_int()) : scalar_; }
-  /// The number's `type()`, for which nothing is computed.
-  ScalarType number_type() const { return scalar_.type(); }
-
- private:
-  const Tensor* tensor_ = nullptr;
-  const SymInt* size_ = nullptr;
-  Scalar scalar_;
-};
-
 /// A shared handle: copies name the same tensor, and `const` guards the handle, not the elements.
-/// An op checks its arguments and records itself. Only the methods under "Reading" run anything, and those that need
-/// the number of a size that depends on values.
+/// An op checks its arguments and records itself. Work runs only for the methods under "Reading", for a copy to
+/// another device, and where a size or a subscript that depends on values is needed as a number.
 class Tensor {
  public:
   /// An undefined tensor.

@@ -11,7 +11,7 @@ namespace weft::jit::cuda {
 // How a position moves along each dim. Ports that move alike share one, and so one calculation.
 using Walk = SmallVector<Step, 4>;
 
-// A loop's words are `sizes`, then one for each port, and then a Team's if it reduces.
+// A loop's words are its rows per unit, then `sizes`, then one for each port, and then a Team's if it reduces.
 struct LoopForm {
   std::vector<Walk> walks;
   std::vector<int32_t> walk_of;  // By port. kNone if the port's word is its value, as a scalar's is.

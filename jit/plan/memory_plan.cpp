@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "jit/schedule/window.hpp"
+#include "jit/schedule/reach.hpp"
 
 namespace weft::jit {
 namespace {
@@ -49,10 +49,10 @@ std::optional<Size> block_bytes(const Strand& strand, bool is_tiled, const Stage
     const bool is_whole = buffer.bytes == trace::numel(matrix) * size && touches_same_elements(operand, whole, 2);
     return is_whole ? std::optional(strand.block_units * strand.block_columns * size) : std::nullopt;
   }
-  const std::optional<Window> window = window_of(stage, operand, strand.units, facts);
-  const bool is_slab = window && window->step * strand.units * size == buffer.bytes &&
-                       facts.is_at_most(0, window->low) && facts.is_below(window->high, window->step);
-  return is_slab ? std::optional(strand.block_units * window->step * size) : std::nullopt;
+  const std::optional<Reach> reach = reach_of(stage, operand, strand.units, facts);
+  const bool is_slab = reach && reach->step * strand.units * size == buffer.bytes && facts.is_at_most(0, reach->low) &&
+                       facts.is_below(reach->high, reach->step);
+  return is_slab ? std::optional(strand.block_units * reach->step * size) : std::nullopt;
 }
 
 class MemoryPlanner {

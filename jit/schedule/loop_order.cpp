@@ -178,9 +178,7 @@ double estimate_cycles(const Stage& stage, IntArrayRef extents, int64_t lanes) {
     }
     case StageKind::pack: return kCyclesPerCall + (points / static_cast<double>(2 * extents[0]));
     case StageKind::routine: {
-      const bool sorts =
-          stage.routine == kernels::Routine::argsort_rising || stage.routine == kernels::Routine::argsort_falling;
-      return kCyclesPerCall + (points * (sorts ? 50 : 3));
+      return kCyclesPerCall + (points * (is_sort(stage.routine) ? 50 : 3));
     }
     case StageKind::selection:
     case StageKind::join: break;

@@ -1,6 +1,7 @@
 #include <sstream>
 
 #include "jit/schedule/schedule.hpp"
+#include "weft/error.hpp"
 
 namespace weft::jit {
 namespace {
@@ -27,9 +28,7 @@ const char* selection_name(SelectionKind selection) {
 void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
   const Stage& stage = schedule.stages[id];
   out << "    stage " << id << ": " << kind_name(stage) << ' ' << ShapeRef(stage.extents);
-  const bool sorts =
-      stage.routine == kernels::Routine::argsort_rising || stage.routine == kernels::Routine::argsort_falling;
-  if (sorts) out << ", first " << stage.operands.back().indexed_extent << " places";
+  if (is_sort(stage.routine)) out << ", first " << stage.operands.back().indexed_extent << " places";
   if (stage.kind == StageKind::loop) {
     const std::string ops = ops_of(stage);
     if (!schedule.is_for_gpu) out << ", vectors along dim " << stage.vector_dim;
@@ -83,7 +82,7 @@ std::string_view kind_name(const Stage& stage) {
 }
 
 std::string ops_of(const Stage& stage) {
-  std::ostringstream out;
+  std::ostringstream out = plain_stream();
   for (const Instruction& instruction : stage.body) {
     if (instruction.opcode == Opcode::compute) out << ' ' << info(instruction.op).name;
     if (instruction.opcode == Opcode::reduce) out << " reduce_" << info(instruction.op).name;
@@ -93,7 +92,7 @@ std::string ops_of(const Stage& stage) {
 }
 
 std::string to_text(const Schedule& schedule) {
-  std::ostringstream out;
+  std::ostringstream out = plain_stream();
   for (size_t i = 0; i < schedule.symbols.size(); ++i) {
     const SymbolSource& source = schedule.symbols[i];
     out << 's' << i << " = " << buffer_name(schedule, source.buffer) << '[' << source.element << "]\n";

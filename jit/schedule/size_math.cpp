@@ -22,12 +22,6 @@ int64_t content(const Size& size) {
   return common;
 }
 
-Size product_of_factors(const Monomial& term) {
-  Size product = 1;
-  for (const auto& factor : term.factors) product *= trace::size_of(factor);
-  return product;
-}
-
 // The product of the symbols that divide both, and are never negative.
 Size common_symbols(Size a, Size b) {
   Size common = 1;

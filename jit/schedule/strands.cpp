@@ -5,8 +5,8 @@
 #include <map>
 
 #include "jit/schedule/loop_order.hpp"
+#include "jit/schedule/reach.hpp"
 #include "jit/schedule/updates.hpp"
-#include "jit/schedule/window.hpp"
 
 namespace weft::jit {
 namespace {
@@ -55,13 +55,13 @@ bool is_complete_by_unit(const Stage& stage, const Operand& written) {
 // Whether each unit of `read` needs, of all that `writer` writes, only the same unit.
 bool follows_by_unit(const Stage& reader, const Operand& read, const Stage& writer, const Size& units,
                      const SizeFacts& facts, bool is_known_complete = false) {
-  const std::optional<Window> wanted = window_of(reader, read, units, facts);
-  const std::optional<Window> all_wanted = window_of(reader, read, 1, facts);
+  const std::optional<Reach> wanted = reach_of(reader, read, units, facts);
+  const std::optional<Reach> all_wanted = reach_of(reader, read, 1, facts);
   if (!wanted || !all_wanted) return false;
   return std::ranges::all_of(writer.operands, [&](const Operand& written) {
     if (!written.writes() || written.buffer != read.buffer) return true;
-    const std::optional<Window> given = window_of(writer, written, units, facts);
-    const std::optional<Window> all_given = window_of(writer, written, 1, facts);
+    const std::optional<Reach> given = reach_of(writer, written, units, facts);
+    const std::optional<Reach> all_given = reach_of(writer, written, 1, facts);
     if (!given || !all_given) return false;
     if (facts.is_below(all_given->high, all_wanted->low) || facts.is_below(all_wanted->high, all_given->low))
       return true;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "jit/schedule/window.hpp"
+#include "jit/schedule/reach.hpp"
 
 namespace weft::jit {
 namespace {

@@ -193,8 +193,7 @@ void finish_step() {
   auto [bystanders, are_put_off] = own_lists().bystanders();
   own_lists().take_step(values);
   // A fault is reported by the end of its step, whether or not anything reads it.
-  std::ranges::copy_if(bystanders, std::back_inserter(values),
-                       [](const Value& each) { return each.node().may_fault.load(); });
+  std::ranges::copy_if(bystanders, std::back_inserter(values), trace::may_fault);
   if (are_put_off) bystanders.clear();
   evaluate(values, bystanders);
   values.clear();

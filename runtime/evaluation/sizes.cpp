@@ -32,7 +32,7 @@ void pin_all(trace::ShapeRef sizes, const std::vector<trace::Value>& checks = {}
 }  // namespace
 
 Size size_from(const trace::Value& source, int64_t element, const Size& bound, int64_t typical) {
-  if (bound == 0 && !source.node().may_fault.load(std::memory_order_relaxed)) return 0;
+  if (bound == 0 && !may_fault(source)) return 0;
   const Size size = trace::computed_size(source, element, bound, typical);
   return current_mode() == Mode::fused ? size : resolve(size);
 }

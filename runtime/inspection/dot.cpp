@@ -2,7 +2,6 @@
 #include "runtime/inspection/dot.hpp"
 
 #include <algorithm>
-#include <locale>
 #include <map>
 #include <numeric>
 #include <set>
@@ -74,7 +73,6 @@ class Drawing {
   }
 
   Dot finish() {
-    out_.imbue(std::locale::classic());
     out_ << R"(digraph weft {
   graph [fontname=Helvetica fontsize=12 bgcolor=white pad=0.15 nodesep=0.3 ranksep=0.3 newrank=true labelloc=b]
   node [fontname=Helvetica fontsize=11 shape=box style="rounded,filled" color="#8793a3" height=0.3]
@@ -221,7 +219,7 @@ class Drawing {
   std::vector<size_t> copies_;
   std::map<int32_t, std::set<int32_t>> kernels_shown_;  // Those that a cluster stands for, once folded.
   std::set<std::pair<int32_t, int32_t>> stored_;        // Each boundary's node and reader.
-  std::ostringstream out_;
+  std::ostringstream out_ = plain_stream();
 };
 
 }  // namespace

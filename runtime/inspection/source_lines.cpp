@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <locale>
 #include <map>
 #include <mutex>
 #include <set>
@@ -35,8 +34,7 @@ class LineTable {
   // Reading the program's debug information is slow, so each address is looked up once, and many together.
   bool learn(const std::set<uint64_t>& addresses) {
     std::vector<uint64_t> unknown;
-    std::ostringstream request;
-    request.imbue(std::locale::classic());
+    std::ostringstream request = plain_stream();
     for (const uint64_t address : addresses) {
       if (lines_.contains(address)) continue;
       unknown.push_back(address);

@@ -1,10 +1,10 @@
 // The text format: stable, so that two dumps can be compared line by line.
-#include <locale>
 #include <sstream>
 #include <utility>
 
 #include "runtime/inspection/formats.hpp"
 #include "runtime/inspection/words.hpp"
+#include "weft/error.hpp"
 
 namespace weft::inspection {
 namespace {
@@ -100,15 +100,13 @@ void print_memory(std::ostream& out, const Report& report) {
 }  // namespace
 
 std::string to_text(const Trace& trace) {
-  std::ostringstream out;
-  out.imbue(std::locale::classic());
+  std::ostringstream out = plain_stream();
   print_trace(out, trace, Remarks::phase);
   return out.str();
 }
 
 std::string to_text(const Report& report) {
-  std::ostringstream out;
-  out.imbue(std::locale::classic());
+  std::ostringstream out = plain_stream();
   print_field(out, "title", report.title);
   out << counted(count_ops(report.recorded), "op") << " in " << counted(report.kernels.size(), "kernel") << '\n';
   print_field(out, "target", report.target);

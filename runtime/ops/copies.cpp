@@ -38,7 +38,7 @@ bool is_better_computed_now(const Tensor& target, const Tensor& source) {
   constexpr int64_t kSmallShare = 16;
   const trace::Value whole = runtime::storage_value(*target.impl());
   const trace::Value elements = runtime::storage_value(*source.impl());
-  if (!whole || !elements || !is_ready(whole) || elements.node().may_fault) return false;
+  if (!whole || !elements || !is_ready(whole) || may_fault(elements)) return false;
   const Size count = trace::numel(whole.shape());
   if (!is_at_most(kLargeTensor, count)) return false;
   const Size small = floor_div(count, kSmallShare);

@@ -135,7 +135,7 @@ void become_view(const char* op, const Tensor& tensor, const ViewOf& view_of) {
   }
   const AutoGradMode keep_history(true);
   const Tensor former(std::make_shared<TensorImpl>(*tensor.impl()));
-  *tensor.impl() = *view_of(former).impl();
+  tensor.impl()->become(*view_of(former).impl());
   if (former.retains_grad()) tensor.retain_grad();
 }
 

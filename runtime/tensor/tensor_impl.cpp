@@ -125,6 +125,20 @@ Tensor TensorImpl::make_view(const Tensor& source, ViewStep&& step, Layout&& lay
 
 Tensor TensorImpl::detach() const { return Tensor(make_pooled<TensorImpl>(storage_, path_, Layout(layout_), dtype_)); }
 
+void TensorImpl::become(const TensorImpl& view) {
+  const std::scoped_lock lock(storage_->lock);
+  const bool was_whole = &history_owner() == this || is_view_of_itself_;
+  // A gradient that was left on a frozen leaf stays there.
+  std::shared_ptr<GradientSlot> slot = history_owner().variable_.history ? nullptr : slot_;
+  *this = view;
+  is_view_of_itself_ = was_whole;
+  slot_ = std::move(slot);
+  // Otherwise a loop of such calls would lengthen the path, and change the trace, on every step.
+  const ViewPath* const start = history_owner().path_.get();
+  if (&history_owner() != this && path_.get() != start && path_->before.get() != start)
+    path_ = with_last_steps_merged(path_, trace::rank(layout_.sizes));
+}
+
 void TensorImpl::append_checks(std::vector<Value>& checks) const {
   for (const ViewPath* path = path_.get(); path != nullptr && path->has_check; path = path->before.get()) {
     if (path->last.check) checks.push_back(path->last.check);
@@ -258,7 +272,7 @@ void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
   std::unique_lock lock(storage_->lock);
   if (records_history) record_write(variable, kind);
   const bool is_empty = trace::numel(layout_.sizes) == 0;
-  if (is_empty && !variable.value.node().may_fault.load(std::memory_order_relaxed)) return;
+  if (is_empty && !may_fault(variable.value)) return;
   if (const ReachableMemory* const memory = storage_->reachable.get()) {
     lock.unlock();
     store_in_region(trace::placed(variable.value, device), memory->data.get(), known_layout());
@@ -302,7 +316,8 @@ void TensorImpl::set_requires_grad(bool requires_grad) {
 
 void TensorImpl::drop_history() {
   const std::scoped_lock lock(storage_->lock);
-  WEFT_CHECK(&history_owner() == this, "detach_: a view cannot be detached in place; use detach()");
+  WEFT_CHECK(&history_owner() == this || is_view_of_itself_,
+             "detach_: a view cannot be detached in place; use detach()");
   forget_history();
 }
 
@@ -311,7 +326,7 @@ void TensorImpl::forget_history() {
   set_history(nullptr);
   variable_ = {};
   base_.reset();
-  retains_grad_ = was_cut_from_history_ = is_untracked_view_ = false;
+  retains_grad_ = was_cut_from_history_ = is_untracked_view_ = is_view_of_itself_ = false;
 }
 
 void TensorImpl::become_leaf() {
@@ -374,7 +389,7 @@ void TensorImpl::set_data(const TensorImpl& source) {
   lent_lists_ = source.lent_lists_;
   dtype_ = source.dtype_;
   base_.reset();
-  was_cut_from_history_ = is_untracked_view_ = false;
+  was_cut_from_history_ = is_untracked_view_ = is_view_of_itself_ = false;
   if (!was_tracked) variable_ = {};
   if (was_tracked && !keeps_history) become_leaf();
 }

@@ -44,6 +44,8 @@ class TensorImpl {
   static Tensor make(Traced variable, IntArrayRef order = {}, Due due = Due::when_read);
   static Tensor make_view(const Tensor& source, ViewStep&& step, Layout&& layout);
   Tensor detach() const;
+  // For unsqueeze_() and its like. `view` was made from a copy of this tensor.
+  void become(const TensorImpl& view);
 
   const Layout& layout() const { return layout_; }
   LentLists& lent_lists() { return lent_lists_; }
@@ -102,6 +104,7 @@ class TensorImpl {
   bool retains_grad_ = false;
   bool was_cut_from_history_ = false;  // It is a view, made with grad mode off, of a tensor that required grad.
   bool is_untracked_view_ = false;     // It is any view made with grad mode off.
+  bool is_view_of_itself_ = false;     // Its base is its former self, so to the user it is no view.
   trace::Label label_ = trace::kNoLabel;
 
   // With a base, this is a cache of the last replay. Pieces must share one history for their source, or each would

@@ -29,6 +29,19 @@ Traced write_through_guard(const ViewStep& step, const Traced& source, const Tra
 
 }  // namespace
 
+Ref<ViewPath> with_last_steps_merged(const Ref<ViewPath>& path, int rank) {
+  const ViewStep& first = path->before->last;
+  ViewStep second = path->last;
+  if (first.primitive != second.primitive || first.opens_pairs || second.opens_pairs) return path;
+  if (second.primitive == Primitive::permute) {
+    second.order = trace::pack_order(
+        trace::permuted(IntArrayRef(trace::unpack_order(first.order, rank)), trace::unpack_order(second.order, rank)));
+  } else if (second.primitive != Primitive::reshape) {
+    return path;
+  }
+  return ViewPath::make(path->before->before, std::move(second));
+}
+
 ViewSteps steps_between(const ViewPath* start, const ViewPath* end) {
   ViewSteps steps;
   for (; end != start; end = end->before.get()) steps.push_back(&end->last);

@@ -38,6 +38,9 @@ struct ViewPath : trace::Counted<ViewPath> {
   bool has_expand;
 };
 
+// The same view in one step fewer, if its last two are both reshapes or both permutations. It has `rank` dims.
+Ref<ViewPath> with_last_steps_merged(const Ref<ViewPath>& path, int rank);
+
 using ViewSteps = trace::SmallVector<const ViewStep*, 4>;
 
 // The steps, in order, that lead from `start` to `end`. A null path is the storage's whole value.

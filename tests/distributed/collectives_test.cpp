@@ -245,6 +245,10 @@ TEST_F(Laziness, ManyPendingCallsDoNotHoldTheirInputsAllAtOnce) {
   EXPECT_LT(cost.peak_bytes, 100 * support::kMiB);
 }
 
+TEST_F(Collectives, AnythingThatRankZeroThrowsReachesEveryRank) {
+  EXPECT_THAT(error_of([] { on_rank_zero([] { throw 1; }); }), HasSubstr("not a std::exception"));
+}
+
 TEST_F(Laziness, OneRanksBadBatchIsDroppedByAll) {
   nn::Linear model(2, 3);
   const DataParallel parallel(*model);

@@ -58,7 +58,7 @@ TEST_P(Example, LearnsAndReports) {
   EXPECT_THAT(output, HasSubstr("70 training and 20 test images"));
   EXPECT_THAT(output, ContainsRegex("mode [a-z]+, instruction set [a-z0-9]+"));
   EXPECT_THAT(output, ContainsRegex("epoch 4/4  loss 0\\.[0-9]+  test accuracy 100.00%  [0-9]+ samples/s"));
-  EXPECT_THAT(output, ContainsRegex("built [0-9]+ plans and [0-9]+ kernels"));
+  EXPECT_THAT(output, ContainsRegex("built [0-9]+ plans and [0-9]+ loops"));
   EXPECT_THAT(output, ContainsRegex("step time +[0-9.]+ [mu]?s +[0-9.]+ [mu]?s"));
   EXPECT_THAT(output, HasSubstr("The modes' results"));
   EXPECT_THAT(output, Not(HasSubstr("not listed")));

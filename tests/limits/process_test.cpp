@@ -128,7 +128,7 @@ struct TrainsAtExit {
   ~TrainsAtExit() {
     if (!pending.defined()) return;
     Trainee().step();
-    std::cerr << "at exit: " << pending.sum().item<float>();
+    std::cerr << "at exit: " << pending.sum().item<float>() << ' ' << nn::Linear(1, 1)->name();
   }
   Tensor pending;
 } trains_at_exit;
@@ -138,10 +138,11 @@ const Tensor kMadeBeforeMain = arange(4) * 2;
 TEST_F(Process, StaticTensorsWorkBeforeMainAndDuringExit) {
   const auto leave = [] {
     expect_right_steps(Trainee::kRows);
+    EXPECT_THAT(nn::Linear(1, 1)->name(), testing::HasSubstr("Linear"));
     trains_at_exit.pending = kMadeBeforeMain + 1;
     exit_with_verdict();
   };
-  EXPECT_EXIT(leave(), ExitedWithCode(0), "at exit: 16");
+  EXPECT_EXIT(leave(), ExitedWithCode(0), "at exit: 16 .*Linear");
 }
 
 TEST_F(Process, MayExitWithWorkPendingOnAnyThread) {

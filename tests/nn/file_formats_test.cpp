@@ -1,6 +1,7 @@
 // safetensors and .npy files, byte by byte, as other writers make them and as they get damaged.
 #include "tests/nn/idx_files.hpp"
 #include "tests/nn/values.hpp"
+#include "tests/support/grouped_digits.hpp"
 
 namespace weft::test {
 namespace {
@@ -138,6 +139,46 @@ TEST_F(Formats, EveryCutOfAFileIsRefused) {
   save_npy(arange(3), path);
   const std::string array = written();
   for (size_t size = 0; size < array.size(); ++size) EXPECT_THROW(from_npy(array.substr(0, size)), Error) << size;
+}
+
+TEST_F(Formats, AHeaderOfManyObjectsIsReadToItsEnd) {
+  std::string header = R"({"x":[{})";
+  for (int i = 0; i < 300'000; ++i) header += ",{}";
+  EXPECT_THAT([&] { from_safetensors(safetensors(header + "]}")); }, fails_with("must be a list of sizes"));
+}
+
+TEST_F(Formats, BracketsInStringsAreNotNesting) {
+  const std::string header = R"({"__metadata__":{"a":"\"[[[[[[[[[\\","b":"{{{{{{{{{"},)"
+                             R"("x":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}})";
+  EXPECT_THAT(values_of(from_safetensors(safetensors(header, "a"))), near({97}));
+}
+
+TEST_F(Formats, AStreamsFieldWidthPadsNothing) {
+  std::stringstream stream;
+  stream.width(20);
+  save(ones({2}), stream);
+  EXPECT_THAT(values_of(from_safetensors(stream.str())), near({1, 1}));
+}
+
+TEST_F(Formats, TheLocaleChangesNoByte) {
+  const auto saved = [&] {
+    save_npy(ones({2000}), path);
+    std::stringstream stream;
+    save(std::vector<Tensor>(1001, ones({1})), stream);
+    return stream.str() + written();
+  };
+  const std::string plain = saved();
+  const support::GroupedDigits locale;
+  EXPECT_TRUE(saved() == plain);
+}
+
+TEST_F(Formats, AFractionIsNotSavedAsAWholeNumber) {
+  std::stringstream stream;
+  EXPECT_THAT([&] { save(3.7, stream); }, fails_with("3.7 is not a whole number"));
+  save(3.0, stream);
+  int64_t number = 0;
+  load(number, stream);
+  EXPECT_EQ(number, 3);
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ class MultiheadAttentionImpl : public detail::Layer<MultiheadAttentionOptions> {
   /// that nothing reads are not computed, unless dropout is at work.
   ///
   /// `key_padding_mask` is [batch, keys], and `attn_mask` is [queries, keys] or [batch × heads, queries, keys].
-  /// A bool mask marks what is left out, and any other is added to the scores.
+  /// A floating mask is added to the scores, and any other marks what is left out.
   std::tuple<Tensor, Tensor> forward(const Tensor& query, const Tensor& key, const Tensor& value,
                                      const Tensor& key_padding_mask = {}, bool need_weights = true,
                                      const Tensor& attn_mask = {}, bool average_attn_weights = true) const;

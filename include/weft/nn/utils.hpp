@@ -1,4 +1,4 @@
-// Work on all of a model's parameters at once. Those with no gradient are passed over.
+// Work on all of a model's parameters at once. Clipping passes over those with no gradient.
 #pragma once
 
 #include "weft/tensor.hpp"

@@ -58,6 +58,7 @@ class Optimizer {
   /// Updates every parameter that has a gradient, and runs the step's pending work with `end_step()`.
   /// A `closure` is called first, in grad mode, to compute the gradients; its loss is returned.
   /// If the gradients depend on a fault, such as a label out of range, this throws and the step leaves no trace.
+  /// `LBFGS` keeps the moves that it made before the closure failed.
   virtual Tensor step(LossClosure closure = nullptr) = 0;
 
   /// Makes the gradients undefined, or else fills them with zeros.

@@ -10,6 +10,7 @@
 #include "runtime/inspection/words.hpp"
 #include "tests/support/cost.hpp"
 #include "tests/support/graphviz.hpp"
+#include "tests/support/grouped_digits.hpp"
 #include "tests/support/sample_report.hpp"
 
 namespace weft::inspection {
@@ -117,6 +118,14 @@ TEST(Formats, SvgSaysWhatToDoWithoutGraphviz) {
     std::_Exit(0);
   };
   EXPECT_EXIT(save_without_graphviz(), testing::ExitedWithCode(0), "save: SVG needs Graphviz.*or save as .html");
+}
+
+TEST(Formats, NumberNodesWhateverTheLocale) {
+  const support::GroupedDigits locale;
+  Report report;
+  report.recorded.nodes.resize(1001, {.op = "input", .kind = Kind::input});
+  EXPECT_THAT(to_text(report), HasSubstr("%1000:"));
+  EXPECT_THAT(to_dot(report), HasSubstr("n1000 ["));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // eval() and stats().
+#include "weft/execution.hpp"
 #include "jit/counters.hpp"
 #include "kernels/cuda/event.hpp"
 #include "kernels/memory.hpp"
@@ -6,7 +7,6 @@
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "runtime/tensor/memory_access.hpp"
-#include "weft/execution.hpp"
 
 namespace weft {
 
