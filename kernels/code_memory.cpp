@@ -14,6 +14,9 @@
 namespace weft::kernels {
 namespace {
 
+// clang's -fsanitize=function reads the bytes before any function that is called through a pointer.
+constexpr int64_t kMargin = kAlignment;
+
 constinit std::atomic<bool> was_refused{false};
 
 // Each function has pages of its own, since others may be running while it is written. If all began at a page's
@@ -33,12 +36,13 @@ int64_t next_start(int64_t spare_bytes) {
 }  // namespace
 
 std::shared_ptr<const void> load_code(std::span<const std::byte> code) {
-  const int64_t bytes = round_up(std::ssize(code), sysconf(_SC_PAGESIZE));
+  const int64_t needed = kMargin + std::ssize(code);
+  const int64_t bytes = round_up(needed, sysconf(_SC_PAGESIZE));
   void* const pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   WEFT_CHECK(pages != MAP_FAILED, "out of memory: cannot allocate ", bytes, " bytes for code");
   const std::shared_ptr<void> owner(pages, [bytes](void* start) { munmap(start, bytes); });
 
-  std::byte* const start = static_cast<std::byte*>(pages) + next_start(bytes - std::ssize(code));
+  std::byte* const start = static_cast<std::byte*>(pages) + kMargin + next_start(bytes - needed);
   std::memcpy(start, code.data(), code.size());
   if (mprotect(pages, bytes, PROT_READ | PROT_EXEC) != 0) {
     WEFT_CHECK(errno != ENOMEM, "out of memory: cannot map ", bytes, " bytes for code");
