@@ -11,6 +11,7 @@ option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_DISTRIBUTED "Build weft::distributed, if MPI is found" ON)
+option(WEFT_UNITY_BUILD "Compile the sources of each folder as one text" ON)
 option(WEFT_WARNINGS_AS_ERRORS "Treat warnings in weft's own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -30,7 +31,7 @@ include(cmake/dependencies.cmake)
 include(cmake/asmjit.cmake)
 include(cmake/device_code.cmake)
 include(cmake/pages.cmake)
-include(cmake/precompiled_headers.cmake)
+include(cmake/unity.cmake)
 
 add_library(weft STATIC)
 add_library(weft::weft ALIAS weft)
@@ -50,6 +51,7 @@ foreach(layer IN LISTS WEFT_LAYERS)
   target_link_libraries(weft_${layer} PRIVATE Boost::headers TBB::tbb ZLIB::ZLIB)
   # Contraction would make the interpreter's results depend on the host compiler.
   target_compile_options(weft_${layer} PRIVATE -ffp-contract=off -fno-semantic-interposition -fvisibility-inlines-hidden)
+  weft_compile_by_folder(weft_${layer})
   target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_${layer}>)
 endforeach()
 
@@ -62,11 +64,6 @@ set_source_files_properties(jit/ir/reduction.cpp PROPERTIES COMPILE_OPTIONS $<$<
 foreach(layer IN ITEMS trace autograd runtime nn)
   target_compile_options(weft_${layer} PRIVATE -fno-omit-frame-pointer)
 endforeach()
-
-weft_precompile_headers(weft_trace)
-weft_precompile_headers(weft_jit <trace/graph.hpp>)
-weft_precompile_headers(weft_runtime <weft/tensor.hpp> <trace/node.hpp>)
-weft_precompile_headers(weft_nn <weft/tensor.hpp>)
 
 weft_embed_device_code(weft_jit)
 weft_embed_pages(weft_runtime)

@@ -11,6 +11,7 @@ target_link_libraries(weft_time_steps PRIVATE weft_peer_models)
 add_executable(weft_benchmarks main.cpp compiling.cpp convolution.cpp joins.cpp matmul.cpp recording.cpp race.cpp
                                scaling.cpp steps.cpp training.cpp)
 target_link_libraries(weft_benchmarks PRIVATE weft_peer_models benchmark::benchmark ${DNNL_LIBRARY} OpenMP::OpenMP_CXX)
+weft_compile_by_folder(weft_benchmarks)
 
 # The machine's peak is that of fused multiply-adds.
 set_source_files_properties(steps.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

@@ -10,7 +10,7 @@ namespace {
 
 using Op = Tensor (*)(const Tensor& x, const Tensor& other);
 
-constexpr std::array<Op, 8> kOps = {
+constexpr std::array<Op, 8> kOpChoices = {
     [](const Tensor& x, const Tensor& other) { return x + other; },
     [](const Tensor& x, const Tensor& other) { return x - other; },
     [](const Tensor& x, const Tensor& other) { return x * other; },
@@ -32,7 +32,7 @@ void compiling(benchmark::State& state) {
   while (state.KeepRunning()) {
     Tensor x = inputs[0];
     for (int64_t i = 0; i < state.range(0); ++i) {
-      const Op op = kOps[random() % kOps.size()];
+      const Op op = kOpChoices[random() % kOpChoices.size()];
       x = op(x, inputs[random() % inputs.size()]);
     }
     eval({x});

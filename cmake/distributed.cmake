@@ -16,6 +16,7 @@ set_target_properties(weft_distributed PROPERTIES EXPORT_NAME distributed)
 target_include_directories(weft_distributed PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(weft_distributed PRIVATE -fno-omit-frame-pointer)
 target_link_libraries(weft_distributed PUBLIC weft PRIVATE MPI::MPI_CXX)
+weft_compile_by_folder(weft_distributed)
 
 install(TARGETS weft_distributed EXPORT weft-distributed-targets)
 install(EXPORT weft-distributed-targets NAMESPACE weft:: DESTINATION ${package_dir})

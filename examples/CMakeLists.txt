@@ -1,6 +1,7 @@
 add_library(example_support STATIC support/command_line.cpp support/flags.cpp support/progress.cpp support/report.cpp)
 target_include_directories(example_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(example_support PUBLIC weft::weft)
+weft_compile_by_folder(example_support)
 
 set(examples fashion_mlp fashion_lstm fashion_moe fashion_cnn text_transformer heat_pinn)
 foreach(example IN LISTS examples)

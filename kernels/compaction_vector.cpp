@@ -12,14 +12,14 @@ namespace weft::kernels {
 namespace {
 
 template <class T>
-T load(const void* address) {
+T load_bytes(const void* address) {
   T value;
   std::memcpy(&value, address, sizeof value);
   return value;
 }
 
 template <class T>
-void store(void* address, const T& value) {
+void store_bytes(void* address, const T& value) {
   std::memcpy(address, &value, sizeof value);
 }
 
@@ -34,7 +34,7 @@ struct Portable {
     int64_t count = 0;
 #pragma GCC unroll 8
     for (int64_t row = 0; row < kRows; ++row) {
-      store(packed + (count * kRowBytes), load<Row>(wide + (row * kRowBytes)));
+      store_bytes(packed + (count * kRowBytes), load_bytes<Row>(wide + (row * kRowBytes)));
       count += mask[row];
     }
     return count;
@@ -44,7 +44,7 @@ struct Portable {
     int64_t count = 0;
 #pragma GCC unroll 8
     for (int64_t row = 0; row < kRows; ++row) {
-      store(packed + (count * kRowBytes), first + row);
+      store_bytes(packed + (count * kRowBytes), first + row);
       count += mask[row];
     }
     return count;
@@ -55,7 +55,7 @@ struct Portable {
 #pragma GCC unroll 8
     for (int64_t row = 0; row < kRows; ++row) {
       const uint8_t selected = mask[row];
-      store(wide + (row * kRowBytes), static_cast<Row>(load<Row>(packed + (count * kRowBytes)) * selected));
+      store_bytes(wide + (row * kRowBytes), static_cast<Row>(load_bytes<Row>(packed + (count * kRowBytes)) * selected));
       count += selected;
     }
     return count;
@@ -116,8 +116,8 @@ struct Avx2 {
 
   // The products gather the low bit of each byte in the top byte, once for each lane.
   static uint64_t lanes_of(const uint8_t* mask) {
-    if constexpr (kLanesPerRow == 2) return (load<uint32_t>(mask) * 0x030c30c0U) >> 24;
-    return (load<uint64_t>(mask) * 0x0102040810204080U) >> 56;
+    if constexpr (kLanesPerRow == 2) return (load_bytes<uint32_t>(mask) * 0x030c30c0U) >> 24;
+    return (load_bytes<uint64_t>(mask) * 0x0102040810204080U) >> 56;
   }
 
   template <Movement kMovement>
@@ -129,7 +129,7 @@ struct Avx2 {
     } else if constexpr (kRowBytes == 2) {
       const __m128i doubled = _mm_adds_epu8(order, order);
       const __m128i bytes = _mm_unpacklo_epi8(doubled, _mm_or_si128(doubled, _mm_set1_epi8(1)));
-      store(to, _mm_shuffle_epi8(load<__m128i>(from), bytes));
+      store_bytes(to, _mm_shuffle_epi8(load_bytes<__m128i>(from), bytes));
     } else {
       const __m256i sources = _mm256_cvtepi8_epi32(order);
       __m256i rows = _mm256_permutevar8x32_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)), sources);
@@ -162,7 +162,7 @@ struct Avx512 {
   static constexpr __mmask16 kEveryLane = 0xffff;
 
   [[WEFT_AVX512]] static __m512i load_rows(const std::byte* from) {
-    if constexpr (kRowBytes == 1) return _mm512_maskz_cvtepu8_epi32(kEveryLane, load<__m128i>(from));
+    if constexpr (kRowBytes == 1) return _mm512_maskz_cvtepu8_epi32(kEveryLane, load_bytes<__m128i>(from));
     if constexpr (kRowBytes == 2)
       return _mm512_maskz_cvtepu16_epi32(kEveryLane, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
     return _mm512_loadu_si512(from);
@@ -170,7 +170,7 @@ struct Avx512 {
 
   [[WEFT_AVX512]] static void store_rows(std::byte* to, __m512i rows) {
     if constexpr (kRowBytes == 1) {
-      store(to, _mm512_maskz_cvtepi32_epi8(kEveryLane, rows));
+      store_bytes(to, _mm512_maskz_cvtepi32_epi8(kEveryLane, rows));
     } else if constexpr (kRowBytes == 2) {
       _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_maskz_cvtepi32_epi16(kEveryLane, rows));
     } else {
@@ -180,7 +180,7 @@ struct Avx512 {
 
   template <Movement kMovement>
   [[WEFT_AVX512]] static int64_t permute(const uint8_t* mask, __m512i rows, std::byte* to) {
-    const __m128i bytes = kRows == 8 ? _mm_loadu_si64(mask) : load<__m128i>(mask);
+    const __m128i bytes = kRows == 8 ? _mm_loadu_si64(mask) : load_bytes<__m128i>(mask);
     const __mmask16 lanes = _mm_test_epi8_mask(bytes, bytes);
     // Merging, unlike zeroing, has no false dependency on the last result on some processors.
     const __m512i rest = kMovement == Movement::spread ? _mm512_setzero_si512() : rows;

@@ -7,7 +7,7 @@ add_library(test_cases OBJECT ${shared_sources})
 target_include_directories(test_cases PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(test_cases PRIVATE -O1)
 target_link_libraries(test_cases PRIVATE weft::weft)
-weft_precompile_headers(test_cases <weft/core.hpp>)
+weft_compile_by_folder(test_cases)
 
 # One program for each folder, named after the source folder that it tests.
 foreach(layer IN LISTS WEFT_LAYERS)
@@ -15,25 +15,20 @@ foreach(layer IN LISTS WEFT_LAYERS)
   list(REMOVE_ITEM sources ${shared_sources})
   add_executable(${layer}_tests ${sources})
   target_include_directories(${layer}_tests PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${layer}_tests PRIVATE TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
   target_compile_options(${layer}_tests PRIVATE -O1)
   target_link_libraries(${layer}_tests PRIVATE weft::weft Boost::headers ZLIB::ZLIB GTest::gmock GTest::gtest_main)
+  weft_compile_by_folder(${layer}_tests)
   gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
 
 target_link_libraries(runtime_tests PRIVATE test_cases)
-weft_precompile_headers(jit_tests <gmock/gmock.h>)
-weft_precompile_headers(runtime_tests <gmock/gmock.h> <weft/core.hpp>)
-weft_precompile_headers(nn_tests <gmock/gmock.h> <weft/weft.hpp>)
 
 # These spend their time in the library, so optimising them would only slow the build.
 target_compile_options(runtime_tests PRIVATE -O0)
 target_compile_options(nn_tests PRIVATE -O0)
 
-set_source_files_properties(runtime/inspection/source_lines_test.cpp 
-                            PROPERTIES COMPILE_OPTIONS -g SKIP_PRECOMPILE_HEADERS ON)
-
-set_source_files_properties(runtime/inspection/formats_test.cpp nn/checkpoint_test.cpp
-                            PROPERTIES COMPILE_DEFINITIONS TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+set_source_files_properties(runtime/inspection/source_lines_test.cpp PROPERTIES COMPILE_OPTIONS -g)
 
 # This is never built. It tells the linter how that program is compiled.
 add_library(libtorch_user OBJECT EXCLUDE_FROM_ALL package/libtorch_user/train.cpp)

@@ -7,22 +7,22 @@
 namespace weft {
 namespace {
 
-struct Names {
+struct DtypeNames {
   std::string_view python, libtorch;
 };
 
-constexpr std::array<Names, 12> kNames{{{"bool", "Bool"},
-                                        {"uint8", "Byte"},
-                                        {"int8", "Char"},
-                                        {"int16", "Short"},
-                                        {"int32", "Int"},
-                                        {"int64", "Long"},
-                                        {"float16", "Half"},
-                                        {"bfloat16", "BFloat16"},
-                                        {"float32", "Float"},
-                                        {"float64", "Double"},
-                                        {"complex64", "ComplexFloat"},
-                                        {"complex128", "ComplexDouble"}}};
+constexpr std::array<DtypeNames, 12> kNames{{{"bool", "Bool"},
+                                             {"uint8", "Byte"},
+                                             {"int8", "Char"},
+                                             {"int16", "Short"},
+                                             {"int32", "Int"},
+                                             {"int64", "Long"},
+                                             {"float16", "Half"},
+                                             {"bfloat16", "BFloat16"},
+                                             {"float32", "Float"},
+                                             {"float64", "Double"},
+                                             {"complex64", "ComplexFloat"},
+                                             {"complex128", "ComplexDouble"}}};
 
 }  // namespace
 

@@ -8,9 +8,9 @@ namespace weft::trace {
 namespace {
 
 // By halves, since adding to a polynomial copies it.
-Size sum_of(ShapeRef sizes) {
+Size total_length(ShapeRef sizes) {
   if (sizes.size() == 1) return sizes.front();
-  return sum_of(sizes.slice(0, sizes.size() / 2)) + sum_of(sizes.slice(sizes.size() / 2));
+  return total_length(sizes.slice(0, sizes.size() / 2)) + total_length(sizes.slice(sizes.size() / 2));
 }
 
 Size count_of_parts(const GraphNode& node) { return numel(node.shape) * (isComplexType(node.op.dtype) ? 2 : 1); }
@@ -126,7 +126,7 @@ class Rules {
       same_across_dim(operand(i));
       lengths.push_back(operand(i)[node_.op.dim]);
     }
-    equal(sum_of(lengths), node_.shape[node_.op.dim]);
+    equal(total_length(lengths), node_.shape[node_.op.dim]);
   }
 
   void matmul(ShapeRef a, ShapeRef b) const {

@@ -42,7 +42,7 @@ Lanes extreme(VectorOp op, Lanes a, Lanes b) {
   return may_be_nan(b) ? result | not_equal(b, b) : result;
 }
 
-Lanes negate(Lanes a) { return isFloatingType(a.type) ? a ^ a.number(-0.0) : a.number(0) - a; }
+Lanes negated(Lanes a) { return isFloatingType(a.type) ? a ^ a.number(-0.0) : a.number(0) - a; }
 
 Lanes integer_remainder(Lanes a, Lanes b) {
   const Lanes remainder = a - vector_math::integer_quotient(a, b) * b;
@@ -92,8 +92,8 @@ Lanes compute(ScalarOp op, ScalarType from, ScalarType to, Lanes a, Lanes b, Lan
   switch (op) {
     case ScalarOp::cast: return cast(a, from, to);
     case ScalarOp::bitcast: return bitcast(a, from, to);
-    case ScalarOp::neg: return wrap(negate(a), to);
-    case ScalarOp::abs: return is_float ? magnitude(a) : wrap(at_least(a, negate(a)), to);
+    case ScalarOp::neg: return wrap(negated(a), to);
+    case ScalarOp::abs: return is_float ? magnitude(a) : wrap(at_least(a, negated(a)), to);
     case ScalarOp::add: return wrap(a + b, to);
     case ScalarOp::sub: return wrap(a - b, to);
     case ScalarOp::mul: return wrap(a * b, to);

@@ -87,7 +87,7 @@ LaneFunction lane_function(Lanes x, Function /*function*/) {
   return for_each_lane<double, Function{}>;
 }
 
-int64_t divide(int64_t a, int64_t b) {
+int64_t divide_lane(int64_t a, int64_t b) {
   if (b == -1) return static_cast<int64_t>(0 - static_cast<uint64_t>(a));
   return b == 0 ? 0 : a / b;
 }
@@ -344,7 +344,7 @@ Lanes integer_quotient(Lanes a, Lanes b) {
   const Lanes usual = and_not(quotient, equal(b, 0));
   const Lanes raised = a + 0x1p50;
   const Lanes is_large = less(a.number(0), (raised | (b + 0x1p50)) >> 51);
-  return call_where(is_large, for_each_lane<int64_t, divide>, a, b, usual);
+  return call_where(is_large, for_each_lane<int64_t, divide_lane>, a, b, usual);
 }
 
 Lanes random_bits(Lanes counter, Lanes key0, Lanes key1) {

@@ -16,7 +16,7 @@ using serialize::as_text;
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kAlignment = 64;
-constexpr uint32_t kMostHeaderBytes = 1 << 20;
+constexpr uint32_t kMostNpyHeaderBytes = 1 << 20;
 
 struct Element {
   std::string_view code;
@@ -130,7 +130,7 @@ class HeaderParser {
   const std::string& path_;
 };
 
-Header read_header(serialize::Source& source) {
+Header read_npy_header(serialize::Source& source) {
   const std::string& path = source.name();
   const std::vector<std::byte> start = source.read_at_most(kMagic.size());
   WEFT_CHECK(!as_text(start).starts_with("PK"), path, ": this is a zip archive, as .npz files are; unzip it first");
@@ -140,8 +140,8 @@ Header read_header(serialize::Source& source) {
   const std::vector<std::byte> field = source.read(version == 1 ? 2 : 4, "the header's length");
   uint32_t length = 0;
   std::memcpy(&length, field.data(), field.size());
-  WEFT_CHECK(length <= kMostHeaderBytes, path, ": the header claims ", length, " bytes, and it may have ",
-             kMostHeaderBytes);
+  WEFT_CHECK(length <= kMostNpyHeaderBytes, path, ": the header claims ", length, " bytes, and it may have ",
+             kMostNpyHeaderBytes);
   return HeaderParser(as_text(source.read(length, "the header")), path).parse();
 }
 
@@ -174,7 +174,7 @@ void save_npy(const Tensor& tensor, const std::string& path, const NpyFormat& fo
 
 Tensor load_npy(const std::string& path) {
   serialize::Source source(path);
-  Header header = read_header(source);
+  Header header = read_npy_header(source);
   const std::string_view descr = *header.descr;
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   const auto* const element = std::ranges::find(kElements, code, &Element::code);

@@ -18,7 +18,7 @@ constexpr int64_t kMostStoredScores = int64_t{256} * 256;
 constexpr int64_t kBlockRows = 128;
 constexpr int kDrawnBits = 24;
 
-constexpr autograd::CompositeRule kRule =
+constexpr autograd::CompositeRule kAttentionRule =
     autograd::formula_rule("ScaledDotProductAttentionBackward0", /*saves_result=*/true);
 
 struct Span {
@@ -276,7 +276,7 @@ Traced attend(const Traced& query, const Traced& key, const Traced& value, const
     if (is_needed[2]) each[2] = pass().value_gradient(known, at.gradient);
     return each;
   };
-  return with_formula(kRule, result, {query, key, value}, gradients);
+  return with_formula(kAttentionRule, result, {query, key, value}, gradients);
 }
 
 }  // namespace weft::runtime

@@ -16,7 +16,7 @@ using trace::Shape;
 using trace::Size;
 
 constexpr int kChannels = 3;
-constexpr autograd::CompositeRule kRule = autograd::formula_rule("ConvolutionBackward0");
+constexpr autograd::CompositeRule kConvolutionRule = autograd::formula_rule("ConvolutionBackward0");
 
 // [batch, windows down, windows across, taps down, taps across, channels]: a view of the padded images.
 Traced patches_of(Traced images, const Convolution& form) {
@@ -200,7 +200,8 @@ Traced convolve(const Traced& images, const Traced& filters, const Convolution& 
     if (is_needed[1]) result[1] = filter_gradient(at.saved[0], at.gradient, at.saved[1].shape(), form);
     return result;
   };
-  return with_formula(kRule, outputs_of(images.detached(), filters.detached(), form), {images, filters}, gradients);
+  return with_formula(kConvolutionRule, outputs_of(images.detached(), filters.detached(), form), {images, filters},
+                      gradients);
 }
 
 Traced convolve_transposed(const Traced& outputs, const Traced& filters, const Convolution& form) {
@@ -212,7 +213,8 @@ Traced convolve_transposed(const Traced& outputs, const Traced& filters, const C
   };
   const auto transposed =
       is_better_folded(form, filters.shape()[2].constant()) ? transposed_by_folding : transposed_by_phases;
-  return with_formula(kRule, transposed(outputs.detached(), filters.detached(), form), {outputs, filters}, gradients);
+  return with_formula(kConvolutionRule, transposed(outputs.detached(), filters.detached(), form), {outputs, filters},
+                      gradients);
 }
 
 }  // namespace weft::runtime

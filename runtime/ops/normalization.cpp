@@ -18,7 +18,7 @@ using runtime::ShapeRef;
 using runtime::Size;
 using runtime::Traced;
 
-constexpr autograd::CompositeRule kRule = autograd::formula_rule("NormalizationBackward0");
+constexpr autograd::CompositeRule kNormalizationRule = autograd::formula_rule("NormalizationBackward0");
 
 // Makes values have a mean square of 1 over some dims, and perhaps a mean of 0.
 class Standardiser {
@@ -57,7 +57,7 @@ class Standardiser {
       const Traced centred = again.mean ? at.gradient - self.mean_of(at.gradient) : at.gradient;
       return autograd::Gradients{(centred - (result * self.mean_of(at.gradient * result))) * again.scale};
     };
-    return with_formula(kRule, known.deviations * known.scale, values, gradients);
+    return with_formula(kNormalizationRule, known.deviations * known.scale, values, gradients);
   }
   Traced standardised(const Traced& values) const { return standardised(values, moments(values.detached())); }
 

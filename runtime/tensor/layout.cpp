@@ -23,28 +23,6 @@ bool has_row_major_strides(const AnyLayout& layout) {
   return true;
 }
 
-// Making a list may evaluate, so that is done with no lock held, perhaps by several threads.
-template <class List>
-class LazyList {
- public:
-  template <class Make>
-  const List& get(const Make& make) {
-    if (is_made_.load(std::memory_order_acquire)) return list_;
-    List made = make();
-    const std::scoped_lock lock(lock_);
-    if (!is_made_.load(std::memory_order_relaxed)) list_ = std::move(made);
-    is_made_.store(true, std::memory_order_release);
-    return list_;
-  }
-
-  void forget() { is_made_.store(false, std::memory_order_relaxed); }
-
- private:
-  trace::SpinLock lock_;
-  std::atomic<bool> is_made_{false};
-  List list_;
-};
-
 }  // namespace
 
 KnownLayout resolve(const Layout& layout) {
@@ -71,6 +49,28 @@ bool is_contiguous(const Layout& layout) { return has_row_major_strides(layout);
 bool is_contiguous(const KnownLayout& layout) { return has_row_major_strides(layout); }
 
 struct LentLists::Lists {
+  // Making a list may evaluate, so that is done with no lock held, perhaps by several threads.
+  template <class List>
+  class LazyList {
+   public:
+    template <class Make>
+    const List& get(const Make& make) {
+      if (is_made_.load(std::memory_order_acquire)) return list_;
+      List made = make();
+      const std::scoped_lock lock(lock_);
+      if (!is_made_.load(std::memory_order_relaxed)) list_ = std::move(made);
+      is_made_.store(true, std::memory_order_release);
+      return list_;
+    }
+
+    void forget() { is_made_.store(false, std::memory_order_relaxed); }
+
+   private:
+    trace::SpinLock lock_;
+    std::atomic<bool> is_made_{false};
+    List list_;
+  };
+
   LazyList<Ints> sizes;
   LazyList<Ints> strides;
   LazyList<std::vector<SymInt>> sym_sizes;

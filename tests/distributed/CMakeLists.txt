@@ -10,6 +10,7 @@ endforeach()
 target_link_libraries(distributed_suite PRIVATE distributed_gpu_tests GTest::gmock GTest::gtest_main)
 target_link_libraries(cuda_aware_suite PRIVATE distributed_gpu_tests stand_in_cuda MPI::MPI_CXX GTest::gmock GTest::gtest_main)
 target_link_libraries(failing_job PRIVATE MPI::MPI_CXX)
+weft_compile_by_folder(distributed_suite)
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 foreach(ranks IN ITEMS 1 2 4)

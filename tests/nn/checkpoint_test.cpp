@@ -161,9 +161,9 @@ TEST_F(Checkpoints, AnArchiveHoldsValuesBesideAModule) {
 
 // A model, and all that its training depends on.
 template <class Optimizer>
-struct Training {
+struct ResumableTraining {
   template <class Options>
-  explicit Training(const Options& options) : optimizer(model->parameters(), options) {
+  explicit ResumableTraining(const Options& options) : optimizer(model->parameters(), options) {
     checkpoint.add("model", model).add("optimizer", optimizer).add("schedule", schedule).add("step", step);
     checkpoint.add_random_state();
   }
@@ -197,12 +197,12 @@ struct Training {
 template <class Optimizer, class Options>
 void expect_resumes(const Options& options) {
   SCOPED_TRACE(typeid(Optimizer).name());
-  Training<Optimizer> unbroken(options);
+  ResumableTraining<Optimizer> unbroken(options);
   unbroken.run_until(3);
   const std::string file = unbroken.saved();
   unbroken.run_until(6);
 
-  Training<Optimizer> resumed(Options(1e-5));
+  ResumableTraining<Optimizer> resumed(Options(1e-5));
   resumed.run_until(1);
   load(resumed.checkpoint, file.data(), file.size());
   EXPECT_EQ(resumed.saved(), file);
@@ -221,10 +221,10 @@ TEST_F(Checkpoints, ARunResumesExactlyWithEachOptimizer) {
 }
 
 TEST_F(Checkpoints, OnePartThatDoesNotFitLeavesTheOthersAlone) {
-  Training<optim::Adam> adam(optim::AdamOptions(0.1));
+  ResumableTraining<optim::Adam> adam(optim::AdamOptions(0.1));
   adam.run_until(2);
   save(adam.checkpoint, path);
-  Training<optim::SGD> sgd(optim::SGDOptions(0.1).momentum(0.5));
+  ResumableTraining<optim::SGD> sgd(optim::SGDOptions(0.1).momentum(0.5));
   sgd.run_until(1);
   const std::string before = sgd.saved();
   EXPECT_THAT([&] { load(sgd.checkpoint, path); },

@@ -19,7 +19,7 @@ constexpr CompareOptions kBrief{.seconds = 0, .steps_per_turn = 2, .print = fals
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
-struct NetImpl : nn::Module {
+struct ClassifierImpl : nn::Module {
   Tensor forward(const Tensor& x) {
     const Tensor hidden = first(x).tanh();
     running_mean.lerp_(hidden.detach().mean(0), 0.1);
@@ -30,13 +30,13 @@ struct NetImpl : nn::Module {
   nn::Linear second = register_module("second", nn::Linear(16, 3));
   Tensor running_mean = register_buffer("running_mean", zeros({16}));
 };
-WEFT_MODULE(Net);
+WEFT_MODULE(Classifier);
 
-enum class Rule : uint8_t { momentum, adam };
+enum class Update : uint8_t { momentum, adam };
 
 struct Training {
-  explicit Training(Rule rule) {
-    if (rule == Rule::adam) {
+  explicit Training(Update rule) {
+    if (rule == Update::adam) {
       optimizer = std::make_unique<optim::Adam>(model->parameters(), optim::AdamOptions(0.01).amsgrad(true));
     } else {
       optimizer =
@@ -69,17 +69,17 @@ struct Training {
     return all;
   }
 
-  Net model;
+  Classifier model;
   Tensor labels = randint(3, {8});
   std::unique_ptr<optim::Optimizer> optimizer;
 };
 
-class Restoring : public support::FusedTest, public testing::WithParamInterface<std::tuple<Rule, int>> {
+class Restoring : public support::FusedTest, public testing::WithParamInterface<std::tuple<Update, int>> {
  protected:
   // The values straight after `interruption`, and those three steps later, which show every hidden counter too.
   static std::vector<std::vector<Values>> course_with(const std::function<void(Training&)>& interruption) {
     manual_seed(5);
-    Training training(std::get<Rule>(GetParam()));
+    Training training(std::get<Update>(GetParam()));
     for (int step = 0; step < std::get<int>(GetParam()); ++step) training.step();
     synchronize();
     interruption(training);
@@ -131,14 +131,14 @@ TEST_P(Restoring, EvenIfAValueIsAtFault) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Compare, Restoring,
-                         testing::Combine(testing::Values(Rule::momentum, Rule::adam), testing::Values(0, 3)),
+                         testing::Combine(testing::Values(Update::momentum, Update::adam), testing::Values(0, 3)),
                          [](const auto& test) {
-                           return str(std::get<Rule>(test.param) == Rule::adam ? "Adam" : "Momentum", "After",
+                           return str(std::get<Update>(test.param) == Update::adam ? "Adam" : "Momentum", "After",
                                       std::get<int>(test.param), "Steps");
                          });
 
 TEST_F(Compare, ReferencesIntoTheStateStayGood) {
-  Training training(Rule::adam);
+  Training training(Update::adam);
   training.step();
   const Tensor weight = training.model->first->weight;
   const Tensor row = weight.detach()[0];
@@ -241,7 +241,7 @@ TEST_F(Compare, ReportsAPlantedDifference) {
 }
 
 TEST_F(Compare, ReportsADifferenceThatOnlyTheStateShows) {
-  Net model;
+  Classifier model;
   const auto step = [&] { (model->second->bias[2] * (current_mode() == Mode::fused ? 1 : 4)).backward(); };
   const Comparison comparison = compare(step, {model}, kBrief);
   EXPECT_FALSE(comparison.in_results);

@@ -142,9 +142,9 @@ TEST(Optimizer, RejectsBadGroups) {
 
 // A classifier of four classes, the same each time it is made.
 template <class Optimizer>
-struct Training {
+struct OptimizerRun {
   template <class Options>
-  explicit Training(const Options& options)
+  explicit OptimizerRun(const Options& options)
       : model(seeded_model()), inputs(randn({4, 6})), optimizer(model->parameters(), options) {
     eval({inputs});
   }
@@ -170,8 +170,8 @@ void expect_bad_batches_leave_no_trace(const Options& options) {
   for (const Mode mode : {Mode::fused, Mode::eager}) {
     for (const bool set_to_none : {true, false}) {
       const ModeGuard guard(mode);
-      Training<Optimizer> clean(options);
-      Training<Optimizer> troubled(options);
+      OptimizerRun<Optimizer> clean(options);
+      OptimizerRun<Optimizer> troubled(options);
       for (int step = 0; step < 3; ++step) {
         clean.step(0, set_to_none);
         EXPECT_THROW(troubled.step(1, set_to_none), Error);

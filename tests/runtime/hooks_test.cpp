@@ -17,7 +17,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-Tensor leaf() { return tensor({1.0, 2.0}).requires_grad_(); }
+Tensor new_leaf() { return tensor({1.0, 2.0}).requires_grad_(); }
 
 class Hooks : public testing::TestWithParam<Mode> {
   ModeGuard mode_{GetParam()};
@@ -26,7 +26,7 @@ class Hooks : public testing::TestWithParam<Mode> {
 INSTANTIATE_TEST_SUITE_P(, Hooks, testing::Values(Mode::fused, Mode::eager));
 
 TEST_P(Hooks, SeeTheWholeGradientOnceAndRunInOrder) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   const Tensor y = x * 2;
   std::vector<Tensor> seen;
   y.register_hook([](const Tensor& gradient) { return gradient + 1; });
@@ -39,7 +39,7 @@ TEST_P(Hooks, SeeTheWholeGradientOnceAndRunInOrder) {
 }
 
 TEST_P(Hooks, OnALeafRunBeforeEachAccumulationUntilRemoved) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   const unsigned position = x.register_hook([calls = 0](const Tensor& gradient) mutable { return gradient * ++calls; });
   x.sum().backward();
   x.requires_grad_(false).requires_grad_(true);
@@ -52,8 +52,8 @@ TEST_P(Hooks, OnALeafRunBeforeEachAccumulationUntilRemoved) {
 }
 
 TEST_P(Hooks, MayChangeTheGradientInPlace) {
-  const Tensor x = leaf();
-  const Tensor y = leaf();
+  const Tensor x = new_leaf();
+  const Tensor y = new_leaf();
   x.register_hook([](const Tensor& gradient) { gradient.mul_(5); });
   (x + y).sum().backward();
   EXPECT_THAT(elements(x.grad()), ElementsAre(5, 5));
@@ -61,7 +61,7 @@ TEST_P(Hooks, MayChangeTheGradientInPlace) {
 }
 
 TEST_P(Hooks, StayWithTheOldValueWhileARetainedGradientFollowsTheTensor) {
-  const Tensor y = leaf() + 1;
+  const Tensor y = new_leaf() + 1;
   Tensor before;
   Tensor after;
   y.retain_grad();
@@ -75,7 +75,7 @@ TEST_P(Hooks, StayWithTheOldValueWhileARetainedGradientFollowsTheTensor) {
 }
 
 TEST_P(Hooks, OnAPieceAffectOnlyThatPiece) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   const auto pieces = x.chunk(2);
   pieces[1].register_hook([](const Tensor& gradient) { return -gradient; });
   // Neither of these changes the base's history, so the hook stays.
@@ -96,7 +96,7 @@ TEST_P(Hooks, WorkOnViewsOfTheUsersMemory) {
 }
 
 TEST_P(Hooks, AreDifferentiatedWithCreateGraph) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   const Tensor y = x * 1;
   const unsigned position = y.register_hook([](const Tensor& gradient) { return gradient.square(); });
   const Tensor first = autograd::grad({y.square().sum()}, {x}, {}, true, true)[0];
@@ -106,8 +106,8 @@ TEST_P(Hooks, AreDifferentiatedWithCreateGraph) {
 }
 
 TEST_P(Hooks, ThatFailLeaveEveryGradientAlone) {
-  const Tensor x = leaf();
-  const Tensor y = leaf();
+  const Tensor x = new_leaf();
+  const Tensor y = new_leaf();
   x.register_hook([](const Tensor& gradient) { return gradient.sum(); });
   EXPECT_THAT([&] { (x + y).sum().backward(); }, ThrowsMessage<Error>(HasSubstr("a hook turned")));
   EXPECT_FALSE(y.grad().defined());
@@ -116,7 +116,7 @@ TEST_P(Hooks, ThatFailLeaveEveryGradientAlone) {
 }
 
 TEST_P(Hooks, RetainedGradientAccumulatesAfterThem) {
-  const Tensor y = leaf() + 1;
+  const Tensor y = new_leaf() + 1;
   EXPECT_FALSE(y.retains_grad());
   y.retain_grad();
   y.register_hook([](const Tensor& gradient) { return gradient * 3; });
@@ -128,7 +128,7 @@ TEST_P(Hooks, RetainedGradientAccumulatesAfterThem) {
 }
 
 TEST_P(Hooks, RetainedGradientOfAViewFollowsAWriteToItsBase) {
-  const Tensor base = leaf() + 1;
+  const Tensor base = new_leaf() + 1;
   const Tensor view = base[1];
   view.retain_grad();
   const Tensor early = view * 100;
@@ -138,7 +138,7 @@ TEST_P(Hooks, RetainedGradientOfAViewFollowsAWriteToItsBase) {
 }
 
 TEST(HookedStep, StillFusesIntoOneKernel) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   eval({x});
   const Tensor y = x.exp();
   y.register_hook([](const Tensor& gradient) { return gradient.clamp(-1, 1); });
@@ -149,7 +149,7 @@ TEST(HookedStep, StillFusesIntoOneKernel) {
 }
 
 TEST(HookedStep, RunsOnManyThreadsAtOnce) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   x.register_hook([](const Tensor& gradient) { return gradient * 2; });
   const auto work = [&] {
     for (int i = 0; i < 50; ++i) {
@@ -164,7 +164,7 @@ TEST(HookedStep, RunsOnManyThreadsAtOnce) {
 }
 
 TEST(History, OfACopyOrAWholeViewIsItsOwn) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   for (const Tensor& copy : {x.clone(), x.view({2}), x.slice(), x.pow(1), zeros({2}).copy_(x)}) {
     EXPECT_FALSE(copy.is_leaf());
     const auto gradients = autograd::grad({(copy * 2 + x * 5).sum()}, {copy, x});
@@ -175,11 +175,11 @@ TEST(History, OfACopyOrAWholeViewIsItsOwn) {
 }
 
 TEST(History, OfOverwrittenElementsGetsZeros) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   const Tensor filled = (x + 1).zero_();
   ASSERT_TRUE(filled.requires_grad());
   EXPECT_THAT(elements(autograd::grad({filled.sum()}, {x})[0]), ElementsAre(0, 0));
-  EXPECT_THAT(elements(autograd::grad({(x + 1).copy_(leaf()).sum()}, {x})[0]), ElementsAre(0, 0));
+  EXPECT_THAT(elements(autograd::grad({(x + 1).copy_(new_leaf()).sum()}, {x})[0]), ElementsAre(0, 0));
 }
 
 TEST(History, CannotBeBypassedThroughAViewMadeWithoutGrad) {
@@ -187,13 +187,13 @@ TEST(History, CannotBeBypassedThroughAViewMadeWithoutGrad) {
     const NoGradGuard no_grad;
     return base.narrow(0, 0, 2);
   };
-  EXPECT_THAT([&] { view_of(leaf() + 1).mul_(2); }, ThrowsMessage<Error>(HasSubstr("NoGradGuard")));
-  EXPECT_THROW(view_of(zeros({2})).copy_(leaf()), Error);
+  EXPECT_THAT([&] { view_of(new_leaf() + 1).mul_(2); }, ThrowsMessage<Error>(HasSubstr("NoGradGuard")));
+  EXPECT_THROW(view_of(zeros({2})).copy_(new_leaf()), Error);
   EXPECT_THAT(elements(view_of(zeros({2})).add_(1)), ElementsAre(1, 1));
 }
 
 TEST(History, OfAFrozenLeafCollectsNothing) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   const Tensor loss = x.sum();
   x.requires_grad_(false);
   loss.backward();
@@ -201,7 +201,7 @@ TEST(History, OfAFrozenLeafCollectsNothing) {
 }
 
 TEST(History, IsDroppedByDetachInPlace) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   const Tensor y = x * 2;
   const Tensor earlier = y.sum();
   EXPECT_THROW(y[0].detach_(), Error);
@@ -212,7 +212,7 @@ TEST(History, IsDroppedByDetachInPlace) {
 }
 
 TEST(History, HasLibtorchsName) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   EXPECT_EQ(x.grad_fn(), nullptr);
   EXPECT_EQ(ones({2}).grad_fn(), nullptr);
   EXPECT_EQ(x.split_with_sizes({1, 1})[1].grad_fn()->name(), "SplitWithSizesBackward0");
@@ -224,7 +224,7 @@ TEST(History, HasLibtorchsName) {
 }
 
 TEST(History, IsNotRecordedInInferenceMode) {
-  const Tensor x = leaf();
+  const Tensor x = new_leaf();
   {
     const InferenceMode inference;
     EXPECT_TRUE(InferenceMode::is_enabled());

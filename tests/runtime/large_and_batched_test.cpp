@@ -62,7 +62,8 @@ TEST_F(SizedRoutes, BatchesOfSmallProductsInEveryForm) {
       const Tensor shared = leaf({3, 1, 9, columns});
       run([&] {
         const Tensor sum = a.matmul(b) * a.matmul(transposed.transpose(2, 3)) + a.matmul(shared).sin();
-        return with_gradients(sum.sum(), {a, b, transposed, shared});
+        // Squares cannot cancel, so the loss is as accurate as its terms.
+        return with_gradients(sum.square().sum(), {a, b, transposed, shared});
       });
     }
   }

@@ -10,7 +10,7 @@ namespace {
 
 using testing::ElementsAre;
 
-Value data(ShapeRef shape) { return input(kFloat32, shape, std::make_shared<std::byte>()); }
+Value float_input(ShapeRef shape) { return input(kFloat32, shape, std::make_shared<std::byte>()); }
 
 Capture captured(const Value& root, Keep keep = Keep::worthwhile) {
   Capture capture;
@@ -20,7 +20,8 @@ Capture captured(const Value& root, Keep keep = Keep::worthwhile) {
 }
 
 Value scaled_piece(int64_t length, int64_t start, uint64_t factor) {
-  return pointwise(ScalarOp::mul, piece(data({8}), {.start = start, .length = length}), scalar(kFloat32, factor));
+  return pointwise(ScalarOp::mul, piece(float_input({8}), {.start = start, .length = length}),
+                   scalar(kFloat32, factor));
 }
 
 TEST(Capture, ScalarsAndStartsAreArgumentsButSizesAreInTheKey) {
@@ -33,7 +34,7 @@ TEST(Capture, ScalarsAndStartsAreArgumentsButSizesAreInTheKey) {
 }
 
 TEST(Capture, AnInputExpiresOnlyIfNothingElseCanReachIt) {
-  Value x = data({4});
+  Value x = float_input({4});
   Value middle = pointwise(ScalarOp::exp, x);
   const Value root = pointwise(ScalarOp::neg, middle);
   const auto expires = [&] {
@@ -48,7 +49,7 @@ TEST(Capture, AnInputExpiresOnlyIfNothingElseCanReachIt) {
 }
 
 TEST(Capture, AWantedNodeIsKeptIfItIsCostlyOrComputedTwice) {
-  const Value cheap = pointwise(ScalarOp::exp, data({4, 4}));
+  const Value cheap = pointwise(ScalarOp::exp, float_input({4, 4}));
   const Value costly = reduce(ScalarOp::add, cheap, only_dim(0), false);
   const Value root = pointwise(ScalarOp::neg, costly);
   EXPECT_EQ(captured(root).outputs.size(), 2);
@@ -56,9 +57,11 @@ TEST(Capture, AWantedNodeIsKeptIfItIsCostlyOrComputedTwice) {
 }
 
 // `count` rows of a buffer of 8, where the count is computed.
-Value first_rows(const Size& count) { return piece(data({8, 2}), {.start = 8 - count, .length = count}); }
+Value first_rows(const Size& count) { return piece(float_input({8, 2}), {.start = 8 - count, .length = count}); }
 
-Size computed_count() { return computed_size(cast(reduce(ScalarOp::add, data({8}), 1, false), kInt64), 0, 8, 4); }
+Size computed_count() {
+  return computed_size(cast(reduce(ScalarOp::add, float_input({8}), 1, false), kInt64), 0, 8, 4);
+}
 
 TEST(Capture, ASymbolsSourceIsAnOutputAndEverySymbolMakesTheSameKey) {
   const Capture capture = captured(first_rows(computed_count()));
@@ -91,19 +94,19 @@ TEST(Capture, ABoundStaysSymbolicOnlyIfTheGraphHasItsSymbols) {
 }
 
 TEST(ValueRange, PlacesKeepTheirLimitsThroughViewsButNotThroughArithmetic) {
-  const Value places = argsort(data({3, 7}), 1, false);
+  const Value places = argsort(float_input({3, 7}), 1, false);
   const std::optional<Interval> range = range_of_elements(reshape(piece(places, {.dim = 1, .length = 2}), {6}));
   EXPECT_EQ(range.value_or(Interval{.lowest = -1}).lowest, 0);
   EXPECT_EQ(range.value_or(Interval{}).highest, 6);
   EXPECT_FALSE(range_of_elements(pointwise(ScalarOp::add, places, places)));
-  EXPECT_FALSE(range_of_elements(cast(data({3}), kInt64)));
+  EXPECT_FALSE(range_of_elements(cast(float_input({3}), kInt64)));
   EXPECT_FALSE(range_of_elements(reduce(ScalarOp::max, iota(kInt64, computed_count()), 1, false)));
 }
 
 TEST(Node, ALongChainIsCapturedAndDroppedWithoutRecursion) {
   const int64_t before = live_nodes();
   {
-    Value chain = data({1});
+    Value chain = float_input({1});
     for (int link = 0; link < 1'000'000; ++link) chain = pointwise(ScalarOp::neg, chain);
     EXPECT_EQ(captured(chain).entries().size(), 1'000'001);
   }

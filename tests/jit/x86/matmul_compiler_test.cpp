@@ -160,20 +160,20 @@ class Operand {
   GuardedBytes memory_;
 };
 
-struct Case {
+struct ProductCase {
   int64_t m, n, k;
   Layout a = Layout::rows, b = Layout::rows, c = Layout::rows;
   bool packed = false;
 };
 
-std::ostream& operator<<(std::ostream& out, const Case& test) {
+std::ostream& operator<<(std::ostream& out, const ProductCase& test) {
   return out << test.m << " x " << test.n << " x " << test.k << ", layouts " << static_cast<int>(test.a)
              << static_cast<int>(test.b) << static_cast<int>(test.c) << (test.packed ? ", packed" : "");
 }
 
 class Problem {
  public:
-  Problem(ScalarType dtype, const Case& test, bool with_integers)
+  Problem(ScalarType dtype, const ProductCase& test, bool with_integers)
       : test_(test),
         a_(dtype, test.m, test.k, test.a),
         b_(dtype, test.k, test.n, test.b),
@@ -245,7 +245,7 @@ class Problem {
   }
 
  private:
-  Case test_;
+  ProductCase test_;
   Operand a_, b_, c_;
 };
 
@@ -269,7 +269,7 @@ class MultiplierTest : public testing::TestWithParam<std::tuple<Isa, ScalarType>
     return make_blocked_multiplier(dtype(), compiled_tiles(dtype(), isa()), {.level1 = 256, .level2 = 32768});
   }
 
-  static void expect_exact(const Case& test, const Multiplier& multiplier = subject()) {
+  static void expect_exact(const ProductCase& test, const Multiplier& multiplier = subject()) {
     Problem problem(dtype(), test, true);
     EXPECT_EQ(problem.solve(multiplier), problem.naive()) << test;
   }
@@ -283,7 +283,7 @@ class MultiplierTest : public testing::TestWithParam<std::tuple<Isa, ScalarType>
     }
   }
 
-  static Case random_case(std::minstd_rand& random) {
+  static ProductCase random_case(std::minstd_rand& random) {
     const auto size = [&](int64_t large) {
       return 1 + static_cast<int64_t>(random() % (random() % 3 == 0 ? 4 : large));
     };
@@ -336,7 +336,7 @@ TEST_P(MultiplierTest, TakesAnyStrides) {
 TEST_P(MultiplierTest, ReadsListedPlacesAndAddsToTheResult) {
   std::minstd_rand random(5);
   for (int trial = 0; trial < 300; ++trial) {
-    const Case test = random_case(random);
+    const ProductCase test = random_case(random);
     Problem problem(dtype(), test, true);
     std::vector<double> expected = problem.naive();
     for (double& element : expected) element *= 2;
@@ -347,7 +347,7 @@ TEST_P(MultiplierTest, ReadsListedPlacesAndAddsToTheResult) {
 TEST_P(MultiplierTest, BlocksFitTheScratchOfTheWhole) {
   std::minstd_rand random(2);
   for (int trial = 0; trial < 80; ++trial) {
-    const Case test = random_case(random);
+    const ProductCase test = random_case(random);
     const auto rows = static_cast<int64_t>(1 + random() % test.m);
     const auto columns = test.packed ? subject().tile_columns() : static_cast<int64_t>(1 + random() % test.n);
     Problem problem(dtype(), test, true);
@@ -357,10 +357,10 @@ TEST_P(MultiplierTest, BlocksFitTheScratchOfTheWhole) {
 
 TEST_P(MultiplierTest, GivesTheSameBitsHoweverItIsCalled) {
   const int64_t width = subject().tile_columns();
-  const Case plain{16, width + 2, 275};
+  const ProductCase plain{16, width + 2, 275};
   const std::vector<double> expected = Problem(dtype(), plain, false).solve(subject());
   for (int form = 0; form < 16; ++form) {
-    Case test = plain;
+    ProductCase test = plain;
     test.a = kDenseLayouts[form % 2];
     test.b = kDenseLayouts[form / 2 % 2];
     test.c = kDenseLayouts[form / 4 % 2];
@@ -373,7 +373,7 @@ TEST_P(MultiplierTest, GivesTheSameBitsHoweverItIsCalled) {
 
 TEST_P(MultiplierTest, RoundsLittleOverALongSum) {
   constexpr int64_t kDepth = 100'000;
-  for (const Case& test : {Case{2, 3, kDepth}, Case{1, 3, kDepth}, Case{2, 1, kDepth}}) {
+  for (const ProductCase& test : {ProductCase{2, 3, kDepth}, ProductCase{1, 3, kDepth}, ProductCase{2, 1, kDepth}}) {
     Problem problem(dtype(), test, false);
     // Sums reach about 7,000. One float32 chain of this length would be off by about 0.03.
     EXPECT_THAT(problem.solve(subject()), testing::Pointwise(testing::DoubleNear(0.01), problem.naive())) << test;
@@ -383,7 +383,7 @@ TEST_P(MultiplierTest, RoundsLittleOverALongSum) {
 TEST_P(MultiplierTest, KeepsNanAndInfinityToTheirRowsAndColumns) {
   std::minstd_rand random(3);
   for (int trial = 0; trial < 40; ++trial) {
-    const Case test = random_case(random);
+    const ProductCase test = random_case(random);
     Problem problem(dtype(), test, true);
     problem.a().set(test.m - 1, test.k - 1, kInfinity);
     problem.b().set(0, test.n - 1, trial % 2 == 0 ? kNan : -kInfinity);
@@ -403,7 +403,7 @@ TEST_P(BlockedMultiplierTest, TakesEveryLevelOfBlocking) {
 }
 
 TEST_P(BlockedMultiplierTest, GivesTheSameBitsWithAnyCaches) {
-  for (const Case& test : {Case{20, 140, 300, Layout::columns}, Case{1, 140, 300}}) {
+  for (const ProductCase& test : {ProductCase{20, 140, 300, Layout::columns}, ProductCase{1, 140, 300}}) {
     Problem problem(dtype(), test, false);
     EXPECT_EQ(problem.solve(*fresh_multiplier()), problem.solve(subject())) << test;
   }

@@ -88,7 +88,7 @@ void add_arithmetic(Table& table) {
       .fuses();
 }
 
-void add_selections(Table& table) {
+void add_choices(Table& table) {
   add_binary(table, "minimum", ordered(), CALL(a.minimum(b)))
       .spelled(CALL(min(a, b)))
       .computes(FORMULA(std::min(a, b)))
@@ -238,7 +238,7 @@ void add_logic(Table& table) {
 Table binary_rows() {
   Table table;
   add_arithmetic(table);
-  add_selections(table);
+  add_choices(table);
   add_comparisons(table);
   add_logic(table);
   return table;

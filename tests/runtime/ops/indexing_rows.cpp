@@ -8,8 +8,6 @@ using indexing::Ellipsis;
 using indexing::None;
 using indexing::Slice;
 
-TensorData matrix() { return {{1, 2, 3}, {4, 5, 6}}; }
-
 void add_reads(Table& table) {
   table.add("index_select", every_dtype())
       .sample(CALL(a.index_select(1, b)), {reals({5, 19}), places({7}, 19)})

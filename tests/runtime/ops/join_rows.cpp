@@ -4,8 +4,6 @@
 namespace weft::op_table {
 namespace {
 
-TensorData matrix() { return {{1, 2, 3}, {4, 5, 6}}; }
-
 void add_splits(Table& table) {
   table.add("split", every_dtype())
       .sample(CALL(a.split(2, 1)), {reals({19, 5})})

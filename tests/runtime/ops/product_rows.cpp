@@ -2,11 +2,7 @@
 #include "tests/runtime/ops/row.hpp"
 
 namespace weft::op_table {
-namespace {
-
-TensorData matrix() { return {{1, 2, 3}, {4, 5, 6}}; }
-
-}  // namespace
+namespace {}  // namespace
 
 Table product_rows() {
   Table table;

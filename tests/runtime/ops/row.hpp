@@ -143,6 +143,8 @@ class Table {
   std::deque<Row> rows_;
 };
 
+inline TensorData matrix() { return {{1, 2, 3}, {4, 5, 6}}; }
+
 // The families, a file each.
 Table unary_rows();
 Table binary_rows();

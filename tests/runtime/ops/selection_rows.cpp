@@ -6,7 +6,6 @@ namespace {
 
 using indexing::Slice;
 
-TensorData matrix() { return {{1, 2, 3}, {4, 5, 6}}; }
 TensorData checkered() { return {{true, false, true}, {false, true, false}}; }
 
 Tensors all_three(const std::tuple<Tensor, Tensor, Tensor>& results) {
@@ -101,7 +100,7 @@ void add_counts(Table& table) {
       .does_not_fuse();
 }
 
-void add_splits(Table& table) {
+void add_splits_by_values(Table& table) {
   table.add("split_with_sizes", every_dtype())
       .sample(CALL(a.split_with_sizes(cat({b, 19 - b.sum(0, true)}), 1)), {reals({5, 19}), places({2}, 9)})
       .pin(CALL(split_with_sizes(a, b)), {{7, 8, 9}, {1, 2}}, {{7}, {8, 9}})
@@ -132,7 +131,7 @@ Table selection_rows() {
   Table table;
   add_selections(table);
   add_counts(table);
-  add_splits(table);
+  add_splits_by_values(table);
   return table;
 }
 

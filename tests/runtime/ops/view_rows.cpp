@@ -4,8 +4,6 @@
 namespace weft::op_table {
 namespace {
 
-TensorData matrix() { return {{1, 2, 3}, {4, 5, 6}}; }
-
 void add_reshapes(Table& table) {
   table.add("view", every_dtype())
       .sample(CALL(a.view({5, -1, 2})), {reals({5, 18})})

@@ -23,14 +23,11 @@ struct Flow {
   friend std::ostream& operator<<(std::ostream& out, const Flow& flow) { return out << flow.name; }
 };
 
-Tensors listed(const Tensor& result) { return {result}; }
-Tensors listed(const std::tuple<Tensor, Tensor>& results) { return {std::get<0>(results), std::get<1>(results)}; }
-Tensors listed(Tensors results) { return results; }
-
 #define FLOW(name, ...)                                                                                             \
   Flow {                                                                                                            \
     #name, []([[maybe_unused]] const Tensor& a, [[maybe_unused]] const Tensor& b, [[maybe_unused]] const Tensor& i, \
-              [[maybe_unused]] const Tensor& j, [[maybe_unused]] const Tensor& w) { return listed(__VA_ARGS__); }   \
+              [[maybe_unused]] const Tensor& j,                                                                     \
+              [[maybe_unused]] const Tensor& w) { return support::listed(__VA_ARGS__); }                            \
   }
 
 // A copy of `base`, after `change`.

@@ -1,6 +1,7 @@
 // Tensors whose first size depends on values.
 #pragma once
 
+#include <tuple>
 #include <vector>
 
 #include "tests/support/cost.hpp"
@@ -26,6 +27,14 @@ class Selection {
  private:
   Tensor mask_;
 };
+
+// An op's results as one list, however it returns them.
+inline std::vector<Tensor> listed(const Tensor& result) { return {result}; }
+inline std::vector<Tensor> listed(std::vector<Tensor> results) { return results; }
+template <class... Results>
+std::vector<Tensor> listed(const std::tuple<Results...>& results) {
+  return std::apply([](const auto&... each) { return std::vector<Tensor>{each...}; }, results);
+}
 
 // Each fault that nothing has read is reported once. This keeps them from the next test.
 inline void forget_faults() {

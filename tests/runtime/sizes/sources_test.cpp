@@ -26,16 +26,10 @@ struct Source {
   friend std::ostream& operator<<(std::ostream& out, const Source& source) { return out << source.name; }
 };
 
-Tensors listed(const Tensor& result) { return {result}; }
-Tensors listed(Tensors results) { return results; }
-Tensors listed(const std::tuple<Tensor, Tensor, Tensor>& results) {
-  return {std::get<0>(results), std::get<1>(results), std::get<2>(results)};
-}
-
-#define SOURCE(name, ...)                                                            \
-  Source {                                                                           \
-    #name, []([[maybe_unused]] const Tensor& x, [[maybe_unused]] const Tensor& keep, \
-              [[maybe_unused]] const Tensor& sizes) { return listed(__VA_ARGS__); }  \
+#define SOURCE(name, ...)                                                                    \
+  Source {                                                                                   \
+    #name, []([[maybe_unused]] const Tensor& x, [[maybe_unused]] const Tensor& keep,         \
+              [[maybe_unused]] const Tensor& sizes) { return support::listed(__VA_ARGS__); } \
   }
 
 Tensor with_pieces_changed(const Tensor& x, const Tensor& sizes) {
@@ -75,7 +69,7 @@ Tensors split_of_selection(const Tensor& x, const Tensor& keep) {
   return some.split_with_sizes(bincount(some.argmax(1), {}, 5));
 }
 
-Tensor second_derivative(const Tensor& result, const Tensor& x) {
+Tensor differentiable_gradient(const Tensor& result, const Tensor& x) {
   return autograd::grad({result.sin().sum()}, {x}, {}, true, true)[0];
 }
 
@@ -115,22 +109,22 @@ const std::vector<Source> kSources{
     SOURCE(split_into_one, x.split_with_sizes(sizes.sum(0, true))),
     SOURCE(two_splits, x.split_with_sizes(sizes)[1] * x.exp().split_with_sizes(sizes)[1]),
     SOURCE(two_repeats, x[0].narrow(0, 0, 3).repeat_interleave(sizes) * repeat_interleave(sizes)),
-    SOURCE(second_derivative_of_selection, second_derivative(selected_twice(x, keep), x)),
-    SOURCE(second_derivative_of_split, second_derivative(routed(x, sizes), x)),
+    SOURCE(second_derivative_of_selection, differentiable_gradient(selected_twice(x, keep), x)),
+    SOURCE(second_derivative_of_split, differentiable_gradient(routed(x, sizes), x)),
 };
 
-struct Outcome {
+struct SourceOutcome {
   std::vector<Values> values;  // The results, and then the gradient.
   int64_t early_evaluations = 0;
   Stats cost;
 };
 
-Outcome run(const Source& source, Mode mode, const std::vector<int64_t>& sizes) {
+SourceOutcome run(const Source& source, Mode mode, const std::vector<int64_t>& sizes) {
   const ModeGuard guard(mode);
   manual_seed(1);
   const Tensor x = support::leaf({kRows, 5});
   const Tensor keep = support::mask_with(sizes[0], kRows);
-  Outcome outcome;
+  SourceOutcome outcome;
   Tensors results;
   outcome.cost = cost_of([&] {
     Tensor loss = x.sum();
@@ -154,8 +148,8 @@ TEST_P(LazySource, MatchesPlainSizesOnOnePlan) {
   for (const std::vector<int64_t>& sizes :
        {std::vector<int64_t>{5, 3, 4}, {0, 0, kRows}, {kRows, 0, 0}, {0, kRows, 0}, {1, 1, 10}, {11, 0, 1}}) {
     SCOPED_TRACE(str(IntArrayRef(sizes)));
-    const Outcome actual = run(GetParam(), Mode::fused, sizes);
-    const Outcome expected = run(GetParam(), Mode::reference, sizes);
+    const SourceOutcome actual = run(GetParam(), Mode::fused, sizes);
+    const SourceOutcome expected = run(GetParam(), Mode::reference, sizes);
     ASSERT_EQ(actual.values.size(), expected.values.size());
     for (size_t i = 0; i < actual.values.size(); ++i) {
       const auto problem = support::difference(actual.values[i], expected.values[i], {2e-4, 2e-4});
