@@ -81,8 +81,9 @@ void OutputArchive::save_to(const std::string& path) const {
 }
 
 void OutputArchive::save_to(std::ostream& stream) const {
-  write_safetensors(values_,
-                    [&](std::span<const std::byte> bytes) { stream.write(as_text(bytes).data(), std::ssize(bytes)); });
+  write_safetensors(values_, [&](std::span<const std::byte> bytes) {
+    stream.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  });
   WEFT_CHECK(stream.flush(), "save: the stream could not be written");
 }
 

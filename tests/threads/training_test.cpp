@@ -36,7 +36,7 @@ class ManyThreads : public testing::Test {
 TEST_F(ManyThreads, EachTrainsItsModelAsItWouldAlone) {
   const auto trained = [](int thread) {
     Trainee trainee(/*selects=*/thread % 2 == 1);
-    for (int step = 0; step < 16; ++step) trainee.step(step < 8 ? Trainee::kRows : Trainee::kRows - (7 * step));
+    for (int64_t step = 0; step < 16; ++step) trainee.step(step < 8 ? Trainee::kRows : Trainee::kRows - (7 * step));
     return trainee.state()[0];
   };
   std::vector<support::Values> weights(kThreads);
