@@ -87,7 +87,8 @@ class Team {
     if (seat.is_taken.load(std::memory_order_relaxed)) return;
     seat.is_taken = true;
     try {
-      tbb::this_task_arena::enqueue([this, worker, &seat] {
+      // oneTBB's queue orders the reads of the captures, where ThreadSanitizer cannot see it.
+      tbb::this_task_arena::enqueue([this, worker, &seat]() __attribute__((no_sanitize("thread"))) {
         help(worker);
         seat.is_taken = false;
       });

@@ -19,7 +19,7 @@ foreach(layer IN LISTS WEFT_LAYERS)
   target_compile_options(${layer}_tests PRIVATE -O1)
   target_link_libraries(${layer}_tests PRIVATE weft::weft Boost::headers ZLIB::ZLIB GTest::gmock GTest::gtest_main)
   weft_compile_by_folder(${layer}_tests)
-  gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS layers)
 endforeach()
 
 target_link_libraries(runtime_tests PRIVATE test_cases)

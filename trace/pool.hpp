@@ -15,6 +15,9 @@ void prefetch_for_writing(const void* object) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(object) + offset), 1);
 }
 
+// Not inline, since it depends on whether the library was built with a sanitizer.
+size_t bytes_in_full_pool() noexcept;
+
 // A block is an ordinary heap block, so any thread may free it: it joins that thread's list.
 template <size_t kSize>
 class Pool {
@@ -41,12 +44,6 @@ class Pool {
   }
 
  private:
-#ifdef __SANITIZE_ADDRESS__
-  static constexpr size_t kCapacity = 0;  // Reuse would hide stale pointers from the sanitizer.
-#else
-  static constexpr size_t kCapacity = (size_t{8} << 20) / kSize;
-#endif
-
   struct Block {
     Block* next;
   };
@@ -69,7 +66,7 @@ class Pool {
     if (list.opened) return false;
     static thread_local const CloseAtThreadExit closer;
     list.opened = true;
-    list.room = kCapacity;
+    list.room = bytes_in_full_pool() / kSize;
     return list.room > 0;
   }
 

@@ -27,3 +27,8 @@ configure() {
   fi
   cmake -S "$root" -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >/dev/null
 }
+
+# run_tests FOLDER [CTEST_ARGUMENT...]
+run_tests() {
+  ctest --test-dir "$1" --parallel "$jobs" --timeout 600 --no-tests=error --output-on-failure --progress "${@:2}"
+}

@@ -1,18 +1,20 @@
 add_executable(threads_tests training_test.cpp)
 gtest_discover_tests(threads_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_PREFIX Threads.)
 
-# For ThreadSanitizer, one program has these tests, and every file of the layers' tests that starts a thread.
-add_executable(race_tests EXCLUDE_FROM_ALL training_test.cpp)
+# For ThreadSanitizer, one program has these tests, and those of the layers whose names speak of threads.
+add_executable(race_tests EXCLUDE_FROM_ALL training_test.cpp ../jit/x86/loop_check.cpp)
 set_target_properties(race_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 foreach(layer IN LISTS WEFT_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ../${layer}/*_test.cpp)
   foreach(source IN LISTS sources)
-    file(STRINGS ${source} starts_threads REGEX "std::j?thread|workers\\(" LIMIT_COUNT 1)
-    if(starts_threads)
+    file(STRINGS ${source} threaded REGEX "^TEST.*(Thread|Workers|ParallelFor)" LIMIT_COUNT 1)
+    if(threaded)
       target_sources(race_tests PRIVATE ${source})
     endif()
   endforeach()
 endforeach()
+
+weft_compile_by_folder(race_tests)
 
 foreach(target IN ITEMS threads_tests race_tests)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
