@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <locale>
 #include <string>
 
 namespace weft::kernels {
@@ -11,13 +12,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The program's locale might take a space for part of a number.
+std::ifstream numbers_in(const fs::path& file) {
+  std::ifstream stream(file);
+  stream.imbue(std::locale::classic());
+  return stream;
+}
+
 // Version 2 keeps both numbers in one file. With no quota, the first is "max" there, and -1 in version 1.
 std::optional<double> quota_in(const fs::path& group) {
   int64_t allowed = 0;
   int64_t period = 0;
-  if (!(std::ifstream(group / "cpu.max") >> allowed >> period)) {
-    std::ifstream(group / "cpu.cfs_quota_us") >> allowed;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  if (!(numbers_in(group / "cpu.max") >> allowed >> period)) {
+    numbers_in(group / "cpu.cfs_quota_us") >> allowed;
+    numbers_in(group / "cpu.cfs_period_us") >> period;
   }
   if (allowed <= 0 || period <= 0) return std::nullopt;
   return static_cast<double>(allowed) / static_cast<double>(period);

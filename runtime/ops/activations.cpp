@@ -143,10 +143,8 @@ Tensor log_sigmoid(const Tensor& input) {
 }
 
 Tensor hardtanh(const Tensor& input, const Scalar& min_val, const Scalar& max_val) {
-  if (isIntegralType(input.dtype(), /*includeBool=*/false)) {
-    runtime::check_fits("hardtanh", min_val, input.dtype());
-    runtime::check_fits("hardtanh", max_val, input.dtype());
-  }
+  // clamp() knows which limits an integer dtype can meet.
+  if (isIntegralType(input.dtype(), /*includeBool=*/false)) return input.clamp(min_val.toLong(), max_val.toLong());
   const auto formula = [&](const Traced& x) {
     return held_within(x, argument(min_val, x.dtype()), argument(max_val, x.dtype()));
   };

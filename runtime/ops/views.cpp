@@ -130,7 +130,7 @@ void become_view(const char* op, const Tensor& tensor, const ViewOf& view_of) {
   if (tensor.is_leaf() && tensor.requires_grad()) {
     WEFT_CHECK(!GradMode::is_enabled(), op,
                ": a leaf that requires grad can be changed in place only under NoGradGuard");
-    tensor.set_data(view_of(tensor));
+    tensor.impl()->become_leaf_view(*view_of(tensor).impl());
     return;
   }
   const AutoGradMode keep_history(true);

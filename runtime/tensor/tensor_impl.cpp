@@ -128,14 +128,23 @@ Tensor TensorImpl::detach() const { return Tensor(make_pooled<TensorImpl>(storag
 void TensorImpl::become(const TensorImpl& view) {
   const std::scoped_lock lock(storage_->lock);
   const bool was_whole = &history_owner() == this || is_view_of_itself_;
-  // A gradient that was left on a frozen leaf stays there.
-  std::shared_ptr<GradientSlot> slot = history_owner().variable_.history ? nullptr : slot_;
+  // A gradient that was left on a frozen leaf stays there, if it still fits.
+  const bool keeps_gradient = !history_owner().variable_.history && layout_.sizes == view.layout_.sizes;
+  std::shared_ptr<GradientSlot> slot = keeps_gradient ? slot_ : nullptr;
   *this = view;
   is_view_of_itself_ = was_whole;
   slot_ = std::move(slot);
-  // Otherwise a loop of such calls would lengthen the path, and change the trace, on every step.
-  const ViewPath* const start = history_owner().path_.get();
-  if (&history_owner() != this && path_.get() != start && path_->before.get() != start)
+  if (&history_owner() != this) shorten_path(history_owner().path_.get());
+}
+
+void TensorImpl::become_leaf_view(const TensorImpl& view) {
+  set_data(view);
+  shorten_path(nullptr);
+}
+
+// Otherwise a loop of views in place would lengthen the path, and change the trace, on every step.
+void TensorImpl::shorten_path(const ViewPath* start) {
+  if (path_.get() != start && path_->before.get() != start)
     path_ = with_last_steps_merged(path_, trace::rank(layout_.sizes));
 }
 
@@ -318,7 +327,13 @@ void TensorImpl::drop_history() {
   const std::scoped_lock lock(storage_->lock);
   WEFT_CHECK(&history_owner() == this || is_view_of_itself_,
              "detach_: a view cannot be detached in place; use detach()");
+  // The former self holds the history, and the other views, which must stay tied to this tensor.
+  std::shared_ptr<TensorImpl> former = base_;
   forget_history();
+  if (!former) return;
+  former->forget_history();
+  base_ = std::move(former);
+  is_view_of_itself_ = true;
 }
 
 void TensorImpl::forget_history() {

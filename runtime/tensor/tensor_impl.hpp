@@ -46,6 +46,7 @@ class TensorImpl {
   Tensor detach() const;
   // For unsqueeze_() and its like. `view` was made from a copy of this tensor.
   void become(const TensorImpl& view);
+  void become_leaf_view(const TensorImpl& view);
 
   const Layout& layout() const { return layout_; }
   LentLists& lent_lists() { return lent_lists_; }
@@ -93,6 +94,7 @@ class TensorImpl {
   void set_history(Ref<autograd::History> history);
   void become_leaf();
   void forget_history();
+  void shorten_path(const ViewPath* start);
   const std::shared_ptr<GradientSlot>& slot();
 
   std::shared_ptr<Storage> storage_;

@@ -5,6 +5,8 @@
 
 #include <fstream>
 
+#include "tests/support/grouped_digits.hpp"
+
 namespace weft::kernels {
 namespace {
 
@@ -37,6 +39,13 @@ TEST_F(CpuQuota, IsTheTightestOnTheWayUp) {
   write("sys/fs/cgroup/pods/one:a/cpu.max", "250000 100000\n");
   write("sys/fs/cgroup/pods/cpu.max", "max 100000\n");
   EXPECT_EQ(cpu_quota(root), 2.5);
+}
+
+TEST_F(CpuQuota, IsReadUnderALocaleThatGroupsDigitsWithSpaces) {
+  write("proc/self/cgroup", "0::/\n");
+  write("sys/fs/cgroup/cpu.max", "150000 100000\n");
+  const support::GroupedDigits locale(' ');
+  EXPECT_EQ(cpu_quota(root), 1.5);
 }
 
 TEST_F(CpuQuota, OfVersionOneIsFoundAtAContainersMountPoint) {

@@ -20,6 +20,8 @@ TEST(IntegerLimits, ALimitThatWouldWrapIsRefused) {
   EXPECT_THROW(tensor({1}, kInt8).clamp_max(-200), Error);
   EXPECT_THROW(tensor({1}, kUInt8).clamp_max(-1), Error);
   EXPECT_THROW(hardtanh(tensor({1}, kInt8), 200, 300), Error);
+  EXPECT_THROW(hardtanh(tensor({1}, kUInt8), -5, -1), Error);
+  EXPECT_THAT(elements(hardtanh(tensor({-7, 7}, kInt8), -1000, 1)), ElementsAre(-7, 1));
   EXPECT_THAT(elements(tensor({1, 2}, kInt8).clamp(-200, 200)), ElementsAre(1, 2));
 }
 

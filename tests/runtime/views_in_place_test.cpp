@@ -15,10 +15,16 @@ TEST_F(ViewsInPlace, RepeatedOnesNeedNoNewPlans) {
   const Tensor x = data({2, 3, 4});
   const Tensor expected = x + 40;
   const Tensor y = data({5});
+  const Tensor parameter = leaf({3, 3});
+  const Tensor state = data({3, 3});
   const auto steps = [&] {
     for (int step = 0; step < 20; ++step) {
       x.transpose_(0, 1).transpose_(1, 2).add_(1).transpose_(1, 2).transpose_(0, 1);
       y.unsqueeze_(0).mul_(1).squeeze_(0);
+      state.t_().mul_(parameter.tanh()).sum().backward();
+      state.detach_();
+      const NoGradGuard no_grad;
+      parameter.t_().add_(1).t_();
       end_step();
     }
   };
@@ -46,6 +52,25 @@ TEST_F(ViewsInPlace, OnlyARealViewRefusesToBeDetached) {
   EXPECT_THROW(y.slice(0, 1).unsqueeze_(0).detach_(), Error);
   y.unsqueeze_(0).detach_();
   EXPECT_FALSE(y.requires_grad());
+}
+
+TEST_F(ViewsInPlace, ADetachedOneStillGetsHistoryThroughItsViews) {
+  const Tensor x = leaf({2, 3});
+  const Tensor factor = leaf({2});
+  const Tensor y = x * 2;
+  const Tensor row = y.t_()[0];
+  y.detach_();
+  row.mul_(factor);
+  y.sum().backward();
+  EXPECT_TRUE(factor.grad().equal(x.select(1, 0) * 2));
+  EXPECT_FALSE(x.grad().defined());
+}
+
+TEST_F(ViewsInPlace, AFrozenLeafDropsAGradientThatNoLongerFits) {
+  const Tensor x = leaf({2, 3});
+  x.sum().backward();
+  x.requires_grad_(false).t_().requires_grad_(true).sum().backward();
+  EXPECT_TRUE(x.grad().equal(ones({3, 2})));
 }
 
 TEST_F(ViewsInPlace, AFrozenLeafKeepsItsGradient) {

@@ -21,3 +21,8 @@ foreach(target IN ITEMS threads_tests race_tests)
   target_compile_options(${target} PRIVATE -O0)
   target_link_libraries(${target} PRIVATE weft::weft Boost::headers ZLIB::ZLIB GTest::gmock GTest::gtest_main)
 endforeach()
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  gtest_discover_tests(race_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_PREFIX Races.
+                       TEST_FILTER "*Thread*:*Workers*:ParallelFor.*" PROPERTIES LABELS races)
+endif()
