@@ -32,7 +32,22 @@ Shape infer_shape(const char* op, ShapeRef shape, const Size& count) {
   return inferred;
 }
 
-// Each run of dims that is one strided line in memory must be proved to become whole dims of the new shape.
+// A run of dims is one strided line in memory. Returns the length of the one that ends at `dim`, and steps over it.
+Size take_run(const Layout& layout, int& dim) {
+  const Size& step = layout.strides[dim];
+  Size run = layout.sizes[dim];
+  for (--dim; dim >= 0 && (layout.sizes[dim] == 1 || layout.strides[dim] == run * step); --dim)
+    run *= layout.sizes[dim];
+  return run;
+}
+
+Shape runs_of(const Layout& layout) {
+  Shape runs;
+  for (int dim = trace::rank(layout.sizes) - 1; dim >= 0;) runs.insert(runs.begin(), take_run(layout, dim));
+  return runs;
+}
+
+// Each run must be proved to become whole dims of the new shape.
 std::optional<Shape> view_strides(const Layout& layout, const Shape& shape) {
   if (trace::numel(shape) == 0) return shape == layout.sizes ? layout.strides : trace::contiguous_strides(shape);
   if (layout.sizes.empty()) return Shape(shape.size(), 1);
@@ -40,10 +55,7 @@ std::optional<Shape> view_strides(const Layout& layout, const Shape& shape) {
   int next = trace::rank(shape) - 1;
   for (int dim = trace::rank(layout.sizes) - 1; dim >= 0;) {
     const Size& step = layout.strides[dim];
-    Size run = layout.sizes[dim];
-    for (--dim; dim >= 0 && (layout.sizes[dim] == 1 || layout.strides[dim] == run * step); --dim)
-      run *= layout.sizes[dim];
-
+    const Size run = take_run(layout, dim);
     Size covered = 1;
     for (; next >= 0 && (covered != run || shape[next] == 1); --next) {
       strides[next] = covered * step;
@@ -67,15 +79,23 @@ Tensor sure_view(const Tensor& source, const Shape& sizes) {
   return strides ? with_layout(source, sizes, std::move(*strides)) : Tensor();
 }
 
-// The same, where `sizes` only may have as many. They are compared with the tensor laid out flat.
+// The same, where `sizes` only may have as many. If they do, that fixes the length of a run, given the others.
 Tensor checked_view(const char* op, const Tensor& source, const Shape& sizes) {
   const Size count = trace::numel(shape_of(source));
   const Size wanted = trace::numel(sizes);
   if (count == wanted) return sure_view(source, sizes);
-  const Tensor flat = sure_view(source, {count});
-  if (!flat.defined()) return {};
   const Traced check = check_equal(op, "the tensor has {1} elements, but the new shape has {2}", count, wanted);
-  return sure_view(relabelled(flat, 0, wanted, check), sizes);
+  if (const Tensor flat = sure_view(source, {count}); flat.defined())
+    return sure_view(relabelled(flat, 0, wanted, check), sizes);
+
+  const Shape runs = runs_of(source.impl()->layout());
+  const Tensor by_runs = sure_view(source, runs);
+  for (int run = 0; by_runs.defined() && run < trace::rank(runs); ++run) {
+    const std::optional<Size> length = exact_quotient(wanted, trace::numel(trace::with_extent(runs, run, 1)));
+    if (!length || !is_at_most(0, *length)) continue;
+    if (Tensor view = sure_view(relabelled(by_runs, run, *length, check), sizes); view.defined()) return view;
+  }
+  return {};
 }
 
 // `source`, whose `dim` must turn out to have size `target` or 1.

@@ -131,6 +131,20 @@ TEST_F(UnknownSize, AViewThatDoesNotFitIsNeverRead) {
   EXPECT_EQ(x.sum().item<float>(), 12);
 }
 
+TEST_F(UnknownSize, AReshapeOfStridedColumnsIsAViewOnceItsSizesAreChecked) {
+  const auto columns_of = [](const Tensor& matrix) { return matrix.tensor_split(tensor({4}) + 0, 1)[0]; };
+  const Tensor matrix = zeros({2, 6});
+  const Stats cost = cost_of([&] {
+    columns_of(matrix).reshape({2, 2, 2}).select(2, 0).fill_(1);
+    columns_of(matrix).t().reshape({4, 1, 2}).select(2, 1).add_(2);
+    matrix.narrow(1, 3, 3).reshape_symint({2, 1, rows(3).sym_size(0)}).add_(10);
+  });
+  EXPECT_EQ(cost.evaluations, 0);
+  EXPECT_THAT(support::read(matrix).elements, ElementsAre(1, 0, 1, 10, 10, 10, 3, 2, 3, 12, 10, 10));
+  EXPECT_EQ(error_of([&] { columns_of(matrix).reshape({2, 5, 1}).sum().item<float>(); }),
+            "reshape: the tensor has 8 elements, but the new shape has 10");
+}
+
 TEST_F(UnknownSize, WhatCannotAgreeThrowsAtTheCall) {
   EXPECT_THAT(error_of([] { rows(4)[10]; }), StartsWith("select: index 10 "));
   EXPECT_THAT(error_of([] { cat({rows(4), zeros({11, 1})}, 1); }), StartsWith("cat: "));
