@@ -133,6 +133,10 @@ void add_reduction(Draft& draft) {
   dims.resize(random.chance(0.6) ? 1 : random.between(1, std::ssize(dims)));
   Extent terms = 1;
   for (const int64_t dim : dims) terms = terms * shape[dim];
+  Extents kept = shape;
+  for (const int64_t dim : dims) kept[dim] = 1;
+  // An empty tensor's other dims may be vast.
+  if (least(terms) == 0 && !draft.fits(kept)) return;
   const bool keepdim = random.chance(0.5);
   const std::string arguments = str("(Sizes", IntArrayRef(dims), keepdim ? ", true)" : ", false)");
   const auto reduce = [&](const std::string& text, const auto& compute) {

@@ -4,6 +4,17 @@
 #include "weft/core.hpp"
 
 namespace weft::programs {
+namespace {
+
+bool has_view(const Tensor& tensor, IntArrayRef shape) {
+  try {
+    return tensor.view(shape).defined();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
 
 Draft::Draft(uint64_t seed, bool sizes_change) : random_(seed), frames_(sizes_change ? kMostRounds : 1) {
   for (size_t round = 0; round < frames_.size(); ++round) frames_[round].round = static_cast<int>(round);
@@ -311,8 +322,17 @@ Slot Draft::reshape(Slot slot, const Extents& shape) {
     *changing = 1;
     *changing = least(count_of(asked)) > 0 && random_.chance(0.8) ? -1 : shape[changing - asked.begin()];
   }
-  return define_view(str("reshape(", ArrayRef<Extent>(asked), ")"), slot,
-                     [=](Frame& frame) { return frame[slot].reshape(frame[asked]); });
+  const std::string arguments = str('(', ArrayRef<Extent>(asked), ')');
+  const auto reshaped = [=](Frame& frame) { return frame[slot].reshape(frame[asked]); };
+  const auto is_viewed = [&](Frame& frame) { return frame[slot].numel() > 0 && has_view(frame[slot], frame[asked]); };
+  if (!sizes_change() || std::ranges::none_of(frames_, is_viewed))
+    return define_view("reshape" + arguments, slot, reshaped);
+
+  // Of unknown sizes, reshape copies unless every size allows a view. So no write may tell which of the two it did.
+  if (std::ranges::all_of(frames_, [&](Frame& frame) { return has_view(frame[slot], frame[asked]); }))
+    return define_view("view" + arguments, slot, [=](Frame& frame) { return frame[slot].view(frame[asked]); });
+  return define(str(slot, ".reshape", arguments, ".clone()"), {slot},
+                [=](Frame& frame) { return reshaped(frame).clone(); });
 }
 
 Slot Draft::narrow(Slot slot, int64_t dim, const Extent& length) {
