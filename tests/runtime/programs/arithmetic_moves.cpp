@@ -1,5 +1,6 @@
 // Pointwise ops, reductions and products. They keep values near 1, so that one tolerance serves every program.
 #include "tests/runtime/programs/moves.hpp"
+#include "tests/runtime/programs/vocabulary.hpp"
 #include "weft/core.hpp"
 
 namespace weft::programs {
@@ -140,7 +141,8 @@ void add_reduction(Draft& draft) {
   const bool keepdim = random.chance(0.5);
   const std::string arguments = str("(Sizes", IntArrayRef(dims), keepdim ? ", true)" : ", false)");
   const auto reduce = [&](const std::string& text, const auto& compute) {
-    return draft.define(str(slot, '.', text), {slot}, [=](Frame& frame) { return compute(frame[slot]); });
+    return draft.define(str(slot, '.', text), {slot},
+                        [=](Frame& frame) { return disturbed(frame, compute(frame[slot])); });
   };
 
   Slot result;

@@ -270,7 +270,7 @@ Slot Draft::constant(const Extents& shape) {
     const uint64_t seed = random_.below(1000);
     return define(str("seeded_rand(", ArrayRef<Extent>(shape), ", ", seed, ")"), {}, [=](Frame& frame) {
       manual_seed(seed + frame.round);
-      return rand(frame[shape], type);
+      return disturbed(frame, rand(frame[shape], type));
     });
   }
   const Varying<Scalar> value = scalar();

@@ -28,6 +28,10 @@ Tensor make_indices(const Frame& frame, uint64_t seed, const support::Sizes& sha
   return drawn(frame, seed, shape, kInt64, 0, static_cast<double>(bound));
 }
 
+Tensor disturbed(const Frame& frame, const Tensor& tensor) {
+  return frame.jitter == 0 ? tensor : tensor * (1 + (frame.jitter * support::epsilon(tensor.scalar_type())));
+}
+
 Tensor bounded_gradient(const Tensor& loss, const Tensor& parameter) {
   if (!loss.requires_grad()) return {};
   const Tensor gradient = autograd::grad({loss}, {parameter}, {}, true, true, true)[0];

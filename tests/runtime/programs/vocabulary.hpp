@@ -9,6 +9,10 @@ namespace weft::programs {
 Tensor make_input(const Frame& frame, uint64_t seed, const support::Sizes& shape, ScalarType dtype);
 Tensor make_indices(const Frame& frame, uint64_t seed, const support::Sizes& shape, int64_t bound);
 
+// `tensor`, moved by the frame's jitter. It is for what the inputs' jitter may miss: random numbers, and sums of
+// constants.
+Tensor disturbed(const Frame& frame, const Tensor& tensor);
+
 // Within (-1, 1), with a history. Undefined if there is no gradient.
 Tensor bounded_gradient(const Tensor& loss, const Tensor& parameter);
 
