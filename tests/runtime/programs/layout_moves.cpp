@@ -42,7 +42,10 @@ Slot random_expand(Draft& draft, Slot slot) {
   Extents shape = draft.sizes(slot);
   const int64_t dim = draft.random().between(0, std::ssize(shape));
   const Extent extent = draft.size();
-  if (shape.size() > 3 || !draft.fits({count_of(shape), extent})) return slot;
+  // An empty tensor's other dims count too, since a reduction over the empty one keeps them.
+  Extents widened{extent};
+  for (const Extent& each : shape) widened.push_back(max(each, 1));
+  if (shape.size() > 3 || !draft.fits(widened)) return slot;
   Extents asked(shape.size() + 1, -1);
   asked[dim] = extent;
   return draft.define_view(str("unsqueeze(", dim, ").expand(", ArrayRef<Extent>(asked), ")"), slot,
