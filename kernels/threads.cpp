@@ -88,17 +88,17 @@ class Team {
     seat.is_taken = true;
     try {
       // oneTBB's queue orders the reads of the captures, where ThreadSanitizer cannot see it.
-      tbb::this_task_arena::enqueue([this, worker, &seat]() __attribute__((no_sanitize("thread"))) {
-        help(worker);
-        seat.is_taken = false;
-      });
+      tbb::this_task_arena::enqueue([this, worker, &seat]()
+                                        __attribute__((no_sanitize("thread"))) { help(worker, seat); });
     } catch (...) {
       seat.is_taken = false;
       throw;
     }
   }
 
-  void help(int worker) {
+  void help(int worker, Seat& seat) {
+    // This pairs with the store in summon(), and so shows ThreadSanitizer that the team was built before.
+    static_cast<void>(seat.is_taken.load(std::memory_order_acquire));
     uint64_t seen = 0;
     Clock::time_point last_work = Clock::now();
     const auto has_news = [&] {
@@ -114,6 +114,7 @@ class Team {
       if (--helpers_inside_ == 0) helpers_inside_.notify_one();
       if (!is_spare) last_work = Clock::now();
     }
+    seat.is_taken = false;
   }
 
   void work(int worker) noexcept {
