@@ -2,7 +2,6 @@
 #include "tests/runtime/ops/row.hpp"
 
 namespace weft::op_table {
-namespace {}  // namespace
 
 Table product_rows() {
   Table table;
