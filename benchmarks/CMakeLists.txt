@@ -1,6 +1,3 @@
-# Debian's oneDNN takes its threads from OpenMP, through which the benchmarks set their number.
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-
 add_library(weft_peer_models STATIC peers/models.cpp peers/problem.cpp)
 target_include_directories(weft_peer_models PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_peer_models PUBLIC weft::torch)
@@ -10,7 +7,7 @@ target_link_libraries(weft_time_steps PRIVATE weft_peer_models)
 
 add_executable(weft_benchmarks main.cpp compiling.cpp convolution.cpp joins.cpp matmul.cpp recording.cpp race.cpp
                                scaling.cpp steps.cpp training.cpp)
-target_link_libraries(weft_benchmarks PRIVATE weft_peer_models benchmark::benchmark ${DNNL_LIBRARY} OpenMP::OpenMP_CXX)
+target_link_libraries(weft_benchmarks PRIVATE weft_peer_models benchmark::benchmark ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
 weft_compile_by_folder(weft_benchmarks)
 
 # The machine's peak is that of fused multiply-adds.

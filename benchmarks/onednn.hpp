@@ -2,6 +2,7 @@
 #pragma once
 
 #include <benchmark/benchmark.h>
+#include <dlfcn.h>
 
 #include <span>
 #include <vector>
@@ -9,25 +10,27 @@
 
 #include "benchmarks/race.hpp"
 
-// Declared here because <omp.h> is private to each compiler, and clang-tidy has none.
-extern "C" void omp_set_num_threads(int threads);
-
 namespace weft::benchmarks {
 
 // Gives both libraries this many threads, while it lives.
 class BothOnThreads {
  public:
-  explicit BothOnThreads(int64_t threads) { set(static_cast<int>(threads)); }
+  explicit BothOnThreads(int64_t threads) {
+    WEFT_CHECK(set_openmp_threads_ != nullptr, "this oneDNN was built without OpenMP, so its threads cannot be set");
+    set(static_cast<int>(threads));
+  }
   BothOnThreads(const BothOnThreads&) = delete;
   BothOnThreads& operator=(const BothOnThreads&) = delete;
   ~BothOnThreads() { set(before_); }
 
  private:
-  static void set(int threads) {
+  void set(int threads) const {
     set_num_threads(threads);
-    omp_set_num_threads(threads);
+    set_openmp_threads_(threads);
   }
 
+  // It must be of the OpenMP library that oneDNN has loaded, which need not be this compiler's.
+  void (*set_openmp_threads_)(int) = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"));
   int before_ = get_num_threads();
 };
 
