@@ -59,7 +59,7 @@ bool is_strided_copy(const Loop& loop) {
 }
 
 // A loop moves a strided port's elements one at a time. A transpose can move blocks, if the rows are adjacent there.
-bool transpose(const Loop& copy, const PortArgument* arguments, int64_t rows, int64_t columns) {
+bool transpose(Isa isa, const Loop& copy, const PortArgument* arguments, int64_t rows, int64_t columns) {
   constexpr int64_t kSize = sizeof(float);
   const auto view = [&](const Instruction& access) {
     const PortArgument& port = arguments[access.port];
@@ -71,7 +71,7 @@ bool transpose(const Loop& copy, const PortArgument* arguments, int64_t rows, in
   const bool is_transpose =
       (source.row_stride == 1 && target.column_stride == 1) || (source.column_stride == 1 && target.row_stride == 1);
   if (!is_transpose || std::min(rows, columns) < kShortestTransposed) return false;
-  kernels::copy_matrix(source, target, rows, columns);
+  kernels::copy_matrix(isa, source, target, rows, columns);
   return true;
 }
 
@@ -83,7 +83,7 @@ RunnableLoop::RunnableLoop(Loop loop, Isa isa) : loop_(std::move(loop)), isa_(is
 }
 
 void RunnableLoop::operator()(const PortArgument* arguments, int64_t rows, int64_t columns) const {
-  if (is_strided_copy_ && transpose(loop_, arguments, rows, columns)) return;
+  if (is_strided_copy_ && transpose(isa_, loop_, arguments, rows, columns)) return;
   if (compiled_.function != nullptr) {
     compiled_.function(arguments, rows, columns);
   } else {

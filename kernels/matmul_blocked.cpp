@@ -162,7 +162,7 @@ class BlockedMultiplier final : public Multiplier {
     for (int64_t done = 0; done < batch.count; ++done) {
       if (packs) {
         const MatrixView<T> own{b.data + (done * batch.b_stride / kSize), b.row_stride, b.column_stride};
-        copy_matrix<T>(own, block.b, block.k, block.n);
+        copy_matrix<T>(geometry_.isa, own, block.b, block.k, block.n);
       }
       for (TileCall& call : std::span(calls).first(call_count)) {
         if (done > 0) {
@@ -296,17 +296,17 @@ class BlockedMultiplier final : public Multiplier {
   // The last panel's spare columns are left unwritten, since no tile reads them.
   void pack_panels(MatrixView<T> b, int64_t k, int64_t n, T* packed) const {
     for (int64_t column = 0; column < n; column += width_) {
-      copy_matrix<T>(b.from(0, column), panel_at(packed, k, n, column), k, std::min(width_, n - column));
+      copy_matrix<T>(geometry_.isa, b.from(0, column), panel_at(packed, k, n, column), k, std::min(width_, n - column));
     }
   }
 
   // For a row-major a and one column.
-  static void multiply_by_dots(const Block<T>& block, T* scratch) {
+  void multiply_by_dots(const Block<T>& block, T* scratch) const {
     for (int64_t step = 0; step < block.k; step += kVectorLength) {
       const Block<T> part = block.steps(step, kVectorLength);
       const T* x = part.b.data;
       if (part.b.row_stride != 1) {
-        copy_matrix<T>(part.b, {scratch, 1, 1}, part.k, 1);
+        copy_matrix<T>(geometry_.isa, part.b, {scratch, 1, 1}, part.k, 1);
         x = scratch;
       }
       dot_rows(part.a, x, part.c, part.m, part.k, part.adds_to_c);
@@ -344,9 +344,9 @@ class BlockedMultiplier final : public Multiplier {
       for (int64_t row = 0; row < block.m; row += kStagedRows) {
         Block<T> part = block.columns(column, kStagedColumns).rows(row, kStagedRows);
         const MatrixView<T> target = std::exchange(part.c, {scratch, round_up(part.n, kLineElements), 1});
-        if (part.adds_to_c) copy_matrix(target, part.c, part.m, part.n);
+        if (part.adds_to_c) copy_matrix(geometry_.isa, target, part.c, part.m, part.n);
         multiply_in_blocks(part, scratch + staged_elements(part));
-        copy_matrix(part.c, target, part.m, part.n);
+        copy_matrix(geometry_.isa, part.c, target, part.m, part.n);
       }
     }
   }
@@ -364,7 +364,7 @@ class BlockedMultiplier final : public Multiplier {
     for (int64_t row = 0; row < block.m; row += rows) {
       for (int64_t step = 0; step < block.k; step += depth) {
         Block<T> slab = block.rows(row, rows).steps(step, depth);
-        copy_matrix(std::exchange(slab.a, copy), copy, slab.m, slab.k);
+        copy_matrix(geometry_.isa, std::exchange(slab.a, copy), copy, slab.m, slab.k);
         multiply_slab(slab, max_block_columns(block, depth), scratch + rows * copy.row_stride);
       }
     }

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/isa.hpp"
+
 namespace weft::kernels {
 
 // How a tile finds the elements of a.
@@ -54,6 +56,7 @@ using TileFunction = void (*)(const TileGrid*);
 
 // The vector registers of an instruction set, as they limit a tile.
 struct TileGeometry {
+  Isa isa = Isa::portable;
   int lanes = 0;          // Elements in a vector.
   int panel_vectors = 0;  // Vectors across a panel of packed b.
   int registers = 0;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <type_traits>
+
+#include "kernels/transpose_avx512.hpp"
 
 // Memory bounds these loops, so 32-byte vectors serve AVX-512 processors too.
 #if defined(__x86_64__)
@@ -168,7 +171,7 @@ WEFT_VECTOR_CODE void dot_groups(MatrixView<T> a, const T* x, MatrixView<T> y, i
 }  // namespace
 
 template <class T>
-void copy_matrix(MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns) {
+void copy_matrix(Isa isa, MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns) {
   if (target.column_stride != 1) {
     source = source.transposed();
     target = target.transposed();
@@ -178,6 +181,9 @@ void copy_matrix(MatrixView<T> source, MatrixView<T> target, int64_t rows, int64
   if (stores_vectors && source.column_stride == 1) {
     copy_rows(source, target, rows, columns);
   } else if (stores_vectors && source.row_stride == 1 && rows >= kLanes<T> / 2) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (isa == Isa::avx512 && transpose_by_lines(source, target, rows, columns)) return;
+    }
     transpose(source, target, rows, columns);
   } else if (rows > columns) {
     copy_elements(source.transposed(), target.transposed(), columns, rows);
@@ -191,8 +197,8 @@ void dot_rows(MatrixView<T> a, const T* x, MatrixView<T> y, int64_t rows, int64_
   dot_groups(a, x, y, rows, depth, accumulate);
 }
 
-template void copy_matrix(MatrixView<float>, MatrixView<float>, int64_t, int64_t);
-template void copy_matrix(MatrixView<double>, MatrixView<double>, int64_t, int64_t);
+template void copy_matrix(Isa, MatrixView<float>, MatrixView<float>, int64_t, int64_t);
+template void copy_matrix(Isa, MatrixView<double>, MatrixView<double>, int64_t, int64_t);
 template void dot_rows(MatrixView<float>, const float*, MatrixView<float>, int64_t, int64_t, bool);
 template void dot_rows(MatrixView<double>, const double*, MatrixView<double>, int64_t, int64_t, bool);
 

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "kernels/isa.hpp"
+
 namespace weft::kernels {
 
 // A typed Matrix.
@@ -20,7 +22,7 @@ struct MatrixView {
 
 // Takes any strides, and is vectorised when each side is row-major or column-major.
 template <class T>
-void copy_matrix(MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns);
+void copy_matrix(Isa isa, MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns);
 
 // y[rows, 1] = a[rows, depth] * x[depth], or += if `accumulate`. a is row-major, and x is contiguous.
 template <class T>

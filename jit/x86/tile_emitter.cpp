@@ -401,8 +401,8 @@ kernels::TileGeometry tile_geometry(ScalarType dtype, kernels::Isa isa) {
   WEFT_CHECK(dtype == kFloat32 || dtype == kFloat64, "matmul: no register tile for ", dtype_name(dtype));
   const auto element_bytes = static_cast<int>(elementSize(dtype));
   switch (isa) {
-    case kernels::Isa::avx2: return {.lanes = 32 / element_bytes, .panel_vectors = 2, .registers = 16};
-    case kernels::Isa::avx512: return {.lanes = 64 / element_bytes, .panel_vectors = 4, .registers = 32};
+    case kernels::Isa::avx2: return {.isa = isa, .lanes = 32 / element_bytes, .panel_vectors = 2, .registers = 16};
+    case kernels::Isa::avx512: return {.isa = isa, .lanes = 64 / element_bytes, .panel_vectors = 4, .registers = 32};
     case kernels::Isa::portable: break;
   }
   fail("matmul: register tiles need AVX2 or AVX-512");
