@@ -23,6 +23,8 @@ foreach(layer IN LISTS WEFT_LAYERS)
 endforeach()
 
 target_link_libraries(runtime_tests PRIVATE test_cases)
+# Without this, the JSON parser of Boost 1.74 prints a note about its own includes.
+target_compile_definitions(runtime_tests PRIVATE BOOST_BIND_GLOBAL_PLACEHOLDERS)
 
 # These spend their time in the library, so optimising them would only slow the build.
 target_compile_options(runtime_tests PRIVATE -O0)

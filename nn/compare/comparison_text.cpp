@@ -4,7 +4,7 @@
 #include <ostream>
 
 #include "weft/compare.hpp"
-#include "weft/profiler.hpp"
+#include "weft/table_text.hpp"
 
 namespace weft {
 namespace {

@@ -55,29 +55,7 @@ class Writer {
     out_ += ']';
   }
 
-  // Angle brackets are escaped, so that no string can end the script element that holds it in a page.
-  void write(std::string_view text) {
-    constexpr std::string_view kDigits = "0123456789abcdef";
-    out_ += '"';
-    while (!text.empty()) {
-      const size_t length = character_length(text);
-      const auto first = static_cast<uint8_t>(text.front());
-      if (length == 0) {
-        out_ += "\\ufffd";
-      } else if (first == '\n') {
-        out_ += "\\n";
-      } else if (first == '"' || first == '\\') {
-        out_ += {'\\', text.front()};
-      } else if (first < ' ' || first == '<' || first == '>') {
-        out_ += {'\\', 'u', '0', '0', kDigits[first / 16], kDigits[first % 16]};
-      } else {
-        out_ += text.substr(0, length);
-      }
-      text.remove_prefix(std::max<size_t>(length, 1));
-    }
-    out_ += '"';
-  }
-
+  void write(std::string_view text) { out_ += json_string(text); }
   void write(std::integral auto number) { out_ += std::to_string(number); }
   void write(Reference reference) { out_ += reference.index == kNone ? "null" : std::to_string(reference.index); }
 

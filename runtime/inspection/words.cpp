@@ -133,4 +133,26 @@ std::string markup(std::string_view text) {
   return escaped;
 }
 
+std::string json_string(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string quoted = "\"";
+  while (!text.empty()) {
+    const size_t length = character_length(text);
+    const auto first = static_cast<uint8_t>(text.front());
+    if (length == 0) {
+      quoted += "\\ufffd";
+    } else if (first == '\n') {
+      quoted += "\\n";
+    } else if (first == '"' || first == '\\') {
+      quoted += {'\\', text.front()};
+    } else if (first < ' ' || first == '<' || first == '>') {
+      quoted += {'\\', 'u', '0', '0', kDigits[first / 16], kDigits[first % 16]};
+    } else {
+      quoted += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return quoted + '"';
+}
+
 }  // namespace weft::inspection

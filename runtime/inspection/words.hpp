@@ -32,4 +32,8 @@ std::string printable(std::string_view text);
 // The same, as text or an attribute's value in HTML or XML.
 std::string markup(std::string_view text);
 
+// Quoted, and valid UTF-8. Angle brackets are escaped, so that it cannot end the script element that holds it in a
+// page.
+std::string json_string(std::string_view text);
+
 }  // namespace weft::inspection

@@ -1,6 +1,5 @@
 // A profile as tables.
 #include <algorithm>
-#include <cmath>
 #include <iomanip>
 #include <ostream>
 #include <span>
@@ -8,6 +7,7 @@
 #include "runtime/inspection/words.hpp"
 #include "weft/error.hpp"
 #include "weft/profiler.hpp"
+#include "weft/table_text.hpp"
 
 namespace weft {
 namespace {
@@ -92,38 +92,6 @@ std::string miss_table(const Profile& profile, size_t most_rows) {
 }
 
 }  // namespace
-
-std::string detail::three_digits(double number) {
-  int decimals = 0;
-  if (number < 99.95) decimals = number < 9.995 ? 2 : 1;
-  return str(std::fixed, std::setprecision(decimals), number);
-}
-
-std::string detail::seconds_text(double seconds) {
-  if (seconds < 999.5e-9) return str(std::llround(seconds * 1e9), " ns");
-  if (seconds < 999.5e-6) return three_digits(seconds * 1e6) + " us";
-  return seconds < 0.9995 ? three_digits(seconds * 1e3) + " ms" : three_digits(seconds) + " s";
-}
-
-std::string detail::bytes_text(double bytes) { return inspection::bytes_text(std::llround(bytes)); }
-
-std::string detail::table_text(const Rows& rows, const std::string& alignment) {
-  std::vector<size_t> widths(alignment.size());
-  for (const std::vector<std::string>& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column)
-      widths.at(column) = std::max(widths.at(column), row[column].size());
-  }
-  std::string text;
-  for (const std::vector<std::string>& row : rows) {
-    std::string line;
-    for (size_t column = 0; column < row.size(); ++column) {
-      const std::string padding(widths[column] - row[column].size(), ' ');
-      line += "  " + (alignment[column] == 'l' ? row[column] + padding : padding + row[column]);
-    }
-    text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
-  }
-  return text;
-}
 
 std::string Profile::text(size_t most_rows) const {
   std::string text = overview(*this);

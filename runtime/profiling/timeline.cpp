@@ -6,17 +6,12 @@
 #include <ostream>
 #include <set>
 
+#include "runtime/inspection/words.hpp"
+
 namespace weft::runtime {
 namespace {
 
-std::string json_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') quoted += '\\';
-    quoted += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
-  }
-  return quoted + '"';
-}
+using inspection::json_string;
 
 class TraceWriter {
  public:
