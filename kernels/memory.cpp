@@ -111,8 +111,7 @@ class Allocator {
     void* block = nullptr;
     if (posix_memalign(&block, alignment, bytes) != 0) {
       release_cache();
-      WEFT_CHECK(posix_memalign(&block, alignment, bytes) == 0, "out of memory: cannot allocate ", bytes,
-                 " bytes, with ", in_use(), " in use");
+      if (posix_memalign(&block, alignment, bytes) != 0) throw OutOfMemory(bytes, str(", with ", in_use(), " in use"));
     }
     if (alignment == kHugePage) madvise(block, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
     return block;
@@ -160,7 +159,7 @@ void set_checking_allocator(CheckingAllocator allocate) { checking_allocator = a
 bool has_checking_allocator() { return checking_allocator.load(std::memory_order_relaxed) != nullptr; }
 
 void check_allocation_size(int64_t bytes) {
-  WEFT_CHECK(bytes >= 0 && bytes <= kLargestBlock, "out of memory: cannot allocate ", bytes, " bytes");
+  if (bytes < 0 || bytes > kLargestBlock) throw OutOfMemory(bytes, "");
 }
 
 int64_t class_bytes(int64_t bytes) { return size_class(bytes).bytes; }

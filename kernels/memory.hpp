@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "weft/error.hpp"
+
 namespace weft::kernels {
 
 constexpr int64_t kCacheLine = 64;
@@ -13,7 +15,13 @@ constexpr int64_t kAlignment = kCacheLine;
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }
 
-// Uninitialised, aligned to kAlignment, and never null. Throws weft::Error if the memory cannot be had.
+// Memory for tensors could not be had.
+struct OutOfMemory : Error {
+  OutOfMemory(int64_t bytes, const std::string& circumstances)
+      : Error(str("out of memory: cannot allocate ", bytes, " bytes", circumstances)) {}
+};
+
+// Uninitialised, aligned to kAlignment, and never null. It may throw OutOfMemory.
 std::shared_ptr<std::byte> allocate(int64_t bytes);
 
 // For tools that look for stray accesses. While one is set, it supplies every block, and plans give each of their

@@ -20,7 +20,7 @@ using Order = SmallVector<int32_t, 32>;  // Of a kernel's strands.
 constexpr int64_t kMostBytes = int64_t{1} << 48;
 
 int64_t checked(int64_t bytes) {
-  WEFT_CHECK(bytes <= kMostBytes, "out of memory: cannot allocate ", bytes, " bytes");
+  if (bytes > kMostBytes) throw kernels::OutOfMemory(bytes, "");
   return bytes;
 }
 

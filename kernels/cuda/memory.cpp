@@ -32,8 +32,7 @@ class DevicePool {
       status = driver().allocate(&block, bytes);
     }
     const std::scoped_lock lock(mutex_);
-    WEFT_CHECK(status != kOutOfMemory, "out of memory: cannot allocate ", bytes, " bytes on cuda:", device_, ", with ",
-               in_use_, " in use");
+    if (status == kOutOfMemory) throw OutOfMemory(bytes, str(" on cuda:", device_, ", with ", in_use_, " in use"));
     check(status, "allocate memory");
     note_taken(bytes);
     return block;

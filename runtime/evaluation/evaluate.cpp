@@ -336,6 +336,20 @@ std::vector<Value> size_checks_behind(const Value& value) {
   return checks;
 }
 
+Value find_source(const Value& value, const std::function<bool(const Node&)>& is_wanted) {
+  const std::scoped_lock lock(shared().mutex);
+  std::vector<Node*> queue{&value.node()};
+  std::unordered_set<const Node*> seen;
+  for (size_t next = 0; next < queue.size(); ++next) {
+    Node& node = *queue[next];
+    if (is_wanted(node)) return Value(trace::Ref<Node>(&node));
+    for (const Value& source : sources_of(node)) {
+      if (seen.insert(&source.node()).second) queue.push_back(&source.node());
+    }
+  }
+  return {};
+}
+
 std::optional<trace::Interval> known_range(const Value& value) {
   const std::scoped_lock lock(shared().mutex);
   return range_of_elements(value);

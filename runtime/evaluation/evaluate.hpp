@@ -2,6 +2,7 @@
 // handing nodes their results. Plans are built and run outside it, so threads compute side by side.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -31,6 +32,9 @@ void pin(trace::Symbol& leaf);
 
 // The checks of sizes that `value` depends on, other than those that are known to have passed.
 std::vector<trace::Value> size_checks_behind(const trace::Value& value);
+
+// The nearest that `is_wanted`, of `value` and all that it is computed from, or else null. It is called under the lock.
+trace::Value find_source(const trace::Value& value, const std::function<bool(const trace::Node&)>& is_wanted);
 
 // trace::range_of_elements(), under the lock.
 std::optional<trace::Interval> known_range(const trace::Value& value);

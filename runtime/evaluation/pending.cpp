@@ -9,11 +9,13 @@
 #include <utility>
 
 #include "kernels/cuda/stream.hpp"
+#include "kernels/memory.hpp"
 #include "runtime/evaluation/budget.hpp"
 #include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/evaluation/faults.hpp"
+#include "runtime/evaluation/undo.hpp"
 #include "weft/execution.hpp"
 
 namespace weft {
@@ -89,7 +91,7 @@ class PendingLists {
     }
   }
 
-  void take_step(std::vector<Value>& values) { take(step_, values); }
+  StorageList take_step(std::vector<Value>& values) { return take(step_, values); }
 
   // Writes stay, since only the end of a step sees to what still needs the values that they replace.
   void add_results_of_step(std::vector<Value>& values) {
@@ -120,7 +122,7 @@ class PendingLists {
   std::atomic<bool> has_thread{true};
 
  private:
-  void take(StorageList& list, std::vector<Value>& values) {
+  StorageList take(StorageList& list, std::vector<Value>& values) {
     StorageList taken;
     {
       const std::scoped_lock lock(lock_);
@@ -128,6 +130,7 @@ class PendingLists {
       taken.swap(list);
     }
     take_values(taken, this, values);
+    return taken;
   }
 
   trace::SpinLock lock_;
@@ -188,14 +191,27 @@ void flush_at_exit() {
   }
 }
 
+bool undo_writes(const StorageList& due) {
+  std::vector<std::shared_ptr<Storage>> written;
+  for_each_alive(due, [&](const std::shared_ptr<Storage>& storage) {
+    if (!storage->replaced.empty()) written.push_back(storage);
+  });
+  return undo_unaffordable_writes(written);
+}
+
 void finish_step() {
   std::vector<Value> values = ordered_work();
   auto [bystanders, are_put_off] = own_lists().bystanders();
-  own_lists().take_step(values);
+  const StorageList due = own_lists().take_step(values);
   // A fault is reported by the end of its step, whether or not anything reads it.
   std::ranges::copy_if(bystanders, std::back_inserter(values), trace::may_fault);
   if (are_put_off) bystanders.clear();
-  evaluate(values, bystanders);
+  try {
+    evaluate(values, bystanders);
+  } catch (const kernels::OutOfMemory& error) {
+    if (undo_writes(due)) fail(error.what(), "; the step's writes that needed it are undone");
+    throw;
+  }
   values.clear();
   bystanders.clear();
   budget.note_step_finished();

@@ -30,6 +30,10 @@ struct Storage {
   uint64_t version = 0;                               // Rises when the value changes.
   const void* ends_step_of = nullptr;                 // The thread whose next end_step() will compute it.
   std::shared_ptr<const DerivedSizes> derived_sizes;  // The last that its elements gave.
+
+  // The values that its pending writes replaced, oldest first. Holding them would stop those writes from taking over
+  // their buffers, so these addresses may dangle, and serve only to recognise a node.
+  trace::SmallVector<const trace::Node*, 2> replaced;
 };
 
 }  // namespace weft::runtime

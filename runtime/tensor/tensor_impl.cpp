@@ -294,6 +294,8 @@ void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
   value = trace::placed(std::move(value), device);
   if (storage_->drops_faulted_writes) value = trace::write(value, storage_->value);
   give_label(value, label_of(storage_->value));
+  if (is_settled(storage_->value)) storage_->replaced.clear();
+  storage_->replaced.push_back(&storage_->value.node());
   storage_->value.node().is_replaced.store(true, std::memory_order_relaxed);
   storage_->value = value;
   ++storage_->version;

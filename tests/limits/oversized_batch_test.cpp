@@ -1,0 +1,102 @@
+// A batch that can never fit must not spoil the steps after it.
+#include <gmock/gmock.h>
+
+#include <weft/weft.hpp>
+
+#include "tests/support/cost.hpp"
+
+namespace weft::limits {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+// Its activations are beyond what one allocation may be, on any machine.
+constexpr int64_t kOversized = int64_t{1} << 46;
+
+class Learner {
+ public:
+  // The model is left pending, so that its first step has its initialisation too.
+  explicit Learner(bool uses_adam) {
+    manual_seed(3);
+    model_ = nn::Sequential(nn::Linear(8, 8), nn::BatchNorm1d(8), nn::Tanh(), nn::Linear(8, 2));
+    if (uses_adam) {
+      optimizer_ = std::make_unique<optim::Adam>(model_->parameters(), optim::AdamOptions(0.01).eps(1e-3));
+    } else {
+      optimizer_ = std::make_unique<optim::SGD>(model_->parameters(), optim::SGDOptions(0.1).momentum(0.9));
+    }
+  }
+
+  void step(int64_t rows) {
+    optimizer_->zero_grad();
+    const Tensor batch = std::get<0>(arange(rows * 8, kFloat32).sin().view({rows, 8}).sort(0));
+    model_->forward(batch).square().mean().backward();
+    optimizer_->step();
+  }
+
+  Tensor state() const {
+    std::vector<Tensor> parts;
+    for (const Tensor& parameter : model_->parameters()) parts.push_back(parameter.detach().flatten());
+    for (const Tensor& buffer : model_->buffers()) {
+      if (buffer.is_floating_point()) parts.push_back(buffer);
+    }
+    return cat(parts);
+  }
+
+ private:
+  nn::Sequential model_{nullptr};
+  std::unique_ptr<optim::Optimizer> optimizer_;
+};
+
+class OversizedBatch : public support::FusedTest {};
+
+TEST_F(OversizedBatch, LeavesTheModelAsItWas) {
+  for (const bool uses_adam : {false, true}) {
+    for (const int earlier_steps : {0, 3}) {
+      Learner spared(uses_adam);
+      for (int step = 0; step < earlier_steps; ++step) spared.step(4);
+      const Tensor expected = spared.state();
+      synchronize();
+
+      Learner learner(uses_adam);
+      for (int step = 0; step < earlier_steps; ++step) learner.step(4);
+      EXPECT_THAT([&] { learner.step(kOversized); }, ThrowsMessage<Error>(HasSubstr("are undone")));
+      EXPECT_TRUE(allclose(learner.state(), expected, 1e-5, 1e-6));
+      learner.step(4);
+      EXPECT_FALSE(allclose(learner.state(), expected, 1e-5, 1e-6));
+    }
+  }
+}
+
+TEST_F(OversizedBatch, LeavesMomentumAsItWas) {
+  Learner spared(false);
+  Learner learner(false);
+  for (int step = 0; step < 3; ++step) {
+    spared.step(4);
+    EXPECT_THROW(learner.step(kOversized), Error);
+    learner.step(4);
+  }
+  EXPECT_TRUE(allclose(learner.state(), spared.state(), 1e-4, 1e-5));
+}
+
+TEST_F(OversizedBatch, UndoesNoWriteThatCanBeComputed) {
+  const Tensor total = zeros({2});
+  const Tensor spoilt = zeros({2});
+  const Tensor first = spoilt[0];
+  total.add_(ones({100, 2}).sum(0));
+  spoilt.add_(5);
+  spoilt.add_(std::get<0>(rand({kOversized, 2}).sort(0)).sum(0));
+  spoilt.mul_(2);
+  EXPECT_THROW(end_step(), Error);
+  EXPECT_EQ(total[1].item<float>(), 100);
+  EXPECT_EQ(first.item<float>(), 5);
+}
+
+TEST_F(OversizedBatch, InAReadUndoesNothing) {
+  const Tensor total = zeros({2});
+  total.add_(std::get<0>(rand({kOversized, 2}).sort(0)).sum(0));
+  for (int read = 0; read < 2; ++read) EXPECT_THROW(eval({total}), Error);
+}
+
+}  // namespace
+}  // namespace weft::limits
