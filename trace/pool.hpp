@@ -24,7 +24,7 @@ class Pool {
  public:
   static void* allocate() {
     List& list = list_;
-    if (list.head == nullptr) return ::operator new(kSize);
+    if (list.head == nullptr) return allocate_anew(list);
     Block* const block = list.head;
     list.head = block->next;
     ++list.room;
@@ -61,6 +61,12 @@ class Pool {
       list_.room = 0;
     }
   };
+
+  // glibc aborts if it has no memory to register the closer with, as may be so when a block is first freed.
+  [[gnu::noinline]] static void* allocate_anew(List& list) {
+    open(list);
+    return ::operator new(kSize);
+  }
 
   static bool open(List& list) noexcept {
     if (list.opened) return false;
