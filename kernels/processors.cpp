@@ -1,6 +1,7 @@
 #include "kernels/processors.hpp"
 
 #include <oneapi/tbb/info.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <fstream>
@@ -52,8 +53,17 @@ std::optional<double> cpu_quota(const fs::path& root) {
   return tightest;
 }
 
+int64_t threads_within_address_cap() {
+  // A thread reserves a stack and 64 MiB for malloc. They may have a fifth of the addresses.
+  constexpr rlim_t kCapPerThread = 5 * (rlim_t{68} << 20);
+  rlimit cap{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &cap);
+  return static_cast<int64_t>(std::max<rlim_t>(2, cap.rlim_cur / kCapPerThread));
+}
+
 int usable_processors() {
-  const double allowed = tbb::info::default_concurrency();
+  const auto allowed =
+      static_cast<double>(std::min<int64_t>(tbb::info::default_concurrency(), threads_within_address_cap()));
   return static_cast<int>(std::clamp(cpu_quota().value_or(allowed), 1.0, allowed));
 }
 

@@ -1,6 +1,7 @@
 // How many processors this process can keep busy.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 
@@ -10,7 +11,11 @@ namespace weft::kernels {
 // sys/.
 std::optional<double> cpu_quota(const std::filesystem::path& root = "/");
 
-// Those that it may run on, within the quota. More threads would spend it early in each period, and then all stall.
+// How many threads `ulimit -v` leaves room for. oneTBB ends the process if one of its threads cannot start another.
+int64_t threads_within_address_cap();
+
+// Those that it may run on, within that and the quota. More threads would spend it early in each period, and then all
+// stall.
 int usable_processors();
 
 }  // namespace weft::kernels

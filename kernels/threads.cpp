@@ -1,12 +1,15 @@
 #include "kernels/threads.hpp"
 
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <deque>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -54,7 +57,11 @@ class Team {
   void disband() { is_disbanded_ = true; }
 
   void gather(int workers) {
-    while (std::ssize(seats_) < workers) seats_.emplace_back();
+    if (std::ssize(seats_) < workers) {
+      // oneTBB wakes as many threads as an arena has room for, however few its tasks.
+      arena_ = std::make_unique<tbb::task_arena>(std::min(workers, tbb::info::default_concurrency()));
+      while (std::ssize(seats_) < workers) seats_.emplace_back();
+    }
     for (int worker = 1; worker < workers; ++worker) summon(worker);
   }
 
@@ -88,8 +95,7 @@ class Team {
     seat.is_taken = true;
     try {
       // oneTBB's queue orders the reads of the captures, where ThreadSanitizer cannot see it.
-      tbb::this_task_arena::enqueue([this, worker, &seat]()
-                                        __attribute__((no_sanitize("thread"))) { help(worker, seat); });
+      arena_->enqueue([this, worker, &seat]() __attribute__((no_sanitize("thread"))) { help(worker, seat); });
     } catch (...) {
       seat.is_taken = false;
       throw;
@@ -139,6 +145,7 @@ class Team {
   alignas(64) std::atomic<int> helpers_inside_{0};
   std::atomic<bool> has_failed_{false};
   std::exception_ptr failure_;
+  std::unique_ptr<tbb::task_arena> arena_;
 };
 
 // A forked child has none of oneTBB's threads, and may have a lock that one of them held.
