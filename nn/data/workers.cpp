@@ -1,9 +1,12 @@
 #include "weft/data/workers.hpp"
 
+#include <unistd.h>
+
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "weft/execution.hpp"
 
@@ -20,6 +23,15 @@ std::string message_of(const std::exception_ptr& exception) {
   }
 }
 
+// The object stays reachable, so that leak checkers pass it.
+template <class T>
+void keep_for_good(std::unique_ptr<T> object) {
+  static auto* const kept = new std::vector<std::unique_ptr<T>>();
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  kept->push_back(std::move(object));
+}
+
 }  // namespace
 
 WorkerException::WorkerException(std::exception_ptr original)
@@ -33,6 +45,16 @@ class Workers::Pool {
     threads_.reserve(count);
     for (size_t worker = 0; worker < count; ++worker)
       threads_.emplace_back([this, worker](const std::stop_token& stop) { work(worker, stop); });
+  }
+
+  size_t size() const { return threads_.size(); }
+
+  // A forked child has none of the threads. It cannot join them, nor destroy what they were waiting on.
+  bool is_inherited() const { return !threads_.empty() && getpid() != process_; }
+
+  void check_not_inherited() const {
+    WEFT_CHECK(!is_inherited(),
+               "DataLoader: a pass that began before fork() cannot go on in the child; begin a new one");
   }
 
   void submit(Job job) {
@@ -101,6 +123,7 @@ class Workers::Pool {
     }
   }
 
+  pid_t process_ = getpid();
   std::mutex mutex_;
   std::condition_variable_any has_work_;
   std::condition_variable has_result_;
@@ -109,13 +132,37 @@ class Workers::Pool {
   std::vector<std::jthread> threads_;              // Last, so that they are joined first.
 };
 
-Workers::Workers(size_t count) : pool_(std::make_unique<Pool>(count)) {}
-Workers::~Workers() { pool_->abandon(); }
-void Workers::submit(Job job) { pool_->submit(std::move(job)); }
+Workers::Workers(size_t count) {
+  constexpr size_t kMostWorkers = 1 << 16;
+  WEFT_CHECK(count <= kMostWorkers, "DataLoader: cannot have ", static_cast<int64_t>(count), " workers");
+  pool_ = std::make_unique<Pool>(count);
+}
+
+Workers::~Workers() {
+  if (pool_->is_inherited()) {
+    keep_for_good(std::move(pool_));
+  } else {
+    pool_->abandon();
+  }
+}
+
+void Workers::submit(Job job) {
+  pool_->check_not_inherited();
+  pool_->submit(std::move(job));
+}
+
 size_t Workers::outstanding() const { return pool_->outstanding(); }
-void Workers::abandon() { pool_->abandon(); }
+
+void Workers::abandon() {
+  if (pool_->is_inherited()) {
+    auto fresh = std::make_unique<Pool>(pool_->size());
+    keep_for_good(std::exchange(pool_, std::move(fresh)));
+  }
+  pool_->abandon();
+}
 
 std::shared_ptr<void> Workers::take(bool in_order, optional<std::chrono::milliseconds> timeout) {
+  pool_->check_not_inherited();
   return pool_->take(in_order, timeout);
 }
 

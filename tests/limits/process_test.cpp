@@ -4,12 +4,14 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <fstream>
 #include <thread>
 
 #include "kernels/memory.hpp"
+#include "kernels/processors.hpp"
 #include "tests/limits/child.hpp"
 #include "tests/limits/trainee.hpp"
 #include "tests/support/cost.hpp"
@@ -121,6 +123,30 @@ TEST_F(Process, AChildAndItsParentBothCompileAndTrainAfterFork) {
   expect_right_steps(77);
   expect_right_steps(Trainee::kRows);
   EXPECT_EQ(pending[7][7].item<float>(), 300);
+}
+
+TEST_F(Process, AChildMayUseOrDestroyALoaderWithWorkers) {
+  auto loader =
+      data::make_data_loader(data::datasets::TensorDataset(ones({8, 2})), data::DataLoaderOptions(2).workers(2));
+  const auto count_samples = [&] {
+    size_t samples = 0;
+    for (const auto& batch : *loader) samples += batch.size();
+    return samples;
+  };
+  EXPECT_EQ(count_samples(), 8);
+  EXPECT_TRUE(passes_in_child([&] { EXPECT_EQ(count_samples(), 8); }));
+  EXPECT_TRUE(passes_in_child([&] { loader.reset(); }));
+  EXPECT_EQ(count_samples(), 8);
+}
+
+TEST_F(Process, ACapOnAddressesLimitsTheThreads) {
+  if (kIsSanitized) GTEST_SKIP() << "a sanitizer cannot run under a cap on addresses";
+  EXPECT_TRUE(passes_in_child([] {
+    const rlimit cap{.rlim_cur = 1024 * support::kMiB, .rlim_max = 1024 * support::kMiB};
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &cap), 0);
+    EXPECT_EQ(kernels::threads_within_address_cap(), 3);
+    EXPECT_LE(kernels::usable_processors(), 3);
+  }));
 }
 
 // It is made before anything of weft's, and so destroyed after it all.

@@ -37,7 +37,7 @@ class Workers {
   size_t outstanding() const;
   /// The result of the oldest of them, or if they need not be `in_order`, of any. One must be outstanding.
   std::shared_ptr<void> take(bool in_order, optional<std::chrono::milliseconds> timeout);
-  /// Forgets them all, without waiting.
+  /// Forgets them all, without waiting. In a forked child, it starts new workers.
   void abandon();
 
  private:
