@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "weft/error.hpp"
+
 namespace weft::autograd {
 namespace {
 
@@ -24,6 +26,12 @@ Shape with_dim_split(ShapeRef shape, int dim, const Size& outer, const Size& inn
 }
 
 }  // namespace
+
+void check_part_count(const char* op, int64_t count, const char* parts) {
+  constexpr int64_t kMostParts = int64_t{1} << 22;
+  WEFT_CHECK(count <= kMostParts, op, ": this would record ops for each of ", count, ' ', parts, ", and the most is ",
+             kMostParts);
+}
 
 Traced framed(const Traced& source, int dim, int64_t before, int64_t extent, const Traced& filler) {
   const auto margin = [&](int64_t width) { return expand(filler, with_extent(source.shape(), dim, width)); };
@@ -51,6 +59,7 @@ Traced interleaved(std::span<const Traced> phases, int dim) {
 // Seen as rows of `step` indices, the dim has each tap in one column.
 std::vector<Traced> taps_of(const Traced& source, int dim, const Sliding& sliding, int64_t before, int64_t count,
                             const Traced& filler) {
+  check_part_count("a convolution or pool", sliding.taps, "taps");
   const int64_t step = count == 1 ? 1 : sliding.step;
   const int64_t rows = count + ((sliding.span() - 1) / step);
   const Traced whole = framed(source, dim, before, rows * step, filler);
@@ -76,19 +85,31 @@ Traced folded(const Traced& windows, int dim, int64_t step, int64_t dilation) {
   const bool abut = sliding.span() == sliding.taps && (count == 1 || step == sliding.taps);
   if (abut) return reshape(windows, with_extent(flat, dim, extent));
 
+  check_part_count("a convolution", sliding.taps, "taps");
   const Traced zero = zero_like(windows);
   const int64_t rows = count + ((sliding.span() - 1) / sliding.step);
-  std::vector<Traced> phases(sliding.step);
+  std::map<int64_t, Traced> phases;
   for (int64_t tap = 0; tap < sliding.taps; ++tap) {
     const int64_t index = tap * dilation;
     const Traced term = framed(at_index(windows, dim + 1, tap), dim, index / sliding.step, rows, zero);
     Traced& sum = phases[index % sliding.step];
     sum = sum ? sum + term : term;
   }
-  for (Traced& phase : phases) {
-    if (!phase) phase = expand(zero, with_extent(flat, dim, rows));
+  if (sliding.step == 1) return part_of(phases[0], dim, 0, extent);
+
+  // Each run of phases that no tap meets is one block of zeros, so a long step costs no more to record.
+  std::vector<Traced> columns;
+  int64_t filled = 0;
+  const auto fill_up_to = [&](int64_t phase) {
+    if (filled < phase) columns.push_back(expand(zero, with_dim_split(flat, dim, rows, phase - filled)));
+  };
+  for (const auto& [phase, sum] : phases) {
+    fill_up_to(phase);
+    columns.push_back(reshape(sum, with_dim_split(flat, dim, rows, 1)));
+    filled = phase + 1;
   }
-  return part_of(interleaved(phases, dim), dim, 0, extent);
+  fill_up_to(sliding.step);
+  return part_of(reshape(cat(columns, dim + 1), with_extent(flat, dim, rows * sliding.step)), dim, 0, extent);
 }
 
 }  // namespace weft::autograd

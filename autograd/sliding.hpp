@@ -10,6 +10,9 @@ namespace weft::autograd {
 
 using trace::Sliding;
 
+// Throws if `op` would take gigabytes merely to record, as it makes nodes for each of its `parts`.
+void check_part_count(const char* op, int64_t count, const char* parts);
+
 // `extent` indices of `dim`, of which the source's first is number `before`. So a negative `before` cuts. The rank-0
 // `filler` stands wherever the source has none.
 Traced framed(const Traced& source, int dim, int64_t before, int64_t extent, const Traced& filler);

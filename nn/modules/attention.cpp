@@ -125,6 +125,7 @@ MultiheadAttentionImpl::MultiheadAttentionImpl(const MultiheadAttentionOptions& 
   const int64_t width = options.embed_dim();
   WEFT_CHECK(width > 0 && options.num_heads() > 0 && width % options.num_heads() == 0, "MultiheadAttention: ", width,
              " features cannot be divided among ", options.num_heads(), " heads");
+  WEFT_CHECK(width <= INT32_MAX, "MultiheadAttention: embed_dim ", width, " is too large");
   head_dim = width / options.num_heads();
   const auto add_projection = [&](const char* name, int64_t outputs, int64_t inputs) {
     return register_parameter(name, init::xavier_uniform_(empty({outputs, inputs})));

@@ -21,6 +21,7 @@ struct CellSizes {
 CellWeights register_weights(Module& module, Cell kind, const CellSizes& sizes, const std::string& suffix) {
   WEFT_CHECK(sizes.input > 0 && sizes.hidden > 0, name_of(kind), ": the sizes must be positive, but are ", sizes.input,
              " and ", sizes.hidden);
+  WEFT_CHECK(sizes.hidden <= INT32_MAX, name_of(kind), ": hidden_size ", sizes.hidden, " is too large");
   const int64_t gates = (kind == Cell::lstm ? 4 : 3) * sizes.hidden;
   const auto add = [&](const char* name, IntArrayRef shape) {
     return module.register_parameter(name + suffix, weft::empty(shape));
@@ -98,6 +99,9 @@ CellState state_of(const optional<std::tuple<Tensor, Tensor>>& pair) {
 Recurrent::Recurrent(Cell kind, const LSTMOptions& rnn_options) : Layer(rnn_options), kind_(kind) {
   const char* const op = name_of(kind);
   WEFT_CHECK(options.num_layers() > 0, op, ": num_layers must be positive, but it is ", options.num_layers());
+  constexpr int64_t kMostLayers = 1 << 16;
+  WEFT_CHECK(options.num_layers() <= kMostLayers, op, ": num_layers is ", options.num_layers(), ", and the most is ",
+             kMostLayers);
   WEFT_CHECK(options.dropout() >= 0 && options.dropout() <= 1, op, ": dropout must be from 0 to 1, but it is ",
              options.dropout());
   WEFT_CHECK(options.proj_size() == 0 ||

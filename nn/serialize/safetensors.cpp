@@ -72,22 +72,29 @@ std::string padded_text(const json& header) {
   fail(source.name(), ": this is not a safetensors file");
 }
 
-// The parser's callback could count too, but it then takes time in the square of the number of tensors.
-bool is_nested_too_deeply(std::string_view text) {
-  int depth = 0;
+// Refuses a header whose tree would be too deep or too large. The parser's callback could count too, but it then takes
+// time in the square of the number of tensors.
+void check_outline(const Source& source, std::string_view text) {
+  // A tensor's entry has three containers in over 48 bytes, and no string in a list.
+  constexpr int64_t kMostCostlyValues = kMostHeaderBytes / 16;
+  int64_t costly_values = 0;
+  std::string open_brackets;
   bool is_in_string = false;
-  for (size_t i = 0; i < text.size() && depth <= kMostNesting; ++i) {
+  for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '"') {
       is_in_string = !is_in_string;
+      if (is_in_string && open_brackets.ends_with('[')) ++costly_values;
     } else if (is_in_string) {
       if (text[i] == '\\') ++i;
     } else if (text[i] == '{' || text[i] == '[') {
-      ++depth;
-    } else if (text[i] == '}' || text[i] == ']') {
-      --depth;
+      ++costly_values;
+      open_brackets += text[i];
+      WEFT_CHECK(std::ssize(open_brackets) <= kMostNesting, source.name(), ": the header is nested too deeply");
+    } else if ((text[i] == '}' || text[i] == ']') && !open_brackets.empty()) {
+      open_brackets.pop_back();
     }
   }
-  return depth > kMostNesting;
+  WEFT_CHECK(costly_values <= kMostCostlyValues, source.name(), ": the header has more parts than any list of tensors");
 }
 
 json read_header(Source& source) {
@@ -98,7 +105,7 @@ json read_header(Source& source) {
   WEFT_CHECK(length >= 2 && length <= kMostHeaderBytes, source.name(), ": the header claims ", length,
              " bytes, and it may have from 2 to ", kMostHeaderBytes);
   const std::string text = str('{', as_text(source.read(length - 1, "the rest of the header")));
-  WEFT_CHECK(!is_nested_too_deeply(text), source.name(), ": the header is nested too deeply");
+  check_outline(source, text);
   try {
     return json::parse(text);
   } catch (const json::exception& error) {

@@ -145,6 +145,8 @@ Traced transposed_by_phases(const Traced& outputs, const Traced& filters, const 
       reshape(permute(reshape(filters, {shape[0], shape[1], shape[2], form.groups, group_outputs}), {0, 1, 4, 3, 2}),
               {shape[0], shape[1], group_outputs, channels});
 
+  const int64_t phases = phase_count(form.axes[0]) * phase_count(form.axes[1]);
+  autograd::check_part_count("a transposed convolution", phases, "phases of its stride");
   const Traced zero = zero_like(outputs);
   std::vector<Traced> rows;
   for (int64_t row = 0; row < phase_count(form.axes[0]); ++row) {

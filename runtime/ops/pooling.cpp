@@ -103,13 +103,14 @@ Tensor avg_pool(const ImageOp& op, const std::array<Axis, 2>& axes, bool count_i
                            window_sizes(axes[1], kHeight + 1, count_include_pad, sums.dtype())));
 }
 
-Traced adaptive_means(const Traced& values, int dim, int64_t count) {
+Traced adaptive_means(const char* op, const Traced& values, int dim, int64_t count) {
   const int64_t extent = values.shape()[dim].constant();
   const auto means_of_runs = [&](const Traced& part, int64_t length) {
     return length == 1 ? part : sums_of_runs(part, dim, length) / argument(length, part.dtype());
   };
   if (count == 0) return piece(values, {.dim = dim, .start = 0, .length = 0});
   if (extent % count == 0) return means_of_runs(values, extent / count);
+  autograd::check_part_count(op, count, "windows");
   std::vector<Traced> means;
   for (int64_t i = 0; i < count; ++i) {
     const int64_t start = i * extent / count;
@@ -128,8 +129,8 @@ Tensor adaptive_avg_pool(const ImageOp& op, const Tensor& input, IntArrayRef out
     const Traced sums = reduce(ScalarOp::add, images, trace::only_dim(kHeight) | trace::only_dim(kHeight + 1), true);
     return op.finish(sums / argument(op.extent(0) * op.extent(1), sums.dtype()));
   }
-  const Traced rows = adaptive_means(images, kHeight + 1, counts[1]);
-  return op.finish(op.axes() == 2 ? adaptive_means(rows, kHeight, counts[0]) : rows);
+  const Traced rows = adaptive_means(op.name(), images, kHeight + 1, counts[1]);
+  return op.finish(op.axes() == 2 ? adaptive_means(op.name(), rows, kHeight, counts[0]) : rows);
 }
 
 }  // namespace

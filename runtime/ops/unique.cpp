@@ -1,4 +1,5 @@
 // The distinct elements or slices of a tensor. Each form is one question about the rows of a matrix.
+#include "autograd/sliding.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/ops/indexing.hpp"
 #include "runtime/ops/rearrange.hpp"
@@ -31,8 +32,10 @@ Traced widened(const Traced& value) { return cast(value, runtime::compute_dtype(
 // A stable sort by each column, from the last to the first.
 Traced dictionary_order(const Traced& matrix) {
   const Size& count = matrix.shape().front();
+  const int64_t columns = is_at_most(count, 1) ? 0 : runtime::resolve(matrix.shape().back());
+  autograd::check_part_count("unique_dim", columns, "elements of a slice");
   Traced order;
-  for (int64_t column = runtime::resolve(matrix.shape().back()) - 1; column >= 0; --column) {
+  for (int64_t column = columns - 1; column >= 0; --column) {
     const Traced keys = widened(reshape(piece(matrix, {.dim = 1, .start = column, .length = 1}), count));
     const Traced change(trace::argsort((order ? gather(keys, 0, order) : keys).value, 0, false));
     order = order ? gather(order, 0, change) : change;

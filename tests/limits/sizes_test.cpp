@@ -70,6 +70,23 @@ TEST_F(AbsurdSizes, OfPiecesAreRefusedAtTheCall) {
   EXPECT_TRUE(is_refused([] { ones({4}).tensor_split(kAbsurd); }));
 }
 
+TEST_F(AbsurdSizes, OfTapsWindowsAndLayersAreRefusedAtTheCall) {
+  constexpr int64_t kMany = 1 << 30;
+  const auto image = [](int64_t channels) { return ones({1, channels, 4, 4}); };
+  EXPECT_TRUE(is_refused([&] { adaptive_avg_pool2d(image(1), {kMany, kMany}); }));
+  EXPECT_TRUE(is_refused([&] { max_pool2d(image(1), kMany, 1, kMany / 2); }));
+  EXPECT_TRUE(is_refused([&] { avg_pool2d(image(1), kMany, 1, kMany / 2); }));
+  EXPECT_TRUE(is_refused([&] { eval({conv_transpose2d(image(1), ones({1, 1, 3, 3}), {}, 1 << 20)}); }));
+  EXPECT_TRUE(is_refused([&] { eval({conv_transpose2d(image(2), ones({2, 1, 3, 3}), {}, 1 << 20, 0, 0, 2)}); }));
+  EXPECT_TRUE(is_refused([] { unique_dim(zeros({2, kAbsurd}), 0); }));
+  EXPECT_TRUE(is_refused([] { nn::LSTM(nn::LSTMOptions(4, 4).num_layers(kAbsurd)); }));
+  EXPECT_TRUE(is_refused([] { nn::LSTM(4, kOverflowing); }));
+  EXPECT_TRUE(is_refused([] { nn::MultiheadAttention(kOverflowing, 2); }));
+  EXPECT_TRUE(is_refused([] {
+    data::make_data_loader(data::datasets::TensorDataset(ones({4, 2})), data::DataLoaderOptions(1).workers(-1));
+  }));
+}
+
 TEST_F(AbsurdSizes, ThatCannotBeStoredAreRefusedWhenTheyMustBe) {
   EXPECT_TRUE(is_refused([] { eval({zeros({kAbsurd})}); }));
   EXPECT_TRUE(is_refused([] { zeros({kAbsurd}).data_ptr(); }));
@@ -95,6 +112,19 @@ TEST_F(AbsurdSizes, InAFilesHeaderAreRefused) {
       file_is_refused("\x93NUMPY\1\0"s + with_length(array, 2), [](const std::string& path) { load_npy(path); }));
   EXPECT_TRUE(file_is_refused("\0\0\x08\x02\xff\xff\xff\xff\0\0\xff\xff"s,
                               [](const std::string& path) { data::read_idx(path); }));
+}
+
+TEST_F(AbsurdSizes, OfAHeadersTreeAreRefused) {
+  const auto header_listing = [](const std::string& element) {
+    std::string header = R"({"a":[0)";
+    while (std::ssize(header) < 31 * kMiB) header += element;
+    header += "]}";
+    const uint64_t length = header.size();
+    return std::string(reinterpret_cast<const char*>(&length), sizeof length) + header;
+  };
+  const auto load_archive = [](const std::string& path) { serialize::InputArchive().load_from(path); };
+  EXPECT_TRUE(file_is_refused(header_listing(",{}"), load_archive));
+  EXPECT_TRUE(file_is_refused(header_listing(R"(,"")"), load_archive));
 }
 
 class LargeTensors : public support::FusedTest {
