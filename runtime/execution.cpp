@@ -3,9 +3,9 @@
 #include "jit/counters.hpp"
 #include "kernels/cuda/event.hpp"
 #include "kernels/memory.hpp"
-#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/faults.hpp"
+#include "runtime/settings/cause.hpp"
 #include "runtime/tensor/memory_access.hpp"
 
 namespace weft {

@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "runtime/evaluation/settings.hpp"
 #include "runtime/inspection/build_report.hpp"
 #include "runtime/inspection/plan_folder.hpp"
 #include "runtime/profiling/observation.hpp"
+#include "runtime/settings/settings.hpp"
 
 namespace weft::runtime {
 namespace {

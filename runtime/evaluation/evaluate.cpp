@@ -15,8 +15,8 @@
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
-#include "runtime/evaluation/settings.hpp"
 #include "runtime/profiling/observation.hpp"
+#include "runtime/settings/settings.hpp"
 #include "trace/capture.hpp"
 #include "trace/value_range.hpp"
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <atomic>
 
-#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/dump.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
 #include "runtime/profiling/miss.hpp"
 #include "runtime/profiling/observation.hpp"
+#include "runtime/settings/cause.hpp"
 
 namespace weft::runtime {
 namespace {

@@ -11,11 +11,11 @@
 #include "kernels/cuda/stream.hpp"
 #include "kernels/memory.hpp"
 #include "runtime/evaluation/budget.hpp"
-#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "runtime/evaluation/undo.hpp"
+#include "runtime/settings/cause.hpp"
 #include "weft/execution.hpp"
 
 namespace weft {

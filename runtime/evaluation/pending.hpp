@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "runtime/tensor/storage.hpp"
+#include "runtime/evaluation/storage.hpp"
 
 namespace weft::runtime {
 

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/faults.hpp"
+#include "runtime/settings/cause.hpp"
 #include "trace/symbol.hpp"
 #include "weft/execution.hpp"
 

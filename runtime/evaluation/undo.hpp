@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "runtime/tensor/storage.hpp"
+#include "runtime/evaluation/storage.hpp"
 
 namespace weft::runtime {
 

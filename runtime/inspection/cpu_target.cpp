@@ -3,9 +3,9 @@
 
 #include "jit/plan/memory_plan.hpp"
 #include "jit/x86/matmul_compiler.hpp"
-#include "runtime/evaluation/settings.hpp"
 #include "runtime/inspection/target.hpp"
 #include "runtime/inspection/words.hpp"
+#include "runtime/settings/settings.hpp"
 
 namespace weft::inspection {
 namespace {

@@ -3,10 +3,10 @@
 #include <vector>
 
 #include "runtime/evaluation/sizes.hpp"
-#include "runtime/ops/agreement.hpp"
 #include "runtime/ops/indexing.hpp"
 #include "runtime/ops/shared_sizes.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/tensor/agreement.hpp"
 
 namespace weft {
 namespace {

@@ -1,8 +1,8 @@
 // Copies, casts and in-place writes. A copy shares its source's value until one of them is written.
 #include <array>
 
-#include "runtime/evaluation/cause.hpp"
-#include "runtime/ops/arguments.hpp"
+#include "runtime/settings/cause.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/autograd.hpp"
 

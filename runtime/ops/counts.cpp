@@ -1,9 +1,9 @@
 // Counting values, and repeating by counts.
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/sizes.hpp"
-#include "runtime/ops/agreement.hpp"
 #include "runtime/ops/indexing.hpp"
 #include "runtime/ops/shared_sizes.hpp"
+#include "runtime/tensor/agreement.hpp"
 #include "weft/ops/selections.hpp"
 
 namespace weft {

@@ -7,8 +7,8 @@
 
 #include "kernels/cuda/context.hpp"
 #include "kernels/memory.hpp"
-#include "runtime/ops/arguments.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "weft/ops/creation.hpp"
 
 namespace weft {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/ops/arguments.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "weft/ops/matmul.hpp"
 
 namespace weft {

@@ -1,7 +1,7 @@
 // The frame round every pointwise op: broadcasting, promotion, and the result's dtype and strides.
 #pragma once
 
-#include "runtime/ops/arguments.hpp"
+#include "runtime/tensor/arguments.hpp"
 
 namespace weft::runtime {
 

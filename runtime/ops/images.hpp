@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "runtime/ops/arguments.hpp"
+#include "runtime/tensor/arguments.hpp"
 
 namespace weft::runtime {
 

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "runtime/evaluation/cause.hpp"
 #include "runtime/ops/gradients.hpp"
+#include "runtime/settings/cause.hpp"
 #include "weft/ops/indexing.hpp"
 
 namespace weft {

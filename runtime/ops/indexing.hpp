@@ -1,7 +1,7 @@
 // What the ops that take index tensors share.
 #pragma once
 
-#include "runtime/ops/arguments.hpp"
+#include "runtime/tensor/arguments.hpp"
 
 namespace weft::runtime {
 

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "runtime/ops/arguments.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/tensor/arguments.hpp"
 
 namespace weft {
 namespace {

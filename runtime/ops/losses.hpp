@@ -1,7 +1,7 @@
 // How every loss combines its elements.
 #pragma once
 
-#include "runtime/ops/arguments.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "weft/ops/losses.hpp"
 
 namespace weft::runtime {

@@ -1,9 +1,9 @@
 // Comparisons, logic, and ops that take masks.
 #include <limits>
 
-#include "runtime/evaluation/cause.hpp"
 #include "runtime/ops/complex_arithmetic.hpp"
 #include "runtime/ops/elementwise.hpp"
+#include "runtime/settings/cause.hpp"
 #include "weft/ops/pointwise.hpp"
 
 namespace weft {

@@ -1,8 +1,8 @@
 #include "weft/ops/matmul.hpp"
 
-#include "runtime/ops/arguments.hpp"
 #include "runtime/ops/gradients.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/tensor/arguments.hpp"
 
 namespace weft {
 namespace {

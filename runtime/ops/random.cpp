@@ -7,8 +7,8 @@
 #include <numeric>
 
 #include "kernels/memory.hpp"
-#include "runtime/ops/arguments.hpp"
 #include "runtime/ops/creation.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/random_state.hpp"
 

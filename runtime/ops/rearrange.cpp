@@ -5,7 +5,7 @@
 #include <array>
 #include <numeric>
 
-#include "runtime/ops/arguments.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "weft/ops/views.hpp"
 
 namespace weft {

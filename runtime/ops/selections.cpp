@@ -2,9 +2,9 @@
 #include "runtime/ops/selections.hpp"
 
 #include "runtime/evaluation/sizes.hpp"
-#include "runtime/ops/agreement.hpp"
 #include "runtime/ops/indexing.hpp"
 #include "runtime/ops/shared_sizes.hpp"
+#include "runtime/tensor/agreement.hpp"
 #include "trace/symbol.hpp"
 
 namespace weft {

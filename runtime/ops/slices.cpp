@@ -1,6 +1,6 @@
 // Views of a range along one dim.
-#include "runtime/ops/arguments.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/tensor/arguments.hpp"
 
 namespace weft {
 namespace runtime {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runtime/evaluation/settings.hpp"
-#include "runtime/ops/agreement.hpp"
-#include "runtime/ops/arguments.hpp"
+#include "runtime/settings/settings.hpp"
+#include "runtime/tensor/agreement.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "trace/fragment.hpp"
 #include "weft/autograd.hpp"
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/ops/arguments.hpp"
 #include "runtime/ops/rearrange.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "weft/autograd.hpp"
 
 namespace weft {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "runtime/evaluation/settings.hpp"
+#include "runtime/settings/settings.hpp"
 #include "trace/graph_text.hpp"
 #include "weft/error.hpp"
 

@@ -4,9 +4,9 @@
 #include <mutex>
 #include <new>
 
-#include "runtime/evaluation/cause.hpp"
-#include "runtime/evaluation/settings.hpp"
 #include "runtime/profiling/process_profile.hpp"
+#include "runtime/settings/cause.hpp"
+#include "runtime/settings/settings.hpp"
 
 namespace weft::runtime {
 namespace {

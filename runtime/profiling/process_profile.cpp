@@ -7,7 +7,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "runtime/evaluation/settings.hpp"
+#include "runtime/settings/settings.hpp"
 #include "weft/error.hpp"
 #include "weft/profiler.hpp"
 

@@ -8,7 +8,7 @@
 
 #include "autograd/callbacks.hpp"
 #include "runtime/evaluation/sizes.hpp"
-#include "runtime/ops/arguments.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/devices.hpp"
 
 namespace weft {

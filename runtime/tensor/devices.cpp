@@ -7,11 +7,11 @@
 #include "kernels/cuda/memory.hpp"
 #include "kernels/cuda/stream.hpp"
 #include "kernels/memory.hpp"
-#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/doubts.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "runtime/evaluation/sizes.hpp"
+#include "runtime/settings/cause.hpp"
 
 namespace weft::runtime {
 namespace {

@@ -5,7 +5,7 @@
 #include "autograd/backward.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/external_calls.hpp"
-#include "runtime/evaluation/settings.hpp"
+#include "runtime/settings/settings.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/seeds.hpp"
 #include "weft/autograd.hpp"

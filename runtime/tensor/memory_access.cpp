@@ -7,10 +7,10 @@
 #include "kernels/cuda/stream.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/strided.hpp"
-#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/faults.hpp"
 #include "runtime/evaluation/sizes.hpp"
+#include "runtime/settings/cause.hpp"
 
 namespace weft::runtime {
 namespace {

@@ -4,7 +4,7 @@
 #include <ostream>
 
 #include "kernels/element.hpp"
-#include "runtime/evaluation/cause.hpp"
+#include "runtime/settings/cause.hpp"
 #include "weft/tensor.hpp"
 
 namespace weft {

@@ -1,6 +1,6 @@
 #include "runtime/tensor/seeds.hpp"
 
-#include "runtime/ops/agreement.hpp"
+#include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/devices.hpp"
 #include "runtime/tensor/memory_access.hpp"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ostream>
 
-#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/sizes.hpp"
+#include "runtime/settings/cause.hpp"
 #include "trace/symbol.hpp"
 
 namespace weft {

@@ -2,9 +2,9 @@
 #include "weft/tensor.hpp"
 
 #include "kernels/element.hpp"
-#include "runtime/evaluation/cause.hpp"
 #include "runtime/evaluation/sizes.hpp"
-#include "runtime/ops/arguments.hpp"
+#include "runtime/settings/cause.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/early_reads.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/sym_int.hpp"

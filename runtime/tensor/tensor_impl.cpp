@@ -8,7 +8,7 @@
 #include "autograd/rules.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/sizes.hpp"
-#include "runtime/ops/agreement.hpp"
+#include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/devices.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/autograd.hpp"

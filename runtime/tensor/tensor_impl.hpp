@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "runtime/evaluation/pending.hpp"
+#include "runtime/evaluation/storage.hpp"
 #include "runtime/tensor/layout.hpp"
-#include "runtime/tensor/storage.hpp"
 #include "runtime/tensor/view_path.hpp"
 #include "weft/tensor.hpp"
 

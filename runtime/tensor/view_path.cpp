@@ -1,7 +1,7 @@
 #include "runtime/tensor/view_path.hpp"
 
 #include <algorithm>
-#include "runtime/ops/agreement.hpp"
+#include "runtime/tensor/agreement.hpp"
 
 namespace weft::runtime {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <iostream>
 
-#include "runtime/evaluation/settings.hpp"
+#include "runtime/settings/settings.hpp"
 #include "tests/runtime/ops/outcome.hpp"
 #include "tests/runtime/programs/generator.hpp"
 #include "tests/runtime/programs/vocabulary.hpp"

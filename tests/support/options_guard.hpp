@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime/evaluation/settings.hpp"
+#include "runtime/settings/settings.hpp"
 
 namespace weft::support {
 

@@ -1,4 +1,4 @@
-#include "runtime/evaluation/settings.hpp"
+#include "runtime/settings/settings.hpp"
 
 #include <algorithm>
 #include <atomic>

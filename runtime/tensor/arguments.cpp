@@ -1,11 +1,11 @@
-#include "runtime/ops/arguments.hpp"
+#include "runtime/tensor/arguments.hpp"
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "kernels/element.hpp"
-#include "runtime/evaluation/cause.hpp"
+#include "runtime/settings/cause.hpp"
 
 namespace weft::runtime {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "jit/plan/executor.hpp"
 #include "runtime/evaluation/evaluate.hpp"
-#include "runtime/evaluation/settings.hpp"
 #include "runtime/inspection/build_report.hpp"
 #include "runtime/inspection/formats.hpp"
+#include "runtime/settings/settings.hpp"
 #include "runtime/tensor/tensor_impl.hpp"
 
 namespace weft {

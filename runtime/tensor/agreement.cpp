@@ -1,4 +1,4 @@
-#include "runtime/ops/agreement.hpp"
+#include "runtime/tensor/agreement.hpp"
 
 #include <algorithm>
 

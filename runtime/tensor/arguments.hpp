@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "runtime/evaluation/sizes.hpp"
-#include "runtime/ops/agreement.hpp"
+#include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/devices.hpp"
 #include "runtime/tensor/sym_int.hpp"
 
