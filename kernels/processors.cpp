@@ -54,8 +54,7 @@ std::optional<double> cpu_quota(const fs::path& root) {
 }
 
 int64_t threads_within_address_cap() {
-  // A thread reserves a stack and 64 MiB for malloc. They may have a fifth of the addresses.
-  constexpr rlim_t kCapPerThread = 5 * (rlim_t{68} << 20);
+  constexpr rlim_t kCapPerThread = 5 * kThreadAddressBytes;
   rlimit cap{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &cap);
   return static_cast<int64_t>(std::max<rlim_t>(2, cap.rlim_cur / kCapPerThread));

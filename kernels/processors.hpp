@@ -11,7 +11,10 @@ namespace weft::kernels {
 // sys/.
 std::optional<double> cpu_quota(const std::filesystem::path& root = "/");
 
-// How many threads `ulimit -v` leaves room for. oneTBB ends the process if one of its threads cannot start another.
+// What one thread reserves, for its stack and for malloc.
+constexpr size_t kThreadAddressBytes = size_t{68} << 20;
+
+// How many threads fit in a fifth of `ulimit -v`, or else two.
 int64_t threads_within_address_cap();
 
 // Those that it may run on, within that and the quota. More threads would spend it early in each period, and then all

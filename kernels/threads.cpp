@@ -3,6 +3,7 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
@@ -13,6 +14,8 @@
 #include <mutex>
 #include <thread>
 #include <utility>
+
+#include "kernels/processors.hpp"
 
 namespace weft::kernels {
 namespace {
@@ -46,6 +49,15 @@ bool spin_until(const Test& is_done, Clock::duration patience) {
   return false;
 }
 
+// A caller starts two of oneTBB's threads, and they start the rest. If they cannot, they end the process.
+void check_room_for_threads(int count) {
+  if (count <= 2) return;
+  const size_t bytes = count * kThreadAddressBytes;
+  void* const room = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) throw std::bad_alloc();
+  munmap(room, bytes);
+}
+
 // One calling thread, and the oneTBB tasks that help it. Each of those serves job after job, until it has been idle for
 // a while. It then gives its thread back.
 class Team {
@@ -58,6 +70,7 @@ class Team {
 
   void gather(int workers) {
     if (std::ssize(seats_) < workers) {
+      check_room_for_threads(workers - 1);
       // oneTBB wakes as many threads as an arena has room for, however few its tasks.
       arena_ = std::make_unique<tbb::task_arena>(std::min(workers, tbb::info::default_concurrency()));
       while (std::ssize(seats_) < workers) seats_.emplace_back();
