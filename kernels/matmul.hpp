@@ -58,7 +58,8 @@ class Multiplier {
   // The same for each of a batch, which begins with `first`.
   virtual void multiply_each(Product first, const Batch& batch, std::byte* scratch) const;
 
-  // The same for an `a` whose places are listed. It takes the scratch memory of a row-major one.
+  // The same for an `a` whose places are listed. Its strides are given as if it were row-major.
+  virtual int64_t listed_scratch_bytes(const Product& product) const { return scratch_bytes(product); }
   virtual void multiply_listed(const Product& product, const Places& a, bool adds_to_c, std::byte* scratch) const = 0;
 };
 

@@ -54,6 +54,7 @@ struct Block {
   int64_t panel_stride = 0;    // If not 0, b is packed: it views the first panel, and the others lie this far apart.
   MatrixView<T> last_panel{};  // Of a packed b whose columns do not fill it. Its rows are only as long as they must be.
   Places a_places{};           // If they are set, a's strides are 0.
+  const int64_t* b_steps = nullptr;  // If set, the places of b's rows.
   bool adds_to_c = false;
 
   bool b_is_packed() const { return panel_stride != 0; }
@@ -175,12 +176,21 @@ class BlockedMultiplier final : public Multiplier {
     }
   }
 
+  int64_t listed_scratch_bytes(const Product& product) const override {
+    const int64_t transposed_c = std::min(product.n, width_) * round_up(product.m, kLineElements) * kSize;
+    return std::max(scratch_bytes(product), product.b_is_packed ? 0 : transposed_c);
+  }
+
   void multiply_listed(const Product& product, const Places& a, bool adds_to_c, std::byte* scratch) const override {
     Block<T> block = block_of(product);
     block.a = {block.a.data, 0, 0};
     block.a_places = a;
     block.adds_to_c = adds_to_c;
-    multiply_by_tiles(block, reinterpret_cast<T*>(scratch));
+    if (is_better_along_runs(block)) {
+      multiply_along_runs(block, reinterpret_cast<T*>(scratch));
+    } else {
+      multiply_by_tiles(block, reinterpret_cast<T*>(scratch));
+    }
   }
 
  private:
@@ -218,6 +228,32 @@ class BlockedMultiplier final : public Multiplier {
       return true;
     }
     return is_column_major(block.c) && !block.b_is_packed() && block.n > 1;
+  }
+
+  // How many rows of a listed a, from `first` on, lie next to each other.
+  static int64_t run_length(const Block<T>& block, int64_t first) {
+    const int64_t* const rows = block.a_places.rows;
+    int64_t end = first + 1;
+    while (end < block.m && rows[end] == rows[end - 1] + 1) ++end;
+    return end - first;
+  }
+
+  // In vector multiply-adds. A tile that is one vector wide makes a load for each, and so is slower.
+  double cost_of_row(int64_t columns) const {
+    constexpr double kLoneVectorCost = 1.5;
+    return std::max(kLoneVectorCost, static_cast<double>(ceil_div(columns, geometry_.lanes)));
+  }
+
+  // The gradient of a few filters has few columns, but its rows come in long runs of channels.
+  bool is_better_along_runs(const Block<T>& block) const {
+    constexpr double kLeastGain = 1.1;
+    if (block.b_is_packed() || block.n > width_ || block.k < kMaxDepth / 4) return false;
+    double cost = 0;
+    for (int64_t row = 0, length = 0; row < block.m; row += length) {
+      length = run_length(block, row);
+      cost += cost_of_row(length) * static_cast<double>(block.n);
+    }
+    return cost * kLeastGain < cost_of_row(block.n) * static_cast<double>(block.m);
   }
 
   // A strip of a that is not row-major takes a cache line for each step. That is cheap only while L1 holds them all,
@@ -351,6 +387,27 @@ class BlockedMultiplier final : public Multiplier {
     }
   }
 
+  // Computes the transpose of c, so that vectors lie along the runs of a listed a.
+  void multiply_along_runs(const Block<T>& block, T* scratch) const {
+    const MatrixView<T> sums{scratch, round_up(block.m, kLineElements), 1};
+    if (block.adds_to_c) copy_matrix(geometry_.isa, block.c.transposed(), sums, block.n, block.m);
+    const int64_t depth = block_depth(block.k);
+    for (int64_t step = 0; step < block.k; step += depth) {
+      const Block<T> slab = block.steps(step, depth);
+      for (int64_t row = 0, length = 0; row < block.m; row += length) {
+        length = run_length(block, row);
+        const MatrixView<T> windows{block.a.data + block.a_places.rows[row], 0, 1};
+        Block<T> run{slab.n, length, slab.k, slab.b.transposed(), windows, sums.from(0, row)};
+        run.b_steps = slab.a_places.steps;
+        run.adds_to_c = slab.adds_to_c;
+        for_each_height(run, ceil_div(run.m, strip_rows(run.n)), [&](const Block<T>& part, int64_t count, int rows) {
+          run_strips(part, count, rows, BAccess::listed);
+        });
+      }
+    }
+    copy_matrix(geometry_.isa, sums.transposed(), block.c, block.m, block.n);
+  }
+
   void multiply_in_blocks(const Block<T>& block, T* scratch) const {
     const int64_t depth = block_depth(block.k);
     if (!should_copy_a(block, depth)) {
@@ -443,6 +500,7 @@ class BlockedMultiplier final : public Multiplier {
                                   .b = bytes_of(block.b.data),
                                   .b_row_stride = block.b.row_stride * kSize,
                                   .b_panel_stride = (block.b_is_packed() ? block.panel_stride : width) * kSize,
+                                  .b_steps = block.b_steps,
                                   .c = bytes_of(block.c.data),
                                   .c_row_stride = block.c.row_stride * kSize,
                                   .packed = bytes_of(packed),

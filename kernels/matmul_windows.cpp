@@ -64,9 +64,9 @@ int64_t window_scratch_bytes(const Multiplier& multiplier, const Product& produc
   Product part = largest_part(product);
   const int64_t lists = list_bytes(part);
   // A shorter last part may be cut into deeper blocks.
-  int64_t bytes = multiplier.scratch_bytes(part);
+  int64_t bytes = multiplier.listed_scratch_bytes(part);
   part.k = ((product.k - 1) % part.k) + 1;
-  bytes = std::max(bytes, multiplier.scratch_bytes(part));
+  bytes = std::max(bytes, multiplier.listed_scratch_bytes(part));
   return lists + bytes;
 }
 

@@ -34,7 +34,7 @@ class CompiledTiles final : public kernels::TileSet {
   }
 
  private:
-  static constexpr size_t kAAccesses = 3, kBAccesses = 3;
+  static constexpr size_t kAAccesses = 3, kBAccesses = 4;
   static constexpr size_t kShapesPerWidth = kernels::kMaxTileRows * kAAccesses * kBAccesses;
 
   std::atomic<TileFunction>& slot(const TileShape& shape) const {

@@ -26,7 +26,7 @@ constexpr ax::Gp kGrid = ax::rdi;
 constexpr ax::Gp kARowStride = ax::rsi;
 constexpr ax::Gp kAColumnStride = ax::rbx;
 constexpr ax::Gp kBRowStride = ax::rcx;
-constexpr ax::Gp kPacked = ax::rbp;
+constexpr ax::Gp kPacked = ax::rbp, kNextBPlace = ax::rbp;
 constexpr ax::Gp kAStrip = ax::r12;
 constexpr ax::Gp kBPanel = ax::r13;
 constexpr ax::Gp kCTile = ax::r14;
@@ -127,6 +127,7 @@ class TileEmitter {
 
   bool is_listed() const { return shape_.a_access == AAccess::listed; }
   bool is_tail(int vector) const { return tail_lanes_ != 0 && vector == vectors_ - 1; }
+  uint32_t element_shift() const { return element_bytes_ == 4 ? 2 : 3; }
   int row_bytes() const { return shape_.columns * element_bytes_; }
   int a_pointers() const { return (shape_.rows + kRowsPerPointer - 1) / kRowsPerPointer; }
 
@@ -259,7 +260,6 @@ class TileEmitter {
   }
 
   void sum_over_places() {
-    const uint32_t element_shift = element_bytes_ == 4 ? 2 : 3;
     for (size_t index = 0; index < kSetAside.size(); ++index) as_.mov(set_aside(index), kSetAside[index]);
     as_.mov(kBRow, kBPanel);
     as_.mov(kPlace, field(offsetof(TileGrid, b_row_stride)));
@@ -271,7 +271,7 @@ class TileEmitter {
     as_.mov(kPlace, field(offsetof(TileGrid, a)));
     for (int row = 0; row < shape_.rows; ++row) {
       as_.mov(kListedRows[row], ax::qword_ptr(kAStrip, row * int{sizeof(int64_t)}));
-      as_.lea(kListedRows[row], ax::ptr(kPlace, kListedRows[row], element_shift));
+      as_.lea(kListedRows[row], ax::ptr(kPlace, kListedRows[row], element_shift()));
     }
 
     const Label next_step = as_.newLabel();
@@ -280,7 +280,8 @@ class TileEmitter {
     as_.mov(kPlace, ax::qword_ptr(kNextPlace));
     for (int vector = 0; vector < vectors_; ++vector) load(b_vector(vector), kBRow, vector);
     as_.add(kBRow, kListedBStride);
-    for (int row = 0; row < shape_.rows; ++row) add_row_products(row, ax::ptr(kListedRows[row], kPlace, element_shift));
+    for (int row = 0; row < shape_.rows; ++row)
+      add_row_products(row, ax::ptr(kListedRows[row], kPlace, element_shift()));
     as_.add(kNextPlace, sizeof(int64_t));
     as_.cmp(kNextPlace, kEndOfPlaces);
     as_.jne(next_step);
@@ -289,6 +290,7 @@ class TileEmitter {
 
   void sum_over_strides() {
     as_.mov(kBRow, kBPanel);
+    if (shape_.b_access == BAccess::listed) as_.mov(kNextBPlace, field(offsetof(TileGrid, b_steps)));
     as_.mov(kAPointers[0], kAStrip);
     for (int index = 1; index < a_pointers(); ++index) {
       as_.lea(kAPointers[index], ax::ptr(kAPointers[index - 1], kARowStride, 1));
@@ -322,7 +324,11 @@ class TileEmitter {
   void take_steps(int steps) {
     const bool is_row_major = shape_.a_access == AAccess::row_major;
     for (int step = 0; step < steps; ++step) {
-      load_b_row();
+      if (shape_.b_access == BAccess::listed) {
+        load_listed_b_row();
+      } else {
+        load_b_row();
+      }
       for (int row = 0; row < shape_.rows; ++row) {
         add_row_products(row, a_element(row, is_row_major ? step * element_bytes_ : 0));
       }
@@ -345,6 +351,13 @@ class TileEmitter {
     for (int index = 0; index < a_pointers(); ++index) {
       as_.emit(ax::Inst::kIdAdd, kAPointers[index], bytes);
     }
+  }
+
+  void load_listed_b_row() {
+    as_.mov(kBRow, ax::qword_ptr(kNextBPlace));
+    as_.add(kNextBPlace, sizeof(int64_t));
+    as_.lea(kBRow, ax::ptr(kBPanel, kBRow, element_shift()));
+    for (int vector = 0; vector < vectors_; ++vector) load(b_vector(vector), kBRow, vector);
   }
 
   void load_b_row() {

@@ -233,7 +233,7 @@ class Problem {
     for (int64_t row = 0; row < test_.m; ++row) rows[row] = row * a.row_stride;
     for (int64_t step = 0; step < test_.k; ++step) steps[step] = step * a.column_stride;
     Product product{test_.m, test_.n, test_.k, {a.data, test_.k, 1}, b_.from(0, 0), c_.from(0, 0), test_.packed};
-    const GuardedBytes scratch(multiplier.scratch_bytes(product));
+    const GuardedBytes scratch(multiplier.listed_scratch_bytes(product));
     const GuardedBytes packed(multiplier.packed_bytes(product.k, product.n));
     if (test_.packed) {
       multiplier.pack(product.b, product.k, product.n, packed.data());
@@ -341,6 +341,21 @@ TEST_P(MultiplierTest, ReadsListedPlacesAndAddsToTheResult) {
     std::vector<double> expected = problem.naive();
     for (double& element : expected) element *= 2;
     EXPECT_EQ(problem.solve_listed_twice(subject()), expected) << test;
+  }
+}
+
+// As in the gradient of a few filters.
+TEST_P(MultiplierTest, ReadsListedRowsThatLieInRuns) {
+  for (const int64_t m : {16, 33, 64, 150}) {
+    for (const int64_t n : {1, 5, 7, 16, 19}) {
+      for (const Layout layout : kWritableLayouts) {
+        const ProductCase test{m, n, 100 + (30 * n), Layout::padded_columns, layout, layout, false};
+        Problem problem(dtype(), test, true);
+        std::vector<double> expected = problem.naive();
+        for (double& element : expected) element *= 2;
+        EXPECT_EQ(problem.solve_listed_twice(subject()), expected) << test;
+      }
+    }
   }
 }
 
