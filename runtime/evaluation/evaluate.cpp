@@ -336,18 +336,26 @@ std::vector<Value> size_checks_behind(const Value& value) {
   return checks;
 }
 
-Value find_source(const Value& value, const std::function<bool(const Node&)>& is_wanted) {
+std::vector<Value> find_sources(std::span<const Value> values, const std::function<bool(const Node&)>& is_wanted,
+                                size_t most) {
   const std::scoped_lock lock(shared().mutex);
-  std::vector<Node*> queue{&value.node()};
+  std::vector<Node*> queue;
   std::unordered_set<const Node*> seen;
-  for (size_t next = 0; next < queue.size(); ++next) {
-    Node& node = *queue[next];
-    if (is_wanted(node)) return Value(trace::Ref<Node>(&node));
-    for (const Value& source : sources_of(node)) {
-      if (seen.insert(&source.node()).second) queue.push_back(&source.node());
+  const auto enqueue = [&](std::span<const Value> more) {
+    for (const Value& value : more) {
+      if (seen.insert(&value.node()).second) queue.push_back(&value.node());
+    }
+  };
+  enqueue(values);
+  std::vector<Value> found;
+  for (size_t next = 0; next < queue.size() && found.size() < most; ++next) {
+    if (is_wanted(*queue[next])) {
+      found.emplace_back(trace::Ref<Node>(queue[next]));
+    } else {
+      enqueue(sources_of(*queue[next]));
     }
   }
-  return {};
+  return found;
 }
 
 std::optional<trace::Interval> known_range(const Value& value) {

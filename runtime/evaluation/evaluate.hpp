@@ -33,8 +33,11 @@ void pin(trace::Symbol& leaf);
 // The checks of sizes that `value` depends on, other than those that are known to have passed.
 std::vector<trace::Value> size_checks_behind(const trace::Value& value);
 
-// The nearest that `is_wanted`, of `value` and all that it is computed from, or else null. It is called under the lock.
-trace::Value find_source(const trace::Value& value, const std::function<bool(const trace::Node&)>& is_wanted);
+// Searches `values` and all that they are computed from, nearest first, but not behind a node that `is_wanted`. That is
+// called under the lock.
+std::vector<trace::Value> find_sources(std::span<const trace::Value> values,
+                                       const std::function<bool(const trace::Node&)>& is_wanted,
+                                       size_t most = SIZE_MAX);
 
 // trace::range_of_elements(), under the lock.
 std::optional<trace::Interval> known_range(const trace::Value& value);

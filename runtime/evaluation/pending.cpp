@@ -194,7 +194,7 @@ void flush_at_exit() {
 bool undo_writes(const StorageList& due) {
   std::vector<std::shared_ptr<Storage>> written;
   for_each_alive(due, [&](const std::shared_ptr<Storage>& storage) {
-    if (!storage->replaced.empty()) written.push_back(storage);
+    if (!storage->writes.empty()) written.push_back(storage);
   });
   return undo_unaffordable_writes(written);
 }
@@ -209,7 +209,7 @@ void finish_step() {
   try {
     evaluate(values, bystanders);
   } catch (const kernels::OutOfMemory& error) {
-    if (undo_writes(due)) fail(error.what(), "; the step's writes that needed it are undone");
+    if (undo_writes(due)) fail(error.what(), "; the step's writes are undone, so zero the gradients before the next");
     throw;
   }
   values.clear();

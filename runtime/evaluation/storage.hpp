@@ -20,6 +20,14 @@ struct ReachableMemory {
 
 struct DerivedSizes;
 
+// What undoing a write takes.
+struct PendingWrite {
+  // A handle would stop the write from taking over the old buffer. So this may dangle, and serves only to know the
+  // node.
+  const trace::Node* replaced = nullptr;
+  int64_t pass = 0;  // How many backward passes its thread had begun.
+};
+
 // The lock guards every field, and the histories of the tensors on this storage.
 struct Storage {
   trace::SpinLock lock;
@@ -30,10 +38,7 @@ struct Storage {
   uint64_t version = 0;                               // Rises when the value changes.
   const void* ends_step_of = nullptr;                 // The thread whose next end_step() will compute it.
   std::shared_ptr<const DerivedSizes> derived_sizes;  // The last that its elements gave.
-
-  // The values that its pending writes replaced, oldest first. Holding them would stop those writes from taking over
-  // their buffers, so these addresses may dangle, and serve only to recognise a node.
-  trace::SmallVector<const trace::Node*, 2> replaced;
+  trace::SmallVector<PendingWrite, 2> writes;         // Oldest first.
 };
 
 }  // namespace weft::runtime

@@ -8,6 +8,7 @@
 #include "autograd/rules.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/sizes.hpp"
+#include "runtime/evaluation/undo.hpp"
 #include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/devices.hpp"
 #include "runtime/tensor/memory_access.hpp"
@@ -294,9 +295,7 @@ void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
   value = trace::placed(std::move(value), device);
   if (storage_->drops_faulted_writes) value = trace::write(value, storage_->value);
   give_label(value, label_of(storage_->value));
-  if (is_settled(storage_->value)) storage_->replaced.clear();
-  storage_->replaced.push_back(&storage_->value.node());
-  storage_->value.node().is_replaced.store(true, std::memory_order_relaxed);
+  note_write(*storage_);
   storage_->value = value;
   ++storage_->version;
   lock.unlock();

@@ -92,6 +92,57 @@ TEST_F(OversizedBatch, UndoesNoWriteThatCanBeComputed) {
   EXPECT_EQ(first.item<float>(), 5);
 }
 
+Tensor loss_of(const Tensor& weight, int64_t rows) {
+  return (std::get<0>(ones({rows, 2}).sort(0)) * weight).mean(0).sum();
+}
+
+TEST_F(OversizedBatch, KeepsEarlierStepsThatWereStillPending) {
+  const Tensor weight = zeros({2}, requires_grad());
+  const Tensor average = zeros({2});
+  const auto step = [&](int64_t rows) {
+    const Tensor gradient = autograd::grad({loss_of(weight, rows)}, {weight})[0];
+    const NoGradGuard no_grad;
+    weight.sub_(gradient);
+    average.mul_(0.5).add_(weight);
+  };
+  for (const int64_t rows : {int64_t{4}, int64_t{4}, int64_t{4}, kOversized}) step(rows);
+  EXPECT_THROW(end_step(), Error);
+  EXPECT_EQ(weight[0].item<float>(), -3);
+  EXPECT_EQ(average[0].item<float>(), -4.25);
+}
+
+TEST_F(OversizedBatch, MovesNoParameterWhoseGradientWasReady) {
+  const Tensor spoilt = zeros({2}, requires_grad());
+  const Tensor spared = zeros({2}, requires_grad());
+  optim::SGD optimizer({spared, spoilt}, 1);
+  loss_of(spared, 4).backward();
+  eval({spared.grad()});
+  loss_of(spoilt, kOversized).backward();
+  EXPECT_THROW(optimizer.step(), Error);
+  EXPECT_EQ(spared[0].item<float>(), 0);
+  EXPECT_EQ(spoilt[0].item<float>(), 0);
+}
+
+TEST_F(OversizedBatch, IsClearedByEndingTheStepAfterAFailedRead) {
+  const Tensor weight = zeros({2}, requires_grad());
+  const Tensor total = zeros({});
+  optim::SGD optimizer({weight}, 1);
+  const auto step = [&](int64_t rows) {
+    const Tensor loss = loss_of(weight, rows);
+    total.add_(loss.detach() + 1);
+    loss.backward();
+    nn::utils::clip_grad_norm_({weight}, 10);
+    optimizer.step();
+    optimizer.zero_grad();
+  };
+  EXPECT_THROW(step(kOversized), Error);
+  EXPECT_THROW(end_step(), Error);
+  optimizer.zero_grad();
+  step(4);
+  EXPECT_EQ(weight[0].item<float>(), -1);
+  EXPECT_EQ(total.item<float>(), 1);
+}
+
 TEST_F(OversizedBatch, InAReadUndoesNothing) {
   const Tensor total = zeros({2});
   total.add_(std::get<0>(rand({kOversized, 2}).sort(0)).sum(0));
