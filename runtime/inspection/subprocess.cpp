@@ -69,6 +69,9 @@ std::optional<Finished> run_program(std::string_view caller, std::vector<std::st
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
+  // POSIX lets a missing program be reported this way instead, as it is under emulators.
+  constexpr int kNotFound = 127;
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kNotFound && errors.contents().empty()) return std::nullopt;
   return Finished{.has_succeeded = status == 0, .output = output.contents(), .errors = errors.contents()};
 }
 

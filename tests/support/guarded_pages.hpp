@@ -16,7 +16,9 @@ class GuardedPages {
   explicit GuardedPages(size_t least_bytes)
       : size_((least_bytes + page_ - 1) / page_ * page_),
         mapping_(mmap(nullptr, size_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
-    WEFT_CHECK(mapping_ != MAP_FAILED && mprotect(bytes().data(), size_, PROT_READ | PROT_WRITE) == 0, "mmap failed");
+    WEFT_CHECK(mapping_ != MAP_FAILED, "mmap failed");
+    // qemu-user refuses a length of 0.
+    WEFT_CHECK(size_ == 0 || mprotect(bytes().data(), size_, PROT_READ | PROT_WRITE) == 0, "mprotect failed");
   }
   GuardedPages(const GuardedPages&) = delete;
   GuardedPages& operator=(const GuardedPages&) = delete;

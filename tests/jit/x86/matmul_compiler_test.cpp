@@ -2,8 +2,6 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -17,6 +15,7 @@
 #include "jit/x86/tile_emitter.hpp"
 #include "kernels/element.hpp"
 #include "kernels/matmul_blocked.hpp"
+#include "tests/support/guarded_pages.hpp"
 #include "weft/error.hpp"
 
 namespace weft::jit::x86 {
@@ -35,33 +34,21 @@ class GuardedBytes {
  public:
   static constexpr int kFill = 0xff;
 
-  explicit GuardedBytes(int64_t size) : size_(size) {
-    const int64_t page = sysconf(_SC_PAGESIZE);
-    const int64_t usable = (size + page - 1) / page * page;
-    mapped_ = usable + 2 * page;
-    mapping_ = static_cast<std::byte*>(mmap(nullptr, mapped_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    WEFT_CHECK(mapping_ != MAP_FAILED && mprotect(mapping_ + page, usable, PROT_READ | PROT_WRITE) == 0, "no memory");
-    first_ = mapping_ + page;
-    data_ = first_ + usable - size;
-    std::memset(first_, kFill, usable);
+  explicit GuardedBytes(int64_t size) : size_(size), pages_(size) {
+    std::ranges::fill(pages_.bytes(), std::byte{kFill});
   }
-  GuardedBytes(const GuardedBytes&) = delete;
-  GuardedBytes& operator=(const GuardedBytes&) = delete;
-  ~GuardedBytes() { munmap(mapping_, mapped_); }
 
-  std::byte* data() const { return data_; }
-  bool is_blank() const { return is_blank_before(data_ + size_); }
+  std::byte* data() const { return pages_.bytes().last(size_).data(); }
+  bool is_blank() const { return is_blank_before(data() + size_); }
   bool is_blank_before(const std::byte* end) const {
-    const std::vector<std::byte> blank(end - first_, std::byte{kFill});
-    return std::equal(blank.begin(), blank.end(), first_);
+    const std::byte* const first = pages_.bytes().data();
+    const std::vector<std::byte> blank(end - first, std::byte{kFill});
+    return std::equal(blank.begin(), blank.end(), first);
   }
 
  private:
   int64_t size_;
-  int64_t mapped_;
-  std::byte* mapping_;
-  std::byte* first_;
-  std::byte* data_;
+  support::GuardedPages pages_;
 };
 
 enum class Layout : uint8_t {
