@@ -55,7 +55,7 @@ void add_reshapes(Table& table) {
   table.add("permute", every_dtype())
       .sample(CALL(a.permute({2, 0, 1})), {reals({3, 4, 5})})
       .spelled(CALL(permute(a, {-1, 0, 1})))
-      .gives({{matrix()}}, {{{{1, 4}}, {{2, 5}}, {{3, 6}}}})
+      .gives({{{{1, 2, 3}, {4, 5, 6}}}}, {{{{1, 4}}, {{2, 5}}, {{3, 6}}}})
       .rejects(CALL(a.permute({0, 0})), {reals({2, 3})})
       .aliases()
       .fuses(2, 3);
@@ -84,7 +84,7 @@ void add_reshapes(Table& table) {
   table.add("movedim", every_dtype())
       .sample(CALL(a.movedim(0, -1)), {reals({3, 4, 5})})
       .spelled(CALL(movedim(a, 0, 2)))
-      .gives({{matrix()}}, {{{{1}, {2}, {3}}, {{4}, {5}, {6}}}})
+      .gives({{{{1, 2, 3}, {4, 5, 6}}}}, {{{{1}, {2}, {3}}, {{4}, {5}, {6}}}})
       .rejects(CALL(a.movedim(0, 2)), {reals({2, 3})})
       .aliases()
       .fuses(3, 3);
