@@ -51,7 +51,7 @@ endforeach()
 find_package(Python3 3.9 COMPONENTS Interpreter)
 if(Python3_FOUND)
   add_test(NAME Scripts.benchmark_report
-           COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/scripts/benchmark_report_test.py)
+           COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/scripts/benchmark_report_test.py)
 endif()
 
 # Without Chromium, this test is skipped.
