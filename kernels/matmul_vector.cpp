@@ -7,7 +7,7 @@
 
 #include "kernels/transpose_avx512.hpp"
 
-// Memory bounds these loops, so 32-byte vectors serve AVX-512 processors too.
+// Memory bounds these loops, so they serve AVX-512 processors too. Only transpose_by_lines() gains from wider vectors.
 #if defined(__x86_64__)
 #define WEFT_VECTOR_CODE [[gnu::target("avx2")]]
 #else
