@@ -40,7 +40,7 @@ add_library(weft STATIC)
 add_library(weft::weft ALIAS weft)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(weft PUBLIC cxx_std_20)
-target_link_libraries(weft PRIVATE TBB::tbb ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(weft PRIVATE ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 weft_embed_asmjit(weft)
 
 # Each source folder is a target, and all of them land in the one archive.
@@ -51,7 +51,7 @@ foreach(layer IN LISTS WEFT_LAYERS)
   add_library(weft_${layer} OBJECT ${sources})
   target_include_directories(weft_${layer} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_include_directories(weft_${layer} SYSTEM PRIVATE ${ASMJIT_INCLUDE_DIR})
-  target_link_libraries(weft_${layer} PRIVATE Boost::headers TBB::tbb ZLIB::ZLIB)
+  target_link_libraries(weft_${layer} PRIVATE Boost::headers ZLIB::ZLIB)
   # Contraction would make the interpreter's results depend on the host compiler.
   target_compile_options(weft_${layer} PRIVATE -ffp-contract=off -fno-semantic-interposition -fvisibility-inlines-hidden)
   target_compile_options(weft_${layer} PRIVATE "SHELL:${WEFT_LIBRARY_FLAGS}")

@@ -318,7 +318,8 @@ class BackwardPass {
     for (size_t operand = 0; operand < history.operands.size(); ++operand) {
       if (!is_needed(step, operand)) continue;
       GradientSum& sum = steps_[edges_[step.first_edge + operand]].sum;
-      Traced contribution = operand_gradient(application, operand);
+      application.operand = operand;
+      Traced contribution = operand_gradient(application);
       // A gradient of zeros is made from no tensor.
       if (contribution) contribution.value = trace::placed(std::move(contribution.value), device);
       if (history.op.primitive == trace::Primitive::piece) {

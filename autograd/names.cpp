@@ -52,8 +52,6 @@ std::string name_of(const History& history) {
     case Primitive::reshape: return "ViewBackward0";
     case Primitive::matmul: return history.shape.size() == 2 ? "MmBackward0" : "BmmBackward0";
     case Primitive::overwrite: return "CopySlices";
-    case Primitive::after:
-    case Primitive::write: return "CopyBackwards";
     case Primitive::compact: return "MaskedSelectBackward0";
     case Primitive::spread: return "MaskedScatterBackward0";
     case Primitive::external_result: return history.operands.front().history->callbacks->rule->name();

@@ -162,6 +162,15 @@ Traced product_gradient(const Application& at, size_t operand) {
 constexpr CompositeRule kAlias{
     .saved = {}, .gradient = [](const Application& at) { return at.gradient; }, .name = "AliasBackward0"};
 
+// Its operands are the new value and the one that it replaces.
+constexpr CompositeRule kReplacement{.saved = {},
+                                     .gradient =
+                                         [](const Application& at) {
+                                           return at.operand == 0 ? at.gradient
+                                                                  : zeros(at.gradient.dtype(), at.operand_shape());
+                                         },
+                                     .name = "CopyBackwards"};
+
 }  // namespace
 
 Traced with_rule(const CompositeRule& rule, const Traced& result, const Traced& operand, int dim) {
@@ -198,7 +207,8 @@ Ref<History> claim_history(Ref<History> history) {
 }
 
 Ref<History> replacing_history(const Traced& value, const Ref<History>& previous) {
-  Ref<History> history = History::make(trace::Op{.primitive = Primitive::write, .dtype = value.dtype()}, value.shape());
+  Ref<History> history = History::make(trace::Op{.dtype = value.dtype()}, value.shape());
+  history->rule = &kReplacement;
   history->operands.emplace_back(Value(), value.history);
   history->operands.emplace_back(Value(), previous);
   return history;
@@ -220,11 +230,12 @@ SavedValues saved_values(const History& history) {
   }
 }
 
-Traced operand_gradient(const Application& application, size_t operand) {
+Traced operand_gradient(const Application& application) {
+  const size_t operand = application.operand;
   const History& history = application.history;
   if (history.rule != nullptr) return history.rule->gradient(application);
   const Traced& gradient = application.gradient;
-  const Shape& shape = history.operands[operand].history->shape;
+  const Shape& shape = application.operand_shape();
   const int dim = static_cast<uint8_t>(history.op.dim);
   switch (history.op.primitive) {
     case Primitive::pointwise: return sum_to(pointwise_gradient(application, operand), shape);
@@ -245,8 +256,6 @@ Traced operand_gradient(const Application& application, size_t operand) {
     case Primitive::cumsum: return flip(cumsum(flip(gradient, dim), dim), dim);
     case Primitive::compact: return spread(gradient, application.saved[1], history.op.detail != 0);
     case Primitive::spread: return compact(gradient, application.saved[1], shape[0], history.op.detail != 0);
-    case Primitive::after:
-    case Primitive::write: return operand == 0 ? gradient : zeros(gradient.dtype(), shape);
     case Primitive::scatter_max:
     case Primitive::argsort:
     case Primitive::input:
@@ -254,7 +263,6 @@ Traced operand_gradient(const Application& application, size_t operand) {
     case Primitive::constant:
     case Primitive::size:
     case Primitive::iota:
-    case Primitive::guard:
     case Primitive::external:
     case Primitive::external_result:
     case Primitive::fragment:

@@ -25,10 +25,13 @@ struct Application {
   const History& history;
   std::array<Traced, 3> saved;  // By operand.
   Traced result;
-  Traced gradient;  // Of the result.
+  Traced gradient;     // Of the result.
+  size_t operand = 0;  // Whose gradient is wanted. It has a history.
+
+  const Shape& operand_shape() const { return history.operands[operand].history->shape; }
 };
 
-// The gradient of a composite op of one operand, where that is cheaper or safer than its parts' gradients.
+// The gradient of a composite op, where that is cheaper or safer than its parts' gradients.
 struct CompositeRule {
   SavedValues saved;
   Traced (*gradient)(const Application& application);
@@ -57,7 +60,7 @@ Ref<History> claim_history(Ref<History> history);
 // The history of `value` once it is written over `previous`, whose gradient is then zero. Either may have none.
 Ref<History> replacing_history(const Traced& value, const Ref<History>& previous);
 
-// The gradient of one operand that has a history. For a piece or a slice, it covers only the range that was read.
-Traced operand_gradient(const Application& application, size_t operand);
+// For a piece or a slice, it covers only the range that was read.
+Traced operand_gradient(const Application& application);
 
 }  // namespace weft::autograd

@@ -18,8 +18,6 @@ find_package(Threads REQUIRED)
 find_package(Boost 1.74 QUIET CONFIG)
 weft_expect(Boost_FOUND libboost-graph-dev)
 
-find_package(TBB QUIET CONFIG)
-weft_expect(TBB_FOUND libtbb-dev)
 
 find_package(ZLIB QUIET)
 weft_expect(ZLIB_FOUND zlib1g-dev)

@@ -1,6 +1,5 @@
 # Read by find_package(weft). Defines weft::weft, and with COMPONENTS distributed, weft::distributed.
 include(CMakeFindDependencyMacro)
-find_dependency(TBB CONFIG)
 find_dependency(Threads)
 find_dependency(ZLIB)
 

@@ -32,14 +32,8 @@ CompiledTrace build(const trace::Graph& trace, const Arguments& arguments, const
                     LoopCompiler compile_loop, Workings* workings) {
   CompiledTrace compiled;
   compiled.options = options;
-  std::optional<UncheckedGraph> unchecked = options.is_cuda() ? defer_checks(trace) : std::nullopt;
-  Simplified simplified = simplify(unchecked ? unchecked->graph : trace, arguments, options);
-  if (unchecked) {
-    for (trace::GraphNode& node : simplified.graph.nodes) node.origin = unchecked->origins[node.origin];
-    compiled.deferred_checks = std::move(unchecked->deferred);
-  }
+  Simplified simplified = simplify(trace, arguments, options);
   compiled.guards = std::move(simplified.guards);
-  compiled.checked_nodes = std::move(simplified.checked_nodes);
 
   const SizeFacts facts(simplified.graph);
   const auto schedule = std::make_shared<const Schedule>(make_schedule(simplified.graph, facts, options));
@@ -72,11 +66,10 @@ CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, con
   return build(trace, arguments, options, compile_apart, &workings);
 }
 
-std::optional<FailedCheck> run(const CompiledTrace& compiled, std::span<const Data> inputs,
-                               std::span<const uint64_t> scalars, std::vector<Data>& outputs, const KernelLog* log) {
+void run(const CompiledTrace& compiled, std::span<const Data> inputs, std::span<const uint64_t> scalars,
+         std::vector<Data>& outputs, const KernelLog* log) {
   if (!compiled.cuda) return execute(compiled.plan, inputs, scalars, outputs, log);
   compiled.cuda->run(inputs, scalars, outputs, log);
-  return std::nullopt;
 }
 
 }  // namespace weft::jit

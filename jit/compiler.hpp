@@ -7,7 +7,6 @@
 #include "jit/meter.hpp"
 #include "jit/options.hpp"
 #include "jit/plan/executor.hpp"
-#include "jit/simplify/deferred_checks.hpp"
 #include "jit/simplify/simplify.hpp"
 
 namespace weft::jit {
@@ -18,11 +17,9 @@ class Executor;
 
 struct CompiledTrace {
   Options options;
-  Plan plan;                                 // For the CPU,
-  std::shared_ptr<cuda::Executor> cuda;      // or else for a GPU.
-  DeferredChecks deferred_checks;            // A GPU's plan has these in place of `checked_nodes`.
-  std::vector<Guard> guards;                 // The plan is right only while these hold.
-  std::vector<trace::NodeId> checked_nodes;  // By witness.
+  Plan plan;                             // For the CPU,
+  std::shared_ptr<cuda::Executor> cuda;  // or else for a GPU.
+  std::vector<Guard> guards;             // The plan is right only while these hold.
   std::shared_ptr<PlanMeter> meter;
   Clock::duration compile_time{};
   int64_t number = 0;  // The runtime's, for dumps and profiles.
@@ -41,10 +38,8 @@ CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, con
 CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Workings& workings);
 
-// As execute(), on whichever device the plan is for. On a GPU no check fails here, and the outputs include those of
-// `deferred_checks`.
-std::optional<FailedCheck> run(const CompiledTrace& compiled, std::span<const Data> inputs,
-                               std::span<const uint64_t> scalars, std::vector<Data>& outputs,
-                               const KernelLog* log = nullptr);
+// As execute(), on whichever device the plan is for.
+void run(const CompiledTrace& compiled, std::span<const Data> inputs, std::span<const uint64_t> scalars,
+         std::vector<Data>& outputs, const KernelLog* log = nullptr);
 
 }  // namespace weft::jit

@@ -1,12 +1,14 @@
 #include "kernels/processors.hpp"
 
-#include <oneapi/tbb/info.h>
+#include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 #include <locale>
 #include <string>
+#include <thread>
 
 namespace weft::kernels {
 namespace {
@@ -60,9 +62,15 @@ int64_t threads_within_address_cap() {
   return static_cast<int64_t>(std::max<rlim_t>(2, cap.rlim_cur / kCapPerThread));
 }
 
+int allowed_processors() {
+  cpu_set_t allowed;
+  // The call fails on a machine with more processors than the set has room for.
+  const bool has_mask = sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0;
+  return has_mask ? CPU_COUNT(&allowed) : static_cast<int>(std::thread::hardware_concurrency());
+}
+
 int usable_processors() {
-  const auto allowed =
-      static_cast<double>(std::min<int64_t>(tbb::info::default_concurrency(), threads_within_address_cap()));
+  const auto allowed = static_cast<double>(std::min<int64_t>(allowed_processors(), threads_within_address_cap()));
   return static_cast<int>(std::clamp(cpu_quota().value_or(allowed), 1.0, allowed));
 }
 

@@ -17,7 +17,10 @@ constexpr size_t kThreadAddressBytes = size_t{68} << 20;
 // How many threads fit in a fifth of `ulimit -v`, or else two.
 int64_t threads_within_address_cap();
 
-// Those that it may run on, within that and the quota. More threads would spend it early in each period, and then all
+// Those that the process may run on.
+int allowed_processors();
+
+// The same, within the cap and the quota. More threads would spend it early in each period, and then all
 // stall.
 int usable_processors();
 

@@ -1,21 +1,18 @@
 #include "kernels/threads.hpp"
 
-#include <oneapi/tbb/info.h>
-#include <oneapi/tbb/task_arena.h>
 #include <pthread.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <deque>
 #include <exception>
-#include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
 
-#include "kernels/processors.hpp"
+#include "kernels/thread_pool.hpp"
 
 namespace weft::kernels {
 namespace {
@@ -49,16 +46,7 @@ bool spin_until(const Test& is_done, Clock::duration patience) {
   return false;
 }
 
-// A caller starts two of oneTBB's threads, and they start the rest. If they cannot, they end the process.
-void check_room_for_threads(int count) {
-  if (count <= 2) return;
-  const size_t bytes = count * kThreadAddressBytes;
-  void* const room = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (room == MAP_FAILED) throw std::bad_alloc();
-  munmap(room, bytes);
-}
-
-// One calling thread, and the oneTBB tasks that help it. Each of those serves job after job, until it has been idle for
+// One calling thread, and the pool's tasks that help it. Each of those serves job after job, until it has been idle for
 // a while. It then gives its thread back.
 class Team {
  public:
@@ -69,12 +57,7 @@ class Team {
   void disband() { is_disbanded_ = true; }
 
   void gather(int workers) {
-    if (std::ssize(seats_) < workers) {
-      check_room_for_threads(workers - 1);
-      // oneTBB wakes as many threads as an arena has room for, however few its tasks.
-      arena_ = std::make_unique<tbb::task_arena>(std::min(workers, tbb::info::default_concurrency()));
-      while (std::ssize(seats_) < workers) seats_.emplace_back();
-    }
+    while (std::ssize(seats_) < workers) seats_.emplace_back();
     for (int worker = 1; worker < workers; ++worker) summon(worker);
   }
 
@@ -86,6 +69,7 @@ class Team {
     }
     function_ = &function;
     workers_ = workers;
+    fegetmode(&float_mode_);
     ++job_;
     work(0);
     ++job_;
@@ -107,8 +91,7 @@ class Team {
     if (seat.is_taken.load(std::memory_order_relaxed)) return;
     seat.is_taken = true;
     try {
-      // oneTBB's queue orders the reads of the captures, where ThreadSanitizer cannot see it.
-      arena_->enqueue([this, worker, &seat]() __attribute__((no_sanitize("thread"))) { help(worker, seat); });
+      if (!run_on_pool([this, worker, &seat] { help(worker, seat); })) seat.is_taken = false;
     } catch (...) {
       seat.is_taken = false;
       throw;
@@ -116,8 +99,6 @@ class Team {
   }
 
   void help(int worker, Seat& seat) {
-    // This pairs with the store in summon(), and so shows ThreadSanitizer that the team was built before.
-    static_cast<void>(seat.is_taken.load(std::memory_order_acquire));
     uint64_t seen = 0;
     Clock::time_point last_work = Clock::now();
     const auto has_news = [&] {
@@ -129,7 +110,10 @@ class Team {
       ++helpers_inside_;
       const bool is_open = job_ == seen;
       const bool is_spare = is_open && worker >= workers_;
-      if (is_open && !is_spare) work(worker);
+      if (is_open && !is_spare) {
+        fesetmode(&float_mode_);
+        work(worker);
+      }
       if (--helpers_inside_ == 0) helpers_inside_.notify_one();
       if (!is_spare) last_work = Clock::now();
     }
@@ -153,15 +137,15 @@ class Team {
   alignas(64) std::atomic<uint64_t> job_{0};
   const TaskFunction* function_ = nullptr;
   int workers_ = 0;
+  femode_t float_mode_{};  // The caller's rounding and flush-to-zero, or a result would depend on who computed it.
   std::deque<Seat> seats_;
   std::atomic<bool> is_disbanded_{false};
   alignas(64) std::atomic<int> helpers_inside_{0};
   std::atomic<bool> has_failed_{false};
   std::exception_ptr failure_;
-  std::unique_ptr<tbb::task_arena> arena_;
 };
 
-// A forked child has none of oneTBB's threads, and may have a lock that one of them held.
+// A forked child has none of the pool's threads, and may have a lock that one of them held.
 bool is_forked_child() {
   static constinit bool is_child = false;
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { is_child = true; });

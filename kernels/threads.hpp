@@ -1,4 +1,4 @@
-// Runs independent tasks on oneTBB's threads.
+// Runs independent tasks on the caller and the thread pool.
 #pragma once
 
 #include <cstdint>

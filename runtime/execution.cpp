@@ -3,8 +3,7 @@
 #include "jit/counters.hpp"
 #include "kernels/cuda/event.hpp"
 #include "kernels/memory.hpp"
-#include "runtime/evaluation/evaluate.hpp"
-#include "runtime/evaluation/faults.hpp"
+#include "runtime/evaluation/reads.hpp"
 #include "runtime/settings/cause.hpp"
 #include "runtime/tensor/memory_access.hpp"
 
@@ -19,8 +18,7 @@ void eval(const std::vector<Tensor>& tensors) {
     if (trace::Value value = runtime::storage_value(*tensor.impl())) values.push_back(std::move(value));
     tensor.impl()->append_checks(values);
   }
-  runtime::evaluate(values);
-  for (const trace::Value& value : values) runtime::throw_if_faulted(value);
+  runtime::read_without_waiting(values);
 }
 
 Stats stats() {

@@ -2,14 +2,10 @@
 
 #include <cassert>
 
+#include "trace/error_status.hpp"
 #include "trace/symbol.hpp"
 
 namespace weft::trace {
-namespace {
-
-void inherit_risk(Node& node, const Value& from) {
-  if (may_fault(from)) node.may_fault.store(true, std::memory_order_relaxed);
-}
 
 void inherit_device(Node& node, DeviceId device) {
   if (device == node.device || device == kUnplaced) return;
@@ -21,10 +17,12 @@ void inherit_device(Node& node, DeviceId device) {
   node.device = device;
 }
 
+namespace {
+
 inline void add_operand(Node& node, const Value& operand) {
   inherit_device(node, operand.node().device);
   node.operands.push_back(operand);
-  inherit_risk(node, operand);
+  inherit_errors(node, operand.node());
 }
 
 // For a new node that may have sizes which its operands lack.
@@ -32,8 +30,9 @@ Value depending_on_sizes(Value value) {
   Node& node = value.node();
   if (!has_symbols(node)) return value;
   for_each_leaf(node, [&](const Symbol& leaf) {
-    inherit_risk(node, leaf.source);
-    if (!leaf.is_pinned()) inherit_device(node, leaf.source.node().device);
+    if (leaf.is_pinned()) return;
+    inherit_device(node, leaf.source.node().device);
+    inherit_errors(node, leaf.source.node());
   });
   return value;
 }
@@ -79,9 +78,13 @@ bool is_whole(const Value& source, const Range& range) {
 
 }  // namespace
 
+Value unshared(Value value) {
+  if (value.node().references() == 1 && !is_ready(value)) return value;
+  return record({.primitive = Primitive::reshape, .dtype = value.dtype()}, value.shape(), value);
+}
+
 Value detail::place(Value value, DeviceId device) {
-  if (value.node().references() > 1 || is_settled(value))
-    value = record({.primitive = Primitive::reshape, .dtype = value.dtype()}, value.shape(), value);
+  value = unshared(std::move(value));
   value.node().device = device;
   return value;
 }
@@ -265,43 +268,19 @@ Value spread(const Value& rows, const Value& mask, bool is_exact) {
   return record({.primitive = Primitive::spread, .dtype = rows.dtype(), .detail = is_exact ? 1 : 0}, shape, rows, mask);
 }
 
-Value guard(const Value& value, const Value& witness, const Complaint& complaint) {
-  Value result = record({.primitive = Primitive::guard, .dtype = value.dtype()}, value.shape(), value, witness);
-  for (const Value& number : complaint.numbers) add_operand(result.node(), number);
-  result.node().origin = complaint.origin;
-  result.node().complaint = complaint.text;
-  result.node().may_fault.store(true, std::memory_order_relaxed);
-  return result;
-}
-
-Value after(Value value, const Value& other) {
-  if (!may_fault(other)) return value;
-  return record({.primitive = Primitive::after, .dtype = value.dtype()}, value.shape(), value, other);
-}
-
-Value write(const Value& value, const Value& previous) {
-  // Holding on to the previous value has a price, which only a write that may be dropped pays.
-  const bool may_be_dropped = may_fault(value);
-  Value result = may_be_dropped
-                     ? record({.primitive = Primitive::write, .dtype = value.dtype()}, value.shape(), value, previous)
-                     : value;
-  result.node().is_update.store(true, std::memory_order_relaxed);
-  return result;
-}
-
 Value external(std::span<const Value> inputs, const Value& after, Data call) {
   Value result = record({.primitive = Primitive::external, .dtype = kBool, .detail = std::ssize(inputs)}, {Size(0)});
-  for (const Value& input : inputs) add_operand(result.node(), input);
-  if (after) add_operand(result.node(), after);
+  result.node().operands.insert(result.node().operands.end(), inputs.begin(), inputs.end());
+  if (after) result.node().operands.push_back(after);
+  uint32_t& step = result.node().cancellable_in_step;
+  for (const Value& input : inputs) step = std::max(step, input.node().cancellable_in_step);
   result.node().data = std::move(call);
   result.node().device = kHost;
   return result;
 }
 
 Value external_result(const Value& call, int64_t position, ScalarType dtype, ShapeRef shape) {
-  Value result = record({.primitive = Primitive::external_result, .dtype = dtype, .detail = position}, shape, call);
-  result.node().may_fault.store(true, std::memory_order_relaxed);  // Outside code may throw.
-  return result;
+  return record({.primitive = Primitive::external_result, .dtype = dtype, .detail = position}, shape, call);
 }
 
 }  // namespace weft::trace

@@ -14,6 +14,12 @@ struct Region {
   Value value;
 };
 
+// `value` as a pending node that nothing else refers to, so that the caller may still set its fields.
+Value unshared(Value value);
+
+// For a node that is being recorded. Throws if it is on another device already.
+void inherit_device(Node& node, DeviceId device);
+
 namespace detail {
 Value place(Value value, DeviceId device);
 }  // namespace detail
@@ -65,23 +71,7 @@ Value cumsum(const Value& source, int dim);
 Value compact(const Value& source, const Value& mask, const Size& rows, bool is_exact);
 Value spread(const Value& rows, const Value& mask, bool is_exact);
 
-// What a failed guard says: "origin: text". In the text, {0} stands for the witness, and {1} to {9} for the numbers,
-// which are int64 of rank 0. The strings must outlive the guard.
-struct Complaint {
-  const char* origin = nullptr;
-  const char* text = nullptr;
-  Operands numbers{};
-};
-
-Value guard(const Value& value, const Value& witness, const Complaint& complaint);
-
-// `value`, which faults if `other` does. It records nothing if that cannot.
-Value after(Value value, const Value& other);
-
-// What a storage holds after `value` is written over `previous`.
-Value write(const Value& value, const Value& previous);
-
-// `call` is opaque here. If `after` is set, it is an external node that must run first.
+// `call` is opaque here. If `after` is set, it is an external node that must run first. Results have no status.
 Value external(std::span<const Value> inputs, const Value& after, Data call);
 Value external_result(const Value& call, int64_t position, ScalarType dtype, ShapeRef shape);
 

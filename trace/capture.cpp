@@ -24,12 +24,6 @@ bool is_worth_storing(const Capture::Entry& costly) {
   return costly.feeds_costly_work || typical(numel(node.shape)) <= kLargeResult / elementSize(node.op.dtype);
 }
 
-void drop_status_if_cleared(Node& node) {
-  if (!node.doubt->is_cleared()) return;
-  node.operands.clear();
-  node.may_fault.store(false, std::memory_order_relaxed);
-}
-
 bool is_kept(const Capture::Entry& entry, Keep keep) {
   const Node& node = *entry.node;
   const Cost cost = cost_of(node);
@@ -66,16 +60,28 @@ bool Capture::would_keep(const Node& node) const {
 void Capture::collect(std::span<const Value> roots) {
   clear();
   device_ = roots.empty() ? kHost : std::max(roots.front().node().device, kHost);
-  for (const Value& root : roots) {
-    if (!is_listed(root.node())) visit(root.node());
-    entries_[root.node().position].is_root = true;
+  for (const Value& root : roots) add_root(root.node());
+  while (!error_codes_.empty()) {
+    Node& code = *error_codes_.back();
+    error_codes_.pop_back();
+    add_root(code);
   }
   if (!leaves_.empty()) add_symbols_to_key();
 }
 
+void Capture::add_root(Node& root) {
+  if (!is_listed(root)) visit(root);
+  entries_[root.position].is_root = true;
+}
+
+void Capture::note_error_code(const Node& node) {
+  Node* const code = &node.status->code.node();
+  const bool is_repeat = !error_codes_.empty() && error_codes_.back() == code;
+  if (!is_repeat && !is_ready(node.status->code)) error_codes_.push_back(code);
+}
+
 // Brings a node's operands up to date, and returns the first that must be visited.
 [[gnu::always_inline]] inline size_t Capture::enter(Node& node) const {
-  if (node.state.load(std::memory_order_relaxed) == State::ready && node.doubt) drop_status_if_cleared(node);
   if (!is_packed_result(node)) [[likely]]
     return 0;
   const Node& call = node.operands.front().node();
@@ -145,6 +151,8 @@ void Capture::list_fragment_result(Node& result) {
 }
 
 void Capture::list(Node& node) {
+  if (node.status) [[unlikely]]
+    note_error_code(node);
   if (node.op.primitive >= Primitive::fragment) [[unlikely]] {
     if (node.op.primitive == Primitive::fragment) return list_fragment(node);
     if (is_packed_result(node)) return list_fragment_result(node);
@@ -173,10 +181,9 @@ void Capture::list(Node& node) {
 
 void Capture::list_any_kind(const Node& node, State state) {
   Op op = node.op;
-  if (state == State::ready || state == State::faulted) {
+  if (state == State::ready) {
     op = {.primitive = Primitive::input, .dtype = op.dtype, .detail = std::ssize(inputs)};
     inputs.push_back(node.data);
-    if (!node.operands.empty()) doubts.push_back({.node = node.position, .doubt = node.doubt});
   } else if (op.primitive == Primitive::scalar) {
     op.detail = std::ssize(scalars);
     scalars.push_back(static_cast<uint64_t>(node.op.detail));
@@ -237,10 +244,9 @@ bool Capture::may_stay_packed(const ListedFragment& listed) const {
 }
 
 bool Capture::unpack_fragments() {
-  const bool needs_each_node = has_external_work_ || has(State::faulted);
   std::vector<Value> calls;
   for (const ListedFragment& listed : fragments_) {
-    if (needs_each_node || !may_stay_packed(listed)) calls.emplace_back(Ref<Node>(listed.call));
+    if (has_external_work_ || !may_stay_packed(listed)) calls.emplace_back(Ref<Node>(listed.call));
   }
   for (const Value& call : calls) unpack(call.node());
   return !calls.empty();
@@ -257,22 +263,19 @@ void Capture::unpack_fragments_into(Unpacked& unpacked) {
 }
 
 void Capture::ignore_calls(const Unpacked& unpacked) {
-  for (const Value& call : unpacked.calls()) {
-    for (const Value& parameter : call.node().operands) {
-      if (is_listed(parameter.node())) ++entries_[parameter.node().position].uses;
-    }
-  }
-  for (const Value& result : unpacked.results()) {
-    if (is_listed(result.node())) ++entries_[result.node().position].uses;
+  for (const Value& call : unpacked.calls()) ignore_handles({call.node().operands.data(), call.node().operands.size()});
+  ignore_handles(unpacked.results());
+}
+
+void Capture::ignore_handles(std::span<const Value> handles) {
+  for (const Value& handle : handles) {
+    if (is_listed(handle.node())) ++entries_[handle.node().position].uses;
   }
 }
 
 void Capture::mark_operands(const Node& node, bool Entry::* flag) {
   if (node.op.primitive == Primitive::fragment_result) return;
-  for (const Value& operand : node.operands) {
-    entries_[operand.node().position].*flag = true;
-    if (node.op.primitive == Primitive::after) break;
-  }
+  for (const Value& operand : node.operands) entries_[operand.node().position].*flag = true;
 }
 
 void Capture::discount(std::span<const Value> fleeting) {
@@ -305,7 +308,6 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       continue;
     }
     if (entry.feeds_costly_work || cost_of(node) == Cost::costly) mark_operands(node, &Entry::feeds_costly_work);
-    if (node.op.primitive == Primitive::guard) guards.emplace_back(id, Value(Ref<Node>(&node)));
     if (is_output(entry, keep)) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
       outputs.emplace_back(Ref<Node>(&node));
@@ -342,11 +344,10 @@ void Capture::clear() {
   inputs.clear();
   scalars.clear();
   outputs.clear();
-  guards.clear();
-  doubts.clear();
   strangers.clear();
   entries_.clear();
   leaves_.clear();
+  error_codes_.clear();
   stack_.clear();
   fragments_.clear();
   states_seen_ = 0;

@@ -37,14 +37,9 @@ class Capture {
     bool feeds_costly_work = false;
   };
 
-  struct DoubtedInput {
-    NodeId node = 0;
-    std::shared_ptr<const Doubt> doubt;
-  };
-
   // The roots are on one device. Lists them and what they depend on, operands first. A node that is not pending ends
-  // the search, but for the sources of its sizes. Those count as roots, so that a result's shape is known once its
-  // elements are.
+  // the search, but for the sources of its sizes. Those count as roots, as error codes do, so that a result's shape and
+  // status are known once its elements are.
   void collect(std::span<const Value> roots);
   std::span<const Entry> entries() const { return entries_; }
   DeviceId device() const { return device_; }
@@ -63,6 +58,10 @@ class Capture {
 
   // After collect(): no result is kept for the sake of these handles, or of the one that each was copied from.
   void discount(std::span<const Value> fleeting);
+
+  // After collect(): each of these handles will be dropped if the plan succeeds, so it keeps no buffer from being
+  // reused.
+  void ignore_handles(std::span<const Value> handles);
 
   // After collect(): fills in the fields below.
   void choose_outputs(Keep keep) { choose_outputs(keep, true); }
@@ -83,8 +82,6 @@ class Capture {
   std::vector<Data> inputs;
   std::vector<uint64_t> scalars;
   std::vector<Value> outputs;
-  std::vector<std::pair<NodeId, Value>> guards;
-  std::vector<DoubtedInput> doubts;
   std::vector<NodeId> strangers;  // The nodes whose memory is, or would be, on another device.
 
  private:
@@ -107,7 +104,9 @@ class Capture {
   void choose_outputs(Keep keep, bool will_run);
   bool is_output(const Entry& entry, Keep keep) const;
   size_t enter(Node& node) const;
+  void add_root(Node& root);
   void visit(Node& root);
+  void note_error_code(const Node& node);
   Node* unlisted_source(const Node& node) const;
   void list(Node& node);
   void list_fragment(Node& call);
@@ -119,6 +118,7 @@ class Capture {
 
   std::vector<Entry> entries_;
   std::vector<Symbol*> leaves_;
+  std::vector<Node*> error_codes_;
   std::vector<Frame> stack_;
   std::vector<ListedFragment> fragments_;  // A call's `position` is its place here.
   std::vector<NodeId> parameters_;

@@ -7,6 +7,7 @@
 
 #include "trace/builders.hpp"
 #include "trace/capture.hpp"
+#include "trace/error_status.hpp"
 #include "trace/lru_table.hpp"
 
 namespace weft::trace {
@@ -48,15 +49,13 @@ FragmentCache& cache() {
   return *instance;
 }
 
-// Records on stand-ins, so no node here is shared, and the capture needs no lock. Null if the work has a check, which
-// must be a node for a fault to be blamed on it.
+// Records on stand-ins, so no node here is shared, and the capture needs no lock.
 FragmentPointer make_fragment(std::span<const Value> parameters, const Recorder& record) {
   std::vector<Value> roots;
   roots.reserve(parameters.size());
   for (const Value& each : parameters) roots.push_back(input(each.dtype(), each.shape(), nullptr, each.node().device));
   const std::vector<Value> returned = record(roots);
   std::ranges::copy_if(returned, std::back_inserter(roots), [](const Value& each) { return static_cast<bool>(each); });
-  if (std::ranges::any_of(roots, may_fault)) return nullptr;
   Capture capture;
   capture.collect(roots);
 
@@ -84,11 +83,11 @@ Ref<Node> make_node(const Op& op, ShapeRef shape, const Fragment::Origin& origin
   return node;
 }
 
-std::vector<Value> record_call(const FragmentPointer& fragment, Operands parameters, bool has_risk) {
+std::vector<Value> record_call(const FragmentPointer& fragment, Operands parameters) {
   const Ref<Node> call = make_node({.primitive = Primitive::fragment}, {}, {});
   call->data = Data(fragment, reinterpret_cast<std::byte*>(const_cast<Fragment*>(fragment.get())));
   call->operands = std::move(parameters);
-  call->may_fault.store(has_risk, std::memory_order_relaxed);
+  for (const Value& parameter : call->operands) inherit_errors(*call, parameter.node());
 
   std::vector<Value> results;
   results.reserve(fragment->results.size());
@@ -96,7 +95,7 @@ std::vector<Value> record_call(const FragmentPointer& fragment, Operands paramet
     const Op op{.primitive = Primitive::fragment_result, .dtype = result.dtype, .detail = std::ssize(results)};
     Node& node = results.emplace_back(make_node(op, result.shape, fragment->origins[result.node])).node();
     node.operands.emplace_back(call);
-    node.may_fault.store(has_risk, std::memory_order_relaxed);
+    inherit_errors(node, *call);
   }
   const NodeId parameter_count = fragment->key.parameter_count();
   std::vector<Value> returned;
@@ -124,7 +123,6 @@ Operands record_nodes(const Node& call) {
       node->op.detail = static_cast<int64_t>(fragment.scalars[source.op.detail]);
     node->amount = source.amount;
     for (const NodeId operand : source.operands) node->operands.push_back(values[operand]);
-    node->may_fault.store(std::ranges::any_of(node->operands, may_fault), std::memory_order_relaxed);
     values.emplace_back(std::move(node));
   }
   Operands results;
@@ -144,7 +142,7 @@ void set_op(Node& node, const Op& op) {
 // `result` takes the place of `real` if nothing else uses that, and otherwise becomes a view of it.
 void become(Node& result, Value real) {
   Node& node = real.node();
-  if (node.references() == 1 && !is_settled(real) && node.op.primitive != Primitive::piece) {
+  if (node.references() == 1 && !is_ready(real) && node.op.primitive != Primitive::piece) {
     set_op(result, node.op);
     result.operands = std::move(node.operands);
   } else {
@@ -156,12 +154,10 @@ void become(Node& result, Value real) {
 }  // namespace
 
 std::vector<Value> record_as_fragment(Signature signature, Operands parameters, const Recorder& record) {
-  bool has_risk = false;
   for (const Value& parameter : parameters) {
     const Node& node = parameter.node();
     signature.add(node.shape.size(), (static_cast<uint32_t>(node.op.dtype) << 8) | static_cast<uint8_t>(node.device));
     for (const Size& extent : node.shape) signature.add_size(extent);
-    has_risk |= may_fault(parameter);
   }
   const std::span<const Value> given(parameters.data(), parameters.size());
   if (signature.has_symbols()) return record(given);
@@ -170,10 +166,9 @@ std::vector<Value> record_as_fragment(Signature signature, Operands parameters, 
   FragmentPointer fragment = cache().find(signature, hash);
   if (!fragment) {
     fragment = make_fragment(given, record);
-    if (!fragment) return record(given);
     cache().insert(signature, hash, fragment);
   }
-  return record_call(fragment, std::move(parameters), has_risk);
+  return record_call(fragment, std::move(parameters));
 }
 
 std::span<const Value> sources_of(const Node& node) {

@@ -67,7 +67,7 @@ struct Fragment {
 };
 
 // It may use no value but its parameters, and of those only their dtypes, shapes and devices. It may return null
-// values.
+// values, and may record no check.
 using Recorder = std::function<std::vector<Value>(std::span<const Value> parameters)>;
 
 // What `record` would return. It is called only if the signature is new.
@@ -83,7 +83,7 @@ inline bool is_unpacked(const Node& call) { return call.op.detail != 0; }
 std::span<const Value> sources_of(const Node& node);
 
 inline bool is_packed_result(const Node& node) {
-  return node.op.primitive == Primitive::fragment_result && node.state.load(std::memory_order_relaxed) < State::ready;
+  return node.op.primitive == Primitive::fragment_result && node.state.load(std::memory_order_relaxed) != State::ready;
 }
 
 // Records the fragment's nodes. Each of the call's results becomes one of them when it is next captured.

@@ -29,8 +29,7 @@ struct GraphNode {
 
 enum class OutputRole : uint8_t {
   result,
-  update,   // A result that may be written over an expiring input.
-  witness,  // Of a guard. Only the compiler adds these.
+  update,  // A result that may be written over an expiring input.
 };
 
 struct Output {

@@ -40,14 +40,11 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::argsort: out << " dim=" << int{op.dim} << (op.detail != 0 ? " descending" : ""); break;
     case Primitive::compact:
     case Primitive::spread: out << (op.detail != 0 ? "" : " padded"); break;
-    case Primitive::guard:
     case Primitive::iota:
     case Primitive::pointwise:
     case Primitive::reshape:
     case Primitive::expand:
     case Primitive::matmul:
-    case Primitive::after:
-    case Primitive::write:
     case Primitive::external:
     case Primitive::fragment:
     case Primitive::fragment_result: break;

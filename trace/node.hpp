@@ -5,8 +5,8 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
-#include <string>
 
 #include "trace/counted.hpp"
 #include "trace/primitive.hpp"
@@ -39,20 +39,16 @@ using Operands = SmallVector<Value, 2>;
 // Row-major elements, with whatever keeps them alive.
 using Data = std::shared_ptr<std::byte>;
 
-// An error that only values could show.
-struct Fault {
-  std::string message;
-  std::atomic<bool> reported{false};
+// Says whether a value is poisoned: computed from data that failed a check. See error_status.hpp.
+struct ErrorStatus : Counted<ErrorStatus> {
+  Value code;  // An int64 of rank 0: zero, or the id of a check that failed. It has no status itself.
+  int64_t id = 0;
+  SmallVector<int64_t, 4> parts;        // Sorted ids. It has failed if any of the statuses with these ids has.
+  std::atomic<bool> has_passed{false};  // A read from a GPU has shown the code to be zero.
 };
 
-// A fault that a GPU may find, in work that the host has not waited for.
-struct Doubt {
-  virtual ~Doubt() = default;
-  // Whether a read has shown that there is none.
-  virtual bool is_cleared() const = 0;
-
-  Value status;  // One bool on the device, which is true if the value is spoilt. Null if it cannot be.
-};
+// Null if nothing can have failed.
+using Status = Ref<ErrorStatus>;
 
 // A CUDA device's number, or one of these two.
 using DeviceId = int8_t;
@@ -64,15 +60,25 @@ constexpr DeviceId kUnplaced = -2;
 inline Device to_device(DeviceId id) { return id < 0 ? Device(kCPU) : Device(kCUDA, id); }
 [[noreturn]] void throw_mixed_devices(std::string_view op, DeviceId a, DeviceId b);
 
+// The least and the greatest of some elements. long double holds every int64 and every double exactly.
+struct ValueRange {
+  long double lowest = 0;
+  long double highest = 0;
+};
+
+struct KnownRange {
+  std::optional<ValueRange> range;  // Nothing until it has been scanned.
+  std::optional<int64_t> ignored;   // The scan passed over elements with this value.
+};
+
 enum class State : uint8_t {
   pending,
   running,  // Some thread is computing it.
-  ready,    // `data` is set, and stays so. The operands are gone, but for the status of a doubt.
-  faulted,  // `fault` is set, and stays so. The operands are gone.
+  ready,    // `data` is set, and stays so. The operands are gone.
 };
 
-// Any thread may read the dtype, the shape, the amount, the device and the atomic fields. Once a node is shared, the
-// rest belongs to whoever holds the evaluation lock; recording never looks at another node's operands.
+// Any thread may read the dtype, the shape, the amount, the device, the status and the atomic fields. Once a node is
+// shared, the rest belongs to whoever holds the evaluation lock; recording never looks at another node's operands.
 struct Node : Counted<Node> {
   Node(const Op& op, ShapeRef shape);
   ~Node();
@@ -80,7 +86,6 @@ struct Node : Counted<Node> {
   // What a capture reads of every node comes first, and so shares a cache line.
   int32_t position = -1;  // Its place in the capture that is under way.
   std::atomic<State> state{State::pending};
-  std::atomic<bool> may_fault{false};    // It depends on a guard that has not passed yet.
   std::atomic<bool> is_update{false};    // An in-place op made it, so it may take over the buffer that it replaces.
   std::atomic<bool> is_replaced{false};  // A storage held it, until an in-place op.
   bool was_computed = false;             // An evaluation computed it without keeping it.
@@ -89,12 +94,12 @@ struct Node : Counted<Node> {
   Op op;
   Operands operands;
   Shape shape;
-  Size amount;                         // A piece's start, or the value of a `size`.
-  Data data;                           // Of an external node, the runtime's record of the call.
-  std::shared_ptr<Fault> fault;        // Also set on a write that was dropped.
-  std::shared_ptr<const Doubt> doubt;  // Of a ready node, for good. Of a pending guard, its own check.
-  const char* origin = nullptr;        // For a guard, the op to blame,
-  const char* complaint = nullptr;     // and what to say of it.
+  Size amount;  // A piece's start, or the value of a `size`.
+  Data data;    // Of an external node, the runtime's record of the call.
+  Status status;
+  // The latest step in which a write that it depends on could have been cancelled by an error, or 0.
+  uint32_t cancellable_in_step = 0;
+  std::unique_ptr<KnownRange> range;  // Of a ready node: what a scan of its elements has found.
   const Provenance provenance;
   std::atomic<Label> label{kNoLabel};
 };
@@ -102,10 +107,6 @@ struct Node : Counted<Node> {
 inline const Shape& Value::shape() const { return node_->shape; }
 inline ScalarType Value::dtype() const { return node_->op.dtype; }
 inline bool is_ready(const Value& value) { return value.node().state.load(std::memory_order_acquire) == State::ready; }
-inline bool is_settled(const Value& value) {
-  return value.node().state.load(std::memory_order_acquire) >= State::ready;
-}
-inline bool may_fault(const Value& value) { return value.node().may_fault.load(std::memory_order_relaxed); }
 
 inline Label label_of(const Value& value) { return value.node().label.load(std::memory_order_relaxed); }
 // No label leaves the value's own.

@@ -45,12 +45,6 @@ enum class Primitive : uint8_t {
   compact,  // (source, mask) The rows where the mask holds, in order. Zeros follow, or the last are left out.
   spread,   // (rows, mask) Zeros, but for the next row wherever the mask holds: the transpose of compact.
 
-  // (value, witness, numbers...) The value, unless the rank-0 int64 witness differs from kNoFault: then a fault.
-  // The numbers are for its message, and are computed only then.
-  guard,
-  write,  // (value, previous) The value, unless it depends on a fault: then what the storage held before.
-  after,  // (value, other) The value, unless the other depends on a fault. The other itself is not computed.
-
   // The runtime runs these two between plans, so the compiler never meets them.
   external,         // (inputs..., the ordered call before it, if any) A call of outside code, on `detail` inputs.
   external_result,  // (external) Its output number `detail`.
@@ -59,8 +53,6 @@ enum class Primitive : uint8_t {
   fragment,         // (parameters...) Once it is unpacked, `detail` is 1, and the operands are its results.
   fragment_result,  // (fragment) Its result number `detail`.
 };
-
-constexpr int64_t kNoFault = INT64_MIN;
 
 struct Op {
   Primitive primitive = Primitive::input;
@@ -111,9 +103,6 @@ constexpr PrimitiveInfo info(Primitive primitive) {
     case Primitive::cumsum: return {.name = "cumsum", .cost = Cost::costly};
     case Primitive::compact: return {.name = "compact", .cost = Cost::cheap};
     case Primitive::spread: return {.name = "spread", .cost = Cost::cheap};
-    case Primitive::guard: return {.name = "guard", .cost = Cost::cheap};
-    case Primitive::write: return {.name = "write", .cost = Cost::cheap};
-    case Primitive::after: return {.name = "after", .cost = Cost::free};
     case Primitive::external: return {.name = "external", .cost = Cost::costly};
     case Primitive::external_result: return {.name = "external_result", .cost = Cost::costly};
     case Primitive::fragment: return {.name = "fragment", .cost = Cost::costly};

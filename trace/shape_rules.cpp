@@ -72,10 +72,7 @@ class Rules {
       case Primitive::compact: selection(operand(0), operand(1), shape); break;
       case Primitive::spread: selection(shape, operand(1), operand(0)); break;
       case Primitive::argsort:
-      case Primitive::cumsum:
-      case Primitive::guard:
-      case Primitive::after:
-      case Primitive::write: same(operand(0), shape); break;
+      case Primitive::cumsum: same(operand(0), shape); break;
     }
   }
 

@@ -68,7 +68,7 @@ Size product_of_factors(const Monomial& term);
 Size combine(SymbolKind kind, const Size& left, const Size& right);
 
 // A size that is element number `element` of the int64 `source`. That must lie in [0, bound] whatever the data, even
-// where a guard is about to fail: a plan checks its guards after it has used the size.
+// if it is poisoned, since a plan runs to its end either way.
 Size computed_size(const Value& source, int64_t element, const Size& bound, int64_t typical);
 
 // Symbol number `index` of a Graph.

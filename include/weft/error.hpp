@@ -8,7 +8,7 @@
 
 namespace weft {
 
-/// Every failure that weft reports. The message begins with the name of the op or file at fault.
+/// Every failure that weft reports. The message begins with the name of the op or file concerned.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -17,8 +17,8 @@ void eval(const std::vector<Tensor>& tensors);
 
 /// Computes this thread's pending writes, gradients and one-element results, so that the next step's trace is the
 /// same as this one's. It runs ordered external ops too. Optimizers call it. It is never needed for correctness.
-/// Throws, once, if a fault in a value has not yet been reported. It does not wait for a GPU, so a fault there comes
-/// from the first call after the device has found it.
+/// Throws, once, any deferred error that no read has. It does not wait for a GPU, so an error there comes from the
+/// first call after the device has found it.
 void end_step();
 
 /// Computes every live pending tensor, on every thread, runs ordered external ops, and waits for every GPU.

@@ -69,12 +69,12 @@ struct ExternalOp {
   std::function<std::vector<TensorSpec>(TensorList inputs)> shapes{};
 
   /// Fills every output. It runs at most once a call, on the thread that needs a result, and may not compute tensors.
-  /// What it throws becomes a fault: reading a result throws, writes of one are dropped, and if nothing has thrown
-  /// it, `end_step()` does.
+  /// What it throws becomes a deferred error: its results are poisoned, writes of one are cancelled, and the thread's
+  /// next read or `end_step()` throws it.
   std::function<void(InputBuffers inputs, OutputBuffers outputs)> run{};
 
-  /// Runs in place of `run` if an input has a fault, which the outputs then share. Optional.
-  std::function<void(const std::string& fault)> skip{};
+  /// Runs in place of `run` if an input is poisoned, as the outputs then are. Optional.
+  std::function<void(const std::string& error)> skip{};
 
   /// Records a gradient for each input from those of the outputs, with any ops, external ones included. `saved` holds
   /// the inputs and then the outputs, as far as they are asked for below. A backward pass meets calls in the reverse
@@ -88,8 +88,9 @@ struct ExternalOp {
   /// the program's exit. Any other call runs only if a result is needed.
   bool is_ordered = false;
 
-  /// A call on CUDA tensors runs at once. They are copied to the host and back, unless this is set. Then `run` gets
-  /// their own memory, with the GPU idle and its primary context current, and must wait for any work that it queues.
+  /// A call on CUDA tensors runs at once, and throws its errors then. They are copied to the host and back, unless this
+  /// is set. Then `run` gets their own memory, with the GPU idle and its primary context current, and must wait for any
+  /// work that it queues.
   bool takes_device_memory = false;
 
   // NOLINTEND(readability-redundant-member-init)

@@ -556,10 +556,10 @@ class Tensor {
     return update("addcdiv_", addcdiv(tensor1, tensor2, value));
   }
   const Tensor& masked_scatter_(const Tensor& mask, const Tensor& source) const {
-    return update("masked_scatter_", masked_scatter(mask, source));
+    return update_some("masked_scatter_", [&](const Tensor& old) { return old.masked_scatter(mask, source); });
   }
   const Tensor& masked_fill_(const Tensor& mask, const Operand& value) const {
-    return update("masked_fill_", masked_fill(mask, value));
+    return update_some("masked_fill_", [&](const Tensor& old) { return old.masked_fill(mask, value); });
   }
   const Tensor& tril_(int64_t diagonal = 0) const { return update("tril_", tril(diagonal)); }
   const Tensor& triu_(int64_t diagonal = 0) const { return update("triu_", triu(diagonal)); }
@@ -574,19 +574,19 @@ class Tensor {
   const Tensor& index_put_(ArrayRef<indexing::TensorIndex> indices, const Operand& value,
                            bool accumulate = false) const;
   const Tensor& scatter_(int64_t dim, const Tensor& index, const Operand& source) const {
-    return update("scatter_", scatter(dim, index, source));
+    return update_some("scatter_", [&](const Tensor& old) { return old.scatter(dim, index, source); });
   }
   const Tensor& scatter_add_(int64_t dim, const Tensor& index, const Tensor& source) const {
-    return update("scatter_add_", scatter_add(dim, index, source));
+    return update_some("scatter_add_", [&](const Tensor& old) { return old.scatter_add(dim, index, source); });
   }
   const Tensor& index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const {
-    return update("index_copy_", index_copy(dim, index, source));
+    return update_some("index_copy_", [&](const Tensor& old) { return old.index_copy(dim, index, source); });
   }
   const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source, const Scalar& alpha = 1) const {
-    return update("index_add_", index_add(dim, index, source, alpha));
+    return update_some("index_add_", [&](const Tensor& old) { return old.index_add(dim, index, source, alpha); });
   }
   const Tensor& index_fill_(int64_t dim, const Tensor& index, const Operand& value) const {
-    return update("index_fill_", index_fill(dim, index, value));
+    return update_some("index_fill_", [&](const Tensor& old) { return old.index_fill(dim, index, value); });
   }
   const Tensor& operator+=(const Operand& other) const { return add_(other); }
   const Tensor& operator-=(const Operand& other) const { return sub_(other); }
@@ -620,6 +620,8 @@ class Tensor {
   unsigned add_hook(std::function<Tensor(const Tensor&)> hook) const;
   /// Ends the in-place op `name`, whose out-of-place form gave `result`.
   const Tensor& update(const char* name, const Tensor& result) const;
+  /// An in-place op that leaves most elements alone, so that other threads may write those.
+  const Tensor& update_some(const char* name, const std::function<Tensor(const Tensor& old)>& op) const;
 
   std::shared_ptr<runtime::TensorImpl> impl_;
 };

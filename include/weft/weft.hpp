@@ -18,6 +18,7 @@
 #include "weft/ops/updates.hpp"
 #include "weft/optim/adagrad.hpp"
 #include "weft/optim/adam.hpp"
+#include "weft/optim/atomic_step.hpp"
 #include "weft/optim/lbfgs.hpp"
 #include "weft/optim/rmsprop.hpp"
 #include "weft/optim/schedulers.hpp"

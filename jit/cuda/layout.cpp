@@ -59,7 +59,7 @@ int32_t find_end(const Plan& plan, int32_t first_round, const KnownSizes& sizes)
     if (has_too_many_points(schedule, round, sizes)) end = round;
   }
   // Once an input has been written over, nothing may fail.
-  while (end > first_round && end < std::ssize(plan.rounds) && schedule.kernels[end - 1].waits_for_checks) --end;
+  while (end > first_round && end < std::ssize(plan.rounds) && schedule.kernels[end - 1].may_overwrite_inputs) --end;
   return end;
 }
 

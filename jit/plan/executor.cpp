@@ -5,7 +5,6 @@
 #include "jit/plan/worker.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/threads.hpp"
-#include "trace/primitive.hpp"
 
 namespace weft::jit {
 namespace {
@@ -28,7 +27,7 @@ class Run {
     allocations.assign(plan.base_count - first_allocated_base_, nullptr);
   }
 
-  std::optional<FailedCheck> run(const Phase& phase, const KernelLog* log) {
+  void run(const Phase& phase, const KernelLog* log) {
     read_sizes(phase);
     const Bindings bindings{.options = plan_.options,
                             .layout = layout_of(phase),
@@ -39,16 +38,12 @@ class Run {
     if (separates_places_) places = separate_arena(phase, bases_[kArenaBase], symbols(), late_layout_);
 
     for (size_t i = phase.first_launch; i < phase.end_launch; ++i) {
-      if (plan_.launches[i].waits_for_checks) {
-        if (const std::optional<FailedCheck> failed = check(phase)) return failed;
-      }
       const Clock::time_point start = log != nullptr ? Clock::now() : Clock::time_point();
       launch(plan_.launches[i], bindings.layout.launches[i - phase.first_launch], bindings);
       if (log != nullptr) [[unlikely]]
         add_to_log(*log, static_cast<int32_t>(i), start);
     }
     for (const int32_t base : phase.releases) allocations_[base - first_allocated_base_] = nullptr;
-    return check(phase);
   }
 
  private:
@@ -118,15 +113,6 @@ class Run {
                         .bytes_in_use = kernels::bytes_in_use()});
   }
 
-  std::optional<FailedCheck> check(const Phase& phase) {
-    const size_t first_base = first_allocated_base_ + plan_.output_count - plan_.witness_count;
-    for (; checks_passed_ < phase.witnesses_known; ++checks_passed_) {
-      const int64_t value = int64_at(first_base + checks_passed_, 0);
-      if (value != trace::kNoFault) return FailedCheck{.witness = checks_passed_, .value = value};
-    }
-    return std::nullopt;
-  }
-
   const Plan& plan_;
   std::span<const Data> inputs_;
   std::span<const uint64_t> scalars_;
@@ -137,24 +123,20 @@ class Run {
   SmallVector<int64_t, 4> sizes_;
   Layout late_layout_;
   int64_t worker_bytes_ = 0;
-  int32_t checks_passed_ = 0;
   bool separates_places_ = kernels::has_checking_allocator();
 };
 
 }  // namespace
 
-std::optional<FailedCheck> execute(const Plan& plan, std::span<const Data> inputs, std::span<const uint64_t> scalars,
-                                   std::vector<Data>& outputs, const KernelLog* log) {
+void execute(const Plan& plan, std::span<const Data> inputs, std::span<const uint64_t> scalars,
+             std::vector<Data>& outputs, const KernelLog* log) {
   counters.kernels_launched.add(std::ssize(plan.launches));
   counters.kernels_interpreted.add(plan.interpreted_launches);
   counters.loops_run.add(plan.call_count);
 
   Run run(plan, inputs, scalars, outputs);
-  for (const Phase& phase : plan.phases) {
-    if (const std::optional<FailedCheck> failed = run.run(phase, log)) return failed;
-  }
-  outputs.resize(plan.output_count - plan.witness_count);
-  return std::nullopt;
+  for (const Phase& phase : plan.phases) run.run(phase, log);
+  outputs.resize(plan.output_count);
 }
 
 }  // namespace weft::jit

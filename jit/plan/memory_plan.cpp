@@ -78,7 +78,6 @@ class MemoryPlanner {
     for (size_t i = 0; i < in_arena_.size(); ++i) plan_.phases[i].arena = events_of(std::move(in_arena_[i]));
     for (auto& [strand, lifetimes] : in_scratch_) strand->scratch = events_of(std::move(lifetimes));
     add_symbol_reads(starts);
-    count_known_witnesses();
     return starts;
   }
 
@@ -89,7 +88,6 @@ class MemoryPlanner {
       const std::vector<Strand>& strands = schedule_.kernels[kernel].strands;
       Launch& launch = plan_.launches[kernel];
       launch.strands.resize(strands.size());
-      launch.waits_for_checks = schedule_.kernels[kernel].waits_for_checks;
       for (size_t i = 0; i < strands.size(); ++i) note_uses(kernel, strands[i], launch.strands[i]);
     }
   }
@@ -177,16 +175,6 @@ class MemoryPlanner {
       plan_.phases[phase].symbol_reads.push_back(
           {.symbol = symbol, .base = starts[source.buffer].base, .element = source.element});
     }
-  }
-
-  void count_known_witnesses() {
-    size_t phase = 0;
-    for (size_t id = 0; id < usage_.size(); ++id) {
-      if (!schedule_.buffers[id].is_witness) continue;
-      phase = std::max(phase, phase_of_[usage_[id].last_write]);
-      plan_.phases[phase].witnesses_known = ++plan_.witness_count;
-    }
-    plan_.phases.back().witnesses_known = plan_.witness_count;
   }
 
   const Schedule& schedule_;

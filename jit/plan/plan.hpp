@@ -156,7 +156,6 @@ struct StrandProgram {
 // One kernel of the schedule.
 struct Launch {
   std::vector<StrandProgram> strands;
-  bool waits_for_checks = false;
 };
 
 // A buffer that outlives its phase, and so has a base of its own.
@@ -190,15 +189,14 @@ struct Phase {
   std::vector<ShiftedBase> shifted_bases;
   size_t first_launch = 0;
   size_t end_launch = 0;
-  int32_t witnesses_known = 0;    // The first so many, by its end.
+
   std::vector<int32_t> releases;  // Of allocations, by their bases.
 };
 
 struct Plan {
   Options options;
   std::shared_ptr<const Schedule> schedule;  // Null unless a phase must be laid out on each run.
-  int32_t output_count = 0;                  // The witnesses come last.
-  int32_t witness_count = 0;
+  int32_t output_count = 0;
   int32_t base_count = 0;
   int32_t symbol_count = 0;
   int32_t size_count = 0;

@@ -64,7 +64,6 @@ class DemandFinder {
       const auto [id, role] = graph_.outputs[i];
       const BufferId buffer =
           add_buffer(BufferKind::output, static_cast<int64_t>(i), id, role == trace::OutputRole::update);
-      result_.buffers[buffer].is_witness = role == trace::OutputRole::witness;
       if (numel(graph_[id].shape) != 0)
         place(id, {.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}});
     }

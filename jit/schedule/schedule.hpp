@@ -93,8 +93,8 @@ struct Strand {
 
 struct Kernel {
   std::vector<Strand> strands;
-  int threads = 1;                // At typical sizes.
-  bool waits_for_checks = false;  // It may write over an input. Such kernels come last.
+  int threads = 1;                    // At typical sizes.
+  bool may_overwrite_inputs = false;  // Such kernels come last.
 };
 
 // An output that is written over an input.

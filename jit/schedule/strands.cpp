@@ -212,7 +212,7 @@ class KernelFormer {
       for (auto& [root, strand] : strands) {
         if (starts_kernel) schedule_.kernels.emplace_back();
         schedule_.kernels.back().strands.push_back(std::move(strand));
-        schedule_.kernels.back().waits_for_checks = round == kLastRound;
+        schedule_.kernels.back().may_overwrite_inputs = round == kLastRound;
         starts_kernel = !options_.uses(Pass::horizontal);
       }
     }

@@ -27,7 +27,6 @@ struct Buffer {
   int32_t index = 0;  // Among the plan's inputs, or its outputs.
   Size bytes = 0;
   bool is_reusable = false;    // An input that expires, or an output that may be written over one.
-  bool is_witness = false;     // An output that must be known before any input is written over.
   bool is_source = false;      // An output that a symbol is read from.
   Size value = 0;              // Of a size: the one int64 that it holds.
   trace::NodeId node = kNone;  // What it holds, for dumps.

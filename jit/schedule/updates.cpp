@@ -53,7 +53,7 @@ class UpdatePlanner {
         for (const StageId writer : operand.writers) is_late[writer] = false;
         if (!operand.writes()) continue;
         updates = updates || is_update(operand);
-        is_awaited = is_awaited || buffer_of(operand).is_witness || buffer_of(operand).is_source;
+        is_awaited = is_awaited || buffer_of(operand).is_source;
       }
       is_late.push_back(stage.kind == StageKind::loop && updates && !is_awaited);
     }

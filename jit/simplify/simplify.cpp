@@ -19,13 +19,6 @@ int64_t cut_budget(const Graph& trace, const Options& options) {
   return options.uses(Pass::piecewise) ? (int64_t{16} * trace.size()) + 4096 : 0;
 }
 
-// A write's previous value matters only if the write is dropped, and a guard's numbers only if it fails. Either is
-// then captured afresh.
-size_t needed_operands(const GraphNode& node) {
-  if (node.op.primitive == Primitive::write) return 1;
-  return node.op.primitive == Primitive::guard ? 2 : node.operands.size();
-}
-
 std::vector<bool> find_live_nodes(const Graph& trace) {
   std::vector<bool> is_live(trace.size());
   for (const trace::Output& output : trace.outputs) is_live[output.node] = true;
@@ -34,7 +27,7 @@ std::vector<bool> find_live_nodes(const Graph& trace) {
   }
   for (NodeId id = trace.size() - 1; id >= 0; --id) {
     if (!is_live[id]) continue;
-    for (size_t i = 0; i < needed_operands(trace[id]); ++i) is_live[trace[id].operands[i]] = true;
+    for (const NodeId operand : trace[id].operands) is_live[operand] = true;
   }
   return is_live;
 }
@@ -53,14 +46,9 @@ class Simplifier {
 
   Simplified run() && {
     find_uses();
-    std::vector<NodeId> witnesses;
     for (NodeId id = 0; id < trace_.size(); ++id) {
       if (!is_live_[id]) continue;
       out_.work_for(id);
-      if (trace_[id].op.primitive == Primitive::guard) {
-        result_.checked_nodes.push_back(id);
-        witnesses.push_back(rewritten_operand(id, 1));
-      }
       if (is_patch(id)) {
         patch(id);
       } else if (source_[id] == id && rewritten_[id] == kUnmade) {
@@ -68,10 +56,7 @@ class Simplifier {
       }
     }
 
-    Graph interface = interface_of(trace_, [&](NodeId id) { return rewritten_[source_[id]]; });
-    for (const NodeId witness : witnesses)
-      interface.outputs.push_back({.node = witness, .role = trace::OutputRole::witness});
-    result_.graph = out_.finish(interface);
+    result_.graph = out_.finish(interface_of(trace_, [&](NodeId id) { return rewritten_[source_[id]]; }));
     return std::move(result_);
   }
 
@@ -89,8 +74,11 @@ class Simplifier {
     };
     for (NodeId id = 0; id < trace_.size(); ++id) {
       const Primitive primitive = trace_[id].op.primitive;
-      const bool passes_on =
-          primitive == Primitive::guard || primitive == Primitive::write || primitive == Primitive::after;
+      const auto is_like_operand = [&] {
+        const GraphNode& from = trace_[operand(id, 0)];
+        return from.shape == trace_[id].shape && from.op.dtype == trace_[id].op.dtype;
+      };
+      const bool passes_on = primitive == Primitive::reshape && is_like_operand();
       source_[id] = passes_on ? operand(id, 0) : id;
       if (!is_live_[id] || source_[id] != id) continue;
       patch_dims_[id] = find_patch_dim(id);
@@ -189,7 +177,7 @@ class Simplifier {
   Rewriter out_;
   SliceRewriter slices_;
   std::vector<bool> is_live_;
-  std::vector<NodeId> source_;  // The node itself, or the value that a guard, write or after passes on.
+  std::vector<NodeId> source_;  // The node itself, or the operand of a reshape that changes nothing.
   std::vector<int32_t> piece_counts_;
   std::vector<int> patch_dims_;
   std::vector<NodeId> rewritten_;
@@ -204,7 +192,6 @@ Simplified simplify(const Graph& trace, const Arguments& arguments, const Option
   const SizeFacts facts(trace);
   Simplified simplified = Simplifier(real ? real->graph : trace, arguments, options, facts).run();
   if (real) {
-    for (NodeId& checked : simplified.checked_nodes) checked = real->origins[checked];
     for (GraphNode& node : simplified.graph.nodes) node.origin = real->origins[node.origin];
   }
   if (options.uses(Pass::predicate))

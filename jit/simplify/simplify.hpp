@@ -26,10 +26,8 @@ struct Arguments {
 };
 
 struct Simplified {
-  // Has no regions, overwrite, guard, write or after, and a slice only where its start is a `scalar`.
-  // After the trace's outputs come the witnesses of `checked_nodes`.
+  // Has no regions or overwrite, and a slice only where its start is a `scalar`.
   trace::Graph graph;
-  std::vector<trace::NodeId> checked_nodes;  // The trace's live guard nodes.
   std::vector<Guard> guards;
 };
 

@@ -162,7 +162,7 @@ Comparison detail::compare(const Step& step, const std::vector<StepState>& state
   WEFT_CHECK(options.seconds >= 0, "compare: seconds must be at least 0, but is ", options.seconds);
   WEFT_CHECK(options.steps_per_turn >= 1, "compare: steps_per_turn must be at least 1, but is ",
              options.steps_per_turn);
-  // A fault in earlier work is the caller's, so it is thrown here rather than forgotten.
+  // A deferred error in earlier work is the caller's, so it is thrown here rather than forgotten.
   synchronize();
   end_step();
 

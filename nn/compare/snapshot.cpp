@@ -13,8 +13,8 @@
 namespace weft::nn {
 namespace {
 
-// A step that threw may have left faults, which belong to work that is being undone.
-void finish_and_forget_faults() {
+// A step that threw may have left deferred errors, which belong to work that is being undone.
+void finish_and_forget_errors() {
   try {
     synchronize();
     end_step();
@@ -51,7 +51,7 @@ Snapshot::Snapshot(const std::vector<StepState>& state) {
 }
 
 void Snapshot::restore() {
-  finish_and_forget_faults();
+  finish_and_forget_errors();
   const NoGradGuard no_grad;
   for (const std::function<void()>& undo : undo_) undo();
   synchronize();
@@ -129,7 +129,8 @@ void Snapshot::add_parameter_states(optim::Optimizer& optimizer) {
     for (const Tensor& tensor : state->tensors()) save_elements(tensor);
     saved.emplace(parameter, state->clone());
   }
-  undo_.emplace_back([&states = optimizer.state(), saved = std::move(saved)] {
+  undo_.emplace_back([&optimizer, saved = std::move(saved)] {
+    optim::Optimizer::State& states = optimizer.state();
     std::erase_if(states, [&](const auto& entry) { return !saved.contains(entry.first); });
     for (const auto& [parameter, old] : saved) {
       std::unique_ptr<optim::OptimizerParamState>& state = states[parameter];

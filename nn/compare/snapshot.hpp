@@ -16,7 +16,7 @@ class Snapshot {
   // Takes in the random stream too. Changes nothing.
   explicit Snapshot(const std::vector<StepState>& state);
 
-  // May be called many times. Leaves no work pending, and forgets any fault that has not been reported.
+  // May be called many times. Leaves no work pending, and forgets any deferred error that has not been reported.
   void restore();
 
   // What the listed tensors, parameters and buffers hold now, and their gradients.

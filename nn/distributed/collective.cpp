@@ -1,7 +1,6 @@
 #include "nn/distributed/collective.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <memory>
 #include <utility>
 
@@ -14,71 +13,73 @@ namespace weft::distributed {
 
 namespace {
 
-// Since the start, or since the ranks last recovered.
-constinit std::atomic<int64_t> calls{0};
+// A call's number among the transfers, once it has been made.
+using Number = std::shared_ptr<int64_t>;
 
-// The number of the call whose gradient this thread is recording, or 0. Layers often have equal shapes, so only this
-// tells their gradients apart.
-thread_local constinit int64_t differentiated_call = 0;
+// The call whose gradient this thread is recording, or null. Layers often have equal shapes, so only this tells their
+// gradients apart.
+thread_local constinit const Number* differentiated_call = nullptr;
 
 class GradientOf {
  public:
-  explicit GradientOf(int64_t call) : outer_(std::exchange(differentiated_call, call)) {}
+  explicit GradientOf(const Number& call) : outer_(std::exchange(differentiated_call, &call)) {}
   GradientOf(const GradientOf&) = delete;
   GradientOf& operator=(const GradientOf&) = delete;
   ~GradientOf() { differentiated_call = outer_; }
 
  private:
-  int64_t outer_;
+  const Number* outer_;
 };
 
-std::string remarks_on(TensorList inputs) {
-  // A gradient is a collective too, so one rank cannot have it alone.
-  const bool has_gradient = GradMode::is_enabled() && std::ranges::any_of(inputs, &Tensor::requires_grad);
-  return str(differentiated_call == 0 ? "" : str(", for the gradient of call ", differentiated_call),
-             has_gradient ? ", which requires grad" : "");
-}
-
-// `check` runs just before the ranks compare their calls. What it throws, they all do.
-void meet_after(const std::string& place, const std::function<void()>& check, bool is_numbered = true) {
-  const auto describe = [check](InputBuffers /*in*/) {
-    check();
-    return std::string();
-  };
-  const Collective meeting{.name = place,
-                           .outputs = {{.sizes = {}, .dtype = kBool}},
-                           .describe = describe,
-                           .transfer = [](InputBuffers /*in*/, OutputBuffers out) { out[0].as<bool>()[0] = true; },
-                           .is_numbered = is_numbered};
-  meeting({})[0].item<bool>();
+// It sends nothing. `check` runs just before the ranks compare their calls, and what it throws, they all do.
+Collective meeting(std::string place, Purpose purpose, std::function<void()> check, std::function<void()> on_meeting) {
+  return {.name = std::move(place),
+          .outputs = {{.sizes = {}, .dtype = kBool, .is_on_host = true}},
+          .describe =
+              [check = std::move(check)](InputBuffers /*in*/) {
+                if (check) check();
+                return std::string();
+              },
+          .transfer =
+              [on_meeting = std::move(on_meeting)](InputBuffers /*in*/, OutputBuffers out) {
+                out[0].as<bool>()[0] = true;
+                if (on_meeting) on_meeting();
+              },
+          .purpose = purpose};
 }
 
 }  // namespace
 
 std::vector<Tensor> Collective::operator()(TensorList inputs) const {
-  const bool is_cuda_aware = world().is_cuda_aware;
-  const int64_t number = is_numbered ? ++calls : 0;
+  const Intent planned{.name = name, .details = {}, .purpose = purpose, .position = Position::now(), .error = {}};
+  const auto number = std::make_shared<int64_t>(0);
+  // A gradient is a collective too, so one rank cannot have it alone.
+  const bool has_gradient = GradMode::is_enabled() && std::ranges::any_of(inputs, &Tensor::requires_grad);
 
   ExternalOp op{.name = name,
                 .shapes = [this](TensorList /*inputs*/) { return outputs; },
                 .is_ordered = true,
-                .takes_device_memory = is_cuda_aware};
-  op.run = [name = name, describe = describe, transfer = transfer, number, remarks = remarks_on(inputs)](
-               InputBuffers in, OutputBuffers out) {
-    Intent intent{.call = name, .number = number, .fault = {}};
+                .takes_device_memory = world().is_cuda_aware};
+  op.run = [planned, describe = describe, transfer = transfer, number, has_gradient,
+            forward = differentiated_call != nullptr ? *differentiated_call : nullptr](InputBuffers in,
+                                                                                       OutputBuffers out) {
+    Intent intent = planned;
     try {
-      intent.call += describe(in) + remarks;
+      intent.details = str(describe(in), forward ? str(", for the gradient of call ", *forward) : "",
+                           has_gradient ? ", which requires grad" : "");
     } catch (const std::exception& error) {
-      intent.fault = error.what();
+      intent.error = error.what();
     }
-    agree_on(intent);
+    *number = agree_on(intent);
     transfer(in, out);
   };
-  op.skip = [name = name, number](const std::string& fault) {
+  op.skip = [planned](const std::string& error) {
+    Intent intent = planned;
+    intent.error = error;
     try {
-      agree_on({.call = name, .number = number, .fault = fault});
+      agree_on(intent);
     } catch (const Error&) {
-      return;  // That tells the others. This rank has its own fault to report.
+      return;  // That tells the others. This rank has its own error to report.
     }
   };
   op.gradient = [gradient = gradient, number](TensorList gradients, TensorList /*saved*/) {
@@ -90,27 +91,44 @@ std::vector<Tensor> Collective::operator()(TensorList inputs) const {
   return results;
 }
 
-void meet(const std::string& place, const std::string& fault) {
-  meet_after(place, [fault] { WEFT_CHECK(fault.empty(), fault); });
+void meet(const std::string& place, const std::string& error) {
+  meeting(place, Purpose::transfer, [error] { WEFT_CHECK(error.empty(), error); }, nullptr)({})[0].item<bool>();
 }
 
-// Each meeting that fails stands in for one call that this rank has missed, and gives the others their exception.
-void recover() {
-  for (bool have_met = false; !have_met;) {
-    const auto took_part = std::make_shared<bool>(false);
-    try {
-      meet_after("recover", [took_part] { *took_part = true; }, /*is_numbered=*/false);
-      have_met = true;
-    } catch (const Error&) {
-      if (!*took_part) throw;
-    }
+void on_every_rank(const std::string& place, const std::function<void()>& work) {
+  std::string problem;
+  try {
+    work();
+  } catch (const std::exception& error) {
+    problem = str(error.what(), *error.what() == '\0' ? "an exception with no message" : "");
+  } catch (...) {
+    problem = "something that is not a std::exception";
   }
-  // A call that threw as it was being recorded has left this rank's count ahead.
-  calls = 0;
+  meet(place, problem);
+}
+
+void vote_on_next_step() {
+  if (world_size() == 1) return;
+  enum class Stage : uint8_t { recorded, withdrawn, passed };
+  const auto stage = std::make_shared<Stage>(Stage::recorded);
+  const Collective vote = meeting(
+      "the optimizer's step", Purpose::vote,
+      [stage] { WEFT_CHECK(*stage != Stage::withdrawn, "it has undone the step"); },
+      [stage] { *stage = Stage::passed; });
+  const auto withdraw = [stage] {
+    if (std::exchange(*stage, Stage::withdrawn) == Stage::passed)
+      end_job("its optimizer's step failed after the other ranks had taken theirs, so the replicas differ");
+  };
+  weft::detail::set_next_vote(
+      {.cast = [vote](const Tensor& ballot) { return vote({ballot})[0]; }, .withdraw = withdraw});
+}
+
+void recover() {
+  meeting("recover", Purpose::recovery, nullptr, nullptr)({});
   try {
     end_step();
   } catch (const Error&) {
-    return;  // These are the faults of the step that is being given up.
+    return;  // These are the errors of the step that is being given up.
   }
 }
 
@@ -119,15 +137,9 @@ void barrier() { meet("barrier"); }
 void on_rank_zero(const std::function<void()>& work) {
   // So that no rank is still reading a file that the work replaces.
   barrier();
-  std::string fault;
-  try {
+  on_every_rank("on_rank_zero", [&] {
     if (rank() == 0) work();
-  } catch (const std::exception& error) {
-    fault = str(error.what(), *error.what() == '\0' ? "an exception with no message" : "");
-  } catch (...) {
-    fault = "something that is not a std::exception";
-  }
-  meet("on_rank_zero", fault);
+  });
 }
 
 }  // namespace weft::distributed

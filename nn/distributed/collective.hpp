@@ -1,6 +1,7 @@
 // A collective is an ordered external op that begins by making sure that the ranks agree.
 #pragma once
 
+#include "nn/distributed/agreement.hpp"
 #include "weft/external_op.hpp"
 
 namespace weft::distributed {
@@ -14,13 +15,21 @@ struct Collective {
   std::function<void(InputBuffers inputs, OutputBuffers outputs)> transfer{};
   // From the outputs' gradients to the inputs'.
   std::function<std::vector<Tensor>(TensorList gradients)> gradient{};
-  // Whether the ranks must also have made equally many calls before it.
-  bool is_numbered = true;
+  Purpose purpose = Purpose::transfer;
 
   std::vector<Tensor> operator()(TensorList inputs) const;
 };
 
-// Returns once every rank has come to `place`. If any brings a fault, they all throw it.
-void meet(const std::string& place, const std::string& fault = {});
+// Returns once every rank has come to `place`. If any brings an error, they all throw it.
+void meet(const std::string& place, const std::string& error = {});
+
+// Every rank runs `work`, which calls no collective. If it throws on one, it does on all.
+void on_every_rank(const std::string& place, const std::function<void()>& work);
+
+// The mean over the ranks of a step's gradients.
+Tensor average_of_gradients(const Tensor& gradients);
+
+// Has this thread's next optimizer step apply on every rank or on none.
+void vote_on_next_step();
 
 }  // namespace weft::distributed

@@ -63,23 +63,35 @@ int64_t likely_rows(const Tensor& tensor) {
   return tensor.sym_size(0).maybe_as_int().value_or(kManyRows);
 }
 
-// `sum` is given a dtype that MPI can sum. Bools are counted.
+// A dtype that MPI sums correctly. It has no 16-bit floats, and Open MPI 4.1 saturates some 8- and 16-bit integers but
+// wraps others. Bools are counted.
+ScalarType summed_dtype(ScalarType dtype) {
+  if (dtype == kBool) return kInt64;
+  if (elementSize(dtype) > 2) return dtype;
+  return isFloatingType(dtype) ? kFloat32 : kInt32;
+}
+
 template <class Sum>
 Tensor summed_widely(const Tensor& tensor, const Sum& sum) {
-  if (tensor.dtype() == kBool) return sum(tensor.to(kInt64));
-  const bool is_narrow = tensor.dtype() == kFloat16 || tensor.dtype() == kBFloat16;
-  return is_narrow ? sum(tensor.to(kFloat32)).to(tensor.dtype()) : sum(tensor);
+  const Tensor total = sum(tensor.to(summed_dtype(tensor.dtype())));
+  return tensor.dtype() == kBool ? total : total.to(tensor.dtype());
 }
 
 // ---- Sums ----
 
-Tensor sum_over_ranks(const Tensor& tensor) {
-  const Collective sum{.name = "all_reduce",
+Tensor sum_over_ranks(const Tensor& tensor, Purpose purpose = Purpose::transfer) {
+  const Collective sum{.name = purpose == Purpose::averaging ? "average_gradients" : "all_reduce",
                        .outputs = {spec_of(tensor)},
                        .describe = [](InputBuffers in) { return describe_whole(in[0]); },
                        .transfer = [](InputBuffers in, OutputBuffers out) { transfer::sum(in[0], out[0]); },
-                       .gradient = [](TensorList gradients) { return Tensors{sum_over_ranks(gradients[0])}; }};
+                       .gradient = [](TensorList gradients) { return Tensors{sum_over_ranks(gradients[0])}; },
+                       .purpose = purpose};
   return sum({tensor})[0];
+}
+
+Tensor mean_over_ranks(const Tensor& tensor, Purpose purpose) {
+  const Tensor mean = sum_over_ranks(tensor.to(summed_dtype(tensor.dtype())), purpose) / world_size();
+  return tensor.is_floating_point() ? mean.to(tensor.dtype()) : mean;
 }
 
 // ---- A whole, and each rank's piece of it ----
@@ -217,11 +229,12 @@ Tensors swap_borders(const Tensor& first, const Tensor& last, bool is_periodic, 
 
 }  // namespace
 
+Tensor average_of_gradients(const Tensor& gradients) { return mean_over_ranks(gradients, Purpose::averaging); }
+
 Tensor all_reduce(const Tensor& tensor, Reduce how) {
   switch (how) {
-    case Reduce::sum: return summed_widely(tensor, sum_over_ranks);
-    case Reduce::mean:
-      return summed_widely(tensor, [](const Tensor& wide) { return sum_over_ranks(wide) / world_size(); });
+    case Reduce::sum: return summed_widely(tensor, [](const Tensor& wide) { return sum_over_ranks(wide); });
+    case Reduce::mean: return mean_over_ranks(tensor, Purpose::transfer);
     case Reduce::min:
     case Reduce::max: break;
   }

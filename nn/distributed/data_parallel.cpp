@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "nn/distributed/collective.hpp"
 #include "weft/core.hpp"
 
 namespace weft::distributed {
@@ -29,7 +30,7 @@ void average_alike(const std::vector<Tensor>& parameters, std::vector<Unused>& u
                                   dtype(kUInt8).device(parameters.front().device()));
   pieces.push_back(flags.to(parameters.front().dtype()));
 
-  const std::vector<Tensor> means = all_reduce(cat(pieces), Reduce::mean).split_with_sizes(sizes);
+  const std::vector<Tensor> means = average_of_gradients(cat(pieces)).split_with_sizes(sizes);
   for (size_t i = 0; i < parameters.size(); ++i) {
     parameters[i].mutable_grad() = means[i].view(parameters[i].sizes()).clone();
     if (has_gradient[i] == 0) unused.push_back({parameters[i], means.back()[static_cast<int64_t>(i)]});
@@ -61,6 +62,7 @@ void DataParallel::average_gradients() const {
   }
   std::vector<Unused> unused;
   for (const std::vector<Tensor>& alike : kinds) average_alike(alike, unused);
+  vote_on_next_step();
   // Only after the last call, since a read may throw on this rank alone.
   for (const auto& [parameter, share] : unused) {
     if ((share == 0).item<bool>()) parameter.mutable_grad() = Tensor();

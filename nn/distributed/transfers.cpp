@@ -22,9 +22,6 @@ void in_parts(size_t bytes, const Send& send) {
 
 MPI_Datatype summed_type(ScalarType dtype) {
   switch (dtype) {
-    case kUInt8: return MPI_UINT8_T;
-    case kInt8: return MPI_INT8_T;
-    case kInt16: return MPI_INT16_T;
     case kInt32: return MPI_INT32_T;
     case kInt64: return MPI_INT64_T;
     case kFloat32: return MPI_FLOAT;
@@ -32,6 +29,9 @@ MPI_Datatype summed_type(ScalarType dtype) {
     case kComplexFloat: return MPI_C_FLOAT_COMPLEX;
     case kComplexDouble: return MPI_C_DOUBLE_COMPLEX;
     case kBool:
+    case kUInt8:
+    case kInt8:
+    case kInt16:
     case kFloat16:
     case kBFloat16: break;
   }

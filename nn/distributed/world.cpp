@@ -12,6 +12,7 @@
 #include "nn/distributed/collective.hpp"
 #include "weft/distributed/collectives.hpp"
 #include "weft/execution.hpp"
+#include "weft/serialize/archive.hpp"
 
 #if __has_include(<mpi-ext.h>)
 #include <mpi-ext.h>
@@ -21,12 +22,6 @@ namespace weft::distributed {
 namespace {
 
 pid_t starter = 0;  // A child that it forks is no rank.
-
-// Never destroyed, since it is read during exit, when nothing else would report the calls that were still pending.
-std::string& last_failure() {
-  static auto* const text = new std::string();
-  return *text;
-}
 
 // A core counts for its share among the ranks that may use it.
 void share_cores(MPI_Comm ranks) {
@@ -50,12 +45,9 @@ void share_cores(MPI_Comm ranks) {
 // wait.
 int leave(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
   try {
-    last_failure().clear();
     meet("the end of the program");
-    WEFT_CHECK(last_failure().empty(), last_failure());
   } catch (const std::exception& error) {
-    std::cerr << str("weft: rank ", world().rank, " ends the job: ", error.what(), '\n');
-    MPI_Abort(MPI_COMM_WORLD, 1);
+    end_job(error.what());
   }
   return MPI_SUCCESS;
 }
@@ -91,18 +83,31 @@ optional<bool> cuda_awareness_from_environment() {
   return text.empty() ? nullopt : optional(text == "1");
 }
 
+// MPI may grant less than was asked, and a program that starts it may have asked for less.
+std::thread::id find_sole_caller() {
+  int level = 0;
+  MPI_Query_thread(&level);
+  if (level >= MPI_THREAD_SERIALIZED) return {};
+  int is_main = 0;
+  MPI_Is_thread_main(&is_main);
+  WEFT_CHECK(is_main != 0, "distributed: ", kNeedsSerializedThreads);
+  return std::this_thread::get_id();
+}
+
 World join() {
   const optional<bool> is_cuda_aware = cuda_awareness_from_environment();
   int has_started = 0;
   MPI_Initialized(&has_started);
   if (has_started == 0) start_mpi();
   World joined;
+  joined.sole_caller = find_sole_caller();
   MPI_Comm_dup(MPI_COMM_WORLD, &joined.ranks);
   MPI_Comm_set_errhandler(joined.ranks, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(joined.ranks, &joined.rank);
   MPI_Comm_size(joined.ranks, &joined.size);
-  joined.is_cuda_aware = is_cuda_aware.value_or(mpi_says_it_is_cuda_aware());
-  MPI_Allreduce(MPI_IN_PLACE, &joined.is_cuda_aware, 1, MPI_CXX_BOOL, MPI_LAND, joined.ranks);
+  int are_all_aware = is_cuda_aware.value_or(mpi_says_it_is_cuda_aware()) ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &are_all_aware, 1, MPI_INT, MPI_MIN, joined.ranks);
+  joined.is_cuda_aware = are_all_aware != 0;
   share_cores(joined.ranks);
   int key = MPI_KEYVAL_INVALID;
   MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave, &key, nullptr);
@@ -110,30 +115,11 @@ World join() {
   return joined;
 }
 
-// An intent as it travels. Longer texts are cut.
-struct Note {
-  explicit Note(const Intent& intent) : number(intent.number) {
-    intent.call.copy(call.data(), call.size() - 1);
-    intent.fault.copy(fault.data(), fault.size() - 1);
-  }
-
-  std::array<char, 512> call{};
-  std::array<char, 512> fault{};
-  int64_t number;
-};
-
-std::string explain(const std::vector<Note>& notes) {
-  for (size_t rank = 0; rank < notes.size(); ++rank) {
-    if (notes[rank].fault[0] != '\0') return str("rank ", rank, " has a fault: ", notes[rank].fault.data());
-  }
-  for (size_t rank = 1; rank < notes.size(); ++rank) {
-    if (notes[rank].call != notes[0].call)
-      return str("rank 0 is at ", notes[0].call.data(), ", but rank ", rank, " is at ", notes[rank].call.data());
-    if (notes[rank].number != notes[0].number)
-      return str("this is call ", notes[0].number, " of rank 0, but call ", notes[rank].number, " of rank ", rank);
-  }
-  return str("the ranks disagree on ", notes[0].call.data());
-}
+// The files that distributed::save() writes have parts for each rank, and a program may load one before any other call.
+[[maybe_unused]] const bool has_told_archives = [] {
+  serialize::detail::find_rank = [] { return serialize::detail::Rank{.number = rank(), .count = world_size()}; };
+  return true;
+}();
 
 }  // namespace
 
@@ -147,19 +133,10 @@ void leave_before_other_exit_work() { [[maybe_unused]] static const int register
 int rank() { return world().rank; }
 int world_size() { return world().size; }
 
-// Agreement costs one small reduction: the largest hash and the largest complement belong together only if all are
-// equal.
-void agree_on(const Intent& intent) {
-  const auto hash = static_cast<int64_t>(std::hash<std::string>()(intent.call)) ^ intent.number;
-  std::array<int64_t, 3> largest{hash, ~hash, intent.fault.empty() ? 0 : 1};
-  MPI_Allreduce(MPI_IN_PLACE, largest.data(), largest.size(), MPI_INT64_T, MPI_MAX, world().ranks);
-  if (largest[0] == ~largest[1] && largest[2] == 0) return;
-
-  const Note own(intent);
-  std::vector<Note> notes(world().size, own);
-  MPI_Allgather(&own, sizeof own, MPI_BYTE, notes.data(), sizeof own, MPI_BYTE, world().ranks);
-  last_failure() = explain(notes);
-  fail(last_failure());
+void end_job(const std::string& reason) {
+  std::cerr << str("weft: rank ", world().rank, " ends the job: ", reason, '\n');
+  MPI_Abort(MPI_COMM_WORLD, 1);
+  std::abort();
 }
 
 }  // namespace weft::distributed

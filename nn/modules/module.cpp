@@ -197,9 +197,8 @@ void Module::zero_grad(bool set_to_none) {
 }
 
 void Module::save(serialize::OutputArchive& archive) const {
-  for (const TensorDict& tensors : {named_parameters(/*recurse=*/false), named_buffers(/*recurse=*/false)}) {
-    for (const auto& item : tensors) archive.write(item.key(), item.value());
-  }
+  for (const auto& item : named_parameters(/*recurse=*/false)) archive.write(item.key(), item.value());
+  for (const auto& item : named_buffers(/*recurse=*/false)) archive.write(item.key(), item.value(), /*is_buffer=*/true);
   for (const auto& child : children_) {
     serialize::OutputArchive nested;
     child.value()->save(nested);

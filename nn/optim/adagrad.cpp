@@ -5,23 +5,40 @@
 namespace weft::optim {
 namespace {
 
-void update(const Tensor& parameter, const AdagradOptions& options, AdagradParamState& state, int64_t step) {
-  const Tensor gradient = decayed_gradient(parameter, options.weight_decay());
+void start_sum(AdagradParamState& state, const Tensor& parameter, const AdagradOptions& options) {
   if (!state.sum().defined()) state.sum(full_like(parameter, options.initial_accumulator_value()));
+  // The model may have been moved or cast since the optimizer was made.
+  state.sum(state.sum().to(parameter.options()));
+}
+
+void update(const Step::Member& member, const AdagradOptions& options) {
+  const Tensor& parameter = member.parameter;
+  auto& state = static_cast<AdagradParamState&>(member.state);
+  start_sum(state, parameter, options);
+  const Tensor gradient = decayed_gradient(parameter, options.weight_decay());
   const Tensor move = gradient / (state.sum().addcmul_(gradient, gradient).sqrt() + options.eps());
-  if (parameter.is_cuda()) {
-    const Tensor earlier = state.device_step().add_(one_unless_faulted(gradient)) - 1;
-    parameter.sub_(move / (1 + earlier * options.lr_decay()), options.lr());
+  const auto earlier = static_cast<double>(member.count - 1);
+  if (member.cancelled.defined()) {
+    parameter.sub_(move / (1 + (earlier - member.cancelled) * options.lr_decay()), options.lr());
   } else {
-    parameter.sub_(move, options.lr() / (1 + (static_cast<double>(step - 1) * options.lr_decay())));
+    parameter.sub_(move, options.lr() / (1 + (earlier * options.lr_decay())));
   }
 }
 
 }  // namespace
 
-std::vector<Field> AdagradParamState::fields() {
-  return {{"step", &step()}, {"sum", &sum()}, {"device_step", &device_step(), Field::Kind::counter}};
+Adagrad::Adagrad(const std::vector<OptimizerParamGroup>& param_groups, const AdagradOptions& defaults)
+    : Optimizer(param_groups, defaults.clone()) {
+  for (const OptimizerParamGroup& group : param_groups_) {
+    for (const Tensor& parameter : group.params()) {
+      AdagradParamState state;
+      start_sum(state, parameter, options_of<AdagradOptions>(group, "Adagrad"));
+      state_[state_key(parameter)] = state.clone();
+    }
+  }
 }
+
+std::vector<Field> AdagradParamState::fields() { return {{"step", &step()}, {"sum", &sum()}}; }
 
 std::vector<Field> AdagradOptions::fields() {
   return {{"lr", &lr()},
@@ -49,11 +66,9 @@ void AdagradOptions::validate() const {
 }
 
 Tensor Adagrad::step(LossClosure closure) {
-  return counted_step<AdagradOptions, AdagradParamState>(*this, "Adagrad", closure,
-                                                         [](const auto& members, const AdagradOptions& options) {
-                                                           for (const auto& [parameter, state, step] : members)
-                                                             update(parameter, options, state, step);
-                                                         });
+  return run_step<AdagradOptions>(*this, "Adagrad", closure, [](Step& step, const auto& group, const auto& options) {
+    for (const Step::Member& member : step.advance<AdagradParamState>(group)) update(member, options);
+  });
 }
 
 }  // namespace weft::optim

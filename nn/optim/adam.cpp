@@ -20,24 +20,25 @@ void update_alike(ArrayRef<AdamTensors> tensors, const Options& options, const A
                options.eps() * root_correction2);
 }
 
-// Neighbours on the CPU that have had as many updates go together.
+// Neighbours that have had as many updates go together.
 template <class Options>
-void update(const std::vector<Member<AdamParamState>>& members, const Options& options, AdamFactors factors) {
+void update(const std::vector<Step::Member>& members, const Options& options, AdamFactors factors) {
   std::tie(factors.beta1, factors.beta2) = options.betas();
   const Tensor none;
   std::vector<AdamTensors> alike;
   alike.reserve(members.size());
   for (size_t i = 0; i < members.size(); ++i) {
-    const auto& [parameter, state, step] = members[i];
+    const auto& [parameter, own, count, cancelled] = members[i];
+    auto& state = static_cast<AdamParamState&>(own);
     alike.push_back({parameter, parameter.grad(), started(state.exp_avg(), parameter),
                      started(state.exp_avg_sq(), parameter),
                      options.amsgrad() ? started(state.max_exp_avg_sq(), parameter) : none});
-    if (parameter.is_cuda()) {
-      update_alike(alike, options, factors, state.device_step().add_(one_unless_faulted(parameter.grad())));
-    } else if (i + 1 == members.size() || members[i + 1].parameter.is_cuda() || members[i + 1].step != step) {
-      update_alike(alike, options, factors, static_cast<double>(step));
-    } else {
+    if (i + 1 < members.size() && members[i + 1].count == count && members[i + 1].cancelled.is_same(cancelled))
       continue;
+    if (cancelled.defined()) {
+      update_alike(alike, options, factors, static_cast<double>(count) - cancelled);
+    } else {
+      update_alike(alike, options, factors, static_cast<double>(count));
     }
     alike.clear();
   }
@@ -62,8 +63,7 @@ std::vector<Field> AdamParamState::fields() {
   return {{"step", &step()},
           {"exp_avg", &exp_avg()},
           {"exp_avg_sq", &exp_avg_sq()},
-          {"max_exp_avg_sq", &max_exp_avg_sq(), Field::Kind::if_defined},
-          {"device_step", &device_step(), Field::Kind::counter}};
+          {"max_exp_avg_sq", &max_exp_avg_sq(), Field::Kind::if_defined}};
 }
 
 std::vector<Field> AdamOptions::fields() { return fields_of(*this); }
@@ -91,16 +91,15 @@ void AdamWOptions::inherit(const OptimizerOptions& defaults) {
 }
 
 Tensor Adam::step(LossClosure closure) {
-  return counted_step<AdamOptions, AdamParamState>(*this, "Adam", closure,
-                                                   [](const auto& members, const AdamOptions& options) {
-                                                     update(members, options, {.penalty = options.weight_decay()});
-                                                   });
+  return run_step<AdamOptions>(*this, "Adam", closure, [](Step& step, const auto& group, const AdamOptions& options) {
+    update(step.advance<AdamParamState>(group), options, {.penalty = options.weight_decay()});
+  });
 }
 
 Tensor AdamW::step(LossClosure closure) {
-  return counted_step<AdamWOptions, AdamParamState>(
-      *this, "AdamW", closure, [](const auto& members, const AdamWOptions& options) {
-        update(members, options, {.decay = options.lr() * options.weight_decay()});
+  return run_step<AdamWOptions>(
+      *this, "AdamW", closure, [](Step& step, const auto& group, const AdamWOptions& options) {
+        update(step.advance<AdamParamState>(group), options, {.decay = options.lr() * options.weight_decay()});
       });
 }
 

@@ -1,5 +1,6 @@
 // An optimizer in an archive: "param_groups.G.OPTION", and "state.P.FIELD" for the parameter at position P.
 #include "nn/optim/step.hpp"
+#include "weft/optim/sgd.hpp"
 #include "weft/serialize/archive.hpp"
 
 namespace weft::optim {
@@ -94,6 +95,20 @@ void read_fields(InputArchive archive, const std::vector<Field>& fields, const T
   for (const Field& field : fields) std::visit(FieldReader(archive, field, parameter, shape), field.value);
 }
 
+// A file that was saved on a GPU may have the true count of steps in "device_step", or say in "has_started" that SGD's
+// only steps were cancelled.
+void read_device_counts(const InputArchive& archive, std::unique_ptr<OptimizerParamState>& state,
+                        const Tensor& parameter) {
+  Tensor steps;
+  Tensor has_started;
+  read_fields(archive,
+              {{"device_step", &steps, Field::Kind::counter}, {"has_started", &has_started, Field::Kind::counter}},
+              parameter);
+  if (int64_t* const count = step_count_of(*state); count != nullptr && steps.defined()) *count = steps.item<int64_t>();
+  const bool is_of_sgd = dynamic_cast<SGDParamState*>(state.get()) != nullptr;
+  if (is_of_sgd && has_started.defined() && !has_started.is_nonzero()) state.reset();
+}
+
 // In the same object if that can be done, since the program may hold a reference to it.
 void set_options(OptimizerParamGroup& group, const OptimizerOptions& options) {
   if (!group.options().assign(options)) group.set_options(options.clone());
@@ -102,6 +117,7 @@ void set_options(OptimizerParamGroup& group, const OptimizerOptions& options) {
 }  // namespace
 
 void Optimizer::save(OutputArchive& archive) const {
+  const State& states = state();
   size_t position = 0;
   for (size_t index = 0; index < param_groups_.size(); ++index) {
     const OptimizerParamGroup& group = param_groups_[index];
@@ -109,8 +125,8 @@ void Optimizer::save(OutputArchive& archive) const {
     write_fields(archive, prefix, group.options().clone()->fields());
     archive.write(str(prefix, '.', kParameterCount), IValue(group.params().size()));
     for (const Tensor& parameter : group.params()) {
-      const auto state = state_.find(state_key(parameter));
-      if (state != state_.end() && state->second != nullptr)
+      const auto state = states.find(state_key(parameter));
+      if (state != states.end() && state->second != nullptr)
         write_fields(archive, str("state.", position), state->second->clone()->fields());
       ++position;
     }
@@ -142,11 +158,13 @@ void Optimizer::load(InputArchive& archive) {
       for (const Tensor& parameter : param_groups_[index].params()) {
         InputArchive stored;
         if (!archive.try_read(str("state.", position++), stored)) continue;
-        const std::unique_ptr<OptimizerParamState>& state = (*states)[state_key(parameter)] = new_state();
+        std::unique_ptr<OptimizerParamState> state = new_state();
         read_fields(stored, state->fields(), parameter, state_shape(parameter));
+        read_device_counts(stored, state, parameter);
+        if (state != nullptr) (*states)[state_key(parameter)] = std::move(state);
       }
     }
-    state_.swap(*states);
+    state().swap(*states);
     archive.on_failure([this, states] { state_.swap(*states); });
   });
 }

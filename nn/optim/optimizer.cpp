@@ -55,6 +55,14 @@ void Optimizer::add_param_group(const OptimizerParamGroup& param_group) {
   param_groups_.push_back(std::move(group));
 }
 
+Optimizer::State& Optimizer::state() {
+  confirm_steps();
+  return state_;
+}
+
+// Confirming changes no count that the caller could have seen.
+const Optimizer::State& Optimizer::state() const { return const_cast<Optimizer&>(*this).state(); }
+
 void Optimizer::zero_grad(bool set_to_none) {
   for (const OptimizerParamGroup& group : param_groups_) {
     for (const Tensor& parameter : group.params()) nn::clear_gradient(parameter, set_to_none);

@@ -56,11 +56,10 @@ void RMSpropOptions::validate() const {
 }
 
 Tensor RMSprop::step(LossClosure closure) {
-  return counted_step<RMSpropOptions, RMSpropParamState>(*this, "RMSprop", closure,
-                                                         [](const auto& members, const RMSpropOptions& options) {
-                                                           for (const auto& member : members)
-                                                             update(member.parameter, options, member.state);
-                                                         });
+  return run_step<RMSpropOptions>(*this, "RMSprop", closure, [](Step& step, const auto& group, const auto& options) {
+    for (const Step::Member& member : step.advance<RMSpropParamState>(group))
+      update(member.parameter, options, static_cast<RMSpropParamState&>(member.state));
+  });
 }
 
 }  // namespace weft::optim

@@ -6,29 +6,28 @@
 namespace weft::optim {
 namespace {
 
-// Adds a parameter's key to `begun` when it makes that parameter's momentum buffer on the CPU.
-void update(const Tensor& parameter, const SGDOptions& options, Optimizer::State& states, std::vector<void*>& begun) {
+// The first gradient is not dampened.
+void update_with_momentum(const Step::Member& member, const SGDOptions& options) {
+  const Tensor& parameter = member.parameter;
   const Tensor gradient = decayed_gradient(parameter, options.weight_decay());
-  if (options.momentum() == 0) {
-    parameter.sub_(gradient, options.lr());
-    return;
-  }
-  std::unique_ptr<OptimizerParamState>& state = states[state_key(parameter)];
-  const bool is_first = state == nullptr;
-  if (is_first) {
-    if (parameter.is_cpu()) begun.push_back(state_key(parameter));
-    state = SGDParamState().momentum_buffer(zeros_like(parameter)).clone();
-  }
-  auto& own = static_cast<SGDParamState&>(*state);
-  const Tensor& velocity = own.momentum_buffer();
-  if (parameter.is_cuda() && options.dampening() != 0) {
-    if (!own.has_started().defined()) own.has_started(full({}, is_first ? 0 : 1, parameter.options().dtype(kFloat64)));
-    velocity.copy_(velocity.mul(options.momentum()) + gradient * (1 - options.dampening() * own.has_started()));
-    own.has_started().copy_(one_unless_faulted(gradient));
+  const Tensor& velocity = started(static_cast<SGDParamState&>(member.state).momentum_buffer(), parameter);
+  if (member.cancelled.defined() && options.dampening() != 0) {
+    const Tensor has_started = member.cancelled < member.count - 1;
+    velocity.copy_(velocity.mul(options.momentum()) + gradient * (1 - options.dampening() * has_started.to(kFloat64)));
   } else {
-    velocity.copy_(velocity.mul(options.momentum()).add(gradient, is_first ? 1 : 1 - options.dampening()));
+    velocity.copy_(velocity.mul(options.momentum()).add(gradient, member.count == 1 ? 1 : 1 - options.dampening()));
   }
   parameter.sub_(options.nesterov() ? gradient.add(velocity, options.momentum()) : velocity, options.lr());
+}
+
+void update_group(Step& step, const OptimizerParamGroup& group, const SGDOptions& options) {
+  if (options.momentum() != 0) {
+    for (const Step::Member& member : step.advance<SGDParamState>(group)) update_with_momentum(member, options);
+    return;
+  }
+  for (const Tensor& parameter : group.params()) {
+    if (parameter.grad().defined()) parameter.sub_(decayed_gradient(parameter, options.weight_decay()), options.lr());
+  }
 }
 
 }  // namespace
@@ -41,9 +40,7 @@ std::vector<Field> SGDOptions::fields() {
           {"nesterov", &nesterov()}};
 }
 
-std::vector<Field> SGDParamState::fields() {
-  return {{"momentum_buffer", &momentum_buffer()}, {"has_started", &has_started(), Field::Kind::counter}};
-}
+std::vector<Field> SGDParamState::fields() { return {{"momentum_buffer", &momentum_buffer()}}; }
 
 void SGDOptions::inherit(const OptimizerOptions& defaults) {
   const auto& parent = static_cast<const SGDOptions&>(defaults);
@@ -58,24 +55,6 @@ void SGDOptions::validate() const {
   WEFT_CHECK(!nesterov() || (momentum() > 0 && dampening() == 0), "SGD: nesterov needs momentum, and no dampening");
 }
 
-Tensor SGD::step(LossClosure closure) {
-  Tensor loss = run_closure(closure);
-  const NoGradGuard no_grad;
-  std::vector<void*> begun;
-  try {
-    for (const OptimizerParamGroup& group : param_groups_) {
-      const auto& options = options_of<SGDOptions>(group, "SGD");
-      for (const Tensor& parameter : group.params()) {
-        if (parameter.grad().defined()) update(parameter, options, state_, begun);
-      }
-    }
-    end_step();
-  } catch (...) {
-    // The first gradient is not dampened, so the next step must be the first again.
-    for (void* key : begun) state_.erase(key);
-    throw;
-  }
-  return loss;
-}
+Tensor SGD::step(LossClosure closure) { return run_step<SGDOptions>(*this, "SGD", closure, update_group); }
 
 }  // namespace weft::optim

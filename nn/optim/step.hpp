@@ -1,12 +1,12 @@
 // What every optimizer's `step` is made of.
 //
-// An update keeps to three rules.
-// - Each tensor gets one write, which depends on the gradient. A fault in the gradient then drops the whole update.
+// An update keeps to two rules.
 // - Whatever changes from step to step is a scalar operand, worked out on the host, so every step has the same trace.
 // - No handle to an old value or a temporary outlives the update, so `end_step()` can write in place.
 #pragma once
 
 #include "weft/core.hpp"
+#include "weft/optim/atomic_step.hpp"
 #include "weft/optim/optimizer.hpp"
 
 namespace weft::optim {
@@ -28,18 +28,6 @@ const Options& options_of(const OptimizerParamGroup& group, const char* optimize
   return *options;
 }
 
-/// 1, as a float64 that faults if `gradient` does, though it reads no element. The host does not wait to learn whether
-/// a GPU has dropped an update, so there a count of updates is a tensor, and is written from this.
-inline Tensor one_unless_faulted(const Tensor& gradient) {
-  return gradient.unsqueeze(0).narrow(0, 0, 0).sum(kFloat64) + 1;
-}
-
-/// A count of updates is `on_device` for a parameter on a GPU, and `on_host` for one on the CPU.
-inline void move_count_beside(const Tensor& parameter, int64_t& on_host, Tensor& on_device) {
-  if (parameter.is_cpu() && on_device.defined()) on_host = std::exchange(on_device, Tensor()).item<int64_t>();
-  if (parameter.is_cuda() && !on_device.defined()) on_device = full({}, on_host, parameter.options().dtype(kFloat64));
-}
-
 /// A tensor of a parameter's state, which starts as zeros.
 inline const Tensor& started(Tensor& tensor, const Tensor& parameter) {
   if (!tensor.defined()) tensor = zeros_like(parameter);
@@ -55,45 +43,73 @@ inline Tensor decayed_gradient(const Tensor& parameter, double weight_decay) {
   return weight_decay == 0 ? parameter.grad() : parameter.grad().add(parameter, weight_decay);
 }
 
-/// A parameter that has a gradient, and its state.
-template <class State>
-struct Member {
-  const Tensor& parameter;
-  State& state;
-  int64_t step;  ///< It includes this update. A tied parameter is listed twice, so its state may have counted further.
+/// The count of updates in a state, or null if it keeps none.
+int64_t* step_count_of(OptimizerParamState& state);
+
+/// One all-or-nothing step of an optimizer, which also keeps its states and their counts in line with what was applied.
+class Step {
+ public:
+  /// A parameter that has a gradient.
+  struct Member {
+    const Tensor& parameter;
+    OptimizerParamState& state;
+    /// The updates that the state has had, this one included, if no earlier one was cancelled. A tied parameter is
+    /// listed twice, so its state may have counted further. A state that keeps no count is taken to have had one update
+    /// before the unconfirmed ones, unless the first of those made it.
+    int64_t count;
+    /// How many of those a GPU has cancelled, as a float64 of rank 0. Undefined if none can have been.
+    Tensor cancelled;
+  };
+
+  explicit Step(Optimizer& optimizer);
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  ~Step();
+
+  /// Counts an update of each parameter of the group that has a gradient, and makes its state if it has none.
+  template <class State>
+  std::vector<Member> advance(const OptimizerParamGroup& group) {
+    std::vector<Member> members;
+    members.reserve(group.params().size());
+    for (const Tensor& parameter : group.params()) {
+      if (!parameter.grad().defined()) continue;
+      std::unique_ptr<OptimizerParamState>& entry = optimizer_.state_[state_key(parameter)];
+      const bool is_new = entry == nullptr;
+      if (is_new) entry = std::make_unique<State>();
+      int64_t* count = nullptr;
+      if constexpr (requires(State state) { state.step(); }) count = &static_cast<State&>(*entry).step();
+      members.push_back(advance(parameter, *entry, count, is_new));
+    }
+    return members;
+  }
+
+  void finish();
+
+ private:
+  struct Advanced {
+    void* key;
+    int64_t* count;  // Null if the state keeps none.
+    bool made_state;
+  };
+
+  Member advance(const Tensor& parameter, OptimizerParamState& state, int64_t* count, bool is_new);
+  static std::vector<Tensor> gradients_of(Optimizer& optimizer);
+
+  Optimizer& optimizer_;
+  NoGradGuard no_grad_;
+  AtomicStep writes_;
+  std::vector<Advanced> advanced_;
+  std::unordered_map<void*, Tensor> cancelled_;  // With this step, if its outcome is up to a GPU.
 };
 
-/// One step of an optimizer whose states count their updates. `update` takes a group's members and its options. If the
-/// step throws, the counts are put back.
-template <class Options, class State, class Update>
-Tensor counted_step(Optimizer& optimizer, const char* name, const Optimizer::LossClosure& closure,
-                    const Update& update) {
+/// `update` takes the step, a group and its options.
+template <class Options, class Update>
+Tensor run_step(Optimizer& optimizer, const char* name, const Optimizer::LossClosure& closure, const Update& update) {
   Tensor loss = run_closure(closure);
-  const NoGradGuard no_grad;
-  std::vector<State*> advanced;
-  advanced.reserve(optimizer.size());
-  try {
-    for (const OptimizerParamGroup& group : optimizer.param_groups()) {
-      const auto& options = options_of<Options>(group, name);
-      std::vector<Member<State>> members;
-      members.reserve(group.params().size());
-      for (const Tensor& parameter : group.params()) {
-        if (!parameter.grad().defined()) continue;
-        std::unique_ptr<OptimizerParamState>& entry = optimizer.state()[state_key(parameter)];
-        if (entry == nullptr) entry = std::make_unique<State>();
-        auto& state = static_cast<State&>(*entry);
-        if constexpr (requires { state.device_step(); })
-          move_count_beside(parameter, state.step(), state.device_step());
-        if (parameter.is_cpu()) advanced.push_back(&state);
-        members.push_back({parameter, state, ++state.step()});
-      }
-      update(members, options);
-    }
-    end_step();
-  } catch (...) {
-    for (State* state : advanced) --state->step();
-    throw;
-  }
+  Step step(optimizer);
+  for (const OptimizerParamGroup& group : optimizer.param_groups())
+    update(step, group, options_of<Options>(group, name));
+  step.finish();
   return loss;
 }
 

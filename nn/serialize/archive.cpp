@@ -7,6 +7,7 @@
 #include <sstream>
 #include <utility>
 
+#include "nn/serialize/ranks.hpp"
 #include "nn/serialize/safetensors.hpp"
 #include "weft/autograd.hpp"
 #include "weft/execution.hpp"
@@ -57,9 +58,10 @@ void append_list(std::string& message, const char* heading, const std::vector<st
 
 void OutputArchive::add(std::string name, IValue value) { values_.insert(std::move(name), std::move(value)); }
 
-void OutputArchive::write(const std::string& key, const Tensor& tensor, bool /*is_buffer*/) {
+void OutputArchive::write(const std::string& key, const Tensor& tensor, bool is_buffer) {
   WEFT_CHECK(tensor.defined(), "save: the tensor '", key, "' is undefined");
   add(key, copy_of(tensor));
+  if (is_buffer) buffers_.insert(key);
 }
 
 void OutputArchive::write(const std::string& key, const IValue& value) {
@@ -74,6 +76,7 @@ void OutputArchive::write(const std::string& key, const IValue& value) {
 void OutputArchive::write(const std::string& key, const OutputArchive& nested) {
   WEFT_CHECK(&nested != this, "save: an archive cannot be written into itself");
   for (const auto& item : nested.values_) add(joined(key, item.key()), item.value());
+  for (const std::string& name : nested.buffers_) buffers_.insert(joined(key, name));
 }
 
 void OutputArchive::save_to(const std::string& path) const {
@@ -106,6 +109,7 @@ struct InputArchive::Contents {
     for (const auto& entry : read_safetensors(source))
       contents->values.emplace(entry.key(),
                                device && entry->isTensor() ? copy_of(entry->toTensor(), device) : entry.value());
+    keep_own_rank(contents->name, contents->values);
     return contents;
   }
 
@@ -185,6 +189,8 @@ std::vector<std::string> InputArchive::tensor_names() const {
   }
   return names;
 }
+
+const std::map<std::string, IValue>& InputArchive::values() const { return contents_->values; }
 
 bool InputArchive::try_read(const std::string& key, Tensor& tensor, bool /*is_buffer*/) {
   const IValue* const value = contents_->use(name_of(key));

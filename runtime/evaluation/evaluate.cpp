@@ -11,14 +11,11 @@
 #include "kernels/cuda/memory.hpp"
 #include "kernels/cuda/stream.hpp"
 #include "runtime/evaluation/bystanders.hpp"
-#include "runtime/evaluation/doubts.hpp"
 #include "runtime/evaluation/external_calls.hpp"
-#include "runtime/evaluation/faults.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
 #include "runtime/profiling/observation.hpp"
 #include "runtime/settings/settings.hpp"
 #include "trace/capture.hpp"
-#include "trace/value_range.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -41,7 +38,7 @@ Shared& shared() {
   return *instance;
 }
 
-using trace::is_settled;
+using trace::is_ready;
 
 trace::DeviceId device_for(const Value& value) { return std::max(value.node().device, trace::kHost); }
 
@@ -72,19 +69,20 @@ class Evaluation {
     shared().idle_captures.push_back(std::move(capture_));
   }
 
-  void settle(std::span<const Value> roots, std::span<const Value> bystanders = {}) {
+  void settle(std::span<const Value> roots, std::span<const Value> bystanders = {},
+              std::span<const Value> undo_log = {}) {
     std::vector<Value> pending(roots.begin(), roots.end());
     if (!are_on_one_device(pending)) {
       // The host goes last, so that it computes while the GPUs do.
       std::ranges::stable_sort(pending, std::greater(), device_for);
       for (auto first = pending.begin(); first != pending.end();) {
         const auto end = std::ranges::upper_bound(pending, device_for(*first), std::greater(), device_for);
-        settle({std::exchange(first, end), end}, bystanders);
+        settle({std::exchange(first, end), end}, bystanders, undo_log);
       }
       return;
     }
     while (true) {
-      std::erase_if(pending, is_settled);
+      std::erase_if(pending, is_ready);
       if (pending.empty()) return;
       capture_->collect(pending);
       if (capture_->has(State::running)) {
@@ -94,9 +92,8 @@ class Evaluation {
         continue;
       } else if (capture_->has_external_work()) {
         run_external_work();
-      } else if (capture_->has(State::faulted)) {
-        spread_faults(*capture_);
       } else if (!add_costly_bystanders(*capture_, std::exchange(bystanders, {}), pending)) {
+        capture_->ignore_handles(undo_log);
         run_unless_refused();
       }
     }
@@ -123,7 +120,7 @@ class Evaluation {
                     .device = capture_->device(),
                     .why_no_plan = why_no_plan()};
     for (const Value& root : roots) {
-      const bool is_update = !is_settled(root) && root.node().is_update.load(std::memory_order_relaxed);
+      const bool is_update = !is_ready(root) && root.node().is_update.load(std::memory_order_relaxed);
       result.roots.push_back(
           {.node = root.node().position, .role = is_update ? trace::OutputRole::update : trace::OutputRole::result});
     }
@@ -138,7 +135,6 @@ class Evaluation {
   const char* why_no_plan() const {
     if (capture_->has(State::running)) return "Another thread is computing part of this, so it has no plan yet.";
     if (capture_->has_external_work()) return "An external op cuts this into several plans. WEFT_DUMP shows each.";
-    if (capture_->has(State::faulted)) return "This depends on a tensor that holds a fault, so it will not be run.";
     if (!capture_->outputs.empty()) return nullptr;
     return current_mode() == Mode::fused ? "These tensors have been computed already, so nothing is pending."
                                          : "Outside fused mode each op runs at its call, so nothing is pending.";
@@ -160,10 +156,10 @@ class Evaluation {
     if (call.state.load(std::memory_order_relaxed) != State::pending) return;
     call.state.store(State::running, std::memory_order_relaxed);
     lock_.unlock();
-    std::shared_ptr<trace::Fault> fault = invoke(call);
+    invoke(call);
     if (observer_ != nullptr) observer_->restart();
     lock_.lock();
-    finish_call(call, std::move(fault));
+    make_ready(call, call.data);
     shared().evaluation_ended.notify_all();
   }
 
@@ -205,55 +201,33 @@ class Evaluation {
     lock_.unlock();
     const auto compiled = find_or_build_plan(capture_->key, capture_->scalars, current_options(capture_->device()));
     std::vector<trace::Data> results;
-    const std::optional<jit::FailedCheck> failed = execute(*compiled, ops, results);
+    execute(*compiled, ops, results);
     lock_.lock();
     capture_->prefetch_nodes();
 
-    if (failed) {
-      const trace::NodeId checked = compiled->checked_nodes[failed->witness];
-      const Value guard = std::ranges::find(capture_->guards, checked, &std::pair<trace::NodeId, Value>::first)->second;
-      release_outputs();
-      return explain_failure(guard.node(), failed->value);
-    }
-    const jit::DeferredChecks& deferred = compiled->deferred_checks;
-    std::vector<std::shared_ptr<const trace::Doubt>> doubts;
-    if (!deferred.doubt_of_output.empty()) doubts = make_doubts(*capture_, deferred, results);
     for (size_t i = 0; i < capture_->outputs.size(); ++i)
-      make_ready(capture_->outputs[i].node(), std::move(results[i]), doubts.empty() ? nullptr : std::move(doubts[i]));
+      make_ready(capture_->outputs[i].node(), std::move(results[i]));
     release_outputs();
   }
 
-  static void make_ready(Node& node, trace::Data data, std::shared_ptr<const trace::Doubt> doubt) {
+  static void make_ready(Node& node, trace::Data data) {
     node.data = std::move(data);
     node.operands.clear();
-    if (doubt && doubt->status) node.operands.push_back(doubt->status);
-    node.doubt = std::move(doubt);
-    node.may_fault.store(!node.operands.empty(), std::memory_order_relaxed);
     node.state.store(State::ready, std::memory_order_release);
   }
 
-  std::optional<jit::FailedCheck> execute(const jit::CompiledTrace& compiled, int64_t ops,
-                                          std::vector<trace::Data>& results) {
+  void execute(const jit::CompiledTrace& compiled, int64_t ops, std::vector<trace::Data>& results) {
     if (observer_ == nullptr) return jit::run(compiled, capture_->inputs, capture_->scalars, results);
     const jit::KernelLog log = observer_->note_plan(compiled, ops);
-    const auto failed = jit::run(compiled, capture_->inputs, capture_->scalars, results, &log);
+    jit::run(compiled, capture_->inputs, capture_->scalars, results, &log);
     observer_->note_end();
-    return failed;
-  }
-
-  [[gnu::cold, gnu::noinline]] void explain_failure(Node& guard, int64_t witness) {
-    // Another thread may find it first, before this or while the numbers are computed.
-    if (guard.state.load(std::memory_order_relaxed) != State::pending) return;
-    const std::vector<Value> numbers(guard.operands.begin() + 2, guard.operands.end());
-    settle(numbers);
-    if (guard.state.load(std::memory_order_relaxed) == State::pending) fail_guard(guard, witness, numbers);
   }
 
   // Outputs that got no result are pending again, so a failed run loses nothing.
   void release_outputs() {
     if (std::exchange(is_running_, false)) {
       for (const Value& output : capture_->outputs) {
-        if (!is_settled(output)) output.node().state.store(State::pending, std::memory_order_relaxed);
+        if (!is_ready(output)) output.node().state.store(State::pending, std::memory_order_relaxed);
       }
       shared().evaluation_ended.notify_all();
     }
@@ -267,73 +241,29 @@ class Evaluation {
   bool is_running_ = false;
 };
 
-void settle(std::span<const Value> roots, std::span<const Value> bystanders, std::span<const Value> fleeting) {
-  if (std::ranges::all_of(roots, is_settled)) return;
-  WEFT_CHECK(!is_inside_call(), "an external op's callback may not compute tensors");
-  if (!is_observed()) [[likely]]
-    return Evaluation(nullptr, fleeting).settle(roots, bystanders);
-  Observer observer;
-  Evaluation(&observer, fleeting).settle(roots, bystanders);
-}
-
 }  // namespace
 
-void evaluate(std::span<const Value> roots, std::span<const Value> bystanders) { settle(roots, bystanders, {}); }
+void evaluate(std::span<const Value> roots, const OtherHandles& others) {
+  if (std::ranges::all_of(roots, is_ready)) return;
+  WEFT_CHECK(!is_inside_call(), "an external op's callback may not compute tensors");
+  if (!is_observed()) [[likely]]
+    return Evaluation(nullptr, others.fleeting).settle(roots, others.bystanders, others.undo_log);
+  Observer observer;
+  Evaluation(&observer, others.fleeting).settle(roots, others.bystanders, others.undo_log);
+}
 
-void evaluate_despite(std::span<const Value> roots, std::span<const Value> fleeting) { settle(roots, {}, fleeting); }
+std::unique_lock<std::mutex> lock_nodes() { return std::unique_lock(shared().mutex); }
 
 void evaluate_beneath_views(const Value& value) {
   Value source = value;
   {
     const std::scoped_lock lock(shared().mutex);
-    while (!is_settled(source) && info(source.node().op.primitive).cost == trace::Cost::free) {
+    while (!is_ready(source) && info(source.node().op.primitive).cost == trace::Cost::free) {
       if (source.node().operands.empty()) return;
       source = Value(source.node().operands.front());
     }
   }
   evaluate({&source, 1});
-}
-
-const trace::Data& data_of(const Value& value) {
-  evaluate({&value, 1});
-  throw_if_found_faulty(value);
-  return value.node().data;
-}
-
-void pin(trace::Symbol& leaf) {
-  const Node& source = leaf.source.node();
-  const int64_t* const element = reinterpret_cast<const int64_t*>(source.data.get()) + leaf.element;
-  int64_t value = 0;
-  if (source.device <= trace::kHost) {
-    value = *element;
-  } else {
-    kernels::cuda::download(source.device, kernels::cuda::address_of(element),
-                            std::as_writable_bytes(std::span(&value, 1)));
-    throw_if_found_faulty(leaf.source);
-  }
-  const std::scoped_lock lock(shared().mutex);
-  leaf.pinned = value;
-}
-
-std::vector<Value> size_checks_behind(const Value& value) {
-  const std::scoped_lock lock(shared().mutex);
-  std::vector<Value> checks;
-  std::vector<Node*> unvisited{&value.node()};
-  std::unordered_set<const Node*> seen;
-  while (!unvisited.empty()) {
-    Node& node = *unvisited.back();
-    unvisited.pop_back();
-    if (!node.may_fault.load(std::memory_order_relaxed) || !seen.insert(&node).second) continue;
-    // Such a check guards a constant. A settled node may stand for any.
-    const bool is_check = node.op.primitive == trace::Primitive::guard && node.op.dtype == kBool && node.shape.empty();
-    if (is_check || node.state.load(std::memory_order_relaxed) >= State::ready)
-      checks.emplace_back(trace::Ref<Node>(&node));
-    // A write that is dropped leaves the sizes as they were.
-    const std::span<const Value> sources = sources_of(node);
-    for (size_t i = node.op.primitive == trace::Primitive::write ? 1 : 0; i < sources.size(); ++i)
-      unvisited.push_back(&sources[i].node());
-  }
-  return checks;
 }
 
 std::vector<Value> find_sources(std::span<const Value> values, const std::function<bool(const Node&)>& is_wanted,
@@ -356,11 +286,6 @@ std::vector<Value> find_sources(std::span<const Value> values, const std::functi
     }
   }
   return found;
-}
-
-std::optional<trace::Interval> known_range(const Value& value) {
-  const std::scoped_lock lock(shared().mutex);
-  return range_of_elements(value);
 }
 
 Snapshot snapshot(std::span<const Value> roots) { return Evaluation().snapshot(roots); }

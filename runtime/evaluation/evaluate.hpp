@@ -3,7 +3,7 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -14,33 +14,30 @@
 
 namespace weft::runtime {
 
-// Leaves each root ready or faulted. A bystander is computed too if that is cheaper than keeping what it reads.
-void evaluate(std::span<const trace::Value> roots, std::span<const trace::Value> bystanders = {});
+// What the caller knows about handles other than the roots.
+struct OtherHandles {
+  // Each is computed too if that is cheaper than keeping what it reads.
+  std::span<const trace::Value> bystanders{};
+  // A copy of each reference that is about to be dropped. No result is kept for its sake.
+  std::span<const trace::Value> fleeting{};
+  // Old values that are held only to undo writes if the evaluation fails. Their buffers may be written over.
+  std::span<const trace::Value> undo_log{};
+};
 
-// The same, while references are about to be dropped. `fleeting` has a copy of each.
-void evaluate_despite(std::span<const trace::Value> roots, std::span<const trace::Value> fleeting);
+// Leaves each root ready, along with its error code. A root may be poisoned: see data_of().
+void evaluate(std::span<const trace::Value> roots, const OtherHandles& others = {});
+
+// Guards the operands of shared nodes, and their other fields that are not atomic.
+std::unique_lock<std::mutex> lock_nodes();
 
 // Evaluates `value`, or if that is a view, its source. So an eager backward pass copies no view, as in libtorch.
 void evaluate_beneath_views(const trace::Value& value);
-
-// The elements of `value`, which is evaluated if need be. Throws its fault, if it has one, and so waits for a
-// GPU's checks.
-const trace::Data& data_of(const trace::Value& value);
-
-// Gives a symbol its value, between captures. Its source must be ready, and if that is on a GPU this waits.
-void pin(trace::Symbol& leaf);
-
-// The checks of sizes that `value` depends on, other than those that are known to have passed.
-std::vector<trace::Value> size_checks_behind(const trace::Value& value);
 
 // Searches `values` and all that they are computed from, nearest first, but not behind a node that `is_wanted`. That is
 // called under the lock.
 std::vector<trace::Value> find_sources(std::span<const trace::Value> values,
                                        const std::function<bool(const trace::Node&)>& is_wanted,
                                        size_t most = SIZE_MAX);
-
-// trace::range_of_elements(), under the lock.
-std::optional<trace::Interval> known_range(const trace::Value& value);
 
 // The pending work behind some values, as evaluating them would capture it.
 struct Snapshot {

@@ -2,19 +2,24 @@
 
 #include <algorithm>
 #include <mutex>
+#include <ranges>
 #include <utility>
 
-#include "runtime/evaluation/faults.hpp"
+#include "runtime/evaluation/deferred_errors.hpp"
+#include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/sizes.hpp"
 #include "trace/builders.hpp"
 
 namespace weft::runtime {
 namespace {
 
-using trace::Fault;
 using trace::Node;
 using trace::Primitive;
 using trace::State;
 using trace::Value;
+
+// The position among a call's results that stands for its error code.
+constexpr int64_t kErrorCode = -1;
 
 thread_local constinit bool inside_call = false;
 
@@ -45,57 +50,93 @@ constexpr double kMostInputBytes = 64 << 20;
 double pending_input_bytes(const Node& call) {
   double bytes = 0;
   for (const Value& input : inputs_of(call)) {
-    if (is_settled(input)) continue;
+    if (is_ready(input)) continue;
     bytes +=
         static_cast<double>(typical(trace::numel(input.shape()))) * static_cast<double>(elementSize(input.dtype()));
   }
   return bytes;
 }
 
-std::shared_ptr<Fault> run_or_skip(ExternalCall& call, std::span<const Value> inputs) {
+// The last input is the error code of the others.
+void run_or_skip(ExternalCall& call, std::span<const Value> inputs) {
   // What the callbacks own goes with them, before the lock is taken again.
   const auto run = std::exchange(call.run, nullptr);
   const auto skip = std::exchange(call.skip, nullptr);
-  const auto faulted = std::ranges::find_if_not(inputs, trace::is_ready);
-  if (faulted == inputs.end()) {
-    call.results = run(inputs);
-    return nullptr;
+  call.error_code = element_of(inputs.back(), 0);
+  if (call.error_code == 0) {
+    call.results = run(inputs.first(inputs.size() - 1));
+  } else if (skip) {
+    inside_call = false;  // The message may need a size.
+    const std::string message = error_message(call.error_code);
+    inside_call = true;
+    skip(message);
   }
-  if (skip) skip(faulted->node().fault->message);
-  return faulted->node().fault;
+}
+
+void note_exception(ExternalCall& call, const char* what) {
+  call.error_code = call.check_id;
+  report_at_next_read(failed_status(call.check_id, str(call.name, ": ", what), trace::kHost));
 }
 
 }  // namespace
 
-Value record_call(ExternalCall call, std::span<const Value> inputs, bool is_ordered) {
+RecordedCall record_call(ExternalCall call, std::span<const Value> inputs, bool is_ordered) {
+  call.check_id = trace::new_check_id();
   const auto owner = std::make_shared<ExternalCall>(std::move(call));
   trace::Data data(owner, reinterpret_cast<std::byte*>(owner.get()));
-  if (!is_ordered) return trace::external(inputs, {}, std::move(data));
-  const std::scoped_lock lock(order().mutex);
-  order().last = trace::external(inputs, order().last, std::move(data));
-  return order().last;
+  trace::Status earlier;
+  for (const Value& input : inputs) earlier = either(earlier, input.node().status);
+  std::vector<Value> operands(inputs.begin(), inputs.end());
+  operands.push_back(earlier ? earlier->code : ready_error_code(0));
+
+  Value node;
+  if (is_ordered) {
+    const std::scoped_lock lock(order().mutex);
+    node = order().last = trace::external(operands, order().last, std::move(data));
+  } else {
+    node = trace::external(operands, {}, std::move(data));
+  }
+  return {.node = node, .status = status_of_check(owner->check_id, external_result(node, kErrorCode, kInt64, {}))};
 }
 
 Value last_ordered_call() {
   const std::scoped_lock lock(order().mutex);
-  if (order().last && is_settled(order().last)) order().last = {};
+  if (order().last && is_ready(order().last)) order().last = {};
   return order().last;
+}
+
+void skip_ordered_calls_unless(const std::function<bool(std::span<const Value> inputs)>& can_compute,
+                               const std::string& reason) {
+  Wave calls;
+  if (const Value last = last_ordered_call()) {
+    const auto lock = lock_nodes();
+    for (const Value* call = &last; is_pending(call->node(), Primitive::external); call = &call->node().operands.back())
+      calls.push_back(*call);
+  }
+  for (const Value& call : calls | std::views::reverse) {
+    std::unique_lock lock = lock_nodes();
+    const std::vector<Value> inputs = inputs_of(Wave{call});
+    lock.unlock();
+    if (can_compute(inputs)) continue;
+    const trace::Status failed = failed_status(trace::new_check_id(), reason, trace::kHost);
+    lock.lock();
+    if (is_pending(call.node(), Primitive::external))
+      std::fill_n(call.node().operands.begin(), inputs.size(), failed->code);
+  }
 }
 
 bool is_inside_call() { return inside_call; }
 
-std::shared_ptr<Fault> invoke(const Node& call) noexcept {
-  std::shared_ptr<Fault> fault;
+void invoke(const Node& call) noexcept {
   inside_call = true;
   try {
-    fault = run_or_skip(call_of(call), inputs_of(call));
+    run_or_skip(call_of(call), inputs_of(call));
   } catch (const std::exception& error) {
-    fault = new_fault(str(call_of(call).name, ": ", error.what()));
+    note_exception(call_of(call), error.what());
   } catch (...) {
-    fault = new_fault(str(call_of(call).name, ": the callback threw something that is not a std::exception"));
+    note_exception(call_of(call), "the callback threw something that is not a std::exception");
   }
   inside_call = false;
-  return fault;
 }
 
 std::vector<Wave> plan_waves(const trace::Capture& capture) {
@@ -108,7 +149,7 @@ std::vector<Wave> plan_waves(const trace::Capture& capture) {
     Node& node = *entry.node;
     size_t wave = 0;
     for (const Value& operand : node.operands) wave = std::max(wave, wave_of[operand.node().position]);
-    if (is_pending(node, Primitive::external_result) && !is_settled(node.operands.front())) ++wave;
+    if (is_pending(node, Primitive::external_result) && !is_ready(node.operands.front())) ++wave;
     const bool is_call = is_pending(node, Primitive::external);
     while (is_call && wave < waves.size() && input_bytes[wave] > kMostInputBytes) ++wave;
     wave_of.push_back(wave);
@@ -125,30 +166,28 @@ std::vector<Value> inputs_of(const Wave& wave) {
   std::vector<Value> inputs;
   for (const Value& call : wave) {
     // Another thread may have run it since the waves were planned.
-    if (!is_settled(call)) std::ranges::copy(inputs_of(call.node()), std::back_inserter(inputs));
+    if (!is_ready(call)) std::ranges::copy(inputs_of(call.node()), std::back_inserter(inputs));
   }
   return inputs;
-}
-
-void finish_call(Node& call, std::shared_ptr<Fault> fault) {
-  if (fault) return mark_faulted(call, std::move(fault));
-  call.operands.clear();
-  call.state.store(State::ready, std::memory_order_release);
 }
 
 void deliver_results(const trace::Capture& capture) {
   // Operands come first, so a call that dies with its last result has been passed by then.
   for (const trace::Capture::Entry& entry : capture.entries()) {
     Node& result = *entry.node;
-    if (!is_pending(result, Primitive::external_result) || !is_settled(result.operands.front())) continue;
-    const Node& call = result.operands.front().node();
-    if (call.fault) {
-      mark_faulted(result, call.fault);
+    if (!is_pending(result, Primitive::external_result) || !is_ready(result.operands.front())) continue;
+    ExternalCall& call = call_of(result.operands.front().node());
+    if (result.op.detail == kErrorCode) {
+      result.data = ready_error_code(call.error_code).node().data;
+    } else if (call.error_code == 0) {
+      result.data = std::move(call.results[result.op.detail]);
+    } else {
+      result.operands.front() = trace::constant(result.op.dtype, 0);
+      result.op.primitive = Primitive::expand;
+      result.op.detail = 0;
       continue;
     }
-    result.data = std::move(call_of(call).results[result.op.detail]);
     result.operands.clear();
-    result.may_fault.store(false, std::memory_order_relaxed);
     result.state.store(State::ready, std::memory_order_release);
   }
 }

@@ -15,21 +15,34 @@ namespace weft::runtime {
 struct ExternalCall {
   std::string name;
   std::function<std::vector<trace::Data>(std::span<const trace::Value> inputs)> run;  // The inputs are ready.
-  std::function<void(const std::string& fault)> skip;  // If set, stands in for `run` when one is faulted.
-  std::vector<trace::Data> results;                    // Each waits here until its node takes it.
+  std::function<void(const std::string& error)> skip;  // If set, stands in for `run` when an input is poisoned.
+  std::vector<trace::Data> results{};                  // Each waits here until its node takes it.
+  int64_t check_id = 0;                                // Of the error that `run` may throw.
+  int64_t error_code = 0;
+};
+
+// The node of a call, and the status of its results, which fails if the call throws or is skipped.
+struct RecordedCall {
+  trace::Value node;
+  trace::Status status;
 };
 
 // An ordered call has the one before it as an operand, so whatever runs it runs them all, in order.
-trace::Value record_call(ExternalCall call, std::span<const trace::Value> inputs, bool is_ordered);
+RecordedCall record_call(ExternalCall call, std::span<const trace::Value> inputs, bool is_ordered);
 
 // Nothing, if every ordered call has run.
 trace::Value last_ordered_call();
 
+// After running out of memory: poisons the inputs of each pending ordered call if they cannot be computed. Such a call
+// would hold up every later one.
+void skip_ordered_calls_unless(const std::function<bool(std::span<const trace::Value> inputs)>& can_compute,
+                               const std::string& reason);
+
 // Whether this thread is in a call's callback.
 bool is_inside_call();
 
-// Runs a call that this thread has marked as running, and whose inputs are settled. Returns its fault, if any.
-std::shared_ptr<trace::Fault> invoke(const trace::Node& call) noexcept;
+// Runs a call that this thread has marked as running, and whose inputs are ready.
+void invoke(const trace::Node& call) noexcept;
 
 // The rest need the evaluation lock.
 
@@ -41,9 +54,8 @@ std::vector<Wave> plan_waves(const trace::Capture& capture);
 
 std::vector<trace::Value> inputs_of(const Wave& wave);
 
-void finish_call(trace::Node& call, std::shared_ptr<trace::Fault> fault);
-
-// Settles each captured result whose call has run. The capture must then be cleared.
+// Gives each captured result whose call has run its elements, which are zeros if it failed. The capture must then be
+// cleared.
 void deliver_results(const trace::Capture& capture);
 
 }  // namespace weft::runtime

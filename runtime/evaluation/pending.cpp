@@ -11,10 +11,11 @@
 #include "kernels/cuda/stream.hpp"
 #include "kernels/memory.hpp"
 #include "runtime/evaluation/budget.hpp"
-#include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/deferred_errors.hpp"
 #include "runtime/evaluation/external_calls.hpp"
-#include "runtime/evaluation/faults.hpp"
-#include "runtime/evaluation/undo.hpp"
+#include "runtime/evaluation/progress.hpp"
+#include "runtime/evaluation/reads.hpp"
+#include "runtime/evaluation/recovery.hpp"
 #include "runtime/settings/cause.hpp"
 #include "weft/execution.hpp"
 
@@ -28,6 +29,9 @@ using StorageList = std::vector<std::weak_ptr<Storage>>;
 constexpr const char* kUnfusedOp = "an op outside fused mode";
 
 thread_local constinit Budget budget;
+
+// Since the last step that ended well. What is given up meanwhile belongs to the batch that has thrown already.
+thread_local constinit bool has_thrown_out_of_memory = false;
 
 void append(StorageList& list, const std::shared_ptr<Storage>& storage) {
   if (list.size() == list.capacity()) {
@@ -56,21 +60,23 @@ void take_values(const StorageList& list, const void* owner, std::vector<Value>&
   });
 }
 
-// Also adds the values of the storages that it moves to `values`.
-void move_pending(StorageList& from, StorageList& to, std::vector<Value>& values) {
+struct Bystanders {
+  std::vector<Value> values;
+  StorageList storages;
+  bool are_put_off = false;  // Then all are this step's, since none of the last step's is left.
+};
+
+// Also adds the storages that it moves to `found`.
+void move_pending(StorageList& from, StorageList& to, Bystanders& found) {
   for_each_alive(from, [&](const std::shared_ptr<Storage>& storage) {
     // One that has been written to is due at the end of the step.
-    if (!storage->value || is_settled(storage->value) || storage->ends_step_of != nullptr) return;
-    values.push_back(storage->value);
+    if (!storage->value || is_ready(storage->value) || storage->ends_step_of != nullptr) return;
+    found.values.push_back(storage->value);
+    found.storages.emplace_back(storage);
     append(to, storage);
   });
   from.clear();
 }
-
-struct Bystanders {
-  std::vector<Value> values;
-  bool are_put_off = false;  // Then all are this step's, since none of the last step's is left.
-};
 
 // Only synchronize() visits another thread's lists.
 class PendingLists {
@@ -93,6 +99,11 @@ class PendingLists {
 
   StorageList take_step(std::vector<Value>& values) { return take(step_, values); }
 
+  StorageList due_at_end_of_step() {
+    const std::scoped_lock lock(lock_);
+    return step_;
+  }
+
   // Writes stay, since only the end of a step sees to what still needs the values that they replace.
   void add_results_of_step(std::vector<Value>& values) {
     const std::scoped_lock lock(lock_);
@@ -106,17 +117,20 @@ class PendingLists {
   // Those of a step are most often the program's named temporaries, which would be computed for nothing. So if the last
   // step's have all gone, these are put off, and are shown with the next step's if they outlive it.
   Bystanders bystanders() {
-    Bystanders found{.values = {}, .are_put_off = trace::are_watched_nodes_gone()};
+    Bystanders found{.values = {}, .storages = {}, .are_put_off = trace::are_watched_nodes_gone()};
     const std::scoped_lock lock(lock_);
     StorageList earlier = std::exchange(put_off_, {});
-    move_pending(recent_, found.are_put_off ? put_off_ : older_, found.values);
+    move_pending(recent_, found.are_put_off ? put_off_ : older_, found);
     trace::watch_nodes(found.values);
-    move_pending(earlier, older_, found.values);
+    move_pending(earlier, older_, found);
     return found;
   }
 
-  void take_all(std::vector<Value>& values) {
-    for (StorageList* const list : {&step_, &older_, &put_off_, &recent_}) take(*list, values);
+  // Returns those that were due at the end of the step.
+  StorageList take_all(std::vector<Value>& values) {
+    StorageList due = take(step_, values);
+    for (StorageList* const list : {&older_, &put_off_, &recent_}) take(*list, values);
+    return due;
   }
 
   std::atomic<bool> has_thread{true};
@@ -185,35 +199,78 @@ void flush_at_exit() {
   if (getpid() != last_caller) return;
   const Cause cause("the end of the program");
   try {
-    for (const Value& call : ordered_work()) data_of(call);
+    const std::vector<Value> calls = ordered_work();
+    if (!calls.empty()) read_values(calls, trace::kHost);
   } catch (const std::exception& error) {
     std::cerr << "weft: an ordered op failed at exit: " << error.what() << '\n';
   }
 }
 
-bool undo_writes(const StorageList& due) {
-  std::vector<std::shared_ptr<Storage>> written;
-  for_each_alive(due, [&](const std::shared_ptr<Storage>& storage) {
-    if (!storage->writes.empty()) written.push_back(storage);
-  });
-  return undo_unaffordable_writes(written);
+// Call just before throwing it.
+void note_out_of_memory() {
+  has_thrown_out_of_memory = true;
+  count_deferred_error();
 }
 
-void finish_step() {
+// Gives up what cannot be computed among `candidates`, and throws if that is news. The values in `spared` stay
+// pending for another try, unless they are gradients, which the next backward pass would add to.
+void recover(const kernels::OutOfMemory& error, const StorageList& candidates, std::span<const Value> spared,
+             UndoLog* step) {
+  std::vector<std::shared_ptr<Storage>> storages;
+  for (const std::weak_ptr<Storage>& entry : candidates) {
+    if (std::shared_ptr<Storage> storage = entry.lock()) storages.push_back(std::move(storage));
+  }
+  const std::string reason = str("this tensor was never computed: ", error.what());
+  skip_ordered_calls_unless([](std::span<const Value> inputs) { return can_compute(inputs); }, reason);
+  const bool has_undone = undo_unaffordable_writes(storages, step);
+  bool has_poisoned = false;
+  for (const std::shared_ptr<Storage>& storage : storages) {
+    const auto is_held = [&](const Value& value) {
+      const std::scoped_lock lock(storage->lock);
+      return storage->value && &storage->value.node() == &value.node() && !value.node().provenance.is_backward;
+    };
+    if (std::ranges::none_of(spared, is_held)) has_poisoned |= poison_if_unaffordable(*storage, reason);
+  }
+  forget_checks_unless([](const Value& code) { return can_compute({&code, 1}); });
+  if (!has_undone && (!has_poisoned || has_thrown_out_of_memory)) return;
+  note_out_of_memory();
+  fail(error.what(), has_undone ? "; the writes that needed it are undone" : "");
+}
+
+// Runs the work that was due when memory ran out, now that the unaffordable part has been given up.
+void finish_after_recovery(const StorageList& due) {
   std::vector<Value> values = ordered_work();
-  auto [bystanders, are_put_off] = own_lists().bystanders();
-  const StorageList due = own_lists().take_step(values);
-  // A fault is reported by the end of its step, whether or not anything reads it.
-  std::ranges::copy_if(bystanders, std::back_inserter(values), trace::may_fault);
-  if (are_put_off) bystanders.clear();
+  take_values(due, nullptr, values);
+  append_error_codes(values, std::nullopt);
   try {
-    evaluate(values, bystanders);
-  } catch (const kernels::OutOfMemory& error) {
-    if (undo_writes(due)) fail(error.what(), "; the step's writes are undone, so zero the gradients before the next");
+    evaluate(values);
+  } catch (const kernels::OutOfMemory&) {
+    if (has_thrown_out_of_memory) return;
+    note_out_of_memory();
     throw;
   }
+}
+
+void finish_step(UndoLog* step) {
+  std::vector<Value> values = ordered_work();
+  Bystanders bystanders = own_lists().bystanders();
+  StorageList due = own_lists().take_step(values);
+  append_error_codes(values, std::nullopt);
+  if (bystanders.are_put_off) bystanders = {};
+  try {
+    evaluate(values, {.bystanders = bystanders.values,
+                      .undo_log = step != nullptr ? step->old_values() : std::span<const Value>()});
+  } catch (const kernels::OutOfMemory& error) {
+    values.clear();
+    bystanders.values.clear();
+    bystanders.storages.insert(bystanders.storages.begin(), due.begin(), due.end());
+    recover(error, bystanders.storages, {}, step);
+    finish_after_recovery(due);
+  }
   values.clear();
-  bystanders.clear();
+  bystanders.values.clear();
+  fetch_error_codes();
+  has_thrown_out_of_memory = false;
   budget.note_step_finished();
 }
 
@@ -221,12 +278,24 @@ void finish_step() {
 void keep_within_budget(const Value& also) {
   if (!budget.is_spent()) [[likely]]
     return;
+  // An optimizer's writes must not run in part.
+  if (UndoLog::current() != nullptr) return;
   const Cause cause("the budget for pending work");
   std::vector<Value> values = ordered_work();
   values.push_back(also);
-  own_lists().take_all(values);
-  evaluate(values);
+  const StorageList due = own_lists().take_all(values);
+  append_error_codes(values, std::nullopt);
+  try {
+    evaluate(values);
+  } catch (const kernels::OutOfMemory& error) {
+    values.clear();
+    budget.note_everything_computed();
+    recover(error, due, {}, nullptr);
+    note_out_of_memory();
+    throw;
+  }
   values.clear();
+  fetch_error_codes();
   budget.note_everything_computed();
 }
 
@@ -235,9 +304,7 @@ void keep_within_budget(const Value& also) {
 void note_new_value(const std::shared_ptr<Storage>& storage, const Value& value, Due due) {
   if (current_mode() != Mode::fused) {
     const Cause cause(kUnfusedOp);
-    evaluate({&value, 1});
-    throw_if_faulted(value);
-    return;
+    return read_without_waiting({&value, 1});
   }
   if (!is_ready(value)) own_lists().add(storage, due);
   keep_within_budget(value);
@@ -246,8 +313,7 @@ void note_new_value(const std::shared_ptr<Storage>& storage, const Value& value,
 void note_ordered_call(const Value& call) {
   if (current_mode() != Mode::fused) {
     const Cause cause(kUnfusedOp);
-    data_of(call);
-    return;
+    return read_without_waiting({&call, 1});
   }
   last_caller = getpid();
   static std::once_flag registered;
@@ -265,25 +331,58 @@ void note_gradient(const Value& gradient) {
   }
 }
 
+void evaluate_or_recover(std::span<const Value> values, const OtherHandles& others) {
+  try {
+    evaluate(values, others);
+  } catch (const kernels::OutOfMemory& error) {
+    recover(error, own_lists().due_at_end_of_step(), values, nullptr);
+    note_out_of_memory();
+    throw;
+  }
+}
+
+void evaluate_with_error_codes(std::span<const Value> values, trace::DeviceId device, const OtherHandles& others) {
+  std::vector<Value> roots;
+  append_error_codes(roots, device);
+  if (roots.empty()) return evaluate_or_recover(values, others);
+  roots.insert(roots.begin(), values.begin(), values.end());
+  evaluate_or_recover(roots, others);
+}
+
 void evaluate_with_step_so_far(const Value& value) {
   std::vector<Value> values{value};
   own_lists().add_results_of_step(values);
-  evaluate(values);
+  append_error_codes(values, std::max(value.node().device, trace::kHost));
+  try {
+    evaluate(values);
+  } catch (const kernels::OutOfMemory& error) {
+    // The read goes on without the others.
+    values.resize(1);
+    recover(error, own_lists().due_at_end_of_step(), values, nullptr);
+  }
+}
+
+void end_step(UndoLog* step) {
+  const Cause cause("end_step() or an optimizer");
+  struct NextStep {
+    ~NextStep() {
+      start_next_step();
+      count_end_of_step();
+    }
+  } const next_step;
+  finish_step(step);
+  throw_deferred_errors(std::nullopt);
 }
 
 void note_end_of_backward() {
   if (!budget.is_spent_by_earlier_steps()) return;
   const Cause cause("the budget for pending work, after backward()");
-  finish_step();
+  finish_step(nullptr);
 }
 
 }  // namespace runtime
 
-void end_step() {
-  const runtime::Cause cause("end_step() or an optimizer");
-  runtime::finish_step();
-  runtime::throw_unreported_fault();
-}
+void end_step() { runtime::end_step(nullptr); }
 
 void synchronize() {
   const runtime::Cause cause("synchronize()");
@@ -292,7 +391,9 @@ void synchronize() {
     const std::scoped_lock lock(runtime::all_lists().mutex);
     for (const auto& lists : runtime::all_lists().lists) lists->take_all(values);
   }
+  runtime::append_error_codes(values, std::nullopt);
   runtime::evaluate(values);
+  runtime::fetch_error_codes();
   kernels::cuda::synchronize_used_devices();
 }
 

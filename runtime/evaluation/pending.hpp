@@ -2,8 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
+#include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/storage.hpp"
+#include "runtime/evaluation/undo_log.hpp"
 
 namespace weft::runtime {
 
@@ -21,8 +24,19 @@ void note_ordered_call(const trace::Value& call);
 // Call with each gradient while a backward pass is recorded.
 void note_gradient(const trace::Value& gradient);
 
+// Evaluates the values. If memory runs out, it first gives up whatever else this thread has due and cannot compute, so
+// that the next step can run.
+void evaluate_or_recover(std::span<const trace::Value> values, const OtherHandles& others = {});
+
+// The same, and the plan also computes the error codes that a read on `device` reports.
+void evaluate_with_error_codes(std::span<const trace::Value> values, trace::DeviceId device,
+                               const OtherHandles& others = {});
+
 // Evaluates `value`, and the gradients and one-element results that are due at the end of this thread's step.
 void evaluate_with_step_so_far(const trace::Value& value);
+
+// end_step(). If memory runs out, the writes in `step`, which may be null, are all undone or all kept.
+void end_step(UndoLog* step);
 
 // Call after a backward pass: a point that repeats, and so a good one at which to keep within the budget.
 void note_end_of_backward();

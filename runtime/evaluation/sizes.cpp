@@ -2,8 +2,9 @@
 
 #include <vector>
 
+#include "kernels/cuda/stream.hpp"
 #include "runtime/evaluation/evaluate.hpp"
-#include "runtime/evaluation/faults.hpp"
+#include "runtime/evaluation/reads.hpp"
 #include "runtime/settings/cause.hpp"
 #include "trace/symbol.hpp"
 #include "weft/execution.hpp"
@@ -14,25 +15,34 @@ namespace {
 using trace::Size;
 using trace::Symbol;
 
-// Together, so that they take one evaluation.
-void pin_all(trace::ShapeRef sizes, const std::vector<trace::Value>& checks = {}) {
-  std::vector<trace::Value> sources = checks;
-  for (const Size& size : sizes) for_each_leaf(size, [&](const Symbol& leaf) { sources.push_back(leaf.source); });
+void pin(Symbol& leaf) {
+  const int64_t value = element_of(leaf.source, leaf.element);
+  const auto lock = lock_nodes();  // No capture may see a symbol change.
+  leaf.pinned = value;
+}
+
+// Together, so that they take one evaluation. Throws if they are poisoned, or if `status` fails.
+void pin_all(trace::ShapeRef sizes, const trace::Status& status = nullptr) {
+  std::vector<trace::Value> sources;
+  for (const Size& size : sizes) {
+    for_each_leaf(size, [&](const Symbol& leaf) {
+      if (!leaf.is_pinned()) sources.push_back(leaf.source);
+    });
+  }
+  if (!has_passed(status)) sources.push_back(with_status(status->code, status));
   const Cause cause("a call that needs the value of a size");
-  evaluate(sources);
-  for (const trace::Value& source : sources) throw_if_faulted(source);
+  evaluate_or_throw(sources);
   for (const Size& size : sizes) {
     for_each_leaf(size, [](Symbol& leaf) {
       if (!leaf.is_pinned()) pin(leaf);
     });
   }
-  for (const trace::Value& check : checks) throw_if_found_faulty(check);
 }
 
 }  // namespace
 
 Size size_from(const trace::Value& source, int64_t element, const Size& bound, int64_t typical) {
-  if (bound == 0 && !may_fault(source)) return 0;
+  if (bound == 0 && !may_be_poisoned(source)) return 0;
   const Size size = trace::computed_size(source, element, bound, typical);
   return current_mode() == Mode::fused ? size : resolve(size);
 }
@@ -49,12 +59,31 @@ trace::Ints resolve(trace::ShapeRef shape) {
   return extents;
 }
 
-void resolve_and_check(trace::ShapeRef shape, const trace::Value& value) { pin_all(shape, size_checks_behind(value)); }
+void resolve_and_check(trace::ShapeRef shape, const trace::Value& value) { pin_all(shape, value.node().status); }
+
+int64_t element_of(const trace::Value& value, int64_t element) {
+  evaluate({&value, 1});
+  const trace::Node& node = value.node();
+  const int64_t* const address = reinterpret_cast<const int64_t*>(node.data.get()) + element;
+  if (node.device <= trace::kHost) return *address;
+  int64_t number = 0;
+  kernels::cuda::download(node.device, kernels::cuda::address_of(address),
+                          std::as_writable_bytes(std::span(&number, 1)));
+  return number;
+}
+
+int64_t value_without_pinning(const Size& size) {
+  const auto value_of = [](const Symbol& leaf) -> Size {
+    return leaf.is_pinned() ? leaf.pinned.load() : element_of(leaf.source, leaf.element);
+  };
+  return substitute(size, value_of).constant();
+}
 
 Size with_known_symbols(const Size& size) {
   if (size.is_constant()) return size;
   for_each_leaf(size, [](Symbol& leaf) {
-    if (!leaf.is_pinned() && is_ready(leaf.source) && leaf.source.node().device <= trace::kHost) pin(leaf);
+    const bool is_on_host = is_ready(leaf.source) && leaf.source.node().device <= trace::kHost;
+    if (!leaf.is_pinned() && is_on_host && !may_be_poisoned(leaf.source)) pin(leaf);
   });
   return with_pins(size);
 }

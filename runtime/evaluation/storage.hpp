@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "trace/node.hpp"
 #include "trace/spin_lock.hpp"
@@ -31,14 +32,35 @@ struct PendingWrite {
 // The lock guards every field, and the histories of the tensors on this storage.
 struct Storage {
   trace::SpinLock lock;
-  trace::Value value;  // In memory order: tensors' strides are positions in its row-major elements.
+  trace::SpinLock writer;  // See WriterLock. It is taken before `lock`.
+  trace::Value value;      // In memory order: tensors' strides are positions in its row-major elements.
   std::unique_ptr<const ReachableMemory> reachable;  // Set once, in place of the value.
   trace::DeviceId device = trace::kHost;             // It never changes, so it needs no lock.
-  bool drops_faulted_writes = true;
+  bool cancels_poisoned_writes = true;
   uint64_t version = 0;                               // Rises when the value changes.
   const void* ends_step_of = nullptr;                 // The thread whose next end_step() will compute it.
   std::shared_ptr<const DerivedSizes> derived_sizes;  // The last that its elements gave.
   trace::SmallVector<PendingWrite, 2> writes;         // Oldest first.
+};
+
+// Held by every write. An op such as index_add_ holds it from reading the old value to storing the new one, or it would
+// put back the rows that another thread has written meanwhile. A thread may nest them on one storage.
+class WriterLock {
+ public:
+  explicit WriterLock(Storage& storage) : outer_(std::exchange(held_, &storage)) {
+    if (held_ != outer_) held_->writer.lock();
+  }
+  WriterLock(const WriterLock&) = delete;
+  WriterLock& operator=(const WriterLock&) = delete;
+  ~WriterLock() {
+    if (held_ != outer_) held_->writer.unlock();
+    held_ = outer_;
+  }
+
+ private:
+  static inline thread_local constinit Storage* held_ = nullptr;
+
+  Storage* outer_;
 };
 
 }  // namespace weft::runtime

@@ -40,9 +40,6 @@ Kind kind_of(Primitive primitive) {
     case Primitive::cumsum:
     case Primitive::compact:
     case Primitive::spread: return Kind::indexing;
-    case Primitive::guard:
-    case Primitive::after:
-    case Primitive::write: return Kind::check;
     case Primitive::external:
     case Primitive::external_result:
     case Primitive::fragment:
@@ -134,7 +131,6 @@ Trace describe(const trace::Graph& graph, std::span<const uint64_t> scalars) {
   for (const GraphNode& node : graph.nodes) described.nodes.push_back(describer.describe(node));
   for (const trace::Output& output : graph.outputs) {
     described.outputs.push_back(output.node);
-    if (output.role == trace::OutputRole::witness) continue;
     described.nodes[output.node].role = output.role == trace::OutputRole::update ? Role::update : Role::result;
   }
   return described;

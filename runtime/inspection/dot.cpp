@@ -33,7 +33,6 @@ std::string_view colour_of(Kind kind) {
     case Kind::reduction: return "#e6d9fb";
     case Kind::product: return "#c5defc";
     case Kind::indexing: return "#fbd9e6";
-    case Kind::check:
     case Kind::external: break;
   }
   return "#ece4d8";
@@ -157,7 +156,7 @@ class Drawing {
   std::string heading(const Node& node) const {
     if (node.kind == Kind::input && !node.name.empty()) return node.name;
     if (node.kind == Kind::input || node.kind == Kind::number) return node.op + ' ' + node.attributes;
-    if (node.kind == Kind::split || node.kind == Kind::join || node.kind == Kind::check) return node.op;
+    if (node.kind == Kind::split || node.kind == Kind::join) return node.op;
     std::string arguments;
     bool has_number = false;
     for (const Operand& operand : node.operands) {

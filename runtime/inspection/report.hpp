@@ -24,7 +24,6 @@ enum class Kind : uint8_t {
   reduction,
   product,
   indexing,  // Gathers, scatters, sorts, scans and masks.
-  check,     // A guard, or the write that one may drop.
   external,
 };
 

@@ -38,7 +38,6 @@ std::string_view name_of(Kind kind) {
     case Kind::reduction: return "reduction";
     case Kind::product: return "product";
     case Kind::indexing: return "indexing";
-    case Kind::check: return "check";
     case Kind::external: break;
   }
   return "external";

@@ -1,5 +1,6 @@
 // Losses over classes.
 #include "runtime/ops/losses.hpp"
+#include "runtime/tensor/value_checks.hpp"
 
 namespace weft {
 namespace {
@@ -42,12 +43,12 @@ class ClassScores {
                IntArrayRef(runtime::resolve(samples)), ", but got ", target.sizes());
     WEFT_CHECK(target.dtype() == kInt64 || target.dtype() == kUInt8, op_, ": the target must be int64, but it is ",
                dtype_name(target.dtype()));
-    const Traced labels = reshape(cast(runtime::with_shape(op_, runtime::read(target), samples), kInt64),
-                                  trace::with_extent(scores_.shape(), dim_, 1));
+    const Traced checked = runtime::checked_index(op_, target, classes_, /*allows_negative=*/false, ignore_index);
+    const Traced labels =
+        reshape(runtime::with_shape(op_, checked, samples), trace::with_extent(scores_.shape(), dim_, 1));
     const Traced is_ignored = labels == argument(ignore_index, kInt64);
     const ScalarType narrow = runtime::counting_dtype(classes_);
-    const Traced known = cast(runtime::checked_index(op_, labels, classes_, is_ignored), narrow);
-    const Traced is_label = select(is_ignored, autograd::constant(narrow, -1), known) ==
+    const Traced is_label = select(is_ignored, autograd::constant(narrow, -1), cast(labels, narrow)) ==
                             along_dim(Traced(trace::iota(narrow, classes_)), dim_, scores_.rank());
 
     Traced losses = -sum_classes(only_where(is_label, scores_));

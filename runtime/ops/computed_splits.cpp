@@ -7,10 +7,12 @@
 #include "runtime/ops/shared_sizes.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/agreement.hpp"
+#include "runtime/tensor/value_checks.hpp"
 
 namespace weft {
 namespace {
 
+using runtime::OnCpu;
 using runtime::read;
 using runtime::ScalarOp;
 using runtime::Shape;
@@ -24,25 +26,26 @@ using trace::Size;
 
 // The number of pieces must be known, so a vector whose own length is not is computed now. As in PyTorch, the places of
 // a split on a GPU may come from the host.
-Traced read_places(const char* op, const char* name, const Tensor& places, const Tensor& source) {
+void check_places(const char* op, const char* name, const Tensor& places, const Tensor& source) {
   WEFT_CHECK(places.dim() == 1 && isIntegralType(places.dtype(), false), op, ": the ", name,
              " must be a vector of integers, but they are ", dtype_name(places.dtype()),
              runtime::ShapeRef(shape_of(places)));
   if (!places.is_cpu()) runtime::check_same_device(op, source, places);
-  return runtime::moved_to(runtime::device_of(source), cast(read(places), kInt64));
 }
 
-// Where each piece ends. They rise, and stay within the dim, even if the sizes are at fault.
-Traced checked_ends(const Traced& sizes, const Size& extent) {
+// Where each piece ends. They rise, and stay within the dim, even if the sizes are wrong.
+Traced checked_ends(const Tensor& sizes, const Size& extent) {
+  const Traced safe = runtime::checked_integers(
+      sizes, {.highest = extent},
+      {.op = "split_with_sizes", .text = "a size of {0} does not fit a dim of size {1}", .numbers = {extent}},
+      OnCpu::may_defer);
   const Traced whole(trace::size_value(extent));
-  const Traced safe =
-      runtime::checked_range("split_with_sizes", "a size of {0} does not fit a dim of size {1}", sizes, extent);
   const Traced total = reduce(ScalarOp::add, safe, trace::only_dim(0), false);
-  return runtime::fault_with(total != whole, total,
-                             {.origin = "split_with_sizes",
-                              .text = "the sizes add up to {0}, but the dim has size {1}",
-                              .numbers = {whole.value}},
-                             pointwise(ScalarOp::min, cumsum(safe, 0), whole));
+  const trace::Status check = runtime::check_none(
+      total != whole,
+      {.op = "split_with_sizes", .text = "the sizes add up to {0}, but the dim has size {1}", .numbers = {extent}},
+      OnCpu::may_defer, total);
+  return runtime::depending_on(pointwise(ScalarOp::min, cumsum(safe, 0), whole), check);
 }
 
 Traced counted_from_end(const Traced& index, const Traced& extent) {
@@ -55,7 +58,7 @@ int64_t even_share(const Size& extent, int64_t pieces, int64_t of) {
 }
 
 // Each is bounded by the next, so the pieces are known to be in order, and to add up to the dim.
-Shape boundaries_of(const Traced& sizes, int64_t count, const Size& extent) {
+Shape boundaries_of(const Tensor& sizes, int64_t count, const Size& extent) {
   const Traced ends = checked_ends(sizes, extent);
   Shape boundaries(count - 1);
   for (int64_t i = count - 2; i >= 0; --i) {
@@ -85,10 +88,9 @@ Shape starts_and_lengths(const Traced& indices, int64_t count, const Size& exten
   return sizes;
 }
 
-// A view of a whole dim has no symbol to carry a fault. This one faults along with `checked`, which is one number.
-Tensor faulting_with(const Traced& checked, const Tensor& source, int dim) {
-  const Traced number = reshape(checked, {});
-  return runtime::relabelled(source, dim, shape_of(source)[dim], zero_like(number) <= number);
+// A view of a whole dim has no symbol to carry a status. This one is poisoned along with `checked`.
+Tensor poisoned_with(const Traced& checked, const Tensor& source, int dim) {
+  return runtime::relabelled(source, dim, shape_of(source)[dim], runtime::as_check(checked.value.node().status));
 }
 
 }  // namespace
@@ -97,10 +99,11 @@ std::vector<Tensor> Tensor::split_by_tensor(const Tensor& sizes, int64_t dim) co
   const int at = runtime::existing_dim("split_with_sizes", dim, *this);
   const Size& extent = shape_of(*this)[at];
   const SharedSizes shared(sizes, SizesFrom::split_sizes, *this);
-  const Traced lengths = read_places("split_with_sizes", "sizes", sizes, *this);
+  check_places("split_with_sizes", "sizes", sizes, *this);
+  const Tensor lengths = sizes.to(device());
   const int64_t count = sizes.size(0);
   if (count == 0) return split_with_sizes(IntArrayRef(), dim);
-  if (count == 1) return {faulting_with(checked_ends(lengths, extent), *this, at)};
+  if (count == 1) return {poisoned_with(checked_ends(lengths, extent), *this, at)};
   return runtime::split_at(*this, at, shared.get(extent, [&] { return boundaries_of(lengths, count, extent); }));
 }
 
@@ -110,7 +113,8 @@ std::vector<Tensor> Tensor::tensor_split(const Tensor& indices_or_sections, int6
   const int at = runtime::existing_dim("tensor_split", dim, *this);
   const Size& extent = shape_of(*this)[at];
   const SharedSizes shared(indices_or_sections, SizesFrom::split_indices, *this);
-  const Traced indices = read_places("tensor_split", "indices", indices_or_sections, *this);
+  check_places("tensor_split", "indices", indices_or_sections, *this);
+  const Traced indices = cast(read(indices_or_sections.to(device())), kInt64);
   const int64_t count = indices_or_sections.size(0) + 1;
   if (count == 1) return tensor_split(IntArrayRef(), dim);
 
@@ -135,12 +139,12 @@ Tensor Tensor::narrow(int64_t dim, const Tensor& start, int64_t length) const {
   const Traced given = cast(runtime::as_operand("narrow", runtime::device_of(*this), read(start)), kInt64);
   const Traced first = counted_from_end(given, Traced(trace::size_value(extent)));
   const Traced is_outside = (first < zero_like(first)) | (Traced(trace::size_value(last)) < first);
-  const Traced safe = runtime::fault_with(is_outside, given,
-                                          {.origin = "narrow",
-                                           .text = "start {0} and length {1} do not fit a dim of size {2}",
-                                           .numbers = {trace::size_value(length), trace::size_value(extent)}},
-                                          zero_where(is_outside, first));
-  if (!is_below(0, last)) source = faulting_with(safe, source, at);
+  const trace::Status check = runtime::check_none(
+      is_outside,
+      {.op = "narrow", .text = "start {0} and length {1} do not fit a dim of size {2}", .numbers = {length, extent}},
+      OnCpu::may_defer, given);
+  const Traced safe = runtime::depending_on(zero_where(is_outside, first), check);
+  if (!is_below(0, last)) source = poisoned_with(safe, source, at);
   return runtime::view_of_range(
       source, Primitive::slice,
       {.dim = at, .start = size_from(safe.value, 0, last, typical(last) / 2), .length = length});

@@ -4,6 +4,7 @@
 #include "runtime/settings/cause.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
+#include "trace/error_status.hpp"
 #include "weft/autograd.hpp"
 
 namespace weft {
@@ -29,7 +30,7 @@ Tensor copy_as(const Tensor& source, ScalarType dtype, trace::DeviceId device) {
 
 bool has_elements_ready(const Tensor& tensor) {
   const trace::Value whole = runtime::storage_value(*tensor.impl());
-  return !whole || is_ready(whole);
+  return !whole || (is_ready(whole) && !may_be_poisoned(whole));
 }
 
 // Computing a small part now is cheaper than a plan that copies the rest of a large tensor round it.
@@ -38,7 +39,7 @@ bool is_better_computed_now(const Tensor& target, const Tensor& source) {
   constexpr int64_t kSmallShare = 16;
   const trace::Value whole = runtime::storage_value(*target.impl());
   const trace::Value elements = runtime::storage_value(*source.impl());
-  if (!whole || !elements || !is_ready(whole) || may_fault(elements)) return false;
+  if (!whole || !elements || !is_ready(whole) || may_be_poisoned(elements)) return false;
   const Size count = trace::numel(whole.shape());
   if (!is_at_most(kLargeTensor, count)) return false;
   const Size small = floor_div(count, kSmallShare);
@@ -55,7 +56,7 @@ void write(const char* op, const Tensor& target, const Tensor& source,
     const runtime::Cause cause("a store into a small part of a tensor");
     // By way of a copy, since the two may overlap.
     std::vector<std::byte> elements(source.nbytes());
-    source.copy_to(elements);
+    source.is_cpu() ? runtime::copy_elements(*source.impl(), elements.data()) : source.copy_to(elements);
     Ints strides = runtime::resolve(trace::contiguous_strides(shape));
     for (size_t dim = 0; dim < shape.size(); ++dim) strides[dim] = shape[dim] == 1 ? 0 : strides[dim];
     strides.insert(strides.begin(), target.dim() - shape.size(), 0);
@@ -128,6 +129,17 @@ const Tensor& Tensor::update(const char* name, const Tensor& result) const {
     impl()->write(name, runtime::with_shape(name, cast(read(result), dtype()), shape_of(*this)),
                   runtime::Write::update);
   }
+  return *this;
+}
+
+const Tensor& Tensor::update_some(const char* name, const std::function<Tensor(const Tensor& old)>& op) const {
+  impl()->write_some(name, [&](const Traced& old) {
+    const Tensor result = op(runtime::storage_value(*impl()) ? *this : runtime::wrap(old));
+    WEFT_CHECK(runtime::may_equal(shape_of(result), shape_of(*this)), name, ": the result's shape ", result.sizes(),
+               " differs from the tensor's ", sizes());
+    runtime::check_same_device(name, *this, result);
+    return runtime::with_shape(name, read(result), shape_of(*this));
+  });
   return *this;
 }
 

@@ -1,16 +1,18 @@
 // Counting values, and repeating by counts.
-#include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/sizes.hpp"
+#include "runtime/evaluation/value_range.hpp"
 #include "runtime/ops/indexing.hpp"
 #include "runtime/ops/shared_sizes.hpp"
 #include "runtime/tensor/agreement.hpp"
+#include "runtime/tensor/value_checks.hpp"
 #include "weft/ops/selections.hpp"
 
 namespace weft {
 namespace {
 
-using runtime::checked_range;
+using runtime::checked_integers;
 using runtime::integer;
+using runtime::OnCpu;
 using runtime::read;
 using runtime::ScalarOp;
 using runtime::Shape;
@@ -21,7 +23,7 @@ using runtime::Traced;
 using runtime::wrap;
 using trace::Size;
 
-// No machine holds a result this long. A count beyond it is a fault of one tensor, where a failed allocation would
+// No machine holds a result this long. A count beyond it is an error of one tensor, where a failed allocation would
 // stop every evaluation that includes it.
 constexpr int64_t kLongestResult = int64_t{1} << 40;
 
@@ -34,31 +36,34 @@ struct Bins {
   Size count;
 };
 
-// Labels that argmax or a sort chose need no look: so a router's load has a plain length.
-Bins bins_for(const Traced& labels, int64_t minlength) {
-  const std::optional<trace::Interval> known = runtime::known_range(labels.value);
-  if (known && known->lowest >= 0 && known->highest < minlength) return {.of_elements = labels, .count = minlength};
+// Labels that are proved to be below `minlength`, as a router's choices are, give a plain length.
+Bins bins_for(const Tensor& input, int64_t minlength) {
+  const Traced labels = cast(read(input), kInt64);
+  const trace::ValueRange known = runtime::proved_range(labels.value);
+  if (known.lowest >= 0 && known.highest < minlength) return {.of_elements = labels, .count = minlength};
 
-  const Traced safe =
-      checked_range("bincount", "the input holds {0}, which is not within [0, {1}]", labels, kLongestResult - 1);
+  const Traced safe = checked_integers(
+      input, {.highest = kLongestResult - 1},
+      {.op = "bincount", .text = "the input holds {0}, which is not within [0, {1}]", .numbers = {kLongestResult - 1}},
+      OnCpu::may_defer);
   const Traced needed = reduce(ScalarOp::max, safe + 1, trace::only_dim(0), false);
   const Traced count = pointwise(ScalarOp::max, needed, runtime::argument(minlength, kInt64));
   return {.of_elements = safe, .count = runtime::size_from(count.value, 0, kLongestResult, kTypicalBins)};
 }
 
-// Each repeat, or all zeros if they are at fault.
-Traced checked_repeats(const Traced& repeats) {
-  const Traced each =
-      checked_range("repeat_interleave", "a repeat is {0}, which is not within [0, {1}]", repeats, kLongestResult);
+// Each repeat, or all zeros if there are too many.
+Traced checked_total(const Traced& each) {
   // In floats the total cannot wrap.
   const Traced total = reduce(ScalarOp::add, cast(each, kFloat64), trace::all_dims(each.rank()), false);
   const Traced is_too_long = autograd::constant(kFloat64, kLongestResult) < total;
   const Traced shown = cast(pointwise(ScalarOp::min, total, autograd::constant(kFloat64, 0x1p62)), kInt64);
-  return runtime::fault_with(is_too_long, shown,
-                             {.origin = "repeat_interleave",
-                              .text = "the repeats add up to {0} or more, which is over the limit of {1}",
-                              .numbers = {integer(kLongestResult).value}},
-                             zero_where(is_too_long, each));
+  const trace::Status check =
+      runtime::check_none(is_too_long,
+                          {.op = "repeat_interleave",
+                           .text = "the repeats add up to {0} or more, which is over the limit of {1}",
+                           .numbers = {kLongestResult}},
+                          OnCpu::may_defer, shown);
+  return runtime::depending_on(zero_where(is_too_long, each), check);
 }
 
 Traced read_repeats(const Tensor& repeats) {
@@ -66,12 +71,15 @@ Traced read_repeats(const Tensor& repeats) {
              "repeat_interleave: the repeats must be int64 or int32, but they are ", dtype_name(repeats.dtype()));
   WEFT_CHECK(repeats.dim() <= 1, "repeat_interleave: the repeats must be a vector or one number, but their shape is ",
              runtime::ShapeRef(shape_of(repeats)));
-  return cast(runtime::with_dims(read(repeats)), kInt64);
+  return runtime::with_dims(checked_integers(
+      repeats, {.highest = kLongestResult},
+      {.op = "repeat_interleave", .text = "a repeat is {0}, which is not within [0, {1}]", .numbers = {kLongestResult}},
+      OnCpu::may_defer));
 }
 
 // Position i, repeats[i] times: each place counts the runs that have ended by then.
 Traced repeated_positions(const Traced& repeats, const SharedSizes& shared) {
-  const Traced safe = checked_repeats(repeats);
+  const Traced safe = checked_total(repeats);
   const Size& count = repeats.shape().front();
   const auto measure = [&] {
     const Traced total = reduce(ScalarOp::add, safe, trace::only_dim(0), false);
@@ -126,7 +134,7 @@ Tensor Tensor::bincount(const optional<Tensor>& weights, int64_t minlength) cons
     amounts = cast(read(*weights).detached(), weights->dtype() == kFloat32 ? kFloat32 : kFloat64);
     amounts = runtime::with_size("bincount", amounts, 0, length, "there are {1} weights for {2} elements");
   }
-  const Bins bins = bins_for(cast(read(*this), kInt64), minlength);
+  const Bins bins = bins_for(*this, minlength);
   return wrap(autograd::scatter_add(amounts, 0, bins.of_elements, bins.count));
 }
 
@@ -148,7 +156,7 @@ Tensor Tensor::repeat_interleave_symint(const Tensor& repeats, optional<int64_t>
   const SharedSizes shared(repeats, SizesFrom::repeats);
   const Traced counts = read_repeats(repeats);
   if (counts.shape().front() == 1) {
-    const Size each = runtime::size_from(checked_repeats(counts).value, 0, kLongestResult, kTypicalGrowth);
+    const Size each = runtime::size_from(checked_total(counts).value, 0, kLongestResult, kTypicalGrowth);
     return wrap(with_output_size(repeated_evenly(source, at, each), at, output_size));
   }
   WEFT_CHECK(runtime::may_broadcast_to(counts.shape(), extent), "repeat_interleave: there are ", counts.shape().front(),

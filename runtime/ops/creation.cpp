@@ -9,6 +9,7 @@
 #include "kernels/memory.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/arguments.hpp"
+#include "runtime/tensor/value_checks.hpp"
 #include "weft/ops/creation.hpp"
 
 namespace weft {
@@ -32,7 +33,7 @@ Tensor make_leaf(Traced elements, const TensorOptions& options, IntArrayRef orde
 Tensor make_leaf_like(const Tensor& model, Traced elements, const TensorOptions& options) {
   // Its sizes may hold only if a check on the model passes.
   if (!trace::is_constant(shape_of(model)))
-    elements.value = trace::after(std::move(elements.value), model.impl()->read(false).value);
+    elements = depending_on(std::move(elements), model.impl()->read(false).value.node().status);
   return make_leaf(std::move(elements), beside(model, options),
                    memory_order(shape_of(model), {&model.impl()->layout()}));
 }

@@ -1,6 +1,8 @@
 // Division that rounds, and its remainders.
+#include "runtime/evaluation/value_range.hpp"
 #include "runtime/ops/elementwise.hpp"
 #include "runtime/ops/gradients.hpp"
+#include "runtime/tensor/value_checks.hpp"
 #include "weft/ops/pointwise.hpp"
 
 namespace weft {
@@ -12,18 +14,24 @@ using runtime::Promotion;
 using runtime::ScalarOp;
 using runtime::Traced;
 
+// `elements` are those of the divisor, ready to broadcast.
+trace::Status check_divisor(const char* op, const Operand& divisor, const Traced& elements, ScalarType dtype) {
+  if (divisor.tensor() == nullptr) {
+    WEFT_CHECK(runtime::bits_of(divisor.scalar(), dtype) != 0, op, ": integer division by zero");
+    return nullptr;
+  }
+  const Traced own = runtime::read(*divisor.tensor());
+  const trace::ValueRange range = runtime::proved_range(cast(own, dtype).value);
+  if (range.lowest > 0 || range.highest < 0) return nullptr;
+  return runtime::check_none(elements == zero_like(elements), {.op = op, .text = "integer division by zero"});
+}
+
 // The operands are rounded to their common dtype first, since the result jumps as they change.
 template <class Formula>
 Tensor divide(const char* op, const Formula& formula, const Operand& dividend, const Operand& divisor) {
   const Elementwise common(op, Promotion::not_bool, {&dividend, &divisor});
   Traced by = common.rounded(divisor);
-  if (!isFloatingType(common.dtype())) {
-    if (divisor.tensor() == nullptr) {
-      WEFT_CHECK(runtime::bits_of(divisor.scalar(), common.dtype()) != 0, op, ": integer division by zero");
-    } else {
-      by = runtime::fault_where(by == zero_like(by), op, "integer division by zero", by);
-    }
-  }
+  if (!isFloatingType(common.dtype())) by = runtime::depending_on(by, check_divisor(op, divisor, by, common.dtype()));
   return common.finish(formula(common.rounded(dividend), by, common.dtype()));
 }
 

@@ -5,6 +5,7 @@
 
 #include "runtime/ops/gradients.hpp"
 #include "runtime/settings/cause.hpp"
+#include "runtime/tensor/value_checks.hpp"
 #include "weft/ops/indexing.hpp"
 
 namespace weft {
@@ -14,13 +15,9 @@ Traced read_index(const char* op, const Tensor& index, const Size& bound, Negati
   WEFT_CHECK(index.dtype() == kInt64 || index.dtype() == kInt32, op, ": the index must be int64 or int32, but it is ",
              dtype_name(index.dtype()));
   WEFT_CHECK(bound != 0 || may_equal(trace::numel(shape_of(index)), 0), op, ": cannot index a dim of size 0");
-  Traced places = cast(with_dims(read(index)), kInt64);
-  if (negatives == Negatives::count_from_end) {
-    // An index that is too low stays as it is, for the error to show.
-    const Traced counted = places + size_argument(bound, kInt64);
-    places = select((places < zero_like(places)) & (zero_like(places) <= counted), counted, places);
-  }
-  return checked_index(op, places, bound);
+  const bool counts_back = negatives == Negatives::count_from_end;
+  const Traced places = with_dims(checked_index(op, index, bound, counts_back));
+  return counts_back ? select(places < zero_like(places), places + size_argument(bound, kInt64), places) : places;
 }
 
 Traced gather_checked(const Traced& source, int dim, const Traced& index) {

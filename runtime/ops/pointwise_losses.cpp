@@ -3,6 +3,7 @@
 #include "runtime/ops/activations.hpp"
 #include "runtime/ops/elementwise.hpp"
 #include "runtime/ops/losses.hpp"
+#include "runtime/tensor/value_checks.hpp"
 
 namespace weft {
 namespace {
@@ -67,9 +68,9 @@ Traced cross_entropy_of(const Traced& p, const Traced& target) {
     }
     return result;
   };
-  const auto is_outside = [](const Traced& x) { return ~((zero_like(x) <= x) & (x <= constant(x.dtype(), 1))); };
-  const Traced checked = runtime::fault_where(is_outside(p) | is_outside(target), "binary_cross_entropy",
-                                              "an element of the input or the target is not from 0 to 1", p);
+  const Traced checked = runtime::depending_on(
+      p.detached(), runtime::check_reals({p, target}, 0, 1, "binary_cross_entropy",
+                                         "an element of the input or the target is not from 0 to 1"));
   const Traced y = target.detached();
   const Traced losses = ((y - 1) * floored_log(pointwise(ScalarOp::log1p, -checked))) -
                         (y * floored_log(pointwise(ScalarOp::log, checked)));

@@ -8,6 +8,7 @@
 #include "runtime/ops/gradients.hpp"
 #include "runtime/ops/random.hpp"
 #include "runtime/ops/reductions.hpp"
+#include "runtime/tensor/value_checks.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/dropout.hpp"
 
@@ -16,8 +17,8 @@ namespace {
 
 using autograd::constant;
 using runtime::argument;
+using runtime::depending_on;
 using runtime::draw_uniform;
-using runtime::fault_where;
 using runtime::ScalarOp;
 using runtime::Shape;
 using runtime::shape_of;
@@ -40,9 +41,8 @@ Traced draw_successes(const char* op, ShapeRef shape, const Operand& p) {
              " do not broadcast to ", shape);
   const Traced chance =
       runtime::fitted_to_broadcast(op, runtime::read_floating(op, *tensor, tensor->dtype()).detached(), shape);
-  const Traced is_valid = (zero_like(chance) <= chance) & (chance <= constant(chance.dtype(), 1));
-  return draw_uniform(shape, chance.dtype()) <
-         fault_where(~is_valid, "bernoulli", "a probability is not from 0 to 1", chance);
+  const trace::Status check = runtime::check_reals(chance, 0, 1, "bernoulli", "a probability is not from 0 to 1");
+  return draw_uniform(shape, chance.dtype()) < depending_on(chance, check);
 }
 
 // Exponentially distributed, with mean 1.
@@ -119,15 +119,16 @@ Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
   const Traced largest = reduce(ScalarOp::max, weights, trace::only_dim(last), true);
   const Traced is_valid =
       (zero <= weights) & (zero < largest) & (largest < constant(kFloat64, std::numeric_limits<double>::infinity()));
-  weights =
-      fault_where(~is_valid, "multinomial", "the weights must be finite, none negative and not all zero", weights);
+  weights = depending_on(
+      weights, runtime::check_none(~is_valid, {.op = "multinomial",
+                                               .text = "the weights must be finite, none negative and not all zero"}));
 
   if (replacement) {
     const Traced totals = autograd::cumsum(weights, last);
     const Traced whole = piece(totals, {.dim = last, .start = classes - 1, .length = 1});
     // With one class there is no search, so the draws read no weight.
     const Traced drawn = first_above(totals, last, draw_uniform(shape, kFloat64) * whole);
-    return runtime::wrap_beside(*this, Traced(trace::after(drawn.value, weights.value)));
+    return runtime::wrap_beside(*this, depending_on(drawn, weights.value.node().status));
   }
   // A race in which each class waits for a time that is exponential, at the rate of its weight.
   const Traced order(trace::argsort((draw_waits(weights.shape(), kFloat64) / weights).value, last, false));
@@ -141,7 +142,8 @@ Tensor normal(const Operand& mean, const Operand& std) {
   if (std.tensor() == nullptr) {
     WEFT_CHECK(std.scalar().toDouble() >= 0, "normal: the standard deviation ", std.scalar(), " is negative");
   } else {
-    spread = fault_where(~(zero_like(spread) <= spread), "normal", "a standard deviation is negative", spread);
+    spread = depending_on(spread, runtime::check_reals(spread, 0, std::numeric_limits<double>::infinity(), "normal",
+                                                       "a standard deviation is negative"));
   }
   Shape shape = centre.shape();
   trace::broadcast_with(shape, spread.shape());

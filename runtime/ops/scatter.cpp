@@ -60,7 +60,7 @@ Tensor wrap_like(const Tensor& model, const Traced& elements) {
                                    runtime::memory_order(shape_of(model), {&model.impl()->layout()}));
 }
 
-// `base`, with `part` over its first elements in every dim. A part that is too large has faulted, and is cut.
+// `base`, with `part` over its first elements in every dim. A part that is too large is poisoned already, and is cut.
 Traced with_corner(Traced base, Traced part) {
   std::vector<Traced> enclosing;
   for (int dim = 0; dim < part.rank(); ++dim) {

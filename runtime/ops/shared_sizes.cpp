@@ -32,7 +32,7 @@ namespace {
 bool are_still_pending(ShapeRef sizes) {
   bool are_pending = !trace::is_constant(sizes);
   for (const Size& size : sizes)
-    for_each_leaf(size, [&](const trace::Symbol& leaf) { are_pending &= !is_settled(leaf.source); });
+    for_each_leaf(size, [&](const trace::Symbol& leaf) { are_pending &= !is_ready(leaf.source); });
   return are_pending;
 }
 

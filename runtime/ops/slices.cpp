@@ -67,7 +67,7 @@ Tensor relabelled(const Tensor& source, int dim, const Size& size, const Traced&
   Layout layout = source.impl()->layout();
   layout.sizes[dim] = size;
   return TensorImpl::make_view(
-      source, {.primitive = trace::Primitive::guard, .range = {.dim = dim, .length = size}, .check = check.value},
+      source, {.primitive = trace::Primitive::slice, .range = {.dim = dim, .length = size}, .check = check.value},
       std::move(layout));
 }
 

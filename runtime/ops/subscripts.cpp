@@ -220,7 +220,7 @@ void put(const Subscripted& subscripted, const Operand& value, bool accumulate) 
   const Way way("index_put_", subscripted);
   const Tensor& target = subscripted.view;
   const Traced values = read_values(value, target, way.result_shape());
-  target.impl()->write("index_put_", way.put(read(target), values, accumulate), runtime::Write::update);
+  target.impl()->write_some("index_put_", [&](const Traced& old) { return way.put(old, values, accumulate); });
 }
 
 }  // namespace
@@ -235,11 +235,11 @@ Tensor Tensor::index(ArrayRef<TensorIndex> indices) const {
 }
 
 Tensor Tensor::index_put(ArrayRef<TensorIndex> indices, const Operand& value, bool accumulate) const {
-  // The result has no earlier value to fall back on, so a fault stays with it.
+  // The result has no earlier value to fall back on, so a deferred error poisons it.
   const Tensor result = clone();
-  result.impl()->storage()->drops_faulted_writes = false;
+  result.impl()->storage()->cancels_poisoned_writes = false;
   result.index_put_(indices, value, accumulate);
-  result.impl()->storage()->drops_faulted_writes = true;
+  result.impl()->storage()->cancels_poisoned_writes = true;
   return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/tensor/sym_int.hpp"
+#include "runtime/tensor/value_checks.hpp"
 #include "trace/symbol.hpp"
 
 namespace weft::runtime {
@@ -11,10 +12,8 @@ namespace {
 
 Traced number(const Size& size) { return Traced(trace::size_value(size)); }
 
-Traced check_that(const Traced& holds, const char* op, const char* text, const Traced& a, const Traced& b) {
-  const Traced no_fault(trace::constant(kInt64, static_cast<uint64_t>(trace::kNoFault)));
-  return Traced(trace::guard(trace::constant(kBool, 1), only_where(holds, no_fault).value,
-                             {.origin = op, .text = text, .numbers = {a.value, b.value}}));
+Traced check_that(const Traced& holds, const char* op, const char* text, const Size& a, const Size& b) {
+  return as_check(check_none(~holds, {.op = op, .text = text, .numbers = {a, b}}, OnCpu::may_defer));
 }
 
 // 0 if either is, and otherwise the larger.
@@ -88,25 +87,22 @@ Shape joint_shape(const char* op, ShapeRef a, ShapeRef b) {
 
 Traced check_equal(const char* op, const char* text, const Size& a, const Size& b) {
   if (a == b) return {};
-  const Traced left = number(a);
-  const Traced right = number(b);
-  return check_that(left == right, op, text, left, right);
+  return check_that(number(a) == number(b), op, text, a, b);
 }
 
 Traced check_at_most(const char* op, const char* text, const Size& a, const Size& b) {
   if (is_at_most(a, b)) return {};
-  const Traced left = number(a);
-  const Traced right = number(b);
-  return check_that(left <= right, op, text, left, right);
+  return check_that(number(a) <= number(b), op, text, a, b);
 }
 
 Traced check_stretches(const char* op, const Size& size, const Size& target) {
   if (size == target || size == 1) return {};
   const Traced own = number(size);
-  const Traced wanted = number(target);
-  return check_that((own == wanted) | (own == autograd::constant(kInt64, 1)), op, "sizes {1} and {2} do not broadcast",
-                    own, wanted);
+  return check_that((own == number(target)) | (own == autograd::constant(kInt64, 1)), op,
+                    "sizes {1} and {2} do not broadcast", size, target);
 }
+
+Traced as_check(const trace::Status& status) { return depending_on(Traced(trace::constant(kBool, 1)), status); }
 
 Traced under(const Traced& check, const Traced& value) { return check ? only_where(check, value) : value; }
 

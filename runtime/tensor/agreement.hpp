@@ -1,5 +1,5 @@
 // Sizes that must agree, but that cannot be proved to. An op throws at its call if they are sure to differ. Otherwise
-// it goes on as if they agreed, under a check that faults if they do not. Even then every index is in range.
+// it goes on as if they agreed, under a deferred check. Even then every index is in range.
 #pragma once
 
 #include <optional>
@@ -26,7 +26,7 @@ std::optional<Shape> possible_joint_shape(ShapeRef a, ShapeRef b);
 // The same, but throws if they cannot.
 Shape joint_shape(const char* op, ShapeRef a, ShapeRef b);
 
-// ---- Checks. Each is a true of rank 0 that may fault, or nothing where a proof makes it needless. ----
+// ---- Checks. Each is a true of rank 0 that is poisoned if it fails, or nothing where a proof makes it needless. ----
 
 // In `text`, which is a literal, {1} is `a` and {2} is `b`.
 Traced check_equal(const char* op, const char* text, const Size& a, const Size& b);
@@ -35,7 +35,10 @@ Traced check_at_most(const char* op, const char* text, const Size& a, const Size
 // That `size` is `target` or 1.
 Traced check_stretches(const char* op, const Size& size, const Size& target);
 
-// `value`, which faults along with `check`, as its gradient does.
+// The same form, for any deferred check.
+Traced as_check(const trace::Status& status);
+
+// `value`, which is poisoned along with `check`, as its gradient is.
 Traced under(const Traced& check, const Traced& value);
 
 // ---- Unchecked changes of size. ----

@@ -150,33 +150,6 @@ ShapeRef shape_to_assign(const char* op, ShapeRef source, ShapeRef target) {
   return shape;
 }
 
-Traced fault_where(const Traced& mask, const char* op, const char* text, const Traced& value) {
-  return fault_with(mask, integer(0), {.origin = op, .text = text}, value);
-}
-
-Traced fault_with(const Traced& mask, const Traced& culprits, const trace::Complaint& complaint, const Traced& value) {
-  const Traced witnesses =
-      select(mask, pointwise(ScalarOp::max, culprits, integer(trace::kNoFault + 1)), integer(trace::kNoFault));
-  const Traced witness = reduce(ScalarOp::max, witnesses, trace::all_dims(witnesses.rank()), false);
-  return Traced(trace::guard(value.value, witness.value, complaint));
-}
-
-Traced checked_range(const char* op, const char* text, const Traced& numbers, const Size& highest) {
-  const Traced limit(trace::size_value(highest));
-  const Traced is_outside = (numbers < integer(0)) | (limit < numbers);
-  return fault_with(is_outside, numbers, {.origin = op, .text = text, .numbers = {limit.value}},
-                    zero_where(is_outside, numbers));
-}
-
-Traced checked_index(const char* op, const Traced& index, const Size& bound, const Traced& exempt) {
-  const Traced wide = cast(index, kInt64);
-  const Traced limit(trace::size_value(bound));
-  const Traced is_outside = (wide < integer(0)) | (limit <= wide);
-  return fault_with(exempt ? is_outside & ~exempt : is_outside, wide,
-                    {.origin = op, .text = "index {0} is out of range for a dim of size {1}", .numbers = {limit.value}},
-                    zero_where(is_outside, wide));
-}
-
 Traced along_dim(const Traced& vector, int dim, int rank) {
   return reshape(vector, trace::with_extent(Shape(rank, 1), dim, trace::numel(vector.shape())));
 }

@@ -67,19 +67,6 @@ int64_t integer_of(const char* op, const Tensor& tensor);
 // `target`.
 ShapeRef shape_to_assign(const char* op, ShapeRef source, ShapeRef target);
 
-// `value`, with no history. Whatever depends on it faults if any element of `mask` holds. `text` is a literal.
-Traced fault_where(const Traced& mask, const char* op, const char* text, const Traced& value);
-
-// The same, with the largest of the int64 `culprits` that `mask` marks as the witness.
-Traced fault_with(const Traced& mask, const Traced& culprits, const trace::Complaint& complaint, const Traced& value);
-
-// The int64 `numbers`, but 0 and a fault for any outside [0, highest]. In `text`, {0} is one such, and {1} `highest`.
-Traced checked_range(const char* op, const char* text, const Traced& numbers, const Size& highest);
-
-// An int64 index that is below `bound`, or is 0. Whatever depends on it faults if an element of `index` is out of
-// range, other than those that the mask `exempt` marks.
-Traced checked_index(const char* op, const Traced& index, const Size& bound, const Traced& exempt = {});
-
 // `vector` laid along `dim` of a tensor of this rank, ready to broadcast.
 Traced along_dim(const Traced& vector, int dim, int rank);
 

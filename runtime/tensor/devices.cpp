@@ -7,9 +7,7 @@
 #include "kernels/cuda/memory.hpp"
 #include "kernels/cuda/stream.hpp"
 #include "kernels/memory.hpp"
-#include "runtime/evaluation/doubts.hpp"
-#include "runtime/evaluation/evaluate.hpp"
-#include "runtime/evaluation/faults.hpp"
+#include "runtime/evaluation/reads.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/settings/cause.hpp"
 
@@ -19,8 +17,6 @@ namespace {
 namespace cuda = kernels::cuda;
 
 using trace::kHost;
-
-constexpr const char* kCallOnGpu = "an external op on a GPU's memory";
 
 class MoveRule final : public autograd::CustomRule {
  public:
@@ -53,24 +49,26 @@ trace::Data copy_of(const trace::Node& source, int64_t bytes, DeviceId device) {
 
 Value moved_value(DeviceId device, const Value& value) {
   const Cause cause("a copy to another device");
-  evaluate({&value, 1});
   const trace::Node& node = value.node();
   const ScalarType dtype = value.dtype();
-  const Shape shape = trace::to_shape(resolve(value.shape()));
-  if (!is_ready(value)) return faulted_value(dtype, shape, device, node.fault);
-
-  const int64_t bytes = trace::numel(shape).constant() * elementSize(dtype);
-  if (node.device == kHost && shape.empty() && !isComplexType(dtype)) {
-    uint64_t bits = 0;
-    std::memcpy(&bits, node.data.get(), bytes);
-    return trace::placed(trace::scalar(dtype, bits), device);
+  Value moved;
+  const auto copy = [&] {
+    const Shape shape = trace::to_shape(resolve(value.shape()));
+    const int64_t bytes = trace::numel(shape).constant() * elementSize(dtype);
+    if (node.device == kHost && shape.empty() && !isComplexType(dtype)) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, node.data.get(), bytes);
+      moved = trace::placed(trace::scalar(dtype, bits), device);
+    } else {
+      moved = trace::input(dtype, shape, copy_of(node, bytes, device), device);
+    }
+  };
+  if (device == kHost) {
+    read_values({&value, 1}, node.device, copy);
+  } else {
+    evaluate_or_throw({&value, 1});
+    copy();
   }
-  trace::Data copy = copy_of(node, bytes, device);
-  const Verdict verdict = verdict_on(value);
-  if (verdict.is_spoilt) return faulted_value(dtype, shape, device, verdict.fault);
-  Value moved = trace::input(dtype, shape, std::move(copy), device);
-  // Of a write that was dropped, which the first read reports.
-  moved.node().fault = verdict.fault ? verdict.fault : node.fault;
   return moved;
 }
 
@@ -94,25 +92,6 @@ Traced moved_to(DeviceId device, Traced value) {
     moved.history = output_history(call, 0, moved.dtype(), moved.shape());
   }
   return moved;
-}
-
-Value outcome_on_host(const Value& value) {
-  const Cause cause(kCallOnGpu);
-  evaluate({&value, 1});
-  resolve(value.shape());
-  const Shape empty{Size(0)};
-  if (!is_ready(value)) return faulted_value(kBool, empty, kHost, value.node().fault);
-  const Verdict verdict = verdict_on(value);
-  if (verdict.is_spoilt) return faulted_value(kBool, empty, kHost, verdict.fault);
-  return trace::input(kBool, empty, kernels::allocate(0), kHost);
-}
-
-Value claimed_by(DeviceId device, const Value& result) {
-  const Cause cause(kCallOnGpu);
-  evaluate({&result, 1});
-  const Shape shape = trace::to_shape(resolve(result.shape()));
-  if (!is_ready(result)) return faulted_value(result.dtype(), shape, device, result.node().fault);
-  return trace::input(result.dtype(), shape, result.node().data, device);
 }
 
 Traced as_operand(const char* op, DeviceId device, Traced value) {

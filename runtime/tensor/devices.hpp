@@ -17,15 +17,9 @@ inline void check_same_device(const char* op, const Tensor& a, const Tensor& b) 
   if (device_of(a) != device_of(b)) trace::throw_mixed_devices(op, device_of(a), device_of(b));
 }
 
-// `value` on `device`. If it is on another, it is computed now, and the copy does not wait unless it is to the host.
-// A fault stays with the result, and a gradient goes back the same way.
+// `value` on `device`. If it is on another, it is computed now, and throws if it is poisoned. The copy waits only if it
+// is to the host, or if a GPU has yet to make that check. A gradient goes back the same way.
 Traced moved_to(DeviceId device, Traced value);
-
-// Computes a GPU's `value` and pins its sizes. The result is on the host, and has no elements, but has any fault.
-Value outcome_on_host(const Value& value);
-
-// Computes an external call's result, whose memory the callback was given on `device`, and gives it as a value there.
-Value claimed_by(DeviceId device, const Value& result);
 
 // As moved_to(), for an operand of an op on `device`. Only a number may come from the host.
 Traced as_operand(const char* op, DeviceId device, Traced value);

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "autograd/backward.hpp"
-#include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/settings/settings.hpp"
 #include "runtime/tensor/memory_access.hpp"
@@ -24,7 +23,7 @@ thread_local constinit Habit habit;
 
 void evaluate_with_gradients_if_loss(const Tensor& tensor) {
   const Value value = storage_value(*tensor.impl());
-  if (!value || is_settled(value)) return;
+  if (!value || is_ready(value)) return;
   const Ref<autograd::History> history = tensor.impl()->history();
   // A read must not run an ordered call that it does not need.
   if (!history || history->is_leaf() || last_ordered_call()) return;
@@ -35,7 +34,7 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor) {
   if (!habit.reads_first || !GradMode::is_enabled() || !trace::is_constant(shape_of(tensor))) return;
   autograd::Rehearsed rehearsed = rehearse(make_seeds("backward", {tensor}, {}, false).front(), uses_fragments());
   rehearsed.gradients.push_back(value);
-  evaluate_despite(rehearsed.gradients, rehearsed.saved);
+  evaluate_with_error_codes(rehearsed.gradients, value.node().device, {.fleeting = rehearsed.saved});
 }
 
 bool finish_backward_if_rehearsed(const Tensor& loss, bool retain_graph) {

@@ -6,12 +6,13 @@
 #include "kernels/cuda/memory.hpp"
 #include "kernels/cuda/stream.hpp"
 #include "kernels/memory.hpp"
-#include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/external_calls.hpp"
+#include "runtime/evaluation/reads.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/settings/cause.hpp"
 #include "runtime/tensor/devices.hpp"
 #include "runtime/tensor/sym_int.hpp"
+#include "trace/error_status.hpp"
 #include "trace/symbol.hpp"
 #include "weft/custom_function.hpp"
 
@@ -35,14 +36,10 @@ struct Output {
   DeviceId device = kHost;  // Of the buffer that the callback fills.
 };
 
-// The symbols' sources are ready, and on the host. This pins none of them, so later plans still serve every size.
+// The symbols' sources are ready, and on the host.
 Ints sizes_now(const char* op, const Shape& shape) {
-  const auto value_of = [](Symbol& leaf) -> Size {
-    if (leaf.is_pinned()) return leaf.pinned.load();
-    return reinterpret_cast<const int64_t*>(leaf.source.node().data.get())[leaf.element];
-  };
   Ints sizes;
-  for (const Size& extent : shape) sizes.push_back(substitute(extent, value_of).constant());
+  for (const Size& extent : shape) sizes.push_back(runtime::value_without_pinning(extent));
   trace::check_shape(op, sizes);
   return sizes;
 }
@@ -105,13 +102,21 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
   for (const Tensor& input : inputs) device = std::max(device, runtime::device_of(input));
   const DeviceId lender = op.takes_device_memory ? device : kHost;
 
-  // A call's operands are all on the host. So for an input that stays on the GPU, the operand carries only its fault.
+  // A call's operands are all on the host. So an input that stays on the GPU is computed now, and has a placeholder.
+  std::optional<runtime::Cause> cause;
+  if (device != kHost) cause.emplace("an external op on CUDA tensors");
   std::vector<Value> operands;
   std::vector<Value> lent(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const runtime::Traced input = inputs[i].impl()->read(false);
-    if (lender != kHost && runtime::device_of(inputs[i]) == lender) lent[i] = trace::placed(input.value, lender);
-    operands.push_back(lent[i] ? runtime::outcome_on_host(lent[i]) : runtime::moved_to(kHost, input).value);
+    if (lender == kHost || runtime::device_of(inputs[i]) != lender) {
+      operands.push_back(runtime::moved_to(kHost, input).value);
+      continue;
+    }
+    lent[i] = trace::placed(input.value, lender);
+    runtime::data_of(lent[i]);
+    runtime::resolve(lent[i].shape());
+    operands.push_back(trace::input(kBool, {Size(0)}, kernels::allocate(0)));
   }
   std::vector<Output> described;
   described.reserve(specs.size());
@@ -127,20 +132,20 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
     }
     return run_on_buffers(run, values, described, lender);
   };
-  const Value call =
-      runtime::record_call({.name = op.name, .run = run, .skip = op.skip, .results = {}}, operands, op.is_ordered);
+  const auto [call, status] =
+      runtime::record_call({.name = op.name, .run = run, .skip = op.skip}, operands, op.is_ordered);
   operands.clear();
   if (op.is_ordered) runtime::note_ordered_call(call);
-  if (device != kHost) {
-    const runtime::Cause cause("an external op on CUDA tensors");
-    runtime::evaluate({&call, 1});
-  }
+  if (device != kHost) runtime::data_of(with_status(status->code, status));
 
   variable_list outputs;
   outputs.reserve(specs.size());
   for (const Output& output : described) {
-    Value result = trace::external_result(call, std::ssize(outputs), output.dtype, output.shape);
-    if (output.device != kHost) result = runtime::claimed_by(output.device, result);
+    Value result = with_status(trace::external_result(call, std::ssize(outputs), output.dtype, output.shape), status);
+    if (output.device != kHost) {
+      const trace::Data memory = runtime::data_of(result);
+      result = trace::input(output.dtype, trace::to_shape(runtime::resolve(output.shape)), memory, output.device);
+    }
     const DeviceId target = specs[outputs.size()].is_on_host ? kHost : device;
     outputs.push_back(runtime::wrap(runtime::moved_to(target, runtime::Traced(std::move(result)))));
   }

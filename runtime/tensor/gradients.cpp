@@ -4,7 +4,7 @@
 #include "autograd/backward.hpp"
 #include "autograd/callbacks.hpp"
 #include "autograd/names.hpp"
-#include "runtime/evaluation/undo.hpp"
+#include "runtime/evaluation/progress.hpp"
 #include "runtime/settings/settings.hpp"
 #include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/devices.hpp"
@@ -104,7 +104,7 @@ namespace autograd {
 void backward(const variable_list& tensors, const variable_list& grad_tensors, optional<bool> retain_graph,
               bool create_graph) {
   const BackwardOptions options = make_options(retain_graph, create_graph);
-  runtime::note_start_of_backward();
+  runtime::count_backward_pass();
   const bool has_no_gradient = grad_tensors.empty() || (grad_tensors.size() == 1 && !grad_tensors[0].defined());
   const bool is_of_loss = tensors.size() == 1 && has_no_gradient && !create_graph;
   if (!is_of_loss || !runtime::finish_backward_if_rehearsed(tensors[0], options.retain_graph))
@@ -120,7 +120,7 @@ variable_list grad(const variable_list& outputs, const variable_list& inputs, co
     targets.push_back(input.impl()->history());
     WEFT_CHECK(targets.back(), "grad: input ", targets.size() - 1, " does not require grad");
   }
-  runtime::note_start_of_backward();
+  runtime::count_backward_pass();
   variable_list results;
   for (Traced& gradient : gradients(make_seeds("grad", outputs, grad_outputs, create_graph), targets,
                                     make_options(retain_graph, create_graph))) {

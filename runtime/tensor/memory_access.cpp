@@ -7,8 +7,7 @@
 #include "kernels/cuda/stream.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/strided.hpp"
-#include "runtime/evaluation/evaluate.hpp"
-#include "runtime/evaluation/faults.hpp"
+#include "runtime/evaluation/reads.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/settings/cause.hpp"
 
@@ -66,12 +65,7 @@ std::unique_lock<trace::SpinLock> lock_for_stores(Storage& storage) {
   return lock;
 }
 
-// Faults are asked about last, since by then their reports have arrived.
 void download(const TensorImpl& tensor, const Value& whole, std::byte* target) {
-  if (whole) {
-    evaluate({&whole, 1});
-    throw_if_faulted(whole);
-  }
   const trace::DeviceId device = tensor.storage()->device;
   const KnownLayout layout = tensor.known_layout();
   std::byte* const memory = (whole ? whole.node().data : tensor.storage()->reachable->data).get();
@@ -79,8 +73,9 @@ void download(const TensorImpl& tensor, const Value& whole, std::byte* target) {
   const std::byte* const source = packed ? packed.node().data.get() : region(tensor.dtype(), memory, layout).data;
   const auto bytes = static_cast<size_t>(trace::numel(layout.sizes) * elementSize(tensor.dtype()));
   kernels::cuda::download(device, kernels::cuda::address_of(source), {target, bytes});
-  if (whole) throw_if_found_faulty(whole);
 }
+
+std::span<const Value> one_or_none(const Value& value) { return {&value, value ? 1U : 0U}; }
 
 }  // namespace
 
@@ -103,6 +98,25 @@ void store_in_region(const Value& value, std::byte* memory, const KnownLayout& l
           {.data = data_of(value).get(), .strides = row_major_strides(layout.sizes)}, region(dtype, memory, layout));
 }
 
+void store_changes_in_region(const Value& old, const Value& value, std::byte* memory, const KnownLayout& layout) {
+  const Cause cause("a write into memory that the program can reach");
+  const int64_t size = elementSize(value.dtype());
+  const std::byte* before = old.node().data.get();
+  const std::byte* after = data_of(value).get();
+  const kernels::Strided target = region(value.dtype(), memory, layout);
+  kernels::for_each_line<1>(layout.sizes, {target}, [&](const std::array<int64_t, 1>& offsets, int64_t length) {
+    if (std::memcmp(before, after, length * size) != 0) {
+      for (int64_t i = 0; i < length; ++i) {
+        std::byte* const place = target.data + ((offsets[0] + (i * target.inner_stride())) * size);
+        if (std::memcmp(before + (i * size), after + (i * size), size) != 0)
+          std::memcpy(place, after + (i * size), size);
+      }
+    }
+    before += length * size;
+    after += length * size;
+  });
+}
+
 Value storage_value(const TensorImpl& tensor) {
   const std::scoped_lock lock(tensor.storage()->lock);
   return tensor.storage()->value;
@@ -110,16 +124,24 @@ Value storage_value(const TensorImpl& tensor) {
 
 void copy_out(const TensorImpl& tensor, std::byte* target) {
   const Value value = storage_value(tensor);
-  if (tensor.storage()->device != trace::kHost) return download(tensor, value, target);
+  const trace::DeviceId device = tensor.storage()->device;
+  if (device != trace::kHost) return read_values(one_or_none(value), device, [&] { download(tensor, value, target); });
+  read_values(one_or_none(value), device);
+  copy_elements(tensor, target);
+}
+
+void copy_elements(const TensorImpl& tensor, std::byte* target) {
+  const Value value = storage_value(tensor);
   const trace::Data& memory = value ? data_of(value) : tensor.storage()->reachable->data;
   gather_region(tensor.dtype(), memory.get(), tensor.known_layout(), target);
 }
 
 bool prefers_direct_store(const TensorImpl& tensor) {
   constexpr int64_t kSmallPart = 1024;
-  if (tensor.storage()->device != trace::kHost) return false;
+  if (tensor.storage()->device != trace::kHost || UndoLog::current() != nullptr) return false;
   const Value whole = storage_value(tensor);
   if (!whole) return true;
+  if (may_be_poisoned(whole)) return false;
   const Size whole_count = trace::numel(whole.shape());
   if (!tensor.has_known_layout() || !is_known(whole_count)) return false;
   const int64_t count = resolve(trace::numel(tensor.layout().sizes));
@@ -130,7 +152,9 @@ void store_directly(const TensorImpl& tensor, std::byte* elements, IntArrayRef s
   const Cause cause("a store into a small part of a tensor");
   const KnownLayout layout = layout_once_computed(tensor);
   Storage& storage = *tensor.storage();
+  const WriterLock writer(storage);
   const auto lock = lock_for_stores(storage);
+  if (storage.value) storage.value.node().range.reset();
   const trace::Data& memory = storage.reachable ? storage.reachable->data : storage.value.node().data;
   kernels::copy(tensor.dtype(), layout.sizes, {.data = elements, .strides = strides},
                 region(tensor.dtype(), memory.get(), layout));
@@ -138,8 +162,11 @@ void store_directly(const TensorImpl& tensor, std::byte* elements, IntArrayRef s
 }
 
 std::byte* make_reachable(const TensorImpl& tensor) {
-  const KnownLayout layout = layout_once_computed(tensor);
   Storage& storage = *tensor.storage();
+  // A pointer into a GPU's memory is no reason to wait for checks on other tensors.
+  if (storage.device == trace::kHost) read_values(one_or_none(storage_value(tensor)), trace::kHost);
+  const KnownLayout layout = layout_once_computed(tensor);
+  const WriterLock writer(storage);
   const auto lock = lock_for_stores(storage);
   if (!storage.reachable) {
     const trace::Node& node = storage.value.node();

@@ -13,11 +13,17 @@ Value copy_of_region(trace::DeviceId device, ScalarType dtype, std::byte* memory
 // Evaluates `value`, and stores its elements where `layout` says, on its own device.
 void store_in_region(const Value& value, std::byte* memory, const KnownLayout& layout);
 
+// The same on the host, but it stores only the elements whose bits differ from those of `old`, which is ready.
+void store_changes_in_region(const Value& old, const Value& value, std::byte* memory, const KnownLayout& layout);
+
 // The value of the tensor's whole storage, or nothing if the user can reach its memory.
 Value storage_value(const TensorImpl& tensor);
 
-// Evaluates the tensor's storage, and copies the tensor's elements out in row-major order.
+// A read by the program: it evaluates the tensor's storage, and copies the tensor's elements out in row-major order.
 void copy_out(const TensorImpl& tensor, std::byte* target);
+
+// The same for weft's own needs, on the host. It leaves the thread's deferred checks for later.
+void copy_elements(const TensorImpl& tensor, std::byte* target);
 
 // Whether a write of elements that exist already is best done by store_directly(): the tensor is a part of a storage
 // on the host that is ready, or so small a part that it is surely one of many.

@@ -1,5 +1,6 @@
 #include "runtime/tensor/seeds.hpp"
 
+#include "runtime/evaluation/deferred_errors.hpp"
 #include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/devices.hpp"
 #include "runtime/tensor/memory_access.hpp"
@@ -34,9 +35,13 @@ std::vector<autograd::Seed> make_seeds(const char* op, const std::vector<Tensor>
     }
     seed.gradient = cast(seed.gradient, output.dtype());
     seed.gradient.value = trace::placed(std::move(seed.gradient.value), device);
-    // A gradient need not read the values that a fault spoilt, but it must not be applied as if there were none.
-    if (const trace::Value whole = storage_value(*output.impl()))
-      seed.gradient.value = trace::after(std::move(seed.gradient.value), whole);
+    // A gradient need not read the poisoned values, but it must not be applied as if there were none.
+    const trace::Value value =
+        output.impl()->has_known_layout() ? storage_value(*output.impl()) : output.impl()->read(false).value;
+    if (value && (value.node().status || value.node().cancellable_in_step == step_number())) {
+      seed.gradient.value = trace::unshared(std::move(seed.gradient.value));
+      inherit_errors(seed.gradient.value.node(), value.node());
+    }
     seeds.push_back(std::move(seed));
   }
   return seeds;

@@ -6,13 +6,15 @@
 #include "autograd/callbacks.hpp"
 #include "autograd/gradient_sum.hpp"
 #include "autograd/rules.hpp"
-#include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/deferred_errors.hpp"
+#include "runtime/evaluation/reads.hpp"
+#include "runtime/evaluation/recovery.hpp"
 #include "runtime/evaluation/sizes.hpp"
-#include "runtime/evaluation/undo.hpp"
 #include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/devices.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "weft/autograd.hpp"
+#include "weft/execution.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -39,10 +41,21 @@ void check_sizes_are_on(trace::DeviceId device, const Layout& layout) {
   for_each_leaf(layout.offset, check);
 }
 
+// The gradient of a bad micro-batch counts for nothing, even if it was the first.
+Traced zero_if_poisoned(const Traced& gradient) {
+  if (!may_be_poisoned(gradient.value)) return gradient;
+  const trace::Status status = gradient.value.node().status;
+  Traced kept = zero_where(Traced(has_failed(status)), gradient);
+  kept.value = with_status(std::move(kept.value), nullptr);
+  kept.value.node().cancellable_in_step = step_number();
+  return kept;
+}
+
 }  // namespace
 
 void GradientSlot::accumulate(const Traced& addend) {
   if (is_frozen) return;
+  report_at_end_of_step(addend.value.node().status);
   const std::scoped_lock lock(mutex_);
   if (!gradient.defined()) {
     give_label(addend.value, label);
@@ -54,7 +67,7 @@ void GradientSlot::accumulate(const Traced& addend) {
   WEFT_CHECK(may_equal(shape_of(gradient), addend.shape()) && gradient.scalar_type() == addend.dtype(),
              "backward: a leaf's grad is ", gradient.scalar_type(), gradient.sizes(), ", but the leaf is ",
              addend.dtype(), ShapeRef(addend.shape()));
-  const Traced sum = autograd::add_gradients(gradient.impl()->read(addend.history != nullptr),
+  const Traced sum = autograd::add_gradients(zero_if_poisoned(gradient.impl()->read(addend.history != nullptr)),
                                              with_shape("backward", addend, shape_of(gradient)));
   if (sum.history) {
     give_label(sum.value, label);
@@ -158,9 +171,8 @@ void TensorImpl::append_checks(std::vector<Value>& checks) const {
 KnownLayout TensorImpl::known_layout() const {
   std::vector<Value> checks;
   append_checks(checks);
-  if (!checks.empty()) evaluate(checks);
-  // The first step to fail is the one to blame.
-  for (; !checks.empty(); checks.pop_back()) data_of(checks.back());
+  std::erase_if(checks, std::not_fn(trace::may_be_poisoned));
+  evaluate_or_throw(checks);
   return resolve(layout_);
 }
 
@@ -274,32 +286,64 @@ void TensorImpl::record_write(const Traced& variable, Write kind) {
   owner.set_history(std::move(history));
 }
 
+// The storage's value once `part` is written to this tensor.
+Value TensorImpl::written_value(const Value& part) const {
+  const ViewSteps steps = steps_between(nullptr, path_.get());
+  const Traced old(storage_->value);
+  Value value = write_through(steps, old, Traced(part)).value;
+  const trace::Status& old_status = old.value.node().status;
+  if (covers(old_status, value.node().status) || !storage_->cancels_poisoned_writes)
+    return trace::placed(std::move(value), storage_->device);
+
+  // The choice is made on the part, so that the write still costs only that.
+  const trace::Status status = value.node().status;
+  report_at_end_of_step(status);
+  const Traced kept = select(Traced(has_failed(status)), runtime::apply(steps, old), Traced(part));
+  value = with_status(trace::unshared(write_through(steps, old, kept).value), both(old_status, status));
+  value.node().cancellable_in_step = step_number();
+  return value;
+}
+
 void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
   const trace::DeviceId device = storage_->device;
   const trace::DeviceId source = variable.value.node().device;
   if (source != device && source != trace::kUnplaced) trace::throw_mixed_devices(op, device, source);
   const bool records_history = check_write(op, variable.history != nullptr);
-  std::unique_lock lock(storage_->lock);
-  if (records_history) record_write(variable, kind);
-  const bool is_empty = trace::numel(layout_.sizes) == 0;
-  if (is_empty && !may_fault(variable.value)) return;
-  if (const ReachableMemory* const memory = storage_->reachable.get()) {
-    lock.unlock();
-    store_in_region(trace::placed(variable.value, device), memory->data.get(), known_layout());
-    return;
+  UndoLog* const log = UndoLog::current();
+  const bool has_condition = log != nullptr && log->condition && log->condition->code.node().device == device;
+  Value value = has_condition ? trace::depending_on(variable.value, log->condition) : variable.value;
+  {
+    const WriterLock writer(*storage_);
+    std::unique_lock lock(storage_->lock);
+    if (records_history) record_write(variable, kind);
+    if (trace::numel(layout_.sizes) == 0) return;
+    if (const ReachableMemory* const memory = storage_->reachable.get()) {
+      lock.unlock();
+      return store_in_region(trace::placed(std::move(value), device), memory->data.get(), known_layout());
+    }
+    value = written_value(value);
+    value.node().is_update.store(true, std::memory_order_relaxed);
+    give_label(value, label_of(storage_->value));
+    note_write(*storage_);
+    if (log != nullptr && current_mode() == Mode::fused) log->add(storage_, value);
+    storage_->value = value;
+    ++storage_->version;
   }
-
-  Value value =
-      is_empty ? trace::after(storage_->value, variable.value)
-               : write_through(steps_between(nullptr, path_.get()), Traced(storage_->value), variable.detached()).value;
-  value = trace::placed(std::move(value), device);
-  if (storage_->drops_faulted_writes) value = trace::write(value, storage_->value);
-  give_label(value, label_of(storage_->value));
-  note_write(*storage_);
-  storage_->value = value;
-  ++storage_->version;
-  lock.unlock();
   note_new_value(storage_, value, Due::at_end_of_step);
+}
+
+void TensorImpl::write_some(const char* op, const std::function<Traced(const Traced& old)>& change) {
+  const WriterLock writer(*storage_);
+  const bool is_reachable = !storage_value(*this);
+  const Traced old = read(GradMode::is_enabled());
+  const Traced changed = change(old);
+  if (storage_->device != trace::kHost || !is_reachable) return write(op, changed, Write::update);
+
+  // The program can reach this memory, and so can write to it with no lock.
+  const bool records_history = check_write(op, changed.history != nullptr);
+  store_changes_in_region(old.value, changed.value, storage_->reachable->data.get(), known_layout());
+  const std::scoped_lock lock(storage_->lock);
+  if (records_history) record_write(changed, Write::update);
 }
 
 bool TensorImpl::requires_grad() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -54,7 +55,7 @@ class TensorImpl {
   KnownLayout known_layout() const;
   // Whether known_layout() has nothing to compute.
   bool has_known_layout() const { return is_known(layout_) && !(path_ && path_->has_check); }
-  // What known_layout() checks: the view's own faults, which are not those of its storage.
+  // What known_layout() checks: the view's own checks, which are not those of its storage.
   void append_checks(std::vector<Value>& checks) const;
   ScalarType dtype() const { return dtype_; }
   const std::shared_ptr<Storage>& storage() const { return storage_; }
@@ -62,7 +63,11 @@ class TensorImpl {
   // The elements as they are now, with their history if it is asked for.
   Traced read(bool with_history);
   // Replaces the elements. `variable` has this tensor's shape and dtype. Records history if grad mode is on.
+  // If `variable` turns out to be poisoned, the write is cancelled.
   void write(const char* op, const Traced& variable, Write kind = Write::replacement);
+  // For an op that changes some elements and leaves the others to other threads. `change` maps the old elements to the
+  // new ones.
+  void write_some(const char* op, const std::function<Traced(const Traced& old)>& change);
   // Throws unless write() would be allowed. Returns whether it would record history.
   bool check_write(const char* op, bool source_requires_grad);
 
@@ -90,6 +95,7 @@ class TensorImpl {
   Traced view_source();
   Traced read_locked(bool with_history);
   void replay_from(const TensorImpl& owner);
+  Value written_value(const Value& part) const;
   void record_write(const Traced& variable, Write kind);
   void set_history(Ref<autograd::History> history);
   void become_leaf();

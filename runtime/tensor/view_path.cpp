@@ -21,7 +21,7 @@ Traced write_by_position(const ViewSteps& steps, const Traced& source, const Tra
   return reshape(select(is_written, spread, reshape(source, size)), source.shape());
 }
 
-Traced write_through_guard(const ViewStep& step, const Traced& source, const Traced& part) {
+Traced write_through_resize(const ViewStep& step, const Traced& source, const Traced& part) {
   const int dim = step.range.dim;
   const Range shared{.dim = dim, .start = 0, .length = min(source.shape()[dim], step.range.length)};
   return under(Traced(step.check), overwrite(source, shared, slice(part, shared)));
@@ -55,9 +55,10 @@ Traced apply(const ViewStep& step, const Traced& source) {
     case Primitive::expand:
       if (!step.check) return expand(source, step.shape);
       return under(Traced(step.check), stretched(source, step.range.dim, step.range.length));
-    case Primitive::guard: return under(Traced(step.check), resized(source, step.range.dim, step.range.length));
     case Primitive::piece: return piece(source, step.range);
-    case Primitive::slice: return slice(source, step.range);
+    case Primitive::slice:
+      if (!step.check) return slice(source, step.range);
+      return under(Traced(step.check), resized(source, step.range.dim, step.range.length));
     default: return step.opens_pairs ? as_pairs(source) : reshape(source, step.shape);
   }
 }
@@ -82,8 +83,7 @@ Traced write_through(const ViewSteps& steps, const Traced& source, Traced part) 
       case Primitive::permute:
         part = permute(part, trace::inverse_order(trace::unpack_order(step.order, part.rank())));
         break;
-      case Primitive::guard: part = write_through_guard(step, inputs[i], part); break;
-      default: part = overwrite(inputs[i], step.range, part);
+      default: part = step.check ? write_through_resize(step, inputs[i], part) : overwrite(inputs[i], step.range, part);
     }
   }
   return part;

@@ -14,14 +14,14 @@ using trace::Ref;
 using trace::Shape;
 using trace::Value;
 
-// One of the five views. Or, as `guard`, a new size for one dim, which is right unless the check faults.
+// One of the five views. With a check, a slice or an expand gives a dim a new size, which is right if that passes.
 struct ViewStep {
   trace::Primitive primitive = trace::Primitive::reshape;
   bool opens_pairs = false;  // The reshape is from complex numbers to their parts.
   Shape shape{};             // What a reshape or an expand gives.
   int64_t order = 0;         // A permutation's, packed.
-  Range range{};             // A guard uses its dim and length.
-  Value check{};             // See agreement.hpp. With one, an expand stretches the range's dim to its length.
+  Range range{};
+  Value check{};  // See agreement.hpp. With one, only the range's dim and length are used.
 };
 
 // Immutable, so views share the start of their paths.

@@ -55,8 +55,7 @@ TEST_F(Kernels, AnOptimizerUpdatesEveryParameterInOneLaunchInPlace) {
     for (int step = 0; step < 6; ++step) last = cost_of([&] { adam.step(); });
     return parameters;
   });
-  // The one before it counts the steps, and works out the bias corrections.
-  EXPECT_EQ(last.kernels_launched, 2);
+  EXPECT_EQ(last.kernels_launched, 1);
   EXPECT_LT(last.peak_bytes, 2 * support::kKiB * 4);
 }
 

@@ -1,4 +1,4 @@
-add_executable(distributed_suite collectives_test.cpp training_test.cpp)
+add_executable(distributed_suite collectives_test.cpp exceptions_test.cpp training_test.cpp)
 add_executable(failing_job failing_job.cpp)
 add_library(distributed_gpu_tests OBJECT gpu_test.cpp)
 add_executable(cuda_aware_suite cuda_aware_mpi.cpp)

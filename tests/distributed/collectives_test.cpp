@@ -150,7 +150,7 @@ TEST_F(Collectives, RanksThatDisagreeAllGetAnErrorThatNamesBoth) {
               AllOf(HasSubstr("float32[3, *]"), HasSubstr("float32[5, *]")));
   const Tensor counts = full({world_size()}, is_odd_one ? 1'000'000'000 : 1, kInt64);
   EXPECT_THAT(error_of([&] { all_to_all(ones({world_size()}), counts).rows.sum().item<float>(); }),
-              AllOf(HasSubstr("rank 1 has a fault"), HasSubstr("do not add up")));
+              AllOf(HasSubstr("rank 1 has an error"), HasSubstr("do not add up")));
   EXPECT_EQ(all_reduce(ones({})).item<float>(), world_size());
 }
 
@@ -162,32 +162,18 @@ TEST_F(Collectives, GradientsOfEqualShapeAreNotMistakenForEachOther) {
   EXPECT_THAT(error_of(differentiate), HasSubstr("for the gradient of call"));
 }
 
-TEST_F(Collectives, RanksRecoverTogetherFromAFaultThatOneReadEarly) {
-  const Tensors parameters{zeros({2}, requires_grad()), zeros({2}, requires_grad().dtype(kFloat64))};
-  const DataParallel parallel(parameters);
-  optim::SGD optimizer(parameters, 1);
-  std::vector<int> dropped;
-  for (int step = 1; step <= 4; ++step) {
-    try {
-      optimizer.zero_grad();
-      const Tensor index = full({1}, step == 2 && rank() == world_size() - 1 ? 9 : 0, kInt64);
-      const Tensor loss = (parameters[0] + parameters[1]).index_select(0, index).sum() * step;
-      loss.item<double>();
-      loss.backward();
-      parallel.average_gradients();
-      optimizer.step();
-    } catch (const Error&) {
-      recover();
-      dropped.push_back(step);
-    }
+TEST_F(Collectives, NarrowIntegersWrapInEveryElementAndTheirMeanDoesNot) {
+  for (const ScalarType dtype : {kUInt8, kInt8, kInt16}) {
+    const Tensor large = full({101}, dtype == kInt16 ? 30'000 : 120, dtype);
+    EXPECT_TRUE(all_reduce(large).equal(large * world_size()));
+    EXPECT_TRUE(all_gather(reduce_scatter(large)).equal(large * world_size()));
+    EXPECT_TRUE(all_reduce(large, Reduce::mean).equal(large.to(kFloat32)));
   }
-  EXPECT_THAT(dropped, testing::ElementsAre(2));
-  for (const Tensor& parameter : parameters) EXPECT_EQ(parameter[0].item<double>(), -(1 + 3 + 4));
 }
 
 TEST_F(Collectives, AFailureOnRankZeroReachesEveryRank) {
   EXPECT_THAT(error_of([] { distributed::save(ones({2}), "/no/such/folder/model.pt"); }),
-              AllOf(HasSubstr("rank 0 has a fault"), HasSubstr("/no/such/folder")));
+              AllOf(HasSubstr("rank 0 has an error"), HasSubstr("/no/such/folder")));
 }
 
 TEST_F(Collectives, RanksShareTheMachinesCores) {
@@ -247,25 +233,6 @@ TEST_F(Laziness, ManyPendingCallsDoNotHoldTheirInputsAllAtOnce) {
 
 TEST_F(Collectives, AnythingThatRankZeroThrowsReachesEveryRank) {
   EXPECT_THAT(error_of([] { on_rank_zero([] { throw 1; }); }), HasSubstr("not a std::exception"));
-}
-
-TEST_F(Laziness, OneRanksBadBatchIsDroppedByAll) {
-  nn::Linear model(2, 3);
-  const DataParallel parallel(*model);
-  optim::SGD optimizer(model->parameters(), 0.1);
-  const auto step = [&](int64_t label) {
-    optimizer.zero_grad();
-    cross_entropy_loss(model(ones({1, 2})), full({1}, label, kInt64)).backward();
-    parallel.average_gradients();
-    optimizer.step();
-  };
-  const Tensor before = model->weight.detach().clone();
-  eval({before});
-  EXPECT_THAT(error_of([&] { step(rank() == world_size() - 1 ? 99 : 0); }), HasSubstr("99"));
-  EXPECT_TRUE(model->weight.equal(before));
-  step(1);
-  EXPECT_FALSE(model->weight.equal(before));
-  EXPECT_TRUE(model->weight.equal(broadcast(model->weight.detach())));
 }
 
 }  // namespace

@@ -27,6 +27,6 @@ expect forks passes '' 6
 expect differs_last fails 'but rank 1 is at all_reduce of float32\[99999\]' 6
 expect throws fails 'nothing catches this' 2
 expect returns fails 'rank 1 is at the end of the program' 2
-expect exits fails 'rank 0 is at all_reduce of float32\[100001\], but rank 1 is at the end of the program' 2
+expect exits fails 'rank 0 is at average_gradients of float32\[100001\], but rank 1 is at the end of the program' 2
 expect dies fails 'rank 1 .* signal 9' 2
-expect skips fails 'but rank 1 is at barrier' 2
+expect skips fails 'but rank 1 is at save' 2

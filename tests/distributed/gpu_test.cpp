@@ -43,15 +43,15 @@ TEST_F(OnAGpu, RowsMayBeSelectedByValuesAndBeNone) {
   EXPECT_TRUE(whole.cpu().equal(all_gather(on_host.masked_select(on_host < rank()))));
 }
 
-TEST_F(OnAGpu, OneRanksFaultReachesAll) {
+TEST_F(OnAGpu, OneRanksErrorReachesAll) {
   const Tensor values = ones({4}, kCUDA);
-  const Tensor sum = all_reduce(values.index_select(0, full({2}, rank() == 0 ? 9 : 1, dtype(kInt64).device(kCUDA))));
-  EXPECT_THAT(support::error_of([&] { support::read(sum); }), testing::HasSubstr("index_select"));
-  recover();
+  const Tensor picked = values.index_select(0, full({2}, rank() == 0 ? 9 : 1, dtype(kInt64).device(kCUDA)));
+  EXPECT_THAT(support::error_of([&] { support::read(all_reduce(picked)); }),
+              testing::HasSubstr(rank() == 0 ? "index_select" : "rank 0 has given up"));
   EXPECT_EQ(all_reduce(values).sum().item<float>(), 4 * world_size());
 }
 
-TEST_F(OnAGpu, RanksRecoverFromAFaultInASize) {
+TEST_F(OnAGpu, RanksRecoverFromAnErrorInASize) {
   const Tensor values = ones({4}, kCUDA);
   const Tensor picked = values.index_select(0, full({2}, rank() == 0 ? 9 : 1, dtype(kInt64).device(kCUDA)));
   EXPECT_THROW(support::read(all_gather(picked.masked_select(picked > 0))), Error);

@@ -106,6 +106,18 @@ Tensor all_batches(Sampler& sampler) {
   return all_gather(tensor(own).unsqueeze(1), std::vector<int64_t>(world_size(), 1), 1).flatten();
 }
 
+struct SharedFile {
+  SharedFile() = default;
+  SharedFile(const SharedFile&) = delete;
+  SharedFile& operator=(const SharedFile&) = delete;
+  ~SharedFile() {
+    on_rank_zero([&] { std::filesystem::remove(path); });
+  }
+
+  std::string path = std::filesystem::temp_directory_path() /
+                     str("weft-distributed-", broadcast(tensor(int64_t{getpid()})).item<int64_t>());
+};
+
 TEST_F(Training, TheSamplerDealsEveryExampleAndResumes) {
   Sampler sampler(13, /*seed=*/5);
   const Tensor first = all_batches(sampler);
@@ -114,15 +126,76 @@ TEST_F(Training, TheSamplerDealsEveryExampleAndResumes) {
   sampler.reset();
   EXPECT_FALSE(all_batches(sampler).equal(first));
 
-  const auto job = broadcast(tensor(int64_t{getpid()})).item<int64_t>();
-  const std::string path = std::filesystem::temp_directory_path() / str("weft-sampler-", job);
+  const SharedFile file;
+  const std::string& path = file.path;
   sampler.reset();
   sampler.next(2);
   distributed::save(sampler, path);
   Sampler resumed(13, /*seed=*/5);
   load(resumed, path);
   EXPECT_TRUE(all_batches(resumed).equal(all_batches(sampler)));
-  on_rank_zero([&] { std::filesystem::remove(path); });
+}
+
+struct Indices : data::datasets::BatchDataset<Indices, size_t> {
+  size_t get_batch(ArrayRef<size_t> indices) override { return indices.front(); }
+  optional<size_t> size() const override { return 40; }
+};
+
+TEST_F(Training, ALoaderResumesFromItsSamplerBetweenAnyTwoBatches) {
+  const SharedFile file;
+  const int per_epoch = 40 / world_size();
+  for (const int stop : {3, per_epoch, per_epoch + 1}) {
+    std::array<std::vector<size_t>, 2> runs;
+    for (const bool resumes : {false, true}) {
+      Sampler sampler(40);
+      const auto loader = data::make_data_loader(Indices(), sampler, data::DataLoaderOptions(1).workers(2));
+      int64_t epoch = 0;
+      int64_t step = 0;
+      Checkpoint run;
+      run.add("sampler", sampler).add("epoch", epoch).add("step", step);
+      if (resumes) load(run, file.path);
+      for (; epoch < 3; ++epoch) {
+        for (const size_t index : *loader) {
+          if (step >= stop) runs[resumes ? 1 : 0].push_back(index);
+          if (++step == stop) distributed::save(run, file.path);
+        }
+      }
+    }
+    EXPECT_EQ(runs[0], runs[1]);
+  }
+}
+
+TEST_F(Training, EachRankLoadsItsOwnExpertAndRandomStream) {
+  const SharedFile file;
+  nn::Linear shared(2, 2);
+  manual_seed(100 + rank());
+  nn::Sequential expert(nn::Linear(2, 2), nn::BatchNorm1d(2));
+  optim::Adam optimizer(expert->parameters());
+  if (rank() % 2 == 0) expert->forward(randn({3, 2})).square().sum().backward();
+  optimizer.step();
+  Checkpoint run;
+  run.add("shared", shared).add("expert", expert).add("optimizer", optimizer).add_random_state();
+  const auto state = [&] {
+    return cat({nn::utils::parameters_to_vector(expert->parameters()), expert->buffers()[0], randn({2})});
+  };
+  distributed::save(run, file.path);
+  const Tensor expected = state();
+  const size_t states = optimizer.state().size();
+  expert->forward(randn({3, 2})).square().sum().backward();
+  optimizer.step();
+  load(run, file.path);
+  EXPECT_TRUE(state().equal(expected));
+  EXPECT_EQ(optimizer.state().size(), states);
+}
+
+TEST_F(Training, ReplicasThatDifferOnlyInTheirBuffersGiveAPlainFile) {
+  const SharedFile file;
+  nn::BatchNorm1d norm(2);
+  norm(randn({3, 2}) + rank());
+  distributed::save(norm, file.path);
+  std::ostringstream plain;
+  weft::save(norm, plain);
+  EXPECT_EQ(std::filesystem::file_size(file.path), plain.str().size());
 }
 
 }  // namespace

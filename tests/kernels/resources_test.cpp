@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <cfenv>
 #include <thread>
 
 #include "kernels/memory.hpp"
@@ -53,6 +54,24 @@ TEST(ParallelFor, PassesOnAnExceptionAndGoesOnWorking) {
     parallel_for(200, 3, [&](int64_t task, int /*worker*/) { sum += task; });
     EXPECT_EQ(sum, 199 * 100);
   }
+}
+
+TEST(ParallelFor, EveryWorkerTakesTheCallersFloatingPointMode) {
+  const auto count_rounded_up = [] {
+    std::atomic<int> count = 0;
+    parallel_for(64, 2, [&](int64_t /*task*/, int /*worker*/) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+      const volatile float tiny = 1e-30F;
+      count += 1 + tiny > 1 ? 1 : 0;
+    });
+    return count.load();
+  };
+  EXPECT_EQ(count_rounded_up(), 0);
+  // One register holds this and flush-to-zero.
+  std::fesetround(FE_UPWARD);
+  EXPECT_EQ(count_rounded_up(), 64);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(count_rounded_up(), 0);
 }
 
 TEST(ParallelFor, NestsAndServesManyShortLivedCallers) {

@@ -123,7 +123,7 @@ TEST_F(OversizedBatch, MovesNoParameterWhoseGradientWasReady) {
   EXPECT_EQ(spoilt[0].item<float>(), 0);
 }
 
-TEST_F(OversizedBatch, IsClearedByEndingTheStepAfterAFailedRead) {
+TEST_F(OversizedBatch, ThatFailsInAReadLeavesNothingToClear) {
   const Tensor weight = zeros({2}, requires_grad());
   const Tensor total = zeros({});
   optim::SGD optimizer({weight}, 1);
@@ -136,17 +136,59 @@ TEST_F(OversizedBatch, IsClearedByEndingTheStepAfterAFailedRead) {
     optimizer.zero_grad();
   };
   EXPECT_THROW(step(kOversized), Error);
-  EXPECT_THROW(end_step(), Error);
-  optimizer.zero_grad();
   step(4);
   EXPECT_EQ(weight[0].item<float>(), -1);
   EXPECT_EQ(total.item<float>(), 1);
 }
 
-TEST_F(OversizedBatch, InAReadUndoesNothing) {
-  const Tensor total = zeros({2});
-  total.add_(std::get<0>(rand({kOversized, 2}).sort(0)).sum(0));
-  for (int read = 0; read < 2; ++read) EXPECT_THROW(eval({total}), Error);
+TEST_F(OversizedBatch, PoisonsARunningTotalAndTrainingGoesOn) {
+  for (const bool reads_loss : {false, true}) {
+    const Tensor weight = zeros({2}, requires_grad());
+    optim::SGD optimizer({weight}, 1);
+    Tensor total = zeros({});
+    Tensor totals = zeros({2});
+    const auto step = [&](int64_t rows) {
+      optimizer.zero_grad();
+      const Tensor loss = loss_of(weight, rows);
+      total = total + loss.detach();
+      totals = totals + loss.detach();
+      loss.backward();
+      if (reads_loss) loss.item();
+      optimizer.step();
+    };
+    step(4);
+    EXPECT_THROW(step(kOversized), Error);
+    for (int good = 0; good < 4; ++good) step(4);
+    EXPECT_EQ(weight[0].item<float>(), -5);
+    for (const Tensor& lost : {total, totals[0]})
+      EXPECT_THAT([&] { lost.item(); }, ThrowsMessage<Error>(HasSubstr("out of memory")));
+  }
+}
+
+TEST_F(OversizedBatch, InAReadLeavesThatTensorPendingForAnotherTry) {
+  const Tensor total = std::get<0>(rand({kOversized, 2}).sort(0)).sum();
+  for (int read = 0; read < 2; ++read)
+    EXPECT_THAT([&] { total.item(); }, ThrowsMessage<Error>(testing::StartsWith("out of memory")));
+}
+
+TEST_F(OversizedBatch, LosesNoOtherResultOfTheSameRead) {
+  const Tensor x = support::data({4});
+  const Tensor doubled = x * 2;
+  const Tensor absurd = x.view({4, 1, 1}).expand({4, 1 << 24, 1 << 24}) + doubled.sum();
+  EXPECT_THAT([&] { eval({doubled, absurd}); }, ThrowsMessage<Error>(HasSubstr("out of memory")));
+  EXPECT_TRUE(support::are_close(doubled, x + x));
+}
+
+// The gradient needs no memory, so only the update itself fails.
+TEST_F(OversizedBatch, InTheUpdateItselfMovesNoParameterAndCountsNoStep) {
+  const Tensor small = zeros({2}, requires_grad());
+  const Tensor vast = zeros({kOversized}, requires_grad());
+  optim::Adam optimizer({small, vast}, 0.1);
+  small.mutable_grad() = ones({2});
+  vast.mutable_grad() = ones({kOversized});
+  EXPECT_THROW(optimizer.step(), Error);
+  EXPECT_EQ(small[0].item<float>(), 0);
+  EXPECT_TRUE(optimizer.state().empty());
 }
 
 }  // namespace

@@ -149,6 +149,20 @@ TEST_F(Process, ACapOnAddressesLimitsTheThreads) {
   }));
 }
 
+TEST_F(Process, TrainsWhereNoThreadCanBeStarted) {
+  if (kIsSanitized) GTEST_SKIP() << "a sanitizer starts a thread at exit";
+  const auto train = [] {
+    constexpr uid_t kNobody = 65534;
+    const rlimit cap{.rlim_cur = 1, .rlim_max = 1};
+    ASSERT_TRUE(getuid() != 0 || setuid(kNobody) == 0);  // The limit does not bind root.
+    ASSERT_EQ(setrlimit(RLIMIT_NPROC, &cap), 0);
+    set_num_threads(8);
+    expect_right_steps(Trainee::kRows);
+    exit_with_verdict();
+  };
+  EXPECT_EXIT(train(), ExitedWithCode(0), "");
+}
+
 // It is made before anything of weft's, and so destroyed after it all.
 struct TrainsAtExit {
   ~TrainsAtExit() {

@@ -254,6 +254,28 @@ TEST_F(Checkpoints, AFileOfVersion1Loads) {
   EXPECT_THAT(values_of(state.exp_avg()), near({0.3, 0.4}, 1e-6));
 }
 
+// Version 1 files from a GPU count cancelled steps in "step", and have the true count beside it.
+TEST_F(Checkpoints, CountsThatWereKeptOnAGpuLoad) {
+  const Tensor weight = zeros({2}, requires_grad());
+  weight.mutable_grad() = ones({2});
+  const auto load_with = [&](optim::Optimizer& optimizer, const char* name, double count) {
+    for (int step = 0; step < 3; ++step) optimizer.step();
+    serialize::OutputArchive archive;
+    optimizer.save(archive);
+    archive.write(str("state.0.", name), IValue(count));
+    archive.save_to(path);
+    load(optimizer, path);
+  };
+  optim::Adam adam({weight});
+  load_with(adam, "device_step", 2);
+  EXPECT_EQ(static_cast<optim::AdamParamState&>(*adam.state().begin()->second).step(), 2);
+  for (const int has_started : {0, 1}) {
+    optim::SGD sgd({weight}, optim::SGDOptions(1).momentum(0.9).dampening(0.5));
+    load_with(sgd, "has_started", has_started);
+    EXPECT_EQ(sgd.state().size(), has_started);
+  }
+}
+
 // While it lasts, a write past 4 KiB fails as it would on a full disk, or else kills the process.
 class SmallDisk {
  public:
@@ -272,7 +294,7 @@ class SmallDisk {
   rlimit limit_{};
 };
 
-TEST_F(Checkpoints, AFullDiskAKillOrAFaultLeavesTheOldFileWhole) {
+TEST_F(Checkpoints, AFullDiskAKillOrAnErrorLeavesTheOldFileWhole) {
   save(doubles({1, 2}), path);
   const Tensor large = doubles(Values(1000));
   {

@@ -31,7 +31,7 @@ deb)
   command -v dpkg-deb >/dev/null || exit 77
   "$(dirname "$CMAKE")/cpack" --config "$build/CPackConfig.cmake" -B "$work"
   dpkg-checkbuilddeps -d "$(dpkg-deb --field libweft-dev_*.deb Depends)" /dev/null
-  dpkg-deb --field libweft-dev_*.deb Depends | grep -q 'libtbb-dev.*zlib1g-dev'
+  dpkg-deb --field libweft-dev_*.deb Depends | grep -q 'zlib1g-dev'
   dpkg-deb --extract libweft-dev_*.deb root
   "$CMAKE" -S "$here" -B . -DCMAKE_PREFIX_PATH="$work/root/usr"
   "$CMAKE" --build .

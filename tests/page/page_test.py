@@ -215,9 +215,9 @@ class PageTest(unittest.TestCase):
 
     def test_checks_show_only_when_asked_for(self) -> None:
         self.open("mixture")
-        self.assertEqual(self.browser.rectangles(".item", "guard"), [])
+        self.assertNotIn("ne(·, 256)", self.browser.texts(".item .op"))
         self.browser.click("#all")
-        self.assertNotEqual(self.browser.rectangles(".item", "guard"), [])
+        self.assertIn("ne(·, 256)", self.browser.texts(".item .op"))
         self.assert_tidy()
 
     def test_kernels_that_repeat_share_a_box(self) -> None:

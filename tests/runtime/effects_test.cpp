@@ -1,4 +1,4 @@
-// Writes, user-reachable memory, faults and threads: the habits that laziness must not break.
+// Writes, user-reachable memory and threads: the habits that laziness must not break.
 #include <gmock/gmock.h>
 
 #include <barrier>
@@ -21,7 +21,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using Aliasing = support::FusedTest;
 using ReachableMemory = support::FusedTest;
-using Faults = support::FusedTest;
 using Threads = support::FusedTest;
 
 // Starts them together.
@@ -156,61 +155,32 @@ TEST_F(ReachableMemory, ARowOfALargeTensorIsWrittenWithoutCopyingTheRest) {
   EXPECT_TRUE(are_close(buffer[693], row * 99));
 }
 
-TEST_F(Faults, OnlyDependentResultsThrowAndTheyNameTheOp) {
-  const Tensor x = tensor({1.0, 2.0, 3.0});
-  const Tensor bystander = x * 2;
-  const Tensor picked = x.index_select(0, tensor({0, 7}) + 0);
-  const Tensor total = picked.sum();
-  const std::string message = "index_select: index 7 is out of range for a dim of size 3";
-  EXPECT_EQ(error_of([&] { eval({total, bystander}); }), message);
-  EXPECT_EQ(error_of([&] { (picked + 1)[0].item<float>(); }), message);
-  EXPECT_THAT(elements(bystander), ElementsAre(2, 4, 6));
-  EXPECT_EQ(error_of(end_step), "");
-}
-
-TEST_F(Faults, ParametersSurviveABadBatchWhichIsReportedOnce) {
-  nn::Linear layer(4, 3);
-  optim::Adam optimizer(layer->parameters(), 0.1);
-  const Tensor x = data({2, 4});
-  const auto train = [&](int64_t label) {
-    optimizer.zero_grad();
-    cross_entropy_loss(layer(x), tensor({int64_t{0}, label})).backward();
-    optimizer.step();
-  };
-  train(1);
-  train(2);
-  const std::vector<double> before = elements(layer->weight);
-  EXPECT_EQ(error_of([&] { train(-5); }), "cross_entropy: index -5 is out of range for a dim of size 3");
-  EXPECT_EQ(error_of(end_step), "");
-  EXPECT_EQ(elements(layer->weight), before);
-  train(2);
-  EXPECT_NE(elements(layer->weight), before);
-  EXPECT_TRUE(layer->weight.isfinite().all().item<bool>());
-}
-
-TEST_F(Faults, ADroppedWriteIsReportedByTheFirstReadOfItsTarget) {
-  const Tensor x = tensor({1.0, 2.0});
-  x.add_(x.index_select(0, tensor({0, 2})));
-  EXPECT_THAT(error_of([&] { elements(x); }), HasSubstr("index 2 is out of range"));
-  EXPECT_THAT(elements(x), ElementsAre(1, 2));
-  EXPECT_EQ(error_of(end_step), "");
-
-  const Tensor result = x.index_put({tensor({5})}, 0);
-  for (int read = 0; read < 2; ++read) EXPECT_THAT(error_of([&] { elements(result); }), HasSubstr("index 5"));
-}
-
-TEST_F(Faults, OneThatIsNeverReadIsReportedAtTheEndOfTheStep) {
-  const Tensor unread = ones({4, 2}).index_select(0, arange(5));
-  EXPECT_THAT(error_of(end_step), HasSubstr("index 4"));
-  EXPECT_EQ(error_of(end_step), "");
-}
-
-TEST_F(Faults, ARefusedAllocationLosesNothing) {
-  const Tensor x = data({4});
-  const Tensor doubled = x * 2;
-  const Tensor absurd = x.view({4, 1, 1}).expand({4, 1 << 24, 1 << 24}) + doubled.sum();
-  EXPECT_THAT(error_of([&] { eval({doubled, absurd}); }), HasSubstr("out of memory"));
-  EXPECT_TRUE(are_close(doubled, x + x));
+TEST_F(Threads, WritesToDifferentRowsByIndexAllSurvive) {
+  using Write = void (*)(const Tensor& table, const Tensor& row);
+  const std::vector<Write> writes{
+      [](const Tensor& table, const Tensor& row) { table.index_put_({row}, ones({1, 2})); },
+      [](const Tensor& table, const Tensor& row) { table.index_add_(0, row, ones({1, 2})); },
+      [](const Tensor& table, const Tensor& row) { table.index_copy_(0, row, ones({1, 2})); },
+      [](const Tensor& table, const Tensor& row) { table.index_fill_(0, row, 1); },
+      [](const Tensor& table, const Tensor& row) { table.scatter_(0, row.expand({1, 2}), 1); },
+      [](const Tensor& table, const Tensor& row) { table.scatter_add_(0, row.expand({1, 2}), ones({1, 2})); },
+      [](const Tensor& table, const Tensor& row) {
+        table.masked_fill_((arange(table.size(0)) == row).unsqueeze(1), 1);
+      },
+      [](const Tensor& table, const Tensor& row) { table[row[0]].fill_(1); }};
+  constexpr int64_t kRows = 160;
+  std::vector<float> memory(2 * kRows);
+  for (const Tensor& table : {zeros({kRows, 2}), from_blob(memory.data(), {kRows, 2})}) {
+    std::barrier start(2);
+    const auto fill = [&](int64_t first) {
+      start.arrive_and_wait();
+      for (int64_t row = first; row < kRows; row += 2) writes[(row / 2) % writes.size()](table, tensor({row}));
+    };
+    std::thread other(fill, 1);
+    fill(0);
+    other.join();
+    EXPECT_THAT(elements(table), Each(1));
+  }
 }
 
 TEST_F(Threads, FourThreadsShareAPendingTensor) {

@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "tests/support/cost.hpp"
 #include "tests/support/elements.hpp"
 #include "weft/core.hpp"
 
@@ -47,8 +48,6 @@ ExternalOp failing(bool is_ordered) {
           .run = [](InputBuffers, OutputBuffers) { throw std::runtime_error("no peer"); },
           .is_ordered = is_ordered};
 }
-
-Tensor bad_lookup(int64_t index = 9) { return ones({2}).index_select(0, tensor({index})); }
 
 class External : public testing::Test {
  protected:
@@ -189,7 +188,7 @@ TEST_F(External, LongChainTakesLinearWorkAndFewPlans) {
   EXPECT_LT(stats().plans_built, 5);
 }
 
-TEST_F(External, ThrowingIsAFaultThatSparesParametersAndLaterCalls) {
+TEST_F(External, ThrowingIsADeferredErrorThatSparesParametersAndLaterCalls) {
   const Tensor weight = ones({2});
   const Tensor result = failing(true)({weight})[0];
   weight.sub_(result);
@@ -207,10 +206,10 @@ TEST_F(External, ThrowsAtTheCallInEagerMode) {
   EXPECT_THROW(failing(false)({ones({1})}), Error);
 }
 
-TEST_F(External, IsToldWhenAnInputHasAFault) {
-  const Tensor result = logged("a")({bad_lookup()})[0];
+TEST_F(External, IsToldWhenAnInputIsPoisoned) {
+  const Tensor result = logged("a")({support::ones_unless(true)})[0];
   logged("b")({});
-  EXPECT_THAT([&] { elements(result); }, ThrowsMessage<Error>(HasSubstr("index_select")));
+  EXPECT_THAT([&] { elements(result); }, ThrowsMessage<Error>(HasSubstr("split_with_sizes")));
   end_step();
   EXPECT_THAT(log(), ElementsAre("skip a", "b"));
 }
@@ -246,16 +245,6 @@ void exit_with_a_call_pending() {
 TEST(ExternalDeathTest, OrderedCallRunsAtExit) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(exit_with_a_call_pending(), testing::ExitedWithCode(0), "sent 1.04858e\\+06");
-}
-
-TEST(EndOfStep, DropsTheWritesOfEachOfSeveralFaults) {
-  const ModeGuard fused(Mode::fused);
-  const Tensor a = ones({2});
-  const Tensor b = ones({2});
-  a.add_(bad_lookup(7));
-  b.add_(bad_lookup(8) * 2);
-  EXPECT_THROW(end_step(), Error);
-  EXPECT_THAT(elements(cat({a, b})), ElementsAre(1, 1, 1, 1));
 }
 
 TEST(EndOfStep, ComputesASmallHandleRatherThanKeepTheWeightsThatItReads) {

@@ -136,16 +136,15 @@ TEST_F(Fragments, AGraphShowsTheirOpsAndChangesNoPlan) {
   EXPECT_THAT(text, testing::Not(HasSubstr("fragment")));
 }
 
-TEST_F(Fragments, AFaultReachesTheGradientsAndSparesTheParameters) {
+TEST_F(Fragments, ADeferredErrorReachesTheGradientsAndSparesTheParameters) {
   const Tensor before = weight.detach().clone();
-  const Tensor rows = tensor({0, 1, 40}) + 0;
-  const Tensors gradients = gradients_of(loss_of(x.index_select(0, rows)));
+  const Tensors gradients = gradients_of(loss_of(x * support::ones_unless(true).mean()));
   {
     const NoGradGuard no_grad;
     weight.sub_(gradients[0]);
   }
-  EXPECT_THAT(support::error_of(end_step), HasSubstr("index_select"));
-  EXPECT_THAT(support::error_of([&] { support::read(gradients[1]); }), HasSubstr("index_select"));
+  EXPECT_THAT(support::error_of(end_step), HasSubstr("split_with_sizes"));
+  EXPECT_THAT(support::error_of([&] { support::read(gradients[1]); }), HasSubstr("split_with_sizes"));
   EXPECT_TRUE(weight.equal(before));
 }
 

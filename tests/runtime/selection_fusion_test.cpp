@@ -68,7 +68,7 @@ TEST_F(SelectionFusion, WhatIsNotSelectedReachesNeitherResultNorGradient) {
   EXPECT_EQ(results[2].item<float>(), 14);
 }
 
-TEST_F(SelectionFusion, AZeroDivisorIsAFaultOnlyIfItIsSelected) {
+TEST_F(SelectionFusion, AZeroDivisorIsAnErrorOnlyIfItIsSelected) {
   const Tensor divisors = in_memory(tensor({3, 0, 4, 0}));
   const auto total = [&](const Tensor& mask) {
     const Tensor kept = divisors.masked_select(mask);

@@ -33,7 +33,7 @@ accepts autograd/a.cpp "trace/graph.hpp"
 accepts jit/a.cpp <boost/graph/adjacency_list.hpp>
 accepts jit/a.cpp "jit/x86/compiler.hpp"
 accepts jit/x86/a.cpp "jit/x86/emitter.hpp"
-accepts kernels/a.cpp <tbb/parallel_for.h>
+accepts kernels/a.cpp <boost/align.hpp>
 accepts runtime/a.cpp "jit/plan.hpp"
 accepts runtime/ops/a.cpp "runtime/tensor/layout.hpp"
 accepts nn/a.cpp "weft/core.hpp"
@@ -54,6 +54,6 @@ rejects nn/a.cpp "runtime/storage.hpp"
 rejects examples/a.cpp "trace/graph.hpp"
 rejects include/weft/a.hpp "trace/graph.hpp"
 rejects include/weft/a.hpp <boost/optional.hpp>
-rejects include/weft/ops/a.hpp <oneapi/tbb.h>
+rejects include/weft/ops/a.hpp <cuda.h>
 CASES
 [ "$failures" -eq 0 ]

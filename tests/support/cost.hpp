@@ -47,6 +47,9 @@ inline std::string error_of(const std::function<void()>& work) {
   return "";
 }
 
+// A tensor of two ones, unless `is_bad`: then sizes turn out to disagree, which in fused mode is a deferred error.
+inline Tensor ones_unless(bool is_bad) { return cat(ones({2}).split_with_sizes(tensor({1, is_bad ? 2 : 1}))); }
+
 inline int occurrences(const std::string& text, const std::string& word) {
   int count = 0;
   for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) ++count;

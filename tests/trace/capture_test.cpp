@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "trace/builders.hpp"
-#include "trace/value_range.hpp"
 
 namespace weft::trace {
 namespace {
@@ -91,16 +90,6 @@ TEST(Capture, ABoundStaysSymbolicOnlyIfTheGraphHasItsSymbols) {
   const auto text_of = [](const Value& root) { return to_text(captured(root).key.decode({})); };
   EXPECT_THAT(text_of(iota(kInt64, {inner, min(outer, 5)})), testing::HasSubstr("s0 = %3[0], at most s1\n"));
   EXPECT_THAT(text_of(iota(kInt64, inner)), testing::HasSubstr("s0 = %0[0], at most 8\n"));
-}
-
-TEST(ValueRange, PlacesKeepTheirLimitsThroughViewsButNotThroughArithmetic) {
-  const Value places = argsort(float_input({3, 7}), 1, false);
-  const std::optional<Interval> range = range_of_elements(reshape(piece(places, {.dim = 1, .length = 2}), {6}));
-  EXPECT_EQ(range.value_or(Interval{.lowest = -1}).lowest, 0);
-  EXPECT_EQ(range.value_or(Interval{}).highest, 6);
-  EXPECT_FALSE(range_of_elements(pointwise(ScalarOp::add, places, places)));
-  EXPECT_FALSE(range_of_elements(cast(float_input({3}), kInt64)));
-  EXPECT_FALSE(range_of_elements(reduce(ScalarOp::max, iota(kInt64, computed_count()), 1, false)));
 }
 
 TEST(Node, ALongChainIsCapturedAndDroppedWithoutRecursion) {

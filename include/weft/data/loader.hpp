@@ -118,22 +118,35 @@ class StatelessDataLoader {
     WEFT_CHECK(options_.batch_size > 0, "DataLoader: batch_size must be positive");
     WEFT_CHECK(options_.workers == 0 || options_.max_jobs > 0, "DataLoader: max_jobs must be positive");
     datasets_.reserve(options_.workers);
-    for (size_t copies = 1; copies < options_.workers; ++copies) datasets_.push_back(dataset);
-    datasets_.push_back(std::move(dataset));
+    for (size_t worker = 0; worker < options_.workers; ++worker) datasets_.push_back(dataset);
+    if (datasets_.empty()) datasets_.push_back(std::move(dataset));
   }
 
   /// Starts an epoch, and abandons any that is under way.
   Iterator<BatchType> begin() {
     workers_.abandon();
-    sampler_.reset(nullopt);
+    if constexpr (kTracksPasses) {
+      sampler_.begin_pass();
+    } else {
+      sampler_.reset(nullopt);
+    }
     return Iterator<BatchType>([this] { return next(); });
   }
   Iterator<BatchType> end() { return {}; }
 
   const FullDataLoaderOptions& options() const noexcept { return options_; }
+  Sampler& sampler() noexcept { return sampler_; }
 
  private:
   using Request = typename Sampler::BatchRequestType;
+
+  static constexpr bool kTracksPasses = requires(Sampler sampler) { sampler.begin_pass(); };
+
+  // Returns `has_batch`. A batch that fails to be made counts too, since the next call goes on to another.
+  bool note_delivery(bool has_batch) {
+    if constexpr (kTracksPasses) has_batch ? sampler_.deliver(options_.batch_size) : sampler_.end_pass();
+    return has_batch;
+  }
 
   optional<Request> next_request() {
     optional<Request> request = sampler_.next(options_.batch_size);
@@ -161,10 +174,10 @@ class StatelessDataLoader {
   std::shared_ptr<BatchType> next() {
     if (options_.workers == 0) {
       const optional<Request> request = next_request();
-      return request ? make_batch(0, *request) : nullptr;
+      return note_delivery(request.has_value()) ? make_batch(0, *request) : nullptr;
     }
     keep_workers_busy();
-    if (workers_.outstanding() == 0) return nullptr;
+    if (!note_delivery(workers_.outstanding() > 0)) return nullptr;
     auto batch = std::static_pointer_cast<BatchType>(workers_.take(options_.enforce_ordering, options_.timeout));
     keep_workers_busy();
     return batch;

@@ -2,8 +2,8 @@
 //
 // Every rank makes the same calls in the same order. A call only records: it runs, in that order, when this rank needs
 // its result or a later one's, and at the latest at the end of the step. Ranks that disagree about a call all get a
-// fault that names two of them, and so does every rank if one has a fault in its input. Gradients are those of the sum
-// of all the ranks' losses.
+// deferred error that names two of them, and so does every rank if one's input is poisoned. Gradients are those of the
+// sum of all the ranks' losses.
 #pragma once
 
 #include <functional>
@@ -19,8 +19,8 @@ int world_size();
 
 enum class Reduce : uint8_t { sum, mean, min, max };
 
-/// Combines the ranks' tensors element by element. 16-bit floats are summed in float32, and a mean of integers is
-/// float32.
+/// Combines the ranks' tensors element by element. 16-bit floats are summed in float32, integers wrap, and a mean of
+/// integers is float32.
 Tensor all_reduce(const Tensor& tensor, Reduce how = Reduce::sum);
 
 /// The root's tensor. The others' give only its shape and dtype.
@@ -56,8 +56,8 @@ Tensor halo_exchange(const Tensor& slab, int64_t dim, int64_t width, Boundary bo
 /// Runs the calls so far, and waits for every rank.
 void barrier();
 
-/// For the handler of an exception in a step. A rank that threw early has missed calls that the others made. This gives
-/// those a fault, so that their handlers call it too, and returns once all ranks are at the same place again.
+/// Says that this rank has given up its step, and returns once every rank has said so. The others' calls fail
+/// meanwhile. It is for the handler of an exception that weft cannot see, in a loop that has no `distributed::Sampler`.
 void recover();
 
 /// Rank 0 runs `work`, which calls no collective, while the others wait. If it throws, every rank does.

@@ -18,16 +18,23 @@ class DataParallel {
 
   /// Call it between `backward()` and the optimizer's step. The gradients of one dtype and device are written into one
   /// buffer, and averaged by one call. A rank that has none for a parameter counts as zeros, unless all have none.
+  /// The optimizer's next step is then taken by every rank or by none.
   void average_gradients() const;
 
  private:
   std::vector<Tensor> parameters_;
 };
 
-/// Every rank calls this, and rank 0 saves. They return once the file is in place, so any of them may then `load` it.
+namespace detail {
+void save_every_rank(const std::function<void(serialize::OutputArchive&)>& write, const std::string& path);
+}  // namespace detail
+
+/// Every rank calls this, and rank 0 writes one file. It has rank 0's tensors under their usual names, and whatever
+/// differs on each other rank, such as an expert or a random stream. The ranks return once the file is in place, and
+/// `weft::load` gives each its own.
 template <class Value>
 void save(const Value& value, const std::string& path) {
-  on_rank_zero([&] { weft::save(value, path); });
+  detail::save_every_rank([&](serialize::OutputArchive& archive) { archive << value; }, path);
 }
 
 }  // namespace weft::distributed

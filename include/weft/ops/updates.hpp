@@ -22,8 +22,7 @@ struct AdamFactors {
 };
 
 /// Moves both means towards the gradient, and takes `rate * mean / (sqrt(mean_square) + eps)` from the parameter.
-/// `rate` and `eps` are numbers, or have rank 0. Each tensor gets one write, which depends on the gradient and has no
-/// history.
+/// `rate` and `eps` are numbers, or have rank 0. Each tensor gets one write, which has no history.
 void adam_update_(ArrayRef<AdamTensors> tensors, const AdamFactors& factors, const Operand& rate, const Operand& eps);
 
 }  // namespace weft

@@ -31,16 +31,14 @@ struct AdagradParamState : OptimizerCloneableParamState<AdagradParamState> {
 
   WEFT_ARG(int64_t, step) = 0;
   WEFT_ARG(Tensor, sum);
-  /// As in `AdamParamState`.
-  WEFT_ARG(Tensor, device_step);
 };
 
 class Adagrad : public Optimizer {
  public:
-  explicit Adagrad(const std::vector<OptimizerParamGroup>& param_groups, const AdagradOptions& defaults = {})
-      : Optimizer(param_groups, defaults.clone()) {}
+  /// As in libtorch, each parameter has its state from the start.
+  explicit Adagrad(const std::vector<OptimizerParamGroup>& param_groups, const AdagradOptions& defaults = {});
   explicit Adagrad(std::vector<Tensor> params, const AdagradOptions& defaults = {})
-      : Optimizer(std::move(params), defaults.clone()) {}
+      : Adagrad({OptimizerParamGroup(std::move(params))}, defaults) {}
 
   Tensor step(LossClosure closure = nullptr) override;
 

@@ -40,9 +40,6 @@ struct AdamParamState : OptimizerCloneableParamState<AdamParamState> {
   WEFT_ARG(Tensor, exp_avg_sq);
   /// Undefined without `amsgrad`.
   WEFT_ARG(Tensor, max_exp_avg_sq);
-  /// On a GPU, only the device knows in time which updates a fault has dropped. So `step` counts those too, and this
-  /// count is the one that is used. It starts from `step` whenever it is undefined.
-  WEFT_ARG(Tensor, device_step);
 };
 
 class Adam : public Optimizer {

@@ -41,6 +41,8 @@ class OptimizerParamGroup {
   std::unique_ptr<OptimizerOptions> options_;
 };
 
+class Step;
+
 class Optimizer {
  public:
   using LossClosure = std::function<Tensor()>;
@@ -57,7 +59,7 @@ class Optimizer {
 
   /// Updates every parameter that has a gradient, and runs the step's pending work with `end_step()`.
   /// A `closure` is called first, in grad mode, to compute the gradients; its loss is returned.
-  /// If the gradients depend on a fault, such as a label out of range, this throws and the step leaves no trace.
+  /// It is all or nothing, step counts included: see `AtomicStep`.
   /// `LBFGS` keeps the moves that it made before the closure failed.
   virtual Tensor step(LossClosure closure = nullptr) = 0;
 
@@ -78,8 +80,9 @@ class Optimizer {
   const std::vector<OptimizerParamGroup>& param_groups() const noexcept { return param_groups_; }
   OptimizerOptions& defaults() noexcept { return *defaults_; }
   const OptimizerOptions& defaults() const noexcept { return *defaults_; }
-  State& state() noexcept { return state_; }
-  const State& state() const noexcept { return state_; }
+  /// These wait for a GPU, if it has yet to say which steps a deferred error has cancelled.
+  State& state();
+  const State& state() const;
   /// The number of parameters in all groups.
   size_t size() const noexcept;
 
@@ -97,6 +100,21 @@ class Optimizer {
   std::vector<OptimizerParamGroup> param_groups_;
   State state_;
   std::unique_ptr<OptimizerOptions> defaults_;
+
+ private:
+  friend class Step;
+
+  // The host counts each step on a GPU as it is queued, and the GPU counts those that it cancels.
+  struct UnconfirmedSteps {
+    int64_t queued = 0;
+    Tensor cancelled;         // A float64 of rank 0. Parameters that have had the same steps share it.
+    bool made_state = false;  // The first of them did.
+  };
+
+  /// Takes the cancelled steps off the counts in `state_`.
+  void confirm_steps();
+
+  std::unordered_map<void*, UnconfirmedSteps> unconfirmed_;
 };
 
 }  // namespace weft::optim

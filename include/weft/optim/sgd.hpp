@@ -31,8 +31,6 @@ struct SGDParamState : OptimizerCloneableParamState<SGDParamState> {
   std::vector<Field> fields() override;
 
   WEFT_ARG(Tensor, momentum_buffer);
-  /// On a GPU, with dampening: 1 once an update has not been dropped by a fault, and until then 0.
-  WEFT_ARG(Tensor, has_started);
 };
 
 class SGD : public Optimizer {

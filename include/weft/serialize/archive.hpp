@@ -4,7 +4,9 @@
 #include <concepts>
 #include <functional>
 #include <iosfwd>
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,6 +14,24 @@
 #include "weft/nn/ordered_dict.hpp"
 
 namespace weft::serialize {
+
+namespace detail {
+
+/// What differs between the ranks of a job is stored under these names. Loading picks out this process's part.
+constexpr const char* kRankCount = "__ranks__.count";
+std::string name_on_rank(int rank, const std::string& name);
+std::string name_of_absence(int rank, const std::string& name);
+
+struct Rank {
+  int number = 0;
+  int count = 1;
+};
+
+/// weft::distributed sets it.
+using FindRank = Rank (*)();
+extern constinit FindRank find_rank;
+
+}  // namespace detail
 
 class OutputArchive {
  public:
@@ -25,10 +45,15 @@ class OutputArchive {
   void save_to(const std::string& path) const;
   void save_to(std::ostream& stream) const;
 
+  /// Tensors and strings, by their whole names.
+  const OrderedDict<std::string, IValue>& values() const { return values_; }
+  bool is_buffer(const std::string& name) const { return buffers_.contains(name); }
+
  private:
   void add(std::string name, IValue value);
 
   OrderedDict<std::string, IValue> values_{"OutputArchive: the name"};
+  std::set<std::string> buffers_;
 };
 
 /// Copies of an archive, and those nested in it, share its contents.
@@ -45,6 +70,8 @@ class InputArchive {
   std::vector<std::string> keys() const;
   /// The whole name of each tensor.
   std::vector<std::string> tensor_names() const;
+  /// Every tensor and string of the file, by its whole name.
+  const std::map<std::string, IValue>& values() const;
 
   /// A leaf keeps its identity, its device and whether it requires grad, and takes the stored shape and dtype. Any
   /// other tensor is replaced by the stored one, which requires grad if it did when it was saved.

@@ -50,7 +50,7 @@ class Labels {
     if (node.kind === 'input') return summary(nodes.map(each => each.name || `input ${each.attributes}`));
     if (node.kind === 'number') return numberText(node);
     if (node.op === 'split_with_sizes') return 'split';
-    if (['split', 'join', 'check'].includes(node.kind)) return node.op;
+    if (['split', 'join'].includes(node.kind)) return node.op;
     const texts = node.operands.map((unused, i) => {
       const sources = nodes.map(each => this.picture.nodes[this.picture.source[each.operands[i].node]]);
       if (sources.some(source => source.kind !== 'number')) return '·';

@@ -12,7 +12,7 @@ const LEGEND = [
   ['kind-product', 'product'],
   ['kind-reduction', 'reduction'],
   ['kind-indexing', 'indexing'],
-  ['kind-check', 'check'],
+  ['kind-external', 'external'],
   ['elsewhere stored', 'stored for a later kernel'],
 ];
 

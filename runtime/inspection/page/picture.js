@@ -22,14 +22,13 @@ function countOpsByKernel(nodes, kernelCount) {
   return counts;
 }
 
-// The nodes that results, sizes and named values come from. The others serve only to find faults.
+// The nodes that results, sizes and named values come from. The others serve only to compute error codes.
 function valueNodes({nodes, symbols}) {
   const needed = new Set([...nodes.keys()].filter(id => nodes[id].role !== 'none' || nodes[id].name !== ''));
   for (const {source} of symbols.filter(symbol => symbol.source[0] === '%')) needed.add(parseInt(source.slice(1)));
   for (let id = nodes.length - 1; id >= 0; --id) {
     if (!needed.has(id)) continue;
-    const {kind, operands} = nodes[id];
-    for (const operand of kind === 'check' ? operands.slice(0, 1) : operands) needed.add(operand.node);
+    for (const operand of nodes[id].operands) needed.add(operand.node);
   }
   return needed;
 }
@@ -47,7 +46,7 @@ class Picture {
     this.findSources(trace, showsAll);
     this.findLanes();
     this.makeItems();
-    this.makeEdges(showsAll);
+    this.makeEdges();
     this.boxes = [...new Set(this.boxOfKernel.values())];
     for (const box of this.boxes) box.lanes = box.lanes.filter(lane => lane.items.size > 0);
     this.boxes = this.boxes.filter(box => box.kernels.length > 0 || box.lanes.length > 0);
@@ -74,13 +73,13 @@ class Picture {
     }
   }
 
-  // What is drawn in each node's place: itself, or whatever is behind a hidden view or check, or else nothing.
+  // What is drawn in each node's place: itself, or whatever is behind a hidden view, or else nothing.
   findSources(trace, showsAll) {
     const needed = valueNodes(trace);
     this.source = [];
     this.nodes.forEach((node, id) => {
       const matters = showsAll || node.role !== 'none' || node.name !== '';
-      const passesOn = node.kind === 'check' || (node.kind === 'view' && !this.boundariesOf.has(id));
+      const passesOn = node.kind === 'view' && !this.boundariesOf.has(id);
       if (matters || (needed.has(id) && !passesOn)) {
         this.source.push(id);
       } else {
@@ -126,12 +125,10 @@ class Picture {
     });
   }
 
-  makeEdges(showsAll) {
+  makeEdges() {
     this.lanesOf.forEach((lanes, id) => {
       if (this.source[id] !== id) return;
-      const {kind, operands} = this.nodes[id];
-      const drawn = kind === 'check' && !showsAll ? operands.slice(0, 1) : operands;
-      for (const lane of lanes) drawn.forEach(operand => this.addEdge(operand, id, lane));
+      for (const lane of lanes) this.nodes[id].operands.forEach(operand => this.addEdge(operand, id, lane));
     });
   }
 

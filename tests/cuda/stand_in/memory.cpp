@@ -2,7 +2,6 @@
 #include <map>
 
 #include "tests/cuda/stand_in/state.hpp"
-#include "trace/primitive.hpp"
 
 namespace stand_in {
 namespace {
@@ -35,7 +34,7 @@ std::byte* poisoned(size_t bytes) {
   void* const block = std::aligned_alloc(kAlignment, (bytes + kAlignment - 1) / kAlignment * kAlignment);
   require(block != nullptr, "the host is out of memory", weft::kernels::cuda::kOutOfMemory);
   // Where no kernel runs, every check must seem to have passed.
-  const int64_t word = setting("STAND_IN_NO_WORK").empty() ? -1 : weft::trace::kNoFault;
+  const int64_t word = setting("STAND_IN_NO_WORK").empty() ? -1 : 0;
   std::fill_n(static_cast<int64_t*>(block), (bytes + sizeof word - 1) / sizeof word, word);
   return static_cast<std::byte*>(block);
 }

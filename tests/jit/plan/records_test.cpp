@@ -62,7 +62,7 @@ Outcome run(const trace::Capture& capture, const Options& options) {
   const CompiledTrace compiled =
       compile(capture.key.decode(capture.scalars), {.scalars = capture.scalars, .varies = varies}, options);
   std::vector<Data> outputs;
-  EXPECT_FALSE(execute(compiled.plan, capture.inputs, capture.scalars, outputs));
+  execute(compiled.plan, capture.inputs, capture.scalars, outputs);
   const auto* const values = reinterpret_cast<const float*>(outputs.back().get());
   return {.code = loops_of(compiled.plan),
           .values = {values, values + trace::numel(capture.outputs.back().shape()).constant()}};

@@ -138,7 +138,7 @@ void add_random_ops(Table& table) {
       .pin(CALL(a.bernoulli_(1)), {{5, 9}}, {{1, 1}})
       .rejects(CALL(a.bernoulli(1.5)), {reals({2})})
       .with_gradient(Gradient::none)
-      .fuses();
+      .fuses(2, 2);
   table.add("multinomial", {kFloat32, kFloat64})
       .sample(CALL(a.multinomial(2)), {positives({5, 19})})
       .spelled(CALL(multinomial(a, 2)))

@@ -115,7 +115,7 @@ void add_pointwise_losses(Table& table) {
            {{1.38629436, 100.0, 0.0}})
       .rejects(CALL(binary_cross_entropy(a + 9, zeros_like(a))), {reals({2})})
       .rejects(CALL(binary_cross_entropy(a, b)), {reals({2, 3}, 0, 1), reals({3}, 0, 1)})
-      .fuses(3, 4);
+      .fuses(4, 5);
   table.add("binary_cross_entropy_with_logits", floats())
       .sample(CALL(binary_cross_entropy_with_logits(a, b)), {reals({5, 19}), reals({5, 19}, 0, 1)})
       .gives({{-1000.0, 1000.0}, {1.0, 1.0}}, {500.0})

@@ -148,9 +148,9 @@ const std::vector<Flow> kLazy{
     FLOW(cat_beside_plain, cat({a, w}, 1)),
     FLOW(stack, stack({a, b, a}, 1)),
     FLOW(like, Tensors{zeros_like(a), full_like(i, 3), ones_like(a.t()) + a.t()}),
-    FLOW(draws, Tensors{rand_like(a), randn_like(a.t()), randint_like(i, 9), a.detach().sigmoid().bernoulli()}),
+    FLOW(draws, Tensors{rand_like(a), randn_like(a.t()), randint_like(i, 9)}),
     FLOW(draws_in_place, zeros_like(a).uniform_() + zeros_like(a).exponential_()),
-    FLOW(normal, normal(a, b.abs())),
+    FLOW(normal, normal(a, 2)),
     FLOW(dropout, dropout(a, 0.5, true)),
     FLOW(index_select_by, w.index_select(0, i)),
     FLOW(index_select_from, a.index_select(0, j)),
@@ -183,8 +183,6 @@ const std::vector<Flow> kLazy{
     FLOW(split_along, split_along(a, 0, 2).second),
     FLOW(activations, gelu(a) + silu(a) + elu(a) + softplus(a) + leaky_relu(a)),
     FLOW(division, Tensors{a.remainder(b), a.div(b, "floor"), i % (j + 1), a.abs().pow(b), a.atan2(b)}),
-    FLOW(multinomial, Tensors{a.exp().multinomial(2), a.exp().t().multinomial(5, true)}),
-    FLOW(multinomial_of_few, a.exp().t().multinomial(2)),
     FLOW(view_symint, a.view_symint({b.sym_size(0), 2, 2})),
     FLOW(reshape_symint, a.t().reshape_symint({a.sym_size(0) * 2, 2})),
     FLOW(expand_symint, w.expand_symint({a.sym_size(0) + b.sym_size(0), 4, -1})),
@@ -230,7 +228,7 @@ Tensor shrunk_many_times(Tensor x) {
   return x;
 }
 
-// These may compute a size.
+// These may compute a size, or an operand that must be checked.
 const std::vector<Flow> kResolving{
     FLOW(squeeze, a.squeeze()),
     FLOW(unbind, a.unbind(0)),
@@ -248,6 +246,10 @@ const std::vector<Flow> kResolving{
     FLOW(size_that_may_be_negative, zeros_symint(a.sym_size(0) - b.sym_size(0))),
     FLOW(slice_from_either_end, w.slice_symint(0, a.sym_size(0) - b.sym_size(0))),
     FLOW(external_op, doubled_outside(a)),
+    FLOW(bernoulli, a.detach().sigmoid().bernoulli()),
+    FLOW(normal_of_tensors, normal(a, b.abs())),
+    FLOW(multinomial, Tensors{a.exp().multinomial(2), a.exp().t().multinomial(5, true)}),
+    FLOW(multinomial_of_few, a.exp().t().multinomial(2)),
     FLOW(long_formula, shrunk_many_times(a)),
 };
 
@@ -312,7 +314,7 @@ Outcome run(const Flow& flow, Mode mode, const Setting& setting) {
     outcome.plans_built = stats().plans_built;
     for (const Tensor& result : results) outcome.values.push_back(support::read(result));
   });
-  support::forget_faults();
+  support::forget_errors();
   return outcome;
 }
 

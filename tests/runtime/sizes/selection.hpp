@@ -36,10 +36,7 @@ std::vector<Tensor> listed(const std::tuple<Results...>& results) {
   return std::apply([](const auto&... each) { return std::vector<Tensor>{each...}; }, results);
 }
 
-// Each fault that nothing has read is reported once. This keeps them from the next test.
-inline void forget_faults() {
-  while (!error_of(end_step).empty()) {
-  }
-}
+// This keeps deferred errors from the next test.
+inline void forget_errors() { error_of(end_step); }
 
 }  // namespace weft::support

@@ -167,7 +167,7 @@ INSTANTIATE_TEST_SUITE_P(UnknownSizes, LazySource, testing::ValuesIn(kSources), 
 
 class Sources : public support::FusedTest {
  public:
-  ~Sources() override { support::forget_faults(); }
+  ~Sources() override { support::forget_errors(); }
 
   static std::string error_in(const std::function<Tensor()>& work) {
     return error_of([&] { work().sum().item(); });
@@ -297,13 +297,13 @@ TEST_F(Sources, AResultTooLargeToHoldHarmsNothingElse) {
   EXPECT_TRUE(support::are_close(bystander, x + x));
 }
 
-TEST_F(Sources, AWriteThroughPiecesAtFaultIsDropped) {
+TEST_F(Sources, AWriteThroughWrongPiecesIsCancelled) {
   const Tensor x = ones({10});
   for (const Tensor& piece : x.split_with_sizes(tensor({3, 4, 4}))) piece.mul_(5);
   x.narrow(0, tensor(-11), 2).zero_();
   x.masked_scatter_(x > 0, zeros({9}));
   EXPECT_THAT(error_of(end_step), StartsWith("split_with_sizes: "));
-  support::forget_faults();
+  support::forget_errors();
   EXPECT_EQ(x.sum().item<float>(), 10);
 }
 

@@ -16,7 +16,7 @@ using testing::StartsWith;
 
 class UnknownSize : public support::FusedTest {
  public:
-  ~UnknownSize() override { support::forget_faults(); }
+  ~UnknownSize() override { support::forget_errors(); }
 
   // `count` rows of ten, each of them {1, 2, 3}.
   static Tensor rows(int64_t count) {

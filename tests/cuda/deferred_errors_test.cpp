@@ -1,10 +1,10 @@
-// Faults that a device finds come back as the CPU's errors, though the host never waits for a check.
+// Errors that a device finds come back as the CPU's errors, though the host never waits for a check.
 #include "tests/cuda/fixture.hpp"
 
 namespace weft::cuda_test {
 namespace {
 
-using DeviceFaults = OnGpu;
+using DeviceErrors = OnGpu;
 using testing::HasSubstr;
 using testing::StartsWith;
 
@@ -13,14 +13,14 @@ std::string error_at_end_of_step() {
   return error_of(end_step);
 }
 
-TEST_F(DeviceFaults, HaveTheCpusWords) {
-  const std::vector<std::function<Tensor()>> faulty{
+TEST_F(DeviceErrors, HaveTheCpusWords) {
+  const std::vector<std::function<Tensor()>> failing{
       [] { return arange(5).index_select(0, tensor({1, 70})); },
       [] { return ones({4, 10}).split_with_sizes(tensor({3, 8}), 1)[1]; },
       [] { return arange(9).masked_select(arange(9) > 4) + arange(9).masked_select(arange(9) > 1); },
       [] { return repeat_interleave(tensor({2, -1})); },
   };
-  for (const auto& make : faulty) {
+  for (const auto& make : failing) {
     const std::string on_gpu = error_of([&] { support::read(make()); });
     const DefaultDeviceGuard host(kCPU);
     EXPECT_EQ(on_gpu, error_of([&] { support::read(make()); }));
@@ -30,7 +30,7 @@ TEST_F(DeviceFaults, HaveTheCpusWords) {
   EXPECT_EQ(ones({8}).sum().item<int>(), 8);
 }
 
-TEST_F(DeviceFaults, SpoilOnlyWhatDependsOnThemThroughLaterPlans) {
+TEST_F(DeviceErrors, PoisonOnlyWhatDependsOnThemThroughLaterPlans) {
   const Tensor x = arange(6.0);
   const Tensor bad = x.index_select(0, tensor({9}));
   const Tensor good = x.index_select(0, tensor({4}));
@@ -40,11 +40,20 @@ TEST_F(DeviceFaults, SpoilOnlyWhatDependsOnThemThroughLaterPlans) {
   eval({bad, good});
   eval({later = bad * 2 + good, healthy = good * 2});
   EXPECT_EQ(stats().syncs, 0);
+  EXPECT_THAT(error_of([&] { healthy.item(); }), StartsWith("index_select: "));
   EXPECT_EQ(healthy.item<float>(), 8);
   for (int read = 0; read < 2; ++read) EXPECT_THAT(error_of([&] { later.item(); }), StartsWith("index_select: "));
   EXPECT_THAT(error_of([&] { later.cpu().item(); }), StartsWith("index_select: "));
   EXPECT_THAT(error_of([&] { later.data_ptr(); }), StartsWith("index_select: "));
   EXPECT_EQ(error_at_end_of_step(), "");
+}
+
+// Errors that arrive together are thrown together.
+int errors_in(const std::string& message) {
+  const std::string others = "(and ";
+  const size_t at = message.find(others);
+  if (at == std::string::npos) return message.empty() ? 0 : 1;
+  return 1 + std::stoi(message.substr(at + others.size()));
 }
 
 using MakeOptimizer = std::function<std::unique_ptr<optim::Optimizer>(const Tensor& weights)>;
@@ -62,14 +71,17 @@ std::pair<Tensor, int> train_through(const std::vector<int64_t>& labels, const M
     const Tensor loss = cross_entropy_loss(x.mm(weights), tensor({label}));
     if (in_two_plans) eval({loss});
     loss.backward();
-    errors += error_of([&] { optimizer->step(); }).empty() ? 0 : 1;
+    errors += errors_in(error_of([&] { optimizer->step(); }));
   }
   EXPECT_EQ(stats().syncs, 0);
-  while (!error_at_end_of_step().empty()) ++errors;
+  errors += errors_in(error_at_end_of_step());
+  if (const auto* const adam = dynamic_cast<const optim::AdamParamState*>(optimizer->state().begin()->second.get())) {
+    EXPECT_EQ(adam->step(), std::ssize(labels) - errors);
+  }
   return {weights.detach(), errors};
 }
 
-TEST_F(DeviceFaults, EachBadBatchIsDroppedAndReportedOnceWithNoSync) {
+TEST_F(DeviceErrors, EachBadBatchIsCancelledAndReportedOnceWithNoSync) {
   const std::vector<MakeOptimizer> optimizers{
       [](const Tensor& weights) { return std::make_unique<optim::Adam>(Tensors{weights}, 0.1); },
       [](const Tensor& weights) {
@@ -89,34 +101,34 @@ TEST_F(DeviceFaults, EachBadBatchIsDroppedAndReportedOnceWithNoSync) {
   }
 }
 
-TEST_F(DeviceFaults, ADroppedWriteThrowsOnceAndThenHoldsTheOldValue) {
+TEST_F(DeviceErrors, ACancelledWriteThrowsOnceAndLaterOnesApplyToTheOldValue) {
   const Tensor x = arange(4.0);
   eval({x});
   x.add_(x.index_select(0, tensor({0, 1, 2, 4})));
   x.mul_(3);
   EXPECT_THAT(error_of([&] { support::read(x.cpu()); }), StartsWith("index_select: "));
-  EXPECT_TRUE(are_close(x, arange(4.0)));
+  EXPECT_TRUE(are_close(x, arange(4.0) * 3));
   EXPECT_EQ(error_at_end_of_step(), "");
 }
 
-TEST_F(DeviceFaults, AWriteHasNothingToFallBackOnIfTheOldValueIsSpoiltToo) {
+TEST_F(DeviceErrors, AWriteHasNothingToFallBackOnIfTheOldValueIsPoisonedToo) {
   const Tensor x = arange(4.0);
-  const Tensor spoilt = x.index_select(0, tensor({5}));
+  const Tensor poisoned = x.index_select(0, tensor({5}));
   const Tensor rescued = x.index_select(0, tensor({6}));
-  eval({spoilt, rescued});
-  spoilt.copy_(x.index_select(0, tensor({7})));
+  eval({poisoned, rescued});
+  poisoned.copy_(x.index_select(0, tensor({7})));
   rescued.copy_(x.index_select(0, tensor({2})));
-  for (int read = 0; read < 2; ++read) EXPECT_THAT(error_of([&] { spoilt.item(); }), StartsWith("index_select: "));
+  for (int read = 0; read < 2; ++read) EXPECT_THAT(error_of([&] { poisoned.item(); }), StartsWith("index_select: "));
   EXPECT_EQ(rescued.item<float>(), 2);
-  EXPECT_THAT(error_at_end_of_step(), StartsWith("index_select: "));
+  EXPECT_EQ(error_at_end_of_step(), "");
 }
 
-TEST_F(DeviceFaults, AFaultOnTheHostTravelsWithACopy) {
-  const Tensor moved = arange(3, kCPU).index_select(0, tensor({3}, kCPU)).to(kCUDA);
-  EXPECT_THAT(error_of([&] { (moved + 1).item(); }), StartsWith("index_select: "));
+TEST_F(DeviceErrors, APoisonedTensorThrowsWhenItIsCopiedToADevice) {
+  const DefaultDeviceGuard host(kCPU);
+  EXPECT_THAT(error_of([] { support::ones_unless(true).to(kCUDA); }), StartsWith("split_with_sizes: "));
 }
 
-TEST_F(DeviceFaults, RunningOutOfMemoryLosesNothing) {
+TEST_F(DeviceErrors, RunningOutOfMemoryLosesNothing) {
   const Tensor x = arange(4.0);
   eval({x});
   x.add_(1);

@@ -1,4 +1,4 @@
-#include "runtime/evaluation/undo.hpp"
+#include "runtime/evaluation/recovery.hpp"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,10 @@
 #include <vector>
 
 #include "kernels/memory.hpp"
+#include "runtime/evaluation/deferred_errors.hpp"
 #include "runtime/evaluation/evaluate.hpp"
+#include "runtime/evaluation/progress.hpp"
+#include "trace/builders.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -14,18 +17,7 @@ namespace {
 using trace::Node;
 using trace::Value;
 
-thread_local constinit int64_t passes_begun = 0;
-
-bool is_pending(const Node& node) { return node.state.load(std::memory_order_relaxed) < trace::State::ready; }
-
-bool can_compute(std::span<const Value> values) {
-  try {
-    evaluate(values);
-    return true;
-  } catch (const kernels::OutOfMemory&) {
-    return false;
-  }
-}
+bool is_pending(const Node& node) { return node.state.load(std::memory_order_relaxed) != trace::State::ready; }
 
 bool waits_for_larger_tensor(const Value& value) {
   const trace::Size own = trace::numel(value.shape());
@@ -34,6 +26,8 @@ bool waits_for_larger_tensor(const Value& value) {
   };
   return !find_sources({&value, 1}, is_larger, 1).empty();
 }
+
+bool is_unaffordable(const Value& value) { return waits_for_larger_tensor(value) && !can_compute({&value, 1}); }
 
 // The values that a storage can go back to. One is still there only if the next was computed from it.
 class Versions {
@@ -65,8 +59,7 @@ class Versions {
   }
 
   void drop_unaffordable() {
-    while (values_.size() > 1 && waits_for_larger_tensor(values_.back()) && !can_compute({&values_.back(), 1}))
-      drop_last();
+    while (values_.size() > 1 && is_unaffordable(values_.back())) drop_last();
   }
 
   // Returns whether the storage went back. It does not if another thread has written to it meanwhile.
@@ -91,6 +84,13 @@ class Versions {
   uint64_t version_ = 0;
 };
 
+std::vector<Versions> versions_of(std::span<const std::shared_ptr<Storage>> storages) {
+  std::vector<Versions> all;
+  all.reserve(storages.size());
+  for (const std::shared_ptr<Storage>& storage : storages) all.emplace_back(*storage);
+  return all;
+}
+
 // A loop with no optimizer may have left good steps pending, ahead of the one that failed.
 int64_t first_unaffordable_pass(const std::vector<Versions>& storages) {
   std::map<int64_t, std::vector<Value>> written;
@@ -104,27 +104,51 @@ int64_t first_unaffordable_pass(const std::vector<Versions>& storages) {
 
 }  // namespace
 
-void note_start_of_backward() { ++passes_begun; }
-
 void note_write(Storage& storage) {
-  if (is_settled(storage.value)) storage.writes.clear();
-  storage.writes.push_back({.replaced = &storage.value.node(), .pass = passes_begun});
+  if (is_ready(storage.value)) storage.writes.clear();
+  storage.writes.push_back({.replaced = &storage.value.node(), .pass = backward_passes()});
   storage.value.node().is_replaced.store(true, std::memory_order_relaxed);
 }
 
-bool undo_unaffordable_writes(std::span<const std::shared_ptr<Storage>> storages) {
-  std::vector<Versions> all;
-  all.reserve(storages.size());
-  for (const std::shared_ptr<Storage>& storage : storages) all.emplace_back(*storage);
-  const int64_t failed_pass = first_unaffordable_pass(all);
+bool can_compute(std::span<const Value> values, std::span<const Value> undo_log) {
+  try {
+    evaluate(values, {.undo_log = undo_log});
+    return true;
+  } catch (const kernels::OutOfMemory&) {
+    return false;
+  }
+}
+
+bool undo_unaffordable_writes(std::span<const std::shared_ptr<Storage>> storages, UndoLog* step) {
+  const int64_t failed_pass = first_unaffordable_pass(versions_of(storages));
+  bool has_undone = false;
+  if (step != nullptr && (failed_pass != INT64_MAX || !can_compute(step->new_values(), step->old_values())))
+    has_undone = step->undo();
+
+  std::vector<Versions> all = versions_of(storages);
   for (Versions& versions : all) {
     versions.drop_since(failed_pass);
     versions.drop_unaffordable();
   }
   // This allocates nothing, so no failure can leave the step half undone.
-  bool has_undone = false;
   for (Versions& versions : all) has_undone |= versions.restore();
   return has_undone;
+}
+
+bool poison_if_unaffordable(Storage& storage, const std::string& reason) {
+  std::unique_lock lock(storage.lock);
+  const Value value = storage.value;
+  const uint64_t version = storage.version;
+  lock.unlock();
+  if (!value || !is_unaffordable(value)) return false;
+  const trace::Status status = failed_status(trace::new_check_id(), reason, storage.device);
+  Value poisoned = with_status(trace::zero_filled(value.dtype(), value.shape()), status);
+  lock.lock();
+  if (storage.version != version || !storage.value) return false;
+  storage.value = std::move(poisoned);
+  storage.writes.clear();
+  ++storage.version;
+  return true;
 }
 
 }  // namespace weft::runtime

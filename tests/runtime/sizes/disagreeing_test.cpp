@@ -12,7 +12,7 @@ using testing::StartsWith;
 
 class DisagreeingSizes : public support::FusedTest {
  protected:
-  void TearDown() override { support::forget_faults(); }
+  void TearDown() override { support::forget_errors(); }
 
   Tensor above(double limit) const { return x.index({x > limit}); }
 
@@ -27,7 +27,7 @@ TEST_F(DisagreeingSizes, GiveNoSize) {
   EXPECT_EQ((above(5) + above(8)).size(0), 4);
 }
 
-TEST_F(DisagreeingSizes, SpoilATensorThatIsMadeLikeTheResult) {
+TEST_F(DisagreeingSizes, PoisonATensorThatIsMadeLikeTheResult) {
   EXPECT_THAT(error_of([&] { ones_like(above(5) + above(2)).sum().item(); }), StartsWith("add: "));
   EXPECT_EQ(ones_like(above(5) + above(8)).sum().item<int>(), 4);
 }
@@ -38,10 +38,10 @@ TEST_F(DisagreeingSizes, AreReportedByAWriteToAnEmptyTensor) {
   EXPECT_THAT(error_of(end_step), StartsWith("copy_: "));
 }
 
-TEST_F(DisagreeingSizes, DropAStepWhoseGradientReadsNoSpoiltValue) {
+TEST_F(DisagreeingSizes, CancelAStepWhoseGradientReadsNoPoisonedValue) {
   const std::vector<std::function<Tensor()>> batches{[&] { return above(5) + above(2); },
                                                      [&] { return cat(x.split_with_sizes(tensor({5, 6}))); },
-                                                     [&] { return x.index_select(0, tensor({10})); }};
+                                                     [&] { return above(5).index_select(0, tensor({4})); }};
   for (const auto& bad_batch : batches) {
     const Tensor weight = support::leaf({1});
     const Tensor before = support::to_tensor(support::read(weight));

@@ -1,0 +1,155 @@
+#include "nn/distributed/agreement.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "nn/distributed/world.hpp"
+
+namespace weft::distributed {
+namespace {
+
+constinit std::atomic<int64_t> delivered_batches{0};
+
+// Ordered calls run one at a time, so this needs no lock.
+struct Record {
+  int64_t transfers = 0;
+  int64_t errors_at_last_transfer = 0;
+  Position at_last_averaging;
+  // The calls that were recorded before the next error belong to a step that has been given up, for this reason.
+  std::optional<int64_t> errors_when_given_up;
+  std::string reason;
+};
+
+// Never destroyed, since calls run during exit.
+Record& record() {
+  static auto* const instance = new Record();
+  return *instance;
+}
+
+int64_t hash_of(const std::string& text) { return static_cast<int64_t>(std::hash<std::string>()(text)); }
+
+// An intent as it travels. Longer texts are cut, and the counts start from the last agreement.
+struct Note {
+  explicit Note(const Intent& intent)
+      : name_hash(hash_of(intent.name)),
+        hash(hash_of(intent.name + intent.details)),
+        purpose(intent.purpose),
+        errors(intent.position.progress.errors - record().errors_at_last_transfer),
+        attempts(intent.position.progress.attempts - record().at_last_averaging.progress.attempts),
+        batches(intent.position.batches - record().at_last_averaging.batches) {
+    (intent.name + intent.details).copy(call.data(), call.size() - 1);
+    intent.error.copy(error.data(), error.size() - 1);
+  }
+
+  bool has_error() const { return error[0] != '\0'; }
+
+  std::array<char, 512> call{};
+  std::array<char, 512> error{};
+  int64_t name_hash;
+  int64_t hash;
+  Purpose purpose;
+  int64_t errors;
+  int64_t attempts;
+  int64_t batches;
+};
+
+// The usual case costs one small reduction: the largest hash and the largest complement belong together only if all are
+// equal.
+bool are_plainly_agreed(const Note& own) {
+  const int64_t hash = own.hash ^ (own.purpose == Purpose::averaging ? own.batches : 0);
+  std::array<int64_t, 3> largest{hash, ~hash, own.has_error() || own.errors > 0 ? 1 : 0};
+  MPI_Allreduce(MPI_IN_PLACE, largest.data(), largest.size(), MPI_INT64_T, MPI_MAX, world().ranks);
+  return largest[0] == ~largest[1] && largest[2] == 0;
+}
+
+bool are_at_same_call(const std::vector<Note>& notes) {
+  // A rank with an error knows only its call's name.
+  const bool has_error = std::ranges::any_of(notes, &Note::has_error);
+  return std::ranges::adjacent_find(notes, std::not_equal_to(), has_error ? &Note::name_hash : &Note::hash) ==
+         notes.end();
+}
+
+using Lead = std::tuple<int64_t, int64_t, int64_t>;
+
+// A rank with a greater lead has skipped more of the program.
+std::vector<Lead> leads_of(const std::vector<Note>& notes) {
+  const bool is_same_call = are_at_same_call(notes);
+  // Ranks may well have unequal numbers of micro-batches. That is a sign of a skipped step only after an error.
+  const int64_t most_attempts = std::ranges::max(notes, {}, &Note::attempts).attempts;
+  const bool do_attempts_count = std::ranges::any_of(
+      notes, [&](const Note& note) { return note.batches == 0 && note.errors > 0 && note.attempts == most_attempts; });
+  std::vector<Lead> leads;
+  for (const Note& note : notes) {
+    if (!is_same_call) {
+      const int64_t by_purpose =
+          static_cast<int>(note.purpose == Purpose::recovery) - static_cast<int>(note.purpose == Purpose::vote);
+      leads.emplace_back(by_purpose, note.batches, note.errors);
+    } else if (note.purpose == Purpose::averaging) {
+      leads.emplace_back(note.batches, do_attempts_count ? note.attempts : 0, 0);
+    } else {
+      leads.emplace_back();
+    }
+  }
+  return leads;
+}
+
+std::string difference_between(const std::vector<Note>& notes, size_t first, size_t second) {
+  return str("rank ", first, " is at ", notes[first].call.data(), ", but rank ", second, " is at ",
+             notes[second].call.data());
+}
+
+// For ranks that are level.
+void check_notes(const std::vector<Note>& notes) {
+  for (size_t rank = 0; rank < notes.size(); ++rank)
+    WEFT_CHECK(!notes[rank].has_error(), "rank ", rank, " has an error: ", notes[rank].error.data());
+  for (size_t rank = 1; rank < notes.size(); ++rank)
+    WEFT_CHECK(notes[rank].hash == notes[0].hash, difference_between(notes, 0, rank));
+}
+
+// Returns false if this rank is ahead, and must wait for the others.
+bool try_to_agree(const Intent& intent) {
+  const Note own(intent);
+  if (are_plainly_agreed(own)) return true;
+  std::vector<Note> notes(world().size, own);
+  MPI_Allgather(&own, sizeof own, MPI_BYTE, notes.data(), sizeof own, MPI_BYTE, world().ranks);
+  const std::vector<Lead> leads = leads_of(notes);
+  const auto [last, first] = std::ranges::minmax_element(leads);
+  if (*last == *first) {
+    check_notes(notes);
+    return true;
+  }
+  if (leads[world().rank] == *first) return false;
+
+  const auto leader = static_cast<size_t>(first - leads.begin());
+  record().errors_when_given_up = intent.position.progress.errors;
+  record().reason = str("rank ", leader, " has given up this step",
+                        are_at_same_call(notes) ? "" : ": " + difference_between(notes, world().rank, leader));
+  fail(record().reason);
+}
+
+}  // namespace
+
+Position Position::now() { return {.progress = weft::detail::progress(), .batches = delivered_batches}; }
+
+void count_delivered_batch() { ++delivered_batches; }
+
+int64_t agree_on(const Intent& intent) {
+  const std::thread::id caller = world().sole_caller;
+  WEFT_CHECK(caller == std::thread::id() || caller == std::this_thread::get_id(), kNeedsSerializedThreads);
+  Record& past = record();
+  WEFT_CHECK(past.errors_when_given_up != intent.position.progress.errors || intent.purpose == Purpose::recovery,
+             past.reason);
+  while (!try_to_agree(intent)) {
+  }
+  past.errors_when_given_up.reset();
+  past.errors_at_last_transfer = intent.position.progress.errors;
+  if (intent.purpose == Purpose::averaging || intent.purpose == Purpose::recovery)
+    past.at_last_averaging = intent.position;
+  return ++past.transfers;
+}
+
+}  // namespace weft::distributed
