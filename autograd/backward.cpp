@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory_resource>
 #include <mutex>
-#include <numeric>
+#include <queue>
 #include <ranges>
 #include <unordered_map>
 
@@ -21,9 +21,16 @@ constexpr const char* kWasReleased =
 
 bool has_formula(const History& history) { return history.rule != nullptr && history.rule->gradient == nullptr; }
 
+bool may_run_user_code(const History& history) {
+  return is_call(history) || history.is_watched.load(std::memory_order_relaxed);
+}
+
 // Whether its gradient is a function of its fields, and of the shapes of what it saved.
-bool has_plain_rule(const History& history) {
-  return !has_formula(history) && !is_call(history) && !history.is_watched.load(std::memory_order_relaxed);
+bool has_plain_rule(const History& history) { return !has_formula(history) && !may_run_user_code(history); }
+
+void hand_to_sink(const History& leaf, const Traced& gradient) {
+  const trace::ProvenanceScope scope(trace::backward_of(trace::kUnknownSite));
+  if (const std::shared_ptr<GradientSink> sink = leaf.sink.lock()) sink->accumulate(gradient);
 }
 
 void add_fields(const History& history, trace::Signature& signature) {
@@ -102,12 +109,8 @@ class BackwardPass {
   void run_steps() {
     for (size_t i = 0; i < seeds_.size(); ++i)
       steps_[seed_steps_[i]].sum.add(is_in_fragment() ? Traced(parameters_[i]) : with_history(seeds_[i].gradient));
-    if (calls_.size() < 2) {
-      for (auto id = static_cast<int32_t>(steps_.size()) - 1; id >= 0; --id) run_step(id);
-    } else {
-      for (const int32_t id : latest_call_first()) run_step(id);
-    }
-    for (const auto& [sink, gradient] : retained_) sink->accumulate(gradient);
+    if (runs_user_code_) return run_latest_first();
+    for (auto id = static_cast<int32_t>(steps_.size()) - 1; id >= 0; --id) run_step(id);
   }
 
   bool is_in_fragment() const { return !parameters_.empty(); }
@@ -166,6 +169,7 @@ class BackwardPass {
     step.is_needed = step.is_target || has_needed_operand(step);
     if (frame.mark != nullptr) frame.mark->step = id;
     has_plain_rules_ = has_plain_rules_ && has_plain_rule(*history);
+    runs_user_code_ = runs_user_code_ || may_run_user_code(*history);
     if (is_call(*history)) calls_[id].resize(history->callbacks->rule->output_count());
     stack_.pop_back();
     return id;
@@ -205,12 +209,13 @@ class BackwardPass {
     if (!saved.any()) return;
     const std::scoped_lock lock(history.lock);
     WEFT_CHECK(!history.was_released, kWasReleased);
-    const auto take_one = [&](Value& value) { take(options_.retain_graph ? value : std::move(value)); };
+    const bool keeps = options_.retain_graph || history.saves_only_constants;
+    const auto take_one = [&](Value& value) { take(keeps ? value : std::move(value)); };
     for (size_t i = 0; i < history.operands.size(); ++i) {
       if (saved.operands[i]) take_one(history.operands[i].value);
     }
     if (saved.result) take_one(history.result);
-    history.was_released = !options_.retain_graph;
+    history.was_released = !keeps;
   }
 
   void give_saved_values(const Step& step, Application& application) const {
@@ -230,22 +235,31 @@ class BackwardPass {
     for (const Value& parameter : parameters_.subspan(step.first_saved, count)) give(parameter);
   }
 
-  // An order in which custom rules run in the reverse of their calls' order, whatever the graph's shape. Processes
-  // whose rules talk to each other then agree on it.
-  std::vector<int32_t> latest_call_first() const {
-    std::vector<int64_t> latest(steps_.size(), -1);  // The last call at or behind each step.
-    for (size_t id = 0; id < steps_.size(); ++id) {
+  // PyTorch's order, which hooks and custom functions can observe. Of the steps whose gradients are complete, leaves
+  // run first, and then the op that was called last. So processes whose VJPs talk to each other agree on the order too.
+  void run_latest_first() {
+    std::vector<int32_t> users_left(steps_.size());
+    for (const int32_t source : edges_) {
+      if (source != kNone) ++users_left[source];
+    }
+    std::priority_queue<std::pair<uint64_t, int32_t>> ready;
+    const auto add_if_ready = [&](int32_t id) {
       const History& history = *steps_[id].history;
-      if (is_call(history)) latest[id] = history.op.detail;
-      for (size_t operand = 0; operand < history.operands.size(); ++operand) {
-        const int32_t source = edges_[steps_[id].first_edge + operand];
-        if (source != kNone) latest[id] = std::max(latest[id], latest[source]);
+      if (users_left[id] == 0) ready.emplace(history.is_leaf() ? UINT64_MAX : history.sequence_number, id);
+    };
+    for (int32_t id = 0; id < std::ssize(steps_); ++id) add_if_ready(id);
+    while (!ready.empty()) {
+      const int32_t id = ready.top().second;
+      ready.pop();
+      run_step(id);
+      Step& step = steps_[id];
+      if (targets_are_leaves_ && step.gradient) hand_to_sink(*step.history, std::exchange(step.gradient, {}));
+      for (const int32_t source : std::span(edges_).subspan(step.first_edge, step.history->operands.size())) {
+        if (source == kNone) continue;
+        --users_left[source];
+        add_if_ready(source);
       }
     }
-    std::vector<int32_t> order(steps_.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, std::greater(), [&](int32_t id) { return std::pair(latest[id], id); });
-    return order;
   }
 
   void run_step(int32_t id) {
@@ -259,7 +273,7 @@ class BackwardPass {
     if (!gradient) return;
     if (history.is_watched.load(std::memory_order_relaxed) && !is_in_fragment()) [[unlikely]] {
       gradient = with_history(run_hooks(history, std::move(gradient), options_.create_graph));
-      if (auto sink = retaining_sink(history)) retained_.emplace_back(std::move(sink), gradient);
+      if (const auto sink = retaining_sink(history)) sink->accumulate(gradient);
     }
     if (options_.on_gradient && !is_in_fragment()) options_.on_gradient(gradient.value);
     if (step.is_target) step.gradient = gradient;
@@ -312,7 +326,11 @@ class BackwardPass {
       return;
     }
     const trace::DeviceId device = gradient.value.node().device;
-    Application application{.history = history, .saved = {}, .result = {}, .gradient = std::move(gradient)};
+    Application application{.history = history,
+                            .saved = {},
+                            .result = {},
+                            .gradient = std::move(gradient),
+                            .create_graph = options_.create_graph};
     give_saved_values(step, application);
     if (has_formula(history)) return propagate_by_formula(step, application);
     for (size_t operand = 0; operand < history.operands.size(); ++operand) {
@@ -336,6 +354,7 @@ class BackwardPass {
   const BackwardOptions& options_;
   bool targets_are_leaves_;
   bool has_plain_rules_ = true;
+  bool runs_user_code_ = false;
   std::span<const Value> parameters_;  // Of the fragment that is being recorded, if one is.
   trace::SmallVector<int32_t, 2> seed_steps_;
   std::vector<Step> steps_;  // Operands come before their users.
@@ -344,16 +363,16 @@ class BackwardPass {
   std::pmr::monotonic_buffer_resource arena_;
   std::pmr::unordered_map<const History*, Mark> shared_{&arena_};
   std::unordered_map<int32_t, std::vector<CustomOutput>> calls_;  // By step.
-  std::vector<std::pair<std::shared_ptr<GradientSink>, Traced>> retained_;
 };
 
 // Whether a pass through it only records.
 bool can_be_rehearsed(History* history) {
   const std::scoped_lock lock(history->lock);
-  return !history->is_watched.load(std::memory_order_relaxed) && !is_call(*history) && !history->was_released;
+  return !may_run_user_code(*history) && !history->was_released;
 }
 
 void list_saved_values(History& history, std::vector<Value>& saved) {
+  if (history.saves_only_constants) return;
   const std::scoped_lock lock(history.lock);
   for (const Traced& operand : history.operands) {
     if (operand.value) saved.push_back(operand.value);
@@ -362,17 +381,12 @@ void list_saved_values(History& history, std::vector<Value>& saved) {
 }
 
 void release_saved_values(History& history) {
-  if (!saved_values(history).any()) return;
+  if (!saved_values(history).any() || history.saves_only_constants) return;
   const std::scoped_lock lock(history.lock);
   for (Traced& operand : history.operands) operand.value = {};
   history.result = {};
   if (history.callbacks) history.callbacks->formula = nullptr;
   history.was_released = true;
-}
-
-void hand_to_sink(const History& leaf, const Traced& gradient) {
-  const trace::ProvenanceScope scope(trace::backward_of(trace::kUnknownSite));
-  if (const std::shared_ptr<GradientSink> sink = leaf.sink.lock()) sink->accumulate(gradient);
 }
 
 }  // namespace

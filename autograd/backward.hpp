@@ -22,8 +22,8 @@ struct BackwardOptions {
   std::function<void(const Value&)> on_gradient;
 };
 
-// Hands the gradient of every leaf behind the seeds to its sink. No sink is called until the whole pass is
-// recorded, so only a sink's own failure can leave some gradients handed over and others not.
+// Hands the gradient of every leaf behind the seeds to its sink. A hook or a custom function finds the gradients
+// of later layers there already. A pass that runs neither calls no sink until it is all recorded.
 // Both functions run hooks, and hand over retained gradients.
 void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& options);
 

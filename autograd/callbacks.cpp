@@ -17,9 +17,7 @@ std::vector<std::shared_ptr<Hook>> hooks_of(History& history) {
 }  // namespace
 
 Ref<History> call_history(std::shared_ptr<CustomRule> rule, std::span<const Ref<History>> inputs) {
-  // The backward pass runs calls in the reverse order of these numbers.
-  static std::atomic<int64_t> calls{0};
-  Ref<History> history = History::make(trace::Op{.primitive = Primitive::external, .detail = calls++}, ShapeRef());
+  Ref<History> history = History::make(trace::Op{.primitive = Primitive::external}, ShapeRef());
   for (const Ref<History>& input : inputs) history->operands.emplace_back(Value(), input);
   history->callbacks = std::make_unique<Callbacks>(Callbacks{.hooks = {}, .rule = std::move(rule)});
   return history;

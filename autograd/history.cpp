@@ -4,7 +4,12 @@
 
 namespace weft::autograd {
 
-History::History(const trace::Op& op, ShapeRef shape) : op(op), shape(shape.begin(), shape.end()) {}
+namespace {
+thread_local constinit uint64_t histories_made = 0;
+}  // namespace
+
+History::History(const trace::Op& op, ShapeRef shape)
+    : sequence_number(++histories_made), op(op), shape(shape.begin(), shape.end()) {}
 
 History::~History() = default;
 

@@ -51,11 +51,13 @@ struct History : trace::Counted<History> {
 
   trace::SpinLock lock;  // Guards the saved values, `was_released`, the hooks, and the sink of all but a leaf.
   bool was_released = false;
+  bool saves_only_constants = false;    // Then no pass releases them: `w * 0.5` serves any number of passes.
   std::atomic<bool> is_watched{false};  // It has had a hook, or a sink without being a leaf.
   std::atomic<bool> has_tensor{false};  // A tensor has taken it as its own.
   // These two say what a program does with its losses. They steer only when work runs.
   std::atomic<bool> was_read_first{false};
   std::atomic<bool> was_differentiated{false};
+  uint64_t sequence_number;  // Its place among the histories that its thread has made.
   trace::CallSite site = trace::last_call_site();
   trace::Op op;
   const CompositeRule* rule = nullptr;  // If set, it stands in for the primitive's, and `op` has only a dtype and dim.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numbers>
+#include <unordered_set>
+#include <vector>
 
 #include "autograd/callbacks.hpp"
 #include "autograd/sliding.hpp"
@@ -36,6 +38,7 @@ SavedValues saved_by_pointwise(const History& history) {
     case ScalarOp::atan2: return kBoth;
     case ScalarOp::abs:
     case ScalarOp::select:
+    case ScalarOp::expm1:
     case ScalarOp::log:
     case ScalarOp::log1p:
     case ScalarOp::sin:
@@ -43,7 +46,6 @@ SavedValues saved_by_pointwise(const History& history) {
     case ScalarOp::erf: return kFirst;
     case ScalarOp::sqrt:
     case ScalarOp::exp:
-    case ScalarOp::expm1:
     case ScalarOp::tanh:
     case ScalarOp::sigmoid: return kResult;
     default: return kNothing;
@@ -103,10 +105,10 @@ Traced pointwise_gradient(const Application& at, size_t operand) {
     case ScalarOp::round: return zeros(gradient.dtype(), gradient.shape());
     case ScalarOp::sqrt: return gradient / (result * 2);
     case ScalarOp::exp: return gradient * result;
-    case ScalarOp::expm1: return gradient * (result + 1);
+    case ScalarOp::expm1: return gradient * pointwise(ScalarOp::exp, a);  // result + 1 cancels far to the left.
     case ScalarOp::log: return gradient / a;
     case ScalarOp::log1p: return gradient / (a + 1);
-    case ScalarOp::tanh: return gradient * (1 - result * result);
+    case ScalarOp::tanh: return gradient * ((1 - result) * (result + 1));
     case ScalarOp::sigmoid: return gradient * (1 - result) * result;
     case ScalarOp::sin: return gradient * pointwise(ScalarOp::cos, a);
     case ScalarOp::cos: return gradient * -pointwise(ScalarOp::sin, a);
@@ -162,14 +164,25 @@ Traced product_gradient(const Application& at, size_t operand) {
 constexpr CompositeRule kAlias{
     .saved = {}, .gradient = [](const Application& at) { return at.gradient; }, .name = "AliasBackward0"};
 
+Traced passed_to_first_operand(const Application& at) {
+  return at.operand == 0 ? at.gradient : zeros(at.history.operands[1].history->op.dtype, at.operand_shape());
+}
+
 // Its operands are the new value and the one that it replaces.
-constexpr CompositeRule kReplacement{.saved = {},
-                                     .gradient =
-                                         [](const Application& at) {
-                                           return at.operand == 0 ? at.gradient
-                                                                  : zeros(at.gradient.dtype(), at.operand_shape());
-                                         },
-                                     .name = "CopyBackwards"};
+constexpr CompositeRule kReplacement{.saved = {}, .gradient = passed_to_first_operand, .name = "CopyBackwards"};
+
+constexpr CompositeRule kZeroGradient{.saved = {}, .gradient = passed_to_first_operand};
+
+constexpr CompositeRule kZeroCurvature{
+    .saved = {}, .gradient = [](const Application& at) { return with_zero_curvature(at, at.gradient); }};
+
+Ref<History> history_of_pair(const CompositeRule& rule, const Traced& first, const Ref<History>& second) {
+  Ref<History> history = History::make(trace::Op{.dtype = first.dtype()}, first.shape());
+  history->rule = &rule;
+  history->operands.emplace_back(Value(), first.history);
+  history->operands.emplace_back(Value(), second);
+  return history;
+}
 
 }  // namespace
 
@@ -207,11 +220,30 @@ Ref<History> claim_history(Ref<History> history) {
 }
 
 Ref<History> replacing_history(const Traced& value, const Ref<History>& previous) {
-  Ref<History> history = History::make(trace::Op{.dtype = value.dtype()}, value.shape());
-  history->rule = &kReplacement;
-  history->operands.emplace_back(Value(), value.history);
-  history->operands.emplace_back(Value(), previous);
-  return history;
+  return history_of_pair(kReplacement, value, previous);
+}
+
+Traced with_zero_gradient(const Traced& result, const Ref<History>& operand) {
+  if (!operand || !isDifferentiableType(result.dtype())) return result;
+  return Traced(result.value, history_of_pair(kZeroGradient, result, operand));
+}
+
+Traced with_zero_curvature(const Application& application, const Traced& gradient) {
+  return application.create_graph ? with_zero_gradient(gradient, application.history.operands[0].history) : gradient;
+}
+
+Traced piecewise_linear_input(const Traced& input) { return with_rule(kZeroCurvature, input, input); }
+
+void keep_saved_constants(const Traced& result, const Traced& input) {
+  std::unordered_set<History*> met{nullptr, input.history.get()};
+  std::vector<History*> stack{result.history.get()};
+  while (!stack.empty()) {
+    History* const history = stack.back();
+    stack.pop_back();
+    if (!met.insert(history).second) continue;
+    history->saves_only_constants = true;
+    for (const Traced& operand : history->operands) stack.push_back(operand.history.get());
+  }
 }
 
 SavedValues saved_values(const History& history) {

@@ -27,6 +27,7 @@ struct Application {
   Traced result;
   Traced gradient;     // Of the result.
   size_t operand = 0;  // Whose gradient is wanted. It has a history.
+  bool create_graph = false;
 
   const Shape& operand_shape() const { return history.operands[operand].history->shape; }
 };
@@ -52,6 +53,19 @@ constexpr CompositeRule formula_rule(const char* name, bool saves_result = false
 
 // `result`, made from the values of `operands`. `rule` comes from formula_rule().
 Traced with_formula(const CompositeRule& rule, const Traced& result, ArrayRef<Traced> operands, Formula formula);
+
+// `result`, which also depends on the value whose history is `operand`, with a gradient of zeros. That may be null.
+Traced with_zero_gradient(const Traced& result, const Ref<History>& operand);
+
+// `gradient`, as the VJP of an op that is piecewise linear. Its derivative by the op's operand is zero, not missing.
+Traced with_zero_curvature(const Application& application, const Traced& gradient);
+
+// `input`, for such an op that has no VJP of its own.
+Traced piecewise_linear_input(const Traced& input);
+
+// `result` is a linear function of `input` alone, so the values that were saved between them are constants, such as
+// masks and weights. Backward passes then leave them, as PyTorch's op saves nothing that a second pass could miss.
+void keep_saved_constants(const Traced& result, const Traced& input);
 
 // A history for a tensor to keep as its own: this one, unless another tensor has it. Then it is a new one,
 // which passes its gradient on. Otherwise the two tensors would share their hooks, and each other's gradients.

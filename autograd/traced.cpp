@@ -22,11 +22,16 @@ Traced attach(Value result, const Values&... operands) {
 
   const SavedValues saved = saved_values(*history);
   size_t position = 0;
+  bool saves_only_numbers = !saved.result;
   const auto save = [&](const Traced& operand) {
-    if (saved.operands.test(position)) history->operands[position].value = operand.value;
+    if (saved.operands.test(position)) {
+      history->operands[position].value = operand.value;
+      saves_only_numbers = saves_only_numbers && is_number(operand);
+    }
     ++position;
   };
   (save(operands), ...);
+  history->saves_only_constants = saves_only_numbers;
   if (saved.result) history->result = result;
   return Traced(std::move(result), std::move(history));
 }

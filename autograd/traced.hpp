@@ -16,6 +16,11 @@ using trace::ScalarOp;
 
 Ref<History> leaf_history(ScalarType dtype, ShapeRef shape, std::weak_ptr<GradientSink> sink);
 
+// Whether it has rank 0 and is made from no tensor. So keeping it keeps no memory.
+inline bool is_number(const Traced& value) {
+  return value.rank() == 0 && value.value.node().device == trace::kUnplaced;
+}
+
 // A number that is part of the plan. `dtype` is int32, int64, float32, float64 or complex, unless the number is 0.
 Traced constant(ScalarType dtype, double number);
 Traced zeros(ScalarType dtype, ShapeRef shape);

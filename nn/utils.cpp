@@ -1,6 +1,7 @@
 #include "weft/nn/utils.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "weft/core.hpp"
 
@@ -56,9 +57,11 @@ void vector_to_parameters(const Tensor& vector, TensorList parameters) {
   std::vector<int64_t> counts;
   counts.reserve(parameters.size());
   for (const Tensor& parameter : parameters) counts.push_back(parameter.numel());
-  const NoGradGuard no_grad;
-  const std::vector<Tensor> pieces = vector.split_with_sizes(counts);
-  for (size_t i = 0; i < pieces.size(); ++i) parameters[i].copy_(pieces[i].reshape_as(parameters[i]));
+  const int64_t needed = std::reduce(counts.begin(), counts.end());
+  WEFT_CHECK(vector.dim() == 1 && vector.numel() >= needed, "vector_to_parameters: the parameters have ", needed,
+             " elements, but the vector has shape ", vector.sizes());
+  const std::vector<Tensor> pieces = vector.detach().narrow(0, 0, needed).split_with_sizes(counts);
+  for (size_t i = 0; i < pieces.size(); ++i) parameters[i].set_data(pieces[i].view_as(parameters[i]));
 }
 
 }  // namespace weft::nn::utils

@@ -1,5 +1,8 @@
 include(GoogleTest)
 
+add_library(test_main STATIC support/main.cpp)
+target_link_libraries(test_main PUBLIC weft::weft GTest::gtest)
+
 # The op table and the random programs, which the tests of the CPU and of CUDA share.
 file(GLOB shared_sources CONFIGURE_DEPENDS runtime/ops/*.cpp runtime/programs/*.cpp)
 list(FILTER shared_sources EXCLUDE REGEX "_test\\.cpp$")
@@ -17,7 +20,7 @@ foreach(layer IN LISTS WEFT_LAYERS)
   target_include_directories(${layer}_tests PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_definitions(${layer}_tests PRIVATE TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
   target_compile_options(${layer}_tests PRIVATE -O1)
-  target_link_libraries(${layer}_tests PRIVATE weft::weft Boost::headers ZLIB::ZLIB GTest::gmock GTest::gtest_main)
+  target_link_libraries(${layer}_tests PRIVATE weft::weft Boost::headers ZLIB::ZLIB GTest::gmock test_main)
   weft_compile_by_folder(${layer}_tests)
   gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS layers)
 endforeach()
@@ -54,6 +57,11 @@ if(Python3_FOUND)
            COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/scripts/benchmark_report_test.py)
 endif()
 
+# The other tests set a seed, so this one needs a program of its own.
+add_executable(print_draw unseeded/print_draw.cpp)
+target_link_libraries(print_draw PRIVATE weft::weft)
+add_test(NAME Unseeded.runs_differ COMMAND sh -ec "a=$($0); b=$($0); [ $a != $b ]" $<TARGET_FILE:print_draw>)
+
 # Without Chromium, this test is skipped.
 add_executable(make_pages page/make_pages.cpp)
 target_include_directories(make_pages PRIVATE ${PROJECT_SOURCE_DIR})
@@ -66,6 +74,7 @@ add_subdirectory(cuda)
 add_subdirectory(docs)
 add_subdirectory(fuzz)
 add_subdirectory(limits)
+add_subdirectory(oracle)
 add_subdirectory(replay)
 add_subdirectory(threads)
 if(TARGET weft::distributed)

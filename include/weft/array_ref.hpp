@@ -57,7 +57,7 @@ class ArrayRef {
   }
   ArrayRef slice(size_t start) const { return slice(start, size_ - start); }
 
-  std::vector<T> vec() const { return {begin(), end()}; }
+  std::vector<T> vec() const { return std::vector<T>(begin(), end()); }
   bool equals(ArrayRef other) const { return std::equal(begin(), end(), other.begin(), other.end()); }
   friend bool operator==(ArrayRef a, ArrayRef b) { return a.equals(b); }
 

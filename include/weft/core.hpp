@@ -22,6 +22,7 @@
 #include "weft/ops/pointwise.hpp"
 #include "weft/ops/pooling.hpp"
 #include "weft/ops/reductions.hpp"
+#include "weft/ops/resizing.hpp"
 #include "weft/ops/selections.hpp"
 #include "weft/ops/sorting.hpp"
 #include "weft/ops/views.hpp"

@@ -1,8 +1,10 @@
 // A number of any C++ type, as ops accept it.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <iosfwd>
+#include <limits>
 #include <type_traits>
 
 #include "weft/dtype.hpp"
@@ -30,8 +32,11 @@ class Scalar {
   bool isFloatingPoint() const { return type_ == kFloat64; }
   bool isIntegral(bool includeBool) const { return isIntegralType(type_, includeBool); }
 
+  /// Throws if the number is beyond the range of `T`. As in libtorch, a small negative integer wraps to an unsigned
+  /// type.
   template <class T>
   T to() const {
+    if (!fits<T>()) throw_overflow();
     return isFloatingPoint() ? static_cast<T>(real_) : static_cast<T>(integer_);
   }
   bool toBool() const { return to<bool>(); }
@@ -41,6 +46,23 @@ class Scalar {
   double toDouble() const { return real_; }
 
  private:
+  template <class T>
+  bool fits() const {
+    using Limits = std::numeric_limits<T>;
+    if constexpr (std::is_same_v<T, bool>) {
+      return true;
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return !std::isfinite(real_) || std::abs(real_) <= Limits::max();
+    } else if (isFloatingPoint()) {
+      return real_ >= static_cast<double>(Limits::lowest()) && real_ < std::ldexp(1, Limits::digits);
+    } else if constexpr (sizeof(T) < sizeof(int64_t)) {
+      const int64_t most = Limits::max();
+      return integer_ <= most && integer_ >= (std::is_signed_v<T> ? -most - 1 : -most);
+    }
+    return true;
+  }
+  [[noreturn]] void throw_overflow() const;
+
   double real_ = 0;
   int64_t integer_ = 0;
   ScalarType type_ = kInt64;

@@ -15,6 +15,7 @@
 
 #include "weft/accessor.hpp"
 #include "weft/array_ref.hpp"
+#include "weft/memory_format.hpp"
 #include "weft/operand.hpp"
 #include "weft/scalar.hpp"
 #include "weft/sym_int.hpp"
@@ -71,7 +72,9 @@ class Tensor {
   int64_t stride(int64_t dim) const;
   int64_t storage_offset() const;
   int64_t numel() const;
-  bool is_contiguous() const;
+  bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
+  /// Channels last if the strides are in that order, even with gaps. Ops on images give their results this format.
+  MemoryFormat suggest_memory_format() const;
   /// These compute nothing.
   SymIntArrayRef sym_sizes() const;
   SymInt sym_size(int64_t dim) const;
@@ -85,8 +88,8 @@ class Tensor {
   int64_t element_size() const { return elementSize(scalar_type()); }
   size_t nbytes() const { return static_cast<size_t>(numel() * element_size()); }
   Device device() const;
-  bool is_cpu() const { return device().is_cpu(); }
-  bool is_cuda() const { return device().is_cuda(); }
+  bool is_cpu() const { return defined() && device().is_cpu(); }
+  bool is_cuda() const { return defined() && device().is_cuda(); }
   TensorOptions options() const { return TensorOptions(scalar_type()).device(device()); }
 
   // ---- Reading: each of these computes what the tensor needs ----
@@ -156,7 +159,7 @@ class Tensor {
   // ---- Copies and casts ----
 
   Tensor clone() const;
-  Tensor contiguous() const;
+  Tensor contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
   Tensor to(const TensorOptions& options) const;
   Tensor to(const std::string& device) const { return to(Device(device)); }
   /// `copy` asks for a new tensor even if nothing changes. `non_blocking` is ignored: only a copy to the CPU waits.

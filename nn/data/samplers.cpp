@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "weft/ops/creation.hpp"
+#include "weft/random_state.hpp"
 #include "weft/serialize/archive.hpp"
 
 namespace weft::data::samplers {
@@ -61,6 +62,12 @@ optional<std::vector<size_t>> RandomSampler::next(size_t batch_size) {
 }
 
 void RandomSampler::save(serialize::OutputArchive& archive) const {
+  // The copy that is loaded must deal what this one will. Saving must not change any other draw.
+  if (order_.empty()) {
+    const RandomState state = get_rng_state();
+    order_ = shuffled(size_);
+    set_rng_state(state);
+  }
   if (!order_.empty())
     archive.write("indices",
                   from_bytes(std::as_bytes(std::span(order_)), std::ssize(order_), dtype(kInt64).device(kCPU)));

@@ -64,7 +64,10 @@ Tensor joint_mask(const Tensor& query, int64_t keys, const Options& options) {
     WEFT_CHECK(given.sizes() == IntArrayRef(each_head) || given.sizes() == IntArrayRef(each_head).slice(1), kOp,
                ": attn_mask must have shape ", IntArrayRef(each_head), " or its last two sizes, but it has ",
                given.sizes());
-    mask = as_addend(given.dim() == 3 ? given.unflatten(0, {batch, options.num_heads()}) : given, query);
+    // As in libtorch, signed integers are added to the scores.
+    const bool is_flags = given.dtype() == kBool || given.dtype() == kUInt8;
+    mask = is_flags ? as_addend(given, query) : given.to(query.dtype());
+    if (given.dim() == 3) mask = mask.unflatten(0, {batch, options.num_heads()});
   }
   if (const Tensor& given = options.key_padding_mask(); given.defined()) {
     WEFT_CHECK(given.sizes() == IntArrayRef({batch, keys}), kOp, ": key_padding_mask must have shape [", batch, ", ",

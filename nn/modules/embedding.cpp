@@ -42,7 +42,7 @@ EmbeddingImpl::EmbeddingImpl(const EmbeddingOptions& embedding_options) : Layer(
   const Tensor& given = options._weight();
   WEFT_CHECK(!given.defined() || given.sizes() == IntArrayRef(shape), "Embedding: _weight must have shape ",
              IntArrayRef(shape), ", but it has ", given.sizes());
-  weight = register_parameter("weight", given.defined() ? given.detach() : weft::empty(shape));
+  weight = register_parameter("weight", given.defined() ? given : weft::empty(shape));
   if (!given.defined()) reset_parameters();
 }
 

@@ -1,5 +1,6 @@
 #include "weft/optim/lbfgs.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "nn/optim/line_search.hpp"
@@ -75,7 +76,10 @@ class Descent {
   }
 
   void move(const Tensor& start, double distance) const {
-    nn::utils::vector_to_parameters(start.add(state_.d(), distance), parameters_);
+    std::vector<int64_t> counts;
+    std::ranges::transform(parameters_, std::back_inserter(counts), &Tensor::numel);
+    const std::vector<Tensor> pieces = start.add(state_.d(), distance).split_with_sizes(counts);
+    for (size_t i = 0; i < pieces.size(); ++i) parameters_[i].copy_(pieces[i].view_as(parameters_[i]));
     end_step();
   }
 
@@ -101,7 +105,7 @@ class Descent {
       return point;
     };
     if (options_.line_search_fn()) {
-      here_ = search_line(here_, state_.t(), options_.tolerance_change() / reach, probe);
+      here_ = search_line(here_, state_.t(), reach, probe);
       move(start, state_.t(here_.distance).t());
     } else if (is_last) {
       move(start, state_.t());

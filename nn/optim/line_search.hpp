@@ -1,4 +1,5 @@
 // A line search for the strong Wolfe conditions: algorithms 3.5 and 3.6 of Nocedal and Wright's Numerical Optimization.
+// Its constants and safeguards are PyTorch's, so that it probes the same points.
 #pragma once
 
 #include <functional>
@@ -15,8 +16,8 @@ struct LinePoint {
 };
 
 // A point where the loss has fallen enough, and the slope has flattened, or else the lowest that it met. The slope at
-// `origin` is negative. Points nearer to each other than `resolution` are not told apart.
-LinePoint search_line(const LinePoint& origin, double first_distance, double resolution,
+// `origin` is negative. `reach` is the largest element of the line's direction.
+LinePoint search_line(const LinePoint& origin, double first_distance, double reach,
                       const std::function<LinePoint(double distance)>& probe);
 
 }  // namespace weft::optim

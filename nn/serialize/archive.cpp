@@ -163,7 +163,13 @@ void InputArchive::load_from(const std::string& path, optional<Device> device) {
 }
 
 void InputArchive::load_from(std::istream& stream, optional<Device> device) {
-  contents_ = Contents::of(Source(stream, "load"), device);
+  // As in libtorch, one snapshot can be loaded many times. Several in one stream are read in turn, and only once.
+  const auto is_at_end = [&] { return stream.rdbuf()->sgetc() == std::char_traits<char>::eof(); };
+  const bool starts_again = !stream.fail() && is_at_end() && stream.rdbuf()->pubseekpos(0, std::ios::in) == 0;
+  if (starts_again) stream.clear();
+  std::shared_ptr<Contents> contents = Contents::of(Source(stream, "load"), device);
+  WEFT_CHECK(!starts_again || is_at_end(), "load: all the checkpoints in the stream have been read");
+  contents_ = std::move(contents);
   prefix_.clear();
 }
 

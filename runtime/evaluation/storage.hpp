@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "trace/node.hpp"
 #include "trace/spin_lock.hpp"
@@ -20,6 +21,7 @@ struct ReachableMemory {
 };
 
 struct DerivedSizes;
+struct PossibleView;
 
 // What undoing a write takes.
 struct PendingWrite {
@@ -37,10 +39,12 @@ struct Storage {
   std::unique_ptr<const ReachableMemory> reachable;  // Set once, in place of the value.
   trace::DeviceId device = trace::kHost;             // It never changes, so it needs no lock.
   bool cancels_poisoned_writes = true;
-  uint64_t version = 0;                               // Rises when the value changes.
-  const void* ends_step_of = nullptr;                 // The thread whose next end_step() will compute it.
-  std::shared_ptr<const DerivedSizes> derived_sizes;  // The last that its elements gave.
-  trace::SmallVector<PendingWrite, 2> writes;         // Oldest first.
+  uint64_t version = 0;                                     // Rises when the value changes.
+  const void* ends_step_of = nullptr;                       // The thread whose next end_step() will compute it.
+  std::shared_ptr<const DerivedSizes> derived_sizes;        // The last that its elements gave.
+  trace::SmallVector<PendingWrite, 2> writes;               // Oldest first.
+  std::shared_ptr<PossibleView> copy_of;                    // See runtime/tensor/possible_view.hpp.
+  std::vector<std::weak_ptr<PossibleView>> possible_views;  // Those of which it is either side.
 };
 
 // Held by every write. An op such as index_add_ holds it from reading the old value to storing the new one, or it would

@@ -30,7 +30,8 @@ Traced tanh_of_cubic(const Traced& x) {
 
 // From the result, which the next layer stores anyway.
 constexpr CompositeRule kRelu{.saved = {.operands = 0, .result = true}, .gradient = [](const Application& at) {
-                                return zero_where(at.result <= zero_like(at.result), at.gradient);
+                                return with_zero_curvature(at,
+                                                           zero_where(at.result <= zero_like(at.result), at.gradient));
                               }};
 
 // These three save only their input, where their parts would save several values.
@@ -66,6 +67,12 @@ Traced ramp(const Traced& x) {
   return held_within(x + 3, zero_like(x), six) / six;
 }
 
+constexpr CompositeRule kHardSigmoid{.saved = {.operands = 1}, .gradient = [](const Application& at) {
+                                       const Traced is_on_ramp = pointwise(ScalarOp::abs, at.saved[0]) <
+                                                                 autograd::constant(at.gradient.dtype(), 3);
+                                       return with_zero_curvature(at, only_where(is_on_ramp, at.gradient * (1.0 / 6)));
+                                     }};
+
 }  // namespace
 
 Tensor Tensor::relu() const {
@@ -94,7 +101,8 @@ Tensor gelu(const Tensor& input, std::string_view approximate) {
 }
 
 Tensor leaky_relu(const Tensor& input, const Scalar& negative_slope) {
-  const auto formula = [&](const Traced& x) {
+  const auto formula = [&](const Traced& given) {
+    const Traced x = piecewise_linear_input(given);
     return select(zero_like(x) < x, x, x * argument(negative_slope, x.dtype()));
   };
   return elementwise("leaky_relu", Promotion::only_float, formula, input);
@@ -103,7 +111,7 @@ Tensor leaky_relu(const Tensor& input, const Scalar& negative_slope) {
 // Here and in softplus, the branch not taken is fed zeros: were it to overflow, its gradient would be 0 * inf.
 Tensor elu(const Tensor& input, const Scalar& alpha, const Scalar& scale, const Scalar& input_scale) {
   const auto formula = [&](const Traced& x) {
-    const Traced is_low = x <= zero_like(x);
+    const Traced is_low = ~(zero_like(x) < x);  // With NaN, so that its gradient is NaN.
     const Traced curve = pointwise(ScalarOp::expm1, only_where(is_low, x) * argument(input_scale, x.dtype()));
     return select(is_low, curve * argument(alpha, x.dtype()), x) * argument(scale, x.dtype());
   };
@@ -139,19 +147,22 @@ Traced runtime::log_of_sigmoid(const Traced& x) {
 }
 
 Tensor log_sigmoid(const Tensor& input) {
-  return elementwise("log_sigmoid", Promotion::only_float, runtime::log_of_sigmoid, input);
+  return runtime::as_row_major(elementwise("log_sigmoid", Promotion::only_float, runtime::log_of_sigmoid, input));
 }
 
 Tensor hardtanh(const Tensor& input, const Scalar& min_val, const Scalar& max_val) {
   // clamp() knows which limits an integer dtype can meet.
   if (isIntegralType(input.dtype(), /*includeBool=*/false)) return input.clamp(min_val.toLong(), max_val.toLong());
   const auto formula = [&](const Traced& x) {
-    return held_within(x, argument(min_val, x.dtype()), argument(max_val, x.dtype()));
+    return held_within(piecewise_linear_input(x), argument(min_val, x.dtype()), argument(max_val, x.dtype()));
   };
   return elementwise("hardtanh", Promotion::not_bool, formula, input);
 }
 
-Tensor hardsigmoid(const Tensor& input) { return elementwise("hardsigmoid", Promotion::only_float, ramp, input); }
+Tensor hardsigmoid(const Tensor& input) {
+  const auto formula = [](const Traced& x) { return with_rule(kHardSigmoid, ramp(x.detached()), x); };
+  return elementwise("hardsigmoid", Promotion::only_float, formula, input);
+}
 
 Tensor hardswish(const Tensor& input) {
   return elementwise("hardswish", Promotion::only_float, [](const Traced& x) { return x * ramp(x); }, input);
@@ -163,7 +174,10 @@ Tensor prelu(const Tensor& input, const Tensor& weight) {
              input.sizes(), " needs one slope or ", channels, ", but the weight has shape ", weight.sizes());
   trace::Ints lined_up(input.dim(), 1);
   if (input.dim() >= 2) lined_up[1] = weight.numel();
-  const auto formula = [](const Traced& x, const Traced& slope) { return select(zero_like(x) < x, x, x * slope); };
+  // The slope is chosen, not the product, or the gradient of the branch not taken could be 0 * inf.
+  const auto formula = [](const Traced& x, const Traced& slope) {
+    return x * select(zero_like(x) < x, autograd::constant(x.dtype(), 1), slope);
+  };
   return elementwise("prelu", Promotion::only_float, formula, input, weight.reshape(lined_up));
 }
 

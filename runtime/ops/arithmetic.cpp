@@ -3,6 +3,7 @@
 #include <climits>
 #include <cmath>
 
+#include "autograd/rules.hpp"
 #include "runtime/ops/complex_arithmetic.hpp"
 #include "runtime/ops/elementwise.hpp"
 #include "weft/ops/pointwise.hpp"
@@ -56,16 +57,35 @@ int exponent_bits(const Operand& exponent, ScalarType dtype) {
   return (static_cast<int>(elementSize(dtype)) * CHAR_BIT) - (dtype == kUInt8 ? 0 : 1);
 }
 
+Traced special_power(const Traced& base, double exponent);
+
+// The VJP of x^(kHalves / 2). That of the ops which compute it would overflow sooner: 1 / (x * x) goes through 1 / x^4.
+template <int kHalves>
+constexpr autograd::CompositeRule kPower{.saved = {.operands = 1},
+                                         .gradient =
+                                             [](const autograd::Application& at) {
+                                               constexpr double kExponent = kHalves / 2.0;
+                                               const Traced& base = at.saved[0];
+                                               Traced lower = special_power(base, kExponent - 1);
+                                               if (!lower)
+                                                 lower = pointwise(ScalarOp::pow, base,
+                                                                   constant(base.dtype(), kExponent - 1));
+                                               return at.gradient * (lower * kExponent);
+                                             },
+                                         .name = "PowBackward0"};
+
 // Exponents that are cheaper, and more exact, as other ops. PyTorch treats the same ones specially.
 Traced special_power(const Traced& base, double exponent) {
-  if (exponent == 1) return base;
-  if (exponent == 2) return base * base;
-  if (exponent == 3) return base * base * base;
-  if (!isFloatingType(base.dtype())) return {};
-  if (exponent == 0.5) return pointwise(ScalarOp::sqrt, base);
-  if (exponent == -0.5) return 1 / pointwise(ScalarOp::sqrt, base);
-  if (exponent == -1) return 1 / base;
-  if (exponent == -2) return 1 / (base * base);
+  const Traced x = base.detached();
+  if (exponent == 1) return with_rule(kPower<2>, x, base);
+  if (exponent == 2) return with_rule(kPower<4>, x * x, base);
+  if (exponent == 3) return with_rule(kPower<6>, x * x * x, base);
+  if (!isFloatingType(x.dtype())) return {};
+  if (exponent == 0) return with_zero_gradient(expand(constant(x.dtype(), 1), x.shape()), base.history);
+  if (exponent == 0.5) return with_rule(kPower<1>, pointwise(ScalarOp::sqrt, x), base);
+  if (exponent == -0.5) return with_rule(kPower<-1>, 1 / pointwise(ScalarOp::sqrt, x), base);
+  if (exponent == -1) return with_rule(kPower<-2>, 1 / x, base);
+  if (exponent == -2) return with_rule(kPower<-4>, 1 / (x * x), base);
   return {};
 }
 
@@ -98,8 +118,10 @@ Tensor pow(const Operand& input, const Operand& exponent) {
     if (!is_float) runtime::check_fits("pow", exponent.scalar(), base.dtype());
     if (const Traced result = special_power(base, number)) return common.finish(result);
   }
-  return common.finish(is_float ? pointwise(ScalarOp::pow, base, common(exponent))
-                                : integer_power(base, common(exponent), exponent_bits(exponent, common.dtype())));
+  const Tensor result =
+      common.finish(is_float ? pointwise(ScalarOp::pow, base, common(exponent))
+                             : integer_power(base, common(exponent), exponent_bits(exponent, common.dtype())));
+  return input.tensor() == nullptr ? runtime::as_row_major(result) : result;
 }
 
 Tensor Tensor::add(const Operand& other, const Scalar& alpha) const { return weft::add(*this, other, alpha); }

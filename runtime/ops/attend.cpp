@@ -101,7 +101,13 @@ class Tile {
     Shape heads = form_.batch;
     heads.insert(heads.end(), 2, 1);
     const Traced rows = (Traced(trace::iota(kInt32, heads)) * number(all_queries_)) + query_numbers();
-    const Traced drawn = form_.draws->bits_at((rows * number(all_keys_)) + key_numbers(), kDrawnBits);
+    // A block of the stream holds whole rows.
+    const int64_t block_rows = RandomStream::kBlockLength / std::max<int64_t>(all_keys_, 2);
+    const bool is_one_block =
+        upper_bound(trace::numel(form_.batch) * all_queries_) <= block_rows || block_rows > INT32_MAX;
+    const Traced blocks = is_one_block ? Traced() : rows / number(block_rows);
+    const Traced rows_in_block = is_one_block ? rows : rows - (blocks * number(block_rows));
+    const Traced drawn = form_.draws->bits_at((rows_in_block * number(all_keys_)) + key_numbers(), kDrawnBits, blocks);
     return zero_where(drawn < number(std::llround(std::ldexp(form_.dropout, kDrawnBits))),
                       argument(form_.dropout == 1 ? 0 : 1 / (1 - form_.dropout), dtype));
   }

@@ -1,6 +1,8 @@
 // The checks of attention, and the step from its users' shapes to those of attend.hpp.
 #include "weft/ops/attention.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "runtime/ops/attend.hpp"
@@ -65,6 +67,17 @@ void check_sequences(const Tensor& query, const Tensor& key, const Tensor& value
              key.sizes(), " and ", value.sizes());
 }
 
+// PyTorch's fused kernels take such calls, and lay the result out as the query is. So heads that were split off by a
+// view merge again by one.
+bool is_flash_shaped(const Tensor& query, const Tensor& key, const Tensor& value, const runtime::Attention& form) {
+  const auto suits = [&](const Tensor* each) {
+    return each->dim() == 4 && batch_of(*each) == ShapeRef(form.batch) && each->size(-1) == query.size(-1) &&
+           each->impl()->layout().strides.back() == 1;
+  };
+  const bool is_refused_on_cpu = form.dropout > 0 || form.mask.history;
+  return std::ranges::all_of(std::array{&query, &key, &value}, suits) && (query.is_cuda() || !is_refused_on_cpu);
+}
+
 }  // namespace
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -90,7 +103,9 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   if (dropout_p > 0) form.draws.emplace();
   const Traced result = attend(read_sequences(query, form.batch), read_sequences(key, form.batch),
                                read_sequences(value, form.batch), form);
-  return runtime::wrap(cast(result, query.dtype()));
+  return runtime::TensorImpl::make(cast(result, query.dtype()), is_flash_shaped(query, key, value, form)
+                                                                    ? runtime::memory_order(query)
+                                                                    : runtime::Ints());
 }
 
 }  // namespace weft

@@ -1,4 +1,5 @@
 // Losses over classes.
+#include "autograd/rules.hpp"
 #include "runtime/ops/losses.hpp"
 #include "runtime/tensor/value_checks.hpp"
 
@@ -38,6 +39,8 @@ class ClassScores {
   // softmax before them.
   Tensor loss_of_labels(const Tensor& target, int64_t reduction, int64_t ignore_index, double smoothing) const {
     const Shape samples = trace::reduced_shape(scores_.shape(), trace::only_dim(dim_), false);
+    if (samples.empty() && target.dim() == 1 && may_equal(shape_of(target)[0], 1))
+      return loss_of_labels(target.reshape({}), reduction, ignore_index, smoothing);
     WEFT_CHECK(may_equal(shape_of(target), samples), op_, ": an input of shape ",
                IntArrayRef(runtime::resolve(scores_.shape())), " needs a target of shape ",
                IntArrayRef(runtime::resolve(samples)), ", but got ", target.sizes());
@@ -51,7 +54,7 @@ class ClassScores {
     const Traced is_label = select(is_ignored, autograd::constant(narrow, -1), cast(labels, narrow)) ==
                             along_dim(Traced(trace::iota(narrow, classes_)), dim_, scores_.rank());
 
-    Traced losses = -sum_classes(only_where(is_label, scores_));
+    Traced losses = -sum_classes(only_where(is_label, piecewise_linear_input(scores_)));
     if (smoothing > 0) {
       const Traced spread = zero_where(reshape(is_ignored, samples), sum_classes(scores_));
       losses = (losses * number(1 - smoothing)) - (spread * share_of(smoothing));
@@ -65,9 +68,13 @@ class ClassScores {
   Tensor loss_of_probabilities(const Tensor& target, int64_t reduction, double smoothing) const {
     WEFT_CHECK(target.is_floating_point(), op_, ": a target in the input's shape must hold probabilities, but it is ",
                dtype_name(target.dtype()));
-    Traced probabilities = cast(runtime::with_shape(op_, runtime::read(target), scores_.shape()), scores_.dtype());
-    if (smoothing > 0) probabilities = (probabilities * number(1 - smoothing)) + share_of(smoothing);
-    return runtime::wrap(cast(combine_evenly(op_, reduction, -sum_classes(scores_ * probabilities)), dtype_));
+    const ScalarType result = promoteTypes(dtype_, target.dtype());
+    const ScalarType wide = runtime::compute_dtype(result);
+    Traced probabilities = cast(runtime::with_shape(op_, runtime::read(target), scores_.shape()), wide);
+    if (smoothing > 0)
+      probabilities = (probabilities * argument(1 - smoothing, wide)) + cast(share_of(smoothing), wide);
+    return runtime::wrap(
+        cast(combine_evenly(op_, reduction, -sum_classes(cast(scores_, wide) * probabilities)), result));
   }
 
  private:
@@ -110,7 +117,8 @@ Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const optio
   WEFT_CHECK(label_smoothing >= 0 && label_smoothing <= 1,
              "cross_entropy: label_smoothing must be from 0 to 1, but it is ", label_smoothing);
   const ClassScores scores("cross_entropy", input.log_softmax(input.dim() == 1 ? 0 : 1), weight);
-  if (!may_equal(shape_of(target), shape_of(input)))
+  const bool is_lone_label = input.dim() == 1 && !target.is_floating_point();
+  if (is_lone_label || !may_equal(shape_of(target), shape_of(input)))
     return scores.loss_of_labels(target, reduction, ignore_index, label_smoothing);
   WEFT_CHECK(ignore_index < 0, "cross_entropy: ignore_index cannot be used with probabilities");
   return scores.loss_of_probabilities(target, reduction, label_smoothing);

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "autograd/rules.hpp"
+
 namespace weft::runtime {
 namespace {
 
@@ -25,7 +27,9 @@ Traced product(const Traced& a, const Traced& b) {
   if (!isComplexType(a.dtype())) return a * b;
   const auto [a_real, a_imag] = parts_of(a);
   const auto [b_real, b_imag] = parts_of(b);
-  return from_parts((a_real * b_real) - (a_imag * b_imag), (a_real * b_imag) + (a_imag * b_real));
+  Traced result = from_parts((a_real * b_real) - (a_imag * b_imag), (a_real * b_imag) + (a_imag * b_real));
+  if (is_number(a) || is_number(b)) keep_saved_constants(result, is_number(a) ? b : a);
+  return result;
 }
 
 // Above and below are multiplied by the divisor's conjugate, scaled down so that no square overflows.
@@ -38,7 +42,9 @@ Traced quotient(const Traced& a, const Traced& b) {
   const Traced real = b_real / scale;
   const Traced imag = b_imag / scale;
   const Traced below = (b_real * real) + (b_imag * imag);
-  return from_parts(((a_real * real) + (a_imag * imag)) / below, ((a_imag * real) - (a_real * imag)) / below);
+  Traced result = from_parts(((a_real * real) + (a_imag * imag)) / below, ((a_imag * real) - (a_real * imag)) / below);
+  if (is_number(b)) keep_saved_constants(result, a);
+  return result;
 }
 
 Traced compared(ScalarOp op, const Traced& a, const Traced& b) {

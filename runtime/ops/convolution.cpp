@@ -115,7 +115,7 @@ class ConvolutionOp {
                  result.shape().back(), " output channels, but the bias has shape ", bias->sizes());
       result = result + read_parameter("bias", *bias);
     }
-    return op_.finish(permute(result, {0, 3, 1, 2}));
+    return op_.finish(permute(result, {0, 3, 1, 2}), op_.has_channels_last(input_) || op_.has_channels_last(weight_));
   }
 
   runtime::ImageOp op_;

@@ -4,6 +4,7 @@
 #include "runtime/settings/cause.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
+#include "runtime/tensor/possible_view.hpp"
 #include "trace/error_status.hpp"
 #include "weft/autograd.hpp"
 
@@ -24,7 +25,7 @@ Traced converted(const Tensor& source, ScalarType dtype, trace::DeviceId device)
 }
 
 Tensor copy_as(const Tensor& source, ScalarType dtype, trace::DeviceId device) {
-  const Ints order = runtime::memory_order(shape_of(source), {&source.impl()->layout()});
+  const Ints order = runtime::memory_order(source);
   return runtime::TensorImpl::make(converted(source, dtype, device), order);
 }
 
@@ -71,8 +72,20 @@ void write(const char* op, const Tensor& target, const Tensor& source,
 
 Tensor Tensor::clone() const { return copy_as(*this, dtype(), runtime::device_of(*this)); }
 
-Tensor Tensor::contiguous() const {
-  return runtime::is_contiguous(impl()->layout()) ? *this : runtime::wrap(read(*this));
+Tensor Tensor::contiguous(MemoryFormat format) const {
+  const Ints order = runtime::order_of(format);
+  WEFT_CHECK(order.empty() || std::ssize(order) == dim(), "contiguous: this memory format is for ", order.size(),
+             " dims, but the shape is ", sizes());
+  const runtime::Layout layout = runtime::in_order(impl()->layout(), order);
+  if (runtime::is_contiguous(layout)) return *this;
+  Tensor copy = runtime::TensorImpl::make(read(*this), order);
+  if (!trace::is_constant(layout.sizes) || !trace::is_constant(layout.strides)) {
+    runtime::note_possible_view(*this, copy, [order](const runtime::Layout& own) {
+      const runtime::KnownLayout known = runtime::resolve(runtime::in_order(own, order));
+      return trace::numel(known.sizes) != 0 && runtime::is_contiguous(known);
+    });
+  }
+  return copy;
 }
 
 Tensor Tensor::to(const TensorOptions& options) const {
@@ -101,6 +114,12 @@ const Tensor& Tensor::copy_(const Tensor& source) const {
 }
 
 const Tensor& Tensor::fill_(const Operand& value) const {
+  // Elements that share a place all get the same number, so one of them stands for the rest.
+  for (int64_t at = 0; at < dim(); ++at) {
+    if (impl()->layout().strides[at] != 0 || size(at) <= 1) continue;
+    narrow(at, 0, 1).fill_(value);
+    return *this;
+  }
   if (const Tensor* const tensor = value.tensor()) {
     WEFT_CHECK(tensor->dim() == 0, "fill_: the value must have rank 0, but its shape is ", tensor->sizes());
     write("fill_", *this, *tensor);

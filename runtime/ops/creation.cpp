@@ -34,8 +34,7 @@ Tensor make_leaf_like(const Tensor& model, Traced elements, const TensorOptions&
   // Its sizes may hold only if a check on the model passes.
   if (!trace::is_constant(shape_of(model)))
     elements = depending_on(std::move(elements), model.impl()->read(false).value.node().status);
-  return make_leaf(std::move(elements), beside(model, options),
-                   memory_order(shape_of(model), {&model.impl()->layout()}));
+  return make_leaf(std::move(elements), beside(model, options), memory_order(model));
 }
 
 }  // namespace runtime
@@ -73,7 +72,9 @@ TensorData::TensorData(std::initializer_list<TensorData> rows) : sizes_{static_c
   if (rows.size() == 0) return;
   const TensorData& first = *rows.begin();
   sizes_.insert(sizes_.end(), first.sizes_.begin(), first.sizes_.end());
+  dtype_ = first.dtype_;
   for (const TensorData& row : rows) {
+    dtype_ = promoteTypes(dtype_, row.dtype_);
     WEFT_CHECK(row.sizes_ == first.sizes_, "tensor: one row has shape ", first.sizes(), ", and another has ",
                row.sizes());
     values_.insert(values_.end(), row.values_.begin(), row.values_.end());
@@ -82,9 +83,7 @@ TensorData::TensorData(std::initializer_list<TensorData> rows) : sizes_{static_c
 
 Tensor tensor(const TensorData& data, const TensorOptions& options) {
   trace::check_shape("tensor", data.sizes());
-  ScalarType natural = data.values().empty() ? kFloat32 : kBool;
-  for (const Scalar& value : data.values()) natural = promoteTypes(natural, natural_dtype(value));
-  const ScalarType dtype = options.dtype_opt().value_or(natural);
+  const ScalarType dtype = options.dtype_opt().value_or(data.dtype());
 
   const int64_t size = elementSize(dtype);
   trace::Data elements = kernels::allocate(std::ssize(data.values()) * size);

@@ -142,6 +142,8 @@ Tensor contracted(const Tensor& a, const Tensor& b, const Ints& inner) {
     Ints& unshared = right == 1 ? rows : columns;
     (left == right ? batch : unshared).push_back(dim);
   }
+  // Then the product comes out in the order of the result's dims.
+  if (!rows.empty() && !columns.empty() && columns.back() < rows.front()) return contracted(b, a, inner);
   const auto count = [](const Tensor& tensor, const Ints& dims) {
     Size elements = 1;
     for (const int64_t dim : dims) elements *= shape_of(tensor)[dim];

@@ -1,5 +1,7 @@
 #include "runtime/ops/images.hpp"
 
+#include "runtime/ops/rearrange.hpp"
+
 namespace weft::runtime {
 
 ImageOp::ImageOp(const char* op, int axes, const Tensor& input)
@@ -24,11 +26,19 @@ PerAxis ImageOp::setting(const char* setting_name, IntArrayRef list, int64_t lea
   return {axes_ == 2 ? list.front() : least, list.back()};
 }
 
-Tensor ImageOp::finish(const Traced& result) const {
+bool ImageOp::has_channels_last(const Tensor& tensor) const {
+  Layout layout = tensor.impl()->layout();
+  if (tensor.dim() == axes_ + 1) layout = unsqueezed(std::move(layout), 0);
+  if (axes_ == 1) layout = unsqueezed(std::move(layout), 2);
+  return suggested_format(layout) == MemoryFormat::ChannelsLast;
+}
+
+Tensor ImageOp::finish(const Traced& result, bool channels_last) const {
   const DimSet added = (is_batched_ ? 0 : trace::only_dim(0)) | (axes_ == 1 ? trace::only_dim(2) : 0);
   Traced shaped = cast(reshape(result, trace::reduced_shape(result.shape(), added, false)), dtype_);
   shaped.value = trace::placed(std::move(shaped.value), device_);
-  return wrap(std::move(shaped));
+  const Ints order = channels_last ? order_moving(shaped.rank(), is_batched_ ? 1 : 0, shaped.rank() - 1) : Ints();
+  return TensorImpl::make(std::move(shaped), order);
 }
 
 Traced with_computed_sizes(const char* op, Traced value, int first_dim) {

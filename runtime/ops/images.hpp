@@ -26,8 +26,13 @@ class ImageOp {
   // `list` has one number, or one for each axis, and none is below `least`. A sequence's height gets `least`.
   PerAxis setting(const char* setting_name, IntArrayRef list, int64_t least) const;
 
-  // [N, C, H, W], in the input's form and dtype.
-  Tensor finish(const Traced& result) const;
+  bool is_batched() const { return is_batched_; }
+
+  // Whether `tensor`, the input or a weight, has its channels last when it is taken as [N, C, H, W].
+  bool has_channels_last(const Tensor& tensor) const;
+
+  // `result` is [N, C, H, W]. It gets the input's form and dtype.
+  Tensor finish(const Traced& result, bool channels_last) const;
 
  private:
   const char* op_;

@@ -108,6 +108,14 @@ std::vector<Tensor> with_rank_at_least(const char* op, TensorList tensors, int64
   return raised;
 }
 
+// Channels last if all the pieces are, and otherwise row-major.
+runtime::Ints shared_order(TensorList tensors) {
+  const MemoryFormat format = tensors.front().suggest_memory_format();
+  const auto agrees = [&](const Tensor& tensor) { return tensor.suggest_memory_format() == format; };
+  return format != MemoryFormat::Contiguous && std::ranges::all_of(tensors, agrees) ? runtime::order_of(format)
+                                                                                    : runtime::Ints();
+}
+
 Tensor join(const char* op, TensorList tensors, int64_t dim) {
   const ScalarType dtype = common_dtype(op, tensors);
   resolve_stray_vectors(tensors);
@@ -133,7 +141,7 @@ Tensor join(const char* op, TensorList tensors, int64_t dim) {
     trace::check_shape(op, shape);
     pieces.push_back(std::move(piece));
   }
-  return runtime::wrap(autograd::cat(pieces, at));
+  return runtime::TensorImpl::make(autograd::cat(pieces, at), shared_order(tensors));
 }
 
 // Each piece takes a few hundred bytes, so more than this is a mistake, such as a size that was meant for another dim.
@@ -223,7 +231,13 @@ Tensor stack(TensorList tensors, int64_t dim) {
                ", but tensor 0 has ", tensors.front().sizes());
     pieces.push_back(reshape(runtime::with_shape("stack", cast(runtime::read(tensor), dtype), sizes), shape));
   }
-  return runtime::wrap(autograd::cat(pieces, at));
+  // As in PyTorch, it is laid out as a cat along `at` would be, so the new dim lies just outside that one.
+  runtime::Ints order;
+  for (const int64_t old_dim : at < std::ssize(sizes) ? shared_order(tensors) : runtime::Ints()) {
+    if (old_dim == at) order.push_back(at);
+    order.push_back(old_dim < at ? old_dim : old_dim + 1);
+  }
+  return runtime::TensorImpl::make(autograd::cat(pieces, at), order);
 }
 
 Tensor hstack(TensorList tensors) {

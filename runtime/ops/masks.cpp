@@ -77,7 +77,7 @@ Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
   const Operand input(*this);
   const Elementwise common("masked_fill", Promotion::with_complex, {&input}, &mask);
   const Traced filler = runtime::fill_value("masked_fill", value, *this);
-  return common.finish(autograd::select(common.fitted(mask), filler, common.fitted(*this)));
+  return runtime::as_row_major(common.finish(autograd::select(common.fitted(mask), filler, common.fitted(*this))));
 }
 
 bool Tensor::equal(const Tensor& other) const {

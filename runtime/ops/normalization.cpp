@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "autograd/rules.hpp"
+#include "runtime/ops/moments.hpp"
 #include "runtime/ops/reductions.hpp"
 #include "weft/autograd.hpp"
 
@@ -39,12 +40,17 @@ class Standardiser {
             runtime::size_argument(trace::numel(trace::reduced_shape(values.shape(), ~dims, false)), values.dtype())),
         eps_(argument(eps, values.dtype())) {}
 
-  // In two passes, since the difference of two mean squares may have no digits left.
   Moments moments(const Traced& values) const {
     Moments result;
-    if (centre_ == Centre::mean) result.mean = mean_of(values);
-    result.deviations = result.mean ? values - result.mean : values;
-    result.variance = mean_of(result.deviations * result.deviations);
+    if (centre_ == Centre::mean) {
+      const runtime::Moments central = runtime::moments_of(values, dims_, count_);
+      result.mean = central.mean;
+      result.deviations = values - central.mean;
+      result.variance = central.squared_deviations / count_;
+    } else {
+      result.deviations = values;
+      result.variance = mean_of(values * values);
+    }
     result.scale = 1 / pointwise(ScalarOp::sqrt, result.variance + eps_);
     return result;
   }
@@ -90,10 +96,11 @@ class Parameters {
     return reshape(cast(runtime::with_shape(op_, runtime::read(*parameter), shape_), wide), lined_up_);
   }
 
-  Tensor finish(Traced result, const optional<Tensor>& weight, const optional<Tensor>& bias) const {
+  // `order` is that of the result's dims in memory.
+  Tensor finish(Traced result, const optional<Tensor>& weight, const optional<Tensor>& bias, IntArrayRef order) const {
     if (const Traced gain = read("weight", weight)) result = result * gain;
     if (const Traced shift = read("bias", bias)) result = result + shift;
-    return runtime::wrap(cast(result, input_.dtype()));
+    return runtime::TensorImpl::make(cast(result, input_.dtype()), order);
   }
 
  private:
@@ -118,7 +125,9 @@ Tensor normalise_last_dims(const char* op, Standardiser::Centre centre, const Te
   Traced values = runtime::read_floating(op, input, input.dtype());
   for (int dim = lead; dim < values.rank(); ++dim) values = runtime::with_size(op, values, dim, last[dim - lead]);
   const Standardiser standardiser(values, trace::all_dims(values.rank()) & ~trace::all_dims(lead), centre, eps);
-  return Parameters(op, input, last, last).finish(standardiser.standardised(values), weight, bias);
+  // As in PyTorch, layer_norm's result is row-major whatever its input is.
+  const runtime::Ints order = centre == Standardiser::Centre::mean ? runtime::Ints() : runtime::suggested_order(input);
+  return Parameters(op, input, last, last).finish(standardiser.standardised(values), weight, bias, order);
 }
 
 Traced read_channels(const char* op, const Tensor& input) {
@@ -165,7 +174,8 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const optional<Tensor
   const Traced groups = reshape(values, grouped);
   const DimSet dims = trace::all_dims(groups.rank()) & ~trace::all_dims(2);
   const Traced result = Standardiser(groups, dims, Standardiser::Centre::mean, eps).standardised(groups);
-  return parameters_by_channel(op, input, values).finish(reshape(result, values.shape()), weight, bias);
+  return parameters_by_channel(op, input, values)
+      .finish(reshape(result, values.shape()), weight, bias, runtime::suggested_order(input));
 }
 
 Tensor batch_norm(const Tensor& input, const optional<Tensor>& weight, const optional<Tensor>& bias,
@@ -181,13 +191,14 @@ Tensor batch_norm(const Tensor& input, const optional<Tensor>& weight, const opt
   if (!training) {
     WEFT_CHECK(old_mean && old_variance, op, ": outside training, running_mean and running_var must be given");
     const Traced scale = 1 / pointwise(ScalarOp::sqrt, old_variance + argument(eps, values.dtype()));
-    return parameters.finish((values - old_mean) * scale, weight, bias);
+    return parameters.finish((values - old_mean) * scale, weight, bias, runtime::suggested_order(input));
   }
 
   const DimSet dims = trace::all_dims(values.rank()) & ~trace::only_dim(1);
   const Standardiser standardiser(values, dims, Standardiser::Centre::mean, eps);
   const Standardiser::Moments moments = standardiser.moments(values.detached());
-  Tensor result = parameters.finish(standardiser.standardised(values, moments), weight, bias);
+  Tensor result =
+      parameters.finish(standardiser.standardised(values, moments), weight, bias, runtime::suggested_order(input));
   const Traced& count = standardiser.count();
   if (running_mean && old_mean) move_towards(*running_mean, old_mean, moments.mean, count, momentum);
   if (running_var && old_variance)

@@ -20,8 +20,9 @@ Tensor loss_of(const char* op, const Tensor& input, const Tensor& target, int64_
   const Operand first(input);
   const Operand second(target);
   const runtime::Elementwise common(op, runtime::Promotion::only_float, {&first, &second});
-  return runtime::wrap(
-      cast(runtime::combine_evenly(op, reduction, formula(common(first), common(second))), common.dtype()));
+  const Traced losses = formula(common(first), common(second));
+  if (reduction == Reduction::None) return common.finish(losses);
+  return runtime::wrap(cast(runtime::combine_evenly(op, reduction, losses), common.dtype()));
 }
 
 // Nothing if it is not given.
@@ -43,12 +44,14 @@ void check_same_shape(const char* op, const Tensor& input, const Tensor& target)
              ", but the target has ", target.sizes());
 }
 
-// Half of `error` squared up to `knee`, and beyond it a straight line.
-Traced huber(const Traced& error, const Traced& knee) {
+// Half of `error` squared over `divisor` up to `knee`, and beyond it a line of slope `knee / divisor`, given as
+// `slope`. NaN takes the square, whose gradient shows it. Where the square is not taken it is fed zeros: were it to
+// overflow, its gradient would be 0 * inf.
+Traced huber(const Traced& error, const Traced& knee, const Traced& divisor, const Traced& slope) {
   const Traced size = pointwise(ScalarOp::abs, error);
-  const Traced is_near = size < knee;
-  const Traced near = only_where(is_near, error);
-  return select(is_near, near * near * 0.5, (size - (knee * 0.5)) * knee);
+  const Traced is_far = knee <= size;
+  const Traced near = zero_where(is_far, error);
+  return select(is_far, (size - (knee * 0.5)) * slope, near * near * 0.5 / divisor);
 }
 
 Traced floored_log(const Traced& logarithm) {
@@ -95,14 +98,16 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, int64_t reducti
   WEFT_CHECK(beta >= 0, "smooth_l1_loss: beta must be at least 0, but it is ", beta);
   return loss_of("smooth_l1_loss", input, target, reduction, [&](const Traced& x, const Traced& y) {
     const Traced knee = argument(beta, x.dtype());
-    return beta == 0 ? pointwise(ScalarOp::abs, x - y) : huber(x - y, knee) / knee;
+    return huber(x - y, knee, knee, constant(x.dtype(), 1));
   });
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, int64_t reduction, double delta) {
   WEFT_CHECK(delta > 0, "huber_loss: delta must be above 0, but it is ", delta);
-  return loss_of("huber_loss", input, target, reduction,
-                 [&](const Traced& x, const Traced& y) { return huber(x - y, argument(delta, x.dtype())); });
+  return loss_of("huber_loss", input, target, reduction, [&](const Traced& x, const Traced& y) {
+    const Traced knee = argument(delta, x.dtype());
+    return huber(x - y, knee, constant(x.dtype(), 1), knee);
+  });
 }
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const optional<Tensor>& weight,
@@ -121,9 +126,13 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
   const char* const op = "binary_cross_entropy_with_logits";
   check_same_shape(op, input, target);
   return loss_of(op, input, target, reduction, [&](const Traced& x, const Traced& y) {
-    Traced likelihood = runtime::log_of_sigmoid(x);
-    if (const Traced boost = read_weight(op, pos_weight, input, x)) likelihood = likelihood * (((boost - 1) * y) + 1);
-    return weighted(op, weight, input, ((1 - y) * x) - likelihood);
+    // The loss is a line through the origin on either side, plus a tail that fades with |x|. Written so, the gradient
+    // of a confident, right answer is the tail's alone, where it would otherwise be a difference of two numbers near 1.
+    const Traced is_negative = x < zero_like(x);
+    const Traced boost = read_weight(op, pos_weight, input, x);
+    const Traced line = x * select(is_negative, boost ? -(y * boost) : -y, 1 - y);
+    const Traced tail = -runtime::log_of_sigmoid(select(is_negative, -x, x));
+    return weighted(op, weight, input, line + (boost ? tail * (((boost - 1) * y) + 1) : tail));
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "autograd/rules.hpp"
 #include "autograd/sliding.hpp"
 #include "runtime/ops/convolve.hpp"
 #include "runtime/ops/images.hpp"
@@ -20,12 +21,24 @@ using runtime::Traced;
 
 constexpr int kHeight = 2;
 
-void check_not_empty(const ImageOp& op, const Tensor& input) {
+class PoolingOp : public ImageOp {
+ public:
+  PoolingOp(const char* op, int axes, const Tensor& input)
+      : ImageOp(op, axes, input), has_channels_last_(is_batched() && has_channels_last(input)) {}
+
+  Traced values() const { return piecewise_linear_input(images()); }
+  Tensor result(const Traced& pooled) const { return finish(pooled, has_channels_last_); }
+
+ private:
+  bool has_channels_last_;
+};
+
+void check_not_empty(const PoolingOp& op, const Tensor& input) {
   WEFT_CHECK(op.channels() > 0 && op.extent(0) > 0 && op.extent(1) > 0, op.name(),
              ": only the batch may be empty, but the shape is ", input.sizes());
 }
 
-std::array<Axis, 2> axes_of(const ImageOp& op, const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride,
+std::array<Axis, 2> axes_of(const PoolingOp& op, const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride,
                             IntArrayRef padding, IntArrayRef dilation, bool ceil_mode) {
   const PerAxis taps = op.setting("kernel_size", kernel_size, 1);
   const PerAxis steps = stride.empty() ? taps : op.setting("stride", stride, 1);
@@ -55,20 +68,29 @@ Traced sums_of_runs(const Traced& values, int dim, int64_t length) {
   return reduce(ScalarOp::add, reshape(values, runs), trace::only_dim(dim + 1), false);
 }
 
-Tensor max_pool(const ImageOp& op, const std::array<Axis, 2>& axes) {
-  Traced values = op.images();
+Tensor max_pool(const PoolingOp& op, const std::array<Axis, 2>& axes) {
+  Traced values = op.values();
   const ScalarType dtype = values.dtype();
   const Traced lowest = isFloatingType(dtype) ? autograd::constant(dtype, -std::numeric_limits<double>::infinity())
                                               : argument(dtype == kInt64 ? INT64_MIN : int64_t{INT32_MIN}, dtype);
   // Along each row first, so that a tie goes to the first in row-major order.
   for (const int at : {1, 0}) {
     const Axis& axis = axes[at];
-    Traced best;
-    for (const Traced& tap : taps_of(values, kHeight + at, axis.sliding, axis.before, axis.count, lowest))
-      best = best ? select((best < tap) | is_nan(tap), tap, best) : tap;
+    const std::vector<Traced> taps = taps_of(values, kHeight + at, axis.sliding, axis.before, axis.count, lowest);
+    Traced best = taps.front();
+    for (int64_t i = 1; i < std::ssize(taps); ++i) {
+      Traced wins = (best < taps[i]) | is_nan(taps[i]);
+      // The padding is -inf. It loses to anything, or a window of -inf would send its gradient there.
+      const int64_t previous = ((i - 1) * axis.sliding.dilation) - axis.before;
+      if (values.history && previous < 0) {
+        const Traced starts = Traced(trace::iota(kInt32, {axis.count})) * argument(axis.sliding.step, kInt32);
+        wins = wins | runtime::along_dim(starts < argument(-previous, kInt32), kHeight + at, 4);
+      }
+      best = select(wins, taps[i], best);
+    }
     values = best;
   }
-  return op.finish(values);
+  return op.result(values);
 }
 
 Traced window_sums(const Traced& values, int dim, const Axis& axis) {
@@ -94,12 +116,12 @@ Traced window_sizes(const Axis& axis, int dim, bool count_include_pad, ScalarTyp
   return runtime::along_dim(cast(end - pointwise(ScalarOp::max, start, number(low)), dtype), dim, 4);
 }
 
-Tensor avg_pool(const ImageOp& op, const std::array<Axis, 2>& axes, bool count_include_pad,
+Tensor avg_pool(const PoolingOp& op, const std::array<Axis, 2>& axes, bool count_include_pad,
                 optional<int64_t> divisor_override) {
   WEFT_CHECK(divisor_override != 0, op.name(), ": divisor_override must not be 0");
-  const Traced sums = window_sums(window_sums(op.images(), kHeight + 1, axes[1]), kHeight, axes[0]);
-  if (divisor_override) return op.finish(sums / argument(*divisor_override, sums.dtype()));
-  return op.finish(sums / (window_sizes(axes[0], kHeight, count_include_pad, sums.dtype()) *
+  const Traced sums = window_sums(window_sums(op.values(), kHeight + 1, axes[1]), kHeight, axes[0]);
+  if (divisor_override) return op.result(sums / argument(*divisor_override, sums.dtype()));
+  return op.result(sums / (window_sizes(axes[0], kHeight, count_include_pad, sums.dtype()) *
                            window_sizes(axes[1], kHeight + 1, count_include_pad, sums.dtype())));
 }
 
@@ -120,52 +142,52 @@ Traced adaptive_means(const char* op, const Traced& values, int dim, int64_t cou
   return cat(means, dim);
 }
 
-Tensor adaptive_avg_pool(const ImageOp& op, const Tensor& input, IntArrayRef output_size) {
+Tensor adaptive_avg_pool(const PoolingOp& op, const Tensor& input, IntArrayRef output_size) {
   runtime::check_floating(op.name(), input.dtype());
   const PerAxis counts = op.setting("output_size", output_size, 0);
   WEFT_CHECK(op.extent(0) > 0 && op.extent(1) > 0, op.name(), ": cannot pool an empty dim of shape ", input.sizes());
-  const Traced& images = op.images();
   if (counts == PerAxis{1, 1}) {
-    const Traced sums = reduce(ScalarOp::add, images, trace::only_dim(kHeight) | trace::only_dim(kHeight + 1), true);
-    return op.finish(sums / argument(op.extent(0) * op.extent(1), sums.dtype()));
+    const Traced sums =
+        reduce(ScalarOp::add, op.images(), trace::only_dim(kHeight) | trace::only_dim(kHeight + 1), true);
+    return op.result(sums / argument(op.extent(0) * op.extent(1), sums.dtype()));
   }
-  const Traced rows = adaptive_means(op.name(), images, kHeight + 1, counts[1]);
-  return op.finish(op.axes() == 2 ? adaptive_means(op.name(), rows, kHeight, counts[0]) : rows);
+  const Traced rows = adaptive_means(op.name(), op.values(), kHeight + 1, counts[1]);
+  return op.result(op.axes() == 2 ? adaptive_means(op.name(), rows, kHeight, counts[0]) : rows);
 }
 
 }  // namespace
 
 Tensor max_pool1d(const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding,
                   IntArrayRef dilation, bool ceil_mode) {
-  const ImageOp op("max_pool1d", 1, input);
+  const PoolingOp op("max_pool1d", 1, input);
   return max_pool(op, axes_of(op, input, kernel_size, stride, padding, dilation, ceil_mode));
 }
 
 Tensor max_pool2d(const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding,
                   IntArrayRef dilation, bool ceil_mode) {
-  const ImageOp op("max_pool2d", 2, input);
+  const PoolingOp op("max_pool2d", 2, input);
   return max_pool(op, axes_of(op, input, kernel_size, stride, padding, dilation, ceil_mode));
 }
 
 Tensor avg_pool1d(const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding, bool ceil_mode,
                   bool count_include_pad) {
-  const ImageOp op("avg_pool1d", 1, input);
+  const PoolingOp op("avg_pool1d", 1, input);
   return avg_pool(op, axes_of(op, input, kernel_size, stride, padding, 1, ceil_mode), count_include_pad, nullopt);
 }
 
 Tensor avg_pool2d(const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding, bool ceil_mode,
                   bool count_include_pad, optional<int64_t> divisor_override) {
-  const ImageOp op("avg_pool2d", 2, input);
+  const PoolingOp op("avg_pool2d", 2, input);
   return avg_pool(op, axes_of(op, input, kernel_size, stride, padding, 1, ceil_mode), count_include_pad,
                   divisor_override);
 }
 
 Tensor adaptive_avg_pool1d(const Tensor& input, IntArrayRef output_size) {
-  return adaptive_avg_pool(ImageOp("adaptive_avg_pool1d", 1, input), input, output_size);
+  return adaptive_avg_pool(PoolingOp("adaptive_avg_pool1d", 1, input), input, output_size);
 }
 
 Tensor adaptive_avg_pool2d(const Tensor& input, IntArrayRef output_size) {
-  return adaptive_avg_pool(ImageOp("adaptive_avg_pool2d", 2, input), input, output_size);
+  return adaptive_avg_pool(PoolingOp("adaptive_avg_pool2d", 2, input), input, output_size);
 }
 
 }  // namespace weft

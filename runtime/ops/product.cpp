@@ -48,9 +48,10 @@ Traced products_of_the_others(const Traced& start, Traced factors, int dim) {
   return others;
 }
 
-constexpr autograd::CompositeRule kProduct{.saved = {.operands = 1}, .gradient = [](const Application& at) {
-                                             return products_of_the_others(at.gradient, at.saved[0], at.history.op.dim);
-                                           }};
+constexpr autograd::CompositeRule kProduct{
+    .saved = {.operands = 1}, .gradient = [](const Application& at) {
+      return with_zero_curvature(at, products_of_the_others(at.gradient, at.saved[0], at.history.op.dim));
+    }};
 
 // `factors` is the shape to read `input` in, and `shape` that of the result.
 Tensor product(const Tensor& input, ShapeRef factors, int dim, ShapeRef shape, optional<ScalarType> dtype) {

@@ -2,9 +2,11 @@
 #include "runtime/ops/random.hpp"
 
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <random>
 
 #include "kernels/memory.hpp"
 #include "runtime/ops/creation.hpp"
@@ -27,7 +29,15 @@ using runtime::Traced;
 
 // Keys come from the SplitMix64 sequence of Steele, Lea and Flood.
 constexpr uint64_t kKeyIncrement = 0x9e3779b97f4a7c15;
-std::atomic<uint64_t> key_state{0};
+
+// Until a seed is set, each run has its own, so that repeated trials are independent.
+std::atomic<uint64_t>& key_state() {
+  static std::atomic<uint64_t> state = [] {
+    std::random_device entropy;
+    return std::uniform_int_distribution<uint64_t>()(entropy);
+  }();
+  return state;
+}
 
 uint64_t mix(uint64_t bits) {
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
@@ -35,11 +45,28 @@ uint64_t mix(uint64_t bits) {
   return bits ^ (bits >> 31);
 }
 
-uint64_t next_key() { return mix(key_state += kKeyIncrement); }
+uint64_t next_key() { return mix(key_state() += kKeyIncrement); }
 
 // int32s whose lowest `bits` bits are random.
 Traced random_bits(ShapeRef shape, int bits) {
-  return runtime::RandomStream().bits_at(Traced(trace::iota(kInt32, shape)), bits);
+  const runtime::RandomStream stream;
+  if (upper_bound(trace::numel(shape)) <= runtime::RandomStream::kBlockLength)
+    return stream.bits_at(Traced(trace::iota(kInt32, shape)), bits);
+  const Traced positions(trace::iota(kInt64, shape));
+  // The high word of each, by way of float64, since integer division has no vector instruction.
+  const Traced high = cast(positions & runtime::integer(-runtime::RandomStream::kBlockLength), kFloat64) * 0x1p-32;
+  return stream.bits_at(cast(positions, kInt32), bits, cast(high, kInt32));
+}
+
+// The nearest whole number that a floating dtype holds exactly, at or below `number`.
+int64_t held_at_or_below(int64_t number, ScalarType dtype) {
+  constexpr std::array kDigits{std::pair(kBFloat16, 8), std::pair(kFloat16, 11), std::pair(kFloat32, 24),
+                               std::pair(kFloat64, 53)};
+  const auto* const found = std::ranges::find(kDigits, dtype, &std::pair<ScalarType, int>::first);
+  if (found == kDigits.end()) return number;
+  const auto width = static_cast<int>(std::bit_width(static_cast<uint64_t>(number < 0 ? ~number : number)));
+  const int lost = std::max(width - found->second, 0);
+  return number >> lost << lost;
 }
 
 using Distribution = Traced (*)(ShapeRef, ScalarType);
@@ -55,15 +82,25 @@ Traced draw(const char* op, Distribution distribution, ShapeRef shape, ScalarTyp
 
 Traced draw_integers(const char* op, int64_t low, int64_t high, ShapeRef shape, ScalarType dtype) {
   trace::check_shape(op, shape);
-  int64_t range = 0;
-  WEFT_CHECK(low < high && !__builtin_sub_overflow(high, low, &range), op, ": cannot draw from [", low, ", ", high,
-             ")");
+  WEFT_CHECK(low < high, op, ": cannot draw from [", low, ", ", high, ")");
   runtime::check_fits(op, low, dtype);
   runtime::check_fits(op, high - 1, dtype);
-  const Traced upper = cast(random_bits(shape, 31), kInt64) * 0x1p32;
+  // Rounding to a float must not pass either end.
+  const int64_t first = low == INT64_MIN ? low : -held_at_or_below(-low, dtype);
+  const int64_t last = held_at_or_below(high - 1, dtype);
+  WEFT_CHECK(first <= last, op, ": ", dtype_name(dtype), " holds no number in [", low, ", ", high, ")");
+  const uint64_t count = static_cast<uint64_t>(last) - static_cast<uint64_t>(first) + 1;
+  const Traced range = argument(static_cast<int64_t>(count), kInt64);
+
+  const bool is_wide = count > INT64_MAX;
+  const Traced upper = cast(random_bits(shape, is_wide ? 32 : 31), kInt64) * 0x1p32;
   const Traced middle = cast(random_bits(shape, 16), kInt64) * 0x1p16;
   const Traced bits = upper + middle + cast(random_bits(shape, 16), kInt64);
-  return cast(pointwise(ScalarOp::rem, bits, argument(range, kInt64)) + argument(low, kInt64), dtype);
+  if (!is_wide) return cast(pointwise(ScalarOp::rem, bits, range) + argument(first, kInt64), dtype);
+  // The range is over half of int64, so one step by it, which wraps, brings any other number inside.
+  return cast(
+      select(bits < argument(first, kInt64), bits + range, select(argument(last, kInt64) < bits, bits - range, bits)),
+      dtype);
 }
 
 }  // namespace
@@ -72,10 +109,19 @@ namespace runtime {
 
 RandomStream::RandomStream() : key_(next_key()) {}
 
-Traced RandomStream::bits_at(const Traced& positions, int bits) const {
-  const Traced all(trace::pointwise(ScalarOp::random_bits, positions.value, trace::scalar(kInt32, key_ & UINT32_MAX),
-                                    trace::scalar(kInt32, key_ >> 32)));
-  return all & constant(kInt32, std::ldexp(1, bits) - 1);
+Traced RandomStream::bits_at(const Traced& positions, int bits, const Traced& blocks) const {
+  const auto hash = [](const Traced& counter, const Traced& key0, const Traced& key1) {
+    return Traced(trace::pointwise(ScalarOp::random_bits, counter.value, key0.value, key1.value));
+  };
+  Traced key0(trace::scalar(kInt32, key_ & UINT32_MAX));
+  Traced key1(trace::scalar(kInt32, key_ >> 32));
+  // Each block has a key of its own. The first keeps the stream's, so a draw does not depend on how many there may be.
+  if (blocks) {
+    key0 = select(blocks == zero_like(blocks), key0, hash(blocks, key0, key1));
+    key1 = key1 + blocks;
+  }
+  const Traced all = hash(positions, key0, key1);
+  return bits == 32 ? all : all & constant(kInt32, std::ldexp(1, bits) - 1);
 }
 
 Traced draw_uniform(ShapeRef shape, ScalarType dtype) {
@@ -99,11 +145,11 @@ Traced draw_normal(ShapeRef shape, ScalarType dtype) {
 
 }  // namespace runtime
 
-void manual_seed(uint64_t seed) { key_state = mix(seed); }
+void manual_seed(uint64_t seed) { key_state() = mix(seed); }
 
-RandomState get_rng_state() { return {.position = key_state}; }
+RandomState get_rng_state() { return {.position = key_state()}; }
 
-void set_rng_state(RandomState state) { key_state = state.position; }
+void set_rng_state(RandomState state) { key_state() = state.position; }
 
 Tensor rand(IntArrayRef shape, const TensorOptions& options) {
   return runtime::make_leaf(draw("rand", draw_uniform, requested_shape("rand", shape), options.dtype()), options);

@@ -10,8 +10,11 @@ class RandomStream {
  public:
   RandomStream();
 
-  // int32s whose lowest `bits` bits are random: a function of the int32 `positions`.
-  Traced bits_at(const Traced& positions, int bits) const;
+  // How many positions an int32 tells apart. A longer stream is several blocks.
+  static constexpr int64_t kBlockLength = int64_t{1} << 32;
+
+  // int32s whose lowest `bits` bits are random: a function of the int32 `positions` and `blocks`, which default to 0.
+  Traced bits_at(const Traced& positions, int bits, const Traced& blocks = {}) const;
 
  private:
   uint64_t key_;

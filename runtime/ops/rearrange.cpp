@@ -5,6 +5,7 @@
 #include <array>
 #include <numeric>
 
+#include "autograd/rules.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "weft/ops/views.hpp"
 
@@ -38,10 +39,6 @@ using runtime::Shape;
 using runtime::shape_of;
 using runtime::Size;
 using runtime::Traced;
-
-Tensor wrap_in_order_of(const Tensor& model, const Traced& elements) {
-  return runtime::TensorImpl::make(elements, runtime::memory_order(shape_of(model), {&model.impl()->layout()}));
-}
 
 Traced repeated_along(const Traced& source, int dim, const Size& times) {
   Shape shape = source.shape();
@@ -102,7 +99,10 @@ Tensor triangle(const char* op, bool is_lower, const Tensor& input, int64_t diag
   const Traced column(trace::iota(dtype, columns));
   const Size shift = min(max(runtime::clamped_size(diagonal), -rows), columns);
   const Traced edge = Traced(trace::iota(dtype, {rows, 1})) + runtime::size_argument(shift, dtype);
-  return runtime::wrap(only_where(is_lower ? column <= edge : edge <= column, read(input)));
+  const Traced elements = read(input);
+  const Traced result = only_where(is_lower ? column <= edge : edge <= column, elements);
+  keep_saved_constants(result, elements);
+  return runtime::wrap(result);
 }
 
 }  // namespace
@@ -128,7 +128,7 @@ Tensor Tensor::flip(IntArrayRef dims) const {
   for (int at = 0; at < dim(); ++at) {
     if (trace::contains(flipped, at) && !is_at_most(shape_of(*this)[at], 1)) result = autograd::flip(result, at);
   }
-  return wrap_in_order_of(*this, result);
+  return runtime::TensorImpl::make(result, runtime::memory_order(*this));
 }
 
 Tensor Tensor::roll(IntArrayRef shifts, IntArrayRef dims) const {
@@ -143,7 +143,7 @@ Tensor Tensor::roll(IntArrayRef shifts, IntArrayRef dims) const {
   for (size_t i = 0; i < dims.size(); ++i) {
     result = rotated(result, runtime::existing_dim("roll", dims[i], *this), shifts[i]);
   }
-  return runtime::wrap(result);
+  return runtime::TensorImpl::make(result, runtime::suggested_order(*this));
 }
 
 Tensor Tensor::tril(int64_t diagonal) const { return triangle("tril", true, *this, diagonal); }
@@ -179,7 +179,8 @@ Tensor constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value
     trace::check_shape("constant_pad_nd", trace::with_extent(result.shape(), dim, extent + before + after));
     result = runtime::padded(result, dim, std::max<int64_t>(before, 0), std::max<int64_t>(after, 0), filler);
   }
-  return runtime::wrap(result);
+  const bool only_cuts = std::ranges::all_of(pad, [](int64_t width) { return width <= 0; });
+  return runtime::TensorImpl::make(result, only_cuts ? runtime::memory_order(input) : runtime::suggested_order(input));
 }
 
 }  // namespace weft

@@ -3,6 +3,7 @@
 
 #include "autograd/rules.hpp"
 #include "runtime/ops/complex_arithmetic.hpp"
+#include "runtime/ops/gradients.hpp"
 #include "runtime/ops/indexing.hpp"
 
 namespace weft {
@@ -53,7 +54,14 @@ using runtime::wrap;
 Tensor extreme(const char* name, ScalarOp op, const Tensor& input, IntArrayRef dims, bool keepdim) {
   const DimSet set = reduced_dims(name, input, dims);
   const Traced check = check_not_empty(name, input, set);
-  return wrap(cast(under(check, reduce(op, read_widened(input, input.dtype()), set, keepdim)), input.dtype()));
+  Traced values = read_widened(input, input.dtype());
+  // As in PyTorch, a NaN along a dim gives a gradient of NaN to all the elements that it was chosen from.
+  if (values.history && !dims.empty()) {
+    const Traced result = reduce(op, values.detached(), set, true);
+    const Traced factor = select(is_nan(result), result, autograd::constant(values.dtype(), 1));
+    values = runtime::with_gradient_of(values, values * factor);
+  }
+  return wrap(cast(under(check, reduce(op, values, set, keepdim)), input.dtype()));
 }
 
 // The first place of the extreme, or of a NaN: along one dim, or in row-major order over all. It keeps the dims.

@@ -1,6 +1,7 @@
 // Random ops whose distribution comes from their arguments, and dropout.
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <limits>
 
 #include "runtime/ops/creation.hpp"
@@ -34,20 +35,26 @@ void check_probability(const char* op, double p) {
 Traced draw_successes(const char* op, ShapeRef shape, const Operand& p) {
   const Tensor* const tensor = p.tensor();
   if (tensor == nullptr) {
-    check_probability(op, p.scalar().toDouble());
-    return draw_uniform(shape, kFloat32) < argument(p.scalar(), kFloat32);
+    const double chance = p.scalar().toDouble();
+    check_probability(op, chance);
+    // A float32 draw has 24 bits, which would make a rare outcome too common. Above this, by under 1 part in 16,000.
+    constexpr double kRare = 0x1p-10;
+    const double rarer = std::min(chance, 1 - chance);
+    const ScalarType dtype = rarer > 0 && rarer < kRare ? kFloat64 : kFloat32;
+    return draw_uniform(shape, dtype) < argument(chance, dtype);
   }
   WEFT_CHECK(runtime::may_broadcast_to(shape_of(*tensor), shape), op, ": probabilities of shape ", tensor->sizes(),
              " do not broadcast to ", shape);
   const Traced chance =
       runtime::fitted_to_broadcast(op, runtime::read_floating(op, *tensor, tensor->dtype()).detached(), shape);
   const trace::Status check = runtime::check_reals(chance, 0, 1, "bernoulli", "a probability is not from 0 to 1");
-  return draw_uniform(shape, chance.dtype()) < depending_on(chance, check);
+  return draw_uniform(shape, kFloat64) < cast(depending_on(chance, check), kFloat64);
 }
 
-// Exponentially distributed, with mean 1.
-Traced draw_waits(ShapeRef shape, ScalarType dtype) {
-  return -pointwise(ScalarOp::log1p, -draw_uniform(shape, runtime::compute_dtype(dtype)));
+// Exponentially distributed, with mean 1, and never 0. They are float64, since 24 bits would cut both tails short.
+Traced draw_waits(ShapeRef shape) {
+  return -pointwise(ScalarOp::log1p,
+                    -pointwise(ScalarOp::max, draw_uniform(shape, kFloat64), constant(kFloat64, 0x1p-54)));
 }
 
 // For each target, the first place along `dim` whose total exceeds it, by bisection. The last total exceeds them all.
@@ -95,8 +102,12 @@ const Tensor& Tensor::bernoulli_(const Operand& p) const {
 const Tensor& Tensor::exponential_(double lambda) const {
   runtime::check_floating("exponential_", dtype());
   WEFT_CHECK(lambda > 0, "exponential_: the rate must be positive, but it is ", lambda);
-  const Traced waits = draw_waits(shape_of(*this), dtype());
-  impl()->write("exponential_", cast(waits / argument(lambda, waits.dtype()), dtype()));
+  // Nor may rounding give 0, whose logarithm would be an infinite Gumbel noise.
+  const double least_normal = dtype() == kFloat64 ? DBL_MIN : FLT_MIN;
+  const double least = dtype() == kFloat16 ? 0x1p-24 : least_normal;
+  const Traced waits =
+      pointwise(ScalarOp::max, draw_waits(shape_of(*this)) / argument(lambda, kFloat64), constant(kFloat64, least));
+  impl()->write("exponential_", cast(waits, dtype()));
   return *this;
 }
 
@@ -131,7 +142,7 @@ Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
     return runtime::wrap_beside(*this, depending_on(drawn, weights.value.node().status));
   }
   // A race in which each class waits for a time that is exponential, at the rate of its weight.
-  const Traced order(trace::argsort((draw_waits(weights.shape(), kFloat64) / weights).value, last, false));
+  const Traced order(trace::argsort((draw_waits(weights.shape()) / weights).value, last, false));
   return runtime::wrap(piece(order, {.dim = last, .start = 0, .length = num_samples}));
 }
 
@@ -148,7 +159,8 @@ Tensor normal(const Operand& mean, const Operand& std) {
   Shape shape = centre.shape();
   trace::broadcast_with(shape, spread.shape());
   const Traced draws = (runtime::draw_normal(shape, common.dtype()) * spread) + centre.detached();
-  return common.finish(runtime::with_zero_gradient(runtime::with_zero_gradient(draws, centre), common(std)));
+  return runtime::as_row_major(
+      common.finish(runtime::with_zero_gradient(runtime::with_zero_gradient(draws, centre), common(std))));
 }
 
 Tensor dropout(const Tensor& input, double p, bool train) { return drop("dropout", input, p, train, shape_of(input)); }

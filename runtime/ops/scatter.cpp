@@ -55,9 +55,8 @@ Traced read_source(const char* op, const Tensor& target, const Tensor& source) {
   return with_dims(runtime::as_operand(op, runtime::device_of(target), read(source)));
 }
 
-Tensor wrap_like(const Tensor& model, const Traced& elements) {
-  return runtime::TensorImpl::make(reshape(elements, shape_of(model)),
-                                   runtime::memory_order(shape_of(model), {&model.impl()->layout()}));
+Tensor wrap_like(const Tensor& model, const Traced& elements, IntArrayRef order = {}) {
+  return runtime::TensorImpl::make(reshape(elements, shape_of(model)), order);
 }
 
 // `base`, with `part` over its first elements in every dim. A part that is too large is poisoned already, and is cut.
@@ -149,7 +148,8 @@ Tensor Tensor::index_fill(int64_t dim, const Tensor& index, const Operand& value
   const Traced places = read_index("index_fill", index, extent, runtime::Negatives::count_from_end);
   const Traced hits =
       runtime::scatter_add_checked(autograd::expand(autograd::constant(kInt64, 1), places.shape()), 0, places, extent);
-  return wrap_like(*this, autograd::select(runtime::along_dim(zero_like(hits) < hits, at, base.rank()), filler, base));
+  return wrap_like(*this, autograd::select(runtime::along_dim(zero_like(hits) < hits, at, base.rank()), filler, base),
+                   runtime::memory_order(*this));
 }
 
 }  // namespace weft

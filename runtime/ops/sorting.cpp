@@ -7,8 +7,8 @@ namespace {
 
 using runtime::shape_of;
 using runtime::ShapeRef;
+using runtime::TensorImpl;
 using runtime::Traced;
-using runtime::wrap;
 
 // For a tensor of rank 0, its shape is [1].
 Traced sorted_order(const Tensor& input, int dim, bool descending) {
@@ -16,21 +16,25 @@ Traced sorted_order(const Tensor& input, int dim, bool descending) {
   return Traced(trace::argsort(keys.value, dim, descending));
 }
 
-std::tuple<Tensor, Tensor> values_and_indices(const Tensor& input, const Traced& source, int dim, const Traced& order) {
+std::tuple<Tensor, Tensor> values_and_indices(const Tensor& input, const Traced& source, int dim, const Traced& order,
+                                              IntArrayRef memory_order = {}) {
   const ShapeRef shape = input.dim() == 0 ? ShapeRef() : ShapeRef(order.shape());
-  return {wrap(reshape(gather(source, dim, order), shape)), wrap(reshape(order, shape))};
+  return {TensorImpl::make(reshape(gather(source, dim, order), shape), memory_order),
+          TensorImpl::make(reshape(order, shape), memory_order)};
 }
 
 }  // namespace
 
 std::tuple<Tensor, Tensor> Tensor::sort(int64_t dim, bool descending) const {
   const int at = runtime::wrap_dim("sort", dim, this->dim());
-  return values_and_indices(*this, runtime::with_dims(runtime::read(*this)), at, sorted_order(*this, at, descending));
+  return values_and_indices(*this, runtime::with_dims(runtime::read(*this)), at, sorted_order(*this, at, descending),
+                            runtime::memory_order(*this));
 }
 
 Tensor Tensor::argsort(int64_t dim, bool descending) const {
   const int at = runtime::wrap_dim("argsort", dim, this->dim());
-  return wrap(autograd::reshape(sorted_order(*this, at, descending), shape_of(*this)));
+  return TensorImpl::make(autograd::reshape(sorted_order(*this, at, descending), shape_of(*this)),
+                          runtime::memory_order(*this));
 }
 
 std::tuple<Tensor, Tensor> Tensor::topk_symint(const SymInt& k, int64_t dim, bool largest, bool /*sorted*/) const {

@@ -5,6 +5,7 @@
 
 #include "autograd/rules.hpp"
 #include "runtime/ops/gradients.hpp"
+#include "runtime/ops/moments.hpp"
 #include "runtime/ops/reductions.hpp"
 
 namespace weft {
@@ -40,21 +41,39 @@ Traced power(const Traced& x, double exponent) {
                 pointwise(ScalarOp::pow, base, argument(exponent, x.dtype())));
 }
 
-Traced degrees_of_freedom(const trace::Size& count, double correction, ScalarType dtype) {
-  if (count.is_constant()) return argument(std::max(static_cast<double>(count.constant()) - correction, 0.0), dtype);
+Traced degrees_of_freedom(const trace::Size& count, double correction) {
+  if (count.is_constant()) return argument(std::max(static_cast<double>(count.constant()) - correction, 0.0), kFloat64);
   const Traced rest = runtime::size_argument(count, kFloat64) - argument(correction, kFloat64);
-  return cast(pointwise(ScalarOp::max, rest, zero_like(rest)), dtype);
+  return pointwise(ScalarOp::max, rest, zero_like(rest));
 }
 
-// In two passes, since the mean of the squares less the square of the mean loses every digit when the mean is large.
-Traced variance(const char* op, const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction,
-                bool keepdim) {
+// The variance, or its root. The sums are in float64, as PyTorch's are, since a square may leave the range of float32
+// where the deviation does not.
+Tensor spread(const char* op, bool is_root, const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction,
+              bool keepdim) {
+  static constexpr CompositeRule kVariance = autograd::formula_rule("VarBackward0");
+  static constexpr CompositeRule kDeviation = autograd::formula_rule("StdBackward0", /*saves_result=*/true);
   const Traced x = read_floating(op, input, input.dtype());
   const DimSet set = reduced_dims(op, input, dims);
   const trace::Size count = runtime::reduced_count(input, set);
-  const Traced deviation = x - (reduce(ScalarOp::add, x, set, true) / runtime::size_argument(count, x.dtype()));
-  const Traced freedom = degrees_of_freedom(count, correction.value_or(1).toDouble(), x.dtype());
-  return reduce(ScalarOp::add, deviation * deviation, set, keepdim) / freedom;
+  const Traced freedom = degrees_of_freedom(count, correction.value_or(1).toDouble());
+  const auto moments = [set, divisor = runtime::size_argument(count, kFloat64)](const Traced& values) {
+    return runtime::moments_of(cast(values, kFloat64), set, divisor);
+  };
+  const auto gradients = [=](const Application& at, std::bitset<3> /*is_needed*/) {
+    const Traced& values = at.saved[0];
+    const Traced deviations = values - cast(moments(values).mean, values.dtype());
+    const Traced share = at.gradient / cast(freedom, values.dtype());
+    if (!is_root) return autograd::Gradients{deviations * (share * 2)};
+    // With no spread, the gradient is zero, as in PyTorch.
+    const Traced is_zero = at.result == zero_like(at.result);
+    const Traced divisor = select(is_zero, constant(values.dtype(), 1), at.result);
+    return autograd::Gradients{deviations / divisor * zero_where(is_zero, share)};
+  };
+  const Traced variance = moments(x.detached()).squared_deviations / freedom;
+  const Traced value = cast(is_root ? pointwise(ScalarOp::sqrt, variance) : variance, x.dtype());
+  const Traced result = with_formula(is_root ? kDeviation : kVariance, value, x, gradients);
+  return wrap(cast(reshape(result, trace::reduced_shape(x.shape(), set, keepdim)), input.dtype()));
 }
 
 Traced vector_norm(const Traced& x, double p, DimSet dims, bool keepdim) {
@@ -70,11 +89,11 @@ Traced vector_norm(const Traced& x, double p, DimSet dims, bool keepdim) {
 }  // namespace
 
 Tensor Tensor::var(IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) const {
-  return wrap(cast(variance("var", *this, dims, correction, keepdim), dtype()));
+  return spread("var", /*is_root=*/false, *this, dims, correction, keepdim);
 }
 
 Tensor Tensor::std(IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) const {
-  return wrap(cast(root(variance("std", *this, dims, correction, keepdim)), dtype()));
+  return spread("std", /*is_root=*/true, *this, dims, correction, keepdim);
 }
 
 Tensor Tensor::norm(const optional<Scalar>& p, IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {

@@ -1,6 +1,7 @@
 // index() and index_put_(), by NumPy's rules. Integers, slices and None make a view, and index tensors then pick from
 // it.
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -203,6 +204,39 @@ class Masking {
   Ints order_;  // Brings the masked dims to the front.
 };
 
+// PyTorch lays the result out as that of a pointwise op. Its operands are the view, with a stride of 0 in place of the
+// picked dims, and each index.
+Ints order_of_picked(const Subscripted& subscripted, const Shape& shape) {
+  const auto& [view, pickers] = subscripted;
+  const runtime::Layout& source = view.impl()->layout();
+  const auto is_row_major = [](const Picker& picker) { return is_contiguous(picker.index.impl()->layout()); };
+  if (is_contiguous(source) && std::ranges::all_of(pickers, is_row_major)) return {};
+
+  const auto end_of = [](const Picker& picker) {
+    return picker.dim + (is_mask(picker.index) ? picker.index.dim() : 1);
+  };
+  trace::DimSet picked = 0;
+  for (const Picker& picker : pickers)
+    picked |= trace::all_dims(static_cast<int>(end_of(picker))) & ~trace::all_dims(picker.dim);
+  const bool are_neighbours = std::popcount(picked) == end_of(pickers.back()) - pickers.front().dim;
+  const int first = are_neighbours ? pickers.front().dim : 0;
+  Shape strides = trace::reduced_shape(source.strides, picked, false);
+  const size_t dims_after = strides.size() - first;
+  strides.insert(strides.begin() + first, shape.size() - strides.size(), 0);
+
+  std::vector<runtime::Layout> layouts{{.sizes = shape, .strides = strides}};
+  for (const Picker& picker : pickers) {
+    runtime::Layout& index = layouts.emplace_back(picker.index.impl()->layout());
+    if (is_mask(picker.index)) index = {.sizes = {shape[shape.size() - dims_after - 1]}, .strides = {1}};
+    index.sizes.resize(index.sizes.size() + dims_after, 1);
+    index.strides.resize(index.sizes.size(), 1);
+    while (index.sizes.size() < shape.size()) index = unsqueezed(std::move(index), 0);
+  }
+  std::vector<const runtime::Layout*> operands;
+  std::ranges::transform(layouts, std::back_inserter(operands), [](const runtime::Layout& each) { return &each; });
+  return runtime::memory_order(shape, operands);
+}
+
 // They broadcast to `shape`.
 Traced read_values(const Operand& value, const Tensor& target, ShapeRef shape) {
   const ScalarType dtype = target.dtype();
@@ -230,8 +264,10 @@ Tensor Tensor::operator[](const Tensor& index) const { return select(0, runtime:
 Tensor Tensor::index(ArrayRef<TensorIndex> indices) const {
   const Subscripted subscripted = subscript("index", *this, indices);
   if (subscripted.pickers.empty()) return subscripted.view.is_same(*this) ? view_as(*this) : subscripted.view;
-  if (subscripted.is_by_one_mask()) return runtime::wrap(Masking("index", subscripted).pick(read(subscripted.view)));
-  return runtime::wrap(Picking("index", subscripted).pick(read(subscripted.view)));
+  const Traced view = read(subscripted.view);
+  const Traced picked = subscripted.is_by_one_mask() ? Masking("index", subscripted).pick(view)
+                                                     : Picking("index", subscripted).pick(view);
+  return runtime::TensorImpl::make(picked, order_of_picked(subscripted, picked.shape()));
 }
 
 Tensor Tensor::index_put(ArrayRef<TensorIndex> indices, const Operand& value, bool accumulate) const {

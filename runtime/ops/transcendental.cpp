@@ -29,6 +29,35 @@ constexpr CompositeRule kAsin{.saved = {.operands = 1},
 constexpr CompositeRule kAcos{.saved = {.operands = 1},
                               .gradient = [](const Application& at) { return -at.gradient / other_leg(at.saved[0]); }};
 
+Traced hyperbolic_sine(const Traced& x);
+Traced hyperbolic_cosine(const Traced& x);
+
+constexpr CompositeRule kSinh{.saved = {.operands = 1}, .gradient = [](const Application& at) {
+                                return at.gradient * hyperbolic_cosine(at.saved[0]);
+                              }};
+
+constexpr CompositeRule kCosh{.saved = {.operands = 1}, .gradient = [](const Application& at) {
+                                return at.gradient * hyperbolic_sine(at.saved[0]);
+                              }};
+
+// sinh and cosh of x / 2. Both functions of x come from these, since exp(x) overflows a little before they do. expm1
+// keeps the sine from cancelling near zero.
+std::pair<Traced, Traced> hyperbolic_halves(const Traced& x) {
+  const Traced up = pointwise(ScalarOp::expm1, x.detached() * 0.5);
+  const Traced down = pointwise(ScalarOp::expm1, x.detached() * -0.5);
+  return {(up - down) * 0.5, ((up + down) * 0.5) + 1};
+}
+
+Traced hyperbolic_sine(const Traced& x) {
+  const auto [sine, cosine] = hyperbolic_halves(x);
+  return with_rule(kSinh, sine * 2 * cosine, x);
+}
+
+Traced hyperbolic_cosine(const Traced& x) {
+  const Traced sine = hyperbolic_halves(x).first;
+  return with_rule(kCosh, (sine * 2 * sine) + 1, x);
+}
+
 // A power of the base gives a whole number exactly, as programs that take its floor expect.
 Tensor logarithm(const char* op, double base, const Tensor& input) {
   const auto formula = [base](const Traced& x) {
@@ -76,19 +105,7 @@ Tensor Tensor::atan() const {
   return elementwise("atan", Promotion::to_float, formula, *this);
 }
 
-// By expm1, so that nothing cancels near zero.
-Tensor Tensor::sinh() const {
-  const auto formula = [](const Traced& x) {
-    return (pointwise(ScalarOp::expm1, x) - pointwise(ScalarOp::expm1, -x)) * 0.5;
-  };
-  return elementwise("sinh", Promotion::to_float, formula, *this);
-}
-
-Tensor Tensor::cosh() const {
-  const auto formula = [](const Traced& x) {
-    return (pointwise(ScalarOp::exp, x) + pointwise(ScalarOp::exp, -x)) * 0.5;
-  };
-  return elementwise("cosh", Promotion::to_float, formula, *this);
-}
+Tensor Tensor::sinh() const { return elementwise("sinh", Promotion::to_float, hyperbolic_sine, *this); }
+Tensor Tensor::cosh() const { return elementwise("cosh", Promotion::to_float, hyperbolic_cosine, *this); }
 
 }  // namespace weft

@@ -32,9 +32,6 @@ constexpr CompositeRule kRsqrt{.saved = {.operands = 0, .result = true}, .gradie
                                  return at.gradient * -0.5 * (at.result * at.result * at.result);
                                }};
 
-constexpr CompositeRule kSquare{.saved = {.operands = 1},
-                                .gradient = [](const Application& at) { return at.gradient * (at.saved[0] * 2); }};
-
 Traced magnitude_against_infinity(ScalarOp comparison, const Traced& x) {
   return pointwise(comparison, pointwise(ScalarOp::abs, x.detached()),
                    autograd::constant(x.dtype(), std::numeric_limits<double>::infinity()));
@@ -70,10 +67,7 @@ Tensor Tensor::reciprocal() const {
   return elementwise("reciprocal", Promotion::to_float, [](const Traced& x) { return 1 / x; }, *this);
 }
 
-Tensor Tensor::square() const {
-  const auto formula = [](const Traced& x) { return with_rule(kSquare, x.detached() * x.detached(), x); };
-  return elementwise("square", Promotion::any, formula, dtype() == kBool ? to(kInt64) : *this);
-}
+Tensor Tensor::square() const { return pow(2); }
 
 Tensor Tensor::rsqrt() const {
   const auto formula = [](const Traced& x) {

@@ -74,8 +74,9 @@ std::tuple<Tensor, Tensor, Tensor> find_distinct(const Tensor& input, const Requ
     if (!request.dim) inverse = reshape(inverse, shape_of(input));
   }
   if (request.wants_counts) counts = scatter_add(expand(autograd::constant(kInt64, 1), count), 0, runs, starts.count);
-  return {wrap(permute(distinct, runtime::order_moving(distinct.rank(), 0, dim))), runtime::wrap_beside(input, inverse),
-          runtime::wrap_beside(input, counts)};
+  return {runtime::TensorImpl::make(permute(distinct, runtime::order_moving(distinct.rank(), 0, dim)),
+                                    runtime::order_moving(distinct.rank(), dim, 0)),
+          runtime::wrap_beside(input, inverse), runtime::wrap_beside(input, counts)};
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "runtime/ops/rearrange.hpp"
 #include "runtime/tensor/arguments.hpp"
+#include "runtime/tensor/possible_view.hpp"
 #include "weft/autograd.hpp"
 
 namespace weft {
@@ -147,7 +148,7 @@ Tensor diagonal_of_square(const Tensor& square) {
 // Makes `tensor`, under every handle, the view that `view_of` gives of it.
 template <class ViewOf>
 void become_view(const char* op, const Tensor& tensor, const ViewOf& view_of) {
-  if (tensor.is_leaf() && tensor.requires_grad()) {
+  if (tensor.is_leaf() && tensor.requires_grad() && !tensor.impl()->was_cut_from_history()) {
     WEFT_CHECK(!GradMode::is_enabled(), op,
                ": a leaf that requires grad can be changed in place only under NoGradGuard");
     tensor.impl()->become_leaf_view(*view_of(tensor).impl());
@@ -184,8 +185,18 @@ Tensor reshaped(const char* op, const Tensor& source, ShapeRef shape) {
   const Shape sizes = infer_shape(op, shape, count);
   Tensor view = checked_view(op, source, sizes);
   if (view.defined()) return view;
-  if (count == trace::numel(sizes)) return wrap(autograd::reshape(read(source), sizes));
-  return checked_view(op, wrap(read(source)), sizes);
+  Tensor copy = count == trace::numel(sizes) ? wrap(autograd::reshape(read(source), sizes))
+                                             : checked_view(op, wrap(read(source)), sizes);
+  const Layout& own = source.impl()->layout();
+  if (!trace::is_constant(own.sizes) || !trace::is_constant(own.strides) || !trace::is_constant(sizes)) {
+    note_possible_view(source, copy, [sizes](const Layout& layout) {
+      const Layout known{.sizes = trace::to_shape(resolve(layout.sizes)),
+                         .strides = trace::to_shape(resolve(layout.strides))};
+      const Shape wanted = trace::to_shape(resolve(sizes));
+      return trace::numel(wanted) != 0 && view_strides(known, wanted).has_value();
+    });
+  }
+  return copy;
 }
 
 Tensor expanded(const char* op, const Tensor& source, ShapeRef shape) {
@@ -287,9 +298,7 @@ Tensor Tensor::squeeze(IntArrayRef dims) const {
 
 Tensor Tensor::unsqueeze(int64_t dim) const {
   const int at = wrap_dim("unsqueeze", dim, this->dim() + 1);
-  runtime::Layout layout = impl()->layout();
-  layout.strides.insert(layout.strides.begin() + at, at == this->dim() ? 1 : layout.sizes[at] * layout.strides[at]);
-  layout.sizes.insert(layout.sizes.begin() + at, 1);
+  runtime::Layout layout = runtime::unsqueezed(impl()->layout(), at);
   trace::check_shape("unsqueeze", layout.sizes);
   return runtime::with_layout(*this, std::move(layout.sizes), std::move(layout.strides));
 }

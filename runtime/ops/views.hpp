@@ -35,7 +35,7 @@ Tensor narrowed(const char* op, const Tensor& source, int dim, const Size& start
 
 Tensor viewed(const char* op, const Tensor& source, ShapeRef shape);
 
-// A view where the strides are sure to allow one, and otherwise a copy.
+// A view where the strides allow one, and otherwise a copy.
 Tensor reshaped(const char* op, const Tensor& source, ShapeRef shape);
 
 Tensor expanded(const char* op, const Tensor& source, ShapeRef shape);

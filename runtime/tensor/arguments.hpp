@@ -6,6 +6,7 @@
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/devices.hpp"
+#include "runtime/tensor/memory_format.hpp"
 #include "runtime/tensor/sym_int.hpp"
 
 namespace weft::runtime {
@@ -73,5 +74,8 @@ Traced along_dim(const Traced& vector, int dim, int rank);
 // The order in memory, outermost first, that PyTorch gives a result of `shape` made pointwise from `operands`.
 // It is empty for row-major.
 Ints memory_order(ShapeRef shape, ArrayRef<const Layout*> operands);
+
+// The same for a copy of `model`.
+inline Ints memory_order(const Tensor& model) { return memory_order(shape_of(model), {&model.impl()->layout()}); }
 
 }  // namespace weft::runtime

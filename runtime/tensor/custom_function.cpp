@@ -126,7 +126,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
   Tensor with_history(const Tensor& output, const Ref<History>& history, bool is_dirty) const {
     if (!history) return output.requires_grad() && !is_dirty ? output.detach() : output;
     const Traced result(output.impl()->read(false).value, history);
-    if (!is_dirty) return TensorImpl::make(result, memory_order(shape_of(output), {&output.impl()->layout()}));
+    if (!is_dirty) return TensorImpl::make(result, memory_order(output));
     output.impl()->write(name_.c_str(), result, Write::update);
     return output;
   }

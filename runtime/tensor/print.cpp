@@ -55,6 +55,10 @@ void print_matrix_heading(std::ostream& out, IntArrayRef batch, int64_t matrix) 
 
 }  // namespace
 
+void Scalar::throw_overflow() const {
+  fail("the number ", *this, " cannot be converted to the type asked for without overflow");
+}
+
 std::ostream& operator<<(std::ostream& out, const Scalar& scalar) {
   if (scalar.isBoolean()) return out << (scalar.toBool() ? "true" : "false");
   return scalar.isFloatingPoint() ? out << scalar.toDouble() : out << scalar.toLong();

@@ -52,16 +52,21 @@ int64_t Tensor::stride(int64_t dim) const {
 int64_t Tensor::storage_offset() const { return resolve(impl()->layout().offset); }
 
 int64_t Tensor::numel() const {
+  if (!defined()) return 0;
   const runtime::Cause cause("numel(), or an op that needs it");
   const trace::Size count = trace::numel(shape_of(*this));
   check_sizes(*this, count);
   return resolve(count);
 }
 
-bool Tensor::is_contiguous() const {
-  const runtime::Layout& layout = impl()->layout();
+bool Tensor::is_contiguous(MemoryFormat format) const {
+  const runtime::Ints order = runtime::order_of(format);
+  if (!order.empty() && std::ssize(order) != dim()) return false;
+  const runtime::Layout layout = runtime::in_order(impl()->layout(), order);
   return runtime::is_contiguous(layout) || runtime::is_contiguous(resolve(layout));
 }
+
+MemoryFormat Tensor::suggest_memory_format() const { return runtime::suggested_format(impl()->layout()); }
 
 SymIntArrayRef Tensor::sym_sizes() const { return impl()->lent_lists().sym_sizes(impl_->layout()); }
 

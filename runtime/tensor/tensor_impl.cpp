@@ -10,9 +10,9 @@
 #include "runtime/evaluation/reads.hpp"
 #include "runtime/evaluation/recovery.hpp"
 #include "runtime/evaluation/sizes.hpp"
-#include "runtime/tensor/agreement.hpp"
-#include "runtime/tensor/devices.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
+#include "runtime/tensor/possible_view.hpp"
 #include "weft/autograd.hpp"
 #include "weft/execution.hpp"
 
@@ -53,13 +53,20 @@ Traced zero_if_poisoned(const Traced& gradient) {
 
 }  // namespace
 
+// As in PyTorch, a leaf with gaps or overlaps has a row-major gradient.
+void GradientSlot::follow(const Layout& leaf_layout) {
+  const Ints order = memory_order(leaf_layout.sizes, {&leaf_layout});
+  const std::scoped_lock lock(mutex_);
+  order_ = is_contiguous(in_order(leaf_layout, order)) ? order : Ints();
+}
+
 void GradientSlot::accumulate(const Traced& addend) {
   if (is_frozen) return;
   report_at_end_of_step(addend.value.node().status);
   const std::scoped_lock lock(mutex_);
   if (!gradient.defined()) {
     give_label(addend.value, label);
-    gradient = TensorImpl::make(addend, {}, Due::at_end_of_step);
+    gradient = TensorImpl::make(addend, order_, Due::at_end_of_step);
     return;
   }
   if (device_of(gradient) != addend.value.node().device)
@@ -71,7 +78,7 @@ void GradientSlot::accumulate(const Traced& addend) {
                                              with_shape("backward", addend, shape_of(gradient)));
   if (sum.history) {
     give_label(sum.value, label);
-    gradient = TensorImpl::make(sum, {}, Due::at_end_of_step);
+    gradient = TensorImpl::make(sum, order_, Due::at_end_of_step);
   } else {
     const NoGradGuard no_grad;
     gradient.impl()->write("backward", sum);
@@ -224,7 +231,10 @@ void TensorImpl::replay_from(const TensorImpl& owner) {
 }
 
 const Ref<autograd::History>& TensorImpl::current_history() {
-  const TensorImpl& owner = history_owner();
+  TensorImpl& owner = history_owner();
+  // As in libtorch, such a view requires grad because its base does, but its gradient goes nowhere.
+  if (owner.was_cut_from_history_ && !owner.variable_.history)
+    owner.variable_.history = autograd::leaf_history(owner.dtype_, owner.layout_.sizes, {});
   if (&owner == this || !owner.variable_.history) return owner.variable_.history;
   replay_from(owner);
   return variable_.history;
@@ -260,11 +270,11 @@ bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
   if (!GradMode::is_enabled()) return false;
   const std::scoped_lock lock(storage_->lock);
   const Ref<autograd::History>& history = history_owner().variable_.history;
-  WEFT_CHECK(!history || !history->is_leaf(), op,
-             ": a leaf that requires grad, or a view of one, can be changed in place only under NoGradGuard");
   WEFT_CHECK(!was_cut_from_history_ && !(is_untracked_view_ && source_requires_grad), op,
              ": a view that was made under NoGradGuard cannot pass gradients to its base; make and change it in one "
              "grad mode");
+  WEFT_CHECK(!history || !history->is_leaf(), op,
+             ": a leaf that requires grad, or a view of one, can be changed in place only under NoGradGuard");
   return history || (source_requires_grad && isDifferentiableType(dtype_));
 }
 
@@ -305,6 +315,12 @@ Value TensorImpl::written_value(const Value& part) const {
 }
 
 void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
+  const WriteMirror mirror(*storage_);
+  write_own_storage(op, variable, kind);
+  mirror.repeat(op);
+}
+
+void TensorImpl::write_own_storage(const char* op, const Traced& variable, Write kind) {
   const trace::DeviceId device = storage_->device;
   const trace::DeviceId source = variable.value.node().device;
   if (source != device && source != trace::kUnplaced) trace::throw_mixed_devices(op, device, source);
@@ -340,15 +356,16 @@ void TensorImpl::write_some(const char* op, const std::function<Traced(const Tra
   if (storage_->device != trace::kHost || !is_reachable) return write(op, changed, Write::update);
 
   // The program can reach this memory, and so can write to it with no lock.
+  const WriteMirror mirror(*storage_);
   const bool records_history = check_write(op, changed.history != nullptr);
   store_changes_in_region(old.value, changed.value, storage_->reachable->data.get(), known_layout());
-  const std::scoped_lock lock(storage_->lock);
-  if (records_history) record_write(changed, Write::update);
+  if (const std::scoped_lock lock(storage_->lock); records_history) record_write(changed, Write::update);
+  mirror.repeat(op);
 }
 
 bool TensorImpl::requires_grad() {
   const std::scoped_lock lock(storage_->lock);
-  return history_owner().variable_.history != nullptr;
+  return history_owner().variable_.history != nullptr || was_cut_from_history_;
 }
 
 bool TensorImpl::is_leaf() {
@@ -361,11 +378,14 @@ void TensorImpl::set_requires_grad(bool requires_grad) {
   WEFT_CHECK(!requires_grad || isDifferentiableType(dtype_),
              "requires_grad_: only floating-point and complex tensors can require grad, and this is ",
              dtype_name(dtype_));
-  if (requires_grad == this->requires_grad()) return;
+  if (requires_grad == this->requires_grad() && !was_cut_from_history_) return;
   WEFT_CHECK(is_leaf(), "requires_grad_: only a leaf's flag can be changed; use detach() on other tensors");
-  const std::scoped_lock lock(storage_->lock);
+  std::unique_lock lock(storage_->lock);
   forget_history();
-  if (requires_grad) become_leaf();
+  if (!requires_grad) return;
+  become_leaf();
+  lock.unlock();
+  slot_->follow(layout_);
 }
 
 void TensorImpl::drop_history() {
@@ -438,11 +458,14 @@ Tensor& TensorImpl::gradient() {
 }
 
 void TensorImpl::set_data(const TensorImpl& source) {
-  const bool was_tracked = requires_grad();
-  WEFT_CHECK(is_leaf(), "set_data: the tensor is not a leaf");
+  const Ref<autograd::History> history = was_cut_from_history_ ? nullptr : this->history();
+  const bool was_tracked = history != nullptr;
   WEFT_CHECK(!was_tracked || isDifferentiableType(source.dtype_),
              "set_data: a tensor that requires grad cannot become ", dtype_name(source.dtype_));
   const bool keeps_history = dtype_ == source.dtype_ && layout_.sizes == source.layout_.sizes;
+  WEFT_CHECK(keeps_history || !was_tracked || history->is_leaf(),
+             "set_data: a tensor that is not a leaf keeps its history, so it cannot change from ", dtype_,
+             ShapeRef(layout_.sizes), " to ", source.dtype_, ShapeRef(source.layout_.sizes));
   storage_ = source.storage_;
   path_ = source.path_;
   layout_ = source.layout_;
@@ -450,8 +473,10 @@ void TensorImpl::set_data(const TensorImpl& source) {
   dtype_ = source.dtype_;
   base_.reset();
   was_cut_from_history_ = is_untracked_view_ = is_view_of_itself_ = false;
-  if (!was_tracked) variable_ = {};
-  if (was_tracked && !keeps_history) become_leaf();
+  variable_ = Traced({}, history);
+  if (!was_tracked || !history->is_leaf()) return;
+  if (!keeps_history) become_leaf();
+  slot()->follow(layout_);
 }
 
 void TensorImpl::set_label(trace::Label label) {

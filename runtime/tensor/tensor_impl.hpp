@@ -19,6 +19,8 @@ namespace weft::runtime {
 class GradientSlot final : public autograd::GradientSink {
  public:
   void accumulate(const Traced& addend) override;
+  // A new gradient gets the strides of a leaf with this layout.
+  void follow(const Layout& leaf_layout);
 
   Tensor gradient;
   Ref<autograd::History> leaf;         // Kept while the leaf is frozen, so that its hooks are.
@@ -27,6 +29,7 @@ class GradientSlot final : public autograd::GradientSink {
 
  private:
   std::mutex mutex_;
+  Ints order_;
 };
 
 enum class Write : uint8_t {
@@ -59,6 +62,7 @@ class TensorImpl {
   void append_checks(std::vector<Value>& checks) const;
   ScalarType dtype() const { return dtype_; }
   const std::shared_ptr<Storage>& storage() const { return storage_; }
+  const Ref<ViewPath>& path() const { return path_; }
 
   // The elements as they are now, with their history if it is asked for.
   Traced read(bool with_history);
@@ -78,6 +82,7 @@ class TensorImpl {
 
   bool requires_grad();
   bool is_leaf();
+  bool was_cut_from_history() const { return was_cut_from_history_; }
   void set_requires_grad(bool requires_grad);
   void drop_history();
   void retain_grad();
@@ -88,6 +93,8 @@ class TensorImpl {
   void set_label(trace::Label label);
 
  private:
+  void write_own_storage(const char* op, const Traced& variable, Write kind);
+
   // These need the storage's lock.
   TensorImpl& history_owner();
   Value whole_value() const;

@@ -28,7 +28,10 @@ configure() {
   cmake -S "$root" -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >/dev/null
 }
 
+# What chooses the cases of a check that tries only a sample. It changes with each commit, so that no case stays untried.
+sample_seed() { echo "${WEFT_TEST_SEED:-$((16#$(git -C "$root" rev-parse --short=8 HEAD 2>/dev/null || echo 1)))}"; }
+
 # run_tests FOLDER [CTEST_ARGUMENT...]
 run_tests() {
-  ctest --test-dir "$1" --parallel "$jobs" --timeout 600 --no-tests=error --output-on-failure --progress "${@:2}"
+  WEFT_TEST_SEED=$(sample_seed) ctest --test-dir "$1" --parallel "$jobs" --timeout 600 --no-tests=error --output-on-failure --progress "${@:2}"
 }

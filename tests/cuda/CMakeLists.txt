@@ -6,7 +6,7 @@ add_executable(cuda_tests ${sources} signatures.cpp)
 add_dependencies(cuda_tests stand_in_cuda stand_in_nvrtc stand_in_cublas)
 target_include_directories(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(cuda_tests PRIVATE -O0)
-target_link_libraries(cuda_tests PRIVATE test_cases weft::weft GTest::gmock GTest::gtest_main)
+target_link_libraries(cuda_tests PRIVATE test_cases weft::weft GTest::gmock test_main)
 weft_compile_by_folder(cuda_tests)
 
 find_path(CUDA_HEADERS nvrtc.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)

@@ -1,9 +1,11 @@
 // The op table and the random programs on a GPU, against the CPU's reference mode.
 //   WEFT_TEST_CUDA_EVERY=N   tries one case in N; 1 tries them all
+//   WEFT_TEST_SEED=N         chooses which; scripts/test takes it from the commit
 #include "tests/cuda/fixture.hpp"
 #include "tests/runtime/ops/checks.hpp"
 #include "tests/runtime/ops/outcome.hpp"
 #include "tests/runtime/programs/generator.hpp"
+#include "tests/runtime/programs/oracle.hpp"
 #include "tests/support/random.hpp"
 
 namespace weft::cuda_test {
@@ -12,6 +14,7 @@ namespace {
 using op_table::Row;
 
 int64_t one_in() { return setting("WEFT_TEST_CUDA_EVERY", 80); }
+uint64_t sample_seed() { return setting("WEFT_TEST_SEED", 1); }
 
 class GpuOpTable : public testing::TestWithParam<op_table::Family> {
  protected:
@@ -40,7 +43,7 @@ class GpuOpTable : public testing::TestWithParam<op_table::Family> {
   const op_table::Table table = GetParam().rows();
 
  private:
-  support::Random random_{1};
+  support::Random random_{sample_seed()};
   int64_t cases_ = 0;
 };
 
@@ -75,8 +78,11 @@ class GpuRandomPrograms : public testing::TestWithParam<uint64_t> {};
 
 // Each program runs with every pass on, and one in four with some pass off as well.
 TEST_P(GpuRandomPrograms, AgreeWithTheCpu) {
-  const auto count = static_cast<uint64_t>(setting("WEFT_TEST_PROGRAMS", std::max<int64_t>(60 / one_in(), 2)));
-  for (uint64_t seed = GetParam(); seed < GetParam() + count; ++seed) {
+  constexpr int64_t kPrograms = 60;
+  const int64_t count = setting("WEFT_TEST_PROGRAMS", std::max<int64_t>(kPrograms / one_in(), 2));
+  const uint64_t first =
+      GetParam() + support::Random(sample_seed()).between(0, std::max<int64_t>(kPrograms - count, 0));
+  for (uint64_t seed = first; seed < first + count; ++seed) {
     const programs::Program program = programs::generate_program(seed);
     programs::Oracle oracle(program);
     jit::Options options{.device = 0};

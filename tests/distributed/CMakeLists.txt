@@ -7,8 +7,8 @@ foreach(program IN ITEMS distributed_suite failing_job distributed_gpu_tests cud
   target_compile_options(${program} PRIVATE -O0)
   target_link_libraries(${program} PRIVATE weft::distributed)
 endforeach()
-target_link_libraries(distributed_suite PRIVATE distributed_gpu_tests GTest::gmock GTest::gtest_main)
-target_link_libraries(cuda_aware_suite PRIVATE distributed_gpu_tests stand_in_cuda MPI::MPI_CXX GTest::gmock GTest::gtest_main)
+target_link_libraries(distributed_suite PRIVATE distributed_gpu_tests GTest::gmock test_main)
+target_link_libraries(cuda_aware_suite PRIVATE distributed_gpu_tests stand_in_cuda MPI::MPI_CXX GTest::gmock test_main)
 target_link_libraries(failing_job PRIVATE MPI::MPI_CXX)
 weft_compile_by_folder(distributed_suite)
 

@@ -100,9 +100,28 @@ TEST_F(Checkpoints, ASamplerDrawsNothingUntilItsFirstEpoch) {
   const RandomState before = get_rng_state();
   data::samplers::RandomSampler sampler(10);
   save(sampler, path);
-  load(sampler, path);
+  data::samplers::RandomSampler loaded(10);
+  load(loaded, path);
   EXPECT_EQ(get_rng_state().position, before.position);
-  EXPECT_THAT(*sampler.next(10), UnorderedElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
+  const std::vector<size_t> order = sampler.next(10).value();
+  EXPECT_THAT(order, UnorderedElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
+  EXPECT_EQ(loaded.next(10), order);
+}
+
+TEST_F(Checkpoints, OneInAStreamLoadsManyTimesAndSeveralLoadInTurn) {
+  std::stringstream stream;
+  save(full({1}, 1), stream);
+  Tensor loaded;
+  for (int time = 0; time < 2; ++time) {
+    load(loaded, stream);
+    EXPECT_EQ(loaded.item<int>(), 1);
+  }
+  for (const int number : {2, 3}) save(full({1}, number), stream);
+  for (const int number : {2, 3}) {
+    load(loaded, stream);
+    EXPECT_EQ(loaded.item<int>(), number);
+  }
+  EXPECT_THAT([&] { load(loaded, stream); }, fails_with("have been read"));
 }
 
 TEST_F(Checkpoints, AModuleLoadsInPlaceUnderPyTorchsNames) {

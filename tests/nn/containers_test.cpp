@@ -53,5 +53,14 @@ TEST(ModuleList, NamesItsModulesByPosition) {
   EXPECT_THAT([&] { list->insert(9, nn::ReLU()); }, fails_with("cannot insert at 9"));
 }
 
+struct TakesAnRvalue : nn::Module {
+  Tensor forward(Tensor&& x) { return std::move(x) + is_training(); }
+};
+
+TEST(Sequential, PassesAnRvalue) {
+  nn::Sequential net(std::make_shared<TakesAnRvalue>());
+  EXPECT_EQ(net->forward(ones({1})).item<int>(), 2);
+}
+
 }  // namespace
 }  // namespace weft::test

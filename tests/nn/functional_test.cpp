@@ -98,5 +98,26 @@ TEST(CrossEntropy, AsAModuleKeepsItsWeightsInABuffer) {
   EXPECT_EQ(str(loss), "weft::nn::CrossEntropyLoss()");
 }
 
+TEST(Interpolate, RoundsAnImageOfBytes) {
+  const auto options = nn::functional::InterpolateFuncOptions().size(std::vector<int64_t>{1, 4}).align_corners(false);
+  const Tensor image = tensor({{{{0, 255}}}}, kUInt8);
+  const Tensor linear =
+      nn::functional::interpolate(image, nn::functional::InterpolateFuncOptions(options).mode(kBilinear));
+  EXPECT_EQ(linear.dtype(), kUInt8);
+  EXPECT_THAT(values_of(linear), near({0, 64, 191, 255}));
+  const Tensor cubic =
+      nn::functional::interpolate(image, nn::functional::InterpolateFuncOptions(options).mode(kBicubic));
+  EXPECT_THAT(values_of(cubic), near({0, 58, 197, 255}));
+}
+
+TEST(VectorToParameters, SharesTheVector) {
+  const std::vector<Tensor> parameters{ones({1}).requires_grad_(), ones({2, 1}).requires_grad_()};
+  const Tensor vector = tensor({1.0, 2.0, 3.0});
+  nn::utils::vector_to_parameters(vector, parameters);
+  vector.mul_(2);
+  EXPECT_THAT(values_of(parameters[1]), near({4, 6}));
+  EXPECT_THAT([&] { nn::utils::vector_to_parameters(ones({2}), parameters); }, fails_with("3 elements"));
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -176,5 +176,11 @@ TEST(Clipping, ScalesOrClampsGradients) {
   EXPECT_THAT([&] { nn::utils::clip_grad_norm_(parameters, 1, 2, true); }, fails_with("nan"));
 }
 
+TEST(Embedding, TrainsTheWeightThatItWasGiven) {
+  const Tensor weight = ones({3, 2});
+  nn::Embedding(nn::EmbeddingOptions(3, 2)._weight(weight))(tensor({1})).sum().backward();
+  EXPECT_THAT(values_of(weight.grad()), near({0, 0, 1, 1, 0, 0}));
+}
+
 }  // namespace
 }  // namespace weft::test

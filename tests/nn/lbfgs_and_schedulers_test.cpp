@@ -23,6 +23,24 @@ TEST(Lbfgs, SolvesRosenbrocksValleyWithALineSearch) {
   EXPECT_THAT(values_of(cat({x, y})), near({1, 1}, 1e-4));
 }
 
+// The figures are libtorch 2.14's.
+TEST(Lbfgs, ProbesThePointsThatLibtorchDoes) {
+  const Tensor point = tensor({1.8, -5.0, 0.5, 3.0}, kFloat64).requires_grad_();
+  optim::LBFGS optimizer({point}, optim::LBFGSOptions(30).max_iter(7).line_search_fn("strong_wolfe"));
+  int calls = 0;
+  const auto closure = [&] {
+    ++calls;
+    optimizer.zero_grad();
+    const Tensor x = point.narrow(0, 0, 3);
+    Tensor loss = (100 * (point.narrow(0, 1, 3) - x * x).pow(2) + (1 - x).pow(2)).sum();
+    loss.backward();
+    return loss;
+  };
+  for (int step = 0; step < 3; ++step) optimizer.step(closure);
+  EXPECT_EQ(calls, 27);
+  EXPECT_NEAR(point[3].item<double>(), 2.2106288168, 1e-6);
+}
+
 TEST(Lbfgs, TakesPlainStepsWithoutOne) {
   const Tensor x = doubles({3, -1}).requires_grad_();
   const Tensor unused = doubles({7}).requires_grad_();

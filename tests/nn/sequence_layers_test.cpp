@@ -113,5 +113,13 @@ TEST(MultiheadAttention, AppendsKeysAndTakesOtherWidths) {
   EXPECT_THAT(values_of(weights.slice(2, 6).sum(2)), near({1, 1}, 1e-6));
 }
 
+TEST(MultiheadAttention, AddsAnIntegerMaskToItsScores) {
+  nn::MultiheadAttention attention(4, 2);
+  const Tensor x = randn({3, 1, 4});
+  const Tensor mask = arange(9).view({3, 3}) % 2;
+  const auto attend = [&](const Tensor& given) { return std::get<0>(attention(x, x, x, Tensor(), false, given)); };
+  EXPECT_TRUE(attend(mask).equal(attend(mask.to(kFloat32))));
+}
+
 }  // namespace
 }  // namespace weft::test

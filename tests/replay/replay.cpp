@@ -8,6 +8,7 @@
 #include "runtime/settings/settings.hpp"
 #include "tests/runtime/ops/outcome.hpp"
 #include "tests/runtime/programs/generator.hpp"
+#include "tests/runtime/programs/oracle.hpp"
 #include "tests/runtime/programs/vocabulary.hpp"
 
 namespace weft::replay {

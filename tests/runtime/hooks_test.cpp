@@ -105,14 +105,33 @@ TEST_P(Hooks, AreDifferentiatedWithCreateGraph) {
   EXPECT_THAT(elements(autograd::grad({first.sum()}, {x})[0]), ElementsAre(8, 16));
 }
 
-TEST_P(Hooks, ThatFailLeaveEveryGradientAlone) {
+TEST_P(Hooks, ThatFailLeaveTheirOwnGradientAlone) {
   const Tensor x = new_leaf();
   const Tensor y = new_leaf();
   x.register_hook([](const Tensor& gradient) { return gradient.sum(); });
   EXPECT_THAT([&] { (x + y).sum().backward(); }, ThrowsMessage<Error>(HasSubstr("a hook turned")));
-  EXPECT_FALSE(y.grad().defined());
+  EXPECT_FALSE(x.grad().defined());
   EXPECT_TRUE(GradMode::is_enabled());
   EXPECT_THROW(ones({2}).register_hook([](const Tensor&) {}), Error);
+}
+
+TEST_P(Hooks, FindTheGradientsOfLaterLayers) {
+  const Tensor first = new_leaf();
+  const Tensor second = new_leaf();
+  const Tensor between = first + 1;
+  std::vector<bool> seen;
+  between.register_hook([&](const Tensor&) { seen = {first.grad().defined(), second.grad().defined()}; });
+  (second.neg() * between).sum().backward();
+  EXPECT_THAT(seen, ElementsAre(false, true));
+}
+
+TEST_P(Hooks, RunInTheReverseOrderOfTheirOps) {
+  const Tensor x = new_leaf();
+  const std::vector<Tensor> branches{x + 0, x + 1, x + 2};
+  std::vector<int> order;
+  for (const int i : {0, 1, 2}) branches[i].register_hook([&order, i](const Tensor&) { order.push_back(i); });
+  (branches[1] + branches[2] + branches[0]).sum().backward();
+  EXPECT_THAT(order, ElementsAre(2, 1, 0));
 }
 
 TEST_P(Hooks, RetainedGradientAccumulatesAfterThem) {

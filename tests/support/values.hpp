@@ -12,8 +12,11 @@
 #include <string>
 #include <vector>
 
+#include "weft/core.hpp"
+
+#ifndef BUILT_ON_LIBTORCH
 #include "kernels/element.hpp"
-#include "weft/ops/creation.hpp"
+#endif
 
 namespace weft::support {
 
@@ -29,6 +32,25 @@ struct Values {
   Sizes sizes;
   std::vector<double> elements;  // Row-major. A complex element takes two places.
 };
+
+#ifdef BUILT_ON_LIBTORCH
+
+inline Values read(const Tensor& tensor) {
+  const Tensor plain = tensor.detach().resolve_conj().clone();  // Some of its gradients of zeros have no memory.
+  const Tensor parts = (plain.is_complex() ? view_as_real(plain) : plain).to(kFloat64).contiguous();
+  const double* const first = parts.const_data_ptr<double>();
+  return {.dtype = tensor.scalar_type(), .sizes = tensor.sizes().vec(), .elements = {first, first + parts.numel()}};
+}
+
+inline Tensor to_tensor(const Values& values) {
+  const Tensor doubles = torch::tensor(values.elements, kFloat64);
+  // weft's casts to narrow integers go through int64.
+  const Tensor parts =
+      (isIntegralType(values.dtype, false) ? doubles.to(kInt64) : doubles).to(toRealValueType(values.dtype));
+  return (isComplexType(values.dtype) ? view_as_complex(parts.view({-1, 2})) : parts).view(values.sizes).clone();
+}
+
+#else
 
 inline Values read(const Tensor& tensor) {
   std::vector<std::byte> bytes(tensor.nbytes());
@@ -49,6 +71,8 @@ inline Tensor to_tensor(const Values& values) {
     kernels::write_element(part, &bytes[i * width], values.elements[i]);
   return from_bytes(bytes, values.sizes, values.dtype);
 }
+
+#endif
 
 // The gap between 1 and the next number of this dtype. Zero for integers, which must match exactly.
 inline double epsilon(ScalarType dtype) {

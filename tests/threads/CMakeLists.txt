@@ -19,7 +19,7 @@ weft_compile_by_folder(race_tests)
 foreach(target IN ITEMS threads_tests race_tests)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -O0)
-  target_link_libraries(${target} PRIVATE weft::weft Boost::headers ZLIB::ZLIB GTest::gmock GTest::gtest_main)
+  target_link_libraries(${target} PRIVATE weft::weft Boost::headers ZLIB::ZLIB GTest::gmock test_main)
 endforeach()
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")

@@ -59,7 +59,7 @@ class RandomSampler : public Sampler<> {
 
  private:
   int64_t size_;
-  std::vector<size_t> order_;  // Empty until the first epoch, so that making a loader draws nothing.
+  mutable std::vector<size_t> order_;  // Empty until the first epoch or save, so that making a loader draws nothing.
   SequentialSampler places_;
 };
 

@@ -105,21 +105,25 @@ class AnyModule {
 
  private:
   template <class Result, class Owner, class... Parameters>
-  static std::tuple<std::decay_t<Parameters>...> parameters_of(Result (Owner::*)(Parameters...));
+  static std::tuple<Parameters...> parameters_of(Result (Owner::*)(Parameters...));
   template <class Result, class Owner, class... Parameters>
-  static std::tuple<std::decay_t<Parameters>...> parameters_of(Result (Owner::*)(Parameters...) const);
+  static std::tuple<Parameters...> parameters_of(Result (Owner::*)(Parameters...) const);
 
   [[noreturn]] static void throw_wrong_count(const Module& module, size_t count);
+
+  template <class Parameter>
+  static Parameter&& argument_as(AnyValue& value) {
+    return static_cast<Parameter&&>(value.get<std::decay_t<Parameter>>());
+  }
 
   // Calls with as many of the parameters as there are arguments, so that the rest take their defaults.
   template <class Parameters, class Type, size_t... kPlaces>
   static AnyValue call_with(Type& module, std::vector<AnyValue>& arguments,
                             std::index_sequence<kPlaces...> /*places*/) {
     constexpr size_t kCount = sizeof...(kPlaces);
-    if constexpr (requires(Parameters given) { module.forward(std::get<kPlaces>(given)...); }) {
+    if constexpr (requires { module.forward(std::declval<std::tuple_element_t<kPlaces, Parameters>>()...); }) {
       if (arguments.size() == kCount)
-        return AnyValue(
-            module.forward(arguments[kPlaces].template get<std::tuple_element_t<kPlaces, Parameters>>()...));
+        return AnyValue(module.forward(argument_as<std::tuple_element_t<kPlaces, Parameters>>(arguments[kPlaces])...));
     }
     if constexpr (kCount < std::tuple_size_v<Parameters>) {
       return call_with<Parameters>(module, arguments, std::make_index_sequence<kCount + 1>());
@@ -136,7 +140,7 @@ class AnyModule {
       return call_with<decltype(parameters_of(&Type::forward))>(typed, arguments, std::index_sequence<>());
     } else {
       static_assert(requires(Tensor input) { typed.forward(input); }, "this module has no forward that can be called");
-      return call_with<std::tuple<Tensor>>(typed, arguments, std::index_sequence<0>());
+      return call_with<std::tuple<Tensor&>>(typed, arguments, std::index_sequence<0>());
     }
   }
 

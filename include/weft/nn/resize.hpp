@@ -2,6 +2,7 @@
 #pragma once
 
 #include "weft/nn/layer.hpp"
+#include "weft/ops/resizing.hpp"
 
 namespace weft::nn {
 namespace functional {
@@ -75,11 +76,3 @@ WEFT_LAYER(Flatten, detail::flattened);
 WEFT_LAYER(Unflatten, detail::unflattened);
 
 }  // namespace weft::nn
-
-namespace weft {
-
-/// `mode` is "constant", "reflect", "replicate" or "circular".
-Tensor pad(const Tensor& input, IntArrayRef widths, std::string_view mode = "constant",
-           optional<double> value = nullopt);
-
-}  // namespace weft

@@ -17,11 +17,11 @@ class TensorData {
   TensorData() : sizes_{0} {}
   template <class T>
     requires std::is_arithmetic_v<T>
-  TensorData(T number) : values_{number} {}
+  TensorData(T number) : values_{number}, dtype_(dtype_for<T>()) {}
   template <class T>
     requires std::is_arithmetic_v<T>
   TensorData(const std::vector<T>& list)
-      : sizes_{static_cast<int64_t>(list.size())}, values_(list.begin(), list.end()) {}
+      : sizes_{static_cast<int64_t>(list.size())}, values_(list.begin(), list.end()), dtype_(dtype_for<T>()) {}
   template <class T>
     requires std::is_arithmetic_v<T>
   TensorData(ArrayRef<T> list) : TensorData(list.vec()) {}
@@ -29,13 +29,24 @@ class TensorData {
 
   IntArrayRef sizes() const { return sizes_; }
   ArrayRef<Scalar> values() const { return values_; }
+  ScalarType dtype() const { return dtype_; }
 
  private:
+  template <class T>
+  static constexpr ScalarType dtype_for() {
+    if constexpr (std::is_floating_point_v<T>) return kFloat32;
+    if constexpr (std::is_same_v<T, bool>) return kBool;
+    if constexpr (sizeof(T) == 1) return std::is_unsigned_v<T> ? kUInt8 : kInt8;
+    return std::is_same_v<T, int16_t> ? kInt16 : kInt64;
+  }
+
   std::vector<int64_t> sizes_;
   std::vector<Scalar> values_;
+  ScalarType dtype_ = kFloat32;
 };
 
-/// Unless `options` names a dtype, floats give float32, integers int64 and bools bool.
+/// Unless `options` names a dtype, `bool`, `uint8_t`, `int8_t` and `int16_t` keep theirs. Other integers give int64,
+/// and floats float32.
 Tensor tensor(const TensorData& data, const TensorOptions& options = {});
 
 /// Copies row-major elements in. The result does not alias `bytes`, which must be exactly its size.

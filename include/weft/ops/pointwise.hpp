@@ -149,17 +149,25 @@ inline const Tensor& clamp_max_(const Tensor& input, const Operand& max) { retur
 template <class T>
 concept NumberOperand = std::is_arithmetic_v<T> || std::same_as<T, Scalar> || std::same_as<T, SymInt>;
 
+namespace detail {
+// As in libtorch, `1.0 - labels` and `7.0 % labels` have the integer tensor's dtype. `sub` and `remainder` promote.
+inline Operand as_left_operand(const Operand& number, const Tensor& tensor) {
+  const bool is_truncated = number.number_type() == kFloat64 && isIntegralType(tensor.dtype(), /*includeBool=*/false);
+  return is_truncated ? number.scalar().toLong() : number;
+}
+}  // namespace detail
+
 inline Tensor operator-(const Tensor& a) { return a.neg(); }
 inline Tensor operator+(const Tensor& a, const Operand& b) { return add(a, b); }
 Tensor operator+(const NumberOperand auto& a, const Tensor& b) { return add(a, b); }
 inline Tensor operator-(const Tensor& a, const Operand& b) { return sub(a, b); }
-Tensor operator-(const NumberOperand auto& a, const Tensor& b) { return sub(a, b); }
+Tensor operator-(const NumberOperand auto& a, const Tensor& b) { return sub(detail::as_left_operand(a, b), b); }
 inline Tensor operator*(const Tensor& a, const Operand& b) { return mul(a, b); }
 Tensor operator*(const NumberOperand auto& a, const Tensor& b) { return mul(a, b); }
 inline Tensor operator/(const Tensor& a, const Operand& b) { return div(a, b); }
 Tensor operator/(const NumberOperand auto& a, const Tensor& b) { return div(a, b); }
 inline Tensor operator%(const Tensor& a, const Operand& b) { return remainder(a, b); }
-Tensor operator%(const NumberOperand auto& a, const Tensor& b) { return remainder(a, b); }
+Tensor operator%(const NumberOperand auto& a, const Tensor& b) { return remainder(detail::as_left_operand(a, b), b); }
 
 inline Tensor operator~(const Tensor& a) { return a.bitwise_not(); }
 inline Tensor operator&(const Tensor& a, const Operand& b) { return a.bitwise_and(b); }

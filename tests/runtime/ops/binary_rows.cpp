@@ -20,7 +20,7 @@ void add_arithmetic(Table& table) {
       .spelled(CALL(a + b))
       .in_place(CALL(a += b))
       .computes(FORMULA(a + b))
-      .sample(CALL(a.add(b, true)), {reals({7}), typed(kBool, {7})})
+      .sample(WEFT_ONLY_CALL(a.add(b, true)), {reals({7}), typed(kBool, {7})})
       .pin(CALL(add(a, b, 3)), {{1, 2}, {0.5, 1.0}}, {{2.5, 5.0}})
       .pin(CALL(2 + a), {{true, false}}, {{3, 2}})
       .rejects(CALL(a.add_(b)), {reals({3}), reals({2, 3})});
@@ -31,7 +31,9 @@ void add_arithmetic(Table& table) {
       .sample(CALL(a.sub(b, 2)), {reals({7}), reals({7})})
       .in_place(CALL(a.sub_(b, 2)))
       .gives({{1, 2}, {5, -1}}, {{-9, 4}})
-      .pin(CALL(1.5 - a), {{1, 2}}, {{0.5, -0.5}})
+      .sample(CALL(2.5 - a), {reals({7})})
+      .pin(CALL(1.5 - a), {{1, 2}}, {{0, -1}})
+      .pin(WEFT_ONLY_CALL(sub(1.5, a)), {{1, 2}}, {{0.5, -0.5}})
       .rejects(CALL(a - b), {masks({2}), masks({2})});
   add_binary(table, "mul", every_dtype(), CALL(a.mul(b)))
       .spelled(CALL(a * b))
@@ -61,7 +63,7 @@ void add_arithmetic(Table& table) {
       .fuses();
   add_binary(table, "remainder", numbers(), CALL(a.remainder(b)))
       .spelled(CALL(a % b))
-      .in_place(CALL(a %= b))
+      .in_place(WEFT_ONLY_CALL(a %= b))
       .computes(FORMULA(a - b * std::floor(a / b)))
       .gives({{7, -7, 7}, {3, 3, -3}}, {{1, 2, -2}});
   add_binary(table, "fmod", numbers(), CALL(a.fmod(b)))

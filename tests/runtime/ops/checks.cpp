@@ -1,6 +1,7 @@
 #include "tests/runtime/ops/checks.hpp"
 
 #include "tests/runtime/ops/outcome.hpp"
+#include "tests/runtime/ops/variations.hpp"
 #include "tests/support/options_guard.hpp"
 
 namespace weft::op_table {
@@ -109,13 +110,8 @@ Fault compare_with_differences(const Objective& objective, const Tensors& inputs
 
 // ---- Layouts ----
 
-// The same elements, with the dims stored in reverse order, at every other place and after an offset.
 Tensor strided_copy(const Tensor& input) {
-  Sizes reversed(input.dim());
-  std::iota(reversed.rbegin(), reversed.rend(), 0);
-  const Tensor flipped = input.detach().permute(reversed);
-  const Tensor storage = to_tensor(read(stack({ones_like(flipped), flipped}, -1)));
-  return storage.select(-1, 1).permute(reversed).requires_grad_(input.requires_grad());
+  return laid_out(input, Layout::gapped).requires_grad_(input.requires_grad());
 }
 
 Tensor pending_cat(const Tensor& input, int64_t dim) {
@@ -130,6 +126,15 @@ Tensor pending_cat(const Tensor& input, int64_t dim) {
 Tensors each(Tensors tensors, const std::function<Tensor(const Tensor&)>& change) {
   for (Tensor& tensor : tensors) tensor = change(tensor);
   return tensors;
+}
+
+Fault compare_memory_formats(const Call& call, const Tensors& inputs) {
+  const Tensors images = each(inputs, [](const Tensor& input) { return laid_out(input, Layout::channels_last); });
+  const Tensor usual = call(inputs).at(0);
+  const Tensor result = call(images).at(0);
+  if (!usual.is_contiguous() || !result.is_contiguous(MemoryFormat::ChannelsLast))
+    return str("the strides are ", result.strides(), ", and for row-major inputs ", usual.strides());
+  return difference({read(result)}, {read(usual)}, result.dtype());
 }
 
 // ---- Forms ----
@@ -155,8 +160,7 @@ Fault compare_in_place(const Sample& sample, const Call& form, ScalarType dtype)
 }
 
 Fault compare_aliasing(const Row& row, const Sample& sample) {
-  const NoGradGuard no_grad;
-  const Tensors inputs = make_inputs(sample.inputs, row.dtypes.front());
+  const Tensors inputs = each(make_inputs(sample.inputs, row.dtypes.front()), &Tensor::detach);
   Tensors early = sample.call(inputs);
   Outcome expected = outcome_of(sample.call, inputs);
   inputs[0].copy_(noise_like(inputs[0], 0));
@@ -264,6 +268,8 @@ Faults check_layouts(const Row& row) {
     note(faults, row, sample.call, "strided, " + describe(sample, dtype), [&] {
       return difference(outcome_of(sample.call, each(inputs, strided_copy)), outcome_of(sample.call, inputs), dtype);
     });
+    if (sample.keeps_channels_last)
+      note(faults, row, sample.call, "channels last", [&] { return compare_memory_formats(sample.call, inputs); });
     for (const int64_t dim : {0, -1}) {
       const auto on_cats = [&](const Tensors& x) {
         return sample.call(each(x, [&](const Tensor& input) { return pending_cat(input, dim); }));

@@ -24,7 +24,8 @@ Faults check_modes_agree(const Row& row, kernels::Isa isa);
 // First and second derivatives match central differences, in float64.
 Faults check_derivatives(const Row& row);
 
-// Nothing changes if the inputs are strided, or are cats that have not been stored.
+// Nothing changes if the inputs are strided, or are cats that have not been stored. Channels that are last
+// stay last, where a sample says so. tests/oracle compares the strides of every result with libtorch's.
 Faults check_layouts(const Row& row);
 
 // Other spellings and in-place forms give the same results and gradients, and only views alias their input.

@@ -6,13 +6,13 @@ namespace {
 
 void add_factories(Table& table) {
   table.add("tensor", every_dtype())
-      .sample(CALL(tensor({{1, 0}, {0, 1}}, a.dtype())), {reals({})})
+      .sample(CALL(tensor({{1, 0}, {0, 1}}, a.scalar_type())), {reals({})})
       .pin(CALL(tensor(std::vector<float>{1.5, 2}) * 2), {}, {{3.0, 4.0}})
       .rejects(CALL(tensor({{1, 2}, {3}})))
       .with_gradient(Gradient::none)
       .does_not_fuse();
   table.add("full", every_dtype())
-      .sample(CALL(full({5, 19}, 1, a.dtype())), {reals({5, 19})})
+      .sample(CALL(full({5, 19}, 1, a.scalar_type())), {reals({5, 19})})
       .spelled(CALL(full_like(a, 1)))
       .spelled(CALL(a.new_full({5, 19}, 1)))
       .pin(CALL(full({2}, 7)), {}, {{7, 7}})
@@ -22,7 +22,7 @@ void add_factories(Table& table) {
       .with_gradient(Gradient::none)
       .fuses();
   table.add("zeros", every_dtype())
-      .sample(CALL(zeros({5, 19}, a.dtype())), {reals({5, 19})})
+      .sample(CALL(zeros({5, 19}, a.scalar_type())), {reals({5, 19})})
       .spelled(CALL(zeros_like(a)))
       .spelled(CALL(a.new_zeros({5, 19})))
       .pin(CALL(zeros({2})), {}, {{0.0, 0.0}})
@@ -30,7 +30,7 @@ void add_factories(Table& table) {
       .with_gradient(Gradient::none)
       .fuses();
   table.add("ones", every_dtype())
-      .sample(CALL(ones({5, 19}, a.dtype())), {reals({5, 19})})
+      .sample(CALL(ones({5, 19}, a.scalar_type())), {reals({5, 19})})
       .spelled(CALL(ones_like(a)))
       .spelled(CALL(a.new_ones({5, 19})))
       .pin(CALL(ones({2})), {}, {{1.0, 1.0}})
@@ -38,14 +38,14 @@ void add_factories(Table& table) {
       .with_gradient(Gradient::none)
       .fuses();
   table.add("empty", every_dtype())
-      .sample(CALL(empty({5, 19}, a.dtype()).zero_()), {reals({5, 19})})
+      .sample(CALL(empty({5, 19}, a.scalar_type()).zero_()), {reals({5, 19})})
       .spelled(CALL(empty_like(a).zero_()))
       .spelled(CALL(a.new_empty({5, 19}).zero_()))
       .pin(CALL(empty({2}).fill_(3)), {}, {{3.0, 3.0}})
       .with_gradient(Gradient::none)
       .fuses();
   table.add("arange", numbers())
-      .sample(CALL(arange(2, 100, 3, a.dtype())), {reals({})})
+      .sample(CALL(arange(2, 100, 3, a.scalar_type())), {reals({})})
       .pin(CALL(arange(3)), {}, {{0, 1, 2}})
       .pin(CALL(arange(1, 0, -0.4)), {}, {{1.0, 0.6, 0.2}})
       .rejects(CALL(arange(0, 1, 0)))
@@ -53,14 +53,14 @@ void add_factories(Table& table) {
       .with_gradient(Gradient::none)
       .fuses();
   table.add("linspace", numbers())
-      .sample(CALL(linspace(0, 64, 33, a.dtype())), {reals({})})
+      .sample(CALL(linspace(0, 64, 33, a.scalar_type())), {reals({})})
       .pin(CALL(linspace(-1, 1, 5)), {}, {{-1.0, -0.5, 0.0, 0.5, 1.0}})
       .pin(CALL(linspace(3, 4, 1)), {}, {{3.0}})
       .rejects(CALL(linspace(0, 1, -1)))
       .with_gradient(Gradient::none)
       .fuses();
   table.add("eye", every_dtype())
-      .sample(CALL(eye(5, 19, a.dtype())), {reals({})})
+      .sample(CALL(eye(5, 19, a.scalar_type())), {reals({})})
       .pin(CALL(eye(2)), {}, {{{1.0, 0.0}, {0.0, 1.0}}})
       .rejects(CALL(eye(-1)))
       .with_gradient(Gradient::none)
@@ -75,28 +75,28 @@ void add_factories(Table& table) {
 
 void add_random_ops(Table& table) {
   table.add("rand", floats())
-      .sample(CALL(rand({5, 19}, a.dtype())), {reals({5, 19})})
+      .sample(CALL(rand({5, 19}, a.scalar_type())), {reals({5, 19})})
       .spelled(CALL(rand_like(a)))
       .pin(CALL(rand({3}).floor()), {}, {{0.0, 0.0, 0.0}})
       .rejects(CALL(rand({2}, kInt64)))
       .with_gradient(Gradient::none)
       .fuses();
   table.add("randn", floats())
-      .sample(CALL(randn({5, 19}, a.dtype())), {reals({5, 19})})
+      .sample(CALL(randn({5, 19}, a.scalar_type())), {reals({5, 19})})
       .spelled(CALL(randn_like(a)))
       .pin(CALL(randn({10000}).square().mean().round()), {}, {1.0})
       .rejects(CALL(randn({2}, kInt64)))
       .with_gradient(Gradient::none)
       .fuses();
   table.add("randint", numbers())
-      .sample(CALL(randint(3, 50, {5, 19}, a.dtype())), {reals({5, 19})})
+      .sample(CALL(randint(3, 50, {5, 19}, a.scalar_type())), {reals({5, 19})})
       .spelled(CALL(randint_like(a, 3, 50)))
       .pin(CALL(randint(-4, -3, {2})), {}, {{-4, -4}})
       .rejects(CALL(randint(3, 3, {2})))
       .with_gradient(Gradient::none)
       .fuses();
   table.add("randperm", numbers())
-      .sample(CALL(randperm(19, a.dtype())), {reals({})})
+      .sample(CALL(randperm(19, a.scalar_type())), {reals({})})
       .pin(CALL(std::get<0>(randperm(4).sort())), {}, {{0, 1, 2, 3}})
       .rejects(CALL(randperm(-1)))
       .with_gradient(Gradient::none)

@@ -61,9 +61,9 @@ void add_writes(Table& table) {
       .in_place(CALL(a.index_put_({b}, c, true)))
       .gives({{1, 2}, {1, 1}, {10, 20}}, {{1, 32}})
       .sample(CALL(a.index_put({tensor({2, 0})}, b)), {reals({3, 4}), reals({4})})
-      .sample(CALL(a.index_put({b}, 1)), {reals({3, 4}), masks({3, 4})})
+      .sample(WEFT_ONLY_CALL(a.index_put({b}, 1)), {reals({3, 4}), masks({3, 4})})
       .gives({{5, 6}, {false, true}}, {{5, 1}})
-      .sample(CALL(a.index_put({Slice(), 1}, b)), {reals({3, 4}), reals({3})})
+      .sample(WEFT_ONLY_CALL(a.index_put({Slice(), 1}, b)), {reals({3, 4}), reals({3})})
       .in_place(CALL(a.index_put_({Slice(), 1}, b)))
       .rejects(CALL(a.index_put({tensor({0, 1})}, b)), {reals({2}), reals({3})})
       .fuses(4, 5);

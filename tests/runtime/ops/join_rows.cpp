@@ -43,9 +43,9 @@ void add_splits(Table& table) {
       .aliases()
       .fuses(1, 3);
   table.add("split_along", every_dtype())
-      .sample(CALL(split_along(a, -1, 1)), {reals({5, 19})})
+      .sample(WEFT_ONLY_CALL(split_along(a, -1, 1)), {reals({5, 19})})
       .gives({{1, 2, 3}}, {{1}, {2, 3}})
-      .rejects(CALL(split_along(a, 0, 3)), {reals({2})})
+      .rejects(WEFT_ONLY_CALL(split_along(a, 0, 3)), {reals({2})})
       .aliases()
       .fuses(1, 2);
   table.add("unbind", every_dtype())
@@ -66,6 +66,8 @@ void add_joins(Table& table) {
       .also_on({reals({2, 3}), reals({0})})
       .also_on({reals({2, 3}), masks({2, 1})})
       .sample(CALL(cat({b, a, c, b}, 1)), {reals({2, 3, 4}), reals({2, 1, 4}), reals({2, 0, 4})})
+      .sample(CALL(cat({a, b}, 1)), {reals({2, 3, 2, 4}), reals({2, 2, 2, 4})})
+      .keeps_channels_last()
       .rejects(CALL(cat({a, b})), {reals({2, 3}), reals({2, 4})})
       .rejects(CALL(cat({a, a})), {reals({})})
       .rejects(CALL(cat(Tensors())))

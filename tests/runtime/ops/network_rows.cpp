@@ -28,6 +28,7 @@ void add_activations(Table& table) {
       .sample(CALL(elu(a, 0.5)), {reals({5, 19})})
       .in_place(CALL(elu_(a, 0.5)))
       .computes(FORMULA(a > 0 ? a : std::expm1(a) / 2))
+      .sample(CALL(elu(a, 2, 0.75, 0.5)), {reals({19})})
       .fuses();
   table.add("softplus", floats())
       .sample(CALL(softplus(a, 2)), {reals({5, 19})})
@@ -113,6 +114,8 @@ void add_pointwise_losses(Table& table) {
       .sample(CALL(binary_cross_entropy(a.sigmoid(), b.sigmoid())), {reals({5, 19}), reals({5, 19})})
       .pin(CALL(binary_cross_entropy(a, b, c, Reduction::None)), {{0.5, 0.0, 1.0}, {1.0, 1.0, 1.0}, {2.0, 1.0, 1.0}},
            {{1.38629436, 100.0, 0.0}})
+      .sample(CALL(binary_cross_entropy(a.sigmoid(), b.to(a.scalar_type()), {}, Reduction::None)),
+              {reals({5, 19}), masks({5, 19})})
       .rejects(CALL(binary_cross_entropy(a + 9, zeros_like(a))), {reals({2})})
       .rejects(CALL(binary_cross_entropy(a, b)), {reals({2, 3}, 0, 1), reals({3}, 0, 1)})
       .fuses(4, 5);
@@ -121,6 +124,10 @@ void add_pointwise_losses(Table& table) {
       .gives({{-1000.0, 1000.0}, {1.0, 1.0}}, {500.0})
       .pin(CALL(binary_cross_entropy_with_logits(a, b, nullopt, c, Reduction::None)), {{0.0, 0.0}, {1.0, 0.0}, {3.0}},
            {{2.07944154, 0.69314718}})
+      .sample(CALL(binary_cross_entropy_with_logits(a, zeros_like(a), {}, {}, Reduction::None)), {reals({5, 19})})
+      .sample(CALL(binary_cross_entropy_with_logits(a, b.to(a.scalar_type()), {}, full({19}, 3, a.options()),
+                                                    Reduction::None)),
+              {reals({5, 19}), masks({5, 19})})
       .rejects(CALL(binary_cross_entropy_with_logits(a, b)), {reals({2, 1}), reals({2})})
       .fuses(3, 4);
   table.add("kl_div", floats())
@@ -142,8 +149,8 @@ void add_losses(Table& table) {
   table.add("nll_loss", floats())
       .sample(CALL(nll_loss(a, b)), {reals({19, 5}), places({19}, 5)})
       .gives({{{-1.0, -2.0}, {-3.0, -4.0}, {-5.0, -6.0}}, {1, 0, -100}}, {2.5})
-      .also_on({reals({2, 3, 4}), places({2, 4}, 3)})
-      .sample(CALL(nll_loss(a, b, tensor({0.5, 1.0, 2.0}, a.dtype()), Reduction::Sum, 1)),
+      .sample(WEFT_ONLY_CALL(nll_loss(a, b)), {reals({2, 3, 4}), places({2, 4}, 3)})
+      .sample(CALL(nll_loss(a, b, tensor({0.5, 1.0, 2.0}, a.scalar_type()), Reduction::Sum, 1)),
               {reals({9, 3}), places({9}, 3)})
       .rejects(CALL(nll_loss(a, tensor({3}))), {reals({1, 3})})
       .fuses(3, 6);

@@ -119,6 +119,8 @@ TEST_F(OpTableChecks, RefuseWrongValuesFormsAndMessages) {
 TEST_F(OpTableChecks, RefuseResultsThatDependOnModeOrLayout) {
   row.sample(CALL(a * (a.is_contiguous() ? 1 : 2)), {reals({2, 3})});
   expect_fault("strided");
+  row.sample(CALL(a.sin().contiguous()), {reals({2, 3, 4, 5})}).keeps_channels_last();
+  expect_fault("the strides are");
   row.sample(CALL(a * (current_mode() == Mode::eager ? 1.0001 : 1.0)), {reals({3})});
   EXPECT_THAT(check_modes_agree(row, Isa::portable), Contains(HasSubstr("eager mode")));
 }

@@ -36,7 +36,7 @@ Tensors make_inputs(const std::vector<Input>& inputs, ScalarType dtype) {
 
 Tensor noise_like(const Tensor& tensor, uint64_t seed) {
   constexpr uint64_t kPastTheInputs = 100;
-  return to_tensor(random_values(reals(tensor.sizes(), -1, 1), tensor.dtype(), kPastTheInputs + seed));
+  return to_tensor(random_values(reals(tensor.sizes(), -1, 1), tensor.scalar_type(), kPastTheInputs + seed));
 }
 
 Tensors gradients_of(const Tensors& results, const Tensors& inputs) {
@@ -63,6 +63,16 @@ Outcome outcome_of(const std::function<Tensors(const Tensors&)>& call, const Ten
   Outcome outcome;
   std::ranges::transform(tensors, std::back_inserter(outcome), support::read);
   return outcome;
+}
+
+bool draws_random_numbers(const Row& row, const Sample& sample) {
+  const auto outcome_from_seed = [&](uint64_t seed) {
+    Outcome outcome;
+    for (const Tensor& result : sample.call(make_inputs(sample.inputs, row.dtypes.front()), seed))
+      outcome.push_back(support::read(result));
+    return outcome;
+  };
+  return difference(outcome_from_seed(1), outcome_from_seed(2), kFloat64).has_value();
 }
 
 std::optional<std::string> difference(const Outcome& actual, const Outcome& expected, ScalarType dtype) {

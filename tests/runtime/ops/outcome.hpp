@@ -27,6 +27,8 @@ Tensors gradients_of(const Tensors& results, const Tensors& inputs);
 using Outcome = std::vector<support::Values>;
 Outcome outcome_of(const std::function<Tensors(const Tensors&)>& call, const Tensors& inputs);
 
+bool draws_random_numbers(const Row& row, const Sample& sample);
+
 // Allows the roundings of a short computation in `dtype`, or in a result's own dtype if that is narrower.
 std::optional<std::string> difference(const Outcome& actual, const Outcome& expected, ScalarType dtype);
 

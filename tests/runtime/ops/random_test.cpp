@@ -129,5 +129,50 @@ TEST(RandomOps, DrawWithoutReplacement) {
   EXPECT_TRUE(std::get<0>(places.sort()).equal(arange(8).expand({50, 8})));
 }
 
+// With 24 bits to a draw, each of these would happen about four times.
+TEST(RandomEnds, WhatIsImpossibleOrRareDoesNotHappen) {
+  manual_seed(1);
+  const Tensor draws = empty({1 << 22});
+  for (int round = 0; round < 16; ++round) {
+    EXPECT_GT(draws.exponential_().min().item<double>(), 0);
+    EXPECT_EQ(draws.bernoulli_(1e-12).max().item<double>(), 0);
+    EXPECT_EQ(draws.bernoulli_(tensor(1e-12)).max().item<double>(), 0);
+  }
+  EXPECT_GT(empty({1000}, kFloat16).exponential_(1e7).min().item<double>(), 0);
+}
+
+TEST(RandomEnds, IntegersInAFloatStayWithinTheirRange) {
+  for (const auto& [dtype, end] :
+       {std::pair(kBFloat16, 1000), std::pair(kFloat16, 4100), std::pair(kFloat32, 1 << 30)}) {
+    for (const int sign : {1, -1}) {
+      const int64_t high = sign * int64_t{end};
+      const Tensor draws = randint(high - 199, high, {kDraws}, dtype);
+      EXPECT_LT(draws.max().item<double>(), high);
+      EXPECT_GE(draws.min().item<double>(), high - 199);
+    }
+  }
+  EXPECT_THROW(randint(1001, 1003, {1}, kBFloat16), Error);
+}
+
+TEST(RandomEnds, IntegersSpanAllOfInt64) {
+  EXPECT_NEAR((randint(INT64_MIN, INT64_MAX, {kDraws}) < 0).sum().item<double>() / kDraws, 0.5, 0.02);
+  const Tensor draws = randint(INT64_MIN / 2, INT64_MAX / 4 * 3, {kDraws});
+  EXPECT_GE(draws.min().item<int64_t>(), INT64_MIN / 2);
+  EXPECT_LT(draws.max().item<int64_t>(), INT64_MAX / 4 * 3);
+}
+
+TEST(RandomStreams, DoNotRepeatAfterTwoToThe32) {
+  const ModeGuard fused(Mode::fused);  // Only the parts that are read get computed.
+  constexpr int64_t kBlock = int64_t{1} << 32;
+  const auto part = [](int64_t length, int64_t start) {
+    manual_seed(1);
+    const Tensor drawn = rand({length}).narrow(0, start, 100).clone();
+    return read(drawn).elements;
+  };
+  EXPECT_EQ(part(3 * kBlock, 0), part(100, 0));
+  EXPECT_NE(part(3 * kBlock, kBlock), part(100, 0));
+  EXPECT_NE(part(3 * kBlock, kBlock), part(3 * kBlock, 2 * kBlock));
+}
+
 }  // namespace
 }  // namespace weft

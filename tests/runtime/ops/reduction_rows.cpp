@@ -190,7 +190,7 @@ void add_rowwise_ops(Table& table) {
       .sample(CALL(a.argsort()), {reals({5, 19})})
       .spelled(CALL(argsort(a)))
       .gives({unsorted_matrix()}, {{{0, 2, 1}, {1, 0, 2}}})
-      .rejects(CALL(a.argsort(1)), {reals({2})})
+      .rejects(CALL(a.argsort(1, false)), {reals({2})})
       .with_gradient(Gradient::none)
       .does_not_fuse();
   table.add("topk", numbers())

@@ -7,9 +7,9 @@ Tensors as_list(const std::tuple<Tensor, Tensor>& results) { return {std::get<0>
 Tensors as_list(const std::pair<Tensor, Tensor>& results) { return {results.first, results.second}; }
 Tensors as_list(Tensors results) { return results; }
 
-Tensors Call::operator()(Tensors inputs) const {
+Tensors Call::operator()(Tensors inputs, uint64_t seed) const {
   inputs.resize(4);
-  manual_seed(1);  // So that random ops can be compared like any other.
+  manual_seed(seed);
   return function(inputs[0], inputs[1], inputs[2], inputs[3]);
 }
 
@@ -51,6 +51,11 @@ Row& Row::spelled(const Call& call) {
 
 Row& Row::in_place(const Call& call) {
   samples.back().in_place_forms.push_back(call);
+  return *this;
+}
+
+Row& Row::keeps_channels_last() {
+  samples.back().keeps_channels_last = true;
   return *this;
 }
 

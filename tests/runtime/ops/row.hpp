@@ -12,12 +12,20 @@
 #include "weft/core.hpp"
 
 // A call on up to four tensors, named a, b, c and d, kept with its text.
-#define CALL(...)                                                                                                \
-  ::weft::op_table::Call {                                                                                       \
-    #__VA_ARGS__,                                                                                                \
-        []([[maybe_unused]] const Tensor& a, [[maybe_unused]] const Tensor& b, [[maybe_unused]] const Tensor& c, \
-           [[maybe_unused]] const Tensor& d) { return ::weft::op_table::as_list(__VA_ARGS__); }                  \
+#define CALL(...)                                                                                        \
+  ::weft::op_table::Call {                                                                               \
+    #__VA_ARGS__, []([[maybe_unused]] Tensor& a, [[maybe_unused]] Tensor& b, [[maybe_unused]] Tensor& c, \
+                     [[maybe_unused]] Tensor& d) { return ::weft::op_table::as_list(__VA_ARGS__); }      \
   }
+
+// The same, for a call that libtorch has no way to spell. tests/oracle passes over it.
+#ifdef BUILT_ON_LIBTORCH
+#define WEFT_ONLY_CALL(...) \
+  ::weft::op_table::Call { #__VA_ARGS__, nullptr, true }
+#else
+#define WEFT_ONLY_CALL(...) \
+  ::weft::op_table::Call { #__VA_ARGS__, CALL(__VA_ARGS__).function, true }
+#endif
 
 // One element of a pointwise op's result, from the same element of up to three inputs.
 #define FORMULA(...) \
@@ -39,9 +47,11 @@ Tensors as_list(Tensors results);
 
 struct Call {
   const char* text;
-  Tensors (*function)(const Tensor&, const Tensor&, const Tensor&, const Tensor&);
+  Tensors (*function)(Tensor&, Tensor&, Tensor&, Tensor&);  // libtorch's in-place functions take no const tensor.
+  bool is_weft_only = false;
 
-  Tensors operator()(Tensors inputs) const;
+  // It sets the seed, so that random ops can be compared like any other.
+  Tensors operator()(Tensors inputs, uint64_t seed = 1) const;
 };
 
 // Random elements between `low` and `high`. Where the row's dtype is an integer, the range is three times as wide.
@@ -63,6 +73,7 @@ struct Sample {
   std::vector<Input> inputs;
   std::vector<Call> spellings;
   std::vector<Call> in_place_forms;
+  bool keeps_channels_last = false;
 };
 
 struct Pin {
@@ -112,10 +123,11 @@ struct Row {
 
   Row& sample(const Call& call, std::initializer_list<Input> inputs = {});
 
-  // These four speak of the last sample's call.
+  // These five speak of the last sample's call.
   Row& also_on(std::initializer_list<Input> inputs);
   Row& spelled(const Call& call);
   Row& in_place(const Call& call);
+  Row& keeps_channels_last();
   // Literals of floats are float32, of integers int64, and of bools bool.
   Row& gives(std::initializer_list<TensorData> inputs, std::initializer_list<TensorData> results);
 

@@ -50,7 +50,7 @@ void add_selections(Table& table) {
       .sample(CALL(a.index_put({b}, c.index({b}))), {reals({9, 19}), masks({9}), reals({9, 19})})
       .in_place(CALL(a.index_put_({b}, c.index({b}))))
       .also_on({reals({4, 5}), masks({4, 5}), reals({4, 5})})
-      .sample(CALL(a.index_put({Slice(), b}, c.index({b}), true)), {reals({3, 9}), masks({9}), reals({9})})
+      .sample(WEFT_ONLY_CALL(a.index_put({Slice(), b}, c.index({b}), true)), {reals({3, 9}), masks({9}), reals({9})})
       .pin(CALL(a.index_put({b}, c)), {matrix(), checkered(), {7, 8, 9}}, {{{7, 2, 8}, {4, 9, 6}}})
       .rejects(CALL(a.index_put({a == a}, b)), {reals({3}), reals({2})})
       .does_not_fuse();
@@ -95,18 +95,18 @@ void add_counts(Table& table) {
       .gives({{{2, 1, 2, 1}, {5, 6, 5, 4}}}, {{{1, 1, 2}, {4, 6, 5}}, {2, 1, 2, 0}, {1, 1, 2}})
       .sample(CALL(all_three(unique_consecutive(coarse(a), true, true))), {reals({40})})
       .gives({{3, 3, 1, 3}}, {{3, 1, 3}, {0, 0, 1, 2}, {2, 1, 1}})
-      .pin(CALL(unique(a)), {{kNan, 1.0, kNan, 1.0}}, {{1.0, kNan, kNan}})
+      .pin(WEFT_ONLY_CALL(unique(a)), {{kNan, 1.0, kNan, 1.0}}, {{1.0, kNan, kNan}})
       .with_gradient(Gradient::none)
       .does_not_fuse();
 }
 
 void add_splits_by_values(Table& table) {
   table.add("split_with_sizes", every_dtype())
-      .sample(CALL(a.split_with_sizes(cat({b, 19 - b.sum(0, true)}), 1)), {reals({5, 19}), places({2}, 9)})
+      .sample(WEFT_ONLY_CALL(a.split_with_sizes(cat({b, 19 - b.sum(0, true)}), 1)), {reals({5, 19}), places({2}, 9)})
       .pin(CALL(split_with_sizes(a, b)), {{7, 8, 9}, {1, 2}}, {{7}, {8, 9}})
-      .rejects(CALL(a.split_with_sizes(tensor({1, 1}))), {reals({3})})
-      .rejects(CALL(a.split_with_sizes(tensor({2}))), {reals({3})})
-      .rejects(CALL(a.split_with_sizes(a)), {reals({3})})
+      .rejects(WEFT_ONLY_CALL(a.split_with_sizes(tensor({1, 1}))), {reals({3})})
+      .rejects(WEFT_ONLY_CALL(a.split_with_sizes(tensor({2}))), {reals({3})})
+      .rejects(WEFT_ONLY_CALL(a.split_with_sizes(a)), {reals({3})})
       .aliases()
       .does_not_fuse();
   table.add("tensor_split", every_dtype())

@@ -298,19 +298,19 @@ void add_tests_and_bits(Table& table) {
 void add_complex_parts(Table& table) {
   const Dtypes complexes = with_complex({});
   table.add("complex", {kFloat32, kFloat64})
-      .sample(CALL(complex(a, b)), {reals({5, 19}), reals({5, 19})})
+      .sample(CALL(weft::complex(a, b)), {reals({5, 19}), reals({5, 19})})
       .also_on({reals({3, 1}), reals({4})})
-      .pin(CALL(view_as_real(complex(a, b))), {{1.0, 2.0}, 3.0}, {{{1.0, 3.0}, {2.0, 3.0}}})
-      .rejects(CALL(complex(a, a)), {typed(kInt64, {2})})
+      .pin(CALL(view_as_real(weft::complex(a, b))), {{1.0, 2.0}, 3.0}, {{{1.0, 3.0}, {2.0, 3.0}}})
+      .rejects(CALL(weft::complex(a, a)), {typed(kInt64, {2})})
       .fuses(1, 3);
   table.add("real", complexes)
       .sample(CALL(real(a)), {reals({5, 19})})
-      .pin(CALL(real(complex(a, b))), {1.0, 2.0}, {1.0})
+      .pin(CALL(real(weft::complex(a, b))), {1.0, 2.0}, {1.0})
       .aliases()
       .fuses(1, 3);
   table.add("imag", complexes)
       .sample(CALL(imag(a)), {reals({5, 19})})
-      .pin(CALL(imag(complex(a, b))), {1.0, 2.0}, {2.0})
+      .pin(CALL(imag(weft::complex(a, b))), {1.0, 2.0}, {2.0})
       .rejects(CALL(imag(a)), {typed(kFloat32, {2})})
       .aliases()
       .fuses(1, 3);

@@ -16,7 +16,8 @@ bool has_view(const Tensor& tensor, IntArrayRef shape) {
 
 }  // namespace
 
-Draft::Draft(uint64_t seed, bool sizes_change) : random_(seed), frames_(sizes_change ? kMostRounds : 1) {
+Draft::Draft(uint64_t seed, bool sizes_change, bool is_portable)
+    : random_(seed), is_portable_(is_portable), frames_(sizes_change ? kMostRounds : 1) {
   for (size_t round = 0; round < frames_.size(); ++round) frames_[round].round = static_cast<int>(round);
   program_.rounds = sizes_change ? kMostRounds : kRounds;
   program_.seed = seed;
@@ -266,7 +267,7 @@ void Draft::note_parameter(Slot slot) {
 // A tensor that no memory holds.
 Slot Draft::constant(const Extents& shape) {
   const ScalarType type = dtype();
-  if (is_real() && random_.chance(0.5)) {
+  if (is_real() && !is_portable_ && random_.chance(0.5)) {
     const uint64_t seed = random_.below(1000);
     return define(str("seeded_rand(", ArrayRef<Extent>(shape), ", ", seed, ")"), {}, [=](Frame& frame) {
       manual_seed(seed + frame.round);
@@ -323,16 +324,10 @@ Slot Draft::reshape(Slot slot, const Extents& shape) {
     *changing = least(count_of(asked)) > 0 && random_.chance(0.8) ? -1 : shape[changing - asked.begin()];
   }
   const std::string arguments = str('(', ArrayRef<Extent>(asked), ')');
-  const auto reshaped = [=](Frame& frame) { return frame[slot].reshape(frame[asked]); };
   const auto is_viewed = [&](Frame& frame) { return frame[slot].numel() > 0 && has_view(frame[slot], frame[asked]); };
-  if (!sizes_change() || std::ranges::none_of(frames_, is_viewed))
-    return define_view("reshape" + arguments, slot, reshaped);
-
-  // Of unknown sizes, reshape copies unless every size allows a view. So no write may tell which of the two it did.
-  if (std::ranges::all_of(frames_, [&](Frame& frame) { return has_view(frame[slot], frame[asked]); }))
+  if (std::ranges::all_of(frames_, is_viewed) && random_.chance(0.5))
     return define_view("view" + arguments, slot, [=](Frame& frame) { return frame[slot].view(frame[asked]); });
-  return define(str(slot, ".reshape", arguments, ".clone()"), {slot},
-                [=](Frame& frame) { return reshaped(frame).clone(); });
+  return define_view("reshape" + arguments, slot, [=](Frame& frame) { return frame[slot].reshape(frame[asked]); });
 }
 
 Slot Draft::narrow(Slot slot, int64_t dim, const Extent& length) {

@@ -19,7 +19,7 @@ class Draft {
   using OneResult = std::function<Tensor(Frame&)>;
   using ManyResults = std::function<std::vector<Tensor>(Frame&)>;
 
-  Draft(uint64_t seed, bool sizes_change);
+  Draft(uint64_t seed, bool sizes_change, bool is_portable);
 
   support::Random& random() { return random_; }
   ScalarType dtype() const { return program_.dtype; }
@@ -28,6 +28,7 @@ class Draft {
   // Sums in these do not round alike in every mode.
   bool is_narrow() const { return dtype() == kFloat16 || dtype() == kBFloat16; }
   bool sizes_change() const { return frames_.size() > 1; }
+  bool is_portable() const { return is_portable_; }
   bool fits(const Extents& shape) const { return most(count_of(shape)) <= most_elements_; }
   const std::vector<Slot>& live() const { return live_; }
   const std::vector<Slot>& parameters() const { return parameters_; }
@@ -100,6 +101,7 @@ class Draft {
   std::optional<Slot> adapt(Slot slot, const Extents& shape);
 
   support::Random random_;
+  bool is_portable_;
   Program program_;
   std::vector<Frame> frames_;
   Extents palette_;

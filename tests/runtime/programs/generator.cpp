@@ -44,15 +44,13 @@ constexpr std::array kSelectionMoves{
     Move{add_size_read, 1},     Move{add_unique, 1},         Move{add_column_mask, 2},   Move{add_weighted_counts, 1},
 };
 
-constexpr std::array kThreadCounts{1, 2, 3, 8};
-
 }  // namespace
 
-Program generate_program(uint64_t seed) {
+Program generate_program(uint64_t seed, const GeneratorOptions& options) {
   // Sizes that depend on values must be computed while drafting, and not by the mode that is under test.
   const bool sizes_change = seed % 2 == 1;
   const ModeGuard mode(sizes_change ? Mode::reference : Mode::fused);
-  Draft draft(seed, sizes_change);
+  Draft draft(seed, sizes_change, options.is_portable);
   support::Random& random = draft.random();
 
   // Each program leaves out some kinds of move, so that the others meet more often.
@@ -64,8 +62,8 @@ Program generate_program(uint64_t seed) {
 
   try {
     draft.input(draft.shape());
-    const int64_t most_moves = random.one_of({6, 14, 14, 40});
-    for (int64_t count = random.between(2, most_moves); count > 0; --count) random.one_of(moves).add(draft);
+    const int64_t drawn_count = random.between(2, random.one_of({6, 14, 14, 40}));
+    for (int64_t count = std::min(drawn_count, options.most_moves); count > 0; --count) random.one_of(moves).add(draft);
     add_backward(draft);
     add_final_reads(draft);
   } catch (const Error&) {
@@ -73,22 +71,6 @@ Program generate_program(uint64_t seed) {
     return std::move(draft).finish();
   }
   return std::move(draft).finish();
-}
-
-std::vector<Setting> settings_to_try(kernels::Isa isa, uint64_t seed) {
-  std::vector<Setting> list;
-  const auto add = [&]() -> Setting& {
-    const int threads = kThreadCounts[(seed + list.size()) % kThreadCounts.size()];
-    return list.emplace_back(Setting{.options = {.isa = isa, .threads = threads}});
-  };
-  while (list.size() < kThreadCounts.size()) add();
-  add().mode = Mode::eager;
-  for (const support::GuardedEnd end : support::kGuardedEnds) add().guarded_end = end;
-  for (size_t pass = 0; pass < jit::kPassNames.size(); ++pass) {
-    // That one is a GPU's alone.
-    if (static_cast<jit::Pass>(pass) != jit::Pass::replay) add().options.disable(static_cast<jit::Pass>(pass));
-  }
-  return list;
 }
 
 }  // namespace weft::programs

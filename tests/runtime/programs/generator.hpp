@@ -1,17 +1,18 @@
-// Random programs, and the settings to run each under.
+// Random programs.
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "tests/runtime/programs/program.hpp"
 
 namespace weft::programs {
 
-// With an odd seed, sizes change from round to round: plain ones, and ones that depend on values.
-Program generate_program(uint64_t seed);
+struct GeneratorOptions {
+  bool is_portable = false;  // It draws no random numbers, and calls only what libtorch has too.
+  int64_t most_moves = INT64_MAX;
+};
 
-// Each thread count, eager mode, guard pages at either end, and each pass switched off.
-std::vector<Setting> settings_to_try(kernels::Isa isa, uint64_t seed);
+// With an odd seed, sizes change from round to round: plain ones, and ones that depend on values.
+Program generate_program(uint64_t seed, const GeneratorOptions& options = {});
 
 }  // namespace weft::programs

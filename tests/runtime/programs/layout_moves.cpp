@@ -110,7 +110,7 @@ std::vector<Slot> split_by_tensor(Draft& draft, Slot slot, int64_t dim, const Ex
   if (draft.random().chance(0.7)) {
     const Slot sizes = draft.numbers(lengths);
     return draft.define_pieces(str("split_with_sizes(", sizes, ", ", dim, ")"), {slot, sizes},
-                               [=](Frame& frame) { return frame[slot].split_with_sizes(frame[sizes], dim); });
+                               [=](Frame& frame) { return split_with_sizes(frame[slot], frame[sizes], dim); });
   }
   Extents boundaries(lengths.size() - 1);
   std::partial_sum(lengths.begin(), lengths.end() - 1, boundaries.begin());

@@ -6,9 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "jit/options.hpp"
 #include "tests/runtime/programs/varying.hpp"
-#include "tests/support/guard_page_allocator.hpp"
 #include "tests/support/values.hpp"
 #include "weft/execution.hpp"
 
@@ -64,38 +62,7 @@ std::string_view constant_name(ScalarType dtype);
 // A C++ source file, for tests/replay/.
 std::ostream& operator<<(std::ostream& out, const Program& program);
 
-// One way to run a program.
-struct Setting {
-  jit::Options options{};
-  Mode mode = Mode::fused;
-  std::optional<support::GuardedEnd> guarded_end{};
-
-  friend std::ostream& operator<<(std::ostream& out, const Setting& setting);
-};
-
 // Runs every round, and returns all that they read.
 std::vector<Observation> run(const Program& program, Mode mode, double jitter = 0);
-
-// Compares runs of one program with its run in reference mode.
-class Oracle {
- public:
-  explicit Oracle(Program program) : program_(std::move(program)) {}
-
-  // The first wrong value or exception in this setting.
-  std::optional<std::string> find_fault(const Setting& setting);
-  // Whether reference mode has run the program without an exception.
-  bool is_valid() const { return expected_.has_value(); }
-
- private:
-  // How far the reference itself moves when its inputs move by a few roundings.
-  double sensitivity(size_t observation);
-
-  Program program_;
-  std::optional<std::vector<Observation>> expected_;
-  std::vector<std::vector<Observation>> disturbed_;
-};
-
-// Removes steps for as long as the program still fails.
-Program shrink(Program program, const std::function<bool(const Program&)>& fails);
 
 }  // namespace weft::programs

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/runtime/programs/generator.hpp"
+#include "tests/runtime/programs/oracle.hpp"
 #include "tests/support/isa_test.hpp"
 #include "tests/support/random.hpp"
 #include "tests/support/setting.hpp"

@@ -140,7 +140,9 @@ void add_experts(Draft& draft) {
   if (!product_fits(draft, shape[0], shape[1], columns)) return;
   const int64_t experts = draft.random().between(2, 5);
   const Slot choice = draft.indices({shape[0]}, experts);
-  const auto deal = [=](Frame& frame) { return frame[slot].split_with_sizes(bincount(frame[choice], {}, experts), 0); };
+  const auto deal = [=](Frame& frame) {
+    return split_with_sizes(frame[slot], bincount(frame[choice], {}, experts), 0);
+  };
   std::vector<Slot> groups =
       draft.define_pieces(str("split_with_sizes(bincount(", choice, ", [], ", experts, "), 0)"), {slot, choice}, deal);
   for (Slot& group : groups) group = random_unary(draft, scaled_product(draft, group, columns));

@@ -12,7 +12,7 @@ constexpr int64_t kHighestRank = 4;
 // The same elements, which now depend on other work in the program.
 Slot entangled(Draft& draft, Slot slot) {
   const Tensor& own = draft.tensor(slot);
-  if (own.dtype() != draft.dtype() || own.dim() > kHighestRank || !draft.fits(draft.sizes(slot))) return slot;
+  if (own.scalar_type() != draft.dtype() || own.dim() > kHighestRank || !draft.fits(draft.sizes(slot))) return slot;
   const Slot other = draft.with_shape(draft.sizes(slot));
   return draft.hidden(draft.define(str(slot, " + ", other, ".detach().nan_to_num() * 0"), {slot, other},
                                    [=](Frame& frame) { return frame[slot] + frame[other].detach().nan_to_num() * 0; }));
@@ -40,7 +40,7 @@ void weave_in(Draft& draft, size_t number) {
     std::ranges::transform(operands, std::back_inserter(tensors), [&](Slot operand) { return frame[operand]; });
     return call(tensors).at(0);
   }));
-  if (draft.tensor(result).dtype() != draft.dtype() || draft.tensor(result).dim() > kHighestRank) return;
+  if (draft.tensor(result).scalar_type() != draft.dtype() || draft.tensor(result).dim() > kHighestRank) return;
   const Slot noise = draft.input(draft.sizes(result));
   draft.define(str(result, ".nan_to_num().tanh() + ", noise), {result, noise},
                [=](Frame& frame) { return frame[result].nan_to_num().tanh() + frame[noise]; });
@@ -51,9 +51,11 @@ void weave_in(Draft& draft, size_t number) {
 void add_table_op(Draft& draft) {
   const auto number = static_cast<size_t>(draft.random().below(std::ssize(table_samples())));
   const auto [row, sample] = table_samples()[number];
+  if (draft.is_portable() && (sample->call.is_weft_only || draws_random_numbers(*row, *sample))) return;
   const bool may_weave_in = draft.is_real() && std::ranges::count(row->dtypes, draft.dtype()) > 0 &&
                             row->gradient != op_table::Gradient::rounded;
   if (may_weave_in && draft.random().chance(0.7)) return weave_in(draft, number);
+  if (draft.is_portable()) return;  // tests/oracle compares the samples on their own, with a finer judge.
   const ScalarType dtype = draft.random().one_of(row->dtypes);
   draft.evaluate(str("observe_sample(", number, ", ", constant_name(dtype), ") /* ", sample->call.text, " */"), {},
                  [=](Frame& frame) { observe_sample(frame, number, dtype); });

@@ -1,0 +1,31 @@
+// Padding and resampling. nn::functional has the forms that take options.
+#pragma once
+
+#include <string_view>
+
+#include "weft/tensor.hpp"
+
+namespace weft {
+
+/// `widths` has a pair for each of the last dims, last first. `mode` is "constant", "reflect", "replicate" or
+/// "circular".
+Tensor pad(const Tensor& input, IntArrayRef widths, std::string_view mode = "constant",
+           optional<double> value = nullopt);
+
+namespace detail {
+
+// One dim's change of size.
+struct Resampling {
+  int64_t dim = 0;
+  int64_t from = 0;
+  int64_t to = 0;
+  double step = 1;  // In the input, from one output to the next.
+};
+
+enum class Filter : uint8_t { nearest, nearest_exact, linear, cubic, area };
+
+// What nn::functional::interpolate does, once it has checked its options.
+Tensor resample(const Tensor& input, ArrayRef<Resampling> axes, Filter filter, bool align_corners);
+
+}  // namespace detail
+}  // namespace weft

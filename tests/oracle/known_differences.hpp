@@ -1,0 +1,69 @@
+// Where weft may differ from libtorch, and why. docs/numerics.md has the same list for users.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace weft::oracle {
+
+enum class Leeway : uint8_t {
+  tied_indices,      // PyTorch leaves the order of equal elements open. weft's is that of their indices.
+  sorted_nan,        // PyTorch leaves open where NaN sorts to.
+  no_nan,            // libtorch's method gives NaN, where weft's may give a number.
+  nan_for_number,    // weft's method may give NaN.
+  open_gradient,     // There is no derivative, and libtorch's choice varies with the path that it takes.
+  float32_constant,  // libtorch's float64 derivative has a constant with the digits of a float32.
+  cancels,           // libtorch's formula cancels even in float64, so its result has no digits below 1e-13.
+  unused_input,      // libtorch gives zeros for an input that the first derivative does not depend on.
+};
+
+struct KnownDifference {
+  std::string_view op;
+  std::string_view cases;  // A part of their names.
+  Leeway leeway;
+};
+
+inline constexpr auto kKnownDifferences = std::to_array<KnownDifference>({
+    {"sort", "", Leeway::tied_indices},
+    {"argsort", "", Leeway::tied_indices},
+    {"topk", "", Leeway::tied_indices},
+    {"unique", "NaN", Leeway::sorted_nan},
+    // libtorch divides the product by each factor, and weft multiplies the others.
+    {"prod", "", Leeway::no_nan},
+    // libtorch multiplies by 0 what does not count: a masked score, or a pixel beyond the edge.
+    {"scaled_dot_product_attention", "", Leeway::no_nan},
+    {"interpolate", "kBilinear", Leeway::no_nan},
+    // libtorch subtracts one infinity from another.
+    {"batch_norm", "NaN and infinities", Leeway::no_nan},
+    {"binary_cross_entropy_with_logits", "infinit", Leeway::no_nan},
+    {"remainder", "infinit", Leeway::no_nan},
+    // A weight that is not finite meets the zeros that a transposed convolution is padded with.
+    {"conv2d", "NaN and infinities", Leeway::nan_for_number},
+    {"conv_transpose2d", "NaN and infinities", Leeway::nan_for_number},
+    // The variance, or every score, overflows in both. libtorch then gives zeros.
+    {"layer_norm", "every magnitude", Leeway::nan_for_number},
+    {"scaled_dot_product_attention", "times 1e20", Leeway::nan_for_number},
+    // Two scores of 6e26 round to one number, and each takes half the weight.
+    {"scaled_dot_product_attention", "[2, 3, 6, 4], kFloat32, every magnitude", Leeway::open_gradient},
+    {"clamp", "NaN", Leeway::open_gradient},
+    {"elu", "NaN and", Leeway::open_gradient},
+    {"selu", "NaN and", Leeway::open_gradient},
+    {"hardtanh", "NaN", Leeway::open_gradient},
+    {"hardswish", "NaN and", Leeway::open_gradient},
+    {"smooth_l1_loss", "Sum, 0)", Leeway::open_gradient},
+    {"hardsigmoid", "kFloat64", Leeway::float32_constant},
+    {"binary_cross_entropy", "kFloat64", Leeway::float32_constant},
+    {"expm1", "", Leeway::cancels},
+    {"binary_cross_entropy_with_logits", "", Leeway::cancels},
+    {"group_norm", "kFloat64", Leeway::unused_input},
+});
+
+inline bool has_leeway(std::string_view case_name, Leeway leeway) {
+  return std::ranges::any_of(kKnownDifferences, [&](const KnownDifference& known) {
+    return known.leeway == leeway && case_name.substr(0, case_name.find(':')) == known.op &&
+           case_name.find(known.cases) != std::string_view::npos;
+  });
+}
+
+}  // namespace weft::oracle
