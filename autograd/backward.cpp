@@ -242,10 +242,12 @@ class BackwardPass {
     for (const int32_t source : edges_) {
       if (source != kNone) ++users_left[source];
     }
-    std::priority_queue<std::pair<uint64_t, int32_t>> ready;
+    std::priority_queue<std::pair<int32_t, int32_t>> ready;
+    const uint32_t origin = steps_.back().history->sequence_number;
     const auto add_if_ready = [&](int32_t id) {
       const History& history = *steps_[id].history;
-      if (users_left[id] == 0) ready.emplace(history.is_leaf() ? UINT64_MAX : history.sequence_number, id);
+      const auto lateness = static_cast<int32_t>(history.sequence_number - origin);
+      if (users_left[id] == 0) ready.emplace(history.is_leaf() ? INT32_MAX : lateness, id);
     };
     for (int32_t id = 0; id < std::ssize(steps_); ++id) add_if_ready(id);
     while (!ready.empty()) {

@@ -5,7 +5,7 @@
 namespace weft::autograd {
 
 namespace {
-thread_local constinit uint64_t histories_made = 0;
+thread_local constinit uint32_t histories_made = 0;
 }  // namespace
 
 History::History(const trace::Op& op, ShapeRef shape)

@@ -57,7 +57,7 @@ struct History : trace::Counted<History> {
   // These two say what a program does with its losses. They steer only when work runs.
   std::atomic<bool> was_read_first{false};
   std::atomic<bool> was_differentiated{false};
-  uint64_t sequence_number;  // Its place among the histories that its thread has made.
+  uint32_t sequence_number;  // Its place among the histories that its thread has made. It wraps.
   trace::CallSite site = trace::last_call_site();
   trace::Op op;
   const CompositeRule* rule = nullptr;  // If set, it stands in for the primitive's, and `op` has only a dtype and dim.

@@ -90,7 +90,7 @@ Traced pointwise_gradient(const Application& at, size_t operand) {
   switch (at.history.op.scalar_op) {
     case ScalarOp::cast: return cast(gradient, at.history.operands[0].history->op.dtype);
     case ScalarOp::neg: return -gradient;
-    case ScalarOp::abs: return gradient * sign(a);
+    case ScalarOp::abs: return with_zero_curvature(at, gradient * sign(a));
     case ScalarOp::add: return gradient;
     case ScalarOp::sub: return is_first ? gradient : -gradient;
     case ScalarOp::mul: return gradient * (is_first ? b : a);

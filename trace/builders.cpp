@@ -19,7 +19,7 @@ void inherit_device(Node& node, DeviceId device) {
 
 namespace {
 
-inline void add_operand(Node& node, const Value& operand) {
+[[gnu::always_inline]] inline void add_operand(Node& node, const Value& operand) {
   inherit_device(node, operand.node().device);
   node.operands.push_back(operand);
   inherit_errors(node, operand.node());
@@ -58,7 +58,8 @@ bool takes_complex(ScalarOp op) {
 
 // Every operand but select's condition has the dtype of the last.
 template <class... Values>
-Value record_pointwise(ScalarOp op, ScalarType operand_dtype, const Value& first, const Values&... rest) {
+[[gnu::always_inline]] inline Value record_pointwise(ScalarOp op, ScalarType operand_dtype, const Value& first,
+                                                     const Values&... rest) {
   assert(info(op).arity == 1 + sizeof...(rest) && ((rest.dtype() == operand_dtype) && ...));
   assert(first.dtype() == (op == ScalarOp::select ? kBool : operand_dtype));
   if (isComplexType(operand_dtype) && !takes_complex(op)) check_real(info(op).name, operand_dtype);

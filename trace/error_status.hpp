@@ -37,7 +37,7 @@ Value with_status(Value value, Status status);
 Value depending_on(Value value, const Status& status);
 
 // For a node that is being recorded.
-inline void inherit_errors(Node& node, const Node& source) {
+[[gnu::always_inline]] inline void inherit_errors(Node& node, const Node& source) {
   node.cancellable_in_step = std::max(node.cancellable_in_step, source.cancellable_in_step);
   if (source.status && source.status != node.status) [[unlikely]]
     node.status = either(node.status, source.status);

@@ -71,7 +71,7 @@ class SmallVector {
 
   // The arguments may refer to an element.
   template <class... Arguments>
-  T& emplace_back(Arguments&&... arguments) {
+  [[gnu::always_inline]] T& emplace_back(Arguments&&... arguments) {
     if (size_ == capacity_) [[unlikely]] {
       T element(std::forward<Arguments>(arguments)...);
       grow(size_ + 1);

@@ -2,6 +2,7 @@
 // pending ops keep the one that they saw. Once the user has its address, it holds plain memory instead.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -23,6 +24,12 @@ struct ReachableMemory {
 struct DerivedSizes;
 struct PossibleView;
 
+// See runtime/tensor/possible_view.hpp.
+struct PossibleViews {
+  std::shared_ptr<PossibleView> as_copy;
+  std::vector<std::weak_ptr<PossibleView>> as_either_side;
+};
+
 // What undoing a write takes.
 struct PendingWrite {
   // A handle would stop the write from taking over the old buffer. So this may dangle, and serves only to know the
@@ -39,12 +46,12 @@ struct Storage {
   std::unique_ptr<const ReachableMemory> reachable;  // Set once, in place of the value.
   trace::DeviceId device = trace::kHost;             // It never changes, so it needs no lock.
   bool cancels_poisoned_writes = true;
-  uint64_t version = 0;                                     // Rises when the value changes.
-  const void* ends_step_of = nullptr;                       // The thread whose next end_step() will compute it.
-  std::shared_ptr<const DerivedSizes> derived_sizes;        // The last that its elements gave.
-  trace::SmallVector<PendingWrite, 2> writes;               // Oldest first.
-  std::shared_ptr<PossibleView> copy_of;                    // See runtime/tensor/possible_view.hpp.
-  std::vector<std::weak_ptr<PossibleView>> possible_views;  // Those of which it is either side.
+  std::atomic<bool> has_possible_views{false};        // It spares most writes the lock.
+  uint64_t version = 0;                               // Rises when the value changes.
+  const void* ends_step_of = nullptr;                 // The thread whose next end_step() will compute it.
+  std::shared_ptr<const DerivedSizes> derived_sizes;  // The last that its elements gave.
+  trace::SmallVector<PendingWrite, 2> writes;         // Oldest first.
+  std::unique_ptr<PossibleViews> possible_views;
 };
 
 // Held by every write. An op such as index_add_ holds it from reading the old value to storing the new one, or it would

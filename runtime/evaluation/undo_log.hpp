@@ -26,6 +26,7 @@ class UndoLog {
 
   // While the log is current, every write on this status's device is cancelled if it fails.
   trace::Status condition;
+  trace::Value is_cancelled;  // has_failed(condition), recorded once for all the writes.
 
  private:
   struct Write {

@@ -67,9 +67,7 @@ constexpr autograd::CompositeRule kPower{.saved = {.operands = 1},
                                                constexpr double kExponent = kHalves / 2.0;
                                                const Traced& base = at.saved[0];
                                                Traced lower = special_power(base, kExponent - 1);
-                                               if (!lower)
-                                                 lower = pointwise(ScalarOp::pow, base,
-                                                                   constant(base.dtype(), kExponent - 1));
+                                               if (!lower) lower = special_power(base, kExponent) / base;
                                                return at.gradient * (lower * kExponent);
                                              },
                                          .name = "PowBackward0"};

@@ -35,6 +35,8 @@ void check_places(const char* op, const char* name, const Tensor& places, const 
 
 // Where each piece ends. They rise, and stay within the dim, even if the sizes are wrong.
 Traced checked_ends(const Tensor& sizes, const Size& extent) {
+  const SharedSizes counts(sizes, SizesFrom::total);
+  if (const Traced given = read(sizes); counts.has_total(extent)) return cumsum(given, 0);
   const Traced safe = runtime::checked_integers(
       sizes, {.highest = extent},
       {.op = "split_with_sizes", .text = "a size of {0} does not fit a dim of size {1}", .numbers = {extent}},

@@ -135,7 +135,10 @@ Tensor Tensor::bincount(const optional<Tensor>& weights, int64_t minlength) cons
     amounts = runtime::with_size("bincount", amounts, 0, length, "there are {1} weights for {2} elements");
   }
   const Bins bins = bins_for(*this, minlength);
-  return wrap(autograd::scatter_add(amounts, 0, bins.of_elements, bins.count));
+  Tensor counts = wrap(autograd::scatter_add(amounts, 0, bins.of_elements, bins.count));
+  // A split by these counts then needs no check, and so the step's writes need no choice.
+  if (counts.dtype() == kInt64) SharedSizes(counts, SizesFrom::total).note_total(length);
+  return counts;
 }
 
 Tensor Tensor::repeat_interleave_symint(const SymInt& repeats, optional<int64_t> dim,

@@ -36,6 +36,16 @@ bool are_still_pending(ShapeRef sizes) {
   return are_pending;
 }
 
+DerivedSizes::Question question_of(const TensorImpl& tensor, uint64_t version, SizesFrom use, const Size& extent,
+                                   trace::DeviceId device) {
+  return {.version = version,
+          .dtype = tensor.dtype(),
+          .layout = tensor.layout(),
+          .use = use,
+          .extent = extent,
+          .device = device};
+}
+
 }  // namespace
 
 SharedSizes::SharedSizes(const Tensor& tensor, SizesFrom use, const Tensor& user)
@@ -44,29 +54,33 @@ SharedSizes::SharedSizes(const Tensor& tensor, SizesFrom use, const Tensor& user
   version_ = tensor_.storage()->version;
 }
 
-Shape SharedSizes::get(const Size& extent, const std::function<Shape()>& make) const {
+std::shared_ptr<const DerivedSizes> SharedSizes::known_for(const Size& extent) const {
   Storage& storage = *tensor_.storage();
   std::unique_lock lock(storage.lock);
   // The user may have written to memory that they can reach.
-  const bool is_unchanged = !storage.reachable && storage.version == version_;
+  if (storage.reachable || storage.version != version_) return nullptr;
   std::shared_ptr<const DerivedSizes> known = storage.derived_sizes;
   lock.unlock();
-  if (!is_unchanged) return make();
+  return known && known->question == question_of(tensor_, version_, use_, extent, device_) ? known : nullptr;
+}
 
-  DerivedSizes::Question question{.version = version_,
-                                  .dtype = tensor_.dtype(),
-                                  .layout = tensor_.layout(),
-                                  .use = use_,
-                                  .extent = extent,
-                                  .device = device_};
-  if (known && known->question == question && are_still_pending(known->sizes)) return known->sizes;
+// If the tensor has changed since, its version tells.
+void SharedSizes::remember(const Size& extent, const Shape& sizes) const {
+  auto known = std::make_shared<const DerivedSizes>(
+      DerivedSizes{.question = question_of(tensor_, version_, use_, extent, device_), .sizes = sizes});
+  const std::scoped_lock lock(tensor_.storage()->lock);
+  tensor_.storage()->derived_sizes.swap(known);
+}
 
+Shape SharedSizes::get(const Size& extent, const std::function<Shape()>& make) const {
+  if (const auto known = known_for(extent); known && are_still_pending(known->sizes)) return known->sizes;
   Shape sizes = make();
-  if (trace::is_constant(sizes)) return sizes;
-  known = std::make_shared<const DerivedSizes>(DerivedSizes{.question = std::move(question), .sizes = sizes});
-  lock.lock();
-  storage.derived_sizes.swap(known);
+  if (!trace::is_constant(sizes)) remember(extent, sizes);
   return sizes;
 }
+
+void SharedSizes::note_total(const Size& total) const { remember(total, {}); }
+
+bool SharedSizes::has_total(const Size& total) const { return known_for(total) != nullptr; }
 
 }  // namespace weft::runtime

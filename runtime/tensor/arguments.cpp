@@ -155,8 +155,17 @@ Traced along_dim(const Traced& vector, int dim, int rank) {
 }
 
 Ints memory_order(ShapeRef shape, ArrayRef<const Layout*> operands) {
-  if (shape.size() < 2 || std::ranges::all_of(operands, [](const Layout* layout) { return is_contiguous(*layout); }))
+  // Slices of row-major tensors are common, and need no sort.
+  const auto has_falling_strides = [](const Layout* layout) {
+    const auto is_out_of_order = [](const Size& outer, const Size& inner) {
+      return !outer.is_constant() || !inner.is_constant() || outer.constant() <= inner.constant();
+    };
+    return std::ranges::adjacent_find(layout->strides, is_out_of_order) == layout->strides.end();
+  };
+  if (shape.size() < 2 || std::ranges::all_of(operands, has_falling_strides) ||
+      std::ranges::all_of(operands, [](const Layout* layout) { return is_contiguous(*layout); })) {
     return {};
+  }
   // An insertion sort, innermost first, that passes over the dims which no operand has an opinion on.
   Ints order(shape.size());
   std::iota(order.rbegin(), order.rend(), 0);

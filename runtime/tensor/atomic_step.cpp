@@ -95,6 +95,7 @@ AtomicStep::AtomicStep(TensorList gradients) : state_(std::make_unique<State>())
       runtime::data_of(with_status(outcome->code, outcome));
     }
   }
+  if (state_->log.condition) state_->log.is_cancelled = has_failed(state_->log.condition);
   runtime::report_at_end_of_step(state_->log.condition);
   UndoLog::current() = &state_->log;
 }
@@ -107,6 +108,7 @@ Tensor AtomicStep::is_cancelled() const {
 
 void AtomicStep::finish() {
   state_->stop_logging();
+  state_->log.is_cancelled = {};
   runtime::end_step(&state_->log);
   state_->has_run = true;
 }

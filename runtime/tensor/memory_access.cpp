@@ -139,7 +139,7 @@ void copy_elements(const TensorImpl& tensor, std::byte* target) {
 bool prefers_direct_store(const TensorImpl& tensor) {
   constexpr int64_t kSmallPart = 1024;
   if (tensor.storage()->device != trace::kHost || UndoLog::current() != nullptr) return false;
-  if (const std::scoped_lock lock(tensor.storage()->lock); !tensor.storage()->possible_views.empty()) return false;
+  if (tensor.storage()->has_possible_views) return false;
   const Value whole = storage_value(tensor);
   if (!whole) return true;
   if (may_be_poisoned(whole)) return false;

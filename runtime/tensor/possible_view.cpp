@@ -33,24 +33,29 @@ void note_possible_view(const Tensor& source, const Tensor& copy, std::function<
   view->copy_path = copy.impl()->path();
   view->copy_layout = copy.impl()->layout();
   view->is_view = std::move(is_view);
-  copy.impl()->storage()->copy_of = view;
   for (Storage* const storage : {source.impl()->storage().get(), copy.impl()->storage().get()}) {
     const std::scoped_lock lock(storage->lock);
-    std::erase_if(storage->possible_views, std::mem_fn(&std::weak_ptr<PossibleView>::expired));
-    storage->possible_views.push_back(view);
+    if (!storage->possible_views) storage->possible_views = std::make_unique<PossibleViews>();
+    auto& views = storage->possible_views->as_either_side;
+    std::erase_if(views, std::mem_fn(&std::weak_ptr<PossibleView>::expired));
+    views.push_back(view);
+    storage->has_possible_views = true;
   }
+  copy.impl()->storage()->possible_views->as_copy = view;
 }
 
 WriteMirror::WriteMirror(Storage& storage) : storage_(&storage) {
+  if (!storage.has_possible_views) return;
   {
     const std::scoped_lock lock(storage.lock);
-    if (storage.possible_views.empty()) return;
-    for (const std::weak_ptr<PossibleView>& each : storage.possible_views) views_.push_back(each.lock());
+    for (const std::weak_ptr<PossibleView>& each : storage.possible_views->as_either_side)
+      views_.push_back(each.lock());
   }
   const Cause cause("a write to a tensor that may be a view, or have one, as its sizes decide");
   std::erase_if(views_, [](const auto& view) { return !view || !view->is_view(view->source.impl()->layout()); });
   const std::scoped_lock lock(storage.lock);
-  storage.possible_views.assign(views_.begin(), views_.end());
+  storage.possible_views->as_either_side.assign(views_.begin(), views_.end());
+  storage.has_possible_views = !views_.empty();
 }
 
 void WriteMirror::repeat(const char* op) const {

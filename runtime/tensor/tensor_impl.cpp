@@ -307,14 +307,19 @@ Value TensorImpl::written_value(const Value& part) const {
 
   // The choice is made on the part, so that the write still costs only that.
   const trace::Status status = value.node().status;
-  report_at_end_of_step(status);
-  const Traced kept = select(Traced(has_failed(status)), runtime::apply(steps, old), Traced(part));
+  const UndoLog* const log = UndoLog::current();
+  const bool is_of_step = log != nullptr && log->condition == status;
+  if (!is_of_step) report_at_end_of_step(status);
+  const Traced kept =
+      select(Traced(is_of_step ? log->is_cancelled : has_failed(status)), runtime::apply(steps, old), Traced(part));
   value = with_status(trace::unshared(write_through(steps, old, kept).value), both(old_status, status));
   value.node().cancellable_in_step = step_number();
   return value;
 }
 
 void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
+  if (!storage_->has_possible_views) [[likely]]
+    return write_own_storage(op, variable, kind);
   const WriteMirror mirror(*storage_);
   write_own_storage(op, variable, kind);
   mirror.repeat(op);

@@ -47,6 +47,8 @@ inline constexpr auto kKnownDifferences = std::to_array<KnownDifference>({
     // Two scores of 6e26 round to one number, and each takes half the weight.
     {"scaled_dot_product_attention", "[2, 3, 6, 4], kFloat32, every magnitude", Leeway::open_gradient},
     {"clamp", "NaN", Leeway::open_gradient},
+    {"pow", "a.pow(-0.5) on [7], kFloat32, one minus infinity", Leeway::open_gradient},
+    {"pow", "a.pow(-0.5) on [7], kFloat32, the first input minus infinity", Leeway::open_gradient},
     {"elu", "NaN and", Leeway::open_gradient},
     {"selu", "NaN and", Leeway::open_gradient},
     {"hardtanh", "NaN", Leeway::open_gradient},

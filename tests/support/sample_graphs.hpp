@@ -47,7 +47,9 @@ inline Graph mixture_graph(int64_t experts) {
   std::vector<Tensor> leaves{named_leaf({32, experts}, "router")};
   const auto [weights, chosen] = tokens.matmul(leaves[0]).softmax(1).max(1);
   const Tensor order = chosen.argsort();
-  std::vector<Tensor> groups = tokens.index_select(0, order).split_with_sizes(bincount(chosen, {}, experts), 0);
+  // A copy of the counts is not known to add up, so the graph has a check to show.
+  const Tensor loads = bincount(chosen, {}, experts).clone();
+  std::vector<Tensor> groups = tokens.index_select(0, order).split_with_sizes(loads, 0);
   for (int64_t i = 0; i < experts; ++i) {
     const Tensor up = leaves.emplace_back(named_leaf({32, 64}, str("expert", i, ".up")));
     const Tensor down = leaves.emplace_back(named_leaf({64, 32}, str("expert", i, ".down")));

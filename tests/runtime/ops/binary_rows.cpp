@@ -85,6 +85,10 @@ void add_arithmetic(Table& table) {
       .sample(CALL(a.pow(3)), {reals({7})})
       .gives({{2, -3}}, {{8, -27}})
       .sample(CALL(a.pow(-0.5)), {positives({7})})
+      .sample(CALL((a * 1.0).pow(0)), {reals({7})})
+      .sample(CALL((a * 1.0).pow(0.5)), {positives({7})})
+      .sample(CALL((a * 1.0).pow(-1)), {positives({7})})
+      .sample(CALL((a * 1.0).pow(-2)), {positives({5, 19})})
       .sample(CALL(pow(2, a)), {positives({7})})
       .rejects(CALL(a.pow(-1)), {typed(kInt64, {2})})
       .fuses();

@@ -55,5 +55,16 @@ TEST_F(DisagreeingSizes, CancelAStepWhoseGradientReadsNoPoisonedValue) {
   }
 }
 
+TEST(CountsOfLabels, AreTrustedOnlyWhileTheyAreWholeAndUnchanged) {
+  const Tensor labels = tensor({0, 1, 1, 2});
+  const auto last_piece = [](const Tensor& counts, int64_t length) {
+    return ones({length}).split_with_sizes(counts).back().sum().item<int>();
+  };
+  EXPECT_EQ(last_piece(bincount(labels, {}, 3), 4), 1);
+  EXPECT_THROW(last_piece(bincount(labels, {}, 3), 5), Error);
+  EXPECT_THROW(last_piece(bincount(labels, {}, 3).narrow(0, 0, 2), 4), Error);
+  EXPECT_THROW(last_piece(bincount(labels, {}, 3).add_(1), 4), Error);
+}
+
 }  // namespace
 }  // namespace weft
