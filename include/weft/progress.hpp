@@ -27,7 +27,8 @@ struct Vote {
   std::function<void()> withdraw;
 };
 
-/// For this thread's next `AtomicStep`.
-void set_next_vote(Vote vote);
+/// Each `AtomicStep` shows it its gradients, and takes the vote that it returns, if any.
+using Voter = optional<Vote> (*)(TensorList gradients);
+void set_voter(Voter voter);
 
 }  // namespace weft::detail

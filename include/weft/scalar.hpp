@@ -22,7 +22,7 @@ class Scalar {
       type_ = kFloat64;
     } else {
       type_ = std::is_same_v<T, bool> ? kBool : kInt64;
-      integer_ = static_cast<int64_t>(value);
+      integer_ = static_cast<int64_t>(+value);
     }
   }
 

@@ -1,6 +1,7 @@
 // All of weft: tensors and autograd, modules, optimizers, data, checkpoints and profiling.
 #pragma once
 
+#include "weft/atomic_step.hpp"
 #include "weft/compare.hpp"
 #include "weft/core.hpp"
 #include "weft/cuda.hpp"
@@ -18,7 +19,6 @@
 #include "weft/ops/updates.hpp"
 #include "weft/optim/adagrad.hpp"
 #include "weft/optim/adam.hpp"
-#include "weft/optim/atomic_step.hpp"
 #include "weft/optim/lbfgs.hpp"
 #include "weft/optim/rmsprop.hpp"
 #include "weft/optim/schedulers.hpp"

@@ -21,12 +21,27 @@ enum class Purpose : uint8_t {
 // How far a rank had come when it recorded a call.
 struct Position {
   weft::detail::Progress progress;
-  int64_t batches = 0;  // That loaders have delivered from a distributed::Sampler.
+  int64_t batches = 0;       // From the distributed::Sampler that last delivered one, since the last averaging.
+  int64_t sampler_size = 0;  // That tells a validation set's sampler from a training set's.
+  bool is_in_pass = false;   // That sampler has not reached its end.
+  int64_t updates_by_hand = 0;
 
   static Position now();
 };
 
-void count_delivered_batch();
+// What one sampler has delivered.
+struct BatchCount {
+  int64_t averagings = 0;  // When it last did.
+  int64_t batches = 0;
+};
+
+void count_delivered_batch(BatchCount& count, int64_t sampler_size, bool is_end);
+
+// How many parameters this rank has written since they were last averaged, other than by an optimizer.
+void note_updates_by_hand(int64_t count);
+
+// How many have succeeded, with recoveries.
+int64_t averagings();
 
 // What one rank is about to do.
 struct Intent {

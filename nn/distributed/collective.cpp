@@ -107,8 +107,7 @@ void on_every_rank(const std::string& place, const std::function<void()>& work) 
   meet(place, problem);
 }
 
-void vote_on_next_step() {
-  if (world_size() == 1) return;
+weft::detail::Vote vote_on_step() {
   enum class Stage : uint8_t { recorded, withdrawn, passed };
   const auto stage = std::make_shared<Stage>(Stage::recorded);
   const Collective vote = meeting(
@@ -119,8 +118,7 @@ void vote_on_next_step() {
     if (std::exchange(*stage, Stage::withdrawn) == Stage::passed)
       end_job("its optimizer's step failed after the other ranks had taken theirs, so the replicas differ");
   };
-  weft::detail::set_next_vote(
-      {.cast = [vote](const Tensor& ballot) { return vote({ballot})[0]; }, .withdraw = withdraw});
+  return {.cast = [vote](const Tensor& ballot) { return vote({ballot})[0]; }, .withdraw = withdraw};
 }
 
 void recover() {

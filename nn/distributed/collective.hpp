@@ -29,7 +29,7 @@ void on_every_rank(const std::string& place, const std::function<void()>& work);
 // The mean over the ranks of a step's gradients.
 Tensor average_of_gradients(const Tensor& gradients);
 
-// Has this thread's next optimizer step apply on every rank or on none.
-void vote_on_next_step();
+// Has an optimizer's step apply on every rank or on none.
+weft::detail::Vote vote_on_step();
 
 }  // namespace weft::distributed

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "nn/distributed/collective.hpp"
+#include "nn/distributed/replicas.hpp"
 #include "weft/core.hpp"
 
 namespace weft::distributed {
@@ -41,11 +42,13 @@ void average_alike(const std::vector<Tensor>& parameters, std::vector<Unused>& u
 
 DataParallel::DataParallel(std::vector<Tensor> parameters, const std::vector<Tensor>& buffers) {
   const NoGradGuard no_grad;
+  std::vector<Tensor> distinct;
   for (Tensor& parameter : parameters) {
     const auto is_tied = [&](const Tensor& earlier) { return earlier.is_same(parameter); };
-    if (std::ranges::none_of(parameters_, is_tied)) parameters_.push_back(std::move(parameter));
+    if (std::ranges::none_of(distinct, is_tied)) distinct.push_back(std::move(parameter));
   }
-  for (const Tensor& parameter : parameters_) parameter.copy_(broadcast(parameter));
+  for (const Tensor& parameter : distinct) parameter.copy_(broadcast(parameter));
+  replicas_ = Replicas::of(std::move(distinct));
   for (const Tensor& buffer : buffers) buffer.copy_(broadcast(buffer));
   end_step();
 }
@@ -53,7 +56,7 @@ DataParallel::DataParallel(std::vector<Tensor> parameters, const std::vector<Ten
 void DataParallel::average_gradients() const {
   const NoGradGuard no_grad;
   std::vector<std::vector<Tensor>> kinds;
-  for (const Tensor& parameter : parameters_) {
+  for (const Tensor& parameter : replicas_->parameters()) {
     if (!parameter.requires_grad()) continue;
     const auto kind = std::ranges::find_if(kinds, [&](const std::vector<Tensor>& alike) {
       return alike.front().dtype() == parameter.dtype() && alike.front().device() == parameter.device();
@@ -61,8 +64,18 @@ void DataParallel::average_gradients() const {
     (kind == kinds.end() ? kinds.emplace_back() : *kind).push_back(parameter);
   }
   std::vector<Unused> unused;
-  for (const std::vector<Tensor>& alike : kinds) average_alike(alike, unused);
-  vote_on_next_step();
+  const int64_t earlier = averagings();
+  note_updates_by_hand(replicas_->updated_by_hand());
+  // If it were left pending, a rank with no optimizer would learn only in its next step that this one had failed.
+  try {
+    for (const std::vector<Tensor>& alike : kinds) average_alike(alike, unused);
+    end_step();
+  } catch (...) {
+    // It may be this rank's own deferred error, which the others know nothing of.
+    if (averagings() == earlier + std::ssize(kinds)) replicas_->note_averaged();
+    throw;
+  }
+  replicas_->note_averaged();
   // Only after the last call, since a read may throw on this rank alone.
   for (const auto& [parameter, share] : unused) {
     if ((share == 0).item<bool>()) parameter.mutable_grad() = Tensor();

@@ -27,7 +27,9 @@ struct Sampler::State {
   std::vector<size_t> own{};  // Empty before the first epoch.
   size_t index = 0;
   optional<size_t> delivered{};  // During a loader's pass: the place that the program has reached.
+  std::weak_ptr<void> pass{};    // Expired once the program has left the loop, as by `break`.
   bool resumes_pass = false;
+  BatchCount batches{};
 };
 
 Sampler::Sampler(size_t size, uint64_t seed) : state_(std::make_shared<State>(State{.size = size, .seed = seed})) {}
@@ -57,27 +59,33 @@ void Sampler::set_epoch(int64_t epoch) {
   state_->epochs_begun = epoch;
 }
 
-void Sampler::begin_pass() {
+std::shared_ptr<void> Sampler::begin_pass() {
+  // The batches of a pass that was abandoned, such as one that was only looked at, belong to no step.
+  if (state_->delivered) state_->batches = {};
   if (!std::exchange(state_->resumes_pass, false)) reset();
   state_->delivered = state_->index;
+  std::shared_ptr<void> pass = std::make_shared<bool>();
+  state_->pass = pass;
+  return pass;
 }
 
 void Sampler::deliver(size_t batch_size) {
   state_->delivered = std::min(state_->delivered.value_or(0) + batch_size, state_->own.size());
-  count_delivered_batch();
+  count_delivered_batch(state_->batches, static_cast<int64_t>(state_->size), /*is_end=*/false);
 }
 
 // The end counts as a batch, so that a rank which has skipped the last one is ahead too.
 void Sampler::end_pass() {
   state_->delivered.reset();
-  count_delivered_batch();
+  count_delivered_batch(state_->batches, static_cast<int64_t>(state_->size), /*is_end=*/true);
 }
 
 void Sampler::save(serialize::OutputArchive& archive) const {
   archive.write("epochs_begun", IValue(state_->epochs_begun));
   if (state_->own.empty()) return;
   archive.write("dealt", IValue(state_->delivered.value_or(state_->index) * world_size()));
-  if (state_->delivered || state_->resumes_pass) archive.write("resumes_pass", IValue(int64_t{1}));
+  if ((state_->delivered && !state_->pass.expired()) || state_->resumes_pass)
+    archive.write("resumes_pass", IValue(int64_t{1}));
 }
 
 void Sampler::load(serialize::InputArchive& archive) {

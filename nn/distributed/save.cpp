@@ -45,6 +45,11 @@ std::vector<InputArchive> collect(const OutputArchive& own, bool is_for_all) {
   return archives;
 }
 
+// Replicas always differ in these. Rank 0's stand for all, as in PyTorch, so that the file stays a plain one.
+bool is_running_statistic(std::string_view name) {
+  return name.ends_with("running_mean") || name.ends_with("running_var") || name.ends_with("num_batches_tracked");
+}
+
 // What this rank has that rank 0 does not, under the names that it will have in the file.
 OutputArchive differences(const OutputArchive& own, const OutputArchive& digests, InputArchive& first_digests) {
   std::vector<std::string> differing;
@@ -53,15 +58,17 @@ OutputArchive differences(const OutputArchive& own, const OutputArchive& digests
     if (!first_digests.try_read(digest.key(), first) || !first.equal(digest->toTensor()))
       differing.push_back(digest.key());
   }
-  // Replicas differ in their running statistics. Rank 0's stand for all, as in PyTorch, so the file stays a plain one.
   const bool has_own_weights = std::ranges::any_of(differing, [&](const std::string& name) {
     const IValue& value = own.values()[name];
     return !own.is_buffer(name) && value.isTensor() && value.toTensor().is_floating_point();
   });
   OutputArchive part;
   for (const std::string& name : differing) {
-    if (has_own_weights || !own.is_buffer(name))
+    if (has_own_weights || !own.is_buffer(name)) {
       part.write(serialize::detail::name_on_rank(rank(), name), own.values()[name]);
+    } else if (!is_running_statistic(name)) {
+      part.write(serialize::detail::name_of_buffer(rank(), name), own.values()[name]);
+    }
   }
   for (const std::string& name : first_digests.tensor_names()) {
     if (!own.values().contains(name)) part.write(serialize::detail::name_of_absence(rank(), name), IValue(true));

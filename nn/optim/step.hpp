@@ -5,8 +5,8 @@
 // - No handle to an old value or a temporary outlives the update, so `end_step()` can write in place.
 #pragma once
 
+#include "weft/atomic_step.hpp"
 #include "weft/core.hpp"
-#include "weft/optim/atomic_step.hpp"
 #include "weft/optim/optimizer.hpp"
 
 namespace weft::optim {

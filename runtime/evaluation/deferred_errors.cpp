@@ -33,22 +33,26 @@ struct Assertion {
 
 struct Failure {
   std::string message;
-  uint32_t thrown_in_step = 0;
+  int64_t last_throw = 0;  // Its number, from 1.
 };
 
-enum class DueAt : uint8_t { next_read, end_of_step };
+enum class Listing : uint8_t { checks, cancellations };
+
+constinit std::atomic<int64_t> throws{0};
 
 // Checks of one thread on one device. They share one code, so checks that pass cost one word from the GPU in all.
 struct CheckList {
   std::thread::id thread;  // None once it has ended. Then the next thread to look reports them.
   DeviceId device = trace::kHost;
-  DueAt due = DueAt::next_read;
+  Listing kind = Listing::checks;
+  int64_t earlier_throws = throws;
   uint32_t step = 0;
   Status status{};
   std::vector<int64_t> assertions{};
   std::shared_ptr<const kernels::cuda::StagedCopy> download{};
 
   bool is_own() const { return thread == std::this_thread::get_id() || thread == std::thread::id(); }
+  bool is_current() const { return step == step_number() && (kind == Listing::checks || earlier_throws == throws); }
   bool has_code() const { return device == trace::kHost ? is_ready(status->code) : download != nullptr; }
   bool has_code_arrived() const { return has_code() && (!download || download->done.has_passed()); }
   int64_t code() const {
@@ -110,17 +114,17 @@ void leave_lists_at_thread_exit() {
 
 // These two need the registry's lock.
 
-CheckList* find_open_list(DeviceId device, DueAt due) {
+CheckList* find_open_list(DeviceId device, Listing kind) {
   const auto found = std::ranges::find_if(registry().lists, [&](const CheckList& list) {
-    return list.thread == std::this_thread::get_id() && list.device == device && list.due == due &&
-           list.step == step_number() && !is_ready(list.status->code);
+    return list.thread == std::this_thread::get_id() && list.device == device && list.kind == kind &&
+           list.is_current() && !is_ready(list.status->code);
   });
   return found != registry().lists.end() ? &*found : nullptr;
 }
 
-CheckList& add_to_list(const Status& status, DueAt due) {
+CheckList& add_to_list(const Status& status, Listing kind) {
   // A code that is ready has a list of its own, so that reporting it needs no further plan.
-  if (CheckList* const open = is_ready(status->code) ? nullptr : find_open_list(device_of(status), due)) {
+  if (CheckList* const open = is_ready(status->code) ? nullptr : find_open_list(device_of(status), kind)) {
     if (Status joint = either(open->status, status)) open->status = std::move(joint);
     return *open;
   }
@@ -128,7 +132,7 @@ CheckList& add_to_list(const Status& status, DueAt due) {
   registry().has_lists = true;
   return registry().lists.emplace_back(CheckList{.thread = std::this_thread::get_id(),
                                                  .device = device_of(status),
-                                                 .due = due,
+                                                 .kind = kind,
                                                  .step = step_number(),
                                                  .status = status});
 }
@@ -172,7 +176,7 @@ Status record_assertion(const Value& is_bad, const Value& offender, ErrorMessage
   const Status own = status_of_check(id, placed(std::move(code), trace::kHost));
   {
     const std::scoped_lock lock(registry().mutex);
-    add_to_list(own, DueAt::next_read).assertions.push_back(id);
+    add_to_list(own, Listing::checks).assertions.push_back(id);
     registry().assertions.emplace(id,
                                   Assertion{.code = own->code, .offender = offender, .message = std::move(message)});
   }
@@ -203,25 +207,27 @@ std::string error_message(int64_t id) {
 void report_at_next_read(const Status& status) {
   if (has_passed(status)) return;
   const std::scoped_lock lock(registry().mutex);
-  add_to_list(status, DueAt::next_read);
+  add_to_list(status, Listing::checks);
 }
 
-void report_at_end_of_step(const Status& status) {
+void report_cancellation(const Status& status) {
   if (has_passed(status)) return;
   const std::scoped_lock lock(registry().mutex);
-  const auto has_it = [&](const CheckList& list) { return list.step == step_number() && covers(list.status, status); };
-  if (std::ranges::none_of(registry().lists, has_it)) add_to_list(status, DueAt::end_of_step);
+  const auto has_it = [&](const CheckList& list) { return list.is_current() && covers(list.status, status); };
+  if (std::ranges::none_of(registry().lists, has_it)) add_to_list(status, Listing::cancellations);
 }
 
 Status unreported_errors(DeviceId device) {
   Status status;
   const std::scoped_lock lock(registry().mutex);
   for (const CheckList& list : registry().lists) {
-    if (list.step == step_number() && list.device == device && list.due == DueAt::next_read)
+    if (list.step == step_number() && list.device == device && list.kind == Listing::checks)
       status = either(status, list.status);
   }
   return status;
 }
+
+int64_t deferred_throws() { return throws; }
 
 uint32_t step_number() {
   static constinit std::atomic<uint32_t> last_step{0};
@@ -235,7 +241,7 @@ void append_error_codes(std::vector<Value>& roots, ReadDevice device) {
   if (!registry().has_lists) return;
   const std::scoped_lock lock(registry().mutex);
   for (const CheckList& list : registry().lists) {
-    const bool is_due = !device || (list.device == device && list.due == DueAt::next_read);
+    const bool is_due = !device || list.device == device;
     if (list.is_own() && is_due && !is_ready(list.status->code)) roots.push_back(list.status->code);
   }
 }
@@ -268,13 +274,14 @@ void throw_deferred_errors(ReadDevice device) {
     registry().drop_assertions(list);
     for (const int64_t id : ids) {
       const auto failure = registry().failures.find(id);
-      const bool was_thrown =
-          failure != registry().failures.end() && std::exchange(failure->second.thrown_in_step, list.step) == list.step;
-      if (list.due == DueAt::end_of_step && was_thrown) continue;
+      const bool is_known = failure != registry().failures.end();
+      if (list.kind == Listing::cancellations && is_known && failure->second.last_throw > list.earlier_throws) continue;
+      if (is_known) failure->second.last_throw = throws + 1;
       if (std::ranges::find(errors, id) == errors.end()) errors.push_back(id);
     }
   }
   if (errors.empty()) return;
+  ++throws;
   count_deferred_error();
   const size_t others = errors.size() - 1;
   fail(error_message(errors.front()),
@@ -292,7 +299,7 @@ void forget_checks_unless(const std::function<bool(const Value& code)>& can_comp
       const bool is_kept = assertion && can_compute(assertion->code);
       const std::scoped_lock lock(registry().mutex);
       if (is_kept) {
-        add_to_list(status_of_check(id, assertion->code), DueAt::next_read).assertions.push_back(id);
+        add_to_list(status_of_check(id, assertion->code), Listing::checks).assertions.push_back(id);
       } else {
         registry().assertions.erase(id);
       }

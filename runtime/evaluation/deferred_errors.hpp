@@ -39,12 +39,16 @@ std::string error_message(int64_t id);
 // If `status` fails, this thread's next read on its device, or its next end of a step, will throw.
 void report_at_next_read(const trace::Status& status);
 
-// For a status that cancels a write or a backward pass. If it fails by an error of an earlier step, the end of this
-// step throws that error again. Otherwise a poisoned running average could stop all training in silence.
-void report_at_end_of_step(const trace::Status& status);
+// The same, for a status that cancels a write or a backward pass. One error cancels many writes, and is thrown once
+// for them all. But if it had been thrown before this call, it is thrown again. Otherwise a poisoned running average
+// could stop all training in silence.
+void report_cancellation(const trace::Status& status);
 
 // Fails if any check does that this thread has recorded in this step and has not yet thrown.
 trace::Status unreported_errors(trace::DeviceId device);
+
+// How many times any thread has thrown deferred errors.
+int64_t deferred_throws();
 
 // This thread's step. A later step has a higher number.
 uint32_t step_number();

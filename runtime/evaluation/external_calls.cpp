@@ -105,7 +105,7 @@ Value last_ordered_call() {
   return order().last;
 }
 
-void skip_ordered_calls_unless(const std::function<bool(std::span<const Value> inputs)>& can_compute,
+bool skip_ordered_calls_unless(const std::function<bool(std::span<const Value> inputs)>& can_compute,
                                const std::string& reason) {
   Wave calls;
   if (const Value last = last_ordered_call()) {
@@ -113,6 +113,7 @@ void skip_ordered_calls_unless(const std::function<bool(std::span<const Value> i
     for (const Value* call = &last; is_pending(call->node(), Primitive::external); call = &call->node().operands.back())
       calls.push_back(*call);
   }
+  bool has_skipped = false;
   for (const Value& call : calls | std::views::reverse) {
     std::unique_lock lock = lock_nodes();
     const std::vector<Value> inputs = inputs_of(Wave{call});
@@ -122,7 +123,9 @@ void skip_ordered_calls_unless(const std::function<bool(std::span<const Value> i
     lock.lock();
     if (is_pending(call.node(), Primitive::external))
       std::fill_n(call.node().operands.begin(), inputs.size(), failed->code);
+    has_skipped = true;
   }
+  return has_skipped;
 }
 
 bool is_inside_call() { return inside_call; }

@@ -35,7 +35,8 @@ trace::Value last_ordered_call();
 
 // After running out of memory: poisons the inputs of each pending ordered call if they cannot be computed. Such a call
 // would hold up every later one.
-void skip_ordered_calls_unless(const std::function<bool(std::span<const trace::Value> inputs)>& can_compute,
+// Returns whether there was any.
+bool skip_ordered_calls_unless(const std::function<bool(std::span<const trace::Value> inputs)>& can_compute,
                                const std::string& reason);
 
 // Whether this thread is in a call's callback.

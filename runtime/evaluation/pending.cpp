@@ -214,14 +214,16 @@ void note_out_of_memory() {
 
 // Gives up what cannot be computed among `candidates`, and throws if that is news. The values in `spared` stay
 // pending for another try, unless they are gradients, which the next backward pass would add to.
-void recover(const kernels::OutOfMemory& error, const StorageList& candidates, std::span<const Value> spared,
+// Returns whether an ordered call is to be skipped.
+bool recover(const kernels::OutOfMemory& error, const StorageList& candidates, std::span<const Value> spared,
              UndoLog* step) {
   std::vector<std::shared_ptr<Storage>> storages;
   for (const std::weak_ptr<Storage>& entry : candidates) {
     if (std::shared_ptr<Storage> storage = entry.lock()) storages.push_back(std::move(storage));
   }
   const std::string reason = str("this tensor was never computed: ", error.what());
-  skip_ordered_calls_unless([](std::span<const Value> inputs) { return can_compute(inputs); }, reason);
+  const bool has_skipped =
+      skip_ordered_calls_unless([](std::span<const Value> inputs) { return can_compute(inputs); }, reason);
   const bool has_undone = undo_unaffordable_writes(storages, step);
   bool has_poisoned = false;
   for (const std::shared_ptr<Storage>& storage : storages) {
@@ -232,7 +234,7 @@ void recover(const kernels::OutOfMemory& error, const StorageList& candidates, s
     if (std::ranges::none_of(spared, is_held)) has_poisoned |= poison_if_unaffordable(*storage, reason);
   }
   forget_checks_unless([](const Value& code) { return can_compute({&code, 1}); });
-  if (!has_undone && (!has_poisoned || has_thrown_out_of_memory)) return;
+  if (!has_undone && (!has_poisoned || has_thrown_out_of_memory)) return has_skipped;
   note_out_of_memory();
   fail(error.what(), has_undone ? "; the writes that needed it are undone" : "");
 }
@@ -264,8 +266,12 @@ void finish_step(UndoLog* step) {
     values.clear();
     bystanders.values.clear();
     bystanders.storages.insert(bystanders.storages.begin(), due.begin(), due.end());
-    recover(error, bystanders.storages, {}, step);
+    const bool has_skipped = recover(error, bystanders.storages, {}, step);
     finish_after_recovery(due);
+    if (has_skipped) {
+      note_out_of_memory();
+      throw;
+    }
   }
   values.clear();
   bystanders.values.clear();

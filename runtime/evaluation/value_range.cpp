@@ -86,7 +86,10 @@ ValueRange integer_range(ScalarOp op, ValueRange a, ValueRange b) {
     case ScalarOp::lt: return at_corners(a, b, [](Real x, Real y) { return x < y ? 1.0L : 0.0L; });
     case ScalarOp::div:
       if (b.lowest < 1) break;
-      return at_corners(a, b, [](Real x, Real y) -> Real { return static_cast<int64_t>(x) / static_cast<int64_t>(y); });
+      return at_corners(a, b, [](Real x, Real y) {
+        const int64_t quotient = static_cast<int64_t>(x) / static_cast<int64_t>(y);
+        return static_cast<Real>(quotient);
+      });
     case ScalarOp::rem:
       if (b.lowest < 1) break;
       return {.lowest = a.lowest < 0 ? 1 - b.highest : 0, .highest = b.highest - 1};

@@ -216,6 +216,7 @@ Tensor randperm(int64_t n, const TensorOptions& options) {
 
 const Tensor& Tensor::uniform_(double from, double to) const {
   WEFT_CHECK(from <= to, "uniform_: cannot draw from [", from, ", ", to, ")");
+  for (const double number : {from, to, to - from}) runtime::check_fits("uniform_", number, dtype());
   const Traced drawn = draw("uniform_", draw_uniform, shape_of(*this), dtype(), to - from, from);
   // Rounding may reach the end, which is excluded.
   const ScalarType wide = runtime::compute_dtype(dtype());

@@ -148,7 +148,7 @@ Tensor diagonal_of_square(const Tensor& square) {
 // Makes `tensor`, under every handle, the view that `view_of` gives of it.
 template <class ViewOf>
 void become_view(const char* op, const Tensor& tensor, const ViewOf& view_of) {
-  if (tensor.is_leaf() && tensor.requires_grad() && !tensor.impl()->was_cut_from_history()) {
+  if (tensor.is_leaf() && tensor.requires_grad() && !tensor.impl()->is_cut_from_history()) {
     WEFT_CHECK(!GradMode::is_enabled(), op,
                ": a leaf that requires grad can be changed in place only under NoGradGuard");
     tensor.impl()->become_leaf_view(*view_of(tensor).impl());

@@ -75,7 +75,13 @@ Traced along_dim(const Traced& vector, int dim, int rank);
 // It is empty for row-major.
 Ints memory_order(ShapeRef shape, ArrayRef<const Layout*> operands);
 
-// The same for a copy of `model`.
+// That of a gradient: the layout's own, unless it has gaps or overlaps.
+inline Ints dense_order(const Layout& layout) {
+  Ints order = memory_order(layout.sizes, {&layout});
+  return order.empty() || is_contiguous(in_order(layout, order)) ? order : Ints();
+}
+
+// That of a copy of `model`.
 inline Ints memory_order(const Tensor& model) { return memory_order(shape_of(model), {&model.impl()->layout()}); }
 
 }  // namespace weft::runtime

@@ -1,4 +1,4 @@
-#include "weft/optim/atomic_step.hpp"
+#include "weft/atomic_step.hpp"
 
 #include <algorithm>
 
@@ -43,25 +43,16 @@ Status condition_for(TensorList gradients) {
   return nullptr;
 }
 
-detail::Vote& next_vote() {
-  static thread_local detail::Vote vote;
-  return vote;
-}
-
 Status after_vote(const detail::Vote& vote, const Status& condition) {
   const Value ballot = trace::placed(trace::depending_on(trace::constant(kBool, 1), condition), trace::kHost);
   return vote.cast(runtime::wrap(runtime::Traced(ballot))).impl()->read(false).value.node().status;
 }
 
-// It spares a program with one process the thread-local object, whose life ends before that of static optimizers.
-thread_local constinit bool has_next_vote = false;
+constinit std::atomic<detail::Voter> process_voter{nullptr};
 
 }  // namespace
 
-void detail::set_next_vote(Vote vote) {
-  next_vote() = std::move(vote);
-  has_next_vote = true;
-}
+void detail::set_voter(Voter voter) { process_voter = voter; }
 
 namespace optim {
 
@@ -86,8 +77,9 @@ struct AtomicStep::State {
 AtomicStep::AtomicStep(TensorList gradients) : state_(std::make_unique<State>()) {
   WEFT_CHECK(UndoLog::current() == nullptr, "AtomicStep: this thread is inside one already");
   state_->log.condition = condition_for(gradients);
-  if (std::exchange(has_next_vote, false)) {
-    state_->vote = std::move(next_vote());
+  const detail::Voter voter = process_voter;
+  if (optional<detail::Vote> vote = voter != nullptr ? voter(gradients) : nullopt) {
+    state_->vote = std::move(*vote);
     state_->log.condition = after_vote(state_->vote, state_->log.condition);
     // A GPU's writes cannot be cancelled from the host, so the vote comes first.
     if (std::ranges::any_of(gradients, &Tensor::is_cuda) && state_->log.condition) {
@@ -96,7 +88,7 @@ AtomicStep::AtomicStep(TensorList gradients) : state_(std::make_unique<State>())
     }
   }
   if (state_->log.condition) state_->log.is_cancelled = has_failed(state_->log.condition);
-  runtime::report_at_end_of_step(state_->log.condition);
+  runtime::report_cancellation(state_->log.condition);
   UndoLog::current() = &state_->log;
 }
 

@@ -6,8 +6,7 @@
 #include "autograd/names.hpp"
 #include "runtime/evaluation/progress.hpp"
 #include "runtime/settings/settings.hpp"
-#include "runtime/tensor/agreement.hpp"
-#include "runtime/tensor/devices.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/early_reads.hpp"
 #include "runtime/tensor/seeds.hpp"
 #include "runtime/tensor/tensor_impl.hpp"
@@ -71,9 +70,10 @@ bool Tensor::retains_grad() const { return impl()->retains_grad(); }
 unsigned Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
   const trace::Ref<autograd::History> history = impl()->history();
   WEFT_CHECK(history, "register_hook: the tensor does not require grad");
-  return autograd::add_hook(*history, [hook = std::move(hook)](const Traced& gradient, bool create_graph) {
+  return autograd::add_hook(*history, [hook = std::move(hook), order = runtime::dense_order(impl()->layout())](
+                                          const Traced& gradient, bool create_graph) {
     const AutoGradMode mode(create_graph);
-    const Tensor given = runtime::wrap(gradient);
+    const Tensor given = runtime::TensorImpl::make(gradient, order);
     const Tensor returned = hook(given);
     const Tensor& result = returned.defined() ? returned : given;
     WEFT_CHECK(may_equal(shape_of(result), gradient.shape()) && result.dtype() == gradient.dtype(),
@@ -126,7 +126,9 @@ variable_list grad(const variable_list& outputs, const variable_list& inputs, co
                                     make_options(retain_graph, create_graph))) {
     WEFT_CHECK(gradient || allow_unused, "grad: the outputs do not depend on input ", results.size(),
                "; pass allow_unused if that is meant");
-    results.push_back(gradient ? runtime::TensorImpl::make(std::move(gradient), {}, runtime::Due::at_end_of_step)
+    results.push_back(gradient ? runtime::TensorImpl::make(
+                                     std::move(gradient), runtime::dense_order(inputs[results.size()].impl()->layout()),
+                                     runtime::Due::at_end_of_step)
                                : Tensor());
   }
   runtime::note_end_of_backward();

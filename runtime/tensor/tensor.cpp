@@ -88,6 +88,11 @@ bool Tensor::is_complex() const { return isComplexType(scalar_type()); }
 
 Device Tensor::device() const { return trace::to_device(impl()->storage()->device); }
 
+int64_t Tensor::_version() const {
+  const std::scoped_lock lock(impl()->storage()->lock);
+  return static_cast<int64_t>(impl_->storage()->version);
+}
+
 Scalar Tensor::item() const {
   const runtime::Cause cause("item()");
   WEFT_CHECK(numel() == 1, "item: the tensor must have one element, but its shape is ", sizes());

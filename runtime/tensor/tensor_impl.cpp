@@ -53,18 +53,32 @@ Traced zero_if_poisoned(const Traced& gradient) {
 
 }  // namespace
 
-// As in PyTorch, a leaf with gaps or overlaps has a row-major gradient.
 void GradientSlot::follow(const Layout& leaf_layout) {
-  const Ints order = memory_order(leaf_layout.sizes, {&leaf_layout});
+  const Ints order = dense_order(leaf_layout);
   const std::scoped_lock lock(mutex_);
-  order_ = is_contiguous(in_order(leaf_layout, order)) ? order : Ints();
+  order_ = order;
+}
+
+void GradientSlot::drop_if_poisoned() {
+  if (throws_seen_.load(std::memory_order_relaxed) < 0 || throws_seen_ == deferred_throws()) return;
+  std::unique_lock lock(mutex_);
+  const Tensor suspect = gradient;
+  lock.unlock();
+  const Value value = suspect.defined() ? storage_value(*suspect.impl()) : Value();
+  const bool is_poisoned = value && may_be_poisoned(value) && element_of(value.node().status->code, 0) != 0;
+  lock.lock();
+  if (!gradient.is_same(suspect)) return;
+  if (is_poisoned) gradient = Tensor();
+  throws_seen_ = -1;
 }
 
 void GradientSlot::accumulate(const Traced& addend) {
   if (is_frozen) return;
-  report_at_end_of_step(addend.value.node().status);
+  report_cancellation(addend.value.node().status);
+  drop_if_poisoned();
   const std::scoped_lock lock(mutex_);
   if (!gradient.defined()) {
+    throws_seen_.store(may_be_poisoned(addend.value) ? deferred_throws() : -1, std::memory_order_relaxed);
     give_label(addend.value, label);
     gradient = TensorImpl::make(addend, order_, Due::at_end_of_step);
     return;
@@ -130,12 +144,12 @@ Tensor TensorImpl::make_view(const Tensor& source, ViewStep&& step, Layout&& lay
   const TensorImpl& owner = parent.history_owner();
   const Ref<autograd::History>& base_history = owner.variable_.history;
   const bool is_tracked = GradMode::is_enabled();
-  view->is_untracked_view_ = !is_tracked || parent.is_untracked_view_;
-  view->was_cut_from_history_ = parent.was_cut_from_history_ || (base_history && !is_tracked);
+  view->untracked_base_ = parent.untracked_base_;
+  if (!is_tracked && !view->untracked_base_) view->untracked_base_ = &owner == &parent ? source.impl() : parent.base_;
   if (!is_tracked) return Tensor(std::move(view));
 
   view->base_ = &owner == &parent ? source.impl() : parent.base_;
-  if (base_history) {
+  if (base_history && !view->untracked_base_) {
     view->variable_ = runtime::apply(view->path_->last, parent.view_source());
     view->variable_.history = claim_history(std::move(view->variable_.history));
     view->replayed_version_ = parent.storage_->version;
@@ -194,6 +208,15 @@ TensorImpl& TensorImpl::history_owner() {
   return base_ ? *base_ : *this;
 }
 
+bool TensorImpl::is_cut() const {
+  return untracked_base_ && untracked_base_->storage_ == storage_ && untracked_base_->history_owner().variable_.history;
+}
+
+bool TensorImpl::is_cut_from_history() {
+  const std::scoped_lock lock(storage_->lock);
+  return is_cut();
+}
+
 // Reachable memory is copied when it is read, and only the region read. So a history on it is built on a stand-in.
 Value TensorImpl::whole_value() const {
   const ReachableMemory* const memory = storage_->reachable.get();
@@ -233,8 +256,14 @@ void TensorImpl::replay_from(const TensorImpl& owner) {
 const Ref<autograd::History>& TensorImpl::current_history() {
   TensorImpl& owner = history_owner();
   // As in libtorch, such a view requires grad because its base does, but its gradient goes nowhere.
-  if (owner.was_cut_from_history_ && !owner.variable_.history)
-    owner.variable_.history = autograd::leaf_history(owner.dtype_, owner.layout_.sizes, {});
+  if (owner.untracked_base_) [[unlikely]] {
+    Ref<autograd::History>& history = owner.variable_.history;
+    if (!owner.is_cut()) {
+      history = nullptr;
+    } else if (!history) {
+      history = autograd::leaf_history(owner.dtype_, owner.layout_.sizes, {});
+    }
+  }
   if (&owner == this || !owner.variable_.history) return owner.variable_.history;
   replay_from(owner);
   return variable_.history;
@@ -269,10 +298,11 @@ bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
   }
   if (!GradMode::is_enabled()) return false;
   const std::scoped_lock lock(storage_->lock);
-  const Ref<autograd::History>& history = history_owner().variable_.history;
-  WEFT_CHECK(!was_cut_from_history_ && !(is_untracked_view_ && source_requires_grad), op,
+  WEFT_CHECK(!is_cut() && !(untracked_base_ && source_requires_grad), op,
              ": a view that was made under NoGradGuard cannot pass gradients to its base; make and change it in one "
              "grad mode");
+  if (untracked_base_) return false;
+  const Ref<autograd::History>& history = history_owner().variable_.history;
   WEFT_CHECK(!history || !history->is_leaf(), op,
              ": a leaf that requires grad, or a view of one, can be changed in place only under NoGradGuard");
   return history || (source_requires_grad && isDifferentiableType(dtype_));
@@ -309,7 +339,7 @@ Value TensorImpl::written_value(const Value& part) const {
   const trace::Status status = value.node().status;
   const UndoLog* const log = UndoLog::current();
   const bool is_of_step = log != nullptr && log->condition == status;
-  if (!is_of_step) report_at_end_of_step(status);
+  if (!is_of_step) report_cancellation(status);
   const Traced kept =
       select(Traced(is_of_step ? log->is_cancelled : has_failed(status)), runtime::apply(steps, old), Traced(part));
   value = with_status(trace::unshared(write_through(steps, old, kept).value), both(old_status, status));
@@ -370,7 +400,7 @@ void TensorImpl::write_some(const char* op, const std::function<Traced(const Tra
 
 bool TensorImpl::requires_grad() {
   const std::scoped_lock lock(storage_->lock);
-  return history_owner().variable_.history != nullptr || was_cut_from_history_;
+  return untracked_base_ ? is_cut() : history_owner().variable_.history != nullptr;
 }
 
 bool TensorImpl::is_leaf() {
@@ -383,7 +413,7 @@ void TensorImpl::set_requires_grad(bool requires_grad) {
   WEFT_CHECK(!requires_grad || isDifferentiableType(dtype_),
              "requires_grad_: only floating-point and complex tensors can require grad, and this is ",
              dtype_name(dtype_));
-  if (requires_grad == this->requires_grad() && !was_cut_from_history_) return;
+  if (requires_grad == this->requires_grad() && !is_cut_from_history()) return;
   WEFT_CHECK(is_leaf(), "requires_grad_: only a leaf's flag can be changed; use detach() on other tensors");
   std::unique_lock lock(storage_->lock);
   forget_history();
@@ -411,7 +441,8 @@ void TensorImpl::forget_history() {
   set_history(nullptr);
   variable_ = {};
   base_.reset();
-  retains_grad_ = was_cut_from_history_ = is_untracked_view_ = is_view_of_itself_ = false;
+  untracked_base_.reset();
+  retains_grad_ = is_view_of_itself_ = false;
 }
 
 void TensorImpl::become_leaf() {
@@ -458,12 +489,15 @@ const std::shared_ptr<GradientSlot>& TensorImpl::slot() {
 }
 
 Tensor& TensorImpl::gradient() {
-  const std::scoped_lock lock(storage_->lock);
-  return slot()->gradient;
+  std::unique_lock lock(storage_->lock);
+  GradientSlot& own = *slot();
+  lock.unlock();
+  own.drop_if_poisoned();
+  return own.gradient;
 }
 
 void TensorImpl::set_data(const TensorImpl& source) {
-  const Ref<autograd::History> history = was_cut_from_history_ ? nullptr : this->history();
+  const Ref<autograd::History> history = untracked_base_ ? nullptr : this->history();
   const bool was_tracked = history != nullptr;
   WEFT_CHECK(!was_tracked || isDifferentiableType(source.dtype_),
              "set_data: a tensor that requires grad cannot become ", dtype_name(source.dtype_));
@@ -477,7 +511,8 @@ void TensorImpl::set_data(const TensorImpl& source) {
   lent_lists_ = source.lent_lists_;
   dtype_ = source.dtype_;
   base_.reset();
-  was_cut_from_history_ = is_untracked_view_ = is_view_of_itself_ = false;
+  untracked_base_.reset();
+  is_view_of_itself_ = false;
   variable_ = Traced({}, history);
   if (!was_tracked || !history->is_leaf()) return;
   if (!keeps_history) become_leaf();

@@ -21,6 +21,8 @@ class GradientSlot final : public autograd::GradientSink {
   void accumulate(const Traced& addend) override;
   // A new gradient gets the strides of a leaf with this layout.
   void follow(const Layout& leaf_layout);
+  // Once its error has been thrown, a first gradient that was poisoned is as if its backward pass had never run.
+  void drop_if_poisoned();
 
   Tensor gradient;
   Ref<autograd::History> leaf;         // Kept while the leaf is frozen, so that its hooks are.
@@ -30,6 +32,8 @@ class GradientSlot final : public autograd::GradientSink {
  private:
   std::mutex mutex_;
   Ints order_;
+  // deferred_throws() when the gradient was last looked at, if it may be poisoned, and otherwise -1.
+  std::atomic<int64_t> throws_seen_{-1};
 };
 
 enum class Write : uint8_t {
@@ -82,7 +86,8 @@ class TensorImpl {
 
   bool requires_grad();
   bool is_leaf();
-  bool was_cut_from_history() const { return was_cut_from_history_; }
+  // Whether it is a view, made with grad mode off, of a tensor that requires grad.
+  bool is_cut_from_history();
   void set_requires_grad(bool requires_grad);
   void drop_history();
   void retain_grad();
@@ -97,6 +102,7 @@ class TensorImpl {
 
   // These need the storage's lock.
   TensorImpl& history_owner();
+  bool is_cut() const;
   Value whole_value() const;
   const Ref<autograd::History>& current_history();
   Traced view_source();
@@ -112,14 +118,13 @@ class TensorImpl {
 
   std::shared_ptr<Storage> storage_;
   Ref<ViewPath> path_;
-  std::shared_ptr<TensorImpl> base_;  // Null if the history is this tensor's own. A base has no base.
+  std::shared_ptr<TensorImpl> base_;            // Null if the history is this tensor's own. A base has no base.
+  std::shared_ptr<TensorImpl> untracked_base_;  // Of a view made with grad mode off, and of that view's views.
   Layout layout_;
   LentLists lent_lists_;
   ScalarType dtype_;
   bool retains_grad_ = false;
-  bool was_cut_from_history_ = false;  // It is a view, made with grad mode off, of a tensor that required grad.
-  bool is_untracked_view_ = false;     // It is any view made with grad mode off.
-  bool is_view_of_itself_ = false;     // Its base is its former self, so to the user it is no view.
+  bool is_view_of_itself_ = false;  // Its base is its former self, so to the user it is no view.
   trace::Label label_ = trace::kNoLabel;
 
   // With a base, this is a cache of the last replay. Pieces must share one history for their source, or each would

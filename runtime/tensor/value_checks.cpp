@@ -53,7 +53,7 @@ void compute_operands(std::span<const Value> operands) {
 
 Traced checked_integers(const Tensor& operand, const IntegerLimits& limits, ErrorMessage message, OnCpu timing) {
   const Value elements = read(operand).value;
-  const Traced wide = cast(Traced(elements), kInt64);
+  Traced wide = cast(Traced(elements), kInt64);
   const trace::Interval lowest = range_of(with_pins(limits.lowest));
   const trace::Interval highest = range_of(with_pins(limits.highest));
   const auto is_safe = [&](ValueRange range) { return lies_within(range, lowest.highest, highest.lowest); };

@@ -92,6 +92,57 @@ TEST_F(OneRankThrows, AfterTheGradientsAreAveraged) {
   });
 }
 
+TEST_F(OneRankThrows, AtABadIndexAfterTheGradientsAreAveraged) {
+  train(plain, [](bool is_bad) { indexed(ones({2}), is_bad); });
+}
+
+TEST_F(OneRankThrows, BeforeAnUpdateByHand) {
+  const Tensor weight = zeros({2}, requires_grad());
+  const DataParallel parallel({weight});
+  for (int step = 1; step <= 4; ++step) {
+    const auto train_on_batch = [&] {
+      weight.mutable_grad() = Tensor();
+      indexed(weight, step == 2 && rank() == 0).sum().backward();
+      parallel.average_gradients();
+      weight.detach().sub_(weight.grad(), step);
+    };
+    EXPECT_EQ(error_of(train_on_batch).empty(), step != 2);
+  }
+  EXPECT_EQ(weight[0].item<double>(), -(1 + 3 + 4));
+}
+
+TEST_F(OneRankThrows, BetweenTwoOptimizers) {
+  const Tensors weights{zeros({2}, requires_grad()), zeros({2}, requires_grad())};
+  const DataParallel parallel(weights);
+  optim::SGD first({weights[0]}, 1);
+  optim::SGD second({weights[1]}, 1);
+  for (int step = 1; step <= 3; ++step) {
+    error_of([&] {
+      for (const Tensor& weight : weights) weight.mutable_grad() = Tensor();
+      (weights[0] + weights[1]).sum().backward();
+      parallel.average_gradients();
+      first.step();
+      indexed(ones({2}), step == 2 && rank() == 0);
+      second.step();
+    });
+  }
+  EXPECT_THAT(support::elements(cat(weights)), ElementsAre(-3, -3, -2, -2));
+}
+
+TEST_F(OneRankThrows, BeforeItsOwnAllReduceInALoopOverALoader) {
+  const auto loader = data::make_data_loader<Sampler>(Numbers(), 1);
+  int step = 0;
+  for ([[maybe_unused]] const size_t batch : *loader) {
+    const auto compare_steps = [&] {
+      ++step;
+      const Tensor own = indexed(full({2}, step), step == 2 && rank() == 0);
+      EXPECT_EQ(all_reduce(own)[0].item<int>(), step * world_size());
+    };
+    const bool has_thrown = !error_of(compare_steps).empty();
+    EXPECT_EQ(has_thrown, step == 2);
+  }
+}
+
 TEST_F(OneRankThrows, AnExceptionOfItsOwnInALoopOverALoader) {
   const auto loader = data::make_data_loader<Sampler>(Numbers(), data::DataLoaderOptions(1).workers(2));
   int step = 0;
@@ -118,6 +169,40 @@ TEST_F(OneRankThrows, ButGoesOnWithTheSameStep) {
     optimizer.step();
   }
   EXPECT_NEAR(weight[0].item<double>(), -((4 * world_size()) - 2), 1e-5);
+}
+
+using NoRankThrows = SameEverywhere;
+
+TEST_F(NoRankThrows, WhereOneTakesMoreBatches) {
+  const Tensor weight = zeros({2}, requires_grad());
+  const DataParallel parallel({weight});
+  optim::SGD optimizer({weight}, 1);
+  const int micro_batches = rank() == 0 ? 2 : 1;
+  const auto loader = data::make_data_loader<Sampler>(Numbers(), 2 / micro_batches);
+  const auto validation = data::make_data_loader<Sampler>(Numbers(), 1);
+  for (int epoch = 0; epoch < 2; ++epoch) {
+    if (rank() == 0) *loader->begin();
+    int taken = 0;
+    for ([[maybe_unused]] const size_t batch : *loader) {
+      (weight.sum() / micro_batches).backward();
+      if (++taken % micro_batches != 0) continue;
+      parallel.average_gradients();
+      optimizer.step();
+      optimizer.zero_grad();
+    }
+    if (rank() == 0) std::vector<size_t>(validation->begin(), validation->end()).clear();
+  }
+  EXPECT_EQ(weight[0].item<double>(), -6);
+}
+
+TEST_F(NoRankThrows, WhereOneStepsAnOptimizerOfItsOwn) {
+  const Tensors weights{zeros({2}, requires_grad()), zeros({2}, requires_grad())};
+  const DataParallel parallel({weights[0]});
+  (weights[0] + weights[1]).sum().backward();
+  parallel.average_gradients();
+  if (rank() == 0) optim::SGD({weights[1]}, 1).step();
+  barrier();
+  EXPECT_EQ(weights[1][0].item<double>(), rank() == 0 ? -1 : 0);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Trains, and saves after every step, until rank 1 fails in the way that is named.
-//   failing_job throws|returns|exits|dies|skips|differs_last|forks|none|own_mpi|check CHECKPOINT
+//   failing_job throws|returns|exits|dies|skips|writes|differs_last|forks|none|own_mpi|check CHECKPOINT
 #include <mpi.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -45,7 +45,11 @@ void train(const std::string& how, const std::string& path) {
       optimizer.zero_grad();
       (-weight).sum().backward();
       parallel.average_gradients();
-      optimizer.step();
+      if (how != "writes") {
+        optimizer.step();
+      } else if (distributed::rank() != 1 || step != kFailingStep) {
+        weight.detach().sub_(weight.grad());
+      }
     }
     distributed::save(run, path);
   }

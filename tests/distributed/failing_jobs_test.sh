@@ -30,3 +30,4 @@ expect returns fails 'rank 1 is at the end of the program' 2
 expect exits fails 'rank 0 is at average_gradients of float32\[100001\], but rank 1 is at the end of the program' 2
 expect dies fails 'rank 1 .* signal 9' 2
 expect skips fails 'but rank 1 is at save' 2
+expect writes fails 'so the replicas differ' 3

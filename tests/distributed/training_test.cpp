@@ -141,28 +141,52 @@ struct Indices : data::datasets::BatchDataset<Indices, size_t> {
   optional<size_t> size() const override { return 40; }
 };
 
+// The indices that three epochs give from step `stop` on. The run is saved there, or else resumed from there.
+std::vector<size_t> indices_from(int stop, bool resumes, const std::string& path) {
+  Sampler sampler(40);
+  const auto loader = data::make_data_loader(Indices(), sampler, data::DataLoaderOptions(1).workers(2));
+  int64_t epoch = 0;
+  int64_t step = 0;
+  Checkpoint run;
+  run.add("sampler", sampler).add("epoch", epoch).add("step", step);
+  if (resumes) load(run, path);
+  std::vector<size_t> indices;
+  for (; epoch < 3; ++epoch) {
+    for (const size_t index : *loader) {
+      if (step >= stop) indices.push_back(index);
+      if (++step == stop) distributed::save(run, path);
+    }
+  }
+  return indices;
+}
+
 TEST_F(Training, ALoaderResumesFromItsSamplerBetweenAnyTwoBatches) {
   const SharedFile file;
   const int per_epoch = 40 / world_size();
   for (const int stop : {3, per_epoch, per_epoch + 1}) {
-    std::array<std::vector<size_t>, 2> runs;
-    for (const bool resumes : {false, true}) {
-      Sampler sampler(40);
-      const auto loader = data::make_data_loader(Indices(), sampler, data::DataLoaderOptions(1).workers(2));
-      int64_t epoch = 0;
-      int64_t step = 0;
-      Checkpoint run;
-      run.add("sampler", sampler).add("epoch", epoch).add("step", step);
-      if (resumes) load(run, file.path);
-      for (; epoch < 3; ++epoch) {
-        for (const size_t index : *loader) {
-          if (step >= stop) runs[resumes ? 1 : 0].push_back(index);
-          if (++step == stop) distributed::save(run, file.path);
-        }
-      }
-    }
-    EXPECT_EQ(runs[0], runs[1]);
+    const std::vector<size_t> unbroken = indices_from(stop, false, file.path);
+    EXPECT_EQ(indices_from(stop, true, file.path), unbroken);
   }
+}
+
+TEST_F(Training, APassThatWasLeftEarlyIsNotResumed) {
+  const SharedFile file;
+  const auto unbroken = data::make_data_loader<Sampler>(Indices(), 1);
+  const auto resumed = data::make_data_loader<Sampler>(Indices(), 1);
+  EXPECT_LT(*unbroken->begin(), 40);
+  distributed::save(unbroken->sampler(), file.path);
+  load(resumed->sampler(), file.path);
+  EXPECT_EQ(std::vector(resumed->begin(), resumed->end()), std::vector(unbroken->begin(), unbroken->end()));
+}
+
+TEST_F(Training, EachRankLoadsItsOwnBuffers) {
+  const SharedFile file;
+  const auto model = std::make_shared<nn::Module>();
+  const Tensor queue = model->register_buffer("queue", full({2}, rank() + 0.5));
+  distributed::save(model, file.path);
+  queue.zero_();
+  load(model, file.path);
+  EXPECT_EQ(queue[0].item<double>(), rank() + 0.5);
 }
 
 TEST_F(Training, EachRankLoadsItsOwnExpertAndRandomStream) {

@@ -54,7 +54,7 @@ TEST(ModuleList, NamesItsModulesByPosition) {
 }
 
 struct TakesAnRvalue : nn::Module {
-  Tensor forward(Tensor&& x) { return std::move(x) + is_training(); }
+  Tensor forward(Tensor&& x) { return Tensor(std::move(x)) + is_training(); }
 };
 
 TEST(Sequential, PassesAnRvalue) {

@@ -12,6 +12,12 @@ using Fault = std::optional<std::string>;
 
 double finite_or_zero(double number) { return std::isfinite(number) ? std::abs(number) : 0; }
 
+bool is_excused(const SampleCase& sample_case, double own, double peer) {
+  return (std::isnan(peer) && has_leeway(sample_case.name, Leeway::no_nan)) ||
+         (std::isnan(own) && has_leeway(sample_case.name, Leeway::nan_for_number)) ||
+         (distance(own, peer) < 1e-13 && has_leeway(sample_case.name, Leeway::cancels));
+}
+
 // An element is right if it is libtorch's. It is also right if it is about as near to the exact value as libtorch's is,
 // or as near as rounded inputs allow. So weft may differ from libtorch by being more accurate, but not by being less.
 Fault compare_elements(const SampleCase& sample_case, const TensorRecord& actual, const TensorRecord& expected) {
@@ -35,9 +41,7 @@ Fault compare_elements(const SampleCase& sample_case, const TensorRecord& actual
     const double own = actual.values.elements[i];
     const double peer = expected.values.elements[i];
     if (distance(own, peer) <= absolute + (relative * finite_or_zero(peer))) continue;
-    if (std::isnan(peer) && has_leeway(sample_case.name, Leeway::no_nan)) continue;
-    if (std::isnan(own) && has_leeway(sample_case.name, Leeway::nan_for_number)) continue;
-    if (distance(own, peer) < 1e-13 && has_leeway(sample_case.name, Leeway::cancels)) continue;
+    if (is_excused(sample_case, own, peer)) continue;
     if (rounded.empty()) return str("element ", i, " is ", std::setprecision(9), own, ", but libtorch's is ", peer);
     const double allowance = absolute + (relative * finite_or_zero(rounded[i])) + (4 * distance(peer, rounded[i])) +
                              (16 * expected.sensitivity[i]);
@@ -82,17 +86,7 @@ bool are_elements_specified(const SampleCase& sample_case, size_t i) {
   return !has_leeway(sample_case.name, Leeway::tied_indices) || !may_have_ties(sample_case) || are_sorted_values;
 }
 
-}  // namespace
-
-Fault find_fault(const SampleCase& sample_case, const SampleRecord& actual, const SampleRecord& expected) {
-  if (expected.error) {
-    // weft may take more dtypes and layouts than libtorch, but it must refuse the same values.
-    const bool is_about_values = sample_case.extreme != nullptr;
-    return is_about_values && !actual.error ? Fault("only libtorch threw: " + *expected.error) : std::nullopt;
-  }
-  if (actual.error) return "only weft threw: " + *actual.error;
-  if (actual.tensors.size() != expected.tensors.size()) return "the counts of results differ";
-  if (has_leeway(sample_case.name, Leeway::sorted_nan)) return std::nullopt;
+Fault compare_tensors(const SampleCase& sample_case, const SampleRecord& actual, const SampleRecord& expected) {
   const auto has_elements = [](const std::optional<TensorRecord>& tensor) {
     return tensor && !tensor->values.elements.empty();
   };
@@ -108,6 +102,21 @@ Fault find_fault(const SampleCase& sample_case, const SampleRecord& actual, cons
     if (!fault && are_elements_specified(sample_case, i)) fault = compare_elements(sample_case, *own, *peer);
     if (fault) return str("tensor ", i, ": ", *fault);
   }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Fault find_fault(const SampleCase& sample_case, const SampleRecord& actual, const SampleRecord& expected) {
+  if (expected.error) {
+    // weft may take more dtypes and layouts than libtorch, but it must refuse the same values.
+    const bool is_about_values = sample_case.extreme != nullptr;
+    return is_about_values && !actual.error ? Fault("only libtorch threw: " + *expected.error) : std::nullopt;
+  }
+  if (actual.error) return "only weft threw: " + *actual.error;
+  if (actual.tensors.size() != expected.tensors.size()) return "the counts of results differ";
+  if (has_leeway(sample_case.name, Leeway::sorted_nan)) return std::nullopt;
+  if (const Fault fault = compare_tensors(sample_case, actual, expected)) return fault;
   if (expected.allows_second_pass && !actual.allows_second_pass) return "a second backward pass throws";
   return std::nullopt;
 }

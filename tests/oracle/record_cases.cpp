@@ -49,18 +49,13 @@ ProgramRecord record_program(uint64_t seed) {
   return {};
 }
 
-}  // namespace
-}  // namespace weft::oracle
-
-int main(int argc, char** argv) {
-  using namespace weft::oracle;
+void record_all(const Selection& selection) {
 #ifdef BUILT_ON_LIBTORCH
   struct : c10::WarningHandler {
     void process(const c10::Warning& /*warning*/) override {}
   } silence;
   const c10::WarningUtils::WarningHandlerGuard guard(&silence);
 #endif
-  const Selection selection(argc, argv);
   for (const SampleCase& sample_case : selection.samples) {
     SampleRecord record = run_case(sample_case, sample_case.dtype);
     if (isFloatingType(sample_case.dtype) && !sample_case.is_random) add_exact_values(sample_case, record);
@@ -68,3 +63,8 @@ int main(int argc, char** argv) {
   }
   for (const uint64_t seed : selection.program_seeds) write_record(std::cout, record_program(seed));
 }
+
+}  // namespace
+}  // namespace weft::oracle
+
+int main(int argc, char** argv) { weft::oracle::record_all({argc, argv}); }

@@ -79,6 +79,17 @@ TEST(SharedElements, AViewMadeWithoutGradModeRequiresGradButPassesNone) {
   EXPECT_THAT(elements(view.grad()), ElementsAre(2, 2));
 }
 
+TEST(SharedElements, SuchAViewFollowsItsBase) {
+  const Tensor parameter = ones({2});
+  const Tensor view = (NoGradGuard(), parameter.view({2, 1}));
+  parameter.requires_grad_();
+  EXPECT_TRUE((view * 2).requires_grad());
+  parameter.requires_grad_(false);
+  EXPECT_FALSE(view.requires_grad() || (view * 2).requires_grad());
+  view.add_(1);
+  EXPECT_THAT(elements(parameter), Each(2));
+}
+
 TEST(Strides, AGradientHasThoseOfItsDenseLeaf) {
   const Tensor dense = ones({2, 3}).t().detach().requires_grad_();
   const Tensor gapped = ones({2, 6}).slice(1, 0, 6, 2).t().detach().requires_grad_();
@@ -86,6 +97,8 @@ TEST(Strides, AGradientHasThoseOfItsDenseLeaf) {
   EXPECT_THAT(dense.grad().strides(), ElementsAre(1, 3));
   EXPECT_THAT(elements(dense.grad()), ElementsAre(0, 2, 4, 6, 8, 10));
   EXPECT_THAT(gapped.grad().strides(), ElementsAre(2, 1));
+  dense.register_hook([](const Tensor& gradient) { EXPECT_THAT(gradient.strides(), ElementsAre(1, 3)); });
+  EXPECT_THAT(autograd::grad({dense.square().sum()}, {dense})[0].strides(), ElementsAre(1, 3));
 }
 
 TEST(Strides, PixelsAreReadInTheOrderThatTheyCameIn) {

@@ -131,6 +131,31 @@ TEST_F(DeferredErrors, ATensorThatStaysPoisonedNeverStopsTrainingInSilence) {
   }
 }
 
+TEST_F(DeferredErrors, NorDoesItStopAnUpdateByHandInSilence) {
+  const Tensor weight = zeros({2});
+  Tensor momentum = ones_unless(true);
+  for (int step = 0; step < 3; ++step) {
+    momentum = momentum * 0.9;
+    weight -= momentum;
+    EXPECT_EQ(error_of([&] { elements(weight); }), kMessage);
+    EXPECT_THAT(elements(weight), ElementsAre(0, 0));
+  }
+}
+
+TEST_F(DeferredErrors, AParameterThatOnlyABadMicroBatchReachedHasNoGradient) {
+  const Tensor trunk = zeros({2}, requires_grad());
+  const Tensor head = zeros({2}, requires_grad());
+  optim::SGD optimizer({trunk, head}, 1);
+  trunk.sum().backward();
+  const Tensor loss = (head * ones_unless(true)).sum();
+  loss.backward();
+  EXPECT_EQ(error_of([&] { loss.item(); }), kMessage);
+  trunk.sum().backward();
+  optimizer.step();
+  EXPECT_THAT(elements(trunk), ElementsAre(-2, -2));
+  EXPECT_FALSE(head.grad().defined());
+}
+
 TEST_F(DeferredErrors, AStateThatIsCarriedFromStepToStepKeepsOnePlan) {
   Tensor state = zeros({2});
   const auto step = [&] {
@@ -201,7 +226,8 @@ TEST_P(AllOrNothing, ABadMetricCancelsNothingElse) {
 
 template <class Optimizer, class Options>
 StepCase step_case(const char* name, const Options& options) {
-  return {name, [=](std::vector<Tensor> parameters) { return std::make_unique<Optimizer>(parameters, options); }};
+  return {name,
+          [=](const std::vector<Tensor>& parameters) { return std::make_unique<Optimizer>(parameters, options); }};
 }
 
 INSTANTIATE_TEST_SUITE_P(

@@ -125,12 +125,13 @@ class StatelessDataLoader {
   /// Starts an epoch, and abandons any that is under way.
   Iterator<BatchType> begin() {
     workers_.abandon();
+    std::shared_ptr<void> pass;
     if constexpr (kTracksPasses) {
-      sampler_.begin_pass();
+      pass = sampler_.begin_pass();
     } else {
       sampler_.reset(nullopt);
     }
-    return Iterator<BatchType>([this] { return next(); });
+    return Iterator<BatchType>([this, pass] { return next(); });
   }
   Iterator<BatchType> end() { return {}; }
 

@@ -10,6 +10,8 @@
 
 namespace weft::distributed {
 
+class Replicas;
+
 class DataParallel {
  public:
   /// Gives every rank the parameters and buffers of rank 0.
@@ -18,11 +20,12 @@ class DataParallel {
 
   /// Call it between `backward()` and the optimizer's step. The gradients of one dtype and device are written into one
   /// buffer, and averaged by one call. A rank that has none for a parameter counts as zeros, unless all have none.
-  /// The optimizer's next step is then taken by every rank or by none.
+  /// It runs at the call, and throws on every rank if one has given up this batch. The next step of each optimizer of
+  /// these parameters is then taken by every rank or by none.
   void average_gradients() const;
 
  private:
-  std::vector<Tensor> parameters_;
+  std::shared_ptr<Replicas> replicas_;
 };
 
 namespace detail {

@@ -15,8 +15,9 @@ namespace weft::distributed {
 class Sampler : public data::samplers::Sampler<> {
  public:
   explicit Sampler(size_t size, uint64_t seed = 0);
-  /// It also stands in for moving, so that a sampler which was moved into a loader can still be saved.
   Sampler(const Sampler&) = default;
+  /// Moving copies, so that a sampler which was moved into a loader can still be saved.
+  Sampler(Sampler&& other) noexcept : state_(other.state_) {}  // NOLINT(performance-move-constructor-init)
   Sampler& operator=(const Sampler&) = default;
   ~Sampler() override = default;
 
@@ -32,8 +33,9 @@ class Sampler : public data::samplers::Sampler<> {
   void save(serialize::OutputArchive& archive) const override;
   void load(serialize::InputArchive& archive) override;
 
-  /// A loader calls these, since it asks for batches ahead of those that it has delivered.
-  void begin_pass();
+  /// A loader calls these, since it asks for batches ahead of those that it has delivered. The pass lasts while
+  /// its iterators hold what `begin_pass` returns.
+  std::shared_ptr<void> begin_pass();
   void deliver(size_t batch_size);
   void end_pass();
 

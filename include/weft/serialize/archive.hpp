@@ -20,6 +20,7 @@ namespace detail {
 /// What differs between the ranks of a job is stored under these names. Loading picks out this process's part.
 constexpr const char* kRankCount = "__ranks__.count";
 std::string name_on_rank(int rank, const std::string& name);
+std::string name_of_buffer(int rank, const std::string& name);
 std::string name_of_absence(int rank, const std::string& name);
 
 struct Rank {

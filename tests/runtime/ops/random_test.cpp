@@ -154,6 +154,11 @@ TEST(RandomEnds, IntegersInAFloatStayWithinTheirRange) {
   EXPECT_THROW(randint(1001, 1003, {1}, kBFloat16), Error);
 }
 
+TEST(RandomEnds, ARangeThatTheDtypeCannotHoldIsRefused) {
+  EXPECT_THROW(empty({2}).uniform_(-3e38, 3e38), Error);
+  EXPECT_THROW(empty({2}, kFloat16).uniform_(0, 1e6), Error);
+}
+
 TEST(RandomEnds, IntegersSpanAllOfInt64) {
   EXPECT_NEAR((randint(INT64_MIN, INT64_MAX, {kDraws}) < 0).sum().item<double>() / kDraws, 0.5, 0.02);
   const Tensor draws = randint(INT64_MIN / 2, INT64_MAX / 4 * 3, {kDraws});
