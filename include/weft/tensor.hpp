@@ -117,7 +117,7 @@ class Tensor {
   template <class T, size_t kRank>
   TensorAccessor<T, kRank> accessor() && = delete;
   /// It changes when an op writes to the tensor's storage.
-  int64_t _version() const;
+  int64_t _version() const;  // NOLINT(readability-identifier-naming)
   bool is_nonzero() const { return item<bool>(); }
   bool equal(const Tensor& other) const;
   bool allclose(const Tensor& other, double rtol = 1e-5, double atol = 1e-8, bool equal_nan = false) const;

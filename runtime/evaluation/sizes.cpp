@@ -6,6 +6,7 @@
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/reads.hpp"
 #include "runtime/settings/cause.hpp"
+#include "trace/error_status.hpp"
 #include "trace/symbol.hpp"
 #include "weft/execution.hpp"
 

@@ -10,6 +10,7 @@
 #include "runtime/evaluation/reads.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/settings/cause.hpp"
+#include "trace/error_status.hpp"
 
 namespace weft::runtime {
 namespace {
