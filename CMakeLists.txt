@@ -44,7 +44,7 @@ target_link_libraries(weft PRIVATE ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 weft_embed_asmjit(weft)
 
 # Each source folder is a target, and all of them land in the one archive.
-set(WEFT_LAYERS trace autograd kernels jit runtime nn)
+set(WEFT_LAYERS trace autograd kernels jit runtime ops nn)
 foreach(layer IN LISTS WEFT_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/nn/distributed/[^/]*$")
@@ -65,7 +65,7 @@ target_link_libraries(weft_nn PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(jit/ir/reduction.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # A node's source line is found by following these frames back to the user's call.
-foreach(layer IN ITEMS trace autograd runtime nn)
+foreach(layer IN ITEMS trace autograd runtime ops nn)
   target_compile_options(weft_${layer} PRIVATE -fno-omit-frame-pointer)
 endforeach()
 

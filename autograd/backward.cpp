@@ -9,37 +9,37 @@
 
 #include "autograd/callbacks.hpp"
 #include "autograd/gradient_sum.hpp"
-#include "autograd/rules.hpp"
+#include "autograd/vjp.hpp"
 #include "trace/fragment.hpp"
 
-namespace weft::autograd {
+namespace weft::ad {
 namespace {
 
 constexpr int32_t kNone = -1;
 constexpr const char* kWasReleased =
     "backward: an earlier pass through this graph freed its saved values; give that pass retain_graph";
 
-bool has_formula(const History& history) { return history.rule != nullptr && history.rule->gradient == nullptr; }
+bool has_formula(const GradNode& grad_node) { return grad_node.rule != nullptr && grad_node.rule->gradient == nullptr; }
 
-bool may_run_user_code(const History& history) {
-  return is_call(history) || history.is_watched.load(std::memory_order_relaxed);
+bool may_run_user_code(const GradNode& grad_node) {
+  return is_call(grad_node) || grad_node.is_watched.load(std::memory_order_relaxed);
 }
 
 // Whether its gradient is a function of its fields, and of the shapes of what it saved.
-bool has_plain_rule(const History& history) { return !has_formula(history) && !may_run_user_code(history); }
+bool has_plain_rule(const GradNode& grad_node) { return !has_formula(grad_node) && !may_run_user_code(grad_node); }
 
-void hand_to_sink(const History& leaf, const Traced& gradient) {
+void hand_to_sink(const GradNode& leaf, const Variable& gradient) {
   const trace::ProvenanceScope scope(trace::backward_of(trace::kUnknownSite));
   if (const std::shared_ptr<GradientSink> sink = leaf.sink.lock()) sink->accumulate(gradient);
 }
 
-void add_fields(const History& history, trace::Signature& signature) {
-  signature.add(history.op);
-  signature.add(reinterpret_cast<uintptr_t>(history.rule));
-  signature.add(history.site, history.shape.size());
-  signature.add(history.operands.size(), history.ranges.size());
-  for (const Size& extent : history.shape) signature.add_size(extent);
-  for (const Range& range : history.ranges) {
+void add_fields(const GradNode& grad_node, trace::Signature& signature) {
+  signature.add(grad_node.op);
+  signature.add(reinterpret_cast<uintptr_t>(grad_node.rule));
+  signature.add(grad_node.site, grad_node.shape.size());
+  signature.add(grad_node.operands.size(), grad_node.ranges.size());
+  for (const Size& extent : grad_node.shape) signature.add_size(extent);
+  for (const Range& range : grad_node.ranges) {
     signature.add(range.dim, range.step);
     signature.add_size(range.start);
     signature.add_size(range.length);
@@ -50,27 +50,27 @@ void add_fields(const History& history, trace::Signature& signature) {
 class BackwardPass {
  public:
   struct Step {
-    Step(History* history, size_t first_edge) : history(history), first_edge(first_edge) {}
+    Step(GradNode* grad_node, size_t first_edge) : grad_node(grad_node), first_edge(first_edge) {}
 
-    History* history;
+    GradNode* grad_node;
     size_t first_edge;       // Where its operands' steps are, in `edges_`.
     size_t first_saved = 0;  // Where its saved values are among a fragment's parameters.
     bool is_target = false;  // Its gradient is a result.
     bool is_needed = false;  // A target is here, or behind it.
     GradientSum sum;
-    Traced gradient;  // Of a target, after run(). A custom rule may have left it none.
+    Variable gradient;  // Of a target, after run(). A custom rule may have left it none.
   };
 
   // With no targets, every leaf is one.
-  BackwardPass(std::span<const Seed> seeds, std::span<const Ref<History>> targets, const BackwardOptions& options)
+  BackwardPass(std::span<const Seed> seeds, std::span<const Ref<GradNode>> targets, const BackwardOptions& options)
       : seeds_(seeds), options_(options), targets_are_leaves_(targets.empty()) {
     // A training step's pass is as long as the last one, and moving the steps to grow the list is costly.
     static thread_local constinit size_t last_length = 0;
     steps_.reserve(last_length);
     edges_.reserve(2 * last_length);
     shared_.reserve(last_length);
-    for (const Ref<History>& target : targets) shared_.emplace(target.get(), Mark{.is_target = true});
-    for (const Seed& seed : seeds) seed_steps_.push_back(visit(*seed.history));
+    for (const Ref<GradNode>& target : targets) shared_.emplace(target.get(), Mark{.is_target = true});
+    for (const Seed& seed : seeds) seed_steps_.push_back(visit(*seed.grad_node));
     last_length = steps_.size();
   }
 
@@ -85,9 +85,9 @@ class BackwardPass {
 
   std::span<const Step> steps() const { return steps_; }
 
-  Traced gradient_of(const History& target) const {
+  Variable gradient_of(const GradNode& target) const {
     const int32_t step = shared_.at(&target).step;
-    return step == kNone ? Traced() : steps_[step].gradient;
+    return step == kNone ? Variable() : steps_[step].gradient;
   }
 
  private:
@@ -98,9 +98,10 @@ class BackwardPass {
 
   // It is built where it stays, since copying words that were just written stalls the processor.
   struct Frame {
-    Frame(History* history, Mark* mark, size_t first_edge) : history(history), mark(mark), first_edge(first_edge) {}
+    Frame(GradNode* grad_node, Mark* mark, size_t first_edge)
+        : grad_node(grad_node), mark(mark), first_edge(first_edge) {}
 
-    History* history;
+    GradNode* grad_node;
     Mark* mark;  // Null if the history has one owner, and so is met only once.
     size_t first_edge;
     size_t next_operand = 0;
@@ -108,7 +109,7 @@ class BackwardPass {
 
   void run_steps() {
     for (size_t i = 0; i < seeds_.size(); ++i)
-      steps_[seed_steps_[i]].sum.add(is_in_fragment() ? Traced(parameters_[i]) : with_history(seeds_[i].gradient));
+      steps_[seed_steps_[i]].sum.add(is_in_fragment() ? Variable(parameters_[i]) : with_history(seeds_[i].gradient));
     if (runs_user_code_) return run_latest_first();
     for (auto id = static_cast<int32_t>(steps_.size()) - 1; id >= 0; --id) run_step(id);
   }
@@ -121,8 +122,8 @@ class BackwardPass {
     trace::Signature signature("backward", kLikelyWordsInStep * steps_.size());
     signature.add(steps_.size(), seeds_.size());
     for (const Step& step : steps_) {
-      add_fields(*step.history, signature);
-      for (size_t i = 0; i < step.history->operands.size(); ++i) signature.add(edges_[step.first_edge + i]);
+      add_fields(*step.grad_node, signature);
+      for (size_t i = 0; i < step.grad_node->operands.size(); ++i) signature.add(edges_[step.first_edge + i]);
     }
     for (const int32_t step : seed_steps_) signature.add(step);
     if (signature.has_symbols()) return run_steps();
@@ -133,7 +134,7 @@ class BackwardPass {
     for (Step& step : steps_ | std::views::reverse) {
       step.first_saved = parameters.size();
       if (step.is_needed)
-        take_saved_values(*step.history, [&](Value value) { parameters.push_back(std::move(value)); });
+        take_saved_values(*step.grad_node, [&](Value value) { parameters.push_back(std::move(value)); });
     }
 
     auto targets = steps_ | std::views::filter(&Step::is_target);
@@ -145,45 +146,47 @@ class BackwardPass {
       return gradients;
     };
     std::vector<Value> gradients = record_as_fragment(std::move(signature), std::move(parameters), record);
-    for (size_t i = 0; Step & target : targets) target.gradient = Traced(std::move(gradients[i++]));
+    for (size_t i = 0; Step & target : targets) target.gradient = Variable(std::move(gradients[i++]));
   }
 
-  Traced with_history(const Traced& variable) const { return options_.create_graph ? variable : variable.detached(); }
+  Variable with_history(const Variable& variable) const {
+    return options_.create_graph ? variable : variable.detached();
+  }
 
   // The history's step if it has one. Otherwise it is now on top of the stack.
-  int32_t enter(History& history) {
-    Mark* const mark = history.references() > 1 ? &shared_[&history] : nullptr;
+  int32_t enter(GradNode& grad_node) {
+    Mark* const mark = grad_node.references() > 1 ? &shared_[&grad_node] : nullptr;
     if (mark != nullptr && mark->step != kNone) return mark->step;
-    stack_.emplace_back(&history, mark, edges_.size());
-    for (size_t operand = 0; operand < history.operands.size(); ++operand) edges_.push_back(kNone);
+    stack_.emplace_back(&grad_node, mark, edges_.size());
+    for (size_t operand = 0; operand < grad_node.operands.size(); ++operand) edges_.push_back(kNone);
     return kNone;
   }
 
   // Gives the top of the stack its step, now that its operands have theirs.
   int32_t leave() {
     const Frame& frame = stack_.back();
-    History* const history = frame.history;
+    GradNode* const grad_node = frame.grad_node;
     const auto id = static_cast<int32_t>(steps_.size());
-    Step& step = steps_.emplace_back(history, frame.first_edge);
-    step.is_target = targets_are_leaves_ ? history->is_leaf() : frame.mark != nullptr && frame.mark->is_target;
+    Step& step = steps_.emplace_back(grad_node, frame.first_edge);
+    step.is_target = targets_are_leaves_ ? grad_node->is_leaf() : frame.mark != nullptr && frame.mark->is_target;
     step.is_needed = step.is_target || has_needed_operand(step);
     if (frame.mark != nullptr) frame.mark->step = id;
-    has_plain_rules_ = has_plain_rules_ && has_plain_rule(*history);
-    runs_user_code_ = runs_user_code_ || may_run_user_code(*history);
-    if (is_call(*history)) calls_[id].resize(history->callbacks->rule->output_count());
+    has_plain_rules_ = has_plain_rules_ && has_plain_rule(*grad_node);
+    runs_user_code_ = runs_user_code_ || may_run_user_code(*grad_node);
+    if (is_call(*grad_node)) calls_[id].resize(grad_node->callbacks->rule->output_count());
     stack_.pop_back();
     return id;
   }
 
-  int32_t visit(History& root) {
+  int32_t visit(GradNode& root) {
     int32_t step = enter(root);
     while (!stack_.empty()) {
       Frame& frame = stack_.back();
       if (step != kNone) edges_[frame.first_edge + frame.next_operand - 1] = step;
-      if (frame.next_operand == frame.history->operands.size()) {
+      if (frame.next_operand == frame.grad_node->operands.size()) {
         step = leave();
       } else {
-        History* const operand = frame.history->operands[frame.next_operand++].history.get();
+        GradNode* const operand = frame.grad_node->operands[frame.next_operand++].grad_node.get();
         step = operand != nullptr ? enter(*operand) : kNone;
       }
     }
@@ -196,7 +199,7 @@ class BackwardPass {
   }
 
   bool has_needed_operand(const Step& step) const {
-    for (size_t operand = 0; operand < step.history->operands.size(); ++operand) {
+    for (size_t operand = 0; operand < step.grad_node->operands.size(); ++operand) {
       if (is_needed(step, operand)) return true;
     }
     return false;
@@ -204,33 +207,33 @@ class BackwardPass {
 
   // Calls `take` on each: the operands, in order, and then the result.
   template <class Take>
-  void take_saved_values(History& history, const Take& take) const {
-    const SavedValues saved = saved_values(history);
+  void take_saved_values(GradNode& grad_node, const Take& take) const {
+    const SavedValues saved = saved_values(grad_node);
     if (!saved.any()) return;
-    const std::scoped_lock lock(history.lock);
-    WEFT_CHECK(!history.was_released, kWasReleased);
-    const bool keeps = options_.retain_graph || history.saves_only_constants;
+    const std::scoped_lock lock(grad_node.lock);
+    WEFT_CHECK(!grad_node.was_released, kWasReleased);
+    const bool keeps = options_.retain_graph || grad_node.saves_only_constants;
     const auto take_one = [&](Value& value) { take(keeps ? value : std::move(value)); };
-    for (size_t i = 0; i < history.operands.size(); ++i) {
-      if (saved.operands[i]) take_one(history.operands[i].value);
+    for (size_t i = 0; i < grad_node.operands.size(); ++i) {
+      if (saved.operands[i]) take_one(grad_node.operands[i].value);
     }
-    if (saved.result) take_one(history.result);
-    history.was_released = !keeps;
+    if (saved.result) take_one(grad_node.result);
+    grad_node.was_released = !keeps;
   }
 
-  void give_saved_values(const Step& step, Application& application) const {
-    History& history = *step.history;
-    const SavedValues saved = saved_values(history);
+  void give_saved_values(const Step& step, VjpContext& context) const {
+    GradNode& grad_node = *step.grad_node;
+    const SavedValues saved = saved_values(grad_node);
     if (!saved.any()) return;
     size_t operand = 0;
     const auto give = [&](Value value) {
-      while (operand < history.operands.size() && !saved.operands[operand]) ++operand;
-      const bool is_result = operand == history.operands.size();
-      History* const source = is_result ? &history : history.operands[operand].history.get();
-      (is_result ? application.result : application.saved[operand++]) =
-          Traced(std::move(value), options_.create_graph ? source : nullptr);
+      while (operand < grad_node.operands.size() && !saved.operands[operand]) ++operand;
+      const bool is_result = operand == grad_node.operands.size();
+      GradNode* const source = is_result ? &grad_node : grad_node.operands[operand].grad_node.get();
+      (is_result ? context.result : context.saved[operand++]) =
+          Variable(std::move(value), options_.create_graph ? source : nullptr);
     };
-    if (!is_in_fragment()) return take_saved_values(history, give);
+    if (!is_in_fragment()) return take_saved_values(grad_node, give);
     const size_t count = saved.operands.count() + (saved.result ? 1 : 0);
     for (const Value& parameter : parameters_.subspan(step.first_saved, count)) give(parameter);
   }
@@ -243,11 +246,11 @@ class BackwardPass {
       if (source != kNone) ++users_left[source];
     }
     std::priority_queue<std::pair<int32_t, int32_t>> ready;
-    const uint32_t origin = steps_.back().history->sequence_number;
+    const uint32_t origin = steps_.back().grad_node->sequence_number;
     const auto add_if_ready = [&](int32_t id) {
-      const History& history = *steps_[id].history;
-      const auto lateness = static_cast<int32_t>(history.sequence_number - origin);
-      if (users_left[id] == 0) ready.emplace(history.is_leaf() ? INT32_MAX : lateness, id);
+      const GradNode& grad_node = *steps_[id].grad_node;
+      const auto lateness = static_cast<int32_t>(grad_node.sequence_number - origin);
+      if (users_left[id] == 0) ready.emplace(grad_node.is_leaf() ? INT32_MAX : lateness, id);
     };
     for (int32_t id = 0; id < std::ssize(steps_); ++id) add_if_ready(id);
     while (!ready.empty()) {
@@ -255,8 +258,8 @@ class BackwardPass {
       ready.pop();
       run_step(id);
       Step& step = steps_[id];
-      if (targets_are_leaves_ && step.gradient) hand_to_sink(*step.history, std::exchange(step.gradient, {}));
-      for (const int32_t source : std::span(edges_).subspan(step.first_edge, step.history->operands.size())) {
+      if (targets_are_leaves_ && step.gradient) hand_to_sink(*step.grad_node, std::exchange(step.gradient, {}));
+      for (const int32_t source : std::span(edges_).subspan(step.first_edge, step.grad_node->operands.size())) {
         if (source == kNone) continue;
         --users_left[source];
         add_if_ready(source);
@@ -267,15 +270,15 @@ class BackwardPass {
   void run_step(int32_t id) {
     Step& step = steps_[id];
     if (!step.is_needed) return;
-    History& history = *step.history;
-    const trace::ProvenanceScope scope(trace::backward_of(history.site));
-    if (is_call(history)) return propagate_through_call(id);
+    GradNode& grad_node = *step.grad_node;
+    const trace::ProvenanceScope scope(trace::backward_of(grad_node.site));
+    if (is_call(grad_node)) return propagate_through_call(id);
 
-    Traced gradient = step.sum.take(history.shape);
+    Variable gradient = step.sum.take(grad_node.shape);
     if (!gradient) return;
-    if (history.is_watched.load(std::memory_order_relaxed) && !is_in_fragment()) [[unlikely]] {
-      gradient = with_history(run_hooks(history, std::move(gradient), options_.create_graph));
-      if (const auto sink = retaining_sink(history)) sink->accumulate(gradient);
+    if (grad_node.is_watched.load(std::memory_order_relaxed) && !is_in_fragment()) [[unlikely]] {
+      gradient = with_history(run_hooks(grad_node, std::move(gradient), options_.create_graph));
+      if (const auto sink = retaining_sink(grad_node)) sink->accumulate(gradient);
     }
     if (options_.on_gradient && !is_in_fragment()) options_.on_gradient(gradient.value);
     if (step.is_target) step.gradient = gradient;
@@ -284,14 +287,14 @@ class BackwardPass {
 
   void propagate_through_call(int32_t id) {
     const Step& step = steps_[id];
-    CustomRequest request{.call = *step.history,
+    CustomRequest request{.call = *step.grad_node,
                           .outputs = std::move(calls_.at(id)),
                           .is_needed = {},
                           .retain_graph = options_.retain_graph,
                           .create_graph = options_.create_graph};
-    const size_t count = step.history->operands.size();
+    const size_t count = step.grad_node->operands.size();
     for (size_t operand = 0; operand < count; ++operand) request.is_needed.push_back(is_needed(step, operand));
-    const std::vector<Traced> gradients = step.history->callbacks->rule->gradients(request);
+    const std::vector<Variable> gradients = step.grad_node->callbacks->rule->gradients(request);
     for (size_t operand = 0; operand < count; ++operand) {
       if (!request.is_needed[operand] || !gradients[operand]) continue;
       steps_[edges_[step.first_edge + operand]].sum.add(with_history(gradients[operand]));
@@ -299,53 +302,53 @@ class BackwardPass {
   }
 
   // What the formula holds goes with the saved values. Another thread's pass may have taken it since they were read.
-  Formula take_formula(History& history) const {
-    const std::scoped_lock lock(history.lock);
-    Formula& formula = history.callbacks->formula;
+  Formula take_formula(GradNode& grad_node) const {
+    const std::scoped_lock lock(grad_node.lock);
+    Formula& formula = grad_node.callbacks->formula;
     WEFT_CHECK(formula != nullptr, kWasReleased);
     return options_.retain_graph ? formula : std::exchange(formula, nullptr);
   }
 
-  void propagate_by_formula(const Step& step, const Application& application) {
-    const size_t count = step.history->operands.size();
+  void propagate_by_formula(const Step& step, const VjpContext& context) {
+    const size_t count = step.grad_node->operands.size();
     std::bitset<3> needed;
     for (size_t operand = 0; operand < count; ++operand) needed[operand] = is_needed(step, operand);
-    Gradients gradients = take_formula(*step.history)(application, needed);
+    Gradients gradients = take_formula(*step.grad_node)(context, needed);
     for (size_t operand = 0; operand < count; ++operand) {
       if (!needed[operand]) continue;
-      Traced& contribution = gradients[operand];
-      contribution.value = trace::placed(std::move(contribution.value), application.gradient.value.node().device);
+      Variable& contribution = gradients[operand];
+      contribution.value = trace::placed(std::move(contribution.value), context.gradient.value.node().device);
       steps_[edges_[step.first_edge + operand]].sum.add(std::move(contribution));
     }
   }
 
-  void propagate(const Step& step, Traced gradient) {
-    History& history = *step.history;
-    if (history.op.primitive == trace::Primitive::external_result) {
-      CustomOutput& output = calls_.at(edges_[step.first_edge])[history.op.detail];
-      output.history = &history;
+  void propagate(const Step& step, Variable gradient) {
+    GradNode& grad_node = *step.grad_node;
+    if (grad_node.op.primitive == trace::Primitive::external_result) {
+      CustomOutput& output = calls_.at(edges_[step.first_edge])[grad_node.op.detail];
+      output.grad_node = &grad_node;
       output.gradient = output.gradient ? add_gradients(output.gradient, gradient) : std::move(gradient);
       return;
     }
     const trace::DeviceId device = gradient.value.node().device;
-    Application application{.history = history,
-                            .saved = {},
-                            .result = {},
-                            .gradient = std::move(gradient),
-                            .create_graph = options_.create_graph};
-    give_saved_values(step, application);
-    if (has_formula(history)) return propagate_by_formula(step, application);
-    for (size_t operand = 0; operand < history.operands.size(); ++operand) {
+    VjpContext context{.grad_node = grad_node,
+                       .saved = {},
+                       .result = {},
+                       .gradient = std::move(gradient),
+                       .create_graph = options_.create_graph};
+    give_saved_values(step, context);
+    if (has_formula(grad_node)) return propagate_by_formula(step, context);
+    for (size_t operand = 0; operand < grad_node.operands.size(); ++operand) {
       if (!is_needed(step, operand)) continue;
       GradientSum& sum = steps_[edges_[step.first_edge + operand]].sum;
-      application.operand = operand;
-      Traced contribution = operand_gradient(application);
+      context.operand = operand;
+      Variable contribution = operand_gradient(context);
       // A gradient of zeros is made from no tensor.
       if (contribution) contribution.value = trace::placed(std::move(contribution.value), device);
-      if (history.op.primitive == trace::Primitive::piece) {
-        sum.add_piece(history.ranges[0], std::move(contribution));
-      } else if (history.op.primitive == trace::Primitive::slice) {
-        sum.add_slice(history.ranges[0], std::move(contribution));
+      if (grad_node.op.primitive == trace::Primitive::piece) {
+        sum.add_piece(grad_node.ranges[0], std::move(contribution));
+      } else if (grad_node.op.primitive == trace::Primitive::slice) {
+        sum.add_slice(grad_node.ranges[0], std::move(contribution));
       } else {
         sum.add(std::move(contribution));
       }
@@ -363,70 +366,70 @@ class BackwardPass {
   std::vector<int32_t> edges_;
   std::vector<Frame> stack_;
   std::pmr::monotonic_buffer_resource arena_;
-  std::pmr::unordered_map<const History*, Mark> shared_{&arena_};
+  std::pmr::unordered_map<const GradNode*, Mark> shared_{&arena_};
   std::unordered_map<int32_t, std::vector<CustomOutput>> calls_;  // By step.
 };
 
 // Whether a pass through it only records.
-bool can_be_rehearsed(History* history) {
-  const std::scoped_lock lock(history->lock);
-  return !may_run_user_code(*history) && !history->was_released;
+bool can_be_speculated(GradNode* grad_node) {
+  const std::scoped_lock lock(grad_node->lock);
+  return !may_run_user_code(*grad_node) && !grad_node->was_released;
 }
 
-void list_saved_values(History& history, std::vector<Value>& saved) {
-  if (history.saves_only_constants) return;
-  const std::scoped_lock lock(history.lock);
-  for (const Traced& operand : history.operands) {
+void list_saved_values(GradNode& grad_node, std::vector<Value>& saved) {
+  if (grad_node.saves_only_constants) return;
+  const std::scoped_lock lock(grad_node.lock);
+  for (const Variable& operand : grad_node.operands) {
     if (operand.value) saved.push_back(operand.value);
   }
-  if (history.result) saved.push_back(history.result);
+  if (grad_node.result) saved.push_back(grad_node.result);
 }
 
-void release_saved_values(History& history) {
-  if (!saved_values(history).any() || history.saves_only_constants) return;
-  const std::scoped_lock lock(history.lock);
-  for (Traced& operand : history.operands) operand.value = {};
-  history.result = {};
-  if (history.callbacks) history.callbacks->formula = nullptr;
-  history.was_released = true;
+void release_saved_values(GradNode& grad_node) {
+  if (!saved_values(grad_node).any() || grad_node.saves_only_constants) return;
+  const std::scoped_lock lock(grad_node.lock);
+  for (Variable& operand : grad_node.operands) operand.value = {};
+  grad_node.result = {};
+  if (grad_node.callbacks) grad_node.callbacks->formula = nullptr;
+  grad_node.was_released = true;
 }
 
 }  // namespace
 
-Rehearsed rehearse(const Seed& seed, bool may_use_fragment) {
+Speculation speculate_backward(const Seed& seed, bool may_use_fragment) {
   const BackwardOptions options{.retain_graph = true, .may_use_fragment = may_use_fragment, .on_gradient = {}};
   BackwardPass pass({&seed, 1}, {}, options);
-  auto rehearsal = std::make_unique<Rehearsal>();
-  for (const BackwardPass::Step& step : pass.steps()) rehearsal->histories.push_back(step.history);
-  if (!std::ranges::all_of(rehearsal->histories, can_be_rehearsed)) return {};
+  auto speculative = std::make_unique<SpeculativeBackward>();
+  for (const BackwardPass::Step& step : pass.steps()) speculative->grad_nodes.push_back(step.grad_node);
+  if (!std::ranges::all_of(speculative->grad_nodes, can_be_speculated)) return {};
   try {
     pass.run();
   } catch (const Error&) {
     return {};  // The real pass will say why, if there is one.
   }
 
-  Rehearsed result;
+  Speculation result;
   for (const BackwardPass::Step& step : pass.steps()) {
-    list_saved_values(*step.history, result.saved);
+    list_saved_values(*step.grad_node, result.saved);
     if (!step.gradient) continue;
     result.gradients.push_back(step.gradient.value);
-    rehearsal->leaf_gradients.emplace_back(step.history, step.gradient);
+    speculative->leaf_gradients.emplace_back(step.grad_node, step.gradient);
   }
-  History& root = *seed.history;
+  GradNode& root = *seed.grad_node;
   const std::scoped_lock lock(root.lock);
   if (!root.callbacks) root.callbacks = std::make_unique<Callbacks>();
-  root.callbacks->rehearsal = std::move(rehearsal);
+  root.callbacks->speculative = std::move(speculative);
   return result;
 }
 
-bool accumulate_rehearsed(History& root, bool retain_graph) {
-  std::unique_ptr<Rehearsal> rehearsal;
-  if (const std::scoped_lock lock(root.lock); root.callbacks) rehearsal = std::move(root.callbacks->rehearsal);
-  if (!rehearsal || !std::ranges::all_of(rehearsal->histories, can_be_rehearsed)) return false;
+bool commit_speculation(GradNode& root, bool retain_graph) {
+  std::unique_ptr<SpeculativeBackward> speculative;
+  if (const std::scoped_lock lock(root.lock); root.callbacks) speculative = std::move(root.callbacks->speculative);
+  if (!speculative || !std::ranges::all_of(speculative->grad_nodes, can_be_speculated)) return false;
   if (!retain_graph) {
-    for (History* const history : rehearsal->histories) release_saved_values(*history);
+    for (GradNode* const grad_node : speculative->grad_nodes) release_saved_values(*grad_node);
   }
-  for (const auto& [leaf, gradient] : rehearsal->leaf_gradients) hand_to_sink(*leaf, gradient);
+  for (const auto& [leaf, gradient] : speculative->leaf_gradients) hand_to_sink(*leaf, gradient);
   return true;
 }
 
@@ -434,18 +437,18 @@ void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& op
   BackwardPass pass(seeds, {}, options);
   pass.run();
   for (const BackwardPass::Step& step : pass.steps()) {
-    if (step.gradient) hand_to_sink(*step.history, step.gradient);
+    if (step.gradient) hand_to_sink(*step.grad_node, step.gradient);
   }
 }
 
-std::vector<Traced> gradients(std::span<const Seed> seeds, std::span<const Ref<History>> targets,
-                              const BackwardOptions& options) {
+std::vector<Variable> gradients(std::span<const Seed> seeds, std::span<const Ref<GradNode>> targets,
+                                const BackwardOptions& options) {
   BackwardPass pass(seeds, targets, options);
   pass.run();
-  std::vector<Traced> results;
+  std::vector<Variable> results;
   results.reserve(targets.size());
-  for (const Ref<History>& target : targets) results.push_back(pass.gradient_of(*target));
+  for (const Ref<GradNode>& target : targets) results.push_back(pass.gradient_of(*target));
   return results;
 }
 
-}  // namespace weft::autograd
+}  // namespace weft::ad

@@ -5,13 +5,13 @@
 #include <span>
 #include <vector>
 
-#include "autograd/history.hpp"
+#include "autograd/grad_node.hpp"
 
-namespace weft::autograd {
+namespace weft::ad {
 
 struct Seed {
-  Ref<History> history;
-  Traced gradient;
+  Ref<GradNode> grad_node;
+  Variable gradient;
 };
 
 struct BackwardOptions {
@@ -28,20 +28,20 @@ struct BackwardOptions {
 void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& options);
 
 // The gradient of each target, or nothing for one that the seeds do not depend on. Calls no leaf's sink.
-std::vector<Traced> gradients(std::span<const Seed> seeds, std::span<const Ref<History>> targets,
-                              const BackwardOptions& options);
+std::vector<Variable> gradients(std::span<const Seed> seeds, std::span<const Ref<GradNode>> targets,
+                                const BackwardOptions& options);
 
 // What a rehearsal recorded.
-struct Rehearsed {
+struct Speculation {
   std::vector<Value> gradients;
   std::vector<Value> saved;  // One for each reference that the real pass will drop.
 };
 
 // Records the pass that accumulate_gradients() would, but changes nothing that a program can see, and leaves the result
 // with the seed's history. It gives up, with no gradients, if the pass would run the user's code, or fail.
-Rehearsed rehearse(const Seed& seed, bool may_use_fragment);
+Speculation speculate_backward(const Seed& seed, bool may_use_fragment);
 
 // If `root` has a rehearsal that still holds, this finishes it as accumulate_gradients() would, and returns true.
-bool accumulate_rehearsed(History& root, bool retain_graph);
+bool commit_speculation(GradNode& root, bool retain_graph);
 
-}  // namespace weft::autograd
+}  // namespace weft::ad

@@ -3,74 +3,74 @@
 #include <atomic>
 #include <mutex>
 
-namespace weft::autograd {
+namespace weft::ad {
 namespace {
 
 using trace::Primitive;
 
-std::vector<std::shared_ptr<Hook>> hooks_of(History& history) {
-  const std::scoped_lock lock(history.lock);
-  if (!history.callbacks) return {};
-  return history.callbacks->hooks;
+std::vector<std::shared_ptr<Hook>> hooks_of(GradNode& grad_node) {
+  const std::scoped_lock lock(grad_node.lock);
+  if (!grad_node.callbacks) return {};
+  return grad_node.callbacks->hooks;
 }
 
 }  // namespace
 
-Ref<History> call_history(std::shared_ptr<CustomRule> rule, std::span<const Ref<History>> inputs) {
-  Ref<History> history = History::make(trace::Op{.primitive = Primitive::external}, ShapeRef());
-  for (const Ref<History>& input : inputs) history->operands.emplace_back(Value(), input);
-  history->callbacks = std::make_unique<Callbacks>(Callbacks{.hooks = {}, .rule = std::move(rule)});
-  return history;
+Ref<GradNode> call_history(std::shared_ptr<CustomRule> rule, std::span<const Ref<GradNode>> inputs) {
+  Ref<GradNode> grad_node = GradNode::make(trace::Op{.primitive = Primitive::external}, ShapeRef());
+  for (const Ref<GradNode>& input : inputs) grad_node->operands.emplace_back(Value(), input);
+  grad_node->callbacks = std::make_unique<Callbacks>(Callbacks{.hooks = {}, .rule = std::move(rule)});
+  return grad_node;
 }
 
-Ref<History> output_history(Ref<History> call, size_t position, ScalarType dtype, ShapeRef shape) {
+Ref<GradNode> output_history(Ref<GradNode> call, size_t position, ScalarType dtype, ShapeRef shape) {
   const trace::Op op{.primitive = Primitive::external_result, .dtype = dtype, .detail = static_cast<int64_t>(position)};
-  Ref<History> history = History::make(op, shape);
-  history->operands.emplace_back(Value(), std::move(call));
-  return history;
+  Ref<GradNode> grad_node = GradNode::make(op, shape);
+  grad_node->operands.emplace_back(Value(), std::move(call));
+  return grad_node;
 }
 
-unsigned add_hook(History& history, Hook hook) {
+unsigned add_hook(GradNode& grad_node, Hook hook) {
   auto shared = std::make_shared<Hook>(std::move(hook));
-  const std::scoped_lock lock(history.lock);
-  if (!history.callbacks) history.callbacks = std::make_unique<Callbacks>();
-  history.callbacks->hooks.push_back(std::move(shared));
-  history.is_watched.store(true, std::memory_order_relaxed);
-  return static_cast<unsigned>(history.callbacks->hooks.size() - 1);
+  const std::scoped_lock lock(grad_node.lock);
+  if (!grad_node.callbacks) grad_node.callbacks = std::make_unique<Callbacks>();
+  grad_node.callbacks->hooks.push_back(std::move(shared));
+  grad_node.is_watched.store(true, std::memory_order_relaxed);
+  return static_cast<unsigned>(grad_node.callbacks->hooks.size() - 1);
 }
 
-bool remove_hook(History& history, unsigned position) {
+bool remove_hook(GradNode& grad_node, unsigned position) {
   std::shared_ptr<Hook> removed;  // Destroyed after the lock is released.
-  const std::scoped_lock lock(history.lock);
-  if (!history.callbacks || position >= history.callbacks->hooks.size()) return false;
-  removed.swap(history.callbacks->hooks[position]);
+  const std::scoped_lock lock(grad_node.lock);
+  if (!grad_node.callbacks || position >= grad_node.callbacks->hooks.size()) return false;
+  removed.swap(grad_node.callbacks->hooks[position]);
   return true;
 }
 
-void copy_hooks(History& source, History& target) {
+void copy_hooks(GradNode& source, GradNode& target) {
   std::vector<std::shared_ptr<Hook>> hooks = hooks_of(source);
   if (hooks.empty()) return;
   target.callbacks = std::make_unique<Callbacks>(Callbacks{.hooks = std::move(hooks), .rule = nullptr});
   target.is_watched.store(true, std::memory_order_relaxed);
 }
 
-Traced run_hooks(History& history, Traced gradient, bool create_graph) {
-  for (const std::shared_ptr<Hook>& hook : hooks_of(history)) {
+Variable run_hooks(GradNode& grad_node, Variable gradient, bool create_graph) {
+  for (const std::shared_ptr<Hook>& hook : hooks_of(grad_node)) {
     if (hook) gradient = (*hook)(gradient, create_graph);
   }
   return gradient;
 }
 
-void set_retaining_sink(History& history, std::weak_ptr<GradientSink> sink) {
-  const std::scoped_lock lock(history.lock);
-  history.sink = std::move(sink);
-  history.is_watched.store(true, std::memory_order_relaxed);
+void set_retaining_sink(GradNode& grad_node, std::weak_ptr<GradientSink> sink) {
+  const std::scoped_lock lock(grad_node.lock);
+  grad_node.sink = std::move(sink);
+  grad_node.is_watched.store(true, std::memory_order_relaxed);
 }
 
-std::shared_ptr<GradientSink> retaining_sink(History& history) {
-  if (history.is_leaf()) return nullptr;
-  const std::scoped_lock lock(history.lock);
-  return history.sink.lock();
+std::shared_ptr<GradientSink> retaining_sink(GradNode& grad_node) {
+  if (grad_node.is_leaf()) return nullptr;
+  const std::scoped_lock lock(grad_node.lock);
+  return grad_node.sink.lock();
 }
 
-}  // namespace weft::autograd
+}  // namespace weft::ad

@@ -4,22 +4,22 @@
 #include <cstdlib>
 #include <utility>
 
-namespace weft::autograd {
+namespace weft::ad {
 
-Traced add_gradients(const Traced& a, const Traced& b) {
+Variable add_gradients(const Variable& a, const Variable& b) {
   if (a.dtype() != kFloat16 && a.dtype() != kBFloat16) return a + b;
   return cast(cast(a, kFloat32) + cast(b, kFloat32), a.dtype());
 }
 
-void GradientSum::add(Traced whole) { whole_ = whole_ ? add_gradients(whole_, whole) : std::move(whole); }
+void GradientSum::add(Variable whole) { whole_ = whole_ ? add_gradients(whole_, whole) : std::move(whole); }
 
-void GradientSum::add_piece(const Range& range, Traced value) {
+void GradientSum::add_piece(const Range& range, Variable value) {
   if (std::abs(range.step) != 1) return add_slice(range, std::move(value));
   pieces_.push_back({.range = {.dim = range.dim, .start = range.start, .length = range.length},
                      .value = range.step == 1 ? std::move(value) : flip(value, range.dim)});
 }
 
-Traced GradientSum::take(ShapeRef shape) {
+Variable GradientSum::take(ShapeRef shape) {
   if (!pieces_.empty()) add_pieces_as_cats(shape);
   if (!slices_.empty()) add_slices_as_regions(shape);
   return std::exchange(whole_, {});
@@ -35,7 +35,7 @@ void GradientSum::add_pieces_as_cats(ShapeRef shape) {
   for (const Region& piece : pieces_) ranges.push_back(piece.range);
   const ScalarType dtype = pieces_.front().value.dtype();
   for (const trace::Layer& layer : trace::deal_into_layers(ranges, shape)) {
-    std::vector<Traced> parts;
+    std::vector<Variable> parts;
     parts.reserve(layer.segments.size());
     for (const auto& [range, length] : layer.segments) {
       const bool is_gap = range == trace::Layer::kGap;
@@ -58,4 +58,4 @@ void GradientSum::add_slices_as_regions(ShapeRef shape) {
   slices_.clear();
 }
 
-}  // namespace weft::autograd
+}  // namespace weft::ad

@@ -4,31 +4,31 @@
 
 #include <vector>
 
-#include "autograd/traced.hpp"
+#include "autograd/variable.hpp"
 
-namespace weft::autograd {
+namespace weft::ad {
 
 // Adds two gradients of one dtype, whichever it is.
-Traced add_gradients(const Traced& a, const Traced& b);
+Variable add_gradients(const Variable& a, const Variable& b);
 
 class GradientSum {
  public:
-  void add(Traced whole);
+  void add(Variable whole);
   // From a split or a flip, whose starts are part of the plan.
-  void add_piece(const Range& range, Traced value);
+  void add_piece(const Range& range, Variable value);
   // From a slice, whose start is an argument.
-  void add_slice(const Range& range, Traced value) { slices_.push_back({.range = range, .value = std::move(value)}); }
+  void add_slice(const Range& range, Variable value) { slices_.push_back({.range = range, .value = std::move(value)}); }
 
   // The sum, in `shape`, or nothing if nothing was added. Leaves this empty.
-  Traced take(ShapeRef shape);
+  Variable take(ShapeRef shape);
 
  private:
   void add_pieces_as_cats(ShapeRef shape);
   void add_slices_as_regions(ShapeRef shape);
 
-  Traced whole_;
+  Variable whole_;
   std::vector<Region> pieces_;
   std::vector<Region> slices_;
 };
 
-}  // namespace weft::autograd
+}  // namespace weft::ad

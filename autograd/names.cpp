@@ -3,9 +3,9 @@
 #include <cctype>
 
 #include "autograd/callbacks.hpp"
-#include "autograd/rules.hpp"
+#include "autograd/vjp.hpp"
 
-namespace weft::autograd {
+namespace weft::ad {
 namespace {
 
 using trace::Primitive;
@@ -32,9 +32,9 @@ std::string pointwise_name(ScalarOp op) {
   }
 }
 
-std::string reduction_name(const History& history) {
-  const bool is_total = history.shape.empty();
-  switch (history.op.scalar_op) {
+std::string reduction_name(const GradNode& grad_node) {
+  const bool is_total = grad_node.shape.empty();
+  switch (grad_node.op.scalar_op) {
     case ScalarOp::add: return is_total ? "SumBackward0" : "SumBackward1";
     case ScalarOp::mul: return is_total ? "ProdBackward0" : "ProdBackward1";
     case ScalarOp::min: return "AminBackward0";
@@ -44,19 +44,19 @@ std::string reduction_name(const History& history) {
 
 }  // namespace
 
-std::string name_of(const History& history) {
-  if (history.rule != nullptr) return history.rule->name;
-  switch (history.op.primitive) {
-    case Primitive::pointwise: return pointwise_name(history.op.scalar_op);
-    case Primitive::reduce: return reduction_name(history);
+std::string name_of(const GradNode& grad_node) {
+  if (grad_node.rule != nullptr) return grad_node.rule->name;
+  switch (grad_node.op.primitive) {
+    case Primitive::pointwise: return pointwise_name(grad_node.op.scalar_op);
+    case Primitive::reduce: return reduction_name(grad_node);
     case Primitive::reshape: return "ViewBackward0";
-    case Primitive::matmul: return history.shape.size() == 2 ? "MmBackward0" : "BmmBackward0";
+    case Primitive::matmul: return grad_node.shape.size() == 2 ? "MmBackward0" : "BmmBackward0";
     case Primitive::overwrite: return "CopySlices";
     case Primitive::compact: return "MaskedSelectBackward0";
     case Primitive::spread: return "MaskedScatterBackward0";
-    case Primitive::external_result: return history.operands.front().history->callbacks->rule->name();
-    default: return from_op_name(info(history.op.primitive).name);
+    case Primitive::external_result: return grad_node.operands.front().grad_node->callbacks->rule->name();
+    default: return from_op_name(info(grad_node.op.primitive).name);
   }
 }
 
-}  // namespace weft::autograd
+}  // namespace weft::ad

@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "autograd/history.hpp"
+#include "autograd/grad_node.hpp"
 
-namespace weft::autograd {
+namespace weft::ad {
 
 // libtorch's name for the gradient of the op that corresponds to the primitive.
-std::string name_of(const History& history);
+std::string name_of(const GradNode& grad_node);
 
-}  // namespace weft::autograd
+}  // namespace weft::ad

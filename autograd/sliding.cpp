@@ -5,17 +5,17 @@
 
 #include "weft/error.hpp"
 
-namespace weft::autograd {
+namespace weft::ad {
 namespace {
 
 using trace::with_extent;
 
-Traced part_of(const Traced& source, int dim, int64_t start, int64_t length) {
+Variable part_of(const Variable& source, int dim, int64_t start, int64_t length) {
   return source.shape()[dim] == length ? source : piece(source, {.dim = dim, .start = start, .length = length});
 }
 
 // One index of `dim`, without that dim.
-Traced at_index(const Traced& source, int dim, int64_t index) {
+Variable at_index(const Variable& source, int dim, int64_t index) {
   return reshape(part_of(source, dim, index, 1), trace::reduced_shape(source.shape(), trace::only_dim(dim), false));
 }
 
@@ -33,50 +33,50 @@ void check_part_count(const char* op, int64_t count, const char* parts) {
              kMostParts);
 }
 
-Traced framed(const Traced& source, int dim, int64_t before, int64_t extent, const Traced& filler) {
+Variable framed(const Variable& source, int dim, int64_t before, int64_t extent, const Variable& filler) {
   const auto margin = [&](int64_t width) { return expand(filler, with_extent(source.shape(), dim, width)); };
   const int64_t first = std::clamp<int64_t>(before, 0, extent);
   const int64_t end = std::clamp<int64_t>(before + source.shape()[dim].constant(), first, extent);
   // Even an empty part stays, so that the source has a gradient.
-  Traced kept = part_of(source, dim, end > first ? first - before : 0, end - first);
+  Variable kept = part_of(source, dim, end > first ? first - before : 0, end - first);
   if (first == 0 && end == extent) return kept;
 
-  std::vector<Traced> parts;
+  std::vector<Variable> parts;
   if (first > 0) parts.push_back(margin(first));
   parts.push_back(kept);
   if (end < extent) parts.push_back(margin(extent - end));
   return cat(parts, dim);
 }
 
-Traced interleaved(std::span<const Traced> phases, int dim) {
+Variable interleaved(std::span<const Variable> phases, int dim) {
   if (phases.size() == 1) return phases.front();
   const Shape& shape = phases.front().shape();
-  std::vector<Traced> columns;
-  for (const Traced& phase : phases) columns.push_back(reshape(phase, with_dim_split(shape, dim, shape[dim], 1)));
+  std::vector<Variable> columns;
+  for (const Variable& phase : phases) columns.push_back(reshape(phase, with_dim_split(shape, dim, shape[dim], 1)));
   return reshape(cat(columns, dim + 1), with_extent(shape, dim, shape[dim] * std::ssize(phases)));
 }
 
 // Seen as rows of `step` indices, the dim has each tap in one column.
-std::vector<Traced> taps_of(const Traced& source, int dim, const Sliding& sliding, int64_t before, int64_t count,
-                            const Traced& filler) {
+std::vector<Variable> taps_of(const Variable& source, int dim, const Sliding& sliding, int64_t before, int64_t count,
+                              const Variable& filler) {
   check_part_count("a convolution or pool", sliding.taps, "taps");
   const int64_t step = count == 1 ? 1 : sliding.step;
   const int64_t rows = count + ((sliding.span() - 1) / step);
-  const Traced whole = framed(source, dim, before, rows * step, filler);
-  const Traced grid = step == 1 ? whole : reshape(whole, with_dim_split(whole.shape(), dim, rows, step));
+  const Variable whole = framed(source, dim, before, rows * step, filler);
+  const Variable grid = step == 1 ? whole : reshape(whole, with_dim_split(whole.shape(), dim, rows, step));
 
-  std::map<int64_t, Traced> columns;
-  std::vector<Traced> taps;
+  std::map<int64_t, Variable> columns;
+  std::vector<Variable> taps;
   for (int64_t tap = 0; tap < sliding.taps; ++tap) {
     const int64_t index = tap * sliding.dilation;
-    Traced& column = columns[index % step];
+    Variable& column = columns[index % step];
     if (!column) column = step == 1 ? grid : at_index(grid, dim + 1, index % step);
     taps.push_back(part_of(column, dim, index / step, count));
   }
   return taps;
 }
 
-Traced folded(const Traced& windows, int dim, int64_t step, int64_t dilation) {
+Variable folded(const Variable& windows, int dim, int64_t step, int64_t dilation) {
   const int64_t count = windows.shape()[dim].constant();
   const Sliding sliding{
       .taps = windows.shape()[dim + 1].constant(), .step = count == 1 ? 1 : step, .dilation = dilation};
@@ -86,19 +86,19 @@ Traced folded(const Traced& windows, int dim, int64_t step, int64_t dilation) {
   if (abut) return reshape(windows, with_extent(flat, dim, extent));
 
   check_part_count("a convolution", sliding.taps, "taps");
-  const Traced zero = zero_like(windows);
+  const Variable zero = zero_like(windows);
   const int64_t rows = count + ((sliding.span() - 1) / sliding.step);
-  std::map<int64_t, Traced> phases;
+  std::map<int64_t, Variable> phases;
   for (int64_t tap = 0; tap < sliding.taps; ++tap) {
     const int64_t index = tap * dilation;
-    const Traced term = framed(at_index(windows, dim + 1, tap), dim, index / sliding.step, rows, zero);
-    Traced& sum = phases[index % sliding.step];
+    const Variable term = framed(at_index(windows, dim + 1, tap), dim, index / sliding.step, rows, zero);
+    Variable& sum = phases[index % sliding.step];
     sum = sum ? sum + term : term;
   }
   if (sliding.step == 1) return part_of(phases[0], dim, 0, extent);
 
   // Each run of phases that no tap meets is one block of zeros, so a long step costs no more to record.
-  std::vector<Traced> columns;
+  std::vector<Variable> columns;
   int64_t filled = 0;
   const auto fill_up_to = [&](int64_t phase) {
     if (filled < phase) columns.push_back(expand(zero, with_dim_split(flat, dim, rows, phase - filled)));
@@ -112,4 +112,4 @@ Traced folded(const Traced& windows, int dim, int64_t step, int64_t dilation) {
   return part_of(reshape(cat(columns, dim + 1), with_extent(flat, dim, rows * sliding.step)), dim, 0, extent);
 }
 
-}  // namespace weft::autograd
+}  // namespace weft::ad

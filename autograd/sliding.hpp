@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "autograd/traced.hpp"
+#include "autograd/variable.hpp"
 
-namespace weft::autograd {
+namespace weft::ad {
 
 using trace::Sliding;
 
@@ -15,17 +15,17 @@ void check_part_count(const char* op, int64_t count, const char* parts);
 
 // `extent` indices of `dim`, of which the source's first is number `before`. So a negative `before` cuts. The rank-0
 // `filler` stands wherever the source has none.
-Traced framed(const Traced& source, int dim, int64_t before, int64_t extent, const Traced& filler);
+Variable framed(const Variable& source, int dim, int64_t before, int64_t extent, const Variable& filler);
 
 // Index j of `dim` in phase p becomes index j * phases.size() + p.
-Traced interleaved(std::span<const Traced> phases, int dim);
+Variable interleaved(std::span<const Variable> phases, int dim);
 
 // For each tap, what it meets in each of `count` windows: a value with `count` along `dim`. The first window begins
 // `before` ahead of the source. Unlike windows(), these have gradients that fuse.
-std::vector<Traced> taps_of(const Traced& source, int dim, const Sliding& sliding, int64_t before, int64_t count,
-                            const Traced& filler);
+std::vector<Variable> taps_of(const Variable& source, int dim, const Sliding& sliding, int64_t before, int64_t count,
+                              const Variable& filler);
 
 // The transpose of windows(): each index gets the sum of the taps that lie on it.
-Traced folded(const Traced& windows, int dim, int64_t step, int64_t dilation);
+Variable folded(const Variable& windows, int dim, int64_t step, int64_t dilation);
 
-}  // namespace weft::autograd
+}  // namespace weft::ad

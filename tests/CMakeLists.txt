@@ -4,7 +4,7 @@ add_library(test_main STATIC support/main.cpp)
 target_link_libraries(test_main PUBLIC weft::weft GTest::gtest)
 
 # The op table and the random programs, which the tests of the CPU and of CUDA share.
-file(GLOB shared_sources CONFIGURE_DEPENDS runtime/ops/*.cpp runtime/programs/*.cpp)
+file(GLOB shared_sources CONFIGURE_DEPENDS ops/*.cpp runtime/programs/*.cpp)
 list(FILTER shared_sources EXCLUDE REGEX "_test\\.cpp$")
 add_library(test_cases OBJECT ${shared_sources})
 target_include_directories(test_cases PRIVATE ${PROJECT_SOURCE_DIR})
@@ -26,11 +26,13 @@ foreach(layer IN LISTS WEFT_LAYERS)
 endforeach()
 
 target_link_libraries(runtime_tests PRIVATE test_cases)
+target_link_libraries(ops_tests PRIVATE test_cases)
 # Without this, the JSON parser of Boost 1.74 prints a note about its own includes.
 target_compile_definitions(runtime_tests PRIVATE BOOST_BIND_GLOBAL_PLACEHOLDERS)
 
 # These spend their time in the library, so optimising them would only slow the build.
 target_compile_options(runtime_tests PRIVATE -O0)
+target_compile_options(ops_tests PRIVATE -O0)
 target_compile_options(nn_tests PRIVATE -O0)
 
 set_source_files_properties(runtime/inspection/source_lines_test.cpp PROPERTIES COMPILE_OPTIONS -g)

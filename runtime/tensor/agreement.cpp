@@ -10,9 +10,9 @@
 namespace weft::runtime {
 namespace {
 
-Traced number(const Size& size) { return Traced(trace::size_value(size)); }
+Variable number(const Size& size) { return Variable(trace::size_value(size)); }
 
-Traced check_that(const Traced& holds, const char* op, const char* text, const Size& a, const Size& b) {
+Variable check_that(const Variable& holds, const char* op, const char* text, const Size& a, const Size& b) {
   return as_check(check_none(~holds, {.op = op, .text = text, .numbers = {a, b}}, OnCpu::may_defer));
 }
 
@@ -85,62 +85,62 @@ Shape joint_shape(const char* op, ShapeRef a, ShapeRef b) {
   return std::move(*joint);
 }
 
-Traced check_equal(const char* op, const char* text, const Size& a, const Size& b) {
+Variable check_equal(const char* op, const char* text, const Size& a, const Size& b) {
   if (a == b) return {};
   return check_that(number(a) == number(b), op, text, a, b);
 }
 
-Traced check_at_most(const char* op, const char* text, const Size& a, const Size& b) {
+Variable check_at_most(const char* op, const char* text, const Size& a, const Size& b) {
   if (is_at_most(a, b)) return {};
   return check_that(number(a) <= number(b), op, text, a, b);
 }
 
-Traced check_stretches(const char* op, const Size& size, const Size& target) {
+Variable check_stretches(const char* op, const Size& size, const Size& target) {
   if (size == target || size == 1) return {};
-  const Traced own = number(size);
-  return check_that((own == number(target)) | (own == autograd::constant(kInt64, 1)), op,
+  const Variable own = number(size);
+  return check_that((own == number(target)) | (own == ad::constant(kInt64, 1)), op,
                     "sizes {1} and {2} do not broadcast", size, target);
 }
 
-Traced as_check(const trace::Status& status) { return depending_on(Traced(trace::constant(kBool, 1)), status); }
+Variable as_check(const trace::Status& status) { return depending_on(Variable(trace::constant(kBool, 1)), status); }
 
-Traced under(const Traced& check, const Traced& value) { return check ? only_where(check, value) : value; }
+Variable under(const Variable& check, const Variable& value) { return check ? only_where(check, value) : value; }
 
-Traced resized(const Traced& value, int dim, const Size& size) {
+Variable resized(const Variable& value, int dim, const Size& size) {
   if (value.shape()[dim] == size) return value;
   const trace::Range shared{.dim = dim, .start = 0, .length = min(value.shape()[dim], size)};
-  const autograd::Region kept{.range = shared, .value = slice(value, shared)};
+  const ad::Region kept{.range = shared, .value = slice(value, shared)};
   if (shared.length == size) return kept.value;
-  return autograd::regions(trace::with_extent(value.shape(), dim, size), {&kept, 1});
+  return ad::regions(trace::with_extent(value.shape(), dim, size), {&kept, 1});
 }
 
 // A choice between two views, where a gather would do: it reads whole vectors, and its gradient needs no scatter.
-Traced stretched(const Traced& value, int dim, const Size& size) {
+Variable stretched(const Variable& value, int dim, const Size& size) {
   const Size& own = value.shape()[dim];
   if (own == size || !may_equal(own, 1)) return resized(value, dim, size);
-  return select(number(own) == autograd::constant(kInt64, 1), resized(value, dim, 1), resized(value, dim, size));
+  return select(number(own) == ad::constant(kInt64, 1), resized(value, dim, 1), resized(value, dim, size));
 }
 
-Traced with_size(const char* op, const Traced& value, int dim, const Size& size, const char* text) {
+Variable with_size(const char* op, const Variable& value, int dim, const Size& size, const char* text) {
   const Size& own = value.shape()[dim];
   if (own == size || with_known_symbols(own) == with_known_symbols(size)) return value;
   return under(check_equal(op, text, own, size), resized(value, dim, size));
 }
 
-Traced with_shape(const char* op, Traced value, ShapeRef shape) {
+Variable with_shape(const char* op, Variable value, ShapeRef shape) {
   for (int dim = 0; dim < value.rank(); ++dim) {
     if (value.shape()[dim] != shape[dim]) value = with_size(op, value, dim, shape[dim]);
   }
   return value;
 }
 
-Traced fitted_to_broadcast(const char* op, Traced value, ShapeRef shape) {
+Variable fitted_to_broadcast(const char* op, Variable value, ShapeRef shape) {
   const int lead = trace::rank(shape) - value.rank();
   for (int dim = 0; dim < value.rank(); ++dim) {
     const Size& own = value.shape()[dim];
     const Size& target = shape[lead + dim];
     if (own == target || own == 1) continue;
-    if (const Traced check = check_stretches(op, with_known_symbols(own), with_known_symbols(target)))
+    if (const Variable check = check_stretches(op, with_known_symbols(own), with_known_symbols(target)))
       value = under(check, stretched(value, dim, target));
   }
   return value;

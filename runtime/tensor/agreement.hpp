@@ -4,11 +4,11 @@
 
 #include <optional>
 
-#include "autograd/traced.hpp"
+#include "autograd/variable.hpp"
 
 namespace weft::runtime {
 
-using autograd::Traced;
+using ad::Variable;
 using trace::Shape;
 using trace::ShapeRef;
 using trace::Size;
@@ -29,38 +29,38 @@ Shape joint_shape(const char* op, ShapeRef a, ShapeRef b);
 // ---- Checks. Each is a true of rank 0 that is poisoned if it fails, or nothing where a proof makes it needless. ----
 
 // In `text`, which is a literal, {1} is `a` and {2} is `b`.
-Traced check_equal(const char* op, const char* text, const Size& a, const Size& b);
-Traced check_at_most(const char* op, const char* text, const Size& a, const Size& b);
+Variable check_equal(const char* op, const char* text, const Size& a, const Size& b);
+Variable check_at_most(const char* op, const char* text, const Size& a, const Size& b);
 
 // That `size` is `target` or 1.
-Traced check_stretches(const char* op, const Size& size, const Size& target);
+Variable check_stretches(const char* op, const Size& size, const Size& target);
 
 // The same form, for any deferred check.
-Traced as_check(const trace::Status& status);
+Variable as_check(const trace::Status& status);
 
 // `value`, which is poisoned along with `check`, as its gradient is.
-Traced under(const Traced& check, const Traced& value);
+Variable under(const Variable& check, const Variable& value);
 
 // ---- Unchecked changes of size. ----
 
 // The first `size` indices of `dim`, with zeros for those that it lacks.
-Traced resized(const Traced& value, int dim, const Size& size);
+Variable resized(const Variable& value, int dim, const Size& size);
 
 // The same, unless `dim` turns out to have size 1: then `size` copies.
-Traced stretched(const Traced& value, int dim, const Size& size);
+Variable stretched(const Variable& value, int dim, const Size& size);
 
 // ---- Checked ones. Where the sizes are proved to agree, they record nothing. ----
 
 // `value`, whose `dim` must turn out to have `size`. In `text`, {1} is the size that it has, and {2} is `size`.
-Traced with_size(const char* op, const Traced& value, int dim, const Size& size,
-                 const char* text = "a dim has size {1}, but must have size {2}");
-Traced with_shape(const char* op, Traced value, ShapeRef shape);
+Variable with_size(const char* op, const Variable& value, int dim, const Size& size,
+                   const char* text = "a dim has size {1}, but must have size {2}");
+Variable with_shape(const char* op, Variable value, ShapeRef shape);
 
 // `value`, with sizes that are sure to broadcast to `shape`, which has at least its rank.
-Traced fitted_to_broadcast(const char* op, Traced value, ShapeRef shape);
+Variable fitted_to_broadcast(const char* op, Variable value, ShapeRef shape);
 
 // The same, expanded to `shape`.
-inline Traced broadcast_lazily(const char* op, const Traced& value, ShapeRef shape) {
+inline Variable broadcast_lazily(const char* op, const Variable& value, ShapeRef shape) {
   return expand(fitted_to_broadcast(op, value, shape), shape);
 }
 

@@ -93,13 +93,15 @@ uint64_t bits_of(const Scalar& number, ScalarType dtype) {
                                   : kernels::element_bits(dtype, number.toLong());
 }
 
-Traced argument(const Scalar& number, ScalarType dtype) { return Traced(trace::scalar(dtype, bits_of(number, dtype))); }
-
-Traced size_argument(const Size& size, ScalarType dtype) {
-  return size.is_constant() ? argument(size.constant(), dtype) : cast(Traced(trace::size_value(size)), dtype);
+Variable argument(const Scalar& number, ScalarType dtype) {
+  return Variable(trace::scalar(dtype, bits_of(number, dtype)));
 }
 
-Traced number_argument(const Operand& number, ScalarType dtype) {
+Variable size_argument(const Size& size, ScalarType dtype) {
+  return size.is_constant() ? argument(size.constant(), dtype) : cast(Variable(trace::size_value(size)), dtype);
+}
+
+Variable number_argument(const Operand& number, ScalarType dtype) {
   const Size* const formula = number.size() != nullptr ? number.size()->formula() : nullptr;
   return formula != nullptr ? size_argument(*formula, dtype) : argument(number.scalar(), dtype);
 }
@@ -123,7 +125,7 @@ void check_fits(const char* op, const Scalar& number, ScalarType dtype) {
   WEFT_CHECK(fits, op, ": ", number, " does not fit in ", dtype_name(dtype));
 }
 
-Traced fill_value(const char* op, const Operand& value, const Tensor& target) {
+Variable fill_value(const char* op, const Operand& value, const Tensor& target) {
   const ScalarType dtype = target.dtype();
   if (const Tensor* const tensor = value.tensor()) {
     WEFT_CHECK(tensor->dim() == 0, op, ": the value must have rank 0, but its shape is ", tensor->sizes());
@@ -150,7 +152,7 @@ ShapeRef shape_to_assign(const char* op, ShapeRef source, ShapeRef target) {
   return shape;
 }
 
-Traced along_dim(const Traced& vector, int dim, int rank) {
+Variable along_dim(const Variable& vector, int dim, int rank) {
   return reshape(vector, trace::with_extent(Shape(rank, 1), dim, trace::numel(vector.shape())));
 }
 

@@ -43,14 +43,14 @@ bool can_cast(ScalarType from, ScalarType to);
 uint64_t bits_of(const Scalar& number, ScalarType dtype);
 
 // An int64 that is part of the plan.
-inline Traced integer(int64_t number) { return Traced(trace::constant(kInt64, static_cast<uint64_t>(number))); }
+inline Variable integer(int64_t number) { return Variable(trace::constant(kInt64, static_cast<uint64_t>(number))); }
 
 // A number that is an argument of the plan, so that changing it compiles nothing.
-Traced argument(const Scalar& number, ScalarType dtype);
-Traced size_argument(const Size& size, ScalarType dtype);
+Variable argument(const Scalar& number, ScalarType dtype);
+Variable size_argument(const Size& size, ScalarType dtype);
 
 // An operand that is no tensor.
-Traced number_argument(const Operand& number, ScalarType dtype);
+Variable number_argument(const Operand& number, ScalarType dtype);
 
 // The narrower of int32 and int64 that is sure to hold `count`.
 ScalarType counting_dtype(const Size& count);
@@ -59,7 +59,7 @@ ScalarType counting_dtype(const Size& count);
 void check_fits(const char* op, const Scalar& number, ScalarType dtype);
 
 // A number, or a tensor of rank 0, as an element of `target`.
-Traced fill_value(const char* op, const Operand& value, const Tensor& target);
+Variable fill_value(const char* op, const Operand& value, const Tensor& target);
 
 // The element of an integer tensor of rank 0, which is computed now.
 int64_t integer_of(const char* op, const Tensor& tensor);
@@ -69,7 +69,7 @@ int64_t integer_of(const char* op, const Tensor& tensor);
 ShapeRef shape_to_assign(const char* op, ShapeRef source, ShapeRef target);
 
 // `vector` laid along `dim` of a tensor of this rank, ready to broadcast.
-Traced along_dim(const Traced& vector, int dim, int rank);
+Variable along_dim(const Variable& vector, int dim, int rank);
 
 // The order in memory, outermost first, that PyTorch gives a result of `shape` made pointwise from `operands`.
 // It is empty for row-major.

@@ -45,7 +45,7 @@ Status condition_for(TensorList gradients) {
 
 Status after_vote(const detail::Vote& vote, const Status& condition) {
   const Value ballot = trace::placed(trace::depending_on(trace::constant(kBool, 1), condition), trace::kHost);
-  return vote.cast(runtime::wrap(runtime::Traced(ballot))).impl()->read(false).value.node().status;
+  return vote.cast(runtime::wrap(runtime::Variable(ballot))).impl()->read(false).value.node().status;
 }
 
 constinit std::atomic<detail::Voter> process_voter{nullptr};
@@ -95,7 +95,7 @@ AtomicStep::AtomicStep(TensorList gradients) : state_(std::make_unique<State>())
 AtomicStep::~AtomicStep() { state_->undo(); }
 
 Tensor AtomicStep::is_cancelled() const {
-  return state_->is_on_gpu() ? runtime::wrap(runtime::Traced(has_failed(state_->log.condition))) : Tensor();
+  return state_->is_on_gpu() ? runtime::wrap(runtime::Variable(has_failed(state_->log.condition))) : Tensor();
 }
 
 void AtomicStep::finish() {

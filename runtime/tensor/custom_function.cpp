@@ -15,7 +15,7 @@ namespace weft {
 namespace runtime {
 namespace {
 
-using autograd::History;
+using ad::GradNode;
 using autograd::variable_list;
 
 std::optional<size_t> position_in(const variable_list& list, const Tensor& tensor) {
@@ -26,7 +26,7 @@ std::optional<size_t> position_in(const variable_list& list, const Tensor& tenso
 
 }  // namespace
 
-class CustomFunction final : public autograd::CustomRule, public std::enable_shared_from_this<CustomFunction> {
+class CustomFunction final : public ad::CustomRule, public std::enable_shared_from_this<CustomFunction> {
  public:
   CustomFunction(std::string name, autograd::detail::FunctionCall::Backward backward)
       : name_(std::move(name)), backward_(std::move(backward)) {}
@@ -38,7 +38,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
   void add_argument(const Tensor& tensor) {
     is_tensor_.push_back(tensor.defined());
     if (!tensor.defined()) return;
-    inputs_.push_back(GradMode::is_enabled() ? tensor.impl()->history() : nullptr);
+    inputs_.push_back(GradMode::is_enabled() ? tensor.impl()->grad_node() : nullptr);
     input_devices_.push_back(device_of(tensor));
     context_.needs_input_grad_.push_back(inputs_.back() != nullptr);
   }
@@ -49,8 +49,8 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
     for (const Tensor& tensor : dirty) {
       WEFT_CHECK(position_in(outputs, tensor), name_, ": a tensor that is marked dirty must be returned");
     }
-    const bool is_tracked = std::ranges::any_of(inputs_, [](const Ref<History>& input) { return input != nullptr; });
-    const Ref<History> call = is_tracked ? call_history(shared_from_this(), std::exchange(inputs_, {})) : nullptr;
+    const bool is_tracked = std::ranges::any_of(inputs_, [](const Ref<GradNode>& input) { return input != nullptr; });
+    const Ref<GradNode> call = is_tracked ? call_history(shared_from_this(), std::exchange(inputs_, {})) : nullptr;
 
     variable_list results;
     results.reserve(outputs.size());
@@ -63,14 +63,14 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
             .device = device_of(output),
             .has_history = call && isDifferentiableType(output.dtype()) && !position_in(non_differentiable, output)};
       }
-      const Ref<History> history = known.has_history ? new_history(call, results.size()) : nullptr;
-      results.push_back(with_history(output, history, position_in(dirty, output).has_value()));
+      const Ref<GradNode> grad_node = known.has_history ? new_history(call, results.size()) : nullptr;
+      results.push_back(with_history(output, grad_node, position_in(dirty, output).has_value()));
     }
     if (call) save(outputs, dirty);
     return results;
   }
 
-  std::vector<Traced> gradients(const autograd::CustomRequest& request) override {
+  std::vector<Variable> gradients(const ad::CustomRequest& request) override {
     // Passes on several threads may share a history, and they would share its context.
     const std::scoped_lock lock(mutex_);
     const AutoGradMode mode(request.create_graph);
@@ -99,7 +99,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
 
   // An output's history owns this object, so a saved output is known by its position instead.
   struct Saved {
-    Traced variable;
+    Variable variable;
     std::optional<size_t> output;
   };
 
@@ -117,15 +117,15 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
     variable_list before_;
   };
 
-  Ref<History> new_history(Ref<History> call, size_t position) const {
+  Ref<GradNode> new_history(Ref<GradNode> call, size_t position) const {
     const Output& output = outputs_[position];
     return output_history(std::move(call), position, output.dtype.value_or(kFloat32), output.shape);
   }
 
   // A result is a copy, which costs nothing until it is written. So no input that is returned gains a history.
-  Tensor with_history(const Tensor& output, const Ref<History>& history, bool is_dirty) const {
-    if (!history) return output.requires_grad() && !is_dirty ? output.detach() : output;
-    const Traced result(output.impl()->read(false).value, history);
+  Tensor with_history(const Tensor& output, const Ref<GradNode>& grad_node, bool is_dirty) const {
+    if (!grad_node) return output.requires_grad() && !is_dirty ? output.detach() : output;
+    const Variable result(output.impl()->read(false).value, grad_node);
     if (!is_dirty) return TensorImpl::make(result, memory_order(output));
     output.impl()->write(name_.c_str(), result, Write::update);
     return output;
@@ -138,50 +138,50 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
       saved.variable = tensor.impl()->read(true);
       // An input that is also returned stays an input, unless the call has changed it.
       const std::optional<size_t> position = position_in(outputs, tensor);
-      const bool is_input = saved.variable.history && !position_in(dirty, tensor);
+      const bool is_input = saved.variable.grad_node && !position_in(dirty, tensor);
       if (position && outputs_[*position].has_history && !is_input)
         saved = {.variable = saved.variable.detached(), .output = position};
     }
   }
 
-  variable_list saved_tensors(const autograd::CustomRequest& request) const {
+  variable_list saved_tensors(const ad::CustomRequest& request) const {
     variable_list tensors;
     for (const auto& [variable, output] : saved_) {
       Tensor& tensor = tensors.emplace_back();
       if (!variable) continue;
-      Ref<History> history = output ? request.outputs[*output].history : variable.history;
-      if (output && !history) history = new_history(&request.call, *output);
+      Ref<GradNode> grad_node = output ? request.outputs[*output].grad_node : variable.grad_node;
+      if (output && !grad_node) grad_node = new_history(&request.call, *output);
       tensor = wrap(variable.detached());
-      tensor.impl()->share_history(std::move(history));
+      tensor.impl()->share_history(std::move(grad_node));
     }
     return tensors;
   }
 
-  variable_list output_gradients(const autograd::CustomRequest& request) const {
+  variable_list output_gradients(const ad::CustomRequest& request) const {
     variable_list gradients;
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      Traced gradient = request.outputs[i].gradient;
+      Variable gradient = request.outputs[i].gradient;
       const std::optional<ScalarType>& dtype = outputs_[i].dtype;
       if (!gradient && dtype && context_.materializes_)
-        gradient = moved_to(outputs_[i].device, autograd::zeros(*dtype, outputs_[i].shape));
+        gradient = moved_to(outputs_[i].device, ad::zeros(*dtype, outputs_[i].shape));
       gradients.push_back(gradient ? wrap(std::move(gradient)) : Tensor());
     }
     return gradients;
   }
 
-  std::vector<Traced> input_gradients(const variable_list& returned, const autograd::CustomRequest& request) const {
+  std::vector<Variable> input_gradients(const variable_list& returned, const ad::CustomRequest& request) const {
     // As in libtorch, undefined gradients may be left over.
     size_t count = returned.size();
     while (count > is_tensor_.size() && !returned[count - 1].defined()) --count;
     WEFT_CHECK(count == is_tensor_.size(), name_, ": backward returned ", returned.size(), " gradients for ",
                is_tensor_.size(), " arguments");
-    std::vector<Traced> gradients;
+    std::vector<Variable> gradients;
     for (size_t argument = 0; argument < count; ++argument) {
       const Tensor& gradient = returned[argument];
       WEFT_CHECK(is_tensor_[argument] || !gradient.defined(), name_, ": backward returned a gradient for argument ",
                  argument, ", which is not a tensor");
       if (!is_tensor_[argument]) continue;
-      const Ref<History>& input = request.call.operands[gradients.size()].history;
+      const Ref<GradNode>& input = request.call.operands[gradients.size()].grad_node;
       if (!input || !gradient.defined()) {
         gradients.emplace_back();
         continue;
@@ -196,7 +196,7 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
   }
 
   // As in libtorch, a broadcast is undone and the dtype is converted.
-  Traced fitted(const Tensor& gradient, const History& input, size_t argument) const {
+  Variable fitted(const Tensor& gradient, const GradNode& input, size_t argument) const {
     // Whether a size that is not proved equal was broadcast hangs on its value.
     if (!trace::broadcasts_to(input.shape, shape_of(gradient))) {
       resolve(input.shape);
@@ -213,8 +213,8 @@ class CustomFunction final : public autograd::CustomRule, public std::enable_sha
   std::string name_;
   autograd::detail::FunctionCall::Backward backward_;
   autograd::AutogradContext context_;
-  std::vector<bool> is_tensor_;       // By argument.
-  std::vector<Ref<History>> inputs_;  // Until the call has a history.
+  std::vector<bool> is_tensor_;        // By argument.
+  std::vector<Ref<GradNode>> inputs_;  // Until the call has a history.
   std::vector<DeviceId> input_devices_;
   std::vector<Output> outputs_;
   std::vector<Saved> saved_;

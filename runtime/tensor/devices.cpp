@@ -18,15 +18,15 @@ namespace cuda = kernels::cuda;
 
 using trace::kHost;
 
-class MoveRule final : public autograd::CustomRule {
+class MoveRule final : public ad::CustomRule {
  public:
   explicit MoveRule(DeviceId source) : source_(source) {}
 
   std::string name() const override { return "ToCopyBackward0"; }
   size_t output_count() const override { return 1; }
-  std::vector<Traced> gradients(const autograd::CustomRequest& request) override {
-    const Traced& gradient = request.outputs.front().gradient;
-    return {gradient ? moved_to(source_, gradient) : Traced()};
+  std::vector<Variable> gradients(const ad::CustomRequest& request) override {
+    const Variable& gradient = request.outputs.front().gradient;
+    return {gradient ? moved_to(source_, gradient) : Variable()};
   }
 
  private:
@@ -82,19 +82,19 @@ DeviceId checked_device(const char* op, Device device) {
   return static_cast<DeviceId>(device.has_index() ? device.index() : 0);
 }
 
-Traced moved_to(DeviceId device, Traced value) {
+Variable moved_to(DeviceId device, Variable value) {
   value.value = trace::placed(std::move(value.value), device);
   const DeviceId source = value.value.node().device;
   if (source == device) return value;
-  Traced moved(moved_value(device, value.value));
-  if (value.history) {
-    const Ref<autograd::History> call = call_history(std::make_shared<MoveRule>(source), {&value.history, 1});
-    moved.history = output_history(call, 0, moved.dtype(), moved.shape());
+  Variable moved(moved_value(device, value.value));
+  if (value.grad_node) {
+    const Ref<ad::GradNode> call = call_history(std::make_shared<MoveRule>(source), {&value.grad_node, 1});
+    moved.grad_node = output_history(call, 0, moved.dtype(), moved.shape());
   }
   return moved;
 }
 
-Traced as_operand(const char* op, DeviceId device, Traced value) {
+Variable as_operand(const char* op, DeviceId device, Variable value) {
   const DeviceId source = value.value.node().device;
   if (source == device || source == trace::kUnplaced) return value;
   if (source != kHost || value.rank() > 0) trace::throw_mixed_devices(op, device, source);

@@ -19,13 +19,13 @@ inline void check_same_device(const char* op, const Tensor& a, const Tensor& b) 
 
 // `value` on `device`. If it is on another, it is computed now, and throws if it is poisoned. The copy waits only if it
 // is to the host, or if a GPU has yet to make that check. A gradient goes back the same way.
-Traced moved_to(DeviceId device, Traced value);
+Variable moved_to(DeviceId device, Variable value);
 
 // As moved_to(), for an operand of an op on `device`. Only a number may come from the host.
-Traced as_operand(const char* op, DeviceId device, Traced value);
+Variable as_operand(const char* op, DeviceId device, Variable value);
 
 // A result that may have been made from no tensor, as one of zeros is.
-inline Tensor wrap_beside(const Tensor& neighbour, Traced result) {
+inline Tensor wrap_beside(const Tensor& neighbour, Variable result) {
   result.value = trace::placed(std::move(result.value), device_of(neighbour));
   return wrap(std::move(result));
 }

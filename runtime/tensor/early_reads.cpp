@@ -24,27 +24,28 @@ thread_local constinit Habit habit;
 void evaluate_with_gradients_if_loss(const Tensor& tensor) {
   const Value value = storage_value(*tensor.impl());
   if (!value || is_ready(value)) return;
-  const Ref<autograd::History> history = tensor.impl()->history();
+  const Ref<ad::GradNode> grad_node = tensor.impl()->grad_node();
   // A read must not run an ordered call that it does not need.
-  if (!history || history->is_leaf() || last_ordered_call()) return;
-  if (history->was_differentiated) return evaluate_with_step_so_far(value);
+  if (!grad_node || grad_node->is_leaf() || last_ordered_call()) return;
+  if (grad_node->was_differentiated) return evaluate_with_step_so_far(value);
 
   if (std::exchange(habit.has_read, true)) return;
-  history->was_read_first = true;
+  grad_node->was_read_first = true;
   if (!habit.reads_first || !GradMode::is_enabled() || !trace::is_constant(shape_of(tensor))) return;
-  autograd::Rehearsed rehearsed = rehearse(make_seeds("backward", {tensor}, {}, false).front(), uses_fragments());
-  rehearsed.gradients.push_back(value);
-  evaluate_with_error_codes(rehearsed.gradients, value.node().device, {.fleeting = rehearsed.saved});
+  ad::Speculation speculation =
+      speculate_backward(make_seeds("backward", {tensor}, {}, false).front(), uses_fragments());
+  speculation.gradients.push_back(value);
+  evaluate_with_error_codes(speculation.gradients, value.node().device, {.fleeting = speculation.saved});
 }
 
-bool finish_backward_if_rehearsed(const Tensor& loss, bool retain_graph) {
-  const Ref<autograd::History> history = loss.impl()->history();
-  if (!history) return false;
-  if (std::exchange(habit.has_read, false)) habit.reads_first = history->was_read_first;
-  history->was_differentiated.store(true, std::memory_order_relaxed);
+bool finish_speculative_backward(const Tensor& loss, bool retain_graph) {
+  const Ref<ad::GradNode> grad_node = loss.impl()->grad_node();
+  if (!grad_node) return false;
+  if (std::exchange(habit.has_read, false)) habit.reads_first = grad_node->was_read_first;
+  grad_node->was_differentiated.store(true, std::memory_order_relaxed);
   const Value value = storage_value(*loss.impl());
   // A loss that was rehearsed is ready, unless it has been written to since.
-  return value && is_ready(value) && accumulate_rehearsed(*history, retain_graph);
+  return value && is_ready(value) && commit_speculation(*grad_node, retain_graph);
 }
 
 }  // namespace weft::runtime

@@ -12,6 +12,6 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor);
 
 // Call at a backward pass from `loss` alone, with no gradient given, that creates no graph. Returns whether it was
 // rehearsed at a read, and is now done.
-bool finish_backward_if_rehearsed(const Tensor& loss, bool retain_graph);
+bool finish_speculative_backward(const Tensor& loss, bool retain_graph);
 
 }  // namespace weft::runtime

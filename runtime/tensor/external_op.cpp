@@ -108,7 +108,7 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
   std::vector<Value> operands;
   std::vector<Value> lent(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const runtime::Traced input = inputs[i].impl()->read(false);
+    const runtime::Variable input = inputs[i].impl()->read(false);
     if (lender == kHost || runtime::device_of(inputs[i]) != lender) {
       operands.push_back(runtime::moved_to(kHost, input).value);
       continue;
@@ -147,7 +147,7 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
       result = trace::input(output.dtype, trace::to_shape(runtime::resolve(output.shape)), memory, output.device);
     }
     const DeviceId target = specs[outputs.size()].is_on_host ? kHost : device;
-    outputs.push_back(runtime::wrap(runtime::moved_to(target, runtime::Traced(std::move(result)))));
+    outputs.push_back(runtime::wrap(runtime::moved_to(target, runtime::Variable(std::move(result)))));
   }
   return outputs;
 }

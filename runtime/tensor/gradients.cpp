@@ -15,7 +15,7 @@
 namespace weft {
 namespace {
 
-using autograd::Traced;
+using ad::Variable;
 using autograd::variable_list;
 using runtime::make_seeds;
 using runtime::may_equal;
@@ -24,7 +24,7 @@ using runtime::shape_of;
 thread_local constinit bool grad_mode = true;
 thread_local constinit bool inference_mode = false;
 
-autograd::BackwardOptions make_options(optional<bool> retain_graph, bool create_graph) {
+ad::BackwardOptions make_options(optional<bool> retain_graph, bool create_graph) {
   return {.retain_graph = retain_graph.value_or(create_graph),
           .create_graph = create_graph,
           .may_use_fragment = runtime::uses_fragments(),
@@ -59,8 +59,8 @@ void Tensor::backward(const Tensor& gradient, optional<bool> retain_graph, bool 
 Tensor& Tensor::mutable_grad() const { return impl()->gradient(); }
 
 std::shared_ptr<autograd::Node> Tensor::grad_fn() const {
-  const trace::Ref<autograd::History> history = impl()->history();
-  return history && !history->is_leaf() ? std::make_shared<autograd::Node>(name_of(*history)) : nullptr;
+  const trace::Ref<ad::GradNode> grad_node = impl()->grad_node();
+  return grad_node && !grad_node->is_leaf() ? std::make_shared<autograd::Node>(name_of(*grad_node)) : nullptr;
 }
 
 void Tensor::retain_grad() const { impl()->retain_grad(); }
@@ -68,10 +68,10 @@ void Tensor::retain_grad() const { impl()->retain_grad(); }
 bool Tensor::retains_grad() const { return impl()->retains_grad(); }
 
 unsigned Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
-  const trace::Ref<autograd::History> history = impl()->history();
-  WEFT_CHECK(history, "register_hook: the tensor does not require grad");
-  return autograd::add_hook(*history, [hook = std::move(hook), order = runtime::dense_order(impl()->layout())](
-                                          const Traced& gradient, bool create_graph) {
+  const trace::Ref<ad::GradNode> grad_node = impl()->grad_node();
+  WEFT_CHECK(grad_node, "register_hook: the tensor does not require grad");
+  return ad::add_hook(*grad_node, [hook = std::move(hook), order = runtime::dense_order(impl()->layout())](
+                                      const Variable& gradient, bool create_graph) {
     const AutoGradMode mode(create_graph);
     const Tensor given = runtime::TensorImpl::make(gradient, order);
     const Tensor returned = hook(given);
@@ -85,8 +85,8 @@ unsigned Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
 }
 
 void Tensor::remove_hook(unsigned position) const {
-  const trace::Ref<autograd::History> history = impl()->history();
-  WEFT_CHECK(history && autograd::remove_hook(*history, position), "remove_hook: the tensor has no hook at position ",
+  const trace::Ref<ad::GradNode> grad_node = impl()->grad_node();
+  WEFT_CHECK(grad_node && ad::remove_hook(*grad_node, position), "remove_hook: the tensor has no hook at position ",
              position);
 }
 
@@ -103,11 +103,11 @@ namespace autograd {
 
 void backward(const variable_list& tensors, const variable_list& grad_tensors, optional<bool> retain_graph,
               bool create_graph) {
-  const BackwardOptions options = make_options(retain_graph, create_graph);
+  const ad::BackwardOptions options = make_options(retain_graph, create_graph);
   runtime::count_backward_pass();
   const bool has_no_gradient = grad_tensors.empty() || (grad_tensors.size() == 1 && !grad_tensors[0].defined());
   const bool is_of_loss = tensors.size() == 1 && has_no_gradient && !create_graph;
-  if (!is_of_loss || !runtime::finish_backward_if_rehearsed(tensors[0], options.retain_graph))
+  if (!is_of_loss || !runtime::finish_speculative_backward(tensors[0], options.retain_graph))
     accumulate_gradients(make_seeds("backward", tensors, grad_tensors, create_graph), options);
   runtime::note_end_of_backward();
 }
@@ -115,15 +115,15 @@ void backward(const variable_list& tensors, const variable_list& grad_tensors, o
 variable_list grad(const variable_list& outputs, const variable_list& inputs, const variable_list& grad_outputs,
                    optional<bool> retain_graph, bool create_graph, bool allow_unused) {
   WEFT_CHECK(!inputs.empty(), "grad: the list of inputs is empty");
-  std::vector<Ref<History>> targets;
+  std::vector<trace::Ref<ad::GradNode>> targets;
   for (const Tensor& input : inputs) {
-    targets.push_back(input.impl()->history());
+    targets.push_back(input.impl()->grad_node());
     WEFT_CHECK(targets.back(), "grad: input ", targets.size() - 1, " does not require grad");
   }
   runtime::count_backward_pass();
   variable_list results;
-  for (Traced& gradient : gradients(make_seeds("grad", outputs, grad_outputs, create_graph), targets,
-                                    make_options(retain_graph, create_graph))) {
+  for (ad::Variable& gradient : gradients(make_seeds("grad", outputs, grad_outputs, create_graph), targets,
+                                          make_options(retain_graph, create_graph))) {
     WEFT_CHECK(gradient || allow_unused, "grad: the outputs do not depend on input ", results.size(),
                "; pass allow_unused if that is meant");
     results.push_back(gradient ? runtime::TensorImpl::make(

@@ -9,7 +9,7 @@
 namespace weft::runtime {
 
 // Checks the arguments of `op`. A gradient that is missing or undefined is 1.
-std::vector<autograd::Seed> make_seeds(const char* op, const std::vector<Tensor>& outputs,
-                                       const std::vector<Tensor>& gradients, bool create_graph);
+std::vector<ad::Seed> make_seeds(const char* op, const std::vector<Tensor>& outputs,
+                                 const std::vector<Tensor>& gradients, bool create_graph);
 
 }  // namespace weft::runtime

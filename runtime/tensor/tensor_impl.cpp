@@ -5,7 +5,7 @@
 
 #include "autograd/callbacks.hpp"
 #include "autograd/gradient_sum.hpp"
-#include "autograd/rules.hpp"
+#include "autograd/vjp.hpp"
 #include "runtime/evaluation/deferred_errors.hpp"
 #include "runtime/evaluation/reads.hpp"
 #include "runtime/evaluation/recovery.hpp"
@@ -42,10 +42,10 @@ void check_sizes_are_on(trace::DeviceId device, const Layout& layout) {
 }
 
 // The gradient of a bad micro-batch counts for nothing, even if it was the first.
-Traced zero_if_poisoned(const Traced& gradient) {
+Variable zero_if_poisoned(const Variable& gradient) {
   if (!may_be_poisoned(gradient.value)) return gradient;
   const trace::Status status = gradient.value.node().status;
-  Traced kept = zero_where(Traced(has_failed(status)), gradient);
+  Variable kept = zero_where(Variable(has_failed(status)), gradient);
   kept.value = with_status(std::move(kept.value), nullptr);
   kept.value.node().cancellable_in_step = step_number();
   return kept;
@@ -72,7 +72,7 @@ void GradientSlot::drop_if_poisoned() {
   throws_seen_ = -1;
 }
 
-void GradientSlot::accumulate(const Traced& addend) {
+void GradientSlot::accumulate(const Variable& addend) {
   if (is_frozen) return;
   report_cancellation(addend.value.node().status);
   drop_if_poisoned();
@@ -88,9 +88,9 @@ void GradientSlot::accumulate(const Traced& addend) {
   WEFT_CHECK(may_equal(shape_of(gradient), addend.shape()) && gradient.scalar_type() == addend.dtype(),
              "backward: a leaf's grad is ", gradient.scalar_type(), gradient.sizes(), ", but the leaf is ",
              addend.dtype(), ShapeRef(addend.shape()));
-  const Traced sum = autograd::add_gradients(zero_if_poisoned(gradient.impl()->read(addend.history != nullptr)),
-                                             with_shape("backward", addend, shape_of(gradient)));
-  if (sum.history) {
+  const Variable sum = ad::add_gradients(zero_if_poisoned(gradient.impl()->read(addend.grad_node != nullptr)),
+                                         with_shape("backward", addend, shape_of(gradient)));
+  if (sum.grad_node) {
     give_label(sum.value, label);
     gradient = TensorImpl::make(sum, order_, Due::at_end_of_step);
   } else {
@@ -99,7 +99,7 @@ void GradientSlot::accumulate(const Traced& addend) {
   }
 }
 
-Tensor TensorImpl::make(Traced variable, IntArrayRef order, Due due) {
+Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
   // An op that makes a tensor from no other should say where it is.
   assert(variable.value.node().device != trace::kUnplaced);
   Value value = trace::placed(std::move(variable.value), trace::kHost);
@@ -125,7 +125,7 @@ Tensor TensorImpl::make(Traced variable, IntArrayRef order, Due due) {
       layout.strides[dim - 1] = layout.sizes[dim] == 0 ? layout.strides[dim] : layout.strides[dim] * layout.sizes[dim];
   }
 
-  if (variable.history) impl->variable_.history = claim_history(std::move(variable.history));
+  if (variable.grad_node) impl->variable_.grad_node = claim_grad_node(std::move(variable.grad_node));
   // No other thread can write to the storage before the tensor is returned.
   impl->storage_->device = value.node().device;
   impl->storage_->value = std::move(value);
@@ -142,7 +142,7 @@ Tensor TensorImpl::make_view(const Tensor& source, ViewStep&& step, Layout&& lay
       make_pooled<TensorImpl>(parent.storage_, ViewPath::make(parent.path_, std::move(step)), std::move(layout), dtype);
   const std::scoped_lock lock(parent.storage_->lock);
   const TensorImpl& owner = parent.history_owner();
-  const Ref<autograd::History>& base_history = owner.variable_.history;
+  const Ref<ad::GradNode>& base_history = owner.variable_.grad_node;
   const bool is_tracked = GradMode::is_enabled();
   view->untracked_base_ = parent.untracked_base_;
   if (!is_tracked && !view->untracked_base_) view->untracked_base_ = &owner == &parent ? source.impl() : parent.base_;
@@ -151,7 +151,7 @@ Tensor TensorImpl::make_view(const Tensor& source, ViewStep&& step, Layout&& lay
   view->base_ = &owner == &parent ? source.impl() : parent.base_;
   if (base_history && !view->untracked_base_) {
     view->variable_ = runtime::apply(view->path_->last, parent.view_source());
-    view->variable_.history = claim_history(std::move(view->variable_.history));
+    view->variable_.grad_node = claim_grad_node(std::move(view->variable_.grad_node));
     view->replayed_version_ = parent.storage_->version;
     view->replayed_from_ = base_history.get();
   }
@@ -164,7 +164,7 @@ void TensorImpl::become(const TensorImpl& view) {
   const std::scoped_lock lock(storage_->lock);
   const bool was_whole = &history_owner() == this || is_view_of_itself_;
   // A gradient that was left on a frozen leaf stays there, if it still fits.
-  const bool keeps_gradient = !history_owner().variable_.history && layout_.sizes == view.layout_.sizes;
+  const bool keeps_gradient = !history_owner().variable_.grad_node && layout_.sizes == view.layout_.sizes;
   std::shared_ptr<GradientSlot> slot = keeps_gradient ? slot_ : nullptr;
   *this = view;
   is_view_of_itself_ = was_whole;
@@ -209,7 +209,8 @@ TensorImpl& TensorImpl::history_owner() {
 }
 
 bool TensorImpl::is_cut() const {
-  return untracked_base_ && untracked_base_->storage_ == storage_ && untracked_base_->history_owner().variable_.history;
+  return untracked_base_ && untracked_base_->storage_ == storage_ &&
+         untracked_base_->history_owner().variable_.grad_node;
 }
 
 bool TensorImpl::is_cut_from_history() {
@@ -223,12 +224,12 @@ Value TensorImpl::whole_value() const {
   return memory == nullptr ? storage_->value : trace::zero_filled(memory->dtype, trace::to_shape(memory->shape));
 }
 
-Traced TensorImpl::read(bool with_history) {
+Variable TensorImpl::read(bool with_history) {
   std::unique_lock lock(storage_->lock);
   const ReachableMemory* const memory = storage_->reachable.get();
   const trace::Label label = label_;
-  Traced result =
-      memory == nullptr ? read_locked(with_history) : Traced({}, with_history ? current_history() : nullptr);
+  Variable result =
+      memory == nullptr ? read_locked(with_history) : Variable({}, with_history ? current_history() : nullptr);
   if (memory != nullptr) {
     lock.unlock();
     result.value = copy_of_region(storage_->device, dtype_, memory->data.get(), known_layout());
@@ -239,53 +240,54 @@ Traced TensorImpl::read(bool with_history) {
 
 // Brings a view's cache up to date. Its history changes only with the base's, since hooks and gradients hang on it.
 void TensorImpl::replay_from(const TensorImpl& owner) {
-  const Ref<autograd::History>& base_history = owner.variable_.history;
+  const Ref<ad::GradNode>& base_history = owner.variable_.grad_node;
   const bool keeps_history = variable_ && replayed_from_ == base_history.get();
   if (keeps_history && replayed_version_ == storage_->version) return;
 
-  const Traced base = runtime::apply(steps_between(nullptr, owner.path_.get()), Traced(whole_value()));
-  Traced view = runtime::apply(steps_between(owner.path_.get(), path_.get()),
-                               Traced(base.value, keeps_history ? nullptr : base_history));
+  const Variable base = runtime::apply(steps_between(nullptr, owner.path_.get()), Variable(whole_value()));
+  Variable view = runtime::apply(steps_between(owner.path_.get(), path_.get()),
+                                 Variable(base.value, keeps_history ? nullptr : base_history));
   variable_.value = std::move(view.value);
   replayed_version_ = storage_->version;
   if (keeps_history) return;
-  set_history(claim_history(std::move(view.history)));
+  set_history(claim_grad_node(std::move(view.grad_node)));
   replayed_from_ = base_history.get();
 }
 
-const Ref<autograd::History>& TensorImpl::current_history() {
+const Ref<ad::GradNode>& TensorImpl::current_history() {
   TensorImpl& owner = history_owner();
   // As in libtorch, such a view requires grad because its base does, but its gradient goes nowhere.
   if (owner.untracked_base_) [[unlikely]] {
-    Ref<autograd::History>& history = owner.variable_.history;
+    Ref<ad::GradNode>& grad_node = owner.variable_.grad_node;
     if (!owner.is_cut()) {
-      history = nullptr;
-    } else if (!history) {
-      history = autograd::leaf_history(owner.dtype_, owner.layout_.sizes, {});
+      grad_node = nullptr;
+    } else if (!grad_node) {
+      grad_node = ad::leaf_grad_node(owner.dtype_, owner.layout_.sizes, {});
     }
   }
-  if (&owner == this || !owner.variable_.history) return owner.variable_.history;
+  if (&owner == this || !owner.variable_.grad_node) return owner.variable_.grad_node;
   replay_from(owner);
-  return variable_.history;
+  return variable_.grad_node;
 }
 
-Ref<autograd::History> TensorImpl::history() {
+Ref<ad::GradNode> TensorImpl::grad_node() {
   const std::scoped_lock lock(storage_->lock);
   return current_history();
 }
 
-Traced TensorImpl::view_source() {
-  if (storage_->reachable) return Traced(trace::zero_filled(dtype_, layout_.sizes), current_history());
-  Traced source = read_locked(true);
+Variable TensorImpl::view_source() {
+  if (storage_->reachable) return Variable(trace::zero_filled(dtype_, layout_.sizes), current_history());
+  Variable source = read_locked(true);
   give_label(source.value, label_);
   return source;
 }
 
-Traced TensorImpl::read_locked(bool with_history) {
-  Ref<autograd::History> history = with_history ? current_history() : nullptr;
-  if (base_ && history) return Traced(variable_.value, std::move(history));
-  if (!path_) return Traced(storage_->value, std::move(history));
-  return Traced(runtime::apply(steps_between(nullptr, path_.get()), Traced(storage_->value)).value, std::move(history));
+Variable TensorImpl::read_locked(bool with_history) {
+  Ref<ad::GradNode> grad_node = with_history ? current_history() : nullptr;
+  if (base_ && grad_node) return Variable(variable_.value, std::move(grad_node));
+  if (!path_) return Variable(storage_->value, std::move(grad_node));
+  return Variable(runtime::apply(steps_between(nullptr, path_.get()), Variable(storage_->value)).value,
+                  std::move(grad_node));
 }
 
 bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
@@ -302,35 +304,35 @@ bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
              ": a view that was made under NoGradGuard cannot pass gradients to its base; make and change it in one "
              "grad mode");
   if (untracked_base_) return false;
-  const Ref<autograd::History>& history = history_owner().variable_.history;
-  WEFT_CHECK(!history || !history->is_leaf(), op,
+  const Ref<ad::GradNode>& grad_node = history_owner().variable_.grad_node;
+  WEFT_CHECK(!grad_node || !grad_node->is_leaf(), op,
              ": a leaf that requires grad, or a view of one, can be changed in place only under NoGradGuard");
-  return history || (source_requires_grad && isDifferentiableType(dtype_));
+  return grad_node || (source_requires_grad && isDifferentiableType(dtype_));
 }
 
 // Gives the history's owner a new one, that has `variable` in this tensor's place.
-void TensorImpl::record_write(const Traced& variable, Write kind) {
+void TensorImpl::record_write(const Variable& variable, Write kind) {
   TensorImpl& owner = history_owner();
-  const Ref<autograd::History>& previous = owner.variable_.history;
-  Traced changed = variable;
+  const Ref<ad::GradNode>& previous = owner.variable_.grad_node;
+  Variable changed = variable;
   if (&owner != this) {
     // Only the history is wanted here, so zeros stand in for the base's elements.
-    const Traced base(trace::zero_filled(owner.dtype_, owner.layout_.sizes), previous);
+    const Variable base(trace::zero_filled(owner.dtype_, owner.layout_.sizes), previous);
     changed = write_through(steps_between(owner.path_.get(), path_.get()), base, variable);
   }
   // Where only a part is written, the new history leads to the previous one already.
   const bool is_whole = count_of_reals(layout_.sizes, dtype_) == count_of_reals(changed.shape(), changed.dtype());
-  const bool replaces = !changed.history || (is_whole && kind == Write::replacement);
-  Ref<autograd::History> history = replaces ? replacing_history(changed, previous) : changed.history;
-  history->has_tensor.store(true, std::memory_order_relaxed);
-  owner.set_history(std::move(history));
+  const bool replaces = !changed.grad_node || (is_whole && kind == Write::replacement);
+  Ref<ad::GradNode> grad_node = replaces ? replacing_grad_node(changed, previous) : changed.grad_node;
+  grad_node->has_tensor.store(true, std::memory_order_relaxed);
+  owner.set_history(std::move(grad_node));
 }
 
 // The storage's value once `part` is written to this tensor.
 Value TensorImpl::written_value(const Value& part) const {
   const ViewSteps steps = steps_between(nullptr, path_.get());
-  const Traced old(storage_->value);
-  Value value = write_through(steps, old, Traced(part)).value;
+  const Variable old(storage_->value);
+  Value value = write_through(steps, old, Variable(part)).value;
   const trace::Status& old_status = old.value.node().status;
   if (covers(old_status, value.node().status) || !storage_->cancels_poisoned_writes)
     return trace::placed(std::move(value), storage_->device);
@@ -340,14 +342,14 @@ Value TensorImpl::written_value(const Value& part) const {
   const UndoLog* const log = UndoLog::current();
   const bool is_of_step = log != nullptr && log->condition == status;
   if (!is_of_step) report_cancellation(status);
-  const Traced kept =
-      select(Traced(is_of_step ? log->is_cancelled : has_failed(status)), runtime::apply(steps, old), Traced(part));
+  const Variable kept =
+      select(Variable(is_of_step ? log->is_cancelled : has_failed(status)), runtime::apply(steps, old), Variable(part));
   value = with_status(trace::unshared(write_through(steps, old, kept).value), both(old_status, status));
   value.node().cancellable_in_step = step_number();
   return value;
 }
 
-void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
+void TensorImpl::write(const char* op, const Variable& variable, Write kind) {
   if (!storage_->has_possible_views) [[likely]]
     return write_own_storage(op, variable, kind);
   const WriteMirror mirror(*storage_);
@@ -355,11 +357,11 @@ void TensorImpl::write(const char* op, const Traced& variable, Write kind) {
   mirror.repeat(op);
 }
 
-void TensorImpl::write_own_storage(const char* op, const Traced& variable, Write kind) {
+void TensorImpl::write_own_storage(const char* op, const Variable& variable, Write kind) {
   const trace::DeviceId device = storage_->device;
   const trace::DeviceId source = variable.value.node().device;
   if (source != device && source != trace::kUnplaced) trace::throw_mixed_devices(op, device, source);
-  const bool records_history = check_write(op, variable.history != nullptr);
+  const bool records_history = check_write(op, variable.grad_node != nullptr);
   UndoLog* const log = UndoLog::current();
   const bool has_condition = log != nullptr && log->condition && log->condition->code.node().device == device;
   Value value = has_condition ? trace::depending_on(variable.value, log->condition) : variable.value;
@@ -383,16 +385,16 @@ void TensorImpl::write_own_storage(const char* op, const Traced& variable, Write
   note_new_value(storage_, value, Due::at_end_of_step);
 }
 
-void TensorImpl::write_some(const char* op, const std::function<Traced(const Traced& old)>& change) {
+void TensorImpl::write_some(const char* op, const std::function<Variable(const Variable& old)>& change) {
   const WriterLock writer(*storage_);
   const bool is_reachable = !storage_value(*this);
-  const Traced old = read(GradMode::is_enabled());
-  const Traced changed = change(old);
+  const Variable old = read(GradMode::is_enabled());
+  const Variable changed = change(old);
   if (storage_->device != trace::kHost || !is_reachable) return write(op, changed, Write::update);
 
   // The program can reach this memory, and so can write to it with no lock.
   const WriteMirror mirror(*storage_);
-  const bool records_history = check_write(op, changed.history != nullptr);
+  const bool records_history = check_write(op, changed.grad_node != nullptr);
   store_changes_in_region(old.value, changed.value, storage_->reachable->data.get(), known_layout());
   if (const std::scoped_lock lock(storage_->lock); records_history) record_write(changed, Write::update);
   mirror.repeat(op);
@@ -400,13 +402,13 @@ void TensorImpl::write_some(const char* op, const std::function<Traced(const Tra
 
 bool TensorImpl::requires_grad() {
   const std::scoped_lock lock(storage_->lock);
-  return untracked_base_ ? is_cut() : history_owner().variable_.history != nullptr;
+  return untracked_base_ ? is_cut() : history_owner().variable_.grad_node != nullptr;
 }
 
 bool TensorImpl::is_leaf() {
   const std::scoped_lock lock(storage_->lock);
   const TensorImpl& owner = history_owner();
-  return !owner.variable_.history || (&owner == this && variable_.history->is_leaf());
+  return !owner.variable_.grad_node || (&owner == this && variable_.grad_node->is_leaf());
 }
 
 void TensorImpl::set_requires_grad(bool requires_grad) {
@@ -448,31 +450,31 @@ void TensorImpl::forget_history() {
 void TensorImpl::become_leaf() {
   GradientSlot& own = *slot();
   if (!own.leaf || own.leaf->op.dtype != dtype_ || own.leaf->shape != layout_.sizes) {
-    Ref<autograd::History> leaf = autograd::leaf_history(dtype_, layout_.sizes, slot_);
+    Ref<ad::GradNode> leaf = ad::leaf_grad_node(dtype_, layout_.sizes, slot_);
     if (own.leaf) copy_hooks(*own.leaf, *leaf);
     own.leaf = std::move(leaf);
   }
   own.is_frozen = false;
-  variable_ = Traced({}, own.leaf);
+  variable_ = Variable({}, own.leaf);
 }
 
 // As in PyTorch, a retained gradient follows the tensor through in-place ops, and a hook stays with the old value.
-void TensorImpl::set_history(Ref<autograd::History> history) {
+void TensorImpl::set_history(Ref<ad::GradNode> grad_node) {
   if (retains_grad_) {
-    if (variable_.history) set_retaining_sink(*variable_.history, {});
-    if (history) set_retaining_sink(*history, slot_);
+    if (variable_.grad_node) set_retaining_sink(*variable_.grad_node, {});
+    if (grad_node) set_retaining_sink(*grad_node, slot_);
   }
-  variable_.history = std::move(history);
+  variable_.grad_node = std::move(grad_node);
 }
 
 void TensorImpl::retain_grad() {
   const std::scoped_lock lock(storage_->lock);
-  const Ref<autograd::History>& history = current_history();
-  WEFT_CHECK(history, "retain_grad: the tensor does not require grad");
-  if (history->is_leaf()) return;
+  const Ref<ad::GradNode>& grad_node = current_history();
+  WEFT_CHECK(grad_node, "retain_grad: the tensor does not require grad");
+  if (grad_node->is_leaf()) return;
   retains_grad_ = true;
   slot()->is_frozen = false;
-  set_retaining_sink(*history, slot_);
+  set_retaining_sink(*grad_node, slot_);
 }
 
 bool TensorImpl::retains_grad() {
@@ -497,12 +499,12 @@ Tensor& TensorImpl::gradient() {
 }
 
 void TensorImpl::set_data(const TensorImpl& source) {
-  const Ref<autograd::History> history = untracked_base_ ? nullptr : this->history();
-  const bool was_tracked = history != nullptr;
+  const Ref<ad::GradNode> grad_node = untracked_base_ ? nullptr : this->grad_node();
+  const bool was_tracked = grad_node != nullptr;
   WEFT_CHECK(!was_tracked || isDifferentiableType(source.dtype_),
              "set_data: a tensor that requires grad cannot become ", dtype_name(source.dtype_));
   const bool keeps_history = dtype_ == source.dtype_ && layout_.sizes == source.layout_.sizes;
-  WEFT_CHECK(keeps_history || !was_tracked || history->is_leaf(),
+  WEFT_CHECK(keeps_history || !was_tracked || grad_node->is_leaf(),
              "set_data: a tensor that is not a leaf keeps its history, so it cannot change from ", dtype_,
              ShapeRef(layout_.sizes), " to ", source.dtype_, ShapeRef(source.layout_.sizes));
   storage_ = source.storage_;
@@ -513,8 +515,8 @@ void TensorImpl::set_data(const TensorImpl& source) {
   base_.reset();
   untracked_base_.reset();
   is_view_of_itself_ = false;
-  variable_ = Traced({}, history);
-  if (!was_tracked || !history->is_leaf()) return;
+  variable_ = Variable({}, grad_node);
+  if (!was_tracked || !grad_node->is_leaf()) return;
   if (!keeps_history) become_leaf();
   slot()->follow(layout_);
 }
@@ -527,6 +529,6 @@ void TensorImpl::set_label(trace::Label label) {
   if (variable_) give_label(variable_.value, label);
 }
 
-Traced read(const Tensor& tensor) { return tensor.impl()->read(GradMode::is_enabled()); }
+Variable read(const Tensor& tensor) { return tensor.impl()->read(GradMode::is_enabled()); }
 
 }  // namespace weft::runtime

@@ -16,16 +16,16 @@
 namespace weft::runtime {
 
 // Where a leaf's gradient collects, or a retained one.
-class GradientSlot final : public autograd::GradientSink {
+class GradientSlot final : public ad::GradientSink {
  public:
-  void accumulate(const Traced& addend) override;
+  void accumulate(const Variable& addend) override;
   // A new gradient gets the strides of a leaf with this layout.
   void follow(const Layout& leaf_layout);
   // Once its error has been thrown, a first gradient that was poisoned is as if its backward pass had never run.
   void drop_if_poisoned();
 
   Tensor gradient;
-  Ref<autograd::History> leaf;         // Kept while the leaf is frozen, so that its hooks are.
+  Ref<ad::GradNode> leaf;              // Kept while the leaf is frozen, so that its hooks are.
   std::atomic<bool> is_frozen{false};  // The leaf has stopped requiring grad.
   std::atomic<trace::Label> label{trace::kNoLabel};
 
@@ -49,7 +49,7 @@ class TensorImpl {
       : storage_(std::move(storage)), path_(std::move(path)), layout_(std::move(layout)), dtype_(dtype) {}
 
   // A tensor on a storage of its own. Its dims lie in memory in `order`, outermost first; by default, row-major.
-  static Tensor make(Traced variable, IntArrayRef order = {}, Due due = Due::when_read);
+  static Tensor make(Variable variable, IntArrayRef order = {}, Due due = Due::when_read);
   static Tensor make_view(const Tensor& source, ViewStep&& step, Layout&& layout);
   Tensor detach() const;
   // For unsqueeze_() and its like. `view` was made from a copy of this tensor.
@@ -69,20 +69,20 @@ class TensorImpl {
   const Ref<ViewPath>& path() const { return path_; }
 
   // The elements as they are now, with their history if it is asked for.
-  Traced read(bool with_history);
+  Variable read(bool with_history);
   // Replaces the elements. `variable` has this tensor's shape and dtype. Records history if grad mode is on.
   // If `variable` turns out to be poisoned, the write is cancelled.
-  void write(const char* op, const Traced& variable, Write kind = Write::replacement);
+  void write(const char* op, const Variable& variable, Write kind = Write::replacement);
   // For an op that changes some elements and leaves the others to other threads. `change` maps the old elements to the
   // new ones.
-  void write_some(const char* op, const std::function<Traced(const Traced& old)>& change);
+  void write_some(const char* op, const std::function<Variable(const Variable& old)>& change);
   // Throws unless write() would be allowed. Returns whether it would record history.
   bool check_write(const char* op, bool source_requires_grad);
 
   // Null unless the tensor requires grad.
-  Ref<autograd::History> history();
+  Ref<ad::GradNode> grad_node();
   // Makes a new tensor stand, in autograd, for the one whose history this is.
-  void share_history(Ref<autograd::History> history) { variable_.history = std::move(history); }
+  void share_history(Ref<ad::GradNode> grad_node) { variable_.grad_node = std::move(grad_node); }
 
   bool requires_grad();
   bool is_leaf();
@@ -98,19 +98,19 @@ class TensorImpl {
   void set_label(trace::Label label);
 
  private:
-  void write_own_storage(const char* op, const Traced& variable, Write kind);
+  void write_own_storage(const char* op, const Variable& variable, Write kind);
 
   // These need the storage's lock.
   TensorImpl& history_owner();
   bool is_cut() const;
   Value whole_value() const;
-  const Ref<autograd::History>& current_history();
-  Traced view_source();
-  Traced read_locked(bool with_history);
+  const Ref<ad::GradNode>& current_history();
+  Variable view_source();
+  Variable read_locked(bool with_history);
   void replay_from(const TensorImpl& owner);
   Value written_value(const Value& part) const;
-  void record_write(const Traced& variable, Write kind);
-  void set_history(Ref<autograd::History> history);
+  void record_write(const Variable& variable, Write kind);
+  void set_history(Ref<ad::GradNode> grad_node);
   void become_leaf();
   void forget_history();
   void shorten_path(const ViewPath* start);
@@ -129,9 +129,9 @@ class TensorImpl {
 
   // With a base, this is a cache of the last replay. Pieces must share one history for their source, or each would
   // get a full-size gradient of its own. Without a base, only the history is set.
-  Traced variable_;
-  uint64_t replayed_version_ = 0;                     // Of the cached value.
-  const autograd::History* replayed_from_ = nullptr;  // What the cached history leads to, and so keeps alive.
+  Variable variable_;
+  uint64_t replayed_version_ = 0;                // Of the cached value.
+  const ad::GradNode* replayed_from_ = nullptr;  // What the cached history leads to, and so keeps alive.
   std::shared_ptr<GradientSlot> slot_;
 };
 
@@ -139,8 +139,8 @@ class TensorImpl {
 inline ShapeRef shape_of(const Tensor& tensor) { return tensor.impl()->layout().sizes; }
 
 // The elements of `tensor`, with its history if grad mode is on.
-Traced read(const Tensor& tensor);
+Variable read(const Tensor& tensor);
 
-inline Tensor wrap(Traced variable) { return TensorImpl::make(std::move(variable)); }
+inline Tensor wrap(Variable variable) { return TensorImpl::make(std::move(variable)); }
 
 }  // namespace weft::runtime

@@ -51,9 +51,9 @@ void compute_operands(std::span<const Value> operands) {
 
 }  // namespace
 
-Traced checked_integers(const Tensor& operand, const IntegerLimits& limits, ErrorMessage message, OnCpu timing) {
+Variable checked_integers(const Tensor& operand, const IntegerLimits& limits, ErrorMessage message, OnCpu timing) {
   const Value elements = read(operand).value;
-  Traced wide = cast(Traced(elements), kInt64);
+  Variable wide = cast(Variable(elements), kInt64);
   const trace::Interval lowest = range_of(with_pins(limits.lowest));
   const trace::Interval highest = range_of(with_pins(limits.highest));
   const auto is_safe = [&](ValueRange range) { return lies_within(range, lowest.highest, highest.lowest); };
@@ -71,21 +71,22 @@ Traced checked_integers(const Tensor& operand, const IntegerLimits& limits, Erro
   if (exact && is_safe(*exact)) return wide;
   const bool is_surely_bad = exact && !lies_within(*exact, lowest.lowest, highest.highest);
 
-  Traced is_bad = (wide < size_argument(limits.lowest, kInt64)) | (size_argument(limits.highest, kInt64) < wide);
+  Variable is_bad = (wide < size_argument(limits.lowest, kInt64)) | (size_argument(limits.highest, kInt64) < wide);
   if (limits.ignored) is_bad = is_bad & (wide != argument(*limits.ignored, kInt64));
   const OnCpu when = is_surely_bad ? OnCpu::throws_at_call : OnCpu::may_defer;
   return depending_on(zero_where(is_bad, wide), check_none(is_bad, std::move(message), when, wide));
 }
 
-Traced checked_index(const char* op, const Tensor& index, const Size& extent, bool allows_negative,
-                     std::optional<int64_t> ignored) {
+Variable checked_index(const char* op, const Tensor& index, const Size& extent, bool allows_negative,
+                       std::optional<int64_t> ignored) {
   return checked_integers(index, {.lowest = allows_negative ? -extent : 0, .highest = extent - 1, .ignored = ignored},
                           {.op = op, .text = "index {0} is out of range for a dim of size {1}", .numbers = {extent}});
 }
 
-trace::Status check_reals(ArrayRef<Traced> operands, double lowest, double highest, const char* op, const char* text) {
+trace::Status check_reals(ArrayRef<Variable> operands, double lowest, double highest, const char* op,
+                          const char* text) {
   std::vector<Value> unproved;
-  for (const Traced& operand : operands) {
+  for (const Variable& operand : operands) {
     if (!lies_within(proved_range(operand.value), lowest, highest)) unproved.push_back(operand.value);
   }
   if (std::ranges::all_of(unproved, is_on_host)) {
@@ -97,18 +98,18 @@ trace::Status check_reals(ArrayRef<Traced> operands, double lowest, double highe
   }
   trace::Status status;
   for (const Value& value : unproved) {
-    const Traced x(value);
-    const Traced is_good = (autograd::constant(x.dtype(), lowest) <= x) & (x <= autograd::constant(x.dtype(), highest));
+    const Variable x(value);
+    const Variable is_good = (ad::constant(x.dtype(), lowest) <= x) & (x <= ad::constant(x.dtype(), highest));
     status = either(status, check_none(~is_good, {.op = op, .text = text}));
   }
   return status;
 }
 
-trace::Status check_none(const Traced& mask, ErrorMessage message, OnCpu timing, const Traced& offenders) {
+trace::Status check_none(const Variable& mask, ErrorMessage message, OnCpu timing, const Variable& offenders) {
   // The largest offender, or else a number that none can be.
-  const Traced none = integer(INT64_MIN);
-  const Traced named = offenders ? pointwise(ScalarOp::max, offenders, integer(INT64_MIN + 1)) : integer(0);
-  const Traced offender = reduce(ScalarOp::max, select(mask, named, none), trace::all_dims(mask.rank()), false);
+  const Variable none = integer(INT64_MIN);
+  const Variable named = offenders ? pointwise(ScalarOp::max, offenders, integer(INT64_MIN + 1)) : integer(0);
+  const Variable offender = reduce(ScalarOp::max, select(mask, named, none), trace::all_dims(mask.rank()), false);
   const bool may_defer =
       timing == OnCpu::may_defer && current_mode() == Mode::fused && offender.value.node().device != trace::kUnplaced;
   if (!is_on_host(offender.value) || may_defer)

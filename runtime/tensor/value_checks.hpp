@@ -22,23 +22,23 @@ struct IntegerLimits {
 };
 
 // The elements of `operand` as int64, all within the limits or ignored. Where the check is deferred, a bad one is 0.
-Traced checked_integers(const Tensor& operand, const IntegerLimits& limits, ErrorMessage message,
-                        OnCpu timing = OnCpu::throws_at_call);
+Variable checked_integers(const Tensor& operand, const IntegerLimits& limits, ErrorMessage message,
+                          OnCpu timing = OnCpu::throws_at_call);
 
 // The same for indices into a dim of size `extent`. Negative ones are left as they are.
-Traced checked_index(const char* op, const Tensor& index, const Size& extent, bool allows_negative,
-                     std::optional<int64_t> ignored = {});
+Variable checked_index(const char* op, const Tensor& index, const Size& extent, bool allows_negative,
+                       std::optional<int64_t> ignored = {});
 
 // Checks that every element of each operand is in [lowest, highest], and so is not NaN. Pass the result to
 // depending_on().
-trace::Status check_reals(ArrayRef<Traced> operands, double lowest, double highest, const char* op, const char* text);
+trace::Status check_reals(ArrayRef<Variable> operands, double lowest, double highest, const char* op, const char* text);
 
 // Checks that no element of the mask is true. `offenders`, if given, are the int64 values that the message may name.
-trace::Status check_none(const Traced& mask, ErrorMessage message, OnCpu timing = OnCpu::throws_at_call,
-                         const Traced& offenders = {});
+trace::Status check_none(const Variable& mask, ErrorMessage message, OnCpu timing = OnCpu::throws_at_call,
+                         const Variable& offenders = {});
 
 // `value`, which is poisoned if the check fails.
-inline Traced depending_on(Traced value, const trace::Status& check) {
+inline Variable depending_on(Variable value, const trace::Status& check) {
   value.value = trace::depending_on(std::move(value.value), check);
   return value;
 }

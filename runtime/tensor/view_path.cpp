@@ -10,21 +10,21 @@ using trace::Primitive;
 
 // An expand cannot be undone, since only one of its copies of an element has changed. So this finds each written
 // element's position in the source, and for each position, which written element belongs there.
-Traced write_by_position(const ViewSteps& steps, const Traced& source, const Traced& part) {
+Variable write_by_position(const ViewSteps& steps, const Variable& source, const Variable& part) {
   WEFT_CHECK(part.dtype() == source.dtype(), "copy_: cannot write to one part of an expanded complex tensor");
   const Size size = trace::numel(source.shape());
   const Size count = trace::numel(part.shape());
-  const Traced positions = reshape(runtime::apply(steps, Traced(trace::iota(kInt64, source.shape()))), count);
-  const Traced ordinals = scatter_add(Traced(trace::iota(kInt64, count)) + 1, 0, positions, size);
-  const Traced is_written = zero_like(ordinals) < ordinals;
-  const Traced spread = gather(reshape(part, count), 0, only_where(is_written, ordinals - 1));
+  const Variable positions = reshape(runtime::apply(steps, Variable(trace::iota(kInt64, source.shape()))), count);
+  const Variable ordinals = scatter_add(Variable(trace::iota(kInt64, count)) + 1, 0, positions, size);
+  const Variable is_written = zero_like(ordinals) < ordinals;
+  const Variable spread = gather(reshape(part, count), 0, only_where(is_written, ordinals - 1));
   return reshape(select(is_written, spread, reshape(source, size)), source.shape());
 }
 
-Traced write_through_resize(const ViewStep& step, const Traced& source, const Traced& part) {
+Variable write_through_resize(const ViewStep& step, const Variable& source, const Variable& part) {
   const int dim = step.range.dim;
   const Range shared{.dim = dim, .start = 0, .length = min(source.shape()[dim], step.range.length)};
-  return under(Traced(step.check), overwrite(source, shared, slice(part, shared)));
+  return under(Variable(step.check), overwrite(source, shared, slice(part, shared)));
 }
 
 }  // namespace
@@ -49,32 +49,32 @@ ViewSteps steps_between(const ViewPath* start, const ViewPath* end) {
   return steps;
 }
 
-Traced apply(const ViewStep& step, const Traced& source) {
+Variable apply(const ViewStep& step, const Variable& source) {
   switch (step.primitive) {
     case Primitive::permute: return permute(source, trace::unpack_order(step.order, source.rank()));
     case Primitive::expand:
       if (!step.check) return expand(source, step.shape);
-      return under(Traced(step.check), stretched(source, step.range.dim, step.range.length));
+      return under(Variable(step.check), stretched(source, step.range.dim, step.range.length));
     case Primitive::piece: return piece(source, step.range);
     case Primitive::slice:
       if (!step.check) return slice(source, step.range);
-      return under(Traced(step.check), resized(source, step.range.dim, step.range.length));
+      return under(Variable(step.check), resized(source, step.range.dim, step.range.length));
     default: return step.opens_pairs ? as_pairs(source) : reshape(source, step.shape);
   }
 }
 
-Traced apply(const ViewSteps& steps, Traced source) {
+Variable apply(const ViewSteps& steps, Variable source) {
   for (const ViewStep* step : steps) source = runtime::apply(*step, source);
   return source;
 }
 
-Traced write_through(const ViewSteps& steps, const Traced& source, Traced part) {
+Variable write_through(const ViewSteps& steps, const Variable& source, Variable part) {
   if (steps.empty()) return part;
   if (std::ranges::any_of(steps, [](const ViewStep* step) { return step->primitive == Primitive::expand; })) {
     return write_by_position(steps, source, part);
   }
 
-  trace::SmallVector<Traced, 4> inputs{source};
+  trace::SmallVector<Variable, 4> inputs{source};
   for (size_t i = 0; i + 1 < steps.size(); ++i) inputs.push_back(runtime::apply(*steps[i], inputs.back()));
   for (size_t i = steps.size(); i-- > 0;) {
     const ViewStep& step = *steps[i];

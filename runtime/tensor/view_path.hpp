@@ -4,11 +4,11 @@
 
 #include <span>
 
-#include "autograd/traced.hpp"
+#include "autograd/variable.hpp"
 
 namespace weft::runtime {
 
-using autograd::Traced;
+using ad::Variable;
 using trace::Range;
 using trace::Ref;
 using trace::Shape;
@@ -46,10 +46,10 @@ using ViewSteps = trace::SmallVector<const ViewStep*, 4>;
 // The steps, in order, that lead from `start` to `end`. A null path is the storage's whole value.
 ViewSteps steps_between(const ViewPath* start, const ViewPath* end);
 
-Traced apply(const ViewStep& step, const Traced& source);
-Traced apply(const ViewSteps& steps, Traced source);
+Variable apply(const ViewStep& step, const Variable& source);
+Variable apply(const ViewSteps& steps, Variable source);
 
 // `source`, with the elements that `steps` lead to replaced by `part`. No element is led to twice.
-Traced write_through(const ViewSteps& steps, const Traced& source, Traced part);
+Variable write_through(const ViewSteps& steps, const Variable& source, Variable part);
 
 }  // namespace weft::runtime

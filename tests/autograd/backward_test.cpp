@@ -5,24 +5,24 @@
 
 #include <map>
 
-#include "autograd/traced.hpp"
+#include "autograd/variable.hpp"
 #include "trace/capture.hpp"
 
-namespace weft::autograd {
+namespace weft::ad {
 namespace {
 
 using trace::Primitive;
 
 Value data(ShapeRef shape) { return trace::input(kFloat32, shape, std::make_shared<std::byte>()); }
 
-Traced leaf(ShapeRef shape) { return Traced(data(shape), leaf_history(kFloat32, shape, {})); }
+Variable leaf(ShapeRef shape) { return Variable(data(shape), leaf_grad_node(kFloat32, shape, {})); }
 
-Traced gradient_of(const Traced& output, const Traced& input, const BackwardOptions& options = {}) {
-  const Seed seed{.history = output.history, .gradient = Traced(data(output.shape()))};
-  return gradients({&seed, 1}, {&input.history, 1}, options).front();
+Variable gradient_of(const Variable& output, const Variable& input, const BackwardOptions& options = {}) {
+  const Seed seed{.grad_node = output.grad_node, .gradient = Variable(data(output.shape()))};
+  return gradients({&seed, 1}, {&input.grad_node, 1}, options).front();
 }
 
-std::map<Primitive, int> count_primitives(const Traced& variable) {
+std::map<Primitive, int> count_primitives(const Variable& variable) {
   trace::Capture capture;
   capture.collect({&variable.value, 1});
   std::map<Primitive, int> counts;
@@ -31,8 +31,8 @@ std::map<Primitive, int> count_primitives(const Traced& variable) {
 }
 
 TEST(Backward, ManySlicesMakeOneNodeAndNoPaddedSum) {
-  const Traced x = leaf({500, 4});
-  std::vector<Traced> rows;
+  const Variable x = leaf({500, 4});
+  std::vector<Variable> rows;
   rows.reserve(500);
   for (int64_t t = 0; t < 500; ++t) rows.push_back(slice(x, {.start = t, .length = 1}));
   std::map<Primitive, int> counts = count_primitives(gradient_of(cat(rows, 1), x));
@@ -42,9 +42,9 @@ TEST(Backward, ManySlicesMakeOneNodeAndNoPaddedSum) {
 }
 
 TEST(Backward, AHistorySavesOnlyWhatItsRuleReadsAndThenLetsGo) {
-  const Traced x = leaf({3});
-  const Traced factor(data({3}));
-  const Traced y = (x * factor) + factor;
+  const Variable x = leaf({3});
+  const Variable factor(data({3}));
+  const Variable y = (x * factor) + factor;
   EXPECT_EQ(x.value.node().references(), 2);       // The handle, and the pending product.
   EXPECT_EQ(factor.value.node().references(), 4);  // The handle, two pending ops, and the product's history.
   gradient_of(y, x, {.retain_graph = true, .on_gradient = {}});
@@ -54,8 +54,8 @@ TEST(Backward, AHistorySavesOnlyWhatItsRuleReadsAndThenLetsGo) {
 }
 
 TEST(Backward, WhatLiesBehindATargetIsLeftAlone) {
-  const Traced x = leaf({3});
-  const Traced middle = pointwise(ScalarOp::exp, x);
+  const Variable x = leaf({3});
+  const Variable middle = pointwise(ScalarOp::exp, x);
   EXPECT_TRUE(gradient_of(middle * middle, middle));
   EXPECT_TRUE(gradient_of(middle, x));
   EXPECT_THROW(gradient_of(middle, x), Error);
@@ -63,11 +63,11 @@ TEST(Backward, WhatLiesBehindATargetIsLeftAlone) {
 }
 
 TEST(Backward, AGradientHasAHistoryOnlyWhenAskedFor) {
-  const Traced x = leaf({3});
-  const Traced y = pointwise(ScalarOp::sin, x);
-  EXPECT_TRUE(gradient_of(y, x, {.retain_graph = true, .create_graph = true, .on_gradient = {}}).history);
-  EXPECT_FALSE(gradient_of(y, x).history);
+  const Variable x = leaf({3});
+  const Variable y = pointwise(ScalarOp::sin, x);
+  EXPECT_TRUE(gradient_of(y, x, {.retain_graph = true, .create_graph = true, .on_gradient = {}}).grad_node);
+  EXPECT_FALSE(gradient_of(y, x).grad_node);
 }
 
 }  // namespace
-}  // namespace weft::autograd
+}  // namespace weft::ad

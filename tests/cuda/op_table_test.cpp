@@ -2,8 +2,8 @@
 //   WEFT_TEST_CUDA_EVERY=N   tries one case in N; 1 tries them all
 //   WEFT_TEST_SEED=N         chooses which; scripts/test takes it from the commit
 #include "tests/cuda/fixture.hpp"
-#include "tests/runtime/ops/checks.hpp"
-#include "tests/runtime/ops/outcome.hpp"
+#include "tests/ops/checks.hpp"
+#include "tests/ops/outcome.hpp"
 #include "tests/runtime/programs/generator.hpp"
 #include "tests/runtime/programs/oracle.hpp"
 #include "tests/support/random.hpp"

@@ -1,6 +1,6 @@
 #include "tests/oracle/cases.hpp"
 
-#include "tests/runtime/ops/outcome.hpp"
+#include "tests/ops/outcome.hpp"
 #include "tests/runtime/programs/vocabulary.hpp"
 #include "tests/support/random.hpp"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "tests/ops/variations.hpp"
 #include "tests/oracle/record.hpp"
-#include "tests/runtime/ops/variations.hpp"
 
 namespace weft::oracle {
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tests/runtime/ops/row.hpp"
+#include "tests/ops/row.hpp"
 
 // The two libraries number their dtypes differently, so a record holds the name.
 template <>

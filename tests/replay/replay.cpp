@@ -6,7 +6,7 @@
 #include <iostream>
 
 #include "runtime/settings/settings.hpp"
-#include "tests/runtime/ops/outcome.hpp"
+#include "tests/ops/outcome.hpp"
 #include "tests/runtime/programs/generator.hpp"
 #include "tests/runtime/programs/oracle.hpp"
 #include "tests/runtime/programs/vocabulary.hpp"

@@ -35,7 +35,7 @@ accepts jit/a.cpp "jit/x86/compiler.hpp"
 accepts jit/x86/a.cpp "jit/x86/emitter.hpp"
 accepts kernels/a.cpp <boost/align.hpp>
 accepts runtime/a.cpp "jit/plan.hpp"
-accepts runtime/ops/a.cpp "runtime/tensor/layout.hpp"
+accepts ops/a.cpp "runtime/tensor/layout.hpp"
 accepts nn/a.cpp "weft/core.hpp"
 accepts examples/a.cpp <weft/weft.hpp>
 rejects trace/a.cpp "weft/tensor.hpp"
@@ -48,7 +48,8 @@ rejects jit/a.cpp <asmjit/x86.h>
 rejects jit/a.cpp "jit/x86/emitter.hpp"
 rejects runtime/a.cpp "nn/names.hpp"
 rejects runtime/a.cpp "weft/weft.hpp"
-rejects runtime/tensor/a.cpp "runtime/ops/views.hpp"
+rejects runtime/tensor/a.cpp "ops/views.hpp"
+rejects runtime/settings/a.cpp "runtime/tensor/layout.hpp"
 rejects jit/ir/a.cpp "jit/plan/plan.hpp"
 rejects nn/a.cpp "runtime/storage.hpp"
 rejects examples/a.cpp "trace/graph.hpp"

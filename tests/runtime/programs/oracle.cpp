@@ -1,6 +1,6 @@
 #include "tests/runtime/programs/oracle.hpp"
 
-#include "tests/runtime/ops/outcome.hpp"
+#include "tests/ops/outcome.hpp"
 #include "tests/support/options_guard.hpp"
 
 namespace weft::programs {

@@ -1,6 +1,6 @@
 // Any op of the op table. Its operands are the table's own, exactly, so no rounding can cross one of its kinks or
 // steps.
-#include "tests/runtime/ops/outcome.hpp"
+#include "tests/ops/outcome.hpp"
 #include "tests/runtime/programs/moves.hpp"
 #include "tests/runtime/programs/vocabulary.hpp"
 

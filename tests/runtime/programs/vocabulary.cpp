@@ -1,6 +1,6 @@
 #include "tests/runtime/programs/vocabulary.hpp"
 
-#include "tests/runtime/ops/outcome.hpp"
+#include "tests/ops/outcome.hpp"
 #include "tests/support/random.hpp"
 
 namespace weft::programs {

@@ -1,7 +1,7 @@
 // What a step may do besides calling weft. The programs that are printed call the same functions.
 #pragma once
 
-#include "tests/runtime/ops/row.hpp"
+#include "tests/ops/row.hpp"
 #include "tests/runtime/programs/program.hpp"
 
 namespace weft::programs {

@@ -1,0 +1,73 @@
+// How a value was made, as far as its gradient needs to know. A history owns only the values that its rule reads,
+// and drops them after a backward pass, so it outlives evaluation without holding a step's activations.
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "trace/node.hpp"
+#include "trace/range.hpp"
+#include "trace/spin_lock.hpp"
+
+namespace weft::ad {
+
+using trace::Ref;
+using trace::Shape;
+using trace::ShapeRef;
+using trace::Size;
+using trace::Value;
+
+struct GradNode;
+struct Callbacks;
+struct Vjp;
+
+// A value, and its history if it requires a gradient.
+struct Variable {
+  Value value;
+  Ref<GradNode> grad_node;
+
+  Variable() = default;
+  explicit Variable(Value value, Ref<GradNode> grad_node = {})
+      : value(std::move(value)), grad_node(std::move(grad_node)) {}
+
+  explicit operator bool() const { return static_cast<bool>(value); }
+  const Shape& shape() const { return value.shape(); }
+  int rank() const { return value.rank(); }
+  ScalarType dtype() const { return value.dtype(); }
+  Variable detached() const { return Variable(value); }
+};
+
+// Where a leaf's gradient goes, or a retained one. The runtime implements it.
+class GradientSink {
+ public:
+  virtual ~GradientSink() = default;
+  virtual void accumulate(const Variable& gradient) = 0;
+};
+
+struct GradNode : trace::Counted<GradNode> {
+  GradNode(const trace::Op& op, ShapeRef shape);
+  ~GradNode();
+
+  bool is_leaf() const { return operands.empty(); }
+
+  trace::SpinLock lock;  // Guards the saved values, `was_released`, the hooks, and the sink of all but a leaf.
+  bool was_released = false;
+  bool saves_only_constants = false;    // Then no pass releases them: `w * 0.5` serves any number of passes.
+  std::atomic<bool> is_watched{false};  // It has had a hook, or a sink without being a leaf.
+  std::atomic<bool> has_tensor{false};  // A tensor has taken it as its own.
+  // These two say what a program does with its losses. They steer only when work runs.
+  std::atomic<bool> was_read_first{false};
+  std::atomic<bool> was_differentiated{false};
+  uint32_t sequence_number;  // Its place among the histories that its thread has made. It wraps.
+  trace::CallSite site = trace::last_call_site();
+  trace::Op op;
+  const Vjp* rule = nullptr;  // If set, it stands in for the primitive's, and `op` has only a dtype and dim.
+  Shape shape;
+  trace::SmallVector<Variable, 2> operands;    // A value is there if it is saved.
+  Value result;                                // There if it is saved.
+  trace::SmallVector<trace::Range, 1> ranges;  // What a slice reads, an overwrite replaces, or each operand fills.
+  std::weak_ptr<GradientSink> sink;            // Weak, since a gradient's own history may lead back here.
+  std::unique_ptr<Callbacks> callbacks;        // Rarely set.
+};
+
+}  // namespace weft::ad

@@ -1,0 +1,111 @@
+// The checks of attention, and the step from its users' shapes to those of attend.hpp.
+#include "weft/ops/attention.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "ops/attend.hpp"
+#include "ops/images.hpp"
+#include "ops/reductions.hpp"
+
+namespace weft {
+namespace {
+
+using runtime::Shape;
+using runtime::shape_of;
+using runtime::ShapeRef;
+using runtime::Variable;
+
+constexpr const char* kOp = "scaled_dot_product_attention";
+
+ShapeRef batch_of(const Tensor& sequences) { return shape_of(sequences).slice(0, sequences.dim() - 2); }
+
+// With the rank of `shape`, and sizes that are sure to broadcast to it.
+Variable lined_up(const Variable& value, const Shape& shape) {
+  const Variable fitted = runtime::fitted_to_broadcast(kOp, value, shape);
+  Shape ranked = fitted.shape();
+  ranked.insert(ranked.begin(), shape.size() - ranked.size(), 1);
+  return reshape(fitted, ranked);
+}
+
+Variable read_sequences(const Tensor& sequences, Shape batch) {
+  const Variable elements = runtime::with_computed_sizes(kOp, runtime::read_floating(kOp, sequences, sequences.dtype()),
+                                                         static_cast<int>(sequences.dim()) - 2);
+  batch.insert(batch.end(), elements.shape().end() - 2, elements.shape().end());
+  return lined_up(elements, batch);
+}
+
+Variable read_mask(const Tensor& mask, const Tensor& query, const Shape& scores) {
+  runtime::check_same_device(kOp, query, mask);
+  WEFT_CHECK(mask.dtype() == kBool || mask.dtype() == kFloat32 || mask.dtype() == query.dtype(), kOp,
+             ": the mask must be bool, float32 or the query's dtype, but it is ", dtype_name(mask.dtype()));
+  WEFT_CHECK(runtime::may_broadcast_to(shape_of(mask), scores), kOp, ": a mask of shape ", mask.sizes(),
+             " does not broadcast to the scores' shape, ", IntArrayRef(runtime::resolve(scores)));
+  const Variable elements = lined_up(runtime::read(mask), scores);
+  return mask.dtype() == kBool ? elements : cast(elements, runtime::compute_dtype(query.dtype()));
+}
+
+// Each head of keys or values serves a run of the query's heads.
+Tensor with_heads_of(const Tensor& query, const Tensor& sequences) {
+  WEFT_CHECK(
+      query.dim() >= 3 && sequences.dim() >= 3 && sequences.size(-3) > 0 && query.size(-3) % sequences.size(-3) == 0,
+      kOp, ": the heads of shape ", sequences.sizes(), " do not divide those of the query's, ", query.sizes());
+  const int64_t repeats = query.size(-3) / sequences.size(-3);
+  return repeats == 1 ? sequences : sequences.repeat_interleave(repeats, -3);
+}
+
+void check_sequences(const Tensor& query, const Tensor& key, const Tensor& value) {
+  for (const Tensor* other : {&key, &value}) {
+    runtime::check_same_device(kOp, query, *other);
+    WEFT_CHECK(other->dtype() == query.dtype(), kOp, ": the dtypes ", dtype_name(query.dtype()), " and ",
+               dtype_name(other->dtype()), " differ");
+  }
+  const bool fit = std::min({query.dim(), key.dim(), value.dim()}) >= 2 && query.size(-1) == key.size(-1) &&
+                   key.size(-2) == value.size(-2);
+  WEFT_CHECK(fit, kOp, ": needs shapes [..., L, E], [..., S, E] and [..., S, V], but got ", query.sizes(), ", ",
+             key.sizes(), " and ", value.sizes());
+}
+
+// PyTorch's fused kernels take such calls, and lay the result out as the query is. So heads that were split off by a
+// view merge again by one.
+bool is_flash_shaped(const Tensor& query, const Tensor& key, const Tensor& value, const runtime::Attention& form) {
+  const auto suits = [&](const Tensor* each) {
+    return each->dim() == 4 && batch_of(*each) == ShapeRef(form.batch) && each->size(-1) == query.size(-1) &&
+           each->impl()->layout().strides.back() == 1;
+  };
+  const bool is_refused_on_cpu = form.dropout > 0 || form.mask.grad_node;
+  return std::ranges::all_of(std::array{&query, &key, &value}, suits) && (query.is_cuda() || !is_refused_on_cpu);
+}
+
+}  // namespace
+
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const optional<Tensor>& attn_mask, double dropout_p, bool is_causal,
+                                    optional<double> scale, bool enable_gqa) {
+  if (enable_gqa) {
+    return scaled_dot_product_attention(query, with_heads_of(query, key), with_heads_of(query, value), attn_mask,
+                                        dropout_p, is_causal, scale);
+  }
+  check_sequences(query, key, value);
+  WEFT_CHECK(dropout_p >= 0 && dropout_p <= 1, kOp, ": dropout_p must be from 0 to 1, but it is ", dropout_p);
+  runtime::Attention form{
+      .batch = runtime::joint_shape(kOp, runtime::joint_shape(kOp, batch_of(query), batch_of(key)), batch_of(value)),
+      .mask = {},
+      .scale = scale.value_or(1 / std::sqrt(std::max(1.0, static_cast<double>(query.size(-1))))),
+      .is_causal = is_causal,
+      .dropout = dropout_p};
+  Shape scores = form.batch;
+  scores.push_back(query.size(-2));
+  scores.push_back(key.size(-2));
+  trace::check_shape(kOp, scores);
+  if (attn_mask && attn_mask->defined()) form.mask = read_mask(*attn_mask, query, scores);
+  if (dropout_p > 0) form.draws.emplace();
+  const Variable result = attend(read_sequences(query, form.batch), read_sequences(key, form.batch),
+                                 read_sequences(value, form.batch), form);
+  return runtime::TensorImpl::make(cast(result, query.dtype()), is_flash_shaped(query, key, value, form)
+                                                                    ? runtime::memory_order(query)
+                                                                    : runtime::Ints());
+}
+
+}  // namespace weft

@@ -1,0 +1,110 @@
+// Ops that keep elements within limits.
+#include <cfloat>
+#include <limits>
+
+#include "ops/elementwise.hpp"
+#include "ops/gradients.hpp"
+
+namespace weft {
+namespace {
+
+using runtime::Elementwise;
+using runtime::elementwise;
+using runtime::Promotion;
+using runtime::ScalarOp;
+using runtime::Variable;
+
+Tensor extremum(const char* name, ScalarOp op, const Tensor& input, const Tensor& other) {
+  const Operand first(input);
+  const Operand second(other);
+  const Elementwise common(name, Promotion::any, {&first, &second});
+  return common.finish(pointwise(op, common.rounded(first), common.rounded(second)));
+}
+
+// Either limit may be missing. NaN anywhere gives NaN.
+Variable limited(const Variable& x, const Variable& low, const Variable& high) {
+  const Variable raised = low ? pointwise(ScalarOp::max, x, low) : x;
+  return high ? pointwise(ScalarOp::min, raised, high) : raised;
+}
+
+// As in PyTorch since 2.14, an element that equals a limit gets no gradient.
+Variable clamped_by_numbers(const Variable& x, const Variable& low, const Variable& high) {
+  Variable result = limited(x.detached(), low, high);
+  if (!x.grad_node) return result;
+  Variable is_inside = low ? low < x : x < high;
+  if (low && high) is_inside = is_inside & (x < high);
+  return runtime::with_gradient_of(result, only_where(is_inside, x));
+}
+
+// An element that equals one limit shares its gradient with it evenly. One that equals both keeps it all.
+Variable clamped_by_tensors(const Variable& x, const Variable& low, const Variable& high) {
+  Variable result = limited(x, low, high);
+  if (!result.grad_node || !low || !high) return result;
+  return runtime::with_gradient_of(result, select((x == low) & (x == high), x, result));
+}
+
+// A min above all that an integer dtype holds, or a max below it, would be the result, and would wrap.
+void check_result_fits(const char* op, const optional<Operand>& min, const optional<Operand>& max, ScalarType dtype) {
+  if (isFloatingType(dtype)) return;
+  if (min && min->tensor() == nullptr && min->scalar().toDouble() > 0) runtime::check_fits(op, min->scalar(), dtype);
+  if (max && max->tensor() == nullptr && max->scalar().toDouble() < 0) {
+    WEFT_CHECK(dtype != kUInt8, op, ": ", max->scalar(), " does not fit in ", dtype_name(dtype));
+    runtime::check_fits(op, max->scalar(), dtype);
+  }
+}
+
+Tensor clamp_between(const char* op, const Tensor& input, const optional<Operand>& min, const optional<Operand>& max) {
+  WEFT_CHECK(min || max, op, ": at least one of min and max is needed");
+  const Operand elements(input);
+  const Elementwise common(op, Promotion::any, {&elements, min ? &*min : &elements, max ? &*max : &elements});
+  check_result_fits(op, min, max, common.dtype());
+  const auto limit = [&](const optional<Operand>& operand) {
+    if (!operand) return Variable();
+    if (operand->tensor() == nullptr)
+      runtime::check_fits(op, operand->scalar(), runtime::compute_dtype(common.dtype()));
+    // A number beyond a narrow integer's range must not wrap.
+    return isFloatingType(common.dtype()) ? common.rounded(*operand) : common(*operand);
+  };
+  const auto clamped = (min ? min : max)->tensor() == nullptr ? clamped_by_numbers : clamped_by_tensors;
+  return common.finish(clamped(common(elements), limit(min), limit(max)));
+}
+
+optional<Operand> if_defined(const optional<Tensor>& tensor) {
+  return tensor && tensor->defined() ? optional<Operand>(*tensor) : nullopt;
+}
+
+double largest_finite(ScalarType dtype) {
+  if (dtype == kFloat16) return 0x1.ffcp15;
+  if (dtype == kBFloat16) return 0x1.fep127;
+  return dtype == kFloat32 ? FLT_MAX : DBL_MAX;
+}
+
+}  // namespace
+
+Tensor Tensor::minimum(const Tensor& other) const { return extremum("minimum", ScalarOp::min, *this, other); }
+Tensor Tensor::maximum(const Tensor& other) const { return extremum("maximum", ScalarOp::max, *this, other); }
+
+Tensor Tensor::clamp(const optional<Scalar>& min, const optional<Scalar>& max) const {
+  return clamp_between("clamp", *this, min, max);
+}
+Tensor Tensor::clamp(const optional<Tensor>& min, const optional<Tensor>& max) const {
+  return clamp_between("clamp", *this, if_defined(min), if_defined(max));
+}
+Tensor Tensor::clamp_min(const Operand& min) const { return clamp_between("clamp_min", *this, min, nullopt); }
+Tensor Tensor::clamp_max(const Operand& max) const { return clamp_between("clamp_max", *this, nullopt, max); }
+
+Tensor Tensor::nan_to_num(optional<double> nan, optional<double> posinf, optional<double> neginf) const {
+  if (isIntegralType(dtype(), true)) return clone();
+  const double largest = largest_finite(dtype());
+  const auto formula = [&](const Variable& x) {
+    const auto number = [&](double value) { return runtime::argument(value, x.dtype()); };
+    const Variable infinity = ad::constant(x.dtype(), std::numeric_limits<double>::infinity());
+    const Variable for_infinity =
+        ad::select(zero_like(x) < x, number(posinf.value_or(largest)), number(neginf.value_or(-largest)));
+    return ad::select(pointwise(ScalarOp::abs, x.detached()) < infinity, x,
+                      ad::select(is_nan(x), number(nan.value_or(0)), for_infinity));
+  };
+  return elementwise("nan_to_num", Promotion::any, formula, *this);
+}
+
+}  // namespace weft

@@ -1,0 +1,47 @@
+// Between complex numbers and their parts.
+#include "weft/ops/complex.hpp"
+
+#include <array>
+
+#include "runtime/tensor/arguments.hpp"
+
+namespace weft {
+
+using runtime::Shape;
+using runtime::shape_of;
+
+Tensor complex(const Tensor& real, const Tensor& imag) {
+  const ScalarType dtype = real.dtype();
+  WEFT_CHECK((dtype == kFloat32 || dtype == kFloat64) && imag.dtype() == dtype,
+             "complex: needs two float32 or two float64 tensors, but got ", dtype_name(dtype), " and ",
+             dtype_name(imag.dtype()));
+  const Shape shape = runtime::joint_shape("complex", shape_of(real), shape_of(imag));
+  Shape column = shape;
+  column.push_back(1);
+  trace::check_shape("complex", column);
+
+  const std::array parts{reshape(runtime::broadcast_lazily("complex", runtime::read(real), shape), column),
+                         reshape(runtime::broadcast_lazily("complex", runtime::read(imag), shape), column)};
+  return runtime::TensorImpl::make(as_complex(ad::cat(parts, trace::rank(shape))),
+                                   runtime::memory_order(shape, {&real.impl()->layout(), &imag.impl()->layout()}));
+}
+
+Tensor real(const Tensor& input) { return input.is_complex() ? view_as_real(input).select(-1, 0) : input; }
+
+Tensor imag(const Tensor& input) {
+  WEFT_CHECK(input.is_complex(), "imag: the tensor must be complex, but it is ", dtype_name(input.dtype()));
+  return view_as_real(input).select(-1, 1);
+}
+
+Tensor view_as_real(const Tensor& input) {
+  WEFT_CHECK(input.is_complex(), "view_as_real: the tensor must be complex, but it is ", dtype_name(input.dtype()));
+  runtime::Layout layout = input.impl()->layout();
+  for (trace::Size& stride : layout.strides) stride *= 2;
+  layout.offset *= 2;
+  layout.sizes.push_back(2);
+  layout.strides.push_back(1);
+  trace::check_shape("view_as_real", layout.sizes);
+  return runtime::TensorImpl::make_view(input, {.opens_pairs = true}, std::move(layout));
+}
+
+}  // namespace weft

@@ -1,0 +1,162 @@
+// The convolution ops: their checks, and the step from the user's layout to that of convolve.hpp.
+#include "weft/ops/convolution.hpp"
+
+#include "ops/convolve.hpp"
+#include "ops/images.hpp"
+
+namespace weft {
+namespace {
+
+using runtime::Axis;
+using runtime::PerAxis;
+using runtime::Variable;
+
+class ConvolutionOp {
+ public:
+  ConvolutionOp(const char* op, int axes, const Tensor& input, const Tensor& weight, IntArrayRef stride,
+                IntArrayRef dilation, int64_t groups)
+      : op_(op, axes, input), input_(input), weight_(weight) {
+    WEFT_CHECK(weight.dim() == axes + 2, op, ": the weight must have ", axes + 2, " dims, but its shape is ",
+               weight.sizes());
+    WEFT_CHECK(groups > 0, op, ": groups must be at least 1, but it is ", groups);
+    WEFT_CHECK(weight.size(0) % groups == 0, op, ": the first dim of a weight of shape ", weight.sizes(),
+               " cannot be divided into ", groups, " groups");
+    WEFT_CHECK(weight.numel() > 0, op, ": a weight of shape ", weight.sizes(), " has no elements");
+    const PerAxis taps = op_.setting("the kernel size", weight.sizes().slice(2), 1);
+    const PerAxis steps = op_.setting("stride", stride, 1);
+    const PerAxis dilations = op_.setting("dilation", dilation, 1);
+    form_.groups = groups;
+    for (const int at : {0, 1})
+      form_.axes[at].sliding = {.taps = taps[at], .step = steps[at], .dilation = dilations[at]};
+    filters_ = permute(reshape(read_parameter("weight", weight), {weight.size(0), weight.size(1), taps[0], taps[1]}),
+                       {2, 3, 1, 0});
+  }
+
+  Tensor convolve(IntArrayRef padding, const optional<Tensor>& bias) {
+    const PerAxis before = op_.setting("padding", padding, 0);
+    return convolve(before, before, bias);
+  }
+
+  // An odd amount of padding leaves the extra index at the end.
+  Tensor convolve(NamedPadding padding, const optional<Tensor>& bias) {
+    if (padding.name == "valid") return convolve({0, 0}, {0, 0}, bias);
+    WEFT_CHECK(padding.name == "same", op_.name(), ": padding must be sizes, 'valid' or 'same', but it is '",
+               padding.name, "'");
+    PerAxis before{};
+    PerAxis after{};
+    for (const int at : {0, 1}) {
+      const trace::Sliding& sliding = form_.axes[at].sliding;
+      WEFT_CHECK(sliding.step == 1, op_.name(), ": padding 'same' needs a stride of 1, but it is ", sliding.step);
+      before[at] = (sliding.span() - 1) / 2;
+      after[at] = sliding.span() - 1 - before[at];
+    }
+    return convolve(before, after, bias);
+  }
+
+  Tensor transpose(IntArrayRef padding, IntArrayRef output_padding, const optional<Tensor>& bias) {
+    check_channels(weight_.size(0));
+    const PerAxis cut = op_.setting("padding", padding, 0);
+    const PerAxis added = op_.setting("output_padding", output_padding, 0);
+    for (const int at : {0, 1}) {
+      Axis& axis = form_.axes[at];
+      WEFT_CHECK(added[at] < std::max(axis.sliding.step, axis.sliding.dilation), op_.name(), ": output_padding ",
+                 output_padding, " must be less than the stride or the dilation");
+      axis.before = cut[at];
+      axis.count = op_.extent(at);
+      WEFT_CHECK(axis.count > 0 && axis.count <= trace::kMaxElements / axis.sliding.step, op_.name(),
+                 ": an input of shape ", input_.sizes(), " is empty or too large");
+      axis.extent = axis.sliding.extent_of(axis.count) - (2 * cut[at]) + added[at];
+      WEFT_CHECK(axis.extent > 0, op_.name(), ": padding ", padding, " leaves no output for an input of shape ",
+                 input_.sizes());
+    }
+    trace::check_shape(op_.name(), runtime::ShapeRef{op_.images().shape()[0], weight_.size(1) * form_.groups,
+                                                     form_.axes[0].extent, form_.axes[1].extent});
+    return finish(runtime::convolve_transposed(channels_last(), filters_, form_), bias);
+  }
+
+ private:
+  Variable read_parameter(const char* role, const Tensor& parameter) const {
+    WEFT_CHECK(parameter.dtype() == input_.dtype(), op_.name(), ": the input is ", dtype_name(input_.dtype()),
+               ", but the ", role, " is ", dtype_name(parameter.dtype()));
+    runtime::check_same_device(op_.name(), input_, parameter);
+    return runtime::with_computed_sizes(op_.name(), cast(runtime::read(parameter), op_.images().dtype()));
+  }
+
+  void check_channels(int64_t expected) const {
+    WEFT_CHECK(op_.channels() == expected, op_.name(), ": a weight of shape ", weight_.sizes(), " in ", form_.groups,
+               form_.groups == 1 ? " group" : " groups", " needs ", expected, " channels, but an input of shape ",
+               input_.sizes(), " has ", op_.channels());
+  }
+
+  Variable channels_last() const { return permute(op_.images(), {0, 2, 3, 1}); }
+
+  Tensor convolve(const PerAxis& before, const PerAxis& after, const optional<Tensor>& bias) {
+    check_channels(weight_.size(1) * form_.groups);
+    runtime::Shape patches{op_.images().shape()[0], std::max(op_.channels(), weight_.size(0))};
+    for (const int at : {0, 1}) {
+      Axis& axis = form_.axes[at];
+      axis.before = before[at];
+      axis.extent = op_.extent(at);
+      const int64_t padded = before[at] + axis.extent + after[at];
+      WEFT_CHECK(axis.extent > 0 && padded >= axis.sliding.span(), op_.name(), ": the kernel spans ",
+                 axis.sliding.span(), ", but an input of shape ", input_.sizes(), " has ", axis.extent,
+                 " there, and with its padding ", padded);
+      axis.count = ((padded - axis.sliding.span()) / axis.sliding.step) + 1;
+      patches.push_back(padded);
+      patches.push_back(axis.sliding.taps);
+    }
+    trace::check_shape(op_.name(), patches);
+    return finish(runtime::convolve(channels_last(), filters_, form_), bias);
+  }
+
+  Tensor finish(Variable result, const optional<Tensor>& bias) const {
+    if (bias && bias->defined()) {
+      WEFT_CHECK(bias->dim() == 1 && result.shape().back() == bias->size(0), op_.name(), ": there are ",
+                 result.shape().back(), " output channels, but the bias has shape ", bias->sizes());
+      result = result + read_parameter("bias", *bias);
+    }
+    return op_.finish(permute(result, {0, 3, 1, 2}), op_.has_channels_last(input_) || op_.has_channels_last(weight_));
+  }
+
+  runtime::ImageOp op_;
+  const Tensor& input_;
+  const Tensor& weight_;
+  runtime::Convolution form_;
+  Variable filters_;
+};
+
+}  // namespace
+
+Tensor conv1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
+              IntArrayRef padding, IntArrayRef dilation, int64_t groups) {
+  return ConvolutionOp("conv1d", 1, input, weight, stride, dilation, groups).convolve(padding, bias);
+}
+
+Tensor conv1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
+              NamedPadding padding, IntArrayRef dilation, int64_t groups) {
+  return ConvolutionOp("conv1d", 1, input, weight, stride, dilation, groups).convolve(padding, bias);
+}
+
+Tensor conv2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
+              IntArrayRef padding, IntArrayRef dilation, int64_t groups) {
+  return ConvolutionOp("conv2d", 2, input, weight, stride, dilation, groups).convolve(padding, bias);
+}
+
+Tensor conv2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
+              NamedPadding padding, IntArrayRef dilation, int64_t groups) {
+  return ConvolutionOp("conv2d", 2, input, weight, stride, dilation, groups).convolve(padding, bias);
+}
+
+Tensor conv_transpose1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
+                        IntArrayRef padding, IntArrayRef output_padding, int64_t groups, IntArrayRef dilation) {
+  return ConvolutionOp("conv_transpose1d", 1, input, weight, stride, dilation, groups)
+      .transpose(padding, output_padding, bias);
+}
+
+Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
+                        IntArrayRef padding, IntArrayRef output_padding, int64_t groups, IntArrayRef dilation) {
+  return ConvolutionOp("conv_transpose2d", 2, input, weight, stride, dilation, groups)
+      .transpose(padding, output_padding, bias);
+}
+
+}  // namespace weft

@@ -1,0 +1,96 @@
+// Division that rounds, and its remainders.
+#include "ops/elementwise.hpp"
+#include "ops/gradients.hpp"
+#include "runtime/evaluation/value_range.hpp"
+#include "runtime/tensor/value_checks.hpp"
+#include "weft/ops/pointwise.hpp"
+
+namespace weft {
+namespace {
+
+using ad::constant;
+using runtime::Elementwise;
+using runtime::Promotion;
+using runtime::ScalarOp;
+using runtime::Variable;
+
+// `elements` are those of the divisor, ready to broadcast.
+trace::Status check_divisor(const char* op, const Operand& divisor, const Variable& elements, ScalarType dtype) {
+  if (divisor.tensor() == nullptr) {
+    WEFT_CHECK(runtime::bits_of(divisor.scalar(), dtype) != 0, op, ": integer division by zero");
+    return nullptr;
+  }
+  const Variable own = runtime::read(*divisor.tensor());
+  const trace::ValueRange range = runtime::proved_range(cast(own, dtype).value);
+  if (range.lowest > 0 || range.highest < 0) return nullptr;
+  return runtime::check_none(elements == zero_like(elements), {.op = op, .text = "integer division by zero"});
+}
+
+// The operands are rounded to their common dtype first, since the result jumps as they change.
+template <class Formula>
+Tensor divide(const char* op, const Formula& formula, const Operand& dividend, const Operand& divisor) {
+  const Elementwise common(op, Promotion::not_bool, {&dividend, &divisor});
+  Variable by = common.rounded(divisor);
+  if (!isFloatingType(common.dtype())) by = runtime::depending_on(by, check_divisor(op, divisor, by, common.dtype()));
+  return common.finish(formula(common.rounded(dividend), by, common.dtype()));
+}
+
+// Whether truncation, which left `rest`, rounded the quotient up.
+Variable was_rounded_up(const Variable& rest, const Variable& divisor) {
+  const Variable zero = zero_like(rest);
+  return (rest != zero) & pointwise(ScalarOp::bit_xor, rest < zero, divisor < zero);
+}
+
+// As in PyTorch, a 16-bit quotient is rounded before it is truncated.
+Variable truncated_quotient(const Variable& a, const Variable& b, ScalarType dtype) {
+  return isFloatingType(dtype) ? pointwise(ScalarOp::trunc, cast(cast(a / b, dtype), a.dtype())) : a / b;
+}
+
+// A float's quotient comes from the exact remainder: floor(a / b) is one too high where a / b rounds up to a whole.
+Variable floored_quotient(const Variable& a, const Variable& b) {
+  const Variable rest = pointwise(ScalarOp::rem, a, b);
+  const Variable excess = cast(was_rounded_up(rest, b), a.dtype());
+  if (!isFloatingType(a.dtype())) return (a / b) - excess;
+  const Variable quotient = pointwise(ScalarOp::round, ((a - rest) / b) - excess);
+  const Variable zero = zero_like(a);
+  const Variable signed_zero = (a / b) * constant(a.dtype(), 0);
+  return select(b == zero, a / b, select(quotient == zero, signed_zero, quotient));
+}
+
+}  // namespace
+
+Tensor div(const Operand& input, const Operand& other, optional<std::string_view> rounding_mode) {
+  if (!rounding_mode) return div(input, other);
+  WEFT_CHECK(rounding_mode == "trunc" || rounding_mode == "floor",
+             "div: the rounding mode must be trunc or floor, but it is ", *rounding_mode);
+  const bool is_floored = rounding_mode == "floor";
+  const auto formula = [is_floored](const Variable& a, const Variable& b, ScalarType dtype) {
+    const Variable quotient = is_floored ? floored_quotient(a.detached(), b.detached())
+                                         : truncated_quotient(a.detached(), b.detached(), dtype);
+    return runtime::with_zero_gradient(runtime::with_zero_gradient(quotient, a), b);
+  };
+  return divide("div", formula, input, other);
+}
+
+Tensor remainder(const Operand& input, const Operand& other) {
+  const auto formula = [](const Variable& a, const Variable& b, ScalarType /*dtype*/) {
+    const Variable rest = pointwise(ScalarOp::rem, a, b);
+    return select(was_rounded_up(rest, b), rest + b, rest);
+  };
+  return divide("remainder", formula, input, other);
+}
+
+Tensor Tensor::div(const Operand& other, optional<std::string_view> rounding_mode) const {
+  return weft::div(*this, other, rounding_mode);
+}
+
+Tensor Tensor::remainder(const Operand& other) const { return weft::remainder(*this, other); }
+
+Tensor Tensor::fmod(const Operand& other) const {
+  const auto formula = [](const Variable& a, const Variable& b, ScalarType /*dtype*/) {
+    return pointwise(ScalarOp::rem, a, b);
+  };
+  return divide("fmod", formula, *this, other);
+}
+
+}  // namespace weft

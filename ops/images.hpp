@@ -1,0 +1,49 @@
+// What the ops on sequences and images share: convolution and pooling, over one or two trailing dims.
+#pragma once
+
+#include <array>
+
+#include "runtime/tensor/arguments.hpp"
+
+namespace weft::runtime {
+
+// A setting for the height and the width.
+using PerAxis = std::array<int64_t, 2>;
+
+// Treats [C, L] or [N, C, L], and [C, H, W] or [N, C, H, W], all as the last. A sequence is an image one row high.
+class ImageOp {
+ public:
+  ImageOp(const char* op, int axes, const Tensor& input);
+
+  const char* name() const { return op_; }
+  int axes() const { return axes_; }
+
+  // The input, in the compute dtype. All its sizes but the batch are computed.
+  const Variable& images() const { return images_; }
+  int64_t channels() const { return images_.shape()[1].constant(); }
+  int64_t extent(int axis) const { return images_.shape()[2 + axis].constant(); }
+
+  // `list` has one number, or one for each axis, and none is below `least`. A sequence's height gets `least`.
+  PerAxis setting(const char* setting_name, IntArrayRef list, int64_t least) const;
+
+  bool is_batched() const { return is_batched_; }
+
+  // Whether `tensor`, the input or a weight, has its channels last when it is taken as [N, C, H, W].
+  bool has_channels_last(const Tensor& tensor) const;
+
+  // `result` is [N, C, H, W]. It gets the input's form and dtype.
+  Tensor finish(const Variable& result, bool channels_last) const;
+
+ private:
+  const char* op_;
+  int axes_;
+  bool is_batched_;
+  ScalarType dtype_;
+  DeviceId device_;
+  Variable images_;
+};
+
+// `value`, with plain numbers for its sizes from `first_dim` on.
+Variable with_computed_sizes(const char* op, Variable value, int first_dim = 0);
+
+}  // namespace weft::runtime

@@ -1,0 +1,126 @@
+// Reading by index tensors.
+#include "ops/indexing.hpp"
+
+#include <algorithm>
+
+#include "ops/gradients.hpp"
+#include "runtime/settings/cause.hpp"
+#include "runtime/tensor/value_checks.hpp"
+#include "weft/ops/indexing.hpp"
+
+namespace weft {
+namespace runtime {
+
+Variable read_index(const char* op, const Tensor& index, const Size& bound, Negatives negatives) {
+  WEFT_CHECK(index.dtype() == kInt64 || index.dtype() == kInt32, op, ": the index must be int64 or int32, but it is ",
+             dtype_name(index.dtype()));
+  WEFT_CHECK(bound != 0 || may_equal(trace::numel(shape_of(index)), 0), op, ": cannot index a dim of size 0");
+  const bool counts_back = negatives == Negatives::count_from_end;
+  const Variable places = with_dims(checked_index(op, index, bound, counts_back));
+  return counts_back ? select(places < zero_like(places), places + size_argument(bound, kInt64), places) : places;
+}
+
+Variable gather_checked(const Variable& source, int dim, const Variable& index) {
+  if (trace::numel(index.shape()) == 0) return gather(source, dim, index);
+  return gather(resized(source, dim, max(source.shape()[dim], 1)), dim, index);
+}
+
+Variable scatter_add_checked(const Variable& values, int dim, const Variable& index, const Size& extent) {
+  return resized(scatter_add(values, dim, index, max(extent, 1)), dim, extent);
+}
+
+Variable corner(const char* op, Variable source, ShapeRef shape, DimSet dims) {
+  for (int dim = 0; dim < source.rank(); ++dim) {
+    if (!trace::contains(dims, dim)) continue;
+    const Variable check =
+        check_at_most(op, "the index has size {1} in a dim where only {2} fits", shape[dim], source.shape()[dim]);
+    source = under(check, resized(source, dim, shape[dim]));
+  }
+  return source;
+}
+
+}  // namespace runtime
+
+using runtime::read;
+using runtime::read_index;
+using runtime::Shape;
+using runtime::shape_of;
+using runtime::Size;
+using runtime::Variable;
+using runtime::with_dims;
+using runtime::wrap;
+
+Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
+  const int at = runtime::wrap_dim("index_select", dim, this->dim());
+  if (index.dim() == 0 && index.is_cpu() && is_cuda()) return index_select(dim, index.to(device()));
+  runtime::check_same_device("index_select", *this, index);
+  WEFT_CHECK(index.dim() <= 1, "index_select: the index must be a vector, but its shape is ", index.sizes());
+  WEFT_CHECK(this->dim() > 0 || index.numel() == 1, "index_select: a tensor of rank 0 takes one index, but got ",
+             index.numel());
+  const Variable source = with_dims(read(*this));
+  const Shape shape = trace::with_extent(source.shape(), at, trace::numel(shape_of(index)));
+  trace::check_shape("index_select", shape);
+  const Variable places = runtime::along_dim(read_index("index_select", index, source.shape()[at]), at, source.rank());
+  return wrap(
+      ad::reshape(runtime::gather_checked(source, at, ad::expand(places, shape)), this->dim() == 0 ? Shape() : shape));
+}
+
+Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
+  const int at = runtime::wrap_dim("gather", dim, this->dim());
+  runtime::check_same_device("gather", *this, index);
+  const Variable source = with_dims(read(*this));
+  // As in PyTorch, an empty index may have any shape and dtype.
+  if (trace::numel(shape_of(index)) == 0)
+    return runtime::wrap_beside(*this, runtime::with_zero_gradient(ad::zeros(dtype(), shape_of(index)), source));
+
+  const Variable places = read_index("gather", index, source.shape()[at]);
+  bool fits = places.rank() == source.rank();
+  for (int other = 0; fits && other < source.rank(); ++other) {
+    fits = other == at || runtime::may_be_at_most(places.shape()[other], source.shape()[other]);
+  }
+  WEFT_CHECK(fits, "gather: an index of shape ", index.sizes(), " does not fit shape ", sizes(), " outside dim ", dim);
+  const Variable reached = runtime::corner("gather", source, places.shape(), ~trace::only_dim(at));
+  return wrap(ad::reshape(runtime::gather_checked(reached, at, places), shape_of(index)));
+}
+
+Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx, bool scale_grad_by_freq,
+                 bool sparse) {
+  WEFT_CHECK(weight.dim() == 2, "embedding: the weight must be a matrix, but its shape is ", weight.sizes());
+  runtime::check_same_device("embedding", weight, indices);
+  WEFT_CHECK(!sparse, "embedding: sparse gradients are not supported");
+  const Size& words = shape_of(weight)[0];
+  const Size& width = shape_of(weight)[1];
+  const Size count = trace::numel(shape_of(indices));
+  Shape shape = trace::to_shape(shape_of(indices));
+  shape.push_back(width);
+  trace::check_shape("embedding", shape);
+
+  const Variable places = reshape(read_index("embedding", indices, words), {count, 1});
+  const Variable rows = runtime::gather_checked(read(weight), 0, expand(places, {count, width}));
+  Variable learned = rows;
+  if (rows.grad_node && scale_grad_by_freq) {
+    const ScalarType wide = runtime::compute_dtype(rows.dtype());
+    const Variable counts = scatter_add(expand(ad::constant(wide, 1), places.shape()), 0, places, max(words, 1));
+    learned = cast(cast(learned, wide) / gather(counts, 0, places), rows.dtype());
+  }
+  if (rows.grad_node && padding_idx >= 0)
+    learned = zero_where(places == runtime::argument(padding_idx, kInt64), learned);
+  return wrap(reshape(runtime::with_gradient_of(rows, learned), shape));
+}
+
+Tensor one_hot(const Tensor& input, int64_t num_classes) {
+  WEFT_CHECK(input.dtype() == kInt64, "one_hot: the input must be int64, but it is ", dtype_name(input.dtype()));
+  if (num_classes == -1) {
+    const runtime::Cause cause("one_hot() with no class count");
+    if (input.numel() > 0) num_classes = std::min(input.max().item<int64_t>(), INT64_MAX - 1) + 1;
+  }
+  WEFT_CHECK(num_classes > 0, "one_hot: the number of classes must be positive, or follow from the input");
+  const Size classes = runtime::requested_size("one_hot", num_classes);
+  Shape shape = trace::to_shape(shape_of(input));
+  shape.push_back(1);
+  trace::check_shape("one_hot", trace::with_extent(shape, trace::rank(shape) - 1, classes));
+  const Variable labels = reshape(read_index("one_hot", input, classes), shape);
+  return wrap(cast(labels == Variable(trace::iota(kInt64, classes)), kInt64));
+}
+
+}  // namespace weft

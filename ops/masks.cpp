@@ -1,0 +1,110 @@
+// Comparisons, logic, and ops that take masks.
+#include <limits>
+
+#include "ops/complex_arithmetic.hpp"
+#include "ops/elementwise.hpp"
+#include "runtime/settings/cause.hpp"
+#include "weft/ops/pointwise.hpp"
+
+namespace weft {
+namespace {
+
+using runtime::Elementwise;
+using runtime::elementwise;
+using runtime::Promotion;
+using runtime::ScalarOp;
+using runtime::Variable;
+
+Tensor compare(const char* name, ScalarOp op, const Operand& left, const Operand& right) {
+  const bool is_order = op == ScalarOp::lt || op == ScalarOp::le;
+  const Elementwise common(name, is_order ? Promotion::any : Promotion::with_complex, {&left, &right});
+  // A number beyond a narrow integer's range must not wrap.
+  const auto side = [&](const Operand& operand) {
+    return isFloatingType(common.dtype()) ? common.rounded(operand) : common(operand);
+  };
+  return common.finish(runtime::compared(op, side(left), side(right)));
+}
+
+Tensor logical(const char* name, ScalarOp op, const Tensor& left, const Tensor& right) {
+  const auto formula = [op](const Variable& a, const Variable& b) {
+    return pointwise(op, cast(a, kBool), cast(b, kBool));
+  };
+  return elementwise(name, Promotion::any, formula, left.to(kBool), right.to(kBool));
+}
+
+Tensor bitwise(const char* name, ScalarOp op, const Tensor& left, const Operand& right) {
+  const auto formula = [op](const Variable& a, const Variable& b) { return pointwise(op, a, b); };
+  return elementwise(name, Promotion::only_integer, formula, left, right);
+}
+
+void check_mask(const char* op, const Tensor& mask) {
+  WEFT_CHECK(mask.dtype() == kBool, op, ": the mask must be bool, but it is ", dtype_name(mask.dtype()));
+}
+
+}  // namespace
+
+Tensor Tensor::eq(const Operand& other) const { return compare("eq", ScalarOp::eq, *this, other); }
+Tensor Tensor::ne(const Operand& other) const { return compare("ne", ScalarOp::ne, *this, other); }
+Tensor Tensor::lt(const Operand& other) const { return compare("lt", ScalarOp::lt, *this, other); }
+Tensor Tensor::le(const Operand& other) const { return compare("le", ScalarOp::le, *this, other); }
+Tensor Tensor::gt(const Operand& other) const { return compare("gt", ScalarOp::lt, other, *this); }
+Tensor Tensor::ge(const Operand& other) const { return compare("ge", ScalarOp::le, other, *this); }
+Tensor Tensor::logical_and(const Tensor& other) const {
+  return logical("logical_and", ScalarOp::bit_and, *this, other);
+}
+Tensor Tensor::logical_or(const Tensor& other) const { return logical("logical_or", ScalarOp::bit_or, *this, other); }
+Tensor Tensor::logical_xor(const Tensor& other) const {
+  return logical("logical_xor", ScalarOp::bit_xor, *this, other);
+}
+Tensor Tensor::bitwise_and(const Operand& other) const {
+  return bitwise("bitwise_and", ScalarOp::bit_and, *this, other);
+}
+Tensor Tensor::bitwise_or(const Operand& other) const { return bitwise("bitwise_or", ScalarOp::bit_or, *this, other); }
+Tensor Tensor::bitwise_xor(const Operand& other) const {
+  return bitwise("bitwise_xor", ScalarOp::bit_xor, *this, other);
+}
+
+Tensor where(const Tensor& condition, const Operand& input, const Operand& other) {
+  if (condition.dtype() != kUInt8) check_mask("where", condition);
+  const Elementwise common("where", Promotion::with_complex, {&input, &other}, &condition);
+  return common.finish(select(cast(common.fitted(condition), kBool), common(input), common(other)));
+}
+
+Tensor Tensor::where(const Tensor& condition, const Operand& other) const {
+  return weft::where(condition, *this, other);
+}
+
+Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
+  check_mask("masked_fill", mask);
+  const Operand input(*this);
+  const Elementwise common("masked_fill", Promotion::with_complex, {&input}, &mask);
+  const Variable filler = runtime::fill_value("masked_fill", value, *this);
+  return runtime::as_row_major(common.finish(ad::select(common.fitted(mask), filler, common.fitted(*this))));
+}
+
+bool Tensor::equal(const Tensor& other) const {
+  const runtime::Cause cause("equal()");
+  return sizes() == other.sizes() && eq(other).all().item<bool>();
+}
+
+Tensor Tensor::isclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
+  WEFT_CHECK(dtype() == other.dtype(), "isclose: the dtypes ", dtype_name(dtype()), " and ", dtype_name(other.dtype()),
+             " differ");
+  WEFT_CHECK(rtol >= 0 && atol >= 0, "isclose: the tolerances must not be negative");
+  const auto formula = [&](const Variable& a, const Variable& b) {
+    const Variable error = pointwise(ScalarOp::abs, a - b);
+    const Variable allowed =
+        runtime::argument(atol, a.dtype()) + (runtime::argument(rtol, a.dtype()) * pointwise(ScalarOp::abs, b));
+    const Variable is_finite = error < ad::constant(a.dtype(), std::numeric_limits<double>::infinity());
+    const Variable is_close = (a == b) | (is_finite & (error <= allowed));
+    return equal_nan ? is_close | (is_nan(a) & is_nan(b)) : is_close;
+  };
+  return elementwise("isclose", Promotion::to_float, formula, detach(), other.detach());
+}
+
+bool Tensor::allclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
+  const runtime::Cause cause("allclose()");
+  return isclose(other, rtol, atol, equal_nan).all().item<bool>();
+}
+
+}  // namespace weft

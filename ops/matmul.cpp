@@ -1,0 +1,160 @@
+#include "weft/ops/matmul.hpp"
+
+#include "ops/gradients.hpp"
+#include "ops/views.hpp"
+#include "runtime/tensor/arguments.hpp"
+
+namespace weft {
+namespace {
+
+using runtime::fitted_to_broadcast;
+using runtime::may_broadcast_to;
+using runtime::may_equal;
+using runtime::Shape;
+using runtime::shape_of;
+using runtime::ShapeRef;
+using runtime::Size;
+using runtime::Variable;
+
+Variable read_factor(const char* op, const Tensor& factor, const Tensor& first) {
+  WEFT_CHECK(factor.dtype() == first.dtype(), op, ": the dtypes ", dtype_name(first.dtype()), " and ",
+             dtype_name(factor.dtype()), " differ");
+  WEFT_CHECK(factor.dtype() != kBool, op, ": bool tensors are not supported");
+  const Variable elements = runtime::as_operand(op, runtime::device_of(first), runtime::read(factor));
+  return cast(elements, runtime::compute_dtype(factor.dtype()));
+}
+
+ShapeRef all_but_last(ShapeRef shape, size_t dropped) {
+  return shape.slice(0, shape.size() - std::min(dropped, shape.size()));
+}
+
+Variable with_rank(const Variable& source, int rank) {
+  Shape shape = source.shape();
+  shape.insert(shape.begin(), rank - source.rank(), 1);
+  return reshape(source, shape);
+}
+
+// `factor`, with leading dims that are sure to broadcast to `batch`.
+Variable fitted_to_batch(const char* op, const Variable& factor, Shape batch) {
+  if (factor.rank() <= 2) return factor;
+  batch.insert(batch.end(), factor.shape().end() - 2, factor.shape().end());
+  return fitted_to_broadcast(op, factor, batch);
+}
+
+// PyTorch's matmul, or nothing if the shapes cannot fit.
+Variable multiply(const char* op, Variable a, Variable b) {
+  if (a.rank() == 0 || b.rank() == 0) return {};
+  const int inner = std::max(b.rank() - 2, 0);
+  std::optional<Shape> batch = runtime::possible_joint_shape(all_but_last(a.shape(), 2), all_but_last(b.shape(), 2));
+  if (!batch || !may_equal(a.shape().back(), b.shape()[inner])) return {};
+  const Size k = b.shape()[inner].is_constant() ? b.shape()[inner] : a.shape().back();
+  if (a.shape().back() != b.shape()[inner]) {
+    const Variable check = runtime::check_equal(op, "the inner dims have sizes {1} and {2}, which differ",
+                                                a.shape().back(), b.shape()[inner]);
+    a = runtime::under(check, runtime::resized(a, a.rank() - 1, k));
+    b = runtime::under(check, runtime::resized(b, inner, k));
+  }
+  if (!batch->empty()) {
+    a = fitted_to_batch(op, a, *batch);
+    b = fitted_to_batch(op, b, *batch);
+  }
+  Shape shape = std::move(*batch);
+  if (a.rank() >= 2) shape.push_back(a.shape()[a.rank() - 2]);
+  if (b.rank() >= 2) shape.push_back(b.shape().back());
+  trace::check_shape(op, shape);
+
+  if (b.rank() <= 2) {
+    // One b for the whole batch: its rows make one tall matrix.
+    const Variable rows = reshape(a, {trace::numel(all_but_last(a.shape(), 1)), k});
+    return reshape(matmul(rows, reshape(b, {k, b.rank() == 2 ? b.shape().back() : 1})), shape);
+  }
+  const int rank = std::max(a.rank(), b.rank());
+  return reshape(matmul(with_rank(a, rank), with_rank(b, rank)), shape);
+}
+
+// In the compute dtype.
+Variable product(const char* op, const Tensor& input, const Tensor& other) {
+  Variable result = multiply(op, read_factor(op, input, input), read_factor(op, other, input));
+  WEFT_CHECK(result, op, ": shapes ", input.sizes(), " and ", other.sizes(), " cannot be multiplied");
+  return result;
+}
+
+// Both factors have this rank, and one batch size.
+Variable product_of_rank(const char* op, int64_t rank, const Tensor& input, const Tensor& other) {
+  WEFT_CHECK(
+      input.dim() == rank && other.dim() == rank && (rank == 2 || may_equal(shape_of(input)[0], shape_of(other)[0])),
+      op, ": needs two ", rank == 2 ? "matrices" : "equal batches of matrices", ", but got shapes ", input.sizes(),
+      " and ", other.sizes());
+  if (rank == 2) return product(op, input, other);
+  const Variable check = runtime::check_equal(op, "the batches have sizes {1} and {2}, which differ",
+                                              shape_of(input)[0], shape_of(other)[0]);
+  return product(op, input, runtime::relabelled(other, 0, shape_of(input)[0], check));
+}
+
+Tensor wrap_as(const Variable& result, const Tensor& factor) { return runtime::wrap(cast(result, factor.dtype())); }
+
+Variable scaled(const Variable& value, const Scalar& factor) {
+  return factor.toDouble() == 1 ? value : value * runtime::argument(factor, value.dtype());
+}
+
+// With a `beta` of 0, not even a NaN in `input` reaches the result.
+Tensor add_product(const char* op, int64_t rank, const Tensor& input, const Tensor& first, const Tensor& second,
+                   const Scalar& beta, const Scalar& alpha) {
+  const Variable term = scaled(product_of_rank(op, rank, first, second), alpha);
+  WEFT_CHECK(may_broadcast_to(shape_of(input), term.shape()), op, ": shape ", input.sizes(),
+             " does not broadcast to the product's, ", IntArrayRef(runtime::resolve(term.shape())));
+  const Variable addend = fitted_to_broadcast(op, read_factor(op, input, first), term.shape());
+  return wrap_as(beta.toDouble() == 0 ? runtime::with_zero_gradient(term, addend) : term + scaled(addend, beta), first);
+}
+
+}  // namespace
+
+Tensor Tensor::matmul(const Tensor& other) const { return wrap_as(product("matmul", *this, other), *this); }
+Tensor Tensor::mm(const Tensor& other) const { return wrap_as(product_of_rank("mm", 2, *this, other), *this); }
+Tensor Tensor::bmm(const Tensor& other) const { return wrap_as(product_of_rank("bmm", 3, *this, other), *this); }
+
+Tensor Tensor::mv(const Tensor& vector) const {
+  WEFT_CHECK(dim() == 2 && vector.dim() == 1, "mv: needs a matrix and a vector, but got shapes ", sizes(), " and ",
+             vector.sizes());
+  return wrap_as(product("mv", *this, vector), *this);
+}
+
+// As a sum, which fuses with whatever makes the factors.
+Tensor Tensor::dot(const Tensor& other) const {
+  WEFT_CHECK(dim() == 1 && may_equal(shape_of(*this), shape_of(other)),
+             "dot: needs two vectors of one size, but got shapes ", sizes(), " and ", other.sizes());
+  const Variable terms =
+      read_factor("dot", *this, *this) * runtime::with_shape("dot", read_factor("dot", other, *this), shape_of(*this));
+  return wrap_as(reduce(runtime::ScalarOp::add, terms, trace::only_dim(0), false), *this);
+}
+
+Tensor Tensor::outer(const Tensor& other) const {
+  WEFT_CHECK(dim() == 1 && other.dim() == 1, "outer: needs two vectors, but got shapes ", sizes(), " and ",
+             other.sizes());
+  return unsqueeze(1).mul(other);
+}
+
+Tensor Tensor::addmm(const Tensor& mat1, const Tensor& mat2, const Scalar& beta, const Scalar& alpha) const {
+  return add_product("addmm", 2, *this, mat1, mat2, beta, alpha);
+}
+
+Tensor Tensor::baddbmm(const Tensor& batch1, const Tensor& batch2, const Scalar& beta, const Scalar& alpha) const {
+  return add_product("baddbmm", 3, *this, batch1, batch2, beta, alpha);
+}
+
+Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias) {
+  WEFT_CHECK(weight.dim() == 1 || weight.dim() == 2, "linear: the weight must have 1 or 2 dims, but its shape is ",
+             weight.sizes());
+  const Variable weights = read_factor("linear", weight, input);
+  Variable result = multiply("linear", read_factor("linear", input, input),
+                             weight.dim() == 2 ? transpose_matrices(weights) : weights);
+  WEFT_CHECK(result, "linear: an input of shape ", input.sizes(), " does not fit a weight of shape ", weight.sizes());
+  if (bias && bias->defined()) {
+    WEFT_CHECK(may_broadcast_to(shape_of(*bias), result.shape()), "linear: a bias of shape ", bias->sizes(),
+               " does not fit a result of shape ", IntArrayRef(runtime::resolve(result.shape())));
+    result = result + fitted_to_broadcast("linear", read_factor("linear", *bias, input), result.shape());
+  }
+  return wrap_as(result, input);
+}
+
+}  // namespace weft

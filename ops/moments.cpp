@@ -1,0 +1,22 @@
+#include "ops/moments.hpp"
+
+namespace weft::runtime {
+
+using ad::ScalarOp;
+using ad::Variable;
+
+// The corrected two-pass algorithm. One pass would subtract two mean squares, which may leave no digits. And the first
+// pass's mean is rounded, so the second also sums the deviations from it, which are its error. Equal values then have
+// their own value as their mean, and no spread, where a norm would multiply the error by 1 / sqrt(eps).
+Moments moments_of(const Variable& values, trace::DimSet dims, const Variable& count) {
+  const auto sum_of = [&](const Variable& terms) { return reduce(ScalarOp::add, terms, dims, true); };
+  const Variable estimate = sum_of(values) / count;
+  const Variable deviations = values - estimate;
+  const Variable total_error = sum_of(deviations.detached());
+  const Variable error = total_error / count;
+  const Variable squares = sum_of(deviations * deviations) - (total_error * error);
+  return {.mean = estimate + zero_where(is_nan(error), error),
+          .squared_deviations = zero_where(squares < zero_like(squares), squares)};
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,17 @@
+// The mean and the spread of values, for variances and norms.
+#pragma once
+
+#include "autograd/variable.hpp"
+
+namespace weft::runtime {
+
+// Both keep the reduced dims.
+struct Moments {
+  ad::Variable mean;
+  ad::Variable squared_deviations;  // Their sum.
+};
+
+// `count` is how many values go into each result, in their dtype.
+Moments moments_of(const ad::Variable& values, trace::DimSet dims, const ad::Variable& count);
+
+}  // namespace weft::runtime

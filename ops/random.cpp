@@ -1,0 +1,239 @@
+// Random ops. Each draw is a function of its call's key and its own position, so it is an ordinary pointwise op.
+#include "ops/random.hpp"
+
+#include <atomic>
+#include <bit>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <random>
+
+#include "kernels/memory.hpp"
+#include "ops/creation.hpp"
+#include "runtime/tensor/arguments.hpp"
+#include "weft/ops/creation.hpp"
+#include "weft/random_state.hpp"
+
+namespace weft {
+namespace {
+
+using ad::constant;
+using runtime::argument;
+using runtime::draw_normal;
+using runtime::draw_uniform;
+using runtime::requested_shape;
+using runtime::ScalarOp;
+using runtime::shape_of;
+using runtime::ShapeRef;
+using runtime::Variable;
+
+// Keys come from the SplitMix64 sequence of Steele, Lea and Flood.
+constexpr uint64_t kKeyIncrement = 0x9e3779b97f4a7c15;
+
+// Until a seed is set, each run has its own, so that repeated trials are independent.
+std::atomic<uint64_t>& key_state() {
+  static std::atomic<uint64_t> state = [] {
+    std::random_device entropy;
+    return std::uniform_int_distribution<uint64_t>()(entropy);
+  }();
+  return state;
+}
+
+uint64_t mix(uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
+uint64_t next_key() { return mix(key_state() += kKeyIncrement); }
+
+// int32s whose lowest `bits` bits are random.
+Variable random_bits(ShapeRef shape, int bits) {
+  const runtime::RandomStream stream;
+  if (upper_bound(trace::numel(shape)) <= runtime::RandomStream::kBlockLength)
+    return stream.bits_at(Variable(trace::iota(kInt32, shape)), bits);
+  const Variable positions(trace::iota(kInt64, shape));
+  // The high word of each, by way of float64, since integer division has no vector instruction.
+  const Variable high = cast(positions & runtime::integer(-runtime::RandomStream::kBlockLength), kFloat64) * 0x1p-32;
+  return stream.bits_at(cast(positions, kInt32), bits, cast(high, kInt32));
+}
+
+// The nearest whole number that a floating dtype holds exactly, at or below `number`.
+int64_t held_at_or_below(int64_t number, ScalarType dtype) {
+  constexpr std::array kDigits{std::pair(kBFloat16, 8), std::pair(kFloat16, 11), std::pair(kFloat32, 24),
+                               std::pair(kFloat64, 53)};
+  const auto* const found = std::ranges::find(kDigits, dtype, &std::pair<ScalarType, int>::first);
+  if (found == kDigits.end()) return number;
+  const auto width = static_cast<int>(std::bit_width(static_cast<uint64_t>(number < 0 ? ~number : number)));
+  const int lost = std::max(width - found->second, 0);
+  return number >> lost << lost;
+}
+
+using Distribution = Variable (*)(ShapeRef, ScalarType);
+
+Variable draw(const char* op, Distribution distribution, ShapeRef shape, ScalarType dtype, double scale = 1,
+              double shift = 0) {
+  trace::check_shape(op, shape);
+  runtime::check_floating(op, dtype);
+  const Variable unit = distribution(shape, dtype);
+  if (scale == 1 && shift == 0) return cast(unit, dtype);
+  return cast((unit * argument(scale, unit.dtype())) + argument(shift, unit.dtype()), dtype);
+}
+
+Variable draw_integers(const char* op, int64_t low, int64_t high, ShapeRef shape, ScalarType dtype) {
+  trace::check_shape(op, shape);
+  WEFT_CHECK(low < high, op, ": cannot draw from [", low, ", ", high, ")");
+  runtime::check_fits(op, low, dtype);
+  runtime::check_fits(op, high - 1, dtype);
+  // Rounding to a float must not pass either end.
+  const int64_t first = low == INT64_MIN ? low : -held_at_or_below(-low, dtype);
+  const int64_t last = held_at_or_below(high - 1, dtype);
+  WEFT_CHECK(first <= last, op, ": ", dtype_name(dtype), " holds no number in [", low, ", ", high, ")");
+  const uint64_t count = static_cast<uint64_t>(last) - static_cast<uint64_t>(first) + 1;
+  const Variable range = argument(static_cast<int64_t>(count), kInt64);
+
+  const bool is_wide = count > INT64_MAX;
+  const Variable upper = cast(random_bits(shape, is_wide ? 32 : 31), kInt64) * 0x1p32;
+  const Variable middle = cast(random_bits(shape, 16), kInt64) * 0x1p16;
+  const Variable bits = upper + middle + cast(random_bits(shape, 16), kInt64);
+  if (!is_wide) return cast(pointwise(ScalarOp::rem, bits, range) + argument(first, kInt64), dtype);
+  // The range is over half of int64, so one step by it, which wraps, brings any other number inside.
+  return cast(
+      select(bits < argument(first, kInt64), bits + range, select(argument(last, kInt64) < bits, bits - range, bits)),
+      dtype);
+}
+
+}  // namespace
+
+namespace runtime {
+
+RandomStream::RandomStream() : key_(next_key()) {}
+
+Variable RandomStream::bits_at(const Variable& positions, int bits, const Variable& blocks) const {
+  const auto hash = [](const Variable& counter, const Variable& key0, const Variable& key1) {
+    return Variable(trace::pointwise(ScalarOp::random_bits, counter.value, key0.value, key1.value));
+  };
+  Variable key0(trace::scalar(kInt32, key_ & UINT32_MAX));
+  Variable key1(trace::scalar(kInt32, key_ >> 32));
+  // Each block has a key of its own. The first keeps the stream's, so a draw does not depend on how many there may be.
+  if (blocks) {
+    key0 = select(blocks == zero_like(blocks), key0, hash(blocks, key0, key1));
+    key1 = key1 + blocks;
+  }
+  const Variable all = hash(positions, key0, key1);
+  return bits == 32 ? all : all & constant(kInt32, std::ldexp(1, bits) - 1);
+}
+
+Variable draw_uniform(ShapeRef shape, ScalarType dtype) {
+  const ScalarType wide = compute_dtype(dtype);
+  const auto fraction = [&](int bits, int scale) {
+    return cast(random_bits(shape, bits), wide) * std::ldexp(1, -scale);
+  };
+  if (dtype == kFloat16) return fraction(11, 11);
+  if (dtype == kBFloat16) return fraction(8, 8);
+  if (dtype == kFloat32) return fraction(24, 24);
+  const Variable high = fraction(26, 26);
+  return high + fraction(27, 53);
+}
+
+// By Box and Muller's transform.
+Variable draw_normal(ShapeRef shape, ScalarType dtype) {
+  const ScalarType wide = compute_dtype(dtype);
+  const Variable radius = pointwise(ScalarOp::sqrt, pointwise(ScalarOp::log, 1 - draw_uniform(shape, wide)) * -2);
+  return radius * pointwise(ScalarOp::cos, draw_uniform(shape, wide) * (2 * std::numbers::pi));
+}
+
+}  // namespace runtime
+
+void manual_seed(uint64_t seed) { key_state() = mix(seed); }
+
+RandomState get_rng_state() { return {.position = key_state()}; }
+
+void set_rng_state(RandomState state) { key_state() = state.position; }
+
+Tensor rand(IntArrayRef shape, const TensorOptions& options) {
+  return runtime::make_leaf(draw("rand", draw_uniform, requested_shape("rand", shape), options.dtype()), options);
+}
+
+Tensor randn(IntArrayRef shape, const TensorOptions& options) {
+  return runtime::make_leaf(draw("randn", draw_normal, requested_shape("randn", shape), options.dtype()), options);
+}
+
+Tensor rand_symint(SymIntArrayRef shape, const TensorOptions& options) {
+  return runtime::make_leaf(draw("rand", draw_uniform, requested_shape("rand", shape), options.dtype()), options);
+}
+
+Tensor randn_symint(SymIntArrayRef shape, const TensorOptions& options) {
+  return runtime::make_leaf(draw("randn", draw_normal, requested_shape("randn", shape), options.dtype()), options);
+}
+
+Tensor rand_like(const Tensor& input, const TensorOptions& options) {
+  return runtime::make_leaf_like(
+      input, draw("rand_like", draw_uniform, shape_of(input), options.dtype_opt().value_or(input.dtype())), options);
+}
+
+Tensor randn_like(const Tensor& input, const TensorOptions& options) {
+  return runtime::make_leaf_like(
+      input, draw("randn_like", draw_normal, shape_of(input), options.dtype_opt().value_or(input.dtype())), options);
+}
+
+Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const TensorOptions& options) {
+  return runtime::make_leaf(
+      draw_integers("randint", low, high, requested_shape("randint", shape), options.dtype_opt().value_or(kInt64)),
+      options);
+}
+
+Tensor randint_symint(int64_t low, int64_t high, SymIntArrayRef shape, const TensorOptions& options) {
+  return runtime::make_leaf(
+      draw_integers("randint", low, high, requested_shape("randint", shape), options.dtype_opt().value_or(kInt64)),
+      options);
+}
+
+Tensor randint_like(const Tensor& input, int64_t low, int64_t high, const TensorOptions& options) {
+  const ScalarType dtype = options.dtype_opt().value_or(input.dtype());
+  return runtime::make_leaf_like(input, draw_integers("randint_like", low, high, shape_of(input), dtype), options);
+}
+
+Tensor normal(double mean, double std, IntArrayRef shape, std::nullopt_t /*generator*/, const TensorOptions& options) {
+  WEFT_CHECK(std >= 0, "normal: the standard deviation ", std, " is negative");
+  return runtime::make_leaf(draw("normal", draw_normal, requested_shape("normal", shape), options.dtype(), std, mean),
+                            options);
+}
+
+// A shuffle is serial, so it runs at the call.
+Tensor randperm(int64_t n, const TensorOptions& options) {
+  trace::check_shape("randperm", n);
+  const ScalarType dtype = options.dtype_opt().value_or(kInt64);
+  runtime::check_fits("randperm", n > 0 ? n - 1 : 0, dtype);
+  trace::Data memory = kernels::allocate(n * elementSize(kInt64));
+  const std::span order(reinterpret_cast<int64_t*>(memory.get()), n);
+  std::iota(order.begin(), order.end(), 0);
+  const uint64_t key = next_key();
+  for (uint64_t count = order.size(); count > 1; --count)
+    std::swap(order[count - 1], order[mix(key + (count * kKeyIncrement)) % count]);
+  return runtime::make_leaf(cast(Variable(trace::input(kInt64, {n}, std::move(memory))), dtype), options);
+}
+
+const Tensor& Tensor::uniform_(double from, double to) const {
+  WEFT_CHECK(from <= to, "uniform_: cannot draw from [", from, ", ", to, ")");
+  for (const double number : {from, to, to - from}) runtime::check_fits("uniform_", number, dtype());
+  const Variable drawn = draw("uniform_", draw_uniform, shape_of(*this), dtype(), to - from, from);
+  // Rounding may reach the end, which is excluded.
+  const ScalarType wide = runtime::compute_dtype(dtype());
+  const Variable is_end = cast(drawn, wide) == cast(argument(to, dtype()), wide);
+  impl()->write("uniform_", ad::select(is_end, argument(from, dtype()), drawn));
+  return *this;
+}
+
+const Tensor& Tensor::normal_(double mean, double std) const {
+  WEFT_CHECK(std >= 0, "normal_: the standard deviation ", std, " is negative");
+  impl()->write("normal_", draw("normal_", draw_normal, shape_of(*this), dtype(), std, mean));
+  return *this;
+}
+
+const Tensor& Tensor::random_(int64_t from, int64_t to) const {
+  impl()->write("random_", draw_integers("random_", from, to, shape_of(*this), dtype()));
+  return *this;
+}
+
+}  // namespace weft

@@ -1,0 +1,206 @@
+// Reductions and softmax.
+#include "ops/reductions.hpp"
+
+#include "autograd/vjp.hpp"
+#include "ops/complex_arithmetic.hpp"
+#include "ops/gradients.hpp"
+#include "ops/indexing.hpp"
+
+namespace weft {
+namespace runtime {
+
+DimSet reduced_dims(const char* op, const Tensor& input, IntArrayRef dims) {
+  return dims.empty() ? trace::all_dims(trace::rank(shape_of(input))) : listed_dims(op, dims, input.dim());
+}
+
+Size reduced_count(const Tensor& input, DimSet dims) {
+  return trace::numel(trace::reduced_shape(shape_of(input), ~dims, false));
+}
+
+Variable read_widened(const Tensor& input, ScalarType dtype) {
+  return cast(cast(read(input), dtype), compute_dtype(dtype));
+}
+
+Variable check_not_empty(const char* op, const Tensor& input, DimSet dims) {
+  const Size count = reduced_count(input, dims);
+  WEFT_CHECK(may_be_at_most(1, count), op, ": cannot reduce an empty dim of shape ", input.sizes());
+  return check_at_most(op, "cannot reduce an empty dim", 1, count);
+}
+
+Variable read_floating(const char* op, const Tensor& input, ScalarType dtype) {
+  check_floating(op, dtype);
+  return read_widened(input, dtype);
+}
+
+}  // namespace runtime
+
+namespace {
+
+using ad::Vjp;
+using ad::VjpContext;
+using runtime::check_not_empty;
+using runtime::DimSet;
+using runtime::read;
+using runtime::read_floating;
+using runtime::read_widened;
+using runtime::reduced_count;
+using runtime::reduced_dims;
+using runtime::ScalarOp;
+using runtime::shape_of;
+using runtime::under;
+using runtime::Variable;
+using runtime::wrap;
+
+Tensor extreme(const char* name, ScalarOp op, const Tensor& input, IntArrayRef dims, bool keepdim) {
+  const DimSet set = reduced_dims(name, input, dims);
+  const Variable check = check_not_empty(name, input, set);
+  Variable values = read_widened(input, input.dtype());
+  // As in PyTorch, a NaN along a dim gives a gradient of NaN to all the elements that it was chosen from.
+  if (values.grad_node && !dims.empty()) {
+    const Variable result = reduce(op, values.detached(), set, true);
+    const Variable factor = select(is_nan(result), result, ad::constant(values.dtype(), 1));
+    values = runtime::with_gradient_of(values, values * factor);
+  }
+  return wrap(cast(under(check, reduce(op, values, set, keepdim)), input.dtype()));
+}
+
+// The first place of the extreme, or of a NaN: along one dim, or in row-major order over all. It keeps the dims.
+Variable place_of_extreme(const char* name, ScalarOp op, const Tensor& input, DimSet dims) {
+  const Variable check = check_not_empty(name, input, dims);
+  const Variable values = read_widened(input, input.dtype()).detached();
+  const Variable is_extreme = (values == reduce(op, values, dims, true)) | is_nan(values);
+  const trace::Size count = reduced_count(input, dims);
+  const ScalarType dtype = runtime::counting_dtype(count);
+  const Variable places(trace::iota(dtype, trace::reduced_shape(shape_of(input), ~dims, true)));
+  // The last place stands in for those that lose, so that the result is plainly within the dim.
+  const Variable last = runtime::size_argument(count - 1, dtype);
+  const Variable first = reduce(ScalarOp::min, select(is_extreme, places, last), dims, true);
+  // The least of no places is beyond them all.
+  return cast(check ? under(check, only_where(first <= last, first)) : first, kInt64);
+}
+
+Tensor arg_extreme(const char* name, ScalarOp op, const Tensor& input, optional<int64_t> dim, bool keepdim) {
+  WEFT_CHECK(input.dtype() != kBool, name, ": bool tensors are not supported");
+  const DimSet dims = reduced_dims(name, input, dim ? IntArrayRef(*dim) : IntArrayRef());
+  return wrap(reshape(place_of_extreme(name, op, input, dims), trace::reduced_shape(shape_of(input), dims, keepdim)));
+}
+
+// The values are gathered, so that only the chosen element gets the gradient.
+std::tuple<Tensor, Tensor> extreme_and_place(const char* name, ScalarOp op, const Tensor& input, int64_t dim,
+                                             bool keepdim) {
+  const DimSet dims = reduced_dims(name, input, dim);
+  const Variable places = place_of_extreme(name, op, input, dims);
+  const Variable values = input.dim() == 0
+                              ? read(input)
+                              : runtime::gather_checked(read(input), runtime::wrap_dim(name, dim, input.dim()), places);
+  const runtime::Shape shape = trace::reduced_shape(shape_of(input), dims, keepdim);
+  return {wrap(reshape(values, shape)), wrap(reshape(places, shape))};
+}
+
+// As in PyTorch, uint8 stays uint8.
+Tensor any_or_all(bool is_all, const Tensor& input, DimSet dims, bool keepdim) {
+  const Variable is_true = cast(read(input), kBool);
+  const Variable most = reduce(ScalarOp::max, cast(is_all ? ~is_true : is_true, kInt32), dims, keepdim);
+  const Variable found = zero_like(most) < most;
+  return wrap(cast(is_all ? ~found : found, input.dtype() == kUInt8 ? kUInt8 : kBool));
+}
+
+Variable sum_along(const Variable& values, int dim) {
+  return values.rank() == 0 ? values : reduce(ScalarOp::add, values, trace::only_dim(dim), true);
+}
+
+Variable less_its_max(const Variable& values, int dim) {
+  const Variable plain = values.detached();
+  return plain - (values.rank() == 0 ? plain : reduce(ScalarOp::max, plain, trace::only_dim(dim), true));
+}
+
+constexpr Vjp kSoftmax{.saved = {.operands = 0, .result = true}, .gradient = [](const VjpContext& at) {
+                         return at.result * (at.gradient - sum_along(at.gradient * at.result, at.grad_node.op.dim));
+                       }};
+
+constexpr Vjp kLogSoftmax{.saved = {.operands = 0, .result = true}, .gradient = [](const VjpContext& at) {
+                            return at.gradient -
+                                   (pointwise(ScalarOp::exp, at.result) * sum_along(at.gradient, at.grad_node.op.dim));
+                          }};
+
+}  // namespace
+
+Variable runtime::as_softmax_of(const Variable& probabilities, const Variable& logits, int dim) {
+  return with_vjp(kSoftmax, probabilities, logits, dim);
+}
+
+Tensor Tensor::sum(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {
+  const ScalarType result = dtype.value_or(isIntegralType(scalar_type(), true) ? kInt64 : scalar_type());
+  return wrap(
+      cast(reduce(ScalarOp::add, read_widened(*this, result), reduced_dims("sum", *this, dims), keepdim), result));
+}
+
+Tensor Tensor::mean(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {
+  const ScalarType result = dtype.value_or(scalar_type());
+  const DimSet set = reduced_dims("mean", *this, dims);
+  if (!isComplexType(result)) runtime::check_floating("mean", result);
+  const Variable total = reduce(ScalarOp::add, read_widened(*this, result), set, keepdim);
+  return wrap(cast(runtime::quotient(total, runtime::size_argument(reduced_count(*this, set), total.dtype())), result));
+}
+
+Tensor Tensor::cumsum(int64_t dim, optional<ScalarType> dtype) const {
+  const ScalarType result = dtype.value_or(isIntegralType(scalar_type(), true) ? kInt64 : scalar_type());
+  const int at = runtime::wrap_dim("cumsum", dim, this->dim());
+  const Variable terms = read_widened(*this, result);
+  return wrap(cast(this->dim() == 0 ? terms : ad::cumsum(terms, at), result));
+}
+
+Tensor Tensor::trace() const {
+  WEFT_CHECK(dim() == 2, "trace: needs a matrix, but the shape is ", sizes());
+  return diagonal().sum();
+}
+
+Tensor Tensor::amax(IntArrayRef dims, bool keepdim) const {
+  return extreme("amax", ScalarOp::max, *this, dims, keepdim);
+}
+Tensor Tensor::amin(IntArrayRef dims, bool keepdim) const {
+  return extreme("amin", ScalarOp::min, *this, dims, keepdim);
+}
+
+std::tuple<Tensor, Tensor> Tensor::max(int64_t dim, bool keepdim) const {
+  return extreme_and_place("max", ScalarOp::max, *this, dim, keepdim);
+}
+std::tuple<Tensor, Tensor> Tensor::min(int64_t dim, bool keepdim) const {
+  return extreme_and_place("min", ScalarOp::min, *this, dim, keepdim);
+}
+
+Tensor Tensor::argmax(optional<int64_t> dim, bool keepdim) const {
+  return arg_extreme("argmax", ScalarOp::max, *this, dim, keepdim);
+}
+Tensor Tensor::argmin(optional<int64_t> dim, bool keepdim) const {
+  return arg_extreme("argmin", ScalarOp::min, *this, dim, keepdim);
+}
+
+Tensor Tensor::any() const { return any_or_all(false, *this, reduced_dims("any", *this, {}), false); }
+Tensor Tensor::all() const { return any_or_all(true, *this, reduced_dims("all", *this, {}), false); }
+
+Tensor Tensor::any(IntArrayRef dims, bool keepdim) const {
+  return any_or_all(false, *this, runtime::listed_dims("any", dims, dim()), keepdim);
+}
+Tensor Tensor::all(IntArrayRef dims, bool keepdim) const {
+  return any_or_all(true, *this, runtime::listed_dims("all", dims, dim()), keepdim);
+}
+
+Tensor Tensor::softmax(int64_t dim, optional<ScalarType> dtype) const {
+  const ScalarType result = dtype.value_or(scalar_type());
+  const int at = runtime::wrap_dim("softmax", dim, this->dim());
+  const Variable logits = read_floating("softmax", *this, result);
+  const Variable weights = pointwise(ScalarOp::exp, less_its_max(logits, at));
+  return wrap(cast(with_vjp(kSoftmax, weights * (1 / sum_along(weights, at)), logits, at), result));
+}
+
+Tensor Tensor::log_softmax(int64_t dim, optional<ScalarType> dtype) const {
+  const ScalarType result = dtype.value_or(scalar_type());
+  const int at = runtime::wrap_dim("log_softmax", dim, this->dim());
+  const Variable logits = read_floating("log_softmax", *this, result);
+  const Variable shifted = less_its_max(logits, at);
+  const Variable log_total = pointwise(ScalarOp::log, sum_along(pointwise(ScalarOp::exp, shifted), at));
+  return wrap(cast(with_vjp(kLogSoftmax, shifted - log_total, logits, at), result));
+}
+
+}  // namespace weft

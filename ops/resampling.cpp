@@ -1,0 +1,100 @@
+// Resampling, one dim at a time. Each output is a weighted sum of a few inputs, which the host picks.
+#include <cmath>
+
+#include "autograd/vjp.hpp"
+#include "runtime/tensor/arguments.hpp"
+#include "weft/ops/creation.hpp"
+#include "weft/ops/pointwise.hpp"
+#include "weft/ops/pooling.hpp"
+#include "weft/ops/resizing.hpp"
+
+namespace weft::detail {
+namespace {
+
+template <class T>
+Tensor list_beside(const Tensor& input, const std::vector<T>& list) {
+  return from_bytes(std::as_bytes(std::span(list)), std::ssize(list), input.options().dtype(dtype_of<T>()));
+}
+
+Tensor nearest(const Tensor& input, const Resampling& axis, bool is_exact) {
+  const int64_t repeats = axis.to / axis.from;
+  // As in PyTorch, a size that stays or doubles takes no notice of a factor's fraction.
+  const bool is_even = axis.step == 1 / static_cast<double>(repeats) || (repeats <= 2 && !is_exact);
+  if (axis.to % axis.from == 0 && is_even) return input.repeat_interleave(repeats, axis.dim);
+  std::vector<int64_t> places(axis.to);
+  for (int64_t i = 0; i < axis.to; ++i) {
+    // In float32, so that a place on a boundary goes the way that it does in PyTorch.
+    const float place = (static_cast<float>(i) + (is_exact ? 0.5F : 0)) * static_cast<float>(axis.step);
+    places[i] = std::min(static_cast<int64_t>(place), axis.from - 1);
+  }
+  return input.index_select(axis.dim, list_beside(input, places));
+}
+
+// Keys's cubic kernel, with a = -0.75.
+double cubic_weight(double distance) {
+  constexpr double kA = -0.75;
+  if (distance <= 1) return ((((kA + 2) * distance) - (kA + 3)) * distance * distance) + 1;
+  return kA * (distance - 1) * (distance - 2) * (distance - 2);
+}
+
+double source_place(const Resampling& axis, int64_t output, bool align_corners) {
+  const auto index = static_cast<double>(output);
+  if (!align_corners) return ((index + 0.5) * axis.step) - 0.5;
+  return axis.to == 1 ? 0 : index * static_cast<double>(axis.from - 1) / static_cast<double>(axis.to - 1);
+}
+
+Tensor filtered(const Tensor& input, const Resampling& axis, bool is_cubic, bool align_corners) {
+  if (axis.to == axis.from && !is_cubic) return input.clone();
+  std::vector<int64_t> lined_up(input.dim() - axis.dim, 1);
+  lined_up.front() = axis.to;
+  const int reach = is_cubic ? 2 : 1;
+  Tensor sum;
+  for (int tap = 1 - reach; tap <= reach; ++tap) {
+    std::vector<int64_t> places(axis.to);
+    std::vector<double> weights(axis.to);
+    for (int64_t i = 0; i < axis.to; ++i) {
+      const double centre = source_place(axis, i, align_corners);
+      const double place = std::floor(centre) + tap;
+      const double distance = std::abs(place - centre);
+      places[i] = std::clamp<int64_t>(static_cast<int64_t>(place), 0, axis.from - 1);
+      weights[i] = is_cubic ? cubic_weight(distance) : 1 - distance;
+    }
+    const Tensor term = input.index_select(axis.dim, list_beside(input, places)) *
+                        list_beside(input, weights).to(input.dtype()).view(lined_up);
+    sum = sum.defined() ? sum + term : term;
+  }
+  return sum;
+}
+
+Tensor averaged(const Tensor& input, const Resampling& axis) {
+  const Tensor lines = input.movedim(axis.dim, -1);
+  const Tensor means = adaptive_avg_pool1d(lines.flatten(0, -2).unsqueeze(1), axis.to);
+  std::vector<int64_t> shape = lines.sizes().vec();
+  shape.back() = axis.to;
+  return means.reshape(shape).movedim(-1, axis.dim);
+}
+
+}  // namespace
+
+Tensor resample(const Tensor& input, ArrayRef<Resampling> axes, Filter filter, bool align_corners) {
+  const bool only_picks = filter == Filter::nearest || filter == Filter::nearest_exact;
+  const runtime::Variable source = runtime::read(input);
+  const bool is_widened = input.is_floating_point() || (!only_picks && filter != Filter::area);
+  Tensor result = runtime::wrap(is_widened ? cast(source, promoteTypes(input.dtype(), kFloat32)) : source);
+  for (const Resampling& axis : axes) {
+    if (only_picks) {
+      result = nearest(result, axis, filter == Filter::nearest_exact);
+    } else if (filter == Filter::area) {
+      result = averaged(result, axis);
+    } else {
+      result = filtered(result, axis, filter == Filter::cubic, align_corners);
+      // As in PyTorch, bytes are rounded after each dim, with halves going up.
+      if (input.dtype() == kUInt8) result = (result + 0.5).floor().clamp(0, UINT8_MAX);
+    }
+  }
+  const runtime::Variable elements = cast(runtime::read(result), input.dtype());
+  keep_saved_constants(elements, source);
+  return runtime::TensorImpl::make(elements, runtime::suggested_order(input));
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,173 @@
+// Random ops whose distribution comes from their arguments, and dropout.
+#include <algorithm>
+#include <bit>
+#include <cfloat>
+#include <limits>
+
+#include "ops/creation.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/gradients.hpp"
+#include "ops/random.hpp"
+#include "ops/reductions.hpp"
+#include "runtime/tensor/value_checks.hpp"
+#include "weft/ops/creation.hpp"
+#include "weft/ops/dropout.hpp"
+
+namespace weft {
+namespace {
+
+using ad::constant;
+using runtime::argument;
+using runtime::depending_on;
+using runtime::draw_uniform;
+using runtime::ScalarOp;
+using runtime::Shape;
+using runtime::shape_of;
+using runtime::ShapeRef;
+using runtime::Size;
+using runtime::Variable;
+
+void check_probability(const char* op, double p) {
+  WEFT_CHECK(p >= 0 && p <= 1, op, ": the probability must be from 0 to 1, but it is ", p);
+}
+
+// A mask of `shape`.
+Variable draw_successes(const char* op, ShapeRef shape, const Operand& p) {
+  const Tensor* const tensor = p.tensor();
+  if (tensor == nullptr) {
+    const double chance = p.scalar().toDouble();
+    check_probability(op, chance);
+    // A float32 draw has 24 bits, which would make a rare outcome too common. Above this, by under 1 part in 16,000.
+    constexpr double kRare = 0x1p-10;
+    const double rarer = std::min(chance, 1 - chance);
+    const ScalarType dtype = rarer > 0 && rarer < kRare ? kFloat64 : kFloat32;
+    return draw_uniform(shape, dtype) < argument(chance, dtype);
+  }
+  WEFT_CHECK(runtime::may_broadcast_to(shape_of(*tensor), shape), op, ": probabilities of shape ", tensor->sizes(),
+             " do not broadcast to ", shape);
+  const Variable chance =
+      runtime::fitted_to_broadcast(op, runtime::read_floating(op, *tensor, tensor->dtype()).detached(), shape);
+  const trace::Status check = runtime::check_reals(chance, 0, 1, "bernoulli", "a probability is not from 0 to 1");
+  return draw_uniform(shape, kFloat64) < cast(depending_on(chance, check), kFloat64);
+}
+
+// Exponentially distributed, with mean 1, and never 0. They are float64, since 24 bits would cut both tails short.
+Variable draw_waits(ShapeRef shape) {
+  return -pointwise(ScalarOp::log1p,
+                    -pointwise(ScalarOp::max, draw_uniform(shape, kFloat64), constant(kFloat64, 0x1p-54)));
+}
+
+// For each target, the first place along `dim` whose total exceeds it, by bisection. The last total exceeds them all.
+Variable first_above(const Variable& totals, int dim, const Variable& targets) {
+  const Size last = totals.shape()[dim] - 1;
+  Variable place = ad::zeros(kInt64, targets.shape());
+  for (uint64_t step = std::bit_floor(static_cast<uint64_t>(upper_bound(last))); step > 0; step /= 2) {
+    const Variable further =
+        pointwise(ScalarOp::min, place + static_cast<double>(step), runtime::size_argument(last, kInt64));
+    const Variable before = pointwise(ScalarOp::max, further - 1, zero_like(further));
+    place = select(gather(totals, dim, before) <= targets, further, place);
+  }
+  return place;
+}
+
+// Each element of a mask of `mask_shape` keeps or drops all that it broadcasts to. It multiplies, so NaN stays NaN.
+Tensor drop(const char* op, const Tensor& input, double p, bool train, ShapeRef mask_shape) {
+  check_probability(op, p);
+  if (!train || p == 0) return input;
+  const auto formula = [&](const Variable& x) {
+    const Variable scale = argument(p == 1 ? 0 : 1 / (1 - p), x.dtype());
+    return x * zero_where(draw_successes(op, mask_shape, p), scale);
+  };
+  return runtime::elementwise(op, runtime::Promotion::only_float, formula, input);
+}
+
+}  // namespace
+
+Tensor Tensor::bernoulli() const {
+  return runtime::wrap(runtime::with_zero_gradient(cast(draw_successes("bernoulli", shape_of(*this), *this), dtype()),
+                                                   runtime::read(*this)));
+}
+
+Tensor Tensor::bernoulli(double p) const {
+  return runtime::make_leaf_like(*this, cast(draw_successes("bernoulli", shape_of(*this), p), dtype()), {});
+}
+
+const Tensor& Tensor::bernoulli_(const Operand& p) const {
+  const bool joins = p.tensor() != nullptr && p.tensor()->dim() == 0 && p.tensor()->is_cpu();
+  const Tensor moved = joins ? p.tensor()->to(device()) : Tensor();
+  impl()->write("bernoulli_", cast(draw_successes("bernoulli_", shape_of(*this), joins ? Operand(moved) : p), dtype()));
+  return *this;
+}
+
+const Tensor& Tensor::exponential_(double lambda) const {
+  runtime::check_floating("exponential_", dtype());
+  WEFT_CHECK(lambda > 0, "exponential_: the rate must be positive, but it is ", lambda);
+  // Nor may rounding give 0, whose logarithm would be an infinite Gumbel noise.
+  const double least_normal = dtype() == kFloat64 ? DBL_MIN : FLT_MIN;
+  const double least = dtype() == kFloat16 ? 0x1p-24 : least_normal;
+  const Variable waits =
+      pointwise(ScalarOp::max, draw_waits(shape_of(*this)) / argument(lambda, kFloat64), constant(kFloat64, least));
+  impl()->write("exponential_", cast(waits, dtype()));
+  return *this;
+}
+
+Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
+  WEFT_CHECK(dim() == 1 || dim() == 2, "multinomial: needs a vector or a matrix, but the shape is ", sizes());
+  const int last = trace::rank(shape_of(*this)) - 1;
+  const Size& given = shape_of(*this)[last];
+  const Size needed = runtime::clamped_size(replacement ? 1 : num_samples);
+  WEFT_CHECK(num_samples > 0 && runtime::may_be_at_most(needed, given), "multinomial: cannot draw ", num_samples,
+             " samples from ", size(-1), " classes");
+  const Size classes = trace::max(given, needed);
+  const Shape shape = trace::with_extent(shape_of(*this), last, runtime::requested_size("multinomial", num_samples));
+  trace::check_shape("multinomial", shape);
+
+  Variable weights = cast(runtime::read_floating("multinomial", *this, dtype()).detached(), kFloat64);
+  const Variable check =
+      runtime::check_at_most("multinomial", "needs {1} classes or more, but there are {2}", needed, given);
+  weights = runtime::under(check, runtime::resized(weights, last, classes));
+  const Variable zero = zero_like(weights);
+  const Variable largest = reduce(ScalarOp::max, weights, trace::only_dim(last), true);
+  const Variable is_valid =
+      (zero <= weights) & (zero < largest) & (largest < constant(kFloat64, std::numeric_limits<double>::infinity()));
+  weights = depending_on(
+      weights, runtime::check_none(~is_valid, {.op = "multinomial",
+                                               .text = "the weights must be finite, none negative and not all zero"}));
+
+  if (replacement) {
+    const Variable totals = ad::cumsum(weights, last);
+    const Variable whole = piece(totals, {.dim = last, .start = classes - 1, .length = 1});
+    // With one class there is no search, so the draws read no weight.
+    const Variable drawn = first_above(totals, last, draw_uniform(shape, kFloat64) * whole);
+    return runtime::wrap_beside(*this, depending_on(drawn, weights.value.node().status));
+  }
+  // A race in which each class waits for a time that is exponential, at the rate of its weight.
+  const Variable order(trace::argsort((draw_waits(weights.shape()) / weights).value, last, false));
+  return runtime::wrap(piece(order, {.dim = last, .start = 0, .length = num_samples}));
+}
+
+Tensor normal(const Operand& mean, const Operand& std) {
+  const runtime::Elementwise common("normal", runtime::Promotion::only_float, {&mean, &std});
+  const Variable centre = common(mean);
+  Variable spread = common(std).detached();
+  if (std.tensor() == nullptr) {
+    WEFT_CHECK(std.scalar().toDouble() >= 0, "normal: the standard deviation ", std.scalar(), " is negative");
+  } else {
+    spread = depending_on(spread, runtime::check_reals(spread, 0, std::numeric_limits<double>::infinity(), "normal",
+                                                       "a standard deviation is negative"));
+  }
+  Shape shape = centre.shape();
+  trace::broadcast_with(shape, spread.shape());
+  const Variable draws = (runtime::draw_normal(shape, common.dtype()) * spread) + centre.detached();
+  return runtime::as_row_major(
+      common.finish(runtime::with_zero_gradient(runtime::with_zero_gradient(draws, centre), common(std))));
+}
+
+Tensor dropout(const Tensor& input, double p, bool train) { return drop("dropout", input, p, train, shape_of(input)); }
+
+Tensor feature_dropout(const Tensor& input, double p, bool train) {
+  WEFT_CHECK(input.dim() >= 2, "feature_dropout: needs 2 dims or more, but the shape is ", input.sizes());
+  return drop("feature_dropout", input, p, train, trace::reduced_shape(shape_of(input), ~trace::all_dims(2), true));
+}
+
+}  // namespace weft

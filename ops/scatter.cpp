@@ -1,0 +1,154 @@
+// Writing and adding by index tensors.
+#include <vector>
+
+#include "ops/gradients.hpp"
+#include "ops/indexing.hpp"
+
+namespace weft {
+namespace runtime {
+namespace {
+
+// Zeros in the shape of `base` and in its compute dtype, plus each value at its index.
+Variable totals_at(const Variable& base, int dim, const Variable& index, const Variable& values) {
+  return scatter_add_checked(cast(values, compute_dtype(base.dtype())), dim, expand(index, values.shape()),
+                             base.shape()[dim]);
+}
+
+}  // namespace
+
+Variable added_at(const Variable& base, int dim, const Variable& index, const Variable& values) {
+  const Variable totals = totals_at(base, dim, index, values);
+  return cast(cast(base, totals.dtype()) + totals, base.dtype());
+}
+
+// Each place finds its last writer and reads from it, so the result does not depend on the order of any stores.
+Variable written_at(const Variable& base, int dim, const Variable& index, const Variable& values) {
+  const Size& count = values.shape()[dim];
+  const Size& extent = base.shape()[dim];
+  if (count == 0) return with_zero_gradient(base, values);
+  const Variable ordinals = along_dim(Variable(trace::iota(kInt64, count)) + 1, dim, index.rank());
+  const Variable writers(trace::scatter_max(expand(ordinals, index.shape()).value, dim, index.value, max(extent, 1)));
+  const Variable last = resized(writers, dim, extent);
+  const Variable is_written = zero_like(last) < last;
+  Variable written = gather_checked(values.detached(), dim, expand(only_where(is_written, last - 1), base.shape()));
+  if (values.grad_node) written = with_gradient_of(written, cast(totals_at(base, dim, index, values), base.dtype()));
+  return select(is_written, written, base);
+}
+
+}  // namespace runtime
+
+namespace {
+
+using runtime::read;
+using runtime::read_index;
+using runtime::Shape;
+using runtime::shape_of;
+using runtime::Size;
+using runtime::Variable;
+using runtime::with_dims;
+
+using Combine = Variable (*)(const Variable& base, int dim, const Variable& index, const Variable& values);
+
+Variable read_source(const char* op, const Tensor& target, const Tensor& source) {
+  WEFT_CHECK(source.dtype() == target.dtype(), op, ": the source is ", dtype_name(source.dtype()),
+             ", but the tensor is ", dtype_name(target.dtype()));
+  return with_dims(runtime::as_operand(op, runtime::device_of(target), read(source)));
+}
+
+Tensor wrap_like(const Tensor& model, const Variable& elements, IntArrayRef order = {}) {
+  return runtime::TensorImpl::make(reshape(elements, shape_of(model)), order);
+}
+
+// `base`, with `part` over its first elements in every dim. A part that is too large is poisoned already, and is cut.
+Variable with_corner(Variable base, Variable part) {
+  std::vector<Variable> enclosing;
+  for (int dim = 0; dim < part.rank(); ++dim) {
+    part = runtime::resized(part, dim, min(part.shape()[dim], base.shape()[dim]));
+    enclosing.push_back(base);
+    base = runtime::resized(base, dim, part.shape()[dim]);
+  }
+  for (int dim = part.rank() - 1; dim >= 0; --dim) {
+    part = overwrite(enclosing[dim], {.dim = dim, .start = 0, .length = part.shape()[dim]}, part);
+  }
+  return part;
+}
+
+// The index may be smaller than the source in any dim, and than the target in any but `dim`.
+Tensor scatter_elements(const char* op, Combine combine, const Tensor& target, int64_t dim, const Tensor& index,
+                        const Variable& source) {
+  const int at = runtime::wrap_dim(op, dim, target.dim());
+  runtime::check_same_device(op, target, index);
+  const Variable base = with_dims(read(target));
+  // As in PyTorch, an empty index may have any shape and dtype.
+  if (trace::numel(shape_of(index)) == 0) return wrap_like(target, runtime::with_zero_gradient(base, source));
+
+  const Variable places = read_index(op, index, base.shape()[at]);
+  const Shape& shape = places.shape();
+  bool fits = places.rank() == base.rank() && places.rank() == source.rank();
+  for (int each = 0; fits && each < places.rank(); ++each) {
+    fits = runtime::may_be_at_most(shape[each], source.shape()[each]) &&
+           (each == at || runtime::may_be_at_most(shape[each], base.shape()[each]));
+  }
+  WEFT_CHECK(fits, op, ": an index of shape ", index.sizes(), " does not fit a source of shape ",
+             IntArrayRef(runtime::resolve(source.shape())), " and a tensor of shape ", target.sizes(), " along dim ",
+             dim);
+  const Variable reached = runtime::corner(op, base, shape, ~trace::only_dim(at));
+  const Variable values = runtime::corner(op, source, shape, trace::all_dims(source.rank()));
+  return wrap_like(target, with_corner(base, combine(reached, at, places, values)));
+}
+
+// One index for each whole slice of `source`.
+Tensor scatter_slices(const char* op, Combine combine, const Tensor& target, int64_t dim, const Tensor& index,
+                      const Variable& source) {
+  const int at = runtime::wrap_dim(op, dim, target.dim());
+  runtime::check_same_device(op, target, index);
+  WEFT_CHECK(index.dim() <= 1, op, ": the index must be a vector, but its shape is ", index.sizes());
+  const Variable base = with_dims(read(target));
+  const Shape shape = trace::with_extent(base.shape(), at, trace::numel(shape_of(index)));
+  WEFT_CHECK(runtime::may_equal(source.shape(), shape), op, ": the source must have shape ",
+             IntArrayRef(runtime::resolve(shape)), ", but it has ", IntArrayRef(runtime::resolve(source.shape())));
+  const Variable places = runtime::along_dim(read_index(op, index, base.shape()[at]), at, base.rank());
+  return wrap_like(target, combine(base, at, places, runtime::with_shape(op, source, shape)));
+}
+
+}  // namespace
+
+Tensor Tensor::scatter(int64_t dim, const Tensor& index, const Operand& source) const {
+  const Variable values = source.tensor() != nullptr
+                              ? read_source("scatter", *this, *source.tensor())
+                              : with_dims(ad::expand(runtime::fill_value("scatter", source, *this), shape_of(index)));
+  return scatter_elements("scatter", runtime::written_at, *this, dim, index, values);
+}
+
+Tensor Tensor::scatter_add(int64_t dim, const Tensor& index, const Tensor& source) const {
+  return scatter_elements("scatter_add", runtime::added_at, *this, dim, index,
+                          read_source("scatter_add", *this, source));
+}
+
+Tensor Tensor::index_add(int64_t dim, const Tensor& index, const Tensor& source, const Scalar& alpha) const {
+  const bool is_scaled = alpha.toDouble() != 1;
+  // The factor takes the tensor's category, so that it promotes nothing.
+  const Scalar factor = isIntegralType(dtype(), true) ? Scalar(alpha.toLong()) : alpha;
+  const Tensor scaled = is_scaled ? source.mul(factor).to(source.dtype()) : source;
+  return scatter_slices("index_add", runtime::added_at, *this, dim, index, read_source("index_add", *this, scaled));
+}
+
+Tensor Tensor::index_copy(int64_t dim, const Tensor& index, const Tensor& source) const {
+  return scatter_slices("index_copy", runtime::written_at, *this, dim, index, read_source("index_copy", *this, source));
+}
+
+Tensor Tensor::index_fill(int64_t dim, const Tensor& index, const Operand& value) const {
+  const Variable filler = runtime::fill_value("index_fill", value, *this);
+  runtime::check_same_device("index_fill", *this, index);
+  const int at = runtime::wrap_dim("index_fill", dim, this->dim());
+  WEFT_CHECK(index.dim() <= 1, "index_fill: the index must be a vector, but its shape is ", index.sizes());
+  const Variable base = with_dims(read(*this));
+  const Size& extent = base.shape()[at];
+  const Variable places = read_index("index_fill", index, extent, runtime::Negatives::count_from_end);
+  const Variable hits =
+      runtime::scatter_add_checked(ad::expand(ad::constant(kInt64, 1), places.shape()), 0, places, extent);
+  return wrap_like(*this, ad::select(runtime::along_dim(zero_like(hits) < hits, at, base.rank()), filler, base),
+                   runtime::memory_order(*this));
+}
+
+}  // namespace weft

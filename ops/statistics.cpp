@@ -1,0 +1,120 @@
+// Variances, norms and logsumexp.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "autograd/vjp.hpp"
+#include "ops/gradients.hpp"
+#include "ops/moments.hpp"
+#include "ops/reductions.hpp"
+
+namespace weft {
+namespace {
+
+using ad::constant;
+using ad::Vjp;
+using ad::VjpContext;
+using runtime::argument;
+using runtime::DimSet;
+using runtime::read_floating;
+using runtime::reduced_dims;
+using runtime::ScalarOp;
+using runtime::Variable;
+using runtime::wrap;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// The gradient at zero is zero, as in PyTorch. Dividing by 1 there keeps the higher derivatives finite too.
+constexpr Vjp kRoot{.saved = {.operands = 0, .result = true}, .gradient = [](const VjpContext& at) {
+                      const Variable is_zero = at.result == zero_like(at.result);
+                      const Variable one = constant(at.result.dtype(), 1);
+                      return zero_where(is_zero, at.gradient / select(is_zero, one, at.result * 2));
+                    }};
+
+Variable root(const Variable& x) { return with_vjp(kRoot, pointwise(ScalarOp::sqrt, x.detached()), x); }
+
+// Of a magnitude, and likewise with no gradient at zero.
+Variable power(const Variable& x, double exponent) {
+  const Variable is_zero = x == zero_like(x);
+  const Variable base = select(is_zero, constant(x.dtype(), 1), x);
+  return select(is_zero, constant(x.dtype(), exponent > 0 ? 0 : kInfinity),
+                pointwise(ScalarOp::pow, base, argument(exponent, x.dtype())));
+}
+
+Variable degrees_of_freedom(const trace::Size& count, double correction) {
+  if (count.is_constant()) return argument(std::max(static_cast<double>(count.constant()) - correction, 0.0), kFloat64);
+  const Variable rest = runtime::size_argument(count, kFloat64) - argument(correction, kFloat64);
+  return pointwise(ScalarOp::max, rest, zero_like(rest));
+}
+
+// The variance, or its root. The sums are in float64, as PyTorch's are, since a square may leave the range of float32
+// where the deviation does not.
+Tensor spread(const char* op, bool is_root, const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction,
+              bool keepdim) {
+  static constexpr Vjp kVariance = ad::formula_rule("VarBackward0");
+  static constexpr Vjp kDeviation = ad::formula_rule("StdBackward0", /*saves_result=*/true);
+  const Variable x = read_floating(op, input, input.dtype());
+  const DimSet set = reduced_dims(op, input, dims);
+  const trace::Size count = runtime::reduced_count(input, set);
+  const Variable freedom = degrees_of_freedom(count, correction.value_or(1).toDouble());
+  const auto moments = [set, divisor = runtime::size_argument(count, kFloat64)](const Variable& values) {
+    return runtime::moments_of(cast(values, kFloat64), set, divisor);
+  };
+  const auto gradients = [=](const VjpContext& at, std::bitset<3> /*is_needed*/) {
+    const Variable& values = at.saved[0];
+    const Variable deviations = values - cast(moments(values).mean, values.dtype());
+    const Variable share = at.gradient / cast(freedom, values.dtype());
+    if (!is_root) return ad::Gradients{deviations * (share * 2)};
+    // With no spread, the gradient is zero, as in PyTorch.
+    const Variable is_zero = at.result == zero_like(at.result);
+    const Variable divisor = select(is_zero, constant(values.dtype(), 1), at.result);
+    return ad::Gradients{deviations / divisor * zero_where(is_zero, share)};
+  };
+  const Variable variance = moments(x.detached()).squared_deviations / freedom;
+  const Variable value = cast(is_root ? pointwise(ScalarOp::sqrt, variance) : variance, x.dtype());
+  const Variable result = with_formula(is_root ? kDeviation : kVariance, value, x, gradients);
+  return wrap(cast(reshape(result, trace::reduced_shape(x.shape(), set, keepdim)), input.dtype()));
+}
+
+Variable vector_norm(const Variable& x, double p, DimSet dims, bool keepdim) {
+  const auto total = [&](const Variable& terms) { return reduce(ScalarOp::add, terms, dims, keepdim); };
+  if (p == 2) return root(total(x * x));
+  if (p == 0) return runtime::with_zero_gradient(total(cast(x != zero_like(x), x.dtype())), x);
+  const Variable magnitude = pointwise(ScalarOp::abs, x);
+  if (p == 1) return total(magnitude);
+  if (std::isinf(p)) return reduce(p > 0 ? ScalarOp::max : ScalarOp::min, magnitude, dims, keepdim);
+  return power(total(power(magnitude, p)), 1 / p);
+}
+
+}  // namespace
+
+Tensor Tensor::var(IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) const {
+  return spread("var", /*is_root=*/false, *this, dims, correction, keepdim);
+}
+
+Tensor Tensor::std(IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) const {
+  return spread("std", /*is_root=*/true, *this, dims, correction, keepdim);
+}
+
+Tensor Tensor::norm(const optional<Scalar>& p, IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {
+  const ScalarType result = dtype.value_or(scalar_type());
+  const double order = p.value_or(2).toDouble();
+  const bool has_identity = order >= 0 && order != kInfinity;
+  const DimSet set = reduced_dims("norm", *this, dims);
+  const Variable check = has_identity ? Variable() : runtime::check_not_empty("norm", *this, set);
+  return wrap(
+      cast(runtime::under(check, vector_norm(read_floating("norm", *this, result), order, set, keepdim)), result));
+}
+
+Tensor Tensor::logsumexp(IntArrayRef dims, bool keepdim) const {
+  const ScalarType result = isIntegralType(dtype(), true) ? kFloat32 : dtype();
+  const Variable x = read_floating("logsumexp", *this, result);
+  const DimSet set = reduced_dims("logsumexp", *this, dims);
+  const Variable largest = reduce(ScalarOp::max, x.detached(), set, true);
+  const Variable shift = zero_where(pointwise(ScalarOp::abs, largest) == constant(x.dtype(), kInfinity), largest);
+  const Variable total = reduce(ScalarOp::add, pointwise(ScalarOp::exp, x - shift), set, true);
+  const Variable kept = cast(pointwise(ScalarOp::log, total) + shift, result);
+  return wrap(ad::reshape(kept, trace::reduced_shape(runtime::shape_of(*this), set, keepdim)));
+}
+
+}  // namespace weft

@@ -1,0 +1,301 @@
+// index() and index_put_(), by NumPy's rules. Integers, slices and None make a view, and index tensors then pick from
+// it.
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "ops/indexing.hpp"
+#include "ops/rearrange.hpp"
+#include "ops/selections.hpp"
+#include "ops/views.hpp"
+#include "weft/indexing.hpp"
+#include "weft/ops/creation.hpp"
+
+namespace weft {
+namespace {
+
+using indexing::TensorIndex;
+using runtime::Ints;
+using runtime::read;
+using runtime::Shape;
+using runtime::shape_of;
+using runtime::ShapeRef;
+using runtime::Size;
+using runtime::Variable;
+
+bool is_mask(const Tensor& index) { return index.dtype() == kBool || index.dtype() == kUInt8; }
+
+// An index tensor, and the first dim of the view that it applies to.
+struct Picker {
+  int dim;
+  Tensor index;
+};
+
+struct Subscripted {
+  Tensor view;
+  std::vector<Picker> pickers;
+
+  bool is_by_one_mask() const { return pickers.size() == 1 && is_mask(pickers.front().index); }
+};
+
+int64_t dims_used(const TensorIndex& index) {
+  if (index.is_tensor()) return is_mask(index.tensor()) ? index.tensor().dim() : 1;
+  return index.is_integer() || index.is_slice() ? 1 : 0;
+}
+
+// A mask of rank 0 adds a dim, which it keeps or empties. An integer of rank 0 selects, so it is read now.
+void apply_tensor(const char* op, const Tensor& index, Subscripted& result, int& dim) {
+  if (!is_mask(index) && index.dim() == 0) {
+    result.view = result.view.select(dim, runtime::integer_of(op, index));
+    return;
+  }
+  if (index.dim() == 0) result.view = result.view.unsqueeze(dim);
+  const Tensor picker = index.dim() == 0 ? index.to(result.view.device()).unsqueeze(0) : index;
+  runtime::check_same_device(op, result.view, picker);
+  const int covered = is_mask(picker) ? trace::rank(shape_of(picker)) : 1;
+  const ShapeRef shape = shape_of(result.view);
+  WEFT_CHECK(!is_mask(picker) || runtime::may_equal(shape_of(picker), shape.slice(dim, covered)), op,
+             ": a mask of shape ", ShapeRef(shape_of(picker)), " does not fit shape ", shape, " at dim ", dim);
+  result.pickers.push_back({.dim = dim, .index = picker});
+  dim += covered;
+}
+
+Subscripted subscript(const char* op, const Tensor& input, ArrayRef<TensorIndex> indices) {
+  WEFT_CHECK(!indices.empty(), op, ": the list of indices is empty");
+  int64_t unused = input.dim();
+  for (const TensorIndex& index : indices) unused -= dims_used(index);
+  WEFT_CHECK(unused >= 0, op, ": too many indices for shape ", ShapeRef(shape_of(input)));
+
+  Subscripted result{.view = input, .pickers = {}};
+  int dim = 0;
+  for (const TensorIndex& index : indices) {
+    switch (index.kind()) {
+      case TensorIndex::Kind::none: result.view = result.view.unsqueeze(dim++); break;
+      case TensorIndex::Kind::ellipsis: dim += static_cast<int>(std::exchange(unused, 0)); break;
+      case TensorIndex::Kind::integer: result.view = result.view.select(dim, index.integer()); break;
+      case TensorIndex::Kind::boolean: apply_tensor(op, tensor(index.boolean(), input.device()), result, dim); break;
+      case TensorIndex::Kind::tensor: apply_tensor(op, index.tensor(), result, dim); break;
+      case TensorIndex::Kind::slice:
+        result.view = result.view.slice(dim++, index.slice().start(), index.slice().stop(), index.slice().step());
+        break;
+    }
+  }
+  return result;
+}
+
+runtime::CountedMask read_mask(const char* op, const Tensor& view, const Picker& picker) {
+  const ShapeRef covered = ShapeRef(shape_of(view)).slice(picker.dim, picker.index.dim());
+  if (covered == shape_of(picker.index)) return runtime::read_mask(picker.index);
+  return runtime::counted(runtime::with_shape(op, read(picker.index.to(kBool)), covered));
+}
+
+// The picked dims of a view, brought together and merged, so that one index does the work of all the pickers. The
+// merged dim stays where they were if they were neighbours, and otherwise comes first.
+class Picking {
+ public:
+  Picking(const char* op, const Subscripted& subscripted) : view_shape_(trace::to_shape(shape_of(subscripted.view))) {
+    Ints picked;
+    Shape index_shape;
+    for (const Picker& picker : subscripted.pickers) {
+      const auto& [first, index] = picker;
+      const int covered = is_mask(index) ? trace::rank(shape_of(index)) : 1;
+      for (int dim = first; dim < first + covered; ++dim) picked.push_back(dim);
+      const Size bound = trace::numel(ShapeRef(view_shape_).slice(first, covered));
+      const Variable places = is_mask(index)
+                                  ? places_of(read_mask(op, subscripted.view, picker))
+                                  : runtime::read_index(op, index, bound, runtime::Negatives::count_from_end);
+      const std::optional<Shape> joint = runtime::possible_joint_shape(index_shape, places.shape());
+      WEFT_CHECK(joint, op, ": indices of shapes ", ShapeRef(index_shape), " and ", ShapeRef(places.shape()),
+                 " do not broadcast");
+      index_shape = *joint;
+      const auto fitted = [&](const Variable& each) { return runtime::fitted_to_broadcast(op, each, index_shape); };
+      places_ = places_ ? (fitted(places_) * runtime::size_argument(bound, kInt64)) + fitted(places) : places;
+      extent_ *= bound;
+    }
+    dim_ = picked.back() - picked.front() + 1 == std::ssize(picked) ? static_cast<int>(picked.front()) : 0;
+
+    for (int64_t dim = 0; dim < std::ssize(view_shape_); ++dim) {
+      if (std::ranges::find(picked, dim) == picked.end()) order_.push_back(dim);
+    }
+    for (const int64_t dim : order_) merged_shape_.push_back(view_shape_[dim]);
+    result_shape_ = merged_shape_;
+    order_.insert(order_.begin() + dim_, picked.begin(), picked.end());
+    merged_shape_.insert(merged_shape_.begin() + dim_, extent_);
+    result_shape_.insert(result_shape_.begin() + dim_, index_shape.begin(), index_shape.end());
+    trace::check_shape(op, result_shape_);
+    places_ = runtime::along_dim(places_, dim_, trace::rank(merged_shape_));
+  }
+
+  const Shape& result_shape() const { return result_shape_; }
+
+  Variable pick(const Variable& view) const {
+    return reshape(runtime::gather_checked(merged(view), dim_, expand(places_, picked_shape())), result_shape_);
+  }
+
+  // `values` broadcasts to the result's shape.
+  Variable put(const Variable& view, const Variable& values, bool accumulate) const {
+    const auto combine = accumulate ? runtime::added_at : runtime::written_at;
+    const Variable changed =
+        combine(merged(view), dim_, places_, reshape(expand(values, result_shape_), picked_shape()));
+    return permute(reshape(changed, trace::permuted(view_shape_, order_)), trace::inverse_order(order_));
+  }
+
+ private:
+  Variable merged(const Variable& view) const { return reshape(permute(view, order_), merged_shape_); }
+  Shape picked_shape() const { return trace::with_extent(merged_shape_, dim_, places_.shape()[dim_]); }
+
+  Shape view_shape_;
+  Ints order_;
+  Shape merged_shape_;
+  Shape result_shape_;
+  int dim_ = 0;
+  Size extent_ = 1;
+  Variable places_;
+};
+
+// The same for a lone mask, which needs no list of places.
+class Masking {
+ public:
+  Masking(const char* op, const Subscripted& subscripted)
+      : dim_(subscripted.pickers.front().dim),
+        mask_(read_mask(op, subscripted.view, subscripted.pickers.front())),
+        result_shape_(trace::to_shape(shape_of(subscripted.view))),
+        order_(result_shape_.size()) {
+    const int end = dim_ + mask_.mask.rank();
+    result_shape_.insert(result_shape_.erase(result_shape_.begin() + dim_, result_shape_.begin() + end), mask_.count);
+    std::iota(order_.begin(), order_.end(), 0);
+    std::rotate(order_.begin(), order_.begin() + dim_, order_.begin() + end);
+  }
+
+  const Shape& result_shape() const { return result_shape_; }
+
+  Variable pick(const Variable& view) const {
+    const Variable rows = selected_rows(permute(view, order_), mask_);
+    return permute(rows, runtime::order_moving(rows.rank(), 0, dim_));
+  }
+
+  Variable put(const Variable& view, const Variable& values, bool accumulate) const {
+    Shape mask_shape = mask_.mask.shape();
+    mask_shape.resize(view.rank() - dim_, 1);
+    Variable changed = in_place_of_view(values);
+    if (accumulate) {
+      const ScalarType wide = runtime::compute_dtype(view.dtype());
+      changed = cast(cast(view, wide) + cast(changed, wide), view.dtype());
+    }
+    return select(reshape(mask_.mask, mask_shape), changed, view);
+  }
+
+ private:
+  // The values, where the view has the elements that they go to. If all the selected get the same, none is counted.
+  Variable in_place_of_view(const Variable& values) const {
+    Shape shape = values.shape();
+    shape.insert(shape.begin(), result_shape_.size() - shape.size(), 1);
+    if (shape[dim_] == 1) {
+      shape.insert(shape.begin() + dim_, mask_.mask.rank() - 1, 1);
+      return reshape(values, shape);
+    }
+    const Variable rows = permute(reshape(values, shape), runtime::order_moving(trace::rank(shape), dim_, 0));
+    return permute(spread(rows, mask_.mask, true), trace::inverse_order(order_));
+  }
+
+  int dim_;
+  runtime::CountedMask mask_;
+  Shape result_shape_;
+  Ints order_;  // Brings the masked dims to the front.
+};
+
+// PyTorch lays the result out as that of a pointwise op. Its operands are the view, with a stride of 0 in place of the
+// picked dims, and each index.
+Ints order_of_picked(const Subscripted& subscripted, const Shape& shape) {
+  const auto& [view, pickers] = subscripted;
+  const runtime::Layout& source = view.impl()->layout();
+  const auto is_row_major = [](const Picker& picker) { return is_contiguous(picker.index.impl()->layout()); };
+  if (is_contiguous(source) && std::ranges::all_of(pickers, is_row_major)) return {};
+
+  const auto end_of = [](const Picker& picker) {
+    return picker.dim + (is_mask(picker.index) ? picker.index.dim() : 1);
+  };
+  trace::DimSet picked = 0;
+  for (const Picker& picker : pickers)
+    picked |= trace::all_dims(static_cast<int>(end_of(picker))) & ~trace::all_dims(picker.dim);
+  const bool are_neighbours = std::popcount(picked) == end_of(pickers.back()) - pickers.front().dim;
+  const int first = are_neighbours ? pickers.front().dim : 0;
+  Shape strides = trace::reduced_shape(source.strides, picked, false);
+  const size_t dims_after = strides.size() - first;
+  strides.insert(strides.begin() + first, shape.size() - strides.size(), 0);
+
+  std::vector<runtime::Layout> layouts{{.sizes = shape, .strides = strides}};
+  for (const Picker& picker : pickers) {
+    runtime::Layout& index = layouts.emplace_back(picker.index.impl()->layout());
+    if (is_mask(picker.index)) index = {.sizes = {shape[shape.size() - dims_after - 1]}, .strides = {1}};
+    index.sizes.resize(index.sizes.size() + dims_after, 1);
+    index.strides.resize(index.sizes.size(), 1);
+    while (index.sizes.size() < shape.size()) index = unsqueezed(std::move(index), 0);
+  }
+  std::vector<const runtime::Layout*> operands;
+  std::ranges::transform(layouts, std::back_inserter(operands), [](const runtime::Layout& each) { return &each; });
+  return runtime::memory_order(shape, operands);
+}
+
+// They broadcast to `shape`.
+Variable read_values(const Operand& value, const Tensor& target, ShapeRef shape) {
+  const ScalarType dtype = target.dtype();
+  const Tensor* const tensor = value.tensor();
+  if (tensor == nullptr || tensor->dim() == 0) return runtime::fill_value("index_put_", value, target);
+  runtime::check_same_device("index_put_", target, *tensor);
+  WEFT_CHECK(tensor->dtype() == dtype, "index_put_: the values are ", dtype_name(tensor->dtype()),
+             ", but the tensor is ", dtype_name(dtype));
+  const Variable values = reshape(read(*tensor), runtime::shape_to_assign("index_put_", shape_of(*tensor), shape));
+  return runtime::fitted_to_broadcast("index_put_", values, shape);
+}
+
+template <class Way>
+void put(const Subscripted& subscripted, const Operand& value, bool accumulate) {
+  const Way way("index_put_", subscripted);
+  const Tensor& target = subscripted.view;
+  const Variable values = read_values(value, target, way.result_shape());
+  target.impl()->write_some("index_put_", [&](const Variable& old) { return way.put(old, values, accumulate); });
+}
+
+}  // namespace
+
+Tensor Tensor::operator[](const Tensor& index) const { return select(0, runtime::integer_of("operator[]", index)); }
+
+Tensor Tensor::index(ArrayRef<TensorIndex> indices) const {
+  const Subscripted subscripted = subscript("index", *this, indices);
+  if (subscripted.pickers.empty()) return subscripted.view.is_same(*this) ? view_as(*this) : subscripted.view;
+  const Variable view = read(subscripted.view);
+  const Variable picked = subscripted.is_by_one_mask() ? Masking("index", subscripted).pick(view)
+                                                       : Picking("index", subscripted).pick(view);
+  return runtime::TensorImpl::make(picked, order_of_picked(subscripted, picked.shape()));
+}
+
+Tensor Tensor::index_put(ArrayRef<TensorIndex> indices, const Operand& value, bool accumulate) const {
+  // The result has no earlier value to fall back on, so a deferred error poisons it.
+  const Tensor result = clone();
+  result.impl()->storage()->cancels_poisoned_writes = false;
+  result.index_put_(indices, value, accumulate);
+  result.impl()->storage()->cancels_poisoned_writes = true;
+  return result;
+}
+
+const Tensor& Tensor::index_put_(ArrayRef<TensorIndex> indices, const Operand& value, bool accumulate) const {
+  const Subscripted subscripted = subscript("index_put_", *this, indices);
+  const auto& [target, pickers] = subscripted;
+  const Tensor* const source = value.tensor();
+  const bool is_one_number = source == nullptr || source->dim() == 0;
+  if (pickers.empty() && accumulate) {
+    target.add_(value);
+  } else if (pickers.empty()) {
+    is_one_number ? target.fill_(value) : target.copy_(*source);
+  } else if (subscripted.is_by_one_mask()) {
+    put<Masking>(subscripted, value, accumulate);
+  } else {
+    put<Picking>(subscripted, value, accumulate);
+  }
+  return *this;
+}
+
+}  // namespace weft
