@@ -64,6 +64,10 @@ target_link_libraries(weft_nn PRIVATE nlohmann_json::nlohmann_json)
 # Its loops combine the threads' partial results, and need the vectoriser.
 set_source_files_properties(jit/ir/reduction.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
+# A hand-written kernel is checked against its op's decomposition within rounding, so it may fuse its multiply-adds.
+file(GLOB op_kernels CONFIGURE_DEPENDS ops/kernels/*.cpp)
+set_source_files_properties(${op_kernels} PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+
 # A node's source line is found by following these frames back to the user's call.
 foreach(layer IN ITEMS trace autograd runtime ops nn)
   target_compile_options(weft_${layer} PRIVATE -fno-omit-frame-pointer)

@@ -10,7 +10,7 @@
 #include "autograd/callbacks.hpp"
 #include "autograd/gradient_sum.hpp"
 #include "autograd/vjp.hpp"
-#include "trace/fragment.hpp"
+#include "trace/subgraph.hpp"
 
 namespace weft::ad {
 namespace {
@@ -19,14 +19,11 @@ constexpr int32_t kNone = -1;
 constexpr const char* kWasReleased =
     "backward: an earlier pass through this graph freed its saved values; give that pass retain_graph";
 
-bool has_formula(const GradNode& grad_node) { return grad_node.rule != nullptr && grad_node.rule->gradient == nullptr; }
-
-bool may_run_user_code(const GradNode& grad_node) {
-  return is_call(grad_node) || grad_node.is_watched.load(std::memory_order_relaxed);
+// A pass through any other node only records, so it can be cached, or recorded before backward() is called.
+bool has_effects(const GradNode& grad_node) {
+  return (grad_node.vjp != nullptr && grad_node.vjp->has_effects) ||
+         grad_node.is_watched.load(std::memory_order_relaxed);
 }
-
-// Whether its gradient is a function of its fields, and of the shapes of what it saved.
-bool has_plain_rule(const GradNode& grad_node) { return !has_formula(grad_node) && !may_run_user_code(grad_node); }
 
 void hand_to_sink(const GradNode& leaf, const Variable& gradient) {
   const trace::ProvenanceScope scope(trace::backward_of(trace::kUnknownSite));
@@ -35,7 +32,14 @@ void hand_to_sink(const GradNode& leaf, const Variable& gradient) {
 
 void add_fields(const GradNode& grad_node, trace::Signature& signature) {
   signature.add(grad_node.op);
-  signature.add(reinterpret_cast<uintptr_t>(grad_node.rule));
+  if (grad_node.vjp != nullptr) {
+    signature.add(reinterpret_cast<uintptr_t>(grad_node.vjp));
+    const trace::Composite::Words words = grad_node.callee ? grad_node.callee->words() : trace::Composite::Words();
+    signature.add(grad_node.attribute, words.size());
+    for (const uint64_t word : words) signature.add(word);
+  } else {
+    signature.add(0);
+  }
   signature.add(grad_node.site, grad_node.shape.size());
   signature.add(grad_node.operands.size(), grad_node.ranges.size());
   for (const Size& extent : grad_node.shape) signature.add_size(extent);
@@ -54,7 +58,8 @@ class BackwardPass {
 
     GradNode* grad_node;
     size_t first_edge;       // Where its operands' steps are, in `edges_`.
-    size_t first_saved = 0;  // Where its saved values are among a fragment's parameters.
+    size_t first_saved = 0;  // Where its saved values are among a cached subgraph's parameters.
+    size_t saved_count = 0;
     bool is_target = false;  // Its gradient is a result.
     bool is_needed = false;  // A target is here, or behind it.
     GradientSum sum;
@@ -78,9 +83,9 @@ class BackwardPass {
     // A shorter pass gains nothing. A longer one must be able to stop, and keep within the budget for pending work.
     constexpr size_t kFewestSteps = 8;
     constexpr size_t kMostSteps = 16384;
-    const bool suits_fragment = options_.may_use_fragment && targets_are_leaves_ && !options_.create_graph &&
-                                has_plain_rules_ && steps_.size() >= kFewestSteps && steps_.size() <= kMostSteps;
-    suits_fragment ? run_as_fragment() : run_steps();
+    const bool suits_cache = options_.may_use_cache && targets_are_leaves_ && !options_.create_graph && !has_effects_ &&
+                             steps_.size() >= kFewestSteps && steps_.size() <= kMostSteps;
+    suits_cache ? run_as_subgraph() : run_steps();
   }
 
   std::span<const Step> steps() const { return steps_; }
@@ -109,15 +114,15 @@ class BackwardPass {
 
   void run_steps() {
     for (size_t i = 0; i < seeds_.size(); ++i)
-      steps_[seed_steps_[i]].sum.add(is_in_fragment() ? Variable(parameters_[i]) : with_history(seeds_[i].gradient));
-    if (runs_user_code_) return run_latest_first();
+      steps_[seed_steps_[i]].sum.add(is_in_subgraph() ? Variable(parameters_[i]) : with_history(seeds_[i].gradient));
+    if (has_effects_) return run_latest_first();
     for (auto id = static_cast<int32_t>(steps_.size()) - 1; id >= 0; --id) run_step(id);
   }
 
-  bool is_in_fragment() const { return !parameters_.empty(); }
+  bool is_in_subgraph() const { return !parameters_.empty(); }
 
   // Its parameters are the seeds, and then the saved values. It returns the targets' gradients.
-  void run_as_fragment() {
+  void run_as_subgraph() {
     constexpr size_t kLikelyWordsInStep = 14;
     trace::Signature signature("backward", kLikelyWordsInStep * steps_.size());
     signature.add(steps_.size(), seeds_.size());
@@ -135,6 +140,7 @@ class BackwardPass {
       step.first_saved = parameters.size();
       if (step.is_needed)
         take_saved_values(*step.grad_node, [&](Value value) { parameters.push_back(std::move(value)); });
+      step.saved_count = parameters.size() - step.first_saved;
     }
 
     auto targets = steps_ | std::views::filter(&Step::is_target);
@@ -145,7 +151,7 @@ class BackwardPass {
       for (Step& target : targets) gradients.push_back(std::move(target.gradient.value));
       return gradients;
     };
-    std::vector<Value> gradients = record_as_fragment(std::move(signature), std::move(parameters), record);
+    std::vector<Value> gradients = call_subgraph(std::move(signature), std::move(parameters), record);
     for (size_t i = 0; Step & target : targets) target.gradient = Variable(std::move(gradients[i++]));
   }
 
@@ -171,9 +177,7 @@ class BackwardPass {
     step.is_target = targets_are_leaves_ ? grad_node->is_leaf() : frame.mark != nullptr && frame.mark->is_target;
     step.is_needed = step.is_target || has_needed_operand(step);
     if (frame.mark != nullptr) frame.mark->step = id;
-    has_plain_rules_ = has_plain_rules_ && has_plain_rule(*grad_node);
-    runs_user_code_ = runs_user_code_ || may_run_user_code(*grad_node);
-    if (is_call(*grad_node)) calls_[id].resize(grad_node->callbacks->rule->output_count());
+    has_effects_ = has_effects_ || has_effects(*grad_node);
     stack_.pop_back();
     return id;
   }
@@ -215,7 +219,7 @@ class BackwardPass {
     const bool keeps = options_.retain_graph || grad_node.saves_only_constants;
     const auto take_one = [&](Value& value) { take(keeps ? value : std::move(value)); };
     for (size_t i = 0; i < grad_node.operands.size(); ++i) {
-      if (saved.operands[i]) take_one(grad_node.operands[i].value);
+      if (saved.has(i)) take_one(grad_node.operands[i].value);
     }
     if (saved.result) take_one(grad_node.result);
     grad_node.was_released = !keeps;
@@ -225,17 +229,17 @@ class BackwardPass {
     GradNode& grad_node = *step.grad_node;
     const SavedValues saved = saved_values(grad_node);
     if (!saved.any()) return;
+    context.saved.resize(grad_node.operands.size());
     size_t operand = 0;
     const auto give = [&](Value value) {
-      while (operand < grad_node.operands.size() && !saved.operands[operand]) ++operand;
+      while (operand < grad_node.operands.size() && !saved.has(operand)) ++operand;
       const bool is_result = operand == grad_node.operands.size();
       GradNode* const source = is_result ? &grad_node : grad_node.operands[operand].grad_node.get();
       (is_result ? context.result : context.saved[operand++]) =
           Variable(std::move(value), options_.create_graph ? source : nullptr);
     };
-    if (!is_in_fragment()) return take_saved_values(grad_node, give);
-    const size_t count = saved.operands.count() + (saved.result ? 1 : 0);
-    for (const Value& parameter : parameters_.subspan(step.first_saved, count)) give(parameter);
+    if (!is_in_subgraph()) return take_saved_values(grad_node, give);
+    for (const Value& parameter : parameters_.subspan(step.first_saved, step.saved_count)) give(parameter);
   }
 
   // PyTorch's order, which hooks and custom functions can observe. Of the steps whose gradients are complete, leaves
@@ -272,85 +276,61 @@ class BackwardPass {
     if (!step.is_needed) return;
     GradNode& grad_node = *step.grad_node;
     const trace::ProvenanceScope scope(trace::backward_of(grad_node.site));
-    if (is_call(grad_node)) return propagate_through_call(id);
+    if (is_tuple(grad_node)) {
+      if (has_needed_operand(step)) propagate(step, {}, std::move(tuples_[id]));
+      return;
+    }
 
     Variable gradient = step.sum.take(grad_node.shape);
     if (!gradient) return;
-    if (grad_node.is_watched.load(std::memory_order_relaxed) && !is_in_fragment()) [[unlikely]] {
+    if (grad_node.is_watched.load(std::memory_order_relaxed) && !is_in_subgraph()) [[unlikely]] {
       gradient = with_history(run_hooks(grad_node, std::move(gradient), options_.create_graph));
       if (const auto sink = retaining_sink(grad_node)) sink->accumulate(gradient);
     }
-    if (options_.on_gradient && !is_in_fragment()) options_.on_gradient(gradient.value);
+    if (options_.on_gradient && !is_in_subgraph()) options_.on_gradient(gradient.value);
     if (step.is_target) step.gradient = gradient;
-    if (has_needed_operand(step)) propagate(step, std::move(gradient));
+    if (!has_needed_operand(step)) return;
+    if (grad_node.op.primitive == trace::Primitive::result) return hand_to_tuple(step, std::move(gradient));
+    propagate(step, std::move(gradient), {});
   }
 
-  void propagate_through_call(int32_t id) {
-    const Step& step = steps_[id];
-    CustomRequest request{.call = *step.grad_node,
-                          .outputs = std::move(calls_.at(id)),
-                          .is_needed = {},
-                          .retain_graph = options_.retain_graph,
-                          .create_graph = options_.create_graph};
-    const size_t count = step.grad_node->operands.size();
-    for (size_t operand = 0; operand < count; ++operand) request.is_needed.push_back(is_needed(step, operand));
-    const std::vector<Variable> gradients = step.grad_node->callbacks->rule->gradients(request);
-    for (size_t operand = 0; operand < count; ++operand) {
-      if (!request.is_needed[operand] || !gradients[operand]) continue;
-      steps_[edges_[step.first_edge + operand]].sum.add(with_history(gradients[operand]));
-    }
+  void hand_to_tuple(const Step& step, Variable gradient) {
+    std::vector<ResultGradient>& results = tuples_[edges_[step.first_edge]];
+    const auto position = static_cast<size_t>(step.grad_node->op.position());
+    if (results.size() <= position) results.resize(position + 1);
+    ResultGradient& result = results[position];
+    result.grad_node = step.grad_node;
+    result.gradient = result.gradient ? add_gradients(result.gradient, gradient) : std::move(gradient);
   }
 
-  // What the formula holds goes with the saved values. Another thread's pass may have taken it since they were read.
-  Formula take_formula(GradNode& grad_node) const {
-    const std::scoped_lock lock(grad_node.lock);
-    Formula& formula = grad_node.callbacks->formula;
-    WEFT_CHECK(formula != nullptr, kWasReleased);
-    return options_.retain_graph ? formula : std::exchange(formula, nullptr);
-  }
-
-  void propagate_by_formula(const Step& step, const VjpContext& context) {
-    const size_t count = step.grad_node->operands.size();
-    std::bitset<3> needed;
-    for (size_t operand = 0; operand < count; ++operand) needed[operand] = is_needed(step, operand);
-    Gradients gradients = take_formula(*step.grad_node)(context, needed);
-    for (size_t operand = 0; operand < count; ++operand) {
-      if (!needed[operand]) continue;
-      Variable& contribution = gradients[operand];
-      contribution.value = trace::placed(std::move(contribution.value), context.gradient.value.node().device);
-      steps_[edges_[step.first_edge + operand]].sum.add(std::move(contribution));
-    }
-  }
-
-  void propagate(const Step& step, Variable gradient) {
+  void propagate(const Step& step, Variable gradient, std::vector<ResultGradient> results) {
     GradNode& grad_node = *step.grad_node;
-    if (grad_node.op.primitive == trace::Primitive::external_result) {
-      CustomOutput& output = calls_.at(edges_[step.first_edge])[grad_node.op.detail];
-      output.grad_node = &grad_node;
-      output.gradient = output.gradient ? add_gradients(output.gradient, gradient) : std::move(gradient);
-      return;
-    }
-    const trace::DeviceId device = gradient.value.node().device;
+    const size_t count = grad_node.operands.size();
+    // A gradient of zeros is made from no tensor, so it is put where the result's gradient is.
+    const trace::DeviceId device = gradient ? gradient.value.node().device : trace::kUnplaced;
     VjpContext context{.grad_node = grad_node,
-                       .saved = {},
-                       .result = {},
                        .gradient = std::move(gradient),
+                       .results = std::move(results),
+                       .retain_graph = options_.retain_graph,
                        .create_graph = options_.create_graph};
+    for (size_t operand = 0; operand < count; ++operand) context.is_needed.push_back(is_needed(step, operand));
     give_saved_values(step, context);
-    if (has_formula(grad_node)) return propagate_by_formula(step, context);
-    for (size_t operand = 0; operand < grad_node.operands.size(); ++operand) {
-      if (!is_needed(step, operand)) continue;
+    Gradients gradients = grad_node.vjp != nullptr ? grad_node.vjp->apply(context) : Gradients();
+    gradients.resize(grad_node.vjp != nullptr ? count : 0);
+
+    for (size_t operand = 0; operand < count; ++operand) {
+      if (!context.is_needed[operand]) continue;
+      Variable addend = grad_node.vjp != nullptr ? std::move(gradients[operand]) : primitive_gradient(context, operand);
+      if (!addend) continue;
+      if (!options_.create_graph) addend.grad_node = nullptr;
+      if (device != trace::kUnplaced) addend.value = trace::placed(std::move(addend.value), device);
       GradientSum& sum = steps_[edges_[step.first_edge + operand]].sum;
-      context.operand = operand;
-      Variable contribution = operand_gradient(context);
-      // A gradient of zeros is made from no tensor.
-      if (contribution) contribution.value = trace::placed(std::move(contribution.value), device);
       if (grad_node.op.primitive == trace::Primitive::piece) {
-        sum.add_piece(grad_node.ranges[0], std::move(contribution));
+        sum.add_piece(grad_node.ranges[0], std::move(addend));
       } else if (grad_node.op.primitive == trace::Primitive::slice) {
-        sum.add_slice(grad_node.ranges[0], std::move(contribution));
+        sum.add_slice(grad_node.ranges[0], std::move(addend));
       } else {
-        sum.add(std::move(contribution));
+        sum.add(std::move(addend));
       }
     }
   }
@@ -358,22 +338,21 @@ class BackwardPass {
   std::span<const Seed> seeds_;
   const BackwardOptions& options_;
   bool targets_are_leaves_;
-  bool has_plain_rules_ = true;
-  bool runs_user_code_ = false;
-  std::span<const Value> parameters_;  // Of the fragment that is being recorded, if one is.
+  bool has_effects_ = false;
+  std::span<const Value> parameters_;  // Of the cached subgraph that is being recorded, if one is.
   trace::SmallVector<int32_t, 2> seed_steps_;
   std::vector<Step> steps_;  // Operands come before their users.
   std::vector<int32_t> edges_;
   std::vector<Frame> stack_;
   std::pmr::monotonic_buffer_resource arena_;
   std::pmr::unordered_map<const GradNode*, Mark> shared_{&arena_};
-  std::unordered_map<int32_t, std::vector<CustomOutput>> calls_;  // By step.
+  std::unordered_map<int32_t, std::vector<ResultGradient>> tuples_;  // By step.
 };
 
 // Whether a pass through it only records.
 bool can_be_speculated(GradNode* grad_node) {
   const std::scoped_lock lock(grad_node->lock);
-  return !may_run_user_code(*grad_node) && !grad_node->was_released;
+  return !has_effects(*grad_node) && !grad_node->was_released;
 }
 
 void list_saved_values(GradNode& grad_node, std::vector<Value>& saved) {
@@ -390,14 +369,13 @@ void release_saved_values(GradNode& grad_node) {
   const std::scoped_lock lock(grad_node.lock);
   for (Variable& operand : grad_node.operands) operand.value = {};
   grad_node.result = {};
-  if (grad_node.callbacks) grad_node.callbacks->formula = nullptr;
   grad_node.was_released = true;
 }
 
 }  // namespace
 
-Speculation speculate_backward(const Seed& seed, bool may_use_fragment) {
-  const BackwardOptions options{.retain_graph = true, .may_use_fragment = may_use_fragment, .on_gradient = {}};
+Speculation speculate_backward(const Seed& seed, bool may_use_cache) {
+  const BackwardOptions options{.retain_graph = true, .may_use_cache = may_use_cache, .on_gradient = {}};
   BackwardPass pass({&seed, 1}, {}, options);
   auto speculative = std::make_unique<SpeculativeBackward>();
   for (const BackwardPass::Step& step : pass.steps()) speculative->grad_nodes.push_back(step.grad_node);

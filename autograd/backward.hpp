@@ -15,10 +15,10 @@ struct Seed {
 };
 
 struct BackwardOptions {
-  bool retain_graph = false;      // Keep the saved values, for another pass.
-  bool create_graph = false;      // Give the gradients histories of their own.
-  bool may_use_fragment = false;  // For a pass to the leaves that runs none of the user's code.
-  // If set, is shown each op's gradient before it is used, except in a fragment. Eager mode computes it there.
+  bool retain_graph = false;   // Keep the saved values, for another pass.
+  bool create_graph = false;   // Give the gradients histories of their own.
+  bool may_use_cache = false;  // For a pass to the leaves that runs none of the user's code.
+  // If set, is shown each op's gradient before it is used, except in a cached subgraph. Eager mode computes it there.
   std::function<void(const Value&)> on_gradient;
 };
 
@@ -39,7 +39,7 @@ struct Speculation {
 
 // Records the pass that accumulate_gradients() would, but changes nothing that a program can see, and leaves the result
 // with the seed's history. It gives up, with no gradients, if the pass would run the user's code, or fail.
-Speculation speculate_backward(const Seed& seed, bool may_use_fragment);
+Speculation speculate_backward(const Seed& seed, bool may_use_cache);
 
 // If `root` has a rehearsal that still holds, this finishes it as accumulate_gradients() would, and returns true.
 bool commit_speculation(GradNode& root, bool retain_graph);

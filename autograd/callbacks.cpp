@@ -6,8 +6,6 @@
 namespace weft::ad {
 namespace {
 
-using trace::Primitive;
-
 std::vector<std::shared_ptr<Hook>> hooks_of(GradNode& grad_node) {
   const std::scoped_lock lock(grad_node.lock);
   if (!grad_node.callbacks) return {};
@@ -16,17 +14,13 @@ std::vector<std::shared_ptr<Hook>> hooks_of(GradNode& grad_node) {
 
 }  // namespace
 
-Ref<GradNode> call_history(std::shared_ptr<CustomRule> rule, std::span<const Ref<GradNode>> inputs) {
-  Ref<GradNode> grad_node = GradNode::make(trace::Op{.primitive = Primitive::external}, ShapeRef());
-  for (const Ref<GradNode>& input : inputs) grad_node->operands.emplace_back(Value(), input);
-  grad_node->callbacks = std::make_unique<Callbacks>(Callbacks{.hooks = {}, .rule = std::move(rule)});
-  return grad_node;
-}
-
-Ref<GradNode> output_history(Ref<GradNode> call, size_t position, ScalarType dtype, ShapeRef shape) {
-  const trace::Op op{.primitive = Primitive::external_result, .dtype = dtype, .detail = static_cast<int64_t>(position)};
-  Ref<GradNode> grad_node = GradNode::make(op, shape);
-  grad_node->operands.emplace_back(Value(), std::move(call));
+Ref<GradNode> custom_grad_node(std::shared_ptr<CustomVjp> vjp, ArrayRef<Variable> inputs) {
+  static constexpr Vjp kCustom{
+      .saved = {},
+      .apply = [](const VjpContext& at) { return at.grad_node.callbacks->custom_vjp->apply(at); },
+      .has_effects = true};
+  Ref<GradNode> grad_node = tuple_grad_node(kCustom, inputs);
+  grad_node->callbacks = std::make_unique<Callbacks>(Callbacks{.custom_vjp = std::move(vjp)});
   return grad_node;
 }
 
@@ -50,7 +44,7 @@ bool remove_hook(GradNode& grad_node, unsigned position) {
 void copy_hooks(GradNode& source, GradNode& target) {
   std::vector<std::shared_ptr<Hook>> hooks = hooks_of(source);
   if (hooks.empty()) return;
-  target.callbacks = std::make_unique<Callbacks>(Callbacks{.hooks = std::move(hooks), .rule = nullptr});
+  target.callbacks = std::make_unique<Callbacks>(Callbacks{.hooks = std::move(hooks)});
   target.is_watched.store(true, std::memory_order_relaxed);
 }
 

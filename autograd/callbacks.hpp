@@ -15,28 +15,12 @@ namespace weft::ad {
 // Returns the gradient to go on with, of the same shape and dtype.
 using Hook = std::function<Variable(const Variable& gradient, bool create_graph)>;
 
-// Both are empty for an output that no gradient reached.
-struct CustomOutput {
-  Ref<GradNode> grad_node;
-  Variable gradient;
-};
-
-struct CustomRequest {
-  GradNode& call;
-  std::vector<CustomOutput> outputs;
-  std::vector<bool> is_needed;  // By input.
-  bool retain_graph = false;
-  bool create_graph = false;
-};
-
-// The gradient of one call, with any number of inputs and outputs. It keeps its own saved values.
-class CustomRule {
+// The VJP of one call of a user's autograd::Function. It keeps its own saved values.
+class CustomVjp {
  public:
-  virtual ~CustomRule() = default;
+  virtual ~CustomVjp() = default;
   virtual std::string name() const = 0;
-  virtual size_t output_count() const = 0;
-  // For each input: a gradient of its shape and dtype, or nothing.
-  virtual std::vector<Variable> gradients(const CustomRequest& request) = 0;
+  virtual Gradients apply(const VjpContext& context) = 0;
 };
 
 // A backward pass that was recorded before it was asked for. The history that holds it keeps the others alive.
@@ -47,15 +31,12 @@ struct SpeculativeBackward {
 
 struct Callbacks {
   std::vector<std::shared_ptr<Hook>> hooks{};  // A removed one leaves a null, so that positions stay.
-  std::shared_ptr<CustomRule> rule{};
-  Formula formula{};
+  std::shared_ptr<CustomVjp> custom_vjp{};
   std::unique_ptr<SpeculativeBackward> speculative{};
 };
 
-// A call has one history, which no tensor holds, and each of its outputs has another that leads to it.
-Ref<GradNode> call_history(std::shared_ptr<CustomRule> rule, std::span<const Ref<GradNode>> inputs);
-Ref<GradNode> output_history(Ref<GradNode> call, size_t position, ScalarType dtype, ShapeRef shape);
-inline bool is_call(const GradNode& grad_node) { return grad_node.op.primitive == trace::Primitive::external; }
+// As tuple_grad_node().
+Ref<GradNode> custom_grad_node(std::shared_ptr<CustomVjp> vjp, ArrayRef<Variable> inputs);
 
 // Returns the hook's position.
 unsigned add_hook(GradNode& grad_node, Hook hook);

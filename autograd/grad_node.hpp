@@ -1,14 +1,15 @@
-// How a value was made, as far as its gradient needs to know. A history owns only the values that its rule reads,
-// and drops them after a backward pass, so it outlives evaluation without holding a step's activations.
+// The autograd graph. A GradNode says how a value was made. It owns only the values that its VJP reads, and drops them
+// after a backward pass, so it can outlive an evaluation without holding the step's activations.
 #pragma once
 
 #include <atomic>
 #include <memory>
 
-#include "trace/node.hpp"
+#include "trace/callee.hpp"
 #include "trace/range.hpp"
 #include "trace/spin_lock.hpp"
 
+// Automatic differentiation. weft::autograd is libtorch's public namespace, where Variable means Tensor.
 namespace weft::ad {
 
 using trace::Ref;
@@ -21,7 +22,7 @@ struct GradNode;
 struct Callbacks;
 struct Vjp;
 
-// A value, and its history if it requires a gradient.
+// A value, and its GradNode if it requires a gradient.
 struct Variable {
   Value value;
   Ref<GradNode> grad_node;
@@ -61,7 +62,9 @@ struct GradNode : trace::Counted<GradNode> {
   uint32_t sequence_number;  // Its place among the histories that its thread has made. It wraps.
   trace::CallSite site = trace::last_call_site();
   trace::Op op;
-  const Vjp* rule = nullptr;  // If set, it stands in for the primitive's, and `op` has only a dtype and dim.
+  const Vjp* vjp = nullptr;  // If set, it takes the place of the primitive's, and `op` gives only the dtype.
+  int32_t attribute = 0;     // For that VJP, such as a dim.
+  std::shared_ptr<const trace::Composite> callee;  // If a call made the value.
   Shape shape;
   trace::SmallVector<Variable, 2> operands;    // A value is there if it is saved.
   Value result;                                // There if it is saved.

@@ -45,7 +45,9 @@ std::string reduction_name(const GradNode& grad_node) {
 }  // namespace
 
 std::string name_of(const GradNode& grad_node) {
-  if (grad_node.rule != nullptr) return grad_node.rule->name;
+  if (grad_node.callee) return from_op_name(grad_node.callee->name());
+  if (is_tuple(grad_node)) return grad_node.callbacks->custom_vjp->name();
+  if (grad_node.vjp != nullptr) return grad_node.vjp->name;
   switch (grad_node.op.primitive) {
     case Primitive::pointwise: return pointwise_name(grad_node.op.scalar_op);
     case Primitive::reduce: return reduction_name(grad_node);
@@ -54,7 +56,7 @@ std::string name_of(const GradNode& grad_node) {
     case Primitive::overwrite: return "CopySlices";
     case Primitive::compact: return "MaskedSelectBackward0";
     case Primitive::spread: return "MaskedScatterBackward0";
-    case Primitive::external_result: return grad_node.operands.front().grad_node->callbacks->rule->name();
+    case Primitive::result: return name_of(*grad_node.operands.front().grad_node);
     default: return from_op_name(info(grad_node.op.primitive).name);
   }
 }

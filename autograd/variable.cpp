@@ -24,7 +24,7 @@ Variable attach(Value result, const Values&... operands) {
   size_t position = 0;
   bool saves_only_numbers = !saved.result;
   const auto save = [&](const Variable& operand) {
-    if (saved.operands.test(position)) {
+    if (saved.has(position)) {
       grad_node->operands[position].value = operand.value;
       saves_only_numbers = saves_only_numbers && is_number(operand);
     }
@@ -113,10 +113,6 @@ Variable piece(const Variable& source, const Range& range) {
 Variable slice(const Variable& source, const Range& range) {
   Value value = trace::slice(source.value, range);
   return is_same(value, source) ? source : with_range(attach(std::move(value), source), range);
-}
-
-Variable windows(const Variable& source, int dim, const trace::Sliding& sliding) {
-  return attach(trace::windows(source.value, dim, sliding), source);
 }
 
 Variable cat(std::span<const Variable> pieces, int dim) {

@@ -2,6 +2,7 @@
 // gradient is an ordinary graph: it fuses, and can be differentiated again.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 
@@ -13,6 +14,12 @@ namespace weft::ad {
 using trace::DimSet;
 using trace::Range;
 using trace::ScalarOp;
+
+using Variables = trace::SmallVector<Variable, 3>;
+
+inline bool requires_grad(ArrayRef<Variable> values) {
+  return std::ranges::any_of(values, [](const Variable& value) { return value.grad_node != nullptr; });
+}
 
 Ref<GradNode> leaf_grad_node(ScalarType dtype, ShapeRef shape, std::weak_ptr<GradientSink> sink);
 
@@ -38,7 +45,6 @@ Variable transpose_matrices(const Variable& source);
 Variable expand(const Variable& source, ShapeRef shape);
 Variable piece(const Variable& source, const Range& range);
 Variable slice(const Variable& source, const Range& range);
-Variable windows(const Variable& source, int dim, const trace::Sliding& sliding);
 Variable cat(std::span<const Variable> pieces, int dim);
 Variable overwrite(const Variable& base, const Range& range, const Variable& value);
 

@@ -9,6 +9,7 @@
 #include "jit/schedule/groups.hpp"
 #include "jit/schedule/levels.hpp"
 #include "jit/schedule/lower.hpp"
+#include "jit/schedule/primitive_kernels.hpp"
 #include "jit/schedule/split_reductions.hpp"
 #include "jit/schedule/stages.hpp"
 #include "jit/schedule/strands.hpp"
@@ -16,7 +17,8 @@
 namespace weft::jit {
 namespace {
 
-Schedule make_schedule(const trace::Graph& graph, const SizeFacts& facts, const Options& options) {
+Schedule make_schedule(trace::Graph& graph, const SizeFacts& facts, const Options& options) {
+  assign_primitive_kernels(graph);
   Program program = lower(graph, facts, options);
   if (options.uses(Pass::fuse)) repeat_cheap_values(program);
   const Groups groups = group_terms(program, options);
@@ -28,11 +30,13 @@ Schedule make_schedule(const trace::Graph& graph, const SizeFacts& facts, const 
   return schedule;
 }
 
-CompiledTrace build(const trace::Graph& trace, const Arguments& arguments, const Options& options,
-                    LoopCompiler compile_loop, Workings* workings) {
+}  // namespace
+
+CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments, const Options& options,
+                           LoopCompiler compile_loop, Workings* workings) {
   CompiledTrace compiled;
   compiled.options = options;
-  Simplified simplified = simplify(trace, arguments, options);
+  Simplified simplified = simplify(expand_calls(trace, Target(options), compile_loop), arguments, options);
   compiled.guards = std::move(simplified.guards);
 
   const SizeFacts facts(simplified.graph);
@@ -48,12 +52,10 @@ CompiledTrace build(const trace::Graph& trace, const Arguments& arguments, const
   return compiled;
 }
 
-}  // namespace
-
 CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Workings* workings) {
   const auto start = Clock::now();
-  CompiledTrace compiled = build(trace, arguments, options, find_or_compile, workings);
+  CompiledTrace compiled = compile_with(trace, arguments, options, find_or_compile, workings);
   if (compiled.cuda) compiled.cuda->prepare(arguments.scalars);
   compiled.compile_time = Clock::now() - start;
   counters.plans_built.add(1);
@@ -63,7 +65,7 @@ CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, con
 
 CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Workings& workings) {
-  return build(trace, arguments, options, compile_apart, &workings);
+  return compile_with(trace, arguments, options, compile_apart, &workings);
 }
 
 void run(const CompiledTrace& compiled, std::span<const Data> inputs, std::span<const uint64_t> scalars,

@@ -34,6 +34,10 @@ struct Workings {
 CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Workings* workings = nullptr);
 
+// The same, but it counts no plan, and its generated code comes from `compile_loop`.
+CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments, const Options& options,
+                           LoopCompiler compile_loop, Workings* workings);
+
 // The plan that compile() would build. It leaves no mark on the cache of loops or on the counters.
 CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Workings& workings);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "jit/schedule/schedule.hpp"
+#include "jit/schedule/library_kernel.hpp"
 #include "weft/error.hpp"
 
 namespace weft::jit {
@@ -29,12 +29,8 @@ int64_t flops_per_point(const Stage& stage) {
       return std::ranges::count_if(
           stage.body, [](const Instruction& each) { return is_arithmetic(each) && isFloatingType(each.dtype); });
     case StageKind::matmul: return isFloatingType(stage.operands.front().dtype) ? 2 : 0;
-    case StageKind::routine: {
-      const bool adds = stage.routine == kernels::Routine::scatter_add || stage.routine == kernels::Routine::cumsum;
-      return adds && isFloatingType(stage.operands.front().dtype) ? 1 : 0;
-    }
+    case StageKind::library: return stage.kernel->flops_per_point();
     case StageKind::pack:
-    case StageKind::selection:
     case StageKind::join: break;
   }
   return 0;
@@ -43,18 +39,17 @@ int64_t flops_per_point(const Stage& stage) {
 // The first extent of a pack counts panels, which only cut its columns. Those of a selection count rows twice.
 Shape points_of(const Stage& stage) {
   if (stage.kind == StageKind::pack) return {stage.extents[1], stage.extents[2]};
-  if (stage.kind == StageKind::selection) return {stage.extents[1], stage.extents[3]};
+  if (stage.kernel && stage.kernel->obstacle() == Obstacle::is_selection) return {stage.extents[1], stage.extents[3]};
   return stage.extents;
 }
 
 // Sizes whose product is the number of elements that `operand` touches.
 Shape footprint(const Stage& stage, const Operand& operand) {
-  const bool is_gathered = !operand.writes() && operand.indexed_extent != 1;
+  const bool is_gathered = stage.kind == StageKind::loop && !operand.writes() && operand.indexed_extent != 1;
   if (stage.kind == StageKind::pack || is_gathered) return points_of(stage);
   // A packed weight has no strides.
   if (stage.b_is_packed && &operand == &stage.operands[1]) return {stage.extents[1], stage.extents[2]};
-  const bool scatters = stage.kind == StageKind::routine && kernels::is_scatter(stage.routine);
-  Shape factors{scatters ? operand.indexed_extent : 1};
+  Shape factors{operand.indexed_extent};
   for (size_t dim = 0; dim < stage.extents.size(); ++dim) {
     if (!is_number(operand.access.strides[dim], 0)) factors.push_back(stage.extents[dim]);
   }

@@ -15,19 +15,19 @@ enum class Pass : uint8_t {
   products,    // Fold transposes into matrix products, and make a sum of short products one long one.
   fuse,        // Pass pointwise results to their consumers in registers.
   horizontal,  // Run work that is side by side in one loop, or in one kernel.
-  single_op,   // Compile a loop even if it has only one op. Otherwise that is interpreted.
+  kernels,     // Give an op a kernel of its own where the target has one, rather than decompose it.
   chain,       // Carry a block of rows through several loops and products while it is in cache.
   shuffle,     // Load and store narrow, interleaved pieces as whole vectors.
   in_place,    // Write an update over the buffer that it replaces.
   predicate,   // Compute on a selection where its elements lie, under its mask, rather than compact it.
   any_size,    // Once a graph's sizes have been seen to vary, build one plan for all of them.
   replay,      // Run a repeated plan on a GPU as a CUDA graph.
-  windows,     // Let a product read a convolution's windows where they lie, rather than store them.
+  windows,     // Run convolution as an implicit GEMM, rather than store its im2col matrix.
   layout,      // Keep a convolution's channels last through the ops that follow it.
-  fragments,   // Record a backward pass or an Adam update that has been seen before as a single node.
+  fragments,   // Record a backward pass that has been seen before as one call of a cached subgraph.
 };
 
-constexpr std::array<std::string_view, 14> kPassNames{"piecewise", "products", "fuse",     "horizontal", "single_op",
+constexpr std::array<std::string_view, 14> kPassNames{"piecewise", "products", "fuse",     "horizontal", "kernels",
                                                       "chain",     "shuffle",  "in_place", "predicate",  "any_size",
                                                       "replay",    "windows",  "layout",   "fragments"};
 

@@ -44,7 +44,7 @@ void combine_rows(T* __restrict totals, const T* __restrict values, int64_t leng
 // Each line has one index. Every thread walks all the lines and takes those bound for its own rows of the target, so
 // each total is made in the same order as on one thread.
 template <class T, class Combine>
-void scatter_rows(const RoutineArguments& arguments, const Combine& combine) {
+void scatter_rows(const Scatter& arguments, const Combine& combine) {
   const auto* const values = reinterpret_cast<const T*>(arguments.arrays[0].data);
   const auto* const indices = reinterpret_cast<const int64_t*>(arguments.arrays[1].data);
   auto* const target = reinterpret_cast<T*>(arguments.arrays[2].data);
@@ -68,7 +68,7 @@ void scatter_rows(const RoutineArguments& arguments, const Combine& combine) {
 }
 
 template <class T, class Combine>
-void scatter(const RoutineArguments& arguments, const Combine& combine) {
+void scatter(const Scatter& arguments, const Combine& combine) {
   const Strided& values = arguments.arrays[0];
   const Strided& index = arguments.arrays[1];
   const Strided& target = arguments.arrays[2];
@@ -104,18 +104,15 @@ int64_t sort_key(T element) {
 }
 
 template <class T>
-void argsort(const RoutineArguments& arguments, bool is_falling) {
-  const Strided& source = arguments.arrays[0];
-  const Strided& target = arguments.arrays[1];
+void argsort_lines(IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending, size_t places) {
   const int64_t source_step = source.inner_stride();
-  std::vector<int64_t> keys(arguments.shape.back());
-  const size_t places = arguments.sorted_places == 0 ? keys.size() : static_cast<size_t>(arguments.sorted_places);
+  std::vector<int64_t> keys(shape.back());
   Sorter sorter;
-  for_each_line(arguments.shape, std::array{source, target}, [&](const auto& offsets, int64_t length) {
+  for_each_line(shape, std::array{source, target}, [&](const auto& offsets, int64_t length) {
     const T* const from = reinterpret_cast<const T*>(source.data) + offsets[0];
     for (int64_t i = 0; i < length; ++i) {
       const int64_t key = sort_key(from[i * source_step]);
-      keys[i] = is_falling ? ~key : key;
+      keys[i] = is_descending ? ~key : key;
     }
     int64_t* const order = reinterpret_cast<int64_t*>(target.data) + offsets[1];
     sorter.find_order(keys, places, order, target.inner_stride());
@@ -150,11 +147,9 @@ int64_t sum_in_groups(Lines<const T> source, Lines<T> target, int64_t length, in
 }
 
 template <class T>
-void cumsum(const RoutineArguments& arguments) {
-  const Strided& source = arguments.arrays[0];
-  const Strided& target = arguments.arrays[1];
-  const int64_t length = arguments.shape.back();
-  const IntArrayRef outer = arguments.shape.slice(0, arguments.shape.size() - 1);
+void cumsum_lines(IntArrayRef shape, const Strided& source, const Strided& target) {
+  const int64_t length = shape.back();
+  const IntArrayRef outer = shape.slice(0, shape.size() - 1);
   const auto spacing_of = [&](const Strided& array) { return outer.empty() ? 0 : array.strides[outer.size() - 1]; };
   for_each_line(outer, std::array{source, target}, [&](const auto& offsets, int64_t lines) {
     const Lines<const T> from{reinterpret_cast<const T*>(source.data) + offsets[0], spacing_of(source),
@@ -168,29 +163,21 @@ void cumsum(const RoutineArguments& arguments) {
 
 }  // namespace
 
-std::string_view name_of(Routine routine) {
-  switch (routine) {
-    case Routine::scatter_add: return "scatter_add";
-    case Routine::scatter_max: return "scatter_max";
-    case Routine::argsort_rising: return "argsort_rising";
-    case Routine::argsort_falling: return "argsort_falling";
-    case Routine::cumsum: break;
-  }
-  return "cumsum";
+void scatter_add(const Scatter& arguments) {
+  visit_dtype(arguments.dtype, [&]<class T>(T) { scatter<T>(arguments, [](T a, T b) { return sum_of(a, b); }); });
 }
 
-void run(Routine routine, const RoutineArguments& arguments) {
-  switch (routine) {
-    case Routine::scatter_add:
-      return visit_dtype(arguments.dtype,
-                         [&]<class T>(T) { scatter<T>(arguments, [](T a, T b) { return sum_of(a, b); }); });
-    case Routine::scatter_max: return scatter<int64_t>(arguments, [](int64_t a, int64_t b) { return std::max(a, b); });
-    case Routine::argsort_rising:
-    case Routine::argsort_falling:
-      return visit_compute_dtype(arguments.dtype,
-                                 [&]<class T>(T) { argsort<T>(arguments, routine == Routine::argsort_falling); });
-    case Routine::cumsum: return visit_compute_dtype(arguments.dtype, [&]<class T>(T) { cumsum<T>(arguments); });
-  }
+void scatter_max(const Scatter& arguments) {
+  scatter<int64_t>(arguments, [](int64_t a, int64_t b) { return std::max(a, b); });
+}
+
+void argsort(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending,
+             int64_t places) {
+  visit_compute_dtype(dtype, [&]<class T>(T) { argsort_lines<T>(shape, source, target, is_descending, places); });
+}
+
+void cumsum(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target) {
+  visit_compute_dtype(dtype, [&]<class T>(T) { cumsum_lines<T>(shape, source, target); });
 }
 
 }  // namespace weft::kernels

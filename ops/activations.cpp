@@ -29,31 +29,31 @@ Variable tanh_of_cubic(const Variable& x) {
 }
 
 // From the result, which the next layer stores anyway.
-constexpr Vjp kRelu{.saved = {.operands = 0, .result = true}, .gradient = [](const VjpContext& at) {
+constexpr Vjp kRelu{.saved = {.operands = 0, .result = true}, .apply = [](const VjpContext& at) -> ad::Gradients {
                       return with_zero_curvature(at, zero_where(at.result <= zero_like(at.result), at.gradient));
                     }};
 
 // These three save only their input, where their parts would save several values.
-constexpr Vjp kSilu{.saved = {.operands = 1}, .gradient = [](const VjpContext& at) {
+constexpr Vjp kSilu{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
                       const Variable& x = at.saved[0];
                       const Variable gate = pointwise(ScalarOp::sigmoid, x);
                       return at.gradient * gate * ((x * (1 - gate)) + 1);
                     }};
 
-constexpr Vjp kGelu{.saved = {.operands = 1}, .gradient = [](const VjpContext& at) {
+constexpr Vjp kGelu{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
                       const Variable& x = at.saved[0];
                       const Variable density = pointwise(ScalarOp::exp, x * x * -0.5) * kNormalPeak;
                       return at.gradient * (normal_cdf(x) + (x * density));
                     }};
 
-constexpr Vjp kTanhGelu{.saved = {.operands = 1}, .gradient = [](const VjpContext& at) {
+constexpr Vjp kTanhGelu{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
                           const Variable& x = at.saved[0];
                           const Variable gate = tanh_of_cubic(x);
                           const Variable slope = ((x * x * (3 * kGeluCubicTerm)) + 1) * kNormalPeak;
                           return at.gradient * (((gate + 1) * 0.5) + (x * (1 - (gate * gate)) * slope));
                         }};
 
-constexpr Vjp kLogSigmoid{.saved = {.operands = 1}, .gradient = [](const VjpContext& at) {
+constexpr Vjp kLogSigmoid{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
                             return at.gradient * pointwise(ScalarOp::sigmoid, -at.saved[0]);
                           }};
 
@@ -66,7 +66,7 @@ Variable ramp(const Variable& x) {
   return held_within(x + 3, zero_like(x), six) / six;
 }
 
-constexpr Vjp kHardSigmoid{.saved = {.operands = 1}, .gradient = [](const VjpContext& at) {
+constexpr Vjp kHardSigmoid{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
                              const Variable is_on_ramp =
                                  pointwise(ScalarOp::abs, at.saved[0]) < ad::constant(at.gradient.dtype(), 3);
                              return with_zero_curvature(at, only_where(is_on_ramp, at.gradient * (1.0 / 6)));

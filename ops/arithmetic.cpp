@@ -62,14 +62,13 @@ Variable special_power(const Variable& base, double exponent);
 // The VJP of x^(kHalves / 2). That of the ops which compute it would overflow sooner: 1 / (x * x) goes through 1 / x^4.
 template <int kHalves>
 constexpr ad::Vjp kPower{.saved = {.operands = 1},
-                         .gradient =
-                             [](const ad::VjpContext& at) {
-                               constexpr double kExponent = kHalves / 2.0;
-                               const Variable& base = at.saved[0];
-                               Variable lower = special_power(base, kExponent - 1);
-                               if (!lower) lower = special_power(base, kExponent) / base;
-                               return at.gradient * (lower * kExponent);
-                             },
+                         .apply = [](const ad::VjpContext& at) -> ad::Gradients {
+                           constexpr double kExponent = kHalves / 2.0;
+                           const Variable& base = at.saved[0];
+                           Variable lower = special_power(base, kExponent - 1);
+                           if (!lower) lower = special_power(base, kExponent) / base;
+                           return at.gradient * (lower * kExponent);
+                         },
                          .name = "PowBackward0"};
 
 // Exponents that are cheaper, and more exact, as other ops. PyTorch treats the same ones specially.

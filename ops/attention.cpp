@@ -1,11 +1,11 @@
-// The checks of attention, and the step from its users' shapes to those of attend.hpp.
+// The checks of attention, and the step from its users' shapes to those of attention_operator.hpp.
 #include "weft/ops/attention.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "ops/attend.hpp"
+#include "ops/attention_operator.hpp"
 #include "ops/images.hpp"
 #include "ops/reductions.hpp"
 
@@ -42,7 +42,13 @@ Variable read_mask(const Tensor& mask, const Tensor& query, const Shape& scores)
              ": the mask must be bool, float32 or the query's dtype, but it is ", dtype_name(mask.dtype()));
   WEFT_CHECK(runtime::may_broadcast_to(shape_of(mask), scores), kOp, ": a mask of shape ", mask.sizes(),
              " does not broadcast to the scores' shape, ", IntArrayRef(runtime::resolve(scores)));
-  const Variable elements = lined_up(runtime::read(mask), scores);
+  // An expanded mask would be stored at its full size for a loop to read.
+  Tensor distinct = mask;
+  for (int dim = 0; dim < mask.dim() && !mask.requires_grad(); ++dim) {
+    if (mask.impl()->layout().strides[dim] == 0 && is_below(1, shape_of(mask)[dim]))
+      distinct = distinct.narrow(dim, 0, 1);
+  }
+  const Variable elements = lined_up(runtime::read(distinct), scores);
   return mask.dtype() == kBool ? elements : cast(elements, runtime::compute_dtype(query.dtype()));
 }
 
@@ -69,9 +75,10 @@ void check_sequences(const Tensor& query, const Tensor& key, const Tensor& value
 
 // PyTorch's fused kernels take such calls, and lay the result out as the query is. So heads that were split off by a
 // view merge again by one.
-bool is_flash_shaped(const Tensor& query, const Tensor& key, const Tensor& value, const runtime::Attention& form) {
+bool is_flash_shaped(const Tensor& query, const Tensor& key, const Tensor& value, ShapeRef batch,
+                     const ops::AttentionArguments& form) {
   const auto suits = [&](const Tensor* each) {
-    return each->dim() == 4 && batch_of(*each) == ShapeRef(form.batch) && each->size(-1) == query.size(-1) &&
+    return each->dim() == 4 && batch_of(*each) == batch && each->size(-1) == query.size(-1) &&
            each->impl()->layout().strides.back() == 1;
   };
   const bool is_refused_on_cpu = form.dropout > 0 || form.mask.grad_node;
@@ -89,23 +96,23 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   }
   check_sequences(query, key, value);
   WEFT_CHECK(dropout_p >= 0 && dropout_p <= 1, kOp, ": dropout_p must be from 0 to 1, but it is ", dropout_p);
-  runtime::Attention form{
-      .batch = runtime::joint_shape(kOp, runtime::joint_shape(kOp, batch_of(query), batch_of(key)), batch_of(value)),
-      .mask = {},
-      .scale = scale.value_or(1 / std::sqrt(std::max(1.0, static_cast<double>(query.size(-1))))),
-      .is_causal = is_causal,
-      .dropout = dropout_p};
-  Shape scores = form.batch;
+  const Shape batch =
+      runtime::joint_shape(kOp, runtime::joint_shape(kOp, batch_of(query), batch_of(key)), batch_of(value));
+  Shape scores = batch;
   scores.push_back(query.size(-2));
   scores.push_back(key.size(-2));
   trace::check_shape(kOp, scores);
-  if (attn_mask && attn_mask->defined()) form.mask = read_mask(*attn_mask, query, scores);
-  if (dropout_p > 0) form.draws.emplace();
-  const Variable result = attend(read_sequences(query, form.batch), read_sequences(key, form.batch),
-                                 read_sequences(value, form.batch), form);
-  return runtime::TensorImpl::make(cast(result, query.dtype()), is_flash_shaped(query, key, value, form)
-                                                                    ? runtime::memory_order(query)
-                                                                    : runtime::Ints());
+  const ops::AttentionArguments form{
+      .query = read_sequences(query, batch),
+      .key = read_sequences(key, batch),
+      .value = read_sequences(value, batch),
+      .mask = attn_mask && attn_mask->defined() ? read_mask(*attn_mask, query, scores) : Variable(),
+      .scale = scale.value_or(1 / std::sqrt(std::max(1.0, static_cast<double>(query.size(-1))))),
+      .is_causal = is_causal,
+      .dropout = dropout_p};
+  const bool follows_query = is_flash_shaped(query, key, value, batch, form);
+  return runtime::TensorImpl::make(cast(attend(form), query.dtype()),
+                                   follows_query ? runtime::memory_order(query) : runtime::Ints());
 }
 
 }  // namespace weft

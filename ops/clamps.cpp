@@ -2,8 +2,8 @@
 #include <cfloat>
 #include <limits>
 
+#include "autograd/vjp.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/gradients.hpp"
 
 namespace weft {
 namespace {
@@ -33,14 +33,14 @@ Variable clamped_by_numbers(const Variable& x, const Variable& low, const Variab
   if (!x.grad_node) return result;
   Variable is_inside = low ? low < x : x < high;
   if (low && high) is_inside = is_inside & (x < high);
-  return runtime::with_gradient_of(result, only_where(is_inside, x));
+  return ad::with_gradient_of(result, only_where(is_inside, x));
 }
 
 // An element that equals one limit shares its gradient with it evenly. One that equals both keeps it all.
 Variable clamped_by_tensors(const Variable& x, const Variable& low, const Variable& high) {
   Variable result = limited(x, low, high);
   if (!result.grad_node || !low || !high) return result;
-  return runtime::with_gradient_of(result, select((x == low) & (x == high), x, result));
+  return ad::with_gradient_of(result, select((x == low) & (x == high), x, result));
 }
 
 // A min above all that an integer dtype holds, or a max below it, would be the result, and would wrap.

@@ -1,13 +1,13 @@
-// The convolution ops: their checks, and the step from the user's layout to that of convolve.hpp.
+// The convolution ops: their checks, and the step from the user's layout to that of convolution_operators.hpp.
 #include "weft/ops/convolution.hpp"
 
-#include "ops/convolve.hpp"
+#include "ops/convolution_operators.hpp"
 #include "ops/images.hpp"
 
 namespace weft {
 namespace {
 
-using runtime::Axis;
+using ops::Axis;
 using runtime::PerAxis;
 using runtime::Variable;
 
@@ -22,14 +22,17 @@ class ConvolutionOp {
     WEFT_CHECK(weight.size(0) % groups == 0, op, ": the first dim of a weight of shape ", weight.sizes(),
                " cannot be divided into ", groups, " groups");
     WEFT_CHECK(weight.numel() > 0, op, ": a weight of shape ", weight.sizes(), " has no elements");
-    const PerAxis taps = op_.setting("the kernel size", weight.sizes().slice(2), 1);
-    const PerAxis steps = op_.setting("stride", stride, 1);
+    const PerAxis kernel = op_.setting("the kernel size", weight.sizes().slice(2), 1);
+    const PerAxis strides = op_.setting("stride", stride, 1);
     const PerAxis dilations = op_.setting("dilation", dilation, 1);
-    form_.groups = groups;
+    geometry_.groups = groups;
+    geometry_.inputs = weight.size(1);
+    geometry_.outputs = weight.size(0) / groups;
     for (const int at : {0, 1})
-      form_.axes[at].sliding = {.taps = taps[at], .step = steps[at], .dilation = dilations[at]};
-    filters_ = permute(reshape(read_parameter("weight", weight), {weight.size(0), weight.size(1), taps[0], taps[1]}),
-                       {2, 3, 1, 0});
+      geometry_.axes[at].window = {.size = kernel[at], .stride = strides[at], .dilation = dilations[at]};
+    filters_ =
+        permute(reshape(read_parameter("weight", weight), {weight.size(0), weight.size(1), kernel[0], kernel[1]}),
+                {2, 3, 1, 0});
   }
 
   Tensor convolve(IntArrayRef padding, const optional<Tensor>& bias) {
@@ -45,10 +48,10 @@ class ConvolutionOp {
     PerAxis before{};
     PerAxis after{};
     for (const int at : {0, 1}) {
-      const trace::Sliding& sliding = form_.axes[at].sliding;
-      WEFT_CHECK(sliding.step == 1, op_.name(), ": padding 'same' needs a stride of 1, but it is ", sliding.step);
-      before[at] = (sliding.span() - 1) / 2;
-      after[at] = sliding.span() - 1 - before[at];
+      const trace::Window& window = geometry_.axes[at].window;
+      WEFT_CHECK(window.stride == 1, op_.name(), ": padding 'same' needs a stride of 1, but it is ", window.stride);
+      before[at] = (window.span() - 1) / 2;
+      after[at] = window.span() - 1 - before[at];
     }
     return convolve(before, after, bias);
   }
@@ -57,21 +60,23 @@ class ConvolutionOp {
     check_channels(weight_.size(0));
     const PerAxis cut = op_.setting("padding", padding, 0);
     const PerAxis added = op_.setting("output_padding", output_padding, 0);
+    PerAxis extents{};
     for (const int at : {0, 1}) {
-      Axis& axis = form_.axes[at];
-      WEFT_CHECK(added[at] < std::max(axis.sliding.step, axis.sliding.dilation), op_.name(), ": output_padding ",
+      Axis& axis = geometry_.axes[at];
+      WEFT_CHECK(added[at] < std::max(axis.window.stride, axis.window.dilation), op_.name(), ": output_padding ",
                  output_padding, " must be less than the stride or the dilation");
-      axis.before = cut[at];
-      axis.count = op_.extent(at);
-      WEFT_CHECK(axis.count > 0 && axis.count <= trace::kMaxElements / axis.sliding.step, op_.name(),
-                 ": an input of shape ", input_.sizes(), " is empty or too large");
-      axis.extent = axis.sliding.extent_of(axis.count) - (2 * cut[at]) + added[at];
-      WEFT_CHECK(axis.extent > 0, op_.name(), ": padding ", padding, " leaves no output for an input of shape ",
+      const int64_t count = op_.extent(at);
+      WEFT_CHECK(count > 0 && count <= trace::kMaxElements / axis.window.stride, op_.name(), ": an input of shape ",
+                 input_.sizes(), " is empty or too large");
+      extents[at] = axis.window.extent_of(count).constant() - (2 * cut[at]) + added[at];
+      WEFT_CHECK(extents[at] > 0, op_.name(), ": padding ", padding, " leaves no output for an input of shape ",
                  input_.sizes());
+      axis = Axis::covering(axis.window, cut[at], count, extents[at]);
     }
-    trace::check_shape(op_.name(), runtime::ShapeRef{op_.images().shape()[0], weight_.size(1) * form_.groups,
-                                                     form_.axes[0].extent, form_.axes[1].extent});
-    return finish(runtime::convolve_transposed(channels_last(), filters_, form_), bias);
+    trace::check_shape(op_.name(), runtime::ShapeRef{op_.images().shape()[0], weight_.size(1) * geometry_.groups,
+                                                     extents[0], extents[1]});
+    check_parts_of_transpose();
+    return finish(ops::call<ops::TransposedConvolution>({channels_last(), filters_}, geometry_).front(), bias);
   }
 
  private:
@@ -83,30 +88,36 @@ class ConvolutionOp {
   }
 
   void check_channels(int64_t expected) const {
-    WEFT_CHECK(op_.channels() == expected, op_.name(), ": a weight of shape ", weight_.sizes(), " in ", form_.groups,
-               form_.groups == 1 ? " group" : " groups", " needs ", expected, " channels, but an input of shape ",
-               input_.sizes(), " has ", op_.channels());
+    WEFT_CHECK(op_.channels() == expected, op_.name(), ": a weight of shape ", weight_.sizes(), " in ",
+               geometry_.groups, geometry_.groups == 1 ? " group" : " groups", " needs ", expected,
+               " channels, but an input of shape ", input_.sizes(), " has ", op_.channels());
+  }
+
+  void check_parts_of_transpose() const {
+    const auto& [down, across] = geometry_.axes;
+    ops::check_part_count(op_.name(), std::max(down.window.size, across.window.size), "elements of its kernel");
+    if (geometry_.groups > 1 || down.window.span() > down.window.stride || across.window.span() > across.window.stride)
+      ops::check_part_count(op_.name(), down.window.stride * across.window.stride, "phases of its stride");
   }
 
   Variable channels_last() const { return permute(op_.images(), {0, 2, 3, 1}); }
 
   Tensor convolve(const PerAxis& before, const PerAxis& after, const optional<Tensor>& bias) {
-    check_channels(weight_.size(1) * form_.groups);
+    check_channels(weight_.size(1) * geometry_.groups);
     runtime::Shape patches{op_.images().shape()[0], std::max(op_.channels(), weight_.size(0))};
     for (const int at : {0, 1}) {
-      Axis& axis = form_.axes[at];
-      axis.before = before[at];
-      axis.extent = op_.extent(at);
-      const int64_t padded = before[at] + axis.extent + after[at];
-      WEFT_CHECK(axis.extent > 0 && padded >= axis.sliding.span(), op_.name(), ": the kernel spans ",
-                 axis.sliding.span(), ", but an input of shape ", input_.sizes(), " has ", axis.extent,
-                 " there, and with its padding ", padded);
-      axis.count = ((padded - axis.sliding.span()) / axis.sliding.step) + 1;
+      Axis& axis = geometry_.axes[at];
+      const int64_t extent = op_.extent(at);
+      const int64_t padded = before[at] + extent + after[at];
+      WEFT_CHECK(extent > 0 && padded >= axis.window.span(), op_.name(), ": the kernel spans ", axis.window.span(),
+                 ", but an input of shape ", input_.sizes(), " has ", extent, " there, and with its padding ", padded);
+      axis = Axis::covering(axis.window, before[at], axis.window.count_in(padded).constant(), extent);
       patches.push_back(padded);
-      patches.push_back(axis.sliding.taps);
+      patches.push_back(axis.window.size);
     }
     trace::check_shape(op_.name(), patches);
-    return finish(runtime::convolve(channels_last(), filters_, form_), bias);
+    if (op_.images().grad_node) check_parts_of_transpose();
+    return finish(ops::call<ops::Convolution>({channels_last(), filters_}, geometry_).front(), bias);
   }
 
   Tensor finish(Variable result, const optional<Tensor>& bias) const {
@@ -121,7 +132,7 @@ class ConvolutionOp {
   runtime::ImageOp op_;
   const Tensor& input_;
   const Tensor& weight_;
-  runtime::Convolution form_;
+  ops::ConvolutionGeometry geometry_;
   Variable filters_;
 };
 

@@ -1,6 +1,6 @@
 // Division that rounds, and its remainders.
+#include "autograd/vjp.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/gradients.hpp"
 #include "runtime/evaluation/value_range.hpp"
 #include "runtime/tensor/value_checks.hpp"
 #include "weft/ops/pointwise.hpp"
@@ -67,7 +67,7 @@ Tensor div(const Operand& input, const Operand& other, optional<std::string_view
   const auto formula = [is_floored](const Variable& a, const Variable& b, ScalarType dtype) {
     const Variable quotient = is_floored ? floored_quotient(a.detached(), b.detached())
                                          : truncated_quotient(a.detached(), b.detached(), dtype);
-    return runtime::with_zero_gradient(runtime::with_zero_gradient(quotient, a), b);
+    return ad::with_zero_gradient(ad::with_zero_gradient(quotient, a), b);
   };
   return divide("div", formula, input, other);
 }

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ops/gradients.hpp"
+#include "autograd/vjp.hpp"
 #include "runtime/settings/cause.hpp"
 #include "runtime/tensor/value_checks.hpp"
 #include "weft/ops/indexing.hpp"
@@ -71,7 +71,7 @@ Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
   const Variable source = with_dims(read(*this));
   // As in PyTorch, an empty index may have any shape and dtype.
   if (trace::numel(shape_of(index)) == 0)
-    return runtime::wrap_beside(*this, runtime::with_zero_gradient(ad::zeros(dtype(), shape_of(index)), source));
+    return runtime::wrap_beside(*this, ad::with_zero_gradient(ad::zeros(dtype(), shape_of(index)), source));
 
   const Variable places = read_index("gather", index, source.shape()[at]);
   bool fits = places.rank() == source.rank();
@@ -105,7 +105,7 @@ Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_id
   }
   if (rows.grad_node && padding_idx >= 0)
     learned = zero_where(places == runtime::argument(padding_idx, kInt64), learned);
-  return wrap(reshape(runtime::with_gradient_of(rows, learned), shape));
+  return wrap(reshape(ad::with_gradient_of(rows, learned), shape));
 }
 
 Tensor one_hot(const Tensor& input, int64_t num_classes) {

@@ -1,6 +1,6 @@
 #include "weft/ops/matmul.hpp"
 
-#include "ops/gradients.hpp"
+#include "autograd/vjp.hpp"
 #include "ops/views.hpp"
 #include "runtime/tensor/arguments.hpp"
 
@@ -104,7 +104,7 @@ Tensor add_product(const char* op, int64_t rank, const Tensor& input, const Tens
   WEFT_CHECK(may_broadcast_to(shape_of(input), term.shape()), op, ": shape ", input.sizes(),
              " does not broadcast to the product's, ", IntArrayRef(runtime::resolve(term.shape())));
   const Variable addend = fitted_to_broadcast(op, read_factor(op, input, first), term.shape());
-  return wrap_as(beta.toDouble() == 0 ? runtime::with_zero_gradient(term, addend) : term + scaled(addend, beta), first);
+  return wrap_as(beta.toDouble() == 0 ? ad::with_zero_gradient(term, addend) : term + scaled(addend, beta), first);
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "autograd/vjp.hpp"
 #include "ops/moments.hpp"
+#include "ops/operator.hpp"
 #include "ops/reductions.hpp"
 #include "weft/autograd.hpp"
 
@@ -19,63 +19,124 @@ using runtime::ShapeRef;
 using runtime::Size;
 using runtime::Variable;
 
-constexpr ad::Vjp kNormalizationRule = ad::formula_rule("NormalizationBackward0");
+Variable count_of(const Variable& values, DimSet dims) {
+  return runtime::size_argument(trace::numel(trace::reduced_shape(values.shape(), ~dims, false)), values.dtype());
+}
 
-// Makes values have a mean square of 1 over some dims, and perhaps a mean of 0.
-class Standardiser {
- public:
-  enum class Centre : uint8_t { mean, zero };
+Variable mean_of(const Variable& values, DimSet dims) {
+  return reduce(ScalarOp::add, values, dims, true) / count_of(values, dims);
+}
 
-  struct Moments {
-    Variable mean;
-    Variable deviations;
+// Values with a mean square of 1 over some dims, and a mean of 0 if they are centred, are `deviations * scale`.
+struct Standardised {
+  Standardised(const Variable& values, const Variable& eps, DimSet dims, bool is_centred) : deviations(values) {
     Variable variance;
-    Variable scale;
-  };
-
-  Standardiser(const Variable& values, DimSet dims, Centre centre, double eps)
-      : dims_(dims),
-        centre_(centre),
-        count_(
-            runtime::size_argument(trace::numel(trace::reduced_shape(values.shape(), ~dims, false)), values.dtype())),
-        eps_(argument(eps, values.dtype())) {}
-
-  Moments moments(const Variable& values) const {
-    Moments result;
-    if (centre_ == Centre::mean) {
-      const runtime::Moments central = runtime::moments_of(values, dims_, count_);
-      result.mean = central.mean;
-      result.deviations = values - central.mean;
-      result.variance = central.squared_deviations / count_;
+    if (is_centred) {
+      const runtime::Moments moments = runtime::moments_of(values, dims, count_of(values, dims));
+      deviations = values - moments.mean;
+      variance = moments.squared_deviations / count_of(values, dims);
     } else {
-      result.deviations = values;
-      result.variance = mean_of(values * values);
+      variance = mean_of(values * values, dims);
     }
-    result.scale = 1 / pointwise(ScalarOp::sqrt, result.variance + eps_);
-    return result;
+    scale = 1 / pointwise(ScalarOp::sqrt, variance + eps);
   }
 
-  // The gradient's two sums share a pass. It records the moments again, and the planner finds that it has them.
-  Variable standardised(const Variable& values, const Moments& known) const {
-    const auto gradients = [self = *this](const ad::VjpContext& at, std::bitset<3> /*is_needed*/) {
-      const Moments again = self.moments(at.saved[0]);
-      const Variable result = again.deviations * again.scale;
-      const Variable centred = again.mean ? at.gradient - self.mean_of(at.gradient) : at.gradient;
-      return ad::Gradients{(centred - (result * self.mean_of(at.gradient * result))) * again.scale};
-    };
-    return with_formula(kNormalizationRule, known.deviations * known.scale, values, gradients);
-  }
-  Variable standardised(const Variable& values) const { return standardised(values, moments(values.detached())); }
+  Variable deviations;
+  Variable scale;
+};
 
-  const Variable& count() const { return count_; }
+// Its two sums share a pass. It records the moments again, and the compiler merges them with the forward pass's.
+// The operands are the values and eps, and the attribute is the dims.
+template <bool kIsCentred>
+constexpr ad::Vjp kStandardise{.saved = {.operands = 0b11}, .apply = [](const ad::VjpContext& at) -> ad::Gradients {
+                                 const DimSet dims = at.attribute();
+                                 const Standardised again(at.saved[0], at.saved[1], dims, kIsCentred);
+                                 const Variable result = again.deviations * again.scale;
+                                 const Variable centred =
+                                     kIsCentred ? at.gradient - mean_of(at.gradient, dims) : at.gradient;
+                                 return (centred - (result * mean_of(at.gradient * result, dims))) * again.scale;
+                               }};
+
+Shape grouped(ShapeRef shape, int64_t groups, int64_t channels) {
+  Shape split = trace::with_extent(shape, 1, channels / groups);
+  split.insert(split.begin() + 1, groups);
+  return split;
+}
+
+struct NormalizationForm {
+  enum class Kind : uint8_t { layer, rms, group, batch };
+
+  Kind kind = Kind::layer;
+  DimSet dims = 0;     // That the moments are taken over, once the channels are split into groups.
+  int64_t groups = 0;  // These two are a group norm's.
+  int64_t channels = 0;
+  bool has_weight = false;
+  bool has_bias = false;
+};
+
+// (values, eps, weight if any, bias if any). The last two broadcast.
+class Normalization final : public ops::Operator {
+ public:
+  using Kind = NormalizationForm::Kind;
+
+  explicit Normalization(const NormalizationForm& form) : form_(form) {}
+
+  std::string name() const override {
+    constexpr std::array kNames{"layer_norm", "rms_norm", "group_norm", "batch_norm"};
+    return kNames.at(static_cast<size_t>(form_.kind));
+  }
+  trace::Cost cost() const override { return trace::Cost::cheap; }
+
+  ops::Attributes attributes() const override {
+    return {{"kind", {static_cast<int64_t>(form_.kind)}},
+            {"dim_mask", {form_.dims}},
+            {"groups", {form_.groups, form_.channels}},
+            {"affine", {form_.has_weight, form_.has_bias}}};
+  }
+
+  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
+    for (size_t i = 2; i < rule.operand_count(); ++i) rule.broadcast(rule.shape(i), rule.shape(0));
+    return {rule.type(0)};
+  }
+
+  ops::Variables decompose(const ops::Call& call) const override {
+    const Shape& shape = call[0].shape();
+    const Variable values =
+        form_.kind == Kind::group ? reshape(call[0], grouped(shape, form_.groups, form_.channels)) : call[0];
+    const bool is_centred = form_.kind != Kind::rms;
+    const Standardised parts(values.detached(), call[1], form_.dims, is_centred);
+    Variable result =
+        reshape(with_vjp(is_centred ? kStandardise<true> : kStandardise<false>, parts.deviations * parts.scale,
+                         {values, call[1]}, static_cast<int32_t>(form_.dims)),
+                shape);
+    if (form_.has_weight) result = result * call[2];
+    if (form_.has_bias) result = result + call.operands.back();
+    return {result};
+  }
 
  private:
-  Variable mean_of(const Variable& values) const { return reduce(ScalarOp::add, values, dims_, true) / count_; }
+  NormalizationForm form_;
+};
 
-  DimSet dims_;
-  Centre centre_;
-  Variable count_;
-  Variable eps_;
+// (values) to their mean and their unbiased variance, for a batch norm's running statistics. The compiler
+// merges these sums with the norm's own.
+class BatchStatistics final : public ops::Operator {
+ public:
+  std::string name() const override { return "batch_norm_statistics"; }
+  ops::Attributes attributes() const override { return {}; }
+
+  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
+    const trace::ValueType type{.dtype = rule.type(0).dtype,
+                                .shape = trace::reduced_shape(rule.shape(0), ~trace::only_dim(1), true)};
+    return {type, type};
+  }
+
+  ops::Variables decompose(const ops::Call& call) const override {
+    const DimSet dims = trace::all_dims(call[0].rank()) & ~trace::only_dim(1);
+    const Variable count = count_of(call[0], dims);
+    const runtime::Moments moments = runtime::moments_of(call[0], dims, count);
+    return {moments.mean, moments.squared_deviations / count * (count / (count - 1))};
+  }
 };
 
 // Reads an op's weight, bias and statistics, which all have one shape, and lines them up with its input.
@@ -97,10 +158,16 @@ class Parameters {
   }
 
   // `order` is that of the result's dims in memory.
-  Tensor finish(Variable result, const optional<Tensor>& weight, const optional<Tensor>& bias,
-                IntArrayRef order) const {
-    if (const Variable gain = read("weight", weight)) result = result * gain;
-    if (const Variable shift = read("bias", bias)) result = result + shift;
+  Tensor normalise(const Variable& values, NormalizationForm form, const optional<Tensor>& weight,
+                   const optional<Tensor>& bias, double eps, IntArrayRef order) const {
+    ops::Variables operands{values, argument(eps, values.dtype())};
+    const auto add = [&](Variable parameter) { return parameter && operands.emplace_back(std::move(parameter)); };
+    form.has_weight = add(read("weight", weight));
+    form.has_bias = add(read("bias", bias));
+    return finish(ops::call<Normalization>(operands, form).front(), order);
+  }
+
+  Tensor finish(const Variable& result, IntArrayRef order) const {
     return runtime::TensorImpl::make(cast(result, input_.dtype()), order);
   }
 
@@ -116,19 +183,18 @@ Parameters parameters_by_channel(const char* op, const Tensor& input, const Vari
   return {op, input, channels, trace::with_extent(Shape(values.rank(), 1), 1, channels)};
 }
 
-Tensor normalise_last_dims(const char* op, Standardiser::Centre centre, const Tensor& input,
-                           IntArrayRef normalized_shape, const optional<Tensor>& weight, const optional<Tensor>& bias,
-                           double eps) {
+Tensor normalise_last_dims(const char* op, Normalization::Kind kind, const Tensor& input, IntArrayRef normalized_shape,
+                           const optional<Tensor>& weight, const optional<Tensor>& bias, double eps) {
   const Shape last = runtime::requested_shape(op, normalized_shape);
   const int lead = static_cast<int>(input.dim() - std::ssize(last));
   WEFT_CHECK(!last.empty() && lead >= 0 && runtime::may_equal(shape_of(input).slice(lead), last), op,
              ": normalized_shape ", normalized_shape, " is not the end of the input's shape, ", input.sizes());
   Variable values = runtime::read_floating(op, input, input.dtype());
   for (int dim = lead; dim < values.rank(); ++dim) values = runtime::with_size(op, values, dim, last[dim - lead]);
-  const Standardiser standardiser(values, trace::all_dims(values.rank()) & ~trace::all_dims(lead), centre, eps);
+  const NormalizationForm form{.kind = kind, .dims = trace::all_dims(values.rank()) & ~trace::all_dims(lead)};
   // As in PyTorch, layer_norm's result is row-major whatever its input is.
-  const runtime::Ints order = centre == Standardiser::Centre::mean ? runtime::Ints() : runtime::suggested_order(input);
-  return Parameters(op, input, last, last).finish(standardiser.standardised(values), weight, bias, order);
+  const runtime::Ints order = kind == Normalization::Kind::layer ? runtime::Ints() : runtime::suggested_order(input);
+  return Parameters(op, input, last, last).normalise(values, form, weight, bias, eps, order);
 }
 
 Variable read_channels(const char* op, const Tensor& input) {
@@ -149,14 +215,14 @@ void move_towards(const Tensor& running, const Variable& old, const Variable& ba
 
 Tensor layer_norm(const Tensor& input, IntArrayRef normalized_shape, const optional<Tensor>& weight,
                   const optional<Tensor>& bias, double eps, bool /*cudnn_enable*/) {
-  return normalise_last_dims("layer_norm", Standardiser::Centre::mean, input, normalized_shape, weight, bias, eps);
+  return normalise_last_dims("layer_norm", Normalization::Kind::layer, input, normalized_shape, weight, bias, eps);
 }
 
 Tensor rms_norm(const Tensor& input, IntArrayRef normalized_shape, const optional<Tensor>& weight,
                 optional<double> eps) {
   const double usual =
       input.dtype() == kFloat64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
-  return normalise_last_dims("rms_norm", Standardiser::Centre::zero, input, normalized_shape, weight, nullopt,
+  return normalise_last_dims("rms_norm", Normalization::Kind::rms, input, normalized_shape, weight, nullopt,
                              eps.value_or(usual));
 }
 
@@ -170,14 +236,13 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const optional<Tensor
   WEFT_CHECK(trace::numel(shape_of(input).slice(1)) != 0, op, ": only the batch may be empty, but the shape is ",
              input.sizes());
   values = runtime::with_size(op, values, 1, channels);
-  Shape grouped = trace::with_extent(values.shape(), 1, channels / num_groups);
-  grouped.insert(grouped.begin() + 1, num_groups);
-  trace::check_shape(op, grouped);
-  const Variable groups = reshape(values, grouped);
-  const DimSet dims = trace::all_dims(groups.rank()) & ~trace::all_dims(2);
-  const Variable result = Standardiser(groups, dims, Standardiser::Centre::mean, eps).standardised(groups);
+  trace::check_shape(op, grouped(values.shape(), num_groups, channels));
+  const NormalizationForm form{.kind = Normalization::Kind::group,
+                               .dims = trace::all_dims(values.rank() + 1) & ~trace::all_dims(2),
+                               .groups = num_groups,
+                               .channels = channels};
   return parameters_by_channel(op, input, values)
-      .finish(reshape(result, values.shape()), weight, bias, runtime::suggested_order(input));
+      .normalise(values, form, weight, bias, eps, runtime::suggested_order(input));
 }
 
 Tensor batch_norm(const Tensor& input, const optional<Tensor>& weight, const optional<Tensor>& bias,
@@ -193,18 +258,20 @@ Tensor batch_norm(const Tensor& input, const optional<Tensor>& weight, const opt
   if (!training) {
     WEFT_CHECK(old_mean && old_variance, op, ": outside training, running_mean and running_var must be given");
     const Variable scale = 1 / pointwise(ScalarOp::sqrt, old_variance + argument(eps, values.dtype()));
-    return parameters.finish((values - old_mean) * scale, weight, bias, runtime::suggested_order(input));
+    Variable result = (values - old_mean) * scale;
+    if (const Variable gain = parameters.read("weight", weight)) result = result * gain;
+    if (const Variable shift = parameters.read("bias", bias)) result = result + shift;
+    return parameters.finish(result, runtime::suggested_order(input));
   }
 
   const DimSet dims = trace::all_dims(values.rank()) & ~trace::only_dim(1);
-  const Standardiser standardiser(values, dims, Standardiser::Centre::mean, eps);
-  const Standardiser::Moments moments = standardiser.moments(values.detached());
-  Tensor result =
-      parameters.finish(standardiser.standardised(values, moments), weight, bias, runtime::suggested_order(input));
-  const Variable& count = standardiser.count();
-  if (running_mean && old_mean) move_towards(*running_mean, old_mean, moments.mean, count, momentum);
-  if (running_var && old_variance)
-    move_towards(*running_var, old_variance, moments.variance * (count / (count - 1)), count, momentum);
+  Tensor result = parameters.normalise(values, {.kind = Normalization::Kind::batch, .dims = dims}, weight, bias, eps,
+                                       runtime::suggested_order(input));
+  if (!old_mean && !old_variance) return result;
+  const ops::Variables batch = ops::call<BatchStatistics>({values.detached()});
+  const Variable count = count_of(values, dims);
+  if (running_mean && old_mean) move_towards(*running_mean, old_mean, batch[0], count, momentum);
+  if (running_var && old_variance) move_towards(*running_var, old_variance, batch[1], count, momentum);
   return result;
 }
 

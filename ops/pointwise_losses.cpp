@@ -60,24 +60,25 @@ Variable floored_log(const Variable& logarithm) {
 
 // The floors are PyTorch's. They keep a certain and wrong answer's loss and gradient finite.
 Variable cross_entropy_of(const Variable& p, const Variable& target) {
-  static constexpr ad::Vjp kRule = ad::formula_rule("BinaryCrossEntropyBackward0");
-  const auto gradients = [](const ad::VjpContext& at, std::bitset<3> is_needed) {
+  constexpr auto kGradients = [](const ad::VjpContext& at) {
     const Variable& saved = at.saved[0];
     const Variable spread = pointwise(ScalarOp::max, (1 - saved) * saved, constant(saved.dtype(), 1e-12));
     ad::Gradients result{sum_to(at.gradient * (saved - at.saved[1]) / spread, saved.shape())};
-    if (is_needed[1]) {
+    if (at.is_needed[1]) {
       const Variable odds = pointwise(ScalarOp::log1p, -saved) - pointwise(ScalarOp::log, saved);
-      result[1] = sum_to(at.gradient * odds, at.saved[1].shape());
+      result.push_back(sum_to(at.gradient * odds, at.saved[1].shape()));
     }
     return result;
   };
+  static constexpr ad::Vjp kVjp{
+      .saved = {.operands = 0b11}, .apply = kGradients, .name = "BinaryCrossEntropyBackward0"};
   const Variable checked = runtime::depending_on(
       p.detached(), runtime::check_reals({p, target}, 0, 1, "binary_cross_entropy",
                                          "an element of the input or the target is not from 0 to 1"));
   const Variable y = target.detached();
   const Variable losses = ((y - 1) * floored_log(pointwise(ScalarOp::log1p, -checked))) -
                           (y * floored_log(pointwise(ScalarOp::log, checked)));
-  return with_formula(kRule, losses, {Variable(checked.value, p.grad_node), target}, gradients);
+  return with_vjp(kVjp, losses, {Variable(checked.value, p.grad_node), target});
 }
 
 }  // namespace

@@ -3,16 +3,16 @@
 
 #include <limits>
 
-#include "autograd/sliding.hpp"
 #include "autograd/vjp.hpp"
-#include "ops/convolve.hpp"
 #include "ops/images.hpp"
+#include "ops/windows.hpp"
 
 namespace weft {
 namespace {
 
+using ops::Axes;
+using ops::Axis;
 using runtime::argument;
-using runtime::Axis;
 using runtime::ImageOp;
 using runtime::PerAxis;
 using runtime::ScalarOp;
@@ -26,7 +26,6 @@ class PoolingOp : public ImageOp {
   PoolingOp(const char* op, int axes, const Tensor& input)
       : ImageOp(op, axes, input), has_channels_last_(is_batched() && has_channels_last(input)) {}
 
-  Variable values() const { return piecewise_linear_input(images()); }
   Tensor result(const Variable& pooled) const { return finish(pooled, has_channels_last_); }
 
  private:
@@ -38,91 +37,163 @@ void check_not_empty(const PoolingOp& op, const Tensor& input) {
              ": only the batch may be empty, but the shape is ", input.sizes());
 }
 
-std::array<Axis, 2> axes_of(const PoolingOp& op, const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride,
-                            IntArrayRef padding, IntArrayRef dilation, bool ceil_mode) {
-  const PerAxis taps = op.setting("kernel_size", kernel_size, 1);
-  const PerAxis steps = stride.empty() ? taps : op.setting("stride", stride, 1);
+Axes axes_of(const PoolingOp& op, const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding,
+             IntArrayRef dilation, bool ceil_mode) {
+  const PerAxis sizes = op.setting("kernel_size", kernel_size, 1);
+  const PerAxis strides = stride.empty() ? sizes : op.setting("stride", stride, 1);
   const PerAxis margins = op.setting("padding", padding, 0);
   const PerAxis dilations = op.setting("dilation", dilation, 1);
   check_not_empty(op, input);
-  std::array<Axis, 2> axes;
+  Axes axes;
   for (const int at : {0, 1}) {
-    const trace::Sliding sliding{.taps = taps[at], .step = steps[at], .dilation = dilations[at]};
-    WEFT_CHECK(margins[at] <= taps[at] / 2, op.name(), ": padding ", padding, " is more than half of kernel_size ",
+    const trace::Window window{.size = sizes[at], .stride = strides[at], .dilation = dilations[at]};
+    WEFT_CHECK(margins[at] <= sizes[at] / 2, op.name(), ": padding ", padding, " is more than half of kernel_size ",
                kernel_size);
-    const int64_t room = op.extent(at) + (2 * margins[at]) - sliding.span() + (ceil_mode ? sliding.step - 1 : 0);
-    WEFT_CHECK(room >= 0, op.name(), ": the kernel spans ", sliding.span(), ", which leaves no output for shape ",
+    const int64_t room = op.extent(at) + (2 * margins[at]) - window.span() + (ceil_mode ? window.stride - 1 : 0);
+    WEFT_CHECK(room >= 0, op.name(), ": the kernel spans ", window.span(), ", which leaves no output for shape ",
                input.sizes());
     // No window begins in the padding at the end.
-    const int64_t last = room / sliding.step;
-    const int64_t count = ceil_mode && last * sliding.step >= op.extent(at) + margins[at] ? last : last + 1;
-    axes[at] = {.sliding = sliding, .before = margins[at], .count = count, .extent = op.extent(at)};
+    const int64_t last = room / window.stride;
+    const int64_t count = ceil_mode && last * window.stride >= op.extent(at) + margins[at] ? last : last + 1;
+    axes[at] = Axis::covering(window, margins[at], count, op.extent(at));
   }
   return axes;
 }
 
 // Each run of `length` indices of `dim`, summed.
 Variable sums_of_runs(const Variable& values, int dim, int64_t length) {
-  Shape runs = trace::with_extent(values.shape(), dim, values.shape()[dim].constant() / length);
+  Shape runs = trace::with_extent(values.shape(), dim, floor_div(values.shape()[dim], length));
   runs.insert(runs.begin() + dim + 1, length);
   return reduce(ScalarOp::add, reshape(values, runs), trace::only_dim(dim + 1), false);
 }
 
-Tensor max_pool(const PoolingOp& op, const std::array<Axis, 2>& axes) {
-  Variable values = op.values();
-  const ScalarType dtype = values.dtype();
-  const Variable lowest = isFloatingType(dtype) ? ad::constant(dtype, -std::numeric_limits<double>::infinity())
-                                                : argument(dtype == kInt64 ? INT64_MIN : int64_t{INT32_MIN}, dtype);
-  // Along each row first, so that a tie goes to the first in row-major order.
-  for (const int at : {1, 0}) {
-    const Axis& axis = axes[at];
-    const std::vector<Variable> taps = taps_of(values, kHeight + at, axis.sliding, axis.before, axis.count, lowest);
-    Variable best = taps.front();
-    for (int64_t i = 1; i < std::ssize(taps); ++i) {
-      Variable wins = (best < taps[i]) | is_nan(taps[i]);
-      // The padding is -inf. It loses to anything, or a window of -inf would send its gradient there.
-      const int64_t previous = ((i - 1) * axis.sliding.dilation) - axis.before;
-      if (values.grad_node && previous < 0) {
-        const Variable starts = Variable(trace::iota(kInt32, {axis.count})) * argument(axis.sliding.step, kInt32);
-        wins = wins | runtime::along_dim(starts < argument(-previous, kInt32), kHeight + at, 4);
-      }
-      best = select(wins, taps[i], best);
-    }
-    values = best;
+// Its first operand is [N, C, H, W].
+class Pool : public ops::Operator {
+ public:
+  explicit Pool(const Axes& axes) : axes_(axes) {}
+
+  trace::Cost cost() const override { return trace::Cost::cheap; }
+  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
+    return {{.dtype = rule.type(0).dtype, .shape = windowed_shape(rule, rule.shape(0), kHeight, axes_)}};
   }
-  return op.result(values);
+
+ protected:
+  const Axes& axes() const { return axes_; }
+
+ private:
+  Axes axes_;
+};
+
+class MaxPool final : public Pool {
+ public:
+  MaxPool(const Axes& axes, bool has_gradient) : Pool(axes), has_gradient_(has_gradient) {}
+
+  std::string name() const override { return "max_pool"; }
+
+  ops::Attributes attributes() const override {
+    ops::Attributes attributes = attributes_of(axes());
+    attributes.push_back({"has_gradient", {has_gradient_}});
+    return attributes;
+  }
+
+  ops::Variables decompose(const ops::Call& call) const override {
+    Variable values = piecewise_linear_input(call[0]);
+    const ScalarType dtype = values.dtype();
+    const Variable lowest = isFloatingType(dtype) ? ad::constant(dtype, -std::numeric_limits<double>::infinity())
+                                                  : argument(dtype == kInt64 ? INT64_MIN : int64_t{INT32_MIN}, dtype);
+    // Along each row first, so that a tie goes to the first in row-major order.
+    for (const int at : {1, 0}) {
+      const Axis& axis = axes()[at];
+      const std::vector<Variable> views = shifted_views(values, kHeight + at, axis, lowest);
+      Variable best = views.front();
+      for (int64_t i = 1; i < std::ssize(views); ++i) {
+        Variable wins = (best < views[i]) | is_nan(views[i]);
+        // The padding is -inf. It loses to anything, or a window of -inf would send its gradient there.
+        const int64_t previous = ((i - 1) * axis.window.dilation) - axis.before;
+        if (has_gradient_ && previous < 0) {
+          const Variable starts =
+              Variable(trace::iota(kInt32, {best.shape()[kHeight + at]})) * argument(axis.window.stride, kInt32);
+          wins = wins | runtime::along_dim(starts < argument(-previous, kInt32), kHeight + at, 4);
+        }
+        best = select(wins, views[i], best);
+      }
+      values = best;
+    }
+    return {values};
+  }
+
+ private:
+  bool has_gradient_;
+};
+
+// A second operand is the divisor. Otherwise that is the count of each window's elements.
+class AveragePool final : public Pool {
+ public:
+  AveragePool(const Axes& axes, bool counts_padding) : Pool(axes), counts_padding_(counts_padding) {}
+
+  std::string name() const override { return "avg_pool"; }
+
+  ops::Attributes attributes() const override {
+    ops::Attributes attributes = attributes_of(axes());
+    attributes.push_back({"count_include_pad", {counts_padding_}});
+    return attributes;
+  }
+
+  ops::Variables decompose(const ops::Call& call) const override {
+    const Variable sums = window_sums(window_sums(piecewise_linear_input(call[0]), 1), 0);
+    return {sums / (call.operands.size() > 1 ? call[1] : window_sizes(call[0], 0) * window_sizes(call[0], 1))};
+  }
+
+ private:
+  Variable window_sums(const Variable& values, int at) const {
+    constexpr int64_t kMostViewsAdded = 4;
+    const Axis& axis = axes()[at];
+    const int dim = kHeight + at;
+    const Variable zero = zero_like(values);
+    const int64_t size = axis.window.size;
+    if (size > kMostViewsAdded && (axis.count_in(values.shape()[dim]) == 1 || size == axis.window.stride))
+      return sums_of_runs(ops::pad(values, dim, axis.before, axis.after, zero), dim, size);
+    Variable sum;
+    for (const Variable& view : shifted_views(values, dim, axis, zero)) sum = sum ? sum + view : view;
+    return sum;
+  }
+
+  // How many elements of each window count, ready to broadcast.
+  Variable window_sizes(const Variable& images, int at) const {
+    const Axis& axis = axes()[at];
+    const trace::Size& extent = images.shape()[kHeight + at];
+    const int64_t low = counts_padding_ ? 0 : axis.before;
+    const int64_t counted_after = counts_padding_ ? axis.before : 0;
+    if (low == 0 && axis.after <= counted_after) return argument(axis.window.size, images.dtype());
+    const auto number = [](const trace::Size& value) { return runtime::size_argument(value, kInt64); };
+    const Variable start = Variable(trace::iota(kInt64, {axis.count_in(extent)})) * number(axis.window.stride);
+    const Variable end =
+        pointwise(ScalarOp::min, start + number(axis.window.size), number(axis.before + extent + counted_after));
+    return runtime::along_dim(cast(end - pointwise(ScalarOp::max, start, number(low)), images.dtype()), kHeight + at,
+                              4);
+  }
+
+  bool counts_padding_;
+};
+
+void check_window_sizes(const PoolingOp& op, const Axes& axes) {
+  for (const Axis& axis : axes) ops::check_part_count(op.name(), axis.window.size, "elements of its window");
 }
 
-Variable window_sums(const Variable& values, int dim, const Axis& axis) {
-  constexpr int64_t kMostTapsAdded = 4;
-  const Variable zero = zero_like(values);
-  const int64_t taps = axis.sliding.taps;
-  if (taps > kMostTapsAdded && (axis.count == 1 || taps == axis.sliding.step))
-    return sums_of_runs(framed(values, dim, axis.before, axis.count * taps, zero), dim, taps);
-  Variable sum;
-  for (const Variable& tap : taps_of(values, dim, axis.sliding, axis.before, axis.count, zero))
-    sum = sum ? sum + tap : tap;
-  return sum;
+Tensor max_pool(const PoolingOp& op, const Axes& axes) {
+  check_window_sizes(op, axes);
+  return op.result(ops::call<MaxPool>({op.images()}, axes, op.images().grad_node != nullptr).front());
 }
 
-// How many taps of each window count, ready to broadcast along `dim`.
-Variable window_sizes(const Axis& axis, int dim, bool count_include_pad, ScalarType dtype) {
-  const int64_t low = count_include_pad ? 0 : axis.before;
-  const int64_t high = axis.before + axis.extent + (count_include_pad ? axis.before : 0);
-  if (low == 0 && axis.sliding.extent_of(axis.count) <= high) return argument(axis.sliding.taps, dtype);
-  const auto number = [](int64_t value) { return argument(value, kInt64); };
-  const Variable start = Variable(trace::iota(kInt64, {axis.count})) * number(axis.sliding.step);
-  const Variable end = pointwise(ScalarOp::min, start + number(axis.sliding.taps), number(high));
-  return runtime::along_dim(cast(end - pointwise(ScalarOp::max, start, number(low)), dtype), dim, 4);
-}
-
-Tensor avg_pool(const PoolingOp& op, const std::array<Axis, 2>& axes, bool count_include_pad,
-                optional<int64_t> divisor_override) {
+Tensor avg_pool(const PoolingOp& op, const Axes& axes, bool count_include_pad, optional<int64_t> divisor_override) {
   WEFT_CHECK(divisor_override != 0, op.name(), ": divisor_override must not be 0");
-  const Variable sums = window_sums(window_sums(op.values(), kHeight + 1, axes[1]), kHeight, axes[0]);
-  if (divisor_override) return op.result(sums / argument(*divisor_override, sums.dtype()));
-  return op.result(sums / (window_sizes(axes[0], kHeight, count_include_pad, sums.dtype()) *
-                           window_sizes(axes[1], kHeight + 1, count_include_pad, sums.dtype())));
+  const auto is_one_sum = [&](int at) {
+    return axes[at].count_in(op.extent(at)) == 1 || axes[at].window.size == axes[at].window.stride;
+  };
+  if (!is_one_sum(0) || !is_one_sum(1)) check_window_sizes(op, axes);
+  ops::Variables operands{op.images()};
+  if (divisor_override) operands.push_back(argument(*divisor_override, op.images().dtype()));
+  return op.result(ops::call<AveragePool>(operands, axes, count_include_pad).front());
 }
 
 Variable adaptive_means(const char* op, const Variable& values, int dim, int64_t count) {
@@ -132,7 +203,7 @@ Variable adaptive_means(const char* op, const Variable& values, int dim, int64_t
   };
   if (count == 0) return piece(values, {.dim = dim, .start = 0, .length = 0});
   if (extent % count == 0) return means_of_runs(values, extent / count);
-  ad::check_part_count(op, count, "windows");
+  ops::check_part_count(op, count, "windows");
   std::vector<Variable> means;
   for (int64_t i = 0; i < count; ++i) {
     const int64_t start = i * extent / count;
@@ -151,7 +222,7 @@ Tensor adaptive_avg_pool(const PoolingOp& op, const Tensor& input, IntArrayRef o
         reduce(ScalarOp::add, op.images(), trace::only_dim(kHeight) | trace::only_dim(kHeight + 1), true);
     return op.result(sums / argument(op.extent(0) * op.extent(1), sums.dtype()));
   }
-  const Variable rows = adaptive_means(op.name(), op.values(), kHeight + 1, counts[1]);
+  const Variable rows = adaptive_means(op.name(), piecewise_linear_input(op.images()), kHeight + 1, counts[1]);
   return op.result(op.axes() == 2 ? adaptive_means(op.name(), rows, kHeight, counts[0]) : rows);
 }
 

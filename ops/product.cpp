@@ -48,9 +48,9 @@ Variable products_of_the_others(const Variable& start, Variable factors, int dim
   return others;
 }
 
-constexpr ad::Vjp kProduct{.saved = {.operands = 1}, .gradient = [](const VjpContext& at) {
+constexpr ad::Vjp kProduct{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
                              return with_zero_curvature(
-                                 at, products_of_the_others(at.gradient, at.saved[0], at.grad_node.op.dim));
+                                 at, products_of_the_others(at.gradient, at.saved[0], at.attribute()));
                            }};
 
 // `factors` is the shape to read `input` in, and `shape` that of the result.

@@ -107,14 +107,16 @@ Variable draw_integers(const char* op, int64_t low, int64_t high, ShapeRef shape
 
 namespace runtime {
 
-RandomStream::RandomStream() : key_(next_key()) {}
+RandomStream::RandomStream() {
+  const uint64_t key = next_key();
+  keys_ = {Variable(trace::scalar(kInt32, key & UINT32_MAX)), Variable(trace::scalar(kInt32, key >> 32))};
+}
 
 Variable RandomStream::bits_at(const Variable& positions, int bits, const Variable& blocks) const {
   const auto hash = [](const Variable& counter, const Variable& key0, const Variable& key1) {
     return Variable(trace::pointwise(ScalarOp::random_bits, counter.value, key0.value, key1.value));
   };
-  Variable key0(trace::scalar(kInt32, key_ & UINT32_MAX));
-  Variable key1(trace::scalar(kInt32, key_ >> 32));
+  auto [key0, key1] = keys_;
   // Each block has a key of its own. The first keeps the stream's, so a draw does not depend on how many there may be.
   if (blocks) {
     key0 = select(blocks == zero_like(blocks), key0, hash(blocks, key0, key1));

@@ -1,6 +1,8 @@
 // The draws that random ops are made of. Each call takes a new stream.
 #pragma once
 
+#include <array>
+
 #include "runtime/tensor/tensor_impl.hpp"
 
 namespace weft::runtime {
@@ -9,6 +11,10 @@ namespace weft::runtime {
 class RandomStream {
  public:
   RandomStream();
+  // The stream whose keys these are. Both are int32 of rank 0.
+  RandomStream(Variable key0, Variable key1) : keys_{std::move(key0), std::move(key1)} {}
+
+  const std::array<Variable, 2>& keys() const { return keys_; }
 
   // How many positions an int32 tells apart. A longer stream is several blocks.
   static constexpr int64_t kBlockLength = int64_t{1} << 32;
@@ -17,7 +23,7 @@ class RandomStream {
   Variable bits_at(const Variable& positions, int bits, const Variable& blocks = {}) const;
 
  private:
-  uint64_t key_;
+  std::array<Variable, 2> keys_;
 };
 
 // In [0, 1), in the compute dtype, with no more digits than the floating `dtype` holds.

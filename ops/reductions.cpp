@@ -3,7 +3,6 @@
 
 #include "autograd/vjp.hpp"
 #include "ops/complex_arithmetic.hpp"
-#include "ops/gradients.hpp"
 #include "ops/indexing.hpp"
 
 namespace weft {
@@ -59,7 +58,7 @@ Tensor extreme(const char* name, ScalarOp op, const Tensor& input, IntArrayRef d
   if (values.grad_node && !dims.empty()) {
     const Variable result = reduce(op, values.detached(), set, true);
     const Variable factor = select(is_nan(result), result, ad::constant(values.dtype(), 1));
-    values = runtime::with_gradient_of(values, values * factor);
+    values = ad::with_gradient_of(values, values * factor);
   }
   return wrap(cast(under(check, reduce(op, values, set, keepdim)), input.dtype()));
 }
@@ -114,13 +113,13 @@ Variable less_its_max(const Variable& values, int dim) {
   return plain - (values.rank() == 0 ? plain : reduce(ScalarOp::max, plain, trace::only_dim(dim), true));
 }
 
-constexpr Vjp kSoftmax{.saved = {.operands = 0, .result = true}, .gradient = [](const VjpContext& at) {
-                         return at.result * (at.gradient - sum_along(at.gradient * at.result, at.grad_node.op.dim));
+constexpr Vjp kSoftmax{.saved = {.operands = 0, .result = true}, .apply = [](const VjpContext& at) -> ad::Gradients {
+                         return at.result * (at.gradient - sum_along(at.gradient * at.result, at.attribute()));
                        }};
 
-constexpr Vjp kLogSoftmax{.saved = {.operands = 0, .result = true}, .gradient = [](const VjpContext& at) {
+constexpr Vjp kLogSoftmax{.saved = {.operands = 0, .result = true}, .apply = [](const VjpContext& at) -> ad::Gradients {
                             return at.gradient -
-                                   (pointwise(ScalarOp::exp, at.result) * sum_along(at.gradient, at.grad_node.op.dim));
+                                   (pointwise(ScalarOp::exp, at.result) * sum_along(at.gradient, at.attribute()));
                           }};
 
 }  // namespace

@@ -4,9 +4,9 @@
 #include <cfloat>
 #include <limits>
 
+#include "autograd/vjp.hpp"
 #include "ops/creation.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/gradients.hpp"
 #include "ops/random.hpp"
 #include "ops/reductions.hpp"
 #include "runtime/tensor/value_checks.hpp"
@@ -84,8 +84,8 @@ Tensor drop(const char* op, const Tensor& input, double p, bool train, ShapeRef 
 }  // namespace
 
 Tensor Tensor::bernoulli() const {
-  return runtime::wrap(runtime::with_zero_gradient(cast(draw_successes("bernoulli", shape_of(*this), *this), dtype()),
-                                                   runtime::read(*this)));
+  return runtime::wrap(
+      ad::with_zero_gradient(cast(draw_successes("bernoulli", shape_of(*this), *this), dtype()), runtime::read(*this)));
 }
 
 Tensor Tensor::bernoulli(double p) const {
@@ -160,7 +160,7 @@ Tensor normal(const Operand& mean, const Operand& std) {
   trace::broadcast_with(shape, spread.shape());
   const Variable draws = (runtime::draw_normal(shape, common.dtype()) * spread) + centre.detached();
   return runtime::as_row_major(
-      common.finish(runtime::with_zero_gradient(runtime::with_zero_gradient(draws, centre), common(std))));
+      common.finish(ad::with_zero_gradient(ad::with_zero_gradient(draws, centre), common(std))));
 }
 
 Tensor dropout(const Tensor& input, double p, bool train) { return drop("dropout", input, p, train, shape_of(input)); }

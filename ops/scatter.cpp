@@ -1,7 +1,7 @@
 // Writing and adding by index tensors.
 #include <vector>
 
-#include "ops/gradients.hpp"
+#include "autograd/vjp.hpp"
 #include "ops/indexing.hpp"
 
 namespace weft {
@@ -80,7 +80,7 @@ Tensor scatter_elements(const char* op, Combine combine, const Tensor& target, i
   runtime::check_same_device(op, target, index);
   const Variable base = with_dims(read(target));
   // As in PyTorch, an empty index may have any shape and dtype.
-  if (trace::numel(shape_of(index)) == 0) return wrap_like(target, runtime::with_zero_gradient(base, source));
+  if (trace::numel(shape_of(index)) == 0) return wrap_like(target, ad::with_zero_gradient(base, source));
 
   const Variable places = read_index(op, index, base.shape()[at]);
   const Shape& shape = places.shape();

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "autograd/vjp.hpp"
-#include "ops/gradients.hpp"
 #include "ops/moments.hpp"
 #include "ops/reductions.hpp"
 
@@ -25,7 +24,7 @@ using runtime::wrap;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // The gradient at zero is zero, as in PyTorch. Dividing by 1 there keeps the higher derivatives finite too.
-constexpr Vjp kRoot{.saved = {.operands = 0, .result = true}, .gradient = [](const VjpContext& at) {
+constexpr Vjp kRoot{.saved = {.operands = 0, .result = true}, .apply = [](const VjpContext& at) -> ad::Gradients {
                       const Variable is_zero = at.result == zero_like(at.result);
                       const Variable one = constant(at.result.dtype(), 1);
                       return zero_where(is_zero, at.gradient / select(is_zero, one, at.result * 2));
@@ -47,39 +46,46 @@ Variable degrees_of_freedom(const trace::Size& count, double correction) {
   return pointwise(ScalarOp::max, rest, zero_like(rest));
 }
 
-// The variance, or its root. The sums are in float64, as PyTorch's are, since a square may leave the range of float32
-// where the deviation does not.
+// The sums are in float64, as PyTorch's are, since a square may leave the range of float32 where the deviation does
+// not.
+runtime::Moments wide_moments(const Variable& values, DimSet dims, const Variable& count) {
+  return runtime::moments_of(cast(values, kFloat64), dims, count);
+}
+
+// The operands are the values, their count and the degrees of freedom. The attribute is the dims.
+ad::Gradients spread_gradient(const VjpContext& at) {
+  const Variable& values = at.saved[0];
+  const Variable deviations = values - cast(wide_moments(values, at.attribute(), at.saved[1]).mean, values.dtype());
+  const Variable share = at.gradient / cast(at.saved[2], values.dtype());
+  if (!at.result) return deviations * (share * 2);
+  // With no spread, the gradient is zero, as in PyTorch.
+  const Variable is_zero = at.result == zero_like(at.result);
+  return deviations / select(is_zero, constant(values.dtype(), 1), at.result) * zero_where(is_zero, share);
+}
+
+constexpr Vjp kVariance{.saved = {.operands = ad::SavedValues::kAll}, .apply = spread_gradient, .name = "VarBackward0"};
+constexpr Vjp kDeviation{
+    .saved = {.operands = ad::SavedValues::kAll, .result = true}, .apply = spread_gradient, .name = "StdBackward0"};
+
+// The variance, or its root.
 Tensor spread(const char* op, bool is_root, const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction,
               bool keepdim) {
-  static constexpr Vjp kVariance = ad::formula_rule("VarBackward0");
-  static constexpr Vjp kDeviation = ad::formula_rule("StdBackward0", /*saves_result=*/true);
   const Variable x = read_floating(op, input, input.dtype());
   const DimSet set = reduced_dims(op, input, dims);
-  const trace::Size count = runtime::reduced_count(input, set);
-  const Variable freedom = degrees_of_freedom(count, correction.value_or(1).toDouble());
-  const auto moments = [set, divisor = runtime::size_argument(count, kFloat64)](const Variable& values) {
-    return runtime::moments_of(cast(values, kFloat64), set, divisor);
-  };
-  const auto gradients = [=](const VjpContext& at, std::bitset<3> /*is_needed*/) {
-    const Variable& values = at.saved[0];
-    const Variable deviations = values - cast(moments(values).mean, values.dtype());
-    const Variable share = at.gradient / cast(freedom, values.dtype());
-    if (!is_root) return ad::Gradients{deviations * (share * 2)};
-    // With no spread, the gradient is zero, as in PyTorch.
-    const Variable is_zero = at.result == zero_like(at.result);
-    const Variable divisor = select(is_zero, constant(values.dtype(), 1), at.result);
-    return ad::Gradients{deviations / divisor * zero_where(is_zero, share)};
-  };
-  const Variable variance = moments(x.detached()).squared_deviations / freedom;
+  const trace::Size elements = runtime::reduced_count(input, set);
+  const Variable count = runtime::size_argument(elements, kFloat64);
+  const Variable freedom = degrees_of_freedom(elements, correction.value_or(1).toDouble());
+  const Variable variance = wide_moments(x.detached(), set, count).squared_deviations / freedom;
   const Variable value = cast(is_root ? pointwise(ScalarOp::sqrt, variance) : variance, x.dtype());
-  const Variable result = with_formula(is_root ? kDeviation : kVariance, value, x, gradients);
+  const Variable result =
+      with_vjp(is_root ? kDeviation : kVariance, value, {x, count, freedom}, static_cast<int32_t>(set));
   return wrap(cast(reshape(result, trace::reduced_shape(x.shape(), set, keepdim)), input.dtype()));
 }
 
 Variable vector_norm(const Variable& x, double p, DimSet dims, bool keepdim) {
   const auto total = [&](const Variable& terms) { return reduce(ScalarOp::add, terms, dims, keepdim); };
   if (p == 2) return root(total(x * x));
-  if (p == 0) return runtime::with_zero_gradient(total(cast(x != zero_like(x), x.dtype())), x);
+  if (p == 0) return ad::with_zero_gradient(total(cast(x != zero_like(x), x.dtype())), x);
   const Variable magnitude = pointwise(ScalarOp::abs, x);
   if (p == 1) return total(magnitude);
   if (std::isinf(p)) return reduce(p > 0 ? ScalarOp::max : ScalarOp::min, magnitude, dims, keepdim);

@@ -3,7 +3,6 @@
 
 #include "autograd/vjp.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/gradients.hpp"
 
 namespace weft {
 namespace {
@@ -19,23 +18,28 @@ using runtime::Variable;
 // The other leg of a right triangle whose hypotenuse is 1.
 Variable other_leg(const Variable& x) { return pointwise(ScalarOp::sqrt, (1 - x) * (x + 1)); }
 
-constexpr Vjp kTan{.saved = {.operands = 0, .result = true},
-                   .gradient = [](const VjpContext& at) { return at.gradient * ((at.result * at.result) + 1); }};
+constexpr Vjp kTan{.saved = {.operands = 0, .result = true}, .apply = [](const VjpContext& at) -> ad::Gradients {
+                     return at.gradient * ((at.result * at.result) + 1);
+                   }};
 
-constexpr Vjp kAsin{.saved = {.operands = 1},
-                    .gradient = [](const VjpContext& at) { return at.gradient / other_leg(at.saved[0]); }};
+constexpr Vjp kAsin{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
+                      return at.gradient / other_leg(at.saved[0]);
+                    }};
 
-constexpr Vjp kAcos{.saved = {.operands = 1},
-                    .gradient = [](const VjpContext& at) { return -at.gradient / other_leg(at.saved[0]); }};
+constexpr Vjp kAcos{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
+                      return -at.gradient / other_leg(at.saved[0]);
+                    }};
 
 Variable hyperbolic_sine(const Variable& x);
 Variable hyperbolic_cosine(const Variable& x);
 
-constexpr Vjp kSinh{.saved = {.operands = 1},
-                    .gradient = [](const VjpContext& at) { return at.gradient * hyperbolic_cosine(at.saved[0]); }};
+constexpr Vjp kSinh{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
+                      return at.gradient * hyperbolic_cosine(at.saved[0]);
+                    }};
 
-constexpr Vjp kCosh{.saved = {.operands = 1},
-                    .gradient = [](const VjpContext& at) { return at.gradient * hyperbolic_sine(at.saved[0]); }};
+constexpr Vjp kCosh{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
+                      return at.gradient * hyperbolic_sine(at.saved[0]);
+                    }};
 
 // sinh and cosh of x / 2. Both functions of x come from these, since exp(x) overflows a little before they do. expm1
 // keeps the sine from cancelling near zero.
@@ -61,7 +65,7 @@ Tensor logarithm(const char* op, double base, const Tensor& input) {
     const Variable estimate = pointwise(ScalarOp::log, x) * (1 / std::log(base));
     const Variable whole = pointwise(ScalarOp::round, estimate.detached());
     const Variable is_power = pointwise(ScalarOp::pow, constant(x.dtype(), base), whole) == x;
-    return runtime::with_gradient_of(select(is_power, whole, estimate.detached()), estimate);
+    return ad::with_gradient_of(select(is_power, whole, estimate.detached()), estimate);
   };
   return elementwise(op, Promotion::to_float, formula, input);
 }

@@ -3,7 +3,6 @@
 
 #include "autograd/vjp.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/gradients.hpp"
 
 namespace weft {
 namespace {
@@ -28,7 +27,7 @@ Tensor rounded(ScalarOp op, const Tensor& input) {
 }
 
 // With no division.
-constexpr Vjp kRsqrt{.saved = {.operands = 0, .result = true}, .gradient = [](const VjpContext& at) {
+constexpr Vjp kRsqrt{.saved = {.operands = 0, .result = true}, .apply = [](const VjpContext& at) -> ad::Gradients {
                        return at.gradient * -0.5 * (at.result * at.result * at.result);
                      }};
 
@@ -60,7 +59,7 @@ Tensor Tensor::trunc() const { return rounded(ScalarOp::trunc, *this); }
 
 Tensor Tensor::sign() const {
   return elementwise(
-      "sign", Promotion::any, [](const Variable& x) { return runtime::with_zero_gradient(ad::sign(x), x); }, *this);
+      "sign", Promotion::any, [](const Variable& x) { return ad::with_zero_gradient(ad::sign(x), x); }, *this);
 }
 
 Tensor Tensor::reciprocal() const {

@@ -1,8 +1,8 @@
 // The distinct elements or slices of a tensor. Each form is one question about the rows of a matrix.
-#include "autograd/sliding.hpp"
 #include "ops/indexing.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/selections.hpp"
+#include "ops/windows.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "weft/ops/selections.hpp"
 
@@ -33,7 +33,7 @@ Variable widened(const Variable& value) { return cast(value, runtime::compute_dt
 Variable dictionary_order(const Variable& matrix) {
   const Size& count = matrix.shape().front();
   const int64_t columns = is_at_most(count, 1) ? 0 : runtime::resolve(matrix.shape().back());
-  ad::check_part_count("unique_dim", columns, "elements of a slice");
+  ops::check_part_count("unique_dim", columns, "elements of a slice");
   Variable order;
   for (int64_t column = columns - 1; column >= 0; --column) {
     const Variable keys = widened(reshape(piece(matrix, {.dim = 1, .start = column, .length = 1}), count));

@@ -2,145 +2,194 @@
 
 #include <algorithm>
 
-#include "runtime/settings/settings.hpp"
+#include "ops/operator.hpp"
 #include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/arguments.hpp"
-#include "trace/fragment.hpp"
 #include "weft/autograd.hpp"
+#include "weft/execution.hpp"
 
 namespace weft {
 namespace {
 
+using detail::UpdatedTensors;
 using runtime::argument;
 using runtime::ScalarOp;
 using runtime::shape_of;
-using runtime::Value;
 using runtime::Variable;
 
-constexpr const char* kAdam = "adam_update_";
-
-// All that decides which values an update reads, and what it makes of them.
-struct AdamForm {
-  ScalarType dtype = kFloat32;  // That it computes in.
-  trace::DeviceId device = trace::kHost;
-  bool has_penalty = false;
-  bool decays = false;
-  bool keeps_largest = false;
-
-  bool operator==(const AdamForm&) const = default;
+// One parameter's values, which an update rule changes. A state that is not kept is null.
+struct UpdatedValues {
+  Variable parameter;
+  Variable gradient;
+  std::array<Variable, 3> states;
 };
 
-AdamForm form_of(const AdamTensors& own, const AdamFactors& factors) {
-  runtime::check_floating(kAdam, own.parameter.dtype());
-  return {.dtype = runtime::compute_dtype(own.parameter.dtype()),
-          .device = runtime::device_of(own.parameter),
-          .has_penalty = factors.penalty != 0,
-          .decays = factors.decay != 0,
-          .keeps_largest = own.largest_mean_square.defined()};
-}
+struct UpdateRule {
+  const char* name;
+  // `numbers` are the optimizer's own. The flag switches on one of its options.
+  void (*apply)(UpdatedValues& values, const Variable* numbers, bool flag);
+};
 
-// In the order that their values are read. All but the first are written.
-trace::SmallVector<const Tensor*, 5> tensors_of(const AdamTensors& own) {
-  trace::SmallVector<const Tensor*, 5> tensors{&own.gradient, &own.mean, &own.mean_square};
-  if (own.largest_mean_square.defined()) tensors.push_back(&own.largest_mean_square);
-  tensors.push_back(&own.parameter);
+struct UpdateForm {
+  const UpdateRule* rule = nullptr;
+  bool flag = false;
+  bool has_penalty = false;  // Then the last number is the multiple of a parameter that is added to its gradient.
+  int64_t numbers = 0;
+  std::array<bool, 3> has_state{};
+  ScalarType dtype = kFloat32;  // That it computes in.
+  trace::DeviceId device = trace::kHost;
+
+  size_t results_for_each() const { return 1 + std::ranges::count(has_state, true); }
+  bool operator==(const UpdateForm&) const = default;
+};
+
+// Its operands are the numbers, and then each parameter's gradient, states and value. It returns all but the first two.
+class Update final : public ops::Operator {
+ public:
+  explicit Update(const UpdateForm& form) : form_(form) {}
+
+  std::string name() const override { return form_.rule->name; }
+
+  ops::Attributes attributes() const override {
+    return {{"option", {form_.flag}},
+            {"has_penalty", {form_.has_penalty}},
+            {"numbers", {form_.numbers}},
+            {"states", {form_.has_state.begin(), form_.has_state.end()}}};
+  }
+
+  Words words() const override {
+    Words words = Operator::words();
+    words.push_back(reinterpret_cast<uintptr_t>(form_.rule));
+    return words;
+  }
+
+  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
+    ops::ValueTypes results;
+    results.reserve(rule.operand_count());
+    for (size_t gradient = form_.numbers; gradient < rule.operand_count(); gradient += 1 + form_.results_for_each()) {
+      for (size_t i = 1; i <= form_.results_for_each(); ++i) {
+        rule.same(rule.shape(gradient + i), rule.shape(gradient));
+        results.push_back(rule.type(gradient + i));
+      }
+    }
+    return results;
+  }
+
+  ops::Variables decompose(const ops::Call& call) const override {
+    ops::Variables results;
+    for (size_t next = form_.numbers; next < call.operands.size();) {
+      UpdatedValues values{.parameter = {}, .gradient = call[next++], .states = {}};
+      for (size_t i = 0; i < values.states.size(); ++i) {
+        if (form_.has_state[i]) values.states[i] = call[next++];
+      }
+      values.parameter = call[next++];
+      if (form_.has_penalty) values.gradient = values.gradient + (call[form_.numbers - 1] * values.parameter);
+      form_.rule->apply(values, call.operands.data(), form_.flag);
+      std::ranges::copy_if(values.states, std::back_inserter(results),
+                           [](const Variable& state) { return static_cast<bool>(state); });
+      results.push_back(values.parameter);
+    }
+    return results;
+  }
+
+ private:
+  UpdateForm form_;
+};
+
+Variable root_of(const Variable& square) { return pointwise(ScalarOp::sqrt, square); }
+
+// The flag is for decoupled weight decay.
+constexpr UpdateRule kAdam{"adam_update_", [](UpdatedValues& own, const Variable* numbers, bool decays) {
+                             enum Number : uint8_t { kBeta1, kRest1, kBeta2, kRest2, kRate, kEps, kKept };
+                             auto& [mean, square, largest] = own.states;
+                             mean = (mean * numbers[kBeta1]) + (own.gradient * numbers[kRest1]);
+                             square = (square * numbers[kBeta2]) + (numbers[kRest2] * own.gradient * own.gradient);
+                             if (largest) largest = pointwise(ScalarOp::max, largest, square);
+                             const Variable step =
+                                 numbers[kRate] * mean / (root_of(largest ? largest : square) + numbers[kEps]);
+                             own.parameter = (decays ? own.parameter * numbers[kKept] : own.parameter) - step;
+                           }};
+
+constexpr UpdateRule kSgd{"sgd_update_", [](UpdatedValues& own, const Variable* numbers, bool is_nesterov) {
+                            enum Number : uint8_t { kRate, kMomentum, kGradientShare };
+                            Variable step = own.gradient;
+                            if (Variable& velocity = own.states[0]) {
+                              velocity = (velocity * numbers[kMomentum]) + (numbers[kGradientShare] * own.gradient);
+                              step = is_nesterov ? own.gradient + (numbers[kMomentum] * velocity) : velocity;
+                            }
+                            own.parameter = own.parameter - (numbers[kRate] * step);
+                          }};
+
+constexpr UpdateRule kRmsprop{"rmsprop_update_", [](UpdatedValues& own, const Variable* numbers, bool /*flag*/) {
+                                enum Number : uint8_t { kRate, kAlpha, kRest, kEps, kMomentum };
+                                auto& [square, mean, velocity] = own.states;
+                                square = (square * numbers[kAlpha]) + (numbers[kRest] * own.gradient * own.gradient);
+                                if (mean) mean = mean + (numbers[kRest] * (own.gradient - mean));
+                                Variable step =
+                                    own.gradient / (root_of(mean ? square - (mean * mean) : square) + numbers[kEps]);
+                                if (velocity) step = velocity = (velocity * numbers[kMomentum]) + step;
+                                own.parameter = own.parameter - (numbers[kRate] * step);
+                              }};
+
+constexpr UpdateRule kAdagrad{"adagrad_update_", [](UpdatedValues& own, const Variable* numbers, bool /*flag*/) {
+                                enum Number : uint8_t { kRate, kEps };
+                                Variable& sum = own.states[0];
+                                sum = sum + (own.gradient * own.gradient);
+                                own.parameter =
+                                    own.parameter - (numbers[kRate] * (own.gradient / (root_of(sum) + numbers[kEps])));
+                              }};
+
+// In the order of the op's operands. All but the first are written.
+trace::SmallVector<const Tensor*, 5> tensors_of(const UpdatedTensors& own) {
+  trace::SmallVector<const Tensor*, 5> tensors{own.gradient};
+  std::ranges::copy_if(own.states, std::back_inserter(tensors), [](const Tensor* state) { return state != nullptr; });
+  tensors.push_back(own.parameter);
   return tensors;
 }
 
-// `values` are the numbers, and then each parameter's tensors. It returns the new values of those that are written.
-std::vector<Value> record_updates(const AdamForm& form, std::span<const Value> values) {
-  auto unread = values.begin();
-  const auto next = [&] { return Variable(*unread++); };
-  const Variable beta1 = next();
-  const Variable rest1 = next();
-  const Variable beta2 = next();
-  const Variable rest2 = next();
-  const Variable penalty = form.has_penalty ? next() : Variable();
-  const Variable kept = form.decays ? next() : Variable();
-  const Variable rate = next();
-  const Variable eps = next();
-
-  std::vector<Value> results;
-  while (unread != values.end()) {
-    const Variable bare_gradient = next();
-    const Variable old_mean = next();
-    const Variable old_square = next();
-    const Variable old_largest = form.keeps_largest ? next() : Variable();
-    const Variable parameter = next();
-    const Variable gradient = penalty ? bare_gradient + (penalty * parameter) : bare_gradient;
-    const Variable mean = (old_mean * beta1) + (gradient * rest1);
-    const Variable latest = (old_square * beta2) + (rest2 * gradient * gradient);
-    const Variable square = old_largest ? pointwise(ScalarOp::max, old_largest, latest) : latest;
-    const Variable step = rate * mean / (pointwise(ScalarOp::sqrt, square) + eps);
-    results.insert(results.end(), {mean.value, latest.value});
-    if (old_largest) results.push_back(square.value);
-    results.push_back(((kept ? parameter * kept : parameter) - step).value);
-  }
-  return results;
+Variable number_operand(const UpdateForm& form, const Operand& number) {
+  const Tensor* const tensor = number.tensor();
+  if (tensor == nullptr) return argument(number.scalar(), form.dtype);
+  WEFT_CHECK(tensor->dim() == 0, form.rule->name, ": the rate and eps must have rank 0, but one has shape ",
+             tensor->sizes());
+  return cast(runtime::as_operand(form.rule->name, form.device, tensor->impl()->read(false)), form.dtype);
 }
 
-trace::Operands numbers_of(const AdamForm& form, const AdamFactors& factors, const Operand& rate, const Operand& eps) {
-  trace::Operands numbers;
-  const auto add = [&](const Scalar& number) { numbers.push_back(argument(number, form.dtype).value); };
-  for (const double number : {factors.beta1, 1 - factors.beta1, factors.beta2, 1 - factors.beta2}) add(number);
-  if (form.has_penalty) add(factors.penalty);
-  if (form.decays) add(1 - factors.decay);
-  for (const Operand* const operand : {&rate, &eps}) {
-    const Tensor* const tensor = operand->tensor();
-    if (tensor == nullptr) {
-      add(operand->scalar());
-      continue;
-    }
-    WEFT_CHECK(tensor->dim() == 0, kAdam, ": the rate and eps must have rank 0, but one has shape ", tensor->sizes());
-    numbers.push_back(cast(runtime::as_operand(kAdam, form.device, tensor->impl()->read(false)), form.dtype).value);
-  }
-  return numbers;
-}
-
-Value read(const Tensor& tensor, const Tensor& parameter, ScalarType dtype) {
-  WEFT_CHECK(runtime::may_equal(shape_of(tensor), shape_of(parameter)), kAdam, ": a parameter has shape ",
-             parameter.sizes(), ", but its gradient or state has ", tensor.sizes());
-  runtime::check_floating(kAdam, tensor.dtype());
-  return cast(runtime::with_shape(kAdam, tensor.impl()->read(false), shape_of(parameter)), dtype).value;
-}
-
-// It reads everything before it writes anything. `values` starts as the numbers.
-void update_together(ArrayRef<AdamTensors> group, const AdamForm& form, trace::Operands values) {
-  values.reserve(values.size() + (5 * group.size()));
-  for (const AdamTensors& own : group) {
-    for (const Tensor* const tensor : tensors_of(own)) values.push_back(read(*tensor, own.parameter, form.dtype));
-    own.parameter.impl()->check_write(kAdam, false);
-  }
-  const auto record = [&](std::span<const Value> given) { return record_updates(form, given); };
-  std::vector<Value> results;
-  if (group.size() > 1 && runtime::uses_fragments()) {
-    trace::Signature signature(kAdam, 4 * values.size());
-    signature.add(trace::current_provenance().site);
-    for (const bool flag : {form.has_penalty, form.decays, form.keeps_largest}) signature.add(flag ? 1 : 0);
-    results = record_as_fragment(std::move(signature), std::exchange(values, {}), record);
-  } else {
-    results = record({values.data(), values.size()});
-    values.clear();
-  }
-
-  auto result = results.begin();
-  for (const AdamTensors& own : group) {
+// It reads everything before it writes anything. `operands` starts as the numbers.
+void update_together(ArrayRef<UpdatedTensors> group, const UpdateForm& form, ops::Variables operands) {
+  const char* const op = form.rule->name;
+  operands.reserve(operands.size() + (5 * group.size()));
+  for (const UpdatedTensors& own : group) {
+    const Tensor& parameter = *own.parameter;
     for (const Tensor* const tensor : tensors_of(own)) {
-      if (tensor == &own.gradient) continue;
-      const Variable value = cast(Variable(std::move(*result++)), tensor->dtype());
-      tensor->impl()->write(kAdam, runtime::with_shape(kAdam, value, shape_of(*tensor)));
+      WEFT_CHECK(runtime::may_equal(shape_of(*tensor), shape_of(parameter)), op, ": a parameter has shape ",
+                 parameter.sizes(), ", but its gradient or state has ", tensor->sizes());
+      runtime::check_floating(op, tensor->dtype());
+      operands.push_back(cast(runtime::with_shape(op, tensor->impl()->read(false), shape_of(parameter)), form.dtype));
+    }
+    parameter.impl()->check_write(op, false);
+  }
+  ops::Variables results = ops::call<Update>(operands, form);
+  operands.clear();
+
+  Variable* result = results.begin();
+  for (const UpdatedTensors& own : group) {
+    for (const Tensor* const tensor : tensors_of(own)) {
+      if (tensor == own.gradient) continue;
+      const Variable value = cast(std::exchange(*result++, {}), tensor->dtype());
+      tensor->impl()->write(op, runtime::with_shape(op, value, shape_of(*tensor)));
     }
   }
 }
 
 // As tied parameters do. Then one's update must see what another's wrote.
-bool may_share_elements(ArrayRef<AdamTensors> tensors) {
+bool may_share_elements(const char* op, ArrayRef<UpdatedTensors> tensors) {
   std::vector<const runtime::Storage*> storages;
   storages.reserve(5 * tensors.size());
   bool is_reachable = false;
-  for (const AdamTensors& own : tensors) {
+  for (const UpdatedTensors& own : tensors) {
     for (const Tensor* const tensor : tensors_of(own)) {
-      WEFT_CHECK(tensor->defined(), kAdam, ": a parameter, a gradient or a mean is an undefined tensor");
+      WEFT_CHECK(tensor->defined(), op, ": a parameter, a gradient or a state is an undefined tensor");
       runtime::Storage& storage = *tensor->impl()->storage();
       const std::scoped_lock lock(storage.lock);
       is_reachable = is_reachable || storage.reachable;
@@ -151,20 +200,59 @@ bool may_share_elements(ArrayRef<AdamTensors> tensors) {
   return is_reachable || std::ranges::adjacent_find(storages) != storages.end();
 }
 
+// One call serves each run of parameters that have the same form.
+void update(const UpdateRule& rule, ArrayRef<UpdatedTensors> tensors, ArrayRef<Operand> numbers, double penalty,
+            bool flag = false) {
+  const NoGradGuard no_grad;
+  // Outside fused mode each write runs at once, and may take over its buffer only if nothing has been read ahead.
+  const bool goes_one_by_one = may_share_elements(rule.name, tensors) || current_mode() != Mode::fused;
+  const auto form_of = [&](const UpdatedTensors& own) {
+    runtime::check_floating(rule.name, own.parameter->dtype());
+    return UpdateForm{.rule = &rule,
+                      .flag = flag,
+                      .has_penalty = penalty != 0,
+                      .numbers = std::ssize(numbers) + (penalty != 0 ? 1 : 0),
+                      .has_state = {own.states[0] != nullptr, own.states[1] != nullptr, own.states[2] != nullptr},
+                      .dtype = runtime::compute_dtype(own.parameter->dtype()),
+                      .device = runtime::device_of(*own.parameter)};
+  };
+  for (size_t first = 0; first < tensors.size();) {
+    const UpdateForm form = form_of(tensors[first]);
+    size_t end = first + 1;
+    while (end < tensors.size() && form_of(tensors[end]) == form) ++end;
+    ops::Variables operands;
+    for (const Operand& number : numbers) operands.push_back(number_operand(form, number));
+    if (form.has_penalty) operands.push_back(argument(penalty, form.dtype));
+    for (const size_t count = goes_one_by_one ? 1 : end - first; first < end; first += count)
+      update_together(tensors.slice(first, count), form, operands);
+  }
+}
+
 }  // namespace
 
 void adam_update_(ArrayRef<AdamTensors> tensors, const AdamFactors& factors, const Operand& rate, const Operand& eps) {
-  const NoGradGuard no_grad;
-  // Outside fused mode each write runs at once, and may take over its buffer only if nothing has been read ahead.
-  const bool goes_one_by_one = may_share_elements(tensors) || current_mode() != Mode::fused;
-  for (size_t first = 0; first < tensors.size();) {
-    const AdamForm form = form_of(tensors[first], factors);
-    size_t end = first + 1;
-    while (end < tensors.size() && form_of(tensors[end], factors) == form) ++end;
-    const trace::Operands numbers = numbers_of(form, factors, rate, eps);
-    for (const size_t count = goes_one_by_one ? 1 : end - first; first < end; first += count)
-      update_together(tensors.slice(first, count), form, numbers);
-  }
+  std::vector<UpdatedTensors> all;
+  all.reserve(tensors.size());
+  for (const auto& [parameter, gradient, mean, square, largest] : tensors)
+    all.push_back({.parameter = &parameter,
+                   .gradient = &gradient,
+                   .states = {&mean, &square, largest.defined() ? &largest : nullptr}});
+  const auto [beta1, beta2, penalty, decay] = factors;
+  update(kAdam, all, {beta1, 1 - beta1, beta2, 1 - beta2, rate, eps, 1 - decay}, penalty, decay != 0);
+}
+
+void detail::sgd_update_(ArrayRef<UpdatedTensors> tensors, double rate, double penalty, double momentum,
+                         const Operand& gradient_share, bool is_nesterov) {
+  update(kSgd, tensors, {rate, momentum, gradient_share}, penalty, is_nesterov);
+}
+
+void detail::rmsprop_update_(ArrayRef<UpdatedTensors> tensors, double rate, double penalty, double alpha, double eps,
+                             double momentum) {
+  update(kRmsprop, tensors, {rate, alpha, 1 - alpha, eps, momentum}, penalty);
+}
+
+void detail::adagrad_update_(ArrayRef<UpdatedTensors> tensors, const Operand& rate, double penalty, double eps) {
+  update(kAdagrad, tensors, {rate, eps}, penalty);
 }
 
 }  // namespace weft

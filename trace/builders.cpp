@@ -30,7 +30,7 @@ Value depending_on_sizes(Value value) {
   Node& node = value.node();
   if (!has_symbols(node)) return value;
   for_each_leaf(node, [&](const Symbol& leaf) {
-    if (leaf.is_pinned()) return;
+    if (leaf.is_pinned() || !leaf.source) return;  // A Graph's symbols have no source.
     inherit_device(node, leaf.source.node().device);
     inherit_errors(node, leaf.source.node());
   });
@@ -44,8 +44,8 @@ Value record(const Op& op, ShapeRef shape, const Values&... operands) {
   return Value(std::move(node));
 }
 
-Op along(Primitive primitive, ScalarType dtype, int dim, int32_t step = 1, int64_t detail = 0) {
-  return {.primitive = primitive, .dtype = dtype, .dim = static_cast<int8_t>(dim), .step = step, .detail = detail};
+Op along(Primitive primitive, ScalarType dtype, int dim, int32_t step = 1, Payload payload = {}) {
+  return {.primitive = primitive, .dtype = dtype, .dim = static_cast<int8_t>(dim), .step = step, .payload = payload};
 }
 
 void check_real(std::string_view op, ScalarType dtype) {
@@ -99,11 +99,11 @@ Value input(ScalarType dtype, ShapeRef shape, Data data, DeviceId device) {
 }
 
 Value scalar(ScalarType dtype, uint64_t bits) {
-  return record({.primitive = Primitive::scalar, .dtype = dtype, .detail = static_cast<int64_t>(bits)}, {});
+  return record({.primitive = Primitive::scalar, .dtype = dtype, .payload = Payload::bits(bits)}, {});
 }
 
 Value constant(ScalarType dtype, uint64_t bits) {
-  return record({.primitive = Primitive::constant, .dtype = dtype, .detail = static_cast<int64_t>(bits)}, {});
+  return record({.primitive = Primitive::constant, .dtype = dtype, .payload = Payload::bits(bits)}, {});
 }
 
 Value size_value(const Size& size) {
@@ -154,7 +154,7 @@ Value as_complex(const Value& pairs) {
 
 Value permute(const Value& source, IntArrayRef order) {
   if (std::ranges::is_sorted(order)) return source;
-  const Op op{.primitive = Primitive::permute, .dtype = source.dtype(), .detail = pack_order(order)};
+  const Op op{.primitive = Primitive::permute, .dtype = source.dtype(), .payload = Payload::order(order)};
   return record(op, permuted(source.shape(), order), source);
 }
 
@@ -178,13 +178,21 @@ Value slice(const Value& source, const Range& range) {
   return depending_on_sizes(record(op, shape, source, size_value(range.start)));
 }
 
-Value windows(const Value& source, int dim, const Sliding& sliding) {
-  const int64_t count = ((source.shape()[dim].constant() - sliding.span()) / sliding.step) + 1;
-  assert(count >= 1 && source.shape()[dim] == sliding.extent_of(count));
-  Shape shape = with_extent(source.shape(), dim, count);
-  shape.insert(shape.begin() + dim + 1, sliding.taps);
-  const auto step = static_cast<int32_t>(sliding.step);
-  return record(along(Primitive::windows, source.dtype(), dim, step, sliding.dilation), shape, source);
+Value unfold(const Value& source, int dim, const Window& window) {
+  Shape shape = with_extent(source.shape(), dim, window.count_in(source.shape()[dim]));
+  assert(source.shape()[dim] == window.extent_of(shape[dim]));
+  shape.insert(shape.begin() + dim + 1, window.size);
+  const auto stride = static_cast<int32_t>(window.stride);
+  return record(along(Primitive::unfold, source.dtype(), dim, stride, Payload::dilation(window.dilation)), shape,
+                source);
+}
+
+Value barrier(const Value& source, std::span<const Value> dependencies) {
+  Value result = record({.primitive = Primitive::barrier, .dtype = source.dtype()}, source.shape(), source);
+  for (const Value& dependency : dependencies) {
+    if (numel(dependency.shape()) != 0) add_operand(result.node(), dependency);
+  }
+  return result;
 }
 
 Value cat(std::span<const Value> pieces, int dim) {
@@ -216,7 +224,8 @@ Value overwrite(const Value& base, const Range& range, const Value& value) {
 Value reduce(ScalarOp op, const Value& source, DimSet dims, bool keep_dims) {
   if (op != ScalarOp::add) check_real(info(op).name, source.dtype());
   if (dims == 0) return source;
-  const Op reduction{.primitive = Primitive::reduce, .scalar_op = op, .dtype = source.dtype(), .detail = dims};
+  const Op reduction{
+      .primitive = Primitive::reduce, .scalar_op = op, .dtype = source.dtype(), .payload = Payload::dims(dims)};
   return record(reduction, reduced_shape(source.shape(), dims, keep_dims), source);
 }
 
@@ -230,6 +239,13 @@ Value matmul(const Value& a, const Value& b) {
   shape.push_back(a.shape()[rows_dim]);
   shape.push_back(b.shape().back());
   return record({.primitive = Primitive::matmul, .dtype = a.dtype()}, shape, a, b);
+}
+
+Value indirect_matmul(const Value& a, int row_dims, bool is_transposed, const Value& b) {
+  const ShapeRef shape = a.shape();
+  const Size rows = numel(is_transposed ? shape.slice(row_dims) : shape.slice(0, row_dims));
+  const Op op = along(Primitive::indirect_matmul, a.dtype(), row_dims, 1, Payload::flag(is_transposed));
+  return record(op, {rows, b.shape().back()}, a, b);
 }
 
 Value gather(const Value& source, int dim, const Value& index) {
@@ -248,7 +264,7 @@ Value scatter_max(const Value& values, int dim, const Value& index, const Size& 
 
 Value argsort(const Value& source, int dim, bool descending) {
   check_real("sort", source.dtype());
-  return record(along(Primitive::argsort, kInt64, dim, 1, descending ? 1 : 0), source.shape(), source);
+  return record(along(Primitive::argsort, kInt64, dim, 1, Payload::flag(descending)), source.shape(), source);
 }
 
 Value cumsum(const Value& source, int dim) {
@@ -259,29 +275,56 @@ Value compact(const Value& source, const Value& mask, const Size& rows, bool is_
   assert(ShapeRef(source.shape()).slice(0, mask.rank()) == mask.shape());
   Shape shape = to_shape(ShapeRef(source.shape()).slice(mask.rank()));
   shape.insert(shape.begin(), rows);
-  const Op op{.primitive = Primitive::compact, .dtype = source.dtype(), .detail = is_exact ? 1 : 0};
+  const Op op{.primitive = Primitive::compact, .dtype = source.dtype(), .payload = Payload::flag(is_exact)};
   return depending_on_sizes(record(op, shape, source, mask));
 }
 
 Value spread(const Value& rows, const Value& mask, bool is_exact) {
   Shape shape = mask.shape();
   shape.insert(shape.end(), rows.shape().begin() + 1, rows.shape().end());
-  return record({.primitive = Primitive::spread, .dtype = rows.dtype(), .detail = is_exact ? 1 : 0}, shape, rows, mask);
+  return record({.primitive = Primitive::spread, .dtype = rows.dtype(), .payload = Payload::flag(is_exact)}, shape,
+                rows, mask);
 }
 
-Value external(std::span<const Value> inputs, const Value& after, Data call) {
-  Value result = record({.primitive = Primitive::external, .dtype = kBool, .detail = std::ssize(inputs)}, {Size(0)});
-  result.node().operands.insert(result.node().operands.end(), inputs.begin(), inputs.end());
-  if (after) result.node().operands.push_back(after);
-  uint32_t& step = result.node().cancellable_in_step;
-  for (const Value& input : inputs) step = std::max(step, input.node().cancellable_in_step);
-  result.node().data = std::move(call);
-  result.node().device = kHost;
+Value call_node(Primitive primitive, std::shared_ptr<Callee> callee, Operands operands, const ValueType& type) {
+  Value result = record({.primitive = primitive, .dtype = type.dtype}, type.shape);
+  Node& node = result.node();
+  node.side = std::make_unique<SideRecord>(SideRecord{.callee = std::move(callee)});
+  node.operands = std::move(operands);
+  for (const Value& operand : node.operands) {
+    inherit_device(node, operand.node().device);
+    inherit_errors(node, operand.node());
+  }
   return result;
 }
 
-Value external_result(const Value& call, int64_t position, ScalarType dtype, ShapeRef shape) {
-  return record({.primitive = Primitive::external_result, .dtype = dtype, .detail = position}, shape, call);
+Value result(const Value& tuple, int64_t position, const ValueType& type) {
+  const Op op{.primitive = Primitive::result, .dtype = type.dtype, .payload = Payload::position(position)};
+  return record(op, type.shape, tuple);
+}
+
+std::vector<Value> call(std::shared_ptr<Composite> callee, Operands operands) {
+  const ValueTypes types = callee->shape_rule(ShapeRule({operands.data(), operands.size()}));
+  if (types.size() == 1) return {call_node(Primitive::call, std::move(callee), std::move(operands), types.front())};
+  const Value tuple = call_node(Primitive::call, std::move(callee), std::move(operands));
+  tuple.node().op.payload = Payload::flag(true);
+  std::vector<Value> results;
+  results.reserve(types.size());
+  for (const ValueType& type : types) results.push_back(result(tuple, std::ssize(results), type));
+  return results;
+}
+
+Value external(std::span<const Value> inputs, const Value& after, std::shared_ptr<Callee> callee) {
+  const Op op{.primitive = Primitive::external, .dtype = kBool, .payload = Payload::count(std::ssize(inputs))};
+  Value result = record(op, {Size(0)});
+  Node& node = result.node();
+  node.operands.insert(node.operands.end(), inputs.begin(), inputs.end());
+  if (after) node.operands.push_back(after);
+  for (const Value& input : inputs)
+    node.cancellable_in_step = std::max(node.cancellable_in_step, input.node().cancellable_in_step);
+  node.side = std::make_unique<SideRecord>(SideRecord{.callee = std::move(callee)});
+  node.device = kHost;
+  return result;
 }
 
 }  // namespace weft::trace

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "trace/node.hpp"
+#include "trace/callee.hpp"
 #include "trace/range.hpp"
 
 namespace weft::trace {
@@ -51,8 +51,9 @@ Value expand(const Value& source, ShapeRef shape);
 // The two read the same. Pieces are expected to stay where they are, so their gradients make one cat.
 Value piece(const Value& source, const Range& range);
 Value slice(const Value& source, const Range& range);
-// `dim` has a constant extent, which the windows fill exactly.
-Value windows(const Value& source, int dim, const Sliding& sliding);
+// The windows fill `dim` exactly.
+Value unfold(const Value& source, int dim, const Window& window);
+Value barrier(const Value& source, std::span<const Value> dependencies);
 
 Value cat(std::span<const Value> pieces, int dim);
 Value regions(ShapeRef shape, int dim, int32_t step, std::span<const Region> parts);
@@ -60,6 +61,7 @@ Value overwrite(const Value& base, const Range& range, const Value& value);
 
 Value reduce(ScalarOp op, const Value& source, DimSet dims, bool keep_dims);
 Value matmul(const Value& a, const Value& b);
+Value indirect_matmul(const Value& a, int row_dims, bool is_transposed, const Value& b);
 Value gather(const Value& source, int dim, const Value& index);
 Value scatter_add(const Value& values, int dim, const Value& index, const Size& extent);
 Value scatter_max(const Value& values, int dim, const Value& index, const Size& extent);
@@ -71,8 +73,12 @@ Value cumsum(const Value& source, int dim);
 Value compact(const Value& source, const Value& mask, const Size& rows, bool is_exact);
 Value spread(const Value& rows, const Value& mask, bool is_exact);
 
-// `call` is opaque here. If `after` is set, it is an external node that must run first. Results have no status.
-Value external(std::span<const Value> inputs, const Value& after, Data call);
-Value external_result(const Value& call, int64_t position, ScalarType dtype, ShapeRef shape);
+// A node that has a callee: a library kernel, or a tuple, which has no type.
+Value call_node(Primitive primitive, std::shared_ptr<Callee> callee, Operands operands, const ValueType& type = {});
+Value result(const Value& tuple, int64_t position, const ValueType& type);
+// The results of an op that stays whole.
+std::vector<Value> call(std::shared_ptr<Composite> callee, Operands operands);
+// If `after` is set, it is an external node that must run first. The node inherits no status.
+Value external(std::span<const Value> inputs, const Value& after, std::shared_ptr<Callee> callee);
 
 }  // namespace weft::trace

@@ -1,19 +1,45 @@
 #include "trace/capture.hpp"
 
 #include <algorithm>
-#include <array>
+#include <unordered_map>
+#include <utility>
+
+#include "trace/builders.hpp"
+#include "trace/subgraph.hpp"
 
 namespace weft::trace {
 namespace {
 
-// A step asks this of every node, and the switch in info() is too large to be inlined.
 Cost cost_of(const Node& node) {
-  static constexpr auto kCosts = [] {
-    std::array<Cost, size_t{1} << 8> costs{};
-    for (size_t i = 0; i < costs.size(); ++i) costs[i] = info(static_cast<Primitive>(i)).cost;
-    return costs;
-  }();
-  return kCosts[static_cast<size_t>(node.op.primitive)];
+  const bool is_call =
+      node.op.primitive == Primitive::call && node.state.load(std::memory_order_relaxed) != State::ready;
+  return is_call ? callee_of<Composite>(node).cost() : info(node.op.primitive).cost;
+}
+
+bool is_pending_result(const Node& node) {
+  return node.op.primitive == Primitive::result && node.state.load(std::memory_order_relaxed) == State::pending;
+}
+
+// For a result whose call has run. An external call that failed left no buffers, and its results are poisoned zeros.
+void take_result(Node& result) {
+  const Node& call = result.operands.front().node();
+  if (Data data = std::move(call.side->results[result.op.position()])) return make_ready(result, std::move(data));
+  assert(call.op.primitive == Primitive::external);
+  result.operands.front() = constant(result.op.dtype, 0);
+  result.op.primitive = Primitive::expand;
+  result.op.payload = {};
+}
+
+ValueTypes result_types(const Node& tuple) {
+  if (tuple.op.primitive == Primitive::call)
+    return callee_of<Composite>(tuple).shape_rule(ShapeRule({tuple.operands.data(), tuple.operands.size()}));
+  ValueTypes types;
+  for (const Subgraph::Result& result : callee_of<Subgraph>(tuple).results) types.push_back(result.type);
+  return types;
+}
+
+bool is_pending_subgraph(const Node& node) {
+  return node.op.primitive == Primitive::subgraph && node.state.load(std::memory_order_relaxed) != State::ready;
 }
 
 // A large result that flows straight into the roots need never exist in memory. Its handle is most often a temporary
@@ -48,11 +74,6 @@ bool Capture::is_listed(const Symbol& leaf) const {
   return position < leaves_.size() && leaves_[position] == &leaf;
 }
 
-bool Capture::is_listed_call(const Node& call) const {
-  const auto position = static_cast<size_t>(call.position);
-  return position < fragments_.size() && fragments_[position].call == &call;
-}
-
 bool Capture::would_keep(const Node& node) const {
   return is_listed(node) && (entries_[node.position].is_root || cost_of(node) == Cost::costly);
 }
@@ -66,7 +87,36 @@ void Capture::collect(std::span<const Value> roots) {
     error_codes_.pop_back();
     add_root(code);
   }
+  if (!tuples_.empty()) add_unreached_results();
   if (!leaves_.empty()) add_symbols_to_key();
+}
+
+// A call runs once. If one gradient is read while the others are still held, they are all computed, or reading each in
+// turn would repeat the backward pass. A call does not know its result nodes, so new ones stand in for them.
+void Capture::add_unreached_results() {
+  std::unordered_map<const Node*, std::vector<bool>> is_reached;
+  for (const Node* const tuple : tuples_) {
+    if (tuple->references() > entries_[tuple->position].uses) is_reached[tuple].resize(result_types(*tuple).size());
+  }
+  if (is_reached.empty()) return;
+  for (Entry& entry : entries_) {
+    if (!is_pending_result(*entry.node)) continue;
+    const auto results = is_reached.find(&entry.node->operands.front().node());
+    if (results == is_reached.end()) continue;
+    entry.is_root = true;
+    results->second[entry.node->op.position()] = true;
+  }
+  for (Node* const tuple : tuples_) {
+    if (!is_reached.contains(tuple)) continue;
+    const ValueTypes types = result_types(*tuple);
+    tuple->side->results.resize(types.size());  // Now, so that delivering them cannot fail.
+    partly_read_.push_back({.call = Value(Ref<Node>(tuple)), .unreached = {}});
+    auto& [call, unreached] = partly_read_.back();
+    for (int64_t position = 0; position < std::ssize(types); ++position) {
+      if (!is_reached[tuple][position])
+        add_root(unreached.emplace_back(result(call, position, types[position])).node());
+    }
+  }
 }
 
 void Capture::add_root(Node& root) {
@@ -80,23 +130,14 @@ void Capture::note_error_code(const Node& node) {
   if (!is_repeat && !is_ready(node.status->code)) error_codes_.push_back(code);
 }
 
-// Brings a node's operands up to date, and returns the first that must be visited.
-[[gnu::always_inline]] inline size_t Capture::enter(Node& node) const {
-  if (!is_packed_result(node)) [[likely]]
-    return 0;
-  const Node& call = node.operands.front().node();
-  if (is_listed_call(call)) return 1;
-  if (is_unpacked(call)) finish_unpacking(node);
-  return 0;
-}
-
 // The frame that is being worked on stays out of the stack, and so in registers.
 void Capture::visit(Node& root) {
   Frame frame{.node = &root, .next_operand = 0};
   while (true) {
     Node& node = *frame.node;
     const Operands& operands = node.operands;
-    if (frame.next_operand == 0) frame.next_operand = enter(node);
+    if (is_pending_result(node) && is_ready(operands.front())) [[unlikely]]
+      take_result(node);
     while (frame.next_operand < operands.size() && is_listed(operands[frame.next_operand].node())) ++frame.next_operand;
     Node* unlisted = nullptr;
     if (frame.next_operand < operands.size()) {
@@ -126,37 +167,9 @@ Node* Capture::unlisted_source(const Node& node) const {
   return source;
 }
 
-void Capture::list_fragment(Node& call) {
-  const Fragment& fragment = fragment_of(call);
-  parameters_.clear();
-  for (const Value& operand : call.operands) {
-    Entry& parameter = entries_[parameters_.emplace_back(operand.node().position)];
-    ++parameter.uses;
-    parameter.feeds_costly_work = true;
-  }
-  key.add_part(fragment.key, parameters_, scalars.size());
-  scalars.insert(scalars.end(), fragment.scalars.begin(), fragment.scalars.end());
-  call.position = static_cast<int32_t>(fragments_.size());
-  fragments_.push_back({.call = &call, .shift = static_cast<NodeId>(entries_.size() - parameters_.size())});
-  entries_.resize(entries_.size() + fragment.key.own_node_count());
-}
-
-// It takes the entry of the fragment's node that it stands for.
-void Capture::list_fragment_result(Node& result) {
-  const Node& call = result.operands.front().node();
-  result.position = fragments_[call.position].shift + fragment_of(call).results[result.op.detail].node;
-  entries_[result.position].node = &result;
-  states_seen_ |= state_bit(result.state.load(std::memory_order_relaxed));
-  if (result.device != kUnplaced && result.device != device_) strangers.push_back(result.position);
-}
-
 void Capture::list(Node& node) {
   if (node.status) [[unlikely]]
     note_error_code(node);
-  if (node.op.primitive >= Primitive::fragment) [[unlikely]] {
-    if (node.op.primitive == Primitive::fragment) return list_fragment(node);
-    if (is_packed_result(node)) return list_fragment_result(node);
-  }
   node.position = static_cast<NodeId>(entries_.size());
   entries_.emplace_back().node = &node;
   const State state = node.state.load(std::memory_order_relaxed);
@@ -171,6 +184,7 @@ void Capture::list(Node& node) {
     key.add_plain_node(node.op, node.shape, node.operands.size());
   } else {
     list_any_kind(node, state);
+    if (node.side && state != State::ready) list_callee(node);
   }
   for (const Value& operand : node.operands) {
     const NodeId position = operand.node().position;
@@ -179,16 +193,27 @@ void Capture::list(Node& node) {
   }
 }
 
+void Capture::list_callee(Node& node) {
+  if (node.op.primitive == Primitive::external) {
+    has_external_work_ = true;
+    return;
+  }
+  if (node.op.is_tuple()) tuples_.push_back(&node);
+  if (node.op.primitive == Primitive::call)
+    return key.add_callee(std::static_pointer_cast<const Composite>(node.side->callee));
+  const std::vector<uint64_t>& own = callee_of<Subgraph>(node).scalars;
+  key.add_callee(std::static_pointer_cast<const Subgraph>(node.side->callee), scalars.size());
+  scalars.insert(scalars.end(), own.begin(), own.end());
+}
+
 void Capture::list_any_kind(const Node& node, State state) {
   Op op = node.op;
   if (state == State::ready) {
-    op = {.primitive = Primitive::input, .dtype = op.dtype, .detail = std::ssize(inputs)};
+    op = {.primitive = Primitive::input, .dtype = op.dtype, .payload = Payload::position(std::ssize(inputs))};
     inputs.push_back(node.data);
   } else if (op.primitive == Primitive::scalar) {
-    op.detail = std::ssize(scalars);
-    scalars.push_back(static_cast<uint64_t>(node.op.detail));
-  } else if (op.primitive == Primitive::external || op.primitive == Primitive::external_result) {
-    has_external_work_ = true;
+    op.payload = Payload::position(std::ssize(scalars));
+    scalars.push_back(node.op.bits());
   }
   if (has_symbols(node)) [[unlikely]] {
     list_with_symbols(node, op);
@@ -218,7 +243,7 @@ void Capture::add_to_key(Op op, ShapeRef shape, const Size& amount, size_t opera
   if (!amount.is_constant()) return key.add_node(op, shape, &amount, operand_count);
   if (op.primitive == Primitive::size || op.primitive == Primitive::piece) {
     if (op.primitive == Primitive::size) op.primitive = Primitive::scalar;
-    op.detail = std::ssize(scalars);
+    op.payload = Payload::position(std::ssize(scalars));
     scalars.push_back(static_cast<uint64_t>(amount.constant()));
   }
   key.add_node(op, shape, nullptr, operand_count);
@@ -236,37 +261,6 @@ void Capture::add_symbols_to_key() {
   }
 }
 
-bool Capture::may_stay_packed(const ListedFragment& listed) const {
-  return std::ranges::all_of(fragment_of(*listed.call).results, [&](const Fragment::Result& result) {
-    const Entry& entry = entries_[listed.shift + result.node];
-    return entry.node != nullptr && (entry.is_root || entry.node->references() == entry.uses);
-  });
-}
-
-bool Capture::unpack_fragments() {
-  std::vector<Value> calls;
-  for (const ListedFragment& listed : fragments_) {
-    if (has_external_work_ || !may_stay_packed(listed)) calls.emplace_back(Ref<Node>(listed.call));
-  }
-  for (const Value& call : calls) unpack(call.node());
-  return !calls.empty();
-}
-
-void Capture::unpack_fragments_into(Unpacked& unpacked) {
-  for (const auto& [call, shift] : fragments_) {
-    std::vector<Node*> results;
-    for (const Fragment::Result& result : fragment_of(*call).results) {
-      if (Node* const node = entries_[shift + result.node].node) results.push_back(node);
-    }
-    unpacked.add(results);
-  }
-}
-
-void Capture::ignore_calls(const Unpacked& unpacked) {
-  for (const Value& call : unpacked.calls()) ignore_handles({call.node().operands.data(), call.node().operands.size()});
-  ignore_handles(unpacked.results());
-}
-
 void Capture::ignore_handles(std::span<const Value> handles) {
   for (const Value& handle : handles) {
     if (is_listed(handle.node())) ++entries_[handle.node().position].uses;
@@ -274,7 +268,6 @@ void Capture::ignore_handles(std::span<const Value> handles) {
 }
 
 void Capture::mark_operands(const Node& node, bool Entry::* flag) {
-  if (node.op.primitive == Primitive::fragment_result) return;
   for (const Value& operand : node.operands) entries_[operand.node().position].*flag = true;
 }
 
@@ -286,8 +279,8 @@ void Capture::discount(std::span<const Value> fleeting) {
 
 bool Capture::is_output(const Entry& entry, Keep keep) const {
   const Node& node = *entry.node;
-  // A fragment does not outlive its run, so its parameters need not.
-  if (entry.is_root || (entry.is_wanted && node.op.primitive == Primitive::fragment_result)) return true;
+  // A tuple does not run twice, so its operands need not outlive the run.
+  if (entry.is_root || (entry.is_wanted && node.op.primitive == Primitive::result)) return true;
   const bool can_be_kept = device_ == kHost || node.device != kUnplaced;
   return entry.is_held && can_be_kept && is_kept(entry, keep);
 }
@@ -296,7 +289,6 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
   // Users come first, so that a wanted node which is not kept can pass the wish on to its operands.
   for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
     Entry& entry = entries_[id];
-    if (entry.node == nullptr) continue;
     Node& node = *entry.node;
     const uint32_t references = node.references();
     entry.is_wanted |= references > entry.uses;
@@ -308,6 +300,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       continue;
     }
     if (entry.feeds_costly_work || cost_of(node) == Cost::costly) mark_operands(node, &Entry::feeds_costly_work);
+    if (node.side && node.op.is_tuple() && node.op.primitive != Primitive::external) continue;
     if (is_output(entry, keep)) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
       outputs.emplace_back(Ref<Node>(&node));
@@ -320,23 +313,70 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
 }
 
 void Capture::prefetch_nodes() const {
+  for (const Entry& entry : entries_) prefetch_for_writing<sizeof(Node)>(entry.node);
+}
+
+// A subgraph's id is that of its first node, once it is inlined.
+std::vector<NodeId> Capture::graph_ids() const {
+  std::vector<NodeId> ids;
+  ids.reserve(entries_.size());
+  NodeId next = 0;
   for (const Entry& entry : entries_) {
-    if (entry.node != nullptr) prefetch_for_writing<sizeof(Node)>(entry.node);
+    const Node& node = *entry.node;
+    const bool has_tuple = node.op.primitive == Primitive::result && !node.operands.empty();
+    if (has_tuple && is_pending_subgraph(node.operands[0].node())) {
+      const Node& call = node.operands[0].node();
+      const Subgraph& subgraph = callee_of<Subgraph>(call);
+      ids.push_back(ids[call.position] + subgraph.results[node.op.position()].node - subgraph.parameter_count);
+    } else if (is_pending_subgraph(node)) {
+      const Subgraph& subgraph = callee_of<Subgraph>(node);
+      ids.push_back(std::exchange(next, next + subgraph.body.node_count() - subgraph.parameter_count));
+    } else {
+      ids.push_back(next++);
+    }
   }
+  return ids;
 }
 
 std::vector<NodeNote> Capture::notes() const {
-  std::vector<NodeNote> notes(entries_.size());
-  for (const auto& [call, shift] : fragments_) {
-    const Fragment& fragment = fragment_of(*call);
-    for (NodeId id = fragment.key.parameter_count(); id < std::ssize(fragment.origins); ++id)
-      notes[shift + id].provenance = fragment.origins[id].provenance;
-  }
-  for (size_t id = 0; id < entries_.size(); ++id) {
-    if (const Node* const node = entries_[id].node)
-      notes[id] = {.provenance = node->provenance, .label = node->label.load(std::memory_order_relaxed)};
+  std::vector<NodeNote> notes;
+  const std::vector<NodeId> ids = graph_ids();
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const Node& node = *entries_[i].node;
+    const Label label = node.label.load(std::memory_order_relaxed);
+    if (is_pending_subgraph(node)) {
+      const Subgraph& subgraph = callee_of<Subgraph>(node);
+      for (const Provenance& provenance : std::span(subgraph.provenances).subspan(subgraph.parameter_count))
+        notes.push_back({.provenance = provenance});
+    } else if (ids[i] < std::ssize(notes)) {
+      notes[ids[i]].label = label;
+    } else {
+      notes.push_back({.provenance = node.provenance, .label = label});
+    }
   }
   return notes;
+}
+
+void Capture::start_running() {
+  for (const Value& output : outputs) output.node().state.store(State::running, std::memory_order_relaxed);
+  for (const PartlyReadCall& each : partly_read_)
+    each.call.node().state.store(State::running, std::memory_order_relaxed);
+}
+
+void Capture::deliver(std::vector<Data> results) {
+  for (size_t i = 0; i < outputs.size(); ++i) make_ready(outputs[i].node(), std::move(results[i]));
+  for (const auto& [call, unreached] : partly_read_) {
+    for (const Value& each : unreached) call.node().side->results[each.node().op.position()] = each.node().data;
+    make_ready(call.node(), nullptr);
+  }
+}
+
+void Capture::stop_running() {
+  const auto stop = [](const Value& value) {
+    if (!is_ready(value)) value.node().state.store(State::pending, std::memory_order_relaxed);
+  };
+  std::ranges::for_each(outputs, stop);
+  for (const PartlyReadCall& each : partly_read_) stop(each.call);
 }
 
 void Capture::clear() {
@@ -349,7 +389,8 @@ void Capture::clear() {
   leaves_.clear();
   error_codes_.clear();
   stack_.clear();
-  fragments_.clear();
+  tuples_.clear();
+  partly_read_.clear();
   states_seen_ = 0;
   has_external_work_ = false;
 }

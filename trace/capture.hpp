@@ -6,7 +6,6 @@
 #include <span>
 #include <vector>
 
-#include "trace/fragment.hpp"
 #include "trace/key.hpp"
 #include "trace/node.hpp"
 
@@ -28,8 +27,8 @@ struct NodeNote {
 class Capture {
  public:
   struct Entry {
-    Node* node = nullptr;  // Null for the nodes inside a fragment.
-    uint32_t uses = 0;     // By other entries.
+    Node* node = nullptr;
+    uint32_t uses = 0;  // By other entries.
     uint32_t fleeting_references = 0;
     bool is_root = false;
     bool is_wanted = false;  // It can still be reached after the evaluation.
@@ -39,22 +38,15 @@ class Capture {
 
   // The roots are on one device. Lists them and what they depend on, operands first. A node that is not pending ends
   // the search, but for the sources of its sizes. Those count as roots, as error codes do, so that a result's shape and
-  // status are known once its elements are.
+  // status are known once its elements are. A root may turn out to be ready, if it is a result of a call that has run.
   void collect(std::span<const Value> roots);
   std::span<const Entry> entries() const { return entries_; }
   DeviceId device() const { return device_; }
   bool has(State state) const { return (states_seen_ & state_bit(state)) != 0; }
-  // Whether an external node, or a result of one, is pending. No plan can be made until none is.
+  // Whether an external call is pending. No plan can be made until none is.
   bool has_external_work() const { return has_external_work_; }
   // Whether `node` is listed, and will be kept if anything can still ask for it.
   bool would_keep(const Node& node) const;
-
-  // After collect(), which must be called again if this returns true. A fragment stays packed only if all of it is
-  // about to run, and none of its results has a handle that might be served from the nodes inside.
-  bool unpack_fragments();
-  // The same for every fragment, and only until `unpacked` is gone. Then collect() counts its calls as not there.
-  void unpack_fragments_into(Unpacked& unpacked);
-  void ignore_calls(const Unpacked& unpacked);
 
   // After collect(): no result is kept for the sake of these handles, or of the one that each was copied from.
   void discount(std::span<const Value> fleeting);
@@ -72,8 +64,17 @@ class Capture {
   // turn.
   void prefetch_nodes() const;
 
-  // By entry.
+  // For each entry, its node in the graph that the key decodes to.
+  std::vector<NodeId> graph_ids() const;
+  // For each node of that graph.
   std::vector<NodeNote> notes() const;
+
+  // After choose_outputs(): tells other threads to wait for the outputs.
+  void start_running();
+  // Hands the outputs their results.
+  void deliver(std::vector<Data> results);
+  // Outputs that got no result are pending again, so a failed run loses nothing.
+  void stop_running();
 
   // Lets go of every node and buffer. Needs no lock.
   void clear();
@@ -90,27 +91,25 @@ class Capture {
     size_t next_operand;
   };
 
-  struct ListedFragment {
-    Node* call;
-    NodeId shift;  // From the fragment's numbers for its own nodes to their positions here.
+  // A tuple with results that this capture did not reach, but that something holds.
+  struct PartlyReadCall {
+    Value call;
+    std::vector<Value> unreached;  // New nodes, which stand for those results.
   };
 
   static uint32_t state_bit(State state) { return 1U << static_cast<uint32_t>(state); }
   bool is_listed(const Node& node) const;
   bool is_listed(const Symbol& leaf) const;
-  bool is_listed_call(const Node& call) const;
-  bool may_stay_packed(const ListedFragment& listed) const;
   void mark_operands(const Node& node, bool Entry::* flag);
   void choose_outputs(Keep keep, bool will_run);
   bool is_output(const Entry& entry, Keep keep) const;
-  size_t enter(Node& node) const;
+  void add_unreached_results();
   void add_root(Node& root);
   void visit(Node& root);
   void note_error_code(const Node& node);
   Node* unlisted_source(const Node& node) const;
   void list(Node& node);
-  void list_fragment(Node& call);
-  void list_fragment_result(Node& result);
+  void list_callee(Node& node);
   void list_any_kind(const Node& node, State state);
   void list_with_symbols(const Node& node, const Op& op);
   void add_to_key(Op op, ShapeRef shape, const Size& amount, size_t operand_count);
@@ -120,8 +119,8 @@ class Capture {
   std::vector<Symbol*> leaves_;
   std::vector<Node*> error_codes_;
   std::vector<Frame> stack_;
-  std::vector<ListedFragment> fragments_;  // A call's `position` is its place here.
-  std::vector<NodeId> parameters_;
+  std::vector<Node*> tuples_;
+  std::vector<PartlyReadCall> partly_read_;
   DeviceId device_ = kHost;
   uint32_t states_seen_ = 0;
   bool has_external_work_ = false;

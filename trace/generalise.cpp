@@ -58,7 +58,7 @@ std::vector<Part> parts_of(const Graph& graph) {
                        .extent = whole.shape[node.op.dim]});
     };
     const auto scalar_at = [&](size_t i) {
-      return operand(i).op.primitive == Primitive::scalar ? operand(i).op.detail : -1;
+      return operand(i).op.primitive == Primitive::scalar ? operand(i).op.position() : -1;
     };
     switch (node.op.primitive) {
       case Primitive::piece: add(node.start_argument, node, operand(0)); break;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "trace/primitive.hpp"
-#include "trace/shape.hpp"
+#include "trace/callee.hpp"
 
 namespace weft::trace {
 
@@ -20,12 +20,19 @@ struct GraphNode {
   Size amount{};                // A piece's start, or the value of a `size`.
   int32_t start_argument = -1;  // For a piece in a trace: the scalar that its start was taken from, if any.
   NodeId origin = -1;           // In a rewritten graph: the trace's node that it was first made for. Only dumps use it.
+  std::shared_ptr<const Callee> callee{};
 
   bool operator==(const GraphNode& other) const {
     return op == other.op && shape == other.shape && operands == other.operands && amount == other.amount &&
-           start_argument == other.start_argument;
+           start_argument == other.start_argument && callee == other.callee;
   }
 };
+
+// `Kind` must be the subclass that the node's primitive names.
+template <class Kind>
+const Kind& callee_of(const GraphNode& node) {
+  return static_cast<const Kind&>(*node.callee);
+}
 
 enum class OutputRole : uint8_t {
   result,
@@ -54,10 +61,26 @@ struct Graph {
   std::vector<Output> outputs;
   std::vector<bool> input_expires;  // For each input: nothing can read it after this graph has run.
   std::vector<GraphSymbol> symbols{};
+  std::vector<bool> is_invariant{};  // If this is the body of a loop, for each input: every iteration has the same.
 
   const GraphNode& operator[](NodeId id) const { return nodes[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }
 };
+
+// `graph` without its nodes, and with `new_id` of each output and of each symbol's source.
+template <class NewId>
+Graph interface_of(const Graph& graph, const NewId& new_id) {
+  Graph interface{.nodes = {},
+                  .outputs = graph.outputs,
+                  .input_expires = graph.input_expires,
+                  .symbols = graph.symbols,
+                  .is_invariant = graph.is_invariant};
+  for (Output& output : interface.outputs) output.node = new_id(output.node);
+  for (GraphSymbol& symbol : interface.symbols) {
+    if (symbol.source != GraphSymbol::kArgument) symbol.source = new_id(symbol.source);
+  }
+  return interface;
+}
 
 // One node a line. Stable: it holds no address, and no scalar's value.
 std::string to_text(const Graph& graph);

@@ -22,9 +22,9 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
   switch (op.primitive) {
     case Primitive::input:
     case Primitive::scalar:
-    case Primitive::external_result: out << ' ' << op.detail; break;
-    case Primitive::constant: out << ' ' << number_text(op.dtype, op.detail); break;
-    case Primitive::permute: out << " order=" << IntArrayRef(unpack_order(op.detail, rank(node.shape))); break;
+    case Primitive::result: out << ' ' << op.position(); break;
+    case Primitive::constant: out << ' ' << number_text(op.dtype, static_cast<int64_t>(op.bits())); break;
+    case Primitive::permute: out << " order=" << IntArrayRef(op.order(rank(node.shape))); break;
     case Primitive::piece: out << " dim=" << int{op.dim} << " start=" << node.amount; break;
     case Primitive::size: out << ' ' << node.amount; break;
     case Primitive::slice:
@@ -35,26 +35,33 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::scatter_add:
     case Primitive::scatter_max:
     case Primitive::cumsum: out << " dim=" << int{op.dim}; break;
-    case Primitive::windows: out << " dim=" << int{op.dim} << " dilation=" << op.detail; break;
-    case Primitive::reduce: out << " dims=" << IntArrayRef(listed(static_cast<DimSet>(op.detail))); break;
-    case Primitive::argsort: out << " dim=" << int{op.dim} << (op.detail != 0 ? " descending" : ""); break;
+    case Primitive::unfold: out << " dim=" << int{op.dim} << " dilation=" << op.dilation(); break;
+    case Primitive::indirect_matmul: out << " dim=" << int{op.dim} << (op.is_transposed() ? " transposed" : ""); break;
+    case Primitive::library:
+    case Primitive::call:
+      if (const std::string text = node.callee->attributes_text(); !text.empty()) out << ' ' << text;
+      break;
+    case Primitive::reduce: out << " dims=" << IntArrayRef(listed(op.dims())); break;
+    case Primitive::argsort: out << " dim=" << int{op.dim} << (op.is_descending() ? " descending" : ""); break;
     case Primitive::compact:
-    case Primitive::spread: out << (op.detail != 0 ? "" : " padded"); break;
+    case Primitive::spread: out << (op.is_exact() ? "" : " padded"); break;
     case Primitive::iota:
     case Primitive::pointwise:
     case Primitive::reshape:
     case Primitive::expand:
     case Primitive::matmul:
-    case Primitive::external:
-    case Primitive::fragment:
-    case Primitive::fragment_result: break;
+    case Primitive::barrier:
+    case Primitive::subgraph:
+    case Primitive::external: break;
   }
   if (op.step != 1) out << " step=" << op.step;
 }
 
 }  // namespace
 
-std::string op_name(const Op& op) {
+std::string op_name(const GraphNode& node) {
+  const Op& op = node.op;
+  if (node.callee) return node.callee->name();
   if (op.primitive == Primitive::pointwise) return std::string(info(op.scalar_op).name);
   if (op.primitive == Primitive::reduce) return str(info(op.primitive).name, '_', info(op.scalar_op).name);
   return std::string(info(op.primitive).name);
@@ -96,7 +103,9 @@ std::string to_text(const Graph& graph) {
   }
   for (NodeId id = 0; id < graph.size(); ++id) {
     const GraphNode& node = graph[id];
-    out << '%' << id << ": " << dtype_name(node.op.dtype) << ShapeRef(node.shape) << " = " << op_name(node.op);
+    out << '%' << id;
+    if (!node.op.is_tuple()) out << ": " << dtype_name(node.op.dtype) << ShapeRef(node.shape);
+    out << " = " << op_name(node);
     for (size_t i = 0; i < node.operands.size(); ++i) out << (i == 0 ? "(%" : ", %") << node.operands[i];
     if (!node.operands.empty()) out << ')';
     print_attributes(out, node);

@@ -8,7 +8,7 @@
 
 namespace weft::trace {
 
-std::string op_name(const Op& op);                        // "reduce_add"
+std::string op_name(const GraphNode& node);               // "reduce_add"
 std::string attributes_text(const GraphNode& node);       // "dim=1 start=3"
 std::string number_text(ScalarType dtype, int64_t bits);  // Of a scalar or a constant.
 std::string source_text(const GraphSymbol& symbol);       // "scalar 2" or "%4[0]"

@@ -5,6 +5,8 @@
 #include <bit>
 #include <utility>
 
+#include "trace/subgraph.hpp"
+
 namespace weft::trace {
 namespace {
 
@@ -36,14 +38,16 @@ size_t hash_words(std::span<const uint64_t> words) {
 
 class Key::Reader {
  public:
-  Reader(const Key& key, std::span<const Size> numbers, Graph& graph) : key_(key), numbers_(numbers), graph_(graph) {}
+  Reader(const Key& key, std::span<const Size> numbers, std::span<const uint64_t> scalars, Graph& graph)
+      : key_(key), numbers_(numbers), scalars_(scalars), graph_(graph) {}
 
-  void read(std::span<const uint64_t> scalars, std::span<const int64_t> typicals) {
+  void read(std::span<const int64_t> typicals) {
     read_symbols(typicals);
     const size_t first_mark = word_;
     word_ = number_ = 0;
-    graph_.nodes.resize(key_.node_count_);
-    for (GraphNode& node : graph_.nodes) read_node(node, scalars);
+    graph_.nodes.reserve(key_.node_count());
+    while (std::ssize(ids_) < key_.node_count_) read_node();
+    for (GraphSymbol& symbol : graph_.symbols) symbol.source = ids_[symbol.source];
     if (!graph_.symbols.empty()) word_ = first_mark;
     while (word_ < key_.words_.size()) read_mark();
   }
@@ -87,35 +91,74 @@ class Key::Reader {
     }
   }
 
-  void read_node(GraphNode& node, std::span<const uint64_t> scalars) {
-    node.op = std::bit_cast<Op>(OpWords{word(), word()});
+  void read_node() {
+    GraphNode node{.op = std::bit_cast<Op>(OpWords{word(), word()}), .shape = {}, .operands = {}};
     const auto counts = std::bit_cast<Counts>(word());
     for (int dim = 0; dim < counts.rank; ++dim) node.shape.push_back(counts.has_symbolic_shape ? size() : number());
-    if (counts.has_amount) {
-      node.amount = size();
-    } else if (node.op.primitive == Primitive::piece) {
-      node.start_argument = static_cast<int32_t>(std::exchange(node.op.detail, 0));
-      node.amount = static_cast<int64_t>(scalars[node.start_argument]);
+    if (counts.has_amount) node.amount = size();
+    switch (node.op.primitive) {
+      case Primitive::input: graph_.input_expires.push_back(false); break;
+      case Primitive::scalar: node.op.payload = Payload::position(first_scalar_ + node.op.position()); break;
+      case Primitive::piece:
+        if (counts.has_amount) break;
+        node.start_argument = static_cast<int32_t>(first_scalar_ + node.op.position());
+        node.amount = static_cast<int64_t>(scalars_[node.start_argument]);
+        node.op.payload = {};
+        break;
+      case Primitive::call:
+        node.callee = key_.composites_[composite_++];
+        word_ += key_.words_[word_] + 1;  // The count of its words, and those.
+        break;
+      case Primitive::subgraph: return inline_subgraph(counts.operands);
+      default: break;
     }
-    for (uint32_t i = 0; i < counts.operands; ++i) node.operands.push_back(static_cast<NodeId>(word()));
-    if (node.op.primitive == Primitive::input) graph_.input_expires.push_back(false);
+    for (uint32_t i = 0; i < counts.operands; ++i) node.operands.push_back(ids_[word()]);
+    if (node.op.primitive == Primitive::result && node.operands[0] < 0) {
+      ids_.push_back(inlined_results_[~node.operands[0]][node.op.position()]);
+    } else {
+      ids_.push_back(graph_.size());
+      graph_.nodes.push_back(std::move(node));
+    }
+  }
+
+  void inline_subgraph(uint32_t parameter_count) {
+    const Subgraph& subgraph = *key_.subgraphs_[inlined_results_.size()];
+    Reader body(subgraph.body, numbers_.subspan(number_), scalars_, graph_);
+    ++word_;  // The hash of its form.
+    body.first_scalar_ = static_cast<int64_t>(word());
+    for (uint32_t i = 0; i < parameter_count; ++i) body.ids_.push_back(ids_[word()]);
+    body.word_ = parameter_count * kWordsInInput;
+    while (std::ssize(body.ids_) < subgraph.body.node_count_) body.read_node();
+    number_ += body.number_;
+
+    ids_.push_back(~static_cast<NodeId>(inlined_results_.size()));
+    NodeIds& results = inlined_results_.emplace_back();
+    for (const Subgraph::Result& result : subgraph.results) results.push_back(body.ids_[result.node]);
   }
 
   void read_mark() {
     const auto mark = std::bit_cast<Mark>(word());
+    const NodeId id = ids_[mark.node];
     if (mark.role == Role::expiring) {
-      graph_.input_expires[graph_[mark.node].op.detail] = true;
+      graph_.input_expires[graph_[id].op.position()] = true;
     } else {
       graph_.outputs.push_back(
-          {.node = mark.node, .role = mark.role == Role::update ? OutputRole::update : OutputRole::result});
+          {.node = id, .role = mark.role == Role::update ? OutputRole::update : OutputRole::result});
     }
   }
 
+  static constexpr size_t kWordsInInput = 3;
+
   const Key& key_;
   std::span<const Size> numbers_;
+  std::span<const uint64_t> scalars_;
   Graph& graph_;
+  int64_t first_scalar_ = 0;
+  std::vector<NodeId> ids_;  // In the graph, by the key's nodes. For a subgraph, ~ of its place in the next list.
+  std::vector<NodeIds> inlined_results_;
   size_t word_ = 0;
   size_t number_ = 0;
+  size_t composite_ = 0;
 };
 
 void Key::add_node(const Op& op, ShapeRef shape, const Size* amount, size_t operand_count) {
@@ -132,16 +175,27 @@ void Key::add_node(const Op& op, ShapeRef shape, const Size* amount, size_t oper
   if (amount != nullptr) add_size(*amount);
 }
 
-void Key::add_part(const KeyPart& part, std::span<const NodeId> parameters, size_t first_scalar) {
-  const auto append = [](auto& list, const auto& source, size_t first) {
-    return list.insert(list.end(), source.begin() + static_cast<ptrdiff_t>(first), source.end());
-  };
-  append(numbers_, part.whole_.numbers_, part.first_number_);
-  const auto words = append(words_, part.whole_.words_, part.first_word_);
-  for (const uint32_t word : part.parameter_words_) words[word] = parameters[words[word]];
-  for (const uint32_t word : part.node_words_) words[word] += node_count_ - part.parameter_count_;
-  for (const uint32_t word : part.scalar_words_) words[word] += first_scalar;
-  node_count_ += part.own_node_count();
+void Key::add_callee(std::shared_ptr<const Composite> callee) {
+  const Composite::Words words = callee->words();
+  words_.push_back(words.size());
+  words_.insert(words_.end(), words.begin(), words.end());
+  composites_.push_back(std::move(callee));
+}
+
+// Its sizes join this key's numbers, so steps that differ only in their sizes still have one form.
+void Key::add_callee(std::shared_ptr<const Subgraph> callee, size_t first_scalar) {
+  const Key& body = callee->body;
+  words_.insert(words_.end(), {callee->form_hash, first_scalar});
+  numbers_.insert(numbers_.end(), body.numbers_.begin() + callee->numbers_of_parameters, body.numbers_.end());
+  inlined_nodes_ += body.node_count_ - callee->parameter_count - 1;
+  inlined_words_ += body.words_.size();
+  subgraphs_.push_back(std::move(callee));
+}
+
+bool Key::has_form_of(const Key& other) const {
+  return words_ == other.words_ && std::ranges::equal(subgraphs_, other.subgraphs_, [](const auto& a, const auto& b) {
+           return a == b || a->body.has_form_of(b->body);
+         });
 }
 
 void Key::add_size(const Size& size) {
@@ -187,7 +241,10 @@ void Key::clear() {
   words_.clear();
   numbers_.clear();
   typicals_.clear();
-  node_count_ = 0;
+  composites_.clear();
+  subgraphs_.clear();
+  node_count_ = inlined_nodes_ = 0;
+  inlined_words_ = 0;
 }
 
 Graph Key::decode(std::span<const uint64_t> scalars) const {
@@ -197,7 +254,7 @@ Graph Key::decode(std::span<const uint64_t> scalars) const {
 Graph Key::decode(std::span<const uint64_t> scalars, std::span<const Size> numbers,
                   std::span<const int64_t> typicals) const {
   Graph graph;
-  Reader(*this, numbers, graph).read(scalars, typicals);
+  Reader(*this, numbers, scalars, graph).read(typicals);
   return graph;
 }
 
@@ -205,23 +262,6 @@ Key::Hashes Key::hashes() const {
   const size_t of_form = hash_words(words_);
   const size_t of_numbers = hash_words({reinterpret_cast<const uint64_t*>(numbers_.data()), numbers_.size()});
   return {.of_form = of_form, .of_whole = of_form + (31 * of_numbers)};
-}
-
-KeyPart::KeyPart(Key whole, NodeId parameter_count) : whole_(std::move(whole)), parameter_count_(parameter_count) {
-  const std::vector<uint64_t>& words = whole_.words_;
-  size_t word = 0;
-  for (NodeId id = 0; id < whole_.node_count_; ++id) {
-    const Primitive primitive = std::bit_cast<Op>(Key::OpWords{words[word], words[word + 1]}).primitive;
-    if (primitive == Primitive::scalar || primitive == Primitive::piece)
-      scalar_words_.push_back(word + 1 - first_word_);
-    const auto counts = std::bit_cast<Key::Counts>(words[word + 2]);
-    word += 3;
-    for (const size_t end = word + counts.operands; word < end; ++word)
-      (std::cmp_less(words[word], parameter_count) ? parameter_words_ : node_words_).push_back(word - first_word_);
-    if (id >= parameter_count) continue;
-    first_word_ = word;
-    first_number_ += counts.rank;
-  }
 }
 
 }  // namespace weft::trace

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -17,7 +18,7 @@ namespace weft::trace {
 
 size_t hash_words(std::span<const uint64_t> words);
 
-class KeyPart;
+class Subgraph;
 
 // The sizes given to a key are the live graph's, with no pinned symbol. A leaf's `position` is its number in the key.
 class Key {
@@ -31,14 +32,17 @@ class Key {
     for (const Size& extent : shape) numbers_.push_back(extent.constant());
   }
   void add_operand(NodeId id) { words_.push_back(static_cast<uint64_t>(id)); }
-  // Adds the part's nodes, but for its parameters, which are these nodes. Its scalars follow `first_scalar` others.
-  void add_part(const KeyPart& part, std::span<const NodeId> parameters, size_t first_scalar);
+  // One of these comes between a node that has a callee and its operands.
+  void add_callee(std::shared_ptr<const Composite> callee);
+  // The subgraph's scalars follow `first_scalar` others.
+  void add_callee(std::shared_ptr<const Subgraph> callee, size_t first_scalar);
   // `bound` may mention only the symbols that were added before.
   void add_symbol(const Symbol& leaf, const Size& bound);
   void mark_output(NodeId id, bool is_update);
   void mark_expiring(NodeId input);
   void clear();
 
+  // Subgraphs are inlined, so the nodes after one get other numbers: see Capture::graph_ids().
   // A piece's start is an argument unless it is symbolic, so the key has only its position among `scalars`.
   Graph decode(std::span<const uint64_t> scalars) const;
   // The same, but with other sizes in the place of the numbers, and other typical values.
@@ -48,18 +52,19 @@ class Key {
   const std::vector<uint64_t>& form() const { return words_; }
   const std::vector<int64_t>& numbers() const { return numbers_; }
   const std::vector<int64_t>& typicals() const { return typicals_; }
-  size_t size() const { return words_.size() + numbers_.size(); }
+  // These two count what is inside subgraphs too.
+  size_t size() const { return words_.size() + numbers_.size() + inlined_words_; }
+  NodeId node_count() const { return node_count_ + inlined_nodes_; }
 
   struct Hashes {
     size_t of_form = 0;
     size_t of_whole = 0;
   };
   Hashes hashes() const;
-  bool has_form_of(const Key& other) const { return words_ == other.words_; }
-  bool operator==(const Key& other) const { return words_ == other.words_ && numbers_ == other.numbers_; }
+  bool has_form_of(const Key& other) const;
+  bool operator==(const Key& other) const { return numbers_ == other.numbers_ && has_form_of(other); }
 
  private:
-  friend KeyPart;
   class Reader;
 
   using OpWords = std::array<uint64_t, 2>;
@@ -83,31 +88,13 @@ class Key {
   std::vector<uint64_t> words_;    // The form: all but the numbers.
   std::vector<int64_t> numbers_;   // Every extent, and every coefficient of a symbolic size.
   std::vector<int64_t> typicals_;  // Of the symbols, in the order that they were added.
+  std::vector<std::shared_ptr<const Composite>> composites_;
+  std::vector<std::shared_ptr<const Subgraph>> subgraphs_;
   NodeId node_count_ = 0;
+  NodeId inlined_nodes_ = 0;
+  size_t inlined_words_ = 0;
   size_t node_words_ = 0;  // Where the symbols begin, if there are any.
   size_t node_numbers_ = 0;
-};
-
-// Nodes with plain sizes, ready to be copied into other keys.
-class KeyPart {
- public:
-  // `whole` has only nodes. The first `parameter_count` are its only inputs.
-  KeyPart(Key whole, NodeId parameter_count);
-
-  const Key& whole() const { return whole_; }
-  NodeId parameter_count() const { return parameter_count_; }
-  NodeId own_node_count() const { return whole_.node_count_ - parameter_count_; }
-
- private:
-  friend Key;
-
-  Key whole_;
-  NodeId parameter_count_;
-  size_t first_word_ = 0;  // These two are past the parameters.
-  size_t first_number_ = 0;
-  // The words that change in a copy, counted from `first_word_`: those that name a parameter, another node, or a
-  // scalar.
-  std::vector<uint32_t> parameter_words_, node_words_, scalar_words_;
 };
 
 }  // namespace weft::trace

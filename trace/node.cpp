@@ -24,6 +24,13 @@ Node::~Node() {
   if (number != 0 && number == latest_watch.number) --latest_watch.survivors;
 }
 
+void make_ready(Node& node, Data data) {
+  node.data = std::move(data);
+  node.operands.clear();
+  if (node.side && !node.op.is_tuple()) node.side.reset();
+  node.state.store(State::ready, std::memory_order_release);
+}
+
 void throw_mixed_devices(std::string_view op, DeviceId a, DeviceId b) {
   const auto name = [](DeviceId id) { return id < 0 ? "cpu" : str("cuda:", int{id}); };
   fail(op, ": the tensors are on different devices, ", name(a), " and ", name(b), "; move one with to()");

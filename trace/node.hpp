@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "trace/counted.hpp"
 #include "trace/primitive.hpp"
@@ -17,6 +18,7 @@
 namespace weft::trace {
 
 struct Node;
+class Callee;
 
 // A handle on a node's result. Results never change: an in-place op makes a new one.
 class Value {
@@ -71,6 +73,13 @@ struct KnownRange {
   std::optional<int64_t> ignored;   // The scan passed over elements with this value.
 };
 
+// The fields that few nodes need.
+struct SideRecord {
+  std::shared_ptr<Callee> callee{};
+  std::vector<Data> results{};  // Of a tuple that has run. Each waits here until its `result` node is next captured.
+  KnownRange range{};           // Of a ready node: what a scan of its elements has found.
+};
+
 enum class State : uint8_t {
   pending,
   running,  // Some thread is computing it.
@@ -95,11 +104,11 @@ struct Node : Counted<Node> {
   Operands operands;
   Shape shape;
   Size amount;  // A piece's start, or the value of a `size`.
-  Data data;    // Of an external node, the runtime's record of the call.
+  Data data;
   Status status;
   // The latest step in which a write that it depends on could have been cancelled by an error, or 0.
   uint32_t cancellable_in_step = 0;
-  std::unique_ptr<KnownRange> range;  // Of a ready node: what a scan of its elements has found.
+  std::unique_ptr<SideRecord> side;
   const Provenance provenance;
   std::atomic<Label> label{kNoLabel};
 };
@@ -107,6 +116,15 @@ struct Node : Counted<Node> {
 inline const Shape& Value::shape() const { return node_->shape; }
 inline ScalarType Value::dtype() const { return node_->op.dtype; }
 inline bool is_ready(const Value& value) { return value.node().state.load(std::memory_order_acquire) == State::ready; }
+
+// `Kind` must be the subclass that the node's primitive names.
+template <class Kind>
+Kind& callee_of(const Node& node) {
+  return static_cast<Kind&>(*node.side->callee);
+}
+
+// Gives a node its result, and lets its operands go. Needs the evaluation lock.
+void make_ready(Node& node, Data data);
 
 inline Label label_of(const Value& value) { return value.node().label.load(std::memory_order_relaxed); }
 // No label leaves the value's own.

@@ -1,10 +1,13 @@
-// The primitives that every op is composed of.
+// The kinds of node in a graph. All but the last few are the primitives that ops decompose into.
 #pragma once
 
+#include <array>
+#include <cassert>
 #include <cstdint>
 #include <string_view>
 
 #include "trace/scalar_op.hpp"
+#include "trace/shape.hpp"
 #include "weft/dtype.hpp"
 
 namespace weft::trace {
@@ -12,46 +15,133 @@ namespace weft::trace {
 // Each comment gives the operands, then the fields of Op that are used. The shape is always the node's own.
 // A complex scalar or constant is a real number: its bits are those of the real part.
 enum class Primitive : uint8_t {
-  input,      // Data that exists. In a Graph, `detail` is its position among the plan's inputs.
-  scalar,     // Rank 0; an argument of the plan. `detail` is its bits, or in a Graph its position among the scalars.
-  constant,   // Rank 0; part of the plan. `detail` is its bits.
+  input,      // Data that exists. In a Graph, `position` is its place among the plan's inputs.
+  scalar,     // Rank 0; an argument of the plan. It has `bits` when recorded, and in a Graph a `position`.
+  constant,   // Rank 0; part of the plan. `bits`.
   size,       // Rank 0, int64: the symbolic size in the node's `amount`.
   iota,       // Each element's row-major position, as int32 (wrapping) or int64.
   pointwise,  // (operands that broadcast) `scalar_op`.
 
   reshape,  // (source) If the dtype changes, between complex numbers and a last dim of their two parts.
-  permute,  // (source) `detail` is the packed order.
+  permute,  // (source) `order`.
   expand,   // (source)
   piece,    // (source) One result of split_with_sizes: every `step`th index of `dim`, from `amount` on.
   slice,    // (source, start) The same, but from a `scalar` or `size` node on.
-  // (source) `dim` becomes two, windows and their taps: tap j of window i is index i * `step` + j * `detail`.
-  // The last tap of the last window is the last index.
-  windows,
+  // (source) The im2col view along `dim`, which becomes two dims: element j of window i is index
+  // i * `step` + j * `dilation`. The last window ends at the last index.
+  unfold,
+  // (source, dependencies...) The source, but only once the dependencies have been computed. No pass looks through it,
+  // so work on it is never merged with the same work on the source. It is XLA's optimization barrier.
+  barrier,
 
   cat,        // (pieces...) `dim`.
   regions,    // (value, start, value, start...) Zeros, plus each value at its slice of `dim`, by `step`.
   overwrite,  // (base, value, start) The base, with that slice of `dim`, by `step`, replaced.
 
-  reduce,       // (source) `scalar_op` over the DimSet in `detail`, which the shape may keep as 1 or drop.
-  matmul,       // (a, b) Of equal rank, 2 or more. The leading dims broadcast.
+  reduce,  // (source) `scalar_op` over `dims`, which the shape may keep as 1 or drop.
+  matmul,  // (a, b) Of equal rank, 2 or more. The leading dims broadcast.
+  // (a, matrix b) A matmul that reads `a` through tables of offsets, so a may be any view. The dims of a before `dim`
+  // number its rows, and the rest its columns. If `is_transposed`, it is the other way round.
+  indirect_matmul,
   gather,       // (source, index) Along `dim`. The other dims match, and every index is in range.
   scatter_add,  // (values, index) Zeros, plus each value at its index along `dim`: the transpose of gather.
   scatter_max,  // (values, index) The same for int64, but keeping the largest.
-  argsort,      // (source) The stable order along `dim`, with NaN the largest. It falls if `detail` is 1.
+  argsort,      // (source) The stable order along `dim`, with NaN the largest. `is_descending`.
   cumsum,       // (source) Along `dim`.
 
   // A bool mask covers the leading dims of one side of these, and the other side has a single dim of rows in their
-  // place. `detail` is 1 if it has exactly as many rows as the mask has true elements.
+  // place. `is_exact` if that has exactly as many rows as the mask has true elements.
   compact,  // (source, mask) The rows where the mask holds, in order. Zeros follow, or the last are left out.
   spread,   // (rows, mask) Zeros, but for the next row wherever the mask holds: the transpose of compact.
 
-  // The runtime runs these two between plans, so the compiler never meets them.
-  external,         // (inputs..., the ordered call before it, if any) A call of outside code, on `detail` inputs.
-  external_result,  // (external) Its output number `detail`.
+  // These have a callee: see callee.hpp.
+  library,   // (arrays...) A library kernel that the target chose for a call.
+  call,      // (operands...) An op that is still whole. If it `is_tuple`, `result` nodes take its results.
+  subgraph,  // (parameters...) A cached backward pass. It is a tuple. Decoding a key inlines it.
+  external,  // (inputs..., the ordered call before it, if any) The user's code, run between plans. It is a tuple.
 
-  // A capture puts the fragment's own nodes in the place of these two, so no key has them. See fragment.hpp.
-  fragment,         // (parameters...) Once it is unpacked, `detail` is 1, and the operands are its results.
-  fragment_result,  // (fragment) Its result number `detail`.
+  result,  // (tuple) The result at `position`.
+};
+
+enum class Cost : uint8_t {
+  free,    // Index arithmetic, or no work at all.
+  cheap,   // Work that fuses into its consumers.
+  costly,  // Work whose result is stored anyway, and is not worth repeating.
+};
+
+// The member of an Op's payload that a primitive uses.
+enum class PayloadKind : uint8_t { none, position, bits, bits_or_position, order, dims, dilation, flag, count };
+
+struct PrimitiveInfo {
+  std::string_view name;
+  Cost cost;
+  PayloadKind payload = PayloadKind::none;
+};
+
+// In the order of the enumerators.
+inline constexpr auto kPrimitives = std::to_array<PrimitiveInfo>({
+    {"input", Cost::free, PayloadKind::position},
+    {"scalar", Cost::free, PayloadKind::bits_or_position},
+    {"constant", Cost::free, PayloadKind::bits},
+    {"size", Cost::free},
+    {"iota", Cost::free},
+    {"pointwise", Cost::cheap},
+    {"reshape", Cost::free},
+    {"permute", Cost::free, PayloadKind::order},
+    {"expand", Cost::free},
+    {"split_with_sizes", Cost::free, PayloadKind::position},  // In a key: the scalar that holds its start.
+    {"slice", Cost::free},
+    {"unfold", Cost::free, PayloadKind::dilation},
+    {"barrier", Cost::free},
+    {"cat", Cost::cheap},
+    {"regions", Cost::cheap},
+    {"overwrite", Cost::cheap},
+    {"reduce", Cost::costly, PayloadKind::dims},
+    {"matmul", Cost::costly},
+    {"indirect_matmul", Cost::costly, PayloadKind::flag},
+    {"gather", Cost::cheap},
+    {"scatter_add", Cost::costly},
+    {"scatter_max", Cost::costly},
+    {"argsort", Cost::costly, PayloadKind::flag},
+    {"cumsum", Cost::costly},
+    {"compact", Cost::cheap, PayloadKind::flag},
+    {"spread", Cost::cheap, PayloadKind::flag},
+    {"library", Cost::costly},
+    {"call", Cost::costly, PayloadKind::flag},
+    {"subgraph", Cost::costly},
+    {"external", Cost::costly, PayloadKind::count},  // Of its inputs.
+    {"result", Cost::costly, PayloadKind::position},
+});
+static_assert(kPrimitives.size() == static_cast<size_t>(Primitive::result) + 1);
+
+constexpr const PrimitiveInfo& info(Primitive primitive) { return kPrimitives[static_cast<size_t>(primitive)]; }
+
+// Whether `value` is in a named set: `is_any_of(primitive, Primitive::compact, Primitive::spread)`.
+template <class Enum, class... Others>
+constexpr bool is_any_of(Enum value, Others... others) {
+  return ((value == others) || ...);
+}
+
+// One word, whose meaning the primitive decides. So an Op is a tagged union, and its accessors check the tag.
+class Payload {
+ public:
+  Payload() = default;
+  static constexpr Payload position(int64_t position) { return Payload(position); }
+  static constexpr Payload bits(uint64_t bits) { return Payload(static_cast<int64_t>(bits)); }
+  static Payload order(IntArrayRef order) { return Payload(pack_order(order)); }
+  static constexpr Payload dims(DimSet dims) { return Payload(dims); }
+  static constexpr Payload dilation(int64_t dilation) { return Payload(dilation); }
+  static constexpr Payload flag(bool flag) { return Payload(flag ? 1 : 0); }
+  static constexpr Payload count(int64_t count) { return Payload(count); }
+
+  bool operator==(const Payload&) const = default;
+  friend size_t hash_value(Payload payload) { return static_cast<size_t>(payload.word_); }
+
+ private:
+  friend struct Op;
+  explicit constexpr Payload(int64_t word) : word_(word) {}
+
+  int64_t word_ = 0;
 };
 
 struct Op {
@@ -60,55 +150,32 @@ struct Op {
   ScalarType dtype = kFloat32;
   int8_t dim = 0;
   int32_t step = 1;
-  int64_t detail = 0;
+  Payload payload{};
+
+  int64_t position() const { return word(PayloadKind::position, PayloadKind::bits_or_position); }
+  uint64_t bits() const { return static_cast<uint64_t>(word(PayloadKind::bits, PayloadKind::bits_or_position)); }
+  Ints order(int rank) const { return unpack_order(word(PayloadKind::order), rank); }
+  DimSet dims() const { return static_cast<DimSet>(word(PayloadKind::dims)); }
+  int64_t dilation() const { return word(PayloadKind::dilation); }
+  int64_t count() const { return word(PayloadKind::count); }
+  bool is_descending() const { return word(PayloadKind::flag) != 0; }
+  bool is_exact() const { return word(PayloadKind::flag) != 0; }
+  bool is_transposed() const { return word(PayloadKind::flag) != 0; }
+  // Whether the node has several results, and no value of its own.
+  bool is_tuple() const {
+    return primitive == Primitive::call ? word(PayloadKind::flag) != 0
+                                        : is_any_of(primitive, Primitive::subgraph, Primitive::external);
+  }
 
   bool operator==(const Op&) const = default;
+
+ private:
+  template <class... Kinds>
+  int64_t word([[maybe_unused]] Kinds... expected) const {
+    assert(is_any_of(info(primitive).payload, expected...));
+    return payload.word_;
+  }
 };
 static_assert(sizeof(Op) == 16, "a plan's key holds an Op as two words, with no padding");
-
-enum class Cost : uint8_t {
-  free,    // Index arithmetic, or no work at all.
-  cheap,   // Work that fuses into its consumers.
-  costly,  // Work whose result is stored anyway, and is not worth repeating.
-};
-
-struct PrimitiveInfo {
-  std::string_view name;
-  Cost cost;
-};
-
-constexpr PrimitiveInfo info(Primitive primitive) {
-  switch (primitive) {
-    case Primitive::input: return {.name = "input", .cost = Cost::free};
-    case Primitive::scalar: return {.name = "scalar", .cost = Cost::free};
-    case Primitive::constant: return {.name = "constant", .cost = Cost::free};
-    case Primitive::size: return {.name = "size", .cost = Cost::free};
-    case Primitive::iota: return {.name = "iota", .cost = Cost::free};
-    case Primitive::pointwise: return {.name = "pointwise", .cost = Cost::cheap};
-    case Primitive::reshape: return {.name = "reshape", .cost = Cost::free};
-    case Primitive::permute: return {.name = "permute", .cost = Cost::free};
-    case Primitive::expand: return {.name = "expand", .cost = Cost::free};
-    case Primitive::piece: return {.name = "split_with_sizes", .cost = Cost::free};
-    case Primitive::slice: return {.name = "slice", .cost = Cost::free};
-    case Primitive::windows: return {.name = "windows", .cost = Cost::free};
-    case Primitive::cat: return {.name = "cat", .cost = Cost::cheap};
-    case Primitive::regions: return {.name = "regions", .cost = Cost::cheap};
-    case Primitive::overwrite: return {.name = "overwrite", .cost = Cost::cheap};
-    case Primitive::reduce: return {.name = "reduce", .cost = Cost::costly};
-    case Primitive::matmul: return {.name = "matmul", .cost = Cost::costly};
-    case Primitive::gather: return {.name = "gather", .cost = Cost::cheap};
-    case Primitive::scatter_add: return {.name = "scatter_add", .cost = Cost::costly};
-    case Primitive::scatter_max: return {.name = "scatter_max", .cost = Cost::costly};
-    case Primitive::argsort: return {.name = "argsort", .cost = Cost::costly};
-    case Primitive::cumsum: return {.name = "cumsum", .cost = Cost::costly};
-    case Primitive::compact: return {.name = "compact", .cost = Cost::cheap};
-    case Primitive::spread: return {.name = "spread", .cost = Cost::cheap};
-    case Primitive::external: return {.name = "external", .cost = Cost::costly};
-    case Primitive::external_result: return {.name = "external_result", .cost = Cost::costly};
-    case Primitive::fragment: return {.name = "fragment", .cost = Cost::costly};
-    case Primitive::fragment_result: return {.name = "fragment_result", .cost = Cost::costly};
-  }
-  return {};
-}
 
 }  // namespace weft::trace

@@ -17,15 +17,16 @@ struct Range {
   int32_t step = 1;
 };
 
-// Windows along one dim, `step` apart. Each has `taps` indices, `dilation` apart.
-struct Sliding {
-  int64_t taps = 1;
-  int64_t step = 1;
+// A convolution's or a pool's window along one dim. It has `size` elements, `dilation` apart, and moves by `stride`.
+struct Window {
+  int64_t size = 1;
+  int64_t stride = 1;
   int64_t dilation = 1;
 
-  int64_t span() const { return ((taps - 1) * dilation) + 1; }
-  // The indices from the first of `count` windows to the last.
-  int64_t extent_of(int64_t count) const { return ((count - 1) * step) + span(); }
+  int64_t span() const { return ((size - 1) * dilation) + 1; }
+  // The indices from the start of the first of `count` windows to the end of the last.
+  Size extent_of(const Size& count) const { return ((count - 1) * stride) + span(); }
+  Size count_in(const Size& extent) const { return floor_div(extent - span(), stride) + 1; }
 };
 
 // Disjoint ranges and the gaps between them, in order. Together they cover `dim` once, so they can be one cat.

@@ -69,7 +69,9 @@ struct ScalarOpInfo {
 
 ScalarOpInfo info(ScalarOp op);
 
-constexpr bool is_comparison(ScalarOp op) { return op >= ScalarOp::eq && op <= ScalarOp::le; }
+constexpr bool is_comparison(ScalarOp op) {
+  return op == ScalarOp::eq || op == ScalarOp::ne || op == ScalarOp::lt || op == ScalarOp::le;
+}
 
 // The random stream: a keyed bijection of the counter, so a draw depends on its position and key alone.
 // Each of the three rounds is Wellons's public-domain "lowbias32" mixer, with a key word joined before it.

@@ -10,7 +10,7 @@ using Numbers = SmallVector<int64_t, 32>;
 void replace_starts(Graph& graph, const std::vector<const Size*>& start_of_scalar) {
   for (GraphNode& node : graph.nodes) {
     const bool is_scalar = node.op.primitive == Primitive::scalar;
-    const int64_t scalar = is_scalar ? node.op.detail : node.start_argument;
+    const int64_t scalar = is_scalar ? node.op.position() : node.start_argument;
     if (scalar < 0 || start_of_scalar[scalar] == nullptr) continue;
     // A match shows that the scalar has this value, so the node is right for all its users.
     if (is_scalar) node.op = {.primitive = Primitive::size, .dtype = kInt64};

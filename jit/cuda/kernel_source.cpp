@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include "jit/cuda/expressions.hpp"
+#include "jit/schedule/primitive_kernels.hpp"
 
 namespace weft::jit::cuda {
 namespace {
 
-using kernels::Routine;
+using trace::Primitive;
 
 // A kernel is named after its text, so any that differ can share a program. Unless ptxas is told how many blocks must
 // fit on a multiprocessor, it spills registers to fit more.
@@ -23,30 +24,27 @@ KernelSource kernel_of(std::string_view kind, const std::string& functions, cons
   return kernel;
 }
 
-KernelSource routine_kernel(const Stage& stage) {
+KernelSource primitive_kernel(const Stage& stage) {
   const ScalarType dtype = stage.operands.front().dtype;
   const std::string_view type = type_name(dtype);
-  switch (stage.routine) {
-    case Routine::scatter_add:
-    case Routine::scatter_max: {
-      const std::string_view op = stage.routine == Routine::scatter_add ? "Add" : "Max";
+  switch (const Primitive primitive = op_of(stage).primitive) {
+    case Primitive::scatter_add:
+    case Primitive::scatter_max: {
+      const std::string_view op = primitive == Primitive::scatter_add ? "Add" : "Max";
       return kernel_of("scatter", "", str("scatter<", type, ", ", op, ">(job);"), {DeviceFile::scatters});
     }
-    case Routine::argsort_rising:
-    case Routine::argsort_falling:
-      return kernel_of("sort", "", str("sort_lines<", type, ">(job);"), {DeviceFile::sorts});
-    case Routine::cumsum: break;
+    case Primitive::argsort: return kernel_of("sort", "", str("sort_lines<", type, ">(job);"), {DeviceFile::sorts});
+    case Primitive::cumsum: {
+      const std::string_view sum = type_name(dtype == kFloat32 ? kFloat64 : dtype);
+      return kernel_of("cumsum", "", str("cumulative_sum<", type, ", ", sum, ">(job);"), {DeviceFile::scans});
+    }
+    default: {
+      // A selection only moves elements, so dtypes of one size share a kernel.
+      const std::string_view kind = stage.operands.size() == 2 ? "positions" : info(primitive).name;
+      const int64_t bits = 8 * elementSize(stage.operands.back().dtype);
+      return kernel_of(kind, "", str("select_rows<i", bits, ", Selection::", kind, ">(job);"), {DeviceFile::scans});
+    }
   }
-  const std::string_view sum = type_name(dtype == kFloat32 ? kFloat64 : dtype);
-  return kernel_of("cumsum", "", str("cumulative_sum<", type, ", ", sum, ">(job);"), {DeviceFile::scans});
-}
-
-// Elements are only moved, so dtypes of one size share a kernel.
-KernelSource selection_kernel(const Stage& stage) {
-  constexpr std::array<std::string_view, 3> kKinds{"compact", "positions", "spread"};
-  const std::string_view kind = kKinds.at(static_cast<size_t>(stage.selection));
-  const int64_t bits = 8 * elementSize(stage.operands.back().dtype);
-  return kernel_of(kind, "", str("select_rows<i", bits, ", Selection::", kind, ">(job);"), {DeviceFile::scans});
 }
 
 }  // namespace
@@ -70,8 +68,7 @@ KernelSource loop_kernel(std::span<const std::string* const> loops, bool reduces
 }
 
 KernelSource library_kernel(const Stage& stage) {
-  if (stage.kind == StageKind::routine) return routine_kernel(stage);
-  if (stage.kind == StageKind::selection) return selection_kernel(stage);
+  if (stage.kind == StageKind::library) return primitive_kernel(stage);
   const std::string_view type = type_name(stage.operands.back().dtype);
   return kernel_of("products", "", str("multiply<", type, ">(job);"), {DeviceFile::products});
 }

@@ -2,13 +2,14 @@
 #include <bit>
 
 #include "jit/cuda/jobs.hpp"
+#include "jit/schedule/primitive_kernels.hpp"
 #include "kernels/memory.hpp"
 
 namespace weft::jit::cuda {
 namespace {
 
 using kernels::ceil_div;
-using kernels::Routine;
+using trace::Primitive;
 
 // With less than this to each block, a pass that totals the parts first would cost more than it saves.
 constexpr int64_t kElementsPerPart = 2048;
@@ -23,9 +24,13 @@ class RoutineWriter {
 
   // They hold a pointer to this.
   Passes passes() {
-    if (stage_.kind == StageKind::selection) return selection();
-    if (is_scatter(stage_.routine)) return scatter();
-    return stage_.routine == Routine::cumsum ? scan() : sort();
+    switch (op_of(stage_).primitive) {
+      case Primitive::scatter_add:
+      case Primitive::scatter_max: return scatter();
+      case Primitive::cumsum: return scan();
+      case Primitive::argsort: return sort();
+      default: return selection();
+    }
   }
 
  private:
@@ -97,7 +102,7 @@ class RoutineWriter {
       if (!is_last && entries[1] < 0) entries[1] = table_.take_scratch(most(elements * kSortEntryBytes));
       passes.emplace_back([=, this] {
         add_lines();
-        table_.add(stage_.routine == Routine::argsort_falling ? -1 : 0);
+        table_.add(op_of(stage_).is_descending() ? -1 : 0);
         table_.add(run);
         add_scratch(entries[0]);
         add_scratch(is_last ? -1 : entries[1]);

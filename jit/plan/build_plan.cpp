@@ -100,9 +100,7 @@ class PlanBuilder {
 
  private:
   void fill(const Kernel& kernel, Launch& launch) {
-    is_interpreted_ = options_.isa == kernels::Isa::portable;
     for (size_t i = 0; i < kernel.strands.size(); ++i) fill(kernel.strands[i], launch.strands[i]);
-    if (is_interpreted_) ++plan_.interpreted_launches;
   }
 
   void fill(const Strand& strand, StrandProgram& program) {
@@ -119,8 +117,7 @@ class PlanBuilder {
         case StageKind::loop: add_loop(stage); break;
         case StageKind::matmul: add_product(stage); break;
         case StageKind::pack: add_pack(stage); break;
-        case StageKind::routine: add_routine(stage); break;
-        case StageKind::selection: add_selection(stage); break;
+        case StageKind::library: add_library_call(stage); break;
         case StageKind::join: break;
       }
     }
@@ -285,11 +282,8 @@ class PlanBuilder {
     const bool columns_are_cut = vector_dim == 0 ? is_cut && strand_->may_cut_rows() : strand_->may_cut_columns();
     if (!columns_are_cut) loop.fixed_columns = fixed_width(extents[vector_dim], has_rows);
 
-    const bool is_compiled =
-        options_.uses(Pass::single_op) || std::ranges::count(loop.body, Opcode::compute, &Instruction::opcode) > 1;
-    is_interpreted_ = is_interpreted_ || !is_compiled;
     if (options_.uses(Pass::shuffle)) find_records(call, loop);
-    call.loop = compile_loop_(std::move(loop), is_compiled ? options_.isa : kernels::Isa::portable);
+    call.loop = compile_loop_(std::move(loop), options_.isa);
     plan_.most_ports = std::max(plan_.most_ports, call.ports.size());
     return std::get<LoopCall>(program_->calls.emplace_back(std::move(call)));
   }
@@ -320,8 +314,8 @@ class PlanBuilder {
                      .spare_rows = stage.spare_rows,
                      .rows_per_unit = rows_per_unit_,
                      .is_tiled = stage.is_tiled,
-                     .windows = stage.windows};
-    if (call.windows) call.a.anchor.per_unit = 0;
+                     .indirect = stage.indirect};
+    if (call.indirect) call.a.anchor.per_unit = 0;
     if (stage.b_is_packed) {
       const int64_t panel = call.multiplier->tile_columns();
       Anchor& packed = call.packed_b.emplace(starts_[stage.operands[1].buffer]);
@@ -349,33 +343,13 @@ class PlanBuilder {
                                           .spare_rows = stage.spare_rows});
   }
 
-  void add_routine(const Stage& stage) {
-    const Operand& target = stage.operands.back();
-    RoutineCall call;
-    call.routine = stage.routine;
-    call.dtype = stage.operands.front().dtype;
-    call.rows_per_unit = rows_per_unit_;
-    call.extents = stage.extents;
-    for (size_t i = 0; i < stage.operands.size(); ++i) {
-      call.anchors.at(i) = bind(stage.operands[i]).anchor;
-      call.strides.at(i) = stage.operands[i].access.strides;
+  void add_library_call(const Stage& stage) {
+    LibraryCall call{.kernel = stage.kernel, .extents = stage.extents, .rows_per_unit = rows_per_unit_};
+    for (const Operand& operand : stage.operands) {
+      call.anchors.push_back(bind(operand).anchor);
+      call.strides.push_back(operand.access.strides);
     }
-    call.indexed_extent = target.indexed_extent;
-    call.indexed_stride = target.indexed_stride;
-    if (is_scatter(stage.routine))
-      call.cleared_bytes = count_results(stage, target) * target.indexed_extent * elementSize(target.dtype);
     program_->calls.emplace_back(std::move(call));
-  }
-
-  void add_selection(const Stage& stage) {
-    const std::vector<Operand>& arrays = stage.operands;
-    program_->calls.emplace_back(SelectionCall{.kind = stage.selection,
-                                               .source = bind(arrays.front()).anchor,
-                                               .mask = bind(arrays[arrays.size() - 2]).anchor,
-                                               .target = bind(arrays.back()).anchor,
-                                               .wide_rows = stage.extents[1],
-                                               .packed_rows = stage.extents[2],
-                                               .row_bytes = stage.extents[3] * elementSize(arrays.back().dtype)});
   }
 
   const Schedule& schedule_;
@@ -387,7 +361,6 @@ class PlanBuilder {
   // Of the phase, the launch, the strand and the stage that are being built.
   Phase* phase_ = nullptr;
   bool has_symbols_ = false;
-  bool is_interpreted_ = false;
   const Strand* strand_ = nullptr;
   StrandProgram* program_ = nullptr;
   bool is_tiled_ = false;

@@ -170,7 +170,7 @@ class LayoutBuilder {
       if (largest.m <= 0 || largest.n <= 0 || largest.k <= 0) continue;
       const kernels::Multiplier& multiplier = *product->multiplier;
       bytes = std::max(
-          bytes, product->windows ? window_scratch_bytes(multiplier, largest) : multiplier.scratch_bytes(largest));
+          bytes, product->indirect ? window_scratch_bytes(multiplier, largest) : multiplier.scratch_bytes(largest));
     }
     return bytes;
   }

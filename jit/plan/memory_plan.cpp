@@ -66,6 +66,7 @@ class MemoryPlanner {
 
   std::vector<Anchor> run() && {
     find_usage();
+    find_invariant_launches();
     find_phases();
     plan_.output_count = static_cast<int32_t>(std::ranges::count(schedule_.buffers, BufferKind::output, &Buffer::kind));
     plan_.base_count = first_output_base_ + plan_.output_count;
@@ -111,6 +112,24 @@ class MemoryPlanner {
         used.is_local = bytes.has_value();
         used.in_stages.bytes = bytes.value_or(0);
       }
+    }
+  }
+
+  // What they write must last from one iteration of a loop to the next.
+  void find_invariant_launches() {
+    const auto is_invariant = [&](const Strand& strand) {
+      return std::ranges::all_of(strand.stages, [&](StageId id) {
+        const Stage& stage = schedule_.stages[id];
+        return stage.kind == StageKind::pack && schedule_.buffers[stage.operands.back().buffer].is_invariant;
+      });
+    };
+    for (const Kernel& kernel : schedule_.kernels) {
+      if (!std::ranges::all_of(kernel.strands, is_invariant)) break;
+      ++plan_.invariant_launches;
+    }
+    for (size_t id = 0; id < usage_.size(); ++id) {
+      if (schedule_.buffers[id].is_invariant)
+        usage_[id].in_kernels.last = static_cast<int32_t>(plan_.launches.size()) - 1;
     }
   }
 

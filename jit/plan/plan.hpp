@@ -13,7 +13,7 @@
 #include "jit/ir/reduction.hpp"
 #include "jit/options.hpp"
 #include "jit/plan/layout.hpp"
-#include "jit/schedule/schedule.hpp"
+#include "jit/schedule/library_kernel.hpp"
 #include "kernels/matmul_windows.hpp"
 
 namespace weft::jit {
@@ -81,12 +81,12 @@ struct ProductCall {
   std::vector<Size> batch_strides{};
   Size rows_per_unit = 1;
   bool is_tiled = false;
-  std::shared_ptr<const Windows> windows{};  // If set, the anchor of a is where they begin, for every block.
+  std::shared_ptr<const IndirectOperand> indirect{};  // If set, the anchor of a is where they begin, for every block.
 
   kernels::WindowedMatrix windows_at(std::span<const int64_t> symbols) const {
-    const Ints extents = trace::values_at(windows->extents, symbols);
-    const Ints strides = trace::values_at(windows->strides, symbols);
-    return {extents, strides, static_cast<size_t>(windows->split.window_dims), windows->split.taps_are_rows};
+    const Ints extents = trace::values_at(indirect->extents, symbols);
+    const Ints strides = trace::values_at(indirect->strides, symbols);
+    return {extents, strides, static_cast<size_t>(indirect->split.row_dims), indirect->split.is_transposed};
   }
 
   // Of a block that has this many units and columns. It has no data.
@@ -114,27 +114,15 @@ struct PackCall {
   Size spare_rows = 0;
 };
 
-struct RoutineCall {
-  kernels::Routine routine = kernels::Routine::scatter_add;
-  ScalarType dtype = kFloat32;
+struct LibraryCall {
+  std::shared_ptr<const LibraryKernel> kernel;
   Shape extents;
-  std::array<Anchor, 3> anchors;
-  std::array<Shape, 3> strides;
-  Size indexed_extent = 1;
-  Size indexed_stride = 0;
   Size rows_per_unit = 1;
-  Size cleared_bytes = 0;  // Of a scatter's target.
+  std::vector<Anchor> anchors{};  // These two are by array.
+  std::vector<Shape> strides{};
 };
 
-struct SelectionCall {
-  SelectionKind kind = SelectionKind::compact;
-  Anchor source, mask, target;
-  Size wide_rows = 0;
-  Size packed_rows = 0;
-  Size row_bytes = 0;
-};
-
-using Call = std::variant<LoopCall, ProductCall, PackCall, RoutineCall, SelectionCall>;
+using Call = std::variant<LoopCall, ProductCall, PackCall, LibraryCall>;
 
 // A reduction that each task does its own part of.
 struct DeferredReduction {
@@ -203,8 +191,8 @@ struct Plan {
   size_t most_ports = 0;
   std::vector<Launch> launches;
   std::vector<Phase> phases;
+  size_t invariant_launches = 0;  // In the body of a loop: the first few, which only its first iteration need run.
   int64_t call_count = 0;
-  int64_t interpreted_launches = 0;
 };
 
 }  // namespace weft::jit

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/compaction.hpp"
-
 namespace weft::jit {
 namespace {
 
 using Extents = std::array<int64_t, trace::kMaxRank + 1>;
 
-// Calling it on a Call runs the current block of that call. No routine or loop is called on an empty block.
+// Calling it on a Call runs the current block of that call. No loop is called on an empty block.
 // A plan with no symbols gets code of its own, since a short loop costs little more than working out its arguments.
 template <bool kHasSymbols>
 class Worker {
@@ -113,7 +111,7 @@ class Worker {
       product.c.data = pointer_to(arguments[2].start);
       if (product.k == 0) {
         clear_result(product, call.element_bytes);
-      } else if (call.windows) {
+      } else if (call.indirect) {
         multiply_windows(*call.multiplier, call.element_bytes, product, call.windows_at(bindings_.symbols),
                          first_unit_ * value(call.rows_per_unit), product_scratch_);
       } else {
@@ -132,39 +130,21 @@ class Worker {
                           pointer(call.packed));
   }
 
-  void operator()(const RoutineCall& call) const {
-    if (const int64_t bytes = value(call.cleared_bytes); bytes > 0) std::memset(pointer(call.anchors.back()), 0, bytes);
-    Ints shape = trace::values_at(call.extents, bindings_.symbols);
-    shape[0] = units_ * value(call.rows_per_unit);
-    if (trace::numel(shape) == 0 || value(call.indexed_extent) == 0) return;
-    std::array<Ints, 3> strides;
-    kernels::RoutineArguments arguments{.dtype = call.dtype,
-                                        .shape = shape,
-                                        .arrays = {},
-                                        .indexed_stride = value(call.indexed_stride),
-                                        .sorted_places = value(call.indexed_extent),
-                                        .threads = bindings_.options.threads};
-    for (size_t i = 0; i < call.anchors.size(); ++i) {
-      strides[i] = trace::values_at(call.strides[i], bindings_.symbols);
-      arguments.arrays[i] = {.data = pointer(call.anchors[i]), .strides = strides[i]};
-    }
-    kernels::run(call.routine, arguments);
-  }
-
-  void operator()(const SelectionCall& call) const {
-    const kernels::Selection selection{.mask = reinterpret_cast<const uint8_t*>(pointer(call.mask)),
-                                       .wide_rows = value(call.wide_rows),
-                                       .packed_rows = value(call.packed_rows),
-                                       .row_bytes = value(call.row_bytes),
-                                       .isa = bindings_.options.isa,
-                                       .threads = bindings_.options.threads};
-    if (selection.row_bytes == 0) return;
-    std::byte* const target = pointer(call.target);
-    switch (call.kind) {
-      case SelectionKind::compact: return kernels::compact(selection, pointer(call.source), target);
-      case SelectionKind::positions: return kernels::selected_positions(selection, reinterpret_cast<int64_t*>(target));
-      case SelectionKind::spread: return kernels::spread(selection, pointer(call.source), target);
-    }
+  void operator()(const LibraryCall& call) const {
+    Ints extents = trace::values_at(call.extents, bindings_.symbols);
+    extents[0] = units_ * value(call.rows_per_unit);
+    if (std::ranges::count(extents, 0) > 0)
+      return call.kernel->run_if_empty(pointer(call.anchors.back()), bindings_.symbols);
+    SmallVector<Ints, 3> strides;
+    for (const Shape& each : call.strides) strides.push_back(trace::values_at(each, bindings_.symbols));
+    SmallVector<kernels::Strided, 3> arrays;
+    for (size_t i = 0; i < strides.size(); ++i)
+      arrays.push_back({.data = pointer(call.anchors[i]), .strides = strides[i]});
+    call.kernel->run({.extents = extents,
+                      .first_row = first_unit_ * value(call.rows_per_unit),
+                      .arrays = {arrays.data(), arrays.size()},
+                      .symbols = bindings_.symbols,
+                      .options = bindings_.options});
   }
 
  private:

@@ -33,8 +33,8 @@ int64_t bytes_that_move_with_rows(const Stage& stage, IntArrayRef extents) {
   int64_t bytes = 0;
   for (const Operand& operand : stage.operands) {
     // Windows overlap, so they take far less than their extents say.
-    const bool is_windows = stage.windows && &operand == stage.operands.data();
-    if (operand.role == Role::index || is_windows || is_number(operand.access.strides[0], 0)) continue;
+    const bool is_indirect = stage.indirect && &operand == stage.operands.data();
+    if (operand.role == Role::index || is_indirect || is_number(operand.access.strides[0], 0)) continue;
     int64_t elements = 1;
     for (size_t dim = 0; dim < extents.size(); ++dim)
       elements *= is_number(operand.access.strides[dim], 0) ? 1 : extents[dim];

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "jit/id_table.hpp"
+#include "jit/schedule/library_kernel.hpp"
 #include "jit/schedule/mentions.hpp"
 
 namespace weft::jit {
@@ -30,14 +31,15 @@ View view_of_all(ShapeRef shape) { return {.extents = trace::to_shape(shape), .a
 
 Size bytes_of(const GraphNode& node) { return numel(node.shape) * elementSize(node.op.dtype); }
 
-bool is_view(Primitive primitive) { return primitive >= Primitive::reshape && primitive <= Primitive::windows; }
-
-bool is_selection(Primitive primitive) { return primitive == Primitive::compact || primitive == Primitive::spread; }
-
-// Whether the node is a product, a reduction or a library call.
-bool makes_whole_array(Primitive primitive) {
-  return info(primitive).cost == trace::Cost::costly || is_selection(primitive);
+bool is_view(Primitive primitive) {
+  return is_any_of(primitive, Primitive::reshape, Primitive::permute, Primitive::expand, Primitive::piece,
+                   Primitive::slice, Primitive::unfold, Primitive::barrier);
 }
+
+bool is_matmul(Primitive primitive) { return is_any_of(primitive, Primitive::matmul, Primitive::indirect_matmul); }
+
+// Whether the node is a matmul, a reduction or a library kernel.
+bool makes_whole_array(Primitive primitive) { return info(primitive).cost == trace::Cost::costly; }
 
 bool has_contiguous_rows(ShapeRef shape, const Access& access) {
   for (int dim = rank(shape) - 1; dim >= 0; --dim) {
@@ -49,11 +51,7 @@ bool has_contiguous_rows(ShapeRef shape, const Access& access) {
 class DemandFinder {
  public:
   DemandFinder(const Graph& graph, const SizeFacts& facts, const Options& options)
-      : graph_(graph),
-        facts_(facts),
-        fuses_(options.uses(Pass::fuse)),
-        reads_windows_in_place_(options.uses(Pass::windows) && !options.is_cuda()),
-        by_hash_(graph.size()) {
+      : graph_(graph), facts_(facts), fuses_(options.uses(Pass::fuse)), by_hash_(graph.size()) {
     result_.nodes.resize(graph.size());
     result_.buffers.push_back({.kind = BufferKind::scalars});
   }
@@ -105,7 +103,7 @@ class DemandFinder {
   BufferId buffer_of_source(NodeId source) {
     if (source == trace::GraphSymbol::kArgument) return kScalarBuffer;
     const GraphNode& node = graph_[source];
-    if (node.op.primitive == Primitive::input) return add_buffer(BufferKind::input, node.op.detail, source, false);
+    if (node.op.primitive == Primitive::input) return add_buffer(BufferKind::input, node.op.position(), source, false);
     const auto output = std::ranges::find(graph_.outputs, source, &trace::Output::node);
     WEFT_CHECK(output != graph_.outputs.end(), "compile: the source of a size is neither an input nor an output");
     return kFirstOutputBuffer + static_cast<BufferId>(output - graph_.outputs.begin());
@@ -117,7 +115,7 @@ class DemandFinder {
       const Primitive primitive = graph_[id].op.primitive;
       if (primitive == Primitive::scalar || primitive == Primitive::constant || primitive == Primitive::size) {
         use(id).is_uniform = true;
-      } else if (is_view(primitive)) {
+      } else if (is_view(primitive) && primitive != Primitive::barrier) {
         use(id).is_uniform = use(graph_[id].operands[0]).is_uniform;
         ops[id] = ops[graph_[id].operands[0]];
       } else if (primitive == Primitive::pointwise && fuses_) {
@@ -164,7 +162,9 @@ class DemandFinder {
   void visit_stored(NodeId id) {
     const GraphNode& node = graph_[id];
     if (node.op.primitive == Primitive::input) {
-      const BufferId buffer = add_buffer(BufferKind::input, node.op.detail, id, graph_.input_expires[node.op.detail]);
+      const BufferId buffer =
+          add_buffer(BufferKind::input, node.op.position(), id, graph_.input_expires[node.op.position()]);
+      result_.buffers[buffer].is_invariant = !graph_.is_invariant.empty() && graph_.is_invariant[node.op.position()];
       settle_in(id, buffer);
     } else {
       choose_home(id);
@@ -175,46 +175,11 @@ class DemandFinder {
       place_pieces(id, use(id).home->location);
     } else if (node.op.primitive == Primitive::reduce) {
       use(id).operands = {demand_each_element(node.operands[0])};
-    } else if (selects_positions(node)) {
-      use(id).operands = {demand_array(node.operands[1], Need::dense_array)};
-    } else if (const NodeId windows = find_windows(id); windows != kNone) {
-      use(id).operands = {demand_array(windows, Need::array), demand_array(node.operands[1], Need::array)};
     } else {
-      const Need need = is_selection(node.op.primitive) ? Need::dense_array : Need::array;
-      for (const NodeId operand : node.operands) use(id).operands.push_back(demand_array(operand, need));
+      const bool needs_dense = node.callee && !callee_of<LibraryKernel>(node).takes_strides();
+      for (const NodeId operand : node.operands)
+        use(id).operands.push_back(demand_array(operand, needs_dense ? Need::dense_array : Need::array));
     }
-  }
-
-  // If the node is a product whose left operand is windows, flattened, this notes how, and returns them unflattened.
-  NodeId find_windows(NodeId id) {
-    const GraphNode& product = graph_[id];
-    const bool may_read_in_place = reads_windows_in_place_ && product.op.primitive == Primitive::matmul &&
-                                   rank(product.shape) == 2 && isFloatingType(product.op.dtype);
-    if (!may_read_in_place) return kNone;
-    const auto beneath_permute = [&](NodeId each) {
-      return graph_[each].op.primitive == Primitive::permute ? graph_[each].operands[0] : each;
-    };
-    const NodeId flat = beneath_permute(product.operands[0]);
-    if (graph_[flat].op.primitive != Primitive::reshape) return kNone;
-    const NodeId windows = graph_[flat].operands[0];
-    if (graph_[beneath_permute(windows)].op.primitive != Primitive::windows) return kNone;
-
-    const ShapeRef shape = graph_[windows].shape;
-    for (int dims = 0; dims <= rank(shape); ++dims) {
-      if (numel(shape.slice(0, dims)) != graph_[flat].shape[0]) continue;
-      use(id).window_split = {.window_dims = static_cast<int8_t>(dims), .taps_are_rows = flat != product.operands[0]};
-      return windows;
-    }
-    return kNone;
-  }
-
-  // A compact of the rows' own numbers needs no source.
-  bool selects_positions(const GraphNode& node) const {
-    if (node.op.primitive != Primitive::compact || node.op.dtype != kInt64) return false;
-    NodeId source = node.operands[0];
-    if (numel(graph_[source].shape) != numel(graph_[node.operands[1]].shape)) return false;
-    while (graph_[source].op.primitive == Primitive::reshape) source = graph_[source].operands[0];
-    return graph_[source].op.primitive == Primitive::iota;
   }
 
   void place_pieces(NodeId id, Location location) {
@@ -270,12 +235,15 @@ class DemandFinder {
     const std::optional<Views> views = operand_views(id, wanted.view);
     if (!views || !meets(wanted, *views)) return;
     wanted.is_computed = true;
-    const bool is_tapped = node.op.primitive == Primitive::windows && wanted.need == Need::array;
-    const Need need = is_tapped ? Need::array_in_order : wanted.need;
+    Need need = wanted.need;
+    if (node.op.primitive == Primitive::unfold && need == Need::array) need = Need::array_in_order;
+    if (node.op.primitive == Primitive::barrier && need == Need::values) need = Need::array;
     for (size_t i = 0; i < views->size(); ++i) {
       const bool is_gathered = node.op.primitive == Primitive::gather && i == 0;
       wanted.operands.push_back(demand(node.operands[i], (*views)[i], is_gathered ? Need::array : need));
     }
+    for (size_t i = 1; node.op.primitive == Primitive::barrier && i < node.operands.size(); ++i)
+      wanted.operands.push_back(demand_array(node.operands[i], Need::array));
   }
 
   // True of most nodes: each operand has the node's own shape or is one number, so no view needs to be worked out.
@@ -327,19 +295,19 @@ class DemandFinder {
   // For each element of `node`, the row-major position that it reads in one of its operands.
   Access operand_layout(const GraphNode& node, size_t operand) const {
     const Shape& source = graph_[node.operands[operand]].shape;
-    if (node.op.primitive == Primitive::reshape) return dense_access(node.shape);
+    if (is_any_of(node.op.primitive, Primitive::reshape, Primitive::barrier)) return dense_access(node.shape);
     if (node.op.primitive == Primitive::pointwise || node.op.primitive == Primitive::expand)
       return broadcast_access(source, node.shape);
 
     Access layout = dense_access(source);
     if (node.op.primitive == Primitive::permute) {
-      layout.strides = trace::permuted(layout.strides, trace::unpack_order(node.op.detail, rank(source)));
+      layout.strides = trace::permuted(layout.strides, node.op.order(rank(source)));
     } else if (node.op.primitive == Primitive::gather) {
       if (operand == 0) layout.strides[node.op.dim] = 0;
-    } else if (node.op.primitive == Primitive::windows) {
+    } else if (node.op.primitive == Primitive::unfold) {
       const Size stride = layout.strides[node.op.dim];
       layout.strides[node.op.dim] = stride * node.op.step;
-      layout.strides.insert(layout.strides.begin() + node.op.dim + 1, stride * node.op.detail);
+      layout.strides.insert(layout.strides.begin() + node.op.dim + 1, stride * node.op.dilation());
     } else {
       narrow(layout, node, source[node.op.dim]);
     }
@@ -352,7 +320,7 @@ class DemandFinder {
     if (node.op.primitive == Primitive::piece) {
       layout.offset = node.amount * stride;
     } else {
-      const auto scalar = static_cast<int32_t>(graph_[node.operands[1]].op.detail);
+      const auto scalar = static_cast<int32_t>(graph_[node.operands[1]].op.position());
       layout.shifts.push_back({.scalar = scalar, .stride = stride, .count = extent - span});
     }
     if (node.op.step < 0) layout.offset += span * stride;
@@ -366,7 +334,7 @@ class DemandFinder {
     std::erase_if(use(id).placements, [&](Placement placement) {
       Access& access = placement.location.access;
       if (node.op.primitive == Primitive::permute) {
-        const Ints order = trace::unpack_order(node.op.detail, rank(node.shape));
+        const Ints order = node.op.order(rank(node.shape));
         access.strides = trace::permuted(access.strides, trace::inverse_order(order));
       } else if (node.op.primitive == Primitive::reshape) {
         std::optional<Access> reshaped = compose(view_of_all(graph_[source].shape), node.shape, access, facts_);
@@ -414,7 +382,7 @@ class DemandFinder {
 
   bool can_be_home(NodeId id, const Access& access) {
     const GraphNode& node = graph_[id];
-    const bool must_be_dense = makes_whole_array(node.op.primitive) && node.op.primitive != Primitive::matmul;
+    const bool must_be_dense = makes_whole_array(node.op.primitive) && !is_matmul(node.op.primitive);
     if (must_be_dense) return is_dense(node.shape, access);
     const bool is_only_written = node.op.primitive == Primitive::cat && use(id).demands.empty();
     if (!is_only_written && !has_contiguous_rows(node.shape, access)) return false;
@@ -429,7 +397,6 @@ class DemandFinder {
   const Graph& graph_;
   const SizeFacts& facts_;
   bool fuses_;
-  bool reads_windows_in_place_;
   Demands result_;
   IdTable by_hash_;
   std::vector<NodeId> first_source_;  // By node: the earliest source of a size that is computed from it.

@@ -19,7 +19,7 @@ using DemandId = int32_t;
 enum class Need : uint8_t {
   values,  // In registers.
   array,
-  array_in_order,  // Its dims lie in memory in their own order, so that the taps of a window make long runs.
+  array_in_order,  // Its dims lie in memory in their own order, so that an im2col view of it has long runs.
   dense_array,
 };
 
@@ -41,9 +41,8 @@ struct NodeUse {
   std::vector<Placement> placements;  // Besides the home.
   std::unique_ptr<Placement> home;    // Where the value is stored, if anything loads it.
   DemandId whole = kNone;             // The demand for each element in order, which placements are written from.
-  SmallVector<DemandId, 2> operands;  // What a reduction, product or routine asks of its operands.
+  SmallVector<DemandId, 2> operands;  // What a reduction, matmul or library kernel asks of its operands.
   bool is_uniform = false;
-  WindowSplit window_split;  // Of a product.
 };
 
 struct Demands {

@@ -27,7 +27,7 @@ struct Dependency {
 using DisjointSets = boost::disjoint_sets_with_storage<>;
 using Dependencies = boost::compressed_sparse_row_graph<boost::directedS, boost::no_property, Dependency>;
 
-bool is_loop_term(const Term& term) { return term.kind <= TermKind::reduce && !term.is_floating(); }
+bool is_loop_term(const Term& term) { return !term.stands_alone() && !term.is_floating(); }
 
 bool reads_each_element_once(const Term& load) {
   return load.kind == TermKind::load && !load.domain.empty() &&

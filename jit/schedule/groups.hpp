@@ -13,7 +13,7 @@ struct Groups {
   std::vector<int32_t> group_of;             // By term; kNone for a floating one.
 };
 
-// A product, routine, selection or join is a group by itself. Every other group has one domain, and reads nothing from
+// A matmul, library kernel or join is a group by itself. Every other group has one domain, and reads nothing from
 // memory that it writes.
 Groups group_terms(const Program& program, const Options& options);
 

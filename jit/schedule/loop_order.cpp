@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jit/schedule/library_kernel.hpp"
 #include "kernels/memory.hpp"
 
 namespace weft::jit {
@@ -177,10 +178,7 @@ double estimate_cycles(const Stage& stage, IntArrayRef extents, int64_t lanes) {
       return kCyclesPerCall + (points * padding / static_cast<double>(2 * lanes));
     }
     case StageKind::pack: return kCyclesPerCall + (points / static_cast<double>(2 * extents[0]));
-    case StageKind::routine: {
-      return kCyclesPerCall + (points * (is_sort(stage.routine) ? 50 : 3));
-    }
-    case StageKind::selection:
+    case StageKind::library: return kCyclesPerCall + (points * stage.kernel->cycles_per_point(lanes));
     case StageKind::join: break;
   }
   return 0;

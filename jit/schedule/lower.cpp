@@ -1,9 +1,9 @@
 #include "jit/schedule/lower.hpp"
 
-#include <unordered_map>
 #include <utility>
 
 #include "jit/schedule/demands.hpp"
+#include "jit/schedule/library_kernel.hpp"
 #include "jit/schedule/size_waits.hpp"
 
 namespace weft::jit {
@@ -18,36 +18,6 @@ using Writes = SmallVector<TermId, 1>;
 // Readers of a cat with more pieces than this wait for one join, so that edges do not grow as pieces times readers.
 constexpr size_t kMostListedWrites = 64;
 
-kernels::Routine routine_of(const trace::Op& op) {
-  using kernels::Routine;
-  switch (op.primitive) {
-    case Primitive::scatter_add: return Routine::scatter_add;
-    case Primitive::scatter_max: return Routine::scatter_max;
-    case Primitive::argsort: return op.detail != 0 ? Routine::argsort_falling : Routine::argsort_rising;
-    default: return Routine::cumsum;
-  }
-}
-
-// By argsort: how many places at the start of each line are read. For topk, that is few.
-std::unordered_map<NodeId, Size> find_sorted_places(const Graph& graph) {
-  std::unordered_map<NodeId, Size> places;
-  const auto note_read = [&](NodeId id, const GraphNode* user) {
-    const GraphNode& order = graph[id];
-    if (order.op.primitive != Primitive::argsort) return;
-    const int dim = order.op.dim;
-    const bool is_cut = user != nullptr && user->op.primitive == Primitive::piece && user->op.dim == dim &&
-                        user->op.step == 1 && user->amount.is_constant() && user->shape[dim].is_constant();
-    const Size end = is_cut ? user->amount + user->shape[dim] : order.shape[dim];
-    Size& most = places.try_emplace(id, end).first->second;
-    most = most.is_constant() && end.is_constant() ? max(most, end) : order.shape[dim];
-  };
-  for (const GraphNode& node : graph.nodes) {
-    for (const NodeId operand : node.operands) note_read(operand, &node);
-  }
-  for (const trace::Output& output : graph.outputs) note_read(output.node, nullptr);
-  return places;
-}
-
 // Makes one term for each demand, from the inputs to the outputs.
 class Lowering {
  public:
@@ -56,8 +26,7 @@ class Lowering {
         facts_(facts),
         wanted_(std::move(demands)),
         term_of_(wanted_.demands.size(), kNone),
-        piece_writes_(graph.size()),
-        sorted_places_(find_sorted_places(graph)) {}
+        piece_writes_(graph.size()) {}
 
   Program run() && {
     terms_.reserve(wanted_.demands.size() + graph_.size());
@@ -104,12 +73,12 @@ class Lowering {
     switch (op.primitive) {
       case Primitive::constant:
         term.kind = TermKind::constant;
-        term.bits = static_cast<uint64_t>(op.detail);
+        term.bits = op.bits();
         break;
       case Primitive::scalar:
         term.kind = TermKind::load;
         term.location = {.buffer = kScalarBuffer, .access = demand.view.access};
-        term.location.access.offset = op.detail * (static_cast<int64_t>(sizeof(uint64_t)) / elementSize(op.dtype));
+        term.location.access.offset = op.position() * (static_cast<int64_t>(sizeof(uint64_t)) / elementSize(op.dtype));
         break;
       case Primitive::size: return size(graph_[id].amount, term.domain);
       case Primitive::iota:
@@ -118,6 +87,7 @@ class Lowering {
         break;
       case Primitive::pointwise: term.kind = TermKind::compute; break;
       case Primitive::gather: return gather(term.operands[0], term.operands[1]);
+      case Primitive::barrier: return load_after(term.operands);
       default: return term.operands[0];  // A view: its demand has done the work.
     }
     return add(std::move(term));
@@ -130,6 +100,16 @@ class Lowering {
     } else {
       term.kind = TermKind::load;
       term.location = {.buffer = add_size(wanted_.buffers, value), .access = broadcast_access({}, domain)};
+    }
+    return add(std::move(term));
+  }
+
+  // The first load, which now also waits for the writes that the others read.
+  TermId load_after(const SmallVector<TermId, 3>& loads) {
+    Term term = terms_[loads.front()];
+    for (size_t i = 1; i < loads.size(); ++i) {
+      const Writes& writes = terms_[loads[i]].after;
+      term.after.insert(term.after.end(), writes.begin(), writes.end());
     }
     return add(std::move(term));
   }
@@ -191,41 +171,21 @@ class Lowering {
         access.strides = view.access.strides;
         break;
       }
+      case Primitive::indirect_matmul:
+        term.indirection = {.row_dims = node.op.dim, .is_transposed = node.op.is_transposed()};
+        [[fallthrough]];
       case Primitive::matmul:
         term.kind = TermKind::matmul;
-        term.window_split = wanted_.nodes[id].window_split;
         term.domain = node.shape;
         break;
-      case Primitive::argsort:
-      case Primitive::cumsum:
-        term.kind = TermKind::routine;
-        term.routine = routine_of(node.op);
+      case Primitive::library:
+        term.kind = TermKind::library;
+        term.kernel = std::static_pointer_cast<const LibraryKernel>(node.callee);
         term.domain = node.shape;
-        term.line_dim = node.op.dim;
-        if (node.op.primitive == Primitive::argsort) term.indexed_extent = sorted_places_.at(id);
         break;
-      case Primitive::scatter_add:
-      case Primitive::scatter_max:
-        term.kind = TermKind::routine;
-        term.routine = routine_of(node.op);
-        term.domain = graph_[node.operands[0]].shape;
-        term.indexed_extent = node.shape[node.op.dim];
-        term.indexed_stride = std::exchange(access.strides[node.op.dim], 0);
-        break;
-      case Primitive::compact:
-      case Primitive::spread: describe_selection(node, term); break;
       default: return {store(id, home)};
     }
     return {add(std::move(term))};
-  }
-
-  void describe_selection(const GraphNode& node, Term& term) const {
-    const bool spreads = node.op.primitive == Primitive::spread;
-    const Shape& packed = spreads ? graph_[node.operands[0]].shape : node.shape;
-    term.kind = TermKind::selection;
-    term.selection = spreads ? SelectionKind::spread : SelectionKind::compact;
-    if (term.operands.size() == 1) term.selection = SelectionKind::positions;
-    term.domain = {trace::numel(graph_[node.operands[1]].shape), packed[0], trace::numel(ShapeRef(packed).slice(1))};
   }
 
   const Graph& graph_;
@@ -235,7 +195,6 @@ class Lowering {
   std::vector<Term> terms_;
   std::vector<TermId> term_of_;       // By demand.
   std::vector<Writes> piece_writes_;  // By cat.
-  std::unordered_map<NodeId, Size> sorted_places_;
 };
 
 }  // namespace

@@ -16,6 +16,9 @@ std::string_view words_for(Obstacle obstacle) {
     case Obstacle::follows_scatter: return "It reads a scatter's result, of which no row is final before the end.";
     case Obstacle::is_selection: return "It moves rows by a mask, and where a row goes depends on all before it.";
     case Obstacle::follows_selection: return "It reads rows that a mask has moved, which may come from any block.";
+    case Obstacle::is_for_loop: return "It is a loop with a compiled body, whose iterations run one after another.";
+    case Obstacle::follows_for_loop:
+      return "It reads the result of a loop, which is complete after the last iteration.";
     case Obstacle::follows_wide_cat: return "It reads a cat of many pieces, all of which are written first.";
     case Obstacle::sums_over_rows:
       return "It is a product that sums over the rows, as a weight's gradient does, so it needs them all.";
@@ -30,7 +33,8 @@ std::string_view words_for(Obstacle obstacle) {
     case Obstacle::reads_other_rows:
       return "Its rows read other rows of its producer, as after a transpose, a shift, a gather or a broadcast.";
     case Obstacle::needs_whole_lines:
-      return "A sort or a running sum needs each line whole, and its few lines would leave too few blocks to share "
+      return "A library kernel, such as a sort, needs each line whole, and its few lines would leave too few blocks to "
+             "share "
              "out.";
     case Obstacle::is_own_launch:
       return "On a GPU, a product, scatter, scan, sort or selection is a launch of its own.";

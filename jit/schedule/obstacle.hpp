@@ -18,6 +18,8 @@ enum class Obstacle : uint8_t {
   follows_scatter,
   is_selection,
   follows_selection,
+  is_for_loop,
+  follows_for_loop,
   follows_wide_cat,
   sums_over_rows,
   is_tiled,

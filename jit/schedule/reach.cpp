@@ -6,7 +6,7 @@ namespace weft::jit {
 
 std::optional<Reach> reach_of(const Stage& stage, const Operand& operand, const Size& units, const SizeFacts& facts) {
   const Access& access = operand.access;
-  if (!access.shifts.empty() || (stage.windows && &operand == stage.operands.data())) return std::nullopt;
+  if (!access.shifts.empty() || (stage.indirect && &operand == stage.operands.data())) return std::nullopt;
   const Size rows = divide(stage.extents[0], units).quotient;
   Reach reach{.step = rows * access.strides[0], .low = access.offset, .high = access.offset};
   const auto widen = [&](const Size& extent, const Size& stride) {

@@ -25,7 +25,7 @@ struct Operand {
   ScalarType dtype = kFloat32;
   BufferId buffer = kNone;
   Access access{};
-  Size indexed_extent = 1;  // As in Term.
+  Size indexed_extent = 1;  // A gather or scatter moves by an index below this, times the next.
   Size indexed_stride = 0;
   SmallVector<StageId, 1> writers{};  // Of what it reads.
 
@@ -34,18 +34,17 @@ struct Operand {
 
 enum class StageKind : uint8_t {
   loop,
-  matmul,     // Extents (batch..., m, n, k); operands (a, b, c), and then b as it was if its packing may be skipped.
-  pack,       // Extents (panels, k, n); operands (b, packed b).
-  routine,    // Operands as the routine takes them. A scatter has a first extent of 1, since indices may collide.
-  selection,  // Extents (1, wide rows, packed rows, a row's elements). It shares out its own work among threads.
-  join,       // Does nothing. Its one operand lists the writers that it stands for.
+  matmul,   // Extents (batch..., m, n, k); operands (a, b, c), and then b as it was if its packing may be skipped.
+  pack,     // Extents (panels, k, n); operands (b, packed b).
+  library,  // Its kernel says what the extents are. The operands are the arrays that it reads, and then its result.
+  join,     // Does nothing. Its one operand lists the writers that it stands for.
 };
 
-// Where the elements of a product's left operand lie, if it is windows.
-struct Windows {
+// Where the elements of an indirect matmul's left operand lie.
+struct IndirectOperand {
   Shape extents;
   Shape strides;
-  WindowSplit split;
+  Indirection split;
 };
 
 // Blocks cut a stage along its first extent, which every stage has.
@@ -55,10 +54,9 @@ struct Stage {
   std::vector<Operand> operands{};
   std::vector<Instruction> body{};  // Of a loop. A port is an operand's position, and every reduction is `reduce`.
   int vector_dim = 0;               // Of a loop.
-  kernels::Routine routine = kernels::Routine::scatter_add;
-  SelectionKind selection = SelectionKind::compact;
+  std::shared_ptr<const LibraryKernel> kernel{};
   // Of a product. Its first operand's strides are then those that a copy would have.
-  std::shared_ptr<const Windows> windows{};
+  std::shared_ptr<const IndirectOperand> indirect{};
   bool b_is_packed = false;
   bool is_tiled = false;  // A product that is cut along n as well as m, so it follows nothing in its strand.
   Size spare_rows = 0;    // Of a pack and its products. If it turns out negative, too few rows repay the packing.
@@ -114,7 +112,7 @@ struct Schedule {
 };
 
 // "loop", "matmul", or the name of its library call.
-std::string_view kind_name(const Stage& stage);
+std::string kind_name(const Stage& stage);
 
 std::string to_text(const Schedule& schedule);
 std::string buffer_name(const Schedule& schedule, BufferId id);

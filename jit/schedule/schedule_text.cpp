@@ -1,6 +1,6 @@
 #include <sstream>
 
-#include "jit/schedule/schedule.hpp"
+#include "jit/schedule/library_kernel.hpp"
 #include "weft/error.hpp"
 
 namespace weft::jit {
@@ -16,19 +16,10 @@ const char* role_name(Role role) {
   return "index";
 }
 
-const char* selection_name(SelectionKind selection) {
-  switch (selection) {
-    case SelectionKind::compact: return "compact";
-    case SelectionKind::positions: return "selected_positions";
-    case SelectionKind::spread: break;
-  }
-  return "spread";
-}
-
 void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
   const Stage& stage = schedule.stages[id];
   out << "    stage " << id << ": " << kind_name(stage) << ' ' << ShapeRef(stage.extents);
-  if (is_sort(stage.routine)) out << ", first " << stage.operands.back().indexed_extent << " places";
+  if (const std::string text = stage.kernel ? stage.kernel->attributes_text() : ""; !text.empty()) out << ", " << text;
   if (stage.kind == StageKind::loop) {
     const std::string ops = ops_of(stage);
     if (!schedule.is_for_gpu) out << ", vectors along dim " << stage.vector_dim;
@@ -40,10 +31,12 @@ void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
         << buffer_name(schedule, operand.buffer);
     if (operand.access.offset != 0) out << " + " << operand.access.offset;
     for (const Shift& shift : operand.access.shifts) out << " + scalar" << shift.scalar << " * " << shift.stride;
-    const bool is_windows = stage.windows && &operand == stage.operands.data();
-    if (is_windows) out << ", windows " << ShapeRef(stage.windows->extents);
-    out << ", strides " << ShapeRef(is_windows ? stage.windows->strides : operand.access.strides) << '\n';
+    const bool is_indirect = stage.indirect && &operand == stage.operands.data();
+    if (is_indirect) out << ", indirect " << ShapeRef(stage.indirect->extents);
+    out << ", strides " << ShapeRef(is_indirect ? stage.indirect->strides : operand.access.strides) << '\n';
   }
+  std::istringstream listing(stage.kernel ? stage.kernel->listing() : "");
+  for (std::string line; std::getline(listing, line);) out << "      | " << line << '\n';
 }
 
 void print_cuts(std::ostream& out, const Strand& strand) {
@@ -69,13 +62,12 @@ std::string buffer_name(const Schedule& schedule, BufferId id) {
   return str("temporary", id);
 }
 
-std::string_view kind_name(const Stage& stage) {
+std::string kind_name(const Stage& stage) {
   switch (stage.kind) {
     case StageKind::loop: return "loop";
     case StageKind::matmul: return "matmul";
     case StageKind::pack: return "pack";
-    case StageKind::routine: return kernels::name_of(stage.routine);
-    case StageKind::selection: return selection_name(stage.selection);
+    case StageKind::library: return stage.kernel->name();
     case StageKind::join: break;
   }
   return "join";

@@ -5,19 +5,18 @@
 #include <map>
 #include <queue>
 
+#include "jit/schedule/library_kernel.hpp"
 #include "jit/schedule/mentions.hpp"
 
 namespace weft::jit {
 namespace {
-
-bool writes_location(const Term& term) { return term.kind >= TermKind::store && term.kind != TermKind::join; }
 
 void add_waits(Program& program) {
   std::vector<Term>& terms = program.terms;
   std::map<BufferId, std::vector<TermId>> writes;
   for (TermId id = 0; id < std::ssize(terms); ++id) {
     const BufferId buffer = terms[id].location.buffer;
-    if (writes_location(terms[id]) && program.buffers[buffer].is_source) writes[buffer].push_back(id);
+    if (terms[id].writes() && program.buffers[buffer].is_source) writes[buffer].push_back(id);
   }
 
   for (Term& term : terms) {
@@ -28,6 +27,7 @@ void add_waits(Program& program) {
     mentions.add(term.domain);
     mentions.add(term.location.buffer, term.location.access);
     mentions.add({term.indexed_extent, term.indexed_stride});
+    if (term.kernel) mentions.add(term.kernel->sizes());
     for (const BufferId source : mentions.sources()) std::ranges::for_each(writes.at(source), wait_for);
     // A loop looks for dependencies only in the floating terms that it uses directly.
     if (!term.is_floating()) continue;

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "jit/backend.hpp"
+#include "jit/schedule/library_kernel.hpp"
 #include "jit/schedule/loop_order.hpp"
 #include "jit/schedule/mentions.hpp"
 
@@ -37,14 +38,13 @@ class StageBuilder {
       const Term& first = terms_[members.front()];
       switch (first.kind) {
         case TermKind::matmul: stage_of_.push_back(add(product(first))); break;
-        case TermKind::routine: stage_of_.push_back(add(routine(first))); break;
-        case TermKind::selection: stage_of_.push_back(add(selection(first))); break;
+        case TermKind::library: stage_of_.push_back(add(library(first))); break;
         case TermKind::join:
           stage_of_.push_back(add({.kind = StageKind::join, .extents = {1}, .operands = {operand(first, Role::read)}}));
           break;
         default: stage_of_.push_back(add(loop(members)));
       }
-      if (first.kind > TermKind::reduce) schedule_.stages.back().nodes = {first.node};
+      if (first.stands_alone()) schedule_.stages.back().nodes = {first.node};
     }
     return std::move(schedule_);
   }
@@ -64,9 +64,10 @@ class StageBuilder {
     Mentions mentions(schedule_.buffers, schedule_.symbols);
     mentions.add(stage.extents);
     mentions.add(stage.spare_rows);
-    if (stage.windows) {
-      mentions.add(stage.windows->extents);
-      mentions.add(stage.windows->strides);
+    if (stage.kernel) mentions.add(stage.kernel->sizes());
+    if (stage.indirect) {
+      mentions.add(stage.indirect->extents);
+      mentions.add(stage.indirect->strides);
     }
     for (const Operand& operand : stage.operands) {
       mentions.add(operand.buffer, operand.access);
@@ -202,10 +203,10 @@ class StageBuilder {
     const Shape& b_shape = terms_[term.operands[1]].domain;
     stage.extents.push_back(b_shape[b_shape.size() - 2]);
     Shape& a = stage.operands[0].access.strides;
-    if (term.window_split) {
-      stage.windows =
-          std::make_shared<Windows>(Windows{.extents = a_load.domain, .strides = a, .split = term.window_split});
-      a = term.window_split.taps_are_rows ? Shape{1, stage.extents[0]} : Shape{stage.extents[2], 1};
+    if (term.indirection) {
+      stage.indirect = std::make_shared<IndirectOperand>(
+          IndirectOperand{.extents = a_load.domain, .strides = a, .split = term.indirection});
+      a = term.indirection.is_transposed ? Shape{1, stage.extents[0]} : Shape{stage.extents[2], 1};
     }
     Shape& b = stage.operands[1].access.strides;
     a.insert(a.end() - 1, 0);  // (m, k) becomes (m, n, k).
@@ -227,8 +228,9 @@ class StageBuilder {
     const Size m = stage.extents[0];
     const int64_t weight_bytes = likely(stage.extents[1] * stage.extents[2] * elementSize(stage.operands[1].dtype));
     const Shape& a = stage.operands[0].access.strides;
-    // Each block of windows meets all of b.
-    const bool is_shared = weight_uses_.at(weight) > 1 || (stage.windows && !stage.windows->split.taps_are_rows);
+    // Each iteration of a loop, and each block of an indirect operand's rows, meets all of b.
+    const bool is_shared = weight_uses_.at(weight) > 1 || schedule_.buffers[stage.operands[1].buffer].is_invariant ||
+                           (stage.indirect && !stage.indirect->split.is_transposed);
     const auto signed_likely = [](const Size& stride) {
       return typical(stride) < 0 ? -likely(stride) : likely(stride);
     };
@@ -236,8 +238,8 @@ class StageBuilder {
         signed_likely(a[0]) >= signed_likely(a[2]) && (is_shared || likely(m) >= kFewestRowsToPackFor);
     stage.is_tiled = !has_rows || weight_bytes > kLargestChainedWeight || !options_.uses(Pass::chain);
 
-    // Blocks of windows cut the inner dim, and a packed b cannot be cut there.
-    if (stage.windows && stage.windows->split.taps_are_rows) return;
+    // Blocks of a transposed indirect operand cut the inner dim, and a packed b cannot be cut there.
+    if (stage.indirect && stage.indirect->split.is_transposed) return;
     const bool is_ragged = is_computed(m);
     const bool packs_itself = stage.is_tiled || (is_ragged && likely(m) < kFewestRaggedRowsToPackFor);
     if (!may_exceed_one(m) || (packs_itself && !is_shared)) return;
@@ -263,6 +265,7 @@ class StageBuilder {
     const int64_t width = multiplier.tile_columns();
     const Size panels = floor_div(n + width - 1, width);
     const BufferId buffer = add_temporary(schedule_.buffers, panels * k * multiplier.packed_bytes(1, width), kNone);
+    schedule_.buffers[buffer].is_invariant = schedule_.buffers[source.buffer].is_invariant && source.writers.empty();
     Operand packed{.role = Role::write,
                    .dtype = source.dtype,
                    .buffer = buffer,
@@ -274,31 +277,11 @@ class StageBuilder {
     return packed;
   }
 
-  Stage routine(const Term& term) const {
-    Stage stage{.kind = StageKind::routine, .extents = term.domain, .routine = term.routine};
+  Stage library(const Term& term) const {
+    Stage stage{.kind = StageKind::library, .kernel = term.kernel};
     for (const TermId array : term.operands) stage.operands.push_back(operand(terms_[array], Role::read));
     stage.operands.push_back(operand(term, Role::write));
-    if (!is_scatter(term.routine)) {
-      move_dim(stage, term.line_dim, rank(stage.extents) - 1);
-      merge_dims(stage, rank(stage.extents) - 1);
-    }
-    if (is_scatter(term.routine) || rank(stage.extents) == 1) add_unit_dim(stage);
-    return stage;
-  }
-
-  Stage selection(const Term& term) const {
-    Stage stage{.kind = StageKind::selection, .extents = term.domain, .selection = term.selection};
-    const Shape wide{term.domain[2], 0, 1};
-    const Shape packed{0, term.domain[2], 1};
-    const bool spreads = term.selection == SelectionKind::spread;
-    const auto add_array = [&](const Term& array, Role role, const Shape& strides) {
-      stage.operands.emplace_back(operand(array, role)).access.strides = strides;
-    };
-    if (term.selection != SelectionKind::positions)
-      add_array(terms_[term.operands.front()], Role::read, spreads ? packed : wide);
-    add_array(terms_[term.operands.back()], Role::read, {1, 0, 0});
-    add_array(term, Role::write, spreads ? wide : packed);
-    add_unit_dim(stage);
+    term.kernel->tile(stage);
     return stage;
   }
 

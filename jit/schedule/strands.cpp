@@ -4,6 +4,7 @@
 #include <boost/pending/disjoint_sets.hpp>
 #include <map>
 
+#include "jit/schedule/library_kernel.hpp"
 #include "jit/schedule/loop_order.hpp"
 #include "jit/schedule/reach.hpp"
 #include "jit/schedule/updates.hpp"
@@ -21,8 +22,7 @@ Obstacle obstacle_in_reader(const Stage& stage) {
       return likely(a[0]) < likely(a[2]) ? Obstacle::sums_over_rows : Obstacle::is_tiled;
     }
     case StageKind::pack: return Obstacle::is_pack;
-    case StageKind::routine: return is_scatter(stage.routine) ? Obstacle::is_scatter : Obstacle::none;
-    case StageKind::selection: return Obstacle::is_selection;
+    case StageKind::library: return stage.kernel->obstacle();
     case StageKind::join: return Obstacle::follows_wide_cat;
   }
   return Obstacle::none;
@@ -36,6 +36,7 @@ Obstacle obstacle_in_writer(const Stage& stage) {
     case Obstacle::is_pack: return Obstacle::follows_pack;
     case Obstacle::is_scatter: return Obstacle::follows_scatter;
     case Obstacle::is_selection: return Obstacle::follows_selection;
+    case Obstacle::is_for_loop: return Obstacle::follows_for_loop;
     default: return own;
   }
 }
@@ -210,10 +211,12 @@ class KernelFormer {
     for (auto& [round, strands] : rounds) {
       bool starts_kernel = true;
       for (auto& [root, strand] : strands) {
-        if (starts_kernel) schedule_.kernels.emplace_back();
+        const Stage& first = stages_[strand.stages.front()];
+        const bool runs_alone = first.kernel && first.kernel->runs_alone();
+        if (starts_kernel || runs_alone) schedule_.kernels.emplace_back();
         schedule_.kernels.back().strands.push_back(std::move(strand));
         schedule_.kernels.back().may_overwrite_inputs = round == kLastRound;
-        starts_kernel = !options_.uses(Pass::horizontal);
+        starts_kernel = runs_alone || !options_.uses(Pass::horizontal);
       }
     }
   }
@@ -284,9 +287,9 @@ class KernelFormer {
     Size units = stage.extents[0];
     int64_t most_units = likely(units);
     Obstacle obstacle = obstacle_in_reader(stage);
-    bool meets_routine = stage.kind == StageKind::routine;
+    bool meets_library = stage.kind == StageKind::library;
     const auto has_rows = [&](const Operand& /*read*/, StageId writer) {
-      meets_routine = meets_routine || stages_[writer].kind == StageKind::routine;
+      meets_library = meets_library || stages_[writer].kind == StageKind::library;
       const StageId strand = strand_of(writer);
       units = common_divisor(units, units_[strand]);
       most_units = std::max(most_units, likely(units_[strand]));
@@ -306,7 +309,7 @@ class KernelFormer {
     // Chaining must not leave too few units to share among threads, or to fit in cache.
     constexpr int64_t kFewUnits = 4;
     if (likely(units) < std::min(most_units, std::max<int64_t>(kFewUnits, options_.threads)))
-      return total_or(meets_routine ? Obstacle::needs_whole_lines : Obstacle::too_few_rows);
+      return total_or(meets_library ? Obstacle::needs_whole_lines : Obstacle::too_few_rows);
     const auto follows = [&](const Operand& read, StageId writer) {
       return follows_by_unit(stage, read, stages_[writer], units, facts_);
     };

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "jit/schedule/access.hpp"
-#include "kernels/routines.hpp"
 #include "trace/graph.hpp"
 #include "trace/scalar_op.hpp"
 #include "weft/dtype.hpp"
@@ -27,6 +27,7 @@ struct Buffer {
   int32_t index = 0;  // Among the plan's inputs, or its outputs.
   Size bytes = 0;
   bool is_reusable = false;    // An input that expires, or an output that may be written over one.
+  bool is_invariant = false;   // In the body of a loop: every iteration finds the same in it.
   bool is_source = false;      // An output that a symbol is read from.
   Size value = 0;              // Of a size: the one int64 that it holds.
   trace::NodeId node = kNone;  // What it holds, for dumps.
@@ -53,48 +54,48 @@ enum class TermKind : uint8_t {
   store,    // (value)
   reduce,   // (value) Combines the points that share a location.
 
-  // These three work on whole arrays. Their operands are loads, which only say where those lie.
-  matmul,     // (a, b)
-  routine,    // (the arrays that it reads)
-  selection,  // (source, mask), or only the mask. Its domain is (wide rows, packed rows, the elements of a row).
+  // These two work on whole arrays. Their operands are loads, which only say where those lie.
+  matmul,   // (a, b)
+  library,  // (the arrays that it reads)
 
   join,  // Stands for all the writes in `after`, when there are too many for each reader to list.
 };
 
-// The functions of kernels/compaction.hpp.
-enum class SelectionKind : uint8_t { compact, positions, spread };
+// A matmul's left operand may be a view that no two strides describe, as convolution's im2col view is. It is then read
+// through tables of offsets. See Primitive::indirect_matmul.
+struct Indirection {
+  int8_t row_dims = kNone;
+  bool is_transposed = false;
 
-// A product's left operand may be windows, which no two strides can describe. It is then read where they lie, as an
-// array whose first dims number the windows, and whose others number their taps.
-struct WindowSplit {
-  int8_t window_dims = kNone;
-  bool taps_are_rows = false;
-
-  explicit operator bool() const { return window_dims != kNone; }
+  explicit operator bool() const { return row_dims != kNone; }
 };
+
+class LibraryKernel;
 
 struct Term {
   TermKind kind = TermKind::constant;
   trace::ScalarOp op = trace::ScalarOp::add;
   ScalarType dtype = kFloat32;
-  kernels::Routine routine = kernels::Routine::scatter_add;
-  SelectionKind selection = SelectionKind::compact;
-  int8_t line_dim = 0;         // Of a routine that works line by line.
-  bool is_uniform = false;     // The same at every point, and cheap.
-  WindowSplit window_split{};  // Of a product.
-  uint64_t bits = 0;           // Of a constant.
+  bool is_uniform = false;    // The same at every point, and cheap.
+  Indirection indirection{};  // Of a matmul.
+  std::shared_ptr<const LibraryKernel> kernel{};
+  uint64_t bits = 0;  // Of a constant.
   Shape domain{};
   SmallVector<TermId, 3> operands{};  // Over the same domain, so they can be passed in registers.
   SmallVector<TermId, 1> after{};     // The writes that it reads, and those of the sizes that it needs.
   Location location{};
-  // A gather or scatter moves from its location by an index below `indexed_extent`, times `indexed_stride`.
-  // An argsort has no such stride, and need set only that many places at the start of each line.
+  // A gather moves from its location by an index below `indexed_extent`, times `indexed_stride`.
   Size indexed_extent = 1;
   Size indexed_stride = 0;
   trace::NodeId node = kNone;  // What it computes, for dumps. A load computes nothing.
 
   // It belongs to no loop: each loop that uses it has its own copy.
   bool is_floating() const { return is_uniform || kind == TermKind::load || kind == TermKind::index; }
+  // Whether it is a kernel by itself, and so no part of a generated loop.
+  bool stands_alone() const { return trace::is_any_of(kind, TermKind::matmul, TermKind::library, TermKind::join); }
+  bool writes() const {
+    return trace::is_any_of(kind, TermKind::store, TermKind::reduce, TermKind::matmul, TermKind::library);
+  }
 };
 
 struct Program {

@@ -23,18 +23,18 @@ class PairRewriter {
  public:
   explicit PairRewriter(const Graph& trace) : trace_(trace) {}
 
-  RealGraph run() && {
+  Graph run() && {
     std::vector<NodeId> rewritten(trace_.size());
     for (NodeId id = 0; id < trace_.size(); ++id) {
       GraphNode node = trace_[id];
       const bool reads_complex = !node.operands.empty() && isComplexType(trace_[node.operands[0]].op.dtype);
       for (NodeId& operand : node.operands) operand = rewritten[operand];
+      origin_ = node.origin;
       rewritten[id] = rewrite(std::move(node), reads_complex);
-      result_.origins.resize(result_.graph.size(), id);
     }
     Graph graph = interface_of(trace_, [&](NodeId id) { return rewritten[id]; });
-    graph.nodes = std::move(result_.graph.nodes);
-    return {.graph = std::move(graph), .origins = std::move(result_.origins)};
+    graph.nodes = std::move(result_.nodes);
+    return graph;
   }
 
  private:
@@ -53,9 +53,9 @@ class PairRewriter {
     const Shape shape = std::exchange(node.shape, with_last_dim(node.shape, 2));
     const Primitive primitive = node.op.primitive;
     if (primitive == Primitive::permute) {
-      trace::Ints order = trace::unpack_order(node.op.detail, rank(shape));
+      trace::Ints order = node.op.order(rank(shape));
       order.push_back(rank(shape));
-      node.op.detail = trace::pack_order(order);
+      node.op.payload = trace::Payload::order(order);
     } else if (primitive == Primitive::gather || primitive == Primitive::scatter_add) {
       node.operands[1] = for_both_parts(node.operands[1]);
     } else if (primitive == Primitive::pointwise && node.op.scalar_op == ScalarOp::select) {
@@ -69,7 +69,7 @@ class PairRewriter {
     const NodeId pairs = cast.operands[0];
     const auto part = [&](int64_t which) {
       const trace::Op op{.primitive = Primitive::piece,
-                         .dtype = result_.graph[pairs].op.dtype,
+                         .dtype = result_[pairs].op.dtype,
                          .dim = static_cast<int8_t>(rank(cast.shape))};
       const NodeId column =
           add({.op = op, .shape = with_last_dim(cast.shape, 1), .operands = {pairs}, .amount = which});
@@ -83,7 +83,7 @@ class PairRewriter {
   }
 
   NodeId with_zero_imaginary_part(NodeId real) {
-    const GraphNode node = result_.graph[real];
+    const GraphNode node = result_[real];
     const Shape column = with_last_dim(node.shape, 1);
     const NodeId zero =
         add({.op = {.primitive = Primitive::constant, .dtype = node.op.dtype}, .shape = {}, .operands = {}});
@@ -96,34 +96,35 @@ class PairRewriter {
   }
 
   NodeId for_both_parts(NodeId source) {
-    const Shape shape = result_.graph[source].shape;
+    const Shape shape = result_[source].shape;
     const NodeId column = view({.primitive = Primitive::reshape}, source, with_last_dim(shape, 1));
     return view({.primitive = Primitive::expand}, column, with_last_dim(shape, 2));
   }
 
   NodeId view(trace::Op op, NodeId source, const Shape& shape) {
-    op.dtype = result_.graph[source].op.dtype;
+    op.dtype = result_[source].op.dtype;
     return add({.op = op, .shape = shape, .operands = {source}});
   }
 
   NodeId add(GraphNode node) {
     // Between float32 and complex64, say, the real part needs no cast.
     const bool is_cast = node.op.primitive == Primitive::pointwise && node.op.scalar_op == ScalarOp::cast;
-    if (is_cast && result_.graph[node.operands[0]].op.dtype == node.op.dtype) return node.operands[0];
-    result_.graph.nodes.push_back(std::move(node));
-    return result_.graph.size() - 1;
+    if (is_cast && result_[node.operands[0]].op.dtype == node.op.dtype) return node.operands[0];
+    node.origin = origin_;
+    result_.nodes.push_back(std::move(node));
+    return result_.size() - 1;
   }
 
   const Graph& trace_;
-  RealGraph result_;
+  Graph result_;
+  NodeId origin_ = -1;
 };
 
 }  // namespace
 
-std::optional<RealGraph> without_complex(const Graph& trace) {
-  if (std::ranges::none_of(trace.nodes, [](const GraphNode& node) { return isComplexType(node.op.dtype); })) {
-    return std::nullopt;
-  }
+Graph without_complex(Graph trace) {
+  if (std::ranges::none_of(trace.nodes, [](const GraphNode& node) { return isComplexType(node.op.dtype); }))
+    return trace;
   return PairRewriter(trace).run();
 }
 

@@ -62,13 +62,13 @@ std::optional<NodeId> find_core(Rewriter& out, const GraphNode& node, const Node
   switch (op.primitive) {
     case Primitive::pointwise: return out.pointwise(op.scalar_op, op.dtype, cores);
     case Primitive::reshape: return reshaped_core(out, cores[0], out[node.operands[0]].shape, node.shape);
-    case Primitive::permute: return out.permute(cores[0], trace::unpack_order(op.detail, rank(node.shape)));
+    case Primitive::permute: return out.permute(cores[0], op.order(rank(node.shape)));
     case Primitive::piece:
     case Primitive::slice:
       if (out[cores[0]].shape[op.dim] == 1) return cores[0];
       return core_across(out, node, {cores[0]}, trace::only_dim(op.dim));
     case Primitive::cat: return core_across(out, node, cores, trace::only_dim(op.dim));
-    case Primitive::reduce: return core_across(out, node, cores, static_cast<DimSet>(op.detail));
+    case Primitive::reduce: return core_across(out, node, cores, op.dims());
     default: return std::nullopt;
   }
 }

@@ -100,11 +100,11 @@ class LayoutCarrier {
 
   std::optional<Laid> carry_through_permute(const GraphNode& node) {
     const Laid& source = laid_[node.operands[0]];
-    const Ints back = inverse_order(trace::unpack_order(node.op.detail, rank(node.shape)));
+    const Ints back = inverse_order(node.op.order(rank(node.shape)));
     if (!source.order.empty()) return Laid{.node = source.node, .order = permuted(back, source.order)};
-    // The permute of windows is for the product that reads them.
+    // The order of an im2col view's dims is for the matmul that reads it.
     const bool is_start = rank(node.shape) >= kFewestDims && moves_last_dim(node.shape, back) &&
-                          graph_[node.operands[0]].op.primitive != Primitive::windows;
+                          graph_[node.operands[0]].op.primitive != Primitive::unfold;
     return is_start ? std::optional(Laid{.node = source.node, .order = back}) : std::nullopt;
   }
 
@@ -151,11 +151,11 @@ class LayoutCarrier {
     moved.shape = permuted(node.shape, *order);
     for (NodeId& operand : moved.operands) operand = in_order(operand, *order);
     if (node.op.primitive == Primitive::reduce) {
-      moved.op.detail = 0;
+      trace::DimSet dims = 0;
       for (int dim = 0; dim < rank(place); ++dim) {
-        if (trace::contains(static_cast<trace::DimSet>(node.op.detail), dim))
-          moved.op.detail |= trace::only_dim(static_cast<int>(place[dim]));
+        if (trace::contains(node.op.dims(), dim)) dims |= trace::only_dim(static_cast<int>(place[dim]));
       }
+      moved.op.payload = trace::Payload::dims(dims);
     } else {
       moved.op.dim = static_cast<int8_t>(place[node.op.dim]);
     }
@@ -169,10 +169,6 @@ class LayoutCarrier {
 
 }  // namespace
 
-Graph carry_layouts(Graph graph, const SizeFacts& facts) {
-  const auto is_windows = [](const GraphNode& node) { return node.op.primitive == Primitive::windows; };
-  if (std::ranges::none_of(graph.nodes, is_windows)) return graph;
-  return LayoutCarrier(graph, facts).run();
-}
+Graph carry_layouts(const Graph& graph, const SizeFacts& facts) { return LayoutCarrier(graph, facts).run(); }
 
 }  // namespace weft::jit

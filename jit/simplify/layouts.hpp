@@ -9,6 +9,6 @@ namespace weft::jit {
 // A convolution works with its channels last, and ends with a permute to the user's order. This moves each permute that
 // changes the last dim past the ops that follow it, until it meets the next convolution's and cancels. So what is
 // stored in between has its channels last too. A graph with no windows is left alone.
-trace::Graph carry_layouts(trace::Graph graph, const SizeFacts& facts);
+trace::Graph carry_layouts(const trace::Graph& graph, const SizeFacts& facts);
 
 }  // namespace weft::jit

@@ -36,7 +36,7 @@ struct Wide {
 };
 
 bool is_exact(const GraphNode& node, Primitive primitive) {
-  return node.op.primitive == primitive && node.op.detail != 0;
+  return node.op.primitive == primitive && node.op.is_exact();
 }
 
 bool has_long_rows(const GraphNode& compact) { return typical_numel(ShapeRef(compact.shape).slice(1)) >= kLongRow; }
@@ -150,7 +150,7 @@ class Predicator {
     if (is_exact(node, Primitive::spread)) return spread_in_place(node.operands[0], made_[node.operands[1]]);
     if (node.op.primitive != Primitive::reduce) return std::nullopt;
     const std::optional<Wide>& source = wides_[node.operands[0]];
-    if (!source || !trace::contains(static_cast<DimSet>(node.op.detail), source->rows.dim)) return std::nullopt;
+    if (!source || !trace::contains(node.op.dims(), source->rows.dim)) return std::nullopt;
     const NodeId selected = select(*source, identity_bits(node.op.scalar_op, node.op.dtype));
     return out_.reshape(reduce_wide(node, source->rows, selected), node.shape);
   }
@@ -236,7 +236,7 @@ class Predicator {
       case Primitive::slice:
       case Primitive::cat: return widen_along_other_dim(node, source.rows);
       case Primitive::reduce:
-        if (trace::contains(static_cast<DimSet>(node.op.detail), source.rows.dim)) return std::nullopt;
+        if (trace::contains(node.op.dims(), source.rows.dim)) return std::nullopt;
         return Wide{.rows = source.rows, .value = reduce_wide(node, source.rows, source.value)};
       default: return std::nullopt;
     }
@@ -257,7 +257,7 @@ class Predicator {
   }
 
   Wide widen_permute(const GraphNode& node, const Wide& source) {
-    const trace::Ints order = trace::unpack_order(node.op.detail, rank(node.shape));
+    const trace::Ints order = node.op.order(rank(node.shape));
     trace::Ints wide_order;
     for (const int64_t dim : order) {
       for (const int64_t each : wide_dims(dim, source.rows)) wide_order.push_back(each);
@@ -282,7 +282,7 @@ class Predicator {
   NodeId reduce_wide(const GraphNode& node, const Rows& rows, NodeId value) {
     DimSet dims = 0;
     for (int dim = 0; dim < rank(node.shape); ++dim) {
-      if (!trace::contains(static_cast<DimSet>(node.op.detail), dim)) continue;
+      if (!trace::contains(node.op.dims(), dim)) continue;
       for (const int64_t each : wide_dims(dim, rows)) dims |= trace::only_dim(static_cast<int>(each));
     }
     return out_.reduce(node.op.scalar_op, value, dims);

@@ -1,7 +1,6 @@
 #include "jit/simplify/products.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "jit/simplify/rewriter.hpp"
@@ -24,7 +23,7 @@ trace::Ints transposing_order(int rank) { return trace::order_swapping(rank, ran
 
 bool is_transpose(const GraphNode& node) {
   return node.op.primitive == Primitive::permute &&
-         node.op.detail == trace::pack_order(transposing_order(rank(node.shape)));
+         node.op.payload == trace::Payload::order(transposing_order(rank(node.shape)));
 }
 
 // How many of an m by n product's `all_rows` terms to sum at a time, or 0. The work that is chained to it can be cut
@@ -157,15 +156,6 @@ class ProductMerger {
     return made_[id];
   }
 
-  // The windows that the node is a view of, or else the value that is behind all its views.
-  Primitive viewed(NodeId id) const {
-    const auto is_view = [](const GraphNode& node) {
-      return info(node.op.primitive).cost == trace::Cost::free && !node.operands.empty();
-    };
-    while (is_view(out_[id]) && out_[id].op.primitive != Primitive::windows) id = out_[id].operands.front();
-    return out_[id].op.primitive;
-  }
-
   // Zero unless the product sums over rows, and is better done group by group.
   int64_t rows_in_group(const Factors& factors) const {
     if (options_.is_cuda() || !options_.uses(Pass::chain)) return 0;
@@ -175,10 +165,8 @@ class ProductMerger {
       return rank(shape) == 2 && trace::is_constant(shape) && !is_empty(shape);
     };
     if (!is_plain(a.shape) || !is_plain(b) || !is_transpose(a) || !isFloatingType(a.op.dtype)) return 0;
-    // A convolution's product cuts its windows into blocks itself, and one of two inputs has no chain to join.
-    const std::array sources{viewed(factors.a), viewed(factors.b)};
-    if (std::ranges::count(sources, Primitive::windows) > 0 || std::ranges::count(sources, Primitive::input) == 2)
-      return 0;
+    // A matmul of two inputs has no chain to join.
+    if (out_.is_view_of_leaf(factors.a) && out_.is_view_of_leaf(factors.b)) return 0;
     return choose_group(a.shape[0].constant(), b[1].constant(), b[0].constant(), options_.threads);
   }
 

@@ -36,7 +36,7 @@ size_t hash_of(const GraphNode& node) {
   hash.add_size(node.amount);
   hash.add(static_cast<uint64_t>(node.op.primitive));
   hash.add(static_cast<uint64_t>(node.op.scalar_op));
-  hash.add(node.op.detail);
+  hash.add(hash_value(node.op.payload));
   return hash.value();
 }
 
@@ -135,15 +135,15 @@ NodeId Rewriter::make(GraphNode node) {
   switch (op.primitive) {
     case Primitive::pointwise: return pointwise(op.scalar_op, op.dtype, node.operands);
     case Primitive::reshape: return reshape(node.operands[0], node.shape);
-    case Primitive::permute: return permute(node.operands[0], trace::unpack_order(op.detail, rank(node.shape)));
+    case Primitive::permute: return permute(node.operands[0], op.order(rank(node.shape)));
     case Primitive::expand: return expand(node.operands[0], node.shape);
     case Primitive::piece:
       return piece(node.operands[0],
                    {.dim = op.dim, .start = node.amount, .length = node.shape[op.dim], .step = op.step});
     case Primitive::cat: return cat(node.operands, op.dim);
-    case Primitive::reduce:
-      return reshape(reduce(op.scalar_op, node.operands[0], static_cast<trace::DimSet>(op.detail)), node.shape);
+    case Primitive::reduce: return reshape(reduce(op.scalar_op, node.operands[0], op.dims()), node.shape);
     case Primitive::matmul:
+    case Primitive::indirect_matmul:
     case Primitive::gather:
     case Primitive::scatter_add:
     case Primitive::scatter_max:
@@ -160,7 +160,7 @@ NodeId Rewriter::make(GraphNode node) {
 }
 
 NodeId Rewriter::filled(ScalarType dtype, ShapeRef shape, uint64_t bits) {
-  const trace::Op op{.primitive = Primitive::constant, .dtype = dtype, .detail = static_cast<int64_t>(bits)};
+  const trace::Op op{.primitive = Primitive::constant, .dtype = dtype, .payload = trace::Payload::bits(bits)};
   return expand(intern({.op = op, .shape = {}, .operands = {}}).first, shape);
 }
 
@@ -298,9 +298,9 @@ NodeId Rewriter::permute(NodeId source, IntArrayRef order) {
   const GraphNode& from = nodes_[source];
   if (std::ranges::is_sorted(order)) return source;
   if (from.op.primitive == Primitive::permute) {
-    return permute(from.operands[0], trace::permuted(trace::unpack_order(from.op.detail, rank(order)), order));
+    return permute(from.operands[0], trace::permuted(from.op.order(rank(order)), order));
   }
-  const trace::Op op{.primitive = Primitive::permute, .dtype = from.op.dtype, .detail = trace::pack_order(order)};
+  const trace::Op op{.primitive = Primitive::permute, .dtype = from.op.dtype, .payload = trace::Payload::order(order)};
   const auto [id, is_new] = intern({.op = op, .shape = trace::permuted(from.shape, order), .operands = {source}});
 
   const Cut* const cut = cut_of(source);
@@ -427,7 +427,8 @@ NodeId Rewriter::reduce(ScalarOp op, NodeId source, trace::DimSet dims) {
     const NodeIds parts = each_piece(*cut, [&](NodeId piece) { return reduce(op, piece, dims); });
     return trace::contains(dims, cut->dim) ? combine(op, parts) : cat(parts, cut->dim);
   }
-  const trace::Op reduction{.primitive = Primitive::reduce, .scalar_op = op, .dtype = from.op.dtype, .detail = dims};
+  const trace::Op reduction{
+      .primitive = Primitive::reduce, .scalar_op = op, .dtype = from.op.dtype, .payload = trace::Payload::dims(dims)};
   return intern({.op = reduction, .shape = shape, .operands = {source}}).first;
 }
 

@@ -113,16 +113,4 @@ class Rewriter {
   IdTable by_hash_;
 };
 
-// `graph` without its nodes, and with `new_id` of each output and of each symbol's source.
-template <class NewId>
-trace::Graph interface_of(const trace::Graph& graph, const NewId& new_id) {
-  trace::Graph interface{
-      .nodes = {}, .outputs = graph.outputs, .input_expires = graph.input_expires, .symbols = graph.symbols};
-  for (trace::Output& output : interface.outputs) output.node = new_id(output.node);
-  for (trace::GraphSymbol& symbol : interface.symbols) {
-    if (symbol.source != trace::GraphSymbol::kArgument) symbol.source = new_id(symbol.source);
-  }
-  return interface;
-}
-
 }  // namespace weft::jit

@@ -48,7 +48,7 @@ class Simplifier {
     find_uses();
     for (NodeId id = 0; id < trace_.size(); ++id) {
       if (!is_live_[id]) continue;
-      out_.work_for(id);
+      out_.work_for(trace_[id].origin);
       if (is_patch(id)) {
         patch(id);
       } else if (source_[id] == id && rewritten_[id] == kUnmade) {
@@ -102,7 +102,7 @@ class Simplifier {
   }
 
   bool is_assumable(NodeId start) const {
-    return trace_[start].op.primitive == Primitive::scalar && slices_.can_assume(trace_[start].op.detail);
+    return trace_[start].op.primitive == Primitive::scalar && slices_.can_assume(trace_[start].op.position());
   }
 
   // The scalar that holds the start of a piece, slice or overwrite, if its range is plain numbers and may be assumed.
@@ -112,7 +112,7 @@ class Simplifier {
     int64_t scalar = node.start_argument;
     if (is_overwrite || node.op.primitive == Primitive::slice) {
       if (!is_assumable(node.operands.back())) return std::nullopt;
-      scalar = trace_[node.operands.back()].op.detail;
+      scalar = trace_[node.operands.back()].op.position();
     }
     if (scalar < 0 || node.op.step != 1 || !slices_.can_assume(scalar)) return std::nullopt;
     const Shape& part = is_overwrite ? trace_[node.operands[1]].shape : node.shape;
@@ -142,7 +142,7 @@ class Simplifier {
     }
     for (size_t i = 0; i < trace_[change].operands.size(); i += 2) {
       const NodeId value = rewritten_operand(change, i);
-      const int64_t start = slices_.assume(trace_[operand(change, i + 1)].op.detail);
+      const int64_t start = slices_.assume(trace_[operand(change, i + 1)].op.position());
       const int64_t length = out_[value].shape[dim].constant();
       if (length > 0)
         patchwork.write(start, length, out_.combine(ScalarOp::add, {patchwork.read(out_, start, length), value}));
@@ -187,17 +187,15 @@ class Simplifier {
 
 }  // namespace
 
-Simplified simplify(const Graph& trace, const Arguments& arguments, const Options& options) {
-  const std::optional<RealGraph> real = without_complex(trace);
+Simplified simplify(Expanded expanded, const Arguments& arguments, const Options& options) {
+  const Graph trace = without_complex(std::move(expanded.graph));
   const SizeFacts facts(trace);
-  Simplified simplified = Simplifier(real ? real->graph : trace, arguments, options, facts).run();
-  if (real) {
-    for (GraphNode& node : simplified.graph.nodes) node.origin = real->origins[node.origin];
-  }
+  Simplified simplified = Simplifier(trace, arguments, options, facts).run();
   if (options.uses(Pass::predicate))
     simplified.graph = predicate_selections(std::move(simplified.graph), cut_budget(trace, options), facts);
   if (options.uses(Pass::products)) simplified.graph = merge_products(std::move(simplified.graph), facts, options);
-  if (options.uses(Pass::layout)) simplified.graph = carry_layouts(std::move(simplified.graph), facts);
+  if (expanded.prefers_channels_last && options.uses(Pass::layout))
+    simplified.graph = carry_layouts(simplified.graph, facts);
   return simplified;
 }
 

@@ -1,11 +1,11 @@
-// The first stage of the compiler: a trace in, a smaller language out.
+// Rewrites a graph of primitives into one that is cheaper to run, and has fewer kinds of node.
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <vector>
 
-#include "jit/options.hpp"
+#include "jit/expand.hpp"
 #include "trace/graph.hpp"
 
 namespace weft::jit {
@@ -31,6 +31,6 @@ struct Simplified {
   std::vector<Guard> guards;
 };
 
-Simplified simplify(const trace::Graph& trace, const Arguments& arguments, const Options& options);
+Simplified simplify(Expanded expanded, const Arguments& arguments, const Options& options);
 
 }  // namespace weft::jit

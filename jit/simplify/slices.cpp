@@ -31,8 +31,9 @@ int64_t SliceRewriter::assume(int64_t scalar) {
 
 NodeId SliceRewriter::piece(GraphNode node, bool has_siblings) {
   if (node.start_argument < 0) return out_.make(std::move(node));
-  const trace::Op start{
-      .primitive = Primitive::scalar, .dtype = kInt64, .detail = std::exchange(node.start_argument, -1)};
+  const trace::Op start{.primitive = Primitive::scalar,
+                        .dtype = kInt64,
+                        .payload = trace::Payload::position(std::exchange(node.start_argument, -1))};
   node.operands.push_back(out_.make({.op = start, .shape = {}, .operands = {}}));
   node.op.primitive = Primitive::slice;
   node.amount = 0;

@@ -28,8 +28,8 @@ class SliceRewriter {
 
  private:
   bool is_symbolic(NodeId start) const { return out_[start].op.primitive == Primitive::size; }
-  bool is_known(NodeId start) const { return is_symbolic(start) || can_assume(out_[start].op.detail); }
-  Size known(NodeId start) { return is_symbolic(start) ? out_[start].amount : assume(out_[start].op.detail); }
+  bool is_known(NodeId start) const { return is_symbolic(start) || can_assume(out_[start].op.position()); }
+  Size known(NodeId start) { return is_symbolic(start) ? out_[start].amount : assume(out_[start].op.position()); }
   NodeId sum_of_layers(ShapeRef shape, const std::vector<Range>& ranges, const NodeIds& values);
   NodeId interleaved_regions(const GraphNode& node, const Size& row_count);
   NodeId scattered_regions(const GraphNode& node);

@@ -42,24 +42,18 @@ void draw_parameters(const Module& module, int64_t hidden_size) {
   for (const Tensor& parameter : module.parameters()) init::uniform_(parameter, -bound, bound);
 }
 
-// The input's share of the gates. An LSTM adds its two biases here, so that a step has none, and no sum in its
-// gradient.
-Tensor input_share(Cell kind, const Tensor& input, const CellWeights& weights) {
-  const bool has_both = kind == Cell::lstm && weights.bias_ih.defined();
-  return linear(input, weights.weight_ih, has_both ? weights.bias_ih + weights.bias_hh : weights.bias_ih);
-}
-
-CellState advance(Cell kind, const Tensor& share, const CellState& state, const CellWeights& weights) {
-  if (kind == Cell::gru) {
-    const std::vector<Tensor> given = share.chunk(3, -1);
-    const std::vector<Tensor> held = linear(state.hidden, weights.weight_hh, weights.bias_hh).chunk(3, -1);
-    const Tensor fresh = (given[2] + (given[0] + held[0]).sigmoid() * held[2]).tanh();
-    return {.hidden = fresh + (given[1] + held[1]).sigmoid() * (state.hidden - fresh), .cell = {}};
-  }
-  const std::vector<Tensor> gate = (share + linear(state.hidden, weights.weight_hh)).chunk(4, -1);
-  const Tensor cell = gate[1].sigmoid() * state.cell + gate[0].sigmoid() * gate[2].tanh();
-  const Tensor hidden = gate[3].sigmoid() * cell.tanh();
-  return {.hidden = weights.weight_hr.defined() ? linear(hidden, weights.weight_hr) : hidden, .cell = cell};
+// Takes `state` through a whole sequence, and returns the outputs. One matmul gives the input's share of the gates for
+// every step. An LSTM adds both its biases there, so that a step has none, and no sum in its gradient.
+Tensor sweep(Cell kind, const Tensor& sequence, CellState& state, const CellWeights& weights, bool is_reversed) {
+  const bool adds_both = kind == Cell::lstm && weights.bias_ih.defined();
+  const Tensor gates =
+      linear(sequence, weights.weight_ih, adds_both ? weights.bias_ih + weights.bias_hh : weights.bias_ih);
+  return run_recurrence({.kind = kind,
+                         .weight_hh = weights.weight_hh,
+                         .bias_hh = kind == Cell::gru ? weights.bias_hh : Tensor(),
+                         .weight_hr = weights.weight_hr,
+                         .is_reversed = is_reversed},
+                        gates, state);
 }
 
 // `state`, which must have the shape `lead` and then `size`, or zeros if it is undefined.
@@ -76,18 +70,6 @@ template <class Change>
 CellState changed(const CellState& state, const Change& change) {
   return {.hidden = state.hidden.defined() ? change(state.hidden) : Tensor(),
           .cell = state.cell.defined() ? change(state.cell) : Tensor()};
-}
-
-// Takes `state` through a whole sequence, and returns the outputs. One product gives every step's input its share.
-Tensor sweep(Cell kind, const Tensor& sequence, CellState& state, const CellWeights& weights, bool is_reversed) {
-  const std::vector<Tensor> shares = input_share(kind, sequence, weights).unbind();
-  std::vector<Tensor> outputs(shares.size());
-  for (size_t done = 0; done < shares.size(); ++done) {
-    const size_t step = is_reversed ? shares.size() - 1 - done : done;
-    state = advance(kind, shares[step], state, weights);
-    outputs[step] = state.hidden;
-  }
-  return stack(outputs);
 }
 
 CellState state_of(const optional<std::tuple<Tensor, Tensor>>& pair) {
@@ -174,8 +156,13 @@ CellState RecurrentCell::run(const Tensor& input, const CellState& state) const 
   const auto checked = [&](const Tensor& given) {
     return state_or_zeros(kind_, given, input, input.sizes().slice(0, input.dim() - 1), options.hidden_size());
   };
-  const CellState whole{.hidden = checked(state.hidden), .cell = kind_ == Cell::lstm ? checked(state.cell) : Tensor()};
-  return advance(kind_, input_share(kind_, input, *this), whole, *this);
+  CellState next{.hidden = checked(state.hidden), .cell = kind_ == Cell::lstm ? checked(state.cell) : Tensor()};
+  if (input.dim() == 2) {
+    sweep(kind_, input.unsqueeze(0), next, *this, false);
+    return next;
+  }
+  next = run(input.unsqueeze(0), changed(next, [](const Tensor& each) { return each.unsqueeze(0); }));
+  return changed(next, [](const Tensor& each) { return each.squeeze(0); });
 }
 
 }  // namespace detail

@@ -11,18 +11,21 @@ void start_sum(AdagradParamState& state, const Tensor& parameter, const AdagradO
   state.sum(state.sum().to(parameter.options()));
 }
 
-void update(const Step::Member& member, const AdagradOptions& options) {
-  const Tensor& parameter = member.parameter;
-  auto& state = static_cast<AdagradParamState&>(member.state);
-  start_sum(state, parameter, options);
-  const Tensor gradient = decayed_gradient(parameter, options.weight_decay());
-  const Tensor move = gradient / (state.sum().addcmul_(gradient, gradient).sqrt() + options.eps());
-  const auto earlier = static_cast<double>(member.count - 1);
-  if (member.cancelled.defined()) {
-    parameter.sub_(move / (1 + (earlier - member.cancelled) * options.lr_decay()), options.lr());
-  } else {
-    parameter.sub_(move, options.lr() / (1 + (earlier * options.lr_decay())));
-  }
+void update_adagrad(Step& step, const OptimizerParamGroup& group, const AdagradOptions& options) {
+  const auto tensors_of = [&](const Step::Member& member) -> UpdatedTensors {
+    auto& state = static_cast<AdagradParamState&>(member.state);
+    start_sum(state, member.parameter, options);
+    return {.parameter = &member.parameter, .gradient = &member.parameter.grad(), .states = {&state.sum()}};
+  };
+  for_each_run(step.advance<AdagradParamState>(group), tensors_of,
+               [&](ArrayRef<UpdatedTensors> run, const Step::Member& member) {
+                 const auto update = [&](const auto& earlier) {
+                   adagrad_update_(run, options.lr() / (1 + (earlier * options.lr_decay())), options.weight_decay(),
+                                   options.eps());
+                 };
+                 const auto earlier = static_cast<double>(member.count - 1);
+                 member.cancelled.defined() ? update(earlier - member.cancelled) : update(earlier);
+               });
 }
 
 }  // namespace
@@ -66,9 +69,7 @@ void AdagradOptions::validate() const {
 }
 
 Tensor Adagrad::step(LossClosure closure) {
-  return run_step<AdagradOptions>(*this, "Adagrad", closure, [](Step& step, const auto& group, const auto& options) {
-    for (const Step::Member& member : step.advance<AdagradParamState>(group)) update(member, options);
-  });
+  return run_step<AdagradOptions>(*this, "Adagrad", closure, update_adagrad);
 }
 
 }  // namespace weft::optim

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "nn/optim/step.hpp"
-#include "weft/ops/updates.hpp"
 
 namespace weft::optim {
 namespace {
@@ -20,28 +19,21 @@ void update_alike(ArrayRef<AdamTensors> tensors, const Options& options, const A
                options.eps() * root_correction2);
 }
 
-// Neighbours that have had as many updates go together.
 template <class Options>
 void update(const std::vector<Step::Member>& members, const Options& options, AdamFactors factors) {
   std::tie(factors.beta1, factors.beta2) = options.betas();
   const Tensor none;
-  std::vector<AdamTensors> alike;
-  alike.reserve(members.size());
-  for (size_t i = 0; i < members.size(); ++i) {
-    const auto& [parameter, own, count, cancelled] = members[i];
-    auto& state = static_cast<AdamParamState&>(own);
-    alike.push_back({parameter, parameter.grad(), started(state.exp_avg(), parameter),
-                     started(state.exp_avg_sq(), parameter),
-                     options.amsgrad() ? started(state.max_exp_avg_sq(), parameter) : none});
-    if (i + 1 < members.size() && members[i + 1].count == count && members[i + 1].cancelled.is_same(cancelled))
-      continue;
-    if (cancelled.defined()) {
-      update_alike(alike, options, factors, static_cast<double>(count) - cancelled);
-    } else {
-      update_alike(alike, options, factors, static_cast<double>(count));
-    }
-    alike.clear();
-  }
+  const auto tensors_of = [&](const Step::Member& member) -> AdamTensors {
+    const Tensor& parameter = member.parameter;
+    auto& state = static_cast<AdamParamState&>(member.state);
+    return {parameter, parameter.grad(), started(state.exp_avg(), parameter), started(state.exp_avg_sq(), parameter),
+            options.amsgrad() ? started(state.max_exp_avg_sq(), parameter) : none};
+  };
+  for_each_run(members, tensors_of, [&](ArrayRef<AdamTensors> run, const Step::Member& member) {
+    const auto count = static_cast<double>(member.count);
+    member.cancelled.defined() ? update_alike(run, options, factors, count - member.cancelled)
+                               : update_alike(run, options, factors, count);
+  });
 }
 
 template <class Options>

@@ -5,20 +5,19 @@
 namespace weft::optim {
 namespace {
 
-void update(const Tensor& parameter, const RMSpropOptions& options, RMSpropParamState& state) {
-  const Tensor gradient = decayed_gradient(parameter, options.weight_decay());
-  const Tensor& mean_square = started(state.square_avg(), parameter);
-  Tensor spread = mean_square.copy_(mean_square.mul(options.alpha()).addcmul(gradient, gradient, 1 - options.alpha()));
-  if (options.centered()) {
-    const Tensor& mean = started(state.grad_avg(), parameter).lerp_(gradient, 1 - options.alpha());
-    spread = spread.addcmul(mean, mean, -1);
+void update_rmsprop(Step& step, const OptimizerParamGroup& group, const RMSpropOptions& options) {
+  std::vector<UpdatedTensors> all;
+  for (const Step::Member& member : step.advance<RMSpropParamState>(group)) {
+    auto& state = static_cast<RMSpropParamState&>(member.state);
+    const auto started_if = [&](bool is_kept, Tensor& tensor) {
+      return is_kept ? &started(tensor, member.parameter) : nullptr;
+    };
+    all.push_back({.parameter = &member.parameter,
+                   .gradient = &member.parameter.grad(),
+                   .states = {started_if(true, state.square_avg()), started_if(options.centered(), state.grad_avg()),
+                              started_if(options.momentum() > 0, state.momentum_buffer())}});
   }
-  Tensor move = gradient / (spread.sqrt() + options.eps());
-  if (options.momentum() > 0) {
-    const Tensor& velocity = started(state.momentum_buffer(), parameter);
-    move = velocity.copy_(velocity.mul(options.momentum()) + move);
-  }
-  parameter.sub_(move, options.lr());
+  rmsprop_update_(all, options.lr(), options.weight_decay(), options.alpha(), options.eps(), options.momentum());
 }
 
 }  // namespace
@@ -56,10 +55,7 @@ void RMSpropOptions::validate() const {
 }
 
 Tensor RMSprop::step(LossClosure closure) {
-  return run_step<RMSpropOptions>(*this, "RMSprop", closure, [](Step& step, const auto& group, const auto& options) {
-    for (const Step::Member& member : step.advance<RMSpropParamState>(group))
-      update(member.parameter, options, static_cast<RMSpropParamState&>(member.state));
-  });
+  return run_step<RMSpropOptions>(*this, "RMSprop", closure, update_rmsprop);
 }
 
 }  // namespace weft::optim

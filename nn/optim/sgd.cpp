@@ -6,28 +6,30 @@
 namespace weft::optim {
 namespace {
 
-// The first gradient is not dampened.
-void update_with_momentum(const Step::Member& member, const SGDOptions& options) {
-  const Tensor& parameter = member.parameter;
-  const Tensor gradient = decayed_gradient(parameter, options.weight_decay());
-  const Tensor& velocity = started(static_cast<SGDParamState&>(member.state).momentum_buffer(), parameter);
-  if (member.cancelled.defined() && options.dampening() != 0) {
-    const Tensor has_started = member.cancelled < member.count - 1;
-    velocity.copy_(velocity.mul(options.momentum()) + gradient * (1 - options.dampening() * has_started.to(kFloat64)));
-  } else {
-    velocity.copy_(velocity.mul(options.momentum()).add(gradient, member.count == 1 ? 1 : 1 - options.dampening()));
-  }
-  parameter.sub_(options.nesterov() ? gradient.add(velocity, options.momentum()) : velocity, options.lr());
-}
-
 void update_group(Step& step, const OptimizerParamGroup& group, const SGDOptions& options) {
-  if (options.momentum() != 0) {
-    for (const Step::Member& member : step.advance<SGDParamState>(group)) update_with_momentum(member, options);
-    return;
+  const auto update = [&](ArrayRef<UpdatedTensors> run, const Operand& gradient_share) {
+    sgd_update_(run, options.lr(), options.weight_decay(), options.momentum(), gradient_share, options.nesterov());
+  };
+  if (options.momentum() == 0) {
+    std::vector<UpdatedTensors> all;
+    for (const Tensor& parameter : group.params()) {
+      if (parameter.grad().defined()) all.push_back({.parameter = &parameter, .gradient = &parameter.grad()});
+    }
+    return update(all, 1);
   }
-  for (const Tensor& parameter : group.params()) {
-    if (parameter.grad().defined()) parameter.sub_(decayed_gradient(parameter, options.weight_decay()), options.lr());
-  }
+  const auto tensors_of = [](const Step::Member& member) -> UpdatedTensors {
+    Tensor& velocity = static_cast<SGDParamState&>(member.state).momentum_buffer();
+    return {.parameter = &member.parameter,
+            .gradient = &member.parameter.grad(),
+            .states = {&started(velocity, member.parameter)}};
+  };
+  // The first gradient is not dampened.
+  for_each_run(step.advance<SGDParamState>(group), tensors_of,
+               [&](ArrayRef<UpdatedTensors> run, const Step::Member& member) {
+                 if (!member.cancelled.defined() || options.dampening() == 0)
+                   return update(run, member.count == 1 ? 1 : 1 - options.dampening());
+                 update(run, 1 - options.dampening() * (member.cancelled < member.count - 1).to(kFloat64));
+               });
 }
 
 }  // namespace

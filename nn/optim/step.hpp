@@ -7,6 +7,7 @@
 
 #include "weft/atomic_step.hpp"
 #include "weft/core.hpp"
+#include "weft/ops/updates.hpp"
 #include "weft/optim/optimizer.hpp"
 
 namespace weft::optim {
@@ -37,10 +38,6 @@ inline const Tensor& started(Tensor& tensor, const Tensor& parameter) {
 inline void check_not_negative(const char* optimizer, std::initializer_list<std::pair<const char*, double>> settings) {
   for (const auto& [name, value] : settings)
     WEFT_CHECK(value >= 0, optimizer, ": ", name, " must be at least 0, but is ", value);
-}
-
-inline Tensor decayed_gradient(const Tensor& parameter, double weight_decay) {
-  return weight_decay == 0 ? parameter.grad() : parameter.grad().add(parameter, weight_decay);
 }
 
 /// The count of updates in a state, or null if it keeps none.
@@ -101,6 +98,24 @@ class Step {
   std::vector<Advanced> advanced_;
   std::unordered_map<void*, Tensor> cancelled_;  // With this step, if its outcome is up to a GPU.
 };
+
+using weft::detail::UpdatedTensors;
+
+/// Calls `update` on each run of members that have had as many updates: with `tensors_of` each, and with one of them.
+template <class TensorsOf, class Update>
+void for_each_run(const std::vector<Step::Member>& members, const TensorsOf& tensors_of, const Update& update) {
+  std::vector<std::invoke_result_t<TensorsOf, const Step::Member&>> run;
+  run.reserve(members.size());
+  for (size_t i = 0; i < members.size(); ++i) {
+    const Step::Member& member = members[i];
+    run.push_back(tensors_of(member));
+    if (i + 1 < members.size() && members[i + 1].count == member.count &&
+        members[i + 1].cancelled.is_same(member.cancelled))
+      continue;
+    update(run, member);
+    run.clear();
+  }
+}
 
 /// `update` takes the step, a group and its options.
 template <class Options, class Update>

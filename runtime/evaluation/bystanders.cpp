@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "trace/fragment.hpp"
-
 namespace weft::runtime {
 namespace {
 
@@ -25,7 +23,7 @@ bool is_cheaper_to_compute(const trace::Capture& capture, const Node& bystander)
       const int64_t excess = bytes_of(node) - bytes_of(bystander);
       if (excess > 0 || (excess == 0 && node.is_replaced.load(std::memory_order_relaxed))) return true;
     } else {
-      for (const trace::Value& operand : sources_of(node)) {
+      for (const trace::Value& operand : node.operands) {
         if (found.size() == kMostNodesSearched) break;
         if (std::ranges::find(found, &operand.node()) == found.end()) found.push_back(&operand.node());
       }

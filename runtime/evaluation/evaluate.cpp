@@ -88,8 +88,8 @@ class Evaluation {
       if (capture_->has(State::running)) {
         capture_->clear();
         shared().evaluation_ended.wait(lock_);
-      } else if (capture_->unpack_fragments()) {
-        continue;
+      } else if (std::ranges::all_of(pending, is_ready)) {
+        return;
       } else if (capture_->has_external_work()) {
         run_external_work();
       } else if (!add_costly_bystanders(*capture_, std::exchange(bystanders, {}), pending)) {
@@ -104,12 +104,7 @@ class Evaluation {
       if (device_for(root) != device_for(roots.front()))
         trace::throw_mixed_devices("graph", device_for(roots.front()), device_for(root));
     }
-    // The roots may need only a part of a fragment. It is packed again, or the step would meet a new plan.
-    trace::Unpacked unpacked;
     capture_->collect(roots);
-    capture_->unpack_fragments_into(unpacked);
-    capture_->collect(roots);
-    capture_->ignore_calls(unpacked);
     capture_->preview_outputs(what_to_keep());
     bring_strangers();
     Snapshot result{.graph = capture_->key.decode(capture_->scalars),
@@ -119,10 +114,11 @@ class Evaluation {
                     .scalars = capture_->scalars,
                     .device = capture_->device(),
                     .why_no_plan = why_no_plan()};
+    const std::vector<trace::NodeId> ids = capture_->graph_ids();
     for (const Value& root : roots) {
       const bool is_update = !is_ready(root) && root.node().is_update.load(std::memory_order_relaxed);
-      result.roots.push_back(
-          {.node = root.node().position, .role = is_update ? trace::OutputRole::update : trace::OutputRole::result});
+      result.roots.push_back({.node = ids[root.node().position],
+                              .role = is_update ? trace::OutputRole::update : trace::OutputRole::result});
     }
     return result;
   }
@@ -143,7 +139,6 @@ class Evaluation {
   // No wave's inputs need a call that has not run, so this nests only once.
   void run_external_work() {
     std::vector<Wave> waves = plan_waves(*capture_);
-    deliver_results(*capture_);
     capture_->clear();
     for (Wave& wave : waves) {
       settle(inputs_of(wave));
@@ -159,7 +154,7 @@ class Evaluation {
     invoke(call);
     if (observer_ != nullptr) observer_->restart();
     lock_.lock();
-    make_ready(call, call.data);
+    make_ready(call, nullptr);
     shared().evaluation_ended.notify_all();
   }
 
@@ -193,9 +188,9 @@ class Evaluation {
     bring_strangers();
     if (observer_ != nullptr && !dump_folder().empty()) observer_->node_notes = capture_->notes();
     jit::counters.evaluations.add(1);
-    const int64_t ops = std::ssize(capture_->entries()) - std::ssize(capture_->inputs);
+    const int64_t ops = capture_->key.node_count() - std::ssize(capture_->inputs);
     jit::counters.ops_recorded.add(ops);
-    for (const Value& output : capture_->outputs) output.node().state.store(State::running, std::memory_order_relaxed);
+    capture_->start_running();
     is_running_ = true;
 
     lock_.unlock();
@@ -205,15 +200,8 @@ class Evaluation {
     lock_.lock();
     capture_->prefetch_nodes();
 
-    for (size_t i = 0; i < capture_->outputs.size(); ++i)
-      make_ready(capture_->outputs[i].node(), std::move(results[i]));
+    capture_->deliver(std::move(results));
     release_outputs();
-  }
-
-  static void make_ready(Node& node, trace::Data data) {
-    node.data = std::move(data);
-    node.operands.clear();
-    node.state.store(State::ready, std::memory_order_release);
   }
 
   void execute(const jit::CompiledTrace& compiled, int64_t ops, std::vector<trace::Data>& results) {
@@ -223,12 +211,9 @@ class Evaluation {
     observer_->note_end();
   }
 
-  // Outputs that got no result are pending again, so a failed run loses nothing.
   void release_outputs() {
     if (std::exchange(is_running_, false)) {
-      for (const Value& output : capture_->outputs) {
-        if (!is_ready(output)) output.node().state.store(State::pending, std::memory_order_relaxed);
-      }
+      capture_->stop_running();
       shared().evaluation_ended.notify_all();
     }
     capture_->clear();
@@ -282,7 +267,7 @@ std::vector<Value> find_sources(std::span<const Value> values, const std::functi
     if (is_wanted(*queue[next])) {
       found.emplace_back(trace::Ref<Node>(queue[next]));
     } else {
-      enqueue(sources_of(*queue[next]));
+      enqueue({queue[next]->operands.data(), queue[next]->operands.size()});
     }
   }
   return found;

@@ -1,10 +1,12 @@
 #include "runtime/evaluation/external_calls.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <mutex>
 #include <ranges>
 #include <utility>
 
+#include "kernels/memory.hpp"
 #include "runtime/evaluation/deferred_errors.hpp"
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/sizes.hpp"
@@ -17,9 +19,6 @@ using trace::Node;
 using trace::Primitive;
 using trace::State;
 using trace::Value;
-
-// The position among a call's results that stands for its error code.
-constexpr int64_t kErrorCode = -1;
 
 thread_local constinit bool inside_call = false;
 
@@ -34,10 +33,8 @@ Order& order() {
   return *instance;
 }
 
-ExternalCall& call_of(const Node& node) { return *reinterpret_cast<ExternalCall*>(node.data.get()); }
-
 std::span<const Value> inputs_of(const Node& call) {
-  return {call.operands.data(), static_cast<size_t>(call.op.detail)};
+  return {call.operands.data(), static_cast<size_t>(call.op.count())};
 }
 
 bool is_pending(const Node& node, Primitive primitive) {
@@ -58,13 +55,13 @@ double pending_input_bytes(const Node& call) {
 }
 
 // The last input is the error code of the others.
-void run_or_skip(ExternalCall& call, std::span<const Value> inputs) {
+void run_or_skip(ExternalCall& call, std::span<const Value> inputs, std::vector<trace::Data>& results) {
   // What the callbacks own goes with them, before the lock is taken again.
   const auto run = std::exchange(call.run, nullptr);
   const auto skip = std::exchange(call.skip, nullptr);
   call.error_code = element_of(inputs.back(), 0);
   if (call.error_code == 0) {
-    call.results = run(inputs.first(inputs.size() - 1));
+    std::ranges::move(run(inputs.first(inputs.size() - 1)), results.begin());
   } else if (skip) {
     inside_call = false;  // The message may need a size.
     const std::string message = error_message(call.error_code);
@@ -75,28 +72,28 @@ void run_or_skip(ExternalCall& call, std::span<const Value> inputs) {
 
 void note_exception(ExternalCall& call, const char* what) {
   call.error_code = call.check_id;
-  report_at_next_read(failed_status(call.check_id, str(call.name, ": ", what), trace::kHost));
+  report_at_next_read(failed_status(call.check_id, str(call.op_name, ": ", what), trace::kHost));
 }
 
 }  // namespace
 
-RecordedCall record_call(ExternalCall call, std::span<const Value> inputs, bool is_ordered) {
-  call.check_id = trace::new_check_id();
-  const auto owner = std::make_shared<ExternalCall>(std::move(call));
-  trace::Data data(owner, reinterpret_cast<std::byte*>(owner.get()));
+RecordedCall record_call(const std::shared_ptr<ExternalCall>& call, std::span<const Value> inputs, bool is_ordered) {
+  call->check_id = trace::new_check_id();
+  // The error code is the last result. Its memory is taken now, so that running the call cannot fail for want of it.
+  std::vector<trace::Data> results(call->output_count + 1);
+  results.back() = kernels::allocate(elementSize(kInt64));
   trace::Status earlier;
   for (const Value& input : inputs) earlier = either(earlier, input.node().status);
   std::vector<Value> operands(inputs.begin(), inputs.end());
   operands.push_back(earlier ? earlier->code : ready_error_code(0));
 
-  Value node;
-  if (is_ordered) {
-    const std::scoped_lock lock(order().mutex);
-    node = order().last = trace::external(operands, order().last, std::move(data));
-  } else {
-    node = trace::external(operands, {}, std::move(data));
-  }
-  return {.node = node, .status = status_of_check(owner->check_id, external_result(node, kErrorCode, kInt64, {}))};
+  std::unique_lock lock(order().mutex, std::defer_lock);
+  if (is_ordered) lock.lock();
+  const Value node = trace::external(operands, is_ordered ? order().last : Value(), call);
+  node.node().side->results = std::move(results);
+  if (is_ordered) order().last = node;
+  const Value code = trace::result(node, call->output_count, {.dtype = kInt64, .shape = {}});
+  return {.node = node, .status = status_of_check(call->check_id, code)};
 }
 
 Value last_ordered_call() {
@@ -130,16 +127,18 @@ bool skip_ordered_calls_unless(const std::function<bool(std::span<const Value> i
 
 bool is_inside_call() { return inside_call; }
 
-void invoke(const Node& call) noexcept {
+void invoke(const Node& node) noexcept {
+  auto& call = trace::callee_of<ExternalCall>(node);
   inside_call = true;
   try {
-    run_or_skip(call_of(call), inputs_of(call));
+    run_or_skip(call, inputs_of(node), node.side->results);
   } catch (const std::exception& error) {
-    note_exception(call_of(call), error.what());
+    note_exception(call, error.what());
   } catch (...) {
-    note_exception(call_of(call), "the callback threw something that is not a std::exception");
+    note_exception(call, "the callback threw something that is not a std::exception");
   }
   inside_call = false;
+  std::memcpy(node.side->results.back().get(), &call.error_code, sizeof(call.error_code));
 }
 
 std::vector<Wave> plan_waves(const trace::Capture& capture) {
@@ -152,7 +151,7 @@ std::vector<Wave> plan_waves(const trace::Capture& capture) {
     Node& node = *entry.node;
     size_t wave = 0;
     for (const Value& operand : node.operands) wave = std::max(wave, wave_of[operand.node().position]);
-    if (is_pending(node, Primitive::external_result) && !is_ready(node.operands.front())) ++wave;
+    if (is_pending(node, Primitive::result) && is_pending(node.operands.front().node(), Primitive::external)) ++wave;
     const bool is_call = is_pending(node, Primitive::external);
     while (is_call && wave < waves.size() && input_bytes[wave] > kMostInputBytes) ++wave;
     wave_of.push_back(wave);
@@ -172,27 +171,6 @@ std::vector<Value> inputs_of(const Wave& wave) {
     if (!is_ready(call)) std::ranges::copy(inputs_of(call.node()), std::back_inserter(inputs));
   }
   return inputs;
-}
-
-void deliver_results(const trace::Capture& capture) {
-  // Operands come first, so a call that dies with its last result has been passed by then.
-  for (const trace::Capture::Entry& entry : capture.entries()) {
-    Node& result = *entry.node;
-    if (!is_pending(result, Primitive::external_result) || !is_ready(result.operands.front())) continue;
-    ExternalCall& call = call_of(result.operands.front().node());
-    if (result.op.detail == kErrorCode) {
-      result.data = ready_error_code(call.error_code).node().data;
-    } else if (call.error_code == 0) {
-      result.data = std::move(call.results[result.op.detail]);
-    } else {
-      result.operands.front() = trace::constant(result.op.dtype, 0);
-      result.op.primitive = Primitive::expand;
-      result.op.detail = 0;
-      continue;
-    }
-    result.operands.clear();
-    result.state.store(State::ready, std::memory_order_release);
-  }
 }
 
 }  // namespace weft::runtime

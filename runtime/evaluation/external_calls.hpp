@@ -12,11 +12,13 @@
 
 namespace weft::runtime {
 
-struct ExternalCall {
-  std::string name;
+struct ExternalCall final : trace::Callee {
+  std::string name() const override { return op_name; }
+
+  std::string op_name;
+  int64_t output_count = 0;
   std::function<std::vector<trace::Data>(std::span<const trace::Value> inputs)> run;  // The inputs are ready.
   std::function<void(const std::string& error)> skip;  // If set, stands in for `run` when an input is poisoned.
-  std::vector<trace::Data> results{};                  // Each waits here until its node takes it.
   int64_t check_id = 0;                                // Of the error that `run` may throw.
   int64_t error_code = 0;
 };
@@ -28,7 +30,8 @@ struct RecordedCall {
 };
 
 // An ordered call has the one before it as an operand, so whatever runs it runs them all, in order.
-RecordedCall record_call(ExternalCall call, std::span<const trace::Value> inputs, bool is_ordered);
+RecordedCall record_call(const std::shared_ptr<ExternalCall>& call, std::span<const trace::Value> inputs,
+                         bool is_ordered);
 
 // Nothing, if every ordered call has run.
 trace::Value last_ordered_call();
@@ -54,9 +57,5 @@ using Wave = std::vector<trace::Value>;
 std::vector<Wave> plan_waves(const trace::Capture& capture);
 
 std::vector<trace::Value> inputs_of(const Wave& wave);
-
-// Gives each captured result whose call has run its elements, which are zeros if it failed. The capture must then be
-// cleared.
-void deliver_results(const trace::Capture& capture);
 
 }  // namespace weft::runtime

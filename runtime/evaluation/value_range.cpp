@@ -134,13 +134,13 @@ ValueRange scan(IntArrayRef sizes, const kernels::Strided& elements, Ignored ign
 // These need the evaluation lock.
 
 bool has_range_for(const Node& node, Ignored ignored) {
-  return node.range && node.range->range && node.range->ignored == ignored;
+  return node.side && node.side->range.range && node.side->range.ignored == ignored;
 }
 
 ValueRange scan_node(Node& node, int64_t count, Ignored ignored) {
   const int64_t step = 1;
   const ValueRange range = scan_range(node.op.dtype, count, {.data = node.data.get(), .strides = step}, ignored);
-  node.range = std::make_unique<trace::KnownRange>(trace::KnownRange{.range = range, .ignored = ignored});
+  node.side = std::make_unique<trace::SideRecord>(trace::SideRecord{.range = {.range = range, .ignored = ignored}});
   return range;
 }
 
@@ -158,11 +158,11 @@ class Prover {
 
  private:
   static ValueRange range_in_memory(Node& node, Ignored ignored) {
-    if (has_range_for(node, ignored)) return *node.range->range;
+    if (has_range_for(node, ignored)) return *node.side->range.range;
     const trace::Size count = with_pins(trace::numel(node.shape));
     if (node.device > trace::kHost || !count.is_constant()) return range_of_dtype(node.op.dtype);
-    if (node.range || count.constant() <= kScannedAtOnce) return scan_node(node, count.constant(), ignored);
-    node.range = std::make_unique<trace::KnownRange>();
+    if (node.side || count.constant() <= kScannedAtOnce) return scan_node(node, count.constant(), ignored);
+    node.side = std::make_unique<trace::SideRecord>();
     return range_of_dtype(node.op.dtype);
   }
 
@@ -182,7 +182,8 @@ class Prover {
     switch (node.op.primitive) {
       case Primitive::scalar:
       case Primitive::constant: {
-        const auto number = kernels::read_element<Real>(node.op.dtype, &node.op.detail);
+        const uint64_t bits = node.op.bits();
+        const auto number = kernels::read_element<Real>(node.op.dtype, &bits);
         return ignored && number == static_cast<Real>(*ignored) ? kNoElements : only(number);
       }
       case Primitive::size: {
@@ -196,7 +197,7 @@ class Prover {
       case Primitive::expand:
       case Primitive::piece:
       case Primitive::slice:
-      case Primitive::windows:
+      case Primitive::unfold:
       case Primitive::gather: return range_of(operands[0], ignored);
       case Primitive::cat: return range_of_any(operands, ignored);
       case Primitive::overwrite: return range_of_any(operands.first(2), ignored);
@@ -210,8 +211,7 @@ class Prover {
 
   ValueRange range_of_reduction(const Node& node) {
     const Value& source = node.operands.front();
-    const trace::Size count =
-        trace::numel(trace::reduced_shape(source.shape(), ~static_cast<trace::DimSet>(node.op.detail), false));
+    const trace::Size count = trace::numel(trace::reduced_shape(source.shape(), ~node.op.dims(), false));
     // Of no elements, an extreme is the dtype's limit.
     const bool is_extreme = node.op.scalar_op == ScalarOp::min || node.op.scalar_op == ScalarOp::max;
     return is_extreme && is_below(0, count) ? range_of(source, {}) : kAnyFloat;
@@ -263,7 +263,7 @@ ValueRange exact_range(const Value& value, Ignored ignored) {
   const int64_t count = value_without_pinning(trace::numel(value.shape()));
   const auto lock = lock_nodes();
   Node& node = value.node();
-  return has_range_for(node, ignored) ? *node.range->range : scan_node(node, count, ignored);
+  return has_range_for(node, ignored) ? *node.side->range.range : scan_node(node, count, ignored);
 }
 
 }  // namespace weft::runtime

@@ -37,7 +37,7 @@ std::vector<NodeId> first_twins(const trace::Graph& graph) {
   std::vector<trace::GraphNode> nodes = graph.nodes;
   const auto hash = [&](NodeId id) {
     size_t seed = boost::hash_range(nodes[id].operands.begin(), nodes[id].operands.end());
-    boost::hash_combine(seed, nodes[id].op.detail);
+    boost::hash_combine(seed, nodes[id].op.payload);
     boost::hash_combine(seed, hash_value(nodes[id].amount));
     return seed;
   };

@@ -24,7 +24,9 @@ Kind kind_of(Primitive primitive) {
     case Primitive::pointwise: return Kind::pointwise;
     case Primitive::reshape:
     case Primitive::permute:
-    case Primitive::windows:
+    case Primitive::unfold:
+    case Primitive::barrier:
+    case Primitive::result:
     case Primitive::expand: return Kind::view;
     case Primitive::piece:
     case Primitive::slice: return Kind::split;
@@ -32,6 +34,9 @@ Kind kind_of(Primitive primitive) {
     case Primitive::regions:
     case Primitive::overwrite: return Kind::join;
     case Primitive::reduce: return Kind::reduction;
+    case Primitive::library:
+    case Primitive::call:
+    case Primitive::indirect_matmul:
     case Primitive::matmul: return Kind::product;
     case Primitive::gather:
     case Primitive::scatter_add:
@@ -40,10 +45,8 @@ Kind kind_of(Primitive primitive) {
     case Primitive::cumsum:
     case Primitive::compact:
     case Primitive::spread: return Kind::indexing;
-    case Primitive::external:
-    case Primitive::external_result:
-    case Primitive::fragment:
-    case Primitive::fragment_result: break;
+    case Primitive::subgraph:
+    case Primitive::external: break;
   }
   return Kind::external;
 }
@@ -66,7 +69,7 @@ class Describer {
   Describer(const trace::Graph& graph, std::span<const uint64_t> scalars) : graph_(graph), scalars_(scalars) {}
 
   Node describe(const GraphNode& node) const {
-    Node described{.op = op_name(node.op),
+    Node described{.op = op_name(node),
                    .attributes = attributes_text(node),
                    .value = value_of(node),
                    .kind = kind_of(node.op.primitive),
@@ -79,9 +82,10 @@ class Describer {
 
  private:
   std::optional<int64_t> bits_of(const trace::Op& op) const {
-    if (op.primitive == Primitive::constant) return op.detail;
-    if (op.primitive != Primitive::scalar || std::cmp_greater_equal(op.detail, scalars_.size())) return std::nullopt;
-    return static_cast<int64_t>(scalars_[op.detail]);
+    if (op.primitive == Primitive::constant) return static_cast<int64_t>(op.bits());
+    if (op.primitive != Primitive::scalar || std::cmp_greater_equal(op.position(), scalars_.size()))
+      return std::nullopt;
+    return static_cast<int64_t>(scalars_[op.position()]);
   }
 
   std::string value_of(const GraphNode& node) const {

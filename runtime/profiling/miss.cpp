@@ -34,12 +34,12 @@ std::string listed(std::vector<std::string> items, const char* separator) {
 
 std::string type_of(const GraphNode& node) { return str(dtype_name(node.op.dtype), trace::ShapeRef(node.shape)); }
 
-std::string name_of(const Graph& graph, NodeId id) { return str('%', id, " (", op_name(graph[id].op), ')'); }
+std::string name_of(const Graph& graph, NodeId id) { return str('%', id, " (", op_name(graph[id]), ')'); }
 
 std::string formula_of(const GraphNode& node) {
   std::vector<std::string> operands;
   for (const NodeId operand : node.operands) operands.push_back(str('%', operand));
-  std::string text = op_name(node.op);
+  std::string text = op_name(node);
   if (!operands.empty()) text += '(' + listed(operands, ", ") + ')';
   if (const std::string attributes = attributes_text(node); !attributes.empty()) text += ' ' + attributes;
   if (node.start_argument >= 0) boost::erase_first(text, " start=0");
@@ -58,8 +58,8 @@ bool is_same_op(const GraphNode& a, const GraphNode& b) {
 // How many more nodes of each op `now` has, the largest change first.
 std::vector<std::pair<std::string, int64_t>> op_changes(const Graph& now, const Graph& before) {
   std::map<std::string, int64_t> gains;
-  for (const GraphNode& node : now.nodes) ++gains[op_name(node.op)];
-  for (const GraphNode& node : before.nodes) --gains[op_name(node.op)];
+  for (const GraphNode& node : now.nodes) ++gains[op_name(node)];
+  for (const GraphNode& node : before.nodes) --gains[op_name(node)];
   std::erase_if(gains, [](const auto& gain) { return gain.second == 0; });
   std::vector<std::pair<std::string, int64_t>> changes(gains.begin(), gains.end());
   std::ranges::stable_sort(changes, {}, [](const auto& change) { return -std::abs(change.second); });
@@ -129,9 +129,10 @@ void add_output_changes(const Graph& now, const Graph& before, std::vector<std::
 void add_expiry_changes(const Graph& now, const Graph& before, std::vector<std::string>& changes) {
   for (NodeId id = 0; id < now.size(); ++id) {
     const trace::Op& op = now[id].op;
-    if (op.primitive != Primitive::input || now.input_expires[op.detail] == before.input_expires[op.detail]) continue;
-    changes.push_back(name_of(now, id) +
-                      (now.input_expires[op.detail] ? " is no longer needed afterwards" : " is now needed afterwards"));
+    if (op.primitive != Primitive::input || now.input_expires[op.position()] == before.input_expires[op.position()])
+      continue;
+    changes.push_back(name_of(now, id) + (now.input_expires[op.position()] ? " is no longer needed afterwards"
+                                                                           : " is now needed afterwards"));
   }
 }
 
@@ -208,7 +209,7 @@ std::string explain_failed_guards(const Graph& graph, std::span<const uint64_t> 
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].start_argument >= 0) first_users.emplace(graph[id].start_argument, id);
     for (const NodeId operand : graph[id].operands) {
-      if (graph[operand].op.primitive == Primitive::scalar) first_users.emplace(graph[operand].op.detail, id);
+      if (graph[operand].op.primitive == Primitive::scalar) first_users.emplace(graph[operand].op.position(), id);
     }
   }
   std::vector<std::string> changes;

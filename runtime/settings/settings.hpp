@@ -15,8 +15,10 @@ jit::Options current_options(int8_t device = -1);
 // Overrides WEFT_ISA, WEFT_DISABLE and the thread count for the whole process. Returns what it replaces.
 jit::Options exchange_options(const jit::Options& options);
 
-// Whether this thread may record work as a fragment now.
-inline bool uses_fragments() { return current_mode() == Mode::fused && current_options().uses(jit::Pass::fragments); }
+// Whether this thread may record a backward pass as a call of a cached subgraph.
+inline bool caches_backward_passes() {
+  return current_mode() == Mode::fused && current_options().uses(jit::Pass::fragments);
+}
 
 // WEFT_DUMP, or empty.
 const std::string& dump_folder();

@@ -26,21 +26,20 @@ std::optional<size_t> position_in(const variable_list& list, const Tensor& tenso
 
 }  // namespace
 
-class CustomFunction final : public ad::CustomRule, public std::enable_shared_from_this<CustomFunction> {
+class CustomFunction final : public ad::CustomVjp, public std::enable_shared_from_this<CustomFunction> {
  public:
   CustomFunction(std::string name, autograd::detail::FunctionCall::Backward backward)
       : name_(std::move(name)), backward_(std::move(backward)) {}
 
   std::string name() const override { return name_; }
-  size_t output_count() const override { return outputs_.size(); }
   autograd::AutogradContext& context() { return context_; }
 
   void add_argument(const Tensor& tensor) {
     is_tensor_.push_back(tensor.defined());
     if (!tensor.defined()) return;
-    inputs_.push_back(GradMode::is_enabled() ? tensor.impl()->grad_node() : nullptr);
+    inputs_.emplace_back(Value(), GradMode::is_enabled() ? tensor.impl()->grad_node() : nullptr);
     input_devices_.push_back(device_of(tensor));
-    context_.needs_input_grad_.push_back(inputs_.back() != nullptr);
+    context_.needs_input_grad_.push_back(inputs_.back().grad_node != nullptr);
   }
 
   variable_list finish(const variable_list& outputs) {
@@ -49,8 +48,8 @@ class CustomFunction final : public ad::CustomRule, public std::enable_shared_fr
     for (const Tensor& tensor : dirty) {
       WEFT_CHECK(position_in(outputs, tensor), name_, ": a tensor that is marked dirty must be returned");
     }
-    const bool is_tracked = std::ranges::any_of(inputs_, [](const Ref<GradNode>& input) { return input != nullptr; });
-    const Ref<GradNode> call = is_tracked ? call_history(shared_from_this(), std::exchange(inputs_, {})) : nullptr;
+    const Ref<GradNode> call =
+        ad::requires_grad(inputs_) ? custom_grad_node(shared_from_this(), std::exchange(inputs_, {})) : nullptr;
 
     variable_list results;
     results.reserve(outputs.size());
@@ -70,13 +69,13 @@ class CustomFunction final : public ad::CustomRule, public std::enable_shared_fr
     return results;
   }
 
-  std::vector<Variable> gradients(const ad::CustomRequest& request) override {
+  ad::Gradients apply(const ad::VjpContext& request) override {
     // Passes on several threads may share a history, and they would share its context.
     const std::scoped_lock lock(mutex_);
     const AutoGradMode mode(request.create_graph);
     WEFT_CHECK(!was_released_, name_,
                ": an earlier pass through this graph freed its saved values; give that pass retain_graph");
-    context_.needs_input_grad_ = request.is_needed;
+    context_.needs_input_grad_.assign(request.is_needed.begin(), request.is_needed.end());
     variable_list returned;
     {
       const ShownTensors shown(context_.saved_, saved_tensors(request));
@@ -119,7 +118,7 @@ class CustomFunction final : public ad::CustomRule, public std::enable_shared_fr
 
   Ref<GradNode> new_history(Ref<GradNode> call, size_t position) const {
     const Output& output = outputs_[position];
-    return output_history(std::move(call), position, output.dtype.value_or(kFloat32), output.shape);
+    return result_grad_node(std::move(call), position, output.dtype.value_or(kFloat32), output.shape);
   }
 
   // A result is a copy, which costs nothing until it is written. So no input that is returned gains a history.
@@ -144,23 +143,24 @@ class CustomFunction final : public ad::CustomRule, public std::enable_shared_fr
     }
   }
 
-  variable_list saved_tensors(const ad::CustomRequest& request) const {
+  variable_list saved_tensors(const ad::VjpContext& request) const {
     variable_list tensors;
     for (const auto& [variable, output] : saved_) {
       Tensor& tensor = tensors.emplace_back();
       if (!variable) continue;
-      Ref<GradNode> grad_node = output ? request.outputs[*output].grad_node : variable.grad_node;
-      if (output && !grad_node) grad_node = new_history(&request.call, *output);
+      Ref<GradNode> grad_node = variable.grad_node;
+      if (output && *output < request.results.size()) grad_node = request.results[*output].grad_node;
+      if (output && !grad_node) grad_node = new_history(&request.grad_node, *output);
       tensor = wrap(variable.detached());
       tensor.impl()->share_history(std::move(grad_node));
     }
     return tensors;
   }
 
-  variable_list output_gradients(const ad::CustomRequest& request) const {
+  variable_list output_gradients(const ad::VjpContext& request) const {
     variable_list gradients;
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      Variable gradient = request.outputs[i].gradient;
+      Variable gradient = request.gradient_of(i);
       const std::optional<ScalarType>& dtype = outputs_[i].dtype;
       if (!gradient && dtype && context_.materializes_)
         gradient = moved_to(outputs_[i].device, ad::zeros(*dtype, outputs_[i].shape));
@@ -169,19 +169,19 @@ class CustomFunction final : public ad::CustomRule, public std::enable_shared_fr
     return gradients;
   }
 
-  std::vector<Variable> input_gradients(const variable_list& returned, const ad::CustomRequest& request) const {
+  ad::Gradients input_gradients(const variable_list& returned, const ad::VjpContext& request) const {
     // As in libtorch, undefined gradients may be left over.
     size_t count = returned.size();
     while (count > is_tensor_.size() && !returned[count - 1].defined()) --count;
     WEFT_CHECK(count == is_tensor_.size(), name_, ": backward returned ", returned.size(), " gradients for ",
                is_tensor_.size(), " arguments");
-    std::vector<Variable> gradients;
+    ad::Gradients gradients;
     for (size_t argument = 0; argument < count; ++argument) {
       const Tensor& gradient = returned[argument];
       WEFT_CHECK(is_tensor_[argument] || !gradient.defined(), name_, ": backward returned a gradient for argument ",
                  argument, ", which is not a tensor");
       if (!is_tensor_[argument]) continue;
-      const Ref<GradNode>& input = request.call.operands[gradients.size()].grad_node;
+      const Ref<GradNode>& input = request.grad_node.operands[gradients.size()].grad_node;
       if (!input || !gradient.defined()) {
         gradients.emplace_back();
         continue;
@@ -213,8 +213,8 @@ class CustomFunction final : public ad::CustomRule, public std::enable_shared_fr
   std::string name_;
   autograd::detail::FunctionCall::Backward backward_;
   autograd::AutogradContext context_;
-  std::vector<bool> is_tensor_;        // By argument.
-  std::vector<Ref<GradNode>> inputs_;  // Until the call has a history.
+  std::vector<bool> is_tensor_;   // By argument.
+  std::vector<Variable> inputs_;  // Until the call has a history.
   std::vector<DeviceId> input_devices_;
   std::vector<Output> outputs_;
   std::vector<Saved> saved_;

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "autograd/callbacks.hpp"
+#include "autograd/vjp.hpp"
 #include "jit/counters.hpp"
 #include "kernels/cuda/memory.hpp"
 #include "kernels/cuda/stream.hpp"
@@ -18,20 +18,13 @@ namespace cuda = kernels::cuda;
 
 using trace::kHost;
 
-class MoveRule final : public ad::CustomRule {
- public:
-  explicit MoveRule(DeviceId source) : source_(source) {}
-
-  std::string name() const override { return "ToCopyBackward0"; }
-  size_t output_count() const override { return 1; }
-  std::vector<Variable> gradients(const ad::CustomRequest& request) override {
-    const Variable& gradient = request.outputs.front().gradient;
-    return {gradient ? moved_to(source_, gradient) : Variable()};
-  }
-
- private:
-  DeviceId source_;
-};
+// Its attribute is the device that the value came from.
+constexpr ad::Vjp kMove{.saved = {},
+                        .apply = [](const ad::VjpContext& at) -> ad::Gradients {
+                          return moved_to(static_cast<DeviceId>(at.attribute()), at.gradient);
+                        },
+                        .name = "ToCopyBackward0",
+                        .has_effects = true};
 
 trace::Data copy_of(const trace::Node& source, int64_t bytes, DeviceId device) {
   jit::counters.kernels_launched.add(bytes > 0 ? 1 : 0);
@@ -86,12 +79,7 @@ Variable moved_to(DeviceId device, Variable value) {
   value.value = trace::placed(std::move(value.value), device);
   const DeviceId source = value.value.node().device;
   if (source == device) return value;
-  Variable moved(moved_value(device, value.value));
-  if (value.grad_node) {
-    const Ref<ad::GradNode> call = call_history(std::make_shared<MoveRule>(source), {&value.grad_node, 1});
-    moved.grad_node = output_history(call, 0, moved.dtype(), moved.shape());
-  }
-  return moved;
+  return with_vjp(kMove, Variable(moved_value(device, value.value)), value, source);
 }
 
 Variable as_operand(const char* op, DeviceId device, Variable value) {

@@ -33,7 +33,7 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor) {
   grad_node->was_read_first = true;
   if (!habit.reads_first || !GradMode::is_enabled() || !trace::is_constant(shape_of(tensor))) return;
   ad::Speculation speculation =
-      speculate_backward(make_seeds("backward", {tensor}, {}, false).front(), uses_fragments());
+      speculate_backward(make_seeds("backward", {tensor}, {}, false).front(), caches_backward_passes());
   speculation.gradients.push_back(value);
   evaluate_with_error_codes(speculation.gradients, value.node().device, {.fleeting = speculation.saved});
 }

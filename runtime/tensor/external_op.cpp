@@ -132,8 +132,12 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
     }
     return run_on_buffers(run, values, described, lender);
   };
-  const auto [call, status] =
-      runtime::record_call({.name = op.name, .run = run, .skip = op.skip}, operands, op.is_ordered);
+  const auto callee = std::make_shared<runtime::ExternalCall>();
+  callee->op_name = op.name;
+  callee->output_count = std::ssize(described);
+  callee->run = run;
+  callee->skip = op.skip;
+  const auto [call, status] = runtime::record_call(callee, operands, op.is_ordered);
   operands.clear();
   if (op.is_ordered) runtime::note_ordered_call(call);
   if (device != kHost) runtime::data_of(with_status(status->code, status));
@@ -141,7 +145,9 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
   variable_list outputs;
   outputs.reserve(specs.size());
   for (const Output& output : described) {
-    Value result = with_status(trace::external_result(call, std::ssize(outputs), output.dtype, output.shape), status);
+    Value result = with_status(
+        trace::result(call, std::ssize(outputs), {.dtype = output.dtype, .shape = trace::to_shape(output.shape)}),
+        status);
     if (output.device != kHost) {
       const trace::Data memory = runtime::data_of(result);
       result = trace::input(output.dtype, trace::to_shape(runtime::resolve(output.shape)), memory, output.device);

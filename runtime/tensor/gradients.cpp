@@ -27,7 +27,7 @@ thread_local constinit bool inference_mode = false;
 ad::BackwardOptions make_options(optional<bool> retain_graph, bool create_graph) {
   return {.retain_graph = retain_graph.value_or(create_graph),
           .create_graph = create_graph,
-          .may_use_fragment = runtime::uses_fragments(),
+          .may_use_cache = runtime::caches_backward_passes(),
           .on_gradient = runtime::note_gradient};
 }
 

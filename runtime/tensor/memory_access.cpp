@@ -156,7 +156,7 @@ void store_directly(const TensorImpl& tensor, std::byte* elements, IntArrayRef s
   Storage& storage = *tensor.storage();
   const WriterLock writer(storage);
   const auto lock = lock_for_stores(storage);
-  if (storage.value) storage.value.node().range.reset();
+  if (storage.value && is_ready(storage.value)) storage.value.node().side.reset();
   const trace::Data& memory = storage.reachable ? storage.reachable->data : storage.value.node().data;
   kernels::copy(tensor.dtype(), layout.sizes, {.data = elements, .strides = strides},
                 region(tensor.dtype(), memory.get(), layout));

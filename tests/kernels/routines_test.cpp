@@ -29,19 +29,15 @@ void expect_stable_orders(ScalarType dtype, const std::function<T()>& draw) {
     const auto is_less = [&](int64_t a, int64_t b) {
       return keys[a] < keys[b] || (std::isnan(keys[b]) && !std::isnan(keys[a]));
     };
-    for (const Routine routine : {Routine::argsort_rising, Routine::argsort_falling}) {
+    for (const bool is_descending : {false, true}) {
       Numbers expected(length);
       std::iota(expected.begin(), expected.end(), 0);
-      std::ranges::stable_sort(expected, [&](int64_t a, int64_t b) {
-        return routine == Routine::argsort_rising ? is_less(a, b) : is_less(b, a);
-      });
+      std::ranges::stable_sort(expected,
+                               [&](int64_t a, int64_t b) { return is_descending ? is_less(b, a) : is_less(a, b); });
       for (const int32_t places : {0, 1, 2, 8, 64}) {
         Numbers order(length, -1);
-        run(routine, {.dtype = dtype,
-                      .shape = {length},
-                      .arrays = {array_of(keys, {1}), array_of(order, {1})},
-                      .sorted_places = places});
         const int64_t count = places == 0 ? length : std::min<int64_t>(places, length);
+        argsort(dtype, {length}, array_of(keys, {1}), array_of(order, {1}), is_descending, count);
         ASSERT_TRUE(std::equal(order.begin(), order.begin() + count, expected.begin()))
             << name_of(routine) << ", " << places << " of " << length;
       }
@@ -82,11 +78,10 @@ TEST(ScatterAdd, RowsAreAddedInOrderOnAnyNumberOfThreads) {
 
     for (const int threads : {1, 2, 3}) {
       std::vector<float> totals(expected.size());
-      run(Routine::scatter_add,
-          {.shape = {rows, width},
-           .arrays = {array_of(values, {width, 1}), array_of(indices, {1, 0}), array_of(totals, {0, 1})},
-           .indexed_stride = width,
-           .threads = threads});
+      scatter_add({.shape = {rows, width},
+                   .arrays = {array_of(values, {width, 1}), array_of(indices, {1, 0}), array_of(totals, {0, 1})},
+                   .indexed_stride = width,
+                   .threads = threads});
       EXPECT_TRUE(totals == expected) << "width " << width << ", threads " << threads;
     }
   }
@@ -99,7 +94,7 @@ TEST(Cumsum, RowsAndColumnsAreSummedAlike) {
       std::vector<float> source(lines * kLength);
       std::iota(source.begin(), source.end(), 0.0F);
       std::vector<float> sums(source.size());
-      run(Routine::cumsum, {.shape = {lines, kLength}, .arrays = {array_of(source, strides), array_of(sums, strides)}});
+      cumsum(kFloat32, {lines, kLength}, array_of(source, strides), array_of(sums, strides));
       for (int64_t line = 0; line < lines; ++line) {
         float total = 0;
         for (int64_t i = 0; i < kLength; ++i) {

@@ -273,15 +273,6 @@ TEST_F(Fusion, DropoutStoresNoMask) {
   EXPECT_LE(cost.peak_bytes, bytes(x) + 4 * kKiB);
 }
 
-TEST_F(Fusion, WithoutSingleOpFusionALoneOpIsInterpreted) {
-  if (kernels::host_isa() == kernels::Isa::portable) GTEST_SKIP() << "everything is interpreted here";
-  const Tensor x = data({1000});
-  const auto lone = [&] { return Tensors{x.exp()}; };
-  EXPECT_EQ(run(lone).kernels_interpreted, 0);
-  EXPECT_EQ(run_without(jit::Pass::single_op, lone).kernels_interpreted, 1);
-  EXPECT_EQ(run_without(jit::Pass::single_op, [&] { return Tensors{x.exp() + x}; }).kernels_interpreted, 0);
-}
-
 TEST_F(Fusion, ARecomputedValueHasTheBitsOfItsStoredTwin) {
   const Tensor x = data({50, 999});
   const auto formula = [&] { return (x * 1.1 + 0.3).sigmoid() * x + x.tanh(); };

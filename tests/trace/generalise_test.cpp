@@ -56,7 +56,7 @@ class Generalise : public testing::Test {
       const GraphNode& node = graph_[id];
       ASSERT_EQ(values_at(node.shape, values), values_at(exact[id].shape, values));
       if (node.op.primitive == Primitive::size && exact[id].op.primitive == Primitive::scalar) {
-        ASSERT_EQ(value_at(node.amount, values), scalars[exact[id].op.detail]);
+        ASSERT_EQ(value_at(node.amount, values), scalars[exact[id].op.position()]);
       } else if (node.start_argument < 0) {
         ASSERT_EQ(value_at(node.amount, values), value_at(exact[id].amount, values));
       }

@@ -1,8 +1,9 @@
-// Recurrent layers. They are written with ordinary ops, so their steps fuse as a hand-written loop's do. Every
+// Recurrent layers. On the CPU, one plan serves sequences of every length. Every
 // parameter starts uniform within ±1/sqrt(hidden_size), and a state that is not given starts as zeros.
 #pragma once
 
 #include "weft/nn/layer.hpp"
+#include "weft/ops/recurrent.hpp"
 
 namespace weft::nn {
 
@@ -37,7 +38,8 @@ std::string describe(const LSTMCellOptions& options);
 
 namespace detail {
 
-enum class Cell : uint8_t { lstm, gru };
+using weft::detail::Cell;
+using weft::detail::CellState;
 
 /// Of one layer, in one direction. Those that it lacks are undefined.
 struct CellWeights {
@@ -46,12 +48,6 @@ struct CellWeights {
   Tensor bias_ih;
   Tensor bias_hh;
   Tensor weight_hr;
-};
-
-/// Only an LSTM has a `cell`.
-struct CellState {
-  Tensor hidden;
-  Tensor cell;
 };
 
 class Recurrent : public Layer<LSTMOptions> {

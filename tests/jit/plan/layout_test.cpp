@@ -20,16 +20,18 @@ Plan plan_for_any_rows(int64_t typical_rows, int64_t columns) {
   const Size rows = trace::graph_symbol(0, int64_t{1} << 30, typical_rows);
   const Shape matrix{rows, columns};
   const auto pointwise = [](ScalarOp op) { return trace::Op{.primitive = Primitive::pointwise, .scalar_op = op}; };
-  const trace::Op row_sum{.primitive = Primitive::reduce, .scalar_op = ScalarOp::add, .detail = trace::only_dim(1)};
-  const trace::Graph graph{.nodes = {{.op = {.detail = 0}, .shape = matrix, .operands = {}},
-                                     {.op = {.detail = 1}, .shape = {columns}, .operands = {}},
-                                     {.op = pointwise(ScalarOp::add), .shape = matrix, .operands = {0, 1}},
-                                     {.op = pointwise(ScalarOp::tanh), .shape = matrix, .operands = {2}},
-                                     {.op = row_sum, .shape = {rows, 1}, .operands = {3}},
-                                     {.op = pointwise(ScalarOp::mul), .shape = matrix, .operands = {3, 4}}},
-                           .outputs = {{.node = 5}},
-                           .input_expires = {false, false},
-                           .symbols = {{.size = rows}}};
+  const trace::Op row_sum{
+      .primitive = Primitive::reduce, .scalar_op = ScalarOp::add, .payload = trace::Payload::dims(trace::only_dim(1))};
+  const trace::Graph graph{
+      .nodes = {{.op = {.payload = trace::Payload::position(0)}, .shape = matrix, .operands = {}},
+                {.op = {.payload = trace::Payload::position(1)}, .shape = {columns}, .operands = {}},
+                {.op = pointwise(ScalarOp::add), .shape = matrix, .operands = {0, 1}},
+                {.op = pointwise(ScalarOp::tanh), .shape = matrix, .operands = {2}},
+                {.op = row_sum, .shape = {rows, 1}, .operands = {3}},
+                {.op = pointwise(ScalarOp::mul), .shape = matrix, .operands = {3, 4}}},
+      .outputs = {{.node = 5}},
+      .input_expires = {false, false},
+      .symbols = {{.size = rows}}};
   const std::vector<uint64_t> scalars{static_cast<uint64_t>(typical_rows)};
   const std::vector<bool> varies{true};
   return compile(graph, {.scalars = scalars, .varies = varies}, {.threads = kThreads}).plan;

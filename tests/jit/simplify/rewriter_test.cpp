@@ -12,7 +12,9 @@ TEST(Rewriter, ACatHasNoPieceThatIsSureToBeEmpty) {
   const SizeFacts facts;
   Rewriter out(16, 100, facts);
   const auto input = [&](int64_t position, int64_t length) {
-    return out.make({.op = {.primitive = Primitive::input, .detail = position}, .shape = {length}, .operands = {}});
+    return out.make({.op = {.primitive = Primitive::input, .payload = trace::Payload::position(position)},
+                     .shape = {length},
+                     .operands = {}});
   };
   const NodeId whole = input(0, 3);
   const NodeId source = input(1, 4);

@@ -1,4 +1,4 @@
-// Work that is recorded as a fragment behaves as its nodes would.
+// A backward pass that is recorded as a cached subgraph behaves as its nodes would.
 #include <gmock/gmock.h>
 
 #include <thread>
@@ -16,7 +16,7 @@ using support::leaf;
 using support::Tensors;
 using testing::HasSubstr;
 
-class Fragments : public support::FusionTest {
+class Subgraphs : public support::FusionTest {
  protected:
   Tensor loss_of(const Tensor& input, double scale = 1) const {
     const Tensors halves = (input.mm(weight) + bias).chunk(2, 1);
@@ -40,7 +40,7 @@ class Fragments : public support::FusionTest {
   const Tensor gain = leaf({16});
 };
 
-TEST_F(Fragments, ABackwardPassIsAFewNodesAndTheSameKernels) {
+TEST_F(Subgraphs, ABackwardPassIsAFewNodesAndTheSameKernels) {
   const auto step = [&] { return gradients_of(loss_of(x)); };
   const Stats packed = run(step);
   const Stats plain = run_without(jit::Pass::fragments, step);
@@ -54,7 +54,7 @@ TEST_F(Fragments, ABackwardPassIsAFewNodesAndTheSameKernels) {
   EXPECT_LE(trace::live_nodes() - before, kSeedCallAndResults);
 }
 
-TEST_F(Fragments, NewNumbersAndDataMeetTheSamePlan) {
+TEST_F(Subgraphs, NewNumbersAndDataMeetTheSamePlan) {
   for (int step = 0; step < 6; ++step) {
     const Tensor input = data({40, 24});
     const Stats cost = run([&] { return gradients_of(loss_of(input, 2.5 + step)); });
@@ -64,7 +64,7 @@ TEST_F(Fragments, NewNumbersAndDataMeetTheSamePlan) {
   }
 }
 
-TEST_F(Fragments, PassesThatDifferInOneDetailAreToldApart) {
+TEST_F(Subgraphs, PassesThatDifferInOneDetailAreToldApart) {
   const auto gradients = [&](const Tensor& hidden) { return gradients_of(loss_of(hidden) + hidden.sum()); };
   const Tensor source = leaf({40, 48});
   const auto with_source = [&](const std::function<Tensor()>& hidden) {
@@ -81,7 +81,7 @@ TEST_F(Fragments, PassesThatDifferInOneDetailAreToldApart) {
     with_source([&] { return source.chunk(2, 1)[first] - source.chunk(2, 1)[1 - first].sin(); });
 }
 
-TEST_F(Fragments, GradientsMayBeReadOneByOneOrDropped) {
+TEST_F(Subgraphs, GradientsMayBeReadOneByOneOrDropped) {
   const Tensors expected = reference_gradients();
   Tensors gradients = gradients_of(loss_of(x));
   for (size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(are_close(gradients[i], expected[i]));
@@ -93,7 +93,7 @@ TEST_F(Fragments, GradientsMayBeReadOneByOneOrDropped) {
   EXPECT_TRUE(are_close(gradients[1], expected[1]));
 }
 
-TEST_F(Fragments, OneThatIsPartlyReadMayOutliveItsStep) {
+TEST_F(Subgraphs, OneThatIsPartlyReadMayOutliveItsStep) {
   const Tensors expected = reference_gradients();
   const Tensor kept = gradients_of(loss_of(x))[0].abs();
   EXPECT_TRUE(are_close(bias.grad().norm(), expected[1].norm()));
@@ -104,14 +104,14 @@ TEST_F(Fragments, OneThatIsPartlyReadMayOutliveItsStep) {
   EXPECT_TRUE(are_close(kept, expected[0].abs()));
 }
 
-TEST_F(Fragments, OneThatIsPartlyReadMayDecideASize) {
+TEST_F(Subgraphs, OneThatIsPartlyReadMayDecideASize) {
   const Tensor expected = reference_gradients()[0];
   const Tensors gradients = gradients_of(loss_of(x.index_select(0, to_tensor(support::read(arange(40))))));
   eval({gradients[1]});
   EXPECT_EQ(gradients[0].masked_select(gradients[0] > 0).size(0), (expected > 0).sum().item<int64_t>());
 }
 
-TEST_F(Fragments, ThreadsMayReadTheResultsOfOne) {
+TEST_F(Subgraphs, ThreadsMayReadTheResultsOfOne) {
   const Tensors expected = reference_gradients();
   for (int round = 0; round < 20; ++round) {
     const Tensors gradients = gradients_of(loss_of(x));
@@ -122,7 +122,7 @@ TEST_F(Fragments, ThreadsMayReadTheResultsOfOne) {
   }
 }
 
-TEST_F(Fragments, AGraphShowsTheirOpsAndChangesNoPlan) {
+TEST_F(Subgraphs, AGraphShowsTheirOpsAndChangesNoPlan) {
   run([&] { return gradients_of(loss_of(x)); });
   run([&] { return gradients_of(loss_of(x)); });
   std::string text;
@@ -133,10 +133,10 @@ TEST_F(Fragments, AGraphShowsTheirOpsAndChangesNoPlan) {
   });
   EXPECT_EQ(cost.plans_built, 0);
   EXPECT_THAT(text, HasSubstr("matmul"));
-  EXPECT_THAT(text, testing::Not(HasSubstr("fragment")));
+  EXPECT_THAT(text, testing::Not(HasSubstr("subgraph")));
 }
 
-TEST_F(Fragments, ADeferredErrorReachesTheGradientsAndSparesTheParameters) {
+TEST_F(Subgraphs, ADeferredErrorReachesTheGradientsAndSparesTheParameters) {
   const Tensor before = weight.detach().clone();
   const Tensors gradients = gradients_of(loss_of(x * support::ones_unless(true).mean()));
   {
@@ -169,7 +169,7 @@ Tensors after_adam_steps(bool are_tied) {
   return {parameters[0], parameters[1], parameters[2], means[1], squares[2]};
 }
 
-TEST_F(Fragments, AdamUpdatesAGroupAsItWouldEachParameter) {
+TEST_F(Subgraphs, AdamUpdatesAGroupAsItWouldEachParameter) {
   for (const bool are_tied : {false, true}) {
     const Tensors actual = after_adam_steps(are_tied);
     const ModeGuard reference(Mode::reference);

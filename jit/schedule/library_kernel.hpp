@@ -1,0 +1,59 @@
+// The one interface to code that is not a generated loop nest or a matmul: sort, scan, scatter, compaction, a loop with
+// a compiled body, and any kernel that the target offers for an op.
+#pragma once
+
+#include <span>
+
+#include "jit/options.hpp"
+#include "jit/schedule/schedule.hpp"
+#include "kernels/strided.hpp"
+#include "trace/callee.hpp"
+
+namespace weft::jit {
+
+// One block of a kernel's work, on the CPU.
+struct KernelBlock {
+  IntArrayRef extents;  // The stage's, but that the first is the number of rows in this block. None is 0.
+  int64_t first_row = 0;
+  // The operands, and then the result. Each begins at the block's first row, and has a stride for each extent.
+  std::span<const kernels::Strided> arrays;
+  std::span<const int64_t> symbols;  // For value_at(), with the sizes that the kernel holds.
+  const Options& options;
+};
+
+class LibraryKernel : public trace::Callee {
+ public:
+  // Whether it takes operands with any strides. Otherwise they are row-major, as its result always is.
+  virtual bool takes_strides() const { return false; }
+
+  // Sets the stage's extents, and its operands' strides over them. They begin as the arrays' own strides.
+  // Rows along the first extent must be independent. The scheduler shares them among threads, and runs the pointwise
+  // ops that follow as an epilogue on each block of rows. A kernel that cannot be cut has a first extent of 1.
+  virtual void tile(Stage& stage) const = 0;
+  // Why it cannot be cut, if it cannot.
+  virtual Obstacle obstacle() const { return Obstacle::none; }
+  // Whether it must have a launch to itself, so that it can use the thread pool and allocate.
+  virtual bool runs_alone() const { return false; }
+  // The sizes that it reads when it runs, besides its extents and strides.
+  virtual Shape sizes() const { return {}; }
+
+  // These two are for each point of its extents. The first decides how many threads it is worth.
+  virtual double cycles_per_point(int64_t /*lanes*/) const { return 0; }
+  virtual int64_t flops_per_point() const { return 0; }
+
+  // Lines for the text of the schedule, such as those of a loop's body.
+  virtual std::string listing() const { return {}; }
+
+  virtual void run(const KernelBlock& block) const = 0;
+  // Is called instead if an extent turns out to be 0, for a kernel whose result may still have elements.
+  virtual void run_if_empty(std::byte* /*result*/, std::span<const int64_t> /*symbols*/) const {}
+};
+
+// For tile(): the rows of the first extent may touch any of this operand's `elements`.
+inline void touch_whole(Operand& operand, size_t extents, const Size& elements) {
+  operand.access.strides = Shape(extents, 0);
+  operand.indexed_extent = elements;
+  operand.indexed_stride = 1;
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,215 @@
+#include "jit/schedule/primitive_kernels.hpp"
+
+#include <cstring>
+#include <unordered_map>
+
+#include "jit/schedule/loop_order.hpp"
+#include "kernels/compaction.hpp"
+#include "kernels/routines.hpp"
+
+namespace weft::jit {
+namespace {
+
+using trace::Graph;
+using trace::GraphNode;
+using trace::NodeId;
+using trace::Primitive;
+using trace::rank;
+
+// (values, index, result). Indices may collide, so it is one block, and shares out its own work among threads.
+class Scatter final : public PrimitiveKernel {
+ public:
+  Scatter(const GraphNode& node, Shape values)
+      : PrimitiveKernel(node.op), values_(std::move(values)), result_(node.shape) {}
+
+  bool takes_strides() const override { return true; }
+  Obstacle obstacle() const override { return Obstacle::is_scatter; }
+  Shape sizes() const override { return result_; }
+  double cycles_per_point(int64_t /*lanes*/) const override { return 3; }
+  int64_t flops_per_point() const override { return isFloatingType(op().dtype) ? 1 : 0; }
+
+  void tile(Stage& stage) const override {
+    stage.extents = values_;
+    Operand& result = stage.operands.back();
+    result.indexed_extent = result_[op().dim];
+    result.indexed_stride = std::exchange(result.access.strides[op().dim], 0);
+    add_unit_dim(stage);
+  }
+
+  void run_if_empty(std::byte* result, std::span<const int64_t> symbols) const override {
+    const int64_t bytes = trace::numel(trace::values_at(result_, symbols)) * elementSize(op().dtype);
+    if (bytes > 0) std::memset(result, 0, bytes);
+  }
+
+  void run(const KernelBlock& block) const override {
+    const Ints result = trace::values_at(result_, block.symbols);
+    if (trace::numel(result) == 0) return;
+    run_if_empty(block.arrays[2].data, block.symbols);
+    const kernels::Scatter scatter{.dtype = op().dtype,
+                                   .shape = block.extents,
+                                   .arrays = {block.arrays[0], block.arrays[1], block.arrays[2]},
+                                   .indexed_stride = trace::numel(IntArrayRef(result).slice(op().dim + 1)),
+                                   .threads = block.options.threads};
+    op().primitive == Primitive::scatter_add ? kernels::scatter_add(scatter) : kernels::scatter_max(scatter);
+  }
+
+ private:
+  Shape values_;
+  Shape result_;
+};
+
+// (source, result), line by line along the op's dim, which becomes the last extent.
+class LineKernel : public PrimitiveKernel {
+ public:
+  explicit LineKernel(const GraphNode& node) : PrimitiveKernel(node.op), shape_(node.shape) {}
+
+  bool takes_strides() const override { return true; }
+
+  void tile(Stage& stage) const override {
+    stage.extents = shape_;
+    move_dim(stage, op().dim, rank(stage.extents) - 1);
+    merge_dims(stage, rank(stage.extents) - 1);
+    if (rank(stage.extents) == 1) add_unit_dim(stage);
+  }
+
+ private:
+  Shape shape_;
+};
+
+class Cumsum final : public LineKernel {
+ public:
+  using LineKernel::LineKernel;
+
+  double cycles_per_point(int64_t /*lanes*/) const override { return 3; }
+  int64_t flops_per_point() const override { return isFloatingType(op().dtype) ? 1 : 0; }
+  void run(const KernelBlock& block) const override {
+    kernels::cumsum(op().dtype, block.extents, block.arrays[0], block.arrays[1]);
+  }
+};
+
+class Argsort final : public LineKernel {
+ public:
+  Argsort(const GraphNode& node, ScalarType source, Size places)
+      : LineKernel(node), source_(source), places_(std::move(places)) {}
+
+  std::string attributes_text() const override {
+    return str("first ", places_, " places", op().is_descending() ? ", descending" : "");
+  }
+  Shape sizes() const override { return {places_}; }
+  double cycles_per_point(int64_t /*lanes*/) const override { return 50; }
+  void run(const KernelBlock& block) const override {
+    const int64_t places = value_at(places_, block.symbols);
+    if (places > 0)
+      kernels::argsort(source_, block.extents, block.arrays[0], block.arrays[1], op().is_descending(), places);
+  }
+
+ private:
+  ScalarType source_;
+  Size places_;  // Only this many at the start of each line are read. For topk, that is few.
+};
+
+// (source, mask, result), or (mask, result) to compact the rows' own numbers. Its extents are 1, the wide rows, the
+// packed rows, and the elements of a row. It shares out its own work among threads.
+class Selection final : public PrimitiveKernel {
+ public:
+  Selection(const GraphNode& node, const Size& wide_rows, ShapeRef packed, bool gives_positions)
+      : PrimitiveKernel(node.op),
+        extents_{wide_rows, packed[0], trace::numel(packed.slice(1))},
+        gives_positions_(gives_positions) {}
+
+  std::string name() const override { return gives_positions_ ? "selected_positions" : PrimitiveKernel::name(); }
+  Obstacle obstacle() const override { return Obstacle::is_selection; }
+
+  void tile(Stage& stage) const override {
+    stage.extents = extents_;
+    const Shape wide{extents_[2], 0, 1};
+    const Shape packed{0, extents_[2], 1};
+    stage.operands.front().access.strides = spreads() ? packed : wide;
+    stage.operands.end()[-2].access.strides = {1, 0, 0};
+    stage.operands.back().access.strides = spreads() ? wide : packed;
+    add_unit_dim(stage);
+  }
+
+  void run_if_empty(std::byte* result, std::span<const int64_t> symbols) const override {
+    const int64_t bytes = value_at(extents_[spreads() ? 0 : 1] * extents_[2], symbols) * elementSize(op().dtype);
+    if (bytes > 0) std::memset(result, 0, bytes);
+  }
+
+  void run(const KernelBlock& block) const override {
+    const kernels::Selection selection{.mask = reinterpret_cast<const uint8_t*>(block.arrays.end()[-2].data),
+                                       .wide_rows = block.extents[1],
+                                       .packed_rows = block.extents[2],
+                                       .row_bytes = block.extents[3] * elementSize(op().dtype),
+                                       .isa = block.options.isa,
+                                       .threads = block.options.threads};
+    std::byte* const result = block.arrays.back().data;
+    if (gives_positions_) return kernels::selected_positions(selection, reinterpret_cast<int64_t*>(result));
+    (spreads() ? kernels::spread : kernels::compact)(selection, block.arrays.front().data, result);
+  }
+
+ private:
+  bool spreads() const { return op().primitive == Primitive::spread; }
+
+  Shape extents_;
+  bool gives_positions_;
+};
+
+// By argsort: how many places at the start of each line are read.
+std::unordered_map<NodeId, Size> find_sorted_places(const Graph& graph) {
+  std::unordered_map<NodeId, Size> places;
+  const auto note_read = [&](NodeId id, const GraphNode* user) {
+    const GraphNode& order = graph[id];
+    if (order.op.primitive != Primitive::argsort) return;
+    const int dim = order.op.dim;
+    const bool is_cut = user != nullptr && user->op.primitive == Primitive::piece && user->op.dim == dim &&
+                        user->op.step == 1 && user->amount.is_constant() && user->shape[dim].is_constant();
+    const Size end = is_cut ? user->amount + user->shape[dim] : order.shape[dim];
+    Size& most = places.try_emplace(id, end).first->second;
+    most = most.is_constant() && end.is_constant() ? max(most, end) : order.shape[dim];
+  };
+  for (const GraphNode& node : graph.nodes) {
+    for (const NodeId operand : node.operands) note_read(operand, &node);
+  }
+  for (const trace::Output& output : graph.outputs) note_read(output.node, nullptr);
+  return places;
+}
+
+// As in nonzero(). Such a compaction needs no source.
+bool compacts_positions(const Graph& graph, const GraphNode& node) {
+  NodeId source = node.operands[0];
+  if (node.op.dtype != kInt64 || trace::numel(graph[source].shape) != trace::numel(graph[node.operands[1]].shape))
+    return false;
+  while (graph[source].op.primitive == Primitive::reshape) source = graph[source].operands[0];
+  return graph[source].op.primitive == Primitive::iota;
+}
+
+}  // namespace
+
+void assign_primitive_kernels(Graph& graph) {
+  const std::unordered_map<NodeId, Size> sorted_places = find_sorted_places(graph);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    GraphNode& node = graph.nodes[id];
+    const auto operand = [&](size_t position) -> const GraphNode& { return graph[node.operands[position]]; };
+    switch (node.op.primitive) {
+      case Primitive::scatter_add:
+      case Primitive::scatter_max: node.callee = std::make_shared<Scatter>(node, operand(0).shape); break;
+      case Primitive::cumsum: node.callee = std::make_shared<Cumsum>(node); break;
+      case Primitive::argsort:
+        node.callee = std::make_shared<Argsort>(node, operand(0).op.dtype, sorted_places.at(id));
+        break;
+      case Primitive::spread:
+        node.callee = std::make_shared<Selection>(node, trace::numel(operand(1).shape), operand(0).shape, false);
+        break;
+      case Primitive::compact: {
+        const bool gives_positions = compacts_positions(graph, node);
+        node.callee = std::make_shared<Selection>(node, trace::numel(operand(1).shape), node.shape, gives_positions);
+        if (gives_positions) node.operands.erase(node.operands.begin());
+        break;
+      }
+      default: continue;
+    }
+    node.op = {.primitive = Primitive::library, .dtype = node.op.dtype};
+  }
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,29 @@
+// The library kernels that run scatters, sorts, scans and compactions.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "jit/schedule/library_kernel.hpp"
+
+namespace weft::jit {
+
+// Every target tiles these in the same way. On a GPU, jit/cuda runs them by their op.
+class PrimitiveKernel : public LibraryKernel {
+ public:
+  explicit PrimitiveKernel(const trace::Op& op) : op_(op) {}
+
+  std::string name() const override { return std::string(info(op_.primitive).name); }
+  const trace::Op& op() const { return op_; }
+
+ private:
+  trace::Op op_;
+};
+
+// For a stage that has such a kernel.
+inline const trace::Op& op_of(const Stage& stage) { return dynamic_cast<const PrimitiveKernel&>(*stage.kernel).op(); }
+
+// Turns each such primitive into a `library` node.
+void assign_primitive_kernels(trace::Graph& graph);
+
+}  // namespace weft::jit

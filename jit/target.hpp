@@ -1,0 +1,41 @@
+// The machine that a plan is built for, and the tuning constants that depend on it.
+#pragma once
+
+#include <cstdint>
+
+#include "jit/options.hpp"
+
+namespace weft::jit {
+
+struct Target {
+  explicit Target(const Options& options);
+
+  bool is_cuda() const { return options.is_cuda(); }
+  bool uses(Pass pass) const { return options.uses(pass); }
+
+  Options options;
+  int64_t lanes;  // The float32 elements of one vector.
+
+  struct Convolution {
+    // A group with no more pairs of an input and an output channel would leave a matmul's vectors almost empty.
+    int64_t most_pairs_in_narrow_group = 4;
+    // A transposed convolution by phases may do this many times the useful work before col2im is faster.
+    double most_waste_in_phases = 3;
+    // A matmul's columns are padded to a multiple of about this.
+    int64_t channels_in_tile = 16;
+    // The terms that a kernel sums in one register. More would lose digits, and leave the cache.
+    int64_t pixels_in_partial_sum = 256;
+  } convolution;
+
+  struct Attention {
+    // Up to this many scores for each head, storing them costs less than computing them again.
+    int64_t most_stored_scores = int64_t{256} * 256;
+    // Enough rows to keep a matmul efficient. A block's scores for one head then fit the L2 cache up to 1,000 keys.
+    int64_t block_rows = 128;
+  } attention;
+
+  // A loop with no more iterations is unrolled, so that they fuse with each other and with the ops round them.
+  int64_t most_unrolled_iterations = 4;
+};
+
+}  // namespace weft::jit

@@ -1,0 +1,78 @@
+// Convolution and its two gradients, with the channels last. Each one's VJP is the other two.
+//   images   [batch, height, width, groups * inputs]
+//   filters  [kernel height, kernel width, inputs, groups * outputs]
+//   outputs  [batch, windows down, windows across, groups * outputs]
+#pragma once
+
+#include <functional>
+
+#include "ops/windows.hpp"
+
+namespace weft::ops {
+
+struct ConvolutionGeometry {
+  Axes axes;
+  int64_t groups = 1;
+  int64_t inputs = 1;  // These two are the channels of one group.
+  int64_t outputs = 1;
+
+  Shape filters_shape() const { return {axes[0].window.size, axes[1].window.size, inputs, groups * outputs}; }
+  // Whether each window is one pixel, and there is one for each.
+  bool is_pointwise() const;
+  // Whether it is faster as pointwise products and sums than as a matmul for each group.
+  bool has_narrow_groups(const jit::Target& target) const;
+
+  Variable padded(const Variable& images) const;
+  // [batch, windows down, windows across, kernel height, kernel width, channels]: a view of the padded images.
+  Variable im2col(const Variable& images) const;
+
+  // Multiplies an im2col view by a matrix. Its first three dims are the rows, or if `is_transposed`, the columns.
+  using Multiply = std::function<Variable(const Variable& patches, bool is_transposed, const Variable& matrix)>;
+  // The convolution, and the filters' gradient, as one matmul for each group.
+  Variable outputs_by(const Multiply& multiply, const Variable& images, const Variable& filters) const;
+  Variable filters_by(const Multiply& multiply, const Variable& images, const Variable& gradient) const;
+};
+
+class ConvolutionOperator : public Operator {
+ public:
+  explicit ConvolutionOperator(const ConvolutionGeometry& geometry) : geometry_(geometry) {}
+
+  const ConvolutionGeometry& geometry() const { return geometry_; }
+  Attributes attributes() const override;
+  bool prefers_channels_last() const override { return true; }
+
+ private:
+  ConvolutionGeometry geometry_;
+};
+
+// (images, filters) to outputs.
+class Convolution final : public ConvolutionOperator {
+ public:
+  using ConvolutionOperator::ConvolutionOperator;
+  std::string name() const override { return "convolution"; }
+  ValueTypes shape_rule(const ShapeRule& rule) const override;
+  Variables decompose(const Call& call) const override;
+  ad::Gradients vjp(const ad::VjpContext& context) const override;
+};
+
+// (outputs, filters) to images.
+class TransposedConvolution final : public ConvolutionOperator {
+ public:
+  using ConvolutionOperator::ConvolutionOperator;
+  std::string name() const override { return "transposed_convolution"; }
+  ValueTypes shape_rule(const ShapeRule& rule) const override;
+  Variables decompose(const Call& call) const override;
+  ad::Gradients vjp(const ad::VjpContext& context) const override;
+};
+
+// (images, outputs) to filters.
+class FilterGradient final : public ConvolutionOperator {
+ public:
+  using ConvolutionOperator::ConvolutionOperator;
+  std::string name() const override { return "convolution_filter_gradient"; }
+  ValueTypes shape_rule(const ShapeRule& rule) const override;
+  Variables decompose(const Call& call) const override;
+  ad::Gradients vjp(const ad::VjpContext& context) const override;
+};
+
+}  // namespace weft::ops

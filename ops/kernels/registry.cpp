@@ -1,0 +1,31 @@
+#include "ops/kernels/registry.hpp"
+
+#include <array>
+
+namespace weft::ops {
+namespace {
+
+template <class Op, Variables (*kLower)(const Op&, const Call&)>
+Variables offer(const Operator& op, const Call& call) {
+  const auto* const own = dynamic_cast<const Op*>(&op);
+  return own != nullptr ? kLower(*own, call) : Variables();
+}
+
+// In order of preference.
+constexpr std::array kKernels{
+    offer<Convolution, implicit_gemm>,
+    offer<FilterGradient, implicit_gemm>,
+};
+
+}  // namespace
+
+// Reference mode turns the pass off, so every kernel has the decomposition as its oracle.
+Variables lower_to_kernel(const Operator& op, const Call& call) {
+  if (!call.target().uses(jit::Pass::kernels)) return {};
+  for (const auto lower : kKernels) {
+    if (Variables results = lower(op, call); !results.empty()) return results;
+  }
+  return {};
+}
+
+}  // namespace weft::ops

@@ -1,0 +1,15 @@
+// The kernels that a target can run in place of an op's decomposition.
+#pragma once
+
+#include "ops/convolution_operators.hpp"
+
+namespace weft::ops {
+
+// The results of the first kernel that takes this call, or none.
+Variables lower_to_kernel(const Operator& op, const Call& call);
+
+// Each records the call's results, or returns none if the call or the target does not suit it.
+Variables implicit_gemm(const Convolution& op, const Call& call);
+Variables implicit_gemm(const FilterGradient& op, const Call& call);
+
+}  // namespace weft::ops
