@@ -1,5 +1,4 @@
 // Ops that keep elements within limits.
-#include <cfloat>
 #include <limits>
 
 #include "ops/elementwise.hpp"
@@ -73,12 +72,6 @@ optional<Operand> if_defined(const optional<Tensor>& tensor) {
   return tensor && tensor->defined() ? optional<Operand>(*tensor) : nullopt;
 }
 
-double largest_finite(ScalarType dtype) {
-  if (dtype == kFloat16) return 0x1.ffcp15;
-  if (dtype == kBFloat16) return 0x1.fep127;
-  return dtype == kFloat32 ? FLT_MAX : DBL_MAX;
-}
-
 }  // namespace
 
 Tensor Tensor::minimum(const Tensor& other) const { return extremum("minimum", ScalarOp::min, *this, other); }
@@ -95,7 +88,7 @@ Tensor Tensor::clamp_max(const Operand& max) const { return clamp_between("clamp
 
 Tensor Tensor::nan_to_num(optional<double> nan, optional<double> posinf, optional<double> neginf) const {
   if (isIntegralType(dtype(), true)) return clone();
-  const double largest = largest_finite(dtype());
+  const double largest = detail::traits_of(dtype()).largest_finite;
   const auto formula = [&](const Variable& x) {
     const auto number = [&](double value) { return runtime::argument(value, x.dtype()); };
     const Variable infinity = ad::constant(x.dtype(), std::numeric_limits<double>::infinity());

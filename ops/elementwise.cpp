@@ -6,12 +6,6 @@
 namespace weft::runtime {
 namespace {
 
-int category(ScalarType dtype) {
-  if (dtype == kBool) return 0;
-  if (isComplexType(dtype)) return 3;
-  return isFloatingType(dtype) ? 2 : 1;
-}
-
 // The dtype of all the tensors, if they have the same and it is floating. Then no number changes it.
 std::optional<ScalarType> shared_floating_dtype(ArrayRef<const Operand*> operands) {
   std::optional<ScalarType> shared;
@@ -38,7 +32,7 @@ ScalarType result_dtype(ArrayRef<const Operand*> operands) {
   }
   std::optional<ScalarType> result;
   for (const std::optional<ScalarType>& dtype : by_rank) {
-    if (!dtype || (result && category(*dtype) <= category(*result))) continue;
+    if (!dtype || (result && can_cast(*dtype, *result))) continue;
     // A float keeps its precision when it turns complex.
     result = result && isFloatingType(*result) ? promoteTypes(*result, kComplexFloat) : *dtype;
   }

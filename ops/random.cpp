@@ -60,12 +60,9 @@ Variable random_bits(ShapeRef shape, int bits) {
 
 // The nearest whole number that a floating dtype holds exactly, at or below `number`.
 int64_t held_at_or_below(int64_t number, ScalarType dtype) {
-  constexpr std::array kDigits{std::pair(kBFloat16, 8), std::pair(kFloat16, 11), std::pair(kFloat32, 24),
-                               std::pair(kFloat64, 53)};
-  const auto* const found = std::ranges::find(kDigits, dtype, &std::pair<ScalarType, int>::first);
-  if (found == kDigits.end()) return number;
+  if (!isFloatingType(dtype)) return number;
   const auto width = static_cast<int>(std::bit_width(static_cast<uint64_t>(number < 0 ? ~number : number)));
-  const int lost = std::max(width - found->second, 0);
+  const int lost = std::max(width - weft::detail::traits_of(dtype).digits, 0);
   return number >> lost << lost;
 }
 
@@ -129,9 +126,8 @@ Variable draw_uniform(ShapeRef shape, ScalarType dtype) {
   const auto fraction = [&](int bits, int scale) {
     return cast(random_bits(shape, bits), wide) * std::ldexp(1, -scale);
   };
-  if (dtype == kFloat16) return fraction(11, 11);
-  if (dtype == kBFloat16) return fraction(8, 8);
-  if (dtype == kFloat32) return fraction(24, 24);
+  const int digits = weft::detail::traits_of(dtype).digits;
+  if (wide == kFloat32) return fraction(digits, digits);
   const Variable high = fraction(26, 26);
   return high + fraction(27, 53);
 }

@@ -1,6 +1,7 @@
 // Element types, under libtorch's names.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
@@ -40,47 +41,77 @@ inline constexpr ScalarType kComplexDouble = ScalarType::ComplexDouble;
 inline constexpr ScalarType kU8 = kUInt8, kI8 = kInt8, kI16 = kInt16, kI32 = kInt32, kI64 = kInt64;
 inline constexpr ScalarType kF16 = kFloat16, kF32 = kFloat32, kF64 = kFloat64;
 
+namespace detail {
+
+/// PyTorch's kinds of dtype, lowest first. Promotion and casts on assignment never go down.
+enum class DtypeCategory : uint8_t { boolean, integer, floating, complex };
+
+struct DtypeTraits {
+  ScalarType dtype;
+  std::string_view name;  // Python's.
+  std::string_view libtorch_name;
+  std::string_view safetensors_name;  // Empty if the format lacks the dtype.
+  int64_t size;
+  DtypeCategory category;
+  ScalarType compute_dtype;  // What arithmetic is done in.
+  ScalarType real_dtype;     // Of a complex number's two parts.
+  int digits;                // The bits of a magnitude, or of a significand.
+  double largest_finite;
+};
+
+/// One row for each enumerator, in their order.
+inline constexpr std::array<DtypeTraits, 12> kDtypeTraits = [] {
+  using enum DtypeCategory;
+  constexpr double kFloatMax = 0x1.fffffep127;
+  constexpr double kDoubleMax = 0x1.fffffffffffffp1023;
+  // clang-format off
+  return std::array<DtypeTraits, 12>{{
+    {kBool,          "bool",       "Bool",          "BOOL", 1,  boolean,  kInt32,         kBool,     1,  1},
+    {kUInt8,         "uint8",      "Byte",          "U8",   1,  integer,  kInt32,         kUInt8,    8,  UINT8_MAX},
+    {kInt8,          "int8",       "Char",          "I8",   1,  integer,  kInt32,         kInt8,     7,  INT8_MAX},
+    {kInt16,         "int16",      "Short",         "I16",  2,  integer,  kInt32,         kInt16,    15, INT16_MAX},
+    {kInt32,         "int32",      "Int",           "I32",  4,  integer,  kInt32,         kInt32,    31, INT32_MAX},
+    {kInt64,         "int64",      "Long",          "I64",  8,  integer,  kInt64,         kInt64,    63, 0x1p63},
+    {kFloat16,       "float16",    "Half",          "F16",  2,  floating, kFloat32,       kFloat16,  11, 0x1.ffcp15},
+    {kBFloat16,      "bfloat16",   "BFloat16",      "BF16", 2,  floating, kFloat32,       kBFloat16, 8,  0x1.fep127},
+    {kFloat32,       "float32",    "Float",         "F32",  4,  floating, kFloat32,       kFloat32,  24, kFloatMax},
+    {kFloat64,       "float64",    "Double",        "F64",  8,  floating, kFloat64,       kFloat64,  53, kDoubleMax},
+    {kComplexFloat,  "complex64",  "ComplexFloat",  "C64",  8,  complex,  kComplexFloat,  kFloat32,  24, kFloatMax},
+    {kComplexDouble, "complex128", "ComplexDouble", "",     16, complex,  kComplexDouble, kFloat64,  53, kDoubleMax},
+  }};
+  // clang-format on
+}();
+
+constexpr const DtypeTraits& traits_of(ScalarType type) { return kDtypeTraits[static_cast<size_t>(type)]; }
+
+}  // namespace detail
+
 /// The bytes that one element takes.
-constexpr int64_t elementSize(ScalarType type) {
-  switch (type) {
-    case kBool:
-    case kUInt8:
-    case kInt8: return 1;
-    case kInt16:
-    case kFloat16:
-    case kBFloat16: return 2;
-    case kInt32:
-    case kFloat32: return 4;
-    case kInt64:
-    case kFloat64:
-    case kComplexFloat: return 8;
-    case kComplexDouble: return 16;
-  }
-  return 0;
+constexpr int64_t elementSize(ScalarType type) { return detail::traits_of(type).size; }
+
+constexpr bool isFloatingType(ScalarType type) {
+  return detail::traits_of(type).category == detail::DtypeCategory::floating;
 }
 
-constexpr bool isFloatingType(ScalarType type) { return type >= kFloat16 && type <= kFloat64; }
-
-constexpr bool isComplexType(ScalarType type) { return type >= kComplexFloat; }
-
-/// Whether a tensor of this type can require a gradient.
-constexpr bool isDifferentiableType(ScalarType type) { return type >= kFloat16; }
-
-/// The type of a complex number's two parts. Any other type is its own.
-constexpr ScalarType toRealValueType(ScalarType type) {
-  if (type == kComplexFloat) return kFloat32;
-  return type == kComplexDouble ? kFloat64 : type;
+constexpr bool isComplexType(ScalarType type) {
+  return detail::traits_of(type).category == detail::DtypeCategory::complex;
 }
 
 constexpr bool isIntegralType(ScalarType type, bool includeBool) {
-  return type <= kInt64 && (includeBool || type != kBool);
+  return type == kBool ? includeBool : detail::traits_of(type).category == detail::DtypeCategory::integer;
 }
+
+/// Whether a tensor of this type can require a gradient.
+constexpr bool isDifferentiableType(ScalarType type) { return isFloatingType(type) || isComplexType(type); }
+
+/// The type of a complex number's two parts. Any other type is its own.
+constexpr ScalarType toRealValueType(ScalarType type) { return detail::traits_of(type).real_dtype; }
 
 /// The smallest type that holds the values of both, by PyTorch's rules.
 ScalarType promoteTypes(ScalarType a, ScalarType b);
 
 /// The name that Python users know: "float32", "int64", "bool".
-std::string_view dtype_name(ScalarType type);
+constexpr std::string_view dtype_name(ScalarType type) { return detail::traits_of(type).name; }
 
 /// Prints libtorch's name: "Float", "Long", "Bool".
 std::ostream& operator<<(std::ostream& out, ScalarType type);

@@ -21,26 +21,13 @@ constexpr std::string_view kTrainedPrefix = "weft_requires_grad:";
 constexpr uint64_t kMostHeaderBytes = uint64_t{32} << 20;
 constexpr int kMostNesting = 8;
 
-constexpr std::array<std::pair<std::string_view, ScalarType>, 11> kDtypes{{{"BOOL", kBool},
-                                                                           {"U8", kUInt8},
-                                                                           {"I8", kInt8},
-                                                                           {"I16", kInt16},
-                                                                           {"I32", kInt32},
-                                                                           {"I64", kInt64},
-                                                                           {"F16", kFloat16},
-                                                                           {"BF16", kBFloat16},
-                                                                           {"F32", kFloat32},
-                                                                           {"F64", kFloat64},
-                                                                           {"C64", kComplexFloat}}};
-
 // ---- Writing ----
 
 json describe(const std::string& name, const Tensor& tensor, size_t start) {
-  const auto* const known = std::ranges::find(kDtypes, tensor.dtype(), &decltype(kDtypes)::value_type::second);
-  WEFT_CHECK(known != kDtypes.end(), "save: '", name, "' is ", dtype_name(tensor.dtype()),
-             ", which safetensors cannot hold");
+  const std::string_view code = weft::detail::traits_of(tensor.dtype()).safetensors_name;
+  WEFT_CHECK(!code.empty(), "save: '", name, "' is ", dtype_name(tensor.dtype()), ", which safetensors cannot hold");
   WEFT_CHECK(name != kMetadata, "save: the name ", kMetadata, " is the format's own");
-  return {{"dtype", known->first}, {"shape", tensor.sizes().vec()}, {"data_offsets", {start, start + tensor.nbytes()}}};
+  return {{"dtype", code}, {"shape", tensor.sizes().vec()}, {"data_offsets", {start, start + tensor.nbytes()}}};
 }
 
 std::string padded_text(const json& header) {
@@ -153,14 +140,16 @@ Stored parse_description(const Source& source, const std::string& name, const js
   WEFT_CHECK(dtype != description.end() && dtype->is_string() && offsets.size() == 2, source.name(), ": '", name,
              "' needs a dtype and two offsets");
   const auto& code = dtype->get_ref<const std::string&>();
-  const auto* const known = std::ranges::find(kDtypes, code, &decltype(kDtypes)::value_type::first);
-  WEFT_CHECK(known != kDtypes.end(), source.name(), ": '", name, "' has the dtype ", code, ", which weft lacks");
+  const auto* const known =
+      std::ranges::find(weft::detail::kDtypeTraits, code, &weft::detail::DtypeTraits::safetensors_name);
+  WEFT_CHECK(!code.empty() && known != weft::detail::kDtypeTraits.end(), source.name(), ": '", name, "' has the dtype ",
+             code, ", which weft lacks");
 
-  const optional<int64_t> bytes = bytes_for(shape, elementSize(known->second));
+  const optional<int64_t> bytes = bytes_for(shape, elementSize(known->dtype));
   WEFT_CHECK(bytes, source.name(), ": the shape of '", name, "' has too many dims or elements");
   WEFT_CHECK(*bytes == offsets[1] - offsets[0], source.name(), ": '", name, "' is ", code, IntArrayRef(shape),
              ", which takes ", *bytes, " bytes, but its offsets are ", IntArrayRef(offsets));
-  return {.name = name, .dtype = known->second, .shape = shape, .start = offsets[0], .end = offsets[1]};
+  return {.name = name, .dtype = known->dtype, .shape = shape, .start = offsets[0], .end = offsets[1]};
 }
 
 }  // namespace

@@ -78,16 +78,6 @@ void check_floating(const char* op, ScalarType dtype) {
   WEFT_CHECK(isFloatingType(dtype), op, ": needs a floating dtype, but got ", dtype_name(dtype));
 }
 
-ScalarType compute_dtype(ScalarType dtype) {
-  if (elementSize(dtype) >= 8) return dtype;
-  return isFloatingType(dtype) ? kFloat32 : kInt32;
-}
-
-bool can_cast(ScalarType from, ScalarType to) {
-  if (isComplexType(from) || isComplexType(to)) return isComplexType(to);
-  return isFloatingType(to) || (!isFloatingType(from) && (to != kBool || from == kBool));
-}
-
 uint64_t bits_of(const Scalar& number, ScalarType dtype) {
   return number.isFloatingPoint() ? kernels::element_bits(dtype, number.toDouble())
                                   : kernels::element_bits(dtype, number.toLong());
