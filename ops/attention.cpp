@@ -83,6 +83,7 @@ bool is_flash_shaped(const Tensor& query, const Tensor& key, const Tensor& value
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const optional<Tensor>& attn_mask, double dropout_p, bool is_causal,
                                     optional<double> scale, bool enable_gqa) {
+  const trace::OpScope scope(kOp);
   if (enable_gqa) {
     return scaled_dot_product_attention(query, with_heads_of(query, key), with_heads_of(query, value), attn_mask,
                                         dropout_p, is_causal, scale);

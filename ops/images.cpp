@@ -5,7 +5,12 @@
 namespace weft::runtime {
 
 ImageOp::ImageOp(const char* op, int axes, const Tensor& input)
-    : op_(op), axes_(axes), is_batched_(input.dim() == axes + 2), dtype_(input.dtype()), device_(device_of(input)) {
+    : scope_(op),
+      op_(op),
+      axes_(axes),
+      is_batched_(input.dim() == axes + 2),
+      dtype_(input.dtype()),
+      device_(device_of(input)) {
   WEFT_CHECK(is_batched_ || input.dim() == axes + 1, op, ": the input must have ", axes + 1, " dims, or ", axes + 2,
              " with a batch, but its shape is ", input.sizes());
   WEFT_CHECK(dtype_ != kBool && !isComplexType(dtype_), op, ": ", dtype_name(dtype_), " tensors are not supported");

@@ -35,6 +35,7 @@ class ImageOp {
   Tensor finish(const Variable& result, bool channels_last) const;
 
  private:
+  trace::OpScope scope_;
   const char* op_;
   int axes_;
   bool is_batched_;

@@ -119,6 +119,7 @@ Parameters parameters_by_channel(const char* op, const Tensor& input, const Vari
 Tensor normalise_last_dims(const char* op, Standardiser::Centre centre, const Tensor& input,
                            IntArrayRef normalized_shape, const optional<Tensor>& weight, const optional<Tensor>& bias,
                            double eps) {
+  const trace::OpScope scope(op);
   const Shape last = runtime::requested_shape(op, normalized_shape);
   const int lead = static_cast<int>(input.dim() - std::ssize(last));
   WEFT_CHECK(!last.empty() && lead >= 0 && runtime::may_equal(shape_of(input).slice(lead), last), op,
@@ -163,6 +164,7 @@ Tensor rms_norm(const Tensor& input, IntArrayRef normalized_shape, const optiona
 Tensor group_norm(const Tensor& input, int64_t num_groups, const optional<Tensor>& weight, const optional<Tensor>& bias,
                   double eps, bool /*cudnn_enabled*/) {
   const char* const op = "group_norm";
+  const trace::OpScope scope(op);
   Variable values = read_channels(op, input);
   const int64_t channels = input.size(1);
   WEFT_CHECK(num_groups > 0 && channels % num_groups == 0, op, ": the ", channels, " channels of shape ", input.sizes(),
@@ -184,6 +186,7 @@ Tensor batch_norm(const Tensor& input, const optional<Tensor>& weight, const opt
                   const optional<Tensor>& running_mean, const optional<Tensor>& running_var, bool training,
                   double momentum, double eps, bool /*cudnn_enabled*/) {
   const char* const op = "batch_norm";
+  const trace::OpScope scope(op);
   // libtorch lets an empty vector through.
   if (input.dim() == 1 && shape_of(input)[0] == 0) return input.clone();
   const Variable values = read_channels(op, input);

@@ -7,9 +7,11 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <span>
+#include <tuple>
 
 namespace weft::trace {
 namespace {
@@ -80,10 +82,22 @@ const Program& program() {
   return found;
 }
 
+struct SiteKey {
+  const char* op = nullptr;
+  Label module = kNoLabel;
+  std::vector<uint64_t> addresses;
+
+  // By the op's text, since one name may be several literals.
+  auto order() const {
+    return std::make_tuple(module, std::string_view(op != nullptr ? op : ""), std::cref(addresses));
+  }
+  bool operator<(const SiteKey& other) const { return order() < other.order(); }
+};
+
 struct SiteTable {
   std::mutex mutex;
-  std::map<std::vector<uint64_t>, CallSite> sites;
-  std::vector<const std::vector<uint64_t>*> addresses;  // Site n is at n - 1.
+  std::map<SiteKey, CallSite> sites;
+  std::vector<const SiteKey*> keys;  // Site n is at n - 1.
 };
 
 SiteTable& site_table() {
@@ -91,17 +105,42 @@ SiteTable& site_table() {
   return table;
 }
 
-CallSite site_of(std::span<const uint64_t> addresses) {
+[[gnu::noinline]] CallSite intern_site(std::span<const uint64_t> addresses) {
   SiteTable& table = site_table();
-  std::vector<uint64_t> key(addresses.begin(), addresses.end());
+  SiteKey key{.op = current_caller.op, .module = current_caller.module, .addresses{addresses.begin(), addresses.end()}};
   const std::scoped_lock lock(table.mutex);
   if (const auto found = table.sites.find(key); found != table.sites.end()) return found->second;
-  if (table.addresses.size() == kMostSites) return kUnknownSite;
-  // The list grows first, so that a failure to allocate leaves no site without its addresses.
-  table.addresses.push_back(nullptr);
-  const auto added = table.sites.emplace(std::move(key), static_cast<CallSite>(table.addresses.size())).first;
-  table.addresses.back() = &added->first;
+  if (table.keys.size() == kMostSites) return kUnknownSite;
+  // The list grows first, so that a failure to allocate leaves no site without its key.
+  table.keys.push_back(nullptr);
+  const auto added = table.sites.emplace(std::move(key), static_cast<CallSite>(table.keys.size())).first;
+  table.keys.back() = &added->first;
   return added->second;
+}
+
+const SiteKey& key_of(CallSite site) {
+  SiteTable& table = site_table();
+  const std::scoped_lock lock(table.mutex);
+  return *table.keys[site - 1];
+}
+
+constexpr uint64_t mixed_in(uint64_t hash, uint64_t word) { return (hash ^ word) * 0x9E3779B97F4A7C15; }
+
+// Every node asks for its site, so each thread has a cache in front of the table and its lock. `stack_hash` is that of
+// the addresses.
+CallSite site_of(std::span<const uint64_t> addresses, uint64_t stack_hash) {
+  struct Recent {
+    uint64_t hash;
+    CallSite site;
+  };
+  constexpr int kIndexBits = 10;
+  static thread_local constinit std::array<Recent, 1 << kIndexBits> recent{};
+
+  const uint64_t hash =
+      mixed_in(mixed_in(stack_hash, reinterpret_cast<uintptr_t>(current_caller.op)), current_caller.module);
+  Recent& known = recent[hash >> (64 - kIndexBits)];
+  if (known.hash != hash) known = {.hash = hash, .site = intern_site(addresses)};
+  return known.site;
 }
 
 AddressRange find_own_stack() {
@@ -124,11 +163,6 @@ struct Frame {
 // weft's frames all have pointers, so the walk is right as far as the user's first call. Past that it may meet an
 // optimised frame and go astray: it never leaves the stack, and stops at what is no return address.
 [[gnu::noinline, gnu::no_sanitize_address, gnu::no_sanitize_thread]] CallSite walk_stack(const Program& program) {
-  struct Recent {
-    uint64_t hash;
-    CallSite site;
-  };
-  static thread_local constinit std::array<Recent, 1024> recent{};
   static thread_local const AddressRange stack = find_own_stack();
 
   std::array<uint64_t, kMostFrames> addresses;
@@ -140,28 +174,30 @@ struct Frame {
     if (place % alignof(Frame) != 0 || !stack.holds(place) || !stack.holds(place + sizeof(Frame))) break;
     if (!program.code.holds(frame->return_address)) break;
     addresses[count++] = frame->return_address - 1 - program.load_bias;
-    hash = (hash ^ frame->return_address) * 0x9E3779B97F4A7C15;
+    hash = mixed_in(hash, frame->return_address);
     if (frame->outer <= frame) break;
   }
-  Recent& known = recent[(hash >> 32) % recent.size()];
-  if (known.hash != hash) known = {.hash = hash, .site = site_of({addresses.data(), count})};
-  return known.site;
+  return site_of({addresses.data(), count}, hash);
 }
 
 }  // namespace
 
 CallSite current_call_site() {
   const Program& own = program();
-  return own.has_lines ? walk_stack(own) : kUnknownSite;
+  return own.has_lines ? walk_stack(own) : site_of({}, 0);
+}
+
+Caller caller_of(CallSite site) {
+  if (site == kUnknownSite) return {};
+  const SiteKey& key = key_of(site);
+  return {.op = key.op, .module = key.module};
 }
 
 const std::string& program_file() { return program().file; }
 
 std::vector<uint64_t> addresses_of(CallSite site) {
   if (site == kUnknownSite) return {};
-  SiteTable& table = site_table();
-  const std::scoped_lock lock(table.mutex);
-  return *table.addresses[site - 1];
+  return key_of(site).addresses;
 }
 
 }  // namespace weft::trace

@@ -11,6 +11,7 @@ namespace weft::trace {
 namespace {
 
 thread_local constinit Provenance latest;
+thread_local constinit Caller latest_caller;
 thread_local constinit int open_scopes = 0;
 
 // A program that makes up new names on every step must not grow without bound.
@@ -32,11 +33,20 @@ Names& names() {
 }  // namespace
 
 Provenance current_provenance() {
-  if (open_scopes == 0) latest.site = current_call_site();
+  if (open_scopes > 0) return latest;
+  latest.site = current_call_site();
+  latest_caller = current_caller;
   return latest;
 }
 
-CallSite last_call_site() { return latest.site; }
+CallSite last_call_site() { return latest_caller == current_caller ? latest.site : current_provenance().site; }
+
+std::string_view op_of(CallSite site) {
+  const char* const op = caller_of(site).op;
+  return op != nullptr ? op : "";
+}
+
+std::string module_of(CallSite site) { return text_of(caller_of(site).module); }
 
 ProvenanceScope::ProvenanceScope(Provenance provenance) : outer_(std::exchange(latest, provenance)) { ++open_scopes; }
 

@@ -1,4 +1,6 @@
-// Where a node came from, and what the user calls it. Only dumps look at these: no key or plan depends on them.
+// Where a node came from: the user's call, the op that was called, and the module that was running.
+// Dumps and profiles show these, and no plan depends on them. Recovery from errors, and the choice of what to evaluate
+// together, read `is_backward`. A fragment holds its nodes' provenance, so sites are part of its signature.
 #pragma once
 
 #include <cstdint>
@@ -7,18 +9,44 @@
 
 namespace weft::trace {
 
-// The calls that led to a node, as trace/call_sites.hpp numbers them.
+// A name, interned for the life of the process.
+using Label = uint32_t;
+constexpr Label kNoLabel = 0;
+
+// No label if the name is empty, or is new once the table is full.
+Label label_of(std::string_view name);
+Label gradient_label(Label label);
+std::string text_of(Label label);
+
+// What a thread is running.
+struct Caller {
+  const char* op = nullptr;  // A string literal, or null outside any op.
+  Label module = kNoLabel;
+
+  bool operator==(const Caller&) const = default;
+};
+
+// A caller and its call stack, interned by trace/call_sites.hpp.
 using CallSite = uint32_t;
 constexpr CallSite kUnknownSite = 0;
+
+// The op that the user called, such as "dropout", or "" if it is not known. A view records nothing until it is read,
+// so its nodes belong to the op that reads it first.
+std::string_view op_of(CallSite site);
+// The path of the innermost module that was running, such as "blocks.0.attn", or "" if there was none.
+std::string module_of(CallSite site);
 
 struct Provenance {
   CallSite site : 31 = kUnknownSite;  // For a backward node, that of the op whose gradient it is part of.
   bool is_backward : 1 = false;
 };
 
+// For the gradient of an op that was called from `site`.
+constexpr Provenance backward_of(CallSite site) { return {.site = site, .is_backward = true}; }
+
 // For a node that this thread is making now.
 Provenance current_provenance();
-// Of the last node that this thread made.
+// The same site, with no second walk of the stack if the current op has already made a node.
 CallSite last_call_site();
 
 // While it lives, what this thread records has this provenance.
@@ -33,16 +61,21 @@ class ProvenanceScope {
   Provenance outer_;
 };
 
-// For the gradient of an op that was called from `site`.
-constexpr Provenance backward_of(CallSite site) { return {.site = site, .is_backward = true}; }
+inline thread_local constinit Caller current_caller;
 
-// A name, kept once for the process.
-using Label = uint32_t;
-constexpr Label kNoLabel = 0;
+// While it lives, what this thread records belongs to `op`, unless an outer scope is open: the op that the user called
+// says more than those that it is built on.
+class OpScope {
+ public:
+  explicit OpScope(const char* op) : outer_(current_caller.op) {
+    if (outer_ == nullptr) current_caller.op = op;
+  }
+  ~OpScope() { current_caller.op = outer_; }
+  OpScope(const OpScope&) = delete;
+  OpScope& operator=(const OpScope&) = delete;
 
-// No label if the name is empty, or is new once the table is full.
-Label label_of(std::string_view name);
-Label gradient_label(Label label);
-std::string text_of(Label label);
+ private:
+  const char* outer_;
+};
 
 }  // namespace weft::trace

@@ -133,6 +133,7 @@ void Conv<kAxes>::reset_parameters() {
 
 template <size_t kAxes>
 Tensor Conv<kAxes>::forward(const Tensor& input) const {
+  const auto scope = this->forward_scope();
   const ConvOptions<kAxes>& own = this->options;
   functional::ConvFuncOptions<kAxes> call;
   call.bias(bias).stride(own.stride()).dilation(own.dilation()).groups(own.groups());
@@ -157,6 +158,7 @@ void ConvTranspose<kAxes>::reset_parameters() {
 
 template <size_t kAxes>
 Tensor ConvTranspose<kAxes>::forward(const Tensor& input, const optional<IntArrayRef>& output_size) const {
+  const auto scope = this->forward_scope();
   const ConvTransposeOptions<kAxes>& own = this->options;
   functional::ConvTransposeFuncOptions<kAxes> call;
   call.bias(bias).stride(own.stride()).padding(own.padding()).groups(own.groups()).dilation(own.dilation());

@@ -53,6 +53,7 @@ void EmbeddingImpl::reset_parameters() {
 }
 
 Tensor EmbeddingImpl::forward(const Tensor& indices) const {
+  const auto scope = forward_scope();
   functional::EmbeddingFuncOptions call;
   return functional::embedding(indices, weight, copy_lookup_options(options, call));
 }

@@ -30,7 +30,10 @@ void LinearImpl::reset_parameters() {  // NOLINT(readability-make-member-functio
   if (bias.defined()) init::uniform_(bias, -bound, bound);
 }
 
-Tensor LinearImpl::forward(const Tensor& input) const { return functional::linear(input, weight, bias); }
+Tensor LinearImpl::forward(const Tensor& input) const {
+  const auto scope = forward_scope();
+  return functional::linear(input, weight, bias);
+}
 
 void LinearImpl::pretty_print(std::ostream& stream) const {
   stream << "weft::nn::Linear(in_features=" << options.in_features() << ", out_features=" << options.out_features()

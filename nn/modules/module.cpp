@@ -53,13 +53,13 @@ const std::string& Module::name() const noexcept { return name_ ? *name_ : class
 Tensor& Module::register_parameter(std::string name, Tensor tensor, bool requires_grad) {
   check_name("register_parameter", name);
   if (tensor.defined()) tensor.set_requires_grad(requires_grad);
-  name_for_dumps(tensor, name);
+  name_for_dumps(tensor, join_names(path_.text(), name));
   return parameters_.insert(std::move(name), std::move(tensor));
 }
 
 Tensor& Module::register_buffer(std::string name, Tensor tensor) {
   check_name("register_buffer", name);
-  name_for_dumps(tensor, name);
+  name_for_dumps(tensor, join_names(path_.text(), name));
   return buffers_.insert(std::move(name), std::move(tensor));
 }
 
@@ -69,9 +69,14 @@ void Module::adopt(const std::string& name, const std::shared_ptr<Module>& child
   bool makes_cycle = false;
   child->apply([&](const std::string&, Module& module) { makes_cycle = makes_cycle || &module == this; }, name);
   WEFT_CHECK(!makes_cycle, "register_module: '", name, "' would make the module contain itself");
-  for (const TensorDict& tensors : {child->named_parameters(), child->named_buffers()}) {
-    for (const auto& item : tensors) name_for_dumps(item.value(), name + "." + item.key());
-  }
+  // Trees are mostly built from the leaves up, so each registration renames everything below it.
+  const auto rename = [](const std::string& path, Module& module) {
+    module.path_ = weft::detail::ModulePath(path);
+    for (const TensorDict* const tensors : {&module.parameters_, &module.buffers_}) {
+      for (const auto& item : *tensors) name_for_dumps(item.value(), join_names(path, item.key()));
+    }
+  };
+  child->apply(rename, join_names(path_.text(), name));
 }
 
 std::vector<Tensor> Module::parameters(bool recurse) const { return named_parameters(recurse).values(); }

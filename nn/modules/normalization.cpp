@@ -74,6 +74,7 @@ void BatchNorm::reset_parameters() {
 }
 
 Tensor BatchNorm::forward(const Tensor& input) {
+  const auto scope = forward_scope();
   WEFT_CHECK(input.dim() == axes_ + 2 || (axes_ == 1 && input.dim() == 2), "BatchNorm", axes_, "d: the input must be ",
              axes_ == 1 ? "[N, C] or [N, C, L]" : "[N, C, H, W]", ", but its shape is ", input.sizes());
   const bool tracks = options.track_running_stats() && running_mean.defined();
@@ -93,6 +94,7 @@ LayerNormImpl::LayerNormImpl(const LayerNormOptions& norm_options)
     : Normalizing(norm_options, norm_options.normalized_shape(), norm_options.elementwise_affine()) {}
 
 Tensor LayerNormImpl::forward(const Tensor& input) const {
+  const auto scope = forward_scope();
   return layer_norm(input, options.normalized_shape(), weight, bias, options.eps());
 }
 
@@ -104,6 +106,7 @@ GroupNormImpl::GroupNormImpl(const GroupNormOptions& norm_options)
 }
 
 Tensor GroupNormImpl::forward(const Tensor& input) const {
+  const auto scope = forward_scope();
   return group_norm(input, options.num_groups(), weight, bias, options.eps());
 }
 

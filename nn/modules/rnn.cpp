@@ -182,22 +182,26 @@ CellState RecurrentCell::run(const Tensor& input, const CellState& state) const 
 
 std::tuple<Tensor, std::tuple<Tensor, Tensor>> LSTMImpl::forward(
     const Tensor& input, const optional<std::tuple<Tensor, Tensor>>& state) const {
+  const auto scope = forward_scope();
   const auto [outputs, last] = run(input, detail::state_of(state));
   return {outputs, {last.hidden, last.cell}};
 }
 
 std::tuple<Tensor, Tensor> GRUImpl::forward(const Tensor& input, const Tensor& state) const {
+  const auto scope = forward_scope();
   const auto [outputs, last] = run(input, {.hidden = state, .cell = {}});
   return {outputs, last.hidden};
 }
 
 std::tuple<Tensor, Tensor> LSTMCellImpl::forward(const Tensor& input,
                                                  const optional<std::tuple<Tensor, Tensor>>& state) const {
+  const auto scope = forward_scope();
   const detail::CellState next = run(input, detail::state_of(state));
   return {next.hidden, next.cell};
 }
 
 Tensor GRUCellImpl::forward(const Tensor& input, const Tensor& state) const {
+  const auto scope = forward_scope();
   return run(input, {.hidden = state, .cell = {}}).hidden;
 }
 

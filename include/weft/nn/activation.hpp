@@ -131,7 +131,10 @@ class PReLUImpl : public detail::Layer<PReLUOptions> {
  public:
   explicit PReLUImpl(const PReLUOptions& prelu_options = {});
 
-  Tensor forward(const Tensor& input) const { return prelu(input, weight); }
+  Tensor forward(const Tensor& input) const {
+    const auto scope = forward_scope();
+    return prelu(input, weight);
+  }
 
   Tensor weight;
 };

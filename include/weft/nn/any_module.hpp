@@ -96,6 +96,7 @@ class AnyModule {
     std::vector<AnyValue> values;
     (values.emplace_back(std::forward<Arguments>(arguments)), ...);
     Module& module = *ptr();
+    const auto scope = module.forward_scope();
     return call_(module, values);
   }
   template <class Result = Tensor, class... Arguments>

@@ -139,7 +139,10 @@ class FunctionalImpl : public detail::Printed {
       // NOLINTNEXTLINE(performance-unnecessary-value-param): the function may take a `Tensor&`.
       : function_([=](Tensor input) mutable { return function(input, arguments...); }) {}
 
-  Tensor forward(Tensor input) const { return function_(std::move(input)); }
+  Tensor forward(Tensor input) const {
+    const auto scope = forward_scope();
+    return function_(std::move(input));
+  }
 
  private:
   std::function<Tensor(Tensor)> function_;

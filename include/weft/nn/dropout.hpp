@@ -41,6 +41,7 @@ class Dropping : public Layer<DropoutOptions> {
   }
 
   Tensor forward(const Tensor& input) const {
+    const auto scope = forward_scope();
     return kFunction(
         input, functional::DropoutFuncOptions().p(options.p()).training(is_training()).inplace(options.inplace()));
   }

@@ -43,20 +43,26 @@ class Layer : public Printed {
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 
 /// Declares the module `Name`, whose `forward` is `function(input, options)`.
-#define WEFT_LAYER(Name, function)                                                 \
-  class Name##Impl : public detail::Layer<Name##Options> {                         \
-   public:                                                                         \
-    using Layer::Layer;                                                            \
-    Tensor forward(const Tensor& input) const { return function(input, options); } \
-  };                                                                               \
+#define WEFT_LAYER(Name, function)                         \
+  class Name##Impl : public detail::Layer<Name##Options> { \
+   public:                                                 \
+    using Layer::Layer;                                    \
+    Tensor forward(const Tensor& input) const {            \
+      const auto scope = forward_scope();                  \
+      return function(input, options);                     \
+    }                                                      \
+  };                                                       \
   WEFT_MODULE(Name)
 
 /// The same, for one with no options.
-#define WEFT_PLAIN_LAYER(Name, function)                                  \
-  class Name##Impl : public detail::Printed {                             \
-   public:                                                                \
-    Tensor forward(const Tensor& input) const { return function(input); } \
-  };                                                                      \
+#define WEFT_PLAIN_LAYER(Name, function)        \
+  class Name##Impl : public detail::Printed {   \
+   public:                                      \
+    Tensor forward(const Tensor& input) const { \
+      const auto scope = forward_scope();       \
+      return function(input);                   \
+    }                                           \
+  };                                            \
   WEFT_MODULE(Name)
 
 /// Declares the module `Name`, which is the base that follows, under a name of its own.

@@ -138,6 +138,7 @@ class Loss : public Layer<Options> {
   }
 
   Tensor forward(const Tensor& input, const Tensor& target) const {
+    const auto scope = this->forward_scope();
     Options current = this->options;
     if constexpr (kHasWeight) current.weight(weight);
     if constexpr (kHasPosWeight) current.pos_weight(pos_weight);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "weft/module_path.hpp"
 #include "weft/nn/module_holder.hpp"
 #include "weft/nn/ordered_dict.hpp"
 #include "weft/tensor.hpp"
@@ -128,6 +129,10 @@ class Module : public std::enable_shared_from_this<Module> {
   /// Prints this module alone, on one line. `<<` adds the submodules.
   virtual void pretty_print(std::ostream& stream) const;
 
+  /// While the result lives, the ops that this thread records belong to this module. A holder's call operator,
+  /// `Sequential` and weft's layers do this themselves; a `forward` of yours that is called by name may begin with it.
+  [[nodiscard]] weft::detail::ModuleScope forward_scope() const { return weft::detail::ModuleScope(path_); }
+
  protected:
   OrderedDict<std::string, Tensor> parameters_;
 
@@ -146,6 +151,7 @@ class Module : public std::enable_shared_from_this<Module> {
   TensorDict buffers_;
   OrderedDict<std::string, std::shared_ptr<Module>> children_;
   optional<std::string> name_;
+  weft::detail::ModulePath path_;
   bool is_training_ = true;
 };
 

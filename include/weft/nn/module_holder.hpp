@@ -46,7 +46,12 @@ class ModuleHolder {
   /// Calls the module's `forward`.
   template <class... Arguments>
   decltype(auto) operator()(Arguments&&... arguments) {
-    return get()->forward(std::forward<Arguments>(arguments)...);
+    if constexpr (requires { get()->forward_scope(); }) {
+      const auto scope = get()->forward_scope();
+      return get()->forward(std::forward<Arguments>(arguments)...);
+    } else {
+      return get()->forward(std::forward<Arguments>(arguments)...);
+    }
   }
   template <class Index>
   auto operator[](Index&& index) {
