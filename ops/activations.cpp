@@ -1,10 +1,10 @@
-#include "weft/ops/activations.hpp"
-
+// Activation functions.
 #include <numbers>
 
 #include "autograd/vjp.hpp"
 #include "ops/activations.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/native.hpp"
 #include "ops/views.hpp"
 
 namespace weft {
@@ -74,21 +74,21 @@ constexpr Vjp kHardSigmoid{.saved = {.operands = 1}, .gradient = [](const VjpCon
 
 }  // namespace
 
-Tensor Tensor::relu() const {
+Tensor native::relu(const Tensor& input) {
   const auto formula = [](const Variable& x) {
     return with_vjp(kRelu, pointwise(ScalarOp::max, x.detached(), zero_like(x)), x);
   };
-  return elementwise("relu", Promotion::not_bool, formula, *this);
+  return elementwise("relu", Promotion::not_bool, formula, input);
 }
 
-Tensor silu(const Tensor& input) {
+Tensor native::silu(const Tensor& input) {
   const auto formula = [](const Variable& x) {
     return with_vjp(kSilu, x.detached() * pointwise(ScalarOp::sigmoid, x.detached()), x);
   };
   return elementwise("silu", Promotion::only_float, formula, input);
 }
 
-Tensor gelu(const Tensor& input, std::string_view approximate) {
+Tensor native::gelu(const Tensor& input, std::string_view approximate) {
   const bool is_exact = approximate == "none";
   WEFT_CHECK(is_exact || approximate == "tanh", "gelu: approximate must be none or tanh, but it is ", approximate);
   const auto formula = [is_exact](const Variable& x) {
@@ -99,7 +99,7 @@ Tensor gelu(const Tensor& input, std::string_view approximate) {
   return elementwise("gelu", Promotion::only_float, formula, input);
 }
 
-Tensor leaky_relu(const Tensor& input, const Scalar& negative_slope) {
+Tensor native::leaky_relu(const Tensor& input, const Scalar& negative_slope) {
   const auto formula = [&](const Variable& given) {
     const Variable x = piecewise_linear_input(given);
     return select(zero_like(x) < x, x, x * argument(negative_slope, x.dtype()));
@@ -108,7 +108,7 @@ Tensor leaky_relu(const Tensor& input, const Scalar& negative_slope) {
 }
 
 // Here and in softplus, the branch not taken is fed zeros: were it to overflow, its gradient would be 0 * inf.
-Tensor elu(const Tensor& input, const Scalar& alpha, const Scalar& scale, const Scalar& input_scale) {
+Tensor native::elu(const Tensor& input, const Scalar& alpha, const Scalar& scale, const Scalar& input_scale) {
   const auto formula = [&](const Variable& x) {
     const Variable is_low = ~(zero_like(x) < x);  // With NaN, so that its gradient is NaN.
     const Variable curve = pointwise(ScalarOp::expm1, only_where(is_low, x) * argument(input_scale, x.dtype()));
@@ -117,7 +117,7 @@ Tensor elu(const Tensor& input, const Scalar& alpha, const Scalar& scale, const 
   return elementwise("elu", Promotion::only_float, formula, input);
 }
 
-Tensor softplus(const Tensor& input, const Scalar& beta, const Scalar& threshold) {
+Tensor native::softplus(const Tensor& input, const Scalar& beta, const Scalar& threshold) {
   const auto formula = [&](const Variable& x) {
     const Variable sharpness = argument(beta, x.dtype());
     const Variable scaled = x * sharpness;
@@ -128,13 +128,13 @@ Tensor softplus(const Tensor& input, const Scalar& beta, const Scalar& threshold
   return elementwise("softplus", Promotion::only_float, formula, input);
 }
 
-Tensor selu(const Tensor& input) {
+Tensor native::selu(const Tensor& input) {
   constexpr double kAlpha = 1.6732632423543772;
   constexpr double kScale = 1.0507009873554805;
   return elu(input, kAlpha, kScale);
 }
 
-Tensor mish(const Tensor& input) {
+Tensor native::mish(const Tensor& input) {
   const auto formula = [](const Variable& x) { return x * pointwise(ScalarOp::tanh, -runtime::log_of_sigmoid(-x)); };
   return elementwise("mish", Promotion::only_float, formula, input);
 }
@@ -145,11 +145,11 @@ Variable runtime::log_of_sigmoid(const Variable& x) {
   return with_vjp(kLogSigmoid, pointwise(ScalarOp::min, plain, zero_like(x)) - tail, x);
 }
 
-Tensor log_sigmoid(const Tensor& input) {
+Tensor native::log_sigmoid(const Tensor& input) {
   return runtime::as_row_major(elementwise("log_sigmoid", Promotion::only_float, runtime::log_of_sigmoid, input));
 }
 
-Tensor hardtanh(const Tensor& input, const Scalar& min_val, const Scalar& max_val) {
+Tensor native::hardtanh(const Tensor& input, const Scalar& min_val, const Scalar& max_val) {
   // clamp() knows which limits an integer dtype can meet.
   if (isIntegralType(input.dtype(), /*includeBool=*/false)) return input.clamp(min_val.toLong(), max_val.toLong());
   const auto formula = [&](const Variable& x) {
@@ -158,16 +158,18 @@ Tensor hardtanh(const Tensor& input, const Scalar& min_val, const Scalar& max_va
   return elementwise("hardtanh", Promotion::not_bool, formula, input);
 }
 
-Tensor hardsigmoid(const Tensor& input) {
+Tensor native::relu6(const Tensor& input) { return weft::hardtanh(input, 0, 6); }
+
+Tensor native::hardsigmoid(const Tensor& input) {
   const auto formula = [](const Variable& x) { return with_vjp(kHardSigmoid, ramp(x.detached()), x); };
   return elementwise("hardsigmoid", Promotion::only_float, formula, input);
 }
 
-Tensor hardswish(const Tensor& input) {
+Tensor native::hardswish(const Tensor& input) {
   return elementwise("hardswish", Promotion::only_float, [](const Variable& x) { return x * ramp(x); }, input);
 }
 
-Tensor prelu(const Tensor& input, const Tensor& weight) {
+Tensor native::prelu(const Tensor& input, const Tensor& weight) {
   const int64_t channels = input.dim() >= 2 ? input.size(1) : 1;
   WEFT_CHECK(weight.dim() <= 1 && (weight.numel() == 1 || weight.numel() == channels), "prelu: an input of shape ",
              input.sizes(), " needs one slope or ", channels, ", but the weight has shape ", weight.sizes());
@@ -180,7 +182,7 @@ Tensor prelu(const Tensor& input, const Tensor& weight) {
   return elementwise("prelu", Promotion::only_float, formula, input, weight.reshape(lined_up));
 }
 
-Tensor glu(const Tensor& input, int64_t dim) {
+Tensor native::glu(const Tensor& input, int64_t dim) {
   const int at = runtime::existing_dim("glu", dim, input);
   const trace::Size& extent = runtime::shape_of(input)[at];
   const trace::Size half = floor_div(extent, 2);

@@ -6,7 +6,7 @@
 #include "autograd/vjp.hpp"
 #include "ops/complex_arithmetic.hpp"
 #include "ops/elementwise.hpp"
-#include "weft/ops/pointwise.hpp"
+#include "ops/native.hpp"
 
 namespace weft {
 namespace {
@@ -89,24 +89,24 @@ Variable special_power(const Variable& base, double exponent) {
 
 }  // namespace
 
-Tensor add(const Operand& input, const Operand& other, const Scalar& alpha) {
+Tensor native::add(const Operand& input, const Operand& other, const Scalar& alpha) {
   return add_or_subtract(ScalarOp::add, input, other, alpha);
 }
 
-Tensor sub(const Operand& input, const Operand& other, const Scalar& alpha) {
+Tensor native::sub(const Operand& input, const Operand& other, const Scalar& alpha) {
   WEFT_CHECK(!is_bool(input) && !is_bool(other), "sub: bool operands are not supported; use logical_not");
   return add_or_subtract(ScalarOp::sub, input, other, alpha);
 }
 
-Tensor mul(const Operand& input, const Operand& other) {
+Tensor native::mul(const Operand& input, const Operand& other) {
   return elementwise("mul", Promotion::with_complex, product, input, other);
 }
 
-Tensor div(const Operand& input, const Operand& other) {
+Tensor native::div(const Operand& input, const Operand& other) {
   return elementwise("div", Promotion::to_float_or_complex, quotient, input, other);
 }
 
-Tensor pow(const Operand& input, const Operand& exponent) {
+Tensor native::pow(const Operand& input, const Operand& exponent) {
   const Elementwise common("pow", Promotion::any, {&input, &exponent});
   const Variable base = common(input);
   const bool is_float = isFloatingType(common.dtype());
@@ -122,43 +122,38 @@ Tensor pow(const Operand& input, const Operand& exponent) {
   return input.tensor() == nullptr ? runtime::as_row_major(result) : result;
 }
 
-Tensor Tensor::add(const Operand& other, const Scalar& alpha) const { return weft::add(*this, other, alpha); }
-Tensor Tensor::sub(const Operand& other, const Scalar& alpha) const { return weft::sub(*this, other, alpha); }
-Tensor Tensor::mul(const Operand& other) const { return weft::mul(*this, other); }
-Tensor Tensor::div(const Operand& other) const { return weft::div(*this, other); }
-Tensor Tensor::pow(const Operand& exponent) const { return weft::pow(*this, exponent); }
-
-Tensor Tensor::atan2(const Tensor& other) const {
+Tensor native::atan2(const Tensor& input, const Tensor& other) {
   const auto formula = [](const Variable& y, const Variable& x) { return pointwise(ScalarOp::atan2, y, x); };
-  return elementwise("atan2", Promotion::to_float, formula, *this, other);
+  return elementwise("atan2", Promotion::to_float, formula, input, other);
 }
 
 // Measured from the nearer end, so that weights of 0 and 1 are exact.
-Tensor Tensor::lerp(const Tensor& end, const Operand& weight) const {
-  WEFT_CHECK(is_floating_point() && end.dtype() == dtype(), "lerp: needs two tensors of one floating dtype, but got ",
-             dtype_name(dtype()), " and ", dtype_name(end.dtype()));
+Tensor native::lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
+  WEFT_CHECK(input.is_floating_point() && end.dtype() == input.dtype(),
+             "lerp: needs two tensors of one floating dtype, but got ", dtype_name(input.dtype()), " and ",
+             dtype_name(end.dtype()));
   const auto formula = [](const Variable& from, const Variable& to, const Variable& w) {
     const Variable is_near_start = pointwise(ScalarOp::abs, w.detached()) < constant(w.dtype(), 0.5);
     return ad::select(is_near_start, from, to) + (ad::select(is_near_start, w, w - 1) * (to - from));
   };
-  return elementwise("lerp", Promotion::any, formula, *this, end, weight);
+  return elementwise("lerp", Promotion::any, formula, input, end, weight);
 }
 
-Tensor Tensor::addcmul(const Tensor& tensor1, const Tensor& tensor2, const Scalar& value) const {
-  WEFT_CHECK(!is_bool(*this) || !is_bool(tensor1) || !is_bool(tensor2), "addcmul: bool tensors are not supported");
+Tensor native::addcmul(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, const Scalar& value) {
+  WEFT_CHECK(!is_bool(input) || !is_bool(tensor1) || !is_bool(tensor2), "addcmul: bool tensors are not supported");
   const auto formula = [&](const Variable& x, const Variable& a, const Variable& b) {
     return x + product(product(runtime::argument(value, x.dtype()), a), b);
   };
-  return elementwise("addcmul", Promotion::with_complex, formula, *this, tensor1, tensor2);
+  return elementwise("addcmul", Promotion::with_complex, formula, input, tensor1, tensor2);
 }
 
-Tensor Tensor::addcdiv(const Tensor& tensor1, const Tensor& tensor2, const Scalar& value) const {
+Tensor native::addcdiv(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, const Scalar& value) {
   WEFT_CHECK(!isIntegralType(tensor1.dtype(), true) || !isIntegralType(tensor2.dtype(), true),
              "addcdiv: integer division is not supported");
   const auto formula = [&](const Variable& x, const Variable& a, const Variable& b) {
     return x + quotient(product(runtime::argument(value, x.dtype()), a), b);
   };
-  return elementwise("addcdiv", Promotion::with_complex, formula, *this, tensor1, tensor2);
+  return elementwise("addcdiv", Promotion::with_complex, formula, input, tensor1, tensor2);
 }
 
 }  // namespace weft

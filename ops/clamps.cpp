@@ -3,6 +3,7 @@
 
 #include "ops/elementwise.hpp"
 #include "ops/gradients.hpp"
+#include "ops/native.hpp"
 
 namespace weft {
 namespace {
@@ -74,21 +75,36 @@ optional<Operand> if_defined(const optional<Tensor>& tensor) {
 
 }  // namespace
 
-Tensor Tensor::minimum(const Tensor& other) const { return extremum("minimum", ScalarOp::min, *this, other); }
-Tensor Tensor::maximum(const Tensor& other) const { return extremum("maximum", ScalarOp::max, *this, other); }
-
-Tensor Tensor::clamp(const optional<Scalar>& min, const optional<Scalar>& max) const {
-  return clamp_between("clamp", *this, min, max);
+Tensor native::minimum(const Tensor& input, const Tensor& other) {
+  return extremum("minimum", ScalarOp::min, input, other);
 }
-Tensor Tensor::clamp(const optional<Tensor>& min, const optional<Tensor>& max) const {
-  return clamp_between("clamp", *this, if_defined(min), if_defined(max));
+Tensor native::maximum(const Tensor& input, const Tensor& other) {
+  return extremum("maximum", ScalarOp::max, input, other);
 }
-Tensor Tensor::clamp_min(const Operand& min) const { return clamp_between("clamp_min", *this, min, nullopt); }
-Tensor Tensor::clamp_max(const Operand& max) const { return clamp_between("clamp_max", *this, nullopt, max); }
 
-Tensor Tensor::nan_to_num(optional<double> nan, optional<double> posinf, optional<double> neginf) const {
-  if (isIntegralType(dtype(), true)) return clone();
-  const double largest = detail::traits_of(dtype()).largest_finite;
+Tensor native::min(const Tensor& input, const Tensor& other) { return input.minimum(other); }
+Tensor native::max(const Tensor& input, const Tensor& other) { return input.maximum(other); }
+
+Tensor native::clamp(const Tensor& input, const optional<Scalar>& min, const optional<Scalar>& max) {
+  return clamp_between("clamp", input, min, max);
+}
+Tensor native::clamp(const Tensor& input, const optional<Tensor>& min, const optional<Tensor>& max) {
+  return clamp_between("clamp", input, if_defined(min), if_defined(max));
+}
+Tensor native::clamp_min(const Tensor& input, const Operand& min) {
+  return clamp_between("clamp_min", input, min, nullopt);
+}
+Tensor native::clamp_max(const Tensor& input, const Operand& max) {
+  return clamp_between("clamp_max", input, nullopt, max);
+}
+
+Tensor native::clip(const Tensor& input, const optional<Scalar>& min, const optional<Scalar>& max) {
+  return input.clamp(min, max);
+}
+
+Tensor native::nan_to_num(const Tensor& input, optional<double> nan, optional<double> posinf, optional<double> neginf) {
+  if (isIntegralType(input.dtype(), true)) return input.clone();
+  const double largest = detail::traits_of(input.dtype()).largest_finite;
   const auto formula = [&](const Variable& x) {
     const auto number = [&](double value) { return runtime::argument(value, x.dtype()); };
     const Variable infinity = ad::constant(x.dtype(), std::numeric_limits<double>::infinity());
@@ -97,7 +113,7 @@ Tensor Tensor::nan_to_num(optional<double> nan, optional<double> posinf, optiona
     return ad::select(pointwise(ScalarOp::abs, x.detached()) < infinity, x,
                       ad::select(is_nan(x), number(nan.value_or(0)), for_infinity));
   };
-  return elementwise("nan_to_num", Promotion::any, formula, *this);
+  return elementwise("nan_to_num", Promotion::any, formula, input);
 }
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 // Losses over classes.
 #include "autograd/vjp.hpp"
 #include "ops/losses.hpp"
+#include "ops/native.hpp"
 #include "runtime/tensor/value_checks.hpp"
 
 namespace weft {
@@ -107,14 +108,19 @@ void check_scores(const char* op, const Tensor& input, const Tensor& target, con
 
 }  // namespace
 
-Tensor nll_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
-                int64_t ignore_index) {
+Tensor native::nll_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
+                        int64_t ignore_index) {
   check_scores("nll_loss", input, target, weight);
   return ClassScores("nll_loss", input, weight).loss_of_labels(target, reduction, ignore_index, 0);
 }
 
-Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
-                          int64_t ignore_index, double label_smoothing) {
+Tensor native::nll_loss_nd(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
+                           int64_t ignore_index) {
+  return weft::nll_loss(input, target, weight, reduction, ignore_index);
+}
+
+Tensor native::cross_entropy_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight,
+                                  int64_t reduction, int64_t ignore_index, double label_smoothing) {
   check_scores("cross_entropy", input, target, weight);
   WEFT_CHECK(label_smoothing >= 0 && label_smoothing <= 1,
              "cross_entropy: label_smoothing must be from 0 to 1, but it is ", label_smoothing);

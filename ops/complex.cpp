@@ -1,8 +1,7 @@
 // Between complex numbers and their parts.
-#include "weft/ops/complex.hpp"
-
 #include <array>
 
+#include "ops/native.hpp"
 #include "runtime/tensor/arguments.hpp"
 
 namespace weft {
@@ -10,7 +9,7 @@ namespace weft {
 using runtime::Shape;
 using runtime::shape_of;
 
-Tensor complex(const Tensor& real, const Tensor& imag) {
+Tensor native::complex(const Tensor& real, const Tensor& imag) {
   const ScalarType dtype = real.dtype();
   WEFT_CHECK((dtype == kFloat32 || dtype == kFloat64) && imag.dtype() == dtype,
              "complex: needs two float32 or two float64 tensors, but got ", dtype_name(dtype), " and ",
@@ -26,14 +25,16 @@ Tensor complex(const Tensor& real, const Tensor& imag) {
                                    runtime::memory_order(shape, {&real.impl()->layout(), &imag.impl()->layout()}));
 }
 
-Tensor real(const Tensor& input) { return input.is_complex() ? view_as_real(input).select(-1, 0) : input; }
-
-Tensor imag(const Tensor& input) {
-  WEFT_CHECK(input.is_complex(), "imag: the tensor must be complex, but it is ", dtype_name(input.dtype()));
-  return view_as_real(input).select(-1, 1);
+Tensor native::real(const Tensor& input) {
+  return input.is_complex() ? weft::view_as_real(input).select(-1, 0) : input;
 }
 
-Tensor view_as_real(const Tensor& input) {
+Tensor native::imag(const Tensor& input) {
+  WEFT_CHECK(input.is_complex(), "imag: the tensor must be complex, but it is ", dtype_name(input.dtype()));
+  return weft::view_as_real(input).select(-1, 1);
+}
+
+Tensor native::view_as_real(const Tensor& input) {
   WEFT_CHECK(input.is_complex(), "view_as_real: the tensor must be complex, but it is ", dtype_name(input.dtype()));
   runtime::Layout layout = input.impl()->layout();
   for (trace::Size& stride : layout.strides) stride *= 2;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ops/indexing.hpp"
+#include "ops/native.hpp"
 #include "ops/shared_sizes.hpp"
 #include "ops/views.hpp"
 #include "runtime/evaluation/sizes.hpp"
@@ -98,6 +99,7 @@ Tensor poisoned_with(const Variable& checked, const Tensor& source, int dim) {
 }  // namespace
 
 std::vector<Tensor> Tensor::split_by_tensor(const Tensor& sizes, int64_t dim) const {
+  const trace::OpScope scope("split_with_sizes");
   const int at = runtime::existing_dim("split_with_sizes", dim, *this);
   const Size& extent = shape_of(*this)[at];
   const SharedSizes shared(sizes, SizesFrom::split_sizes, *this);
@@ -109,36 +111,36 @@ std::vector<Tensor> Tensor::split_by_tensor(const Tensor& sizes, int64_t dim) co
   return runtime::split_at(*this, at, shared.get(extent, [&] { return boundaries_of(lengths, count, extent); }));
 }
 
-std::vector<Tensor> Tensor::tensor_split(const Tensor& indices_or_sections, int64_t dim) const {
+std::vector<Tensor> native::tensor_split(const Tensor& input, const Tensor& indices_or_sections, int64_t dim) {
   if (indices_or_sections.dim() == 0)
-    return tensor_split(runtime::integer_of("tensor_split", indices_or_sections), dim);
-  const int at = runtime::existing_dim("tensor_split", dim, *this);
-  const Size& extent = shape_of(*this)[at];
-  const SharedSizes shared(indices_or_sections, SizesFrom::split_indices, *this);
-  check_places("tensor_split", "indices", indices_or_sections, *this);
-  const Variable indices = cast(read(indices_or_sections.to(device())), kInt64);
+    return input.tensor_split(runtime::integer_of("tensor_split", indices_or_sections), dim);
+  const int at = runtime::existing_dim("tensor_split", dim, input);
+  const Size& extent = shape_of(input)[at];
+  const SharedSizes shared(indices_or_sections, SizesFrom::split_indices, input);
+  check_places("tensor_split", "indices", indices_or_sections, input);
+  const Variable indices = cast(read(indices_or_sections.to(input.device())), kInt64);
   const int64_t count = indices_or_sections.size(0) + 1;
-  if (count == 1) return tensor_split(IntArrayRef(), dim);
+  if (count == 1) return input.tensor_split(IntArrayRef(), dim);
 
   const Shape sizes = shared.get(extent, [&] { return starts_and_lengths(indices, count, extent); });
   std::vector<Tensor> pieces;
   for (size_t i = 0; i < sizes.size(); i += 2)
     pieces.push_back(
-        runtime::view_of_range(*this, Primitive::slice, {.dim = at, .start = sizes[i], .length = sizes[i + 1]}));
+        runtime::view_of_range(input, Primitive::slice, {.dim = at, .start = sizes[i], .length = sizes[i + 1]}));
   return pieces;
 }
 
-Tensor Tensor::narrow(int64_t dim, const Tensor& start, int64_t length) const {
-  const int at = runtime::existing_dim("narrow", dim, *this);
+Tensor native::narrow(const Tensor& input, int64_t dim, const Tensor& start, int64_t length) {
+  const int at = runtime::existing_dim("narrow", dim, input);
   WEFT_CHECK(start.dim() == 0 && isIntegralType(start.dtype(), false),
              "narrow: the start must be an integer of rank 0, but it is ", dtype_name(start.dtype()),
              runtime::ShapeRef(shape_of(start)));
-  WEFT_CHECK(length >= 0 && runtime::may_be_at_most(runtime::clamped_size(length), shape_of(*this)[at]),
-             "narrow: length ", length, " does not fit dim ", dim, " of shape ", sizes());
-  Tensor source = runtime::at_least("narrow", *this, at, length);
+  WEFT_CHECK(length >= 0 && runtime::may_be_at_most(runtime::clamped_size(length), shape_of(input)[at]),
+             "narrow: length ", length, " does not fit dim ", dim, " of shape ", input.sizes());
+  Tensor source = runtime::at_least("narrow", input, at, length);
   const Size extent = shape_of(source)[at];
   const Size last = extent - length;
-  const Variable given = cast(runtime::as_operand("narrow", runtime::device_of(*this), read(start)), kInt64);
+  const Variable given = cast(runtime::as_operand("narrow", runtime::device_of(input), read(start)), kInt64);
   const Variable first = counted_from_end(given, Variable(trace::size_value(extent)));
   const Variable is_outside = (first < zero_like(first)) | (Variable(trace::size_value(last)) < first);
   const trace::Status check = runtime::check_none(

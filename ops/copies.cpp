@@ -1,6 +1,9 @@
 // Copies, casts and in-place writes. A copy shares its source's value until one of them is written.
+#include "ops/copies.hpp"
+
 #include <array>
 
+#include "ops/native.hpp"
 #include "runtime/settings/cause.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
@@ -68,19 +71,75 @@ void write(const char* op, const Tensor& target, const Tensor& source,
   impl.write(op, runtime::broadcast_lazily(op, elements, shape_of(target)), kind);
 }
 
+void check_result(const char* form, const Tensor& target, const Tensor& result, bool may_resize = false) {
+  WEFT_CHECK(may_resize || runtime::may_equal(shape_of(result), shape_of(target)), form, ": the result's shape ",
+             result.sizes(), " differs from the tensor's ", target.sizes());
+  WEFT_CHECK(runtime::can_cast(result.dtype(), target.dtype()), form, ": a ", dtype_name(result.dtype()),
+             " result cannot be stored in a tensor of ", dtype_name(target.dtype()));
+  runtime::check_same_device(form, target, result);
+}
+
+bool is_empty(const Tensor& tensor) { return trace::numel(shape_of(tensor)) == 0; }
+
 }  // namespace
 
-Tensor Tensor::clone() const { return copy_as(*this, dtype(), runtime::device_of(*this)); }
+void runtime::update(const char* form, const Tensor& target, const Tensor& result) {
+  check_result(form, target, result);
+  if (shape_of(result) == shape_of(target)) {
+    write(form, target, result, Write::update);
+  } else {
+    target.impl()->write(form, with_shape(form, cast(read(result), target.dtype()), shape_of(target)), Write::update);
+  }
+}
 
-Tensor Tensor::contiguous(MemoryFormat format) const {
+void runtime::update_some(const char* form, const Tensor& target, const TensorFunction& op) {
+  target.impl()->write_some(form, [&](const Variable& old) {
+    const Tensor result = op(storage_value(*target.impl()) ? target : wrap(old));
+    check_result(form, target, result);
+    return with_shape(form, read(result), shape_of(target));
+  });
+}
+
+void runtime::become_view(const char* form, const Tensor& target, const TensorFunction& view_of) {
+  if (target.is_leaf() && target.requires_grad() && !target.impl()->is_cut_from_history()) {
+    WEFT_CHECK(!GradMode::is_enabled(), form,
+               ": a leaf that requires grad can be changed in place only under NoGradGuard");
+    target.impl()->become_leaf_view(*view_of(target).impl());
+    return;
+  }
+  const AutoGradMode keep_history(true);
+  const Tensor former(std::make_shared<TensorImpl>(*target.impl()));
+  target.impl()->become(*view_of(former).impl());
+  if (former.retains_grad()) target.retain_grad();
+}
+
+void runtime::store_outs(const char* form, TensorList outs, TensorList results) {
+  for (size_t i = 0; i < outs.size(); ++i) {
+    WEFT_CHECK(!GradMode::is_enabled() || (!outs[i].requires_grad() && !results[i].requires_grad()), form,
+               ": an _out form has no gradient, but an argument requires grad; use NoGradGuard or detach()");
+    check_result(form, outs[i], results[i], /*may_resize=*/is_empty(outs[i]));
+    outs[i].impl()->check_write(form, false);
+  }
+  for (size_t i = 0; i < outs.size(); ++i) {
+    if (is_empty(outs[i])) {
+      outs[i].set_data(copy_as(results[i], outs[i].dtype(), device_of(outs[i])));
+    } else {
+      update(form, outs[i], results[i]);
+    }
+  }
+}
+
+Tensor native::clone(const Tensor& input) { return copy_as(input, input.dtype(), runtime::device_of(input)); }
+
+Tensor native::contiguous(const Tensor& input, MemoryFormat format) {
   const Ints order = runtime::order_of(format);
-  WEFT_CHECK(order.empty() || std::ssize(order) == dim(), "contiguous: this memory format is for ", order.size(),
-             " dims, but the shape is ", sizes());
-  const runtime::Layout layout = runtime::in_order(impl()->layout(), order);
-  if (runtime::is_contiguous(layout)) return *this;
-  Tensor copy = runtime::TensorImpl::make(read(*this), order);
+  WEFT_CHECK(order.empty() || std::ssize(order) == input.dim(), "contiguous: this memory format is for ", order.size(),
+             " dims, but the shape is ", input.sizes());
+  const runtime::Layout layout = runtime::in_order(input.impl()->layout(), order);
+  if (runtime::is_contiguous(layout)) return input;
+  Tensor copy = runtime::TensorImpl::make(read(input), order);
   if (!trace::is_constant(layout.sizes) || !trace::is_constant(layout.strides)) {
-    runtime::note_possible_view(*this, copy, [order](const runtime::Layout& own) {
+    runtime::note_possible_view(input, copy, [order](const runtime::Layout& own) {
       const runtime::KnownLayout known = runtime::resolve(runtime::in_order(own, order));
       return trace::numel(known.sizes) != 0 && runtime::is_contiguous(known);
     });
@@ -88,14 +147,14 @@ Tensor Tensor::contiguous(MemoryFormat format) const {
   return copy;
 }
 
-Tensor Tensor::to(const TensorOptions& options) const {
+Tensor native::to(const Tensor& input, const TensorOptions& options) {
   WEFT_CHECK(!options.requires_grad(), "to: the options must not set requires_grad");
-  const trace::DeviceId own = runtime::device_of(*this);
+  const trace::DeviceId own = runtime::device_of(input);
   // As in libtorch, a bare kCUDA leaves a tensor on the GPU that it is on.
-  const bool stays = !options.device_opt() || (is_cuda() && options.device() == kCUDA);
+  const bool stays = !options.device_opt() || (input.is_cuda() && options.device() == kCUDA);
   const trace::DeviceId device = stays ? own : runtime::checked_device("to", options.device());
-  const ScalarType wanted = options.dtype_opt().value_or(dtype());
-  return wanted == dtype() && device == own ? *this : copy_as(*this, wanted, device);
+  const ScalarType wanted = options.dtype_opt().value_or(input.dtype());
+  return wanted == input.dtype() && device == own ? input : copy_as(input, wanted, device);
 }
 
 Tensor& Tensor::operator=(const Tensor& source) && {
@@ -108,58 +167,34 @@ Tensor& Tensor::operator=(const Scalar& value) && {
   return *this;
 }
 
-const Tensor& Tensor::copy_(const Tensor& source) const {
-  write("copy_", *this, source);
-  return *this;
+const Tensor& native::copy_(const Tensor& input, const Tensor& source) {
+  write("copy_", input, source);
+  return input;
 }
 
-const Tensor& Tensor::fill_(const Operand& value) const {
+const Tensor& native::fill_(const Tensor& input, const Operand& value) {
   // Elements that share a place all get the same number, so one of them stands for the rest.
-  for (int64_t at = 0; at < dim(); ++at) {
-    if (impl()->layout().strides[at] != 0 || size(at) <= 1) continue;
-    narrow(at, 0, 1).fill_(value);
-    return *this;
+  for (int64_t at = 0; at < input.dim(); ++at) {
+    if (input.impl()->layout().strides[at] != 0 || input.size(at) <= 1) continue;
+    input.narrow(at, 0, 1).fill_(value);
+    return input;
   }
   if (const Tensor* const tensor = value.tensor()) {
     WEFT_CHECK(tensor->dim() == 0, "fill_: the value must have rank 0, but its shape is ", tensor->sizes());
-    write("fill_", *this, *tensor);
-    return *this;
+    write("fill_", input, *tensor);
+    return input;
   }
-  runtime::check_fits("fill_", value.scalar(), dtype());
-  if (runtime::prefers_direct_store(*impl()) && !impl()->check_write("fill_", false)) {
+  runtime::check_fits("fill_", value.scalar(), input.dtype());
+  if (runtime::prefers_direct_store(*input.impl()) && !input.impl()->check_write("fill_", false)) {
     // The second word is the imaginary part of a complex128.
-    std::array<uint64_t, 2> bits{runtime::bits_of(value.scalar(), dtype()), 0};
-    runtime::store_directly(*impl(), reinterpret_cast<std::byte*>(bits.data()), Ints(dim(), 0));
+    std::array<uint64_t, 2> bits{runtime::bits_of(value.scalar(), input.dtype()), 0};
+    runtime::store_directly(*input.impl(), reinterpret_cast<std::byte*>(bits.data()), Ints(input.dim(), 0));
   } else {
-    impl()->write("fill_", ad::expand(runtime::argument(value.scalar(), dtype()), shape_of(*this)));
+    input.impl()->write("fill_", ad::expand(runtime::argument(value.scalar(), input.dtype()), shape_of(input)));
   }
-  return *this;
+  return input;
 }
 
-const Tensor& Tensor::update(const char* name, const Tensor& result) const {
-  WEFT_CHECK(runtime::may_equal(shape_of(result), shape_of(*this)), name, ": the result's shape ", result.sizes(),
-             " differs from the tensor's ", sizes());
-  WEFT_CHECK(runtime::can_cast(result.dtype(), dtype()), name, ": a ", dtype_name(result.dtype()),
-             " result cannot be stored in a tensor of ", dtype_name(dtype()));
-  runtime::check_same_device(name, *this, result);
-  if (shape_of(result) == shape_of(*this)) {
-    write(name, *this, result, runtime::Write::update);
-  } else {
-    impl()->write(name, runtime::with_shape(name, cast(read(result), dtype()), shape_of(*this)),
-                  runtime::Write::update);
-  }
-  return *this;
-}
-
-const Tensor& Tensor::update_some(const char* name, const std::function<Tensor(const Tensor& old)>& op) const {
-  impl()->write_some(name, [&](const Variable& old) {
-    const Tensor result = op(runtime::storage_value(*impl()) ? *this : runtime::wrap(old));
-    WEFT_CHECK(runtime::may_equal(shape_of(result), shape_of(*this)), name, ": the result's shape ", result.sizes(),
-               " differs from the tensor's ", sizes());
-    runtime::check_same_device(name, *this, result);
-    return runtime::with_shape(name, read(result), shape_of(*this));
-  });
-  return *this;
-}
+const Tensor& native::zero_(const Tensor& input) { return input.fill_(0); }
 
 }  // namespace weft

@@ -1,11 +1,11 @@
 // Counting values, and repeating by counts.
 #include "ops/indexing.hpp"
+#include "ops/native.hpp"
 #include "ops/shared_sizes.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/evaluation/value_range.hpp"
 #include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/value_checks.hpp"
-#include "weft/ops/selections.hpp"
 
 namespace weft {
 namespace {
@@ -116,45 +116,45 @@ Variable repeated_evenly(const Variable& source, int dim, const Size& repeats) {
 
 }  // namespace
 
-Tensor Tensor::bincount(const optional<Tensor>& weights, int64_t minlength) const {
-  WEFT_CHECK(dim() == 1 && isIntegralType(dtype(), false),
-             "bincount: the input must be a vector of integers, but it is ", dtype_name(dtype()),
-             runtime::ShapeRef(shape_of(*this)));
+Tensor native::bincount(const Tensor& input, const optional<Tensor>& weights, int64_t minlength) {
+  WEFT_CHECK(input.dim() == 1 && isIntegralType(input.dtype(), false),
+             "bincount: the input must be a vector of integers, but it is ", dtype_name(input.dtype()),
+             runtime::ShapeRef(shape_of(input)));
   WEFT_CHECK(minlength >= 0 && minlength <= kLongestResult, "bincount: minlength is ", minlength,
              ", which is not within [0, ", kLongestResult, "]");
-  const Size& length = shape_of(*this).front();
-  if (length == 0) return runtime::wrap_beside(*this, ad::zeros(kInt64, Size(minlength)));
+  const Size& length = shape_of(input).front();
+  if (length == 0) return runtime::wrap_beside(input, ad::zeros(kInt64, Size(minlength)));
 
   Variable amounts = ad::expand(integer(1), length);
   if (weights && weights->defined()) {
-    WEFT_CHECK(runtime::may_equal(shape_of(*weights), shape_of(*this)), "bincount: the weights have shape ",
-               runtime::ShapeRef(shape_of(*weights)), ", but the input has ", runtime::ShapeRef(shape_of(*this)));
-    runtime::check_same_device("bincount", *this, *weights);
+    WEFT_CHECK(runtime::may_equal(shape_of(*weights), shape_of(input)), "bincount: the weights have shape ",
+               runtime::ShapeRef(shape_of(*weights)), ", but the input has ", runtime::ShapeRef(shape_of(input)));
+    runtime::check_same_device("bincount", input, *weights);
     WEFT_CHECK(!isComplexType(weights->dtype()), "bincount: complex weights are not supported");
     amounts = cast(read(*weights).detached(), weights->dtype() == kFloat32 ? kFloat32 : kFloat64);
     amounts = runtime::with_size("bincount", amounts, 0, length, "there are {1} weights for {2} elements");
   }
-  const Bins bins = bins_for(*this, minlength);
+  const Bins bins = bins_for(input, minlength);
   Tensor counts = wrap(ad::scatter_add(amounts, 0, bins.of_elements, bins.count));
   // A split by these counts then needs no check, and so the step's writes need no choice.
   if (counts.dtype() == kInt64) SharedSizes(counts, SizesFrom::total).note_total(length);
   return counts;
 }
 
-Tensor Tensor::repeat_interleave_symint(const SymInt& repeats, optional<int64_t> dim,
-                                        const optional<SymInt>& output_size) const {
+Tensor native::repeat_interleave_symint(const Tensor& input, const SymInt& repeats, optional<int64_t> dim,
+                                        const optional<SymInt>& output_size) {
   const Size each = runtime::with_known_sign(runtime::requested_size("repeat_interleave", repeats));
   WEFT_CHECK(is_at_most(0, each), "repeat_interleave: cannot repeat ", repeats, " times");
-  const auto [source, at] = read_repeated(*this, dim);
+  const auto [source, at] = read_repeated(input, dim);
   return wrap(with_output_size(repeated_evenly(source, at, each), at, output_size));
 }
 
-Tensor Tensor::repeat_interleave_symint(const Tensor& repeats, optional<int64_t> dim,
-                                        const optional<SymInt>& output_size) const {
-  if (repeats.dim() == 0 && repeats.is_cpu() && is_cuda())
-    return repeat_interleave_symint(repeats.to(device()), dim, output_size);
-  runtime::check_same_device("repeat_interleave", *this, repeats);
-  const auto [source, at] = read_repeated(*this, dim);
+Tensor native::repeat_interleave_symint(const Tensor& input, const Tensor& repeats, optional<int64_t> dim,
+                                        const optional<SymInt>& output_size) {
+  if (repeats.dim() == 0 && repeats.is_cpu() && input.is_cuda())
+    return input.repeat_interleave_symint(repeats.to(input.device()), dim, output_size);
+  runtime::check_same_device("repeat_interleave", input, repeats);
+  const auto [source, at] = read_repeated(input, dim);
   const Size& extent = source.shape()[at];
   const SharedSizes shared(repeats, SizesFrom::repeats);
   const Variable counts = read_repeats(repeats);
@@ -172,12 +172,22 @@ Tensor Tensor::repeat_interleave_symint(const Tensor& repeats, optional<int64_t>
   return wrap(with_output_size(result, at, output_size));
 }
 
-Tensor repeat_interleave(const Tensor& repeats, optional<int64_t> output_size) {
+Tensor native::repeat_interleave(const Tensor& repeats, optional<int64_t> output_size) {
   WEFT_CHECK(repeats.dim() == 1, "repeat_interleave: the repeats must be a vector, but their shape is ",
              runtime::ShapeRef(shape_of(repeats)));
   const SharedSizes shared(repeats, SizesFrom::repeats);
   return wrap(
       cast(with_output_size(repeated_positions(read_repeats(repeats), shared), 0, output_size), repeats.dtype()));
+}
+
+Tensor native::repeat_interleave(const Tensor& input, const Tensor& repeats, optional<int64_t> dim,
+                                 optional<int64_t> output_size) {
+  return input.repeat_interleave_symint(repeats, dim, output_size);
+}
+
+Tensor native::repeat_interleave(const Tensor& input, int64_t repeats, optional<int64_t> dim,
+                                 optional<int64_t> output_size) {
+  return input.repeat_interleave_symint(repeats, dim, output_size);
 }
 
 }  // namespace weft

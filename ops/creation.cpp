@@ -7,6 +7,7 @@
 
 #include "kernels/cuda/context.hpp"
 #include "kernels/memory.hpp"
+#include "ops/native.hpp"
 #include "ops/views.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/value_checks.hpp"
@@ -147,56 +148,59 @@ Tensor from_blob(void* data, IntArrayRef shape, const TensorOptions& options) {
   return from_blob(data, shape, Deleter(), options);
 }
 
-Tensor full(IntArrayRef shape, const Scalar& value, const TensorOptions& options) {
+Tensor native::full(IntArrayRef shape, const Scalar& value, const TensorOptions& options) {
   return make_leaf(
       filled("full", requested_shape("full", shape), value, options.dtype_opt().value_or(natural_dtype(value))),
       options);
 }
 
-Tensor full_symint(SymIntArrayRef shape, const Scalar& value, const TensorOptions& options) {
+Tensor native::full_symint(SymIntArrayRef shape, const Scalar& value, const TensorOptions& options) {
   return make_leaf(
       filled("full", requested_shape("full", shape), value, options.dtype_opt().value_or(natural_dtype(value))),
       options);
 }
 
-Tensor zeros(IntArrayRef shape, const TensorOptions& options) {
+Tensor native::zeros(IntArrayRef shape, const TensorOptions& options) {
   return make_leaf(filled("zeros", requested_shape("zeros", shape), 0, options.dtype()), options);
 }
 
-Tensor zeros_symint(SymIntArrayRef shape, const TensorOptions& options) {
+Tensor native::zeros_symint(SymIntArrayRef shape, const TensorOptions& options) {
   return make_leaf(filled("zeros", requested_shape("zeros", shape), 0, options.dtype()), options);
 }
 
-Tensor ones(IntArrayRef shape, const TensorOptions& options) {
+Tensor native::ones(IntArrayRef shape, const TensorOptions& options) {
   return make_leaf(filled("ones", requested_shape("ones", shape), 1, options.dtype()), options);
 }
 
-Tensor ones_symint(SymIntArrayRef shape, const TensorOptions& options) {
+Tensor native::ones_symint(SymIntArrayRef shape, const TensorOptions& options) {
   return make_leaf(filled("ones", requested_shape("ones", shape), 1, options.dtype()), options);
 }
 
-Tensor scalar_tensor(const Operand& number, const TensorOptions& options) {
+Tensor native::scalar_tensor(const Operand& number, const TensorOptions& options) {
   WEFT_CHECK(number.tensor() == nullptr, "scalar_tensor: needs a number, but got a tensor");
   if (number.size() == nullptr) runtime::check_fits("scalar_tensor", number.scalar(), options.dtype());
   return make_leaf(runtime::number_argument(number, options.dtype()), options);
 }
 
-Tensor full_like(const Tensor& input, const Scalar& value, const TensorOptions& options) {
+Tensor native::full_like(const Tensor& input, const Scalar& value, const TensorOptions& options) {
   return runtime::make_leaf_like(
       input, filled("full_like", shape_of(input), value, options.dtype_opt().value_or(input.dtype())), options);
 }
 
-Tensor Tensor::new_full(IntArrayRef shape, const Scalar& value, const TensorOptions& options) const {
-  return make_leaf(filled("new_full", requested_shape("new_full", shape), value, options.dtype_opt().value_or(dtype())),
-                   beside(*this, options));
+Tensor native::new_full(const Tensor& input, IntArrayRef shape, const Scalar& value, const TensorOptions& options) {
+  return make_leaf(
+      filled("new_full", requested_shape("new_full", shape), value, options.dtype_opt().value_or(input.dtype())),
+      beside(input, options));
 }
 
-Tensor Tensor::new_full_symint(SymIntArrayRef shape, const Scalar& value, const TensorOptions& options) const {
-  return make_leaf(filled("new_full", requested_shape("new_full", shape), value, options.dtype_opt().value_or(dtype())),
-                   beside(*this, options));
+Tensor native::new_full_symint(const Tensor& input, SymIntArrayRef shape, const Scalar& value,
+                               const TensorOptions& options) {
+  return make_leaf(
+      filled("new_full", requested_shape("new_full", shape), value, options.dtype_opt().value_or(input.dtype())),
+      beside(input, options));
 }
 
-Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, const TensorOptions& options) {
+Tensor native::arange(const Scalar& start, const Scalar& end, const Scalar& step, const TensorOptions& options) {
   const bool has_floats = start.isFloatingPoint() || end.isFloatingPoint() || step.isFloatingPoint();
   const ScalarType dtype = options.dtype_opt().value_or(has_floats ? kFloat32 : kInt64);
   WEFT_CHECK(dtype != kBool, "arange: bool is not supported");
@@ -211,7 +215,7 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, const 
   return make_leaf(cast(runtime::argument(start, wide) + (runtime::argument(step, wide) * counts), dtype), options);
 }
 
-Tensor arange_symint(const SymInt& end, const TensorOptions& options) {
+Tensor native::arange_symint(const SymInt& end, const TensorOptions& options) {
   const ScalarType dtype = options.dtype_opt().value_or(kInt64);
   WEFT_CHECK(dtype != kBool, "arange: bool is not supported");
   const runtime::Shape shape = requested_shape("arange", SymIntArrayRef(end));
@@ -220,7 +224,7 @@ Tensor arange_symint(const SymInt& end, const TensorOptions& options) {
 }
 
 // Each number is measured from the nearer end, so that both ends are exact.
-Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, const TensorOptions& options) {
+Tensor native::linspace(const Scalar& start, const Scalar& end, int64_t steps, const TensorOptions& options) {
   trace::check_shape("linspace", steps);
   const auto number = [](const Scalar& value) { return runtime::argument(value, kFloat64); };
   const int64_t gaps = std::max<int64_t>(steps - 1, 1);
@@ -231,13 +235,13 @@ Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, const Ten
   return make_leaf(cast(values, options.dtype()), options);
 }
 
-Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
+Tensor native::eye(int64_t rows, int64_t columns, const TensorOptions& options) {
   trace::check_shape("eye", runtime::Ints{rows, columns});
   const Variable is_diagonal = Variable(trace::iota(kInt64, {rows, 1})) == Variable(trace::iota(kInt64, {columns}));
   return make_leaf(cast(is_diagonal, options.dtype()), options);
 }
 
-std::vector<Tensor> meshgrid(TensorList tensors, std::string_view indexing) {
+std::vector<Tensor> native::meshgrid(TensorList tensors, std::string_view indexing) {
   WEFT_CHECK(!tensors.empty(), "meshgrid: the list of tensors is empty");
   WEFT_CHECK(indexing == "ij" || indexing == "xy", "meshgrid: indexing must be ij or xy, but it is ", indexing);
   runtime::Shape shape;

@@ -1,9 +1,9 @@
 // Division that rounds, and its remainders.
 #include "ops/elementwise.hpp"
 #include "ops/gradients.hpp"
+#include "ops/native.hpp"
 #include "runtime/evaluation/value_range.hpp"
 #include "runtime/tensor/value_checks.hpp"
-#include "weft/ops/pointwise.hpp"
 
 namespace weft {
 namespace {
@@ -59,8 +59,8 @@ Variable floored_quotient(const Variable& a, const Variable& b) {
 
 }  // namespace
 
-Tensor div(const Operand& input, const Operand& other, optional<std::string_view> rounding_mode) {
-  if (!rounding_mode) return div(input, other);
+Tensor native::div(const Operand& input, const Operand& other, optional<std::string_view> rounding_mode) {
+  if (!rounding_mode) return weft::div(input, other);
   WEFT_CHECK(rounding_mode == "trunc" || rounding_mode == "floor",
              "div: the rounding mode must be trunc or floor, but it is ", *rounding_mode);
   const bool is_floored = rounding_mode == "floor";
@@ -72,7 +72,9 @@ Tensor div(const Operand& input, const Operand& other, optional<std::string_view
   return divide("div", formula, input, other);
 }
 
-Tensor remainder(const Operand& input, const Operand& other) {
+Tensor native::floor_divide(const Tensor& input, const Operand& other) { return input.div(other, "floor"); }
+
+Tensor native::remainder(const Operand& input, const Operand& other) {
   const auto formula = [](const Variable& a, const Variable& b, ScalarType /*dtype*/) {
     const Variable rest = pointwise(ScalarOp::rem, a, b);
     return select(was_rounded_up(rest, b), rest + b, rest);
@@ -80,17 +82,11 @@ Tensor remainder(const Operand& input, const Operand& other) {
   return divide("remainder", formula, input, other);
 }
 
-Tensor Tensor::div(const Operand& other, optional<std::string_view> rounding_mode) const {
-  return weft::div(*this, other, rounding_mode);
-}
-
-Tensor Tensor::remainder(const Operand& other) const { return weft::remainder(*this, other); }
-
-Tensor Tensor::fmod(const Operand& other) const {
+Tensor native::fmod(const Tensor& input, const Operand& other) {
   const auto formula = [](const Variable& a, const Variable& b, ScalarType /*dtype*/) {
     return pointwise(ScalarOp::rem, a, b);
   };
-  return divide("fmod", formula, *this, other);
+  return divide("fmod", formula, input, other);
 }
 
 }  // namespace weft

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "ops/native.hpp"
 #include "ops/views.hpp"
 #include "runtime/tensor/arguments.hpp"
-#include "weft/ops/matmul.hpp"
 
 namespace weft {
 namespace {
@@ -177,7 +177,7 @@ Tensor multiplied_in(const Tensor& product, TensorList operands, size_t next, in
 
 }  // namespace
 
-Tensor einsum(std::string_view equation, TensorList tensors) {
+Tensor native::einsum(std::string_view equation, TensorList tensors) {
   const Equation parsed = parse(std::string(equation), tensors);
   std::vector<Tensor> operands;
   Shape extents;

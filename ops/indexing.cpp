@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "ops/gradients.hpp"
+#include "ops/native.hpp"
 #include "runtime/settings/cause.hpp"
 #include "runtime/tensor/value_checks.hpp"
-#include "weft/ops/indexing.hpp"
 
 namespace weft {
 namespace runtime {
@@ -50,41 +50,42 @@ using runtime::Variable;
 using runtime::with_dims;
 using runtime::wrap;
 
-Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
-  const int at = runtime::wrap_dim("index_select", dim, this->dim());
-  if (index.dim() == 0 && index.is_cpu() && is_cuda()) return index_select(dim, index.to(device()));
-  runtime::check_same_device("index_select", *this, index);
+Tensor native::index_select(const Tensor& input, int64_t dim, const Tensor& index) {
+  const int at = runtime::wrap_dim("index_select", dim, input.dim());
+  if (index.dim() == 0 && index.is_cpu() && input.is_cuda()) return input.index_select(dim, index.to(input.device()));
+  runtime::check_same_device("index_select", input, index);
   WEFT_CHECK(index.dim() <= 1, "index_select: the index must be a vector, but its shape is ", index.sizes());
-  WEFT_CHECK(this->dim() > 0 || index.numel() == 1, "index_select: a tensor of rank 0 takes one index, but got ",
+  WEFT_CHECK(input.dim() > 0 || index.numel() == 1, "index_select: a tensor of rank 0 takes one index, but got ",
              index.numel());
-  const Variable source = with_dims(read(*this));
+  const Variable source = with_dims(read(input));
   const Shape shape = trace::with_extent(source.shape(), at, trace::numel(shape_of(index)));
   trace::check_shape("index_select", shape);
   const Variable places = runtime::along_dim(read_index("index_select", index, source.shape()[at]), at, source.rank());
   return wrap(
-      ad::reshape(runtime::gather_checked(source, at, ad::expand(places, shape)), this->dim() == 0 ? Shape() : shape));
+      ad::reshape(runtime::gather_checked(source, at, ad::expand(places, shape)), input.dim() == 0 ? Shape() : shape));
 }
 
-Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
-  const int at = runtime::wrap_dim("gather", dim, this->dim());
-  runtime::check_same_device("gather", *this, index);
-  const Variable source = with_dims(read(*this));
+Tensor native::gather(const Tensor& input, int64_t dim, const Tensor& index) {
+  const int at = runtime::wrap_dim("gather", dim, input.dim());
+  runtime::check_same_device("gather", input, index);
+  const Variable source = with_dims(read(input));
   // As in PyTorch, an empty index may have any shape and dtype.
   if (trace::numel(shape_of(index)) == 0)
-    return runtime::wrap_beside(*this, runtime::with_zero_gradient(ad::zeros(dtype(), shape_of(index)), source));
+    return runtime::wrap_beside(input, runtime::with_zero_gradient(ad::zeros(input.dtype(), shape_of(index)), source));
 
   const Variable places = read_index("gather", index, source.shape()[at]);
   bool fits = places.rank() == source.rank();
   for (int other = 0; fits && other < source.rank(); ++other) {
     fits = other == at || runtime::may_be_at_most(places.shape()[other], source.shape()[other]);
   }
-  WEFT_CHECK(fits, "gather: an index of shape ", index.sizes(), " does not fit shape ", sizes(), " outside dim ", dim);
+  WEFT_CHECK(fits, "gather: an index of shape ", index.sizes(), " does not fit shape ", input.sizes(), " outside dim ",
+             dim);
   const Variable reached = runtime::corner("gather", source, places.shape(), ~trace::only_dim(at));
   return wrap(ad::reshape(runtime::gather_checked(reached, at, places), shape_of(index)));
 }
 
-Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx, bool scale_grad_by_freq,
-                 bool sparse) {
+Tensor native::embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx, bool scale_grad_by_freq,
+                         bool sparse) {
   WEFT_CHECK(weight.dim() == 2, "embedding: the weight must be a matrix, but its shape is ", weight.sizes());
   runtime::check_same_device("embedding", weight, indices);
   WEFT_CHECK(!sparse, "embedding: sparse gradients are not supported");
@@ -108,7 +109,7 @@ Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_id
   return wrap(reshape(runtime::with_gradient_of(rows, learned), shape));
 }
 
-Tensor one_hot(const Tensor& input, int64_t num_classes) {
+Tensor native::one_hot(const Tensor& input, int64_t num_classes) {
   WEFT_CHECK(input.dtype() == kInt64, "one_hot: the input must be int64, but it is ", dtype_name(input.dtype()));
   if (num_classes == -1) {
     const runtime::Cause cause("one_hot() with no class count");

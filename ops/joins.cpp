@@ -1,8 +1,7 @@
 // Splits and joins. Every split records split_with_sizes, and stack is a view and a cat.
-#include "weft/ops/joins.hpp"
-
 #include <algorithm>
 
+#include "ops/native.hpp"
 #include "ops/views.hpp"
 #include "runtime/tensor/arguments.hpp"
 
@@ -153,49 +152,53 @@ size_t checked_piece_count(const char* op, int64_t count) {
 
 }  // namespace
 
-std::vector<Tensor> Tensor::split_with_sizes(IntArrayRef sizes, int64_t dim) const {
-  return split_by_lengths(*this, sizes, dim);
+std::vector<Tensor> native::split_with_sizes(const Tensor& input, IntArrayRef sizes, int64_t dim) {
+  return split_by_lengths(input, sizes, dim);
 }
 
-std::vector<Tensor> Tensor::split_with_sizes_symint(SymIntArrayRef sizes, int64_t dim) const {
-  return split_by_lengths(*this, sizes, dim);
+std::vector<Tensor> native::split_with_sizes_symint(const Tensor& input, SymIntArrayRef sizes, int64_t dim) {
+  return split_by_lengths(input, sizes, dim);
 }
 
-std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const {
-  const int64_t extent = this->size(existing_dim("split", dim, *this));
+std::vector<Tensor> native::split(const Tensor& input, int64_t size, int64_t dim) {
+  const int64_t extent = input.size(existing_dim("split", dim, input));
   WEFT_CHECK(size > 0 || (size == 0 && extent == 0), "split: pieces of size ", size, " cannot cover a dim of size ",
              extent);
   std::vector<int64_t> lengths(checked_piece_count("split", extent == 0 ? 1 : ((extent - 1) / size) + 1), size);
   lengths.back() = extent - ((std::ssize(lengths) - 1) * size);
-  return split_with_sizes(lengths, dim);
+  return input.split_with_sizes(lengths, dim);
 }
 
-std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
-  const int64_t extent = size(existing_dim("chunk", dim, *this));
+std::vector<Tensor> native::split(const Tensor& input, IntArrayRef sizes, int64_t dim) {
+  return input.split_with_sizes(sizes, dim);
+}
+
+std::vector<Tensor> native::chunk(const Tensor& input, int64_t chunks, int64_t dim) {
+  const int64_t extent = input.size(existing_dim("chunk", dim, input));
   WEFT_CHECK(chunks > 0, "chunk: the number of chunks must be positive, but it is ", chunks);
-  if (extent == 0) return split_with_sizes(std::vector<int64_t>(checked_piece_count("chunk", chunks), 0), dim);
-  return split(((extent - 1) / chunks) + 1, dim);
+  if (extent == 0) return input.split_with_sizes(std::vector<int64_t>(checked_piece_count("chunk", chunks), 0), dim);
+  return input.split(((extent - 1) / chunks) + 1, dim);
 }
 
 // The first pieces take one each of what is left over.
-std::vector<Tensor> Tensor::tensor_split(int64_t sections, int64_t dim) const {
-  const int at = existing_dim("tensor_split", dim, *this);
+std::vector<Tensor> native::tensor_split(const Tensor& input, int64_t sections, int64_t dim) {
+  const int at = existing_dim("tensor_split", dim, input);
   WEFT_CHECK(sections > 0, "tensor_split: the number of sections must be positive, but it is ", sections);
-  const Size& extent = shape_of(*this)[at];
+  const Size& extent = shape_of(input)[at];
   const Size count = runtime::requested_size("tensor_split", sections);
   const Size least = floor_div(extent, count);
   Shape boundaries;
   boundaries.reserve(checked_piece_count("tensor_split", sections));
   for (int64_t i = 1; i < sections; ++i) boundaries.push_back((least * i) + trace::min(extent - (least * count), i));
-  return runtime::split_at(*this, at, boundaries);
+  return runtime::split_at(input, at, boundaries);
 }
 
-std::vector<Tensor> Tensor::tensor_split(IntArrayRef indices, int64_t dim) const {
-  return split_at_indices(*this, indices, dim);
+std::vector<Tensor> native::tensor_split(const Tensor& input, IntArrayRef indices, int64_t dim) {
+  return split_at_indices(input, indices, dim);
 }
 
-std::vector<Tensor> Tensor::tensor_split_symint(SymIntArrayRef indices, int64_t dim) const {
-  return split_at_indices(*this, indices, dim);
+std::vector<Tensor> native::tensor_split_symint(const Tensor& input, SymIntArrayRef indices, int64_t dim) {
+  return split_at_indices(input, indices, dim);
 }
 
 std::pair<Tensor, Tensor> split_along(const Tensor& input, int64_t dim, int64_t first_size) {
@@ -207,16 +210,19 @@ std::pair<Tensor, Tensor> split_along(const Tensor& input, int64_t dim, int64_t 
   return {std::move(pieces[0]), std::move(pieces[1])};
 }
 
-std::vector<Tensor> Tensor::unbind(int64_t dim) const {
-  const int at = existing_dim("unbind", dim, *this);
-  std::vector<Tensor> pieces = split_with_sizes(std::vector<int64_t>(checked_piece_count("unbind", size(at)), 1), at);
+std::vector<Tensor> native::unbind(const Tensor& input, int64_t dim) {
+  const int at = existing_dim("unbind", dim, input);
+  std::vector<Tensor> pieces =
+      input.split_with_sizes(std::vector<int64_t>(checked_piece_count("unbind", input.size(at)), 1), at);
   for (Tensor& piece : pieces) piece = runtime::without_dims(piece, trace::only_dim(at));
   return pieces;
 }
 
-Tensor cat(TensorList tensors, int64_t dim) { return join("cat", tensors, dim); }
+Tensor native::cat(TensorList tensors, int64_t dim) { return join("cat", tensors, dim); }
 
-Tensor stack(TensorList tensors, int64_t dim) {
+Tensor native::concat(TensorList tensors, int64_t dim) { return weft::cat(tensors, dim); }
+
+Tensor native::stack(TensorList tensors, int64_t dim) {
   const ScalarType dtype = common_dtype("stack", tensors);
   const Shape sizes = agreed_shape(tensors.front(), tensors);
   const int at = runtime::wrap_dim("stack", dim, std::ssize(sizes) + 1);
@@ -240,11 +246,11 @@ Tensor stack(TensorList tensors, int64_t dim) {
   return runtime::TensorImpl::make(ad::cat(pieces, at), order);
 }
 
-Tensor hstack(TensorList tensors) {
+Tensor native::hstack(TensorList tensors) {
   const std::vector<Tensor> pieces = with_rank_at_least("hstack", tensors, 1);
   return join("hstack", pieces, pieces.front().dim() == 1 ? 0 : 1);
 }
 
-Tensor vstack(TensorList tensors) { return join("vstack", with_rank_at_least("vstack", tensors, 2), 0); }
+Tensor native::vstack(TensorList tensors) { return join("vstack", with_rank_at_least("vstack", tensors, 2), 0); }
 
 }  // namespace weft

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/tensor/arguments.hpp"
-#include "weft/ops/losses.hpp"
+#include "weft/ops/functions.hpp"
 
 namespace weft::runtime {
 

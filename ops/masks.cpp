@@ -3,8 +3,8 @@
 
 #include "ops/complex_arithmetic.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/native.hpp"
 #include "runtime/settings/cause.hpp"
-#include "weft/ops/pointwise.hpp"
 
 namespace weft {
 namespace {
@@ -43,28 +43,32 @@ void check_mask(const char* op, const Tensor& mask) {
 
 }  // namespace
 
-Tensor Tensor::eq(const Operand& other) const { return compare("eq", ScalarOp::eq, *this, other); }
-Tensor Tensor::ne(const Operand& other) const { return compare("ne", ScalarOp::ne, *this, other); }
-Tensor Tensor::lt(const Operand& other) const { return compare("lt", ScalarOp::lt, *this, other); }
-Tensor Tensor::le(const Operand& other) const { return compare("le", ScalarOp::le, *this, other); }
-Tensor Tensor::gt(const Operand& other) const { return compare("gt", ScalarOp::lt, other, *this); }
-Tensor Tensor::ge(const Operand& other) const { return compare("ge", ScalarOp::le, other, *this); }
-Tensor Tensor::logical_and(const Tensor& other) const {
-  return logical("logical_and", ScalarOp::bit_and, *this, other);
+Tensor native::eq(const Tensor& input, const Operand& other) { return compare("eq", ScalarOp::eq, input, other); }
+Tensor native::ne(const Tensor& input, const Operand& other) { return compare("ne", ScalarOp::ne, input, other); }
+Tensor native::lt(const Tensor& input, const Operand& other) { return compare("lt", ScalarOp::lt, input, other); }
+Tensor native::le(const Tensor& input, const Operand& other) { return compare("le", ScalarOp::le, input, other); }
+Tensor native::gt(const Tensor& input, const Operand& other) { return compare("gt", ScalarOp::lt, other, input); }
+Tensor native::ge(const Tensor& input, const Operand& other) { return compare("ge", ScalarOp::le, other, input); }
+Tensor native::logical_and(const Tensor& input, const Tensor& other) {
+  return logical("logical_and", ScalarOp::bit_and, input, other);
 }
-Tensor Tensor::logical_or(const Tensor& other) const { return logical("logical_or", ScalarOp::bit_or, *this, other); }
-Tensor Tensor::logical_xor(const Tensor& other) const {
-  return logical("logical_xor", ScalarOp::bit_xor, *this, other);
+Tensor native::logical_or(const Tensor& input, const Tensor& other) {
+  return logical("logical_or", ScalarOp::bit_or, input, other);
 }
-Tensor Tensor::bitwise_and(const Operand& other) const {
-  return bitwise("bitwise_and", ScalarOp::bit_and, *this, other);
+Tensor native::logical_xor(const Tensor& input, const Tensor& other) {
+  return logical("logical_xor", ScalarOp::bit_xor, input, other);
 }
-Tensor Tensor::bitwise_or(const Operand& other) const { return bitwise("bitwise_or", ScalarOp::bit_or, *this, other); }
-Tensor Tensor::bitwise_xor(const Operand& other) const {
-  return bitwise("bitwise_xor", ScalarOp::bit_xor, *this, other);
+Tensor native::bitwise_and(const Tensor& input, const Operand& other) {
+  return bitwise("bitwise_and", ScalarOp::bit_and, input, other);
+}
+Tensor native::bitwise_or(const Tensor& input, const Operand& other) {
+  return bitwise("bitwise_or", ScalarOp::bit_or, input, other);
+}
+Tensor native::bitwise_xor(const Tensor& input, const Operand& other) {
+  return bitwise("bitwise_xor", ScalarOp::bit_xor, input, other);
 }
 
-Tensor where(const Tensor& condition, const Operand& input, const Operand& other) {
+Tensor native::where(const Tensor& condition, const Operand& input, const Operand& other) {
   if (condition.dtype() != kUInt8) check_mask("where", condition);
   const Elementwise common("where", Promotion::with_complex, {&input, &other}, &condition);
   return common.finish(select(cast(common.fitted(condition), kBool), common(input), common(other)));
@@ -74,12 +78,12 @@ Tensor Tensor::where(const Tensor& condition, const Operand& other) const {
   return weft::where(condition, *this, other);
 }
 
-Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
+Tensor native::masked_fill(const Tensor& input, const Tensor& mask, const Operand& value) {
   check_mask("masked_fill", mask);
-  const Operand input(*this);
-  const Elementwise common("masked_fill", Promotion::with_complex, {&input}, &mask);
-  const Variable filler = runtime::fill_value("masked_fill", value, *this);
-  return runtime::as_row_major(common.finish(ad::select(common.fitted(mask), filler, common.fitted(*this))));
+  const Operand elements(input);
+  const Elementwise common("masked_fill", Promotion::with_complex, {&elements}, &mask);
+  const Variable filler = runtime::fill_value("masked_fill", value, input);
+  return runtime::as_row_major(common.finish(ad::select(common.fitted(mask), filler, common.fitted(input))));
 }
 
 bool Tensor::equal(const Tensor& other) const {
@@ -87,9 +91,9 @@ bool Tensor::equal(const Tensor& other) const {
   return sizes() == other.sizes() && eq(other).all().item<bool>();
 }
 
-Tensor Tensor::isclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
-  WEFT_CHECK(dtype() == other.dtype(), "isclose: the dtypes ", dtype_name(dtype()), " and ", dtype_name(other.dtype()),
-             " differ");
+Tensor native::isclose(const Tensor& input, const Tensor& other, double rtol, double atol, bool equal_nan) {
+  WEFT_CHECK(input.dtype() == other.dtype(), "isclose: the dtypes ", dtype_name(input.dtype()), " and ",
+             dtype_name(other.dtype()), " differ");
   WEFT_CHECK(rtol >= 0 && atol >= 0, "isclose: the tolerances must not be negative");
   const auto formula = [&](const Variable& a, const Variable& b) {
     const Variable error = pointwise(ScalarOp::abs, a - b);
@@ -99,7 +103,7 @@ Tensor Tensor::isclose(const Tensor& other, double rtol, double atol, bool equal
     const Variable is_close = (a == b) | (is_finite & (error <= allowed));
     return equal_nan ? is_close | (is_nan(a) & is_nan(b)) : is_close;
   };
-  return elementwise("isclose", Promotion::to_float, formula, detach(), other.detach());
+  return elementwise("isclose", Promotion::to_float, formula, input.detach(), other.detach());
 }
 
 bool Tensor::allclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {

@@ -1,6 +1,6 @@
-#include "weft/ops/matmul.hpp"
-
+// Matrix products.
 #include "ops/gradients.hpp"
+#include "ops/native.hpp"
 #include "ops/views.hpp"
 #include "runtime/tensor/arguments.hpp"
 
@@ -109,40 +109,48 @@ Tensor add_product(const char* op, int64_t rank, const Tensor& input, const Tens
 
 }  // namespace
 
-Tensor Tensor::matmul(const Tensor& other) const { return wrap_as(product("matmul", *this, other), *this); }
-Tensor Tensor::mm(const Tensor& other) const { return wrap_as(product_of_rank("mm", 2, *this, other), *this); }
-Tensor Tensor::bmm(const Tensor& other) const { return wrap_as(product_of_rank("bmm", 3, *this, other), *this); }
+Tensor native::matmul(const Tensor& input, const Tensor& other) {
+  return wrap_as(product("matmul", input, other), input);
+}
+Tensor native::mm(const Tensor& input, const Tensor& other) {
+  return wrap_as(product_of_rank("mm", 2, input, other), input);
+}
+Tensor native::bmm(const Tensor& input, const Tensor& other) {
+  return wrap_as(product_of_rank("bmm", 3, input, other), input);
+}
 
-Tensor Tensor::mv(const Tensor& vector) const {
-  WEFT_CHECK(dim() == 2 && vector.dim() == 1, "mv: needs a matrix and a vector, but got shapes ", sizes(), " and ",
-             vector.sizes());
-  return wrap_as(product("mv", *this, vector), *this);
+Tensor native::mv(const Tensor& input, const Tensor& vector) {
+  WEFT_CHECK(input.dim() == 2 && vector.dim() == 1, "mv: needs a matrix and a vector, but got shapes ", input.sizes(),
+             " and ", vector.sizes());
+  return wrap_as(product("mv", input, vector), input);
 }
 
 // As a sum, which fuses with whatever makes the factors.
-Tensor Tensor::dot(const Tensor& other) const {
-  WEFT_CHECK(dim() == 1 && may_equal(shape_of(*this), shape_of(other)),
-             "dot: needs two vectors of one size, but got shapes ", sizes(), " and ", other.sizes());
+Tensor native::dot(const Tensor& input, const Tensor& other) {
+  WEFT_CHECK(input.dim() == 1 && may_equal(shape_of(input), shape_of(other)),
+             "dot: needs two vectors of one size, but got shapes ", input.sizes(), " and ", other.sizes());
   const Variable terms =
-      read_factor("dot", *this, *this) * runtime::with_shape("dot", read_factor("dot", other, *this), shape_of(*this));
-  return wrap_as(reduce(runtime::ScalarOp::add, terms, trace::only_dim(0), false), *this);
+      read_factor("dot", input, input) * runtime::with_shape("dot", read_factor("dot", other, input), shape_of(input));
+  return wrap_as(reduce(runtime::ScalarOp::add, terms, trace::only_dim(0), false), input);
 }
 
-Tensor Tensor::outer(const Tensor& other) const {
-  WEFT_CHECK(dim() == 1 && other.dim() == 1, "outer: needs two vectors, but got shapes ", sizes(), " and ",
+Tensor native::outer(const Tensor& input, const Tensor& other) {
+  WEFT_CHECK(input.dim() == 1 && other.dim() == 1, "outer: needs two vectors, but got shapes ", input.sizes(), " and ",
              other.sizes());
-  return unsqueeze(1).mul(other);
+  return input.unsqueeze(1).mul(other);
 }
 
-Tensor Tensor::addmm(const Tensor& mat1, const Tensor& mat2, const Scalar& beta, const Scalar& alpha) const {
-  return add_product("addmm", 2, *this, mat1, mat2, beta, alpha);
+Tensor native::addmm(const Tensor& input, const Tensor& mat1, const Tensor& mat2, const Scalar& beta,
+                     const Scalar& alpha) {
+  return add_product("addmm", 2, input, mat1, mat2, beta, alpha);
 }
 
-Tensor Tensor::baddbmm(const Tensor& batch1, const Tensor& batch2, const Scalar& beta, const Scalar& alpha) const {
-  return add_product("baddbmm", 3, *this, batch1, batch2, beta, alpha);
+Tensor native::baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, const Scalar& beta,
+                       const Scalar& alpha) {
+  return add_product("baddbmm", 3, input, batch1, batch2, beta, alpha);
 }
 
-Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias) {
+Tensor native::linear(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias) {
   WEFT_CHECK(weight.dim() == 1 || weight.dim() == 2, "linear: the weight must have 1 or 2 dims, but its shape is ",
              weight.sizes());
   const Variable weights = read_factor("linear", weight, input);

@@ -1,9 +1,8 @@
 // Padding, as cats of pieces, which fuse with whatever reads them.
 #include "autograd/vjp.hpp"
+#include "ops/native.hpp"
 #include "runtime/tensor/arguments.hpp"
-#include "weft/ops/joins.hpp"
 #include "weft/ops/resizing.hpp"
-#include "weft/ops/views.hpp"
 
 namespace weft {
 namespace {
@@ -41,8 +40,8 @@ Tensor pad_dim(const Tensor& input, int64_t dim, int64_t before, int64_t after, 
 
 }  // namespace
 
-Tensor pad(const Tensor& input, IntArrayRef widths, std::string_view mode, optional<double> value) {
-  if (mode == "constant") return constant_pad_nd(input, widths, value.value_or(0));
+Tensor native::pad(const Tensor& input, IntArrayRef widths, std::string_view mode, optional<double> value) {
+  if (mode == "constant") return weft::constant_pad_nd(input, widths, value.value_or(0));
   WEFT_CHECK(mode == "reflect" || mode == "replicate" || mode == "circular", "pad: the mode '", mode,
              "' is not constant, reflect, replicate or circular");
   WEFT_CHECK(value.value_or(0) == 0, "pad: only the constant mode takes a value");

@@ -3,6 +3,7 @@
 #include "ops/activations.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/losses.hpp"
+#include "ops/native.hpp"
 #include "runtime/tensor/value_checks.hpp"
 
 namespace weft {
@@ -82,19 +83,19 @@ Variable cross_entropy_of(const Variable& p, const Variable& target) {
 
 }  // namespace
 
-Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
+Tensor native::mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
   return loss_of("mse_loss", input, target, reduction, [](const Variable& x, const Variable& y) {
     const Variable error = x - y;
     return error * error;
   });
 }
 
-Tensor l1_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
+Tensor native::l1_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
   return loss_of("l1_loss", input, target, reduction,
                  [](const Variable& x, const Variable& y) { return pointwise(ScalarOp::abs, x - y); });
 }
 
-Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, int64_t reduction, double beta) {
+Tensor native::smooth_l1_loss(const Tensor& input, const Tensor& target, int64_t reduction, double beta) {
   WEFT_CHECK(beta >= 0, "smooth_l1_loss: beta must be at least 0, but it is ", beta);
   return loss_of("smooth_l1_loss", input, target, reduction, [&](const Variable& x, const Variable& y) {
     const Variable knee = argument(beta, x.dtype());
@@ -102,7 +103,7 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, int64_t reducti
   });
 }
 
-Tensor huber_loss(const Tensor& input, const Tensor& target, int64_t reduction, double delta) {
+Tensor native::huber_loss(const Tensor& input, const Tensor& target, int64_t reduction, double delta) {
   WEFT_CHECK(delta > 0, "huber_loss: delta must be above 0, but it is ", delta);
   return loss_of("huber_loss", input, target, reduction, [&](const Variable& x, const Variable& y) {
     const Variable knee = argument(delta, x.dtype());
@@ -110,20 +111,21 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, int64_t reduction, 
   });
 }
 
-Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const optional<Tensor>& weight,
-                            int64_t reduction) {
+Tensor native::binary_cross_entropy(const Tensor& input, const Tensor& target, const optional<Tensor>& weight,
+                                    int64_t reduction) {
   const char* const op = "binary_cross_entropy";
   // As in libtorch, dims of size 1 are passed over.
   if (!runtime::may_equal(shape_of(input), shape_of(target)) && input.squeeze().sizes() == target.squeeze().sizes())
-    return binary_cross_entropy(input, target.reshape_as(input), weight, reduction);
+    return weft::binary_cross_entropy(input, target.reshape_as(input), weight, reduction);
   check_same_shape(op, input, target);
   return loss_of(op, input, target, reduction, [&](const Variable& p, const Variable& y) {
     return weighted(op, weight, input, cross_entropy_of(p, y));
   });
 }
 
-Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const optional<Tensor>& weight,
-                                        const optional<Tensor>& pos_weight, int64_t reduction) {
+Tensor native::binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
+                                                const optional<Tensor>& weight, const optional<Tensor>& pos_weight,
+                                                int64_t reduction) {
   const char* const op = "binary_cross_entropy_with_logits";
   check_same_shape(op, input, target);
   return loss_of(op, input, target, reduction, [&](const Variable& x, const Variable& y) {
@@ -137,7 +139,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
   });
 }
 
-Tensor kl_div(const Tensor& input, const Tensor& target, int64_t reduction, bool log_target) {
+Tensor native::kl_div(const Tensor& input, const Tensor& target, int64_t reduction, bool log_target) {
   return loss_of("kl_div", input, target, reduction, [&](const Variable& x, const Variable& y) {
     if (log_target) return pointwise(ScalarOp::exp, y) * (y - x);
     return zero_where(y == zero_like(y), y * pointwise(ScalarOp::log, y)) - (y * x);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "autograd/vjp.hpp"
+#include "ops/native.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/reductions.hpp"
 
@@ -63,14 +64,14 @@ Tensor product(const Tensor& input, ShapeRef factors, int dim, ShapeRef shape, o
 
 }  // namespace
 
-Tensor Tensor::prod(optional<ScalarType> dtype) const {
-  return product(*this, trace::numel(shape_of(*this)), 0, {}, dtype);
+Tensor native::prod(const Tensor& input, optional<ScalarType> dtype) {
+  return product(input, trace::numel(shape_of(input)), 0, {}, dtype);
 }
 
-Tensor Tensor::prod(int64_t dim, bool keepdim, optional<ScalarType> dtype) const {
-  const int at = runtime::wrap_dim("prod", dim, this->dim());
-  if (this->dim() == 0) return prod(dtype);
-  return product(*this, shape_of(*this), at, trace::reduced_shape(shape_of(*this), trace::only_dim(at), keepdim),
+Tensor native::prod(const Tensor& input, int64_t dim, bool keepdim, optional<ScalarType> dtype) {
+  const int at = runtime::wrap_dim("prod", dim, input.dim());
+  if (input.dim() == 0) return input.prod(dtype);
+  return product(input, shape_of(input), at, trace::reduced_shape(shape_of(input), trace::only_dim(at), keepdim),
                  dtype);
 }
 

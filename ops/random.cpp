@@ -10,6 +10,7 @@
 
 #include "kernels/memory.hpp"
 #include "ops/creation.hpp"
+#include "ops/native.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/random_state.hpp"
@@ -147,57 +148,58 @@ RandomState get_rng_state() { return {.position = key_state()}; }
 
 void set_rng_state(RandomState state) { key_state() = state.position; }
 
-Tensor rand(IntArrayRef shape, const TensorOptions& options) {
+Tensor native::rand(IntArrayRef shape, const TensorOptions& options) {
   return runtime::make_leaf(draw("rand", draw_uniform, requested_shape("rand", shape), options.dtype()), options);
 }
 
-Tensor randn(IntArrayRef shape, const TensorOptions& options) {
+Tensor native::randn(IntArrayRef shape, const TensorOptions& options) {
   return runtime::make_leaf(draw("randn", draw_normal, requested_shape("randn", shape), options.dtype()), options);
 }
 
-Tensor rand_symint(SymIntArrayRef shape, const TensorOptions& options) {
+Tensor native::rand_symint(SymIntArrayRef shape, const TensorOptions& options) {
   return runtime::make_leaf(draw("rand", draw_uniform, requested_shape("rand", shape), options.dtype()), options);
 }
 
-Tensor randn_symint(SymIntArrayRef shape, const TensorOptions& options) {
+Tensor native::randn_symint(SymIntArrayRef shape, const TensorOptions& options) {
   return runtime::make_leaf(draw("randn", draw_normal, requested_shape("randn", shape), options.dtype()), options);
 }
 
-Tensor rand_like(const Tensor& input, const TensorOptions& options) {
+Tensor native::rand_like(const Tensor& input, const TensorOptions& options) {
   return runtime::make_leaf_like(
       input, draw("rand_like", draw_uniform, shape_of(input), options.dtype_opt().value_or(input.dtype())), options);
 }
 
-Tensor randn_like(const Tensor& input, const TensorOptions& options) {
+Tensor native::randn_like(const Tensor& input, const TensorOptions& options) {
   return runtime::make_leaf_like(
       input, draw("randn_like", draw_normal, shape_of(input), options.dtype_opt().value_or(input.dtype())), options);
 }
 
-Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const TensorOptions& options) {
+Tensor native::randint(int64_t low, int64_t high, IntArrayRef shape, const TensorOptions& options) {
   return runtime::make_leaf(
       draw_integers("randint", low, high, requested_shape("randint", shape), options.dtype_opt().value_or(kInt64)),
       options);
 }
 
-Tensor randint_symint(int64_t low, int64_t high, SymIntArrayRef shape, const TensorOptions& options) {
+Tensor native::randint_symint(int64_t low, int64_t high, SymIntArrayRef shape, const TensorOptions& options) {
   return runtime::make_leaf(
       draw_integers("randint", low, high, requested_shape("randint", shape), options.dtype_opt().value_or(kInt64)),
       options);
 }
 
-Tensor randint_like(const Tensor& input, int64_t low, int64_t high, const TensorOptions& options) {
+Tensor native::randint_like(const Tensor& input, int64_t low, int64_t high, const TensorOptions& options) {
   const ScalarType dtype = options.dtype_opt().value_or(input.dtype());
   return runtime::make_leaf_like(input, draw_integers("randint_like", low, high, shape_of(input), dtype), options);
 }
 
-Tensor normal(double mean, double std, IntArrayRef shape, std::nullopt_t /*generator*/, const TensorOptions& options) {
+Tensor native::normal(double mean, double std, IntArrayRef shape, std::nullopt_t /*generator*/,
+                      const TensorOptions& options) {
   WEFT_CHECK(std >= 0, "normal: the standard deviation ", std, " is negative");
   return runtime::make_leaf(draw("normal", draw_normal, requested_shape("normal", shape), options.dtype(), std, mean),
                             options);
 }
 
 // A shuffle is serial, so it runs at the call.
-Tensor randperm(int64_t n, const TensorOptions& options) {
+Tensor native::randperm(int64_t n, const TensorOptions& options) {
   trace::check_shape("randperm", n);
   const ScalarType dtype = options.dtype_opt().value_or(kInt64);
   runtime::check_fits("randperm", n > 0 ? n - 1 : 0, dtype);
@@ -210,26 +212,26 @@ Tensor randperm(int64_t n, const TensorOptions& options) {
   return runtime::make_leaf(cast(Variable(trace::input(kInt64, {n}, std::move(memory))), dtype), options);
 }
 
-const Tensor& Tensor::uniform_(double from, double to) const {
+const Tensor& native::uniform_(const Tensor& input, double from, double to) {
   WEFT_CHECK(from <= to, "uniform_: cannot draw from [", from, ", ", to, ")");
-  for (const double number : {from, to, to - from}) runtime::check_fits("uniform_", number, dtype());
-  const Variable drawn = draw("uniform_", draw_uniform, shape_of(*this), dtype(), to - from, from);
+  for (const double number : {from, to, to - from}) runtime::check_fits("uniform_", number, input.dtype());
+  const Variable drawn = draw("uniform_", draw_uniform, shape_of(input), input.dtype(), to - from, from);
   // Rounding may reach the end, which is excluded.
-  const ScalarType wide = runtime::compute_dtype(dtype());
-  const Variable is_end = cast(drawn, wide) == cast(argument(to, dtype()), wide);
-  impl()->write("uniform_", ad::select(is_end, argument(from, dtype()), drawn));
-  return *this;
+  const ScalarType wide = runtime::compute_dtype(input.dtype());
+  const Variable is_end = cast(drawn, wide) == cast(argument(to, input.dtype()), wide);
+  input.impl()->write("uniform_", ad::select(is_end, argument(from, input.dtype()), drawn));
+  return input;
 }
 
-const Tensor& Tensor::normal_(double mean, double std) const {
+const Tensor& native::normal_(const Tensor& input, double mean, double std) {
   WEFT_CHECK(std >= 0, "normal_: the standard deviation ", std, " is negative");
-  impl()->write("normal_", draw("normal_", draw_normal, shape_of(*this), dtype(), std, mean));
-  return *this;
+  input.impl()->write("normal_", draw("normal_", draw_normal, shape_of(input), input.dtype(), std, mean));
+  return input;
 }
 
-const Tensor& Tensor::random_(int64_t from, int64_t to) const {
-  impl()->write("random_", draw_integers("random_", from, to, shape_of(*this), dtype()));
-  return *this;
+const Tensor& native::random_(const Tensor& input, int64_t from, int64_t to) {
+  input.impl()->write("random_", draw_integers("random_", from, to, shape_of(input), input.dtype()));
+  return input;
 }
 
 }  // namespace weft

@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "autograd/vjp.hpp"
+#include "ops/native.hpp"
 #include "runtime/tensor/arguments.hpp"
-#include "weft/ops/views.hpp"
 
 namespace weft {
 namespace runtime {
@@ -107,58 +107,59 @@ Tensor triangle(const char* op, bool is_lower, const Tensor& input, int64_t diag
 
 }  // namespace
 
-Tensor Tensor::repeat(IntArrayRef repeats) const {
-  return repeated(*this, runtime::requested_shape("repeat", repeats));
+Tensor native::repeat(const Tensor& input, IntArrayRef repeats) {
+  return repeated(input, runtime::requested_shape("repeat", repeats));
 }
 
-Tensor Tensor::repeat_symint(SymIntArrayRef repeats) const {
-  return repeated(*this, runtime::requested_shape("repeat", repeats));
+Tensor native::repeat_symint(const Tensor& input, SymIntArrayRef repeats) {
+  return repeated(input, runtime::requested_shape("repeat", repeats));
 }
 
-Tensor Tensor::tile(IntArrayRef repeats) const {
+Tensor native::tile(const Tensor& input, IntArrayRef repeats) {
   trace::check_shape("tile", repeats);
   runtime::Ints counts = trace::to_ints(repeats);
-  counts.insert(counts.begin(), std::max<int64_t>(dim() - std::ssize(repeats), 0), 1);
-  return repeat(counts);
+  counts.insert(counts.begin(), std::max<int64_t>(input.dim() - std::ssize(repeats), 0), 1);
+  return input.repeat(counts);
 }
 
-Tensor Tensor::flip(IntArrayRef dims) const {
-  const trace::DimSet flipped = runtime::listed_dims("flip", dims, dim());
-  Variable result = read(*this);
-  for (int at = 0; at < dim(); ++at) {
-    if (trace::contains(flipped, at) && !is_at_most(shape_of(*this)[at], 1)) result = ad::flip(result, at);
+Tensor native::flip(const Tensor& input, IntArrayRef dims) {
+  const trace::DimSet flipped = runtime::listed_dims("flip", dims, input.dim());
+  Variable result = read(input);
+  for (int at = 0; at < input.dim(); ++at) {
+    if (trace::contains(flipped, at) && !is_at_most(shape_of(input)[at], 1)) result = ad::flip(result, at);
   }
-  return runtime::TensorImpl::make(result, runtime::memory_order(*this));
+  return runtime::TensorImpl::make(result, runtime::memory_order(input));
 }
 
-Tensor Tensor::roll(IntArrayRef shifts, IntArrayRef dims) const {
+Tensor native::roll(const Tensor& input, IntArrayRef shifts, IntArrayRef dims) {
   WEFT_CHECK(shifts.size() == std::max<size_t>(dims.size(), 1), "roll: the shifts ", shifts, " do not match the dims ",
              dims);
-  Variable result = read(*this);
+  Variable result = read(input);
   const Size count = trace::numel(result.shape());
   if (dims.empty()) {
-    return runtime::wrap(ad::reshape(rotated(ad::reshape(result, count), 0, shifts[0]), shape_of(*this)));
+    return runtime::wrap(ad::reshape(rotated(ad::reshape(result, count), 0, shifts[0]), shape_of(input)));
   }
-  if (count == 0) return clone();
+  if (count == 0) return input.clone();
   for (size_t i = 0; i < dims.size(); ++i) {
-    result = rotated(result, runtime::existing_dim("roll", dims[i], *this), shifts[i]);
+    result = rotated(result, runtime::existing_dim("roll", dims[i], input), shifts[i]);
   }
-  return runtime::TensorImpl::make(result, runtime::suggested_order(*this));
+  return runtime::TensorImpl::make(result, runtime::suggested_order(input));
 }
 
-Tensor Tensor::tril(int64_t diagonal) const { return triangle("tril", true, *this, diagonal); }
-Tensor Tensor::triu(int64_t diagonal) const { return triangle("triu", false, *this, diagonal); }
+Tensor native::tril(const Tensor& input, int64_t diagonal) { return triangle("tril", true, input, diagonal); }
+Tensor native::triu(const Tensor& input, int64_t diagonal) { return triangle("triu", false, input, diagonal); }
 
-Tensor Tensor::diag(int64_t diagonal) const {
-  WEFT_CHECK(dim() == 1 || dim() == 2, "diag: needs a vector or a matrix, but the shape is ", sizes());
-  if (dim() == 2) return this->diagonal(diagonal).clone();
+Tensor native::diag(const Tensor& input, int64_t diagonal) {
+  WEFT_CHECK(input.dim() == 1 || input.dim() == 2, "diag: needs a vector or a matrix, but the shape is ",
+             input.sizes());
+  if (input.dim() == 2) return input.diagonal(diagonal).clone();
   const int64_t before = std::max<int64_t>(diagonal, 0);
   const int64_t after = -std::max(std::min<int64_t>(diagonal, 0), -INT64_MAX);
-  const Tensor columns = constant_pad_nd(*this, {before, after});
+  const Tensor columns = constant_pad_nd(input, {before, after});
   return columns.expand_symint({columns.sym_numel(), columns.sym_numel()}).tril(diagonal).triu(diagonal);
 }
 
-Tensor constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value) {
+Tensor native::constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value) {
   WEFT_CHECK(pad.size() % 2 == 0 && std::ssize(pad) <= 2 * input.dim(), "constant_pad_nd: the padding ", pad,
              " is not a pair for each of the last dims of shape ", input.sizes());
   Variable result = read(input);

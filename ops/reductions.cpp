@@ -5,6 +5,7 @@
 #include "ops/complex_arithmetic.hpp"
 #include "ops/gradients.hpp"
 #include "ops/indexing.hpp"
+#include "ops/native.hpp"
 
 namespace weft {
 namespace runtime {
@@ -129,75 +130,81 @@ Variable runtime::as_softmax_of(const Variable& probabilities, const Variable& l
   return with_vjp(kSoftmax, probabilities, logits, dim);
 }
 
-Tensor Tensor::sum(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {
-  const ScalarType result = dtype.value_or(isIntegralType(scalar_type(), true) ? kInt64 : scalar_type());
+Tensor native::sum(const Tensor& input, IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) {
+  const ScalarType result = dtype.value_or(isIntegralType(input.scalar_type(), true) ? kInt64 : input.scalar_type());
   return wrap(
-      cast(reduce(ScalarOp::add, read_widened(*this, result), reduced_dims("sum", *this, dims), keepdim), result));
+      cast(reduce(ScalarOp::add, read_widened(input, result), reduced_dims("sum", input, dims), keepdim), result));
 }
 
-Tensor Tensor::mean(IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {
-  const ScalarType result = dtype.value_or(scalar_type());
-  const DimSet set = reduced_dims("mean", *this, dims);
+Tensor native::mean(const Tensor& input, IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) {
+  const ScalarType result = dtype.value_or(input.scalar_type());
+  const DimSet set = reduced_dims("mean", input, dims);
   if (!isComplexType(result)) runtime::check_floating("mean", result);
-  const Variable total = reduce(ScalarOp::add, read_widened(*this, result), set, keepdim);
-  return wrap(cast(runtime::quotient(total, runtime::size_argument(reduced_count(*this, set), total.dtype())), result));
+  const Variable total = reduce(ScalarOp::add, read_widened(input, result), set, keepdim);
+  return wrap(cast(runtime::quotient(total, runtime::size_argument(reduced_count(input, set), total.dtype())), result));
 }
 
-Tensor Tensor::cumsum(int64_t dim, optional<ScalarType> dtype) const {
-  const ScalarType result = dtype.value_or(isIntegralType(scalar_type(), true) ? kInt64 : scalar_type());
-  const int at = runtime::wrap_dim("cumsum", dim, this->dim());
-  const Variable terms = read_widened(*this, result);
-  return wrap(cast(this->dim() == 0 ? terms : ad::cumsum(terms, at), result));
+Tensor native::sum(const Tensor& input, optional<ScalarType> dtype) { return input.sum(IntArrayRef(), false, dtype); }
+Tensor native::mean(const Tensor& input, optional<ScalarType> dtype) { return input.mean(IntArrayRef(), false, dtype); }
+
+Tensor native::cumsum(const Tensor& input, int64_t dim, optional<ScalarType> dtype) {
+  const ScalarType result = dtype.value_or(isIntegralType(input.scalar_type(), true) ? kInt64 : input.scalar_type());
+  const int at = runtime::wrap_dim("cumsum", dim, input.dim());
+  const Variable terms = read_widened(input, result);
+  return wrap(cast(input.dim() == 0 ? terms : ad::cumsum(terms, at), result));
 }
 
-Tensor Tensor::trace() const {
-  WEFT_CHECK(dim() == 2, "trace: needs a matrix, but the shape is ", sizes());
-  return diagonal().sum();
+Tensor native::trace(const Tensor& input) {
+  WEFT_CHECK(input.dim() == 2, "trace: needs a matrix, but the shape is ", input.sizes());
+  return input.diagonal().sum();
 }
 
-Tensor Tensor::amax(IntArrayRef dims, bool keepdim) const {
-  return extreme("amax", ScalarOp::max, *this, dims, keepdim);
+Tensor native::amax(const Tensor& input, IntArrayRef dims, bool keepdim) {
+  return extreme("amax", ScalarOp::max, input, dims, keepdim);
 }
-Tensor Tensor::amin(IntArrayRef dims, bool keepdim) const {
-  return extreme("amin", ScalarOp::min, *this, dims, keepdim);
-}
-
-std::tuple<Tensor, Tensor> Tensor::max(int64_t dim, bool keepdim) const {
-  return extreme_and_place("max", ScalarOp::max, *this, dim, keepdim);
-}
-std::tuple<Tensor, Tensor> Tensor::min(int64_t dim, bool keepdim) const {
-  return extreme_and_place("min", ScalarOp::min, *this, dim, keepdim);
+Tensor native::amin(const Tensor& input, IntArrayRef dims, bool keepdim) {
+  return extreme("amin", ScalarOp::min, input, dims, keepdim);
 }
 
-Tensor Tensor::argmax(optional<int64_t> dim, bool keepdim) const {
-  return arg_extreme("argmax", ScalarOp::max, *this, dim, keepdim);
+std::tuple<Tensor, Tensor> native::max(const Tensor& input, int64_t dim, bool keepdim) {
+  return extreme_and_place("max", ScalarOp::max, input, dim, keepdim);
 }
-Tensor Tensor::argmin(optional<int64_t> dim, bool keepdim) const {
-  return arg_extreme("argmin", ScalarOp::min, *this, dim, keepdim);
-}
-
-Tensor Tensor::any() const { return any_or_all(false, *this, reduced_dims("any", *this, {}), false); }
-Tensor Tensor::all() const { return any_or_all(true, *this, reduced_dims("all", *this, {}), false); }
-
-Tensor Tensor::any(IntArrayRef dims, bool keepdim) const {
-  return any_or_all(false, *this, runtime::listed_dims("any", dims, dim()), keepdim);
-}
-Tensor Tensor::all(IntArrayRef dims, bool keepdim) const {
-  return any_or_all(true, *this, runtime::listed_dims("all", dims, dim()), keepdim);
+std::tuple<Tensor, Tensor> native::min(const Tensor& input, int64_t dim, bool keepdim) {
+  return extreme_and_place("min", ScalarOp::min, input, dim, keepdim);
 }
 
-Tensor Tensor::softmax(int64_t dim, optional<ScalarType> dtype) const {
-  const ScalarType result = dtype.value_or(scalar_type());
-  const int at = runtime::wrap_dim("softmax", dim, this->dim());
-  const Variable logits = read_floating("softmax", *this, result);
+Tensor native::max(const Tensor& input) { return input.amax(); }
+Tensor native::min(const Tensor& input) { return input.amin(); }
+
+Tensor native::argmax(const Tensor& input, optional<int64_t> dim, bool keepdim) {
+  return arg_extreme("argmax", ScalarOp::max, input, dim, keepdim);
+}
+Tensor native::argmin(const Tensor& input, optional<int64_t> dim, bool keepdim) {
+  return arg_extreme("argmin", ScalarOp::min, input, dim, keepdim);
+}
+
+Tensor native::any(const Tensor& input) { return any_or_all(false, input, reduced_dims("any", input, {}), false); }
+Tensor native::all(const Tensor& input) { return any_or_all(true, input, reduced_dims("all", input, {}), false); }
+
+Tensor native::any(const Tensor& input, IntArrayRef dims, bool keepdim) {
+  return any_or_all(false, input, runtime::listed_dims("any", dims, input.dim()), keepdim);
+}
+Tensor native::all(const Tensor& input, IntArrayRef dims, bool keepdim) {
+  return any_or_all(true, input, runtime::listed_dims("all", dims, input.dim()), keepdim);
+}
+
+Tensor native::softmax(const Tensor& input, int64_t dim, optional<ScalarType> dtype) {
+  const ScalarType result = dtype.value_or(input.scalar_type());
+  const int at = runtime::wrap_dim("softmax", dim, input.dim());
+  const Variable logits = read_floating("softmax", input, result);
   const Variable weights = pointwise(ScalarOp::exp, less_its_max(logits, at));
   return wrap(cast(with_vjp(kSoftmax, weights * (1 / sum_along(weights, at)), logits, at), result));
 }
 
-Tensor Tensor::log_softmax(int64_t dim, optional<ScalarType> dtype) const {
-  const ScalarType result = dtype.value_or(scalar_type());
-  const int at = runtime::wrap_dim("log_softmax", dim, this->dim());
-  const Variable logits = read_floating("log_softmax", *this, result);
+Tensor native::log_softmax(const Tensor& input, int64_t dim, optional<ScalarType> dtype) {
+  const ScalarType result = dtype.value_or(input.scalar_type());
+  const int at = runtime::wrap_dim("log_softmax", dim, input.dim());
+  const Variable logits = read_floating("log_softmax", input, result);
   const Variable shifted = less_its_max(logits, at);
   const Variable log_total = pointwise(ScalarOp::log, sum_along(pointwise(ScalarOp::exp, shifted), at));
   return wrap(cast(with_vjp(kLogSoftmax, shifted - log_total, logits, at), result));

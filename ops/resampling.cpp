@@ -4,7 +4,7 @@
 #include "autograd/vjp.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "weft/ops/creation.hpp"
-#include "weft/ops/pointwise.hpp"
+#include "weft/ops/operators.hpp"
 #include "weft/ops/pooling.hpp"
 #include "weft/ops/resizing.hpp"
 

@@ -7,11 +7,11 @@
 #include "ops/creation.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gradients.hpp"
+#include "ops/native.hpp"
 #include "ops/random.hpp"
 #include "ops/reductions.hpp"
 #include "runtime/tensor/value_checks.hpp"
 #include "weft/ops/creation.hpp"
-#include "weft/ops/dropout.hpp"
 
 namespace weft {
 namespace {
@@ -83,46 +83,48 @@ Tensor drop(const char* op, const Tensor& input, double p, bool train, ShapeRef 
 
 }  // namespace
 
-Tensor Tensor::bernoulli() const {
-  return runtime::wrap(runtime::with_zero_gradient(cast(draw_successes("bernoulli", shape_of(*this), *this), dtype()),
-                                                   runtime::read(*this)));
+Tensor native::bernoulli(const Tensor& input) {
+  return runtime::wrap(runtime::with_zero_gradient(
+      cast(draw_successes("bernoulli", shape_of(input), input), input.dtype()), runtime::read(input)));
 }
 
-Tensor Tensor::bernoulli(double p) const {
-  return runtime::make_leaf_like(*this, cast(draw_successes("bernoulli", shape_of(*this), p), dtype()), {});
+Tensor native::bernoulli(const Tensor& input, double p) {
+  return runtime::make_leaf_like(input, cast(draw_successes("bernoulli", shape_of(input), p), input.dtype()), {});
 }
 
-const Tensor& Tensor::bernoulli_(const Operand& p) const {
+const Tensor& native::bernoulli_(const Tensor& input, const Operand& p) {
   const bool joins = p.tensor() != nullptr && p.tensor()->dim() == 0 && p.tensor()->is_cpu();
-  const Tensor moved = joins ? p.tensor()->to(device()) : Tensor();
-  impl()->write("bernoulli_", cast(draw_successes("bernoulli_", shape_of(*this), joins ? Operand(moved) : p), dtype()));
-  return *this;
+  const Tensor moved = joins ? p.tensor()->to(input.device()) : Tensor();
+  input.impl()->write("bernoulli_",
+                      cast(draw_successes("bernoulli_", shape_of(input), joins ? Operand(moved) : p), input.dtype()));
+  return input;
 }
 
-const Tensor& Tensor::exponential_(double lambda) const {
-  runtime::check_floating("exponential_", dtype());
+const Tensor& native::exponential_(const Tensor& input, double lambda) {
+  runtime::check_floating("exponential_", input.dtype());
   WEFT_CHECK(lambda > 0, "exponential_: the rate must be positive, but it is ", lambda);
   // Nor may rounding give 0, whose logarithm would be an infinite Gumbel noise.
-  const double least_normal = dtype() == kFloat64 ? DBL_MIN : FLT_MIN;
-  const double least = dtype() == kFloat16 ? 0x1p-24 : least_normal;
+  const double least_normal = input.dtype() == kFloat64 ? DBL_MIN : FLT_MIN;
+  const double least = input.dtype() == kFloat16 ? 0x1p-24 : least_normal;
   const Variable waits =
-      pointwise(ScalarOp::max, draw_waits(shape_of(*this)) / argument(lambda, kFloat64), constant(kFloat64, least));
-  impl()->write("exponential_", cast(waits, dtype()));
-  return *this;
+      pointwise(ScalarOp::max, draw_waits(shape_of(input)) / argument(lambda, kFloat64), constant(kFloat64, least));
+  input.impl()->write("exponential_", cast(waits, input.dtype()));
+  return input;
 }
 
-Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
-  WEFT_CHECK(dim() == 1 || dim() == 2, "multinomial: needs a vector or a matrix, but the shape is ", sizes());
-  const int last = trace::rank(shape_of(*this)) - 1;
-  const Size& given = shape_of(*this)[last];
+Tensor native::multinomial(const Tensor& input, int64_t num_samples, bool replacement) {
+  WEFT_CHECK(input.dim() == 1 || input.dim() == 2, "multinomial: needs a vector or a matrix, but the shape is ",
+             input.sizes());
+  const int last = trace::rank(shape_of(input)) - 1;
+  const Size& given = shape_of(input)[last];
   const Size needed = runtime::clamped_size(replacement ? 1 : num_samples);
   WEFT_CHECK(num_samples > 0 && runtime::may_be_at_most(needed, given), "multinomial: cannot draw ", num_samples,
-             " samples from ", size(-1), " classes");
+             " samples from ", input.size(-1), " classes");
   const Size classes = trace::max(given, needed);
-  const Shape shape = trace::with_extent(shape_of(*this), last, runtime::requested_size("multinomial", num_samples));
+  const Shape shape = trace::with_extent(shape_of(input), last, runtime::requested_size("multinomial", num_samples));
   trace::check_shape("multinomial", shape);
 
-  Variable weights = cast(runtime::read_floating("multinomial", *this, dtype()).detached(), kFloat64);
+  Variable weights = cast(runtime::read_floating("multinomial", input, input.dtype()).detached(), kFloat64);
   const Variable check =
       runtime::check_at_most("multinomial", "needs {1} classes or more, but there are {2}", needed, given);
   weights = runtime::under(check, runtime::resized(weights, last, classes));
@@ -139,14 +141,14 @@ Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
     const Variable whole = piece(totals, {.dim = last, .start = classes - 1, .length = 1});
     // With one class there is no search, so the draws read no weight.
     const Variable drawn = first_above(totals, last, draw_uniform(shape, kFloat64) * whole);
-    return runtime::wrap_beside(*this, depending_on(drawn, weights.value.node().status));
+    return runtime::wrap_beside(input, depending_on(drawn, weights.value.node().status));
   }
   // A race in which each class waits for a time that is exponential, at the rate of its weight.
   const Variable order(trace::argsort((draw_waits(weights.shape()) / weights).value, last, false));
   return runtime::wrap(piece(order, {.dim = last, .start = 0, .length = num_samples}));
 }
 
-Tensor normal(const Operand& mean, const Operand& std) {
+Tensor native::normal(const Operand& mean, const Operand& std) {
   const runtime::Elementwise common("normal", runtime::Promotion::only_float, {&mean, &std});
   const Variable centre = common(mean);
   Variable spread = common(std).detached();
@@ -163,9 +165,11 @@ Tensor normal(const Operand& mean, const Operand& std) {
       common.finish(runtime::with_zero_gradient(runtime::with_zero_gradient(draws, centre), common(std))));
 }
 
-Tensor dropout(const Tensor& input, double p, bool train) { return drop("dropout", input, p, train, shape_of(input)); }
+Tensor native::dropout(const Tensor& input, double p, bool train) {
+  return drop("dropout", input, p, train, shape_of(input));
+}
 
-Tensor feature_dropout(const Tensor& input, double p, bool train) {
+Tensor native::feature_dropout(const Tensor& input, double p, bool train) {
   WEFT_CHECK(input.dim() >= 2, "feature_dropout: needs 2 dims or more, but the shape is ", input.sizes());
   return drop("feature_dropout", input, p, train, trace::reduced_shape(shape_of(input), ~trace::all_dims(2), true));
 }

@@ -3,6 +3,7 @@
 
 #include "ops/gradients.hpp"
 #include "ops/indexing.hpp"
+#include "ops/native.hpp"
 
 namespace weft {
 namespace runtime {
@@ -113,42 +114,43 @@ Tensor scatter_slices(const char* op, Combine combine, const Tensor& target, int
 
 }  // namespace
 
-Tensor Tensor::scatter(int64_t dim, const Tensor& index, const Operand& source) const {
+Tensor native::scatter(const Tensor& input, int64_t dim, const Tensor& index, const Operand& source) {
   const Variable values = source.tensor() != nullptr
-                              ? read_source("scatter", *this, *source.tensor())
-                              : with_dims(ad::expand(runtime::fill_value("scatter", source, *this), shape_of(index)));
-  return scatter_elements("scatter", runtime::written_at, *this, dim, index, values);
+                              ? read_source("scatter", input, *source.tensor())
+                              : with_dims(ad::expand(runtime::fill_value("scatter", source, input), shape_of(index)));
+  return scatter_elements("scatter", runtime::written_at, input, dim, index, values);
 }
 
-Tensor Tensor::scatter_add(int64_t dim, const Tensor& index, const Tensor& source) const {
-  return scatter_elements("scatter_add", runtime::added_at, *this, dim, index,
-                          read_source("scatter_add", *this, source));
+Tensor native::scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
+  return scatter_elements("scatter_add", runtime::added_at, input, dim, index,
+                          read_source("scatter_add", input, source));
 }
 
-Tensor Tensor::index_add(int64_t dim, const Tensor& index, const Tensor& source, const Scalar& alpha) const {
+Tensor native::index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
+                         const Scalar& alpha) {
   const bool is_scaled = alpha.toDouble() != 1;
   // The factor takes the tensor's category, so that it promotes nothing.
-  const Scalar factor = isIntegralType(dtype(), true) ? Scalar(alpha.toLong()) : alpha;
+  const Scalar factor = isIntegralType(input.dtype(), true) ? Scalar(alpha.toLong()) : alpha;
   const Tensor scaled = is_scaled ? source.mul(factor).to(source.dtype()) : source;
-  return scatter_slices("index_add", runtime::added_at, *this, dim, index, read_source("index_add", *this, scaled));
+  return scatter_slices("index_add", runtime::added_at, input, dim, index, read_source("index_add", input, scaled));
 }
 
-Tensor Tensor::index_copy(int64_t dim, const Tensor& index, const Tensor& source) const {
-  return scatter_slices("index_copy", runtime::written_at, *this, dim, index, read_source("index_copy", *this, source));
+Tensor native::index_copy(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
+  return scatter_slices("index_copy", runtime::written_at, input, dim, index, read_source("index_copy", input, source));
 }
 
-Tensor Tensor::index_fill(int64_t dim, const Tensor& index, const Operand& value) const {
-  const Variable filler = runtime::fill_value("index_fill", value, *this);
-  runtime::check_same_device("index_fill", *this, index);
-  const int at = runtime::wrap_dim("index_fill", dim, this->dim());
+Tensor native::index_fill(const Tensor& input, int64_t dim, const Tensor& index, const Operand& value) {
+  const Variable filler = runtime::fill_value("index_fill", value, input);
+  runtime::check_same_device("index_fill", input, index);
+  const int at = runtime::wrap_dim("index_fill", dim, input.dim());
   WEFT_CHECK(index.dim() <= 1, "index_fill: the index must be a vector, but its shape is ", index.sizes());
-  const Variable base = with_dims(read(*this));
+  const Variable base = with_dims(read(input));
   const Size& extent = base.shape()[at];
   const Variable places = read_index("index_fill", index, extent, runtime::Negatives::count_from_end);
   const Variable hits =
       runtime::scatter_add_checked(ad::expand(ad::constant(kInt64, 1), places.shape()), 0, places, extent);
-  return wrap_like(*this, ad::select(runtime::along_dim(zero_like(hits) < hits, at, base.rank()), filler, base),
-                   runtime::memory_order(*this));
+  return wrap_like(input, ad::select(runtime::along_dim(zero_like(hits) < hits, at, base.rank()), filler, base),
+                   runtime::memory_order(input));
 }
 
 }  // namespace weft

@@ -2,6 +2,7 @@
 #include "ops/selections.hpp"
 
 #include "ops/indexing.hpp"
+#include "ops/native.hpp"
 #include "ops/shared_sizes.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/tensor/agreement.hpp"
@@ -82,21 +83,21 @@ std::vector<Variable> coordinates_of(const CountedMask& mask) {
 
 }  // namespace
 
-Tensor Tensor::masked_select(const Tensor& mask) const {
-  if (is_cuda() && mask.is_cpu() && mask.dim() == 0) return masked_select(mask.to(device()));
-  if (mask.is_cuda() && is_cpu() && dim() == 0) return to(mask.device()).masked_select(mask);
-  const CountedMask selection = read_joint_mask("masked_select", *this, mask);
-  const Variable source = runtime::broadcast_lazily("masked_select", read(*this), selection.mask.shape());
+Tensor native::masked_select(const Tensor& input, const Tensor& mask) {
+  if (input.is_cuda() && mask.is_cpu() && mask.dim() == 0) return input.masked_select(mask.to(input.device()));
+  if (mask.is_cuda() && input.is_cpu() && input.dim() == 0) return input.to(mask.device()).masked_select(mask);
+  const CountedMask selection = read_joint_mask("masked_select", input, mask);
+  const Variable source = runtime::broadcast_lazily("masked_select", read(input), selection.mask.shape());
   return wrap(
       runtime::selected_rows(runtime::with_dims(source), {runtime::with_dims(selection.mask), selection.count}));
 }
 
-Tensor Tensor::masked_scatter(const Tensor& mask, const Tensor& source) const {
-  WEFT_CHECK(source.dtype() == dtype(), "masked_scatter: the source is ", dtype_name(source.dtype()),
-             ", but the tensor is ", dtype_name(dtype()));
-  if (is_cuda() && mask.is_cpu() && mask.dim() == 0) return masked_scatter(mask.to(device()), source);
-  runtime::check_same_device("masked_scatter", *this, source);
-  const auto [wide, count] = read_joint_mask("masked_scatter", *this, mask);
+Tensor native::masked_scatter(const Tensor& input, const Tensor& mask, const Tensor& source) {
+  WEFT_CHECK(source.dtype() == input.dtype(), "masked_scatter: the source is ", dtype_name(source.dtype()),
+             ", but the tensor is ", dtype_name(input.dtype()));
+  if (input.is_cuda() && mask.is_cpu() && mask.dim() == 0) return input.masked_scatter(mask.to(input.device()), source);
+  runtime::check_same_device("masked_scatter", input, source);
+  const auto [wide, count] = read_joint_mask("masked_scatter", input, mask);
   const trace::Size supply = trace::numel(shape_of(source));
   constexpr const char* kTooFew = "the mask selects {1} elements, but the source has only {2}";
   WEFT_CHECK(runtime::may_be_at_most(count, supply), "masked_scatter: the mask selects ", with_pins(count),
@@ -104,25 +105,28 @@ Tensor Tensor::masked_scatter(const Tensor& mask, const Tensor& source) const {
   const Variable rows = runtime::under(runtime::check_at_most("masked_scatter", kTooFew, count, supply),
                                        ad::reshape(read(source), supply));
   const Variable placed = ad::reshape(spread(rows, runtime::with_dims(wide), count == supply), wide.shape());
-  return wrap(ad::select(wide, placed, runtime::broadcast_lazily("masked_scatter", read(*this), wide.shape())));
+  return wrap(ad::select(wide, placed, runtime::broadcast_lazily("masked_scatter", read(input), wide.shape())));
 }
 
 // As in PyTorch, each column of the result is contiguous.
-Tensor Tensor::nonzero() const {
-  const CountedMask mask = runtime::read_mask(*this);
-  if (dim() == 0) return runtime::wrap_beside(*this, ad::zeros(kInt64, {mask.count, 0}));
+Tensor native::nonzero(const Tensor& input) {
+  const CountedMask mask = runtime::read_mask(input);
+  if (input.dim() == 0) return runtime::wrap_beside(input, ad::zeros(kInt64, {mask.count, 0}));
   std::vector<Variable> columns = coordinates_of(mask);
   if (columns.size() == 1) return wrap(ad::reshape(columns.front(), {mask.count, 1}));
   for (Variable& column : columns) column = ad::reshape(column, {1, mask.count});
   return runtime::TensorImpl::make(transpose_matrices(ad::cat(columns, 0)), {1, 0});
 }
 
-std::vector<Tensor> Tensor::nonzero_numpy() const {
-  const CountedMask mask = runtime::read_mask(*this);
+std::vector<Tensor> native::nonzero_numpy(const Tensor& input) {
+  const CountedMask mask = runtime::read_mask(input);
   std::vector<Tensor> coordinates;
   for (const Variable& each : coordinates_of({runtime::with_dims(mask.mask), mask.count}))
     coordinates.push_back(wrap(each));
   return coordinates;
 }
+
+Tensor native::argwhere(const Tensor& input) { return input.nonzero(); }
+std::vector<Tensor> native::where(const Tensor& condition) { return condition.nonzero_numpy(); }
 
 }  // namespace weft

@@ -1,4 +1,5 @@
 // Views of a range along one dim.
+#include "ops/native.hpp"
 #include "ops/views.hpp"
 #include "runtime/tensor/arguments.hpp"
 
@@ -100,27 +101,29 @@ using runtime::existing_dim;
 using runtime::requested_size;
 using runtime::slice_end;
 
-Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
-  return runtime::narrowed("narrow", *this, existing_dim("narrow", dim, *this), requested_size("narrow", start),
+Tensor native::narrow(const Tensor& input, int64_t dim, int64_t start, int64_t length) {
+  return runtime::narrowed("narrow", input, existing_dim("narrow", dim, input), requested_size("narrow", start),
                            requested_size("narrow", length));
 }
 
-Tensor Tensor::narrow_symint(int64_t dim, const SymInt& start, const SymInt& length) const {
-  return runtime::narrowed("narrow", *this, existing_dim("narrow", dim, *this), requested_size("narrow", start),
+Tensor native::narrow_symint(const Tensor& input, int64_t dim, const SymInt& start, const SymInt& length) {
+  return runtime::narrowed("narrow", input, existing_dim("narrow", dim, input), requested_size("narrow", start),
                            requested_size("narrow", length));
 }
 
-Tensor Tensor::slice(int64_t dim, optional<int64_t> start, optional<int64_t> end, int64_t step) const {
-  return runtime::sliced(*this, dim, slice_end(start), slice_end(end), step);
+Tensor native::slice(const Tensor& input, int64_t dim, optional<int64_t> start, optional<int64_t> end, int64_t step) {
+  return runtime::sliced(input, dim, slice_end(start), slice_end(end), step);
 }
 
-Tensor Tensor::slice_symint(int64_t dim, const optional<SymInt>& start, const optional<SymInt>& end,
-                            const SymInt& step) const {
-  return runtime::sliced(*this, dim, slice_end(start), slice_end(end), step.guard_int());
+Tensor native::slice_symint(const Tensor& input, int64_t dim, const optional<SymInt>& start,
+                            const optional<SymInt>& end, const SymInt& step) {
+  return runtime::sliced(input, dim, slice_end(start), slice_end(end), step.guard_int());
 }
 
-Tensor Tensor::select(int64_t dim, int64_t index) const { return runtime::selected(*this, dim, index); }
+Tensor native::select(const Tensor& input, int64_t dim, int64_t index) { return runtime::selected(input, dim, index); }
 
-Tensor Tensor::select_symint(int64_t dim, const SymInt& index) const { return runtime::selected(*this, dim, index); }
+Tensor native::select_symint(const Tensor& input, int64_t dim, const SymInt& index) {
+  return runtime::selected(input, dim, index);
+}
 
 }  // namespace weft

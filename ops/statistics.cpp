@@ -6,6 +6,7 @@
 #include "autograd/vjp.hpp"
 #include "ops/gradients.hpp"
 #include "ops/moments.hpp"
+#include "ops/native.hpp"
 #include "ops/reductions.hpp"
 
 namespace weft {
@@ -88,33 +89,50 @@ Variable vector_norm(const Variable& x, double p, DimSet dims, bool keepdim) {
 
 }  // namespace
 
-Tensor Tensor::var(IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) const {
-  return spread("var", /*is_root=*/false, *this, dims, correction, keepdim);
+Tensor native::var(const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) {
+  return spread("var", /*is_root=*/false, input, dims, correction, keepdim);
 }
 
-Tensor Tensor::std(IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) const {
-  return spread("std", /*is_root=*/true, *this, dims, correction, keepdim);
+Tensor native::std(const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) {
+  return spread("std", /*is_root=*/true, input, dims, correction, keepdim);
 }
 
-Tensor Tensor::norm(const optional<Scalar>& p, IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) const {
-  const ScalarType result = dtype.value_or(scalar_type());
+Tensor native::var(const Tensor& input, IntArrayRef dims, bool unbiased, bool keepdim) {
+  return input.var(dims, Scalar(unbiased), keepdim);
+}
+Tensor native::var(const Tensor& input, bool unbiased) { return input.var(IntArrayRef(), unbiased); }
+Tensor native::var(const Tensor& input, int dim) { return input.var(int64_t{dim}); }
+Tensor native::var(const Tensor& input, int64_t dim) { return input.var(dim, true); }
+
+Tensor native::std(const Tensor& input, IntArrayRef dims, bool unbiased, bool keepdim) {
+  return input.std(dims, Scalar(unbiased), keepdim);
+}
+Tensor native::std(const Tensor& input, bool unbiased) { return input.std(IntArrayRef(), unbiased); }
+Tensor native::std(const Tensor& input, int dim) { return input.std(int64_t{dim}); }
+Tensor native::std(const Tensor& input, int64_t dim) { return input.std(dim, true); }
+
+Tensor native::norm(const Tensor& input, const Scalar& p) { return input.norm(p, IntArrayRef()); }
+
+Tensor native::norm(const Tensor& input, const optional<Scalar>& p, IntArrayRef dims, bool keepdim,
+                    optional<ScalarType> dtype) {
+  const ScalarType result = dtype.value_or(input.scalar_type());
   const double order = p.value_or(2).toDouble();
   const bool has_identity = order >= 0 && order != kInfinity;
-  const DimSet set = reduced_dims("norm", *this, dims);
-  const Variable check = has_identity ? Variable() : runtime::check_not_empty("norm", *this, set);
+  const DimSet set = reduced_dims("norm", input, dims);
+  const Variable check = has_identity ? Variable() : runtime::check_not_empty("norm", input, set);
   return wrap(
-      cast(runtime::under(check, vector_norm(read_floating("norm", *this, result), order, set, keepdim)), result));
+      cast(runtime::under(check, vector_norm(read_floating("norm", input, result), order, set, keepdim)), result));
 }
 
-Tensor Tensor::logsumexp(IntArrayRef dims, bool keepdim) const {
-  const ScalarType result = isIntegralType(dtype(), true) ? kFloat32 : dtype();
-  const Variable x = read_floating("logsumexp", *this, result);
-  const DimSet set = reduced_dims("logsumexp", *this, dims);
+Tensor native::logsumexp(const Tensor& input, IntArrayRef dims, bool keepdim) {
+  const ScalarType result = isIntegralType(input.dtype(), true) ? kFloat32 : input.dtype();
+  const Variable x = read_floating("logsumexp", input, result);
+  const DimSet set = reduced_dims("logsumexp", input, dims);
   const Variable largest = reduce(ScalarOp::max, x.detached(), set, true);
   const Variable shift = zero_where(pointwise(ScalarOp::abs, largest) == constant(x.dtype(), kInfinity), largest);
   const Variable total = reduce(ScalarOp::add, pointwise(ScalarOp::exp, x - shift), set, true);
   const Variable kept = cast(pointwise(ScalarOp::log, total) + shift, result);
-  return wrap(ad::reshape(kept, trace::reduced_shape(runtime::shape_of(*this), set, keepdim)));
+  return wrap(ad::reshape(kept, trace::reduced_shape(runtime::shape_of(input), set, keepdim)));
 }
 
 }  // namespace weft

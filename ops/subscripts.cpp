@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ops/indexing.hpp"
+#include "ops/native.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/selections.hpp"
 #include "ops/views.hpp"
@@ -263,26 +264,27 @@ void put(const Subscripted& subscripted, const Operand& value, bool accumulate) 
 
 Tensor Tensor::operator[](const Tensor& index) const { return select(0, runtime::integer_of("operator[]", index)); }
 
-Tensor Tensor::index(ArrayRef<TensorIndex> indices) const {
-  const Subscripted subscripted = subscript("index", *this, indices);
-  if (subscripted.pickers.empty()) return subscripted.view.is_same(*this) ? view_as(*this) : subscripted.view;
+Tensor native::index(const Tensor& input, ArrayRef<TensorIndex> indices) {
+  const Subscripted subscripted = subscript("index", input, indices);
+  if (subscripted.pickers.empty()) return subscripted.view.is_same(input) ? input.view_as(input) : subscripted.view;
   const Variable view = read(subscripted.view);
   const Variable picked = subscripted.is_by_one_mask() ? Masking("index", subscripted).pick(view)
                                                        : Picking("index", subscripted).pick(view);
   return runtime::TensorImpl::make(picked, order_of_picked(subscripted, picked.shape()));
 }
 
-Tensor Tensor::index_put(ArrayRef<TensorIndex> indices, const Operand& value, bool accumulate) const {
+Tensor native::index_put(const Tensor& input, ArrayRef<TensorIndex> indices, const Operand& value, bool accumulate) {
   // The result has no earlier value to fall back on, so a deferred error poisons it.
-  const Tensor result = clone();
+  const Tensor result = input.clone();
   result.impl()->storage()->cancels_poisoned_writes = false;
   result.index_put_(indices, value, accumulate);
   result.impl()->storage()->cancels_poisoned_writes = true;
   return result;
 }
 
-const Tensor& Tensor::index_put_(ArrayRef<TensorIndex> indices, const Operand& value, bool accumulate) const {
-  const Subscripted subscripted = subscript("index_put_", *this, indices);
+const Tensor& native::index_put_(const Tensor& input, ArrayRef<TensorIndex> indices, const Operand& value,
+                                 bool accumulate) {
+  const Subscripted subscripted = subscript("index_put_", input, indices);
   const auto& [target, pickers] = subscripted;
   const Tensor* const source = value.tensor();
   const bool is_one_number = source == nullptr || source->dim() == 0;
@@ -295,7 +297,7 @@ const Tensor& Tensor::index_put_(ArrayRef<TensorIndex> indices, const Operand& v
   } else {
     put<Picking>(subscripted, value, accumulate);
   }
-  return *this;
+  return input;
 }
 
 }  // namespace weft

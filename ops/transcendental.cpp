@@ -4,6 +4,7 @@
 #include "autograd/vjp.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gradients.hpp"
+#include "ops/native.hpp"
 
 namespace weft {
 namespace {
@@ -68,41 +69,41 @@ Tensor logarithm(const char* op, double base, const Tensor& input) {
 
 }  // namespace
 
-Tensor Tensor::log2() const { return logarithm("log2", 2, *this); }
-Tensor Tensor::log10() const { return logarithm("log10", 10, *this); }
+Tensor native::log2(const Tensor& input) { return logarithm("log2", 2, input); }
+Tensor native::log10(const Tensor& input) { return logarithm("log10", 10, input); }
 
-Tensor Tensor::exp2() const {
+Tensor native::exp2(const Tensor& input) {
   const auto formula = [](const Variable& x) { return pointwise(ScalarOp::pow, constant(x.dtype(), 2), x); };
-  return elementwise("exp2", Promotion::to_float, formula, *this);
+  return elementwise("exp2", Promotion::to_float, formula, input);
 }
 
-Tensor Tensor::tan() const {
+Tensor native::tan(const Tensor& input) {
   const auto formula = [](const Variable& x) {
     return with_vjp(kTan, pointwise(ScalarOp::sin, x.detached()) / pointwise(ScalarOp::cos, x.detached()), x);
   };
-  return elementwise("tan", Promotion::to_float, formula, *this);
+  return elementwise("tan", Promotion::to_float, formula, input);
 }
 
-Tensor Tensor::asin() const {
+Tensor native::asin(const Tensor& input) {
   const auto formula = [](const Variable& x) {
     return with_vjp(kAsin, pointwise(ScalarOp::atan2, x.detached(), other_leg(x.detached())), x);
   };
-  return elementwise("asin", Promotion::to_float, formula, *this);
+  return elementwise("asin", Promotion::to_float, formula, input);
 }
 
-Tensor Tensor::acos() const {
+Tensor native::acos(const Tensor& input) {
   const auto formula = [](const Variable& x) {
     return with_vjp(kAcos, pointwise(ScalarOp::atan2, other_leg(x.detached()), x.detached()), x);
   };
-  return elementwise("acos", Promotion::to_float, formula, *this);
+  return elementwise("acos", Promotion::to_float, formula, input);
 }
 
-Tensor Tensor::atan() const {
+Tensor native::atan(const Tensor& input) {
   const auto formula = [](const Variable& x) { return pointwise(ScalarOp::atan2, x, constant(x.dtype(), 1)); };
-  return elementwise("atan", Promotion::to_float, formula, *this);
+  return elementwise("atan", Promotion::to_float, formula, input);
 }
 
-Tensor Tensor::sinh() const { return elementwise("sinh", Promotion::to_float, hyperbolic_sine, *this); }
-Tensor Tensor::cosh() const { return elementwise("cosh", Promotion::to_float, hyperbolic_cosine, *this); }
+Tensor native::sinh(const Tensor& input) { return elementwise("sinh", Promotion::to_float, hyperbolic_sine, input); }
+Tensor native::cosh(const Tensor& input) { return elementwise("cosh", Promotion::to_float, hyperbolic_cosine, input); }
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 #include "autograd/vjp.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gradients.hpp"
+#include "ops/native.hpp"
 
 namespace weft {
 namespace {
@@ -39,69 +40,69 @@ Variable magnitude_against_infinity(ScalarOp comparison, const Variable& x) {
 
 }  // namespace
 
-Tensor Tensor::neg() const {
-  return primitive(ScalarOp::neg, is_complex() ? Promotion::with_complex : Promotion::not_bool, *this);
+Tensor native::neg(const Tensor& input) {
+  return primitive(ScalarOp::neg, input.is_complex() ? Promotion::with_complex : Promotion::not_bool, input);
 }
-Tensor Tensor::abs() const { return primitive(ScalarOp::abs, Promotion::not_bool, *this); }
-Tensor Tensor::sqrt() const { return primitive(ScalarOp::sqrt, Promotion::to_float, *this); }
-Tensor Tensor::exp() const { return primitive(ScalarOp::exp, Promotion::to_float, *this); }
-Tensor Tensor::expm1() const { return primitive(ScalarOp::expm1, Promotion::to_float, *this); }
-Tensor Tensor::log() const { return primitive(ScalarOp::log, Promotion::to_float, *this); }
-Tensor Tensor::log1p() const { return primitive(ScalarOp::log1p, Promotion::to_float, *this); }
-Tensor Tensor::sin() const { return primitive(ScalarOp::sin, Promotion::to_float, *this); }
-Tensor Tensor::cos() const { return primitive(ScalarOp::cos, Promotion::to_float, *this); }
-Tensor Tensor::tanh() const { return primitive(ScalarOp::tanh, Promotion::to_float, *this); }
-Tensor Tensor::sigmoid() const { return primitive(ScalarOp::sigmoid, Promotion::to_float, *this); }
-Tensor Tensor::erf() const { return primitive(ScalarOp::erf, Promotion::to_float, *this); }
-Tensor Tensor::floor() const { return rounded(ScalarOp::floor, *this); }
-Tensor Tensor::ceil() const { return rounded(ScalarOp::ceil, *this); }
-Tensor Tensor::round() const { return rounded(ScalarOp::round, *this); }
-Tensor Tensor::trunc() const { return rounded(ScalarOp::trunc, *this); }
+Tensor native::abs(const Tensor& input) { return primitive(ScalarOp::abs, Promotion::not_bool, input); }
+Tensor native::sqrt(const Tensor& input) { return primitive(ScalarOp::sqrt, Promotion::to_float, input); }
+Tensor native::exp(const Tensor& input) { return primitive(ScalarOp::exp, Promotion::to_float, input); }
+Tensor native::expm1(const Tensor& input) { return primitive(ScalarOp::expm1, Promotion::to_float, input); }
+Tensor native::log(const Tensor& input) { return primitive(ScalarOp::log, Promotion::to_float, input); }
+Tensor native::log1p(const Tensor& input) { return primitive(ScalarOp::log1p, Promotion::to_float, input); }
+Tensor native::sin(const Tensor& input) { return primitive(ScalarOp::sin, Promotion::to_float, input); }
+Tensor native::cos(const Tensor& input) { return primitive(ScalarOp::cos, Promotion::to_float, input); }
+Tensor native::tanh(const Tensor& input) { return primitive(ScalarOp::tanh, Promotion::to_float, input); }
+Tensor native::sigmoid(const Tensor& input) { return primitive(ScalarOp::sigmoid, Promotion::to_float, input); }
+Tensor native::erf(const Tensor& input) { return primitive(ScalarOp::erf, Promotion::to_float, input); }
+Tensor native::floor(const Tensor& input) { return rounded(ScalarOp::floor, input); }
+Tensor native::ceil(const Tensor& input) { return rounded(ScalarOp::ceil, input); }
+Tensor native::round(const Tensor& input) { return rounded(ScalarOp::round, input); }
+Tensor native::trunc(const Tensor& input) { return rounded(ScalarOp::trunc, input); }
 
-Tensor Tensor::sign() const {
+Tensor native::sign(const Tensor& input) {
   return elementwise(
-      "sign", Promotion::any, [](const Variable& x) { return runtime::with_zero_gradient(ad::sign(x), x); }, *this);
+      "sign", Promotion::any, [](const Variable& x) { return runtime::with_zero_gradient(ad::sign(x), x); }, input);
 }
 
-Tensor Tensor::reciprocal() const {
-  return elementwise("reciprocal", Promotion::to_float, [](const Variable& x) { return 1 / x; }, *this);
+Tensor native::reciprocal(const Tensor& input) {
+  return elementwise("reciprocal", Promotion::to_float, [](const Variable& x) { return 1 / x; }, input);
 }
 
-Tensor Tensor::square() const { return pow(2); }
+Tensor native::square(const Tensor& input) { return input.pow(2); }
 
-Tensor Tensor::rsqrt() const {
+Tensor native::rsqrt(const Tensor& input) {
   const auto formula = [](const Variable& x) {
     return with_vjp(kRsqrt, 1 / pointwise(ScalarOp::sqrt, x.detached()), x);
   };
-  return elementwise("rsqrt", Promotion::to_float, formula, *this);
+  return elementwise("rsqrt", Promotion::to_float, formula, input);
 }
 
-Tensor Tensor::frac() const {
+Tensor native::frac(const Tensor& input) {
   const auto formula = [](const Variable& x) { return x - pointwise(ScalarOp::trunc, x.detached()); };
-  return elementwise("frac", Promotion::only_float, formula, *this);
+  return elementwise("frac", Promotion::only_float, formula, input);
 }
 
-Tensor Tensor::isnan() const {
-  return elementwise("isnan", Promotion::any, [](const Variable& x) { return is_nan(x); }, *this);
+Tensor native::isnan(const Tensor& input) {
+  return elementwise("isnan", Promotion::any, [](const Variable& x) { return is_nan(x); }, input);
 }
 
-Tensor Tensor::isinf() const {
+Tensor native::isinf(const Tensor& input) {
   const auto formula = [](const Variable& x) { return magnitude_against_infinity(ScalarOp::eq, x); };
-  return elementwise("isinf", Promotion::to_float, formula, *this);
+  return elementwise("isinf", Promotion::to_float, formula, input);
 }
 
-Tensor Tensor::isfinite() const {
+Tensor native::isfinite(const Tensor& input) {
   const auto formula = [](const Variable& x) { return magnitude_against_infinity(ScalarOp::lt, x); };
-  return elementwise("isfinite", Promotion::to_float, formula, *this);
+  return elementwise("isfinite", Promotion::to_float, formula, input);
 }
 
-Tensor Tensor::logical_not() const {
-  return elementwise("logical_not", Promotion::any, [](const Variable& x) { return x == zero_like(x); }, *this);
+Tensor native::logical_not(const Tensor& input) {
+  return elementwise("logical_not", Promotion::any, [](const Variable& x) { return x == zero_like(x); }, input);
 }
 
-Tensor Tensor::bitwise_not() const {
-  if (dtype() == kBool) return logical_not();
-  return elementwise("bitwise_not", Promotion::only_integer, [](const Variable& x) { return ~x; }, *this);
+Tensor native::bitwise_not(const Tensor& input) {
+  if (input.dtype() == kBool) return input.logical_not();
+  return elementwise("bitwise_not", Promotion::only_integer, [](const Variable& x) { return ~x; }, input);
 }
 
 }  // namespace weft

@@ -1,10 +1,10 @@
 // The distinct elements or slices of a tensor. Each form is one question about the rows of a matrix.
 #include "autograd/sliding.hpp"
 #include "ops/indexing.hpp"
+#include "ops/native.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/selections.hpp"
 #include "runtime/evaluation/sizes.hpp"
-#include "weft/ops/selections.hpp"
 
 namespace weft {
 namespace {
@@ -81,29 +81,29 @@ std::tuple<Tensor, Tensor, Tensor> find_distinct(const Tensor& input, const Requ
 
 }  // namespace
 
-Tensor unique(const Tensor& input) { return std::get<0>(_unique2(input)); }
+Tensor native::unique(const Tensor& input) { return std::get<0>(_unique2(input)); }
 
-std::tuple<Tensor, Tensor> _unique(const Tensor& input, bool sorted, bool return_inverse) {
+std::tuple<Tensor, Tensor> native::_unique(const Tensor& input, bool sorted, bool return_inverse) {
   const auto [values, inverse, counts] = _unique2(input, sorted, return_inverse);
   return {values, inverse};
 }
 
-std::tuple<Tensor, Tensor, Tensor> _unique2(const Tensor& input, bool /*sorted*/, bool return_inverse,
-                                            bool return_counts) {
+std::tuple<Tensor, Tensor, Tensor> native::_unique2(const Tensor& input, bool /*sorted*/, bool return_inverse,
+                                                    bool return_counts) {
   return find_distinct(
       input,
       {.op = "unique", .dim = nullopt, .sorts = true, .wants_inverse = return_inverse, .wants_counts = return_counts});
 }
 
-std::tuple<Tensor, Tensor, Tensor> unique_dim(const Tensor& input, int64_t dim, bool /*sorted*/, bool return_inverse,
-                                              bool return_counts) {
+std::tuple<Tensor, Tensor, Tensor> native::unique_dim(const Tensor& input, int64_t dim, bool /*sorted*/,
+                                                      bool return_inverse, bool return_counts) {
   return find_distinct(
       input,
       {.op = "unique_dim", .dim = dim, .sorts = true, .wants_inverse = return_inverse, .wants_counts = return_counts});
 }
 
-std::tuple<Tensor, Tensor, Tensor> unique_consecutive(const Tensor& input, bool return_inverse, bool return_counts,
-                                                      optional<int64_t> dim) {
+std::tuple<Tensor, Tensor, Tensor> native::unique_consecutive(const Tensor& input, bool return_inverse,
+                                                              bool return_counts, optional<int64_t> dim) {
   return find_distinct(input, {.op = "unique_consecutive",
                                .dim = dim,
                                .sorts = false,

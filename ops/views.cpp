@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/native.hpp"
 #include "ops/rearrange.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/possible_view.hpp"
@@ -145,21 +146,6 @@ Tensor diagonal_of_square(const Tensor& square) {
   return TensorImpl::make_view(flat, {.primitive = Primitive::slice, .range = range}, std::move(layout));
 }
 
-// Makes `tensor`, under every handle, the view that `view_of` gives of it.
-template <class ViewOf>
-void become_view(const char* op, const Tensor& tensor, const ViewOf& view_of) {
-  if (tensor.is_leaf() && tensor.requires_grad() && !tensor.impl()->is_cut_from_history()) {
-    WEFT_CHECK(!GradMode::is_enabled(), op,
-               ": a leaf that requires grad can be changed in place only under NoGradGuard");
-    tensor.impl()->become_leaf_view(*view_of(tensor).impl());
-    return;
-  }
-  const AutoGradMode keep_history(true);
-  const Tensor former(std::make_shared<TensorImpl>(*tensor.impl()));
-  tensor.impl()->become(*view_of(former).impl());
-  if (former.retains_grad()) tensor.retain_grad();
-}
-
 }  // namespace
 
 Tensor without_dims(const Tensor& source, trace::DimSet dims) {
@@ -233,141 +219,127 @@ using runtime::shape_of;
 using runtime::ShapeRef;
 using runtime::wrap_dim;
 
-Tensor Tensor::view(IntArrayRef shape) const { return runtime::viewed("view", *this, requested_shape("view", shape)); }
-
-Tensor Tensor::view_symint(SymIntArrayRef shape) const {
-  return runtime::viewed("view", *this, requested_shape("view", shape));
+Tensor native::view(const Tensor& input, IntArrayRef shape) {
+  return runtime::viewed("view", input, requested_shape("view", shape));
 }
 
-Tensor Tensor::view_as(const Tensor& other) const { return runtime::viewed("view", *this, shape_of(other)); }
-
-Tensor Tensor::reshape(IntArrayRef shape) const {
-  return runtime::reshaped("reshape", *this, requested_shape("reshape", shape));
+Tensor native::view_symint(const Tensor& input, SymIntArrayRef shape) {
+  return runtime::viewed("view", input, requested_shape("view", shape));
 }
 
-Tensor Tensor::reshape_symint(SymIntArrayRef shape) const {
-  return runtime::reshaped("reshape", *this, requested_shape("reshape", shape));
+Tensor native::view_as(const Tensor& input, const Tensor& other) {
+  return runtime::viewed("view", input, shape_of(other));
 }
 
-Tensor Tensor::reshape_as(const Tensor& other) const { return runtime::reshaped("reshape", *this, shape_of(other)); }
-
-Tensor Tensor::expand(IntArrayRef shape) const {
-  return runtime::expanded("expand", *this, requested_shape("expand", shape));
+Tensor native::reshape(const Tensor& input, IntArrayRef shape) {
+  return runtime::reshaped("reshape", input, requested_shape("reshape", shape));
 }
 
-Tensor Tensor::expand_symint(SymIntArrayRef shape) const {
-  return runtime::expanded("expand", *this, requested_shape("expand", shape));
+Tensor native::reshape_symint(const Tensor& input, SymIntArrayRef shape) {
+  return runtime::reshaped("reshape", input, requested_shape("reshape", shape));
 }
 
-Tensor Tensor::expand_as(const Tensor& other) const { return runtime::expanded("expand", *this, shape_of(other)); }
+Tensor native::reshape_as(const Tensor& input, const Tensor& other) {
+  return runtime::reshaped("reshape", input, shape_of(other));
+}
 
-Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
-  const int first = wrap_dim("flatten", start_dim, dim());
-  const int last = wrap_dim("flatten", end_dim, dim());
+Tensor native::expand(const Tensor& input, IntArrayRef shape) {
+  return runtime::expanded("expand", input, requested_shape("expand", shape));
+}
+
+Tensor native::expand_symint(const Tensor& input, SymIntArrayRef shape) {
+  return runtime::expanded("expand", input, requested_shape("expand", shape));
+}
+
+Tensor native::expand_as(const Tensor& input, const Tensor& other) {
+  return runtime::expanded("expand", input, shape_of(other));
+}
+
+Tensor native::flatten(const Tensor& input, int64_t start_dim, int64_t end_dim) {
+  const int first = wrap_dim("flatten", start_dim, input.dim());
+  const int last = wrap_dim("flatten", end_dim, input.dim());
   WEFT_CHECK(first <= last, "flatten: start_dim ", start_dim, " comes after end_dim ", end_dim);
-  if (dim() == 0) return reshape(1);
-  if (first == last) return *this;
+  if (input.dim() == 0) return input.reshape(1);
+  if (first == last) return input;
   Shape shape =
-      trace::with_extent(shape_of(*this), first, trace::numel(shape_of(*this).slice(first, last - first + 1)));
+      trace::with_extent(shape_of(input), first, trace::numel(shape_of(input).slice(first, last - first + 1)));
   shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
-  return runtime::reshaped("flatten", *this, shape);
+  return runtime::reshaped("flatten", input, shape);
 }
 
-Tensor Tensor::unflatten(int64_t dim, IntArrayRef sizes) const {
-  return runtime::unflattened(*this, dim, requested_shape("unflatten", sizes));
+Tensor native::unflatten(const Tensor& input, int64_t dim, IntArrayRef sizes) {
+  return runtime::unflattened(input, dim, requested_shape("unflatten", sizes));
 }
 
-Tensor Tensor::unflatten_symint(int64_t dim, SymIntArrayRef sizes) const {
-  return runtime::unflattened(*this, dim, requested_shape("unflatten", sizes));
+Tensor native::unflatten_symint(const Tensor& input, int64_t dim, SymIntArrayRef sizes) {
+  return runtime::unflattened(input, dim, requested_shape("unflatten", sizes));
 }
 
-Tensor Tensor::squeeze() const {
+Tensor native::squeeze(const Tensor& input) {
   Ints dims;
-  for (int64_t at = 0; at < dim(); ++at) dims.push_back(at);
-  return squeeze(dims);
+  for (int64_t at = 0; at < input.dim(); ++at) dims.push_back(at);
+  return input.squeeze(dims);
 }
 
-Tensor Tensor::squeeze(IntArrayRef dims) const {
-  trace::DimSet dropped = runtime::listed_dims("squeeze", dims, dim());
-  for (int at = 0; at < dim(); ++at) {
+Tensor native::squeeze(const Tensor& input, IntArrayRef dims) {
+  trace::DimSet dropped = runtime::listed_dims("squeeze", dims, input.dim());
+  for (int at = 0; at < input.dim(); ++at) {
     if (!trace::contains(dropped, at)) continue;
-    if (!runtime::may_equal(shape_of(*this)[at], 1) || size(at) != 1) dropped &= ~trace::only_dim(at);
+    if (!runtime::may_equal(shape_of(input)[at], 1) || input.size(at) != 1) dropped &= ~trace::only_dim(at);
   }
-  return runtime::without_dims(*this, dropped);
+  return runtime::without_dims(input, dropped);
 }
 
-Tensor Tensor::unsqueeze(int64_t dim) const {
-  const int at = wrap_dim("unsqueeze", dim, this->dim() + 1);
-  runtime::Layout layout = runtime::unsqueezed(impl()->layout(), at);
+Tensor native::squeeze(const Tensor& input, int64_t dim) { return input.squeeze(IntArrayRef(dim)); }
+
+Tensor native::unsqueeze(const Tensor& input, int64_t dim) {
+  const int at = wrap_dim("unsqueeze", dim, input.dim() + 1);
+  runtime::Layout layout = runtime::unsqueezed(input.impl()->layout(), at);
   trace::check_shape("unsqueeze", layout.sizes);
-  return runtime::with_layout(*this, std::move(layout.sizes), std::move(layout.strides));
+  return runtime::with_layout(input, std::move(layout.sizes), std::move(layout.strides));
 }
 
-Tensor Tensor::permute(IntArrayRef dims) const {
-  WEFT_CHECK(std::ssize(dims) == dim(), "permute: the order ", dims, " does not fit shape ", sizes());
-  runtime::listed_dims("permute", dims, dim());
+Tensor native::permute(const Tensor& input, IntArrayRef dims) {
+  WEFT_CHECK(std::ssize(dims) == input.dim(), "permute: the order ", dims, " does not fit shape ", input.sizes());
+  runtime::listed_dims("permute", dims, input.dim());
   Ints order;
-  for (const int64_t each : dims) order.push_back(wrap_dim("permute", each, dim()));
-  return runtime::permuted(*this, order);
+  for (const int64_t each : dims) order.push_back(wrap_dim("permute", each, input.dim()));
+  return runtime::permuted(input, order);
 }
 
-Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
-  const int first = wrap_dim("transpose", dim0, dim());
-  const int second = wrap_dim("transpose", dim1, dim());
-  return runtime::permuted(*this,
-                           dim() == 0 ? Ints() : trace::order_swapping(trace::rank(shape_of(*this)), first, second));
+Tensor native::transpose(const Tensor& input, int64_t dim0, int64_t dim1) {
+  const int first = wrap_dim("transpose", dim0, input.dim());
+  const int second = wrap_dim("transpose", dim1, input.dim());
+  return runtime::permuted(
+      input, input.dim() == 0 ? Ints() : trace::order_swapping(trace::rank(shape_of(input)), first, second));
 }
 
-Tensor Tensor::t() const {
-  WEFT_CHECK(dim() <= 2, "t: the tensor must have at most 2 dims, but its shape is ", sizes());
-  return transpose(0, -1);
+Tensor native::t(const Tensor& input) {
+  WEFT_CHECK(input.dim() <= 2, "t: the tensor must have at most 2 dims, but its shape is ", input.sizes());
+  return input.transpose(0, -1);
 }
 
-Tensor Tensor::mT() const {
-  WEFT_CHECK(dim() != 1, "mT: needs a matrix or a batch of them, but the shape is ", sizes());
-  return dim() == 0 ? t() : transpose(-2, -1);
+Tensor native::mT(const Tensor& input) {
+  WEFT_CHECK(input.dim() != 1, "mT: needs a matrix or a batch of them, but the shape is ", input.sizes());
+  return input.dim() == 0 ? input.t() : input.transpose(-2, -1);
 }
 
-Tensor Tensor::movedim(int64_t source, int64_t destination) const {
-  const int from = wrap_dim("movedim", source, dim());
-  const int to = wrap_dim("movedim", destination, dim());
-  return runtime::permuted(*this, dim() == 0 ? Ints() : runtime::order_moving(trace::rank(shape_of(*this)), from, to));
+Tensor native::movedim(const Tensor& input, int64_t source, int64_t destination) {
+  const int from = wrap_dim("movedim", source, input.dim());
+  const int to = wrap_dim("movedim", destination, input.dim());
+  return runtime::permuted(input,
+                           input.dim() == 0 ? Ints() : runtime::order_moving(trace::rank(shape_of(input)), from, to));
 }
 
-Tensor Tensor::diagonal(int64_t offset, int64_t dim1, int64_t dim2) const {
-  const int rows = existing_dim("diagonal", dim1, *this);
-  const int columns = existing_dim("diagonal", dim2, *this);
+Tensor native::diagonal(const Tensor& input, int64_t offset, int64_t dim1, int64_t dim2) {
+  const int rows = existing_dim("diagonal", dim1, input);
+  const int columns = existing_dim("diagonal", dim2, input);
   WEFT_CHECK(rows != columns, "diagonal: dims ", dim1, " and ", dim2, " are the same");
-  const int64_t top = -std::clamp<int64_t>(offset, -size(rows), 0);
-  const int64_t left = std::clamp<int64_t>(offset, 0, size(columns));
-  const int64_t side = std::min(size(rows) - top, size(columns) - left);
-  const Tensor square = narrow(rows, top, side).narrow(columns, left, side);
+  const int64_t top = -std::clamp<int64_t>(offset, -input.size(rows), 0);
+  const int64_t left = std::clamp<int64_t>(offset, 0, input.size(columns));
+  const int64_t side = std::min(input.size(rows) - top, input.size(columns) - left);
+  const Tensor square = input.narrow(rows, top, side).narrow(columns, left, side);
   return runtime::diagonal_of_square(square.movedim(std::max(rows, columns), -1).movedim(std::min(rows, columns), -2));
-}
-
-const Tensor& Tensor::squeeze_() const {
-  runtime::become_view("squeeze_", *this, [](const Tensor& tensor) { return tensor.squeeze(); });
-  return *this;
-}
-
-const Tensor& Tensor::squeeze_(IntArrayRef dims) const {
-  runtime::become_view("squeeze_", *this, [&](const Tensor& tensor) { return tensor.squeeze(dims); });
-  return *this;
-}
-
-const Tensor& Tensor::unsqueeze_(int64_t dim) const {
-  runtime::become_view("unsqueeze_", *this, [&](const Tensor& tensor) { return tensor.unsqueeze(dim); });
-  return *this;
-}
-
-const Tensor& Tensor::transpose_(int64_t dim0, int64_t dim1) const {
-  runtime::become_view("transpose_", *this, [&](const Tensor& tensor) { return tensor.transpose(dim0, dim1); });
-  return *this;
-}
-
-const Tensor& Tensor::t_() const {
-  runtime::become_view("t_", *this, [](const Tensor& tensor) { return tensor.t(); });
-  return *this;
 }
 
 }  // namespace weft

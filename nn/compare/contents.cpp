@@ -4,7 +4,7 @@
 #include <iomanip>
 #include <limits>
 
-#include "weft/ops/complex.hpp"
+#include "weft/ops/functions.hpp"
 
 namespace weft::nn {
 namespace {

@@ -4,38 +4,33 @@
 
 namespace weft::nn {
 namespace functional {
-namespace {
-
-Tensor placed(const Tensor& result, const Tensor& input, bool inplace) {
-  return inplace ? input.copy_(result) : result;
-}
-
-}  // namespace
 
 Tensor relu(const Tensor& input, const ReLUFuncOptions& options) {
-  return placed(input.relu(), input, options.inplace());
+  return options.inplace() ? input.relu_() : input.relu();
 }
 
 Tensor relu6(const Tensor& input, const ReLU6FuncOptions& options) {
-  return placed(weft::relu6(input), input, options.inplace());
+  return options.inplace() ? relu6_(input) : weft::relu6(input);
 }
 
 Tensor selu(const Tensor& input, const SELUFuncOptions& options) {
-  return placed(weft::selu(input), input, options.inplace());
+  return options.inplace() ? selu_(input) : weft::selu(input);
 }
 
 Tensor leaky_relu(const Tensor& input, const LeakyReLUFuncOptions& options) {
-  return placed(weft::leaky_relu(input, options.negative_slope()), input, options.inplace());
+  return options.inplace() ? leaky_relu_(input, options.negative_slope())
+                           : weft::leaky_relu(input, options.negative_slope());
 }
 
 Tensor elu(const Tensor& input, const ELUFuncOptions& options) {
-  return placed(weft::elu(input, options.alpha()), input, options.inplace());
+  return options.inplace() ? elu_(input, options.alpha()) : weft::elu(input, options.alpha());
 }
 
 Tensor hardtanh(const Tensor& input, const HardtanhFuncOptions& options) {
   WEFT_CHECK(options.min_val() <= options.max_val(), "hardtanh: min_val is ", options.min_val(),
              ", which is above max_val, ", options.max_val());
-  return placed(weft::hardtanh(input, options.min_val(), options.max_val()), input, options.inplace());
+  return options.inplace() ? hardtanh_(input, options.min_val(), options.max_val())
+                           : weft::hardtanh(input, options.min_val(), options.max_val());
 }
 
 Tensor gelu(const Tensor& input, const GELUFuncOptions& options) { return weft::gelu(input, options.approximate()); }

@@ -1,6 +1,6 @@
 #include "weft/nn/dropout.hpp"
 
-#include "weft/ops/dropout.hpp"
+#include "weft/ops/functions.hpp"
 
 namespace weft::nn::functional {
 

@@ -5,7 +5,7 @@
 
 #include "weft/nn/init.hpp"
 #include "weft/ops/creation.hpp"
-#include "weft/ops/matmul.hpp"
+#include "weft/ops/functions.hpp"
 
 namespace weft::nn {
 

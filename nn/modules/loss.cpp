@@ -1,6 +1,6 @@
 #include "weft/nn/loss.hpp"
 
-#include "weft/ops/losses.hpp"
+#include "weft/ops/functions.hpp"
 
 namespace weft::nn::functional {
 namespace {

@@ -159,6 +159,12 @@ Fault compare_in_place(const Sample& sample, const Call& form, ScalarType dtype)
   return difference(actual, expected, dtype);
 }
 
+Fault compare_listed_forms(const Call& call, const Tensors& inputs) {
+  if (call.check_forms == nullptr) return std::nullopt;
+  const FormCheck check(call, inputs);
+  return check.faults.empty() ? Fault() : check.faults.front();
+}
+
 Fault compare_aliasing(const Row& row, const Sample& sample) {
   const Tensors inputs = each(make_inputs(sample.inputs, row.dtypes.front()), &Tensor::detach);
   Tensors early = sample.call(inputs);
@@ -286,7 +292,10 @@ Faults check_forms(const Row& row) {
   for (const Sample& sample : row.samples) {
     for (const ScalarType dtype : row.dtypes) {
       const Tensors inputs = make_inputs(sample.inputs, dtype);
+      note(faults, row, sample.call, describe(sample, dtype),
+           [&] { return compare_listed_forms(sample.call, inputs); });
       for (const Call& spelling : sample.spellings) {
+        note(faults, row, spelling, describe(sample, dtype), [&] { return compare_listed_forms(spelling, inputs); });
         note(faults, row, spelling, describe(sample, dtype),
              [&] { return difference(outcome_of(spelling, inputs), outcome_of(sample.call, inputs), dtype); });
       }
@@ -309,7 +318,7 @@ Faults check_rejections(const Row& row) {
         // A fault in the values shows only when they are read.
         outcome_of(rejection.call, inputs);
       } catch (const Error& error) {
-        if (std::string_view(error.what()).starts_with(row.name)) return std::nullopt;
+        if (std::string_view(error.what()).starts_with(row.name)) return compare_listed_forms(rejection.call, inputs);
         return str("the message does not begin with the op's name: ", error.what());
       }
       return "was accepted";

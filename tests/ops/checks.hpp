@@ -28,7 +28,8 @@ Faults check_derivatives(const Row& row);
 // stay last, where a sample says so. tests/oracle compares the strides of every result with libtorch's.
 Faults check_layouts(const Row& row);
 
-// Other spellings and in-place forms give the same results and gradients, and only views alias their input.
+// Other spellings and in-place forms give the same results and gradients, and only views alias their input. A call that
+// is written with ALL_FORMS goes through the checks of forms.hpp too.
 Faults check_forms(const Row& row);
 
 // Bad arguments throw an `Error` that names the op.

@@ -108,7 +108,7 @@ void add_random_ops(Table& table) {
       .with_gradient(Gradient::none)
       .fuses();
   table.add("normal", floats())
-      .sample(CALL(normal(a.detach(), b.detach())), {reals({5, 19}), positives({19})})
+      .sample(ALL_FORMS(normal, a.detach(), b.detach()), {reals({5, 19}), positives({19})})
       .gives({{1.0, 2.0}, 0.0}, {{1.0, 2.0}})
       .rejects(CALL(normal(0, -1, {2})))
       .with_gradient(Gradient::none)
@@ -133,18 +133,18 @@ void add_random_ops(Table& table) {
       .fuses();
   table.add("bernoulli", floats())
       .sample(CALL(a.detach().bernoulli()), {reals({5, 19}, 0, 1)})
-      .spelled(CALL(bernoulli(a.detach())))
+      .spelled(ALL_FORMS(bernoulli, a.detach()))
       .gives({{0.0, 1.0}}, {{0.0, 1.0}})
       .pin(CALL(a.bernoulli_(1)), {{5, 9}}, {{1, 1}})
-      .rejects(CALL(a.bernoulli(1.5)), {reals({2})})
+      .rejects(ALL_FORMS(bernoulli, a, 1.5), {reals({2})})
       .with_gradient(Gradient::none)
       .fuses(2, 2);
   table.add("multinomial", {kFloat32, kFloat64})
       .sample(CALL(a.multinomial(2)), {positives({5, 19})})
-      .spelled(CALL(multinomial(a, 2)))
+      .spelled(ALL_FORMS(multinomial, a, 2))
       .sample(CALL(a.multinomial(3, true)), {positives({2})})
       .gives({{0.0, 2.0, 0.0}}, {{1, 1, 1}})
-      .rejects(CALL(a.multinomial(3)), {positives({2})})
+      .rejects(ALL_FORMS(multinomial, a, 3), {positives({2})})
       .with_gradient(Gradient::none)
       .does_not_fuse();
 }

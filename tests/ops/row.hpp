@@ -11,6 +11,10 @@
 #include "tests/support/values.hpp"
 #include "weft/core.hpp"
 
+#ifndef BUILT_ON_LIBTORCH
+#include "tests/ops/forms.hpp"
+#endif
+
 // A call on up to four tensors, named a, b, c and d, kept with its text.
 #define CALL(...)                                                                                        \
   ::weft::op_table::Call {                                                                               \
@@ -25,6 +29,18 @@
 #else
 #define WEFT_ONLY_CALL(...) \
   ::weft::op_table::Call { #__VA_ARGS__, CALL(__VA_ARGS__).function, true }
+#endif
+
+// The call `name(arguments...)`. The op's method, in-place and `_out` forms are checked on the same arguments.
+#ifdef BUILT_ON_LIBTORCH
+#define ALL_FORMS(name, ...) CALL(name(__VA_ARGS__))
+#else
+#define ALL_FORMS(name, ...)                                                                                     \
+  ::weft::op_table::Call {                                                                                       \
+    #name "(" #__VA_ARGS__ ")", CALL(name(__VA_ARGS__)).function, false,                                         \
+        [](FormCheck& check, [[maybe_unused]] Tensor& a, [[maybe_unused]] Tensor& b, [[maybe_unused]] Tensor& c, \
+           [[maybe_unused]] Tensor& d) { forms_of::name(check, __VA_ARGS__); }                                   \
+  }
 #endif
 
 // One element of a pointwise op's result, from the same element of up to three inputs.
@@ -45,10 +61,13 @@ Tensors as_list(const std::tuple<Tensor, Tensor>& results);
 Tensors as_list(const std::pair<Tensor, Tensor>& results);
 Tensors as_list(Tensors results);
 
+class FormCheck;
+
 struct Call {
   const char* text;
   Tensors (*function)(Tensor&, Tensor&, Tensor&, Tensor&);  // libtorch's in-place functions take no const tensor.
   bool is_weft_only = false;
+  void (*check_forms)(FormCheck&, Tensor&, Tensor&, Tensor&, Tensor&) = nullptr;
 
   // It sets the seed, so that random ops can be compared like any other.
   Tensors operator()(Tensors inputs, uint64_t seed = 1) const;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "weft/data/example.hpp"
-#include "weft/ops/joins.hpp"
+#include "weft/ops/functions.hpp"
 
 namespace weft::data {
 namespace datasets {

@@ -6,7 +6,7 @@
 
 #include "weft/data/example.hpp"
 #include "weft/ops/creation.hpp"
-#include "weft/ops/joins.hpp"
+#include "weft/ops/functions.hpp"
 
 namespace weft::data::transforms {
 

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "weft/nn/layer.hpp"
-#include "weft/ops/activations.hpp"
-#include "weft/ops/pointwise.hpp"
+#include "weft/ops/operators.hpp"
 
 namespace weft::nn {
 

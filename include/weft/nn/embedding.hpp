@@ -2,7 +2,7 @@
 #pragma once
 
 #include "weft/nn/layer.hpp"
-#include "weft/ops/indexing.hpp"
+#include "weft/ops/functions.hpp"
 
 namespace weft::nn {
 

@@ -1,13 +1,12 @@
-// Functions that make tensors.
+// Tensors from a program's own data. The ops that make tensors, such as `zeros` and `randn`, are in schema.hpp.
 #pragma once
 
 #include <functional>
 #include <initializer_list>
 #include <span>
-#include <string_view>
 #include <vector>
 
-#include "weft/tensor.hpp"
+#include "weft/ops/functions.hpp"
 
 namespace weft {
 
@@ -61,75 +60,33 @@ Tensor from_blob(void* data, IntArrayRef shape, Deleter deleter, const TensorOpt
 Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter deleter,
                  const TensorOptions& options = {});
 
-Tensor full(IntArrayRef shape, const Scalar& value, const TensorOptions& options = {});
-Tensor zeros(IntArrayRef shape, const TensorOptions& options = {});
-Tensor ones(IntArrayRef shape, const TensorOptions& options = {});
-inline Tensor empty(IntArrayRef shape, const TensorOptions& options = {}) { return zeros(shape, options); }
+/// Seeds the one generator that all random ops share.
+void manual_seed(uint64_t seed);
 
-Tensor full_symint(SymIntArrayRef shape, const Scalar& value, const TensorOptions& options = {});
-Tensor zeros_symint(SymIntArrayRef shape, const TensorOptions& options = {});
-Tensor ones_symint(SymIntArrayRef shape, const TensorOptions& options = {});
+// ---- Shorthands for the ops of schema.hpp that make tensors ----
+
+inline Tensor empty(IntArrayRef shape, const TensorOptions& options = {}) { return zeros(shape, options); }
 inline Tensor empty_symint(SymIntArrayRef shape, const TensorOptions& options = {}) {
   return zeros_symint(shape, options);
 }
-
-/// A number as a tensor of rank 0: float32, unless `options` names a dtype. A `SymInt` is not computed.
-Tensor scalar_tensor(const Operand& number, const TensorOptions& options = {});
-
-Tensor full_like(const Tensor& input, const Scalar& value, const TensorOptions& options = {});
 inline Tensor zeros_like(const Tensor& input, const TensorOptions& options = {}) {
   return full_like(input, 0, options);
 }
 inline Tensor ones_like(const Tensor& input, const TensorOptions& options = {}) { return full_like(input, 1, options); }
 inline Tensor empty_like(const Tensor& input, const TensorOptions& options = {}) { return zeros_like(input, options); }
-
-Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, const TensorOptions& options = {});
 inline Tensor arange(const Scalar& start, const Scalar& end, const TensorOptions& options = {}) {
   return arange(start, end, 1, options);
 }
 inline Tensor arange(const Scalar& end, const TensorOptions& options = {}) { return arange(0, end, 1, options); }
-/// 0, 1 and so on, up to `end`, which is not computed. int64, unless `options` names a dtype.
-Tensor arange_symint(const SymInt& end, const TensorOptions& options = {});
-/// `steps` evenly spaced numbers, both ends included.
-Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, const TensorOptions& options = {});
-
-Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options = {});
 inline Tensor eye(int64_t size, const TensorOptions& options = {}) { return eye(size, size, options); }
-
-/// Views of each vector, expanded over the grid of them all. `indexing` is "ij", or "xy" to swap the first two dims.
-std::vector<Tensor> meshgrid(TensorList tensors, std::string_view indexing = "ij");
-
-// Each random call takes its own stream at the call, so its draws do not depend on when or how they are computed.
-void manual_seed(uint64_t seed);
-Tensor rand(IntArrayRef shape, const TensorOptions& options = {});
-Tensor randn(IntArrayRef shape, const TensorOptions& options = {});
-Tensor rand_symint(SymIntArrayRef shape, const TensorOptions& options = {});
-Tensor randn_symint(SymIntArrayRef shape, const TensorOptions& options = {});
-Tensor rand_like(const Tensor& input, const TensorOptions& options = {});
-Tensor randn_like(const Tensor& input, const TensorOptions& options = {});
-/// Uniform integers in [low, high); int64 unless `options` names a dtype.
-Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const TensorOptions& options = {});
 inline Tensor randint(int64_t high, IntArrayRef shape, const TensorOptions& options = {}) {
   return randint(0, high, shape, options);
 }
-Tensor randint_symint(int64_t low, int64_t high, SymIntArrayRef shape, const TensorOptions& options = {});
 inline Tensor randint_symint(int64_t high, SymIntArrayRef shape, const TensorOptions& options = {}) {
   return randint_symint(0, high, shape, options);
 }
-Tensor randint_like(const Tensor& input, int64_t low, int64_t high, const TensorOptions& options = {});
 inline Tensor randint_like(const Tensor& input, int64_t high, const TensorOptions& options = {}) {
   return randint_like(input, 0, high, options);
-}
-Tensor randperm(int64_t n, const TensorOptions& options = {});
-/// There is one generator, so `generator` is always `nullopt`.
-Tensor normal(double mean, double std, IntArrayRef shape, std::nullopt_t generator = nullopt,
-              const TensorOptions& options = {});
-/// One draw for each element of `mean` and `std`, which broadcast.
-Tensor normal(const Operand& mean, const Operand& std);
-inline Tensor bernoulli(const Tensor& input) { return input.bernoulli(); }
-inline Tensor bernoulli(const Tensor& input, double p) { return input.bernoulli(p); }
-inline Tensor multinomial(const Tensor& input, int64_t num_samples, bool replacement = false) {
-  return input.multinomial(num_samples, replacement);
 }
 
 }  // namespace weft

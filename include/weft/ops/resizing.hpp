@@ -1,16 +1,9 @@
-// Padding and resampling. nn::functional has the forms that take options.
+// Resampling, which nn::functional::interpolate offers.
 #pragma once
-
-#include <string_view>
 
 #include "weft/tensor.hpp"
 
 namespace weft {
-
-/// `widths` has a pair for each of the last dims, last first. `mode` is "constant", "reflect", "replicate" or
-/// "circular".
-Tensor pad(const Tensor& input, IntArrayRef widths, std::string_view mode = "constant",
-           optional<double> value = nullopt);
 
 namespace detail {
 

@@ -1,0 +1,35 @@
+// The ops as functions. schema.hpp lists them, with their parameters.
+#pragma once
+
+#include <concepts>
+#include <utility>
+#include <vector>
+
+#include "weft/tensor.hpp"
+
+namespace weft {
+
+/// How a loss combines its elements.
+namespace Reduction {
+enum Reduction : uint8_t { None, Mean, Sum };
+}
+
+#define WEFT_OP(Result, name, forms, ...) WEFT_EACH_FORM(WEFT_FREE_, forms, Result, name, __VA_ARGS__)
+#include "weft/ops/schema.hpp"
+
+inline Tensor detach(const Tensor& input) { return input.detach(); }
+inline bool equal(const Tensor& input, const Tensor& other) { return input.equal(other); }
+inline bool allclose(const Tensor& input, const Tensor& other, double rtol = 1e-5, double atol = 1e-8,
+                     bool equal_nan = false) {
+  return input.allclose(other, rtol, atol, equal_nan);
+}
+
+template <std::same_as<Tensor> Sizes>
+std::vector<Tensor> split_with_sizes(const Tensor& input, const Sizes& sizes, int64_t dim = 0) {
+  return input.split_with_sizes(sizes, dim);
+}
+
+/// The first `first_size` indices of `dim`, and the rest: `auto [head, tail] = split_along(x, 1, 3)`.
+std::pair<Tensor, Tensor> split_along(const Tensor& input, int64_t dim, int64_t first_size);
+
+}  // namespace weft

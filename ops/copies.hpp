@@ -1,0 +1,25 @@
+// How the in-place and `_out` forms of an op store its result. `form` is the name that an error begins with.
+#pragma once
+
+#include <functional>
+
+#include "weft/tensor.hpp"
+
+namespace weft::runtime {
+
+using TensorFunction = std::function<Tensor(const Tensor&)>;
+
+// `result` must have the shape of `target`, and a dtype of no higher category.
+void update(const char* form, const Tensor& target, const Tensor& result);
+
+// For an op that leaves most elements alone, so that other threads may write those. `op` is given the old elements.
+void update_some(const char* form, const Tensor& target, const TensorFunction& op);
+
+// Makes `target`, under every handle, the view that `view_of` gives of it.
+void become_view(const char* form, const Tensor& target, const TensorFunction& view_of);
+
+// As update(), but an empty out takes its result's shape and strides, and in grad mode nothing may require grad.
+// Every out is checked before any is written.
+void store_outs(const char* form, TensorList outs, TensorList results);
+
+}  // namespace weft::runtime
