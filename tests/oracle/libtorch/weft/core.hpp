@@ -14,7 +14,7 @@ using at::complex;
 using torch::kBool, torch::kUInt8, torch::kInt8, torch::kInt16, torch::kInt32, torch::kInt64;
 using torch::kFloat16, torch::kFloat32, torch::kFloat64, torch::NoGradGuard, torch::AutoGradMode;
 using torch::tensor;
-using torch::ad::isDifferentiableType;
+using torch::autograd::isDifferentiableType;
 namespace nn = torch::nn;
 using torch::kArea, torch::kBicubic, torch::kBilinear, torch::kLinear, torch::kNearest, torch::kNearestExact;
 
