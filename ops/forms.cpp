@@ -5,16 +5,20 @@
 
 #include "ops/copies.hpp"
 #include "ops/native.hpp"
+#include "runtime/evaluation/deferred_errors.hpp"
 #include "trace/provenance.hpp"
 
 namespace weft {
 namespace {
 
-// Throws the error being handled again, as one of `form`: "silu: why" becomes "silu_: why".
-[[noreturn, gnu::cold]] void rethrow_as(std::string_view form, std::string_view op, const Error& error) {
+// Throws the error being handled again, as one of `form`: "silu: why" becomes "silu_: why". A deferred error that
+// another op left behind is not the form's, and keeps its name.
+[[noreturn, gnu::cold]] void rethrow_as(std::string_view form, std::string_view op, const Error& error,
+                                        bool is_deferred) {
   std::string_view message = error.what();
-  if (typeid(error) != typeid(Error) || message.starts_with(str(form, ": "))) throw;
-  if (message.starts_with(str(op, ": "))) message.remove_prefix(op.size() + 2);
+  const bool names_op = message.starts_with(str(op, ": "));
+  if (typeid(error) != typeid(Error) || message.starts_with(str(form, ": ")) || (is_deferred && !names_op)) throw;
+  if (names_op) message.remove_prefix(op.size() + 2);
   fail(form, ": ", message);
 }
 
@@ -22,10 +26,11 @@ namespace {
 template <class Body>
 void run_as(const char* form, const char* op, const Body& body) {
   const trace::OpScope scope(form);
+  const int64_t deferred_before = runtime::deferred_throws();
   try {
     body();
   } catch (const Error& error) {
-    rethrow_as(form, op, error);
+    rethrow_as(form, op, error, runtime::deferred_throws() != deferred_before);
   }
 }
 

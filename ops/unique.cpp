@@ -12,7 +12,6 @@ namespace {
 using runtime::ScalarOp;
 using runtime::shape_of;
 using runtime::Variable;
-using runtime::wrap;
 using trace::Size;
 
 struct Request {

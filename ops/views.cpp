@@ -8,7 +8,6 @@
 #include "ops/rearrange.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/possible_view.hpp"
-#include "weft/autograd.hpp"
 
 namespace weft {
 namespace runtime {

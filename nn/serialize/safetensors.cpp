@@ -1,7 +1,6 @@
 #include "nn/serialize/safetensors.hpp"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cstring>
 #include <nlohmann/json.hpp>

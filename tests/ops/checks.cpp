@@ -151,7 +151,7 @@ Tensors run_in_place(const Call& call, Tensors inputs) {
 Fault compare_in_place(const Sample& sample, const Call& form, ScalarType dtype) {
   const Tensors inputs = make_inputs(sample.inputs, dtype);
   const Tensor result = sample.call(inputs).at(0);
-  if (result.is_floating_point() && isIntegralType(dtype, true)) return std::nullopt;  // It could not be stored.
+  if (!can_store(result, dtype)) return std::nullopt;
   const Outcome expected = outcome_of([&](const Tensors& x) { return Tensors{sample.call(x)[0].to(dtype)}; }, inputs);
   Outcome actual = outcome_of([&](const Tensors& x) { return run_in_place(form, x); }, inputs);
   // Overwriting with a constant leaves a history, whose gradients are zero.
@@ -314,11 +314,14 @@ Faults check_rejections(const Row& row) {
     note(faults, row, rejection.call, "bad arguments", [&]() -> Fault {
       const NoGradGuard no_grad;
       const Tensors inputs = make_inputs(rejection.inputs, row.dtypes.front());
+      Tensors results;
       try {
-        // A fault in the values shows only when they are read.
-        outcome_of(rejection.call, inputs);
+        results = rejection.call(inputs);
+        // A deferred error shows only when the results are read. It names the op, whatever the form.
+        outcome_of([&](const Tensors&) { return results; }, inputs);
       } catch (const Error& error) {
-        if (std::string_view(error.what()).starts_with(row.name)) return compare_listed_forms(rejection.call, inputs);
+        if (std::string_view(error.what()).starts_with(row.name))
+          return results.empty() ? compare_listed_forms(rejection.call, inputs) : std::nullopt;
         return str("the message does not begin with the op's name: ", error.what());
       }
       return "was accepted";

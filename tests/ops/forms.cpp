@@ -5,14 +5,14 @@
 namespace weft::op_table {
 namespace {
 
-bool can_store(const Tensor& result, ScalarType dtype) {
-  return detail::traits_of(result.dtype()).category <= detail::traits_of(dtype).category;
-}
-
 // The first parameter of `add` is an Operand, which may be a number. Then the call has no method form.
 const Tensor* tensor_in(const Operand& operand) { return operand.tensor(); }
 
 }  // namespace
+
+bool can_store(const Tensor& result, ScalarType dtype) {
+  return detail::traits_of(result.dtype()).category <= detail::traits_of(dtype).category;
+}
 
 FormCheck::FormCheck(const Call& call, Tensors inputs) : call_(call), inputs_(std::move(inputs)) {
   try {
@@ -73,7 +73,7 @@ void FormCheck::out(const std::string& name, size_t count, const std::function<T
   const auto run_on = [&](const std::function<Tensor(const Tensor& result)>& make_out) {
     Tensors outs;
     for (size_t i = 0; i < count; ++i) outs.push_back(make_out(results_.empty() ? zeros({0}) : results_[i]));
-    const Tensors handles = outs;
+    Tensors handles = outs;
     if (!form(outs).back().is_same(handles.back())) faults.push_back(name + " did not return its out");
     return handles;
   };
@@ -86,8 +86,11 @@ void FormCheck::out(const std::string& name, size_t count, const std::function<T
 
   const NoGradGuard no_grad;
   expect_same(name, [&] { return run_on(empty_out); }, {});
-  expect_rejection(name, "an out of another shape",
-                   [&] { run_on([](const Tensor& result) { return result.new_empty({result.numel() + 1, 1}); }); });
+  expect_rejection(
+      name, "an out of another shape",
+      [&] {  // If the result's size depends on values, the error comes at the read.
+        support::read(run_on([](const Tensor& result) { return result.new_empty({result.numel() + 1, 1}); }).front());
+      });
   if (results_.front().dtype() != kBool) {
     expect_rejection(name, "a bool out",
                      [&] { run_on([](const Tensor& result) { return zeros(result.sizes(), kBool); }); });

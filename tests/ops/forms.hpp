@@ -38,6 +38,9 @@ class FormCheck {
   Tensors results_;  // None if the call throws.
 };
 
+// Whether an in-place or `_out` form may store `result` in a tensor of `dtype`.
+bool can_store(const Tensor& result, ScalarType dtype);
+
 // The names of all the in-place and `_out` forms.
 std::set<std::string> listed_forms();
 

@@ -43,6 +43,7 @@ void add_sums(Table& table) {
       .spelled(ALL_FORMS(var, a, 1))
       .gives({unsorted_matrix()}, {{4.0, 4.0}})
       .sample(CALL(a.var({0, 2}, false, true)), {reals({3, 4, 5})})
+      .spelled(ALL_FORMS(var, a, {0, 2}, false, true))
       .pin(CALL(a.var(false)), {{10001.0, 10003.0}}, {1.0})
       .rejects(ALL_FORMS(var, a), {typed(kInt64, {2})})
       .fuses(1, 7);
@@ -51,6 +52,7 @@ void add_sums(Table& table) {
       .spelled(ALL_FORMS(std, a, 1))
       .gives({unsorted_matrix()}, {{2.0, 2.0}})
       .sample(CALL(a.std({0, 2}, Scalar(2), true)), {reals({3, 4, 5})})
+      .spelled(ALL_FORMS(std, a, {0, 2}, Scalar(2), true))
       .pin(CALL(a.std()), {{1.0}}, {kNan})
       .rejects(ALL_FORMS(std, a, 2), {reals({2, 3})})
       .fuses(1, 7);
@@ -198,7 +200,7 @@ void add_rowwise_ops(Table& table) {
       .does_not_fuse();
   table.add("argsort", ordered())
       .sample(CALL(a.argsort()), {reals({5, 19})})
-      .spelled(ALL_FORMS(argsort, a))
+      .spelled(ALL_FORMS(argsort, a, true, -1, false))
       .gives({unsorted_matrix()}, {{{0, 2, 1}, {1, 0, 2}}})
       .rejects(ALL_FORMS(argsort, a, 1, false), {reals({2})})
       .with_gradient(Gradient::none)

@@ -33,7 +33,8 @@
 
 // The call `name(arguments...)`. The op's method, in-place and `_out` forms are checked on the same arguments.
 #ifdef BUILT_ON_LIBTORCH
-#define ALL_FORMS(name, ...) CALL(name(__VA_ARGS__))
+#define ALL_FORMS(name, ...) \
+  ::weft::op_table::Call { #name "(" #__VA_ARGS__ ")", CALL(weft::name(__VA_ARGS__)).function }
 #else
 #define ALL_FORMS(name, ...)                                                                                     \
   ::weft::op_table::Call {                                                                                       \
