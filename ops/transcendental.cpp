@@ -72,6 +72,19 @@ Tensor logarithm(const char* op, double base, const Tensor& input) {
 Tensor native::log2(const Tensor& input) { return logarithm("log2", 2, input); }
 Tensor native::log10(const Tensor& input) { return logarithm("log10", 10, input); }
 
+// Beyond its limits, the gradient is 0 if the input is clamped, and NaN if not. As in libtorch, a negative eps is none.
+Tensor native::logit(const Tensor& input, optional<double> eps) {
+  const bool clamps = eps && *eps >= 0;
+  const auto formula = [&](const Variable& x) {
+    const Variable low = runtime::argument(clamps ? *eps : 0, x.dtype());
+    const Variable high = 1 - low;
+    const Variable p = clamps ? select(x < low, low, select(high < x, high, x))
+                              : x * select((x < low) | (high < x), constant(x.dtype(), NAN), constant(x.dtype(), 1));
+    return pointwise(ScalarOp::log, p) - pointwise(ScalarOp::log1p, -p);
+  };
+  return elementwise("logit", Promotion::to_float, formula, input);
+}
+
 Tensor native::exp2(const Tensor& input) {
   const auto formula = [](const Variable& x) { return pointwise(ScalarOp::pow, constant(x.dtype(), 2), x); };
   return elementwise("exp2", Promotion::to_float, formula, input);

@@ -140,6 +140,13 @@ void add_powers_and_logarithms(Table& table) {
       .computes(FORMULA(std::log(a)))
       .gives({{0.0, -1.0, kInf}}, {{-kInf, kNan, kInf}})
       .fuses();
+  table.add("logit", ordered())
+      .sample(ALL_FORMS(logit, a), {reals({5, 19}, 0.1, 0.9)})
+      .computes(FORMULA(std::log(a / (1 - a))))
+      .gives({{-1.0, 0.0, 1.0, 2.0}}, {{kNan, -kInf, kInf, kNan}})
+      .pin(CALL(logit(a, 0.2)), {{-1.0, 0.5, 1.0}}, {{-1.38629436, 0.0, 1.38629436}})
+      .pin(CALL(autograd::grad({logit(a.requires_grad_(), 0.2).sum()}, {a})), {{0.1, 0.5, 2.0}}, {{0.0, 4.0, 0.0}})
+      .fuses();
   table.add("log2", ordered())
       .sample(CALL(a.log2()), {positives({5, 19})})
       .spelled(ALL_FORMS(log2, a))

@@ -55,6 +55,9 @@ WEFT_OP(Tensor, bitwise_not, (function, method, method_, out), (const Tensor&, i
 WEFT_OP(Tensor, isnan, (function, method), (const Tensor&, input))
 WEFT_OP(Tensor, isinf, (function, method), (const Tensor&, input))
 WEFT_OP(Tensor, isfinite, (function, method), (const Tensor&, input))
+/// The inverse of `sigmoid`. With `eps`, the input is first clamped to [eps, 1 - eps].
+WEFT_OP(Tensor, logit, (function, method, function_, method_, out),
+        (const Tensor&, input), (optional<double>, eps, nullopt))
 /// By default NaN becomes 0, and each infinity the nearest finite number.
 WEFT_OP(Tensor, nan_to_num, (function, method, function_, method_, out), (const Tensor&, input),
         (optional<double>, nan, nullopt), (optional<double>, posinf, nullopt), (optional<double>, neginf, nullopt))
