@@ -6,7 +6,6 @@
 #include <mutex>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "trace/scalar_op.hpp"
@@ -97,7 +96,7 @@ class PlanMeter {
     Flow written;
     Amount flops;
 
-    std::string_view largest_stage;
+    std::string largest_stage;
     trace::Shape largest_extents;
     int stages = 0;
     trace::SmallVector<trace::ScalarOp, 8> ops;  // Each once, in order of first use.

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "weft/nn/layer.hpp"
-#include "weft/ops/activations.hpp"
-#include "weft/ops/pointwise.hpp"
+#include "weft/ops/operators.hpp"
 
 namespace weft::nn {
 
@@ -131,7 +130,10 @@ class PReLUImpl : public detail::Layer<PReLUOptions> {
  public:
   explicit PReLUImpl(const PReLUOptions& prelu_options = {});
 
-  Tensor forward(const Tensor& input) const { return prelu(input, weight); }
+  Tensor forward(const Tensor& input) const {
+    const auto scope = forward_scope();
+    return prelu(input, weight);
+  }
 
   Tensor weight;
 };

@@ -1,51 +1,35 @@
-// Splitting and joining. A split moves no data, and a join is stored only if something needs it whole.
-#pragma once
+// Part of the list of ops: see schema.hpp. Included by itself, it declares the ops.
+#ifndef WEFT_OP
+#include "weft/ops/operators.hpp"
+#else
+// clang-format off
 
-#include <concepts>
-#include <utility>
-#include <vector>
+// ---- Splits, whose pieces are views, and joins, which are stored only if something needs them whole ----
 
-#include "weft/tensor.hpp"
-
-namespace weft {
-
-Tensor cat(TensorList tensors, int64_t dim = 0);
-Tensor stack(TensorList tensors, int64_t dim = 0);
-inline Tensor concat(TensorList tensors, int64_t dim = 0) { return cat(tensors, dim); }
+WEFT_OP(std::vector<Tensor>, split, (function, method), (const Tensor&, input), (int64_t, size), (int64_t, dim, 0))
+WEFT_OP(std::vector<Tensor>, split, (function, method), (const Tensor&, input), (IntArrayRef, sizes), (int64_t, dim, 0))
+WEFT_OP(std::vector<Tensor>, split_with_sizes, (function, method),
+        (const Tensor&, input), (IntArrayRef, sizes), (int64_t, dim, 0))
+WEFT_OP(std::vector<Tensor>, split_with_sizes_symint, (function, method),
+        (const Tensor&, input), (SymIntArrayRef, sizes), (int64_t, dim, 0))
+WEFT_OP(std::vector<Tensor>, chunk, (function, method), (const Tensor&, input), (int64_t, chunks), (int64_t, dim, 0))
+WEFT_OP(std::vector<Tensor>, tensor_split, (function, method),
+        (const Tensor&, input), (int64_t, sections), (int64_t, dim, 0))
+WEFT_OP(std::vector<Tensor>, tensor_split, (function, method),
+        (const Tensor&, input), (IntArrayRef, indices), (int64_t, dim, 0))
+/// A vector of indices stays lazy. A number of sections, of rank 0, is read at the call.
+WEFT_OP(std::vector<Tensor>, tensor_split, (function, method),
+        (const Tensor&, input), (const Tensor&, indices_or_sections), (int64_t, dim, 0))
+WEFT_OP(std::vector<Tensor>, tensor_split_symint, (method),
+        (const Tensor&, input), (SymIntArrayRef, indices), (int64_t, dim, 0))
+WEFT_OP(std::vector<Tensor>, unbind, (function, method), (const Tensor&, input), (int64_t, dim, 0))
+WEFT_OP(Tensor, cat, (function, out), (TensorList, tensors), (int64_t, dim, 0))
+WEFT_OP(Tensor, concat, (function, out), (TensorList, tensors), (int64_t, dim, 0))
+WEFT_OP(Tensor, stack, (function, out), (TensorList, tensors), (int64_t, dim, 0))
 /// Side by side: along dim 1, or along dim 0 for vectors.
-Tensor hstack(TensorList tensors);
+WEFT_OP(Tensor, hstack, (function, out), (TensorList, tensors))
 /// One above another: along dim 0, with each vector as a row.
-Tensor vstack(TensorList tensors);
+WEFT_OP(Tensor, vstack, (function, out), (TensorList, tensors))
 
-/// The first `first_size` indices of `dim`, and the rest: `auto [head, tail] = split_along(x, 1, 3)`.
-std::pair<Tensor, Tensor> split_along(const Tensor& input, int64_t dim, int64_t first_size);
-
-inline std::vector<Tensor> split(const Tensor& input, int64_t size, int64_t dim = 0) { return input.split(size, dim); }
-inline std::vector<Tensor> split(const Tensor& input, IntArrayRef sizes, int64_t dim = 0) {
-  return input.split(sizes, dim);
-}
-inline std::vector<Tensor> split_with_sizes(const Tensor& input, IntArrayRef sizes, int64_t dim = 0) {
-  return input.split_with_sizes(sizes, dim);
-}
-template <std::same_as<Tensor> Sizes>
-std::vector<Tensor> split_with_sizes(const Tensor& input, const Sizes& sizes, int64_t dim = 0) {
-  return input.split_with_sizes(sizes, dim);
-}
-inline std::vector<Tensor> split_with_sizes_symint(const Tensor& input, SymIntArrayRef sizes, int64_t dim = 0) {
-  return input.split_with_sizes_symint(sizes, dim);
-}
-inline std::vector<Tensor> chunk(const Tensor& input, int64_t chunks, int64_t dim = 0) {
-  return input.chunk(chunks, dim);
-}
-inline std::vector<Tensor> tensor_split(const Tensor& input, int64_t sections, int64_t dim = 0) {
-  return input.tensor_split(sections, dim);
-}
-inline std::vector<Tensor> tensor_split(const Tensor& input, IntArrayRef indices, int64_t dim = 0) {
-  return input.tensor_split(indices, dim);
-}
-inline std::vector<Tensor> tensor_split(const Tensor& input, const Tensor& indices_or_sections, int64_t dim = 0) {
-  return input.tensor_split(indices_or_sections, dim);
-}
-inline std::vector<Tensor> unbind(const Tensor& input, int64_t dim = 0) { return input.unbind(dim); }
-
-}  // namespace weft
+// clang-format on
+#endif

@@ -1,31 +1,27 @@
-// Matrix products.
-#pragma once
+// Part of the list of ops: see schema.hpp. Included by itself, it declares the ops.
+#ifndef WEFT_OP
+#include "weft/ops/operators.hpp"
+#else
+// clang-format off
 
-#include <string_view>
+// ---- Matrix products ----
 
-#include "weft/tensor.hpp"
-
-namespace weft {
-
-inline Tensor matmul(const Tensor& input, const Tensor& other) { return input.matmul(other); }
-inline Tensor mm(const Tensor& input, const Tensor& other) { return input.mm(other); }
-inline Tensor bmm(const Tensor& input, const Tensor& other) { return input.bmm(other); }
-inline Tensor mv(const Tensor& input, const Tensor& vector) { return input.mv(vector); }
-inline Tensor dot(const Tensor& input, const Tensor& other) { return input.dot(other); }
-inline Tensor outer(const Tensor& input, const Tensor& other) { return input.outer(other); }
-inline Tensor addmm(const Tensor& input, const Tensor& mat1, const Tensor& mat2, const Scalar& beta = 1,
-                    const Scalar& alpha = 1) {
-  return input.addmm(mat1, mat2, beta, alpha);
-}
-inline Tensor baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, const Scalar& beta = 1,
-                      const Scalar& alpha = 1) {
-  return input.baddbmm(batch1, batch2, beta, alpha);
-}
-
+WEFT_OP(Tensor, matmul, (function, method, out), (const Tensor&, input), (const Tensor&, other))
+WEFT_OP(Tensor, mm, (function, method, out), (const Tensor&, input), (const Tensor&, other))
+WEFT_OP(Tensor, bmm, (function, method, out), (const Tensor&, input), (const Tensor&, other))
+WEFT_OP(Tensor, mv, (function, method, out), (const Tensor&, input), (const Tensor&, vector))
+WEFT_OP(Tensor, dot, (function, method, out), (const Tensor&, input), (const Tensor&, other))
+WEFT_OP(Tensor, outer, (function, method, out), (const Tensor&, input), (const Tensor&, other))
+/// `beta` times `input`, plus `alpha` times the product.
+WEFT_OP(Tensor, addmm, (function, method, method_, out), (const Tensor&, input), (const Tensor&, mat1),
+        (const Tensor&, mat2), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
+WEFT_OP(Tensor, baddbmm, (function, method, method_, out), (const Tensor&, input), (const Tensor&, batch1),
+        (const Tensor&, batch2), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
 /// `input` times the transpose of `weight`, plus `bias` if it is defined.
-Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias = nullopt);
-
+WEFT_OP(Tensor, linear, (function, out),
+        (const Tensor&, input), (const Tensor&, weight), (const optional<Tensor>&, bias, nullopt))
 /// A sum of products in Einstein's notation, such as "bij,bjk->bik". The operands are multiplied from left to right.
-Tensor einsum(std::string_view equation, TensorList tensors);
+WEFT_OP(Tensor, einsum, (function), (std::string_view, equation), (TensorList, tensors))
 
-}  // namespace weft
+// clang-format on
+#endif

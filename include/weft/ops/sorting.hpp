@@ -1,31 +1,22 @@
-// Sorting, as functions.
-#pragma once
+// Part of the list of ops: see schema.hpp. Included by itself, it declares the ops.
+#ifndef WEFT_OP
+#include "weft/ops/operators.hpp"
+#else
+// clang-format off
 
-#include <tuple>
+// ---- Sorting: always stable, with NaN as the largest. A tuple holds the values, and their indices ----
 
-#include "weft/tensor.hpp"
+WEFT_OP(detail::TwoTensors, sort, (function, method, two_outs),
+        (const Tensor&, input), (int64_t, dim, -1), (bool, descending, false))
+WEFT_OP(detail::TwoTensors, sort, (function, method, two_outs),
+        (const Tensor&, input), (optional<bool>, stable), (int64_t, dim), (bool, descending))
+WEFT_OP(Tensor, argsort, (function, method), (const Tensor&, input), (int64_t, dim, -1), (bool, descending, false))
+WEFT_OP(Tensor, argsort, (function, method, out),
+        (const Tensor&, input), (bool, stable), (int64_t, dim), (bool, descending))
+WEFT_OP(detail::TwoTensors, topk, (function, method, two_outs),
+        (const Tensor&, input), (int64_t, k), (int64_t, dim, -1), (bool, largest, true), (bool, sorted, true))
+WEFT_OP(detail::TwoTensors, topk_symint, (function, method),
+        (const Tensor&, input), (const SymInt&, k), (int64_t, dim, -1), (bool, largest, true), (bool, sorted, true))
 
-namespace weft {
-
-inline std::tuple<Tensor, Tensor> sort(const Tensor& input, int64_t dim = -1, bool descending = false) {
-  return input.sort(dim, descending);
-}
-inline std::tuple<Tensor, Tensor> sort(const Tensor& input, optional<bool> stable, int64_t dim, bool descending) {
-  return input.sort(stable, dim, descending);
-}
-inline Tensor argsort(const Tensor& input, int64_t dim = -1, bool descending = false) {
-  return input.argsort(dim, descending);
-}
-inline Tensor argsort(const Tensor& input, bool stable, int64_t dim, bool descending) {
-  return input.argsort(stable, dim, descending);
-}
-inline std::tuple<Tensor, Tensor> topk(const Tensor& input, int64_t k, int64_t dim = -1, bool largest = true,
-                                       bool sorted = true) {
-  return input.topk(k, dim, largest, sorted);
-}
-inline std::tuple<Tensor, Tensor> topk_symint(const Tensor& input, const SymInt& k, int64_t dim = -1,
-                                              bool largest = true, bool sorted = true) {
-  return input.topk_symint(k, dim, largest, sorted);
-}
-
-}  // namespace weft
+// clang-format on
+#endif

@@ -1,62 +1,47 @@
-// Views and copies, as functions.
-#pragma once
+// Part of the list of ops: see schema.hpp. Included by itself, it declares the ops.
+#ifndef WEFT_OP
+#include "weft/ops/operators.hpp"
+#else
+// clang-format off
 
-#include "weft/tensor.hpp"
+// ---- Views: they alias `input` ----
 
-namespace weft {
+WEFT_OP(Tensor, view, (method), (const Tensor&, input), (IntArrayRef, shape))
+WEFT_OP(Tensor, view_symint, (method), (const Tensor&, input), (SymIntArrayRef, shape))
+WEFT_OP(Tensor, view_as, (method), (const Tensor&, input), (const Tensor&, other))
+/// A view where the strides allow one, and otherwise a copy.
+WEFT_OP(Tensor, reshape, (function, method), (const Tensor&, input), (IntArrayRef, shape))
+WEFT_OP(Tensor, reshape_symint, (function, method), (const Tensor&, input), (SymIntArrayRef, shape))
+WEFT_OP(Tensor, reshape_as, (method), (const Tensor&, input), (const Tensor&, other))
+WEFT_OP(Tensor, flatten, (function, method), (const Tensor&, input), (int64_t, start_dim, 0), (int64_t, end_dim, -1))
+WEFT_OP(Tensor, unflatten, (function, method), (const Tensor&, input), (int64_t, dim), (IntArrayRef, sizes))
+WEFT_OP(Tensor, unflatten_symint, (method), (const Tensor&, input), (int64_t, dim), (SymIntArrayRef, sizes))
+WEFT_OP(Tensor, squeeze, (function, method, view_method_), (const Tensor&, input))
+WEFT_OP(Tensor, squeeze, (function, method, view_method_), (const Tensor&, input), (int64_t, dim))
+WEFT_OP(Tensor, squeeze, (function, method, view_method_), (const Tensor&, input), (IntArrayRef, dims))
+WEFT_OP(Tensor, unsqueeze, (function, method, view_method_), (const Tensor&, input), (int64_t, dim))
+WEFT_OP(Tensor, permute, (function, method), (const Tensor&, input), (IntArrayRef, dims))
+WEFT_OP(Tensor, transpose, (function, method, view_method_), (const Tensor&, input), (int64_t, dim0), (int64_t, dim1))
+WEFT_OP(Tensor, t, (function, method, view_method_), (const Tensor&, input))
+WEFT_OP(Tensor, mT, (method), (const Tensor&, input))
+WEFT_OP(Tensor, movedim, (function, method), (const Tensor&, input), (int64_t, source), (int64_t, destination))
+WEFT_OP(Tensor, diagonal, (function, method),
+        (const Tensor&, input), (int64_t, offset, 0), (int64_t, dim1, 0), (int64_t, dim2, 1))
+WEFT_OP(Tensor, expand, (method), (const Tensor&, input), (IntArrayRef, shape))
+WEFT_OP(Tensor, expand_symint, (method), (const Tensor&, input), (SymIntArrayRef, shape))
+WEFT_OP(Tensor, expand_as, (method), (const Tensor&, input), (const Tensor&, other))
+WEFT_OP(Tensor, narrow, (function, method), (const Tensor&, input), (int64_t, dim), (int64_t, start), (int64_t, length))
+/// `start` is an integer of rank 0, which stays lazy.
+WEFT_OP(Tensor, narrow, (function, method),
+        (const Tensor&, input), (int64_t, dim), (const Tensor&, start), (int64_t, length))
+WEFT_OP(Tensor, narrow_symint, (function, method),
+        (const Tensor&, input), (int64_t, dim), (const SymInt&, start), (const SymInt&, length))
+WEFT_OP(Tensor, slice, (function, method), (const Tensor&, input), (int64_t, dim, 0),
+        (optional<int64_t>, start, nullopt), (optional<int64_t>, end, nullopt), (int64_t, step, 1))
+WEFT_OP(Tensor, slice_symint, (function, method), (const Tensor&, input), (int64_t, dim, 0),
+        (const optional<SymInt>&, start, nullopt), (const optional<SymInt>&, end, nullopt), (const SymInt&, step, 1))
+WEFT_OP(Tensor, select, (function, method), (const Tensor&, input), (int64_t, dim), (int64_t, index))
+WEFT_OP(Tensor, select_symint, (function, method), (const Tensor&, input), (int64_t, dim), (const SymInt&, index))
 
-inline Tensor clone(const Tensor& input) { return input.clone(); }
-inline Tensor detach(const Tensor& input) { return input.detach(); }
-inline Tensor reshape(const Tensor& input, IntArrayRef shape) { return input.reshape(shape); }
-inline Tensor flatten(const Tensor& input, int64_t start_dim = 0, int64_t end_dim = -1) {
-  return input.flatten(start_dim, end_dim);
-}
-inline Tensor unflatten(const Tensor& input, int64_t dim, IntArrayRef sizes) { return input.unflatten(dim, sizes); }
-inline Tensor squeeze(const Tensor& input) { return input.squeeze(); }
-inline Tensor squeeze(const Tensor& input, IntArrayRef dims) { return input.squeeze(dims); }
-inline Tensor unsqueeze(const Tensor& input, int64_t dim) { return input.unsqueeze(dim); }
-inline Tensor permute(const Tensor& input, IntArrayRef dims) { return input.permute(dims); }
-inline Tensor transpose(const Tensor& input, int64_t dim0, int64_t dim1) { return input.transpose(dim0, dim1); }
-inline Tensor t(const Tensor& input) { return input.t(); }
-inline Tensor movedim(const Tensor& input, int64_t source, int64_t destination) {
-  return input.movedim(source, destination);
-}
-inline Tensor diagonal(const Tensor& input, int64_t offset = 0, int64_t dim1 = 0, int64_t dim2 = 1) {
-  return input.diagonal(offset, dim1, dim2);
-}
-inline Tensor narrow(const Tensor& input, int64_t dim, int64_t start, int64_t length) {
-  return input.narrow(dim, start, length);
-}
-inline Tensor narrow(const Tensor& input, int64_t dim, const Tensor& start, int64_t length) {
-  return input.narrow(dim, start, length);
-}
-inline Tensor slice(const Tensor& input, int64_t dim = 0, optional<int64_t> start = nullopt,
-                    optional<int64_t> end = nullopt, int64_t step = 1) {
-  return input.slice(dim, start, end, step);
-}
-inline Tensor select(const Tensor& input, int64_t dim, int64_t index) { return input.select(dim, index); }
-
-inline Tensor reshape_symint(const Tensor& input, SymIntArrayRef shape) { return input.reshape_symint(shape); }
-inline Tensor narrow_symint(const Tensor& input, int64_t dim, const SymInt& start, const SymInt& length) {
-  return input.narrow_symint(dim, start, length);
-}
-inline Tensor slice_symint(const Tensor& input, int64_t dim = 0, const optional<SymInt>& start = nullopt,
-                           const optional<SymInt>& end = nullopt, const SymInt& step = 1) {
-  return input.slice_symint(dim, start, end, step);
-}
-inline Tensor select_symint(const Tensor& input, int64_t dim, const SymInt& index) {
-  return input.select_symint(dim, index);
-}
-
-inline Tensor tile(const Tensor& input, IntArrayRef repeats) { return input.tile(repeats); }
-inline Tensor flip(const Tensor& input, IntArrayRef dims) { return input.flip(dims); }
-inline Tensor roll(const Tensor& input, IntArrayRef shifts, IntArrayRef dims = {}) { return input.roll(shifts, dims); }
-inline Tensor tril(const Tensor& input, int64_t diagonal = 0) { return input.tril(diagonal); }
-inline Tensor triu(const Tensor& input, int64_t diagonal = 0) { return input.triu(diagonal); }
-inline Tensor diag(const Tensor& input, int64_t diagonal = 0) { return input.diag(diagonal); }
-
-/// `pad` holds the widths before and after the last dim, then those of the dim before it, and so on. A negative width
-/// cuts.
-Tensor constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scalar& value = 0);
-
-}  // namespace weft
+// clang-format on
+#endif

@@ -1,0 +1,29 @@
+// Part of the list of ops: see schema.hpp. Included by itself, it declares the ops.
+#ifndef WEFT_OP
+#include "weft/ops/operators.hpp"
+#else
+// clang-format off
+
+// ---- Copies ----
+
+WEFT_OP(Tensor, clone, (function, method), (const Tensor&, input))
+WEFT_OP(Tensor, contiguous, (method), (const Tensor&, input), (MemoryFormat, format, MemoryFormat::Contiguous))
+WEFT_OP(Tensor, to, (method), (const Tensor&, input), (const TensorOptions&, options))
+WEFT_OP(Tensor, repeat, (method), (const Tensor&, input), (IntArrayRef, repeats))
+WEFT_OP(Tensor, repeat_symint, (method), (const Tensor&, input), (SymIntArrayRef, repeats))
+WEFT_OP(Tensor, tile, (function, method), (const Tensor&, input), (IntArrayRef, repeats))
+WEFT_OP(Tensor, flip, (function, method), (const Tensor&, input), (IntArrayRef, dims))
+WEFT_OP(Tensor, roll, (function, method), (const Tensor&, input), (IntArrayRef, shifts), (IntArrayRef, dims, {}))
+WEFT_OP(Tensor, tril, (function, method, method_, out), (const Tensor&, input), (int64_t, diagonal, 0))
+WEFT_OP(Tensor, triu, (function, method, method_, out), (const Tensor&, input), (int64_t, diagonal, 0))
+/// A matrix's diagonal, or the matrix that has a vector for its diagonal.
+WEFT_OP(Tensor, diag, (function, method, out), (const Tensor&, input), (int64_t, diagonal, 0))
+/// `pad` holds the widths before and after the last dim, then those of the dim before it, and so on. A negative width
+/// cuts.
+WEFT_OP(Tensor, constant_pad_nd, (function), (const Tensor&, input), (IntArrayRef, pad), (const Scalar&, value, 0))
+/// `widths` is as above. `mode` is "constant", "reflect", "replicate" or "circular".
+WEFT_OP(Tensor, pad, (function), (const Tensor&, input), (IntArrayRef, widths), (std::string_view, mode, "constant"),
+        (optional<double>, value, nullopt))
+
+// clang-format on
+#endif
