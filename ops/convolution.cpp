@@ -3,6 +3,7 @@
 
 #include "ops/convolution_operators.hpp"
 #include "ops/images.hpp"
+#include "runtime/tensor/memory_access.hpp"
 
 namespace weft {
 namespace {
@@ -28,6 +29,8 @@ class ConvolutionOp {
     geometry_.groups = groups;
     geometry_.inputs = weight.size(1);
     geometry_.outputs = weight.size(0) / groups;
+    const trace::Value stored = runtime::storage_value(*input.impl());
+    geometry_.is_stored_channels_first = (!stored || is_ready(stored)) && !op_.has_channels_last(input);
     for (const int at : {0, 1})
       geometry_.axes[at].window = {.size = kernel[at], .stride = strides[at], .dilation = dilations[at]};
     filters_ =

@@ -92,7 +92,7 @@ Variable transposed_by_phases(const Variable& outputs, const Variable& filters, 
       const Geometry phase{.axes = {vertical.axis, horizontal.axis},
                            .groups = geometry.groups,
                            .inputs = geometry.outputs,
-                           .outputs = geometry.inputs};
+                           .outputs = geometry.inputs, .is_stored_channels_first = geometry.is_stored_channels_first};
       const bool is_met = vertical.offsets.length != 0 && horizontal.offsets.length != 0;
       columns.push_back(
           is_met
@@ -182,6 +182,7 @@ Attributes ConvolutionOperator::attributes() const {
   Attributes attributes = attributes_of(geometry_.axes);
   attributes.push_back({"groups", {geometry_.groups}});
   attributes.push_back({"group_channels", {geometry_.inputs, geometry_.outputs}});
+  attributes.push_back({"stored_channels_first", {geometry_.is_stored_channels_first}});
   return attributes;
 }
 

@@ -15,6 +15,8 @@ struct ConvolutionGeometry {
   int64_t groups = 1;
   int64_t inputs = 1;  // These two are the channels of one group.
   int64_t outputs = 1;
+  // A hint for choosing a kernel: the input was in memory already, so the compiler cannot choose its layout.
+  bool is_stored_channels_first = false;
 
   Shape filters_shape() const { return {axes[0].window.size, axes[1].window.size, inputs, groups * outputs}; }
   // Whether each window is one pixel, and there is one for each.
