@@ -13,6 +13,7 @@
 #include "jit/schedule/split_reductions.hpp"
 #include "jit/schedule/stages.hpp"
 #include "jit/schedule/strands.hpp"
+#include "jit/verify.hpp"
 
 namespace weft::jit {
 namespace {
@@ -27,6 +28,7 @@ Schedule make_schedule(trace::Graph& graph, const SizeFacts& facts, const Option
   if (schedule.is_for_gpu) split_reductions(schedule);
   form_kernels(schedule, facts, options);
   if (!schedule.is_for_gpu) choose_blocks(schedule, options);
+  if (options.verifies) verify(schedule);
   return schedule;
 }
 
@@ -36,6 +38,7 @@ CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments
                            LoopCompiler compile_loop, Workings* workings) {
   CompiledTrace compiled;
   compiled.options = options;
+  if (options.verifies) verify(trace, Level::recorded, "recording");
   Simplified simplified = simplify(expand_calls(trace, Target(options), compile_loop), arguments, options);
   compiled.guards = std::move(simplified.guards);
 

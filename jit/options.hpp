@@ -24,18 +24,20 @@ enum class Pass : uint8_t {
   replay,      // Run a repeated plan on a GPU as a CUDA graph.
   windows,     // Run convolution as an implicit GEMM, rather than store its im2col matrix.
   layout,      // Keep a convolution's channels last through the ops that follow it.
+  algebra,     // Fold constants, and apply identities such as x * 1 = x.
   fragments,   // Record a backward pass that has been seen before as one call of a cached subgraph.
 };
 
-constexpr std::array<std::string_view, 14> kPassNames{"piecewise", "products", "fuse",     "horizontal", "kernels",
+constexpr std::array<std::string_view, 15> kPassNames{"piecewise", "products", "fuse",     "horizontal", "kernels",
                                                       "chain",     "shuffle",  "in_place", "predicate",  "any_size",
-                                                      "replay",    "windows",  "layout",   "fragments"};
+                                                      "replay",    "windows",  "layout",   "algebra",    "fragments"};
 
 struct alignas(8) Options {
   kernels::Isa isa = kernels::Isa::portable;
   int8_t device = -1;  // A CUDA device's number, or -1 for the CPU.
   uint16_t disabled_passes = 0;
-  int threads = 1;
+  int16_t threads = 1;
+  bool verifies = false;  // Check the graph after each pass. The tests do.
 
   bool is_cuda() const { return device >= 0; }
   bool uses(Pass pass) const { return (disabled_passes & bit(pass)) == 0; }

@@ -4,6 +4,7 @@
 
 #include "jit/ir/reduction.hpp"
 #include "jit/quick_hash.hpp"
+#include "jit/simplify/algebra.hpp"
 #include "trace/symbol.hpp"
 
 namespace weft::jit {
@@ -105,12 +106,6 @@ bool Rewriter::is_view_of_leaf(NodeId id) const {
   return false;
 }
 
-bool Rewriter::is_widened_bool(NodeId id) const {
-  const GraphNode& node = nodes_[id];
-  return node.op.primitive == Primitive::pointwise && node.op.scalar_op == ScalarOp::cast &&
-         nodes_[node.operands[0]].op.dtype == kBool;
-}
-
 bool Rewriter::spend(int64_t nodes) {
   if (nodes > cut_budget_) return false;
   cut_budget_ -= nodes;
@@ -175,10 +170,11 @@ NodeId Rewriter::cast(NodeId source, ScalarType dtype) {
 }
 
 NodeId Rewriter::pointwise(ScalarOp op, ScalarType dtype, const NodeIds& operands) {
-  if (op == ScalarOp::cast && dtype == kBool && is_widened_bool(operands[0])) return nodes_[operands[0]].operands[0];
   GraphNode node{
       .op = {.primitive = Primitive::pointwise, .scalar_op = op, .dtype = dtype}, .shape = {}, .operands = operands};
   for (const NodeId operand : operands) trace::broadcast_with(node.shape, nodes_[operand].shape);
+  if (const std::optional<NodeId> simpler = applies_algebra_ ? simplify_algebra(*this, node) : std::nullopt)
+    return expand(*simpler, node.shape);
   if (const std::optional<NodeId> pieces = cut_pointwise(node)) return *pieces;
   return intern(std::move(node)).first;
 }

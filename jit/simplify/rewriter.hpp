@@ -53,6 +53,9 @@ class Rewriter {
   // Whether it is an input, a number or an iota, or a view of one: something that takes no work to read.
   bool is_view_of_leaf(NodeId id) const;
 
+  // Makes pointwise() apply the rules of algebra.hpp from now on.
+  void apply_algebra() { applies_algebra_ = true; }
+
   // The origin of the nodes that are made from now on.
   void work_for(NodeId origin) { origin_ = origin; }
 
@@ -94,7 +97,6 @@ class Rewriter {
   std::pair<NodeId, bool> intern(GraphNode node);
   const Cut* cut_of(NodeId id) const { return cuts_[id].get(); }
   void set_cut(NodeId id, int dim, NodeIds pieces);
-  bool is_widened_bool(NodeId id) const;
   bool spend(int64_t nodes);
   bool is_worth_cutting(ShapeRef shape, int64_t cells);
   template <class Change>
@@ -107,6 +109,7 @@ class Rewriter {
 
   const SizeFacts& facts_;
   int64_t cut_budget_;
+  bool applies_algebra_ = false;
   NodeId origin_ = -1;
   StableVector<GraphNode> nodes_;
   std::vector<std::unique_ptr<const Cut>> cuts_;

@@ -9,6 +9,7 @@
 #include "jit/simplify/predicate.hpp"
 #include "jit/simplify/products.hpp"
 #include "jit/simplify/slices.hpp"
+#include "jit/verify.hpp"
 
 namespace weft::jit {
 namespace {
@@ -42,7 +43,9 @@ class Simplifier {
         source_(trace.size()),
         piece_counts_(trace.size()),
         patch_dims_(trace.size(), kNoDim),
-        rewritten_(trace.size(), kUnmade) {}
+        rewritten_(trace.size(), kUnmade) {
+    if (options.uses(Pass::algebra)) out_.apply_algebra();
+  }
 
   Simplified run() && {
     find_uses();
@@ -188,14 +191,21 @@ class Simplifier {
 }  // namespace
 
 Simplified simplify(Expanded expanded, const Arguments& arguments, const Options& options) {
+  if (options.verifies) verify(expanded.graph, Level::expanded, "expanding calls");
   const Graph trace = without_complex(std::move(expanded.graph));
   const SizeFacts facts(trace);
   Simplified simplified = Simplifier(trace, arguments, options, facts).run();
-  if (options.uses(Pass::predicate))
-    simplified.graph = predicate_selections(std::move(simplified.graph), cut_budget(trace, options), facts);
-  if (options.uses(Pass::products)) simplified.graph = merge_products(std::move(simplified.graph), facts, options);
-  if (expanded.prefers_channels_last && options.uses(Pass::layout))
-    simplified.graph = carry_layouts(simplified.graph, facts);
+  Graph& graph = simplified.graph;
+  const auto verify_after = [&](const char* pass) {
+    if (options.verifies) verify(graph, Level::simplified, pass);
+  };
+  verify_after("simplifying");
+  if (options.uses(Pass::predicate)) graph = predicate_selections(std::move(graph), cut_budget(trace, options), facts);
+  verify_after("predicating selections");
+  if (options.uses(Pass::products)) graph = merge_products(std::move(graph), facts, options);
+  verify_after("merging matmuls");
+  if (expanded.prefers_channels_last && options.uses(Pass::layout)) graph = carry_layouts(graph, facts);
+  verify_after("carrying layouts");
   return simplified;
 }
 

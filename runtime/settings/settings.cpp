@@ -38,7 +38,9 @@ Mode default_mode() {
 }
 
 jit::Options options_from_environment() {
-  jit::Options options{.isa = kernels::host_isa(), .threads = kernels::usable_processors()};
+  jit::Options options{.isa = kernels::host_isa(),
+                       .threads = static_cast<int16_t>(std::min(kernels::usable_processors(), kMostThreads)),
+                       .verifies = environment("WEFT_VERIFY") == "1"};
   if (const std::string value = environment("WEFT_ISA"); !value.empty()) {
     const auto isa = parse_choice<kernels::Isa>("WEFT_ISA", value, kIsaNames);
     WEFT_CHECK(isa <= options.isa, "WEFT_ISA: this processor cannot run ", value, "; the best that it runs is ",
@@ -72,11 +74,12 @@ jit::Options current_options(int8_t device) {
   if (kernels::is_code_refused()) [[unlikely]]
     options.isa = kernels::Isa::portable;
   if (current_mode() == Mode::reference) {
-    options = {};
+    options = {.verifies = options.verifies};
     options.disable_all();
   }
   // Neither the instruction set nor the thread count matters to a GPU's plan.
-  if (device >= 0) options = {.device = device, .disabled_passes = options.disabled_passes};
+  if (device >= 0)
+    options = {.device = device, .disabled_passes = options.disabled_passes, .verifies = options.verifies};
   return options;
 }
 
@@ -109,7 +112,7 @@ void set_num_threads(int threads) {
   WEFT_CHECK(threads >= 1 && threads <= runtime::kMostThreads, "set_num_threads: ", threads, " is not from 1 to ",
              runtime::kMostThreads);
   jit::Options options = runtime::process_options().load();
-  options.threads = threads;
+  options.threads = static_cast<int16_t>(threads);
   runtime::exchange_options(options);
 }
 

@@ -1,0 +1,128 @@
+#include "jit/verify.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "trace/graph_text.hpp"
+#include "trace/shape_rules.hpp"
+#include "weft/error.hpp"
+
+namespace weft::jit {
+namespace {
+
+using trace::Graph;
+using trace::GraphNode;
+using trace::is_any_of;
+using trace::NodeId;
+using trace::Primitive;
+
+bool is_allowed_at(Level level, const trace::Op& op) {
+  using enum Primitive;
+  if (level == Level::recorded) return !is_any_of(op.primitive, library, subgraph);
+  if (is_any_of(op.primitive, call, subgraph, external, result)) return false;
+  return level == Level::expanded || (!is_any_of(op.primitive, regions, overwrite) && !isComplexType(op.dtype));
+}
+
+// For each operand: '=' for the node's own dtype, 'i' for int64, 'b' for bool, and '?' for any. Nothing if the count
+// varies.
+std::optional<std::string> signature_of(const trace::Op& op) {
+  using enum Primitive;
+  switch (op.primitive) {
+    case input:
+    case scalar:
+    case constant:
+    case size:
+    case iota: return "";
+    case pointwise:
+      if (op.scalar_op == ScalarOp::select) return "b==";
+      return std::string(
+          info(op.scalar_op).arity,
+          is_comparison(op.scalar_op) || is_any_of(op.scalar_op, ScalarOp::cast, ScalarOp::bitcast) ? '?' : '=');
+    case reshape:
+    case argsort:
+    case result: return "?";
+    case permute:
+    case expand:
+    case piece:
+    case unfold:
+    case reduce:
+    case cumsum: return "=";
+    case slice:
+    case gather:
+    case scatter_add:
+    case scatter_max: return "=i";
+    case overwrite: return "==i";
+    case matmul:
+    case indirect_matmul: return "==";
+    case compact:
+    case spread: return "=b";
+    default: return std::nullopt;
+  }
+}
+
+// Null if nothing is wrong.
+const char* fault_in(const Graph& graph, NodeId id, Level level) {
+  const GraphNode& node = graph[id];
+  if (!is_allowed_at(level, node.op)) return "should be gone by now";
+  if (std::ranges::any_of(node.operands, [&](NodeId operand) { return operand < 0 || operand >= id; }))
+    return "comes before one of its operands";
+  const std::string signature = signature_of(node.op).value_or(
+      std::string(node.operands.size(), node.op.primitive == Primitive::cat ? '=' : '?'));
+  if (signature.size() != node.operands.size()) return "has the wrong number of operands";
+  for (size_t i = 0; i < signature.size(); ++i) {
+    const ScalarType fixed = signature[i] == 'i' ? kInt64 : kBool;
+    if (signature[i] != '?' && graph[node.operands[i]].op.dtype != (signature[i] == '=' ? node.op.dtype : fixed))
+      return "has an operand of the wrong dtype";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void verify(const Graph& graph, Level level, std::string_view after) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const char* const fault = fault_in(graph, id, level);
+    WEFT_CHECK(fault == nullptr, "compile: after ", after, ", %", id, " (", op_name(graph[id]), ") ", fault);
+  }
+  for (const trace::Output& output : graph.outputs)
+    WEFT_CHECK(output.node >= 0 && output.node < graph.size(), "compile: after ", after, ", an output is not a node");
+  for_each_agreement(graph, [&](const trace::Agreement& agreement) {
+    WEFT_CHECK(agreement.holds(), "compile: after ", after, ", a size of ", agreement.given, " should be ",
+               agreement.needed, " in\n", to_text(graph));
+  });
+}
+
+void verify(const Schedule& schedule) {
+  // Its launch, its strand in that, and its place in that.
+  std::vector<std::optional<std::tuple<size_t, size_t, size_t>>> turns(schedule.stages.size());
+  for (size_t launch = 0; launch < schedule.kernels.size(); ++launch) {
+    for (size_t strand = 0; strand < schedule.kernels[launch].strands.size(); ++strand) {
+      for (size_t place = 0; const StageId id : schedule.kernels[launch].strands[strand].stages) {
+        WEFT_CHECK(!turns[id], "compile: after scheduling, stage ", id, " runs twice");
+        turns[id] = {launch, strand, place++};
+      }
+    }
+  }
+  for (StageId id = 0; id < std::ssize(turns); ++id) {
+    const auto turn = turns[id];
+    if (!turn) {
+      WEFT_CHECK(schedule.stages[id].kind == StageKind::join, "compile: after scheduling, stage ", id, " never runs");
+      continue;
+    }
+    for (const Operand& operand : schedule.stages[id].operands) {
+      for (const StageId writer : operand.writers) {
+        const auto earlier = turns[writer];
+        if (!earlier) continue;
+        // The strands of one launch run at the same time.
+        const bool is_apart =
+            std::get<0>(*earlier) == std::get<0>(*turn) && std::get<1>(*earlier) != std::get<1>(*turn);
+        WEFT_CHECK(*earlier < *turn && !is_apart, "compile: after scheduling, stage ", id, " may run before stage ",
+                   writer, ", which it reads");
+      }
+    }
+  }
+}
+
+}  // namespace weft::jit
