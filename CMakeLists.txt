@@ -44,7 +44,7 @@ target_link_libraries(weft PRIVATE ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 weft_embed_asmjit(weft)
 
 # Each source folder is a target, and all of them land in the one archive.
-set(WEFT_LAYERS trace autograd kernels jit runtime ops nn)
+set(WEFT_LAYERS trace autograd kernels jit inspect runtime ops nn)
 foreach(layer IN LISTS WEFT_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/nn/distributed/[^/]*$")
@@ -59,6 +59,7 @@ foreach(layer IN LISTS WEFT_LAYERS)
   target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_${layer}>)
 endforeach()
 
+target_link_libraries(weft_inspect PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(weft_nn PRIVATE nlohmann_json::nlohmann_json)
 
 # Its loops combine the threads' partial results, and need the vectoriser.
@@ -70,7 +71,7 @@ foreach(layer IN ITEMS trace autograd runtime ops nn)
 endforeach()
 
 weft_embed_device_code(weft_jit)
-weft_embed_pages(weft_runtime)
+weft_embed_pages(weft_inspect)
 
 include(cmake/install.cmake)
 include(cmake/torch.cmake)

@@ -1,7 +1,7 @@
-# Builds each page in runtime/inspection/page/ into one string, with the style sheets and scripts that it names inside
+# Builds each page in inspect/page/ into one string, with the style sheets and scripts that it names inside
 # it. An edit to any of them configures the project again.
 
-set(WEFT_PAGE_FOLDER ${PROJECT_SOURCE_DIR}/runtime/inspection/page)
+set(WEFT_PAGE_FOLDER ${PROJECT_SOURCE_DIR}/inspect/page)
 
 function(weft_read_page_file name result)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${WEFT_PAGE_FOLDER}/${name})

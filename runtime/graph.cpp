@@ -1,9 +1,9 @@
 #include "weft/graph.hpp"
 
+#include "inspect/dump/build_report.hpp"
+#include "inspect/dump/formats.hpp"
 #include "jit/plan/executor.hpp"
 #include "runtime/evaluation/evaluate.hpp"
-#include "runtime/inspection/build_report.hpp"
-#include "runtime/inspection/formats.hpp"
 #include "runtime/settings/settings.hpp"
 #include "runtime/tensor/tensor_impl.hpp"
 

@@ -27,15 +27,15 @@ endforeach()
 
 target_link_libraries(runtime_tests PRIVATE test_cases)
 target_link_libraries(ops_tests PRIVATE test_cases)
-# Without this, the JSON parser of Boost 1.74 prints a note about its own includes.
-target_compile_definitions(runtime_tests PRIVATE BOOST_BIND_GLOBAL_PLACEHOLDERS)
+target_link_libraries(inspect_tests PRIVATE nlohmann_json::nlohmann_json)
 
 # These spend their time in the library, so optimising them would only slow the build.
+target_compile_options(inspect_tests PRIVATE -O0)
 target_compile_options(runtime_tests PRIVATE -O0)
 target_compile_options(ops_tests PRIVATE -O0)
 target_compile_options(nn_tests PRIVATE -O0)
 
-set_source_files_properties(runtime/inspection/source_lines_test.cpp PROPERTIES COMPILE_OPTIONS -g)
+set_source_files_properties(inspect/dump/source_lines_test.cpp PROPERTIES COMPILE_OPTIONS -g)
 
 # This is never built. It tells the linter how that program is compiled.
 add_library(libtorch_user OBJECT EXCLUDE_FROM_ALL package/libtorch_user/train.cpp)

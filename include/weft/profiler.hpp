@@ -9,7 +9,7 @@
 
 namespace weft {
 
-namespace runtime {
+namespace inspection {
 class Recorder;
 }
 
@@ -84,7 +84,7 @@ class Profiler {
   void save_trace(const std::string& path) const;
 
  private:
-  std::unique_ptr<runtime::Recorder> recorder_;
+  std::unique_ptr<inspection::Recorder> recorder_;
 };
 
 }  // namespace weft

@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "inspect/profile/observation.hpp"
 #include "jit/counters.hpp"
 #include "kernels/code_memory.hpp"
 #include "kernels/cuda/memory.hpp"
@@ -13,13 +14,14 @@
 #include "runtime/evaluation/bystanders.hpp"
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
-#include "runtime/profiling/observation.hpp"
+#include "runtime/settings/cause.hpp"
 #include "runtime/settings/settings.hpp"
 #include "trace/capture.hpp"
 
 namespace weft::runtime {
 namespace {
 
+using inspection::Observer;
 using trace::Capture;
 using trace::Node;
 using trace::State;
@@ -191,7 +193,7 @@ class Evaluation {
     capture_->discount(fleeting_);
     capture_->choose_outputs(what_to_keep());
     bring_strangers();
-    if (observer_ != nullptr && !dump_folder().empty()) observer_->node_notes = capture_->notes();
+    if (observer_ != nullptr) observer_->note_capture(*capture_);
     jit::counters.evaluations.add(1);
     const int64_t ops = std::ssize(capture_->entries()) - std::ssize(capture_->inputs);
     jit::counters.ops_recorded.add(ops);
@@ -246,9 +248,9 @@ class Evaluation {
 void evaluate(std::span<const Value> roots, const OtherHandles& others) {
   if (std::ranges::all_of(roots, is_ready)) return;
   WEFT_CHECK(!is_inside_call(), "an external op's callback may not compute tensors");
-  if (!is_observed()) [[likely]]
+  if (!inspection::is_observed()) [[likely]]
     return Evaluation(nullptr, others.fleeting).settle(roots, others.bystanders, others.undo_log);
-  Observer observer;
+  Observer observer(Cause::current());
   Evaluation(&observer, others.fleeting).settle(roots, others.bystanders, others.undo_log);
 }
 

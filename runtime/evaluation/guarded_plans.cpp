@@ -1,13 +1,11 @@
 #include "runtime/evaluation/guarded_plans.hpp"
 
 #include <algorithm>
-#include <atomic>
 
-#include "runtime/evaluation/dump.hpp"
+#include "inspect/process_dump.hpp"
+#include "inspect/profile/miss.hpp"
+#include "inspect/profile/observation.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
-#include "runtime/profiling/miss.hpp"
-#include "runtime/profiling/observation.hpp"
-#include "runtime/settings/cause.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -26,14 +24,8 @@ PlanPointer GuardedPlans::find(std::span<const uint64_t> scalars) const {
 
 PlanPointer GuardedPlans::build(const trace::Key& key, const trace::Graph& graph, std::span<const uint64_t> scalars,
                                 const jit::Options& options) {
-  static constinit std::atomic<int64_t> plans_begun{0};
-  Occasion occasion{.number = plans_begun++};
-  if (Observer* const observer = Observer::current()) {
-    occasion.cause = Cause::current();
-    occasion.miss = explain(key, graph, scalars, options);
-    occasion.notes = observer->node_notes;
-    observer->note_miss(occasion.miss);
-  }
+  if (inspection::Observer* const observer = inspection::Observer::current())
+    observer->note_miss(explain(key, graph, scalars, options));
 
   varies_.resize(scalars.size());
   if (plans_.size() >= kMostSpecialisedPlans) {
@@ -46,14 +38,13 @@ PlanPointer GuardedPlans::build(const trace::Key& key, const trace::Graph& graph
     plans_.resize(kMostSpecialisedPlans);
   }
   const jit::Arguments arguments{.scalars = scalars, .varies = varies_};
-  jit::CompiledTrace compiled = compile_and_dump(graph, arguments, options, occasion);
-  compiled.number = occasion.number;
+  jit::CompiledTrace compiled = inspection::compile_and_dump(graph, arguments, options);
   return plans_.emplace_back(std::make_shared<const jit::CompiledTrace>(std::move(compiled)));
 }
 
 std::string GuardedPlans::explain(const trace::Key& key, const trace::Graph& graph, std::span<const uint64_t> scalars,
                                   const jit::Options& options) const {
-  if (!plans_.empty()) return explain_failed_guards(graph, scalars, newest());
+  if (!plans_.empty()) return inspection::explain_failed_guards(graph, scalars, newest());
   const bool is_general =
       std::ranges::count(graph.symbols, trace::GraphSymbol::kArgument, &trace::GraphSymbol::source) > 0;
   return explain_miss(key, options) + (is_general ? " Sizes keep changing, so this plan takes them as arguments." : "");

@@ -3,8 +3,8 @@
 #include <memory>
 #include <mutex>
 
+#include "inspect/profile/miss.hpp"
 #include "runtime/evaluation/plan_family.hpp"
-#include "runtime/profiling/miss.hpp"
 #include "trace/lru_table.hpp"
 
 namespace weft::runtime {
@@ -47,7 +47,7 @@ class PlanCache {
     return plan;
   }
 
-  void show_keys_to(MissExplainer& explainer) {
+  void show_keys_to(inspection::MissExplainer& explainer) {
     const std::scoped_lock lock(mutex_);
     entries_.for_each(
         [&](const Entry& entry) { explainer.consider(entry.key, entry.options, entry.plans.newest().number); });
@@ -95,7 +95,7 @@ PlanPointer find_or_build_plan(const trace::Key& key, std::vector<uint64_t>& sca
 }
 
 std::string explain_miss(const trace::Key& key, const jit::Options& options) {
-  MissExplainer explainer(key, options);
+  inspection::MissExplainer explainer(key, options);
   cache().show_keys_to(explainer);
   return explainer.text();
 }

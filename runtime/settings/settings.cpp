@@ -15,7 +15,6 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 constexpr std::array<std::string_view, 3> kModeNames{"fused", "eager", "reference"};
-constexpr std::array<std::string_view, 3> kIsaNames{"portable", "avx2", "avx512"};
 
 std::string environment(const char* variable) {
   const char* const value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): weft never sets one
@@ -40,7 +39,7 @@ Mode default_mode() {
 jit::Options options_from_environment() {
   jit::Options options{.isa = kernels::host_isa(), .threads = kernels::usable_processors()};
   if (const std::string value = environment("WEFT_ISA"); !value.empty()) {
-    const auto isa = parse_choice<kernels::Isa>("WEFT_ISA", value, kIsaNames);
+    const auto isa = parse_choice<kernels::Isa>("WEFT_ISA", value, kernels::kIsaNames);
     WEFT_CHECK(isa <= options.isa, "WEFT_ISA: this processor cannot run ", value, "; the best that it runs is ",
                isa_name(options.isa));
     options.isa = isa;
@@ -82,15 +81,6 @@ jit::Options current_options(int8_t device) {
 
 jit::Options exchange_options(const jit::Options& options) { return process_options().exchange(options); }
 
-const std::string& dump_folder() {
-  static const auto* const folder = new std::string(environment("WEFT_DUMP"));
-  return *folder;
-}
-
-std::string profile_file() { return environment("WEFT_PROFILE"); }
-
-std::string_view isa_name(kernels::Isa isa) { return kIsaNames.at(static_cast<size_t>(isa)); }
-
 }  // namespace runtime
 
 Mode current_mode() {
@@ -113,6 +103,6 @@ void set_num_threads(int threads) {
   runtime::exchange_options(options);
 }
 
-const char* current_isa() { return runtime::isa_name(runtime::current_options().isa).data(); }
+const char* current_isa() { return isa_name(runtime::current_options().isa).data(); }
 
 }  // namespace weft

@@ -1,9 +1,6 @@
 // The environment variables, and what overrides them. Each is read once; a bad value throws at every use.
 #pragma once
 
-#include <string>
-#include <string_view>
-
 #include "jit/options.hpp"
 #include "weft/execution.hpp"
 
@@ -17,14 +14,5 @@ jit::Options exchange_options(const jit::Options& options);
 
 // Whether this thread may record work as a fragment now.
 inline bool uses_fragments() { return current_mode() == Mode::fused && current_options().uses(jit::Pass::fragments); }
-
-// WEFT_DUMP, or empty.
-const std::string& dump_folder();
-
-// WEFT_PROFILE, or empty.
-std::string profile_file();
-
-// As WEFT_ISA has it.
-std::string_view isa_name(kernels::Isa isa);
 
 }  // namespace weft::runtime

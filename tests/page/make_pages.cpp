@@ -2,8 +2,8 @@
 #include <filesystem>
 #include <iostream>
 
-#include "runtime/inspection/formats.hpp"
-#include "runtime/inspection/html.hpp"
+#include "inspect/dump/formats.hpp"
+#include "inspect/dump/html.hpp"
 #include "tests/support/sample_graphs.hpp"
 #include "tests/support/sample_report.hpp"
 

@@ -34,7 +34,10 @@ accepts jit/a.cpp <boost/graph/adjacency_list.hpp>
 accepts jit/a.cpp "jit/x86/compiler.hpp"
 accepts jit/x86/a.cpp "jit/x86/emitter.hpp"
 accepts kernels/a.cpp <boost/align.hpp>
+accepts inspect/a.cpp "jit/plan.hpp"
+accepts inspect/profile/a.cpp "weft/profiler.hpp"
 accepts runtime/a.cpp "jit/plan.hpp"
+accepts runtime/a.cpp "inspect/dump/report.hpp"
 accepts ops/a.cpp "runtime/tensor/layout.hpp"
 accepts nn/a.cpp "weft/core.hpp"
 accepts examples/a.cpp <weft/weft.hpp>
@@ -46,6 +49,10 @@ rejects autograd/a.cpp <jit/plan.hpp>
 rejects jit/a.cpp "runtime/storage.hpp"
 rejects jit/a.cpp <asmjit/x86.h>
 rejects jit/a.cpp "jit/x86/emitter.hpp"
+rejects jit/a.cpp "inspect/dump/report.hpp"
+rejects inspect/a.cpp "runtime/settings/settings.hpp"
+rejects inspect/a.cpp "weft/tensor.hpp"
+rejects inspect/dump/a.cpp "inspect/profile/recorder.hpp"
 rejects runtime/a.cpp "nn/names.hpp"
 rejects runtime/a.cpp "weft/weft.hpp"
 rejects runtime/tensor/a.cpp "ops/views.hpp"

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "runtime/inspection/subprocess.hpp"
+#include "inspect/dump/subprocess.hpp"
 #include "tests/support/cost.hpp"
 
 namespace weft::support {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime/inspection/report.hpp"
+#include "inspect/dump/report.hpp"
 
 namespace weft::support {
 

@@ -14,6 +14,7 @@ foreach(layer IN LISTS WEFT_LAYERS)
   endforeach()
 endforeach()
 
+target_link_libraries(race_tests PRIVATE nlohmann_json::nlohmann_json)
 weft_compile_by_folder(race_tests)
 
 foreach(target IN ITEMS threads_tests race_tests)

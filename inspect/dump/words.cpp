@@ -1,0 +1,157 @@
+#include "inspect/dump/words.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <iomanip>
+
+#include "weft/error.hpp"
+
+namespace weft::inspection {
+namespace {
+
+std::string scaled(double amount, double base, std::initializer_list<const char*> units) {
+  const auto* unit = units.begin();
+  for (; amount >= base && unit + 1 != units.end(); ++unit) amount /= base;
+  return str(std::setprecision(amount < 999 ? 3 : 4), amount, ' ', *unit);
+}
+
+}  // namespace
+
+std::string_view name_of(Phase phase) {
+  switch (phase) {
+    case Phase::forward: return "forward";
+    case Phase::backward: return "backward";
+    case Phase::update: break;
+  }
+  return "update";
+}
+
+std::string_view name_of(Kind kind) {
+  switch (kind) {
+    case Kind::input: return "input";
+    case Kind::number: return "number";
+    case Kind::view: return "view";
+    case Kind::split: return "split";
+    case Kind::join: return "join";
+    case Kind::pointwise: return "pointwise";
+    case Kind::reduction: return "reduction";
+    case Kind::product: return "product";
+    case Kind::indexing: return "indexing";
+    case Kind::external: break;
+  }
+  return "external";
+}
+
+std::string_view name_of(Role role) {
+  switch (role) {
+    case Role::none: return "none";
+    case Role::result: return "result";
+    case Role::update: break;
+  }
+  return "update";
+}
+
+std::string_view name_of(Place place) {
+  switch (place) {
+    case Place::input: return "input";
+    case Place::output: return "output";
+    case Place::arena: return "arena";
+    case Place::own: return "own";
+    case Place::scratch: break;
+  }
+  return "scratch";
+}
+
+std::string type_of(const Node& node) {
+  std::string text = node.dtype + '[';
+  for (size_t dim = 0; dim < node.shape.size(); ++dim) text.append(dim == 0 ? "" : ", ").append(node.shape[dim]);
+  return text + ']';
+}
+
+std::string bytes_text(int64_t bytes) {
+  return scaled(static_cast<double>(bytes), 1024, {"B", "KiB", "MiB", "GiB", "TiB"});
+}
+
+std::string seconds_text(double seconds) { return scaled(seconds * 1e9, 1000, {"ns", "µs", "ms", "s"}); }
+
+std::string counted(size_t count, std::string_view noun) { return str(count, ' ', noun, count == 1 ? "" : "s"); }
+
+size_t count_ops(const Trace& trace) {
+  return std::ranges::count_if(trace.nodes,
+                               [](const Node& node) { return node.kind != Kind::input && node.kind != Kind::number; });
+}
+
+size_t character_length(std::string_view text) {
+  const auto first = static_cast<uint8_t>(text.front());
+  const auto length = static_cast<size_t>(std::countl_one(first));
+  if (length == 0) return 1;
+  if (length == 1 || length > 4 || length > text.size()) return 0;
+
+  uint32_t code = first & (0x7FU >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if (std::countl_one(static_cast<uint8_t>(next)) != 1) return 0;
+    code = (code << 6) | (static_cast<uint8_t>(next) & 0x3FU);
+  }
+  constexpr std::array<uint32_t, 5> kLeastByLength{0, 0, 0x80, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+  const bool is_reserved = code == 0xFFFE || code == 0xFFFF || code > 0x10FFFF;
+  return code < kLeastByLength[length] || is_surrogate || is_reserved ? 0 : length;
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const size_t length = character_length(text);
+    const auto first = static_cast<uint8_t>(text.front());
+    if (first == '\n') {
+      shown += "\\n";
+    } else if (first == '\\') {
+      shown += "\\\\";
+    } else if (length == 0 || first < ' ' || first == 0x7F) {
+      shown += str("\\x", std::hex, std::setfill('0'), std::setw(2), int{first});
+    } else {
+      shown += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return shown;
+}
+
+std::string markup(std::string_view text) {
+  std::string escaped;
+  for (const char letter : printable(text)) {
+    switch (letter) {
+      case '<': escaped += "&lt;"; break;
+      case '>': escaped += "&gt;"; break;
+      case '&': escaped += "&amp;"; break;
+      case '"': escaped += "&quot;"; break;
+      default: escaped += letter;
+    }
+  }
+  return escaped;
+}
+
+std::string json_string(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string quoted = "\"";
+  while (!text.empty()) {
+    const size_t length = character_length(text);
+    const auto first = static_cast<uint8_t>(text.front());
+    if (length == 0) {
+      quoted += "\\ufffd";
+    } else if (first == '\n') {
+      quoted += "\\n";
+    } else if (first == '"' || first == '\\') {
+      quoted += {'\\', text.front()};
+    } else if (first < ' ' || first == '<' || first == '>') {
+      quoted += {'\\', 'u', '0', '0', kDigits[first / 16], kDigits[first % 16]};
+    } else {
+      quoted += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return quoted + '"';
+}
+
+}  // namespace weft::inspection
