@@ -46,7 +46,8 @@ class Counted {
   [[gnu::always_inline]] uint32_t count(int change) noexcept {
     const auto plain = [&] {
       const uint32_t before = references_.load(std::memory_order_relaxed);
-      references_.store(before + change, std::memory_order_relaxed);
+      // A release, since a thread that has made no write yet may see a count of 1, and destroy the object.
+      references_.store(before + change, std::memory_order_release);
       return before;
     };
     return write_shared(plain, [this, change] { return references_.fetch_add(change, std::memory_order_acq_rel); });

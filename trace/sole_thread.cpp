@@ -11,17 +11,11 @@
 namespace weft::trace::detail {
 namespace {
 
-bool membarrier([[maybe_unused]] int command) {
-#ifdef __SANITIZE_THREAD__
-  return false;  // The sanitizer cannot see such a fence.
-#else
-  return syscall(SYS_membarrier, command, 0, 0) == 0;
-#endif
-}
+bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
 
 }  // namespace
 
-// A new owner's first write is atomic. Any thread that ends the ownership meanwhile makes only atomic writes too.
+// The caller goes on to make an atomic write even if it has become the owner, so it is safe to revoke that at once.
 void join_threads() noexcept {
   static constinit std::mutex mutex;
   const std::scoped_lock lock(mutex);
@@ -32,10 +26,10 @@ void join_threads() noexcept {
     return;
   }
   if (former != nullptr && former != &sole_thread) {
-    owner = &mutex;  // No thread's, and not yet everyone's.
-    // If a sandbox has come to refuse it, time drains the owner's stores as well.
+    owner = &mutex;  // Until the revocation is complete, this sends every other thread here, to wait for the mutex.
+    // A sandbox may have begun to refuse the call. The owner's store buffer then drains while this thread sleeps.
     if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    while (is_writing) std::this_thread::yield();
+    while (is_writing.load(std::memory_order_acquire)) std::this_thread::yield();
   }
   owner = &sole_thread;
 }

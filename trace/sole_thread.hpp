@@ -1,5 +1,11 @@
-// Atomic writes to counts and locks would take a third of the time that an op costs to record. Most programs record on
-// one thread, however many run the kernels. So that thread uses plain writes, until a second one comes.
+// Biased locking, for reference counts and spin locks. Atomic read-modify-writes would take a third of the time that an
+// op costs to record, and most programs record on one thread, however many run the kernels. So the first thread to
+// record becomes the owner, and uses plain loads and stores. A second thread revokes that for good.
+//
+// The revocation is Dekker's algorithm with an asymmetric fence. The owner sets `is_writing` and then reads `owner`.
+// The newcomer changes `owner`, calls membarrier() to fence every thread, and then waits for `is_writing` to clear.
+// That flag's release and acquire order the plain writes before the atomic ones, in a way that ThreadSanitizer can
+// check.
 #pragma once
 
 #include <atomic>
@@ -8,16 +14,16 @@ namespace weft::trace {
 namespace detail {
 
 struct alignas(64) SoleThread {
-  std::atomic<const void*> owner{nullptr};  // Its own address, once every thread must use atomic writes.
+  std::atomic<const void*> owner{nullptr};  // The owner's thread pointer, or this struct's address once it is revoked.
   std::atomic<bool> is_writing{false};      // Only the owner sets it.
 };
 
 [[gnu::visibility("hidden")]] inline constinit SoleThread sole_thread;
 
-// Makes this thread the owner if there has been none. Otherwise it ends the ownership, and waits for the owner's write.
+// Makes this thread the owner if there has been none. Otherwise it revokes the ownership.
 void join_threads() noexcept;
 
-// Out of line, so that the plain way stays small enough to be inlined.
+// Out of line, so that the plain path stays small enough to be inlined.
 template <class Atomic>
 [[gnu::noinline]] auto write_atomically(Atomic atomic) noexcept {
   if (sole_thread.owner.load(std::memory_order_acquire) != &sole_thread) join_threads();

@@ -1,8 +1,8 @@
-add_executable(threads_tests training_test.cpp)
+add_executable(threads_tests sole_thread_test.cpp training_test.cpp)
 gtest_discover_tests(threads_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_PREFIX Threads.)
 
 # For ThreadSanitizer, one program has these tests, and those of the layers whose names speak of threads.
-add_executable(race_tests EXCLUDE_FROM_ALL training_test.cpp ../jit/x86/loop_check.cpp)
+add_executable(race_tests EXCLUDE_FROM_ALL sole_thread_test.cpp training_test.cpp ../jit/x86/loop_check.cpp)
 set_target_properties(race_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 foreach(layer IN LISTS WEFT_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ../${layer}/*_test.cpp)
