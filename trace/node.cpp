@@ -5,13 +5,6 @@ namespace {
 
 thread_local constinit int64_t live_count = 0;
 
-struct Watch {
-  uint16_t number = 0;  // Of the latest watch. 0 is none.
-  int64_t survivors = 0;
-};
-
-thread_local constinit Watch latest_watch;
-
 }  // namespace
 
 Node::Node(const Op& op, ShapeRef shape) : op(op), shape(shape.begin(), shape.end()), provenance(current_provenance()) {
@@ -20,9 +13,23 @@ Node::Node(const Op& op, ShapeRef shape) : op(op), shape(shape.begin(), shape.en
 
 Node::~Node() {
   --live_count;
-  const uint16_t number = watch.load(std::memory_order_relaxed);
-  if (number != 0 && number == latest_watch.number) --latest_watch.survivors;
+  if (WeakAnchor* const shared = anchor.load(std::memory_order_relaxed)) {
+    shared->is_expired.store(true, std::memory_order_relaxed);
+    intrusive_ptr_release(shared);
+  }
 }
+
+WeakValue::WeakValue(const Value& value) {
+  std::atomic<WeakAnchor*>& slot = value.node().anchor;
+  WeakAnchor* anchor = slot.load(std::memory_order_acquire);
+  if (anchor == nullptr) {
+    Ref<WeakAnchor> made = WeakAnchor::make();
+    if (slot.compare_exchange_strong(anchor, made.get())) anchor = made.detach();
+  }
+  anchor_ = anchor;
+}
+
+bool WeakValue::refers_to(const Node& node) const { return node.anchor.load(std::memory_order_relaxed) == anchor_; }
 
 void throw_mixed_devices(std::string_view op, DeviceId a, DeviceId b) {
   const auto name = [](DeviceId id) { return id < 0 ? "cpu" : str("cuda:", int{id}); };
@@ -30,17 +37,5 @@ void throw_mixed_devices(std::string_view op, DeviceId a, DeviceId b) {
 }
 
 int64_t live_nodes() { return live_count; }
-
-void watch_nodes(std::span<const Value> values) {
-  latest_watch = {.number = static_cast<uint16_t>((latest_watch.number % UINT16_MAX) + 1), .survivors = 0};
-  for (const Value& value : values) {
-    std::atomic<uint16_t>& watch = value.node().watch;
-    if (watch.load(std::memory_order_relaxed) != latest_watch.number) ++latest_watch.survivors;
-    watch.store(latest_watch.number, std::memory_order_relaxed);
-  }
-  if (values.empty()) latest_watch.survivors = -1;
-}
-
-bool are_watched_nodes_gone() { return latest_watch.number != 0 && latest_watch.survivors == 0; }
 
 }  // namespace weft::trace

@@ -34,6 +34,26 @@ class Value {
   Ref<Node> node_;
 };
 
+// What a node shares with its WeakValues, like a shared_ptr's control block.
+struct WeakAnchor : Counted<WeakAnchor> {
+  std::atomic<bool> is_expired{false};
+  std::atomic<bool> is_replaced{false};  // A storage held the node, until an in-place op.
+};
+
+// Identifies a node without keeping it alive. A Value would change what an evaluation keeps, and which buffers it
+// reuses.
+class WeakValue {
+ public:
+  explicit WeakValue(const Value& value);
+
+  bool refers_to(const Node& node) const;
+  void mark_replaced() const { anchor_->is_replaced.store(true, std::memory_order_relaxed); }
+  bool is_expired() const { return anchor_->is_expired.load(std::memory_order_relaxed); }
+
+ private:
+  Ref<WeakAnchor> anchor_;
+};
+
 using Operands = SmallVector<Value, 2>;
 
 // Row-major elements, with whatever keeps them alive.
@@ -86,27 +106,31 @@ struct Node : Counted<Node> {
   // What a capture reads of every node comes first, and so shares a cache line.
   int32_t position = -1;  // Its place in the capture that is under way.
   std::atomic<State> state{State::pending};
-  std::atomic<bool> is_update{false};    // An in-place op made it, so it may take over the buffer that it replaces.
-  std::atomic<bool> is_replaced{false};  // A storage held it, until an in-place op.
-  bool was_computed = false;             // An evaluation computed it without keeping it.
+  std::atomic<bool> is_update{false};  // An in-place op made it, so it may take over the buffer that it replaces.
+  bool was_computed = false;           // An evaluation computed it without keeping it.
   DeviceId device = kUnplaced;
-  std::atomic<uint16_t> watch{0};  // See watch_nodes().
+  // The latest step in which a write that it depends on could have been cancelled by an error, or 0.
+  uint32_t cancellable_in_step = 0;
   Op op;
   Operands operands;
   Shape shape;
   Size amount;  // A piece's start, or the value of a `size`.
   Data data;    // Of an external node, the runtime's record of the call.
   Status status;
-  // The latest step in which a write that it depends on could have been cancelled by an error, or 0.
-  uint32_t cancellable_in_step = 0;
   std::unique_ptr<KnownRange> range;  // Of a ready node: what a scan of its elements has found.
   const Provenance provenance;
   std::atomic<Label> label{kNoLabel};
+  std::atomic<WeakAnchor*> anchor{nullptr};  // Owned. The first WeakValue makes it.
 };
 
 inline const Shape& Value::shape() const { return node_->shape; }
 inline ScalarType Value::dtype() const { return node_->op.dtype; }
 inline bool is_ready(const Value& value) { return value.node().state.load(std::memory_order_acquire) == State::ready; }
+
+inline bool is_replaced(const Node& node) {
+  const WeakAnchor* const anchor = node.anchor.load(std::memory_order_acquire);
+  return anchor != nullptr && anchor->is_replaced.load(std::memory_order_relaxed);
+}
 
 inline Label label_of(const Value& value) { return value.node().label.load(std::memory_order_relaxed); }
 // No label leaves the value's own.
@@ -116,10 +140,5 @@ inline void give_label(const Value& value, Label label) {
 
 // The nodes that this thread has made, less those that it has destroyed.
 int64_t live_nodes();
-
-// Starts to watch these nodes in place of the last ones, without keeping them alive.
-void watch_nodes(std::span<const Value> values);
-// Whether this thread has watched some, and has destroyed them all. With several threads at work it is only a guess.
-bool are_watched_nodes_gone();
 
 }  // namespace weft::trace

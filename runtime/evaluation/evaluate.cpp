@@ -11,8 +11,8 @@
 #include "kernels/code_memory.hpp"
 #include "kernels/cuda/memory.hpp"
 #include "kernels/cuda/stream.hpp"
-#include "runtime/evaluation/bystanders.hpp"
 #include "runtime/evaluation/external_calls.hpp"
+#include "runtime/evaluation/live_outs.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
 #include "runtime/settings/cause.hpp"
 #include "runtime/settings/settings.hpp"
@@ -71,7 +71,7 @@ class Evaluation {
     shared().idle_captures.push_back(std::move(capture_));
   }
 
-  void settle(std::span<const Value> roots, std::span<const Value> bystanders = {},
+  void settle(std::span<const Value> roots, std::span<const Value> live_outs = {},
               std::span<const Value> undo_log = {}) {
     std::vector<Value> pending(roots.begin(), roots.end());
     if (!are_on_one_device(pending)) {
@@ -79,7 +79,7 @@ class Evaluation {
       std::ranges::stable_sort(pending, std::greater(), device_for);
       for (auto first = pending.begin(); first != pending.end();) {
         const auto end = std::ranges::upper_bound(pending, device_for(*first), std::greater(), device_for);
-        settle({std::exchange(first, end), end}, bystanders, undo_log);
+        settle({std::exchange(first, end), end}, live_outs, undo_log);
       }
       return;
     }
@@ -94,7 +94,7 @@ class Evaluation {
         continue;
       } else if (capture_->has_external_work()) {
         run_external_work();
-      } else if (!add_costly_bystanders(*capture_, std::exchange(bystanders, {}), pending)) {
+      } else if (!add_costly_live_outs(*capture_, std::exchange(live_outs, {}), pending)) {
         capture_->ignore_handles(undo_log);
         run_unless_refused();
       }
@@ -249,9 +249,9 @@ void evaluate(std::span<const Value> roots, const OtherHandles& others) {
   if (std::ranges::all_of(roots, is_ready)) return;
   WEFT_CHECK(!is_inside_call(), "an external op's callback may not compute tensors");
   if (!inspection::is_observed()) [[likely]]
-    return Evaluation(nullptr, others.fleeting).settle(roots, others.bystanders, others.undo_log);
+    return Evaluation(nullptr, others.fleeting).settle(roots, others.live_outs, others.undo_log);
   Observer observer(Cause::current());
-  Evaluation(&observer, others.fleeting).settle(roots, others.bystanders, others.undo_log);
+  Evaluation(&observer, others.fleeting).settle(roots, others.live_outs, others.undo_log);
 }
 
 std::unique_lock<std::mutex> lock_nodes() { return std::unique_lock(shared().mutex); }

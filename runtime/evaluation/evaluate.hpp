@@ -16,8 +16,8 @@ namespace weft::runtime {
 
 // What the caller knows about handles other than the roots.
 struct OtherHandles {
-  // Each is computed too if that is cheaper than keeping what it reads.
-  std::span<const trace::Value> bystanders{};
+  // Each is computed too if that frees memory. See live_outs.hpp.
+  std::span<const trace::Value> live_outs{};
   // A copy of each reference that is about to be dropped. No result is kept for its sake.
   std::span<const trace::Value> fleeting{};
   // Old values that are held only to undo writes if the evaluation fails. Their buffers may be written over.

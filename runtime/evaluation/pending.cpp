@@ -30,134 +30,143 @@ constexpr const char* kUnfusedOp = "an op outside fused mode";
 
 thread_local constinit Budget budget;
 
-// Since the last step that ended well. What is given up meanwhile belongs to the batch that has thrown already.
+// Whether this thread has thrown for lack of memory since its last successful step. Work that is given up meanwhile
+// belongs to the batch that failed, so it is not reported again.
 thread_local constinit bool has_thrown_out_of_memory = false;
 
-void append(StorageList& list, const std::shared_ptr<Storage>& storage) {
-  if (list.size() == list.capacity()) {
-    // The list grows only if most of it is alive, so the sweeps cost O(1) an entry.
-    std::erase_if(list, [](const std::weak_ptr<Storage>& entry) { return entry.expired(); });
-    list.reserve(std::max<size_t>(256, 2 * list.size()));
-  }
-  list.emplace_back(storage);
-}
+bool has_pending_value(const Storage& storage) { return storage.value && !is_ready(storage.value); }
 
-// Calls `visit` on each storage that is still alive, with its lock.
+// Calls `visit` under the storage's lock, if it is still alive.
 template <class Visit>
-void for_each_alive(const StorageList& list, const Visit& visit) {
-  for (const std::weak_ptr<Storage>& entry : list) {
-    const std::shared_ptr<Storage> storage = entry.lock();
-    if (!storage) continue;
-    const std::scoped_lock lock(storage->lock);
-    visit(storage);
-  }
+void if_alive(const std::weak_ptr<Storage>& entry, const Visit& visit) {
+  const std::shared_ptr<Storage> storage = entry.lock();
+  if (!storage) return;
+  const std::scoped_lock lock(storage->lock);
+  visit(*storage);
 }
 
-void take_values(const StorageList& list, const void* owner, std::vector<Value>& values) {
-  for_each_alive(list, [&](const std::shared_ptr<Storage>& storage) {
-    if (storage->ends_step_of == owner) storage->ends_step_of = nullptr;
-    if (storage->value && !is_ready(storage->value)) values.push_back(storage->value);
-  });
-}
-
-struct Bystanders {
-  std::vector<Value> values;
-  StorageList storages;
-  bool are_put_off = false;  // Then all are this step's, since none of the last step's is left.
+// What a thread's list hands over to an evaluation, besides its roots.
+struct Taken {
+  StorageList due;
+  std::vector<Value> live_outs;  // Those to judge now: see live_outs.hpp.
+  StorageList live_out_storages;
 };
 
-// Also adds the storages that it moves to `found`.
-void move_pending(StorageList& from, StorageList& to, Bystanders& found) {
-  for_each_alive(from, [&](const std::shared_ptr<Storage>& storage) {
-    // One that has been written to is due at the end of the step.
-    if (!storage->value || is_ready(storage->value) || storage->ends_step_of != nullptr) return;
-    found.values.push_back(storage->value);
-    found.storages.emplace_back(storage);
-    append(to, storage);
-  });
-  from.clear();
-}
-
-// Only synchronize() visits another thread's lists.
-class PendingLists {
+// The storages that one thread has left pending, oldest first. Only synchronize() visits another thread's list.
+class PendingList {
  public:
   void add(const std::shared_ptr<Storage>& storage, Due due) {
+    const std::scoped_lock lock(lock_);
+    if (entries_.size() == entries_.capacity()) {
+      // The list grows only if most of it is alive, so the sweeps cost O(1) an entry.
+      std::erase_if(entries_, [](const Entry& entry) { return entry.storage.expired(); });
+      first_unread_ = 0;
+      entries_.reserve(std::max<size_t>(256, 2 * entries_.size()));
+    }
     if (due == Due::at_end_of_step) {
-      const std::scoped_lock lock(storage->lock);
+      const std::scoped_lock storage_lock(storage->lock);
       if (std::exchange(storage->ends_step_of, this) == this) return;
     }
-    try {
-      const std::scoped_lock lock(lock_);
-      append(due == Due::at_end_of_step ? step_ : recent_, storage);
-    } catch (const std::bad_alloc&) {
-      // A storage that is marked but not listed would be left out of every later step.
-      const std::scoped_lock lock(storage->lock);
-      storage->ends_step_of = nullptr;
-      throw;
-    }
+    entries_.emplace_back(storage, due == Due::at_end_of_step ? Role::due : Role::fresh);
   }
-
-  StorageList take_step(std::vector<Value>& values) { return take(step_, values); }
 
   StorageList due_at_end_of_step() {
     const std::scoped_lock lock(lock_);
-    return step_;
-  }
-
-  // Writes stay, since only the end of a step sees to what still needs the values that they replace.
-  void add_results_of_step(std::vector<Value>& values) {
-    const std::scoped_lock lock(lock_);
-    for_each_alive(step_, [&](const std::shared_ptr<Storage>& storage) {
-      if (storage->value && storage->version == 0) values.push_back(storage->value);
-    });
-  }
-
-  // The values that this step has left pending, besides those that it must compute.
-  //
-  // Those of a step are most often the program's named temporaries, which would be computed for nothing. So if the last
-  // step's have all gone, these are put off, and are shown with the next step's if they outlive it.
-  Bystanders bystanders() {
-    Bystanders found{.values = {}, .storages = {}, .are_put_off = trace::are_watched_nodes_gone()};
-    const std::scoped_lock lock(lock_);
-    StorageList earlier = std::exchange(put_off_, {});
-    move_pending(recent_, found.are_put_off ? put_off_ : older_, found);
-    trace::watch_nodes(found.values);
-    move_pending(earlier, older_, found);
-    return found;
-  }
-
-  // Returns those that were due at the end of the step.
-  StorageList take_all(std::vector<Value>& values) {
-    StorageList due = take(step_, values);
-    for (StorageList* const list : {&older_, &put_off_, &recent_}) take(*list, values);
+    StorageList due;
+    for (const Entry& entry : entries_) {
+      if (entry.role == Role::due) due.push_back(entry.storage);
+    }
     return due;
+  }
+
+  // Adds the gradients and one-element results that have come since the last call. Writes are left for the end of the
+  // step, since only that deals with the live-out values which read their old buffers.
+  void add_results_of_step(std::vector<Value>& roots) {
+    const std::scoped_lock lock(lock_);
+    for (const Entry& entry : std::span(entries_).subspan(first_unread_)) {
+      if (entry.role != Role::due) continue;
+      if_alive(entry.storage, [&](const Storage& storage) {
+        if (storage.value && storage.version == 0) roots.push_back(storage.value);
+      });
+    }
+    first_unread_ = entries_.size();
+  }
+
+  // Adds what is due to `roots`. It visits only the entries that are not yet judged.
+  Taken take_step(std::vector<Value>& roots) {
+    const std::scoped_lock lock(lock_);
+    const bool defers = !last_live_outs_.empty() && std::ranges::all_of(last_live_outs_, &trace::WeakValue::is_expired);
+    last_live_outs_.clear();
+    const auto first =
+        std::ranges::partition_point(entries_, [](Role role) { return role == Role::judged; }, &Entry::role);
+    Taken taken;
+    for (Entry& entry : std::span(first, entries_.end())) {
+      if_alive(entry.storage, [&](Storage& storage) {
+        if (entry.role == Role::due) return take(entry, storage, roots, taken);
+        // A storage that has been written to has a second entry, which is due.
+        if (!has_pending_value(storage) || storage.ends_step_of != nullptr) return entry.storage.reset();
+        if (entry.role == Role::fresh) last_live_outs_.emplace_back(storage.value);
+        if (defers) return;
+        taken.live_outs.push_back(storage.value);
+        taken.live_out_storages.push_back(entry.storage);
+      });
+    }
+    // Entries go only now, so that none is lost if an allocation above fails.
+    const auto is_done = [](const Entry& entry) { return entry.role == Role::due || entry.storage.expired(); };
+    const auto end = std::remove_if(first, entries_.end(), is_done);
+    for (Entry& entry : std::span(first, end)) entry.role = defers ? Role::deferred : Role::judged;
+    entries_.erase(end, entries_.end());
+    first_unread_ = entries_.size();
+    return taken;
+  }
+
+  // Adds every pending value to `roots`.
+  Taken take_all(std::vector<Value>& roots) {
+    const std::scoped_lock lock(lock_);
+    Taken taken;
+    for (const Entry& entry : entries_)
+      if_alive(entry.storage, [&](Storage& storage) { take(entry, storage, roots, taken); });
+    entries_ = std::vector<Entry>();
+    first_unread_ = 0;
+    return taken;
   }
 
   std::atomic<bool> has_thread{true};
 
  private:
-  StorageList take(StorageList& list, std::vector<Value>& values) {
-    StorageList taken;
-    {
-      const std::scoped_lock lock(lock_);
-      values.reserve(values.size() + list.size());  // So that no storage is dropped while it is marked as listed.
-      taken.swap(list);
-    }
-    take_values(taken, this, values);
-    return taken;
+  // The judged entries come first in the list.
+  enum class Role : uint8_t {
+    judged,    // A live-out value of an earlier step. Only a read, the budget or synchronize() computes it now.
+    deferred,  // A live-out value of the previous step, which was presumed to be a temporary.
+    fresh,     // Made in this step, and due when it is read.
+    due,       // At the end of this step.
+  };
+
+  struct Entry {
+    Entry(const std::shared_ptr<Storage>& storage, Role role) : storage(storage), role(role) {}
+
+    std::weak_ptr<Storage> storage;
+    Role role;
+  };
+
+  void take(const Entry& entry, Storage& storage, std::vector<Value>& roots, Taken& taken) const {
+    if (has_pending_value(storage)) roots.push_back(storage.value);
+    if (entry.role != Role::due) return;
+    taken.due.push_back(entry.storage);
+    if (storage.ends_step_of == this) storage.ends_step_of = nullptr;
   }
 
-  trace::SpinLock lock_;
-  StorageList step_;
-  StorageList recent_;  // Due when read, and made in this step.
-  StorageList put_off_;
-  StorageList older_;
+  trace::SpinLock lock_;  // It is taken before a storage's.
+  std::vector<Entry> entries_;
+  size_t first_unread_ = 0;  // Where add_results_of_step() resumes.
+  // Values, not storages: `mean = mean * 0.9 + x` drops the old storage, but the old value lives on as an operand.
+  std::vector<trace::WeakValue> last_live_outs_;
 };
 
-// Never destroyed. A new thread takes over the lists of one that has ended.
+// Never destroyed. A new thread takes over the list of one that has ended.
 struct AllLists {
   std::mutex mutex;
-  std::vector<std::unique_ptr<PendingLists>> lists;
+  std::vector<std::unique_ptr<PendingList>> lists;
 };
 
 AllLists& all_lists() {
@@ -165,24 +174,24 @@ AllLists& all_lists() {
   return *instance;
 }
 
-PendingLists* claim_lists() {
+PendingList* claim_list() {
   const std::scoped_lock lock(all_lists().mutex);
-  for (const auto& lists : all_lists().lists) {
-    if (!lists->has_thread.exchange(true)) return lists.get();
+  for (const auto& list : all_lists().lists) {
+    if (!list->has_thread.exchange(true)) return list.get();
   }
-  return all_lists().lists.emplace_back(std::make_unique<PendingLists>()).get();
+  return all_lists().lists.emplace_back(std::make_unique<PendingList>()).get();
 }
 
-PendingLists& own_lists() {
-  static thread_local constinit PendingLists* lists = nullptr;
+PendingList& own_list() {
+  static thread_local constinit PendingList* list = nullptr;
   struct LeaveAtThreadExit {
-    ~LeaveAtThreadExit() { lists->has_thread = false; }
+    ~LeaveAtThreadExit() { list->has_thread = false; }
   };
-  if (lists == nullptr) [[unlikely]] {
-    lists = claim_lists();
+  if (list == nullptr) [[unlikely]] {
+    list = claim_list();
     static thread_local const LeaveAtThreadExit leave;
   }
-  return *lists;
+  return *list;
 }
 
 // A list to add roots to: it starts with the ordered calls that have not run.
@@ -212,9 +221,9 @@ void note_out_of_memory() {
   count_deferred_error();
 }
 
-// Gives up what cannot be computed among `candidates`, and throws if that is news. The values in `spared` stay
-// pending for another try, unless they are gradients, which the next backward pass would add to.
-// Returns whether an ordered call is to be skipped.
+// Gives up what cannot be computed among `candidates`, and throws unless that has been reported.
+// The values in `spared` stay pending for another try, unless they are gradients, which the next backward pass would
+// add to. Returns whether an ordered call is to be skipped.
 bool recover(const kernels::OutOfMemory& error, const StorageList& candidates, std::span<const Value> spared,
              UndoLog* step) {
   std::vector<std::shared_ptr<Storage>> storages;
@@ -242,7 +251,11 @@ bool recover(const kernels::OutOfMemory& error, const StorageList& candidates, s
 // Runs the work that was due when memory ran out, now that the unaffordable part has been given up.
 void finish_after_recovery(const StorageList& due) {
   std::vector<Value> values = ordered_work();
-  take_values(due, nullptr, values);
+  for (const std::weak_ptr<Storage>& entry : due) {
+    if_alive(entry, [&](const Storage& storage) {
+      if (has_pending_value(storage)) values.push_back(storage.value);
+    });
+  }
   append_error_codes(values, std::nullopt);
   try {
     evaluate(values);
@@ -255,26 +268,25 @@ void finish_after_recovery(const StorageList& due) {
 
 void finish_step(UndoLog* step) {
   std::vector<Value> values = ordered_work();
-  Bystanders bystanders = own_lists().bystanders();
-  StorageList due = own_lists().take_step(values);
+  Taken taken = own_list().take_step(values);
   append_error_codes(values, std::nullopt);
-  if (bystanders.are_put_off) bystanders = {};
   try {
-    evaluate(values, {.bystanders = bystanders.values,
+    evaluate(values, {.live_outs = taken.live_outs,
                       .undo_log = step != nullptr ? step->old_values() : std::span<const Value>()});
   } catch (const kernels::OutOfMemory& error) {
     values.clear();
-    bystanders.values.clear();
-    bystanders.storages.insert(bystanders.storages.begin(), due.begin(), due.end());
-    const bool has_skipped = recover(error, bystanders.storages, {}, step);
-    finish_after_recovery(due);
+    taken.live_outs.clear();
+    StorageList& candidates = taken.live_out_storages;
+    candidates.insert(candidates.begin(), taken.due.begin(), taken.due.end());
+    const bool has_skipped = recover(error, candidates, {}, step);
+    finish_after_recovery(taken.due);
     if (has_skipped) {
       note_out_of_memory();
       throw;
     }
   }
   values.clear();
-  bystanders.values.clear();
+  taken.live_outs.clear();
   fetch_error_codes();
   has_thrown_out_of_memory = false;
   budget.note_step_finished();
@@ -289,7 +301,7 @@ void keep_within_budget(const Value& also) {
   const Cause cause("the budget for pending work");
   std::vector<Value> values = ordered_work();
   values.push_back(also);
-  const StorageList due = own_lists().take_all(values);
+  const StorageList due = own_list().take_all(values).due;
   append_error_codes(values, std::nullopt);
   try {
     evaluate(values);
@@ -312,7 +324,7 @@ void note_new_value(const std::shared_ptr<Storage>& storage, const Value& value,
     const Cause cause(kUnfusedOp);
     return read_without_waiting({&value, 1});
   }
-  if (!is_ready(value)) own_lists().add(storage, due);
+  if (!is_ready(value)) own_list().add(storage, due);
   keep_within_budget(value);
 }
 
@@ -341,7 +353,7 @@ void evaluate_or_recover(std::span<const Value> values, const OtherHandles& othe
   try {
     evaluate(values, others);
   } catch (const kernels::OutOfMemory& error) {
-    recover(error, own_lists().due_at_end_of_step(), values, nullptr);
+    recover(error, own_list().due_at_end_of_step(), values, nullptr);
     note_out_of_memory();
     throw;
   }
@@ -357,14 +369,14 @@ void evaluate_with_error_codes(std::span<const Value> values, trace::DeviceId de
 
 void evaluate_with_step_so_far(const Value& value) {
   std::vector<Value> values{value};
-  own_lists().add_results_of_step(values);
+  own_list().add_results_of_step(values);
   append_error_codes(values, std::max(value.node().device, trace::kHost));
   try {
     evaluate(values);
   } catch (const kernels::OutOfMemory& error) {
     // The read goes on without the others.
     values.resize(1);
-    recover(error, own_lists().due_at_end_of_step(), values, nullptr);
+    recover(error, own_list().due_at_end_of_step(), values, nullptr);
   }
 }
 
@@ -395,7 +407,7 @@ void synchronize() {
   std::vector<trace::Value> values = runtime::ordered_work();
   {
     const std::scoped_lock lock(runtime::all_lists().mutex);
-    for (const auto& lists : runtime::all_lists().lists) lists->take_all(values);
+    for (const auto& list : runtime::all_lists().lists) list->take_all(values);
   }
   runtime::append_error_codes(values, std::nullopt);
   runtime::evaluate(values);

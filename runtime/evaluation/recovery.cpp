@@ -29,7 +29,7 @@ bool waits_for_larger_tensor(const Value& value) {
 
 bool is_unaffordable(const Value& value) { return waits_for_larger_tensor(value) && !can_compute({&value, 1}); }
 
-// The values that a storage can go back to. One is still there only if the next was computed from it.
+// The values that a storage can go back to. An old value is still alive only if the next is computed from it.
 class Versions {
  public:
   explicit Versions(Storage& storage) : storage_(&storage) {
@@ -40,8 +40,7 @@ class Versions {
       version_ = storage.version;
     }
     for (size_t write = writes_.size(); values_.back() && write-- > 0;) {
-      // A node that was made since may have a dead one's address, but no storage has held it.
-      const auto is_replaced = [&](const Node& node) { return &node == writes_[write].replaced && node.is_replaced; };
+      const auto is_replaced = [&](const Node& node) { return writes_[write].replaced.refers_to(node); };
       const std::vector<Value> found = find_sources({&values_.back(), 1}, is_replaced, 1);
       if (found.empty()) break;
       values_.push_back(found.front());
@@ -79,7 +78,7 @@ class Versions {
   }
 
   Storage* storage_;
-  std::vector<Value> values_;  // Oldest first. The last write made the last, and so on back.
+  std::vector<Value> values_;  // Oldest first. Counted from the back, values_[i] is the result of writes_[i].
   decltype(Storage::writes) writes_;
   uint64_t version_ = 0;
 };
@@ -106,8 +105,8 @@ int64_t first_unaffordable_pass(const std::vector<Versions>& storages) {
 
 void note_write(Storage& storage) {
   if (is_ready(storage.value)) storage.writes.clear();
-  storage.writes.push_back({.replaced = &storage.value.node(), .pass = backward_passes()});
-  storage.value.node().is_replaced.store(true, std::memory_order_relaxed);
+  storage.writes.push_back({.replaced = trace::WeakValue(storage.value), .pass = backward_passes()});
+  storage.writes.back().replaced.mark_replaced();
 }
 
 bool can_compute(std::span<const Value> values, std::span<const Value> undo_log) {

@@ -32,10 +32,8 @@ struct PossibleViews {
 
 // What undoing a write takes.
 struct PendingWrite {
-  // A handle would stop the write from taking over the old buffer. So this may dangle, and serves only to know the
-  // node.
-  const trace::Node* replaced = nullptr;
-  int64_t pass = 0;  // How many backward passes its thread had begun.
+  trace::WeakValue replaced;  // Weak, so that the write can take over the old buffer.
+  int64_t pass = 0;           // How many backward passes its thread had begun.
 };
 
 // The lock guards every field, and the histories of the tensors on this storage.
@@ -46,7 +44,7 @@ struct Storage {
   std::unique_ptr<const ReachableMemory> reachable;  // Set once, in place of the value.
   trace::DeviceId device = trace::kHost;             // It never changes, so it needs no lock.
   bool cancels_poisoned_writes = true;
-  std::atomic<bool> has_possible_views{false};        // It spares most writes the lock.
+  std::atomic<bool> has_possible_views{false};        // Lets most writes skip the lock.
   uint64_t version = 0;                               // Rises when the value changes.
   const void* ends_step_of = nullptr;                 // The thread whose next end_step() will compute it.
   std::shared_ptr<const DerivedSizes> derived_sizes;  // The last that its elements gave.

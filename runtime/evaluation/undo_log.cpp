@@ -17,7 +17,7 @@ void UndoLog::add(const std::shared_ptr<Storage>& storage, const trace::Value& v
     old_values_.reserve(capacity);
     writes_.reserve(capacity);
   }
-  writes_.push_back({.storage = storage, .written = &value.node()});
+  writes_.push_back({.storage = storage, .written = trace::WeakValue(value)});
   old_values_.push_back(storage->value);
 }
 
@@ -40,7 +40,7 @@ bool UndoLog::undo() noexcept {
     Storage& storage = *writes_.back().storage;
     const std::scoped_lock lock(storage.lock);
     // Another thread may have written since.
-    if (!storage.value || &storage.value.node() != writes_.back().written) continue;
+    if (!storage.value || !writes_.back().written.refers_to(storage.value.node())) continue;
     std::swap(storage.value, old_values_.back());
     if (!storage.writes.empty()) storage.writes.pop_back();
     ++storage.version;

@@ -31,7 +31,7 @@ class UndoLog {
  private:
   struct Write {
     std::shared_ptr<Storage> storage;
-    const trace::Node* written;  // Only ever compared.
+    trace::WeakValue written;
   };
 
   std::vector<Write> writes_;

@@ -110,7 +110,7 @@ TEST_F(Evaluation, EndStepComputesWritesGradientsAndScalarsOnly) {
   const Tensor weight = leaf({8});
   const Tensor written = data({8});
   const Tensor loss = weight.square().sum();
-  const Tensor bystander = data({8}) * 3;
+  const Tensor live_out = data({8}) * 3;
   loss.backward();
   written.add_(1);
   end_step();
@@ -119,7 +119,7 @@ TEST_F(Evaluation, EndStepComputesWritesGradientsAndScalarsOnly) {
   EXPECT_EQ(stats().evaluations, 0);
   synchronize();
   EXPECT_EQ(stats().evaluations, 1);
-  eval({bystander});
+  eval({live_out});
   EXPECT_EQ(stats().evaluations, 1);
 }
 

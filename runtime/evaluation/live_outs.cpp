@@ -1,4 +1,4 @@
-#include "runtime/evaluation/bystanders.hpp"
+#include "runtime/evaluation/live_outs.hpp"
 
 #include <algorithm>
 
@@ -16,14 +16,15 @@ int64_t bytes_of(const Node& node) {
   return std::min(typical(trace::numel(node.shape)), trace::kMaxElements / 2) * elementSize(node.op.dtype);
 }
 
-bool is_cheaper_to_compute(const trace::Capture& capture, const Node& bystander) {
-  trace::SmallVector<const Node*, kMostNodesSearched> found{&bystander};
+bool is_cheaper_to_compute(const trace::Capture& capture, const Node& live_out) {
+  trace::SmallVector<const Node*, kMostNodesSearched> found{&live_out};
   for (size_t next = 0; next < found.size(); ++next) {
     const Node& node = *found[next];
     if (node.state.load(std::memory_order_relaxed) == trace::State::ready || capture.would_keep(node)) {
-      // A tie goes to computing only if that lets a buffer go: a running average would hold one for each step.
-      const int64_t excess = bytes_of(node) - bytes_of(bystander);
-      if (excess > 0 || (excess == 0 && node.is_replaced.load(std::memory_order_relaxed))) return true;
+      // A buffer of the same size counts only if its tensor has moved on. A running average of a weight would otherwise
+      // keep every old version of that weight.
+      const int64_t excess = bytes_of(node) - bytes_of(live_out);
+      if (excess > 0 || (excess == 0 && is_replaced(node))) return true;
     } else {
       for (const trace::Value& operand : sources_of(node)) {
         if (found.size() == kMostNodesSearched) break;
@@ -36,12 +37,12 @@ bool is_cheaper_to_compute(const trace::Capture& capture, const Node& bystander)
 
 }  // namespace
 
-bool add_costly_bystanders(const trace::Capture& capture, std::span<const trace::Value> bystanders,
-                           std::vector<trace::Value>& roots) {
+bool add_costly_live_outs(const trace::Capture& capture, std::span<const trace::Value> live_outs,
+                          std::vector<trace::Value>& roots) {
   const size_t before = roots.size();
-  for (const trace::Value& bystander : bystanders) {
-    const Node& node = bystander.node();
-    if (node.device == capture.device() && is_cheaper_to_compute(capture, node)) roots.push_back(bystander);
+  for (const trace::Value& live_out : live_outs) {
+    const Node& node = live_out.node();
+    if (node.device == capture.device() && is_cheaper_to_compute(capture, node)) roots.push_back(live_out);
   }
   return roots.size() > before;
 }
