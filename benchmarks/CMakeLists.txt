@@ -1,13 +1,14 @@
 add_library(weft_peer_models STATIC peers/models.cpp peers/problem.cpp)
 target_include_directories(weft_peer_models PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_peer_models PUBLIC weft::torch)
+target_link_libraries(weft_peer_models PUBLIC weft::torch nlohmann_json::nlohmann_json)
 
 add_executable(weft_time_steps peers/time_steps.cpp)
 target_link_libraries(weft_time_steps PRIVATE weft_peer_models)
 
 add_executable(weft_benchmarks main.cpp compiling.cpp convolution.cpp joins.cpp matmul.cpp recording.cpp race.cpp
                                scaling.cpp steps.cpp training.cpp)
-target_link_libraries(weft_benchmarks PRIVATE weft_peer_models benchmark::benchmark ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(weft_benchmarks PRIVATE weft_peer_models weft_command_line benchmark::benchmark ${DNNL_LIBRARY}
+                                              ${CMAKE_DL_LIBS})
 weft_compile_by_folder(weft_benchmarks)
 
 # The machine's peak is that of fused multiply-adds.

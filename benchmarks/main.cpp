@@ -1,25 +1,21 @@
 // Runs the benchmarks. Choose some with --benchmark_filter=REGEX, and a GPU with --device=cuda.
 #include <benchmark/benchmark.h>
 
-#include <iostream>
 #include <string>
 #include <weft/weft.hpp>
 
-int main(int argc, char** argv) try {
-  benchmark::SetDefaultTimeUnit(benchmark::kMicrosecond);
-  benchmark::Initialize(&argc, argv);
-  const std::string device_flag = "--device=";
-  const bool names_device = argc > 1 && std::string(argv[argc - 1]).starts_with(device_flag);
-  const weft::Device device(names_device ? std::string(argv[--argc]).substr(device_flag.size()) : "cpu");
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+#include "examples/support/command_line.hpp"
 
-  const weft::DefaultDeviceGuard guard(device);
-  if (device.is_cuda()) benchmark::AddCustomContext("weft_gpu", weft::cuda::device_name(device.index()));
-  benchmark::AddCustomContext("weft_isa", weft::current_isa());
-  benchmark::AddCustomContext("weft_threads", std::to_string(weft::get_num_threads()));
-  benchmark::RunSpecifiedBenchmarks();
-  benchmark::Shutdown();
-} catch (const weft::Error& error) {
-  std::cerr << argv[0] << ": " << error.what() << '\n';
-  return 1;
+int main(int argc, char** argv) {
+  benchmark::SetDefaultTimeUnit(benchmark::kMicrosecond);
+  benchmark::Initialize(&argc, argv);  // It removes its own flags.
+  weft::Device device = weft::kCPU;
+  return examples::run(argc, argv, "Runs the benchmarks.", {{"--device", &device, "cpu, cuda or cuda:N"}}, [&] {
+    const weft::DefaultDeviceGuard guard(device);
+    if (device.is_cuda()) benchmark::AddCustomContext("weft_gpu", weft::cuda::device_name(device.index()));
+    benchmark::AddCustomContext("weft_isa", weft::current_isa());
+    benchmark::AddCustomContext("weft_threads", std::to_string(weft::get_num_threads()));
+    benchmark::RunSpecifiedBenchmarks();
+    benchmark::Shutdown();
+  });
 }

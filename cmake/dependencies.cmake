@@ -18,7 +18,6 @@ find_package(Threads REQUIRED)
 find_package(Boost 1.74 QUIET CONFIG)
 weft_expect(Boost_FOUND libboost-graph-dev)
 
-
 find_package(ZLIB QUIET)
 weft_expect(ZLIB_FOUND zlib1g-dev)
 
@@ -41,6 +40,11 @@ if(WEFT_BUILD_TESTS)
   weft_expect(Boost_CONTEXT_FOUND libboost-context-dev WEFT_BUILD_TESTS)
   find_package(PkgConfig QUIET)
   weft_expect(PKG_CONFIG_FOUND pkg-config WEFT_BUILD_TESTS)
+endif()
+
+if(WEFT_BUILD_EXAMPLES OR WEFT_BUILD_BENCHMARKS)
+  find_package(CLI11 2.1 QUIET CONFIG)
+  weft_expect(CLI11_FOUND libcli11-dev "WEFT_BUILD_EXAMPLES=OFF -DWEFT_BUILD_BENCHMARKS")
 endif()
 
 if(WEFT_BUILD_BENCHMARKS)

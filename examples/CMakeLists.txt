@@ -1,6 +1,5 @@
-add_library(example_support STATIC support/command_line.cpp support/flags.cpp support/progress.cpp support/report.cpp)
-target_include_directories(example_support PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(example_support PUBLIC weft::weft)
+add_library(example_support STATIC support/flags.cpp support/progress.cpp support/report.cpp)
+target_link_libraries(example_support PUBLIC weft_command_line)
 weft_compile_by_folder(example_support)
 
 set(examples fashion_mlp fashion_lstm fashion_moe fashion_cnn text_transformer heat_pinn)

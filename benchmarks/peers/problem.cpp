@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <stdexcept>
 
@@ -80,20 +81,16 @@ Tensor Problem::named(Tensor activation) {
 }
 
 void Problem::save(const std::string& folder) const {
-  std::ofstream index(folder + "/index.json");
-  index << R"({"model": ")" << model_ << R"(", "sizes": {)";
-  for (const char* comma = ""; const auto& [name, value] : sizes_)
-    index << std::exchange(comma, ", ") << '"' << name << "\": " << value;
-  index << R"(}, "tensors": [)";
+  nlohmann::json tensors = nlohmann::json::array();
   for (size_t i = 0; i < entries_.size(); ++i) {
     const auto& [role, name, tensor] = entries_[i];
-    index << (i > 0 ? ", " : "") << R"({"role": ")" << role << R"(", "name": ")" << name << R"(", "dtype": ")"
-          << (tensor.is_floating_point() ? "float32" : "int64") << R"(", "shape": )" << tensor.sizes() << '}';
+    const char* const dtype = tensor.is_floating_point() ? "float32" : "int64";
+    tensors.push_back({{"role", role}, {"name", name}, {"dtype", dtype}, {"shape", tensor.sizes().vec()}});
     std::ofstream file(folder + "/" + std::to_string(i), std::ios::binary);
     file.write(static_cast<const char*>(tensor.data_ptr()), static_cast<std::streamsize>(tensor.nbytes()));
     if (!file.flush()) throw std::runtime_error("cannot write to " + folder);
   }
-  index << "]}\n";
+  std::ofstream(folder + "/index.json") << nlohmann::json{{"model", model_}, {"sizes", sizes_}, {"tensors", tensors}};
 }
 
 }  // namespace peers

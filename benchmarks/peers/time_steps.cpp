@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <chrono>
 #include <fstream>
-#include <iomanip>
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "benchmarks/peers/training.hpp"
 
@@ -43,9 +43,12 @@ void time_steps(const std::string& description) {
   for (double spent = 0; rounds.size() < kFewestRounds || (spent < kSeconds && rounds.size() < kMostRounds);)
     spent += rounds.emplace_back(seconds_for(peers::kBatches, [&] { training.step(); }));
   std::ranges::sort(rounds);
-  std::cout << std::setprecision(8) << R"({"step": )" << rounds[rounds.size() / 2] / peers::kBatches
-            << R"(, "first_steps": )" << first_steps << R"(, "peak_kib": )" << peak_kib() << R"(, "first_loss": )"
-            << losses.front() << R"(, "last_loss": )" << losses.back() << "}\n";
+  const nlohmann::json figures{{"step", rounds[rounds.size() / 2] / peers::kBatches},
+                               {"first_steps", first_steps},
+                               {"peak_kib", peak_kib()},
+                               {"first_loss", losses.front()},
+                               {"last_loss", losses.back()}};
+  std::cout << figures << '\n';
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Reads an example's flags, and reports its errors.
+// Reads the flags of an example or a benchmark, and reports its errors.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ struct Flag {
   /// What it sets. Its value now is the default. A bool is switched off by a flag that takes no value.
   std::variant<std::string*, int64_t*, weft::Device*, bool*> target;
   const char* help;
-  /// Of a number.
+  /// The smallest value allowed, if the target is a number.
   int64_t least = 1;
 };
 
