@@ -48,7 +48,7 @@ void count_work(benchmark::State& state, const std::string& mode, const Job& job
   const Profiler profiler;
   job();
   const KernelTotals kernels = profiler.profile().all_kernels;
-  state.counters[mode + "_kernels"] = static_cast<double>(kernels.runs);
+  state.counters[mode + "_launches"] = static_cast<double>(kernels.runs);
   state.counters[mode + "_bytes"] = static_cast<double>(kernels.bytes_read + kernels.bytes_written);
 }
 

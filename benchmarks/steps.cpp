@@ -29,7 +29,7 @@ void step_shares(benchmark::State& state) {
   state.counters["gflops"] = 1e-9 * static_cast<double>(kernels.flops) / profile.seconds;
   state.counters["gbytes_per_s"] =
       1e-9 * static_cast<double>(kernels.bytes_read + kernels.bytes_written) / profile.seconds;
-  state.counters["kernels"] = static_cast<double>(kernels.runs) / kTimedSteps;
+  state.counters["launches"] = static_cast<double>(kernels.runs) / kTimedSteps;
   state.counters["in_kernels"] = kernels.seconds / profile.seconds;
   state.counters["in_recording"] = profile.recording_seconds / profile.seconds;
   state.counters["in_launching"] = profile.launch_seconds / profile.seconds;

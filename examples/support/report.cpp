@@ -56,8 +56,8 @@ double accuracy(const Classifier& model, const Dataset& images) {
 void print_summary(const std::function<float(const Tensor&)>& train_step, std::vector<weft::StepState> state,
                    int64_t samples, const Flags& flags) {
   const weft::Stats built = weft::stats();
-  std::printf("built %" PRId64 " plans and %" PRId64 " loops, in %.1f ms\n", built.plans_built, built.kernels_compiled,
-              1e3 * built.compile_seconds);
+  std::printf("built %" PRId64 " plans and %" PRId64 " kernels, in %.1f ms\n", built.plans_built,
+              built.kernels_compiled, 1e3 * built.compile_seconds);
   std::fflush(stdout);
   if (!flags.compares) return;
 

@@ -70,7 +70,7 @@ struct StepCost {
   double lower_quartile = 0;
   double upper_quartile = 0;
   double evaluations = 0;
-  double kernels = 0;
+  double kernels = 0;  ///< Launches: parallel regions, each of one or more loop nests, matmuls or library calls.
   double bytes_moved = 0;
   int64_t peak_bytes = 0;
   double compile_seconds = 0;  ///< What the plans that a turn uses took to build, even if that was before the call.

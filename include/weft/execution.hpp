@@ -45,7 +45,7 @@ class ModeGuard {
   Mode previous_;
 };
 
-/// The most threads that one kernel uses. `WEFT_NUM_THREADS` sets the default.
+/// The most threads that one launch uses. `WEFT_NUM_THREADS` sets the default.
 int get_num_threads();
 void set_num_threads(int threads);
 
@@ -53,14 +53,17 @@ void set_num_threads(int threads);
 const char* current_isa();
 
 /// Process-wide counts since the last `reset_stats()`.
+///
+/// A kernel is one loop nest, matmul or library call. A launch is a parallel region that runs one or more kernels:
+/// threads wait for each other only between launches. On a GPU it is one CUDA launch or library call.
 struct Stats {
   int64_t ops_recorded = 0;         ///< Nodes in the graphs that were evaluated, forward and backward.
   int64_t evaluations = 0;          ///< Times that pending work was run.
   int64_t plans_built = 0;          ///< Misses of the plan cache.
-  int64_t kernels_compiled = 0;     ///< Misses of the cache of generated loops.
-  int64_t kernels_launched = 0;     ///< Passes over the data, however many threads and loops share each.
-  int64_t kernels_interpreted = 0;  ///< Those of them that the interpreter ran.
-  int64_t loops_run = 0;            ///< Loops, products and library calls inside those kernels.
+  int64_t kernels_compiled = 0;     ///< Kernels whose machine code was not yet in the cache.
+  int64_t kernels_launched = 0;     ///< Launches, however many kernels each runs.
+  int64_t kernels_interpreted = 0;  ///< Launches that used the interpreter.
+  int64_t loops_run = 0;            ///< Kernels in those launches.
   int64_t graphs_replayed = 0;      ///< Evaluations that a GPU ran as CUDA graphs.
   int64_t syncs = 0;                ///< Times that the host waited for a GPU.
   int64_t peak_bytes = 0;           ///< Most tensor and scratch memory in use, above the level at the reset.

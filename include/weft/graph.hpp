@@ -22,7 +22,7 @@ class Graph {
   /// The trace as recorded, one node a line.
   std::string text() const;
 
-  /// The extension names the format. .txt, .json and .html hold every stage; .dot and .svg draw the recorded one.
+  /// The extension names the format. .txt, .json and .html hold everything; .dot and .svg draw the recorded trace.
   void save(const std::string& path) const;
 
  private:
@@ -36,7 +36,7 @@ Tensor named(Tensor tensor, std::string_view name);
 /// Evaluates nothing, and changes nothing about what runs later.
 Graph graph(const std::vector<Tensor>& tensors);
 
-/// The same, with each kernel's time. It runs the plan on the side and drops the results, so the tensors stay pending.
+/// The same, with each launch's time. It runs the plan on the side and drops the results, so the tensors stay pending.
 Graph timed_graph(const std::vector<Tensor>& tensors);
 
 }  // namespace weft

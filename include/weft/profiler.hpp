@@ -1,4 +1,7 @@
-// Where the time goes: recording, compiling, and each kernel.
+// Where the time goes: recording, compiling, and each launch.
+//
+// A launch is a parallel region that runs one or more kernels: loop nests, matmuls or library calls. It is the unit
+// that is timed, so every type and field here with "kernel" in its name describes launches.
 #pragma once
 
 #include <cstdint>
@@ -13,19 +16,19 @@ namespace inspection {
 class Recorder;
 }
 
-/// The runs of some kernels. Every number is a total, and is for the sizes that each run had.
+/// The runs of some launches. Every number is a total, and is for the sizes that each run had.
 struct KernelTotals {
   int64_t runs = 0;
   double seconds = 0;
-  int64_t bytes_read = 0;  ///< What passes between a kernel's own stages, in registers or in cache, is not counted.
+  int64_t bytes_read = 0;  ///< What passes between a launch's own kernels, in registers or cache, is not counted.
   int64_t bytes_written = 0;
   int64_t flops = 0;  ///< Two for each term of a product, and one for any other floating-point op, even `exp`.
 };
 
 struct KernelProfile : KernelTotals {
   int64_t plan = 0;    ///< Plans are numbered in the order that they are built, as `WEFT_DUMP` numbers them.
-  int32_t kernel = 0;  ///< Its place in the plan.
-  std::string label;   ///< Its largest stage, and its ops.
+  int32_t kernel = 0;  ///< The launch's place in the plan.
+  std::string label;   ///< Its largest kernel, how many more it has, and their ops.
 };
 
 struct PlanProfile {
@@ -49,13 +52,13 @@ struct Profile {
   double seconds = 0;            ///< From start to end, by the clock.
   double recording_seconds = 0;  ///< Between evaluations: recording, differentiating, and the program's own code.
   double compile_seconds = 0;    ///< Building plans, their machine code included.
-  double launch_seconds = 0;     ///< The rest of an evaluation: capturing the graph, finding its plan, allocating.
+  double launch_seconds = 0;     ///< Overhead before the launches: capturing the graph, finding its plan, allocating.
   KernelTotals all_kernels;
   int64_t evaluations = 0;
   int64_t plans_built = 0;
-  int64_t peak_bytes = 0;  ///< Most tensor and scratch memory in use at any kernel, above the level at the start.
+  int64_t peak_bytes = 0;  ///< Most tensor and scratch memory in use at any launch, above the level at the start.
 
-  /// These list the first 20,000 kernels and their plans. The totals above count them all.
+  /// These list the first 20,000 launches and their plans. The totals above count them all.
   std::vector<KernelProfile> kernels;  ///< The one that took longest comes first.
   std::vector<PlanProfile> plans;      ///< In order of their numbers.
   std::vector<CauseProfile> causes;    ///< The one that took longest comes first.

@@ -110,9 +110,9 @@ class PlanDescriber {
   std::string reason_for(const jit::Stage& stage, int32_t from, int32_t to, int32_t last_awaited) const {
     const bool is_held = stage.obstacle == jit::Obstacle::is_update || stage.obstacle == jit::Obstacle::needs_size ||
                          stage.obstacle == jit::Obstacle::saves_memory;
-    if (last_awaited == to) return str("It is kept until here, since its reader also needs this kernel's own work.");
+    if (last_awaited == to) return str("It is kept until here, since its reader also needs this launch's own work.");
     if (from < last_awaited && !is_held)
-      return str("It is kept until here, since its reader also needs a result of kernel ", last_awaited, '.');
+      return str("It is kept until here, since its reader also needs a result of launch ", last_awaited, '.');
     return obstacle_text(stage);
   }
 
@@ -151,7 +151,7 @@ class PlanDescriber {
 
   std::string reason_to_stand_alone() const {
     return compiled_.options.uses(jit::Pass::horizontal)
-               ? "The kernel before it only packs the products' right factors, which always goes first."
+               ? "The launch before it only packs the right operands of matmuls, which always goes first."
                : "The pass that runs independent work side by side, `horizontal`, is off.";
   }
 

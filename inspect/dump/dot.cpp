@@ -1,4 +1,4 @@
-// The DOT format: the recorded trace, with a cluster for each kernel. A large trace has its repeats folded.
+// The DOT format: the recorded trace, with a cluster for each launch. A large trace has its repeats folded.
 #include "inspect/dump/dot.hpp"
 
 #include <algorithm>
@@ -129,8 +129,7 @@ class Drawing {
   }
 
   std::string caption() const {
-    std::string text =
-        str(counted(count_ops(report_.recorded), "op"), " in ", counted(report_.kernels.size(), "kernel"));
+    std::string text = summary_of(report_);
     if (!report_.title.empty()) text = str(label_text(report_.title), ": ", text);
     std::string bounds;
     for (const Symbol& symbol : report_.recorded.symbols) {
@@ -145,11 +144,11 @@ class Drawing {
     others.erase(id);
     out_ << "  subgraph cluster_" << id << " {\n"
          << R"(    graph [style="rounded,filled" color="#4d7fc4" fillcolor="#f4f8fe" fontcolor="#24509a" margin=14]
-    label="kernel )"
+    label="launch )"
          << id;
     if (!others.empty()) out_ << " (and " << others.size() << " like it)";
-    out_ << ": reads " << bytes_text(kernel.bytes_read) << ", writes " << bytes_text(kernel.bytes_written)
-         << wrapped_lines(kernel.reason) << "\"\n";
+    out_ << ": " << counted(kernel.stages.size(), "kernel") << ", reads " << bytes_text(kernel.bytes_read)
+         << ", writes " << bytes_text(kernel.bytes_written) << wrapped_lines(kernel.reason) << "\"\n";
   }
 
   // Numbers are written into the op that takes them: "mul(·, 0.5)".
@@ -177,7 +176,7 @@ class Drawing {
     if (node.kind != Kind::input) out_ << next_line(node.name);
     out_ << next_line(type_of(node));
     if (node.phase != Phase::forward) out_ << next_line(name_of(node.phase));
-    if (node.kernels.size() > 1) out_ << next_line("in " + counted(node.kernels.size(), "kernel"));
+    if (node.kernels.size() > 1) out_ << next_line("in " + counted(node.kernels.size(), "launch"));
     out_ << next_line(node.source) << '"' << (node.role == Role::none ? "" : R"( penwidth=2 color="#1d2733")") << "]\n";
   }
 

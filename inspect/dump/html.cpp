@@ -1,10 +1,12 @@
 #include "inspect/dump/html.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "inspect/dump/formats.hpp"
 #include "inspect/dump/words.hpp"
 #include "weft/error.hpp"
+#include "weft/table_text.hpp"
 
 namespace weft::inspection {
 namespace {
@@ -15,7 +17,10 @@ std::string filled(std::string page, std::string_view marker, std::string_view t
 
 }  // namespace
 
-std::string to_html(const Report& report) { return filled(kGraphPage, "\"@REPORT@\"", to_json(report)); }
+// The JSON lies in a script element, which "</script>" in a user's label would end.
+std::string to_html(const Report& report) {
+  return filled(kGraphPage, "\"@REPORT@\"", boost::replace_all_copy(to_json(report), "<", "\\u003c"));
+}
 
 std::string index_row(const Report& report, const std::string& stem) {
   const auto link = [&](const char* extension, std::string_view text) {
@@ -30,11 +35,11 @@ std::string index_row(const Report& report, const std::string& stem) {
     runs = std::max(runs, kernel.runs);
     seconds += kernel.seconds;
   }
-  const std::string times = runs == 0 ? number("") + number("") : number(runs) + number(seconds_text(seconds));
+  const std::string times = runs == 0 ? number("") + number("") : number(runs) + number(detail::seconds_text(seconds));
   return str("<tr><td class=\"tight\">", link("html", stem), "</td>", number(count_ops(report.recorded)),
-             number(report.kernels.size()), number(bytes_text(bytes)), times, "<td>", markup(report.cause), "</td><td>",
-             markup(report.miss), "</td><td class=\"tight\">", link("txt", "text"), link("json", "JSON"),
-             link("dot", "DOT"), "</td></tr>\n");
+             number(count_kernels(report)), number(report.kernels.size()), number(bytes_text(bytes)), times, "<td>",
+             markup(report.cause), "</td><td>", markup(report.miss), "</td><td class=\"tight\">", link("txt", "text"),
+             link("json", "JSON"), link("dot", "DOT"), "</td></tr>\n");
 }
 
 std::string index_page(const std::string& rows, const std::string& footnote) {

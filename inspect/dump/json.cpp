@@ -1,122 +1,115 @@
 // The JSON format, which the page reads too. docs/inspection.md lists its fields.
-#include <array>
-#include <charconv>
-#include <cmath>
-#include <concepts>
+#include <nlohmann/json.hpp>
 
 #include "inspect/dump/formats.hpp"
 #include "inspect/dump/repeats.hpp"
 #include "inspect/dump/words.hpp"
 
 namespace weft::inspection {
+
+using nlohmann::json;
+
 namespace {
 
-// An index that is null where it is kNone.
-struct Reference {
-  int32_t index = kNone;
-};
+json index_or_null(int32_t index) { return index == kNone ? json() : json(index); }
 
-// Each record of a list starts a line, so that files can be compared and searched.
-class Writer {
- public:
-  std::string finish(const Report& report) {
-    write(report);
-    return std::move(out_ += '\n');
-  }
-
- private:
-  // Takes each key, and then its value.
-  template <class... Fields>
-  void object(const Fields&... keys_and_values) {
-    out_ += '{';
-    fields(keys_and_values...);
-    out_ += '}';
-  }
-
-  template <class Value, class... Fields>
-  void fields(const char* key, const Value& value, const Fields&... rest) {
-    out_.append("\"").append(key).append("\":");
-    write(value);
-    if constexpr (sizeof...(rest) > 0) {
-      out_ += ',';
-      fields(rest...);
-    }
-  }
-
-  template <class Element>
-  void write(const std::vector<Element>& list) {
-    constexpr bool kIsInline =
-        std::integral<Element> || std::same_as<Element, std::string> || std::same_as<Element, Operand>;
-    out_ += '[';
-    for (size_t i = 0; i < list.size(); ++i) {
-      out_.append(i == 0 ? "" : ",").append(kIsInline ? "" : "\n");
-      write(list[i]);
-    }
-    out_ += ']';
-  }
-
-  void write(std::string_view text) { out_ += json_string(text); }
-  void write(std::integral auto number) { out_ += std::to_string(number); }
-  void write(Reference reference) { out_ += reference.index == kNone ? "null" : std::to_string(reference.index); }
-
-  void write(double number) {
-    std::array<char, 32> digits{};
-    out_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), std::isfinite(number) ? number : 0).ptr);
-  }
-
-  void write(const Symbol& symbol) { object("name", symbol.name, "source", symbol.source, "bound", symbol.bound); }
-  void write(const Operand& operand) { object("node", operand.node, "range", operand.range); }
-  void write(const Repeat& repeat) { object("copies", repeat.copies, "parts", repeat.parts); }
-  void write(const Listing& listing) { object("title", listing.title, "ir", listing.ir, "code", listing.code); }
-
-  void write(const Node& node) {
-    object("op", node.op, "attributes", node.attributes, "value", node.value, "kind", name_of(node.kind), "dtype",
-           node.dtype, "shape", node.shape, "operands", node.operands, "name", node.name, "source", node.source,
-           "phase", name_of(node.phase), "role", name_of(node.role), "kernels", node.kernels);
-  }
-
-  void write(const Trace& trace) {
-    object("symbols", trace.symbols, "nodes", trace.nodes, "outputs", trace.outputs, "repeats", find_repeats(trace));
-  }
-
-  void write(const Stage& stage) {
-    object("kind", stage.kind, "extents", stage.extents, "ops", stage.ops, "strand", stage.strand, "listing",
-           Reference{stage.listing});
-  }
-
-  void write(const Kernel& kernel) {
-    object("threads", kernel.threads, "bytes_read", kernel.bytes_read, "bytes_written", kernel.bytes_written, "flops",
-           kernel.flops, "reason", kernel.reason, "runs", kernel.runs, "seconds", kernel.seconds, "stages",
-           kernel.stages);
-  }
-
-  void write(const Boundary& boundary) {
-    object("from", boundary.from, "to", boundary.to, "node", Reference{boundary.node}, "buffer", boundary.buffer,
-           "bytes", boundary.bytes, "reason", boundary.reason);
-  }
-
-  void write(const Buffer& buffer) {
-    object("name", buffer.name, "node", Reference{buffer.node}, "bytes", buffer.bytes, "place", name_of(buffer.place),
-           "offset", buffer.offset, "first_kernel", Reference{buffer.first_kernel}, "last_kernel",
-           Reference{buffer.last_kernel}, "reuses", buffer.reuses);
-  }
-
-  void write(const Memory& memory) {
-    object("arena_bytes", memory.arena_bytes, "scratch_bytes", memory.scratch_bytes, "buffers", memory.buffers);
-  }
-
-  void write(const Report& report) {
-    object("format", "weft-graph", "version", kJsonVersion, "title", report.title, "cause", report.cause, "miss",
-           report.miss, "target", report.target, "notes", report.notes, "recorded", report.recorded, "simplified",
-           report.simplified, "kernels", report.kernels, "boundaries", report.boundaries, "listings", report.listings,
-           "schedule", report.schedule, "memory", report.memory);
-  }
-
-  std::string out_;
-};
+// Takes each key, and then its value. nlohmann's brace syntax would allocate an array for every pair.
+template <class Value, class... Rest>
+void set_fields(json& object, const char* key, Value&& value, Rest&&... rest) {
+  object[key] = std::forward<Value>(value);
+  if constexpr (sizeof...(rest) > 0) set_fields(object, std::forward<Rest>(rest)...);
+}
 
 }  // namespace
 
-std::string to_json(const Report& report) { return Writer().finish(report); }
+// nlohmann finds these by argument-dependent lookup, so they cannot be in the unnamed namespace.
+
+void to_json(json& out, const Symbol& symbol) {
+  set_fields(out, "name", symbol.name, "source", symbol.source, "bound", symbol.bound);
+}
+
+void to_json(json& out, const Operand& operand) { set_fields(out, "node", operand.node, "range", operand.range); }
+
+void to_json(json& out, const Repeat& repeat) { set_fields(out, "copies", repeat.copies, "parts", repeat.parts); }
+
+void to_json(json& out, const Listing& listing) {
+  set_fields(out, "title", listing.title, "ir", listing.ir, "code", listing.code);
+}
+
+void to_json(json& out, const Node& node) {
+  set_fields(out, "op", node.op, "attributes", node.attributes, "value", node.value, "kind", name_of(node.kind),
+             "dtype", node.dtype, "shape", node.shape, "operands", node.operands, "name", node.name, "source",
+             node.source, "phase", name_of(node.phase), "role", name_of(node.role), "kernels", node.kernels);
+}
+
+void to_json(json& out, const Stage& stage) {
+  set_fields(out, "kind", stage.kind, "extents", stage.extents, "ops", stage.ops, "strand", stage.strand, "listing",
+             index_or_null(stage.listing));
+}
+
+void to_json(json& out, const Kernel& kernel) {
+  set_fields(out, "threads", kernel.threads, "bytes_read", kernel.bytes_read, "bytes_written", kernel.bytes_written,
+             "flops", kernel.flops, "reason", kernel.reason, "runs", kernel.runs, "seconds", kernel.seconds, "stages",
+             kernel.stages);
+}
+
+void to_json(json& out, const Boundary& boundary) {
+  set_fields(out, "from", boundary.from, "to", boundary.to, "node", index_or_null(boundary.node), "buffer",
+             boundary.buffer, "bytes", boundary.bytes, "reason", boundary.reason);
+}
+
+void to_json(json& out, const Buffer& buffer) {
+  set_fields(out, "name", buffer.name, "node", index_or_null(buffer.node), "bytes", buffer.bytes, "place",
+             name_of(buffer.place), "offset", buffer.offset, "first_kernel", index_or_null(buffer.first_kernel),
+             "last_kernel", index_or_null(buffer.last_kernel), "reuses", buffer.reuses);
+}
+
+void to_json(json& out, const Memory& memory) {
+  set_fields(out, "arena_bytes", memory.arena_bytes, "scratch_bytes", memory.scratch_bytes, "buffers", memory.buffers);
+}
+
+namespace {
+
+// A user's label may hold any bytes, so invalid UTF-8 is replaced.
+std::string serialized(const json& value) {
+  return value.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, json::error_handler_t::replace);
+}
+
+// Without its closing brace, so that more members can follow.
+std::string open_object(const json& object) {
+  std::string text = serialized(object);
+  text.pop_back();
+  return text;
+}
+
+// Nodes are most of a report, so they are written one at a time, each on a line. Building them all as one json value
+// makes a large dump twice as slow.
+void append_trace(std::string& text, const Trace& trace) {
+  json head;
+  set_fields(head, "symbols", trace.symbols, "outputs", trace.outputs, "repeats", find_repeats(trace));
+  text += open_object(head) + R"(,"nodes":[)";
+  json record;
+  for (const Node& node : trace.nodes) {
+    text += record.is_null() ? "\n" : ",\n";
+    to_json(record, node);
+    text += serialized(record);
+  }
+  text += "]}";
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  json head;
+  set_fields(head, "format", "weft-graph", "version", kJsonVersion, "title", report.title, "cause", report.cause,
+             "miss", report.miss, "target", report.target, "notes", report.notes, "kernels", report.kernels,
+             "boundaries", report.boundaries, "listings", report.listings, "schedule", report.schedule, "memory",
+             report.memory);
+  std::string text = open_object(head);
+  append_trace(text += R"(,"recorded":)", report.recorded);
+  append_trace(text += R"(,"simplified":)", report.simplified);
+  text += "}\n";
+  return text;
+}
 
 }  // namespace weft::inspection

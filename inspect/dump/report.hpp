@@ -1,4 +1,5 @@
 // One plan, described in strings and numbers. Every format is written from this, and knows nothing of the compiler.
+// What dumps call a launch is a Kernel here and in the JSON, a kernel is a Stage, and a fusion group is a strand.
 // Nodes, kernels and listings are named by their positions. An empty string means that nothing is known.
 // Where sizes are symbolic, counts of bytes and operations are for the symbols' typical values.
 #pragma once

@@ -23,7 +23,7 @@ void print_remarks(std::ostream& out, const Node& node, Remarks remarks) {
   if (node.phase != Phase::forward) remark() << name_of(node.phase);
   if (!node.name.empty()) remark() << quoted_name(node.name);
   if (remarks != Remarks::all) return;
-  if (!node.kernels.empty()) remark() << (node.kernels.size() == 1 ? "kernel" : "kernels");
+  if (!node.kernels.empty()) remark() << (node.kernels.size() == 1 ? "launch" : "launches");
   for (const int32_t kernel : node.kernels) out << ' ' << kernel;
   if (!node.source.empty()) remark() << printable(node.source);
 }
@@ -62,17 +62,17 @@ void print_kernels(std::ostream& out, const Report& report) {
 
   for (size_t id = 0; id < report.kernels.size(); ++id) {
     const Kernel& kernel = report.kernels[id];
-    out << "kernel " << id << ": " << counted(kernel.stages.size(), "stage") << ", "
+    out << "launch " << id << ": " << counted(kernel.stages.size(), "kernel") << ", "
         << counted(kernel.threads, "thread") << ", reads " << bytes_text(kernel.bytes_read) << ", writes "
         << bytes_text(kernel.bytes_written) << ", " << counted(kernel.flops, "flop") << '\n';
     print_field(out, "  why it is apart", kernel.reason);
     for (const Boundary* boundary : reads[id]) {
-      out << "  from kernel " << boundary->from << ": " << printable(boundary->buffer);
+      out << "  from launch " << boundary->from << ": " << printable(boundary->buffer);
       if (boundary->node != kNone) out << " (" << mention(report, boundary->node) << ')';
       out << ", " << bytes_text(boundary->bytes) << ": " << printable(boundary->reason) << '\n';
     }
     for (const Stage& stage : kernel.stages) {
-      out << "  strand " << stage.strand << ": " << stage.kind << ' ' << stage.extents;
+      out << "  fusion group " << stage.strand << ": " << stage.kind << ' ' << stage.extents;
       if (!stage.ops.empty()) out << ' ' << stage.ops;
       if (stage.listing != kNone) out << ", listing " << stage.listing;
       out << '\n';
@@ -89,7 +89,7 @@ void print_memory(std::ostream& out, const Report& report) {
     if (buffer.place == Place::arena || buffer.place == Place::scratch) {
       out << " at " << name_of(buffer.place) << " + " << buffer.offset;
     }
-    if (buffer.first_kernel != kNone) out << ", kernel " << buffer.first_kernel;
+    if (buffer.first_kernel != kNone) out << ", launch " << buffer.first_kernel;
     if (buffer.last_kernel != buffer.first_kernel) out << " to " << buffer.last_kernel;
     if (!buffer.reuses.empty()) out << ", written over " << printable(buffer.reuses);
     if (buffer.node != kNone) out << ", holds " << mention(report, buffer.node);
@@ -108,7 +108,7 @@ std::string to_text(const Trace& trace) {
 std::string to_text(const Report& report) {
   std::ostringstream out = plain_stream();
   print_field(out, "title", report.title);
-  out << counted(count_ops(report.recorded), "op") << " in " << counted(report.kernels.size(), "kernel") << '\n';
+  out << summary_of(report) << '\n';
   print_field(out, "target", report.target);
   print_field(out, "evaluated for", report.cause);
   print_field(out, "not in the cache", report.miss);
@@ -116,7 +116,7 @@ std::string to_text(const Report& report) {
 
   print_trace(out << "\n== recorded ==\n", report.recorded, Remarks::all);
   print_trace(out << "\n== simplified ==\n", report.simplified, Remarks::all);
-  print_kernels(out << "\n== kernels ==\n", report);
+  print_kernels(out << "\n== launches ==\n", report);
   out << "\n== schedule ==\n" << report.schedule;
   print_memory(out << "\n== memory ==\n", report);
   for (size_t id = 0; id < report.listings.size(); ++id) {

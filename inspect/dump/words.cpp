@@ -8,15 +8,6 @@
 #include "weft/error.hpp"
 
 namespace weft::inspection {
-namespace {
-
-std::string scaled(double amount, double base, std::initializer_list<const char*> units) {
-  const auto* unit = units.begin();
-  for (; amount >= base && unit + 1 != units.end(); ++unit) amount /= base;
-  return str(std::setprecision(amount < 999 ? 3 : 4), amount, ' ', *unit);
-}
-
-}  // namespace
 
 std::string_view name_of(Phase phase) {
   switch (phase) {
@@ -70,12 +61,28 @@ std::string type_of(const Node& node) {
 }
 
 std::string bytes_text(int64_t bytes) {
-  return scaled(static_cast<double>(bytes), 1024, {"B", "KiB", "MiB", "GiB", "TiB"});
+  constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB"};
+  auto amount = static_cast<double>(bytes);
+  size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
+  return str(std::setprecision(amount < 999 ? 3 : 4), amount, ' ', kUnits[unit]);
 }
 
-std::string seconds_text(double seconds) { return scaled(seconds * 1e9, 1000, {"ns", "µs", "ms", "s"}); }
+std::string counted(size_t count, std::string_view noun) {
+  const char* const plural = noun.ends_with("ch") ? "es" : "s";
+  return str(count, ' ', noun, count == 1 ? "" : plural);
+}
 
-std::string counted(size_t count, std::string_view noun) { return str(count, ' ', noun, count == 1 ? "" : "s"); }
+std::string summary_of(const Report& report) {
+  return str(counted(count_ops(report.recorded), "op"), " in ", counted(count_kernels(report), "kernel"), " and ",
+             counted(report.kernels.size(), "launch"));
+}
+
+size_t count_kernels(const Report& report) {
+  size_t count = 0;
+  for (const Kernel& launch : report.kernels) count += launch.stages.size();
+  return count;
+}
 
 size_t count_ops(const Trace& trace) {
   return std::ranges::count_if(trace.nodes,
@@ -130,28 +137,6 @@ std::string markup(std::string_view text) {
     }
   }
   return escaped;
-}
-
-std::string json_string(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string quoted = "\"";
-  while (!text.empty()) {
-    const size_t length = character_length(text);
-    const auto first = static_cast<uint8_t>(text.front());
-    if (length == 0) {
-      quoted += "\\ufffd";
-    } else if (first == '\n') {
-      quoted += "\\n";
-    } else if (first == '"' || first == '\\') {
-      quoted += {'\\', text.front()};
-    } else if (first < ' ' || first == '<' || first == '>') {
-      quoted += {'\\', 'u', '0', '0', kDigits[first / 16], kDigits[first % 16]};
-    } else {
-      quoted += text.substr(0, length);
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return quoted + '"';
 }
 
 }  // namespace weft::inspection

@@ -17,8 +17,11 @@ std::string_view name_of(Place place);
 
 std::string type_of(const Node& node);                     // "float32[2, s0]"
 std::string bytes_text(int64_t bytes);                     // "1.5 MiB"
-std::string seconds_text(double seconds);                  // "2.5 µs"
-std::string counted(size_t count, std::string_view noun);  // "1 stage", "2 stages"
+std::string counted(size_t count, std::string_view noun);  // "1 launch", "2 launches"
+std::string summary_of(const Report& report);              // "40 ops in 7 kernels and 2 launches"
+
+// Over all the launches.
+size_t count_kernels(const Report& report);
 
 // Every node that is neither an input nor a number.
 size_t count_ops(const Trace& trace);
@@ -31,9 +34,5 @@ std::string printable(std::string_view text);
 
 // The same, as text or an attribute's value in HTML or XML.
 std::string markup(std::string_view text);
-
-// Quoted, and valid UTF-8. Angle brackets are escaped, so that it cannot end the script element that holds it in a
-// page.
-std::string json_string(std::string_view text);
 
 }  // namespace weft::inspection

@@ -1,5 +1,5 @@
 // What items, edges and boxes say, and so how large they are. The fonts are those of drawing.css.
-/* global bytesText, counted, entryOf, isOp, kernelsText, largest, oneLine, secondsText, shortTypeText, sum */
+/* global bytesText, counted, entryOf, isOp, launchesText, largest, oneLine, secondsText, shortTypeText, sum */
 /* exported Labels, BOX_LINE_HEIGHT, ITEM_LINE_HEIGHT */
 'use strict';
 
@@ -24,8 +24,8 @@ function numberText({value, op}) {
 
 // What a kernel does, when none of its ops is drawn.
 function emptyText(stages) {
-  if (stages.every(stage => stage.kind === 'pack')) return 'packs for products';
-  return `${counted(stages.length, 'stage')}, for checks or copies`;
+  if (stages.every(stage => stage.kind === 'pack')) return 'packs for matmuls';
+  return `${counted(stages.length, 'kernel')}, for checks or copies`;
 }
 
 class Labels {
@@ -61,14 +61,14 @@ class Labels {
 
   originText({origin, lane}) {
     if (origin.lane.box !== lane.box) {
-      return origin.lane.box.kernels.length > 0 ? `from ${kernelsText(origin.lane.box.kernels)}` : '';
+      return origin.lane.box.kernels.length > 0 ? `from ${launchesText(origin.lane.box.kernels)}` : '';
     }
     return origin.lane === lane ? 'drawn elsewhere' : `from ${origin.lane.phase}`;
   }
 
-  otherKernelsText({lane, isChip}, node) {
+  otherLaunchesText({lane, isChip}, node) {
     const others = node.kernels.filter(kernel => this.picture.boxOfKernel.get(kernel) !== lane.box);
-    return isChip || others.length === 0 || !isOp(node) ? '' : `also in ${kernelsText(others)}`;
+    return isChip || others.length === 0 || !isOp(node) ? '' : `also in ${launchesText(others)}`;
   }
 
   // `details` are the small lines under the op.
@@ -81,7 +81,7 @@ class Labels {
     item.details = [
       {style: 'name', text: isOp(nodes[0]) ? summary(nodes.map(node => node.name).filter(Boolean)) : ''},
       {style: 'type', text: item.kind === 'number' ? '' : oneLine(shortTypeText(nodes), 40)},
-      {style: 'origin', text: item.origin ? this.originText(item) : this.otherKernelsText(item, nodes[0])},
+      {style: 'origin', text: item.origin ? this.originText(item) : this.otherLaunchesText(item, nodes[0])},
     ].filter(detail => detail.text !== '');
     const textWidth = this.widthOf(item.text, 13) + this.widthOf(item.copies, 11, 700);
     item.width = 14 + largest(item.details, detail => this.widthOf(detail.text, 10), textWidth);
@@ -117,7 +117,7 @@ class Labels {
     const stages = kernels.flatMap(kernel => kernel.stages);
     const seconds = sum(kernels, kernel => kernel.seconds);
     const figures = [
-      box.lanes.length > 0 ? counted(stages.length, 'stage') : emptyText(stages),
+      box.lanes.length > 0 ? counted(stages.length, 'kernel') : emptyText(stages),
       `reads ${bytesText(sum(kernels, kernel => kernel.bytes_read))}`,
       `writes ${bytesText(sum(kernels, kernel => kernel.bytes_written))}`,
       ...seconds > 0 ? [secondsText(seconds)] : [],
@@ -125,7 +125,7 @@ class Labels {
     const reason = kernels.map(kernel => kernel.reason).find(Boolean) || '';
     const width = Math.min(box.width, 900) - 24;
     const linesOf = (style, text) => this.wrapped(text, width).map(line => ({style, text: line}));
-    box.title = kernels.length > 0 ? kernelsText(box.kernels).replace('k', 'K') : 'In no kernel';
+    box.title = kernels.length > 0 ? launchesText(box.kernels).replace('l', 'L') : 'In no launch';
     box.lines = [...linesOf('figures', kernels.length > 0 ? figures.join(' · ') : ''), ...linesOf('reason', reason)];
     box.headHeight = 31 + BOX_LINE_HEIGHT * box.lines.length;
   }

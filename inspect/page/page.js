@@ -9,14 +9,14 @@ const PAN_STEP = 80;
 
 const byId = id => document.getElementById(id);
 
-// Each word of the query must be in the node's description, but "%12" and "kernel:3" must match exactly.
+// Each word of the query must be in the node's description, but "%12" and "launch:3" must match exactly.
 function matchesOf(trace, query) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   if (words.length === 0) return null;
   return new Set([...trace.nodes.keys()].filter(id => {
     const node = trace.nodes[id];
     const text = [node.op, node.name, typeText(node), node.attributes, node.source, node.phase].join(' ').toLowerCase();
-    const tags = [`%${id}`, ...node.kernels.map(kernel => `kernel:${kernel}`)];
+    const tags = [`%${id}`, ...node.kernels.map(kernel => `launch:${kernel}`)];
     return words.every(word => tags.includes(word) || text.includes(word));
   }));
 }

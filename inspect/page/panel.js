@@ -13,7 +13,7 @@ const LEGEND = [
   ['kind-reduction', 'reduction'],
   ['kind-indexing', 'indexing'],
   ['kind-external', 'external'],
-  ['elsewhere stored', 'stored for a later kernel'],
+  ['elsewhere stored', 'stored for a later launch'],
 ];
 
 function link(text, act) {
@@ -24,7 +24,7 @@ function link(text, act) {
   return html('a', {href: '#', click}, text);
 }
 
-const kernelLink = (page, id) => link(`Kernel\u00a0${id}`, () => page.goToKernel(id));
+const kernelLink = (page, id) => link(`Launch\u00a0${id}`, () => page.goToKernel(id));
 const backLink = page => html('span', {class: 'back'}, link('← Overview', () => page.clear()));
 const quiet = (...children) => html('span', {class: 'quiet'}, children);
 const why = reason => reason && html('p', {class: 'why'}, reason);
@@ -64,7 +64,8 @@ function kernelCard(page, id) {
   const kernel = page.report.kernels[id];
   const ops = page.opsOfKernel[id];
   const figures = [
-    ops > 0 ? counted(ops, 'op') : counted(kernel.stages.length, 'stage'),
+    ops > 0 && counted(ops, 'op'),
+    counted(kernel.stages.length, 'kernel'),
     bytesText(kernel.bytes_read + kernel.bytes_written),
     kernel.runs > 0 && secondsText(kernel.seconds),
   ];
@@ -92,7 +93,9 @@ function overviewPanel(page) {
   const trace = page.trace();
   const seconds = sum(report.kernels, kernel => kernel.seconds);
   return [
-    html('h2', {}, `${counted(trace.nodes.filter(isOp).length, 'op')} in ${counted(report.kernels.length, 'kernel')}`),
+    html('h2', {}, `${counted(trace.nodes.filter(isOp).length, 'op')} in `,
+         `${counted(sum(report.kernels, ({stages}) => stages.length), 'kernel')} and `,
+         counted(report.kernels.length, 'launch')),
     facts({
       'Moves': bytesText(sum(report.kernels, kernel => kernel.bytes_read + kernel.bytes_written)),
       'Time': seconds > 0 && secondsText(seconds),
@@ -101,7 +104,7 @@ function overviewPanel(page) {
       'Not cached': report.miss,
     }),
     report.notes.map(note => html('p', {class: 'quiet'}, note)),
-    section('Kernels, and why they are apart', capped([...report.kernels.keys()], 12, id => kernelCard(page, id))),
+    section('Launches, and why they are apart', capped([...report.kernels.keys()], 12, id => kernelCard(page, id))),
     section('Repeated blocks', capped(trace.repeats, 6, repeat => repeatCard(page, repeat))),
     section('Sizes known only at run time', capped(trace.symbols, 10, symbolLine)),
     section('Key', [
@@ -142,20 +145,20 @@ function kernelPanel(page, id) {
   const stores = boundaries.filter(boundary => boundary.from === id);
   return [
     backLink(page),
-    html('h2', {}, `Kernel ${id}`),
+    html('h2', {}, `Launch ${id}`),
     why(kernel.reason),
     facts({
       'Fuses': page.opsOfKernel[id] > 0 && counted(page.opsOfKernel[id], 'op'),
-      'Runs as': `${counted(kernel.stages.length, 'stage')} in ${counted(strands, 'strand')}`,
+      'Runs as': `${counted(kernel.stages.length, 'kernel')} in ${counted(strands, 'fusion group')}`,
       'Threads': String(kernel.threads),
       'Reads': bytesText(kernel.bytes_read),
       'Writes': bytesText(kernel.bytes_written),
       'Work': flopsText(kernel.flops),
       'Time': timeText(kernel),
     }),
-    section('Stages and their code', stageCards(page, kernel.stages)),
-    section('Reads from earlier kernels', boundaryCards(page, reads, ({from}) => [' ← ', kernelLink(page, from)])),
-    section('Stores for later kernels', boundaryCards(page, stores, ({to}) => [' → ', kernelLink(page, to)])),
+    section('Kernels and their code', stageCards(page, kernel.stages)),
+    section('Reads from earlier launches', boundaryCards(page, reads, ({from}) => [' ← ', kernelLink(page, from)])),
+    section('Stores for later launches', boundaryCards(page, stores, ({to}) => [' → ', kernelLink(page, to)])),
     section('Drawn in the same box', capped(boxMates, 5, other => kernelCard(page, other))),
   ];
 }
@@ -168,7 +171,7 @@ function nodePanel(page, id) {
   const repeat = repeats.find(each => each.parts.some(twins => twins.includes(id)));
   const mentioned = new Set(`${node.shape.join(' ')} ${node.attributes}`.split(/\W+/));
   const kernels = capped(node.kernels, 8, kernel => html('div', {}, kernelLink(page, kernel)));
-  const withoutKernel = node.kind === 'view' || node.kind === 'split' ? 'no kernel: it moves no data' : 'no kernel';
+  const withoutKernel = node.kind === 'view' || node.kind === 'split' ? 'no launch: it moves no data' : 'no launch';
   return [
     backLink(page),
     html('h2', {}, `%${id} ${node.op}`),

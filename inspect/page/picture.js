@@ -1,4 +1,5 @@
-// Decides what is drawn: a box for each kernel, a lane in it for each phase, and the items and edges in each lane.
+// Decides what is drawn: a box for each launch, a lane in it for each phase, and the items and edges in each lane.
+// Names follow the JSON: its `kernels` are shown as launches, and their `stages` as kernels.
 // An item stands for one node, or for all its twins in a folded repeat. No edge leaves its lane. A value from outside
 // is drawn again as a chip, beside the op that reads it.
 /* global entryOf, groupBy, isOp, largest */

@@ -25,17 +25,17 @@ function kernelsSheet(page) {
   const reads = groupBy(page.report.boundaries, boundary => boundary.to);
   const reasons = ({id, reason}) => {
     const values = reads.get(id) || [];
-    const summary = `Reads ${counted(values.length, 'value')} from earlier kernels`;
+    const summary = `Reads ${counted(values.length, 'value')} from earlier launches`;
     const cards = boundaryCards(page, values, ({from}) => [' ← ', kernelLink(page, from)]);
     return [reason, values.length > 0 && html('details', {}, html('summary', {class: 'quiet'}, summary), cards)];
   };
   const isTimed = kernels.some(kernel => kernel.runs > 0);
   return [
-    html('h2', {}, 'Kernels, in launch order'),
+    html('h2', {}, 'Launches, in order'),
     table(kernels, [
-      ['Kernel', 'tight', ({id}) => kernelLink(page, id)],
+      ['Launch', 'tight', ({id}) => kernelLink(page, id)],
       ['Ops', 'number', ({id}) => String(page.opsOfKernel[id])],
-      ['Stages', 'number', ({stages}) => String(stages.length)],
+      ['Kernels', 'number', ({stages}) => String(stages.length)],
       ['Moves', 'number', withShare(kernels, kernel => kernel.bytes_read + kernel.bytes_written, bytesText)],
       ['Work', 'number', withShare(kernels, kernel => kernel.flops, flopsText)],
       ...isTimed ? [['Time', 'number', withShare(kernels, kernel => kernel.seconds, secondsText)]] : [],
@@ -47,8 +47,8 @@ function kernelsSheet(page) {
 function scheduleSheet({report}) {
   return [
     html('h2', {}, 'Schedule'),
-    html('p', {class: 'quiet'}, 'A stage is one loop, product or routine. A block of rows passes through all the ',
-         'stages of a strand while it is in cache. Threads meet only between kernels.'),
+    html('p', {class: 'quiet'}, 'A kernel is one loop nest, matmul or library call. A block of rows passes through ',
+         'all the kernels of a fusion group while it is in cache. Threads meet only between launches.'),
     html('pre', {}, report.schedule),
   ];
 }
@@ -89,7 +89,7 @@ function memoryChart(page, buffers, total) {
     svg('text', {'x': left - 6, 'y': yOf(offset) + 4, 'text-anchor': 'end'}, bytesText(offset)),
   ];
   const ticks = [...page.report.kernels.keys()].filter(kernel => kernel % Math.ceil(count / 12) === 0);
-  const tick = kernel => svg('text', {'x': xOf(kernel + 0.5), 'y': 244, 'text-anchor': 'middle'}, `kernel ${kernel}`);
+  const tick = kernel => svg('text', {'x': xOf(kernel + 0.5), 'y': 244, 'text-anchor': 'middle'}, `launch ${kernel}`);
   return svg('svg', {class: 'chart', viewBox: '0 0 1000 250'}, [0, total / 2, total].map(level), ticks.map(tick),
              buffers.slice(0, MOST_CHARTED_BUFFERS).map(bar));
 }
@@ -118,7 +118,7 @@ function memorySheet(page) {
       ['Buffer', 'tight', ({name}) => name],
       ['Size', 'number', withShare(buffers, buffer => buffer.bytes, bytesText)],
       ['Place', 'tight', placeOf],
-      ['Kernels', 'tight', buffer => buffer.first_kernel !== null && lifeOf(buffer)],
+      ['Launches', 'tight', buffer => buffer.first_kernel !== null && lifeOf(buffer)],
       ['Holds', '', ({node}) => node !== null && nodeLink(page, 'recorded', node)],
     ]),
   ];

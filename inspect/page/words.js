@@ -1,9 +1,10 @@
 // Numbers and nodes in words.
-/* exported counted, bytesText, secondsText, flopsText, typeText, shortTypeText, oneLine, isOp, kernelsText */
+/* exported counted, bytesText, secondsText, flopsText, typeText, shortTypeText, oneLine, isOp, launchesText */
 'use strict';
 
 function counted(count, noun) {
-  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+  const plural = noun.endsWith('ch') ? 'es' : 's';
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : plural}`;
 }
 
 function scaled(amount, base, units) {
@@ -32,11 +33,11 @@ function oneLine(text, longest) {
   return letters.length <= longest ? letters.join('') : `${letters.slice(0, longest - 1).join('')}…`;
 }
 
-// "kernel 2", "kernels 2, 5", "kernels 2–29" or "kernels 2, 4 … 56". The list rises.
-function kernelsText(kernels) {
-  const [first, second] = kernels;
-  const last = kernels[kernels.length - 1];
-  if (kernels.length === 1) return `kernel ${first}`;
-  if (kernels.length <= 3) return `kernels ${kernels.join(', ')}`;
-  return last - first + 1 === kernels.length ? `kernels ${first}–${last}` : `kernels ${first}, ${second} … ${last}`;
+// "launch 2", "launches 2, 5", "launches 2–29" or "launches 2, 4 … 56". The list rises.
+function launchesText(launches) {
+  const [first, second] = launches;
+  const last = launches[launches.length - 1];
+  if (launches.length === 1) return `launch ${first}`;
+  if (launches.length <= 3) return `launches ${launches.join(', ')}`;
+  return last - first + 1 === launches.length ? `launches ${first}–${last}` : `launches ${first}, ${second} … ${last}`;
 }

@@ -41,16 +41,16 @@ std::string overview(const Profile& profile) {
   };
   add("recording", profile.recording_seconds, "with autograd, and the program's own code");
   add("compiling", profile.compile_seconds, "plans and their machine code");
-  add("launching", profile.launch_seconds, "capturing graphs, finding plans, allocating");
-  add("kernels", profile.all_kernels.seconds, "");
+  add("overhead", profile.launch_seconds, "capturing graphs, finding plans, allocating");
+  add("launches", profile.all_kernels.seconds, "parallel regions, each of one or more kernels");
   return str("Profile of ", seconds_text(profile.seconds), ": ", counted(profile.evaluations, "evaluation"), ", ",
-             counted(profile.all_kernels.runs, "kernel run"), ", ", counted(profile.plans_built, "plan"),
+             counted(profile.all_kernels.runs, "launch"), ", ", counted(profile.plans_built, "plan"),
              " built, peak memory ", bytes_text(static_cast<double>(profile.peak_bytes)), '\n',
              table_text(rows, "lrrl"));
 }
 
 std::string kernel_table(const Profile& profile, size_t most_rows) {
-  Rows rows{{"Plan", "Kernel", "Runs", "Total", "Share", "Mean", "GB/s", "GFLOP/s", "Largest stage, and ops"}};
+  Rows rows{{"Plan", "Launch", "Runs", "Total", "Share", "Mean", "GB/s", "GFLOP/s", "Largest kernel, and ops"}};
   KernelTotals rest = profile.all_kernels;
   const auto add = [&](const std::string& plan, const std::string& kernel, const KernelTotals& totals,
                        const std::string& label) {

@@ -128,7 +128,7 @@ void Recorder::add_events(const Observation& observation, const Rows& rows) {
   if (!observation.miss.empty())
     add_span(Event::Kind::compiling, observation.plan_found - compile_time(observation), observation.plan_found);
   for (const jit::KernelRun& run : observation.kernels) {
-    Event& event = add_span(Event::Kind::kernel, run.start, run.end);
+    Event& event = add_span(Event::Kind::launch, run.start, run.end);
     event.row = rows.first_kernel + run.kernel;
     event.work = run.work;
     event.bytes_in_use = run.bytes_in_use;

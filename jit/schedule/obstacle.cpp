@@ -5,7 +5,7 @@ namespace weft::jit {
 std::string_view words_for(Obstacle obstacle) {
   switch (obstacle) {
     case Obstacle::none: break;
-    case Obstacle::chaining_is_off: return "The pass that chains stages, `chain`, is off.";
+    case Obstacle::chaining_is_off: return "The pass that chains kernels, `chain`, is off.";
     case Obstacle::needs_size: return "It needs a size that depends on values, which must be counted first.";
     case Obstacle::saves_memory: return "It is held back, so that earlier temporaries can be freed first.";
     case Obstacle::is_update:

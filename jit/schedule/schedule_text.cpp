@@ -27,7 +27,7 @@ const char* selection_name(SelectionKind selection) {
 
 void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
   const Stage& stage = schedule.stages[id];
-  out << "    stage " << id << ": " << kind_name(stage) << ' ' << ShapeRef(stage.extents);
+  out << "    kernel " << id << ": " << kind_name(stage) << ' ' << ShapeRef(stage.extents);
   if (is_sort(stage.routine)) out << ", first " << stage.operands.back().indexed_extent << " places";
   if (stage.kind == StageKind::loop) {
     const std::string ops = ops_of(stage);
@@ -99,11 +99,11 @@ std::string to_text(const Schedule& schedule) {
   }
   for (size_t i = 0; i < schedule.kernels.size(); ++i) {
     const Kernel& kernel = schedule.kernels[i];
-    out << "kernel " << i << ':';
+    out << "launch " << i << ':';
     if (!schedule.is_for_gpu) out << ' ' << kernel.threads << (kernel.threads == 1 ? " thread" : " threads");
     out << '\n';
     for (const Strand& strand : kernel.strands) {
-      out << "  strand: " << strand.units << " units";
+      out << "  fusion group: " << strand.units << " units";
       if (!schedule.is_for_gpu) print_cuts(out, strand);
       out << '\n';
       for (const StageId id : strand.stages) print_stage(out, schedule, id);

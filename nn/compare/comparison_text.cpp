@@ -30,7 +30,7 @@ std::string cost_table(const StepCost& fused, const StepCost& eager) {
   add("step time", &StepCost::seconds, seconds_text);
   rows.push_back({"  middle half", spread(fused), spread(eager)});
   add("evaluations", &StepCost::evaluations, count_text);
-  add("kernels", &StepCost::kernels, count_text);
+  add("launches", &StepCost::kernels, count_text);
   add("bytes moved", &StepCost::bytes_moved, bytes_text);
   add("peak memory", &StepCost::peak_bytes, bytes_text);
   rows.push_back({"compile time", seconds_text(fused.compile_seconds), seconds_text(eager.compile_seconds)});

@@ -58,7 +58,7 @@ TEST_P(Example, LearnsAndReports) {
   EXPECT_THAT(output, HasSubstr("70 training and 20 test images"));
   EXPECT_THAT(output, ContainsRegex("mode [a-z]+, instruction set [a-z0-9]+"));
   EXPECT_THAT(output, ContainsRegex("epoch 4/4  loss 0\\.[0-9]+  test accuracy 100.00%  [0-9]+ samples/s"));
-  EXPECT_THAT(output, ContainsRegex("built [0-9]+ plans and [0-9]+ loops"));
+  EXPECT_THAT(output, ContainsRegex("built [0-9]+ plans and [0-9]+ kernels"));
   EXPECT_THAT(output, ContainsRegex("step time +[0-9.]+ [mu]?s +[0-9.]+ [mu]?s"));
   EXPECT_THAT(output, HasSubstr("The modes' results"));
   EXPECT_THAT(output, Not(HasSubstr("not listed")));
@@ -109,15 +109,16 @@ TEST_P(Example, RefusesAnEmptySet) {
 TEST_P(Example, ExplainsItsFlags) {
   const auto [status, output] = run("--help");
   EXPECT_EQ(status, 0);
-  EXPECT_THAT(output, HasSubstr("usage: " + std::string(GetParam())));
-  expect_failure("--epoch 3", 2, "unknown argument '--epoch'");
-  expect_failure("--epochs", 2, "--epochs needs a value");
-  expect_failure("--data --seed 1", 2, "--data needs a value");
-  expect_failure("--epochs 2x", 2, "--epochs needs a whole number of at least 1, not '2x'");
-  expect_failure("--batch-size=0", 2, "--batch-size needs a whole number of at least 1, not '0'");
-  expect_failure("--device gpu", 2, "--device needs cpu, cuda or cuda:N, not 'gpu'");
+  EXPECT_THAT(output, HasSubstr("Usage: " + std::string(GetParam())));
+  EXPECT_THAT(output, ContainsRegex("--batch-size INT=128 +images in a step"));
+  expect_failure("--epoch 3", 2, "not expected");
+  expect_failure("--epochs", 2, "--epochs: 1 required INT missing");
+  expect_failure("--data --seed 1", 2, "not expected");
+  expect_failure("--epochs 2x", 2, "--epochs: Value 2x not in range");
+  expect_failure("--batch-size=0", 2, "--batch-size: Value 0 not in range");
+  expect_failure("--device gpu", 2, "--device: 'gpu' is not cpu, cuda or cuda:N");
   expect_failure("--device cuda:99", 1, "DefaultDeviceGuard: ");
-  expect_failure("--seed 99999999999999999999", 2, "out of range");
+  expect_failure("--seed 99999999999999999999", 2, "not in range");
 }
 
 std::string program_of(const testing::TestParamInfo<const char*>& test) { return test.param; }

@@ -327,7 +327,7 @@ TEST_F(Compare, PrintsEveryFigure) {
             "  step time                1.00 ms             4.00 ms           4.00\n"
             "    middle half  900 us to 1.50 ms  3.00 ms to 5.00 ms\n"
             "  evaluations                    1                  50           50.0\n"
-            "  kernels                        4                62.5           15.6\n"
+            "  launches                       4                62.5           15.6\n"
             "  bytes moved                2 KiB               3 MiB           1536\n"
             "  peak memory                512 B               1 KiB           2.00\n"
             "  compile time             30.1 ms             2.00 ms\n"

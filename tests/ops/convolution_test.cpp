@@ -118,7 +118,7 @@ TEST_F(Convolution, KeepsChannelsLastBetweenLayers) {
   // A step of 6 × 6 from one channel to the next is the mark of a map with its channels first.
   const auto marks_in_schedule = [&] {
     const std::string text = support::saved_text(graph(program()));
-    const std::string schedule = text.substr(text.find("  strand: "));
+    const std::string schedule = text.substr(text.find("  fusion group: "));
     return support::occurrences(schedule, " 36,") + support::occurrences(schedule, " 36]");
   };
   EXPECT_EQ(marks_in_schedule(), 0);

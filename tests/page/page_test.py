@@ -67,14 +67,14 @@ class PageTest(unittest.TestCase):
 
     def test_kernels_are_boxes_round_their_ops(self) -> None:
         self.open("sample")
-        for kernel, ops in [("Kernel 0", ["split", "cat"]), ("Kernel 1", ["mul(·, 0.5)", "sub"])]:
+        for kernel, ops in [("Launch 0", ["split", "cat"]), ("Launch 1", ["mul(·, 0.5)", "sub"])]:
             [box] = self.browser.rectangles(".box", kernel)
             for op in ops:
                 self.assertTrue(is_within(self.browser.rectangles(".item", op)[0], box), op)
         self.assertCountEqual(self.browser.texts(".edge text"), ["[:, 0:2]", "[:, 2:6]", "[:, 0:4]", "[:, 4:6]"])
         self.assertEqual(self.browser.texts(".box .reason"), ["It needs a sum over all rows."])
         self.assertEqual(self.browser.texts(".box .phase"), ["backward", "update"])
-        self.assertEqual(self.browser.texts(".item.elsewhere.stored .origin"), ["from kernel 0"])
+        self.assertEqual(self.browser.texts(".item.elsewhere.stored .origin"), ["from launch 0"])
         self.assertIn("s0 ≤ 8", self.panel())
         self.assert_tidy()
 
@@ -92,10 +92,10 @@ class PageTest(unittest.TestCase):
 
     def test_a_click_on_a_kernel_shows_its_bytes_time_reason_and_code(self) -> None:
         self.open("sample")
-        self.browser.click(".box .title", "Kernel 1")
+        self.browser.click(".box .title", "Launch 1")
         for text in ["It needs a sum over all rows.", "Every row adds to it.", "120 B", "not timed"]:
             self.assertIn(text, self.panel())
-        self.browser.click(".box .title", "Kernel 0")
+        self.browser.click(".box .title", "Launch 0")
         for text in ["1.5 KiB", "2.5 µs, over 3 runs", "0.6 GB/s"]:
             self.assertIn(text, self.panel())
         self.browser.click("#panel summary", "Code")
@@ -109,7 +109,7 @@ class PageTest(unittest.TestCase):
         self.browser.click("#panel a", "%3 cat")
         self.assert_selection_shows("cat")
         self.browser.press("Escape")
-        self.assertIn("6 ops in 2 kernels", self.panel())
+        self.assertIn("6 ops in 3 kernels and 2 launches", self.panel())
 
     def test_a_drag_pans_and_the_wheel_zooms_about_the_pointer(self) -> None:
         self.open("sample")
@@ -132,8 +132,8 @@ class PageTest(unittest.TestCase):
         self.browser.click("#tabs button", "Simplified")
         self.assertCountEqual(self.browser.texts(".item .op"), ["input 0", "neg"])
         for tab, text in [
-            ("Kernels", "Every row adds to it."),
-            ("Schedule", "kernel 1: 1 thread"),
+            ("Launches", "Every row adds to it."),
+            ("Schedule", "launch 1: 1 thread"),
             ("Code", "%2 = sub.float32 %0, %1"),
             ("Memory", "output, written over input0"),
         ]:
@@ -177,7 +177,7 @@ class PageTest(unittest.TestCase):
         self.open("empty")
         for tab in self.browser.texts("#tabs button"):
             self.browser.click("#tabs button", tab)
-        self.assertIn("0 ops in 0 kernels", self.panel())
+        self.assertIn("0 ops in 0 kernels and 0 launches", self.panel())
 
     def test_an_lstm_opens_folded(self) -> None:
         self.open("lstm")

@@ -14,7 +14,7 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 def race(name: str, fused_us: float, eager_us: float, **more: Any) -> dict[str, Any]:
-    counts = {"fused_kernels": 2, "eager_kernels": 1200, "fused_bytes": 3 * 2**10, "eager_bytes": 15 * 2**20}
+    counts = {"fused_launches": 2, "eager_launches": 1200, "fused_bytes": 3 * 2**10, "eager_bytes": 15 * 2**20}
     return {"name": name, "run_type": "iteration", "fused_us": fused_us, "eager_us": eager_us, **counts, **more}
 
 

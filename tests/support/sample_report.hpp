@@ -100,7 +100,7 @@ inline inspection::Report sample_report() {
           {{.from = 0, .to = 1, .node = 4, .buffer = "temporary2", .bytes = 24, .reason = "Every row adds to it."}},
       .listings = {{.title = "loop", .ir = "%0 = load.float32 p0\n", .code = "vaddps ymm0, ymm0, [r10]\n"},
                    {.title = "interpreted loop", .ir = "%2 = sub.float32 %0, %1\n"}},
-      .schedule = "kernel 0: 2 threads\nkernel 1: 1 thread\n",
+      .schedule = "launch 0: 2 threads\nlaunch 1: 1 thread\n",
       .memory = {
           .buffers =
               {{.name = "input0", .node = 0, .bytes = 96, .place = Place::input, .first_kernel = 0, .last_kernel = 1},

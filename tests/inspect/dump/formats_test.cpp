@@ -3,9 +3,9 @@
 
 #include <gmock/gmock.h>
 
-#include <boost/property_tree/json_parser.hpp>
 #include <cstdlib>
 #include <fstream>
+#include <nlohmann/json.hpp>
 
 #include "inspect/dump/words.hpp"
 #include "tests/support/cost.hpp"
@@ -22,32 +22,14 @@ using support::sample_report;
 using support::sample_report_saying;
 using testing::HasSubstr;
 using testing::Not;
-using Json = boost::property_tree::ptree;
+using Json = nlohmann::json;
 using Drawn = support::GraphvizTest;
 
 std::string kept_file(const char* name) {
   return str(std::ifstream(str(TESTS_FOLDER, "/inspect/dump/", name)).rdbuf());
 }
 
-Json parsed(const std::string& text) {
-  std::istringstream in(text);
-  Json json;
-  read_json(in, json);
-  return json;
-}
-
-// `now` may have fields that `kept` lacks. A list's elements have empty keys.
-void expect_to_hold(const Json& now, const Json& kept, const std::string& path) {
-  EXPECT_EQ(now.data(), kept.data()) << path;
-  ASSERT_EQ(now.count(""), kept.count("")) << path;
-  auto element = now.begin();
-  for (const auto& [key, value] : kept) {
-    ASSERT_GT(now.count(key), 0) << path << '.' << key;
-    expect_to_hold(key.empty() ? (element++)->second : now.get_child(key), value, str(path, '.', key));
-  }
-}
-
-TEST(Formats, TextShowsEveryStage) { EXPECT_EQ(to_text(sample_report()), kept_file("sample.txt")); }
+TEST(Formats, TextShowsEverySection) { EXPECT_EQ(to_text(sample_report()), kept_file("sample.txt")); }
 
 TEST(Formats, TextIsTheSameWhateverTheTimesAndScalars) {
   Report other = sample_report();
@@ -58,7 +40,9 @@ TEST(Formats, TextIsTheSameWhateverTheTimesAndScalars) {
 }
 
 TEST(Formats, JsonStillHoldsAllThatVersion1Did) {
-  expect_to_hold(parsed(to_json(sample_report())), parsed(kept_file("version_1.json")), "");
+  // A later release may add a field to an object, but not an element to a list.
+  for (const Json& change : Json::diff(Json::parse(kept_file("version_1.json")), Json::parse(to_json(sample_report()))))
+    EXPECT_TRUE(change["op"] == "add" && !change["path"].get<std::string>().ends_with("/-")) << change;
 }
 
 TEST(Formats, ANameAddsNoLineToTheText) {
@@ -69,9 +53,9 @@ TEST(Formats, ANameAddsNoLineToTheText) {
 
 TEST(Formats, ANameComesBackFromJsonAsItWas) {
   const std::string name = kAwkwardName + std::string("\0\x1f\t😀", 7);
-  const Json json = parsed(to_json(sample_report_saying(name)));
-  EXPECT_EQ(json.get_child("recorded.nodes").front().second.get<std::string>("name"), name);
-  EXPECT_EQ(parsed(to_json(sample_report_saying("a\xff"))).get<std::string>("title"), "a�");
+  EXPECT_EQ(Json::parse(to_json(sample_report_saying(name)))["recorded"]["nodes"][0]["name"], name);
+  EXPECT_EQ(Json::parse(to_json(sample_report_saying("a\xff")))["title"], "a�");
+  EXPECT_EQ(Json::parse(to_json(sample_report_saying("\xe2\x82\"b\xe2")))["title"], "�\"b�");
 }
 
 TEST(Formats, ANameAddsNoTagToThePage) {
@@ -87,12 +71,12 @@ TEST(Formats, OnlyWholeCharactersArePrintedAsTheyAre) {
   EXPECT_EQ(printable("\r\x7f"), R"(\x0d\x7f)");
 }
 
-TEST_F(Drawn, KernelsAreClustersAndEdgesHaveTheirRanges) {
+TEST_F(Drawn, LaunchesAreClustersAndEdgesHaveTheirRanges) {
   const std::string dot = to_dot(sample_report());
   EXPECT_TRUE(support::graphviz_accepts(dot));
   EXPECT_EQ(occurrences(dot, "subgraph cluster_"), 2);
   const std::string svg = to_svg(sample_report());
-  for (const char* text : {"kernel 1", "[:, 2:6]", "[:, 4:6]", "mul(·, 0.5)", "s0 ≤ 8", "model.cpp:42", "backward",
+  for (const char* text : {"launch 1", "[:, 2:6]", "[:, 4:6]", "mul(·, 0.5)", "s0 ≤ 8", "model.cpp:42", "backward",
                            "It needs a sum over all rows."}) {
     EXPECT_THAT(svg, HasSubstr(text));
   }

@@ -63,12 +63,12 @@ TEST_F(PlanReport, PutsEachOpInItsKernel) {
   const Tensor x = data({512, 512});
   const Tensor result = (x.sin() - x.exp().sum(0)).tanh() + x.sin();
   const std::string text = saved_text(graph({result}));
-  EXPECT_THAT(line_with(text, "= exp("), HasSubstr("# kernel 0"));
-  EXPECT_THAT(line_with(text, "= tanh("), HasSubstr("# kernel 1"));
+  EXPECT_THAT(line_with(text, "= exp("), HasSubstr("# launch 0"));
+  EXPECT_THAT(line_with(text, "= tanh("), HasSubstr("# launch 1"));
   const std::string recorded = text.substr(0, text.find("== simplified"));
-  EXPECT_EQ(occurrences(recorded, "= sin(%0)  # kernel 1"), 2);
-  EXPECT_THAT(line_with(text, "from kernel 0"), HasSubstr("reduce_add"));
-  EXPECT_THAT(text, HasSubstr("in 2 kernels"));
+  EXPECT_EQ(occurrences(recorded, "= sin(%0)  # launch 1"), 2);
+  EXPECT_THAT(line_with(text, "from launch 0"), HasSubstr("reduce_add"));
+  EXPECT_THAT(text, HasSubstr(" kernels and 2 launches"));
   EXPECT_EQ(support::cost_of([&] { eval({(x.sin() - x.exp().sum(0)).tanh() + x.sin()}); }).kernels_launched, 2);
 }
 

@@ -28,9 +28,9 @@ using Drawing = support::GraphvizTest;
 
 TEST_F(Saving, TheExtensionPicksTheFormat) {
   const Graph work = graph({support::data({4}).exp()});
-  EXPECT_THAT(saved_text(work, ".txt"), StartsWith("1 op in 1 kernel\n"));
+  EXPECT_THAT(saved_text(work, ".txt"), StartsWith("1 op in 1 kernel and 1 launch\n"));
   EXPECT_THAT(saved_text(work, ".dot"), StartsWith("digraph"));
-  EXPECT_THAT(saved_text(work, ".json"), StartsWith(R"({"format":"weft-graph","version":1,)"));
+  EXPECT_THAT(saved_text(work, ".json"), AllOf(StartsWith("{"), HasSubstr(R"("format":"weft-graph")")));
   EXPECT_THAT(saved_text(work, ".html"), StartsWith("<!DOCTYPE html>"));
 }
 
@@ -63,7 +63,7 @@ TEST_F(Saving, SplitsAndCatsHaveTheirRanges) {
 TEST_F(Saving, AnInputIsNoBoundaryThoughItsReaderWaitsForASize) {
   const std::string text = saved_text(support::mixture_graph(3));
   EXPECT_THAT(text, HasSubstr("must be counted first"));
-  EXPECT_THAT(text, Not(testing::ContainsRegex("from kernel [0-9]+: input")));
+  EXPECT_THAT(text, Not(testing::ContainsRegex("from launch [0-9]+: input")));
 }
 
 TEST_F(Drawing, GraphvizAcceptsTrainingSteps) {

@@ -1,11 +1,12 @@
 // The profiler's counts, its trace and its limits.
 #include <gmock/gmock.h>
 
-#include <boost/property_tree/json_parser.hpp>
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "inspect/profile/recorder.hpp"
@@ -18,7 +19,7 @@ namespace {
 using support::data;
 using testing::HasSubstr;
 using testing::SizeIs;
-using Json = boost::property_tree::ptree;
+using Json = nlohmann::json;
 using Profiling = support::FusedTest;
 
 Profile profile_of(const std::function<void()>& work) {
@@ -154,25 +155,19 @@ std::filesystem::path trace_path() {
          str(testing::UnitTest::GetInstance()->current_test_info()->name(), ".json");
 }
 
-Json parsed(std::istream&& text) {
-  Json json;
-  read_json(text, json);
-  return json;
-}
-
 // Perfetto drops a span that overlaps another on its thread, unless one lies inside the other.
 std::map<std::string, int> count_nested_spans(const Json& trace) {
   std::map<std::string, int> counts;
   std::map<int, std::vector<std::pair<int64_t, int64_t>>> open_spans;
-  for (const auto& [unnamed, event] : trace.get_child("traceEvents")) {
-    if (event.get<std::string>("ph") != "X") continue;
-    const auto category = event.get<std::string>("cat");
-    const int64_t start = std::llround(1e3 * event.get<double>("ts"));
-    const int64_t end = start + std::llround(1e3 * event.get<double>("dur"));
-    auto& open = open_spans[event.get<int>("tid")];
+  for (const Json& event : trace.at("traceEvents")) {
+    if (event.at("ph").get<std::string>() != "X") continue;
+    const auto category = event.at("cat").get<std::string>();
+    const int64_t start = std::llround(1e3 * event.at("ts").get<double>());
+    const int64_t end = start + std::llround(1e3 * event.at("dur").get<double>());
+    auto& open = open_spans[event.at("tid").get<int>()];
     EXPECT_LE(0, start);
     EXPECT_LE(start, end);
-    const size_t depth = category == "kernel" || category == "compiling" ? 1 : 0;
+    const size_t depth = category == "launch" || category == "compiling" ? 1 : 0;
     if (open.size() > depth) {
       EXPECT_GE(start, open[depth].second) << category << " overlaps the span before it";
     }
@@ -209,11 +204,11 @@ TEST_F(Profiling, EveryThreadIsSeenWhileOtherProfilersComeAndGo) {
   }
   EXPECT_EQ(profiler.profile().all_kernels.flops, kThreads * kRounds * 3 * 500);
   profiler.save_trace(trace_path());
-  std::map<std::string, int> counts = count_nested_spans(parsed(std::ifstream(trace_path())));
+  std::map<std::string, int> counts = count_nested_spans(Json::parse(std::ifstream(trace_path())));
   std::filesystem::remove(trace_path());
   EXPECT_EQ(counts["threads"], kThreads);
   EXPECT_EQ(counts["evaluation"], kThreads * kRounds);
-  EXPECT_EQ(counts["kernel"], kThreads * kRounds);
+  EXPECT_EQ(counts["launch"], kThreads * kRounds);
   EXPECT_EQ(counts["compiling"], profiler.profile().plans_built);
   EXPECT_THAT(support::error_of([&] { profiler.save_trace("/dev/null/trace.json"); }),
               HasSubstr("save_trace: cannot write /dev/null/trace.json"));
@@ -233,10 +228,10 @@ TEST_F(Profiling, MemoryIsBoundedButTheTotalsAreWhole) {
   EXPECT_EQ(profile.all_kernels.flops, 10 * 210);
   std::stringstream text;
   recorder.write_trace(text);
-  const Json trace = parsed(std::move(text));
+  const Json trace = Json::parse(text);
   const int kept = count_nested_spans(trace)["evaluation"];
   EXPECT_LE(kept, 3);
-  EXPECT_EQ(kept + trace.get<int>("otherData.dropped_evaluations"), 20);
+  EXPECT_EQ(kept + trace.at("otherData").at("dropped_evaluations").get<int>(), 20);
 }
 
 // The variable is read once, so these run in a fresh process.
@@ -250,7 +245,7 @@ TEST_F(Profiling, TheEnvironmentAsksForAProfileAtExit) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(run_with_profile(trace_path()), testing::ExitedWithCode(0),
               "1 evaluation.*loop .9.: .*sqrt.*item.*The cache was empty.*The trace is in");
-  EXPECT_EQ(count_nested_spans(parsed(std::ifstream(trace_path())))["compiling"], 1);
+  EXPECT_EQ(count_nested_spans(Json::parse(std::ifstream(trace_path())))["compiling"], 1);
   std::filesystem::remove(trace_path());
 }
 
