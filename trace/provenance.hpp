@@ -1,6 +1,6 @@
 // Where a node came from: the user's call, the op that was called, and the module that was running.
 // Dumps and profiles show these, and no plan depends on them. Recovery from errors, and the choice of what to evaluate
-// together, read `is_backward`. A fragment holds its nodes' provenance, so sites are part of its signature.
+// together, read `is_backward`. A cached subgraph holds its nodes' provenance, so sites are part of its signature.
 #pragma once
 
 #include <cstdint>
