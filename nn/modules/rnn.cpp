@@ -45,9 +45,9 @@ void draw_parameters(const Module& module, int64_t hidden_size) {
 // Takes `state` through a whole sequence, and returns the outputs. One matmul gives the input's share of the gates for
 // every step. An LSTM adds both its biases there, so that a step has none, and no sum in its gradient.
 Tensor sweep(Cell kind, const Tensor& sequence, CellState& state, const CellWeights& weights, bool is_reversed) {
-  const bool adds_both = kind == Cell::lstm && weights.bias_ih.defined();
-  const Tensor gates =
-      linear(sequence, weights.weight_ih, adds_both ? weights.bias_ih + weights.bias_hh : weights.bias_ih);
+  Tensor gates = linear(sequence, weights.weight_ih, weights.bias_ih);
+  // Added one after the other, both biases join the matmul's epilogue. Their own sum would be a loop before it.
+  if (kind == Cell::lstm && weights.bias_hh.defined()) gates = gates + weights.bias_hh;
   return run_recurrence({.kind = kind,
                          .weight_hh = weights.weight_hh,
                          .bias_hh = kind == Cell::gru ? weights.bias_hh : Tensor(),

@@ -58,22 +58,23 @@ template <class T, int kLanes, int kSums, int kSlide>
       for (int64_t x = 0; x < columns; ++x) {
         const T* const at = weights + (x * weight_step);
         const Vector weight = work.shares_weight ? *at - Vector{} : *reinterpret_cast<const Unaligned*>(at);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
         for (int j = 0; j < kSums; ++j)
           sums[j] += weight * *reinterpret_cast<const Unaligned*>(images + (x * pixel_step) + offsets[j]);
       }
     } else {
       Vector row[kSlide];  // NOLINT(*-avoid-c-arrays)
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (int x = 0; x < kSlide; ++x) {
         const T* const at = weights + (x * weight_step);
         row[x] = work.shares_weight ? *at - Vector{} : *reinterpret_cast<const Unaligned*>(at);
       }
       const T* next = images + offsets[0];
-#pragma GCC unroll 16
+#pragma GCC unroll 32
       for (int at = 0; at < kSums + kSlide - 1; ++at, next += pixel_step) {
-        const Vector pixel = *reinterpret_cast<const Unaligned*>(next);
-#pragma GCC unroll 8
+        // Without volatile, GCC loads it again for each product.
+        const Vector pixel = *reinterpret_cast<const volatile Unaligned*>(next);
+#pragma GCC unroll 16
         for (int x = 0; x < kSlide; ++x) {
           if (at >= x && at - x < kSums) sums[at - x] += row[x] * pixel;
         }
@@ -81,7 +82,7 @@ template <class T, int kLanes, int kSums, int kSlide>
     }
   }
   T* const result = reinterpret_cast<T*>(work.result) + (first * work.width) + i;
-#pragma GCC unroll 8
+#pragma GCC unroll 16
   for (int j = 0; j < kSums; ++j) *reinterpret_cast<Unaligned*>(result + (j * work.width)) = sums[j];
 }
 
@@ -96,6 +97,19 @@ template <class T, int kLanes, int kSums, int kSlide = 0>
   }
 }
 
+// Returns false if the work does not slide by a usual size of window, or if the last tile would repeat too much.
+template <class T, int kLanes, int kSums>
+[[gnu::always_inline]] inline bool slide(const Correlation& work) {
+  const int64_t count = std::ssize(work.offsets);
+  if (!work.slides || count < kSums || 4 * kernels::round_up(count, kSums) > 5 * count) return false;
+  switch (work.inner.count) {
+    case 3: correlate_by_tiles<T, kLanes, kSums, 3>(work); return true;
+    case 5: correlate_by_tiles<T, kLanes, kSums, 5>(work); return true;
+    case 7: correlate_by_tiles<T, kLanes, kSums, 7>(work); return true;
+    default: return false;
+  }
+}
+
 template <class T, int kLanes>
 [[gnu::always_inline]] inline void correlate(const Correlation& work) {
   if constexpr (kLanes > 1) {
@@ -103,11 +117,15 @@ template <class T, int kLanes>
   }
   const int64_t count = std::ssize(work.offsets);
   const int64_t even_tile = ceil_div(count, ceil_div(count, kTile));
+  // AVX-512 has twice the registers.
+  if constexpr (kLanes * sizeof(T) == 64) {
+    if (slide<T, kLanes, 2 * kTile>(work)) return;
+  }
   if constexpr (kLanes >= 4) {
-    const int64_t slide = work.slides && even_tile > kTile - 2 && count >= kTile ? work.inner.count : 0;
-    if (slide == 3) return correlate_by_tiles<T, kLanes, kTile, 3>(work);
-    if (slide == 5) return correlate_by_tiles<T, kLanes, kTile, 5>(work);
-    if (slide == 7) return correlate_by_tiles<T, kLanes, kTile, 7>(work);
+    if (slide<T, kLanes, kTile>(work)) return;
+  }
+  if constexpr (kLanes * sizeof(T) >= 32) {
+    if (count % 9 == 0) return correlate_by_tiles<T, kLanes, 9>(work);  // The gradient of a 3x3 filter.
   }
   if (even_tile > 5 && count >= kTile) return correlate_by_tiles<T, kLanes, kTile>(work);
   if (even_tile >= 5) return correlate_by_tiles<T, kLanes, 5>(work);
@@ -131,147 +149,101 @@ Correlator correlator_for([[maybe_unused]] kernels::Isa isa) {
   return [](const Correlation& work) { correlate<T, 16 / sizeof(T)>(work); };
 }
 
-// Its first operand is the padded images. Its extents are its Correlations, the results of each, and the terms of each
-// result.
+std::vector<int64_t> multiples(int64_t step, int64_t count) {
+  std::vector<int64_t> list(count);
+  for (int64_t j = 0; j < count; ++j) list[j] = j * step;
+  return list;
+}
+
+// Its operands are the images, and either the filters or the outputs' gradient. With the latter, it gives partial sums
+// of the filters' gradient. Its extents are its Correlations, the results of each, and the terms of each result.
 class DepthwiseKernel : public jit::LibraryKernel {
  public:
-  DepthwiseKernel(const ConvolutionGeometry& geometry, const Variable& padded, const jit::Target& target)
-      : down(geometry.axes[0].window),
-        across(geometry.axes[1].window),
-        images(padded.shape()),
+  DepthwiseKernel(const ConvolutionGeometry& geometry, const Call& call, bool is_gradient)
+      : down(geometry.axes[0]),
+        across(geometry.axes[1]),
+        images(call[0].shape()),
         height(down.count_in(images[1])),
         width(across.count_in(images[2])),
         channels(geometry.groups),
-        bytes(elementSize(padded.dtype())),
-        correlator(padded.dtype() == kFloat32 ? correlator_for<float>(target.options.isa)
-                                              : correlator_for<double>(target.options.isa)) {}
+        window(down.window.size * across.window.size),
+        bytes(elementSize(call[0].dtype())),
+        is_gradient(is_gradient),
+        correlator(call[0].dtype() == kFloat32 ? correlator_for<float>(call.target().options.isa)
+                                               : correlator_for<double>(call.target().options.isa)) {}
 
-  std::string name() const override { return "depthwise_convolution"; }
+  std::string name() const override { return is_gradient ? "depthwise_filter_gradient" : "depthwise_convolution"; }
   Shape sizes() const override { return images; }
   double cycles_per_point(int64_t lanes) const override { return 1 / static_cast<double>(lanes); }
   int64_t flops_per_point() const override { return 2; }
 
-  const Window down;
-  const Window across;
-  const Shape images;  // With the channels last, however they are stored.
+  // Where each element of a window is, given the distances between neighbouring pixels.
+  std::vector<int64_t> window_offsets(int64_t row_step, int64_t column_step) const {
+    std::vector<int64_t> offsets;
+    for (const int64_t y : multiples(down.window.dilation * row_step, down.window.size)) {
+      for (const int64_t x : multiples(across.window.dilation * column_step, across.window.size))
+        offsets.push_back(y + x);
+    }
+    return offsets;
+  }
+
+  const Axis down;
+  const Axis across;
+  const Shape images;  // Unpadded, and with the channels last however they are stored.
   const Size height;   // These two are the outputs'.
   const Size width;
   const int64_t channels;
-  const int64_t bytes;  // Of an element.
+  const int64_t window;  // Its elements.
+  const int64_t bytes;   // Of an element.
+  const bool is_gradient;
   const Correlator correlator;
-
- protected:
-  // `images_step` is 0 if a Correlation may read any of them.
-  void tile_as(jit::Stage& stage, const Shape& extents, const Size& images_step, const Size& other_elements) const {
-    stage.extents = extents;
-    touch_whole(stage.operands[0], 3, images_step == 0 ? trace::numel(images) : images_step);
-    stage.operands[0].access.strides[0] = images_step;
-    touch_whole(stage.operands[1], 3, other_elements);
-    stage.operands[2].access.strides = {extents[1], 1, 0};
-  }
-
-  static std::vector<int64_t> multiples(int64_t step, int64_t count) {
-    std::vector<int64_t> list(count);
-    for (int64_t j = 0; j < count; ++j) list[j] = j * step;
-    return list;
-  }
 };
 
-// (images, filters), channels last. A Correlation is one row of the outputs.
+// Channels last. The images come padded, since the op before can write them so. A Correlation is one row of the
+// outputs, or what a band of rows adds to the filters' gradient.
 class ByRows final : public DepthwiseKernel {
  public:
-  using DepthwiseKernel::DepthwiseKernel;
+  ByRows(const ConvolutionGeometry& geometry, const Call& call, bool is_gradient)
+      : DepthwiseKernel(geometry, call, is_gradient),
+        band_(is_gradient
+                  ? ceil_div(call.target().convolution.pixels_in_partial_sum, std::max<int64_t>(typical(width), 1))
+                  : 1) {}
+
+  Size bands() const { return images[0] * floor_div(height + band_ - 1, band_); }
 
   void tile(jit::Stage& stage) const override {
-    tile_as(stage, {images[0] * height, width * channels, down.size * across.size}, 0,
-            down.size * across.size * channels);
-  }
-
-  void run(const jit::KernelBlock& block) const override {
-    const int64_t rows = value_at(height, block.symbols);
-    const int64_t padded_rows = value_at(images[1], block.symbols);
-    const int64_t image_row = value_at(images[2], block.symbols) * channels;
-    const std::vector<int64_t> offsets = multiples(across.stride * channels, block.extents[1] / channels);
-    Correlation work{.weights = block.arrays[1].data,
-                     .offsets = offsets,
-                     .outer = {down.size, down.dilation * image_row, across.size * channels},
-                     .inner = {across.size, across.dilation * channels, channels},
-                     .width = channels,
-                     .slides = across.stride == across.dilation};
-    for (int64_t done = 0, row = block.first_row; done < block.extents[0]; ++done, ++row) {
-      work.images =
-          block.arrays[0].data + (((row / rows * padded_rows) + (row % rows * down.stride)) * image_row * bytes);
-      work.result = block.arrays[2].data + (done * block.extents[1] * bytes);
-      correlator(work);
-    }
-  }
-};
-
-// (images, filters), channels first, with a stride of 1 along a row. A Correlation is one channel of one image, so
-// padding it, convolving it and adding its bias all happen while it is in cache.
-class ByPlanes final : public DepthwiseKernel {
- public:
-  using DepthwiseKernel::DepthwiseKernel;
-
-  void tile(jit::Stage& stage) const override {
-    tile_as(stage, {images[0] * channels, height * width, down.size * across.size}, images[1] * images[2],
-            down.size * across.size * channels);
-  }
-
-  void run(const jit::KernelBlock& block) const override {
-    const int64_t image_row = value_at(images[2], block.symbols);
-    const std::vector<int64_t> offsets = multiples(down.stride * image_row, value_at(height, block.symbols));
-    Correlation work{.offsets = offsets,
-                     .outer = {across.size, across.dilation, 1},
-                     .inner = {down.size, down.dilation * image_row, across.size},
-                     .width = value_at(width, block.symbols),
-                     .shares_weight = true,
-                     .slides = down.stride == down.dilation};
-    for (int64_t done = 0; done < block.extents[0]; ++done) {
-      work.images = block.arrays[0].data + (done * block.arrays[0].strides[0] * bytes);
-      work.weights = block.arrays[1].data + ((block.first_row + done) % channels * block.extents[2] * bytes);
-      work.result = block.arrays[2].data + (done * block.extents[1] * bytes);
-      correlator(work);
-    }
-  }
-};
-
-// (images, the outputs' gradient), channels last. A Correlation is what one band of rows adds to the filters' gradient.
-class GradientByBands final : public DepthwiseKernel {
- public:
-  GradientByBands(const ConvolutionGeometry& geometry, const Variable& padded, const jit::Target& target)
-      : DepthwiseKernel(geometry, padded, target),
-        band_(ceil_div(target.convolution.pixels_in_partial_sum, std::max<int64_t>(typical(width), 1))) {}
-
-  std::string name() const override { return "depthwise_filter_gradient"; }
-  Shape result_shape() const {
-    return {images[0] * floor_div(height + band_ - 1, band_), down.size * across.size * channels};
-  }
-
-  void tile(jit::Stage& stage) const override {
-    tile_as(stage, {result_shape()[0], result_shape()[1], width * band_}, 0, images[0] * height * width * channels);
+    stage.extents =
+        is_gradient ? Shape{bands(), window * channels, width * band_} : Shape{bands(), width * channels, window};
+    touch_whole(stage.operands[0], 3,
+                images[0] * down.window.extent_of(height) * across.window.extent_of(width) * channels);
+    touch_whole(stage.operands[1], 3, (is_gradient ? images[0] * height * width : window) * channels);
+    stage.operands[2].access.strides = {stage.extents[1], 1, 0};
   }
 
   void run(const jit::KernelBlock& block) const override {
     const int64_t rows = value_at(height, block.symbols);
     const int64_t columns = value_at(width, block.symbols);
-    const int64_t padded_rows = value_at(images[1], block.symbols);
-    const int64_t image_row = value_at(images[2], block.symbols) * channels;
-    std::vector<int64_t> offsets;
-    for (const int64_t y : multiples(down.dilation * image_row, down.size)) {
-      for (const int64_t x : multiples(across.dilation * channels, across.size)) offsets.push_back(y + x);
-    }
-    Correlation work{.offsets = offsets,
-                     .outer = {0, down.stride * image_row, columns * channels},
-                     .inner = {columns, across.stride * channels, channels},
-                     .width = channels};
-    const int64_t bands = ceil_div(rows, band_);
+    const int64_t padded_rows = down.window.extent_of(rows).constant();
+    const int64_t row_step = across.window.extent_of(columns).constant() * channels;
+    const Window& along = across.window;
+    const std::vector<int64_t> offsets =
+        is_gradient ? window_offsets(row_step, channels) : multiples(along.stride * channels, columns);
+    Correlation work{.weights = block.arrays[1].data,
+                     .offsets = offsets,
+                     .outer = {down.window.size, down.window.dilation * row_step, along.size * channels},
+                     .inner = {along.size, along.dilation * channels, channels},
+                     .width = channels,
+                     .slides = !is_gradient && along.stride == along.dilation};
+    const int64_t bands_in_image = ceil_div(rows, band_);
     for (int64_t done = 0; done < block.extents[0]; ++done) {
-      const int64_t image = (block.first_row + done) / bands;
-      const int64_t row = (block.first_row + done) % bands * band_;
-      work.outer.count = std::min(band_, rows - row);
-      work.images = block.arrays[0].data + (((image * padded_rows) + (row * down.stride)) * image_row * bytes);
-      work.weights = block.arrays[1].data + (((image * rows) + row) * columns * channels * bytes);
+      const int64_t image = (block.first_row + done) / bands_in_image;
+      const int64_t row = (block.first_row + done) % bands_in_image * band_;
+      if (is_gradient) {
+        work.weights = block.arrays[1].data + (((image * rows) + row) * columns * channels * bytes);
+        work.outer = {std::min(band_, rows - row), down.window.stride * row_step, columns * channels};
+        work.inner = {columns, along.stride * channels, channels};
+      }
+      work.images = block.arrays[0].data + (((image * padded_rows) + (row * down.window.stride)) * row_step * bytes);
       work.result = block.arrays[2].data + (done * block.extents[1] * bytes);
       correlator(work);
     }
@@ -281,44 +253,115 @@ class GradientByBands final : public DepthwiseKernel {
   int64_t band_;
 };
 
+// Channels first, with a stride of 1 along a row, and no negative padding. A Correlation is one channel of one image,
+// which is padded here, into a buffer that stays in the L1 cache. The gradient has a partial sum for each column.
+class ByPlanes final : public DepthwiseKernel {
+ public:
+  using DepthwiseKernel::DepthwiseKernel;
+
+  void tile(jit::Stage& stage) const override {
+    const Size planes = images[0] * channels;
+    stage.extents = is_gradient ? Shape{planes, window * width, height} : Shape{planes, height * width, window};
+    touch_whole(stage.operands[0], 3, images[1] * images[2]);
+    stage.operands[0].access.strides[0] = images[1] * images[2];
+    touch_whole(stage.operands[1], 3, is_gradient ? height * width : window * channels);
+    if (is_gradient) stage.operands[1].access.strides[0] = height * width;
+    stage.operands[2].access.strides = {stage.extents[1], 1, 0};
+  }
+
+  void run(const jit::KernelBlock& block) const override {
+    const int64_t rows = value_at(height, block.symbols);
+    const int64_t columns = value_at(width, block.symbols);
+    const int64_t row_step = across.window.extent_of(columns).constant();
+    const Window& along = down.window;
+    const std::vector<int64_t> offsets =
+        is_gradient ? window_offsets(row_step, 1) : multiples(along.stride * row_step, rows);
+    std::vector<std::byte> padded(along.extent_of(rows).constant() * row_step * bytes);
+    Correlation work{.images = padded.data(),
+                     .offsets = offsets,
+                     .outer = {across.window.size, across.window.dilation, 1},
+                     .inner = {along.size, along.dilation * row_step, across.window.size},
+                     .width = columns,
+                     .shares_weight = !is_gradient,
+                     .slides = !is_gradient && along.stride == along.dilation};
+    if (is_gradient) {
+      work.outer = {1, 0, 0};
+      work.inner = {rows, along.stride * row_step, columns};
+    }
+    const int64_t given_rows = value_at(images[1], block.symbols);
+    const int64_t row_bytes = value_at(images[2], block.symbols) * bytes;
+    const std::byte* source = block.arrays[0].data;
+    for (int64_t done = 0; done < block.extents[0]; ++done) {
+      for (int64_t row = 0; row < given_rows; ++row, source += row_bytes) {
+        std::memcpy(&padded[(((down.before + row) * row_step) + across.before) * bytes], source, row_bytes);
+        // The next plane arrives while this one is being convolved.
+        for (int64_t at = 0; at < row_bytes; at += kernels::kCacheLine)
+          __builtin_prefetch(source + (given_rows * row_bytes) + at);
+      }
+      const int64_t first_weight = is_gradient ? done * rows * columns : (block.first_row + done) % channels * window;
+      work.weights = block.arrays[1].data + (first_weight * bytes);
+      work.result = block.arrays[2].data + (done * block.extents[1] * bytes);
+      correlator(work);
+    }
+  }
+};
+
 bool suits_depthwise_kernel(const ConvolutionGeometry& geometry, const Call& call) {
   const bool is_depthwise = geometry.groups > 1 && geometry.inputs == 1 && geometry.outputs == 1;
   return is_depthwise && !geometry.is_pointwise() && !call.target().is_cuda() && isFloatingType(call[0].dtype()) &&
          call[0].shape()[0] != 0;
 }
 
-Variable run_kernel(std::shared_ptr<DepthwiseKernel> kernel, const Variable& padded, const Variable& other,
-                    Shape shape) {
-  return Variable(trace::call_node(trace::Primitive::library, std::move(kernel), {padded.value, other.value},
-                                   {.dtype = padded.dtype(), .shape = std::move(shape)}));
+// Otherwise the images are transposed first, if need be.
+bool suits_planes(const ConvolutionGeometry& geometry, const Call& call) {
+  const Axis& across = geometry.axes[1];
+  const bool fills_vectors =
+      typical(across.count_in(call[0].shape()[2])) >= std::min(call.target().lanes, geometry.groups);
+  const auto cuts = [](const Axis& axis) { return axis.before < 0 || axis.after < 0; };
+  return geometry.is_stored_channels_first && across.window.stride == 1 && fills_vectors &&
+         std::ranges::none_of(geometry.axes, cuts);
 }
+
+Variable run_kernel(std::shared_ptr<DepthwiseKernel> kernel, const Variable& images, const Variable& other,
+                    Shape shape) {
+  return Variable(trace::call_node(trace::Primitive::library, std::move(kernel), {images.value, other.value},
+                                   {.dtype = images.dtype(), .shape = std::move(shape)}));
+}
+
+Variable channels_first(const Variable& images) { return permute(images, {0, 3, 1, 2}); }
 
 }  // namespace
 
 Variables depthwise_convolution(const Convolution& op, const Call& call) {
   const ConvolutionGeometry& geometry = op.geometry();
   if (!suits_depthwise_kernel(geometry, call)) return {};
-  const Variable padded = geometry.padded(call[0]);
-  const Size& batch = padded.shape()[0];
-  const auto by_planes = std::make_shared<ByPlanes>(geometry, padded, call.target());
-  const Size& height = by_planes->height;
-  const Size& width = by_planes->width;
-  const bool fills_vectors = typical(width) >= std::min(call.target().lanes, geometry.groups);
-  if (!geometry.is_stored_channels_first || geometry.axes[1].window.stride != 1 || !fills_vectors)
-    return {run_kernel(std::make_shared<ByRows>(geometry, padded, call.target()), padded, call[1],
-                       {batch, height, width, geometry.groups})};
-  const Variable planes = run_kernel(by_planes, permute(padded, {0, 3, 1, 2}), permute(call[1], {3, 2, 0, 1}),
-                                     {batch, geometry.groups, height, width});
+  const Shape& images = call[0].shape();
+  const Size height = geometry.axes[0].count_in(images[1]);
+  const Size width = geometry.axes[1].count_in(images[2]);
+  if (!suits_planes(geometry, call))
+    return {run_kernel(std::make_shared<ByRows>(geometry, call, false), geometry.padded(call[0]), call[1],
+                       {images[0], height, width, geometry.groups})};
+  const Variable planes = run_kernel(std::make_shared<ByPlanes>(geometry, call, false), channels_first(call[0]),
+                                     permute(call[1], {3, 2, 0, 1}), {images[0], geometry.groups, height, width});
   return {permute(planes, {0, 2, 3, 1})};
 }
 
-// The bands' sums are added up by an ordinary reduction, which runs on each block of them while that is in cache.
+// The partial sums are added up by an ordinary reduction, which runs on each block of them while that is in cache.
 Variables depthwise_convolution(const FilterGradient& op, const Call& call) {
-  if (!suits_depthwise_kernel(op.geometry(), call)) return {};
-  const Variable padded = op.geometry().padded(call[0]);
-  const auto kernel = std::make_shared<GradientByBands>(op.geometry(), padded, call.target());
-  const Variable sums = run_kernel(kernel, padded, call[1], kernel->result_shape());
-  return {reshape(reduce(ScalarOp::add, sums, trace::only_dim(0), false), op.geometry().filters_shape())};
+  const ConvolutionGeometry& geometry = op.geometry();
+  if (!suits_depthwise_kernel(geometry, call)) return {};
+  const Shape filters = geometry.filters_shape();
+  if (!suits_planes(geometry, call)) {
+    const auto kernel = std::make_shared<ByRows>(geometry, call, true);
+    const Variable sums =
+        run_kernel(kernel, geometry.padded(call[0]), call[1], {kernel->bands(), trace::numel(filters)});
+    return {reshape(reduce(ScalarOp::add, sums, trace::only_dim(0), false), filters)};
+  }
+  const Shape& outputs = call[1].shape();
+  const Variable sums =
+      run_kernel(std::make_shared<ByPlanes>(geometry, call, true), channels_first(call[0]), channels_first(call[1]),
+                 {outputs[0], geometry.groups, 1, filters[0], filters[1], outputs[2]});
+  return {permute(reduce(ScalarOp::add, sums, trace::only_dim(0) | trace::only_dim(5), false), {2, 3, 1, 0})};
 }
 
 }  // namespace weft::ops

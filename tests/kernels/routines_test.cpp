@@ -38,8 +38,7 @@ void expect_stable_orders(ScalarType dtype, const std::function<T()>& draw) {
         Numbers order(length, -1);
         const int64_t count = places == 0 ? length : std::min<int64_t>(places, length);
         argsort(dtype, {length}, array_of(keys, {1}), array_of(order, {1}), is_descending, count);
-        ASSERT_TRUE(std::equal(order.begin(), order.begin() + count, expected.begin()))
-            << name_of(routine) << ", " << places << " of " << length;
+        ASSERT_TRUE(std::equal(order.begin(), order.begin() + count, expected.begin())) << places << " of " << length;
       }
     }
   }

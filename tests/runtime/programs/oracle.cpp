@@ -6,7 +6,7 @@
 namespace weft::programs {
 namespace {
 
-constexpr std::array kThreadCounts{1, 2, 3, 8};
+constexpr std::array<int16_t, 4> kThreadCounts{1, 2, 3, 8};
 
 // One draw can miss a cancellation by luck.
 constexpr std::array kJitters{9, -10, 11, -12, 13, -14, 15, -16};
@@ -24,7 +24,7 @@ bool rounds_freely(ScalarType dtype) { return dtype == kFloat32 || dtype == kFlo
 std::vector<Setting> settings_to_try(kernels::Isa isa, uint64_t seed) {
   std::vector<Setting> list;
   const auto add = [&]() -> Setting& {
-    const int threads = kThreadCounts[(seed + list.size()) % kThreadCounts.size()];
+    const int16_t threads = kThreadCounts[(seed + list.size()) % kThreadCounts.size()];
     return list.emplace_back(Setting{.options = {.isa = isa, .threads = threads}});
   };
   while (list.size() < kThreadCounts.size()) add();
