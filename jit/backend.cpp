@@ -6,6 +6,7 @@
 
 #include "jit/counters.hpp"
 #include "jit/ir/interpreter.hpp"
+#include "jit/tuning/codegen.hpp"
 #include "jit/x86/matmul_compiler.hpp"
 #include "kernels/matmul_vector.hpp"
 
@@ -13,8 +14,6 @@ namespace weft::jit {
 namespace {
 
 using kernels::Isa;
-
-constexpr int64_t kShortestTransposed = 8;
 
 class LoopCache {
  public:
@@ -70,7 +69,7 @@ bool transpose(Isa isa, const Loop& copy, const PortArgument* arguments, int64_t
   const kernels::MatrixView<float> target = view(copy.body[1]);
   const bool is_transpose =
       (source.row_stride == 1 && target.column_stride == 1) || (source.column_stride == 1 && target.row_stride == 1);
-  if (!is_transpose || std::min(rows, columns) < kShortestTransposed) return false;
+  if (!is_transpose || std::min(rows, columns) < tuning::kShortestTransposed) return false;
   kernels::copy_matrix(isa, source, target, rows, columns);
   return true;
 }
@@ -105,7 +104,5 @@ const kernels::Multiplier& multiplier_for(ScalarType dtype, Isa isa) {
   const bool is_emitted = isa != Isa::portable && isFloatingType(dtype);
   return is_emitted ? x86::multiplier(dtype, isa) : kernels::portable_multiplier(dtype);
 }
-
-int64_t vector_lanes(Isa isa) { return isa == Isa::avx512 ? 16 : 8; }
 
 }  // namespace weft::jit

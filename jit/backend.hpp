@@ -38,7 +38,4 @@ using LoopCompiler = std::shared_ptr<const RunnableLoop> (*)(Loop, kernels::Isa)
 
 const kernels::Multiplier& multiplier_for(ScalarType dtype, kernels::Isa isa);
 
-// The float32 lanes of one vector, as the scheduler should assume them.
-int64_t vector_lanes(kernels::Isa isa);
-
 }  // namespace weft::jit

@@ -17,16 +17,15 @@
 namespace weft::jit {
 namespace {
 
-Schedule make_schedule(trace::Graph& graph, const SizeFacts& facts, const Options& options) {
+Schedule make_schedule(trace::Graph& graph, const SizeFacts& facts, const Target& target) {
   assign_primitive_kernels(graph);
-  Program program = lower(graph, facts, options);
-  if (options.uses(Pass::fuse)) repeat_cheap_values(program);
-  const Groups groups = group_terms(program, options);
-  Schedule schedule = build_stages(std::move(program), groups, options);
-  schedule.is_for_gpu = options.is_cuda();
-  if (schedule.is_for_gpu) split_reductions(schedule);
-  form_kernels(schedule, facts, options);
-  if (!schedule.is_for_gpu) choose_blocks(schedule, options);
+  Program program = lower(graph, facts, target);
+  if (target.uses(Pass::fuse)) repeat_cheap_values(program, target);
+  const Groups groups = group_terms(program, target);
+  Schedule schedule = build_stages(std::move(program), groups, target);
+  if (target.is_cuda()) split_reductions(schedule);
+  form_kernels(schedule, facts);
+  if (!target.is_cuda()) choose_blocks(schedule);
   return schedule;
 }
 
@@ -36,16 +35,17 @@ CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments
                            LoopCompiler compile_loop, Workings* workings) {
   CompiledTrace compiled;
   compiled.options = options;
-  Simplified simplified = simplify(expand_calls(trace, Target(options), compile_loop), arguments, options);
+  const Target target(options);
+  Simplified simplified = simplify(expand_calls(trace, target, compile_loop), arguments, options);
   compiled.guards = std::move(simplified.guards);
 
   const SizeFacts facts(simplified.graph);
-  const auto schedule = std::make_shared<const Schedule>(make_schedule(simplified.graph, facts, options));
+  const auto schedule = std::make_shared<const Schedule>(make_schedule(simplified.graph, facts, target));
   const auto input_count = static_cast<int32_t>(trace.input_expires.size());
   if (options.is_cuda()) {
-    compiled.cuda = std::make_shared<cuda::Executor>(cuda::build_plan(schedule, input_count, options));
+    compiled.cuda = std::make_shared<cuda::Executor>(cuda::build_plan(schedule, input_count));
   } else {
-    compiled.plan = build_plan(schedule, facts, input_count, options, compile_loop);
+    compiled.plan = build_plan(schedule, facts, input_count, compile_loop);
   }
   compiled.meter = std::make_shared<PlanMeter>(*schedule);
   if (workings != nullptr) *workings = {.simplified = std::move(simplified.graph), .schedule = schedule};

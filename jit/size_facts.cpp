@@ -5,6 +5,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "jit/tuning/simplify.hpp"
 #include "trace/symbol.hpp"
 
 namespace weft::jit {
@@ -17,12 +18,6 @@ using trace::Primitive;
 using trace::Size;
 using trace::SymbolKind;
 
-constexpr int kLongestProof = 32;
-constexpr int kMostSteps = 96;
-// Failed searches are dear. Once a graph has used up its steps, each proof gets only a few, so planning stays linear.
-constexpr int64_t kSpareSteps = 2048;
-constexpr int64_t kSpareStepsPerNode = 4;
-constexpr int kFewestSteps = 4;
 // A fact such as a*b - c raises the degree each time that it is used, and the polynomials would grow without end.
 constexpr size_t kHighestDegree = 3;
 // Scaling by more could overflow, and no proof about real layouts needs it.
@@ -48,7 +43,8 @@ Size least_start(const GraphNode& start) { return start.op.primitive == Primitiv
 
 }  // namespace
 
-SizeFacts::SizeFacts(const Graph& graph) : spare_steps_(kSpareSteps + (kSpareStepsPerNode * graph.size())) {
+SizeFacts::SizeFacts(const Graph& graph)
+    : spare_steps_(tuning::kSpareProofSteps + (tuning::kSpareProofStepsPerNode * graph.size())) {
   if (graph.symbols.empty()) return;
   for (const GraphNode& node : graph.nodes) learn_from(graph, node);
 }
@@ -125,7 +121,8 @@ void SizeFacts::learn(const Size& fact) {
 bool SizeFacts::is_never_negative(const Size& size) const {
   if (size.is_constant()) return size.constant() >= 0;
   if (const auto known = answers_.find(size); known != answers_.end()) return known->second;
-  const auto steps = static_cast<int>(std::clamp<int64_t>(spare_steps_, kFewestSteps, kMostSteps));
+  const auto steps =
+      static_cast<int>(std::clamp<int64_t>(spare_steps_, tuning::kFewestProofSteps, tuning::kMostProofSteps));
   int steps_left = steps;
   const bool holds = trace::is_at_most(0, size) || search(size, 0, steps_left);
   if (!holds) spare_steps_ -= steps - steps_left;
@@ -137,7 +134,7 @@ bool SizeFacts::is_never_negative(const Size& size) const {
 bool SizeFacts::search(const Size& size, int depth, int& steps_left) const {
   if (size.is_constant()) return size.constant() >= 0;
   if (facts_.contains(size) || trace::range_of(size).lowest >= 0) return true;
-  if (trace::typical(size) < 0 || depth == kLongestProof || --steps_left < 0) return false;
+  if (trace::typical(size) < 0 || depth == tuning::kLongestProof || --steps_left < 0) return false;
   const std::vector<Monomial>& terms = size.polynomial().terms;
   for (const Monomial& term : std::views::reverse(terms)) {
     if (term.coefficient > 0) continue;

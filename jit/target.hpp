@@ -1,20 +1,35 @@
-// The machine that a plan is built for, and the tuning constants that depend on it.
+// The machine that a plan is built for, and the tuning constants that steer the plan. The constants that cannot vary
+// from one target to another are in the rest of jit/tuning/, and in kernels/tuning.hpp.
 #pragma once
 
 #include <cstdint>
 
 #include "jit/options.hpp"
+#include "jit/tuning/schedule.hpp"
+#include "kernels/processors.hpp"
 
 namespace weft::jit {
 
 struct Target {
-  explicit Target(const Options& options);
+  Target() : Target(Options()) {}
+  explicit Target(const Options& options, const kernels::CacheSizes& caches = kernels::host_cache_sizes())
+      : options(options),
+        lanes(options.isa == kernels::Isa::avx512 ? 16 : 8),
+        fewest_prefetched_bytes(caches.level3 / 8) {}
 
   bool is_cuda() const { return options.is_cuda(); }
   bool uses(Pass pass) const { return options.uses(pass); }
 
   Options options;
   int64_t lanes;  // The float32 elements of one vector.
+  // A smaller array is likely to be in the L3 cache, beside a step's other arrays, and prefetching it gains nothing.
+  int64_t fewest_prefetched_bytes;
+
+  FusionTuning fusion;
+  LoopTuning loops;
+  CycleCosts cycles;
+  BlockTuning blocks;
+  MatmulTuning matmul;
 
   struct Convolution {
     // A group with no more pairs of an input and an output channel would leave a matmul's vectors almost empty.
@@ -34,6 +49,8 @@ struct Target {
     int64_t block_rows = 128;
   } attention;
 
+  // Average pooling adds a shifted view for each element of a window. Past this many, a reduction is faster.
+  int64_t most_pooled_views = 4;
   // A loop with no more iterations is unrolled, so that they fuse with each other and with the ops round them.
   int64_t most_unrolled_iterations = 4;
 };

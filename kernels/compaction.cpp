@@ -7,13 +7,10 @@
 
 #include "kernels/compaction_vector.hpp"
 #include "kernels/threads.hpp"
+#include "kernels/tuning.hpp"
 
 namespace weft::kernels {
 namespace {
-
-// Less than this is done before another thread would have begun.
-constexpr int64_t kLeastBytesPerTask = int64_t{256} << 10;
-constexpr int64_t kTasksPerThread = 4;
 
 int64_t count_selected(const uint8_t* mask, int64_t rows) {
   // A block's count fits in a byte, and its fixed length lets the compiler vectorise it.
@@ -47,8 +44,8 @@ class Mover {
                         .to = to,
                         .end_row = selection_.wide_rows,
                         .end_place = selection_.packed_rows};
-    const int64_t tasks = std::min(
-        {whole.end_row * row_bytes_ / kLeastBytesPerTask, whole.end_row, kTasksPerThread * selection_.threads});
+    const int64_t tasks = std::min({whole.end_row * row_bytes_ / tuning::kLeastCompactedBytesPerTask, whole.end_row,
+                                    tuning::kCompactionTasksPerThread * selection_.threads});
     if (selection_.threads > 1 && tasks > 1) {
       move_in_parallel(whole, tasks);
     } else {

@@ -9,8 +9,6 @@
 // The last two are inside the tile functions.
 #include "kernels/matmul_blocked.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -19,17 +17,11 @@
 
 #include "kernels/matmul_vector.hpp"
 #include "kernels/memory.hpp"
+#include "kernels/tuning.hpp"
 #include "weft/error.hpp"
 
 namespace weft::kernels {
 namespace {
-
-constexpr int64_t kMaxDepth = 256;
-constexpr int64_t kCopiedRows = 1020;  // Of a, at a time.
-constexpr int64_t kFewestPackedColumns = 128;
-constexpr int64_t kStagedRows = 96, kStagedColumns = 256;
-constexpr int64_t kVectorLength = 4096;  // Of the part of a vector that a matrix-vector product keeps in L1.
-constexpr int64_t kStreams = 8;          // Rows of a matrix that the processor prefetches at once.
 
 // The size, a multiple of `multiple`, of the fewest blocks of about `limit` or less that cover `total` evenly.
 constexpr int64_t even_block(int64_t total, int64_t limit, int64_t multiple) {
@@ -118,7 +110,7 @@ class BlockedMultiplier final : public Multiplier {
       swapped.m = std::min(swapped.m, narrow_columns());
     }
     const bool may_swap = block.a.row_stride == 1 || is_column_major(block.c);
-    const int64_t vector = std::min(std::max({block.m, block.n, block.k}), kVectorLength);
+    const int64_t vector = std::min(std::max({block.m, block.n, block.k}), tuning::kVectorLength);
     const int64_t elements = std::max({scratch_elements(block), may_swap ? scratch_elements(swapped) : 0, vector});
     return round_up(elements * kSize, kCacheLine);
   }
@@ -147,8 +139,8 @@ class BlockedMultiplier final : public Multiplier {
   // Choosing the tiles of a small product takes as long as running them, so here that is done once.
   void multiply_each(Product first, const Batch& batch, std::byte* scratch) const override {
     Block<T> block = block_of(first);
-    const bool is_small = block.m > 1 && block.n > narrow_columns() && block.n <= width_ && block.k <= kMaxDepth &&
-                          block.c.column_stride == 1 && !block.b_is_packed();
+    const bool is_small = block.m > 1 && block.n > narrow_columns() && block.n <= width_ &&
+                          block.k <= tuning::kMaxDepth && block.c.column_stride == 1 && !block.b_is_packed();
     if (!is_small || batch.count == 1) return Multiplier::multiply_each(first, batch, scratch);
 
     const MatrixView<T> b = block.b;
@@ -238,22 +230,20 @@ class BlockedMultiplier final : public Multiplier {
     return end - first;
   }
 
-  // In vector multiply-adds. A tile that is one vector wide makes a load for each, and so is slower.
+  // In vector multiply-adds.
   double cost_of_row(int64_t columns) const {
-    constexpr double kLoneVectorCost = 1.5;
-    return std::max(kLoneVectorCost, static_cast<double>(ceil_div(columns, geometry_.lanes)));
+    return std::max(tuning::kLoneVectorCost, static_cast<double>(ceil_div(columns, geometry_.lanes)));
   }
 
   // The gradient of a few filters has few columns, but its rows come in long runs of channels.
   bool is_better_along_runs(const Block<T>& block) const {
-    constexpr double kLeastGain = 1.1;
-    if (block.b_is_packed() || block.n > width_ || block.k < kMaxDepth / 4) return false;
+    if (block.b_is_packed() || block.n > width_ || block.k < tuning::kMaxDepth / 4) return false;
     double cost = 0;
     for (int64_t row = 0, length = 0; row < block.m; row += length) {
       length = run_length(block, row);
       cost += cost_of_row(length) * static_cast<double>(block.n);
     }
-    return cost * kLeastGain < cost_of_row(block.n) * static_cast<double>(block.m);
+    return cost * tuning::kLeastGainToTranspose < cost_of_row(block.n) * static_cast<double>(block.m);
   }
 
   // A strip of a that is not row-major takes a cache line for each step. That is cheap only while L1 holds them all,
@@ -263,11 +253,10 @@ class BlockedMultiplier final : public Multiplier {
     return block.a.column_stride != 1 && block.m > 1 && block.n > 2 * width_ && span > caches_.level1;
   }
 
-  // One row gains nothing from blocking, and tiles that walk down a b with long rows defeat the prefetcher.
+  // One row gains nothing from blocking.
   static bool should_stream_b(const Block<T>& block) {
-    constexpr int64_t kLongRowBytes = 1024;
-    return block.m == 1 && block.n * kSize >= kLongRowBytes && !block.b_is_packed() && block.b.column_stride == 1 &&
-           block.c.column_stride == 1;
+    return block.m == 1 && block.n * kSize >= tuning::kLongRowBytes && !block.b_is_packed() &&
+           block.b.column_stride == 1 && block.c.column_stride == 1;
   }
 
   // The tallest tile for `columns` columns.
@@ -297,12 +286,12 @@ class BlockedMultiplier final : public Multiplier {
     return rows <= kMaxTileRows && geometry_.fits(static_cast<int>(rows), 2);
   }
 
-  static int64_t block_depth(int64_t k) { return even_block(k, kMaxDepth, kLineElements); }
+  static int64_t block_depth(int64_t k) { return even_block(k, tuning::kMaxDepth, kLineElements); }
 
   // Wide blocks save reading a again. A short a costs little to read, so then b is packed into less scratch.
   int64_t max_block_columns(const Block<T>& block, int64_t depth) const {
     const int64_t in_cache = std::max<int64_t>(1, caches_.level2 / 2 / (depth * width_ * kSize)) * width_;
-    const int64_t worth_packing = round_up(std::max(kFewestPackedColumns, 4 * block.m), width_);
+    const int64_t worth_packing = round_up(std::max(tuning::kFewestPackedColumns, 4 * block.m), width_);
     return block.b_is_packed() ? in_cache : std::min(in_cache, worth_packing);
   }
 
@@ -312,14 +301,14 @@ class BlockedMultiplier final : public Multiplier {
   static int64_t copied_row_stride(int64_t depth) { return (ceil_div(depth, kLineElements) | 1) * kLineElements; }
 
   static int64_t staged_elements(const Block<T>& block) {
-    return std::min(block.m, kStagedRows) * round_up(std::min(block.n, kStagedColumns), kLineElements);
+    return std::min(block.m, tuning::kStagedRows) * round_up(std::min(block.n, tuning::kStagedColumns), kLineElements);
   }
 
   int64_t scratch_elements(const Block<T>& block) const {
     const int64_t depth = block_depth(block.k);
     int64_t elements = block.c.column_stride == 1 ? 0 : staged_elements(block);
     if (should_copy_a(block, depth)) {
-      elements += std::min(block.m, kCopiedRows) * copied_row_stride(depth);
+      elements += std::min(block.m, tuning::kCopiedRows) * copied_row_stride(depth);
     }
     if (!block.b_is_packed()) {
       elements += depth * std::min(round_up(block.n, width_), max_block_columns(block, depth));
@@ -338,8 +327,8 @@ class BlockedMultiplier final : public Multiplier {
 
   // For a row-major a and one column.
   void multiply_by_dots(const Block<T>& block, T* scratch) const {
-    for (int64_t step = 0; step < block.k; step += kVectorLength) {
-      const Block<T> part = block.steps(step, kVectorLength);
+    for (int64_t step = 0; step < block.k; step += tuning::kVectorLength) {
+      const Block<T> part = block.steps(step, tuning::kVectorLength);
       const T* x = part.b.data;
       if (part.b.row_stride != 1) {
         copy_matrix<T>(geometry_.isa, part.b, {scratch, 1, 1}, part.k, 1);
@@ -353,13 +342,13 @@ class BlockedMultiplier final : public Multiplier {
   void multiply_by_streams(const Block<T>& block, T* scratch) const {
     T one = 1;
     const MatrixView<T> sums{scratch, 0, 1};
-    for (int64_t column = 0; column < block.n; column += kVectorLength) {
-      for (int64_t first = 0; first < block.k; first += kMaxDepth) {
-        Block<T> slab = block.columns(column, kVectorLength).steps(first, kMaxDepth);
+    for (int64_t column = 0; column < block.n; column += tuning::kVectorLength) {
+      for (int64_t first = 0; first < block.k; first += tuning::kMaxDepth) {
+        Block<T> slab = block.columns(column, tuning::kVectorLength).steps(first, tuning::kMaxDepth);
         Block<T> add_sums_to_c{1, slab.n, 1, {&one, 1, 1}, sums, std::exchange(slab.c, sums)};
         add_sums_to_c.adds_to_c = std::exchange(slab.adds_to_c, false);
-        for (int64_t step = 0; step < slab.k; step += kStreams) {
-          run_strips(slab.steps(step, kStreams), 1, 1, BAccess::sequential);
+        for (int64_t step = 0; step < slab.k; step += tuning::kStreams) {
+          run_strips(slab.steps(step, tuning::kStreams), 1, 1, BAccess::sequential);
         }
         run_strips(add_sums_to_c, 1, 1, BAccess::sequential);
       }
@@ -376,9 +365,9 @@ class BlockedMultiplier final : public Multiplier {
 
   // For a c that tiles cannot store to.
   void multiply_staged(const Block<T>& block, T* scratch) const {
-    for (int64_t column = 0; column < block.n; column += kStagedColumns) {
-      for (int64_t row = 0; row < block.m; row += kStagedRows) {
-        Block<T> part = block.columns(column, kStagedColumns).rows(row, kStagedRows);
+    for (int64_t column = 0; column < block.n; column += tuning::kStagedColumns) {
+      for (int64_t row = 0; row < block.m; row += tuning::kStagedRows) {
+        Block<T> part = block.columns(column, tuning::kStagedColumns).rows(row, tuning::kStagedRows);
         const MatrixView<T> target = std::exchange(part.c, {scratch, round_up(part.n, kLineElements), 1});
         if (part.adds_to_c) copy_matrix(geometry_.isa, target, part.c, part.m, part.n);
         multiply_in_blocks(part, scratch + staged_elements(part));
@@ -416,7 +405,7 @@ class BlockedMultiplier final : public Multiplier {
       }
       return;
     }
-    const int64_t rows = even_block(block.m, kCopiedRows, 1);
+    const int64_t rows = even_block(block.m, tuning::kCopiedRows, 1);
     const MatrixView<T> copy{scratch, copied_row_stride(depth), 1};
     for (int64_t row = 0; row < block.m; row += rows) {
       for (int64_t step = 0; step < block.k; step += depth) {
@@ -529,21 +518,6 @@ class BlockedMultiplier final : public Multiplier {
 };
 
 }  // namespace
-
-CacheSizes host_cache_sizes() {
-  constexpr int64_t kKibibyte = 1024;
-  CacheSizes sizes{32 * kKibibyte, 512 * kKibibyte};
-#if defined(_SC_LEVEL1_DCACHE_SIZE)
-  // Virtual machines may report nothing, or a cache that many cores share.
-  if (const int64_t reported = sysconf(_SC_LEVEL1_DCACHE_SIZE); reported > 0) {
-    sizes.level1 = std::clamp(reported, 16 * kKibibyte, 128 * kKibibyte);
-  }
-  if (const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE); reported > 0) {
-    sizes.level2 = std::clamp(reported, 256 * kKibibyte, 2048 * kKibibyte);
-  }
-#endif
-  return sizes;
-}
 
 std::unique_ptr<Multiplier> make_blocked_multiplier(ScalarType dtype, std::unique_ptr<const TileSet> tiles,
                                                     CacheSizes caches) {

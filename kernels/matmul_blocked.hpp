@@ -6,16 +6,9 @@
 
 #include "kernels/matmul.hpp"
 #include "kernels/matmul_tile.hpp"
+#include "kernels/processors.hpp"
 
 namespace weft::kernels {
-
-// One core's data caches, in bytes. They steer the blocking, and never change a result.
-struct CacheSizes {
-  int64_t level1 = 0;
-  int64_t level2 = 0;
-};
-
-CacheSizes host_cache_sizes();
 
 // `dtype` is float32 or float64, and is the dtype of `tiles`.
 //

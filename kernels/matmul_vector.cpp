@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "kernels/transpose_avx512.hpp"
+#include "kernels/tuning.hpp"
 
 // Memory bounds these loops, so they serve AVX-512 processors too. Only transpose_by_lines() gains from wider vectors.
 #if defined(__x86_64__)
@@ -85,9 +86,8 @@ WEFT_VECTOR_CODE inline void transpose_block(const double* in, int64_t in_stride
 template <class T>
 WEFT_VECTOR_CODE void transpose(MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns) {
   constexpr int64_t kBlockRows = kLanes<T> / 2;
-  constexpr int64_t kBandRows = 256;  // The target's lines stay in L1 until they are full.
-  for (int64_t band = 0; band < rows; band += kBandRows) {
-    const int64_t band_end = std::min(rows, band + kBandRows);
+  for (int64_t band = 0; band < rows; band += tuning::kTransposedBandRows) {
+    const int64_t band_end = std::min(rows, band + tuning::kTransposedBandRows);
     for (int64_t next_column = 0; next_column < columns; next_column += kLanes<T>) {
       const int64_t column = std::min(next_column, columns - kLanes<T>);
       const T* in = &source.at(0, column);

@@ -3,18 +3,15 @@
 #include <algorithm>
 
 #include "kernels/memory.hpp"
+#include "kernels/tuning.hpp"
 
 namespace weft::kernels {
 namespace {
 
-// So many places are listed at a time. The rows are a multiple of the usual heights of a tile, 6 and 12.
-constexpr int64_t kListedRows = 1020;
-constexpr int64_t kListedSteps = 4096;
-
 // The largest part that is multiplied at once. A packed b cannot be cut along k.
 Product largest_part(Product product) {
-  product.m = std::min(product.m, kListedRows);
-  if (!product.b_is_packed) product.k = std::min(product.k, kListedSteps);
+  product.m = std::min(product.m, tuning::kListedRows);
+  if (!product.b_is_packed) product.k = std::min(product.k, tuning::kListedSteps);
   product.a = {.data = product.a.data, .row_stride = product.k, .column_stride = 1};
   return product;
 }

@@ -74,4 +74,21 @@ int usable_processors() {
   return static_cast<int>(std::clamp(cpu_quota().value_or(allowed), 1.0, allowed));
 }
 
+const CacheSizes& host_cache_sizes() {
+  static const CacheSizes host = [] {
+    CacheSizes sizes;
+#if defined(_SC_LEVEL1_DCACHE_SIZE)
+    // A virtual machine may report the total of a cache that many cores share, so the sizes are kept plausible.
+    const auto read = [](int name, int64_t& size, int64_t least, int64_t most) {
+      if (const int64_t reported = sysconf(name); reported > 0) size = std::clamp(reported, least, most);
+    };
+    read(_SC_LEVEL1_DCACHE_SIZE, sizes.level1, 16 << 10, 128 << 10);
+    read(_SC_LEVEL2_CACHE_SIZE, sizes.level2, 256 << 10, 2 << 20);
+    read(_SC_LEVEL3_CACHE_SIZE, sizes.level3, 4 << 20, 32 << 20);
+#endif
+    return sizes;
+  }();
+  return host;
+}
+
 }  // namespace weft::kernels

@@ -1,4 +1,4 @@
-// How many processors this process can keep busy.
+// The processors that this process runs on: how many it can keep busy, and their caches.
 #pragma once
 
 #include <cstdint>
@@ -23,5 +23,15 @@ int allowed_processors();
 // The same, within the cap and the quota. More threads would spend it early in each period, and then all
 // stall.
 int usable_processors();
+
+// The data caches that one core can use, in bytes. They may steer speed, but never the order of a sum.
+struct CacheSizes {
+  int64_t level1 = int64_t{32} << 10;
+  int64_t level2 = int64_t{512} << 10;
+  int64_t level3 = int64_t{32} << 20;
+};
+
+// A size that the machine does not report keeps its default.
+const CacheSizes& host_cache_sizes();
 
 }  // namespace weft::kernels

@@ -10,13 +10,10 @@
 #include "kernels/memory.hpp"
 #include "kernels/sorter.hpp"
 #include "kernels/threads.hpp"
+#include "kernels/tuning.hpp"
 
 namespace weft::kernels {
 namespace {
-
-constexpr int64_t kLeastBytesPerThread = int64_t{512} << 10;
-// Threads own stretches of a scatter's target that are about this long, so that few cache lines are shared.
-constexpr uint64_t kOwnedBytes = 2048;
 
 template <class T>
 T sum_of(T a, T b) {
@@ -59,9 +56,10 @@ void scatter_rows(const Scatter& arguments, const Combine& combine) {
   const int64_t bytes =
       std::reduce(arguments.shape.begin(), arguments.shape.end(), int64_t{sizeof(T)}, std::multiplies());
   const int64_t row_bytes = arguments.shape.back() * int64_t{sizeof(T)};
-  const auto threads = static_cast<int>(std::min<int64_t>(arguments.threads, bytes / kLeastBytesPerThread));
+  const auto threads =
+      static_cast<int>(std::min<int64_t>(arguments.threads, bytes / tuning::kLeastScatteredBytesPerThread));
   if (threads < 2 || row_bytes < 2 * kCacheLine) return scatter_if([](int64_t /*index*/) { return true; });
-  const auto shift = std::bit_width(kOwnedBytes / row_bytes / 2);
+  const auto shift = std::bit_width(tuning::kOwnedBytes / row_bytes / 2);
   parallel_for(threads, threads, [&](int64_t task, int /*worker*/) {
     scatter_if([&](int64_t index) { return (index >> shift) % threads == task; });
   });

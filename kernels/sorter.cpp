@@ -6,20 +6,12 @@
 #include <utility>
 
 #include "kernels/memory.hpp"
+#include "kernels/tuning.hpp"
 
 namespace weft::kernels {
 namespace {
 
-constexpr size_t kMostToRank = 32;
 constexpr size_t kMostToPassOver = 64;  // One for each bit of a word.
-constexpr size_t kMostPasses = 8;
-// With fewer, it is faster to sort them all than to select.
-constexpr size_t kLeastKeysPerPlace = 24;
-// Keys that agree in this many leading bits are few, and are compared instead.
-constexpr int kMostKeyBits = 33;
-// A digit's counts, and the cache lines that its items go to, should stay in the cache.
-constexpr int kMostDigitBits = 11;
-constexpr size_t kMostCountedKeys = size_t{1} << 16;
 
 int bits_in(uint64_t number) { return static_cast<int>(std::bit_width(number)); }
 
@@ -53,10 +45,10 @@ void order_by_passes(std::span<const int64_t> keys, size_t places, int64_t* orde
 
 void Sorter::find_order(std::span<const int64_t> keys, size_t places, int64_t* order, int64_t step) {
   if (places == 0) return;
-  if (keys.size() <= kMostToPassOver && places <= std::min(keys.size() / 2, kMostPasses))
+  if (keys.size() <= kMostToPassOver && places <= std::min(keys.size() / 2, tuning::kMostPasses))
     return order_by_passes(keys, places, order, step);
-  if (keys.size() <= kMostToRank) return order_by_ranks(keys, order, step);
-  if (places <= keys.size() / kLeastKeysPerPlace) return order_the_least(keys, places, order, step);
+  if (keys.size() <= tuning::kMostKeysToRank) return order_by_ranks(keys, order, step);
+  if (places <= keys.size() / tuning::kLeastKeysPerPlace) return order_the_least(keys, places, order, step);
   order_by_digits(keys, order, step);
 }
 
@@ -89,11 +81,11 @@ void Sorter::order_by_digits(std::span<const int64_t> keys, int64_t* order, int6
     most = std::max(most, key);
   }
   const auto above_least = [&](int64_t key) { return static_cast<uint64_t>(key) - static_cast<uint64_t>(least); };
-  if (above_least(most) < std::min(keys.size() * 2, kMostCountedKeys))
+  if (above_least(most) < std::min(keys.size() * 2, tuning::kMostCountedKeys))
     return order_by_counts(keys, least, above_least(most) + 1, order, step);
 
   const int position_bits = bits_in(keys.size() - 1);
-  const int key_bits = std::min({bits_in(above_least(most)), kMostKeyBits, 64 - position_bits});
+  const int key_bits = std::min({bits_in(above_least(most)), tuning::kMostKeyBits, 64 - position_bits});
   const int dropped_bits = bits_in(above_least(most)) - key_bits;
 
   items_.resize(keys.size());
@@ -119,7 +111,7 @@ void Sorter::order_by_counts(std::span<const int64_t> keys, int64_t least, size_
 
 // A counting sort for each digit, from the lowest.
 void Sorter::sort_by_bits(int first_bit, int bits) {
-  const int64_t passes = ceil_div(bits, std::min(bits_in(items_.size()) + 1, kMostDigitBits));
+  const int64_t passes = ceil_div(bits, std::min(bits_in(items_.size()) + 1, tuning::kMostDigitBits));
   const int64_t digit_bits = ceil_div(bits, passes);
   const uint64_t digit_mask = (uint64_t{1} << digit_bits) - 1;
   spare_.resize(items_.size());

@@ -13,24 +13,19 @@
 #include <utility>
 
 #include "kernels/thread_pool.hpp"
+#include "kernels/tuning.hpp"
 
 namespace weft::kernels {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using namespace std::chrono_literals;
-
-// Waking a thread costs as much as a small kernel, so a helper waits out the recording between two steps.
-constexpr auto kHelperPatience = 2ms;
-constexpr auto kCallerPatience = 1ms;
 
 // Returns whether `is_done` came true in time. After a moment it gives way to any other thread that could run, so it
 // takes little from a busy machine.
 template <class Test>
 bool spin_until(const Test& is_done, Clock::duration patience) {
-  constexpr int kSpinsPerYield = 256;
   const auto spin = [&] {
-    for (int spins = 0; spins < kSpinsPerYield; ++spins) {
+    for (int spins = 0; spins < tuning::kSpinsPerYield; ++spins) {
       if (is_done()) return true;
 #if defined(__x86_64__)
       __builtin_ia32_pause();
@@ -73,7 +68,7 @@ class Team {
     ++job_;
     work(0);
     ++job_;
-    if (!spin_until([&] { return helpers_inside_ == 0; }, kCallerPatience)) {
+    if (!spin_until([&] { return helpers_inside_ == 0; }, tuning::kCallerPatience)) {
       while (const int inside = helpers_inside_) helpers_inside_.wait(inside);
     }
     if (has_failed_.exchange(false, std::memory_order_relaxed)) std::rethrow_exception(std::exchange(failure_, {}));
@@ -105,7 +100,8 @@ class Team {
       const uint64_t job = job_;
       return (job % 2 == 1 && std::exchange(seen, job) != job) || is_disbanded_;
     };
-    while (Clock::now() - last_work < kHelperPatience && spin_until(has_news, kHelperPatience) && !is_disbanded_) {
+    while (Clock::now() - last_work < tuning::kHelperPatience && spin_until(has_news, tuning::kHelperPatience) &&
+           !is_disbanded_) {
       // Either the caller sees this helper inside, or the helper sees that the job has closed.
       ++helpers_inside_;
       const bool is_open = job_ == seen;

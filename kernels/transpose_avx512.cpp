@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/memory.hpp"
+#include "kernels/tuning.hpp"
 
 #if defined(__x86_64__)
 #define WEFT_LINE_CODE [[gnu::target("avx512f,avx512dq,avx512vl")]]
@@ -66,9 +67,8 @@ WEFT_LINE_CODE inline void transpose_squares(const float* in, int64_t in_stride,
 
 // A last block that would overrun steps back, and copies some elements twice.
 WEFT_LINE_CODE void transpose_lines(MatrixView<float> source, MatrixView<float> target, int64_t rows, int64_t columns) {
-  constexpr int64_t kBandRows = 256;  // Bounds the target's pages that one pass touches.
-  for (int64_t band = 0; band < rows; band += kBandRows) {
-    const int64_t band_end = std::min(rows, band + kBandRows);
+  for (int64_t band = 0; band < rows; band += tuning::kTransposedBandRows) {
+    const int64_t band_end = std::min(rows, band + tuning::kTransposedBandRows);
     for (int64_t next_column = 0; next_column < columns; next_column += kLineFloats) {
       const int64_t column = std::min(next_column, columns - kLineFloats);
       for (int64_t next_row = band; next_row < band_end; next_row += kHalfLineFloats) {

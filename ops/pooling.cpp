@@ -140,18 +140,17 @@ class AveragePool final : public Pool {
   }
 
   ops::Variables decompose(const ops::Call& call) const override {
-    const Variable sums = window_sums(window_sums(piecewise_linear_input(call[0]), 1), 0);
+    const Variable sums = window_sums(window_sums(piecewise_linear_input(call[0]), 1, call.target()), 0, call.target());
     return {sums / (call.operands.size() > 1 ? call[1] : window_sizes(call[0], 0) * window_sizes(call[0], 1))};
   }
 
  private:
-  Variable window_sums(const Variable& values, int at) const {
-    constexpr int64_t kMostViewsAdded = 4;
+  Variable window_sums(const Variable& values, int at, const jit::Target& target) const {
     const Axis& axis = axes()[at];
     const int dim = kHeight + at;
     const Variable zero = zero_like(values);
     const int64_t size = axis.window.size;
-    if (size > kMostViewsAdded && (axis.count_in(values.shape()[dim]) == 1 || size == axis.window.stride))
+    if (size > target.most_pooled_views && (axis.count_in(values.shape()[dim]) == 1 || size == axis.window.stride))
       return sums_of_runs(ops::pad(values, dim, axis.before, axis.after, zero), dim, size);
     Variable sum;
     for (const Variable& view : shifted_views(values, dim, axis, zero)) sum = sum ? sum + view : view;

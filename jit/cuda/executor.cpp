@@ -44,10 +44,10 @@ class Executor::Run {
         allocations_(allocations),
         log_(log),
         sizes_(given_sizes(plan_, scalars)),
-        bases_(plan_.base_count) {
+        bases_(plan_.buffers.base_count) {
     bases_[kCounterBase] = address_of(device::per_device<BlockCounters>(device_).memory.get());
     for (size_t i = 0; i < inputs.size(); ++i) bases_[kFixedBases + i] = address_of(inputs[i].get());
-    allocations.assign(plan_.base_count - plan_.first_output_base, nullptr);
+    allocations.assign(plan_.buffers.base_count - plan_.buffers.first_output_base, nullptr);
   }
 
   void run() {
@@ -60,7 +60,7 @@ class Executor::Run {
       round = queue_from(round);
     }
     if (log_ != nullptr) add_to_log();
-    allocations_.resize(plan_.output_count);
+    allocations_.resize(plan_.buffers.output_count);
   }
 
  private:
@@ -86,9 +86,9 @@ class Executor::Run {
     Data arena = layout.arena_bytes > 0 ? device::allocate(device_, layout.arena_bytes) : nullptr;
     bases_[kArenaBase] = address_of(arena.get());
     for (const Allocation& allocation : layout.allocations) {
-      Data& data = allocations_[allocation.base - plan_.first_output_base];
+      Data& data = allocations_[allocation.base - plan_.buffers.first_output_base];
       const int32_t input = allocation.reused_input;
-      data = input == kNone ? device::allocate(device_, allocation.bytes) : inputs_[input];
+      data = input == kNone ? device::allocate(device_, allocation.bytes.constant()) : inputs_[input];
       bases_[allocation.base] = address_of(data.get());
     }
     return arena;
@@ -121,7 +121,7 @@ class Executor::Run {
     counters.kernels_launched.add(std::ssize(layout.commands));
     counters.graphs_replayed.add(replays ? 1 : 0);
     most_bytes_in_use_ = std::max(most_bytes_in_use_, kernels::bytes_in_use());
-    for (const int32_t base : layout.releases) allocations_[base - plan_.first_output_base] = nullptr;
+    for (const int32_t base : layout.releases) allocations_[base - plan_.buffers.first_output_base] = nullptr;
     return layout.end_round;
   }
 
@@ -144,8 +144,8 @@ class Executor::Run {
   std::vector<Count> request_counts(int32_t round) const {
     device::Stream stream(device_);
     std::vector<Count> counts;
-    for (const DeviceSymbol& source : plan_.device_symbols) {
-      if (source.round > round || sizes_.knows(source.symbol)) continue;
+    for (const SymbolRead& source : plan_.buffers.symbol_reads) {
+      if (source.kernel > round || sizes_.knows(source.symbol)) continue;
       const device::Address address = bases_[source.base] + (source.element * sizeof(int64_t));
       counts.push_back({.symbol = source.symbol, .copy = stream.read_back(address, sizeof(int64_t))});
     }

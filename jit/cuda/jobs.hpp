@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/cuda/table.hpp"
+#include "jit/tuning/cuda.hpp"
 #include "kernels/cuda/blas.hpp"
 
 namespace weft::jit::cuda {
@@ -27,16 +28,12 @@ BatchCalls add_loops(TableWriter& table, const Batch& batch);
 BatchCalls add_products(TableWriter& table, const Batch& batch);
 BatchCalls add_routines(TableWriter& table, const Batch& batch);
 
-// These fill the largest devices. They do not depend on the device, so neither does the order of a sum.
-constexpr int64_t kBlocksThatFill = 512;
-constexpr int64_t kMostBlocks = 8192;
-
 // The most that a job of `batch` gets. Ragged pieces cannot all be as large as their bounds, so they share the limit.
 inline int64_t most_blocks(const TableWriter& table, const Batch& batch, const Stage& stage) {
-  constexpr int64_t kFewestForRaggedJob = 16;
   if (std::ranges::all_of(stage.extents, [&](const Size& extent) { return table.sizes().knows(extent); }))
-    return kMostBlocks;
-  return std::max(kFewestForRaggedJob, kMostBlocks / 2 / (std::ssize(batch.strands) + std::ssize(batch.stages)));
+    return tuning::kMostBlocks;
+  return std::max(tuning::kFewestBlocksForRaggedJob,
+                  tuning::kMostBlocks / 2 / (std::ssize(batch.strands) + std::ssize(batch.stages)));
 }
 
 }  // namespace weft::jit::cuda

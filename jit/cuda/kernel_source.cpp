@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "jit/cuda/expressions.hpp"
 #include "jit/schedule/primitive_kernels.hpp"
+#include "jit/tuning/cuda.hpp"
 
 namespace weft::jit::cuda {
 namespace {
@@ -58,9 +59,7 @@ KernelSource loop_kernel(std::span<const std::string* const> loops, bool reduces
   }
   const std::string statement =
       str("run_strand(job, [](int form, const Share& share) {\n    switch (form) {\n", cases, "    }\n  });");
-  // A long loop may need more than half of the registers.
-  constexpr int64_t kLongLoopLines = 120;
-  const auto is_long = [](const std::string* loop) { return std::ranges::count(*loop, '\n') > kLongLoopLines; };
+  const auto is_long = [](const std::string* loop) { return std::ranges::count(*loop, '\n') > tuning::kLongLoopLines; };
   KernelSource kernel =
       kernel_of("loops", functions, statement, {DeviceFile::loops}, std::ranges::any_of(loops, is_long) ? 1 : 2);
   kernel.files.set(static_cast<size_t>(DeviceFile::reductions), reduces);

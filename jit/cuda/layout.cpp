@@ -1,9 +1,9 @@
 #include "jit/cuda/layout.hpp"
 
 #include <algorithm>
-#include <map>
 
-#include "jit/plan/offset_allocator.hpp"
+#include "jit/schedule/offset_allocator.hpp"
+#include "jit/tuning/cuda.hpp"
 #include "kernels/memory.hpp"
 
 namespace weft::jit::cuda {
@@ -14,13 +14,12 @@ constexpr int64_t kArenaAlignment = 256;
 
 // How much more than a size's least may be taken for it: a few times the largest buffer that is sure to exist.
 int64_t slack_for(const Plan& plan, const KnownSizes& sizes) {
-  constexpr int64_t kLeastSlack = int64_t{32} << 20;
   constexpr int64_t kMostSlack = int64_t{1} << 40;
   int64_t largest = 0;
   for (const Buffer& buffer : plan.schedule->buffers) {
     if (sizes.knows(buffer.bytes)) largest = std::max(largest, std::min(sizes.most(buffer.bytes), kMostSlack));
   }
-  return std::max(kLeastSlack, 4 * largest);
+  return std::max(tuning::kLeastSlackBytes, tuning::kSlackPerKnownByte * largest);
 }
 
 bool has_too_many_points(const Schedule& schedule, int32_t round, const KnownSizes& sizes) {
@@ -45,14 +44,14 @@ int32_t find_end(const Plan& plan, int32_t first_round, const KnownSizes& sizes)
   if (!sizes.knows_all()) {
     const int64_t slack = slack_for(plan, sizes);
     int64_t slack_for_outputs = slack;
-    for (const Place& place : plan.places) {
-      if (place.first_round < first_round || place.reused_input != kNone) continue;
-      const int64_t excess = sizes.most(place.bytes) - sizes.least(place.bytes);
-      if (excess > (place.is_output ? slack_for_outputs : slack)) {
-        end = place.first_round;
+    for (const Allocation& allocation : plan.buffers.allocations) {
+      if (allocation.live.first < first_round || allocation.reused_input != kNone) continue;
+      const int64_t excess = sizes.most(allocation.bytes) - sizes.least(allocation.bytes);
+      if (excess > (allocation.is_output ? slack_for_outputs : slack)) {
+        end = allocation.live.first;
         break;
       }
-      if (place.is_output) slack_for_outputs -= excess;
+      if (allocation.is_output) slack_for_outputs -= excess;
     }
   }
   for (int32_t round = first_round; round < end; ++round) {
@@ -63,30 +62,27 @@ int32_t find_end(const Plan& plan, int32_t first_round, const KnownSizes& sizes)
   return end;
 }
 
-// Returns the bytes that the arena's places need between them.
+// Returns the bytes that the arena's temporaries need between them.
 int64_t place_memory(const Plan& plan, int32_t first_round, const KnownSizes& sizes, Layout& layout) {
   const bool is_last = layout.end_round == std::ssize(plan.rounds);
   OffsetAllocator arena;
-  std::multimap<int32_t, std::pair<int64_t, int64_t>> live;  // Offsets and sizes, by their last rounds.
-  for (const Place& place : plan.places) {
-    if (place.first_round >= layout.end_round && !is_last) break;
-    const bool ends_here = !place.is_output && place.last_round >= first_round && place.last_round < layout.end_round;
-    if (place.first_round < first_round) {
-      if (ends_here) layout.releases.push_back(place.base);
+  for (const Allocation& allocation : plan.buffers.allocations) {
+    const LiveRange live = allocation.live;
+    if (live.first >= layout.end_round && !is_last) break;
+    const bool ends_here = !allocation.is_output && live.last >= first_round && live.last < layout.end_round;
+    if (live.first < first_round) {
+      if (ends_here) layout.releases.push_back(allocation.base);
       continue;
     }
-    const int64_t bytes = place.reused_input == kNone ? sizes.most(place.bytes) : 0;
+    const int64_t bytes = allocation.reused_input == kNone ? sizes.most(allocation.bytes) : 0;
     kernels::check_allocation_size(bytes);
-    if (!ends_here) {
-      layout.allocations.push_back({.base = place.base, .bytes = bytes, .reused_input = place.reused_input});
-      continue;
+    if (ends_here) {
+      const int64_t offset = arena.allocate(kernels::round_up(bytes, kArenaAlignment), live);
+      kernels::check_allocation_size(offset);
+      layout.arena_offsets[allocation.base] = offset;
+    } else {
+      layout.allocations.emplace_back(allocation).bytes = bytes;
     }
-    for (; !live.empty() && live.begin()->first < place.first_round; live.erase(live.begin()))
-      arena.release(live.begin()->second.first, live.begin()->second.second);
-    const int64_t rounded = kernels::round_up(bytes, kArenaAlignment);
-    const int64_t offset = layout.arena_offsets[place.base] = arena.allocate(rounded);
-    kernels::check_allocation_size(offset);
-    live.emplace(place.last_round, std::pair(offset, rounded));
   }
   return arena.size();
 }

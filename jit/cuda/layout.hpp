@@ -15,17 +15,11 @@ struct Command {
   std::variant<Launch, GemmCall> call;
 };
 
-struct Allocation {
-  int32_t base = 0;
-  int64_t bytes = 0;
-  int32_t reused_input = kNone;
-};
-
 struct Layout {
   int32_t end_round = 0;
   Table table;
   std::vector<Command> commands;
-  std::vector<Allocation> allocations;  // Of outputs, and of temporaries that outlive the stretch.
+  std::vector<Allocation> allocations;  // Of what outlives the stretch. Their sizes are constant.
   std::vector<int32_t> releases;        // The bases of earlier stretches' temporaries that end in this one.
   std::unordered_map<int32_t, int64_t> arena_offsets;  // By base.
   int64_t arena_bytes = 0;

@@ -4,6 +4,7 @@
 
 #include "jit/cuda/device_code.hpp"
 #include "jit/schedule/split_reductions.hpp"
+#include "jit/tuning/cuda.hpp"
 
 namespace weft::jit::cuda {
 namespace {
@@ -20,19 +21,16 @@ bool is_passed_by_value(const Operand& operand, const std::vector<Buffer>& buffe
 }
 
 bool suits_vectors(const Stage& stage, const LoopForm& form) {
-  // Four copies of a larger body would take too many registers, and too long to compile.
-  constexpr size_t kLongestBody = 128;
-  constexpr int64_t kMostVectors = 16;
-  // Shorter rows would leave many lanes idle.
-  constexpr int64_t kShortestRaggedRow = 16;
   const int last = trace::rank(stage.extents) - 1;
   const int64_t row = likely(stage.extents[last]);
-  if (stage.body.size() > kLongestBody || (row < kShortestRaggedRow && row % kLanes != 0)) return false;
+  if (stage.body.size() > tuning::kLongestVectorBody || (row < tuning::kShortestRaggedRow && row % kLanes != 0))
+    return false;
   if (form.reductions > 0 && !form.is_reduced(last)) return false;
   const auto ports_with = [&](Step step) {
     return std::ranges::count_if(form.walk_of, [&](int32_t id) { return id != kNone && form.walks[id][last] == step; });
   };
-  return ports_with(Step::strided) == 0 && ports_with(Step::unit) > 0 && ports_with(Step::unit) <= kMostVectors;
+  return ports_with(Step::strided) == 0 && ports_with(Step::unit) > 0 &&
+         ports_with(Step::unit) <= tuning::kMostVectorPorts;
 }
 
 }  // namespace

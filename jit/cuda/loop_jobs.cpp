@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "jit/cuda/jobs.hpp"
+#include "jit/tuning/cuda.hpp"
 #include "kernels/memory.hpp"
 
 namespace weft::jit::cuda {
@@ -60,14 +61,14 @@ class StrandWriter {
 
   // Each thread gets at least one step of the largest loop, and more only once there are blocks enough.
   void choose_block_units(int64_t units) {
-    constexpr int64_t kMostStepsPerThread = 4;
     int64_t per_unit = 1;
     for (const LoopJob& loop : strand_.loops) {
       const Steps steps = steps_of(loop);
-      per_unit = std::max(per_unit, std::min(steps.results, kMostBlocks) * std::min(steps.terms, kMostBlocks));
+      per_unit =
+          std::max(per_unit, std::min(steps.results, tuning::kMostBlocks) * std::min(steps.terms, tuning::kMostBlocks));
     }
     const int64_t fewest = ceil_div(kThreads, per_unit);
-    block_units_ = std::clamp(units / kBlocksThatFill, fewest, fewest * kMostStepsPerThread);
+    block_units_ = std::clamp(units / tuning::kBlocksThatFill, fewest, fewest * tuning::kMostStepsPerThread);
     // Vectors stay aligned, in a loop whose rows are the units themselves.
     if (block_units_ > kLanes) block_units_ = kernels::round_up(block_units_, kLanes);
   }
@@ -88,14 +89,13 @@ class StrandWriter {
   }
 
   int64_t add_team(const LoopJob& loop, const Steps& steps) {
-    constexpr int64_t kFewestTermsPerThread = 8;
     const bool is_along_rows = loop.form.is_reduced(trace::rank(loop.stage->extents) - 1);
-    const int64_t group = group_for(steps, is_along_rows, is_chain_ ? kThreads : kThreads * kBlocksThatFill);
+    const int64_t group = group_for(steps, is_along_rows, is_chain_ ? kThreads : kThreads * tuning::kBlocksThatFill);
     const int64_t width = kThreads / group;
     const int64_t tiles = ceil_div(steps.results, width);
     const int64_t spare_blocks =
-        is_chain_ ? 1 : std::min(2 * kBlocksThatFill, most_blocks_) / std::max<int64_t>(tiles, 1);
-    const int64_t parts = std::min(spare_blocks, steps.terms / group / kFewestTermsPerThread);
+        is_chain_ ? 1 : std::min(2 * tuning::kBlocksThatFill, most_blocks_) / std::max<int64_t>(tiles, 1);
+    const int64_t parts = std::min(spare_blocks, steps.terms / group / tuning::kFewestTermsPerThread);
     const int64_t counters = parts > 1 ? table_.take_counters(tiles) : -1;
     table_.add(group);
     table_.add(counters < 0 ? 1 : parts);

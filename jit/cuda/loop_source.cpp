@@ -4,6 +4,7 @@
 
 #include "jit/cuda/expressions.hpp"
 #include "jit/ir/reduction.hpp"
+#include "jit/tuning/cuda.hpp"
 
 namespace weft::jit::cuda {
 namespace {
@@ -129,9 +130,7 @@ class LoopEmitter {
       totals += str(", total", reduction.port);
     });
 
-    // A thread that loads one number at a time needs several under way to keep memory busy.
-    constexpr size_t kLongestUnrolledBody = 12;
-    line("#pragma unroll ", !form_.has_vectors && stage_.body.size() <= kLongestUnrolledBody ? 4 : 1);
+    line("#pragma unroll ", !form_.has_vectors && stage_.body.size() <= tuning::kLongestUnrolledReduction ? 4 : 1);
     open("for (i64 term = team.first_term(); result < results && term < terms; term += team.term_step())");
     emit_indices(reduced, "term");
     emit_point();

@@ -5,6 +5,7 @@
 
 #include "jit/cuda/loop_source.hpp"
 #include "jit/cuda/places.hpp"
+#include "jit/tuning/cuda.hpp"
 
 namespace weft::jit::cuda {
 namespace {
@@ -12,11 +13,7 @@ namespace {
 // The strands that one kernel will run, and the distinct loops among them.
 class LoopBatch {
  public:
-  // A kernel takes as many registers as its largest loop, and its time to compile grows faster than its length.
-  bool is_full() const {
-    constexpr size_t kMostInstructions = 1500;
-    return instructions_ > kMostInstructions;
-  }
+  bool is_full() const { return instructions_ > tuning::kMostInstructionsInKernel; }
   bool is_empty() const { return strands_.empty(); }
 
   void add(const Schedule& schedule, const Strand& strand) {
@@ -27,9 +24,8 @@ class LoopBatch {
       LoopForm form = form_of(stage, schedule.buffers);
       const auto [known, is_new] = numbers_.try_emplace(loop_source(stage, form), texts_.size());
       if (is_new) {
-        constexpr size_t kInstructionsInAnyLoop = 20;
         texts_.push_back(&known->first);
-        instructions_ += kInstructionsInAnyLoop + stage.body.size();
+        instructions_ += tuning::kInstructionsInAnyLoop + stage.body.size();
         reduces_ = reduces_ || form.reductions > 0;
       }
       job.loops.push_back({.stage = &stage, .form = std::move(form), .form_number = known->second});
@@ -90,14 +86,14 @@ class PlanBuilder {
 
 }  // namespace
 
-Plan build_plan(std::shared_ptr<const Schedule> schedule, int32_t input_count, const Options& options) {
+Plan build_plan(std::shared_ptr<const Schedule> schedule, int32_t input_count) {
   Plan plan;
-  plan.options = options;
+  plan.options = schedule->target.options;
   plan.schedule = std::move(schedule);
   PlanBuilder builder(plan);
   for (const Kernel& kernel : plan.schedule->kernels) builder.add_round(kernel);
   find_places(plan, input_count);
-  if (!plan.device_symbols.empty()) plan.sizes_kernel = builder.id_of(sizes_kernel());
+  if (!plan.buffers.symbol_reads.empty()) plan.sizes_kernel = builder.id_of(sizes_kernel());
   return plan;
 }
 

@@ -1,14 +1,12 @@
 // A product goes to cuBLAS if that can take it, unless it is one of many small ones. The rest share one launch.
 #include "jit/cuda/jobs.hpp"
+#include "jit/tuning/cuda.hpp"
 #include "kernels/memory.hpp"
 
 namespace weft::jit::cuda {
 namespace {
 
 using kernels::cuda::Gemm;
-
-constexpr size_t kFewestToGroup = 4;
-constexpr int64_t kMostCallsForOneProduct = 16;
 
 bool has_known_layout(const TableWriter& table, const Stage& product) {
   const auto is_known = [&](const Size& size) { return table.sizes().knows(size); };
@@ -20,12 +18,9 @@ bool has_known_layout(const TableWriter& table, const Stage& product) {
   return std::ranges::all_of(product.extents, is_known) && std::ranges::all_of(product.operands, has_known_place);
 }
 
-// It would take less time than a launch of its own.
 bool is_small(const TableWriter& table, const Stage& product) {
-  constexpr int64_t kMostTerms = int64_t{1} << 22;
-  constexpr int64_t kLongestSum = 512;
-  return table.sizes().most(trace::numel(product.extents)) <= kMostTerms &&
-         table.sizes().most(product.extents.back()) <= kLongestSum;
+  return table.sizes().most(trace::numel(product.extents)) <= tuning::kMostTermsInSmallMatmul &&
+         table.sizes().most(product.extents.back()) <= tuning::kLongestSumInSmallMatmul;
 }
 
 // cuBLAS takes one dim of the batch, the largest. Each index of the others is a call.
@@ -58,7 +53,7 @@ std::vector<GemmCall> gemms_for(const TableWriter& table, const Stage& product) 
   for (int dim = 0; dim < m; ++dim) {
     if (dim == batch) continue;
     const int64_t before = std::ssize(calls);
-    if (extents[dim] > kMostCallsForOneProduct / before) return {};
+    if (extents[dim] > tuning::kMostCallsForOneProduct / before) return {};
     for (int64_t i = 0; i < before * (extents[dim] - 1); ++i) {
       GemmCall next = calls[i];
       for (size_t operand = 0; operand < 3; ++operand)
@@ -94,7 +89,8 @@ BatchCalls add_products(TableWriter& table, const Batch& batch) {
   BatchCalls calls;
   std::vector<const Stage*> grouped;
   for (const Stage* const product : batch.stages) {
-    const bool joins_group = static_cast<size_t>(small_count) >= kFewestToGroup && is_small(table, *product);
+    const bool joins_group =
+        static_cast<size_t>(small_count) >= tuning::kFewestMatmulsToGroup && is_small(table, *product);
     std::vector<GemmCall> gemms;
     if (!joins_group && has_known_layout(table, *product)) gemms = gemms_for(table, *product);
     if (gemms.empty()) {

@@ -1,17 +1,9 @@
 #include "jit/cuda/replay.hpp"
 
+#include "jit/tuning/cuda.hpp"
+
 namespace weft::jit::cuda {
-namespace {
-
-// Launching a graph costs about as much as this many kernels.
-constexpr size_t kFewestCommandsInGraph = 3;
-// Capturing costs many runs' worth, so it waits until this many in a row could have shared the graphs.
-constexpr int64_t kRunsBeforeCapture = 3;
-// A product that moves twice within the first count is left out, until it has stayed put for the second.
-constexpr int64_t kRunsBetweenRareMoves = 32;
-constexpr int64_t kRunsBeforeReturn = 512;
-
-}  // namespace
+namespace {}  // namespace
 
 Matrices matrices_of(const GemmCall& call, std::span<const int64_t> words) {
   Matrices matrices{};
@@ -23,16 +15,16 @@ bool Replay::stays_valid(Product& product, const Matrices& matrices) {
   const bool was_left_out = product.is_left_out;
   const bool has_moved = std::exchange(product.matrices, matrices) != matrices;
   if (has_moved) {
-    product.is_left_out = was_left_out || product.steady_runs < kRunsBetweenRareMoves;
+    product.is_left_out = was_left_out || product.steady_runs < tuning::kRunsBetweenRareMoves;
     product.steady_runs = 0;
-  } else if (++product.steady_runs >= kRunsBeforeReturn) {
+  } else if (++product.steady_runs >= tuning::kRunsBeforeReturn) {
     product.is_left_out = false;
   }
   return was_left_out ? product.is_left_out : !has_moved;
 }
 
 bool Replay::prepare(std::span<const Command> commands, std::span<const int64_t> words, bool allows_tf32) {
-  if (commands.size() < kFewestCommandsInGraph) return false;
+  if (commands.size() < tuning::kFewestCommandsInGraph) return false;
   const bool is_first = products_.empty();
   products_.resize(commands.size());
   bool is_valid = std::exchange(allows_tf32_, allows_tf32) == allows_tf32;
@@ -40,14 +32,14 @@ bool Replay::prepare(std::span<const Command> commands, std::span<const int64_t>
     const auto* const gemm = std::get_if<GemmCall>(&commands[i].call);
     if (gemm == nullptr) continue;
     const Matrices matrices = matrices_of(*gemm, words);
-    if (is_first) products_[i] = {.matrices = matrices, .steady_runs = kRunsBetweenRareMoves};
+    if (is_first) products_[i] = {.matrices = matrices, .steady_runs = tuning::kRunsBetweenRareMoves};
     is_valid = stays_valid(products_[i], matrices) && is_valid;
   }
   if (!is_valid) {
     segments_.clear();
     valid_runs_ = 0;
   }
-  return ++valid_runs_ >= kRunsBeforeCapture;
+  return ++valid_runs_ >= tuning::kRunsBeforeCapture;
 }
 
 void Replay::capture(kernels::cuda::Stream& stream, std::span<const Command> commands, const Issue& issue) {
@@ -56,7 +48,7 @@ void Replay::capture(kernels::cuda::Stream& stream, std::span<const Command> com
     const bool is_left_out = products_[first].is_left_out;
     while (end < commands.size() && products_[end].is_left_out == is_left_out) ++end;
     Segment& segment = segments.emplace_back(Segment{.first = first, .end = end, .graph = nullptr});
-    if (is_left_out || end - first < kFewestCommandsInGraph) continue;
+    if (is_left_out || end - first < tuning::kFewestCommandsInGraph) continue;
     segment.graph = stream.capture([&] { std::ranges::for_each(commands.subspan(first, end - first), issue); });
   }
   segments_ = std::move(segments);

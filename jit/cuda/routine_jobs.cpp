@@ -3,6 +3,7 @@
 
 #include "jit/cuda/jobs.hpp"
 #include "jit/schedule/primitive_kernels.hpp"
+#include "jit/tuning/cuda.hpp"
 #include "kernels/memory.hpp"
 
 namespace weft::jit::cuda {
@@ -10,9 +11,6 @@ namespace {
 
 using kernels::ceil_div;
 using trace::Primitive;
-
-// With less than this to each block, a pass that totals the parts first would cost more than it saves.
-constexpr int64_t kElementsPerPart = 2048;
 
 // Each adds its words and returns its blocks.
 using Passes = std::vector<std::function<int64_t()>>;
@@ -66,16 +64,15 @@ class RoutineWriter {
   }
 
   Passes scan() {
-    constexpr int64_t kShortLine = 64;
     const Size line_count = trace::numel(ShapeRef(stage_.extents).slice(0, last_dim_));
     const int64_t lines = most(line_count);
     const int64_t length = most(stage_.extents[last_dim_]);
     if (lines == 0 || length == 0) return {};
     const bool lines_lie_side_by_side = stage_.operands.back().access.strides[last_dim_] != 1 && lines >= kThreads;
-    const bool has_thread_for_each = length <= kShortLine || lines_lie_side_by_side;
-    const int64_t spare_blocks = std::min(2 * kBlocksThatFill, most_blocks_) / lines;
+    const bool has_thread_for_each = length <= tuning::kShortScannedLine || lines_lie_side_by_side;
+    const int64_t spare_blocks = std::min(2 * tuning::kBlocksThatFill, most_blocks_) / lines;
     const int64_t parts =
-        has_thread_for_each ? 0 : std::max<int64_t>(1, std::min(spare_blocks, length / kElementsPerPart));
+        has_thread_for_each ? 0 : std::max<int64_t>(1, std::min(spare_blocks, length / tuning::kElementsPerPart));
     const int64_t totals = parts > 1 ? table_.take_scratch(lines * parts * elementSize(kInt64)) : -1;
     const int64_t blocks = parts == 0 ? blocks_for(line_count) : std::min(lines * parts, most_blocks_);
     const auto pass = [=, this](bool only_totals) {
@@ -89,11 +86,10 @@ class RoutineWriter {
   }
 
   Passes sort() {
-    // Counting takes time in proportion to a run's length, and saves a launch for each doubling.
-    constexpr int64_t kFewElements = 1 << 16;
     const Size elements = trace::numel(stage_.extents);
     const int64_t length = most(stage_.extents[last_dim_]);
-    const int64_t first_run = most(elements) <= kFewElements ? 512 : 64;
+    const int64_t first_run = most(elements) <= tuning::kMostElementsInSmallSort ? tuning::kFirstRunOfSmallSort
+                                                                                 : tuning::kFirstRunOfLargeSort;
     std::array<int64_t, 2> entries{-1, -1};
     Passes passes;
     for (int64_t run = first_run; passes.empty() || run / 2 < length; run *= 2) {
@@ -116,7 +112,8 @@ class RoutineWriter {
     const int64_t rows = std::max(most(stage_.extents[1]), most(stage_.extents[2]));
     if (rows == 0 || most(stage_.extents[3]) == 0) return {};
     const int64_t elements = std::max(most(stage_.extents[1] * stage_.extents[3]), rows);
-    const int64_t parts = std::min({ceil_div(elements, kElementsPerPart), rows, 2 * kBlocksThatFill, most_blocks_});
+    const int64_t parts =
+        std::min({ceil_div(elements, tuning::kElementsPerPart), rows, 2 * tuning::kBlocksThatFill, most_blocks_});
     const int64_t counts = parts > 1 ? table_.take_scratch(parts * elementSize(kInt64)) : -1;
     const auto pass = [=, this](bool only_counts) {
       const std::vector<Operand>& arrays = stage_.operands;

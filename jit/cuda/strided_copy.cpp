@@ -32,13 +32,13 @@ void copy(int device, ScalarType dtype, IntArrayRef shape, const kernels::Stride
                                               trace::numel(shape) * elementSize(dtype));
   }
   auto schedule = std::make_shared<Schedule>();
+  schedule->target = Target({.device = static_cast<int8_t>(device)});
   schedule->buffers = {{.kind = BufferKind::input, .index = 0}, {.kind = BufferKind::input, .index = 1}};
   schedule->stages.push_back(std::move(stage));
   schedule->kernels.push_back({.strands = {Strand{.stages = {0}}}});
   const std::array<Data, 2> arrays{Data(Data(), source.data), Data(Data(), target.data)};
   std::vector<Data> no_outputs;
-  Executor(build_plan(std::move(schedule), arrays.size(), {.device = static_cast<int8_t>(device)}))
-      .run(arrays, {}, no_outputs);
+  Executor(build_plan(std::move(schedule), arrays.size())).run(arrays, {}, no_outputs);
 }
 
 }  // namespace weft::jit::cuda

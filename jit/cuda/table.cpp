@@ -25,7 +25,7 @@ class TableWriter::FormulaWriter {
   using Words = std::vector<int64_t>;
 
   explicit FormulaWriter(TableWriter& out) : out_(out) {
-    for (const DeviceSymbol& symbol : out.plan_.device_symbols) sources_[symbol.symbol] = &symbol;
+    for (const SymbolRead& symbol : out.plan_.buffers.symbol_reads) sources_[symbol.symbol] = &symbol;
   }
 
   // They are all for one word. Returns the first level that may read it.
@@ -96,7 +96,7 @@ class TableWriter::FormulaWriter {
     const Size key = size_of(symbol);
     if (const auto known = slots_.find(key); known != slots_.end()) return known->second;
     if (symbol->kind == SymbolKind::leaf) {
-      const DeviceSymbol& source = *sources_.at(symbol->id);
+      const SymbolRead& source = *sources_.at(symbol->id);
       const int32_t word = out_.next_word();
       out_.add_address(source.base, source.element * elementSize(kInt64));
       return slots_[key] = {.word = word, .level = add_formula(0, {static_cast<int64_t>(Formula::load), word})};
@@ -111,7 +111,7 @@ class TableWriter::FormulaWriter {
   }
 
   TableWriter& out_;
-  std::unordered_map<int64_t, const DeviceSymbol*> sources_;  // By symbol.
+  std::unordered_map<int64_t, const SymbolRead*> sources_;  // By symbol.
   std::unordered_map<Size, Slot, boost::hash<Size>> slots_;
   std::vector<std::vector<Words>> levels_;
 };

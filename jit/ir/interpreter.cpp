@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/ir/evaluate.hpp"
+#include "jit/tuning/codegen.hpp"
 #include "kernels/element.hpp"
 
 namespace weft::jit {
@@ -15,7 +16,6 @@ namespace {
 // Every instruction has a strip of values. Long bodies get short strips, so that together they fit on the stack: a loop
 // that writes in place must not fail for want of memory.
 constexpr int64_t kWordBudget = 8192;
-constexpr int64_t kLongestStrip = 128;
 
 // Where a port is at the first column of a strip.
 struct Position {
@@ -60,7 +60,7 @@ class Interpreter {
   Interpreter(const Loop& loop, const PortArgument* arguments, int64_t columns)
       : loop_(loop), arguments_(arguments), columns_(columns) {
     const auto strips = static_cast<int64_t>(loop.body.size()) + 1;
-    strip_length_ = std::min(columns, std::clamp(kWordBudget / strips, int64_t{1}, kLongestStrip));
+    strip_length_ = std::min(columns, std::clamp(kWordBudget / strips, int64_t{1}, tuning::kLongestStrip));
     if (strips > kWordBudget) words_of_huge_body_.resize(strips);
     for (size_t i = 0; i < loop.body.size(); ++i) {
       const Instruction& instruction = loop.body[i];

@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "jit/tuning/codegen.hpp"
+
 namespace weft::jit {
 namespace {
 
@@ -13,9 +15,6 @@ constexpr int kNoRegister = -1;
 
 // Enough for three operands and a result.
 constexpr int kMinSharedRegisters = 4;
-
-// A value in memory is worth a register if it is read again within this many instructions.
-constexpr int32_t kReuseDistance = 8;
 
 using RegisterSet = uint32_t;
 
@@ -193,10 +192,10 @@ class Allocator {
   }
 
   bool is_worth_loading(int32_t next_use, RegisterSet kept) {
-    if (next_use - position_ > kReuseDistance) return false;
+    if (next_use - position_ > tuning::kReuseDistance) return false;
     if (free_ != 0) return true;
     const Value& victim = furthest(kept);
-    return victim.home.storage != Storage::none && victim.next_use > next_use + kReuseDistance;
+    return victim.home.storage != Storage::none && victim.next_use > next_use + tuning::kReuseDistance;
   }
 
   // Brings the operands to where the instruction can read them, and returns the registers that they are in.

@@ -7,6 +7,7 @@
 
 #include "jit/ir/interleave_rows.hpp"
 #include "jit/ir/shuffles.hpp"
+#include "jit/tuning/codegen.hpp"
 
 namespace weft::jit {
 namespace {
@@ -16,18 +17,6 @@ constexpr int kMaxCopies = 4;
 
 // A longer row gains nothing from being fixed, and its offsets might not fit an instruction.
 constexpr int64_t kMaxFixedColumns = 1 << 20;
-
-// Limits in machine instructions, roughly. Beyond them, decoding and compiling cost more than the overlap gains.
-constexpr int64_t kMaxInterleavedSize = 800;
-constexpr int64_t kMaxStraightSize = 512;
-
-// A spill costs less than a wait for a long chain of arithmetic. So if a body has this many instructions for each
-// register that it needs, its copies may ask for more registers than exist.
-constexpr int64_t kLongChain = 3;
-constexpr int kMaxOverbooking = 2;
-
-// The processor overlaps the rows of a shorter body unaided.
-constexpr int64_t kMinSizeToInterleaveRows = 12;
 
 // One value for each interleaved copy of the body.
 using Copies = std::array<int32_t, kMaxCopies>;
@@ -146,14 +135,14 @@ class Unroller {
       if (runs_per_vector(instruction)) size += size_of(instruction);
     }
     const int pressure = register_pressure(body_);
-    const int registers = target.registers * (size >= kLongChain * pressure ? kMaxOverbooking : 1);
-    while (copies_ > 1 && (copies_ * size > kMaxInterleavedSize || copies_ * pressure > registers)) {
+    const int registers = target.registers * (size >= tuning::kLongChain * pressure ? tuning::kMostOverbooking : 1);
+    while (copies_ > 1 && (copies_ * size > tuning::kLongestInterleavedBody || copies_ * pressure > registers)) {
       copies_ /= 2;
     }
     if (program_.fixed_columns == 0) return;
     const int64_t vectors = (program_.fixed_columns + program_.lanes - 1) / program_.lanes;
-    is_straight_ = vectors * size <= kMaxStraightSize || program_.fixed_columns < 2 * columns_of(copies_);
-    if (vectors < copies_ && size >= kMinSizeToInterleaveRows && can_interleave_rows(loop_)) {
+    is_straight_ = vectors * size <= tuning::kLongestStraightRow || program_.fixed_columns < 2 * columns_of(copies_);
+    if (vectors < copies_ && size >= tuning::kShortestBodyToInterleaveRows && can_interleave_rows(loop_)) {
       program_.rows_at_once = std::min(copies_ / static_cast<int>(vectors), kMaxRowsAtOnce);
     }
     copies_ = static_cast<int>(std::min<int64_t>(copies_, vectors));

@@ -14,24 +14,22 @@ namespace {
 
 using trace::rank;
 
-// Narrow rows get code for their exact width. Wider ones share code that takes the width as an argument, and so do
-// ragged pieces, whose many widths would cost more to compile than they save.
+// The widths of row that get code of their own. The others share code that takes the width as an argument.
 std::set<int64_t> choose_fixed_widths(const Schedule& schedule) {
-  constexpr int64_t kWidestFixedRow = 128;
-  constexpr size_t kMostWidths = 8;
   std::map<int64_t, double> points_by_width;
   double all_points = 0;
   for (const Stage& stage : schedule.stages) {
     const Size& width = stage.extents[stage.vector_dim];
     if (stage.kind != StageKind::loop || rank(stage.extents) == 1) continue;
-    if (!width.is_constant() || width.constant() > kWidestFixedRow) continue;
+    if (!width.is_constant() || width.constant() > schedule.target.loops.widest_fixed_row) continue;
     const auto points = static_cast<double>(likely(trace::numel(stage.extents)));
     points_by_width[width.constant()] += points;
     all_points += points;
   }
   std::set<int64_t> widths;
   for (const auto& [width, points] : points_by_width) {
-    if (points_by_width.size() <= kMostWidths || points > all_points / 4) widths.insert(width);
+    if (points_by_width.size() <= schedule.target.loops.most_fixed_widths || points > all_points / 4)
+      widths.insert(width);
   }
   return widths;
 }
@@ -76,12 +74,12 @@ Ints loop_order(int rank, int vector_dim, int row_dim) {
 class PlanBuilder {
  public:
   PlanBuilder(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count,
-              const Options& options, LoopCompiler compile_loop)
+              LoopCompiler compile_loop)
       : schedule_(*schedule),
-        options_(options),
+        options_(schedule_.target.options),
         compile_loop_(compile_loop),
         fixed_widths_(choose_fixed_widths(schedule_)) {
-    plan_.options = options;
+    plan_.options = options_;
     plan_.schedule = std::move(schedule);
     starts_ = plan_memory(schedule_, facts, input_count, plan_);
   }
@@ -131,10 +129,8 @@ class PlanBuilder {
                 .anchor = operand.buffer == kNone ? Anchor() : starts_[operand.buffer],
                 .strides = operand.access.strides};
     Anchor& anchor = bound.anchor;
-    // A smaller array is likely to be in the last cache, where fetching ahead gains nothing.
-    constexpr int64_t kFewestStreamedBytes = int64_t{4} << 20;
     bound.is_streamed = operand.role == Role::read && anchor.base != kScratchBase && bound.strides[0] != 0 &&
-                        likely(schedule_.buffers[operand.buffer].bytes) >= kFewestStreamedBytes;
+                        likely(schedule_.buffers[operand.buffer].bytes) >= schedule_.target.fewest_prefetched_bytes;
     anchor.offset += operand.access.offset * size;
     for (Size& stride : bound.strides) stride *= size;
 
@@ -371,8 +367,8 @@ class PlanBuilder {
 }  // namespace
 
 Plan build_plan(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count,
-                const Options& options, LoopCompiler compile_loop) {
-  return PlanBuilder(std::move(schedule), facts, input_count, options, compile_loop).run();
+                LoopCompiler compile_loop) {
+  return PlanBuilder(std::move(schedule), facts, input_count, compile_loop).run();
 }
 
 }  // namespace weft::jit

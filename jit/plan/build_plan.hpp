@@ -7,6 +7,6 @@
 namespace weft::jit {
 
 Plan build_plan(std::shared_ptr<const Schedule> schedule, const SizeFacts& facts, int32_t input_count,
-                const Options& options, LoopCompiler compile_loop);
+                LoopCompiler compile_loop);
 
 }  // namespace weft::jit

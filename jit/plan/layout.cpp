@@ -5,9 +5,9 @@
 #include <numeric>
 #include <utility>
 
-#include "jit/plan/offset_allocator.hpp"
 #include "jit/plan/plan.hpp"
 #include "jit/schedule/loop_order.hpp"
+#include "jit/schedule/offset_allocator.hpp"
 #include "kernels/memory.hpp"
 
 namespace weft::jit {
@@ -31,11 +31,7 @@ int64_t reserve(int64_t& top, int64_t bytes) {
 class LayoutBuilder {
  public:
   LayoutBuilder(const Plan& plan, std::span<int64_t> symbols, Layout& layout)
-      : plan_(plan),
-        schedule_(*plan.schedule),
-        symbols_(symbols),
-        chooser_(schedule_.stages, symbols, plan.options),
-        layout_(layout) {}
+      : plan_(plan), schedule_(*plan.schedule), symbols_(symbols), chooser_(schedule_, symbols), layout_(layout) {}
 
   void run(const Phase& phase) {
     layout_.launches.clear();
@@ -55,16 +51,10 @@ class LayoutBuilder {
 
  private:
   // Returns the bytes that the places need between them.
-  int64_t place(const std::vector<MemoryEvent>& events) {
+  int64_t place(const std::vector<Temporary>& temporaries) {
     OffsetAllocator allocator;
-    for (const MemoryEvent& event : events) {
-      const int64_t bytes = checked(value_at(event.bytes, symbols_));
-      if (event.releases) {
-        allocator.release(layout_.offsets[event.place], bytes);
-      } else {
-        layout_.offsets[event.place] = checked(allocator.allocate(bytes));
-      }
-    }
+    for (const auto& [place, bytes, live] : temporaries)
+      layout_.offsets[place] = checked(allocator.allocate(checked(value_at(bytes, symbols_)), live));
     return allocator.size();
   }
 

@@ -8,6 +8,7 @@
 
 #include "jit/ir/reduction.hpp"
 #include "jit/schedule/blocks.hpp"
+#include "jit/schedule/buffer_assignment.hpp"
 
 namespace weft::jit {
 
@@ -18,11 +19,11 @@ struct Plan;
 using PlaceId = int32_t;
 constexpr PlaceId kAtBase = 0;
 
-// A place is taken, or given back.
-struct MemoryEvent {
-  Size bytes = 0;
+// A temporary in the arena, or in scratch, where its live range counts the stages of its strand.
+struct Temporary {
   PlaceId place = kAtBase;
-  bool releases = false;
+  Size bytes = 0;
+  LiveRange live{};
 };
 
 struct ReductionLayout {

@@ -138,26 +138,12 @@ struct DeferredReduction {
 struct StrandProgram {
   std::vector<Call> calls;
   std::vector<DeferredReduction> reductions;
-  std::vector<MemoryEvent> scratch;
+  std::vector<Temporary> scratch;  // In order of first use.
 };
 
 // One kernel of the schedule.
 struct Launch {
   std::vector<StrandProgram> strands;
-};
-
-// A buffer that outlives its phase, and so has a base of its own.
-struct Allocation {
-  int32_t base = 0;
-  Size bytes = 0;
-  int32_t reused_input = kNone;
-};
-
-// A symbol is this int64 at a base.
-struct SymbolRead {
-  int32_t symbol = 0;
-  int32_t base = 0;
-  int64_t element = 0;
 };
 
 // An int64 at kSizeBase, for loops that compute with a size.
@@ -170,8 +156,8 @@ struct SizeWrite {
 struct Phase {
   std::vector<SymbolRead> symbol_reads;
   std::vector<SizeWrite> size_writes;
-  std::vector<Allocation> allocations;
-  std::vector<MemoryEvent> arena;
+  std::vector<Allocation> allocations;  // Of what outlives the phase.
+  std::vector<Temporary> arena;         // In order of first use.
   int32_t place_count = 1;
   std::optional<Layout> layout;  // If it is the same on every run.
   std::vector<ShiftedBase> shifted_bases;

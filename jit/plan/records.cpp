@@ -8,11 +8,10 @@
 #include <vector>
 
 #include "jit/plan/unroll_rows.hpp"
+#include "jit/tuning/codegen.hpp"
 
 namespace weft::jit {
 namespace {
-
-constexpr int64_t kLongestUnrolledBody = 512;
 
 // How a port moves. Two that move alike are always the same distance apart.
 struct Motion {
@@ -50,7 +49,7 @@ bool rows_are_fields(const LoopCall& call, const Loop& loop) {
   const int row_dim = trace::rank(call.extents) - 2;
   if (row_dim == call.unit_dim || row_dim == call.column_dim || !call.extents[row_dim].is_constant()) return false;
   const int64_t rows = call.extents[row_dim].constant();
-  if (rows == 1 || rows * std::ssize(loop.body) > kLongestUnrolledBody) return false;
+  if (rows == 1 || rows * std::ssize(loop.body) > tuning::kLongestBodyOfFields) return false;
   return std::ranges::any_of(loop.body, [&](const Instruction& instruction) {
     if (!may_be_field(instruction, call)) return false;
     const LoopCall::Binding& port = call.ports[instruction.port];

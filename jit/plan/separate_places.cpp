@@ -14,10 +14,9 @@ class Blocks {
   // Returns the new block's offset from the base.
   int64_t add(int64_t bytes) { return address_of(blocks_.emplace_back(kernels::allocate(bytes)).get()) - base_; }
 
-  void add_places(const std::vector<MemoryEvent>& events, std::span<const int64_t> symbols, Layout& layout) {
-    for (const MemoryEvent& event : events) {
-      if (!event.releases) layout.offsets[event.place] = add(value_at(event.bytes, symbols));
-    }
+  void add_places(const std::vector<Temporary>& temporaries, std::span<const int64_t> symbols, Layout& layout) {
+    for (const Temporary& temporary : temporaries)
+      layout.offsets[temporary.place] = add(value_at(temporary.bytes, symbols));
   }
 
   std::vector<trace::Data> release() && { return std::move(blocks_); }

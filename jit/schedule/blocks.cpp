@@ -14,21 +14,6 @@ namespace {
 using kernels::ceil_div;
 using kernels::round_up;
 
-// Handing work to another thread costs a few microseconds, and a thread that is late should still find some.
-constexpr double kCyclesWorthAThread = 12'000;
-constexpr double kCyclesWorthATask = 150'000;
-constexpr int64_t kMostTasksPerThread = 4;
-
-// What one stage of a chain may touch in a block: enough to hide a call's overhead, well inside the L2 cache.
-constexpr int64_t kChainBlockBytes = int64_t{96} << 10;
-constexpr int64_t kEpilogueBlockBytes = int64_t{256} << 10;
-// Every block reads all of a product's b, so it must have enough rows to repay that.
-constexpr int64_t kFewestProductRows = 48;
-
-// What it takes to bring one element of a factor to the tiles, in multiply-adds.
-constexpr double kReadingCost = 40;
-constexpr double kTransposingCost = 64;
-
 int64_t bytes_that_move_with_rows(const Stage& stage, IntArrayRef extents) {
   int64_t bytes = 0;
   for (const Operand& operand : stage.operands) {
@@ -49,24 +34,16 @@ int64_t part_size(int64_t extent, int64_t parts, int64_t grain) {
   return std::min(extent, size >= 4 * grain ? round_up(size, grain) : size);
 }
 
-// A strand that is a small part of its kernel stays whole, and runs beside the others. Ragged strands are dealt to the
-// threads by size, so they may stay whole while they are larger.
-int64_t parts_for_threads(double cycles, const KernelLoad& load, bool is_ragged) {
-  const int threads = load.threads;
-  if (threads == 1 || cycles * (is_ragged ? 2 : 4) * threads <= load.cycles) return 1;
-  const double per_thread = std::clamp(cycles / threads / kCyclesWorthATask, 1.0, double{kMostTasksPerThread});
-  return threads * static_cast<int64_t>(per_thread);
-}
-
 bool has_symbolic_extents(const Schedule& schedule, const Strand& strand) {
   return std::ranges::any_of(strand.stages,
                              [&](StageId id) { return !trace::is_constant(schedule.stages[id].extents); });
 }
 
-void leave_uncut(Schedule& schedule, Strand& strand, const Options& options) {
+void leave_uncut(Schedule& schedule, Strand& strand) {
   const auto symbol = [](int64_t id) { return trace::graph_symbol(id, trace::kMaxElements, 1); };
   const Stage& first = schedule.stages[strand.stages.front()];
-  const int64_t panel = first.is_tiled ? multiplier_for(first.operands[2].dtype, options.isa).tile_columns() : 1;
+  const int64_t panel =
+      first.is_tiled ? multiplier_for(first.operands[2].dtype, schedule.target.options.isa).tile_columns() : 1;
   const bool is_one_panel = strand.columns.is_constant() && strand.columns.constant() <= panel;
   strand.block_symbol = static_cast<int32_t>(schedule.symbols.size()) + schedule.block_symbols;
   schedule.block_symbols += 2;
@@ -94,21 +71,32 @@ double BlockChooser::cycles(const Strand& strand) const {
   for (const StageId id : strand.stages) {
     const Stage& stage = stages_[id];
     if (stage.kind == StageKind::pack && value_at(stage.spare_rows, symbols_) < 0) continue;
-    sum += estimate_cycles(stage, extents_of(stage), vector_lanes(options_.isa));
+    sum += estimate_cycles(stage, extents_of(stage), target_);
   }
   return sum;
 }
 
 KernelLoad BlockChooser::load_of(double cycles) const {
-  const double threads = std::clamp(cycles / kCyclesWorthAThread, 1.0, static_cast<double>(options_.threads));
+  const double threads =
+      std::clamp(cycles / target_.cycles.worth_a_thread, 1.0, static_cast<double>(target_.options.threads));
   return {.cycles = cycles, .threads = static_cast<int>(threads)};
+}
+
+// A strand that is a small part of its kernel stays whole, and runs beside the others. Ragged strands are dealt to the
+// threads by size, so they may stay whole while they are larger.
+int64_t BlockChooser::parts_for_threads(const Strand& strand, double cycles, const KernelLoad& load) const {
+  const int threads = load.threads;
+  if (threads == 1 || cycles * (is_ragged(strand) ? 2 : 4) * threads <= load.cycles) return 1;
+  const double per_thread =
+      std::clamp(cycles / threads / target_.cycles.worth_a_task, 1.0, target_.blocks.most_tasks_per_thread);
+  return threads * static_cast<int64_t>(per_thread);
 }
 
 Cuts BlockChooser::cut(const Strand& strand, double cycles, const KernelLoad& load) const {
   Cuts cuts{.units = value_at(strand.units, symbols_), .columns = value_at(strand.columns, symbols_)};
   if (cuts.units <= 0 || cuts.columns <= 0) return {.tasks = 0};
   const Stage& first = stages_[strand.stages.front()];
-  const int64_t parts = parts_for_threads(cycles, load, is_ragged(strand));
+  const int64_t parts = parts_for_threads(strand, cycles, load);
   if (first.is_tiled) {
     cut_into_tiles(strand, std::min<int64_t>(parts, load.threads), cuts);
   } else {
@@ -126,9 +114,10 @@ void BlockChooser::cut_into_rows(const Strand& strand, int64_t parts, int thread
     const Stage& stage = stages_[id];
     const Ints extents = extents_of(stage);
     if (strand.stages.size() > 1)
-      for_cache = std::max(for_cache, ceil_div(bytes_that_move_with_rows(stage, extents), kChainBlockBytes));
+      for_cache =
+          std::max(for_cache, ceil_div(bytes_that_move_with_rows(stage, extents), target_.blocks.row_block_bytes));
     if (stage.kind == StageKind::matmul && extents.size() == 3)
-      most_for_products = std::min(most_for_products, extents[0] / kFewestProductRows);
+      most_for_products = std::min(most_for_products, extents[0] / target_.matmul.fewest_block_rows);
     for (const Instruction& instruction : stage.body) {
       if (instruction.opcode != Opcode::reduce || !is_number(stage.operands[instruction.port].access.strides[0], 0))
         continue;
@@ -139,7 +128,7 @@ void BlockChooser::cut_into_rows(const Strand& strand, int64_t parts, int thread
   blocks = std::max({blocks, for_accuracy, int64_t{1}});
   if (parts > 1) blocks = round_up(blocks, threads);
   const bool is_pack = stages_[strand.stages.front()].kind == StageKind::pack;
-  cuts.block_units = part_size(cuts.units, blocks, is_pack ? 1 : vector_lanes(options_.isa));
+  cuts.block_units = part_size(cuts.units, blocks, is_pack ? 1 : target_.lanes);
 }
 
 // Each tile packs its own columns of b, and reads its own rows of a. So every cut repeats some of that, and it goes the
@@ -147,7 +136,7 @@ void BlockChooser::cut_into_rows(const Strand& strand, int64_t parts, int thread
 void BlockChooser::cut_into_tiles(const Strand& strand, int64_t parts, Cuts& cuts) const {
   const Stage& product = stages_[strand.stages.front()];
   const ScalarType dtype = product.operands[2].dtype;
-  const kernels::Multiplier& multiplier = multiplier_for(dtype, options_.isa);
+  const kernels::Multiplier& multiplier = multiplier_for(dtype, target_.options.isa);
   const int64_t m = cuts.units;
   const int64_t n = cuts.columns;
   const int64_t panels = ceil_div(n, multiplier.tile_columns());
@@ -158,8 +147,9 @@ void BlockChooser::cut_into_tiles(const Strand& strand, int64_t parts, Cuts& cut
 
   const Shape& a = product.operands[0].access.strides;
   const Shape& b = product.operands[1].access.strides;
-  const double row_cost = likely(a[0]) < likely(a[2]) ? kTransposingCost : kReadingCost;
-  const double column_cost = !product.b_is_packed && likely(b[1]) > likely(b[2]) ? kTransposingCost : kReadingCost;
+  const double row_cost = likely(a[0]) < likely(a[2]) ? target_.matmul.transposing_cost : target_.matmul.reading_cost;
+  const double column_cost = !product.b_is_packed && likely(b[1]) > likely(b[2]) ? target_.matmul.transposing_cost
+                                                                                 : target_.matmul.reading_cost;
   const auto time_of_tile = [&](int64_t row_count, int64_t column_count) {
     const auto rows = static_cast<double>(rows_in(row_count));
     const auto columns = static_cast<double>(columns_in(column_count));
@@ -175,22 +165,20 @@ void BlockChooser::cut_into_tiles(const Strand& strand, int64_t parts, Cuts& cut
   };
   cut_into(parts);
   if (strand.stages.size() > 1) {
-    // After a long sum, an epilogue that misses the cache costs less than packing again would.
-    constexpr int64_t kShortSum = 128;
-    constexpr int64_t kMostGrowth = 4;
-    const int64_t growth = std::clamp<int64_t>(value_at(product.extents[2], symbols_) / kShortSum, 1, kMostGrowth);
-    while (rows_in(row_parts) > growth * kEpilogueBlockBytes / elementSize(dtype) / columns_in(column_parts))
+    const int64_t growth = std::clamp<int64_t>(value_at(product.extents[2], symbols_) / target_.blocks.short_sum, 1,
+                                               target_.blocks.most_epilogue_growth);
+    while (rows_in(row_parts) > growth * target_.blocks.epilogue_bytes / elementSize(dtype) / columns_in(column_parts))
       cut_into(2);
   }
   cuts.block_units = rows_in(row_parts);
   cuts.block_columns = columns_in(column_parts);
 }
 
-void choose_blocks(Schedule& schedule, const Options& options) {
+void choose_blocks(Schedule& schedule) {
   std::vector<int64_t> typical_values;
   typical_values.reserve(schedule.symbols.size());
   for (const SymbolSource& symbol : schedule.symbols) typical_values.push_back(symbol.typical);
-  const BlockChooser chooser(schedule.stages, typical_values, options);
+  const BlockChooser chooser(schedule, typical_values);
   for (Kernel& kernel : schedule.kernels) {
     double total = 0;
     double certain = 0;
@@ -209,7 +197,7 @@ void choose_blocks(Schedule& schedule, const Options& options) {
       strand.tasks = cuts.tasks;
       strand.block_units = cuts.block_units;
       strand.block_columns = cuts.block_columns;
-      if (is_late) leave_uncut(schedule, strand, options);
+      if (is_late) leave_uncut(schedule, strand);
     }
     kernel.threads = static_cast<int>(std::clamp<int64_t>(tasks, 1, load.threads));
   }

@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "jit/options.hpp"
 #include "jit/schedule/schedule.hpp"
 
 namespace weft::jit {
@@ -28,12 +27,12 @@ struct KernelLoad {
   int threads = 1;
 };
 
-// The cuts depend only on the schedule, the symbols and the options, so sums are formed in the same order on every run.
+// The cuts depend only on the schedule and the symbols, so sums are formed in the same order on every run.
 // It allocates nothing for stages of the usual ranks.
 class BlockChooser {
  public:
-  BlockChooser(const std::vector<Stage>& stages, std::span<const int64_t> symbols, const Options& options)
-      : stages_(stages), symbols_(symbols), options_(options) {}
+  BlockChooser(const Schedule& schedule, std::span<const int64_t> symbols)
+      : stages_(schedule.stages), target_(schedule.target), symbols_(symbols) {}
 
   // Throws if a loop has too many points.
   Ints extents_of(const Stage& stage) const;
@@ -44,15 +43,16 @@ class BlockChooser {
   Cuts cut(const Strand& strand, double cycles, const KernelLoad& load) const;
 
  private:
+  int64_t parts_for_threads(const Strand& strand, double cycles, const KernelLoad& load) const;
   void cut_into_rows(const Strand& strand, int64_t parts, int threads, Cuts& cuts) const;
   void cut_into_tiles(const Strand& strand, int64_t parts, Cuts& cuts) const;
 
   const std::vector<Stage>& stages_;
+  const Target& target_;
   std::span<const int64_t> symbols_;
-  const Options& options_;
 };
 
 // Cuts the strands whose extents are known, and marks the rest to be cut on each run.
-void choose_blocks(Schedule& schedule, const Options& options);
+void choose_blocks(Schedule& schedule);
 
 }  // namespace weft::jit

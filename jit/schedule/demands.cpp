@@ -18,11 +18,6 @@ using trace::numel;
 using trace::Primitive;
 using trace::rank;
 
-// Arithmetic on scalars is repeated by each loop that wants it, up to this many ops.
-constexpr int kLargestUniform = 8;
-// An op that is wanted in more parts than this is better computed by one loop.
-constexpr size_t kMostParts = 32;
-
 constexpr BufferId kFirstOutputBuffer = kScalarBuffer + 1;
 
 using Views = SmallVector<View, 3>;
@@ -50,8 +45,8 @@ bool has_contiguous_rows(ShapeRef shape, const Access& access) {
 
 class DemandFinder {
  public:
-  DemandFinder(const Graph& graph, const SizeFacts& facts, const Options& options)
-      : graph_(graph), facts_(facts), fuses_(options.uses(Pass::fuse)), by_hash_(graph.size()) {
+  DemandFinder(const Graph& graph, const SizeFacts& facts, const Target& target)
+      : graph_(graph), facts_(facts), target_(target), by_hash_(graph.size()) {
     result_.nodes.resize(graph.size());
     result_.buffers.push_back({.kind = BufferKind::scalars});
   }
@@ -118,11 +113,11 @@ class DemandFinder {
       } else if (is_view(primitive) && primitive != Primitive::barrier) {
         use(id).is_uniform = use(graph_[id].operands[0]).is_uniform;
         ops[id] = ops[graph_[id].operands[0]];
-      } else if (primitive == Primitive::pointwise && fuses_) {
+      } else if (primitive == Primitive::pointwise && target_.uses(Pass::fuse)) {
         ops[id] = 1;
         for (const NodeId operand : graph_[id].operands)
-          ops[id] += use(operand).is_uniform ? ops[operand] : kLargestUniform;
-        use(id).is_uniform = ops[id] <= kLargestUniform;
+          ops[id] += use(operand).is_uniform ? ops[operand] : target_.fusion.most_uniform_ops;
+        use(id).is_uniform = ops[id] <= target_.fusion.most_uniform_ops;
       }
     }
   }
@@ -201,7 +196,7 @@ class DemandFinder {
     if (use(id).placements.empty() && std::ranges::none_of(use(id).demands, is_loaded)) return;
 
     // Consumers that want the elements in this same order share the registers, unless fusion is off.
-    const bool shares = fuses_ || is_free(id);
+    const bool shares = target_.uses(Pass::fuse) || is_free(id);
     use(id).whole =
         shares ? demand_each_element(id) : add_demand({.node = id, .view = squeezed(view_of_all(graph_[id].shape))});
     try_to_compute(id, use(id).whole);
@@ -212,7 +207,9 @@ class DemandFinder {
 
   // True if the demands, between them, ask for no more work than computing each element once.
   bool is_worth_inlining(NodeId id) {
-    if (!fuses_ || !use(id).placements.empty() || use(id).demands.size() > kMostParts) return false;
+    if (!target_.uses(Pass::fuse) || !use(id).placements.empty() ||
+        use(id).demands.size() > target_.fusion.most_inlined_parts)
+      return false;
     Size points = 0;
     for (const DemandId each : use(id).demands) {
       const Demand& wanted = result_.demands[each];
@@ -396,7 +393,7 @@ class DemandFinder {
 
   const Graph& graph_;
   const SizeFacts& facts_;
-  bool fuses_;
+  const Target& target_;
   Demands result_;
   IdTable by_hash_;
   std::vector<NodeId> first_source_;  // By node: the earliest source of a size that is computed from it.
@@ -404,8 +401,8 @@ class DemandFinder {
 
 }  // namespace
 
-Demands find_demands(const Graph& graph, const SizeFacts& facts, const Options& options) {
-  return DemandFinder(graph, facts, options).run();
+Demands find_demands(const Graph& graph, const SizeFacts& facts, const Target& target) {
+  return DemandFinder(graph, facts, target).run();
 }
 
 }  // namespace weft::jit

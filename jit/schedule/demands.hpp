@@ -6,9 +6,9 @@
 #include <memory>
 #include <vector>
 
-#include "jit/options.hpp"
 #include "jit/schedule/terms.hpp"
 #include "jit/stable_vector.hpp"
+#include "jit/target.hpp"
 #include "trace/graph.hpp"
 
 namespace weft::jit {
@@ -54,6 +54,6 @@ struct Demands {
 
 constexpr BufferId kScalarBuffer = 0;
 
-Demands find_demands(const trace::Graph& graph, const SizeFacts& facts, const Options& options);
+Demands find_demands(const trace::Graph& graph, const SizeFacts& facts, const Target& target);
 
 }  // namespace weft::jit

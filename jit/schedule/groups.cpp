@@ -17,9 +17,6 @@
 namespace weft::jit {
 namespace {
 
-// A longer body would gain nothing, and would overflow the instruction cache.
-constexpr size_t kLongestBody = 2000;
-
 struct Dependency {
   bool through_memory = false;
 };
@@ -52,13 +49,12 @@ size_t hash_value(const NarrowRow& row) {
   return hash;
 }
 
-std::optional<NarrowRow> narrow_row_of(const Term& term, int32_t level) {
-  constexpr int64_t kWidestNarrowRow = 8;
+std::optional<NarrowRow> narrow_row_of(const Term& term, int32_t level, const Target& target) {
   const Access& access = term.location.access;
   if ((term.kind != TermKind::load && term.kind != TermKind::store) || term.domain.empty() || !access.shifts.empty())
     return std::nullopt;
   const int64_t width = access.strides.back().is_constant() ? access.strides.back().constant() : 0;
-  if (width < 2 || width > kWidestNarrowRow) return std::nullopt;
+  if (width < 2 || width > target.fusion.widest_narrow_row) return std::nullopt;
   const int64_t field = ((constant_term(access.offset) % width) + width) % width;
   return NarrowRow{
       .buffer = term.location.buffer, .offset = access.offset - field, .level = level, .domain = term.domain};
@@ -66,22 +62,20 @@ std::optional<NarrowRow> narrow_row_of(const Term& term, int32_t level) {
 
 // Terms of one level share a loop if one feeds the other, or if they touch the same memory. Unrelated work stays
 // apart, so that like pieces have equal loops, and are compiled once.
-DisjointSets connect(const std::vector<Term>& terms, const Options& options) {
-  const bool joins_neighbours = options.uses(Pass::fuse) && options.uses(Pass::horizontal);
+DisjointSets connect(const std::vector<Term>& terms, const Target& target) {
+  const bool joins_neighbours = target.uses(Pass::fuse) && target.uses(Pass::horizontal);
   const std::vector<int32_t> level = assign_levels(terms);
   DisjointSets components(terms.size());
   std::vector<SmallVector<TermId, 1>> readers(terms.size());  // By load: one for each level.
   std::unordered_map<NarrowRow, TermId, boost::hash<NarrowRow>> first_in_row;
   const auto join_readers = [&](SmallVector<TermId, 1>& known, TermId id) {
-    // Readers come in nearly rising levels, so only the latest few are worth a look.
-    constexpr size_t kRemembered = 8;
     const auto* const peer = std::ranges::find(known, level[id], [&](TermId reader) { return level[reader]; });
     if (peer != known.end()) return components.union_set(*peer, id);
-    if (known.size() == kRemembered) known.erase(known.begin());
+    if (known.size() == target.fusion.remembered_readers) known.erase(known.begin());
     known.push_back(id);
   };
   const auto join_row = [&](const Term& piece, TermId id) {
-    const auto row = joins_neighbours ? narrow_row_of(piece, level[id]) : std::nullopt;
+    const auto row = joins_neighbours ? narrow_row_of(piece, level[id], target) : std::nullopt;
     if (row) components.union_set(first_in_row.try_emplace(*row, id).first->second, id);
   };
 
@@ -110,9 +104,8 @@ class Footprint {
     }
   }
 
-  bool is_full() const {
-    constexpr size_t kFewBuffers = 16;
-    return bytes_ > kMostBytesSideBySide && buffers_.size() >= kFewBuffers;
+  bool is_full(const Target& target) const {
+    return bytes_ > target.fusion.most_bytes_side_by_side && buffers_.size() >= target.fusion.few_buffers_in_loop;
   }
 
  private:
@@ -120,7 +113,7 @@ class Footprint {
     if (location.buffer == kNone || program.buffers[location.buffer].kind != BufferKind::temporary) return;
     if (std::ranges::find(buffers_, location.buffer) != buffers_.end()) return;
     buffers_.push_back(location.buffer);
-    bytes_ += std::min(likely(program.buffers[location.buffer].bytes), kMostBytesSideBySide + 1);
+    bytes_ = std::min(bytes_ + likely(program.buffers[location.buffer].bytes), Size::kLargest);
   }
 
   SmallVector<BufferId, 4> buffers_;
@@ -132,16 +125,17 @@ struct FirstGroups {
   std::vector<Footprint> footprints;
 };
 
-FirstGroups first_groups(const Program& program, const Options& options) {
+FirstGroups first_groups(const Program& program, const Target& target) {
   const std::vector<Term>& terms = program.terms;
-  DisjointSets components = connect(terms, options);
+  DisjointSets components = connect(terms, target);
   Groups groups{.members = {}, .group_of = std::vector<int32_t>(terms.size(), kNone)};
   std::vector<Footprint> footprints;
   std::vector<int32_t> open_group(terms.size(), kNone);
   for (TermId id = 0; id < std::ssize(terms); ++id) {
     if (terms[id].is_floating()) continue;
     int32_t& group = open_group[components.find_set(id)];
-    if (group == kNone || groups.members[group].size() == kLongestBody || footprints[group].is_full()) {
+    if (group == kNone || groups.members[group].size() == target.fusion.longest_body ||
+        footprints[group].is_full(target)) {
       group = static_cast<int32_t>(groups.members.size());
       groups.members.emplace_back();
       footprints.emplace_back();
@@ -184,8 +178,9 @@ Dependencies find_dependencies(const std::vector<Term>& terms, const Groups& gro
 // No path leads from a lower group to a higher, so joining one's highest successor can never close a cycle.
 class Merger {
  public:
-  Merger(const std::vector<Term>& terms, FirstGroups first)
+  Merger(const std::vector<Term>& terms, FirstGroups first, const Target& target)
       : terms_(terms),
+        target_(target),
         groups_(std::move(first.groups)),
         footprints_(std::move(first.footprints)),
         graph_(find_dependencies(terms, groups_)),
@@ -259,7 +254,8 @@ class Merger {
     }
 
     std::vector<TermId>& members = groups_.members[group];
-    if (can_join && !footprints_[group].is_full() && members.size() + groups_.members[highest].size() <= kLongestBody) {
+    if (can_join && !footprints_[group].is_full(target_) &&
+        members.size() + groups_.members[highest].size() <= target_.fusion.longest_body) {
       groups_.members[highest].insert(groups_.members[highest].end(), members.begin(), members.end());
       owner_[group] = highest;
       return;
@@ -271,6 +267,7 @@ class Merger {
   }
 
   const std::vector<Term>& terms_;
+  const Target& target_;
   Groups groups_;
   std::vector<Footprint> footprints_;
   Dependencies graph_;
@@ -280,8 +277,8 @@ class Merger {
 
 }  // namespace
 
-Groups group_terms(const Program& program, const Options& options) {
-  return Merger(program.terms, first_groups(program, options)).run();
+Groups group_terms(const Program& program, const Target& target) {
+  return Merger(program.terms, first_groups(program, target), target).run();
 }
 
 }  // namespace weft::jit

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "jit/options.hpp"
 #include "jit/schedule/terms.hpp"
+#include "jit/target.hpp"
 
 namespace weft::jit {
 
@@ -15,6 +15,6 @@ struct Groups {
 
 // A matmul, library kernel or join is a group by itself. Every other group has one domain, and reads nothing from
 // memory that it writes.
-Groups group_terms(const Program& program, const Options& options);
+Groups group_terms(const Program& program, const Target& target);
 
 }  // namespace weft::jit

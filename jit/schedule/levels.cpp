@@ -9,11 +9,6 @@
 namespace weft::jit {
 namespace {
 
-// A value with fewer elements stays in the cache, so keeping it costs little.
-constexpr int64_t kFewestElements = 1 << 18;
-// Beside one square root or division.
-constexpr int kSpareCost = 4;
-
 // What it takes to compute a value again: one load of an input, at most, and some arithmetic.
 struct Recipe {
   TermId load = kNone;
@@ -22,8 +17,12 @@ struct Recipe {
 
 class Repeater {
  public:
-  explicit Repeater(const Program& program)
-      : program_(program), level_(assign_levels(program.terms)), recipes_(level_.size()), moved_(level_.size()) {}
+  Repeater(const Program& program, const Target& target)
+      : program_(program),
+        target_(target),
+        level_(assign_levels(program.terms)),
+        recipes_(level_.size()),
+        moved_(level_.size()) {}
 
   std::vector<Term> run() && {
     for (TermId id = 0; id < std::ssize(level_); ++id) {
@@ -46,7 +45,8 @@ class Repeater {
       if (!part || (part->load != kNone && recipe.load != kNone && part->load != recipe.load)) return std::nullopt;
       recipe = {.load = std::max(recipe.load, part->load), .cost = recipe.cost + part->cost};
     }
-    return recipe.cost <= info(trace::ScalarOp::sqrt).cost + kSpareCost ? std::optional(recipe) : std::nullopt;
+    return recipe.cost <= info(trace::ScalarOp::sqrt).cost + target_.fusion.spare_recomputed_ops ? std::optional(recipe)
+                                                                                                 : std::nullopt;
   }
 
   // Appends a term, for use at `level`. A recipe's cost bounds the depth of the calls.
@@ -62,7 +62,7 @@ class Repeater {
   bool is_repeated(TermId id, int32_t level) const {
     const Term& term = program_.terms[id];
     return recipes_[id] && !term.is_floating() && level_[id] < level &&
-           typical(trace::numel(term.domain)) >= kFewestElements;
+           typical(trace::numel(term.domain)) >= target_.fusion.fewest_recomputed_elements;
   }
 
   TermId copy_of(TermId id, int32_t level) {
@@ -72,6 +72,7 @@ class Repeater {
   }
 
   const Program& program_;
+  const Target& target_;
   std::vector<int32_t> level_;  // These three are by the program's terms.
   std::vector<std::optional<Recipe>> recipes_;
   std::vector<TermId> moved_;
@@ -95,15 +96,16 @@ std::vector<int32_t> assign_levels(const std::vector<Term>& terms) {
   return level;
 }
 
-void repeat_cheap_values(Program& program) {
+void repeat_cheap_values(Program& program, const Target& target) {
   const auto is_counted = [&](const SymbolSource& symbol) {
     return program.buffers[symbol.buffer].kind == BufferKind::output;
   };
-  const auto is_large = [](const Term& term) {
-    return term.kind == TermKind::compute && typical(trace::numel(term.domain)) >= kFewestElements;
+  const auto is_large = [&](const Term& term) {
+    return term.kind == TermKind::compute &&
+           typical(trace::numel(term.domain)) >= target.fusion.fewest_recomputed_elements;
   };
   if (std::ranges::any_of(program.symbols, is_counted) && std::ranges::any_of(program.terms, is_large))
-    program.terms = Repeater(program).run();
+    program.terms = Repeater(program, target).run();
 }
 
 }  // namespace weft::jit

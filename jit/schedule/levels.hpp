@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "jit/schedule/terms.hpp"
+#include "jit/target.hpp"
 
 namespace weft::jit {
 
@@ -13,6 +14,6 @@ std::vector<int32_t> assign_levels(const std::vector<Term>& terms);
 
 // A count splits the work on a selection in two, as when the gradient of a mean waits for it. A large value that both
 // parts need would be stored in between. If it follows cheaply from one input, the later part gets a copy of its terms.
-void repeat_cheap_values(Program& program);
+void repeat_cheap_values(Program& program, const Target& target);
 
 }  // namespace weft::jit

@@ -42,38 +42,32 @@ bool lies_inside_next(const Stage& stage, int dim) {
 }
 
 // Blocks cut the first dim. It must give threads enough to share, and not make each keep a large partial result.
-void choose_block_dim(Stage& stage) {
-  constexpr int64_t kFewBlocks = 4;
-  constexpr int64_t kLargeWork = 1 << 16;
-  constexpr int64_t kLongRow = 1 << 18;
-  constexpr int64_t kLargePartial = 1 << 15;
+void choose_block_dim(Stage& stage, const Target& target) {
   const Ints extents = likely(stage.extents);
   const auto has_large_partial = [&](const Operand& operand) {
     if (operand.role != Role::reduce || operand.access.strides[0] != 0) return false;
     double results = 1;
     for (int dim = 1; dim < rank(extents); ++dim)
       results *= operand.access.strides[dim] != 0 ? static_cast<double>(extents[dim]) : 1;
-    return results >= kLargePartial;
+    return results >= target.loops.large_partial_result;
   };
-  if (rank(extents) == 1 || count_points(extents) < kLargeWork) return;
-  // A symbolic dim may turn out to be 1. Rows that are too long for the cache gain nothing from staying whole.
-  const bool may_be_few = !stage.extents[0].is_constant() && count_points(IntArrayRef(extents).slice(1)) >= kLongRow;
-  // Blocks of a short dim, along which a whole array is adjacent, would share its cache lines.
-  constexpr int64_t kShortRun = 64;
+  if (rank(extents) == 1 || count_points(extents) < target.loops.fewest_points_to_reorder) return;
+  const bool may_be_few =
+      !stage.extents[0].is_constant() && count_points(IntArrayRef(extents).slice(1)) >= target.loops.long_row;
   const auto shares_lines = [&](const Operand& operand) {
     const Shape& strides = operand.access.strides;
     return operand.role != Role::index && strides[0] == 1 && std::ranges::count(strides, 0) == 0;
   };
   const bool is_short =
-      extents[0] < kFewBlocks || (extents[0] < kShortRun && std::ranges::any_of(stage.operands, shares_lines));
+      extents[0] < target.loops.shortest_block_dim ||
+      (extents[0] < target.loops.shortest_contiguous_block_dim && std::ranges::any_of(stage.operands, shares_lines));
   if (!is_short && !may_be_few && std::ranges::none_of(stage.operands, has_large_partial)) return;
-  // An outer dim that nothing is summed over keeps rows whole, and needs no partial results.
-  constexpr int64_t kManyBlocks = 32;
   for (int dim = 1; dim + 1 < rank(extents); ++dim) {
     const auto is_summed = [&](const Operand& operand) {
       return operand.role == Role::reduce && operand.access.strides[dim] == 0;
     };
-    if (extents[dim] >= kManyBlocks && std::ranges::none_of(stage.operands, is_summed)) return move_dim(stage, dim, 0);
+    if (extents[dim] >= target.loops.long_block_dim && std::ranges::none_of(stage.operands, is_summed))
+      return move_dim(stage, dim, 0);
   }
   const auto largest = static_cast<int>(std::ranges::max_element(extents) - extents.begin());
   move_dim(stage, largest, 0);
@@ -93,26 +87,24 @@ int64_t filled_lanes(const Stage& stage, IntArrayRef extents, int dim, int64_t l
   return std::max<int64_t>(1, static_cast<int64_t>(rows));
 }
 
-double cycles_if_vectorised_along(const Stage& stage, IntArrayRef extents, int dim, int64_t lanes) {
-  constexpr double kCyclesPerOp = 0.5;
-  constexpr double kCyclesPerAccess = 1.5;
-  constexpr double kCyclesToFoldVector = 6;
+double cycles_if_vectorised_along(const Stage& stage, IntArrayRef extents, int dim, const Target& target) {
   double per_vector = 0;
-  double per_row = 2;
+  double per_row = target.cycles.per_row;
   for (const Instruction& instruction : stage.body) {
-    if (instruction.opcode == Opcode::compute) per_vector += kCyclesPerOp * info(instruction.op).cost;
+    if (instruction.opcode == Opcode::compute) per_vector += target.cycles.per_op * info(instruction.op).cost;
   }
   for (const Operand& operand : stage.operands) {
     const Size& stride = operand.access.strides[dim];
     if (is_number(stride, 0)) {
-      per_row += operand.role == Role::reduce ? kCyclesToFoldVector : kCyclesPerOp;
+      per_row += operand.role == Role::reduce ? target.cycles.per_fold : target.cycles.per_op;
     } else {
       const bool is_contiguous = is_number(stride, 1) || operand.role == Role::index;
-      per_vector += is_contiguous ? kCyclesPerAccess : kCyclesPerAccess * static_cast<double>(lanes);
+      per_vector +=
+          is_contiguous ? target.cycles.per_access : target.cycles.per_access * static_cast<double>(target.lanes);
     }
   }
   const double rows = count_points(extents) / static_cast<double>(extents[dim]);
-  const int64_t vectors = kernels::ceil_div(extents[dim], filled_lanes(stage, extents, dim, lanes));
+  const int64_t vectors = kernels::ceil_div(extents[dim], filled_lanes(stage, extents, dim, target.lanes));
   return rows * (per_row + (per_vector * static_cast<double>(vectors)));
 }
 
@@ -151,34 +143,34 @@ void order_dims(Stage& stage) {
   stage.vector_dim = rank(stage.extents) - 1;
 }
 
-void order_loops(Stage& stage, int64_t lanes) {
+void order_loops(Stage& stage, const Target& target) {
   order_dims(stage);
-  choose_block_dim(stage);
+  choose_block_dim(stage, target);
 
   stage.vector_dim = rank(stage.extents) - 1;
   if (stage.vector_dim == 0) return;
   const Ints extents = likely(stage.extents);
-  const auto cycles_along = [&](int dim) { return cycles_if_vectorised_along(stage, extents, dim, lanes); };
+  const auto cycles_along = [&](int dim) { return cycles_if_vectorised_along(stage, extents, dim, target); };
   for (int dim = stage.vector_dim - 1; dim >= 0; --dim) {
     if (cycles_along(dim) < cycles_along(stage.vector_dim)) stage.vector_dim = dim;
   }
 }
 
-double estimate_cycles(const Stage& stage, IntArrayRef extents, int64_t lanes) {
-  constexpr double kCyclesPerCall = 30;
+double estimate_cycles(const Stage& stage, IntArrayRef extents, const Target& target) {
   const double points = count_points(extents);
   if (points == 0) return 0;
   switch (stage.kind) {
-    case StageKind::loop: return kCyclesPerCall + cycles_if_vectorised_along(stage, extents, stage.vector_dim, lanes);
+    case StageKind::loop:
+      return target.cycles.per_call + cycles_if_vectorised_along(stage, extents, stage.vector_dim, target);
     case StageKind::matmul: {
       // Two fused multiply-adds a cycle, over whole vectors of n; and b is read at least once.
       const int64_t m = extents[rank(extents) - 3];
       const int64_t n = extents[rank(extents) - 2];
-      const double padding = count_points({kernels::round_up(n, lanes), m + 4}) / count_points({n, m});
-      return kCyclesPerCall + (points * padding / static_cast<double>(2 * lanes));
+      const double padding = count_points({kernels::round_up(n, target.lanes), m + 4}) / count_points({n, m});
+      return target.cycles.per_call + (points * padding / static_cast<double>(2 * target.lanes));
     }
-    case StageKind::pack: return kCyclesPerCall + (points / static_cast<double>(2 * extents[0]));
-    case StageKind::library: return kCyclesPerCall + (points * stage.kernel->cycles_per_point(lanes));
+    case StageKind::pack: return target.cycles.per_call + (points / static_cast<double>(2 * extents[0]));
+    case StageKind::library: return target.cycles.per_call + (points * stage.kernel->cycles_per_point(target.lanes));
     case StageKind::join: break;
   }
   return 0;

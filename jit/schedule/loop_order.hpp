@@ -19,10 +19,10 @@ void merge_dims(Stage& stage, int count);
 void order_dims(Stage& stage);
 
 // The same, and then chooses, for a CPU, which to cut into blocks and which to vectorise.
-void order_loops(Stage& stage, int64_t lanes);
+void order_loops(Stage& stage, const Target& target);
 
 // A rough count of the processor cycles that the stage takes on one thread, with these extents.
-double estimate_cycles(const Stage& stage, IntArrayRef extents, int64_t lanes);
+double estimate_cycles(const Stage& stage, IntArrayRef extents, const Target& target);
 
 // How one of a loop's reductions runs. This shapes its code, so it holds for every value of a symbol.
 struct ReductionShape {

@@ -15,16 +15,14 @@ using trace::NodeId;
 using trace::Primitive;
 using Writes = SmallVector<TermId, 1>;
 
-// Readers of a cat with more pieces than this wait for one join, so that edges do not grow as pieces times readers.
-constexpr size_t kMostListedWrites = 64;
-
 // Makes one term for each demand, from the inputs to the outputs.
 class Lowering {
  public:
-  Lowering(const Graph& graph, const SizeFacts& facts, Demands demands)
+  Lowering(const Graph& graph, const SizeFacts& facts, const Target& target)
       : graph_(graph),
         facts_(facts),
-        wanted_(std::move(demands)),
+        target_(target),
+        wanted_(find_demands(graph, facts, target)),
         term_of_(wanted_.demands.size(), kNone),
         piece_writes_(graph.size()) {}
 
@@ -159,7 +157,7 @@ class Lowering {
     switch (node.op.primitive) {
       case Primitive::input: return {};
       case Primitive::cat:
-        if (piece_writes_[id].size() <= kMostListedWrites) return piece_writes_[id];
+        if (piece_writes_[id].size() <= target_.fusion.most_listed_writes) return piece_writes_[id];
         term.kind = TermKind::join;
         term.after = piece_writes_[id];
         break;
@@ -190,6 +188,7 @@ class Lowering {
 
   const Graph& graph_;
   const SizeFacts& facts_;
+  const Target& target_;
   Demands wanted_;
   NodeId node_ = kNone;  // The one that is being lowered.
   std::vector<Term> terms_;
@@ -199,8 +198,8 @@ class Lowering {
 
 }  // namespace
 
-Program lower(const Graph& graph, const SizeFacts& facts, const Options& options) {
-  Program program = Lowering(graph, facts, find_demands(graph, facts, options)).run();
+Program lower(const Graph& graph, const SizeFacts& facts, const Target& target) {
+  Program program = Lowering(graph, facts, target).run();
   wait_for_sizes(program);
   return program;
 }

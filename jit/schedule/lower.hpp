@@ -1,12 +1,12 @@
 // Turns a simplified graph into terms.
 #pragma once
 
-#include "jit/options.hpp"
 #include "jit/schedule/terms.hpp"
+#include "jit/target.hpp"
 #include "trace/graph.hpp"
 
 namespace weft::jit {
 
-Program lower(const trace::Graph& graph, const SizeFacts& facts, const Options& options);
+Program lower(const trace::Graph& graph, const SizeFacts& facts, const Target& target);
 
 }  // namespace weft::jit

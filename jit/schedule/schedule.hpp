@@ -12,6 +12,7 @@
 #include "jit/ir/loop.hpp"
 #include "jit/schedule/obstacle.hpp"
 #include "jit/schedule/terms.hpp"
+#include "jit/target.hpp"
 
 namespace weft::jit {
 
@@ -102,13 +103,13 @@ struct Reuse {
 };
 
 struct Schedule {
+  Target target;  // On a GPU, blocks, vectors and threads are chosen later, by jit/cuda.
   std::vector<Buffer> buffers;
   std::vector<SymbolSource> symbols;
   int32_t block_symbols = 0;  // They are numbered after the graph's own.
   std::vector<Stage> stages;  // Writers come before their readers.
   std::vector<Kernel> kernels;
   std::vector<Reuse> reuses;
-  bool is_for_gpu = false;  // Then its blocks, vectors and threads are chosen later, by jit/cuda.
 };
 
 // "loop", "matmul", or the name of its library call.

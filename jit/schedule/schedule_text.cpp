@@ -22,7 +22,7 @@ void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
   if (const std::string text = stage.kernel ? stage.kernel->attributes_text() : ""; !text.empty()) out << ", " << text;
   if (stage.kind == StageKind::loop) {
     const std::string ops = ops_of(stage);
-    if (!schedule.is_for_gpu) out << ", vectors along dim " << stage.vector_dim;
+    if (!schedule.target.is_cuda()) out << ", vectors along dim " << stage.vector_dim;
     out << (ops.empty() ? ":" : ": ") << ops;
   }
   out << '\n';
@@ -92,11 +92,11 @@ std::string to_text(const Schedule& schedule) {
   for (size_t i = 0; i < schedule.kernels.size(); ++i) {
     const Kernel& kernel = schedule.kernels[i];
     out << "kernel " << i << ':';
-    if (!schedule.is_for_gpu) out << ' ' << kernel.threads << (kernel.threads == 1 ? " thread" : " threads");
+    if (!schedule.target.is_cuda()) out << ' ' << kernel.threads << (kernel.threads == 1 ? " thread" : " threads");
     out << '\n';
     for (const Strand& strand : kernel.strands) {
       out << "  strand: " << strand.units << " units";
-      if (!schedule.is_for_gpu) print_cuts(out, strand);
+      if (!schedule.target.is_cuda()) print_cuts(out, strand);
       out << '\n';
       for (const StageId id : strand.stages) print_stage(out, schedule, id);
     }

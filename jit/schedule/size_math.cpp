@@ -5,14 +5,13 @@
 #include <numeric>
 #include <ranges>
 
+#include "jit/tuning/simplify.hpp"
 #include "trace/symbol.hpp"
 
 namespace weft::jit {
 namespace {
 
 using trace::Monomial;
-
-constexpr int64_t kLeastLikelyValue = 32;
 
 // The greatest common divisor of the coefficients.
 int64_t content(const Size& size) {
@@ -58,7 +57,7 @@ Size next_quotient_term(const Size& dividend, const Size& divisor) {
 int64_t likely(const Size& size) {
   if (size.is_constant()) return std::abs(size.constant());
   const auto [lowest, highest] = trace::range_of(size);
-  const int64_t least = std::min(content(size), Size::kLargest / kLeastLikelyValue) * kLeastLikelyValue;
+  const int64_t least = std::min(content(size), Size::kLargest / tuning::kLeastLikelyValue) * tuning::kLeastLikelyValue;
   return std::clamp<int64_t>(std::max(std::abs(typical(size)), least), 1, std::max({-lowest, highest, int64_t{1}}));
 }
 

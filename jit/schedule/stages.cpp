@@ -13,20 +13,13 @@ namespace {
 
 using trace::rank;
 
-// A product joins a chain of row blocks if its b, which every block reads, stays in the L2 cache.
-constexpr int64_t kLargestChainedWeight = int64_t{384} << 10;
-// With fewer rows than this, packing b costs about as much as using it.
-constexpr int64_t kFewestRowsToPackFor = 16;
-
-// The rows of a ragged piece often make just one block, which does best to pack b itself, as it goes.
-constexpr int64_t kFewestRaggedRowsToPackFor = 256;
-
 constexpr size_t kUsualOperands = 4;
 
 class StageBuilder {
  public:
-  StageBuilder(Program program, const Groups& groups, const Options& options)
-      : terms_(std::move(program.terms)), groups_(groups), options_(options), instruction_of_(terms_.size(), kNone) {
+  StageBuilder(Program program, const Groups& groups, const Target& target)
+      : terms_(std::move(program.terms)), groups_(groups), instruction_of_(terms_.size(), kNone) {
+    schedule_.target = target;
     schedule_.buffers = std::move(program.buffers);
     schedule_.symbols = std::move(program.symbols);
   }
@@ -137,10 +130,10 @@ class StageBuilder {
     }
     for (const TermId id : emitted_) instruction_of_[id] = kNone;
     emitted_.clear();
-    if (options_.is_cuda()) {
+    if (schedule_.target.is_cuda()) {
       order_dims(stage);
     } else {
-      order_loops(stage, vector_lanes(options_.isa));
+      order_loops(stage, schedule_.target);
     }
     return stage;
   }
@@ -214,7 +207,7 @@ class StageBuilder {
     b.insert(b.end() - 2, 0);
     stage.operands[2].access.strides.push_back(0);
     merge_dims(stage, rank(stage.extents) - 3);
-    if (rank(stage.extents) == 3 && !options_.is_cuda()) plan_single_product(stage, term.operands[1]);
+    if (rank(stage.extents) == 3 && !schedule_.target.is_cuda()) plan_single_product(stage, term.operands[1]);
     return stage;
   }
 
@@ -234,19 +227,22 @@ class StageBuilder {
     const auto signed_likely = [](const Size& stride) {
       return typical(stride) < 0 ? -likely(stride) : likely(stride);
     };
-    const bool has_rows =
-        signed_likely(a[0]) >= signed_likely(a[2]) && (is_shared || likely(m) >= kFewestRowsToPackFor);
-    stage.is_tiled = !has_rows || weight_bytes > kLargestChainedWeight || !options_.uses(Pass::chain);
+    const bool has_rows = signed_likely(a[0]) >= signed_likely(a[2]) &&
+                          (is_shared || likely(m) >= schedule_.target.matmul.fewest_rows_to_pack);
+    stage.is_tiled = !has_rows || weight_bytes > schedule_.target.matmul.most_fused_weight_bytes ||
+                     !schedule_.target.uses(Pass::chain);
 
     // Blocks of a transposed indirect operand cut the inner dim, and a packed b cannot be cut there.
     if (stage.indirect && stage.indirect->split.is_transposed) return;
     const bool is_ragged = is_computed(m);
-    const bool packs_itself = stage.is_tiled || (is_ragged && likely(m) < kFewestRaggedRowsToPackFor);
+    const bool packs_itself =
+        stage.is_tiled || (is_ragged && likely(m) < schedule_.target.matmul.fewest_ragged_rows_to_pack);
     if (!may_exceed_one(m) || (packs_itself && !is_shared)) return;
     auto [packed, is_new] = packed_weights_.try_emplace(weight);
     if (is_new) {
       // To depend on a computed size, the packing would have to wait for it.
-      if (!m.is_constant() && !is_ragged) packed->second.spare_rows = m - (is_shared ? 2 : kFewestRowsToPackFor);
+      if (!m.is_constant() && !is_ragged)
+        packed->second.spare_rows = m - (is_shared ? 2 : schedule_.target.matmul.fewest_rows_to_pack);
       packed->second.operand = pack(stage, packed->second.spare_rows);
     }
     stage.spare_rows = packed->second.spare_rows;
@@ -261,7 +257,7 @@ class StageBuilder {
     const Size& k = product.extents[2];
     Operand source = product.operands[1];
     source.access.strides = {0, source.access.strides[2], source.access.strides[1]};
-    const kernels::Multiplier& multiplier = multiplier_for(source.dtype, options_.isa);
+    const kernels::Multiplier& multiplier = multiplier_for(source.dtype, schedule_.target.options.isa);
     const int64_t width = multiplier.tile_columns();
     const Size panels = floor_div(n + width - 1, width);
     const BufferId buffer = add_temporary(schedule_.buffers, panels * k * multiplier.packed_bytes(1, width), kNone);
@@ -287,7 +283,6 @@ class StageBuilder {
 
   std::vector<Term> terms_;
   const Groups& groups_;
-  const Options& options_;
   Schedule schedule_;
   std::vector<StageId> stage_of_;  // By group.
   std::unordered_map<TermId, Crossing> crossings_;
@@ -299,8 +294,8 @@ class StageBuilder {
 
 }  // namespace
 
-Schedule build_stages(Program program, const Groups& groups, const Options& options) {
-  return StageBuilder(std::move(program), groups, options).run();
+Schedule build_stages(Program program, const Groups& groups, const Target& target) {
+  return StageBuilder(std::move(program), groups, target).run();
 }
 
 }  // namespace weft::jit

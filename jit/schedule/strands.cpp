@@ -8,6 +8,7 @@
 #include "jit/schedule/loop_order.hpp"
 #include "jit/schedule/reach.hpp"
 #include "jit/schedule/updates.hpp"
+#include "jit/tuning/cuda.hpp"
 
 namespace weft::jit {
 namespace {
@@ -109,11 +110,13 @@ class Waves {
       last_user_[operand.buffer] = kNone;
       // One that lives within a single round takes only scratch.
       if (born >= start_ && born != round)
-        spent_bytes_ += std::min(likely(schedule_.buffers[operand.buffer].bytes), kMostBytesSideBySide + 1);
+        spent_bytes_ += std::min(likely(schedule_.buffers[operand.buffer].bytes),
+                                 schedule_.target.fusion.most_bytes_side_by_side + 1);
       ++spent_buffers_;
     }
-    constexpr int kFewBuffers = 8;
-    if (spent_bytes_ <= kMostBytesSideBySide || spent_buffers_ < kFewBuffers) return;
+    if (spent_bytes_ <= schedule_.target.fusion.most_bytes_side_by_side ||
+        spent_buffers_ < schedule_.target.fusion.few_buffers_in_wave)
+      return;
     start_ = end_;
     spent_bytes_ = spent_buffers_ = 0;
   }
@@ -136,7 +139,7 @@ class ChainLoad {
   ChainLoad() = default;
   explicit ChainLoad(const Stage& loop)
       : most_points_(static_cast<double>(likely(trace::numel(loop.extents)))),
-        serial_cost_(most_points_ + kPointsWorthABarrier),
+        serial_cost_(most_points_ + tuning::kPointsWorthABarrier),
         has_total_(std::ranges::any_of(loop.operands, [](const Operand& operand) {
           return operand.role == Role::reduce && is_number(operand.access.strides[0], 0);
         })) {}
@@ -150,18 +153,13 @@ class ChainLoad {
   // Some loop reduces over its first dim.
   bool has_total() const { return has_total_; }
   // One block would do it in about the time that the launches it saves would take.
-  bool suits_one_block() const { return serial_cost_ <= kMostSerialCost; }
+  bool suits_one_block() const { return serial_cost_ <= tuning::kMostSerialCost; }
   // The rows are short, or are enough to fill a device.
   bool suits_blocks_of_rows(int64_t units) const {
-    return units >= kUnitsThatFill || most_points_ <= kMostPointsInUnit * static_cast<double>(units);
+    return units >= tuning::kUnitsThatFill || most_points_ <= tuning::kMostPointsInUnit * static_cast<double>(units);
   }
 
  private:
-  static constexpr double kPointsWorthABarrier = 1024;
-  static constexpr double kMostSerialCost = 32768;
-  static constexpr double kMostPointsInUnit = 8192;
-  static constexpr int64_t kUnitsThatFill = 256;
-
   double most_points_ = 0;
   double serial_cost_ = 0;
   bool has_total_ = false;
@@ -171,25 +169,25 @@ class ChainLoad {
 // always runs after the rounds that compute its sizes. Each round is a kernel.
 class KernelFormer {
  public:
-  KernelFormer(Schedule& schedule, const SizeFacts& facts, const Options& options)
+  KernelFormer(Schedule& schedule, const SizeFacts& facts)
       : schedule_(schedule),
         stages_(schedule.stages),
         facts_(facts),
-        options_(options),
+        target_(schedule.target),
         round_(stages_.size()),
         units_(stages_.size()),
         is_tiled_(stages_.size()),
-        loads_(options.is_cuda() ? stages_.size() : 0),
+        loads_(target_.is_cuda() ? stages_.size() : 0),
         strands_(stages_.size()) {}
 
   void run() {
     const std::vector<bool> is_update =
-        options_.uses(Pass::in_place) ? plan_updates(schedule_) : std::vector<bool>(stages_.size());
+        target_.uses(Pass::in_place) ? plan_updates(schedule_) : std::vector<bool>(stages_.size());
     Waves waves(schedule_);
     for (StageId id = 0; id < std::ssize(stages_); ++id) {
       units_[id] = stages_[id].extents[0];
       is_tiled_[id] = stages_[id].is_tiled;
-      if (options_.is_cuda()) loads_[id] = ChainLoad(stages_[id]);
+      if (target_.is_cuda()) loads_[id] = ChainLoad(stages_[id]);
       round_[id] = is_update[id] ? kLastRound : place(id, waves.first_round());
       if (is_update[id]) {
         stages_[id].obstacle = Obstacle::is_update;
@@ -216,7 +214,7 @@ class KernelFormer {
         if (starts_kernel || runs_alone) schedule_.kernels.emplace_back();
         schedule_.kernels.back().strands.push_back(std::move(strand));
         schedule_.kernels.back().may_overwrite_inputs = round == kLastRound;
-        starts_kernel = runs_alone || !options_.uses(Pass::horizontal);
+        starts_kernel = runs_alone || !target_.uses(Pass::horizontal);
       }
     }
   }
@@ -260,9 +258,9 @@ class KernelFormer {
       obstacle = Obstacle::needs_size;
     } else if (in_wave > latest) {
       obstacle = obstacle_before_wave(stage, latest, first_round);
-    } else if (options_.uses(Pass::chain) && options_.is_cuda()) {
+    } else if (target_.uses(Pass::chain) && target_.is_cuda()) {
       obstacle = join_thread_block(id, latest);
-    } else if (options_.uses(Pass::chain)) {
+    } else if (target_.uses(Pass::chain)) {
       obstacle = join_rows(id, latest);
       if (obstacle != Obstacle::none && join_tiles(id, latest)) obstacle = Obstacle::none;
     }
@@ -306,9 +304,7 @@ class KernelFormer {
     const auto total_or = [&](Obstacle other) {
       return all_writers_in_round(stage, round, reads_no_total) ? other : Obstacle::follows_total;
     };
-    // Chaining must not leave too few units to share among threads, or to fit in cache.
-    constexpr int64_t kFewUnits = 4;
-    if (likely(units) < std::min(most_units, std::max<int64_t>(kFewUnits, options_.threads)))
+    if (likely(units) < std::min(most_units, std::max<int64_t>(target_.fusion.fewest_rows, target_.options.threads)))
       return total_or(meets_library ? Obstacle::needs_whole_lines : Obstacle::too_few_rows);
     const auto follows = [&](const Operand& read, StageId writer) {
       return follows_by_unit(stage, read, stages_[writer], units, facts_);
@@ -390,7 +386,7 @@ class KernelFormer {
   Schedule& schedule_;
   std::vector<Stage>& stages_;
   const SizeFacts& facts_;
-  const Options& options_;
+  const Target& target_;
   std::vector<int32_t> round_;
   std::map<BufferId, int32_t> last_round_of_source_;
   std::vector<Size> units_;  // These three are by a strand's root.
@@ -401,8 +397,6 @@ class KernelFormer {
 
 }  // namespace
 
-void form_kernels(Schedule& schedule, const SizeFacts& facts, const Options& options) {
-  KernelFormer(schedule, facts, options).run();
-}
+void form_kernels(Schedule& schedule, const SizeFacts& facts) { KernelFormer(schedule, facts).run(); }
 
 }  // namespace weft::jit

@@ -17,9 +17,6 @@ using TermId = int32_t;
 
 constexpr int32_t kNone = -1;
 
-// Running work side by side keeps its temporaries alive together. That may cost about this many bytes, and no more.
-constexpr int64_t kMostBytesSideBySide = int64_t{8} << 20;
-
 enum class BufferKind : uint8_t { scalars, size, input, output, temporary };
 
 struct Buffer {

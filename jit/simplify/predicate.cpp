@@ -8,6 +8,7 @@
 #include "jit/ir/reduction.hpp"
 #include "jit/simplify/cores.hpp"
 #include "jit/simplify/rewriter.hpp"
+#include "jit/tuning/simplify.hpp"
 
 namespace weft::jit {
 namespace {
@@ -15,11 +16,6 @@ namespace {
 using trace::DimSet;
 using trace::Graph;
 using trace::rank;
-
-// Compacting a row this long is one copy, and the rows that are left out are never read. That wins if few are selected,
-// or if something needs them compacted anyway. Shorter rows cost more to pick out than to compute on.
-constexpr int64_t kLongRow = 64;
-constexpr int64_t kSparseShare = 8;
 
 // One dim of a value, whose indices are the true elements of a mask.
 struct Rows {
@@ -39,7 +35,9 @@ bool is_exact(const GraphNode& node, Primitive primitive) {
   return node.op.primitive == primitive && node.op.is_exact();
 }
 
-bool has_long_rows(const GraphNode& compact) { return typical_numel(ShapeRef(compact.shape).slice(1)) >= kLongRow; }
+bool has_long_rows(const GraphNode& compact) {
+  return typical_numel(ShapeRef(compact.shape).slice(1)) >= tuning::kLongSelectedRow;
+}
 
 // Its bits depend on the order of its terms, and so on its layout. It must have only one form, or `x == x.max()`
 // breaks.
@@ -293,7 +291,7 @@ class Predicator {
   std::optional<Wide> widen_compact(const GraphNode& node) {
     const NodeId source = node.operands[0];
     const NodeId mask = node.operands[1];
-    if (has_long_rows(node) && typical(node.shape[0]) < typical_numel(graph_[mask].shape) / kSparseShare)
+    if (has_long_rows(node) && typical(node.shape[0]) < typical_numel(graph_[mask].shape) / tuning::kSparseShare)
       return std::nullopt;
     if (is_nested(mask, graph_[source].shape)) {
       if (const std::optional<NodeId> value = wide_operand(source, wides_[mask]->rows))
@@ -336,13 +334,12 @@ Graph predicate_selections(Graph graph, int64_t cut_budget, const SizeFacts& fac
 
   std::vector<bool> stays_compact(graph.size());
   // Keeping one node compact can leave an earlier one doubled. Past a few rounds, all that might be are kept so.
-  constexpr int kMostRounds = 3;
   for (int round = 1;; ++round) {
     const Predicator trial(graph, stays_compact, cut_budget, facts);
     const std::vector<NodeId> doubled = trial.doubled_nodes();
-    if (doubled.empty() || round > kMostRounds) return trial.result();
+    if (doubled.empty() || round > tuning::kMostPredicationRounds) return trial.result();
     for (const NodeId id : doubled) stays_compact[id] = true;
-    if (round < kMostRounds) continue;
+    if (round < tuning::kMostPredicationRounds) continue;
     for (NodeId id = 0; id < graph.size(); ++id) {
       if (rounds_by_layout(graph[id])) stays_compact[id] = true;
     }

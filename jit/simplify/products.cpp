@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "jit/simplify/rewriter.hpp"
+#include "jit/tuning/simplify.hpp"
 
 namespace weft::jit {
 namespace {
@@ -29,18 +30,12 @@ bool is_transpose(const GraphNode& node) {
 // How many of an m by n product's `all_rows` terms to sum at a time, or 0. The work that is chained to it can be cut
 // only between groups, so they must be short, and share out evenly.
 int64_t choose_group(int64_t m, int64_t n, int64_t all_rows, int64_t threads) {
-  constexpr int64_t kFewestRows = 32;
-  constexpr int64_t kMostRows = 128;
-  constexpr int64_t kFewestGroups = 4;
-  constexpr int64_t kManyGroupsEach = 8;
-  // Adding up a group's result must cost little beside reading its rows, and stay in the first cache.
-  constexpr int64_t kMostSums = 8192;
-  constexpr int64_t kReadsForEachSum = 3;
-  if (m * n > kMostSums) return 0;
-  for (int64_t rows = std::max(kFewestRows, kReadsForEachSum * (m * n / (m + n))); rows <= kMostRows; ++rows) {
+  if (m * n > tuning::kMostGroupedSums) return 0;
+  for (int64_t rows = std::max(tuning::kFewestRowsInGroup, tuning::kReadsForEachSum * (m * n / (m + n)));
+       rows <= tuning::kMostRowsInGroup; ++rows) {
     const int64_t groups = all_rows / rows;
-    const bool is_even = groups % threads == 0 || groups >= kManyGroupsEach * threads;
-    if (all_rows % rows == 0 && groups >= kFewestGroups && is_even) return rows;
+    const bool is_even = groups % threads == 0 || groups >= tuning::kManyGroupsPerThread * threads;
+    if (all_rows % rows == 0 && groups >= tuning::kFewestGroups && is_even) return rows;
   }
   return 0;
 }
@@ -144,7 +139,7 @@ class ProductMerger {
     if (const int dim = sum.front().scattered_dim; dim != kDense) {
       const trace::Op op{.primitive = Primitive::scatter_add, .dtype = node.op.dtype, .dim = static_cast<int8_t>(dim)};
       made_[id] = out_.make({.op = op, .shape = node.shape, .operands = {out_.cat(lefts, dim), out_.cat(rights, dim)}});
-    } else if (sum.size() >= kFewestMergedProducts) {
+    } else if (sum.size() >= tuning::kFewestMergedProducts) {
       made_[id] = multiply(join(lefts, 1), join(rights, 0));
     } else if (const int64_t rows = sum.size() == 1 ? rows_in_group(sum.front()) : 0; rows > 0) {
       made_[id] = sum_over_groups(node, sum.front(), rows);

@@ -4,6 +4,7 @@
 
 #include "jit/ir/reduction.hpp"
 #include "jit/quick_hash.hpp"
+#include "jit/tuning/simplify.hpp"
 #include "trace/symbol.hpp"
 
 namespace weft::jit {
@@ -11,23 +12,6 @@ namespace {
 
 using trace::numel;
 using trace::rank;
-
-// Cuts multiply across chained cats. Past these limits a cat is stored, and its consumers read it whole.
-constexpr int kMaxDepth = 3;
-constexpr int64_t kMaxCrossedCells = 64;
-constexpr size_t kMaxFlattenedPieces = 1024;
-
-// Many tiny pieces run faster as one loop over a stored cat than as a loop each.
-constexpr int64_t kFewCells = 16;
-constexpr int64_t kSmallestWorthwhileCell = 256;
-
-// A cat that is broadcast widely costs little to store, and cutting would multiply the loops over what is large.
-constexpr int64_t kFewBroadcastCells = 4;
-constexpr int64_t kWideBroadcast = 64;
-
-// Copying less than this into a cat costs less than the smaller products that would read it in place.
-constexpr int64_t kLargestCopiedFactor = int64_t{256} << 10;
-constexpr int64_t kNarrowestFactorPiece = 16;
 
 size_t hash_of(const GraphNode& node) {
   QuickHash hash;
@@ -67,7 +51,7 @@ std::optional<NodeId> missing_source(const GraphNode& node, const std::vector<tr
 }
 
 bool is_widely_broadcast(int64_t cells, ShapeRef shape, ShapeRef result) {
-  return cells > kFewBroadcastCells && typical_numel(shape) <= typical_numel(result) / kWideBroadcast;
+  return cells > tuning::kFewBroadcastCells && typical_numel(shape) <= typical_numel(result) / tuning::kWideBroadcast;
 }
 
 }  // namespace
@@ -93,12 +77,12 @@ void Rewriter::set_cut(NodeId id, int dim, NodeIds pieces) {
     cut.cells += inner != nullptr ? inner->cells : 1;
     if (inner != nullptr) cut.depth = std::max(cut.depth, inner->depth + 1);
   }
-  if (cut.depth <= kMaxDepth) cuts_[id] = std::make_unique<const Cut>(std::move(cut));
+  if (cut.depth <= tuning::kDeepestCut) cuts_[id] = std::make_unique<const Cut>(std::move(cut));
 }
 
 bool Rewriter::is_view_of_leaf(NodeId id) const {
-  constexpr int kDeepestView = 8;
-  for (int depth = 0; depth < kDeepestView && info(nodes_[id].op.primitive).cost == trace::Cost::free; ++depth) {
+  for (int depth = 0; depth < tuning::kDeepestView && info(nodes_[id].op.primitive).cost == trace::Cost::free;
+       ++depth) {
     if (nodes_[id].operands.empty()) return true;
     id = nodes_[id].operands[0];
   }
@@ -118,7 +102,8 @@ bool Rewriter::spend(int64_t nodes) {
 }
 
 bool Rewriter::is_worth_cutting(ShapeRef shape, int64_t cells) {
-  return (cells <= kFewCells || typical_numel(shape) / cells >= kSmallestWorthwhileCell) && spend(cells);
+  return (cells <= tuning::kFewCells || typical_numel(shape) / cells >= tuning::kSmallestWorthwhileCell) &&
+         spend(cells);
 }
 
 template <class Change>
@@ -209,7 +194,7 @@ std::optional<NodeId> Rewriter::cut_pointwise(const GraphNode& node) {
     }
   }
   const int64_t cells = std::max(finest->cells, boundaries.pieces()) * crossings;
-  if ((crossings > 1 && cells > kMaxCrossedCells) || !is_worth_cutting(node.shape, cells)) return std::nullopt;
+  if ((crossings > 1 && cells > tuning::kMostCrossedCells) || !is_worth_cutting(node.shape, cells)) return std::nullopt;
 
   NodeIds pieces;
   for (int64_t i = 0; i < boundaries.pieces(); ++i) {
@@ -237,9 +222,10 @@ std::optional<NodeId> Rewriter::cut_product(const GraphNode& node, size_t operan
   const int last = rank(node.shape) - 1;
   const bool is_batch = cut->dim < last - 1;
   const bool is_inner = cut->dim == (operand == 0 ? last : last - 1);
-  const bool is_wide = is_batch || typical(cut->boundaries.extent()) >= kNarrowestFactorPiece * std::ssize(cut->pieces);
-  if (copied_bytes <= kLargestCopiedFactor || !is_wide || (is_inner && cut->pieces.size() >= kFewestMergedProducts) ||
-      !spend(cut->cells))
+  const bool is_wide =
+      is_batch || typical(cut->boundaries.extent()) >= tuning::kNarrowestOperandPiece * std::ssize(cut->pieces);
+  if (copied_bytes <= tuning::kLargestCopiedOperand || !is_wide ||
+      (is_inner && cut->pieces.size() >= tuning::kFewestMergedProducts) || !spend(cut->cells))
     return std::nullopt;
 
   const NodeId other = node.operands[1 - operand];
@@ -378,7 +364,7 @@ NodeId Rewriter::cat(const NodeIds& pieces, int dim) {
   for (const NodeId next : pieces) {
     extent += nodes_[next].shape[dim];
     const Cut* const cut = cut_of(next);
-    if (cut != nullptr && cut->dim == dim && cut->pieces.size() <= kMaxFlattenedPieces && spend(cut->cells)) {
+    if (cut != nullptr && cut->dim == dim && cut->pieces.size() <= tuning::kMostFlattenedPieces && spend(cut->cells)) {
       for (const NodeId inner : cut->pieces) append_piece(flat, inner, dim);
     } else {
       append_piece(flat, next, dim);

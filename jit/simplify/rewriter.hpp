@@ -29,9 +29,6 @@ using trace::Shape;
 using trace::ShapeRef;
 using trace::Size;
 
-// A sum of fewer products than this is added up tile by tile, in cache. A longer one is better as one product of cats.
-constexpr size_t kFewestMergedProducts = 8;
-
 // Whether it is sure to have no elements. A shape with a symbolic extent may still turn out to have none.
 inline bool is_empty(ShapeRef shape) {
   return std::ranges::any_of(shape, [](const Size& extent) { return extent == 0; });

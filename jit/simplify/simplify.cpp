@@ -9,6 +9,7 @@
 #include "jit/simplify/predicate.hpp"
 #include "jit/simplify/products.hpp"
 #include "jit/simplify/slices.hpp"
+#include "jit/tuning/simplify.hpp"
 
 namespace weft::jit {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 using trace::Graph;
 
 int64_t cut_budget(const Graph& trace, const Options& options) {
-  return options.uses(Pass::piecewise) ? (int64_t{16} * trace.size()) + 4096 : 0;
+  return options.uses(Pass::piecewise) ? (tuning::kCutsPerNode * trace.size()) + tuning::kSpareCuts : 0;
 }
 
 std::vector<bool> find_live_nodes(const Graph& trace) {

@@ -4,22 +4,21 @@
 #include <cstdlib>
 #include <utility>
 
+#include "jit/tuning/simplify.hpp"
+
 namespace weft::jit {
 namespace {
 
 using trace::rank;
 
-// Ranges that may or may not overlap need a layer each, as large as the whole. More than this many are scattered.
-constexpr int kMostDoubtfulLayers = 3;
-
 bool are_in_doubtful_order(std::vector<Range> ranges) {
   std::ranges::stable_sort(ranges, {}, [](const Range& range) { return typical(range.start); });
   int layers = 1;
-  for (size_t i = 1; i < ranges.size() && layers <= kMostDoubtfulLayers; ++i) {
+  for (size_t i = 1; i < ranges.size() && layers <= tuning::kMostOverlappingLayers; ++i) {
     const Size gap = ranges[i].start - ranges[i - 1].start - ranges[i - 1].length;
     if (!gap.is_constant() && !is_at_most(0, gap)) ++layers;
   }
-  return layers > kMostDoubtfulLayers;
+  return layers > tuning::kMostOverlappingLayers;
 }
 
 }  // namespace

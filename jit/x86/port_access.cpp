@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <numeric>
 
+#include "jit/tuning/codegen.hpp"
 #include "jit/x86/vector_ops.hpp"
 
 namespace weft::jit::x86 {
@@ -18,10 +19,6 @@ namespace Inst = asmjit::x86::Inst;
 constexpr std::array<Gp, 8> kPortRegisters{asmjit::x86::r10, asmjit::x86::r11, asmjit::x86::rbx, asmjit::x86::rbp,
                                            asmjit::x86::r12, asmjit::x86::r13, asmjit::x86::r14, asmjit::x86::r15};
 constexpr int kCallerSavedPortRegisters = 2;
-
-// The processor's own prefetcher falls behind a long body, and stops at each page. This is a few rows ahead, even of
-// wide rows that several ports share, so the lines go no nearer than L2.
-constexpr int kPrefetchDistance = 16384;
 
 // By the base-2 logarithm of the size.
 constexpr std::array<InstId, 4> kInsert{Inst::kIdVpinsrb, Inst::kIdVpinsrw, Inst::kIdVpinsrd, Inst::kIdVpinsrq};
@@ -218,7 +215,7 @@ void PortAccess::load_one(const Mem& address, ScalarType dtype, const Vec& resul
 
 void PortAccess::prefetch_ahead(const VectorInstruction& instruction, const Mem& address) {
   if (!port_of(instruction).is_streamed) return;
-  assembler_.prefetcht1(address.cloneAdjusted(kPrefetchDistance));
+  assembler_.prefetcht1(address.cloneAdjusted(tuning::kPrefetchDistance));
 }
 
 void PortAccess::load(const VectorInstruction& instruction, const Vec& result, const Operand& offset) {

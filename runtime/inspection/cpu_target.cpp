@@ -67,8 +67,8 @@ class CpuTarget final : public Target {
     if (start.base != jit::kScratchBase) return;
     buffer.place = Place::scratch;
     for (const jit::StrandProgram& strand : plan_.launches[buffer.first_kernel].strands) {
-      const auto event = std::ranges::find(strand.scratch, start.place, &jit::MemoryEvent::place);
-      if (event != strand.scratch.end()) buffer.bytes = value_at(event->bytes, symbols_);
+      const auto block = std::ranges::find(strand.scratch, start.place, &jit::Temporary::place);
+      if (block != strand.scratch.end()) buffer.bytes = value_at(block->bytes, symbols_);
     }
   }
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <numeric>
 
-#include "jit/plan/offset_allocator.hpp"
 #include "jit/schedule/access.hpp"
+#include "jit/schedule/offset_allocator.hpp"
 #include "tests/support/random.hpp"
 
 namespace weft::jit {
@@ -74,18 +74,21 @@ TEST(Compose, AStartThatIsKnownOnlyAtRunTimeMustStayInItsDim) {
 TEST(OffsetAllocator, LiveBlocksNeverOverlapAndFreedOnesAreReused) {
   support::Random random(2);
   OffsetAllocator allocator;
-  std::map<int64_t, int64_t> live;
-  for (int round = 0; round < 5000; ++round) {
+  struct Block {
+    int64_t end = 0;
+    int32_t last_use = 0;
+  };
+  std::map<int64_t, Block> live;  // By offset.
+  for (int32_t now = 0; now < 5000; ++now) {
+    std::erase_if(live, [&](const auto& block) { return block.second.last_use < now; });
     const int64_t bytes = random.between(1, 1000);
-    const auto [block, is_new] = live.emplace(allocator.allocate(bytes), bytes);
+    const int32_t last_use = now + static_cast<int32_t>(random.below(30));
+    const int64_t offset = allocator.allocate(bytes, {.first = now, .last = last_use});
+    const auto [block, is_new] = live.emplace(offset, Block{.end = offset + bytes, .last_use = last_use});
     ASSERT_TRUE(is_new);
-    ASSERT_EQ(block->first % 64, 0);
-    ASSERT_LE(block->first + bytes, std::next(block) != live.end() ? std::next(block)->first : allocator.size());
-    ASSERT_TRUE(block == live.begin() || std::prev(block)->first + std::prev(block)->second <= block->first);
-    if (live.size() < 20) continue;
-    const auto freed = std::next(live.begin(), random.below(20));
-    allocator.release(freed->first, freed->second);
-    live.erase(freed);
+    ASSERT_EQ(offset % 64, 0);
+    ASSERT_LE(offset + bytes, std::next(block) != live.end() ? std::next(block)->first : allocator.size());
+    ASSERT_TRUE(block == live.begin() || std::prev(block)->second.end <= offset);
   }
   EXPECT_LT(allocator.size(), 25'000);
 }

@@ -15,7 +15,7 @@ int vector_dim_for(int64_t images, int64_t records) {
               .operands = {operand(Role::read, {records * 5, 5, 1}), operand(Role::reduce, {0, 4, 1}),
                            operand(Role::reduce, {0, 0, 0})}};
   stage.body.assign(40, {.opcode = Opcode::compute, .op = ScalarOp::mul});
-  order_loops(stage, 8);
+  order_loops(stage, Target());
   return stage.vector_dim;
 }
 

@@ -1,0 +1,34 @@
+// Hands out offsets in an arena, first fit. Buffers whose live ranges do not overlap may share memory.
+#pragma once
+
+#include <cstdint>
+
+#include "jit/schedule/buffer_assignment.hpp"
+
+namespace weft::jit {
+
+class OffsetAllocator {
+ public:
+  // Buffers must come in the order that their live ranges begin.
+  int64_t allocate(int64_t bytes, LiveRange live);
+  int64_t size() const { return size_; }
+
+ private:
+  struct Hole {
+    int64_t start = 0;
+    int64_t end = 0;
+  };
+
+  struct Taken {
+    Hole place;
+    int32_t last_use = 0;
+  };
+
+  void release(Hole place);
+
+  SmallVector<Hole, 8> holes_;    // In order. Neighbours are merged.
+  SmallVector<Taken, 64> taken_;  // A heap, with the first to die on top.
+  int64_t size_ = 0;
+};
+
+}  // namespace weft::jit

@@ -1,0 +1,74 @@
+// The thresholds of the CPU's library kernels. Those that decide the order of a sum must not depend on the caches, so
+// that a result has the same bits on every processor with the same instruction set.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::kernels::tuning {
+
+// ---- Matmul ----
+
+// The steps of k in one block. A strip of a then stays in the L1 cache. It decides the order of the sums.
+constexpr int64_t kMaxDepth = 256;
+// A strided a is copied this many rows at a time: enough to repay packing b again, in about 1 MiB of scratch.
+constexpr int64_t kCopiedRows = 1020;
+// However short a is, this many columns of b are packed at a time, to spread the cost of each call of the tiles.
+constexpr int64_t kFewestPackedColumns = 128;
+// A c that tiles cannot store to is computed in blocks of this size, which stay in the L2 cache until they are copied.
+constexpr int64_t kStagedRows = 96;
+constexpr int64_t kStagedColumns = 256;
+// The elements of a vector that a matrix-vector product keeps in the L1 cache. It decides the order of the sums.
+constexpr int64_t kVectorLength = 4096;
+// One row times a b with rows this long reads b row by row, since tiles that walk down it would defeat the prefetcher.
+constexpr int64_t kLongRowBytes = 1024;
+// The rows of a matrix that the processor prefetches at once.
+constexpr int64_t kStreams = 8;
+// In vector multiply-adds. A tile that is one vector wide makes a load for each, and so is slower.
+constexpr double kLoneVectorCost = 1.5;
+// Computing the transpose of c takes a copy, so it must promise this much gain.
+constexpr double kLeastGainToTranspose = 1.1;
+// An implicit GEMM lists the offsets of this many rows and steps at a time, which bounds its tables. The rows are a
+// multiple of the usual heights of a tile, 6 and 12.
+constexpr int64_t kListedRows = 1020;
+constexpr int64_t kListedSteps = 4096;
+// A transpose takes this many rows in a pass. The lines that it writes then stay in the L1 cache until they are full,
+// and their pages in the TLB.
+constexpr int64_t kTransposedBandRows = 256;
+
+// ---- Scatter and compaction ----
+
+// Every thread of a scatter reads all of the indices, so each needs this much to move.
+constexpr int64_t kLeastScatteredBytesPerThread = int64_t{512} << 10;
+// Threads own stretches of a scatter's target that are about this long, so that few cache lines are shared.
+constexpr uint64_t kOwnedBytes = 2048;
+// Less than this is done before another thread would have begun.
+constexpr int64_t kLeastCompactedBytesPerTask = int64_t{256} << 10;
+// Several tasks for each thread even out a mask that selects more in some parts than in others.
+constexpr int64_t kCompactionTasksPerThread = 4;
+
+// ---- Sort ----
+
+// Up to this many keys, comparing every pair with no branch is fastest.
+constexpr size_t kMostKeysToRank = 32;
+// Up to this many of the least keys of a short line are found by one pass each.
+constexpr size_t kMostPasses = 8;
+// With fewer keys for each one that is wanted, it is faster to sort them all than to select.
+constexpr size_t kLeastKeysPerPlace = 24;
+// Keys that agree in this many leading bits are few, so a radix sort leaves them to be compared.
+constexpr int kMostKeyBits = 33;
+// The counts of a radix sort's digit, or of a counting sort's keys, should stay in cache with the lines being filled.
+constexpr int kMostDigitBits = 11;
+constexpr size_t kMostCountedKeys = size_t{1} << 16;
+
+// ---- Threads ----
+
+// How long a thread spins before it sleeps. Waking one costs as much as a small kernel, so a helper waits out the
+// recording between two steps.
+constexpr std::chrono::milliseconds kHelperPatience{2};
+constexpr std::chrono::milliseconds kCallerPatience{1};
+// A spinning thread yields this often, in case the one that it waits for needs its core.
+constexpr int kSpinsPerYield = 256;
+
+}  // namespace weft::kernels::tuning
