@@ -13,6 +13,7 @@
 #include "jit/schedule/split_reductions.hpp"
 #include "jit/schedule/stages.hpp"
 #include "jit/schedule/strands.hpp"
+#include "jit/verify.hpp"
 
 namespace weft::jit {
 namespace {
@@ -26,6 +27,7 @@ Schedule make_schedule(trace::Graph& graph, const SizeFacts& facts, const Target
   if (target.is_cuda()) split_reductions(schedule);
   form_kernels(schedule, facts);
   if (!target.is_cuda()) choose_blocks(schedule);
+  if (target.options.verifies) verify(schedule);
   return schedule;
 }
 
@@ -35,6 +37,7 @@ CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments
                            LoopCompiler compile_loop, Workings* workings) {
   CompiledTrace compiled;
   compiled.options = options;
+  if (options.verifies) verify(trace, Level::recorded, "recording");
   const Target target(options);
   Simplified simplified = simplify(expand_calls(trace, target, compile_loop), arguments, options);
   compiled.guards = std::move(simplified.guards);

@@ -18,7 +18,7 @@ const char* role_name(Role role) {
 
 void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
   const Stage& stage = schedule.stages[id];
-  out << "    stage " << id << ": " << kind_name(stage) << ' ' << ShapeRef(stage.extents);
+  out << "    kernel " << id << ": " << kind_name(stage) << ' ' << ShapeRef(stage.extents);
   if (const std::string text = stage.kernel ? stage.kernel->attributes_text() : ""; !text.empty()) out << ", " << text;
   if (stage.kind == StageKind::loop) {
     const std::string ops = ops_of(stage);
@@ -91,11 +91,11 @@ std::string to_text(const Schedule& schedule) {
   }
   for (size_t i = 0; i < schedule.kernels.size(); ++i) {
     const Kernel& kernel = schedule.kernels[i];
-    out << "kernel " << i << ':';
+    out << "launch " << i << ':';
     if (!schedule.target.is_cuda()) out << ' ' << kernel.threads << (kernel.threads == 1 ? " thread" : " threads");
     out << '\n';
     for (const Strand& strand : kernel.strands) {
-      out << "  strand: " << strand.units << " units";
+      out << "  fusion group: " << strand.units << " units";
       if (!schedule.target.is_cuda()) print_cuts(out, strand);
       out << '\n';
       for (const StageId id : strand.stages) print_stage(out, schedule, id);

@@ -6,20 +6,22 @@
 #include <unordered_set>
 #include <utility>
 
+#include "inspect/profile/observation.hpp"
 #include "jit/counters.hpp"
 #include "kernels/code_memory.hpp"
 #include "kernels/cuda/memory.hpp"
 #include "kernels/cuda/stream.hpp"
-#include "runtime/evaluation/bystanders.hpp"
 #include "runtime/evaluation/external_calls.hpp"
+#include "runtime/evaluation/live_outs.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
-#include "runtime/profiling/observation.hpp"
+#include "runtime/settings/cause.hpp"
 #include "runtime/settings/settings.hpp"
 #include "trace/capture.hpp"
 
 namespace weft::runtime {
 namespace {
 
+using inspection::Observer;
 using trace::Capture;
 using trace::Node;
 using trace::State;
@@ -69,7 +71,7 @@ class Evaluation {
     shared().idle_captures.push_back(std::move(capture_));
   }
 
-  void settle(std::span<const Value> roots, std::span<const Value> bystanders = {},
+  void settle(std::span<const Value> roots, std::span<const Value> live_outs = {},
               std::span<const Value> undo_log = {}) {
     std::vector<Value> pending(roots.begin(), roots.end());
     if (!are_on_one_device(pending)) {
@@ -77,7 +79,7 @@ class Evaluation {
       std::ranges::stable_sort(pending, std::greater(), device_for);
       for (auto first = pending.begin(); first != pending.end();) {
         const auto end = std::ranges::upper_bound(pending, device_for(*first), std::greater(), device_for);
-        settle({std::exchange(first, end), end}, bystanders, undo_log);
+        settle({std::exchange(first, end), end}, live_outs, undo_log);
       }
       return;
     }
@@ -92,7 +94,7 @@ class Evaluation {
         return;
       } else if (capture_->has_external_work()) {
         run_external_work();
-      } else if (!add_costly_bystanders(*capture_, std::exchange(bystanders, {}), pending)) {
+      } else if (!add_costly_live_outs(*capture_, std::exchange(live_outs, {}), pending)) {
         capture_->ignore_handles(undo_log);
         run_unless_refused();
       }
@@ -186,7 +188,7 @@ class Evaluation {
     capture_->discount(fleeting_);
     capture_->choose_outputs(what_to_keep());
     bring_strangers();
-    if (observer_ != nullptr && !dump_folder().empty()) observer_->node_notes = capture_->notes();
+    if (observer_ != nullptr) observer_->note_capture(*capture_);
     jit::counters.evaluations.add(1);
     const int64_t ops = capture_->key.node_count() - std::ssize(capture_->inputs);
     jit::counters.ops_recorded.add(ops);
@@ -231,10 +233,10 @@ class Evaluation {
 void evaluate(std::span<const Value> roots, const OtherHandles& others) {
   if (std::ranges::all_of(roots, is_ready)) return;
   WEFT_CHECK(!is_inside_call(), "an external op's callback may not compute tensors");
-  if (!is_observed()) [[likely]]
-    return Evaluation(nullptr, others.fleeting).settle(roots, others.bystanders, others.undo_log);
-  Observer observer;
-  Evaluation(&observer, others.fleeting).settle(roots, others.bystanders, others.undo_log);
+  if (!inspection::is_observed()) [[likely]]
+    return Evaluation(nullptr, others.fleeting).settle(roots, others.live_outs, others.undo_log);
+  Observer observer(Cause::current());
+  Evaluation(&observer, others.fleeting).settle(roots, others.live_outs, others.undo_log);
 }
 
 std::unique_lock<std::mutex> lock_nodes() { return std::unique_lock(shared().mutex); }

@@ -51,7 +51,7 @@ TEST_F(Provenance, NamesTheOutermostOp) {
 TEST_F(Provenance, GivesABackwardNodeItsForwardOpAndModule) {
   nn::Sequential net(nn::Tanh{}, nn::SiLU{});
   const Tensor x = support::leaf({4});
-  for (int step = 0; step < 3; ++step) {  // A later pass replays a cached fragment.
+  for (int step = 0; step < 3; ++step) {  // A later pass replays a cached subgraph.
     EXPECT_THAT(origins_of(autograd::grad({net(x)}, {x}, {support::data({4})})[0]),
                 testing::IsSupersetOf({"0/tanh", "backward 0/tanh", "backward 1/silu"}));
   }
