@@ -91,6 +91,45 @@ TEST_F(Convolution, ItAndItsTransposeMatchTheDefinitionInRandomGeometries) {
   }
 }
 
+TEST_F(Convolution, TheDepthwiseKernelMatchesTheDefinitionInEitherMemoryFormat) {
+  support::Random random(2);
+  for (int trial = 0; trial < 120; ++trial) {
+    Geometry form = random_geometry(random);
+    form.inputs = form.outputs = 1;
+    form.groups = random.one_of({2, 3, 8, 19, 32});
+    for (const int axis : {0, 1}) {
+      // The kernel has paths of its own for the usual windows, and for rows that fill its tiles.
+      if (random.chance(0.7)) form.kernel[axis] = random.one_of({3, 5, 7});
+      if (random.chance(0.5)) form.stride[axis] = form.dilation[axis] = 1;
+      form.size[axis] = random.between(1, 34);
+      if (form.room(axis) < 0) form.size[axis] -= form.room(axis);
+    }
+    SCOPED_TRACE(trial);
+    const auto stored = [&](IntArrayRef shape, MemoryFormat format) {
+      const Tensor values = data(shape).to(trial % 4 == 0 ? kFloat64 : kFloat32).contiguous(format);
+      eval({values});
+      return values.requires_grad_();
+    };
+    const MemoryFormat format = random.one_of({MemoryFormat::Contiguous, MemoryFormat::ChannelsLast});
+    const Tensor x = stored({form.batch, form.groups, form.size[0], form.size[1]}, format);
+    const Tensor w = stored({form.groups, 1, form.kernel[0], form.kernel[1]}, MemoryFormat::Contiguous);
+    const Tensor seed = stored({form.batch, form.groups, form.count(0), form.count(1)}, format);
+    Tensors expected{by_definition(x, w, form)};
+    for (const Tensor& each : autograd::grad(expected, {x, w}, {seed})) expected.push_back(each);
+    eval(expected);
+
+    jit::Options options = runtime::current_options();
+    options.isa =
+        std::min(options.isa, random.one_of({kernels::Isa::portable, kernels::Isa::avx2, kernels::Isa::avx512}));
+    options.threads = random.one_of<int16_t>({1, 3});
+    const support::OptionsGuard guard(options);
+    Tensors results{conv2d(x, w, {}, form.stride, form.padding, form.dilation, form.groups)};
+    for (const Tensor& each : autograd::grad(results, {x, w}, {seed})) results.push_back(each);
+    eval(results);
+    for (size_t i = 0; i < results.size(); ++i) EXPECT_TRUE(are_close(results[i], expected[i])) << "result " << i;
+  }
+}
+
 TEST_F(Convolution, NeverStoresItsWindows) {
   const Tensor x = leaf({1, 16, 96, 96});
   const Tensor w = leaf({16, 16, 5, 5});
