@@ -29,7 +29,7 @@ Variable GradientSum::take(ShapeRef shape) {
 void GradientSum::add_pieces_as_cats(ShapeRef shape) {
   // Empty pieces that are neighbours have equal ranges, and keep this order. It must be the one that they would have if
   // they were not empty, or each pattern of empty pieces would be a new graph.
-  if (typical(pieces_.front().range.start) > typical(pieces_.back().range.start)) std::ranges::reverse(pieces_);
+  if (size_hint(pieces_.front().range.start) > size_hint(pieces_.back().range.start)) std::ranges::reverse(pieces_);
   std::vector<Range> ranges;
   ranges.reserve(pieces_.size());
   for (const Region& piece : pieces_) ranges.push_back(piece.range);

@@ -33,14 +33,14 @@ void matmul(benchmark::State& state, char a_form, char b_form) {
   const Matrix b(k, n, b_form);
   std::vector<float> c(m * n);
 
-  const auto product = [&] { return a.operand().mm(b.operand()); };
-  const auto onednn_product = [&] {
+  const auto matmul = [&] { return a.operand().mm(b.operand()); };
+  const auto onednn_matmul = [&] {
     return dnnl_sgemm(a_form, b_form, m, n, k, 1, a.elements.data(), a.leading_size, b.elements.data(), b.leading_size,
                       0, c.data(), n);
   };
-  if (onednn_product() != dnnl_success || !agrees_with(product(), c))
+  if (onednn_matmul() != dnnl_success || !agrees_with(matmul(), c))
     return state.SkipWithError("weft and oneDNN disagree");
-  race_onednn(state, 2 * static_cast<double>(m * n * k), [&] { eval({product()}); }, onednn_product);
+  race_onednn(state, 2 * static_cast<double>(m * n * k), [&] { eval({matmul()}); }, onednn_matmul);
 }
 
 void sizes(benchmark::internal::Benchmark* benchmark) {

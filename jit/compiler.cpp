@@ -6,13 +6,13 @@
 #include "jit/cuda/executor.hpp"
 #include "jit/plan/build_plan.hpp"
 #include "jit/schedule/blocks.hpp"
-#include "jit/schedule/groups.hpp"
+#include "jit/schedule/clusters.hpp"
+#include "jit/schedule/kernels.hpp"
+#include "jit/schedule/launches.hpp"
 #include "jit/schedule/levels.hpp"
 #include "jit/schedule/lower.hpp"
 #include "jit/schedule/primitive_kernels.hpp"
 #include "jit/schedule/split_reductions.hpp"
-#include "jit/schedule/stages.hpp"
-#include "jit/schedule/strands.hpp"
 #include "jit/verify.hpp"
 
 namespace weft::jit {
@@ -22,10 +22,10 @@ Schedule make_schedule(trace::Graph& graph, const SizeFacts& facts, const Target
   assign_primitive_kernels(graph);
   Program program = lower(graph, facts, target);
   if (target.uses(Pass::fuse)) repeat_cheap_values(program, target);
-  const Groups groups = group_terms(program, target);
-  Schedule schedule = build_stages(std::move(program), groups, target);
+  const Clusters clusters = cluster_terms(program, target);
+  Schedule schedule = build_kernels(std::move(program), clusters, target);
   if (target.is_cuda()) split_reductions(schedule);
-  form_kernels(schedule, facts);
+  form_launches(schedule, facts);
   if (!target.is_cuda()) choose_blocks(schedule);
   if (target.options.verifies) verify(schedule);
   return schedule;
@@ -44,7 +44,7 @@ CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments
 
   const SizeFacts facts(simplified.graph);
   const auto schedule = std::make_shared<const Schedule>(make_schedule(simplified.graph, facts, target));
-  const auto input_count = static_cast<int32_t>(trace.input_expires.size());
+  const auto input_count = static_cast<int32_t>(trace.input_is_donated.size());
   if (options.is_cuda()) {
     compiled.cuda = std::make_shared<cuda::Executor>(cuda::build_plan(schedule, input_count));
   } else {
@@ -72,7 +72,7 @@ CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, con
 }
 
 void run(const CompiledTrace& compiled, std::span<const Data> inputs, std::span<const uint64_t> scalars,
-         std::vector<Data>& outputs, const KernelLog* log) {
+         std::vector<Data>& outputs, const LaunchLog* log) {
   if (!compiled.cuda) return execute(compiled.plan, inputs, scalars, outputs, log);
   compiled.cuda->run(inputs, scalars, outputs, log);
 }

@@ -30,27 +30,27 @@ class ForLoopKernel final : public LibraryKernel {
 
     // If a size depends on the index, so may the part of an invariant that is read.
     body.is_invariant.resize(loop_.carried_elements.size() + loop_.sequence_row_elements.size());
-    body.is_invariant.resize(body.input_expires.size(), !uses_index_);
-    input_count_ = body.input_expires.size();
+    body.is_invariant.resize(body.input_is_donated.size(), !uses_index_);
+    input_count_ = body.input_is_donated.size();
     const std::vector<bool> no_scalars;
     Workings workings;
     body_ = compile_with(body, {.scalars = {}, .varies = no_scalars}, context.target.options, context.compile_loop,
                          &workings);
     schedule_ = std::move(workings.schedule);
-    for (int32_t launch = 0; launch < body_.meter->kernel_count(); ++launch)
-      flops_ += body_.meter->typical_work(launch).flops;
+    for (int32_t launch = 0; launch < body_.meter->launch_count(); ++launch)
+      flops_ += body_.meter->estimated_work(launch).flops;
   }
 
   std::string name() const override { return "for_loop"; }
   std::string listing() const override { return to_text(*schedule_); }
-  Obstacle obstacle() const override { return Obstacle::is_for_loop; }
+  FusionBlocker blocker() const override { return FusionBlocker::is_for_loop; }
   bool runs_alone() const override { return true; }
   Shape sizes() const override { return sizes_; }
   int64_t flops_per_point() const override { return flops_; }
 
-  void tile(Stage& stage) const override {
-    stage.extents = {1, trips_};
-    auto operand = stage.operands.begin();
+  void tile(Kernel& kernel) const override {
+    kernel.extents = {1, trips_};
+    auto operand = kernel.operands.begin();
     Size results = 0;
     for (const Size& elements : loop_.carried_elements) {
       touch_whole(*operand++, 2, elements);

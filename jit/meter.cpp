@@ -23,35 +23,36 @@ bool is_arithmetic(const Instruction& instruction) {
   return (instruction.opcode == Opcode::compute || instruction.opcode == Opcode::reduce) && !only_moves;
 }
 
-int64_t flops_per_point(const Stage& stage) {
-  switch (stage.kind) {
-    case StageKind::loop:
+int64_t flops_per_point(const Kernel& kernel) {
+  switch (kernel.kind) {
+    case KernelKind::loop:
       return std::ranges::count_if(
-          stage.body, [](const Instruction& each) { return is_arithmetic(each) && isFloatingType(each.dtype); });
-    case StageKind::matmul: return isFloatingType(stage.operands.front().dtype) ? 2 : 0;
-    case StageKind::library: return stage.kernel->flops_per_point();
-    case StageKind::pack:
-    case StageKind::join: break;
+          kernel.body, [](const Instruction& each) { return is_arithmetic(each) && isFloatingType(each.dtype); });
+    case KernelKind::matmul: return isFloatingType(kernel.operands.front().dtype) ? 2 : 0;
+    case KernelKind::library: return kernel.library->flops_per_point();
+    case KernelKind::pack:
+    case KernelKind::join: break;
   }
   return 0;
 }
 
 // The first extent of a pack counts panels, which only cut its columns. Those of a selection count rows twice.
-Shape points_of(const Stage& stage) {
-  if (stage.kind == StageKind::pack) return {stage.extents[1], stage.extents[2]};
-  if (stage.kernel && stage.kernel->obstacle() == Obstacle::is_selection) return {stage.extents[1], stage.extents[3]};
-  return stage.extents;
+Shape points_of(const Kernel& kernel) {
+  if (kernel.kind == KernelKind::pack) return {kernel.extents[1], kernel.extents[2]};
+  if (kernel.library && kernel.library->blocker() == FusionBlocker::is_selection)
+    return {kernel.extents[1], kernel.extents[3]};
+  return kernel.extents;
 }
 
 // Sizes whose product is the number of elements that `operand` touches.
-Shape footprint(const Stage& stage, const Operand& operand) {
-  const bool is_gathered = stage.kind == StageKind::loop && !operand.writes() && operand.indexed_extent != 1;
-  if (stage.kind == StageKind::pack || is_gathered) return points_of(stage);
+Shape footprint(const Kernel& kernel, const Operand& operand) {
+  const bool is_gathered = kernel.kind == KernelKind::loop && !operand.writes() && operand.indexed_extent != 1;
+  if (kernel.kind == KernelKind::pack || is_gathered) return points_of(kernel);
   // A packed weight has no strides.
-  if (stage.b_is_packed && &operand == &stage.operands[1]) return {stage.extents[1], stage.extents[2]};
+  if (kernel.b_is_packed && &operand == &kernel.operands[1]) return {kernel.extents[1], kernel.extents[2]};
   Shape factors{operand.indexed_extent};
-  for (size_t dim = 0; dim < stage.extents.size(); ++dim) {
-    if (!is_number(operand.access.strides[dim], 0)) factors.push_back(stage.extents[dim]);
+  for (size_t dim = 0; dim < kernel.extents.size(); ++dim) {
+    if (!is_number(operand.access.strides[dim], 0)) factors.push_back(kernel.extents[dim]);
   }
   return factors;
 }
@@ -61,30 +62,30 @@ Shape footprint(const Stage& stage, const Operand& operand) {
 class PlanMeter::Builder {
  public:
   explicit Builder(const Schedule& schedule)
-      : schedule_(schedule), kernel_of_(schedule.stages.size(), kNone), last_reader_(schedule.buffers.size(), kNone) {
-    for (int32_t kernel = 0; kernel < std::ssize(schedule.kernels); ++kernel) {
-      for_each_stage(kernel, [&](StageId id) {
-        kernel_of_[id] = kernel;
-        for (const Operand& operand : schedule.stages[id].operands) {
-          if (operand.role == Role::read && operand.buffer != kNone) last_reader_[operand.buffer] = kernel;
+      : schedule_(schedule), launch_of_(schedule.kernels.size(), kNone), last_reader_(schedule.buffers.size(), kNone) {
+    for (int32_t launch = 0; launch < std::ssize(schedule.launches); ++launch) {
+      for_each_kernel(launch, [&](KernelId id) {
+        launch_of_[id] = launch;
+        for (const Operand& operand : schedule.kernels[id].operands) {
+          if (operand.role == Role::read && operand.buffer != kNone) last_reader_[operand.buffer] = launch;
         }
       });
     }
   }
 
-  KernelMeter build(int32_t kernel) const {
-    KernelMeter meter;
+  LaunchMeter build(int32_t launch) const {
+    LaunchMeter meter;
     std::vector<Use> reads;
     std::vector<Use> writes;
     double most_work = -1;
-    for_each_stage(kernel, [&](StageId id) {
-      const Stage& stage = schedule_.stages[id];
-      meter.flops.add(flops_per_point(stage), stage.extents, 0);
-      add_to_label(stage, meter, most_work);
+    for_each_kernel(launch, [&](KernelId id) {
+      const Kernel& kernel = schedule_.kernels[id];
+      meter.flops.add(flops_per_point(kernel), kernel.extents, 0);
+      add_to_label(kernel, meter, most_work);
       // A product's fourth operand is only another form of its second.
-      const size_t operands = stage.kind == StageKind::matmul ? 3 : stage.operands.size();
-      for (const Operand& operand : std::span(stage.operands).first(operands)) {
-        if (crosses_boundary(operand, kernel)) (operand.writes() ? writes : reads).push_back({&stage, &operand});
+      const size_t operands = kernel.kind == KernelKind::matmul ? 3 : kernel.operands.size();
+      for (const Operand& operand : std::span(kernel.operands).first(operands)) {
+        if (crosses_boundary(operand, launch)) (operand.writes() ? writes : reads).push_back({&kernel, &operand});
       }
     });
     meter.read = flow_of(std::move(reads));
@@ -94,28 +95,28 @@ class PlanMeter::Builder {
 
  private:
   struct Use {
-    const Stage* stage;
+    const Kernel* kernel;
     const Operand* operand;
 
     BufferId buffer() const { return operand->buffer; }
   };
 
   template <class Visit>
-  void for_each_stage(int32_t kernel, const Visit& visit) const {
-    for (const Strand& strand : schedule_.kernels[kernel].strands) {
-      for (const StageId id : strand.stages) {
-        if (schedule_.stages[id].kind != StageKind::join) visit(id);
+  void for_each_kernel(int32_t launch, const Visit& visit) const {
+    for (const FusionGroup& group : schedule_.launches[launch].groups) {
+      for (const KernelId id : group.kernels) {
+        if (schedule_.kernels[id].kind != KernelKind::join) visit(id);
       }
     }
   }
 
-  bool crosses_boundary(const Operand& operand, int32_t kernel) const {
+  bool crosses_boundary(const Operand& operand, int32_t launch) const {
     if (operand.buffer == kNone || operand.role == Role::index) return false;
     const BufferKind kind = schedule_.buffers[operand.buffer].kind;
     if (kind == BufferKind::scalars || kind == BufferKind::size) return false;
-    if (operand.writes()) return kind == BufferKind::output || last_reader_[operand.buffer] > kernel;
+    if (operand.writes()) return kind == BufferKind::output || last_reader_[operand.buffer] > launch;
     return operand.writers.empty() ||
-           std::ranges::any_of(operand.writers, [&](StageId writer) { return kernel_of_[writer] != kernel; });
+           std::ranges::any_of(operand.writers, [&](KernelId writer) { return launch_of_[writer] != launch; });
   }
 
   Flow flow_of(std::vector<Use> uses) const {
@@ -125,9 +126,9 @@ class PlanMeter::Builder {
       const BufferId buffer = use->buffer();
       Traffic traffic{.parts = {}, .most = schedule_.buffers[buffer].bytes};
       for (; use != uses.end() && use->buffer() == buffer; ++use) {
-        const Stage& stage = *use->stage;
-        traffic.parts.add(elementSize(use->operand->dtype), footprint(stage, *use->operand),
-                          stage.kind == StageKind::pack ? stage.spare_rows : 0);
+        const Kernel& kernel = *use->kernel;
+        traffic.parts.add(elementSize(use->operand->dtype), footprint(kernel, *use->operand),
+                          kernel.kind == KernelKind::pack ? kernel.spare_rows : 0);
       }
       if (traffic.parts.is_constant() && traffic.most.is_constant()) {
         flow.constant += std::min(traffic.parts.at({}), extent_at(traffic.most, {}));
@@ -138,24 +139,24 @@ class PlanMeter::Builder {
     return flow;
   }
 
-  static void add_to_label(const Stage& stage, KernelMeter& meter, double& most_work) {
-    ++meter.stages;
-    auto work = static_cast<double>(std::max<size_t>(stage.body.size(), 1));
-    for (const Size& extent : points_of(stage)) work *= static_cast<double>(typical(extent));
+  static void add_to_label(const Kernel& kernel, LaunchMeter& meter, double& most_work) {
+    ++meter.kernels;
+    auto work = static_cast<double>(std::max<size_t>(kernel.body.size(), 1));
+    for (const Size& extent : points_of(kernel)) work *= static_cast<double>(size_hint(extent));
     if (work > most_work) {
       most_work = work;
-      meter.largest_stage = kind_name(stage);
-      meter.largest_extents = stage.kind == StageKind::loop ? stage.extents : points_of(stage);
+      meter.largest_kernel = kind_name(kernel);
+      meter.largest_extents = kernel.kind == KernelKind::loop ? kernel.extents : points_of(kernel);
     }
-    for (const Instruction& instruction : stage.body) {
+    for (const Instruction& instruction : kernel.body) {
       if (is_arithmetic(instruction) && std::ranges::find(meter.ops, instruction.op) == meter.ops.end())
         meter.ops.push_back(instruction.op);
     }
   }
 
   const Schedule& schedule_;
-  std::vector<int32_t> kernel_of_;    // By stage.
-  std::vector<int32_t> last_reader_;  // By buffer: a kernel.
+  std::vector<int32_t> launch_of_;    // By kernel.
+  std::vector<int32_t> last_reader_;  // By buffer: a launch.
 };
 
 void PlanMeter::Amount::add(int64_t weight, ShapeRef factors, const Size& condition) {
@@ -187,40 +188,40 @@ double PlanMeter::Flow::at(std::span<const int64_t> symbols) const {
 }
 
 PlanMeter::PlanMeter(const Schedule& schedule) {
-  for (const SymbolSource& symbol : schedule.symbols) typical_symbols_.push_back(symbol.typical);
+  for (const SymbolSource& symbol : schedule.symbols) symbol_hints_.push_back(symbol.hint);
   const Builder builder(schedule);
-  kernels_.reserve(schedule.kernels.size());
-  for (int32_t kernel = 0; kernel < std::ssize(schedule.kernels); ++kernel) kernels_.push_back(builder.build(kernel));
+  launches_.reserve(schedule.launches.size());
+  for (int32_t launch = 0; launch < std::ssize(schedule.launches); ++launch) launches_.push_back(builder.build(launch));
 }
 
-Work PlanMeter::work(int32_t kernel, std::span<const int64_t> symbols) const {
-  const KernelMeter& meter = kernels_[kernel];
+Work PlanMeter::work(int32_t launch, std::span<const int64_t> symbols) const {
+  const LaunchMeter& meter = launches_[launch];
   return {.bytes_read = saturated(meter.read.at(symbols)),
           .bytes_written = saturated(meter.written.at(symbols)),
           .flops = saturated(meter.flops.at(symbols))};
 }
 
-std::string PlanMeter::label(int32_t kernel) const {
-  const KernelMeter& meter = kernels_[kernel];
+std::string PlanMeter::label(int32_t launch) const {
+  const LaunchMeter& meter = launches_[launch];
   std::ostringstream out = plain_stream();
-  out << meter.largest_stage << ' ' << ShapeRef(meter.largest_extents);
-  if (meter.stages > 1) out << " and " << meter.stages - 1 << " more";
+  out << meter.largest_kernel << ' ' << ShapeRef(meter.largest_extents);
+  if (meter.kernels > 1) out << " and " << meter.kernels - 1 << " more";
   if (!meter.ops.empty()) out << ':';
   for (const ScalarOp op : meter.ops) out << ' ' << info(op).name;
   return out.str();
 }
 
-void PlanMeter::add_runs(std::span<const KernelRun> runs) {
+void PlanMeter::add_runs(std::span<const LaunchRun> runs) {
   const std::scoped_lock lock(mutex_);
-  for (const KernelRun& run : runs) {
-    ++kernels_[run.kernel].runs;
-    kernels_[run.kernel].time += run.end - run.start;
+  for (const LaunchRun& run : runs) {
+    ++launches_[run.launch].runs;
+    launches_[run.launch].time += run.end - run.start;
   }
 }
 
-PlanMeter::MeanTime PlanMeter::mean_time(int32_t kernel) const {
+PlanMeter::MeanTime PlanMeter::mean_time(int32_t launch) const {
   const std::scoped_lock lock(mutex_);
-  const KernelMeter& meter = kernels_[kernel];
+  const LaunchMeter& meter = launches_[launch];
   if (meter.runs == 0) return {};
   return {.runs = meter.runs,
           .seconds = std::chrono::duration<double>(meter.time).count() / static_cast<double>(meter.runs)};

@@ -1,4 +1,4 @@
-// What each kernel of a plan does, in bytes and operations, and how long it has taken.
+// What each launch of a plan does, in bytes and operations, and how long it has taken.
 #pragma once
 
 #include <chrono>
@@ -18,22 +18,22 @@ struct Schedule;
 using Clock = std::chrono::steady_clock;
 
 struct Work {
-  // Of inputs and of earlier kernels' results, each element once. What passes between a kernel's stages is left out.
+  // Of inputs and of earlier launches' results, each element once. What passes between a launch's kernels is left out.
   int64_t bytes_read = 0;
-  int64_t bytes_written = 0;  // Of outputs, and of what later kernels read.
+  int64_t bytes_written = 0;  // Of outputs, and of what later launches read.
   int64_t flops = 0;          // Two for each term of a product, and one for any other floating-point op, even `exp`.
 };
 
 // One launch, with the sizes that it had.
-struct KernelRun {
-  int32_t kernel = 0;
+struct LaunchRun {
+  int32_t launch = 0;
   Clock::time_point start{};
   Clock::time_point end{};
   Work work{};
   int64_t bytes_in_use = 0;  // By the whole process.
 };
 
-// Kernels are numbered as in the schedule. It may outlive its plan, and is safe to use from many threads.
+// Launches are numbered as in the schedule. It may outlive its plan, and is safe to use from many threads.
 class PlanMeter {
  public:
   struct MeanTime {
@@ -43,18 +43,18 @@ class PlanMeter {
 
   explicit PlanMeter(const Schedule& schedule);
 
-  int32_t kernel_count() const { return static_cast<int32_t>(kernels_.size()); }
+  int32_t launch_count() const { return static_cast<int32_t>(launches_.size()); }
 
-  // `symbols` needs values only for those that the kernel mentions.
-  Work work(int32_t kernel, std::span<const int64_t> symbols) const;
-  Work typical_work(int32_t kernel) const { return work(kernel, typical_symbols_); }
+  // `symbols` needs values only for those that the launch mentions.
+  Work work(int32_t launch, std::span<const int64_t> symbols) const;
+  Work estimated_work(int32_t launch) const { return work(launch, symbol_hints_); }
 
-  // Its largest stage and its ops: "matmul [64, 10, 128] and 2 more: add max".
-  std::string label(int32_t kernel) const;
+  // Its largest kernel and its ops: "matmul [64, 10, 128] and 2 more: add max".
+  std::string label(int32_t launch) const;
 
   // Launches are timed only while the process is being profiled or dumped.
-  void add_runs(std::span<const KernelRun> runs);
-  MeanTime mean_time(int32_t kernel) const;
+  void add_runs(std::span<const LaunchRun> runs);
+  MeanTime mean_time(int32_t launch) const;
 
  private:
   class Builder;
@@ -78,7 +78,7 @@ class PlanMeter {
     std::vector<Product> products_;
   };
 
-  // What a kernel's stages read or write of one buffer. Parts may overlap, so the buffer's size limits their sum.
+  // What a launch's kernels read or write of one buffer. Parts may overlap, so the buffer's size limits their sum.
   struct Traffic {
     Amount parts;
     trace::Size most;
@@ -91,22 +91,22 @@ class PlanMeter {
     double at(std::span<const int64_t> symbols) const;
   };
 
-  struct KernelMeter {
+  struct LaunchMeter {
     Flow read;
     Flow written;
     Amount flops;
 
-    std::string largest_stage;
+    std::string largest_kernel;
     trace::Shape largest_extents;
-    int stages = 0;
+    int kernels = 0;
     trace::SmallVector<trace::ScalarOp, 8> ops;  // Each once, in order of first use.
 
     int64_t runs = 0;  // These two need the lock.
     Clock::duration time{};
   };
 
-  std::vector<int64_t> typical_symbols_;
-  std::vector<KernelMeter> kernels_;
+  std::vector<int64_t> symbol_hints_;
+  std::vector<LaunchMeter> launches_;
   mutable std::mutex mutex_;
 };
 

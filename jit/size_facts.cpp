@@ -134,7 +134,7 @@ bool SizeFacts::is_never_negative(const Size& size) const {
 bool SizeFacts::search(const Size& size, int depth, int& steps_left) const {
   if (size.is_constant()) return size.constant() >= 0;
   if (facts_.contains(size) || trace::range_of(size).lowest >= 0) return true;
-  if (trace::typical(size) < 0 || depth == tuning::kLongestProof || --steps_left < 0) return false;
+  if (trace::size_hint(size) < 0 || depth == tuning::kLongestProof || --steps_left < 0) return false;
   const std::vector<Monomial>& terms = size.polynomial().terms;
   for (const Monomial& term : std::views::reverse(terms)) {
     if (term.coefficient > 0) continue;

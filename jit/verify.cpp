@@ -95,27 +95,27 @@ void verify(const Graph& graph, Level level, std::string_view after) {
 }
 
 void verify(const Schedule& schedule) {
-  // Its launch, its strand in that, and its place in that.
-  std::vector<std::optional<std::tuple<size_t, size_t, size_t>>> turns(schedule.stages.size());
-  for (size_t launch = 0; launch < schedule.kernels.size(); ++launch) {
-    for (size_t strand = 0; strand < schedule.kernels[launch].strands.size(); ++strand) {
-      for (size_t place = 0; const StageId id : schedule.kernels[launch].strands[strand].stages) {
+  // Its launch, its fusion group in that, and its place in that.
+  std::vector<std::optional<std::tuple<size_t, size_t, size_t>>> turns(schedule.kernels.size());
+  for (size_t launch = 0; launch < schedule.launches.size(); ++launch) {
+    for (size_t group = 0; group < schedule.launches[launch].groups.size(); ++group) {
+      for (size_t place = 0; const KernelId id : schedule.launches[launch].groups[group].kernels) {
         WEFT_CHECK(!turns[id], "compile: after scheduling, stage ", id, " runs twice");
-        turns[id] = {launch, strand, place++};
+        turns[id] = {launch, group, place++};
       }
     }
   }
-  for (StageId id = 0; id < std::ssize(turns); ++id) {
+  for (KernelId id = 0; id < std::ssize(turns); ++id) {
     const auto turn = turns[id];
     if (!turn) {
-      WEFT_CHECK(schedule.stages[id].kind == StageKind::join, "compile: after scheduling, stage ", id, " never runs");
+      WEFT_CHECK(schedule.kernels[id].kind == KernelKind::join, "compile: after scheduling, stage ", id, " never runs");
       continue;
     }
-    for (const Operand& operand : schedule.stages[id].operands) {
-      for (const StageId writer : operand.writers) {
+    for (const Operand& operand : schedule.kernels[id].operands) {
+      for (const KernelId writer : operand.writers) {
         const auto earlier = turns[writer];
         if (!earlier) continue;
-        // The strands of one launch run at the same time.
+        // The fusion groups of one launch run at the same time.
         const bool is_apart =
             std::get<0>(*earlier) == std::get<0>(*turn) && std::get<1>(*earlier) != std::get<1>(*turn);
         WEFT_CHECK(*earlier < *turn && !is_apart, "compile: after scheduling, stage ", id, " may run before stage ",

@@ -19,7 +19,7 @@ enum class Level : uint8_t {
 // Operands come before their users, and have the count, dtypes and shapes that the primitive asks for.
 void verify(const trace::Graph& graph, Level level, std::string_view after);
 
-// Every stage runs once, and after the stages that write what it reads.
+// Every kernel runs once, and after the kernels that write what it reads.
 void verify(const Schedule& schedule);
 
 }  // namespace weft::jit

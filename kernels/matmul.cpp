@@ -32,19 +32,20 @@ class PortableMultiplier final : public Multiplier {
     }
   }
 
-  int64_t scratch_bytes(const Product& product) const override {
-    return product.b_is_packed ? 0 : packed_bytes(std::min(product.k, kBlockDepth), 1);
+  int64_t scratch_bytes(const Matmul& matmul) const override {
+    return matmul.b_is_packed ? 0 : packed_bytes(std::min(matmul.k, kBlockDepth), 1);
   }
 
-  void multiply(const Product& product, std::byte* scratch) const override {
-    const Matrix& a = product.a;
+  void multiply(const Matmul& matmul, std::byte* scratch) const override {
+    const Matrix& a = matmul.a;
     multiply_by(
-        product, [&](int64_t row, int64_t step) { return (row * a.row_stride) + (step * a.column_stride); }, false,
+        matmul, [&](int64_t row, int64_t step) { return (row * a.row_stride) + (step * a.column_stride); }, false,
         scratch);
   }
 
-  void multiply_listed(const Product& product, const Places& a, bool adds_to_c, std::byte* scratch) const override {
-    multiply_by(product, [&](int64_t row, int64_t step) { return a.rows[row] + a.steps[step]; }, adds_to_c, scratch);
+  void multiply_indirect(const Matmul& matmul, const OffsetTables& a, bool adds_to_c,
+                         std::byte* scratch) const override {
+    multiply_by(matmul, [&](int64_t row, int64_t step) { return a.rows[row] + a.steps[step]; }, adds_to_c, scratch);
   }
 
  private:
@@ -65,37 +66,37 @@ class PortableMultiplier final : public Multiplier {
 
   // `place_in_a` takes a row and a step.
   template <class Place>
-  void multiply_by(const Product& product, const Place& place_in_a, bool adds_to_c, std::byte* scratch) const {
-    for (int64_t column = 0; column < product.n; column += kPanelColumns) {
-      for (int64_t row = 0; row < product.m; row += kBlockRows)
-        multiply_block(product, place_in_a, row, column, adds_to_c, scratch);
+  void multiply_by(const Matmul& matmul, const Place& place_in_a, bool adds_to_c, std::byte* scratch) const {
+    for (int64_t column = 0; column < matmul.n; column += kPanelColumns) {
+      for (int64_t row = 0; row < matmul.m; row += kBlockRows)
+        multiply_block(matmul, place_in_a, row, column, adds_to_c, scratch);
     }
   }
 
   template <class Place>
-  void multiply_block(const Product& product, const Place& place_in_a, int64_t first_row, int64_t first_column,
+  void multiply_block(const Matmul& matmul, const Place& place_in_a, int64_t first_row, int64_t first_column,
                       bool adds_to_c, std::byte* scratch) const {
-    const int64_t rows = std::min(kBlockRows, product.m - first_row);
-    const int64_t columns = std::min(kPanelColumns, product.n - first_column);
-    const T* const a = reinterpret_cast<const T*>(product.a.data);
+    const int64_t rows = std::min(kBlockRows, matmul.m - first_row);
+    const int64_t columns = std::min(kPanelColumns, matmul.n - first_column);
+    const T* const a = reinterpret_cast<const T*>(matmul.a.data);
     std::array<Sums, kBlockRows> sums;
     std::fill_n(sums.begin(), rows, Sums{});
-    for (int64_t first = 0; first < product.k; first += kBlockDepth) {
-      const int64_t depth = std::min(kBlockDepth, product.k - first);
+    for (int64_t first = 0; first < matmul.k; first += kBlockDepth) {
+      const int64_t depth = std::min(kBlockDepth, matmul.k - first);
       const std::byte* panel = scratch;
-      if (product.b_is_packed) {
-        panel = product.b.data + packed_bytes(product.k, first_column) + packed_bytes(first, 1);
+      if (matmul.b_is_packed) {
+        panel = matmul.b.data + packed_bytes(matmul.k, first_column) + packed_bytes(first, 1);
       } else {
-        pack(from(product.b, first, first_column), depth, columns, scratch);
+        pack(from(matmul.b, first, first_column), depth, columns, scratch);
       }
       for (int64_t row = 0; row < rows; ++row) {
         const auto factor = [&](int64_t step) { return a[place_in_a(first_row + row, first + step)]; };
-        sums[row] = add_products(sums[row], factor, reinterpret_cast<const T*>(panel), depth);
+        sums[row] = add_matmuls(sums[row], factor, reinterpret_cast<const T*>(panel), depth);
       }
     }
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < columns; ++column) {
-        T& element = at(product.c, first_row + row, first_column + column);
+        T& element = at(matmul.c, first_row + row, first_column + column);
         element = static_cast<T>(adds_to_c ? sums[row][column] + static_cast<Sum>(element) : sums[row][column]);
       }
     }
@@ -103,7 +104,7 @@ class PortableMultiplier final : public Multiplier {
 
   // Of one row of a, whose elements `factor_at` gives, and the panel.
   template <class Factor>
-  static Sums add_products(Sums sums, const Factor& factor_at, const T* panel, int64_t depth) {
+  static Sums add_matmuls(Sums sums, const Factor& factor_at, const T* panel, int64_t depth) {
     for (int64_t step = 0; step < depth; ++step, panel += kPanelColumns) {
       const auto factor = static_cast<Sum>(factor_at(step));
       for (int64_t column = 0; column < kPanelColumns; ++column) {
@@ -123,7 +124,7 @@ const Multiplier& instance() {
 
 }  // namespace
 
-void Multiplier::multiply_each(Product first, const Batch& batch, std::byte* scratch) const {
+void Multiplier::multiply_each(Matmul first, const Batch& batch, std::byte* scratch) const {
   for (int64_t done = 0; done < batch.count; ++done) {
     if (done > 0) {
       first.a.data += batch.a_stride;

@@ -16,7 +16,7 @@ struct Matrix {
 };
 
 // c[m, n] = a[m, k] * b[k, n]. All three sizes are at least 1, and c overlaps neither operand.
-struct Product {
+struct Matmul {
   int64_t m = 0, n = 0, k = 0;
   Matrix a, b, c;
   bool b_is_packed = false;  // b.data is pack()'s result for these n columns, and b's strides are unused.
@@ -30,7 +30,7 @@ struct Batch {
 
 // Where the elements of a left operand lie, if no two strides can say: element (i, j) is rows[i] + steps[j] elements
 // from its data.
-struct Places {
+struct OffsetTables {
   const int64_t* rows = nullptr;
   const int64_t* steps = nullptr;
 };
@@ -50,17 +50,18 @@ class Multiplier {
   virtual void pack(const Matrix& b, int64_t k, int64_t n, std::byte* packed) const = 0;
 
   // Scratch memory that is enough for this product, and for any with fewer rows or columns. Ignores `data`.
-  virtual int64_t scratch_bytes(const Product& product) const = 0;
+  virtual int64_t scratch_bytes(const Matmul& matmul) const = 0;
 
   // Packed data and scratch memory are aligned to 64 bytes. Allocates nothing.
-  virtual void multiply(const Product& product, std::byte* scratch) const = 0;
+  virtual void multiply(const Matmul& matmul, std::byte* scratch) const = 0;
 
   // The same for each of a batch, which begins with `first`.
-  virtual void multiply_each(Product first, const Batch& batch, std::byte* scratch) const;
+  virtual void multiply_each(Matmul first, const Batch& batch, std::byte* scratch) const;
 
   // The same for an `a` whose places are listed. Its strides are given as if it were row-major.
-  virtual int64_t listed_scratch_bytes(const Product& product) const { return scratch_bytes(product); }
-  virtual void multiply_listed(const Product& product, const Places& a, bool adds_to_c, std::byte* scratch) const = 0;
+  virtual int64_t indirect_scratch_bytes(const Matmul& matmul) const { return scratch_bytes(matmul); }
+  virtual void multiply_indirect(const Matmul& matmul, const OffsetTables& a, bool adds_to_c,
+                                 std::byte* scratch) const = 0;
 };
 
 // Plain C++, for int32, int64, float32 and float64. It lives as long as the process.

@@ -45,12 +45,12 @@ struct Block {
   MatrixView<T> a, b, c;
   int64_t panel_stride = 0;    // If not 0, b is packed: it views the first panel, and the others lie this far apart.
   MatrixView<T> last_panel{};  // Of a packed b whose columns do not fill it. Its rows are only as long as they must be.
-  Places a_places{};           // If they are set, a's strides are 0.
+  OffsetTables a_places{};     // If they are set, a's strides are 0.
   const int64_t* b_steps = nullptr;  // If set, the places of b's rows.
   bool adds_to_c = false;
 
   bool b_is_packed() const { return panel_stride != 0; }
-  bool a_is_listed() const { return a_places.rows != nullptr; }
+  bool a_is_indirect() const { return a_places.rows != nullptr; }
   Block transposed() const { return {n, m, k, b.transposed(), a.transposed(), c.transposed()}; }
 
   Block rows(int64_t first, int64_t limit) const {
@@ -58,7 +58,7 @@ struct Block {
     part.m = std::min(limit, m - first);
     part.a = a.from(first, 0);
     part.c = c.from(first, 0);
-    if (a_is_listed()) part.a_places.rows += first;
+    if (a_is_indirect()) part.a_places.rows += first;
     return part;
   }
 
@@ -69,7 +69,7 @@ struct Block {
     part.b = b.from(first, 0);
     part.adds_to_c = adds_to_c || first > 0;
     if (b_is_packed()) part.last_panel = last_panel.from(first, 0);
-    if (a_is_listed()) part.a_places.steps += first;
+    if (a_is_indirect()) part.a_places.steps += first;
     return part;
   }
 
@@ -103,10 +103,10 @@ class BlockedMultiplier final : public Multiplier {
   }
 
   // The most that any route through multiply() takes, for this product or a smaller one.
-  int64_t scratch_bytes(const Product& product) const override {
-    const Block<T> block = block_of(product);
+  int64_t scratch_bytes(const Matmul& matmul) const override {
+    const Block<T> block = block_of(matmul);
     Block<T> swapped = block.transposed();
-    if (product.b_is_packed || !is_column_major(block.c)) {
+    if (matmul.b_is_packed || !is_column_major(block.c)) {
       swapped.m = std::min(swapped.m, narrow_columns());
     }
     const bool may_swap = block.a.row_stride == 1 || is_column_major(block.c);
@@ -115,8 +115,8 @@ class BlockedMultiplier final : public Multiplier {
     return round_up(elements * kSize, kCacheLine);
   }
 
-  void multiply(const Product& product, std::byte* scratch) const override {
-    Block<T> block = block_of(product);
+  void multiply(const Matmul& matmul, std::byte* scratch) const override {
+    Block<T> block = block_of(matmul);
     T* const free = reinterpret_cast<T*>(scratch);
     if (block.n == 1 && block.a.column_stride == 1 && block.k >= geometry_.lanes) {
       multiply_by_dots(block, free);
@@ -137,7 +137,7 @@ class BlockedMultiplier final : public Multiplier {
   }
 
   // Choosing the tiles of a small product takes as long as running them, so here that is done once.
-  void multiply_each(Product first, const Batch& batch, std::byte* scratch) const override {
+  void multiply_each(Matmul first, const Batch& batch, std::byte* scratch) const override {
     Block<T> block = block_of(first);
     const bool is_small = block.m > 1 && block.n > narrow_columns() && block.n <= width_ &&
                           block.k <= tuning::kMaxDepth && block.c.column_stride == 1 && !block.b_is_packed();
@@ -168,13 +168,14 @@ class BlockedMultiplier final : public Multiplier {
     }
   }
 
-  int64_t listed_scratch_bytes(const Product& product) const override {
-    const int64_t transposed_c = std::min(product.n, width_) * round_up(product.m, kLineElements) * kSize;
-    return std::max(scratch_bytes(product), product.b_is_packed ? 0 : transposed_c);
+  int64_t indirect_scratch_bytes(const Matmul& matmul) const override {
+    const int64_t transposed_c = std::min(matmul.n, width_) * round_up(matmul.m, kLineElements) * kSize;
+    return std::max(scratch_bytes(matmul), matmul.b_is_packed ? 0 : transposed_c);
   }
 
-  void multiply_listed(const Product& product, const Places& a, bool adds_to_c, std::byte* scratch) const override {
-    Block<T> block = block_of(product);
+  void multiply_indirect(const Matmul& matmul, const OffsetTables& a, bool adds_to_c,
+                         std::byte* scratch) const override {
+    Block<T> block = block_of(matmul);
     block.a = {block.a.data, 0, 0};
     block.a_places = a;
     block.adds_to_c = adds_to_c;
@@ -189,10 +190,9 @@ class BlockedMultiplier final : public Multiplier {
   static constexpr int64_t kSize = sizeof(T);
   static constexpr int64_t kLineElements = kCacheLine / kSize;
 
-  Block<T> block_of(const Product& product) const {
-    Block<T> block{
-        product.m, product.n, product.k, view_of<T>(product.a), view_of<T>(product.b), view_of<T>(product.c)};
-    if (product.b_is_packed) read_b_from(block.b.data, block);
+  Block<T> block_of(const Matmul& matmul) const {
+    Block<T> block{matmul.m, matmul.n, matmul.k, view_of<T>(matmul.a), view_of<T>(matmul.b), view_of<T>(matmul.c)};
+    if (matmul.b_is_packed) read_b_from(block.b.data, block);
     return block;
   }
 
@@ -390,7 +390,7 @@ class BlockedMultiplier final : public Multiplier {
         run.b_steps = slab.a_places.steps;
         run.adds_to_c = slab.adds_to_c;
         for_each_height(run, ceil_div(run.m, strip_rows(run.n)), [&](const Block<T>& part, int64_t count, int rows) {
-          run_strips(part, count, rows, BAccess::listed);
+          run_strips(part, count, rows, BAccess::indirect);
         });
       }
     }
@@ -434,7 +434,7 @@ class BlockedMultiplier final : public Multiplier {
   void multiply_cached(Block<T> block, T* scratch) const {
     int64_t strips = ceil_div(block.m, strip_rows(block.n));
     if (!block.b_is_packed() && !is_one_panel(block)) {
-      if (block.a_is_listed() || (block.b.column_stride != 1 && block.n > 1)) {
+      if (block.a_is_indirect() || (block.b.column_stride != 1 && block.n > 1)) {
         pack_panels(block.b, block.k, block.n, scratch);
       } else if (strips == 1 || fits_one_narrower_strip(block.m)) {
         run_strips(block, 1, static_cast<int>(block.m), BAccess::strided);
@@ -462,7 +462,7 @@ class BlockedMultiplier final : public Multiplier {
   }
 
   static AAccess a_access(const Block<T>& block) {
-    if (block.a_is_listed()) return AAccess::listed;
+    if (block.a_is_indirect()) return AAccess::indirect;
     return block.a.column_stride == 1 ? AAccess::row_major : AAccess::strided;
   }
 

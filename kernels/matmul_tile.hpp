@@ -12,7 +12,7 @@ namespace weft::kernels {
 enum class AAccess : uint8_t {
   row_major,  // Its column stride is one element.
   strided,
-  listed,  // By its places. Such a tile reads b sequentially.
+  indirect,  // By its places. Such a tile reads b sequentially.
 };
 
 // How a tile reads b, whose columns are always adjacent.
@@ -20,7 +20,7 @@ enum class BAccess : uint8_t {
   sequential,  // In an order that the processor prefetches unaided: down packed panels, or along a few rows.
   strided,     // Down the columns of the caller's matrix.
   packing,     // Likewise, leaving packed panels behind for the strips that follow.
-  listed,      // Along rows whose places are listed. Such a tile's a is strided.
+  indirect,    // Along rows whose places are listed. Such a tile's a is strided.
 };
 
 inline constexpr int kMaxTileRows = 12;
@@ -46,7 +46,7 @@ struct TileGrid {
   const int64_t *a_rows, *a_steps;  // As in Places.
   const std::byte* b;
   int64_t b_row_stride, b_panel_stride;
-  const int64_t* b_steps;  // For BAccess::listed: how many elements from b each row lies.
+  const int64_t* b_steps;  // For BAccess::indirect: how many elements from b each row lies.
   std::byte* c;
   int64_t c_row_stride;
   std::byte* packed;  // Where BAccess::packing, which takes one strip, writes its panels end to end, each as wide as

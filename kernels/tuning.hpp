@@ -31,8 +31,8 @@ constexpr double kLoneVectorCost = 1.5;
 constexpr double kLeastGainToTranspose = 1.1;
 // An implicit GEMM lists the offsets of this many rows and steps at a time, which bounds its tables. The rows are a
 // multiple of the usual heights of a tile, 6 and 12.
-constexpr int64_t kListedRows = 1020;
-constexpr int64_t kListedSteps = 4096;
+constexpr int64_t kIndirectRows = 1020;
+constexpr int64_t kIndirectSteps = 4096;
 // A transpose takes this many rows in a pass. The lines that it writes then stay in the L1 cache until they are full,
 // and their pages in the TLB.
 constexpr int64_t kTransposedBandRows = 256;

@@ -56,7 +56,7 @@ Variable counted_from_end(const Variable& index, const Variable& extent) {
 }
 
 int64_t even_share(const Size& extent, int64_t pieces, int64_t of) {
-  return static_cast<int64_t>(static_cast<double>(typical(extent)) * static_cast<double>(pieces) /
+  return static_cast<int64_t>(static_cast<double>(size_hint(extent)) * static_cast<double>(pieces) /
                               static_cast<double>(of));
 }
 
@@ -151,7 +151,7 @@ Tensor native::narrow(const Tensor& input, int64_t dim, const Tensor& start, int
   if (!is_below(0, last)) source = poisoned_with(safe, source, at);
   return runtime::view_of_range(
       source, Primitive::slice,
-      {.dim = at, .start = size_from(safe.value, 0, last, typical(last) / 2), .length = length});
+      {.dim = at, .start = size_from(safe.value, 0, last, size_hint(last) / 2), .length = length});
 }
 
 }  // namespace weft

@@ -28,8 +28,8 @@ using trace::Size;
 constexpr int64_t kLongestResult = int64_t{1} << 40;
 
 // Nothing is known of a result's length, so the planner is told that it is neither tiny nor huge.
-constexpr int64_t kTypicalGrowth = 2;
-constexpr int64_t kTypicalBins = 256;
+constexpr int64_t kGrowthHint = 2;
+constexpr int64_t kBinsHint = 256;
 
 struct Bins {
   Variable of_elements;
@@ -48,7 +48,7 @@ Bins bins_for(const Tensor& input, int64_t minlength) {
       OnCpu::may_defer);
   const Variable needed = reduce(ScalarOp::max, safe + 1, trace::only_dim(0), false);
   const Variable count = pointwise(ScalarOp::max, needed, runtime::argument(minlength, kInt64));
-  return {.of_elements = safe, .count = runtime::size_from(count.value, 0, kLongestResult, kTypicalBins)};
+  return {.of_elements = safe, .count = runtime::size_from(count.value, 0, kLongestResult, kBinsHint)};
 }
 
 // Each repeat, or all zeros if there are too many.
@@ -83,7 +83,7 @@ Variable repeated_positions(const Variable& repeats, const SharedSizes& shared) 
   const Size& count = repeats.shape().front();
   const auto measure = [&] {
     const Variable total = reduce(ScalarOp::add, safe, trace::only_dim(0), false);
-    return Shape{runtime::size_from(total.value, 0, kLongestResult, kTypicalGrowth * typical(count))};
+    return Shape{runtime::size_from(total.value, 0, kLongestResult, kGrowthHint * size_hint(count))};
   };
   const Size length = shared.get(count, measure).front();
   const Variable ended_at = scatter_add(expand(integer(1), count), 0, cumsum(safe, 0), length + 1);
@@ -94,7 +94,7 @@ Variable with_output_size(const Variable& result, int dim, const optional<SymInt
   if (!output_size) return result;
   const Size wanted = runtime::with_known_sign(runtime::clamped_size(*output_size));
   WEFT_CHECK(runtime::may_equal(result.shape()[dim], wanted), "repeat_interleave: the result has size ",
-             with_pins(result.shape()[dim]), ", but output_size is ", *output_size);
+             specialized(result.shape()[dim]), ", but output_size is ", *output_size);
   return runtime::with_size("repeat_interleave", result, dim, wanted,
                             "the result has size {1}, but output_size is {2}");
 }
@@ -159,7 +159,7 @@ Tensor native::repeat_interleave_symint(const Tensor& input, const Tensor& repea
   const SharedSizes shared(repeats, SizesFrom::repeats);
   const Variable counts = read_repeats(repeats);
   if (counts.shape().front() == 1) {
-    const Size each = runtime::size_from(checked_total(counts).value, 0, kLongestResult, kTypicalGrowth);
+    const Size each = runtime::size_from(checked_total(counts).value, 0, kLongestResult, kGrowthHint);
     return wrap(with_output_size(repeated_evenly(source, at, each), at, output_size));
   }
   WEFT_CHECK(runtime::may_broadcast_to(counts.shape(), extent), "repeat_interleave: there are ", counts.shape().front(),

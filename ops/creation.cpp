@@ -125,11 +125,11 @@ Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter del
   });
   auto storage = std::make_shared<runtime::Storage>();
   storage->device = device;
-  storage->reachable =
-      std::make_unique<const runtime::ReachableMemory>(runtime::ReachableMemory{.data = std::move(memory),
-                                                                                .dtype = options.dtype(),
-                                                                                .shape = trace::to_ints(shape),
-                                                                                .strides = trace::to_ints(strides)});
+  storage->aliased =
+      std::make_unique<const runtime::AliasedMemory>(runtime::AliasedMemory{.data = std::move(memory),
+                                                                            .dtype = options.dtype(),
+                                                                            .shape = trace::to_ints(shape),
+                                                                            .strides = trace::to_ints(strides)});
   Tensor tensor(std::make_shared<runtime::TensorImpl>(std::move(storage), nullptr, std::move(layout), options.dtype()));
   if (options.requires_grad()) tensor.requires_grad_();
   return tensor;

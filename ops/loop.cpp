@@ -57,7 +57,7 @@ Size row_elements(const Variable& value) { return trace::numel(ShapeRef(value.sh
 LoopResults compiled(const Call& call, const Loop& loop, const Body& body) {
   jit::ForLoop kernel{.rows = loop.rows, .step = loop.step, .is_reversed = loop.is_reversed};
   std::vector<trace::GraphSymbol> symbols(call.context.symbols.begin(), call.context.symbols.end());
-  const Size index = trace::graph_symbol(std::ssize(symbols), kernel.trips() - 1, typical(kernel.trips()) / 2);
+  const Size index = trace::graph_symbol(std::ssize(symbols), kernel.trips() - 1, size_hint(kernel.trips()) / 2);
   symbols.push_back({.size = index});
   for (size_t i = 0; i < symbols.size(); ++i)
     symbols[i] = {.size = symbols[i].size, .element = static_cast<int64_t>(i)};

@@ -22,7 +22,7 @@ Variable is_nonzero(const Tensor& tensor) {
 CountedMask counted(const Variable& mask) {
   const Size bound = trace::numel(mask.shape());
   const Variable total = reduce(ScalarOp::add, cast(mask, counting_dtype(bound)), trace::all_dims(mask.rank()), false);
-  return {.mask = mask, .count = size_from(cast(total, kInt64).value, 0, bound, (typical(bound) + 1) / 2)};
+  return {.mask = mask, .count = size_from(cast(total, kInt64).value, 0, bound, (size_hint(bound) + 1) / 2)};
 }
 
 CountedMask read_mask(const Tensor& tensor) {
@@ -100,8 +100,8 @@ Tensor native::masked_scatter(const Tensor& input, const Tensor& mask, const Ten
   const auto [wide, count] = read_joint_mask("masked_scatter", input, mask);
   const trace::Size supply = trace::numel(shape_of(source));
   constexpr const char* kTooFew = "the mask selects {1} elements, but the source has only {2}";
-  WEFT_CHECK(runtime::may_be_at_most(count, supply), "masked_scatter: the mask selects ", with_pins(count),
-             " elements, but the source has only ", with_pins(supply));
+  WEFT_CHECK(runtime::may_be_at_most(count, supply), "masked_scatter: the mask selects ", specialized(count),
+             " elements, but the source has only ", specialized(supply));
   const Variable rows = runtime::under(runtime::check_at_most("masked_scatter", kTooFew, count, supply),
                                        ad::reshape(read(source), supply));
   const Variable placed = ad::reshape(spread(rows, runtime::with_dims(wide), count == supply), wide.shape());

@@ -58,7 +58,7 @@ std::shared_ptr<const DerivedSizes> SharedSizes::known_for(const Size& extent) c
   Storage& storage = *tensor_.storage();
   std::unique_lock lock(storage.lock);
   // The user may have written to memory that they can reach.
-  if (storage.reachable || storage.version != version_) return nullptr;
+  if (storage.aliased || storage.version != version_) return nullptr;
   std::shared_ptr<const DerivedSizes> known = storage.derived_sizes;
   lock.unlock();
   return known && known->question == question_of(tensor_, version_, use_, extent, device_) ? known : nullptr;

@@ -186,18 +186,18 @@ void update_together(ArrayRef<UpdatedTensors> group, const UpdateForm& form, ops
 bool may_share_elements(const char* op, ArrayRef<UpdatedTensors> tensors) {
   std::vector<const runtime::Storage*> storages;
   storages.reserve(5 * tensors.size());
-  bool is_reachable = false;
+  bool is_aliased = false;
   for (const UpdatedTensors& own : tensors) {
     for (const Tensor* const tensor : tensors_of(own)) {
       WEFT_CHECK(tensor->defined(), op, ": a parameter, a gradient or a state is an undefined tensor");
       runtime::Storage& storage = *tensor->impl()->storage();
       const std::scoped_lock lock(storage.lock);
-      is_reachable = is_reachable || storage.reachable;
+      is_aliased = is_aliased || storage.aliased;
       storages.push_back(&storage);
     }
   }
   std::ranges::sort(storages);
-  return is_reachable || std::ranges::adjacent_find(storages) != storages.end();
+  return is_aliased || std::ranges::adjacent_find(storages) != storages.end();
 }
 
 // One call serves each run of parameters that have the same form.

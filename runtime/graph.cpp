@@ -23,16 +23,16 @@ Snapshot snapshot_of(const std::vector<Tensor>& tensors) {
 }
 
 // The first run, which finds the caches cold, is not counted.
-void time_kernels(const jit::CompiledTrace& compiled, const Snapshot& snapshot, Report& report) {
+void time_launches(const jit::CompiledTrace& compiled, const Snapshot& snapshot, Report& report) {
   constexpr int kMostRuns = 20;
   constexpr auto kEnoughTime = std::chrono::milliseconds(200);
   const auto start = jit::Clock::now();
   for (int run = 0; run < 2 || (run <= kMostRuns && jit::Clock::now() - start < kEnoughTime); ++run) {
-    std::vector<jit::KernelRun> kernels;
+    std::vector<jit::LaunchRun> launches;
     std::vector<trace::Data> results;
-    const jit::KernelLog log{.meter = *compiled.meter, .runs = kernels};
+    const jit::LaunchLog log{.meter = *compiled.meter, .runs = launches};
     jit::run(compiled, snapshot.inputs, snapshot.scalars, results, &log);
-    if (run > 0) compiled.meter->add_runs(kernels);
+    if (run > 0) compiled.meter->add_runs(launches);
   }
   add_times(report, *compiled.meter);
 }
@@ -49,13 +49,13 @@ Graph make_graph(Snapshot snapshot, bool is_timed) {
   }
 
   // The program still needs whatever a real run would write over.
-  if (is_timed) graph.input_expires.assign(graph.input_expires.size(), false);
+  if (is_timed) graph.input_is_donated.assign(graph.input_is_donated.size(), false);
   const std::vector<bool> varies(snapshot.scalars.size());
   jit::Workings workings;
   const jit::CompiledTrace compiled = jit::preview(graph, {.scalars = snapshot.scalars, .varies = varies},
                                                    runtime::current_options(snapshot.device), workings);
   add_plan(*report, graph, compiled, workings);
-  if (is_timed) time_kernels(compiled, snapshot, *report);
+  if (is_timed) time_launches(compiled, snapshot, *report);
   return Graph(std::move(report));
 }
 

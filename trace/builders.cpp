@@ -30,7 +30,7 @@ Value depending_on_sizes(Value value) {
   Node& node = value.node();
   if (!has_symbols(node)) return value;
   for_each_leaf(node, [&](const Symbol& leaf) {
-    if (leaf.is_pinned() || !leaf.source) return;  // A Graph's symbols have no source.
+    if (leaf.is_specialized() || !leaf.source) return;  // A Graph's symbols have no source.
     inherit_device(node, leaf.source.node().device);
     inherit_errors(node, leaf.source.node());
   });

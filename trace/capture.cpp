@@ -47,7 +47,7 @@ bool is_pending_subgraph(const Node& node) {
 bool is_worth_storing(const Capture::Entry& costly) {
   constexpr int64_t kLargeResult = int64_t{1} << 20;
   const Node& node = *costly.node;
-  return costly.feeds_costly_work || typical(numel(node.shape)) <= kLargeResult / elementSize(node.op.dtype);
+  return costly.feeds_costly_work || size_hint(numel(node.shape)) <= kLargeResult / elementSize(node.op.dtype);
 }
 
 bool is_kept(const Capture::Entry& entry, Keep keep) {
@@ -162,7 +162,7 @@ void Capture::visit(Node& root) {
 Node* Capture::unlisted_source(const Node& node) const {
   Node* source = nullptr;
   for_each_leaf(node, [&](const Symbol& leaf) {
-    if (!leaf.is_pinned() && !is_listed(leaf.source.node())) source = &leaf.source.node();
+    if (!leaf.is_specialized() && !is_listed(leaf.source.node())) source = &leaf.source.node();
   });
   return source;
 }
@@ -224,7 +224,7 @@ void Capture::list_any_kind(const Node& node, State state) {
 
 void Capture::list_with_symbols(const Node& node, const Op& op) {
   Shape shape = node.shape;
-  Size amount = op.primitive == Primitive::input ? 0 : with_pins(node.amount);
+  Size amount = op.primitive == Primitive::input ? 0 : specialized(node.amount);
   const auto list_leaf = [this](Symbol& leaf) {
     if (is_listed(leaf)) return;
     leaf.position = static_cast<int32_t>(leaves_.size());
@@ -232,7 +232,7 @@ void Capture::list_with_symbols(const Node& node, const Op& op) {
     entries_[leaf.source.node().position].is_root = true;
   };
   for (Size& extent : shape) {
-    extent = with_pins(extent);
+    extent = specialized(extent);
     for_each_leaf(extent, list_leaf);
   }
   for_each_leaf(amount, list_leaf);
@@ -254,7 +254,7 @@ void Capture::add_symbols_to_key() {
   std::vector<Symbol*> by_age = leaves_;
   std::ranges::sort(by_age, {}, &Symbol::id);
   for (const Symbol* const leaf : by_age) {
-    const Size bound = with_pins(leaf->bound);
+    const Size bound = specialized(leaf->bound);
     bool is_whole = true;
     for_each_leaf(bound, [&](const Symbol& other) { is_whole &= is_listed(other); });
     key.add_symbol(*leaf, is_whole ? bound : leaf->range.highest);
@@ -296,7 +296,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
 
     if (node.state.load(std::memory_order_relaxed) != State::pending) {
       // The data's two owners are the node and `inputs`. A third would be another thread's evaluation.
-      if (!entry.is_wanted && node.data.use_count() == 2) key.mark_expiring(id);
+      if (!entry.is_wanted && node.data.use_count() == 2) key.mark_donated(id);
       continue;
     }
     if (entry.feeds_costly_work || cost_of(node) == Cost::costly) mark_operands(node, &Entry::feeds_costly_work);

@@ -39,7 +39,7 @@ Graph flatten(std::span<const Value> placeholders, std::span<const Value> output
   for (const Value& each : placeholders) {
     add(each.node());
     graph.nodes.back().op.payload = Payload::position(each.node().position);
-    graph.input_expires.push_back(false);
+    graph.input_is_donated.push_back(false);
   }
   std::vector<std::pair<Node*, size_t>> stack;
   for (const Value& output : outputs) {

@@ -76,7 +76,7 @@ std::vector<Part> parts_of(const Graph& graph) {
 class Generaliser {
  public:
   Generaliser(const Key& key, std::span<const Sample> samples)
-      : key_(key), samples_(samples), equations_(key.typicals().size(), samples.size()) {}
+      : key_(key), samples_(samples), equations_(key.hints().size(), samples.size()) {}
 
   SizePattern find_pattern() {
     pattern_.scalar_count = samples_.back().scalars.size();
@@ -86,7 +86,7 @@ class Generaliser {
       pattern_.size_of_number.push_back(size);
       numbers.push_back(pattern_.sizes[size]);
     }
-    const Graph draft = key_.decode(samples_.back().scalars, numbers, samples_.back().typicals);
+    const Graph draft = key_.decode(samples_.back().scalars, numbers, samples_.back().hints);
 
     place_parts(parts_of(draft));
     for_each_agreement(draft, [&](const Agreement& agreement) {
@@ -95,8 +95,8 @@ class Generaliser {
     equations_.solve_the_rest();
 
     turn_unknowns_into_symbols();
-    for (size_t i = 0; i < key_.typicals().size(); ++i)
-      pattern_.typicals.push_back(mean_of(column([&](const Sample& sample) { return sample.typicals[i]; })));
+    for (size_t i = 0; i < key_.hints().size(); ++i)
+      pattern_.hints.push_back(mean_of(column([&](const Sample& sample) { return sample.hints[i]; })));
     return std::move(pattern_);
   }
 
@@ -201,7 +201,7 @@ class Generaliser {
     for (size_t i = 0; i < unknowns.size(); ++i) {
       const SizeEquations::Unknown& unknown = unknowns[i];
       if (unknown.solution != unknown.symbol) continue;
-      const int64_t id = std::ssize(key_.typicals()) + std::ssize(pattern_.symbols);
+      const int64_t id = std::ssize(key_.hints()) + std::ssize(pattern_.symbols);
       symbol_of[i] =
           graph_symbol(id, Size::kLargest, mean_of(equations_.values_of(unknown.symbol).value_or(Column{0})));
       pattern_.symbols.push_back(symbol_of[i]);

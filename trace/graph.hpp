@@ -59,7 +59,7 @@ struct GraphSymbol {
 struct Graph {
   std::vector<GraphNode> nodes;  // Operands come before their users.
   std::vector<Output> outputs;
-  std::vector<bool> input_expires;  // For each input: nothing can read it after this graph has run.
+  std::vector<bool> input_is_donated;  // For each input: nothing can read it after this graph has run.
   std::vector<GraphSymbol> symbols{};
   std::vector<bool> is_invariant{};  // If this is the body of a loop, for each input: every iteration has the same.
 
@@ -72,7 +72,7 @@ template <class NewId>
 Graph interface_of(const Graph& graph, const NewId& new_id) {
   Graph interface{.nodes = {},
                   .outputs = graph.outputs,
-                  .input_expires = graph.input_expires,
+                  .input_is_donated = graph.input_is_donated,
                   .symbols = graph.symbols,
                   .is_invariant = graph.is_invariant};
   for (Output& output : interface.outputs) output.node = new_id(output.node);

@@ -11,7 +11,7 @@ namespace weft::trace {
 namespace {
 
 // As wide as the node, so that a Mark has no padding.
-enum class Role : uint32_t { output, update, expiring };  // NOLINT(performance-enum-size)
+enum class Role : uint32_t { output, update, donated };  // NOLINT(performance-enum-size)
 
 struct Mark {
   NodeId node;
@@ -41,8 +41,8 @@ class Key::Reader {
   Reader(const Key& key, std::span<const Size> numbers, std::span<const uint64_t> scalars, Graph& graph)
       : key_(key), numbers_(numbers), scalars_(scalars), graph_(graph) {}
 
-  void read(std::span<const int64_t> typicals) {
-    read_symbols(typicals);
+  void read(std::span<const int64_t> hints) {
+    read_symbols(hints);
     const size_t first_mark = word_;
     word_ = number_ = 0;
     graph_.nodes.reserve(key_.node_count());
@@ -77,17 +77,17 @@ class Key::Reader {
     return combine(static_cast<SymbolKind>(kind), left, size());
   }
 
-  void read_symbols(std::span<const int64_t> typicals) {
+  void read_symbols(std::span<const int64_t> hints) {
     word_ = key_.node_words_;
     number_ = key_.node_numbers_;
-    graph_.symbols.resize(typicals.size());
-    for (const int64_t likely : typicals) {
+    graph_.symbols.resize(hints.size());
+    for (const int64_t likely : hints) {
       const auto index = static_cast<int64_t>(word());
       GraphSymbol& symbol = graph_.symbols[index];
       symbol.source = static_cast<NodeId>(word());
       symbol.element = static_cast<int64_t>(word());
       const Size bound = size();
-      symbol.size = graph_symbol(index, bound, std::min(likely, typical(bound)));
+      symbol.size = graph_symbol(index, bound, std::min(likely, size_hint(bound)));
     }
   }
 
@@ -97,7 +97,7 @@ class Key::Reader {
     for (int dim = 0; dim < counts.rank; ++dim) node.shape.push_back(counts.has_symbolic_shape ? size() : number());
     if (counts.has_amount) node.amount = size();
     switch (node.op.primitive) {
-      case Primitive::input: graph_.input_expires.push_back(false); break;
+      case Primitive::input: graph_.input_is_donated.push_back(false); break;
       case Primitive::scalar: node.op.payload = Payload::position(first_scalar_ + node.op.position()); break;
       case Primitive::piece:
         if (counts.has_amount) break;
@@ -139,8 +139,8 @@ class Key::Reader {
   void read_mark() {
     const auto mark = std::bit_cast<Mark>(word());
     const NodeId id = ids_[mark.node];
-    if (mark.role == Role::expiring) {
-      graph_.input_expires[graph_[id].op.position()] = true;
+    if (mark.role == Role::donated) {
+      graph_.input_is_donated[graph_[id].op.position()] = true;
     } else {
       graph_.outputs.push_back(
           {.node = id, .role = mark.role == Role::update ? OutputRole::update : OutputRole::result});
@@ -219,28 +219,28 @@ void Key::add_size(const Size& size) {
 }
 
 void Key::add_symbol(const Symbol& leaf, const Size& bound) {
-  if (typicals_.empty()) {
+  if (hints_.empty()) {
     node_words_ = words_.size();
     node_numbers_ = numbers_.size();
   }
   for (const int64_t word : {int64_t{leaf.position}, int64_t{leaf.source.node().position}, leaf.element})
     words_.push_back(static_cast<uint64_t>(word));
   add_size(bound);
-  typicals_.push_back(leaf.typical);
+  hints_.push_back(leaf.hint);
 }
 
 void Key::mark_output(NodeId id, bool is_update) {
   words_.push_back(std::bit_cast<uint64_t>(Mark{.node = id, .role = is_update ? Role::update : Role::output}));
 }
 
-void Key::mark_expiring(NodeId input) {
-  words_.push_back(std::bit_cast<uint64_t>(Mark{.node = input, .role = Role::expiring}));
+void Key::mark_donated(NodeId input) {
+  words_.push_back(std::bit_cast<uint64_t>(Mark{.node = input, .role = Role::donated}));
 }
 
 void Key::clear() {
   words_.clear();
   numbers_.clear();
-  typicals_.clear();
+  hints_.clear();
   composites_.clear();
   subgraphs_.clear();
   node_count_ = inlined_nodes_ = 0;
@@ -248,13 +248,13 @@ void Key::clear() {
 }
 
 Graph Key::decode(std::span<const uint64_t> scalars) const {
-  return decode(scalars, std::vector<Size>(numbers_.begin(), numbers_.end()), typicals_);
+  return decode(scalars, std::vector<Size>(numbers_.begin(), numbers_.end()), hints_);
 }
 
 Graph Key::decode(std::span<const uint64_t> scalars, std::span<const Size> numbers,
-                  std::span<const int64_t> typicals) const {
+                  std::span<const int64_t> hints) const {
   Graph graph;
-  Reader(*this, numbers, scalars, graph).read(typicals);
+  Reader(*this, numbers, scalars, graph).read(hints);
   return graph;
 }
 

@@ -39,19 +39,18 @@ class Key {
   // `bound` may mention only the symbols that were added before.
   void add_symbol(const Symbol& leaf, const Size& bound);
   void mark_output(NodeId id, bool is_update);
-  void mark_expiring(NodeId input);
+  void mark_donated(NodeId input);
   void clear();
 
   // Subgraphs are inlined, so the nodes after one get other numbers: see Capture::graph_ids().
   // A piece's start is an argument unless it is symbolic, so the key has only its position among `scalars`.
   Graph decode(std::span<const uint64_t> scalars) const;
   // The same, but with other sizes in the place of the numbers, and other typical values.
-  Graph decode(std::span<const uint64_t> scalars, std::span<const Size> numbers,
-               std::span<const int64_t> typicals) const;
+  Graph decode(std::span<const uint64_t> scalars, std::span<const Size> numbers, std::span<const int64_t> hints) const;
 
   const std::vector<uint64_t>& form() const { return words_; }
   const std::vector<int64_t>& numbers() const { return numbers_; }
-  const std::vector<int64_t>& typicals() const { return typicals_; }
+  const std::vector<int64_t>& hints() const { return hints_; }
   // These two count what is inside subgraphs too.
   size_t size() const { return words_.size() + numbers_.size() + inlined_words_; }
   NodeId node_count() const { return node_count_ + inlined_nodes_; }
@@ -85,9 +84,9 @@ class Key {
   }
   void add_size(const Size& size);
 
-  std::vector<uint64_t> words_;    // The form: all but the numbers.
-  std::vector<int64_t> numbers_;   // Every extent, and every coefficient of a symbolic size.
-  std::vector<int64_t> typicals_;  // Of the symbols, in the order that they were added.
+  std::vector<uint64_t> words_;   // The form: all but the numbers.
+  std::vector<int64_t> numbers_;  // Every extent, and every coefficient of a symbolic size.
+  std::vector<int64_t> hints_;    // Of the symbols, in the order that they were added.
   std::vector<std::shared_ptr<const Composite>> composites_;
   std::vector<std::shared_ptr<const Subgraph>> subgraphs_;
   NodeId node_count_ = 0;

@@ -196,7 +196,7 @@ Size Size::multiply(const Size& a, const Size& b) {
 }
 
 bool Size::are_equal(const Size& a, const Size& b) {
-  return std::is_eq(compare(a, b)) || std::is_eq(compare(with_pins(a), with_pins(b)));
+  return std::is_eq(compare(a, b)) || std::is_eq(compare(specialized(a), specialized(b)));
 }
 
 std::optional<Size> exact_quotient(const Size& a, const Size& b) {

@@ -9,7 +9,7 @@ std::vector<Layer> deal_into_layers(std::span<const Range> ranges, ShapeRef shap
   std::vector<int> order(ranges.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {},
-                           [&](int i) { return std::pair(typical(ranges[i].start), typical(ranges[i].length)); });
+                           [&](int i) { return std::pair(size_hint(ranges[i].start), size_hint(ranges[i].length)); });
 
   std::vector<Layer> layers;
   std::vector<Size> ends;

@@ -95,7 +95,7 @@ std::optional<Size> exact_quotient(const Size& a, const Size& b);
 
 namespace detail {
 bool is_never_negative(const Size& size);
-int64_t typical(const Size& size);
+int64_t size_hint(const Size& size);
 int64_t value_at(const Size& size, std::span<const int64_t> symbols);
 }  // namespace detail
 
@@ -110,7 +110,7 @@ int64_t lower_bound(const Size& size);
 int64_t upper_bound(const Size& size);
 
 // A likely value, for choices that decide only speed.
-inline int64_t typical(const Size& size) { return size.is_constant() ? size.constant() : detail::typical(size); }
+inline int64_t size_hint(const Size& size) { return size.is_constant() ? size.constant() : detail::size_hint(size); }
 
 // For a size in a Graph, given each of that graph's symbols. Throws if it overflows.
 inline int64_t value_at(const Size& size, std::span<const int64_t> symbols) {

@@ -45,7 +45,7 @@ class Prover {
  public:
   bool is_never_negative(const Size& size) {
     if (range_of(size).lowest >= 0) return true;
-    if (size.is_constant() || typical(size) < 0 || --steps_left_ < 0) return false;
+    if (size.is_constant() || size_hint(size) < 0 || --steps_left_ < 0) return false;
     const std::vector<Monomial>& terms = size.polynomial().terms;
     // The newest symbols come last, and are the ones whose limits mention the others.
     for (const Monomial& term : std::views::reverse(terms)) {
@@ -100,21 +100,21 @@ Interval range_of(const Size& size) {
   return {.lowest = narrowed(lowest), .highest = narrowed(highest)};
 }
 
-int64_t lower_bound(const Size& size) { return range_of(with_pins(size)).lowest; }
+int64_t lower_bound(const Size& size) { return range_of(specialized(size)).lowest; }
 
-int64_t upper_bound(const Size& size) { return range_of(with_pins(size)).highest; }
+int64_t upper_bound(const Size& size) { return range_of(specialized(size)).highest; }
 
 bool detail::is_never_negative(const Size& size) {
   if (Prover().is_never_negative(size)) return true;
-  const Size pinned = with_pins(size);
-  return pinned.is_constant() && pinned.constant() >= 0;
+  const Size known = specialized(size);
+  return known.is_constant() && known.constant() >= 0;
 }
 
-int64_t detail::typical(const Size& size) {
+int64_t detail::size_hint(const Size& size) {
   Wide sum = 0;
   for (const Monomial& term : size.polynomial().terms) {
     Wide product = term.coefficient;
-    for (const Ref<Symbol>& factor : term.factors) product = saturating_product(product, factor->typical);
+    for (const Ref<Symbol>& factor : term.factors) product = saturating_product(product, factor->hint);
     sum += product;
   }
   return narrowed(sum);

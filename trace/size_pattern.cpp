@@ -22,11 +22,11 @@ void replace_starts(Graph& graph, const std::vector<const Size*>& start_of_scala
 }  // namespace
 
 Sample sample_of(const Key& key, std::span<const uint64_t> scalars) {
-  return {.numbers = key.numbers(), .typicals = key.typicals(), .scalars = {scalars.begin(), scalars.end()}};
+  return {.numbers = key.numbers(), .hints = key.hints(), .scalars = {scalars.begin(), scalars.end()}};
 }
 
 bool SizePattern::match(std::span<const int64_t> numbers, std::vector<uint64_t>& scalars) const {
-  Numbers arguments(typicals.size());
+  Numbers arguments(hints.size());
   for (const auto& [is_scalar, position, divisor] : readings) {
     arguments.push_back((is_scalar ? static_cast<int64_t>(scalars[position]) : numbers[position]) / divisor);
     if (arguments.back() < 0) return false;
@@ -43,7 +43,7 @@ bool SizePattern::match(std::span<const int64_t> numbers, std::vector<uint64_t>&
   for (const Start& start : starts) differences |= static_cast<int64_t>(scalars[start.scalar]) ^ values[start.size];
   if (differences != 0) return false;
 
-  scalars.insert(scalars.end(), arguments.begin() + typicals.size(), arguments.end());
+  scalars.insert(scalars.end(), arguments.begin() + hints.size(), arguments.end());
   return true;
 }
 
@@ -51,7 +51,7 @@ Graph SizePattern::graph(const Key& key, std::span<const uint64_t> scalars) cons
   std::vector<Size> numbers;
   numbers.reserve(size_of_number.size());
   for (const int32_t size : size_of_number) numbers.push_back(sizes[size]);
-  Graph graph = key.decode(scalars, numbers, typicals);
+  Graph graph = key.decode(scalars, numbers, hints);
   for (size_t i = 0; i < symbols.size(); ++i)
     graph.symbols.push_back({.size = symbols[i], .element = static_cast<int64_t>(scalar_count + i)});
 
@@ -61,8 +61,8 @@ Graph SizePattern::graph(const Key& key, std::span<const uint64_t> scalars) cons
   return graph;
 }
 
-void SizePattern::take_as_typical(std::span<const uint64_t> scalars) {
-  const int64_t first_id = std::ssize(typicals);
+void SizePattern::take_as_hint(std::span<const uint64_t> scalars) {
+  const int64_t first_id = std::ssize(hints);
   for (int64_t i = 0; i < std::ssize(symbols); ++i)
     symbols[i] = graph_symbol(first_id + i, Size::kLargest, static_cast<int64_t>(scalars[scalar_count + i]));
   for (Size& size : sizes) size = substitute(size, [&](const Symbol& leaf) { return symbols[leaf.id - first_id]; });

@@ -12,7 +12,7 @@ namespace weft::trace {
 // What sets an evaluation apart from others whose keys have the same form.
 struct Sample {
   std::vector<int64_t> numbers;
-  std::vector<int64_t> typicals;
+  std::vector<int64_t> hints;
   std::vector<uint64_t> scalars;
 };
 
@@ -40,11 +40,11 @@ struct SizePattern {
   Graph graph(const Key& key, std::span<const uint64_t> scalars) const;
 
   // For scalars that a match has appended to. Those values become the symbols' typical ones.
-  void take_as_typical(std::span<const uint64_t> scalars);
+  void take_as_hint(std::span<const uint64_t> scalars);
 
   std::vector<Size> symbols;
   std::vector<Reading> readings;  // By symbol.
-  std::vector<int64_t> typicals;  // Of the key's own symbols.
+  std::vector<int64_t> hints;     // Of the key's own symbols.
   size_t scalar_count = 0;        // Before any are appended.
   std::vector<Size> sizes;
   std::vector<int32_t> size_of_number;  // A position in `sizes`, for each of the key's numbers.

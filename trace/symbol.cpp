@@ -34,7 +34,7 @@ Size derived(SymbolKind kind, const Size& a, const Size& b) {
   Ref<Symbol> symbol = Symbol::make();
   symbol->kind = kind;
   symbol->range = range_after(kind, proven_range(a), proven_range(b));
-  symbol->typical = apply(kind, typical(a), typical(b));
+  symbol->hint = apply(kind, size_hint(a), size_hint(b));
   symbol->left = a;
   symbol->right = b;
   for (const Size* operand : {&a, &b}) {
@@ -46,12 +46,12 @@ Size derived(SymbolKind kind, const Size& a, const Size& b) {
   return size_of(std::move(symbol));
 }
 
-Ref<Symbol> make_leaf(int64_t id, const Size& bound, int64_t typical) {
+Ref<Symbol> make_leaf(int64_t id, const Size& bound, int64_t hint) {
   Ref<Symbol> symbol = Symbol::make();
   symbol->id = id;
   symbol->bound = bound;
   symbol->range = {.lowest = 0, .highest = std::max<int64_t>(upper_bound(bound), 0)};
-  symbol->typical = std::clamp<int64_t>(typical, 0, symbol->range.highest);
+  symbol->hint = std::clamp<int64_t>(hint, 0, symbol->range.highest);
   return symbol;
 }
 
@@ -66,9 +66,9 @@ int64_t symbol_value(const Symbol& symbol, std::span<const int64_t> symbols) {
   return apply(symbol.kind, value_at(symbol.left, symbols), value_at(symbol.right, symbols));
 }
 
-bool has_pins(const Size& size) {
+bool has_specialized_symbols(const Size& size) {
   bool found = false;
-  for_each_leaf(size, [&](const Symbol& leaf) { found |= leaf.is_pinned(); });
+  for_each_leaf(size, [&](const Symbol& leaf) { found |= leaf.is_specialized(); });
   return found;
 }
 
@@ -102,17 +102,15 @@ Size combine(SymbolKind kind, const Size& left, const Size& right) {
   return kind == SymbolKind::min ? min(left, right) : max(left, right);
 }
 
-Size computed_size(const Value& source, int64_t element, const Size& bound, int64_t typical) {
+Size computed_size(const Value& source, int64_t element, const Size& bound, int64_t hint) {
   static std::atomic<int64_t> next_id{0};
-  Ref<Symbol> symbol = make_leaf(next_id.fetch_add(1, std::memory_order_relaxed), with_pins(bound), typical);
+  Ref<Symbol> symbol = make_leaf(next_id.fetch_add(1, std::memory_order_relaxed), specialized(bound), hint);
   symbol->source = source;
   symbol->element = element;
   return size_of(std::move(symbol));
 }
 
-Size graph_symbol(int64_t index, const Size& bound, int64_t typical) {
-  return size_of(make_leaf(index, bound, typical));
-}
+Size graph_symbol(int64_t index, const Size& bound, int64_t hint) { return size_of(make_leaf(index, bound, hint)); }
 
 void for_each_leaf(const Size& size, const std::function<void(Symbol&)>& visit) {
   if (size.is_constant()) return;
@@ -141,10 +139,11 @@ Size substitute(const Size& size, const std::function<Size(Symbol&)>& replacemen
   return sum;
 }
 
-Size with_pins(const Size& size) {
-  if (size.is_constant() || !has_pins(size)) return size;
-  return substitute(
-      size, [](Symbol& leaf) { return leaf.is_pinned() ? Size(leaf.pinned.load()) : size_of(Ref<Symbol>(&leaf)); });
+Size specialized(const Size& size) {
+  if (size.is_constant() || !has_specialized_symbols(size)) return size;
+  return substitute(size, [](Symbol& leaf) {
+    return leaf.is_specialized() ? Size(leaf.specialization.load()) : size_of(Ref<Symbol>(&leaf));
+  });
 }
 
 int64_t complexity(const Size& size) {

@@ -23,15 +23,15 @@ struct Interval {
   int64_t highest = 0;
 };
 
-// Only `pinned` and `position` ever change, and only under the evaluation lock.
+// Only `specialization` and `position` ever change, and only under the evaluation lock.
 struct Symbol : Counted<Symbol> {
-  static constexpr int64_t kUnpinned = -1;
+  static constexpr int64_t kUnspecialized = -1;
 
-  bool is_pinned() const { return pinned.load() != kUnpinned; }
+  bool is_specialized() const { return specialization.load() != kUnspecialized; }
 
   SymbolKind kind = SymbolKind::leaf;
   Interval range;
-  int64_t typical = 0;
+  int64_t hint = 0;
   int64_t complexity = 1;  // The symbols in it, when it is written out.
   Size left, right;        // The operands, of all but a leaf.
 
@@ -42,7 +42,7 @@ struct Symbol : Counted<Symbol> {
   int64_t element = 0;
   // Its value, once the program has asked for it. What is recorded from then on may rely on that value, so the symbol
   // equals it, and plans see the number.
-  std::atomic<int64_t> pinned{kUnpinned};
+  std::atomic<int64_t> specialization{kUnspecialized};
   int32_t position = -1;  // Its place in the capture that is under way.
 };
 
@@ -69,10 +69,10 @@ Size combine(SymbolKind kind, const Size& left, const Size& right);
 
 // A size that is element number `element` of the int64 `source`. That must lie in [0, bound] whatever the data, even
 // if it is poisoned, since a plan runs to its end either way.
-Size computed_size(const Value& source, int64_t element, const Size& bound, int64_t typical);
+Size computed_size(const Value& source, int64_t element, const Size& bound, int64_t hint);
 
 // Symbol number `index` of a Graph.
-Size graph_symbol(int64_t index, const Size& bound, int64_t typical);
+Size graph_symbol(int64_t index, const Size& bound, int64_t hint);
 
 // Visits each mention of a leaf, but not the leaves of its bound.
 void for_each_leaf(const Size& size, const std::function<void(Symbol&)>& visit);
@@ -85,7 +85,7 @@ inline bool has_symbols(const Node& node) { return !is_constant(node.shape) || !
 Size substitute(const Size& size, const std::function<Size(Symbol&)>& replacement);
 
 // `size` with numbers for its pinned symbols.
-Size with_pins(const Size& size);
+Size specialized(const Size& size);
 
 // The most that any symbol in `size` has. Work on a size takes time in proportion.
 int64_t complexity(const Size& size);

@@ -61,14 +61,14 @@ bool takes_work(const Node& node) {
 void assign_merged_work(std::vector<Node>& nodes, const trace::Graph& graph) {
   const std::vector<NodeId> twins = first_twins(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (nodes[id].kernels.empty() && takes_work(nodes[id])) nodes[id].kernels = nodes[twins[id]].kernels;
+    if (nodes[id].launches.empty() && takes_work(nodes[id])) nodes[id].launches = nodes[twins[id]].launches;
   }
   std::vector<int32_t> first_use(nodes.size(), INT32_MAX);
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     Node& node = nodes[id];
-    if (node.kernels.empty() && takes_work(node) && first_use[id] != INT32_MAX) node.kernels = {first_use[id]};
-    const int32_t kernel = node.kernels.empty() ? first_use[id] : node.kernels.front();
-    for (const NodeId operand : graph[id].operands) first_use[operand] = std::min(first_use[operand], kernel);
+    if (node.launches.empty() && takes_work(node) && first_use[id] != INT32_MAX) node.launches = {first_use[id]};
+    const int32_t launch = node.launches.empty() ? first_use[id] : node.launches.front();
+    for (const NodeId operand : graph[id].operands) first_use[operand] = std::min(first_use[operand], launch);
   }
 }
 
@@ -80,14 +80,14 @@ void link_traces(Report& report, const trace::Graph& simplified) {
     Node& origin = report.recorded.nodes[simplified[id].origin];
     made.phase = origin.phase;
     made.source = origin.source;
-    origin.kernels.insert(origin.kernels.end(), made.kernels.begin(), made.kernels.end());
+    origin.launches.insert(origin.launches.end(), made.launches.begin(), made.launches.end());
     last_made[simplified[id].origin] = id;
   }
   for (size_t id = 0; id < last_made.size(); ++id) {
     Node& origin = report.recorded.nodes[id];
     if (last_made[id] != kNone) report.simplified.nodes[last_made[id]].name = origin.name;
-    std::ranges::sort(origin.kernels);
-    origin.kernels.erase(std::ranges::unique(origin.kernels).begin(), origin.kernels.end());
+    std::ranges::sort(origin.launches);
+    origin.launches.erase(std::ranges::unique(origin.launches).begin(), origin.launches.end());
   }
 }
 
@@ -119,10 +119,10 @@ void add_plan(Report& report, const trace::Graph& graph, const jit::CompiledTrac
 }
 
 void add_times(Report& report, const jit::PlanMeter& meter) {
-  for (int32_t id = 0; id < std::ssize(report.kernels); ++id) {
+  for (int32_t id = 0; id < std::ssize(report.launches); ++id) {
     const jit::PlanMeter::MeanTime time = meter.mean_time(id);
-    report.kernels[id].runs = time.runs;
-    report.kernels[id].seconds = time.seconds;
+    report.launches[id].runs = time.runs;
+    report.launches[id].seconds = time.seconds;
   }
 }
 

@@ -15,17 +15,17 @@ class CpuTarget final : public Target {
       : plan_(compiled.plan), schedule_(*workings.schedule) {
     jit::Plan plan = plan_;
     plan.schedule = workings.schedule;
-    for (const jit::SymbolSource& symbol : schedule_.symbols) symbols_.push_back(symbol.typical);
+    for (const jit::SymbolSource& symbol : schedule_.symbols) symbols_.push_back(symbol.hint);
     symbols_.resize(plan.symbol_count);
     for (const jit::Phase& phase : plan.phases) {
       lay_out(plan, phase, symbols_, layouts_.emplace_back());
       phase_of_.resize(phase.end_launch, layouts_.size() - 1);
     }
-    for (const jit::Launch& launch : plan_.launches) {
-      for (const jit::StrandProgram& strand : launch.strands) note_loops(strand);
+    for (const jit::LaunchProgram& launch : plan_.launches) {
+      for (const jit::FusionGroupProgram& group : launch.groups) note_loops(group);
     }
     jit::Plan memory;
-    const auto inputs = static_cast<int32_t>(workings.simplified.input_expires.size());
+    const auto inputs = static_cast<int32_t>(workings.simplified.input_is_donated.size());
     starts_ = plan_memory(schedule_, jit::SizeFacts(workings.simplified), inputs, memory);
   }
 
@@ -33,23 +33,23 @@ class CpuTarget final : public Target {
     return str(isa_name(plan_.options.isa), ", ", counted(plan_.options.threads, "thread"));
   }
 
-  int threads(int32_t kernel) const override {
-    const size_t phase = phase_of_[kernel];
-    return layouts_[phase].launches[kernel - plan_.phases[phase].first_launch].threads;
+  int threads(int32_t launch) const override {
+    const size_t phase = phase_of_[launch];
+    return layouts_[phase].launches[launch - plan_.phases[phase].first_launch].threads;
   }
 
-  std::string listing_key(jit::StageId id) const override {
+  std::string listing_key(jit::KernelId id) const override {
     if (const auto loop = loops_.find(id); loop != loops_.end()) return to_text(loop->second->loop());
-    const jit::Stage& stage = schedule_.stages[id];
-    const ScalarType dtype = stage.operands.back().dtype;
+    const jit::Kernel& kernel = schedule_.kernels[id];
+    const ScalarType dtype = kernel.operands.back().dtype;
     const bool has_tile =
-        stage.kind == jit::StageKind::matmul && plan_.options.isa != kernels::Isa::portable && isFloatingType(dtype);
+        kernel.kind == jit::KernelKind::matmul && plan_.options.isa != kernels::Isa::portable && isFloatingType(dtype);
     return has_tile ? str("register tile of ", dtype_name(dtype), " products") : "";
   }
 
-  Listing listing(jit::StageId id) const override {
+  Listing listing(jit::KernelId id) const override {
     if (!loops_.contains(id)) {
-      const ScalarType dtype = schedule_.stages[id].operands.back().dtype;
+      const ScalarType dtype = schedule_.kernels[id].operands.back().dtype;
       return {.title = listing_key(id), .code = jit::x86::tile_assembly(dtype, plan_.options.isa)};
     }
     const jit::RunnableLoop& loop = *loops_.at(id);
@@ -61,13 +61,13 @@ class CpuTarget final : public Target {
 
   void locate(jit::BufferId id, Buffer& buffer) const override {
     const jit::Anchor& start = starts_[id];
-    buffer.offset = layouts_[phase_of_[buffer.first_kernel]].offsets[start.place];
+    buffer.offset = layouts_[phase_of_[buffer.first_launch]].offsets[start.place];
     if (start.base == jit::kArenaBase) buffer.place = Place::arena;
     if (start.base != jit::kScratchBase) return;
     buffer.place = Place::scratch;
-    for (const jit::StrandProgram& strand : plan_.launches[buffer.first_kernel].strands) {
-      const auto block = std::ranges::find(strand.scratch, start.place, &jit::Temporary::place);
-      if (block != strand.scratch.end()) buffer.bytes = value_at(block->bytes, symbols_);
+    for (const jit::FusionGroupProgram& group : plan_.launches[buffer.first_launch].groups) {
+      const auto block = std::ranges::find(group.scratch, start.place, &jit::Temporary::place);
+      if (block != group.scratch.end()) buffer.bytes = value_at(block->bytes, symbols_);
     }
   }
 
@@ -81,10 +81,10 @@ class CpuTarget final : public Target {
   }
 
  private:
-  // A stage's own loop comes after any that clears its results.
-  void note_loops(const jit::StrandProgram& strand) {
-    for (const jit::Call& call : strand.calls) {
-      if (const auto* const loop = std::get_if<jit::LoopCall>(&call)) loops_[loop->stage] = loop->loop.get();
+  // A kernel's own loop comes after any that clears its results.
+  void note_loops(const jit::FusionGroupProgram& group) {
+    for (const jit::Call& call : group.calls) {
+      if (const auto* const loop = std::get_if<jit::LoopCall>(&call)) loops_[loop->kernel] = loop->loop.get();
     }
   }
 
@@ -94,7 +94,7 @@ class CpuTarget final : public Target {
   std::vector<jit::Layout> layouts_;  // By phase.
   std::vector<size_t> phase_of_;      // By kernel.
   std::vector<jit::Anchor> starts_;   // By buffer.
-  std::map<jit::StageId, const jit::RunnableLoop*> loops_;
+  std::map<jit::KernelId, const jit::RunnableLoop*> loops_;
 };
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace weft::inspection {
 namespace {
 
 using jit::BufferId;
-using jit::StageId;
+using jit::KernelId;
 
 class PlanDescriber {
  public:
@@ -21,15 +21,15 @@ class PlanDescriber {
         schedule_(*workings.schedule),
         report_(report),
         target_(compiled.cuda ? cuda_target(compiled) : cpu_target(compiled, workings)),
-        kernel_of_(schedule_.stages.size(), kNone) {
-    for (const jit::SymbolSource& symbol : schedule_.symbols) symbols_.push_back(symbol.typical);
+        launch_of_(schedule_.kernels.size(), kNone) {
+    for (const jit::SymbolSource& symbol : schedule_.symbols) symbols_.push_back(symbol.hint);
   }
 
   void run() {
     report_.target = target_->name();
     report_.schedule = to_text(schedule_);
-    for (int32_t kernel = 0; kernel < std::ssize(schedule_.kernels); ++kernel) add_kernel(kernel);
-    for (int32_t kernel = 0; kernel < std::ssize(schedule_.kernels); ++kernel) explain(kernel);
+    for (int32_t launch = 0; launch < std::ssize(schedule_.launches); ++launch) add_launch(launch);
+    for (int32_t launch = 0; launch < std::ssize(schedule_.launches); ++launch) explain(launch);
     add_memory();
   }
 
@@ -43,38 +43,38 @@ class PlanDescriber {
 
   // ---- Kernels ----
 
-  void add_kernel(int32_t id) {
-    const jit::Work work = compiled_.meter->typical_work(id);
-    Kernel kernel{.threads = target_->threads(id),
+  void add_launch(int32_t id) {
+    const jit::Work work = compiled_.meter->estimated_work(id);
+    Launch launch{.threads = target_->threads(id),
                   .bytes_read = work.bytes_read,
                   .bytes_written = work.bytes_written,
                   .flops = work.flops};
-    const std::vector<jit::Strand>& strands = schedule_.kernels[id].strands;
-    for (int32_t strand = 0; strand < std::ssize(strands); ++strand) {
-      for (const StageId stage_id : strands[strand].stages) {
-        const jit::Stage& stage = schedule_.stages[stage_id];
-        kernel_of_[stage_id] = id;
-        kernel.stages.push_back({.kind = std::string(kind_name(stage)),
-                                 .extents = str(trace::ShapeRef(stage.extents)),
-                                 .ops = ops_of(stage),
-                                 .strand = strand,
-                                 .listing = listing_of(stage_id)});
-        for (const trace::NodeId node : stage.nodes) note_kernel(report_.simplified.nodes[node], id);
+    const std::vector<jit::FusionGroup>& groups = schedule_.launches[id].groups;
+    for (int32_t group = 0; group < std::ssize(groups); ++group) {
+      for (const KernelId kernel_id : groups[group].kernels) {
+        const jit::Kernel& kernel = schedule_.kernels[kernel_id];
+        launch_of_[kernel_id] = id;
+        launch.kernels.push_back({.kind = std::string(kind_name(kernel)),
+                                  .extents = str(trace::ShapeRef(kernel.extents)),
+                                  .ops = ops_of(kernel),
+                                  .group = group,
+                                  .listing = listing_of(kernel_id)});
+        for (const trace::NodeId node : kernel.nodes) note_launch(report_.simplified.nodes[node], id);
       }
     }
-    report_.kernels.push_back(std::move(kernel));
+    report_.launches.push_back(std::move(launch));
   }
 
-  static void note_kernel(Node& node, int32_t kernel) {
+  static void note_launch(Node& node, int32_t launch) {
     if (node.kind == Kind::number || node.kind == Kind::input) return;
-    if (node.kernels.empty() || node.kernels.back() != kernel) node.kernels.push_back(kernel);
+    if (node.launches.empty() || node.launches.back() != launch) node.launches.push_back(launch);
   }
 
-  int32_t listing_of(StageId stage) {
-    std::string key = target_->listing_key(stage);
+  int32_t listing_of(KernelId kernel) {
+    std::string key = target_->listing_key(kernel);
     if (key.empty()) return kNone;
     const auto [known, is_new] = listings_.try_emplace(std::move(key), report_.listings.size());
-    if (is_new) report_.listings.push_back(target_->listing(stage));
+    if (is_new) report_.listings.push_back(target_->listing(kernel));
     return known->second;
   }
 
@@ -84,18 +84,18 @@ class PlanDescriber {
   // A join stands for its own writers.
   std::set<std::pair<int32_t, BufferId>> awaited_by(const jit::Operand& read) const {
     std::set<std::pair<int32_t, BufferId>> awaited;
-    std::vector<StageId> writers(read.writers.begin(), read.writers.end());
+    std::vector<KernelId> writers(read.writers.begin(), read.writers.end());
     while (!writers.empty()) {
-      const StageId id = writers.back();
-      const jit::Stage& writer = schedule_.stages[id];
+      const KernelId id = writers.back();
+      const jit::Kernel& writer = schedule_.kernels[id];
       writers.pop_back();
-      if (writer.kind == jit::StageKind::join) {
+      if (writer.kind == jit::KernelKind::join) {
         writers.insert(writers.end(), writer.operands[0].writers.begin(), writer.operands[0].writers.end());
         continue;
       }
       for (const jit::Operand& write : writer.operands) {
         if (write.writes() && (write.buffer == read.buffer || holds_sizes(write.buffer))) {
-          awaited.emplace(kernel_of_[id], write.buffer);
+          awaited.emplace(launch_of_[id], write.buffer);
         }
       }
     }
@@ -106,47 +106,49 @@ class PlanDescriber {
     return std::ranges::find(schedule_.symbols, buffer, &jit::SymbolSource::buffer) != schedule_.symbols.end();
   }
 
-  // Why `stage`, which is in the kernel `to`, could not be in `from`, and so reads that kernel's result from memory.
-  std::string reason_for(const jit::Stage& stage, int32_t from, int32_t to, int32_t last_awaited) const {
-    const bool is_held = stage.obstacle == jit::Obstacle::is_update || stage.obstacle == jit::Obstacle::needs_size ||
-                         stage.obstacle == jit::Obstacle::saves_memory;
+  // Why `kernel`, which is in the kernel `to`, could not be in `from`, and so reads that kernel's result from memory.
+  std::string reason_for(const jit::Kernel& kernel, int32_t from, int32_t to, int32_t last_awaited) const {
+    const bool is_held = kernel.blocker == jit::FusionBlocker::is_update ||
+                         kernel.blocker == jit::FusionBlocker::needs_size ||
+                         kernel.blocker == jit::FusionBlocker::saves_memory;
     if (last_awaited == to) return str("It is kept until here, since its reader also needs this launch's own work.");
     if (from < last_awaited && !is_held)
       return str("It is kept until here, since its reader also needs a result of launch ", last_awaited, '.');
-    return obstacle_text(stage);
+    return blocker_text(kernel);
   }
 
-  static std::string obstacle_text(const jit::Stage& stage) {
-    return str("The ", kind_name(stage), ' ', trace::ShapeRef(stage.extents), " cannot run any sooner. ",
-               words_for(stage.obstacle));
+  static std::string blocker_text(const jit::Kernel& kernel) {
+    return str("The ", kind_name(kernel), ' ', trace::ShapeRef(kernel.extents), " cannot run any sooner. ",
+               words_for(kernel.blocker));
   }
 
-  void explain(int32_t kernel) {
+  void explain(int32_t launch) {
     std::set<std::pair<int32_t, BufferId>> listed;
-    // The stage that says most about the kernel has a direct obstacle, and is the largest.
+    // The kernel that says most about the kernel has a direct blocker, and is the largest.
     std::tuple<int32_t, int64_t> best{kNone, -1};
-    for (const jit::Strand& strand : schedule_.kernels[kernel].strands) {
-      for (const StageId id : strand.stages) {
-        const jit::Stage& stage = schedule_.stages[id];
+    for (const jit::FusionGroup& group : schedule_.launches[launch].groups) {
+      for (const KernelId id : group.kernels) {
+        const jit::Kernel& kernel = schedule_.kernels[id];
         std::vector<std::pair<int32_t, BufferId>> reads;
-        for (const jit::Operand& read : stage.operands) std::ranges::copy(awaited_by(read), std::back_inserter(reads));
+        for (const jit::Operand& read : kernel.operands) std::ranges::copy(awaited_by(read), std::back_inserter(reads));
         const int32_t last_awaited = reads.empty() ? kNone : std::ranges::max(reads).first;
         for (const auto& [from, buffer] : reads) {
-          if (from == kernel || !listed.emplace(from, buffer).second) continue;
+          if (from == launch || !listed.emplace(from, buffer).second) continue;
           report_.boundaries.push_back({.from = from,
-                                        .to = kernel,
+                                        .to = launch,
                                         .node = recorded_node(buffer),
                                         .buffer = buffer_name(schedule_, buffer),
                                         .bytes = bytes_of(buffer),
-                                        .reason = reason_for(stage, from, kernel, last_awaited)});
+                                        .reason = reason_for(kernel, from, launch, last_awaited)});
         }
-        const std::tuple rank{last_awaited, typical(trace::numel(stage.extents))};
-        if (stage.obstacle == jit::Obstacle::none || rank <= best) continue;
+        const std::tuple rank{last_awaited, size_hint(trace::numel(kernel.extents))};
+        if (kernel.blocker == jit::FusionBlocker::none || rank <= best) continue;
         best = rank;
-        report_.kernels[kernel].reason = obstacle_text(stage);
+        report_.launches[launch].reason = blocker_text(kernel);
       }
     }
-    if (kernel > 0 && report_.kernels[kernel].reason.empty()) report_.kernels[kernel].reason = reason_to_stand_alone();
+    if (launch > 0 && report_.launches[launch].reason.empty())
+      report_.launches[launch].reason = reason_to_stand_alone();
   }
 
   std::string reason_to_stand_alone() const {
@@ -159,13 +161,13 @@ class PlanDescriber {
 
   void add_memory() {
     std::map<BufferId, Buffer> buffers;
-    for (StageId id = 0; id < std::ssize(schedule_.stages); ++id) {
-      if (kernel_of_[id] == kNone) continue;
-      for (const jit::Operand& operand : schedule_.stages[id].operands) {
+    for (KernelId id = 0; id < std::ssize(schedule_.kernels); ++id) {
+      if (launch_of_[id] == kNone) continue;
+      for (const jit::Operand& operand : schedule_.kernels[id].operands) {
         if (operand.buffer == jit::kNone) continue;
-        Buffer& buffer = buffers.try_emplace(operand.buffer, Buffer{.first_kernel = kernel_of_[id]}).first->second;
-        buffer.first_kernel = std::min(buffer.first_kernel, kernel_of_[id]);
-        buffer.last_kernel = std::max(buffer.last_kernel, kernel_of_[id]);
+        Buffer& buffer = buffers.try_emplace(operand.buffer, Buffer{.first_launch = launch_of_[id]}).first->second;
+        buffer.first_launch = std::min(buffer.first_launch, launch_of_[id]);
+        buffer.last_launch = std::max(buffer.last_launch, launch_of_[id]);
       }
     }
     for (const jit::Reuse& reuse : schedule_.reuses) buffers[reuse.output].reuses = buffer_name(schedule_, reuse.input);
@@ -192,7 +194,7 @@ class PlanDescriber {
   Report& report_;
   std::unique_ptr<Target> target_;
   std::vector<int64_t> symbols_;    // Their typical values.
-  std::vector<int32_t> kernel_of_;  // By stage.
+  std::vector<int32_t> launch_of_;  // By kernel.
   std::map<std::string, int32_t> listings_;
 };
 

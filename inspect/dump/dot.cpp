@@ -78,17 +78,17 @@ class Drawing {
   edge [fontname=Helvetica fontsize=11 color="#8793a3" fontcolor="#17683f" arrowsize=0.6]
   label=")"
          << caption() << "\"\n";
-    std::map<int32_t, std::vector<int32_t>> by_kernel;
+    std::map<int32_t, std::vector<int32_t>> by_launch;
     size_t drawn = 0;
     for (int32_t id = 0; std::cmp_less(id, nodes_.size()); ++id) {
       if (twin_[id] != id || (nodes_[id].kind == Kind::number && nodes_[id].role == Role::none)) continue;
-      by_kernel[home_[id]].push_back(id);
+      by_launch[home_[id]].push_back(id);
       ++drawn;
     }
-    for (const auto& [kernel, ids] : by_kernel) {
-      if (kernel != kNone) open_cluster(kernel);
+    for (const auto& [launch, ids] : by_launch) {
+      if (launch != kNone) open_cluster(launch);
       for (const int32_t id : ids) print_node(id);
-      if (kernel != kNone) out_ << "  }\n";
+      if (launch != kNone) out_ << "  }\n";
     }
     print_edges();
     out_ << "}\n";
@@ -101,7 +101,7 @@ class Drawing {
     home_.assign(nodes_.size(), kNone);
     for (size_t id = nodes_.size(); id-- > 0;) {
       const Node& node = nodes_[id];
-      if (!node.kernels.empty()) home_[id] = node.kernels.front();
+      if (!node.launches.empty()) home_[id] = node.launches.front();
       if (node.kind == Kind::input) home_[id] = kNone;
       if (home_[id] == kNone) continue;
       for (const Operand& operand : node.operands) {
@@ -121,8 +121,8 @@ class Drawing {
         copies_[twins.front()] = twins.size();
         for (const int32_t id : twins) {
           twin_[id] = twins.front();
-          const std::vector<int32_t>& kernels = nodes_[id].kernels;
-          if (!kernels.empty()) kernels_shown_[home_[twins.front()]].insert(kernels.front());
+          const std::vector<int32_t>& launches = nodes_[id].launches;
+          if (!launches.empty()) launches_shown_[home_[twins.front()]].insert(launches.front());
         }
       }
     }
@@ -139,16 +139,16 @@ class Drawing {
   }
 
   void open_cluster(int32_t id) {
-    const Kernel& kernel = report_.kernels[id];
-    std::set<int32_t>& others = kernels_shown_[id];
+    const Launch& launch = report_.launches[id];
+    std::set<int32_t>& others = launches_shown_[id];
     others.erase(id);
     out_ << "  subgraph cluster_" << id << " {\n"
          << R"(    graph [style="rounded,filled" color="#4d7fc4" fillcolor="#f4f8fe" fontcolor="#24509a" margin=14]
     label="launch )"
          << id;
     if (!others.empty()) out_ << " (and " << others.size() << " like it)";
-    out_ << ": " << counted(kernel.stages.size(), "kernel") << ", reads " << bytes_text(kernel.bytes_read)
-         << ", writes " << bytes_text(kernel.bytes_written) << wrapped_lines(kernel.reason) << "\"\n";
+    out_ << ": " << counted(launch.kernels.size(), "kernel") << ", reads " << bytes_text(launch.bytes_read)
+         << ", writes " << bytes_text(launch.bytes_written) << wrapped_lines(launch.reason) << "\"\n";
   }
 
   // Numbers are written into the op that takes them: "mul(·, 0.5)".
@@ -176,7 +176,7 @@ class Drawing {
     if (node.kind != Kind::input) out_ << next_line(node.name);
     out_ << next_line(type_of(node));
     if (node.phase != Phase::forward) out_ << next_line(name_of(node.phase));
-    if (node.kernels.size() > 1) out_ << next_line("in " + counted(node.kernels.size(), "launch"));
+    if (node.launches.size() > 1) out_ << next_line("in " + counted(node.launches.size(), "launch"));
     out_ << next_line(node.source) << '"' << (node.role == Role::none ? "" : R"( penwidth=2 color="#1d2733")") << "]\n";
   }
 
@@ -215,8 +215,8 @@ class Drawing {
   std::vector<int32_t> home_;  // The kernel that each node is drawn in.
   std::vector<int32_t> twin_;  // The node that is drawn for it.
   std::vector<size_t> copies_;
-  std::map<int32_t, std::set<int32_t>> kernels_shown_;  // Those that a cluster stands for, once folded.
-  std::set<std::pair<int32_t, int32_t>> stored_;        // Each boundary's node and reader.
+  std::map<int32_t, std::set<int32_t>> launches_shown_;  // Those that a cluster stands for, once folded.
+  std::set<std::pair<int32_t, int32_t>> stored_;         // Each boundary's node and reader.
   std::ostringstream out_ = plain_stream();
 };
 

@@ -30,14 +30,14 @@ std::string index_row(const Report& report, const std::string& stem) {
   int64_t bytes = 0;
   int64_t runs = 0;
   double seconds = 0;
-  for (const Kernel& kernel : report.kernels) {
-    bytes += kernel.bytes_read + kernel.bytes_written;
-    runs = std::max(runs, kernel.runs);
-    seconds += kernel.seconds;
+  for (const Launch& launch : report.launches) {
+    bytes += launch.bytes_read + launch.bytes_written;
+    runs = std::max(runs, launch.runs);
+    seconds += launch.seconds;
   }
   const std::string times = runs == 0 ? number("") + number("") : number(runs) + number(detail::seconds_text(seconds));
   return str("<tr><td class=\"tight\">", link("html", stem), "</td>", number(count_ops(report.recorded)),
-             number(count_kernels(report)), number(report.kernels.size()), number(bytes_text(bytes)), times, "<td>",
+             number(count_kernels(report)), number(report.launches.size()), number(bytes_text(bytes)), times, "<td>",
              markup(report.cause), "</td><td>", markup(report.miss), "</td><td class=\"tight\">", link("txt", "text"),
              link("json", "JSON"), link("dot", "DOT"), "</td></tr>\n");
 }

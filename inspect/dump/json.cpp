@@ -39,18 +39,18 @@ void to_json(json& out, const Listing& listing) {
 void to_json(json& out, const Node& node) {
   set_fields(out, "op", node.op, "attributes", node.attributes, "value", node.value, "kind", name_of(node.kind),
              "dtype", node.dtype, "shape", node.shape, "operands", node.operands, "name", node.name, "source",
-             node.source, "phase", name_of(node.phase), "role", name_of(node.role), "kernels", node.kernels);
-}
-
-void to_json(json& out, const Stage& stage) {
-  set_fields(out, "kind", stage.kind, "extents", stage.extents, "ops", stage.ops, "strand", stage.strand, "listing",
-             index_or_null(stage.listing));
+             node.source, "phase", name_of(node.phase), "role", name_of(node.role), "kernels", node.launches);
 }
 
 void to_json(json& out, const Kernel& kernel) {
-  set_fields(out, "threads", kernel.threads, "bytes_read", kernel.bytes_read, "bytes_written", kernel.bytes_written,
-             "flops", kernel.flops, "reason", kernel.reason, "runs", kernel.runs, "seconds", kernel.seconds, "stages",
-             kernel.stages);
+  set_fields(out, "kind", kernel.kind, "extents", kernel.extents, "ops", kernel.ops, "strand", kernel.group, "listing",
+             index_or_null(kernel.listing));
+}
+
+void to_json(json& out, const Launch& launch) {
+  set_fields(out, "threads", launch.threads, "bytes_read", launch.bytes_read, "bytes_written", launch.bytes_written,
+             "flops", launch.flops, "reason", launch.reason, "runs", launch.runs, "seconds", launch.seconds, "stages",
+             launch.kernels);
 }
 
 void to_json(json& out, const Boundary& boundary) {
@@ -60,8 +60,8 @@ void to_json(json& out, const Boundary& boundary) {
 
 void to_json(json& out, const Buffer& buffer) {
   set_fields(out, "name", buffer.name, "node", index_or_null(buffer.node), "bytes", buffer.bytes, "place",
-             name_of(buffer.place), "offset", buffer.offset, "first_kernel", index_or_null(buffer.first_kernel),
-             "last_kernel", index_or_null(buffer.last_kernel), "reuses", buffer.reuses);
+             name_of(buffer.place), "offset", buffer.offset, "first_kernel", index_or_null(buffer.first_launch),
+             "last_kernel", index_or_null(buffer.last_launch), "reuses", buffer.reuses);
 }
 
 void to_json(json& out, const Memory& memory) {
@@ -102,7 +102,7 @@ void append_trace(std::string& text, const Trace& trace) {
 std::string to_json(const Report& report) {
   json head;
   set_fields(head, "format", "weft-graph", "version", kJsonVersion, "title", report.title, "cause", report.cause,
-             "miss", report.miss, "target", report.target, "notes", report.notes, "kernels", report.kernels,
+             "miss", report.miss, "target", report.target, "notes", report.notes, "kernels", report.launches,
              "boundaries", report.boundaries, "listings", report.listings, "schedule", report.schedule, "memory",
              report.memory);
   std::string text = open_object(head);

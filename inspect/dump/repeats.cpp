@@ -198,13 +198,13 @@ class Finder {
     for (Twins twins : parts) {
       ++sizes[twins.size()];
       std::ranges::sort(twins);
-      std::map<std::vector<int32_t>, Twins> by_kernels;
-      for (const int32_t id : twins) by_kernels[trace_.nodes[id].kernels].push_back(id);
-      if (by_kernels.size() >= kLeastCopies && 2 * by_kernels.size() > twins.size()) {
+      std::map<std::vector<int32_t>, Twins> by_launches;
+      for (const int32_t id : twins) by_launches[trace_.nodes[id].launches].push_back(id);
+      if (by_launches.size() >= kLeastCopies && 2 * by_launches.size() > twins.size()) {
         repeat.parts.push_back(std::move(twins));
         continue;
       }
-      for (auto& [kernels, nodes] : by_kernels) {
+      for (auto& [launches, nodes] : by_launches) {
         if (nodes.size() > 1) repeat.parts.push_back(std::move(nodes));
       }
     }

@@ -1,7 +1,7 @@
 // One plan, described in strings and numbers. Every format is written from this, and knows nothing of the compiler.
-// What dumps call a launch is a Kernel here and in the JSON, a kernel is a Stage, and a fusion group is a strand.
-// Nodes, kernels and listings are named by their positions. An empty string means that nothing is known.
-// Where sizes are symbolic, counts of bytes and operations are for the symbols' typical values.
+// What dumps call a launch is a Kernel here and in the JSON, a kernel is a Kernel, and a fusion group is a fusion
+// group. Nodes, kernels and listings are named by their positions. An empty string means that nothing is known. Where
+// sizes are symbolic, counts of bytes and operations are for the symbols' typical values.
 #pragma once
 
 #include <cstdint>
@@ -52,7 +52,7 @@ struct Node {
   Phase phase = Phase::forward;
   Role role = Role::none;
   // Those that compute it, in order: several if it is recomputed or cut up, and none for inputs and most views.
-  std::vector<int32_t> kernels{};
+  std::vector<int32_t> launches{};
 };
 
 struct Symbol {
@@ -67,23 +67,23 @@ struct Trace {
   std::vector<int32_t> outputs{};
 };
 
-// A loop, or a product's register tile. One may serve many stages.
+// A loop, or a product's register tile. One may serve many kernels.
 struct Listing {
   std::string title{};
   std::string ir{};
   std::string code{};  // Empty if it is interpreted.
 };
 
-struct Stage {
+struct Kernel {
   std::string kind{};     // "loop", "matmul", "pack", or a routine's name.
   std::string extents{};  // "[64, 128]"
   std::string ops{};      // Of a loop: "mul max"
-  int32_t strand = 0;     // Within the kernel.
+  int32_t group = 0;      // Within the kernel.
   int32_t listing = kNone;
 };
 
-struct Kernel {
-  std::vector<Stage> stages{};
+struct Launch {
+  std::vector<Kernel> kernels{};
   int threads = 1;
   int64_t bytes_read = 0;
   int64_t bytes_written = 0;
@@ -117,8 +117,8 @@ struct Buffer {
   int64_t bytes = 0;
   Place place = Place::arena;
   int64_t offset = 0;  // In the arena or the scratch.
-  int32_t first_kernel = kNone;
-  int32_t last_kernel = kNone;
+  int32_t first_launch = kNone;
+  int32_t last_launch = kNone;
   std::string reuses{};  // The input that an output is written over.
 };
 
@@ -136,7 +136,7 @@ struct Report {
   std::vector<std::string> notes{};  // Whatever else a reader should know, in sentences.
   Trace recorded{};
   Trace simplified{};
-  std::vector<Kernel> kernels{};
+  std::vector<Launch> launches{};
   std::vector<Boundary> boundaries{};
   std::vector<Listing> listings{};
   std::string schedule{};

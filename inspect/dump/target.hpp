@@ -15,11 +15,11 @@ class Target {
   virtual ~Target() = default;
 
   virtual std::string name() const = 0;
-  virtual int threads(int32_t kernel) const = 0;
+  virtual int threads(int32_t launch) const = 0;
 
-  // Stages whose listings are the same have the same key. It is empty if there is no listing.
-  virtual std::string listing_key(jit::StageId stage) const = 0;
-  virtual Listing listing(jit::StageId stage) const = 0;
+  // Kernels whose listings are the same have the same key. It is empty if there is no listing.
+  virtual std::string listing_key(jit::KernelId kernel) const = 0;
+  virtual Listing listing(jit::KernelId kernel) const = 0;
 
   // Sets the buffer's place and offset, and its bytes if they are only a block's.
   virtual void locate(jit::BufferId id, Buffer& buffer) const = 0;

@@ -23,8 +23,8 @@ void print_remarks(std::ostream& out, const Node& node, Remarks remarks) {
   if (node.phase != Phase::forward) remark() << name_of(node.phase);
   if (!node.name.empty()) remark() << quoted_name(node.name);
   if (remarks != Remarks::all) return;
-  if (!node.kernels.empty()) remark() << (node.kernels.size() == 1 ? "launch" : "launches");
-  for (const int32_t kernel : node.kernels) out << ' ' << kernel;
+  if (!node.launches.empty()) remark() << (node.launches.size() == 1 ? "launch" : "launches");
+  for (const int32_t launch : node.launches) out << ' ' << launch;
   if (!node.source.empty()) remark() << printable(node.source);
 }
 
@@ -56,25 +56,25 @@ std::string mention(const Report& report, int32_t id) {
   return '%' + std::to_string(id) + ' ' + printable(node.op) + (node.name.empty() ? "" : ' ' + quoted_name(node.name));
 }
 
-void print_kernels(std::ostream& out, const Report& report) {
-  std::vector<std::vector<const Boundary*>> reads(report.kernels.size());
+void print_launches(std::ostream& out, const Report& report) {
+  std::vector<std::vector<const Boundary*>> reads(report.launches.size());
   for (const Boundary& boundary : report.boundaries) reads[boundary.to].push_back(&boundary);
 
-  for (size_t id = 0; id < report.kernels.size(); ++id) {
-    const Kernel& kernel = report.kernels[id];
-    out << "launch " << id << ": " << counted(kernel.stages.size(), "kernel") << ", "
-        << counted(kernel.threads, "thread") << ", reads " << bytes_text(kernel.bytes_read) << ", writes "
-        << bytes_text(kernel.bytes_written) << ", " << counted(kernel.flops, "flop") << '\n';
-    print_field(out, "  why it is apart", kernel.reason);
+  for (size_t id = 0; id < report.launches.size(); ++id) {
+    const Launch& launch = report.launches[id];
+    out << "launch " << id << ": " << counted(launch.kernels.size(), "kernel") << ", "
+        << counted(launch.threads, "thread") << ", reads " << bytes_text(launch.bytes_read) << ", writes "
+        << bytes_text(launch.bytes_written) << ", " << counted(launch.flops, "flop") << '\n';
+    print_field(out, "  why it is apart", launch.reason);
     for (const Boundary* boundary : reads[id]) {
       out << "  from launch " << boundary->from << ": " << printable(boundary->buffer);
       if (boundary->node != kNone) out << " (" << mention(report, boundary->node) << ')';
       out << ", " << bytes_text(boundary->bytes) << ": " << printable(boundary->reason) << '\n';
     }
-    for (const Stage& stage : kernel.stages) {
-      out << "  fusion group " << stage.strand << ": " << stage.kind << ' ' << stage.extents;
-      if (!stage.ops.empty()) out << ' ' << stage.ops;
-      if (stage.listing != kNone) out << ", listing " << stage.listing;
+    for (const Kernel& kernel : launch.kernels) {
+      out << "  fusion group " << kernel.group << ": " << kernel.kind << ' ' << kernel.extents;
+      if (!kernel.ops.empty()) out << ' ' << kernel.ops;
+      if (kernel.listing != kNone) out << ", listing " << kernel.listing;
       out << '\n';
     }
   }
@@ -89,8 +89,8 @@ void print_memory(std::ostream& out, const Report& report) {
     if (buffer.place == Place::arena || buffer.place == Place::scratch) {
       out << " at " << name_of(buffer.place) << " + " << buffer.offset;
     }
-    if (buffer.first_kernel != kNone) out << ", launch " << buffer.first_kernel;
-    if (buffer.last_kernel != buffer.first_kernel) out << " to " << buffer.last_kernel;
+    if (buffer.first_launch != kNone) out << ", launch " << buffer.first_launch;
+    if (buffer.last_launch != buffer.first_launch) out << " to " << buffer.last_launch;
     if (!buffer.reuses.empty()) out << ", written over " << printable(buffer.reuses);
     if (buffer.node != kNone) out << ", holds " << mention(report, buffer.node);
     out << '\n';
@@ -116,7 +116,7 @@ std::string to_text(const Report& report) {
 
   print_trace(out << "\n== recorded ==\n", report.recorded, Remarks::all);
   print_trace(out << "\n== simplified ==\n", report.simplified, Remarks::all);
-  print_kernels(out << "\n== launches ==\n", report);
+  print_launches(out << "\n== launches ==\n", report);
   out << "\n== schedule ==\n" << report.schedule;
   print_memory(out << "\n== memory ==\n", report);
   for (size_t id = 0; id < report.listings.size(); ++id) {

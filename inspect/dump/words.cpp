@@ -75,12 +75,12 @@ std::string counted(size_t count, std::string_view noun) {
 
 std::string summary_of(const Report& report) {
   return str(counted(count_ops(report.recorded), "op"), " in ", counted(count_kernels(report), "kernel"), " and ",
-             counted(report.kernels.size(), "launch"));
+             counted(report.launches.size(), "launch"));
 }
 
 size_t count_kernels(const Report& report) {
   size_t count = 0;
-  for (const Kernel& launch : report.kernels) count += launch.stages.size();
+  for (const Launch& launch : report.launches) count += launch.kernels.size();
   return count;
 }
 

@@ -125,13 +125,14 @@ void add_output_changes(const Graph& now, const Graph& before, std::vector<std::
   }
 }
 
-void add_expiry_changes(const Graph& now, const Graph& before, std::vector<std::string>& changes) {
+void add_donation_changes(const Graph& now, const Graph& before, std::vector<std::string>& changes) {
   for (NodeId id = 0; id < now.size(); ++id) {
     const trace::Op& op = now[id].op;
-    if (op.primitive != Primitive::input || now.input_expires[op.position()] == before.input_expires[op.position()])
+    if (op.primitive != Primitive::input ||
+        now.input_is_donated[op.position()] == before.input_is_donated[op.position()])
       continue;
-    changes.push_back(name_of(now, id) + (now.input_expires[op.position()] ? " is no longer needed afterwards"
-                                                                           : " is now needed afterwards"));
+    changes.push_back(name_of(now, id) + (now.input_is_donated[op.position()] ? " is no longer needed afterwards"
+                                                                              : " is now needed afterwards"));
   }
 }
 
@@ -196,7 +197,7 @@ std::string MissExplainer::text() const {
   add_type_changes(now, before, changes);
   add_symbol_changes(now, before, changes);
   add_output_changes(now, before, changes);
-  add_expiry_changes(now, before, changes);
+  add_donation_changes(now, before, changes);
   add_option_changes(options_, nearest_->options, changes);
   if (changes.empty()) return str("Another thread was building the same plan, number ", nearest_->plan, '.');
   return opening + listed(changes, "; ") + '.';

@@ -72,21 +72,21 @@ void Observer::leave_out(Clock::duration time) {
   if (last_evaluation_end != Clock::time_point()) last_evaluation_end += time;
 }
 
-jit::KernelLog Observer::note_plan(const jit::CompiledTrace& plan, int64_t ops) {
+jit::LaunchLog Observer::note_plan(const jit::CompiledTrace& plan, int64_t ops) {
   observation_.plan_found = Clock::now();
   observation_.plan = &plan;
   observation_.ops = ops;
-  observation_.kernels.clear();
+  observation_.launches.clear();
   // A plan must not throw once it has written over an input.
-  observation_.kernels.reserve(plan.meter->kernel_count());
-  return {.meter = *plan.meter, .runs = observation_.kernels};
+  observation_.launches.reserve(plan.meter->launch_count());
+  return {.meter = *plan.meter, .runs = observation_.launches};
 }
 
 void Observer::note_end() noexcept {
   observation_.end = Clock::now();
   observation_.thread = thread_number();
   observation_.recording_start = last_evaluation_end == Clock::time_point() ? observation_.start : last_evaluation_end;
-  observation_.plan->meter->add_runs(observation_.kernels);
+  observation_.plan->meter->add_runs(observation_.launches);
   try {
     const std::scoped_lock lock(listeners().mutex);
     for (Listener* const listener : listeners().list) listener->add(observation_);

@@ -27,7 +27,7 @@ struct Observation {
   Clock::time_point start{};
   Clock::time_point plan_found{};
   Clock::time_point end{};
-  std::vector<jit::KernelRun> kernels{};
+  std::vector<jit::LaunchRun> launches{};
 };
 
 class Listener {
@@ -70,7 +70,7 @@ class Observer {
   void leave_out(Clock::duration time);
 
   // Returns the log for the executor. The plan must live until note_end().
-  jit::KernelLog note_plan(const jit::CompiledTrace& plan, int64_t ops);
+  jit::LaunchLog note_plan(const jit::CompiledTrace& plan, int64_t ops);
   // Never throws, since the results of the run must still reach their nodes.
   void note_end() noexcept;
 

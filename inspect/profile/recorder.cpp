@@ -19,7 +19,7 @@ Clock::duration compile_time(const Observation& observation) {
 
 void add_saturating(int64_t& total, int64_t amount) { total += std::min(amount, INT64_MAX - total); }
 
-void add_run(KernelTotals& totals, const jit::KernelRun& run) {
+void add_run(KernelTotals& totals, const jit::LaunchRun& run) {
   ++totals.runs;
   totals.seconds += seconds_in(run.end - run.start);
   add_saturating(totals.bytes_read, run.work.bytes_read);
@@ -66,8 +66,8 @@ void Recorder::add(const Observation& observation) {
     ++plan.runs;
     // Another thread's run of a new plan may end before that of its builder.
     if (!observation.miss.empty()) plan.miss = observation.miss;
-    for (const jit::KernelRun& run : observation.kernels)
-      add_run(profile_.kernels[rows->first_kernel + run.kernel], run);
+    for (const jit::LaunchRun& run : observation.launches)
+      add_run(profile_.kernels[rows->first_launch + run.launch], run);
   }
   if (rows != nullptr && timeline_.events.size() < limits_.events) {
     add_events(observation, *rows);
@@ -78,7 +78,7 @@ void Recorder::add(const Observation& observation) {
 
 void Recorder::add_to_totals(const Observation& observation) {
   Clock::duration launching = observation.end - observation.start - compile_time(observation);
-  for (const jit::KernelRun& run : observation.kernels) {
+  for (const jit::LaunchRun& run : observation.launches) {
     add_run(profile_.all_kernels, run);
     launching -= run.end - run.start;
     profile_.peak_bytes = std::max(profile_.peak_bytes, run.bytes_in_use - bytes_at_start_);
@@ -104,10 +104,10 @@ const Recorder::Rows* Recorder::rows_for(const Observation& observation) {
   if (const auto known = rows_.find(plan.number); known != rows_.end()) return &known->second;
   if (std::max(profile_.kernels.size(), profile_.plans.size()) >= limits_.kernels) return nullptr;
 
-  const Rows rows{.plan = profile_.plans.size(), .first_kernel = profile_.kernels.size()};
+  const Rows rows{.plan = profile_.plans.size(), .first_launch = profile_.kernels.size()};
   profile_.plans.push_back(
       {.plan = plan.number, .compile_seconds = seconds_in(plan.compile_time), .cause = observation.cause, .miss = {}});
-  for (int32_t kernel = 0; kernel < plan.meter->kernel_count(); ++kernel)
+  for (int32_t kernel = 0; kernel < plan.meter->launch_count(); ++kernel)
     profile_.kernels.push_back({KernelTotals(), plan.number, kernel, plan.meter->label(kernel)});
   return &(rows_[plan.number] = rows);
 }
@@ -127,9 +127,9 @@ void Recorder::add_events(const Observation& observation, const Rows& rows) {
   add_span(Event::Kind::evaluation, observation.start, observation.end);
   if (!observation.miss.empty())
     add_span(Event::Kind::compiling, observation.plan_found - compile_time(observation), observation.plan_found);
-  for (const jit::KernelRun& run : observation.kernels) {
+  for (const jit::LaunchRun& run : observation.launches) {
     Event& event = add_span(Event::Kind::launch, run.start, run.end);
-    event.row = rows.first_kernel + run.kernel;
+    event.row = rows.first_launch + run.launch;
     event.work = run.work;
     event.bytes_in_use = run.bytes_in_use;
   }

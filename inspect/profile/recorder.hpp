@@ -31,7 +31,7 @@ class Recorder final : public Listener {
  private:
   struct Rows {
     size_t plan = 0;
-    size_t first_kernel = 0;
+    size_t first_launch = 0;
   };
 
   void add(const Observation& observation) override;

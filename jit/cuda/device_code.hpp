@@ -8,7 +8,7 @@
 namespace weft::jit::cuda {
 
 // Each file needs only those before it.
-enum class DeviceFile : uint8_t { jobs, elements, loops, reductions, scans, sorts, scatters, products, sizes };
+enum class DeviceFile : uint8_t { jobs, elements, loops, reductions, scans, sorts, scatters, matmuls, sizes };
 constexpr size_t kDeviceFileCount = 9;
 
 // By file.
@@ -17,7 +17,7 @@ extern const std::array<const char*, kDeviceFileCount> kDeviceCode;
 constexpr int kThreads = 256;
 constexpr int kWarp = 32;
 constexpr int kLanes = 4;
-constexpr int kProductTile = 64;
+constexpr int kMatmulTile = 64;
 constexpr int kSortEntryBytes = 16;
 using ShortTable = std::array<int64_t, 96>;
 

@@ -25,7 +25,7 @@ struct BlockCounters {
 
 bool fits_in_parameters(const Layout& layout) {
   return !layout.table.has_formulas && std::ranges::all_of(layout.commands, [](const Command& command) {
-    const auto* const launch = std::get_if<Launch>(&command.call);
+    const auto* const launch = std::get_if<GridLaunch>(&command.call);
     return launch == nullptr || launch->word_count <= static_cast<int32_t>(ShortTable().size());
   });
 }
@@ -35,7 +35,7 @@ bool fits_in_parameters(const Layout& layout) {
 class Executor::Run {
  public:
   Run(Executor& owner, std::span<const Data> inputs, std::span<const uint64_t> scalars, std::vector<Data>& allocations,
-      const KernelLog* log)
+      const LaunchLog* log)
       : owner_(owner),
         plan_(owner.plan_),
         device_(plan_.options.device),
@@ -52,12 +52,12 @@ class Executor::Run {
 
   void run() {
     FixedStretch* const fixed = owner_.fixed_ ? &*owner_.fixed_ : nullptr;
-    int32_t round = fixed != nullptr ? queue(fixed->layout, fixed->table, &fixed->replay) : queue_from(0);
-    while (round < std::ssize(plan_.rounds)) {
-      const std::vector<Count> counts = request_counts(round);
+    int32_t region = fixed != nullptr ? queue(fixed->layout, fixed->table, &fixed->replay) : queue_from(0);
+    while (region < std::ssize(plan_.regions)) {
+      const std::vector<Count> counts = request_counts(region);
       if (!counts.empty()) counts.back().copy->done.wait();
       take_counts(counts);
-      round = queue_from(round);
+      region = queue_from(region);
     }
     if (log_ != nullptr) add_to_log();
     allocations_.resize(plan_.buffers.output_count);
@@ -69,14 +69,14 @@ class Executor::Run {
     std::shared_ptr<const device::StagedCopy> copy;
   };
 
-  struct TimedRound {
-    int32_t round = 0;
+  struct TimedRegion {
+    int32_t region = 0;
     std::unique_ptr<device::Event> start, end;
   };
 
-  int32_t queue_from(int32_t round) {
-    const Layout layout = lay_out(plan_, round, sizes_);
-    owner_.load_kernels(layout);
+  int32_t queue_from(int32_t region) {
+    const Layout layout = lay_out(plan_, region, sizes_);
+    owner_.load_device_kernels(layout);
     Data table;
     return queue(layout, table, nullptr);
   }
@@ -94,7 +94,7 @@ class Executor::Run {
     return arena;
   }
 
-  // `table` is taken if it is null and is needed. Returns the round that the stretch ends at.
+  // `table` is taken if it is null and is needed. Returns the region that the stretch ends at.
   int32_t queue(const Layout& layout, Data& table, Replay* replay) {
     const Data arena = allocate(layout);
     const auto take_table = [&] {
@@ -122,30 +122,30 @@ class Executor::Run {
     counters.graphs_replayed.add(replays ? 1 : 0);
     most_bytes_in_use_ = std::max(most_bytes_in_use_, kernels::bytes_in_use());
     for (const int32_t base : layout.releases) allocations_[base - plan_.buffers.first_output_base] = nullptr;
-    return layout.end_round;
+    return layout.end_region;
   }
 
   void issue(device::Stream& stream, const Command& command, device::Address table) {
-    if (log_ != nullptr && (timed_.empty() || timed_.back().round != command.round))
-      timed_.push_back({.round = command.round, .start = stream.mark(device::Timing::on), .end = nullptr});
+    if (log_ != nullptr && (timed_.empty() || timed_.back().region != command.region))
+      timed_.push_back({.region = command.region, .start = stream.mark(device::Timing::on), .end = nullptr});
     if (const auto* const call = std::get_if<GemmCall>(&command.call)) {
       call->gemm.launch(stream, matrices_of(*call, owner_.words_), allows_tf32_);
     } else {
-      const auto& launch = std::get<Launch>(command.call);
+      const auto& launch = std::get<GridLaunch>(command.call);
       device::Address words = table == 0 ? 0 : table + (launch.first_word * sizeof(int64_t));
       ShortTable short_table{};
       if (table == 0) std::copy_n(owner_.words_.begin() + launch.first_word, launch.word_count, short_table.begin());
       std::array<void*, 2> parameters{&words, &short_table};
-      stream.launch(owner_.loaded_[launch.kernel]->function, launch.blocks, kThreads, parameters.data());
+      stream.launch(owner_.loaded_[launch.device_kernel]->function, launch.blocks, kThreads, parameters.data());
     }
     if (log_ != nullptr) timed_.back().end = stream.mark(device::Timing::on);
   }
 
-  std::vector<Count> request_counts(int32_t round) const {
+  std::vector<Count> request_counts(int32_t region) const {
     device::Stream stream(device_);
     std::vector<Count> counts;
     for (const SymbolRead& source : plan_.buffers.symbol_reads) {
-      if (source.kernel > round || sizes_.knows(source.symbol)) continue;
+      if (source.launch > region || sizes_.knows(source.symbol)) continue;
       const device::Address address = bases_[source.base] + (source.element * sizeof(int64_t));
       counts.push_back({.symbol = source.symbol, .copy = stream.read_back(address, sizeof(int64_t))});
     }
@@ -164,7 +164,7 @@ class Executor::Run {
   // The device's times are placed on the host's clock so that the last ends now.
   void add_to_log() {
     if (timed_.empty()) return;
-    const std::vector<Count> counts = request_counts(static_cast<int32_t>(plan_.rounds.size()));
+    const std::vector<Count> counts = request_counts(static_cast<int32_t>(plan_.regions.size()));
     const std::unique_ptr<device::Event> last = device::Stream(device_).mark(device::Timing::on);
     last->seconds_since(*timed_.back().end);  // Only to wait. Unlike wait(), it counts no sync.
     const Clock::time_point now = Clock::now();
@@ -173,11 +173,11 @@ class Executor::Run {
       return now -
              std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(last->seconds_since(event)));
     };
-    for (const TimedRound& timed : timed_) {
-      log_->runs.push_back({.kernel = timed.round,
+    for (const TimedRegion& timed : timed_) {
+      log_->runs.push_back({.launch = timed.region,
                             .start = time_of(*timed.start),
                             .end = time_of(*timed.end),
-                            .work = log_->meter.work(timed.round, sizes_.values()),
+                            .work = log_->meter.work(timed.region, sizes_.values()),
                             .bytes_in_use = most_bytes_in_use_});
     }
   }
@@ -188,42 +188,43 @@ class Executor::Run {
   std::span<const Data> inputs_;
   std::span<const uint64_t> scalars_;
   std::vector<Data>& allocations_;  // By base, from the first output's on.
-  const KernelLog* log_;
+  const LaunchLog* log_;
   KnownSizes sizes_;
   SmallVector<uint64_t, 32> bases_;
   bool allows_tf32_ = device::allows_tf32();
-  std::vector<TimedRound> timed_;
+  std::vector<TimedRegion> timed_;
   int64_t most_bytes_in_use_ = 0;
 };
 
-void Executor::load_kernels(const Layout& layout) {
-  std::set<KernelId> missing;
+void Executor::load_device_kernels(const Layout& layout) {
+  std::set<DeviceKernelId> missing;
   bool has_gemm = false;
   for (const Command& command : layout.commands) {
-    const auto* const launch = std::get_if<Launch>(&command.call);
+    const auto* const launch = std::get_if<GridLaunch>(&command.call);
     has_gemm = has_gemm || launch == nullptr;
-    if (launch != nullptr && !loaded_[launch->kernel]) missing.insert(launch->kernel);
+    if (launch != nullptr && !loaded_[launch->device_kernel]) missing.insert(launch->device_kernel);
   }
   if (has_gemm) device::prepare_blas(plan_.options.device);
   if (missing.empty()) return;
-  std::vector<const KernelSource*> sources;
+  std::vector<const DeviceKernelSource*> sources;
   sources.reserve(missing.size());
-  for (const KernelId kernel : missing) sources.push_back(&plan_.kernels[kernel]);
+  for (const DeviceKernelId device_kernel : missing) sources.push_back(&plan_.device_kernels[device_kernel]);
   auto found = find_or_compile(plan_.options.device, sources);
-  for (auto next = found.begin(); const KernelId kernel : missing) loaded_[kernel] = std::move(*next++);
+  for (auto next = found.begin(); const DeviceKernelId device_kernel : missing)
+    loaded_[device_kernel] = std::move(*next++);
 }
 
 void Executor::prepare(std::span<const uint64_t> scalars) {
   const std::scoped_lock lock(mutex_);
   Layout layout = lay_out(plan_, 0, given_sizes(plan_, scalars));
-  load_kernels(layout);
+  load_device_kernels(layout);
   if (!plan_.takes_sizes()) fixed_ = FixedStretch{.layout = std::move(layout), .table = nullptr, .replay = {}};
 }
 
 void Executor::run(std::span<const Data> inputs, std::span<const uint64_t> scalars, std::vector<Data>& outputs,
-                   const KernelLog* log) {
+                   const LaunchLog* log) {
   const std::scoped_lock lock(mutex_);
-  counters.loops_run.add(std::ssize(plan_.schedule->stages));
+  counters.loops_run.add(std::ssize(plan_.schedule->kernels));
   Run(*this, inputs, scalars, outputs, log).run();
 }
 

@@ -16,17 +16,17 @@ namespace weft::jit::cuda {
 // A plan, and what it keeps from one run to the next. Threads that share one take turns.
 class Executor {
  public:
-  explicit Executor(Plan plan) : plan_(std::move(plan)), loaded_(plan_.kernels.size()) {}
+  explicit Executor(Plan plan) : plan_(std::move(plan)), loaded_(plan_.device_kernels.size()) {}
 
   const Plan& plan() const { return plan_; }
 
-  // Compiles the kernels that a run with these scalars will need.
+  // Compiles the device kernels that a run with these scalars will need.
   void prepare(std::span<const uint64_t> scalars);
 
   // Sets `outputs`. It waits for the device only to count a size whose bound is too large, or if there is a log.
   // If it throws for want of memory, no input has been changed.
   void run(std::span<const Data> inputs, std::span<const uint64_t> scalars, std::vector<Data>& outputs,
-           const KernelLog* log = nullptr);
+           const LaunchLog* log = nullptr);
 
  private:
   class Run;
@@ -38,11 +38,11 @@ class Executor {
     Replay replay;
   };
 
-  void load_kernels(const Layout& layout);
+  void load_device_kernels(const Layout& layout);
 
   Plan plan_;
   std::mutex mutex_;
-  std::vector<std::shared_ptr<const LoadedKernel>> loaded_;  // By kernel. Null until a layout uses it.
+  std::vector<std::shared_ptr<const LoadedDeviceKernel>> loaded_;  // By launch. Null until a layout uses it.
   std::optional<FixedStretch> fixed_;
   std::vector<int64_t> words_;  // Of the stretch that is being queued.
 };

@@ -21,19 +21,19 @@ struct GemmCall {
 
 struct BatchCalls {
   std::vector<GemmCall> gemms;
-  std::vector<Launch> launches;  // In order.
+  std::vector<GridLaunch> launches;  // In order.
 };
 
 BatchCalls add_loops(TableWriter& table, const Batch& batch);
-BatchCalls add_products(TableWriter& table, const Batch& batch);
+BatchCalls add_matmuls(TableWriter& table, const Batch& batch);
 BatchCalls add_routines(TableWriter& table, const Batch& batch);
 
 // The most that a job of `batch` gets. Ragged pieces cannot all be as large as their bounds, so they share the limit.
-inline int64_t most_blocks(const TableWriter& table, const Batch& batch, const Stage& stage) {
-  if (std::ranges::all_of(stage.extents, [&](const Size& extent) { return table.sizes().knows(extent); }))
+inline int64_t most_blocks(const TableWriter& table, const Batch& batch, const Kernel& kernel) {
+  if (std::ranges::all_of(kernel.extents, [&](const Size& extent) { return table.sizes().knows(extent); }))
     return tuning::kMostBlocks;
   return std::max(tuning::kFewestBlocksForRaggedJob,
-                  tuning::kMostBlocks / 2 / (std::ssize(batch.strands) + std::ssize(batch.stages)));
+                  tuning::kMostBlocks / 2 / (std::ssize(batch.groups) + std::ssize(batch.kernels)));
 }
 
 }  // namespace weft::jit::cuda

@@ -9,43 +9,43 @@
 namespace weft::jit::cuda {
 namespace {
 
-using KernelPointer = std::shared_ptr<const LoadedKernel>;
+using DeviceKernelPointer = std::shared_ptr<const LoadedDeviceKernel>;
 
-class KernelCache {
+class DeviceKernelCache {
  public:
-  explicit KernelCache(int /*device*/) {}
+  explicit DeviceKernelCache(int /*device*/) {}
 
-  KernelPointer find(const KernelSource& source) {
+  DeviceKernelPointer find(const DeviceKernelSource& source) {
     const std::scoped_lock lock(mutex_);
-    const auto known = kernels_.find(source.text);
-    return known == kernels_.end() ? nullptr : known->second;
+    const auto known = device_kernels_.find(source.text);
+    return known == device_kernels_.end() ? nullptr : known->second;
   }
 
-  void add(const KernelSource& source, const KernelPointer& kernel) {
+  void add(const DeviceKernelSource& source, const DeviceKernelPointer& device_kernel) {
     const std::scoped_lock lock(mutex_);
-    if (kernels_.size() > next_sweep_) {
-      std::erase_if(kernels_, [](const auto& entry) { return entry.second.use_count() == 1; });
-      next_sweep_ = kernels_.size() + kSpareKernels;
+    if (device_kernels_.size() > next_sweep_) {
+      std::erase_if(device_kernels_, [](const auto& entry) { return entry.second.use_count() == 1; });
+      next_sweep_ = device_kernels_.size() + kSpareDeviceKernels;
     }
-    kernels_.try_emplace(source.text, kernel);
+    device_kernels_.try_emplace(source.text, device_kernel);
   }
 
  private:
-  // Besides the kernels of cached plans, up to this many are kept.
-  static constexpr size_t kSpareKernels = 2048;
+  // Besides the device kernels of cached plans, up to this many are kept.
+  static constexpr size_t kSpareDeviceKernels = 2048;
 
   std::mutex mutex_;
-  std::unordered_map<std::string, KernelPointer> kernels_;
-  size_t next_sweep_ = kSpareKernels;
+  std::unordered_map<std::string, DeviceKernelPointer> device_kernels_;
+  size_t next_sweep_ = kSpareDeviceKernels;
 };
 
 }  // namespace
 
-std::vector<KernelPointer> find_or_compile(int device, std::span<const KernelSource* const> sources) {
-  auto& cache = kernels::cuda::per_device<KernelCache>(device);
-  std::vector<KernelPointer> found;
-  std::vector<const KernelSource*> missing;
-  for (const KernelSource* const source : sources) {
+std::vector<DeviceKernelPointer> find_or_compile(int device, std::span<const DeviceKernelSource* const> sources) {
+  auto& cache = kernels::cuda::per_device<DeviceKernelCache>(device);
+  std::vector<DeviceKernelPointer> found;
+  std::vector<const DeviceKernelSource*> missing;
+  for (const DeviceKernelSource* const source : sources) {
     if (!found.emplace_back(cache.find(*source))) missing.push_back(source);
   }
   if (missing.empty()) return found;
@@ -54,7 +54,8 @@ std::vector<KernelPointer> find_or_compile(int device, std::span<const KernelSou
   counters.kernels_compiled.add(std::ssize(missing));
   for (size_t i = 0; i < sources.size(); ++i) {
     if (found[i]) continue;
-    found[i] = std::make_shared<const LoadedKernel>(LoadedKernel{module, module->function(sources[i]->name)});
+    found[i] =
+        std::make_shared<const LoadedDeviceKernel>(LoadedDeviceKernel{module, module->function(sources[i]->name)});
     cache.add(*sources[i], found[i]);
   }
   return found;

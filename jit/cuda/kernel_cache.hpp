@@ -1,4 +1,4 @@
-// Kernels that are loaded on a device, by their text and apart from plans.
+// Device kernels that are loaded on a device, by their text and apart from plans.
 #pragma once
 
 #include <memory>
@@ -10,13 +10,13 @@
 
 namespace weft::jit::cuda {
 
-struct LoadedKernel {
+struct LoadedDeviceKernel {
   std::shared_ptr<const kernels::cuda::Module> module;
   kernels::cuda::FunctionHandle function = nullptr;
 };
 
 // Those that are new are compiled as one batch. The cache is bounded, and safe to use from many threads.
-std::vector<std::shared_ptr<const LoadedKernel>> find_or_compile(int device,
-                                                                 std::span<const KernelSource* const> sources);
+std::vector<std::shared_ptr<const LoadedDeviceKernel>> find_or_compile(
+    int device, std::span<const DeviceKernelSource* const> sources);
 
 }  // namespace weft::jit::cuda

@@ -1,4 +1,4 @@
-// Whole kernels, as CUDA text.
+// Whole device kernels, as CUDA text.
 #pragma once
 
 #include <bitset>
@@ -11,23 +11,23 @@
 
 namespace weft::jit::cuda {
 
-// Every kernel takes (i64 table, ShortTable short_table), and blocks of kThreads.
-struct KernelSource {
+// Every device kernel takes (i64 table, ShortTable short_table), and blocks of kThreads.
+struct DeviceKernelSource {
   std::string name;
   std::string text;
   std::bitset<kDeviceFileCount> files;  // Those that it calls.
 };
 
-// Runs strands whose loops have these texts. A loop's form is its position among them.
-KernelSource loop_kernel(std::span<const std::string* const> loops, bool reduces);
+// Runs fusion groups whose loops have these texts. A loop's form is its position among them.
+DeviceKernelSource loop_device_kernel(std::span<const std::string* const> loops, bool reduces);
 
-// Runs stages that are like this one, which is no loop.
-KernelSource library_kernel(const Stage& stage);
+// Runs kernels that are like this one, which is no loop.
+DeviceKernelSource library_device_kernel(const Kernel& kernel);
 
 // Works out a table's formulas.
-KernelSource sizes_kernel();
+DeviceKernelSource sizes_device_kernel();
 
-// One program, with the files that the kernels call.
-std::string program_of(std::span<const KernelSource* const> kernels);
+// One program, with the files that the device kernels call.
+std::string program_of(std::span<const DeviceKernelSource* const> device_kernels);
 
 }  // namespace weft::jit::cuda

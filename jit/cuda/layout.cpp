@@ -9,7 +9,7 @@
 namespace weft::jit::cuda {
 namespace {
 
-// cuBLAS picks its fastest kernels for matrices that are aligned to this.
+// cuBLAS picks its fastest device kernels for matrices that are aligned to this.
 constexpr int64_t kArenaAlignment = 256;
 
 // How much more than a size's least may be taken for it: a few times the largest buffer that is sure to exist.
@@ -22,30 +22,30 @@ int64_t slack_for(const Plan& plan, const KnownSizes& sizes) {
   return std::max(tuning::kLeastSlackBytes, tuning::kSlackPerKnownByte * largest);
 }
 
-bool has_too_many_points(const Schedule& schedule, int32_t round, const KnownSizes& sizes) {
-  for (const Strand& strand : schedule.kernels[round].strands) {
-    for (const StageId id : strand.stages) {
-      const Stage& stage = schedule.stages[id];
-      if (!stage.has_symbols) continue;
+bool has_too_many_points(const Schedule& schedule, int32_t region, const KnownSizes& sizes) {
+  for (const FusionGroup& group : schedule.launches[region].groups) {
+    for (const KernelId id : group.kernels) {
+      const Kernel& kernel = schedule.kernels[id];
+      if (!kernel.has_symbols) continue;
       double points = 1;
-      for (const Size& extent : stage.extents) points *= static_cast<double>(std::max<int64_t>(sizes.most(extent), 1));
+      for (const Size& extent : kernel.extents) points *= static_cast<double>(std::max<int64_t>(sizes.most(extent), 1));
       if (points <= static_cast<double>(trace::kMaxElements)) continue;
-      if (!std::ranges::all_of(stage.extents, [&](const Size& extent) { return sizes.knows(extent); })) return true;
-      WEFT_CHECK(stage.kind != StageKind::loop,
+      if (!std::ranges::all_of(kernel.extents, [&](const Size& extent) { return sizes.knows(extent); })) return true;
+      WEFT_CHECK(kernel.kind != KernelKind::loop,
                  "eval: a size that was known only at run time gives a tensor too many elements");
     }
   }
   return false;
 }
 
-int32_t find_end(const Plan& plan, int32_t first_round, const KnownSizes& sizes) {
+int32_t find_end(const Plan& plan, int32_t first_region, const KnownSizes& sizes) {
   const Schedule& schedule = *plan.schedule;
-  auto end = static_cast<int32_t>(plan.rounds.size());
+  auto end = static_cast<int32_t>(plan.regions.size());
   if (!sizes.knows_all()) {
     const int64_t slack = slack_for(plan, sizes);
     int64_t slack_for_outputs = slack;
     for (const Allocation& allocation : plan.buffers.allocations) {
-      if (allocation.live.first < first_round || allocation.reused_input != kNone) continue;
+      if (allocation.live.first < first_region || allocation.reused_input != kNone) continue;
       const int64_t excess = sizes.most(allocation.bytes) - sizes.least(allocation.bytes);
       if (excess > (allocation.is_output ? slack_for_outputs : slack)) {
         end = allocation.live.first;
@@ -54,23 +54,23 @@ int32_t find_end(const Plan& plan, int32_t first_round, const KnownSizes& sizes)
       if (allocation.is_output) slack_for_outputs -= excess;
     }
   }
-  for (int32_t round = first_round; round < end; ++round) {
-    if (has_too_many_points(schedule, round, sizes)) end = round;
+  for (int32_t region = first_region; region < end; ++region) {
+    if (has_too_many_points(schedule, region, sizes)) end = region;
   }
   // Once an input has been written over, nothing may fail.
-  while (end > first_round && end < std::ssize(plan.rounds) && schedule.kernels[end - 1].may_overwrite_inputs) --end;
+  while (end > first_region && end < std::ssize(plan.regions) && schedule.launches[end - 1].may_overwrite_inputs) --end;
   return end;
 }
 
 // Returns the bytes that the arena's temporaries need between them.
-int64_t place_memory(const Plan& plan, int32_t first_round, const KnownSizes& sizes, Layout& layout) {
-  const bool is_last = layout.end_round == std::ssize(plan.rounds);
+int64_t place_memory(const Plan& plan, int32_t first_region, const KnownSizes& sizes, Layout& layout) {
+  const bool is_last = layout.end_region == std::ssize(plan.regions);
   OffsetAllocator arena;
   for (const Allocation& allocation : plan.buffers.allocations) {
     const LiveRange live = allocation.live;
-    if (live.first >= layout.end_round && !is_last) break;
-    const bool ends_here = !allocation.is_output && live.last >= first_round && live.last < layout.end_round;
-    if (live.first < first_round) {
+    if (live.first >= layout.end_region && !is_last) break;
+    const bool ends_here = !allocation.is_output && live.last >= first_region && live.last < layout.end_region;
+    if (live.first < first_region) {
       if (ends_here) layout.releases.push_back(allocation.base);
       continue;
     }
@@ -89,32 +89,32 @@ int64_t place_memory(const Plan& plan, int32_t first_round, const KnownSizes& si
 
 BatchCalls add_batch(TableWriter& table, const Batch& batch) {
   table.begin_batch();
-  if (!batch.strands.empty()) return add_loops(table, batch);
-  return batch.stages.front()->kind == StageKind::matmul ? add_products(table, batch) : add_routines(table, batch);
+  if (!batch.groups.empty()) return add_loops(table, batch);
+  return batch.kernels.front()->kind == KernelKind::matmul ? add_matmuls(table, batch) : add_routines(table, batch);
 }
 
 }  // namespace
 
-Layout lay_out(const Plan& plan, int32_t first_round, const KnownSizes& sizes) {
+Layout lay_out(const Plan& plan, int32_t first_region, const KnownSizes& sizes) {
   Layout layout;
-  layout.end_round = find_end(plan, first_round, sizes);
-  const int64_t temporary_bytes = place_memory(plan, first_round, sizes, layout);
+  layout.end_region = find_end(plan, first_region, sizes);
+  const int64_t temporary_bytes = place_memory(plan, first_region, sizes, layout);
   TableWriter table(plan, sizes, layout.arena_offsets, temporary_bytes);
 
-  // The formulas of all the rounds from one count to the next are worked out together, before the first of them.
+  // The formulas of all the regions from one count to the next are worked out together, before the first of them.
   std::vector<Command> phase;
   const auto finish_phase = [&] {
-    const std::optional<Launch> formulas = table.add_formulas();
-    if (formulas && !phase.empty()) layout.commands.push_back({.round = phase.front().round, .call = *formulas});
+    const std::optional<GridLaunch> formulas = table.add_formulas();
+    if (formulas && !phase.empty()) layout.commands.push_back({.region = phase.front().region, .call = *formulas});
     layout.commands.insert(layout.commands.end(), phase.begin(), phase.end());
     phase.clear();
   };
-  for (int32_t round = first_round; round < layout.end_round; ++round) {
-    if (plan.rounds[round].follows_count) finish_phase();
-    for (const Batch& batch : plan.rounds[round].batches) {
+  for (int32_t region = first_region; region < layout.end_region; ++region) {
+    if (plan.regions[region].follows_count) finish_phase();
+    for (const Batch& batch : plan.regions[region].batches) {
       const BatchCalls calls = add_batch(table, batch);
-      for (const GemmCall& gemm : calls.gemms) phase.push_back({.round = round, .call = gemm});
-      for (const Launch& launch : calls.launches) phase.push_back({.round = round, .call = launch});
+      for (const GemmCall& gemm : calls.gemms) phase.push_back({.region = region, .call = gemm});
+      for (const GridLaunch& launch : calls.launches) phase.push_back({.region = region, .call = launch});
     }
   }
   finish_phase();

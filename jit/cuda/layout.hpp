@@ -1,4 +1,4 @@
-// The rounds that can be queued without waiting for the device, laid out for the sizes that the host knows. Memory is
+// The regions that can be queued without waiting for the device, laid out for the sizes that the host knows. Memory is
 // taken for a size's bound. Where that would be far too much, the stretch ends, and the host waits for the count.
 #pragma once
 
@@ -11,12 +11,12 @@
 namespace weft::jit::cuda {
 
 struct Command {
-  int32_t round = 0;
-  std::variant<Launch, GemmCall> call;
+  int32_t region = 0;
+  std::variant<GridLaunch, GemmCall> call;
 };
 
 struct Layout {
-  int32_t end_round = 0;
+  int32_t end_region = 0;
   Table table;
   std::vector<Command> commands;
   std::vector<Allocation> allocations;  // Of what outlives the stretch. Their sizes are constant.
@@ -25,9 +25,9 @@ struct Layout {
   int64_t arena_bytes = 0;
 };
 
-// The stretch that begins at `first_round`. It may be empty, unless every size that exists by then is known.
+// The stretch that begins at `first_region`. It may be empty, unless every size that exists by then is known.
 // Throws if a size is too large to allocate. It needs no device.
-Layout lay_out(const Plan& plan, int32_t first_round, const KnownSizes& sizes);
+Layout lay_out(const Plan& plan, int32_t first_region, const KnownSizes& sizes);
 
 // The plan's sizes that are arguments, from a run's scalars.
 KnownSizes given_sizes(const Plan& plan, std::span<const uint64_t> scalars);

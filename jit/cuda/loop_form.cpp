@@ -20,10 +20,10 @@ bool is_passed_by_value(const Operand& operand, const std::vector<Buffer>& buffe
   return kind == BufferKind::scalars || kind == BufferKind::size;
 }
 
-bool suits_vectors(const Stage& stage, const LoopForm& form) {
-  const int last = trace::rank(stage.extents) - 1;
-  const int64_t row = likely(stage.extents[last]);
-  if (stage.body.size() > tuning::kLongestVectorBody || (row < tuning::kShortestRaggedRow && row % kLanes != 0))
+bool suits_vectors(const Kernel& kernel, const LoopForm& form) {
+  const int last = trace::rank(kernel.extents) - 1;
+  const int64_t row = planning_size(kernel.extents[last]);
+  if (kernel.body.size() > tuning::kLongestVectorBody || (row < tuning::kShortestRaggedRow && row % kLanes != 0))
     return false;
   if (form.reductions > 0 && !form.is_reduced(last)) return false;
   const auto ports_with = [&](Step step) {
@@ -35,10 +35,10 @@ bool suits_vectors(const Stage& stage, const LoopForm& form) {
 
 }  // namespace
 
-LoopForm form_of(const Stage& stage, const std::vector<Buffer>& buffers) {
-  LoopForm form{.walks = {}, .walk_of = {}, .sizes = stage.extents};
+LoopForm form_of(const Kernel& kernel, const std::vector<Buffer>& buffers) {
+  LoopForm form{.walks = {}, .walk_of = {}, .sizes = kernel.extents};
   std::vector<const Shape*> strides_of_walks;
-  for (const Operand& operand : stage.operands) {
+  for (const Operand& operand : kernel.operands) {
     if (operand.role == Role::reduce) {
       form.reduced_dims = reduced_dims(operand);
       ++form.reductions;
@@ -58,7 +58,7 @@ LoopForm form_of(const Stage& stage, const std::vector<Buffer>& buffers) {
       if (walk.back() == Step::strided) form.sizes.push_back(stride);
     }
   }
-  form.has_vectors = suits_vectors(stage, form);
+  form.has_vectors = suits_vectors(kernel, form);
   return form;
 }
 

@@ -23,7 +23,7 @@ struct LoopForm {
   bool is_reduced(int dim) const { return trace::contains(reduced_dims, dim); }
 };
 
-// The stage's reductions must all be over the same dims.
-LoopForm form_of(const Stage& stage, const std::vector<Buffer>& buffers);
+// The kernel's reductions must all be over the same dims.
+LoopForm form_of(const Kernel& kernel, const std::vector<Buffer>& buffers);
 
 }  // namespace weft::jit::cuda

@@ -26,29 +26,29 @@ int64_t group_for(const Steps& steps, bool is_along_rows, int64_t threads) {
   return group;
 }
 
-class StrandWriter {
+class FusionGroupWriter {
  public:
-  StrandWriter(TableWriter& table, const StrandJob& strand, int64_t most_blocks)
-      : table_(table), strand_(strand), most_blocks_(most_blocks), is_chain_(strand.loops.size() > 1) {}
+  FusionGroupWriter(TableWriter& table, const FusionGroupJob& group, int64_t most_blocks)
+      : table_(table), group_(group), most_blocks_(most_blocks), is_chain_(group.loops.size() > 1) {}
 
   int64_t run() {
-    const int64_t units = table_.sizes().most(strand_.units);
+    const int64_t units = table_.sizes().most(group_.units);
     if (units == 0) return 0;
     if (is_chain_) choose_block_units(units);
-    table_.add(std::ssize(strand_.loops));
-    table_.add(strand_.units);
+    table_.add(std::ssize(group_.loops));
+    table_.add(group_.units);
     table_.add(block_units_);
     int64_t blocks = 0;
-    for (const LoopJob& loop : strand_.loops) blocks = add_loop(loop);
+    for (const LoopJob& loop : group_.loops) blocks = add_loop(loop);
     return is_chain_ ? std::min(ceil_div(units, block_units_), most_blocks_) : blocks;
   }
 
  private:
-  Size rows_per_unit(const LoopJob& loop) const { return divide(loop.stage->extents[0], strand_.units).quotient; }
+  Size rows_per_unit(const LoopJob& loop) const { return divide(loop.kernel->extents[0], group_.units).quotient; }
 
-  // Within one block, if the strand is a chain.
+  // Within one block, if the fusion group is a chain.
   Steps steps_of(const LoopJob& loop) const {
-    const Shape& extents = loop.stage->extents;
+    const Shape& extents = loop.kernel->extents;
     Steps steps;
     for (int dim = 0; dim < trace::rank(extents); ++dim) {
       int64_t extent = table_.sizes().most(dim == 0 ? rows_per_unit(loop) * block_units_ : extents[dim]);
@@ -62,7 +62,7 @@ class StrandWriter {
   // Each thread gets at least one step of the largest loop, and more only once there are blocks enough.
   void choose_block_units(int64_t units) {
     int64_t per_unit = 1;
-    for (const LoopJob& loop : strand_.loops) {
+    for (const LoopJob& loop : group_.loops) {
       const Steps steps = steps_of(loop);
       per_unit =
           std::max(per_unit, std::min(steps.results, tuning::kMostBlocks) * std::min(steps.terms, tuning::kMostBlocks));
@@ -80,7 +80,7 @@ class StrandWriter {
     table_.add(0);
     table_.add(rows_per_unit(loop));
     for (const Size& size : ShapeRef(loop.form.sizes).slice(1)) table_.add(size);
-    for (const Operand& operand : loop.stage->operands) table_.add_start(operand);
+    for (const Operand& operand : loop.kernel->operands) table_.add_start(operand);
     const Steps steps = steps_of(loop);
     const int64_t blocks =
         loop.form.reductions > 0 ? add_team(loop, steps) : std::min(ceil_div(steps.results, kThreads), most_blocks_);
@@ -89,7 +89,7 @@ class StrandWriter {
   }
 
   int64_t add_team(const LoopJob& loop, const Steps& steps) {
-    const bool is_along_rows = loop.form.is_reduced(trace::rank(loop.stage->extents) - 1);
+    const bool is_along_rows = loop.form.is_reduced(trace::rank(loop.kernel->extents) - 1);
     const int64_t group = group_for(steps, is_along_rows, is_chain_ ? kThreads : kThreads * tuning::kBlocksThatFill);
     const int64_t width = kThreads / group;
     const int64_t tiles = ceil_div(steps.results, width);
@@ -107,7 +107,7 @@ class StrandWriter {
   }
 
   TableWriter& table_;
-  const StrandJob& strand_;
+  const FusionGroupJob& group_;
   int64_t most_blocks_;
   bool is_chain_;
   int64_t block_units_ = 1;
@@ -116,9 +116,9 @@ class StrandWriter {
 }  // namespace
 
 BatchCalls add_loops(TableWriter& table, const Batch& batch) {
-  const std::optional<Launch> launch = table.add_launch(batch.kernel, batch.strands.size(), [&](size_t job) {
-    const StrandJob& strand = batch.strands[job];
-    return StrandWriter(table, strand, most_blocks(table, batch, *strand.loops.front().stage)).run();
+  const std::optional<GridLaunch> launch = table.add_launch(batch.device_kernel, batch.groups.size(), [&](size_t job) {
+    const FusionGroupJob& group = batch.groups[job];
+    return FusionGroupWriter(table, group, most_blocks(table, batch, *group.loops.front().kernel)).run();
   });
   BatchCalls calls;
   if (launch) calls.launches.push_back(*launch);

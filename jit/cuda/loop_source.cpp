@@ -13,8 +13,8 @@ using Dims = SmallVector<int, 4>;
 
 class LoopEmitter {
  public:
-  LoopEmitter(const Stage& stage, const LoopForm& form)
-      : stage_(stage), form_(form), last_dim_(trace::rank(stage.extents) - 1) {}
+  LoopEmitter(const Kernel& kernel, const LoopForm& form)
+      : kernel_(kernel), form_(form), last_dim_(trace::rank(kernel.extents) - 1) {}
 
   std::string run() && {
     name_words();
@@ -59,7 +59,7 @@ class LoopEmitter {
       for (const Step step : form_.walks[walk])
         names.push_back(step == Step::strided ? next_word(str("stride", walk, '_', names.size())) : "");
     }
-    for (size_t port = 0; port < stage_.operands.size(); ++port) ports_.push_back(next_word(str("port", port)));
+    for (size_t port = 0; port < kernel_.operands.size(); ++port) ports_.push_back(next_word(str("port", port)));
     if (form_.has_vectors) line("const i64 vectors = ceil_div(extent", last_dim_, ", kLanes);");
   }
 
@@ -130,7 +130,7 @@ class LoopEmitter {
       totals += str(", total", reduction.port);
     });
 
-    line("#pragma unroll ", !form_.has_vectors && stage_.body.size() <= tuning::kLongestUnrolledReduction ? 4 : 1);
+    line("#pragma unroll ", !form_.has_vectors && kernel_.body.size() <= tuning::kLongestUnrolledReduction ? 4 : 1);
     open("for (i64 term = team.first_term(); result < results && term < terms; term += team.term_step())");
     emit_indices(reduced, "term");
     emit_point();
@@ -139,7 +139,7 @@ class LoopEmitter {
     open("if (team.finish(tile", totals, ") && result < results)");
     for_each(Opcode::reduce, [&](const Instruction& reduction) {
       const int32_t port = reduction.port;
-      const std::string_view type = type_name(stage_.operands[port].dtype);
+      const std::string_view type = type_name(kernel_.operands[port].dtype);
       line("at<", type, ">(", ports_[port], ", ", offset_of(form_.walk_of[port]), ") = cast<", type, ">(total", port,
            ".value);");
     });
@@ -149,7 +149,7 @@ class LoopEmitter {
 
   template <class Visit>
   void for_each(Opcode opcode, const Visit& visit) const {
-    for (const Instruction& instruction : stage_.body) {
+    for (const Instruction& instruction : kernel_.body) {
       if (instruction.opcode == opcode) visit(instruction);
     }
   }
@@ -161,9 +161,9 @@ class LoopEmitter {
 
   void emit_offsets() {
     std::vector<bool> is_declared(form_.walks.size());
-    for (size_t port = 0; port < stage_.operands.size(); ++port) {
+    for (size_t port = 0; port < kernel_.operands.size(); ++port) {
       const int32_t walk = form_.walk_of[port];
-      if (walk == kNone || is_declared[walk] || stage_.operands[port].role == Role::reduce) continue;
+      if (walk == kNone || is_declared[walk] || kernel_.operands[port].role == Role::reduce) continue;
       is_declared[walk] = true;
       line("const i64 at", walk, " = ", offset_of(walk), ';');
     }
@@ -205,8 +205,8 @@ class LoopEmitter {
   }
 
   void emit_body() {
-    for (size_t position = 0; position < stage_.body.size(); ++position) {
-      const Instruction& instruction = stage_.body[position];
+    for (size_t position = 0; position < kernel_.body.size(); ++position) {
+      const Instruction& instruction = kernel_.body[position];
       const std::string_view type = type_name(instruction.dtype);
       const int32_t port = instruction.port;
       if (instruction.opcode == Opcode::reduce) {
@@ -244,7 +244,7 @@ class LoopEmitter {
     fail("CUDA: an instruction that writes has no value");
   }
 
-  const Stage& stage_;
+  const Kernel& kernel_;
   const LoopForm& form_;
   int last_dim_;
   std::string text_;
@@ -256,6 +256,6 @@ class LoopEmitter {
 
 }  // namespace
 
-std::string loop_source(const Stage& stage, const LoopForm& form) { return LoopEmitter(stage, form).run(); }
+std::string loop_source(const Kernel& kernel, const LoopForm& form) { return LoopEmitter(kernel, form).run(); }
 
 }  // namespace weft::jit::cuda

@@ -1,4 +1,4 @@
-// The CUDA emitter: one loop of the kernel IR, as the body of a device function.
+// The CUDA emitter: one loop of the device kernel IR, as the body of a device function.
 #pragma once
 
 #include <string>
@@ -8,6 +8,6 @@
 namespace weft::jit::cuda {
 
 // Statements, indented once, that read a `const Share& share`. Loops that can share their code have equal texts.
-std::string loop_source(const Stage& stage, const LoopForm& form);
+std::string loop_source(const Kernel& kernel, const LoopForm& form);
 
 }  // namespace weft::jit::cuda

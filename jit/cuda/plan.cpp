@@ -3,40 +3,40 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "jit/cuda/addresses.hpp"
 #include "jit/cuda/loop_source.hpp"
-#include "jit/cuda/places.hpp"
 #include "jit/tuning/cuda.hpp"
 
 namespace weft::jit::cuda {
 namespace {
 
-// The strands that one kernel will run, and the distinct loops among them.
+// The fusion groups that one device kernel will run, and the distinct loops among them.
 class LoopBatch {
  public:
-  bool is_full() const { return instructions_ > tuning::kMostInstructionsInKernel; }
-  bool is_empty() const { return strands_.empty(); }
+  bool is_full() const { return instructions_ > tuning::kMostInstructionsInDeviceKernel; }
+  bool is_empty() const { return groups_.empty(); }
 
-  void add(const Schedule& schedule, const Strand& strand) {
-    StrandJob& job =
-        strands_.emplace_back(StrandJob{.units = strand.stages.size() > 1 ? strand.units : 1, .loops = {}});
-    for (const StageId id : strand.stages) {
-      const Stage& stage = schedule.stages[id];
-      LoopForm form = form_of(stage, schedule.buffers);
-      const auto [known, is_new] = numbers_.try_emplace(loop_source(stage, form), texts_.size());
+  void add(const Schedule& schedule, const FusionGroup& group) {
+    FusionGroupJob& job =
+        groups_.emplace_back(FusionGroupJob{.units = group.kernels.size() > 1 ? group.units : 1, .loops = {}});
+    for (const KernelId id : group.kernels) {
+      const Kernel& kernel = schedule.kernels[id];
+      LoopForm form = form_of(kernel, schedule.buffers);
+      const auto [known, is_new] = numbers_.try_emplace(loop_source(kernel, form), texts_.size());
       if (is_new) {
         texts_.push_back(&known->first);
-        instructions_ += tuning::kInstructionsInAnyLoop + stage.body.size();
+        instructions_ += tuning::kInstructionsInAnyLoop + kernel.body.size();
         reduces_ = reduces_ || form.reductions > 0;
       }
-      job.loops.push_back({.stage = &stage, .form = std::move(form), .form_number = known->second});
+      job.loops.push_back({.kernel = &kernel, .form = std::move(form), .form_number = known->second});
     }
   }
 
-  KernelSource kernel() const { return loop_kernel(texts_, reduces_); }
-  std::vector<StrandJob> take_strands() { return std::move(strands_); }
+  DeviceKernelSource device_kernel() const { return loop_device_kernel(texts_, reduces_); }
+  std::vector<FusionGroupJob> take_groups() { return std::move(groups_); }
 
  private:
-  std::vector<StrandJob> strands_;
+  std::vector<FusionGroupJob> groups_;
   std::unordered_map<std::string, int32_t> numbers_;  // By text.
   std::vector<const std::string*> texts_;
   size_t instructions_ = 0;
@@ -47,41 +47,41 @@ class PlanBuilder {
  public:
   explicit PlanBuilder(Plan& plan) : plan_(plan), schedule_(*plan.schedule) {}
 
-  void add_round(const Kernel& kernel) {
-    Round& round = plan_.rounds.emplace_back();
+  void add_region(const Launch& launch) {
+    ParallelRegion& region = plan_.regions.emplace_back();
     LoopBatch loops;
     const auto finish_loops = [&] {
       if (!loops.is_empty())
-        round.batches.push_back({.kernel = id_of(loops.kernel()), .strands = loops.take_strands()});
+        region.batches.push_back({.device_kernel = id_of(loops.device_kernel()), .groups = loops.take_groups()});
       loops = LoopBatch();
     };
-    for (const Strand& strand : kernel.strands) {
-      const Stage& first = schedule_.stages[strand.stages.front()];
-      if (first.kind == StageKind::loop) {
-        loops.add(schedule_, strand);
+    for (const FusionGroup& group : launch.groups) {
+      const Kernel& first = schedule_.kernels[group.kernels.front()];
+      if (first.kind == KernelKind::loop) {
+        loops.add(schedule_, group);
         if (loops.is_full()) finish_loops();
       } else {
-        batch_for(id_of(library_kernel(first)), round).stages.push_back(&first);
+        batch_for(id_of(library_device_kernel(first)), region).kernels.push_back(&first);
       }
     }
     finish_loops();
   }
 
-  KernelId id_of(KernelSource kernel) {
-    const auto [known, is_new] = ids_.try_emplace(kernel.text, plan_.kernels.size());
-    if (is_new) plan_.kernels.push_back(std::move(kernel));
+  DeviceKernelId id_of(DeviceKernelSource device_kernel) {
+    const auto [known, is_new] = ids_.try_emplace(device_kernel.text, plan_.device_kernels.size());
+    if (is_new) plan_.device_kernels.push_back(std::move(device_kernel));
     return known->second;
   }
 
  private:
-  static Batch& batch_for(KernelId kernel, Round& round) {
-    const auto known = std::ranges::find(round.batches, kernel, &Batch::kernel);
-    return known != round.batches.end() ? *known : round.batches.emplace_back(Batch{.kernel = kernel});
+  static Batch& batch_for(DeviceKernelId device_kernel, ParallelRegion& region) {
+    const auto known = std::ranges::find(region.batches, device_kernel, &Batch::device_kernel);
+    return known != region.batches.end() ? *known : region.batches.emplace_back(Batch{.device_kernel = device_kernel});
   }
 
   Plan& plan_;
   const Schedule& schedule_;
-  std::unordered_map<std::string, KernelId> ids_;  // By text.
+  std::unordered_map<std::string, DeviceKernelId> ids_;  // By text.
 };
 
 }  // namespace
@@ -91,9 +91,9 @@ Plan build_plan(std::shared_ptr<const Schedule> schedule, int32_t input_count) {
   plan.options = schedule->target.options;
   plan.schedule = std::move(schedule);
   PlanBuilder builder(plan);
-  for (const Kernel& kernel : plan.schedule->kernels) builder.add_round(kernel);
+  for (const Launch& launch : plan.schedule->launches) builder.add_region(launch);
   find_places(plan, input_count);
-  if (!plan.buffers.symbol_reads.empty()) plan.sizes_kernel = builder.id_of(sizes_kernel());
+  if (!plan.buffers.symbol_reads.empty()) plan.sizes_device_kernel = builder.id_of(sizes_device_kernel());
   return plan;
 }
 

@@ -1,5 +1,5 @@
-// A schedule made ready for a CUDA device. Each of the schedule's kernels is a round of batches, and a batch is like
-// work that one CUDA kernel does from a table, however many pieces it has.
+// A schedule made ready for a CUDA device. Each of the schedule's device kernels is a region of batches, and a batch is
+// like work that one CUDA kernel does from a table, however many pieces it has.
 #pragma once
 
 #include <memory>
@@ -11,35 +11,35 @@
 
 namespace weft::jit::cuda {
 
-using KernelId = int32_t;
+using DeviceKernelId = int32_t;
 
 // The addresses that a run supplies. These come first, then the inputs, the outputs, and the temporaries.
 enum Base : uint8_t { kArenaBase, kCounterBase, kTableBase, kFixedBases };
 
 struct LoopJob {
-  const Stage* stage = nullptr;
+  const Kernel* kernel = nullptr;
   LoopForm form;
-  int32_t form_number = 0;  // Within its kernel.
+  int32_t form_number = 0;  // Within its device kernel.
 };
 
-struct StrandJob {
+struct FusionGroupJob {
   Size units = 1;
   std::vector<LoopJob> loops;
 };
 
-// It has either strands of loops, or other stages of one kind.
+// It has either fusion groups of loops, or other kernels of one kind.
 struct Batch {
-  KernelId kernel = 0;
-  std::vector<StrandJob> strands{};
-  std::vector<const Stage*> stages{};
+  DeviceKernelId device_kernel = 0;
+  std::vector<FusionGroupJob> groups{};
+  std::vector<const Kernel*> kernels{};
 };
 
-struct Round {
+struct ParallelRegion {
   std::vector<Batch> batches;
-  bool follows_count = false;  // The round before it finishes a size.
+  bool follows_count = false;  // The region before it finishes a size.
 };
 
-struct Home {
+struct Address {
   int32_t base = kNone;
   Size offset = 0;  // In bytes.
 };
@@ -47,12 +47,12 @@ struct Home {
 struct Plan {
   Options options;
   std::shared_ptr<const Schedule> schedule;
-  std::vector<KernelSource> kernels;
-  KernelId sizes_kernel = kNone;
-  std::vector<Round> rounds;
-  // Its allocations are in order of their first rounds. It reads only the symbols that the host is not given.
+  std::vector<DeviceKernelSource> device_kernels;
+  DeviceKernelId sizes_device_kernel = kNone;
+  std::vector<ParallelRegion> regions;
+  // Its allocations are in order of their first regions. It reads only the symbols that the host is not given.
   BufferAssignment buffers;
-  std::vector<Home> homes;  // By buffer.
+  std::vector<Address> addresses;  // By buffer.
 
   // Whether some of its sizes are arguments.
   bool takes_sizes() const { return buffers.symbol_reads.size() < schedule->symbols.size(); }

@@ -25,15 +25,15 @@ bool Replay::stays_valid(Product& product, const Matrices& matrices) {
 
 bool Replay::prepare(std::span<const Command> commands, std::span<const int64_t> words, bool allows_tf32) {
   if (commands.size() < tuning::kFewestCommandsInGraph) return false;
-  const bool is_first = products_.empty();
-  products_.resize(commands.size());
+  const bool is_first = matmuls_.empty();
+  matmuls_.resize(commands.size());
   bool is_valid = std::exchange(allows_tf32_, allows_tf32) == allows_tf32;
   for (size_t i = 0; i < commands.size(); ++i) {
     const auto* const gemm = std::get_if<GemmCall>(&commands[i].call);
     if (gemm == nullptr) continue;
     const Matrices matrices = matrices_of(*gemm, words);
-    if (is_first) products_[i] = {.matrices = matrices, .steady_runs = tuning::kRunsBetweenRareMoves};
-    is_valid = stays_valid(products_[i], matrices) && is_valid;
+    if (is_first) matmuls_[i] = {.matrices = matrices, .steady_runs = tuning::kRunsBetweenRareMoves};
+    is_valid = stays_valid(matmuls_[i], matrices) && is_valid;
   }
   if (!is_valid) {
     segments_.clear();
@@ -45,8 +45,8 @@ bool Replay::prepare(std::span<const Command> commands, std::span<const int64_t>
 void Replay::capture(kernels::cuda::Stream& stream, std::span<const Command> commands, const Issue& issue) {
   std::vector<Segment> segments;
   for (size_t first = 0, end = 0; first < commands.size(); first = end) {
-    const bool is_left_out = products_[first].is_left_out;
-    while (end < commands.size() && products_[end].is_left_out == is_left_out) ++end;
+    const bool is_left_out = matmuls_[first].is_left_out;
+    while (end < commands.size() && matmuls_[end].is_left_out == is_left_out) ++end;
     Segment& segment = segments.emplace_back(Segment{.first = first, .end = end, .graph = nullptr});
     if (is_left_out || end - first < tuning::kFewestCommandsInGraph) continue;
     segment.graph = stream.capture([&] { std::ranges::for_each(commands.subspan(first, end - first), issue); });

@@ -1,5 +1,6 @@
-// Runs a repeated list of commands as CUDA graphs. A kernel reads its addresses and scalars from the table, so its
-// captured launch stays right. cuBLAS's does not: a product whose addresses keep changing is left between the graphs.
+// Runs a repeated list of commands as CUDA graphs. A device kernel reads its addresses and scalars from the table, so
+// its captured launch stays right. cuBLAS's does not: a product whose addresses keep changing is left between the
+// graphs.
 #pragma once
 
 #include <array>
@@ -41,7 +42,7 @@ class Replay {
   static bool stays_valid(Product& product, const Matrices& matrices);
   void capture(kernels::cuda::Stream& stream, std::span<const Command> commands, const Issue& issue);
 
-  std::vector<Product> products_;  // By command.
+  std::vector<Product> matmuls_;  // By command.
   std::vector<Segment> segments_;
   int64_t valid_runs_ = 0;
   bool allows_tf32_ = false;

@@ -17,12 +17,12 @@ using Passes = std::vector<std::function<int64_t()>>;
 
 class RoutineWriter {
  public:
-  RoutineWriter(TableWriter& table, const Stage& stage, int64_t most_blocks)
-      : table_(table), stage_(stage), most_blocks_(most_blocks), last_dim_(trace::rank(stage.extents) - 1) {}
+  RoutineWriter(TableWriter& table, const Kernel& kernel, int64_t most_blocks)
+      : table_(table), kernel_(kernel), most_blocks_(most_blocks), last_dim_(trace::rank(kernel.extents) - 1) {}
 
   // They hold a pointer to this.
   Passes passes() {
-    switch (op_of(stage_).primitive) {
+    switch (op_of(kernel_).primitive) {
       case Primitive::scatter_add:
       case Primitive::scatter_max: return scatter();
       case Primitive::cumsum: return scan();
@@ -41,34 +41,34 @@ class RoutineWriter {
   }
 
   void add_lines() {
-    table_.add_grid(stage_, last_dim_);
-    table_.add(stage_.extents[last_dim_]);
-    for (const Operand& operand : stage_.operands) {
+    table_.add_grid(kernel_, last_dim_);
+    table_.add(kernel_.extents[last_dim_]);
+    for (const Operand& operand : kernel_.operands) {
       table_.add_start(operand);
       table_.add(operand.access.strides[last_dim_]);
     }
   }
 
   Passes scatter() {
-    const Operand& target = stage_.operands.back();
+    const Operand& target = kernel_.operands.back();
     Size results = target.indexed_extent;
-    for (int dim = 0; dim <= last_dim_; ++dim) results *= target.access.strides[dim] != 0 ? stage_.extents[dim] : 1;
+    for (int dim = 0; dim <= last_dim_; ++dim) results *= target.access.strides[dim] != 0 ? kernel_.extents[dim] : 1;
     const auto pass = [this, results, &target](bool clears) {
-      table_.add_grid(stage_, last_dim_ + 1);
-      for (const Operand& operand : stage_.operands) table_.add_start(operand);
+      table_.add_grid(kernel_, last_dim_ + 1);
+      for (const Operand& operand : kernel_.operands) table_.add_start(operand);
       table_.add(target.indexed_stride);
       table_.add(clears ? results : -1);
-      return blocks_for(clears ? results : trace::numel(stage_.extents));
+      return blocks_for(clears ? results : trace::numel(kernel_.extents));
     };
     return {[pass] { return pass(true); }, [pass] { return pass(false); }};
   }
 
   Passes scan() {
-    const Size line_count = trace::numel(ShapeRef(stage_.extents).slice(0, last_dim_));
+    const Size line_count = trace::numel(ShapeRef(kernel_.extents).slice(0, last_dim_));
     const int64_t lines = most(line_count);
-    const int64_t length = most(stage_.extents[last_dim_]);
+    const int64_t length = most(kernel_.extents[last_dim_]);
     if (lines == 0 || length == 0) return {};
-    const bool lines_lie_side_by_side = stage_.operands.back().access.strides[last_dim_] != 1 && lines >= kThreads;
+    const bool lines_lie_side_by_side = kernel_.operands.back().access.strides[last_dim_] != 1 && lines >= kThreads;
     const bool has_thread_for_each = length <= tuning::kShortScannedLine || lines_lie_side_by_side;
     const int64_t spare_blocks = std::min(2 * tuning::kBlocksThatFill, most_blocks_) / lines;
     const int64_t parts =
@@ -86,8 +86,8 @@ class RoutineWriter {
   }
 
   Passes sort() {
-    const Size elements = trace::numel(stage_.extents);
-    const int64_t length = most(stage_.extents[last_dim_]);
+    const Size elements = trace::numel(kernel_.extents);
+    const int64_t length = most(kernel_.extents[last_dim_]);
     const int64_t first_run = most(elements) <= tuning::kMostElementsInSmallSort ? tuning::kFirstRunOfSmallSort
                                                                                  : tuning::kFirstRunOfLargeSort;
     std::array<int64_t, 2> entries{-1, -1};
@@ -98,7 +98,7 @@ class RoutineWriter {
       if (!is_last && entries[1] < 0) entries[1] = table_.take_scratch(most(elements * kSortEntryBytes));
       passes.emplace_back([=, this] {
         add_lines();
-        table_.add(op_of(stage_).is_descending() ? -1 : 0);
+        table_.add(op_of(kernel_).is_descending() ? -1 : 0);
         table_.add(run);
         add_scratch(entries[0]);
         add_scratch(is_last ? -1 : entries[1]);
@@ -109,15 +109,15 @@ class RoutineWriter {
   }
 
   Passes selection() {
-    const int64_t rows = std::max(most(stage_.extents[1]), most(stage_.extents[2]));
-    if (rows == 0 || most(stage_.extents[3]) == 0) return {};
-    const int64_t elements = std::max(most(stage_.extents[1] * stage_.extents[3]), rows);
+    const int64_t rows = std::max(most(kernel_.extents[1]), most(kernel_.extents[2]));
+    if (rows == 0 || most(kernel_.extents[3]) == 0) return {};
+    const int64_t elements = std::max(most(kernel_.extents[1] * kernel_.extents[3]), rows);
     const int64_t parts =
         std::min({ceil_div(elements, tuning::kElementsPerPart), rows, 2 * tuning::kBlocksThatFill, most_blocks_});
     const int64_t counts = parts > 1 ? table_.take_scratch(parts * elementSize(kInt64)) : -1;
     const auto pass = [=, this](bool only_counts) {
-      const std::vector<Operand>& arrays = stage_.operands;
-      for (const Size& extent : ShapeRef(stage_.extents).slice(1)) table_.add(extent);
+      const std::vector<Operand>& arrays = kernel_.operands;
+      for (const Size& extent : ShapeRef(kernel_.extents).slice(1)) table_.add(extent);
       for (const size_t array : {size_t{0}, arrays.size() - 2, arrays.size() - 1}) table_.add_start(arrays[array]);
       add_scratch(counts);
       table_.add(only_counts ? 1 : 0);
@@ -127,7 +127,7 @@ class RoutineWriter {
   }
 
   TableWriter& table_;
-  const Stage& stage_;
+  const Kernel& kernel_;
   int64_t most_blocks_;
   int last_dim_;
 };
@@ -137,16 +137,17 @@ class RoutineWriter {
 BatchCalls add_routines(TableWriter& table, const Batch& batch) {
   std::vector<RoutineWriter> writers;
   std::vector<Passes> passes;
-  writers.reserve(batch.stages.size());
+  writers.reserve(batch.kernels.size());
   size_t most_passes = 0;
-  for (const Stage* const stage : batch.stages) {
-    passes.push_back(writers.emplace_back(table, *stage, most_blocks(table, batch, *stage)).passes());
+  for (const Kernel* const kernel : batch.kernels) {
+    passes.push_back(writers.emplace_back(table, *kernel, most_blocks(table, batch, *kernel)).passes());
     most_passes = std::max(most_passes, passes.back().size());
   }
   BatchCalls calls;
   for (size_t pass = 0; pass < most_passes; ++pass) {
-    const std::optional<Launch> launch = table.add_launch(
-        batch.kernel, passes.size(), [&](size_t job) { return pass < passes[job].size() ? passes[job][pass]() : 0; });
+    const std::optional<GridLaunch> launch = table.add_launch(batch.device_kernel, passes.size(), [&](size_t job) {
+      return pass < passes[job].size() ? passes[job][pass]() : 0;
+    });
     if (launch) calls.launches.push_back(*launch);
   }
   return calls;

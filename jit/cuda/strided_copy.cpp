@@ -17,15 +17,15 @@ void copy(int device, ScalarType dtype, IntArrayRef shape, const kernels::Stride
     result.access.strides.emplace_back(1);
     return result;
   };
-  Stage stage{.extents = trace::to_shape(shape),
-              .operands = {operand(Role::read, 0, source), operand(Role::write, 1, target)},
-              .body = {{.opcode = Opcode::load, .dtype = real, .port = 0},
-                       {.opcode = Opcode::store, .dtype = real, .port = 1, .operands = {0, kNone, kNone}}}};
-  stage.extents.emplace_back(parts);
-  order_dims(stage);
+  Kernel kernel{.extents = trace::to_shape(shape),
+                .operands = {operand(Role::read, 0, source), operand(Role::write, 1, target)},
+                .body = {{.opcode = Opcode::load, .dtype = real, .port = 0},
+                         {.opcode = Opcode::store, .dtype = real, .port = 1, .operands = {0, kNone, kNone}}}};
+  kernel.extents.emplace_back(parts);
+  order_dims(kernel);
 
   const auto is_dense = [](const Operand& each) { return each.access.strides == Shape{1}; };
-  if (std::ranges::all_of(stage.operands, is_dense)) {
+  if (std::ranges::all_of(kernel.operands, is_dense)) {
     counters.kernels_launched.add(1);
     return kernels::cuda::Stream(device).copy(kernels::cuda::address_of(target.data),
                                               kernels::cuda::address_of(source.data),
@@ -34,8 +34,8 @@ void copy(int device, ScalarType dtype, IntArrayRef shape, const kernels::Stride
   auto schedule = std::make_shared<Schedule>();
   schedule->target = Target({.device = static_cast<int8_t>(device)});
   schedule->buffers = {{.kind = BufferKind::input, .index = 0}, {.kind = BufferKind::input, .index = 1}};
-  schedule->stages.push_back(std::move(stage));
-  schedule->kernels.push_back({.strands = {Strand{.stages = {0}}}});
+  schedule->kernels.push_back(std::move(kernel));
+  schedule->launches.push_back({.groups = {FusionGroup{.kernels = {0}}}});
   const std::array<Data, 2> arrays{Data(Data(), source.data), Data(Data(), target.data)};
   std::vector<Data> no_outputs;
   Executor(build_plan(std::move(schedule), arrays.size())).run(arrays, {}, no_outputs);

@@ -160,18 +160,18 @@ void TableWriter::add_start(const Operand& operand) {
     add(0);
     return add_to_last_word(1, static_cast<int32_t>(operand.access.offset.constant() * unit / elementSize(kInt64)));
   } else {
-    add_address(home_of(operand).base, 0);
-    add_to_last_word(home_of(operand).offset, kNone);
+    add_address(address_of(operand).base, 0);
+    add_to_last_word(address_of(operand).offset, kNone);
   }
   add_to_last_word(operand.access.offset * unit, kNone);
   for (const Shift& shift : operand.access.shifts) add_to_last_word(shift.stride * unit, shift.scalar);
 }
 
-void TableWriter::add_grid(const Stage& stage, int rank) {
+void TableWriter::add_grid(const Kernel& kernel, int rank) {
   add(rank);
   for (int dim = rank - 1; dim >= 0; --dim) {
-    add(stage.extents[dim]);
-    for (const Operand& operand : stage.operands) add(operand.access.strides[dim]);
+    add(kernel.extents[dim]);
+    for (const Operand& operand : kernel.operands) add(operand.access.strides[dim]);
   }
 }
 
@@ -193,9 +193,9 @@ void TableWriter::begin_batch() {
   counters_taken_ = 0;
 }
 
-std::optional<Launch> TableWriter::add_launch(KernelId kernel, size_t jobs,
-                                              const std::function<int64_t(size_t)>& write_job) {
-  Launch launch{.kernel = kernel, .first_word = next_word()};
+std::optional<GridLaunch> TableWriter::add_launch(DeviceKernelId device_kernel, size_t jobs,
+                                                  const std::function<int64_t(size_t)>& write_job) {
+  GridLaunch launch{.device_kernel = device_kernel, .first_word = next_word()};
   const size_t first_blocks = launch.first_word + 1;
   const size_t starts = first_blocks + jobs + 1;
   table_.words.push_back(static_cast<int64_t>(jobs));
@@ -209,7 +209,7 @@ std::optional<Launch> TableWriter::add_launch(KernelId kernel, size_t jobs,
   return launch.blocks > 0 ? std::optional(launch) : std::nullopt;
 }
 
-std::optional<Launch> TableWriter::add_formulas() {
+std::optional<GridLaunch> TableWriter::add_formulas() {
   if (unknowns_.empty()) return std::nullopt;
   table_.has_formulas = true;
   const std::vector<Unknown> unknowns = std::exchange(unknowns_, {});
@@ -219,7 +219,7 @@ std::optional<Launch> TableWriter::add_formulas() {
     formulas.add_sum({first, end});
     first = end;
   }
-  return add_launch(plan_.sizes_kernel, 1, [&](size_t /*job*/) { return formulas.write_job(); });
+  return add_launch(plan_.sizes_device_kernel, 1, [&](size_t /*job*/) { return formulas.write_job(); });
 }
 
 }  // namespace weft::jit::cuda

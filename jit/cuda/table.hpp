@@ -1,5 +1,5 @@
-// The words that a run's kernels read their jobs from. Most are fixed once the sizes are. The host adds addresses and
-// scalars to some on each run, and the device works out those that depend on sizes which only it knows.
+// The words that a run's device kernels read their jobs from. Most are fixed once the sizes are. The host adds
+// addresses and scalars to some on each run, and the device works out those that depend on sizes which only it knows.
 #pragma once
 
 #include <functional>
@@ -33,8 +33,8 @@ struct Table {
   bool has_formulas = false;
 };
 
-struct Launch {
-  KernelId kernel = 0;
+struct GridLaunch {
+  DeviceKernelId device_kernel = 0;
   int64_t blocks = 0;
   int32_t first_word = 0;
   int32_t word_count = 0;
@@ -50,7 +50,7 @@ class TableWriter {
               int64_t arena_bytes);
 
   const KnownSizes& sizes() const { return sizes_; }
-  const Home& home_of(const Operand& operand) const { return plan_.homes[operand.buffer]; }
+  const Address& address_of(const Operand& operand) const { return plan_.addresses[operand.buffer]; }
   int32_t next_word() const { return static_cast<int32_t>(table_.words.size()); }
   void set(int32_t word, int64_t value) { table_.words[word] = value; }
 
@@ -59,7 +59,7 @@ class TableWriter {
   void add_start(const Operand& operand);
   void add_address(int32_t base, int64_t offset);
   // The words of a Grid over the first `rank` dims.
-  void add_grid(const Stage& stage, int rank);
+  void add_grid(const Kernel& kernel, int rank);
 
   // Both last until the next batch begins. They give an offset from kArenaBase or kCounterBase, or -1 if the counters
   // have run out.
@@ -68,10 +68,11 @@ class TableWriter {
   void begin_batch();
 
   // `write_job` adds a job's words and returns its blocks. Nothing is left if none has any.
-  std::optional<Launch> add_launch(KernelId kernel, size_t jobs, const std::function<int64_t(size_t)>& write_job);
+  std::optional<GridLaunch> add_launch(DeviceKernelId device_kernel, size_t jobs,
+                                       const std::function<int64_t(size_t)>& write_job);
 
   // The launch that works out the words, added since the last call, which the host could not.
-  std::optional<Launch> add_formulas();
+  std::optional<GridLaunch> add_formulas();
 
   int64_t arena_bytes() const { return arena_top_; }
   Table take() { return std::move(table_); }

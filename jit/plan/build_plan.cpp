@@ -18,11 +18,11 @@ using trace::rank;
 std::set<int64_t> choose_fixed_widths(const Schedule& schedule) {
   std::map<int64_t, double> points_by_width;
   double all_points = 0;
-  for (const Stage& stage : schedule.stages) {
-    const Size& width = stage.extents[stage.vector_dim];
-    if (stage.kind != StageKind::loop || rank(stage.extents) == 1) continue;
+  for (const Kernel& kernel : schedule.kernels) {
+    const Size& width = kernel.extents[kernel.vector_dim];
+    if (kernel.kind != KernelKind::loop || rank(kernel.extents) == 1) continue;
     if (!width.is_constant() || width.constant() > schedule.target.loops.widest_fixed_row) continue;
-    const auto points = static_cast<double>(likely(trace::numel(stage.extents)));
+    const auto points = static_cast<double>(planning_size(trace::numel(kernel.extents)));
     points_by_width[width.constant()] += points;
     all_points += points;
   }
@@ -43,9 +43,10 @@ struct Bound {
   bool is_streamed = false;  // As in Port.
 };
 
-Size count_results(const Stage& stage, const Operand& result) {
+Size count_results(const Kernel& kernel, const Operand& result) {
   Size count = 1;
-  for (int dim = 0; dim < rank(stage.extents); ++dim) count *= result.access.strides[dim] != 0 ? stage.extents[dim] : 1;
+  for (int dim = 0; dim < rank(kernel.extents); ++dim)
+    count *= result.access.strides[dim] != 0 ? kernel.extents[dim] : 1;
   return count;
 }
 
@@ -88,7 +89,7 @@ class PlanBuilder {
     for (Phase& phase : plan_.phases) {
       phase_ = &phase;
       has_symbols_ = false;
-      for (size_t i = phase.first_launch; i < phase.end_launch; ++i) fill(schedule_.kernels[i], plan_.launches[i]);
+      for (size_t i = phase.first_launch; i < phase.end_launch; ++i) fill(schedule_.launches[i], plan_.launches[i]);
       if (!has_symbols_) lay_out(plan_, phase, {}, phase.layout.emplace());
     }
     if (std::ranges::all_of(plan_.phases, [](const Phase& phase) { return phase.layout.has_value(); }))
@@ -97,29 +98,29 @@ class PlanBuilder {
   }
 
  private:
-  void fill(const Kernel& kernel, Launch& launch) {
-    for (size_t i = 0; i < kernel.strands.size(); ++i) fill(kernel.strands[i], launch.strands[i]);
+  void fill(const Launch& launch, LaunchProgram& program) {
+    for (size_t i = 0; i < launch.groups.size(); ++i) fill(launch.groups[i], program.groups[i]);
   }
 
-  void fill(const Strand& strand, StrandProgram& program) {
-    strand_ = &strand;
+  void fill(const FusionGroup& group, FusionGroupProgram& program) {
+    group_ = &group;
     program_ = &program;
-    is_tiled_ = schedule_.stages[strand.stages.front()].is_tiled;
-    program.calls.reserve(strand.stages.size());
-    for (const StageId id : strand.stages) {
-      stage_id_ = id;
-      const Stage& stage = schedule_.stages[id];
-      rows_per_unit_ = divide(stage.extents[0], strand.units).quotient;
-      has_symbols_ = has_symbols_ || stage.has_symbols;
-      switch (stage.kind) {
-        case StageKind::loop: add_loop(stage); break;
-        case StageKind::matmul: add_product(stage); break;
-        case StageKind::pack: add_pack(stage); break;
-        case StageKind::library: add_library_call(stage); break;
-        case StageKind::join: break;
+    is_tiled_ = schedule_.kernels[group.kernels.front()].is_tiled;
+    program.calls.reserve(group.kernels.size());
+    for (const KernelId id : group.kernels) {
+      kernel_id_ = id;
+      const Kernel& kernel = schedule_.kernels[id];
+      rows_per_unit_ = divide(kernel.extents[0], group.units).quotient;
+      has_symbols_ = has_symbols_ || kernel.has_symbols;
+      switch (kernel.kind) {
+        case KernelKind::loop: add_loop(kernel); break;
+        case KernelKind::matmul: add_matmul(kernel); break;
+        case KernelKind::pack: add_pack(kernel); break;
+        case KernelKind::library: add_library_call(kernel); break;
+        case KernelKind::join: break;
       }
     }
-    plan_.call_count += std::ssize(strand.stages);
+    plan_.call_count += std::ssize(group.kernels);
   }
 
   Bound bind(const Operand& operand) {
@@ -129,16 +130,17 @@ class PlanBuilder {
                 .anchor = operand.buffer == kNone ? Anchor() : starts_[operand.buffer],
                 .strides = operand.access.strides};
     Anchor& anchor = bound.anchor;
-    bound.is_streamed = operand.role == Role::read && anchor.base != kScratchBase && bound.strides[0] != 0 &&
-                        likely(schedule_.buffers[operand.buffer].bytes) >= schedule_.target.fewest_prefetched_bytes;
+    bound.is_streamed =
+        operand.role == Role::read && anchor.base != kScratchBase && bound.strides[0] != 0 &&
+        planning_size(schedule_.buffers[operand.buffer].bytes) >= schedule_.target.fewest_prefetched_bytes;
     anchor.offset += operand.access.offset * size;
     for (Size& stride : bound.strides) stride *= size;
 
     if (anchor.base != kScratchBase) {
       anchor.per_unit = bound.strides[0] * rows_per_unit_;
       if (is_tiled_) anchor.per_column = bound.strides[1];
-    } else if (is_tiled_ && (strand_->may_cut_rows() || strand_->may_cut_columns())) {
-      bound.strides[0] = strand_->block_columns * size;
+    } else if (is_tiled_ && (group_->may_cut_rows() || group_->may_cut_columns())) {
+      bound.strides[0] = group_->block_columns * size;
     }
     for (const Shift& shift : operand.access.shifts) {
       phase_->shifted_bases.push_back({.base = plan_.base_count,
@@ -152,26 +154,26 @@ class PlanBuilder {
 
   // ---- Loops ----
 
-  void add_loop(const Stage& stage) {
+  void add_loop(const Kernel& kernel) {
     std::vector<Bound> ports;
-    ports.reserve(stage.operands.size());
-    for (const Operand& operand : stage.operands) ports.push_back(bind(operand));
+    ports.reserve(kernel.operands.size());
+    for (const Operand& operand : kernel.operands) ports.push_back(bind(operand));
 
     std::vector<Instruction> body;
-    body.reserve(stage.body.size());
-    std::vector<int32_t> position(stage.body.size());
-    for (size_t i = 0; i < stage.body.size(); ++i) {
-      Instruction instruction = stage.body[i];
+    body.reserve(kernel.body.size());
+    std::vector<int32_t> position(kernel.body.size());
+    for (size_t i = 0; i < kernel.body.size(); ++i) {
+      Instruction instruction = kernel.body[i];
       for (int32_t& operand : instruction.operands) operand = operand == kNone ? kNone : position[operand];
-      if (instruction.opcode == Opcode::reduce) prepare_reduction(stage, instruction, ports[instruction.port], body);
+      if (instruction.opcode == Opcode::reduce) prepare_reduction(kernel, instruction, ports[instruction.port], body);
       position[i] = static_cast<int32_t>(body.size());
       body.push_back(instruction);
     }
-    add_call(stage.extents, true, stage.vector_dim, ports, std::move(body));
+    add_call(kernel.extents, true, kernel.vector_dim, ports, std::move(body));
   }
 
-  void prepare_reduction(const Stage& stage, Instruction& reduction, Bound& port, std::vector<Instruction>& body) {
-    const ReductionShape shape = reduction_shape(stage, reduction, rows_per_unit_, strand_->block_units);
+  void prepare_reduction(const Kernel& kernel, Instruction& reduction, Bound& port, std::vector<Instruction>& body) {
+    const ReductionShape shape = reduction_shape(kernel, reduction, rows_per_unit_, group_->block_units);
     if (shape.is_widened) {
       body.push_back(
           {.opcode = Opcode::compute, .op = ScalarOp::cast, .dtype = kFloat64, .operands = reduction.operands});
@@ -180,28 +182,28 @@ class PlanBuilder {
     }
     if (shape.is_row_wise) {
       // A loop is not called on rows that are empty, but their results must still be written.
-      const Size& columns = stage.extents[stage.vector_dim];
-      if (!columns.is_constant()) add_clearing_call(stage, reduction, port).skipped_unless_zero = columns;
+      const Size& columns = kernel.extents[kernel.vector_dim];
+      if (!columns.is_constant()) add_clearing_call(kernel, reduction, port).skipped_unless_zero = columns;
       return;
     }
     reduction.opcode = Opcode::accumulate;
     if (shape.is_deferred()) {
-      defer(stage, reduction, port);
+      defer(kernel, reduction, port);
     } else {
-      add_clearing_call(stage, reduction, port);
+      add_clearing_call(kernel, reduction, port);
     }
   }
 
   // Points the port at partial results in scratch. They are laid out as the real ones are, unless that would make the
   // loop's vectors step over fields.
-  void defer(const Stage& stage, const Instruction& reduction, Bound& port) {
-    const Operand& result = stage.operands[reduction.port];
+  void defer(const Kernel& kernel, const Instruction& reduction, Bound& port) {
+    const Operand& result = kernel.operands[reduction.port];
     const PlaceId partials = phase_->place_count++;
-    const Size count = count_results(stage, result);
+    const Size count = count_results(kernel, result);
     const Shape& strides = result.access.strides;
     const bool is_plain = count.is_constant() && trace::is_constant(strides);
-    const int64_t fields = is_plain ? std::max<int64_t>(strides[stage.vector_dim].constant(), 1) : 1;
-    program_->reductions.push_back({.stage = stage_id_,
+    const int64_t fields = is_plain ? std::max<int64_t>(strides[kernel.vector_dim].constant(), 1) : 1;
+    program_->reductions.push_back({.kernel = kernel_id_,
                                     .instruction = reduction,
                                     .count = count,
                                     .fields = fields,
@@ -220,8 +222,8 @@ class PlanBuilder {
   }
 
   // Stores the reduction's identity in the block's results.
-  LoopCall& add_clearing_call(const Stage& stage, const Instruction& reduction, const Bound& port) {
-    Shape extents = stage.extents;
+  LoopCall& add_clearing_call(const Kernel& kernel, const Instruction& reduction, const Bound& port) {
+    Shape extents = kernel.extents;
     int vector_dim = 0;
     for (int dim = 0; dim < rank(extents); ++dim) {
       if (port.strides[dim] == 0) extents[dim] = 1;
@@ -249,7 +251,7 @@ class PlanBuilder {
   LoopCall& add_call(const Shape& extents, bool is_cut, int vector_dim, const std::vector<Bound>& ports,
                      std::vector<Instruction> body) {
     LoopCall call;
-    call.stage = stage_id_;
+    call.kernel = kernel_id_;
     call.rows_per_unit = rows_per_unit_;
 
     const bool is_copy = body.size() == 2 && body[0].opcode == Opcode::load && body[1].opcode == Opcode::store;
@@ -275,7 +277,7 @@ class PlanBuilder {
       call.ports.push_back(
           {.anchor = port.anchor, .row_stride = row_stride, .column_stride = port.strides[vector_dim]});
     }
-    const bool columns_are_cut = vector_dim == 0 ? is_cut && strand_->may_cut_rows() : strand_->may_cut_columns();
+    const bool columns_are_cut = vector_dim == 0 ? is_cut && group_->may_cut_rows() : group_->may_cut_columns();
     if (!columns_are_cut) loop.fixed_columns = fixed_width(extents[vector_dim], has_rows);
 
     if (options_.uses(Pass::shuffle)) find_records(call, loop);
@@ -292,56 +294,56 @@ class PlanBuilder {
             .column_stride = divide(bound.strides[column_dim], bound.element_bytes).quotient};
   }
 
-  void add_product(const Stage& stage) {
-    const bool may_skip_packing = stage.operands.size() > 3;
-    const std::array bound{bind(stage.operands[0]), bind(stage.operands[may_skip_packing ? 3 : 1]),
-                           bind(stage.operands[2])};
-    const int m = rank(stage.extents) - 3;
+  void add_matmul(const Kernel& kernel) {
+    const bool may_skip_packing = kernel.operands.size() > 3;
+    const std::array bound{bind(kernel.operands[0]), bind(kernel.operands[may_skip_packing ? 3 : 1]),
+                           bind(kernel.operands[2])};
+    const int m = rank(kernel.extents) - 3;
     const int n = m + 1;
     const int k = m + 2;
-    ProductCall call{.multiplier = &multiplier_for(bound[2].dtype, options_.isa),
-                     .element_bytes = bound[2].element_bytes,
-                     .m = stage.extents[m],
-                     .n = stage.extents[n],
-                     .k = stage.extents[k],
-                     .a = matrix_of(bound[0], m, k),
-                     .b = matrix_of(bound[1], k, n),
-                     .c = matrix_of(bound[2], m, n),
-                     .spare_rows = stage.spare_rows,
-                     .rows_per_unit = rows_per_unit_,
-                     .is_tiled = stage.is_tiled,
-                     .indirect = stage.indirect};
+    MatmulCall call{.multiplier = &multiplier_for(bound[2].dtype, options_.isa),
+                    .element_bytes = bound[2].element_bytes,
+                    .m = kernel.extents[m],
+                    .n = kernel.extents[n],
+                    .k = kernel.extents[k],
+                    .a = matrix_of(bound[0], m, k),
+                    .b = matrix_of(bound[1], k, n),
+                    .c = matrix_of(bound[2], m, n),
+                    .spare_rows = kernel.spare_rows,
+                    .rows_per_unit = rows_per_unit_,
+                    .is_tiled = kernel.is_tiled,
+                    .indirect = kernel.indirect};
     if (call.indirect) call.a.anchor.per_unit = 0;
-    if (stage.b_is_packed) {
+    if (kernel.b_is_packed) {
       const int64_t panel = call.multiplier->tile_columns();
-      Anchor& packed = call.packed_b.emplace(starts_[stage.operands[1].buffer]);
+      Anchor& packed = call.packed_b.emplace(starts_[kernel.operands[1].buffer]);
       packed.per_column = call.k * (call.multiplier->packed_bytes(1, panel) / panel);
     }
     for (int dim = 0; dim < m; ++dim) {
-      call.batch.push_back(stage.extents[dim]);
+      call.batch.push_back(kernel.extents[dim]);
       for (const Bound& operand : bound) call.batch_strides.push_back(operand.strides[dim]);
     }
     plan_.most_ports = std::max(plan_.most_ports, bound.size());
     program_->calls.emplace_back(std::move(call));
   }
 
-  void add_pack(const Stage& stage) {
-    Bound source = bind(stage.operands[0]);
-    Bound packed = bind(stage.operands[1]);
+  void add_pack(const Kernel& kernel) {
+    Bound source = bind(kernel.operands[0]);
+    Bound packed = bind(kernel.operands[1]);
     const kernels::Multiplier& multiplier = multiplier_for(source.dtype, options_.isa);
     source.anchor.per_unit = source.strides[2] * multiplier.tile_columns();
-    packed.anchor.per_unit = stage.extents[1] * multiplier.packed_bytes(1, multiplier.tile_columns());
+    packed.anchor.per_unit = kernel.extents[1] * multiplier.packed_bytes(1, multiplier.tile_columns());
     program_->calls.emplace_back(PackCall{.multiplier = &multiplier,
                                           .source = matrix_of(source, 1, 2),
                                           .packed = packed.anchor,
-                                          .k = stage.extents[1],
-                                          .n = stage.extents[2],
-                                          .spare_rows = stage.spare_rows});
+                                          .k = kernel.extents[1],
+                                          .n = kernel.extents[2],
+                                          .spare_rows = kernel.spare_rows});
   }
 
-  void add_library_call(const Stage& stage) {
-    LibraryCall call{.kernel = stage.kernel, .extents = stage.extents, .rows_per_unit = rows_per_unit_};
-    for (const Operand& operand : stage.operands) {
+  void add_library_call(const Kernel& kernel) {
+    LibraryCall call{.library = kernel.library, .extents = kernel.extents, .rows_per_unit = rows_per_unit_};
+    for (const Operand& operand : kernel.operands) {
       call.anchors.push_back(bind(operand).anchor);
       call.strides.push_back(operand.access.strides);
     }
@@ -354,13 +356,13 @@ class PlanBuilder {
   std::set<int64_t> fixed_widths_;
   Plan plan_;
   std::vector<Anchor> starts_;  // By buffer.
-  // Of the phase, the launch, the strand and the stage that are being built.
+  // Of the phase, the launch, the fusion group and the kernel that are being built.
   Phase* phase_ = nullptr;
   bool has_symbols_ = false;
-  const Strand* strand_ = nullptr;
-  StrandProgram* program_ = nullptr;
+  const FusionGroup* group_ = nullptr;
+  FusionGroupProgram* program_ = nullptr;
   bool is_tiled_ = false;
-  StageId stage_id_ = kNone;
+  KernelId kernel_id_ = kNone;
   Size rows_per_unit_ = 1;
 };
 

@@ -1,4 +1,4 @@
-// The last stage of the compiler: gives a schedule its memory and its code.
+// The last kernel of the compiler: gives a schedule its memory and its code.
 #pragma once
 
 #include "jit/options.hpp"

@@ -46,7 +46,7 @@ void PlanRun::prepare(const Phase& phase) {
   if (separates_places_) separate_places_ = separate_arena(phase, bases_[kArenaBase], symbols(), own_layout_);
 }
 
-void PlanRun::launch(const Phase& phase, size_t first_launch, const KernelLog* log) {
+void PlanRun::launch(const Phase& phase, size_t first_launch, const LaunchLog* log) {
   for (const ShiftedBase& shifted : phase.shifted_bases) {
     const auto start = static_cast<int64_t>(scalars_[shifted.scalar]);
     bases_[shifted.base] = bases_[shifted.from] + (start * value_at(shifted.bytes_per_index, symbols()));
@@ -56,11 +56,11 @@ void PlanRun::launch(const Phase& phase, size_t first_launch, const KernelLog* l
     run_tasks(plan_.launches[i], layout_->launches[i - phase.first_launch]);
     if (log == nullptr) [[likely]]
       continue;
-    const auto kernel = static_cast<int32_t>(i);
-    log->runs.push_back({.kernel = kernel,
+    const auto number = static_cast<int32_t>(i);
+    log->runs.push_back({.launch = number,
                          .start = start,
                          .end = Clock::now(),
-                         .work = log->meter.work(kernel, symbols()),
+                         .work = log->meter.work(number, symbols()),
                          .bytes_in_use = kernels::bytes_in_use()});
   }
 }
@@ -70,14 +70,14 @@ void PlanRun::release_arena() {
   separate_places_.clear();
 }
 
-void PlanRun::run_tasks(const Launch& launch, const LaunchLayout& layout) const {
+void PlanRun::run_tasks(const LaunchProgram& launch, const LaunchLayout& layout) const {
   const Bindings bindings{
       .options = plan_.options, .layout = *layout_, .bases = {bases_.data(), bases_.size()}, .symbols = symbols()};
-  const StrandLayout* const strands = bindings.layout.strands.data() + layout.first_strand;
+  const FusionGroupLayout* const groups = bindings.layout.groups.data() + layout.first_group;
   std::byte* const scratch = pointer_to(bases_[kArenaBase] + bindings.layout.arena_bytes);
   const auto run = [&](int64_t id, int thread) {
     const Task& task = bindings.layout.tasks[layout.first_task + id];
-    (separates_places_ ? run_task_separately : run_task)(bindings, launch.strands[task.strand], strands[task.strand],
+    (separates_places_ ? run_task_separately : run_task)(bindings, launch.groups[task.group], groups[task.group],
                                                          task.index, scratch + (thread * worker_bytes_));
   };
   if (layout.threads > 1) {
@@ -85,14 +85,14 @@ void PlanRun::run_tasks(const Launch& launch, const LaunchLayout& layout) const 
   } else {
     for (int64_t id = 0; id < layout.task_count; ++id) run(id, 0);
   }
-  for (size_t i = 0; i < launch.strands.size(); ++i) {
-    if (!launch.strands[i].reductions.empty()) finish_reductions(bindings, launch.strands[i], strands[i], scratch);
+  for (size_t i = 0; i < launch.groups.size(); ++i) {
+    if (!launch.groups[i].reductions.empty()) finish_reductions(bindings, launch.groups[i], groups[i], scratch);
   }
 }
 
 // A phase allocates everything before it writes anything, and only the last writes over inputs.
 void execute(const Plan& plan, std::span<const Data> inputs, std::span<const uint64_t> scalars,
-             std::vector<Data>& outputs, const KernelLog* log) {
+             std::vector<Data>& outputs, const LaunchLog* log) {
   counters.kernels_launched.add(std::ssize(plan.launches));
   if (plan.options.isa == kernels::Isa::portable) counters.kernels_interpreted.add(std::ssize(plan.launches));
   counters.loops_run.add(plan.call_count);

@@ -15,9 +15,9 @@ namespace weft::jit {
 using Data = std::shared_ptr<std::byte>;
 
 // Where launches are timed to.
-struct KernelLog {
+struct LaunchLog {
   const PlanMeter& meter;
-  std::vector<KernelRun>& runs;
+  std::vector<LaunchRun>& runs;
 };
 
 // The state of a plan while it runs. execute() drives one through each phase, and a loop through each iteration.
@@ -31,11 +31,11 @@ class PlanRun {
   void bind(size_t base, const std::byte* memory);
   // Reads the phase's sizes, lays it out, and allocates its arena, unless the last one is still there and will do.
   void prepare(const Phase& phase);
-  void launch(const Phase& phase, size_t first_launch, const KernelLog* log = nullptr);
+  void launch(const Phase& phase, size_t first_launch, const LaunchLog* log = nullptr);
   void release_arena();
 
  private:
-  void run_tasks(const Launch& launch, const LaunchLayout& layout) const;
+  void run_tasks(const LaunchProgram& launch, const LaunchLayout& layout) const;
 
   const Plan& plan_;
   std::span<const uint64_t> scalars_;
@@ -53,6 +53,6 @@ class PlanRun {
 
 // Sets `outputs`. If this throws, no input has been changed.
 void execute(const Plan& plan, std::span<const Data> inputs, std::span<const uint64_t> scalars,
-             std::vector<Data>& outputs, const KernelLog* log = nullptr);
+             std::vector<Data>& outputs, const LaunchLog* log = nullptr);
 
 }  // namespace weft::jit

@@ -19,7 +19,7 @@ struct Plan;
 using PlaceId = int32_t;
 constexpr PlaceId kAtBase = 0;
 
-// A temporary in the arena, or in scratch, where its live range counts the stages of its strand.
+// A temporary in the arena, or in scratch, where its live range counts the kernels of its fusion group.
 struct Temporary {
   PlaceId place = kAtBase;
   Size bytes = 0;
@@ -33,21 +33,21 @@ struct ReductionLayout {
   int64_t totals_stride = 0;
 };
 
-struct StrandLayout {
+struct FusionGroupLayout {
   Cuts cuts;
   double cycles = 0;
   size_t first_reduction = 0;
-  int64_t product_scratch_offset = 0;
-  int64_t product_scratch_bytes = 0;
+  int64_t matmul_scratch_offset = 0;
+  int64_t matmul_scratch_bytes = 0;
 };
 
 struct Task {
-  int32_t strand = 0;
-  int32_t index = 0;  // Within the strand.
+  int32_t group = 0;
+  int32_t index = 0;  // Within the fusion group.
 };
 
 struct LaunchLayout {
-  size_t first_strand = 0;
+  size_t first_group = 0;
   size_t first_task = 0;
   int64_t task_count = 0;
   int threads = 1;
@@ -55,7 +55,7 @@ struct LaunchLayout {
 
 struct Layout {
   std::vector<LaunchLayout> launches;
-  std::vector<StrandLayout> strands;
+  std::vector<FusionGroupLayout> groups;
   std::vector<Task> tasks;
   std::vector<ReductionLayout> reductions;
   std::vector<int64_t> offsets;  // By place.

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "jit/schedule/reach.hpp"
+#include "jit/schedule/footprint.hpp"
 
 namespace weft::jit {
 namespace {
 
-// How the strand that first uses a buffer uses it.
-struct StrandUse {
-  StrandProgram* strand = nullptr;
+// How the fusion group that first uses a buffer uses it.
+struct FusionGroupUse {
+  FusionGroupProgram* group = nullptr;
   bool is_local = true;  // Nothing else uses it, and each block has a part of its own.
   Temporary block{};
 };
@@ -19,21 +19,21 @@ void sort_by_first_use(std::vector<Temporary>& temporaries) {
 }
 
 // The bytes of `buffer` that one block touches, if those are its own slab of it.
-std::optional<Size> block_bytes(const Strand& strand, bool is_tiled, const Stage& stage, const Operand& operand,
+std::optional<Size> block_bytes(const FusionGroup& group, bool is_tiled, const Kernel& kernel, const Operand& operand,
                                 const Buffer& buffer, const SizeFacts& facts) {
   if (!operand.access.shifts.empty()) return std::nullopt;
-  if (!strand.may_cut_rows() && !strand.may_cut_columns()) return buffer.bytes;
+  if (!group.may_cut_rows() && !group.may_cut_columns()) return buffer.bytes;
   const int64_t size = elementSize(operand.dtype);
   if (is_tiled) {
-    const Shape matrix{strand.units, strand.columns};
+    const Shape matrix{group.units, group.columns};
     const Operand whole{.access = dense_access(matrix)};
     const bool is_whole = buffer.bytes == trace::numel(matrix) * size && touches_same_elements(operand, whole, 2);
-    return is_whole ? std::optional(strand.block_units * strand.block_columns * size) : std::nullopt;
+    return is_whole ? std::optional(group.block_units * group.block_columns * size) : std::nullopt;
   }
-  const std::optional<Reach> reach = reach_of(stage, operand, strand.units, facts);
-  const bool is_slab = reach && reach->step * strand.units * size == buffer.bytes && facts.is_at_most(0, reach->low) &&
-                       facts.is_below(reach->high, reach->step);
-  return is_slab ? std::optional(strand.block_units * reach->step * size) : std::nullopt;
+  const std::optional<Footprint> footprint = footprint_of(kernel, operand, group.units, facts);
+  const bool is_slab = footprint && footprint->step * group.units * size == buffer.bytes &&
+                       facts.is_at_most(0, footprint->low) && facts.is_below(footprint->high, footprint->step);
+  return is_slab ? std::optional(group.block_units * footprint->step * size) : std::nullopt;
 }
 
 class MemoryPlanner {
@@ -43,7 +43,7 @@ class MemoryPlanner {
         facts_(facts),
         plan_(plan),
         buffers_(assign_buffers(schedule, kFixedBases, input_count)),
-        strand_uses_(schedule.buffers.size()) {}
+        group_uses_(schedule.buffers.size()) {}
 
   std::vector<Anchor> run() && {
     add_launches();
@@ -58,8 +58,8 @@ class MemoryPlanner {
       if (!allocation.is_output) phase_of(allocation.live.last).releases.push_back(allocation.base);
     }
     for (Phase& phase : plan_.phases) sort_by_first_use(phase.arena);
-    for (Launch& launch : plan_.launches) {
-      for (StrandProgram& strand : launch.strands) sort_by_first_use(strand.scratch);
+    for (LaunchProgram& program : plan_.launches) {
+      for (FusionGroupProgram& group : program.groups) sort_by_first_use(group.scratch);
     }
     plan_.output_count = buffers_.output_count;
     plan_.base_count = buffers_.base_count;
@@ -69,26 +69,26 @@ class MemoryPlanner {
 
  private:
   void add_launches() {
-    plan_.launches.reserve(schedule_.kernels.size());
-    for (const Kernel& kernel : schedule_.kernels) {
-      Launch& launch = plan_.launches.emplace_back();
-      launch.strands.resize(kernel.strands.size());
-      for (size_t i = 0; i < kernel.strands.size(); ++i) note_uses(kernel.strands[i], launch.strands[i]);
+    plan_.launches.reserve(schedule_.launches.size());
+    for (const Launch& launch : schedule_.launches) {
+      LaunchProgram& program = plan_.launches.emplace_back();
+      program.groups.resize(launch.groups.size());
+      for (size_t i = 0; i < launch.groups.size(); ++i) note_uses(launch.groups[i], program.groups[i]);
     }
   }
 
-  void note_uses(const Strand& strand, StrandProgram& program) {
-    const bool is_tiled = schedule_.stages[strand.stages.front()].is_tiled;
-    for (int32_t position = 0; position < std::ssize(strand.stages); ++position) {
-      const Stage& stage = schedule_.stages[strand.stages[position]];
-      for (const Operand& operand : stage.operands) {
+  void note_uses(const FusionGroup& group, FusionGroupProgram& program) {
+    const bool is_tiled = schedule_.kernels[group.kernels.front()].is_tiled;
+    for (int32_t position = 0; position < std::ssize(group.kernels); ++position) {
+      const Kernel& kernel = schedule_.kernels[group.kernels[position]];
+      for (const Operand& operand : kernel.operands) {
         if (operand.buffer == kNone) continue;
         const Buffer& buffer = schedule_.buffers[operand.buffer];
-        StrandUse& use = strand_uses_[operand.buffer];
-        if (use.strand == nullptr) use = {.strand = &program, .block = {.live = {.first = position}}};
-        use.is_local = use.is_local && use.strand == &program && buffer.kind == BufferKind::temporary;
+        FusionGroupUse& use = group_uses_[operand.buffer];
+        if (use.group == nullptr) use = {.group = &program, .block = {.live = {.first = position}}};
+        use.is_local = use.is_local && use.group == &program && buffer.kind == BufferKind::temporary;
         if (!use.is_local) continue;
-        const std::optional<Size> bytes = block_bytes(strand, is_tiled, stage, operand, buffer, facts_);
+        const std::optional<Size> bytes = block_bytes(group, is_tiled, kernel, operand, buffer, facts_);
         use.is_local = bytes.has_value();
         use.block.bytes = bytes.value_or(0);
         use.block.live.last = position;
@@ -97,29 +97,29 @@ class MemoryPlanner {
   }
 
   void count_invariant_launches() {
-    const auto is_invariant = [&](const Strand& strand) {
-      return std::ranges::all_of(strand.stages, [&](StageId id) {
-        const Stage& stage = schedule_.stages[id];
-        return stage.kind == StageKind::pack && schedule_.buffers[stage.operands.back().buffer].is_invariant;
+    const auto is_invariant = [&](const FusionGroup& group) {
+      return std::ranges::all_of(group.kernels, [&](KernelId id) {
+        const Kernel& kernel = schedule_.kernels[id];
+        return kernel.kind == KernelKind::pack && schedule_.buffers[kernel.operands.back().buffer].is_invariant;
       });
     };
-    for (const Kernel& kernel : schedule_.kernels) {
-      if (!std::ranges::all_of(kernel.strands, is_invariant)) break;
+    for (const Launch& launch : schedule_.launches) {
+      if (!std::ranges::all_of(launch.groups, is_invariant)) break;
       ++plan_.invariant_launches;
     }
   }
 
-  // A phase begins after each kernel that computes a size, unless that is the last. The kernels that write over inputs
+  // A phase begins after each launch that computes a size, unless that is the last. The launches that write over inputs
   // compute no size, so they are all in the last phase.
   void add_phases() {
     std::vector<SymbolRead>& reads = buffers_.symbol_reads;
-    std::ranges::stable_sort(reads, {}, &SymbolRead::kernel);
+    std::ranges::stable_sort(reads, {}, &SymbolRead::launch);
     plan_.phases.emplace_back();
     for (SymbolRead& read : reads) {
-      if (const auto kernel = static_cast<size_t>(read.kernel); kernel > plan_.phases.back().first_launch) {
-        if (kernel == plan_.launches.size()) break;
-        plan_.phases.back().end_launch = kernel;
-        plan_.phases.emplace_back().first_launch = kernel;
+      if (const auto launch = static_cast<size_t>(read.launch); launch > plan_.phases.back().first_launch) {
+        if (launch == plan_.launches.size()) break;
+        plan_.phases.back().end_launch = launch;
+        plan_.phases.emplace_back().first_launch = launch;
       }
       if (read.base == kNone) read.base = kScalarBase;
       plan_.phases.back().symbol_reads.push_back(read);
@@ -127,8 +127,8 @@ class MemoryPlanner {
     plan_.phases.back().end_launch = plan_.launches.size();
   }
 
-  Phase& phase_of(int32_t kernel) {
-    return std::ranges::upper_bound(plan_.phases, static_cast<size_t>(kernel), {}, &Phase::first_launch)[-1];
+  Phase& phase_of(int32_t launch) {
+    return std::ranges::upper_bound(plan_.phases, static_cast<size_t>(launch), {}, &Phase::first_launch)[-1];
   }
 
   Anchor place(BufferId id) {
@@ -145,8 +145,8 @@ class MemoryPlanner {
     }
     if (&phase != &phase_of(use.live.last)) return {.base = buffers_.add_allocation(buffer.bytes, use.live).base};
     const PlaceId place = phase.place_count++;
-    if (const auto& [strand, is_local, block] = strand_uses_[id]; is_local) {
-      strand->scratch.push_back({.place = place, .bytes = block.bytes, .live = block.live});
+    if (const auto& [group, is_local, block] = group_uses_[id]; is_local) {
+      group->scratch.push_back({.place = place, .bytes = block.bytes, .live = block.live});
       return {.base = kScratchBase, .place = place};
     }
     phase.arena.push_back({.place = place, .bytes = buffer.bytes, .live = use.live});
@@ -157,7 +157,7 @@ class MemoryPlanner {
   const SizeFacts& facts_;
   Plan& plan_;
   BufferAssignment buffers_;
-  std::vector<StrandUse> strand_uses_;  // By buffer.
+  std::vector<FusionGroupUse> group_uses_;  // By buffer.
 };
 
 }  // namespace

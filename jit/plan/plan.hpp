@@ -14,7 +14,7 @@
 #include "jit/options.hpp"
 #include "jit/plan/layout.hpp"
 #include "jit/schedule/library_kernel.hpp"
-#include "kernels/matmul_windows.hpp"
+#include "kernels/matmul_indirect.hpp"
 
 namespace weft::jit {
 
@@ -52,7 +52,7 @@ struct LoopCall {
     Size column_stride = 0;
   };
 
-  StageId stage = kNone;
+  KernelId kernel = kNone;
   std::shared_ptr<const RunnableLoop> loop;
   std::vector<Binding> ports;
   Shape extents;         // Outer loops..., rows, columns.
@@ -70,27 +70,27 @@ struct MatrixOperand {
   Size column_stride = 0;
 };
 
-struct ProductCall {
+struct MatmulCall {
   const kernels::Multiplier* multiplier = nullptr;
   int64_t element_bytes = 0;
   Size m = 0, n = 0, k = 0;
   MatrixOperand a{}, b{}, c{};
   std::optional<Anchor> packed_b{};
-  Size spare_rows = 0;  // As in Stage.
+  Size spare_rows = 0;  // As in Kernel.
   Shape batch{};        // If there is one, units cut its first dim, and otherwise m.
   std::vector<Size> batch_strides{};
   Size rows_per_unit = 1;
   bool is_tiled = false;
   std::shared_ptr<const IndirectOperand> indirect{};  // If set, the anchor of a is where they begin, for every block.
 
-  kernels::WindowedMatrix windows_at(std::span<const int64_t> symbols) const {
+  kernels::IndirectMatrix indirect_at(std::span<const int64_t> symbols) const {
     const Ints extents = trace::values_at(indirect->extents, symbols);
     const Ints strides = trace::values_at(indirect->strides, symbols);
     return {extents, strides, static_cast<size_t>(indirect->split.row_dims), indirect->split.is_transposed};
   }
 
   // Of a block that has this many units and columns. It has no data.
-  kernels::Product block(int64_t units, int64_t columns, std::span<const int64_t> symbols) const {
+  kernels::Matmul block(int64_t units, int64_t columns, std::span<const int64_t> symbols) const {
     const auto matrix = [&](const MatrixOperand& operand) {
       return kernels::Matrix{.row_stride = value_at(operand.row_stride, symbols),
                              .column_stride = value_at(operand.column_stride, symbols)};
@@ -115,18 +115,18 @@ struct PackCall {
 };
 
 struct LibraryCall {
-  std::shared_ptr<const LibraryKernel> kernel;
+  std::shared_ptr<const LibraryKernel> library;
   Shape extents;
   Size rows_per_unit = 1;
   std::vector<Anchor> anchors{};  // These two are by array.
   std::vector<Shape> strides{};
 };
 
-using Call = std::variant<LoopCall, ProductCall, PackCall, LibraryCall>;
+using Call = std::variant<LoopCall, MatmulCall, PackCall, LibraryCall>;
 
 // A reduction that each task does its own part of.
 struct DeferredReduction {
-  StageId stage = kNone;
+  KernelId kernel = kNone;
   Instruction instruction;
   Size count = 0;              // Of its results.
   int64_t fields = 1;          // As in Partials.
@@ -135,15 +135,15 @@ struct DeferredReduction {
   Anchor result{};
 };
 
-struct StrandProgram {
+struct FusionGroupProgram {
   std::vector<Call> calls;
   std::vector<DeferredReduction> reductions;
   std::vector<Temporary> scratch;  // In order of first use.
 };
 
-// One kernel of the schedule.
-struct Launch {
-  std::vector<StrandProgram> strands;
+// One launch of the schedule.
+struct LaunchProgram {
+  std::vector<FusionGroupProgram> groups;
 };
 
 // An int64 at kSizeBase, for loops that compute with a size.
@@ -175,7 +175,7 @@ struct Plan {
   int32_t symbol_count = 0;
   int32_t size_count = 0;
   size_t most_ports = 0;
-  std::vector<Launch> launches;
+  std::vector<LaunchProgram> launches;
   std::vector<Phase> phases;
   size_t invariant_launches = 0;  // In the body of a loop: the first few, which only its first iteration need run.
   int64_t call_count = 0;

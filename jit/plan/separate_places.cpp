@@ -32,30 +32,30 @@ std::vector<trace::Data> separate_arena(const Phase& phase, int64_t arena, std::
                                         Layout& layout) {
   Blocks blocks(arena);
   blocks.add_places(phase.arena, symbols, layout);
-  for (size_t i = 0; i < layout.strands.size(); ++i) {
-    const size_t end = i + 1 < layout.strands.size() ? layout.strands[i + 1].first_reduction : layout.reductions.size();
-    for (size_t reduction = layout.strands[i].first_reduction; reduction < end; ++reduction) {
+  for (size_t i = 0; i < layout.groups.size(); ++i) {
+    const size_t end = i + 1 < layout.groups.size() ? layout.groups[i + 1].first_reduction : layout.reductions.size();
+    for (size_t reduction = layout.groups[i].first_reduction; reduction < end; ++reduction) {
       ReductionLayout& own = layout.reductions[reduction];
       own.totals_stride = own.partials.total_bytes();
-      own.totals_offset = blocks.add(own.totals_stride * layout.strands[i].cuts.tasks);
+      own.totals_offset = blocks.add(own.totals_stride * layout.groups[i].cuts.tasks);
     }
   }
   return std::move(blocks).release();
 }
 
-void run_task_separately(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout,
+void run_task_separately(const Bindings& bindings, const FusionGroupProgram& group, const FusionGroupLayout& layout,
                          int64_t task, std::byte* scratch) {
   Blocks blocks(address_of(scratch));
   Layout places = bindings.layout;
-  blocks.add_places(strand.scratch, bindings.symbols, places);
-  for (size_t i = 0; i < strand.reductions.size(); ++i) {
+  blocks.add_places(group.scratch, bindings.symbols, places);
+  for (size_t i = 0; i < group.reductions.size(); ++i) {
     const Partials& partials = places.reductions[layout.first_reduction + i].partials;
-    places.offsets[strand.reductions[i].partials] = blocks.add(partials.count * elementSize(partials.dtype));
+    places.offsets[group.reductions[i].partials] = blocks.add(partials.count * elementSize(partials.dtype));
   }
-  StrandLayout own = layout;
-  own.product_scratch_offset = blocks.add(layout.product_scratch_bytes);
-  run_task({.options = bindings.options, .layout = places, .bases = bindings.bases, .symbols = bindings.symbols},
-           strand, own, task, scratch);
+  FusionGroupLayout own = layout;
+  own.matmul_scratch_offset = blocks.add(layout.matmul_scratch_bytes);
+  run_task({.options = bindings.options, .layout = places, .bases = bindings.bases, .symbols = bindings.symbols}, group,
+           own, task, scratch);
 }
 
 }  // namespace weft::jit

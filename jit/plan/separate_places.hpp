@@ -14,7 +14,7 @@ std::vector<trace::Data> separate_arena(const Phase& phase, int64_t arena, std::
                                         Layout& layout);
 
 // run_task(), with a block for each place in scratch.
-void run_task_separately(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout,
+void run_task_separately(const Bindings& bindings, const FusionGroupProgram& group, const FusionGroupLayout& layout,
                          int64_t task, std::byte* scratch);
 
 }  // namespace weft::jit

@@ -13,13 +13,13 @@ using Extents = std::array<int64_t, trace::kMaxRank + 1>;
 template <bool kHasSymbols>
 class Worker {
  public:
-  Worker(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout, std::byte* scratch)
+  Worker(const Bindings& bindings, const FusionGroupProgram& group, const FusionGroupLayout& layout, std::byte* scratch)
       : bindings_(bindings),
-        strand_(strand),
+        group_(group),
         cuts_(layout.cuts),
-        reductions_(bindings.layout.reductions.data() + layout.first_reduction, strand.reductions.size()),
+        reductions_(bindings.layout.reductions.data() + layout.first_reduction, group.reductions.size()),
         scratch_(scratch),
-        product_scratch_(scratch + layout.product_scratch_offset),
+        matmul_scratch_(scratch + layout.matmul_scratch_offset),
         arguments_(reinterpret_cast<PortArgument*>(scratch + bindings.layout.scratch_bytes)) {}
 
   void run_task(int64_t task) {
@@ -36,7 +36,7 @@ class Worker {
       for (size_t i = 0; i < reductions_.size(); ++i) {
         if (done % reductions_[i].blocks_per_fold == 0) reductions_[i].partials.clear(partials(i));
       }
-      for (const Call& call : strand_.calls) std::visit(*this, call);
+      for (const Call& call : group_.calls) std::visit(*this, call);
       for (size_t i = 0; i < reductions_.size(); ++i) {
         const ReductionLayout& reduction = reductions_[i];
         if ((done + 1) % reduction.blocks_per_fold != 0 && done + 1 != count) continue;
@@ -49,8 +49,8 @@ class Worker {
   void finish_reductions() const {
     for (size_t i = 0; i < reductions_.size(); ++i) {
       const ReductionLayout& reduction = reductions_[i];
-      const ScalarType dtype = strand_.reductions[i].result_dtype;
-      std::byte* const result = pointer(strand_.reductions[i].result);
+      const ScalarType dtype = group_.reductions[i].result_dtype;
+      std::byte* const result = pointer(group_.reductions[i].result);
       if (cuts_.tasks > 0) {
         reduction.partials.finish(totals(reduction), cuts_.tasks, reduction.totals_stride, dtype, result);
       } else {
@@ -82,9 +82,9 @@ class Worker {
                    [&] { (*call.loop)(arguments_, extents[outer], extents[outer + 1]); });
   }
 
-  void operator()(const ProductCall& call) const {
-    kernels::Product product = call.block(units_, columns_, bindings_.symbols);
-    if (product.m == 0 || product.n == 0) return;
+  void operator()(const MatmulCall& call) const {
+    kernels::Matmul matmul = call.block(units_, columns_, bindings_.symbols);
+    if (matmul.m == 0 || matmul.n == 0) return;
     Extents batch;
     for (size_t dim = 0; dim < call.batch.size(); ++dim) {
       batch[dim] = dim == 0 ? units_ * value(call.rows_per_unit) : value(call.batch[dim]);
@@ -92,12 +92,12 @@ class Worker {
     }
     const std::span arguments(arguments_, 3);
     arguments[0].start = start(call.a.anchor);
-    arguments[1].start = start(product.b_is_packed ? *call.packed_b : call.b.anchor);
+    arguments[1].start = start(matmul.b_is_packed ? *call.packed_b : call.b.anchor);
     arguments[2].start = start(call.c.anchor);
     // The multiplier walks the last dim of the batch itself.
     size_t outer = call.batch.size();
     kernels::Batch inner;
-    if (outer > 0 && product.k > 0) {
+    if (outer > 0 && matmul.k > 0) {
       --outer;
       const Size* const strides = &call.batch_strides[outer * arguments.size()];
       inner = {.count = batch[outer],
@@ -106,16 +106,16 @@ class Worker {
                .c_stride = value(strides[2])};
     }
     for_each_point({batch.data(), outer}, call.batch_strides, arguments, [&] {
-      product.a.data = pointer_to(arguments[0].start);
-      product.b.data = pointer_to(arguments[1].start);
-      product.c.data = pointer_to(arguments[2].start);
-      if (product.k == 0) {
-        clear_result(product, call.element_bytes);
+      matmul.a.data = pointer_to(arguments[0].start);
+      matmul.b.data = pointer_to(arguments[1].start);
+      matmul.c.data = pointer_to(arguments[2].start);
+      if (matmul.k == 0) {
+        clear_result(matmul, call.element_bytes);
       } else if (call.indirect) {
-        multiply_windows(*call.multiplier, call.element_bytes, product, call.windows_at(bindings_.symbols),
-                         first_unit_ * value(call.rows_per_unit), product_scratch_);
+        multiply_im2col(*call.multiplier, call.element_bytes, matmul, call.indirect_at(bindings_.symbols),
+                        first_unit_ * value(call.rows_per_unit), matmul_scratch_);
       } else {
-        call.multiplier->multiply_each(product, inner, product_scratch_);
+        call.multiplier->multiply_each(matmul, inner, matmul_scratch_);
       }
     });
   }
@@ -134,17 +134,17 @@ class Worker {
     Ints extents = trace::values_at(call.extents, bindings_.symbols);
     extents[0] = units_ * value(call.rows_per_unit);
     if (std::ranges::count(extents, 0) > 0)
-      return call.kernel->run_if_empty(pointer(call.anchors.back()), bindings_.symbols);
+      return call.library->run_if_empty(pointer(call.anchors.back()), bindings_.symbols);
     SmallVector<Ints, 3> strides;
     for (const Shape& each : call.strides) strides.push_back(trace::values_at(each, bindings_.symbols));
     SmallVector<kernels::Strided, 3> arrays;
     for (size_t i = 0; i < strides.size(); ++i)
       arrays.push_back({.data = pointer(call.anchors[i]), .strides = strides[i]});
-    call.kernel->run({.extents = extents,
-                      .first_row = first_unit_ * value(call.rows_per_unit),
-                      .arrays = {arrays.data(), arrays.size()},
-                      .symbols = bindings_.symbols,
-                      .options = bindings_.options});
+    call.library->run({.extents = extents,
+                       .first_row = first_unit_ * value(call.rows_per_unit),
+                       .arrays = {arrays.data(), arrays.size()},
+                       .symbols = bindings_.symbols,
+                       .options = bindings_.options});
   }
 
  private:
@@ -158,7 +158,7 @@ class Worker {
   std::byte* pointer(const Anchor& anchor) const { return pointer_to(start(anchor)); }
 
   std::byte* partials(size_t reduction) const {
-    return scratch_ + bindings_.layout.offsets[strand_.reductions[reduction].partials];
+    return scratch_ + bindings_.layout.offsets[group_.reductions[reduction].partials];
   }
   std::byte* totals(const ReductionLayout& reduction) const {
     return pointer_to(bindings_.bases[kArenaBase] + reduction.totals_offset);
@@ -185,40 +185,40 @@ class Worker {
     }
   }
 
-  static void clear_result(const kernels::Product& product, int64_t element_bytes) {
-    const kernels::Matrix& c = product.c;
-    const int64_t run = c.column_stride == 1 ? product.n : 1;
-    for (int64_t row = 0; row < product.m; ++row) {
-      for (int64_t column = 0; column < product.n; column += run)
+  static void clear_result(const kernels::Matmul& matmul, int64_t element_bytes) {
+    const kernels::Matrix& c = matmul.c;
+    const int64_t run = c.column_stride == 1 ? matmul.n : 1;
+    for (int64_t row = 0; row < matmul.m; ++row) {
+      for (int64_t column = 0; column < matmul.n; column += run)
         std::memset(c.data + (((row * c.row_stride) + (column * c.column_stride)) * element_bytes), 0,
                     run * element_bytes);
     }
   }
 
   const Bindings& bindings_;
-  const StrandProgram& strand_;
+  const FusionGroupProgram& group_;
   const Cuts& cuts_;
   std::span<const ReductionLayout> reductions_;
   std::byte* scratch_;
-  std::byte* product_scratch_;
+  std::byte* matmul_scratch_;
   PortArgument* arguments_;
   int64_t first_unit_ = 0, units_ = 0, first_column_ = 0, columns_ = 0;
 };
 
 }  // namespace
 
-void run_task(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout, int64_t task,
+void run_task(const Bindings& bindings, const FusionGroupProgram& group, const FusionGroupLayout& layout, int64_t task,
               std::byte* scratch) {
   if (bindings.symbols.empty()) {
-    Worker<false>(bindings, strand, layout, scratch).run_task(task);
+    Worker<false>(bindings, group, layout, scratch).run_task(task);
   } else {
-    Worker<true>(bindings, strand, layout, scratch).run_task(task);
+    Worker<true>(bindings, group, layout, scratch).run_task(task);
   }
 }
 
-void finish_reductions(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout,
+void finish_reductions(const Bindings& bindings, const FusionGroupProgram& group, const FusionGroupLayout& layout,
                        std::byte* scratch) {
-  Worker<true>(bindings, strand, layout, scratch).finish_reductions();
+  Worker<true>(bindings, group, layout, scratch).finish_reductions();
 }
 
 }  // namespace weft::jit

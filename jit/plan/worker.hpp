@@ -1,4 +1,4 @@
-// Runs a strand's blocks, on one thread.
+// Runs a fusion group's blocks, on one thread.
 #pragma once
 
 #include <cstddef>
@@ -24,11 +24,11 @@ struct Bindings {
 };
 
 // `scratch` is the thread's own. It has the layout's scratch_bytes, and then room for any call's PortArguments.
-void run_task(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout, int64_t task,
+void run_task(const Bindings& bindings, const FusionGroupProgram& group, const FusionGroupLayout& layout, int64_t task,
               std::byte* scratch);
 
-// After all of the strand's tasks.
-void finish_reductions(const Bindings& bindings, const StrandProgram& strand, const StrandLayout& layout,
+// After all of the fusion group's tasks.
+void finish_reductions(const Bindings& bindings, const FusionGroupProgram& group, const FusionGroupLayout& layout,
                        std::byte* scratch);
 
 }  // namespace weft::jit

@@ -1,4 +1,4 @@
-// Cuts strands into blocks that fit in cache, and blocks into tasks for threads.
+// Cuts fusion groups into blocks that fit in cache, and blocks into tasks for threads.
 #pragma once
 
 #include <span>
@@ -8,7 +8,7 @@
 
 namespace weft::jit {
 
-// A strand's sizes on one run. It has no tasks if it turns out empty.
+// A fusion group's sizes on one run. It has no tasks if it turns out empty.
 struct Cuts {
   int64_t units = 1;
   int64_t block_units = 1;
@@ -21,38 +21,38 @@ struct Cuts {
   int64_t blocks() const { return row_blocks() * column_blocks(); }
 };
 
-// All of a kernel's work, and the threads that it is worth.
-struct KernelLoad {
+// All of a launch's work, and the threads that it is worth.
+struct LaunchLoad {
   double cycles = 0;
   int threads = 1;
 };
 
 // The cuts depend only on the schedule and the symbols, so sums are formed in the same order on every run.
-// It allocates nothing for stages of the usual ranks.
+// It allocates nothing for kernels of the usual ranks.
 class BlockChooser {
  public:
   BlockChooser(const Schedule& schedule, std::span<const int64_t> symbols)
-      : stages_(schedule.stages), target_(schedule.target), symbols_(symbols) {}
+      : kernels_(schedule.kernels), target_(schedule.target), symbols_(symbols) {}
 
   // Throws if a loop has too many points.
-  Ints extents_of(const Stage& stage) const;
-  double cycles(const Strand& strand) const;
+  Ints extents_of(const Kernel& kernel) const;
+  double cycles(const FusionGroup& group) const;
   // Its rows were counted by the plan itself, so nothing is known of how they compare with its neighbours'.
-  bool is_ragged(const Strand& strand) const { return !stages_[strand.stages.front()].size_sources.empty(); }
-  KernelLoad load_of(double cycles) const;
-  Cuts cut(const Strand& strand, double cycles, const KernelLoad& load) const;
+  bool is_ragged(const FusionGroup& group) const { return !kernels_[group.kernels.front()].size_sources.empty(); }
+  LaunchLoad load_of(double cycles) const;
+  Cuts cut(const FusionGroup& group, double cycles, const LaunchLoad& load) const;
 
  private:
-  int64_t parts_for_threads(const Strand& strand, double cycles, const KernelLoad& load) const;
-  void cut_into_rows(const Strand& strand, int64_t parts, int threads, Cuts& cuts) const;
-  void cut_into_tiles(const Strand& strand, int64_t parts, Cuts& cuts) const;
+  int64_t parts_for_threads(const FusionGroup& group, double cycles, const LaunchLoad& load) const;
+  void cut_into_rows(const FusionGroup& group, int64_t parts, int threads, Cuts& cuts) const;
+  void cut_into_tiles(const FusionGroup& group, int64_t parts, Cuts& cuts) const;
 
-  const std::vector<Stage>& stages_;
+  const std::vector<Kernel>& kernels_;
   const Target& target_;
   std::span<const int64_t> symbols_;
 };
 
-// Cuts the strands whose extents are known, and marks the rest to be cut on each run.
+// Cuts the fusion groups whose extents are known, and marks the rest to be cut on each run.
 void choose_blocks(Schedule& schedule);
 
 }  // namespace weft::jit

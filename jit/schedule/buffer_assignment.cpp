@@ -5,23 +5,23 @@
 namespace weft::jit {
 namespace {
 
-// Returns the last kernel that writes each buffer.
+// Returns the last launch that writes each buffer.
 std::vector<int32_t> find_uses(const Schedule& schedule, std::vector<BufferUse>& uses) {
   std::vector<int32_t> last_writes(uses.size(), kNone);
-  const auto kernel_count = static_cast<int32_t>(schedule.kernels.size());
-  const auto note = [&](int32_t kernel, const Operand& operand) {
+  const auto launch_count = static_cast<int32_t>(schedule.launches.size());
+  const auto note = [&](int32_t launch, const Operand& operand) {
     if (operand.buffer == kNone) return;
     BufferUse& use = uses[operand.buffer];
-    if (!use.is_used()) use.live.first = kernel;
+    if (!use.is_used()) use.live.first = launch;
     // A loop invariant must last until the next iteration.
-    use.live.last = schedule.buffers[operand.buffer].is_invariant ? kernel_count - 1 : kernel;
+    use.live.last = schedule.buffers[operand.buffer].is_invariant ? launch_count - 1 : launch;
     use.element_bytes = std::max<int64_t>(use.element_bytes, elementSize(operand.dtype));
-    if (operand.writes()) last_writes[operand.buffer] = kernel;
+    if (operand.writes()) last_writes[operand.buffer] = launch;
   };
-  for (int32_t kernel = 0; kernel < kernel_count; ++kernel) {
-    for (const Strand& strand : schedule.kernels[kernel].strands) {
-      for (const StageId id : strand.stages) {
-        for (const Operand& operand : schedule.stages[id].operands) note(kernel, operand);
+  for (int32_t launch = 0; launch < launch_count; ++launch) {
+    for (const FusionGroup& group : schedule.launches[launch].groups) {
+      for (const KernelId id : group.kernels) {
+        for (const Operand& operand : schedule.kernels[id].operands) note(launch, operand);
       }
     }
   }
@@ -45,7 +45,8 @@ BufferAssignment assign_buffers(const Schedule& schedule, int32_t fixed_bases, i
     if (buffer.kind == BufferKind::input) use.base = fixed_bases + buffer.index;
     if (buffer.kind != BufferKind::output) continue;
     use.base = result.first_output_base + buffer.index;
-    const LiveRange live = use.is_used() ? use.live : LiveRange{.first = static_cast<int32_t>(schedule.kernels.size())};
+    const LiveRange live =
+        use.is_used() ? use.live : LiveRange{.first = static_cast<int32_t>(schedule.launches.size())};
     result.allocations[buffer.index] = {.base = use.base, .bytes = buffer.bytes, .live = live, .is_output = true};
   }
   for (const Reuse& reuse : schedule.reuses)
@@ -55,7 +56,7 @@ BufferAssignment assign_buffers(const Schedule& schedule, int32_t fixed_bases, i
     result.symbol_reads.push_back({.symbol = symbol++,
                                    .base = result.uses[source.buffer].base,
                                    .element = source.element,
-                                   .kernel = last_writes[source.buffer] + 1});
+                                   .launch = last_writes[source.buffer] + 1});
   }
   return result;
 }

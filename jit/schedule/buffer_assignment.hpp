@@ -9,7 +9,7 @@
 
 namespace weft::jit {
 
-// The first and last of the schedule's kernels that touch a buffer.
+// The first and last of the schedule's launches that touch a buffer.
 struct LiveRange {
   int32_t first = kNone;
   int32_t last = kNone;
@@ -27,17 +27,17 @@ struct BufferUse {
 struct Allocation {
   int32_t base = 0;
   Size bytes = 0;
-  LiveRange live{};  // An output that nothing writes begins after the last kernel.
+  LiveRange live{};  // An output that nothing writes begins after the last launch.
   bool is_output = false;
   int32_t reused_input = kNone;
 };
 
-// A symbol's value is this int64 at a base, once the kernels before `kernel` have run.
+// A symbol's value is this int64 at a base, once the launches before `launch` have run.
 struct SymbolRead {
   int32_t symbol = 0;
   int32_t base = kNone;  // kNone if it is one of the run's scalars.
   int64_t element = 0;
-  int32_t kernel = 0;
+  int32_t launch = 0;
 };
 
 struct BufferAssignment {

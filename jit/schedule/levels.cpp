@@ -61,8 +61,8 @@ class Repeater {
 
   bool is_repeated(TermId id, int32_t level) const {
     const Term& term = program_.terms[id];
-    return recipes_[id] && !term.is_floating() && level_[id] < level &&
-           typical(trace::numel(term.domain)) >= target_.fusion.fewest_recomputed_elements;
+    return recipes_[id] && !term.is_rematerialized() && level_[id] < level &&
+           size_hint(trace::numel(term.domain)) >= target_.fusion.fewest_recomputed_elements;
   }
 
   TermId copy_of(TermId id, int32_t level) {
@@ -102,7 +102,7 @@ void repeat_cheap_values(Program& program, const Target& target) {
   };
   const auto is_large = [&](const Term& term) {
     return term.kind == TermKind::compute &&
-           typical(trace::numel(term.domain)) >= target.fusion.fewest_recomputed_elements;
+           size_hint(trace::numel(term.domain)) >= target.fusion.fewest_recomputed_elements;
   };
   if (std::ranges::any_of(program.symbols, is_counted) && std::ranges::any_of(program.terms, is_large))
     program.terms = Repeater(program, target).run();

@@ -13,7 +13,7 @@ namespace weft::jit {
 
 // One block of a kernel's work, on the CPU.
 struct KernelBlock {
-  IntArrayRef extents;  // The stage's, but that the first is the number of rows in this block. None is 0.
+  IntArrayRef extents;  // The kernel's, but that the first is the number of rows in this block. None is 0.
   int64_t first_row = 0;
   // The operands, and then the result. Each begins at the block's first row, and has a stride for each extent.
   std::span<const kernels::Strided> arrays;
@@ -26,12 +26,12 @@ class LibraryKernel : public trace::Callee {
   // Whether it takes operands with any strides. Otherwise they are row-major, as its result always is.
   virtual bool takes_strides() const { return false; }
 
-  // Sets the stage's extents, and its operands' strides over them. They begin as the arrays' own strides.
+  // Sets the kernel's extents, and its operands' strides over them. They begin as the arrays' own strides.
   // Rows along the first extent must be independent. The scheduler shares them among threads, and runs the pointwise
   // ops that follow as an epilogue on each block of rows. A kernel that cannot be cut has a first extent of 1.
-  virtual void tile(Stage& stage) const = 0;
+  virtual void tile(Kernel& kernel) const = 0;
   // Why it cannot be cut, if it cannot.
-  virtual Obstacle obstacle() const { return Obstacle::none; }
+  virtual FusionBlocker blocker() const { return FusionBlocker::none; }
   // Whether it must have a launch to itself, so that it can use the thread pool and allocate.
   virtual bool runs_alone() const { return false; }
   // The sizes that it reads when it runs, besides its extents and strides.

@@ -13,14 +13,14 @@ using trace::rank;
 // Every back end keeps at least this many running sums along the dim that it vectorises.
 constexpr int64_t kSumsAlongVector = 8;
 
-void swap_dims(Stage& stage, int a, int b) {
-  std::swap(stage.extents[a], stage.extents[b]);
-  for (Operand& operand : stage.operands) std::swap(operand.access.strides[a], operand.access.strides[b]);
+void swap_dims(Kernel& kernel, int a, int b) {
+  std::swap(kernel.extents[a], kernel.extents[b]);
+  for (Operand& operand : kernel.operands) std::swap(operand.access.strides[a], operand.access.strides[b]);
 }
 
-void erase_dim(Stage& stage, int dim) {
-  stage.extents.erase(stage.extents.begin() + dim);
-  for (Operand& operand : stage.operands) operand.access.strides.erase(operand.access.strides.begin() + dim);
+void erase_dim(Kernel& kernel, int dim) {
+  kernel.extents.erase(kernel.extents.begin() + dim);
+  for (Operand& operand : kernel.operands) operand.access.strides.erase(operand.access.strides.begin() + dim);
 }
 
 // As a double, since likely extents may multiply to more than any real ones do.
@@ -31,19 +31,19 @@ double count_points(IntArrayRef extents) {
 }
 
 // By a vote of the operands that move along both.
-bool lies_inside_next(const Stage& stage, int dim) {
+bool lies_inside_next(const Kernel& kernel, int dim) {
   int votes = 0;
-  for (const Operand& operand : stage.operands) {
-    const int64_t own = likely(operand.access.strides[dim]);
-    const int64_t next = likely(operand.access.strides[dim + 1]);
+  for (const Operand& operand : kernel.operands) {
+    const int64_t own = planning_size(operand.access.strides[dim]);
+    const int64_t next = planning_size(operand.access.strides[dim + 1]);
     if (operand.role != Role::index && own != 0 && next != 0) votes += own < next ? 1 : -1;
   }
   return votes > 0;
 }
 
 // Blocks cut the first dim. It must give threads enough to share, and not make each keep a large partial result.
-void choose_block_dim(Stage& stage, const Target& target) {
-  const Ints extents = likely(stage.extents);
+void choose_block_dim(Kernel& kernel, const Target& target) {
+  const Ints extents = planning_size(kernel.extents);
   const auto has_large_partial = [&](const Operand& operand) {
     if (operand.role != Role::reduce || operand.access.strides[0] != 0) return false;
     double results = 1;
@@ -53,31 +53,31 @@ void choose_block_dim(Stage& stage, const Target& target) {
   };
   if (rank(extents) == 1 || count_points(extents) < target.loops.fewest_points_to_reorder) return;
   const bool may_be_few =
-      !stage.extents[0].is_constant() && count_points(IntArrayRef(extents).slice(1)) >= target.loops.long_row;
+      !kernel.extents[0].is_constant() && count_points(IntArrayRef(extents).slice(1)) >= target.loops.long_row;
   const auto shares_lines = [&](const Operand& operand) {
     const Shape& strides = operand.access.strides;
     return operand.role != Role::index && strides[0] == 1 && std::ranges::count(strides, 0) == 0;
   };
   const bool is_short =
       extents[0] < target.loops.shortest_block_dim ||
-      (extents[0] < target.loops.shortest_contiguous_block_dim && std::ranges::any_of(stage.operands, shares_lines));
-  if (!is_short && !may_be_few && std::ranges::none_of(stage.operands, has_large_partial)) return;
+      (extents[0] < target.loops.shortest_contiguous_block_dim && std::ranges::any_of(kernel.operands, shares_lines));
+  if (!is_short && !may_be_few && std::ranges::none_of(kernel.operands, has_large_partial)) return;
   for (int dim = 1; dim + 1 < rank(extents); ++dim) {
     const auto is_summed = [&](const Operand& operand) {
       return operand.role == Role::reduce && operand.access.strides[dim] == 0;
     };
-    if (extents[dim] >= target.loops.long_block_dim && std::ranges::none_of(stage.operands, is_summed))
-      return move_dim(stage, dim, 0);
+    if (extents[dim] >= target.loops.long_block_dim && std::ranges::none_of(kernel.operands, is_summed))
+      return move_dim(kernel, dim, 0);
   }
   const auto largest = static_cast<int>(std::ranges::max_element(extents) - extents.begin());
-  move_dim(stage, largest, 0);
+  move_dim(kernel, largest, 0);
 }
 
 // A long sum keeps blocks short, so a vector along the first dim may have only a few rows to fill it.
-int64_t filled_lanes(const Stage& stage, IntArrayRef extents, int dim, int64_t lanes) {
+int64_t filled_lanes(const Kernel& kernel, IntArrayRef extents, int dim, int64_t lanes) {
   if (dim != 0) return lanes;
   auto rows = static_cast<double>(lanes);
-  for (const Operand& operand : stage.operands) {
+  for (const Operand& operand : kernel.operands) {
     if (operand.role != Role::reduce || !is_number(operand.access.strides[0], 0)) continue;
     double terms_in_row = 1;
     for (int inner = 1; inner < rank(extents); ++inner)
@@ -87,13 +87,13 @@ int64_t filled_lanes(const Stage& stage, IntArrayRef extents, int dim, int64_t l
   return std::max<int64_t>(1, static_cast<int64_t>(rows));
 }
 
-double cycles_if_vectorised_along(const Stage& stage, IntArrayRef extents, int dim, const Target& target) {
+double cycles_if_vectorised_along(const Kernel& kernel, IntArrayRef extents, int dim, const Target& target) {
   double per_vector = 0;
   double per_row = target.cycles.per_row;
-  for (const Instruction& instruction : stage.body) {
+  for (const Instruction& instruction : kernel.body) {
     if (instruction.opcode == Opcode::compute) per_vector += target.cycles.per_op * info(instruction.op).cost;
   }
-  for (const Operand& operand : stage.operands) {
+  for (const Operand& operand : kernel.operands) {
     const Size& stride = operand.access.strides[dim];
     if (is_number(stride, 0)) {
       per_row += operand.role == Role::reduce ? target.cycles.per_fold : target.cycles.per_op;
@@ -104,103 +104,103 @@ double cycles_if_vectorised_along(const Stage& stage, IntArrayRef extents, int d
     }
   }
   const double rows = count_points(extents) / static_cast<double>(extents[dim]);
-  const int64_t vectors = kernels::ceil_div(extents[dim], filled_lanes(stage, extents, dim, target.lanes));
+  const int64_t vectors = kernels::ceil_div(extents[dim], filled_lanes(kernel, extents, dim, target.lanes));
   return rows * (per_row + (per_vector * static_cast<double>(vectors)));
 }
 
 }  // namespace
 
-void move_dim(Stage& stage, int from, int to) {
-  for (; from < to; ++from) swap_dims(stage, from, from + 1);
-  for (; from > to; --from) swap_dims(stage, from, from - 1);
+void move_dim(Kernel& kernel, int from, int to) {
+  for (; from < to; ++from) swap_dims(kernel, from, from + 1);
+  for (; from > to; --from) swap_dims(kernel, from, from - 1);
 }
 
-void add_unit_dim(Stage& stage) {
-  stage.extents.insert(stage.extents.begin(), 1);
-  for (Operand& operand : stage.operands) operand.access.strides.insert(operand.access.strides.begin(), 0);
+void add_unit_dim(Kernel& kernel) {
+  kernel.extents.insert(kernel.extents.begin(), 1);
+  for (Operand& operand : kernel.operands) operand.access.strides.insert(operand.access.strides.begin(), 0);
 }
 
-void merge_dims(Stage& stage, int count) {
+void merge_dims(Kernel& kernel, int count) {
   for (int dim = count - 1; dim >= 0; --dim) {
     const auto walks_as_one = [&](const Operand& operand) {
-      return operand.access.strides[dim] == operand.access.strides[dim + 1] * stage.extents[dim + 1];
+      return operand.access.strides[dim] == operand.access.strides[dim + 1] * kernel.extents[dim + 1];
     };
-    if (stage.extents[dim] != 1) {
-      if (dim + 1 == count || !std::ranges::all_of(stage.operands, walks_as_one)) continue;
-      stage.extents[dim + 1] *= stage.extents[dim];
+    if (kernel.extents[dim] != 1) {
+      if (dim + 1 == count || !std::ranges::all_of(kernel.operands, walks_as_one)) continue;
+      kernel.extents[dim + 1] *= kernel.extents[dim];
     }
-    erase_dim(stage, dim);
+    erase_dim(kernel, dim);
     --count;
   }
 }
 
-void order_dims(Stage& stage) {
-  for (int next = 1; next < rank(stage.extents); ++next) {
-    for (int dim = next - 1; dim >= 0 && lies_inside_next(stage, dim); --dim) swap_dims(stage, dim, dim + 1);
+void order_dims(Kernel& kernel) {
+  for (int next = 1; next < rank(kernel.extents); ++next) {
+    for (int dim = next - 1; dim >= 0 && lies_inside_next(kernel, dim); --dim) swap_dims(kernel, dim, dim + 1);
   }
-  merge_dims(stage, rank(stage.extents));
-  if (stage.extents.empty()) add_unit_dim(stage);
-  stage.vector_dim = rank(stage.extents) - 1;
+  merge_dims(kernel, rank(kernel.extents));
+  if (kernel.extents.empty()) add_unit_dim(kernel);
+  kernel.vector_dim = rank(kernel.extents) - 1;
 }
 
-void order_loops(Stage& stage, const Target& target) {
-  order_dims(stage);
-  choose_block_dim(stage, target);
+void order_loops(Kernel& kernel, const Target& target) {
+  order_dims(kernel);
+  choose_block_dim(kernel, target);
 
-  stage.vector_dim = rank(stage.extents) - 1;
-  if (stage.vector_dim == 0) return;
-  const Ints extents = likely(stage.extents);
-  const auto cycles_along = [&](int dim) { return cycles_if_vectorised_along(stage, extents, dim, target); };
-  for (int dim = stage.vector_dim - 1; dim >= 0; --dim) {
-    if (cycles_along(dim) < cycles_along(stage.vector_dim)) stage.vector_dim = dim;
+  kernel.vector_dim = rank(kernel.extents) - 1;
+  if (kernel.vector_dim == 0) return;
+  const Ints extents = planning_size(kernel.extents);
+  const auto cycles_along = [&](int dim) { return cycles_if_vectorised_along(kernel, extents, dim, target); };
+  for (int dim = kernel.vector_dim - 1; dim >= 0; --dim) {
+    if (cycles_along(dim) < cycles_along(kernel.vector_dim)) kernel.vector_dim = dim;
   }
 }
 
-double estimate_cycles(const Stage& stage, IntArrayRef extents, const Target& target) {
+double estimate_cycles(const Kernel& kernel, IntArrayRef extents, const Target& target) {
   const double points = count_points(extents);
   if (points == 0) return 0;
-  switch (stage.kind) {
-    case StageKind::loop:
-      return target.cycles.per_call + cycles_if_vectorised_along(stage, extents, stage.vector_dim, target);
-    case StageKind::matmul: {
+  switch (kernel.kind) {
+    case KernelKind::loop:
+      return target.cycles.per_call + cycles_if_vectorised_along(kernel, extents, kernel.vector_dim, target);
+    case KernelKind::matmul: {
       // Two fused multiply-adds a cycle, over whole vectors of n; and b is read at least once.
       const int64_t m = extents[rank(extents) - 3];
       const int64_t n = extents[rank(extents) - 2];
       const double padding = count_points({kernels::round_up(n, target.lanes), m + 4}) / count_points({n, m});
       return target.cycles.per_call + (points * padding / static_cast<double>(2 * target.lanes));
     }
-    case StageKind::pack: return target.cycles.per_call + (points / static_cast<double>(2 * extents[0]));
-    case StageKind::library: return target.cycles.per_call + (points * stage.kernel->cycles_per_point(target.lanes));
-    case StageKind::join: break;
+    case KernelKind::pack: return target.cycles.per_call + (points / static_cast<double>(2 * extents[0]));
+    case KernelKind::library: return target.cycles.per_call + (points * kernel.library->cycles_per_point(target.lanes));
+    case KernelKind::join: break;
   }
   return 0;
 }
 
-ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, const Size& unit_rows,
+ReductionShape reduction_shape(const Kernel& kernel, const Instruction& reduction, const Size& unit_rows,
                                const Size& block_units) {
   const Size block_rows = unit_rows * block_units;
-  const Shape& strides = stage.operands[reduction.port].access.strides;
-  ReductionShape shape{.spans_blocks = strides[0] == 0 && block_rows != stage.extents[0]};
+  const Shape& strides = kernel.operands[reduction.port].access.strides;
+  ReductionShape shape{.spans_blocks = strides[0] == 0 && block_rows != kernel.extents[0]};
   shape.is_row_wise = !shape.spans_blocks;
   // Blocks that are cut late are made short enough to be accurate, if a single unit is.
   const Size& chained_rows = block_units.is_constant() ? block_rows : unit_rows;
   Ints largest;
-  for (int dim = 0; dim < rank(stage.extents); ++dim) {
-    if ((strides[dim] == 0) != (dim == stage.vector_dim)) shape.is_row_wise = false;
-    const Size& extent = dim == 0 ? chained_rows : stage.extents[dim];
+  for (int dim = 0; dim < rank(kernel.extents); ++dim) {
+    if ((strides[dim] == 0) != (dim == kernel.vector_dim)) shape.is_row_wise = false;
+    const Size& extent = dim == 0 ? chained_rows : kernel.extents[dim];
     largest.push_back(extent.is_constant() ? extent.constant() : upper_bound(extent));
   }
   shape.is_widened = reduction.dtype == kFloat32 && reduction.op == ScalarOp::add &&
-                     chain_length(stage, reduction, largest) > 2 * kAccurateChain;
+                     chain_length(kernel, reduction, largest) > 2 * kAccurateChain;
   return shape;
 }
 
-int64_t chain_length(const Stage& stage, const Instruction& reduction, IntArrayRef extents) {
-  const Shape& strides = stage.operands[reduction.port].access.strides;
+int64_t chain_length(const Kernel& kernel, const Instruction& reduction, IntArrayRef extents) {
+  const Shape& strides = kernel.operands[reduction.port].access.strides;
   int64_t chain = 1;
   for (int dim = 0; dim < rank(extents); ++dim) {
     if (!is_number(strides[dim], 0)) continue;
-    const int64_t steps = dim == stage.vector_dim ? kernels::ceil_div(extents[dim], kSumsAlongVector) : extents[dim];
+    const int64_t steps = dim == kernel.vector_dim ? kernels::ceil_div(extents[dim], kSumsAlongVector) : extents[dim];
     if (__builtin_mul_overflow(chain, steps, &chain) || chain > Size::kLargest) chain = Size::kLargest;
   }
   return chain;

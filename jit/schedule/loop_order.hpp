@@ -1,4 +1,4 @@
-// The order of a stage's dims, and what a stage costs.
+// The order of a kernel's dims, and what a kernel costs.
 #pragma once
 
 #include <cstdint>
@@ -7,22 +7,22 @@
 
 namespace weft::jit {
 
-void move_dim(Stage& stage, int from, int to);
+void move_dim(Kernel& kernel, int from, int to);
 
 // Puts a dim of extent 1 in front.
-void add_unit_dim(Stage& stage);
+void add_unit_dim(Kernel& kernel);
 
 // Among the first `count` dims, drops those of extent 1, and merges neighbours that every operand walks as one.
-void merge_dims(Stage& stage, int count);
+void merge_dims(Kernel& kernel, int count);
 
 // Puts a loop's dims in memory order, and merges them.
-void order_dims(Stage& stage);
+void order_dims(Kernel& kernel);
 
 // The same, and then chooses, for a CPU, which to cut into blocks and which to vectorise.
-void order_loops(Stage& stage, const Target& target);
+void order_loops(Kernel& kernel, const Target& target);
 
-// A rough count of the processor cycles that the stage takes on one thread, with these extents.
-double estimate_cycles(const Stage& stage, IntArrayRef extents, const Target& target);
+// A rough count of the processor cycles that the kernel takes on one thread, with these extents.
+double estimate_cycles(const Kernel& kernel, IntArrayRef extents, const Target& target);
 
 // How one of a loop's reductions runs. This shapes its code, so it holds for every value of a symbol.
 struct ReductionShape {
@@ -30,7 +30,7 @@ struct ReductionShape {
   bool is_row_wise = false;   // Each call finishes its results, one for each row.
   bool is_widened = false;    // A float32 sum whose chain may be so long that it must accumulate in float64.
 
-  // Its results are complete only when the kernel ends.
+  // Its results are complete only when the launch ends.
   bool is_deferred() const { return spans_blocks || (is_widened && !is_row_wise); }
 };
 
@@ -38,10 +38,10 @@ struct ReductionShape {
 constexpr int64_t kAccurateChain = 256;
 
 // Blocks have `block_units` units, each `unit_rows` of the loop's first extent.
-ReductionShape reduction_shape(const Stage& stage, const Instruction& reduction, const Size& unit_rows,
+ReductionShape reduction_shape(const Kernel& kernel, const Instruction& reduction, const Size& unit_rows,
                                const Size& block_units);
 
 // The most values that one accumulator takes in a row, within a block that has these extents.
-int64_t chain_length(const Stage& stage, const Instruction& reduction, IntArrayRef extents);
+int64_t chain_length(const Kernel& kernel, const Instruction& reduction, IntArrayRef extents);
 
 }  // namespace weft::jit

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "jit/schedule/demands.hpp"
+#include "jit/schedule/access_maps.hpp"
 #include "jit/schedule/library_kernel.hpp"
 #include "jit/schedule/size_waits.hpp"
 
@@ -15,19 +15,19 @@ using trace::NodeId;
 using trace::Primitive;
 using Writes = SmallVector<TermId, 1>;
 
-// Makes one term for each demand, from the inputs to the outputs.
+// Makes one term for each access map, from the inputs to the outputs.
 class Lowering {
  public:
   Lowering(const Graph& graph, const SizeFacts& facts, const Target& target)
       : graph_(graph),
         facts_(facts),
         target_(target),
-        wanted_(find_demands(graph, facts, target)),
-        term_of_(wanted_.demands.size(), kNone),
+        wanted_(find_access_maps(graph, facts, target)),
+        term_of_(wanted_.access_maps.size(), kNone),
         piece_writes_(graph.size()) {}
 
   Program run() && {
-    terms_.reserve(wanted_.demands.size() + graph_.size());
+    terms_.reserve(wanted_.access_maps.size() + graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) visit(id);
     return {.buffers = std::move(wanted_.buffers), .symbols = std::move(wanted_.symbols), .terms = std::move(terms_)};
   }
@@ -42,32 +42,32 @@ class Lowering {
   void visit(NodeId id) {
     node_ = id;
     const NodeUse& use = wanted_.nodes[id];
-    for (const DemandId each : use.demands) {
-      if (wanted_.demands[each].is_computed) term_of_[each] = compute(id, wanted_.demands[each]);
+    for (const AccessMapId each : use.access_maps) {
+      if (wanted_.access_maps[each].is_computed) term_of_[each] = compute(id, wanted_.access_maps[each]);
     }
-    if (use.home) {
-      const Writes writes = write_home(id, use.home->location);
-      report(*use.home, writes);
-      for (const DemandId each : use.demands) {
-        if (!wanted_.demands[each].is_computed)
-          term_of_[each] = load(id, wanted_.demands[each].view, use.home->location, writes);
+    if (use.storage) {
+      const Writes writes = write_storage(id, use.storage->location);
+      report(*use.storage, writes);
+      for (const AccessMapId each : use.access_maps) {
+        if (!wanted_.access_maps[each].is_computed)
+          term_of_[each] = load(id, wanted_.access_maps[each].view, use.storage->location, writes);
       }
     }
-    for (const Placement& placement : use.placements) report(placement, {store(id, placement.location)});
+    for (const Destination& destination : use.destinations) report(destination, {store(id, destination.location)});
   }
 
-  void report(const Placement& placement, const Writes& writes) {
-    if (placement.cat != kNone)
-      piece_writes_[placement.cat].insert(piece_writes_[placement.cat].end(), writes.begin(), writes.end());
+  void report(const Destination& destination, const Writes& writes) {
+    if (destination.cat != kNone)
+      piece_writes_[destination.cat].insert(piece_writes_[destination.cat].end(), writes.begin(), writes.end());
   }
 
-  TermId compute(NodeId id, const Demand& demand) {
+  TermId compute(NodeId id, const AccessMap& access_map) {
     const trace::Op& op = graph_[id].op;
     Term term{.op = op.scalar_op,
               .dtype = op.dtype,
               .is_uniform = wanted_.nodes[id].is_uniform,
-              .domain = demand.view.extents};
-    for (const DemandId operand : demand.operands) term.operands.push_back(term_of_[operand]);
+              .domain = access_map.view.extents};
+    for (const AccessMapId operand : access_map.operands) term.operands.push_back(term_of_[operand]);
     switch (op.primitive) {
       case Primitive::constant:
         term.kind = TermKind::constant;
@@ -75,18 +75,18 @@ class Lowering {
         break;
       case Primitive::scalar:
         term.kind = TermKind::load;
-        term.location = {.buffer = kScalarBuffer, .access = demand.view.access};
+        term.location = {.buffer = kScalarBuffer, .access = access_map.view.access};
         term.location.access.offset = op.position() * (static_cast<int64_t>(sizeof(uint64_t)) / elementSize(op.dtype));
         break;
       case Primitive::size: return size(graph_[id].amount, term.domain);
       case Primitive::iota:
         term.kind = TermKind::index;
-        term.location.access = demand.view.access;
+        term.location.access = access_map.view.access;
         break;
       case Primitive::pointwise: term.kind = TermKind::compute; break;
       case Primitive::gather: return gather(term.operands[0], term.operands[1]);
       case Primitive::barrier: return load_after(term.operands);
-      default: return term.operands[0];  // A view: its demand has done the work.
+      default: return term.operands[0];  // A view: its access map has done the work.
     }
     return add(std::move(term));
   }
@@ -131,13 +131,13 @@ class Lowering {
     return add(std::move(term));
   }
 
-  TermId load(NodeId id, const View& view, const Location& home, const Writes& writes) {
-    return add(
-        {.kind = TermKind::load,
-         .dtype = graph_[id].op.dtype,
-         .domain = view.extents,
-         .after = writes,
-         .location = {.buffer = home.buffer, .access = compose(view, graph_[id].shape, home.access, facts_).value()}});
+  TermId load(NodeId id, const View& view, const Location& storage, const Writes& writes) {
+    return add({.kind = TermKind::load,
+                .dtype = graph_[id].op.dtype,
+                .domain = view.extents,
+                .after = writes,
+                .location = {.buffer = storage.buffer,
+                             .access = compose(view, graph_[id].shape, storage.access, facts_).value()}});
   }
 
   TermId store(NodeId id, const Location& location) {
@@ -149,10 +149,10 @@ class Lowering {
                 .location = {.buffer = location.buffer, .access = view.access}});
   }
 
-  Writes write_home(NodeId id, const Location& home) {
+  Writes write_storage(NodeId id, const Location& storage) {
     const GraphNode& node = graph_[id];
-    Term term{.op = node.op.scalar_op, .dtype = node.op.dtype, .location = home};
-    for (const DemandId operand : wanted_.nodes[id].operands) term.operands.push_back(term_of_[operand]);
+    Term term{.op = node.op.scalar_op, .dtype = node.op.dtype, .location = storage};
+    for (const AccessMapId operand : wanted_.nodes[id].operands) term.operands.push_back(term_of_[operand]);
     Access& access = term.location.access;
     switch (node.op.primitive) {
       case Primitive::input: return {};
@@ -178,10 +178,10 @@ class Lowering {
         break;
       case Primitive::library:
         term.kind = TermKind::library;
-        term.kernel = std::static_pointer_cast<const LibraryKernel>(node.callee);
+        term.library = std::static_pointer_cast<const LibraryKernel>(node.callee);
         term.domain = node.shape;
         break;
-      default: return {store(id, home)};
+      default: return {store(id, storage)};
     }
     return {add(std::move(term))};
   }
@@ -189,10 +189,10 @@ class Lowering {
   const Graph& graph_;
   const SizeFacts& facts_;
   const Target& target_;
-  Demands wanted_;
+  AccessMaps wanted_;
   NodeId node_ = kNone;  // The one that is being lowered.
   std::vector<Term> terms_;
-  std::vector<TermId> term_of_;       // By demand.
+  std::vector<TermId> term_of_;       // By access map.
   std::vector<Writes> piece_writes_;  // By cat.
 };
 

@@ -23,17 +23,17 @@ class Scatter final : public PrimitiveKernel {
       : PrimitiveKernel(node.op), values_(std::move(values)), result_(node.shape) {}
 
   bool takes_strides() const override { return true; }
-  Obstacle obstacle() const override { return Obstacle::is_scatter; }
+  FusionBlocker blocker() const override { return FusionBlocker::is_scatter; }
   Shape sizes() const override { return result_; }
   double cycles_per_point(int64_t /*lanes*/) const override { return 3; }
   int64_t flops_per_point() const override { return isFloatingType(op().dtype) ? 1 : 0; }
 
-  void tile(Stage& stage) const override {
-    stage.extents = values_;
-    Operand& result = stage.operands.back();
+  void tile(Kernel& kernel) const override {
+    kernel.extents = values_;
+    Operand& result = kernel.operands.back();
     result.indexed_extent = result_[op().dim];
     result.indexed_stride = std::exchange(result.access.strides[op().dim], 0);
-    add_unit_dim(stage);
+    add_unit_dim(kernel);
   }
 
   void run_if_empty(std::byte* result, std::span<const int64_t> symbols) const override {
@@ -65,11 +65,11 @@ class LineKernel : public PrimitiveKernel {
 
   bool takes_strides() const override { return true; }
 
-  void tile(Stage& stage) const override {
-    stage.extents = shape_;
-    move_dim(stage, op().dim, rank(stage.extents) - 1);
-    merge_dims(stage, rank(stage.extents) - 1);
-    if (rank(stage.extents) == 1) add_unit_dim(stage);
+  void tile(Kernel& kernel) const override {
+    kernel.extents = shape_;
+    move_dim(kernel, op().dim, rank(kernel.extents) - 1);
+    merge_dims(kernel, rank(kernel.extents) - 1);
+    if (rank(kernel.extents) == 1) add_unit_dim(kernel);
   }
 
  private:
@@ -118,16 +118,16 @@ class Selection final : public PrimitiveKernel {
         gives_positions_(gives_positions) {}
 
   std::string name() const override { return gives_positions_ ? "selected_positions" : PrimitiveKernel::name(); }
-  Obstacle obstacle() const override { return Obstacle::is_selection; }
+  FusionBlocker blocker() const override { return FusionBlocker::is_selection; }
 
-  void tile(Stage& stage) const override {
-    stage.extents = extents_;
+  void tile(Kernel& kernel) const override {
+    kernel.extents = extents_;
     const Shape wide{extents_[2], 0, 1};
     const Shape packed{0, extents_[2], 1};
-    stage.operands.front().access.strides = spreads() ? packed : wide;
-    stage.operands.end()[-2].access.strides = {1, 0, 0};
-    stage.operands.back().access.strides = spreads() ? wide : packed;
-    add_unit_dim(stage);
+    kernel.operands.front().access.strides = spreads() ? packed : wide;
+    kernel.operands.end()[-2].access.strides = {1, 0, 0};
+    kernel.operands.back().access.strides = spreads() ? wide : packed;
+    add_unit_dim(kernel);
   }
 
   void run_if_empty(std::byte* result, std::span<const int64_t> symbols) const override {

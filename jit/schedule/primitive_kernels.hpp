@@ -20,8 +20,10 @@ class PrimitiveKernel : public LibraryKernel {
   trace::Op op_;
 };
 
-// For a stage that has such a kernel.
-inline const trace::Op& op_of(const Stage& stage) { return dynamic_cast<const PrimitiveKernel&>(*stage.kernel).op(); }
+// For a kernel that has such a kernel.
+inline const trace::Op& op_of(const Kernel& kernel) {
+  return dynamic_cast<const PrimitiveKernel&>(*kernel.library).op();
+}
 
 // Turns each such primitive into a `library` node.
 void assign_primitive_kernels(trace::Graph& graph);

@@ -1,7 +1,7 @@
 // What runs, in what order, on which threads. Three levels:
-//   a stage is one loop, product or library call;
-//   a strand is a run of stages that one block of rows passes through while it is in cache;
-//   a kernel is a set of independent strands, launched together. Threads meet only between kernels.
+//   a kernel is one loop, product or library call;
+//   a fusion group is a run of kernels that one block of rows passes through while it is in cache;
+//   a launch is a set of independent fusion groups, launched together. Threads meet only between launches.
 #pragma once
 
 #include <cstdint>
@@ -10,17 +10,17 @@
 #include <vector>
 
 #include "jit/ir/loop.hpp"
-#include "jit/schedule/obstacle.hpp"
+#include "jit/schedule/fusion_blocker.hpp"
 #include "jit/schedule/terms.hpp"
 #include "jit/target.hpp"
 
 namespace weft::jit {
 
-using StageId = int32_t;
+using KernelId = int32_t;
 
 enum class Role : uint8_t { read, write, reduce, index };
 
-// One array that a stage touches. Its strides are over the stage's extents.
+// One array that a kernel touches. Its strides are over the kernel's extents.
 struct Operand {
   Role role = Role::read;
   ScalarType dtype = kFloat32;
@@ -28,12 +28,12 @@ struct Operand {
   Access access{};
   Size indexed_extent = 1;  // A gather or scatter moves by an index below this, times the next.
   Size indexed_stride = 0;
-  SmallVector<StageId, 1> writers{};  // Of what it reads.
+  SmallVector<KernelId, 1> writers{};  // Of what it reads.
 
   bool writes() const { return role == Role::write || role == Role::reduce; }
 };
 
-enum class StageKind : uint8_t {
+enum class KernelKind : uint8_t {
   loop,
   matmul,   // Extents (batch..., m, n, k); operands (a, b, c), and then b as it was if its packing may be skipped.
   pack,     // Extents (panels, k, n); operands (b, packed b).
@@ -48,37 +48,37 @@ struct IndirectOperand {
   Indirection split;
 };
 
-// Blocks cut a stage along its first extent, which every stage has.
-struct Stage {
-  StageKind kind = StageKind::loop;
+// Blocks cut a kernel along its first extent, which every kernel has.
+struct Kernel {
+  KernelKind kind = KernelKind::loop;
   Shape extents{};
   std::vector<Operand> operands{};
   std::vector<Instruction> body{};  // Of a loop. A port is an operand's position, and every reduction is `reduce`.
   int vector_dim = 0;               // Of a loop.
-  std::shared_ptr<const LibraryKernel> kernel{};
+  std::shared_ptr<const LibraryKernel> library{};
   // Of a product. Its first operand's strides are then those that a copy would have.
   std::shared_ptr<const IndirectOperand> indirect{};
   bool b_is_packed = false;
-  bool is_tiled = false;  // A product that is cut along n as well as m, so it follows nothing in its strand.
+  bool is_tiled = false;  // A product that is cut along n as well as m, so it follows nothing in its fusion group.
   Size spare_rows = 0;    // Of a pack and its products. If it turns out negative, too few rows repay the packing.
 
   bool has_symbols = false;
-  SmallVector<BufferId, 1> size_sources{};  // The outputs that those are read from, which earlier kernels must write.
+  SmallVector<BufferId, 1> size_sources{};  // The outputs that those are read from, which earlier launches must write.
 
   // These two are for dumps.
   std::vector<trace::NodeId> nodes{};  // Those that it computes or stores.
-  Obstacle obstacle = Obstacle::none;
+  FusionBlocker blocker = FusionBlocker::none;
 };
 
-// Each stage's first extent is a multiple of `units`. One unit of a stage depends only on that same unit of the
-// stages before it, so blocks of units are independent. A task is a run of blocks, on one thread.
-struct Strand {
-  std::vector<StageId> stages{};
+// Each kernel's first extent is a multiple of `units`. One unit of a kernel depends only on that same unit of the
+// kernels before it, so blocks of units are independent. A task is a run of blocks, on one thread.
+struct FusionGroup {
+  std::vector<KernelId> kernels{};
   Size units = 1;
-  // If the first stage is a tiled product, the rest are more of those, or epilogues, and blocks cut the columns too.
+  // If the first kernel is a tiled product, the rest are more of those, or epilogues, and blocks cut the columns too.
   Size columns = 1;
 
-  // A strand with symbolic extents is cut on each run. Its block sizes are then this symbol and the next.
+  // A fusion group with symbolic extents is cut on each run. Its block sizes are then this symbol and the next.
   int32_t block_symbol = kNone;
   Size block_units = 1;
   Size block_columns = 1;
@@ -90,10 +90,10 @@ struct Strand {
   bool may_cut_columns() const { return block_columns != columns; }
 };
 
-struct Kernel {
-  std::vector<Strand> strands;
+struct Launch {
+  std::vector<FusionGroup> groups;
   int threads = 1;                    // At typical sizes.
-  bool may_overwrite_inputs = false;  // Such kernels come last.
+  bool may_overwrite_inputs = false;  // Such launches come last.
 };
 
 // An output that is written over an input.
@@ -106,18 +106,18 @@ struct Schedule {
   Target target;  // On a GPU, blocks, vectors and threads are chosen later, by jit/cuda.
   std::vector<Buffer> buffers;
   std::vector<SymbolSource> symbols;
-  int32_t block_symbols = 0;  // They are numbered after the graph's own.
-  std::vector<Stage> stages;  // Writers come before their readers.
-  std::vector<Kernel> kernels;
+  int32_t block_symbols = 0;    // They are numbered after the graph's own.
+  std::vector<Kernel> kernels;  // Writers come before their readers.
+  std::vector<Launch> launches;
   std::vector<Reuse> reuses;
 };
 
 // "loop", "matmul", or the name of its library call.
-std::string kind_name(const Stage& stage);
+std::string kind_name(const Kernel& kernel);
 
 std::string to_text(const Schedule& schedule);
 std::string buffer_name(const Schedule& schedule, BufferId id);
 // Of a loop, in order: "mul reduce_add".
-std::string ops_of(const Stage& stage);
+std::string ops_of(const Kernel& kernel);
 
 }  // namespace weft::jit

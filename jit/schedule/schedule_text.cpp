@@ -16,34 +16,35 @@ const char* role_name(Role role) {
   return "index";
 }
 
-void print_stage(std::ostream& out, const Schedule& schedule, StageId id) {
-  const Stage& stage = schedule.stages[id];
-  out << "    kernel " << id << ": " << kind_name(stage) << ' ' << ShapeRef(stage.extents);
-  if (const std::string text = stage.kernel ? stage.kernel->attributes_text() : ""; !text.empty()) out << ", " << text;
-  if (stage.kind == StageKind::loop) {
-    const std::string ops = ops_of(stage);
-    if (!schedule.target.is_cuda()) out << ", vectors along dim " << stage.vector_dim;
+void print_kernel(std::ostream& out, const Schedule& schedule, KernelId id) {
+  const Kernel& kernel = schedule.kernels[id];
+  out << "    kernel " << id << ": " << kind_name(kernel) << ' ' << ShapeRef(kernel.extents);
+  if (const std::string text = kernel.library ? kernel.library->attributes_text() : ""; !text.empty())
+    out << ", " << text;
+  if (kernel.kind == KernelKind::loop) {
+    const std::string ops = ops_of(kernel);
+    if (!schedule.target.is_cuda()) out << ", vectors along dim " << kernel.vector_dim;
     out << (ops.empty() ? ":" : ": ") << ops;
   }
   out << '\n';
-  for (const Operand& operand : stage.operands) {
+  for (const Operand& operand : kernel.operands) {
     out << "      " << role_name(operand.role) << ' ' << dtype_name(operand.dtype) << ' '
         << buffer_name(schedule, operand.buffer);
     if (operand.access.offset != 0) out << " + " << operand.access.offset;
     for (const Shift& shift : operand.access.shifts) out << " + scalar" << shift.scalar << " * " << shift.stride;
-    const bool is_indirect = stage.indirect && &operand == stage.operands.data();
-    if (is_indirect) out << ", indirect " << ShapeRef(stage.indirect->extents);
-    out << ", strides " << ShapeRef(is_indirect ? stage.indirect->strides : operand.access.strides) << '\n';
+    const bool is_indirect = kernel.indirect && &operand == kernel.operands.data();
+    if (is_indirect) out << ", indirect " << ShapeRef(kernel.indirect->extents);
+    out << ", strides " << ShapeRef(is_indirect ? kernel.indirect->strides : operand.access.strides) << '\n';
   }
-  std::istringstream listing(stage.kernel ? stage.kernel->listing() : "");
+  std::istringstream listing(kernel.library ? kernel.library->listing() : "");
   for (std::string line; std::getline(listing, line);) out << "      | " << line << '\n';
 }
 
-void print_cuts(std::ostream& out, const Strand& strand) {
-  if (!strand.is_cut_late()) out << " in blocks of " << strand.block_units;
-  if (strand.columns != 1) {
-    out << ", " << strand.columns << " columns";
-    if (!strand.is_cut_late()) out << " in blocks of " << strand.block_columns;
+void print_cuts(std::ostream& out, const FusionGroup& group) {
+  if (!group.is_cut_late()) out << " in blocks of " << group.block_units;
+  if (group.columns != 1) {
+    out << ", " << group.columns << " columns";
+    if (!group.is_cut_late()) out << " in blocks of " << group.block_columns;
   }
 }
 
@@ -62,20 +63,20 @@ std::string buffer_name(const Schedule& schedule, BufferId id) {
   return str("temporary", id);
 }
 
-std::string kind_name(const Stage& stage) {
-  switch (stage.kind) {
-    case StageKind::loop: return "loop";
-    case StageKind::matmul: return "matmul";
-    case StageKind::pack: return "pack";
-    case StageKind::library: return stage.kernel->name();
-    case StageKind::join: break;
+std::string kind_name(const Kernel& kernel) {
+  switch (kernel.kind) {
+    case KernelKind::loop: return "loop";
+    case KernelKind::matmul: return "matmul";
+    case KernelKind::pack: return "pack";
+    case KernelKind::library: return kernel.library->name();
+    case KernelKind::join: break;
   }
   return "join";
 }
 
-std::string ops_of(const Stage& stage) {
+std::string ops_of(const Kernel& kernel) {
   std::ostringstream out = plain_stream();
-  for (const Instruction& instruction : stage.body) {
+  for (const Instruction& instruction : kernel.body) {
     if (instruction.opcode == Opcode::compute) out << ' ' << info(instruction.op).name;
     if (instruction.opcode == Opcode::reduce) out << " reduce_" << info(instruction.op).name;
     if (instruction.opcode == Opcode::gather) out << " gather";
@@ -89,16 +90,16 @@ std::string to_text(const Schedule& schedule) {
     const SymbolSource& source = schedule.symbols[i];
     out << 's' << i << " = " << buffer_name(schedule, source.buffer) << '[' << source.element << "]\n";
   }
-  for (size_t i = 0; i < schedule.kernels.size(); ++i) {
-    const Kernel& kernel = schedule.kernels[i];
+  for (size_t i = 0; i < schedule.launches.size(); ++i) {
+    const Launch& launch = schedule.launches[i];
     out << "launch " << i << ':';
-    if (!schedule.target.is_cuda()) out << ' ' << kernel.threads << (kernel.threads == 1 ? " thread" : " threads");
+    if (!schedule.target.is_cuda()) out << ' ' << launch.threads << (launch.threads == 1 ? " thread" : " threads");
     out << '\n';
-    for (const Strand& strand : kernel.strands) {
-      out << "  fusion group: " << strand.units << " units";
-      if (!schedule.target.is_cuda()) print_cuts(out, strand);
+    for (const FusionGroup& group : launch.groups) {
+      out << "  fusion group: " << group.units << " units";
+      if (!schedule.target.is_cuda()) print_cuts(out, group);
       out << '\n';
-      for (const StageId id : strand.stages) print_stage(out, schedule, id);
+      for (const KernelId id : group.kernels) print_kernel(out, schedule, id);
     }
   }
   for (const Reuse& reuse : schedule.reuses) {

@@ -54,16 +54,17 @@ Size next_quotient_term(const Size& dividend, const Size& divisor) {
 
 }  // namespace
 
-int64_t likely(const Size& size) {
+int64_t planning_size(const Size& size) {
   if (size.is_constant()) return std::abs(size.constant());
   const auto [lowest, highest] = trace::range_of(size);
-  const int64_t least = std::min(content(size), Size::kLargest / tuning::kLeastLikelyValue) * tuning::kLeastLikelyValue;
-  return std::clamp<int64_t>(std::max(std::abs(typical(size)), least), 1, std::max({-lowest, highest, int64_t{1}}));
+  const int64_t least =
+      std::min(content(size), Size::kLargest / tuning::kLeastPlanningSize) * tuning::kLeastPlanningSize;
+  return std::clamp<int64_t>(std::max(std::abs(size_hint(size)), least), 1, std::max({-lowest, highest, int64_t{1}}));
 }
 
-Ints likely(ShapeRef sizes) {
+Ints planning_size(ShapeRef sizes) {
   Ints values;
-  for (const Size& size : sizes) values.push_back(likely(size));
+  for (const Size& size : sizes) values.push_back(planning_size(size));
   return values;
 }
 

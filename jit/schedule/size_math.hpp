@@ -19,8 +19,8 @@ inline bool may_exceed_one(const Size& extent) { return !extent.is_constant() ||
 
 // The magnitude to plan for. A symbolic size is never taken to be tiny, whatever its typical value: code that suits a
 // large size loses little time on a small one, and the reverse is not so.
-int64_t likely(const Size& size);
-Ints likely(ShapeRef sizes);
+int64_t planning_size(const Size& size);
+Ints planning_size(ShapeRef sizes);
 
 // The term that has no symbol.
 int64_t constant_term(const Size& size);

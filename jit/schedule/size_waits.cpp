@@ -27,10 +27,10 @@ void add_waits(Program& program) {
     mentions.add(term.domain);
     mentions.add(term.location.buffer, term.location.access);
     mentions.add({term.indexed_extent, term.indexed_stride});
-    if (term.kernel) mentions.add(term.kernel->sizes());
+    if (term.library) mentions.add(term.library->sizes());
     for (const BufferId source : mentions.sources()) std::ranges::for_each(writes.at(source), wait_for);
     // A loop looks for dependencies only in the floating terms that it uses directly.
-    if (!term.is_floating()) continue;
+    if (!term.is_rematerialized()) continue;
     for (const TermId operand : term.operands) std::ranges::for_each(terms[operand].after, wait_for);
   }
 }

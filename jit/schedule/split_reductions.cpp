@@ -10,7 +10,7 @@ namespace {
 using trace::DimSet;
 
 // The part of `loop` that reduces over `dims`.
-Stage part_of(const Stage& loop, DimSet dims, bool has_stores) {
+Kernel part_of(const Kernel& loop, DimSet dims, bool has_stores) {
   std::vector<bool> is_needed(loop.body.size());
   for (size_t i = loop.body.size(); i-- > 0;) {
     const Instruction& instruction = loop.body[i];
@@ -21,7 +21,7 @@ Stage part_of(const Stage& loop, DimSet dims, bool has_stores) {
     }
   }
 
-  Stage part = loop;
+  Kernel part = loop;
   part.body.clear();
   part.operands.clear();
   std::vector<int32_t> position(loop.body.size());
@@ -38,9 +38,9 @@ Stage part_of(const Stage& loop, DimSet dims, bool has_stores) {
   return part;
 }
 
-SmallVector<DimSet, 2> reduced_sets(const Stage& stage) {
+SmallVector<DimSet, 2> reduced_sets(const Kernel& kernel) {
   SmallVector<DimSet, 2> sets;
-  for (const Operand& operand : stage.operands) {
+  for (const Operand& operand : kernel.operands) {
     if (operand.role == Role::reduce && std::ranges::count(sets, reduced_dims(operand)) == 0)
       sets.push_back(reduced_dims(operand));
   }
@@ -58,23 +58,23 @@ DimSet reduced_dims(const Operand& result) {
 }
 
 void split_reductions(Schedule& schedule) {
-  std::vector<Stage> stages;
-  std::vector<StageId> first_part{0};  // By old stage, and then the end.
-  for (Stage& stage : schedule.stages) {
-    for (Operand& operand : stage.operands) {
-      for (const StageId writer : std::exchange(operand.writers, {})) {
-        for (StageId part = first_part[writer]; part < first_part[writer + 1]; ++part) operand.writers.push_back(part);
+  std::vector<Kernel> kernels;
+  std::vector<KernelId> first_part{0};  // By old kernel, and then the end.
+  for (Kernel& kernel : schedule.kernels) {
+    for (Operand& operand : kernel.operands) {
+      for (const KernelId writer : std::exchange(operand.writers, {})) {
+        for (KernelId part = first_part[writer]; part < first_part[writer + 1]; ++part) operand.writers.push_back(part);
       }
     }
-    const SmallVector<DimSet, 2> sets = reduced_sets(stage);
+    const SmallVector<DimSet, 2> sets = reduced_sets(kernel);
     if (sets.size() < 2) {
-      stages.push_back(std::move(stage));
+      kernels.push_back(std::move(kernel));
     } else {
-      for (const DimSet dims : sets) stages.push_back(part_of(stage, dims, dims == sets.front()));
+      for (const DimSet dims : sets) kernels.push_back(part_of(kernel, dims, dims == sets.front()));
     }
-    first_part.push_back(static_cast<StageId>(stages.size()));
+    first_part.push_back(static_cast<KernelId>(kernels.size()));
   }
-  schedule.stages = std::move(stages);
+  schedule.kernels = std::move(kernels);
 }
 
 }  // namespace weft::jit

@@ -9,7 +9,7 @@ namespace weft::jit {
 trace::DimSet reduced_dims(const Operand& result);
 
 // Makes a loop for each set of dims that a loop reduces over. Each computes what it needs, and the first has the
-// stores. The schedule has no kernels yet.
+// stores. The schedule has no launches yet.
 void split_reductions(Schedule& schedule);
 
 }  // namespace weft::jit

@@ -34,7 +34,7 @@ struct Buffer {
 struct SymbolSource {
   BufferId buffer = kNone;
   int64_t element = 0;
-  int64_t typical = 0;
+  int64_t hint = 0;
 };
 
 struct Location {
@@ -75,7 +75,7 @@ struct Term {
   ScalarType dtype = kFloat32;
   bool is_uniform = false;    // The same at every point, and cheap.
   Indirection indirection{};  // Of a matmul.
-  std::shared_ptr<const LibraryKernel> kernel{};
+  std::shared_ptr<const LibraryKernel> library{};
   uint64_t bits = 0;  // Of a constant.
   Shape domain{};
   SmallVector<TermId, 3> operands{};  // Over the same domain, so they can be passed in registers.
@@ -87,7 +87,7 @@ struct Term {
   trace::NodeId node = kNone;  // What it computes, for dumps. A load computes nothing.
 
   // It belongs to no loop: each loop that uses it has its own copy.
-  bool is_floating() const { return is_uniform || kind == TermKind::load || kind == TermKind::index; }
+  bool is_rematerialized() const { return is_uniform || kind == TermKind::load || kind == TermKind::index; }
   // Whether it is a kernel by itself, and so no part of a generated loop.
   bool stands_alone() const { return trace::is_any_of(kind, TermKind::matmul, TermKind::library, TermKind::join); }
   bool writes() const {

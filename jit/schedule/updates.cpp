@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "jit/schedule/reach.hpp"
+#include "jit/schedule/footprint.hpp"
 
 namespace weft::jit {
 namespace {
@@ -13,15 +13,15 @@ class UpdatePlanner {
   explicit UpdatePlanner(Schedule& schedule) : schedule_(schedule) {}
 
   std::vector<bool> run() {
-    std::vector<bool> is_late = find_late_stages();
+    std::vector<bool> is_late = find_late_kernels();
     std::vector<int32_t> writes(schedule_.buffers.size());
     std::vector<int32_t> late_reads(schedule_.buffers.size());
     for (size_t id = 0; id < is_late.size(); ++id) {
-      for (const Operand& operand : schedule_.stages[id].operands) {
+      for (const Operand& operand : schedule_.kernels[id].operands) {
         if (operand.writes()) ++writes[operand.buffer];
         if (operand.role == Role::read && is_late[id]) ++late_reads[operand.buffer];
       }
-      if (is_late[id]) count_matches(schedule_.stages[id]);
+      if (is_late[id]) count_matches(schedule_.kernels[id]);
     }
 
     // Each write must land on what its own loop has just read, and no late loop may read anything else there.
@@ -44,38 +44,38 @@ class UpdatePlanner {
   }
 
   // Loops that write an update, and nothing that is needed sooner.
-  std::vector<bool> find_late_stages() const {
+  std::vector<bool> find_late_kernels() const {
     std::vector<bool> is_late;
-    for (const Stage& stage : schedule_.stages) {
+    for (const Kernel& kernel : schedule_.kernels) {
       bool updates = false;
       bool is_awaited = false;
-      for (const Operand& operand : stage.operands) {
-        for (const StageId writer : operand.writers) is_late[writer] = false;
+      for (const Operand& operand : kernel.operands) {
+        for (const KernelId writer : operand.writers) is_late[writer] = false;
         if (!operand.writes()) continue;
         updates = updates || is_update(operand);
         is_awaited = is_awaited || buffer_of(operand).is_source;
       }
-      is_late.push_back(stage.kind == StageKind::loop && updates && !is_awaited);
+      is_late.push_back(kernel.kind == KernelKind::loop && updates && !is_awaited);
     }
     return is_late;
   }
 
   // Operands are in the order of the body, so each element is read before its place is written.
-  void count_matches(const Stage& stage) {
-    std::vector<const Operand*> expiring;
-    for (const Operand& operand : stage.operands) {
+  void count_matches(const Kernel& kernel) {
+    std::vector<const Operand*> donated;
+    for (const Operand& operand : kernel.operands) {
       if (operand.role == Role::read && buffer_of(operand).kind == BufferKind::input &&
           buffer_of(operand).is_reusable) {
-        expiring.push_back(&operand);
+        donated.push_back(&operand);
       }
       if (!is_update(operand)) continue;
-      const auto match = std::ranges::find_if(expiring, [&](const Operand* read) {
+      const auto match = std::ranges::find_if(donated, [&](const Operand* read) {
         return read->dtype == operand.dtype && buffer_of(*read).bytes == buffer_of(operand).bytes &&
-               touches_same_elements(*read, operand, trace::rank(stage.extents));
+               touches_same_elements(*read, operand, trace::rank(kernel.extents));
       });
-      if (match == expiring.end()) continue;
+      if (match == donated.end()) continue;
       ++matches_[{operand.buffer, (*match)->buffer}];
-      expiring.erase(match);
+      donated.erase(match);
     }
   }
 

@@ -7,7 +7,7 @@
 
 namespace weft::jit {
 
-// Fills in the schedule's reuses, and returns for each stage whether it must wait until the end of the plan.
+// Fills in the schedule's reuses, and returns for each kernel whether it must wait until the end of the plan.
 // By then every other reader of an old value has finished, and every fault has been found.
 std::vector<bool> plan_updates(Schedule& schedule);
 

@@ -122,7 +122,7 @@ class LayoutCarrier {
     Ints likely_strides;
     for (int dim = 0; dim < rank(node.shape); ++dim) {
       const int64_t before = dim == 0 ? INT64_MAX : likely_strides.back();
-      likely_strides.push_back(node.shape[dim] == 1 ? before : likely(access->strides[dim]));
+      likely_strides.push_back(node.shape[dim] == 1 ? before : planning_size(access->strides[dim]));
     }
     Ints order(node.shape.size());
     std::iota(order.begin(), order.end(), 0);
@@ -138,7 +138,7 @@ class LayoutCarrier {
     const Ints* order = nullptr;
     int64_t most_elements = 0;
     for (const NodeId operand : node.operands) {
-      const int64_t elements = likely(trace::numel(graph_[operand].shape));
+      const int64_t elements = planning_size(trace::numel(graph_[operand].shape));
       if (laid_[operand].order.empty() || laid_[operand].order.size() != node.shape.size() || elements <= most_elements)
         continue;
       order = &laid_[operand].order;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "jit/ir/reduction.hpp"
-#include "jit/simplify/cores.hpp"
 #include "jit/simplify/rewriter.hpp"
+#include "jit/simplify/unbroadcast.hpp"
 #include "jit/tuning/simplify.hpp"
 
 namespace weft::jit {
@@ -36,7 +36,7 @@ bool is_exact(const GraphNode& node, Primitive primitive) {
 }
 
 bool has_long_rows(const GraphNode& compact) {
-  return typical_numel(ShapeRef(compact.shape).slice(1)) >= tuning::kLongSelectedRow;
+  return numel_hint(ShapeRef(compact.shape).slice(1)) >= tuning::kLongSelectedRow;
 }
 
 // Its bits depend on the order of its terms, and so on its layout. It must have only one form, or `x == x.max()`
@@ -72,7 +72,7 @@ class Predicator {
         stays_compact_(stays_compact),
         out_(graph.size(), cut_budget, facts),
         made_(graph.size()),
-        cores_(graph.size()),
+        unbroadcasts_(graph.size()),
         wides_(graph.size()),
         is_predicated_(graph.size()) {
     for (NodeId id = 0; id < graph_.size(); ++id) visit(id);
@@ -112,17 +112,18 @@ class Predicator {
   void visit(NodeId id) {
     out_.work_for(graph_[id].origin);
     GraphNode node = graph_[id];
-    NodeIds cores;
+    NodeIds unbroadcasts;
     for (NodeId& operand : node.operands) {
-      cores.push_back(cores_[operand]);
+      unbroadcasts.push_back(unbroadcasts_[operand]);
       operand = made_[operand];
     }
     const std::optional<NodeId> predicated = predicate(graph_[id]);
     is_predicated_[id] = predicated.has_value();
     made_[id] = predicated ? *predicated : out_.make(without_repeated_condition(node));
     const bool has_one_form = rounds_by_layout(node);
-    cores_[id] = predicated && has_one_form ? made_[id] : find_core(out_, node, cores).value_or(made_[id]);
-    if (has_one_form) made_[id] = out_.expand(cores_[id], node.shape);
+    unbroadcasts_[id] =
+        predicated && has_one_form ? made_[id] : find_unbroadcast(out_, node, unbroadcasts).value_or(made_[id]);
+    if (has_one_form) made_[id] = out_.expand(unbroadcasts_[id], node.shape);
     if (!stays_compact_[id]) wides_[id] = widen(graph_[id]);
   }
 
@@ -195,9 +196,10 @@ class Predicator {
   // What broadcasts to the wide form of an operand that comes from these rows, or that is the same in each of them.
   std::optional<NodeId> broadcastable(NodeId operand, const Rows& rows) {
     if (wides_[operand] && wides_[operand]->rows == rows) return wides_[operand]->value;
-    const Shape& core = out_[cores_[operand]].shape;
-    if (core[rows.dim] != 1) return std::nullopt;
-    return out_.reshape(cores_[operand], with_dim_replaced(core, rows.dim, Shape(mask_shape(rows).size(), 1)));
+    const Shape& unbroadcast = out_[unbroadcasts_[operand]].shape;
+    if (unbroadcast[rows.dim] != 1) return std::nullopt;
+    return out_.reshape(unbroadcasts_[operand],
+                        with_dim_replaced(unbroadcast, rows.dim, Shape(mask_shape(rows).size(), 1)));
   }
 
   std::optional<NodeId> wide_operand(NodeId operand, const Rows& rows) {
@@ -245,7 +247,7 @@ class Predicator {
     for (const NodeId operand : node.operands) {
       const int dim = rows.dim - (rank(node.shape) - rank(graph_[operand].shape));
       const std::optional<NodeId> value =
-          dim < 0 ? cores_[operand] : broadcastable(operand, {.mask = rows.mask, .dim = dim});
+          dim < 0 ? unbroadcasts_[operand] : broadcastable(operand, {.mask = rows.mask, .dim = dim});
       if (!value) return std::nullopt;
       values.push_back(*value);
     }
@@ -291,7 +293,7 @@ class Predicator {
   std::optional<Wide> widen_compact(const GraphNode& node) {
     const NodeId source = node.operands[0];
     const NodeId mask = node.operands[1];
-    if (has_long_rows(node) && typical(node.shape[0]) < typical_numel(graph_[mask].shape) / tuning::kSparseShare)
+    if (has_long_rows(node) && size_hint(node.shape[0]) < numel_hint(graph_[mask].shape) / tuning::kSparseShare)
       return std::nullopt;
     if (is_nested(mask, graph_[source].shape)) {
       if (const std::optional<NodeId> value = wide_operand(source, wides_[mask]->rows))
@@ -319,7 +321,7 @@ class Predicator {
   const std::vector<bool>& stays_compact_;
   Rewriter out_;
   std::vector<NodeId> made_;  // These four are by node.
-  std::vector<NodeId> cores_;
+  std::vector<NodeId> unbroadcasts_;
   std::vector<std::optional<Wide>> wides_;
   std::vector<bool> is_predicated_;
 };

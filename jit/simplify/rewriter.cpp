@@ -28,10 +28,10 @@ size_t hash_of(const GraphNode& node) {
 // The dim of `shape` along which pieces of `source`, cut along `dim`, still lie side by side after a reshape.
 std::optional<int> reshaped_dim(ShapeRef source, int dim, ShapeRef shape) {
   const Size outer = numel(source.slice(0, dim));
-  Size product = 1;
+  Size matmul = 1;
   for (int candidate = 0; candidate < rank(shape); ++candidate) {
-    if (product == outer && shape[candidate] != 1) return candidate;
-    product *= shape[candidate];
+    if (matmul == outer && shape[candidate] != 1) return candidate;
+    matmul *= shape[candidate];
   }
   return std::nullopt;
 }
@@ -52,7 +52,7 @@ std::optional<NodeId> missing_source(const GraphNode& node, const std::vector<tr
 }
 
 bool is_widely_broadcast(int64_t cells, ShapeRef shape, ShapeRef result) {
-  return cells > tuning::kFewBroadcastCells && typical_numel(shape) <= typical_numel(result) / tuning::kWideBroadcast;
+  return cells > tuning::kFewBroadcastCells && numel_hint(shape) <= numel_hint(result) / tuning::kWideBroadcast;
 }
 
 }  // namespace
@@ -97,8 +97,7 @@ bool Rewriter::spend(int64_t nodes) {
 }
 
 bool Rewriter::is_worth_cutting(ShapeRef shape, int64_t cells) {
-  return (cells <= tuning::kFewCells || typical_numel(shape) / cells >= tuning::kSmallestWorthwhileCell) &&
-         spend(cells);
+  return (cells <= tuning::kFewCells || numel_hint(shape) / cells >= tuning::kSmallestWorthwhileCell) && spend(cells);
 }
 
 template <class Change>
@@ -134,7 +133,7 @@ NodeId Rewriter::make(GraphNode node) {
     default: break;
   }
   for (size_t operand = 0; op.primitive == Primitive::matmul && operand < 2; ++operand) {
-    if (const std::optional<NodeId> pieces = cut_product(node, operand)) return *pieces;
+    if (const std::optional<NodeId> pieces = cut_matmul(node, operand)) return *pieces;
   }
   return intern(std::move(node)).first;
 }
@@ -207,21 +206,21 @@ std::optional<NodeId> Rewriter::cut_pointwise(const GraphNode& node) {
 
 // A piece that must be computed is stored anyway, so it may as well be stored in the cat. One that lies in memory
 // already is read where it is: by a product of its own, which is one piece of the result, or one term of it.
-std::optional<NodeId> Rewriter::cut_product(const GraphNode& node, size_t operand) {
+std::optional<NodeId> Rewriter::cut_matmul(const GraphNode& node, size_t operand) {
   const Cut* const cut = cut_of(node.operands[operand]);
   if (cut == nullptr) return std::nullopt;
   int64_t copied_bytes = 0;
   for (const NodeId each : cut->pieces) {
     if (is_view_of_leaf(each) && nodes_[each].op.primitive != Primitive::expand)
-      copied_bytes += typical_numel(nodes_[each].shape) * elementSize(node.op.dtype);
+      copied_bytes += numel_hint(nodes_[each].shape) * elementSize(node.op.dtype);
   }
   const int last = rank(node.shape) - 1;
   const bool is_batch = cut->dim < last - 1;
   const bool is_inner = cut->dim == (operand == 0 ? last : last - 1);
   const bool is_wide =
-      is_batch || typical(cut->boundaries.extent()) >= tuning::kNarrowestOperandPiece * std::ssize(cut->pieces);
+      is_batch || size_hint(cut->boundaries.extent()) >= tuning::kNarrowestOperandPiece * std::ssize(cut->pieces);
   if (copied_bytes <= tuning::kLargestCopiedOperand || !is_wide ||
-      (is_inner && cut->pieces.size() >= tuning::kFewestMergedProducts) || !spend(cut->cells))
+      (is_inner && cut->pieces.size() >= tuning::kFewestMergedMatmuls) || !spend(cut->cells))
     return std::nullopt;
 
   const NodeId other = node.operands[1 - operand];
@@ -230,11 +229,11 @@ std::optional<NodeId> Rewriter::cut_product(const GraphNode& node, size_t operan
   NodeIds products;
   for (int64_t i = 0; i < cut->boundaries.pieces(); ++i) {
     const Range range{.dim = other_dim, .start = cut->boundaries.start(i), .length = cut->boundaries.length(i)};
-    GraphNode product = node;
-    product.operands[operand] = cut->pieces[i];
-    if (cuts_other) product.operands[1 - operand] = piece(other, range);
-    if (!is_inner) product.shape[cut->dim] = range.length;
-    products.push_back(make(std::move(product)));
+    GraphNode matmul = node;
+    matmul.operands[operand] = cut->pieces[i];
+    if (cuts_other) matmul.operands[1 - operand] = piece(other, range);
+    if (!is_inner) matmul.shape[cut->dim] = range.length;
+    products.push_back(make(std::move(matmul)));
   }
   return is_inner ? combine(ScalarOp::add, products) : cat(products, cut->dim);
 }

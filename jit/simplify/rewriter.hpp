@@ -34,7 +34,7 @@ inline bool is_empty(ShapeRef shape) {
   return std::ranges::any_of(shape, [](const Size& extent) { return extent == 0; });
 }
 
-inline int64_t typical_numel(ShapeRef shape) { return typical(trace::numel(shape)); }
+inline int64_t numel_hint(ShapeRef shape) { return size_hint(trace::numel(shape)); }
 
 class Rewriter {
  public:
@@ -100,7 +100,7 @@ class Rewriter {
   static NodeIds each_piece(const Cut& cut, const Change& change);
 
   std::optional<NodeId> cut_pointwise(const GraphNode& node);
-  std::optional<NodeId> cut_product(const GraphNode& node, size_t operand);
+  std::optional<NodeId> cut_matmul(const GraphNode& node, size_t operand);
   std::optional<NodeId> cut_piece(const Cut& cut, const Range& range);
   void append_piece(NodeIds& pieces, NodeId next, int dim);
 

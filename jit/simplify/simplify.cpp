@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "jit/simplify/complex.hpp"
+#include "jit/simplify/interval_map.hpp"
 #include "jit/simplify/layouts.hpp"
-#include "jit/simplify/patchwork.hpp"
+#include "jit/simplify/matmuls.hpp"
 #include "jit/simplify/predicate.hpp"
-#include "jit/simplify/products.hpp"
 #include "jit/simplify/slices.hpp"
 #include "jit/tuning/simplify.hpp"
 #include "jit/verify.hpp"
@@ -138,18 +138,18 @@ class Simplifier {
 
   bool is_patch(NodeId id) const { return patch_dims_[id] != kNoDim; }
 
-  void apply_patch(NodeId id, Patchwork& patchwork) {
+  void apply_patch(NodeId id, IntervalMap& interval_map) {
     const int dim = patch_dims_[id];
     const NodeId change = operand(id, 1);
     if (const std::optional<int64_t> start = known_start(id)) {
-      return patchwork.write(slices_.assume(*start), trace_[change].shape[dim].constant(), rewritten_[change]);
+      return interval_map.write(slices_.assume(*start), trace_[change].shape[dim].constant(), rewritten_[change]);
     }
     for (size_t i = 0; i < trace_[change].operands.size(); i += 2) {
       const NodeId value = rewritten_operand(change, i);
       const int64_t start = slices_.assume(trace_[operand(change, i + 1)].op.position());
       const int64_t length = out_[value].shape[dim].constant();
       if (length > 0)
-        patchwork.write(start, length, out_.combine(ScalarOp::add, {patchwork.read(out_, start, length), value}));
+        interval_map.write(start, length, out_.combine(ScalarOp::add, {interval_map.read(out_, start, length), value}));
     }
   }
 
@@ -158,22 +158,23 @@ class Simplifier {
   void patch(NodeId id) {
     const int dim = patch_dims_[id];
     const Size& extent = trace_[id].shape[dim];
-    auto handed_on = patchworks_.extract(id);
-    Patchwork patchwork = handed_on ? std::move(handed_on.mapped()) : Patchwork(rewritten_operand(id, 0), dim, extent);
-    apply_patch(id, patchwork);
+    auto handed_on = interval_maps_.extract(id);
+    IntervalMap interval_map =
+        handed_on ? std::move(handed_on.mapped()) : IntervalMap(rewritten_operand(id, 0), dim, extent);
+    apply_patch(id, interval_map);
 
     NodeId next = kUnmade;
     for (const NodeId user : patch_users_[id]) {
       const bool is_read = user != kOutput && !is_patch(user) && trace_[user].op.dim == dim;
       if (const std::optional<int64_t> start = is_read ? known_start(user) : std::nullopt) {
-        rewritten_[user] = patchwork.read(out_, slices_.assume(*start), trace_[user].shape[dim].constant());
+        rewritten_[user] = interval_map.read(out_, slices_.assume(*start), trace_[user].shape[dim].constant());
       } else if (user != kOutput && next == kUnmade && patch_dims_[user] == dim && operand(user, 1) != id) {
         next = user;
       } else if (rewritten_[id] == kUnmade) {
-        rewritten_[id] = patchwork.read_all(out_);
+        rewritten_[id] = interval_map.read_all(out_);
       }
     }
-    if (next != kUnmade) patchworks_.emplace(next, std::move(patchwork));
+    if (next != kUnmade) interval_maps_.emplace(next, std::move(interval_map));
   }
 
   const Graph& trace_;
@@ -186,7 +187,7 @@ class Simplifier {
   std::vector<int> patch_dims_;
   std::vector<NodeId> rewritten_;
   std::unordered_map<NodeId, NodeIds> patch_users_;
-  std::unordered_map<NodeId, Patchwork> patchworks_;  // By the patch that will take it.
+  std::unordered_map<NodeId, IntervalMap> interval_maps_;  // By the patch that will take it.
 };
 
 }  // namespace
@@ -203,7 +204,7 @@ Simplified simplify(Expanded expanded, const Arguments& arguments, const Options
   verify_after("simplifying");
   if (options.uses(Pass::predicate)) graph = predicate_selections(std::move(graph), cut_budget(trace, options), facts);
   verify_after("predicating selections");
-  if (options.uses(Pass::products)) graph = merge_products(std::move(graph), facts, options);
+  if (options.uses(Pass::products)) graph = merge_matmuls(std::move(graph), facts, options);
   verify_after("merging matmuls");
   if (expanded.prefers_channels_last && options.uses(Pass::layout)) graph = carry_layouts(graph, facts);
   verify_after("carrying layouts");

@@ -12,7 +12,7 @@ namespace {
 using trace::rank;
 
 bool are_in_doubtful_order(std::vector<Range> ranges) {
-  std::ranges::stable_sort(ranges, {}, [](const Range& range) { return typical(range.start); });
+  std::ranges::stable_sort(ranges, {}, [](const Range& range) { return size_hint(range.start); });
   int layers = 1;
   for (size_t i = 1; i < ranges.size() && layers <= tuning::kMostOverlappingLayers; ++i) {
     const Size gap = ranges[i].start - ranges[i - 1].start - ranges[i - 1].length;

@@ -16,13 +16,13 @@ constexpr double kPointsWorthABarrier = 1024;
 constexpr double kMostPointsInUnit = 8192;
 constexpr int64_t kUnitsThatFill = 256;
 
-// ---- Generated kernels ----
+// ---- Generated device kernels ----
 
-// Limits the IR instructions of the loops that share a kernel. A kernel takes as many registers as its largest loop,
-// and its time to compile grows faster than its length. Each loop counts for some more, for its indexing.
-constexpr size_t kMostInstructionsInKernel = 1500;
+// Limits the IR instructions of the loops that share a device kernel. A device kernel takes as many registers as its
+// largest loop, and its time to compile grows faster than its length. Each loop counts for some more, for its indexing.
+constexpr size_t kMostInstructionsInDeviceKernel = 1500;
 constexpr size_t kInstructionsInAnyLoop = 20;
-// A loop with more lines may need over half of the registers, so its kernel asks for fewer resident blocks.
+// A loop with more lines may need over half of the registers, so its device kernel asks for fewer resident blocks.
 constexpr int64_t kLongLoopLines = 120;
 // Vector loads make four copies of the body. With more instructions or arrays, those take too many registers.
 constexpr size_t kLongestVectorBody = 128;
@@ -49,10 +49,10 @@ constexpr int64_t kFewestTermsPerThread = 8;
 // A matmul with no more multiply-adds, and no longer a sum, takes less time than a launch of its own.
 constexpr int64_t kMostTermsInSmallMatmul = int64_t{1} << 22;
 constexpr int64_t kLongestSumInSmallMatmul = 512;
-// This many small matmuls are faster in one launch of weft's kernel than in a cuBLAS call each.
+// This many small matmuls are faster in one launch of weft's device kernel than in a cuBLAS call each.
 constexpr size_t kFewestMatmulsToGroup = 4;
 // cuBLAS batches over one dim, and the others take a call for each index. Past this many, one launch is faster.
-constexpr int64_t kMostCallsForOneProduct = 16;
+constexpr int64_t kMostCallsForOneMatmul = 16;
 // With less than this for each block, a pass that totals the parts first would cost more than it saves.
 constexpr int64_t kElementsPerPart = 2048;
 // One thread scans a line this short faster than a block can, with its barriers.
@@ -74,7 +74,7 @@ constexpr size_t kMostTermsInSharedSize = 8;
 
 // ---- CUDA graphs ----
 
-// Launching a graph costs about as much as this many kernels.
+// Launching a graph costs about as much as this many device kernels.
 constexpr size_t kFewestCommandsInGraph = 3;
 // Capturing costs many runs' worth, so it waits until this many in a row could have shared the graphs.
 constexpr int64_t kRunsBeforeCapture = 3;

@@ -42,7 +42,7 @@ constexpr int kMostPredicationRounds = 3;
 // ---- Sums of matmuls ----
 
 // A sum of fewer matmuls is added up tile by tile, in cache. A longer one is faster as one matmul of two cats.
-constexpr size_t kFewestMergedProducts = 8;
+constexpr size_t kFewestMergedMatmuls = 8;
 
 // A small weight's gradient is computed for each group of rows while that is in cache, and the results are added.
 
@@ -69,6 +69,6 @@ constexpr int64_t kSpareProofSteps = 2048;
 constexpr int64_t kSpareProofStepsPerNode = 4;
 constexpr int kFewestProofSteps = 4;
 // Cost models take a symbol to be at least this. Code that suits a large size loses little on a small one.
-constexpr int64_t kLeastLikelyValue = 32;
+constexpr int64_t kLeastPlanningSize = 32;
 
 }  // namespace weft::jit::tuning

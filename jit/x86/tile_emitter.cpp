@@ -43,13 +43,13 @@ constexpr ax::Mem kCStrip = ax::qword_ptr(ax::rsp, -16);
 
 // A listed a takes a pointer for each row, and so every register. The outer loops' own wait in the red zone, below
 // what the loop over k reads from there. kAStrip then walks the list of rows.
-constexpr std::array<ax::Gp, 12> kListedRows{ax::r8,  ax::r9,  ax::r10, ax::r11, ax::rsi, ax::rbx,
-                                             ax::rbp, ax::r13, ax::r14, ax::r15, kGrid,   kAStrip};
-static_assert(kListedRows.size() == kernels::kMaxTileRows);
+constexpr std::array<ax::Gp, 12> kIndirectRows{ax::r8,  ax::r9,  ax::r10, ax::r11, ax::rsi, ax::rbx,
+                                               ax::rbp, ax::r13, ax::r14, ax::r15, kGrid,   kAStrip};
+static_assert(kIndirectRows.size() == kernels::kMaxTileRows);
 constexpr std::array kSetAside{kGrid, kAStrip, kBPanel, kCTile, kPanelsLeft};
 constexpr ax::Gp kNextPlace = ax::rax, kPlace = ax::rcx;
 constexpr ax::Mem kEndOfPlaces = ax::qword_ptr(ax::rsp, -24);
-constexpr ax::Mem kListedBStride = ax::qword_ptr(ax::rsp, -32);
+constexpr ax::Mem kIndirectBStride = ax::qword_ptr(ax::rsp, -32);
 constexpr ax::Mem set_aside(size_t index) { return ax::qword_ptr(ax::rsp, -40 - (8 * static_cast<int32_t>(index))); }
 
 // The instructions that depend on the dtype.
@@ -125,7 +125,7 @@ class TileEmitter {
   ax::Vec b_vector(int vector) const { return vector_register(2 + vector); }
   ax::Vec sum(int row, int vector) const { return vector_register(2 + (row + 1) * vectors_ + vector); }
 
-  bool is_listed() const { return shape_.a_access == AAccess::listed; }
+  bool is_listed() const { return shape_.a_access == AAccess::indirect; }
   bool is_tail(int vector) const { return tail_lanes_ != 0 && vector == vectors_ - 1; }
   uint32_t element_shift() const { return element_bytes_ == 4 ? 2 : 3; }
   int row_bytes() const { return shape_.columns * element_bytes_; }
@@ -263,15 +263,15 @@ class TileEmitter {
     for (size_t index = 0; index < kSetAside.size(); ++index) as_.mov(set_aside(index), kSetAside[index]);
     as_.mov(kBRow, kBPanel);
     as_.mov(kPlace, field(offsetof(TileGrid, b_row_stride)));
-    as_.mov(kListedBStride, kPlace);
+    as_.mov(kIndirectBStride, kPlace);
     as_.mov(kNextPlace, field(offsetof(TileGrid, a_steps)));
     as_.mov(kPlace, field(offsetof(TileGrid, depth)));
     as_.lea(kPlace, ax::ptr(kNextPlace, kPlace, 3));
     as_.mov(kEndOfPlaces, kPlace);
     as_.mov(kPlace, field(offsetof(TileGrid, a)));
     for (int row = 0; row < shape_.rows; ++row) {
-      as_.mov(kListedRows[row], ax::qword_ptr(kAStrip, row * int{sizeof(int64_t)}));
-      as_.lea(kListedRows[row], ax::ptr(kPlace, kListedRows[row], element_shift()));
+      as_.mov(kIndirectRows[row], ax::qword_ptr(kAStrip, row * int{sizeof(int64_t)}));
+      as_.lea(kIndirectRows[row], ax::ptr(kPlace, kIndirectRows[row], element_shift()));
     }
 
     const Label next_step = as_.newLabel();
@@ -279,9 +279,9 @@ class TileEmitter {
     as_.bind(next_step);
     as_.mov(kPlace, ax::qword_ptr(kNextPlace));
     for (int vector = 0; vector < vectors_; ++vector) load(b_vector(vector), kBRow, vector);
-    as_.add(kBRow, kListedBStride);
+    as_.add(kBRow, kIndirectBStride);
     for (int row = 0; row < shape_.rows; ++row)
-      add_row_products(row, ax::ptr(kListedRows[row], kPlace, element_shift()));
+      add_row_products(row, ax::ptr(kIndirectRows[row], kPlace, element_shift()));
     as_.add(kNextPlace, sizeof(int64_t));
     as_.cmp(kNextPlace, kEndOfPlaces);
     as_.jne(next_step);
@@ -290,7 +290,7 @@ class TileEmitter {
 
   void sum_over_strides() {
     as_.mov(kBRow, kBPanel);
-    if (shape_.b_access == BAccess::listed) as_.mov(kNextBPlace, field(offsetof(TileGrid, b_steps)));
+    if (shape_.b_access == BAccess::indirect) as_.mov(kNextBPlace, field(offsetof(TileGrid, b_steps)));
     as_.mov(kAPointers[0], kAStrip);
     for (int index = 1; index < a_pointers(); ++index) {
       as_.lea(kAPointers[index], ax::ptr(kAPointers[index - 1], kARowStride, 1));
@@ -324,8 +324,8 @@ class TileEmitter {
   void take_steps(int steps) {
     const bool is_row_major = shape_.a_access == AAccess::row_major;
     for (int step = 0; step < steps; ++step) {
-      if (shape_.b_access == BAccess::listed) {
-        load_listed_b_row();
+      if (shape_.b_access == BAccess::indirect) {
+        load_indirect_b_row();
       } else {
         load_b_row();
       }
@@ -353,7 +353,7 @@ class TileEmitter {
     }
   }
 
-  void load_listed_b_row() {
+  void load_indirect_b_row() {
     as_.mov(kBRow, ax::qword_ptr(kNextBPlace));
     as_.add(kNextBPlace, sizeof(int64_t));
     as_.lea(kBRow, ax::ptr(kBPanel, kBRow, element_shift()));

@@ -67,7 +67,7 @@ std::optional<Gemm::Operand> Gemm::as_operand(int64_t rows, int64_t columns, con
   return std::nullopt;
 }
 
-std::optional<Gemm> Gemm::describe(const ProductShape& shape) {
+std::optional<Gemm> Gemm::describe(const MatmulShape& shape) {
   if (shape.dtype != kFloat32 && shape.dtype != kFloat64) return std::nullopt;
   Gemm gemm;
   gemm.dtype_ = shape.dtype;

@@ -17,7 +17,7 @@ struct MatrixStrides {
 };
 
 // c = a b, `batch` times over. No extent is 0.
-struct ProductShape {
+struct MatmulShape {
   ScalarType dtype = kFloat32;
   int64_t m = 1, n = 1, k = 1, batch = 1;
   MatrixStrides a{}, b{}, c{};
@@ -27,7 +27,7 @@ struct ProductShape {
 class Gemm {
  public:
   // Nothing, unless cuBLAS takes the dtype and the strides.
-  static std::optional<Gemm> describe(const ProductShape& shape);
+  static std::optional<Gemm> describe(const MatmulShape& shape);
 
   // `matrices` are a, b and c.
   void launch(Stream& stream, const std::array<Address, 3>& matrices, bool allows_tf32) const;

@@ -206,18 +206,18 @@ class ByRows final : public DepthwiseKernel {
   ByRows(const ConvolutionGeometry& geometry, const Call& call, bool is_gradient)
       : DepthwiseKernel(geometry, call, is_gradient),
         band_(is_gradient
-                  ? ceil_div(call.target().convolution.pixels_in_partial_sum, std::max<int64_t>(typical(width), 1))
+                  ? ceil_div(call.target().convolution.pixels_in_partial_sum, std::max<int64_t>(size_hint(width), 1))
                   : 1) {}
 
   Size bands() const { return images[0] * floor_div(height + band_ - 1, band_); }
 
-  void tile(jit::Stage& stage) const override {
-    stage.extents =
+  void tile(jit::Kernel& kernel) const override {
+    kernel.extents =
         is_gradient ? Shape{bands(), window * channels, width * band_} : Shape{bands(), width * channels, window};
-    touch_whole(stage.operands[0], 3,
+    touch_whole(kernel.operands[0], 3,
                 images[0] * down.window.extent_of(height) * across.window.extent_of(width) * channels);
-    touch_whole(stage.operands[1], 3, (is_gradient ? images[0] * height * width : window) * channels);
-    stage.operands[2].access.strides = {stage.extents[1], 1, 0};
+    touch_whole(kernel.operands[1], 3, (is_gradient ? images[0] * height * width : window) * channels);
+    kernel.operands[2].access.strides = {kernel.extents[1], 1, 0};
   }
 
   void run(const jit::KernelBlock& block) const override {
@@ -259,14 +259,14 @@ class ByPlanes final : public DepthwiseKernel {
  public:
   using DepthwiseKernel::DepthwiseKernel;
 
-  void tile(jit::Stage& stage) const override {
+  void tile(jit::Kernel& kernel) const override {
     const Size planes = images[0] * channels;
-    stage.extents = is_gradient ? Shape{planes, window * width, height} : Shape{planes, height * width, window};
-    touch_whole(stage.operands[0], 3, images[1] * images[2]);
-    stage.operands[0].access.strides[0] = images[1] * images[2];
-    touch_whole(stage.operands[1], 3, is_gradient ? height * width : window * channels);
-    if (is_gradient) stage.operands[1].access.strides[0] = height * width;
-    stage.operands[2].access.strides = {stage.extents[1], 1, 0};
+    kernel.extents = is_gradient ? Shape{planes, window * width, height} : Shape{planes, height * width, window};
+    touch_whole(kernel.operands[0], 3, images[1] * images[2]);
+    kernel.operands[0].access.strides[0] = images[1] * images[2];
+    touch_whole(kernel.operands[1], 3, is_gradient ? height * width : window * channels);
+    if (is_gradient) kernel.operands[1].access.strides[0] = height * width;
+    kernel.operands[2].access.strides = {kernel.extents[1], 1, 0};
   }
 
   void run(const jit::KernelBlock& block) const override {
@@ -316,7 +316,7 @@ bool suits_depthwise_kernel(const ConvolutionGeometry& geometry, const Call& cal
 bool suits_planes(const ConvolutionGeometry& geometry, const Call& call) {
   const Axis& across = geometry.axes[1];
   const bool fills_vectors =
-      typical(across.count_in(call[0].shape()[2])) >= std::min(call.target().lanes, geometry.groups);
+      size_hint(across.count_in(call[0].shape()[2])) >= std::min(call.target().lanes, geometry.groups);
   const auto cuts = [](const Axis& axis) { return axis.before < 0 || axis.after < 0; };
   return geometry.is_stored_channels_first && across.window.stride == 1 && fills_vectors &&
          std::ranges::none_of(geometry.axes, cuts);

@@ -162,7 +162,7 @@ std::vector<int64_t> errors_in(const CheckList& list) {
 std::string ErrorMessage::with(int64_t offender) const {
   std::string filled = boost::replace_all_copy(std::string(text), "{0}", std::to_string(offender));
   for (size_t i = 0; i < numbers.size(); ++i)
-    boost::replace_all(filled, str('{', i + 1, '}'), std::to_string(value_without_pinning(numbers[i])));
+    boost::replace_all(filled, str('{', i + 1, '}'), std::to_string(value_without_specializing(numbers[i])));
   return str(op, ": ", filled);
 }
 

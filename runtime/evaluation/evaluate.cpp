@@ -166,7 +166,7 @@ class Evaluation {
       const Node& node = *capture_->entries()[id].node;
       const trace::DeviceId device = capture_->device();
       if (node.device != trace::kUnplaced) trace::throw_mixed_devices("eval", device, node.device);
-      const int64_t bytes = with_pins(trace::numel(node.shape)).constant() * elementSize(node.op.dtype);
+      const int64_t bytes = specialized(trace::numel(node.shape)).constant() * elementSize(node.op.dtype);
       const trace::Data copy = kernels::cuda::allocate(device, bytes);
       kernels::cuda::Stream(device).upload(kernels::cuda::address_of(copy.get()),
                                            {node.data.get(), static_cast<size_t>(bytes)});
@@ -208,7 +208,7 @@ class Evaluation {
 
   void execute(const jit::CompiledTrace& compiled, int64_t ops, std::vector<trace::Data>& results) {
     if (observer_ == nullptr) return jit::run(compiled, capture_->inputs, capture_->scalars, results);
-    const jit::KernelLog log = observer_->note_plan(compiled, ops);
+    const jit::LaunchLog log = observer_->note_plan(compiled, ops);
     jit::run(compiled, capture_->inputs, capture_->scalars, results, &log);
     observer_->note_end();
   }

@@ -49,7 +49,7 @@ double pending_input_bytes(const Node& call) {
   for (const Value& input : inputs_of(call)) {
     if (is_ready(input)) continue;
     bytes +=
-        static_cast<double>(typical(trace::numel(input.shape()))) * static_cast<double>(elementSize(input.dtype()));
+        static_cast<double>(size_hint(trace::numel(input.shape()))) * static_cast<double>(elementSize(input.dtype()));
   }
   return bytes;
 }

@@ -11,7 +11,7 @@ using trace::Node;
 constexpr size_t kMostNodesSearched = 32;
 
 int64_t bytes_of(const Node& node) {
-  return std::min(typical(trace::numel(node.shape)), trace::kMaxElements / 2) * elementSize(node.op.dtype);
+  return std::min(size_hint(trace::numel(node.shape)), trace::kMaxElements / 2) * elementSize(node.op.dtype);
 }
 
 bool is_cheaper_to_compute(const trace::Capture& capture, const Node& live_out) {

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "inspect/profile/miss.hpp"
-#include "runtime/evaluation/plan_family.hpp"
+#include "runtime/evaluation/dynamic_shape_plans.hpp"
 #include "trace/lru_table.hpp"
 
 namespace weft::runtime {
@@ -21,23 +21,23 @@ class PlanCache {
     const trace::Key::Hashes hashes = key.hashes();
     const auto is_wanted = [&](const Entry& entry) { return entry.options == options && entry.key == key; };
     GuardedPlans plans;
-    FamilyPointer family;
+    DynamicPlansPointer shared;
     {
       const std::scoped_lock lock(mutex_);
       if (const Entry* const entry = entries_.find(hashes.of_whole, is_wanted)) {
         if (PlanPointer plan = entry->plans.find(scalars)) return plan;
         plans = entry->plans;
       } else if (options.uses(jit::Pass::any_size)) {
-        family = family_of(key, hashes.of_form, options);
+        shared = dynamic_plans_of(key, hashes.of_form, options);
       }
     }
-    if (family && family->has_settled_on(hashes.of_whole)) family = nullptr;
-    if (PlanPointer plan = family ? family->find(key, scalars) : nullptr) return plan;
+    if (shared && shared->has_settled_on(hashes.of_whole)) shared = nullptr;
+    if (PlanPointer plan = shared ? shared->find(key, scalars) : nullptr) return plan;
 
     const trace::Graph graph = key.decode(scalars);
-    if (family) {
-      PlanPointer plan = family->learn(key, graph, scalars);
-      weigh(family, hashes.of_form);
+    if (shared) {
+      PlanPointer plan = shared->learn(key, graph, scalars);
+      weigh(shared, hashes.of_form);
       if (plan) return plan;
     }
     PlanPointer plan = plans.build(key, graph, scalars, options);
@@ -54,7 +54,7 @@ class PlanCache {
   }
 
  private:
-  using FamilyPointer = std::shared_ptr<PlanFamily>;
+  using DynamicPlansPointer = std::shared_ptr<DynamicShapePlans>;
 
   struct Entry {
     trace::Key key;
@@ -63,23 +63,23 @@ class PlanCache {
   };
 
   // Needs the lock.
-  FamilyPointer family_of(const trace::Key& key, size_t hash, const jit::Options& options) {
-    const auto is_wanted = [&](const FamilyPointer& family) { return family->includes(key, options); };
-    if (const FamilyPointer* const family = families_.find(hash, is_wanted)) return *family;
-    FamilyPointer family = std::make_shared<PlanFamily>(key, options);
-    families_.insert(hash, is_wanted, family, 0);
-    return family;
+  DynamicPlansPointer dynamic_plans_of(const trace::Key& key, size_t hash, const jit::Options& options) {
+    const auto is_wanted = [&](const DynamicPlansPointer& shared) { return shared->includes(key, options); };
+    if (const DynamicPlansPointer* const shared = dynamic_plans_.find(hash, is_wanted)) return *shared;
+    DynamicPlansPointer shared = std::make_shared<DynamicShapePlans>(key, options);
+    dynamic_plans_.insert(hash, is_wanted, shared, 0);
+    return shared;
   }
 
-  void weigh(const FamilyPointer& family, size_t hash) {
-    const size_t weight = family->weight();
+  void weigh(const DynamicPlansPointer& shared, size_t hash) {
+    const size_t weight = shared->weight();
     const std::scoped_lock lock(mutex_);
-    families_.insert(hash, [&](const FamilyPointer& other) { return other == family; }, family, weight);
+    dynamic_plans_.insert(hash, [&](const DynamicPlansPointer& other) { return other == shared; }, shared, weight);
   }
 
   std::mutex mutex_;
   trace::LruTable<Entry> entries_{kMostKeys, kMostKeyWords};
-  trace::LruTable<FamilyPointer> families_{kMostKeys, kMostKeyWords};
+  trace::LruTable<DynamicPlansPointer> dynamic_plans_{kMostKeys, kMostKeyWords};
 };
 
 // Never destroyed, since static tensors may be evaluated during exit.

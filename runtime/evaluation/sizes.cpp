@@ -16,18 +16,18 @@ namespace {
 using trace::Size;
 using trace::Symbol;
 
-void pin(Symbol& leaf) {
+void specialize(Symbol& leaf) {
   const int64_t value = element_of(leaf.source, leaf.element);
   const auto lock = lock_nodes();  // No capture may see a symbol change.
-  leaf.pinned = value;
+  leaf.specialization = value;
 }
 
 // Together, so that they take one evaluation. Throws if they are poisoned, or if `status` fails.
-void pin_all(trace::ShapeRef sizes, const trace::Status& status = nullptr) {
+void specialize_all(trace::ShapeRef sizes, const trace::Status& status = nullptr) {
   std::vector<trace::Value> sources;
   for (const Size& size : sizes) {
     for_each_leaf(size, [&](const Symbol& leaf) {
-      if (!leaf.is_pinned()) sources.push_back(leaf.source);
+      if (!leaf.is_specialized()) sources.push_back(leaf.source);
     });
   }
   if (!has_passed(status)) sources.push_back(with_status(status->code, status));
@@ -35,32 +35,32 @@ void pin_all(trace::ShapeRef sizes, const trace::Status& status = nullptr) {
   evaluate_or_throw(sources);
   for (const Size& size : sizes) {
     for_each_leaf(size, [](Symbol& leaf) {
-      if (!leaf.is_pinned()) pin(leaf);
+      if (!leaf.is_specialized()) specialize(leaf);
     });
   }
 }
 
 }  // namespace
 
-Size size_from(const trace::Value& source, int64_t element, const Size& bound, int64_t typical) {
+Size size_from(const trace::Value& source, int64_t element, const Size& bound, int64_t hint) {
   if (bound == 0 && !may_be_poisoned(source)) return 0;
-  const Size size = trace::computed_size(source, element, bound, typical);
+  const Size size = trace::computed_size(source, element, bound, hint);
   return current_mode() == Mode::fused ? size : resolve(size);
 }
 
 int64_t detail::resolve(const Size& size) {
-  pin_all(size);
-  return with_pins(size).constant();
+  specialize_all(size);
+  return specialized(size).constant();
 }
 
 trace::Ints resolve(trace::ShapeRef shape) {
-  if (!trace::is_constant(shape)) pin_all(shape);
+  if (!trace::is_constant(shape)) specialize_all(shape);
   trace::Ints extents;
-  for (const Size& extent : shape) extents.push_back(with_pins(extent).constant());
+  for (const Size& extent : shape) extents.push_back(specialized(extent).constant());
   return extents;
 }
 
-void resolve_and_check(trace::ShapeRef shape, const trace::Value& value) { pin_all(shape, value.node().status); }
+void resolve_and_check(trace::ShapeRef shape, const trace::Value& value) { specialize_all(shape, value.node().status); }
 
 int64_t element_of(const trace::Value& value, int64_t element) {
   evaluate({&value, 1});
@@ -73,9 +73,9 @@ int64_t element_of(const trace::Value& value, int64_t element) {
   return number;
 }
 
-int64_t value_without_pinning(const Size& size) {
+int64_t value_without_specializing(const Size& size) {
   const auto value_of = [](const Symbol& leaf) -> Size {
-    return leaf.is_pinned() ? leaf.pinned.load() : element_of(leaf.source, leaf.element);
+    return leaf.is_specialized() ? leaf.specialization.load() : element_of(leaf.source, leaf.element);
   };
   return substitute(size, value_of).constant();
 }
@@ -84,9 +84,9 @@ Size with_known_symbols(const Size& size) {
   if (size.is_constant()) return size;
   for_each_leaf(size, [](Symbol& leaf) {
     const bool is_on_host = is_ready(leaf.source) && leaf.source.node().device <= trace::kHost;
-    if (!leaf.is_pinned() && is_on_host && !may_be_poisoned(leaf.source)) pin(leaf);
+    if (!leaf.is_specialized() && is_on_host && !may_be_poisoned(leaf.source)) specialize(leaf);
   });
-  return with_pins(size);
+  return specialized(size);
 }
 
 }  // namespace weft::runtime

@@ -9,7 +9,7 @@ namespace weft::runtime {
 
 // The size that is element number `element` of the int64 `source`. That must lie in [0, bound] whatever the data, even
 // if it is poisoned. Outside the fused mode it is computed now, and is a plain number.
-trace::Size size_from(const trace::Value& source, int64_t element, const trace::Size& bound, int64_t typical);
+trace::Size size_from(const trace::Value& source, int64_t element, const trace::Size& bound, int64_t hint);
 
 namespace detail {
 int64_t resolve(const trace::Size& size);
@@ -27,7 +27,7 @@ void resolve_and_check(trace::ShapeRef shape, const trace::Value& value);
 int64_t element_of(const trace::Value& value, int64_t element);
 
 // The same for a size. It stays a symbol, so later plans still serve every size.
-int64_t value_without_pinning(const trace::Size& size);
+int64_t value_without_specializing(const trace::Size& size);
 
 // `size` with numbers for the symbols that the host has computed already, which this pins. It evaluates nothing.
 trace::Size with_known_symbols(const trace::Size& size);

@@ -14,7 +14,7 @@
 namespace weft::runtime {
 
 // Memory that the user can reach, and how the storage's contents lie in it.
-struct ReachableMemory {
+struct AliasedMemory {
   trace::Data data;
   ScalarType dtype;
   trace::Ints shape;
@@ -41,8 +41,8 @@ struct Storage {
   trace::SpinLock lock;
   trace::SpinLock writer;  // See WriterLock. It is taken before `lock`.
   trace::Value value;      // In memory order: tensors' strides are positions in its row-major elements.
-  std::unique_ptr<const ReachableMemory> reachable;  // Set once, in place of the value.
-  trace::DeviceId device = trace::kHost;             // It never changes, so it needs no lock.
+  std::unique_ptr<const AliasedMemory> aliased;  // Set once, in place of the value.
+  trace::DeviceId device = trace::kHost;         // It never changes, so it needs no lock.
   bool cancels_poisoned_writes = true;
   std::atomic<bool> has_possible_views{false};        // Lets most writes skip the lock.
   uint64_t version = 0;                               // Rises when the value changes.

@@ -159,7 +159,7 @@ class Prover {
  private:
   static ValueRange range_in_memory(Node& node, Ignored ignored) {
     if (has_range_for(node, ignored)) return *node.side->range.range;
-    const trace::Size count = with_pins(trace::numel(node.shape));
+    const trace::Size count = specialized(trace::numel(node.shape));
     if (node.device > trace::kHost || !count.is_constant()) return range_of_dtype(node.op.dtype);
     if (node.side || count.constant() <= kScannedAtOnce) return scan_node(node, count.constant(), ignored);
     node.side = std::make_unique<trace::SideRecord>();
@@ -260,7 +260,7 @@ ValueRange proved_range(const Value& value, Ignored ignored) {
 }
 
 ValueRange exact_range(const Value& value, Ignored ignored) {
-  const int64_t count = value_without_pinning(trace::numel(value.shape()));
+  const int64_t count = value_without_specializing(trace::numel(value.shape()));
   const auto lock = lock_nodes();
   Node& node = value.node();
   return has_range_for(node, ignored) ? *node.side->range.range : scan_node(node, count, ignored);

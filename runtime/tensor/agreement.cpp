@@ -44,7 +44,7 @@ std::optional<Size> joint_size(const Size& a, const Size& b) {
   if (!a_may_stretch && !b_may_stretch && !may_equal(a, b)) return std::nullopt;
   if (!a_may_stretch || has_absorbed(a, b)) return a;
   if (!b_may_stretch || has_absorbed(b, a)) return b;
-  return kept_simple(joint_formula(with_pins(a), with_pins(b)));
+  return kept_simple(joint_formula(specialized(a), specialized(b)));
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ struct Output {
 // The symbols' sources are ready, and on the host.
 Ints sizes_now(const char* op, const Shape& shape) {
   Ints sizes;
-  for (const Size& extent : shape) sizes.push_back(runtime::value_without_pinning(extent));
+  for (const Size& extent : shape) sizes.push_back(runtime::value_without_specializing(extent));
   trace::check_shape(op, sizes);
   return sizes;
 }
@@ -85,7 +85,7 @@ Output describe(const std::string& op, const TensorSpec& spec, std::vector<Value
   Output output{.shape = trace::to_shape(spec.sizes), .dtype = spec.dtype};
   if (!spec.rows) return output;
   WEFT_CHECK(!spec.sizes.empty(), op, ": an output of rank 0 has no rows");
-  Size rows = with_pins(runtime::clamped_size(*spec.rows));
+  Size rows = specialized(runtime::clamped_size(*spec.rows));
   bool is_on_host = true;
   for_each_leaf(rows,
                 [&](const Symbol& leaf) { is_on_host = is_on_host && leaf.source.node().device <= trace::kHost; });

@@ -29,7 +29,7 @@ KnownLayout resolve(const Layout& layout) {
   return {.sizes = resolve(layout.sizes), .strides = resolve(layout.strides), .offset = resolve(layout.offset)};
 }
 
-bool is_known(const Size& size) { return size.is_constant() || with_pins(size).is_constant(); }
+bool is_known(const Size& size) { return size.is_constant() || specialized(size).is_constant(); }
 
 bool is_known(const Layout& layout) {
   const auto are_known = [](const Shape& list) {

@@ -69,7 +69,7 @@ std::unique_lock<trace::SpinLock> lock_for_stores(Storage& storage) {
 void download(const TensorImpl& tensor, const Value& whole, std::byte* target) {
   const trace::DeviceId device = tensor.storage()->device;
   const KnownLayout layout = tensor.known_layout();
-  std::byte* const memory = (whole ? whole.node().data : tensor.storage()->reachable->data).get();
+  std::byte* const memory = (whole ? whole.node().data : tensor.storage()->aliased->data).get();
   const Value packed = is_contiguous(layout) ? Value() : copy_of_region(device, tensor.dtype(), memory, layout);
   const std::byte* const source = packed ? packed.node().data.get() : region(tensor.dtype(), memory, layout).data;
   const auto bytes = static_cast<size_t>(trace::numel(layout.sizes) * elementSize(tensor.dtype()));
@@ -133,7 +133,7 @@ void copy_out(const TensorImpl& tensor, std::byte* target) {
 
 void copy_elements(const TensorImpl& tensor, std::byte* target) {
   const Value value = storage_value(tensor);
-  const trace::Data& memory = value ? data_of(value) : tensor.storage()->reachable->data;
+  const trace::Data& memory = value ? data_of(value) : tensor.storage()->aliased->data;
   gather_region(tensor.dtype(), memory.get(), tensor.known_layout(), target);
 }
 
@@ -157,27 +157,27 @@ void store_directly(const TensorImpl& tensor, std::byte* elements, IntArrayRef s
   const WriterLock writer(storage);
   const auto lock = lock_for_stores(storage);
   if (storage.value && is_ready(storage.value)) storage.value.node().side.reset();
-  const trace::Data& memory = storage.reachable ? storage.reachable->data : storage.value.node().data;
+  const trace::Data& memory = storage.aliased ? storage.aliased->data : storage.value.node().data;
   kernels::copy(tensor.dtype(), layout.sizes, {.data = elements, .strides = strides},
                 region(tensor.dtype(), memory.get(), layout));
   ++storage.version;
 }
 
-std::byte* make_reachable(const TensorImpl& tensor) {
+std::byte* make_aliased(const TensorImpl& tensor) {
   Storage& storage = *tensor.storage();
   // A pointer into a GPU's memory is no reason to wait for checks on other tensors.
   if (storage.device == trace::kHost) read_values(one_or_none(storage_value(tensor)), trace::kHost);
   const KnownLayout layout = layout_once_computed(tensor);
   const WriterLock writer(storage);
   const auto lock = lock_for_stores(storage);
-  if (!storage.reachable) {
+  if (!storage.aliased) {
     const trace::Node& node = storage.value.node();
     const Ints shape = resolve(node.shape);
-    storage.reachable = std::make_unique<const ReachableMemory>(ReachableMemory{
-        .data = node.data, .dtype = node.op.dtype, .shape = shape, .strides = row_major_strides(shape)});
+    storage.aliased = std::make_unique<const AliasedMemory>(
+        AliasedMemory{.data = node.data, .dtype = node.op.dtype, .shape = shape, .strides = row_major_strides(shape)});
     storage.value = {};
   }
-  return region(tensor.dtype(), storage.reachable->data.get(), layout).data;
+  return region(tensor.dtype(), storage.aliased->data.get(), layout).data;
 }
 
 }  // namespace weft::runtime

@@ -34,6 +34,6 @@ bool prefers_direct_store(const TensorImpl& tensor);
 void store_directly(const TensorImpl& tensor, std::byte* elements, IntArrayRef strides);
 
 // Evaluates the tensor's storage, and pins it in memory for good. Returns the address of the tensor's first element.
-std::byte* make_reachable(const TensorImpl& tensor);
+std::byte* make_aliased(const TensorImpl& tensor);
 
 }  // namespace weft::runtime

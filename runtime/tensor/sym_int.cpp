@@ -26,8 +26,8 @@ Size clamped_size(const SymInt& size) {
 Size kept_simple(const Size& size) {
   constexpr int64_t kMostSymbols = 48;
   if (size.is_constant()) return size;
-  const Size pinned = with_pins(size);
-  return complexity(pinned) <= kMostSymbols ? pinned : resolve(pinned);
+  const Size known = specialized(size);
+  return complexity(known) <= kMostSymbols ? known : resolve(known);
 }
 
 Size with_known_sign(const Size& size) { return is_at_most(0, size) || is_below(size, 0) ? size : resolve(size); }
@@ -114,7 +114,7 @@ bool operator<=(const SymInt& a, const SymInt& b) {
 }
 
 std::ostream& operator<<(std::ostream& out, const SymInt& size) {
-  return size.formula_ ? out << with_pins(*size.formula_) : out << size.number_;
+  return size.formula_ ? out << specialized(*size.formula_) : out << size.number_;
 }
 
 }  // namespace weft

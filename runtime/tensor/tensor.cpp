@@ -114,7 +114,7 @@ void Tensor::copy_to(std::span<std::byte> bytes) const {
 
 void* Tensor::data_ptr() const {
   const runtime::Cause cause("data_ptr() or accessor()");
-  return runtime::make_reachable(*impl());
+  return runtime::make_aliased(*impl());
 }
 
 void* Tensor::typed_data_ptr(ScalarType expected) const {

@@ -34,7 +34,7 @@ Size count_of_reals(ShapeRef shape, ScalarType dtype) { return trace::numel(shap
 void check_sizes_are_on(trace::DeviceId device, const Layout& layout) {
   const auto check = [device](const trace::Symbol& leaf) {
     const trace::DeviceId source = leaf.source.node().device;
-    WEFT_CHECK(leaf.is_pinned() || source == device, "a view of a tensor on ", trace::to_device(device),
+    WEFT_CHECK(leaf.is_specialized() || source == device, "a view of a tensor on ", trace::to_device(device),
                " cannot take a size that is known only on ", trace::to_device(source), "; read it with guard_int()");
   };
   for (const Size& size : layout.sizes) for_each_leaf(size, check);
@@ -220,13 +220,13 @@ bool TensorImpl::is_cut_from_history() {
 
 // Reachable memory is copied when it is read, and only the region read. So a history on it is built on a stand-in.
 Value TensorImpl::whole_value() const {
-  const ReachableMemory* const memory = storage_->reachable.get();
+  const AliasedMemory* const memory = storage_->aliased.get();
   return memory == nullptr ? storage_->value : trace::zero_filled(memory->dtype, trace::to_shape(memory->shape));
 }
 
 Variable TensorImpl::read(bool with_history) {
   std::unique_lock lock(storage_->lock);
-  const ReachableMemory* const memory = storage_->reachable.get();
+  const AliasedMemory* const memory = storage_->aliased.get();
   const trace::Label label = label_;
   Variable result =
       memory == nullptr ? read_locked(with_history) : Variable({}, with_history ? current_history() : nullptr);
@@ -276,7 +276,7 @@ Ref<ad::GradNode> TensorImpl::grad_node() {
 }
 
 Variable TensorImpl::view_source() {
-  if (storage_->reachable) return Variable(trace::zero_filled(dtype_, layout_.sizes), current_history());
+  if (storage_->aliased) return Variable(trace::zero_filled(dtype_, layout_.sizes), current_history());
   Variable source = read_locked(true);
   give_label(source.value, label_);
   return source;
@@ -370,7 +370,7 @@ void TensorImpl::write_own_storage(const char* op, const Variable& variable, Wri
     std::unique_lock lock(storage_->lock);
     if (records_history) record_write(variable, kind);
     if (trace::numel(layout_.sizes) == 0) return;
-    if (const ReachableMemory* const memory = storage_->reachable.get()) {
+    if (const AliasedMemory* const memory = storage_->aliased.get()) {
       lock.unlock();
       return store_in_region(trace::placed(std::move(value), device), memory->data.get(), known_layout());
     }
@@ -387,15 +387,15 @@ void TensorImpl::write_own_storage(const char* op, const Variable& variable, Wri
 
 void TensorImpl::write_some(const char* op, const std::function<Variable(const Variable& old)>& change) {
   const WriterLock writer(*storage_);
-  const bool is_reachable = !storage_value(*this);
+  const bool is_aliased = !storage_value(*this);
   const Variable old = read(GradMode::is_enabled());
   const Variable changed = change(old);
-  if (storage_->device != trace::kHost || !is_reachable) return write(op, changed, Write::update);
+  if (storage_->device != trace::kHost || !is_aliased) return write(op, changed, Write::update);
 
   // The program can reach this memory, and so can write to it with no lock.
   const WriteMirror mirror(*storage_);
   const bool records_history = check_write(op, changed.grad_node != nullptr);
-  store_changes_in_region(old.value, changed.value, storage_->reachable->data.get(), known_layout());
+  store_changes_in_region(old.value, changed.value, storage_->aliased->data.get(), known_layout());
   if (const std::scoped_lock lock(storage_->lock); records_history) record_write(changed, Write::update);
   mirror.repeat(op);
 }
@@ -525,7 +525,7 @@ void TensorImpl::set_label(trace::Label label) {
   const std::scoped_lock lock(storage_->lock);
   label_ = label;
   if (slot_) slot_->label = trace::gradient_label(label);
-  if (!path_ && !storage_->reachable) give_label(storage_->value, label);
+  if (!path_ && !storage_->aliased) give_label(storage_->value, label);
   if (variable_) give_label(variable_.value, label);
 }
 

@@ -54,8 +54,8 @@ void compute_operands(std::span<const Value> operands) {
 Variable checked_integers(const Tensor& operand, const IntegerLimits& limits, ErrorMessage message, OnCpu timing) {
   const Value elements = read(operand).value;
   Variable wide = cast(Variable(elements), kInt64);
-  const trace::Interval lowest = range_of(with_pins(limits.lowest));
-  const trace::Interval highest = range_of(with_pins(limits.highest));
+  const trace::Interval lowest = range_of(specialized(limits.lowest));
+  const trace::Interval highest = range_of(specialized(limits.highest));
   const auto is_safe = [&](ValueRange range) { return lies_within(range, lowest.highest, highest.lowest); };
   const auto is_proved = [&] { return is_safe(proved_range(elements, limits.ignored)); };
 

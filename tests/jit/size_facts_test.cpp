@@ -11,9 +11,9 @@ using trace::Graph;
 using trace::Primitive;
 using trace::Size;
 
-Size add_argument(Graph& graph, int64_t typical) {
+Size add_argument(Graph& graph, int64_t hint) {
   const auto index = std::ssize(graph.symbols);
-  graph.symbols.push_back({.size = trace::graph_symbol(index, trace::kMaxElements, typical), .element = index});
+  graph.symbols.push_back({.size = trace::graph_symbol(index, trace::kMaxElements, hint), .element = index});
   return graph.symbols.back().size;
 }
 

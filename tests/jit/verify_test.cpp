@@ -16,7 +16,7 @@ std::string verdict_on(trace::GraphNode last, Level level = Level::simplified) {
                 {.op = {.dtype = kInt64, .payload = trace::Payload::position(1)}, .shape = {4}, .operands = {}},
                 std::move(last)},
       .outputs = {{.node = 2}},
-      .input_expires = {false, false}};
+      .input_is_donated = {false, false}};
   return support::error_of([&] { verify(graph, level, "a pass"); });
 }
 
@@ -34,17 +34,17 @@ TEST(Verifier, NamesWhatIsWrongWithAGraph) {
   EXPECT_THAT(verdict_on(regions), HasSubstr("should be gone"));
 }
 
-TEST(Verifier, FindsAStageThatMayRunBeforeItsWriter) {
-  const auto verdict = [](std::vector<Kernel> launches) {
+TEST(Verifier, FindsAKernelThatMayRunBeforeItsWriter) {
+  const auto verdict = [](std::vector<Launch> launches) {
     Schedule schedule;
-    schedule.stages = {Stage(), Stage{.operands = {{.writers = {0}}}}};
-    schedule.kernels = std::move(launches);
+    schedule.kernels = {Kernel(), Kernel{.operands = {{.writers = {0}}}}};
+    schedule.launches = std::move(launches);
     return support::error_of([&] { verify(schedule); });
   };
-  EXPECT_EQ(verdict({{.strands = {{.stages = {0, 1}}}}}), "");
-  EXPECT_THAT(verdict({{.strands = {{.stages = {1, 0}}}}}), HasSubstr("may run before"));
-  EXPECT_THAT(verdict({{.strands = {{.stages = {0}}, {.stages = {1}}}}}), HasSubstr("may run before"));
-  EXPECT_THAT(verdict({{.strands = {{.stages = {0}}}}}), HasSubstr("never runs"));
+  EXPECT_EQ(verdict({{.groups = {{.kernels = {0, 1}}}}}), "");
+  EXPECT_THAT(verdict({{.groups = {{.kernels = {1, 0}}}}}), HasSubstr("may run before"));
+  EXPECT_THAT(verdict({{.groups = {{.kernels = {0}}, {.kernels = {1}}}}}), HasSubstr("may run before"));
+  EXPECT_THAT(verdict({{.groups = {{.kernels = {0}}}}}), HasSubstr("never runs"));
 }
 
 }  // namespace

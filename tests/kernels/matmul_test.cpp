@@ -17,11 +17,11 @@ Matrix view(Values& values, int64_t row_stride, int64_t column_stride) {
   return {reinterpret_cast<std::byte*>(values.data()), row_stride, column_stride};
 }
 
-void multiply(ScalarType dtype, const Product& product) {
+void multiply(ScalarType dtype, const Matmul& matmul) {
   alignas(64) std::array<std::byte, 1024> scratch{};
   const Multiplier& multiplier = portable_multiplier(dtype);
-  ASSERT_LE(multiplier.scratch_bytes(product), std::ssize(scratch));
-  multiplier.multiply(product, scratch.data());
+  ASSERT_LE(multiplier.scratch_bytes(matmul), std::ssize(scratch));
+  multiplier.multiply(matmul, scratch.data());
 }
 
 TEST(PortableMultiplier, MultipliesByATransposedMatrix) {
@@ -40,11 +40,11 @@ TEST(PortableMultiplier, WrapsIntegers) {
   EXPECT_EQ(c[0], std::numeric_limits<int64_t>::min() + 2);
 }
 
-TEST(PortableMultiplier, TakesNoMoreScratchForALongerProduct) {
-  Product product;
-  product.m = product.n = 4;
-  product.k = 100'000;
-  EXPECT_LE(portable_multiplier(kFloat64).scratch_bytes(product), 32 << 10);
+TEST(PortableMultiplier, TakesNoMoreScratchForALongerMatmul) {
+  Matmul matmul;
+  matmul.m = matmul.n = 4;
+  matmul.k = 100'000;
+  EXPECT_LE(portable_multiplier(kFloat64).scratch_bytes(matmul), 32 << 10);
 }
 
 TEST(PortableMultiplier, CarriesSumsAcrossBlocksWhetherOrNotPacked) {
@@ -65,15 +65,15 @@ TEST(PortableMultiplier, CarriesSumsAcrossBlocksWhetherOrNotPacked) {
   multiplier.pack(view(b, kN, 1), kK, kN, packed.data());
   for (const bool is_packed : {false, true}) {
     std::vector<int64_t> c(kM * kN);
-    const Product product{.m = kM,
-                          .n = kN,
-                          .k = kK,
-                          .a = view(a, kK, 1),
-                          .b = is_packed ? view(packed, 0, 0) : view(b, kN, 1),
-                          .c = view(c, kN, 1),
-                          .b_is_packed = is_packed};
-    std::vector<std::byte> scratch(multiplier.scratch_bytes(product));
-    multiplier.multiply(product, scratch.data());
+    const Matmul matmul{.m = kM,
+                        .n = kN,
+                        .k = kK,
+                        .a = view(a, kK, 1),
+                        .b = is_packed ? view(packed, 0, 0) : view(b, kN, 1),
+                        .c = view(c, kN, 1),
+                        .b_is_packed = is_packed};
+    std::vector<std::byte> scratch(multiplier.scratch_bytes(matmul));
+    multiplier.multiply(matmul, scratch.data());
     EXPECT_EQ(c, expected);
   }
 }

@@ -20,7 +20,7 @@ using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Aliasing = support::FusedTest;
-using ReachableMemory = support::FusedTest;
+using AliasedMemory = support::FusedTest;
 using Threads = support::FusedTest;
 
 // Starts them together.
@@ -103,7 +103,7 @@ TEST_F(Aliasing, ALeafChangesOnlyUnderNoGradButItsCopyIsFree) {
   EXPECT_THAT(elements(x), ElementsAre(7, 8));
 }
 
-TEST_F(ReachableMemory, OpsTakeBorrowedBytesAtTheirCallAndWritesLandAtOnce) {
+TEST_F(AliasedMemory, OpsTakeBorrowedBytesAtTheirCallAndWritesLandAtOnce) {
   std::vector<float> buffer{1, 2, 3, 4, 5, 6};
   bool was_deleted = false;
   Tensor seen;
@@ -118,7 +118,7 @@ TEST_F(ReachableMemory, OpsTakeBorrowedBytesAtTheirCallAndWritesLandAtOnce) {
   EXPECT_THAT(elements(seen), ElementsAre(2, 8, 4, 10, 6, 12));
 }
 
-TEST_F(ReachableMemory, APointerStaysValidAndReachesNoCopy) {
+TEST_F(AliasedMemory, APointerStaysValidAndReachesNoCopy) {
   const Tensor x = ones({2, 2});
   const Tensor twin = x.clone();
   auto* const memory = x.data_ptr<float>();
@@ -129,7 +129,7 @@ TEST_F(ReachableMemory, APointerStaysValidAndReachesNoCopy) {
   EXPECT_THAT(elements(twin), Each(1));
 }
 
-TEST_F(ReachableMemory, ElementLoopsRecordNothing) {
+TEST_F(AliasedMemory, ElementLoopsRecordNothing) {
   const Tensor table = zeros({30, 40}, kInt64);
   int64_t trace = 0;
   const Stats cost = cost_of([&] {
@@ -144,7 +144,7 @@ TEST_F(ReachableMemory, ElementLoopsRecordNothing) {
   EXPECT_EQ(table[0][39].item<int>(), 39);
 }
 
-TEST_F(ReachableMemory, ARowOfALargeTensorIsWrittenWithoutCopyingTheRest) {
+TEST_F(AliasedMemory, ARowOfALargeTensorIsWrittenWithoutCopyingTheRest) {
   const Tensor buffer = data({2000, 64});
   const Tensor row = data({64});
   const Stats cost = cost_of([&] {

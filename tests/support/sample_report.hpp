@@ -41,7 +41,7 @@ inline inspection::Report sample_report() {
                  .dtype = "float32",
                  .shape = {"s0", "6"},
                  .operands = {{2, "[:, 0:4]"}, {1, "[:, 4:6]"}},
-                 .kernels = {0}},
+                 .launches = {0}},
                 {.op = "reduce_add",
                  .attributes = "dims=[0]",
                  .kind = Kind::reduction,
@@ -50,21 +50,21 @@ inline inspection::Report sample_report() {
                  .operands = {{3}},
                  .name = "total",
                  .source = "model.cpp:42",
-                 .kernels = {0}},
+                 .launches = {0}},
                 {.op = "scalar", .attributes = "0", .value = "0.5", .kind = Kind::number, .dtype = "float32"},
                 {.op = "mul",
                  .dtype = "float32",
                  .shape = {"6"},
                  .operands = {{4}, {5}},
                  .phase = Phase::backward,
-                 .kernels = {1}},
+                 .launches = {1}},
                 {.op = "sub",
                  .dtype = "float32",
                  .shape = {"s0", "6"},
                  .operands = {{0}, {6}},
                  .phase = Phase::update,
                  .role = inspection::Role::update,
-                 .kernels = {1}}},
+                 .launches = {1}}},
       .outputs = {7}};
   const inspection::Trace simplified{
       .nodes = {{.op = "input", .attributes = "0", .kind = Kind::input, .dtype = "float32", .shape = {"4", "6"}},
@@ -73,7 +73,7 @@ inline inspection::Report sample_report() {
                  .shape = {"4", "6"},
                  .operands = {{0}},
                  .role = inspection::Role::result,
-                 .kernels = {1}}},
+                 .launches = {1}}},
       .outputs = {1}};
   return {
       .title = "sample",
@@ -83,19 +83,19 @@ inline inspection::Report sample_report() {
       .notes = {"A note."},
       .recorded = recorded,
       .simplified = simplified,
-      .kernels = {{.stages = {{.kind = "loop", .extents = "[s0, 6]", .ops = "reduce_add", .listing = 0}},
-                   .threads = 2,
-                   .bytes_read = 1536,
-                   .bytes_written = 24,
-                   .flops = 24,
-                   .runs = 3,
-                   .seconds = 2.5e-6},
-                  {.stages = {{.kind = "loop", .extents = "[s0, 6]", .ops = "mul sub", .listing = 1},
-                              {.kind = "pack", .extents = "[1, 6, 6]", .strand = 1}},
-                   .bytes_read = 120,
-                   .bytes_written = 96,
-                   .flops = 30,
-                   .reason = "It needs a sum over all rows."}},
+      .launches = {{.kernels = {{.kind = "loop", .extents = "[s0, 6]", .ops = "reduce_add", .listing = 0}},
+                    .threads = 2,
+                    .bytes_read = 1536,
+                    .bytes_written = 24,
+                    .flops = 24,
+                    .runs = 3,
+                    .seconds = 2.5e-6},
+                   {.kernels = {{.kind = "loop", .extents = "[s0, 6]", .ops = "mul sub", .listing = 1},
+                                {.kind = "pack", .extents = "[1, 6, 6]", .group = 1}},
+                    .bytes_read = 120,
+                    .bytes_written = 96,
+                    .flops = 30,
+                    .reason = "It needs a sum over all rows."}},
       .boundaries =
           {{.from = 0, .to = 1, .node = 4, .buffer = "temporary2", .bytes = 24, .reason = "Every row adds to it."}},
       .listings = {{.title = "loop", .ir = "%0 = load.float32 p0\n", .code = "vaddps ymm0, ymm0, [r10]\n"},
@@ -103,16 +103,16 @@ inline inspection::Report sample_report() {
       .schedule = "launch 0: 2 threads\nlaunch 1: 1 thread\n",
       .memory = {
           .buffers =
-              {{.name = "input0", .node = 0, .bytes = 96, .place = Place::input, .first_kernel = 0, .last_kernel = 1},
+              {{.name = "input0", .node = 0, .bytes = 96, .place = Place::input, .first_launch = 0, .last_launch = 1},
                {.name = "output0",
                 .node = 7,
                 .bytes = 96,
                 .place = Place::output,
-                .first_kernel = 1,
-                .last_kernel = 1,
+                .first_launch = 1,
+                .last_launch = 1,
                 .reuses = "input0"},
-               {.name = "temporary2", .node = 4, .bytes = 24, .offset = 64, .first_kernel = 0, .last_kernel = 1},
-               {.name = "temporary3", .bytes = 32, .place = Place::scratch, .first_kernel = 1, .last_kernel = 1}},
+               {.name = "temporary2", .node = 4, .bytes = 24, .offset = 64, .first_launch = 0, .last_launch = 1},
+               {.name = "temporary3", .bytes = 32, .place = Place::scratch, .first_launch = 1, .last_launch = 1}},
           .arena_bytes = 128,
           .scratch_bytes = 64}};
 }
@@ -121,7 +121,7 @@ inline inspection::Report sample_report() {
 inline inspection::Report sample_report_saying(const std::string& text) {
   inspection::Report report = sample_report();
   report.title = report.cause = report.miss = report.notes[0] = text;
-  report.kernels[1].reason = report.boundaries[0].reason = text;
+  report.launches[1].reason = report.boundaries[0].reason = text;
   for (inspection::Node& node : report.recorded.nodes) node.name = node.source = text;
   return report;
 }

@@ -38,7 +38,7 @@ TEST(Capture, AnInputExpiresOnlyIfNothingElseCanReachIt) {
   const Value root = pointwise(ScalarOp::neg, middle);
   const auto expires = [&] {
     if (middle) middle.node().was_computed = false;
-    return static_cast<bool>(captured(root).key.decode({}).input_expires.front());
+    return static_cast<bool>(captured(root).key.decode({}).input_is_donated.front());
   };
   EXPECT_FALSE(expires());
   x = {};
@@ -78,7 +78,7 @@ TEST(Capture, ASymbolsSourceIsAnOutputAndEverySymbolMakesTheSameKey) {
 TEST(Capture, APinnedSymbolIsItsNumber) {
   const Size count = computed_count();
   const Value rows = first_rows(count);
-  for_each_leaf(count, [](Symbol& leaf) { leaf.pinned = 3; });
+  for_each_leaf(count, [](Symbol& leaf) { leaf.specialization = 3; });
   const Capture capture = captured(rows);
   EXPECT_TRUE(capture.key == captured(first_rows(3)).key);
   EXPECT_THAT(capture.scalars, ElementsAre(5));

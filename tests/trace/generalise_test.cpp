@@ -230,7 +230,7 @@ TEST(ShapeRules, ChangingAnyOneExtentIsNoticed) {
       // The number of packed rows is anything that the two sides choose.
       if (graph[id].op.primitive == Primitive::compact && dim == 0) continue;
       Graph changed = graph;
-      changed.nodes[id].shape[dim] = graph_symbol(0, 100, typical(graph[id].shape[dim]));
+      changed.nodes[id].shape[dim] = graph_symbol(0, 100, size_hint(graph[id].shape[dim]));
       EXPECT_FALSE(is_well_formed(changed)) << to_text(changed);
     }
   }

@@ -93,11 +93,11 @@ TEST(Size, APinnedSymbolEqualsItsValue) {
   const Size count = computed_size(scalar(kInt64, 7), 0, 30, 15);
   const Size doubled = max(count, 5) * 2;
   EXPECT_NE(doubled, 14);
-  for_each_leaf(count, [](Symbol& leaf) { leaf.pinned = 7; });
+  for_each_leaf(count, [](Symbol& leaf) { leaf.specialization = 7; });
   EXPECT_EQ(doubled, 14);
   EXPECT_TRUE(is_at_most(3, count));
   EXPECT_EQ(upper_bound(doubled), 14);
-  EXPECT_TRUE(with_pins(doubled).is_constant());
+  EXPECT_TRUE(specialized(doubled).is_constant());
 }
 
 TEST(Size, ALongChainOfBoundsIsDroppedWithoutRecursion) {

@@ -33,8 +33,8 @@ TEST(Formats, TextShowsEverySection) { EXPECT_EQ(to_text(sample_report()), kept_
 
 TEST(Formats, TextIsTheSameWhateverTheTimesAndScalars) {
   Report other = sample_report();
-  other.kernels[0].seconds *= 2;
-  other.kernels[0].runs += 1;
+  other.launches[0].seconds *= 2;
+  other.launches[0].runs += 1;
   other.recorded.nodes[5].value = "0.25";
   EXPECT_EQ(to_text(other), to_text(sample_report()));
 }

@@ -16,8 +16,8 @@ class Repeats : public testing::Test {
  protected:
   int32_t input() { return add({.op = "input", .kind = Kind::input}); }
 
-  int32_t op(const std::string& name, const std::vector<int32_t>& operands, int32_t kernel = 0) {
-    Node node{.op = name, .kernels = {kernel}};
+  int32_t op(const std::string& name, const std::vector<int32_t>& operands, int32_t launch = 0) {
+    Node node{.op = name, .launches = {launch}};
     for (const int32_t operand : operands) node.operands.push_back({.node = operand});
     return add(node);
   }
@@ -81,12 +81,12 @@ TEST_F(Repeats, BlocksSideBySideFoldWhateverTheirShapes) {
   EXPECT_THAT(ops_of(repeats[0]), ElementsAre("input", "matmul", "relu", "split"));
 }
 
-TEST_F(Repeats, NoPartHidesABoundaryUnlessTheKernelsRepeatToo) {
+TEST_F(Repeats, NoPartHidesABoundaryUnlessTheLaunchesRepeatToo) {
   int32_t value = input();
   for (int step = 0; step < 30; ++step) value = op("exp", {value}, step < 20 ? 0 : 1);
   EXPECT_THAT(find_repeats(trace).at(0).parts, ElementsAre(SizeIs(20), SizeIs(10)));
 
-  for (int32_t id = 1; id <= 30; ++id) trace.nodes[id].kernels = {id};
+  for (int32_t id = 1; id <= 30; ++id) trace.nodes[id].launches = {id};
   EXPECT_THAT(find_repeats(trace).at(0).parts, ElementsAre(SizeIs(30)));
 }
 

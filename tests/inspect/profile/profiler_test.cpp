@@ -127,7 +127,7 @@ TEST_F(Profiling, APlanKeepsTheCountOfItsTimedRuns) {
   remove_listener(keeper);
   eval({x.erf().log1p()});
   EXPECT_EQ(keeper.meter->mean_time(0).runs, 2);
-  EXPECT_EQ(keeper.meter->typical_work(0).flops, 2 * 77);
+  EXPECT_EQ(keeper.meter->estimated_work(0).flops, 2 * 77);
   EXPECT_EQ(keeper.meter->label(0), "loop [77]: erf log1p");
 }
 

@@ -30,7 +30,7 @@ Plan plan_for_any_rows(int64_t typical_rows, int64_t columns) {
                 {.op = row_sum, .shape = {rows, 1}, .operands = {3}},
                 {.op = pointwise(ScalarOp::mul), .shape = matrix, .operands = {3, 4}}},
       .outputs = {{.node = 5}},
-      .input_expires = {false, false},
+      .input_is_donated = {false, false},
       .symbols = {{.size = rows}}};
   const std::vector<uint64_t> scalars{static_cast<uint64_t>(typical_rows)};
   const std::vector<bool> varies{true};

@@ -43,9 +43,9 @@ struct Outcome {
 
 std::string loops_of(const Plan& plan) {
   std::string text;
-  for (const Launch& launch : plan.launches) {
-    for (const StrandProgram& strand : launch.strands) {
-      for (const Call& call : strand.calls) {
+  for (const LaunchProgram& launch : plan.launches) {
+    for (const FusionGroupProgram& group : launch.groups) {
+      for (const Call& call : group.calls) {
         const auto* const found = std::get_if<LoopCall>(&call);
         if (found == nullptr) continue;
         const RunnableLoop& loop = *found->loop;

@@ -11,12 +11,12 @@ Operand operand(Role role, const Shape& strides) {
 
 // Four fields of each record of five are summed over the images, and over everything.
 int vector_dim_for(int64_t images, int64_t records) {
-  Stage stage{.extents = {images, records, 4},
-              .operands = {operand(Role::read, {records * 5, 5, 1}), operand(Role::reduce, {0, 4, 1}),
-                           operand(Role::reduce, {0, 0, 0})}};
-  stage.body.assign(40, {.opcode = Opcode::compute, .op = ScalarOp::mul});
-  order_loops(stage, Target());
-  return stage.vector_dim;
+  Kernel kernel{.extents = {images, records, 4},
+                .operands = {operand(Role::read, {records * 5, 5, 1}), operand(Role::reduce, {0, 4, 1}),
+                             operand(Role::reduce, {0, 0, 0})}};
+  kernel.body.assign(40, {.opcode = Opcode::compute, .op = ScalarOp::mul});
+  order_loops(kernel, Target());
+  return kernel.vector_dim;
 }
 
 TEST(LoopOrder, AVectorRunsAcrossBlocksOnlyIfTheyHaveRowsToFillIt) {
@@ -26,9 +26,9 @@ TEST(LoopOrder, AVectorRunsAcrossBlocksOnlyIfTheyHaveRowsToFillIt) {
 
 TEST(OrderDims, DropsDimsOfOneButKeepsADim) {
   const auto ordered = [](const Shape& extents, const Shape& strides) {
-    Stage stage{.extents = extents, .operands = {{.access = {.strides = strides, .offset = 0, .shifts = {}}}}};
-    order_dims(stage);
-    return stage.extents;
+    Kernel kernel{.extents = extents, .operands = {{.access = {.strides = strides, .offset = 0, .shifts = {}}}}};
+    order_dims(kernel);
+    return kernel.extents;
   };
   EXPECT_EQ(ordered({2, 3, 4, 1}, {99, 4, 1, 1}), (Shape{2, 12}));
   EXPECT_EQ(ordered({1, 1}, {1, 1}), Shape{1});

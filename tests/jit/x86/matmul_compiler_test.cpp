@@ -22,9 +22,9 @@ namespace weft::jit::x86 {
 namespace {
 
 using kernels::Isa;
+using kernels::Matmul;
 using kernels::Matrix;
 using kernels::Multiplier;
-using kernels::Product;
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -147,20 +147,20 @@ class Operand {
   GuardedBytes memory_;
 };
 
-struct ProductCase {
+struct MatmulCase {
   int64_t m, n, k;
   Layout a = Layout::rows, b = Layout::rows, c = Layout::rows;
   bool packed = false;
 };
 
-std::ostream& operator<<(std::ostream& out, const ProductCase& test) {
+std::ostream& operator<<(std::ostream& out, const MatmulCase& test) {
   return out << test.m << " x " << test.n << " x " << test.k << ", layouts " << static_cast<int>(test.a)
              << static_cast<int>(test.b) << static_cast<int>(test.c) << (test.packed ? ", packed" : "");
 }
 
 class Problem {
  public:
-  Problem(ScalarType dtype, const ProductCase& test, bool with_integers)
+  Problem(ScalarType dtype, const MatmulCase& test, bool with_integers)
       : test_(test),
         a_(dtype, test.m, test.k, test.a),
         b_(dtype, test.k, test.n, test.b),
@@ -191,7 +191,7 @@ class Problem {
 
   // Every block uses the scratch memory that was sized for the whole.
   std::vector<double> solve_in_blocks(const Multiplier& multiplier, int64_t rows, int64_t columns) {
-    const Product whole{test_.m, test_.n, test_.k, a_.from(0, 0), b_.from(0, 0), c_.from(0, 0), test_.packed};
+    const Matmul whole{test_.m, test_.n, test_.k, a_.from(0, 0), b_.from(0, 0), c_.from(0, 0), test_.packed};
     const GuardedBytes scratch(multiplier.scratch_bytes(whole));
     const GuardedBytes packed(multiplier.packed_bytes(whole.k, whole.n));
     if (test_.packed) {
@@ -199,7 +199,7 @@ class Problem {
     }
     for (int64_t row = 0; row < whole.m; row += rows) {
       for (int64_t column = 0; column < whole.n; column += columns) {
-        Product block = whole;
+        Matmul block = whole;
         block.m = std::min(rows, whole.m - row);
         block.n = std::min(columns, whole.n - column);
         block.a = a_.from(row, 0);
@@ -219,20 +219,20 @@ class Problem {
     std::vector<int64_t> steps(test_.k);
     for (int64_t row = 0; row < test_.m; ++row) rows[row] = row * a.row_stride;
     for (int64_t step = 0; step < test_.k; ++step) steps[step] = step * a.column_stride;
-    Product product{test_.m, test_.n, test_.k, {a.data, test_.k, 1}, b_.from(0, 0), c_.from(0, 0), test_.packed};
-    const GuardedBytes scratch(multiplier.listed_scratch_bytes(product));
-    const GuardedBytes packed(multiplier.packed_bytes(product.k, product.n));
+    Matmul matmul{test_.m, test_.n, test_.k, {a.data, test_.k, 1}, b_.from(0, 0), c_.from(0, 0), test_.packed};
+    const GuardedBytes scratch(multiplier.indirect_scratch_bytes(matmul));
+    const GuardedBytes packed(multiplier.packed_bytes(matmul.k, matmul.n));
     if (test_.packed) {
-      multiplier.pack(product.b, product.k, product.n, packed.data());
-      product.b = {packed.data()};
+      multiplier.pack(matmul.b, matmul.k, matmul.n, packed.data());
+      matmul.b = {packed.data()};
     }
     for (const bool adds_to_c : {false, true})
-      multiplier.multiply_listed(product, {.rows = rows.data(), .steps = steps.data()}, adds_to_c, scratch.data());
+      multiplier.multiply_indirect(matmul, {.rows = rows.data(), .steps = steps.data()}, adds_to_c, scratch.data());
     return c_.take();
   }
 
  private:
-  ProductCase test_;
+  MatmulCase test_;
   Operand a_, b_, c_;
 };
 
@@ -256,7 +256,7 @@ class MultiplierTest : public testing::TestWithParam<std::tuple<Isa, ScalarType>
     return make_blocked_multiplier(dtype(), compiled_tiles(dtype(), isa()), {.level1 = 256, .level2 = 32768});
   }
 
-  static void expect_exact(const ProductCase& test, const Multiplier& multiplier = subject()) {
+  static void expect_exact(const MatmulCase& test, const Multiplier& multiplier = subject()) {
     Problem problem(dtype(), test, true);
     EXPECT_EQ(problem.solve(multiplier), problem.naive()) << test;
   }
@@ -270,7 +270,7 @@ class MultiplierTest : public testing::TestWithParam<std::tuple<Isa, ScalarType>
     }
   }
 
-  static ProductCase random_case(std::minstd_rand& random) {
+  static MatmulCase random_case(std::minstd_rand& random) {
     const auto size = [&](int64_t large) {
       return 1 + static_cast<int64_t>(random() % (random() % 3 == 0 ? 4 : large));
     };
@@ -323,7 +323,7 @@ TEST_P(MultiplierTest, TakesAnyStrides) {
 TEST_P(MultiplierTest, ReadsListedPlacesAndAddsToTheResult) {
   std::minstd_rand random(5);
   for (int trial = 0; trial < 300; ++trial) {
-    const ProductCase test = random_case(random);
+    const MatmulCase test = random_case(random);
     Problem problem(dtype(), test, true);
     std::vector<double> expected = problem.naive();
     for (double& element : expected) element *= 2;
@@ -336,7 +336,7 @@ TEST_P(MultiplierTest, ReadsListedRowsThatLieInRuns) {
   for (const int64_t m : {16, 33, 64, 150}) {
     for (const int64_t n : {1, 5, 7, 16, 19}) {
       for (const Layout layout : kWritableLayouts) {
-        const ProductCase test{m, n, 100 + (30 * n), Layout::padded_columns, layout, layout, false};
+        const MatmulCase test{m, n, 100 + (30 * n), Layout::padded_columns, layout, layout, false};
         Problem problem(dtype(), test, true);
         std::vector<double> expected = problem.naive();
         for (double& element : expected) element *= 2;
@@ -349,7 +349,7 @@ TEST_P(MultiplierTest, ReadsListedRowsThatLieInRuns) {
 TEST_P(MultiplierTest, BlocksFitTheScratchOfTheWhole) {
   std::minstd_rand random(2);
   for (int trial = 0; trial < 80; ++trial) {
-    const ProductCase test = random_case(random);
+    const MatmulCase test = random_case(random);
     const auto rows = static_cast<int64_t>(1 + random() % test.m);
     const auto columns = test.packed ? subject().tile_columns() : static_cast<int64_t>(1 + random() % test.n);
     Problem problem(dtype(), test, true);
@@ -359,10 +359,10 @@ TEST_P(MultiplierTest, BlocksFitTheScratchOfTheWhole) {
 
 TEST_P(MultiplierTest, GivesTheSameBitsHoweverItIsCalled) {
   const int64_t width = subject().tile_columns();
-  const ProductCase plain{16, width + 2, 275};
+  const MatmulCase plain{16, width + 2, 275};
   const std::vector<double> expected = Problem(dtype(), plain, false).solve(subject());
   for (int form = 0; form < 16; ++form) {
-    ProductCase test = plain;
+    MatmulCase test = plain;
     test.a = kDenseLayouts[form % 2];
     test.b = kDenseLayouts[form / 2 % 2];
     test.c = kDenseLayouts[form / 4 % 2];
@@ -375,7 +375,7 @@ TEST_P(MultiplierTest, GivesTheSameBitsHoweverItIsCalled) {
 
 TEST_P(MultiplierTest, RoundsLittleOverALongSum) {
   constexpr int64_t kDepth = 100'000;
-  for (const ProductCase& test : {ProductCase{2, 3, kDepth}, ProductCase{1, 3, kDepth}, ProductCase{2, 1, kDepth}}) {
+  for (const MatmulCase& test : {MatmulCase{2, 3, kDepth}, MatmulCase{1, 3, kDepth}, MatmulCase{2, 1, kDepth}}) {
     Problem problem(dtype(), test, false);
     // Sums reach about 7,000. One float32 chain of this length would be off by about 0.03.
     EXPECT_THAT(problem.solve(subject()), testing::Pointwise(testing::DoubleNear(0.01), problem.naive())) << test;
@@ -385,7 +385,7 @@ TEST_P(MultiplierTest, RoundsLittleOverALongSum) {
 TEST_P(MultiplierTest, KeepsNanAndInfinityToTheirRowsAndColumns) {
   std::minstd_rand random(3);
   for (int trial = 0; trial < 40; ++trial) {
-    const ProductCase test = random_case(random);
+    const MatmulCase test = random_case(random);
     Problem problem(dtype(), test, true);
     problem.a().set(test.m - 1, test.k - 1, kInfinity);
     problem.b().set(0, test.n - 1, trial % 2 == 0 ? kNan : -kInfinity);
@@ -405,22 +405,22 @@ TEST_P(BlockedMultiplierTest, TakesEveryLevelOfBlocking) {
 }
 
 TEST_P(BlockedMultiplierTest, GivesTheSameBitsWithAnyCaches) {
-  for (const ProductCase& test : {ProductCase{20, 140, 300, Layout::columns}, ProductCase{1, 140, 300}}) {
+  for (const MatmulCase& test : {MatmulCase{20, 140, 300, Layout::columns}, MatmulCase{1, 140, 300}}) {
     Problem problem(dtype(), test, false);
     EXPECT_EQ(problem.solve(*fresh_multiplier()), problem.solve(subject())) << test;
   }
 }
 
-TEST_P(BlockedMultiplierTest, AShortProductNeedsLittleScratchHoweverLargeTheCache) {
+TEST_P(BlockedMultiplierTest, AShortMatmulNeedsLittleScratchHoweverLargeTheCache) {
   const auto roomy =
       make_blocked_multiplier(dtype(), compiled_tiles(dtype(), isa()), {.level1 = 48 << 10, .level2 = 2 << 20});
-  const kernels::Product product{.m = 16,
-                                 .n = 4000,
-                                 .k = 256,
-                                 .a = {.row_stride = 256, .column_stride = 1},
-                                 .b = {.row_stride = 1, .column_stride = 256},
-                                 .c = {.row_stride = 4000, .column_stride = 1}};
-  EXPECT_LE(roomy->scratch_bytes(product), 128 * product.k * elementSize(dtype()));
+  const kernels::Matmul matmul{.m = 16,
+                               .n = 4000,
+                               .k = 256,
+                               .a = {.row_stride = 256, .column_stride = 1},
+                               .b = {.row_stride = 1, .column_stride = 256},
+                               .c = {.row_stride = 4000, .column_stride = 1}};
+  EXPECT_LE(roomy->scratch_bytes(matmul), 128 * matmul.k * elementSize(dtype()));
   expect_exact({16, 700, 256, Layout::rows, Layout::columns, Layout::rows, false}, *roomy);
 }
 

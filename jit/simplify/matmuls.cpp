@@ -1,4 +1,4 @@
-#include "jit/simplify/products.hpp"
+#include "jit/simplify/matmuls.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -40,9 +40,9 @@ int64_t choose_group(int64_t m, int64_t n, int64_t all_rows, int64_t threads) {
   return 0;
 }
 
-class ProductMerger {
+class MatmulMerger {
  public:
-  ProductMerger(const Graph& graph, const SizeFacts& facts, const Options& options)
+  MatmulMerger(const Graph& graph, const SizeFacts& facts, const Options& options)
       : graph_(graph),
         options_(options),
         out_(graph.size(), 0, facts),
@@ -75,7 +75,7 @@ class ProductMerger {
     } else if (is_transpose(node) && is_unmade(node.operands[0], kDense)) {
       sum = std::exchange(sums_[node.operands[0]], {});
       for (Factors& factors : sum) factors = {.a = transpose(factors.b), .b = transpose(factors.a)};
-    } else if (is_part_of_unmade_product(node)) {
+    } else if (is_part_of_unmade_matmul(node)) {
       sum = std::exchange(sums_[node.operands[0]], {});
       const trace::Range range{
           .dim = node.op.dim, .start = node.amount, .length = node.shape[node.op.dim], .step = node.op.step};
@@ -100,7 +100,7 @@ class ProductMerger {
   }
 
   // The rest of such a product is never read, as when one piece of a cat that a layer reads needs no gradient.
-  bool is_part_of_unmade_product(const GraphNode& node) const {
+  bool is_part_of_unmade_matmul(const GraphNode& node) const {
     return node.op.primitive == Primitive::piece && rank(node.shape) == 2 && node.op.step == 1 &&
            is_unmade(node.operands[0], kDense);
   }
@@ -115,8 +115,8 @@ class ProductMerger {
       if (!is_unmade(operand, scattered_dim) || graph_[operand].shape != node.shape) return false;
       const Factors& factors = sums_[operand].front();
       const bool is_mergeable = scattered_dim != kDense || rank(node.shape) == 2;
-      return is_mergeable && typical_numel(out_[factors.a].shape) + typical_numel(out_[factors.b].shape) <=
-                                 2 * typical_numel(node.shape);
+      return is_mergeable &&
+             numel_hint(out_[factors.a].shape) + numel_hint(out_[factors.b].shape) <= 2 * numel_hint(node.shape);
     });
   }
 
@@ -139,7 +139,7 @@ class ProductMerger {
     if (const int dim = sum.front().scattered_dim; dim != kDense) {
       const trace::Op op{.primitive = Primitive::scatter_add, .dtype = node.op.dtype, .dim = static_cast<int8_t>(dim)};
       made_[id] = out_.make({.op = op, .shape = node.shape, .operands = {out_.cat(lefts, dim), out_.cat(rights, dim)}});
-    } else if (sum.size() >= tuning::kFewestMergedProducts) {
+    } else if (sum.size() >= tuning::kFewestMergedMatmuls) {
       made_[id] = multiply(join(lefts, 1), join(rights, 0));
     } else if (const int64_t rows = sum.size() == 1 ? rows_in_group(sum.front()) : 0; rows > 0) {
       made_[id] = sum_over_groups(node, sum.front(), rows);
@@ -165,16 +165,16 @@ class ProductMerger {
     return choose_group(a.shape[0].constant(), b[1].constant(), b[0].constant(), options_.threads);
   }
 
-  NodeId sum_over_groups(const GraphNode& product, const Factors& factors, int64_t rows) {
+  NodeId sum_over_groups(const GraphNode& matmul, const Factors& factors, int64_t rows) {
     const Size groups = out_[factors.b].shape[0].constant() / rows;
-    const Size& m = product.shape[0];
-    const Size& n = product.shape[1];
+    const Size& m = matmul.shape[0];
+    const Size& n = matmul.shape[1];
     const NodeId a = transpose(out_.reshape(transpose(factors.a), Shape{groups, rows, m}));
     const NodeId b = out_.reshape(factors.b, Shape{groups, rows, n});
-    const NodeId shares = out_.make({.op = {.primitive = Primitive::matmul, .dtype = product.op.dtype},
+    const NodeId shares = out_.make({.op = {.primitive = Primitive::matmul, .dtype = matmul.op.dtype},
                                      .shape = {groups, m, n},
                                      .operands = {a, b}});
-    return out_.reshape(out_.reduce(ScalarOp::add, shares, trace::only_dim(0)), product.shape);
+    return out_.reshape(out_.reduce(ScalarOp::add, shares, trace::only_dim(0)), matmul.shape);
   }
 
   // Transposed pieces are joined as they lie, so that their producers still write whole rows.
@@ -197,12 +197,12 @@ class ProductMerger {
 
 }  // namespace
 
-Graph merge_products(Graph graph, const SizeFacts& facts, const Options& options) {
-  const auto is_product = [](const GraphNode& node) {
+Graph merge_matmuls(Graph graph, const SizeFacts& facts, const Options& options) {
+  const auto is_matmul = [](const GraphNode& node) {
     return node.op.primitive == Primitive::matmul || node.op.primitive == Primitive::scatter_add;
   };
-  if (std::ranges::none_of(graph.nodes, is_product)) return graph;
-  return ProductMerger(graph, facts, options).run();
+  if (std::ranges::none_of(graph.nodes, is_matmul)) return graph;
+  return MatmulMerger(graph, facts, options).run();
 }
 
 }  // namespace weft::jit

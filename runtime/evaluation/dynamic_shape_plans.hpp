@@ -15,9 +15,9 @@ namespace weft::runtime {
 
 // Safe to use from many threads. While one builds a plan for the family, the others wait for it.
 // Whenever a plan is returned, the values of its argument symbols have been appended to `scalars`.
-class PlanFamily {
+class DynamicShapePlans {
  public:
-  PlanFamily(trace::Key first, const jit::Options& options) : form_(std::move(first)), options_(options) {}
+  DynamicShapePlans(trace::Key first, const jit::Options& options) : form_(std::move(first)), options_(options) {}
 
   bool includes(const trace::Key& key, const jit::Options& options) const {
     return options_ == options && form_.has_form_of(key);

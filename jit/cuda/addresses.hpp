@@ -5,7 +5,7 @@
 
 namespace weft::jit::cuda {
 
-// Sets the plan's buffers and homes, and marks the rounds that follow a count.
+// Sets the plan's buffers and addresses, and marks the regions that follow a count.
 void find_places(Plan& plan, int32_t input_count);
 
 }  // namespace weft::jit::cuda

@@ -1,4 +1,4 @@
-#include "jit/cuda/places.hpp"
+#include "jit/cuda/addresses.hpp"
 
 #include <algorithm>
 #include <map>
@@ -32,10 +32,10 @@ void place_temporaries(Plan& plan) {
   for (size_t id = 0; id < schedule.buffers.size(); ++id) {
     const Buffer& buffer = schedule.buffers[id];
     const BufferUse& use = buffers.uses[id];
-    Home& home = plan.homes.emplace_back(Home{.base = use.base});
+    Address& address = plan.addresses.emplace_back(Address{.base = use.base});
     if (buffer.kind != BufferKind::temporary || !use.is_used()) continue;
     if (!is_ragged(schedule, buffer.bytes)) {
-      home.base = buffers.add_allocation(buffer.bytes, use.live).base;
+      address.base = buffers.add_allocation(buffer.bytes, use.live).base;
       continue;
     }
     const auto [entry, is_new] = open.try_emplace({use.live.first, use.live.last, use.element_bytes});
@@ -44,7 +44,7 @@ void place_temporaries(Plan& plan) {
       buffers.add_allocation(0, use.live);
     }
     Allocation& shared = buffers.allocations[entry->second];
-    home = {.base = shared.base, .offset = std::exchange(shared.bytes, shared.bytes + buffer.bytes)};
+    address = {.base = shared.base, .offset = std::exchange(shared.bytes, shared.bytes + buffer.bytes)};
   }
 }
 
@@ -56,7 +56,7 @@ void find_places(Plan& plan, int32_t input_count) {
   std::ranges::stable_sort(plan.buffers.allocations, {}, [](const Allocation& each) { return each.live.first; });
   std::erase_if(plan.buffers.symbol_reads, [](const SymbolRead& read) { return read.base == kNone; });
   for (const SymbolRead& read : plan.buffers.symbol_reads) {
-    if (read.kernel < std::ssize(plan.rounds)) plan.rounds[read.kernel].follows_count = true;
+    if (read.launch < std::ssize(plan.regions)) plan.regions[read.launch].follows_count = true;
   }
 }
 

@@ -1,4 +1,4 @@
-#include "jit/simplify/cores.hpp"
+#include "jit/simplify/unbroadcast.hpp"
 
 #include <utility>
 
@@ -22,8 +22,8 @@ DimSet dims_between(int first, int last) { return trace::all_dims(last) & ~trace
 Shape with_units(ShapeRef shape, DimSet dims) { return trace::reduced_shape(shape, dims, true); }
 
 // A reshape turns runs of dims into runs of dims. A run that only repeats still does.
-NodeId reshaped_core(Rewriter& out, NodeId core, ShapeRef from, ShapeRef to) {
-  const DimSet repeated = unit_dims(out[core].shape);
+NodeId reshaped_unbroadcast(Rewriter& out, NodeId unbroadcast, ShapeRef from, ShapeRef to) {
+  const DimSet repeated = unit_dims(out[unbroadcast].shape);
   DimSet repeated_before = 0;
   DimSet repeated_after = 0;
   int from_first = 0;
@@ -40,35 +40,35 @@ NodeId reshaped_core(Rewriter& out, NodeId core, ShapeRef from, ShapeRef to) {
     from_first = from_last;
     to_first = to_last;
   }
-  return out.reshape(out.expand(core, with_units(from, repeated_before)), with_units(to, repeated_after));
+  return out.reshape(out.expand(unbroadcast, with_units(from, repeated_before)), with_units(to, repeated_after));
 }
 
 // For a node that treats alike all the indices of each dim but the `touched` ones.
-NodeId core_across(Rewriter& out, GraphNode node, const NodeIds& cores, DimSet touched) {
+NodeId unbroadcast_across(Rewriter& out, GraphNode node, const NodeIds& unbroadcasts, DimSet touched) {
   DimSet repeated = ~touched;
-  for (const NodeId core : cores) repeated &= unit_dims(out[core].shape);
-  for (size_t i = 0; i < cores.size(); ++i)
-    node.operands[i] = out.expand(cores[i], with_units(out[node.operands[i]].shape, repeated));
+  for (const NodeId unbroadcast : unbroadcasts) repeated &= unit_dims(out[unbroadcast].shape);
+  for (size_t i = 0; i < unbroadcasts.size(); ++i)
+    node.operands[i] = out.expand(unbroadcasts[i], with_units(out[node.operands[i]].shape, repeated));
   node.shape = with_units(node.shape, repeated);
   return out.make(std::move(node));
 }
 
 }  // namespace
 
-std::optional<NodeId> find_core(Rewriter& out, const GraphNode& node, const NodeIds& cores) {
+std::optional<NodeId> find_unbroadcast(Rewriter& out, const GraphNode& node, const NodeIds& unbroadcasts) {
   const trace::Op& op = node.op;
-  if (op.primitive == Primitive::expand) return out.with_rank(cores[0], rank(node.shape));
-  if (cores == node.operands) return std::nullopt;
+  if (op.primitive == Primitive::expand) return out.with_rank(unbroadcasts[0], rank(node.shape));
+  if (unbroadcasts == node.operands) return std::nullopt;
   switch (op.primitive) {
-    case Primitive::pointwise: return out.pointwise(op.scalar_op, op.dtype, cores);
-    case Primitive::reshape: return reshaped_core(out, cores[0], out[node.operands[0]].shape, node.shape);
-    case Primitive::permute: return out.permute(cores[0], op.order(rank(node.shape)));
+    case Primitive::pointwise: return out.pointwise(op.scalar_op, op.dtype, unbroadcasts);
+    case Primitive::reshape: return reshaped_unbroadcast(out, unbroadcasts[0], out[node.operands[0]].shape, node.shape);
+    case Primitive::permute: return out.permute(unbroadcasts[0], op.order(rank(node.shape)));
     case Primitive::piece:
     case Primitive::slice:
-      if (out[cores[0]].shape[op.dim] == 1) return cores[0];
-      return core_across(out, node, {cores[0]}, trace::only_dim(op.dim));
-    case Primitive::cat: return core_across(out, node, cores, trace::only_dim(op.dim));
-    case Primitive::reduce: return core_across(out, node, cores, op.dims());
+      if (out[unbroadcasts[0]].shape[op.dim] == 1) return unbroadcasts[0];
+      return unbroadcast_across(out, node, {unbroadcasts[0]}, trace::only_dim(op.dim));
+    case Primitive::cat: return unbroadcast_across(out, node, unbroadcasts, trace::only_dim(op.dim));
+    case Primitive::reduce: return unbroadcast_across(out, node, unbroadcasts, op.dims());
     default: return std::nullopt;
   }
 }

@@ -1,4 +1,4 @@
-// Why a stage could not join the kernel that writes the last of what it reads.
+// Why a kernel could not join the launch that writes the last of what it reads.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 
 namespace weft::jit {
 
-enum class Obstacle : uint8_t {
+enum class FusionBlocker : uint8_t {
   none,
   chaining_is_off,
   needs_size,
@@ -33,7 +33,7 @@ enum class Obstacle : uint8_t {
   is_total,
 };
 
-// A sentence, in which "it" is the stage.
-std::string_view words_for(Obstacle obstacle);
+// A sentence, in which "it" is the kernel.
+std::string_view words_for(FusionBlocker blocker);
 
 }  // namespace weft::jit

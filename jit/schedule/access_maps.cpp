@@ -1,4 +1,4 @@
-#include "jit/schedule/demands.hpp"
+#include "jit/schedule/access_maps.hpp"
 
 #include <boost/container_hash/hash.hpp>
 #include <cstdlib>
@@ -43,15 +43,15 @@ bool has_contiguous_rows(ShapeRef shape, const Access& access) {
   return true;
 }
 
-class DemandFinder {
+class AccessMapFinder {
  public:
-  DemandFinder(const Graph& graph, const SizeFacts& facts, const Target& target)
+  AccessMapFinder(const Graph& graph, const SizeFacts& facts, const Target& target)
       : graph_(graph), facts_(facts), target_(target), by_hash_(graph.size()) {
     result_.nodes.resize(graph.size());
     result_.buffers.push_back({.kind = BufferKind::scalars});
   }
 
-  Demands run() && {
+  AccessMaps run() && {
     mark_uniform_nodes();
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
       const auto [id, role] = graph_.outputs[i];
@@ -62,14 +62,14 @@ class DemandFinder {
     }
     if (!graph_.symbols.empty()) find_symbols();
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      if (!use(id).demands.empty() || !use(id).placements.empty()) visit(id);
+      if (!use(id).access_maps.empty() || !use(id).destinations.empty()) visit(id);
     }
     return std::move(result_);
   }
 
  private:
   NodeUse& use(NodeId id) { return result_.nodes[id]; }
-  void place(NodeId id, Placement placement) { use(id).placements.push_back(std::move(placement)); }
+  void place(NodeId id, Destination destination) { use(id).destinations.push_back(std::move(destination)); }
 
   BufferId add_buffer(BufferKind kind, int64_t index, NodeId node, bool is_reusable) {
     result_.buffers.push_back({.kind = kind,
@@ -84,7 +84,7 @@ class DemandFinder {
     first_source_.resize(graph_.size(), std::numeric_limits<NodeId>::max());
     for (const trace::GraphSymbol& symbol : graph_.symbols) {
       const BufferId buffer = buffer_of_source(symbol.source);
-      result_.symbols.push_back({.buffer = buffer, .element = symbol.element, .typical = typical(symbol.size)});
+      result_.symbols.push_back({.buffer = buffer, .element = symbol.element, .hint = size_hint(symbol.size)});
       if (result_.buffers[buffer].kind != BufferKind::output) continue;
       result_.buffers[buffer].is_source = true;
       first_source_[symbol.source] = symbol.source;
@@ -122,26 +122,28 @@ class DemandFinder {
     }
   }
 
-  DemandId demand(NodeId id, const View& view, Need need) {
+  AccessMapId access_map(NodeId id, const View& view, Need need) {
     size_t hash = hash_value(view);
     boost::hash_combine(hash, id);
-    const auto fresh = static_cast<DemandId>(result_.demands.size());
-    const DemandId found = by_hash_.find_or_add(hash, fresh, [&](DemandId known) {
-      const Demand& other = result_.demands[known];
+    const auto fresh = static_cast<AccessMapId>(result_.access_maps.size());
+    const AccessMapId found = by_hash_.find_or_add(hash, fresh, [&](AccessMapId known) {
+      const AccessMap& other = result_.access_maps[known];
       return other.node == id && other.need == need && other.view == view;
     });
-    return found == fresh ? add_demand({.node = id, .view = view, .need = need}) : found;
+    return found == fresh ? add_access_map({.node = id, .view = view, .need = need}) : found;
   }
 
-  DemandId add_demand(Demand&& demand) {
-    const auto added = static_cast<DemandId>(result_.demands.size());
-    use(demand.node).demands.push_back(added);
-    result_.demands.push_back(std::move(demand));
+  AccessMapId add_access_map(AccessMap&& access_map) {
+    const auto added = static_cast<AccessMapId>(result_.access_maps.size());
+    use(access_map.node).access_maps.push_back(added);
+    result_.access_maps.push_back(std::move(access_map));
     return added;
   }
 
-  DemandId demand_each_element(NodeId id) { return demand(id, squeezed(view_of_all(graph_[id].shape)), Need::values); }
-  DemandId demand_array(NodeId id, Need need) { return demand(id, view_of_all(graph_[id].shape), need); }
+  AccessMapId access_map_each_element(NodeId id) {
+    return access_map(id, squeezed(view_of_all(graph_[id].shape)), Need::values);
+  }
+  AccessMapId access_map_array(NodeId id, Need need) { return access_map(id, view_of_all(graph_[id].shape), need); }
 
   void visit(NodeId id) {
     const Primitive primitive = graph_[id].op.primitive;
@@ -158,22 +160,22 @@ class DemandFinder {
     const GraphNode& node = graph_[id];
     if (node.op.primitive == Primitive::input) {
       const BufferId buffer =
-          add_buffer(BufferKind::input, node.op.position(), id, graph_.input_expires[node.op.position()]);
+          add_buffer(BufferKind::input, node.op.position(), id, graph_.input_is_donated[node.op.position()]);
       result_.buffers[buffer].is_invariant = !graph_.is_invariant.empty() && graph_.is_invariant[node.op.position()];
       settle_in(id, buffer);
     } else {
-      choose_home(id);
+      choose_storage(id);
     }
-    if (!use(id).placements.empty()) use(id).whole = demand_each_element(id);
+    if (!use(id).destinations.empty()) use(id).whole = access_map_each_element(id);
 
     if (node.op.primitive == Primitive::cat) {
-      place_pieces(id, use(id).home->location);
+      place_pieces(id, use(id).storage->location);
     } else if (node.op.primitive == Primitive::reduce) {
-      use(id).operands = {demand_each_element(node.operands[0])};
+      use(id).operands = {access_map_each_element(node.operands[0])};
     } else {
       const bool needs_dense = node.callee && !callee_of<LibraryKernel>(node).takes_strides();
       for (const NodeId operand : node.operands)
-        use(id).operands.push_back(demand_array(operand, needs_dense ? Need::dense_array : Need::array));
+        use(id).operands.push_back(access_map_array(operand, needs_dense ? Need::dense_array : Need::array));
     }
   }
 
@@ -188,44 +190,45 @@ class DemandFinder {
   // ---- Nodes that can be computed element by element ----
 
   void visit_computed(NodeId id) {
-    if (is_view(graph_[id].op.primitive)) pass_placements_on(id);
+    if (is_view(graph_[id].op.primitive)) pass_destinations_on(id);
     if (is_free(id) || is_worth_inlining(id)) {
-      for (const DemandId each : use(id).demands) try_to_compute(id, each);
+      for (const AccessMapId each : use(id).access_maps) try_to_compute(id, each);
     }
-    const auto is_loaded = [&](DemandId each) { return !result_.demands[each].is_computed; };
-    if (use(id).placements.empty() && std::ranges::none_of(use(id).demands, is_loaded)) return;
+    const auto is_loaded = [&](AccessMapId each) { return !result_.access_maps[each].is_computed; };
+    if (use(id).destinations.empty() && std::ranges::none_of(use(id).access_maps, is_loaded)) return;
 
     // Consumers that want the elements in this same order share the registers, unless fusion is off.
     const bool shares = target_.uses(Pass::fuse) || is_free(id);
-    use(id).whole =
-        shares ? demand_each_element(id) : add_demand({.node = id, .view = squeezed(view_of_all(graph_[id].shape))});
+    use(id).whole = shares ? access_map_each_element(id)
+                           : add_access_map({.node = id, .view = squeezed(view_of_all(graph_[id].shape))});
     try_to_compute(id, use(id).whole);
-    if (std::ranges::any_of(use(id).demands, is_loaded)) choose_home(id);
+    if (std::ranges::any_of(use(id).access_maps, is_loaded)) choose_storage(id);
   }
 
   bool is_free(NodeId id) { return use(id).is_uniform || info(graph_[id].op.primitive).cost == trace::Cost::free; }
 
-  // True if the demands, between them, ask for no more work than computing each element once.
+  // True if the access maps, between them, ask for no more work than computing each element once.
   bool is_worth_inlining(NodeId id) {
-    if (!target_.uses(Pass::fuse) || !use(id).placements.empty() ||
-        use(id).demands.size() > target_.fusion.most_inlined_parts)
+    if (!target_.uses(Pass::fuse) || !use(id).destinations.empty() ||
+        use(id).access_maps.size() > target_.fusion.most_inlined_parts)
       return false;
     Size points = 0;
-    for (const DemandId each : use(id).demands) {
-      const Demand& wanted = result_.demands[each];
+    for (const AccessMapId each : use(id).access_maps) {
+      const AccessMap& wanted = result_.access_maps[each];
       if (wanted.need != Need::values) return false;
       points += numel(wanted.view.extents);
     }
     const Size elements = numel(graph_[id].shape);
-    if (typical(points) >= typical(elements) && !facts_.is_at_most(points, elements)) return false;
+    if (size_hint(points) >= size_hint(elements) && !facts_.is_at_most(points, elements)) return false;
     if (is_elementwise(id)) return true;
-    return std::ranges::all_of(
-        use(id).demands, [&](DemandId each) { return operand_views(id, result_.demands[each].view).has_value(); });
+    return std::ranges::all_of(use(id).access_maps, [&](AccessMapId each) {
+      return operand_views(id, result_.access_maps[each].view).has_value();
+    });
   }
 
-  void try_to_compute(NodeId id, DemandId which) {
+  void try_to_compute(NodeId id, AccessMapId which) {
     const GraphNode& node = graph_[id];
-    Demand& wanted = result_.demands[which];
+    AccessMap& wanted = result_.access_maps[which];
     if (wanted.is_computed || (wanted.need != Need::values && !is_view(node.op.primitive))) return;
     if (wanted.need == Need::array_in_order && node.op.primitive == Primitive::permute) return;
     if (is_elementwise(id) && wanted.view.access.shifts.empty()) return compute_elementwise(node, wanted);
@@ -237,10 +240,10 @@ class DemandFinder {
     if (node.op.primitive == Primitive::barrier && need == Need::values) need = Need::array;
     for (size_t i = 0; i < views->size(); ++i) {
       const bool is_gathered = node.op.primitive == Primitive::gather && i == 0;
-      wanted.operands.push_back(demand(node.operands[i], (*views)[i], is_gathered ? Need::array : need));
+      wanted.operands.push_back(access_map(node.operands[i], (*views)[i], is_gathered ? Need::array : need));
     }
     for (size_t i = 1; node.op.primitive == Primitive::barrier && i < node.operands.size(); ++i)
-      wanted.operands.push_back(demand_array(node.operands[i], Need::array));
+      wanted.operands.push_back(access_map_array(node.operands[i], Need::array));
   }
 
   // True of most nodes: each operand has the node's own shape or is one number, so no view needs to be worked out.
@@ -252,18 +255,19 @@ class DemandFinder {
            });
   }
 
-  void compute_elementwise(const GraphNode& node, Demand& wanted) {
+  void compute_elementwise(const GraphNode& node, AccessMap& wanted) {
     const View& view = wanted.view;
     wanted.is_computed = true;
     for (const NodeId operand : node.operands) {
       wanted.operands.push_back(
           graph_[operand].shape.empty()
-              ? demand(operand, {.extents = view.extents, .access = broadcast_access({}, view.extents)}, Need::values)
-              : demand(operand, view, Need::values));
+              ? access_map(operand, {.extents = view.extents, .access = broadcast_access({}, view.extents)},
+                           Need::values)
+              : access_map(operand, view, Need::values));
     }
   }
 
-  static bool meets(const Demand& wanted, const Views& views) {
+  static bool meets(const AccessMap& wanted, const Views& views) {
     return wanted.need != Need::dense_array || is_dense(views[0].extents, views[0].access);
   }
 
@@ -325,11 +329,11 @@ class DemandFinder {
   }
 
   // A reshape or permute has the same elements as its source, which can be written in its place.
-  void pass_placements_on(NodeId id) {
+  void pass_destinations_on(NodeId id) {
     const GraphNode& node = graph_[id];
     const NodeId source = node.operands[0];
-    std::erase_if(use(id).placements, [&](Placement placement) {
-      Access& access = placement.location.access;
+    std::erase_if(use(id).destinations, [&](Destination destination) {
+      Access& access = destination.location.access;
       if (node.op.primitive == Primitive::permute) {
         const Ints order = node.op.order(rank(node.shape));
         access.strides = trace::permuted(access.strides, trace::inverse_order(order));
@@ -340,7 +344,7 @@ class DemandFinder {
       } else {
         return false;
       }
-      place(source, std::move(placement));
+      place(source, std::move(destination));
       return true;
     });
   }
@@ -348,19 +352,19 @@ class DemandFinder {
   // ---- Homes ----
 
   void settle_in(NodeId id, BufferId buffer) {
-    use(id).home = std::make_unique<Placement>(
-        Placement{.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}});
+    use(id).storage = std::make_unique<Destination>(
+        Destination{.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}});
   }
 
   // A place where the value must go anyway, if one will do. Otherwise a buffer of its own.
-  void choose_home(NodeId id) {
-    std::vector<Placement>& placements = use(id).placements;
-    const auto chosen = std::ranges::find_if(placements, [&](const Placement& each) {
-      return is_known_in_time(id, each.location) && can_be_home(id, each.location.access);
+  void choose_storage(NodeId id) {
+    std::vector<Destination>& destinations = use(id).destinations;
+    const auto chosen = std::ranges::find_if(destinations, [&](const Destination& each) {
+      return is_known_in_time(id, each.location) && can_be_storage(id, each.location.access);
     });
-    if (chosen != placements.end()) {
-      use(id).home = std::make_unique<Placement>(std::move(*chosen));
-      placements.erase(chosen);
+    if (chosen != destinations.end()) {
+      use(id).storage = std::make_unique<Destination>(std::move(*chosen));
+      destinations.erase(chosen);
     } else {
       const BufferId buffer = add_temporary(result_.buffers, bytes_of(graph_[id]), id);
       settle_in(id, buffer);
@@ -377,14 +381,14 @@ class DemandFinder {
     });
   }
 
-  bool can_be_home(NodeId id, const Access& access) {
+  bool can_be_storage(NodeId id, const Access& access) {
     const GraphNode& node = graph_[id];
     const bool must_be_dense = makes_whole_array(node.op.primitive) && !is_matmul(node.op.primitive);
     if (must_be_dense) return is_dense(node.shape, access);
-    const bool is_only_written = node.op.primitive == Primitive::cat && use(id).demands.empty();
+    const bool is_only_written = node.op.primitive == Primitive::cat && use(id).access_maps.empty();
     if (!is_only_written && !has_contiguous_rows(node.shape, access)) return false;
-    return std::ranges::all_of(use(id).demands, [&](DemandId each) {
-      const Demand& wanted = result_.demands[each];
+    return std::ranges::all_of(use(id).access_maps, [&](AccessMapId each) {
+      const AccessMap& wanted = result_.access_maps[each];
       if (wanted.is_computed) return true;
       const std::optional<Access> found = compose(wanted.view, node.shape, access, facts_);
       return found && (wanted.need != Need::dense_array || is_dense(wanted.view.extents, *found));
@@ -394,15 +398,15 @@ class DemandFinder {
   const Graph& graph_;
   const SizeFacts& facts_;
   const Target& target_;
-  Demands result_;
+  AccessMaps result_;
   IdTable by_hash_;
   std::vector<NodeId> first_source_;  // By node: the earliest source of a size that is computed from it.
 };
 
 }  // namespace
 
-Demands find_demands(const Graph& graph, const SizeFacts& facts, const Target& target) {
-  return DemandFinder(graph, facts, target).run();
+AccessMaps find_access_maps(const Graph& graph, const SizeFacts& facts, const Target& target) {
+  return AccessMapFinder(graph, facts, target).run();
 }
 
 }  // namespace weft::jit

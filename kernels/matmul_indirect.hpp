@@ -17,7 +17,7 @@ class Walk {
   Walk(IntArrayRef extents, IntArrayRef strides);
 
   // Writes the places, in elements, of `count` points from `first` on.
-  void list_places(int64_t first, int64_t count, int64_t* places) const;
+  void list_offsets(int64_t first, int64_t count, int64_t* places) const;
 
  private:
   static constexpr size_t kMostDims = 16;
@@ -32,11 +32,11 @@ class Walk {
 };
 
 // A matrix with a row for each window and a column for each tap, or its transpose.
-struct WindowedMatrix {
-  WindowedMatrix(IntArrayRef extents, IntArrayRef strides, size_t window_dims, bool taps_are_rows)
+struct IndirectMatrix {
+  IndirectMatrix(IntArrayRef extents, IntArrayRef strides, size_t window_dims, bool is_transposed)
       : rows(extents.slice(0, window_dims), strides.slice(0, window_dims)),
         steps(extents.slice(window_dims), strides.slice(window_dims)) {
-    if (taps_are_rows) std::swap(rows, steps);
+    if (is_transposed) std::swap(rows, steps);
   }
 
   Walk rows;
@@ -44,10 +44,10 @@ struct WindowedMatrix {
 };
 
 // Enough for this product, and for any with fewer rows or columns.
-int64_t window_scratch_bytes(const Multiplier& multiplier, const Product& product);
+int64_t im2col_scratch_bytes(const Multiplier& multiplier, const Matmul& matmul);
 
-// The product of the rows of `a` from `first_row` on. Of `product.a`, only the data is used.
-void multiply_windows(const Multiplier& multiplier, int64_t element_bytes, const Product& product,
-                      const WindowedMatrix& a, int64_t first_row, std::byte* scratch);
+// The product of the rows of `a` from `first_row` on. Of `matmul.a`, only the data is used.
+void multiply_im2col(const Multiplier& multiplier, int64_t element_bytes, const Matmul& matmul, const IndirectMatrix& a,
+                     int64_t first_row, std::byte* scratch);
 
 }  // namespace weft::kernels

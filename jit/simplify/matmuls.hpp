@@ -13,6 +13,6 @@ namespace weft::jit {
 // many times gets its gradient from a single scatter.
 // On the CPU, a small weight's gradient becomes a sum of products, one for each group of the batch's rows. Each thread
 // then multiplies the rows that it has just computed, which never leave its cache.
-trace::Graph merge_products(trace::Graph graph, const SizeFacts& facts, const Options& options);
+trace::Graph merge_matmuls(trace::Graph graph, const SizeFacts& facts, const Options& options);
 
 }  // namespace weft::jit

@@ -1,4 +1,4 @@
-#include "kernels/matmul_windows.hpp"
+#include "kernels/matmul_indirect.hpp"
 
 #include <algorithm>
 
@@ -9,14 +9,14 @@ namespace weft::kernels {
 namespace {
 
 // The largest part that is multiplied at once. A packed b cannot be cut along k.
-Product largest_part(Product product) {
-  product.m = std::min(product.m, tuning::kListedRows);
-  if (!product.b_is_packed) product.k = std::min(product.k, tuning::kListedSteps);
-  product.a = {.data = product.a.data, .row_stride = product.k, .column_stride = 1};
-  return product;
+Matmul largest_part(Matmul matmul) {
+  matmul.m = std::min(matmul.m, tuning::kIndirectRows);
+  if (!matmul.b_is_packed) matmul.k = std::min(matmul.k, tuning::kIndirectSteps);
+  matmul.a = {.data = matmul.a.data, .row_stride = matmul.k, .column_stride = 1};
+  return matmul;
 }
 
-int64_t list_bytes(const Product& part) { return round_up((part.m + part.k) * int64_t{sizeof(int64_t)}, kAlignment); }
+int64_t list_bytes(const Matmul& part) { return round_up((part.m + part.k) * int64_t{sizeof(int64_t)}, kAlignment); }
 
 }  // namespace
 
@@ -34,7 +34,7 @@ Walk::Walk(IntArrayRef extents, IntArrayRef strides) {
   }
 }
 
-void Walk::list_places(int64_t first, int64_t count, int64_t* places) const {
+void Walk::list_offsets(int64_t first, int64_t count, int64_t* places) const {
   std::array<int64_t, kMostDims> index{};
   int64_t place = 0;
   for (size_t dim = 0; dim < rank_; ++dim) {
@@ -57,31 +57,31 @@ void Walk::list_places(int64_t first, int64_t count, int64_t* places) const {
   }
 }
 
-int64_t window_scratch_bytes(const Multiplier& multiplier, const Product& product) {
-  Product part = largest_part(product);
+int64_t im2col_scratch_bytes(const Multiplier& multiplier, const Matmul& matmul) {
+  Matmul part = largest_part(matmul);
   const int64_t lists = list_bytes(part);
   // A shorter last part may be cut into deeper blocks.
-  int64_t bytes = multiplier.listed_scratch_bytes(part);
-  part.k = ((product.k - 1) % part.k) + 1;
-  bytes = std::max(bytes, multiplier.listed_scratch_bytes(part));
+  int64_t bytes = multiplier.indirect_scratch_bytes(part);
+  part.k = ((matmul.k - 1) % part.k) + 1;
+  bytes = std::max(bytes, multiplier.indirect_scratch_bytes(part));
   return lists + bytes;
 }
 
-void multiply_windows(const Multiplier& multiplier, int64_t element_bytes, const Product& product,
-                      const WindowedMatrix& a, int64_t first_row, std::byte* scratch) {
-  const Product largest = largest_part(product);
+void multiply_im2col(const Multiplier& multiplier, int64_t element_bytes, const Matmul& matmul, const IndirectMatrix& a,
+                     int64_t first_row, std::byte* scratch) {
+  const Matmul largest = largest_part(matmul);
   auto* const rows = reinterpret_cast<int64_t*>(scratch);
   int64_t* const steps = rows + largest.m;
-  Product part = largest;
-  for (int64_t step = 0; step < product.k; step += largest.k) {
-    part.k = std::min(largest.k, product.k - step);
-    part.b.data = product.b.data + (step * product.b.row_stride * element_bytes);
-    a.steps.list_places(step, part.k, steps);
-    for (int64_t row = 0; row < product.m; row += largest.m) {
-      part.m = std::min(largest.m, product.m - row);
-      part.c.data = product.c.data + (row * product.c.row_stride * element_bytes);
-      a.rows.list_places(first_row + row, part.m, rows);
-      multiplier.multiply_listed(part, {.rows = rows, .steps = steps}, step > 0, scratch + list_bytes(largest));
+  Matmul part = largest;
+  for (int64_t step = 0; step < matmul.k; step += largest.k) {
+    part.k = std::min(largest.k, matmul.k - step);
+    part.b.data = matmul.b.data + (step * matmul.b.row_stride * element_bytes);
+    a.steps.list_offsets(step, part.k, steps);
+    for (int64_t row = 0; row < matmul.m; row += largest.m) {
+      part.m = std::min(largest.m, matmul.m - row);
+      part.c.data = matmul.c.data + (row * matmul.c.row_stride * element_bytes);
+      a.rows.list_offsets(first_row + row, part.m, rows);
+      multiplier.multiply_indirect(part, {.rows = rows, .steps = steps}, step > 0, scratch + list_bytes(largest));
     }
   }
 }

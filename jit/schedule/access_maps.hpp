@@ -1,5 +1,5 @@
 // Decides what is stored, and where. It walks from the outputs to the inputs, telling each node which of its
-// elements are wanted, in what order (its demands), and where its value must be written (its placements).
+// elements are wanted, in what order (its access maps), and where its value must be written (its destinations).
 // A view passes both on to its source. So does a pointwise op, unless that would compute an element twice.
 #pragma once
 
@@ -13,7 +13,7 @@
 
 namespace weft::jit {
 
-using DemandId = int32_t;
+using AccessMapId = int32_t;
 
 // What a consumer can take.
 enum class Need : uint8_t {
@@ -23,37 +23,37 @@ enum class Need : uint8_t {
   dense_array,
 };
 
-struct Demand {
+struct AccessMap {
   trace::NodeId node = 0;
   View view;
   Need need = Need::values;
-  bool is_computed = false;  // From `operands`. Otherwise it is loaded from the node's home.
-  SmallVector<DemandId, 3> operands{};
+  bool is_computed = false;  // From `operands`. Otherwise it is loaded from the node's storage.
+  SmallVector<AccessMapId, 3> operands{};
 };
 
-struct Placement {
+struct Destination {
   Location location;
   trace::NodeId cat = kNone;  // The cat that this is a piece of, if any.
 };
 
 struct NodeUse {
-  SmallVector<DemandId, 2> demands;
-  std::vector<Placement> placements;  // Besides the home.
-  std::unique_ptr<Placement> home;    // Where the value is stored, if anything loads it.
-  DemandId whole = kNone;             // The demand for each element in order, which placements are written from.
-  SmallVector<DemandId, 2> operands;  // What a reduction, matmul or library kernel asks of its operands.
+  SmallVector<AccessMapId, 2> access_maps;
+  std::vector<Destination> destinations;  // Besides the storage.
+  std::unique_ptr<Destination> storage;   // Where the value is stored, if anything loads it.
+  AccessMapId whole = kNone;  // The access map for each element in order, which destinations are written from.
+  SmallVector<AccessMapId, 2> operands;  // What a reduction, matmul or library kernel asks of its operands.
   bool is_uniform = false;
 };
 
-struct Demands {
+struct AccessMaps {
   std::vector<Buffer> buffers;  // The scalars come first.
   std::vector<SymbolSource> symbols;
-  StableVector<Demand> demands;
+  StableVector<AccessMap> access_maps;
   std::vector<NodeUse> nodes;
 };
 
 constexpr BufferId kScalarBuffer = 0;
 
-Demands find_demands(const trace::Graph& graph, const SizeFacts& facts, const Target& target);
+AccessMaps find_access_maps(const trace::Graph& graph, const SizeFacts& facts, const Target& target);
 
 }  // namespace weft::jit

@@ -8,7 +8,7 @@
 
 namespace weft::jit {
 
-// `node` has its operands in `out`, and `cores` are theirs. Nothing, if no repetition is known.
-std::optional<NodeId> find_core(Rewriter& out, const GraphNode& node, const NodeIds& cores);
+// `node` has its operands in `out`, and `unbroadcasts` are theirs. Nothing, if no repetition is known.
+std::optional<NodeId> find_unbroadcast(Rewriter& out, const GraphNode& node, const NodeIds& unbroadcasts);
 
 }  // namespace weft::jit

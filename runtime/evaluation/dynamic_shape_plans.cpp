@@ -1,4 +1,4 @@
-#include "runtime/evaluation/plan_family.hpp"
+#include "runtime/evaluation/dynamic_shape_plans.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -30,27 +30,27 @@ std::vector<bool> varying_scalars(const std::vector<Sample>& samples) {
 // The order of a plan's loops suits the sizes that it was built for, which may have been a sequence's first few.
 bool is_outgrown(const trace::SizePattern& pattern, std::span<const uint64_t> scalars) {
   int64_t largest = 0;
-  int64_t largest_typical = 1;
+  int64_t largest_hint = 1;
   for (size_t i = 0; i < pattern.symbols.size(); ++i) {
     largest = std::max(largest, static_cast<int64_t>(scalars[pattern.scalar_count + i]));
-    largest_typical = std::max(largest_typical, typical(pattern.symbols[i]));
+    largest_hint = std::max(largest_hint, size_hint(pattern.symbols[i]));
   }
-  return largest / kMostGrowth > largest_typical;
+  return largest / kMostGrowth > largest_hint;
 }
 
 }  // namespace
 
-bool PlanFamily::has_settled_on(size_t hash) {
+bool DynamicShapePlans::has_settled_on(size_t hash) {
   const std::scoped_lock lock(mutex_);
   return frequent_keys_.is_frequent_after_use(hash);
 }
 
-PlanPointer PlanFamily::find(const trace::Key& key, std::vector<uint64_t>& scalars) {
+PlanPointer DynamicShapePlans::find(const trace::Key& key, std::vector<uint64_t>& scalars) {
   const std::scoped_lock lock(mutex_);
   return serve(key, scalars);
 }
 
-PlanPointer PlanFamily::learn(const trace::Key& key, const trace::Graph& graph, std::vector<uint64_t>& scalars) {
+PlanPointer DynamicShapePlans::learn(const trace::Key& key, const trace::Graph& graph, std::vector<uint64_t>& scalars) {
   const std::scoped_lock lock(mutex_);
   // Another thread may have just found the pattern.
   if (PlanPointer plan = serve(key, scalars)) return plan;
@@ -75,7 +75,7 @@ PlanPointer PlanFamily::learn(const trace::Key& key, const trace::Graph& graph, 
   return nullptr;
 }
 
-size_t PlanFamily::weight() const {
+size_t DynamicShapePlans::weight() const {
   const std::scoped_lock lock(mutex_);
   // A plan takes many times the memory of its key, or of a sample.
   constexpr size_t kSamplesPerPlan = 16;
@@ -88,7 +88,7 @@ size_t PlanFamily::weight() const {
   return form_.size() * ((plans * kSamplesPerPlan) + samples) / kSamplesPerPlan;
 }
 
-std::vector<PlanFamily::Broadcast> PlanFamily::broadcasts_in(const trace::Graph& graph) {
+std::vector<DynamicShapePlans::Broadcast> DynamicShapePlans::broadcasts_in(const trace::Graph& graph) {
   std::vector<Broadcast> broadcasts;
   for_each_agreement(graph, [&](const trace::Agreement& agreement) {
     if (!agreement.may_broadcast) return;
@@ -98,7 +98,7 @@ std::vector<PlanFamily::Broadcast> PlanFamily::broadcasts_in(const trace::Graph&
   return broadcasts;
 }
 
-PlanFamily::Branch& PlanFamily::branch_for(const std::vector<Broadcast>& broadcasts) {
+DynamicShapePlans::Branch& DynamicShapePlans::branch_for(const std::vector<Broadcast>& broadcasts) {
   const auto agree = [](Broadcast a, Broadcast b) {
     return a == b || a == Broadcast::either || b == Broadcast::either;
   };
@@ -113,7 +113,7 @@ PlanFamily::Branch& PlanFamily::branch_for(const std::vector<Broadcast>& broadca
   return branches_.front();
 }
 
-bool PlanFamily::widen(Branch& branch) const {
+bool DynamicShapePlans::widen(Branch& branch) const {
   if (branch.keys_to_skip > 0) {
     --branch.keys_to_skip;
     return false;
@@ -130,13 +130,13 @@ bool PlanFamily::widen(Branch& branch) const {
   return true;
 }
 
-PlanPointer PlanFamily::serve(const trace::Key& key, std::vector<uint64_t>& scalars) {
+PlanPointer DynamicShapePlans::serve(const trace::Key& key, std::vector<uint64_t>& scalars) {
   for (auto branch = branches_.begin(); branch != branches_.end(); ++branch) {
     std::optional<trace::SizePattern>& pattern = branch->pattern;
     if (!pattern || !pattern->match(key.numbers(), scalars)) continue;
     branches_.splice(branches_.begin(), branches_, branch);
     if (is_outgrown(*pattern, scalars)) {
-      pattern->take_as_typical(scalars);
+      pattern->take_as_hint(scalars);
       branch->plans = GuardedPlans(varying_scalars(branch->samples));
     }
     if (PlanPointer plan = branch->plans.find(scalars)) return plan;

@@ -1,4 +1,4 @@
-#include "jit/schedule/groups.hpp"
+#include "jit/schedule/clusters.hpp"
 
 // This comes first, or the graph headers' `get` would hide the one that it calls.
 #include <boost/pending/disjoint_sets.hpp>
@@ -24,7 +24,7 @@ struct Dependency {
 using DisjointSets = boost::disjoint_sets_with_storage<>;
 using Dependencies = boost::compressed_sparse_row_graph<boost::directedS, boost::no_property, Dependency>;
 
-bool is_loop_term(const Term& term) { return !term.stands_alone() && !term.is_floating(); }
+bool is_loop_term(const Term& term) { return !term.stands_alone() && !term.is_rematerialized(); }
 
 bool reads_each_element_once(const Term& load) {
   return load.kind == TermKind::load && !load.domain.empty() &&
@@ -83,7 +83,7 @@ DisjointSets connect(const std::vector<Term>& terms, const Target& target) {
     if (!is_loop_term(terms[id])) continue;
     join_row(terms[id], id);
     for (const TermId operand : terms[id].operands) {
-      if (!terms[operand].is_floating()) {
+      if (!terms[operand].is_rematerialized()) {
         if (level[operand] == level[id]) components.union_set(operand, id);
       } else if (joins_neighbours && reads_each_element_once(terms[operand])) {
         join_readers(readers[operand], id);
@@ -95,12 +95,12 @@ DisjointSets connect(const std::vector<Term>& terms, const Target& target) {
 }
 
 // The temporaries that a loop touches, which must all be alive while it runs.
-class Footprint {
+class TouchedBuffers {
  public:
   void add(const Program& program, TermId id) {
     add(program, program.terms[id].location);
     for (const TermId operand : program.terms[id].operands) {
-      if (program.terms[operand].is_floating()) add(program, program.terms[operand].location);
+      if (program.terms[operand].is_rematerialized()) add(program, program.terms[operand].location);
     }
   }
 
@@ -113,41 +113,41 @@ class Footprint {
     if (location.buffer == kNone || program.buffers[location.buffer].kind != BufferKind::temporary) return;
     if (std::ranges::find(buffers_, location.buffer) != buffers_.end()) return;
     buffers_.push_back(location.buffer);
-    bytes_ = std::min(bytes_ + likely(program.buffers[location.buffer].bytes), Size::kLargest);
+    bytes_ = std::min(bytes_ + planning_size(program.buffers[location.buffer].bytes), Size::kLargest);
   }
 
   SmallVector<BufferId, 4> buffers_;
   int64_t bytes_ = 0;
 };
 
-struct FirstGroups {
-  Groups groups;
-  std::vector<Footprint> footprints;
+struct FirstClusters {
+  Clusters clusters;
+  std::vector<TouchedBuffers> footprints;
 };
 
-FirstGroups first_groups(const Program& program, const Target& target) {
+FirstClusters first_clusters(const Program& program, const Target& target) {
   const std::vector<Term>& terms = program.terms;
   DisjointSets components = connect(terms, target);
-  Groups groups{.members = {}, .group_of = std::vector<int32_t>(terms.size(), kNone)};
-  std::vector<Footprint> footprints;
-  std::vector<int32_t> open_group(terms.size(), kNone);
+  Clusters clusters{.members = {}, .cluster_of = std::vector<int32_t>(terms.size(), kNone)};
+  std::vector<TouchedBuffers> footprints;
+  std::vector<int32_t> open_cluster(terms.size(), kNone);
   for (TermId id = 0; id < std::ssize(terms); ++id) {
-    if (terms[id].is_floating()) continue;
-    int32_t& group = open_group[components.find_set(id)];
-    if (group == kNone || groups.members[group].size() == target.fusion.longest_body ||
-        footprints[group].is_full(target)) {
-      group = static_cast<int32_t>(groups.members.size());
-      groups.members.emplace_back();
+    if (terms[id].is_rematerialized()) continue;
+    int32_t& cluster = open_cluster[components.find_set(id)];
+    if (cluster == kNone || clusters.members[cluster].size() == target.fusion.longest_body ||
+        footprints[cluster].is_full(target)) {
+      cluster = static_cast<int32_t>(clusters.members.size());
+      clusters.members.emplace_back();
       footprints.emplace_back();
     }
-    groups.members[group].push_back(id);
-    groups.group_of[id] = group;
-    footprints[group].add(program, id);
+    clusters.members[cluster].push_back(id);
+    clusters.cluster_of[id] = cluster;
+    footprints[cluster].add(program, id);
   }
-  return {.groups = std::move(groups), .footprints = std::move(footprints)};
+  return {.clusters = std::move(clusters), .footprints = std::move(footprints)};
 }
 
-Dependencies find_dependencies(const std::vector<Term>& terms, const Groups& groups) {
+Dependencies find_dependencies(const std::vector<Term>& terms, const Clusters& clusters) {
   std::vector<std::pair<int32_t, int32_t>> edges;
   std::vector<Dependency> kinds;
   const auto depend = [&](int32_t source, int32_t user, Dependency kind) {
@@ -155,56 +155,57 @@ Dependencies find_dependencies(const std::vector<Term>& terms, const Groups& gro
     kinds.push_back(kind);
   };
   for (TermId id = 0; id < std::ssize(terms); ++id) {
-    const int32_t group = groups.group_of[id];
-    if (group == kNone) continue;
+    const int32_t cluster = clusters.cluster_of[id];
+    if (cluster == kNone) continue;
     const auto wait_for_writes = [&](const Term& reader) {
-      for (const TermId write : reader.after) depend(groups.group_of[write], group, {.through_memory = true});
+      for (const TermId write : reader.after) depend(clusters.cluster_of[write], cluster, {.through_memory = true});
     };
     wait_for_writes(terms[id]);
     for (const TermId operand : terms[id].operands) {
-      const int32_t source = groups.group_of[operand];
+      const int32_t source = clusters.cluster_of[operand];
       if (source == kNone) {
         wait_for_writes(terms[operand]);
-      } else if (source != group) {
-        depend(source, group, {.through_memory = false});
+      } else if (source != cluster) {
+        depend(source, cluster, {.through_memory = false});
       }
     }
   }
-  return {boost::edges_are_unsorted_multi_pass, edges.begin(), edges.end(), kinds.begin(), groups.members.size()};
+  return {boost::edges_are_unsorted_multi_pass, edges.begin(), edges.end(), kinds.begin(), clusters.members.size()};
 }
 
 // Levels can part a loop from the one that it feeds, as when a gradient waits for a scalar and the loss does not.
-// This delays such a loop into its consumer. A group's height is the most work between it and the end of the plan.
-// No path leads from a lower group to a higher, so joining one's highest successor can never close a cycle.
+// This delays such a loop into its consumer. A cluster's height is the most work between it and the end of the plan.
+// No path leads from a lower cluster to a higher, so joining one's highest successor can never close a cycle.
 class Merger {
  public:
-  Merger(const std::vector<Term>& terms, FirstGroups first, const Target& target)
+  Merger(const std::vector<Term>& terms, FirstClusters first, const Target& target)
       : terms_(terms),
         target_(target),
-        groups_(std::move(first.groups)),
+        clusters_(std::move(first.clusters)),
         footprints_(std::move(first.footprints)),
-        graph_(find_dependencies(terms, groups_)),
-        height_(groups_.members.size()),
-        owner_(groups_.members.size()) {}
+        graph_(find_dependencies(terms, clusters_)),
+        height_(clusters_.members.size()),
+        owner_(clusters_.members.size()) {}
 
-  Groups run() && {
+  Clusters run() && {
     std::vector<int32_t> users_first;
     boost::topological_sort(graph_, std::back_inserter(users_first));
-    for (const int32_t group : users_first) visit(group);
-    for (std::vector<TermId>& members : groups_.members) std::ranges::sort(members);
+    for (const int32_t cluster : users_first) visit(cluster);
+    for (std::vector<TermId>& members : clusters_.members) std::ranges::sort(members);
 
     const std::vector<int32_t> order = program_order();
-    Groups sorted{.members = {}, .group_of = std::move(groups_.group_of)};
-    for (const int32_t group : order) {
-      for (const TermId id : groups_.members[group]) sorted.group_of[id] = static_cast<int32_t>(sorted.members.size());
-      sorted.members.push_back(std::move(groups_.members[group]));
+    Clusters sorted{.members = {}, .cluster_of = std::move(clusters_.cluster_of)};
+    for (const int32_t cluster : order) {
+      for (const TermId id : clusters_.members[cluster])
+        sorted.cluster_of[id] = static_cast<int32_t>(sorted.members.size());
+      sorted.members.push_back(std::move(clusters_.members[cluster]));
     }
     return sorted;
   }
 
  private:
-  // Depth first from the groups that nothing uses, in the order that groups end in the program. So a group runs only
-  // once a user wants it, which keeps lifetimes short.
+  // Depth first from the clusters that nothing uses, in the order that clusters end in the program. So a cluster runs
+  // only once a user wants it, which keeps lifetimes short.
   std::vector<int32_t> program_order() const {
     std::vector<SmallVector<int32_t, 4>> sources(owner_.size());
     std::vector<bool> is_used(owner_.size());
@@ -218,32 +219,32 @@ class Merger {
     std::vector<int32_t> stack;
     const auto put_earliest_on_top = [&](size_t count) {
       std::ranges::sort(std::span(stack).last(count), std::greater(),
-                        [&](int32_t group) { return groups_.members[group].back(); });
+                        [&](int32_t cluster) { return clusters_.members[cluster].back(); });
     };
-    for (int32_t group = 0; group < std::ssize(owner_); ++group) {
-      if (owner_[group] == group && !is_used[group]) stack.push_back(group);
+    for (int32_t cluster = 0; cluster < std::ssize(owner_); ++cluster) {
+      if (owner_[cluster] == cluster && !is_used[cluster]) stack.push_back(cluster);
     }
     put_earliest_on_top(stack.size());
 
     std::vector<int32_t> order;
     std::vector<bool> is_listed(owner_.size());
     while (!stack.empty()) {
-      const int32_t group = stack.back();
-      const SmallVector<int32_t, 4> needed = std::exchange(sources[group], {});
+      const int32_t cluster = stack.back();
+      const SmallVector<int32_t, 4> needed = std::exchange(sources[cluster], {});
       stack.insert(stack.end(), needed.begin(), needed.end());
       put_earliest_on_top(needed.size());
       if (!needed.empty()) continue;
       stack.pop_back();
-      if (!is_listed[group]) order.push_back(group);
-      is_listed[group] = true;
+      if (!is_listed[cluster]) order.push_back(cluster);
+      is_listed[cluster] = true;
     }
     return order;
   }
 
-  void visit(int32_t group) {
+  void visit(int32_t cluster) {
     int32_t highest = kNone;
     bool can_join = false;
-    for (const auto edge : boost::make_iterator_range(out_edges(static_cast<size_t>(group), graph_))) {
+    for (const auto edge : boost::make_iterator_range(out_edges(static_cast<size_t>(cluster), graph_))) {
       const int32_t user = owner_[target(edge, graph_)];
       if (highest == kNone || height_[user] > height_[highest]) {
         highest = user;
@@ -253,32 +254,32 @@ class Merger {
       }
     }
 
-    std::vector<TermId>& members = groups_.members[group];
-    if (can_join && !footprints_[group].is_full(target_) &&
-        members.size() + groups_.members[highest].size() <= target_.fusion.longest_body) {
-      groups_.members[highest].insert(groups_.members[highest].end(), members.begin(), members.end());
-      owner_[group] = highest;
+    std::vector<TermId>& members = clusters_.members[cluster];
+    if (can_join && !footprints_[cluster].is_full(target_) &&
+        members.size() + clusters_.members[highest].size() <= target_.fusion.longest_body) {
+      clusters_.members[highest].insert(clusters_.members[highest].end(), members.begin(), members.end());
+      owner_[cluster] = highest;
       return;
     }
     // Capped, so that heights cannot overflow.
-    const int64_t points = std::min<int64_t>(likely(trace::numel(terms_[members.front()].domain)), 1 << 24);
-    height_[group] = (highest == kNone ? 0 : height_[highest]) + (points * std::ssize(members));
-    owner_[group] = group;
+    const int64_t points = std::min<int64_t>(planning_size(trace::numel(terms_[members.front()].domain)), 1 << 24);
+    height_[cluster] = (highest == kNone ? 0 : height_[highest]) + (points * std::ssize(members));
+    owner_[cluster] = cluster;
   }
 
   const std::vector<Term>& terms_;
   const Target& target_;
-  Groups groups_;
-  std::vector<Footprint> footprints_;
+  Clusters clusters_;
+  std::vector<TouchedBuffers> footprints_;
   Dependencies graph_;
   std::vector<int64_t> height_;
-  std::vector<int32_t> owner_;  // The group that each has become part of.
+  std::vector<int32_t> owner_;  // The cluster that each has become part of.
 };
 
 }  // namespace
 
-Groups group_terms(const Program& program, const Target& target) {
-  return Merger(program.terms, first_groups(program, target), target).run();
+Clusters cluster_terms(const Program& program, const Target& target) {
+  return Merger(program.terms, first_clusters(program, target), target).run();
 }
 
 }  // namespace weft::jit

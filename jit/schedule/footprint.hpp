@@ -1,4 +1,4 @@
-// Which part of a buffer each unit of a stage touches.
+// Which part of a buffer each unit of a kernel touches.
 #pragma once
 
 #include <cstdint>
@@ -9,20 +9,21 @@
 namespace weft::jit {
 
 // Unit u touches only elements in [low + u * step, high + u * step].
-struct Reach {
+struct Footprint {
   Size step = 0;
   Size low = 0;
   Size high = 0;
 
-  bool operator==(const Reach&) const = default;
+  bool operator==(const Footprint&) const = default;
 };
 
-// `units` divides the stage's first extent. There is no reach if the place is known only at run time, if
+// `units` divides the kernel's first extent. There is no footprint if the place is known only at run time, if
 // the direction of a stride is not known, or if strides do not describe the operand.
-std::optional<Reach> reach_of(const Stage& stage, const Operand& operand, const Size& units, const SizeFacts& facts);
+std::optional<Footprint> footprint_of(const Kernel& kernel, const Operand& operand, const Size& units,
+                                      const SizeFacts& facts);
 
 // True if a unit of one can meet only that same unit of the other.
-bool are_aligned(const Reach& a, const Reach& b, const SizeFacts& facts);
+bool are_aligned(const Footprint& a, const Footprint& b, const SizeFacts& facts);
 
 // True if, along their first `dims` dims, the two touch the same element at every point.
 bool touches_same_elements(const Operand& a, const Operand& b, int dims);

@@ -10,9 +10,9 @@
 
 namespace weft::jit {
 
-class Patchwork {
+class IntervalMap {
  public:
-  Patchwork(NodeId base, int dim, Size extent)
+  IntervalMap(NodeId base, int dim, Size extent)
       : dim_(dim), extent_(std::move(extent)), patches_{{0, {.source = base}}} {}
 
   // The ranges are not empty.
