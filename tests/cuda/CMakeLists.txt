@@ -1,9 +1,9 @@
-# These tests run on whichever driver is found. Here that is the stand-in; scripts/gpu-check runs them on a real one.
-add_subdirectory(stand_in)
+# These tests run on whichever driver is found. Here that is the mock driver; scripts/gpu-check runs them on a real one.
+add_subdirectory(mock)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(cuda_tests ${sources} signatures.cpp)
-add_dependencies(cuda_tests stand_in_cuda stand_in_nvrtc stand_in_cublas)
+add_dependencies(cuda_tests mock_cuda mock_nvrtc mock_cublas)
 target_include_directories(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(cuda_tests PRIVATE -O0)
 target_link_libraries(cuda_tests PRIVATE test_cases weft::weft GTest::gmock test_main)
@@ -16,8 +16,8 @@ endif()
 
 # The tests leave their programs in one folder. It is emptied first, and afterwards the real NVRTC is given them all.
 set(programs ${CMAKE_CURRENT_BINARY_DIR}/programs)
-set(on_stand_in ${CMAKE_CURRENT_SOURCE_DIR}/stand_in/run.sh ${CMAKE_CURRENT_BINARY_DIR}/stand_in)
-set_target_properties(cuda_tests PROPERTIES CROSSCOMPILING_EMULATOR "${on_stand_in};${programs}")
+set(on_mock ${CMAKE_CURRENT_SOURCE_DIR}/mock/run.sh ${CMAKE_CURRENT_BINARY_DIR}/mock)
+set_target_properties(cuda_tests PROPERTIES CROSSCOMPILING_EMULATOR "${on_mock};${programs}")
 gtest_discover_tests(cuda_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_PREFIX Cuda.
                      PROPERTIES FIXTURES_REQUIRED cuda_programs)
 
@@ -37,6 +37,6 @@ if(WEFT_BUILD_BENCHMARKS)
 endif()
 
 if(WEFT_BUILD_EXAMPLES)
-  add_test(NAME Cuda.examples COMMAND ${on_stand_in} ${programs} $<TARGET_FILE:examples_tests> --gtest_filter=*OnAGpu*)
+  add_test(NAME Cuda.examples COMMAND ${on_mock} ${programs} $<TARGET_FILE:examples_tests> --gtest_filter=*OnAGpu*)
   set_tests_properties(Cuda.examples PROPERTIES FIXTURES_REQUIRED cuda_programs ENVIRONMENT WEFT_TEST_GPU=1)
 endif()

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compiles the kernels that the stand-in has kept with the real NVRTC, for three generations of GPU.
+"""Compiles the kernels that the mock driver has kept with the real NVRTC, for three generations of GPU.
 
 It takes a seeded sample of them, unless WEFT_TEST_CUDA_EVERY is 1 or spills are looked for. Exits with 77 if there is no NVRTC.
 """

@@ -17,14 +17,14 @@ using support::error_of;
 using support::Tensors;
 using support::with_gradients;
 
-inline bool is_stand_in() { return cuda::device_name().starts_with("stand-in"); }
+inline bool is_mock() { return cuda::device_name().starts_with("mock"); }
 
 // A real device chooses its own order, so there this only runs `work` twice.
 inline void in_both_thread_orders(const std::function<void()>& work) {
   for (const char* const order : {"forward", "backward"}) {
     SCOPED_TRACE(order);
     synchronize();
-    setenv("STAND_IN_ORDER", order, 1);
+    setenv("MOCK_CUDA_ORDER", order, 1);
     work();
   }
 }

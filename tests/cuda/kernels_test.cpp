@@ -193,7 +193,7 @@ TEST_F(Kernels, Tf32IsUsedOnlyWhenAllowed) {
   const float rounded = corner();
   cuda::set_allow_tf32(false);
   // Leave to use it is all that cuBLAS is given, and devices before Ampere cannot.
-  EXPECT_NEAR(rounded, 256, is_stand_in() ? 0 : 0.13);
+  EXPECT_NEAR(rounded, 256, is_mock() ? 0 : 0.13);
   EXPECT_NEAR(corner(), 256.125, 1e-3);
 }
 

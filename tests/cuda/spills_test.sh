@@ -5,6 +5,6 @@ set -euo pipefail
 here=$(dirname "$0")
 programs=$1/benchmark_programs
 rm -rf "$programs"
-STAND_IN_NO_WORK=1 "$here/stand_in/run.sh" "$1/stand_in" "$programs" \
+MOCK_CUDA_NO_WORK=1 "$here/mock/run.sh" "$1/mock" "$programs" \
   "$2" '--benchmark_filter=^(training_step|joins|bandwidth)' --benchmark_min_time=0 --device=cuda >/dev/null
 "$here/compile_for_gpus.py" --no-spills "$programs"

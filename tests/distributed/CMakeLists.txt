@@ -8,7 +8,7 @@ foreach(program IN ITEMS distributed_suite failing_job distributed_gpu_tests cud
   target_link_libraries(${program} PRIVATE weft::distributed)
 endforeach()
 target_link_libraries(distributed_suite PRIVATE distributed_gpu_tests GTest::gmock test_main)
-target_link_libraries(cuda_aware_suite PRIVATE distributed_gpu_tests stand_in_cuda MPI::MPI_CXX GTest::gmock test_main)
+target_link_libraries(cuda_aware_suite PRIVATE distributed_gpu_tests mock_cuda MPI::MPI_CXX GTest::gmock test_main)
 target_link_libraries(failing_job PRIVATE MPI::MPI_CXX)
 weft_compile_by_folder(distributed_suite)
 
@@ -19,15 +19,15 @@ endforeach()
 add_test(NAME Distributed.in_eager_mode COMMAND ${here}/launch.sh 3 $<TARGET_FILE:distributed_suite> --gtest_filter=-Laziness.*)
 set_property(TEST Distributed.in_eager_mode PROPERTY ENVIRONMENT WEFT_MODE=eager)
 
-function(weft_test_on_stand_in name ranks program)
+function(weft_test_on_mock name ranks program)
   add_test(NAME Distributed.${name}
-           COMMAND ${here}/../cuda/stand_in/run.sh ${PROJECT_BINARY_DIR}/tests/cuda/stand_in
+           COMMAND ${here}/../cuda/mock/run.sh ${PROJECT_BINARY_DIR}/tests/cuda/mock
                    ${CMAKE_CURRENT_BINARY_DIR}/${name} ${here}/launch.sh ${ranks} $<TARGET_FILE:${program}>
                    --gtest_filter=OnAGpu.*)
   set_property(TEST Distributed.${name} PROPERTY FAIL_REGULAR_EXPRESSION SKIPPED)
 endfunction()
-weft_test_on_stand_in(with_cuda_aware_mpi 2 cuda_aware_suite)
-weft_test_on_stand_in(staged_through_the_host 2 cuda_aware_suite)
+weft_test_on_mock(with_cuda_aware_mpi 2 cuda_aware_suite)
+weft_test_on_mock(staged_through_the_host 2 cuda_aware_suite)
 set_property(TEST Distributed.staged_through_the_host PROPERTY ENVIRONMENT WEFT_MPI_CUDA_AWARE=0)
 
 add_test(NAME Distributed.failing_jobs COMMAND ${here}/failing_jobs_test.sh $<TARGET_FILE:failing_job>)

@@ -1,4 +1,4 @@
-// Makes the MPI at hand CUDA-aware for the stand-in driver, through MPI's profiling interface. Like a real one, it
+// Makes the MPI at hand CUDA-aware for the mock driver, through MPI's profiling interface. Like a real one, it
 // reaches a GPU's memory without waiting for any stream, so a transfer that is begun too soon sends poison.
 #include <gtest/gtest.h>
 #include <mpi.h>
@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "tests/cuda/stand_in/state.hpp"
+#include "tests/cuda/mock/state.hpp"
 
 namespace {
 
@@ -14,19 +14,19 @@ std::set<std::string> calls_given_device_memory;
 
 template <class Byte>
 Byte* reachable(const char* call, Byte* pointer) {
-  const auto address = reinterpret_cast<stand_in::Address>(pointer);
-  const std::optional<int> device = stand_in::device_holding(address);
+  const auto address = reinterpret_cast<mock::Address>(pointer);
+  const std::optional<int> device = mock::device_holding(address);
   if (!device) return pointer;
   calls_given_device_memory.insert(call);
   // It throws unless the thread has a context.
-  EXPECT_EQ(stand_in::current_device(), *device);
-  return stand_in::bytes_at(*device, address, 0);
+  EXPECT_EQ(mock::current_device(), *device);
+  return mock::bytes_at(*device, address, 0);
 }
 
 class EveryTransferIsDirect : public testing::Environment {
   void TearDown() override {
     const std::set<std::string> all{"Allgatherv", "Allreduce", "Alltoallv", "Bcast", "Reduce", "Sendrecv"};
-    const bool is_switched_off = stand_in::setting("WEFT_MPI_CUDA_AWARE") == "0";
+    const bool is_switched_off = mock::setting("WEFT_MPI_CUDA_AWARE") == "0";
     EXPECT_EQ(calls_given_device_memory, is_switched_off ? std::set<std::string>() : all);
   }
 };

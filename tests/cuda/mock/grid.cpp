@@ -5,9 +5,9 @@
 #include <span>
 #include <sstream>
 
-#include "tests/cuda/stand_in/state.hpp"
+#include "tests/cuda/mock/state.hpp"
 
-namespace stand_in {
+namespace mock {
 namespace {
 
 using boost::context::fiber;
@@ -143,7 +143,7 @@ class Block {
 Machine machine{.thread = {}, .block = {}, .translate = translate, .barrier = barrier, .shuffle = shuffle};
 
 void run_grid(int device, const Entry& entry, unsigned blocks, int threads, void** parameters) {
-  const bool is_backward = setting("STAND_IN_ORDER") == "backward";
+  const bool is_backward = setting("MOCK_CUDA_ORDER") == "backward";
   running_device = device;
   Block block(entry, threads, parameters, is_backward);
   for (unsigned turn = 0; turn < blocks; ++turn) {
@@ -152,4 +152,4 @@ void run_grid(int device, const Entry& entry, unsigned blocks, int threads, void
   }
 }
 
-}  // namespace stand_in
+}  // namespace mock

@@ -5,9 +5,9 @@
 #include <iostream>
 #include <list>
 
-#include "tests/cuda/stand_in/exports.hpp"
+#include "tests/cuda/mock/exports.hpp"
 
-namespace stand_in {
+namespace mock {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -89,13 +89,13 @@ Status answer(const char* function, const std::function<void()>& body) {
     body();
     return 0;
   } catch (const Refusal& refusal) {
-    if (*refusal.reason != '\0') std::cerr << "stand-in: " << function << ": " << refusal.reason << '\n';
+    if (*refusal.reason != '\0') std::cerr << "mock: " << function << ": " << refusal.reason << '\n';
     return refusal.status;
   }
 }
 
 void die(const std::string& reason) {
-  std::cerr << "stand-in: " << reason << '\n';
+  std::cerr << "mock: " << reason << '\n';
   std::abort();
 }
 
@@ -137,16 +137,16 @@ Stream& stream_of(StreamHandle handle) {
   return *stream;
 }
 
-}  // namespace stand_in
+}  // namespace mock
 
 // NOLINTNEXTLINE(google-build-using-namespace): the exported functions must be global.
-using namespace stand_in;
+using namespace mock;
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 extern "C" {
 
 Status cuInit(unsigned flags) {
-  if (const std::string status = setting("STAND_IN_INIT"); !status.empty()) return std::stoi(status);
+  if (const std::string status = setting("MOCK_CUDA_INIT"); !status.empty()) return std::stoi(status);
   return answer(__func__, [&] {
     require(flags == 0, "the flags must be 0");
     is_initialised = true;
@@ -158,7 +158,7 @@ Status cuDriverGetVersion(int* version) {
 }
 
 Status cuGetErrorString(Status /*status*/, const char** text) {
-  return answer(__func__, [&] { *text = "refused by the stand-in driver"; });
+  return answer(__func__, [&] { *text = "refused by the mock driver"; });
 }
 
 Status cuDeviceGetCount(int* count) {
@@ -178,7 +178,7 @@ Status cuDeviceGetAttribute(int* value, int attribute, int device) {
 }
 
 Status cuDeviceGetName(char* name, int length, int device) {
-  return answer(__func__, [&] { std::snprintf(name, length, "stand-in sm_%d", context_of(device).capability); });
+  return answer(__func__, [&] { std::snprintf(name, length, "mock sm_%d", context_of(device).capability); });
 }
 
 Status cuDevicePrimaryCtxRetain(ContextHandle* context, int device) {

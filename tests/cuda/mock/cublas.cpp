@@ -2,9 +2,9 @@
 #include <bit>
 #include <list>
 
-#include "tests/cuda/stand_in/exports.hpp"
+#include "tests/cuda/mock/exports.hpp"
 
-namespace stand_in {
+namespace mock {
 namespace {
 
 constexpr Status kBlasInvalidValue = 7;
@@ -75,7 +75,7 @@ Status gemm(BlasHandle blas, int order_a, int order_b, int64_t m, int64_t n, int
     Matrices<T> left(a, order_a, m, k, lda, stride_a, count);
     Matrices<T> right(b, order_b, k, n, ldb, stride_b, count);
     Matrices<T> result(c, kAsStored, m, n, ldc, stride_c, count);
-    if (!setting("STAND_IN_NO_WORK").empty()) return;
+    if (!setting("MOCK_CUDA_NO_WORK").empty()) return;
     stream.add([=, scale = *alpha, kept = *beta]() mutable {
       for (Matrices<T>* const each : {&left, &right, &result}) each->find_in(handle.device);
       const bool is_tf32 = handle.math == kTf32Math;
@@ -94,10 +94,10 @@ Status gemm(BlasHandle blas, int order_a, int order_b, int64_t m, int64_t n, int
 }
 
 }  // namespace
-}  // namespace stand_in
+}  // namespace mock
 
 // NOLINTNEXTLINE(google-build-using-namespace): the exported functions must be global.
-using namespace stand_in;
+using namespace mock;
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 extern "C" {
@@ -110,7 +110,7 @@ Status cublasCreate_v2(BlasHandle* handle) {
   });
 }
 
-const char* cublasGetStatusString(Status /*status*/) { return "refused by the stand-in cuBLAS"; }
+const char* cublasGetStatusString(Status /*status*/) { return "refused by the mock cuBLAS"; }
 
 Status cublasSetStream_v2(BlasHandle handle, StreamHandle stream) {
   return answer(__func__, [&] {

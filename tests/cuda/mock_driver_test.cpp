@@ -1,4 +1,4 @@
-// Shows that the stand-in catches what it claims to, and tests what only it can stage. A real device skips these.
+// Shows that the mock driver catches what it claims to, and tests what only it can stage. A real device skips these.
 #include <filesystem>
 
 #include "kernels/cuda/memory.hpp"
@@ -16,10 +16,10 @@ using testing::ExitedWithCode;
 using testing::HasSubstr;
 
 // This asks nothing of the driver, so a death test's child can be the first to.
-class StandIn : public testing::Test {
+class MockDriver : public testing::Test {
  protected:
   void SetUp() override {
-    if (std::getenv("STAND_IN_FOLDER") == nullptr) GTEST_SKIP() << "this is a real device";
+    if (std::getenv("MOCK_CUDA_FOLDER") == nullptr) GTEST_SKIP() << "this is a real device";
     GTEST_FLAG_SET(death_test_style, "threadsafe");
   }
 
@@ -39,7 +39,7 @@ class StandIn : public testing::Test {
   }
 };
 
-TEST_F(StandIn, CatchesFaultyKernels) {
+TEST_F(MockDriver, CatchesFaultyKernels) {
   EXPECT_DEATH(run_kernel("reinterpret_cast<int*>(address + 256);"), "not in the device's memory");
   EXPECT_DEATH(run_kernel("if (threadIdx.x < 40) __syncthreads();"), "only some threads reach a barrier");
   EXPECT_DEATH(run_kernel("if (threadIdx.x > 0) __shfl_xor_sync(~0U, 1, 1);"), "only some threads reach a shuffle");
@@ -48,14 +48,14 @@ TEST_F(StandIn, CatchesFaultyKernels) {
   EXPECT_THAT(error_of([] { run_kernel("nonsense;"); }), HasSubstr("nonsense"));
 }
 
-TEST_F(StandIn, ShowsAMissingBarrierInOneOrder) {
+TEST_F(MockDriver, ShowsAMissingBarrierInOneOrder) {
   const std::string race = "if (threadIdx.x == 0) data[0] = 5; if (threadIdx.x == 63) data[1] = data[0];";
   std::vector<int> seen;
   in_both_thread_orders([&] { seen.push_back(run_kernel(race)[1]); });
   EXPECT_THAT(seen, testing::ElementsAre(5, 0));
 }
 
-TEST_F(StandIn, KeepsTheHostOutOfDeviceMemoryAndFinishesCopiesOnlyAtASync) {
+TEST_F(MockDriver, KeepsTheHostOutOfDeviceMemoryAndFinishesCopiesOnlyAtASync) {
   const Tensor x = ones({4}, kCUDA);
   EXPECT_DEATH(*static_cast<volatile float*>(x.data_ptr()) = 0, "");
   const auto copy = device::Stream(0).read_back(device::address_of(x.data_ptr()), 4);
@@ -64,19 +64,19 @@ TEST_F(StandIn, KeepsTheHostOutOfDeviceMemoryAndFinishesCopiesOnlyAtASync) {
   EXPECT_EQ(*reinterpret_cast<const float*>(copy->pinned.get()), 1);
 }
 
-TEST_F(StandIn, RefusesToAllocateInACaptureAndTheStreamSurvives) {
+TEST_F(MockDriver, RefusesToAllocateInACaptureAndTheStreamSurvives) {
   const auto allocate = [] { device::allocate(0, 77 << 20); };
   EXPECT_THAT(error_of([&] { device::Stream(0).capture(allocate); }), HasSubstr("error 900"));
   EXPECT_EQ(ones({4}, kCUDA).sum().item<int>(), 4);
 }
 
 [[noreturn]] void ask_for_cuda_when_init_gives(const char* status) {
-  setenv("STAND_IN_INIT", status, 1);
+  setenv("MOCK_CUDA_INIT", status, 1);
   std::cerr << error_of([] { ones({1}, kCUDA); });
   std::exit(cuda::is_available() || cuda::device_count() > 0 ? 1 : 0);
 }
 
-TEST_F(StandIn, AskingForCudaSaysWhatIsMissing) {
+TEST_F(MockDriver, AskingForCudaSaysWhatIsMissing) {
   EXPECT_EXIT(ask_for_cuda_when_init_gives("34"), ExitedWithCode(0), "not available: .*stub");
   EXPECT_EXIT(ask_for_cuda_when_init_gives("100"), ExitedWithCode(0), "not available: .*no device");
   EXPECT_EXIT(ask_for_cuda_when_init_gives("803"), ExitedWithCode(0), "not available: .*error 803");
@@ -85,13 +85,13 @@ TEST_F(StandIn, AskingForCudaSaysWhatIsMissing) {
 [[noreturn]] void compute_with_cache(const fs::path& folder, bool can_compile) {
   setenv("WEFT_CACHE_DIR", folder.c_str(), 1);
   setenv("WEFT_CACHE_MB", "16", 1);
-  if (!can_compile) setenv("STAND_IN_FOLDER", "", 1);
+  if (!can_compile) setenv("MOCK_CUDA_FOLDER", "", 1);
   std::exit(error_of([] { WEFT_CHECK(arange(5, kCUDA).sum().item<int>() == 10, "wrong"); }).empty() ? 0 : 1);
 }
 
-TEST_F(StandIn, ALaterProcessTakesItsKernelsFromTheDiskCache) {
+TEST_F(MockDriver, ALaterProcessTakesItsKernelsFromTheDiskCache) {
   // Each child runs this test from the top, and must name the same folder.
-  const fs::path folder = fs::path(std::getenv("STAND_IN_FOLDER")) / "disk_cache";
+  const fs::path folder = fs::path(std::getenv("MOCK_CUDA_FOLDER")) / "disk_cache";
   const auto in_new_process = [&](bool can_compile, int status, const std::function<void()>& first) {
     EXPECT_EXIT((first(), compute_with_cache(folder, can_compile)), ExitedWithCode(status), "");
   };

@@ -2,7 +2,7 @@
 #include "machine.hpp"
 
 extern "C" {
-stand_in::Machine* stand_in_machine;
+mock::Machine* mock_machine;
 }
 
 #define __device__
@@ -13,13 +13,13 @@ stand_in::Machine* stand_in_machine;
 // Blocks run one at a time.
 #define __shared__ static
 
-#define threadIdx stand_in_machine->thread
-#define blockIdx stand_in_machine->block
-#define __syncthreads() stand_in_machine->barrier(__LINE__)
-#define __shfl_xor_sync(...) stand_in::shuffle(__LINE__, stand_in::Shuffle::butterfly, __VA_ARGS__)
-#define __shfl_up_sync(...) stand_in::shuffle(__LINE__, stand_in::Shuffle::up, __VA_ARGS__)
+#define threadIdx mock_machine->thread
+#define blockIdx mock_machine->block
+#define __syncthreads() mock_machine->barrier(__LINE__)
+#define __shfl_xor_sync(...) mock::shuffle(__LINE__, mock::Shuffle::butterfly, __VA_ARGS__)
+#define __shfl_up_sync(...) mock::shuffle(__LINE__, mock::Shuffle::up, __VA_ARGS__)
 // Every pointer that a kernel makes from a number is checked, and then led to the memory that stands for the device's.
-#define reinterpret_cast stand_in::from_address
+#define reinterpret_cast mock::from_address
 #define memcpy __builtin_memcpy
 
 inline void __threadfence() {}
@@ -72,18 +72,18 @@ inline unsigned atomicCAS(unsigned* address, unsigned expected, unsigned value) 
   return old;
 }
 
-namespace stand_in {
+namespace mock {
 
 template <class Pointer>
 Pointer from_address(long long address) {
-  return static_cast<Pointer>(stand_in_machine->translate(address));
+  return static_cast<Pointer>(mock_machine->translate(address));
 }
 
 template <class T>
 T shuffle(int line, Shuffle kind, unsigned mask, T value, int distance) {
   unsigned long long word = 0;
   memcpy(&word, &value, sizeof value);
-  word = stand_in_machine->shuffle(line, kind, mask, word, distance);
+  word = mock_machine->shuffle(line, kind, mask, word, distance);
   memcpy(&value, &word, sizeof value);
   return value;
 }
@@ -102,4 +102,4 @@ struct EntryOf<kKernel> {
   static constexpr unsigned kBytes[] = {sizeof(Parameters)..., 0};
 };
 
-}  // namespace stand_in
+}  // namespace mock

@@ -2,7 +2,7 @@
 // compiles quickly.
 #pragma once
 
-namespace stand_in {
+namespace mock {
 
 struct Index {
   unsigned x = 0;
@@ -26,4 +26,4 @@ struct Entry {
   int most_threads = 0;
 };
 
-}  // namespace stand_in
+}  // namespace mock

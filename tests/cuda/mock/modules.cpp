@@ -8,9 +8,9 @@
 #include <fstream>
 #include <list>
 
-#include "tests/cuda/stand_in/exports.hpp"
+#include "tests/cuda/mock/exports.hpp"
 
-namespace stand_in {
+namespace mock {
 namespace {
 
 constexpr unsigned kMostThreads = 1024;
@@ -37,13 +37,13 @@ std::list<Module>& modules() {
 }
 
 void* load(std::string_view object) {
-  const std::string name = "weft-stand-in-" + std::to_string(getpid()) + '-' + std::to_string(modules().size());
+  const std::string name = "weft-mock-" + std::to_string(getpid()) + '-' + std::to_string(modules().size());
   const std::filesystem::path file = std::filesystem::temp_directory_path() / name;
   std::ofstream(file, std::ios::binary) << object;
   void* const library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   std::filesystem::remove(file);
   require(library != nullptr, "the image is damaged", kInvalidImage);
-  *static_cast<Machine**>(dlsym(library, "stand_in_machine")) = &machine;
+  *static_cast<Machine**>(dlsym(library, "mock_machine")) = &machine;
   return library;
 }
 
@@ -72,10 +72,10 @@ class Parameters {
 };
 
 }  // namespace
-}  // namespace stand_in
+}  // namespace mock
 
 // NOLINTNEXTLINE(google-build-using-namespace): the exported functions must be global.
-using namespace stand_in;
+using namespace mock;
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 extern "C" {
@@ -86,8 +86,7 @@ Status cuModuleLoadData(ModuleHandle* module, const void* image) {
     const auto* const text = static_cast<const char*>(image);
     int architecture = 0;
     size_t bytes = 0;
-    require(std::sscanf(text, "stand-in sm_%d %zu", &architecture, &bytes) == 2, "the image is no cubin",
-            kInvalidImage);
+    require(std::sscanf(text, "mock sm_%d %zu", &architecture, &bytes) == 2, "the image is no cubin", kInvalidImage);
     int major = 0;
     int minor = 0;
     cuDeviceGetAttribute(&major, kCapabilityMajor, current_device());
@@ -135,7 +134,7 @@ Status cuLaunchKernel(FunctionHandle handle, unsigned blocks, unsigned grid_y, u
     require(blocks > 0 && blocks <= INT32_MAX && threads > 0 && threads <= kMostThreads,
             "the launch is empty or too large");
     require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && shared_bytes == 0 && extra == nullptr,
-            "the stand-in has only one dim, and no dynamic shared memory");
+            "the mock driver has only one dim, and no dynamic shared memory");
     if (function.entry == nullptr) return;
     require(static_cast<int>(threads) <= function.entry->most_threads, "the block exceeds the kernel's launch bounds");
     stream_of(stream).add([=, parameters = Parameters(*function.entry, given)]() mutable {

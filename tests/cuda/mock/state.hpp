@@ -1,9 +1,9 @@
-// A stand-in for NVIDIA's libraries, which runs weft's CUDA text on the host. It holds its caller to the letter of
+// A mock of NVIDIA's libraries, which runs weft's CUDA text on the host. It holds its caller to the letter of
 // their documentation. A call that breaks a rule returns an error and says why; a kernel that does aborts the program.
-//   STAND_IN_FOLDER     where the programs that are compiled are kept
-//   STAND_IN_ORDER      "backward" runs blocks and threads from the last to the first
-//   STAND_IN_NO_WORK    if set, kernels are kept but neither built nor run
-//   STAND_IN_INIT       what cuInit returns
+//   MOCK_CUDA_FOLDER     where the programs that are compiled are kept
+//   MOCK_CUDA_ORDER      "backward" runs blocks and threads from the last to the first
+//   MOCK_CUDA_NO_WORK    if set, kernels are kept but neither built nor run
+//   MOCK_CUDA_INIT       what cuInit returns
 #pragma once
 
 #include <algorithm>
@@ -20,9 +20,9 @@
 #include <vector>
 
 #include "kernels/cuda/api.hpp"
-#include "tests/cuda/stand_in/machine.hpp"
+#include "tests/cuda/mock/machine.hpp"
 
-namespace stand_in {
+namespace mock {
 
 using weft::kernels::cuda::Address;
 using weft::kernels::cuda::Status;
@@ -101,4 +101,4 @@ extern Machine machine;
 
 void run_grid(int device, const Entry& entry, unsigned blocks, int threads, void** parameters);
 
-}  // namespace stand_in
+}  // namespace mock

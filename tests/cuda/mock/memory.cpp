@@ -1,9 +1,9 @@
 #include <array>
 #include <map>
 
-#include "tests/cuda/stand_in/state.hpp"
+#include "tests/cuda/mock/state.hpp"
 
-namespace stand_in {
+namespace mock {
 namespace {
 
 // No x86-64 or AArch64 process has memory here. Each allocation has a range of its own, which is never used again.
@@ -34,7 +34,7 @@ std::byte* poisoned(size_t bytes) {
   void* const block = std::aligned_alloc(kAlignment, (bytes + kAlignment - 1) / kAlignment * kAlignment);
   require(block != nullptr, "the host is out of memory", weft::kernels::cuda::kOutOfMemory);
   // Where no kernel runs, every check must seem to have passed.
-  const int64_t word = setting("STAND_IN_NO_WORK").empty() ? -1 : 0;
+  const int64_t word = setting("MOCK_CUDA_NO_WORK").empty() ? -1 : 0;
   std::fill_n(static_cast<int64_t*>(block), (bytes + sizeof word - 1) / sizeof word, word);
   return static_cast<std::byte*>(block);
 }
@@ -91,4 +91,4 @@ bool is_pinned(const void* start, size_t bytes) {
   return first + bytes <= block->first + block->second;
 }
 
-}  // namespace stand_in
+}  // namespace mock

@@ -1,4 +1,4 @@
-// libnvrtc: builds CUDA text with the host's compiler. Each program is kept in STAND_IN_FOLDER, for the real one to
+// libnvrtc: builds CUDA text with the host's compiler. Each program is kept in MOCK_CUDA_FOLDER, for the real one to
 // try.
 #include <unistd.h>
 
@@ -9,9 +9,9 @@
 #include <span>
 #include <sstream>
 
-#include "tests/cuda/stand_in/exports.hpp"
+#include "tests/cuda/mock/exports.hpp"
 
-namespace stand_in {
+namespace mock {
 namespace {
 
 namespace fs = std::filesystem;
@@ -45,31 +45,31 @@ std::string entries_of(const std::string& source) {
     const std::string threads = text_before(",");
     text_before(")\n");
     const std::string name = text_before("(");
-    const std::string entry = "stand_in::EntryOf<" + name + ">::";
-    entries << "extern \"C\" void " << name << '(' << text_before(")") << ");\nextern \"C\" const stand_in::Entry "
-            << name << "_entry{" << entry << "call, " << entry << "kBytes, " << threads << "};\n";
+    const std::string entry = "mock::EntryOf<" + name + ">::";
+    entries << "extern \"C\" void " << name << '(' << text_before(")") << ");\nextern \"C\" const mock::Entry " << name
+            << "_entry{" << entry << "call, " << entry << "kBytes, " << threads << "};\n";
   }
   return entries.str();
 }
 
 // Each file appears whole, since tests run side by side.
 std::string build(Program& program, const std::string& options) {
-  const fs::path folder = setting("STAND_IN_FOLDER");
-  require(!folder.empty(), "STAND_IN_FOLDER is not set");
+  const fs::path folder = setting("MOCK_CUDA_FOLDER");
+  require(!folder.empty(), "MOCK_CUDA_FOLDER is not set");
   fs::create_directories(folder);
   const std::string stem = folder / std::to_string(std::hash<std::string>()(program.source));
   const std::string own = stem + '-' + std::to_string(getpid());
   std::ofstream(own) << "//" << options << '\n' << program.source;
   fs::rename(own, stem + ".cu");
-  if (!setting("STAND_IN_NO_WORK").empty()) return "";
+  if (!setting("MOCK_CUDA_NO_WORK").empty()) return "";
   if (fs::exists(stem + ".so")) return contents_of(stem + ".so");
 
   std::ofstream(own + ".cpp") << program.source << entries_of(program.source);
   // Unoptimised, it builds three times as fast. A misaligned access traps.
-  const std::string command = STAND_IN_COMPILER
+  const std::string command = MOCK_CUDA_COMPILER
                               " -std=c++17 -O0 -w -pipe -shared -fPIC -nostdlib -fno-exceptions -fno-rtti"
                               " -fno-asynchronous-unwind-tables -fno-gnu-unique -ffp-contract=off -fsanitize=alignment"
-                              " -fsanitize-undefined-trap-on-error -include '" STAND_IN_LANGUAGE "' '" +
+                              " -fsanitize-undefined-trap-on-error -include '" MOCK_CUDA_LANGUAGE "' '" +
                               own + ".cpp' -o '" + own + "' 2> '" + own + ".log'";
   const bool is_built = std::system(command.c_str()) == 0;
   program.log = contents_of(own + ".log");
@@ -80,10 +80,10 @@ std::string build(Program& program, const std::string& options) {
 }
 
 }  // namespace
-}  // namespace stand_in
+}  // namespace mock
 
 // NOLINTNEXTLINE(google-build-using-namespace): the exported functions must be global.
-using namespace stand_in;
+using namespace mock;
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 extern "C" {
@@ -91,11 +91,11 @@ extern "C" {
 // No release has this number, so a disk cache never mixes its code with a real one's.
 Status nvrtcVersion(int* major, int* minor) {
   *major = 13;
-  *minor = setting("STAND_IN_NO_WORK").empty() ? 99 : 98;
+  *minor = setting("MOCK_CUDA_NO_WORK").empty() ? 99 : 98;
   return 0;
 }
 
-const char* nvrtcGetErrorString(Status /*status*/) { return "refused by the stand-in NVRTC"; }
+const char* nvrtcGetErrorString(Status /*status*/) { return "refused by the mock NVRTC"; }
 
 Status nvrtcGetNumSupportedArchs(int* count) {
   return answer(__func__, [&] { *count = kArchitectures.size(); });
@@ -124,7 +124,7 @@ Status nvrtcCompileProgram(ProgramHandle handle, int count, const char* const* o
             kInvalidOption);
     const std::string object = build(program_of(handle), others);
     program_of(handle).cubin =
-        "stand-in sm_" + std::to_string(architecture) + ' ' + std::to_string(object.size()) + '\n' + object;
+        "mock sm_" + std::to_string(architecture) + ' ' + std::to_string(object.size()) + '\n' + object;
   });
 }
 
