@@ -55,7 +55,7 @@ void try_loading_code() {
   try {
     load_code(std::array<std::byte, 1>{});
   } catch (const CodeRefused&) {
-    return;  // It has been noted.
+    return;  // is_code_refused() reports it.
   }
 }
 

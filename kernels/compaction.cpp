@@ -39,11 +39,11 @@ class Mover {
 
   void run(const std::byte* from, std::byte* to) const {
     if (row_bytes_ == 0) return;
-    const Stretch whole{.mask = selection_.mask,
-                        .from = from,
-                        .to = to,
-                        .end_row = selection_.wide_rows,
-                        .end_place = selection_.packed_rows};
+    const RowRange whole{.mask = selection_.mask,
+                         .from = from,
+                         .to = to,
+                         .end_row = selection_.wide_rows,
+                         .end_packed_row = selection_.packed_rows};
     const int64_t tasks = std::min({whole.end_row * row_bytes_ / tuning::kLeastCompactedBytesPerTask, whole.end_row,
                                     tuning::kCompactionTasksPerThread * selection_.threads});
     if (selection_.threads > 1 && tasks > 1) {
@@ -55,55 +55,55 @@ class Mover {
 
  private:
   // Counting first tells each task where its packed rows begin and end.
-  void move_in_parallel(const Stretch& whole, int64_t tasks) const {
+  void move_in_parallel(const RowRange& whole, int64_t tasks) const {
     const auto first_row = [&](int64_t task) { return whole.end_row * task / tasks; };
     const auto workers = static_cast<int>(std::min<int64_t>(selection_.threads, tasks));
-    std::vector<int64_t> places(tasks + 1);
+    std::vector<int64_t> starts(tasks + 1);
     parallel_for(tasks - 1, workers, [&](int64_t task, int /*worker*/) {
-      places[task + 1] = count_selected(whole.mask + first_row(task), first_row(task + 1) - first_row(task));
+      starts[task + 1] = count_selected(whole.mask + first_row(task), first_row(task + 1) - first_row(task));
     });
     for (int64_t task = 1; task < tasks; ++task)
-      places[task] = std::min(places[task - 1] + places[task], whole.end_place);
-    places.back() = whole.end_place;
+      starts[task] = std::min(starts[task - 1] + starts[task], whole.end_packed_row);
+    starts.back() = whole.end_packed_row;
 
     parallel_for(tasks, workers, [&](int64_t task, int /*worker*/) {
-      Stretch part = whole;
+      RowRange part = whole;
       part.row = first_row(task);
       part.end_row = first_row(task + 1);
-      part.place = places[task];
-      part.end_place = places[task + 1];
+      part.packed_row = starts[task];
+      part.end_packed_row = starts[task + 1];
       move(part);
     });
   }
 
-  // What vectors leave is moved by runs of selected rows.
-  void move(const Stretch& stretch) const {
-    auto [mask, from, to, row, end_row, place, end_place] =
-        move_vectors(movement_, selection_.isa, row_bytes_, stretch);
-    while (row < end_row && place < end_place) {
+  // The vector loop goes first. The rest is copied one run of consecutive selected rows at a time.
+  void move(const RowRange& range) const {
+    auto [mask, from, to, row, end_row, packed_row, end_packed_row] =
+        move_vectors(movement_, selection_.isa, row_bytes_, range);
+    while (row < end_row && packed_row < end_packed_row) {
       const int64_t first = find(mask, row, end_row, 1);
-      const int64_t count = find(mask, first, std::min(end_row, first + end_place - place), 0) - first;
+      const int64_t count = find(mask, first, std::min(end_row, first + end_packed_row - packed_row), 0) - first;
       switch (movement_) {
         case Movement::compact:
-          std::memcpy(to + (place * row_bytes_), from + (first * row_bytes_), count * row_bytes_);
+          std::memcpy(to + (packed_row * row_bytes_), from + (first * row_bytes_), count * row_bytes_);
           break;
         case Movement::positions: {
-          int64_t* const numbers = reinterpret_cast<int64_t*>(to) + place;
+          int64_t* const numbers = reinterpret_cast<int64_t*>(to) + packed_row;
           std::iota(numbers, numbers + count, first);
           break;
         }
         case Movement::spread:
           clear(to, row, first);
-          std::memcpy(to + (first * row_bytes_), from + (place * row_bytes_), count * row_bytes_);
+          std::memcpy(to + (first * row_bytes_), from + (packed_row * row_bytes_), count * row_bytes_);
           break;
       }
       row = first + count;
-      place += count;
+      packed_row += count;
     }
     if (movement_ == Movement::spread) {
       clear(to, row, end_row);
     } else {
-      clear(to, place, end_place);
+      clear(to, packed_row, end_packed_row);
     }
   }
 

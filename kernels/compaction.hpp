@@ -1,4 +1,4 @@
-// Packing the rows that a mask selects, and the reverse.
+// Stream compaction: packing the rows that a mask selects, and the reverse.
 #pragma once
 
 #include <cstddef>
@@ -25,7 +25,7 @@ void compact(const Selection& selection, const std::byte* wide, std::byte* packe
 // The same as compacting the numbers of the rows. Ignores `row_bytes`.
 void selected_positions(const Selection& selection, int64_t* packed);
 
-// Wide rows that get nothing become zeros.
+// The inverse of compact(). Rows that are not selected become zeros.
 void spread(const Selection& selection, const std::byte* packed, std::byte* wide);
 
 }  // namespace weft::kernels

@@ -30,12 +30,19 @@ struct Portable {
   static constexpr int64_t kRowBytes = sizeof(Row);
   static constexpr int64_t kRows = 8;
 
-  static int64_t compact(const uint8_t* mask, const std::byte* wide, std::byte* packed) {
+  template <Movement kMovement>
+  static int64_t move(const uint8_t* mask, const std::byte* from, std::byte* to) {
     int64_t count = 0;
 #pragma GCC unroll 8
     for (int64_t row = 0; row < kRows; ++row) {
-      store_bytes(packed + (count * kRowBytes), load_bytes<Row>(wide + (row * kRowBytes)));
-      count += mask[row];
+      if constexpr (kMovement == Movement::spread) {
+        const uint8_t selected = mask[row];
+        store_bytes(to + (row * kRowBytes), static_cast<Row>(load_bytes<Row>(from + (count * kRowBytes)) * selected));
+        count += selected;
+      } else {
+        store_bytes(to + (count * kRowBytes), load_bytes<Row>(from + (row * kRowBytes)));
+        count += mask[row];
+      }
     }
     return count;
   }
@@ -49,32 +56,22 @@ struct Portable {
     }
     return count;
   }
-
-  static int64_t spread(const uint8_t* mask, const std::byte* packed, std::byte* wide) {
-    int64_t count = 0;
-#pragma GCC unroll 8
-    for (int64_t row = 0; row < kRows; ++row) {
-      const uint8_t selected = mask[row];
-      store_bytes(wide + (row * kRowBytes), static_cast<Row>(load_bytes<Row>(packed + (count * kRowBytes)) * selected));
-      count += selected;
-    }
-    return count;
-  }
 };
 
 template <Movement kMovement, class Lanes>
-Stretch move_with(const Stretch& stretch) {
-  auto [mask, from, to, row, end_row, place, end_place] = stretch;
-  for (; row + Lanes::kRows <= end_row && place + Lanes::kRows <= end_place; row += Lanes::kRows) {
+RowRange move_with(const RowRange& range) {
+  auto [mask, from, to, row, end_row, packed_row, end_packed_row] = range;
+  constexpr int64_t kBytes = Lanes::kRowBytes;
+  for (; row + Lanes::kRows <= end_row && packed_row + Lanes::kRows <= end_packed_row; row += Lanes::kRows) {
     if constexpr (kMovement == Movement::compact) {
-      place += Lanes::compact(mask + row, from + (row * Lanes::kRowBytes), to + (place * Lanes::kRowBytes));
+      packed_row += Lanes::template move<kMovement>(mask + row, from + (row * kBytes), to + (packed_row * kBytes));
     } else if constexpr (kMovement == Movement::positions) {
-      place += Lanes::positions(mask + row, row, to + (place * Lanes::kRowBytes));
+      packed_row += Lanes::positions(mask + row, row, to + (packed_row * kBytes));
     } else {
-      place += Lanes::spread(mask + row, from + (place * Lanes::kRowBytes), to + (row * Lanes::kRowBytes));
+      packed_row += Lanes::template move<kMovement>(mask + row, from + (packed_row * kBytes), to + (row * kBytes));
     }
   }
-  return {.mask = mask, .from = from, .to = to, .row = row, .end_row = end_row, .place = place, .end_place = end_place};
+  return {mask, from, to, row, end_row, packed_row, end_packed_row};
 }
 
 #if defined(__x86_64__)
@@ -90,15 +87,15 @@ constexpr Permutations permutations(Movement movement) {
   Permutations table{};
   for (size_t bits = 0; bits < table.size(); ++bits) {
     table[bits].fill(INT8_MIN);
-    int8_t place = 0;
+    int8_t packed_lane = 0;
     for (int8_t lane = 0; lane < 8; ++lane) {
       if (((bits >> lane) & 1) == 0) continue;
       if (movement == Movement::spread) {
-        table[bits][lane] = place;
+        table[bits][lane] = packed_lane;
       } else {
-        table[bits][place] = lane;
+        table[bits][packed_lane] = lane;
       }
-      ++place;
+      ++packed_lane;
     }
   }
   return table;
@@ -114,14 +111,14 @@ struct Avx2 {
   static constexpr int kLanesPerRow = kRowBytes == 8 ? 2 : 1;
   static constexpr int64_t kRows = 8 / kLanesPerRow;
 
-  // The products gather the low bit of each byte in the top byte, once for each lane.
+  // The multiplication gathers each byte's low bit into the top byte, one bit for each lane.
   static uint64_t lanes_of(const uint8_t* mask) {
     if constexpr (kLanesPerRow == 2) return (load_bytes<uint32_t>(mask) * 0x030c30c0U) >> 24;
     return (load_bytes<uint64_t>(mask) * 0x0102040810204080U) >> 56;
   }
 
   template <Movement kMovement>
-  [[WEFT_AVX2]] static int64_t permute(const uint8_t* mask, const std::byte* from, std::byte* to) {
+  [[WEFT_AVX2]] static int64_t move(const uint8_t* mask, const std::byte* from, std::byte* to) {
     const uint64_t lanes = lanes_of(mask);
     const __m128i order = _mm_loadu_si64((kMovement == Movement::spread ? kSpreading : kCompacting)[lanes].data());
     if constexpr (kRowBytes == 1) {
@@ -139,17 +136,9 @@ struct Avx2 {
     return std::popcount(lanes) / kLanesPerRow;
   }
 
-  [[WEFT_AVX2]] static int64_t compact(const uint8_t* mask, const std::byte* wide, std::byte* packed) {
-    return permute<Movement::compact>(mask, wide, packed);
-  }
-
   [[WEFT_AVX2]] static int64_t positions(const uint8_t* mask, int64_t first, std::byte* packed) {
     const __m256i numbers = _mm256_add_epi64(_mm256_set1_epi64x(first), _mm256_setr_epi64x(0, 1, 2, 3));
-    return compact(mask, reinterpret_cast<const std::byte*>(&numbers), packed);
-  }
-
-  [[WEFT_AVX2]] static int64_t spread(const uint8_t* mask, const std::byte* packed, std::byte* wide) {
-    return permute<Movement::spread>(mask, packed, wide);
+    return move<Movement::compact>(mask, reinterpret_cast<const std::byte*>(&numbers), packed);
   }
 };
 
@@ -193,61 +182,58 @@ struct Avx512 {
     return std::popcount(uint32_t{lanes});
   }
 
-  [[WEFT_AVX512]] static int64_t compact(const uint8_t* mask, const std::byte* wide, std::byte* packed) {
-    return permute<Movement::compact>(mask, load_rows(wide), packed);
+  template <Movement kMovement>
+  [[WEFT_AVX512]] static int64_t move(const uint8_t* mask, const std::byte* from, std::byte* to) {
+    return permute<kMovement>(mask, load_rows(from), to);
   }
 
   [[WEFT_AVX512]] static int64_t positions(const uint8_t* mask, int64_t first, std::byte* packed) {
     const __m512i numbers = _mm512_add_epi64(_mm512_set1_epi64(first), _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7));
     return permute<Movement::compact>(mask, numbers, packed);
   }
-
-  [[WEFT_AVX512]] static int64_t spread(const uint8_t* mask, const std::byte* packed, std::byte* wide) {
-    return permute<Movement::spread>(mask, load_rows(packed), wide);
-  }
 };
 
 template <Movement kMovement, class Row>
-[[WEFT_AVX2, gnu::flatten]] Stretch move_with_avx2(const Stretch& stretch) {
-  return move_with<kMovement, Avx2<Row>>(stretch);
+[[WEFT_AVX2, gnu::flatten]] RowRange move_with_avx2(const RowRange& range) {
+  return move_with<kMovement, Avx2<Row>>(range);
 }
 
 template <Movement kMovement, class Row>
-[[WEFT_AVX512, gnu::flatten]] Stretch move_with_avx512(const Stretch& stretch) {
-  return move_with<kMovement, Avx512<Row>>(stretch);
+[[WEFT_AVX512, gnu::flatten]] RowRange move_with_avx512(const RowRange& range) {
+  return move_with<kMovement, Avx512<Row>>(range);
 }
 
 #endif
 
 template <Movement kMovement, class Row>
-Stretch move_rows([[maybe_unused]] Isa isa, const Stretch& stretch) {
+RowRange move_rows([[maybe_unused]] Isa isa, const RowRange& range) {
 #if defined(__x86_64__)
-  if (isa == Isa::avx512) return move_with_avx512<kMovement, Row>(stretch);
-  if (isa == Isa::avx2) return move_with_avx2<kMovement, Row>(stretch);
+  if (isa == Isa::avx512) return move_with_avx512<kMovement, Row>(range);
+  if (isa == Isa::avx2) return move_with_avx2<kMovement, Row>(range);
 #endif
-  return move_with<kMovement, Portable<Row>>(stretch);
+  return move_with<kMovement, Portable<Row>>(range);
 }
 
 template <Movement kMovement>
-Stretch move_narrow_rows(Isa isa, int64_t row_bytes, const Stretch& stretch) {
+RowRange move_narrow_rows(Isa isa, int64_t row_bytes, const RowRange& range) {
   switch (row_bytes) {
-    case 1: return move_rows<kMovement, uint8_t>(isa, stretch);
-    case 2: return move_rows<kMovement, uint16_t>(isa, stretch);
-    case 4: return move_rows<kMovement, uint32_t>(isa, stretch);
-    case 8: return move_rows<kMovement, uint64_t>(isa, stretch);
-    default: return stretch;
+    case 1: return move_rows<kMovement, uint8_t>(isa, range);
+    case 2: return move_rows<kMovement, uint16_t>(isa, range);
+    case 4: return move_rows<kMovement, uint32_t>(isa, range);
+    case 8: return move_rows<kMovement, uint64_t>(isa, range);
+    default: return range;
   }
 }
 
 }  // namespace
 
-Stretch move_vectors(Movement movement, Isa isa, int64_t row_bytes, const Stretch& stretch) {
+RowRange move_vectors(Movement movement, Isa isa, int64_t row_bytes, const RowRange& range) {
   switch (movement) {
-    case Movement::compact: return move_narrow_rows<Movement::compact>(isa, row_bytes, stretch);
-    case Movement::spread: return move_narrow_rows<Movement::spread>(isa, row_bytes, stretch);
+    case Movement::compact: return move_narrow_rows<Movement::compact>(isa, row_bytes, range);
+    case Movement::spread: return move_narrow_rows<Movement::spread>(isa, row_bytes, range);
     case Movement::positions: break;
   }
-  return move_rows<Movement::positions, uint64_t>(isa, stretch);
+  return move_rows<Movement::positions, uint64_t>(isa, range);
 }
 
 }  // namespace weft::kernels

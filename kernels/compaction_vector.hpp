@@ -10,19 +10,19 @@ namespace weft::kernels {
 
 enum class Movement : uint8_t { compact, positions, spread };
 
-// What is left of one thread's work: the wide rows from `row` on, and the packed rows from `place` on.
-struct Stretch {
+// What is left of one thread's work: the wide rows from `row` on, and the packed rows from `packed_row` on.
+struct RowRange {
   const uint8_t* mask = nullptr;
   const std::byte* from = nullptr;
   std::byte* to = nullptr;
   int64_t row = 0;
   int64_t end_row = 0;
-  int64_t place = 0;
-  int64_t end_place = 0;
+  int64_t packed_row = 0;
+  int64_t end_packed_row = 0;
 };
 
-// Moves a vector of rows at a time, for as long as both sides have a whole one left, and returns the rest. That is
-// all of it, unless the rows are narrow. Packed rows of the rest may have been overwritten.
-Stretch move_vectors(Movement movement, Isa isa, int64_t row_bytes, const Stretch& stretch);
+// Moves a vector of rows at a time while both sides have a whole vector left, and returns the remaining range, whose
+// packed rows it may have overwritten. Only rows of 1, 2, 4 or 8 bytes are moved.
+RowRange move_vectors(Movement movement, Isa isa, int64_t row_bytes, const RowRange& range);
 
 }  // namespace weft::kernels

@@ -64,17 +64,17 @@ class PortableMultiplier final : public Multiplier {
     return matrix;
   }
 
-  // `place_in_a` takes a row and a step.
-  template <class Place>
-  void multiply_by(const Matmul& matmul, const Place& place_in_a, bool adds_to_c, std::byte* scratch) const {
+  // `offset_in_a` takes a row and a step.
+  template <class Offset>
+  void multiply_by(const Matmul& matmul, const Offset& offset_in_a, bool adds_to_c, std::byte* scratch) const {
     for (int64_t column = 0; column < matmul.n; column += kPanelColumns) {
       for (int64_t row = 0; row < matmul.m; row += kBlockRows)
-        multiply_block(matmul, place_in_a, row, column, adds_to_c, scratch);
+        multiply_block(matmul, offset_in_a, row, column, adds_to_c, scratch);
     }
   }
 
-  template <class Place>
-  void multiply_block(const Matmul& matmul, const Place& place_in_a, int64_t first_row, int64_t first_column,
+  template <class Offset>
+  void multiply_block(const Matmul& matmul, const Offset& offset_in_a, int64_t first_row, int64_t first_column,
                       bool adds_to_c, std::byte* scratch) const {
     const int64_t rows = std::min(kBlockRows, matmul.m - first_row);
     const int64_t columns = std::min(kPanelColumns, matmul.n - first_column);
@@ -90,8 +90,8 @@ class PortableMultiplier final : public Multiplier {
         pack(from(matmul.b, first, first_column), depth, columns, scratch);
       }
       for (int64_t row = 0; row < rows; ++row) {
-        const auto factor = [&](int64_t step) { return a[place_in_a(first_row + row, first + step)]; };
-        sums[row] = add_matmuls(sums[row], factor, reinterpret_cast<const T*>(panel), depth);
+        const auto factor = [&](int64_t step) { return a[offset_in_a(first_row + row, first + step)]; };
+        sums[row] = add_products(sums[row], factor, reinterpret_cast<const T*>(panel), depth);
       }
     }
     for (int64_t row = 0; row < rows; ++row) {
@@ -102,9 +102,9 @@ class PortableMultiplier final : public Multiplier {
     }
   }
 
-  // Of one row of a, whose elements `factor_at` gives, and the panel.
+  // Adds one row of a, whose elements `factor_at` gives, times the panel.
   template <class Factor>
-  static Sums add_matmuls(Sums sums, const Factor& factor_at, const T* panel, int64_t depth) {
+  static Sums add_products(Sums sums, const Factor& factor_at, const T* panel, int64_t depth) {
     for (int64_t step = 0; step < depth; ++step, panel += kPanelColumns) {
       const auto factor = static_cast<Sum>(factor_at(step));
       for (int64_t column = 0; column < kPanelColumns; ++column) {
@@ -141,16 +141,8 @@ const Multiplier& portable_multiplier(ScalarType dtype) {
     case kInt64: return instance<int64_t, uint64_t>();
     case kFloat32: return instance<float, double>();
     case kFloat64: return instance<double, double>();
-    case kBool:
-    case kUInt8:
-    case kInt8:
-    case kInt16:
-    case kFloat16:
-    case kBFloat16:
-    case kComplexFloat:
-    case kComplexDouble: break;
+    default: fail("matmul: no kernel for ", dtype_name(dtype));
   }
-  fail("matmul: no kernel for ", dtype_name(dtype));
 }
 
 }  // namespace weft::kernels

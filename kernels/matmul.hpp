@@ -1,4 +1,4 @@
-// The matrix product on one thread: packing and cache blocking round a register tile.
+// The single-threaded matmul: packing and cache blocking around a register tile, as in BLIS.
 #pragma once
 
 #include <cstddef>
@@ -22,14 +22,14 @@ struct Matmul {
   bool b_is_packed = false;  // b.data is pack()'s result for these n columns, and b's strides are unused.
 };
 
-// Products of one shape, whose operands lie this many bytes apart.
+// Matmuls of one shape, whose operands lie this many bytes apart.
 struct Batch {
   int64_t count = 1;
   int64_t a_stride = 0, b_stride = 0, c_stride = 0;
 };
 
-// Where the elements of a left operand lie, if no two strides can say: element (i, j) is rows[i] + steps[j] elements
-// from its data.
+// Addresses an indirect left operand, such as an im2col view, which two strides cannot describe: element (i, j) is at
+// offset rows[i] + steps[j], in elements.
 struct OffsetTables {
   const int64_t* rows = nullptr;
   const int64_t* steps = nullptr;
@@ -40,7 +40,7 @@ class Multiplier {
  public:
   virtual ~Multiplier() = default;
 
-  // Callers that cut a product into blocks do best to cut at multiples of these.
+  // Callers that cut a matmul into blocks do best to cut at multiples of these.
   virtual int64_t tile_rows() const = 0;
   virtual int64_t tile_columns() const = 0;
 
@@ -49,7 +49,7 @@ class Multiplier {
   virtual int64_t packed_bytes(int64_t k, int64_t n) const = 0;
   virtual void pack(const Matrix& b, int64_t k, int64_t n, std::byte* packed) const = 0;
 
-  // Scratch memory that is enough for this product, and for any with fewer rows or columns. Ignores `data`.
+  // Enough scratch memory for this matmul, and for any with fewer rows or columns. Ignores `data`.
   virtual int64_t scratch_bytes(const Matmul& matmul) const = 0;
 
   // Packed data and scratch memory are aligned to 64 bytes. Allocates nothing.
@@ -58,7 +58,7 @@ class Multiplier {
   // The same for each of a batch, which begins with `first`.
   virtual void multiply_each(Matmul first, const Batch& batch, std::byte* scratch) const;
 
-  // The same for an `a` whose places are listed. Its strides are given as if it were row-major.
+  // The same for an indirect `a`. Its strides are given as if it were row-major.
   virtual int64_t indirect_scratch_bytes(const Matmul& matmul) const { return scratch_bytes(matmul); }
   virtual void multiply_indirect(const Matmul& matmul, const OffsetTables& a, bool adds_to_c,
                                  std::byte* scratch) const = 0;

@@ -38,19 +38,19 @@ std::byte* bytes_of(T* data) {
   return reinterpret_cast<std::byte*>(data);
 }
 
-// A typed Product, or a block of one.
+// A typed Matmul, or a block of one.
 template <class T>
 struct Block {
   int64_t m, n, k;
   MatrixView<T> a, b, c;
   int64_t panel_stride = 0;    // If not 0, b is packed: it views the first panel, and the others lie this far apart.
   MatrixView<T> last_panel{};  // Of a packed b whose columns do not fill it. Its rows are only as long as they must be.
-  OffsetTables a_places{};     // If they are set, a's strides are 0.
-  const int64_t* b_steps = nullptr;  // If set, the places of b's rows.
+  OffsetTables a_offsets{};    // If they are set, a's strides are 0.
+  const int64_t* b_steps = nullptr;  // If set, the offsets of b's rows.
   bool adds_to_c = false;
 
   bool b_is_packed() const { return panel_stride != 0; }
-  bool a_is_indirect() const { return a_places.rows != nullptr; }
+  bool a_is_indirect() const { return a_offsets.rows != nullptr; }
   Block transposed() const { return {n, m, k, b.transposed(), a.transposed(), c.transposed()}; }
 
   Block rows(int64_t first, int64_t limit) const {
@@ -58,7 +58,7 @@ struct Block {
     part.m = std::min(limit, m - first);
     part.a = a.from(first, 0);
     part.c = c.from(first, 0);
-    if (a_is_indirect()) part.a_places.rows += first;
+    if (a_is_indirect()) part.a_offsets.rows += first;
     return part;
   }
 
@@ -69,7 +69,7 @@ struct Block {
     part.b = b.from(first, 0);
     part.adds_to_c = adds_to_c || first > 0;
     if (b_is_packed()) part.last_panel = last_panel.from(first, 0);
-    if (a_is_indirect()) part.a_places.steps += first;
+    if (a_is_indirect()) part.a_offsets.steps += first;
     return part;
   }
 
@@ -102,7 +102,7 @@ class BlockedMultiplier final : public Multiplier {
     pack_panels(view_of<T>(b), k, n, reinterpret_cast<T*>(packed));
   }
 
-  // The most that any route through multiply() takes, for this product or a smaller one.
+  // The most that any path through multiply() needs, for this matmul or a smaller one.
   int64_t scratch_bytes(const Matmul& matmul) const override {
     const Block<T> block = block_of(matmul);
     Block<T> swapped = block.transposed();
@@ -136,7 +136,7 @@ class BlockedMultiplier final : public Multiplier {
     }
   }
 
-  // Choosing the tiles of a small product takes as long as running them, so here that is done once.
+  // Choosing the tiles of a small matmul takes as long as running them, so it is done once for the whole batch.
   void multiply_each(Matmul first, const Batch& batch, std::byte* scratch) const override {
     Block<T> block = block_of(first);
     const bool is_small = block.m > 1 && block.n > narrow_columns() && block.n <= width_ &&
@@ -177,7 +177,7 @@ class BlockedMultiplier final : public Multiplier {
                          std::byte* scratch) const override {
     Block<T> block = block_of(matmul);
     block.a = {block.a.data, 0, 0};
-    block.a_places = a;
+    block.a_offsets = a;
     block.adds_to_c = adds_to_c;
     if (is_better_along_runs(block)) {
       multiply_along_runs(block, reinterpret_cast<T*>(scratch));
@@ -211,7 +211,7 @@ class BlockedMultiplier final : public Multiplier {
 
   static bool is_column_major(MatrixView<T> matrix) { return matrix.row_stride == 1 && matrix.column_stride != 1; }
 
-  // So few columns leave most of a vector idle.
+  // With this many columns or fewer, most of a vector is idle.
   int64_t narrow_columns() const { return geometry_.lanes / 4; }
 
   // Vectors run along the rows of b and c. Swapping the operands makes them run down the columns of a and c.
@@ -222,9 +222,9 @@ class BlockedMultiplier final : public Multiplier {
     return is_column_major(block.c) && !block.b_is_packed() && block.n > 1;
   }
 
-  // How many rows of a listed a, from `first` on, lie next to each other.
+  // How many rows of an indirect a, from `first` on, are adjacent in memory.
   static int64_t run_length(const Block<T>& block, int64_t first) {
-    const int64_t* const rows = block.a_places.rows;
+    const int64_t* const rows = block.a_offsets.rows;
     int64_t end = first + 1;
     while (end < block.m && rows[end] == rows[end - 1] + 1) ++end;
     return end - first;
@@ -235,7 +235,8 @@ class BlockedMultiplier final : public Multiplier {
     return std::max(tuning::kLoneVectorCost, static_cast<double>(ceil_div(columns, geometry_.lanes)));
   }
 
-  // The gradient of a few filters has few columns, but its rows come in long runs of channels.
+  // A convolution's weight gradient with few filters has too few columns to fill a vector. But its rows come in long
+  // contiguous runs of channels, so vectorizing along those can be faster.
   bool is_better_along_runs(const Block<T>& block) const {
     if (block.b_is_packed() || block.n > width_ || block.k < tuning::kMaxDepth / 4) return false;
     double cost = 0;
@@ -281,7 +282,7 @@ class BlockedMultiplier final : public Multiplier {
     return int64_t{vectors} * geometry_.lanes;
   }
 
-  // Then b is read just once, and needs no packing.
+  // If the rows fit one strip of tiles two vectors wide, b is read just once, and needs no packing.
   bool fits_one_narrower_strip(int64_t rows) const {
     return rows <= kMaxTileRows && geometry_.fits(static_cast<int>(rows), 2);
   }
@@ -363,7 +364,7 @@ class BlockedMultiplier final : public Multiplier {
     }
   }
 
-  // For a c that tiles cannot store to.
+  // Tiles store only contiguous rows, so any other c is computed in scratch memory and then copied.
   void multiply_staged(const Block<T>& block, T* scratch) const {
     for (int64_t column = 0; column < block.n; column += tuning::kStagedColumns) {
       for (int64_t row = 0; row < block.m; row += tuning::kStagedRows) {
@@ -376,7 +377,7 @@ class BlockedMultiplier final : public Multiplier {
     }
   }
 
-  // Computes the transpose of c, so that vectors lie along the runs of a listed a.
+  // Computes the transpose of c, so that vectors lie along the contiguous runs of an indirect a.
   void multiply_along_runs(const Block<T>& block, T* scratch) const {
     const MatrixView<T> sums{scratch, round_up(block.m, kLineElements), 1};
     if (block.adds_to_c) copy_matrix(geometry_.isa, block.c.transposed(), sums, block.n, block.m);
@@ -385,9 +386,9 @@ class BlockedMultiplier final : public Multiplier {
       const Block<T> slab = block.steps(step, depth);
       for (int64_t row = 0, length = 0; row < block.m; row += length) {
         length = run_length(block, row);
-        const MatrixView<T> windows{block.a.data + block.a_places.rows[row], 0, 1};
-        Block<T> run{slab.n, length, slab.k, slab.b.transposed(), windows, sums.from(0, row)};
-        run.b_steps = slab.a_places.steps;
+        const MatrixView<T> rows_of_a{block.a.data + block.a_offsets.rows[row], 0, 1};
+        Block<T> run{slab.n, length, slab.k, slab.b.transposed(), rows_of_a, sums.from(0, row)};
+        run.b_steps = slab.a_offsets.steps;
         run.adds_to_c = slab.adds_to_c;
         for_each_height(run, ceil_div(run.m, strip_rows(run.n)), [&](const Block<T>& part, int64_t count, int rows) {
           run_strips(part, count, rows, BAccess::indirect);
@@ -424,7 +425,7 @@ class BlockedMultiplier final : public Multiplier {
     }
   }
 
-  // Its rows are as close together as packing would put them.
+  // Whether b is already laid out as packing would leave it.
   bool is_one_panel(const Block<T>& block) const {
     return block.b.column_stride == 1 && block.n <= width_ &&
            std::abs(block.b.row_stride) <= round_up(block.n, geometry_.lanes);
@@ -452,7 +453,8 @@ class BlockedMultiplier final : public Multiplier {
     });
   }
 
-  // Strips are of two heights that differ by one, since a short last strip would wait on its own sums.
+  // Spreads the rows evenly, over strips whose heights differ by at most one. A short last strip would have too few
+  // independent sums to hide the latency of an FMA.
   template <class Run>
   static void for_each_height(const Block<T>& block, int64_t strips, const Run& run) {
     const auto rows = static_cast<int>(block.m / strips);
@@ -484,8 +486,8 @@ class BlockedMultiplier final : public Multiplier {
                                   .a = bytes_of(block.a.data),
                                   .a_row_stride = block.a.row_stride * kSize,
                                   .a_column_stride = block.a.column_stride * kSize,
-                                  .a_rows = block.a_places.rows,
-                                  .a_steps = block.a_places.steps,
+                                  .a_rows = block.a_offsets.rows,
+                                  .a_steps = block.a_offsets.steps,
                                   .b = bytes_of(block.b.data),
                                   .b_row_stride = block.b.row_stride * kSize,
                                   .b_panel_stride = (block.b_is_packed() ? block.panel_stride : width) * kSize,

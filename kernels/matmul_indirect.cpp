@@ -16,11 +16,11 @@ Matmul largest_part(Matmul matmul) {
   return matmul;
 }
 
-int64_t list_bytes(const Matmul& part) { return round_up((part.m + part.k) * int64_t{sizeof(int64_t)}, kAlignment); }
+int64_t table_bytes(const Matmul& part) { return round_up((part.m + part.k) * int64_t{sizeof(int64_t)}, kAlignment); }
 
 }  // namespace
 
-Walk::Walk(IntArrayRef extents, IntArrayRef strides) {
+FlattenedDims::FlattenedDims(IntArrayRef extents, IntArrayRef strides) {
   for (size_t dim = extents.size(); dim-- > 0;) {
     if (extents[dim] == 1) continue;
     Dim& outermost = dims_[rank_ - 1];
@@ -34,24 +34,24 @@ Walk::Walk(IntArrayRef extents, IntArrayRef strides) {
   }
 }
 
-void Walk::list_offsets(int64_t first, int64_t count, int64_t* places) const {
+void FlattenedDims::write_offsets(int64_t first, int64_t count, int64_t* offsets) const {
   std::array<int64_t, kMostDims> index{};
-  int64_t place = 0;
+  int64_t offset = 0;
   for (size_t dim = 0; dim < rank_; ++dim) {
     index[dim] = first % dims_[dim].extent;
     first /= dims_[dim].extent;
-    place += index[dim] * dims_[dim].stride;
+    offset += index[dim] * dims_[dim].stride;
   }
   const Dim& inner = dims_[0];
   while (count > 0) {
     const int64_t steps = std::min(count, inner.extent - index[0]);
-    for (int64_t step = 0; step < steps; ++step) *places++ = place + (step * inner.stride);
+    for (int64_t step = 0; step < steps; ++step) *offsets++ = offset + (step * inner.stride);
     count -= steps;
-    place -= std::exchange(index[0], 0) * inner.stride;
+    offset -= std::exchange(index[0], 0) * inner.stride;
     for (size_t dim = 1; dim < rank_; ++dim) {
-      place += dims_[dim].stride;
+      offset += dims_[dim].stride;
       if (++index[dim] < dims_[dim].extent) break;
-      place -= dims_[dim].extent * dims_[dim].stride;
+      offset -= dims_[dim].extent * dims_[dim].stride;
       index[dim] = 0;
     }
   }
@@ -59,12 +59,12 @@ void Walk::list_offsets(int64_t first, int64_t count, int64_t* places) const {
 
 int64_t im2col_scratch_bytes(const Multiplier& multiplier, const Matmul& matmul) {
   Matmul part = largest_part(matmul);
-  const int64_t lists = list_bytes(part);
+  const int64_t tables = table_bytes(part);
   // A shorter last part may be cut into deeper blocks.
   int64_t bytes = multiplier.indirect_scratch_bytes(part);
   part.k = ((matmul.k - 1) % part.k) + 1;
   bytes = std::max(bytes, multiplier.indirect_scratch_bytes(part));
-  return lists + bytes;
+  return tables + bytes;
 }
 
 void multiply_im2col(const Multiplier& multiplier, int64_t element_bytes, const Matmul& matmul, const IndirectMatrix& a,
@@ -76,12 +76,12 @@ void multiply_im2col(const Multiplier& multiplier, int64_t element_bytes, const 
   for (int64_t step = 0; step < matmul.k; step += largest.k) {
     part.k = std::min(largest.k, matmul.k - step);
     part.b.data = matmul.b.data + (step * matmul.b.row_stride * element_bytes);
-    a.steps.list_offsets(step, part.k, steps);
+    a.steps.write_offsets(step, part.k, steps);
     for (int64_t row = 0; row < matmul.m; row += largest.m) {
       part.m = std::min(largest.m, matmul.m - row);
       part.c.data = matmul.c.data + (row * matmul.c.row_stride * element_bytes);
-      a.rows.list_offsets(first_row + row, part.m, rows);
-      multiplier.multiply_indirect(part, {.rows = rows, .steps = steps}, step > 0, scratch + list_bytes(largest));
+      a.rows.write_offsets(first_row + row, part.m, rows);
+      multiplier.multiply_indirect(part, {.rows = rows, .steps = steps}, step > 0, scratch + table_bytes(largest));
     }
   }
 }

@@ -1,5 +1,5 @@
-// Convolution as an implicit matrix product. The left operand is an array's sliding windows. Tiles read them where they
-// lie, by lists of the windows' and the taps' places, so they are never copied.
+// Convolution as an implicit GEMM. The left operand is an im2col view of the input, which the tiles read through tables
+// of offsets, so the im2col matrix is never stored.
 #pragma once
 
 #include <array>
@@ -12,12 +12,12 @@
 namespace weft::kernels {
 
 // Several strided dims, counted in row-major order as if they were one.
-class Walk {
+class FlattenedDims {
  public:
-  Walk(IntArrayRef extents, IntArrayRef strides);
+  FlattenedDims(IntArrayRef extents, IntArrayRef strides);
 
-  // Writes the places, in elements, of `count` points from `first` on.
-  void list_offsets(int64_t first, int64_t count, int64_t* places) const;
+  // Writes the offsets, in elements, of `count` points from `first` on.
+  void write_offsets(int64_t first, int64_t count, int64_t* offsets) const;
 
  private:
   static constexpr size_t kMostDims = 16;
@@ -31,7 +31,7 @@ class Walk {
   size_t rank_ = 1;
 };
 
-// A matrix with a row for each window and a column for each tap, or its transpose.
+// An im2col view, or its transpose: a row for each output position, and a column for each kernel offset and channel.
 struct IndirectMatrix {
   IndirectMatrix(IntArrayRef extents, IntArrayRef strides, size_t window_dims, bool is_transposed)
       : rows(extents.slice(0, window_dims), strides.slice(0, window_dims)),
@@ -39,14 +39,14 @@ struct IndirectMatrix {
     if (is_transposed) std::swap(rows, steps);
   }
 
-  Walk rows;
-  Walk steps;
+  FlattenedDims rows;
+  FlattenedDims steps;
 };
 
-// Enough for this product, and for any with fewer rows or columns.
+// Enough for this matmul, and for any with fewer rows or columns.
 int64_t im2col_scratch_bytes(const Multiplier& multiplier, const Matmul& matmul);
 
-// The product of the rows of `a` from `first_row` on. Of `matmul.a`, only the data is used.
+// Multiplies the rows of `a` from `first_row` on. Of `matmul.a`, only the data is used.
 void multiply_im2col(const Multiplier& multiplier, int64_t element_bytes, const Matmul& matmul, const IndirectMatrix& a,
                      int64_t first_row, std::byte* scratch);
 

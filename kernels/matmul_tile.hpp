@@ -1,4 +1,4 @@
-// What the blocked matrix product asks of a code generator: register tiles.
+// What the blocked matmul needs from a code generator: register tiles, which BLIS calls microkernels.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@ namespace weft::kernels {
 enum class AAccess : uint8_t {
   row_major,  // Its column stride is one element.
   strided,
-  indirect,  // By its places. Such a tile reads b sequentially.
+  indirect,  // Through OffsetTables. Such a tile reads b sequentially.
 };
 
 // How a tile reads b, whose columns are always adjacent.
@@ -20,7 +20,7 @@ enum class BAccess : uint8_t {
   sequential,  // In an order that the processor prefetches unaided: down packed panels, or along a few rows.
   strided,     // Down the columns of the caller's matrix.
   packing,     // Likewise, leaving packed panels behind for the strips that follow.
-  indirect,    // Along rows whose places are listed. Such a tile's a is strided.
+  indirect,    // Along rows found through a table of offsets. Such a tile's a is strided.
 };
 
 inline constexpr int kMaxTileRows = 12;
@@ -43,7 +43,7 @@ struct TileGrid {
   int64_t strips, panels, depth;  // Each is at least 1.
   const std::byte* a;
   int64_t a_row_stride, a_column_stride;
-  const int64_t *a_rows, *a_steps;  // As in Places.
+  const int64_t *a_rows, *a_steps;  // As in OffsetTables.
   const std::byte* b;
   int64_t b_row_stride, b_panel_stride;
   const int64_t* b_steps;  // For BAccess::indirect: how many elements from b each row lies.

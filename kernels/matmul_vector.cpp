@@ -8,7 +8,7 @@
 #include "kernels/transpose_avx512.hpp"
 #include "kernels/tuning.hpp"
 
-// Memory bounds these loops, so they serve AVX-512 processors too. Only transpose_by_lines() gains from wider vectors.
+// These loops are memory-bound, so they use AVX2 everywhere. Only transpose_by_lines() gains from AVX-512.
 #if defined(__x86_64__)
 #define WEFT_VECTOR_CODE [[gnu::target("avx2")]]
 #else

@@ -1,5 +1,4 @@
-// The parts of the matrix product that memory bounds: copies, transposes and dot products.
-// `T` is float or double. On x86-64 these need AVX2.
+// The memory-bound parts of a matmul: copies, transposes and dot products of float or double. On x86 they need AVX2.
 #pragma once
 
 #include <cstdint>

@@ -42,8 +42,8 @@ SizeClass size_class(int64_t bytes) {
 class Allocator {
  public:
   std::shared_ptr<std::byte> allocate(int64_t bytes) {
-    // Large blocks start at different places within a page. Otherwise the arrays that one loop walks in step
-    // would all compete for the same cache sets.
+    // Cache colouring: large blocks start at different offsets within a page. Otherwise the arrays that one loop walks
+    // in step would all compete for the same cache sets.
     const bool is_coloured = bytes >= kSmallestColoured;
     const SizeClass size = size_class(bytes + (is_coloured ? kPage : 0));
     void* const block = take(size, bytes);
@@ -103,7 +103,7 @@ class Allocator {
   }
 
   void* fresh_block(int64_t bytes) {
-    // Sizes that have gone out of use may hold half again of the most that the program has needed.
+    // Cached and live blocks together may reach 1.5 times the program's peak need.
     constexpr int64_t kSlack = int64_t{16} << 20;
     if (cached_ + in_use() - foreign_ + bytes > high_water_ + (high_water_ / 2) + kSlack) release_cache();
 

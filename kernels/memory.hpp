@@ -15,7 +15,7 @@ constexpr int64_t kAlignment = kCacheLine;
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }
 
-// Memory for tensors could not be had.
+// Thrown when tensor memory cannot be allocated.
 struct OutOfMemory : Error {
   OutOfMemory(int64_t bytes, const std::string& circumstances)
       : Error(str("out of memory: cannot allocate ", bytes, " bytes", circumstances)) {}
@@ -31,7 +31,7 @@ using CheckingAllocator = std::shared_ptr<std::byte> (*)(int64_t bytes);
 void set_checking_allocator(CheckingAllocator allocate);
 bool has_checking_allocator();
 
-// For other allocators. The first throws if no machine has so much, and the second gives the size of the block to take.
+// For the device allocators. The first throws on an absurd size, and the second rounds a size up to its size class.
 void check_allocation_size(int64_t bytes);
 int64_t class_bytes(int64_t bytes);
 // Adds to the bytes in use, which are those of the host and every device together.

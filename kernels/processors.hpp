@@ -17,11 +17,11 @@ constexpr size_t kThreadAddressBytes = size_t{68} << 20;
 // How many threads fit in a fifth of `ulimit -v`, or else two.
 int64_t threads_within_address_cap();
 
-// Those that the process may run on.
+// The number of processors in the affinity mask.
 int allowed_processors();
 
-// The same, within the cap and the quota. More threads would spend it early in each period, and then all
-// stall.
+// The same, limited by the address cap and the CPU quota. More threads would use up the quota early in each period, and
+// then all be throttled.
 int usable_processors();
 
 // The data caches that one core can use, in bytes. They may steer speed, but never the order of a sum.

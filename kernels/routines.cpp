@@ -38,8 +38,8 @@ void combine_rows(T* __restrict totals, const T* __restrict values, int64_t leng
   for (; done < length; ++done) totals[done] = combine(totals[done], values[done]);
 }
 
-// Each line has one index. Every thread walks all the lines and takes those bound for its own rows of the target, so
-// each total is made in the same order as on one thread.
+// For a scatter of whole rows, as in an embedding's gradient. Each thread owns some of the target's rows, reads every
+// index, and skips the rows of others. That needs no atomics, and sums in the same order as one thread would.
 template <class T, class Combine>
 void scatter_rows(const Scatter& arguments, const Combine& combine) {
   const auto* const values = reinterpret_cast<const T*>(arguments.arrays[0].data);
@@ -102,7 +102,7 @@ int64_t sort_key(T element) {
 }
 
 template <class T>
-void argsort_lines(IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending, size_t places) {
+void argsort_lines(IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending, size_t wanted) {
   const int64_t source_step = source.inner_stride();
   std::vector<int64_t> keys(shape.back());
   Sorter sorter;
@@ -113,7 +113,7 @@ void argsort_lines(IntArrayRef shape, const Strided& source, const Strided& targ
       keys[i] = is_descending ? ~key : key;
     }
     int64_t* const order = reinterpret_cast<int64_t*>(target.data) + offsets[1];
-    sorter.find_order(keys, places, order, target.inner_stride());
+    sorter.find_order(keys, wanted, order, target.inner_stride());
   });
 }
 
@@ -125,8 +125,8 @@ struct Lines {
   int64_t step = 0;
 };
 
-// Sums the lines from `line` on, in as many whole groups as there are, and returns the first that is left. Within a
-// group no addition waits for the one before, and lines that are columns share the cache lines that they read.
+// Scans kGroup lines at a time, from `line` on, and returns the first line left over. A group's additions are
+// independent, so they overlap, and lines that are adjacent columns share cache lines.
 template <int64_t kGroup, class T>
 int64_t sum_in_groups(Lines<const T> source, Lines<T> target, int64_t length, int64_t line, int64_t lines) {
   for (; line + kGroup <= lines; line += kGroup) {
@@ -170,8 +170,8 @@ void scatter_max(const Scatter& arguments) {
 }
 
 void argsort(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending,
-             int64_t places) {
-  visit_compute_dtype(dtype, [&]<class T>(T) { argsort_lines<T>(shape, source, target, is_descending, places); });
+             int64_t wanted) {
+  visit_compute_dtype(dtype, [&]<class T>(T) { argsort_lines<T>(shape, source, target, is_descending, wanted); });
 }
 
 void cumsum(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target) {

@@ -1,4 +1,4 @@
-// Scatter, sort and scan on the CPU: work whose elements depend on each other, and so is not a generated loop.
+// The CPU's library kernels for scatter, sort and scan. Their elements depend on each other, so loops cannot do them.
 #pragma once
 
 #include <array>
@@ -24,9 +24,9 @@ void scatter_max(const Scatter& arguments);
 
 // These two work line by line along the last dim. `dtype` is the source's: int32, int64, float32 or float64.
 
-// Stable, with NaN above every number. It sets only the first `places` of each line.
+// Stable, with NaN above every number. Only the first `wanted` indices of each line are sure to be set.
 void argsort(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending,
-             int64_t places);
+             int64_t wanted);
 // float32 is summed in float64.
 void cumsum(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target);
 

@@ -16,7 +16,7 @@ constexpr size_t kMostToPassOver = 64;  // One for each bit of a word.
 int bits_in(uint64_t number) { return static_cast<int>(std::bit_width(number)); }
 
 // Quadratic, but with no branch to mispredict.
-void order_by_ranks(std::span<const int64_t> keys, int64_t* order, int64_t step) {
+void rank_sort(std::span<const int64_t> keys, int64_t* order, int64_t step) {
   for (size_t i = 0; i < keys.size(); ++i) {
     int64_t rank = 0;
     for (size_t j = 0; j < i; ++j) rank += keys[j] <= keys[i] ? 1 : 0;
@@ -25,10 +25,10 @@ void order_by_ranks(std::span<const int64_t> keys, int64_t* order, int64_t step)
   }
 }
 
-// A pass for each place, also with no branch.
-void order_by_passes(std::span<const int64_t> keys, size_t places, int64_t* order, int64_t step) {
+// One branchless pass for each key that is wanted.
+void selection_sort(std::span<const int64_t> keys, size_t wanted, int64_t* order, int64_t step) {
   uint64_t left = ~uint64_t{0} >> (kMostToPassOver - keys.size());
-  for (size_t place = 0; place < places; ++place) {
+  for (size_t rank = 0; rank < wanted; ++rank) {
     int64_t best = std::countr_zero(left);
     int64_t least = keys[best];
     for (uint64_t rest = left & (left - 1); rest != 0; rest &= rest - 1) {
@@ -36,44 +36,44 @@ void order_by_passes(std::span<const int64_t> keys, size_t places, int64_t* orde
       best += (position - best) & -int64_t{keys[position] < least};
       least = std::min(least, keys[position]);
     }
-    order[place * step] = best;
+    order[rank * step] = best;
     left &= ~(uint64_t{1} << best);
   }
 }
 
 }  // namespace
 
-void Sorter::find_order(std::span<const int64_t> keys, size_t places, int64_t* order, int64_t step) {
-  if (places == 0) return;
-  if (keys.size() <= kMostToPassOver && places <= std::min(keys.size() / 2, tuning::kMostPasses))
-    return order_by_passes(keys, places, order, step);
-  if (keys.size() <= tuning::kMostKeysToRank) return order_by_ranks(keys, order, step);
-  if (places <= keys.size() / tuning::kLeastKeysPerPlace) return order_the_least(keys, places, order, step);
-  order_by_digits(keys, order, step);
+void Sorter::find_order(std::span<const int64_t> keys, size_t wanted, int64_t* order, int64_t step) {
+  if (wanted == 0) return;
+  if (keys.size() <= kMostToPassOver && wanted <= std::min(keys.size() / 2, tuning::kMostPasses))
+    return selection_sort(keys, wanted, order, step);
+  if (keys.size() <= tuning::kMostKeysToRank) return rank_sort(keys, order, step);
+  if (wanted <= keys.size() / tuning::kLeastKeysPerWanted) return select_smallest(keys, wanted, order, step);
+  radix_sort(keys, order, step);
 }
 
-// Gathers the keys that beat the worst of the best so far. That bar is raised whenever their number has doubled, so
-// the time is linear in whatever order they come.
-void Sorter::order_the_least(std::span<const int64_t> keys, size_t places, int64_t* order, int64_t step) {
+// Top-k selection. Collects the keys below a threshold, which is the kth smallest so far. Whenever there are 2k
+// candidates, the best k are kept and the threshold tightens, so the time is linear for any order of input.
+void Sorter::select_smallest(std::span<const int64_t> keys, size_t wanted, int64_t* order, int64_t step) {
   const auto keep_the_best = [&] {
-    std::ranges::nth_element(candidates_, candidates_.begin() + static_cast<int64_t>(places) - 1);
-    candidates_.resize(places);
+    std::ranges::nth_element(candidates_, candidates_.begin() + static_cast<int64_t>(wanted) - 1);
+    candidates_.resize(wanted);
     return candidates_.back().first;
   };
   candidates_.clear();
-  for (size_t i = 0; i < places; ++i) candidates_.emplace_back(keys[i], i);
-  int64_t bar = keep_the_best();
-  for (size_t i = places; i < keys.size(); ++i) {
-    if (keys[i] >= bar) continue;
+  for (size_t i = 0; i < wanted; ++i) candidates_.emplace_back(keys[i], i);
+  int64_t threshold = keep_the_best();
+  for (size_t i = wanted; i < keys.size(); ++i) {
+    if (keys[i] >= threshold) continue;
     candidates_.emplace_back(keys[i], i);
-    if (candidates_.size() == 2 * places) bar = keep_the_best();
+    if (candidates_.size() == 2 * wanted) threshold = keep_the_best();
   }
   keep_the_best();
   std::ranges::sort(candidates_);
-  for (size_t place = 0; place < places; ++place) order[place * step] = candidates_[place].second;
+  for (size_t rank = 0; rank < wanted; ++rank) order[rank * step] = candidates_[rank].second;
 }
 
-void Sorter::order_by_digits(std::span<const int64_t> keys, int64_t* order, int64_t step) {
+void Sorter::radix_sort(std::span<const int64_t> keys, int64_t* order, int64_t step) {
   int64_t least = keys.front();
   int64_t most = least;
   for (const int64_t key : keys) {
@@ -82,7 +82,7 @@ void Sorter::order_by_digits(std::span<const int64_t> keys, int64_t* order, int6
   }
   const auto above_least = [&](int64_t key) { return static_cast<uint64_t>(key) - static_cast<uint64_t>(least); };
   if (above_least(most) < std::min(keys.size() * 2, tuning::kMostCountedKeys))
-    return order_by_counts(keys, least, above_least(most) + 1, order, step);
+    return counting_sort(keys, least, above_least(most) + 1, order, step);
 
   const int position_bits = bits_in(keys.size() - 1);
   const int key_bits = std::min({bits_in(above_least(most)), tuning::kMostKeyBits, 64 - position_bits});
@@ -101,12 +101,12 @@ void Sorter::order_by_digits(std::span<const int64_t> keys, int64_t* order, int6
 }
 
 // For few different keys, such as the numbers of experts or classes.
-void Sorter::order_by_counts(std::span<const int64_t> keys, int64_t least, size_t range, int64_t* order, int64_t step) {
-  places_.assign(range, 0);
-  for (const int64_t key : keys) ++places_[key - least];
-  std::exclusive_scan(places_.begin(), places_.end(), places_.begin(), int64_t{0});
+void Sorter::counting_sort(std::span<const int64_t> keys, int64_t least, size_t range, int64_t* order, int64_t step) {
+  offsets_.assign(range, 0);
+  for (const int64_t key : keys) ++offsets_[key - least];
+  std::exclusive_scan(offsets_.begin(), offsets_.end(), offsets_.begin(), int64_t{0});
   int64_t position = 0;
-  for (const int64_t key : keys) order[places_[key - least]++ * step] = position++;
+  for (const int64_t key : keys) order[offsets_[key - least]++ * step] = position++;
 }
 
 // A counting sort for each digit, from the lowest.
@@ -116,10 +116,10 @@ void Sorter::sort_by_bits(int first_bit, int bits) {
   const uint64_t digit_mask = (uint64_t{1} << digit_bits) - 1;
   spare_.resize(items_.size());
   for (int64_t shift = first_bit; shift < first_bit + bits; shift += digit_bits) {
-    places_.assign(digit_mask + 1, 0);
-    for (const uint64_t item : items_) ++places_[(item >> shift) & digit_mask];
-    std::exclusive_scan(places_.begin(), places_.end(), places_.begin(), int64_t{0});
-    for (const uint64_t item : items_) spare_[places_[(item >> shift) & digit_mask]++] = item;
+    offsets_.assign(digit_mask + 1, 0);
+    for (const uint64_t item : items_) ++offsets_[(item >> shift) & digit_mask];
+    std::exclusive_scan(offsets_.begin(), offsets_.end(), offsets_.begin(), int64_t{0});
+    for (const uint64_t item : items_) spare_[offsets_[(item >> shift) & digit_mask]++] = item;
     std::swap(items_, spare_);
   }
 }

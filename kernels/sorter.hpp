@@ -1,4 +1,4 @@
-// The stable order of a list of integers.
+// A stable argsort of integer keys, which picks its algorithm by their number and range.
 #pragma once
 
 #include <cstdint>
@@ -11,20 +11,20 @@ namespace weft::kernels {
 // Keeps its buffers from one list to the next.
 class Sorter {
  public:
-  // Sets order[i * step] to the position of the ith smallest key, for every i below `places` at least.
-  void find_order(std::span<const int64_t> keys, size_t places, int64_t* order, int64_t step);
+  // Sets order[i * step] to the position of the ith smallest key, for every i below `wanted` at least.
+  void find_order(std::span<const int64_t> keys, size_t wanted, int64_t* order, int64_t step);
 
  private:
-  void order_the_least(std::span<const int64_t> keys, size_t places, int64_t* order, int64_t step);
-  void order_by_digits(std::span<const int64_t> keys, int64_t* order, int64_t step);
-  void order_by_counts(std::span<const int64_t> keys, int64_t least, size_t range, int64_t* order, int64_t step);
+  void select_smallest(std::span<const int64_t> keys, size_t wanted, int64_t* order, int64_t step);
+  void radix_sort(std::span<const int64_t> keys, int64_t* order, int64_t step);
+  void counting_sort(std::span<const int64_t> keys, int64_t least, size_t range, int64_t* order, int64_t step);
   void sort_by_bits(int first_bit, int bits);
   void break_ties(std::span<const int64_t> keys, int position_bits);
 
   // Each item is the leading bits of a key, above the key's position.
   std::vector<uint64_t> items_;
   std::vector<uint64_t> spare_;
-  std::vector<int64_t> places_;
+  std::vector<int64_t> offsets_;
   std::vector<std::pair<int64_t, int64_t>> candidates_;  // Keys and their positions.
 };
 

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cfenv>
 #include <chrono>
@@ -20,8 +19,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Returns whether `is_done` came true in time. After a moment it gives way to any other thread that could run, so it
-// takes little from a busy machine.
+// Returns whether `is_done` became true in time. It yields between short spins, so it takes little from a busy machine.
 template <class Test>
 bool spin_until(const Test& is_done, Clock::duration patience) {
   const auto spin = [&] {
@@ -41,26 +39,26 @@ bool spin_until(const Test& is_done, Clock::duration patience) {
   return false;
 }
 
-// One calling thread, and the pool's tasks that help it. Each of those serves job after job, until it has been idle for
-// a while. It then gives its thread back.
+// One calling thread and its helpers, with work stealing. A helper is a task on the thread pool that serves one
+// parallel_for after another, and gives its thread back once it has been idle for a while.
 class Team {
  public:
   bool is_busy() const { return job_.load(std::memory_order_relaxed) % 2 == 1; }
 
-  // Helpers leave a team that has no caller.
+  // A team is disbanded when its calling thread exits. Its helpers then leave, and another thread may take it.
   bool take() { return is_disbanded_.exchange(false); }
   void disband() { is_disbanded_ = true; }
 
   void gather(int workers) {
-    while (std::ssize(seats_) < workers) seats_.emplace_back();
-    for (int worker = 1; worker < workers; ++worker) summon(worker);
+    while (std::ssize(queues_) < workers) queues_.emplace_back();
+    for (int worker = 1; worker < workers; ++worker) request_helper(worker);
   }
 
   void run(int64_t tasks, int workers, const TaskFunction& function) {
     // A worker starts with the same share every time, and so finds in its cache what it wrote there last.
     for (int worker = 0; worker < workers; ++worker) {
-      seats_[worker].next_task.store(tasks * worker / workers, std::memory_order_relaxed);
-      seats_[worker].end_task = tasks * (worker + 1) / workers;
+      queues_[worker].next_task.store(tasks * worker / workers, std::memory_order_relaxed);
+      queues_[worker].end_task = tasks * (worker + 1) / workers;
     }
     function_ = &function;
     workers_ = workers;
@@ -75,25 +73,25 @@ class Team {
   }
 
  private:
-  struct alignas(64) Seat {
+  struct alignas(64) TaskQueue {
     std::atomic<int64_t> next_task{0};
     int64_t end_task = 0;
-    std::atomic<bool> is_taken{false};
+    std::atomic<bool> has_helper{false};
   };
 
-  void summon(int worker) {
-    Seat& seat = seats_[worker];
-    if (seat.is_taken.load(std::memory_order_relaxed)) return;
-    seat.is_taken = true;
+  void request_helper(int worker) {
+    TaskQueue& queue = queues_[worker];
+    if (queue.has_helper.load(std::memory_order_relaxed)) return;
+    queue.has_helper = true;
     try {
-      if (!run_on_pool([this, worker, &seat] { help(worker, seat); })) seat.is_taken = false;
+      if (!run_on_pool([this, worker, &queue] { help(worker, queue); })) queue.has_helper = false;
     } catch (...) {
-      seat.is_taken = false;
+      queue.has_helper = false;
       throw;
     }
   }
 
-  void help(int worker, Seat& seat) {
+  void help(int worker, TaskQueue& queue) {
     uint64_t seen = 0;
     Clock::time_point last_work = Clock::now();
     const auto has_news = [&] {
@@ -113,15 +111,15 @@ class Team {
       if (--helpers_inside_ == 0) helpers_inside_.notify_one();
       if (!is_spare) last_work = Clock::now();
     }
-    seat.is_taken = false;
+    queue.has_helper = false;
   }
 
   void work(int worker) noexcept {
     try {
       for (int turn = 0; turn < workers_; ++turn) {
-        Seat& seat = seats_[(worker + turn) % workers_];
-        while (seat.next_task.load(std::memory_order_relaxed) < seat.end_task) {
-          if (const int64_t task = seat.next_task++; task < seat.end_task) (*function_)(task, worker);
+        TaskQueue& queue = queues_[(worker + turn) % workers_];
+        while (queue.next_task.load(std::memory_order_relaxed) < queue.end_task) {
+          if (const int64_t task = queue.next_task++; task < queue.end_task) (*function_)(task, worker);
         }
       }
     } catch (...) {
@@ -129,12 +127,12 @@ class Team {
     }
   }
 
-  // It is odd while a job is open. Only then may a helper come in, and read the fields that follow.
+  // Odd while a job is open. Only then may a helper enter, and read the fields that follow.
   alignas(64) std::atomic<uint64_t> job_{0};
   const TaskFunction* function_ = nullptr;
   int workers_ = 0;
   femode_t float_mode_{};  // The caller's rounding and flush-to-zero, or a result would depend on who computed it.
-  std::deque<Seat> seats_;
+  std::deque<TaskQueue> queues_;
   std::atomic<bool> is_disbanded_{false};
   alignas(64) std::atomic<int> helpers_inside_{0};
   std::atomic<bool> has_failed_{false};

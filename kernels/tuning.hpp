@@ -19,7 +19,7 @@ constexpr int64_t kFewestPackedColumns = 128;
 // A c that tiles cannot store to is computed in blocks of this size, which stay in the L2 cache until they are copied.
 constexpr int64_t kStagedRows = 96;
 constexpr int64_t kStagedColumns = 256;
-// The elements of a vector that a matrix-vector product keeps in the L1 cache. It decides the order of the sums.
+// The elements of a vector that a matrix-vector multiply keeps in the L1 cache. It decides the order of the sums.
 constexpr int64_t kVectorLength = 4096;
 // One row times a b with rows this long reads b row by row, since tiles that walk down it would defeat the prefetcher.
 constexpr int64_t kLongRowBytes = 1024;
@@ -29,7 +29,7 @@ constexpr int64_t kStreams = 8;
 constexpr double kLoneVectorCost = 1.5;
 // Computing the transpose of c takes a copy, so it must promise this much gain.
 constexpr double kLeastGainToTranspose = 1.1;
-// An implicit GEMM lists the offsets of this many rows and steps at a time, which bounds its tables. The rows are a
+// An implicit GEMM tabulates the offsets of this many rows and steps at a time, which bounds its tables. The rows are a
 // multiple of the usual heights of a tile, 6 and 12.
 constexpr int64_t kIndirectRows = 1020;
 constexpr int64_t kIndirectSteps = 4096;
@@ -41,7 +41,7 @@ constexpr int64_t kTransposedBandRows = 256;
 
 // Every thread of a scatter reads all of the indices, so each needs this much to move.
 constexpr int64_t kLeastScatteredBytesPerThread = int64_t{512} << 10;
-// Threads own stretches of a scatter's target that are about this long, so that few cache lines are shared.
+// Threads own ranges of a scatter's target that are about this long, so that few cache lines are shared.
 constexpr uint64_t kOwnedBytes = 2048;
 // Less than this is done before another thread would have begun.
 constexpr int64_t kLeastCompactedBytesPerTask = int64_t{256} << 10;
@@ -55,7 +55,7 @@ constexpr size_t kMostKeysToRank = 32;
 // Up to this many of the least keys of a short line are found by one pass each.
 constexpr size_t kMostPasses = 8;
 // With fewer keys for each one that is wanted, it is faster to sort them all than to select.
-constexpr size_t kLeastKeysPerPlace = 24;
+constexpr size_t kLeastKeysPerWanted = 24;
 // Keys that agree in this many leading bits are few, so a radix sort leaves them to be compared.
 constexpr int kMostKeyBits = 33;
 // The counts of a radix sort's digit, or of a counting sort's keys, should stay in cache with the lines being filled.

@@ -1,4 +1,4 @@
-// The hand-written CUDA in jit/cuda/device/, as text, and the numbers that the host must agree with it on.
+// The hand-written CUDA in jit/cuda/device/, as text, and the constants that the host must share with it.
 #pragma once
 
 #include <array>

@@ -51,12 +51,12 @@ class Executor::Run {
   }
 
   void run() {
-    FixedStretch* const fixed = owner_.fixed_ ? &*owner_.fixed_ : nullptr;
+    StaticLayout* const fixed = owner_.fixed_ ? &*owner_.fixed_ : nullptr;
     int32_t region = fixed != nullptr ? queue(fixed->layout, fixed->table, &fixed->replay) : queue_from(0);
     while (region < std::ssize(plan_.regions)) {
-      const std::vector<Count> counts = request_counts(region);
-      if (!counts.empty()) counts.back().copy->done.wait();
-      take_counts(counts);
+      const std::vector<SizeReadback> readbacks = request_sizes(region);
+      if (!readbacks.empty()) readbacks.back().copy->done.wait();
+      receive_sizes(readbacks);
       region = queue_from(region);
     }
     if (log_ != nullptr) add_to_log();
@@ -64,7 +64,7 @@ class Executor::Run {
   }
 
  private:
-  struct Count {
+  struct SizeReadback {
     int32_t symbol = 0;
     std::shared_ptr<const device::StagedCopy> copy;
   };
@@ -94,7 +94,7 @@ class Executor::Run {
     return arena;
   }
 
-  // `table` is taken if it is null and is needed. Returns the region that the stretch ends at.
+  // Allocates `table` if it is null and is needed. Returns the first region after the layout.
   int32_t queue(const Layout& layout, Data& table, Replay* replay) {
     const Data arena = allocate(layout);
     const auto take_table = [&] {
@@ -141,34 +141,34 @@ class Executor::Run {
     if (log_ != nullptr) timed_.back().end = stream.mark(device::Timing::on);
   }
 
-  std::vector<Count> request_counts(int32_t region) const {
+  std::vector<SizeReadback> request_sizes(int32_t region) const {
     device::Stream stream(device_);
-    std::vector<Count> counts;
+    std::vector<SizeReadback> readbacks;
     for (const SymbolRead& source : plan_.buffers.symbol_reads) {
       if (source.launch > region || sizes_.knows(source.symbol)) continue;
       const device::Address address = bases_[source.base] + (source.element * sizeof(int64_t));
-      counts.push_back({.symbol = source.symbol, .copy = stream.read_back(address, sizeof(int64_t))});
+      readbacks.push_back({.symbol = source.symbol, .copy = stream.read_back(address, sizeof(int64_t))});
     }
-    return counts;
+    return readbacks;
   }
 
-  // Their copies have finished.
-  void take_counts(const std::vector<Count>& counts) {
-    for (const Count& count : counts) {
+  // The copies must have finished.
+  void receive_sizes(const std::vector<SizeReadback>& readbacks) {
+    for (const SizeReadback& readback : readbacks) {
       int64_t value = 0;
-      std::memcpy(&value, count.copy->pinned.get(), sizeof value);
-      sizes_.set(count.symbol, value);
+      std::memcpy(&value, readback.copy->pinned.get(), sizeof value);
+      sizes_.set(readback.symbol, value);
     }
   }
 
-  // The device's times are placed on the host's clock so that the last ends now.
+  // Converts the device's event times to the host's clock, by taking the last event to be now.
   void add_to_log() {
     if (timed_.empty()) return;
-    const std::vector<Count> counts = request_counts(static_cast<int32_t>(plan_.regions.size()));
+    const std::vector<SizeReadback> readbacks = request_sizes(static_cast<int32_t>(plan_.regions.size()));
     const std::unique_ptr<device::Event> last = device::Stream(device_).mark(device::Timing::on);
     last->seconds_since(*timed_.back().end);  // Only to wait. Unlike wait(), it counts no sync.
     const Clock::time_point now = Clock::now();
-    take_counts(counts);
+    receive_sizes(readbacks);
     const auto time_of = [&](const device::Event& event) {
       return now -
              std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(last->seconds_since(event)));
@@ -218,7 +218,7 @@ void Executor::prepare(std::span<const uint64_t> scalars) {
   const std::scoped_lock lock(mutex_);
   Layout layout = lay_out(plan_, 0, given_sizes(plan_, scalars));
   load_device_kernels(layout);
-  if (!plan_.takes_sizes()) fixed_ = FixedStretch{.layout = std::move(layout), .table = nullptr, .replay = {}};
+  if (!plan_.takes_sizes()) fixed_ = StaticLayout{.layout = std::move(layout), .table = nullptr, .replay = {}};
 }
 
 void Executor::run(std::span<const Data> inputs, std::span<const uint64_t> scalars, std::vector<Data>& outputs,

@@ -23,16 +23,16 @@ class Executor {
   // Compiles the device kernels that a run with these scalars will need.
   void prepare(std::span<const uint64_t> scalars);
 
-  // Sets `outputs`. It waits for the device only to count a size whose bound is too large, or if there is a log.
-  // If it throws for want of memory, no input has been changed.
+  // Sets `outputs`. Waits for the device only to read back a size whose bound is too large to allocate, or if there is
+  // a log. If it runs out of memory, it throws before changing any input.
   void run(std::span<const Data> inputs, std::span<const uint64_t> scalars, std::vector<Data>& outputs,
            const LaunchLog* log = nullptr);
 
  private:
   class Run;
 
-  // The first stretch of a plan whose sizes are not arguments, which is the same on every run.
-  struct FixedStretch {
+  // If no size is an argument of the plan, its first layout is the same on every run, so it is kept and replayed.
+  struct StaticLayout {
     Layout layout;
     Data table;
     Replay replay;
@@ -42,9 +42,9 @@ class Executor {
 
   Plan plan_;
   std::mutex mutex_;
-  std::vector<std::shared_ptr<const LoadedDeviceKernel>> loaded_;  // By launch. Null until a layout uses it.
-  std::optional<FixedStretch> fixed_;
-  std::vector<int64_t> words_;  // Of the stretch that is being queued.
+  std::vector<std::shared_ptr<const LoadedDeviceKernel>> loaded_;  // By id. Null until a layout uses it.
+  std::optional<StaticLayout> fixed_;
+  std::vector<int64_t> words_;  // The table of the layout that is being queued.
 };
 
 }  // namespace weft::jit::cuda

@@ -1,4 +1,4 @@
-// The device kernel IR's types, constants and ops, as CUDA text.
+// The kernel IR's types, constants and ops, as CUDA text.
 #pragma once
 
 #include <span>

@@ -1,5 +1,5 @@
-// Each kind of job's words, which the files in device/ describe, and how many blocks it gets. Any count of blocks gives
-// the right result, so one that suits a size's bound serves whatever the size turns out to be.
+// Writes each kind of job's words, whose format the files in device/ describe, and chooses its number of blocks. Jobs
+// use grid-stride loops, so a number chosen from a size's bound is correct whatever the size turns out to be.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 
 namespace weft::jit::cuda {
 
-// A product that cuBLAS does.
+// A matmul that cuBLAS runs.
 struct GemmCall {
   kernels::cuda::Gemm gemm;
   int32_t first_word = 0;            // The starts of a, b and c are in the table,
@@ -21,14 +21,14 @@ struct GemmCall {
 
 struct BatchCalls {
   std::vector<GemmCall> gemms;
-  std::vector<GridLaunch> launches;  // In order.
+  std::vector<GridLaunch> launches;  // In order. Those with no blocks are skipped.
 };
 
 BatchCalls add_loops(TableWriter& table, const Batch& batch);
 BatchCalls add_matmuls(TableWriter& table, const Batch& batch);
-BatchCalls add_routines(TableWriter& table, const Batch& batch);
+BatchCalls add_library_jobs(TableWriter& table, const Batch& batch);
 
-// The most that a job of `batch` gets. Ragged pieces cannot all be as large as their bounds, so they share the limit.
+// The most blocks that one job gets. Ragged pieces cannot all be as large as their bounds, so they share the limit.
 inline int64_t most_blocks(const TableWriter& table, const Batch& batch, const Kernel& kernel) {
   if (std::ranges::all_of(kernel.extents, [&](const Size& extent) { return table.sizes().knows(extent); }))
     return tuning::kMostBlocks;

@@ -1,4 +1,4 @@
-// Device kernels that are loaded on a device, by their text and apart from plans.
+// The cache of loaded device kernels. It is keyed by source text, so different plans share entries.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@ struct LoadedDeviceKernel {
   kernels::cuda::FunctionHandle function = nullptr;
 };
 
-// Those that are new are compiled as one batch. The cache is bounded, and safe to use from many threads.
+// Compiles all the misses as one program. The cache is bounded, and safe to use from many threads.
 std::vector<std::shared_ptr<const LoadedDeviceKernel>> find_or_compile(
     int device, std::span<const DeviceKernelSource* const> sources);
 

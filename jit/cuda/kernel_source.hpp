@@ -4,7 +4,6 @@
 #include <bitset>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "jit/cuda/device_code.hpp"
 #include "jit/schedule/schedule.hpp"
@@ -15,16 +14,16 @@ namespace weft::jit::cuda {
 struct DeviceKernelSource {
   std::string name;
   std::string text;
-  std::bitset<kDeviceFileCount> files;  // Those that it calls.
+  std::bitset<kDeviceFileCount> files;  // The support files that it needs.
 };
 
 // Runs fusion groups whose loops have these texts. A loop's form is its position among them.
 DeviceKernelSource loop_device_kernel(std::span<const std::string* const> loops, bool reduces);
 
-// Runs kernels that are like this one, which is no loop.
+// Runs every matmul or library kernel with the same op and dtype as this one.
 DeviceKernelSource library_device_kernel(const Kernel& kernel);
 
-// Works out a table's formulas.
+// Computes the words of the table that depend on sizes which only the device knows.
 DeviceKernelSource sizes_device_kernel();
 
 // One program, with the files that the device kernels call.

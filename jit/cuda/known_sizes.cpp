@@ -56,7 +56,7 @@ KnownSizes::Range KnownSizes::range_of(const Size& size) const {
           {product.low * next.low, product.low * next.high, product.high * next.low, product.high * next.high});
       product = {std::max(low, -kHuge), std::min(high, kHuge)};
     }
-    // Sums of larger numbers would region.
+    // Sums of larger numbers could be inexact in a double.
     if (std::max(-product.low, product.high) > kLargestExact / 1024) return {-kHuge, kHuge};
     sum = {sum.low + product.low, sum.high + product.high};
   }

@@ -20,10 +20,10 @@ class KnownSizes {
   bool knows_all() const { return unknown_count_ == 0; }
   std::span<const int64_t> values() const { return values_; }
 
-  // `size` with numbers for the known symbols.
+  // `size`, with each known symbol replaced by its value.
   Size reduced(const Size& size) const;
 
-  // Of a count, which is never negative. They are its value if that is known, and they stop at Size::kLargest.
+  // Upper and lower bounds, clamped to [0, Size::kLargest]. Both equal the size's value if that is known.
   int64_t most(const Size& size) const;
   int64_t least(const Size& size) const;
 

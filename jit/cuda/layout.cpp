@@ -12,7 +12,7 @@ namespace {
 // cuBLAS picks its fastest device kernels for matrices that are aligned to this.
 constexpr int64_t kArenaAlignment = 256;
 
-// How much more than a size's least may be taken for it: a few times the largest buffer that is sure to exist.
+// The bytes that allocating for a size's upper bound may waste: a few times the largest buffer of known size.
 int64_t slack_for(const Plan& plan, const KnownSizes& sizes) {
   constexpr int64_t kMostSlack = int64_t{1} << 40;
   int64_t largest = 0;
@@ -57,13 +57,13 @@ int32_t find_end(const Plan& plan, int32_t first_region, const KnownSizes& sizes
   for (int32_t region = first_region; region < end; ++region) {
     if (has_too_many_points(schedule, region, sizes)) end = region;
   }
-  // Once an input has been written over, nothing may fail.
+  // A later layout may run out of memory, so this one must not end after a region that overwrites donated inputs.
   while (end > first_region && end < std::ssize(plan.regions) && schedule.launches[end - 1].may_overwrite_inputs) --end;
   return end;
 }
 
 // Returns the bytes that the arena's temporaries need between them.
-int64_t place_memory(const Plan& plan, int32_t first_region, const KnownSizes& sizes, Layout& layout) {
+int64_t assign_memory(const Plan& plan, int32_t first_region, const KnownSizes& sizes, Layout& layout) {
   const bool is_last = layout.end_region == std::ssize(plan.regions);
   OffsetAllocator arena;
   for (const Allocation& allocation : plan.buffers.allocations) {
@@ -90,7 +90,7 @@ int64_t place_memory(const Plan& plan, int32_t first_region, const KnownSizes& s
 BatchCalls add_batch(TableWriter& table, const Batch& batch) {
   table.begin_batch();
   if (!batch.groups.empty()) return add_loops(table, batch);
-  return batch.kernels.front()->kind == KernelKind::matmul ? add_matmuls(table, batch) : add_routines(table, batch);
+  return batch.kernels.front()->kind == KernelKind::matmul ? add_matmuls(table, batch) : add_library_jobs(table, batch);
 }
 
 }  // namespace
@@ -98,10 +98,10 @@ BatchCalls add_batch(TableWriter& table, const Batch& batch) {
 Layout lay_out(const Plan& plan, int32_t first_region, const KnownSizes& sizes) {
   Layout layout;
   layout.end_region = find_end(plan, first_region, sizes);
-  const int64_t temporary_bytes = place_memory(plan, first_region, sizes, layout);
+  const int64_t temporary_bytes = assign_memory(plan, first_region, sizes, layout);
   TableWriter table(plan, sizes, layout.arena_offsets, temporary_bytes);
 
-  // The formulas of all the regions from one count to the next are worked out together, before the first of them.
+  // One grid launch computes the unknown words of all the regions up to the next size that the device produces.
   std::vector<Command> phase;
   const auto finish_phase = [&] {
     const std::optional<GridLaunch> formulas = table.add_formulas();
@@ -110,11 +110,13 @@ Layout lay_out(const Plan& plan, int32_t first_region, const KnownSizes& sizes) 
     phase.clear();
   };
   for (int32_t region = first_region; region < layout.end_region; ++region) {
-    if (plan.regions[region].follows_count) finish_phase();
+    if (plan.regions[region].follows_device_size) finish_phase();
     for (const Batch& batch : plan.regions[region].batches) {
       const BatchCalls calls = add_batch(table, batch);
       for (const GemmCall& gemm : calls.gemms) phase.push_back({.region = region, .call = gemm});
-      for (const GridLaunch& launch : calls.launches) phase.push_back({.region = region, .call = launch});
+      for (const GridLaunch& launch : calls.launches) {
+        if (launch.blocks > 0) phase.push_back({.region = region, .call = launch});
+      }
     }
   }
   finish_phase();

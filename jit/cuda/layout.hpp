@@ -1,5 +1,6 @@
-// The regions that can be queued without waiting for the device, laid out for the sizes that the host knows. Memory is
-// taken for a size's bound. Where that would be far too much, the stretch ends, and the host waits for the count.
+// A layout is the commands and memory for consecutive regions that can be queued without waiting for the device. A
+// buffer whose size only the device knows is allocated at its upper bound. Where that would waste too much, the layout
+// ends, and the host reads the size back before it makes the next.
 #pragma once
 
 #include <unordered_map>
@@ -19,14 +20,14 @@ struct Layout {
   int32_t end_region = 0;
   Table table;
   std::vector<Command> commands;
-  std::vector<Allocation> allocations;  // Of what outlives the stretch. Their sizes are constant.
-  std::vector<int32_t> releases;        // The bases of earlier stretches' temporaries that end in this one.
+  std::vector<Allocation> allocations;  // Buffers that outlive the layout. Their sizes are constant.
+  std::vector<int32_t> releases;        // The bases of earlier layouts' temporaries that die in this one.
   std::unordered_map<int32_t, int64_t> arena_offsets;  // By base.
   int64_t arena_bytes = 0;
 };
 
-// The stretch that begins at `first_region`. It may be empty, unless every size that exists by then is known.
-// Throws if a size is too large to allocate. It needs no device.
+// The layout that begins at `first_region`. It may be empty, unless every size computed before then is known. Throws if
+// a size is too large to allocate. Needs no device.
 Layout lay_out(const Plan& plan, int32_t first_region, const KnownSizes& sizes);
 
 // The plan's sizes that are arguments, from a run's scalars.

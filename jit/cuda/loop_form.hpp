@@ -1,5 +1,5 @@
-// What a loop's CUDA source is specialised to. As on the CPU, that is no address, size or stride, so like pieces and
-// changing sizes share their code.
+// What a loop's CUDA source is specialized on. As on the CPU, that includes no address, size or stride, so similar
+// pieces and changing sizes share their code.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,7 @@
 
 namespace weft::jit::cuda {
 
-// How a position moves along each dim. Ports that move alike share one, and so one calculation.
+// The kind of stride along each dim. Ports with equal strides share a walk, so their offset is computed once.
 using Walk = SmallVector<Step, 4>;
 
 // A loop's words are its rows per unit, then `sizes`, then one for each port, and then a Team's if it reduces.
@@ -18,7 +18,7 @@ struct LoopForm {
   Shape sizes;                   // The extents, and then each walk's strides where its step is `strided`.
   trace::DimSet reduced_dims = 0;
   int reductions = 0;
-  bool has_vectors = false;  // Each thread takes four neighbours along the last dim.
+  bool has_vectors = false;  // Each thread takes four adjacent elements of the last dim.
 
   bool is_reduced(int dim) const { return trace::contains(reduced_dims, dim); }
 };

@@ -9,14 +9,14 @@ namespace {
 
 using kernels::ceil_div;
 
-// The most that a loop's kept and reduced dims may come to, with a vector as one step.
+// Upper bounds on the iterations over a loop's kept and reduced dims. A vector counts as one iteration.
 struct Steps {
   int64_t results = 1;
   int64_t terms = 1;
 };
 
-// How many threads share each result. Beyond what makes their loads contiguous, that is only as many as are idle.
-int64_t group_for(const Steps& steps, bool is_along_rows, int64_t threads) {
+// Uses enough threads to coalesce the loads, and more only while some would otherwise be idle.
+int64_t threads_per_result(const Steps& steps, bool is_along_rows, int64_t threads) {
   const auto rounded_up = [](int64_t count) {
     return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(count, 1, kWarp))));
   };
@@ -73,7 +73,7 @@ class FusionGroupWriter {
     if (block_units_ > kLanes) block_units_ = kernels::round_up(block_units_, kLanes);
   }
 
-  // Returns the blocks that it would have alone.
+  // Returns the number of blocks that the loop needs if it is alone in its fusion group.
   int64_t add_loop(const LoopJob& loop) {
     table_.add(loop.form_number);
     const int32_t count_word = table_.next_word();
@@ -90,7 +90,8 @@ class FusionGroupWriter {
 
   int64_t add_team(const LoopJob& loop, const Steps& steps) {
     const bool is_along_rows = loop.form.is_reduced(trace::rank(loop.kernel->extents) - 1);
-    const int64_t group = group_for(steps, is_along_rows, is_chain_ ? kThreads : kThreads * tuning::kBlocksThatFill);
+    const int64_t group =
+        threads_per_result(steps, is_along_rows, is_chain_ ? kThreads : kThreads * tuning::kBlocksThatFill);
     const int64_t width = kThreads / group;
     const int64_t tiles = ceil_div(steps.results, width);
     const int64_t spare_blocks =
@@ -116,13 +117,11 @@ class FusionGroupWriter {
 }  // namespace
 
 BatchCalls add_loops(TableWriter& table, const Batch& batch) {
-  const std::optional<GridLaunch> launch = table.add_launch(batch.device_kernel, batch.groups.size(), [&](size_t job) {
+  const GridLaunch launch = table.add_launch(batch.device_kernel, batch.groups.size(), [&](size_t job) {
     const FusionGroupJob& group = batch.groups[job];
     return FusionGroupWriter(table, group, most_blocks(table, batch, *group.loops.front().kernel)).run();
   });
-  BatchCalls calls;
-  if (launch) calls.launches.push_back(*launch);
-  return calls;
+  return {.gemms = {}, .launches = {launch}};
 }
 
 }  // namespace weft::jit::cuda

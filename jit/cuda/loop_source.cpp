@@ -1,7 +1,5 @@
 #include "jit/cuda/loop_source.hpp"
 
-#include <algorithm>
-
 #include "jit/cuda/expressions.hpp"
 #include "jit/ir/reduction.hpp"
 #include "jit/tuning/cuda.hpp"
@@ -43,7 +41,7 @@ class LoopEmitter {
     line('}');
   }
 
-  // A reference, so that the word is read where it is used. Each that stayed in registers would take two.
+  // Declares a reference, so that the word is loaded at each use instead of occupying two registers throughout.
   std::string next_word(std::string name) {
     line("const i64& ", name, " = words[", words_++, "];");
     return name;
@@ -80,7 +78,7 @@ class LoopEmitter {
     return product.empty() ? "1" : product;
   }
 
-  // Declares the index along each of `dims`, from the position that `counter` has among them all.
+  // Unflattens `counter` into an index along each of `dims`.
   void emit_indices(const Dims& dims, const std::string& counter) {
     const std::string rest = dims.size() > 1 ? counter + "_rest" : counter;
     if (dims.size() > 1) line("i64 ", rest, " = ", counter, ';');
@@ -179,7 +177,8 @@ class LoopEmitter {
     for_each(Opcode::load, [&](const Instruction& load) {
       const std::string_view type = type_name(load.dtype);
       if (moves_with_lane(load.port)) {
-        line("const Vector<", type, "> in", load.port, " = load_vector<", type, ">(", place_of(load.port), ", lanes);");
+        line("const Vector<", type, "> in", load.port, " = load_vector<", type, ">(", port_and_offset(load.port),
+             ", lanes);");
       } else {
         line("const ", type, " in", load.port, " = ", loaded(load), ';');
       }
@@ -192,16 +191,16 @@ class LoopEmitter {
     emit_body();
     close();
     for_each(Opcode::store, [&](const Instruction& store) {
-      line("store_vector(", place_of(store.port), ", lanes, out", store.port, ");");
+      line("store_vector(", port_and_offset(store.port), ", lanes, out", store.port, ");");
     });
   }
 
-  std::string place_of(int32_t port) const { return str(ports_[port], ", at", form_.walk_of[port]); }
+  std::string port_and_offset(int32_t port) const { return str(ports_[port], ", at", form_.walk_of[port]); }
 
   std::string loaded(const Instruction& load) const {
     const std::string_view type = type_name(load.dtype);
     if (form_.walk_of[load.port] == kNone) return str("from_word<", type, ">(", ports_[load.port], ')');
-    return str("at<", type, ">(", place_of(load.port), ')');
+    return str("at<", type, ">(", port_and_offset(load.port), ')');
   }
 
   void emit_body() {
@@ -216,7 +215,7 @@ class LoopEmitter {
       } else if (form_.has_vectors) {
         line("out", port, "[lane] = v", instruction.operands[0], ';');
       } else {
-        line("at<", type, ">(", place_of(port), ") = v", instruction.operands[0], ';');
+        line("at<", type, ">(", port_and_offset(port), ") = v", instruction.operands[0], ';');
       }
     }
   }
@@ -236,7 +235,7 @@ class LoopEmitter {
         return form_.has_vectors ? str("in", port, moves_with_lane(port) ? "[lane]" : "") : loaded(instruction);
       case Opcode::index:
         return str("static_cast<", type, ">(", ports_[port], " + at", form_.walk_of[port], plus_lane, ')');
-      case Opcode::gather: return str("at<", type, ">(", place_of(port), plus_lane, " + ", operands[0], ')');
+      case Opcode::gather: return str("at<", type, ">(", port_and_offset(port), plus_lane, " + ", operands[0], ')');
       case Opcode::store:
       case Opcode::reduce:
       case Opcode::accumulate: break;
@@ -249,7 +248,7 @@ class LoopEmitter {
   int last_dim_;
   std::string text_;
   size_t depth_ = 1;
-  int words_ = 1;                                  // Those that have been named.
+  int words_ = 1;                                  // How many have been declared.
   std::vector<std::vector<std::string>> strides_;  // By walk and dim.
   std::vector<std::string> ports_;
 };

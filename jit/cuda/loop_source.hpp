@@ -1,4 +1,4 @@
-// The CUDA emitter: one loop of the device kernel IR, as the body of a device function.
+// The CUDA emitter: one loop of the kernel IR, as the body of a device function.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// A product goes to cuBLAS if that can take it, unless it is one of many small ones. The rest share one launch.
+// A matmul goes to cuBLAS where possible, unless it is one of many small ones. The rest share one grid launch.
 #include "jit/cuda/jobs.hpp"
 #include "jit/tuning/cuda.hpp"
 #include "kernels/memory.hpp"
@@ -10,12 +10,12 @@ using kernels::cuda::Gemm;
 
 bool has_known_layout(const TableWriter& table, const Kernel& matmul) {
   const auto is_known = [&](const Size& size) { return table.sizes().knows(size); };
-  const auto has_known_place = [&](const Operand& operand) {
+  const auto has_known_address = [&](const Operand& operand) {
     const Access& access = operand.access;
     return std::ranges::all_of(access.strides, is_known) && is_known(access.offset) &&
            is_known(table.address_of(operand).offset) && std::ranges::all_of(access.shifts, is_known, &Shift::stride);
   };
-  return std::ranges::all_of(matmul.extents, is_known) && std::ranges::all_of(matmul.operands, has_known_place);
+  return std::ranges::all_of(matmul.extents, is_known) && std::ranges::all_of(matmul.operands, has_known_address);
 }
 
 bool is_small(const TableWriter& table, const Kernel& matmul) {
@@ -23,7 +23,8 @@ bool is_small(const TableWriter& table, const Kernel& matmul) {
          table.sizes().most(matmul.extents.back()) <= tuning::kLongestSumInSmallMatmul;
 }
 
-// cuBLAS takes one dim of the batch, the largest. Each index of the others is a call.
+// cuBLAS batches over one dim, so it gets the largest, and each index of the other batch dims is a separate call.
+// Returns no calls if cuBLAS is unsuitable.
 std::vector<GemmCall> gemms_for(const TableWriter& table, const Kernel& matmul) {
   const Ints extents = trace::values_at(matmul.extents, table.sizes().values());
   if (std::ranges::count(extents, 0) > 0) return {};
@@ -101,10 +102,9 @@ BatchCalls add_matmuls(TableWriter& table, const Batch& batch) {
     calls.gemms.insert(calls.gemms.end(), gemms.begin(), gemms.end());
   }
   if (grouped.empty()) return calls;
-  const std::optional<GridLaunch> launch = table.add_launch(batch.device_kernel, grouped.size(), [&](size_t job) {
+  calls.launches.push_back(table.add_launch(batch.device_kernel, grouped.size(), [&](size_t job) {
     return add_job(table, *grouped[job], most_blocks(table, batch, *grouped[job]));
-  });
-  if (launch) calls.launches.push_back(*launch);
+  }));
   return calls;
 }
 

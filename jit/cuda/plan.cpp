@@ -1,11 +1,14 @@
 #include "jit/cuda/plan.hpp"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 #include <unordered_map>
+#include <utility>
 
-#include "jit/cuda/addresses.hpp"
 #include "jit/cuda/loop_source.hpp"
 #include "jit/tuning/cuda.hpp"
+#include "trace/symbol.hpp"
 
 namespace weft::jit::cuda {
 namespace {
@@ -84,6 +87,43 @@ class PlanBuilder {
   std::unordered_map<std::string, DeviceKernelId> ids_;  // By text.
 };
 
+// Whether `bytes` depends on a size that only the device knows.
+bool is_ragged(const Schedule& schedule, const Size& bytes) {
+  bool found = false;
+  for_each_leaf(bytes, [&](const trace::Symbol& leaf) {
+    found = found || schedule.buffers[schedule.symbols[leaf.id].buffer].kind != BufferKind::scalars;
+  });
+  return found;
+}
+
+// Memory is allocated for a size's upper bound. Split n rows into ragged pieces, and each piece is bounded by n, but so
+// is their sum. So ragged temporaries with the same live range share one allocation, end to end.
+void allocate_temporaries(Plan& plan) {
+  const Schedule& schedule = *plan.schedule;
+  BufferAssignment& buffers = plan.buffers;
+  const auto is_full = [](const Size& bytes) {
+    return !bytes.is_constant() && bytes.polynomial().terms.size() > tuning::kMostTermsInSharedSize;
+  };
+  std::map<std::tuple<int32_t, int32_t, int64_t>, size_t> open;  // Allocations, by live range and element size.
+  for (size_t id = 0; id < schedule.buffers.size(); ++id) {
+    const Buffer& buffer = schedule.buffers[id];
+    const BufferUse& use = buffers.uses[id];
+    Address& address = plan.addresses.emplace_back(Address{.base = use.base});
+    if (buffer.kind != BufferKind::temporary || !use.is_used()) continue;
+    if (!is_ragged(schedule, buffer.bytes)) {
+      address.base = buffers.add_allocation(buffer.bytes, use.live).base;
+      continue;
+    }
+    const auto [entry, is_new] = open.try_emplace({use.live.first, use.live.last, use.element_bytes});
+    if (is_new || is_full(buffers.allocations[entry->second].bytes)) {
+      entry->second = buffers.allocations.size();
+      buffers.add_allocation(0, use.live);
+    }
+    Allocation& shared = buffers.allocations[entry->second];
+    address = {.base = shared.base, .offset = std::exchange(shared.bytes, shared.bytes + buffer.bytes)};
+  }
+}
+
 }  // namespace
 
 Plan build_plan(std::shared_ptr<const Schedule> schedule, int32_t input_count) {
@@ -92,7 +132,13 @@ Plan build_plan(std::shared_ptr<const Schedule> schedule, int32_t input_count) {
   plan.schedule = std::move(schedule);
   PlanBuilder builder(plan);
   for (const Launch& launch : plan.schedule->launches) builder.add_region(launch);
-  find_places(plan, input_count);
+  plan.buffers = assign_buffers(*plan.schedule, kFixedBases, input_count);
+  allocate_temporaries(plan);
+  std::ranges::stable_sort(plan.buffers.allocations, {}, [](const Allocation& each) { return each.live.first; });
+  std::erase_if(plan.buffers.symbol_reads, [](const SymbolRead& read) { return read.base == kNone; });
+  for (const SymbolRead& read : plan.buffers.symbol_reads) {
+    if (read.launch < std::ssize(plan.regions)) plan.regions[read.launch].follows_device_size = true;
+  }
   if (!plan.buffers.symbol_reads.empty()) plan.sizes_device_kernel = builder.id_of(sizes_device_kernel());
   return plan;
 }

@@ -1,5 +1,5 @@
-// A schedule made ready for a CUDA device. Each of the schedule's device kernels is a region of batches, and a batch is
-// like work that one CUDA kernel does from a table, however many pieces it has.
+// A schedule compiled for a CUDA device. Each of the schedule's launches becomes a parallel region, which is a list of
+// batches. A batch is any number of similar jobs that one device kernel runs from a table.
 #pragma once
 
 #include <memory>
@@ -27,7 +27,7 @@ struct FusionGroupJob {
   std::vector<LoopJob> loops;
 };
 
-// It has either fusion groups of loops, or other kernels of one kind.
+// Holds either fusion groups of loops, or matmuls or library kernels of one kind.
 struct Batch {
   DeviceKernelId device_kernel = 0;
   std::vector<FusionGroupJob> groups{};
@@ -36,7 +36,7 @@ struct Batch {
 
 struct ParallelRegion {
   std::vector<Batch> batches;
-  bool follows_count = false;  // The region before it finishes a size.
+  bool follows_device_size = false;  // The previous region computes a size.
 };
 
 struct Address {
@@ -50,7 +50,7 @@ struct Plan {
   std::vector<DeviceKernelSource> device_kernels;
   DeviceKernelId sizes_device_kernel = kNone;
   std::vector<ParallelRegion> regions;
-  // Its allocations are in order of their first regions. It reads only the symbols that the host is not given.
+  // The allocations are sorted by first region. The symbol reads cover only the sizes that the device computes.
   BufferAssignment buffers;
   std::vector<Address> addresses;  // By buffer.
 
@@ -58,7 +58,7 @@ struct Plan {
   bool takes_sizes() const { return buffers.symbol_reads.size() < schedule->symbols.size(); }
 };
 
-// It needs no device.
+// Needs no device.
 Plan build_plan(std::shared_ptr<const Schedule> schedule, int32_t input_count);
 
 }  // namespace weft::jit::cuda

@@ -1,6 +1,6 @@
-// Runs a repeated list of commands as CUDA graphs. A device kernel reads its addresses and scalars from the table, so
-// its captured launch stays right. cuBLAS's does not: a product whose addresses keep changing is left between the
-// graphs.
+// Runs a repeated list of commands as CUDA graphs. weft's device kernels read addresses and scalars from the table, so
+// capturing them is always valid. A captured cuBLAS call has its addresses baked in, so a matmul whose addresses keep
+// changing is issued directly, between two graphs.
 #pragma once
 
 #include <array>
@@ -17,7 +17,7 @@ using Matrices = std::array<kernels::cuda::Address, 3>;
 // Where a call's a, b and c are on one run.
 Matrices matrices_of(const GemmCall& call, std::span<const int64_t> words);
 
-// It serves one layout, whose table never moves.
+// Serves one layout, whose table must stay at one address.
 class Replay {
  public:
   using Issue = std::function<void(const Command&)>;
@@ -27,7 +27,7 @@ class Replay {
   void run(kernels::cuda::Stream& stream, std::span<const Command> commands, const Issue& issue);
 
  private:
-  struct Product {
+  struct GemmState {
     Matrices matrices{};
     int64_t steady_runs = 0;
     bool is_left_out = false;
@@ -39,10 +39,10 @@ class Replay {
     kernels::cuda::Graph graph;  // Null if its commands are issued one by one.
   };
 
-  static bool stays_valid(Product& product, const Matrices& matrices);
+  static bool stays_valid(GemmState& gemm, const Matrices& matrices);
   void capture(kernels::cuda::Stream& stream, std::span<const Command> commands, const Issue& issue);
 
-  std::vector<Product> matmuls_;  // By command.
+  std::vector<GemmState> gemms_;  // By command.
   std::vector<Segment> segments_;
   int64_t valid_runs_ = 0;
   bool allows_tf32_ = false;

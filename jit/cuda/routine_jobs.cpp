@@ -1,5 +1,4 @@
-// Scatters, scans, sorts and selections. Each takes a few passes, and one launch does the same pass of them all.
-#include <bit>
+// The library kernels: scatter, scan, sort and compaction. One grid launch runs the same pass of a whole batch.
 
 #include "jit/cuda/jobs.hpp"
 #include "jit/schedule/primitive_kernels.hpp"
@@ -12,15 +11,15 @@ namespace {
 using kernels::ceil_div;
 using trace::Primitive;
 
-// Each adds its words and returns its blocks.
+// Each pass appends its words to the table, and returns its number of blocks.
 using Passes = std::vector<std::function<int64_t()>>;
 
-class RoutineWriter {
+class LibraryJobWriter {
  public:
-  RoutineWriter(TableWriter& table, const Kernel& kernel, int64_t most_blocks)
+  LibraryJobWriter(TableWriter& table, const Kernel& kernel, int64_t most_blocks)
       : table_(table), kernel_(kernel), most_blocks_(most_blocks), last_dim_(trace::rank(kernel.extents) - 1) {}
 
-  // They hold a pointer to this.
+  // The passes point to this writer, so it must outlive them.
   Passes passes() {
     switch (op_of(kernel_).primitive) {
       case Primitive::scatter_add:
@@ -134,8 +133,8 @@ class RoutineWriter {
 
 }  // namespace
 
-BatchCalls add_routines(TableWriter& table, const Batch& batch) {
-  std::vector<RoutineWriter> writers;
+BatchCalls add_library_jobs(TableWriter& table, const Batch& batch) {
+  std::vector<LibraryJobWriter> writers;
   std::vector<Passes> passes;
   writers.reserve(batch.kernels.size());
   size_t most_passes = 0;
@@ -145,10 +144,9 @@ BatchCalls add_routines(TableWriter& table, const Batch& batch) {
   }
   BatchCalls calls;
   for (size_t pass = 0; pass < most_passes; ++pass) {
-    const std::optional<GridLaunch> launch = table.add_launch(batch.device_kernel, passes.size(), [&](size_t job) {
+    calls.launches.push_back(table.add_launch(batch.device_kernel, passes.size(), [&](size_t job) {
       return pass < passes[job].size() ? passes[job][pass]() : 0;
-    });
-    if (launch) calls.launches.push_back(*launch);
+    }));
   }
   return calls;
 }

@@ -1,4 +1,4 @@
-// A copy between two arrays on one device, outside any graph. It is for memory that the program can reach.
+// A copy between two arrays on one device that bypasses the trace. It is for externally aliased memory.
 #pragma once
 
 #include "kernels/strided.hpp"

@@ -193,8 +193,8 @@ void TableWriter::begin_batch() {
   counters_taken_ = 0;
 }
 
-std::optional<GridLaunch> TableWriter::add_launch(DeviceKernelId device_kernel, size_t jobs,
-                                                  const std::function<int64_t(size_t)>& write_job) {
+GridLaunch TableWriter::add_launch(DeviceKernelId device_kernel, size_t jobs,
+                                   const std::function<int64_t(size_t)>& write_job) {
   GridLaunch launch{.device_kernel = device_kernel, .first_word = next_word()};
   const size_t first_blocks = launch.first_word + 1;
   const size_t starts = first_blocks + jobs + 1;
@@ -206,7 +206,7 @@ std::optional<GridLaunch> TableWriter::add_launch(DeviceKernelId device_kernel, 
     table_.words[first_blocks + job + 1] = launch.blocks;
   }
   launch.word_count = next_word() - launch.first_word;
-  return launch.blocks > 0 ? std::optional(launch) : std::nullopt;
+  return launch;
 }
 
 std::optional<GridLaunch> TableWriter::add_formulas() {

@@ -1,5 +1,5 @@
-// The words that a run's device kernels read their jobs from. Most are fixed once the sizes are. The host adds
-// addresses and scalars to some on each run, and the device works out those that depend on sizes which only it knows.
+// The table of 64-bit words that device kernels read their jobs from. Most words follow from the sizes. On each run the
+// host adds in addresses and scalars, and the device fills in the words that depend on sizes which only it knows.
 #pragma once
 
 #include <functional>
@@ -24,7 +24,7 @@ struct Table {
     int64_t factor = 1;
   };
 
-  // The words of one run.
+  // Sets `bound` to the words, with one run's base addresses and scalars added in.
   void bind(std::span<const uint64_t> bases, std::span<const uint64_t> scalars, std::vector<int64_t>& bound) const;
 
   std::vector<int64_t> words;
@@ -40,12 +40,12 @@ struct GridLaunch {
   int32_t word_count = 0;
 };
 
-// The counters that blocks use to learn which of them is last. Each launch leaves them at 0.
+// Atomic counters that tell a reduction's blocks which of them finished last. Each grid launch leaves them at 0.
 constexpr int64_t kCounterCount = 1 << 16;
 
 class TableWriter {
  public:
-  // A temporary that is in `arena_offsets`, by its base, lies there in the arena. Scratch starts at `arena_bytes`.
+  // `arena_offsets` locates temporaries in the arena, by base. Scratch memory starts at `arena_bytes`.
   TableWriter(const Plan& plan, const KnownSizes& sizes, std::unordered_map<int32_t, int64_t> arena_offsets,
               int64_t arena_bytes);
 
@@ -55,7 +55,7 @@ class TableWriter {
   void set(int32_t word, int64_t value) { table_.words[word] = value; }
 
   void add(const Size& size);
-  // Where the operand starts, or its position or value if it is no array.
+  // Adds an array's address, an index operand's first value, or a scalar's value.
   void add_start(const Operand& operand);
   void add_address(int32_t base, int64_t offset);
   // The words of a Grid over the first `rank` dims.
@@ -67,11 +67,10 @@ class TableWriter {
   int64_t take_counters(int64_t count);
   void begin_batch();
 
-  // `write_job` adds a job's words and returns its blocks. Nothing is left if none has any.
-  std::optional<GridLaunch> add_launch(DeviceKernelId device_kernel, size_t jobs,
-                                       const std::function<int64_t(size_t)>& write_job);
+  // `write_job` appends one job's words, and returns its number of blocks.
+  GridLaunch add_launch(DeviceKernelId device_kernel, size_t jobs, const std::function<int64_t(size_t)>& write_job);
 
-  // The launch that works out the words, added since the last call, which the host could not.
+  // The grid launch that computes the unknown words added since the last call, if there are any.
   std::optional<GridLaunch> add_formulas();
 
   int64_t arena_bytes() const { return arena_top_; }
@@ -80,7 +79,7 @@ class TableWriter {
  private:
   class FormulaWriter;
 
-  // It is added to a word, after being multiplied by a scalar if there is one.
+  // A term that the device must add to a word: `size`, times the scalar if there is one.
   struct Unknown {
     int32_t word = 0;
     Size size;

@@ -91,7 +91,7 @@ void evaluate_integer(ScalarOp op, const Strips& strips) {
   }
 }
 
-// Below this, exp(-x) would overflow where the sigmoid is still above zero.
+// Below -40, exp(-x) could overflow where the sigmoid is still above zero.
 template <class T>
 T sigmoid(T x) {
   return x < -40 ? std::exp(x) : 1 / (1 + std::exp(-x));

@@ -13,16 +13,15 @@ namespace weft::jit {
 // One value of any dtype. An integer or bool is extended to 64 bits; a float is its bits, in the low end.
 using Word = int64_t;
 
+template <class Float>
+using BitsOf = std::conditional_t<sizeof(Float) == 2, uint16_t, std::conditional_t<sizeof(Float) == 4, uint32_t, Word>>;
+
 template <class T>
 Word to_word(T value) {
   if constexpr (std::is_integral_v<T>) {
     return value;
-  } else if constexpr (sizeof(T) == 2) {
-    return std::bit_cast<uint16_t>(value);
-  } else if constexpr (sizeof(T) == 4) {
-    return std::bit_cast<uint32_t>(value);
   } else {
-    return std::bit_cast<Word>(value);
+    return std::bit_cast<BitsOf<T>>(value);
   }
 }
 
@@ -30,12 +29,8 @@ template <class T>
 T from_word(Word word) {
   if constexpr (std::is_integral_v<T>) {
     return static_cast<T>(word);
-  } else if constexpr (sizeof(T) == 2) {
-    return std::bit_cast<T>(static_cast<uint16_t>(word));
-  } else if constexpr (sizeof(T) == 4) {
-    return std::bit_cast<T>(static_cast<uint32_t>(word));
   } else {
-    return std::bit_cast<T>(word);
+    return std::bit_cast<T>(static_cast<BitsOf<T>>(word));
   }
 }
 

@@ -1,5 +1,5 @@
-// Makes a legalised body do several rows at once. A row of one or two vectors has too little independent work to
-// hide the latency of a long chain of arithmetic.
+// Unroll-and-jam: makes a legalized body do several rows at once. A row of one or two vectors has too little
+// independent work to hide the latency of a long chain of arithmetic.
 #pragma once
 
 #include <vector>

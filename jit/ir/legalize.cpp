@@ -36,7 +36,7 @@ bool may_be_nan(Lanes value) {
          std::isnan(kernels::read_element<double>(value.type, &instruction.bits));
 }
 
-// A mask's set lanes are NaNs, so joining one in passes on the NaN that the bare op would drop.
+// The vector min and max drop a NaN in `b`. An all-ones lane is a NaN, so ORing in the mask b != b restores it.
 Lanes extreme(VectorOp op, Lanes a, Lanes b) {
   const Lanes result = binary(op, a, b);
   return may_be_nan(b) ? result | not_equal(b, b) : result;
@@ -49,7 +49,7 @@ Lanes integer_remainder(Lanes a, Lanes b) {
   return and_not(remainder, equal(b, 0));
 }
 
-// Masks of unlike widths meet at the narrower.
+// If two masks differ in lane width, narrows both to 32 bits.
 void match_widths(Lanes& a, Lanes& b) {
   if (a.width() == b.width()) return;
   a = convert(a, kInt32);

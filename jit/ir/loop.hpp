@@ -32,13 +32,13 @@ struct Field {
   bool operator==(const Field&) const = default;
 };
 
-// A position that moves with the loop: an address in memory, or a plain count for `index`.
+// A loop's operand: a memory address that advances with the row and column, or a plain counter for `index`.
 struct Port {
   ScalarType dtype = kFloat32;  // Of the elements in memory.
   Step column_step = Step::unit;
   bool moves_with_row = true;
   Field field{};
-  bool is_streamed = false;  // It walks through far more than the cache holds, so a back end may fetch ahead of it.
+  bool is_streamed = false;  // It covers far more than the cache holds, so a back end may prefetch.
 
   bool operator==(const Port&) const = default;
 };

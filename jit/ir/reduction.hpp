@@ -1,4 +1,4 @@
-// What every stage of the compiler needs to know about the four reductions: add, mul, min and max.
+// What the compiler and the executor share about the four reductions: add, mul, min and max.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@
 
 namespace weft::jit {
 
-// The bits of the element that leaves any other unchanged.
+// The bits of the op's identity element.
 uint64_t identity_bits(trace::ScalarOp op, ScalarType dtype);
 
 // A dense array of partial results. Tasks reduce into their own, and these are combined in a fixed order.
@@ -27,7 +27,7 @@ struct Partials {
   void clear(std::byte* partials) const;
   // Combines `partials` into `totals`, or starts the totals with them.
   void fold(const std::byte* partials, std::byte* totals, bool is_first) const;
-  // Combines `tasks` arrays of totals, which lie `stride` bytes apart, and stores the result. Spoils the first.
+  // Combines `tasks` arrays of totals, which lie `stride` bytes apart, and stores the result. Overwrites the first.
   void finish(std::byte* totals, int64_t tasks, int64_t stride, ScalarType result_dtype, std::byte* result) const;
 };
 

@@ -22,8 +22,8 @@ constexpr RegisterSet only(int reg) { return RegisterSet{1} << reg; }
 
 bool is_pooled(VectorOp op) { return op == VectorOp::constant || op == VectorOp::lane_numbers; }
 
-// How much it is worth to save a memory access in a block.
-int32_t heat(BlockKind kind) {
+// A rough execution frequency, which weights the cost of a memory access in a block.
+int32_t weight(BlockKind kind) {
   switch (kind) {
     case BlockKind::columns: return 8;
     case BlockKind::row: return 1;
@@ -35,9 +35,9 @@ int32_t heat(BlockKind kind) {
 }
 
 struct Value {
-  VectorPlace home;  // Its place in memory, once it has one.
+  Location memory;  // Its spill slot or pool entry, once it has one.
   int32_t block = 0;
-  int32_t heat = 0;
+  int32_t weight = 0;
   int32_t next_use = kNever;  // A position in the current block.
   int reg = kNoRegister;
   bool crosses_blocks = false;
@@ -62,14 +62,14 @@ class Allocator {
     int pressure = 0;
     for (const Block& block : program_.blocks) {
       const int block_pressure = find_next_uses(block);
-      if (heat(block.kind) > 0) pressure = std::max(pressure, block_pressure);
+      if (weight(block.kind) > 0) pressure = std::max(pressure, block_pressure);
     }
     // One register beyond the blocks' own needs is kept for operands that come from memory.
     pin_hottest(target_.registers - std::max(pressure + 1, kMinSharedRegisters));
 
     for (const Block& block : program_.blocks) {
       for (position_ = 0; position_ < std::ssize(block.instructions); ++position_) {
-        place(block.instructions[position_]);
+        allocate(block.instructions[position_]);
       }
       allocation_.block_ends.push_back(allocation_.steps.size());
     }
@@ -84,16 +84,16 @@ class Allocator {
 
   void find_crossing_values() {
     for (int32_t block = 0; block < std::ssize(program_.blocks); ++block) {
-      const int32_t block_heat = heat(program_.blocks[block].kind);
+      const int32_t block_weight = weight(program_.blocks[block].kind);
       for (const int32_t id : program_.blocks[block].instructions) {
         const VectorInstruction& instruction = program_.code[id];
         values_[id].block = block;
         values_[id].crosses_blocks = is_pooled(instruction.op);
         // A variable in memory would put a store and a load on the loop's critical path.
-        if (instruction.variable != kNoValue) values_[instruction.variable].heat += 16 * block_heat;
+        if (instruction.variable != kNoValue) values_[instruction.variable].weight += 16 * block_weight;
         for (const int32_t operand : instruction.operands) {
           if (operand == kNoValue) continue;
-          values_[operand].heat += block_heat;
+          values_[operand].weight += block_weight;
           if (values_[operand].block != block) values_[operand].crosses_blocks = true;
         }
       }
@@ -131,11 +131,11 @@ class Allocator {
   void pin_hottest(int spare_registers) {
     std::vector<int32_t> candidates;
     for (int32_t id = 0; id < std::ssize(values_); ++id) {
-      if (values_[id].crosses_blocks && values_[id].heat > 0) candidates.push_back(id);
+      if (values_[id].crosses_blocks && values_[id].weight > 0) candidates.push_back(id);
     }
     const int count = std::clamp(spare_registers, 0, static_cast<int>(candidates.size()));
     std::partial_sort(candidates.begin(), candidates.begin() + count, candidates.end(), [&](int32_t a, int32_t b) {
-      return std::pair(values_[a].heat, b) > std::pair(values_[b].heat, a);
+      return std::pair(values_[a].weight, b) > std::pair(values_[b].weight, a);
     });
     for (int i = 0; i < count; ++i) {
       values_[candidates[i]].is_pinned = true;
@@ -145,15 +145,15 @@ class Allocator {
     free_ = ~RegisterSet{0} >> (32 - shared_count_);
   }
 
-  static VectorPlace in_register(int reg) { return {.storage = Storage::vector_register, .index = reg}; }
+  static Location in_register(int reg) { return {.storage = Storage::vector_register, .index = reg}; }
 
-  void move(VectorPlace to, VectorPlace from) { allocation_.steps.push_back({.result = to, .operands = {from}}); }
+  void move(Location to, Location from) { allocation_.steps.push_back({.result = to, .operands = {from}}); }
 
-  VectorPlace new_frame_slot() { return {.storage = Storage::frame, .index = allocation_.frame_slots++}; }
+  Location new_frame_slot() { return {.storage = Storage::frame, .index = allocation_.frame_slots++}; }
 
-  VectorPlace spill_slot() {
+  Location spill_slot() {
     if (free_slots_.empty()) return new_frame_slot();
-    const VectorPlace slot = free_slots_.back();
+    const Location slot = free_slots_.back();
     free_slots_.pop_back();
     return slot;
   }
@@ -164,8 +164,8 @@ class Allocator {
   }
 
   void release_slot_if_dead(Value& value) {
-    if (value.next_use != kNever || value.crosses_blocks || value.home.storage != Storage::frame) return;
-    free_slots_.push_back(std::exchange(value.home, {}));
+    if (value.next_use != kNever || value.crosses_blocks || value.memory.storage != Storage::frame) return;
+    free_slots_.push_back(std::exchange(value.memory, {}));
   }
 
   // Of the values in shared registers outside `kept`, the one that is needed last.
@@ -180,9 +180,9 @@ class Allocator {
   void take_register(Value& value, RegisterSet kept, RegisterSet preferred = 0) {
     if (free_ == 0) {
       Value& victim = furthest(kept);
-      if (victim.home.storage == Storage::none) {
-        victim.home = spill_slot();
-        move(victim.home, in_register(victim.reg));
+      if (victim.memory.storage == Storage::none) {
+        victim.memory = spill_slot();
+        move(victim.memory, in_register(victim.reg));
       }
       release_register(victim);
     }
@@ -195,11 +195,11 @@ class Allocator {
     if (next_use - position_ > tuning::kReuseDistance) return false;
     if (free_ != 0) return true;
     const Value& victim = furthest(kept);
-    return victim.home.storage != Storage::none && victim.next_use > next_use + tuning::kReuseDistance;
+    return victim.memory.storage != Storage::none && victim.next_use > next_use + tuning::kReuseDistance;
   }
 
   // Brings the operands to where the instruction can read them, and returns the registers that they are in.
-  RegisterSet fetch_operands(int32_t id, Placed& placed) {
+  RegisterSet fetch_operands(int32_t id, AllocatedInstruction& step) {
     const VectorInstruction& instruction = program_.code[id];
     RegisterSet kept = 0;
     for (const int32_t operand : instruction.operands) {
@@ -214,54 +214,54 @@ class Allocator {
         const bool may_stay = !reads_memory && ((target_.memory_operands(instruction) >> i) & 1U) != 0;
         if (may_stay && !is_worth_loading(value.next_use, kept)) {
           reads_memory = true;
-          placed.operands[i] = value.home;
+          step.operands[i] = value.memory;
           continue;
         }
         take_register(value, kept);
         kept |= only(value.reg);
-        move(in_register(value.reg), value.home);
+        move(in_register(value.reg), value.memory);
       }
-      placed.operands[i] = in_register(value.reg);
+      step.operands[i] = in_register(value.reg);
     }
     return kept;
   }
 
-  void place_constant(int32_t id) {
+  void allocate_constant(int32_t id) {
     Value& value = values_[id];
-    value.home = {.storage = Storage::pool, .index = static_cast<int32_t>(allocation_.pool.size())};
+    value.memory = {.storage = Storage::pool, .index = static_cast<int32_t>(allocation_.pool.size())};
     allocation_.pool.push_back(id);
-    if (value.is_pinned) move(in_register(value.reg), value.home);
+    if (value.is_pinned) move(in_register(value.reg), value.memory);
   }
 
-  void place_result(int32_t id, Placed placed, RegisterSet operand_registers) {
+  void allocate_result(int32_t id, AllocatedInstruction step, RegisterSet operand_registers) {
     Value& result = values_[result_of(id)];
-    // A register that an operand has just left suits instructions that overwrite an input.
+    // Prefers a register that an operand has just freed, which saves a move if the instruction overwrites an input.
     if (result.reg == kNoRegister) take_register(result, operand_registers, operand_registers);
-    placed.result = in_register(result.reg);
-    allocation_.steps.push_back(placed);
+    step.result = in_register(result.reg);
+    allocation_.steps.push_back(step);
     if (result.crosses_blocks && !result.is_pinned) {
-      if (result.home.storage == Storage::none) result.home = new_frame_slot();
-      move(result.home, placed.result);
+      if (result.memory.storage == Storage::none) result.memory = new_frame_slot();
+      move(result.memory, step.result);
     }
     result.next_use = next_uses_[id].result;
     if (result.next_use == kNever) release_register(result);
   }
 
-  void place(int32_t id) {
+  void allocate(int32_t id) {
     const VectorInstruction& instruction = program_.code[id];
-    if (is_pooled(instruction.op)) return place_constant(id);
+    if (is_pooled(instruction.op)) return allocate_constant(id);
 
-    Placed placed{.instruction = id};
-    const RegisterSet operand_registers = fetch_operands(id, placed);
+    AllocatedInstruction step{.instruction = id};
+    const RegisterSet operand_registers = fetch_operands(id, step);
     for (const int32_t operand : instruction.operands) {
       if (operand != kNoValue && values_[operand].next_use == kNever) release_register(values_[operand]);
     }
     if (instruction.op == VectorOp::store || instruction.op == VectorOp::store_parts) {
-      allocation_.steps.push_back(placed);
+      allocation_.steps.push_back(step);
     } else {
-      place_result(id, placed, operand_registers);
+      allocate_result(id, step, operand_registers);
     }
-    // Only now, or a spill that makes room for the result could overwrite an operand.
+    // Slots are freed last. Otherwise a spill that makes room for the result could overwrite an operand.
     for (const int32_t operand : instruction.operands) {
       if (operand != kNoValue) release_slot_if_dead(values_[operand]);
     }
@@ -272,7 +272,7 @@ class Allocator {
   RegisterAllocation allocation_;
   std::vector<Value> values_;
   std::vector<NextUses> next_uses_;
-  std::vector<VectorPlace> free_slots_;
+  std::vector<Location> free_slots_;
   std::array<Value*, 32> occupants_{};  // Of the shared registers that are not free.
   int shared_count_ = 0;                // The registers from here up are pinned.
   RegisterSet free_ = 0;

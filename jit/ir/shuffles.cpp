@@ -25,33 +25,34 @@ ShuffleNetwork::Step step_for(const Sources& sources) {
   return {.low = sources[0].value, .high = sources[2].value, .selector = static_cast<uint8_t>(selector)};
 }
 
-// A half that draws on two values has its words brought together first, by a shuffle that has room for two such.
+// Each half of a shuffle's result reads one value. If an output's half needs words of two values, an earlier shuffle
+// merges them into one. A merge has room for two such pairs, so outputs share merges where they can.
 void connect(int32_t input_count, std::vector<Sources> outputs, ShuffleNetwork& network) {
-  struct Meeting {
+  struct Merge {
     Sources sources;
     bool is_full = false;
   };
-  std::vector<Meeting> meetings;
+  std::vector<Merge> merges;
   const auto bring_together = [&](Source& a, Source& b) {
     if (a.value == b.value) return;
-    auto meeting = std::ranges::find_if(meetings, [&](const Meeting& other) {
+    auto merge = std::ranges::find_if(merges, [&](const Merge& other) {
       return !other.is_full && other.sources[0].value == a.value && other.sources[2].value == b.value;
     });
-    const int place = meeting == meetings.end() ? 0 : 1;
-    if (place == 0) {
-      meeting = meetings.insert(meeting, {.sources = {a, a, b, b}});
+    const int slot = merge == merges.end() ? 0 : 1;
+    if (slot == 0) {
+      merge = merges.insert(merge, {.sources = {a, a, b, b}});
     } else {
-      *meeting = {.sources = {meeting->sources[0], a, meeting->sources[2], b}, .is_full = true};
+      *merge = {.sources = {merge->sources[0], a, merge->sources[2], b}, .is_full = true};
     }
-    a = {.value = input_count + static_cast<int32_t>(meeting - meetings.begin()), .word = place};
-    b = {.value = a.value, .word = 2 + place};
+    a = {.value = input_count + static_cast<int32_t>(merge - merges.begin()), .word = slot};
+    b = {.value = a.value, .word = 2 + slot};
   };
   for (Sources& sources : outputs) {
     bring_together(sources[0], sources[1]);
     bring_together(sources[2], sources[3]);
   }
 
-  for (const Meeting& meeting : meetings) network.steps.push_back(step_for(meeting.sources));
+  for (const Merge& merge : merges) network.steps.push_back(step_for(merge.sources));
   for (const Sources& sources : outputs) {
     network.outputs.push_back(input_count + static_cast<int32_t>(network.steps.size()));
     network.steps.push_back(step_for(sources));

@@ -1,4 +1,4 @@
-// Works out the shuffles that turn records in memory into one vector a field, and back.
+// Plans the shuffles that deinterleave records, such as xyzxyz..., into one vector per field, and the reverse.
 //
 // A vector is treated as independent parts of 16 bytes, each of which takes the next few records. So one network
 // serves every vector width, needs no table of indices, and uses only the cheap shuffles that stay within a part.
@@ -12,7 +12,7 @@ namespace weft::jit {
 
 inline constexpr int kPartBytes = 16;
 
-// Values are numbered from the inputs on, and each step makes the next.
+// The inputs are values 0 to n - 1, and step i defines value n + i.
 struct ShuffleNetwork {
   // The operands and `bits` of a VectorOp::shuffle.
   struct Step {

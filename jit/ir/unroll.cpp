@@ -48,7 +48,7 @@ int register_pressure(const std::vector<VectorInstruction>& body) {
 // The loads, or the stores, of one record's fields.
 struct Record {
   std::vector<size_t> members;  // Positions in the body, in the order of their fields.
-  // Where a whole vector of them is moved. A load may always be made earlier, and a store later.
+  // Where the vector access is emitted: at the first load or the last store, since moving the others there is safe.
   size_t moved_at = 0;
   ShuffleNetwork network;
 };
@@ -90,16 +90,16 @@ class Unroller {
 
   VectorProgram run() && {
     start_block(BlockKind::row);
-    place_phase(LoopPhase::entry, entry_);
-    place_phase(LoopPhase::row, current());
+    emit_phase(LoopPhase::entry, entry_);
+    emit_phase(LoopPhase::row, current());
     start_totals();
     if (program_.fixed_columns > 0) {
-      place_fixed_columns();
+      emit_fixed_columns();
     } else {
-      place_any_columns();
+      emit_any_columns();
     }
-    place_phase(LoopPhase::row_end, current());
-    place_phase(LoopPhase::exit, exit_);
+    emit_phase(LoopPhase::row_end, current());
+    emit_phase(LoopPhase::exit, exit_);
     program_.blocks.insert(program_.blocks.begin(), std::move(entry_));
     program_.blocks.push_back(std::move(exit_));
     return std::move(program_);
@@ -170,8 +170,8 @@ class Unroller {
     return instruction;
   }
 
-  // Places the instructions of a phase in which all lanes are equal, so that every copy shares them.
-  void place_phase(LoopPhase phase, Block& block) {
+  // Emits the instructions of a phase in which all lanes are equal, so that every copy shares them.
+  void emit_phase(LoopPhase phase, Block& block) {
     for (size_t i = 0; i < body_.size(); ++i) {
       if (body_[i].phase != phase) continue;
       const bool is_fold = body_[i].op == VectorOp::fold;
@@ -179,30 +179,30 @@ class Unroller {
     }
   }
 
-  void place_any_columns() {
-    place_column_loop(copies_);
-    if (copies_ > 1) place_column_loop(1);
+  void emit_any_columns() {
+    emit_column_loop(copies_);
+    if (copies_ > 1) emit_column_loop(1);
     start_block(BlockKind::tail);
-    place_vectors(0, program_.lanes - 1);
+    emit_vectors(0, program_.lanes - 1);
     start_block(BlockKind::row);
   }
 
-  void place_fixed_columns() {
+  void emit_fixed_columns() {
     const int64_t step = columns_of(copies_);
     int64_t column = 0;
     if (!is_straight_) {
-      place_column_loop(copies_);
+      emit_column_loop(copies_);
       start_block(BlockKind::row);
       column = program_.fixed_columns / step * step;
     }
     for (; column < program_.fixed_columns; column += step) {
-      place_vectors(column, std::min(step, program_.fixed_columns - column));
+      emit_vectors(column, std::min(step, program_.fixed_columns - column));
     }
   }
 
-  void place_column_loop(int vectors) {
+  void emit_column_loop(int vectors) {
     start_block(BlockKind::columns, vectors);
-    place_vectors(0, columns_of(vectors));
+    emit_vectors(0, columns_of(vectors));
   }
 
   // With no loop over columns, what is the same in every row is computed once.
@@ -211,7 +211,7 @@ class Unroller {
   }
 
   // Interleaves as many copies of the body as cover `count` columns.
-  void place_vectors(int64_t first_column, int64_t count) {
+  void emit_vectors(int64_t first_column, int64_t count) {
     for (size_t i = 0; i < body_.size(); ++i) {
       if (!runs_per_vector(body_[i])) continue;
       const Record* const record = record_of(body_[i]);
@@ -286,14 +286,14 @@ class Unroller {
     VectorInstruction store = instruction;
     store.op = VectorOp::store;
 
-    // Where every row meets the same few vectors, they need not pass through the port each time.
+    // If every row accumulates into the same few vectors, they stay in registers, and are stored once at the exit.
     const bool is_held = is_straight_ && !loop_.ports[instruction.port].moves_with_row;
     const int32_t before = append(is_held ? entry_ : current(), load);
     store.operands[0] = combine(current(), instruction, before, instruction.operands[0], is_held ? before : kNoValue);
     append(is_held ? exit_ : current(), store);
   }
 
-  // A total that a loop carries round is a variable. Any other is a chain of plain values.
+  // A loop-carried total needs a mutable variable. Any other total is a chain of SSA values.
   bool is_carried(const VectorInstruction& fold) const { return !is_straight_ || fold.phase == LoopPhase::exit; }
 
   void start_totals() {

@@ -1,5 +1,5 @@
-// Lays a legalised body out as straight-line blocks: hoists what does not vary, interleaves copies of what does, and
-// turns reductions into running totals.
+// Lays a legalized body out as basic blocks: hoists loop invariants, interleaves unrolled copies of the rest, and turns
+// reductions into running totals.
 #pragma once
 
 #include <cstdint>

@@ -28,7 +28,7 @@ Lanes ternary(VectorOp op, ScalarType type, Lanes a, Lanes b, Lanes c) {
   return a.builder->add({.op = op, .type = type, .operands = {a.id, b.id, c.id}});
 }
 
-Lanes guarded_call(LaneFunction function, Lanes a, Lanes b, int32_t mask) {
+Lanes masked_call(LaneFunction function, Lanes a, Lanes b, int32_t mask) {
   return a.builder->add({.op = VectorOp::call,
                          .type = a.type,
                          .operands = {a.id, b.id, mask},
@@ -145,10 +145,10 @@ Lanes select(Lanes mask, Lanes if_set, LanesOrNumber if_clear) {
   return ternary(VectorOp::select, if_set.type, fitted, if_set, other);
 }
 
-Lanes call(LaneFunction function, Lanes a, Lanes b) { return guarded_call(function, a, b, kNoValue); }
+Lanes call(LaneFunction function, Lanes a, Lanes b) { return masked_call(function, a, b, kNoValue); }
 
 Lanes call_where(Lanes mask, LaneFunction function, Lanes a, Lanes b, Lanes usual) {
-  return select(mask, guarded_call(function, a, b, mask.id), usual);
+  return select(mask, masked_call(function, a, b, mask.id), usual);
 }
 
 }  // namespace weft::jit

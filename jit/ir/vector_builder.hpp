@@ -1,4 +1,4 @@
-// Builds vector code from ordinary C++ expressions. Equal instructions are made once.
+// Builds vector code from ordinary C++ expressions, with common subexpression elimination.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +36,7 @@ class VectorBuilder {
   Lanes add(VectorInstruction instruction);
   Lanes constant(ScalarType type, uint64_t bits);
 
-  // The instructions that a write to memory depends on, in order.
+  // Eliminates dead code: returns only the instructions that a write to memory depends on, in order.
   std::vector<VectorInstruction> finish() &&;
 
  private:
@@ -98,7 +98,7 @@ Lanes less_equal(Lanes a, LanesOrNumber b);
 Lanes select(Lanes mask, Lanes if_set, LanesOrNumber if_clear);
 
 Lanes call(LaneFunction function, Lanes a, Lanes b);
-// `usual`, but for the lanes in `mask`, which the function computes.
+// Gives the function's result in the lanes of `mask`, and `usual` in the others.
 Lanes call_where(Lanes mask, LaneFunction function, Lanes a, Lanes b, Lanes usual);
 
 }  // namespace weft::jit

@@ -19,7 +19,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 struct Format {
   int fraction_bits;
   int exponent_bias;
-  // Each part is what the parts before it leave of the constant, rounded to the format.
+  // Cody-Waite range reduction: each constant is a sum of parts, each part rounded to the format.
   std::array<double, 2> ln2;
   std::array<double, 3> half_pi;
   double exp_limit;      // Beyond it, exp is 0 or infinite; and half of its exponent still fits the format.
@@ -29,7 +29,7 @@ struct Format {
   double angle_limit;    // Beyond it, the parts of half_pi are too few.
   Coefficients exp, expm1, log, sin, cos, atan, erf, erfc;
 
-  // The least number whose neighbours are whole numbers.
+  // From this number up, the format holds only integers.
   double first_whole() const { return static_cast<double>(uint64_t{1} << fraction_bits); }
 };
 
@@ -69,7 +69,7 @@ constexpr Format kDouble{.fraction_bits = 52,
                          .erf = polynomials::kErfFloat64,
                          .erfc = polynomials::kErfcFloat64};
 
-// In both formats, exp(-kSaturation) is lost beside 1.
+// In both formats, 1 + exp(-kSaturation) rounds to 1.
 constexpr double kSaturation = 40;
 
 const Format& format_of(Lanes x) { return x.type == kFloat32 ? kSingle : kDouble; }
@@ -154,7 +154,7 @@ Lanes normal_log(Lanes x, LanesOrNumber exponent_offset, const Lanes* correction
   return fma(exponent, format.ln2[0], fma(exponent, format.ln2[1], small_terms));
 }
 
-// What normal_log() must take from the biased exponent, which it holds beside first_whole().
+// normal_log() holds the biased exponent as the float first_whole() + exponent, so it subtracts both of these.
 double exponent_offset(const Format& format) { return format.first_whole() + format.exponent_bias; }
 
 Lanes with_special_logs(Lanes x, Lanes usual) {

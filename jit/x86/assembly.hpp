@@ -1,4 +1,4 @@
-// The two things done with an emitting function: run its code, or list it. Private to this folder.
+// Turns a function that emits x86 instructions into executable code, or into a listing. Private to this folder.
 #pragma once
 
 #include <asmjit/x86.h>

@@ -23,10 +23,10 @@ using asmjit::x86::ptr;
 using asmjit::x86::rsp;
 namespace Inst = asmjit::x86::Inst;
 
-// The stack grows by at most this much between touches, which with alignment is still under a page.
+// A large frame is probed at this interval, so that it cannot skip the guard page, even after alignment.
 constexpr int kProbeInterval = 4096 - 2 * kZmmBytes;
 
-// Emits the function round a program's blocks: its frame, its loops, its way out to C++, and its constants.
+// Emits the function around a program's blocks: its frame, its loops, its trampoline to C++, and its constants.
 class LoopEmitter {
  public:
   LoopEmitter(const LoopContext& context, const Loop& loop, const RegisterAllocation& allocation)
@@ -61,7 +61,7 @@ class LoopEmitter {
       }
     }
     leave();
-    if (call_out_.isValid()) emit_call_out();
+    if (trampoline_.isValid()) emit_trampoline();
     emit_pool();
   }
 
@@ -156,7 +156,7 @@ class LoopEmitter {
     assembler_.bind(done);
   }
 
-  Operand operand_at(VectorPlace location, int bytes) const {
+  Operand operand_at(Location location, int bytes) const {
     switch (location.storage) {
       case Storage::none: break;
       case Storage::vector_register: return vector_register(location.index, bytes);
@@ -168,7 +168,7 @@ class LoopEmitter {
 
   void emit_steps(size_t block) {
     for (size_t i = block == 0 ? 0 : allocation_.block_ends[block - 1]; i < allocation_.block_ends[block]; ++i) {
-      const Placed& step = allocation_.steps[i];
+      const AllocatedInstruction& step = allocation_.steps[i];
       if (step.instruction == kNoValue) {
         assembler_.emit(Inst::kIdVmovaps, operand_at(step.result, program_.vector_bytes),
                         operand_at(step.operands[0], program_.vector_bytes));
@@ -183,7 +183,7 @@ class LoopEmitter {
     return instruction.op == VectorOp::convert ? instruction.source : instruction.type;
   }
 
-  void emit_instruction(const VectorInstruction& instruction, const Placed& step) {
+  void emit_instruction(const VectorInstruction& instruction, const AllocatedInstruction& step) {
     const Vec result = vector_register(step.result.index, context_.bytes_of(instruction.type));
     const int bytes = context_.bytes_of(operand_type(instruction));
     const Operands operands{operand_at(step.operands[0], bytes), operand_at(step.operands[1], bytes),
@@ -215,13 +215,13 @@ class LoopEmitter {
       assembler_.jz(done);
     }
 
-    if (!call_out_.isValid()) call_out_ = assembler_.newLabel();
+    if (!trampoline_.isValid()) trampoline_ = assembler_.newLabel();
     const bool is_uniform = !varies_with_column(instruction.phase);
     assembler_.vmovaps(in_frame(frame::kFirstBuffer), operands[0].as<Vec>());
     assembler_.vmovaps(in_frame(frame::kSecondBuffer), operands[1].as<Vec>());
     assembler_.mov(kAddress, instruction.bits);
     assembler_.mov(ax::edx, is_uniform ? 1 : program_.lanes);
-    assembler_.call(call_out_);
+    assembler_.call(trampoline_);
     if (is_uniform) {
       emit_broadcast(context_, result, in_frame(frame::kFirstBuffer), static_cast<int>(elementSize(instruction.type)));
     } else {
@@ -230,15 +230,15 @@ class LoopEmitter {
     assembler_.bind(done);
   }
 
-  // A subroutine that runs the LaneFunction in kAddress on the frame's buffers, and keeps every register that lasts.
-  void emit_call_out() {
+  // A subroutine that calls the LaneFunction in kAddress on the frame's buffers, and preserves every live register.
+  void emit_trampoline() {
     const int vectors = vector_register_count(context_.is_avx512) - kScratchVectors;
     const int bytes = program_.vector_bytes;
     // With the return address, these fill a zmm's width, so the stack stays aligned. rcx carries the tail's mask.
     const std::array<Gp, 7> saved{ax::rcx, ax::rdi, ax::rsi, ax::r8, ax::r9, ax::r10, ax::r11};
     const int to_frame = kZmmBytes + vectors * bytes;
 
-    assembler_.bind(call_out_);
+    assembler_.bind(trampoline_);
     if (context_.is_avx512) assembler_.kmovw(ax::ecx, kTailMask);
     for (const Gp& reg : saved) assembler_.push(reg);
     assembler_.sub(rsp, vectors * bytes);
@@ -277,7 +277,7 @@ class LoopEmitter {
   const RegisterAllocation& allocation_;
   PortAccess ports_;
   Label pool_;
-  Label call_out_;
+  Label trampoline_;
 };
 
 void emit_loop(Assembler& assembler, const Loop& loop, kernels::Isa isa) {

@@ -21,7 +21,7 @@ using asmjit::x86::Vec;
 // An instruction's operands: registers, but for one at most, where the VectorTarget allows memory.
 using Operands = std::array<Operand, 3>;
 
-// The first three hold nothing from one vector instruction to the next.
+// The first three are scratch: they hold nothing from one vector instruction to the next.
 inline constexpr auto kAddress = asmjit::x86::rax;
 inline constexpr auto kStride = asmjit::x86::rcx;
 inline constexpr auto kOffset = asmjit::x86::rdx;
@@ -48,7 +48,7 @@ inline constexpr int kSecondBuffer = kZmmBytes;
 inline constexpr int kCallerStack = 2 * kZmmBytes;
 inline constexpr int kColumns = kCallerStack + 8;
 inline constexpr int kNegatedTail = kColumns + 8;    // Minus the columns in a row's last, partial vector.
-inline constexpr int kRowsAhead = kNegatedTail + 8;  // For each row that runs with the first, how far past it that is.
+inline constexpr int kRowsAhead = kNegatedTail + 8;  // For each interleaved row, its distance from the first.
 inline constexpr int kSlots = 3 * kZmmBytes;
 static_assert(kRowsAhead + 8 * (kMaxRowsAtOnce - 1) <= kSlots);
 }  // namespace frame

@@ -1,4 +1,4 @@
-// Emits the register tiles of the matrix product.
+// Compiles the matmul's register tiles (its microkernels), and builds multipliers from them.
 #pragma once
 
 #include <memory>

@@ -38,7 +38,7 @@ Mem argument(int32_t port, size_t field) {
   return asmjit::x86::qword_ptr(kArguments, static_cast<int32_t>(port * sizeof(PortArgument) + field));
 }
 
-// What takes packed elements, in a register or memory, to lanes.
+// The instruction that widens packed elements, in a register or memory, to lanes.
 InstId unpacking(ScalarType dtype) {
   if (size_of(dtype) >= 4) return Inst::kIdVmovups;
   if (size_of(dtype) == 2) return Inst::kIdVpmovsxwd;
@@ -72,30 +72,31 @@ void extract_piece(Assembler& assembler, const Vec& xmm, const Mem& address, int
 }
 
 // How often each port is used, roughly; or -1 if no row uses it.
-std::vector<int> port_heats(const VectorProgram& program, size_t port_count) {
-  std::vector<int> heats(port_count, -1);
+std::vector<int> port_weights(const VectorProgram& program, size_t port_count) {
+  std::vector<int> weights(port_count, -1);
   for (const Block& block : program.blocks) {
     if (block.kind == BlockKind::entry || block.kind == BlockKind::exit) continue;
     for (const int32_t id : block.instructions) {
       const int32_t port = program.code[id].port;
-      if (port >= 0) heats[port] += block.kind == BlockKind::columns ? 8 : 1;
+      if (port >= 0) weights[port] += block.kind == BlockKind::columns ? 8 : 1;
     }
   }
-  return heats;
+  return weights;
 }
 
 }  // namespace
 
 PortAccess::PortAccess(const LoopContext& context, const Loop& loop, int frame_offset)
     : context_(context), assembler_(context.assembler), loop_(loop), frame_end_(frame_offset) {
-  const std::vector<int> heats = port_heats(context.program, loop.ports.size());
+  const std::vector<int> weights = port_weights(context.program, loop.ports.size());
   std::vector<int32_t> ports(loop.ports.size());
   std::iota(ports.begin(), ports.end(), 0);
-  std::ranges::sort(ports, [&](int32_t a, int32_t b) { return heats[a] != heats[b] ? heats[a] > heats[b] : a < b; });
+  std::ranges::sort(ports,
+                    [&](int32_t a, int32_t b) { return weights[a] != weights[b] ? weights[a] > weights[b] : a < b; });
 
   positions_.resize(ports.size());
   for (const int32_t port : ports) {
-    const bool is_used = heats[port] >= 0;
+    const bool is_used = weights[port] >= 0;
     if (is_used && registers_used_ < std::ssize(kPortRegisters)) {
       positions_[port] = kPortRegisters[registers_used_++];
     } else if (is_used && loop.ports[port].moves_with_row) {
@@ -136,7 +137,7 @@ void PortAccess::advance_row() {
   }
 }
 
-// For any but the first of the rows that run together, it is kOffset.
+// For any but the first of the interleaved rows, the result is computed into kOffset.
 Operand PortAccess::start_of_row(const VectorInstruction& instruction) {
   if (instruction.row == 0) return positions_[instruction.port];
   assembler_.mov(kOffset, rows_ahead(instruction.row));
@@ -145,7 +146,7 @@ Operand PortAccess::start_of_row(const VectorInstruction& instruction) {
   return kOffset;
 }
 
-// Where the first lane is, if a column is `unit` wide. For a strided port it is kAddress, and kStride is set too.
+// The first lane's address, for elements of `unit` bytes. A strided port's is in kAddress, with its stride in kStride.
 Mem PortAccess::first_position(const VectorInstruction& instruction, int unit, const Operand& offset) {
   const Step step = port_of(instruction).column_step;
   const Operand row_start = start_of_row(instruction);
@@ -222,43 +223,43 @@ void PortAccess::load(const VectorInstruction& instruction, const Vec& result, c
   const ScalarType dtype = port_of(instruction).dtype;
   const bool is_scattered = instruction.op == VectorOp::gather;
   if (is_scattered) assembler_.vmovaps(in_frame(frame::kFirstBuffer), offset.as<Vec>());
-  const Walk walk =
-      plan_walk(instruction, first_position(instruction, size_of(dtype), is_scattered ? Operand() : offset));
-  if (walk.step == Step::none && !is_scattered) return load_one(walk.first, dtype, result);
+  const AccessPattern pattern =
+      pattern_of(instruction, first_position(instruction, size_of(dtype), is_scattered ? Operand() : offset));
+  if (pattern.step == Step::none && !is_scattered) return load_one(pattern.first, dtype, result);
 
-  const bool is_contiguous = walk.step == Step::unit && !is_scattered;
+  const bool is_contiguous = pattern.step == Step::unit && !is_scattered;
   if (is_contiguous && !instruction.is_partial) {
-    if (offset.isNone()) prefetch_ahead(instruction, walk.first);
-    assembler_.emit(unpacking(dtype), result, walk.first);
+    if (offset.isNone()) prefetch_ahead(instruction, pattern.first);
+    assembler_.emit(unpacking(dtype), result, pattern.first);
     return;
   }
-  const Vec packed = resized(result, context_.program.lanes * walk.element_size);
+  const Vec packed = resized(result, context_.program.lanes * pattern.element_size);
   if (is_contiguous && context_.is_avx512) {
-    assembler_.k(kTailMask).z().emit(kMaskedLoad[log2_of(walk.element_size)], packed, walk.first);
-  } else if (is_contiguous && walk.stops_at_tail && walk.element_size >= 4) {
+    assembler_.k(kTailMask).z().emit(kMaskedLoad[log2_of(pattern.element_size)], packed, pattern.first);
+  } else if (is_contiguous && pattern.stops_at_tail && pattern.element_size >= 4) {
     active_lanes(packed, dtype);
-    assembler_.vmaskmovps(packed, packed, walk.first);
+    assembler_.vmaskmovps(packed, packed, pattern.first);
   } else {
-    load_pieces(walk, packed);
+    load_pieces(pattern, packed);
   }
-  if (walk.element_size < 4) assembler_.emit(unpacking(dtype), result, packed);
+  if (pattern.element_size < 4) assembler_.emit(unpacking(dtype), result, packed);
 }
 
 void PortAccess::store(const VectorInstruction& instruction, const Vec& value) {
   const ScalarType dtype = port_of(instruction).dtype;
-  Walk walk = plan_walk(instruction, first_position(instruction, size_of(dtype), {}));
-  const bool is_contiguous = walk.step == Step::unit;
-  if (walk.step == Step::none) {
-    walk.bytes = walk.element_size;
-    store_pieces(walk, value);  // The first lane's low end is the element, even unpacked.
-  } else if (is_contiguous && !instruction.is_partial && walk.element_size >= 4) {
-    assembler_.vmovups(walk.first, value);
+  AccessPattern pattern = pattern_of(instruction, first_position(instruction, size_of(dtype), {}));
+  const bool is_contiguous = pattern.step == Step::unit;
+  if (pattern.step == Step::none) {
+    pattern.bytes = pattern.element_size;
+    store_pieces(pattern, value);  // The first lane's low end is the element, even unpacked.
+  } else if (is_contiguous && !instruction.is_partial && pattern.element_size >= 4) {
+    assembler_.vmovups(pattern.first, value);
   } else if (is_contiguous && context_.is_avx512) {
     if (instruction.is_partial) assembler_.k(kTailMask);
-    assembler_.emit(kMaskedStore[log2_of(walk.element_size)], walk.first, value);
+    assembler_.emit(kMaskedStore[log2_of(pattern.element_size)], pattern.first, value);
   } else {
     // AVX2 has a masked store too, but on AMD's processors it is slower than a store for each lane.
-    store_pieces(walk, walk.element_size < 4 ? emit_pack(context_, value, dtype) : value);
+    store_pieces(pattern, pattern.element_size < 4 ? emit_pack(context_, value, dtype) : value);
   }
 }
 
@@ -299,7 +300,7 @@ void PortAccess::store_parts(const VectorInstruction& instruction, const Vec& va
   }
 }
 
-PortAccess::Walk PortAccess::plan_walk(const VectorInstruction& instruction, const Mem& first) const {
+PortAccess::AccessPattern PortAccess::pattern_of(const VectorInstruction& instruction, const Mem& first) const {
   const Port& port = port_of(instruction);
   int elements = context_.program.lanes;
   if (instruction.is_partial) elements = context_.has_fixed_columns() ? context_.fixed_tail() : elements - 1;
@@ -312,71 +313,71 @@ PortAccess::Walk PortAccess::plan_walk(const VectorInstruction& instruction, con
 }
 
 // Neighbouring elements move together if their count is known. Sizes only fall, so each piece is aligned in its xmm.
-PortAccess::Piece PortAccess::piece_at(const Walk& walk, int start) {
-  if (walk.step != Step::unit || walk.is_scattered || walk.stops_at_tail) {
-    return {.start = start, .size = walk.element_size};
+PortAccess::Piece PortAccess::piece_at(const AccessPattern& pattern, int start) {
+  if (pattern.step != Step::unit || pattern.is_scattered || pattern.stops_at_tail) {
+    return {.start = start, .size = pattern.element_size};
   }
-  const auto left = static_cast<unsigned>(std::min(walk.bytes - start, kXmmBytes));
+  const auto left = static_cast<unsigned>(std::min(pattern.bytes - start, kXmmBytes));
   return {.start = start, .size = static_cast<int>(std::bit_floor(left))};
 }
 
-// Must be asked for each piece in turn, since it moves kAddress along.
-Mem PortAccess::piece_address(const Walk& walk, Piece piece) {
-  const int lane = piece.start / walk.element_size;
-  const int displacement = walk.step == Step::unit ? piece.start : 0;
-  if (walk.is_scattered) {
-    if (lane == 0 && walk.step != Step::strided) assembler_.lea(kAddress, walk.first);
-    if (lane > 0 && walk.step == Step::strided) assembler_.add(kAddress, kStride);
+// Must be called for each piece in order, since it advances kAddress.
+Mem PortAccess::piece_address(const AccessPattern& pattern, Piece piece) {
+  const int lane = piece.start / pattern.element_size;
+  const int displacement = pattern.step == Step::unit ? piece.start : 0;
+  if (pattern.is_scattered) {
+    if (lane == 0 && pattern.step != Step::strided) assembler_.lea(kAddress, pattern.first);
+    if (lane > 0 && pattern.step == Step::strided) assembler_.add(kAddress, kStride);
     assembler_.mov(kOffset, word_in_frame(frame::kFirstBuffer + 8 * lane));
-    return ptr(kAddress, kOffset, log2_of(walk.element_size), displacement);
+    return ptr(kAddress, kOffset, log2_of(pattern.element_size), displacement);
   }
-  if (walk.step != Step::strided) return walk.first.cloneAdjusted(displacement);
+  if (pattern.step != Step::strided) return pattern.first.cloneAdjusted(displacement);
   if (lane % 2 == 1) return ptr(kAddress, kStride);
   if (lane > 0) assembler_.lea(kAddress, ptr(kAddress, kStride, 1));
   return ptr(kAddress);
 }
 
-void PortAccess::leave_if_past_tail(const Walk& walk, Piece piece, const asmjit::Label& target) {
-  if (!walk.stops_at_tail || piece.start == 0) return;
-  assembler_.cmp(word_in_frame(frame::kNegatedTail), -(piece.start / walk.element_size));
+void PortAccess::leave_if_past_tail(const AccessPattern& pattern, Piece piece, const asmjit::Label& target) {
+  if (!pattern.stops_at_tail || piece.start == 0) return;
+  assembler_.cmp(word_in_frame(frame::kNegatedTail), -(piece.start / pattern.element_size));
   assembler_.jge(target);
 }
 
 // Scalar loads serve every element size and any stride, which x86's gather instructions do not. Lanes that are not
 // loaded are zero.
-void PortAccess::load_pieces(const Walk& walk, const Vec& packed) {
-  const auto new_label = [&] { return walk.stops_at_tail ? assembler_.newLabel() : asmjit::Label(); };
+void PortAccess::load_pieces(const AccessPattern& pattern, const Vec& packed) {
+  const auto new_label = [&] { return pattern.stops_at_tail ? assembler_.newLabel() : asmjit::Label(); };
   const asmjit::Label done = new_label();
-  for (int start = 0; start < walk.bytes;) {
+  for (int start = 0; start < pattern.bytes;) {
     const int part = start / kXmmBytes;
     const Vec xmm = part == 0 ? packed.xmm() : context_.scratch(0, kXmmBytes);
     const asmjit::Label part_done = new_label();
-    while (start < std::min(walk.bytes, (part + 1) * kXmmBytes)) {
-      const Piece piece = piece_at(walk, start);
+    while (start < std::min(pattern.bytes, (part + 1) * kXmmBytes)) {
+      const Piece piece = piece_at(pattern, start);
       const int index = piece.start % kXmmBytes / piece.size;
-      leave_if_past_tail(walk, piece, index == 0 ? done : part_done);
-      insert_piece(assembler_, xmm, piece_address(walk, piece), piece.size, index);
+      leave_if_past_tail(pattern, piece, index == 0 ? done : part_done);
+      insert_piece(assembler_, xmm, piece_address(pattern, piece), piece.size, index);
       start += piece.size;
     }
-    if (walk.stops_at_tail) assembler_.bind(part_done);
+    if (pattern.stops_at_tail) assembler_.bind(part_done);
     if (part > 0) assembler_.emit(insert_part(context_), packed, packed, xmm, part);
   }
-  if (walk.stops_at_tail) assembler_.bind(done);
+  if (pattern.stops_at_tail) assembler_.bind(done);
 }
 
-void PortAccess::store_pieces(const Walk& walk, const Vec& packed) {
-  const asmjit::Label done = walk.stops_at_tail ? assembler_.newLabel() : asmjit::Label();
-  for (int start = 0; start < walk.bytes;) {
-    const Piece piece = piece_at(walk, start);
+void PortAccess::store_pieces(const AccessPattern& pattern, const Vec& packed) {
+  const asmjit::Label done = pattern.stops_at_tail ? assembler_.newLabel() : asmjit::Label();
+  for (int start = 0; start < pattern.bytes;) {
+    const Piece piece = piece_at(pattern, start);
     const int part = start / kXmmBytes;
     const int index = start % kXmmBytes / piece.size;
     const Vec xmm = part == 0 ? packed.xmm() : context_.scratch(1, kXmmBytes);
-    leave_if_past_tail(walk, piece, done);
+    leave_if_past_tail(pattern, piece, done);
     if (part > 0 && index == 0) assembler_.emit(extract_part(context_), xmm, packed, part);
-    extract_piece(assembler_, xmm, piece_address(walk, piece), piece.size, index);
+    extract_piece(assembler_, xmm, piece_address(pattern, piece), piece.size, index);
     start += piece.size;
   }
-  if (walk.stops_at_tail) assembler_.bind(done);
+  if (pattern.stops_at_tail) assembler_.bind(done);
 }
 
 }  // namespace weft::jit::x86

@@ -42,7 +42,7 @@ class PortAccess {
   };
 
   // How the pieces of one vector are found in memory.
-  struct Walk {
+  struct AccessPattern {
     Mem first;
     int element_size = 0;
     int bytes = 0;  // Of all the pieces.
@@ -60,12 +60,12 @@ class PortAccess {
   void prefetch_ahead(const VectorInstruction& instruction, const Mem& address);
   void load_one(const Mem& address, ScalarType dtype, const Vec& result);
 
-  Walk plan_walk(const VectorInstruction& instruction, const Mem& first) const;
-  static Piece piece_at(const Walk& walk, int start);
-  Mem piece_address(const Walk& walk, Piece piece);
-  void leave_if_past_tail(const Walk& walk, Piece piece, const asmjit::Label& target);
-  void load_pieces(const Walk& walk, const Vec& packed);
-  void store_pieces(const Walk& walk, const Vec& packed);
+  AccessPattern pattern_of(const VectorInstruction& instruction, const Mem& first) const;
+  static Piece piece_at(const AccessPattern& pattern, int start);
+  Mem piece_address(const AccessPattern& pattern, Piece piece);
+  void leave_if_past_tail(const AccessPattern& pattern, Piece piece, const asmjit::Label& target);
+  void load_pieces(const AccessPattern& pattern, const Vec& packed);
+  void store_pieces(const AccessPattern& pattern, const Vec& packed);
 
   LoopContext context_;
   Assembler& assembler_;

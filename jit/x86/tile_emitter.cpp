@@ -26,14 +26,14 @@ constexpr ax::Gp kGrid = ax::rdi;
 constexpr ax::Gp kARowStride = ax::rsi;
 constexpr ax::Gp kAColumnStride = ax::rbx;
 constexpr ax::Gp kBRowStride = ax::rcx;
-constexpr ax::Gp kPacked = ax::rbp, kNextBPlace = ax::rbp;
+constexpr ax::Gp kPacked = ax::rbp, kNextBOffset = ax::rbp;
 constexpr ax::Gp kAStrip = ax::r12;
 constexpr ax::Gp kBPanel = ax::r13;
 constexpr ax::Gp kCTile = ax::r14;
 constexpr ax::Gp kPanelsLeft = ax::r15;
 constexpr std::array kCalleeSaved{ax::rbx, ax::rbp, ax::r12, ax::r13, ax::r14, ax::r15};
 
-// These two serve the loop over k, and serve c outside it.
+// Each of these registers has one role inside the loop over k, and another while c is accessed.
 constexpr ax::Gp kStepsLeft = ax::rax, kCRowStride = ax::rax;
 constexpr ax::Gp kBRow = ax::rdx, kCRow = ax::rdx;
 
@@ -41,16 +41,16 @@ constexpr ax::Gp kBRow = ax::rdx, kCRow = ax::rdx;
 constexpr ax::Mem kStripsLeft = ax::qword_ptr(ax::rsp, -8);
 constexpr ax::Mem kCStrip = ax::qword_ptr(ax::rsp, -16);
 
-// A listed a takes a pointer for each row, and so every register. The outer loops' own wait in the red zone, below
-// what the loop over k reads from there. kAStrip then walks the list of rows.
+// An indirect a needs a pointer for each row, which takes every register. So the outer loops' registers are spilled to
+// the red zone during the loop over k. Between strips, kAStrip points into the table of row offsets.
 constexpr std::array<ax::Gp, 12> kIndirectRows{ax::r8,  ax::r9,  ax::r10, ax::r11, ax::rsi, ax::rbx,
                                                ax::rbp, ax::r13, ax::r14, ax::r15, kGrid,   kAStrip};
 static_assert(kIndirectRows.size() == kernels::kMaxTileRows);
-constexpr std::array kSetAside{kGrid, kAStrip, kBPanel, kCTile, kPanelsLeft};
-constexpr ax::Gp kNextPlace = ax::rax, kPlace = ax::rcx;
-constexpr ax::Mem kEndOfPlaces = ax::qword_ptr(ax::rsp, -24);
+constexpr std::array kSpilled{kGrid, kAStrip, kBPanel, kCTile, kPanelsLeft};
+constexpr ax::Gp kNextOffset = ax::rax, kStepOffset = ax::rcx;
+constexpr ax::Mem kEndOfOffsets = ax::qword_ptr(ax::rsp, -24);
 constexpr ax::Mem kIndirectBStride = ax::qword_ptr(ax::rsp, -32);
-constexpr ax::Mem set_aside(size_t index) { return ax::qword_ptr(ax::rsp, -40 - (8 * static_cast<int32_t>(index))); }
+constexpr ax::Mem spill_slot(size_t index) { return ax::qword_ptr(ax::rsp, -40 - (8 * static_cast<int32_t>(index))); }
 
 // The instructions that depend on the dtype.
 struct Opcodes {
@@ -93,8 +93,8 @@ class TileEmitter {
     as_.bind(next_panel);
     prefetch_c();
     clear_sums();
-    if (is_listed()) {
-      sum_over_places();
+    if (is_indirect()) {
+      sum_over_offsets();
     } else {
       sum_over_strides();
     }
@@ -104,7 +104,7 @@ class TileEmitter {
     as_.dec(kPanelsLeft);
     as_.jnz(next_panel);
 
-    if (is_listed()) {
+    if (is_indirect()) {
       as_.add(kAStrip, shape_.rows * sizeof(int64_t));
     } else {
       as_.imul(ax::rax, kARowStride, shape_.rows);
@@ -125,7 +125,7 @@ class TileEmitter {
   ax::Vec b_vector(int vector) const { return vector_register(2 + vector); }
   ax::Vec sum(int row, int vector) const { return vector_register(2 + (row + 1) * vectors_ + vector); }
 
-  bool is_listed() const { return shape_.a_access == AAccess::indirect; }
+  bool is_indirect() const { return shape_.a_access == AAccess::indirect; }
   bool is_tail(int vector) const { return tail_lanes_ != 0 && vector == vectors_ - 1; }
   uint32_t element_shift() const { return element_bytes_ == 4 ? 2 : 3; }
   int row_bytes() const { return shape_.columns * element_bytes_; }
@@ -135,7 +135,7 @@ class TileEmitter {
     for (const ax::Gp& saved : kCalleeSaved) {
       as_.push(saved);
     }
-    as_.mov(kAStrip, field(is_listed() ? offsetof(TileGrid, a_rows) : offsetof(TileGrid, a)));
+    as_.mov(kAStrip, field(is_indirect() ? offsetof(TileGrid, a_rows) : offsetof(TileGrid, a)));
     as_.mov(kARowStride, field(offsetof(TileGrid, a_row_stride)));
     as_.mov(kAColumnStride, field(offsetof(TileGrid, a_column_stride)));
     as_.mov(kBRowStride, field(offsetof(TileGrid, b_row_stride)));
@@ -259,38 +259,38 @@ class TileEmitter {
     }
   }
 
-  void sum_over_places() {
-    for (size_t index = 0; index < kSetAside.size(); ++index) as_.mov(set_aside(index), kSetAside[index]);
+  void sum_over_offsets() {
+    for (size_t index = 0; index < kSpilled.size(); ++index) as_.mov(spill_slot(index), kSpilled[index]);
     as_.mov(kBRow, kBPanel);
-    as_.mov(kPlace, field(offsetof(TileGrid, b_row_stride)));
-    as_.mov(kIndirectBStride, kPlace);
-    as_.mov(kNextPlace, field(offsetof(TileGrid, a_steps)));
-    as_.mov(kPlace, field(offsetof(TileGrid, depth)));
-    as_.lea(kPlace, ax::ptr(kNextPlace, kPlace, 3));
-    as_.mov(kEndOfPlaces, kPlace);
-    as_.mov(kPlace, field(offsetof(TileGrid, a)));
+    as_.mov(kStepOffset, field(offsetof(TileGrid, b_row_stride)));
+    as_.mov(kIndirectBStride, kStepOffset);
+    as_.mov(kNextOffset, field(offsetof(TileGrid, a_steps)));
+    as_.mov(kStepOffset, field(offsetof(TileGrid, depth)));
+    as_.lea(kStepOffset, ax::ptr(kNextOffset, kStepOffset, 3));
+    as_.mov(kEndOfOffsets, kStepOffset);
+    as_.mov(kStepOffset, field(offsetof(TileGrid, a)));
     for (int row = 0; row < shape_.rows; ++row) {
       as_.mov(kIndirectRows[row], ax::qword_ptr(kAStrip, row * int{sizeof(int64_t)}));
-      as_.lea(kIndirectRows[row], ax::ptr(kPlace, kIndirectRows[row], element_shift()));
+      as_.lea(kIndirectRows[row], ax::ptr(kStepOffset, kIndirectRows[row], element_shift()));
     }
 
     const Label next_step = as_.newLabel();
     as_.align(asmjit::AlignMode::kCode, 16);
     as_.bind(next_step);
-    as_.mov(kPlace, ax::qword_ptr(kNextPlace));
+    as_.mov(kStepOffset, ax::qword_ptr(kNextOffset));
     for (int vector = 0; vector < vectors_; ++vector) load(b_vector(vector), kBRow, vector);
     as_.add(kBRow, kIndirectBStride);
     for (int row = 0; row < shape_.rows; ++row)
-      add_row_products(row, ax::ptr(kIndirectRows[row], kPlace, element_shift()));
-    as_.add(kNextPlace, sizeof(int64_t));
-    as_.cmp(kNextPlace, kEndOfPlaces);
+      add_row_products(row, ax::ptr(kIndirectRows[row], kStepOffset, element_shift()));
+    as_.add(kNextOffset, sizeof(int64_t));
+    as_.cmp(kNextOffset, kEndOfOffsets);
     as_.jne(next_step);
-    for (size_t index = 0; index < kSetAside.size(); ++index) as_.mov(kSetAside[index], set_aside(index));
+    for (size_t index = 0; index < kSpilled.size(); ++index) as_.mov(kSpilled[index], spill_slot(index));
   }
 
   void sum_over_strides() {
     as_.mov(kBRow, kBPanel);
-    if (shape_.b_access == BAccess::indirect) as_.mov(kNextBPlace, field(offsetof(TileGrid, b_steps)));
+    if (shape_.b_access == BAccess::indirect) as_.mov(kNextBOffset, field(offsetof(TileGrid, b_steps)));
     as_.mov(kAPointers[0], kAStrip);
     for (int index = 1; index < a_pointers(); ++index) {
       as_.lea(kAPointers[index], ax::ptr(kAPointers[index - 1], kARowStride, 1));
@@ -354,8 +354,8 @@ class TileEmitter {
   }
 
   void load_indirect_b_row() {
-    as_.mov(kBRow, ax::qword_ptr(kNextBPlace));
-    as_.add(kNextBPlace, sizeof(int64_t));
+    as_.mov(kBRow, ax::qword_ptr(kNextBOffset));
+    as_.add(kNextBOffset, sizeof(int64_t));
     as_.lea(kBRow, ax::ptr(kBPanel, kBRow, element_shift()));
     for (int vector = 0; vector < vectors_; ++vector) load(b_vector(vector), kBRow, vector);
   }

@@ -38,7 +38,7 @@ constexpr Forms kRoundAvx512{Inst::kIdVrndscaleps, Inst::kIdVrndscalepd};
 constexpr Forms kEqual{Inst::kIdVcmpps, Inst::kIdVcmppd, Inst::kIdVpcmpeqd, Inst::kIdVpcmpeqq};
 constexpr Forms kGreater{Inst::kIdVcmpps, Inst::kIdVcmppd, Inst::kIdVpcmpgtd, Inst::kIdVpcmpgtq};
 
-// An FMA overwrites one of its inputs. The digits order its three operands as factor, factor, addend.
+// An FMA overwrites one of its inputs. The digits say which operands are a, b and c in a * b + c.
 struct FmaForms {
   Forms form132, form213, form231;
 };

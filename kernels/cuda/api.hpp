@@ -1,5 +1,5 @@
 // The parts of the CUDA driver, NVRTC and cuBLAS that weft calls. They are declared here, so that weft builds with no
-// toolkit. tests/cuda/signatures.cpp holds them to the toolkit's headers.
+// toolkit. tests/cuda/signatures.cpp checks them against the toolkit's headers.
 #pragma once
 
 #include <cstddef>

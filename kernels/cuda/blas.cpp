@@ -14,7 +14,7 @@ void check_blas(Status status, std::string_view action) {
   WEFT_CHECK(status == 0, "cuBLAS: cannot ", action, ": ", cublas().error_string(status));
 }
 
-// Whoever holds the device's stream may use it.
+// A device's cuBLAS handle. Holding the device's Stream is what locks it.
 class Blas {
  public:
   // A workspace of weft's own keeps cuBLAS from allocating inside a graph. These are the sizes that NVIDIA advises.
@@ -71,8 +71,8 @@ std::optional<Gemm> Gemm::describe(const MatmulShape& shape) {
   if (shape.dtype != kFloat32 && shape.dtype != kFloat64) return std::nullopt;
   Gemm gemm;
   gemm.dtype_ = shape.dtype;
-  gemm.swaps_factors_ = !leading_dimension(shape.m, shape.n, shape.c);
-  const bool swaps = gemm.swaps_factors_;
+  gemm.swaps_operands_ = !leading_dimension(shape.m, shape.n, shape.c);
+  const bool swaps = gemm.swaps_operands_;
   gemm.m_ = swaps ? shape.n : shape.m;
   gemm.n_ = swaps ? shape.m : shape.n;
   gemm.k_ = shape.k;
@@ -92,8 +92,8 @@ Status Gemm::call(BlasHandle handle, GemmSignature<T>* single, BatchedGemmSignat
                   const std::array<Address, 3>& matrices) const {
   const T one = 1;
   const T zero = 0;
-  const auto* const left = reinterpret_cast<const T*>(matrices[swaps_factors_ ? 1 : 0]);
-  const auto* const right = reinterpret_cast<const T*>(matrices[swaps_factors_ ? 0 : 1]);
+  const auto* const left = reinterpret_cast<const T*>(matrices[swaps_operands_ ? 1 : 0]);
+  const auto* const right = reinterpret_cast<const T*>(matrices[swaps_operands_ ? 0 : 1]);
   auto* const result = reinterpret_cast<T*>(matrices[2]);
   if (batch_ == 1) {
     return single(handle, left_.order, right_.order, m_, n_, k_, &one, left, left_.leading, right, right_.leading,

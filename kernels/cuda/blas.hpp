@@ -1,4 +1,4 @@
-// Matrix products through cuBLAS, which reads and writes slices where they lie.
+// Matmuls through cuBLAS, which reads and writes strided slices in place.
 #pragma once
 
 #include <array>
@@ -23,10 +23,10 @@ struct MatmulShape {
   MatrixStrides a{}, b{}, c{};
 };
 
-// A product in cuBLAS's terms, which are column-major.
+// A matmul in cuBLAS's terms, which are column-major.
 class Gemm {
  public:
-  // Nothing, unless cuBLAS takes the dtype and the strides.
+  // Returns nullopt if cuBLAS does not support the dtype or the strides.
   static std::optional<Gemm> describe(const MatmulShape& shape);
 
   // `matrices` are a, b and c.
@@ -46,14 +46,14 @@ class Gemm {
 
   ScalarType dtype_ = kFloat32;
   int64_t m_ = 1, n_ = 1, k_ = 1, batch_ = 1;
-  bool swaps_factors_ = false;  // It computes the transpose of c, as b' a'.
+  bool swaps_operands_ = false;  // It computes the transpose of c, as b' a'.
   Operand left_, right_, result_;
 };
 
 // Loads and starts cuBLAS, or throws. Once this has returned, a launch allocates nothing.
 void prepare_blas(int device);
 
-// Whether float32 products may round their factors to TF32. It is off unless it is set.
+// Whether float32 matmuls may round their operands to TF32. Off by default.
 bool allows_tf32();
 void set_allows_tf32(bool allows);
 

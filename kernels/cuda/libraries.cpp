@@ -66,7 +66,7 @@ std::string describe(const Driver& driver, Status status) {
   return str(driver.error_string(status, &text) == 0 ? text : "unknown error", " (error ", status, ')');
 }
 
-// NVRTC opens this by its bare name, which finds it outside the loader's path only if it is loaded already.
+// NVRTC opens its builtins library by bare name. Outside the loader's path, that works only if it is already loaded.
 void load_builtins(const Nvrtc& nvrtc) {
   Dl_info found{};
   int major = 0;

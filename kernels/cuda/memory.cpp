@@ -60,7 +60,7 @@ class DevicePool {
     return blocks.extract(blocks.begin()).value();
   }
 
-  // Sizes that have gone out of use may hold as much again as the most that the program has needed.
+  // Cached blocks of unused sizes may total as much as the program's peak need.
   bool has_too_much_cached(int64_t wanted) {
     constexpr int64_t kSlack = int64_t{256} << 20;
     const std::scoped_lock lock(mutex_);

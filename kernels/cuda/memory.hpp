@@ -14,7 +14,7 @@ std::shared_ptr<std::byte> allocate(int device, int64_t bytes);
 // The same, for what weft keeps for itself. It does not count as tensor memory.
 std::shared_ptr<std::byte> allocate_uncounted(int device, int64_t bytes);
 
-// Its owner must keep it until the device has finished with it.
+// The caller must keep the block until the device has finished with it.
 std::shared_ptr<std::byte> allocate_pinned(int device, int64_t bytes);
 
 }  // namespace weft::kernels::cuda

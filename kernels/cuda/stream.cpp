@@ -11,7 +11,7 @@ namespace weft::kernels::cuda {
 namespace {
 
 constexpr int64_t kLargestPiece = int64_t{4} << 20;
-// With more than this under way, the host waits for the oldest.
+// With more than this in flight, the host waits for the oldest copy.
 constexpr int64_t kMostStagedBytes = int64_t{128} << 20;
 constexpr size_t kMostStagedCopies = 4096;
 
@@ -30,7 +30,7 @@ UsedDevices& used_devices() {
 }  // namespace
 
 struct StreamState {
-  struct UnderWay {
+  struct InFlight {
     std::shared_ptr<const StagedCopy> copy;
     int64_t bytes = 0;
     Destructors destructors;
@@ -50,11 +50,11 @@ struct StreamState {
   StreamHandle main = nullptr;
   StreamHandle for_capture = nullptr;
   bool is_capturing = false;
-  std::deque<UnderWay> under_way;
+  std::deque<InFlight> in_flight;
   int64_t staged_bytes = 0;
 
   std::mutex destructors_mutex;
-  Destructors destructors;  // They join the next copy, and run when that is done.
+  Destructors destructors;  // They are attached to the next copy, and run once it has finished.
 };
 
 Stream::Stream(int device)
@@ -63,14 +63,14 @@ Stream::Stream(int device)
 StreamHandle Stream::handle() const { return state_.is_capturing ? state_.for_capture : state_.main; }
 
 void Stream::retire_finished_work() {
-  while (!state_.under_way.empty()) {
-    const Event& oldest = state_.under_way.front().copy->done;
+  while (!state_.in_flight.empty()) {
+    const Event& oldest = state_.in_flight.front().copy->done;
     if (!oldest.has_passed()) {
-      if (state_.staged_bytes <= kMostStagedBytes && state_.under_way.size() <= kMostStagedCopies) return;
+      if (state_.staged_bytes <= kMostStagedBytes && state_.in_flight.size() <= kMostStagedCopies) return;
       oldest.wait();
     }
-    const StreamState::UnderWay finished = std::move(state_.under_way.front());
-    state_.under_way.pop_front();
+    const StreamState::InFlight finished = std::move(state_.in_flight.front());
+    state_.in_flight.pop_front();
     state_.staged_bytes -= finished.bytes;
     for (const auto& destroy : finished.destructors) destroy();
   }
@@ -79,7 +79,7 @@ void Stream::retire_finished_work() {
 std::shared_ptr<const StagedCopy> Stream::keep_until_done(std::shared_ptr<std::byte> pinned, int64_t bytes) {
   auto copy = std::make_shared<const StagedCopy>(device_, state_.main, std::move(pinned));
   const std::scoped_lock lock(state_.destructors_mutex);
-  state_.under_way.push_back({.copy = copy, .bytes = bytes, .destructors = std::exchange(state_.destructors, {})});
+  state_.in_flight.push_back({.copy = copy, .bytes = bytes, .destructors = std::exchange(state_.destructors, {})});
   state_.staged_bytes += bytes;
   return copy;
 }

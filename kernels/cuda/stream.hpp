@@ -12,7 +12,7 @@
 
 namespace weft::kernels::cuda {
 
-// A copy through pinned memory. That holds what was read once the event has passed.
+// A copy through pinned memory. After a read-back, `pinned` holds the data once `done` has passed.
 struct StagedCopy {
   StagedCopy(int device, StreamHandle stream, std::shared_ptr<std::byte> memory)
       : pinned(std::move(memory)), done(device, stream, Timing::off) {}
@@ -26,7 +26,7 @@ using Graph = std::shared_ptr<OpaqueExecutable>;
 
 struct StreamState;
 
-// While it lives, the stream is this thread's alone, and the device's context is current. A thread may nest them.
+// Locks the device's stream for this thread, and makes the device's context current. A thread may nest these.
 class Stream {
  public:
   explicit Stream(int device);
@@ -44,7 +44,7 @@ class Stream {
   // The driver copies the parameters.
   void launch(FunctionHandle function, int64_t blocks, int threads, void** parameters);
   void launch(const Graph& graph);
-  // `launches` may only launch kernels and products, and they do not run.
+  // Records `launches` without running them. They may only be grid launches and cuBLAS calls.
   Graph capture(const std::function<void()>& launches);
 
   std::unique_ptr<Event> mark(Timing timing = Timing::off);

@@ -13,7 +13,7 @@ std::string error_at_end_of_step() {
   return error_of(end_step);
 }
 
-TEST_F(DeviceErrors, HaveTheCpusWords) {
+TEST_F(DeviceErrors, HaveTheSameMessagesAsOnTheCpu) {
   const std::vector<std::function<Tensor()>> failing{
       [] { return arange(5).index_select(0, tensor({1, 70})); },
       [] { return ones({4, 10}).split_with_sizes(tensor({3, 8}), 1)[1]; },

@@ -1,4 +1,4 @@
-// Moving tensors, mixing devices, and memory that the program can reach.
+// Moving tensors, mixing devices, and externally aliased memory.
 #include <thread>
 
 #include "tests/cuda/fixture.hpp"
@@ -22,7 +22,7 @@ TEST_F(Devices, ACopyKeepsValuesAndStridesAndWaitsOnlyOnTheWayBack) {
   EXPECT_TRUE(moved.cpu().equal(x));
 }
 
-TEST_F(Devices, NewTensorsFollowTheirModels) {
+TEST_F(Devices, NewTensorsTakeTheDeviceOfTheirSource) {
   const Tensor x = ones({2}, kCUDA);
   for (const Tensor& made : {x.to(kFloat64), zeros_like(x), rand_like(x, kFloat64), x.new_zeros({3}), x.pow(0),
                              zeros({1}, x.options()), x.bernoulli(0.5), ones({1}).to(x)}) {

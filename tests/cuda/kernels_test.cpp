@@ -30,7 +30,7 @@ TEST_F(Kernels, ASplitAndCatIsOneLaunchAndSoIsItsGradient) {
   }
 }
 
-TEST_F(Kernels, ManyRaggedPiecesShareOneKernelAndOneLaunch) {
+TEST_F(Kernels, ManyRaggedPiecesShareOneDeviceKernelAndOneLaunch) {
   Sizes widths;
   for (int64_t piece = 0; piece < 300; ++piece) widths.push_back(16 + (piece * 7 % 23));
   const auto program = [&](const Tensors& x) {
@@ -158,7 +158,7 @@ TEST_F(Kernels, CublasReadsAndWritesSlicesInPlace) {
   EXPECT_EQ(cost.peak_bytes, 37 * 38 * 4);
 }
 
-TEST_F(Kernels, ProductsOfEveryLayout) {
+TEST_F(Kernels, MatmulsOfEveryLayout) {
   for (const ScalarType dtype : {kFloat32, kFloat64}) {
     run(inputs({{2, 3, 9, 70}, {2, 70, 3, 5}, {70, 130}}, dtype), [](const Tensors& x) {
       const NoGradGuard no_grad;
@@ -173,7 +173,7 @@ TEST_F(Kernels, ProductsOfEveryLayout) {
   });
 }
 
-TEST_F(Kernels, ManySmallProductsShareOneLaunch) {
+TEST_F(Kernels, ManySmallMatmulsShareOneLaunch) {
   const auto program = [](const Tensors& x) {
     const NoGradGuard no_grad;
     Tensors pieces = x[0].split(8, 1);
@@ -192,7 +192,7 @@ TEST_F(Kernels, Tf32IsUsedOnlyWhenAllowed) {
   cuda::set_allow_tf32(true);
   const float rounded = corner();
   cuda::set_allow_tf32(false);
-  // Leave to use it is all that cuBLAS is given, and devices before Ampere cannot.
+  // cuBLAS is only permitted to use TF32, not required to, and devices before Ampere lack it.
   EXPECT_NEAR(rounded, 256, is_mock() ? 0 : 0.13);
   EXPECT_NEAR(corner(), 256.125, 1e-3);
 }

@@ -1,4 +1,5 @@
-// Shows that the mock driver catches what it claims to, and tests what only it can stage. A real device skips these.
+// Shows that the mock driver catches what it claims to, and tests failures that only it can cause. A real device skips
+// these.
 #include <filesystem>
 
 #include "kernels/cuda/memory.hpp"
@@ -15,7 +16,7 @@ namespace fs = std::filesystem;
 using testing::ExitedWithCode;
 using testing::HasSubstr;
 
-// This asks nothing of the driver, so a death test's child can be the first to.
+// Makes no driver call, so that a death test's child process can be the one to initialize the driver.
 class MockDriver : public testing::Test {
  protected:
   void SetUp() override {

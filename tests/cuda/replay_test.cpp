@@ -18,7 +18,7 @@ Tensor loss_of(const Tensors& x, const Tensor& batch, int64_t step) {
   return cross_entropy_loss(batch.mm(x[0]).tanh().mm(x[1]), x[3][step]);
 }
 
-// The learning rate, the labels' place and the loss's address are new in each step.
+// The learning rate, and the addresses of the labels and the loss, are new in each step.
 Stats train(const std::function<Tensor(const Tensor& all, int64_t step)>& batch_for, Tensors& results,
             const Tensors& x) {
   optim::Adam optimizer({x[0], x[1]}, 0.01);

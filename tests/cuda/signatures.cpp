@@ -1,4 +1,4 @@
-// Holds weft's own declarations of the CUDA libraries to the toolkit's headers, where those exist.
+// Checks weft's own declarations of the CUDA libraries against the toolkit's headers, where those exist.
 #if __has_include(<cublas_v2.h>) && __has_include(<nvrtc.h>)
 
 #include <cublas_v2.h>

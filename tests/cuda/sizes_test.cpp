@@ -73,7 +73,7 @@ TEST_F(DeviceSizes, ALaterPlanTakesASizeThatTheHostNeverSaw) {
   EXPECT_EQ(cost.syncs, 0);
 }
 
-TEST_F(DeviceSizes, ABoundThatIsTooLargeIsCountedFirst) {
+TEST_F(DeviceSizes, ASizeWhoseBoundIsTooLargeIsReadBackFirst) {
   const auto make = [] { return Tensors{leaf({40, 3}), randint(5, {40})}; };
   const Stats cost = run(make, [](const Tensors& x) {
     const Tensor repeated = x[0].repeat_interleave(x[1], 0);

@@ -53,11 +53,11 @@ class Compaction : public support::IsaTest {
     Bytes compacted(packed.size());
     Bytes spread_out(wide.size());
     Bytes positions(packed_rows * sizeof(int64_t));
-    for (int64_t row = 0, place = 0; row < rows && place < packed_rows; ++row) {
+    for (int64_t row = 0, packed_row = 0; row < rows && packed_row < packed_rows; ++row) {
       if (mask[row] == std::byte{0}) continue;
-      std::copy_n(wide.begin() + row * row_bytes, row_bytes, compacted.begin() + place * row_bytes);
-      std::copy_n(packed.begin() + place * row_bytes, row_bytes, spread_out.begin() + row * row_bytes);
-      std::memcpy(&positions[place++ * sizeof row], &row, sizeof row);
+      std::copy_n(wide.begin() + row * row_bytes, row_bytes, compacted.begin() + packed_row * row_bytes);
+      std::copy_n(packed.begin() + packed_row * row_bytes, row_bytes, spread_out.begin() + row * row_bytes);
+      std::memcpy(&positions[packed_row++ * sizeof row], &row, sizeof row);
     }
 
     for (const bool is_at_end : {false, true}) {

@@ -34,11 +34,11 @@ void expect_stable_orders(ScalarType dtype, const std::function<T()>& draw) {
       std::iota(expected.begin(), expected.end(), 0);
       std::ranges::stable_sort(expected,
                                [&](int64_t a, int64_t b) { return is_descending ? is_less(b, a) : is_less(a, b); });
-      for (const int32_t places : {0, 1, 2, 8, 64}) {
+      for (const int32_t wanted : {0, 1, 2, 8, 64}) {
         Numbers order(length, -1);
-        const int64_t count = places == 0 ? length : std::min<int64_t>(places, length);
+        const int64_t count = wanted == 0 ? length : std::min<int64_t>(wanted, length);
         argsort(dtype, {length}, array_of(keys, {1}), array_of(order, {1}), is_descending, count);
-        ASSERT_TRUE(std::equal(order.begin(), order.begin() + count, expected.begin())) << places << " of " << length;
+        ASSERT_TRUE(std::equal(order.begin(), order.begin() + count, expected.begin())) << wanted << " of " << length;
       }
     }
   }

@@ -1,4 +1,4 @@
-// Single elements. Each function gives what the interpreter does, apart from the last bits of exp and its kind.
+// Scalar ops and casts. Each matches the interpreter, except in the last bits of transcendental functions.
 
 // These two are only stored and cast. Arithmetic on them is recorded in float.
 struct f16 {
@@ -45,7 +45,7 @@ INLINE f16 round_to_f16(float x) {
   const u32 sign = (bit_cast<u32>(x) >> 16) & 0x8000U;
   const u32 size = bit_cast<u32>(x) & 0x7fffffffU;
   u32 bits = (size - 0x38000000U + 0xfffU + ((size >> 13) & 1)) >> 13;
-  // Beside 0.5, a float's last place is that of a subnormal half, so the addition does the rounding.
+  // The ulp of a float near 0.5 equals that of a subnormal half, so adding 0.5 does the rounding.
   if (size < 0x38800000U) bits = bit_cast<u32>(bit_cast<float>(size) + 0.5F) - 0x3f000000U;
   if (size >= 0x477ff000U) bits = size > 0x7f800000U ? 0x7e00U : 0x7c00U;
   return {static_cast<unsigned short>(sign | bits)};

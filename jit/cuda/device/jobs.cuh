@@ -1,5 +1,5 @@
-// How a block of threads finds its work. A kernel holds no address, size or scalar: it reads them from a table of
-// 64-bit words, so one kernel serves any number of pieces, and a captured launch serves any run.
+// How a thread block finds its job. A device kernel contains no address, size or scalar: it reads them from a table of
+// 64-bit words. So one device kernel serves any number of jobs, and a captured grid launch stays valid on every run.
 
 using u8 = unsigned char;
 using i8 = signed char;
@@ -21,7 +21,7 @@ INLINE T smaller(T a, T b) {
 
 INLINE i64 ceil_div(i64 value, i64 divisor) { return (value + divisor - 1) / divisor; }
 
-// Takes the lowest digit off `rest`, in base `extent`.
+// Returns rest % extent and divides `rest` by `extent`, in 32 bits where possible, since that is much faster.
 INLINE i64 take(i64& rest, i64 extent) {
   const bool is_narrow = (rest | extent) >> 32 == 0;
   const i64 quotient = is_narrow ? static_cast<u32>(rest) / static_cast<u32>(extent) : rest / extent;
@@ -52,7 +52,7 @@ struct Job {
   INLINE i64 threads() const { return static_cast<u32>(blocks * kThreads); }
 };
 
-// A launch's words are: the count of its jobs; each one's first block, and the end; where each one's words are.
+// A grid launch's words are: the number of jobs; each job's first block, and the end; the offset of each job's words.
 INLINE Job find_job(i64 table, const ShortTable& short_table) {
   const i64* const words = table != 0 ? &at<i64>(table, 0) : short_table.words;
   const i64* const first_blocks = words + 1;

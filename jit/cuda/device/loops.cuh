@@ -1,4 +1,4 @@
-// What generated loops are built from.
+// The support code that generated loops call.
 
 // The part of a loop that one block does. Either many blocks share all its rows, or this one has some to itself.
 struct Share {
@@ -7,8 +7,8 @@ struct Share {
   Job job;
 };
 
-// The words of a strand's job are: its count of loops; its units; the units in a block; and then for each loop, its
-// form, its count of words, and those. A block takes its rows through every loop while they are in cache.
+// Runs a fusion group. Its words are: the number of loops; its units; the units per block; and for each loop, its form,
+// its number of words, and those words. A block takes its rows through every loop while they are in cache.
 template <class RunLoop>
 INLINE void run_strand(const Job& job, const RunLoop& run_loop) {
   const int loops = static_cast<int>(job.words[0]);
@@ -37,7 +37,7 @@ struct alignas(sizeof(T) * kLanes > 16 ? 16 : sizeof(T) * kLanes) Vector {
   INLINE const T& operator[](int lane) const { return lanes[lane]; }
 };
 
-// Slices start anywhere, and sizes may be known only on the device, so each access finds out whether it can be whole.
+// Slices may be unaligned, and sizes may be known only on the device, so each access checks this at run time.
 template <class T>
 INLINE bool is_whole_vector(i64 address, int lanes) {
   return lanes == kLanes && (address & (alignof(Vector<T>) - 1)) == 0;

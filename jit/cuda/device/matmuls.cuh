@@ -1,5 +1,5 @@
-// The matrix products that cuBLAS cannot take, or would take one launch each for: those of integers, of odd strides,
-// of sizes that only the device knows, and many small ones together.
+// A tiled matmul for what cuBLAS cannot do: integers, unsupported strides and sizes that only the device knows. It also
+// runs many small matmuls in one grid launch.
 
 constexpr int kTile = 64;
 constexpr int kTileDepth = 16;

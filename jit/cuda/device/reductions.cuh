@@ -8,7 +8,7 @@ struct Total {
   T finished = identity;
   int length = 0;
 
-  // A float sum is made in runs, since its error grows with the length of one.
+  // A float sum restarts every 256 terms, since rounding error grows with the length of a chain of additions.
   INLINE void add(T term) {
     value = Op()(value, term);
     if (!kIsSame<T, float> || !kIsSame<Op, Add> || ++length < 256) return;
@@ -54,7 +54,7 @@ struct Team {
   INLINE i64 first_term() const { return part * group + slice; }
   INLINE i64 term_step() const { return parts * group; }
 
-  // Every thread calls it. It is true for the one that has its result's whole totals.
+  // Every thread must call this. It returns true in the one thread that holds a result's final totals.
   template <class... Totals>
   INLINE bool finish(i64 tile, Totals&... totals) const {
     (combine(totals), ...);

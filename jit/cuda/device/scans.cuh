@@ -1,7 +1,7 @@
-// Running sums, and the selections that rest on them. Long work is cut into parts: a first pass totals each, and a
-// second starts each from the totals before it.
+// Prefix sums, and the stream compaction built on them. A long scan is cut into parts and takes two passes: the first
+// totals each part, and the second scans each part, starting from the totals before it.
 
-// The sum of the values of this thread and those before it. Every thread calls it, and learns the block's `total`.
+// An inclusive scan across the block. Every thread must call this, and also receives the block's `total`.
 template <class T>
 INLINE T running_sum(T value, T& total) {
   __shared__ T warp_totals[kThreads / kWarp];

@@ -6,7 +6,7 @@ INLINE void combine_at(Add, i64 address, i32 value) { atomicAdd(&at<i32>(address
 INLINE void combine_at(Add, i64 address, float value) { atomicAdd(&at<float>(address, 0), value); }
 INLINE void combine_at(Add, i64 address, double value) { atomicAdd(&at<double>(address, 0), value); }
 
-// A narrow element is changed within its whole word.
+// Narrow types lack atomics of their own, so this does a compare-and-swap on the enclosing 32-bit word.
 template <class T>
 INLINE void combine_at(Add, i64 address, T value) {
   constexpr u32 kMask = (1U << (8 * sizeof(T))) - 1;

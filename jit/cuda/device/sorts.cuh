@@ -1,5 +1,5 @@
-// A stable merge sort, in which each element finds its own place: first within a short run, by counting, and then in
-// each pair of runs, by a binary search of the other.
+// A stable merge sort with one thread per element. Each finds its element's output index: in the first pass by counting
+// the smaller keys of a short run, and in later passes by a binary search of the run being merged with.
 
 struct alignas(16) SortEntry {
   u64 key;

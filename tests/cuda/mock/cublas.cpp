@@ -1,4 +1,4 @@
-// libcublas: column-major products, with the reference BLAS's checks on their arguments.
+// libcublas: column-major matmuls, with the reference BLAS's checks on their arguments.
 #include <bit>
 #include <list>
 
@@ -41,7 +41,7 @@ class Matrices {
 
   void find_in(int device) {
     elements_ = reinterpret_cast<T*>(bytes_at(device, address_, bytes_));
-    if (elements_ == nullptr) die("a product's matrix is not within one allocation of the device");
+    if (elements_ == nullptr) die("a matmul's matrix is not within one allocation of the device");
   }
 
   T& operator()(int64_t matrix, int64_t row, int64_t column) const {

@@ -105,13 +105,13 @@ int current_device() {
 }
 
 void require_no_capture() {
-  if (capturing != nullptr) capturing->is_capture_spoilt = true;
+  if (capturing != nullptr) capturing->is_capture_invalidated = true;
   require(capturing == nullptr, "this thread is capturing a graph", kUnsupportedInCapture);
 }
 
 void Stream::add(Work work) {
   if (captured) {
-    require(!is_capture_spoilt, "the capture has been spoilt", kCaptureInvalidated);
+    require(!is_capture_invalidated, "the capture has been invalidated", kCaptureInvalidated);
     captured->push_back(std::move(work));
   } else {
     queue.push_back(std::move(work));
@@ -330,7 +330,7 @@ Status cuStreamBeginCapture_v2(StreamHandle handle, int mode) {
     require(mode == kThreadLocalCapture && !stream.captured,
             "the stream is capturing already, or the mode is not known");
     stream.captured.emplace();
-    stream.is_capture_spoilt = false;
+    stream.is_capture_invalidated = false;
     capturing = &stream;
   });
 }
@@ -341,7 +341,7 @@ Status cuStreamEndCapture(StreamHandle handle, GraphHandle* graph) {
     require(capturing == &stream, "this thread did not begin the capture");
     capturing = nullptr;
     std::vector<Work> work = *std::exchange(stream.captured, std::nullopt);
-    require(!stream.is_capture_spoilt, "the capture has been spoilt", kCaptureInvalidated);
+    require(!stream.is_capture_invalidated, "the capture has been invalidated", kCaptureInvalidated);
     *graph = reinterpret_cast<GraphHandle>(new Graph{.device = stream.device, .work = std::move(work)});
   });
 }

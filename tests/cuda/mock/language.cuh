@@ -18,7 +18,7 @@ mock::Machine* mock_machine;
 #define __syncthreads() mock_machine->barrier(__LINE__)
 #define __shfl_xor_sync(...) mock::shuffle(__LINE__, mock::Shuffle::butterfly, __VA_ARGS__)
 #define __shfl_up_sync(...) mock::shuffle(__LINE__, mock::Shuffle::up, __VA_ARGS__)
-// Every pointer that a kernel makes from a number is checked, and then led to the memory that stands for the device's.
+// Every pointer that a kernel makes from a device address is checked, and translated to the host memory behind it.
 #define reinterpret_cast mock::from_address
 #define memcpy __builtin_memcpy
 
@@ -52,7 +52,7 @@ float fmaf(float, float, float);
 double fma(double, double, double);
 }
 
-// Threads change places only at barriers and shuffles, so these need no lock.
+// Threads are fibers that switch only at barriers and shuffles, so these need no lock.
 #define ATOMIC(name, T, result)        \
   inline T name(T* address, T value) { \
     const T old = *address;            \

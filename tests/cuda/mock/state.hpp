@@ -62,7 +62,7 @@ Status answer(const char* function, const std::function<void()>& body);
 
 // That of the thread's current context.
 int current_device();
-// For calls that would wait, or allocate. They spoil a capture that this thread has begun.
+// For calls that would wait or allocate, which invalidate a capture that this thread has begun.
 void require_no_capture();
 
 // ---- Memory. A device's addresses lie where the host has no memory, so it faults if it follows one. ----
@@ -89,7 +89,7 @@ struct Stream {
   size_t finished = 0;
   std::chrono::steady_clock::duration busy{};
   std::optional<std::vector<Work>> captured{};
-  bool is_capture_spoilt = false;
+  bool is_capture_invalidated = false;
 };
 
 // It must belong to the current context.

@@ -30,7 +30,7 @@ struct Trial {
   int64_t rows = 3;
   Data data = Data::awkward;
   int ulps = 0;                        // Allowed between floats. Any two NaNs are equal.
-  int32_t overwrites_first_port = -1;  // A later port that is given the same place.
+  int32_t overwrites_first_port = -1;  // A later port that is given the same address.
 };
 
 // A fixture for each ISA, which skips those that the host lacks.

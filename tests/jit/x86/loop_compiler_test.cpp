@@ -373,7 +373,7 @@ TEST_P(LoopAssembly, HasOnlyValidInstructions) {
   }
 }
 
-TEST_P(LoopAssembly, NeverContractsAMatmulAndASum) {
+TEST_P(LoopAssembly, NeverContractsAMultiplyAndAnAdd) {
   LoopWriter writer;
   const int32_t x = writer.load(kFloat32);
   writer.store(writer.compute(add, writer.compute(mul, x, x), x));

@@ -212,7 +212,7 @@ class Problem {
     return c_.take();
   }
 
-  // With a's places listed, and a second time on top of the first result.
+  // With an indirect a, and a second time accumulating onto the first result.
   std::vector<double> solve_listed_twice(const Multiplier& multiplier) {
     const Matrix a = a_.from(0, 0);
     std::vector<int64_t> rows(test_.m);
@@ -251,7 +251,7 @@ class MultiplierTest : public testing::TestWithParam<std::tuple<Isa, ScalarType>
     return isa() == Isa::portable ? kernels::portable_multiplier(dtype()) : multiplier(dtype(), isa());
   }
 
-  // Has compiled nothing yet, and has caches so small that small products take every level of blocking.
+  // Has compiled nothing yet, and has caches so small that small matmuls take every level of blocking.
   static std::unique_ptr<Multiplier> fresh_multiplier() {
     return make_blocked_multiplier(dtype(), compiled_tiles(dtype(), isa()), {.level1 = 256, .level2 = 32768});
   }
@@ -320,7 +320,7 @@ TEST_P(MultiplierTest, TakesAnyStrides) {
   }
 }
 
-TEST_P(MultiplierTest, ReadsListedPlacesAndAddsToTheResult) {
+TEST_P(MultiplierTest, ReadsAnIndirectOperandAndAddsToTheResult) {
   std::minstd_rand random(5);
   for (int trial = 0; trial < 300; ++trial) {
     const MatmulCase test = random_case(random);
@@ -332,7 +332,7 @@ TEST_P(MultiplierTest, ReadsListedPlacesAndAddsToTheResult) {
 }
 
 // As in the gradient of a few filters.
-TEST_P(MultiplierTest, ReadsListedRowsThatLieInRuns) {
+TEST_P(MultiplierTest, ReadsIndirectRowsThatLieInRuns) {
   for (const int64_t m : {16, 33, 64, 150}) {
     for (const int64_t n : {1, 5, 7, 16, 19}) {
       for (const Layout layout : kWritableLayouts) {

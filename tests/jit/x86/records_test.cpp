@@ -23,7 +23,7 @@ Motion field(int32_t record, int size, int index, bool with_row = true) {
           .field = {.record = record, .record_size = static_cast<uint8_t>(size), .index = static_cast<uint8_t>(index)}};
 }
 
-// Each field is stored as soon as it is loaded, and to the next field's place.
+// Each field is stored as soon as it is loaded, and to the next field's address.
 Loop rotation(ScalarType dtype, int size) {
   LoopWriter writer;
   for (int i = 0; i < size; ++i)
