@@ -1,9 +1,9 @@
-// A stand-in for NVIDIA's libraries, which runs weft's CUDA text on the host. It holds its caller to the letter of
+// A mock of NVIDIA's libraries, which runs weft's CUDA text on the host. It holds its caller to the letter of
 // their documentation. A call that breaks a rule returns an error and says why; a kernel that does aborts the program.
-//   STAND_IN_FOLDER     where the programs that are compiled are kept
-//   STAND_IN_ORDER      "backward" runs blocks and threads from the last to the first
-//   STAND_IN_NO_WORK    if set, kernels are kept but neither built nor run
-//   STAND_IN_INIT       what cuInit returns
+//   MOCK_CUDA_FOLDER     where the programs that are compiled are kept
+//   MOCK_CUDA_ORDER      "backward" runs blocks and threads from the last to the first
+//   MOCK_CUDA_NO_WORK    if set, kernels are kept but neither built nor run
+//   MOCK_CUDA_INIT       what cuInit returns
 #pragma once
 
 #include <algorithm>
@@ -20,9 +20,9 @@
 #include <vector>
 
 #include "kernels/cuda/api.hpp"
-#include "tests/cuda/stand_in/machine.hpp"
+#include "tests/cuda/mock/machine.hpp"
 
-namespace stand_in {
+namespace mock {
 
 using weft::kernels::cuda::Address;
 using weft::kernels::cuda::Status;
@@ -62,7 +62,7 @@ Status answer(const char* function, const std::function<void()>& body);
 
 // That of the thread's current context.
 int current_device();
-// For calls that would wait, or allocate. They spoil a capture that this thread has begun.
+// For calls that would wait or allocate, which invalidate a capture that this thread has begun.
 void require_no_capture();
 
 // ---- Memory. A device's addresses lie where the host has no memory, so it faults if it follows one. ----
@@ -89,7 +89,7 @@ struct Stream {
   size_t finished = 0;
   std::chrono::steady_clock::duration busy{};
   std::optional<std::vector<Work>> captured{};
-  bool is_capture_spoilt = false;
+  bool is_capture_invalidated = false;
 };
 
 // It must belong to the current context.
@@ -101,4 +101,4 @@ extern Machine machine;
 
 void run_grid(int device, const Entry& entry, unsigned blocks, int threads, void** parameters);
 
-}  // namespace stand_in
+}  // namespace mock

@@ -5,9 +5,9 @@
 #include <iostream>
 #include <list>
 
-#include "tests/cuda/stand_in/exports.hpp"
+#include "tests/cuda/mock/exports.hpp"
 
-namespace stand_in {
+namespace mock {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -89,13 +89,13 @@ Status answer(const char* function, const std::function<void()>& body) {
     body();
     return 0;
   } catch (const Refusal& refusal) {
-    if (*refusal.reason != '\0') std::cerr << "stand-in: " << function << ": " << refusal.reason << '\n';
+    if (*refusal.reason != '\0') std::cerr << "mock: " << function << ": " << refusal.reason << '\n';
     return refusal.status;
   }
 }
 
 void die(const std::string& reason) {
-  std::cerr << "stand-in: " << reason << '\n';
+  std::cerr << "mock: " << reason << '\n';
   std::abort();
 }
 
@@ -105,13 +105,13 @@ int current_device() {
 }
 
 void require_no_capture() {
-  if (capturing != nullptr) capturing->is_capture_spoilt = true;
+  if (capturing != nullptr) capturing->is_capture_invalidated = true;
   require(capturing == nullptr, "this thread is capturing a graph", kUnsupportedInCapture);
 }
 
 void Stream::add(Work work) {
   if (captured) {
-    require(!is_capture_spoilt, "the capture has been spoilt", kCaptureInvalidated);
+    require(!is_capture_invalidated, "the capture has been invalidated", kCaptureInvalidated);
     captured->push_back(std::move(work));
   } else {
     queue.push_back(std::move(work));
@@ -137,16 +137,16 @@ Stream& stream_of(StreamHandle handle) {
   return *stream;
 }
 
-}  // namespace stand_in
+}  // namespace mock
 
 // NOLINTNEXTLINE(google-build-using-namespace): the exported functions must be global.
-using namespace stand_in;
+using namespace mock;
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 extern "C" {
 
 Status cuInit(unsigned flags) {
-  if (const std::string status = setting("STAND_IN_INIT"); !status.empty()) return std::stoi(status);
+  if (const std::string status = setting("MOCK_CUDA_INIT"); !status.empty()) return std::stoi(status);
   return answer(__func__, [&] {
     require(flags == 0, "the flags must be 0");
     is_initialised = true;
@@ -158,7 +158,7 @@ Status cuDriverGetVersion(int* version) {
 }
 
 Status cuGetErrorString(Status /*status*/, const char** text) {
-  return answer(__func__, [&] { *text = "refused by the stand-in driver"; });
+  return answer(__func__, [&] { *text = "refused by the mock driver"; });
 }
 
 Status cuDeviceGetCount(int* count) {
@@ -178,7 +178,7 @@ Status cuDeviceGetAttribute(int* value, int attribute, int device) {
 }
 
 Status cuDeviceGetName(char* name, int length, int device) {
-  return answer(__func__, [&] { std::snprintf(name, length, "stand-in sm_%d", context_of(device).capability); });
+  return answer(__func__, [&] { std::snprintf(name, length, "mock sm_%d", context_of(device).capability); });
 }
 
 Status cuDevicePrimaryCtxRetain(ContextHandle* context, int device) {
@@ -330,7 +330,7 @@ Status cuStreamBeginCapture_v2(StreamHandle handle, int mode) {
     require(mode == kThreadLocalCapture && !stream.captured,
             "the stream is capturing already, or the mode is not known");
     stream.captured.emplace();
-    stream.is_capture_spoilt = false;
+    stream.is_capture_invalidated = false;
     capturing = &stream;
   });
 }
@@ -341,7 +341,7 @@ Status cuStreamEndCapture(StreamHandle handle, GraphHandle* graph) {
     require(capturing == &stream, "this thread did not begin the capture");
     capturing = nullptr;
     std::vector<Work> work = *std::exchange(stream.captured, std::nullopt);
-    require(!stream.is_capture_spoilt, "the capture has been spoilt", kCaptureInvalidated);
+    require(!stream.is_capture_invalidated, "the capture has been invalidated", kCaptureInvalidated);
     *graph = reinterpret_cast<GraphHandle>(new Graph{.device = stream.device, .work = std::move(work)});
   });
 }
