@@ -75,7 +75,7 @@ TEST_P(Example, EndsWithThePathOfItsGraph) {
   EXPECT_THAT(contents.str(), HasSubstr("head.weight"));
 }
 
-// Run by tests/cuda on the stand-in, and by scripts/gpu-check.
+// Run by tests/cuda on the mock driver, and by scripts/gpu-check.
 TEST_P(Example, TrainsOnAGpuAsInReferenceMode) {
   if (std::getenv("WEFT_TEST_GPU") == nullptr) GTEST_SKIP() << "WEFT_TEST_GPU is not set";
   write_set("train", 8);

@@ -62,7 +62,7 @@ TEST(HeatPinn, ApproachesTheExactSolution) {
   EXPECT_LT(std::stod(output.substr(output.rfind(label) + label.size())), 0.02) << output;
 }
 
-// Run by tests/cuda on the stand-in, and by scripts/gpu-check.
+// Run by tests/cuda on the mock driver, and by scripts/gpu-check.
 TEST_F(TextTransformer, ItAndThePinnTrainOnAGpuAsOnTheCpu) {
   if (std::getenv("WEFT_TEST_GPU") == nullptr) GTEST_SKIP() << "WEFT_TEST_GPU is not set";
   const auto losses_on = [&](const std::string& device) {
