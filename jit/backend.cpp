@@ -57,7 +57,8 @@ bool is_strided_copy(const Loop& loop) {
          std::ranges::any_of(loop.ports, is_strided);
 }
 
-// A loop moves a strided port's elements one at a time. A transpose can move blocks, if the rows are adjacent there.
+// A generated loop copies strided elements one at a time. If the copy is a transpose, a blocked kernel is faster.
+// Returns whether it ran that kernel.
 bool transpose(Isa isa, const Loop& copy, const PortArgument* arguments, int64_t rows, int64_t columns) {
   constexpr int64_t kSize = sizeof(float);
   const auto view = [&](const Instruction& access) {
@@ -94,10 +95,6 @@ std::shared_ptr<const RunnableLoop> find_or_compile(Loop loop, Isa isa) {
   // Never destroyed, since static tensors may be evaluated during exit.
   static auto* const cache = new LoopCache();
   return cache->find_or_compile(std::move(loop), isa);
-}
-
-std::shared_ptr<const RunnableLoop> compile_apart(Loop loop, Isa isa) {
-  return std::make_shared<const RunnableLoop>(std::move(loop), isa);
 }
 
 const kernels::Multiplier& multiplier_for(ScalarType dtype, Isa isa) {

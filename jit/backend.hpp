@@ -1,9 +1,8 @@
-// The code that runs loops and products, for one instruction set.
+// The CPU back end: compiles loops, and supplies matmul micro-kernels, for one instruction set.
 #pragma once
 
 #include <cstdint>
 #include <memory>
-#include <string>
 
 #include "jit/ir/loop.hpp"
 #include "jit/x86/loop_compiler.hpp"
@@ -28,11 +27,8 @@ class RunnableLoop {
   bool is_strided_copy_ = false;
 };
 
-// Loops are cached by their IR, apart from plans. The cache is bounded, and safe to use from many threads.
+// Loops are cached by their IR, independently of plans. The cache is bounded and thread-safe.
 std::shared_ptr<const RunnableLoop> find_or_compile(Loop loop, kernels::Isa isa);
-
-// The same, but it leaves no mark on the cache or the counters.
-std::shared_ptr<const RunnableLoop> compile_apart(Loop loop, kernels::Isa isa);
 
 using LoopCompiler = std::shared_ptr<const RunnableLoop> (*)(Loop, kernels::Isa);
 

@@ -6,11 +6,7 @@
 #include "jit/cuda/executor.hpp"
 #include "jit/plan/build_plan.hpp"
 #include "jit/schedule/blocks.hpp"
-#include "jit/schedule/clusters.hpp"
-#include "jit/schedule/kernels.hpp"
-#include "jit/schedule/launches.hpp"
-#include "jit/schedule/levels.hpp"
-#include "jit/schedule/lower.hpp"
+#include "jit/schedule/passes.hpp"
 #include "jit/schedule/primitive_kernels.hpp"
 #include "jit/schedule/split_reductions.hpp"
 #include "jit/verify.hpp"
@@ -21,7 +17,7 @@ namespace {
 Schedule make_schedule(trace::Graph& graph, const SizeFacts& facts, const Target& target) {
   assign_primitive_kernels(graph);
   Program program = lower(graph, facts, target);
-  if (target.uses(Pass::fuse)) repeat_cheap_values(program, target);
+  if (target.uses(Pass::fuse)) recompute_cheap_values(program, target);
   const Clusters clusters = cluster_terms(program, target);
   Schedule schedule = build_kernels(std::move(program), clusters, target);
   if (target.is_cuda()) split_reductions(schedule);
@@ -68,7 +64,10 @@ CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, con
 
 CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Workings& workings) {
-  return compile_with(trace, arguments, options, compile_apart, &workings);
+  const auto compile_uncached = [](Loop loop, kernels::Isa isa) {
+    return std::make_shared<const RunnableLoop>(std::move(loop), isa);
+  };
+  return compile_with(trace, arguments, options, compile_uncached, &workings);
 }
 
 void run(const CompiledTrace& compiled, std::span<const Data> inputs, std::span<const uint64_t> scalars,

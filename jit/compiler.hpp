@@ -17,12 +17,12 @@ class Executor;
 
 struct CompiledTrace {
   Options options;
-  Plan plan;                             // For the CPU,
-  std::shared_ptr<cuda::Executor> cuda;  // or else for a GPU.
-  std::vector<Guard> guards;             // The plan is right only while these hold.
+  Plan plan;                             // For the CPU.
+  std::shared_ptr<cuda::Executor> cuda;  // For a GPU, instead of `plan`.
+  std::vector<Guard> guards;             // The plan is valid only while these hold.
   std::shared_ptr<PlanMeter> meter;
   Clock::duration compile_time{};
-  int64_t number = 0;  // The runtime's, for dumps and profiles.
+  int64_t number = 0;  // Assigned by the runtime, for dumps and profiles.
 };
 
 // The compiler's intermediate forms, for dumps.
@@ -34,11 +34,11 @@ struct Workings {
 CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Workings* workings = nullptr);
 
-// The same, but it counts no plan, and its generated code comes from `compile_loop`.
+// As compile(), but it does not count the plan in the stats, and its loops come from `compile_loop`.
 CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                            LoopCompiler compile_loop, Workings* workings);
 
-// The plan that compile() would build. It leaves no mark on the cache of loops or on the counters.
+// The plan that compile() would build, without touching the loop cache or the counters.
 CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Workings& workings);
 

@@ -31,7 +31,7 @@ class Expander {
  private:
   static constexpr NodeId kOwnOrigin = -1;
 
-  // `ids` starts with what the graph's first nodes stand for. Returns the new id of every node.
+  // Inlines `graph`, whose first nodes are bound to the given `ids`. Returns the new id of every node.
   std::vector<NodeId> append(const Graph& graph, std::vector<NodeId> ids, NodeId origin) {
     std::unordered_map<NodeId, NodeIds> tuples;
     for (auto id = static_cast<NodeId>(ids.size()); id < graph.size(); ++id) {

@@ -12,13 +12,13 @@ namespace weft::jit {
 
 struct ExpansionContext {
   const Target& target;
-  std::span<const trace::GraphSymbol> symbols{};  // Of the graph that the call is in.
-  // For the body of a loop. It is null while an op is decomposed as it is recorded, and loops are then unrolled.
+  std::span<const trace::GraphSymbol> symbols{};  // Those of the graph that contains the call.
+  // Compiles a for loop's body. It is null when an op is decomposed as it is recorded, and loops are then unrolled.
   LoopCompiler compile_loop = nullptr;
 };
 
 struct Expanded {
-  trace::Graph graph;  // It has no call or result. Each node's origin is set.
+  trace::Graph graph;  // It has no `call` or `result` node, and every node has its origin set.
   bool prefers_channels_last = false;
 };
 

@@ -23,12 +23,13 @@ class ForLoopKernel final : public LibraryKernel {
     }
     uses_index_ = is_mentioned.back();
     for (size_t i = 0; i + 1 < symbol_count_; ++i) {
-      if (is_mentioned[i]) outer_symbols_.push_back(static_cast<int64_t>(i));
-      if (is_mentioned[i]) sizes_.push_back(body.symbols[i].size);
+      if (!is_mentioned[i]) continue;
+      outer_symbols_.push_back(static_cast<int64_t>(i));
+      sizes_.push_back(body.symbols[i].size);
     }
     sizes_.push_back(loop_.rows);
 
-    // If a size depends on the index, so may the part of an invariant that is read.
+    // If a size depends on the index, iterations may read different parts of an invariant, so none can be hoisted.
     body.is_invariant.resize(loop_.carried_elements.size() + loop_.sequence_row_elements.size());
     body.is_invariant.resize(body.input_is_donated.size(), !uses_index_);
     input_count_ = body.input_is_donated.size();
@@ -81,7 +82,7 @@ class ForLoopKernel final : public LibraryKernel {
     for (const int64_t id : outer_symbols_) symbols[id] = block.symbols[id];
     const Phase& phase = body_.plan.phases.front();
     PlanRun body(body_.plan, symbols);
-    // An iteration's memory grows or shrinks with the index, so taking the last one's first saves regrowing it.
+    // Memory use may grow with the index, so allocate for the highest index first, rather than regrow the arena.
     symbols.back() = trips - 1;
     body.prepare(phase);
     for (size_t input = 0; input < input_count_; ++input) body.bind(kFixedBases + input, block.arrays[input].data);
@@ -94,7 +95,7 @@ class ForLoopKernel final : public LibraryKernel {
       for (size_t i = 0, input = carried.size(); i < sequence_rows.size(); ++i, ++input)
         body.bind(kFixedBases + input, block.arrays[input].data + (first_row * sequence_rows[i]));
 
-      // The carried values go back and forth between two buffers, so that the last iteration writes the result.
+      // The carried values are double-buffered, in the order that makes the last iteration write to the result.
       std::byte* const next = (trips - done) % 2 == 1 ? result : spare.get();
       size_t output = kFixedBases + input_count_;
       for (int64_t offset = 0; const int64_t bytes : carried)
@@ -117,7 +118,7 @@ class ForLoopKernel final : public LibraryKernel {
   std::shared_ptr<const Schedule> schedule_;
   size_t input_count_ = 0;
   size_t symbol_count_ = 0;
-  Ints outer_symbols_;  // Those that the body mentions.
+  Ints outer_symbols_;  // The symbols of the enclosing graph that the body uses.
   Shape sizes_;
   bool uses_index_ = false;
   int64_t flops_ = 0;

@@ -23,8 +23,8 @@ struct ForLoop {
   Shape sequence_row_elements{};
   Shape stacked_row_elements{};
   Shape invariant_elements{};
-  ScalarType dtype = kFloat32;  // Of all but the invariants.
-  trace::Graph body{};          // Its last symbol is i. The others are those of the graph round the loop.
+  ScalarType dtype = kFloat32;  // Of every operand but the invariants.
+  trace::Graph body{};          // Its last symbol is i. The others are those of the enclosing graph.
 
   Size trips() const { return floor_div(rows + step - 1, step); }
 };

@@ -1,5 +1,5 @@
-// A hash set of ids, whose keys live elsewhere. It is one flat array: a node-based map's allocations and cache misses
-// were a third of the time that a large graph took to plan.
+// An open-addressing hash set of ids, whose keys are stored elsewhere. With a node-based map, allocations and cache
+// misses take a third of the time to plan a large graph.
 #pragma once
 
 #include <bit>

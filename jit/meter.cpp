@@ -12,7 +12,7 @@ namespace {
 // Amounts are doubles, since a broadcast may stand for more operations than an int64 can count.
 int64_t saturated(double amount) { return static_cast<int64_t>(std::min(amount, 0x1p62)); }
 
-// Typical values need not agree with each other, and so can make an extent negative.
+// Size hints need not be consistent with each other, so they can make an extent negative.
 double extent_at(const Size& size, std::span<const int64_t> symbols) {
   return static_cast<double>(std::max<int64_t>(value_at(size, symbols), 0));
 }
@@ -36,7 +36,8 @@ int64_t flops_per_point(const Kernel& kernel) {
   return 0;
 }
 
-// The first extent of a pack counts panels, which only cut its columns. Those of a selection count rows twice.
+// The extents that count a kernel's work once. A pack's first extent only cuts its columns into panels, and a selection
+// has an extent for its rows both before and after compaction.
 Shape points_of(const Kernel& kernel) {
   if (kernel.kind == KernelKind::pack) return {kernel.extents[1], kernel.extents[2]};
   if (kernel.library && kernel.library->blocker() == FusionBlocker::is_selection)
@@ -45,7 +46,7 @@ Shape points_of(const Kernel& kernel) {
 }
 
 // Sizes whose product is the number of elements that `operand` touches.
-Shape footprint(const Kernel& kernel, const Operand& operand) {
+Shape touched_extents(const Kernel& kernel, const Operand& operand) {
   const bool is_gathered = kernel.kind == KernelKind::loop && !operand.writes() && operand.indexed_extent != 1;
   if (kernel.kind == KernelKind::pack || is_gathered) return points_of(kernel);
   // A packed weight has no strides.
@@ -82,7 +83,7 @@ class PlanMeter::Builder {
       const Kernel& kernel = schedule_.kernels[id];
       meter.flops.add(flops_per_point(kernel), kernel.extents, 0);
       add_to_label(kernel, meter, most_work);
-      // A product's fourth operand is only another form of its second.
+      // A matmul's fourth operand is only the unpacked form of its second.
       const size_t operands = kernel.kind == KernelKind::matmul ? 3 : kernel.operands.size();
       for (const Operand& operand : std::span(kernel.operands).first(operands)) {
         if (crosses_boundary(operand, launch)) (operand.writes() ? writes : reads).push_back({&kernel, &operand});
@@ -127,7 +128,7 @@ class PlanMeter::Builder {
       Traffic traffic{.parts = {}, .most = schedule_.buffers[buffer].bytes};
       for (; use != uses.end() && use->buffer() == buffer; ++use) {
         const Kernel& kernel = *use->kernel;
-        traffic.parts.add(elementSize(use->operand->dtype), footprint(kernel, *use->operand),
+        traffic.parts.add(elementSize(use->operand->dtype), touched_extents(kernel, *use->operand),
                           kernel.kind == KernelKind::pack ? kernel.spare_rows : 0);
       }
       if (traffic.parts.is_constant() && traffic.most.is_constant()) {
@@ -156,7 +157,7 @@ class PlanMeter::Builder {
 
   const Schedule& schedule_;
   std::vector<int32_t> launch_of_;    // By kernel.
-  std::vector<int32_t> last_reader_;  // By buffer: a launch.
+  std::vector<int32_t> last_reader_;  // By buffer: the last launch that reads it.
 };
 
 void PlanMeter::Amount::add(int64_t weight, ShapeRef factors, const Size& condition) {

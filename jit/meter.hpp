@@ -1,4 +1,4 @@
-// What each launch of a plan does, in bytes and operations, and how long it has taken.
+// The cost of each launch of a plan: the bytes that it moves, its flops, and its measured time.
 #pragma once
 
 #include <chrono>
@@ -18,13 +18,13 @@ struct Schedule;
 using Clock = std::chrono::steady_clock;
 
 struct Work {
-  // Of inputs and of earlier launches' results, each element once. What passes between a launch's kernels is left out.
+  // Counts each element of the inputs and of earlier launches' results once. Traffic within the launch is left out.
   int64_t bytes_read = 0;
   int64_t bytes_written = 0;  // Of outputs, and of what later launches read.
-  int64_t flops = 0;          // Two for each term of a product, and one for any other floating-point op, even `exp`.
+  int64_t flops = 0;          // Two for each multiply-add of a matmul, and one for any other float op, even `exp`.
 };
 
-// One launch, with the sizes that it had.
+// One timed execution of a launch.
 struct LaunchRun {
   int32_t launch = 0;
   Clock::time_point start{};
@@ -33,7 +33,7 @@ struct LaunchRun {
   int64_t bytes_in_use = 0;  // By the whole process.
 };
 
-// Launches are numbered as in the schedule. It may outlive its plan, and is safe to use from many threads.
+// Launches are numbered as in the schedule. A meter may outlive its plan, and is thread-safe.
 class PlanMeter {
  public:
   struct MeanTime {
@@ -49,7 +49,7 @@ class PlanMeter {
   Work work(int32_t launch, std::span<const int64_t> symbols) const;
   Work estimated_work(int32_t launch) const { return work(launch, symbol_hints_); }
 
-  // Its largest kernel and its ops: "matmul [64, 10, 128] and 2 more: add max".
+  // The launch's largest kernel and its ops: "matmul [64, 10, 128] and 2 more: add max".
   std::string label(int32_t launch) const;
 
   // Launches are timed only while the process is being profiled or dumped.
@@ -62,7 +62,7 @@ class PlanMeter {
   // A sum of products of sizes. Those with symbols stay as lists, since multiplying them out would slow compiling.
   class Amount {
    public:
-    // It counts only when `condition` is not negative.
+    // Adds weight * product(factors), for the runs on which `condition` >= 0.
     void add(int64_t weight, trace::ShapeRef factors, const trace::Size& condition);
     bool is_constant() const { return products_.empty(); }
     double at(std::span<const int64_t> symbols) const;
@@ -101,7 +101,7 @@ class PlanMeter {
     int kernels = 0;
     trace::SmallVector<trace::ScalarOp, 8> ops;  // Each once, in order of first use.
 
-    int64_t runs = 0;  // These two need the lock.
+    int64_t runs = 0;  // `mutex_` protects this and `time`.
     Clock::duration time{};
   };
 

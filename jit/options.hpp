@@ -12,14 +12,14 @@ namespace weft::jit {
 // The optimisations. Results are the same, within rounding, with any of them off.
 enum class Pass : uint8_t {
   piecewise,   // Cut consumers of a cat at its pieces' boundaries, rather than store it.
-  products,    // Fold transposes into matrix products, and make a sum of short products one long one.
+  products,    // Fold transposes into matmuls, and merge a sum of short matmuls into one.
   fuse,        // Pass pointwise results to their consumers in registers.
-  horizontal,  // Run work that is side by side in one loop, or in one kernel.
+  horizontal,  // Run independent work in one loop, or in one launch.
   kernels,     // Give an op a kernel of its own where the target has one, rather than decompose it.
-  chain,       // Carry a block of rows through several loops and products while it is in cache.
+  chain,       // Carry a block of rows through several loops and matmuls while it is in cache.
   shuffle,     // Load and store narrow, interleaved pieces as whole vectors.
   in_place,    // Write an update over the buffer that it replaces.
-  predicate,   // Compute on a selection where its elements lie, under its mask, rather than compact it.
+  predicate,   // Compute on every row under a mask, rather than compact the selected rows.
   any_size,    // Once a graph's sizes have been seen to vary, build one plan for all of them.
   replay,      // Run a repeated plan on a GPU as a CUDA graph.
   windows,     // Run convolution as an implicit GEMM, rather than store its im2col matrix.

@@ -38,7 +38,7 @@ size_t degree(const Size& size) {
   return highest;
 }
 
-// A scalar's value is not known, but it is at least 0.
+// A start that is a scalar argument is unknown, but at least 0.
 Size least_start(const GraphNode& start) { return start.op.primitive == Primitive::size ? start.amount : 0; }
 
 }  // namespace
@@ -130,7 +130,7 @@ bool SizeFacts::is_never_negative(const Size& size) const {
   return holds;
 }
 
-// Takes facts away from `size` until what is left is plainly not negative.
+// A depth-first search that subtracts multiples of facts from `size` until the remainder is plainly not negative.
 bool SizeFacts::search(const Size& size, int depth, int& steps_left) const {
   if (size.is_constant()) return size.constant() >= 0;
   if (facts_.contains(size) || trace::range_of(size).lowest >= 0) return true;

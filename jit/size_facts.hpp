@@ -1,5 +1,6 @@
-// What a graph shows about the order of its sizes. A symbol's bound says little if it stands for a plain size, but the
-// graph is valid whatever the symbols are: no extent or start is negative, and every piece lies within its source.
+// Proves inequalities between symbolic sizes. A symbol's own bounds often say little, but a graph is valid for every
+// value of its symbols, and that gives facts: no extent or start is negative, and every piece lies within its source.
+// For example, x[a:b] and x[b:c] together prove a <= c.
 #pragma once
 
 #include <boost/container_hash/hash.hpp>
@@ -16,13 +17,13 @@ struct Symbol;
 
 namespace weft::jit {
 
-// For one thread at a time, since it remembers its answers. It keeps no reference to the graph.
+// Not thread-safe, since it caches its answers. It keeps no reference to the graph.
 class SizeFacts {
  public:
   SizeFacts() = default;
   explicit SizeFacts(const trace::Graph& graph);
 
-  // Proofs. False may mean that none was found.
+  // False means only that no proof was found.
   bool is_at_most(const trace::Size& a, const trace::Size& b) const {
     return a.is_constant() && b.is_constant() ? a.constant() <= b.constant() : is_never_negative(b - a);
   }
@@ -42,7 +43,7 @@ class SizeFacts {
 
   // Each fact is a size that is never negative.
   std::unordered_set<trace::Size, Hash> facts_;
-  // By each symbol in a term that they take away, and by 1 if they take away a number.
+  // Indexes the facts by what they bound from above: each symbol of a negative term, or 1 for a negative constant.
   std::unordered_map<trace::Size, std::vector<trace::Size>, Hash> limits_;
   mutable std::unordered_map<trace::Size, bool, Hash> answers_;
   mutable int64_t spare_steps_ = 0;

@@ -32,9 +32,9 @@ struct Target {
   MatmulTuning matmul;
 
   struct Convolution {
-    // A group with no more pairs of an input and an output channel would leave a matmul's vectors almost empty.
+    // Up to this many (input, output) channel pairs in a convolution group would leave a matmul's vectors almost empty.
     int64_t most_pairs_in_narrow_group = 4;
-    // A transposed convolution by phases may do this many times the useful work before col2im is faster.
+    // A transposed convolution by sub-pixel phases may do this many times the useful work before col2im is faster.
     double most_waste_in_phases = 3;
     // A matmul's columns are padded to a multiple of about this.
     int64_t channels_in_tile = 16;
@@ -51,7 +51,7 @@ struct Target {
 
   // Average pooling adds a shifted view for each element of a window. Past this many, a reduction is faster.
   int64_t most_pooled_views = 4;
-  // A loop with no more iterations is unrolled, so that they fuse with each other and with the ops round them.
+  // A for loop of up to this many iterations is unrolled, so that they fuse with each other and with nearby ops.
   int64_t most_unrolled_iterations = 4;
 };
 

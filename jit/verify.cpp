@@ -1,8 +1,8 @@
 #include "jit/verify.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
-#include <tuple>
 #include <vector>
 
 #include "trace/graph_text.hpp"
@@ -12,11 +12,7 @@
 namespace weft::jit {
 namespace {
 
-using trace::Graph;
-using trace::GraphNode;
 using trace::is_any_of;
-using trace::NodeId;
-using trace::Primitive;
 
 bool is_allowed_at(Level level, const trace::Op& op) {
   using enum Primitive;
@@ -25,8 +21,8 @@ bool is_allowed_at(Level level, const trace::Op& op) {
   return level == Level::expanded || (!is_any_of(op.primitive, regions, overwrite) && !isComplexType(op.dtype));
 }
 
-// For each operand: '=' for the node's own dtype, 'i' for int64, 'b' for bool, and '?' for any. Nothing if the count
-// varies.
+// One character for each operand: '=' for the node's own dtype, 'i' for int64, 'b' for bool, and '?' for any. Returns
+// nothing for a variadic primitive.
 std::optional<std::string> signature_of(const trace::Op& op) {
   using enum Primitive;
   switch (op.primitive) {
@@ -63,7 +59,7 @@ std::optional<std::string> signature_of(const trace::Op& op) {
 }
 
 // Null if nothing is wrong.
-const char* fault_in(const Graph& graph, NodeId id, Level level) {
+const char* problem_in(const Graph& graph, NodeId id, Level level) {
   const GraphNode& node = graph[id];
   if (!is_allowed_at(level, node.op)) return "should be gone by now";
   if (std::ranges::any_of(node.operands, [&](NodeId operand) { return operand < 0 || operand >= id; }))
@@ -81,45 +77,41 @@ const char* fault_in(const Graph& graph, NodeId id, Level level) {
 
 }  // namespace
 
-void verify(const Graph& graph, Level level, std::string_view after) {
+void verify(const Graph& graph, Level level, std::string_view pass) {
   for (NodeId id = 0; id < graph.size(); ++id) {
-    const char* const fault = fault_in(graph, id, level);
-    WEFT_CHECK(fault == nullptr, "compile: after ", after, ", %", id, " (", op_name(graph[id]), ") ", fault);
+    const char* const problem = problem_in(graph, id, level);
+    WEFT_CHECK(problem == nullptr, "compile: after ", pass, ", %", id, " (", op_name(graph[id]), ") ", problem);
   }
   for (const trace::Output& output : graph.outputs)
-    WEFT_CHECK(output.node >= 0 && output.node < graph.size(), "compile: after ", after, ", an output is not a node");
+    WEFT_CHECK(output.node >= 0 && output.node < graph.size(), "compile: after ", pass, ", an output is not a node");
   for_each_agreement(graph, [&](const trace::Agreement& agreement) {
-    WEFT_CHECK(agreement.holds(), "compile: after ", after, ", a size of ", agreement.given, " should be ",
+    WEFT_CHECK(agreement.holds(), "compile: after ", pass, ", a size of ", agreement.given, " should be ",
                agreement.needed, " in\n", to_text(graph));
   });
 }
 
 void verify(const Schedule& schedule) {
-  // Its launch, its fusion group in that, and its place in that.
-  std::vector<std::optional<std::tuple<size_t, size_t, size_t>>> turns(schedule.kernels.size());
+  // By kernel: its launch, its fusion group within the launch, and its position within the group.
+  std::vector<std::optional<std::array<size_t, 3>>> turns(schedule.kernels.size());
   for (size_t launch = 0; launch < schedule.launches.size(); ++launch) {
     for (size_t group = 0; group < schedule.launches[launch].groups.size(); ++group) {
-      for (size_t place = 0; const KernelId id : schedule.launches[launch].groups[group].kernels) {
-        WEFT_CHECK(!turns[id], "compile: after scheduling, stage ", id, " runs twice");
-        turns[id] = {launch, group, place++};
+      for (size_t position = 0; const KernelId id : schedule.launches[launch].groups[group].kernels) {
+        WEFT_CHECK(!turns[id], "compile: after scheduling, kernel ", id, " runs twice");
+        turns[id] = std::array{launch, group, position++};
       }
     }
   }
   for (KernelId id = 0; id < std::ssize(turns); ++id) {
     const auto turn = turns[id];
-    if (!turn) {
-      WEFT_CHECK(schedule.kernels[id].kind == KernelKind::join, "compile: after scheduling, stage ", id, " never runs");
-      continue;
-    }
+    const bool is_join = schedule.kernels[id].kind == KernelKind::join;
+    WEFT_CHECK(turn || is_join, "compile: after scheduling, kernel ", id, " never runs");
     for (const Operand& operand : schedule.kernels[id].operands) {
       for (const KernelId writer : operand.writers) {
         const auto earlier = turns[writer];
-        if (!earlier) continue;
-        // The fusion groups of one launch run at the same time.
-        const bool is_apart =
-            std::get<0>(*earlier) == std::get<0>(*turn) && std::get<1>(*earlier) != std::get<1>(*turn);
-        WEFT_CHECK(*earlier < *turn && !is_apart, "compile: after scheduling, stage ", id, " may run before stage ",
-                   writer, ", which it reads");
+        if (!turn || !earlier) continue;
+        const bool is_concurrent = (*earlier)[0] == (*turn)[0] && (*earlier)[1] != (*turn)[1];
+        WEFT_CHECK(*earlier < *turn && !is_concurrent, "compile: after scheduling, kernel ", id,
+                   " may run before kernel ", writer, ", which it reads");
       }
     }
   }

@@ -1,5 +1,5 @@
-// Checks what every pass may rely on, so that a faulty pass is caught where it goes wrong and not by a wrong number.
-// Each throws an Error that names the pass. They run only if Options::verifies is set.
+// IR verifiers: they check the invariants that passes rely on, so that a bug is caught at the pass that caused it. Each
+// throws an Error that names the pass. They run only if Options::verifies is set.
 #pragma once
 
 #include <string_view>
@@ -17,7 +17,7 @@ enum class Level : uint8_t {
 };
 
 // Operands come before their users, and have the count, dtypes and shapes that the primitive asks for.
-void verify(const trace::Graph& graph, Level level, std::string_view after);
+void verify(const trace::Graph& graph, Level level, std::string_view pass);
 
 // Every kernel runs once, and after the kernels that write what it reads.
 void verify(const Schedule& schedule);

@@ -12,8 +12,6 @@
 namespace weft::jit {
 namespace {
 
-using trace::rank;
-
 // The widths of row that get code of their own. The others share code that takes the width as an argument.
 std::set<int64_t> choose_fixed_widths(const Schedule& schedule) {
   std::map<int64_t, double> points_by_width;
@@ -35,7 +33,7 @@ std::set<int64_t> choose_fixed_widths(const Schedule& schedule) {
 }
 
 // An operand as a block sees it. Its strides are in bytes.
-struct Bound {
+struct BoundOperand {
   ScalarType dtype = kFloat32;
   int64_t element_bytes = 1;
   Anchor anchor;
@@ -51,8 +49,8 @@ Size count_results(const Kernel& kernel, const Operand& result) {
 }
 
 // A dim, other than the vectors', along which some port's elements are adjacent. As rows, it makes a copy a transpose.
-int adjacent_dim(const std::vector<Bound>& ports, int vector_dim) {
-  for (const Bound& port : ports) {
+int adjacent_dim(const std::vector<BoundOperand>& ports, int vector_dim) {
+  for (const BoundOperand& port : ports) {
     for (int dim = 0; dim < rank(port.strides); ++dim) {
       if (dim != vector_dim && port.strides[dim] == port.element_bytes) return dim;
     }
@@ -60,8 +58,7 @@ int adjacent_dim(const std::vector<Bound>& ports, int vector_dim) {
   return kNone;
 }
 
-// Outer loops, rows, columns. The dims that are not given keep their order, and kNone stands in for the rows if there
-// is no other.
+// The dims in the order: outer loops, rows, columns. Unnamed dims keep their order. The rows are kNone at rank 1.
 Ints loop_order(int rank, int vector_dim, int row_dim) {
   Ints dims;
   for (int dim = 0; dim < rank; ++dim) {
@@ -89,7 +86,10 @@ class PlanBuilder {
     for (Phase& phase : plan_.phases) {
       phase_ = &phase;
       has_symbols_ = false;
-      for (size_t i = phase.first_launch; i < phase.end_launch; ++i) fill(schedule_.launches[i], plan_.launches[i]);
+      for (size_t i = phase.first_launch; i < phase.end_launch; ++i) {
+        for (size_t j = 0; j < plan_.launches[i].groups.size(); ++j)
+          fill(schedule_.launches[i].groups[j], plan_.launches[i].groups[j]);
+      }
       if (!has_symbols_) lay_out(plan_, phase, {}, phase.layout.emplace());
     }
     if (std::ranges::all_of(plan_.phases, [](const Phase& phase) { return phase.layout.has_value(); }))
@@ -98,10 +98,6 @@ class PlanBuilder {
   }
 
  private:
-  void fill(const Launch& launch, LaunchProgram& program) {
-    for (size_t i = 0; i < launch.groups.size(); ++i) fill(launch.groups[i], program.groups[i]);
-  }
-
   void fill(const FusionGroup& group, FusionGroupProgram& program) {
     group_ = &group;
     program_ = &program;
@@ -123,12 +119,12 @@ class PlanBuilder {
     plan_.call_count += std::ssize(group.kernels);
   }
 
-  Bound bind(const Operand& operand) {
+  BoundOperand bind(const Operand& operand) {
     const int64_t size = operand.role == Role::index ? 1 : elementSize(operand.dtype);
-    Bound bound{.dtype = operand.dtype,
-                .element_bytes = size,
-                .anchor = operand.buffer == kNone ? Anchor() : starts_[operand.buffer],
-                .strides = operand.access.strides};
+    BoundOperand bound{.dtype = operand.dtype,
+                       .element_bytes = size,
+                       .anchor = operand.buffer == kNone ? Anchor() : starts_[operand.buffer],
+                       .strides = operand.access.strides};
     Anchor& anchor = bound.anchor;
     bound.is_streamed =
         operand.role == Role::read && anchor.base != kScratchBase && bound.strides[0] != 0 &&
@@ -155,7 +151,7 @@ class PlanBuilder {
   // ---- Loops ----
 
   void add_loop(const Kernel& kernel) {
-    std::vector<Bound> ports;
+    std::vector<BoundOperand> ports;
     ports.reserve(kernel.operands.size());
     for (const Operand& operand : kernel.operands) ports.push_back(bind(operand));
 
@@ -172,7 +168,8 @@ class PlanBuilder {
     add_call(kernel.extents, true, kernel.vector_dim, ports, std::move(body));
   }
 
-  void prepare_reduction(const Kernel& kernel, Instruction& reduction, Bound& port, std::vector<Instruction>& body) {
+  void prepare_reduction(const Kernel& kernel, Instruction& reduction, BoundOperand& port,
+                         std::vector<Instruction>& body) {
     const ReductionShape shape = reduction_shape(kernel, reduction, rows_per_unit_, group_->block_units);
     if (shape.is_widened) {
       body.push_back(
@@ -194,11 +191,11 @@ class PlanBuilder {
     }
   }
 
-  // Points the port at partial results in scratch. They are laid out as the real ones are, unless that would make the
-  // loop's vectors step over fields.
-  void defer(const Kernel& kernel, const Instruction& reduction, Bound& port) {
+  // Redirects a reduction to partial results in scratch. Those have the final results' layout, unless the vectorised
+  // dim would then be strided: in that case they are transposed to one array for each field.
+  void defer(const Kernel& kernel, const Instruction& reduction, BoundOperand& port) {
     const Operand& result = kernel.operands[reduction.port];
-    const PlaceId partials = phase_->place_count++;
+    const SlotId partials = phase_->slot_count++;
     const Size count = count_results(kernel, result);
     const Shape& strides = result.access.strides;
     const bool is_plain = count.is_constant() && trace::is_constant(strides);
@@ -222,7 +219,7 @@ class PlanBuilder {
   }
 
   // Stores the reduction's identity in the block's results.
-  LoopCall& add_clearing_call(const Kernel& kernel, const Instruction& reduction, const Bound& port) {
+  LoopCall& add_clearing_call(const Kernel& kernel, const Instruction& reduction, const BoundOperand& port) {
     Shape extents = kernel.extents;
     int vector_dim = 0;
     for (int dim = 0; dim < rank(extents); ++dim) {
@@ -235,7 +232,7 @@ class PlanBuilder {
         {identity, {.opcode = Opcode::store, .dtype = port.dtype, .port = 0, .operands = {0, kNone, kNone}}});
   }
 
-  static Step step_of(const Bound& port, int dim) {
+  static Step step_of(const BoundOperand& port, int dim) {
     if (port.strides[dim] == 0) return Step::none;
     return port.strides[dim] == port.element_bytes ? Step::unit : Step::strided;
   }
@@ -248,7 +245,7 @@ class PlanBuilder {
   }
 
   // `is_cut` says whether blocks cut the first extent.
-  LoopCall& add_call(const Shape& extents, bool is_cut, int vector_dim, const std::vector<Bound>& ports,
+  LoopCall& add_call(const Shape& extents, bool is_cut, int vector_dim, const std::vector<BoundOperand>& ports,
                      std::vector<Instruction> body) {
     LoopCall call;
     call.kernel = kernel_id_;
@@ -262,13 +259,13 @@ class PlanBuilder {
       if (dims[i] == 0 && is_cut) call.unit_dim = i;
       if (dims[i] == 1 && is_tiled_) call.column_dim = i;
       if (i + 2 >= rank(dims)) continue;
-      for (const Bound& port : ports) call.outer_strides.push_back(port.strides[dims[i]]);
+      for (const BoundOperand& port : ports) call.outer_strides.push_back(port.strides[dims[i]]);
     }
 
     Loop loop{.ports = {}, .body = std::move(body), .fixed_columns = 0};
     loop.ports.reserve(ports.size());
     call.ports.reserve(ports.size());
-    for (const Bound& port : ports) {
+    for (const BoundOperand& port : ports) {
       const Size row_stride = has_rows ? port.strides[dims[dims.size() - 2]] : 0;
       loop.ports.push_back({.dtype = port.dtype,
                             .column_step = step_of(port, vector_dim),
@@ -286,9 +283,9 @@ class PlanBuilder {
     return std::get<LoopCall>(program_->calls.emplace_back(std::move(call)));
   }
 
-  // ---- Products and library calls ----
+  // ---- Matmuls and library kernels ----
 
-  static MatrixOperand matrix_of(const Bound& bound, int row_dim, int column_dim) {
+  static MatrixOperand matrix_of(const BoundOperand& bound, int row_dim, int column_dim) {
     return {.anchor = bound.anchor,
             .row_stride = divide(bound.strides[row_dim], bound.element_bytes).quotient,
             .column_stride = divide(bound.strides[column_dim], bound.element_bytes).quotient};
@@ -321,15 +318,15 @@ class PlanBuilder {
     }
     for (int dim = 0; dim < m; ++dim) {
       call.batch.push_back(kernel.extents[dim]);
-      for (const Bound& operand : bound) call.batch_strides.push_back(operand.strides[dim]);
+      for (const BoundOperand& operand : bound) call.batch_strides.push_back(operand.strides[dim]);
     }
     plan_.most_ports = std::max(plan_.most_ports, bound.size());
     program_->calls.emplace_back(std::move(call));
   }
 
   void add_pack(const Kernel& kernel) {
-    Bound source = bind(kernel.operands[0]);
-    Bound packed = bind(kernel.operands[1]);
+    BoundOperand source = bind(kernel.operands[0]);
+    BoundOperand packed = bind(kernel.operands[1]);
     const kernels::Multiplier& multiplier = multiplier_for(source.dtype, options_.isa);
     source.anchor.per_unit = source.strides[2] * multiplier.tile_columns();
     packed.anchor.per_unit = kernel.extents[1] * multiplier.packed_bytes(1, multiplier.tile_columns());
@@ -356,7 +353,7 @@ class PlanBuilder {
   std::set<int64_t> fixed_widths_;
   Plan plan_;
   std::vector<Anchor> starts_;  // By buffer.
-  // Of the phase, the launch, the fusion group and the kernel that are being built.
+  // The phase, fusion group and kernel that are being built.
   Phase* phase_ = nullptr;
   bool has_symbols_ = false;
   const FusionGroup* group_ = nullptr;

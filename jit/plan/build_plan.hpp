@@ -1,7 +1,6 @@
-// The last kernel of the compiler: gives a schedule its memory and its code.
+// The last pass of the CPU compiler: gives a schedule its memory and its machine code.
 #pragma once
 
-#include "jit/options.hpp"
 #include "jit/plan/plan.hpp"
 
 namespace weft::jit {

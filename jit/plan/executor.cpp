@@ -1,8 +1,7 @@
 #include "jit/plan/executor.hpp"
 
 #include "jit/counters.hpp"
-#include "jit/plan/separate_places.hpp"
-#include "jit/plan/worker.hpp"
+#include "jit/plan/separate_slots.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/threads.hpp"
 
@@ -14,23 +13,21 @@ PlanRun::PlanRun(const Plan& plan, std::span<const uint64_t> scalars)
       bases_(plan.base_count),
       symbols_(plan.symbol_count),
       sizes_(plan.size_count),
-      separates_places_(kernels::has_checking_allocator()) {
+      separates_slots_(kernels::has_checking_allocator()) {
   bases_[kScalarBase] = address_of(scalars.data());
   bases_[kSizeBase] = address_of(sizes_.data());
 }
-
-void PlanRun::bind(size_t base, const std::byte* memory) { bases_[base] = address_of(memory); }
 
 void PlanRun::prepare(const Phase& phase) {
   for (const SymbolRead& read : phase.symbol_reads)
     symbols_[read.symbol] = reinterpret_cast<const int64_t*>(pointer_to(bases_[read.base]))[read.element];
   for (const SizeWrite& write : phase.size_writes) sizes_[write.element] = value_at(write.value, symbols());
 
-  // Separating the places changes the layout, so then this run has a copy.
-  layout_ = phase.layout && !separates_places_ ? &*phase.layout : &own_layout_;
+  // Separating the slots changes the layout, so this run then needs its own copy.
+  layout_ = phase.layout && !separates_slots_ ? &*phase.layout : &own_layout_;
   if (!phase.layout) {
     lay_out(plan_, phase, {symbols_.data(), symbols_.size()}, own_layout_);
-  } else if (separates_places_) {
+  } else if (separates_slots_) {
     own_layout_ = *phase.layout;
   }
 
@@ -43,7 +40,7 @@ void PlanRun::prepare(const Phase& phase) {
     arena_bytes_ = bytes;
     bind(kArenaBase, arena_.get());
   }
-  if (separates_places_) separate_places_ = separate_arena(phase, bases_[kArenaBase], symbols(), own_layout_);
+  if (separates_slots_) separate_slots_ = separate_arena(phase, bases_[kArenaBase], symbols(), own_layout_);
 }
 
 void PlanRun::launch(const Phase& phase, size_t first_launch, const LaunchLog* log) {
@@ -67,7 +64,7 @@ void PlanRun::launch(const Phase& phase, size_t first_launch, const LaunchLog* l
 
 void PlanRun::release_arena() {
   arena_ = nullptr;
-  separate_places_.clear();
+  separate_slots_.clear();
 }
 
 void PlanRun::run_tasks(const LaunchProgram& launch, const LaunchLayout& layout) const {
@@ -77,8 +74,8 @@ void PlanRun::run_tasks(const LaunchProgram& launch, const LaunchLayout& layout)
   std::byte* const scratch = pointer_to(bases_[kArenaBase] + bindings.layout.arena_bytes);
   const auto run = [&](int64_t id, int thread) {
     const Task& task = bindings.layout.tasks[layout.first_task + id];
-    (separates_places_ ? run_task_separately : run_task)(bindings, launch.groups[task.group], groups[task.group],
-                                                         task.index, scratch + (thread * worker_bytes_));
+    (separates_slots_ ? run_task_separately : run_task)(bindings, launch.groups[task.group], groups[task.group],
+                                                        task.index, scratch + (thread * worker_bytes_));
   };
   if (layout.threads > 1) {
     kernels::parallel_for(layout.task_count, layout.threads, std::cref(run));

@@ -8,28 +8,28 @@
 #include <vector>
 
 #include "jit/meter.hpp"
-#include "jit/plan/plan.hpp"
+#include "jit/plan/worker.hpp"
 
 namespace weft::jit {
 
 using Data = std::shared_ptr<std::byte>;
 
-// Where launches are timed to.
+// Collects the timings of launches, for profiles and dumps.
 struct LaunchLog {
   const PlanMeter& meter;
   std::vector<LaunchRun>& runs;
 };
 
-// The state of a plan while it runs. execute() drives one through each phase, and a loop through each iteration.
+// The state of a running plan. execute() steps it through the phases, and a for loop through its iterations.
 class PlanRun {
  public:
   PlanRun(const Plan& plan, std::span<const uint64_t> scalars);
 
   std::span<const int64_t> symbols() const { return {symbols_.data(), symbols_.size()}; }
 
-  // Says where an input, an output or another allocation is. See Base.
-  void bind(size_t base, const std::byte* memory);
-  // Reads the phase's sizes, lays it out, and allocates its arena, unless the last one is still there and will do.
+  // Sets the base pointer of an input, an output or another allocation. See Base.
+  void bind(size_t base, const std::byte* memory) { bases_[base] = address_of(memory); }
+  // Reads the phase's sizes, lays it out, and allocates its arena unless the previous one is large enough.
   void prepare(const Phase& phase);
   void launch(const Phase& phase, size_t first_launch, const LaunchLog* log = nullptr);
   void release_arena();
@@ -47,8 +47,8 @@ class PlanRun {
   Data arena_;  // Each thread's scratch follows it.
   int64_t arena_bytes_ = 0;
   int64_t worker_bytes_ = 0;
-  bool separates_places_;
-  std::vector<Data> separate_places_;
+  bool separates_slots_;
+  std::vector<Data> separate_slots_;
 };
 
 // Sets `outputs`. If this throws, no input has been changed.

@@ -38,10 +38,10 @@ class LayoutBuilder {
     layout_.groups.clear();
     layout_.tasks.clear();
     layout_.reductions.clear();
-    layout_.offsets.assign(phase.place_count, 0);
+    layout_.offsets.assign(phase.slot_count, 0);
     layout_.scratch_bytes = 0;
     layout_.threads = 1;
-    const int64_t temporary_bytes = layout_.arena_bytes = place(phase.arena);
+    const int64_t temporary_bytes = layout_.arena_bytes = assign_offsets(phase.arena);
     for (size_t i = phase.first_launch; i < phase.end_launch; ++i) {
       arena_top_ = temporary_bytes;
       add_launch(schedule_.launches[i], plan_.launches[i]);
@@ -50,11 +50,11 @@ class LayoutBuilder {
   }
 
  private:
-  // Returns the bytes that the places need between them.
-  int64_t place(const std::vector<Temporary>& temporaries) {
+  // Sets the offsets of the temporaries, and returns the bytes that they need in all.
+  int64_t assign_offsets(const std::vector<Temporary>& temporaries) {
     OffsetAllocator allocator;
-    for (const auto& [place, bytes, live] : temporaries)
-      layout_.offsets[place] = checked(allocator.allocate(checked(value_at(bytes, symbols_)), live));
+    for (const auto& [slot, bytes, live] : temporaries)
+      layout_.offsets[slot] = checked(allocator.allocate(checked(value_at(bytes, symbols_)), live));
     return allocator.size();
   }
 
@@ -62,18 +62,19 @@ class LayoutBuilder {
     const size_t first_group = layout_.groups.size();
     double cycles = 0;
     for (const FusionGroup& group : launch.groups) {
-      layout_.groups.push_back({.cuts = {}, .cycles = group.is_cut_late() ? chooser_.cycles(group) : group.cycles});
+      layout_.groups.push_back(
+          {.cuts = {}, .cycles = group.is_cut_at_run_time() ? chooser_.cycles(group) : group.cycles});
       cycles += layout_.groups.back().cycles;
     }
-    const LaunchLoad load = chooser_.load_of(cycles);
+    const LaunchCost cost = chooser_.cost_of(cycles);
     const std::span groups = std::span(layout_.groups).subspan(first_group);
     int64_t tasks = 0;
     for (size_t i = 0; i < groups.size(); ++i) {
-      groups[i].cuts = cut(launch.groups[i], groups[i].cycles, load);
+      groups[i].cuts = cut(launch.groups[i], groups[i].cycles, cost);
       tasks += groups[i].cuts.tasks;
       lay_out_scratch(program.groups[i], groups[i]);
     }
-    const auto threads = static_cast<int>(std::clamp<int64_t>(tasks, 1, load.threads));
+    const auto threads = static_cast<int>(std::clamp<int64_t>(tasks, 1, cost.threads));
     layout_.launches.push_back(
         {.first_group = first_group, .first_task = layout_.tasks.size(), .task_count = tasks, .threads = threads});
     layout_.threads = std::max(layout_.threads, threads);
@@ -92,22 +93,22 @@ class LayoutBuilder {
     return order;
   }
 
-  Cuts cut(const FusionGroup& group, double cycles, const LaunchLoad& load) {
-    if (!group.is_cut_late()) {
+  Cuts cut(const FusionGroup& group, double cycles, const LaunchCost& cost) {
+    if (!group.is_cut_at_run_time()) {
       return {.units = group.units.constant(),
               .block_units = group.block_units.constant(),
               .columns = group.columns.constant(),
               .block_columns = group.block_columns.constant(),
               .tasks = group.tasks};
     }
-    const Cuts cuts = chooser_.cut(group, cycles, load);
+    const Cuts cuts = chooser_.cut(group, cycles, cost);
     symbols_[group.block_symbol] = cuts.block_units;
     symbols_[group.block_symbol + 1] = cuts.block_columns;
     return cuts;
   }
 
-  // Threads start on equal runs of the list. Each fusion group's first task comes early, and its last late, so a thread
-  // keeps to the same rows from one launch to the next.
+  // Each thread starts on an equal share of the task list. Thread t gets the t-th part of every fusion group, so it
+  // works on the same rows from one launch to the next, and finds them in its cache.
   void deal_tasks(std::span<const FusionGroupLayout> groups, const Order& order, int threads) {
     for (int thread = 0; thread < threads; ++thread) {
       for (int32_t turn = 0; turn < std::ssize(order); ++turn) {
@@ -122,7 +123,7 @@ class LayoutBuilder {
 
   void lay_out_scratch(const FusionGroupProgram& program, FusionGroupLayout& result) {
     const Cuts& cuts = result.cuts;
-    int64_t top = cuts.tasks > 0 ? place(program.scratch) : 0;
+    int64_t top = cuts.tasks > 0 ? assign_offsets(program.scratch) : 0;
     result.first_reduction = layout_.reductions.size();
     for (const DeferredReduction& reduction : program.reductions) {
       const Instruction& instruction = reduction.instruction;

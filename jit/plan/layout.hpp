@@ -1,5 +1,5 @@
-// What a phase needs that follows from its sizes: its blocks, its threads, and where its temporaries lie.
-// A phase whose sizes are constant is laid out once, and any other on each run.
+// The parts of a plan that depend on a phase's sizes: its blocks, its threads, and the offsets of its temporaries. A
+// phase with constant sizes is laid out once, and any other on each run.
 #pragma once
 
 #include <cstdint>
@@ -15,13 +15,13 @@ namespace weft::jit {
 struct Phase;
 struct Plan;
 
-// A part of the arena or of scratch, within one phase.
-using PlaceId = int32_t;
-constexpr PlaceId kAtBase = 0;
+// Indexes Layout::offsets, which locates each temporary of a phase in the arena or in scratch. Slot 0 has offset 0.
+using SlotId = int32_t;
+constexpr SlotId kAtBase = 0;
 
-// A temporary in the arena, or in scratch, where its live range counts the kernels of its fusion group.
+// In the arena, the live range counts launches. In scratch, it counts the kernels of the fusion group.
 struct Temporary {
-  PlaceId place = kAtBase;
+  SlotId place = kAtBase;
   Size bytes = 0;
   LiveRange live{};
 };
@@ -29,7 +29,7 @@ struct Temporary {
 struct ReductionLayout {
   Partials partials;
   int64_t blocks_per_fold = 1;
-  int64_t totals_offset = 0;  // In the arena. Each task's totals follow the last's.
+  int64_t totals_offset = 0;  // In the arena. Each task has its own totals, `totals_stride` apart.
   int64_t totals_stride = 0;
 };
 
@@ -58,7 +58,7 @@ struct Layout {
   std::vector<FusionGroupLayout> groups;
   std::vector<Task> tasks;
   std::vector<ReductionLayout> reductions;
-  std::vector<int64_t> offsets;  // By place.
+  std::vector<int64_t> offsets;  // By slot.
   int64_t arena_bytes = 0;
   int64_t scratch_bytes = 0;  // For each thread.
   int threads = 1;

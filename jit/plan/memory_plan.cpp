@@ -18,7 +18,7 @@ void sort_by_first_use(std::vector<Temporary>& temporaries) {
   std::ranges::stable_sort(temporaries, {}, [](const Temporary& temporary) { return temporary.live.first; });
 }
 
-// The bytes of `buffer` that one block touches, if those are its own slab of it.
+// The bytes of `buffer` that one block touches, if each block touches only its own contiguous part.
 std::optional<Size> block_bytes(const FusionGroup& group, bool is_tiled, const Kernel& kernel, const Operand& operand,
                                 const Buffer& buffer, const SizeFacts& facts) {
   if (!operand.access.shifts.empty()) return std::nullopt;
@@ -51,7 +51,7 @@ class MemoryPlanner {
     add_phases();
     std::vector<Anchor> starts;
     starts.reserve(schedule_.buffers.size());
-    for (BufferId id = 0; id < std::ssize(schedule_.buffers); ++id) starts.push_back(place(id));
+    for (BufferId id = 0; id < std::ssize(schedule_.buffers); ++id) starts.push_back(allocate(id));
 
     for (const Allocation& allocation : buffers_.allocations) {
       phase_of(allocation.live.first).allocations.push_back(allocation);
@@ -131,7 +131,7 @@ class MemoryPlanner {
     return std::ranges::upper_bound(plan_.phases, static_cast<size_t>(launch), {}, &Phase::first_launch)[-1];
   }
 
-  Anchor place(BufferId id) {
+  Anchor allocate(BufferId id) {
     const Buffer& buffer = schedule_.buffers[id];
     const BufferUse& use = buffers_.uses[id];
     if (buffer.kind == BufferKind::scalars) return {.base = kScalarBase};
@@ -144,13 +144,13 @@ class MemoryPlanner {
       return {.base = kSizeBase, .offset = phase.size_writes.back().element * elementSize(kInt64)};
     }
     if (&phase != &phase_of(use.live.last)) return {.base = buffers_.add_allocation(buffer.bytes, use.live).base};
-    const PlaceId place = phase.place_count++;
+    const SlotId slot = phase.slot_count++;
     if (const auto& [group, is_local, block] = group_uses_[id]; is_local) {
-      group->scratch.push_back({.place = place, .bytes = block.bytes, .live = block.live});
-      return {.base = kScratchBase, .place = place};
+      group->scratch.push_back({.place = slot, .bytes = block.bytes, .live = block.live});
+      return {.base = kScratchBase, .place = slot};
     }
-    phase.arena.push_back({.place = place, .bytes = buffer.bytes, .live = use.live});
-    return {.base = kArenaBase, .place = place};
+    phase.arena.push_back({.place = slot, .bytes = buffer.bytes, .live = use.live});
+    return {.base = kArenaBase, .place = slot};
   }
 
   const Schedule& schedule_;

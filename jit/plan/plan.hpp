@@ -1,5 +1,5 @@
-// A schedule made ready to run: a flat launch list, in which every address is a base pointer plus an offset.
-// Its sizes may be symbolic, so it runs in phases. A phase ends where the next needs a size that it has computed.
+// A schedule made ready to run: a flat list of launches, in which every address is a base pointer plus an offset. A
+// plan runs in phases. A new phase begins after each data-dependent size is computed, to allocate with that size.
 #pragma once
 
 #include <array>
@@ -21,14 +21,14 @@ namespace weft::jit {
 // The base pointers. These come first, then the inputs, the outputs, and those that phases add.
 enum Base : uint8_t {
   kScratchBase,  // The running thread's own.
-  kZeroBase,     // For positions, which are not addresses.
+  kZeroBase,     // Always 0: for an iota, whose "address" is the index itself.
   kScalarBase,
   kSizeBase,
   kArenaBase,  // The running phase's own.
   kFixedBases,
 };
 
-// A base, moved by a slice's start.
+// A base pointer plus the start of a slice, which is a scalar argument.
 struct ShiftedBase {
   int32_t base = 0;
   int32_t from = 0;
@@ -36,10 +36,10 @@ struct ShiftedBase {
   Size bytes_per_index = 0;
 };
 
-// Where a block's part of an array begins, in bytes.
+// The address of a block's part of an array: base + slot + offset + first unit * per_unit + first column * per_column.
 struct Anchor {
   int32_t base = kZeroBase;
-  PlaceId place = kAtBase;
+  SlotId place = kAtBase;
   Size offset = 0;
   Size per_unit = 0;
   Size per_column = 0;
@@ -60,7 +60,7 @@ struct LoopCall {
   int column_dim = kNone;
   Size rows_per_unit = 1;
   std::vector<Size> outer_strides;  // In bytes, by outer loop and then by port.
-  Size skipped_unless_zero = 0;
+  Size skipped_unless_zero = 0;     // For a call that only writes the results of reducing empty rows.
 };
 
 // Its strides are in elements.
@@ -77,11 +77,11 @@ struct MatmulCall {
   MatrixOperand a{}, b{}, c{};
   std::optional<Anchor> packed_b{};
   Size spare_rows = 0;  // As in Kernel.
-  Shape batch{};        // If there is one, units cut its first dim, and otherwise m.
+  Shape batch{};        // Blocks cut the first batch dim, or m if there is none.
   std::vector<Size> batch_strides{};
   Size rows_per_unit = 1;
   bool is_tiled = false;
-  std::shared_ptr<const IndirectOperand> indirect{};  // If set, the anchor of a is where they begin, for every block.
+  std::shared_ptr<const IndirectOperand> indirect{};  // If set, the anchor of a is the same for every block.
 
   kernels::IndirectMatrix indirect_at(std::span<const int64_t> symbols) const {
     const Ints extents = trace::values_at(indirect->extents, symbols);
@@ -89,7 +89,7 @@ struct MatmulCall {
     return {extents, strides, static_cast<size_t>(indirect->split.row_dims), indirect->split.is_transposed};
   }
 
-  // Of a block that has this many units and columns. It has no data.
+  // The matmul for a block of this many units and columns, with its data pointers unset.
   kernels::Matmul block(int64_t units, int64_t columns, std::span<const int64_t> symbols) const {
     const auto matrix = [&](const MatrixOperand& operand) {
       return kernels::Matrix{.row_stride = value_at(operand.row_stride, symbols),
@@ -124,13 +124,13 @@ struct LibraryCall {
 
 using Call = std::variant<LoopCall, MatmulCall, PackCall, LibraryCall>;
 
-// A reduction that each task does its own part of.
+// A reduction that spans blocks. Each task accumulates partial results, which are combined after the launch.
 struct DeferredReduction {
   KernelId kernel = kNone;
   Instruction instruction;
-  Size count = 0;              // Of its results.
-  int64_t fields = 1;          // As in Partials.
-  PlaceId partials = kAtBase;  // In scratch.
+  Size count = 0;             // Of its results.
+  int64_t fields = 1;         // As in Partials.
+  SlotId partials = kAtBase;  // In scratch.
   ScalarType result_dtype = kFloat32;
   Anchor result{};
 };
@@ -152,13 +152,13 @@ struct SizeWrite {
   Size value = 0;
 };
 
-// Its parts are in the order that they happen.
+// The members are in the order that a run uses them.
 struct Phase {
   std::vector<SymbolRead> symbol_reads;
   std::vector<SizeWrite> size_writes;
   std::vector<Allocation> allocations;  // Of what outlives the phase.
   std::vector<Temporary> arena;         // In order of first use.
-  int32_t place_count = 1;
+  int32_t slot_count = 1;
   std::optional<Layout> layout;  // If it is the same on every run.
   std::vector<ShiftedBase> shifted_bases;
   size_t first_launch = 0;
@@ -177,7 +177,7 @@ struct Plan {
   size_t most_ports = 0;
   std::vector<LaunchProgram> launches;
   std::vector<Phase> phases;
-  size_t invariant_launches = 0;  // In the body of a loop: the first few, which only its first iteration need run.
+  size_t invariant_launches = 0;  // In a for loop's body: the leading launches that only iteration 0 runs.
   int64_t call_count = 0;
 };
 

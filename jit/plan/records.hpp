@@ -1,4 +1,5 @@
-// Lets a loop that runs down an array of short records, such as points (x, y, z), move them as whole vectors.
+// Interleaved access: lets a loop over an array of short records, such as points (x, y, z), load and store whole
+// vectors and shuffle them, rather than gather each field.
 #pragma once
 
 #include "jit/ir/loop.hpp"
@@ -6,8 +7,8 @@
 
 namespace weft::jit {
 
-// Marks the ports that are fields of a record, going by their places in `call`. If it is the loop's rows that step
-// from field to field, they are first unrolled into the body, which changes the call's ports and extents.
+// Marks the ports that are fields of one record, judging by their addresses in `call`. If the rows of the loop step
+// from field to field, they are first unrolled into the body, which changes the ports and extents of `call`.
 void find_records(LoopCall& call, Loop& loop);
 
 }  // namespace weft::jit

@@ -8,8 +8,8 @@ namespace {
 
 using Extents = std::array<int64_t, trace::kMaxRank + 1>;
 
-// Calling it on a Call runs the current block of that call. No loop is called on an empty block.
-// A plan with no symbols gets code of its own, since a short loop costs little more than working out its arguments.
+// A visitor that runs the current block of each Call. No loop is called on an empty block. It is specialised for plans
+// without symbols, since evaluating the arguments of a short loop costs nearly as much as running it.
 template <bool kHasSymbols>
 class Worker {
  public:

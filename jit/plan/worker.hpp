@@ -15,7 +15,7 @@ inline std::byte* pointer_to(int64_t address) {
   return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-// What a phase's sizes and anchors stand for, on one run.
+// The values of a phase's symbols and base pointers on one run.
 struct Bindings {
   const Options& options;
   const Layout& layout;
@@ -27,7 +27,7 @@ struct Bindings {
 void run_task(const Bindings& bindings, const FusionGroupProgram& group, const FusionGroupLayout& layout, int64_t task,
               std::byte* scratch);
 
-// After all of the fusion group's tasks.
+// Combines the tasks' partial results, once all of the fusion group's tasks have run.
 void finish_reductions(const Bindings& bindings, const FusionGroupProgram& group, const FusionGroupLayout& layout,
                        std::byte* scratch);
 

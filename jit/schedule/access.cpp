@@ -7,9 +7,7 @@
 namespace weft::jit {
 namespace {
 
-using trace::rank;
-
-// Proofs that need hold only while the view has points. Then no extent is 0, in it or in the value that it views.
+// Proofs that may assume that the view is not empty, so that every extent of it and of its source is at least 1.
 class ViewFacts {
  public:
   ViewFacts(const SizeFacts& facts, ShapeRef view_extents, ShapeRef shape)
@@ -37,9 +35,9 @@ class ViewFacts {
   std::array<ShapeRef, 2> extents_;
 };
 
-// A row-major position, written in the mixed radix of a shape. A sum of positions maps to the sum of their places
-// in the layout as long as no digit carries, so this keeps the largest that each digit can get. The top digit needs
-// no watching, since a view never leaves its value.
+// Writes row-major positions as digits in the mixed radix of a shape. A sum of positions maps to the sum of their
+// memory offsets as long as no digit carries, so this tracks the largest value of each digit. The top digit cannot
+// carry, since a view stays within its source.
 class Digits {
  public:
   Digits(ShapeRef shape, const Access& layout, const ViewFacts& facts) : facts_(facts) {
@@ -57,9 +55,9 @@ class Digits {
     digits_.pop_back();
   }
 
-  // Notes that `position` may be added up to `times` times, and returns its place in the layout.
+  // Notes that `position` may be added up to `times` times, and returns its offset in the layout.
   Size add(Size position, const Size& times) {
-    Size place = 0;
+    Size offset = 0;
     for (Digit& digit : digits_) {
       auto [rest, value] = divide(position, digit.radix);
       if (!facts_.is_never_negative(value)) {
@@ -69,12 +67,12 @@ class Digits {
       }
       position = std::move(rest);
       digit.largest += value * times;
-      place += value * digit.stride;
+      offset += value * digit.stride;
     }
-    return place + (position * top_stride_);
+    return offset + (position * top_stride_);
   }
 
-  // With one digit nothing carries, and a place is its position times this.
+  // With one digit nothing carries, and an offset is its position times this stride. Otherwise null.
   const Size* only_stride() const { return digits_.empty() ? &top_stride_ : nullptr; }
 
   bool may_carry() const {
@@ -147,21 +145,21 @@ std::optional<Access> compose(const View& view, ShapeRef shape, const Access& la
   Access result{.strides = {}, .offset = layout.offset, .shifts = layout.shifts};
   Size lowest = view.access.offset;
 
-  // A backward walk is the forward walk from its far end. Either reading is right if no digit carries.
-  const auto place_walk = [&](const Size& stride, const Size& count) -> Size {
+  // A negative stride is treated as a positive one that starts from the far end.
+  const auto map_stride = [&](const Size& stride, const Size& count) -> Size {
     if (count == 1) return 0;
     if (const Size* const only = digits.only_stride()) return stride * *only;
     if (view_facts.is_never_negative(stride)) return digits.add(stride, count - 1);
-    const Size place = digits.add(-stride, count - 1);
+    const Size offset = digits.add(-stride, count - 1);
     lowest += stride * (count - 1);
-    result.offset += place * (count - 1);
-    return -place;
+    result.offset += offset * (count - 1);
+    return -offset;
   };
   for (int dim = 0; dim < rank(view.extents); ++dim) {
-    result.strides.push_back(place_walk(view.access.strides[dim], view.extents[dim]));
+    result.strides.push_back(map_stride(view.access.strides[dim], view.extents[dim]));
   }
   for (Shift shift : view.access.shifts) {
-    shift.stride = place_walk(shift.stride, shift.count);
+    shift.stride = map_stride(shift.stride, shift.count);
     if (shift.stride != 0) result.shifts.push_back(shift);
   }
   result.offset += digits.add(lowest, 1);

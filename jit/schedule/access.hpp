@@ -1,4 +1,4 @@
-// Index arithmetic. Every view, split and broadcast ends up as one of these, and moves no data.
+// Affine index maps. Every view, split and broadcast is lowered to one of these, and moves no data.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ struct Shift {
   bool operator==(const Shift&) const = default;
 };
 
-// A position, in elements, for each point of some domain.
+// Maps each point i of a domain to the position offset + dot(strides, i) + shifts, in elements.
 struct Access {
   Shape strides;
   Size offset = 0;
@@ -51,9 +51,9 @@ Access broadcast_access(ShapeRef shape, ShapeRef target);
 // The same points, without the dims of extent 1.
 View squeezed(const View& view);
 
-// `view` names elements of a value of `shape`, and `layout` says where each of that value's elements lies.
-// The result says where each of the view's points lies, if strides can be proved to express that. They always can if
-// the layout is dense, or if the view is of each element in order. It means nothing once the view turns out empty.
+// Composes two index maps: `view` maps points to row-major positions in a value of `shape`, and `layout` maps that
+// value's elements to memory. Returns nothing unless the result is provably affine, which it always is if the layout is
+// dense or the view visits each element in order. The result is meaningless on a run where the view is empty.
 std::optional<Access> compose(const View& view, ShapeRef shape, const Access& layout, const SizeFacts& facts);
 
 }  // namespace weft::jit

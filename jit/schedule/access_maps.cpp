@@ -5,18 +5,13 @@
 #include <limits>
 
 #include "jit/id_table.hpp"
+#include "jit/schedule/free_symbols.hpp"
 #include "jit/schedule/library_kernel.hpp"
-#include "jit/schedule/mentions.hpp"
 
 namespace weft::jit {
 namespace {
 
-using trace::Graph;
-using trace::GraphNode;
-using trace::NodeId;
 using trace::numel;
-using trace::Primitive;
-using trace::rank;
 
 constexpr BufferId kFirstOutputBuffer = kScalarBuffer + 1;
 
@@ -30,8 +25,6 @@ bool is_view(Primitive primitive) {
   return is_any_of(primitive, Primitive::reshape, Primitive::permute, Primitive::expand, Primitive::piece,
                    Primitive::slice, Primitive::unfold, Primitive::barrier);
 }
-
-bool is_matmul(Primitive primitive) { return is_any_of(primitive, Primitive::matmul, Primitive::indirect_matmul); }
 
 // Whether the node is a matmul, a reduction or a library kernel.
 bool makes_whole_array(Primitive primitive) { return info(primitive).cost == trace::Cost::costly; }
@@ -58,18 +51,21 @@ class AccessMapFinder {
       const BufferId buffer =
           add_buffer(BufferKind::output, static_cast<int64_t>(i), id, role == trace::OutputRole::update);
       if (numel(graph_[id].shape) != 0)
-        place(id, {.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}});
+        add_destination(id, {.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}});
     }
     if (!graph_.symbols.empty()) find_symbols();
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      if (!use(id).access_maps.empty() || !use(id).destinations.empty()) visit(id);
+      if (use(id).access_maps.empty() && use(id).destinations.empty()) continue;
+      const Primitive primitive = graph_[id].op.primitive;
+      const bool is_stored = is_any_of(primitive, Primitive::input, Primitive::cat) || makes_whole_array(primitive);
+      is_stored ? visit_stored(id) : visit_computed(id);
     }
     return std::move(result_);
   }
 
  private:
   NodeUse& use(NodeId id) { return result_.nodes[id]; }
-  void place(NodeId id, Destination destination) { use(id).destinations.push_back(std::move(destination)); }
+  void add_destination(NodeId id, Destination destination) { use(id).destinations.push_back(std::move(destination)); }
 
   BufferId add_buffer(BufferKind kind, int64_t index, NodeId node, bool is_reusable) {
     result_.buffers.push_back({.kind = kind,
@@ -140,19 +136,10 @@ class AccessMapFinder {
     return added;
   }
 
-  AccessMapId access_map_each_element(NodeId id) {
+  AccessMapId read_each_element(NodeId id) {
     return access_map(id, squeezed(view_of_all(graph_[id].shape)), Need::values);
   }
-  AccessMapId access_map_array(NodeId id, Need need) { return access_map(id, view_of_all(graph_[id].shape), need); }
-
-  void visit(NodeId id) {
-    const Primitive primitive = graph_[id].op.primitive;
-    if (primitive == Primitive::input || primitive == Primitive::cat || makes_whole_array(primitive)) {
-      visit_stored(id);
-    } else {
-      visit_computed(id);
-    }
-  }
+  AccessMapId read_array(NodeId id, Need need) { return access_map(id, view_of_all(graph_[id].shape), need); }
 
   // ---- Nodes whose results exist only in memory ----
 
@@ -162,27 +149,27 @@ class AccessMapFinder {
       const BufferId buffer =
           add_buffer(BufferKind::input, node.op.position(), id, graph_.input_is_donated[node.op.position()]);
       result_.buffers[buffer].is_invariant = !graph_.is_invariant.empty() && graph_.is_invariant[node.op.position()];
-      settle_in(id, buffer);
+      store_in(id, buffer);
     } else {
       choose_storage(id);
     }
-    if (!use(id).destinations.empty()) use(id).whole = access_map_each_element(id);
+    if (!use(id).destinations.empty()) use(id).whole = read_each_element(id);
 
     if (node.op.primitive == Primitive::cat) {
-      place_pieces(id, use(id).storage->location);
+      add_piece_destinations(id, use(id).storage->location);
     } else if (node.op.primitive == Primitive::reduce) {
-      use(id).operands = {access_map_each_element(node.operands[0])};
+      use(id).operands = {read_each_element(node.operands[0])};
     } else {
       const bool needs_dense = node.callee && !callee_of<LibraryKernel>(node).takes_strides();
       for (const NodeId operand : node.operands)
-        use(id).operands.push_back(access_map_array(operand, needs_dense ? Need::dense_array : Need::array));
+        use(id).operands.push_back(read_array(operand, needs_dense ? Need::dense_array : Need::array));
     }
   }
 
-  void place_pieces(NodeId id, Location location) {
+  void add_piece_destinations(NodeId id, Location location) {
     const int dim = graph_[id].op.dim;
     for (const NodeId piece : graph_[id].operands) {
-      place(piece, {.location = location, .cat = id});
+      add_destination(piece, {.location = location, .cat = id});
       location.access.offset += graph_[piece].shape[dim] * location.access.strides[dim];
     }
   }
@@ -197,10 +184,10 @@ class AccessMapFinder {
     const auto is_loaded = [&](AccessMapId each) { return !result_.access_maps[each].is_computed; };
     if (use(id).destinations.empty() && std::ranges::none_of(use(id).access_maps, is_loaded)) return;
 
-    // Consumers that want the elements in this same order share the registers, unless fusion is off.
+    // Consumers that read the elements in this same order share the term, unless fusion is off.
     const bool shares = target_.uses(Pass::fuse) || is_free(id);
-    use(id).whole = shares ? access_map_each_element(id)
-                           : add_access_map({.node = id, .view = squeezed(view_of_all(graph_[id].shape))});
+    use(id).whole =
+        shares ? read_each_element(id) : add_access_map({.node = id, .view = squeezed(view_of_all(graph_[id].shape))});
     try_to_compute(id, use(id).whole);
     if (std::ranges::any_of(use(id).access_maps, is_loaded)) choose_storage(id);
   }
@@ -233,7 +220,8 @@ class AccessMapFinder {
     if (wanted.need == Need::array_in_order && node.op.primitive == Primitive::permute) return;
     if (is_elementwise(id) && wanted.view.access.shifts.empty()) return compute_elementwise(node, wanted);
     const std::optional<Views> views = operand_views(id, wanted.view);
-    if (!views || !meets(wanted, *views)) return;
+    if (!views) return;
+    if (wanted.need == Need::dense_array && !is_dense(views->front().extents, views->front().access)) return;
     wanted.is_computed = true;
     Need need = wanted.need;
     if (node.op.primitive == Primitive::unfold && need == Need::array) need = Need::array_in_order;
@@ -243,10 +231,10 @@ class AccessMapFinder {
       wanted.operands.push_back(access_map(node.operands[i], (*views)[i], is_gathered ? Need::array : need));
     }
     for (size_t i = 1; node.op.primitive == Primitive::barrier && i < node.operands.size(); ++i)
-      wanted.operands.push_back(access_map_array(node.operands[i], Need::array));
+      wanted.operands.push_back(read_array(node.operands[i], Need::array));
   }
 
-  // True of most nodes: each operand has the node's own shape or is one number, so no view needs to be worked out.
+  // The fast path, which most nodes take: each operand has the node's shape or rank 0, so the view passes through.
   bool is_elementwise(NodeId id) const {
     const GraphNode& node = graph_[id];
     return node.op.primitive == Primitive::pointwise && !result_.nodes[id].is_uniform &&
@@ -267,11 +255,7 @@ class AccessMapFinder {
     }
   }
 
-  static bool meets(const AccessMap& wanted, const Views& views) {
-    return wanted.need != Need::dense_array || is_dense(views[0].extents, views[0].access);
-  }
-
-  // What a view of this node's value is, as views of its operands.
+  // Translates a view of this node into views of its operands. Returns nothing if one of them is not affine.
   std::optional<Views> operand_views(NodeId id, const View& view) const {
     const GraphNode& node = graph_[id];
     const size_t count = is_view(node.op.primitive) ? 1 : node.operands.size();
@@ -285,7 +269,7 @@ class AccessMapFinder {
       views.push_back({.extents = view.extents, .access = std::move(*access)});
     }
     if (node.op.primitive == Primitive::gather) {
-      // One more dim stands for every place that the index may lead to.
+      // An extra dim covers every position that the index may select.
       const Shape& source = graph_[node.operands[0]].shape;
       views[0].extents.push_back(source[node.op.dim]);
       views[0].access.strides.push_back(dense_access(source).strides[node.op.dim]);
@@ -328,7 +312,7 @@ class AccessMapFinder {
     stride *= node.op.step;
   }
 
-  // A reshape or permute has the same elements as its source, which can be written in its place.
+  // A reshape or permute only renames elements, so its source can be written straight to its destinations.
   void pass_destinations_on(NodeId id) {
     const GraphNode& node = graph_[id];
     const NodeId source = node.operands[0];
@@ -344,19 +328,20 @@ class AccessMapFinder {
       } else {
         return false;
       }
-      place(source, std::move(destination));
+      add_destination(source, std::move(destination));
       return true;
     });
   }
 
-  // ---- Homes ----
+  // ---- Storage ----
 
-  void settle_in(NodeId id, BufferId buffer) {
+  void store_in(NodeId id, BufferId buffer) {
     use(id).storage = std::make_unique<Destination>(
         Destination{.location = {.buffer = buffer, .access = dense_access(graph_[id].shape)}});
   }
 
-  // A place where the value must go anyway, if one will do. Otherwise a buffer of its own.
+  // Stores the value at one of its destinations if its readers can use that, which saves a copy, or else in a
+  // temporary.
   void choose_storage(NodeId id) {
     std::vector<Destination>& destinations = use(id).destinations;
     const auto chosen = std::ranges::find_if(destinations, [&](const Destination& each) {
@@ -366,25 +351,24 @@ class AccessMapFinder {
       use(id).storage = std::make_unique<Destination>(std::move(*chosen));
       destinations.erase(chosen);
     } else {
-      const BufferId buffer = add_temporary(result_.buffers, bytes_of(graph_[id]), id);
-      settle_in(id, buffer);
+      store_in(id, add_temporary(result_.buffers, bytes_of(graph_[id]), id));
     }
   }
 
-  // A value that a size is computed from cannot wait for that size to learn where it lives.
+  // If a size is computed from this value, the address of the value must not depend on that size.
   bool is_known_in_time(NodeId id, const Location& location) const {
     if (graph_.symbols.empty()) return true;
-    Mentions mentions(result_.buffers, result_.symbols);
-    mentions.add(location.buffer, location.access);
-    return std::ranges::all_of(mentions.sources(), [&](BufferId source) {
+    FreeSymbols symbols(result_.buffers, result_.symbols);
+    symbols.add(location.buffer, location.access);
+    return std::ranges::all_of(symbols.sources(), [&](BufferId source) {
       return graph_.outputs[result_.buffers[source].index].node < first_source_[id];
     });
   }
 
   bool can_be_storage(NodeId id, const Access& access) {
     const GraphNode& node = graph_[id];
-    const bool must_be_dense = makes_whole_array(node.op.primitive) && !is_matmul(node.op.primitive);
-    if (must_be_dense) return is_dense(node.shape, access);
+    const bool is_matmul = is_any_of(node.op.primitive, Primitive::matmul, Primitive::indirect_matmul);
+    if (makes_whole_array(node.op.primitive) && !is_matmul) return is_dense(node.shape, access);
     const bool is_only_written = node.op.primitive == Primitive::cat && use(id).access_maps.empty();
     if (!is_only_written && !has_contiguous_rows(node.shape, access)) return false;
     return std::ranges::all_of(use(id).access_maps, [&](AccessMapId each) {

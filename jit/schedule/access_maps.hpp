@@ -1,6 +1,7 @@
-// Decides what is stored, and where. It walks from the outputs to the inputs, telling each node which of its
-// elements are wanted, in what order (its access maps), and where its value must be written (its destinations).
-// A view passes both on to its source. So does a pointwise op, unless that would compute an element twice.
+// Decides which nodes are stored, and in which buffers. A walk from the outputs to the inputs tells each node which of
+// its elements are read and in what order (its access maps), and where it must be written (its destinations). A view
+// forwards both to its source. A pointwise op forwards its access maps, and so is inlined into its consumers, unless
+// that would compute an element twice.
 #pragma once
 
 #include <memory>
@@ -15,7 +16,7 @@ namespace weft::jit {
 
 using AccessMapId = int32_t;
 
-// What a consumer can take.
+// The form in which a consumer needs its operand.
 enum class Need : uint8_t {
   values,  // In registers.
   array,
@@ -38,10 +39,10 @@ struct Destination {
 
 struct NodeUse {
   SmallVector<AccessMapId, 2> access_maps;
-  std::vector<Destination> destinations;  // Besides the storage.
+  std::vector<Destination> destinations;  // Other than `storage`.
   std::unique_ptr<Destination> storage;   // Where the value is stored, if anything loads it.
   AccessMapId whole = kNone;  // The access map for each element in order, which destinations are written from.
-  SmallVector<AccessMapId, 2> operands;  // What a reduction, matmul or library kernel asks of its operands.
+  SmallVector<AccessMapId, 2> operands;  // How a reduction, matmul or library kernel reads its operands.
   bool is_uniform = false;
 };
 

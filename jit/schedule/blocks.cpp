@@ -17,9 +17,8 @@ using kernels::round_up;
 int64_t bytes_that_move_with_rows(const Kernel& kernel, IntArrayRef extents) {
   int64_t bytes = 0;
   for (const Operand& operand : kernel.operands) {
-    // Windows overlap, so they take far less than their extents say.
-    const bool is_indirect = kernel.indirect && &operand == kernel.operands.data();
-    if (operand.role == Role::index || is_indirect || is_number(operand.access.strides[0], 0)) continue;
+    // The rows of an im2col view overlap, so it touches far less memory than its extents suggest.
+    if (operand.role == Role::index || kernel.is_indirect(operand) || is_number(operand.access.strides[0], 0)) continue;
     int64_t elements = 1;
     for (size_t dim = 0; dim < extents.size(); ++dim)
       elements *= is_number(operand.access.strides[dim], 0) ? 1 : extents[dim];
@@ -39,7 +38,7 @@ bool has_symbolic_extents(const Schedule& schedule, const FusionGroup& group) {
                              [&](KernelId id) { return !trace::is_constant(schedule.kernels[id].extents); });
 }
 
-void leave_uncut(Schedule& schedule, FusionGroup& group) {
+void use_symbolic_blocks(Schedule& schedule, FusionGroup& group) {
   const auto symbol = [](int64_t id) { return trace::graph_symbol(id, trace::kMaxElements, 1); };
   const Kernel& first = schedule.kernels[group.kernels.front()];
   const int64_t panel =
@@ -57,7 +56,7 @@ Ints BlockChooser::extents_of(const Kernel& kernel) const {
   Ints extents;
   int64_t points = 1;
   for (const Size& size : kernel.extents) {
-    // Only typical values, which need not agree with each other, can make an extent negative.
+    // Only size hints, which need not be consistent with each other, can make an extent negative.
     extents.push_back(std::max<int64_t>(value_at(size, symbols_), 0));
     const bool overflows = __builtin_mul_overflow(points, std::max<int64_t>(extents.back(), 1), &points);
     WEFT_CHECK(kernel.kind != KernelKind::loop || (!overflows && points <= trace::kMaxElements),
@@ -76,31 +75,31 @@ double BlockChooser::cycles(const FusionGroup& group) const {
   return sum;
 }
 
-LaunchLoad BlockChooser::load_of(double cycles) const {
+LaunchCost BlockChooser::cost_of(double cycles) const {
   const double threads =
       std::clamp(cycles / target_.cycles.worth_a_thread, 1.0, static_cast<double>(target_.options.threads));
   return {.cycles = cycles, .threads = static_cast<int>(threads)};
 }
 
-// A fusion group that is a small part of its launch stays whole, and runs beside the others. Ragged fusion groups are
-// dealt to the threads by size, so they may stay whole while they are larger.
-int64_t BlockChooser::parts_for_threads(const FusionGroup& group, double cycles, const LaunchLoad& load) const {
-  const int threads = load.threads;
-  if (threads == 1 || cycles * (is_ragged(group) ? 2 : 4) * threads <= load.cycles) return 1;
+// A fusion group that is a small part of its launch is not split, and runs beside the others. Ragged groups are dealt
+// to the threads largest first, which balances well enough that they may be twice as large.
+int64_t BlockChooser::parts_for_threads(const FusionGroup& group, double cycles, const LaunchCost& cost) const {
+  const int threads = cost.threads;
+  if (threads == 1 || cycles * (is_ragged(group) ? 2 : 4) * threads <= cost.cycles) return 1;
   const double per_thread =
       std::clamp(cycles / threads / target_.cycles.worth_a_task, 1.0, target_.blocks.most_tasks_per_thread);
   return threads * static_cast<int64_t>(per_thread);
 }
 
-Cuts BlockChooser::cut(const FusionGroup& group, double cycles, const LaunchLoad& load) const {
+Cuts BlockChooser::cut(const FusionGroup& group, double cycles, const LaunchCost& cost) const {
   Cuts cuts{.units = value_at(group.units, symbols_), .columns = value_at(group.columns, symbols_)};
   if (cuts.units <= 0 || cuts.columns <= 0) return {.tasks = 0};
   const Kernel& first = kernels_[group.kernels.front()];
-  const int64_t parts = parts_for_threads(group, cycles, load);
+  const int64_t parts = parts_for_threads(group, cycles, cost);
   if (first.is_tiled) {
-    cut_into_tiles(group, std::min<int64_t>(parts, load.threads), cuts);
+    cut_into_tiles(group, std::min<int64_t>(parts, cost.threads), cuts);
   } else {
-    cut_into_rows(group, parts, load.threads, cuts);
+    cut_into_rows(group, parts, cost.threads, cuts);
   }
   cuts.tasks = std::min(cuts.blocks(), parts);
   return cuts;
@@ -131,8 +130,8 @@ void BlockChooser::cut_into_rows(const FusionGroup& group, int64_t parts, int th
   cuts.block_units = part_size(cuts.units, blocks, is_pack ? 1 : target_.lanes);
 }
 
-// Each tile packs its own columns of b, and reads its own rows of a. So every cut repeats some of that, and it goes the
-// way that leaves the least time for the largest tiles.
+// Each tile packs its own columns of b and reads its own rows of a, so every cut repeats some of that work. Each step
+// cuts the rows or the columns, whichever makes the largest tile faster.
 void BlockChooser::cut_into_tiles(const FusionGroup& group, int64_t parts, Cuts& cuts) const {
   const Kernel& matmul = kernels_[group.kernels.front()];
   const ScalarType dtype = matmul.operands[2].dtype;
@@ -177,31 +176,31 @@ void BlockChooser::cut_into_tiles(const FusionGroup& group, int64_t parts, Cuts&
 }
 
 void choose_blocks(Schedule& schedule) {
-  std::vector<int64_t> hints_of;
-  hints_of.reserve(schedule.symbols.size());
-  for (const SymbolSource& symbol : schedule.symbols) hints_of.push_back(symbol.hint);
-  const BlockChooser chooser(schedule, hints_of);
+  std::vector<int64_t> hints;
+  hints.reserve(schedule.symbols.size());
+  for (const SymbolSource& symbol : schedule.symbols) hints.push_back(symbol.hint);
+  const BlockChooser chooser(schedule, hints);
   for (Launch& launch : schedule.launches) {
     double total = 0;
-    double certain = 0;
+    double static_cycles = 0;
     for (FusionGroup& group : launch.groups) {
       group.cycles = chooser.cycles(group);
       total += group.cycles;
-      if (!has_symbolic_extents(schedule, group)) certain += group.cycles;
+      if (!has_symbolic_extents(schedule, group)) static_cycles += group.cycles;
     }
-    const LaunchLoad load = chooser.load_of(total);
+    const LaunchCost cost = chooser.cost_of(total);
     int64_t tasks = 0;
     for (FusionGroup& group : launch.groups) {
-      // A fusion group that is cut now must suit a run on which the others turn out small.
-      const bool is_late = has_symbolic_extents(schedule, group);
-      const Cuts cuts = chooser.cut(group, group.cycles, is_late ? load : chooser.load_of(certain));
+      // Static cuts are fixed here, so they must also suit a run on which the dynamic groups turn out small.
+      const bool is_dynamic = has_symbolic_extents(schedule, group);
+      const Cuts cuts = chooser.cut(group, group.cycles, is_dynamic ? cost : chooser.cost_of(static_cycles));
       tasks += cuts.tasks;
       group.tasks = cuts.tasks;
       group.block_units = cuts.block_units;
       group.block_columns = cuts.block_columns;
-      if (is_late) leave_uncut(schedule, group);
+      if (is_dynamic) use_symbolic_blocks(schedule, group);
     }
-    launch.threads = static_cast<int>(std::clamp<int64_t>(tasks, 1, load.threads));
+    launch.threads = static_cast<int>(std::clamp<int64_t>(tasks, 1, cost.threads));
   }
 }
 

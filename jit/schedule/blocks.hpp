@@ -8,7 +8,7 @@
 
 namespace weft::jit {
 
-// A fusion group's sizes on one run. It has no tasks if it turns out empty.
+// How a fusion group is cut into blocks and tasks on one run. It has no tasks if it turns out empty.
 struct Cuts {
   int64_t units = 1;
   int64_t block_units = 1;
@@ -21,8 +21,8 @@ struct Cuts {
   int64_t blocks() const { return row_blocks() * column_blocks(); }
 };
 
-// All of a launch's work, and the threads that it is worth.
-struct LaunchLoad {
+// A launch's estimated cycles, and the number of threads that they justify.
+struct LaunchCost {
   double cycles = 0;
   int threads = 1;
 };
@@ -37,13 +37,13 @@ class BlockChooser {
   // Throws if a loop has too many points.
   Ints extents_of(const Kernel& kernel) const;
   double cycles(const FusionGroup& group) const;
-  // Its rows were counted by the plan itself, so nothing is known of how they compare with its neighbours'.
+  // Whether the group's sizes are data-dependent, so that nothing is known of how it compares with its neighbours.
   bool is_ragged(const FusionGroup& group) const { return !kernels_[group.kernels.front()].size_sources.empty(); }
-  LaunchLoad load_of(double cycles) const;
-  Cuts cut(const FusionGroup& group, double cycles, const LaunchLoad& load) const;
+  LaunchCost cost_of(double cycles) const;
+  Cuts cut(const FusionGroup& group, double cycles, const LaunchCost& cost) const;
 
  private:
-  int64_t parts_for_threads(const FusionGroup& group, double cycles, const LaunchLoad& load) const;
+  int64_t parts_for_threads(const FusionGroup& group, double cycles, const LaunchCost& cost) const;
   void cut_into_rows(const FusionGroup& group, int64_t parts, int threads, Cuts& cuts) const;
   void cut_into_tiles(const FusionGroup& group, int64_t parts, Cuts& cuts) const;
 

@@ -1,5 +1,5 @@
-// Buffer assignment, for every device: when each buffer is live, which base pointer it lies at, and which outputs take
-// over a donated input. A back end then places the temporaries, in an arena (OffsetAllocator) or at bases of their own.
+// Buffer assignment, for every device: the live range and base pointer of each buffer, and which outputs reuse a
+// donated input. A back end then allocates the temporaries, in an arena (OffsetAllocator) or at bases of their own.
 #pragma once
 
 #include <cstdint>

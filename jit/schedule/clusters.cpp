@@ -1,4 +1,4 @@
-#include "jit/schedule/clusters.hpp"
+#include "jit/schedule/passes.hpp"
 
 // This comes first, or the graph headers' `get` would hide the one that it calls.
 #include <boost/pending/disjoint_sets.hpp>
@@ -11,8 +11,6 @@
 #include <span>
 #include <unordered_map>
 #include <utility>
-
-#include "jit/schedule/levels.hpp"
 
 namespace weft::jit {
 namespace {
@@ -31,7 +29,7 @@ bool reads_each_element_once(const Term& load) {
          std::ranges::count(load.location.access.strides, 0) == 0;
 }
 
-// The row that a narrow piece (x, y or z, say) is a part of. Pieces of one row share cache lines, and a loop that has
+// The row that a narrow piece (x, y or z, say) belongs to. The pieces of one row share cache lines, and a loop that has
 // all of them can move whole vectors.
 struct NarrowRow {
   BufferId buffer = kNone;
@@ -60,13 +58,13 @@ std::optional<NarrowRow> narrow_row_of(const Term& term, int32_t level, const Ta
       .buffer = term.location.buffer, .offset = access.offset - field, .level = level, .domain = term.domain};
 }
 
-// Terms of one level share a loop if one feeds the other, or if they touch the same memory. Unrelated work stays
-// apart, so that like pieces have equal loops, and are compiled once.
+// Terms of one level share a loop if one feeds the other, or if they touch the same memory. Unrelated work stays apart,
+// so that similar pieces get identical loops, which are compiled once.
 DisjointSets connect(const std::vector<Term>& terms, const Target& target) {
   const bool joins_neighbours = target.uses(Pass::fuse) && target.uses(Pass::horizontal);
   const std::vector<int32_t> level = assign_levels(terms);
   DisjointSets components(terms.size());
-  std::vector<SmallVector<TermId, 1>> readers(terms.size());  // By load: one for each level.
+  std::vector<SmallVector<TermId, 1>> readers(terms.size());  // By load: one reader for each level.
   std::unordered_map<NarrowRow, TermId, boost::hash<NarrowRow>> first_in_row;
   const auto join_readers = [&](SmallVector<TermId, 1>& known, TermId id) {
     const auto* const peer = std::ranges::find(known, level[id], [&](TermId reader) { return level[reader]; });
@@ -120,31 +118,26 @@ class TouchedBuffers {
   int64_t bytes_ = 0;
 };
 
-struct FirstClusters {
-  Clusters clusters;
-  std::vector<TouchedBuffers> footprints;
-};
-
-FirstClusters first_clusters(const Program& program, const Target& target) {
+// The connected components, split where a loop would grow too long or keep too many temporaries alive.
+Clusters first_clusters(const Program& program, const Target& target, std::vector<TouchedBuffers>& touched) {
   const std::vector<Term>& terms = program.terms;
   DisjointSets components = connect(terms, target);
   Clusters clusters{.members = {}, .cluster_of = std::vector<int32_t>(terms.size(), kNone)};
-  std::vector<TouchedBuffers> footprints;
   std::vector<int32_t> open_cluster(terms.size(), kNone);
   for (TermId id = 0; id < std::ssize(terms); ++id) {
     if (terms[id].is_rematerialized()) continue;
     int32_t& cluster = open_cluster[components.find_set(id)];
     if (cluster == kNone || clusters.members[cluster].size() == target.fusion.longest_body ||
-        footprints[cluster].is_full(target)) {
+        touched[cluster].is_full(target)) {
       cluster = static_cast<int32_t>(clusters.members.size());
       clusters.members.emplace_back();
-      footprints.emplace_back();
+      touched.emplace_back();
     }
     clusters.members[cluster].push_back(id);
     clusters.cluster_of[id] = cluster;
-    footprints[cluster].add(program, id);
+    touched[cluster].add(program, id);
   }
-  return {.clusters = std::move(clusters), .footprints = std::move(footprints)};
+  return clusters;
 }
 
 Dependencies find_dependencies(const std::vector<Term>& terms, const Clusters& clusters) {
@@ -158,7 +151,8 @@ Dependencies find_dependencies(const std::vector<Term>& terms, const Clusters& c
     const int32_t cluster = clusters.cluster_of[id];
     if (cluster == kNone) continue;
     const auto wait_for_writes = [&](const Term& reader) {
-      for (const TermId write : reader.after) depend(clusters.cluster_of[write], cluster, {.through_memory = true});
+      for (const TermId write : reader.dependencies)
+        depend(clusters.cluster_of[write], cluster, {.through_memory = true});
     };
     wait_for_writes(terms[id]);
     for (const TermId operand : terms[id].operands) {
@@ -173,17 +167,16 @@ Dependencies find_dependencies(const std::vector<Term>& terms, const Clusters& c
   return {boost::edges_are_unsorted_multi_pass, edges.begin(), edges.end(), kinds.begin(), clusters.members.size()};
 }
 
-// Levels can part a loop from the one that it feeds, as when a gradient waits for a scalar and the loss does not.
-// This delays such a loop into its consumer. A cluster's height is the most work between it and the end of the plan.
-// No path leads from a lower cluster to a higher, so joining one's highest successor can never close a cycle.
+// Levels can separate a loop from its consumer, as when a gradient waits for a scalar and the loss does not. This sinks
+// such a loop into the consumer. A cluster's height is the work on the longest path from it to the end of the plan. No
+// path leads from a lower cluster to a higher one, so merging into the highest successor never makes a cycle.
 class Merger {
  public:
-  Merger(const std::vector<Term>& terms, FirstClusters first, const Target& target)
-      : terms_(terms),
+  Merger(const Program& program, const Target& target)
+      : terms_(program.terms),
         target_(target),
-        clusters_(std::move(first.clusters)),
-        footprints_(std::move(first.footprints)),
-        graph_(find_dependencies(terms, clusters_)),
+        clusters_(first_clusters(program, target, touched_)),
+        graph_(find_dependencies(terms_, clusters_)),
         height_(clusters_.members.size()),
         owner_(clusters_.members.size()) {}
 
@@ -204,8 +197,8 @@ class Merger {
   }
 
  private:
-  // Depth first from the clusters that nothing uses, in the order that clusters end in the program. So a cluster runs
-  // only once a user wants it, which keeps lifetimes short.
+  // A depth-first postorder from the clusters that nothing uses, with ties in program order. So a cluster runs only
+  // when a user needs it, which keeps live ranges short.
   std::vector<int32_t> program_order() const {
     std::vector<SmallVector<int32_t, 4>> sources(owner_.size());
     std::vector<bool> is_used(owner_.size());
@@ -227,7 +220,7 @@ class Merger {
     put_earliest_on_top(stack.size());
 
     std::vector<int32_t> order;
-    std::vector<bool> is_listed(owner_.size());
+    std::vector<bool> is_ordered(owner_.size());
     while (!stack.empty()) {
       const int32_t cluster = stack.back();
       const SmallVector<int32_t, 4> needed = std::exchange(sources[cluster], {});
@@ -235,8 +228,8 @@ class Merger {
       put_earliest_on_top(needed.size());
       if (!needed.empty()) continue;
       stack.pop_back();
-      if (!is_listed[cluster]) order.push_back(cluster);
-      is_listed[cluster] = true;
+      if (!is_ordered[cluster]) order.push_back(cluster);
+      is_ordered[cluster] = true;
     }
     return order;
   }
@@ -255,7 +248,7 @@ class Merger {
     }
 
     std::vector<TermId>& members = clusters_.members[cluster];
-    if (can_join && !footprints_[cluster].is_full(target_) &&
+    if (can_join && !touched_[cluster].is_full(target_) &&
         members.size() + clusters_.members[highest].size() <= target_.fusion.longest_body) {
       clusters_.members[highest].insert(clusters_.members[highest].end(), members.begin(), members.end());
       owner_[cluster] = highest;
@@ -269,8 +262,8 @@ class Merger {
 
   const std::vector<Term>& terms_;
   const Target& target_;
+  std::vector<TouchedBuffers> touched_;  // By cluster.
   Clusters clusters_;
-  std::vector<TouchedBuffers> footprints_;
   Dependencies graph_;
   std::vector<int64_t> height_;
   std::vector<int32_t> owner_;  // The cluster that each has become part of.
@@ -278,8 +271,6 @@ class Merger {
 
 }  // namespace
 
-Clusters cluster_terms(const Program& program, const Target& target) {
-  return Merger(program.terms, first_clusters(program, target), target).run();
-}
+Clusters cluster_terms(const Program& program, const Target& target) { return Merger(program, target).run(); }
 
 }  // namespace weft::jit

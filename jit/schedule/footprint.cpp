@@ -7,7 +7,7 @@ namespace weft::jit {
 std::optional<Footprint> footprint_of(const Kernel& kernel, const Operand& operand, const Size& units,
                                       const SizeFacts& facts) {
   const Access& access = operand.access;
-  if (!access.shifts.empty() || (kernel.indirect && &operand == kernel.operands.data())) return std::nullopt;
+  if (!access.shifts.empty() || kernel.is_indirect(operand)) return std::nullopt;
   const Size rows = divide(kernel.extents[0], units).quotient;
   Footprint footprint{.step = rows * access.strides[0], .low = access.offset, .high = access.offset};
   const auto widen = [&](const Size& extent, const Size& stride) {

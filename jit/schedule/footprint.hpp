@@ -1,7 +1,6 @@
-// Which part of a buffer each unit of a kernel touches.
+// Dependence analysis for fusion: which part of a buffer each unit (see FusionGroup) of a kernel touches.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
 #include "jit/schedule/schedule.hpp"
@@ -17,12 +16,12 @@ struct Footprint {
   bool operator==(const Footprint&) const = default;
 };
 
-// `units` divides the kernel's first extent. There is no footprint if the place is known only at run time, if
-// the direction of a stride is not known, or if strides do not describe the operand.
+// `units` must divide the kernel's first extent. Returns nothing if the offset is known only at run time, if the sign
+// of a stride is unknown, or if the operand is indirect.
 std::optional<Footprint> footprint_of(const Kernel& kernel, const Operand& operand, const Size& units,
                                       const SizeFacts& facts);
 
-// True if a unit of one can meet only that same unit of the other.
+// True if unit u of `a` can overlap only unit u of `b`.
 bool are_aligned(const Footprint& a, const Footprint& b, const SizeFacts& facts);
 
 // True if, along their first `dims` dims, the two touch the same element at every point.

@@ -10,7 +10,7 @@ std::string_view words_for(FusionBlocker blocker) {
     case FusionBlocker::saves_memory: return "It is held back, so that earlier temporaries can be freed first.";
     case FusionBlocker::is_update:
       return "It is an in-place update, and those go last: after every check, and every read of the old values.";
-    case FusionBlocker::is_pack: return "It packs a product's right factor, which must be complete first.";
+    case FusionBlocker::is_pack: return "It packs a matmul's right operand, which must be complete first.";
     case FusionBlocker::follows_pack:
       return "Every block of its rows reads the whole packed factor, so that is made first.";
     case FusionBlocker::is_scatter:
@@ -24,11 +24,11 @@ std::string_view words_for(FusionBlocker blocker) {
       return "It reads the result of a loop, which is complete after the last iteration.";
     case FusionBlocker::follows_wide_cat: return "It reads a cat of many pieces, all of which are written first.";
     case FusionBlocker::sums_over_rows:
-      return "It is a product that sums over the rows, as a weight's gradient does, so it needs them all.";
+      return "It is a matmul that sums over the rows, as a weight's gradient does, so it needs them all.";
     case FusionBlocker::is_tiled:
-      return "It is a product with few rows or a large right factor, so it is cut into tiles, not blocks of rows.";
+      return "It is a matmul with few rows or a large right operand, so it is cut into tiles, not blocks of rows.";
     case FusionBlocker::follows_tiles:
-      return "It reads a product that is cut into tiles, and is not elementwise over those same tiles.";
+      return "It reads a matmul that is cut into tiles, and is not elementwise over those same tiles.";
     case FusionBlocker::too_few_rows:
       return "Its rows and its producer's divide differently, which would leave too few blocks to share out.";
     case FusionBlocker::follows_total:
@@ -37,12 +37,11 @@ std::string_view words_for(FusionBlocker blocker) {
       return "Its rows read other rows of its producer, as after a transpose, a shift, a gather or a broadcast.";
     case FusionBlocker::needs_whole_lines:
       return "A library kernel, such as a sort, needs each line whole, and its few lines would leave too few blocks to "
-             "share "
-             "out.";
+             "share out.";
     case FusionBlocker::is_own_launch:
-      return "On a GPU, a product, scatter, scan, sort or selection is a launch of its own.";
+      return "On a GPU, a matmul, scatter, scan, sort or selection is a launch of its own.";
     case FusionBlocker::follows_own_launch:
-      return "It reads the result of a product, scatter, scan, sort or selection, which on a GPU is a launch of its "
+      return "It reads the result of a matmul, scatter, scan, sort or selection, which on a GPU is a launch of its "
              "own.";
     case FusionBlocker::is_total:
       return "It reduces over the rows, or follows a loop that does, and on a GPU that takes all the blocks together.";

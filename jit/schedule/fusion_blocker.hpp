@@ -1,4 +1,4 @@
-// Why a kernel could not join the launch that writes the last of what it reads.
+// Why a kernel could not be fused into the launch of its latest producer. Dumps show these reasons.
 #pragma once
 
 #include <cstdint>

@@ -1,17 +1,15 @@
-#include "jit/schedule/kernels.hpp"
+#include "jit/schedule/passes.hpp"
 
 #include <algorithm>
 #include <unordered_map>
 
 #include "jit/backend.hpp"
+#include "jit/schedule/free_symbols.hpp"
 #include "jit/schedule/library_kernel.hpp"
 #include "jit/schedule/loop_order.hpp"
-#include "jit/schedule/mentions.hpp"
 
 namespace weft::jit {
 namespace {
-
-using trace::rank;
 
 constexpr size_t kUsualOperands = 4;
 
@@ -29,21 +27,14 @@ class KernelBuilder {
     schedule_.kernels.reserve(clusters_.members.size());
     for (const std::vector<TermId>& members : clusters_.members) {
       const Term& first = terms_[members.front()];
-      switch (first.kind) {
-        case TermKind::matmul: kernel_of_.push_back(add(matmul(first))); break;
-        case TermKind::library: kernel_of_.push_back(add(library(first))); break;
-        case TermKind::join:
-          kernel_of_.push_back(
-              add({.kind = KernelKind::join, .extents = {1}, .operands = {operand(first, Role::read)}}));
-          break;
-        default: kernel_of_.push_back(add(loop(members)));
-      }
+      kernel_of_.push_back(add(kernel_for(first, members)));
       if (first.stands_alone()) schedule_.kernels.back().nodes = {first.node};
     }
     return std::move(schedule_);
   }
 
  private:
+  // Where a value that another cluster reads is stored.
   struct Crossing {
     Location location;
     bool needs_store = true;
@@ -54,21 +45,30 @@ class KernelBuilder {
     Size spare_rows;
   };
 
+  Kernel kernel_for(const Term& first, const std::vector<TermId>& members) {
+    switch (first.kind) {
+      case TermKind::matmul: return matmul(first);
+      case TermKind::library: return library(first);
+      case TermKind::join: return {.kind = KernelKind::join, .extents = {1}, .operands = {operand(first, Role::read)}};
+      default: return loop(members);
+    }
+  }
+
   void note_symbols(Kernel& kernel) const {
-    Mentions mentions(schedule_.buffers, schedule_.symbols);
-    mentions.add(kernel.extents);
-    mentions.add(kernel.spare_rows);
-    if (kernel.library) mentions.add(kernel.library->sizes());
+    FreeSymbols symbols(schedule_.buffers, schedule_.symbols);
+    symbols.add(kernel.extents);
+    symbols.add(kernel.spare_rows);
+    if (kernel.library) symbols.add(kernel.library->sizes());
     if (kernel.indirect) {
-      mentions.add(kernel.indirect->extents);
-      mentions.add(kernel.indirect->strides);
+      symbols.add(kernel.indirect->extents);
+      symbols.add(kernel.indirect->strides);
     }
     for (const Operand& operand : kernel.operands) {
-      mentions.add(operand.buffer, operand.access);
-      mentions.add({operand.indexed_extent, operand.indexed_stride});
+      symbols.add(operand.buffer, operand.access);
+      symbols.add({operand.indexed_extent, operand.indexed_stride});
     }
-    kernel.has_symbols = mentions.any();
-    kernel.size_sources = mentions.sources();
+    kernel.has_symbols = symbols.any();
+    kernel.size_sources = symbols.sources();
   }
 
   KernelId add(Kernel&& kernel) {
@@ -104,7 +104,7 @@ class KernelBuilder {
                    .access = term.location.access,
                    .indexed_extent = term.indexed_extent,
                    .indexed_stride = term.indexed_stride};
-    for (const TermId write : term.after) {
+    for (const TermId write : term.dependencies) {
       const KernelId writer = kernel_of_[clusters_.cluster_of[write]];
       if (result.writers.empty() || result.writers.back() != writer) result.writers.push_back(writer);
     }
@@ -156,12 +156,14 @@ class KernelBuilder {
     return instruction_of_[id] = instruction;
   }
 
-  // Recurses only through floating terms, which are a few ops deep at most.
+  // Recurses only through rematerialized terms, which are a few ops deep at most.
   int32_t value_of(Kernel& kernel, TermId id) {
     if (instruction_of_[id] != kNone) return instruction_of_[id];
     if (terms_[id].is_rematerialized()) return emit(kernel, id);
-    const Term load{
-        .kind = TermKind::load, .dtype = terms_[id].dtype, .after = {id}, .location = crossings_.at(id).location};
+    const Term load{.kind = TermKind::load,
+                    .dtype = terms_[id].dtype,
+                    .dependencies = {id},
+                    .location = crossings_.at(id).location};
     return remember(id, append(kernel, {.opcode = Opcode::load, .dtype = load.dtype}, operand(load, Role::read)));
   }
 
@@ -187,7 +189,7 @@ class KernelBuilder {
     }
   }
 
-  // ---- Products and library calls ----
+  // ---- Matmuls and library kernels ----
 
   Kernel matmul(const Term& term) {
     const Term& a_load = terms_[term.operands[0]];
@@ -214,17 +216,18 @@ class KernelBuilder {
   }
 
   bool is_computed(const Size& size) const {
-    Mentions mentions(schedule_.buffers, schedule_.symbols);
-    mentions.add(size);
-    return !mentions.sources().empty();
+    FreeSymbols symbols(schedule_.buffers, schedule_.symbols);
+    symbols.add(size);
+    return !symbols.sources().empty();
   }
 
+  // Decides whether an unbatched matmul is cut into tiles or into blocks of rows, and whether b is packed ahead of it.
   void plan_single_matmul(Kernel& kernel, TermId weight) {
     const Size m = kernel.extents[0];
     const int64_t weight_bytes =
         planning_size(kernel.extents[1] * kernel.extents[2] * elementSize(kernel.operands[1].dtype));
     const Shape& a = kernel.operands[0].access.strides;
-    // Each iteration of a loop, and each block of an indirect operand's rows, meets all of b.
+    // Packing b pays if it is reused: by several matmuls, by the iterations of a for loop, or by an implicit GEMM.
     const bool is_shared = weight_uses_.at(weight) > 1 || schedule_.buffers[kernel.operands[1].buffer].is_invariant ||
                            (kernel.indirect && !kernel.indirect->split.is_transposed);
     const auto signed_planning_size = [](const Size& stride) {
@@ -243,7 +246,7 @@ class KernelBuilder {
     if (!may_exceed_one(m) || (packs_itself && !is_shared)) return;
     auto [packed, is_new] = packed_weights_.try_emplace(weight);
     if (is_new) {
-      // To depend on a computed size, the packing would have to wait for it.
+      // Packing is never conditional on a data-dependent m, since it would have to wait for m to be computed.
       if (!m.is_constant() && !is_ragged)
         packed->second.spare_rows = m - (is_shared ? 2 : schedule_.target.matmul.fewest_rows_to_pack);
       packed->second.operand = pack(kernel, packed->second.spare_rows);
@@ -254,7 +257,7 @@ class KernelBuilder {
     kernel.b_is_packed = true;
   }
 
-  // Adds the kernel that packs the product's b, and returns the operand that reads the result.
+  // Adds the kernel that packs the matmul's b, and returns the operand that reads the result.
   Operand pack(const Kernel& matmul, const Size& spare_rows) {
     const Size& n = matmul.extents[1];
     const Size& k = matmul.extents[2];

@@ -1,4 +1,4 @@
-#include "jit/schedule/launches.hpp"
+#include "jit/schedule/passes.hpp"
 
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
@@ -7,13 +7,12 @@
 #include "jit/schedule/footprint.hpp"
 #include "jit/schedule/library_kernel.hpp"
 #include "jit/schedule/loop_order.hpp"
-#include "jit/schedule/updates.hpp"
 #include "jit/tuning/cuda.hpp"
 
 namespace weft::jit {
 namespace {
 
-// Why a kernel that follows another cannot be cut into blocks of rows, if it cannot.
+// What stops this kernel, as a consumer, from being fused by blocks of rows.
 FusionBlocker blocker_in_reader(const Kernel& kernel) {
   switch (kernel.kind) {
     case KernelKind::loop: break;
@@ -29,7 +28,7 @@ FusionBlocker blocker_in_reader(const Kernel& kernel) {
   return FusionBlocker::none;
 }
 
-// The same, of the kernel that it follows.
+// The same for a producer.
 FusionBlocker blocker_in_writer(const Kernel& kernel) {
   switch (const FusionBlocker own = blocker_in_reader(kernel)) {
     case FusionBlocker::sums_over_rows:
@@ -54,7 +53,7 @@ bool is_complete_by_unit(const Kernel& kernel, const Operand& written) {
   return !reduction_shape(kernel, *reduction, 1, 1).is_deferred();
 }
 
-// Whether each unit of `read` needs, of all that `writer` writes, only the same unit.
+// Whether unit u of `read` depends only on unit u of what `writer` writes.
 bool follows_by_unit(const Kernel& reader, const Operand& read, const Kernel& writer, const Size& units,
                      const SizeFacts& facts, bool is_known_complete = false) {
   const std::optional<Footprint> wanted = footprint_of(reader, read, units, facts);
@@ -85,11 +84,12 @@ std::optional<Kernel> as_matrix(Kernel kernel, const Size& m, const Size& n) {
   return kernel.extents == Shape{m, n} ? std::optional(std::move(kernel)) : std::nullopt;
 }
 
-// Running every kernel as early as it can would keep the temporaries of a long program all alive at once. So kernels
-// are taken in program order, in waves, and a wave ends once enough of its own temporaries have come and gone.
-class Waves {
+// Bounds peak memory. Running every kernel as early as possible would keep all the temporaries of a long program alive
+// at once. So the program is split into segments, and no kernel moves to a launch before its own segment. A segment
+// ends once enough of its temporaries have died.
+class Segments {
  public:
-  explicit Waves(const Schedule& schedule)
+  explicit Segments(const Schedule& schedule)
       : schedule_(schedule), last_user_(schedule.buffers.size()), first_launch_(schedule.buffers.size(), kNone) {
     for (KernelId id = 0; id < std::ssize(schedule.kernels); ++id) {
       for (const Operand& operand : schedule.kernels[id].operands) {
@@ -108,14 +108,14 @@ class Waves {
       if (born == kNone) born = launch;
       if (last_user_[operand.buffer] != id) continue;
       last_user_[operand.buffer] = kNone;
-      // One that lives within a single launch takes only scratch.
+      // A temporary that lives within one launch is taken to need only scratch.
       if (born >= start_ && born != launch)
         spent_bytes_ += std::min(planning_size(schedule_.buffers[operand.buffer].bytes),
                                  schedule_.target.fusion.most_bytes_side_by_side + 1);
       ++spent_buffers_;
     }
     if (spent_bytes_ <= schedule_.target.fusion.most_bytes_side_by_side ||
-        spent_buffers_ < schedule_.target.fusion.few_buffers_in_wave)
+        spent_buffers_ < schedule_.target.fusion.few_buffers_in_segment)
       return;
     start_ = end_;
     spent_bytes_ = spent_buffers_ = 0;
@@ -127,24 +127,24 @@ class Waves {
   }
 
   const Schedule& schedule_;
-  std::vector<KernelId> last_user_;  // These two are by buffer.
+  std::vector<KernelId> last_user_;  // By buffer, as is the next.
   std::vector<int32_t> first_launch_;
   int32_t start_ = 0, end_ = 0;
   int64_t spent_bytes_ = 0, spent_buffers_ = 0;
 };
 
-// The work of a chain of loops on a GPU, at likely sizes.
-class ChainLoad {
+// The work of a fusion group on a GPU, at planning sizes.
+class ThreadBlockCost {
  public:
-  ChainLoad() = default;
-  explicit ChainLoad(const Kernel& loop)
+  ThreadBlockCost() = default;
+  explicit ThreadBlockCost(const Kernel& loop)
       : most_points_(static_cast<double>(planning_size(trace::numel(loop.extents)))),
         serial_cost_(most_points_ + tuning::kPointsWorthABarrier),
         has_total_(std::ranges::any_of(loop.operands, [](const Operand& operand) {
           return operand.role == Role::reduce && is_number(operand.access.strides[0], 0);
         })) {}
 
-  void add(const ChainLoad& other) {
+  void add(const ThreadBlockCost& other) {
     most_points_ = std::max(most_points_, other.most_points_);
     serial_cost_ += other.serial_cost_;
     has_total_ = has_total_ || other.has_total_;
@@ -152,7 +152,7 @@ class ChainLoad {
 
   // Some loop reduces over its first dim.
   bool has_total() const { return has_total_; }
-  // One block would do it in about the time that the launches it saves would take.
+  // One thread block would take no longer than the grid launches that fusing saves.
   bool suits_one_block() const { return serial_cost_ <= tuning::kMostSerialCost; }
   // The rows are short, or are enough to fill a device.
   bool suits_blocks_of_rows(int64_t units) const {
@@ -165,8 +165,8 @@ class ChainLoad {
   bool has_total_ = false;
 };
 
-// A kernel runs in the launch after its last writer's, or in that same launch if it can join the writer's fusion group.
-// It always runs after the launches that compute its sizes. Each launch is a launch.
+// List scheduling. A kernel goes in the launch after its last writer's, or in that same launch if it can join the
+// writer's fusion group. It always comes after the launches that compute its sizes.
 class LaunchFormer {
  public:
   LaunchFormer(Schedule& schedule, const SizeFacts& facts)
@@ -177,22 +177,22 @@ class LaunchFormer {
         launch_(kernels_.size()),
         units_(kernels_.size()),
         is_tiled_(kernels_.size()),
-        loads_(target_.is_cuda() ? kernels_.size() : 0),
+        costs_(target_.is_cuda() ? kernels_.size() : 0),
         groups_(kernels_.size()) {}
 
   void run() {
     const std::vector<bool> is_update =
         target_.uses(Pass::in_place) ? plan_updates(schedule_) : std::vector<bool>(kernels_.size());
-    Waves waves(schedule_);
+    Segments segments(schedule_);
     for (KernelId id = 0; id < std::ssize(kernels_); ++id) {
       units_[id] = kernels_[id].extents[0];
       is_tiled_[id] = kernels_[id].is_tiled;
-      if (target_.is_cuda()) loads_[id] = ChainLoad(kernels_[id]);
-      launch_[id] = is_update[id] ? kLastLaunch : place(id, waves.first_launch());
+      if (target_.is_cuda()) costs_[id] = ThreadBlockCost(kernels_[id]);
+      launch_[id] = is_update[id] ? kLastLaunch : choose_launch(id, segments.first_launch());
       if (is_update[id]) {
         kernels_[id].blocker = FusionBlocker::is_update;
       } else {
-        waves.note(id, launch_[id]);
+        segments.note(id, launch_[id]);
       }
       note_sources(id);
     }
@@ -240,24 +240,24 @@ class LaunchFormer {
     }
   }
 
-  int32_t place(KernelId id, int32_t first_launch) {
+  int32_t choose_launch(KernelId id, int32_t first_launch) {
     const Kernel& kernel = kernels_[id];
     int32_t latest = -1;
     for (const Operand& operand : kernel.operands) {
       for (const KernelId writer : operand.writers) latest = std::max(latest, launch_[writer]);
     }
-    // A wave's first launch is for packing weights alone, so that it never parts a product from what feeds it.
-    const int32_t in_wave = first_launch + (kernel.kind == KernelKind::pack ? 0 : 1);
+    // A segment's first launch is only for packing weights, so that a pack never separates a matmul from its producer.
+    const int32_t in_segment = first_launch + (kernel.kind == KernelKind::pack ? 0 : 1);
     int32_t sized = 0;
     for (const BufferId source : kernel.size_sources) sized = std::max(sized, last_launch_of_source_.at(source) + 1);
     if (kernel.kind == KernelKind::join) return latest;
 
-    const int32_t earliest = std::max(in_wave, sized);
+    const int32_t earliest = std::max(in_segment, sized);
     FusionBlocker blocker = FusionBlocker::chaining_is_off;
-    if (sized > latest && sized >= in_wave && sized > 0) {
+    if (sized > latest && sized >= in_segment && sized > 0) {
       blocker = FusionBlocker::needs_size;
-    } else if (in_wave > latest) {
-      blocker = blocker_before_wave(kernel, latest, first_launch);
+    } else if (in_segment > latest) {
+      blocker = blocker_at_segment_start(kernel, latest, first_launch);
     } else if (target_.uses(Pass::chain) && target_.is_cuda()) {
       blocker = join_thread_block(id, latest);
     } else if (target_.uses(Pass::chain)) {
@@ -268,7 +268,7 @@ class LaunchFormer {
     return latest >= earliest && blocker == FusionBlocker::none ? latest : std::max(latest + 1, earliest);
   }
 
-  static FusionBlocker blocker_before_wave(const Kernel& kernel, int32_t latest, int32_t first_launch) {
+  static FusionBlocker blocker_at_segment_start(const Kernel& kernel, int32_t latest, int32_t first_launch) {
     if (latest == first_launch && kernel.b_is_packed) return FusionBlocker::follows_pack;
     return first_launch > 0 ? FusionBlocker::saves_memory : FusionBlocker::none;
   }
@@ -317,13 +317,13 @@ class LaunchFormer {
     return FusionBlocker::none;
   }
 
-  // On a GPU only the threads of one block can wait for each other. So loops are chained if a block can take whole rows
-  // through them, or if they are so small that one block can do it all.
+  // On a GPU only the threads of one block can synchronise. So loops are fused if a block can take whole rows through
+  // them, or if they are so small that a single block can do all the work.
   FusionBlocker join_thread_block(KernelId id, int32_t launch) {
     const Kernel& kernel = kernels_[id];
     if (kernel.kind != KernelKind::loop) return FusionBlocker::is_own_launch;
     Size units = kernel.extents[0];
-    ChainLoad load = loads_[id];
+    ThreadBlockCost cost = costs_[id];
     SmallVector<KernelId, 4> joined;
     FusionBlocker blocker = FusionBlocker::none;
     const auto add_group = [&](const Operand& /*read*/, KernelId writer) {
@@ -333,7 +333,7 @@ class LaunchFormer {
       } else if (const KernelId group = group_of(writer); std::ranges::count(joined, group) == 0) {
         joined.push_back(group);
         units = common_divisor(units, units_[group]);
-        load.add(loads_[group]);
+        cost.add(costs_[group]);
       }
       return blocker == FusionBlocker::none;
     };
@@ -342,24 +342,24 @@ class LaunchFormer {
     const auto follows = [&](const Operand& read, KernelId writer) {
       return follows_by_unit(kernel, read, kernels_[writer], units, facts_, true);
     };
-    if (load.has_total()) {
-      blocker = loads_[id].has_total() ? FusionBlocker::is_total : FusionBlocker::follows_total;
-    } else if (!load.suits_blocks_of_rows(planning_size(units))) {
+    if (cost.has_total()) {
+      blocker = costs_[id].has_total() ? FusionBlocker::is_total : FusionBlocker::follows_total;
+    } else if (!cost.suits_blocks_of_rows(planning_size(units))) {
       blocker = FusionBlocker::too_few_rows;
     } else if (!all_writers_in_launch(kernel, launch, follows)) {
       blocker = FusionBlocker::reads_other_rows;
     }
     if (blocker != FusionBlocker::none) {
-      if (!load.suits_one_block()) return blocker;
+      if (!cost.suits_one_block()) return blocker;
       units = 1;
     }
     join_writers(id, launch);
     units_[group_of(id)] = units;
-    loads_[group_of(id)] = load;
+    costs_[group_of(id)] = cost;
     return FusionBlocker::none;
   }
 
-  // An elementwise loop over the results of tiled products, all of one shape, becomes their epilogue.
+  // An elementwise loop over the results of tiled matmuls, all of one shape, becomes their epilogue.
   bool join_tiles(KernelId id, int32_t launch) {
     KernelId member = kNone;
     const auto has_same_tiles = [&](const Operand& /*read*/, KernelId writer) {
@@ -393,7 +393,7 @@ class LaunchFormer {
   std::map<BufferId, int32_t> last_launch_of_source_;
   std::vector<Size> units_;  // These three are by a fusion group's root.
   std::vector<bool> is_tiled_;
-  std::vector<ChainLoad> loads_;
+  std::vector<ThreadBlockCost> costs_;
   boost::disjoint_sets_with_storage<> groups_;
 };
 

@@ -1,4 +1,4 @@
-#include "jit/schedule/levels.hpp"
+#include "jit/schedule/passes.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -15,9 +15,14 @@ struct Recipe {
   int cost = 0;
 };
 
-class Repeater {
+bool is_worth_recomputing(const Term& term, const Target& target) {
+  return term.kind == TermKind::compute &&
+         size_hint(trace::numel(term.domain)) >= target.fusion.fewest_recomputed_elements;
+}
+
+class Recomputer {
  public:
-  Repeater(const Program& program, const Target& target)
+  Recomputer(const Program& program, const Target& target)
       : program_(program),
         target_(target),
         level_(assign_levels(program.terms)),
@@ -49,26 +54,25 @@ class Repeater {
                                                                                                  : std::nullopt;
   }
 
-  // Appends a term, for use at `level`. A recipe's cost bounds the depth of the calls.
+  // Appends a term, for use at `level`. The limit on a recipe's cost bounds the recursion.
   TermId add(TermId id, int32_t level) {
     Term term = program_.terms[id];
-    for (TermId& write : term.after) write = moved_[write];
+    for (TermId& write : term.dependencies) write = moved_[write];
     for (TermId& operand : term.operands)
-      operand = is_repeated(operand, level) ? copy_of(operand, level) : moved_[operand];
+      operand = is_recomputed(operand, level) ? copy_of(operand, level) : moved_[operand];
     terms_.push_back(std::move(term));
     return static_cast<TermId>(terms_.size()) - 1;
   }
 
-  bool is_repeated(TermId id, int32_t level) const {
+  bool is_recomputed(TermId id, int32_t level) const {
     const Term& term = program_.terms[id];
-    return recipes_[id] && !term.is_rematerialized() && level_[id] < level &&
-           size_hint(trace::numel(term.domain)) >= target_.fusion.fewest_recomputed_elements;
+    return recipes_[id] && !term.is_rematerialized() && level_[id] < level && is_worth_recomputing(term, target_);
   }
 
   TermId copy_of(TermId id, int32_t level) {
-    const auto [place, is_new] = copies_.try_emplace({id, level});
-    if (is_new) place->second = add(id, level);
-    return place->second;
+    const auto [copy, is_new] = copies_.try_emplace({id, level});
+    if (is_new) copy->second = add(id, level);
+    return copy->second;
   }
 
   const Program& program_;
@@ -86,7 +90,7 @@ std::vector<int32_t> assign_levels(const std::vector<Term>& terms) {
   std::vector<int32_t> level(terms.size());
   for (size_t id = 0; id < terms.size(); ++id) {
     for (const TermId operand : terms[id].operands) level[id] = std::max(level[id], level[operand]);
-    for (const TermId write : terms[id].after) level[id] = std::max(level[id], level[write] + 1);
+    for (const TermId write : terms[id].dependencies) level[id] = std::max(level[id], level[write] + 1);
   }
   std::vector<int32_t> first_use(terms.size(), std::numeric_limits<int32_t>::max());
   for (size_t id = terms.size(); id-- > 0;) {
@@ -96,16 +100,13 @@ std::vector<int32_t> assign_levels(const std::vector<Term>& terms) {
   return level;
 }
 
-void repeat_cheap_values(Program& program, const Target& target) {
+void recompute_cheap_values(Program& program, const Target& target) {
   const auto is_counted = [&](const SymbolSource& symbol) {
     return program.buffers[symbol.buffer].kind == BufferKind::output;
   };
-  const auto is_large = [&](const Term& term) {
-    return term.kind == TermKind::compute &&
-           size_hint(trace::numel(term.domain)) >= target.fusion.fewest_recomputed_elements;
-  };
+  const auto is_large = [&](const Term& term) { return is_worth_recomputing(term, target); };
   if (std::ranges::any_of(program.symbols, is_counted) && std::ranges::any_of(program.terms, is_large))
-    program.terms = Repeater(program, target).run();
+    program.terms = Recomputer(program, target).run();
 }
 
 }  // namespace weft::jit

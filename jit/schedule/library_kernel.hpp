@@ -13,7 +13,7 @@ namespace weft::jit {
 
 // One block of a kernel's work, on the CPU.
 struct KernelBlock {
-  IntArrayRef extents;  // The kernel's, but that the first is the number of rows in this block. None is 0.
+  IntArrayRef extents;  // The kernel's extents, with this block's row count as the first. None is 0.
   int64_t first_row = 0;
   // The operands, and then the result. Each begins at the block's first row, and has a stride for each extent.
   std::span<const kernels::Strided> arrays;
@@ -37,7 +37,7 @@ class LibraryKernel : public trace::Callee {
   // The sizes that it reads when it runs, besides its extents and strides.
   virtual Shape sizes() const { return {}; }
 
-  // These two are for each point of its extents. The first decides how many threads it is worth.
+  // Costs for each point of the extents. The cycles decide how many threads are used.
   virtual double cycles_per_point(int64_t /*lanes*/) const { return 0; }
   virtual int64_t flops_per_point() const { return 0; }
 
@@ -45,11 +45,11 @@ class LibraryKernel : public trace::Callee {
   virtual std::string listing() const { return {}; }
 
   virtual void run(const KernelBlock& block) const = 0;
-  // Is called instead if an extent turns out to be 0, for a kernel whose result may still have elements.
+  // Replaces run() if an extent turns out to be 0, since the result may still have elements.
   virtual void run_if_empty(std::byte* /*result*/, std::span<const int64_t> /*symbols*/) const {}
 };
 
-// For tile(): the rows of the first extent may touch any of this operand's `elements`.
+// For tile(): declares that any row may touch any of this operand's `elements`.
 inline void touch_whole(Operand& operand, size_t extents, const Size& elements) {
   operand.access.strides = Shape(extents, 0);
   operand.indexed_extent = elements;

@@ -8,8 +8,6 @@
 namespace weft::jit {
 namespace {
 
-using trace::rank;
-
 // Every back end keeps at least this many running sums along the dim that it vectorises.
 constexpr int64_t kSumsAlongVector = 8;
 
@@ -23,14 +21,14 @@ void erase_dim(Kernel& kernel, int dim) {
   for (Operand& operand : kernel.operands) operand.access.strides.erase(operand.access.strides.begin() + dim);
 }
 
-// As a double, since likely extents may multiply to more than any real ones do.
+// A double, since the product of planning sizes may overflow where that of real extents cannot.
 double count_points(IntArrayRef extents) {
   double points = 1;
   for (const int64_t extent : extents) points *= static_cast<double>(extent);
   return points;
 }
 
-// By a vote of the operands that move along both.
+// Whether `dim` has smaller strides than the next dim, by a vote of the operands that move along both.
 bool lies_inside_next(const Kernel& kernel, int dim) {
   int votes = 0;
   for (const Operand& operand : kernel.operands) {
@@ -73,7 +71,7 @@ void choose_block_dim(Kernel& kernel, const Target& target) {
   move_dim(kernel, largest, 0);
 }
 
-// A long sum keeps blocks short, so a vector along the first dim may have only a few rows to fill it.
+// Blocks are kept short for the accuracy of a long sum, so a vector along the first dim may be only partly filled.
 int64_t filled_lanes(const Kernel& kernel, IntArrayRef extents, int dim, int64_t lanes) {
   if (dim != 0) return lanes;
   auto rows = static_cast<double>(lanes);
@@ -182,7 +180,7 @@ ReductionShape reduction_shape(const Kernel& kernel, const Instruction& reductio
   const Shape& strides = kernel.operands[reduction.port].access.strides;
   ReductionShape shape{.spans_blocks = strides[0] == 0 && block_rows != kernel.extents[0]};
   shape.is_row_wise = !shape.spans_blocks;
-  // Blocks that are cut late are made short enough to be accurate, if a single unit is.
+  // Blocks that are sized at run time are made short enough to be accurate, provided that a single unit is.
   const Size& chained_rows = block_units.is_constant() ? block_rows : unit_rows;
   Ints largest;
   for (int dim = 0; dim < rank(kernel.extents); ++dim) {

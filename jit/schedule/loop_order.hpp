@@ -18,13 +18,13 @@ void merge_dims(Kernel& kernel, int count);
 // Puts a loop's dims in memory order, and merges them.
 void order_dims(Kernel& kernel);
 
-// The same, and then chooses, for a CPU, which to cut into blocks and which to vectorise.
+// As order_dims(), and then chooses which dim a CPU cuts into blocks and which it vectorises.
 void order_loops(Kernel& kernel, const Target& target);
 
 // A rough count of the processor cycles that the kernel takes on one thread, with these extents.
 double estimate_cycles(const Kernel& kernel, IntArrayRef extents, const Target& target);
 
-// How one of a loop's reductions runs. This shapes its code, so it holds for every value of a symbol.
+// How one of a loop's reductions accumulates. The generated code depends on it, so it holds for any symbol values.
 struct ReductionShape {
   bool spans_blocks = false;  // Different blocks add to the same results.
   bool is_row_wise = false;   // Each call finishes its results, one for each row.
@@ -37,11 +37,11 @@ struct ReductionShape {
 // The error of a running float32 sum grows with its length. At this length it stays under about 3e-6.
 constexpr int64_t kAccurateChain = 256;
 
-// Blocks have `block_units` units, each `unit_rows` of the loop's first extent.
+// A block has `block_units` units, and a unit spans `unit_rows` indices of the loop's first extent.
 ReductionShape reduction_shape(const Kernel& kernel, const Instruction& reduction, const Size& unit_rows,
                                const Size& block_units);
 
-// The most values that one accumulator takes in a row, within a block that has these extents.
+// The most values that are added in sequence into one accumulator, within a block that has these extents.
 int64_t chain_length(const Kernel& kernel, const Instruction& reduction, IntArrayRef extents);
 
 }  // namespace weft::jit

@@ -1,18 +1,13 @@
-#include "jit/schedule/lower.hpp"
+#include "jit/schedule/passes.hpp"
 
 #include <utility>
 
 #include "jit/schedule/access_maps.hpp"
 #include "jit/schedule/library_kernel.hpp"
-#include "jit/schedule/size_waits.hpp"
 
 namespace weft::jit {
 namespace {
 
-using trace::Graph;
-using trace::GraphNode;
-using trace::NodeId;
-using trace::Primitive;
 using Writes = SmallVector<TermId, 1>;
 
 // Makes one term for each access map, from the inputs to the outputs.
@@ -47,16 +42,17 @@ class Lowering {
     }
     if (use.storage) {
       const Writes writes = write_storage(id, use.storage->location);
-      report(*use.storage, writes);
+      note_piece_writes(*use.storage, writes);
       for (const AccessMapId each : use.access_maps) {
         if (!wanted_.access_maps[each].is_computed)
           term_of_[each] = load(id, wanted_.access_maps[each].view, use.storage->location, writes);
       }
     }
-    for (const Destination& destination : use.destinations) report(destination, {store(id, destination.location)});
+    for (const Destination& destination : use.destinations)
+      note_piece_writes(destination, {store(id, destination.location)});
   }
 
-  void report(const Destination& destination, const Writes& writes) {
+  void note_piece_writes(const Destination& destination, const Writes& writes) {
     if (destination.cat != kNone)
       piece_writes_[destination.cat].insert(piece_writes_[destination.cat].end(), writes.begin(), writes.end());
   }
@@ -85,7 +81,7 @@ class Lowering {
         break;
       case Primitive::pointwise: term.kind = TermKind::compute; break;
       case Primitive::gather: return gather(term.operands[0], term.operands[1]);
-      case Primitive::barrier: return load_after(term.operands);
+      case Primitive::barrier: return barrier(term.operands);
       default: return term.operands[0];  // A view: its access map has done the work.
     }
     return add(std::move(term));
@@ -102,12 +98,12 @@ class Lowering {
     return add(std::move(term));
   }
 
-  // The first load, which now also waits for the writes that the others read.
-  TermId load_after(const SmallVector<TermId, 3>& loads) {
+  // Lowers a barrier: a copy of the first load, which also depends on the writes that the other loads read.
+  TermId barrier(const SmallVector<TermId, 3>& loads) {
     Term term = terms_[loads.front()];
     for (size_t i = 1; i < loads.size(); ++i) {
-      const Writes& writes = terms_[loads[i]].after;
-      term.after.insert(term.after.end(), writes.begin(), writes.end());
+      const Writes& writes = terms_[loads[i]].dependencies;
+      term.dependencies.insert(term.dependencies.end(), writes.begin(), writes.end());
     }
     return add(std::move(term));
   }
@@ -135,7 +131,7 @@ class Lowering {
     return add({.kind = TermKind::load,
                 .dtype = graph_[id].op.dtype,
                 .domain = view.extents,
-                .after = writes,
+                .dependencies = writes,
                 .location = {.buffer = storage.buffer,
                              .access = compose(view, graph_[id].shape, storage.access, facts_).value()}});
   }
@@ -157,9 +153,9 @@ class Lowering {
     switch (node.op.primitive) {
       case Primitive::input: return {};
       case Primitive::cat:
-        if (piece_writes_[id].size() <= target_.fusion.most_listed_writes) return piece_writes_[id];
+        if (piece_writes_[id].size() <= target_.fusion.most_direct_dependencies) return piece_writes_[id];
         term.kind = TermKind::join;
-        term.after = piece_writes_[id];
+        term.dependencies = piece_writes_[id];
         break;
       case Primitive::reduce: {
         const Shape& source = graph_[node.operands[0]].shape;
@@ -190,7 +186,7 @@ class Lowering {
   const SizeFacts& facts_;
   const Target& target_;
   AccessMaps wanted_;
-  NodeId node_ = kNone;  // The one that is being lowered.
+  NodeId node_ = kNone;  // The node that is being lowered.
   std::vector<Term> terms_;
   std::vector<TermId> term_of_;       // By access map.
   std::vector<Writes> piece_writes_;  // By cat.

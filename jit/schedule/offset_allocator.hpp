@@ -14,20 +14,20 @@ class OffsetAllocator {
   int64_t size() const { return size_; }
 
  private:
-  struct Hole {
+  struct Interval {
     int64_t start = 0;
     int64_t end = 0;
   };
 
   struct Taken {
-    Hole place;
+    Interval range;
     int32_t last_use = 0;
   };
 
-  void release(Hole place);
+  void release(Interval range);
 
-  SmallVector<Hole, 8> holes_;    // In order. Neighbours are merged.
-  SmallVector<Taken, 64> taken_;  // A heap, with the first to die on top.
+  SmallVector<Interval, 8> holes_;  // In order. Neighbours are merged.
+  SmallVector<Taken, 64> taken_;    // A min-heap by last use.
   int64_t size_ = 0;
 };
 

@@ -10,12 +10,6 @@
 namespace weft::jit {
 namespace {
 
-using trace::Graph;
-using trace::GraphNode;
-using trace::NodeId;
-using trace::Primitive;
-using trace::rank;
-
 // (values, index, result). Indices may collide, so it is one block, and shares out its own work among threads.
 class Scatter final : public PrimitiveKernel {
  public:
@@ -89,27 +83,27 @@ class Cumsum final : public LineKernel {
 
 class Argsort final : public LineKernel {
  public:
-  Argsort(const GraphNode& node, ScalarType source, Size places)
-      : LineKernel(node), source_(source), places_(std::move(places)) {}
+  Argsort(const GraphNode& node, ScalarType source, Size prefix)
+      : LineKernel(node), source_(source), prefix_(std::move(prefix)) {}
 
   std::string attributes_text() const override {
-    return str("first ", places_, " places", op().is_descending() ? ", descending" : "");
+    return str("first ", prefix_, " positions", op().is_descending() ? ", descending" : "");
   }
-  Shape sizes() const override { return {places_}; }
+  Shape sizes() const override { return {prefix_}; }
   double cycles_per_point(int64_t /*lanes*/) const override { return 50; }
   void run(const KernelBlock& block) const override {
-    const int64_t places = value_at(places_, block.symbols);
-    if (places > 0)
-      kernels::argsort(source_, block.extents, block.arrays[0], block.arrays[1], op().is_descending(), places);
+    const int64_t prefix = value_at(prefix_, block.symbols);
+    if (prefix > 0)
+      kernels::argsort(source_, block.extents, block.arrays[0], block.arrays[1], op().is_descending(), prefix);
   }
 
  private:
   ScalarType source_;
-  Size places_;  // Only this many at the start of each line are read. For topk, that is few.
+  Size prefix_;  // Only this prefix of each line is read. For topk, it is short.
 };
 
-// (source, mask, result), or (mask, result) to compact the rows' own numbers. Its extents are 1, the wide rows, the
-// packed rows, and the elements of a row. It shares out its own work among threads.
+// (source, mask, result), or (mask, result) to list the indices of the selected rows. Its extents are 1, all the (wide)
+// rows, the selected (packed) rows, and the elements of a row. It shares out its own work among threads.
 class Selection final : public PrimitiveKernel {
  public:
   Selection(const GraphNode& node, const Size& wide_rows, ShapeRef packed, bool gives_positions)
@@ -154,9 +148,9 @@ class Selection final : public PrimitiveKernel {
   bool gives_positions_;
 };
 
-// By argsort: how many places at the start of each line are read.
-std::unordered_map<NodeId, Size> find_sorted_places(const Graph& graph) {
-  std::unordered_map<NodeId, Size> places;
+// For each argsort, the length of the prefix of each line that is read. Only that much needs sorting.
+std::unordered_map<NodeId, Size> find_sorted_prefixes(const Graph& graph) {
+  std::unordered_map<NodeId, Size> prefix;
   const auto note_read = [&](NodeId id, const GraphNode* user) {
     const GraphNode& order = graph[id];
     if (order.op.primitive != Primitive::argsort) return;
@@ -164,17 +158,17 @@ std::unordered_map<NodeId, Size> find_sorted_places(const Graph& graph) {
     const bool is_cut = user != nullptr && user->op.primitive == Primitive::piece && user->op.dim == dim &&
                         user->op.step == 1 && user->amount.is_constant() && user->shape[dim].is_constant();
     const Size end = is_cut ? user->amount + user->shape[dim] : order.shape[dim];
-    Size& most = places.try_emplace(id, end).first->second;
+    Size& most = prefix.try_emplace(id, end).first->second;
     most = most.is_constant() && end.is_constant() ? max(most, end) : order.shape[dim];
   };
   for (const GraphNode& node : graph.nodes) {
     for (const NodeId operand : node.operands) note_read(operand, &node);
   }
   for (const trace::Output& output : graph.outputs) note_read(output.node, nullptr);
-  return places;
+  return prefix;
 }
 
-// As in nonzero(). Such a compaction needs no source.
+// Whether it compacts an iota, as nonzero() does. The kernel then needs no source array.
 bool compacts_positions(const Graph& graph, const GraphNode& node) {
   NodeId source = node.operands[0];
   if (node.op.dtype != kInt64 || trace::numel(graph[source].shape) != trace::numel(graph[node.operands[1]].shape))
@@ -186,7 +180,7 @@ bool compacts_positions(const Graph& graph, const GraphNode& node) {
 }  // namespace
 
 void assign_primitive_kernels(Graph& graph) {
-  const std::unordered_map<NodeId, Size> sorted_places = find_sorted_places(graph);
+  const std::unordered_map<NodeId, Size> sorted_prefixes = find_sorted_prefixes(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
     GraphNode& node = graph.nodes[id];
     const auto operand = [&](size_t position) -> const GraphNode& { return graph[node.operands[position]]; };
@@ -195,7 +189,7 @@ void assign_primitive_kernels(Graph& graph) {
       case Primitive::scatter_max: node.callee = std::make_shared<Scatter>(node, operand(0).shape); break;
       case Primitive::cumsum: node.callee = std::make_shared<Cumsum>(node); break;
       case Primitive::argsort:
-        node.callee = std::make_shared<Argsort>(node, operand(0).op.dtype, sorted_places.at(id));
+        node.callee = std::make_shared<Argsort>(node, operand(0).op.dtype, sorted_prefixes.at(id));
         break;
       case Primitive::spread:
         node.callee = std::make_shared<Selection>(node, trace::numel(operand(1).shape), operand(0).shape, false);

@@ -1,9 +1,6 @@
 // The library kernels that run scatters, sorts, scans and compactions.
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include "jit/schedule/library_kernel.hpp"
 
 namespace weft::jit {
@@ -20,12 +17,12 @@ class PrimitiveKernel : public LibraryKernel {
   trace::Op op_;
 };
 
-// For a kernel that has such a kernel.
+// `kernel.library` must be a PrimitiveKernel.
 inline const trace::Op& op_of(const Kernel& kernel) {
   return dynamic_cast<const PrimitiveKernel&>(*kernel.library).op();
 }
 
-// Turns each such primitive into a `library` node.
+// Turns each scatter, sort, scan and compaction into a `library` node.
 void assign_primitive_kernels(trace::Graph& graph);
 
 }  // namespace weft::jit

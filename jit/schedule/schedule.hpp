@@ -1,7 +1,7 @@
 // What runs, in what order, on which threads. Three levels:
-//   a kernel is one loop, product or library call;
+//   a kernel is one loop nest, matmul or library kernel;
 //   a fusion group is a run of kernels that one block of rows passes through while it is in cache;
-//   a launch is a set of independent fusion groups, launched together. Threads meet only between launches.
+//   a launch is a set of independent fusion groups, run together. Threads meet only between launches.
 #pragma once
 
 #include <cstdint>
@@ -26,19 +26,19 @@ struct Operand {
   ScalarType dtype = kFloat32;
   BufferId buffer = kNone;
   Access access{};
-  Size indexed_extent = 1;  // A gather or scatter moves by an index below this, times the next.
+  Size indexed_extent = 1;  // A gather or scatter adds index * indexed_stride, with index < indexed_extent.
   Size indexed_stride = 0;
-  SmallVector<KernelId, 1> writers{};  // Of what it reads.
+  SmallVector<KernelId, 1> writers{};  // The kernels that write what it reads.
 
   bool writes() const { return role == Role::write || role == Role::reduce; }
 };
 
 enum class KernelKind : uint8_t {
   loop,
-  matmul,   // Extents (batch..., m, n, k); operands (a, b, c), and then b as it was if its packing may be skipped.
+  matmul,   // Extents (batch..., m, n, k); operands (a, b, c), and then the unpacked b if packing may be skipped.
   pack,     // Extents (panels, k, n); operands (b, packed b).
-  library,  // Its kernel says what the extents are. The operands are the arrays that it reads, and then its result.
-  join,     // Does nothing. Its one operand lists the writers that it stands for.
+  library,  // LibraryKernel::tile() sets the extents. The operands are the arrays that it reads, then its result.
+  join,     // Does nothing. Readers of a wide cat depend on it, and its one operand lists the real writers.
 };
 
 // Where the elements of an indirect matmul's left operand lie.
@@ -56,43 +56,45 @@ struct Kernel {
   std::vector<Instruction> body{};  // Of a loop. A port is an operand's position, and every reduction is `reduce`.
   int vector_dim = 0;               // Of a loop.
   std::shared_ptr<const LibraryKernel> library{};
-  // Of a product. Its first operand's strides are then those that a copy would have.
+  // Set for an implicit GEMM. The strides of operand a are then those that a stored im2col matrix would have.
   std::shared_ptr<const IndirectOperand> indirect{};
   bool b_is_packed = false;
-  bool is_tiled = false;  // A product that is cut along n as well as m, so it follows nothing in its fusion group.
-  Size spare_rows = 0;    // Of a pack and its products. If it turns out negative, too few rows repay the packing.
+  bool is_tiled = false;  // A matmul that is cut along n as well as m, so it cannot be fused with a producer.
+  Size spare_rows = 0;    // For a pack and its matmuls: m minus the rows that repay packing. If < 0, it is skipped.
 
   bool has_symbols = false;
-  SmallVector<BufferId, 1> size_sources{};  // The outputs that those are read from, which earlier launches must write.
+  SmallVector<BufferId, 1> size_sources{};  // The outputs that hold its data-dependent sizes.
 
   // These two are for dumps.
   std::vector<trace::NodeId> nodes{};  // Those that it computes or stores.
   FusionBlocker blocker = FusionBlocker::none;
+
+  bool is_indirect(const Operand& operand) const { return indirect && &operand == operands.data(); }
 };
 
-// Each kernel's first extent is a multiple of `units`. One unit of a kernel depends only on that same unit of the
-// kernels before it, so blocks of units are independent. A task is a run of blocks, on one thread.
+// Each kernel's first extent is divided into `units` equal parts: a unit is usually one row. Unit u of a kernel depends
+// only on unit u of the kernels before it, so blocks of units are independent. A task is a run of blocks on one thread.
 struct FusionGroup {
   std::vector<KernelId> kernels{};
   Size units = 1;
-  // If the first kernel is a tiled product, the rest are more of those, or epilogues, and blocks cut the columns too.
+  // If the first kernel is a tiled matmul, the rest are tiled matmuls or epilogues, and blocks cut the columns too.
   Size columns = 1;
 
   // A fusion group with symbolic extents is cut on each run. Its block sizes are then this symbol and the next.
   int32_t block_symbol = kNone;
   Size block_units = 1;
   Size block_columns = 1;
-  int64_t tasks = 1;  // These two are at typical sizes.
+  int64_t tasks = 1;  // This and `cycles` are estimated from the size hints.
   double cycles = 0;
 
-  bool is_cut_late() const { return block_symbol != kNone; }
+  bool is_cut_at_run_time() const { return block_symbol != kNone; }
   bool may_cut_rows() const { return block_units != units; }
   bool may_cut_columns() const { return block_columns != columns; }
 };
 
 struct Launch {
   std::vector<FusionGroup> groups;
-  int threads = 1;                    // At typical sizes.
+  int threads = 1;                    // Estimated from the size hints.
   bool may_overwrite_inputs = false;  // Such launches come last.
 };
 
@@ -112,7 +114,7 @@ struct Schedule {
   std::vector<Reuse> reuses;
 };
 
-// "loop", "matmul", or the name of its library call.
+// "loop", "matmul", "pack", "join", or the name of the library kernel.
 std::string kind_name(const Kernel& kernel);
 
 std::string to_text(const Schedule& schedule);

@@ -1,3 +1,4 @@
+#include <array>
 #include <sstream>
 
 #include "jit/schedule/library_kernel.hpp"
@@ -6,15 +7,7 @@
 namespace weft::jit {
 namespace {
 
-const char* role_name(Role role) {
-  switch (role) {
-    case Role::read: return "read";
-    case Role::write: return "write";
-    case Role::reduce: return "reduce";
-    case Role::index: break;
-  }
-  return "index";
-}
+constexpr std::array kRoleNames{"read", "write", "reduce", "index"};
 
 void print_kernel(std::ostream& out, const Schedule& schedule, KernelId id) {
   const Kernel& kernel = schedule.kernels[id];
@@ -28,11 +21,11 @@ void print_kernel(std::ostream& out, const Schedule& schedule, KernelId id) {
   }
   out << '\n';
   for (const Operand& operand : kernel.operands) {
-    out << "      " << role_name(operand.role) << ' ' << dtype_name(operand.dtype) << ' '
+    out << "      " << kRoleNames.at(static_cast<size_t>(operand.role)) << ' ' << dtype_name(operand.dtype) << ' '
         << buffer_name(schedule, operand.buffer);
     if (operand.access.offset != 0) out << " + " << operand.access.offset;
     for (const Shift& shift : operand.access.shifts) out << " + scalar" << shift.scalar << " * " << shift.stride;
-    const bool is_indirect = kernel.indirect && &operand == kernel.operands.data();
+    const bool is_indirect = kernel.is_indirect(operand);
     if (is_indirect) out << ", indirect " << ShapeRef(kernel.indirect->extents);
     out << ", strides " << ShapeRef(is_indirect ? kernel.indirect->strides : operand.access.strides) << '\n';
   }
@@ -41,10 +34,10 @@ void print_kernel(std::ostream& out, const Schedule& schedule, KernelId id) {
 }
 
 void print_cuts(std::ostream& out, const FusionGroup& group) {
-  if (!group.is_cut_late()) out << " in blocks of " << group.block_units;
+  if (!group.is_cut_at_run_time()) out << " in blocks of " << group.block_units;
   if (group.columns != 1) {
     out << ", " << group.columns << " columns";
-    if (!group.is_cut_late()) out << " in blocks of " << group.block_columns;
+    if (!group.is_cut_at_run_time()) out << " in blocks of " << group.block_columns;
   }
 }
 

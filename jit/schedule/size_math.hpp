@@ -1,4 +1,4 @@
-// What the scheduler does with sizes, beyond their arithmetic.
+// Helpers for symbolic sizes: the values that cost models assume, and polynomial division.
 #pragma once
 
 #include <cstdint>
@@ -8,17 +8,18 @@
 namespace weft::jit {
 
 using trace::Ints;
+using trace::rank;
 using trace::Shape;
 using trace::ShapeRef;
 using trace::Size;
 
-// As `==`, but fast enough for binding.
+// As `==`, but fast enough to use each time that a plan runs.
 inline bool is_number(const Size& size, int64_t number) { return size.is_constant() && size.constant() == number; }
 
 inline bool may_exceed_one(const Size& extent) { return !extent.is_constant() || extent.constant() > 1; }
 
-// The magnitude to plan for. A symbolic size is never taken to be tiny, whatever its typical value: code that suits a
-// large size loses little time on a small one, and the reverse is not so.
+// The magnitude that cost models assume. A symbolic size is never taken to be tiny, whatever its size hint: code that
+// suits a large size loses little time on a small one, and the reverse is not so.
 int64_t planning_size(const Size& size);
 Ints planning_size(ShapeRef sizes);
 
@@ -33,7 +34,7 @@ struct Division {
   Size remainder;
 };
 
-// Long division, in which coefficients round toward zero. Nothing is promised of the remainder's value.
+// Polynomial long division, in which coefficients round toward zero. The remainder may have any sign or magnitude.
 Division divide(const Size& dividend, const Size& divisor);
 
 }  // namespace weft::jit

@@ -1,12 +1,12 @@
-#include "jit/schedule/size_waits.hpp"
+#include "jit/schedule/passes.hpp"
 
 #include <algorithm>
 #include <functional>
 #include <map>
 #include <queue>
 
+#include "jit/schedule/free_symbols.hpp"
 #include "jit/schedule/library_kernel.hpp"
-#include "jit/schedule/mentions.hpp"
 
 namespace weft::jit {
 namespace {
@@ -21,29 +21,29 @@ void add_waits(Program& program) {
 
   for (Term& term : terms) {
     const auto wait_for = [&](TermId write) {
-      if (std::ranges::find(term.after, write) == term.after.end()) term.after.push_back(write);
+      if (std::ranges::find(term.dependencies, write) == term.dependencies.end()) term.dependencies.push_back(write);
     };
-    Mentions mentions(program.buffers, program.symbols);
-    mentions.add(term.domain);
-    mentions.add(term.location.buffer, term.location.access);
-    mentions.add({term.indexed_extent, term.indexed_stride});
-    if (term.library) mentions.add(term.library->sizes());
-    for (const BufferId source : mentions.sources()) std::ranges::for_each(writes.at(source), wait_for);
-    // A loop looks for dependencies only in the floating terms that it uses directly.
+    FreeSymbols symbols(program.buffers, program.symbols);
+    symbols.add(term.domain);
+    symbols.add(term.location.buffer, term.location.access);
+    symbols.add({term.indexed_extent, term.indexed_stride});
+    if (term.library) symbols.add(term.library->sizes());
+    for (const BufferId source : symbols.sources()) std::ranges::for_each(writes.at(source), wait_for);
+    // Clustering sees only the rematerialized terms that a loop uses directly, so those inherit dependencies.
     if (!term.is_rematerialized()) continue;
-    for (const TermId operand : term.operands) std::ranges::for_each(terms[operand].after, wait_for);
+    for (const TermId operand : term.operands) std::ranges::for_each(terms[operand].dependencies, wait_for);
   }
 }
 
-// Program order, except that a term is put off until all that it needs has gone before.
+// A topological sort that stays as close to program order as it can.
 std::vector<TermId> order_terms(const std::vector<Term>& terms) {
   std::vector<size_t> waits(terms.size());
   std::vector<SmallVector<TermId, 2>> users(terms.size());
   std::priority_queue<TermId, std::vector<TermId>, std::greater<>> ready;
   for (TermId id = 0; id < std::ssize(terms); ++id) {
     for (const TermId operand : terms[id].operands) users[operand].push_back(id);
-    for (const TermId write : terms[id].after) users[write].push_back(id);
-    waits[id] = terms[id].operands.size() + terms[id].after.size();
+    for (const TermId write : terms[id].dependencies) users[write].push_back(id);
+    waits[id] = terms[id].operands.size() + terms[id].dependencies.size();
     if (waits[id] == 0) ready.push(id);
   }
   std::vector<TermId> order;
@@ -72,7 +72,7 @@ void wait_for_sizes(Program& program) {
     new_id[id] = static_cast<TermId>(sorted.size());
     Term& term = sorted.emplace_back(std::move(program.terms[id]));
     for (TermId& operand : term.operands) operand = new_id[operand];
-    for (TermId& write : term.after) write = new_id[write];
+    for (TermId& write : term.dependencies) write = new_id[write];
   }
   program.terms = std::move(sorted);
 }

@@ -5,11 +5,11 @@
 
 namespace weft::jit {
 
-// Those along which a reduction's result does not move.
+// The dims along which a reduction's result has stride 0.
 trace::DimSet reduced_dims(const Operand& result);
 
-// Makes a loop for each set of dims that a loop reduces over. Each computes what it needs, and the first has the
-// stores. The schedule has no launches yet.
+// Loop fission: makes one loop for each distinct set of reduced dims. Each recomputes the values that it needs, and the
+// first keeps the stores. It runs before launches are formed.
 void split_reductions(Schedule& schedule);
 
 }  // namespace weft::jit

@@ -1,4 +1,5 @@
-// The program with its views gone. A term is one value, or one effect, at each point of a domain.
+// The scheduler's IR. A term is one scalar op (a load, some arithmetic, a store) at every point of a domain. Views are
+// gone: they have become the strides of loads and stores.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +13,10 @@
 
 namespace weft::jit {
 
+using trace::Graph;
+using trace::GraphNode;
+using trace::NodeId;
+using trace::Primitive;
 using BufferId = int32_t;
 using TermId = int32_t;
 
@@ -23,8 +28,8 @@ struct Buffer {
   BufferKind kind = BufferKind::temporary;
   int32_t index = 0;  // Among the plan's inputs, or its outputs.
   Size bytes = 0;
-  bool is_reusable = false;    // An input that expires, or an output that may be written over one.
-  bool is_invariant = false;   // In the body of a loop: every iteration finds the same in it.
+  bool is_reusable = false;    // A donated input, or an output that may be written over one.
+  bool is_invariant = false;   // In the body of a for loop: it is the same in every iteration.
   bool is_source = false;      // An output that a symbol is read from.
   Size value = 0;              // Of a size: the one int64 that it holds.
   trace::NodeId node = kNone;  // What it holds, for dumps.
@@ -55,7 +60,7 @@ enum class TermKind : uint8_t {
   matmul,   // (a, b)
   library,  // (the arrays that it reads)
 
-  join,  // Stands for all the writes in `after`, when there are too many for each reader to list.
+  join,  // Stands for all of its `dependencies`, when there are too many for each reader to list.
 };
 
 // A matmul's left operand may be a view that no two strides describe, as convolution's im2col view is. It is then read
@@ -78,15 +83,15 @@ struct Term {
   std::shared_ptr<const LibraryKernel> library{};
   uint64_t bits = 0;  // Of a constant.
   Shape domain{};
-  SmallVector<TermId, 3> operands{};  // Over the same domain, so they can be passed in registers.
-  SmallVector<TermId, 1> after{};     // The writes that it reads, and those of the sizes that it needs.
+  SmallVector<TermId, 3> operands{};      // Over the same domain, so they can be passed in registers.
+  SmallVector<TermId, 1> dependencies{};  // The writes of the memory that it reads, and of the sizes that it uses.
   Location location{};
-  // A gather moves from its location by an index below `indexed_extent`, times `indexed_stride`.
+  // A gather adds index * indexed_stride to its location, where index < indexed_extent.
   Size indexed_extent = 1;
   Size indexed_stride = 0;
   trace::NodeId node = kNone;  // What it computes, for dumps. A load computes nothing.
 
-  // It belongs to no loop: each loop that uses it has its own copy.
+  // Such a term belongs to no cluster: each loop that uses it has its own copy.
   bool is_rematerialized() const { return is_uniform || kind == TermKind::load || kind == TermKind::index; }
   // Whether it is a kernel by itself, and so no part of a generated loop.
   bool stands_alone() const { return trace::is_any_of(kind, TermKind::matmul, TermKind::library, TermKind::join); }

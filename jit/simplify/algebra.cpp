@@ -10,7 +10,7 @@
 namespace weft::jit {
 namespace {
 
-// Every back end rounds these alike. Its exp or sin may differ from libm's in the last place, and is not folded.
+// Only these ops are folded, since a back end's exp or sin may differ from libm's in the last bit.
 bool is_correctly_rounded(ScalarOp op) {
   using enum ScalarOp;
   return !trace::is_any_of(op, exp, expm1, log, log1p, tanh, sigmoid, sin, cos, erf, atan2, pow);
@@ -55,7 +55,7 @@ class Algebra {
     return found ? found : (this->*rule)(b, a);
   }
 
-  // If every element is one number that is part of the plan.
+  // The value of a constant or of a broadcast constant.
   std::optional<uint64_t> bits_of(NodeId id) const {
     while (trace::is_any_of(out_[id].op.primitive, Primitive::expand, Primitive::reshape)) id = out_[id].operands[0];
     const GraphNode& node = out_[id];
@@ -71,9 +71,7 @@ class Algebra {
   }
 
   std::optional<NodeId> operand_of(ScalarOp op, NodeId id) const {
-    const GraphNode& node = out_[id];
-    return node.op.primitive == Primitive::pointwise && node.op.scalar_op == op ? std::optional(node.operands[0])
-                                                                                : std::nullopt;
+    return is_op(out_[id], op) ? std::optional(out_[id].operands[0]) : std::nullopt;
   }
 
   NodeId apply(ScalarOp op, const NodeIds& operands) const { return out_.pointwise(op, dtype_, operands); }
@@ -93,7 +91,7 @@ class Algebra {
                        static_cast<uint64_t>(result) & (UINT64_MAX >> (64 - (CHAR_BIT * elementSize(dtype_)))));
   }
 
-  // As when a bfloat16 is widened for arithmetic that turns out to do nothing.
+  // Removes a lossless round trip, such as bfloat16 to float32 and back.
   std::optional<NodeId> cast_back(NodeId wide) const {
     const std::optional<NodeId> source = operand_of(ScalarOp::cast, wide);
     return source && out_[*source].op.dtype == dtype_ && holds_every_value(out_[wide].op.dtype, dtype_) ? source

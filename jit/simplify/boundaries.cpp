@@ -7,7 +7,7 @@ namespace {
 
 using trace::Size;
 
-// A position that `holds`, as far from `known` and as near to `limit` as bisection finds. It is never `limit`.
+// Bisects from `known`, where `holds` is true, toward `limit`. Returns the furthest index found true, never `limit`.
 template <class Holds>
 int64_t furthest(int64_t known, int64_t limit, const Holds& holds) {
   while (std::abs(limit - known) > 1) {
@@ -19,14 +19,14 @@ int64_t furthest(int64_t known, int64_t limit, const Holds& holds) {
 
 }  // namespace
 
-void Boundaries::add(const Size& place) {
-  if (!place.is_constant()) symbolic_positions_.emplace(place, std::ssize(places_));
-  places_.push_back(place);
+void Boundaries::add(const Size& offset) {
+  if (!offset.is_constant()) symbolic_positions_.emplace(offset, std::ssize(offsets_));
+  offsets_.push_back(offset);
 }
 
-std::optional<int64_t> Boundaries::position_of(const Size& place) const {
-  if (place.is_constant()) return place == 0 ? std::optional<int64_t>(0) : std::nullopt;
-  const auto found = symbolic_positions_.find(place);
+std::optional<int64_t> Boundaries::position_of(const Size& offset) const {
+  if (offset.is_constant()) return offset == 0 ? std::optional<int64_t>(0) : std::nullopt;
+  const auto found = symbolic_positions_.find(offset);
   return found != symbolic_positions_.end() ? std::optional(found->second) : std::nullopt;
 }
 
@@ -52,8 +52,8 @@ std::optional<Boundaries> Boundaries::merged_with(const Boundaries& other, const
 }
 
 std::optional<Boundaries::Run> Boundaries::run_between(const Size& from, const Size& to, const SizeFacts& facts) const {
-  const auto is_before = [&](int64_t i) { return facts.is_at_most(places_[i], from); };
-  const auto is_after = [&](int64_t i) { return facts.is_at_most(to, places_[i]); };
+  const auto is_before = [&](int64_t i) { return facts.is_at_most(offsets_[i], from); };
+  const auto is_after = [&](int64_t i) { return facts.is_at_most(to, offsets_[i]); };
   const std::optional<int64_t> exact_first = position_of(from);
   const std::optional<int64_t> exact_last = position_of(to);
 

@@ -1,4 +1,4 @@
-// The places where a dim is cut into pieces. They never fall, though pieces of symbolic length may turn out empty.
+// The offsets at which a dim is cut into pieces. They never decrease, but a piece of symbolic length may be empty.
 #pragma once
 
 #include <cstdint>
@@ -21,29 +21,25 @@ class Boundaries {
 
   void add_piece(const trace::Size& length) { add(extent() + length); }
 
-  int64_t pieces() const { return std::ssize(places_) - 1; }
-  const trace::Size& start(int64_t piece) const { return places_[piece]; }
-  const trace::Size& end(int64_t piece) const { return places_[piece + 1]; }
+  int64_t pieces() const { return std::ssize(offsets_) - 1; }
+  const trace::Size& start(int64_t piece) const { return offsets_[piece]; }
+  const trace::Size& end(int64_t piece) const { return offsets_[piece + 1]; }
   trace::Size length(int64_t piece) const { return end(piece) - start(piece); }
-  const trace::Size& extent() const { return places_.back(); }
+  const trace::Size& extent() const { return offsets_.back(); }
 
-  // The boundaries of both, which cut one extent. Nothing, unless their order can be proved.
+  // The union of two ways to cut the same extent. Returns nothing unless their order can be proved.
   std::optional<Boundaries> merged_with(const Boundaries& other, const SizeFacts& facts) const;
 
-  // A run whose first piece is sure to hold `from`, and whose last is sure to hold `to`. Both lie within the extent.
+  // The pieces that cover [from, to), if the first provably holds `from` and the last `to`. Both lie within the extent.
   std::optional<Run> run_between(const trace::Size& from, const trace::Size& to, const SizeFacts& facts) const;
 
  private:
-  struct Hash {
-    size_t operator()(const trace::Size& size) const { return hash_value(size); }
-  };
+  void add(const trace::Size& offset);
+  std::optional<int64_t> position_of(const trace::Size& offset) const;
 
-  void add(const trace::Size& place);
-  std::optional<int64_t> position_of(const trace::Size& place) const;
-
-  std::vector<trace::Size> places_{0};
-  // A proof cannot reach along a long chain of symbols, so these are found by their forms.
-  std::unordered_map<trace::Size, int64_t, Hash> symbolic_positions_;
+  std::vector<trace::Size> offsets_{0};
+  // The index of each symbolic offset. Proofs have limited depth, so exact matches are looked up first.
+  std::unordered_map<trace::Size, int64_t, boost::hash<trace::Size>> symbolic_positions_;
 };
 
 }  // namespace weft::jit

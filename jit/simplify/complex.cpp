@@ -1,15 +1,10 @@
-#include "jit/simplify/complex.hpp"
+#include "jit/simplify/passes.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "jit/simplify/rewriter.hpp"
-
 namespace weft::jit {
 namespace {
-
-using trace::Graph;
-using trace::rank;
 
 Shape with_last_dim(ShapeRef shape, int64_t extent) {
   WEFT_CHECK(rank(shape) < trace::kMaxRank, "complex: a complex tensor may have at most ", trace::kMaxRank - 1,
@@ -39,7 +34,7 @@ class PairRewriter {
 
  private:
   NodeId rewrite(GraphNode node, bool reads_complex) {
-    const bool is_cast = node.op.primitive == Primitive::pointwise && node.op.scalar_op == ScalarOp::cast;
+    const bool is_cast = is_op(node, ScalarOp::cast);
     if (!isComplexType(node.op.dtype)) return is_cast && reads_complex ? cast_to_real(node) : add(std::move(node));
 
     node.op.dtype = toRealValueType(node.op.dtype);
@@ -58,7 +53,7 @@ class PairRewriter {
       node.op.payload = trace::Payload::order(order);
     } else if (primitive == Primitive::gather || primitive == Primitive::scatter_add) {
       node.operands[1] = for_both_parts(node.operands[1]);
-    } else if (primitive == Primitive::pointwise && node.op.scalar_op == ScalarOp::select) {
+    } else if (is_op(node, ScalarOp::select)) {
       node.operands[0] = for_both_parts(node.operands[0]);
     }
     return add(std::move(node));
@@ -108,8 +103,7 @@ class PairRewriter {
 
   NodeId add(GraphNode node) {
     // Between float32 and complex64, say, the real part needs no cast.
-    const bool is_cast = node.op.primitive == Primitive::pointwise && node.op.scalar_op == ScalarOp::cast;
-    if (is_cast && result_[node.operands[0]].op.dtype == node.op.dtype) return node.operands[0];
+    if (is_op(node, ScalarOp::cast) && result_[node.operands[0]].op.dtype == node.op.dtype) return node.operands[0];
     node.origin = origin_;
     result_.nodes.push_back(std::move(node));
     return result_.size() - 1;

@@ -1,5 +1,5 @@
-// A value that is being overwritten slice by slice along one dim, as in `y[t] = ...`. A write or a read costs only as
-// much as the patches that it meets, where a cat for each version would make a loop of n writes cost n squared.
+// A value that is being overwritten slice by slice along one dim, as in `y[t] = ...`. A write or a read costs in
+// proportion to the patches that it overlaps. Making a cat for each version would make n writes cost O(n^2).
 #pragma once
 
 #include <cstdint>

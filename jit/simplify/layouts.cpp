@@ -1,4 +1,4 @@
-#include "jit/simplify/layouts.hpp"
+#include "jit/simplify/passes.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -6,20 +6,17 @@
 #include <utility>
 
 #include "jit/schedule/access.hpp"
-#include "jit/simplify/rewriter.hpp"
 
 namespace weft::jit {
 namespace {
 
-using trace::Graph;
 using trace::Ints;
 using trace::inverse_order;
 using trace::permuted;
-using trace::rank;
 
 constexpr int kFewestDims = 3;
 
-// Whether, but for dims of extent 1, the order is the shape's own.
+// Whether `order` is the identity, ignoring dims of extent 1.
 bool is_plain(ShapeRef shape, IntArrayRef order) {
   int64_t last = -1;
   return std::ranges::all_of(order, [&](int64_t dim) { return shape[dim] == 1 || std::exchange(last, dim) < dim; });
@@ -38,26 +35,23 @@ class LayoutCarrier {
   LayoutCarrier(const Graph& graph, const SizeFacts& facts) : graph_(graph), out_(graph.size(), 0, facts) {}
 
   Graph run() && {
-    laid_.reserve(graph_.size());
+    values_.reserve(graph_.size());
     for (const GraphNode& node : graph_.nodes) {
-      out_.work_for(node.origin);
-      std::optional<Laid> carried = is_empty(node.shape) ? std::nullopt : carry(node);
-      laid_.push_back(carried ? settled(node, std::move(*carried)) : Laid{.node = remake(node)});
+      out_.set_origin(node.origin);
+      std::optional<Permuted> carried = is_empty(node.shape) ? std::nullopt : carry(node);
+      if (carried && is_plain(node.shape, carried->order))
+        carried = Permuted{.node = out_.reshape(carried->node, node.shape)};
+      values_.push_back(carried ? std::move(*carried) : Permuted{.node = remake(node)});
     }
     return out_.finish(interface_of(graph_, [&](NodeId id) { return as_recorded(id); }));
   }
 
  private:
   // `node` holds a recorded node's value, permuted by `order`. That is empty for the recorded order.
-  struct Laid {
+  struct Permuted {
     NodeId node = 0;
     Ints order{};
   };
-
-  Laid settled(const GraphNode& node, Laid laid) {
-    if (is_plain(node.shape, laid.order)) return {.node = out_.reshape(laid.node, node.shape)};
-    return laid;
-  }
 
   NodeId permute(NodeId source, IntArrayRef order) {
     const Shape& shape = out_[source].shape;
@@ -65,15 +59,15 @@ class LayoutCarrier {
   }
 
   NodeId as_recorded(NodeId id) {
-    const Laid& laid = laid_[id];
-    return laid.order.empty() ? laid.node : permute(laid.node, inverse_order(laid.order));
+    const Permuted& value = values_[id];
+    return value.order.empty() ? value.node : permute(value.node, inverse_order(value.order));
   }
 
-  // With leading dims of 1 if it has fewer than `order`. A number stays as it is.
+  // The node's value permuted by `order`, with leading dims of 1 added as needed. A value of rank 0 stays as it is.
   NodeId in_order(NodeId id, IntArrayRef order) {
-    if (graph_[id].shape.empty()) return laid_[id].node;
-    const Laid& laid = laid_[id];
-    if (laid.order.size() == order.size()) return permute(laid.node, permuted(inverse_order(laid.order), order));
+    if (graph_[id].shape.empty()) return values_[id].node;
+    const Permuted& value = values_[id];
+    if (value.order.size() == order.size()) return permute(value.node, permuted(inverse_order(value.order), order));
     return permute(out_.with_rank(as_recorded(id), rank(order)), order);
   }
 
@@ -82,7 +76,7 @@ class LayoutCarrier {
     return out_.make(std::move(node));
   }
 
-  std::optional<Laid> carry(const GraphNode& node) {
+  std::optional<Permuted> carry(const GraphNode& node) {
     switch (node.op.primitive) {
       case Primitive::permute: return carry_through_permute(node);
       case Primitive::reshape: return carry_through_reshape(node);
@@ -98,19 +92,19 @@ class LayoutCarrier {
     }
   }
 
-  std::optional<Laid> carry_through_permute(const GraphNode& node) {
-    const Laid& source = laid_[node.operands[0]];
+  std::optional<Permuted> carry_through_permute(const GraphNode& node) {
+    const Permuted& source = values_[node.operands[0]];
     const Ints back = inverse_order(node.op.order(rank(node.shape)));
-    if (!source.order.empty()) return Laid{.node = source.node, .order = permuted(back, source.order)};
+    if (!source.order.empty()) return Permuted{.node = source.node, .order = permuted(back, source.order)};
     // The order of an im2col view's dims is for the matmul that reads it.
     const bool is_start = rank(node.shape) >= kFewestDims && moves_last_dim(node.shape, back) &&
                           graph_[node.operands[0]].op.primitive != Primitive::unfold;
-    return is_start ? std::optional(Laid{.node = source.node, .order = back}) : std::nullopt;
+    return is_start ? std::optional(Permuted{.node = source.node, .order = back}) : std::nullopt;
   }
 
-  // It can if the dims that it merges are neighbours in memory too.
-  std::optional<Laid> carry_through_reshape(const GraphNode& node) {
-    const Laid& source = laid_[node.operands[0]];
+  // The layout survives a reshape if the dims that it merges are also adjacent in memory.
+  std::optional<Permuted> carry_through_reshape(const GraphNode& node) {
+    const Permuted& source = values_[node.operands[0]];
     if (source.order.empty()) return std::nullopt;
     Access layout = dense_access(out_[source.node].shape);
     layout.strides = permuted(layout.strides, inverse_order(source.order));
@@ -119,52 +113,53 @@ class LayoutCarrier {
     if (!access) return std::nullopt;
 
     // A dim of extent 1 stays beside the one before it, where a cat along it would want to be.
-    Ints likely_strides;
+    Ints planning_strides;
     for (int dim = 0; dim < rank(node.shape); ++dim) {
-      const int64_t before = dim == 0 ? INT64_MAX : likely_strides.back();
-      likely_strides.push_back(node.shape[dim] == 1 ? before : planning_size(access->strides[dim]));
+      const int64_t before = dim == 0 ? INT64_MAX : planning_strides.back();
+      planning_strides.push_back(node.shape[dim] == 1 ? before : planning_size(access->strides[dim]));
     }
     Ints order(node.shape.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](int64_t dim) { return likely_strides[dim]; });
+    std::ranges::stable_sort(order, std::greater(), [&](int64_t dim) { return planning_strides[dim]; });
     const Shape shape = permuted(node.shape, order);
     access->strides = permuted(access->strides, order);
     if (!is_dense(shape, *access)) return std::nullopt;
-    return Laid{.node = out_.reshape(source.node, shape), .order = std::move(order)};
+    return Permuted{.node = out_.reshape(source.node, shape), .order = std::move(order)};
   }
 
-  // For an op whose dims are its operands'. It follows the largest of them that has an order.
-  std::optional<Laid> carry_dim_for_dim(const GraphNode& node) {
+  // For an op whose dims match its operands'. It adopts the layout of the largest permuted operand.
+  std::optional<Permuted> carry_dim_for_dim(const GraphNode& node) {
     const Ints* order = nullptr;
     int64_t most_elements = 0;
     for (const NodeId operand : node.operands) {
       const int64_t elements = planning_size(trace::numel(graph_[operand].shape));
-      if (laid_[operand].order.empty() || laid_[operand].order.size() != node.shape.size() || elements <= most_elements)
+      if (values_[operand].order.empty() || values_[operand].order.size() != node.shape.size() ||
+          elements <= most_elements)
         continue;
-      order = &laid_[operand].order;
+      order = &values_[operand].order;
       most_elements = elements;
     }
     if (order == nullptr) return std::nullopt;
 
-    const Ints place = inverse_order(*order);
+    const Ints new_dim = inverse_order(*order);
     GraphNode moved = node;
     moved.shape = permuted(node.shape, *order);
     for (NodeId& operand : moved.operands) operand = in_order(operand, *order);
     if (node.op.primitive == Primitive::reduce) {
       trace::DimSet dims = 0;
-      for (int dim = 0; dim < rank(place); ++dim) {
-        if (trace::contains(node.op.dims(), dim)) dims |= trace::only_dim(static_cast<int>(place[dim]));
+      for (int dim = 0; dim < rank(new_dim); ++dim) {
+        if (trace::contains(node.op.dims(), dim)) dims |= trace::only_dim(static_cast<int>(new_dim[dim]));
       }
       moved.op.payload = trace::Payload::dims(dims);
     } else {
-      moved.op.dim = static_cast<int8_t>(place[node.op.dim]);
+      moved.op.dim = static_cast<int8_t>(new_dim[node.op.dim]);
     }
-    return Laid{.node = out_.make(std::move(moved)), .order = *order};
+    return Permuted{.node = out_.make(std::move(moved)), .order = *order};
   }
 
   const Graph& graph_;
   Rewriter out_;
-  std::vector<Laid> laid_;
+  std::vector<Permuted> values_;
 };
 
 }  // namespace

@@ -1,21 +1,17 @@
-#include "jit/simplify/matmuls.hpp"
+#include "jit/simplify/passes.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "jit/simplify/rewriter.hpp"
 #include "jit/tuning/simplify.hpp"
 
 namespace weft::jit {
 namespace {
 
-using trace::Graph;
-using trace::rank;
-
 constexpr int kDense = -1;
 
-// A scatter is a product too: of its values, and a sparse matrix that its index describes.
-struct Factors {
+// The operands of a matmul, or of a scatter_add, which multiplies values `a` by a sparse matrix given by indices `b`.
+struct MatmulOperands {
   NodeId a, b;
   int scattered_dim = kDense;
 };
@@ -27,15 +23,15 @@ bool is_transpose(const GraphNode& node) {
          node.op.payload == trace::Payload::order(transposing_order(rank(node.shape)));
 }
 
-// How many of an m by n product's `all_rows` terms to sum at a time, or 0. The work that is chained to it can be cut
-// only between groups, so they must be short, and share out evenly.
-int64_t choose_group(int64_t m, int64_t n, int64_t all_rows, int64_t threads) {
-  if (m * n > tuning::kMostGroupedSums) return 0;
-  for (int64_t rows = std::max(tuning::kFewestRowsInGroup, tuning::kReadsForEachSum * (m * n / (m + n)));
-       rows <= tuning::kMostRowsInGroup; ++rows) {
-    const int64_t groups = all_rows / rows;
-    const bool is_even = groups % threads == 0 || groups >= tuning::kManyGroupsPerThread * threads;
-    if (all_rows % rows == 0 && groups >= tuning::kFewestGroups && is_even) return rows;
+// The chunk size for split-K of an m by n matmul with inner dim `all_rows`, or 0 for no split. The work that is fused
+// with it can be cut only between chunks, so they must be short, and divide evenly among the threads.
+int64_t choose_chunk_rows(int64_t m, int64_t n, int64_t all_rows, int64_t threads) {
+  if (m * n > tuning::kMostChunkedSums) return 0;
+  for (int64_t rows = std::max(tuning::kFewestRowsInChunk, tuning::kReadsForEachSum * (m * n / (m + n)));
+       rows <= tuning::kMostRowsInChunk; ++rows) {
+    const int64_t chunks = all_rows / rows;
+    const bool is_even = chunks % threads == 0 || chunks >= tuning::kManyChunksPerThread * threads;
+    if (all_rows % rows == 0 && chunks >= tuning::kFewestChunks && is_even) return rows;
   }
   return 0;
 }
@@ -64,28 +60,28 @@ class MatmulMerger {
   }
 
  private:
-  // A node that is a sum of products is left unmade, in `sums_`, until its one user shows what it wants.
+  // A sum of matmuls is held in `sums_`, not yet emitted, since its only user may transpose it, slice it or add to it.
   void visit(NodeId id) {
     const GraphNode& node = graph_[id];
-    std::vector<Factors>& sum = sums_[id];
+    std::vector<MatmulOperands>& sum = sums_[id];
     if (node.op.primitive == Primitive::matmul) {
       sum = {{.a = make(node.operands[0]), .b = make(node.operands[1])}};
     } else if (node.op.primitive == Primitive::scatter_add) {
       sum = {{.a = make(node.operands[0]), .b = make(node.operands[1]), .scattered_dim = node.op.dim}};
     } else if (is_transpose(node) && is_unmade(node.operands[0], kDense)) {
       sum = std::exchange(sums_[node.operands[0]], {});
-      for (Factors& factors : sum) factors = {.a = transpose(factors.b), .b = transpose(factors.a)};
+      for (MatmulOperands& pair : sum) pair = {.a = transpose(pair.b), .b = transpose(pair.a)};
     } else if (is_part_of_unmade_matmul(node)) {
       sum = std::exchange(sums_[node.operands[0]], {});
       const trace::Range range{
           .dim = node.op.dim, .start = node.amount, .length = node.shape[node.op.dim], .step = node.op.step};
-      for (Factors& factors : sum) {
-        NodeId& factor = range.dim == 0 ? factors.a : factors.b;
-        factor = out_.piece(factor, range);
+      for (MatmulOperands& pair : sum) {
+        NodeId& operand = range.dim == 0 ? pair.a : pair.b;
+        operand = out_.piece(operand, range);
       }
     } else if (is_sum_worth_merging(node)) {
       sum = std::exchange(sums_[node.operands[0]], {});
-      std::vector<Factors> rest = std::exchange(sums_[node.operands[1]], {});
+      std::vector<MatmulOperands> rest = std::exchange(sums_[node.operands[1]], {});
       if (rest.size() > sum.size()) std::swap(sum, rest);
       sum.insert(sum.end(), rest.begin(), rest.end());
     } else {
@@ -99,85 +95,83 @@ class MatmulMerger {
     return !sums_[id].empty() && sums_[id].front().scattered_dim == scattered_dim;
   }
 
-  // The rest of such a product is never read, as when one piece of a cat that a layer reads needs no gradient.
+  // The rest of such a matmul is never read, as when one piece of a cat that a layer reads needs no gradient.
   bool is_part_of_unmade_matmul(const GraphNode& node) const {
     return node.op.primitive == Primitive::piece && rank(node.shape) == 2 && node.op.step == 1 &&
            is_unmade(node.operands[0], kDense);
   }
 
-  // Merging moves each product's factors at worst, and saves writing and reading its result.
+  // At worst, merging copies each matmul's operands into a cat. It saves writing and reading the result.
   bool is_sum_worth_merging(const GraphNode& node) const {
-    if (node.op.primitive != Primitive::pointwise || node.op.scalar_op != ScalarOp::add ||
-        sums_[node.operands[0]].empty())
-      return false;
+    if (!is_op(node, ScalarOp::add) || sums_[node.operands[0]].empty()) return false;
     const int scattered_dim = sums_[node.operands[0]].front().scattered_dim;
     return std::ranges::all_of(node.operands, [&](NodeId operand) {
       if (!is_unmade(operand, scattered_dim) || graph_[operand].shape != node.shape) return false;
-      const Factors& factors = sums_[operand].front();
+      const MatmulOperands& pair = sums_[operand].front();
       const bool is_mergeable = scattered_dim != kDense || rank(node.shape) == 2;
       return is_mergeable &&
-             numel_hint(out_[factors.a].shape) + numel_hint(out_[factors.b].shape) <= 2 * numel_hint(node.shape);
+             numel_hint(out_[pair.a].shape) + numel_hint(out_[pair.b].shape) <= 2 * numel_hint(node.shape);
     });
   }
 
   NodeId make(NodeId id) {
-    const std::vector<Factors> sum = std::exchange(sums_[id], {});
+    const std::vector<MatmulOperands> sum = std::exchange(sums_[id], {});
     if (sum.empty()) return made_[id];
 
     const GraphNode& node = graph_[id];
-    out_.work_for(node.origin);
+    out_.set_origin(node.origin);
     const auto multiply = [&](NodeId a, NodeId b) {
       return out_.make(
           {.op = {.primitive = Primitive::matmul, .dtype = node.op.dtype}, .shape = node.shape, .operands = {a, b}});
     };
     NodeIds lefts;
     NodeIds rights;
-    for (const Factors& factors : sum) {
-      lefts.push_back(factors.a);
-      rights.push_back(factors.b);
+    for (const MatmulOperands& pair : sum) {
+      lefts.push_back(pair.a);
+      rights.push_back(pair.b);
     }
     if (const int dim = sum.front().scattered_dim; dim != kDense) {
       const trace::Op op{.primitive = Primitive::scatter_add, .dtype = node.op.dtype, .dim = static_cast<int8_t>(dim)};
       made_[id] = out_.make({.op = op, .shape = node.shape, .operands = {out_.cat(lefts, dim), out_.cat(rights, dim)}});
     } else if (sum.size() >= tuning::kFewestMergedMatmuls) {
       made_[id] = multiply(join(lefts, 1), join(rights, 0));
-    } else if (const int64_t rows = sum.size() == 1 ? rows_in_group(sum.front()) : 0; rows > 0) {
-      made_[id] = sum_over_groups(node, sum.front(), rows);
+    } else if (const int64_t rows = sum.size() == 1 ? rows_in_chunk(sum.front()) : 0; rows > 0) {
+      made_[id] = sum_over_chunks(node, sum.front(), rows);
     } else {
-      NodeIds products;
-      for (const Factors& factors : sum) products.push_back(multiply(factors.a, factors.b));
-      made_[id] = out_.combine(ScalarOp::add, products);
+      NodeIds matmuls;
+      for (const MatmulOperands& pair : sum) matmuls.push_back(multiply(pair.a, pair.b));
+      made_[id] = out_.combine(ScalarOp::add, matmuls);
     }
     return made_[id];
   }
 
-  // Zero unless the product sums over rows, and is better done group by group.
-  int64_t rows_in_group(const Factors& factors) const {
+  // Zero unless the matmul sums over the batch, as x^T dy does, and split-K pays.
+  int64_t rows_in_chunk(const MatmulOperands& pair) const {
     if (options_.is_cuda() || !options_.uses(Pass::chain)) return 0;
-    const GraphNode& a = out_[factors.a];
-    const Shape& b = out_[factors.b].shape;
+    const GraphNode& a = out_[pair.a];
+    const Shape& b = out_[pair.b].shape;
     const auto is_plain = [](const Shape& shape) {
       return rank(shape) == 2 && trace::is_constant(shape) && !is_empty(shape);
     };
     if (!is_plain(a.shape) || !is_plain(b) || !is_transpose(a) || !isFloatingType(a.op.dtype)) return 0;
-    // A matmul of two inputs has no chain to join.
-    if (out_.is_view_of_leaf(factors.a) && out_.is_view_of_leaf(factors.b)) return 0;
-    return choose_group(a.shape[0].constant(), b[1].constant(), b[0].constant(), options_.threads);
+    // A matmul of two inputs has no producer to fuse with.
+    if (out_.is_view_of_leaf(pair.a) && out_.is_view_of_leaf(pair.b)) return 0;
+    return choose_chunk_rows(a.shape[0].constant(), b[1].constant(), b[0].constant(), options_.threads);
   }
 
-  NodeId sum_over_groups(const GraphNode& matmul, const Factors& factors, int64_t rows) {
-    const Size groups = out_[factors.b].shape[0].constant() / rows;
+  NodeId sum_over_chunks(const GraphNode& matmul, const MatmulOperands& pair, int64_t rows) {
+    const Size chunks = out_[pair.b].shape[0].constant() / rows;
     const Size& m = matmul.shape[0];
     const Size& n = matmul.shape[1];
-    const NodeId a = transpose(out_.reshape(transpose(factors.a), Shape{groups, rows, m}));
-    const NodeId b = out_.reshape(factors.b, Shape{groups, rows, n});
-    const NodeId shares = out_.make({.op = {.primitive = Primitive::matmul, .dtype = matmul.op.dtype},
-                                     .shape = {groups, m, n},
-                                     .operands = {a, b}});
-    return out_.reshape(out_.reduce(ScalarOp::add, shares, trace::only_dim(0)), matmul.shape);
+    const NodeId a = transpose(out_.reshape(transpose(pair.a), Shape{chunks, rows, m}));
+    const NodeId b = out_.reshape(pair.b, Shape{chunks, rows, n});
+    const NodeId partial_sums = out_.make({.op = {.primitive = Primitive::matmul, .dtype = matmul.op.dtype},
+                                           .shape = {chunks, m, n},
+                                           .operands = {a, b}});
+    return out_.reshape(out_.reduce(ScalarOp::add, partial_sums, trace::only_dim(0)), matmul.shape);
   }
 
-  // Transposed pieces are joined as they lie, so that their producers still write whole rows.
+  // A cat of transposes becomes the transpose of a cat, so that the producers still write whole rows.
   NodeId join(NodeIds pieces, int dim) {
     if (!std::ranges::all_of(pieces, [&](NodeId piece) { return is_transpose(out_[piece]); }))
       return out_.cat(pieces, dim);
@@ -192,7 +186,7 @@ class MatmulMerger {
   Rewriter out_;
   std::vector<int32_t> uses_;
   std::vector<NodeId> made_;
-  std::vector<std::vector<Factors>> sums_;
+  std::vector<std::vector<MatmulOperands>> sums_;
 };
 
 }  // namespace

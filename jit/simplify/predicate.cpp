@@ -1,4 +1,4 @@
-#include "jit/simplify/predicate.hpp"
+#include "jit/simplify/passes.hpp"
 
 #include <algorithm>
 #include <optional>
@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "jit/ir/reduction.hpp"
-#include "jit/simplify/rewriter.hpp"
 #include "jit/simplify/unbroadcast.hpp"
 #include "jit/tuning/simplify.hpp"
 
@@ -14,10 +13,8 @@ namespace weft::jit {
 namespace {
 
 using trace::DimSet;
-using trace::Graph;
-using trace::rank;
 
-// One dim of a value, whose indices are the true elements of a mask.
+// A compacted dim: its indices stand for the true elements of `mask`.
 struct Rows {
   NodeId mask = 0;
   int dim = 0;
@@ -25,7 +22,7 @@ struct Rows {
   bool operator==(const Rows&) const = default;
 };
 
-// `value` has the mask's dims in place of the rows, and agrees with its node wherever the mask holds.
+// A node's wide form (see passes.hpp): the mask's dims replace the compacted dim. It is valid where the mask holds.
 struct Wide {
   Rows rows;
   NodeId value = 0;
@@ -39,8 +36,8 @@ bool has_long_rows(const GraphNode& compact) {
   return numel_hint(ShapeRef(compact.shape).slice(1)) >= tuning::kLongSelectedRow;
 }
 
-// Its bits depend on the order of its terms, and so on its layout. It must have only one form, or `x == x.max()`
-// breaks.
+// A float sum or product rounds differently in wide and in compacted form, so only one form may be computed. Otherwise,
+// for row sums s, `s == s.max()` could find no match.
 bool rounds_by_layout(const GraphNode& node) {
   const ScalarOp op = node.op.scalar_op;
   return node.op.primitive == Primitive::reduce && isFloatingType(node.op.dtype) &&
@@ -63,8 +60,8 @@ std::optional<int> dim_after_reshape(ShapeRef from, int dim, ShapeRef to) {
   return std::nullopt;
 }
 
-// Makes every node as it was, and beside it any wide form. Those that nothing uses are dropped at the end.
-// Parameters named `id` and `operand` are nodes of the graph; masks and values are nodes of `out_`.
+// Emits every node in its compacted form, and also in its wide form if it has one. Unused forms are dropped at the end.
+// Parameters named `id` and `operand` are nodes of `graph_`. Masks and values are nodes of `out_`.
 class Predicator {
  public:
   Predicator(const Graph& graph, const std::vector<bool>& stays_compact, int64_t cut_budget, const SizeFacts& facts)
@@ -82,7 +79,7 @@ class Predicator {
     return out_.finish(interface_of(graph_, [&](NodeId id) { return made_[id]; }));
   }
 
-  // The nodes that the result has both as they were and in wide form, and should not.
+  // The nodes that the result computes in both forms, although they should have only one.
   std::vector<NodeId> doubled_nodes() const {
     std::vector<bool> is_needed(graph_.size());
     std::vector<bool> is_needed_wide(graph_.size());
@@ -103,14 +100,14 @@ class Predicator {
   }
 
  private:
-  // A pointwise op may join the rows of two masks, and then takes the second operand as it was.
+  // A pointwise op may combine the rows of two different masks. It then uses the second operand in compacted form.
   bool has_wide_form_for(NodeId user, NodeId operand) const {
     if (!wides_[operand]) return false;
     return graph_[user].op.primitive != Primitive::pointwise || wides_[user]->rows.mask == wides_[operand]->rows.mask;
   }
 
   void visit(NodeId id) {
-    out_.work_for(graph_[id].origin);
+    out_.set_origin(graph_[id].origin);
     GraphNode node = graph_[id];
     NodeIds unbroadcasts;
     for (NodeId& operand : node.operands) {
@@ -127,18 +124,16 @@ class Predicator {
     if (!stays_compact_[id]) wides_[id] = widen(graph_[id]);
   }
 
-  // A write through a mask selects what was spread by that mask, so it never reads the zeros.
+  // Simplifies select(m, select(m, a, b), c) to select(m, a, c), which a masked write produces.
   GraphNode without_repeated_condition(GraphNode node) const {
-    const auto is_select = [](const GraphNode& each) {
-      return each.op.primitive == Primitive::pointwise && each.op.scalar_op == ScalarOp::select;
-    };
     const auto condition_of = [&](const GraphNode& select) {
       const GraphNode& condition = out_[select.operands[0]];
       return condition.op.primitive == Primitive::expand ? condition.operands[0] : select.operands[0];
     };
-    if (!is_select(node)) return node;
+    if (!is_op(node, ScalarOp::select)) return node;
     const GraphNode& inner = out_[node.operands[1]];
-    if (is_select(inner) && condition_of(inner) == condition_of(node) && out_[inner.operands[1]].shape == inner.shape)
+    if (is_op(inner, ScalarOp::select) && condition_of(inner) == condition_of(node) &&
+        out_[inner.operands[1]].shape == inner.shape)
       node.operands[1] = inner.operands[1];
     return node;
   }
@@ -193,7 +188,7 @@ class Predicator {
     return dims;
   }
 
-  // What broadcasts to the wide form of an operand that comes from these rows, or that is the same in each of them.
+  // A value that broadcasts to the operand's wide form, if the operand has these rows or is the same in every row.
   std::optional<NodeId> broadcastable(NodeId operand, const Rows& rows) {
     if (wides_[operand] && wides_[operand]->rows == rows) return wides_[operand]->value;
     const Shape& unbroadcast = out_[unbroadcasts_[operand]].shape;
@@ -335,13 +330,13 @@ Graph predicate_selections(Graph graph, int64_t cut_budget, const SizeFacts& fac
   if (std::ranges::none_of(graph.nodes, is_selection)) return graph;
 
   std::vector<bool> stays_compact(graph.size());
-  // Keeping one node compact can leave an earlier one doubled. Past a few rounds, all that might be are kept so.
-  for (int round = 1;; ++round) {
+  // Keeping one node compact can leave an earlier one doubled. After a few attempts, every float sum is kept compact.
+  for (int attempt = 1;; ++attempt) {
     const Predicator trial(graph, stays_compact, cut_budget, facts);
     const std::vector<NodeId> doubled = trial.doubled_nodes();
-    if (doubled.empty() || round > tuning::kMostPredicationRounds) return trial.result();
+    if (doubled.empty() || attempt > tuning::kMostPredicationAttempts) return trial.result();
     for (const NodeId id : doubled) stays_compact[id] = true;
-    if (round < tuning::kMostPredicationRounds) continue;
+    if (attempt < tuning::kMostPredicationAttempts) continue;
     for (NodeId id = 0; id < graph.size(); ++id) {
       if (rounds_by_layout(graph[id])) stays_compact[id] = true;
     }

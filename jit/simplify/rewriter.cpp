@@ -12,7 +12,6 @@ namespace weft::jit {
 namespace {
 
 using trace::numel;
-using trace::rank;
 
 size_t hash_of(const GraphNode& node) {
   QuickHash hash;
@@ -28,10 +27,10 @@ size_t hash_of(const GraphNode& node) {
 // The dim of `shape` along which pieces of `source`, cut along `dim`, still lie side by side after a reshape.
 std::optional<int> reshaped_dim(ShapeRef source, int dim, ShapeRef shape) {
   const Size outer = numel(source.slice(0, dim));
-  Size matmul = 1;
+  Size product = 1;
   for (int candidate = 0; candidate < rank(shape); ++candidate) {
-    if (matmul == outer && shape[candidate] != 1) return candidate;
-    matmul *= shape[candidate];
+    if (product == outer && shape[candidate] != 1) return candidate;
+    product *= shape[candidate];
   }
   return std::nullopt;
 }
@@ -108,7 +107,7 @@ NodeIds Rewriter::each_piece(const Cut& cut, const Change& change) {
 }
 
 NodeId Rewriter::make(GraphNode node) {
-  if (node.origin >= 0) work_for(node.origin);
+  if (node.origin >= 0) set_origin(node.origin);
   const trace::Op& op = node.op;
   if (is_empty(node.shape)) return filled(op.dtype, node.shape, 0);
   switch (op.primitive) {
@@ -204,8 +203,9 @@ std::optional<NodeId> Rewriter::cut_pointwise(const GraphNode& node) {
   return cat(pieces, dim);
 }
 
-// A piece that must be computed is stored anyway, so it may as well be stored in the cat. One that lies in memory
-// already is read where it is: by a product of its own, which is one piece of the result, or one term of it.
+// Splits a matmul of a cat into a matmul for each piece, to avoid copying large pieces that are in memory already. The
+// results are concatenated, or added if the cat is along the inner dim. Pieces that must be computed count for nothing,
+// since they can be written straight into the cat.
 std::optional<NodeId> Rewriter::cut_matmul(const GraphNode& node, size_t operand) {
   const Cut* const cut = cut_of(node.operands[operand]);
   if (cut == nullptr) return std::nullopt;
@@ -226,20 +226,20 @@ std::optional<NodeId> Rewriter::cut_matmul(const GraphNode& node, size_t operand
   const NodeId other = node.operands[1 - operand];
   const int other_dim = is_inner ? (2 * last) - 1 - cut->dim : cut->dim;
   const bool cuts_other = is_inner || (is_batch && nodes_[other].shape[other_dim] != 1);
-  NodeIds products;
+  NodeIds matmuls;
   for (int64_t i = 0; i < cut->boundaries.pieces(); ++i) {
     const Range range{.dim = other_dim, .start = cut->boundaries.start(i), .length = cut->boundaries.length(i)};
     GraphNode matmul = node;
     matmul.operands[operand] = cut->pieces[i];
     if (cuts_other) matmul.operands[1 - operand] = piece(other, range);
     if (!is_inner) matmul.shape[cut->dim] = range.length;
-    products.push_back(make(std::move(matmul)));
+    matmuls.push_back(make(std::move(matmul)));
   }
-  return is_inner ? combine(ScalarOp::add, products) : cat(products, cut->dim);
+  return is_inner ? combine(ScalarOp::add, matmuls) : cat(matmuls, cut->dim);
 }
 
-// A view of a cat stays a view, and only knows its pieces. So a consumer that needs memory, such as a product with
-// a transposed cat, shares the one stored cat.
+// A view of a cat stays a view, and only records its pieces. So a consumer that needs memory, such as a matmul of a
+// transposed cat, shares the one stored cat.
 NodeId Rewriter::reshape(NodeId source, ShapeRef shape) {
   if (nodes_[source].op.primitive == Primitive::reshape) source = nodes_[source].operands[0];
   const GraphNode& from = nodes_[source];
@@ -428,32 +428,32 @@ NodeId Rewriter::combine(ScalarOp op, NodeIds operands) {
 // Nodes are renumbered depth first, so each is close to its first user, and a loop body needs few registers.
 // A node waits for the sources of its symbols as it does for its operands.
 trace::Graph Rewriter::finish(const trace::Graph& interface) const {
-  constexpr NodeId kUnlisted = -1;
-  std::vector<GraphNode> listed;
-  listed.reserve(nodes_.size());
-  std::vector<NodeId> renumbered(nodes_.size(), kUnlisted);
-  const auto is_unlisted = [&](NodeId id) { return renumbered[id] == kUnlisted; };
+  constexpr NodeId kUnnumbered = -1;
+  std::vector<GraphNode> ordered;
+  ordered.reserve(nodes_.size());
+  std::vector<NodeId> renumbered(nodes_.size(), kUnnumbered);
+  const auto is_unnumbered = [&](NodeId id) { return renumbered[id] == kUnnumbered; };
   std::vector<std::pair<NodeId, size_t>> stack;
 
   trace::Graph graph = interface_of(interface, [&](NodeId root) {
-    if (is_unlisted(root)) stack.emplace_back(root, 0);
+    if (is_unnumbered(root)) stack.emplace_back(root, 0);
     while (!stack.empty()) {
       auto& [id, next_operand] = stack.back();
       const GraphNode& node = nodes_[id];
       if (next_operand < node.operands.size()) {
         const NodeId operand = node.operands[next_operand++];
-        if (is_unlisted(operand)) stack.emplace_back(operand, 0);
-      } else if (const std::optional<NodeId> source = missing_source(node, interface.symbols, is_unlisted)) {
+        if (is_unnumbered(operand)) stack.emplace_back(operand, 0);
+      } else if (const std::optional<NodeId> source = missing_source(node, interface.symbols, is_unnumbered)) {
         stack.emplace_back(*source, 0);
       } else {
-        renumbered[id] = static_cast<NodeId>(listed.size());
-        for (NodeId& operand : listed.emplace_back(node).operands) operand = renumbered[operand];
+        renumbered[id] = static_cast<NodeId>(ordered.size());
+        for (NodeId& operand : ordered.emplace_back(node).operands) operand = renumbered[operand];
         stack.pop_back();
       }
     }
     return renumbered[root];
   });
-  graph.nodes = std::move(listed);
+  graph.nodes = std::move(ordered);
   return graph;
 }
 

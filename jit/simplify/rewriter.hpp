@@ -1,7 +1,7 @@
-// Builds a graph through constructors that simplify as they go. Equal nodes are made once.
+// Builds a graph through smart constructors, which simplify as they go and hash-cons equal nodes.
 //
-// A cat is a value defined piecewise. Pointwise ops, reductions and splits of it are made piece by piece, so a cat
-// is left in the graph only where something needs it whole.
+// A cat is treated as a piecewise value. Its pointwise consumers, reductions and splits are "cut" at its boundaries:
+// exp(cat(a, b)) becomes cat(exp(a), exp(b)). So a cat stays in the graph only where something needs it whole.
 #pragma once
 
 #include <algorithm>
@@ -19,11 +19,13 @@
 
 namespace weft::jit {
 
+using trace::Graph;
 using trace::GraphNode;
 using trace::NodeId;
 using trace::NodeIds;
 using trace::Primitive;
 using trace::Range;
+using trace::rank;
 using trace::ScalarOp;
 using trace::Shape;
 using trace::ShapeRef;
@@ -32,6 +34,10 @@ using trace::Size;
 // Whether it is sure to have no elements. A shape with a symbolic extent may still turn out to have none.
 inline bool is_empty(ShapeRef shape) {
   return std::ranges::any_of(shape, [](const Size& extent) { return extent == 0; });
+}
+
+inline bool is_op(const GraphNode& node, ScalarOp op) {
+  return node.op.primitive == Primitive::pointwise && node.op.scalar_op == op;
 }
 
 inline int64_t numel_hint(ShapeRef shape) { return size_hint(trace::numel(shape)); }
@@ -54,9 +60,9 @@ class Rewriter {
   void apply_algebra() { applies_algebra_ = true; }
 
   // The origin of the nodes that are made from now on.
-  void work_for(NodeId origin) { origin_ = origin; }
+  void set_origin(NodeId origin) { origin_ = origin; }
 
-  // Any node, through the constructor for its primitive. One that has an origin is worked for.
+  // Adds any node, through the constructor for its primitive. If the node has an origin, this calls set_origin().
   NodeId make(GraphNode node);
 
   NodeId filled(ScalarType dtype, ShapeRef shape, uint64_t bits);
@@ -65,7 +71,7 @@ class Rewriter {
   NodeId cast(NodeId source, ScalarType dtype);
   NodeId pointwise(ScalarOp op, ScalarType dtype, const NodeIds& operands);
   NodeId reshape(NodeId source, ShapeRef shape);
-  // With leading dims of 1.
+  // Adds leading dims of 1.
   NodeId with_rank(NodeId source, int rank);
   NodeId permute(NodeId source, IntArrayRef order);
   NodeId expand(NodeId source, ShapeRef shape);
@@ -77,7 +83,7 @@ class Rewriter {
   // Combines the operands pairwise, which keeps a long sum accurate.
   NodeId combine(ScalarOp op, NodeIds operands);
 
-  // `interface` names its outputs and its symbols' sources by the ids given here. This adds the nodes that they need.
+  // Returns `interface` with the nodes that it needs. Its outputs and symbol sources are ids from this Rewriter.
   trace::Graph finish(const trace::Graph& interface) const;
 
  private:
@@ -86,7 +92,7 @@ class Rewriter {
     int dim = 0;
     NodeIds pieces;
     Boundaries boundaries;
-    int64_t cells = 0;  // Pieces, counting those of pieces.
+    int64_t cells = 0;  // The number of leaf pieces, through nested cats.
     int depth = 0;
   };
 

@@ -3,19 +3,14 @@
 #include <unordered_map>
 #include <utility>
 
-#include "jit/simplify/complex.hpp"
 #include "jit/simplify/interval_map.hpp"
-#include "jit/simplify/layouts.hpp"
-#include "jit/simplify/matmuls.hpp"
-#include "jit/simplify/predicate.hpp"
+#include "jit/simplify/passes.hpp"
 #include "jit/simplify/slices.hpp"
 #include "jit/tuning/simplify.hpp"
 #include "jit/verify.hpp"
 
 namespace weft::jit {
 namespace {
-
-using trace::Graph;
 
 int64_t cut_budget(const Graph& trace, const Options& options) {
   return options.uses(Pass::piecewise) ? (tuning::kCutsPerNode * trace.size()) + tuning::kSpareCuts : 0;
@@ -52,7 +47,7 @@ class Simplifier {
     find_uses();
     for (NodeId id = 0; id < trace_.size(); ++id) {
       if (!is_live_[id]) continue;
-      out_.work_for(trace_[id].origin);
+      out_.set_origin(trace_[id].origin);
       if (is_patch(id)) {
         patch(id);
       } else if (source_[id] == id && rewritten_[id] == kUnmade) {
@@ -78,12 +73,9 @@ class Simplifier {
     };
     for (NodeId id = 0; id < trace_.size(); ++id) {
       const Primitive primitive = trace_[id].op.primitive;
-      const auto is_like_operand = [&] {
-        const GraphNode& from = trace_[operand(id, 0)];
-        return from.shape == trace_[id].shape && from.op.dtype == trace_[id].op.dtype;
-      };
-      const bool passes_on = primitive == Primitive::reshape && is_like_operand();
-      source_[id] = passes_on ? operand(id, 0) : id;
+      const bool is_identity = primitive == Primitive::reshape && trace_[operand(id, 0)].shape == trace_[id].shape &&
+                               trace_[operand(id, 0)].op.dtype == trace_[id].op.dtype;
+      source_[id] = is_identity ? operand(id, 0) : id;
       if (!is_live_[id] || source_[id] != id) continue;
       patch_dims_[id] = find_patch_dim(id);
       if (primitive == Primitive::piece) ++piece_counts_[operand(id, 0)];
@@ -127,7 +119,7 @@ class Simplifier {
   int find_patch_dim(NodeId id) const {
     const GraphNode& node = trace_[id];
     if (node.op.primitive == Primitive::overwrite) return known_start(id) ? node.op.dim : kNoDim;
-    if (node.op.primitive != Primitive::pointwise || node.op.scalar_op != ScalarOp::add) return kNoDim;
+    if (!is_op(node, ScalarOp::add)) return kNoDim;
     const GraphNode& addend = trace_[operand(id, 1)];
     bool is_known = addend.op.primitive == Primitive::regions && addend.op.step == 1 &&
                     addend.op.dim == patch_dims_[operand(id, 0)] && addend.shape == trace_[operand(id, 0)].shape;
@@ -153,8 +145,8 @@ class Simplifier {
     }
   }
 
-  // Serves the slices of this version now, ahead of their turn, and hands the patchwork on to the next patch.
-  // The version is made whole only if something else needs it.
+  // Applies a patch, rewrites the slices that read this version ahead of their turn, and moves the interval map on to
+  // the next patch. The version becomes a cat only if something else needs it whole.
   void patch(NodeId id) {
     const int dim = patch_dims_[id];
     const Size& extent = trace_[id].shape[dim];

@@ -26,7 +26,7 @@ struct Arguments {
 };
 
 struct Simplified {
-  // Has no regions or overwrite, and a slice only where its start is a `scalar`.
+  // It has no `regions` or `overwrite` node, and a `slice` only where the start is a `scalar`.
   trace::Graph graph;
   std::vector<Guard> guards;
 };

@@ -9,9 +9,7 @@
 namespace weft::jit {
 namespace {
 
-using trace::rank;
-
-bool are_in_doubtful_order(std::vector<Range> ranges) {
+bool may_overlap_too_often(std::vector<Range> ranges) {
   std::ranges::stable_sort(ranges, {}, [](const Range& range) { return size_hint(range.start); });
   int layers = 1;
   for (size_t i = 1; i < ranges.size() && layers <= tuning::kMostOverlappingLayers; ++i) {
@@ -39,7 +37,7 @@ NodeId SliceRewriter::piece(GraphNode node, bool has_siblings) {
   return slice(std::move(node), has_siblings);
 }
 
-// Data that exists can be read from anywhere at no cost, so a moving minibatch never needs a guard. But siblings may
+// A slice of an input costs nothing at any start, so a moving minibatch never needs a guard. But sibling slices may
 // cancel against a cat, or share a loop, if their starts are known.
 NodeId SliceRewriter::slice(GraphNode node, bool has_siblings) {
   const NodeId source = node.operands[0];
@@ -67,7 +65,7 @@ NodeId SliceRewriter::regions(const GraphNode& node) {
     values.push_back(node.operands[i]);
     ranges.push_back({.dim = dim, .start = known(node.operands[i + 1]), .length = out_[values.back()].shape[dim]});
   }
-  return are_in_doubtful_order(ranges) ? scattered_regions(node) : sum_of_layers(node.shape, ranges, values);
+  return may_overlap_too_often(ranges) ? scattered_regions(node) : sum_of_layers(node.shape, ranges, values);
 }
 
 NodeId SliceRewriter::sum_of_layers(ShapeRef shape, const std::vector<Range>& ranges, const NodeIds& values) {
@@ -86,7 +84,7 @@ NodeId SliceRewriter::sum_of_layers(ShapeRef shape, const std::vector<Range>& ra
   return out_.cast(out_.combine(ScalarOp::add, layers), dtype);
 }
 
-// Seen as rows of `step` elements, the dim has each region in one column.
+// For strided regions: if the dim is reshaped to [rows, step], each region lies in one column.
 NodeId SliceRewriter::interleaved_regions(const GraphNode& node, const Size& row_count) {
   const int dim = node.op.dim;
   const int64_t step = std::abs(node.op.step);
@@ -94,19 +92,19 @@ NodeId SliceRewriter::interleaved_regions(const GraphNode& node, const Size& row
   Shape column = rows;
   column.insert(column.begin() + dim + 1, 1);
 
-  std::vector<Range> places;
+  std::vector<Range> column_ranges;
   NodeIds columns;
   for (size_t i = 0; i < node.operands.size(); i += 2) {
     const NodeId value = in_rising_order(node.operands[i], node.op);
     const int64_t start = known(node.operands[i + 1]).constant();
     const Range filled{.dim = dim, .start = start / step, .length = out_[value].shape[dim]};
     columns.push_back(out_.reshape(sum_of_layers(rows, {filled}, {value}), column));
-    places.push_back({.dim = dim + 1, .start = start % step, .length = 1});
+    column_ranges.push_back({.dim = dim + 1, .start = start % step, .length = 1});
   }
-  return out_.reshape(sum_of_layers(trace::with_extent(column, dim + 1, step), places, columns), node.shape);
+  return out_.reshape(sum_of_layers(trace::with_extent(column, dim + 1, step), column_ranges, columns), node.shape);
 }
 
-// Linear in the regions' size.
+// The general case: one scatter_add, whose cost is linear in the regions' size.
 NodeId SliceRewriter::scattered_regions(const GraphNode& node) {
   const int dim = node.op.dim;
   NodeIds values;
@@ -136,7 +134,7 @@ NodeId SliceRewriter::overwrite(const GraphNode& node) {
   return out_.cat({before, value, after}, dim);
 }
 
-// Each index takes the value's nearest element, if that is its own.
+// The general case: each index gathers the nearest element of the value, and selects it only if that is an exact hit.
 NodeId SliceRewriter::selected_overwrite(const GraphNode& node) {
   const int dim = node.op.dim;
   NodeId value = in_rising_order(node.operands[1], node.op);

@@ -1,5 +1,6 @@
-// Rewrites the primitives that have a start. Where the start is symbolic or may be assumed, they become pieces and
-// cats. Where it is a scalar that varies, they become forms that are right wherever the slice lies.
+// Lowers the primitives that take a start offset: slice, regions and overwrite. If the start is symbolic, or may be
+// assumed under a guard, they become pieces and cats. If it is a scalar that varies, they become dynamic slices,
+// scatters and selects.
 #pragma once
 
 #include <vector>
@@ -23,7 +24,7 @@ class SliceRewriter {
   NodeId piece(GraphNode node, bool has_siblings);
   NodeId slice(GraphNode node, bool has_siblings);
   NodeId regions(const GraphNode& node);
-  // For an overwrite that a Patchwork cannot take.
+  // For an overwrite that an IntervalMap cannot handle.
   NodeId overwrite(const GraphNode& node);
 
  private:

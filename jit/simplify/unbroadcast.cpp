@@ -7,7 +7,6 @@ namespace {
 
 using trace::DimSet;
 using trace::numel;
-using trace::rank;
 
 DimSet unit_dims(ShapeRef shape) {
   DimSet dims = 0;
@@ -21,7 +20,7 @@ DimSet dims_between(int first, int last) { return trace::all_dims(last) & ~trace
 
 Shape with_units(ShapeRef shape, DimSet dims) { return trace::reduced_shape(shape, dims, true); }
 
-// A reshape turns runs of dims into runs of dims. A run that only repeats still does.
+// A reshape maps runs of dims to runs of dims. A run that is wholly broadcast stays so.
 NodeId reshaped_unbroadcast(Rewriter& out, NodeId unbroadcast, ShapeRef from, ShapeRef to) {
   const DimSet repeated = unit_dims(out[unbroadcast].shape);
   DimSet repeated_before = 0;
@@ -43,7 +42,7 @@ NodeId reshaped_unbroadcast(Rewriter& out, NodeId unbroadcast, ShapeRef from, Sh
   return out.reshape(out.expand(unbroadcast, with_units(from, repeated_before)), with_units(to, repeated_after));
 }
 
-// For a node that treats alike all the indices of each dim but the `touched` ones.
+// For an op that acts on the `touched` dims and is elementwise along the others.
 NodeId unbroadcast_across(Rewriter& out, GraphNode node, const NodeIds& unbroadcasts, DimSet touched) {
   DimSet repeated = ~touched;
   for (const NodeId unbroadcast : unbroadcasts) repeated &= unit_dims(out[unbroadcast].shape);

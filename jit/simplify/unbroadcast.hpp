@@ -1,5 +1,5 @@
-// A node's core is the value that it repeats: of the same rank, but 1 along each dim where the node is known not to
-// change. The gradient of a sum is all repetition, so it is the same whichever rows were summed.
+// Finds the unbroadcast value of a node: it has the same rank, but extent 1 along each dim where the node is known to
+// be constant. Predication needs this: the gradient of a sum is a broadcast, so it does not depend on the mask.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace weft::jit {
 
-// `node` has its operands in `out`, and `unbroadcasts` are theirs. Nothing, if no repetition is known.
+// The operands of `node` are in `out`, and `unbroadcasts` are their unbroadcast values. Returns nothing if unknown.
 std::optional<NodeId> find_unbroadcast(Rewriter& out, const GraphNode& node, const NodeIds& unbroadcasts);
 
 }  // namespace weft::jit

@@ -2,7 +2,6 @@
 // cannot vary with the rest of a Target.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 namespace weft::jit::tuning {
@@ -11,11 +10,11 @@ namespace weft::jit::tuning {
 // overlap gains. The first is for interleaved copies, and the second for a whole row with no loop.
 constexpr int64_t kLongestInterleavedBody = 800;
 constexpr int64_t kLongestStraightRow = 512;
-// A spill costs less than a wait for a long chain of arithmetic. So if a body has this many instructions for each
-// register that it needs, its copies may ask for kMostOverbooking times the registers that exist.
+// A spill costs less than stalling on a long dependency chain. So if a body has kLongChain instructions for each
+// register that it needs, its interleaved copies may ask for kMostOverbooking times the registers that exist.
 constexpr int64_t kLongChain = 3;
 constexpr int kMostOverbooking = 2;
-// The processor overlaps the rows of a shorter body unaided.
+// Out-of-order execution overlaps the rows of a shorter body without help.
 constexpr int64_t kShortestBodyToInterleaveRows = 12;
 // A few rows that are the fields of a record are unrolled, up to this many IR instructions, to move whole vectors.
 constexpr int64_t kLongestBodyOfFields = 512;

@@ -8,23 +8,23 @@ namespace weft::jit {
 
 // Which ops share a loop nest, and which loop nests share a launch.
 struct FusionTuning {
-  // Arithmetic on scalars is repeated by each loop that needs it, up to this many ops. That is cheaper than a launch.
+  // Arithmetic on scalars, of up to this many ops, is rematerialized in each loop that needs it. That beats a kernel.
   int most_uniform_ops = 8;
   // An op whose result is read in more parts than this is better computed by one loop than inlined into each.
   size_t most_inlined_parts = 32;
-  // Readers of a cat with more pieces than this wait for one join, so that edges do not grow as pieces times readers.
-  size_t most_listed_writes = 64;
+  // Readers of a cat with more pieces depend on one join, so that the edges do not number pieces times readers.
+  size_t most_direct_dependencies = 64;
   // In ops. A longer body would gain nothing, and would overflow the instruction cache.
   size_t longest_body = 2000;
-  // Pieces of a row with no more elements share cache lines and vectors, so they are computed by one loop.
+  // The pieces of a row up to this wide share cache lines and vectors, so one loop computes them all.
   int64_t widest_narrow_row = 8;
   // Loops that read the same array are fused. They come nearly in order, so only the latest few readers are compared.
   size_t remembered_readers = 8;
-  // Work that runs side by side keeps its temporaries alive together. A loop, or a run of launches, takes no more work
-  // once they pass this many bytes, unless they are so few that ending it would free little.
+  // Horizontal fusion keeps temporaries alive together. So a loop, or a segment of launches, takes no more work once
+  // its temporaries pass this many bytes, unless they are fewer than the counts below and ending it would free little.
   int64_t most_bytes_side_by_side = int64_t{8} << 20;
   size_t few_buffers_in_loop = 16;
-  int few_buffers_in_wave = 8;
+  int few_buffers_in_segment = 8;
   // Fusing by blocks of rows must leave this many rows, or one for each thread, to share out and to fit in cache.
   int64_t fewest_rows = 4;
   // A value with fewer elements stays in cache, so it is stored and never recomputed.
@@ -37,13 +37,13 @@ struct FusionTuning {
 struct LoopTuning {
   // A loop with fewer points is not worth threads, so blocks simply cut its outermost dim.
   double fewest_points_to_reorder = 1 << 16;
-  // Otherwise another dim is cut if the outermost is too short to share among threads,
+  // A larger loop is cut along another dim in four cases. One: the outermost is too short to share among threads.
   int64_t shortest_block_dim = 4;
-  // or is contiguous in memory and so short that blocks would share cache lines,
+  // Two: it is contiguous in memory, and so short that blocks would share cache lines.
   int64_t shortest_contiguous_block_dim = 64;
-  // or is symbolic, and so may be 1, while its rows have too many points to stay in cache anyway,
+  // Three: it is symbolic, and so may be 1, and a row has too many points to stay in cache anyway.
   double long_row = 1 << 18;
-  // or is summed over, so that each thread would keep this many partial results.
+  // Four: it is reduced, and each thread would keep this many partial results.
   double large_partial_result = 1 << 15;
   // An outer dim this long is the first choice, since it keeps rows whole and has blocks enough for any threads.
   int64_t long_block_dim = 32;
@@ -87,7 +87,7 @@ struct BlockTuning {
 
 // How a matmul a * b is cut into blocks, and when b is packed ahead of it.
 struct MatmulTuning {
-  // Every block of rows reads all of b, so it needs enough rows to repay that.
+  // Every block of rows reads all of b, so it needs enough rows to amortise that.
   int64_t fewest_block_rows = 48;
   // What it takes to bring one element of an operand to the register tiles, in multiply-adds.
   double reading_cost = 40;
@@ -96,7 +96,7 @@ struct MatmulTuning {
   int64_t most_fused_weight_bytes = int64_t{384} << 10;
   // With fewer rows than this, packing b costs about as much as using it.
   int64_t fewest_rows_to_pack = 16;
-  // The rows of a ragged piece often make just one block, which does best to pack b itself, as it goes.
+  // The rows of a ragged piece often make just one block, and then packing b on the fly is faster than ahead of time.
   int64_t fewest_ragged_rows_to_pack = 256;
 };
 

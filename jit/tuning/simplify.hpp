@@ -36,27 +36,27 @@ constexpr int kMostOverlappingLayers = 3;
 // is selected, or if the compacted rows are needed anyway. Shorter rows cost more to pick out than to compute on.
 constexpr int64_t kLongSelectedRow = 64;
 constexpr int64_t kSparseShare = 8;
-// Each round of the search for values that are computed both ways is a pass over the graph.
-constexpr int kMostPredicationRounds = 3;
+// Limits the attempts to leave no value computed both compacted and under the mask. Each is a pass over the graph.
+constexpr int kMostPredicationAttempts = 3;
 
 // ---- Sums of matmuls ----
 
 // A sum of fewer matmuls is added up tile by tile, in cache. A longer one is faster as one matmul of two cats.
 constexpr size_t kFewestMergedMatmuls = 8;
 
-// A small weight's gradient is computed for each group of rows while that is in cache, and the results are added.
+// ---- Split-K: a small weight's gradient is a sum of matmuls, one for each chunk of rows ----
 
-// The weight's elements: their float32 sums must stay in a 32 KiB L1 cache.
-constexpr int64_t kMostGroupedSums = 8192;
-// Adding a group's result must cost little beside reading its rows, so it reads this many elements for each sum.
+// Limits the weight's elements, whose float32 sums must stay in a 32 KiB L1 cache.
+constexpr int64_t kMostChunkedSums = 8192;
+// Adding a chunk's result must cost little beside reading its rows, so it reads this many elements for each sum.
 constexpr int64_t kReadsForEachSum = 3;
-// A group needs enough rows for an efficient matmul. Blocks are cut only between groups, so it must not have many more.
-constexpr int64_t kFewestRowsInGroup = 32;
-constexpr int64_t kMostRowsInGroup = 128;
-// With fewer groups, the whole batch is about as small as a block.
-constexpr int64_t kFewestGroups = 4;
-// With this many groups for each thread, it does not matter that they share out unevenly.
-constexpr int64_t kManyGroupsPerThread = 8;
+// A chunk needs enough rows for an efficient matmul, but not many more, since blocks are cut only between chunks.
+constexpr int64_t kFewestRowsInChunk = 32;
+constexpr int64_t kMostRowsInChunk = 128;
+// With fewer chunks, the whole batch is about as small as a block.
+constexpr int64_t kFewestChunks = 4;
+// With this many chunks for each thread, it does not matter that they share out unevenly.
+constexpr int64_t kManyChunksPerThread = 8;
 
 // ---- Proofs about symbolic sizes ----
 

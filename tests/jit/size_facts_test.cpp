@@ -45,17 +45,17 @@ TEST(SizeFacts, PiecesOrderTheirBoundaries) {
 
 TEST(SizeFacts, ManyFailedSearchesLeaveOnlyShortProofsAndKnownAnswers) {
   Graph graph;
-  std::vector<Size> places;
-  for (int64_t i = 1; i <= 30; ++i) places.push_back(add_argument(graph, 1000 * i));
-  graph.nodes.push_back({.op = {}, .shape = {places.back()}, .operands = {}});
-  for (size_t i = 0; i + 2 < places.size(); ++i) add_piece(graph, places[i], places[i + 1]);
+  std::vector<Size> offsets;
+  for (int64_t i = 1; i <= 30; ++i) offsets.push_back(add_argument(graph, 1000 * i));
+  graph.nodes.push_back({.op = {}, .shape = {offsets.back()}, .operands = {}});
+  for (size_t i = 0; i + 2 < offsets.size(); ++i) add_piece(graph, offsets[i], offsets[i + 1]);
   const SizeFacts facts(graph);
-  ASSERT_TRUE(facts.is_at_most(places[0], places[20]));
+  ASSERT_TRUE(facts.is_at_most(offsets[0], offsets[20]));
 
-  for (int64_t gap = 1; gap < 1000; ++gap) ASSERT_FALSE(facts.is_at_most(places[0] + gap, places[20]));
-  EXPECT_TRUE(facts.is_at_most(places[0], places[20]));
-  EXPECT_TRUE(facts.is_at_most(places[3], places[5]));
-  EXPECT_FALSE(facts.is_at_most(places[1], places[21]));
+  for (int64_t gap = 1; gap < 1000; ++gap) ASSERT_FALSE(facts.is_at_most(offsets[0] + gap, offsets[20]));
+  EXPECT_TRUE(facts.is_at_most(offsets[0], offsets[20]));
+  EXPECT_TRUE(facts.is_at_most(offsets[3], offsets[5]));
+  EXPECT_FALSE(facts.is_at_most(offsets[1], offsets[21]));
 }
 
 TEST(SizeFacts, AQuotientTimesItsDivisorIsWithinTheDividend) {

@@ -16,8 +16,8 @@ using trace::Primitive;
 constexpr int kThreads = 4;
 
 // tanh(x + bias) * its sum along each row, for an x whose number of rows is the first scalar.
-Plan plan_for_any_rows(int64_t typical_rows, int64_t columns) {
-  const Size rows = trace::graph_symbol(0, int64_t{1} << 30, typical_rows);
+Plan plan_for_any_rows(int64_t rows_hint, int64_t columns) {
+  const Size rows = trace::graph_symbol(0, int64_t{1} << 30, rows_hint);
   const Shape matrix{rows, columns};
   const auto pointwise = [](ScalarOp op) { return trace::Op{.primitive = Primitive::pointwise, .scalar_op = op}; };
   const trace::Op row_sum{
@@ -32,7 +32,7 @@ Plan plan_for_any_rows(int64_t typical_rows, int64_t columns) {
       .outputs = {{.node = 5}},
       .input_is_donated = {false, false},
       .symbols = {{.size = rows}}};
-  const std::vector<uint64_t> scalars{static_cast<uint64_t>(typical_rows)};
+  const std::vector<uint64_t> scalars{static_cast<uint64_t>(rows_hint)};
   const std::vector<bool> varies{true};
   return compile(graph, {.scalars = scalars, .varies = varies}, {.threads = kThreads}).plan;
 }
@@ -46,8 +46,8 @@ Layout layout_at(const Plan& plan, int64_t rows) {
 }
 
 TEST(Layout, ThreadsAndBlocksFollowTheRowsOfEachRun) {
-  for (const int64_t typical_rows : {1, 100'000}) {
-    const Plan plan = plan_for_any_rows(typical_rows, 64);
+  for (const int64_t rows_hint : {1, 100'000}) {
+    const Plan plan = plan_for_any_rows(rows_hint, 64);
     ASSERT_EQ(plan.launches.size(), 1);
     EXPECT_TRUE(layout_at(plan, 0).tasks.empty());
     EXPECT_EQ(layout_at(plan, 2).tasks.size(), 1);

@@ -62,11 +62,11 @@ std::vector<Program> programs() {
          const Tensors part = split(in.x.view({kRows * 8, 3}), in.sizes * 8)[1].unbind(1);
          return stack({part[0] * part[1], part[1] + part[2], part[2].sin()}, 1);
        }},
-      {"chained products", [](In in) { return in.head().matmul(in.small).tanh().matmul(in.small.t()); }},
-      {"tiled product", [](In in) { return in.head().matmul(in.large).tanh().sum(1); }},
+      {"chained matmuls", [](In in) { return in.head().matmul(in.small).tanh().matmul(in.small.t()); }},
+      {"tiled matmul", [](In in) { return in.head().matmul(in.large).tanh().sum(1); }},
       {"ragged depth", [](In in) { return in.head().t().matmul(in.head().cos()) + in.bias; }},
       {"ragged both ways", [](In in) { return in.head().matmul(split(in.x, in.sizes)[1].t()).tanh(); }},
-      {"batched product", [](In in) { return in.head().unflatten(1, {4, 6}).matmul(in.head().unflatten(1, {6, 4})); }},
+      {"batched matmul", [](In in) { return in.head().unflatten(1, {4, 6}).matmul(in.head().unflatten(1, {6, 4})); }},
       {"outer sum", [](In in) { return (in.head().select(1, 0).unsqueeze(1) * in.head().select(1, 1)).cos(); }},
       {"swapped pieces",
        [](In in) {
@@ -153,8 +153,8 @@ TEST_F(SymbolicPlans, EightPiecesOfATensorCostItsSizeOnce) {
   EXPECT_TRUE(are_close(cat(pieces), x.exp()));
 }
 
-TEST_F(SymbolicPlans, ProductsOverRaggedPiecesShareTheirKernels) {
-  const auto kernels_for = [](int64_t pieces) {
+TEST_F(SymbolicPlans, MatmulsOverRaggedPiecesShareTheirLaunches) {
+  const auto launches_for = [](int64_t pieces) {
     std::vector<double> sizes(pieces);
     std::iota(sizes.begin(), sizes.end(), 0);
     const Tensor x = data({pieces * (pieces - 1) / 2, kWidth});
@@ -171,9 +171,9 @@ TEST_F(SymbolicPlans, ProductsOverRaggedPiecesShareTheirKernels) {
     EXPECT_TRUE(are_close(result, gradients(), 1e-4));
     return cost.kernels_launched;
   };
-  const int64_t few = kernels_for(4);
+  const int64_t few = launches_for(4);
   EXPECT_LE(few, 6);
-  EXPECT_EQ(kernels_for(40), few);
+  EXPECT_EQ(launches_for(40), few);
 }
 
 TEST_F(SymbolicPlans, LongSumsStayAccurate) {

@@ -9,9 +9,9 @@ namespace {
 
 using trace::Size;
 
-Boundaries cut_at(const std::vector<Size>& places) {
+Boundaries cut_at(const std::vector<Size>& offsets) {
   Boundaries boundaries;
-  for (const Size& place : places) boundaries.add_piece(place - boundaries.extent());
+  for (const Size& offset : offsets) boundaries.add_piece(offset - boundaries.extent());
   return boundaries;
 }
 
@@ -28,7 +28,7 @@ TEST(Boundaries, FindThePiecesThatARangeOfNumbersMeets) {
   EXPECT_EQ(run_between(boundaries, 5, 10), "2 to 3");
 }
 
-TEST(Boundaries, FindSymbolicPlacesOnlyWhereThatIsSure) {
+TEST(Boundaries, FindSymbolicOffsetsOnlyWithAProof) {
   const Size second = trace::graph_symbol(0, 100, 60);
   const Size first = trace::graph_symbol(1, second, 30);
   const Boundaries boundaries = cut_at({first, second, 100, 120});

@@ -18,9 +18,9 @@ TEST(Rewriter, ACatHasNoPieceThatIsSureToBeEmpty) {
   };
   const NodeId whole = input(0, 3);
   const NodeId source = input(1, 4);
-  const Size place = trace::graph_symbol(0, 4, 2);
-  const NodeId left = out.piece(source, {.dim = 0, .start = 2, .length = place - 2});
-  const NodeId right = out.piece(source, {.dim = 0, .start = place, .length = 2 - place});
+  const Size offset = trace::graph_symbol(0, 4, 2);
+  const NodeId left = out.piece(source, {.dim = 0, .start = 2, .length = offset - 2});
+  const NodeId right = out.piece(source, {.dim = 0, .start = offset, .length = 2 - offset});
 
   EXPECT_EQ(out.cat({whole, left, right}, 0), whole);
   EXPECT_EQ(out[out.cat({left, right}, 0)].shape, Shape{0});

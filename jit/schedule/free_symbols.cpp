@@ -1,4 +1,4 @@
-#include "jit/schedule/mentions.hpp"
+#include "jit/schedule/free_symbols.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace weft::jit {
 
-void Mentions::add(const Size& size) {
+void FreeSymbols::add(const Size& size) {
   if (size.is_constant()) return;
   any_ = true;
   trace::for_each_leaf(size, [&](const trace::Symbol& leaf) {
@@ -15,11 +15,11 @@ void Mentions::add(const Size& size) {
   });
 }
 
-void Mentions::add(ShapeRef sizes) {
+void FreeSymbols::add(ShapeRef sizes) {
   for (const Size& size : sizes) add(size);
 }
 
-void Mentions::add(BufferId buffer, const Access& access) {
+void FreeSymbols::add(BufferId buffer, const Access& access) {
   add(access.strides);
   add(access.offset);
   for (const Shift& shift : access.shifts) add(shift.stride);

@@ -1,4 +1,4 @@
-// Gives each temporary a block of its own, so that a checking allocator sees every edge. It is slow, and only for that.
+// Gives each temporary its own allocation, so that a checking allocator catches overruns. Otherwise it is unused.
 #pragma once
 
 #include <vector>
@@ -8,12 +8,11 @@
 
 namespace weft::jit {
 
-// Changes the layout's offsets into the arena, which starts at `arena`, so that they lead to the blocks that it
-// returns.
+// Redirects the layout's offsets, which are relative to `arena`, to new allocations, and returns those.
 std::vector<trace::Data> separate_arena(const Phase& phase, int64_t arena, std::span<const int64_t> symbols,
                                         Layout& layout);
 
-// run_task(), with a block for each place in scratch.
+// As run_task(), with an allocation for each slot of scratch.
 void run_task_separately(const Bindings& bindings, const FusionGroupProgram& group, const FusionGroupLayout& layout,
                          int64_t task, std::byte* scratch);
 

@@ -1,4 +1,4 @@
-// Which computed sizes some piece of work depends on.
+// Collects the symbols that some sizes use, to find the data-dependent sizes that a term or kernel must wait for.
 #pragma once
 
 #include <vector>
@@ -7,14 +7,14 @@
 
 namespace weft::jit {
 
-class Mentions {
+class FreeSymbols {
  public:
-  Mentions(const std::vector<Buffer>& buffers, const std::vector<SymbolSource>& symbols)
+  FreeSymbols(const std::vector<Buffer>& buffers, const std::vector<SymbolSource>& symbols)
       : buffers_(buffers), symbols_(symbols) {}
 
   void add(const Size& size);
   void add(ShapeRef sizes);
-  // A place in a buffer, which cannot exist until its size is known.
+  // Includes the buffer's own size, since it cannot be allocated until that is known.
   void add(BufferId buffer, const Access& access);
 
   bool any() const { return any_; }

@@ -1,0 +1,37 @@
+// The whole-graph rewrites that simplify() runs, in order.
+#pragma once
+
+#include "jit/options.hpp"
+#include "jit/simplify/rewriter.hpp"
+
+namespace weft::jit {
+
+// Rewrites each complex node as a real one with a last dim of 2, so that no later pass sees a complex number. The bytes
+// of inputs and outputs are the same either way.
+Graph without_complex(Graph trace);
+
+// Predication: computes on every row under the mask, so that the selected rows need not be counted and compacted first.
+// For example, x[mask].exp().sum() becomes select(mask, x.exp(), 0).sum().
+//
+// A value's "wide" form is the same computation on every row, selected or not. It exists if the value comes from exact
+// compactions by one mask, through pointwise ops, views, cats and reductions within rows. A reduction over the rows
+// then reads select(mask, wide, identity), and an exact spread becomes select(mask, wide, 0). So the results of
+// unselected rows, NaN included, are dropped. A compaction stays only where something else needs it.
+//
+// `graph` must be simplified: equal masks are one node, and the consumers of a cat of selections have been cut.
+Graph predicate_selections(Graph graph, int64_t cut_budget, const SizeFacts& facts);
+
+// Rewrites matmuls that have a single user.
+// - (a b)^T becomes b^T a^T, so that the result needs no transposing copy.
+// - A sum of matmuls with short inner dims becomes one matmul of two cats. A weight that is used at every time step
+//   thus gets its gradient from one matmul. Likewise, an embedding table gets its gradient from one scatter.
+// - On the CPU, a small weight's gradient is split along the batch (split-K). Each thread then multiplies the rows that
+//   it has just computed, while they are in cache.
+Graph merge_matmuls(Graph graph, const SizeFacts& facts, const Options& options);
+
+// Layout propagation. A convolution computes with channels last, and ends with a permute to the user's order. This
+// sinks each permute that changes the last dim past the ops that follow, until it cancels against the next
+// convolution's. So the values in between are stored channels last too.
+Graph carry_layouts(const Graph& graph, const SizeFacts& facts);
+
+}  // namespace weft::jit
