@@ -76,7 +76,8 @@ class LineTable {
     const std::string text = file.string();
     const auto is_in_layer = [&](const char* layer) { return text.starts_with((root / layer).string()); };
     return text.find("include/weft/") != std::string::npos || text.find("include/c++/") != std::string::npos ||
-           (!root.empty() && std::ranges::any_of(std::array{"trace/", "autograd/", "runtime/", "nn/"}, is_in_layer));
+           (!root.empty() &&
+            std::ranges::any_of(std::array{"trace/", "autograd/", "runtime/", "ops/", "nn/"}, is_in_layer));
   }
 
   std::map<uint64_t, std::vector<Line>> lines_;  // A line for each inlined call, innermost first.
