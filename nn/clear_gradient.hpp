@@ -10,7 +10,7 @@ inline void clear_gradient(const Tensor& parameter, bool set_to_none) {
   if (set_to_none) {
     gradient.reset();
   } else if (gradient.defined()) {
-    // A gradient made with `create_graph` would keep the last step's history alive.
+    // A gradient made with `create_graph` would keep the last step's autograd graph alive.
     if (gradient.requires_grad()) gradient = gradient.detach();
     gradient.zero_();
   }

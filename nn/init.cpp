@@ -65,8 +65,8 @@ double calculate_gain(NonlinearityType nonlinearity, double param) {
 std::tuple<int64_t, int64_t> _calculate_fan_in_and_fan_out(const Tensor& tensor) {
   check_weight("_calculate_fan_in_and_fan_out", tensor);
   const IntArrayRef kernel = tensor.sizes().slice(2);
-  const int64_t taps = std::accumulate(kernel.begin(), kernel.end(), int64_t{1}, std::multiplies());
-  return {tensor.size(1) * taps, tensor.size(0) * taps};
+  const int64_t receptive_field = std::accumulate(kernel.begin(), kernel.end(), int64_t{1}, std::multiplies());
+  return {tensor.size(1) * receptive_field, tensor.size(0) * receptive_field};
 }
 
 Tensor constant_(Tensor tensor, Scalar value) {

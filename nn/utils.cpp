@@ -35,7 +35,7 @@ double clip_grad_norm_(TensorList parameters, double max_norm, double norm_type,
   gradients.pop_back();
   WEFT_CHECK(!error_if_nonfinite || std::isfinite(norm), "clip_grad_norm_: the gradients' norm is ", norm);
 
-  // Scaling by 1 too gives every step the same trace. A NaN stays one.
+  // Scales even when the factor is 1, so that every step has the same trace. A NaN norm gives a NaN factor.
   const double factor = std::min(max_norm / (norm + 1e-6), 1.0);
   for (const Tensor& gradient : gradients) gradient.mul_(factor);
   return norm;

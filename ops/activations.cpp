@@ -12,11 +12,8 @@ namespace {
 
 using ad::Vjp;
 using ad::VjpContext;
-using runtime::argument;
 using runtime::elementwise;
 using runtime::Promotion;
-using runtime::ScalarOp;
-using runtime::Variable;
 
 constexpr double kInverseRootTwo = 1 / std::numbers::sqrt2;
 constexpr double kNormalPeak = std::numbers::inv_sqrtpi * kInverseRootTwo;
@@ -28,12 +25,12 @@ Variable tanh_of_cubic(const Variable& x) {
   return pointwise(ScalarOp::tanh, (x + (x * x * x * kGeluCubicTerm)) * (2 * kNormalPeak));
 }
 
-// From the result, which the next layer stores anyway.
+// The VJP reads the result rather than the input, because the next layer stores the result anyway.
 constexpr Vjp kRelu{.saved = {.operands = 0, .result = true}, .apply = [](const VjpContext& at) -> ad::Gradients {
                       return with_zero_curvature(at, zero_where(at.result <= zero_like(at.result), at.gradient));
                     }};
 
-// These three save only their input, where their parts would save several values.
+// These three VJPs save only the input. Differentiating their decompositions would save several intermediates.
 constexpr Vjp kSilu{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
                       const Variable& x = at.saved[0];
                       const Variable gate = pointwise(ScalarOp::sigmoid, x);
@@ -110,7 +107,7 @@ Tensor native::leaky_relu(const Tensor& input, const Scalar& negative_slope) {
 // Here and in softplus, the branch not taken is fed zeros: were it to overflow, its gradient would be 0 * inf.
 Tensor native::elu(const Tensor& input, const Scalar& alpha, const Scalar& scale, const Scalar& input_scale) {
   const auto formula = [&](const Variable& x) {
-    const Variable is_low = ~(zero_like(x) < x);  // With NaN, so that its gradient is NaN.
+    const Variable is_low = ~(zero_like(x) < x);  // NaN takes this branch, so its gradient is NaN.
     const Variable curve = pointwise(ScalarOp::expm1, only_where(is_low, x) * argument(input_scale, x.dtype()));
     return select(is_low, curve * argument(alpha, x.dtype()), x) * argument(scale, x.dtype());
   };
@@ -175,7 +172,7 @@ Tensor native::prelu(const Tensor& input, const Tensor& weight) {
              input.sizes(), " needs one slope or ", channels, ", but the weight has shape ", weight.sizes());
   trace::Ints lined_up(input.dim(), 1);
   if (input.dim() >= 2) lined_up[1] = weight.numel();
-  // The slope is chosen, not the product, or the gradient of the branch not taken could be 0 * inf.
+  // Selects the slope and then multiplies. Selecting between two products could give a gradient of 0 * inf.
   const auto formula = [](const Variable& x, const Variable& slope) {
     return x * select(zero_like(x) < x, ad::constant(x.dtype(), 1), slope);
   };
@@ -184,7 +181,7 @@ Tensor native::prelu(const Tensor& input, const Tensor& weight) {
 
 Tensor native::glu(const Tensor& input, int64_t dim) {
   const int at = runtime::existing_dim("glu", dim, input);
-  const trace::Size& extent = runtime::shape_of(input)[at];
+  const trace::Size& extent = shape_of(input)[at];
   const trace::Size half = floor_div(extent, 2);
   WEFT_CHECK(runtime::may_equal(extent, half * 2), "glu: dim ", dim, " of shape ", input.sizes(), " cannot be halved");
   const Variable check = runtime::check_equal("glu", "a dim of size {1} cannot be halved", extent, half * 2);

@@ -1,11 +1,11 @@
-// An activation that losses are made of too.
+// log(sigmoid(x)), which the activations and the losses share.
 #pragma once
 
 #include "autograd/variable.hpp"
 
 namespace weft::runtime {
 
-// It never overflows, and its gradient is right at 0.
+// Does not overflow for any x, and has the correct gradient at 0.
 ad::Variable log_of_sigmoid(const ad::Variable& x);
 
 }  // namespace weft::runtime

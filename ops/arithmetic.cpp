@@ -17,15 +17,13 @@ using runtime::elementwise;
 using runtime::product;
 using runtime::Promotion;
 using runtime::quotient;
-using runtime::ScalarOp;
-using runtime::Variable;
 
 bool is_bool(const Operand& operand) {
   return operand.tensor() != nullptr ? operand.tensor()->defined() && operand.tensor()->dtype() == kBool
                                      : operand.number_type() == kBool;
 }
 
-// Most calls leave the factor at 1, and should not pay for it.
+// Multiplies by `alpha`, unless that is the default of 1, which should cost no op.
 Variable scaled(const char* op, const Elementwise& common, Variable value, const Scalar& factor) {
   WEFT_CHECK(isDifferentiableType(common.dtype()) || !factor.isFloatingPoint(), op, ": the factor ", factor,
              " is a float, but the tensors are ", dtype_name(common.dtype()));
@@ -39,7 +37,7 @@ Tensor add_or_subtract(ScalarOp op, const Operand& input, const Operand& other, 
   return common.finish(pointwise(op, common(input), scaled(name, common, common(other), alpha)));
 }
 
-// By squaring, for an exponent of up to `bits` bits.
+// Exponentiation by squaring, for an exponent of up to `bits` bits.
 Variable integer_power(const Variable& base, const Variable& exponent, int bits) {
   const Variable one = constant(base.dtype(), 1);
   Variable result = one;
@@ -59,7 +57,8 @@ int exponent_bits(const Operand& exponent, ScalarType dtype) {
 
 Variable special_power(const Variable& base, double exponent);
 
-// The VJP of x^(kHalves / 2). That of the ops which compute it would overflow sooner: 1 / (x * x) goes through 1 / x^4.
+// The VJP of x^(kHalves / 2). Differentiating the decomposition would overflow sooner: the gradient of 1 / (x * x) goes
+// through x^4.
 template <int kHalves>
 constexpr ad::Vjp kPower{.saved = {.operands = 1},
                          .apply = [](const ad::VjpContext& at) -> ad::Gradients {
@@ -71,7 +70,8 @@ constexpr ad::Vjp kPower{.saved = {.operands = 1},
                          },
                          .name = "PowBackward0"};
 
-// Exponents that are cheaper, and more exact, as other ops. PyTorch treats the same ones specially.
+// Powers that are cheaper and more exact as multiplications, divisions or square roots. PyTorch special-cases the same
+// exponents. Returns null for any other.
 Variable special_power(const Variable& base, double exponent) {
   const Variable x = base.detached();
   if (exponent == 1) return with_vjp(kPower<2>, x, base);
@@ -126,7 +126,7 @@ Tensor native::atan2(const Tensor& input, const Tensor& other) {
   return elementwise("atan2", Promotion::to_float, formula, input, other);
 }
 
-// Measured from the nearer end, so that weights of 0 and 1 are exact.
+// Interpolates from the nearer end, so that weights of 0 and 1 give the ends exactly.
 Tensor native::lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
   WEFT_CHECK(input.is_floating_point() && end.dtype() == input.dtype(),
              "lerp: needs two tensors of one floating dtype, but got ", dtype_name(input.dtype()), " and ",
@@ -141,7 +141,7 @@ Tensor native::lerp(const Tensor& input, const Tensor& end, const Operand& weigh
 Tensor native::addcmul(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, const Scalar& value) {
   WEFT_CHECK(!is_bool(input) || !is_bool(tensor1) || !is_bool(tensor2), "addcmul: bool tensors are not supported");
   const auto formula = [&](const Variable& x, const Variable& a, const Variable& b) {
-    return x + product(product(runtime::argument(value, x.dtype()), a), b);
+    return x + product(product(argument(value, x.dtype()), a), b);
   };
   return elementwise("addcmul", Promotion::with_complex, formula, input, tensor1, tensor2);
 }
@@ -150,7 +150,7 @@ Tensor native::addcdiv(const Tensor& input, const Tensor& tensor1, const Tensor&
   WEFT_CHECK(!isIntegralType(tensor1.dtype(), true) || !isIntegralType(tensor2.dtype(), true),
              "addcdiv: integer division is not supported");
   const auto formula = [&](const Variable& x, const Variable& a, const Variable& b) {
-    return x + quotient(product(runtime::argument(value, x.dtype()), a), b);
+    return x + quotient(product(argument(value, x.dtype()), a), b);
   };
   return elementwise("addcdiv", Promotion::with_complex, formula, input, tensor1, tensor2);
 }

@@ -1,4 +1,4 @@
-// The checks of attention, and the step from its users' shapes to those of attention_operator.hpp.
+// scaled_dot_product_attention: checks the arguments, and brings them to the shapes that attention_operator.hpp takes.
 #include "weft/ops/attention.hpp"
 
 #include <algorithm>
@@ -21,7 +21,7 @@ constexpr const char* kOp = "scaled_dot_product_attention";
 
 ShapeRef batch_of(const Tensor& sequences) { return shape_of(sequences).slice(0, sequences.dim() - 2); }
 
-// With the rank of `shape`, and sizes that are sure to broadcast to it.
+// `value` with leading 1s up to the rank of `shape`, and sizes that are sure to broadcast to `shape`.
 Variable lined_up(const Variable& value, const Shape& shape) {
   const Variable fitted = runtime::fitted_to_broadcast(kOp, value, shape);
   Shape ranked = fitted.shape();
@@ -42,7 +42,7 @@ Variable read_mask(const Tensor& mask, const Tensor& query, const Shape& scores)
              ": the mask must be bool, float32 or the query's dtype, but it is ", dtype_name(mask.dtype()));
   WEFT_CHECK(runtime::may_broadcast_to(shape_of(mask), scores), kOp, ": a mask of shape ", mask.sizes(),
              " does not broadcast to the scores' shape, ", IntArrayRef(runtime::resolve(scores)));
-  // An expanded mask would be stored at its full size for a loop to read.
+  // Undoes any expand() of the mask. Otherwise the mask would be stored at its full size for the blocked loop to read.
   Tensor distinct = mask;
   for (int dim = 0; dim < mask.dim() && !mask.requires_grad(); ++dim) {
     if (mask.impl()->layout().strides[dim] == 0 && is_below(1, shape_of(mask)[dim]))
@@ -52,7 +52,7 @@ Variable read_mask(const Tensor& mask, const Tensor& query, const Shape& scores)
   return mask.dtype() == kBool ? elements : cast(elements, runtime::compute_dtype(query.dtype()));
 }
 
-// Each head of keys or values serves a run of the query's heads.
+// Grouped-query attention: repeats each head of the keys or values for the consecutive query heads that share it.
 Tensor with_heads_of(const Tensor& query, const Tensor& sequences) {
   WEFT_CHECK(
       query.dim() >= 3 && sequences.dim() >= 3 && sequences.size(-3) > 0 && query.size(-3) % sequences.size(-3) == 0,
@@ -73,8 +73,8 @@ void check_sequences(const Tensor& query, const Tensor& key, const Tensor& value
              key.sizes(), " and ", value.sizes());
 }
 
-// PyTorch's fused kernels take such calls, and lay the result out as the query is. So heads that were split off by a
-// view merge again by one.
+// Whether PyTorch would use a flash attention kernel. Those give the result the query's strides, so heads that were
+// split off by a view can be merged again by a view. Programs rely on that, so weft matches it.
 bool is_flash_shaped(const Tensor& query, const Tensor& key, const Tensor& value, ShapeRef batch,
                      const ops::AttentionArguments& form) {
   const auto suits = [&](const Tensor* each) {

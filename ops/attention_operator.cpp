@@ -21,7 +21,7 @@ struct AttentionForm {
   bool is_causal = false;
   bool has_mask = false;
   bool has_dropout = false;
-  bool has_many_draws = false;   // More than one block of a random stream holds.
+  bool has_many_draws = false;   // Dropout needs more than RandomStream::kBlockLength random numbers.
   int64_t block_rows = 0;        // If it is not 0, the scores are computed this many rows at a time, and never stored.
   int64_t unrolled_queries = 0;  // See loop_attribute().
   int64_t unrolled_keys = 0;
@@ -37,7 +37,7 @@ struct AttentionForm {
 
 // The operands of the forward op, which are also the first of the backward op's.
 enum AttentionOperand : uint8_t { kQuery, kKey, kValue, kScale, kMask };
-// With dropout, these follow the mask, or take its place.
+// With dropout, these operands come after the mask, or at kMask if there is no mask.
 enum DropoutOperand : uint8_t { kKey0, kKey1, kThreshold, kKeptFactor, kDropoutOperands };
 
 size_t first_dropout_operand(const AttentionForm& form) { return kMask + (form.has_mask ? 1 : 0); }
@@ -80,7 +80,7 @@ Variable row_sums(const Variable& values) {
 Variable minus_infinity(ScalarType dtype) { return constant(dtype, -std::numeric_limits<double>::infinity()); }
 Variable times(const Variable& values, const Variable& factor) { return factor ? values * factor : values; }
 
-// A loop joins its blocks along the first dim.
+// Moves the rows to dim 0, because run_loop() concatenates blocks along dim 0.
 Variable rows_first(const Variable& matrices) {
   return permute(matrices, runtime::order_moving(matrices.rank(), matrices.rank() - 2, 0));
 }
@@ -93,10 +93,10 @@ Variable rows_back(const Variable& stacked) {
 struct Softmax {
   explicit Softmax(const Variable& scores) {
     const Variable most = reduce(ScalarOp::max, scores.detached(), trace::only_dim(scores.rank() - 1), true);
-    const Variable is_blind = most == minus_infinity(scores.dtype());
-    shift = zero_where(is_blind, most);
+    const Variable is_fully_masked = most == minus_infinity(scores.dtype());
+    shift = zero_where(is_fully_masked, most);
     weights = pointwise(ScalarOp::exp, scores - shift);
-    factor = 1 / select(is_blind, constant(scores.dtype(), 1), row_sums(weights));
+    factor = 1 / select(is_fully_masked, constant(scores.dtype(), 1), row_sums(weights));
   }
 
   Variable shift;
@@ -104,7 +104,8 @@ struct Softmax {
   Variable factor;
 };
 
-// The pairs of some queries and some keys. Its matrices have a row for each query, or else for each key.
+// One tile of the score matrix: a range of queries against a range of keys. Its matrices have a row for each query, or
+// are transposed if `keys_are_rows`.
 class Tile {
  public:
   Tile(const AttentionForm& form, const Variables& operands, Rows queries, Rows keys, bool keys_are_rows)
@@ -117,14 +118,15 @@ class Tile {
   const Rows& queries() const { return queries_; }
   const Rows& keys() const { return keys_; }
 
-  // The dot products of the tile's rows of two sequences: one that goes with the queries, and one with the keys.
+  // by_query · by_keyᵀ over the tile, such as Q·Kᵀ or dO·Vᵀ. `by_query` has a row for each query, and `by_key` for each
+  // key.
   Variable dot_products(const Variable& by_query, const Variable& by_key) const {
     const Variable a = rows_of(by_query, queries_);
     const Variable b = rows_of(by_key, keys_);
     return keys_are_rows_ ? matmul(b, transpose_matrices(a)) : matmul(a, transpose_matrices(b));
   }
 
-  // The tile's part of a column that has a number for each query.
+  // Slices a column of per-query statistics, so that it broadcasts against the tile.
   Variable of_queries(const Variable& column) const {
     const Variable part = rows_of(column, queries_);
     return keys_are_rows_ ? transpose_matrices(part) : part;
@@ -150,7 +152,7 @@ class Tile {
         (Variable(trace::iota(kInt32, heads)) * number(length_of(operands_[kQuery].shape()))) + query_numbers();
     Variable blocks;
     if (form_.has_many_draws) {
-      // A block of the stream holds whole rows.
+      // Each block of the random stream covers whole rows of the scores, so that positions within it fit in an int32.
       const Variable block_rows = number(floor_div(RandomStream::kBlockLength, max(all_keys, 2)));
       blocks = rows / block_rows;
       rows = rows - (blocks * block_rows);
@@ -184,7 +186,7 @@ class Tile {
   bool keys_are_rows_;
 };
 
-// The shape of the result.
+// Checks the operands' shapes, and returns the result's.
 Shape attention_shape_rule(const AttentionForm& form, const ShapeRule& rule) {
   const ShapeRef query = rule.shape(kQuery);
   const ShapeRef key = rule.shape(kKey);
@@ -197,10 +199,9 @@ Shape attention_shape_rule(const AttentionForm& form, const ShapeRule& rule) {
   return with_matrix(batch, length_of(query), value.back());
 }
 
-// The gradient of blocked attention, as FlashAttention takes it: the probabilities are computed again from each query's
-// shift and factor, a block of keys at a time. Each block gives its own rows of the keys' and values' gradients, and
-// adds to the queries'.
-// Its operands are the forward op's, and then those of Saved. Its results are the three gradients.
+// FlashAttention's backward pass. The probabilities are recomputed from each query's saved shift and factor, one block
+// of keys at a time. A block yields its own rows of dK and dV, and adds to dQ.
+// The operands are the forward op's, followed by those of Saved. The results are dQ, dK and dV.
 class AttentionBackward final : public Operator {
  public:
   enum Saved : uint8_t { kResult, kShift, kFactor, kGradient };
@@ -226,7 +227,7 @@ class AttentionBackward final : public Operator {
     loop.carried = {ad::zeros(call[kQuery].dtype(),
                               trace::with_extent(result, call[kQuery].rank() - 1, call[kQuery].shape().back()))};
     loop.invariants[kQuery] = call[kQuery] * call[kScale];
-    // All that the result is needed for is the mean of each row's slopes.
+    // Softmax's VJP needs the row sums of dP * P. Those equal the row sums of dO * O, which are far cheaper.
     loop.invariants[saved + kResult] = row_sums(call[saved + kGradient] * call[saved + kResult]);
 
     const auto [sums, blocks] = run_loop(call, loop, [&](const Iteration& at) -> LoopResults {
@@ -239,15 +240,15 @@ class AttentionBackward final : public Operator {
       const Variable probabilities = pointwise(ScalarOp::exp, scores - tile.of_queries(given[saved + kShift])) *
                                      tile.of_queries(given[saved + kFactor]);
       const Variable kept = tile.kept();
-      const Variable slopes = times(tile.dot_products(gradient, given[kValue]), kept);
-      const Variable of_scores = probabilities * (slopes - tile.of_queries(given[saved + kResult]));
+      const Variable d_probabilities = times(tile.dot_products(gradient, given[kValue]), kept);
+      const Variable d_scores = probabilities * (d_probabilities - tile.of_queries(given[saved + kResult]));
 
       const Variable& so_far = at.carried.front();
-      Variable of_queries =
-          rows_of(so_far, tile.queries()) + matmul(transpose_matrices(of_scores), rows_of(given[kKey], tile.keys()));
-      if (first != 0) of_queries = cat(std::array{rows_of(so_far, {0, first}), of_queries}, so_far.rank() - 2);
-      return {.carried = {of_queries},
-              .stacked = {rows_first(matmul(of_scores, rows_of(given[kQuery], tile.queries()))),
+      Variable d_queries =
+          rows_of(so_far, tile.queries()) + matmul(transpose_matrices(d_scores), rows_of(given[kKey], tile.keys()));
+      if (first != 0) d_queries = cat(std::array{rows_of(so_far, {0, first}), d_queries}, so_far.rank() - 2);
+      return {.carried = {d_queries},
+              .stacked = {rows_first(matmul(d_scores, rows_of(given[kQuery], tile.queries()))),
                           rows_first(matmul(times(probabilities, kept), rows_of(gradient, tile.queries())))}};
     });
     return {sum_to(sums.front() * call[kScale], call[kQuery].shape()), sum_to(rows_back(blocks[0]), call[kKey].shape()),
@@ -258,7 +259,8 @@ class AttentionBackward final : public Operator {
   AttentionForm form_;
 };
 
-// Its result is the attention's. If it is blocked, each query's shift and factor follow, for the gradient.
+// The first result is the attention output. The blocked form also returns each query's softmax shift and factor, which
+// the backward pass needs.
 class Attention final : public Operator {
  public:
   explicit Attention(const AttentionForm& form) : form_(form) {}
@@ -331,8 +333,8 @@ Variable attend(const AttentionArguments& arguments) {
   const int64_t keys = length_of(key.shape()).constant();
   AttentionForm form{.is_causal = is_causal, .has_mask = static_cast<bool>(mask), .has_dropout = dropout > 0};
 
-  // Blocking decides what the op saves for its gradient, so it is chosen now. A mask's gradient is as large as the
-  // scores.
+  // Blocking changes what the op saves for backward, so it is chosen while recording. It is pointless if the mask
+  // requires grad, because that gradient is as large as the scores.
   const jit::Target::Attention tuning = jit::Target(runtime::current_options(query.value.node().device)).attention;
   if (queries > tuning.block_rows && keys > tuning.most_stored_scores / queries && !mask.grad_node) {
     form.block_rows = tuning.block_rows;

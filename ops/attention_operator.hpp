@@ -1,11 +1,12 @@
-// The arithmetic of attention.
+// Records attention as one call. Long sequences are computed in blocks, as in FlashAttention.
 #pragma once
 
 #include "ops/operator.hpp"
 
 namespace weft::ops {
 
-// The sequences have one rank and one floating dtype, and their leading dims broadcast. Their lengths are numbers.
+// Query, key and value have the same rank and floating dtype, and their leading dims broadcast. Their lengths are not
+// symbolic.
 struct AttentionArguments {
   Variable query;
   Variable key;

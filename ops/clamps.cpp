@@ -11,8 +11,6 @@ namespace {
 using runtime::Elementwise;
 using runtime::elementwise;
 using runtime::Promotion;
-using runtime::ScalarOp;
-using runtime::Variable;
 
 Tensor extremum(const char* name, ScalarOp op, const Tensor& input, const Tensor& other) {
   const Operand first(input);
@@ -43,7 +41,7 @@ Variable clamped_by_tensors(const Variable& x, const Variable& low, const Variab
   return ad::with_gradient_of(result, select((x == low) & (x == high), x, result));
 }
 
-// A min above all that an integer dtype holds, or a max below it, would be the result, and would wrap.
+// Rejects a min above an integer dtype's range, or a max below it. That limit would be the result, and would wrap.
 void check_result_fits(const char* op, const optional<Operand>& min, const optional<Operand>& max, ScalarType dtype) {
   if (isFloatingType(dtype)) return;
   if (min && min->tensor() == nullptr && min->scalar().toDouble() > 0) runtime::check_fits(op, min->scalar(), dtype);
@@ -106,7 +104,7 @@ Tensor native::nan_to_num(const Tensor& input, optional<double> nan, optional<do
   if (isIntegralType(input.dtype(), true)) return input.clone();
   const double largest = detail::traits_of(input.dtype()).largest_finite;
   const auto formula = [&](const Variable& x) {
-    const auto number = [&](double value) { return runtime::argument(value, x.dtype()); };
+    const auto number = [&](double value) { return argument(value, x.dtype()); };
     const Variable infinity = ad::constant(x.dtype(), std::numeric_limits<double>::infinity());
     const Variable for_infinity =
         ad::select(zero_like(x) < x, number(posinf.value_or(largest)), number(neginf.value_or(-largest)));

@@ -1,4 +1,4 @@
-// Losses over classes.
+// Classification losses: nll_loss and cross_entropy.
 #include "autograd/vjp.hpp"
 #include "ops/losses.hpp"
 #include "ops/native.hpp"
@@ -8,16 +8,11 @@ namespace weft {
 namespace {
 
 using runtime::along_dim;
-using runtime::argument;
 using runtime::combine;
 using runtime::combine_evenly;
 using runtime::may_equal;
-using runtime::ScalarOp;
-using runtime::Shape;
-using runtime::shape_of;
 using runtime::size_argument;
 using runtime::sum_all;
-using runtime::Variable;
 
 // Log-probabilities, with their classes along one dim, and a weight for each class.
 class ClassScores {
@@ -27,12 +22,12 @@ class ClassScores {
         dtype_(scores.dtype()),
         dim_(scores.dim() == 1 ? 0 : 1),
         classes_(shape_of(scores)[dim_]),
-        scores_(cast(runtime::read(scores), runtime::compute_dtype(dtype_))) {
+        scores_(cast(read(scores), runtime::compute_dtype(dtype_))) {
     if (!weight || !weight->defined()) return;
     WEFT_CHECK(weight->dim() == 1 && may_equal(shape_of(*weight)[0], classes_), op, ": there are ", classes_,
                " classes, but the weight has shape ", weight->sizes());
-    weights_ = along_dim(cast(runtime::with_size(op, runtime::read(*weight).detached(), 0, classes_), scores_.dtype()),
-                         dim_, scores_.rank());
+    weights_ = along_dim(cast(runtime::with_size(op, read(*weight).detached(), 0, classes_), scores_.dtype()), dim_,
+                         scores_.rank());
     scores_ = scores_ * weights_;
   }
 
@@ -63,7 +58,7 @@ class ClassScores {
     const auto total_weight = [&] {
       return sum_all(weights_ ? only_where(is_label, weights_) : cast(~is_ignored, scores_.dtype()));
     };
-    return runtime::wrap(cast(combine(op_, reduction, losses, total_weight), dtype_));
+    return wrap(cast(combine(op_, reduction, losses, total_weight), dtype_));
   }
 
   Tensor loss_of_probabilities(const Tensor& target, int64_t reduction, double smoothing) const {
@@ -71,11 +66,10 @@ class ClassScores {
                dtype_name(target.dtype()));
     const ScalarType result = promoteTypes(dtype_, target.dtype());
     const ScalarType wide = runtime::compute_dtype(result);
-    Variable probabilities = cast(runtime::with_shape(op_, runtime::read(target), scores_.shape()), wide);
+    Variable probabilities = cast(runtime::with_shape(op_, read(target), scores_.shape()), wide);
     if (smoothing > 0)
       probabilities = (probabilities * argument(1 - smoothing, wide)) + cast(share_of(smoothing), wide);
-    return runtime::wrap(
-        cast(combine_evenly(op_, reduction, -sum_classes(cast(scores_, wide) * probabilities)), result));
+    return wrap(cast(combine_evenly(op_, reduction, -sum_classes(cast(scores_, wide) * probabilities)), result));
   }
 
  private:
@@ -84,7 +78,7 @@ class ClassScores {
   }
   Variable number(double value) const { return argument(value, scores_.dtype()); }
 
-  // What each class gets of `whole`.
+  // `whole` divided by the number of classes.
   Variable share_of(double whole) const {
     if (classes_.is_constant()) return number(whole / static_cast<double>(classes_.constant()));
     return cast(argument(whole, kFloat64) / size_argument(classes_, kFloat64), scores_.dtype());
@@ -94,7 +88,7 @@ class ClassScores {
   ScalarType dtype_;
   int dim_;
   trace::Size classes_;
-  Variable scores_;  // Times their weights.
+  Variable scores_;  // Already multiplied by the class weights.
   Variable weights_;
 };
 

@@ -1,13 +1,10 @@
-// Between complex numbers and their parts.
+// Conversions between complex tensors and their real and imaginary parts.
 #include <array>
 
 #include "ops/native.hpp"
 #include "runtime/tensor/arguments.hpp"
 
 namespace weft {
-
-using runtime::Shape;
-using runtime::shape_of;
 
 Tensor native::complex(const Tensor& real, const Tensor& imag) {
   const ScalarType dtype = real.dtype();
@@ -19,8 +16,8 @@ Tensor native::complex(const Tensor& real, const Tensor& imag) {
   column.push_back(1);
   trace::check_shape("complex", column);
 
-  const std::array parts{reshape(runtime::broadcast_lazily("complex", runtime::read(real), shape), column),
-                         reshape(runtime::broadcast_lazily("complex", runtime::read(imag), shape), column)};
+  const std::array parts{reshape(runtime::broadcast_lazily("complex", read(real), shape), column),
+                         reshape(runtime::broadcast_lazily("complex", read(imag), shape), column)};
   return runtime::TensorImpl::make(as_complex(ad::cat(parts, trace::rank(shape))),
                                    runtime::memory_order(shape, {&real.impl()->layout(), &imag.impl()->layout()}));
 }

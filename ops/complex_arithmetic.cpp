@@ -32,7 +32,7 @@ Variable product(const Variable& a, const Variable& b) {
   return result;
 }
 
-// Above and below are multiplied by the divisor's conjugate, scaled down so that no square overflows.
+// Multiplies numerator and denominator by the divisor's conjugate, scaled down so that no square overflows.
 Variable quotient(const Variable& a, const Variable& b) {
   if (!isComplexType(a.dtype())) return a / b;
   const auto [a_real, a_imag] = parts_of(a);

@@ -1,4 +1,5 @@
-// The arithmetic that has no primitive for complex numbers. Each function takes two values of any one compute dtype.
+// Multiplication, division and comparison that also take complex numbers, for which there is no primitive. Both
+// arguments have the same compute dtype.
 #pragma once
 
 #include "autograd/variable.hpp"

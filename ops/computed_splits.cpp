@@ -1,8 +1,7 @@
-// Splits at places that a tensor holds. The places become symbols, so one plan serves them all.
+// Splits whose boundaries come from a tensor. The boundaries become symbolic sizes, so one plan serves every split.
 #include <array>
 #include <vector>
 
-#include "ops/indexing.hpp"
 #include "ops/native.hpp"
 #include "ops/shared_sizes.hpp"
 #include "ops/views.hpp"
@@ -14,27 +13,20 @@ namespace weft {
 namespace {
 
 using runtime::OnCpu;
-using runtime::read;
-using runtime::ScalarOp;
-using runtime::Shape;
-using runtime::shape_of;
 using runtime::SharedSizes;
 using runtime::size_from;
 using runtime::SizesFrom;
-using runtime::Variable;
 using trace::Primitive;
-using trace::Size;
 
-// The number of pieces must be known, so a vector whose own length is not is computed now. As in PyTorch, the places of
-// a split on a GPU may come from the host.
-void check_places(const char* op, const char* name, const Tensor& places, const Tensor& source) {
-  WEFT_CHECK(places.dim() == 1 && isIntegralType(places.dtype(), false), op, ": the ", name,
-             " must be a vector of integers, but they are ", dtype_name(places.dtype()),
-             runtime::ShapeRef(shape_of(places)));
-  if (!places.is_cpu()) runtime::check_same_device(op, source, places);
+// Checks a vector of sizes or indices. As in PyTorch, it may be on the CPU even if `source` is on a GPU.
+void check_split_points(const char* op, const char* name, const Tensor& positions, const Tensor& source) {
+  WEFT_CHECK(positions.dim() == 1 && isIntegralType(positions.dtype(), false), op, ": the ", name,
+             " must be a vector of integers, but they are ", dtype_name(positions.dtype()),
+             ShapeRef(shape_of(positions)));
+  if (!positions.is_cpu()) runtime::check_same_device(op, source, positions);
 }
 
-// Where each piece ends. They rise, and stay within the dim, even if the sizes are wrong.
+// The end offset of each piece. Even if the sizes are invalid, the offsets never decrease and stay within the dim.
 Variable checked_ends(const Tensor& sizes, const Size& extent) {
   const SharedSizes counts(sizes, SizesFrom::total);
   if (const Variable given = read(sizes); counts.has_total(extent)) return cumsum(given, 0);
@@ -60,7 +52,8 @@ int64_t even_share(const Size& extent, int64_t pieces, int64_t of) {
                               static_cast<double>(of));
 }
 
-// Each is bounded by the next, so the pieces are known to be in order, and to add up to the dim.
+// One symbol for each boundary, bounded by the next boundary. That lets the compiler prove that the pieces are in order
+// and add up to the dim.
 Shape boundaries_of(const Tensor& sizes, int64_t count, const Size& extent) {
   const Variable ends = checked_ends(sizes, extent);
   Shape boundaries(count - 1);
@@ -76,10 +69,10 @@ Shape boundaries_of(const Tensor& sizes, int64_t count, const Size& extent) {
 Shape starts_and_lengths(const Variable& indices, int64_t count, const Size& extent) {
   const Variable whole(trace::size_value(extent));
   const Variable zero = zero_like(whole);
-  const Variable places =
+  const Variable positions =
       pointwise(ScalarOp::min, pointwise(ScalarOp::max, counted_from_end(indices, whole), zero), whole);
-  const Variable starts = ad::cat(std::array{ad::reshape(zero, Size(1)), places}, 0);
-  const Variable ends = ad::cat(std::array{places, ad::reshape(whole, Size(1))}, 0);
+  const Variable starts = ad::cat(std::array{ad::reshape(zero, Size(1)), positions}, 0);
+  const Variable ends = ad::cat(std::array{positions, ad::reshape(whole, Size(1))}, 0);
   const Variable lengths = pointwise(ScalarOp::max, ends - starts, zero);
   Shape sizes;
   for (int64_t i = 0; i < count; ++i) {
@@ -91,7 +84,8 @@ Shape starts_and_lengths(const Variable& indices, int64_t count, const Size& ext
   return sizes;
 }
 
-// A view of a whole dim has no symbol to carry a status. This one is poisoned along with `checked`.
+// A view of all of `source` that is poisoned if `checked` is. A deferred error normally travels with a symbolic size,
+// but a piece that spans the whole dim has none.
 Tensor poisoned_with(const Variable& checked, const Tensor& source, int dim) {
   return runtime::relabelled(source, dim, shape_of(source)[dim], runtime::as_check(checked.value.node().status));
 }
@@ -103,7 +97,7 @@ std::vector<Tensor> Tensor::split_by_tensor(const Tensor& sizes, int64_t dim) co
   const int at = runtime::existing_dim("split_with_sizes", dim, *this);
   const Size& extent = shape_of(*this)[at];
   const SharedSizes shared(sizes, SizesFrom::split_sizes, *this);
-  check_places("split_with_sizes", "sizes", sizes, *this);
+  check_split_points("split_with_sizes", "sizes", sizes, *this);
   const Tensor lengths = sizes.to(device());
   const int64_t count = sizes.size(0);
   if (count == 0) return split_with_sizes(IntArrayRef(), dim);
@@ -117,7 +111,7 @@ std::vector<Tensor> native::tensor_split(const Tensor& input, const Tensor& indi
   const int at = runtime::existing_dim("tensor_split", dim, input);
   const Size& extent = shape_of(input)[at];
   const SharedSizes shared(indices_or_sections, SizesFrom::split_indices, input);
-  check_places("tensor_split", "indices", indices_or_sections, input);
+  check_split_points("tensor_split", "indices", indices_or_sections, input);
   const Variable indices = cast(read(indices_or_sections.to(input.device())), kInt64);
   const int64_t count = indices_or_sections.size(0) + 1;
   if (count == 1) return input.tensor_split(IntArrayRef(), dim);
@@ -134,7 +128,7 @@ Tensor native::narrow(const Tensor& input, int64_t dim, const Tensor& start, int
   const int at = runtime::existing_dim("narrow", dim, input);
   WEFT_CHECK(start.dim() == 0 && isIntegralType(start.dtype(), false),
              "narrow: the start must be an integer of rank 0, but it is ", dtype_name(start.dtype()),
-             runtime::ShapeRef(shape_of(start)));
+             ShapeRef(shape_of(start)));
   WEFT_CHECK(length >= 0 && runtime::may_be_at_most(runtime::clamped_size(length), shape_of(input)[at]),
              "narrow: length ", length, " does not fit dim ", dim, " of shape ", input.sizes());
   Tensor source = runtime::at_least("narrow", input, at, length);

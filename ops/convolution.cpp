@@ -1,4 +1,4 @@
-// The convolution ops: their checks, and the step from the user's layout to that of convolution_operators.hpp.
+// The convolution ops: checks the arguments, and converts NCHW to the layout of convolution_operators.hpp.
 #include "weft/ops/convolution.hpp"
 
 #include "ops/convolution_operators.hpp"

@@ -18,7 +18,7 @@ Variable as_matrix(const Variable& value) {
   return reshape(value, {trace::numel(shape.slice(0, kChannels)), trace::numel(shape.slice(kChannels))});
 }
 
-// It stores the im2col matrix.
+// Explicit GEMM: the reshape materializes the im2col matrix. ops/kernels/ has the implicit GEMM, which does not.
 Variable multiply_explicitly(const Variable& patches, bool is_transposed, const Variable& matrix) {
   return matmul(is_transposed ? transpose_matrices(as_matrix(patches)) : as_matrix(patches), matrix);
 }
@@ -37,7 +37,8 @@ Variable by_group(const Variable& a, const Variable& b, int64_t groups, const Ea
   return cat(results, kChannels);
 }
 
-// Narrow groups are multiplied over [batch, down, across, kernel down, kernel across, group, input, output].
+// Groups with very few channels use a broadcast multiply and a sum instead of matmuls. This is the im2col view for
+// that: [batch, down, across, kernel down, kernel across, group, input, 1], where the 1 broadcasts over the outputs.
 Variable narrow_patches(const Variable& images, const Geometry& geometry) {
   const Variable patches = geometry.im2col(images);
   const Shape& shape = patches.shape();
@@ -46,8 +47,10 @@ Variable narrow_patches(const Variable& images, const Geometry& geometry) {
 
 // ---- The transpose ----
 
-// The image's indices that have one remainder by the stride are met by every so many of the kernel's offsets. So each
-// such phase is a convolution of stride 1 with those offsets in reverse, and no zeros are put between the outputs.
+// Polyphase (sub-pixel) decomposition. A phase is the set of image indices with the same remainder modulo the stride.
+// Only some kernel offsets touch it: with stride 2 and 3 offsets, one phase gets offsets 0 and 2, and the other offset
+// 1. So each phase is a stride-1 convolution with those offsets reversed, and no zeros are inserted between the
+// outputs.
 struct Phase {
   trace::Range offsets;
   Axis axis;
@@ -108,7 +111,7 @@ Variable transposed_by_phases(const Variable& outputs, const Variable& filters, 
   return images;
 }
 
-// Each output times all the filters, and then the sum of the patches that overlap.
+// One matmul of the outputs with all the filters gives the patches, and col2im sums them where they overlap.
 Variable transposed_by_col2im(const Variable& outputs, const Variable& filters, const Geometry& geometry) {
   const Shape& from = outputs.shape();
   const Shape& shape = filters.shape();
@@ -122,8 +125,8 @@ Variable transposed_by_col2im(const Variable& outputs, const Variable& filters, 
   return images;
 }
 
-// col2im stores every patch, which costs nothing more where they do not overlap. Phases multiply by the padding, which
-// is most of the work where there are few outputs. And with very few channels, their matmuls' vectors are empty.
+// col2im stores every patch, which is free only if the patches do not overlap. The polyphase form wastes work in two
+// ways: on padding, which dominates when there are few outputs, and on unused vector lanes when there are few channels.
 bool is_faster_by_col2im(const Geometry& geometry, ShapeRef outputs, const jit::Target& target) {
   const auto tile = static_cast<double>(target.convolution.channels_in_tile);
   const auto channels = static_cast<double>(geometry.inputs);

@@ -19,7 +19,7 @@ struct ConvolutionGeometry {
   bool is_stored_channels_first = false;
 
   Shape filters_shape() const { return {axes[0].window.size, axes[1].window.size, inputs, groups * outputs}; }
-  // Whether each window is one pixel, and there is one for each.
+  // Whether this is a 1×1 convolution with stride 1.
   bool is_pointwise() const;
   // Whether it is faster as pointwise products and sums than as a matmul for each group.
   bool has_narrow_groups(const jit::Target& target) const;
@@ -28,7 +28,7 @@ struct ConvolutionGeometry {
   // [batch, windows down, windows across, kernel height, kernel width, channels]: a view of the padded images.
   Variable im2col(const Variable& images) const;
 
-  // Multiplies an im2col view by a matrix. Its first three dims are the rows, or if `is_transposed`, the columns.
+  // Multiplies an im2col view by a matrix. The view's first three dims are its rows, or its columns if `is_transposed`.
   using Multiply = std::function<Variable(const Variable& patches, bool is_transposed, const Variable& matrix)>;
   // The convolution, and the filters' gradient, as one matmul for each group.
   Variable outputs_by(const Multiply& multiply, const Variable& images, const Variable& filters) const;

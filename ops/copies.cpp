@@ -14,13 +14,6 @@
 namespace weft {
 namespace {
 
-using runtime::Ints;
-using runtime::read;
-using runtime::shape_of;
-using runtime::ShapeRef;
-using runtime::Size;
-using runtime::Variable;
-
 // Between devices, the narrower dtype is the one that travels.
 Variable converted(const Tensor& source, ScalarType dtype, trace::DeviceId device) {
   if (elementSize(dtype) < source.element_size()) return runtime::moved_to(device, cast(read(source), dtype));
@@ -37,7 +30,8 @@ bool has_elements_ready(const Tensor& tensor) {
   return !whole || (is_ready(whole) && !may_be_poisoned(whole));
 }
 
-// Computing a small part now is cheaper than a plan that copies the rest of a large tensor round it.
+// Whether to evaluate a small source now and store it directly. That beats a plan that copies the rest of a large
+// target.
 bool is_better_computed_now(const Tensor& target, const Tensor& source) {
   constexpr int64_t kLargeTensor = 1 << 16;
   constexpr int64_t kSmallShare = 16;
@@ -58,7 +52,7 @@ void write(const char* op, const Tensor& target, const Tensor& source,
       runtime::prefers_direct_store(impl) && source.impl()->has_known_layout() && impl.has_known_layout() &&
       !impl.check_write(op, source.requires_grad())) {
     const runtime::Cause cause("a store into a small part of a tensor");
-    // By way of a copy, since the two may overlap.
+    // Goes through a temporary, since source and target may overlap.
     std::vector<std::byte> elements(source.nbytes());
     source.is_cpu() ? runtime::copy_elements(*source.impl(), elements.data()) : source.copy_to(elements);
     Ints strides = runtime::resolve(trace::contiguous_strides(shape));
@@ -107,7 +101,7 @@ void runtime::become_view(const char* form, const Tensor& target, const TensorFu
     target.impl()->become_leaf_view(*view_of(target).impl());
     return;
   }
-  const AutoGradMode keep_history(true);
+  const AutoGradMode keep_autograd_graph(true);
   const Tensor former(std::make_shared<TensorImpl>(*target.impl()));
   target.impl()->become(*view_of(former).impl());
   if (former.retains_grad()) target.retain_grad();
@@ -173,7 +167,7 @@ const Tensor& native::copy_(const Tensor& input, const Tensor& source) {
 }
 
 const Tensor& native::fill_(const Tensor& input, const Operand& value) {
-  // Elements that share a place all get the same number, so one of them stands for the rest.
+  // Along an expanded dim all indices share one address, so it is enough to fill the first.
   for (int64_t at = 0; at < input.dim(); ++at) {
     if (input.impl()->layout().strides[at] != 0 || input.size(at) <= 1) continue;
     input.narrow(at, 0, 1).fill_(value);
@@ -190,7 +184,7 @@ const Tensor& native::fill_(const Tensor& input, const Operand& value) {
     std::array<uint64_t, 2> bits{runtime::bits_of(value.scalar(), input.dtype()), 0};
     runtime::store_directly(*input.impl(), reinterpret_cast<std::byte*>(bits.data()), Ints(input.dim(), 0));
   } else {
-    input.impl()->write("fill_", ad::expand(runtime::argument(value.scalar(), input.dtype()), shape_of(input)));
+    input.impl()->write("fill_", ad::expand(argument(value.scalar(), input.dtype()), shape_of(input)));
   }
   return input;
 }

@@ -15,7 +15,7 @@ void update(const char* form, const Tensor& target, const Tensor& result);
 // For an op that leaves most elements alone, so that other threads may write those. `op` is given the old elements.
 void update_some(const char* form, const Tensor& target, const TensorFunction& op);
 
-// Makes `target`, under every handle, the view that `view_of` gives of it.
+// For squeeze_() and the like: `target`, through every handle to it, becomes `view_of(target)`.
 void become_view(const char* form, const Tensor& target, const TensorFunction& view_of);
 
 // As update(), but an empty out takes its result's shape and strides, and in grad mode nothing may require grad.

@@ -13,21 +13,14 @@ namespace {
 using runtime::checked_integers;
 using runtime::integer;
 using runtime::OnCpu;
-using runtime::read;
-using runtime::ScalarOp;
-using runtime::Shape;
-using runtime::shape_of;
 using runtime::SharedSizes;
 using runtime::SizesFrom;
-using runtime::Variable;
-using runtime::wrap;
-using trace::Size;
 
-// No machine holds a result this long. A count beyond it is an error of one tensor, where a failed allocation would
-// stop every evaluation that includes it.
+// No machine can hold a result this long. Rejecting a larger count poisons only that tensor, whereas a failed
+// allocation would abort every evaluation that includes it.
 constexpr int64_t kLongestResult = int64_t{1} << 40;
 
-// Nothing is known of a result's length, so the planner is told that it is neither tiny nor huge.
+// Size hints for results of unknown length. They tell the planner that the result is neither tiny nor huge.
 constexpr int64_t kGrowthHint = 2;
 constexpr int64_t kBinsHint = 256;
 
@@ -36,7 +29,8 @@ struct Bins {
   Size count;
 };
 
-// Labels that are proved to be below `minlength`, as a router's choices are, give a plain length.
+// If range analysis proves every label below `minlength`, as for the argmax of a mixture-of-experts router, the number
+// of bins is a constant rather than a symbol.
 Bins bins_for(const Tensor& input, int64_t minlength) {
   const Variable labels = cast(read(input), kInt64);
   const trace::ValueRange known = runtime::proved_range(labels.value);
@@ -47,11 +41,11 @@ Bins bins_for(const Tensor& input, int64_t minlength) {
       {.op = "bincount", .text = "the input holds {0}, which is not within [0, {1}]", .numbers = {kLongestResult - 1}},
       OnCpu::may_defer);
   const Variable needed = reduce(ScalarOp::max, safe + 1, trace::only_dim(0), false);
-  const Variable count = pointwise(ScalarOp::max, needed, runtime::argument(minlength, kInt64));
+  const Variable count = pointwise(ScalarOp::max, needed, argument(minlength, kInt64));
   return {.of_elements = safe, .count = runtime::size_from(count.value, 0, kLongestResult, kBinsHint)};
 }
 
-// Each repeat, or all zeros if there are too many.
+// Returns the repeats, or poisoned zeros if their total exceeds kLongestResult.
 Variable checked_total(const Variable& each) {
   // In floats the total cannot wrap.
   const Variable total = reduce(ScalarOp::add, cast(each, kFloat64), trace::all_dims(each.rank()), false);
@@ -70,14 +64,14 @@ Variable read_repeats(const Tensor& repeats) {
   WEFT_CHECK(repeats.dtype() == kInt64 || repeats.dtype() == kInt32,
              "repeat_interleave: the repeats must be int64 or int32, but they are ", dtype_name(repeats.dtype()));
   WEFT_CHECK(repeats.dim() <= 1, "repeat_interleave: the repeats must be a vector or one number, but their shape is ",
-             runtime::ShapeRef(shape_of(repeats)));
-  return runtime::with_dims(checked_integers(
+             ShapeRef(shape_of(repeats)));
+  return runtime::at_least_1d(checked_integers(
       repeats, {.highest = kLongestResult},
       {.op = "repeat_interleave", .text = "a repeat is {0}, which is not within [0, {1}]", .numbers = {kLongestResult}},
       OnCpu::may_defer));
 }
 
-// Position i, repeats[i] times: each place counts the runs that have ended by then.
+// Index i, repeats[i] times: [2, 1] gives [0, 0, 1]. It scatters a 1 to the end of each run, and takes the prefix sum.
 Variable repeated_positions(const Variable& repeats, const SharedSizes& shared) {
   const Variable safe = checked_total(repeats);
   const Size& count = repeats.shape().front();
@@ -119,7 +113,7 @@ Variable repeated_evenly(const Variable& source, int dim, const Size& repeats) {
 Tensor native::bincount(const Tensor& input, const optional<Tensor>& weights, int64_t minlength) {
   WEFT_CHECK(input.dim() == 1 && isIntegralType(input.dtype(), false),
              "bincount: the input must be a vector of integers, but it is ", dtype_name(input.dtype()),
-             runtime::ShapeRef(shape_of(input)));
+             ShapeRef(shape_of(input)));
   WEFT_CHECK(minlength >= 0 && minlength <= kLongestResult, "bincount: minlength is ", minlength,
              ", which is not within [0, ", kLongestResult, "]");
   const Size& length = shape_of(input).front();
@@ -128,7 +122,7 @@ Tensor native::bincount(const Tensor& input, const optional<Tensor>& weights, in
   Variable amounts = ad::expand(integer(1), length);
   if (weights && weights->defined()) {
     WEFT_CHECK(runtime::may_equal(shape_of(*weights), shape_of(input)), "bincount: the weights have shape ",
-               runtime::ShapeRef(shape_of(*weights)), ", but the input has ", runtime::ShapeRef(shape_of(input)));
+               ShapeRef(shape_of(*weights)), ", but the input has ", ShapeRef(shape_of(input)));
     runtime::check_same_device("bincount", input, *weights);
     WEFT_CHECK(!isComplexType(weights->dtype()), "bincount: complex weights are not supported");
     amounts = cast(read(*weights).detached(), weights->dtype() == kFloat32 ? kFloat32 : kFloat64);
@@ -136,7 +130,8 @@ Tensor native::bincount(const Tensor& input, const optional<Tensor>& weights, in
   }
   const Bins bins = bins_for(input, minlength);
   Tensor counts = wrap(ad::scatter_add(amounts, 0, bins.of_elements, bins.count));
-  // A split by these counts then needs no check, and so the step's writes need no choice.
+  // The counts add up to `length`, so a split by them needs no run-time check. With no pending check, the optimizer's
+  // writes need no select to cancel them.
   if (counts.dtype() == kInt64) SharedSizes(counts, SizesFrom::total).note_total(length);
   return counts;
 }
@@ -174,7 +169,7 @@ Tensor native::repeat_interleave_symint(const Tensor& input, const Tensor& repea
 
 Tensor native::repeat_interleave(const Tensor& repeats, optional<int64_t> output_size) {
   WEFT_CHECK(repeats.dim() == 1, "repeat_interleave: the repeats must be a vector, but their shape is ",
-             runtime::ShapeRef(shape_of(repeats)));
+             ShapeRef(shape_of(repeats)));
   const SharedSizes shared(repeats, SizesFrom::repeats);
   return wrap(
       cast(with_output_size(repeated_positions(read_repeats(repeats), shared), 0, output_size), repeats.dtype()));

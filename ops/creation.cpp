@@ -1,3 +1,4 @@
+// Factories: tensors from the program's data, constants, ranges and grids.
 #include "ops/creation.hpp"
 
 #include <algorithm>
@@ -16,7 +17,7 @@
 namespace weft {
 namespace {
 
-TensorOptions beside(const Tensor& model, const TensorOptions& options) {
+TensorOptions on_device_of(const Tensor& model, const TensorOptions& options) {
   return options.device_opt() ? options : options.device(model.device());
 }
 
@@ -32,10 +33,10 @@ Tensor make_leaf(Variable elements, const TensorOptions& options, IntArrayRef or
 }
 
 Tensor make_leaf_like(const Tensor& model, Variable elements, const TensorOptions& options) {
-  // Its sizes may hold only if a check on the model passes.
+  // The model's symbolic sizes are valid only if its pending checks pass, so the new tensor inherits those.
   if (!trace::is_constant(shape_of(model)))
     elements = depending_on(std::move(elements), model.impl()->read(false).value.node().status);
-  return make_leaf(std::move(elements), beside(model, options), memory_order(model));
+  return make_leaf(std::move(elements), on_device_of(model, options), memory_order(model));
 }
 
 }  // namespace runtime
@@ -44,17 +45,13 @@ namespace {
 
 using runtime::make_leaf;
 using runtime::requested_shape;
-using runtime::shape_of;
-using runtime::ShapeRef;
-using runtime::Size;
-using runtime::Variable;
 
 ScalarType natural_dtype(const Scalar& number) { return number.isFloatingPoint() ? kFloat32 : number.type(); }
 
 Variable filled(const char* op, ShapeRef shape, const Scalar& value, ScalarType dtype) {
   trace::check_shape(op, shape);
   runtime::check_fits(op, value, dtype);
-  return expand(runtime::argument(value, dtype), shape);
+  return expand(argument(value, dtype), shape);
 }
 
 // With no index, a CUDA pointer is on whichever device holds it.
@@ -190,14 +187,14 @@ Tensor native::full_like(const Tensor& input, const Scalar& value, const TensorO
 Tensor native::new_full(const Tensor& input, IntArrayRef shape, const Scalar& value, const TensorOptions& options) {
   return make_leaf(
       filled("new_full", requested_shape("new_full", shape), value, options.dtype_opt().value_or(input.dtype())),
-      beside(input, options));
+      on_device_of(input, options));
 }
 
 Tensor native::new_full_symint(const Tensor& input, SymIntArrayRef shape, const Scalar& value,
                                const TensorOptions& options) {
   return make_leaf(
       filled("new_full", requested_shape("new_full", shape), value, options.dtype_opt().value_or(input.dtype())),
-      beside(input, options));
+      on_device_of(input, options));
 }
 
 Tensor native::arange(const Scalar& start, const Scalar& end, const Scalar& step, const TensorOptions& options) {
@@ -212,21 +209,21 @@ Tensor native::arange(const Scalar& start, const Scalar& end, const Scalar& step
 
   const ScalarType wide = has_floats ? kFloat64 : kInt64;
   const Variable counts = cast(Variable(trace::iota(kInt64, Size(static_cast<int64_t>(std::ceil(steps))))), wide);
-  return make_leaf(cast(runtime::argument(start, wide) + (runtime::argument(step, wide) * counts), dtype), options);
+  return make_leaf(cast(argument(start, wide) + (argument(step, wide) * counts), dtype), options);
 }
 
 Tensor native::arange_symint(const SymInt& end, const TensorOptions& options) {
   const ScalarType dtype = options.dtype_opt().value_or(kInt64);
   WEFT_CHECK(dtype != kBool, "arange: bool is not supported");
-  const runtime::Shape shape = requested_shape("arange", SymIntArrayRef(end));
+  const Shape shape = requested_shape("arange", SymIntArrayRef(end));
   trace::check_shape("arange", shape);
   return make_leaf(cast(Variable(trace::iota(kInt64, shape)), dtype), options);
 }
 
-// Each number is measured from the nearer end, so that both ends are exact.
+// Each element is computed from the nearer end, so that both ends are exact.
 Tensor native::linspace(const Scalar& start, const Scalar& end, int64_t steps, const TensorOptions& options) {
   trace::check_shape("linspace", steps);
-  const auto number = [](const Scalar& value) { return runtime::argument(value, kFloat64); };
+  const auto number = [](const Scalar& value) { return argument(value, kFloat64); };
   const int64_t gaps = std::max<int64_t>(steps - 1, 1);
   const Variable step = number((end.toDouble() - start.toDouble()) / static_cast<double>(gaps));
   const Variable counts = cast(Variable(trace::iota(kInt64, {steps})), kFloat64);
@@ -236,7 +233,7 @@ Tensor native::linspace(const Scalar& start, const Scalar& end, int64_t steps, c
 }
 
 Tensor native::eye(int64_t rows, int64_t columns, const TensorOptions& options) {
-  trace::check_shape("eye", runtime::Ints{rows, columns});
+  trace::check_shape("eye", Ints{rows, columns});
   const Variable is_diagonal = Variable(trace::iota(kInt64, {rows, 1})) == Variable(trace::iota(kInt64, {columns}));
   return make_leaf(cast(is_diagonal, options.dtype()), options);
 }
@@ -244,7 +241,7 @@ Tensor native::eye(int64_t rows, int64_t columns, const TensorOptions& options) 
 std::vector<Tensor> native::meshgrid(TensorList tensors, std::string_view indexing) {
   WEFT_CHECK(!tensors.empty(), "meshgrid: the list of tensors is empty");
   WEFT_CHECK(indexing == "ij" || indexing == "xy", "meshgrid: indexing must be ij or xy, but it is ", indexing);
-  runtime::Shape shape;
+  Shape shape;
   for (const Tensor& tensor : tensors) {
     WEFT_CHECK(tensor.dim() <= 1 && tensor.dtype() == tensors.front().dtype(),
                "meshgrid: needs vectors of one dtype, but tensor ", shape.size(), " is ", dtype_name(tensor.dtype()),

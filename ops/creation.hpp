@@ -1,4 +1,4 @@
-// What the functions that make tensors share.
+// Helpers for the factories, which make leaf tensors.
 #pragma once
 
 #include "runtime/tensor/tensor_impl.hpp"

@@ -11,22 +11,20 @@ namespace {
 using ad::constant;
 using runtime::Elementwise;
 using runtime::Promotion;
-using runtime::ScalarOp;
-using runtime::Variable;
 
-// `elements` are those of the divisor, ready to broadcast.
+// Checks for integer division by zero. `elements` is the divisor, ready to broadcast.
 trace::Status check_divisor(const char* op, const Operand& divisor, const Variable& elements, ScalarType dtype) {
   if (divisor.tensor() == nullptr) {
     WEFT_CHECK(runtime::bits_of(divisor.scalar(), dtype) != 0, op, ": integer division by zero");
     return nullptr;
   }
-  const Variable own = runtime::read(*divisor.tensor());
+  const Variable own = read(*divisor.tensor());
   const trace::ValueRange range = runtime::proved_range(cast(own, dtype).value);
   if (range.lowest > 0 || range.highest < 0) return nullptr;
   return runtime::check_none(elements == zero_like(elements), {.op = op, .text = "integer division by zero"});
 }
 
-// The operands are rounded to their common dtype first, since the result jumps as they change.
+// The operands are rounded to their common dtype first, because the result is discontinuous in them.
 template <class Formula>
 Tensor divide(const char* op, const Formula& formula, const Operand& dividend, const Operand& divisor) {
   const Elementwise common(op, Promotion::not_bool, {&dividend, &divisor});
@@ -46,7 +44,8 @@ Variable truncated_quotient(const Variable& a, const Variable& b, ScalarType dty
   return isFloatingType(dtype) ? pointwise(ScalarOp::trunc, cast(cast(a / b, dtype), a.dtype())) : a / b;
 }
 
-// A float's quotient comes from the exact remainder: floor(a / b) is one too high where a / b rounds up to a whole.
+// For floats, the quotient is derived from the exact remainder. floor(a / b) would be too high by one wherever a / b
+// rounds up to an integer.
 Variable floored_quotient(const Variable& a, const Variable& b) {
   const Variable rest = pointwise(ScalarOp::rem, a, b);
   const Variable excess = cast(was_rounded_up(rest, b), a.dtype());

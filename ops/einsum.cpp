@@ -11,11 +11,6 @@
 namespace weft {
 namespace {
 
-using runtime::Ints;
-using runtime::Shape;
-using runtime::shape_of;
-using runtime::Size;
-
 // A letter's label is its code. The dims under an ellipsis are labelled -1, -2 and so on, from the right.
 using Labels = std::vector<int>;
 
@@ -111,10 +106,10 @@ Tensor aligned(Tensor operand, Labels labels, const Labels& wanted) {
   return operand.permute(order);
 }
 
-// `operand`, with each size sure to be 1 or that of `extents`.
+// `operand`, with each size sure to be either 1 or the matching one of `extents`.
 Tensor fitted(const Tensor& operand, const Shape& extents) {
   if (trace::broadcasts_to(shape_of(operand), extents)) return operand;
-  return runtime::wrap(runtime::fitted_to_broadcast("einsum", runtime::read(operand), extents));
+  return wrap(runtime::fitted_to_broadcast("einsum", read(operand), extents));
 }
 
 Tensor summed_over(const Tensor& tensor, const Ints& dims) { return dims.empty() ? tensor : tensor.sum(dims, true); }
@@ -142,7 +137,7 @@ Tensor contracted(const Tensor& a, const Tensor& b, const Ints& inner) {
     Ints& unshared = right == 1 ? rows : columns;
     (left == right ? batch : unshared).push_back(dim);
   }
-  // Then the product comes out in the order of the result's dims.
+  // Swapping the operands makes the matmul produce the dims in the result's order, which saves a transpose.
   if (!rows.empty() && !columns.empty() && columns.back() < rows.front()) return contracted(b, a, inner);
   const auto count = [](const Tensor& tensor, const Ints& dims) {
     Size elements = 1;
@@ -159,20 +154,20 @@ Tensor contracted(const Tensor& a, const Tensor& b, const Ints& inner) {
 
 // Multiplies in `operands[next]`, and sums each dim from `result_rank` on that no later operand has.
 Tensor multiplied_in(const Tensor& product, TensorList operands, size_t next, int64_t result_rank) {
-  const Tensor& factor = operands[next];
+  const Tensor& operand = operands[next];
   Ints inner;
   Ints only_product;
-  Ints only_factor;
+  Ints only_operand;
   for (int64_t dim = result_rank; dim < product.dim(); ++dim) {
     const auto has_dim = [dim](const Tensor& tensor) { return shape_of(tensor)[dim] != 1; };
     if (std::ranges::any_of(operands.slice(next + 1), has_dim)) continue;
     if (has_dim(product)) {
-      (has_dim(factor) ? inner : only_product).push_back(dim);
-    } else if (has_dim(factor)) {
-      only_factor.push_back(dim);
+      (has_dim(operand) ? inner : only_product).push_back(dim);
+    } else if (has_dim(operand)) {
+      only_operand.push_back(dim);
     }
   }
-  return contracted(summed_over(product, only_product), summed_over(factor, only_factor), inner);
+  return contracted(summed_over(product, only_product), summed_over(operand, only_operand), inner);
 }
 
 }  // namespace

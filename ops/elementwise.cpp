@@ -6,7 +6,7 @@
 namespace weft::runtime {
 namespace {
 
-// The dtype of all the tensors, if they have the same and it is floating. Then no number changes it.
+// The fast path of promotion: if all the tensors have the same floating dtype, no number among the operands changes it.
 std::optional<ScalarType> shared_floating_dtype(ArrayRef<const Operand*> operands) {
   std::optional<ScalarType> shared;
   for (const Operand* operand : operands) {
@@ -39,7 +39,7 @@ ScalarType result_dtype(ArrayRef<const Operand*> operands) {
   return result.value_or(kFloat32);
 }
 
-// Throws if the shapes cannot broadcast.
+// The broadcast shape if broadcasting needs a run-time check, and nullopt if it is proved. Throws if it is impossible.
 std::optional<Shape> shape_unless_proved(const char* op, ArrayRef<const Layout*> layouts) {
   Shape shape = layouts.front()->sizes;
   const auto is_proved = [&](const Layout* layout) { return trace::broadcast_with(shape, layout->sizes); };
@@ -97,7 +97,7 @@ Variable Elementwise::operator()(const Operand& operand) const {
   if (operand.tensor() == nullptr) return as_operand(op_, device_, number_argument(operand, wide));
   Variable variable = unproved_shape_ ? fitted(*operand.tensor()) : read_here(*operand.tensor());
   if (variable.dtype() == wide) return variable;
-  // An operand of rank 0 keeps its digits, as a number does.
+  // Like a number, a tensor of rank 0 is not rounded to the common dtype first.
   return cast(variable.rank() == 0 ? variable : cast(variable, dtype_), wide);
 }
 

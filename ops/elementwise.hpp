@@ -1,4 +1,5 @@
-// The frame round every pointwise op: broadcasting, promotion, and the result's dtype and strides.
+// What every pointwise op shares, like ATen's TensorIterator: broadcasting, promotion, and the result's dtype and
+// strides.
 #pragma once
 
 #include "runtime/tensor/arguments.hpp"
@@ -29,10 +30,11 @@ class Elementwise {
   // In the compute dtype, so that 16-bit floats are widened once.
   Variable operator()(const Operand& operand) const;
 
-  // The same, but rounded or wrapped to the common dtype first, for ops whose result jumps: a float16 0.1 equals 0.1.
+  // The same, but rounded or wrapped to the common dtype first. Discontinuous ops need that: a float16 0.1 must compare
+  // equal to the number 0.1.
   Variable rounded(const Operand& operand) const;
 
-  // Rounds once to the result's dtype. A mask stays a mask.
+  // Rounds once, to the common dtype. A bool result stays bool.
   Tensor finish(const Variable& result) const;
 
  private:
@@ -41,7 +43,7 @@ class Elementwise {
 
   const char* op_;
   DeviceId device_ = trace::kHost;       // A GPU, if any operand is on one.
-  std::optional<Shape> unproved_shape_;  // The result's, unless the operands are sure to broadcast.
+  std::optional<Shape> unproved_shape_;  // The result's shape, if broadcasting needs a run-time check.
   ScalarType dtype_;
   trace::SmallVector<const Layout*, 4> layouts_;
 };

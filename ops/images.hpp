@@ -10,7 +10,7 @@ namespace weft::runtime {
 // A setting for the height and the width.
 using PerAxis = std::array<int64_t, 2>;
 
-// Treats [C, L] or [N, C, L], and [C, H, W] or [N, C, H, W], all as the last. A sequence is an image one row high.
+// Presents an input of [C, L], [N, C, L], [C, H, W] or [N, C, H, W] as [N, C, H, W]. A sequence has a height of 1.
 class ImageOp {
  public:
   ImageOp(const char* op, int axes, const Tensor& input);
@@ -18,7 +18,7 @@ class ImageOp {
   const char* name() const { return op_; }
   int axes() const { return axes_; }
 
-  // The input, in the compute dtype. All its sizes but the batch are computed.
+  // The input, in the compute dtype. Only the batch size may be symbolic.
   const Variable& images() const { return images_; }
   int64_t channels() const { return images_.shape()[1].constant(); }
   int64_t extent(int axis) const { return images_.shape()[2 + axis].constant(); }
@@ -44,7 +44,7 @@ class ImageOp {
   Variable images_;
 };
 
-// `value`, with plain numbers for its sizes from `first_dim` on.
+// `value`, with its symbolic sizes from `first_dim` on evaluated to constants.
 Variable with_computed_sizes(const char* op, Variable value, int first_dim = 0);
 
 }  // namespace weft::runtime

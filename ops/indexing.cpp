@@ -16,8 +16,9 @@ Variable read_index(const char* op, const Tensor& index, const Size& bound, Nega
              dtype_name(index.dtype()));
   WEFT_CHECK(bound != 0 || may_equal(trace::numel(shape_of(index)), 0), op, ": cannot index a dim of size 0");
   const bool counts_back = negatives == Negatives::count_from_end;
-  const Variable places = with_dims(checked_index(op, index, bound, counts_back));
-  return counts_back ? select(places < zero_like(places), places + size_argument(bound, kInt64), places) : places;
+  const Variable positions = at_least_1d(checked_index(op, index, bound, counts_back));
+  return counts_back ? select(positions < zero_like(positions), positions + size_argument(bound, kInt64), positions)
+                     : positions;
 }
 
 Variable gather_checked(const Variable& source, int dim, const Variable& index) {
@@ -29,7 +30,7 @@ Variable scatter_add_checked(const Variable& values, int dim, const Variable& in
   return resized(scatter_add(values, dim, index, max(extent, 1)), dim, extent);
 }
 
-Variable corner(const char* op, Variable source, ShapeRef shape, DimSet dims) {
+Variable leading_block(const char* op, Variable source, ShapeRef shape, DimSet dims) {
   for (int dim = 0; dim < source.rank(); ++dim) {
     if (!trace::contains(dims, dim)) continue;
     const Variable check =
@@ -41,14 +42,8 @@ Variable corner(const char* op, Variable source, ShapeRef shape, DimSet dims) {
 
 }  // namespace runtime
 
-using runtime::read;
+using runtime::at_least_1d;
 using runtime::read_index;
-using runtime::Shape;
-using runtime::shape_of;
-using runtime::Size;
-using runtime::Variable;
-using runtime::with_dims;
-using runtime::wrap;
 
 Tensor native::index_select(const Tensor& input, int64_t dim, const Tensor& index) {
   const int at = runtime::wrap_dim("index_select", dim, input.dim());
@@ -57,31 +52,32 @@ Tensor native::index_select(const Tensor& input, int64_t dim, const Tensor& inde
   WEFT_CHECK(index.dim() <= 1, "index_select: the index must be a vector, but its shape is ", index.sizes());
   WEFT_CHECK(input.dim() > 0 || index.numel() == 1, "index_select: a tensor of rank 0 takes one index, but got ",
              index.numel());
-  const Variable source = with_dims(read(input));
+  const Variable source = at_least_1d(read(input));
   const Shape shape = trace::with_extent(source.shape(), at, trace::numel(shape_of(index)));
   trace::check_shape("index_select", shape);
-  const Variable places = runtime::along_dim(read_index("index_select", index, source.shape()[at]), at, source.rank());
-  return wrap(
-      ad::reshape(runtime::gather_checked(source, at, ad::expand(places, shape)), input.dim() == 0 ? Shape() : shape));
+  const Variable positions =
+      runtime::along_dim(read_index("index_select", index, source.shape()[at]), at, source.rank());
+  return wrap(ad::reshape(runtime::gather_checked(source, at, ad::expand(positions, shape)),
+                          input.dim() == 0 ? Shape() : shape));
 }
 
 Tensor native::gather(const Tensor& input, int64_t dim, const Tensor& index) {
   const int at = runtime::wrap_dim("gather", dim, input.dim());
   runtime::check_same_device("gather", input, index);
-  const Variable source = with_dims(read(input));
+  const Variable source = at_least_1d(read(input));
   // As in PyTorch, an empty index may have any shape and dtype.
   if (trace::numel(shape_of(index)) == 0)
     return runtime::wrap_beside(input, ad::with_zero_gradient(ad::zeros(input.dtype(), shape_of(index)), source));
 
-  const Variable places = read_index("gather", index, source.shape()[at]);
-  bool fits = places.rank() == source.rank();
+  const Variable positions = read_index("gather", index, source.shape()[at]);
+  bool fits = positions.rank() == source.rank();
   for (int other = 0; fits && other < source.rank(); ++other) {
-    fits = other == at || runtime::may_be_at_most(places.shape()[other], source.shape()[other]);
+    fits = other == at || runtime::may_be_at_most(positions.shape()[other], source.shape()[other]);
   }
   WEFT_CHECK(fits, "gather: an index of shape ", index.sizes(), " does not fit shape ", input.sizes(), " outside dim ",
              dim);
-  const Variable reached = runtime::corner("gather", source, places.shape(), ~trace::only_dim(at));
-  return wrap(ad::reshape(runtime::gather_checked(reached, at, places), shape_of(index)));
+  const Variable indexed = runtime::leading_block("gather", source, positions.shape(), ~trace::only_dim(at));
+  return wrap(ad::reshape(runtime::gather_checked(indexed, at, positions), shape_of(index)));
 }
 
 Tensor native::embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx, bool scale_grad_by_freq,
@@ -96,16 +92,15 @@ Tensor native::embedding(const Tensor& weight, const Tensor& indices, int64_t pa
   shape.push_back(width);
   trace::check_shape("embedding", shape);
 
-  const Variable places = reshape(read_index("embedding", indices, words), {count, 1});
-  const Variable rows = runtime::gather_checked(read(weight), 0, expand(places, {count, width}));
+  const Variable positions = reshape(read_index("embedding", indices, words), {count, 1});
+  const Variable rows = runtime::gather_checked(read(weight), 0, expand(positions, {count, width}));
   Variable learned = rows;
   if (rows.grad_node && scale_grad_by_freq) {
     const ScalarType wide = runtime::compute_dtype(rows.dtype());
-    const Variable counts = scatter_add(expand(ad::constant(wide, 1), places.shape()), 0, places, max(words, 1));
-    learned = cast(cast(learned, wide) / gather(counts, 0, places), rows.dtype());
+    const Variable counts = scatter_add(expand(ad::constant(wide, 1), positions.shape()), 0, positions, max(words, 1));
+    learned = cast(cast(learned, wide) / gather(counts, 0, positions), rows.dtype());
   }
-  if (rows.grad_node && padding_idx >= 0)
-    learned = zero_where(places == runtime::argument(padding_idx, kInt64), learned);
+  if (rows.grad_node && padding_idx >= 0) learned = zero_where(positions == argument(padding_idx, kInt64), learned);
   return wrap(reshape(ad::with_gradient_of(rows, learned), shape));
 }
 

@@ -10,11 +10,6 @@ namespace {
 
 using runtime::existing_dim;
 using runtime::may_equal;
-using runtime::Shape;
-using runtime::shape_of;
-using runtime::ShapeRef;
-using runtime::Size;
-using runtime::Variable;
 
 ScalarType common_dtype(const char* op, TensorList tensors) {
   WEFT_CHECK(!tensors.empty(), op, ": the list of tensors is empty");
@@ -30,7 +25,7 @@ ScalarType common_dtype(const char* op, TensorList tensors) {
 // PyTorch lets a tensor of shape [0] join a cat of any shape.
 bool fits_anywhere(const Tensor& tensor) { return tensor.dim() == 1 && shape_of(tensor)[0] == 0; }
 
-// A vector among tensors of another rank is right only if it is empty, so its size is needed now.
+// A vector among tensors of another rank is valid only if it is empty, so a symbolic length must be evaluated now.
 void resolve_stray_vectors(TensorList tensors) {
   const auto is_vector = [](const Tensor& tensor) { return tensor.dim() == 1; };
   if (std::ranges::all_of(tensors, is_vector)) return;
@@ -39,7 +34,8 @@ void resolve_stray_vectors(TensorList tensors) {
   }
 }
 
-// The shape of `first`, but with any size that another of the tensors knows better. Joining then needs fewest checks.
+// The shape of `first`, with each symbolic size replaced by a constant if another tensor has one in that dim. That
+// minimizes the run-time checks.
 Shape agreed_shape(const Tensor& first, TensorList tensors) {
   Shape shape = trace::to_shape(shape_of(first));
   if (trace::is_constant(shape)) return shape;
@@ -108,11 +104,11 @@ std::vector<Tensor> with_rank_at_least(const char* op, TensorList tensors, int64
 }
 
 // Channels last if all the pieces are, and otherwise row-major.
-runtime::Ints shared_order(TensorList tensors) {
+Ints shared_order(TensorList tensors) {
   const MemoryFormat format = tensors.front().suggest_memory_format();
   const auto agrees = [&](const Tensor& tensor) { return tensor.suggest_memory_format() == format; };
   return format != MemoryFormat::Contiguous && std::ranges::all_of(tensors, agrees) ? runtime::order_of(format)
-                                                                                    : runtime::Ints();
+                                                                                    : Ints();
 }
 
 Tensor join(const char* op, TensorList tensors, int64_t dim) {
@@ -127,7 +123,7 @@ Tensor join(const char* op, TensorList tensors, int64_t dim) {
   Shape shape = trace::with_extent(agreed_shape(first, tensors), at, 0);
   const Shape empty = shape;
   for (const Tensor& tensor : tensors) {
-    Variable piece = cast(runtime::read(tensor), dtype);
+    Variable piece = cast(read(tensor), dtype);
     if (fits_anywhere(tensor)) piece = reshape(piece, empty);
     WEFT_CHECK(piece.rank() == first.dim() && may_equal(trace::with_extent(piece.shape(), at, 0), empty), op,
                ": tensor ", pieces.size(), " has shape ", tensor.sizes(), ", which does not match ", first.sizes(),
@@ -235,11 +231,11 @@ Tensor native::stack(TensorList tensors, int64_t dim) {
   for (const Tensor& tensor : tensors) {
     WEFT_CHECK(may_equal(shape_of(tensor), sizes), "stack: tensor ", pieces.size(), " has shape ", tensor.sizes(),
                ", but tensor 0 has ", tensors.front().sizes());
-    pieces.push_back(reshape(runtime::with_shape("stack", cast(runtime::read(tensor), dtype), sizes), shape));
+    pieces.push_back(reshape(runtime::with_shape("stack", cast(read(tensor), dtype), sizes), shape));
   }
   // As in PyTorch, it is laid out as a cat along `at` would be, so the new dim lies just outside that one.
-  runtime::Ints order;
-  for (const int64_t old_dim : at < std::ssize(sizes) ? shared_order(tensors) : runtime::Ints()) {
+  Ints order;
+  for (const int64_t old_dim : at < std::ssize(sizes) ? shared_order(tensors) : Ints()) {
     if (old_dim == at) order.push_back(at);
     order.push_back(old_dim < at ? old_dim : old_dim + 1);
   }

@@ -84,7 +84,7 @@ LoopResults compiled(const Call& call, const Loop& loop, const Body& body) {
   kernel.body = trace::flatten(values_of({&iteration.carried, &iteration.blocks, &iteration.invariants}), outputs);
   kernel.body.symbols = std::move(symbols);
 
-  // The kernel's one result holds all of these, end to end.
+  // The loop kernel has a single flat result, which holds all of these one after another.
   std::vector<Shape> shapes;
   for (const Variable& each : results.carried) shapes.push_back(each.shape());
   for (const Variable& each : results.stacked) shapes.push_back(trace::with_extent(each.shape(), 0, loop.rows));

@@ -9,7 +9,7 @@
 namespace weft::ops {
 
 struct Iteration {
-  Size start;  // The block of rows that it works on.
+  Size start;  // The first row of this iteration's block.
   Size length;
   Variables carried;
   Variables blocks;  // Of the sequences.
@@ -18,10 +18,10 @@ struct Iteration {
 
 struct LoopResults {
   Variables carried;  // For the next iteration, or from the last.
-  Variables stacked;  // From a body, its block of each. From the loop, all the blocks, joined along the first dim.
+  Variables stacked;  // A body returns one block of each. The loop concatenates them along dim 0.
 };
 
-// All its values but the invariants have one dtype.
+// The carried values, the sequences and the stacked results all have the same dtype.
 struct Loop {
   Size rows;         // At least one. On a GPU it must be a number: see loop_attribute().
   int64_t step = 1;  // The rows of a block. The last may have fewer.
@@ -29,14 +29,15 @@ struct Loop {
   Variables carried{};
   Variables sequences{};  // Each has `rows` along its first dim.
   Variables invariants{};
-  // When unrolled, no iteration begins before the last has ended, so only one has its temporaries in memory.
+  // When unrolled, puts a barrier between iterations, so that only one iteration's temporaries are in memory at a time.
   bool is_serial = false;
 };
 
-// `body` may use no value but those that it is given.
+// `body` must not capture values: it may use only those in its Iteration.
 LoopResults run_loop(const Call& call, const Loop& loop, const std::function<LoopResults(const Iteration&)>& body);
 
-// What an op must put among its attributes for a loop over `rows`: the number, where the loop will be unrolled.
+// An unrolled loop depends on its trip count, so the op must list that among its attributes. Returns `rows` on a GPU,
+// where loops are unrolled, and otherwise 0, so that one plan serves every length.
 inline int64_t loop_attribute(const Variable& operand, int64_t rows) {
   return operand.value.node().device > trace::kHost ? rows : 0;
 }

@@ -12,8 +12,6 @@ namespace {
 using runtime::Elementwise;
 using runtime::elementwise;
 using runtime::Promotion;
-using runtime::ScalarOp;
-using runtime::Variable;
 
 Tensor compare(const char* name, ScalarOp op, const Operand& left, const Operand& right) {
   const bool is_order = op == ScalarOp::lt || op == ScalarOp::le;
@@ -97,8 +95,7 @@ Tensor native::isclose(const Tensor& input, const Tensor& other, double rtol, do
   WEFT_CHECK(rtol >= 0 && atol >= 0, "isclose: the tolerances must not be negative");
   const auto formula = [&](const Variable& a, const Variable& b) {
     const Variable error = pointwise(ScalarOp::abs, a - b);
-    const Variable allowed =
-        runtime::argument(atol, a.dtype()) + (runtime::argument(rtol, a.dtype()) * pointwise(ScalarOp::abs, b));
+    const Variable allowed = argument(atol, a.dtype()) + (argument(rtol, a.dtype()) * pointwise(ScalarOp::abs, b));
     const Variable is_finite = error < ad::constant(a.dtype(), std::numeric_limits<double>::infinity());
     const Variable is_close = (a == b) | (is_finite & (error <= allowed));
     return equal_nan ? is_close | (is_nan(a) & is_nan(b)) : is_close;

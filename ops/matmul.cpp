@@ -1,4 +1,4 @@
-// Matrix products.
+// matmul and its variants: mm, bmm, mv, dot, addmm and linear.
 #include "autograd/vjp.hpp"
 #include "ops/native.hpp"
 #include "ops/views.hpp"
@@ -10,18 +10,13 @@ namespace {
 using runtime::fitted_to_broadcast;
 using runtime::may_broadcast_to;
 using runtime::may_equal;
-using runtime::Shape;
-using runtime::shape_of;
-using runtime::ShapeRef;
-using runtime::Size;
-using runtime::Variable;
 
-Variable read_factor(const char* op, const Tensor& factor, const Tensor& first) {
-  WEFT_CHECK(factor.dtype() == first.dtype(), op, ": the dtypes ", dtype_name(first.dtype()), " and ",
-             dtype_name(factor.dtype()), " differ");
-  WEFT_CHECK(factor.dtype() != kBool, op, ": bool tensors are not supported");
-  const Variable elements = runtime::as_operand(op, runtime::device_of(first), runtime::read(factor));
-  return cast(elements, runtime::compute_dtype(factor.dtype()));
+Variable read_operand(const char* op, const Tensor& operand, const Tensor& first) {
+  WEFT_CHECK(operand.dtype() == first.dtype(), op, ": the dtypes ", dtype_name(first.dtype()), " and ",
+             dtype_name(operand.dtype()), " differ");
+  WEFT_CHECK(operand.dtype() != kBool, op, ": bool tensors are not supported");
+  const Variable elements = runtime::as_operand(op, runtime::device_of(first), read(operand));
+  return cast(elements, runtime::compute_dtype(operand.dtype()));
 }
 
 ShapeRef all_but_last(ShapeRef shape, size_t dropped) {
@@ -34,11 +29,11 @@ Variable with_rank(const Variable& source, int rank) {
   return reshape(source, shape);
 }
 
-// `factor`, with leading dims that are sure to broadcast to `batch`.
-Variable fitted_to_batch(const char* op, const Variable& factor, Shape batch) {
-  if (factor.rank() <= 2) return factor;
-  batch.insert(batch.end(), factor.shape().end() - 2, factor.shape().end());
-  return fitted_to_broadcast(op, factor, batch);
+// `operand`, with leading dims that are sure to broadcast to `batch`.
+Variable fitted_to_batch(const char* op, const Variable& operand, Shape batch) {
+  if (operand.rank() <= 2) return operand;
+  batch.insert(batch.end(), operand.shape().end() - 2, operand.shape().end());
+  return fitted_to_broadcast(op, operand, batch);
 }
 
 // PyTorch's matmul, or nothing if the shapes cannot fit.
@@ -64,7 +59,7 @@ Variable multiply(const char* op, Variable a, Variable b) {
   trace::check_shape(op, shape);
 
   if (b.rank() <= 2) {
-    // One b for the whole batch: its rows make one tall matrix.
+    // The whole batch shares b, so the batch dims of a fold into the rows of one matmul.
     const Variable rows = reshape(a, {trace::numel(all_but_last(a.shape(), 1)), k});
     return reshape(matmul(rows, reshape(b, {k, b.rank() == 2 ? b.shape().back() : 1})), shape);
   }
@@ -73,65 +68,65 @@ Variable multiply(const char* op, Variable a, Variable b) {
 }
 
 // In the compute dtype.
-Variable product(const char* op, const Tensor& input, const Tensor& other) {
-  Variable result = multiply(op, read_factor(op, input, input), read_factor(op, other, input));
+Variable checked_matmul(const char* op, const Tensor& input, const Tensor& other) {
+  Variable result = multiply(op, read_operand(op, input, input), read_operand(op, other, input));
   WEFT_CHECK(result, op, ": shapes ", input.sizes(), " and ", other.sizes(), " cannot be multiplied");
   return result;
 }
 
-// Both factors have this rank, and one batch size.
-Variable product_of_rank(const char* op, int64_t rank, const Tensor& input, const Tensor& other) {
+// For mm and bmm: both operands must have this rank, and the batch size does not broadcast.
+Variable matmul_of_rank(const char* op, int64_t rank, const Tensor& input, const Tensor& other) {
   WEFT_CHECK(
       input.dim() == rank && other.dim() == rank && (rank == 2 || may_equal(shape_of(input)[0], shape_of(other)[0])),
       op, ": needs two ", rank == 2 ? "matrices" : "equal batches of matrices", ", but got shapes ", input.sizes(),
       " and ", other.sizes());
-  if (rank == 2) return product(op, input, other);
+  if (rank == 2) return checked_matmul(op, input, other);
   const Variable check = runtime::check_equal(op, "the batches have sizes {1} and {2}, which differ",
                                               shape_of(input)[0], shape_of(other)[0]);
-  return product(op, input, runtime::relabelled(other, 0, shape_of(input)[0], check));
+  return checked_matmul(op, input, runtime::relabelled(other, 0, shape_of(input)[0], check));
 }
 
-Tensor wrap_as(const Variable& result, const Tensor& factor) { return runtime::wrap(cast(result, factor.dtype())); }
+Tensor wrap_as(const Variable& result, const Tensor& operand) { return wrap(cast(result, operand.dtype())); }
 
 Variable scaled(const Variable& value, const Scalar& factor) {
-  return factor.toDouble() == 1 ? value : value * runtime::argument(factor, value.dtype());
+  return factor.toDouble() == 1 ? value : value * argument(factor, value.dtype());
 }
 
 // With a `beta` of 0, not even a NaN in `input` reaches the result.
-Tensor add_product(const char* op, int64_t rank, const Tensor& input, const Tensor& first, const Tensor& second,
-                   const Scalar& beta, const Scalar& alpha) {
-  const Variable term = scaled(product_of_rank(op, rank, first, second), alpha);
+Tensor add_matmul(const char* op, int64_t rank, const Tensor& input, const Tensor& first, const Tensor& second,
+                  const Scalar& beta, const Scalar& alpha) {
+  const Variable term = scaled(matmul_of_rank(op, rank, first, second), alpha);
   WEFT_CHECK(may_broadcast_to(shape_of(input), term.shape()), op, ": shape ", input.sizes(),
              " does not broadcast to the product's, ", IntArrayRef(runtime::resolve(term.shape())));
-  const Variable addend = fitted_to_broadcast(op, read_factor(op, input, first), term.shape());
+  const Variable addend = fitted_to_broadcast(op, read_operand(op, input, first), term.shape());
   return wrap_as(beta.toDouble() == 0 ? ad::with_zero_gradient(term, addend) : term + scaled(addend, beta), first);
 }
 
 }  // namespace
 
 Tensor native::matmul(const Tensor& input, const Tensor& other) {
-  return wrap_as(product("matmul", input, other), input);
+  return wrap_as(checked_matmul("matmul", input, other), input);
 }
 Tensor native::mm(const Tensor& input, const Tensor& other) {
-  return wrap_as(product_of_rank("mm", 2, input, other), input);
+  return wrap_as(matmul_of_rank("mm", 2, input, other), input);
 }
 Tensor native::bmm(const Tensor& input, const Tensor& other) {
-  return wrap_as(product_of_rank("bmm", 3, input, other), input);
+  return wrap_as(matmul_of_rank("bmm", 3, input, other), input);
 }
 
 Tensor native::mv(const Tensor& input, const Tensor& vector) {
   WEFT_CHECK(input.dim() == 2 && vector.dim() == 1, "mv: needs a matrix and a vector, but got shapes ", input.sizes(),
              " and ", vector.sizes());
-  return wrap_as(product("mv", input, vector), input);
+  return wrap_as(checked_matmul("mv", input, vector), input);
 }
 
-// As a sum, which fuses with whatever makes the factors.
+// A multiply and a sum rather than a matmul, so that it fuses with the ops that produce its operands.
 Tensor native::dot(const Tensor& input, const Tensor& other) {
   WEFT_CHECK(input.dim() == 1 && may_equal(shape_of(input), shape_of(other)),
              "dot: needs two vectors of one size, but got shapes ", input.sizes(), " and ", other.sizes());
-  const Variable terms =
-      read_factor("dot", input, input) * runtime::with_shape("dot", read_factor("dot", other, input), shape_of(input));
-  return wrap_as(reduce(runtime::ScalarOp::add, terms, trace::only_dim(0), false), input);
+  const Variable terms = read_operand("dot", input, input) *
+                         runtime::with_shape("dot", read_operand("dot", other, input), shape_of(input));
+  return wrap_as(reduce(ScalarOp::add, terms, trace::only_dim(0), false), input);
 }
 
 Tensor native::outer(const Tensor& input, const Tensor& other) {
@@ -142,25 +137,25 @@ Tensor native::outer(const Tensor& input, const Tensor& other) {
 
 Tensor native::addmm(const Tensor& input, const Tensor& mat1, const Tensor& mat2, const Scalar& beta,
                      const Scalar& alpha) {
-  return add_product("addmm", 2, input, mat1, mat2, beta, alpha);
+  return add_matmul("addmm", 2, input, mat1, mat2, beta, alpha);
 }
 
 Tensor native::baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, const Scalar& beta,
                        const Scalar& alpha) {
-  return add_product("baddbmm", 3, input, batch1, batch2, beta, alpha);
+  return add_matmul("baddbmm", 3, input, batch1, batch2, beta, alpha);
 }
 
 Tensor native::linear(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias) {
   WEFT_CHECK(weight.dim() == 1 || weight.dim() == 2, "linear: the weight must have 1 or 2 dims, but its shape is ",
              weight.sizes());
-  const Variable weights = read_factor("linear", weight, input);
-  Variable result = multiply("linear", read_factor("linear", input, input),
+  const Variable weights = read_operand("linear", weight, input);
+  Variable result = multiply("linear", read_operand("linear", input, input),
                              weight.dim() == 2 ? transpose_matrices(weights) : weights);
   WEFT_CHECK(result, "linear: an input of shape ", input.sizes(), " does not fit a weight of shape ", weight.sizes());
   if (bias && bias->defined()) {
     WEFT_CHECK(may_broadcast_to(shape_of(*bias), result.shape()), "linear: a bias of shape ", bias->sizes(),
                " does not fit a result of shape ", IntArrayRef(runtime::resolve(result.shape())));
-    result = result + fitted_to_broadcast("linear", read_factor("linear", *bias, input), result.shape());
+    result = result + fitted_to_broadcast("linear", read_operand("linear", *bias, input), result.shape());
   }
   return wrap_as(result, input);
 }

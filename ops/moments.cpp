@@ -5,9 +5,9 @@ namespace weft::runtime {
 using ad::ScalarOp;
 using ad::Variable;
 
-// The corrected two-pass algorithm. One pass would subtract two mean squares, which may leave no digits. And the first
-// pass's mean is rounded, so the second also sums the deviations from it, which are its error. Equal values then have
-// their own value as their mean, and no spread, where a norm would multiply the error by 1 / sqrt(eps).
+// The corrected two-pass algorithm. The one-pass form, E[x²] - E[x]², suffers catastrophic cancellation. The first
+// pass's mean is rounded, so the second pass also sums the deviations to measure that error and remove it. Constant
+// input then has exactly its value as the mean. Otherwise a norm would magnify the error by 1 / sqrt(eps).
 Moments moments_of(const Variable& values, trace::DimSet dims, const Variable& count) {
   const auto sum_of = [&](const Variable& terms) { return reduce(ScalarOp::add, terms, dims, true); };
   const Variable estimate = sum_of(values) / count;

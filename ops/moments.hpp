@@ -1,4 +1,4 @@
-// The mean and the spread of values, for variances and norms.
+// The mean and the sum of squared deviations, for variances and norms.
 #pragma once
 
 #include "autograd/variable.hpp"

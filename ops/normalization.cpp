@@ -1,3 +1,4 @@
+// layer_norm, rms_norm, group_norm and batch_norm, which share one Operator.
 #include "weft/ops/normalization.hpp"
 
 #include <limits>
@@ -27,7 +28,8 @@ Variable mean_of(const Variable& values, DimSet dims) {
   return reduce(ScalarOp::add, values, dims, true) / count_of(values, dims);
 }
 
-// Values with a mean square of 1 over some dims, and a mean of 0 if they are centred, are `deviations * scale`.
+// The standardised values are `deviations * scale`. Over `dims` they have a mean square of 1, and a mean of 0 if
+// centred.
 struct Standardised {
   Standardised(const Variable& values, const Variable& eps, DimSet dims, bool is_centred) : deviations(values) {
     Variable variance;
@@ -45,8 +47,9 @@ struct Standardised {
   Variable scale;
 };
 
-// Its two sums share a pass. It records the moments again, and the compiler merges them with the forward pass's.
-// The operands are the values and eps, and the attribute is the dims.
+// The closed-form VJP, whose two sums share one pass over the data. It records the moments again instead of saving
+// them, and common-subexpression elimination merges them with the forward pass's. The operands are the values and eps,
+// and the attribute is the dims.
 template <bool kIsCentred>
 constexpr ad::Vjp kStandardise{.saved = {.operands = 0b11}, .apply = [](const ad::VjpContext& at) -> ad::Gradients {
                                  const DimSet dims = at.attribute();
@@ -67,14 +70,14 @@ struct NormalizationForm {
   enum class Kind : uint8_t { layer, rms, group, batch };
 
   Kind kind = Kind::layer;
-  DimSet dims = 0;     // That the moments are taken over, once the channels are split into groups.
+  DimSet dims = 0;     // The reduced dims, counted after the channels are split into groups.
   int64_t groups = 0;  // These two are a group norm's.
   int64_t channels = 0;
   bool has_weight = false;
   bool has_bias = false;
 };
 
-// (values, eps, weight if any, bias if any). The last two broadcast.
+// The operands are the values, eps, and the weight and bias if there are any. The last two broadcast.
 class Normalization final : public ops::Operator {
  public:
   using Kind = NormalizationForm::Kind;
@@ -118,8 +121,8 @@ class Normalization final : public ops::Operator {
   NormalizationForm form_;
 };
 
-// (values) to their mean and their unbiased variance, for a batch norm's running statistics. The compiler
-// merges these sums with the norm's own.
+// Returns the mean and the unbiased variance of its operand, for a batch norm's running statistics.
+// Common-subexpression elimination merges these sums with the norm's own.
 class BatchStatistics final : public ops::Operator {
  public:
   std::string name() const override { return "batch_norm_statistics"; }

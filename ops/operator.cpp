@@ -9,8 +9,9 @@
 namespace weft::ops {
 namespace {
 
-// The gradient of an op that has no VJP of its own. Its operands are the op's, and then the gradients of those results
-// that have one. Its results are the gradients that are needed.
+// The default VJP, as an op: it differentiates the forward op's decomposition when a plan is built. Its operands are
+// the forward op's, followed by the gradients of the results that have one. It returns only the gradients that are
+// needed.
 class Backward final : public Operator {
  public:
   using Flags = trace::SmallVector<bool, 8>;
@@ -146,8 +147,8 @@ Variables call(std::shared_ptr<Operator> op, const Variables& operands) {
   return results;
 }
 
-// A value that has a GradNode already gets an alias, so that a gradient is taken by this operand alone, even if another
-// was computed from the same value.
+// A value that already has a GradNode gets an alias of it. That keeps this operand's gradient apart from that of
+// another operand computed from the same value.
 Variable new_leaf(const Variable& value) {
   return Variable(value.value,
                   value.grad_node ? alias_of(value.grad_node) : ad::leaf_grad_node(value.dtype(), value.shape(), {}));

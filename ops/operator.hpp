@@ -45,8 +45,9 @@ class Operator : public trace::Composite {
   // The op in terms of primitives and other ops.
   virtual Variables decompose(const Call& call) const = 0;
 
-  // `context.saved` holds the operands, and then the results if there are several. By default the gradient is a call
-  // too. It expands to the decomposition and its gradient, and the compiler merges that with the forward pass.
+  // `context.saved` holds the operands, followed by the results if there are several. The default VJP records another
+  // call, which expands to the decomposition and its gradient. Common-subexpression elimination then merges the
+  // recomputed part with the forward pass.
   virtual ad::Gradients vjp(const ad::VjpContext& context) const;
 
   Words words() const override;

@@ -29,7 +29,7 @@ Tensor pad_dim(const Tensor& input, int64_t dim, int64_t before, int64_t after, 
   const int64_t length = input.size(dim) - start - std::max<int64_t>(-after, 0);
   WEFT_CHECK(length >= 0, "pad: widths of ", before, " and ", after, " cut more than a dim of size ", input.size(dim));
   const Tensor kept = input.narrow(dim, start, length);
-  // What is cut off may still be reflected, but does not come round.
+  // With negative widths, reflection reads the uncropped input, but circular padding wraps the cropped one.
   const Tensor& source = mode == "circular" ? kept : input;
   std::vector<Tensor> parts;
   if (before > 0) parts.push_back(margin_of(source, dim, before, true, mode));
@@ -48,12 +48,11 @@ Tensor native::pad(const Tensor& input, IntArrayRef widths, std::string_view mod
   const int64_t pairs = std::ssize(widths) / 2;
   WEFT_CHECK(widths.size() % 2 == 0 && pairs <= input.dim(), "pad: the widths ", widths,
              " must be pairs, and no more than one for each dim of shape ", input.sizes());
-  Tensor result = mode == "circular" ? input : runtime::wrap(piecewise_linear_input(runtime::read(input)));
+  Tensor result = mode == "circular" ? input : wrap(piecewise_linear_input(read(input)));
   for (int64_t pair = 0; pair < pairs; ++pair)
     result = pad_dim(result, input.dim() - 1 - pair, widths[2 * pair], widths[(2 * pair) + 1], mode);
   const bool keeps_format = mode != "circular" && pairs == input.dim() - 2;
-  return runtime::TensorImpl::make(runtime::read(result),
-                                   keeps_format ? runtime::suggested_order(input) : runtime::Ints());
+  return runtime::TensorImpl::make(read(result), keeps_format ? runtime::suggested_order(input) : Ints());
 }
 
 }  // namespace weft

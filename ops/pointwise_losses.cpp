@@ -10,10 +10,6 @@ namespace weft {
 namespace {
 
 using ad::constant;
-using runtime::argument;
-using runtime::ScalarOp;
-using runtime::shape_of;
-using runtime::Variable;
 
 // `formula` takes the input and the target, which broadcast, in the compute dtype.
 template <class Formula>
@@ -23,7 +19,7 @@ Tensor loss_of(const char* op, const Tensor& input, const Tensor& target, int64_
   const runtime::Elementwise common(op, runtime::Promotion::only_float, {&first, &second});
   const Variable losses = formula(common(first), common(second));
   if (reduction == Reduction::None) return common.finish(losses);
-  return runtime::wrap(cast(runtime::combine_evenly(op, reduction, losses), common.dtype()));
+  return wrap(cast(runtime::combine_evenly(op, reduction, losses), common.dtype()));
 }
 
 // Nothing if it is not given.
@@ -31,7 +27,7 @@ Variable read_weight(const char* op, const optional<Tensor>& weight, const Tenso
   if (!weight || !weight->defined()) return {};
   WEFT_CHECK(runtime::may_broadcast_to(shape_of(*weight), losses.shape()), op, ": a weight of shape ", weight->sizes(),
              " does not broadcast to the input's, ", input.sizes());
-  const Variable elements = runtime::as_operand(op, runtime::device_of(input), runtime::read(*weight).detached());
+  const Variable elements = runtime::as_operand(op, runtime::device_of(input), read(*weight).detached());
   return cast(runtime::fitted_to_broadcast(op, elements, losses.shape()), losses.dtype());
 }
 
@@ -45,9 +41,9 @@ void check_same_shape(const char* op, const Tensor& input, const Tensor& target)
              ", but the target has ", target.sizes());
 }
 
-// Half of `error` squared over `divisor` up to `knee`, and beyond it a line of slope `knee / divisor`, given as
-// `slope`. NaN takes the square, whose gradient shows it. Where the square is not taken it is fed zeros: were it to
-// overflow, its gradient would be 0 * inf.
+// 0.5 * error² / divisor up to `knee`, and beyond it a line with the given `slope`, which is knee / divisor. A NaN
+// takes the quadratic branch, so its gradient is NaN. Where that branch is not taken it is fed zeros, since an overflow
+// would make its gradient 0 * inf.
 Variable huber(const Variable& error, const Variable& knee, const Variable& divisor, const Variable& slope) {
   const Variable size = pointwise(ScalarOp::abs, error);
   const Variable is_far = knee <= size;
@@ -59,7 +55,7 @@ Variable floored_log(const Variable& logarithm) {
   return pointwise(ScalarOp::max, logarithm, constant(logarithm.dtype(), -100));
 }
 
-// The floors are PyTorch's. They keep a certain and wrong answer's loss and gradient finite.
+// The lower limits are PyTorch's. They keep the loss and gradient finite when p is exactly 0 or 1 and wrong.
 Variable cross_entropy_of(const Variable& p, const Variable& target) {
   constexpr auto kGradients = [](const ad::VjpContext& at) {
     const Variable& saved = at.saved[0];
@@ -130,8 +126,8 @@ Tensor native::binary_cross_entropy_with_logits(const Tensor& input, const Tenso
   const char* const op = "binary_cross_entropy_with_logits";
   check_same_shape(op, input, target);
   return loss_of(op, input, target, reduction, [&](const Variable& x, const Variable& y) {
-    // The loss is a line through the origin on either side, plus a tail that fades with |x|. Written so, the gradient
-    // of a confident, right answer is the tail's alone, where it would otherwise be a difference of two numbers near 1.
+    // The loss is a linear term for each sign of x, plus log(1 + exp(-|x|)). In this form the gradient of a confident,
+    // correct answer comes from the logarithm alone, rather than from subtracting two numbers near 1.
     const Variable is_negative = x < zero_like(x);
     const Variable boost = read_weight(op, pos_weight, input, x);
     const Variable line = x * select(is_negative, boost ? -(y * boost) : -y, 1 - y);

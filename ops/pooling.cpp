@@ -1,4 +1,5 @@
-// Pooling, one axis at a time, as pointwise ops on pieces. So it fuses with its neighbours, and its gradient is cats.
+// Pooling decomposes, one axis at a time, into pointwise ops on shifted slices. So it fuses with its neighbours, and
+// its gradient is made of cats rather than scatters.
 #include "weft/ops/pooling.hpp"
 
 #include <limits>
@@ -108,7 +109,8 @@ class MaxPool final : public Pool {
       Variable best = views.front();
       for (int64_t i = 1; i < std::ssize(views); ++i) {
         Variable wins = (best < views[i]) | is_nan(views[i]);
-        // The padding is -inf. It loses to anything, or a window of -inf would send its gradient there.
+        // The -inf padding must lose even a tie. Otherwise a window that is all -inf would send its gradient to the
+        // padding.
         const int64_t previous = ((i - 1) * axis.window.dilation) - axis.before;
         if (has_gradient_ && previous < 0) {
           const Variable starts =
@@ -126,7 +128,7 @@ class MaxPool final : public Pool {
   bool has_gradient_;
 };
 
-// A second operand is the divisor. Otherwise that is the count of each window's elements.
+// The optional second operand is divisor_override. Without it, each window is divided by its number of elements.
 class AveragePool final : public Pool {
  public:
   AveragePool(const Axes& axes, bool counts_padding) : Pool(axes), counts_padding_(counts_padding) {}
@@ -157,7 +159,7 @@ class AveragePool final : public Pool {
     return sum;
   }
 
-  // How many elements of each window count, ready to broadcast.
+  // The divisor for each window along one axis, shaped to broadcast.
   Variable window_sizes(const Variable& images, int at) const {
     const Axis& axis = axes()[at];
     const trace::Size& extent = images.shape()[kHeight + at];

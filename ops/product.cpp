@@ -12,14 +12,10 @@ namespace weft {
 namespace {
 
 using ad::VjpContext;
-using runtime::ScalarOp;
-using runtime::shape_of;
-using runtime::ShapeRef;
-using runtime::Size;
-using runtime::Variable;
 
-// `start` times, for each factor, the product of all the others along `dim`. The factors are multiplied in pairs, up a
-// tree and down again. With no division, zeros need no special care, in derivatives of any order.
+// The VJP of prod: for each element, `start` times the product of all the other elements along `dim`. It uses an
+// up-sweep and a down-sweep over a binary tree. There is no division, so zeros need no special case at any order of
+// derivative.
 Variable products_of_the_others(const Variable& start, Variable factors, int dim) {
   struct Level {
     Variable left;
@@ -59,7 +55,7 @@ Tensor product(const Tensor& input, ShapeRef factors, int dim, ShapeRef shape, o
   const ScalarType result = dtype.value_or(isIntegralType(input.dtype(), true) ? kInt64 : input.dtype());
   const Variable x = reshape(runtime::read_widened(input, result), factors);
   const Variable value = reduce(ScalarOp::mul, x.detached(), trace::only_dim(dim), true);
-  return runtime::wrap(cast(reshape(with_vjp(kProduct, value, x, dim), shape), result));
+  return wrap(cast(reshape(with_vjp(kProduct, value, x, dim), shape), result));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Random ops. Each draw is a function of its call's key and its own position, so it is an ordinary pointwise op.
+// Random ops, on a counter-based generator. Each number is a hash of its call's key and its own position, so drawing is
+// a pointwise op and fuses like one.
 #include "ops/random.hpp"
 
 #include <atomic>
@@ -19,14 +20,9 @@ namespace weft {
 namespace {
 
 using ad::constant;
-using runtime::argument;
 using runtime::draw_normal;
 using runtime::draw_uniform;
 using runtime::requested_shape;
-using runtime::ScalarOp;
-using runtime::shape_of;
-using runtime::ShapeRef;
-using runtime::Variable;
 
 // Keys come from the SplitMix64 sequence of Steele, Lea and Flood.
 constexpr uint64_t kKeyIncrement = 0x9e3779b97f4a7c15;
@@ -54,7 +50,7 @@ Variable random_bits(ShapeRef shape, int bits) {
   if (upper_bound(trace::numel(shape)) <= runtime::RandomStream::kBlockLength)
     return stream.bits_at(Variable(trace::iota(kInt32, shape)), bits);
   const Variable positions(trace::iota(kInt64, shape));
-  // The high word of each, by way of float64, since integer division has no vector instruction.
+  // The high 32 bits of each position. It goes through float64 because integer division has no vector instruction.
   const Variable high = cast(positions & runtime::integer(-runtime::RandomStream::kBlockLength), kFloat64) * 0x1p-32;
   return stream.bits_at(cast(positions, kInt32), bits, cast(high, kInt32));
 }
@@ -95,7 +91,7 @@ Variable draw_integers(const char* op, int64_t low, int64_t high, ShapeRef shape
   const Variable middle = cast(random_bits(shape, 16), kInt64) * 0x1p16;
   const Variable bits = upper + middle + cast(random_bits(shape, 16), kInt64);
   if (!is_wide) return cast(pointwise(ScalarOp::rem, bits, range) + argument(first, kInt64), dtype);
-  // The range is over half of int64, so one step by it, which wraps, brings any other number inside.
+  // The range covers over half of int64, so adding or subtracting it once, with wraparound, brings any outlier inside.
   return cast(
       select(bits < argument(first, kInt64), bits + range, select(argument(last, kInt64) < bits, bits - range, bits)),
       dtype);
@@ -115,7 +111,8 @@ Variable RandomStream::bits_at(const Variable& positions, int bits, const Variab
     return Variable(trace::pointwise(ScalarOp::random_bits, counter.value, key0.value, key1.value));
   };
   auto [key0, key1] = keys_;
-  // Each block has a key of its own. The first keeps the stream's, so a draw does not depend on how many there may be.
+  // Each block has its own key. Block 0 keeps the stream's key, so a draw does not depend on whether later blocks
+  // exist.
   if (blocks) {
     key0 = select(blocks == zero_like(blocks), key0, hash(blocks, key0, key1));
     key1 = key1 + blocks;

@@ -1,4 +1,4 @@
-// The draws that random ops are made of. Each call takes a new stream.
+// The random numbers that random ops are built from. Each call uses a new stream, that is, a new key.
 #pragma once
 
 #include <array>
@@ -7,7 +7,7 @@
 
 namespace weft::runtime {
 
-// One stream, for an op that draws the same numbers again in its backward pass.
+// A stream that can be drawn from again, so that a backward pass can regenerate a dropout mask instead of storing it.
 class RandomStream {
  public:
   RandomStream();
@@ -16,7 +16,7 @@ class RandomStream {
 
   const std::array<Variable, 2>& keys() const { return keys_; }
 
-  // How many positions an int32 tells apart. A longer stream is several blocks.
+  // The number of positions that an int32 counter can address. A longer stream has several blocks.
   static constexpr int64_t kBlockLength = int64_t{1} << 32;
 
   // int32s whose lowest `bits` bits are random: a function of the int32 `positions` and `blocks`, which default to 0.

@@ -34,12 +34,6 @@ Ints order_moving(int rank, int from, int to) {
 
 namespace {
 
-using runtime::read;
-using runtime::Shape;
-using runtime::shape_of;
-using runtime::Size;
-using runtime::Variable;
-
 Variable repeated_along(const Variable& source, int dim, const Size& times) {
   Shape shape = source.shape();
   shape.insert(shape.begin() + dim, 1);
@@ -49,7 +43,7 @@ Variable repeated_along(const Variable& source, int dim, const Size& times) {
   return reshape(expand(apart, shape), trace::with_extent(source.shape(), dim, times * source.shape()[dim]));
 }
 
-Tensor repeated(const Tensor& input, runtime::ShapeRef repeats) {
+Tensor repeated(const Tensor& input, ShapeRef repeats) {
   WEFT_CHECK(std::ssize(repeats) >= input.dim(), "repeat: the counts ", repeats, " are too few for shape ",
              input.sizes());
   trace::check_shape("repeat", repeats);
@@ -59,12 +53,12 @@ Tensor repeated(const Tensor& input, runtime::ShapeRef repeats) {
   for (int at = result.rank() - 1; at >= 0; --at) {
     if (repeats[at] != 1) result = repeated_along(result, at, repeats[at]);
   }
-  return runtime::wrap(result);
+  return wrap(result);
 }
 
 // `shift` modulo `extent`, or 0 if that is 0.
 Size wrapped_shift(int64_t shift, const Size& extent) {
-  // A formula with a larger shift could overflow.
+  // A symbolic expression with a larger shift could overflow.
   if (extent.is_constant() || shift < INT32_MIN || shift > INT32_MAX) {
     const int64_t length = runtime::resolve(extent);
     return length == 0 ? 0 : ((shift % length) + length) % length;
@@ -102,7 +96,7 @@ Tensor triangle(const char* op, bool is_lower, const Tensor& input, int64_t diag
   const Variable elements = read(input);
   const Variable result = only_where(is_lower ? column <= edge : edge <= column, elements);
   keep_saved_constants(result, elements);
-  return runtime::wrap(result);
+  return wrap(result);
 }
 
 }  // namespace
@@ -117,7 +111,7 @@ Tensor native::repeat_symint(const Tensor& input, SymIntArrayRef repeats) {
 
 Tensor native::tile(const Tensor& input, IntArrayRef repeats) {
   trace::check_shape("tile", repeats);
-  runtime::Ints counts = trace::to_ints(repeats);
+  Ints counts = trace::to_ints(repeats);
   counts.insert(counts.begin(), std::max<int64_t>(input.dim() - std::ssize(repeats), 0), 1);
   return input.repeat(counts);
 }
@@ -137,7 +131,7 @@ Tensor native::roll(const Tensor& input, IntArrayRef shifts, IntArrayRef dims) {
   Variable result = read(input);
   const Size count = trace::numel(result.shape());
   if (dims.empty()) {
-    return runtime::wrap(ad::reshape(rotated(ad::reshape(result, count), 0, shifts[0]), shape_of(input)));
+    return wrap(ad::reshape(rotated(ad::reshape(result, count), 0, shifts[0]), shape_of(input)));
   }
   if (count == 0) return input.clone();
   for (size_t i = 0; i < dims.size(); ++i) {
@@ -163,7 +157,7 @@ Tensor native::constant_pad_nd(const Tensor& input, IntArrayRef pad, const Scala
   WEFT_CHECK(pad.size() % 2 == 0 && std::ssize(pad) <= 2 * input.dim(), "constant_pad_nd: the padding ", pad,
              " is not a pair for each of the last dims of shape ", input.sizes());
   Variable result = read(input);
-  const Variable filler = runtime::argument(value, input.dtype());
+  const Variable filler = argument(value, input.dtype());
   for (size_t pair = 0; pair < pad.size() / 2; ++pair) {
     const int dim = result.rank() - 1 - static_cast<int>(pair);
     const Size& extent = shape_of(input)[dim];

@@ -1,3 +1,4 @@
+// One LSTM or GRU layer over a whole sequence, as one op that decomposes into a loop over the time steps.
 #include "weft/ops/recurrent.hpp"
 
 #include "ops/loop.hpp"
@@ -17,7 +18,7 @@ struct RecurrentForm {
 
   size_t states() const { return is_lstm ? 2 : 1; }
   bool projects() const { return is_lstm && has_extra; }
-  // The operands are the input's share of the gates, the first states, the recurrent weight, and the extra.
+  // The operands are the input projection (x·W_ihᵀ + b), the initial states, weight_hh, and the extra if there is one.
   size_t weight() const { return 1 + states(); }
   size_t operands() const { return weight() + (has_extra ? 2 : 1); }
 
@@ -36,7 +37,7 @@ Variables part_of_list(const Variables& list, size_t first, size_t count) {
 Variable as_step(const Variable& block) { return reshape(block, ShapeRef(block.shape()).slice(1)); }
 Variable as_block(const Variable& step) { return reshape(step, {1, step.shape()[0], step.shape()[1]}); }
 
-// The sum over all the steps of each one's transposed `a`, times its `b`.
+// The sum over the time steps of aᵀ·b, as one matmul.
 Variable summed_over_steps(const Variable& a, const Variable& b) {
   const auto as_rows = [](const Variable& each) {
     return reshape(each, {each.shape()[0] * each.shape()[1], each.shape()[2]});
@@ -44,8 +45,8 @@ Variable summed_over_steps(const Variable& a, const Variable& b) {
   return matmul(transpose_matrices(as_rows(a)), as_rows(b));
 }
 
-// The pointwise part of a step: the next states, before any projection. For an LSTM, `gates` is the sum of the input's
-// share and the hidden state's. A GRU needs the two apart, so there it is only the hidden state's.
+// The pointwise part of a step: the next states, before any projection. For an LSTM, `gates` is the sum of the input
+// and hidden projections. A GRU needs the two separately, so there `gates` is only the hidden projection.
 Variables next_states(const RecurrentForm& form, const Variable& gates, const Variable& input_gates,
                       const Variables& states) {
   const auto gate = [&](const Variable& all, int64_t which) {
@@ -80,9 +81,9 @@ ValueTypes recurrent_shape_rule(const RecurrentForm& form, const ShapeRule& rule
   return results;
 }
 
-// Backpropagation through time. The loop carries the states' gradients, and each weight's is one matmul after it.
-// Its operands are the forward op's, then the gates and states that it saved, and then the gradients of its other
-// results. Its results are the gradients of the forward op's operands.
+// Backpropagation through time. The loop carries the states' gradients, and each weight's gradient is one matmul after
+// the loop. The operands are the forward op's, then its saved gates and states, then the gradients of its other
+// results. The results are the gradients of the forward op's operands.
 class RecurrentBackward final : public Operator {
  public:
   explicit RecurrentBackward(const RecurrentForm& form) : form_(form) {}
@@ -110,20 +111,21 @@ class RecurrentBackward final : public Operator {
               .sequences = part_of_list(call.operands, saved, states + 2),
               .invariants = part_of_list(call.operands, form_.weight(), form_.projects() ? 2 : 1)};
     if (!form_.is_lstm) loop.sequences.push_back(call[0]);
-    const auto [of_states, by_step] = run_loop(call, loop, [&](const Iteration& at) { return step_back(at); });
+    const auto [d_states, by_step] = run_loop(call, loop, [&](const Iteration& at) { return step_back(at); });
 
-    const Variable& of_gates = by_step[0];
-    Variables gradients{form_.is_lstm ? of_gates : by_step[1]};
-    gradients.insert(gradients.end(), of_states.begin(), of_states.end());
-    gradients.push_back(summed_over_steps(of_gates, call[saved + 1]));
+    const Variable& d_gates = by_step[0];
+    Variables gradients{form_.is_lstm ? d_gates : by_step[1]};
+    gradients.insert(gradients.end(), d_states.begin(), d_states.end());
+    gradients.push_back(summed_over_steps(d_gates, call[saved + 1]));
     if (form_.projects()) gradients.push_back(summed_over_steps(by_step[1], by_step[2]));
     if (!form_.is_lstm && form_.has_extra)
-      gradients.push_back(reduce(ScalarOp::add, of_gates, trace::all_dims(2), false));
+      gradients.push_back(reduce(ScalarOp::add, d_gates, trace::all_dims(2), false));
     return gradients;
   }
 
  private:
-  // It stacks the gates' gradient. Then comes that of a GRU's input, or the two operands of a projection's gradient.
+  // One step of the backward loop. It stacks the gates' gradient, followed by the input projection's gradient for a
+  // GRU, or by the two operands of weight_hr's gradient for an LSTM with a projection.
   LoopResults step_back(const Iteration& at) const {
     const size_t states = form_.states();
     const Variable gates = new_leaf(as_step(at.blocks[0]));
@@ -132,10 +134,10 @@ class RecurrentBackward final : public Operator {
     for (size_t i = 1; i <= states; ++i) before.push_back(new_leaf(as_step(at.blocks[i])));
     const Variables after = next_states(form_, gates, input_gates, before);
 
-    const Variable of_hidden = at.carried[0] + as_step(at.blocks[states + 1]);
+    const Variable d_hidden = at.carried[0] + as_step(at.blocks[states + 1]);
     Variables seeds = at.carried;
-    seeds[0] = form_.projects() ? matmul(of_hidden, at.invariants[1]) : of_hidden;
-    // An LSTM's last state is its cell, and a GRU's its hidden state.
+    seeds[0] = form_.projects() ? matmul(d_hidden, at.invariants[1]) : d_hidden;
+    // before.back() is an LSTM's cell state, or a GRU's hidden state.
     Variables leaves{gates, before.back()};
     if (input_gates) leaves.push_back(input_gates);
     const Variables gradients = differentiate(after, seeds, leaves);
@@ -145,7 +147,7 @@ class RecurrentBackward final : public Operator {
       return {.carried = {through_gates + gradients[1]}, .stacked = {as_block(gradients[0]), as_block(gradients[2])}};
     LoopResults results{.carried = {through_gates, gradients[1]}, .stacked = {as_block(gradients[0])}};
     if (form_.projects()) {
-      results.stacked.push_back(as_block(of_hidden));
+      results.stacked.push_back(as_block(d_hidden));
       results.stacked.push_back(as_block(after[0].detached()));
     }
     return results;

@@ -39,17 +39,11 @@ namespace {
 using ad::Vjp;
 using ad::VjpContext;
 using runtime::check_not_empty;
-using runtime::DimSet;
-using runtime::read;
 using runtime::read_floating;
 using runtime::read_widened;
 using runtime::reduced_count;
 using runtime::reduced_dims;
-using runtime::ScalarOp;
-using runtime::shape_of;
 using runtime::under;
-using runtime::Variable;
-using runtime::wrap;
 
 Tensor extreme(const char* name, ScalarOp op, const Tensor& input, IntArrayRef dims, bool keepdim) {
   const DimSet set = reduced_dims(name, input, dims);
@@ -64,37 +58,37 @@ Tensor extreme(const char* name, ScalarOp op, const Tensor& input, IntArrayRef d
   return wrap(cast(under(check, reduce(op, values, set, keepdim)), input.dtype()));
 }
 
-// The first place of the extreme, or of a NaN: along one dim, or in row-major order over all. It keeps the dims.
-Variable place_of_extreme(const char* name, ScalarOp op, const Tensor& input, DimSet dims) {
+// The index of the first extreme or NaN, along one dim or in row-major order over all dims. It keeps the reduced dims.
+Variable index_of_extreme(const char* name, ScalarOp op, const Tensor& input, DimSet dims) {
   const Variable check = check_not_empty(name, input, dims);
   const Variable values = read_widened(input, input.dtype()).detached();
   const Variable is_extreme = (values == reduce(op, values, dims, true)) | is_nan(values);
   const trace::Size count = reduced_count(input, dims);
   const ScalarType dtype = runtime::counting_dtype(count);
-  const Variable places(trace::iota(dtype, trace::reduced_shape(shape_of(input), ~dims, true)));
-  // The last place stands in for those that lose, so that the result is plainly within the dim.
+  const Variable positions(trace::iota(dtype, trace::reduced_shape(shape_of(input), ~dims, true)));
+  // Other elements count as the last index, so that range analysis can prove the result within the dim.
   const Variable last = runtime::size_argument(count - 1, dtype);
-  const Variable first = reduce(ScalarOp::min, select(is_extreme, places, last), dims, true);
-  // The least of no places is beyond them all.
+  const Variable first = reduce(ScalarOp::min, select(is_extreme, positions, last), dims, true);
+  // If the dim turns out empty, the min is its identity, which is out of range.
   return cast(check ? under(check, only_where(first <= last, first)) : first, kInt64);
 }
 
 Tensor arg_extreme(const char* name, ScalarOp op, const Tensor& input, optional<int64_t> dim, bool keepdim) {
   WEFT_CHECK(input.dtype() != kBool, name, ": bool tensors are not supported");
   const DimSet dims = reduced_dims(name, input, dim ? IntArrayRef(*dim) : IntArrayRef());
-  return wrap(reshape(place_of_extreme(name, op, input, dims), trace::reduced_shape(shape_of(input), dims, keepdim)));
+  return wrap(reshape(index_of_extreme(name, op, input, dims), trace::reduced_shape(shape_of(input), dims, keepdim)));
 }
 
 // The values are gathered, so that only the chosen element gets the gradient.
-std::tuple<Tensor, Tensor> extreme_and_place(const char* name, ScalarOp op, const Tensor& input, int64_t dim,
+std::tuple<Tensor, Tensor> extreme_and_index(const char* name, ScalarOp op, const Tensor& input, int64_t dim,
                                              bool keepdim) {
   const DimSet dims = reduced_dims(name, input, dim);
-  const Variable places = place_of_extreme(name, op, input, dims);
-  const Variable values = input.dim() == 0
-                              ? read(input)
-                              : runtime::gather_checked(read(input), runtime::wrap_dim(name, dim, input.dim()), places);
-  const runtime::Shape shape = trace::reduced_shape(shape_of(input), dims, keepdim);
-  return {wrap(reshape(values, shape)), wrap(reshape(places, shape))};
+  const Variable positions = index_of_extreme(name, op, input, dims);
+  const Variable values =
+      input.dim() == 0 ? read(input)
+                       : runtime::gather_checked(read(input), runtime::wrap_dim(name, dim, input.dim()), positions);
+  const Shape shape = trace::reduced_shape(shape_of(input), dims, keepdim);
+  return {wrap(reshape(values, shape)), wrap(reshape(positions, shape))};
 }
 
 // As in PyTorch, uint8 stays uint8.
@@ -166,10 +160,10 @@ Tensor native::amin(const Tensor& input, IntArrayRef dims, bool keepdim) {
 }
 
 std::tuple<Tensor, Tensor> native::max(const Tensor& input, int64_t dim, bool keepdim) {
-  return extreme_and_place("max", ScalarOp::max, input, dim, keepdim);
+  return extreme_and_index("max", ScalarOp::max, input, dim, keepdim);
 }
 std::tuple<Tensor, Tensor> native::min(const Tensor& input, int64_t dim, bool keepdim) {
-  return extreme_and_place("min", ScalarOp::min, input, dim, keepdim);
+  return extreme_and_index("min", ScalarOp::min, input, dim, keepdim);
 }
 
 Tensor native::max(const Tensor& input) { return input.amax(); }

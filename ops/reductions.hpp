@@ -8,7 +8,7 @@ namespace weft::runtime {
 // An empty list means every dim.
 DimSet reduced_dims(const char* op, const Tensor& input, IntArrayRef dims);
 
-// For a reduction that has no result for no elements. Throws, or gives a check: see agreement.hpp.
+// For a reduction with no identity, such as max. Throws, or returns a run-time check: see runtime/tensor/agreement.hpp.
 Variable check_not_empty(const char* op, const Tensor& input, DimSet dims);
 
 // How many elements go into each result.
@@ -20,7 +20,7 @@ Variable read_widened(const Tensor& input, ScalarType dtype);
 // The same, where `dtype` must be floating.
 Variable read_floating(const char* op, const Tensor& input, ScalarType dtype);
 
-// `probabilities`, with the history of a softmax of `logits`.
+// `probabilities`, with softmax's VJP leading back to `logits`.
 Variable as_softmax_of(const Variable& probabilities, const Variable& logits, int dim);
 
 }  // namespace weft::runtime

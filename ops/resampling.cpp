@@ -21,13 +21,13 @@ Tensor nearest(const Tensor& input, const Resampling& axis, bool is_exact) {
   // As in PyTorch, a size that stays or doubles takes no notice of a factor's fraction.
   const bool is_even = axis.step == 1 / static_cast<double>(repeats) || (repeats <= 2 && !is_exact);
   if (axis.to % axis.from == 0 && is_even) return input.repeat_interleave(repeats, axis.dim);
-  std::vector<int64_t> places(axis.to);
+  std::vector<int64_t> positions(axis.to);
   for (int64_t i = 0; i < axis.to; ++i) {
-    // In float32, so that a place on a boundary goes the way that it does in PyTorch.
-    const float place = (static_cast<float>(i) + (is_exact ? 0.5F : 0)) * static_cast<float>(axis.step);
-    places[i] = std::min(static_cast<int64_t>(place), axis.from - 1);
+    // In float32, so that a coordinate on a boundary rounds as it does in PyTorch.
+    const float position = (static_cast<float>(i) + (is_exact ? 0.5F : 0)) * static_cast<float>(axis.step);
+    positions[i] = std::min(static_cast<int64_t>(position), axis.from - 1);
   }
-  return input.index_select(axis.dim, list_beside(input, places));
+  return input.index_select(axis.dim, list_beside(input, positions));
 }
 
 // Keys's cubic kernel, with a = -0.75.
@@ -37,7 +37,7 @@ double cubic_weight(double distance) {
   return kA * (distance - 1) * (distance - 2) * (distance - 2);
 }
 
-double source_place(const Resampling& axis, int64_t output, bool align_corners) {
+double source_coordinate(const Resampling& axis, int64_t output, bool align_corners) {
   const auto index = static_cast<double>(output);
   if (!align_corners) return ((index + 0.5) * axis.step) - 0.5;
   return axis.to == 1 ? 0 : index * static_cast<double>(axis.from - 1) / static_cast<double>(axis.to - 1);
@@ -47,19 +47,19 @@ Tensor filtered(const Tensor& input, const Resampling& axis, bool is_cubic, bool
   if (axis.to == axis.from && !is_cubic) return input.clone();
   std::vector<int64_t> lined_up(input.dim() - axis.dim, 1);
   lined_up.front() = axis.to;
-  const int reach = is_cubic ? 2 : 1;
+  const int radius = is_cubic ? 2 : 1;
   Tensor sum;
-  for (int tap = 1 - reach; tap <= reach; ++tap) {
-    std::vector<int64_t> places(axis.to);
+  for (int offset = 1 - radius; offset <= radius; ++offset) {
+    std::vector<int64_t> positions(axis.to);
     std::vector<double> weights(axis.to);
     for (int64_t i = 0; i < axis.to; ++i) {
-      const double centre = source_place(axis, i, align_corners);
-      const double place = std::floor(centre) + tap;
-      const double distance = std::abs(place - centre);
-      places[i] = std::clamp<int64_t>(static_cast<int64_t>(place), 0, axis.from - 1);
+      const double centre = source_coordinate(axis, i, align_corners);
+      const double position = std::floor(centre) + offset;
+      const double distance = std::abs(position - centre);
+      positions[i] = std::clamp<int64_t>(static_cast<int64_t>(position), 0, axis.from - 1);
       weights[i] = is_cubic ? cubic_weight(distance) : 1 - distance;
     }
-    const Tensor term = input.index_select(axis.dim, list_beside(input, places)) *
+    const Tensor term = input.index_select(axis.dim, list_beside(input, positions)) *
                         list_beside(input, weights).to(input.dtype()).view(lined_up);
     sum = sum.defined() ? sum + term : term;
   }

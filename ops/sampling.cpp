@@ -17,27 +17,21 @@ namespace weft {
 namespace {
 
 using ad::constant;
-using runtime::argument;
 using runtime::depending_on;
 using runtime::draw_uniform;
-using runtime::ScalarOp;
-using runtime::Shape;
-using runtime::shape_of;
-using runtime::ShapeRef;
-using runtime::Size;
-using runtime::Variable;
 
 void check_probability(const char* op, double p) {
   WEFT_CHECK(p >= 0 && p <= 1, op, ": the probability must be from 0 to 1, but it is ", p);
 }
 
-// A mask of `shape`.
+// A Bernoulli mask of `shape`.
 Variable draw_successes(const char* op, ShapeRef shape, const Operand& p) {
   const Tensor* const tensor = p.tensor();
   if (tensor == nullptr) {
     const double chance = p.scalar().toDouble();
     check_probability(op, chance);
-    // A float32 draw has 24 bits, which would make a rare outcome too common. Above this, by under 1 part in 16,000.
+    // A float32 draw has 24 bits, which overstates a tiny probability. Above this one the relative error is under 1 in
+    // 16,000.
     constexpr double kRare = 0x1p-10;
     const double rarer = std::min(chance, 1 - chance);
     const ScalarType dtype = rarer > 0 && rarer < kRare ? kFloat64 : kFloat32;
@@ -52,22 +46,23 @@ Variable draw_successes(const char* op, ShapeRef shape, const Operand& p) {
 }
 
 // Exponentially distributed, with mean 1, and never 0. They are float64, since 24 bits would cut both tails short.
-Variable draw_waits(ShapeRef shape) {
+Variable draw_exponential(ShapeRef shape) {
   return -pointwise(ScalarOp::log1p,
                     -pointwise(ScalarOp::max, draw_uniform(shape, kFloat64), constant(kFloat64, 0x1p-54)));
 }
 
-// For each target, the first place along `dim` whose total exceeds it, by bisection. The last total exceeds them all.
+// searchsorted by binary search: for each target, the first index along `dim` whose total exceeds it. The last total
+// exceeds every target.
 Variable first_above(const Variable& totals, int dim, const Variable& targets) {
   const Size last = totals.shape()[dim] - 1;
-  Variable place = ad::zeros(kInt64, targets.shape());
+  Variable position = ad::zeros(kInt64, targets.shape());
   for (uint64_t step = std::bit_floor(static_cast<uint64_t>(upper_bound(last))); step > 0; step /= 2) {
     const Variable further =
-        pointwise(ScalarOp::min, place + static_cast<double>(step), runtime::size_argument(last, kInt64));
+        pointwise(ScalarOp::min, position + static_cast<double>(step), runtime::size_argument(last, kInt64));
     const Variable before = pointwise(ScalarOp::max, further - 1, zero_like(further));
-    place = select(gather(totals, dim, before) <= targets, further, place);
+    position = select(gather(totals, dim, before) <= targets, further, position);
   }
-  return place;
+  return position;
 }
 
 // Each element of a mask of `mask_shape` keeps or drops all that it broadcasts to. It multiplies, so NaN stays NaN.
@@ -84,8 +79,8 @@ Tensor drop(const char* op, const Tensor& input, double p, bool train, ShapeRef 
 }  // namespace
 
 Tensor native::bernoulli(const Tensor& input) {
-  return runtime::wrap(ad::with_zero_gradient(cast(draw_successes("bernoulli", shape_of(input), input), input.dtype()),
-                                              runtime::read(input)));
+  return wrap(
+      ad::with_zero_gradient(cast(draw_successes("bernoulli", shape_of(input), input), input.dtype()), read(input)));
 }
 
 Tensor native::bernoulli(const Tensor& input, double p) {
@@ -103,11 +98,11 @@ const Tensor& native::bernoulli_(const Tensor& input, const Operand& p) {
 const Tensor& native::exponential_(const Tensor& input, double lambda) {
   runtime::check_floating("exponential_", input.dtype());
   WEFT_CHECK(lambda > 0, "exponential_: the rate must be positive, but it is ", lambda);
-  // Nor may rounding give 0, whose logarithm would be an infinite Gumbel noise.
+  // Rounding to the tensor's dtype must not give 0 either: Gumbel noise takes the logarithm, and would be infinite.
   const double least_normal = input.dtype() == kFloat64 ? DBL_MIN : FLT_MIN;
   const double least = input.dtype() == kFloat16 ? 0x1p-24 : least_normal;
-  const Variable waits =
-      pointwise(ScalarOp::max, draw_waits(shape_of(input)) / argument(lambda, kFloat64), constant(kFloat64, least));
+  const Variable waits = pointwise(ScalarOp::max, draw_exponential(shape_of(input)) / argument(lambda, kFloat64),
+                                   constant(kFloat64, least));
   input.impl()->write("exponential_", cast(waits, input.dtype()));
   return input;
 }
@@ -139,13 +134,13 @@ Tensor native::multinomial(const Tensor& input, int64_t num_samples, bool replac
   if (replacement) {
     const Variable totals = ad::cumsum(weights, last);
     const Variable whole = piece(totals, {.dim = last, .start = classes - 1, .length = 1});
-    // With one class there is no search, so the draws read no weight.
+    // With one class the search reads no weight, so the check on the weights is attached explicitly.
     const Variable drawn = first_above(totals, last, draw_uniform(shape, kFloat64) * whole);
     return runtime::wrap_beside(input, depending_on(drawn, weights.value.node().status));
   }
-  // A race in which each class waits for a time that is exponential, at the rate of its weight.
-  const Variable order(trace::argsort((draw_waits(weights.shape()) / weights).value, last, false));
-  return runtime::wrap(piece(order, {.dim = last, .start = 0, .length = num_samples}));
+  // Sampling without replacement by the exponential race (Gumbel top-k): sort the classes by Exp(1) / weight.
+  const Variable order(trace::argsort((draw_exponential(weights.shape()) / weights).value, last, false));
+  return wrap(piece(order, {.dim = last, .start = 0, .length = num_samples}));
 }
 
 Tensor native::normal(const Operand& mean, const Operand& std) {

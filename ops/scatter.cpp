@@ -22,7 +22,8 @@ Variable added_at(const Variable& base, int dim, const Variable& index, const Va
   return cast(cast(base, totals.dtype()) + totals, base.dtype());
 }
 
-// Each place finds its last writer and reads from it, so the result does not depend on the order of any stores.
+// Each output element finds its last writer with a scatter-max, and then gathers from it. So the result is
+// deterministic, whatever the order of the stores.
 Variable written_at(const Variable& base, int dim, const Variable& index, const Variable& values) {
   const Size& count = values.shape()[dim];
   const Size& extent = base.shape()[dim];
@@ -40,28 +41,23 @@ Variable written_at(const Variable& base, int dim, const Variable& index, const 
 
 namespace {
 
-using runtime::read;
+using runtime::at_least_1d;
 using runtime::read_index;
-using runtime::Shape;
-using runtime::shape_of;
-using runtime::Size;
-using runtime::Variable;
-using runtime::with_dims;
 
 using Combine = Variable (*)(const Variable& base, int dim, const Variable& index, const Variable& values);
 
 Variable read_source(const char* op, const Tensor& target, const Tensor& source) {
   WEFT_CHECK(source.dtype() == target.dtype(), op, ": the source is ", dtype_name(source.dtype()),
              ", but the tensor is ", dtype_name(target.dtype()));
-  return with_dims(runtime::as_operand(op, runtime::device_of(target), read(source)));
+  return at_least_1d(runtime::as_operand(op, runtime::device_of(target), read(source)));
 }
 
 Tensor wrap_like(const Tensor& model, const Variable& elements, IntArrayRef order = {}) {
   return runtime::TensorImpl::make(reshape(elements, shape_of(model)), order);
 }
 
-// `base`, with `part` over its first elements in every dim. A part that is too large is poisoned already, and is cut.
-Variable with_corner(Variable base, Variable part) {
+// `base`, with `part` written over its leading block. A part that is too large is already poisoned, and is cropped.
+Variable with_leading_block(Variable base, Variable part) {
   std::vector<Variable> enclosing;
   for (int dim = 0; dim < part.rank(); ++dim) {
     part = runtime::resized(part, dim, min(part.shape()[dim], base.shape()[dim]));
@@ -79,23 +75,23 @@ Tensor scatter_elements(const char* op, Combine combine, const Tensor& target, i
                         const Variable& source) {
   const int at = runtime::wrap_dim(op, dim, target.dim());
   runtime::check_same_device(op, target, index);
-  const Variable base = with_dims(read(target));
+  const Variable base = at_least_1d(read(target));
   // As in PyTorch, an empty index may have any shape and dtype.
   if (trace::numel(shape_of(index)) == 0) return wrap_like(target, ad::with_zero_gradient(base, source));
 
-  const Variable places = read_index(op, index, base.shape()[at]);
-  const Shape& shape = places.shape();
-  bool fits = places.rank() == base.rank() && places.rank() == source.rank();
-  for (int each = 0; fits && each < places.rank(); ++each) {
+  const Variable positions = read_index(op, index, base.shape()[at]);
+  const Shape& shape = positions.shape();
+  bool fits = positions.rank() == base.rank() && positions.rank() == source.rank();
+  for (int each = 0; fits && each < positions.rank(); ++each) {
     fits = runtime::may_be_at_most(shape[each], source.shape()[each]) &&
            (each == at || runtime::may_be_at_most(shape[each], base.shape()[each]));
   }
   WEFT_CHECK(fits, op, ": an index of shape ", index.sizes(), " does not fit a source of shape ",
              IntArrayRef(runtime::resolve(source.shape())), " and a tensor of shape ", target.sizes(), " along dim ",
              dim);
-  const Variable reached = runtime::corner(op, base, shape, ~trace::only_dim(at));
-  const Variable values = runtime::corner(op, source, shape, trace::all_dims(source.rank()));
-  return wrap_like(target, with_corner(base, combine(reached, at, places, values)));
+  const Variable indexed = runtime::leading_block(op, base, shape, ~trace::only_dim(at));
+  const Variable values = runtime::leading_block(op, source, shape, trace::all_dims(source.rank()));
+  return wrap_like(target, with_leading_block(base, combine(indexed, at, positions, values)));
 }
 
 // One index for each whole slice of `source`.
@@ -104,12 +100,12 @@ Tensor scatter_slices(const char* op, Combine combine, const Tensor& target, int
   const int at = runtime::wrap_dim(op, dim, target.dim());
   runtime::check_same_device(op, target, index);
   WEFT_CHECK(index.dim() <= 1, op, ": the index must be a vector, but its shape is ", index.sizes());
-  const Variable base = with_dims(read(target));
+  const Variable base = at_least_1d(read(target));
   const Shape shape = trace::with_extent(base.shape(), at, trace::numel(shape_of(index)));
   WEFT_CHECK(runtime::may_equal(source.shape(), shape), op, ": the source must have shape ",
              IntArrayRef(runtime::resolve(shape)), ", but it has ", IntArrayRef(runtime::resolve(source.shape())));
-  const Variable places = runtime::along_dim(read_index(op, index, base.shape()[at]), at, base.rank());
-  return wrap_like(target, combine(base, at, places, runtime::with_shape(op, source, shape)));
+  const Variable positions = runtime::along_dim(read_index(op, index, base.shape()[at]), at, base.rank());
+  return wrap_like(target, combine(base, at, positions, runtime::with_shape(op, source, shape)));
 }
 
 }  // namespace
@@ -117,7 +113,7 @@ Tensor scatter_slices(const char* op, Combine combine, const Tensor& target, int
 Tensor native::scatter(const Tensor& input, int64_t dim, const Tensor& index, const Operand& source) {
   const Variable values = source.tensor() != nullptr
                               ? read_source("scatter", input, *source.tensor())
-                              : with_dims(ad::expand(runtime::fill_value("scatter", source, input), shape_of(index)));
+                              : at_least_1d(ad::expand(runtime::fill_value("scatter", source, input), shape_of(index)));
   return scatter_elements("scatter", runtime::written_at, input, dim, index, values);
 }
 
@@ -129,7 +125,7 @@ Tensor native::scatter_add(const Tensor& input, int64_t dim, const Tensor& index
 Tensor native::index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
                          const Scalar& alpha) {
   const bool is_scaled = alpha.toDouble() != 1;
-  // The factor takes the tensor's category, so that it promotes nothing.
+  // For an integer tensor, alpha is truncated so that it causes no type promotion.
   const Scalar factor = isIntegralType(input.dtype(), true) ? Scalar(alpha.toLong()) : alpha;
   const Tensor scaled = is_scaled ? source.mul(factor).to(source.dtype()) : source;
   return scatter_slices("index_add", runtime::added_at, input, dim, index, read_source("index_add", input, scaled));
@@ -144,11 +140,11 @@ Tensor native::index_fill(const Tensor& input, int64_t dim, const Tensor& index,
   runtime::check_same_device("index_fill", input, index);
   const int at = runtime::wrap_dim("index_fill", dim, input.dim());
   WEFT_CHECK(index.dim() <= 1, "index_fill: the index must be a vector, but its shape is ", index.sizes());
-  const Variable base = with_dims(read(input));
+  const Variable base = at_least_1d(read(input));
   const Size& extent = base.shape()[at];
-  const Variable places = read_index("index_fill", index, extent, runtime::Negatives::count_from_end);
+  const Variable positions = read_index("index_fill", index, extent, runtime::Negatives::count_from_end);
   const Variable hits =
-      runtime::scatter_add_checked(ad::expand(ad::constant(kInt64, 1), places.shape()), 0, places, extent);
+      runtime::scatter_add_checked(ad::expand(ad::constant(kInt64, 1), positions.shape()), 0, positions, extent);
   return wrap_like(input, ad::select(runtime::along_dim(zero_like(hits) < hits, at, base.rank()), filler, base),
                    runtime::memory_order(input));
 }

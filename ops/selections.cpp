@@ -42,7 +42,7 @@ CountedMask broadcast_mask(const char* op, const CountedMask& mask, ShapeRef sha
   return wide;
 }
 
-Variable places_of(const CountedMask& mask) {
+Variable positions_of(const CountedMask& mask) {
   return selected_rows(Variable(trace::iota(kInt64, mask.mask.shape())), mask);
 }
 
@@ -51,12 +51,6 @@ Variable places_of(const CountedMask& mask) {
 namespace {
 
 using runtime::CountedMask;
-using runtime::read;
-using runtime::ScalarOp;
-using runtime::Shape;
-using runtime::shape_of;
-using runtime::Variable;
-using runtime::wrap;
 
 // In the shape that `input` and `mask` broadcast to.
 CountedMask read_joint_mask(const char* op, const Tensor& input, const Tensor& mask) {
@@ -70,7 +64,7 @@ CountedMask read_joint_mask(const char* op, const Tensor& input, const Tensor& m
 std::vector<Variable> coordinates_of(const CountedMask& mask) {
   const Shape& shape = mask.mask.shape();
   std::vector<Variable> coordinates(shape.size());
-  Variable rest = runtime::places_of(mask);
+  Variable rest = runtime::positions_of(mask);
   for (size_t dim = shape.size() - 1; dim > 0; --dim) {
     const Variable extent(trace::size_value(shape[dim]));
     const Variable outer = rest / extent;
@@ -89,7 +83,7 @@ Tensor native::masked_select(const Tensor& input, const Tensor& mask) {
   const CountedMask selection = read_joint_mask("masked_select", input, mask);
   const Variable source = runtime::broadcast_lazily("masked_select", read(input), selection.mask.shape());
   return wrap(
-      runtime::selected_rows(runtime::with_dims(source), {runtime::with_dims(selection.mask), selection.count}));
+      runtime::selected_rows(runtime::at_least_1d(source), {runtime::at_least_1d(selection.mask), selection.count}));
 }
 
 Tensor native::masked_scatter(const Tensor& input, const Tensor& mask, const Tensor& source) {
@@ -104,7 +98,7 @@ Tensor native::masked_scatter(const Tensor& input, const Tensor& mask, const Ten
              " elements, but the source has only ", specialized(supply));
   const Variable rows = runtime::under(runtime::check_at_most("masked_scatter", kTooFew, count, supply),
                                        ad::reshape(read(source), supply));
-  const Variable placed = ad::reshape(spread(rows, runtime::with_dims(wide), count == supply), wide.shape());
+  const Variable placed = ad::reshape(spread(rows, runtime::at_least_1d(wide), count == supply), wide.shape());
   return wrap(ad::select(wide, placed, runtime::broadcast_lazily("masked_scatter", read(input), wide.shape())));
 }
 
@@ -121,7 +115,7 @@ Tensor native::nonzero(const Tensor& input) {
 std::vector<Tensor> native::nonzero_numpy(const Tensor& input) {
   const CountedMask mask = runtime::read_mask(input);
   std::vector<Tensor> coordinates;
-  for (const Variable& each : coordinates_of({runtime::with_dims(mask.mask), mask.count}))
+  for (const Variable& each : coordinates_of({runtime::at_least_1d(mask.mask), mask.count}))
     coordinates.push_back(wrap(each));
   return coordinates;
 }

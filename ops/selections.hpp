@@ -25,7 +25,7 @@ inline Variable selected_rows(const Variable& source, const CountedMask& mask) {
   return compact(source, mask.mask, mask.count, true);
 }
 
-// The row-major places where the mask holds.
-Variable places_of(const CountedMask& mask);
+// The flat, row-major indices where the mask is true.
+Variable positions_of(const CountedMask& mask);
 
 }  // namespace weft::runtime

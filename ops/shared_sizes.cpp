@@ -7,7 +7,7 @@
 namespace weft::runtime {
 
 struct DerivedSizes {
-  struct Question {
+  struct Key {
     uint64_t version = 0;
     ScalarType dtype = kBool;
     Layout layout;
@@ -15,20 +15,21 @@ struct DerivedSizes {
     Size extent;
     trace::DeviceId device = trace::kHost;
 
-    bool operator==(const Question& other) const {
+    bool operator==(const Key& other) const {
       return version == other.version && dtype == other.dtype && use == other.use && extent == other.extent &&
              device == other.device && layout.sizes == other.layout.sizes && layout.strides == other.layout.strides &&
              layout.offset == other.layout.offset;
     }
   };
 
-  Question question;
+  Key key;
   Shape sizes;
 };
 
 namespace {
 
-// A size that has been computed is not reused: the next step's trace would differ from this one's.
+// Only symbols that are still pending are reused. Reusing an evaluated one would make this step's trace differ from the
+// last step's, and miss the plan cache.
 bool are_still_pending(ShapeRef sizes) {
   bool are_pending = !trace::is_constant(sizes);
   for (const Size& size : sizes)
@@ -36,8 +37,8 @@ bool are_still_pending(ShapeRef sizes) {
   return are_pending;
 }
 
-DerivedSizes::Question question_of(const TensorImpl& tensor, uint64_t version, SizesFrom use, const Size& extent,
-                                   trace::DeviceId device) {
+DerivedSizes::Key key_of(const TensorImpl& tensor, uint64_t version, SizesFrom use, const Size& extent,
+                         trace::DeviceId device) {
   return {.version = version,
           .dtype = tensor.dtype(),
           .layout = tensor.layout(),
@@ -57,17 +58,17 @@ SharedSizes::SharedSizes(const Tensor& tensor, SizesFrom use, const Tensor& user
 std::shared_ptr<const DerivedSizes> SharedSizes::known_for(const Size& extent) const {
   Storage& storage = *tensor_.storage();
   std::unique_lock lock(storage.lock);
-  // The user may have written to memory that they can reach.
+  // Externally aliased memory can change without a new version.
   if (storage.aliased || storage.version != version_) return nullptr;
   std::shared_ptr<const DerivedSizes> known = storage.derived_sizes;
   lock.unlock();
-  return known && known->question == question_of(tensor_, version_, use_, extent, device_) ? known : nullptr;
+  return known && known->key == key_of(tensor_, version_, use_, extent, device_) ? known : nullptr;
 }
 
-// If the tensor has changed since, its version tells.
+// The entry holds the version from before the read, so it never matches a tensor that was written in between.
 void SharedSizes::remember(const Size& extent, const Shape& sizes) const {
   auto known = std::make_shared<const DerivedSizes>(
-      DerivedSizes{.question = question_of(tensor_, version_, use_, extent, device_), .sizes = sizes});
+      DerivedSizes{.key = key_of(tensor_, version_, use_, extent, device_), .sizes = sizes});
   const std::scoped_lock lock(tensor_.storage()->lock);
   tensor_.storage()->derived_sizes.swap(known);
 }

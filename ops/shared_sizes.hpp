@@ -1,5 +1,5 @@
-// Ops that take their sizes from one tensor, in one way, get the same symbols. Their results are then known to agree,
-// so combining them needs no check and no broadcast.
+// A cache, on a tensor's storage, of the symbolic sizes derived from its values. With it, a.masked_select(m) and
+// b.masked_select(m) get the same symbol, so adding them needs no run-time check and no broadcast.
 #pragma once
 
 #include <functional>
@@ -10,14 +10,14 @@ namespace weft::runtime {
 
 enum class SizesFrom : uint8_t { mask, split_sizes, split_indices, repeats, total };
 
-// Make it before reading the tensor, and ask it afterwards, since another thread may write in between.
+// Construct this before reading the tensor, and query it afterwards, so that it notices a write by another thread.
 class SharedSizes {
  public:
   SharedSizes(const Tensor& tensor, SizesFrom use) : SharedSizes(tensor, use, tensor) {}
   // The sizes are computed on the device of `user`.
   SharedSizes(const Tensor& tensor, SizesFrom use, const Tensor& user);
 
-  // What `make` gave when it was last asked about these elements and a dim of this `extent`, or else what it gives now.
+  // The cached sizes for this tensor, use and `extent`. On a miss it calls `make`, and caches the result.
   Shape get(const Size& extent, const std::function<Shape()>& make) const;
 
   // For SizesFrom::total: that the elements are counts which add up to `total`, as those of bincount do.

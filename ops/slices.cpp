@@ -32,10 +32,10 @@ optional<Size> slice_end(const optional<Number>& index) {
 template <class Number>
 Tensor selected(const Tensor& source, int64_t dim, const Number& index) {
   const int at = existing_dim("select", dim, source);
-  const Size place = with_known_sign(clamped_size(index));
-  WEFT_CHECK(may_be_at_most(is_below(place, 0) ? -place : place + 1, shape_of(source)[at]), "select: index ", index,
-             " is out of range for dim ", dim, " of shape ", source.sizes());
-  return without_dims(narrowed("select", source, at, place, 1), trace::only_dim(at));
+  const Size position = with_known_sign(clamped_size(index));
+  WEFT_CHECK(may_be_at_most(is_below(position, 0) ? -position : position + 1, shape_of(source)[at]), "select: index ",
+             index, " is out of range for dim ", dim, " of shape ", source.sizes());
+  return without_dims(narrowed("select", source, at, position, 1), trace::only_dim(at));
 }
 
 }  // namespace

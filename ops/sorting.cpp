@@ -6,14 +6,11 @@
 namespace weft {
 namespace {
 
-using runtime::shape_of;
-using runtime::ShapeRef;
 using runtime::TensorImpl;
-using runtime::Variable;
 
 // For a tensor of rank 0, its shape is [1].
 Variable sorted_order(const Tensor& input, int dim, bool descending) {
-  const Variable keys = runtime::with_dims(runtime::read_widened(input, input.dtype()));
+  const Variable keys = runtime::at_least_1d(runtime::read_widened(input, input.dtype()));
   return Variable(trace::argsort(keys.value, dim, descending));
 }
 
@@ -28,7 +25,7 @@ std::tuple<Tensor, Tensor> values_and_indices(const Tensor& input, const Variabl
 
 std::tuple<Tensor, Tensor> native::sort(const Tensor& input, int64_t dim, bool descending) {
   const int at = runtime::wrap_dim("sort", dim, input.dim());
-  return values_and_indices(input, runtime::with_dims(runtime::read(input)), at, sorted_order(input, at, descending),
+  return values_and_indices(input, runtime::at_least_1d(read(input)), at, sorted_order(input, at, descending),
                             runtime::memory_order(input));
 }
 
@@ -59,7 +56,7 @@ std::tuple<Tensor, Tensor> native::topk_symint(const Tensor& input, const SymInt
   const trace::Size count = runtime::with_known_sign(runtime::clamped_size(k));
   WEFT_CHECK(is_at_most(0, count) && runtime::may_be_at_most(count, extent), "topk: cannot take ", k,
              " elements from dim ", dim, " of shape ", input.sizes());
-  const Variable source = runtime::with_dims(runtime::read(input));
+  const Variable source = runtime::at_least_1d(read(input));
   if (input.dim() == 0) return values_and_indices(input, source, at, order);
   const Variable check =
       runtime::check_at_most("topk", "cannot take {1} elements from a dim of size {2}", count, extent);

@@ -14,13 +14,8 @@ namespace {
 using ad::constant;
 using ad::Vjp;
 using ad::VjpContext;
-using runtime::argument;
-using runtime::DimSet;
 using runtime::read_floating;
 using runtime::reduced_dims;
-using runtime::ScalarOp;
-using runtime::Variable;
-using runtime::wrap;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -33,7 +28,7 @@ constexpr Vjp kRoot{.saved = {.operands = 0, .result = true}, .apply = [](const 
 
 Variable root(const Variable& x) { return with_vjp(kRoot, pointwise(ScalarOp::sqrt, x.detached()), x); }
 
-// Of a magnitude, and likewise with no gradient at zero.
+// x^exponent for x >= 0. As with root(), the gradient at zero is zero.
 Variable power(const Variable& x, double exponent) {
   const Variable is_zero = x == zero_like(x);
   const Variable base = select(is_zero, constant(x.dtype(), 1), x);
@@ -54,23 +49,23 @@ runtime::Moments wide_moments(const Variable& values, DimSet dims, const Variabl
 }
 
 // The operands are the values, their count and the degrees of freedom. The attribute is the dims.
-ad::Gradients spread_gradient(const VjpContext& at) {
+ad::Gradients var_or_std_vjp(const VjpContext& at) {
   const Variable& values = at.saved[0];
   const Variable deviations = values - cast(wide_moments(values, at.attribute(), at.saved[1]).mean, values.dtype());
   const Variable share = at.gradient / cast(at.saved[2], values.dtype());
   if (!at.result) return deviations * (share * 2);
-  // With no spread, the gradient is zero, as in PyTorch.
+  // Where the standard deviation is zero, so is its gradient, as in PyTorch.
   const Variable is_zero = at.result == zero_like(at.result);
   return deviations / select(is_zero, constant(values.dtype(), 1), at.result) * zero_where(is_zero, share);
 }
 
-constexpr Vjp kVariance{.saved = {.operands = ad::SavedValues::kAll}, .apply = spread_gradient, .name = "VarBackward0"};
+constexpr Vjp kVariance{.saved = {.operands = ad::SavedValues::kAll}, .apply = var_or_std_vjp, .name = "VarBackward0"};
 constexpr Vjp kDeviation{
-    .saved = {.operands = ad::SavedValues::kAll, .result = true}, .apply = spread_gradient, .name = "StdBackward0"};
+    .saved = {.operands = ad::SavedValues::kAll, .result = true}, .apply = var_or_std_vjp, .name = "StdBackward0"};
 
 // The variance, or its root.
-Tensor spread(const char* op, bool is_root, const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction,
-              bool keepdim) {
+Tensor var_or_std(const char* op, bool is_root, const Tensor& input, IntArrayRef dims,
+                  const optional<Scalar>& correction, bool keepdim) {
   const Variable x = read_floating(op, input, input.dtype());
   const DimSet set = reduced_dims(op, input, dims);
   const trace::Size elements = runtime::reduced_count(input, set);
@@ -96,11 +91,11 @@ Variable vector_norm(const Variable& x, double p, DimSet dims, bool keepdim) {
 }  // namespace
 
 Tensor native::var(const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) {
-  return spread("var", /*is_root=*/false, input, dims, correction, keepdim);
+  return var_or_std("var", /*is_root=*/false, input, dims, correction, keepdim);
 }
 
 Tensor native::std(const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) {
-  return spread("std", /*is_root=*/true, input, dims, correction, keepdim);
+  return var_or_std("std", /*is_root=*/true, input, dims, correction, keepdim);
 }
 
 Tensor native::var(const Tensor& input, IntArrayRef dims, bool unbiased, bool keepdim) {
@@ -138,7 +133,7 @@ Tensor native::logsumexp(const Tensor& input, IntArrayRef dims, bool keepdim) {
   const Variable shift = zero_where(pointwise(ScalarOp::abs, largest) == constant(x.dtype(), kInfinity), largest);
   const Variable total = reduce(ScalarOp::add, pointwise(ScalarOp::exp, x - shift), set, true);
   const Variable kept = cast(pointwise(ScalarOp::log, total) + shift, result);
-  return wrap(ad::reshape(kept, trace::reduced_shape(runtime::shape_of(input), set, keepdim)));
+  return wrap(ad::reshape(kept, trace::reduced_shape(shape_of(input), set, keepdim)));
 }
 
 }  // namespace weft

@@ -1,5 +1,5 @@
-// index() and index_put_(), by NumPy's rules. Integers, slices and None make a view, and index tensors then pick from
-// it.
+// index() and index_put_(), by NumPy's rules. Basic indexing (integers, slices and None) makes a view, and advanced
+// indexing (index tensors and masks) then gathers from that view.
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -10,7 +10,6 @@
 #include "ops/native.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/selections.hpp"
-#include "ops/views.hpp"
 #include "weft/indexing.hpp"
 #include "weft/ops/creation.hpp"
 
@@ -18,27 +17,20 @@ namespace weft {
 namespace {
 
 using indexing::TensorIndex;
-using runtime::Ints;
-using runtime::read;
-using runtime::Shape;
-using runtime::shape_of;
-using runtime::ShapeRef;
-using runtime::Size;
-using runtime::Variable;
 
 bool is_mask(const Tensor& index) { return index.dtype() == kBool || index.dtype() == kUInt8; }
 
 // An index tensor, and the first dim of the view that it applies to.
-struct Picker {
+struct IndexTensor {
   int dim;
   Tensor index;
 };
 
 struct Subscripted {
   Tensor view;
-  std::vector<Picker> pickers;
+  std::vector<IndexTensor> tensors;
 
-  bool is_by_one_mask() const { return pickers.size() == 1 && is_mask(pickers.front().index); }
+  bool is_by_one_mask() const { return tensors.size() == 1 && is_mask(tensors.front().index); }
 };
 
 int64_t dims_used(const TensorIndex& index) {
@@ -53,13 +45,13 @@ void apply_tensor(const char* op, const Tensor& index, Subscripted& result, int&
     return;
   }
   if (index.dim() == 0) result.view = result.view.unsqueeze(dim);
-  const Tensor picker = index.dim() == 0 ? index.to(result.view.device()).unsqueeze(0) : index;
-  runtime::check_same_device(op, result.view, picker);
-  const int covered = is_mask(picker) ? trace::rank(shape_of(picker)) : 1;
+  const Tensor entry = index.dim() == 0 ? index.to(result.view.device()).unsqueeze(0) : index;
+  runtime::check_same_device(op, result.view, entry);
+  const int covered = is_mask(entry) ? trace::rank(shape_of(entry)) : 1;
   const ShapeRef shape = shape_of(result.view);
-  WEFT_CHECK(!is_mask(picker) || runtime::may_equal(shape_of(picker), shape.slice(dim, covered)), op,
-             ": a mask of shape ", ShapeRef(shape_of(picker)), " does not fit shape ", shape, " at dim ", dim);
-  result.pickers.push_back({.dim = dim, .index = picker});
+  WEFT_CHECK(!is_mask(entry) || runtime::may_equal(shape_of(entry), shape.slice(dim, covered)), op,
+             ": a mask of shape ", ShapeRef(shape_of(entry)), " does not fit shape ", shape, " at dim ", dim);
+  result.tensors.push_back({.dim = dim, .index = entry});
   dim += covered;
 }
 
@@ -69,7 +61,7 @@ Subscripted subscript(const char* op, const Tensor& input, ArrayRef<TensorIndex>
   for (const TensorIndex& index : indices) unused -= dims_used(index);
   WEFT_CHECK(unused >= 0, op, ": too many indices for shape ", ShapeRef(shape_of(input)));
 
-  Subscripted result{.view = input, .pickers = {}};
+  Subscripted result{.view = input, .tensors = {}};
   int dim = 0;
   for (const TensorIndex& index : indices) {
     switch (index.kind()) {
@@ -86,33 +78,36 @@ Subscripted subscript(const char* op, const Tensor& input, ArrayRef<TensorIndex>
   return result;
 }
 
-runtime::CountedMask read_mask(const char* op, const Tensor& view, const Picker& picker) {
-  const ShapeRef covered = ShapeRef(shape_of(view)).slice(picker.dim, picker.index.dim());
-  if (covered == shape_of(picker.index)) return runtime::read_mask(picker.index);
-  return runtime::counted(runtime::with_shape(op, read(picker.index.to(kBool)), covered));
+runtime::CountedMask read_mask(const char* op, const Tensor& view, const IndexTensor& entry) {
+  const ShapeRef covered = ShapeRef(shape_of(view)).slice(entry.dim, entry.index.dim());
+  if (covered == shape_of(entry.index)) return runtime::read_mask(entry.index);
+  return runtime::counted(runtime::with_shape(op, read(entry.index.to(kBool)), covered));
 }
 
-// The picked dims of a view, brought together and merged, so that one index does the work of all the pickers. The
-// merged dim stays where they were if they were neighbours, and otherwise comes first.
-class Picking {
+// Advanced indexing as one gather or scatter. The indexed dims are moved together and flattened, and the index tensors
+// are combined into one linear index. As in NumPy, the flattened dim keeps its position if the indexed dims were
+// adjacent, and otherwise comes first.
+class AdvancedIndexing {
  public:
-  Picking(const char* op, const Subscripted& subscripted) : view_shape_(trace::to_shape(shape_of(subscripted.view))) {
+  AdvancedIndexing(const char* op, const Subscripted& subscripted)
+      : view_shape_(trace::to_shape(shape_of(subscripted.view))) {
     Ints picked;
     Shape index_shape;
-    for (const Picker& picker : subscripted.pickers) {
-      const auto& [first, index] = picker;
+    for (const IndexTensor& entry : subscripted.tensors) {
+      const auto& [first, index] = entry;
       const int covered = is_mask(index) ? trace::rank(shape_of(index)) : 1;
       for (int dim = first; dim < first + covered; ++dim) picked.push_back(dim);
       const Size bound = trace::numel(ShapeRef(view_shape_).slice(first, covered));
-      const Variable places = is_mask(index)
-                                  ? places_of(read_mask(op, subscripted.view, picker))
-                                  : runtime::read_index(op, index, bound, runtime::Negatives::count_from_end);
-      const std::optional<Shape> joint = runtime::possible_joint_shape(index_shape, places.shape());
-      WEFT_CHECK(joint, op, ": indices of shapes ", ShapeRef(index_shape), " and ", ShapeRef(places.shape()),
+      const Variable positions = is_mask(index)
+                                     ? positions_of(read_mask(op, subscripted.view, entry))
+                                     : runtime::read_index(op, index, bound, runtime::Negatives::count_from_end);
+      const std::optional<Shape> joint = runtime::possible_joint_shape(index_shape, positions.shape());
+      WEFT_CHECK(joint, op, ": indices of shapes ", ShapeRef(index_shape), " and ", ShapeRef(positions.shape()),
                  " do not broadcast");
       index_shape = *joint;
       const auto fitted = [&](const Variable& each) { return runtime::fitted_to_broadcast(op, each, index_shape); };
-      places_ = places_ ? (fitted(places_) * runtime::size_argument(bound, kInt64)) + fitted(places) : places;
+      positions_ =
+          positions_ ? (fitted(positions_) * runtime::size_argument(bound, kInt64)) + fitted(positions) : positions;
       extent_ *= bound;
     }
     dim_ = picked.back() - picked.front() + 1 == std::ssize(picked) ? static_cast<int>(picked.front()) : 0;
@@ -126,26 +121,26 @@ class Picking {
     merged_shape_.insert(merged_shape_.begin() + dim_, extent_);
     result_shape_.insert(result_shape_.begin() + dim_, index_shape.begin(), index_shape.end());
     trace::check_shape(op, result_shape_);
-    places_ = runtime::along_dim(places_, dim_, trace::rank(merged_shape_));
+    positions_ = runtime::along_dim(positions_, dim_, trace::rank(merged_shape_));
   }
 
   const Shape& result_shape() const { return result_shape_; }
 
   Variable pick(const Variable& view) const {
-    return reshape(runtime::gather_checked(merged(view), dim_, expand(places_, picked_shape())), result_shape_);
+    return reshape(runtime::gather_checked(merged(view), dim_, expand(positions_, picked_shape())), result_shape_);
   }
 
   // `values` broadcasts to the result's shape.
   Variable put(const Variable& view, const Variable& values, bool accumulate) const {
     const auto combine = accumulate ? runtime::added_at : runtime::written_at;
     const Variable changed =
-        combine(merged(view), dim_, places_, reshape(expand(values, result_shape_), picked_shape()));
+        combine(merged(view), dim_, positions_, reshape(expand(values, result_shape_), picked_shape()));
     return permute(reshape(changed, trace::permuted(view_shape_, order_)), trace::inverse_order(order_));
   }
 
  private:
   Variable merged(const Variable& view) const { return reshape(permute(view, order_), merged_shape_); }
-  Shape picked_shape() const { return trace::with_extent(merged_shape_, dim_, places_.shape()[dim_]); }
+  Shape picked_shape() const { return trace::with_extent(merged_shape_, dim_, positions_.shape()[dim_]); }
 
   Shape view_shape_;
   Ints order_;
@@ -153,15 +148,15 @@ class Picking {
   Shape result_shape_;
   int dim_ = 0;
   Size extent_ = 1;
-  Variable places_;
+  Variable positions_;
 };
 
-// The same for a lone mask, which needs no list of places.
-class Masking {
+// Indexing by a single mask, which compacts directly and needs no list of indices.
+class MaskIndexing {
  public:
-  Masking(const char* op, const Subscripted& subscripted)
-      : dim_(subscripted.pickers.front().dim),
-        mask_(read_mask(op, subscripted.view, subscripted.pickers.front())),
+  MaskIndexing(const char* op, const Subscripted& subscripted)
+      : dim_(subscripted.tensors.front().dim),
+        mask_(read_mask(op, subscripted.view, subscripted.tensors.front())),
         result_shape_(trace::to_shape(shape_of(subscripted.view))),
         order_(result_shape_.size()) {
     const int end = dim_ + mask_.mask.rank();
@@ -180,7 +175,7 @@ class Masking {
   Variable put(const Variable& view, const Variable& values, bool accumulate) const {
     Shape mask_shape = mask_.mask.shape();
     mask_shape.resize(view.rank() - dim_, 1);
-    Variable changed = in_place_of_view(values);
+    Variable changed = spread_over_view(values);
     if (accumulate) {
       const ScalarType wide = runtime::compute_dtype(view.dtype());
       changed = cast(cast(view, wide) + cast(changed, wide), view.dtype());
@@ -189,8 +184,8 @@ class Masking {
   }
 
  private:
-  // The values, where the view has the elements that they go to. If all the selected get the same, none is counted.
-  Variable in_place_of_view(const Variable& values) const {
+  // Spreads the values to the positions that the mask selects. Values that broadcast along that dim need no count.
+  Variable spread_over_view(const Variable& values) const {
     Shape shape = values.shape();
     shape.insert(shape.begin(), result_shape_.size() - shape.size(), 1);
     if (shape[dim_] == 1) {
@@ -210,27 +205,27 @@ class Masking {
 // PyTorch lays the result out as that of a pointwise op. Its operands are the view, with a stride of 0 in place of the
 // picked dims, and each index.
 Ints order_of_picked(const Subscripted& subscripted, const Shape& shape) {
-  const auto& [view, pickers] = subscripted;
+  const auto& [view, tensors] = subscripted;
   const runtime::Layout& source = view.impl()->layout();
-  const auto is_row_major = [](const Picker& picker) { return is_contiguous(picker.index.impl()->layout()); };
-  if (is_contiguous(source) && std::ranges::all_of(pickers, is_row_major)) return {};
+  const auto is_row_major = [](const IndexTensor& entry) { return is_contiguous(entry.index.impl()->layout()); };
+  if (is_contiguous(source) && std::ranges::all_of(tensors, is_row_major)) return {};
 
-  const auto end_of = [](const Picker& picker) {
-    return picker.dim + (is_mask(picker.index) ? picker.index.dim() : 1);
+  const auto end_of = [](const IndexTensor& entry) {
+    return entry.dim + (is_mask(entry.index) ? entry.index.dim() : 1);
   };
   trace::DimSet picked = 0;
-  for (const Picker& picker : pickers)
-    picked |= trace::all_dims(static_cast<int>(end_of(picker))) & ~trace::all_dims(picker.dim);
-  const bool are_neighbours = std::popcount(picked) == end_of(pickers.back()) - pickers.front().dim;
-  const int first = are_neighbours ? pickers.front().dim : 0;
+  for (const IndexTensor& entry : tensors)
+    picked |= trace::all_dims(static_cast<int>(end_of(entry))) & ~trace::all_dims(entry.dim);
+  const bool are_neighbours = std::popcount(picked) == end_of(tensors.back()) - tensors.front().dim;
+  const int first = are_neighbours ? tensors.front().dim : 0;
   Shape strides = trace::reduced_shape(source.strides, picked, false);
   const size_t dims_after = strides.size() - first;
   strides.insert(strides.begin() + first, shape.size() - strides.size(), 0);
 
   std::vector<runtime::Layout> layouts{{.sizes = shape, .strides = strides}};
-  for (const Picker& picker : pickers) {
-    runtime::Layout& index = layouts.emplace_back(picker.index.impl()->layout());
-    if (is_mask(picker.index)) index = {.sizes = {shape[shape.size() - dims_after - 1]}, .strides = {1}};
+  for (const IndexTensor& entry : tensors) {
+    runtime::Layout& index = layouts.emplace_back(entry.index.impl()->layout());
+    if (is_mask(entry.index)) index = {.sizes = {shape[shape.size() - dims_after - 1]}, .strides = {1}};
     index.sizes.resize(index.sizes.size() + dims_after, 1);
     index.strides.resize(index.sizes.size(), 1);
     while (index.sizes.size() < shape.size()) index = unsqueezed(std::move(index), 0);
@@ -240,7 +235,7 @@ Ints order_of_picked(const Subscripted& subscripted, const Shape& shape) {
   return runtime::memory_order(shape, operands);
 }
 
-// They broadcast to `shape`.
+// The values of an index_put_, checked to broadcast to `shape`.
 Variable read_values(const Operand& value, const Tensor& target, ShapeRef shape) {
   const ScalarType dtype = target.dtype();
   const Tensor* const tensor = value.tensor();
@@ -252,12 +247,12 @@ Variable read_values(const Operand& value, const Tensor& target, ShapeRef shape)
   return runtime::fitted_to_broadcast("index_put_", values, shape);
 }
 
-template <class Way>
+template <class Indexing>
 void put(const Subscripted& subscripted, const Operand& value, bool accumulate) {
-  const Way way("index_put_", subscripted);
+  const Indexing indexer("index_put_", subscripted);
   const Tensor& target = subscripted.view;
-  const Variable values = read_values(value, target, way.result_shape());
-  target.impl()->write_some("index_put_", [&](const Variable& old) { return way.put(old, values, accumulate); });
+  const Variable values = read_values(value, target, indexer.result_shape());
+  target.impl()->write_some("index_put_", [&](const Variable& old) { return indexer.put(old, values, accumulate); });
 }
 
 }  // namespace
@@ -266,10 +261,10 @@ Tensor Tensor::operator[](const Tensor& index) const { return select(0, runtime:
 
 Tensor native::index(const Tensor& input, ArrayRef<TensorIndex> indices) {
   const Subscripted subscripted = subscript("index", input, indices);
-  if (subscripted.pickers.empty()) return subscripted.view.is_same(input) ? input.view_as(input) : subscripted.view;
+  if (subscripted.tensors.empty()) return subscripted.view.is_same(input) ? input.view_as(input) : subscripted.view;
   const Variable view = read(subscripted.view);
-  const Variable picked = subscripted.is_by_one_mask() ? Masking("index", subscripted).pick(view)
-                                                       : Picking("index", subscripted).pick(view);
+  const Variable picked = subscripted.is_by_one_mask() ? MaskIndexing("index", subscripted).pick(view)
+                                                       : AdvancedIndexing("index", subscripted).pick(view);
   return runtime::TensorImpl::make(picked, order_of_picked(subscripted, picked.shape()));
 }
 
@@ -285,17 +280,17 @@ Tensor native::index_put(const Tensor& input, ArrayRef<TensorIndex> indices, con
 const Tensor& native::index_put_(const Tensor& input, ArrayRef<TensorIndex> indices, const Operand& value,
                                  bool accumulate) {
   const Subscripted subscripted = subscript("index_put_", input, indices);
-  const auto& [target, pickers] = subscripted;
+  const auto& [target, tensors] = subscripted;
   const Tensor* const source = value.tensor();
   const bool is_one_number = source == nullptr || source->dim() == 0;
-  if (pickers.empty() && accumulate) {
+  if (tensors.empty() && accumulate) {
     target.add_(value);
-  } else if (pickers.empty()) {
+  } else if (tensors.empty()) {
     is_one_number ? target.fill_(value) : target.copy_(*source);
   } else if (subscripted.is_by_one_mask()) {
-    put<Masking>(subscripted, value, accumulate);
+    put<MaskIndexing>(subscripted, value, accumulate);
   } else {
-    put<Picking>(subscripted, value, accumulate);
+    put<AdvancedIndexing>(subscripted, value, accumulate);
   }
   return input;
 }

@@ -13,22 +13,20 @@ using ad::Vjp;
 using ad::VjpContext;
 using runtime::elementwise;
 using runtime::Promotion;
-using runtime::ScalarOp;
-using runtime::Variable;
 
-// The other leg of a right triangle whose hypotenuse is 1.
-Variable other_leg(const Variable& x) { return pointwise(ScalarOp::sqrt, (1 - x) * (x + 1)); }
+// sqrt(1 - x²), factored to stay accurate near ±1.
+Variable sqrt_one_minus_square(const Variable& x) { return pointwise(ScalarOp::sqrt, (1 - x) * (x + 1)); }
 
 constexpr Vjp kTan{.saved = {.operands = 0, .result = true}, .apply = [](const VjpContext& at) -> ad::Gradients {
                      return at.gradient * ((at.result * at.result) + 1);
                    }};
 
 constexpr Vjp kAsin{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
-                      return at.gradient / other_leg(at.saved[0]);
+                      return at.gradient / sqrt_one_minus_square(at.saved[0]);
                     }};
 
 constexpr Vjp kAcos{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
-                      return -at.gradient / other_leg(at.saved[0]);
+                      return -at.gradient / sqrt_one_minus_square(at.saved[0]);
                     }};
 
 Variable hyperbolic_sine(const Variable& x);
@@ -80,7 +78,7 @@ Tensor native::log10(const Tensor& input) { return logarithm("log10", 10, input)
 Tensor native::logit(const Tensor& input, optional<double> eps) {
   const bool clamps = eps && *eps >= 0;
   const auto formula = [&](const Variable& x) {
-    const Variable low = runtime::argument(clamps ? *eps : 0, x.dtype());
+    const Variable low = argument(clamps ? *eps : 0, x.dtype());
     const Variable high = 1 - low;
     const Variable p = clamps ? select(x < low, low, select(high < x, high, x))
                               : x * select((x < low) | (high < x), constant(x.dtype(), NAN), constant(x.dtype(), 1));
@@ -103,14 +101,14 @@ Tensor native::tan(const Tensor& input) {
 
 Tensor native::asin(const Tensor& input) {
   const auto formula = [](const Variable& x) {
-    return with_vjp(kAsin, pointwise(ScalarOp::atan2, x.detached(), other_leg(x.detached())), x);
+    return with_vjp(kAsin, pointwise(ScalarOp::atan2, x.detached(), sqrt_one_minus_square(x.detached())), x);
   };
   return elementwise("asin", Promotion::to_float, formula, input);
 }
 
 Tensor native::acos(const Tensor& input) {
   const auto formula = [](const Variable& x) {
-    return with_vjp(kAcos, pointwise(ScalarOp::atan2, other_leg(x.detached()), x.detached()), x);
+    return with_vjp(kAcos, pointwise(ScalarOp::atan2, sqrt_one_minus_square(x.detached()), x.detached()), x);
   };
   return elementwise("acos", Promotion::to_float, formula, input);
 }

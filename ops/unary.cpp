@@ -12,8 +12,6 @@ using ad::Vjp;
 using ad::VjpContext;
 using runtime::elementwise;
 using runtime::Promotion;
-using runtime::ScalarOp;
-using runtime::Variable;
 
 // The table's names are literals, so they end in a null.
 const char* name_of(ScalarOp op) { return info(op).name.data(); }
@@ -27,7 +25,7 @@ Tensor rounded(ScalarOp op, const Tensor& input) {
   return elementwise(name_of(op), Promotion::not_bool, formula, input);
 }
 
-// With no division.
+// The VJP reuses the result, so it needs no division.
 constexpr Vjp kRsqrt{.saved = {.operands = 0, .result = true}, .apply = [](const VjpContext& at) -> ad::Gradients {
                        return at.gradient * -0.5 * (at.result * at.result * at.result);
                      }};

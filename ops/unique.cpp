@@ -1,5 +1,4 @@
-// The distinct elements or slices of a tensor. Each form is one question about the rows of a matrix.
-#include "ops/indexing.hpp"
+// unique and its variants. Each is reduced to finding the distinct rows of a matrix.
 #include "ops/native.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/selections.hpp"
@@ -8,11 +7,6 @@
 
 namespace weft {
 namespace {
-
-using runtime::ScalarOp;
-using runtime::shape_of;
-using runtime::Variable;
-using trace::Size;
 
 struct Request {
   const char* op;
@@ -54,7 +48,7 @@ Variable starts_a_run(const Variable& matrix) {
 std::tuple<Tensor, Tensor, Tensor> find_distinct(const Tensor& input, const Request& request) {
   WEFT_CHECK(!isComplexType(input.dtype()), request.op, ": complex tensors are not supported");
   const int dim = request.dim ? runtime::existing_dim(request.op, *request.dim, input) : 0;
-  Variable slices = runtime::read(input).detached();
+  Variable slices = read(input).detached();
   slices = request.dim ? permute(slices, runtime::order_moving(slices.rank(), dim, 0))
                        : reshape(slices, trace::numel(slices.shape()));
   const Size count = slices.shape().front();

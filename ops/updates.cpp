@@ -1,3 +1,4 @@
+// The optimizers' updates. One call updates many parameters, and decomposes into pointwise ops when a plan is built.
 #include "weft/ops/updates.hpp"
 
 #include <algorithm>
@@ -26,24 +27,25 @@ struct UpdatedValues {
 
 struct UpdateRule {
   const char* name;
-  // `numbers` are the optimizer's own. The flag switches on one of its options.
+  // `numbers` are the hyperparameters. `flag` switches on one option, such as Nesterov momentum.
   void (*apply)(UpdatedValues& values, const Variable* numbers, bool flag);
 };
 
 struct UpdateForm {
   const UpdateRule* rule = nullptr;
   bool flag = false;
-  bool has_penalty = false;  // Then the last number is the multiple of a parameter that is added to its gradient.
+  bool has_penalty = false;  // L2 weight decay, whose coefficient is then the last number.
   int64_t numbers = 0;
   std::array<bool, 3> has_state{};
-  ScalarType dtype = kFloat32;  // That it computes in.
+  ScalarType dtype = kFloat32;  // The compute dtype.
   trace::DeviceId device = trace::kHost;
 
   size_t results_for_each() const { return 1 + std::ranges::count(has_state, true); }
   bool operator==(const UpdateForm&) const = default;
 };
 
-// Its operands are the numbers, and then each parameter's gradient, states and value. It returns all but the first two.
+// The operands are the hyperparameters, followed by each parameter's gradient, states and value. The results are each
+// parameter's new states and value.
 class Update final : public ops::Operator {
  public:
   explicit Update(const UpdateForm& form) : form_(form) {}
@@ -155,7 +157,7 @@ Variable number_operand(const UpdateForm& form, const Operand& number) {
   return cast(runtime::as_operand(form.rule->name, form.device, tensor->impl()->read(false)), form.dtype);
 }
 
-// It reads everything before it writes anything. `operands` starts as the numbers.
+// Records one call for the whole group, so every read precedes every write. `operands` starts with the hyperparameters.
 void update_together(ArrayRef<UpdatedTensors> group, const UpdateForm& form, ops::Variables operands) {
   const char* const op = form.rule->name;
   operands.reserve(operands.size() + (5 * group.size()));
@@ -182,7 +184,7 @@ void update_together(ArrayRef<UpdatedTensors> group, const UpdateForm& form, ops
   }
 }
 
-// As tied parameters do. Then one's update must see what another's wrote.
+// Whether any of the tensors may alias, as tied parameters do. Each update must then see the writes of those before it.
 bool may_share_elements(const char* op, ArrayRef<UpdatedTensors> tensors) {
   std::vector<const runtime::Storage*> storages;
   storages.reserve(5 * tensors.size());
@@ -204,7 +206,8 @@ bool may_share_elements(const char* op, ArrayRef<UpdatedTensors> tensors) {
 void update(const UpdateRule& rule, ArrayRef<UpdatedTensors> tensors, ArrayRef<Operand> numbers, double penalty,
             bool flag = false) {
   const NoGradGuard no_grad;
-  // Outside fused mode each write runs at once, and may take over its buffer only if nothing has been read ahead.
+  // Outside fused mode each write runs at once, and can reuse its buffer only if no pending call still reads the old
+  // value.
   const bool goes_one_by_one = may_share_elements(rule.name, tensors) || current_mode() != Mode::fused;
   const auto form_of = [&](const UpdatedTensors& own) {
     runtime::check_floating(rule.name, own.parameter->dtype());

@@ -1,4 +1,4 @@
-// Views. Each works out PyTorch's strides, and adds one step to the tensor's path.
+// View ops. Each computes the strides that PyTorch would give, and appends a ViewStep to the path from the storage.
 #include "ops/views.hpp"
 
 #include <algorithm>
@@ -33,7 +33,8 @@ Shape infer_shape(const char* op, ShapeRef shape, const Size& count) {
   return inferred;
 }
 
-// A run of dims is one strided line in memory. Returns the length of the one that ends at `dim`, and steps over it.
+// A run is a sequence of dims that can be flattened into one without a copy. Returns the length of the run that ends at
+// `dim`, and moves `dim` to just before that run.
 Size take_run(const Layout& layout, int& dim) {
   const Size& step = layout.strides[dim];
   Size run = layout.sizes[dim];
@@ -48,7 +49,7 @@ Shape runs_of(const Layout& layout) {
   return runs;
 }
 
-// Each run must be proved to become whole dims of the new shape.
+// ATen's computeStride, on symbolic sizes: a view exists if each run provably splits into whole dims of the new shape.
 std::optional<Shape> view_strides(const Layout& layout, const Shape& shape) {
   if (trace::numel(shape) == 0) return shape == layout.sizes ? layout.strides : trace::contiguous_strides(shape);
   if (layout.sizes.empty()) return Shape(shape.size(), 1);
@@ -80,7 +81,8 @@ Tensor sure_view(const Tensor& source, const Shape& sizes) {
   return strides ? with_layout(source, sizes, std::move(*strides)) : Tensor();
 }
 
-// The same, where `sizes` only may have as many. If they do, that fixes the length of a run, given the others.
+// The same, where the element counts can be compared only at run time. If they are equal, the length of one run follows
+// from the others, so that run gets the derived length along with the check.
 Tensor checked_view(const char* op, const Tensor& source, const Shape& sizes) {
   const Size count = trace::numel(shape_of(source));
   const Size wanted = trace::numel(sizes);
@@ -99,7 +101,7 @@ Tensor checked_view(const char* op, const Tensor& source, const Shape& sizes) {
   return {};
 }
 
-// `source`, whose `dim` must turn out to have size `target` or 1.
+// Broadcasts `dim` to `target`, with a run-time check that its symbolic size is either `target` or 1.
 Tensor stretched_view(const char* op, const Tensor& source, int dim, const Size& target) {
   Layout layout = source.impl()->layout();
   const Size own = std::exchange(layout.sizes[dim], target);
@@ -131,8 +133,8 @@ Tensor unflattened(const Tensor& source, int64_t dim, ShapeRef sizes) {
   return viewed("unflatten", relabelled(source, at, count, check), shape);
 }
 
-// The diagonal of the square in the last two dims: every (n + 1)th element of the flattened square. No strides describe
-// that flattening, but only the steps of a view on the way are used, and never its layout.
+// The diagonal of the square in the last two dims: every (n + 1)th element of the flattened square. The flattened view
+// may have no valid strides. That is harmless, since only an intermediate view's ViewStep is used, never its layout.
 Tensor diagonal_of_square(const Tensor& square) {
   const int64_t side = square.size(-1);
   Layout layout = square.impl()->layout();
@@ -211,11 +213,7 @@ Tensor expanded(const char* op, const Tensor& source, ShapeRef shape) {
 }  // namespace runtime
 
 using runtime::existing_dim;
-using runtime::Ints;
 using runtime::requested_shape;
-using runtime::Shape;
-using runtime::shape_of;
-using runtime::ShapeRef;
 using runtime::wrap_dim;
 
 Tensor native::view(const Tensor& input, IntArrayRef shape) {

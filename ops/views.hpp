@@ -19,7 +19,8 @@ std::vector<Tensor> split_at(const Tensor& source, int dim, ShapeRef boundaries)
 // Each of `dims` has size 1.
 Tensor without_dims(const Tensor& source, trace::DimSet dims);
 
-// `source`, with `size` as the size of `dim`: right if `check` passes. See agreement.hpp.
+// `source`, with `size` substituted for the size of `dim`. `check` verifies at run time that they agree, and poisons
+// the view if not. See runtime/tensor/agreement.hpp.
 Tensor relabelled(const Tensor& source, int dim, const Size& size, const Variable& check);
 
 // An end of a slice, as Python reads it: a negative one counts back from `extent`, and one out of range is clamped.

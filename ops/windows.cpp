@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ops/rearrange.hpp"
 #include "weft/error.hpp"
 
 namespace weft::ops {
@@ -27,7 +28,7 @@ Shape with_dim_split(ShapeRef shape, int dim, const Size& outer, const Size& inn
 
 }  // namespace
 
-// A lone window needs no stride, and a long one would cost nodes or padding in proportion.
+// A single window ignores the stride. Setting it to 1 avoids nodes or padding in proportion to a huge stride.
 Axis Axis::covering(Window window, int64_t before, int64_t count, int64_t extent) {
   if (count == 1) window.stride = 1;
   return {.window = window, .before = before, .after = window.extent_of(count).constant() - before - extent};
@@ -60,13 +61,9 @@ void check_part_count(const char* op, int64_t count, const char* parts) {
 
 // It pads before it cuts, so that a cut may be longer than the source.
 Variable pad(const Variable& source, int dim, int64_t before, int64_t after, const Variable& filler) {
-  const auto margin = [&](int64_t width) { return expand(filler, with_extent(source.shape(), dim, width)); };
-  std::vector<Variable> parts;
-  if (before > 0) parts.push_back(margin(before));
-  parts.push_back(source);
-  if (after > 0) parts.push_back(margin(after));
-  return part_of(parts.size() == 1 ? source : cat(parts, dim), dim, std::max<int64_t>(-before, 0),
-                 source.shape()[dim] + before + after);
+  const Variable whole =
+      runtime::padded(source, dim, std::max<int64_t>(before, 0), std::max<int64_t>(after, 0), filler);
+  return part_of(whole, dim, std::max<int64_t>(-before, 0), source.shape()[dim] + before + after);
 }
 
 Variable interleaved(std::span<const Variable> phases, int dim) {
@@ -77,7 +74,7 @@ Variable interleaved(std::span<const Variable> phases, int dim) {
   return reshape(cat(columns, dim + 1), with_extent(shape, dim, shape[dim] * std::ssize(phases)));
 }
 
-// Seen as rows of `stride` indices, the dim has each offset in one column.
+// The dim is reshaped to rows of `stride` indices. Each kernel offset is then a contiguous range of one column.
 std::vector<Variable> shifted_views(const Variable& source, int dim, const Axis& axis, const Variable& filler) {
   const Window& window = axis.window;
   const int64_t stride = window.stride;

@@ -11,7 +11,8 @@ namespace weft::ops {
 
 using trace::Window;
 
-// How windows cover one dim of an image. With this padding they fill it exactly. Negative padding cuts.
+// How windows cover one dim of an image. The padding is such that the last window ends exactly at the padded end.
+// Negative padding crops.
 struct Axis {
   Window window;
   int64_t before = 0;
@@ -32,7 +33,7 @@ Attributes attributes_of(const Axes& axes);
 // For a shape rule: the shape of the windows' results, if the height is dim `first_dim` of `images`.
 Shape windowed_shape(const ShapeRule& rule, ShapeRef images, int first_dim, const Axes& axes);
 
-// Throws if `op` would take gigabytes merely to compile, as it makes nodes for each of its `parts`.
+// For decompositions that make nodes for each of `count` parts. Throws if compiling so many would take gigabytes.
 void check_part_count(const char* op, int64_t count, const char* parts);
 
 // `filler` has rank 0.
@@ -41,8 +42,8 @@ Variable pad(const Variable& source, int dim, int64_t before, int64_t after, con
 // Index j of `dim` in phase p becomes index j * phases.size() + p.
 Variable interleaved(std::span<const Variable> phases, int dim);
 
-// For each offset in the window, the element there in every window. Unlike an im2col view, these have gradients that
-// fuse.
+// One strided slice for each kernel offset, holding the element at that offset in every window. Unlike an im2col view,
+// these slices have gradients that fuse.
 std::vector<Variable> shifted_views(const Variable& source, int dim, const Axis& axis, const Variable& filler);
 
 // The transpose of an im2col view of `dim`: each index gets the sum of the windows' elements that lie on it.

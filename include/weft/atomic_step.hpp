@@ -13,9 +13,9 @@ namespace weft::optim {
 ///     for (size_t i = 0; i < parameters.size(); ++i) parameters[i].sub_(gradients[i], rate);
 ///     step.finish();
 ///
-/// If a deferred error is behind any of the gradients, every write is cancelled. If an exception leaves the scope
-/// before the writes have run, as when memory runs out, every one is undone. Writes that run at their call cannot be
-/// undone: those outside fused mode, and those into memory that the program can reach.
+/// If any gradient is poisoned by a deferred error, every write is cancelled. If an exception leaves the scope before
+/// the writes have run, as when memory runs out, every write is undone. Writes that run immediately cannot be undone:
+/// those outside fused mode, and those into externally aliased memory (`data_ptr()`, `from_blob()`).
 class AtomicStep {
  public:
   enum class Outcome : uint8_t {
@@ -29,7 +29,7 @@ class AtomicStep {
   AtomicStep& operator=(const AtomicStep&) = delete;
   ~AtomicStep();
 
-  /// A bool of rank 0 on a GPU. Undefined unless the outcome is going to be up to one.
+  /// A bool of rank 0 on a GPU. It is defined only if the outcome will be `up_to_gpu`.
   Tensor is_cancelled() const;
 
   /// Runs the writes, by `end_step()`.

@@ -1,4 +1,4 @@
-// Gradients as values, and the switch that turns their recording off.
+// `autograd::grad` and `backward`, and grad mode.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace weft {
 
-/// Whether this thread's ops record history.
+/// Whether this thread's ops are recorded in the autograd graph.
 struct GradMode {
   static bool is_enabled();
   static void set_enabled(bool enabled);
@@ -66,8 +66,8 @@ class Node {
   std::string name_;
 };
 
-/// The gradient of `outputs` with respect to each of `inputs`. No leaf's `grad()` changes.
-/// With `create_graph`, the results have histories of their own, for higher derivatives.
+/// The gradient of `outputs` with respect to each of `inputs`. No leaf's `grad()` changes. With `create_graph`, the
+/// results can be differentiated again.
 variable_list grad(const variable_list& outputs, const variable_list& inputs, const variable_list& grad_outputs = {},
                    optional<bool> retain_graph = nullopt, bool create_graph = false, bool allow_unused = false);
 

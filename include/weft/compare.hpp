@@ -1,4 +1,4 @@
-// What fusion buys for a step of your own.
+// `compare`: measures a training step of your own in fused and in eager mode.
 #pragma once
 
 #include <cstdint>
@@ -70,7 +70,7 @@ struct StepCost {
   double lower_quartile = 0;
   double upper_quartile = 0;
   double evaluations = 0;
-  double kernels = 0;  ///< Launches: parallel regions, each of one or more loop nests, matmuls or library calls.
+  double kernels = 0;  ///< Launches: parallel regions, each of one or more kernels.
   double bytes_moved = 0;
   int64_t peak_bytes = 0;
   double compile_seconds = 0;  ///< What the plans that a turn uses took to build, even if that was before the call.

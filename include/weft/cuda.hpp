@@ -25,7 +25,7 @@ inline bool cudnn_is_available() { return false; }
 void manual_seed(uint64_t seed);
 inline void manual_seed_all(uint64_t seed) { manual_seed(seed); }
 
-/// Whether float32 matrix products may round their factors to TF32, which has 10 bits of fraction. Off by default.
+/// Whether float32 matmuls may round their operands to TF32, which has 10 bits of fraction. Off by default.
 bool allow_tf32();
 void set_allow_tf32(bool allow);
 

@@ -1,4 +1,4 @@
-// Functions with a gradient of the user's own. Both halves record ordinary ops, so they fuse with what is round them.
+// Custom autograd functions. `forward` and `backward` record ordinary ops, so they fuse with the surrounding work.
 #pragma once
 
 #include <functional>
@@ -74,7 +74,7 @@ class FunctionCall {
 
   AutogradContext* context() const;
 
-  /// Gives the outputs their histories.
+  /// Attaches the outputs to the autograd graph.
   variable_list finish(const variable_list& outputs) const;
 
  private:

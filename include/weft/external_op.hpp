@@ -16,15 +16,16 @@ namespace weft {
 struct TensorSpec {
   std::vector<int64_t> sizes;
   ScalarType dtype = kFloat32;
-  /// If set, it stands for the first size, and need not be known until the op runs.
+  /// If set, this replaces `sizes[0]`, and need not be known until the op runs.
   optional<SymInt> rows{};
-  /// Otherwise it is on the inputs' GPU, if they have one.
+  /// If false, the output is on the inputs' GPU, if they have one.
   bool is_on_host = false;
 };
 
-/// The size that an integer tensor of one element holds, such as an earlier op's count of the rows that a later one
-/// will give. On the CPU this computes nothing. It is held to [0, 2⁴⁰]. `likely` steers only speed.
-SymInt lazy_size(const Tensor& count, int64_t likely);
+/// A symbolic size whose value is the one element of `count`, such as an earlier op's count of the rows that a later op
+/// will return. On the CPU this evaluates nothing. The size is limited to [0, 2⁴⁰]. `hint` is its expected value, and
+/// affects only speed.
+SymInt lazy_size(const Tensor& count, int64_t hint);
 
 /// Row-major elements, in host memory unless the op `takes_device_memory`. Valid only until the callback returns.
 template <class Byte>
@@ -62,7 +63,7 @@ using OutputBuffers = std::span<const HostBuffer<std::byte>>;
 struct ExternalOp {
   // NOLINTBEGIN(readability-redundant-member-init): they let a caller leave fields out without a warning.
 
-  /// Errors begin with it.
+  /// The prefix of error messages.
   std::string name{};
 
   /// Runs at the call. Checks the inputs, without reading them, and describes the outputs, if there are any.

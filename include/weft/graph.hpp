@@ -1,4 +1,4 @@
-// A look at recorded work.
+// Dumps of pending work: its trace, and the plan that would run it. See docs/inspection.md.
 #pragma once
 
 #include <memory>

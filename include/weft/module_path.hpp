@@ -6,7 +6,7 @@
 
 namespace weft::detail {
 
-/// A module's place in its tree, such as "blocks.0.attn". It is empty until the module is registered in another.
+/// A module's path in its tree, such as "blocks.0.attn". It is empty until the module is registered in another.
 class ModulePath {
  public:
   ModulePath() = default;

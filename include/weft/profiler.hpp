@@ -22,12 +22,12 @@ struct KernelTotals {
   double seconds = 0;
   int64_t bytes_read = 0;  ///< What passes between a launch's own kernels, in registers or cache, is not counted.
   int64_t bytes_written = 0;
-  int64_t flops = 0;  ///< Two for each term of a product, and one for any other floating-point op, even `exp`.
+  int64_t flops = 0;  ///< Two for each multiply-add of a matmul, and one for any other floating-point op, even `exp`.
 };
 
 struct KernelProfile : KernelTotals {
   int64_t plan = 0;    ///< Plans are numbered in the order that they are built, as `WEFT_DUMP` numbers them.
-  int32_t kernel = 0;  ///< The launch's place in the plan.
+  int32_t kernel = 0;  ///< The launch's index in the plan.
   std::string label;   ///< Its largest kernel, how many more it has, and their ops.
 };
 

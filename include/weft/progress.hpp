@@ -10,10 +10,10 @@ namespace weft::detail {
 
 /// Counts of what this thread has done.
 struct Progress {
-  /// Errors that hang on a batch's values, and so may befall one rank alone: bad indices and their kind, deferred
+  /// Errors that depend on a batch's values, and so may occur on one rank alone: bad indices and the like, deferred
   /// errors, and running out of memory.
   int64_t errors = 0;
-  /// Backward passes, and errors that took the place of one.
+  /// Backward passes, plus errors that prevented one.
   int64_t attempts = 0;
 };
 
@@ -21,13 +21,14 @@ Progress progress();
 
 /// Lets other processes cancel an optimizer's step.
 struct Vote {
-  /// It is given a tensor that is poisoned if this process cancels the step. A poisoned result cancels it too.
+  /// Casts this process's vote. `ballot` is poisoned if this process cancels the step. If the result is poisoned, some
+  /// process has cancelled, and the step is cancelled here too.
   std::function<Tensor(const Tensor& ballot)> cast;
   /// Called if the step is undone after that. It must not throw.
   std::function<void()> withdraw;
 };
 
-/// Each `AtomicStep` shows it its gradients, and takes the vote that it returns, if any.
+/// Each `AtomicStep` calls the voter with its gradients, and holds the vote that is returned, if any.
 using Voter = optional<Vote> (*)(TensorList gradients);
 void set_voter(Voter voter);
 

@@ -1,4 +1,4 @@
-// Going back to a place in the random stream.
+// Saving and restoring the state of the random number generator.
 #pragma once
 
 #include <cstdint>

@@ -85,7 +85,7 @@ void load(Value& value, Source&&... source) {
   archive.restore([&] { serialize::load_or_put_back(archive, value); }, serialize::InputArchive::Extras::refused);
 }
 
-/// Everything that a run needs to go on, in one file, so that its parts cannot be of different ages.
+/// Everything that a run needs to resume, in one file, so that all its parts are from the same step.
 ///
 ///     Checkpoint checkpoint;
 ///     checkpoint.add("model", model).add("optimizer", optimizer).add("step", step).add_random_state();

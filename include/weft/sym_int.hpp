@@ -1,4 +1,4 @@
-// A size that need not be known yet.
+// Symbolic sizes, which need not be known yet.
 #pragma once
 
 #include <cstdint>

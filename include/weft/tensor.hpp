@@ -158,7 +158,7 @@ class Tensor {
     }
   }
   void remove_hook(unsigned position) const;
-  /// Shares the elements, but not the history.
+  /// Shares the elements, but is cut off from the autograd graph.
   Tensor detach() const;
   const Tensor& detach_() const;
   Tensor data() const { return detach(); }

@@ -13,8 +13,8 @@ namespace {
 
 using trace::NodeId;
 
-// An optimizer is ordinary code to the recorder. Its work is whatever serves nothing but in-place updates, and is
-// not among what a gradient is made from.
+// The recorder cannot tell an optimizer from other code. So a node is labelled `update` if it feeds only in-place
+// updates, and no gradient is computed from it.
 void mark_updates(std::vector<Node>& nodes, const trace::Graph& graph) {
   std::vector<bool> serves_update(nodes.size());
   std::vector<bool> serves_more(nodes.size());
@@ -32,7 +32,8 @@ void mark_updates(std::vector<Node>& nodes, const trace::Graph& graph) {
   }
 }
 
-// For each node, the first that is the same op on the same values. The compiler makes only that one.
+// Value numbering: maps each node to the first that applies the same op to the same values. Common-subexpression
+// elimination keeps only that first node.
 std::vector<NodeId> first_twins(const trace::Graph& graph) {
   std::vector<trace::GraphNode> nodes = graph.nodes;
   const auto hash = [&](NodeId id) {
@@ -53,11 +54,12 @@ std::vector<NodeId> first_twins(const trace::Graph& graph) {
 }
 
 bool takes_work(const Node& node) {
-  return node.kind == Kind::pointwise || node.kind == Kind::reduction || node.kind == Kind::product ||
+  return node.kind == Kind::pointwise || node.kind == Kind::reduction || node.kind == Kind::matmul ||
          node.kind == Kind::indexing;
 }
 
-// Work that left no node of its own was done by its twin, or was merged into what uses it.
+// A recorded op may have no simplified node. Give it the launches of its common subexpression, or else of its first
+// user, into which it was merged.
 void assign_merged_work(std::vector<Node>& nodes, const trace::Graph& graph) {
   const std::vector<NodeId> twins = first_twins(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -72,7 +74,7 @@ void assign_merged_work(std::vector<Node>& nodes, const trace::Graph& graph) {
   }
 }
 
-// The simplified nodes learn their origins' phases, lines and names, and give them their kernels.
+// Copies phases, source lines and names from recorded nodes to the simplified nodes made from them, and launches back.
 void link_traces(Report& report, const trace::Graph& simplified) {
   std::vector<int32_t> last_made(report.recorded.nodes.size(), kNone);
   for (NodeId id = 0; id < simplified.size(); ++id) {

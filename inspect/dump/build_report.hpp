@@ -13,11 +13,11 @@ namespace weft::inspection {
 // The recorded trace alone. `notes` is by node.
 Report report_of(const trace::Graph& graph, std::span<const uint64_t> scalars, std::span<const trace::NodeNote> notes);
 
-// Adds what was made of that graph: the simplified one, the kernels and their code, and the memory plan.
+// Adds what the compiler made of that graph: the simplified graph, the launches and their code, and the memory plan.
 void add_plan(Report& report, const trace::Graph& graph, const jit::CompiledTrace& compiled,
               const jit::Workings& workings);
 
-// Gives each kernel the mean of its runs so far.
+// Gives each launch the mean time of its runs so far.
 void add_times(Report& report, const jit::PlanMeter& meter);
 
 }  // namespace weft::inspection

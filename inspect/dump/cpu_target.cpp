@@ -44,7 +44,7 @@ class CpuTarget final : public Target {
     const ScalarType dtype = kernel.operands.back().dtype;
     const bool has_tile =
         kernel.kind == jit::KernelKind::matmul && plan_.options.isa != kernels::Isa::portable && isFloatingType(dtype);
-    return has_tile ? str("register tile of ", dtype_name(dtype), " products") : "";
+    return has_tile ? str("register tile of ", dtype_name(dtype), " matmuls") : "";
   }
 
   Listing listing(jit::KernelId id) const override {
@@ -81,7 +81,7 @@ class CpuTarget final : public Target {
   }
 
  private:
-  // A kernel's own loop comes after any that clears its results.
+  // A kernel may have a loop that zeroes its results before its main loop. The last one noted is the main loop.
   void note_loops(const jit::FusionGroupProgram& group) {
     for (const jit::Call& call : group.calls) {
       if (const auto* const loop = std::get_if<jit::LoopCall>(&call)) loops_[loop->kernel] = loop->loop.get();
@@ -92,7 +92,7 @@ class CpuTarget final : public Target {
   const jit::Schedule& schedule_;
   std::vector<int64_t> symbols_;
   std::vector<jit::Layout> layouts_;  // By phase.
-  std::vector<size_t> phase_of_;      // By kernel.
+  std::vector<size_t> phase_of_;      // By launch.
   std::vector<jit::Anchor> starts_;   // By buffer.
   std::map<jit::KernelId, const jit::RunnableLoop*> loops_;
 };

@@ -9,7 +9,7 @@ namespace {
 
 namespace cuda = jit::cuda;
 
-// As the x86 emitter would be given it.
+// The loop in the form that the x86 emitter takes, which has a printer.
 jit::Loop ir_of(const cuda::LoopJob& job) {
   jit::Loop loop{.ports = {}, .body = job.kernel->body};
   for (size_t port = 0; port < job.kernel->operands.size(); ++port) {
@@ -41,7 +41,7 @@ class CudaTarget final : public Target {
 
   std::string name() const override { return str("cuda:", int{plan_.options.device}); }
 
-  // Those that cuBLAS starts are not known.
+  // Excludes the threads that cuBLAS starts, which are not known.
   int threads(int32_t launch) const override {
     return static_cast<int>(std::min<int64_t>(threads_[launch], INT32_MAX));
   }
@@ -57,7 +57,7 @@ class CudaTarget final : public Target {
       return {.title = str("loop", loop->form_number, " of ", device_kernel->name),
               .ir = to_text(ir_of(*loop)),
               .code = device_kernel->text};
-    // The device kernel is one call, so the file that defines that is shown too.
+    // The generated source only calls a library function, so the file that defines the function is shown too.
     size_t file = cuda::kDeviceFileCount - 1;
     while (!device_kernel->files[file]) --file;
     const bool is_matmul = schedule_.kernels[kernel].kind == jit::KernelKind::matmul;

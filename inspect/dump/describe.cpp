@@ -37,7 +37,7 @@ Kind kind_of(Primitive primitive) {
     case Primitive::library:
     case Primitive::call:
     case Primitive::indirect_matmul:
-    case Primitive::matmul: return Kind::product;
+    case Primitive::matmul: return Kind::matmul;
     case Primitive::gather:
     case Primitive::scatter_add:
     case Primitive::scatter_max:

@@ -41,7 +41,7 @@ class PlanDescriber {
 
   int64_t bytes_of(BufferId buffer) const { return value_at(schedule_.buffers[buffer].bytes, symbols_); }
 
-  // ---- Kernels ----
+  // ---- Launches ----
 
   void add_launch(int32_t id) {
     const jit::Work work = compiled_.meter->estimated_work(id);
@@ -80,8 +80,8 @@ class PlanDescriber {
 
   // ---- Boundaries ----
 
-  // The kernels that an operand waits for, each with the buffer that it fills: the operand's own, or one of sizes.
-  // A join stands for its own writers.
+  // The launches that an operand waits for, each with the buffer that it fills: the operand's own, or one that holds
+  // sizes. A join kernel does no work, so its own writers are followed instead.
   std::set<std::pair<int32_t, BufferId>> awaited_by(const jit::Operand& read) const {
     std::set<std::pair<int32_t, BufferId>> awaited;
     std::vector<KernelId> writers(read.writers.begin(), read.writers.end());
@@ -106,7 +106,8 @@ class PlanDescriber {
     return std::ranges::find(schedule_.symbols, buffer, &jit::SymbolSource::buffer) != schedule_.symbols.end();
   }
 
-  // Why `kernel`, which is in the kernel `to`, could not be in `from`, and so reads that kernel's result from memory.
+  // Why `kernel`, which is in launch `to`, could not be in launch `from`, and so reads that launch's result from
+  // memory.
   std::string reason_for(const jit::Kernel& kernel, int32_t from, int32_t to, int32_t last_awaited) const {
     const bool is_held = kernel.blocker == jit::FusionBlocker::is_update ||
                          kernel.blocker == jit::FusionBlocker::needs_size ||
@@ -123,8 +124,8 @@ class PlanDescriber {
   }
 
   void explain(int32_t launch) {
-    std::set<std::pair<int32_t, BufferId>> listed;
-    // The kernel that says most about the kernel has a direct blocker, and is the largest.
+    std::set<std::pair<int32_t, BufferId>> reported;
+    // The launch's reason is the fusion blocker of the kernel that waits for the latest launch. The largest wins a tie.
     std::tuple<int32_t, int64_t> best{kNone, -1};
     for (const jit::FusionGroup& group : schedule_.launches[launch].groups) {
       for (const KernelId id : group.kernels) {
@@ -133,7 +134,7 @@ class PlanDescriber {
         for (const jit::Operand& read : kernel.operands) std::ranges::copy(awaited_by(read), std::back_inserter(reads));
         const int32_t last_awaited = reads.empty() ? kNone : std::ranges::max(reads).first;
         for (const auto& [from, buffer] : reads) {
-          if (from == launch || !listed.emplace(from, buffer).second) continue;
+          if (from == launch || !reported.emplace(from, buffer).second) continue;
           report_.boundaries.push_back({.from = from,
                                         .to = launch,
                                         .node = recorded_node(buffer),
@@ -193,7 +194,7 @@ class PlanDescriber {
   const jit::Schedule& schedule_;
   Report& report_;
   std::unique_ptr<Target> target_;
-  std::vector<int64_t> symbols_;    // Their typical values.
+  std::vector<int64_t> symbols_;    // Their size hints.
   std::vector<int32_t> launch_of_;  // By kernel.
   std::map<std::string, int32_t> listings_;
 };

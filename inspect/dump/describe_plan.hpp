@@ -1,4 +1,4 @@
-// A plan in the words of a report.
+// Adds a compiled plan to a report.
 #pragma once
 
 #include "inspect/dump/report.hpp"
@@ -6,8 +6,8 @@
 
 namespace weft::inspection {
 
-// Fills in the target, kernels, boundaries, listings, schedule and memory, and the simplified nodes' kernels.
-// The report has its two traces already.
+// Fills in the target, launches, boundaries, listings, schedule and memory, and the simplified nodes' launches. The
+// report must have its two traces already.
 void describe_plan(const jit::CompiledTrace& compiled, const jit::Workings& workings, Report& report);
 
 }  // namespace weft::inspection

@@ -31,7 +31,7 @@ std::string_view colour_of(Kind kind) {
     case Kind::split: return "#c9f0dc";
     case Kind::join: return "#fdeaa8";
     case Kind::reduction: return "#e6d9fb";
-    case Kind::product: return "#c5defc";
+    case Kind::matmul: return "#c5defc";
     case Kind::indexing: return "#fbd9e6";
     case Kind::external: break;
   }
@@ -67,7 +67,7 @@ class Drawing {
       : report_(report), nodes_(report.recorded.nodes), twin_(nodes_.size()), copies_(nodes_.size(), 1) {
     std::iota(twin_.begin(), twin_.end(), 0);
     for (const Boundary& boundary : report.boundaries) stored_.emplace(boundary.node, boundary.to);
-    find_homes();
+    assign_launches();
     if (count_ops(report.recorded) > kMostUnfoldedOps) fold();
   }
 
@@ -82,7 +82,7 @@ class Drawing {
     size_t drawn = 0;
     for (int32_t id = 0; std::cmp_less(id, nodes_.size()); ++id) {
       if (twin_[id] != id || (nodes_[id].kind == Kind::number && nodes_[id].role == Role::none)) continue;
-      by_launch[home_[id]].push_back(id);
+      by_launch[launch_of_[id]].push_back(id);
       ++drawn;
     }
     for (const auto& [launch, ids] : by_launch) {
@@ -96,22 +96,24 @@ class Drawing {
   }
 
  private:
-  // A view runs in no kernel, and is drawn in the first that reads through it, or else with its source.
-  void find_homes() {
-    home_.assign(nodes_.size(), kNone);
+  // Chooses the launch that each node is drawn in. A view runs in no launch, so it is drawn in the first launch that
+  // reads through it, or else with its source.
+  void assign_launches() {
+    launch_of_.assign(nodes_.size(), kNone);
     for (size_t id = nodes_.size(); id-- > 0;) {
       const Node& node = nodes_[id];
-      if (!node.launches.empty()) home_[id] = node.launches.front();
-      if (node.kind == Kind::input) home_[id] = kNone;
-      if (home_[id] == kNone) continue;
+      if (!node.launches.empty()) launch_of_[id] = node.launches.front();
+      if (node.kind == Kind::input) launch_of_[id] = kNone;
+      if (launch_of_[id] == kNone) continue;
       for (const Operand& operand : node.operands) {
-        int32_t& home = home_[operand.node];
-        home = home == kNone ? home_[id] : std::min(home, home_[id]);
+        int32_t& launch = launch_of_[operand.node];
+        launch = launch == kNone ? launch_of_[id] : std::min(launch, launch_of_[id]);
       }
     }
     for (size_t id = 0; id < nodes_.size(); ++id) {
-      if (home_[id] != kNone) continue;
-      for (const Operand& operand : nodes_[id].operands) home_[id] = std::max(home_[id], home_[operand.node]);
+      if (launch_of_[id] != kNone) continue;
+      for (const Operand& operand : nodes_[id].operands)
+        launch_of_[id] = std::max(launch_of_[id], launch_of_[operand.node]);
     }
   }
 
@@ -122,7 +124,7 @@ class Drawing {
         for (const int32_t id : twins) {
           twin_[id] = twins.front();
           const std::vector<int32_t>& launches = nodes_[id].launches;
-          if (!launches.empty()) launches_shown_[home_[twins.front()]].insert(launches.front());
+          if (!launches.empty()) launches_shown_[launch_of_[twins.front()]].insert(launches.front());
         }
       }
     }
@@ -192,7 +194,7 @@ class Drawing {
         if (nodes_[operand.node].kind == Kind::number) continue;
         Edge& edge = edges.try_emplace({twin_[operand.node], twin_[id]}, Edge{operand.range, {}}).first->second;
         if (operand.range != edge.range) edge.other_ranges.insert(operand.range);
-        edge.is_stored |= stored_.contains({operand.node, home_[id]});
+        edge.is_stored |= stored_.contains({operand.node, launch_of_[id]});
       }
     }
     for (const auto& [ends, edge] : edges) {
@@ -212,8 +214,8 @@ class Drawing {
 
   const Report& report_;
   const std::vector<Node>& nodes_;
-  std::vector<int32_t> home_;  // The kernel that each node is drawn in.
-  std::vector<int32_t> twin_;  // The node that is drawn for it.
+  std::vector<int32_t> launch_of_;  // The launch that each node is drawn in.
+  std::vector<int32_t> twin_;       // The node that is drawn for it.
   std::vector<size_t> copies_;
   std::map<int32_t, std::set<int32_t>> launches_shown_;  // Those that a cluster stands for, once folded.
   std::set<std::pair<int32_t, int32_t>> stored_;         // Each boundary's node and reader.

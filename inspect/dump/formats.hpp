@@ -12,7 +12,7 @@ namespace weft::inspection {
 // It rises when a field goes or changes its meaning, but not when one is added.
 constexpr int kJsonVersion = 1;
 
-// Neither holds an address, a time or a scalar's value. The first holds no kernel or source line either.
+// Neither text has an address, a time or a scalar's value. The first has no launches or source lines either.
 std::string to_text(const Trace& trace);
 std::string to_text(const Report& report);
 

@@ -28,7 +28,7 @@ class PlanFolder {
   void add(int64_t plan, Report report, std::shared_ptr<const jit::PlanMeter> meter);
   // Makes the index say that there were more plans.
   void note_overflow();
-  // Writes the pages and the JSON again, with the mean time of each kernel's runs so far.
+  // Writes the pages and the JSON again, with the mean time of each launch's runs so far.
   void add_times();
 
  private:

@@ -1,4 +1,5 @@
-// Nodes with the same near ancestry seed a block. It then grows in all its copies at once, along edges that they share.
+// Seed and grow. Nodes whose ancestry matches for a few levels are taken as the same node in different copies of a
+// block. From that seed the block grows in all its copies at once, along the edges that the copies have in common.
 #include "inspect/dump/repeats.hpp"
 
 #include <algorithm>
@@ -41,7 +42,8 @@ Hashes one_level_deeper(const Trace& trace, const Hashes& signatures) {
   return deeper;
 }
 
-// The likeliest come first. A block that runs n times makes many classes of n nodes, and a few of multiples of n.
+// Groups nodes by the hash of their ancestry, with the most promising groups first. A block that runs n times makes
+// many groups of n nodes, and a few of multiples of n.
 std::vector<Twins> find_seeds(const Trace& trace, Hashes signatures) {
   for (int depth = 0; depth < kSeedDepth; ++depth) signatures = one_level_deeper(trace, signatures);
   std::map<size_t, Twins> classes;
@@ -104,7 +106,7 @@ class Finder {
   static constexpr int32_t kFree = -1;
   static constexpr int32_t kTaken = -2;  // By an earlier block.
 
-  // Edges of twins that go the same way lead to twins.
+  // `way` hashes how a node is used. Following edges with the same `way` from twins leads to twins.
   struct Edge {
     size_t way = 0;
     int32_t node = 0;
@@ -117,7 +119,7 @@ class Finder {
     Twins nodes;
   };
 
-  // Operands go first: their order is certain, while like users may be mistaken for each other.
+  // Edges to operands are followed first: operands are ordered, whereas similar users may be mistaken for each other.
   std::vector<Twins> grow(const Twins& seed) {
     parts_.assign(1, {});
     destinations_.clear();
@@ -158,7 +160,8 @@ class Finder {
     return neighbours;
   }
 
-  // Free nodes join the part that most of their like are in, or else make a new one if they are many.
+  // Unassigned nodes join the part that holds most of the others in `nodes`, or form a new part if there are enough of
+  // them.
   void follow(int32_t from, size_t way, Twins nodes) {
     std::ranges::sort(nodes);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
@@ -191,7 +194,7 @@ class Finder {
     to_users_.push_back({.part = part, .nodes = nodes});
   }
 
-  // A picture must not show in one kernel what runs in another.
+  // Splits each part by launch, unless the launches repeat too, so that folding never draws an op in the wrong launch.
   Repeat as_repeat(const std::vector<Twins>& parts) const {
     Repeat repeat;
     std::map<size_t, size_t> sizes;

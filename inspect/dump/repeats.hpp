@@ -8,8 +8,8 @@
 
 namespace weft::inspection {
 
-// Nodes that play the same part in different copies of a block, in order. They have the same op, dtype and phase.
-// Either the same kernel computes them all, or it is the kernels themselves that repeat.
+// Corresponding nodes in different copies of a block, in order. They have the same op, dtype and phase. Either one
+// launch computes them all, or the launches themselves repeat.
 using Twins = std::vector<int32_t>;
 
 // A picture may draw one node for each part. The first and last copies often lack a few parts.

@@ -1,7 +1,6 @@
 // One plan, described in strings and numbers. Every format is written from this, and knows nothing of the compiler.
-// What dumps call a launch is a Kernel here and in the JSON, a kernel is a Kernel, and a fusion group is a fusion
-// group. Nodes, kernels and listings are named by their positions. An empty string means that nothing is known. Where
-// sizes are symbolic, counts of bytes and operations are for the symbols' typical values.
+// Nodes, launches and listings are named by their positions. An empty string means that nothing is known. Where sizes
+// are symbolic, bytes and operations are counted at the size hints.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +22,7 @@ enum class Kind : uint8_t {
   join,
   pointwise,
   reduction,
-  product,
+  matmul,    // Also any call of a whole op, such as a convolution. The JSON calls this kind "product".
   indexing,  // Gathers, scatters, sorts, scans and masks.
   external,
 };
@@ -51,7 +50,8 @@ struct Node {
   std::string source{};  // "model.cpp:42"
   Phase phase = Phase::forward;
   Role role = Role::none;
-  // Those that compute it, in order: several if it is recomputed or cut up, and none for inputs and most views.
+  // The launches that compute it, in order: several if it is rematerialized or split, and none for inputs and most
+  // views.
   std::vector<int32_t> launches{};
 };
 
@@ -67,7 +67,7 @@ struct Trace {
   std::vector<int32_t> outputs{};
 };
 
-// A loop, or a product's register tile. One may serve many kernels.
+// The code of a loop, or of a matmul's register tile. Many kernels may share one listing.
 struct Listing {
   std::string title{};
   std::string ir{};
@@ -75,10 +75,10 @@ struct Listing {
 };
 
 struct Kernel {
-  std::string kind{};     // "loop", "matmul", "pack", or a routine's name.
+  std::string kind{};     // "loop", "matmul", "pack", or a library kernel's name.
   std::string extents{};  // "[64, 128]"
   std::string ops{};      // Of a loop: "mul max"
-  int32_t group = 0;      // Within the kernel.
+  int32_t group = 0;      // Its fusion group, within the launch.
   int32_t listing = kNone;
 };
 
@@ -88,12 +88,12 @@ struct Launch {
   int64_t bytes_read = 0;
   int64_t bytes_written = 0;
   int64_t flops = 0;
-  std::string reason{};  // Why it is not part of the kernel before it.
+  std::string reason{};  // Why it is not part of the launch before it.
   int64_t runs = 0;      // Those that were timed.
   double seconds = 0;    // Their mean.
 };
 
-// A value that one kernel stores and a later one reads.
+// A value that one launch stores and a later one reads.
 struct Boundary {
   int32_t from = 0;
   int32_t to = 0;
@@ -107,8 +107,8 @@ enum class Place : uint8_t {
   input,
   output,
   arena,    // Shared by the plan's temporaries, by lifetime.
-  scratch,  // One block's worth, in each thread's own.
-  own,      // Allocated by itself, since it lives past the counting of a size.
+  scratch,  // One block of rows, in each thread's private memory.
+  own,      // Allocated separately, because it is live while a data-dependent size is computed.
 };
 
 struct Buffer {

@@ -1,8 +1,7 @@
-// What a report needs to know of a plan that depends on the device it is for. Sizes have their typical values.
+// The parts of a report that differ between the CPU and CUDA. Symbolic sizes are taken at their size hints.
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "inspect/dump/report.hpp"
@@ -21,9 +20,9 @@ class Target {
   virtual std::string listing_key(jit::KernelId kernel) const = 0;
   virtual Listing listing(jit::KernelId kernel) const = 0;
 
-  // Sets the buffer's place and offset, and its bytes if they are only a block's.
+  // Sets a temporary's place and offset. For a scratch buffer it also sets the bytes, to those of one block of rows.
   virtual void locate(jit::BufferId id, Buffer& buffer) const = 0;
-  // With no buffers.
+  // The totals alone: `buffers` is left empty.
   virtual Memory memory() const = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <boost/algorithm/string/join.hpp>
 #include <iomanip>
 
 #include "weft/error.hpp"
@@ -10,55 +11,23 @@
 namespace weft::inspection {
 
 std::string_view name_of(Phase phase) {
-  switch (phase) {
-    case Phase::forward: return "forward";
-    case Phase::backward: return "backward";
-    case Phase::update: break;
-  }
-  return "update";
+  return std::array{"forward", "backward", "update"}.at(static_cast<size_t>(phase));
 }
 
 std::string_view name_of(Kind kind) {
-  switch (kind) {
-    case Kind::input: return "input";
-    case Kind::number: return "number";
-    case Kind::view: return "view";
-    case Kind::split: return "split";
-    case Kind::join: return "join";
-    case Kind::pointwise: return "pointwise";
-    case Kind::reduction: return "reduction";
-    case Kind::product: return "product";
-    case Kind::indexing: return "indexing";
-    case Kind::external: break;
-  }
-  return "external";
+  constexpr std::array kNames{"input",     "number",    "view",    "split",    "join",
+                              "pointwise", "reduction", "product", "indexing", "external"};
+  static_assert(kNames.size() == static_cast<size_t>(Kind::external) + 1);
+  return kNames.at(static_cast<size_t>(kind));
 }
 
-std::string_view name_of(Role role) {
-  switch (role) {
-    case Role::none: return "none";
-    case Role::result: return "result";
-    case Role::update: break;
-  }
-  return "update";
-}
+std::string_view name_of(Role role) { return std::array{"none", "result", "update"}.at(static_cast<size_t>(role)); }
 
 std::string_view name_of(Place place) {
-  switch (place) {
-    case Place::input: return "input";
-    case Place::output: return "output";
-    case Place::arena: return "arena";
-    case Place::own: return "own";
-    case Place::scratch: break;
-  }
-  return "scratch";
+  return std::array{"input", "output", "arena", "scratch", "own"}.at(static_cast<size_t>(place));
 }
 
-std::string type_of(const Node& node) {
-  std::string text = node.dtype + '[';
-  for (size_t dim = 0; dim < node.shape.size(); ++dim) text.append(dim == 0 ? "" : ", ").append(node.shape[dim]);
-  return text + ']';
-}
+std::string type_of(const Node& node) { return node.dtype + '[' + boost::join(node.shape, ", ") + ']'; }
 
 std::string bytes_text(int64_t bytes) {
   constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB"};

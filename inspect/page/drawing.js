@@ -73,7 +73,7 @@ class Drawing {
     return items.find(item => !item.isChip) || items[0];
   }
 
-  // `selection` has a `node` or a `kernel`, or neither. `matches` is a set of nodes, or null if nothing is sought.
+  // `selection` has a `node` or a `launch`, or neither. `matches` is a set of nodes, or null if nothing is sought.
   mark(selection, matches) {
     if (matches !== this.matches) this.drawn = null;
     Object.assign(this, {selection, matches});
@@ -131,8 +131,8 @@ class Drawing {
   // Marks the selection and the matches, and the edges of whatever is selected or under the pointer.
   highlight() {
     if (!this.drawn) return;
-    const {node, kernel} = this.selection;
-    const isSelected = thing => thing.kernels ? thing.kernels.includes(kernel) : thing.ids.includes(node);
+    const {node, launch} = this.selection;
+    const isSelected = thing => thing.kernels ? thing.kernels.includes(launch) : thing.ids.includes(node);
     const isLit = item => item === this.hovered || isSelected(item);
     for (const [thing, {classList}] of this.shapes) {
       if (thing.route) {

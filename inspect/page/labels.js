@@ -22,9 +22,9 @@ function numberText({value, op}) {
   return /^-?\d{10,}$/.test(value) ? Number(value).toPrecision(2) : value || op;
 }
 
-// What a kernel does, when none of its ops is drawn.
+// What a launch does, when none of its ops is drawn.
 function emptyText(stages) {
-  if (stages.every(stage => stage.kind === 'pack')) return 'packs for matmuls';
+  if (stages.every(kernel => kernel.kind === 'pack')) return 'packs for matmuls';
   return `${counted(stages.length, 'kernel')}, for checks or copies`;
 }
 
@@ -67,7 +67,7 @@ class Labels {
   }
 
   otherLaunchesText({lane, isChip}, node) {
-    const others = node.kernels.filter(kernel => this.picture.boxOfKernel.get(kernel) !== lane.box);
+    const others = node.kernels.filter(launch => this.picture.boxOfLaunch.get(launch) !== lane.box);
     return isChip || others.length === 0 || !isOp(node) ? '' : `also in ${launchesText(others)}`;
   }
 
@@ -114,15 +114,15 @@ class Labels {
 
   labelBox(box) {
     const kernels = box.kernels.map(id => this.report.kernels[id]);
-    const stages = kernels.flatMap(kernel => kernel.stages);
-    const seconds = sum(kernels, kernel => kernel.seconds);
+    const stages = kernels.flatMap(launch => launch.stages);
+    const seconds = sum(kernels, launch => launch.seconds);
     const figures = [
       box.lanes.length > 0 ? counted(stages.length, 'kernel') : emptyText(stages),
-      `reads ${bytesText(sum(kernels, kernel => kernel.bytes_read))}`,
-      `writes ${bytesText(sum(kernels, kernel => kernel.bytes_written))}`,
+      `reads ${bytesText(sum(kernels, launch => launch.bytes_read))}`,
+      `writes ${bytesText(sum(kernels, launch => launch.bytes_written))}`,
       ...seconds > 0 ? [secondsText(seconds)] : [],
     ];
-    const reason = kernels.map(kernel => kernel.reason).find(Boolean) || '';
+    const reason = kernels.map(launch => launch.reason).find(Boolean) || '';
     const width = Math.min(box.width, 900) - 24;
     const linesOf = (style, text) => this.wrapped(text, width).map(line => ({style, text: line}));
     box.title = kernels.length > 0 ? launchesText(box.kernels).replace('l', 'L') : 'In no launch';

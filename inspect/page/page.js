@@ -1,6 +1,6 @@
 // The page's state, and what each control does to it.
-/* global Drawing, Labels, Picture, SHEETS, arrange, entryOf, html, isOp, kernelPanel, nodePanel, overviewPanel */
-/* global countOpsByKernel, searchPanel, typeText */
+/* global Drawing, Labels, Picture, SHEETS, arrange, entryOf, html, isOp, launchPanel, nodePanel, overviewPanel */
+/* global countOpsByLaunch, searchPanel, typeText */
 'use strict';
 
 const MOST_UNFOLDED_OPS = 60;
@@ -16,7 +16,7 @@ function matchesOf(trace, query) {
   return new Set([...trace.nodes.keys()].filter(id => {
     const node = trace.nodes[id];
     const text = [node.op, node.name, typeText(node), node.attributes, node.source, node.phase].join(' ').toLowerCase();
-    const tags = [`%${id}`, ...node.kernels.map(kernel => `launch:${kernel}`)];
+    const tags = [`%${id}`, ...node.kernels.map(launch => `launch:${launch}`)];
     return words.every(word => tags.includes(word) || text.includes(word));
   }));
 }
@@ -24,8 +24,8 @@ function matchesOf(trace, query) {
 class Page {
   constructor(report) {
     this.report = report;
-    this.opsOfKernel = countOpsByKernel(report.recorded.nodes, report.kernels.length);
-    this.stage = null;  // The trace that was drawn last: 'recorded' or 'simplified'.
+    this.opsOfLaunch = countOpsByLaunch(report.recorded.nodes, report.kernels.length);
+    this.traceName = null;  // The trace that was drawn last: 'recorded' or 'simplified'.
     this.views = new Map();
     this.selection = {};
     this.matches = null;
@@ -37,12 +37,12 @@ class Page {
   }
 
   trace() {
-    return this.report[this.stage];
+    return this.report[this.traceName];
   }
 
   // How the current trace is drawn.
   view() {
-    return entryOf(this.views, this.stage, () => {
+    return entryOf(this.views, this.traceName, () => {
       const {nodes, repeats} = this.trace();
       return {folded: new Set(nodes.filter(isOp).length > MOST_UNFOLDED_OPS ? repeats : []), showsAll: false};
     });
@@ -91,9 +91,9 @@ class Page {
     if (sheet) {
       byId('sheet').replaceChildren(html('div', {}, sheet(this)));
       byId('sheet').scrollTop = 0;
-    } else if (name !== this.stage) {
-      this.stage = name;
-      this.selection = {kernel: this.selection.kernel};
+    } else if (name !== this.traceName) {
+      this.traceName = name;
+      this.selection = {launch: this.selection.launch};
       this.matches = matchesOf(this.trace(), byId('search').value);
       this.redraw({});
     }
@@ -104,7 +104,7 @@ class Page {
     const view = Object.assign(this.view(), changes);
     const {repeats} = this.trace();
     const {clientWidth, clientHeight} = byId('graph');
-    const boundaries = this.stage === 'recorded' ? this.report.boundaries : [];
+    const boundaries = this.traceName === 'recorded' ? this.report.boundaries : [];
     view.picture = new Picture(this.trace(), this.report.kernels.length, boundaries, view);
     view.layout = arrange(view.picture, new Labels(this.report, view.picture), clientWidth / clientHeight || 1.5);
     this.drawing.show(view.layout);
@@ -126,9 +126,9 @@ class Page {
   }
 
   panel() {
-    const {node, kernel} = this.selection;
+    const {node, launch} = this.selection;
     if (node !== undefined) return nodePanel(this, node);
-    if (kernel !== undefined) return kernelPanel(this, kernel);
+    if (launch !== undefined) return launchPanel(this, launch);
     return this.matches === null ? overviewPanel(this) : searchPanel(this);
   }
 
@@ -140,7 +140,7 @@ class Page {
 
   pick(thing) {
     if (thing === null) return this.select({});
-    return this.select(thing.kernels ? {kernel: thing.kernels[0]} : {node: thing.ids[0]});
+    return this.select(thing.kernels ? {launch: thing.kernels[0]} : {node: thing.ids[0]});
   }
 
   // A chip leads to its origin. Any other item folds or unfolds its block.
@@ -161,8 +161,8 @@ class Page {
   }
 
   // A number has no item, so the op that takes it is shown.
-  goToNode(stage, id) {
-    this.showTab(stage);
+  goToNode(traceName, id) {
+    this.showTab(traceName);
     if (this.view().picture.source[id] !== id) this.redraw({showsAll: true}, id);
     const user = this.trace().nodes.findIndex(node => node.operands.some(operand => operand.node === id));
     const item = this.drawing.itemOf(id) || this.drawing.itemOf(user);
@@ -170,13 +170,13 @@ class Page {
     this.select({node: id});
   }
 
-  goToKernel(id) {
-    if (!byId('graph').hidden) this.drawing.revealBox(this.view().picture.boxOfKernel.get(id));
-    this.select({kernel: id});
+  goToLaunch(id) {
+    if (!byId('graph').hidden) this.drawing.revealBox(this.view().picture.boxOfLaunch.get(id));
+    this.select({launch: id});
   }
 
   search() {
-    this.showTab(this.stage);
+    this.showTab(this.traceName);
     this.matches = matchesOf(this.trace(), byId('search').value);
     this.select({});
   }
@@ -186,7 +186,7 @@ class Page {
     if (matches.length === 0) return;
     const at = matches.indexOf(this.selection.node);
     const next = at < 0 && step < 0 ? matches.length - 1 : (at + step + matches.length) % matches.length;
-    this.goToNode(this.stage, matches[next]);
+    this.goToNode(this.traceName, matches[next]);
   }
 }
 

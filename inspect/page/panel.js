@@ -1,7 +1,7 @@
-// What the side panel says: an overview, a kernel, a node, or the matches of a search.
+// What the side panel says: an overview, a launch, a node, or the matches of a search.
 // `page` is the Page, whose methods the links call.
 /* global bytesText, capped, counted, flopsText, groupBy, html, isOp, oneLine, secondsText, sum, typeText */
-/* exported overviewPanel, kernelPanel, nodePanel, searchPanel, kernelLink, nodeLink, boundaryCards */
+/* exported overviewPanel, launchPanel, nodePanel, searchPanel, launchLink, nodeLink, boundaryCards */
 'use strict';
 
 const LEGEND = [
@@ -9,7 +9,7 @@ const LEGEND = [
   ['kind-pointwise', 'pointwise'],
   ['kind-split', 'split'],
   ['kind-join', 'cat'],
-  ['kind-product', 'product'],
+  ['kind-product', 'matmul or whole op'],
   ['kind-reduction', 'reduction'],
   ['kind-indexing', 'indexing'],
   ['kind-external', 'external'],
@@ -24,22 +24,23 @@ function link(text, act) {
   return html('a', {href: '#', click}, text);
 }
 
-const kernelLink = (page, id) => link(`Launch\u00a0${id}`, () => page.goToKernel(id));
+const launchLink = (page, id) => link(`Launch\u00a0${id}`, () => page.goToLaunch(id));
 const backLink = page => html('span', {class: 'back'}, link('← Overview', () => page.clear()));
 const quiet = (...children) => html('span', {class: 'quiet'}, children);
 const why = reason => reason && html('p', {class: 'why'}, reason);
 const section = (title, children) => children.length > 0 && [html('h3', {}, title), children];
 
-function nodeLink(page, stage, id) {
-  const node = page.report[stage].nodes[id];
-  return link(`%${id} ${node.op} ${oneLine(node.name, 40)}`.trim(), () => page.goToNode(stage, id));
+function nodeLink(page, traceName, id) {
+  const node = page.report[traceName].nodes[id];
+  return link(`%${id} ${node.op} ${oneLine(node.name, 40)}`.trim(), () => page.goToNode(traceName, id));
 }
 
 function nodeLine(page, id, remark = '') {
   const node = page.trace().nodes[id];
   const style = id === page.selection.node ? 'line current' : 'line';
   const value = node.value && ` = ${node.value}`;
-  return html('div', {class: style}, nodeLink(page, page.stage, id), ' ', quiet(typeText(node), value, ` ${remark}`));
+  const details = quiet(typeText(node), value, ` ${remark}`);
+  return html('div', {class: style}, nodeLink(page, page.traceName, id), ' ', details);
 }
 
 // Leaves out the facts that are empty.
@@ -60,17 +61,17 @@ function boundaryCards(page, boundaries, lineOf) {
   });
 }
 
-function kernelCard(page, id) {
-  const kernel = page.report.kernels[id];
-  const ops = page.opsOfKernel[id];
+function launchCard(page, id) {
+  const launch = page.report.kernels[id];
+  const ops = page.opsOfLaunch[id];
   const figures = [
     ops > 0 && counted(ops, 'op'),
-    counted(kernel.stages.length, 'kernel'),
-    bytesText(kernel.bytes_read + kernel.bytes_written),
-    kernel.runs > 0 && secondsText(kernel.seconds),
+    counted(launch.stages.length, 'kernel'),
+    bytesText(launch.bytes_read + launch.bytes_written),
+    launch.runs > 0 && secondsText(launch.seconds),
   ];
-  const heading = [html('b', {}, kernelLink(page, id)), quiet(` ${figures.filter(Boolean).join(' · ')}`)];
-  return html('div', {class: 'card'}, heading, why(kernel.reason));
+  const heading = [html('b', {}, launchLink(page, id)), quiet(` ${figures.filter(Boolean).join(' · ')}`)];
+  return html('div', {class: 'card'}, heading, why(launch.reason));
 }
 
 function repeatCard(page, repeat) {
@@ -91,20 +92,20 @@ function symbolLine({name, source, bound}) {
 function overviewPanel(page) {
   const {report} = page;
   const trace = page.trace();
-  const seconds = sum(report.kernels, kernel => kernel.seconds);
+  const seconds = sum(report.kernels, launch => launch.seconds);
   return [
     html('h2', {}, `${counted(trace.nodes.filter(isOp).length, 'op')} in `,
          `${counted(sum(report.kernels, ({stages}) => stages.length), 'kernel')} and `,
          counted(report.kernels.length, 'launch')),
     facts({
-      'Moves': bytesText(sum(report.kernels, kernel => kernel.bytes_read + kernel.bytes_written)),
+      'Moves': bytesText(sum(report.kernels, launch => launch.bytes_read + launch.bytes_written)),
       'Time': seconds > 0 && secondsText(seconds),
       'Target': report.target,
       'Evaluated for': report.cause,
       'Not cached': report.miss,
     }),
     report.notes.map(note => html('p', {class: 'quiet'}, note)),
-    section('Launches, and why they are apart', capped([...report.kernels.keys()], 12, id => kernelCard(page, id))),
+    section('Launches, and why they are apart', capped([...report.kernels.keys()], 12, id => launchCard(page, id))),
     section('Repeated blocks', capped(trace.repeats, 6, repeat => repeatCard(page, repeat))),
     section('Sizes known only at run time', capped(trace.symbols, 10, symbolLine)),
     section('Key', [
@@ -115,51 +116,51 @@ function overviewPanel(page) {
   ];
 }
 
-// Like stages, such as those of each time step, are listed once.
-function stageCards(page, stages) {
-  const groups = [...groupBy(stages, stage => JSON.stringify([stage.kind, stage.extents, stage.ops, stage.listing]))];
+// Identical kernels, such as those of each time step, are listed once.
+function kernelCards(page, stages) {
+  const groups = [...groupBy(stages, ({kind, extents, ops, listing}) => JSON.stringify([kind, extents, ops, listing]))];
   return capped(groups, 5, ([, alike]) => {
-    const [stage] = alike;
-    const listing = page.report.listings[stage.listing] || {};
+    const [kernel] = alike;
+    const listing = page.report.listings[kernel.listing] || {};
     const fold = (title, text) => text && html('details', {}, html('summary', {}, title), html('pre', {}, text));
     return html(
         'div', {class: 'card stage'},
-        html('b', {}, stage.kind), ` ${stage.extents}`, alike.length > 1 && quiet(` ×${alike.length}`),
-        html('div', {class: 'quiet'}, oneLine(stage.ops, 200)), fold('IR', listing.ir), fold('Code', listing.code));
+        html('b', {}, kernel.kind), ` ${kernel.extents}`, alike.length > 1 && quiet(` ×${alike.length}`),
+        html('div', {class: 'quiet'}, oneLine(kernel.ops, 200)), fold('IR', listing.ir), fold('Code', listing.code));
   });
 }
 
-function timeText(kernel) {
-  if (kernel.runs === 0) return 'not timed';
-  const perSecond = amount => (amount / kernel.seconds / 1e9).toFixed(1);
-  const rates = `${perSecond(kernel.bytes_read + kernel.bytes_written)} GB/s, ${perSecond(kernel.flops)} GFLOP/s`;
-  return `${secondsText(kernel.seconds)}, over ${counted(kernel.runs, 'run')}${kernel.seconds > 0 ? `\n${rates}` : ''}`;
+function timeText(launch) {
+  if (launch.runs === 0) return 'not timed';
+  const perSecond = amount => (amount / launch.seconds / 1e9).toFixed(1);
+  const rates = `${perSecond(launch.bytes_read + launch.bytes_written)} GB/s, ${perSecond(launch.flops)} GFLOP/s`;
+  return `${secondsText(launch.seconds)}, over ${counted(launch.runs, 'run')}${launch.seconds > 0 ? `\n${rates}` : ''}`;
 }
 
-function kernelPanel(page, id) {
+function launchPanel(page, id) {
   const {kernels, boundaries} = page.report;
-  const kernel = kernels[id];
-  const boxMates = page.view().picture.boxOfKernel.get(id).kernels.filter(other => other !== id);
-  const strands = new Set(kernel.stages.map(stage => stage.strand)).size;
+  const launch = kernels[id];
+  const boxMates = page.view().picture.boxOfLaunch.get(id).kernels.filter(other => other !== id);
+  const groupCount = new Set(launch.stages.map(kernel => kernel.strand)).size;
   const reads = boundaries.filter(boundary => boundary.to === id);
   const stores = boundaries.filter(boundary => boundary.from === id);
   return [
     backLink(page),
     html('h2', {}, `Launch ${id}`),
-    why(kernel.reason),
+    why(launch.reason),
     facts({
-      'Fuses': page.opsOfKernel[id] > 0 && counted(page.opsOfKernel[id], 'op'),
-      'Runs as': `${counted(kernel.stages.length, 'kernel')} in ${counted(strands, 'fusion group')}`,
-      'Threads': String(kernel.threads),
-      'Reads': bytesText(kernel.bytes_read),
-      'Writes': bytesText(kernel.bytes_written),
-      'Work': flopsText(kernel.flops),
-      'Time': timeText(kernel),
+      'Fuses': page.opsOfLaunch[id] > 0 && counted(page.opsOfLaunch[id], 'op'),
+      'Runs as': `${counted(launch.stages.length, 'kernel')} in ${counted(groupCount, 'fusion group')}`,
+      'Threads': String(launch.threads),
+      'Reads': bytesText(launch.bytes_read),
+      'Writes': bytesText(launch.bytes_written),
+      'Work': flopsText(launch.flops),
+      'Time': timeText(launch),
     }),
-    section('Kernels and their code', stageCards(page, kernel.stages)),
-    section('Reads from earlier launches', boundaryCards(page, reads, ({from}) => [' ← ', kernelLink(page, from)])),
-    section('Stores for later launches', boundaryCards(page, stores, ({to}) => [' → ', kernelLink(page, to)])),
-    section('Drawn in the same box', capped(boxMates, 5, other => kernelCard(page, other))),
+    section('Kernels and their code', kernelCards(page, launch.stages)),
+    section('Reads from earlier launches', boundaryCards(page, reads, ({from}) => [' ← ', launchLink(page, from)])),
+    section('Stores for later launches', boundaryCards(page, stores, ({to}) => [' → ', launchLink(page, to)])),
+    section('Drawn in the same box', capped(boxMates, 5, other => launchCard(page, other))),
   ];
 }
 
@@ -170,8 +171,8 @@ function nodePanel(page, id) {
   const stores = page.view().picture.boundariesOf.get(id) || [];
   const repeat = repeats.find(each => each.parts.some(twins => twins.includes(id)));
   const mentioned = new Set(`${node.shape.join(' ')} ${node.attributes}`.split(/\W+/));
-  const kernels = capped(node.kernels, 8, kernel => html('div', {}, kernelLink(page, kernel)));
-  const withoutKernel = node.kind === 'view' || node.kind === 'split' ? 'no launch: it moves no data' : 'no launch';
+  const kernels = capped(node.kernels, 8, launch => html('div', {}, launchLink(page, launch)));
+  const withoutLaunch = node.kind === 'view' || node.kind === 'split' ? 'no launch: it moves no data' : 'no launch';
   return [
     backLink(page),
     html('h2', {}, `%${id} ${node.op}`),
@@ -183,10 +184,10 @@ function nodePanel(page, id) {
       'Phase': isOp(node) && node.phase,
       'Source': node.source,
       'Role': node.role !== 'none' && node.role,
-      'Runs in': kernels.length > 0 ? kernels : isOp(node) && withoutKernel,
+      'Runs in': kernels.length > 0 ? kernels : isOp(node) && withoutLaunch,
     }),
     symbols.filter(symbol => mentioned.has(symbol.name)).map(symbolLine),
-    section('Why it is stored', boundaryCards(page, stores, ({to}) => [' → ', kernelLink(page, to)])),
+    section('Why it is stored', boundaryCards(page, stores, ({to}) => [' → ', launchLink(page, to)])),
     section('Operands', capped(node.operands, 10, operand => nodeLine(page, operand.node, operand.range))),
     section('Used by', capped(users, 10, user => nodeLine(page, user))),
     repeat && section('Its twins in a repeated block', [

@@ -1,23 +1,23 @@
 // Decides what is drawn: a box for each launch, a lane in it for each phase, and the items and edges in each lane.
-// Names follow the JSON: its `kernels` are shown as launches, and their `stages` as kernels.
+// Version 1 of the JSON lists launches under `kernels`, and their kernels under `stages`, as the code here does.
 // An item stands for one node, or for all its twins in a folded repeat. No edge leaves its lane. A value from outside
 // is drawn again as a chip, beside the op that reads it.
 /* global entryOf, groupBy, isOp, largest */
-/* exported Picture, countOpsByKernel */
+/* exported Picture, countOpsByLaunch */
 'use strict';
 
-const NO_KERNEL = -1;
+const NO_LAUNCH = -1;
 const PHASES = ['forward', 'backward', 'update'];
 
-// A split or a cat that takes no work of its own counts towards the first kernel that reads through it.
-function countOpsByKernel(nodes, kernelCount) {
-  const counts = new Array(kernelCount).fill(0);
+// A split or a cat that takes no work of its own counts towards the first launch that reads through it.
+function countOpsByLaunch(nodes, launchCount) {
+  const counts = new Array(launchCount).fill(0);
   const firstReader = nodes.map(() => Infinity);
   for (let id = nodes.length - 1; id >= 0; --id) {
     const node = nodes[id];
     const kernels = node.kernels.length > 0 ? node.kernels : [firstReader[id]].filter(Number.isFinite);
     if (!isOp(node) || kernels.length === 0) continue;
-    for (const kernel of kernels) ++counts[kernel];
+    for (const launch of kernels) ++counts[launch];
     for (const {node: operand} of node.operands) firstReader[operand] = Math.min(firstReader[operand], kernels[0]);
   }
   return counts;
@@ -36,41 +36,41 @@ function valueNodes({nodes, symbols}) {
 
 class Picture {
   // `folded` is a set of the trace's repeats.
-  constructor(trace, kernelCount, boundaries, {folded, showsAll}) {
+  constructor(trace, launchCount, boundaries, {folded, showsAll}) {
     this.nodes = trace.nodes;
     this.boundariesOf = groupBy(boundaries, boundary => boundary.node);
     this.parts = [...folded].flatMap(repeat => repeat.parts);
     this.firstTwin = this.nodes.map((node, id) => id);
     for (const twins of this.parts) twins.forEach(id => this.firstTwin[id] = twins[0]);
 
-    this.makeBoxes(kernelCount);
+    this.makeBoxes(launchCount);
     this.findSources(trace, showsAll);
     this.findLanes();
     this.makeItems();
     this.makeEdges();
-    this.boxes = [...new Set(this.boxOfKernel.values())];
+    this.boxes = [...new Set(this.boxOfLaunch.values())];
     for (const box of this.boxes) box.lanes = box.lanes.filter(lane => lane.items.size > 0);
     this.boxes = this.boxes.filter(box => box.kernels.length > 0 || box.lanes.length > 0);
   }
 
-  // Kernels that run different copies of a folded block share a box.
-  makeBoxes(kernelCount) {
-    const leader = Array.from({length: kernelCount}, (unused, kernel) => kernel);
-    const leaderOf = kernel => {
-      while (leader[kernel] !== kernel) kernel = leader[kernel] = leader[leader[kernel]];
-      return kernel;
+  // Launches that run different copies of a folded block share a box.
+  makeBoxes(launchCount) {
+    const leader = Array.from({length: launchCount}, (unused, launch) => launch);
+    const leaderOf = launch => {
+      while (leader[launch] !== launch) launch = leader[launch] = leader[leader[launch]];
+      return launch;
     };
     for (const twins of this.parts) {
       const firsts = twins.flatMap(id => this.nodes[id].kernels.slice(0, 1));
-      for (const kernel of firsts) leader[leaderOf(kernel)] = leaderOf(firsts[0]);
+      for (const launch of firsts) leader[leaderOf(launch)] = leaderOf(firsts[0]);
     }
     const groups = [...groupBy([...leader.keys()], leaderOf).values(), []];
-    this.boxOfKernel = new Map();
+    this.boxOfLaunch = new Map();
     let order = 0;
     for (const kernels of groups) {
       const box = {kernels};
       box.lanes = PHASES.map(phase => ({box, phase, order: order++, items: new Map(), edges: new Map()}));
-      for (const kernel of kernels.length > 0 ? kernels : [NO_KERNEL]) this.boxOfKernel.set(kernel, box);
+      for (const launch of kernels.length > 0 ? kernels : [NO_LAUNCH]) this.boxOfLaunch.set(launch, box);
     }
   }
 
@@ -89,20 +89,20 @@ class Picture {
     });
   }
 
-  // An op is drawn in each kernel that computes it. One that no kernel computes goes with the ops that read through it:
+  // An op is drawn in each launch that computes it. One that no launch computes goes with the ops that read through it:
   // with all of them if it is a view or a split, and otherwise with the first. With no reader, it follows its operands.
   findLanes() {
-    const laneOf = (kernel, node) => this.boxOfKernel.get(kernel).lanes[PHASES.indexOf(node.phase)];
-    const lastKernel = [];
+    const laneOf = (launch, node) => this.boxOfLaunch.get(launch).lanes[PHASES.indexOf(node.phase)];
+    const lastLaunch = [];
     for (const {kernels, operands} of this.nodes) {
-      const inherited = largest(operands, operand => lastKernel[operand.node], NO_KERNEL);
-      lastKernel.push(kernels.length > 0 ? kernels[kernels.length - 1] : inherited);
+      const inherited = largest(operands, operand => lastLaunch[operand.node], NO_LAUNCH);
+      lastLaunch.push(kernels.length > 0 ? kernels[kernels.length - 1] : inherited);
     }
-    this.lanesOf = this.nodes.map(node => new Set(isOp(node) ? node.kernels.map(kernel => laneOf(kernel, node)) : []));
+    this.lanesOf = this.nodes.map(node => new Set(isOp(node) ? node.kernels.map(launch => laneOf(launch, node)) : []));
     for (let id = this.nodes.length - 1; id >= 0; --id) {
       const node = this.nodes[id];
       const lanes = this.lanesOf[id];
-      if (lanes.size === 0 && (isOp(node) || node.role !== 'none')) lanes.add(laneOf(lastKernel[id], node));
+      if (lanes.size === 0 && (isOp(node) || node.role !== 'none')) lanes.add(laneOf(lastLaunch[id], node));
       for (const {node: operand} of node.operands) {
         const {kernels, kind} = this.nodes[operand];
         if (kernels.length > 0 || !isOp(this.nodes[operand])) continue;
@@ -154,12 +154,12 @@ class Picture {
     edge.ids.add(id);
     if (operand.range !== '') edge.ranges.add(operand.range);
     const readers = this.nodes[user].kernels;
-    const isRead = boundary => readers.includes(boundary.to) && this.boxOfKernel.get(boundary.to) === lane.box;
+    const isRead = boundary => readers.includes(boundary.to) && this.boxOfLaunch.get(boundary.to) === lane.box;
     const isFromAfar = home !== null && home.box !== lane.box && home.box.kernels.length > 0;
     edge.isStored = edge.isStored || isFromAfar || (this.boundariesOf.get(id) || []).some(isRead);
   }
 
-  // The lane that `user` gets the node from. There is none if `user` is cut up, and a later kernel has that piece.
+  // The lane that `user` gets the node from. There is none if `user` is cut up, and a later launch has that piece.
   homeOf(id, user, lane) {
     const lanes = [...this.lanesOf[id]];
     if (this.lanesOf[id].has(lane)) return lane;

@@ -1,5 +1,5 @@
 // The tabs that are not drawings.
-/* global boundaryCards, bytesText, capped, flopsText, groupBy, html, kernelLink, largest, nodeLink, oneLine */
+/* global boundaryCards, bytesText, capped, flopsText, groupBy, html, launchLink, largest, nodeLink, oneLine */
 /* global counted, secondsText, sum, svg */
 /* exported SHEETS */
 'use strict';
@@ -20,25 +20,25 @@ function withShare(entries, amountOf, textOf) {
   return entry => [textOf(amountOf(entry)), amountOf(entry) > 0 && bar(entry)];
 }
 
-function kernelsSheet(page) {
-  const kernels = page.report.kernels.map((kernel, id) => ({...kernel, id}));
+function launchesSheet(page) {
+  const kernels = page.report.kernels.map((launch, id) => ({...launch, id}));
   const reads = groupBy(page.report.boundaries, boundary => boundary.to);
   const reasons = ({id, reason}) => {
     const values = reads.get(id) || [];
     const summary = `Reads ${counted(values.length, 'value')} from earlier launches`;
-    const cards = boundaryCards(page, values, ({from}) => [' ← ', kernelLink(page, from)]);
+    const cards = boundaryCards(page, values, ({from}) => [' ← ', launchLink(page, from)]);
     return [reason, values.length > 0 && html('details', {}, html('summary', {class: 'quiet'}, summary), cards)];
   };
-  const isTimed = kernels.some(kernel => kernel.runs > 0);
+  const isTimed = kernels.some(launch => launch.runs > 0);
   return [
     html('h2', {}, 'Launches, in order'),
     table(kernels, [
-      ['Launch', 'tight', ({id}) => kernelLink(page, id)],
-      ['Ops', 'number', ({id}) => String(page.opsOfKernel[id])],
+      ['Launch', 'tight', ({id}) => launchLink(page, id)],
+      ['Ops', 'number', ({id}) => String(page.opsOfLaunch[id])],
       ['Kernels', 'number', ({stages}) => String(stages.length)],
-      ['Moves', 'number', withShare(kernels, kernel => kernel.bytes_read + kernel.bytes_written, bytesText)],
-      ['Work', 'number', withShare(kernels, kernel => kernel.flops, flopsText)],
-      ...isTimed ? [['Time', 'number', withShare(kernels, kernel => kernel.seconds, secondsText)]] : [],
+      ['Moves', 'number', withShare(kernels, launch => launch.bytes_read + launch.bytes_written, bytesText)],
+      ['Work', 'number', withShare(kernels, launch => launch.flops, flopsText)],
+      ...isTimed ? [['Time', 'number', withShare(kernels, launch => launch.seconds, secondsText)]] : [],
       ['Why it is apart', '', reasons],
     ]),
   ];
@@ -60,22 +60,22 @@ function codeSheet(page) {
   const entry = id => html(
       'div', {},
       html('h3', {}, `Listing ${id}`),
-      html('b', {}, listings[id].title), [...users[id]].slice(0, 8).map(kernel => [' · ', kernelLink(page, kernel)]),
+      html('b', {}, listings[id].title), [...users[id]].slice(0, 8).map(launch => [' · ', launchLink(page, launch)]),
       html('div', {class: 'listing'}, [listings[id].ir, listings[id].code].map(text => text && html('pre', {}, text))));
   return [html('h2', {}, 'IR and generated code'), capped([...listings.keys()], 30, entry)];
 }
 
-// Kernels across, and offsets up.
+// Launches across, and offsets up.
 function memoryChart(page, buffers, total) {
   const [left, top, width, height] = [64, 8, 920, 220];
   const count = page.report.kernels.length;
-  const xOf = kernel => left + width * kernel / count;
+  const xOf = launch => left + width * launch / count;
   const yOf = offset => top + height * (1 - offset / total);
   const bar = ({name, node, bytes, place, offset, first_kernel: first, last_kernel: last}) => {
     const [x, y] = [xOf(first) + 1, yOf(offset + bytes)];
     const size = {width: Math.max(xOf(last + 1) - x - 1, 0.5), height: yOf(offset) - y};
     const holds = node === null ? name : `%${node} ${page.report.recorded.nodes[node].op}`;
-    // A kernel's stages take turns in the scratch, so those bars overlap.
+    // A launch's kernels take turns in the scratch, so those bars overlap.
     const hasRoom = place === 'arena' && size.height >= 14 && size.width >= 110;
     const title = svg('title', {}, `${name}: ${holds}, ${bytesText(bytes)}`);
     const click = () => node === null || page.goToNode('recorded', node);
@@ -88,8 +88,8 @@ function memoryChart(page, buffers, total) {
     svg('line', {x1: left, x2: left + width, y1: yOf(offset), y2: yOf(offset)}),
     svg('text', {'x': left - 6, 'y': yOf(offset) + 4, 'text-anchor': 'end'}, bytesText(offset)),
   ];
-  const ticks = [...page.report.kernels.keys()].filter(kernel => kernel % Math.ceil(count / 12) === 0);
-  const tick = kernel => svg('text', {'x': xOf(kernel + 0.5), 'y': 244, 'text-anchor': 'middle'}, `launch ${kernel}`);
+  const ticks = [...page.report.kernels.keys()].filter(launch => launch % Math.ceil(count / 12) === 0);
+  const tick = launch => svg('text', {'x': xOf(launch + 0.5), 'y': 244, 'text-anchor': 'middle'}, `launch ${launch}`);
   return svg('svg', {class: 'chart', viewBox: '0 0 1000 250'}, [0, total / 2, total].map(level), ticks.map(tick),
              buffers.slice(0, MOST_CHARTED_BUFFERS).map(bar));
 }
@@ -124,4 +124,4 @@ function memorySheet(page) {
   ];
 }
 
-const SHEETS = {kernels: kernelsSheet, schedule: scheduleSheet, code: codeSheet, memory: memorySheet};
+const SHEETS = {kernels: launchesSheet, schedule: scheduleSheet, code: codeSheet, memory: memorySheet};

@@ -89,7 +89,7 @@ void add_type_changes(const Graph& now, const Graph& before, std::vector<std::st
     if (now[id] != before[id]) changed.push_back(id);
   }
   if (changed.empty()) return;
-  // Other nodes most often only follow an input.
+  // Prefer to report an input, since the other nodes' changes usually follow from it.
   const auto input = std::ranges::find(changed, Primitive::input, [&](NodeId id) { return now[id].op.primitive; });
   const NodeId id = input != changed.end() ? *input : changed.front();
   const auto describe = type_of(now[id]) != type_of(before[id]) ? type_of : formula_of;

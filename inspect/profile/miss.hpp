@@ -13,7 +13,8 @@
 
 namespace weft::inspection {
 
-// Is shown each cached key, and compares the one that missed with the most alike.
+// Finds the cached key nearest to the one that missed, and describes the difference. Call consider() for each cached
+// key.
 class MissExplainer {
  public:
   MissExplainer(const trace::Key& key, const jit::Options& options);
@@ -24,9 +25,10 @@ class MissExplainer {
   std::string text() const;
 
  private:
-  // How often each word is in a key's form. Unlike the words' places, that barely changes when a node is inserted.
+  // Counts of the hashed words in a key's form. Inserting a node shifts all later words, but barely changes these
+  // counts.
   using Histogram = std::array<int32_t, 256>;
-  // In the form, then in the options, then in the numbers.
+  // Compared in order: the distance between forms, whether the options differ, and how many numbers differ.
   using Distance = std::tuple<int64_t, bool, int64_t>;
 
   struct Cached {

@@ -36,7 +36,7 @@ int32_t thread_number() {
 }  // namespace
 
 void add_listener(Listener& listener) {
-  // Of other threads, nothing is known before their first evaluation.
+  // Starts this thread's recording time. For other threads it starts only at their first evaluation.
   if (last_evaluation_end == Clock::time_point()) last_evaluation_end = Clock::now();
   const std::scoped_lock lock(listeners().mutex);
   listeners().list.push_back(&listener);
@@ -77,7 +77,7 @@ jit::LaunchLog Observer::note_plan(const jit::CompiledTrace& plan, int64_t ops) 
   observation_.plan = &plan;
   observation_.ops = ops;
   observation_.launches.clear();
-  // A plan must not throw once it has written over an input.
+  // Reserved now, because a plan must not throw bad_alloc once it has overwritten a donated input.
   observation_.launches.reserve(plan.meter->launch_count());
   return {.meter = *plan.meter, .runs = observation_.launches};
 }
@@ -93,7 +93,7 @@ void Observer::note_end() noexcept {
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a profile may have a gap.
   }
   observation_.miss.clear();
-  // The listeners' own time belongs to nothing.
+  // The time spent in listeners is left out of the profile.
   last_evaluation_end = observation_.start = Clock::now();
 }
 

@@ -66,7 +66,7 @@ class Observer {
   // The time until now was the program's own, as an external op's callback is.
   void restart() { observation_.start = Clock::now(); }
 
-  // This much of the time until now was spent on a dump, and belongs to nothing.
+  // Leaves time that was spent writing a dump out of the profile.
   void leave_out(Clock::duration time);
 
   // Returns the log for the executor. The plan must live until note_end().

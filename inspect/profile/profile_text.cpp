@@ -49,26 +49,26 @@ std::string overview(const Profile& profile) {
              table_text(rows, "lrrl"));
 }
 
-std::string kernel_table(const Profile& profile, size_t most_rows) {
+std::string launch_table(const Profile& profile, size_t most_rows) {
   Rows rows{{"Plan", "Launch", "Runs", "Total", "Share", "Mean", "GB/s", "GFLOP/s", "Largest kernel, and ops"}};
   KernelTotals rest = profile.all_kernels;
-  const auto add = [&](const std::string& plan, const std::string& kernel, const KernelTotals& totals,
+  const auto add = [&](const std::string& plan, const std::string& launch, const KernelTotals& totals,
                        const std::string& label) {
     if (totals.runs == 0) return;
     const double bytes = static_cast<double>(totals.bytes_read) + static_cast<double>(totals.bytes_written);
-    rows.push_back({plan, kernel, str(totals.runs), seconds_text(totals.seconds),
+    rows.push_back({plan, launch, str(totals.runs), seconds_text(totals.seconds),
                     percent(totals.seconds, profile.all_kernels.seconds),
                     seconds_text(totals.seconds / static_cast<double>(totals.runs)),
                     billions_a_second(bytes, totals.seconds),
                     billions_a_second(static_cast<double>(totals.flops), totals.seconds), shortened(label)});
   };
-  for (const KernelProfile& kernel : std::span(profile.kernels).first(std::min(most_rows, profile.kernels.size()))) {
-    add(str(kernel.plan), str(kernel.kernel), kernel, kernel.label);
-    rest.runs -= kernel.runs;
-    rest.seconds -= kernel.seconds;
-    rest.bytes_read -= kernel.bytes_read;
-    rest.bytes_written -= kernel.bytes_written;
-    rest.flops -= kernel.flops;
+  for (const KernelProfile& launch : std::span(profile.kernels).first(std::min(most_rows, profile.kernels.size()))) {
+    add(str(launch.plan), str(launch.kernel), launch, launch.label);
+    rest.runs -= launch.runs;
+    rest.seconds -= launch.seconds;
+    rest.bytes_read -= launch.bytes_read;
+    rest.bytes_written -= launch.bytes_written;
+    rest.flops -= launch.flops;
   }
   add("", "", rest, "all others");
   return table_text(rows, "rrrrrrrrl");
@@ -95,7 +95,7 @@ std::string miss_table(const Profile& profile, size_t most_rows) {
 
 std::string Profile::text(size_t most_rows) const {
   std::string text = overview(*this);
-  if (all_kernels.runs > 0) text += '\n' + kernel_table(*this, most_rows);
+  if (all_kernels.runs > 0) text += '\n' + launch_table(*this, most_rows);
   if (evaluations > 0) text += '\n' + cause_table(*this);
   if (plans_built > 0) text += '\n' + miss_table(*this, most_rows);
   return text;

@@ -102,13 +102,13 @@ void Recorder::add_to_cause(const Observation& observation) {
 const Recorder::Rows* Recorder::rows_for(const Observation& observation) {
   const jit::CompiledTrace& plan = *observation.plan;
   if (const auto known = rows_.find(plan.number); known != rows_.end()) return &known->second;
-  if (std::max(profile_.kernels.size(), profile_.plans.size()) >= limits_.kernels) return nullptr;
+  if (std::max(profile_.kernels.size(), profile_.plans.size()) >= limits_.launches) return nullptr;
 
   const Rows rows{.plan = profile_.plans.size(), .first_launch = profile_.kernels.size()};
   profile_.plans.push_back(
       {.plan = plan.number, .compile_seconds = seconds_in(plan.compile_time), .cause = observation.cause, .miss = {}});
-  for (int32_t kernel = 0; kernel < plan.meter->launch_count(); ++kernel)
-    profile_.kernels.push_back({KernelTotals(), plan.number, kernel, plan.meter->label(kernel)});
+  for (int32_t launch = 0; launch < plan.meter->launch_count(); ++launch)
+    profile_.kernels.push_back({KernelTotals(), plan.number, launch, plan.meter->label(launch)});
   return &(rows_[plan.number] = rows);
 }
 

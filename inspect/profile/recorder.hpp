@@ -15,7 +15,7 @@ namespace weft::inspection {
 class Recorder final : public Listener {
  public:
   struct Limits {
-    size_t kernels = 20'000;
+    size_t launches = 20'000;
     size_t events = 200'000;
   };
 

@@ -42,9 +42,9 @@ std::optional<Difference> difference_if_any_tensors(const std::vector<NamedConte
 
 // Every turn starts from the snapshot, so both modes time the same steps, and training never drifts into numbers that
 // are slower or faster than the user's own.
-class Contest {
+class ModeComparer {
  public:
-  Contest(const Step& step, nn::Snapshot& snapshot, const CompareOptions& options)
+  ModeComparer(const Step& step, nn::Snapshot& snapshot, const CompareOptions& options)
       : step_(step), snapshot_(snapshot), options_(options) {}
 
   Comparison run() {
@@ -74,12 +74,12 @@ class Contest {
     for (int step = 0; step < options_.steps_per_turn; ++step) whole_step();
 
     const Profile counts = later_steps.profile();
-    const KernelTotals& kernels = counts.all_kernels;
+    const KernelTotals& launches = counts.all_kernels;
     const double steps = options_.steps_per_turn;
     StepCost cost{
         .evaluations = static_cast<double>(counts.evaluations) / steps,
-        .kernels = static_cast<double>(kernels.runs) / steps,
-        .bytes_moved = (static_cast<double>(kernels.bytes_read) + static_cast<double>(kernels.bytes_written)) / steps,
+        .kernels = static_cast<double>(launches.runs) / steps,
+        .bytes_moved = (static_cast<double>(launches.bytes_read) + static_cast<double>(launches.bytes_written)) / steps,
         .peak_bytes = counts.peak_bytes};
     for (const PlanProfile& plan : whole_turn.profile().plans) cost.compile_seconds += plan.compile_seconds;
     return cost;
@@ -120,7 +120,7 @@ class Contest {
     }
   }
 
-  // The device is idle at the start, so its events take in the time that it waits for the host too.
+  // The GPU is idle at the start, so the time between its events includes any time that it waits for the host.
   double time_one_step() const {
     if (device_.is_cuda()) {
       const cuda::Timer timer(device_.index());
@@ -169,7 +169,7 @@ Comparison detail::compare(const Step& step, const std::vector<StepState>& state
   nn::Snapshot snapshot(state);
   Comparison comparison;
   try {
-    comparison = Contest(step, snapshot, options).run();
+    comparison = ModeComparer(step, snapshot, options).run();
   } catch (...) {
     snapshot.restore();
     throw;

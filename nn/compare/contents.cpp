@@ -15,7 +15,7 @@ std::string type_of(const Contents& contents) {
   return contents.is_defined ? str(dtype_name(contents.dtype), IntArrayRef(contents.sizes)) : "undefined";
 }
 
-// `dtype` is that of `Number`. A complex element takes two places.
+// `dtype` is that of `Number`. A complex element gives two numbers.
 template <class Number>
 std::vector<Number> numbers_in(const Contents& contents, ScalarType dtype) {
   const Tensor tensor = to_tensor(contents);
@@ -48,17 +48,17 @@ Difference between_elements(const NamedContents& fused, const Contents& eager, S
   const std::vector<Number> a = numbers_in<Number>(fused.contents, dtype);
   const std::vector<Number> b = numbers_in<Number>(eager, dtype);
   double largest = 0;
-  int64_t place = 0;
+  int64_t worst = 0;
   for (int64_t i = 0; i < std::ssize(a); ++i) {
     if (distance(a[i], b[i]) <= largest) continue;
     largest = distance(a[i], b[i]);
-    place = i;
+    worst = i;
   }
   if (largest == 0) return {};
   const int digits = toRealValueType(eager.dtype) == kFloat64 ? 17 : 9;
   return {.absolute = largest,
-          .where = str(fused.name, position_text(eager, isComplexType(eager.dtype) ? place / 2 : place), ": ",
-                       std::setprecision(digits), a[place], " fused, ", b[place], " eager")};
+          .where = str(fused.name, position_text(eager, isComplexType(eager.dtype) ? worst / 2 : worst), ": ",
+                       std::setprecision(digits), a[worst], " fused, ", b[worst], " eager")};
 }
 
 Difference between(const NamedContents& fused, const Contents& eager) {

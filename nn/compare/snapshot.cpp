@@ -30,7 +30,7 @@ bool still_holds(const Tensor& tensor, const Contents& contents) {
   }
 }
 
-// In the same object if that can be done, since the program may hold a reference to it.
+// Assigns to the existing object if possible, since the program may hold a reference to it.
 template <class Part>
 bool assign_in_place(Part& target, const Part& source) {
   return typeid(target) == typeid(source) && target.assign(source);

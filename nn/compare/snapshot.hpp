@@ -1,4 +1,4 @@
-// All that a step may change, as it was at one time.
+// A saved copy of everything that a step may change, so that compare() can undo its steps.
 #pragma once
 
 #include <functional>
@@ -37,7 +37,7 @@ class Snapshot {
 
   void add_options(optim::Optimizer& optimizer);
   void add_parameter_states(optim::Optimizer& optimizer);
-  // `current` gives whatever tensor has taken its place by then.
+  // `current` returns the tensor that the variable holds later, in case the step assigns another to it.
   void watch(const std::string& name, const Tensor& tensor, std::function<Tensor()> current = nullptr);
   void save_elements(const Tensor& tensor);
 

@@ -43,21 +43,21 @@ void SequentialSampler::load(serialize::InputArchive& archive) {
   });
 }
 
-RandomSampler::RandomSampler(int64_t size, Dtype /*index_dtype*/) : size_(size), places_(size) {
+RandomSampler::RandomSampler(int64_t size, Dtype /*index_dtype*/) : size_(size), positions_(size) {
   WEFT_CHECK(size >= 0, "RandomSampler: the size must not be negative, but is ", size);
 }
 
 void RandomSampler::reset(optional<size_t> new_size) {
   if (new_size) size_ = static_cast<int64_t>(*new_size);
   order_ = shuffled(size_);
-  places_.reset(size_);
+  positions_.reset(size_);
 }
 
 optional<std::vector<size_t>> RandomSampler::next(size_t batch_size) {
   if (order_.empty()) reset();
-  optional<std::vector<size_t>> batch = places_.next(batch_size);
+  optional<std::vector<size_t>> batch = positions_.next(batch_size);
   if (!batch) return nullopt;
-  for (size_t& place : *batch) place = order_[place];
+  for (size_t& position : *batch) position = order_[position];
   return batch;
 }
 
@@ -71,15 +71,15 @@ void RandomSampler::save(serialize::OutputArchive& archive) const {
   if (!order_.empty())
     archive.write("indices",
                   from_bytes(std::as_bytes(std::span(order_)), std::ssize(order_), dtype(kInt64).device(kCPU)));
-  places_.save(archive);
+  positions_.save(archive);
 }
 
 void RandomSampler::load(serialize::InputArchive& archive) {
   archive.restore([&] {
-    places_.load(archive);
+    positions_.load(archive);
     archive.put_back_on_failure(order_);
     order_.clear();
-    if (places_.index() == 0 && !archive.contains("indices")) return;
+    if (positions_.index() == 0 && !archive.contains("indices")) return;
     const Tensor stored = archive.take("indices", IntArrayRef(size_));
     if (!stored.defined()) return;
     if (stored.dtype() != kInt64 || !std::get<0>(stored.cpu().sort()).equal(arange(size_, kCPU)))

@@ -36,7 +36,7 @@ Record& record() {
 
 int64_t hash_of(const std::string& text) { return static_cast<int64_t>(std::hash<std::string>()(text)); }
 
-// An intent as it travels. Longer texts are cut, and the counts start from the last agreement.
+// An Intent as a fixed-size message. Long texts are truncated, and the counts are relative to the last agreement.
 struct Note {
   explicit Note(const Intent& intent)
       : name_hash(hash_of(intent.name)),
@@ -67,8 +67,7 @@ struct Note {
   int64_t updates;
 };
 
-// The usual case costs one small reduction: the largest hash and the largest complement belong together only if all are
-// equal.
+// The fast path: one small all-reduce. max(hash) equals ~max(~hash), which is min(hash), only if all hashes are equal.
 bool are_plainly_agreed(const Note& own) {
   const int64_t hash = own.hash ^ (own.purpose == Purpose::averaging ? own.batches ^ (own.updates << 32) : 0);
   std::array<int64_t, 3> largest{hash, ~hash, own.has_error() || own.errors > 0 ? 1 : 0};
@@ -85,8 +84,9 @@ bool are_at_same_call(const std::vector<Note>& notes) {
 
 using Lead = std::tuple<int64_t, int64_t, int64_t>;
 
-// Ranks may well take unequal numbers of batches. That is a sign of a skipped step only if the one that took most has
-// had an error, or at an averaging, if it has more that no backward pass followed.
+// Whether the batch counts show that a rank has skipped a step. Unequal counts alone are normal. They matter only if
+// the rank with the most batches has had an error or, at an averaging, has more batches with no backward pass than
+// others.
 bool do_batches_count(const std::vector<Note>& notes) {
   if (std::ranges::adjacent_find(notes, std::not_equal_to(), &Note::sampler_size) != notes.end()) return false;
   if (std::ranges::min(notes, {}, &Note::batches).batches == 0) return false;
@@ -99,7 +99,7 @@ bool do_batches_count(const std::vector<Note>& notes) {
   });
 }
 
-// The same for backward passes, in a loop with no sampler.
+// The same test on the counts of backward passes, for a loop with no distributed::Sampler.
 bool do_attempts_count(const std::vector<Note>& notes) {
   const int64_t most = std::ranges::max(notes, {}, &Note::attempts).attempts;
   return std::ranges::any_of(notes, [&](const Note& note) {
@@ -130,7 +130,7 @@ std::string difference_between(const std::vector<Note>& notes, size_t first, siz
              notes[second].call.data());
 }
 
-// For ranks that are level.
+// Once no rank is ahead: throws if a rank has an error or is at another call, and ends the job if the replicas differ.
 void check_notes(const std::vector<Note>& notes) {
   for (size_t rank = 0; rank < notes.size(); ++rank)
     WEFT_CHECK(!notes[rank].has_error(), "rank ", rank, " has an error: ", notes[rank].error.data());
@@ -156,7 +156,7 @@ bool try_to_agree(const Intent& intent) {
     return true;
   }
   if (leads[world().rank] == *first) {
-    // Its error came between the backward pass and the update, and so took the place of no backward pass.
+    // This rank's error came between backward and the update, so it did not stand for a skipped backward pass.
     const auto is_voting = [](const Note& note) { return note.purpose == Purpose::vote; };
     if (own.errors > 0 && std::ranges::any_of(notes, is_voting)) ++record().attempts_at_last_averaging;
     return false;

@@ -1,7 +1,8 @@
 // Before each transfer, the ranks make sure that they are at the same call of the same step.
 //
-// An exception makes a rank skip the rest of its step, so it comes to its next call ahead of the others. It then waits
-// there, while their calls fail until they have thrown and caught up. So every rank gives up the same batches.
+// An exception makes a rank skip the rest of its step, so that rank reaches its next collective ahead of the others. It
+// waits there, while the others' calls fail until they too have thrown and caught up. So every rank abandons the same
+// batches.
 #pragma once
 
 #include <cstdint>
@@ -40,7 +41,7 @@ void count_delivered_batch(BatchCount& count, int64_t sampler_size, bool is_end)
 // How many parameters this rank has written since they were last averaged, other than by an optimizer.
 void note_updates_by_hand(int64_t count);
 
-// How many have succeeded, with recoveries.
+// The number of successful gradient averagings and recoveries so far.
 int64_t averagings();
 
 // What one rank is about to do.
@@ -52,8 +53,8 @@ struct Intent {
   std::string error;  // Why it cannot, if it cannot.
 };
 
-// Returns the number of the transfer, which every rank is then about to make, or throws. So no rank enters a transfer
-// that another will not.
+// Either every rank returns the transfer's sequence number and goes on to make it, or this throws. So no rank enters a
+// transfer that another will not, which would deadlock.
 int64_t agree_on(const Intent& intent);
 
 }  // namespace weft::distributed

@@ -31,7 +31,8 @@ class GradientOf {
   const Number* outer_;
 };
 
-// It sends nothing. `check` runs just before the ranks compare their calls, and what it throws, they all do.
+// A collective that transfers no data, like a barrier. `check` runs just before the ranks compare their calls. If it
+// throws on one rank, every rank throws.
 Collective meeting(std::string place, Purpose purpose, std::function<void()> check, std::function<void()> on_meeting) {
   return {.name = std::move(place),
           .outputs = {{.sizes = {}, .dtype = kBool, .is_on_host = true}},
@@ -108,14 +109,14 @@ void on_every_rank(const std::string& place, const std::function<void()>& work) 
 }
 
 weft::detail::Vote vote_on_step() {
-  enum class Stage : uint8_t { recorded, withdrawn, passed };
-  const auto stage = std::make_shared<Stage>(Stage::recorded);
+  enum class VoteState : uint8_t { recorded, withdrawn, passed };
+  const auto state = std::make_shared<VoteState>(VoteState::recorded);
   const Collective vote = meeting(
       "the optimizer's step", Purpose::vote,
-      [stage] { WEFT_CHECK(*stage != Stage::withdrawn, "it has undone the step"); },
-      [stage] { *stage = Stage::passed; });
-  const auto withdraw = [stage] {
-    if (std::exchange(*stage, Stage::withdrawn) == Stage::passed)
+      [state] { WEFT_CHECK(*state != VoteState::withdrawn, "it has undone the step"); },
+      [state] { *state = VoteState::passed; });
+  const auto withdraw = [state] {
+    if (std::exchange(*state, VoteState::withdrawn) == VoteState::passed)
       end_job("its optimizer's step failed after the other ranks had taken theirs, so the replicas differ");
   };
   return {.cast = [vote](const Tensor& ballot) { return vote({ballot})[0]; }, .withdraw = withdraw};

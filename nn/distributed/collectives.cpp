@@ -1,5 +1,5 @@
-// A dim that is cut is first moved to the front, as a view. So each piece is a run of rows, and whatever computes the
-// tensor writes it straight into the buffer that is sent.
+// The dim to split or gather is first moved to the front, as a view. Each piece is then a contiguous range of rows, so
+// the kernel that computes the tensor writes straight into the send buffer.
 #include "weft/distributed/collectives.hpp"
 
 #include <algorithm>
@@ -57,8 +57,8 @@ void check_split(Counts counts, int64_t rows) {
              " do not add up to ", rows);
 }
 
-// A guess at a lazy size, which steers only speed.
-int64_t likely_rows(const Tensor& tensor) {
+// A size hint, which affects only speed.
+int64_t rows_hint(const Tensor& tensor) {
   constexpr int64_t kManyRows = 1024;
   return tensor.sym_size(0).maybe_as_int().value_or(kManyRows);
 }
@@ -96,7 +96,7 @@ Tensor mean_over_ranks(const Tensor& tensor, Purpose purpose) {
 
 // ---- A whole, and each rank's piece of it ----
 
-// It is the same on every rank.
+// How a tensor's rows are divided among the ranks. `counts` is the same on every rank.
 struct Partition {
   Tensor counts;
   SymInt own;
@@ -128,7 +128,7 @@ Partition exchanged_partition(const Tensor& rows, int64_t dim) {
   const Tensor counts = count({rows.detach()})[0];
   return {.counts = counts,
           .own = rows.sym_size(0),
-          .total = lazy_size(counts.sum(), world_size() * likely_rows(rows)),
+          .total = lazy_size(counts.sum(), world_size() * rows_hint(rows)),
           .dim = dim};
 }
 
@@ -174,7 +174,7 @@ Tensor scatter_sum(const Tensor& whole, const Partition& partition) {
 
 // ---- Pieces for every rank ----
 
-// Wrong counts stop here, before any rank takes memory on their word.
+// Validates and exchanges the counts first, so that no rank allocates memory for invalid ones.
 Tensor exchange_counts(const Tensor& rows, const Tensor& counts) {
   const auto describe = [](InputBuffers in) {
     check_split(in[0].as<int64_t>(), in[1].as<int64_t>()[0]);
@@ -209,7 +209,7 @@ Tensor exchange(const Tensor& rows, const Tensor& sent, const Tensor& received, 
   return collective({rows, sent, received})[0];
 }
 
-// Gives the last border of the rank before, and the first of the rank after. That is its own gradient.
+// Returns the previous rank's last border and the next rank's first. The VJP is the same exchange.
 Tensors swap_borders(const Tensor& first, const Tensor& last, bool is_periodic, int64_t dim) {
   const auto describe = [=](InputBuffers in) {
     return str(describe_rows(in[0], dim), ", ", in[0].sizes[0], " wide", is_periodic ? " and periodic" : "");
@@ -238,7 +238,7 @@ Tensor all_reduce(const Tensor& tensor, Reduce how) {
     case Reduce::min:
     case Reduce::max: break;
   }
-  // MPI's own may lose a NaN, and would not say whose gradient it is.
+  // MPI_MIN and MPI_MAX may drop a NaN, and do not say which rank won, which the gradient needs.
   const Tensor all = all_gather(tensor.unsqueeze(0), std::vector<int64_t>(world_size(), 1), 0);
   return how == Reduce::min ? all.amin(0) : all.amax(0);
 }
@@ -247,7 +247,8 @@ Tensor broadcast(const Tensor& tensor, int root) {
   WEFT_CHECK(root >= 0 && root < world_size(), "broadcast: there is no rank ", root, " among ", world_size());
   const auto sum_at_root = [root](TensorList gradients) {
     const Tensor sum = all_reduce(gradients[0]);
-    // The others' zeros keep its history, so that a higher derivative takes part on every rank.
+    // The other ranks' zeros stay in the autograd graph, so that every rank takes part in a higher derivative's
+    // collectives.
     return Tensors{rank() == root ? sum : where(scalar_tensor(false, sum.options().dtype(kBool)), sum, 0)};
   };
   const Collective collective{
@@ -293,7 +294,7 @@ Received all_to_all(const Tensor& rows, const Tensor& counts) {
              dtype_name(counts.dtype()), counts.sizes());
   const Tensor sent = counts.to(kCPU, kInt64).clone();
   const Tensor received = exchange_counts(rows, sent);
-  return {.rows = exchange(rows, sent, received, lazy_size(received.sum(), likely_rows(rows))),
+  return {.rows = exchange(rows, sent, received, lazy_size(received.sum(), rows_hint(rows))),
           .counts = received.clone().to(counts.device())};
 }
 

@@ -15,8 +15,9 @@ struct Unused {
   Tensor share;
 };
 
-// They have one dtype and device. After their gradients, the buffer says which of those this rank has.
-void average_alike(const std::vector<Tensor>& parameters, std::vector<Unused>& unused) {
+// Averages the gradients of parameters with one dtype and device, as one bucket. The bucket ends with a flag for each
+// parameter, which says whether this rank has a gradient for it.
+void average_bucket(const std::vector<Tensor>& parameters, std::vector<Unused>& unused) {
   std::vector<Tensor> pieces;
   std::vector<int64_t> sizes;
   std::vector<uint8_t> has_gradient;
@@ -55,24 +56,24 @@ DataParallel::DataParallel(std::vector<Tensor> parameters, const std::vector<Ten
 
 void DataParallel::average_gradients() const {
   const NoGradGuard no_grad;
-  std::vector<std::vector<Tensor>> kinds;
+  std::vector<std::vector<Tensor>> buckets;
   for (const Tensor& parameter : replicas_->parameters()) {
     if (!parameter.requires_grad()) continue;
-    const auto kind = std::ranges::find_if(kinds, [&](const std::vector<Tensor>& alike) {
+    const auto bucket = std::ranges::find_if(buckets, [&](const std::vector<Tensor>& alike) {
       return alike.front().dtype() == parameter.dtype() && alike.front().device() == parameter.device();
     });
-    (kind == kinds.end() ? kinds.emplace_back() : *kind).push_back(parameter);
+    (bucket == buckets.end() ? buckets.emplace_back() : *bucket).push_back(parameter);
   }
   std::vector<Unused> unused;
   const int64_t earlier = averagings();
   note_updates_by_hand(replicas_->updated_by_hand());
   // If it were left pending, a rank with no optimizer would learn only in its next step that this one had failed.
   try {
-    for (const std::vector<Tensor>& alike : kinds) average_alike(alike, unused);
+    for (const std::vector<Tensor>& alike : buckets) average_bucket(alike, unused);
     end_step();
   } catch (...) {
     // It may be this rank's own deferred error, which the others know nothing of.
-    if (averagings() == earlier + std::ssize(kinds)) replicas_->note_averaged();
+    if (averagings() == earlier + std::ssize(buckets)) replicas_->note_averaged();
     throw;
   }
   replicas_->note_averaged();

@@ -1,6 +1,5 @@
 #include "nn/distributed/replicas.hpp"
 
-#include <algorithm>
 #include <mutex>
 #include <unordered_set>
 

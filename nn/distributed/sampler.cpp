@@ -26,7 +26,7 @@ struct Sampler::State {
   int64_t epochs_begun = 0;
   std::vector<size_t> own{};  // Empty before the first epoch.
   size_t index = 0;
-  optional<size_t> delivered{};  // During a loader's pass: the place that the program has reached.
+  optional<size_t> delivered{};  // During a loader's pass: the examples handed to the program so far.
   std::weak_ptr<void> pass{};    // Expired once the program has left the loop, as by `break`.
   bool resumes_pass = false;
   BatchCount batches{};

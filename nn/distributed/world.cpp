@@ -7,7 +7,6 @@
 #include <array>
 #include <cstdlib>
 #include <iostream>
-#include <vector>
 
 #include "nn/distributed/collective.hpp"
 #include "weft/distributed/collectives.hpp"
@@ -21,9 +20,9 @@
 namespace weft::distributed {
 namespace {
 
-pid_t starter = 0;  // A child that it forks is no rank.
+pid_t starter = 0;  // The process that started MPI. Its forked children must not finalize it.
 
-// A core counts for its share among the ranks that may use it.
+// Sets the thread count to this rank's share of its cores. A core that n ranks may run on counts as 1/n.
 void share_cores(MPI_Comm ranks) {
   cpu_set_t own;
   CPU_ZERO(&own);

@@ -61,8 +61,8 @@ functional::PadFuncOptions padding_of(const ConvOptions<kAxes>& options) {
   const bool is_same = std::holds_alternative<enumtype::kSame>(options.padding());
   std::vector<int64_t> widths;
   for (size_t axis = kAxes; axis-- > 0;) {
-    const int64_t reach = is_same ? options.dilation()->at(axis) * (options.kernel_size()->at(axis) - 1) : 0;
-    const int64_t total = sizes != nullptr ? 2 * (*sizes)->at(axis) : reach;
+    const int64_t same_padding = is_same ? options.dilation()->at(axis) * (options.kernel_size()->at(axis) - 1) : 0;
+    const int64_t total = sizes != nullptr ? 2 * (*sizes)->at(axis) : same_padding;
     widths.push_back(total / 2);
     widths.push_back(total - (total / 2));
   }

@@ -42,8 +42,8 @@ void draw_parameters(const Module& module, int64_t hidden_size) {
   for (const Tensor& parameter : module.parameters()) init::uniform_(parameter, -bound, bound);
 }
 
-// Takes `state` through a whole sequence, and returns the outputs. One matmul gives the input's share of the gates for
-// every step. An LSTM adds both its biases there, so that a step has none, and no sum in its gradient.
+// Advances `state` through a whole sequence, and returns the outputs. One matmul computes the input projection for
+// every time step. An LSTM adds both biases there, so that the loop has no bias to add and no bias gradient to sum.
 Tensor sweep(Cell kind, const Tensor& sequence, CellState& state, const CellWeights& weights, bool is_reversed) {
   Tensor gates = linear(sequence, weights.weight_ih, weights.bias_ih);
   // Added one after the other, both biases join the matmul's epilogue. Their own sum would be a loop before it.

@@ -7,8 +7,8 @@
 namespace weft::optim {
 namespace {
 
-// The step is lr * (m / c1) / (sqrt(v / c2) + eps). Multiplying above and below by sqrt(c2) leaves both bias
-// corrections in the two numbers. `step` is a double, or a tensor on a GPU.
+// The step is lr * (m / c1) / (sqrt(v / c2) + eps). Multiplying numerator and denominator by sqrt(c2) folds both bias
+// corrections into the rate and eps. `step` is a double, or a tensor on a GPU.
 template <class Options, class Count>
 void update_alike(ArrayRef<AdamTensors> tensors, const Options& options, const AdamFactors& factors,
                   const Count& step) {

@@ -12,7 +12,7 @@ namespace {
 
 double largest_element(const Tensor& vector) { return vector.abs().max().item<double>(); }
 
-// Nocedal's two loops: the gradient, times the inverse Hessian that the history suggests, and negated.
+// The two-loop recursion: minus the gradient, times the estimate of the inverse Hessian.
 Tensor search_direction(const Tensor& gradient, const LBFGSParamState& state) {
   const std::vector<Tensor>& changes = state.old_dirs();
   const std::vector<Tensor>& moves = state.old_stps();
@@ -96,7 +96,7 @@ class Descent {
     if (here_.slope > -options_.tolerance_change()) return false;
 
     const double old_loss = here_.loss;
-    const double reach = largest_element(state_.d());
+    const double direction_norm = largest_element(state_.d());
     const auto probe = [&](double distance) {
       move(start, distance);
       LinePoint point = point_with(run_closure(closure_));
@@ -105,7 +105,7 @@ class Descent {
       return point;
     };
     if (options_.line_search_fn()) {
-      here_ = search_line(here_, state_.t(), reach, probe);
+      here_ = search_line(here_, state_.t(), direction_norm, probe);
       move(start, state_.t(here_.distance).t());
     } else if (is_last) {
       move(start, state_.t());
@@ -113,7 +113,7 @@ class Descent {
       here_ = probe(state_.t());
     }
     return calls_ < options_.max_eval().value_or(options_.max_iter() * 5 / 4) &&
-           reach * state_.t() > options_.tolerance_change() &&
+           direction_norm * state_.t() > options_.tolerance_change() &&
            std::abs(here_.loss - old_loss) >= options_.tolerance_change();
   }
 

@@ -25,7 +25,7 @@ class LineSearch {
   LineSearch(const LinePoint& origin, const std::function<LinePoint(double distance)>& probe)
       : origin_(origin), probe_(probe) {}
 
-  // Goes outwards until a point will do, or two points have an answer between them.
+  // The bracketing phase: grows the step until a point meets both conditions, or two points bracket one that does.
   LinePoint run(double distance, double resolution) {
     LinePoint previous = origin_;
     while (true) {
@@ -84,9 +84,9 @@ class LineSearch {
 
 }  // namespace
 
-LinePoint search_line(const LinePoint& origin, double first_distance, double reach,
+LinePoint search_line(const LinePoint& origin, double first_distance, double direction_norm,
                       const std::function<LinePoint(double distance)>& probe) {
-  return LineSearch(origin, probe).run(first_distance, kResolution / reach);
+  return LineSearch(origin, probe).run(first_distance, kResolution / direction_norm);
 }
 
 }  // namespace weft::optim

@@ -15,9 +15,9 @@ struct LinePoint {
   Tensor gradient{};
 };
 
-// A point where the loss has fallen enough, and the slope has flattened, or else the lowest that it met. The slope at
-// `origin` is negative. `reach` is the largest element of the line's direction.
-LinePoint search_line(const LinePoint& origin, double first_distance, double reach,
+// Returns a point that meets the strong Wolfe conditions, or else the lowest one probed. The slope at `origin` must be
+// negative. `direction_norm` is the largest magnitude in the search direction.
+LinePoint search_line(const LinePoint& origin, double first_distance, double direction_norm,
                       const std::function<LinePoint(double distance)>& probe);
 
 }  // namespace weft::optim

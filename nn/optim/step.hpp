@@ -50,9 +50,9 @@ class Step {
   struct Member {
     const Tensor& parameter;
     OptimizerParamState& state;
-    /// The updates that the state has had, this one included, if no earlier one was cancelled. A tied parameter is
-    /// listed twice, so its state may have counted further. A state that keeps no count is taken to have had one update
-    /// before the unconfirmed ones, unless the first of those made it.
+    /// The number of updates so far, this one included, assuming that a GPU cancelled none. A tied parameter is listed
+    /// twice, so its state's own count may be higher. SGD's state has no count, and needs only to tell the first step
+    /// from later ones: there, all confirmed steps together count as one.
     int64_t count;
     /// How many of those a GPU has cancelled, as a float64 of rank 0. Undefined if none can have been.
     Tensor cancelled;
@@ -101,7 +101,8 @@ class Step {
 
 using weft::detail::UpdatedTensors;
 
-/// Calls `update` on each run of members that have had as many updates: with `tensors_of` each, and with one of them.
+/// Batches consecutive members with the same step count, which can share one op. For each batch, calls `update` with
+/// `tensors_of` every member, and with the last member.
 template <class TensorsOf, class Update>
 void for_each_run(const std::vector<Step::Member>& members, const TensorsOf& tensors_of, const Update& update) {
   std::vector<std::invoke_result_t<TensorsOf, const Step::Member&>> run;

@@ -34,7 +34,7 @@ IValue as_number_if_one(const IValue& value) {
 }
 
 // Why `tensor` cannot take the place of `stored`, if it cannot.
-std::string obstacle_to_assignment(const Tensor& stored, const Tensor& tensor) {
+std::string assignment_problem(const Tensor& stored, const Tensor& tensor) {
   if (!tensor.defined() || !tensor.requires_grad() || isDifferentiableType(stored.dtype())) return {};
   return str("a tensor that requires grad cannot become ", dtype_name(stored.dtype()));
 }
@@ -201,8 +201,8 @@ const std::map<std::string, IValue>& InputArchive::values() const { return conte
 bool InputArchive::try_read(const std::string& key, Tensor& tensor, bool /*is_buffer*/) {
   const IValue* const value = contents_->use(name_of(key));
   if (value == nullptr || !value->isTensor()) return false;
-  const std::string obstacle = obstacle_to_assignment(value->toTensor(), tensor);
-  WEFT_CHECK(obstacle.empty(), contents_->name, ": '", name_of(key), "': ", obstacle);
+  const std::string problem = assignment_problem(value->toTensor(), tensor);
+  WEFT_CHECK(problem.empty(), contents_->name, ": '", name_of(key), "': ", problem);
   restore([&] { assign(value->toTensor(), tensor); });
   return true;
 }
@@ -284,10 +284,9 @@ void InputArchive::copy_into(const std::string& key, const Tensor& target) {
   target.copy_(stored.to(target.options()));
 }
 
-// The variable may be gone by the time of a failure, so only what another handle can reach is put back.
+// The variable `tensor` may be destroyed before a failure, so only a change that other handles can see is undone.
 void InputArchive::assign(const Tensor& stored, Tensor& tensor) {
-  if (const std::string obstacle = obstacle_to_assignment(stored, tensor); !obstacle.empty())
-    return complain("", obstacle);
+  if (const std::string problem = assignment_problem(stored, tensor); !problem.empty()) return complain("", problem);
   if (!tensor.defined() || !tensor.is_leaf()) {
     tensor = copy_of(stored);
     return;

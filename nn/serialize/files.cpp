@@ -32,10 +32,10 @@ std::filesystem::path final_target(std::filesystem::path path) {
   return path;
 }
 
-// A file that is being written. Unless it is put in place, it is removed.
-class Draft {
+// Writes to a temporary file, which commit() renames over the target. Otherwise the destructor removes the temporary.
+class AtomicFile {
  public:
-  explicit Draft(const std::string& path) : path_(path), target_(final_target(path)) {
+  explicit AtomicFile(const std::string& path) : path_(path), target_(final_target(path)) {
     struct stat old{};
     const bool exists = stat(path.c_str(), &old) == 0;
     // A pipe or a device cannot be replaced.
@@ -47,9 +47,9 @@ class Draft {
     }
     check(descriptor_ >= 0);
   }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() {
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile() {
     if (descriptor_ >= 0) close(descriptor_);
     if (!temporary_.empty()) unlink(temporary_.c_str());
   }
@@ -62,7 +62,7 @@ class Draft {
     }
   }
 
-  void put_in_place() {
+  void commit() {
     if (temporary_.empty()) return;
     check(fsync(descriptor_) == 0);
     check(close(std::exchange(descriptor_, -1)) == 0);
@@ -75,9 +75,9 @@ class Draft {
 
  private:
   void create_beside_target() {
-    static std::atomic<int64_t> drafts{0};
+    static std::atomic<int64_t> files_made{0};
     do {
-      const std::filesystem::path name = target_.parent_path() / str(".weft-", getpid(), '-', drafts++, ".tmp");
+      const std::filesystem::path name = target_.parent_path() / str(".weft-", getpid(), '-', files_made++, ".tmp");
       descriptor_ = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
       if (descriptor_ >= 0) temporary_ = name;
     } while (descriptor_ < 0 && errno == EEXIST);
@@ -94,9 +94,9 @@ class Draft {
 }  // namespace
 
 void replace_file(const std::string& path, const std::function<void(const Sink&)>& write) {
-  Draft draft(path);
-  write([&](std::span<const std::byte> bytes) { draft.append(bytes); });
-  draft.put_in_place();
+  AtomicFile file(path);
+  write([&](std::span<const std::byte> bytes) { file.append(bytes); });
+  file.commit();
 }
 
 Source::Source(const std::string& path)
@@ -147,10 +147,7 @@ std::vector<std::byte> bytes_of(const Tensor& tensor) {
   return bytes;
 }
 
-Tensor tensor_of(std::span<std::byte> bytes, IntArrayRef shape, ScalarType dtype) {
-  if (dtype == kBool) {
-    for (std::byte& each : bytes) each = std::min(each, std::byte{1});
-  }
+Tensor tensor_of(std::span<const std::byte> bytes, IntArrayRef shape, ScalarType dtype) {
   return from_bytes(bytes, shape, TensorOptions(dtype).device(kCPU));
 }
 

@@ -25,7 +25,8 @@ class Source {
 
   const std::string& name() const { return name_; }
 
-  // Fewer than `count` if the data ends. Memory is taken as the data arrives, never on a header's word.
+  // Returns fewer than `count` bytes if the data ends. The buffer grows as data is read, so a corrupt `count` cannot
+  // cause a huge allocation.
   std::vector<std::byte> read_at_most(uint64_t count);
   // `what` is for the error if it ends.
   std::vector<std::byte> read(uint64_t count, const std::string& what);
@@ -48,6 +49,6 @@ optional<int64_t> bytes_for(IntArrayRef shape, int64_t element_size);
 std::vector<std::byte> bytes_of(const Tensor& tensor);
 
 // On the CPU. Any byte but 0 is true.
-Tensor tensor_of(std::span<std::byte> bytes, IntArrayRef shape, ScalarType dtype);
+Tensor tensor_of(std::span<const std::byte> bytes, IntArrayRef shape, ScalarType dtype);
 
 }  // namespace weft::serialize

@@ -88,10 +88,10 @@ TEST_P(Loader, StartsAfreshAfterAnEpochIsLeft) {
 INSTANTIATE_TEST_SUITE_P(Workers, Loader, testing::Values(0, 1, 3));
 
 TEST(LoaderWorkers, PassAnExceptionToTheCallerInItsTurn) {
-  const auto spoiled = [](size_t index) {
+  const auto throwing = [](size_t index) {
     if (index == 2) throw std::out_of_range("no second");
   };
-  const auto loader = in_order(Squares(5, spoiled), DataLoaderOptions(1).workers(2));
+  const auto loader = in_order(Squares(5, throwing), DataLoaderOptions(1).workers(2));
   auto place = loader->begin();
   ++(++place);
   try {

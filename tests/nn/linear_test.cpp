@@ -59,7 +59,7 @@ TEST(Linear, ChecksSizes) {
   EXPECT_THROW(nn::Linear(3, 2)(ones({5, 4})), Error);
 }
 
-TEST(Init, FillsAParameterWithoutHistory) {
+TEST(Init, FillsAParameterOutsideAutograd) {
   const Tensor parameter = empty({3}, requires_grad());
   EXPECT_TRUE(nn::init::constant_(parameter, 1.5).is_same(parameter));
   EXPECT_THAT(values_of(parameter), Each(1.5));

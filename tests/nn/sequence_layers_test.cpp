@@ -69,7 +69,7 @@ TEST(RecurrentLayers, AnLstmProjectsAndCarriesItsState) {
   EXPECT_THAT(values_of(resumed), near(values_of(whole.slice(0, 4)), 1e-6));
 }
 
-TEST(RecurrentLayers, AStepOfTrainingTakesFewKernelsAtAnyLength) {
+TEST(RecurrentLayers, AStepOfTrainingTakesFewLaunchesAtAnyLength) {
   const ModeGuard fused(Mode::fused);
   nn::LSTM lstm(16, 32);
   for (const int64_t length : {10, 40}) {

@@ -9,7 +9,7 @@ namespace {
 
 using support::read;
 using support::Values;
-using Fault = std::optional<std::string>;
+using Failure = std::optional<std::string>;
 
 constexpr std::array kModes{Mode::fused, Mode::eager, Mode::reference};
 
@@ -22,16 +22,16 @@ const char* name_of(Mode mode) {
   return "";
 }
 
-// Runs one check of one call. An exception is a fault like any other.
-void note(Faults& faults, const Row& row, const Call& call, const std::string& setting,
-          const std::function<Fault()>& check) {
-  Fault fault;
+// Runs one check of one call. An exception is a failure like any other.
+void note(Failures& failures, const Row& row, const Call& call, const std::string& setting,
+          const std::function<Failure()>& check) {
+  Failure failure;
   try {
-    fault = check();
+    failure = check();
   } catch (const std::exception& error) {
-    fault = str("threw: ", error.what());
+    failure = str("threw: ", error.what());
   }
-  if (fault) faults.push_back(str(row.name, ": ", call.text, " (", setting, "): ", *fault));
+  if (failure) failures.push_back(str(row.name, ": ", call.text, " (", setting, "): ", *failure));
 }
 
 std::string describe(const Sample& sample, ScalarType dtype) {
@@ -42,7 +42,7 @@ std::string describe(const Sample& sample, ScalarType dtype) {
 
 // ---- Expected values ----
 
-Fault compare_with_literals(const Pin& pin) {
+Failure compare_with_literals(const Pin& pin) {
   Tensors inputs;
   for (const TensorData& literal : pin.inputs) inputs.push_back(tensor(literal));
   Outcome expected;
@@ -50,7 +50,7 @@ Fault compare_with_literals(const Pin& pin) {
   return difference(outcome_of(pin.call, inputs), expected, kFloat32);
 }
 
-Fault compare_with_formula(const Row& row, ScalarType dtype) {
+Failure compare_with_formula(const Row& row, ScalarType dtype) {
   const Sample& sample = row.samples.front();
   const Tensors inputs = make_inputs(sample.inputs, dtype);
   const Values actual = read(sample.call(inputs).at(0));
@@ -91,7 +91,7 @@ Tensor slope(const Tensor& value, const Tensors& inputs, uint64_t direction) {
   return total;
 }
 
-Fault compare_with_differences(const Objective& objective, const Tensors& inputs, uint64_t direction) {
+Failure compare_with_differences(const Objective& objective, const Tensors& inputs, uint64_t direction) {
   constexpr double kStep = 1e-6;
   const auto value_at = [&](double distance) {
     Tensors moved = inputs;
@@ -128,7 +128,7 @@ Tensors each(Tensors tensors, const std::function<Tensor(const Tensor&)>& change
   return tensors;
 }
 
-Fault compare_memory_formats(const Call& call, const Tensors& inputs) {
+Failure compare_memory_formats(const Call& call, const Tensors& inputs) {
   const Tensors images = each(inputs, [](const Tensor& input) { return laid_out(input, Layout::channels_last); });
   const Tensor usual = call(inputs).at(0);
   const Tensor result = call(images).at(0);
@@ -148,24 +148,24 @@ Tensors run_in_place(const Call& call, Tensors inputs) {
   return {inputs[0].sizes() == before ? alias : inputs[0]};
 }
 
-Fault compare_in_place(const Sample& sample, const Call& form, ScalarType dtype) {
+Failure compare_in_place(const Sample& sample, const Call& form, ScalarType dtype) {
   const Tensors inputs = make_inputs(sample.inputs, dtype);
   const Tensor result = sample.call(inputs).at(0);
   if (!can_store(result, dtype)) return std::nullopt;
   const Outcome expected = outcome_of([&](const Tensors& x) { return Tensors{sample.call(x)[0].to(dtype)}; }, inputs);
   Outcome actual = outcome_of([&](const Tensors& x) { return run_in_place(form, x); }, inputs);
-  // Overwriting with a constant leaves a history, whose gradients are zero.
+  // Overwriting with a constant leaves a grad_fn, whose gradients are zero.
   if (!result.requires_grad()) actual.resize(1);
   return difference(actual, expected, dtype);
 }
 
-Fault compare_listed_forms(const Call& call, const Tensors& inputs) {
+Failure compare_listed_forms(const Call& call, const Tensors& inputs) {
   if (call.check_forms == nullptr) return std::nullopt;
   const FormCheck check(call, inputs);
-  return check.faults.empty() ? Fault() : check.faults.front();
+  return check.failures.empty() ? Failure() : check.failures.front();
 }
 
-Fault compare_aliasing(const Row& row, const Sample& sample) {
+Failure compare_aliasing(const Row& row, const Sample& sample) {
   const Tensors inputs = each(make_inputs(sample.inputs, row.dtypes.front()), &Tensor::detach);
   Tensors early = sample.call(inputs);
   Outcome expected = outcome_of(sample.call, inputs);
@@ -198,59 +198,60 @@ Stats work_between_neighbours(const Row& row, Mode mode) {
   return work;
 }
 
-Faults check_is_complete(const Row& row) {
-  Faults faults;
-  if (row.samples.empty()) faults.push_back(row.name + ": has no samples");
-  if (row.dtypes.empty()) faults.push_back(row.name + ": has no dtypes");
-  if (row.pins.empty() && row.formula == nullptr) faults.push_back(row.name + ": has no expected value");
-  if (row.fusion.has_value() == row.runs_alone) faults.push_back(row.name + ": must say whether it fuses");
-  return faults;
+Failures check_is_complete(const Row& row) {
+  Failures failures;
+  if (row.samples.empty()) failures.push_back(row.name + ": has no samples");
+  if (row.dtypes.empty()) failures.push_back(row.name + ": has no dtypes");
+  if (row.pins.empty() && row.formula == nullptr) failures.push_back(row.name + ": has no expected value");
+  if (row.fusion.has_value() == row.runs_alone) failures.push_back(row.name + ": must say whether it fuses");
+  return failures;
 }
 
-Faults check_expected_values(const Row& row) {
-  Faults faults;
+Failures check_expected_values(const Row& row) {
+  Failures failures;
   for (const Mode mode : kModes) {
     const ModeGuard guard(mode);
     for (const Pin& pin : row.pins)
-      note(faults, row, pin.call, str("literals, ", name_of(mode)), [&] { return compare_with_literals(pin); });
+      note(failures, row, pin.call, str("literals, ", name_of(mode)), [&] { return compare_with_literals(pin); });
     if (row.formula == nullptr) continue;
     for (const ScalarType dtype : row.dtypes) {
       if (isComplexType(dtype)) continue;
-      note(faults, row, row.samples.front().call, str("formula, ", dtype_name(dtype), ", ", name_of(mode)),
+      note(failures, row, row.samples.front().call, str("formula, ", dtype_name(dtype), ", ", name_of(mode)),
            [&] { return compare_with_formula(row, dtype); });
     }
   }
-  return faults;
+  return failures;
 }
 
-Faults check_modes_agree(const Row& row, kernels::Isa isa) {
+Failures check_modes_agree(const Row& row, kernels::Isa isa) {
   const support::OptionsGuard options({.isa = isa});
-  Faults faults;
+  Failures failures;
   for (const Sample& sample : row.samples) {
     for (const ScalarType dtype : row.dtypes) {
       const auto run = [&](Mode mode) {
         const ModeGuard guard(mode);
         return outcome_of(sample.call, make_inputs(sample.inputs, dtype));
       };
-      note(faults, row, sample.call, describe(sample, dtype), [&]() -> Fault {
+      note(failures, row, sample.call, describe(sample, dtype), [&]() -> Failure {
         const Outcome expected = run(Mode::reference);
         for (const Mode mode : {Mode::fused, Mode::eager}) {
-          if (const Fault fault = difference(run(mode), expected, dtype)) return str(name_of(mode), " mode: ", *fault);
+          if (const Failure failure = difference(run(mode), expected, dtype))
+            return str(name_of(mode), " mode: ", *failure);
         }
         return std::nullopt;
       });
     }
   }
-  return faults;
+  return failures;
 }
 
-Faults check_derivatives(const Row& row) {
-  Faults faults;
-  if (std::ranges::count(row.dtypes, kFloat64) == 0) return faults;
+Failures check_derivatives(const Row& row) {
+  Failures failures;
+  if (std::ranges::count(row.dtypes, kFloat64) == 0) return failures;
   for (const Sample& sample : row.samples) {
     const Tensors inputs = make_inputs(sample.inputs, kFloat64);
     const std::string setting = describe(sample, kFloat64);
-    note(faults, row, sample.call, setting, [&]() -> Fault {
+    note(failures, row, sample.call, setting, [&]() -> Failure {
       const bool is_tracked = std::ranges::any_of(sample.call(inputs), &Tensor::requires_grad);
       if (is_tracked == (row.gradient != Gradient::none)) return std::nullopt;
       return is_tracked ? "a result requires grad" : "no result requires grad";
@@ -258,60 +259,60 @@ Faults check_derivatives(const Row& row) {
     if (row.gradient != Gradient::smooth) continue;
     const Objective value = [&](const Tensors& x) { return sum_of_squares(sample.call(x)); };
     const Objective derivative = [&](const Tensors& x) { return slope(value(x), x, 10); };
-    note(faults, row, sample.call, "first derivative, " + setting,
+    note(failures, row, sample.call, "first derivative, " + setting,
          [&] { return compare_with_differences(value, inputs, 20); });
-    note(faults, row, sample.call, "second derivative, " + setting,
+    note(failures, row, sample.call, "second derivative, " + setting,
          [&] { return compare_with_differences(derivative, inputs, 30); });
   }
-  return faults;
+  return failures;
 }
 
-Faults check_layouts(const Row& row) {
-  Faults faults;
+Failures check_layouts(const Row& row) {
+  Failures failures;
   const ScalarType dtype = row.dtypes.front();
   for (const Sample& sample : row.samples) {
     const Tensors inputs = make_inputs(sample.inputs, dtype);
-    note(faults, row, sample.call, "strided, " + describe(sample, dtype), [&] {
+    note(failures, row, sample.call, "strided, " + describe(sample, dtype), [&] {
       return difference(outcome_of(sample.call, each(inputs, strided_copy)), outcome_of(sample.call, inputs), dtype);
     });
     if (sample.keeps_channels_last)
-      note(faults, row, sample.call, "channels last", [&] { return compare_memory_formats(sample.call, inputs); });
+      note(failures, row, sample.call, "channels last", [&] { return compare_memory_formats(sample.call, inputs); });
     for (const int64_t dim : {0, -1}) {
       const auto on_cats = [&](const Tensors& x) {
         return sample.call(each(x, [&](const Tensor& input) { return pending_cat(input, dim); }));
       };
-      note(faults, row, sample.call, str("cats along dim ", dim, ", ", describe(sample, dtype)),
+      note(failures, row, sample.call, str("cats along dim ", dim, ", ", describe(sample, dtype)),
            [&] { return difference(outcome_of(on_cats, inputs), outcome_of(sample.call, inputs), dtype); });
     }
   }
-  return faults;
+  return failures;
 }
 
-Faults check_forms(const Row& row) {
-  Faults faults;
+Failures check_forms(const Row& row) {
+  Failures failures;
   for (const Sample& sample : row.samples) {
     for (const ScalarType dtype : row.dtypes) {
       const Tensors inputs = make_inputs(sample.inputs, dtype);
-      note(faults, row, sample.call, describe(sample, dtype),
+      note(failures, row, sample.call, describe(sample, dtype),
            [&] { return compare_listed_forms(sample.call, inputs); });
       for (const Call& spelling : sample.spellings) {
-        note(faults, row, spelling, describe(sample, dtype), [&] { return compare_listed_forms(spelling, inputs); });
-        note(faults, row, spelling, describe(sample, dtype),
+        note(failures, row, spelling, describe(sample, dtype), [&] { return compare_listed_forms(spelling, inputs); });
+        note(failures, row, spelling, describe(sample, dtype),
              [&] { return difference(outcome_of(spelling, inputs), outcome_of(sample.call, inputs), dtype); });
       }
       for (const Call& form : sample.in_place_forms)
-        note(faults, row, form, describe(sample, dtype), [&] { return compare_in_place(sample, form, dtype); });
+        note(failures, row, form, describe(sample, dtype), [&] { return compare_in_place(sample, form, dtype); });
     }
     if (!sample.inputs.empty())
-      note(faults, row, sample.call, "after a write to its input", [&] { return compare_aliasing(row, sample); });
+      note(failures, row, sample.call, "after a write to its input", [&] { return compare_aliasing(row, sample); });
   }
-  return faults;
+  return failures;
 }
 
-Faults check_rejections(const Row& row) {
-  Faults faults;
+Failures check_rejections(const Row& row) {
+  Failures failures;
   for (const Rejection& rejection : row.rejections) {
-    note(faults, row, rejection.call, "bad arguments", [&]() -> Fault {
+    note(failures, row, rejection.call, "bad arguments", [&]() -> Failure {
       const NoGradGuard no_grad;
       const Tensors inputs = make_inputs(rejection.inputs, row.dtypes.front());
       Tensors results;
@@ -327,34 +328,34 @@ Faults check_rejections(const Row& row) {
       return "was accepted";
     });
   }
-  return faults;
+  return failures;
 }
 
-Faults check_fusion(const Row& row) {
-  Faults faults;
-  if (!row.fusion) return faults;
+Failures check_fusion(const Row& row) {
+  Failures failures;
+  if (!row.fusion) return failures;
   const support::OptionsGuard options({.isa = std::min(kernels::host_isa(), kernels::Isa::avx2)});
-  note(faults, row, row.samples.front().call, "fusion", [&]() -> Fault {
+  note(failures, row, row.samples.front().call, "fusion", [&]() -> Failure {
     const auto is_within = [&](const Stats& work) {
-      return work.kernels_launched <= row.fusion->kernels && work.loops_run <= row.fusion->loops;
+      return work.kernels_launched <= row.fusion->launches && work.loops_run <= row.fusion->kernels;
     };
     const Stats fused = work_between_neighbours(row, Mode::fused);
-    if (!is_within(fused)) return str("took ", fused.kernels_launched, " kernels and ", fused.loops_run, " loops");
+    if (!is_within(fused)) return str("took ", fused.kernels_launched, " launches and ", fused.loops_run, " kernels");
     if (is_within(work_between_neighbours(row, Mode::eager))) return "the bound is so loose that eager mode meets it";
     return std::nullopt;
   });
-  return faults;
+  return failures;
 }
 
-Faults check_row(const Row& row) {
-  Faults faults = check_is_complete(row);
-  if (!faults.empty()) return faults;
+Failures check_row(const Row& row) {
+  Failures failures = check_is_complete(row);
+  if (!failures.empty()) return failures;
   const ModeGuard guard(Mode::fused);
   for (const auto check :
        {check_expected_values, check_derivatives, check_layouts, check_forms, check_rejections, check_fusion}) {
-    std::ranges::move(check(row), std::back_inserter(faults));
+    std::ranges::move(check(row), std::back_inserter(failures));
   }
-  return faults;
+  return failures;
 }
 
 }  // namespace weft::op_table

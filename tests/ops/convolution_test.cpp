@@ -38,7 +38,7 @@ Geometry random_geometry(support::Random& random) {
   return form;
 }
 
-// A sum over the taps, of ops that have nothing to do with windows.
+// A sum over the kernel offsets, using no im2col view.
 Tensor by_definition(const Tensor& x, const Tensor& w, const Geometry& form) {
   const Tensor padded = constant_pad_nd(x, {form.padding[1], form.padding[1], form.padding[0], form.padding[0]});
   const auto under_tap = [&](const Tensor& images, int axis, int64_t tap) {

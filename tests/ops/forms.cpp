@@ -27,10 +27,10 @@ FormCheck::FormCheck(const Call& call, Tensors inputs) : call_(call), inputs_(st
 void FormCheck::expect_rejection(const std::string& name, const char* arguments, const std::function<void()>& work) {
   try {
     work();
-    faults.push_back(str(name, " accepted ", arguments));
+    failures.push_back(str(name, " accepted ", arguments));
   } catch (const Error& error) {
     if (!std::string_view(error.what()).starts_with(name + ": "))
-      faults.push_back(str(name, " rejected ", arguments, " under another name: ", error.what()));
+      failures.push_back(str(name, " rejected ", arguments, " under another name: ", error.what()));
   }
 }
 
@@ -44,9 +44,10 @@ void FormCheck::expect_same(const std::string& name, const std::function<Tensors
   const Outcome expected = outcome_of(function, inputs_);
   manual_seed(1);
   Outcome actual = outcome_of([&](const Tensors&) { return form(); }, inputs_);
-  // Overwriting with a constant leaves a history, whose gradients are zero.
+  // Overwriting with a constant leaves a grad_fn, whose gradients are zero.
   if (!results_.front().requires_grad()) actual.resize(expected.size());
-  if (const auto fault = difference(actual, expected, results_.front().dtype())) faults.push_back(name + ": " + *fault);
+  if (const auto failure = difference(actual, expected, results_.front().dtype()))
+    failures.push_back(name + ": " + *failure);
   accepted.insert(name);
 }
 
@@ -63,7 +64,7 @@ void FormCheck::in_place(const std::string& name, const Operand& self, bool is_v
     return expect_rejection(name, "a result that does not fit", [&] { form(target); });
   const Tensor alias = is_view ? target : target.view_as(target);
   const auto run = [&] {
-    if (!form(target).is_same(target)) faults.push_back(name + " did not return its tensor");
+    if (!form(target).is_same(target)) failures.push_back(name + " did not return its tensor");
     return Tensors{alias};
   };
   expect_same(name, run, {target.dtype()});
@@ -74,7 +75,7 @@ void FormCheck::out(const std::string& name, size_t count, const std::function<T
     Tensors outs;
     for (size_t i = 0; i < count; ++i) outs.push_back(make_out(results_.empty() ? zeros({0}) : results_[i]));
     Tensors handles = outs;
-    if (!form(outs).back().is_same(handles.back())) faults.push_back(name + " did not return its out");
+    if (!form(outs).back().is_same(handles.back())) failures.push_back(name + " did not return its out");
     return handles;
   };
   const auto empty_out = [](const Tensor& result) { return result.new_empty({0}); };

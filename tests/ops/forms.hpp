@@ -25,7 +25,7 @@ class FormCheck {
                 const std::function<Tensor(const Tensor&)>& form);
   void out(const std::string& name, size_t count, const std::function<Tensors(Tensors&)>& form);
 
-  std::vector<std::string> faults;
+  std::vector<std::string> failures;
   std::set<std::string> accepted;  // The forms that gave a result.
 
  private:

@@ -14,8 +14,8 @@ using testing::Contains;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-void report(const Faults& faults) {
-  for (const std::string& fault : faults) ADD_FAILURE() << fault;
+void report(const Failures& failures) {
+  for (const std::string& failure : failures) ADD_FAILURE() << failure;
 }
 
 class OpTable : public testing::TestWithParam<Family> {
@@ -96,14 +96,14 @@ TEST(OpTableForms, AnOutMayBeAnOperand) {
   EXPECT_TRUE(x.equal(tensor({{7.0, 10.0}, {15.0, 22.0}})));
 }
 
-// Each test spoils a sound row in one way.
+// Each test breaks a correct row in one way.
 class OpTableChecks : public testing::Test {
  protected:
   void SetUp() override {
     row.sample(CALL(a.sin()), {reals({5, 19})}).gives({{0.0, 1.0}}, {{0.0, 0.84147098}}).fuses();
     ASSERT_THAT(check_row(row), IsEmpty());
   }
-  void expect_fault(const std::string& words) const { EXPECT_THAT(check_row(row), Contains(HasSubstr(words))); }
+  void expect_failure(const std::string& words) const { EXPECT_THAT(check_row(row), Contains(HasSubstr(words))); }
 
   Table table;
   Row& row = table.add("sin", floats());
@@ -111,10 +111,10 @@ class OpTableChecks : public testing::Test {
 
 TEST_F(OpTableChecks, RefuseAnIncompleteRow) {
   row = {};
-  expect_fault("has no samples");
-  expect_fault("has no dtypes");
-  expect_fault("has no expected value");
-  expect_fault("must say whether it fuses");
+  expect_failure("has no samples");
+  expect_failure("has no dtypes");
+  expect_failure("has no expected value");
+  expect_failure("must say whether it fuses");
 }
 
 Tensor stored(const Tensor& tensor) {
@@ -124,20 +124,20 @@ Tensor stored(const Tensor& tensor) {
 
 TEST_F(OpTableChecks, RefuseAFalseOrEmptyClaimOfFusion) {
   row.fuses(100, 100);
-  expect_fault("so loose");
+  expect_failure("so loose");
   row.fuses().samples.front().call = CALL(stored(a.sin()));
-  expect_fault("took 2 kernels");
+  expect_failure("took 2 launches");
 }
 
 TEST_F(OpTableChecks, RefuseWrongDerivatives) {
   row.samples.front().call = CALL(a.sin() + (a - a.detach()) * 1e-3);
-  expect_fault("first derivative");
+  expect_failure("first derivative");
   // Right in value and slope, but flat to second order.
   row.samples.front().call = CALL(a.detach().sin() + (a - a.detach()) * a.detach().cos());
-  expect_fault("second derivative");
+  expect_failure("second derivative");
   EXPECT_THAT(check_row(row), testing::Not(Contains(HasSubstr("first derivative"))));
   row.samples.front().call = CALL(a.detach().sin());
-  expect_fault("no result requires grad");
+  expect_failure("no result requires grad");
 }
 
 TEST_F(OpTableChecks, RefuseWrongValuesFormsAndMessages) {
@@ -145,14 +145,14 @@ TEST_F(OpTableChecks, RefuseWrongValuesFormsAndMessages) {
   row.spelled(CALL(a.tanh())).in_place(CALL(a.cos_())).aliases();
   row.rejects(CALL(a.sin()), {reals({2})}).rejects(CALL(a.view({3})), {reals({2})});
   for (const char* words : {"literals", "formula", "a.tanh()", "a.cos_()", "after a write", "accepted", "op's name"})
-    expect_fault(words);
+    expect_failure(words);
 }
 
 TEST_F(OpTableChecks, RefuseResultsThatDependOnModeOrLayout) {
   row.sample(CALL(a * (a.is_contiguous() ? 1 : 2)), {reals({2, 3})});
-  expect_fault("strided");
+  expect_failure("strided");
   row.sample(CALL(a.sin().contiguous()), {reals({2, 3, 4, 5})}).keeps_channels_last();
-  expect_fault("the strides are");
+  expect_failure("the strides are");
   row.sample(CALL(a * (current_mode() == Mode::eager ? 1.0001 : 1.0)), {reals({3})});
   EXPECT_THAT(check_modes_agree(row, Isa::portable), Contains(HasSubstr("eager mode")));
 }

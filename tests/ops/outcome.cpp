@@ -83,8 +83,8 @@ std::optional<std::string> difference(const Outcome& actual, const Outcome& expe
     const double relative = std::max(allowance(dtype), allowance(expected[i].dtype));
     support::Tolerance tolerance;
     if (!isIntegralType(expected[i].dtype, true)) tolerance = {.absolute = relative, .relative = relative};
-    if (const auto fault = support::difference(actual[i], expected[i], tolerance))
-      return str("tensor ", i, ": ", *fault);
+    if (const auto failure = support::difference(actual[i], expected[i], tolerance))
+      return str("tensor ", i, ": ", *failure);
   }
   return std::nullopt;
 }

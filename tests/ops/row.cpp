@@ -88,8 +88,8 @@ Row& Row::aliases() {
   return *this;
 }
 
-Row& Row::fuses(int64_t kernels, int64_t loops) {
-  fusion = {.kernels = kernels, .loops = loops, .gpu_launches = kernels};
+Row& Row::fuses(int64_t launches, int64_t kernels) {
+  fusion = {.launches = launches, .kernels = kernels, .gpu_launches = launches};
   return *this;
 }
 

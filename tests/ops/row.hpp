@@ -109,8 +109,8 @@ struct Rejection {
 
 // The most work that the first sample and its gradient may take, with pointwise ops before and after.
 struct Fusion {
+  int64_t launches = 0;
   int64_t kernels = 0;
-  int64_t loops = 0;
   int64_t gpu_launches = 0;
 };
 
@@ -160,8 +160,8 @@ struct Row {
   Row& aliases();
 
   // Every row says one or the other.
-  Row& fuses(int64_t kernels = 1, int64_t loops = 1);
-  // After fuses(), if a GPU takes more launches than the CPU does kernels.
+  Row& fuses(int64_t launches = 1, int64_t kernels = 1);
+  // After fuses(), if a GPU takes more launches than the CPU.
   Row& on_a_gpu(int64_t launches);
   Row& does_not_fuse();
 };
@@ -183,7 +183,7 @@ Table binary_rows();
 Table reduction_rows();
 Table view_rows();
 Table join_rows();
-Table product_rows();
+Table matmul_rows();
 Table indexing_rows();
 Table selection_rows();
 Table creation_rows();
@@ -199,7 +199,7 @@ struct Family {
 
 inline constexpr std::array kFamilies{
     Family{"unary", unary_rows},          Family{"binary", binary_rows},     Family{"reductions", reduction_rows},
-    Family{"views", view_rows},           Family{"joins", join_rows},        Family{"products", product_rows},
+    Family{"views", view_rows},           Family{"joins", join_rows},        Family{"matmuls", matmul_rows},
     Family{"indexing", indexing_rows},    Family{"creation", creation_rows}, Family{"networks", network_rows},
     Family{"selections", selection_rows}, Family{"layers", layer_rows},
 };

@@ -15,7 +15,7 @@ enum class Layout : uint8_t {
   heads_inside,   // The second and third dims change places, as when attention's heads are split off.
 };
 
-// A copy of `input`, with no history.
+// A copy of `input`, with no grad_fn.
 Tensor laid_out(const Tensor& input, Layout layout);
 
 // Maps an element of a sample's floating inputs to an extreme one. `position` counts through all of them.

@@ -64,8 +64,8 @@ void collect_tensors(const Part& part, std::vector<Tensor>& tensors) {
 
 }  // namespace detail
 
-/// One pass over a loader's batches. Its copies share their place. A batch is made when it is first looked for, so
-/// after an exception the iterator can go on to the next.
+/// One pass over a loader's batches. Copies share their position. A batch is made on first access, so after an
+/// exception the iterator can go on to the next.
 template <class Batch>
 class Iterator {
  public:
@@ -77,8 +77,8 @@ class Iterator {
 
   /// The end.
   Iterator() = default;
-  explicit Iterator(std::function<std::shared_ptr<Batch>()> next) : place_(std::make_shared<Place>()) {
-    place_->next = std::move(next);
+  explicit Iterator(std::function<std::shared_ptr<Batch>()> next) : cursor_(std::make_shared<Cursor>()) {
+    cursor_->next = std::move(next);
   }
 
   Batch& operator*() const {
@@ -88,24 +88,24 @@ class Iterator {
   Batch* operator->() const { return &**this; }
   Iterator& operator++() {
     WEFT_CHECK(current() != nullptr, "DataLoader: the iterator is at the end");
-    place_->batch.reset();
+    cursor_->batch.reset();
     return *this;
   }
   bool operator==(const Iterator& other) const { return current() == other.current(); }
 
  private:
-  struct Place {
+  struct Cursor {
     std::function<std::shared_ptr<Batch>()> next;
     optional<std::shared_ptr<Batch>> batch;  // Null at the end.
   };
 
   Batch* current() const {
-    if (place_ == nullptr) return nullptr;
-    if (!place_->batch) place_->batch = place_->next();
-    return place_->batch->get();
+    if (cursor_ == nullptr) return nullptr;
+    if (!cursor_->batch) cursor_->batch = cursor_->next();
+    return cursor_->batch->get();
   }
 
-  std::shared_ptr<Place> place_;
+  std::shared_ptr<Cursor> cursor_;
 };
 
 template <class Dataset, class Sampler>
@@ -143,7 +143,8 @@ class StatelessDataLoader {
 
   static constexpr bool kTracksPasses = requires(Sampler sampler) { sampler.begin_pass(); };
 
-  // Returns `has_batch`. A batch that fails to be made counts too, since the next call goes on to another.
+  // Tells the sampler of a delivered batch or the end of the pass, and returns `has_batch`. A batch that throws counts
+  // as delivered, since the next call moves on to another.
   bool note_delivery(bool has_batch) {
     if constexpr (kTracksPasses) has_batch ? sampler_.deliver(options_.batch_size) : sampler_.end_pass();
     return has_batch;
@@ -155,7 +156,7 @@ class StatelessDataLoader {
     return request;
   }
 
-  // A batch is computed here, so that workers do that work, and the training step's trace does not hold it.
+  // Evaluates the batch here, so that the workers do that work and it stays out of the training step's trace.
   std::shared_ptr<BatchType> make_batch(size_t worker, const Request& request) {
     auto batch = std::make_shared<BatchType>(datasets_[worker].get_batch(request));
     std::vector<Tensor> tensors;

@@ -24,7 +24,7 @@ class Sampler {
   /// Nothing once the epoch is over. Its last batch may be short.
   virtual optional<BatchRequest> next(size_t batch_size) = 0;
 
-  /// The place in the epoch.
+  /// Saves the position in the epoch.
   virtual void save(serialize::OutputArchive& /*archive*/) const { fail("save: this sampler cannot be saved"); }
   virtual void load(serialize::InputArchive& /*archive*/) { fail("load: this sampler cannot be loaded"); }
 };
@@ -55,12 +55,12 @@ class RandomSampler : public Sampler<> {
   optional<std::vector<size_t>> next(size_t batch_size) override;
   void save(serialize::OutputArchive& archive) const override;
   void load(serialize::InputArchive& archive) override;
-  size_t index() const noexcept { return places_.index(); }
+  size_t index() const noexcept { return positions_.index(); }
 
  private:
   int64_t size_;
   mutable std::vector<size_t> order_;  // Empty until the first epoch or save, so that making a loader draws nothing.
-  SequentialSampler places_;
+  SequentialSampler positions_;
 };
 
 }  // namespace weft::data::samplers

@@ -20,7 +20,7 @@ class WorkerException : public Error {
 
 namespace detail {
 
-/// One thread uses it. Its workers take that thread's mode and default device.
+/// A thread pool with a single owner thread. Each job runs with the owner's mode and default device.
 class Workers {
  public:
   /// It is given the number of the worker that runs it.

@@ -1,4 +1,4 @@
-// Split and cat across processes.
+// Collectives: differentiable splits, cats and reductions across processes.
 //
 // Every rank makes the same calls in the same order. A call only records: it runs, in that order, when this rank needs
 // its result or a later one's, and at the latest at the end of the step. Ranks that disagree about a call all get a

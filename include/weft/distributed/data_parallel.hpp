@@ -18,10 +18,10 @@ class DataParallel {
   explicit DataParallel(const nn::Module& model) : DataParallel(model.parameters(), model.buffers()) {}
   explicit DataParallel(std::vector<Tensor> parameters, const std::vector<Tensor>& buffers = {});
 
-  /// Call it between `backward()` and the optimizer's step. The gradients of one dtype and device are written into one
-  /// buffer, and averaged by one call. A rank that has none for a parameter counts as zeros, unless all have none.
-  /// It runs at the call, and throws on every rank if one has given up this batch. The next step of each optimizer of
-  /// these parameters is then taken by every rank or by none.
+  /// Call this between `backward()` and the optimizer's step. Gradients of the same dtype and device share one bucket
+  /// and one all-reduce. A gradient that is undefined on some ranks counts as zeros there, and stays undefined if no
+  /// rank has it. The call runs immediately, and throws on every rank if any rank has abandoned this batch. The next
+  /// step of each optimizer of these parameters is then applied on every rank or on none.
   void average_gradients() const;
 
  private:

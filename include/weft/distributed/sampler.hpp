@@ -1,4 +1,4 @@
-// Deals a data set's examples to the ranks.
+// Shards a data set across the ranks, like PyTorch's DistributedSampler.
 #pragma once
 
 #include <memory>
@@ -11,7 +11,7 @@ namespace weft::distributed {
 /// `world_size()`th example. The first few come again at the end, if that is needed to give all ranks equally many. So
 /// the ranks' batches of a step make up the batch that one process would have.
 ///
-/// Copies share their place. So saving or loading the one that a loader was made from saves or loads the loader's.
+/// Copies share their position, so saving or loading the sampler that a loader was made from affects the loader's too.
 class Sampler : public data::samplers::Sampler<> {
  public:
   explicit Sampler(size_t size, uint64_t seed = 0);
@@ -27,14 +27,14 @@ class Sampler : public data::samplers::Sampler<> {
   /// The number of the next epoch, from 0, for a run that resumes.
   void set_epoch(int64_t epoch);
 
-  /// The epoch and the place in it, which are the same on every rank. Another number of ranks may load them, and then
-  /// repeats fewer examples than there are ranks. If they were saved during a loader's pass, its next pass is the rest
-  /// of that one.
+  /// Saves the epoch and the position in it, which are the same on every rank. A job with another number of ranks may
+  /// load them, and then repeats fewer examples than it has ranks. After loading a state that was saved during a
+  /// loader's pass, the next pass finishes that one.
   void save(serialize::OutputArchive& archive) const override;
   void load(serialize::InputArchive& archive) override;
 
-  /// A loader calls these, since it asks for batches ahead of those that it has delivered. The pass lasts while
-  /// its iterators hold what `begin_pass` returns.
+  /// A loader reports its progress through these, because with prefetching `next` runs ahead of the delivered batches.
+  /// A pass lasts while its iterators hold the token that `begin_pass` returns.
   std::shared_ptr<void> begin_pass();
   void deliver(size_t batch_size);
   void end_pass();

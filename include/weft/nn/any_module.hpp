@@ -17,7 +17,7 @@ namespace detail {
 
 [[noreturn]] void throw_wrong_type(const std::type_info& held, const std::type_info& wanted);
 
-/// A module, a holder of one, or a `shared_ptr` to one, as the last. A module itself is moved or copied.
+/// Converts a module, a holder or a `shared_ptr` to a `shared_ptr`. A bare module is moved or copied.
 template <class Given>
 auto shared_module(Given&& given) {
   using Plain = std::remove_cvref_t<Given>;
@@ -118,13 +118,14 @@ class AnyModule {
   }
 
   // Calls with as many of the parameters as there are arguments, so that the rest take their defaults.
-  template <class Parameters, class Type, size_t... kPlaces>
+  template <class Parameters, class Type, size_t... kPositions>
   static AnyValue call_with(Type& module, std::vector<AnyValue>& arguments,
-                            std::index_sequence<kPlaces...> /*places*/) {
-    constexpr size_t kCount = sizeof...(kPlaces);
-    if constexpr (requires { module.forward(std::declval<std::tuple_element_t<kPlaces, Parameters>>()...); }) {
+                            std::index_sequence<kPositions...> /*positions*/) {
+    constexpr size_t kCount = sizeof...(kPositions);
+    if constexpr (requires { module.forward(std::declval<std::tuple_element_t<kPositions, Parameters>>()...); }) {
       if (arguments.size() == kCount)
-        return AnyValue(module.forward(argument_as<std::tuple_element_t<kPlaces, Parameters>>(arguments[kPlaces])...));
+        return AnyValue(
+            module.forward(argument_as<std::tuple_element_t<kPositions, Parameters>>(arguments[kPositions])...));
     }
     if constexpr (kCount < std::tuple_size_v<Parameters>) {
       return call_with<Parameters>(module, arguments, std::make_index_sequence<kCount + 1>());

@@ -1,4 +1,4 @@
-// What weft's own modules are made of.
+// Base classes and macros for weft's own modules.
 #pragma once
 
 #include <string>
@@ -65,7 +65,7 @@ class Layer : public Printed {
   };                                            \
   WEFT_MODULE(Name)
 
-/// Declares the module `Name`, which is the base that follows, under a name of its own.
+/// Declares the module `Name` as a subclass of the given base, with the same constructors.
 #define WEFT_LAYER_LIKE(Name, ...)        \
   class Name##Impl : public __VA_ARGS__ { \
     using Base = __VA_ARGS__;             \

@@ -1,4 +1,4 @@
-// What Options structs are made of: chained accessors, and named choices such as `kMean`.
+// Building blocks for Options structs: chained accessors, and named choices such as `kMean`.
 #pragma once
 
 #include <array>

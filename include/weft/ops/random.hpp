@@ -28,7 +28,7 @@ WEFT_OP(Tensor, normal, (function, out), (const Operand&, mean), (const Operand&
 /// Ones with the probabilities that `input` holds, or with probability `p`.
 WEFT_OP(Tensor, bernoulli, (function, method, out), (const Tensor&, input))
 WEFT_OP(Tensor, bernoulli, (function, method), (const Tensor&, input), (double, p))
-/// Draws int64 places in the last dim, in proportion to its weights.
+/// Draws int64 indices into the last dim, in proportion to its weights.
 WEFT_OP(Tensor, multinomial, (function, method, out),
         (const Tensor&, input), (int64_t, num_samples), (bool, replacement, false))
 

@@ -17,13 +17,13 @@ struct CellState {
 struct Recurrence {
   Cell kind = Cell::lstm;
   Tensor weight_hh;
-  Tensor bias_hh;    ///< A GRU's, if it has one. An LSTM's can be added to the input's share of the gates.
+  Tensor bias_hh;    ///< A GRU's, if it has one. An LSTM adds its own to `input_gates` instead.
   Tensor weight_hr;  ///< An LSTM's projection, if it has one.
   bool is_reversed = false;
 };
 
-/// Takes `state` through a sequence, and returns the hidden state after each step. `input_gates` is the input's share
-/// of the gates: [length, batch, gates], with a length of at least 1.
+/// Advances `state` through a sequence, and returns the hidden state after each step. `input_gates` is the input
+/// projection, x·W_ihᵀ + b, as [length, batch, gates] with a length of at least 1.
 Tensor run_recurrence(const Recurrence& layer, const Tensor& input_gates, CellState& state);
 
 }  // namespace weft::detail

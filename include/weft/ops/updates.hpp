@@ -1,5 +1,6 @@
-// Each optimizer's update of many parameters as one op. Op by op it takes a dozen for each parameter, which may be more
-// than the model has. Each tensor gets one write, which has no history. An `Operand` here is a number, or has rank 0.
+// Fused optimizer updates: one recorded op updates many parameters. Recorded op by op, an update takes a dozen ops for
+// each parameter, which may be more than the model has. Each tensor is written once, outside autograd. An `Operand`
+// here is a number or a tensor of rank 0.
 #pragma once
 
 #include <array>
@@ -20,8 +21,8 @@ struct AdamTensors {
 struct AdamFactors {
   double beta1 = 0;
   double beta2 = 0;
-  double penalty = 0;  ///< This multiple of a parameter is added to its gradient.
-  double decay = 0;    ///< This share of a parameter is taken from it.
+  double penalty = 0;  ///< L2 weight decay: this multiple of a parameter is added to its gradient.
+  double decay = 0;    ///< Decoupled weight decay, as in AdamW: the parameter shrinks by this fraction.
 };
 
 /// Moves both means towards the gradient, and takes `rate * mean / (sqrt(mean_square) + eps)` from the parameter.
@@ -37,7 +38,7 @@ struct UpdatedTensors {
   std::array<const Tensor*, 3> states{};
 };
 
-/// The state is the velocity, of which `gradient_share` is the gradient's part.
+/// The state is the momentum buffer: velocity = momentum * velocity + gradient_share * gradient.
 void sgd_update_(ArrayRef<UpdatedTensors> tensors, double rate, double penalty, double momentum,
                  const Operand& gradient_share, bool is_nesterov);
 /// The states are the mean square, the mean if it is centred, and the velocity if it has momentum.

@@ -18,7 +18,7 @@ struct AdamOptions : OptimizerCloneableOptions<AdamOptions> {
   void set_lr(double lr) override { lr_.set(lr); }
 
   WEFT_SETTING(double, lr) = 1e-3;
-  /// How slowly the means of the gradient and of its square move.
+  /// The decay rates of the moving averages of the gradient and of its square.
   WEFT_SETTING(betas_t, betas) = betas_t(0.9, 0.999);
   WEFT_SETTING(double, eps) = 1e-8;
   /// This multiple of a parameter is added to its gradient.
@@ -68,7 +68,7 @@ struct AdamWOptions : OptimizerCloneableOptions<AdamWOptions> {
   WEFT_SETTING(double, lr) = 1e-3;
   WEFT_SETTING(betas_t, betas) = betas_t(0.9, 0.999);
   WEFT_SETTING(double, eps) = 1e-8;
-  /// Each step shrinks a parameter by `lr` times this share, apart from its gradient.
+  /// Decoupled weight decay: each step multiplies a parameter by 1 - lr * weight_decay.
   WEFT_SETTING(double, weight_decay) = 1e-2;
   WEFT_SETTING(bool, amsgrad) = false;
 

@@ -104,11 +104,12 @@ class Optimizer {
  private:
   friend class Step;
 
-  // The host counts each step on a GPU as it is queued, and the GPU counts those that it cancels.
+  // On a GPU, the host counts a step when it is queued, without waiting to learn whether a deferred error cancels it.
+  // The GPU counts the cancelled steps, and confirm_steps() subtracts those.
   struct UnconfirmedSteps {
     int64_t queued = 0;
     Tensor cancelled;         // A float64 of rank 0. Parameters that have had the same steps share it.
-    bool made_state = false;  // The first of them did.
+    bool made_state = false;  // The first of these steps created the parameter's state.
   };
 
   /// Takes the cancelled steps off the counts in `state_`.

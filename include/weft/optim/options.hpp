@@ -109,7 +109,7 @@ class Setting {
     was_set_ = true;
   }
   void inherit(const Setting& parent) {
-    // A value that differs was assigned through `get()`.
+    // A value that differs from the initial one was assigned through `get()`, so it also counts as set.
     if (!was_set_ && value_ == initial_) *this = parent;
   }
 

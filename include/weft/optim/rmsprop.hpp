@@ -14,7 +14,7 @@ struct RMSpropOptions : OptimizerCloneableOptions<RMSpropOptions> {
   void set_lr(double lr) override { lr_.set(lr); }
 
   WEFT_SETTING(double, lr) = 1e-2;
-  /// How slowly the mean square moves.
+  /// The decay rate of the moving average of the squared gradient.
   WEFT_SETTING(double, alpha) = 0.99;
   WEFT_SETTING(double, eps) = 1e-8;
   /// This multiple of a parameter is added to its gradient.

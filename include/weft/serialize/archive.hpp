@@ -110,7 +110,7 @@ class InputArchive {
   void put_back_on_failure(T& variable) {
     on_failure([&variable, old = variable] { variable = old; });
   }
-  /// Notes a problem with the value at `key`.
+  /// Records a problem with the value at `key`, for the outermost `restore` to report.
   void complain(const std::string& key, const std::string& problem);
 
  private:

@@ -1,4 +1,4 @@
-// What graph() says of real work: names, directions, kernels, the reasons for their boundaries, and memory.
+// What graph() says of real work: names, phases, launches, the reasons for their boundaries, and memory.
 #include <gmock/gmock.h>
 
 #include "tests/support/cost.hpp"
@@ -59,7 +59,7 @@ TEST_F(PlanReport, TellsForwardBackwardAndUpdateApart) {
   EXPECT_THAT(line_with(text, "= sqrt("), HasSubstr("# update"));
 }
 
-TEST_F(PlanReport, PutsEachOpInItsKernel) {
+TEST_F(PlanReport, PutsEachOpInItsLaunch) {
   const Tensor x = data({512, 512});
   const Tensor result = (x.sin() - x.exp().sum(0)).tanh() + x.sin();
   const std::string text = saved_text(graph({result}));

@@ -54,11 +54,11 @@ TEST_F(Profiling, EachElementCountsOnce) {
   EXPECT_EQ(work_of([&] { return cat({x, x.sin()}, 1); }), (Work{4 * 6400, 8 * 6400, 6400}));
 }
 
-TEST_F(Profiling, AProductCountsTwoFlopsATerm) {
+TEST_F(Profiling, AMatmulCountsTwoFlopsForEachMultiplyAdd) {
   const Tensor a = data({24, 50});
   const Tensor b = data({50, 32});
   const Work work = work_of([&] { return a.matmul(b).relu(); });
-  // If b is packed by a kernel of its own, it is written and read once more.
+  // If b is packed by a launch of its own, it is written and read once more.
   const int64_t packed = work[1] - (4 * 24 * 32);
   EXPECT_THAT(packed, testing::AnyOf(0, 4 * 50 * 32));
   EXPECT_EQ(work[0], (4 * (24 * 50 + 50 * 32)) + packed);
@@ -216,7 +216,7 @@ TEST_F(Profiling, EveryThreadIsSeenWhileOtherProfilersComeAndGo) {
 
 TEST_F(Profiling, MemoryIsBoundedButTheTotalsAreWhole) {
   const Tensor x = data({10});
-  const inspection::Recorder recorder({.kernels = 3, .events = 8});
+  const inspection::Recorder recorder({.launches = 3, .events = 8});
   for (int length = 1; length <= 20; ++length) {
     Tensor y = x;
     for (int op = 0; op < length; ++op) y = y.sin();

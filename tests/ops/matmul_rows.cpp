@@ -1,9 +1,9 @@
-// Matrix products.
+// matmul and its variants.
 #include "tests/ops/row.hpp"
 
 namespace weft::op_table {
 
-Table product_rows() {
+Table matmul_rows() {
   Table table;
   table.add("matmul", numbers())
       .sample(CALL(a.matmul(b)), {reals({7, 19}), reals({19, 5})})
