@@ -19,10 +19,10 @@ constexpr int32_t kNone = -1;
 constexpr const char* kWasReleased =
     "backward: an earlier pass through this graph freed its saved values; give that pass retain_graph";
 
-// A pass through any other node only records, so it can be cached, or recorded before backward() is called.
+// A pass through nodes with no side effects only records, so it can be cached or speculated.
 bool has_effects(const GradNode& grad_node) {
   return (grad_node.vjp != nullptr && grad_node.vjp->has_effects) ||
-         grad_node.is_watched.load(std::memory_order_relaxed);
+         grad_node.has_hooks.load(std::memory_order_relaxed);
 }
 
 void hand_to_sink(const GradNode& leaf, const Variable& gradient) {
@@ -50,7 +50,7 @@ void add_fields(const GradNode& grad_node, trace::Signature& signature) {
   }
 }
 
-// Histories may be shared between threads, so a pass keeps its marks to itself.
+// GradNodes may be shared between threads, so a pass keeps its state in its own Steps, one for each GradNode.
 class BackwardPass {
  public:
   struct Step {
@@ -61,9 +61,9 @@ class BackwardPass {
     size_t first_saved = 0;  // Where its saved values are among a cached subgraph's parameters.
     size_t saved_count = 0;
     bool is_target = false;  // Its gradient is a result.
-    bool is_needed = false;  // A target is here, or behind it.
+    bool is_needed = false;  // It is a target, or leads to one.
     GradientSum sum;
-    Variable gradient;  // Of a target, after run(). A custom rule may have left it none.
+    Variable gradient;  // Of a target, after run(). Null if a custom VJP returned none.
   };
 
   // With no targets, every leaf is one.
@@ -80,7 +80,7 @@ class BackwardPass {
   }
 
   void run() {
-    // A shorter pass gains nothing. A longer one must be able to stop, and keep within the budget for pending work.
+    // Caching a shorter pass gains nothing. A longer one must be interruptible by the budget for pending work.
     constexpr size_t kFewestSteps = 8;
     constexpr size_t kMostSteps = 16384;
     const bool suits_cache = options_.may_use_cache && targets_are_leaves_ && !options_.create_graph && !has_effects_ &&
@@ -101,30 +101,31 @@ class BackwardPass {
     bool is_target = false;
   };
 
-  // It is built where it stays, since copying words that were just written stalls the processor.
+  // Constructed in place, since copying words that were just written causes a store-forwarding stall.
   struct Frame {
     Frame(GradNode* grad_node, Mark* mark, size_t first_edge)
         : grad_node(grad_node), mark(mark), first_edge(first_edge) {}
 
     GradNode* grad_node;
-    Mark* mark;  // Null if the history has one owner, and so is met only once.
+    Mark* mark;  // Null if the node has one owner, and so is visited only once.
     size_t first_edge;
     size_t next_operand = 0;
   };
 
   void run_steps() {
     for (size_t i = 0; i < seeds_.size(); ++i)
-      steps_[seed_steps_[i]].sum.add(is_in_subgraph() ? Variable(parameters_[i]) : with_history(seeds_[i].gradient));
+      steps_[seed_steps_[i]].sum.add(is_in_subgraph() ? Variable(parameters_[i])
+                                                      : detached_unless_create_graph(seeds_[i].gradient));
     if (has_effects_) return run_latest_first();
     for (auto id = static_cast<int32_t>(steps_.size()) - 1; id >= 0; --id) run_step(id);
   }
 
   bool is_in_subgraph() const { return !parameters_.empty(); }
 
-  // Its parameters are the seeds, and then the saved values. It returns the targets' gradients.
+  // The subgraph takes the seeds and then the saved values, and returns the targets' gradients.
   void run_as_subgraph() {
-    constexpr size_t kLikelyWordsInStep = 14;
-    trace::Signature signature("backward", kLikelyWordsInStep * steps_.size());
+    constexpr size_t kWordsPerStep = 14;
+    trace::Signature signature("backward", kWordsPerStep * steps_.size());
     signature.add(steps_.size(), seeds_.size());
     for (const Step& step : steps_) {
       add_fields(*step.grad_node, signature);
@@ -155,11 +156,11 @@ class BackwardPass {
     for (size_t i = 0; Step & target : targets) target.gradient = Variable(std::move(gradients[i++]));
   }
 
-  Variable with_history(const Variable& variable) const {
+  Variable detached_unless_create_graph(const Variable& variable) const {
     return options_.create_graph ? variable : variable.detached();
   }
 
-  // The history's step if it has one. Otherwise it is now on top of the stack.
+  // Returns the node's step if it has been visited. Otherwise pushes it on the stack, and returns kNone.
   int32_t enter(GradNode& grad_node) {
     Mark* const mark = grad_node.references() > 1 ? &shared_[&grad_node] : nullptr;
     if (mark != nullptr && mark->step != kNone) return mark->step;
@@ -209,7 +210,7 @@ class BackwardPass {
     return false;
   }
 
-  // Calls `take` on each: the operands, in order, and then the result.
+  // Calls `take` on each saved value: the operands in order, and then the result.
   template <class Take>
   void take_saved_values(GradNode& grad_node, const Take& take) const {
     const SavedValues saved = saved_values(grad_node);
@@ -283,8 +284,8 @@ class BackwardPass {
 
     Variable gradient = step.sum.take(grad_node.shape);
     if (!gradient) return;
-    if (grad_node.is_watched.load(std::memory_order_relaxed) && !is_in_subgraph()) [[unlikely]] {
-      gradient = with_history(run_hooks(grad_node, std::move(gradient), options_.create_graph));
+    if (grad_node.has_hooks.load(std::memory_order_relaxed) && !is_in_subgraph()) [[unlikely]] {
+      gradient = detached_unless_create_graph(run_hooks(grad_node, std::move(gradient), options_.create_graph));
       if (const auto sink = retaining_sink(grad_node)) sink->accumulate(gradient);
     }
     if (options_.on_gradient && !is_in_subgraph()) options_.on_gradient(gradient.value);
@@ -306,7 +307,7 @@ class BackwardPass {
   void propagate(const Step& step, Variable gradient, std::vector<ResultGradient> results) {
     GradNode& grad_node = *step.grad_node;
     const size_t count = grad_node.operands.size();
-    // A gradient of zeros is made from no tensor, so it is put where the result's gradient is.
+    // A gradient of zeros has no device of its own, so it takes that of the result's gradient.
     const trace::DeviceId device = gradient ? gradient.value.node().device : trace::kUnplaced;
     VjpContext context{.grad_node = grad_node,
                        .gradient = std::move(gradient),
@@ -349,7 +350,6 @@ class BackwardPass {
   std::unordered_map<int32_t, std::vector<ResultGradient>> tuples_;  // By step.
 };
 
-// Whether a pass through it only records.
 bool can_be_speculated(GradNode* grad_node) {
   const std::scoped_lock lock(grad_node->lock);
   return !has_effects(*grad_node) && !grad_node->was_released;

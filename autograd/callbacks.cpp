@@ -29,7 +29,7 @@ unsigned add_hook(GradNode& grad_node, Hook hook) {
   const std::scoped_lock lock(grad_node.lock);
   if (!grad_node.callbacks) grad_node.callbacks = std::make_unique<Callbacks>();
   grad_node.callbacks->hooks.push_back(std::move(shared));
-  grad_node.is_watched.store(true, std::memory_order_relaxed);
+  grad_node.has_hooks.store(true, std::memory_order_relaxed);
   return static_cast<unsigned>(grad_node.callbacks->hooks.size() - 1);
 }
 
@@ -45,7 +45,7 @@ void copy_hooks(GradNode& source, GradNode& target) {
   std::vector<std::shared_ptr<Hook>> hooks = hooks_of(source);
   if (hooks.empty()) return;
   target.callbacks = std::make_unique<Callbacks>(Callbacks{.hooks = std::move(hooks)});
-  target.is_watched.store(true, std::memory_order_relaxed);
+  target.has_hooks.store(true, std::memory_order_relaxed);
 }
 
 Variable run_hooks(GradNode& grad_node, Variable gradient, bool create_graph) {
@@ -58,7 +58,7 @@ Variable run_hooks(GradNode& grad_node, Variable gradient, bool create_graph) {
 void set_retaining_sink(GradNode& grad_node, std::weak_ptr<GradientSink> sink) {
   const std::scoped_lock lock(grad_node.lock);
   grad_node.sink = std::move(sink);
-  grad_node.is_watched.store(true, std::memory_order_relaxed);
+  grad_node.has_hooks.store(true, std::memory_order_relaxed);
 }
 
 std::shared_ptr<GradientSink> retaining_sink(GradNode& grad_node) {

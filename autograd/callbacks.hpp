@@ -1,10 +1,9 @@
-// How the backward pass reaches user code: hooks, retained gradients, and rules of the user's own. A history that has
-// none of them pays for a null pointer and a flag.
+// User code in the backward pass: hooks, retained gradients and custom VJPs. A GradNode that has none of them pays only
+// for a null pointer and a flag.
 #pragma once
 
 #include <functional>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -12,7 +11,7 @@
 
 namespace weft::ad {
 
-// Returns the gradient to go on with, of the same shape and dtype.
+// Returns the gradient to propagate, of the same shape and dtype.
 using Hook = std::function<Variable(const Variable& gradient, bool create_graph)>;
 
 // The VJP of one call of a user's autograd::Function. It keeps its own saved values.
@@ -23,7 +22,7 @@ class CustomVjp {
   virtual Gradients apply(const VjpContext& context) = 0;
 };
 
-// A backward pass that was recorded before it was asked for. The history that holds it keeps the others alive.
+// A backward pass recorded before backward() was called. The root GradNode owns it, and keeps `grad_nodes` alive.
 struct SpeculativeBackward {
   std::vector<GradNode*> grad_nodes;
   std::vector<std::pair<GradNode*, Variable>> leaf_gradients;
@@ -47,7 +46,7 @@ void copy_hooks(GradNode& source, GradNode& target);
 // In the order they were added, and with no lock held.
 Variable run_hooks(GradNode& grad_node, Variable gradient, bool create_graph);
 
-// Where the gradient of a history that is not a leaf is kept, after its hooks.
+// For retain_grad(): the sink that receives a non-leaf's gradient, after its hooks.
 void set_retaining_sink(GradNode& grad_node, std::weak_ptr<GradientSink> sink);
 std::shared_ptr<GradientSink> retaining_sink(GradNode& grad_node);
 

@@ -1,5 +1,5 @@
-// The autograd graph. A GradNode says how a value was made. It owns only the values that its VJP reads, and drops them
-// after a backward pass, so it can outlive an evaluation without holding the step's activations.
+// The autograd graph. A GradNode is PyTorch's grad_fn. It owns only the values that its VJP reads, and drops them after
+// a backward pass, so it can outlive an evaluation without holding the step's activations.
 #pragma once
 
 #include <atomic>
@@ -54,22 +54,22 @@ struct GradNode : trace::Counted<GradNode> {
   trace::SpinLock lock;  // Guards the saved values, `was_released`, the hooks, and the sink of all but a leaf.
   bool was_released = false;
   bool saves_only_constants = false;    // Then no pass releases them: `w * 0.5` serves any number of passes.
-  std::atomic<bool> is_watched{false};  // It has had a hook, or a sink without being a leaf.
-  std::atomic<bool> has_tensor{false};  // A tensor has taken it as its own.
-  // These two say what a program does with its losses. They steer only when work runs.
+  std::atomic<bool> has_hooks{false};   // A hook was added, or retain_grad() was called.
+  std::atomic<bool> has_tensor{false};  // It is some tensor's grad_fn: see claim_grad_node().
+  // For a loss, these predict whether to speculate: see runtime/tensor/early_reads.hpp. They never affect results.
   std::atomic<bool> was_read_first{false};
   std::atomic<bool> was_differentiated{false};
-  uint32_t sequence_number;  // Its place among the histories that its thread has made. It wraps.
+  uint32_t sequence_number;  // Creation order within its thread. It wraps.
   trace::CallSite site = trace::last_call_site();
   trace::Op op;
-  const Vjp* vjp = nullptr;  // If set, it takes the place of the primitive's, and `op` gives only the dtype.
+  const Vjp* vjp = nullptr;  // If set, it overrides the primitive's VJP, and `op` gives only the dtype.
   int32_t attribute = 0;     // For that VJP, such as a dim.
   std::shared_ptr<const trace::Composite> callee;  // If a call made the value.
   Shape shape;
-  trace::SmallVector<Variable, 2> operands;    // A value is there if it is saved.
-  Value result;                                // There if it is saved.
+  trace::SmallVector<Variable, 2> operands;    // `value` is set only if it is saved.
+  Value result;                                // Set only if it is saved.
   trace::SmallVector<trace::Range, 1> ranges;  // What a slice reads, an overwrite replaces, or each operand fills.
-  std::weak_ptr<GradientSink> sink;            // Weak, since a gradient's own history may lead back here.
+  std::weak_ptr<GradientSink> sink;            // Weak, since a gradient's own graph may lead back here.
   std::unique_ptr<Callbacks> callbacks;        // Rarely set.
 };
 

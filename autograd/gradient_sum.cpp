@@ -46,7 +46,7 @@ void GradientSum::add_pieces_as_cats(ShapeRef shape) {
   pieces_.clear();
 }
 
-// Nothing here looks at a start: whether regions overlap is the planner's question, asked under a guard.
+// This reads no start, so the graph is the same for all starts. The compiler checks for overlap, under a guard.
 void GradientSum::add_slices_as_regions(ShapeRef shape) {
   const auto kind = [](const Region& slice) { return std::pair(slice.range.dim, slice.range.step); };
   std::ranges::stable_sort(slices_, {}, kind);

@@ -1,5 +1,5 @@
-// A gradient while its contributions arrive. One that covers only a range stays a region, and is never padded, so
-// reading n slices of a tensor costs O(n) in the backward pass.
+// Accumulates the contributions to one gradient. A contribution from a slice is never padded to full size, so the
+// backward pass of n slices costs O(n), and not O(n²).
 #pragma once
 
 #include <vector>

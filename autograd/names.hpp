@@ -1,4 +1,4 @@
-// What a history is called, for people who print it.
+// The name that grad_fn()->name() returns.
 #pragma once
 
 #include <string>

@@ -14,15 +14,15 @@ constexpr SavedValues kFirst{.operands = 0b01};
 constexpr SavedValues kSecond{.operands = 0b10};
 constexpr SavedValues kBoth{.operands = 0b11};
 
-// Each factor's gradient needs the other factor.
-SavedValues saved_by_product(const GradNode& grad_node) {
+// For mul and matmul: each operand's gradient needs the other operand.
+SavedValues saved_by_bilinear(const GradNode& grad_node) {
   return {.operands = (grad_node.operands[1].grad_node ? kFirst.operands : 0) |
                       (grad_node.operands[0].grad_node ? kSecond.operands : 0)};
 }
 
 SavedValues saved_by_pointwise(const GradNode& grad_node) {
   switch (grad_node.op.scalar_op) {
-    case ScalarOp::mul: return saved_by_product(grad_node);
+    case ScalarOp::mul: return saved_by_bilinear(grad_node);
     case ScalarOp::div: return {.operands = kSecond.operands, .result = grad_node.operands[1].grad_node != nullptr};
     case ScalarOp::pow: return {.operands = kBoth.operands, .result = grad_node.operands[1].grad_node != nullptr};
     case ScalarOp::rem:
@@ -149,7 +149,7 @@ Variable overwrite_gradient(const VjpContext& at, size_t operand) {
   return overwrite(at.gradient, range, zeros(at.gradient.dtype(), hole));
 }
 
-Variable product_gradient(const VjpContext& at, size_t operand) {
+Variable matmul_gradient(const VjpContext& at, size_t operand) {
   if (operand == 0) return matmul(at.gradient, transpose_matrices(at.saved[1]));
   return matmul(transpose_matrices(at.saved[0]), at.gradient);
 }
@@ -160,7 +160,7 @@ SavedValues saved_values(const GradNode& grad_node) {
   if (grad_node.vjp != nullptr) return grad_node.vjp->saved;
   switch (grad_node.op.primitive) {
     case Primitive::pointwise: return saved_by_pointwise(grad_node);
-    case Primitive::matmul: return saved_by_product(grad_node);
+    case Primitive::matmul: return saved_by_bilinear(grad_node);
     case Primitive::reduce:
       return grad_node.op.scalar_op == ScalarOp::add ? kNothing
                                                      : SavedValues{.operands = kFirst.operands, .result = true};
@@ -188,7 +188,7 @@ Variable primitive_gradient(const VjpContext& context, size_t operand) {
     case Primitive::regions: return slice(gradient, grad_node.ranges[operand]);
     case Primitive::overwrite: return overwrite_gradient(context, operand);
     case Primitive::reduce: return reduction_gradient(context, shape);
-    case Primitive::matmul: return sum_to(product_gradient(context, operand), shape);
+    case Primitive::matmul: return sum_to(matmul_gradient(context, operand), shape);
     case Primitive::gather: return scatter_add(gradient, dim, context.saved[1], shape[dim]);
     case Primitive::scatter_add: return gather(gradient, dim, context.saved[1]);
     case Primitive::cumsum: return flip(cumsum(flip(gradient, dim), dim), dim);

@@ -10,10 +10,10 @@
 namespace weft::ad {
 namespace {
 
-// Starts the history of `result`, which no other thread can see yet.
+// No other thread may see `result` yet, since this reads its op.
 Ref<GradNode> grad_node_of(const Value& result) { return GradNode::make(result.node().op, result.shape()); }
 
-// Gives `result` a history if any operand has one, saving just the values that its gradient rule will read.
+// Gives `result` a GradNode if any operand has one, and saves only the values that its VJP will read.
 template <class... Values>
 Variable attach(Value result, const Values&... operands) {
   if (!(operands.grad_node || ...) || !isDifferentiableType(result.dtype())) return Variable(std::move(result));
@@ -36,7 +36,7 @@ Variable attach(Value result, const Values&... operands) {
   return Variable(std::move(result), std::move(grad_node));
 }
 
-// A builder that has nothing to do returns its source, whose node is not ours to inspect.
+// A no-op builder returns its source, whose node may be shared and so must not be inspected.
 bool is_same(const Value& result, const Variable& source) { return &result.node() == &source.value.node(); }
 
 Variable attach_unless_same(Value result, const Variable& source) {
@@ -118,7 +118,7 @@ Variable slice(const Variable& source, const Range& range) {
 Variable cat(std::span<const Variable> pieces, int dim) {
   trace::SmallVector<Value, 8> values;
   for (const Variable& piece : pieces) values.push_back(piece.value);
-  Variable result(trace::cat({values.data(), values.size()}, dim));
+  Variable result(trace::cat(values, dim));
   if (std::ranges::none_of(pieces, [](const Variable& piece) { return piece.grad_node != nullptr; })) return result;
 
   result.grad_node = grad_node_of(result.value);

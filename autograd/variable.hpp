@@ -1,4 +1,4 @@
-// The primitives, on values that carry their history. Ops and gradient rules are both written with these, so a
+// The primitives on Variables, which also build the autograd graph. Ops and VJPs are both written with these, so a
 // gradient is an ordinary graph: it fuses, and can be differentiated again.
 #pragma once
 
@@ -23,7 +23,7 @@ inline bool requires_grad(ArrayRef<Variable> values) {
 
 Ref<GradNode> leaf_grad_node(ScalarType dtype, ShapeRef shape, std::weak_ptr<GradientSink> sink);
 
-// Whether it has rank 0 and is made from no tensor. So keeping it keeps no memory.
+// Whether it has rank 0 and depends on no tensor, so saving it retains no buffer.
 inline bool is_number(const Variable& value) {
   return value.rank() == 0 && value.value.node().device == trace::kUnplaced;
 }
@@ -98,7 +98,7 @@ inline Variable only_where(const Variable& mask, const Variable& value) {
   return select(mask, value, zero_like(value));
 }
 
-// -1, 0 or 1, with no history. NaN gives 0.
+// -1, 0 or 1, and not differentiable. NaN gives 0.
 Variable sign(const Variable& source);
 
 }  // namespace weft::ad

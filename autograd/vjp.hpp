@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "autograd/variable.hpp"
@@ -60,15 +59,15 @@ struct Vjp {
   // It is written with differentiable ops, for higher derivatives.
   Gradients (*apply)(const VjpContext& context);
   const char* name = "CompositeBackward";
-  // It computes, or runs the user's code. A pass through it can be neither cached nor run ahead of backward().
+  // It evaluates, or runs user code. A pass through it can be neither cached nor speculated.
   bool has_effects = false;
 };
 
-// `result`, which was computed from the values of `operands`, and whose gradient goes to them through `vjp`. An operand
-// with no GradNode serves to hand the VJP a value. `attribute` hands it a small number.
+// Attaches `vjp` to `result`, which was computed from the values of `operands`. An operand with no GradNode only passes
+// a value to the VJP, and `attribute` passes it a small number.
 Variable with_vjp(const Vjp& vjp, const Variable& result, ArrayRef<Variable> operands, int32_t attribute = 0);
 
-// For an op with several results. The node that this returns belongs to no value. Each result's leads to it.
+// For a multi-result op: one GradNode for the op, which is the operand of one GradNode for each result.
 Ref<GradNode> tuple_grad_node(const Vjp& vjp, ArrayRef<Variable> operands);
 Ref<GradNode> result_grad_node(Ref<GradNode> tuple, size_t position, ScalarType dtype, ShapeRef shape);
 inline bool is_tuple(const GradNode& grad_node) { return grad_node.op.is_tuple(); }
@@ -78,20 +77,20 @@ inline Variable with_gradient_of(const Variable& result, const Variable& model) 
   return Variable(result.value, model.grad_node);
 }
 
-// `result`, which also depends on the value that `operand` belongs to, with a gradient of zeros. That may be null.
+// `result`, with an added edge to `operand` that carries a gradient of zeros. `operand` may be null.
 Variable with_zero_gradient(const Variable& result, const Ref<GradNode>& operand);
 inline Variable with_zero_gradient(const Variable& result, const Variable& operand) {
   return with_zero_gradient(result, operand.grad_node);
 }
 
-// `gradient`, as the VJP of an op that is piecewise linear. Its derivative by the op's operand is zero, not missing.
+// For the VJP of a piecewise linear op, such as abs: makes the second derivative zero, and not undefined.
 Variable with_zero_curvature(const VjpContext& context, const Variable& gradient);
 
-// `input`, for such an op that has no VJP of its own.
+// The same for an op that has no VJP of its own: apply the op to what this returns.
 Variable piecewise_linear_input(const Variable& input);
 
-// `result` is a linear function of `input` alone, so the values that were saved between them are constants, such as
-// masks and weights. Backward passes then leave them, as PyTorch's op saves nothing that a second pass could miss.
+// `result` is linear in `input`, so the values saved between them are constants, such as masks. This stops backward
+// passes from releasing them, since PyTorch's op saves nothing and so allows a second pass.
 void keep_saved_constants(const Variable& result, const Variable& input);
 
 // A new GradNode that passes its gradient on to `source`.

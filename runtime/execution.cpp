@@ -1,4 +1,3 @@
-// eval() and stats().
 #include "weft/execution.hpp"
 #include "jit/counters.hpp"
 #include "kernels/cuda/event.hpp"

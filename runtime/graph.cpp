@@ -48,7 +48,7 @@ Graph make_graph(Snapshot snapshot, bool is_timed) {
     return Graph(std::move(report));
   }
 
-  // The program still needs whatever a real run would write over.
+  // A timing run must not overwrite buffers that the program still needs.
   if (is_timed) graph.input_is_donated.assign(graph.input_is_donated.size(), false);
   const std::vector<bool> varies(snapshot.scalars.size());
   jit::Workings workings;

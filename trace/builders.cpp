@@ -52,17 +52,14 @@ void check_real(std::string_view op, ScalarType dtype) {
   WEFT_CHECK(!isComplexType(dtype), op, ": complex tensors are not supported");
 }
 
-bool takes_complex(ScalarOp op) {
-  return op == ScalarOp::neg || op == ScalarOp::add || op == ScalarOp::sub || op == ScalarOp::select;
-}
-
 // Every operand but select's condition has the dtype of the last.
 template <class... Values>
 [[gnu::always_inline]] inline Value record_pointwise(ScalarOp op, ScalarType operand_dtype, const Value& first,
                                                      const Values&... rest) {
   assert(info(op).arity == 1 + sizeof...(rest) && ((rest.dtype() == operand_dtype) && ...));
   assert(first.dtype() == (op == ScalarOp::select ? kBool : operand_dtype));
-  if (isComplexType(operand_dtype) && !takes_complex(op)) check_real(info(op).name, operand_dtype);
+  if (isComplexType(operand_dtype) && !is_any_of(op, ScalarOp::neg, ScalarOp::add, ScalarOp::sub, ScalarOp::select))
+    check_real(info(op).name, operand_dtype);
   const ScalarType dtype = is_comparison(op) ? kBool : operand_dtype;
   Value result =
       record({.primitive = Primitive::pointwise, .scalar_op = op, .dtype = dtype}, first.shape(), first, rest...);
@@ -84,7 +81,7 @@ Value unshared(Value value) {
   return record({.primitive = Primitive::reshape, .dtype = value.dtype()}, value.shape(), value);
 }
 
-Value detail::place(Value value, DeviceId device) {
+Value detail::assign_device(Value value, DeviceId device) {
   value = unshared(std::move(value));
   value.node().device = device;
   return value;
@@ -304,7 +301,7 @@ Value result(const Value& tuple, int64_t position, const ValueType& type) {
 }
 
 std::vector<Value> call(std::shared_ptr<Composite> callee, Operands operands) {
-  const ValueTypes types = callee->shape_rule(ShapeRule({operands.data(), operands.size()}));
+  const ValueTypes types = callee->shape_rule(ShapeRule(operands));
   if (types.size() == 1) return {call_node(Primitive::call, std::move(callee), std::move(operands), types.front())};
   const Value tuple = call_node(Primitive::call, std::move(callee), std::move(operands));
   tuple.node().op.payload = Payload::flag(true);
@@ -314,12 +311,12 @@ std::vector<Value> call(std::shared_ptr<Composite> callee, Operands operands) {
   return results;
 }
 
-Value external(std::span<const Value> inputs, const Value& after, std::shared_ptr<Callee> callee) {
+Value external(std::span<const Value> inputs, const Value& previous_call, std::shared_ptr<Callee> callee) {
   const Op op{.primitive = Primitive::external, .dtype = kBool, .payload = Payload::count(std::ssize(inputs))};
   Value result = record(op, {Size(0)});
   Node& node = result.node();
   node.operands.insert(node.operands.end(), inputs.begin(), inputs.end());
-  if (after) node.operands.push_back(after);
+  if (previous_call) node.operands.push_back(previous_call);
   for (const Value& input : inputs)
     node.cancellable_in_step = std::max(node.cancellable_in_step, input.node().cancellable_in_step);
   node.side = std::make_unique<SideRecord>(SideRecord{.callee = std::move(callee)});

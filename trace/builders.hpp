@@ -1,4 +1,4 @@
-// Records primitives, and works out their shapes. Callers have checked their users' arguments already.
+// One function for each primitive, which records a node and infers its shape. The caller has validated the arguments.
 #pragma once
 
 #include <cstdint>
@@ -14,19 +14,19 @@ struct Region {
   Value value;
 };
 
-// `value` as a pending node that nothing else refers to, so that the caller may still set its fields.
+// `value` as a pending node with no other owner, so the caller may set its fields. A shared one gets a no-op reshape.
 Value unshared(Value value);
 
 // For a node that is being recorded. Throws if it is on another device already.
 void inherit_device(Node& node, DeviceId device);
 
 namespace detail {
-Value place(Value value, DeviceId device);
+Value assign_device(Value value, DeviceId device);
 }  // namespace detail
 
-// `value`, which is on `device` unless it has a device already. A node takes its operands', and throws if they differ.
+// Assigns `device` to `value` if it has none yet. Other nodes inherit the device of their operands.
 inline Value placed(Value value, DeviceId device) {
-  return value.node().device == kUnplaced ? detail::place(std::move(value), device) : std::move(value);
+  return value.node().device == kUnplaced ? detail::assign_device(std::move(value), device) : std::move(value);
 }
 
 Value input(ScalarType dtype, ShapeRef shape, Data data, DeviceId device = kHost);
@@ -48,10 +48,11 @@ Value as_pairs(const Value& source);
 Value as_complex(const Value& pairs);
 Value permute(const Value& source, IntArrayRef order);
 Value expand(const Value& source, ShapeRef shape);
-// The two read the same. Pieces are expected to stay where they are, so their gradients make one cat.
+// Both read `range`. A piece is one result of a split, whose start rarely changes, so the pieces' gradients join into
+// one cat. A slice's start is an operand, and its gradient is a `regions` node.
 Value piece(const Value& source, const Range& range);
 Value slice(const Value& source, const Range& range);
-// The windows fill `dim` exactly.
+// The last window must end at the last index of `dim`.
 Value unfold(const Value& source, int dim, const Window& window);
 Value barrier(const Value& source, std::span<const Value> dependencies);
 
@@ -76,9 +77,9 @@ Value spread(const Value& rows, const Value& mask, bool is_exact);
 // A node that has a callee: a library kernel, or a tuple, which has no type.
 Value call_node(Primitive primitive, std::shared_ptr<Callee> callee, Operands operands, const ValueType& type = {});
 Value result(const Value& tuple, int64_t position, const ValueType& type);
-// The results of an op that stays whole.
+// Records an op as one `call` node, and returns its results.
 std::vector<Value> call(std::shared_ptr<Composite> callee, Operands operands);
-// If `after` is set, it is an external node that must run first. The node inherits no status.
-Value external(std::span<const Value> inputs, const Value& after, std::shared_ptr<Callee> callee);
+// `previous_call`, if set, is an external node that must run first. The new node inherits no error status.
+Value external(std::span<const Value> inputs, const Value& previous_call, std::shared_ptr<Callee> callee);
 
 }  // namespace weft::trace

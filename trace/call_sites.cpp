@@ -1,4 +1,5 @@
 #include "trace/call_sites.hpp"
+#include "trace/immortal.hpp"
 
 #include <link.h>
 #include <pthread.h>
@@ -76,7 +77,7 @@ Program find_program() {
   return program;
 }
 
-// This and the table are never destroyed, since the destructor of a static object may record.
+// Never destroyed, since the destructor of a static object may record.
 const Program& program() {
   static const Program& found = *new Program(find_program());
   return found;
@@ -100,10 +101,7 @@ struct SiteTable {
   std::vector<const SiteKey*> keys;  // Site n is at n - 1.
 };
 
-SiteTable& site_table() {
-  static SiteTable& table = *new SiteTable;
-  return table;
-}
+SiteTable& site_table() { return immortal<SiteTable>(); }
 
 [[gnu::noinline]] CallSite intern_site(std::span<const uint64_t> addresses) {
   SiteTable& table = site_table();
@@ -160,8 +158,8 @@ struct Frame {
   uintptr_t return_address;
 };
 
-// weft's frames all have pointers, so the walk is right as far as the user's first call. Past that it may meet an
-// optimised frame and go astray: it never leaves the stack, and stops at what is no return address.
+// weft keeps frame pointers, so the walk is right up to the user's first frame. Beyond that a frame may lack one, so
+// the walk stops on leaving the stack, or at a word that is not a return address.
 [[gnu::noinline, gnu::no_sanitize_address, gnu::no_sanitize_thread]] CallSite walk_stack(const Program& program) {
   static thread_local const AddressRange stack = find_own_stack();
 
@@ -170,8 +168,8 @@ struct Frame {
   uint64_t hash = 0;
   for (const auto* frame = static_cast<const Frame*>(__builtin_frame_address(0)); count < kMostFrames;
        frame = frame->outer) {
-    const auto place = reinterpret_cast<uintptr_t>(frame);
-    if (place % alignof(Frame) != 0 || !stack.holds(place) || !stack.holds(place + sizeof(Frame))) break;
+    const auto address = reinterpret_cast<uintptr_t>(frame);
+    if (address % alignof(Frame) != 0 || !stack.holds(address) || !stack.holds(address + sizeof(Frame))) break;
     if (!program.code.holds(frame->return_address)) break;
     addresses[count++] = frame->return_address - 1 - program.load_bias;
     hash = mixed_in(hash, frame->return_address);

@@ -1,6 +1,5 @@
-// Interns each call site: the current op and module, and the return addresses that lead to a node. The addresses are
-// taken only in a program that has a line table, by following frame pointers, so no public function has to note its
-// caller. Which of them is the user's is settled when dumping.
+// Interns call sites: the current op, the current module, and the stack of return addresses. The stack is walked by
+// frame pointers, and only if the program has a DWARF line table. A dump later picks out the user's frame.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +15,7 @@ Caller caller_of(CallSite site);
 
 // The executable or shared library that weft is linked into.
 const std::string& program_file();
-// Addresses within call instructions, as that file has them, innermost first.
+// The call instructions on the site's stack, innermost first, as addresses in program_file().
 std::vector<uint64_t> addresses_of(CallSite site);
 
 }  // namespace weft::trace

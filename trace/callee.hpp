@@ -32,7 +32,7 @@ struct ValueType {
 };
 using ValueTypes = SmallVector<ValueType, 1>;
 
-// Two sizes that must be equal, unless the first may broadcast and is the constant 1.
+// A shape constraint: `given` must equal `needed`, or be the constant 1 if it may broadcast.
 struct Agreement {
   const Size& given;
   const Size& needed;
@@ -42,8 +42,8 @@ struct Agreement {
 };
 using AgreementVisitor = std::function<void(const Agreement&)>;
 
-// What a shape rule reads, and how it states which sizes must agree. The verifier checks those statements, and a
-// dynamic-shape plan solves them to learn how the graph's sizes vary together.
+// The context of a shape rule: the operands' types, and methods that state constraints. The verifier checks the
+// constraints, and a dynamic-shape plan solves them to learn how the graph's sizes vary together.
 class ShapeRule {
  public:
   struct Operand {
@@ -62,10 +62,10 @@ class ShapeRule {
   ValueType type(size_t operand) const {
     return {.dtype = operands_[operand].dtype, .shape = to_shape(shape(operand))};
   }
-  // The shape that the node has now, or null. A rule that divides sizes states the product through this.
+  // The node's current shape, or null. A rule that divides, as in n = a / b, uses it to state n * b == a instead.
   const Shape* result() const { return result_; }
 
-  // For the rule of another op, which has only these operands.
+  // A context with only the first `count` operands, for delegating to another op's rule.
   ShapeRule for_first(size_t count) const;
 
   void equal(const Size& given, const Size& needed) const;
@@ -85,14 +85,14 @@ class Composite : public Callee {
  public:
   using Words = SmallVector<uint64_t, 16>;
 
-  // Two are the same op with the same attributes if these are equal. A plan's key holds them.
+  // Encodes the op and its attributes for the plan key. Equal words mean the same computation.
   virtual Words words() const = 0;
   virtual Cost cost() const { return Cost::costly; }
-  // Whether the ops round it should keep their channels last in memory, as it does.
+  // Whether the op works in channels-last layout, so its neighbours should too.
   virtual bool prefers_channels_last() const { return false; }
 
   virtual ValueTypes shape_rule(const ShapeRule& rule) const = 0;
-  // Records what computes the results on this target. The operands are placeholders, and their sizes may be symbolic.
+  // Records the decomposition for this target. The operands are placeholders, and their sizes may be symbolic.
   virtual std::vector<Value> expand(std::span<const Value> operands, const jit::ExpansionContext& context) const = 0;
 };
 

@@ -31,8 +31,7 @@ void take_result(Node& result) {
 }
 
 ValueTypes result_types(const Node& tuple) {
-  if (tuple.op.primitive == Primitive::call)
-    return callee_of<Composite>(tuple).shape_rule(ShapeRule({tuple.operands.data(), tuple.operands.size()}));
+  if (tuple.op.primitive == Primitive::call) return callee_of<Composite>(tuple).shape_rule(ShapeRule(tuple.operands));
   ValueTypes types;
   for (const Subgraph::Result& result : callee_of<Subgraph>(tuple).results) types.push_back(result.type);
   return types;
@@ -42,8 +41,8 @@ bool is_pending_subgraph(const Node& node) {
   return node.op.primitive == Primitive::subgraph && node.state.load(std::memory_order_relaxed) != State::ready;
 }
 
-// A large result that flows straight into the roots need never exist in memory. Its handle is most often a temporary
-// of the very expression that is being read, so it gets one chance to go away.
+// A large result that reaches the roots through cheap ops alone can be fused away. Its handle is usually a C++
+// temporary, like the matmul in `eval({x.mm(w).relu()})`, so it is stored only if a second evaluation needs it.
 bool is_worth_storing(const Capture::Entry& costly) {
   constexpr int64_t kLargeResult = int64_t{1} << 20;
   const Node& node = *costly.node;
@@ -51,14 +50,9 @@ bool is_worth_storing(const Capture::Entry& costly) {
 }
 
 bool is_kept(const Capture::Entry& entry, Keep keep) {
-  const Node& node = *entry.node;
-  const Cost cost = cost_of(node);
-  switch (keep) {
-    case Keep::worthwhile:
-      return (cost != Cost::free && node.was_computed) || (cost == Cost::costly && is_worth_storing(entry));
-    case Keep::all: return cost != Cost::free;
-  }
-  return false;
+  const Cost cost = cost_of(*entry.node);
+  if (cost == Cost::free) return false;
+  return keep == Keep::all || entry.node->was_computed || (cost == Cost::costly && is_worth_storing(entry));
 }
 
 }  // namespace
@@ -80,7 +74,7 @@ bool Capture::would_keep(const Node& node) const {
 
 void Capture::collect(std::span<const Value> roots) {
   clear();
-  device_ = roots.empty() ? kHost : std::max(roots.front().node().device, kHost);
+  device_ = roots.empty() ? kHost : evaluation_device(roots.front());
   for (const Value& root : roots) add_root(root.node());
   while (!error_codes_.empty()) {
     Node& code = *error_codes_.back();
@@ -91,8 +85,8 @@ void Capture::collect(std::span<const Value> roots) {
   if (!leaves_.empty()) add_symbols_to_key();
 }
 
-// A call runs once. If one gradient is read while the others are still held, they are all computed, or reading each in
-// turn would repeat the backward pass. A call does not know its result nodes, so new ones stand in for them.
+// A multi-result call runs once: if one gradient is read while the others are held, all are computed, or each read
+// would repeat the backward pass. A call has no pointers to its `result` nodes, so fresh ones are made.
 void Capture::add_unreached_results() {
   std::unordered_map<const Node*, std::vector<bool>> is_reached;
   for (const Node* const tuple : tuples_) {
@@ -130,7 +124,7 @@ void Capture::note_error_code(const Node& node) {
   if (!is_repeat && !is_ready(node.status->code)) error_codes_.push_back(code);
 }
 
-// The frame that is being worked on stays out of the stack, and so in registers.
+// An iterative depth-first search. The current frame stays off the stack, and so in registers.
 void Capture::visit(Node& root) {
   Frame frame{.node = &root, .next_operand = 0};
   while (true) {
@@ -173,13 +167,13 @@ void Capture::list(Node& node) {
   node.position = static_cast<NodeId>(entries_.size());
   entries_.emplace_back().node = &node;
   const State state = node.state.load(std::memory_order_relaxed);
-  states_seen_ |= state_bit(state);
+  has_running_nodes_ |= state == State::running;
 
   const bool has_memory = node.device != kUnplaced || state == State::ready;
   if (has_memory && std::max(node.device, kHost) != device_) [[unlikely]]
-    strangers.push_back(node.position);
+    foreign_nodes.push_back(node.position);
 
-  // These are the commonest by far, and a key holds them as they are.
+  // Fast path for the commonest node.
   if (node.op.primitive == Primitive::pointwise && state == State::pending && is_constant(node.shape)) {
     key.add_plain_node(node.op, node.shape, node.operands.size());
   } else {
@@ -249,7 +243,7 @@ void Capture::add_to_key(Op op, ShapeRef shape, const Size& amount, size_t opera
   key.add_node(op, shape, nullptr, operand_count);
 }
 
-// A bound mentions only older symbols. If it needs one that the graph does not, a number stands in for it.
+// A bound mentions only older symbols. If one of those is not in this graph, the bound becomes a number.
 void Capture::add_symbols_to_key() {
   std::vector<Symbol*> by_age = leaves_;
   std::ranges::sort(by_age, {}, &Symbol::id);
@@ -271,32 +265,32 @@ void Capture::mark_operands(const Node& node, bool Entry::* flag) {
   for (const Value& operand : node.operands) entries_[operand.node().position].*flag = true;
 }
 
-void Capture::discount(std::span<const Value> fleeting) {
-  for (const Value& value : fleeting) {
-    if (is_listed(value.node())) entries_[value.node().position].fleeting_references += 2;
+void Capture::mark_transient(std::span<const Value> transient) {
+  for (const Value& value : transient) {
+    if (is_listed(value.node())) entries_[value.node().position].transient_references += 2;
   }
 }
 
 bool Capture::is_output(const Entry& entry, Keep keep) const {
   const Node& node = *entry.node;
   // A tuple does not run twice, so its operands need not outlive the run.
-  if (entry.is_root || (entry.is_wanted && node.op.primitive == Primitive::result)) return true;
+  if (entry.is_root || (entry.is_live && node.op.primitive == Primitive::result)) return true;
   const bool can_be_kept = device_ == kHost || node.device != kUnplaced;
-  return entry.is_held && can_be_kept && is_kept(entry, keep);
+  return entry.is_retained && can_be_kept && is_kept(entry, keep);
 }
 
 void Capture::choose_outputs(Keep keep, bool will_run) {
-  // Users come first, so that a wanted node which is not kept can pass the wish on to its operands.
+  // In reverse topological order, so that a live node which is not stored can make its operands live.
   for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
     Entry& entry = entries_[id];
     Node& node = *entry.node;
     const uint32_t references = node.references();
-    entry.is_wanted |= references > entry.uses;
-    entry.is_held |= references > entry.uses + entry.fleeting_references;
+    entry.is_live |= references > entry.uses;
+    entry.is_retained |= references > entry.uses + entry.transient_references;
 
     if (node.state.load(std::memory_order_relaxed) != State::pending) {
       // The data's two owners are the node and `inputs`. A third would be another thread's evaluation.
-      if (!entry.is_wanted && node.data.use_count() == 2) key.mark_donated(id);
+      if (!entry.is_live && node.data.use_count() == 2) key.mark_donated(id);
       continue;
     }
     if (entry.feeds_costly_work || cost_of(node) == Cost::costly) mark_operands(node, &Entry::feeds_costly_work);
@@ -304,10 +298,10 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
     if (is_output(entry, keep)) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
       outputs.emplace_back(Ref<Node>(&node));
-    } else if (entry.is_wanted) {
+    } else if (entry.is_live) {
       if (will_run) node.was_computed = true;
-      mark_operands(node, &Entry::is_wanted);
-      if (entry.is_held) mark_operands(node, &Entry::is_held);
+      mark_operands(node, &Entry::is_live);
+      if (entry.is_retained) mark_operands(node, &Entry::is_retained);
     }
   }
 }
@@ -384,14 +378,14 @@ void Capture::clear() {
   inputs.clear();
   scalars.clear();
   outputs.clear();
-  strangers.clear();
+  foreign_nodes.clear();
   entries_.clear();
   leaves_.clear();
   error_codes_.clear();
   stack_.clear();
   tuples_.clear();
   partly_read_.clear();
-  states_seen_ = 0;
+  has_running_nodes_ = false;
   has_external_work_ = false;
 }
 

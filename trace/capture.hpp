@@ -1,5 +1,5 @@
-// Turns the live graph behind some values into a key and its arguments, and decides which results to keep.
-// Everything here needs the evaluation lock.
+// Serializes the live graph behind some root values into a plan key and its arguments, and decides which intermediate
+// results to store as extra outputs. Everything here needs the evaluation lock.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace weft::trace {
 
-// Which results are kept besides the roots, of those that something can still ask for.
+// Which of the intermediate results that the program still refers to become outputs.
 enum class Keep : uint8_t {
   worthwhile,  // Costly ones, and ones that are being computed for the second time.
   all,         // All but views, which cost nothing to repeat.
@@ -29,61 +29,57 @@ class Capture {
   struct Entry {
     Node* node = nullptr;
     uint32_t uses = 0;  // By other entries.
-    uint32_t fleeting_references = 0;
+    uint32_t transient_references = 0;
     bool is_root = false;
-    bool is_wanted = false;  // It can still be reached after the evaluation.
-    bool is_held = false;    // The same, but not by fleeting references alone.
+    bool is_live = false;      // Referenced from outside the capture, perhaps through unstored users.
+    bool is_retained = false;  // The same, not counting transient references.
     bool feeds_costly_work = false;
   };
 
-  // The roots are on one device. Lists them and what they depend on, operands first. A node that is not pending ends
-  // the search, but for the sources of its sizes. Those count as roots, as error codes do, so that a result's shape and
-  // status are known once its elements are. A root may turn out to be ready, if it is a result of a call that has run.
+  // Lists the roots, which share a device, and their pending dependencies in topological order. The nodes that compute
+  // symbolic sizes and error codes become roots too, so a result's shape and status are known once its elements are. A
+  // root may become ready here, if it is a result of a call that has already run.
   void collect(std::span<const Value> roots);
   std::span<const Entry> entries() const { return entries_; }
   DeviceId device() const { return device_; }
-  bool has(State state) const { return (states_seen_ & state_bit(state)) != 0; }
+  // Whether another thread is computing one of the nodes.
+  bool has_running_nodes() const { return has_running_nodes_; }
   // Whether an external call is pending. No plan can be made until none is.
   bool has_external_work() const { return has_external_work_; }
-  // Whether `node` is listed, and will be kept if anything can still ask for it.
+  // Whether `node` is in the capture, and would become an output if the program still refers to it.
   bool would_keep(const Node& node) const;
 
-  // After collect(): no result is kept for the sake of these handles, or of the one that each was copied from.
-  void discount(std::span<const Value> fleeting);
+  // After collect(): each handle copies a reference that is about to be dropped. Neither causes a result to be stored.
+  void mark_transient(std::span<const Value> transient);
 
-  // After collect(): each of these handles will be dropped if the plan succeeds, so it keeps no buffer from being
-  // reused.
+  // After collect(): these handles will be dropped if the plan succeeds, so their buffers may still be donated.
   void ignore_handles(std::span<const Value> handles);
 
-  // After collect(): fills in the fields below.
-  void choose_outputs(Keep keep) { choose_outputs(keep, true); }
-  // The same, for work that will not be run. It leaves no mark on any node.
-  void preview_outputs(Keep keep) { choose_outputs(keep, false); }
+  // After collect(): chooses the outputs and the donated inputs. Unless `will_run`, no node is changed.
+  void choose_outputs(Keep keep, bool will_run = true);
 
-  // Brings the nodes back into the cache, all at once. After a plan has run, destroying them would wait for each in
-  // turn.
+  // A plan evicts the nodes from the CPU's cache. Prefetching them saves one miss for each node that is destroyed.
   void prefetch_nodes() const;
 
   // For each entry, its node in the graph that the key decodes to.
   std::vector<NodeId> graph_ids() const;
-  // For each node of that graph.
+  // Indexed by the ids of that graph.
   std::vector<NodeNote> notes() const;
 
   // After choose_outputs(): tells other threads to wait for the outputs.
   void start_running();
-  // Hands the outputs their results.
   void deliver(std::vector<Data> results);
   // Outputs that got no result are pending again, so a failed run loses nothing.
   void stop_running();
 
-  // Lets go of every node and buffer. Needs no lock.
+  // Releases every node and buffer. Needs no lock.
   void clear();
 
   Key key;
   std::vector<Data> inputs;
   std::vector<uint64_t> scalars;
   std::vector<Value> outputs;
-  std::vector<NodeId> strangers;  // The nodes whose memory is, or would be, on another device.
+  std::vector<NodeId> foreign_nodes;  // Nodes whose buffers are not on device().
 
  private:
   struct Frame {
@@ -91,17 +87,15 @@ class Capture {
     size_t next_operand;
   };
 
-  // A tuple with results that this capture did not reach, but that something holds.
+  // A multi-result call with some results that the program holds but the roots do not depend on.
   struct PartlyReadCall {
     Value call;
-    std::vector<Value> unreached;  // New nodes, which stand for those results.
+    std::vector<Value> unreached;  // Fresh `result` nodes for those results.
   };
 
-  static uint32_t state_bit(State state) { return 1U << static_cast<uint32_t>(state); }
   bool is_listed(const Node& node) const;
   bool is_listed(const Symbol& leaf) const;
   void mark_operands(const Node& node, bool Entry::* flag);
-  void choose_outputs(Keep keep, bool will_run);
   bool is_output(const Entry& entry, Keep keep) const;
   void add_unreached_results();
   void add_root(Node& root);
@@ -122,7 +116,7 @@ class Capture {
   std::vector<Node*> tuples_;
   std::vector<PartlyReadCall> partly_read_;
   DeviceId device_ = kHost;
-  uint32_t states_seen_ = 0;
+  bool has_running_nodes_ = false;
   bool has_external_work_ = false;
 };
 

@@ -1,4 +1,4 @@
-// Shared ownership for objects that form long chains.
+// Intrusive reference counting for graph nodes, which form chains too long to destroy recursively.
 #pragma once
 
 #include <atomic>
@@ -42,11 +42,11 @@ class Counted {
   Counted() = default;
   ~Counted() = default;
 
-  // Returns the count before.
+  // Returns the previous count.
   [[gnu::always_inline]] uint32_t count(int change) noexcept {
     const auto plain = [&] {
       const uint32_t before = references_.load(std::memory_order_relaxed);
-      // A release, since a thread that has made no write yet may see a count of 1, and destroy the object.
+      // Release order, since another thread may see a count of 1 and destroy the object without any atomic write.
       references_.store(before + change, std::memory_order_release);
       return before;
     };

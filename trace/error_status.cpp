@@ -8,7 +8,7 @@
 namespace weft::trace {
 namespace {
 
-// Lists of parts only save recording a code twice. Cutting a long one short keeps each op's cost constant.
+// `parts` only serves to avoid recording redundant codes, so a long list may be truncated to bound each op's cost.
 constexpr size_t kMostParts = 64;
 
 // Once its code has been computed, a status counts as one part. So a list does not grow from step to step.

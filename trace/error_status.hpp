@@ -9,7 +9,7 @@
 
 namespace weft::trace {
 
-// Positive, and never given twice.
+// Positive and unique.
 int64_t new_check_id();
 
 // The status of one check. `code` is zero or an error's id.
@@ -20,7 +20,7 @@ bool has_passed(const Status& status);
 
 inline bool may_be_poisoned(const Value& value) { return value.node().status && !has_passed(value.node().status); }
 
-// Whether `whole` is sure to fail if `part` does.
+// Whether a failure of `part` provably implies a failure of `whole`.
 bool covers(const Status& whole, const Status& part);
 
 // A status that fails if either does, and one that fails only if both do.

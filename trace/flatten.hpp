@@ -1,4 +1,4 @@
-// Turns nodes that were recorded on placeholders, as a decomposition's are, into a Graph.
+// Converts nodes recorded on placeholders, such as an op's decomposition, into a Graph.
 #pragma once
 
 #include <span>

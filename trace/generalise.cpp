@@ -23,7 +23,7 @@ Column negated(Column values) {
   return values;
 }
 
-// Columns that differ by a constant have the same changes.
+// Subtracts the first value, so that columns which differ by a constant compare equal.
 Column changes_in(Column values) {
   const int64_t first = values.front();
   for (int64_t& value : values) value -= first;
@@ -88,7 +88,7 @@ class Generaliser {
     }
     const Graph draft = key_.decode(samples_.back().scalars, numbers, samples_.back().hints);
 
-    place_parts(parts_of(draft));
+    anchor_parts(parts_of(draft));
     for_each_agreement(draft, [&](const Agreement& agreement) {
       if (!agreement.holds()) equations_.equate(agreement.given, agreement.needed);
     });
@@ -101,13 +101,13 @@ class Generaliser {
   }
 
  private:
-  // A place along a dim that the sizes explain, and the length of the part that reaches it.
+  // An offset along a dim that is a known function of the sizes, and the length of the part that ends there.
   struct Boundary {
-    Size place;
+    Size offset;
     int64_t first_value = 0;
     Size length = 0;
   };
-  using Boundaries = ByColumn<Boundary>;  // By the changes in their places.
+  using Boundaries = ByColumn<Boundary>;  // Keyed by changes_in() of their offsets.
 
   template <class Read>
   Column column(const Read& read) const {
@@ -121,7 +121,7 @@ class Generaliser {
     return column([&](const Sample& sample) { return sample.scalars[scalar]; });
   }
 
-  // The position among the pattern's sizes of what `reading` gives.
+  // The index in `pattern_.sizes` of the value that `reading` selects, which is added if it is new.
   int32_t size_at(const SizePattern::Reading& reading) {
     const Column values = reading.is_scalar
                               ? column_of_scalar(reading.position)
@@ -142,29 +142,28 @@ class Generaliser {
     return slot->second * reading.divisor;
   }
 
-  // No shape rule mentions a start, but a plan is much better for knowing that one part begins where another ends.
-  // So this works inwards from the ends of each dim. A start that it never reaches, such as a moving minibatch's,
-  // is left an argument.
-  void place_parts(std::vector<Part> parts) {
+  // No shape rule constrains a start, but fusion needs to know that one part begins where another ends. So this works
+  // inwards from both ends of each dim. A start that it never reaches, such as a minibatch's, stays an argument.
+  void anchor_parts(std::vector<Part> parts) {
     std::ranges::stable_sort(parts, {}, [&](const Part& part) { return mean_of(column_of_scalar(part.scalar)); });
     std::map<std::optional<Column>, Boundaries> dims;
     size_t count = 0;
     while (parts.size() != count) {
       count = parts.size();
-      std::vector<Part> unplaced;
+      std::vector<Part> unanchored;
       for (const Part& part : parts) {
         const auto [dim, is_new] = dims.try_emplace(equations_.values_of(part.extent));
         if (is_new) {
           meet(dim->second, 0, 0);
           meet(dim->second, part.extent, 0);
         }
-        if (!place(part, dim->second)) unplaced.push_back(part);
+        if (!anchor(part, dim->second)) unanchored.push_back(part);
       }
-      parts.assign(unplaced.rbegin(), unplaced.rend());
+      parts.assign(unanchored.rbegin(), unanchored.rend());
     }
   }
 
-  bool place(const Part& part, Boundaries& boundaries) {
+  bool anchor(const Part& part, Boundaries& boundaries) {
     const Column starts = column_of_scalar(part.scalar);
     std::optional<Column> ends = equations_.values_of(part.span());
     if (ends) std::ranges::transform(*ends, starts, ends->begin(), std::plus());
@@ -183,16 +182,17 @@ class Generaliser {
     return true;
   }
 
-  // Ties `place` to the boundary that it keeps its distance from, or else makes it one. Lengths become differences of
-  // starts, since starts that were sums of lengths would grow with the number of parts.
-  void meet(Boundaries& boundaries, const Size& place, const Size& length) {
-    const std::optional<Column> values = equations_.values_of(place);
+  // Equates `offset` with the boundary that is at a constant distance in every sample, or else adds a new boundary. It
+  // solves for lengths as differences of starts, since starts as sums of lengths would grow with the number of parts.
+  void meet(Boundaries& boundaries, const Size& offset, const Size& length) {
+    const std::optional<Column> values = equations_.values_of(offset);
     if (!values) return;
     const auto [slot, is_new] = boundaries.try_emplace(
-        changes_in(*values), Boundary{.place = place, .first_value = values->front(), .length = length});
+        changes_in(*values), Boundary{.offset = offset, .first_value = values->front(), .length = length});
     if (is_new) return;
     const Boundary& met = slot->second;
-    equations_.equate(place - values->front(), met.place - met.first_value, length.is_constant() ? met.length : length);
+    equations_.equate(offset - values->front(), met.offset - met.first_value,
+                      length.is_constant() ? met.length : length);
   }
 
   void turn_unknowns_into_symbols() {

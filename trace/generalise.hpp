@@ -1,4 +1,4 @@
-// Finds the pattern in the sizes of a few evaluations.
+// Infers symbolic shapes from a few evaluations of one graph at different sizes, for a dynamic-shape plan.
 #pragma once
 
 #include <optional>
@@ -10,9 +10,9 @@ namespace weft::trace {
 
 // A pattern that matches every sample and whose graph is well formed, if one is found. The samples have `key`'s form.
 //
-// Numbers that are equal in every sample stay equal, and those that never vary stay constant. The rest are free, but
-// for what the shape rules demand, and for pieces that always meet. So a few samples are enough for any number of
-// symbols, and what is only a coincidence in them is soon broken.
+// Numbers that are equal in every sample share a symbol, and those that never vary stay constant. The rest are
+// independent, unless a shape rule relates them or two slices are always adjacent. So a few samples suffice for any
+// number of symbols. If a relation was a coincidence, a later key fails to match and the pattern is inferred again.
 std::optional<SizePattern> generalise(const Key& key, std::span<const Sample> samples);
 
 }  // namespace weft::trace

@@ -1,4 +1,4 @@
-// The flat graph: pending work with no owners and no data, as the compiler and the dumps see it.
+// Graph, the compiler's IR: pending work as a flat array of nodes, with no reference counts and no data.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +36,7 @@ const Kind& callee_of(const GraphNode& node) {
 
 enum class OutputRole : uint8_t {
   result,
-  update,  // A result that may be written over an expiring input.
+  update,  // From an in-place op, so it may reuse a donated input's buffer.
 };
 
 struct Output {
@@ -61,7 +61,7 @@ struct Graph {
   std::vector<Output> outputs;
   std::vector<bool> input_is_donated;  // For each input: nothing can read it after this graph has run.
   std::vector<GraphSymbol> symbols{};
-  std::vector<bool> is_invariant{};  // If this is the body of a loop, for each input: every iteration has the same.
+  std::vector<bool> is_invariant{};  // For a loop's body, by input: whether it is loop-invariant.
 
   const GraphNode& operator[](NodeId id) const { return nodes[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }

@@ -1,4 +1,4 @@
-// The parts of a graph's text, for whoever arranges them in another way.
+// The pieces of to_text(), for dumps that lay a graph out differently.
 #pragma once
 
 #include <cstdint>

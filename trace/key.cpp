@@ -1,7 +1,6 @@
 #include "trace/key.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <utility>
 
@@ -81,13 +80,13 @@ class Key::Reader {
     word_ = key_.node_words_;
     number_ = key_.node_numbers_;
     graph_.symbols.resize(hints.size());
-    for (const int64_t likely : hints) {
+    for (const int64_t hint : hints) {
       const auto index = static_cast<int64_t>(word());
       GraphSymbol& symbol = graph_.symbols[index];
       symbol.source = static_cast<NodeId>(word());
       symbol.element = static_cast<int64_t>(word());
       const Size bound = size();
-      symbol.size = graph_symbol(index, bound, std::min(likely, size_hint(bound)));
+      symbol.size = graph_symbol(index, bound, std::min(hint, size_hint(bound)));
     }
   }
 
@@ -154,7 +153,7 @@ class Key::Reader {
   std::span<const uint64_t> scalars_;
   Graph& graph_;
   int64_t first_scalar_ = 0;
-  std::vector<NodeId> ids_;  // In the graph, by the key's nodes. For a subgraph, ~ of its place in the next list.
+  std::vector<NodeId> ids_;  // Graph id by key node. For a subgraph, ~index into `inlined_results_`.
   std::vector<NodeIds> inlined_results_;
   size_t word_ = 0;
   size_t number_ = 0;
@@ -182,7 +181,7 @@ void Key::add_callee(std::shared_ptr<const Composite> callee) {
   composites_.push_back(std::move(callee));
 }
 
-// Its sizes join this key's numbers, so steps that differ only in their sizes still have one form.
+// The subgraph's extents join this key's numbers, so steps that differ only in their sizes still have one form.
 void Key::add_callee(std::shared_ptr<const Subgraph> callee, size_t first_scalar) {
   const Key& body = callee->body;
   words_.insert(words_.end(), {callee->form_hash, first_scalar});

@@ -1,6 +1,5 @@
-// A graph packed into words: its form, and the numbers in its sizes. Evaluations share a plan only if their keys have
-// one form. A plan is compiled from the key alone, but for the arguments that it guards and the symbols' typical
-// values.
+// The plan cache's key: a graph serialized into its form (ops, dtypes, ranks and edges) and its numbers (the extents).
+// Keys of one form can share a dynamic-shape plan. A plan depends only on its key, its guards and the size hints.
 #pragma once
 
 #include <array>
@@ -20,7 +19,7 @@ size_t hash_words(std::span<const uint64_t> words);
 
 class Subgraph;
 
-// The sizes given to a key are the live graph's, with no pinned symbol. A leaf's `position` is its number in the key.
+// Sizes must have their specialized symbols substituted. A leaf symbol's `position` is its index in the key.
 class Key {
  public:
   // Nodes come first, in order, each followed by its operands. Then come the symbols, and then the marks.
@@ -45,7 +44,7 @@ class Key {
   // Subgraphs are inlined, so the nodes after one get other numbers: see Capture::graph_ids().
   // A piece's start is an argument unless it is symbolic, so the key has only its position among `scalars`.
   Graph decode(std::span<const uint64_t> scalars) const;
-  // The same, but with other sizes in the place of the numbers, and other typical values.
+  // The same, but substitutes `numbers` and `hints` for the key's own.
   Graph decode(std::span<const uint64_t> scalars, std::span<const Size> numbers, std::span<const int64_t> hints) const;
 
   const std::vector<uint64_t>& form() const { return words_; }

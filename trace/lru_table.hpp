@@ -15,7 +15,7 @@ class LruTable {
  public:
   LruTable(size_t most_entries, size_t most_weight) : most_entries_(most_entries), most_weight_(most_weight) {}
 
-  // Null if there is none. It counts as a use.
+  // Null if there is none. A hit becomes the most recently used entry.
   template <class Predicate>
   Entry* find(size_t hash, const Predicate& is_wanted) {
     const auto slot = find_slot(hash, is_wanted);
@@ -24,13 +24,13 @@ class LruTable {
     return &slot->second->entry;
   }
 
-  // The most recently used comes first. This counts as no use.
+  // Visits the most recently used first, and leaves the order unchanged.
   template <class Visit>
   void for_each(const Visit& visit) const {
     for (const Item& item : items_) visit(item.entry);
   }
 
-  // It takes the place of an entry that `is_replaced`. However heavy it is, it stays until the next insertion.
+  // Replaces the entry that satisfies `is_replaced`, if any. Even an overweight entry stays until the next insertion.
   template <class Predicate>
   void insert(size_t hash, const Predicate& is_replaced, Entry entry, size_t weight) {
     if (const auto slot = find_slot(hash, is_replaced); slot != by_hash_.end()) erase(slot);
@@ -38,7 +38,7 @@ class LruTable {
       const Item& oldest = items_.back();
       erase(find_slot(oldest.hash, [&](const Entry& other) { return &other == &oldest.entry; }));
     }
-    // It joins the list last, so that a failure to allocate leaves no item without its index.
+    // Splice last, so that a failed allocation leaves no item unindexed.
     std::list<Item> added;
     added.push_back({.hash = hash, .weight = weight, .entry = std::move(entry)});
     by_hash_.emplace(hash, added.begin());

@@ -1,12 +1,11 @@
-// The live graph. A node is owned by the handles and the pending nodes that use it, so its reference count says
-// exactly whether anything outside an evaluation can still ask for it.
+// The live graph, which ops record into. A node is owned by handles and by the pending nodes that use it, so its
+// reference count gives exact liveness: whether anything outside an evaluation can still read it.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
 #include <memory>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "trace/counted.hpp"
@@ -39,7 +38,7 @@ class Value {
 // What a node shares with its WeakValues, like a shared_ptr's control block.
 struct WeakAnchor : Counted<WeakAnchor> {
   std::atomic<bool> is_expired{false};
-  std::atomic<bool> is_replaced{false};  // A storage held the node, until an in-place op.
+  std::atomic<bool> is_replaced{false};  // An in-place op has replaced it as a storage's value.
 };
 
 // Identifies a node without keeping it alive. A Value would change what an evaluation keeps, and which buffers it
@@ -65,7 +64,7 @@ using Data = std::shared_ptr<std::byte>;
 struct ErrorStatus : Counted<ErrorStatus> {
   Value code;  // An int64 of rank 0: zero, or the id of a check that failed. It has no status itself.
   int64_t id = 0;
-  SmallVector<int64_t, 4> parts;        // Sorted ids. It has failed if any of the statuses with these ids has.
+  SmallVector<int64_t, 4> parts;        // Sorted ids of statuses whose failure implies this one's.
   std::atomic<bool> has_passed{false};  // A read from a GPU has shown the code to be zero.
 };
 
@@ -75,8 +74,8 @@ using Status = Ref<ErrorStatus>;
 // A CUDA device's number, or one of these two.
 using DeviceId = int8_t;
 constexpr DeviceId kHost = -1;
-// It is made from no tensor, as a number or an iota is, so it is computed wherever it is used. Only the host stores
-// one.
+// For a value that depends on no tensor, such as a number or an iota. It is computed on whichever device uses it, and
+// stored only on the host.
 constexpr DeviceId kUnplaced = -2;
 
 inline Device to_device(DeviceId id) { return id < 0 ? Device(kCPU) : Device(kCUDA, id); }
@@ -89,14 +88,14 @@ struct ValueRange {
 };
 
 struct KnownRange {
-  std::optional<ValueRange> range;  // Nothing until it has been scanned.
+  std::optional<ValueRange> range;  // Empty until the elements are scanned.
   std::optional<int64_t> ignored;   // The scan passed over elements with this value.
 };
 
 // The fields that few nodes need.
 struct SideRecord {
   std::shared_ptr<Callee> callee{};
-  std::vector<Data> results{};  // Of a tuple that has run. Each waits here until its `result` node is next captured.
+  std::vector<Data> results{};  // Of a tuple that has run, until a capture moves each to its `result` node.
   KnownRange range{};           // Of a ready node: what a scan of its elements has found.
 };
 
@@ -106,19 +105,20 @@ enum class State : uint8_t {
   ready,    // `data` is set, and stays so. The operands are gone.
 };
 
-// Any thread may read the dtype, the shape, the amount, the device, the status and the atomic fields. Once a node is
-// shared, the rest belongs to whoever holds the evaluation lock; recording never looks at another node's operands.
+// Any thread may read the dtype, shape, amount, device, status and atomic fields. Once a node is shared, the other
+// fields need the evaluation lock, since an evaluation may change them. So recording never reads another node's
+// operands.
 struct Node : Counted<Node> {
   Node(const Op& op, ShapeRef shape);
   ~Node();
 
   // What a capture reads of every node comes first, and so shares a cache line.
-  int32_t position = -1;  // Its place in the capture that is under way.
+  int32_t position = -1;  // Its index in the current capture.
   std::atomic<State> state{State::pending};
-  std::atomic<bool> is_update{false};  // An in-place op made it, so it may take over the buffer that it replaces.
+  std::atomic<bool> is_update{false};  // Made by an in-place op, so it may reuse the old value's buffer.
   bool was_computed = false;           // An evaluation computed it without keeping it.
   DeviceId device = kUnplaced;
-  // The latest step in which a write that it depends on could have been cancelled by an error, or 0.
+  // The latest step in which a deferred error could have cancelled a write that this node depends on, or 0.
   uint32_t cancellable_in_step = 0;
   Op op;
   Operands operands;
@@ -134,6 +134,9 @@ struct Node : Counted<Node> {
 
 inline const Shape& Value::shape() const { return node_->shape; }
 inline ScalarType Value::dtype() const { return node_->op.dtype; }
+// The device that computes and stores the value if it is a root.
+inline DeviceId evaluation_device(const Value& value) { return std::max(value.node().device, kHost); }
+
 inline bool is_ready(const Value& value) { return value.node().state.load(std::memory_order_acquire) == State::ready; }
 
 // `Kind` must be the subclass that the node's primitive names.
@@ -142,7 +145,7 @@ Kind& callee_of(const Node& node) {
   return static_cast<Kind&>(*node.side->callee);
 }
 
-// Gives a node its result, and lets its operands go. Needs the evaluation lock.
+// Stores a node's result and releases its operands. Needs the evaluation lock.
 void make_ready(Node& node, Data data);
 
 inline bool is_replaced(const Node& node) {
@@ -151,7 +154,7 @@ inline bool is_replaced(const Node& node) {
 }
 
 inline Label label_of(const Value& value) { return value.node().label.load(std::memory_order_relaxed); }
-// No label leaves the value's own.
+// kNoLabel leaves the current label unchanged.
 inline void give_label(const Value& value, Label label) {
   if (label != kNoLabel) value.node().label.store(label, std::memory_order_relaxed);
 }

@@ -1,4 +1,4 @@
-// Arithmetic on symbolic sizes, which keeps them in their one form.
+// Arithmetic on symbolic sizes, which keeps them in canonical form.
 #include <algorithm>
 #include <boost/container_hash/hash.hpp>
 #include <ostream>
@@ -37,7 +37,7 @@ std::strong_ordering compare(const Size& a, const Size& b) {
   return std::strong_ordering::equal;
 }
 
-// Gives a constant the same face as a polynomial.
+// Views a constant or a polynomial as a range of terms.
 class TermsOf {
  public:
   explicit TermsOf(const Size& size) {
@@ -230,7 +230,7 @@ size_t hash_value(const Size& size) {
 
 std::ostream& operator<<(std::ostream& out, const Size& size) {
   if (size.is_constant()) return out << size.constant();
-  // What is added comes before what is taken away, and the constant last of either.
+  // Positive terms come first, and the constant comes last among those of its sign.
   Terms terms = size.polynomial().terms;
   if (terms.front().factors.empty()) std::ranges::rotate(terms, terms.begin() + 1);
   std::ranges::stable_partition(terms, [](const Monomial& term) { return term.coefficient > 0; });

@@ -62,7 +62,8 @@ class Pool {
     }
   };
 
-  // glibc aborts if it has no memory to register the closer with, as may be so when a block is first freed.
+  // Opens the list here, and not at the first free: glibc aborts if it has no memory to register a thread_local
+  // destructor, and the first free may come while memory is exhausted.
   [[gnu::noinline]] static void* allocate_anew(List& list) {
     open(list);
     return ::operator new(kSize);

@@ -15,7 +15,7 @@ namespace weft::trace {
 // Each comment gives the operands, then the fields of Op that are used. The shape is always the node's own.
 // A complex scalar or constant is a real number: its bits are those of the real part.
 enum class Primitive : uint8_t {
-  input,      // Data that exists. In a Graph, `position` is its place among the plan's inputs.
+  input,      // Data that exists. In a Graph, `position` is its index among the plan's inputs.
   scalar,     // Rank 0; an argument of the plan. It has `bits` when recorded, and in a Graph a `position`.
   constant,   // Rank 0; part of the plan. `bits`.
   size,       // Rank 0, int64: the symbolic size in the node's `amount`.

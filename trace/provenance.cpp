@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "trace/call_sites.hpp"
+#include "trace/immortal.hpp"
 
 namespace weft::trace {
 namespace {
@@ -24,11 +25,7 @@ struct Names {
   std::unordered_map<std::string_view, Label> labels;
 };
 
-// Never destroyed, since a static tensor may be dumped at exit.
-Names& names() {
-  static Names& table = *new Names;
-  return table;
-}
+Names& names() { return immortal<Names>(); }
 
 }  // namespace
 

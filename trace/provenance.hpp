@@ -1,6 +1,6 @@
-// Where a node came from: the user's call, the op that was called, and the module that was running.
-// Dumps and profiles show these, and no plan depends on them. Recovery from errors, and the choice of what to evaluate
-// together, read `is_backward`. A cached subgraph holds its nodes' provenance, so sites are part of its signature.
+// Where a node came from: the user's source line, the op that was called, and the module that was running. Dumps use
+// it, and no plan depends on it. Out-of-memory recovery reads `is_backward` to find gradients. A cached subgraph stores
+// its nodes' provenance, so call sites are part of its signature.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ Label label_of(std::string_view name);
 Label gradient_label(Label label);
 std::string text_of(Label label);
 
-// What a thread is running.
+// The op and the module that a thread is in.
 struct Caller {
   const char* op = nullptr;  // A string literal, or null outside any op.
   Label module = kNoLabel;
@@ -49,7 +49,7 @@ Provenance current_provenance();
 // The same site, with no second walk of the stack if the current op has already made a node.
 CallSite last_call_site();
 
-// While it lives, what this thread records has this provenance.
+// Gives this provenance to every node that the thread records within the scope.
 class ProvenanceScope {
  public:
   explicit ProvenanceScope(Provenance provenance);
@@ -63,8 +63,7 @@ class ProvenanceScope {
 
 inline thread_local constinit Caller current_caller;
 
-// While it lives, what this thread records belongs to `op`, unless an outer scope is open: the op that the user called
-// says more than those that it is built on.
+// Attributes the nodes recorded within the scope to `op`. The outermost scope wins, since that is the user's call.
 class OpScope {
  public:
   explicit OpScope(const char* op) : outer_(current_caller.op) {

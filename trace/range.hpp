@@ -42,8 +42,8 @@ struct Layer {
   std::vector<Segment> segments;
 };
 
-// Deals ranges of step 1, within `shape`, into as few layers as their overlaps allow. Ranges that cannot be
-// proved apart count as overlapping.
+// Partitions ranges of step 1, within `shape`, into as few layers as their overlaps allow (interval colouring). Ranges
+// that are not provably disjoint count as overlapping.
 std::vector<Layer> deal_into_layers(std::span<const Range> ranges, ShapeRef shape);
 
 }  // namespace weft::trace

@@ -57,7 +57,7 @@ void check_shape(std::string_view op, ShapeRef shape);
 // PyTorch's row-major strides, which count a constant extent of 0 as 1.
 Shape contiguous_strides(ShapeRef shape);
 
-// Widens `shape` to its broadcast with `other`. Returns false, leaving it unspecified, unless there is sure to be one.
+// Broadcasts `shape` with `other`. Returns false, leaving `shape` unspecified, unless they provably broadcast.
 bool broadcast_with(Shape& shape, ShapeRef other);
 
 bool broadcasts_to(ShapeRef shape, ShapeRef target);

@@ -50,7 +50,7 @@ class NodeRule : ShapeRule {
       case Primitive::pointwise: {
         SmallVector<ShapeRef, 4> operands;
         for (const NodeId id : node_.operands) operands.push_back(graph_[id].shape);
-        broadcast_together({operands.data(), operands.size()}, shape);
+        broadcast_together(operands, shape);
         break;
       }
       case Primitive::reshape: equal(count_of_parts(graph_[node_.operands[0]]), count_of_parts(node_)); break;

@@ -1,4 +1,4 @@
-// What each primitive asks of its own shape and its operands'.
+// The shape rules of the primitives, as constraints between each node's shape and its operands' shapes.
 #pragma once
 
 #include "trace/graph.hpp"

@@ -13,9 +13,9 @@ namespace weft::trace {
 
 struct Polynomial;
 
-// One word. Equal polynomials have equal forms, so `==` means "equal whatever the symbols turn out to be", and `!=`
-// means only "not known to be equal". There is no `<`: ask is_at_most() for a proof, or typical() for a guess.
-// Arithmetic throws if a number leaves [-kLargest, kLargest].
+// One tagged word. Polynomials are canonical, so `==` means "equal for every value of the symbols", and `!=` means only
+// "not provably equal". There is no `<`: use is_at_most() for a proof, or size_hint() for an estimate. Arithmetic
+// throws if a number leaves [-kLargest, kLargest].
 class Size {
  public:
   static constexpr int64_t kLargest = (int64_t{1} << 62) - 1;
@@ -85,7 +85,7 @@ class Size {
   int64_t word_ = 0;  // Twice the number, or a polynomial's address plus one.
 };
 
-// Each gives a polynomial where it can prove one right, and otherwise makes a symbol. A divisor of 0 gives 0.
+// Each simplifies to a polynomial where it provably can, and otherwise makes a derived symbol. A divisor of 0 gives 0.
 Size floor_div(const Size& a, const Size& b);
 Size min(const Size& a, const Size& b);
 Size max(const Size& a, const Size& b);
@@ -105,11 +105,11 @@ inline bool is_at_most(const Size& a, const Size& b) {
 }
 inline bool is_below(const Size& a, const Size& b) { return is_at_most(a + 1, b); }
 
-// Numbers that the size never passes. They stop at kLargest.
+// Inclusive bounds, which saturate at kLargest.
 int64_t lower_bound(const Size& size);
 int64_t upper_bound(const Size& size);
 
-// A likely value, for choices that decide only speed.
+// An estimate, for choices that affect only speed.
 inline int64_t size_hint(const Size& size) { return size.is_constant() ? size.constant() : detail::size_hint(size); }
 
 // For a size in a Graph, given each of that graph's symbols. Throws if it overflows.
@@ -117,7 +117,7 @@ inline int64_t value_at(const Size& size, std::span<const int64_t> symbols) {
   return size.is_constant() ? size.constant() : detail::value_at(size, symbols);
 }
 
-// For sizes in a Graph. Equal sizes of the live graph may hash apart, once a symbol is pinned.
+// Only for sizes in a Graph. In the live graph, specializing a symbol can make sizes with different hashes equal.
 size_t hash_value(const Size& size);
 
 // Such as "4*s0 - s1 + 2".

@@ -1,4 +1,4 @@
-// What can be said of a symbolic size before its symbols are known.
+// Bounds, proofs and hints for symbolic sizes.
 #include <algorithm>
 #include <ranges>
 
@@ -7,7 +7,7 @@
 namespace weft::trace {
 namespace {
 
-// Beyond 2^100 a product stays there, which leaves room to add many.
+// Products saturate at 2^100, which leaves room to add many.
 __extension__ using Wide = __int128;
 constexpr Wide kHuge = Wide{1} << 100;
 
@@ -21,7 +21,7 @@ int64_t narrowed(Wide number) {
   return static_cast<int64_t>(std::clamp<Wide>(number, -Size::kLargest, Size::kLargest));
 }
 
-// What may stand in for `symbol`, if the stand-in must be at least as large, or else at most as large.
+// Symbolic upper bounds of `symbol` if `from_above`, and otherwise lower bounds.
 SmallVector<const Size*, 2> limits_of(const Symbol& symbol, bool from_above) {
   switch (symbol.kind) {
     case SymbolKind::leaf:
@@ -40,7 +40,8 @@ SmallVector<const Size*, 2> limits_of(const Symbol& symbol, bool from_above) {
   return {};
 }
 
-// Searches for a smaller size whose range starts at 0 or more, by putting limits in the place of symbols.
+// Proves size >= 0 by replacing symbols with their bounds, until interval arithmetic settles it. For example, with s1
+// <= s0, replacing s1 turns s0 - s1 into 0.
 class Prover {
  public:
   bool is_never_negative(const Size& size) {
@@ -72,7 +73,7 @@ class Prover {
     const bool from_above = term.coefficient < 0;
     if (std::ranges::any_of(limits_of(*symbol, from_above), [&](const Size* limit) { return holds_with(*limit); }))
       return true;
-    // Every value of a minimum is one of its operands, and so with a maximum.
+    // A min or a max equals one of its operands, so try both cases.
     const bool is_either = symbol->kind == (from_above ? SymbolKind::max : SymbolKind::min);
     return is_either && holds_with(symbol->left) && holds_with(symbol->right);
   }

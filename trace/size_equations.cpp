@@ -38,14 +38,6 @@ std::vector<Size> leaves_of(const Size& size) {
   return leaves;
 }
 
-// The symbol that `size` is, or null.
-const Symbol* as_symbol(const Size& size) {
-  if (size.is_constant()) return nullptr;
-  const std::vector<Monomial>& terms = size.polynomial().terms;
-  const bool is_one = terms.size() == 1 && terms[0].coefficient == 1 && terms[0].factors.size() == 1;
-  return is_one ? terms[0].factors[0].get() : nullptr;
-}
-
 }  // namespace
 
 SizeEquations::SizeEquations(size_t first_id, size_t samples)
@@ -93,12 +85,12 @@ std::vector<Size> SizeEquations::coefficients_of(const Size& size) const {
     Size other = 1;
     Size coefficient = term.coefficient;
     for (const Ref<Symbol>& factor : term.factors) (is_unknown(*factor) ? coefficient : other) *= size_of(factor);
-    const auto place = static_cast<size_t>(std::ranges::find(others, other) - others.begin());
-    if (place == others.size()) {
+    const auto index = static_cast<size_t>(std::ranges::find(others, other) - others.begin());
+    if (index == others.size()) {
       others.push_back(other);
       coefficients.emplace_back();
     }
-    coefficients[place] += coefficient;
+    coefficients[index] += coefficient;
   }
   return coefficients;
 }
@@ -116,7 +108,7 @@ bool SizeEquations::eliminate(const Size& zero, const Size& preferred) {
   if (rest.is_constant()) return rest == 0;
   const std::vector<const Monomial*> solvable = solvable_terms(rest.polynomial());
   if (solvable.empty()) return false;
-  const auto found = std::ranges::find(solvable, as_symbol(preferred),
+  const auto found = std::ranges::find(solvable, sole_symbol(preferred),
                                        [](const Monomial* term) -> const Symbol* { return term->factors[0].get(); });
   const Monomial& term = found == solvable.end() ? *solvable.back() : **found;
   const Size scaled =
@@ -169,7 +161,7 @@ void SizeEquations::try_product(const Size& unknown, const std::vector<Size>& fa
 // Makes the first candidate that `divisor` always divides a multiple of a new unknown.
 void SizeEquations::make_a_multiple(const std::vector<Size>& candidates, int64_t divisor) {
   for (const Size& candidate : candidates) {
-    const size_t origin = index_of(*as_symbol(candidate));
+    const size_t origin = index_of(*sole_symbol(candidate));
     Column quotients;
     for (const std::vector<int64_t>& sample : samples_) {
       if (value_at(candidate, sample) % divisor == 0) quotients.push_back(value_at(candidate, sample) / divisor);

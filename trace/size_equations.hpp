@@ -1,4 +1,4 @@
-// Unknown sizes whose values are known in a few samples, and the equations that tie them together.
+// A solver for polynomial equations between sizes, guided by the values that the sizes took in a few samples.
 #pragma once
 
 #include <cstddef>
@@ -13,14 +13,14 @@ namespace weft::trace {
 // A value for each sample.
 using Column = std::vector<int64_t>;
 
-// Each equation that is solved makes one unknown a polynomial over the rest, which stay free. One that a sample
-// contradicts is ignored, as is one that has no solution of that kind. Throws if a number overflows.
+// Solving an equation eliminates one unknown, as a polynomial over those that stay free. An equation is ignored if a
+// sample contradicts it, or if it has no such solution. Throws if a number overflows.
 class SizeEquations {
  public:
   struct Unknown {
     Size symbol;
     Size solution;  // The symbol itself, while it is free.
-    // It is the unknown `origin` over `divisor`. Those that the caller added are their own origins.
+    // It equals unknown number `origin` divided by `divisor`. An unknown that the caller added is its own origin.
     size_t origin = 0;
     int64_t divisor = 1;
     std::vector<size_t> users{};  // The unknowns whose solutions may mention it.
@@ -41,7 +41,7 @@ class SizeEquations {
   // Returns to the equations that were left unsolved, with the help of products that the samples suggest.
   void solve_the_rest();
 
-  // A polynomial over the unknowns, as one over those that are free.
+  // Substitutes the solutions into `size`, which leaves only free unknowns.
   Size solved(const Size& size) const;
 
  private:

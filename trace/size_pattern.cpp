@@ -34,7 +34,7 @@ bool SizePattern::match(std::span<const int64_t> numbers, std::vector<uint64_t>&
 
   Numbers values;
   try {
-    for (const Size& size : sizes) values.push_back(value_at(size, {arguments.data(), arguments.size()}));
+    for (const Size& size : sizes) values.push_back(value_at(size, arguments));
   } catch (const Error&) {
     return false;  // It overflowed, which no number of a key does.
   }

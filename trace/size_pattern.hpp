@@ -1,4 +1,4 @@
-// The numbers of many keys of one form, as polynomials over a few symbols, so that one plan can serve them all.
+// The shapes of a dynamic-shape plan: the numbers of many keys of one form, as polynomials over a few symbols.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ struct Sample {
 Sample sample_of(const Key& key, std::span<const uint64_t> scalars);
 
 struct SizePattern {
-  // A symbol is one of the key's numbers, or else a scalar, over a divisor.
+  // Where to read a symbol's value: one of the key's numbers, or a scalar argument, divided by `divisor`.
   struct Reading {
     bool is_scalar = false;
     size_t position = 0;
@@ -31,15 +31,14 @@ struct SizePattern {
     int32_t size = 0;
   };
 
-  // For the numbers of a key of the pattern's form. If they and the starts are what the polynomials give, appends the
-  // new symbols' values to `scalars`. The graph below is then that key's own, so no more is needed for its plan to be
-  // right.
+  // Checks that `numbers`, from a key of the pattern's form, and the slice starts in `scalars` fit the polynomials. If
+  // so, appends the symbols' values to `scalars`. graph() then equals the key's own graph, so its plan is valid.
   bool match(std::span<const int64_t> numbers, std::vector<uint64_t>& scalars) const;
 
   // The new symbols follow the key's own. Starts that are not in the pattern remain arguments.
   Graph graph(const Key& key, std::span<const uint64_t> scalars) const;
 
-  // For scalars that a match has appended to. Those values become the symbols' typical ones.
+  // Takes the values that match() appended as the symbols' size hints.
   void take_as_hint(std::span<const uint64_t> scalars);
 
   std::vector<Size> symbols;

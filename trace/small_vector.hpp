@@ -155,7 +155,7 @@ class SmallVector {
     }
   }
 
-  // This holds nothing. Leaves `other` empty.
+  // `*this` must be empty. Leaves `other` empty.
   void move_from(SmallVector& other) noexcept {
     size_ = other.size_;
     capacity_ = other.capacity_;

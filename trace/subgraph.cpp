@@ -7,6 +7,7 @@
 
 #include "trace/builders.hpp"
 #include "trace/capture.hpp"
+#include "trace/immortal.hpp"
 #include "trace/lru_table.hpp"
 
 namespace weft::trace {
@@ -17,36 +18,15 @@ using SubgraphPointer = std::shared_ptr<Subgraph>;
 constexpr size_t kMostSubgraphs = 256;
 constexpr size_t kMostWords = size_t{1} << 20;
 
-class SubgraphCache {
- public:
-  SubgraphPointer find(const Signature& signature, size_t hash) {
-    const std::scoped_lock lock(mutex_);
-    const Entry* const entry = entries_.find(hash, [&](const Entry& each) { return each.words == signature.words(); });
-    return entry != nullptr ? entry->subgraph : nullptr;
-  }
-
-  void insert(const Signature& signature, size_t hash, const SubgraphPointer& subgraph) {
-    const auto is_same = [&](const Entry& each) { return each.words == signature.words(); };
-    const size_t words = signature.words().size() + subgraph->body.size();
-    const std::scoped_lock lock(mutex_);
-    entries_.insert(hash, is_same, {.words = signature.words(), .subgraph = subgraph}, words);
-  }
-
- private:
+struct SubgraphCache {
   struct Entry {
     std::vector<uint64_t> words;
     SubgraphPointer subgraph;
   };
 
-  std::mutex mutex_;
-  LruTable<Entry> entries_{kMostSubgraphs, kMostWords};
+  std::mutex mutex;
+  LruTable<Entry> entries{kMostSubgraphs, kMostWords};
 };
-
-// Never destroyed, since static tensors may be differentiated during exit.
-SubgraphCache& cache() {
-  static auto* const instance = new SubgraphCache();
-  return *instance;
-}
 
 // No node here is shared, so the capture needs no lock.
 SubgraphPointer make_subgraph(std::span<const Value> parameters, const Recorder& record) {
@@ -114,14 +94,18 @@ std::vector<Value> call_subgraph(Signature signature, Operands parameters, const
     signature.add(node.shape.size(), (static_cast<uint32_t>(node.op.dtype) << 8) | static_cast<uint8_t>(node.device));
     for (const Size& extent : node.shape) signature.add_size(extent);
   }
-  const std::span<const Value> given(parameters.data(), parameters.size());
-  if (signature.has_symbols() || is_on_several_devices) return record(given);
+  if (signature.has_symbols() || is_on_several_devices) return record(parameters);
 
   const size_t hash = hash_words(signature.words());
-  SubgraphPointer subgraph = cache().find(signature, hash);
+  const auto is_same = [&](const SubgraphCache::Entry& entry) { return entry.words == signature.words(); };
+  auto& [mutex, entries] = immortal<SubgraphCache>();
+  SubgraphPointer subgraph;
+  if (const std::scoped_lock lock(mutex); const auto* const hit = entries.find(hash, is_same)) subgraph = hit->subgraph;
   if (!subgraph) {
-    subgraph = make_subgraph(given, record);
-    cache().insert(signature, hash, subgraph);
+    subgraph = make_subgraph(parameters, record);
+    const size_t words = signature.words().size() + subgraph->body.size();
+    const std::scoped_lock lock(mutex);
+    entries.insert(hash, is_same, {.words = signature.words(), .subgraph = subgraph}, words);
   }
   return record_call(subgraph, std::move(parameters));
 }

@@ -1,6 +1,5 @@
-// A cached subgraph: work that is recorded once, on placeholders, and from then on as one call. A step's backward pass
-// has most of its nodes, and is the same on every step. The compiler sees the nodes inside, since decoding inlines
-// them.
+// A cached subgraph is recorded once, on placeholders, and from then on as one call. It saves re-recording the backward
+// pass, which has most of a step's nodes and rarely changes. Decoding a key inlines it, so it fuses like other work.
 #pragma once
 
 #include <array>
@@ -15,12 +14,12 @@
 
 namespace weft::trace {
 
-// All that decides what some work records.
+// The subgraph cache's key: everything that determines what a Recorder records.
 class Signature {
  public:
   // The address of `kind` tells one recorder from another.
-  Signature(const char* kind, size_t likely_words) {
-    words_.reserve(likely_words);
+  Signature(const char* kind, size_t expected_words) {
+    words_.reserve(expected_words);
     add(reinterpret_cast<uintptr_t>(kind));
   }
 
@@ -34,7 +33,7 @@ class Signature {
     add(size.is_constant() ? size.constant() : 0);
   }
 
-  // Then it does not say all, and nothing is cached.
+  // Symbolic sizes are not encoded, so such a signature is never cached.
   bool has_symbols() const { return has_symbols_; }
   const std::vector<uint64_t>& words() const { return words_; }
 
@@ -47,7 +46,7 @@ class Subgraph final : public Callee {
  public:
   static constexpr NodeId kNothing = -1;
 
-  // A node of the body that the recorder returned, however often.
+  // A distinct node of the body that the recorder returned.
   struct Result {
     NodeId node = 0;
     ValueType type;
@@ -62,14 +61,14 @@ class Subgraph final : public Callee {
   std::vector<uint64_t> scalars;
   std::vector<Provenance> provenances;  // By node of the body.
   std::vector<Result> results;
-  std::vector<NodeId> returned;  // A parameter, or the parameters' count plus a result's position, or kNothing.
+  std::vector<NodeId> returned;  // By returned value: an index into the parameters and then the results.
 };
 
-// It may use no value but its parameters, and of those only their dtypes, shapes and devices. It may return null
-// values, and may record no check.
+// Records the body. It may use only its parameters, and depend only on their dtypes, shapes and devices. It may return
+// null values, and must record no deferred check.
 using Recorder = std::function<std::vector<Value>(std::span<const Value> parameters)>;
 
-// What `record` would return. It is called only if the signature is new.
+// Returns what `record` would, but calls it only on a cache miss.
 std::vector<Value> call_subgraph(Signature signature, Operands parameters, const Recorder& record);
 
 }  // namespace weft::trace

@@ -97,6 +97,13 @@ Size max(const Size& a, const Size& b) {
   return is_at_most(a, b) ? b : derived(SymbolKind::max, a, b);
 }
 
+const Symbol* sole_symbol(const Size& size) {
+  if (size.is_constant()) return nullptr;
+  const std::vector<Monomial>& terms = size.polynomial().terms;
+  const bool is_one = terms.size() == 1 && terms[0].coefficient == 1 && terms[0].factors.size() == 1;
+  return is_one ? terms[0].factors[0].get() : nullptr;
+}
+
 Size combine(SymbolKind kind, const Size& left, const Size& right) {
   if (kind == SymbolKind::floor_div) return floor_div(left, right);
   return kind == SymbolKind::min ? min(left, right) : max(left, right);

@@ -1,4 +1,4 @@
-// What a symbolic Size is made of.
+// The representation of a symbolic Size: a polynomial over symbols.
 #pragma once
 
 #include <atomic>
@@ -32,7 +32,7 @@ struct Symbol : Counted<Symbol> {
   SymbolKind kind = SymbolKind::leaf;
   Interval range;
   int64_t hint = 0;
-  int64_t complexity = 1;  // The symbols in it, when it is written out.
+  int64_t complexity = 1;  // The number of symbols in its expression tree.
   Size left, right;        // The operands, of all but a leaf.
 
   // The rest are a leaf's.
@@ -40,10 +40,10 @@ struct Symbol : Counted<Symbol> {
   Size bound;      // It never exceeds this.
   Value source;    // In the live graph: the int64 node that holds it, as element number `element`.
   int64_t element = 0;
-  // Its value, once the program has asked for it. What is recorded from then on may rely on that value, so the symbol
-  // equals it, and plans see the number.
+  // Its value, once the program has asked for it, as with PyTorch's guard_int(). Later ops may rely on that value, so
+  // plans see the number instead of the symbol.
   std::atomic<int64_t> specialization{kUnspecialized};
-  int32_t position = -1;  // Its place in the capture that is under way.
+  int32_t position = -1;  // Its index in the current capture.
 };
 
 using Factors = SmallVector<Ref<Symbol>, 2>;
@@ -57,10 +57,12 @@ struct Polynomial : Counted<Polynomial> {
   std::vector<Monomial> terms;  // In order of their factors, so the constant comes first. No coefficient is 0.
 };
 
-// Leaves by their ids, and then the others by their forms.
+// A total order: leaves by id, and then derived symbols by structure.
 std::strong_ordering compare(const Symbol& a, const Symbol& b);
 
 Size size_of(Ref<Symbol> symbol);
+// The inverse: null unless `size` is exactly one symbol.
+const Symbol* sole_symbol(const Size& size);
 // Without the coefficient.
 Size product_of_factors(const Monomial& term);
 
@@ -84,10 +86,10 @@ inline bool has_symbols(const Node& node) { return !is_constant(node.shape) || !
 // `size` with each leaf replaced.
 Size substitute(const Size& size, const std::function<Size(Symbol&)>& replacement);
 
-// `size` with numbers for its pinned symbols.
+// `size` with each specialized symbol replaced by its value.
 Size specialized(const Size& size);
 
-// The most that any symbol in `size` has. Work on a size takes time in proportion.
+// The largest Symbol::complexity in `size`. The cost of arithmetic on a size is proportional to it.
 int64_t complexity(const Size& size);
 
 Interval range_of(const Size& size);

@@ -10,7 +10,7 @@
 
 namespace weft::runtime {
 
-// It watches this thread's live nodes and the process's tensor memory, and counts growth from their lowest levels.
+// Measures the growth of this thread's live nodes and of the process's tensor memory above their low-water marks.
 class Budget {
  public:
   // Call at each op. This limit is for loops that have no backward pass, so it is far above any usual step.

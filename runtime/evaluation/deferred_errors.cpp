@@ -13,6 +13,7 @@
 #include "runtime/evaluation/progress.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "trace/builders.hpp"
+#include "trace/immortal.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -42,7 +43,7 @@ constinit std::atomic<int64_t> throws{0};
 
 // Checks of one thread on one device. They share one code, so checks that pass cost one word from the GPU in all.
 struct CheckList {
-  std::thread::id thread;  // None once it has ended. Then the next thread to look reports them.
+  std::thread::id thread;  // Empty once the thread exits. Any thread then reports its checks.
   DeviceId device = trace::kHost;
   Listing kind = Listing::checks;
   int64_t earlier_throws = throws;
@@ -90,15 +91,9 @@ struct Registry {
   }
 };
 
-// Never destroyed, since static tensors may be evaluated during exit.
-Registry& registry() {
-  static auto* const instance = new Registry();
-  return *instance;
-}
+Registry& registry() { return trace::immortal<Registry>(); }
 
 thread_local constinit uint32_t own_step = 0;
-
-DeviceId device_of(const Status& status) { return std::max(status->code.node().device, trace::kHost); }
 
 void leave_lists_at_thread_exit() {
   struct Leaver {
@@ -124,14 +119,15 @@ CheckList* find_open_list(DeviceId device, Listing kind) {
 
 CheckList& add_to_list(const Status& status, Listing kind) {
   // A code that is ready has a list of its own, so that reporting it needs no further plan.
-  if (CheckList* const open = is_ready(status->code) ? nullptr : find_open_list(device_of(status), kind)) {
+  if (CheckList* const open =
+          is_ready(status->code) ? nullptr : find_open_list(evaluation_device(status->code), kind)) {
     if (Status joint = either(open->status, status)) open->status = std::move(joint);
     return *open;
   }
   leave_lists_at_thread_exit();
   registry().has_lists = true;
   return registry().lists.emplace_back(CheckList{.thread = std::this_thread::get_id(),
-                                                 .device = device_of(status),
+                                                 .device = evaluation_device(status->code),
                                                  .kind = kind,
                                                  .step = step_number(),
                                                  .status = status});
@@ -171,7 +167,7 @@ Status record_assertion(const Value& is_bad, const Value& offender, ErrorMessage
   const Status earlier = has_passed(is_bad.node().status) ? nullptr : is_bad.node().status;
   const Value zero = trace::constant(kInt64, 0);
   Value code = pointwise(ScalarOp::select, is_bad, trace::scalar(kInt64, static_cast<uint64_t>(id)), zero);
-  // A check on poisoned values has nothing to say.
+  // A check on poisoned values reports nothing, since the earlier error is the cause.
   if (earlier) code = pointwise(ScalarOp::select, has_failed(earlier), zero, code);
   const Status own = status_of_check(id, placed(std::move(code), trace::kHost));
   {

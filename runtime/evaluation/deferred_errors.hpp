@@ -20,7 +20,7 @@ struct ErrorMessage {
   const char* text = nullptr;
   trace::Shape numbers{};
 
-  // It computes any sizes that it must.
+  // Formats the message, which evaluates any symbolic numbers.
   std::string with(int64_t offender) const;
 };
 
@@ -44,7 +44,7 @@ void report_at_next_read(const trace::Status& status);
 // could stop all training in silence.
 void report_cancellation(const trace::Status& status);
 
-// Fails if any check does that this thread has recorded in this step and has not yet thrown.
+// A status that fails if any unreported check of this thread's current step fails.
 trace::Status unreported_errors(trace::DeviceId device);
 
 // How many times any thread has thrown deferred errors.
@@ -61,7 +61,7 @@ using ReadDevice = std::optional<trace::DeviceId>;
 
 void append_error_codes(std::vector<trace::Value>& roots, ReadDevice device);
 
-// Once those are evaluated. It neither waits nor throws.
+// Call once the codes are evaluated. Starts their downloads and drops checks that passed. It neither waits nor throws.
 void fetch_error_codes();
 
 // Throws the first error that has not been thrown, and counts the others in its message. A read waits for its GPU's

@@ -27,7 +27,7 @@ std::vector<bool> varying_scalars(const std::vector<Sample>& samples) {
   return varies;
 }
 
-// The order of a plan's loops suits the sizes that it was built for, which may have been a sequence's first few.
+// A plan's loop order suits its size hints, which may be far too small, as at the start of a growing sequence.
 bool is_outgrown(const trace::SizePattern& pattern, std::span<const uint64_t> scalars) {
   int64_t largest = 0;
   int64_t largest_hint = 1;
@@ -40,7 +40,7 @@ bool is_outgrown(const trace::SizePattern& pattern, std::span<const uint64_t> sc
 
 }  // namespace
 
-bool DynamicShapePlans::has_settled_on(size_t hash) {
+bool DynamicShapePlans::is_frequent(size_t hash) {
   const std::scoped_lock lock(mutex_);
   return frequent_keys_.is_frequent_after_use(hash);
 }
@@ -70,7 +70,7 @@ PlanPointer DynamicShapePlans::learn(const trace::Key& key, const trace::Graph& 
   if (samples.size() <= kMostSpecialisedKeys) return nullptr;
   if (widen(branch)) return serve(key, scalars);
 
-  // Some sample spoils the rest. If those before had a pattern, it is this one.
+  // No pattern fits every sample. Drop the newest if the others had a pattern, and otherwise the oldest.
   samples.erase(branch.pattern ? samples.end() - 1 : samples.begin());
   return nullptr;
 }

@@ -1,4 +1,4 @@
-// The keys of one form, and the plans that serve them whatever their sizes.
+// Automatic dynamic shapes, as in torch.compile: once a graph has been seen at several sizes, one plan serves them all.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +13,8 @@
 
 namespace weft::runtime {
 
-// Safe to use from many threads. While one builds a plan for the family, the others wait for it.
-// Whenever a plan is returned, the values of its argument symbols have been appended to `scalars`.
+// The plans for the keys of one form. Thread-safe: while one thread builds a plan, the others wait. Whenever a plan is
+// returned, the values of its symbols have been appended to `scalars`.
 class DynamicShapePlans {
  public:
   DynamicShapePlans(trace::Key first, const jit::Options& options) : form_(std::move(first)), options_(options) {}
@@ -23,13 +23,13 @@ class DynamicShapePlans {
     return options_ == options && form_.has_form_of(key);
   }
 
-  // Counts a use of the key with this hash. True if it comes so often that it should have a plan of its own after all.
-  bool has_settled_on(size_t hash);
+  // Counts a use of the key with this hash. True if the key is frequent enough to deserve a specialized plan.
+  bool is_frequent(size_t hash);
 
   // Null unless the key fits a pattern that has been found.
   PlanPointer find(const trace::Key& key, std::vector<uint64_t>& scalars);
 
-  // For a key that fits none, and its graph. Null if it should have a plan of its own.
+  // Adds a key that fits no pattern as a sample, and tries to generalise. Null if the key needs a specialized plan.
   PlanPointer learn(const trace::Key& key, const trace::Graph& graph, std::vector<uint64_t>& scalars);
 
   // In the units of a key's size.

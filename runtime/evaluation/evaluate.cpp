@@ -17,12 +17,15 @@
 #include "runtime/settings/cause.hpp"
 #include "runtime/settings/settings.hpp"
 #include "trace/capture.hpp"
+#include "trace/immortal.hpp"
 
 namespace weft::runtime {
 namespace {
 
 using inspection::Observer;
 using trace::Capture;
+using trace::evaluation_device;
+using trace::is_ready;
 using trace::Node;
 using trace::State;
 using trace::Value;
@@ -34,25 +37,13 @@ struct Shared {
   size_t captures = 0;
 };
 
-// Never destroyed, since static tensors may be evaluated during exit.
-Shared& shared() {
-  static auto* const instance = new Shared();
-  return *instance;
-}
+Shared& shared() { return trace::immortal<Shared>(); }
 
-using trace::is_ready;
-
-trace::DeviceId device_for(const Value& value) { return std::max(value.node().device, trace::kHost); }
-
-bool are_on_one_device(std::span<const Value> values) {
-  return std::ranges::adjacent_find(values, std::not_equal_to(), device_for) == values.end();
-}
-
-// Holds the lock, but for the time that a plan or an external call takes.
+// Holds the evaluation lock, except while a plan or an external call runs.
 class Evaluation {
  public:
-  explicit Evaluation(Observer* observer = nullptr, std::span<const Value> fleeting = {})
-      : observer_(observer), fleeting_(fleeting), lock_(shared().mutex) {
+  explicit Evaluation(Observer* observer = nullptr, std::span<const Value> transient = {})
+      : observer_(observer), transient_(transient), lock_(shared().mutex) {
     auto& idle = shared().idle_captures;
     if (idle.empty()) {
       idle.reserve(++shared().captures);  // So that giving it back cannot fail.
@@ -71,15 +62,16 @@ class Evaluation {
     shared().idle_captures.push_back(std::move(capture_));
   }
 
-  void settle(std::span<const Value> roots, std::span<const Value> live_outs = {},
-              std::span<const Value> undo_log = {}) {
+  void compute(std::span<const Value> roots, std::span<const Value> live_outs = {},
+               std::span<const Value> undo_log = {}) {
     std::vector<Value> pending(roots.begin(), roots.end());
-    if (!are_on_one_device(pending)) {
+    if (std::ranges::adjacent_find(pending, std::not_equal_to(), evaluation_device) != pending.end()) {
       // The host goes last, so that it computes while the GPUs do.
-      std::ranges::stable_sort(pending, std::greater(), device_for);
+      std::ranges::stable_sort(pending, std::greater(), evaluation_device);
       for (auto first = pending.begin(); first != pending.end();) {
-        const auto end = std::ranges::upper_bound(pending, device_for(*first), std::greater(), device_for);
-        settle({std::exchange(first, end), end}, live_outs, undo_log);
+        const auto end =
+            std::ranges::upper_bound(pending, evaluation_device(*first), std::greater(), evaluation_device);
+        compute({std::exchange(first, end), end}, live_outs, undo_log);
       }
       return;
     }
@@ -87,7 +79,7 @@ class Evaluation {
       std::erase_if(pending, is_ready);
       if (pending.empty()) return;
       capture_->collect(pending);
-      if (capture_->has(State::running)) {
+      if (capture_->has_running_nodes()) {
         capture_->clear();
         shared().evaluation_ended.wait(lock_);
       } else if (std::ranges::all_of(pending, is_ready)) {
@@ -103,12 +95,12 @@ class Evaluation {
 
   Snapshot snapshot(std::span<const Value> roots) {
     for (const Value& root : roots) {
-      if (device_for(root) != device_for(roots.front()))
-        trace::throw_mixed_devices("graph", device_for(roots.front()), device_for(root));
+      if (evaluation_device(root) != evaluation_device(roots.front()))
+        trace::throw_mixed_devices("graph", evaluation_device(roots.front()), evaluation_device(root));
     }
     capture_->collect(roots);
-    capture_->preview_outputs(what_to_keep());
-    bring_strangers();
+    capture_->choose_outputs(what_to_keep(), /*will_run=*/false);
+    upload_foreign_nodes();
     Snapshot result{.graph = capture_->key.decode(capture_->scalars),
                     .roots = {},
                     .notes = capture_->notes(),
@@ -131,20 +123,20 @@ class Evaluation {
   }
 
   const char* why_no_plan() const {
-    if (capture_->has(State::running)) return "Another thread is computing part of this, so it has no plan yet.";
+    if (capture_->has_running_nodes()) return "Another thread is computing part of this, so it has no plan yet.";
     if (capture_->has_external_work()) return "An external op cuts this into several plans. WEFT_DUMP shows each.";
     if (!capture_->outputs.empty()) return nullptr;
     return current_mode() == Mode::fused ? "These tensors have been computed already, so nothing is pending."
                                          : "Outside fused mode each op runs at its call, so nothing is pending.";
   }
 
-  // No wave's inputs need a call that has not run, so this nests only once.
+  // A batch's inputs depend only on calls that have run, so the recursion is one level deep.
   void run_external_work() {
-    std::vector<Wave> waves = plan_waves(*capture_);
+    std::vector<CallBatch> batches = batch_calls(*capture_);
     capture_->clear();
-    for (Wave& wave : waves) {
-      settle(inputs_of(wave));
-      for (const Value& call : std::exchange(wave, {})) run_call(call.node());
+    for (CallBatch& batch : batches) {
+      compute(inputs_of(batch));
+      for (const Value& call : std::exchange(batch, {})) run_call(call.node());
     }
   }
 
@@ -160,9 +152,9 @@ class Evaluation {
     shared().evaluation_ended.notify_all();
   }
 
-  // A value that was made from no tensor may have been stored on the host before a GPU's plan came to need it.
-  void bring_strangers() {
-    for (const trace::NodeId id : capture_->strangers) {
+  // A value with no device of its own, such as an iota, may have been stored on the host before a GPU's plan needs it.
+  void upload_foreign_nodes() {
+    for (const trace::NodeId id : capture_->foreign_nodes) {
       const Node& node = *capture_->entries()[id].node;
       const trace::DeviceId device = capture_->device();
       if (node.device != trace::kUnplaced) trace::throw_mixed_devices("eval", device, node.device);
@@ -185,9 +177,9 @@ class Evaluation {
   }
 
   void run() {
-    capture_->discount(fleeting_);
+    capture_->mark_transient(transient_);
     capture_->choose_outputs(what_to_keep());
-    bring_strangers();
+    upload_foreign_nodes();
     if (observer_ != nullptr) observer_->note_capture(*capture_);
     jit::counters.evaluations.add(1);
     const int64_t ops = capture_->key.node_count() - std::ssize(capture_->inputs);
@@ -222,7 +214,7 @@ class Evaluation {
   }
 
   Observer* observer_;
-  std::span<const Value> fleeting_;
+  std::span<const Value> transient_;
   std::unique_lock<std::mutex> lock_;
   std::unique_ptr<Capture> capture_;
   bool is_running_ = false;
@@ -234,9 +226,9 @@ void evaluate(std::span<const Value> roots, const OtherHandles& others) {
   if (std::ranges::all_of(roots, is_ready)) return;
   WEFT_CHECK(!is_inside_call(), "an external op's callback may not compute tensors");
   if (!inspection::is_observed()) [[likely]]
-    return Evaluation(nullptr, others.fleeting).settle(roots, others.live_outs, others.undo_log);
+    return Evaluation(nullptr, others.transient).compute(roots, others.live_outs, others.undo_log);
   Observer observer(Cause::current());
-  Evaluation(&observer, others.fleeting).settle(roots, others.live_outs, others.undo_log);
+  Evaluation(&observer, others.transient).compute(roots, others.live_outs, others.undo_log);
 }
 
 std::unique_lock<std::mutex> lock_nodes() { return std::unique_lock(shared().mutex); }
@@ -269,7 +261,7 @@ std::vector<Value> find_sources(std::span<const Value> values, const std::functi
     if (is_wanted(*queue[next])) {
       found.emplace_back(trace::Ref<Node>(queue[next]));
     } else {
-      enqueue({queue[next]->operands.data(), queue[next]->operands.size()});
+      enqueue(queue[next]->operands);
     }
   }
   return found;

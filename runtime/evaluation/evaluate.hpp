@@ -16,10 +16,10 @@ namespace weft::runtime {
 
 // What the caller knows about handles other than the roots.
 struct OtherHandles {
-  // Each is computed too if that frees memory. See live_outs.hpp.
+  // Each is also computed, if that frees memory. See live_outs.hpp.
   std::span<const trace::Value> live_outs{};
-  // A copy of each reference that is about to be dropped. No result is kept for its sake.
-  std::span<const trace::Value> fleeting{};
+  // A copy of each reference that is about to be dropped, and so is no reason to store a result.
+  std::span<const trace::Value> transient{};
   // Old values that are held only to undo writes if the evaluation fails. Their buffers may be written over.
   std::span<const trace::Value> undo_log{};
 };
@@ -27,14 +27,14 @@ struct OtherHandles {
 // Leaves each root ready, along with its error code. A root may be poisoned: see data_of().
 void evaluate(std::span<const trace::Value> roots, const OtherHandles& others = {});
 
-// Guards the operands of shared nodes, and their other fields that are not atomic.
+// The evaluation lock. It protects the operands of shared nodes, and their other fields that are not atomic.
 std::unique_lock<std::mutex> lock_nodes();
 
 // Evaluates `value`, or if that is a view, its source. So an eager backward pass copies no view, as in libtorch.
 void evaluate_beneath_views(const trace::Value& value);
 
-// Searches `values` and all that they are computed from, nearest first, but not behind a node that `is_wanted`. That is
-// called under the lock.
+// A breadth-first search of `values` and their dependencies, which does not descend past a match. `is_wanted` is called
+// under the evaluation lock.
 std::vector<trace::Value> find_sources(std::span<const trace::Value> values,
                                        const std::function<bool(const trace::Node&)>& is_wanted,
                                        size_t most = SIZE_MAX);
@@ -50,7 +50,6 @@ struct Snapshot {
   const char* why_no_plan = nullptr;  // Set unless one plan would run it.
 };
 
-// Changes nothing.
 Snapshot snapshot(std::span<const trace::Value> roots);
 
 }  // namespace weft::runtime

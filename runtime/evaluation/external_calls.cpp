@@ -11,6 +11,7 @@
 #include "runtime/evaluation/evaluate.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "trace/builders.hpp"
+#include "trace/immortal.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -27,11 +28,7 @@ struct Order {
   Value last;
 };
 
-// Never destroyed, since ordered calls run during exit.
-Order& order() {
-  static auto* const instance = new Order();
-  return *instance;
-}
+Order& order() { return trace::immortal<Order>(); }
 
 std::span<const Value> inputs_of(const Node& call) {
   return {call.operands.data(), static_cast<size_t>(call.op.count())};
@@ -41,7 +38,7 @@ bool is_pending(const Node& node, Primitive primitive) {
   return node.op.primitive == primitive && node.state.load(std::memory_order_relaxed) == State::pending;
 }
 
-// A wave's inputs are all in memory at once.
+// A batch's inputs are all in memory at once.
 constexpr double kMostInputBytes = 64 << 20;
 
 double pending_input_bytes(const Node& call) {
@@ -54,24 +51,24 @@ double pending_input_bytes(const Node& call) {
   return bytes;
 }
 
-// The last input is the error code of the others.
-void run_or_skip(ExternalCall& call, std::span<const Value> inputs, std::vector<trace::Data>& results) {
-  // What the callbacks own goes with them, before the lock is taken again.
+// The last input is the error code of the others, which this returns.
+int64_t run_or_skip(ExternalCall& call, std::span<const Value> inputs, std::vector<trace::Data>& results) {
+  // Moved out, so that their captures are destroyed before the evaluation lock is taken again.
   const auto run = std::exchange(call.run, nullptr);
   const auto skip = std::exchange(call.skip, nullptr);
-  call.error_code = element_of(inputs.back(), 0);
-  if (call.error_code == 0) {
+  const int64_t error_code = element_of(inputs.back(), 0);
+  if (error_code == 0) {
     std::ranges::move(run(inputs.first(inputs.size() - 1)), results.begin());
   } else if (skip) {
     inside_call = false;  // The message may need a size.
-    const std::string message = error_message(call.error_code);
+    const std::string message = error_message(error_code);
     inside_call = true;
     skip(message);
   }
+  return error_code;
 }
 
-void note_exception(ExternalCall& call, const char* what) {
-  call.error_code = call.check_id;
+void note_exception(const ExternalCall& call, const char* what) {
   report_at_next_read(failed_status(call.check_id, str(call.op_name, ": ", what), trace::kHost));
 }
 
@@ -104,7 +101,7 @@ Value last_ordered_call() {
 
 bool skip_ordered_calls_unless(const std::function<bool(std::span<const Value> inputs)>& can_compute,
                                const std::string& reason) {
-  Wave calls;
+  CallBatch calls;
   if (const Value last = last_ordered_call()) {
     const auto lock = lock_nodes();
     for (const Value* call = &last; is_pending(call->node(), Primitive::external); call = &call->node().operands.back())
@@ -113,7 +110,7 @@ bool skip_ordered_calls_unless(const std::function<bool(std::span<const Value> i
   bool has_skipped = false;
   for (const Value& call : calls | std::views::reverse) {
     std::unique_lock lock = lock_nodes();
-    const std::vector<Value> inputs = inputs_of(Wave{call});
+    const std::vector<Value> inputs = inputs_of(CallBatch{call});
     lock.unlock();
     if (can_compute(inputs)) continue;
     const trace::Status failed = failed_status(trace::new_check_id(), reason, trace::kHost);
@@ -130,44 +127,45 @@ bool is_inside_call() { return inside_call; }
 void invoke(const Node& node) noexcept {
   auto& call = trace::callee_of<ExternalCall>(node);
   inside_call = true;
+  int64_t error_code = call.check_id;  // If the call throws.
   try {
-    run_or_skip(call, inputs_of(node), node.side->results);
+    error_code = run_or_skip(call, inputs_of(node), node.side->results);
   } catch (const std::exception& error) {
     note_exception(call, error.what());
   } catch (...) {
     note_exception(call, "the callback threw something that is not a std::exception");
   }
   inside_call = false;
-  std::memcpy(node.side->results.back().get(), &call.error_code, sizeof(call.error_code));
+  std::memcpy(node.side->results.back().get(), &error_code, sizeof(error_code));
 }
 
-std::vector<Wave> plan_waves(const trace::Capture& capture) {
-  std::vector<Wave> waves;
-  std::vector<double> input_bytes;  // By wave.
-  // For a call, its wave. For any other node, the first wave that it could be an input of.
-  std::vector<size_t> wave_of;
-  wave_of.reserve(capture.entries().size());
+std::vector<CallBatch> batch_calls(const trace::Capture& capture) {
+  std::vector<CallBatch> batches;
+  std::vector<double> input_bytes;  // By batch.
+  // For a call, its batch. For any other node, the first batch that it could be an input of.
+  std::vector<size_t> batch_of;
+  batch_of.reserve(capture.entries().size());
   for (const trace::Capture::Entry& entry : capture.entries()) {
     Node& node = *entry.node;
-    size_t wave = 0;
-    for (const Value& operand : node.operands) wave = std::max(wave, wave_of[operand.node().position]);
-    if (is_pending(node, Primitive::result) && is_pending(node.operands.front().node(), Primitive::external)) ++wave;
+    size_t batch = 0;
+    for (const Value& operand : node.operands) batch = std::max(batch, batch_of[operand.node().position]);
+    if (is_pending(node, Primitive::result) && is_pending(node.operands.front().node(), Primitive::external)) ++batch;
     const bool is_call = is_pending(node, Primitive::external);
-    while (is_call && wave < waves.size() && input_bytes[wave] > kMostInputBytes) ++wave;
-    wave_of.push_back(wave);
+    while (is_call && batch < batches.size() && input_bytes[batch] > kMostInputBytes) ++batch;
+    batch_of.push_back(batch);
     if (!is_call) continue;
-    waves.resize(std::max(waves.size(), wave + 1));
-    input_bytes.resize(waves.size());
-    input_bytes[wave] += pending_input_bytes(node);
-    waves[wave].emplace_back(trace::Ref<Node>(&node));
+    batches.resize(std::max(batches.size(), batch + 1));
+    input_bytes.resize(batches.size());
+    input_bytes[batch] += pending_input_bytes(node);
+    batches[batch].emplace_back(trace::Ref<Node>(&node));
   }
-  return waves;
+  return batches;
 }
 
-std::vector<Value> inputs_of(const Wave& wave) {
+std::vector<Value> inputs_of(const CallBatch& batch) {
   std::vector<Value> inputs;
-  for (const Value& call : wave) {
-    // Another thread may have run it since the waves were planned.
+  for (const Value& call : batch) {
+    // Another thread may have run it since the batches were formed.
     if (!is_ready(call)) std::ranges::copy(inputs_of(call.node()), std::back_inserter(inputs));
   }
   return inputs;

@@ -1,4 +1,4 @@
-// Calls of outside code. They run between plans, so the compiler never sees one: their inputs are a plan's outputs,
+// Calls of external ops. They run between plans, so the compiler never sees one: their inputs are one plan's outputs,
 // and their results are the next plan's inputs.
 #pragma once
 
@@ -18,9 +18,8 @@ struct ExternalCall final : trace::Callee {
   std::string op_name;
   int64_t output_count = 0;
   std::function<std::vector<trace::Data>(std::span<const trace::Value> inputs)> run;  // The inputs are ready.
-  std::function<void(const std::string& error)> skip;  // If set, stands in for `run` when an input is poisoned.
+  std::function<void(const std::string& error)> skip;  // Optional. Replaces `run` if an input is poisoned.
   int64_t check_id = 0;                                // Of the error that `run` may throw.
-  int64_t error_code = 0;
 };
 
 // The node of a call, and the status of its results, which fails if the call throws or is skipped.
@@ -36,9 +35,8 @@ RecordedCall record_call(const std::shared_ptr<ExternalCall>& call, std::span<co
 // Nothing, if every ordered call has run.
 trace::Value last_ordered_call();
 
-// After running out of memory: poisons the inputs of each pending ordered call if they cannot be computed. Such a call
-// would hold up every later one.
-// Returns whether there was any.
+// After running out of memory: poisons the inputs of each pending ordered call that cannot be computed, since it would
+// block every later one. Returns whether there was any.
 bool skip_ordered_calls_unless(const std::function<bool(std::span<const trace::Value> inputs)>& can_compute,
                                const std::string& reason);
 
@@ -50,12 +48,12 @@ void invoke(const trace::Node& call) noexcept;
 
 // The rest need the evaluation lock.
 
-// Calls, in an order that they may run in, whose inputs need only the calls of earlier waves.
-using Wave = std::vector<trace::Value>;
+// Calls whose inputs one plan can compute, since they depend only on earlier batches. They are in execution order.
+using CallBatch = std::vector<trace::Value>;
 
-// As few waves as the captured calls allow, since each costs a plan.
-std::vector<Wave> plan_waves(const trace::Capture& capture);
+// Groups the captured calls into as few batches as possible, since each batch costs a plan.
+std::vector<CallBatch> batch_calls(const trace::Capture& capture);
 
-std::vector<trace::Value> inputs_of(const Wave& wave);
+std::vector<trace::Value> inputs_of(const CallBatch& batch);
 
 }  // namespace weft::runtime

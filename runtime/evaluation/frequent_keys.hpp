@@ -7,10 +7,10 @@
 
 namespace weft::runtime {
 
-// Misra and Gries's summary. Many different keys cancel each other out, however long they go on.
+// The Misra-Gries heavy-hitters summary: a stream of many different keys never makes one of them look frequent.
 class FrequentKeys {
  public:
-  // Counts one use. True if the key has now been frequent for a while, and then it is forgotten.
+  // Counts one use. Returns true, and resets the key's count, once the key has been frequent for long enough.
   bool is_frequent_after_use(size_t hash) {
     auto* slot = std::ranges::find(slots_, hash, &Slot::hash);
     if (slot == slots_.end()) slot = std::ranges::find(slots_, 0, &Slot::lead);

@@ -29,7 +29,7 @@ PlanPointer GuardedPlans::build(const trace::Key& key, const trace::Graph& graph
 
   varies_.resize(scalars.size());
   if (plans_.size() >= kMostSpecialisedPlans) {
-    // Makes way for a plan that assumes only what all the others agree on.
+    // Stop specializing on the scalars whose guards failed, and replace the last general plan.
     for (const PlanPointer& plan : plans_) {
       for (const jit::Guard& guard : plan->guards) {
         if (!guard.holds(scalars)) varies_[guard.scalar] = true;

@@ -1,4 +1,4 @@
-// The plans of one graph, which differ in the starts that they assume.
+// The plans of one graph. They differ in their guards: the slice starts that each assumes, checked on every cache hit.
 #pragma once
 
 #include <cstdint>

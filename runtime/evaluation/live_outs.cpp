@@ -19,8 +19,8 @@ bool is_cheaper_to_compute(const trace::Capture& capture, const Node& live_out) 
   for (size_t next = 0; next < found.size(); ++next) {
     const Node& node = *found[next];
     if (node.state.load(std::memory_order_relaxed) == trace::State::ready || capture.would_keep(node)) {
-      // A buffer of the same size counts only if its tensor has moved on. A running average of a weight would otherwise
-      // keep every old version of that weight.
+      // A buffer of the same size counts only if an in-place op has replaced it. A running average of a weight would
+      // otherwise keep every old version of that weight.
       const int64_t excess = bytes_of(node) - bytes_of(live_out);
       if (excess > 0 || (excess == 0 && is_replaced(node))) return true;
     } else {

@@ -1,9 +1,9 @@
-// A live-out value is still pending and reachable when its step ends, although the step does not need it: a running
+// A live-out value is still pending and referenced when its step ends, although the step does not need it: a running
 // average, a prediction that is kept for logging, or a named temporary that is about to go out of scope.
 //
-// The rule: a live-out value is computed with the step if that frees memory, and otherwise stays pending. It is judged
+// A live-out value is computed with the step if that frees memory, and otherwise stays pending. The decision is made
 // once, at the end of its step. But if all of the previous step's live-out values have died, this step's are presumed
-// to be temporaries too, and are judged only if they survive until the end of the next.
+// to be temporaries too, and the decision waits until the end of the next step.
 #pragma once
 
 #include <span>

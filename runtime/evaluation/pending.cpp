@@ -17,6 +17,7 @@
 #include "runtime/evaluation/reads.hpp"
 #include "runtime/evaluation/recovery.hpp"
 #include "runtime/settings/cause.hpp"
+#include "trace/immortal.hpp"
 #include "weft/execution.hpp"
 
 namespace weft {
@@ -48,7 +49,7 @@ void if_alive(const std::weak_ptr<Storage>& entry, const Visit& visit) {
 // What a thread's list hands over to an evaluation, besides its roots.
 struct Taken {
   StorageList due;
-  std::vector<Value> live_outs;  // Those to judge now: see live_outs.hpp.
+  std::vector<Value> live_outs;  // To consider now: see live_outs.hpp.
   StorageList live_out_storages;
 };
 
@@ -79,8 +80,8 @@ class PendingList {
     return due;
   }
 
-  // Adds the gradients and one-element results that have come since the last call. Writes are left for the end of the
-  // step, since only that deals with the live-out values which read their old buffers.
+  // Adds the gradients and one-element results recorded since the last call. Writes wait for the end of the step, which
+  // alone handles the live-out values that read their old buffers.
   void add_results_of_step(std::vector<Value>& roots) {
     const std::scoped_lock lock(lock_);
     for (const Entry& entry : std::span(entries_).subspan(first_unread_)) {
@@ -92,13 +93,13 @@ class PendingList {
     first_unread_ = entries_.size();
   }
 
-  // Adds what is due to `roots`. It visits only the entries that are not yet judged.
+  // Adds what is due to `roots`. It skips the `left_pending` entries, so a step's cost does not grow with their number.
   Taken take_step(std::vector<Value>& roots) {
     const std::scoped_lock lock(lock_);
     const bool defers = !last_live_outs_.empty() && std::ranges::all_of(last_live_outs_, &trace::WeakValue::is_expired);
     last_live_outs_.clear();
     const auto first =
-        std::ranges::partition_point(entries_, [](Role role) { return role == Role::judged; }, &Entry::role);
+        std::ranges::partition_point(entries_, [](Role role) { return role == Role::left_pending; }, &Entry::role);
     Taken taken;
     for (Entry& entry : std::span(first, entries_.end())) {
       if_alive(entry.storage, [&](Storage& storage) {
@@ -114,7 +115,7 @@ class PendingList {
     // Entries go only now, so that none is lost if an allocation above fails.
     const auto is_done = [](const Entry& entry) { return entry.role == Role::due || entry.storage.expired(); };
     const auto end = std::remove_if(first, entries_.end(), is_done);
-    for (Entry& entry : std::span(first, end)) entry.role = defers ? Role::deferred : Role::judged;
+    for (Entry& entry : std::span(first, end)) entry.role = defers ? Role::deferred : Role::left_pending;
     entries_.erase(end, entries_.end());
     first_unread_ = entries_.size();
     return taken;
@@ -134,12 +135,12 @@ class PendingList {
   std::atomic<bool> has_thread{true};
 
  private:
-  // The judged entries come first in the list.
+  // The `left_pending` entries come first in the list.
   enum class Role : uint8_t {
-    judged,    // A live-out value of an earlier step. Only a read, the budget or synchronize() computes it now.
-    deferred,  // A live-out value of the previous step, which was presumed to be a temporary.
-    fresh,     // Made in this step, and due when it is read.
-    due,       // At the end of this step.
+    left_pending,  // An old live-out value. Only a read, the budget or synchronize() computes it.
+    deferred,      // A live-out value of the previous step, presumed to be a temporary.
+    fresh,         // Made in this step, and due when it is read.
+    due,           // At the end of this step.
   };
 
   struct Entry {
@@ -163,16 +164,13 @@ class PendingList {
   std::vector<trace::WeakValue> last_live_outs_;
 };
 
-// Never destroyed. A new thread takes over the list of one that has ended.
+// A new thread takes over the list of one that has ended.
 struct AllLists {
   std::mutex mutex;
   std::vector<std::unique_ptr<PendingList>> lists;
 };
 
-AllLists& all_lists() {
-  static auto* const instance = new AllLists();
-  return *instance;
-}
+AllLists& all_lists() { return trace::immortal<AllLists>(); }
 
 PendingList* claim_list() {
   const std::scoped_lock lock(all_lists().mutex);
@@ -370,7 +368,7 @@ void evaluate_with_error_codes(std::span<const Value> values, trace::DeviceId de
 void evaluate_with_step_so_far(const Value& value) {
   std::vector<Value> values{value};
   own_list().add_results_of_step(values);
-  append_error_codes(values, std::max(value.node().device, trace::kHost));
+  append_error_codes(values, evaluation_device(value));
   try {
     evaluate(values);
   } catch (const kernels::OutOfMemory& error) {

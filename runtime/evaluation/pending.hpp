@@ -38,7 +38,7 @@ void evaluate_with_step_so_far(const trace::Value& value);
 // end_step(). If memory runs out, the writes in `step`, which may be null, are all undone or all kept.
 void end_step(UndoLog* step);
 
-// Call after a backward pass: a point that repeats, and so a good one at which to keep within the budget.
+// Call after a backward pass. That point recurs on every step, so evaluating there gives graphs that repeat.
 void note_end_of_backward();
 
 }  // namespace weft::runtime

@@ -5,6 +5,7 @@
 
 #include "inspect/profile/miss.hpp"
 #include "runtime/evaluation/dynamic_shape_plans.hpp"
+#include "trace/immortal.hpp"
 #include "trace/lru_table.hpp"
 
 namespace weft::runtime {
@@ -31,7 +32,7 @@ class PlanCache {
         shared = dynamic_plans_of(key, hashes.of_form, options);
       }
     }
-    if (shared && shared->has_settled_on(hashes.of_whole)) shared = nullptr;
+    if (shared && shared->is_frequent(hashes.of_whole)) shared = nullptr;
     if (PlanPointer plan = shared ? shared->find(key, scalars) : nullptr) return plan;
 
     const trace::Graph graph = key.decode(scalars);
@@ -82,21 +83,15 @@ class PlanCache {
   trace::LruTable<DynamicPlansPointer> dynamic_plans_{kMostKeys, kMostKeyWords};
 };
 
-// Never destroyed, since static tensors may be evaluated during exit.
-PlanCache& cache() {
-  static auto* const instance = new PlanCache();
-  return *instance;
-}
-
 }  // namespace
 
 PlanPointer find_or_build_plan(const trace::Key& key, std::vector<uint64_t>& scalars, const jit::Options& options) {
-  return cache().find_or_build(key, scalars, options);
+  return trace::immortal<PlanCache>().find_or_build(key, scalars, options);
 }
 
 std::string explain_miss(const trace::Key& key, const jit::Options& options) {
   inspection::MissExplainer explainer(key, options);
-  cache().show_keys_to(explainer);
+  trace::immortal<PlanCache>().show_keys_to(explainer);
   return explainer.text();
 }
 

@@ -1,4 +1,4 @@
-// Plans by key. Bounded: the least recently used go first. Safe to use from many threads.
+// The plan cache: a bounded, thread-safe LRU cache from keys to compiled plans.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +10,10 @@
 
 namespace weft::runtime {
 
-// A plan whose guards hold for these scalars. If it serves many sizes, the ones that it needs are appended to them.
+// A plan whose guards hold for `scalars`. For a dynamic-shape plan, the values of its symbols are appended to them.
 PlanPointer find_or_build_plan(const trace::Key& key, std::vector<uint64_t>& scalars, const jit::Options& options);
 
-// In words, what differs between `key` and the nearest that has a plan of its own. It looks at every one.
+// Describes how `key` differs from the nearest cached key. It scans the whole cache.
 std::string explain_miss(const trace::Key& key, const jit::Options& options);
 
 }  // namespace weft::runtime

@@ -12,8 +12,6 @@ namespace {
 
 using trace::Value;
 
-bool is_on(const Value& value, trace::DeviceId device) { return std::max(value.node().device, trace::kHost) == device; }
-
 void read(std::span<const Value> values, trace::DeviceId device, const std::function<void()>& download) {
   // A callback may look at tensors that are in memory, but cannot compute the codes of other checks.
   if (is_inside_call() && std::ranges::none_of(values, trace::may_be_poisoned)) {
@@ -22,7 +20,7 @@ void read(std::span<const Value> values, trace::DeviceId device, const std::func
     return;
   }
   for (const Value& value : values) {
-    if (is_on(value, device)) report_at_next_read(value.node().status);
+    if (evaluation_device(value) == device) report_at_next_read(value.node().status);
   }
   evaluate_with_error_codes(values, device);
   fetch_error_codes();
@@ -46,7 +44,7 @@ void evaluate_or_throw(std::span<const Value> values) {
   for (const Value& value : values) {
     if (!may_be_poisoned(value)) continue;
     trace::ErrorStatus& status = *value.node().status;
-    if (element_of(status.code, 0) != 0) read({&value, 1}, std::max(value.node().device, trace::kHost), {});
+    if (element_of(status.code, 0) != 0) read({&value, 1}, evaluation_device(value), {});
     status.has_passed = true;
   }
 }

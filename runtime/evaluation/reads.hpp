@@ -1,4 +1,4 @@
-// Evaluating values whose elements are about to be used. No poisoned element gets past these.
+// Evaluates values whose elements are about to be used. These functions throw rather than expose a poisoned value.
 #pragma once
 
 #include <functional>
@@ -16,7 +16,7 @@ void read_values(std::span<const trace::Value> values, trace::DeviceId device,
 // For eval(), and ops outside fused mode: a read of the values on the host. It leaves those on a GPU queued.
 void read_without_waiting(std::span<const trace::Value> values);
 
-// For weft's own needs, such as a size. Unless a value is poisoned, it leaves the thread's other checks for later.
+// For internal reads, such as of a size. Unless a value is poisoned, the thread's other checks stay pending.
 void evaluate_or_throw(std::span<const trace::Value> values);
 
 // The same for one value. Returns its elements.

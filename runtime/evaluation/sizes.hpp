@@ -1,4 +1,4 @@
-// Sizes that depend on values: making them, and learning what they are.
+// Creates and evaluates data-dependent sizes, which PyTorch calls unbacked SymInts.
 #pragma once
 
 #include <cstdint>
@@ -15,12 +15,11 @@ namespace detail {
 int64_t resolve(const trace::Size& size);
 }  // namespace detail
 
-// The value of `size`, computed now if it must be. From then on its symbols are pinned: they equal their values.
-// Throws if it is poisoned.
+// The value of `size`, evaluated if necessary. This specializes its symbols. Throws if it is poisoned.
 inline int64_t resolve(const trace::Size& size) { return size.is_constant() ? size.constant() : detail::resolve(size); }
 trace::Ints resolve(trace::ShapeRef shape);
 
-// Computes the sizes in `shape`, which `value` has, and throws unless every check that they rest on passes.
+// Resolves `shape`, which belongs to `value`, and throws if a deferred check behind `value` fails.
 void resolve_and_check(trace::ShapeRef shape, const trace::Value& value);
 
 // Computes an int64 value, poisoned or not, and gives one of its elements. It waits for a GPU.
@@ -29,7 +28,7 @@ int64_t element_of(const trace::Value& value, int64_t element);
 // The same for a size. It stays a symbol, so later plans still serve every size.
 int64_t value_without_specializing(const trace::Size& size);
 
-// `size` with numbers for the symbols that the host has computed already, which this pins. It evaluates nothing.
+// Specializes the symbols of `size` that the host has already computed, and substitutes them. It evaluates nothing.
 trace::Size with_known_symbols(const trace::Size& size);
 
 }  // namespace weft::runtime

@@ -1,5 +1,6 @@
-// What tensors alias. A storage holds its current contents as one value, and a write replaces that value, so
-// pending ops keep the one that they saw. Once the user has its address, it holds plain memory instead.
+// The storage that views share. Writes are functionalized: a storage holds its contents as one immutable value, and a
+// write replaces that value, so pending ops keep the one that they read. Once the user has its address, through
+// data_ptr() or from_blob(), the storage is externally aliased and holds plain memory instead.
 #pragma once
 
 #include <atomic>
@@ -13,7 +14,7 @@
 
 namespace weft::runtime {
 
-// Memory that the user can reach, and how the storage's contents lie in it.
+// Externally aliased memory, and the layout of the storage's contents in it.
 struct AliasedMemory {
   trace::Data data;
   ScalarType dtype;
@@ -30,13 +31,13 @@ struct PossibleViews {
   std::vector<std::weak_ptr<PossibleView>> as_either_side;
 };
 
-// What undoing a write takes.
+// What out-of-memory recovery needs to undo a write.
 struct PendingWrite {
   trace::WeakValue replaced;  // Weak, so that the write can take over the old buffer.
   int64_t pass = 0;           // How many backward passes its thread had begun.
 };
 
-// The lock guards every field, and the histories of the tensors on this storage.
+// `lock` protects every field, and the autograd state of the tensors on this storage.
 struct Storage {
   trace::SpinLock lock;
   trace::SpinLock writer;  // See WriterLock. It is taken before `lock`.
@@ -46,8 +47,8 @@ struct Storage {
   bool cancels_poisoned_writes = true;
   std::atomic<bool> has_possible_views{false};        // Lets most writes skip the lock.
   uint64_t version = 0;                               // Rises when the value changes.
-  const void* ends_step_of = nullptr;                 // The thread whose next end_step() will compute it.
-  std::shared_ptr<const DerivedSizes> derived_sizes;  // The last that its elements gave.
+  const void* ends_step_of = nullptr;                 // The PendingList whose next end_step() will compute it.
+  std::shared_ptr<const DerivedSizes> derived_sizes;  // See ops/shared_sizes.hpp.
   trace::SmallVector<PendingWrite, 2> writes;         // Oldest first.
   std::unique_ptr<PossibleViews> possible_views;
 };

@@ -170,7 +170,7 @@ class Prover {
     return {.lowest = 0, .highest = static_cast<Real>(upper_bound(count) - 1)};
   }
 
-  // The last operands come first. They tend to be limits, which must not find the search used up.
+  // The last operands tend to be clamp limits, so visit them before the search budget runs out.
   ValueRange range_of_any(std::span<const Value> operands, Ignored ignored) {
     ValueRange range = kNoElements;
     for (size_t i = operands.size(); i-- > 0;) range = joined(range, range_of(operands[i], ignored));
@@ -178,7 +178,7 @@ class Prover {
   }
 
   ValueRange range_of_pending(const Node& node, Ignored ignored) {
-    const std::span<const Value> operands(node.operands.data(), node.operands.size());
+    const std::span<const Value> operands = node.operands;
     switch (node.op.primitive) {
       case Primitive::scalar:
       case Primitive::constant: {
@@ -212,13 +212,13 @@ class Prover {
   ValueRange range_of_reduction(const Node& node) {
     const Value& source = node.operands.front();
     const trace::Size count = trace::numel(trace::reduced_shape(source.shape(), ~node.op.dims(), false));
-    // Of no elements, an extreme is the dtype's limit.
+    // The min or max of no elements is the dtype's limit.
     const bool is_extreme = node.op.scalar_op == ScalarOp::min || node.op.scalar_op == ScalarOp::max;
     return is_extreme && is_below(0, count) ? range_of(source, {}) : kAnyFloat;
   }
 
   ValueRange range_of_pointwise(const Node& node, Ignored ignored) {
-    const std::span<const Value> operands(node.operands.data(), node.operands.size());
+    const std::span<const Value> operands = node.operands;
     const ScalarOp op = node.op.scalar_op;
     const bool has_integer_operands = isIntegralType(operands.back().dtype(), true);
     if (op == ScalarOp::cast) {

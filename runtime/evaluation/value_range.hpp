@@ -1,4 +1,4 @@
-// Limits on a value's elements, so that an index or a probability can be checked without computing it.
+// Value range analysis, so that an index or a probability can be checked without computing it.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +11,8 @@ namespace weft::runtime {
 
 using trace::ValueRange;
 
-// Both functions pass over elements that equal `ignored`, as a loss does with its ignore_index. With no element left,
-// the lowest exceeds the highest.
+// These functions skip elements that equal `ignored`, as a loss does with its ignore_index. If no element is left, the
+// lowest exceeds the highest.
 
 // The exact range of elements in the host's memory. If one is NaN, both ends are.
 ValueRange scan_range(ScalarType dtype, IntArrayRef sizes, const kernels::Strided& elements,

@@ -3,8 +3,8 @@
 
 namespace weft::runtime {
 
-// Names the cause of this thread's evaluations until the end of the scope, unless an outer scope has: the call that
-// the user made says more than those that it is built on. The words must outlive the process's profiles.
+// Names the cause of this thread's evaluations within the scope. The outermost scope wins, since that is the user's
+// call. Profiles keep the pointer, so pass a string literal.
 class Cause {
  public:
   explicit Cause(const char* words) : is_outermost_(words_ == nullptr) {

@@ -16,23 +16,17 @@ Variable check_that(const Variable& holds, const char* op, const char* text, con
   return as_check(check_none(~holds, {.op = op, .text = text, .numbers = {a, b}}, OnCpu::may_defer));
 }
 
-// 0 if either is, and otherwise the larger.
+// The broadcast of two compatible sizes: 0 if either is 0, and otherwise the larger.
 Size joint_formula(const Size& a, const Size& b) { return min(max(a, b), a * b); }
 
-// The symbol that `size` consists of, if it is of this kind.
-const trace::Symbol* sole_symbol(const Size& size, trace::SymbolKind kind) {
-  if (size.is_constant() || size.polynomial().terms.size() != 1) return nullptr;
-  const trace::Monomial& term = size.polynomial().terms.front();
-  const bool matches = term.coefficient == 1 && term.factors.size() == 1 && term.factors.front()->kind == kind;
-  return matches ? term.factors.front().get() : nullptr;
-}
-
-// Whether `joint` came of broadcasting `part`. Then doing so again changes nothing, and a chain of ops has one size.
+// Whether `joint` already includes a broadcast with `part`. This keeps the size from growing along a chain of ops.
 bool has_absorbed(const Size& joint, const Size& part) {
   if (joint == part) return true;
-  const trace::Symbol* const outer = sole_symbol(joint, trace::SymbolKind::min);
-  const trace::Symbol* const inner = outer != nullptr ? sole_symbol(outer->left, trace::SymbolKind::max) : nullptr;
-  if (inner == nullptr || outer->right != inner->left * inner->right) return false;
+  const trace::Symbol* const outer = sole_symbol(joint);
+  if (outer == nullptr || outer->kind != trace::SymbolKind::min) return false;
+  const trace::Symbol* const inner = sole_symbol(outer->left);
+  if (inner == nullptr || inner->kind != trace::SymbolKind::max || outer->right != inner->left * inner->right)
+    return false;
   return has_absorbed(inner->left, part) || has_absorbed(inner->right, part);
 }
 
@@ -114,7 +108,7 @@ Variable resized(const Variable& value, int dim, const Size& size) {
   return ad::regions(trace::with_extent(value.shape(), dim, size), {&kept, 1});
 }
 
-// A choice between two views, where a gather would do: it reads whole vectors, and its gradient needs no scatter.
+// A select between two views, and not a gather: it loads whole vectors, and its gradient needs no scatter.
 Variable stretched(const Variable& value, int dim, const Size& size) {
   const Size& own = value.shape()[dim];
   if (own == size || !may_equal(own, 1)) return resized(value, dim, size);

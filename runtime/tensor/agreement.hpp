@@ -1,5 +1,5 @@
-// Sizes that must agree, but that cannot be proved to. An op throws at its call if they are sure to differ. Otherwise
-// it goes on as if they agreed, under a deferred check. Even then every index is in range.
+// Shape checks on data-dependent sizes. If two sizes provably differ, the op throws at its call. If they cannot be
+// proved equal, the op records a deferred check and pads or truncates one operand, so no access goes out of bounds.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@ using trace::Shape;
 using trace::ShapeRef;
 using trace::Size;
 
-// ---- At the call. False is certain. These use the symbols that have been computed already. ----
+// ---- Queries at the call. False means provably not. They use the symbols that are already computed. ----
 
 bool may_be_at_most(const Size& a, const Size& b);
 bool may_equal(const Size& a, const Size& b);
@@ -26,7 +26,7 @@ std::optional<Shape> possible_joint_shape(ShapeRef a, ShapeRef b);
 // The same, but throws if they cannot.
 Shape joint_shape(const char* op, ShapeRef a, ShapeRef b);
 
-// ---- Checks. Each is a true of rank 0 that is poisoned if it fails, or nothing where a proof makes it needless. ----
+// ---- Checks. Each returns a scalar `true` that is poisoned on failure, or null if it provably passes. ----
 
 // In `text`, which is a literal, {1} is `a` and {2} is `b`.
 Variable check_equal(const char* op, const char* text, const Size& a, const Size& b);
@@ -38,7 +38,7 @@ Variable check_stretches(const char* op, const Size& size, const Size& target);
 // The same form, for any deferred check.
 Variable as_check(const trace::Status& status);
 
-// `value`, which is poisoned along with `check`, as its gradient is.
+// `value`, made to depend on `check`, so that a failure poisons it and its gradient.
 Variable under(const Variable& check, const Variable& value);
 
 // ---- Unchecked changes of size. ----
@@ -49,7 +49,7 @@ Variable resized(const Variable& value, int dim, const Size& size);
 // The same, unless `dim` turns out to have size 1: then `size` copies.
 Variable stretched(const Variable& value, int dim, const Size& size);
 
-// ---- Checked ones. Where the sizes are proved to agree, they record nothing. ----
+// ---- Checked changes of size. They record nothing if the sizes provably agree. ----
 
 // `value`, whose `dim` must turn out to have `size`. In `text`, {1} is the size that it has, and {2} is `size`.
 Variable with_size(const char* op, const Variable& value, int dim, const Size& size,

@@ -158,7 +158,7 @@ Ints memory_order(ShapeRef shape, ArrayRef<const Layout*> operands) {
       std::ranges::all_of(operands, [](const Layout* layout) { return is_contiguous(*layout); })) {
     return {};
   }
-  // An insertion sort, innermost first, that passes over the dims which no operand has an opinion on.
+  // TensorIterator's insertion sort, innermost first. It skips pairs of dims that no operand orders.
   Ints order(shape.size());
   std::iota(order.rbegin(), order.rend(), 0);
   for (size_t next = 1; next < order.size(); ++next) {

@@ -14,7 +14,7 @@ namespace weft::runtime {
 using trace::DimSet;
 using trace::ScalarOp;
 
-// A dim in [-rank, rank), as a position. As in PyTorch, rank 0 accepts 0 and -1.
+// Maps a dim in [-rank, rank) to [0, rank). As in PyTorch, rank 0 accepts 0 and -1.
 int wrap_dim(const char* op, int64_t dim, int64_t rank);
 
 // The same, for ops that need the dim to exist.
@@ -27,7 +27,7 @@ DimSet listed_dims(const char* op, IntArrayRef dims, int64_t rank);
 Size requested_size(const char* op, int64_t number);
 Size requested_size(const char* op, const SymInt& size);
 
-// Each size in a list. One that may be negative is computed.
+// The same for a shape. A symbolic size that may be negative is evaluated.
 Shape requested_shape(const char* op, IntArrayRef shape);
 Shape requested_shape(const char* op, SymIntArrayRef shape);
 
@@ -51,7 +51,7 @@ inline Variable integer(int64_t number) { return Variable(trace::constant(kInt64
 Variable argument(const Scalar& number, ScalarType dtype);
 Variable size_argument(const Size& size, ScalarType dtype);
 
-// An operand that is no tensor.
+// For an Operand that holds a Scalar or a SymInt.
 Variable number_argument(const Operand& number, ScalarType dtype);
 
 // The narrower of int32 and int64 that is sure to hold `count`.
@@ -66,8 +66,7 @@ Variable fill_value(const char* op, const Operand& value, const Tensor& target);
 // The element of an integer tensor of rank 0, which is computed now.
 int64_t integer_of(const char* op, const Tensor& tensor);
 
-// `source` without the leading 1s that PyTorch lets an assignment leave over. Throws unless it may broadcast to
-// `target`.
+// `source` without the extra leading 1s that PyTorch allows in an assignment. Throws unless it may broadcast.
 ShapeRef shape_to_assign(const char* op, ShapeRef source, ShapeRef target);
 
 // `vector` laid along `dim` of a tensor of this rank, ready to broadcast.
@@ -77,13 +76,13 @@ Variable along_dim(const Variable& vector, int dim, int rank);
 // It is empty for row-major.
 Ints memory_order(ShapeRef shape, ArrayRef<const Layout*> operands);
 
-// That of a gradient: the layout's own, unless it has gaps or overlaps.
+// The memory order of a gradient: that of its tensor's layout, unless the layout has gaps or overlaps.
 inline Ints dense_order(const Layout& layout) {
   Ints order = memory_order(layout.sizes, {&layout});
   return order.empty() || is_contiguous(in_order(layout, order)) ? order : Ints();
 }
 
-// That of a copy of `model`.
+// The memory order of a copy of `model`.
 inline Ints memory_order(const Tensor& model) { return memory_order(shape_of(model), {&model.impl()->layout()}); }
 
 }  // namespace weft::runtime

@@ -16,8 +16,8 @@ using runtime::UndoLog;
 using trace::Status;
 using trace::Value;
 
-// What fails if the gradient is not to be applied. If a write behind it may have been cancelled, it is not poisoned,
-// but it may come from the value that was kept. Then any error that has not been thrown counts.
+// A status that fails if the gradient must not be applied. A gradient computed after a cancelled write is not poisoned,
+// but it read a stale value. So if it depends on a cancellable write, any unreported error counts.
 Status status_of_gradient(const Value& gradient) {
   const trace::Node& node = gradient.node();
   if (node.cancellable_in_step < runtime::step_number()) return node.status;

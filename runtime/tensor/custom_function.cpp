@@ -1,4 +1,4 @@
-// Joins a user's backward function, which speaks of tensors, to the backward pass, which does not.
+// autograd::Function: adapts a user's backward function, on Tensors, to the backward pass, on Variables.
 #include "weft/custom_function.hpp"
 
 #include <algorithm>
@@ -60,17 +60,17 @@ class CustomFunction final : public ad::CustomVjp, public std::enable_shared_fro
             .dtype = output.dtype(),
             .shape = trace::to_shape(shape_of(output)),
             .device = device_of(output),
-            .has_history = call && isDifferentiableType(output.dtype()) && !position_in(non_differentiable, output)};
+            .has_grad_fn = call && isDifferentiableType(output.dtype()) && !position_in(non_differentiable, output)};
       }
-      const Ref<GradNode> grad_node = known.has_history ? new_history(call, results.size()) : nullptr;
-      results.push_back(with_history(output, grad_node, position_in(dirty, output).has_value()));
+      const Ref<GradNode> grad_node = known.has_grad_fn ? output_grad_node(call, results.size()) : nullptr;
+      results.push_back(with_grad_fn(output, grad_node, position_in(dirty, output).has_value()));
     }
     if (call) save(outputs, dirty);
     return results;
   }
 
   ad::Gradients apply(const ad::VjpContext& request) override {
-    // Passes on several threads may share a history, and they would share its context.
+    // Backward passes on several threads may reach this node, and they share `context_`.
     const std::scoped_lock lock(mutex_);
     const AutoGradMode mode(request.create_graph);
     WEFT_CHECK(!was_released_, name_,
@@ -78,7 +78,7 @@ class CustomFunction final : public ad::CustomVjp, public std::enable_shared_fro
     context_.needs_input_grad_.assign(request.is_needed.begin(), request.is_needed.end());
     variable_list returned;
     {
-      const ShownTensors shown(context_.saved_, saved_tensors(request));
+      const ScopedSavedTensors scope(context_.saved_, saved_tensors(request));
       returned = backward_(&context_, output_gradients(request));
     }
     if (!request.retain_graph && !saved_.empty()) {
@@ -93,36 +93,36 @@ class CustomFunction final : public ad::CustomVjp, public std::enable_shared_fro
     std::optional<ScalarType> dtype;  // None if the output is undefined.
     Shape shape;
     DeviceId device = trace::kHost;
-    bool has_history = false;
+    bool has_grad_fn = false;
   };
 
-  // An output's history owns this object, so a saved output is known by its position instead.
+  // An output's GradNode owns this object, so a saved output is stored by position, to avoid a reference cycle.
   struct Saved {
     Variable variable;
     std::optional<size_t> output;
   };
 
-  // The context holds tensors only while backward runs, since their histories may lead back to it.
-  class ShownTensors {
+  // Puts the saved tensors in the context only while backward runs, since their GradNodes may own the context.
+  class ScopedSavedTensors {
    public:
-    ShownTensors(variable_list& place, variable_list tensors)
-        : place_(place), before_(std::exchange(place, std::move(tensors))) {}
-    ShownTensors(const ShownTensors&) = delete;
-    ShownTensors& operator=(const ShownTensors&) = delete;
-    ~ShownTensors() { place_ = std::move(before_); }
+    ScopedSavedTensors(variable_list& slot, variable_list tensors)
+        : slot_(slot), before_(std::exchange(slot, std::move(tensors))) {}
+    ScopedSavedTensors(const ScopedSavedTensors&) = delete;
+    ScopedSavedTensors& operator=(const ScopedSavedTensors&) = delete;
+    ~ScopedSavedTensors() { slot_ = std::move(before_); }
 
    private:
-    variable_list& place_;
+    variable_list& slot_;
     variable_list before_;
   };
 
-  Ref<GradNode> new_history(Ref<GradNode> call, size_t position) const {
+  Ref<GradNode> output_grad_node(Ref<GradNode> call, size_t position) const {
     const Output& output = outputs_[position];
     return result_grad_node(std::move(call), position, output.dtype.value_or(kFloat32), output.shape);
   }
 
-  // A result is a copy, which costs nothing until it is written. So no input that is returned gains a history.
-  Tensor with_history(const Tensor& output, const Ref<GradNode>& grad_node, bool is_dirty) const {
+  // Returns a lazy copy of the output, so that an input which is returned as it is keeps its own grad_fn.
+  Tensor with_grad_fn(const Tensor& output, const Ref<GradNode>& grad_node, bool is_dirty) const {
     if (!grad_node) return output.requires_grad() && !is_dirty ? output.detach() : output;
     const Variable result(output.impl()->read(false).value, grad_node);
     if (!is_dirty) return TensorImpl::make(result, memory_order(output));
@@ -138,7 +138,7 @@ class CustomFunction final : public ad::CustomVjp, public std::enable_shared_fro
       // An input that is also returned stays an input, unless the call has changed it.
       const std::optional<size_t> position = position_in(outputs, tensor);
       const bool is_input = saved.variable.grad_node && !position_in(dirty, tensor);
-      if (position && outputs_[*position].has_history && !is_input)
+      if (position && outputs_[*position].has_grad_fn && !is_input)
         saved = {.variable = saved.variable.detached(), .output = position};
     }
   }
@@ -150,9 +150,9 @@ class CustomFunction final : public ad::CustomVjp, public std::enable_shared_fro
       if (!variable) continue;
       Ref<GradNode> grad_node = variable.grad_node;
       if (output && *output < request.results.size()) grad_node = request.results[*output].grad_node;
-      if (output && !grad_node) grad_node = new_history(&request.grad_node, *output);
+      if (output && !grad_node) grad_node = output_grad_node(&request.grad_node, *output);
       tensor = wrap(variable.detached());
-      tensor.impl()->share_history(std::move(grad_node));
+      tensor.impl()->share_grad_fn(std::move(grad_node));
     }
     return tensors;
   }
@@ -197,7 +197,7 @@ class CustomFunction final : public ad::CustomVjp, public std::enable_shared_fro
 
   // As in libtorch, a broadcast is undone and the dtype is converted.
   Variable fitted(const Tensor& gradient, const GradNode& input, size_t argument) const {
-    // Whether a size that is not proved equal was broadcast hangs on its value.
+    // For symbolic sizes, whether a dim was broadcast depends on their values.
     if (!trace::broadcasts_to(input.shape, shape_of(gradient))) {
       resolve(input.shape);
       resolve(shape_of(gradient));
@@ -214,7 +214,7 @@ class CustomFunction final : public ad::CustomVjp, public std::enable_shared_fro
   autograd::detail::FunctionCall::Backward backward_;
   autograd::AutogradContext context_;
   std::vector<bool> is_tensor_;   // By argument.
-  std::vector<Variable> inputs_;  // Until the call has a history.
+  std::vector<Variable> inputs_;  // Until the call's GradNode takes them.
   std::vector<DeviceId> input_devices_;
   std::vector<Output> outputs_;
   std::vector<Saved> saved_;

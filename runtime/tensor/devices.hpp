@@ -24,7 +24,7 @@ Variable moved_to(DeviceId device, Variable value);
 // As moved_to(), for an operand of an op on `device`. Only a number may come from the host.
 Variable as_operand(const char* op, DeviceId device, Variable value);
 
-// A result that may have been made from no tensor, as one of zeros is.
+// Wraps a result that may have no device of its own, such as zeros, on the device of `neighbour`.
 inline Tensor wrap_beside(const Tensor& neighbour, Variable result) {
   result.value = trace::placed(std::move(result.value), device_of(neighbour));
   return wrap(std::move(result));

@@ -12,12 +12,12 @@
 namespace weft::runtime {
 namespace {
 
-struct Habit {
-  bool has_read = false;     // A pending loss, since this thread's last backward pass.
-  bool reads_first = false;  // The first that it read before that pass was the one that it differentiated.
+struct ReadPattern {
+  bool has_read = false;     // A pending loss has been read since this thread's last backward pass.
+  bool reads_first = false;  // In the last step, the first loss that was read was then differentiated.
 };
 
-thread_local constinit Habit habit;
+thread_local constinit ReadPattern read_pattern;
 
 }  // namespace
 
@@ -29,22 +29,22 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor) {
   if (!grad_node || grad_node->is_leaf() || last_ordered_call()) return;
   if (grad_node->was_differentiated) return evaluate_with_step_so_far(value);
 
-  if (std::exchange(habit.has_read, true)) return;
+  if (std::exchange(read_pattern.has_read, true)) return;
   grad_node->was_read_first = true;
-  if (!habit.reads_first || !GradMode::is_enabled() || !trace::is_constant(shape_of(tensor))) return;
+  if (!read_pattern.reads_first || !GradMode::is_enabled() || !trace::is_constant(shape_of(tensor))) return;
   ad::Speculation speculation =
       speculate_backward(make_seeds("backward", {tensor}, {}, false).front(), caches_backward_passes());
   speculation.gradients.push_back(value);
-  evaluate_with_error_codes(speculation.gradients, value.node().device, {.fleeting = speculation.saved});
+  evaluate_with_error_codes(speculation.gradients, value.node().device, {.transient = speculation.saved});
 }
 
 bool finish_speculative_backward(const Tensor& loss, bool retain_graph) {
   const Ref<ad::GradNode> grad_node = loss.impl()->grad_node();
   if (!grad_node) return false;
-  if (std::exchange(habit.has_read, false)) habit.reads_first = grad_node->was_read_first;
+  if (std::exchange(read_pattern.has_read, false)) read_pattern.reads_first = grad_node->was_read_first;
   grad_node->was_differentiated.store(true, std::memory_order_relaxed);
   const Value value = storage_value(*loss.impl());
-  // A loss that was rehearsed is ready, unless it has been written to since.
+  // A loss with a speculative pass is ready, unless it has been written to since.
   return value && is_ready(value) && commit_speculation(*grad_node, retain_graph);
 }
 

@@ -1,17 +1,17 @@
-// A loss that is read before its step ends. Computed alone, it would part the forward pass from the backward pass,
-// which must then store or repeat what they share. So its gradients are computed with it.
+// Handles loss.item() in the middle of a step. Evaluating the loss alone would split the forward and backward passes
+// into two plans, which must store or recompute the activations. So the gradients are computed with the loss.
 #pragma once
 
 #include "weft/tensor.hpp"
 
 namespace weft::runtime {
 
-// Call before reading a tensor of one element. If this thread has just differentiated it, or did so to the last one
-// that it read, this evaluates the tensor with its gradients.
+// Call before reading a tensor of one element. If backward() was just called on it, this evaluates it with its
+// gradients. If the previous step read its loss before backward(), this does the same by a speculative backward pass.
 void evaluate_with_gradients_if_loss(const Tensor& tensor);
 
-// Call at a backward pass from `loss` alone, with no gradient given, that creates no graph. Returns whether it was
-// rehearsed at a read, and is now done.
+// Call for a plain loss.backward(): no explicit gradient, no create_graph. Returns true if it committed a speculative
+// pass, which leaves nothing to do.
 bool finish_speculative_backward(const Tensor& loss, bool retain_graph);
 
 }  // namespace weft::runtime

@@ -79,7 +79,7 @@ std::vector<trace::Data> run_on_buffers(const decltype(ExternalOp::run)& run, st
   return results;
 }
 
-// Adds what its size is read from to `operands`, so that the call waits for that.
+// Appends the sources of the output's symbolic size to `operands`, so that they are computed before the call.
 Output describe(const std::string& op, const TensorSpec& spec, std::vector<Value>& operands) {
   trace::check_shape(op, spec.sizes);
   Output output{.shape = trace::to_shape(spec.sizes), .dtype = spec.dtype};
@@ -100,37 +100,38 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
   const std::vector<TensorSpec> specs = op.shapes(inputs);
   DeviceId device = kHost;
   for (const Tensor& input : inputs) device = std::max(device, runtime::device_of(input));
-  const DeviceId lender = op.takes_device_memory ? device : kHost;
+  const DeviceId buffer_device = op.takes_device_memory ? device : kHost;
 
   // A call's operands are all on the host. So an input that stays on the GPU is computed now, and has a placeholder.
   std::optional<runtime::Cause> cause;
   if (device != kHost) cause.emplace("an external op on CUDA tensors");
   std::vector<Value> operands;
-  std::vector<Value> lent(inputs.size());
+  std::vector<Value> device_inputs(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const runtime::Variable input = inputs[i].impl()->read(false);
-    if (lender == kHost || runtime::device_of(inputs[i]) != lender) {
+    if (buffer_device == kHost || runtime::device_of(inputs[i]) != buffer_device) {
       operands.push_back(runtime::moved_to(kHost, input).value);
       continue;
     }
-    lent[i] = trace::placed(input.value, lender);
-    runtime::data_of(lent[i]);
-    runtime::resolve(lent[i].shape());
+    device_inputs[i] = trace::placed(input.value, buffer_device);
+    runtime::data_of(device_inputs[i]);
+    runtime::resolve(device_inputs[i].shape());
     operands.push_back(trace::input(kBool, {Size(0)}, kernels::allocate(0)));
   }
   std::vector<Output> described;
   described.reserve(specs.size());
   for (const TensorSpec& spec : specs) {
     described.push_back(describe(op.name, spec, operands));
-    described.back().device = spec.is_on_host ? kHost : lender;
+    described.back().device = spec.is_on_host ? kHost : buffer_device;
   }
 
-  const auto run = [run = op.run, lent = std::move(lent), described, lender](std::span<const Value> ready) {
-    std::vector<Value> values = lent;
+  const auto run = [run = op.run, device_inputs = std::move(device_inputs), described,
+                    buffer_device](std::span<const Value> ready) {
+    std::vector<Value> values = device_inputs;
     for (size_t i = 0; i < values.size(); ++i) {
       if (!values[i]) values[i] = ready[i];
     }
-    return run_on_buffers(run, values, described, lender);
+    return run_on_buffers(run, values, described, buffer_device);
   };
   const auto callee = std::make_shared<runtime::ExternalCall>();
   callee->op_name = op.name;
@@ -160,13 +161,13 @@ variable_list record(const ExternalOp& op, TensorList inputs) {
 
 }  // namespace
 
-SymInt lazy_size(const Tensor& count, int64_t likely) {
+SymInt lazy_size(const Tensor& count, int64_t hint) {
   constexpr int64_t kLargest = int64_t{1} << 40;
   WEFT_CHECK(isIntegralType(count.dtype(), false) && count.numel() == 1, "lazy_size: needs one integer, but got ",
              dtype_name(count.dtype()), count.sizes());
   const Tensor held = count.to(kInt64).clamp(0, kLargest);
   return runtime::to_sym_int(
-      runtime::size_from(held.impl()->read(false).value, 0, kLargest, std::clamp<int64_t>(likely, 1, kLargest)));
+      runtime::size_from(held.impl()->read(false).value, 0, kLargest, std::clamp<int64_t>(hint, 1, kLargest)));
 }
 
 std::vector<Tensor> ExternalOp::operator()(TensorList inputs) const {

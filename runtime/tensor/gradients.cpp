@@ -1,4 +1,4 @@
-// Autograd's public face.
+// The public autograd API: grad modes, Tensor's autograd methods, backward() and grad().
 #include <utility>
 
 #include "autograd/backward.hpp"
@@ -91,7 +91,7 @@ void Tensor::remove_hook(unsigned position) const {
 }
 
 const Tensor& Tensor::detach_() const {
-  impl()->drop_history();
+  impl()->detach_in_place();
   return *this;
 }
 

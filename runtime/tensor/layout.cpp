@@ -48,7 +48,7 @@ bool is_contiguous(const Layout& layout) { return has_row_major_strides(layout);
 
 bool is_contiguous(const KnownLayout& layout) { return has_row_major_strides(layout); }
 
-struct LentLists::Lists {
+struct ShapeListCache::Lists {
   // Making a list may evaluate, so that is done with no lock held, perhaps by several threads.
   template <class List>
   class LazyList {
@@ -76,7 +76,7 @@ struct LentLists::Lists {
   LazyList<std::vector<SymInt>> sym_sizes;
 };
 
-LentLists& LentLists::operator=(const LentLists& other) {
+ShapeListCache& ShapeListCache::operator=(const ShapeListCache& other) {
   Lists* const lists = lists_.load();
   if (this == &other || lists == nullptr) return *this;
   lists->sizes.forget();
@@ -85,24 +85,24 @@ LentLists& LentLists::operator=(const LentLists& other) {
   return *this;
 }
 
-void LentLists::destroy() { delete lists_.load(std::memory_order_relaxed); }
+void ShapeListCache::destroy() { delete lists_.load(std::memory_order_relaxed); }
 
-LentLists::Lists& LentLists::lists() {
+ShapeListCache::Lists& ShapeListCache::lists() {
   Lists* existing = lists_.load(std::memory_order_acquire);
   if (existing != nullptr) return *existing;
   auto fresh = std::make_unique<Lists>();
   return lists_.compare_exchange_strong(existing, fresh.get()) ? *fresh.release() : *existing;
 }
 
-IntArrayRef LentLists::sizes(const Layout& layout) {
+IntArrayRef ShapeListCache::sizes(const Layout& layout) {
   return lists().sizes.get([&] { return resolve(layout.sizes); });
 }
 
-IntArrayRef LentLists::strides(const Layout& layout) {
+IntArrayRef ShapeListCache::strides(const Layout& layout) {
   return lists().strides.get([&] { return resolve(layout.strides); });
 }
 
-SymIntArrayRef LentLists::sym_sizes(const Layout& layout) {
+SymIntArrayRef ShapeListCache::sym_sizes(const Layout& layout) {
   return lists().sym_sizes.get([&] {
     std::vector<SymInt> sizes;
     sizes.reserve(layout.sizes.size());

@@ -21,17 +21,17 @@ struct Layout {
   Size offset = 0;
 };
 
-// The same as numbers, for reaching memory.
+// The same with plain numbers, for addressing memory.
 struct KnownLayout {
   Ints sizes;
   Ints strides;
   int64_t offset = 0;
 };
 
-// Computes the sizes that it must.
+// Evaluates and specializes any symbolic sizes.
 KnownLayout resolve(const Layout& layout);
 
-// Whether resolve() would compute nothing and pin nothing.
+// Whether resolve() would evaluate and specialize nothing.
 bool is_known(const Size& size);
 bool is_known(const Layout& layout);
 
@@ -42,14 +42,14 @@ KnownLayout row_major_layout(IntArrayRef sizes);
 bool is_contiguous(const Layout& layout);
 bool is_contiguous(const KnownLayout& layout);
 
-// The lists that a tensor lends to its user. Each is made when a thread first asks, and stays as long as the tensor.
-// Copying copies none, and assigning forgets them, so a tensor's layout and lists may be copied together.
-class LentLists {
+// Backs the ArrayRefs that sizes(), strides() and sym_sizes() return. Each list is built on first use. A copy starts
+// empty and assignment invalidates, so TensorImpl's default copy operations stay correct.
+class ShapeListCache {
  public:
-  LentLists() = default;
-  LentLists(const LentLists& /*other*/) {}
-  LentLists& operator=(const LentLists& other);
-  ~LentLists() {
+  ShapeListCache() = default;
+  ShapeListCache(const ShapeListCache& /*other*/) {}
+  ShapeListCache& operator=(const ShapeListCache& other);
+  ~ShapeListCache() {
     if (lists_.load(std::memory_order_relaxed) != nullptr) destroy();
   }
 

@@ -42,8 +42,8 @@ KnownLayout layout_once_computed(const TensorImpl& tensor) {
   return tensor.known_layout();
 }
 
-// Returns with the storage locked, and either reachable, or the only owner of a ready value, of plain sizes, and of its
-// memory. Pending ops that read the old value keep it.
+// Locks the storage for direct stores. On return it is externally aliased, or else the sole owner of a ready buffer of
+// constant shape. A shared buffer is copied first (copy-on-write), so pending ops keep the old value.
 std::unique_lock<trace::SpinLock> lock_for_stores(Storage& storage) {
   std::unique_lock lock(storage.lock);
   while (storage.value && !(is_ready(storage.value) && trace::is_constant(storage.value.shape()))) {
@@ -108,9 +108,9 @@ void store_changes_in_region(const Value& old, const Value& value, std::byte* me
   kernels::for_each_line<1>(layout.sizes, {target}, [&](const std::array<int64_t, 1>& offsets, int64_t length) {
     if (std::memcmp(before, after, length * size) != 0) {
       for (int64_t i = 0; i < length; ++i) {
-        std::byte* const place = target.data + ((offsets[0] + (i * target.inner_stride())) * size);
+        std::byte* const address = target.data + ((offsets[0] + (i * target.inner_stride())) * size);
         if (std::memcmp(before + (i * size), after + (i * size), size) != 0)
-          std::memcpy(place, after + (i * size), size);
+          std::memcpy(address, after + (i * size), size);
       }
     }
     before += length * size;

@@ -4,7 +4,7 @@
 
 namespace weft::runtime {
 
-// PyTorch's test. Where dims of size 1 leave the order open, it answers Contiguous.
+// PyTorch's suggest_memory_format(). Where dims of size 1 make the order ambiguous, the answer is Contiguous.
 MemoryFormat suggested_format(const Layout& layout) {
   const size_t rank = layout.sizes.size();
   if ((rank != 4 && rank != 5) || layout.strides[1] == 0) return MemoryFormat::Contiguous;

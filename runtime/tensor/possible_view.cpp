@@ -14,7 +14,7 @@ struct PossibleView {
   std::function<bool(const Layout&)> is_view;
   std::atomic<bool> is_being_repeated{false};
 
-  // With no history, if only detached aliases of it are left. Undefined if none is.
+  // The copy, rebuilt without a grad_fn if only detached aliases of it survive. Undefined if its storage is gone.
   Tensor whole_copy() const {
     if (std::shared_ptr<TensorImpl> impl = copy.lock(); impl && impl->storage() == copy_storage.lock())
       return Tensor(impl);
@@ -26,7 +26,7 @@ struct PossibleView {
 
 void note_possible_view(const Tensor& source, const Tensor& copy, std::function<bool(const Layout&)> is_view) {
   const auto view = std::make_shared<PossibleView>();
-  // A view of its own, which later views in place on the user's tensor leave alone.
+  // A private alias, which a later unsqueeze_() or t_() on the user's tensor does not affect.
   view->source = source.view_as(source);
   view->copy = copy.impl();
   view->copy_storage = copy.impl()->storage();

@@ -1,7 +1,7 @@
-// reshape() and contiguous() give a view or a copy, as the strides decide. Where sizes depend on values, so may that:
-// one row of a slice of columns is contiguous, and two are not. Computing the sizes at the call would end the plan
-// there. So the result is a copy, and the question waits for a write to either side. If the answer is that it should
-// have been a view, that write and each later one is repeated on the other side.
+// reshape() and contiguous() return a view or a copy, depending on the strides. With data-dependent sizes the choice
+// may be unknown: one row of a slice of columns is contiguous, and two are not. Evaluating the sizes would split the
+// plan, so the result is a copy, and the choice is deferred to the first write to either tensor. If it should have been
+// a view, that write and each later one is mirrored to the other tensor.
 #pragma once
 
 #include <functional>
@@ -16,11 +16,11 @@ namespace weft::runtime {
 // that it is given, which is the source's.
 void note_possible_view(const Tensor& source, const Tensor& copy, std::function<bool(const Layout&)> is_view);
 
-// Made before a write to `storage`, with no lock held. It settles the storage's possible views.
+// Construct before a write to `storage`, with no lock held. It decides which of the possible views are real ones.
 class WriteMirror {
  public:
   explicit WriteMirror(Storage& storage);
-  // After the write.
+  // Call after the write, to copy it to the other tensor of each view.
   void repeat(const char* op) const;
 
  private:

@@ -17,7 +17,7 @@ std::vector<ad::Seed> make_seeds(const char* op, const std::vector<Tensor>& outp
     const Tensor& output = outputs[i];
     const trace::DeviceId device = device_of(output);
     ad::Seed seed{.grad_node = output.impl()->grad_node(), .gradient = {}};
-    WEFT_CHECK(seed.grad_node, op, ": tensor ", i, " does not require grad, and has no history");
+    WEFT_CHECK(seed.grad_node, op, ": tensor ", i, " does not require grad, and has no grad_fn");
     if (gradients.empty() || !gradients[i].defined()) {
       const trace::Size count = trace::numel(shape_of(output));
       WEFT_CHECK(may_equal(count, 1), op, ": a tensor of shape ", output.sizes(), " needs an explicit gradient");
@@ -35,7 +35,7 @@ std::vector<ad::Seed> make_seeds(const char* op, const std::vector<Tensor>& outp
     }
     seed.gradient = cast(seed.gradient, output.dtype());
     seed.gradient.value = trace::placed(std::move(seed.gradient.value), device);
-    // A gradient need not read the poisoned values, but it must not be applied as if there were none.
+    // The gradients of a poisoned output are poisoned too, even if no VJP reads a poisoned value.
     const trace::Value value =
         output.impl()->has_known_layout() ? storage_value(*output.impl()) : output.impl()->read(false).value;
     if (value && (value.node().status || value.node().cancellable_in_step == step_number())) {

@@ -1,4 +1,4 @@
-// Where a backward pass starts.
+// The initial gradients of a backward pass.
 #pragma once
 
 #include <vector>

@@ -96,7 +96,7 @@ SymInt operator/(const SymInt& a, const SymInt& b) {
   return to_sym_int(kept_simple(floor_div(exact(a), exact(b))));
 }
 
-// The limits change nothing. They let the result be proved a size.
+// The clamp does not change the value. It lets the prover see that the result lies in [0, b).
 SymInt operator%(const SymInt& a, const SymInt& b) {
   const SymInt rest = a - (a / b * b);
   return is_below(0, exact(b)) ? rest.min(b - 1).max(0) : rest;

@@ -1,4 +1,4 @@
-// Between the sizes that users hold and the trace's.
+// Conversions between the public SymInt and trace::Size.
 #pragma once
 
 #include "trace/shape.hpp"
@@ -8,14 +8,14 @@ namespace weft::runtime {
 
 SymInt to_sym_int(const trace::Size& size);
 
-// A number that is too large for any size, in either direction, becomes one that is only just too large.
+// Saturates at just beyond ±kMaxElements, so the result is still out of range but arithmetic on it cannot overflow.
 trace::Size clamped_size(int64_t number);
 trace::Size clamped_size(const SymInt& size);
 
-// `size`, computed now if its formula has grown so long that working with it would cost more.
+// `size`, evaluated now if its expression has grown so large that symbolic arithmetic would cost more.
 trace::Size kept_simple(const trace::Size& size);
 
-// `size`, computed now unless it is sure to be negative, or sure not to be.
+// `size`, evaluated now unless its sign is provable.
 trace::Size with_known_sign(const trace::Size& size);
 
 }  // namespace weft::runtime

@@ -17,7 +17,7 @@ using runtime::shape_of;
 
 namespace {
 
-// Where sizes are not proved to agree, an op goes on as if they did. What follows from that is no answer to give.
+// After a failed deferred size check, downstream sizes are meaningless, so throw instead of returning one.
 void check_sizes(const Tensor& tensor, trace::ShapeRef sizes) {
   if (!trace::is_constant(sizes)) runtime::resolve_and_check(sizes, tensor.impl()->read(false).value);
 }
@@ -29,12 +29,12 @@ int64_t Tensor::dim() const { return trace::rank(shape_of(*this)); }
 IntArrayRef Tensor::sizes() const {
   const runtime::Cause cause("sizes(), or an op that needs it");
   check_sizes(*this, shape_of(*this));
-  return impl()->lent_lists().sizes(impl_->layout());
+  return impl()->list_cache().sizes(impl_->layout());
 }
 
 IntArrayRef Tensor::strides() const {
   const runtime::Cause cause("strides(), or an op that needs it");
-  return impl()->lent_lists().strides(impl_->layout());
+  return impl()->list_cache().strides(impl_->layout());
 }
 
 int64_t Tensor::size(int64_t dim) const {
@@ -68,7 +68,7 @@ bool Tensor::is_contiguous(MemoryFormat format) const {
 
 MemoryFormat Tensor::suggest_memory_format() const { return runtime::suggested_format(impl()->layout()); }
 
-SymIntArrayRef Tensor::sym_sizes() const { return impl()->lent_lists().sym_sizes(impl_->layout()); }
+SymIntArrayRef Tensor::sym_sizes() const { return impl()->list_cache().sym_sizes(impl_->layout()); }
 
 SymInt Tensor::sym_size(int64_t dim) const {
   return runtime::to_sym_int(shape_of(*this)[existing_dim("sym_size", dim, *this)]);

@@ -41,7 +41,7 @@ void check_sizes_are_on(trace::DeviceId device, const Layout& layout) {
   for_each_leaf(layout.offset, check);
 }
 
-// The gradient of a bad micro-batch counts for nothing, even if it was the first.
+// A poisoned gradient counts as zero, so later micro-batches can still accumulate into it.
 Variable zero_if_poisoned(const Variable& gradient) {
   if (!may_be_poisoned(gradient.value)) return gradient;
   const trace::Status status = gradient.value.node().status;
@@ -100,11 +100,11 @@ void GradientSlot::accumulate(const Variable& addend) {
 }
 
 Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
-  // An op that makes a tensor from no other should say where it is.
+  // A factory op must assign the device.
   assert(variable.value.node().device != trace::kUnplaced);
   Value value = trace::placed(std::move(variable.value), trace::kHost);
   const ScalarType dtype = value.dtype();
-  // The layout is filled in where it stays, since every op comes this way, and moving sizes is not free.
+  // The layout is built in place, since every op comes this way and moving sizes is not free.
   auto impl = make_pooled<TensorImpl>(make_pooled<Storage>(), nullptr, Layout(), dtype);
   Layout& layout = impl->layout_;
   bool has_one_element = true;
@@ -141,19 +141,19 @@ Tensor TensorImpl::make_view(const Tensor& source, ViewStep&& step, Layout&& lay
   auto view =
       make_pooled<TensorImpl>(parent.storage_, ViewPath::make(parent.path_, std::move(step)), std::move(layout), dtype);
   const std::scoped_lock lock(parent.storage_->lock);
-  const TensorImpl& owner = parent.history_owner();
-  const Ref<ad::GradNode>& base_history = owner.variable_.grad_node;
+  const TensorImpl& owner = parent.autograd_base();
+  const Ref<ad::GradNode>& base_grad_fn = owner.variable_.grad_node;
   const bool is_tracked = GradMode::is_enabled();
-  view->untracked_base_ = parent.untracked_base_;
-  if (!is_tracked && !view->untracked_base_) view->untracked_base_ = &owner == &parent ? source.impl() : parent.base_;
+  view->no_grad_base_ = parent.no_grad_base_;
+  if (!is_tracked && !view->no_grad_base_) view->no_grad_base_ = &owner == &parent ? source.impl() : parent.base_;
   if (!is_tracked) return Tensor(std::move(view));
 
   view->base_ = &owner == &parent ? source.impl() : parent.base_;
-  if (base_history && !view->untracked_base_) {
+  if (base_grad_fn && !view->no_grad_base_) {
     view->variable_ = runtime::apply(view->path_->last, parent.view_source());
     view->variable_.grad_node = claim_grad_node(std::move(view->variable_.grad_node));
     view->replayed_version_ = parent.storage_->version;
-    view->replayed_from_ = base_history.get();
+    view->replayed_from_ = base_grad_fn.get();
   }
   return Tensor(std::move(view));
 }
@@ -162,14 +162,14 @@ Tensor TensorImpl::detach() const { return Tensor(make_pooled<TensorImpl>(storag
 
 void TensorImpl::become(const TensorImpl& view) {
   const std::scoped_lock lock(storage_->lock);
-  const bool was_whole = &history_owner() == this || is_view_of_itself_;
+  const bool was_whole = &autograd_base() == this || has_hidden_base_;
   // A gradient that was left on a frozen leaf stays there, if it still fits.
-  const bool keeps_gradient = !history_owner().variable_.grad_node && layout_.sizes == view.layout_.sizes;
+  const bool keeps_gradient = !autograd_base().variable_.grad_node && layout_.sizes == view.layout_.sizes;
   std::shared_ptr<GradientSlot> slot = keeps_gradient ? slot_ : nullptr;
   *this = view;
-  is_view_of_itself_ = was_whole;
+  has_hidden_base_ = was_whole;
   slot_ = std::move(slot);
-  if (&history_owner() != this) shorten_path(history_owner().path_.get());
+  if (&autograd_base() != this) shorten_path(autograd_base().path_.get());
 }
 
 void TensorImpl::become_leaf_view(const TensorImpl& view) {
@@ -177,7 +177,7 @@ void TensorImpl::become_leaf_view(const TensorImpl& view) {
   shorten_path(nullptr);
 }
 
-// Otherwise a loop of views in place would lengthen the path, and change the trace, on every step.
+// Otherwise a loop that calls t_() or unsqueeze_() would lengthen the path, and change the trace, on every step.
 void TensorImpl::shorten_path(const ViewPath* start) {
   if (path_.get() != start && path_->before.get() != start)
     path_ = with_last_steps_merged(path_, trace::rank(layout_.sizes));
@@ -197,9 +197,9 @@ KnownLayout TensorImpl::known_layout() const {
   return resolve(layout_);
 }
 
-// unsqueeze_() and its like make the base a view of its former self, which takes over its old views. set_data() may
-// have moved it elsewhere, which leaves them on their own.
-TensorImpl& TensorImpl::history_owner() {
+// The tensor that owns this one's autograd state: its base, or itself. This also repairs a stale `base_`. After
+// become() on the base, the hidden base takes its role. After set_data() on the base, this view stands alone.
+TensorImpl& TensorImpl::autograd_base() {
   if (base_ && base_->storage_ == storage_ && base_->base_) base_ = base_->base_;
   if (base_ && (base_->storage_ != storage_ || (base_->path_ && !leads_to(base_->path_.get(), path_.get())))) {
     base_.reset();
@@ -208,28 +208,21 @@ TensorImpl& TensorImpl::history_owner() {
   return base_ ? *base_ : *this;
 }
 
-bool TensorImpl::is_cut() const {
-  return untracked_base_ && untracked_base_->storage_ == storage_ &&
-         untracked_base_->history_owner().variable_.grad_node;
+bool TensorImpl::is_no_grad_view() const {
+  return no_grad_base_ && no_grad_base_->storage_ == storage_ && no_grad_base_->autograd_base().variable_.grad_node;
 }
 
 bool TensorImpl::is_cut_from_history() {
   const std::scoped_lock lock(storage_->lock);
-  return is_cut();
+  return is_no_grad_view();
 }
 
-// Reachable memory is copied when it is read, and only the region read. So a history on it is built on a stand-in.
-Value TensorImpl::whole_value() const {
-  const AliasedMemory* const memory = storage_->aliased.get();
-  return memory == nullptr ? storage_->value : trace::zero_filled(memory->dtype, trace::to_shape(memory->shape));
-}
-
-Variable TensorImpl::read(bool with_history) {
+Variable TensorImpl::read(bool with_grad_fn) {
   std::unique_lock lock(storage_->lock);
   const AliasedMemory* const memory = storage_->aliased.get();
   const trace::Label label = label_;
   Variable result =
-      memory == nullptr ? read_locked(with_history) : Variable({}, with_history ? current_history() : nullptr);
+      memory == nullptr ? read_locked(with_grad_fn) : Variable({}, with_grad_fn ? current_grad_fn() : nullptr);
   if (memory != nullptr) {
     lock.unlock();
     result.value = copy_of_region(storage_->device, dtype_, memory->data.get(), known_layout());
@@ -238,28 +231,32 @@ Variable TensorImpl::read(bool with_history) {
   return result;
 }
 
-// Brings a view's cache up to date. Its history changes only with the base's, since hooks and gradients hang on it.
+// Refreshes a view's cached value. Its GradNode, which holds its hooks, is replaced only if the base's has changed.
 void TensorImpl::replay_from(const TensorImpl& owner) {
-  const Ref<ad::GradNode>& base_history = owner.variable_.grad_node;
-  const bool keeps_history = variable_ && replayed_from_ == base_history.get();
-  if (keeps_history && replayed_version_ == storage_->version) return;
+  const Ref<ad::GradNode>& base_grad_fn = owner.variable_.grad_node;
+  const bool keeps_grad_fn = variable_ && replayed_from_ == base_grad_fn.get();
+  if (keeps_grad_fn && replayed_version_ == storage_->version) return;
 
-  const Variable base = runtime::apply(steps_between(nullptr, owner.path_.get()), Variable(whole_value()));
+  // A read of externally aliased memory copies only the region read, so its replay runs on a placeholder of zeros.
+  const AliasedMemory* const memory = storage_->aliased.get();
+  const Variable whole(memory == nullptr ? storage_->value
+                                         : trace::zero_filled(memory->dtype, trace::to_shape(memory->shape)));
+  const Variable base = runtime::apply(steps_between(nullptr, owner.path_.get()), whole);
   Variable view = runtime::apply(steps_between(owner.path_.get(), path_.get()),
-                                 Variable(base.value, keeps_history ? nullptr : base_history));
+                                 Variable(base.value, keeps_grad_fn ? nullptr : base_grad_fn));
   variable_.value = std::move(view.value);
   replayed_version_ = storage_->version;
-  if (keeps_history) return;
-  set_history(claim_grad_node(std::move(view.grad_node)));
-  replayed_from_ = base_history.get();
+  if (keeps_grad_fn) return;
+  set_grad_fn(claim_grad_node(std::move(view.grad_node)));
+  replayed_from_ = base_grad_fn.get();
 }
 
-const Ref<ad::GradNode>& TensorImpl::current_history() {
-  TensorImpl& owner = history_owner();
-  // As in libtorch, such a view requires grad because its base does, but its gradient goes nowhere.
-  if (owner.untracked_base_) [[unlikely]] {
+const Ref<ad::GradNode>& TensorImpl::current_grad_fn() {
+  TensorImpl& owner = autograd_base();
+  // As in libtorch, a no-grad view requires grad if its base does, but its gradient goes nowhere.
+  if (owner.no_grad_base_) [[unlikely]] {
     Ref<ad::GradNode>& grad_node = owner.variable_.grad_node;
-    if (!owner.is_cut()) {
+    if (!owner.is_no_grad_view()) {
       grad_node = nullptr;
     } else if (!grad_node) {
       grad_node = ad::leaf_grad_node(owner.dtype_, owner.layout_.sizes, {});
@@ -272,18 +269,18 @@ const Ref<ad::GradNode>& TensorImpl::current_history() {
 
 Ref<ad::GradNode> TensorImpl::grad_node() {
   const std::scoped_lock lock(storage_->lock);
-  return current_history();
+  return current_grad_fn();
 }
 
 Variable TensorImpl::view_source() {
-  if (storage_->aliased) return Variable(trace::zero_filled(dtype_, layout_.sizes), current_history());
+  if (storage_->aliased) return Variable(trace::zero_filled(dtype_, layout_.sizes), current_grad_fn());
   Variable source = read_locked(true);
   give_label(source.value, label_);
   return source;
 }
 
-Variable TensorImpl::read_locked(bool with_history) {
-  Ref<ad::GradNode> grad_node = with_history ? current_history() : nullptr;
+Variable TensorImpl::read_locked(bool with_grad_fn) {
+  Ref<ad::GradNode> grad_node = with_grad_fn ? current_grad_fn() : nullptr;
   if (base_ && grad_node) return Variable(variable_.value, std::move(grad_node));
   if (!path_) return Variable(storage_->value, std::move(grad_node));
   return Variable(runtime::apply(steps_between(nullptr, path_.get()), Variable(storage_->value)).value,
@@ -291,7 +288,7 @@ Variable TensorImpl::read_locked(bool with_history) {
 }
 
 bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
-  // Whether a write through an expand is allowed hangs on the sizes.
+  // Whether a write through an expand is allowed depends on the sizes.
   if (path_ && path_->has_expand) known_layout();
   for (size_t dim = 0; dim < layout_.sizes.size(); ++dim) {
     WEFT_CHECK(
@@ -300,32 +297,32 @@ bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
   }
   if (!GradMode::is_enabled()) return false;
   const std::scoped_lock lock(storage_->lock);
-  WEFT_CHECK(!is_cut() && !(untracked_base_ && source_requires_grad), op,
+  WEFT_CHECK(!is_no_grad_view() && !(no_grad_base_ && source_requires_grad), op,
              ": a view that was made under NoGradGuard cannot pass gradients to its base; make and change it in one "
              "grad mode");
-  if (untracked_base_) return false;
-  const Ref<ad::GradNode>& grad_node = history_owner().variable_.grad_node;
+  if (no_grad_base_) return false;
+  const Ref<ad::GradNode>& grad_node = autograd_base().variable_.grad_node;
   WEFT_CHECK(!grad_node || !grad_node->is_leaf(), op,
              ": a leaf that requires grad, or a view of one, can be changed in place only under NoGradGuard");
   return grad_node || (source_requires_grad && isDifferentiableType(dtype_));
 }
 
-// Gives the history's owner a new one, that has `variable` in this tensor's place.
+// Gives the autograd base a GradNode for writing `variable` into this view, as PyTorch's CopySlices does.
 void TensorImpl::record_write(const Variable& variable, Write kind) {
-  TensorImpl& owner = history_owner();
+  TensorImpl& owner = autograd_base();
   const Ref<ad::GradNode>& previous = owner.variable_.grad_node;
   Variable changed = variable;
   if (&owner != this) {
-    // Only the history is wanted here, so zeros stand in for the base's elements.
+    // Only the GradNode is used, so the base's value can be a placeholder.
     const Variable base(trace::zero_filled(owner.dtype_, owner.layout_.sizes), previous);
     changed = write_through(steps_between(owner.path_.get(), path_.get()), base, variable);
   }
-  // Where only a part is written, the new history leads to the previous one already.
+  // After a partial write, the new GradNode already has an edge to the previous one.
   const bool is_whole = count_of_reals(layout_.sizes, dtype_) == count_of_reals(changed.shape(), changed.dtype());
   const bool replaces = !changed.grad_node || (is_whole && kind == Write::replacement);
   Ref<ad::GradNode> grad_node = replaces ? replacing_grad_node(changed, previous) : changed.grad_node;
   grad_node->has_tensor.store(true, std::memory_order_relaxed);
-  owner.set_history(std::move(grad_node));
+  owner.set_grad_fn(std::move(grad_node));
 }
 
 // The storage's value once `part` is written to this tensor.
@@ -337,7 +334,7 @@ Value TensorImpl::written_value(const Value& part) const {
   if (covers(old_status, value.node().status) || !storage_->cancels_poisoned_writes)
     return trace::placed(std::move(value), storage_->device);
 
-  // The choice is made on the part, so that the write still costs only that.
+  // Cancel by a select on the written part alone, so that the cost does not depend on the storage's size.
   const trace::Status status = value.node().status;
   const UndoLog* const log = UndoLog::current();
   const bool is_of_step = log != nullptr && log->condition == status;
@@ -361,14 +358,14 @@ void TensorImpl::write_own_storage(const char* op, const Variable& variable, Wri
   const trace::DeviceId device = storage_->device;
   const trace::DeviceId source = variable.value.node().device;
   if (source != device && source != trace::kUnplaced) trace::throw_mixed_devices(op, device, source);
-  const bool records_history = check_write(op, variable.grad_node != nullptr);
+  const bool updates_grad_fn = check_write(op, variable.grad_node != nullptr);
   UndoLog* const log = UndoLog::current();
   const bool has_condition = log != nullptr && log->condition && log->condition->code.node().device == device;
   Value value = has_condition ? trace::depending_on(variable.value, log->condition) : variable.value;
   {
     const WriterLock writer(*storage_);
     std::unique_lock lock(storage_->lock);
-    if (records_history) record_write(variable, kind);
+    if (updates_grad_fn) record_write(variable, kind);
     if (trace::numel(layout_.sizes) == 0) return;
     if (const AliasedMemory* const memory = storage_->aliased.get()) {
       lock.unlock();
@@ -392,22 +389,22 @@ void TensorImpl::write_some(const char* op, const std::function<Variable(const V
   const Variable changed = change(old);
   if (storage_->device != trace::kHost || !is_aliased) return write(op, changed, Write::update);
 
-  // The program can reach this memory, and so can write to it with no lock.
+  // Other threads may write to externally aliased memory with no lock, so store only the elements that changed.
   const WriteMirror mirror(*storage_);
-  const bool records_history = check_write(op, changed.grad_node != nullptr);
+  const bool updates_grad_fn = check_write(op, changed.grad_node != nullptr);
   store_changes_in_region(old.value, changed.value, storage_->aliased->data.get(), known_layout());
-  if (const std::scoped_lock lock(storage_->lock); records_history) record_write(changed, Write::update);
+  if (const std::scoped_lock lock(storage_->lock); updates_grad_fn) record_write(changed, Write::update);
   mirror.repeat(op);
 }
 
 bool TensorImpl::requires_grad() {
   const std::scoped_lock lock(storage_->lock);
-  return untracked_base_ ? is_cut() : history_owner().variable_.grad_node != nullptr;
+  return no_grad_base_ ? is_no_grad_view() : autograd_base().variable_.grad_node != nullptr;
 }
 
 bool TensorImpl::is_leaf() {
   const std::scoped_lock lock(storage_->lock);
-  const TensorImpl& owner = history_owner();
+  const TensorImpl& owner = autograd_base();
   return !owner.variable_.grad_node || (&owner == this && variable_.grad_node->is_leaf());
 }
 
@@ -418,33 +415,32 @@ void TensorImpl::set_requires_grad(bool requires_grad) {
   if (requires_grad == this->requires_grad() && !is_cut_from_history()) return;
   WEFT_CHECK(is_leaf(), "requires_grad_: only a leaf's flag can be changed; use detach() on other tensors");
   std::unique_lock lock(storage_->lock);
-  forget_history();
+  clear_autograd_state();
   if (!requires_grad) return;
   become_leaf();
   lock.unlock();
   slot_->follow(layout_);
 }
 
-void TensorImpl::drop_history() {
+void TensorImpl::detach_in_place() {
   const std::scoped_lock lock(storage_->lock);
-  WEFT_CHECK(&history_owner() == this || is_view_of_itself_,
-             "detach_: a view cannot be detached in place; use detach()");
-  // The former self holds the history, and the other views, which must stay tied to this tensor.
-  std::shared_ptr<TensorImpl> former = base_;
-  forget_history();
-  if (!former) return;
-  former->forget_history();
-  base_ = std::move(former);
-  is_view_of_itself_ = true;
+  WEFT_CHECK(&autograd_base() == this || has_hidden_base_, "detach_: a view cannot be detached in place; use detach()");
+  // The hidden base owns the grad_fn. It must remain the base, since it ties this tensor's other views to this one.
+  std::shared_ptr<TensorImpl> hidden_base = base_;
+  clear_autograd_state();
+  if (!hidden_base) return;
+  hidden_base->clear_autograd_state();
+  base_ = std::move(hidden_base);
+  has_hidden_base_ = true;
 }
 
-void TensorImpl::forget_history() {
+void TensorImpl::clear_autograd_state() {
   if (slot_ && slot_->leaf) slot_->is_frozen = true;
-  set_history(nullptr);
+  set_grad_fn(nullptr);
   variable_ = {};
   base_.reset();
-  untracked_base_.reset();
-  retains_grad_ = is_view_of_itself_ = false;
+  no_grad_base_.reset();
+  retains_grad_ = has_hidden_base_ = false;
 }
 
 void TensorImpl::become_leaf() {
@@ -459,7 +455,7 @@ void TensorImpl::become_leaf() {
 }
 
 // As in PyTorch, a retained gradient follows the tensor through in-place ops, and a hook stays with the old value.
-void TensorImpl::set_history(Ref<ad::GradNode> grad_node) {
+void TensorImpl::set_grad_fn(Ref<ad::GradNode> grad_node) {
   if (retains_grad_) {
     if (variable_.grad_node) set_retaining_sink(*variable_.grad_node, {});
     if (grad_node) set_retaining_sink(*grad_node, slot_);
@@ -469,7 +465,7 @@ void TensorImpl::set_history(Ref<ad::GradNode> grad_node) {
 
 void TensorImpl::retain_grad() {
   const std::scoped_lock lock(storage_->lock);
-  const Ref<ad::GradNode>& grad_node = current_history();
+  const Ref<ad::GradNode>& grad_node = current_grad_fn();
   WEFT_CHECK(grad_node, "retain_grad: the tensor does not require grad");
   if (grad_node->is_leaf()) return;
   retains_grad_ = true;
@@ -499,25 +495,25 @@ Tensor& TensorImpl::gradient() {
 }
 
 void TensorImpl::set_data(const TensorImpl& source) {
-  const Ref<ad::GradNode> grad_node = untracked_base_ ? nullptr : this->grad_node();
+  const Ref<ad::GradNode> grad_node = no_grad_base_ ? nullptr : this->grad_node();
   const bool was_tracked = grad_node != nullptr;
   WEFT_CHECK(!was_tracked || isDifferentiableType(source.dtype_),
              "set_data: a tensor that requires grad cannot become ", dtype_name(source.dtype_));
-  const bool keeps_history = dtype_ == source.dtype_ && layout_.sizes == source.layout_.sizes;
-  WEFT_CHECK(keeps_history || !was_tracked || grad_node->is_leaf(),
-             "set_data: a tensor that is not a leaf keeps its history, so it cannot change from ", dtype_,
+  const bool keeps_grad_fn = dtype_ == source.dtype_ && layout_.sizes == source.layout_.sizes;
+  WEFT_CHECK(keeps_grad_fn || !was_tracked || grad_node->is_leaf(),
+             "set_data: a tensor that is not a leaf keeps its grad_fn, so it cannot change from ", dtype_,
              ShapeRef(layout_.sizes), " to ", source.dtype_, ShapeRef(source.layout_.sizes));
   storage_ = source.storage_;
   path_ = source.path_;
   layout_ = source.layout_;
-  lent_lists_ = source.lent_lists_;
+  list_cache_ = source.list_cache_;
   dtype_ = source.dtype_;
   base_.reset();
-  untracked_base_.reset();
-  is_view_of_itself_ = false;
+  no_grad_base_.reset();
+  has_hidden_base_ = false;
   variable_ = Variable({}, grad_node);
   if (!was_tracked || !grad_node->is_leaf()) return;
-  if (!keeps_history) become_leaf();
+  if (!keeps_grad_fn) become_leaf();
   slot()->follow(layout_);
 }
 

@@ -1,4 +1,4 @@
-// What a Tensor points at: a view of a storage, and a place in autograd.
+// What a Tensor points at: a view of a storage, and its autograd state.
 #pragma once
 
 #include <atomic>
@@ -15,34 +15,35 @@
 
 namespace weft::runtime {
 
-// Where a leaf's gradient collects, or a retained one.
+// A tensor's `.grad`, for a leaf or after retain_grad().
 class GradientSlot final : public ad::GradientSink {
  public:
   void accumulate(const Variable& addend) override;
-  // A new gradient gets the strides of a leaf with this layout.
+  // Makes later gradients take the memory order of a leaf with this layout.
   void follow(const Layout& leaf_layout);
-  // Once its error has been thrown, a first gradient that was poisoned is as if its backward pass had never run.
+  // Resets a poisoned gradient to undefined once its error has been thrown, as if its backward pass had never run.
   void drop_if_poisoned();
 
   Tensor gradient;
-  Ref<ad::GradNode> leaf;              // Kept while the leaf is frozen, so that its hooks are.
+  Ref<ad::GradNode> leaf;              // Kept while the leaf is frozen, to preserve its hooks.
   std::atomic<bool> is_frozen{false};  // The leaf has stopped requiring grad.
   std::atomic<trace::Label> label{trace::kNoLabel};
 
  private:
   std::mutex mutex_;
   Ints order_;
-  // deferred_throws() when the gradient was last looked at, if it may be poisoned, and otherwise -1.
+  // deferred_throws() when a possibly poisoned gradient was stored, and otherwise -1.
   std::atomic<int64_t> throws_seen_{-1};
 };
 
 enum class Write : uint8_t {
-  replacement,  // The new elements come from elsewhere, and the old ones get a gradient of zero.
-  update,       // They were made from the old ones, for this write alone, so their history becomes the tensor's.
+  replacement,  // As copy_(): the old elements get a gradient of zero.
+  update,       // As add_(): the new value was computed from the old one, and its GradNode becomes the tensor's.
 };
 
-// Aliasing and history are separate. Tensors on one storage share their elements. A view shares the history of its
-// base too, unless it was detached: its own is made by replaying its steps from the base's.
+// Tensors on one storage share their elements. Separately, a view shares the autograd graph of its base, unless it was
+// detached. As in PyTorch, a write through a view replaces the base's grad_fn, and each view then rebuilds its own by
+// replaying its ViewPath from the base.
 class TensorImpl {
  public:
   TensorImpl(std::shared_ptr<Storage> storage, Ref<ViewPath> path, Layout&& layout, ScalarType dtype)
@@ -52,44 +53,43 @@ class TensorImpl {
   static Tensor make(Variable variable, IntArrayRef order = {}, Due due = Due::when_read);
   static Tensor make_view(const Tensor& source, ViewStep&& step, Layout&& layout);
   Tensor detach() const;
-  // For unsqueeze_() and its like. `view` was made from a copy of this tensor.
+  // For in-place view ops such as unsqueeze_(). The caller copies this TensorImpl, and passes a view of the copy. So
+  // the copy becomes a hidden base. A leaf that requires grad must stay a leaf, and uses the second form.
   void become(const TensorImpl& view);
   void become_leaf_view(const TensorImpl& view);
 
   const Layout& layout() const { return layout_; }
-  LentLists& lent_lists() { return lent_lists_; }
-  // Computes the sizes, and throws unless the view lies within its storage. The caller holds no lock.
+  ShapeListCache& list_cache() { return list_cache_; }
+  // Evaluates the sizes, and throws unless the view lies within its storage. The caller must hold no lock.
   KnownLayout known_layout() const;
   // Whether known_layout() has nothing to compute.
   bool has_known_layout() const { return is_known(layout_) && !(path_ && path_->has_check); }
-  // What known_layout() checks: the view's own checks, which are not those of its storage.
+  // Appends the deferred checks on the view's own sizes, which known_layout() evaluates.
   void append_checks(std::vector<Value>& checks) const;
   ScalarType dtype() const { return dtype_; }
   const std::shared_ptr<Storage>& storage() const { return storage_; }
   const Ref<ViewPath>& path() const { return path_; }
 
-  // The elements as they are now, with their history if it is asked for.
-  Variable read(bool with_history);
-  // Replaces the elements. `variable` has this tensor's shape and dtype. Records history if grad mode is on.
-  // If `variable` turns out to be poisoned, the write is cancelled.
+  Variable read(bool with_grad_fn);
+  // Replaces the elements with `variable`, which has this tensor's shape and dtype. In grad mode this updates the
+  // grad_fn. If `variable` turns out to be poisoned, the write is cancelled.
   void write(const char* op, const Variable& variable, Write kind = Write::replacement);
-  // For an op that changes some elements and leaves the others to other threads. `change` maps the old elements to the
-  // new ones.
+  // An atomic read-modify-write, for ops such as index_put_(), so that other threads' writes to other elements survive.
   void write_some(const char* op, const std::function<Variable(const Variable& old)>& change);
-  // Throws unless write() would be allowed. Returns whether it would record history.
+  // Throws unless write() would be allowed. Returns whether it would update the grad_fn.
   bool check_write(const char* op, bool source_requires_grad);
 
   // Null unless the tensor requires grad.
   Ref<ad::GradNode> grad_node();
-  // Makes a new tensor stand, in autograd, for the one whose history this is.
-  void share_history(Ref<ad::GradNode> grad_node) { variable_.grad_node = std::move(grad_node); }
+  // Gives a new tensor another tensor's GradNode, so that autograd treats the two as one.
+  void share_grad_fn(Ref<ad::GradNode> grad_node) { variable_.grad_node = std::move(grad_node); }
 
   bool requires_grad();
   bool is_leaf();
   // Whether it is a view, made with grad mode off, of a tensor that requires grad.
   bool is_cut_from_history();
   void set_requires_grad(bool requires_grad);
-  void drop_history();
+  void detach_in_place();
   void retain_grad();
   bool retains_grad();
   Tensor& gradient();
@@ -101,44 +101,43 @@ class TensorImpl {
   void write_own_storage(const char* op, const Variable& variable, Write kind);
 
   // These need the storage's lock.
-  TensorImpl& history_owner();
-  bool is_cut() const;
-  Value whole_value() const;
-  const Ref<ad::GradNode>& current_history();
+  TensorImpl& autograd_base();
+  bool is_no_grad_view() const;
+  const Ref<ad::GradNode>& current_grad_fn();
   Variable view_source();
-  Variable read_locked(bool with_history);
+  Variable read_locked(bool with_grad_fn);
   void replay_from(const TensorImpl& owner);
   Value written_value(const Value& part) const;
   void record_write(const Variable& variable, Write kind);
-  void set_history(Ref<ad::GradNode> grad_node);
+  void set_grad_fn(Ref<ad::GradNode> grad_node);
   void become_leaf();
-  void forget_history();
+  void clear_autograd_state();
   void shorten_path(const ViewPath* start);
   const std::shared_ptr<GradientSlot>& slot();
 
   std::shared_ptr<Storage> storage_;
   Ref<ViewPath> path_;
-  std::shared_ptr<TensorImpl> base_;            // Null if the history is this tensor's own. A base has no base.
-  std::shared_ptr<TensorImpl> untracked_base_;  // Of a view made with grad mode off, and of that view's views.
+  std::shared_ptr<TensorImpl> base_;          // The autograd base of a view, or null. A base has no base.
+  std::shared_ptr<TensorImpl> no_grad_base_;  // The base of a view made in no-grad mode, and of its views.
   Layout layout_;
-  LentLists lent_lists_;
+  ShapeListCache list_cache_;
   ScalarType dtype_;
   bool retains_grad_ = false;
-  bool is_view_of_itself_ = false;  // Its base is its former self, so to the user it is no view.
+  bool has_hidden_base_ = false;  // `base_` came from become(), so the user sees no view.
   trace::Label label_ = trace::kNoLabel;
 
-  // With a base, this is a cache of the last replay. Pieces must share one history for their source, or each would
-  // get a full-size gradient of its own. Without a base, only the history is set.
+  // For a view, this caches the last replay. The pieces of a split must share one GradNode for their source, or each
+  // would get a full-size gradient of its own. For any other tensor, only `grad_node` is set.
   Variable variable_;
-  uint64_t replayed_version_ = 0;                // Of the cached value.
-  const ad::GradNode* replayed_from_ = nullptr;  // What the cached history leads to, and so keeps alive.
+  uint64_t replayed_version_ = 0;                // The storage's version at that replay.
+  const ad::GradNode* replayed_from_ = nullptr;  // The base's GradNode then. The cached one keeps it alive.
   std::shared_ptr<GradientSlot> slot_;
 };
 
 // Unlike sizes(), this computes nothing.
 inline ShapeRef shape_of(const Tensor& tensor) { return tensor.impl()->layout().sizes; }
 
-// The elements of `tensor`, with its history if grad mode is on.
+// The elements of `tensor`, with its GradNode if grad mode is on.
 Variable read(const Tensor& tensor);
 
 inline Tensor wrap(Variable variable) { return TensorImpl::make(std::move(variable)); }

@@ -106,7 +106,7 @@ trace::Status check_reals(ArrayRef<Variable> operands, double lowest, double hig
 }
 
 trace::Status check_none(const Variable& mask, ErrorMessage message, OnCpu timing, const Variable& offenders) {
-  // The largest offender, or else a number that none can be.
+  // The largest offending value, or INT64_MIN if there is none.
   const Variable none = integer(INT64_MIN);
   const Variable named = offenders ? pointwise(ScalarOp::max, offenders, integer(INT64_MIN + 1)) : integer(0);
   const Variable offender = reduce(ScalarOp::max, select(mask, named, none), trace::all_dims(mask.rank()), false);

@@ -10,7 +10,7 @@
 namespace weft::runtime {
 
 enum class OnCpu : uint8_t {
-  throws_at_call,  // It computes the operand, if it must.
+  throws_at_call,  // Evaluates the operand if its range cannot be proved.
   may_defer,       // For an operand that gives a size, or is compared with one that depends on values.
 };
 

@@ -2,8 +2,6 @@
 // write through it.
 #pragma once
 
-#include <span>
-
 #include "autograd/variable.hpp"
 
 namespace weft::runtime {
@@ -14,7 +12,8 @@ using trace::Ref;
 using trace::Shape;
 using trace::Value;
 
-// One of the five views. With a check, a slice or an expand gives a dim a new size, which is right if that passes.
+// A reshape, permute, expand, piece or slice. With a `check`, a slice or an expand resizes a dim to a symbolic size
+// that is valid only if the check passes.
 struct ViewStep {
   trace::Primitive primitive = trace::Primitive::reshape;
   bool opens_pairs = false;  // The reshape is from complex numbers to their parts.
@@ -49,7 +48,7 @@ ViewSteps steps_between(const ViewPath* start, const ViewPath* end);
 Variable apply(const ViewStep& step, const Variable& source);
 Variable apply(const ViewSteps& steps, Variable source);
 
-// `source`, with the elements that `steps` lead to replaced by `part`. No element is led to twice.
+// `source`, with the elements that the view `steps` selects replaced by `part`. The view must not overlap itself.
 Variable write_through(const ViewSteps& steps, const Variable& source, Variable part);
 
 }  // namespace weft::runtime

@@ -41,12 +41,12 @@ TEST(Backward, ManySlicesMakeOneNodeAndNoPaddedSum) {
   EXPECT_EQ(counts[Primitive::pointwise], 0);
 }
 
-TEST(Backward, AHistorySavesOnlyWhatItsRuleReadsAndThenLetsGo) {
+TEST(Backward, AGradNodeSavesOnlyWhatItsVjpReadsAndThenReleasesIt) {
   const Variable x = leaf({3});
   const Variable factor(data({3}));
   const Variable y = (x * factor) + factor;
   EXPECT_EQ(x.value.node().references(), 2);       // The handle, and the pending product.
-  EXPECT_EQ(factor.value.node().references(), 4);  // The handle, two pending ops, and the product's history.
+  EXPECT_EQ(factor.value.node().references(), 4);  // The handle, two pending ops, and the product's GradNode.
   gradient_of(y, x, {.retain_graph = true, .on_gradient = {}});
   EXPECT_EQ(factor.value.node().references(), 4);
   gradient_of(y, x);
@@ -62,7 +62,7 @@ TEST(Backward, WhatLiesBehindATargetIsLeftAlone) {
   EXPECT_FALSE(gradient_of(x + x, leaf({3})));
 }
 
-TEST(Backward, AGradientHasAHistoryOnlyWhenAskedFor) {
+TEST(Backward, AGradientHasAGradNodeOnlyWhenAskedFor) {
   const Variable x = leaf({3});
   const Variable y = pointwise(ScalarOp::sin, x);
   EXPECT_TRUE(gradient_of(y, x, {.retain_graph = true, .create_graph = true, .on_gradient = {}}).grad_node);

@@ -1,4 +1,4 @@
-// Which tensors share elements, history and strides, as in libtorch.
+// Which tensors share elements, grad_fn and strides, as in libtorch.
 #include <gmock/gmock.h>
 
 #include "tests/support/elements.hpp"
@@ -54,7 +54,7 @@ TEST(SharedElements, FillReachesThroughAnExpand) {
   EXPECT_THROW(row.expand({4, 3}).add_(1), Error);
 }
 
-TEST(SharedElements, SetDataKeepsTheHistoryOfAResult) {
+TEST(SharedElements, SetDataKeepsTheGradFnOfAResult) {
   const Tensor x = tensor({-2.0, 0.5}).requires_grad_();
   const Tensor y = x * 3;
   y.set_data(y.detach().sign());

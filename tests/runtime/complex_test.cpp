@@ -109,7 +109,7 @@ TEST_P(Complex, GradientsOfPartsAndCastsArePyTorchs) {
   EXPECT_THAT(numbers(cat({x.grad(), y.grad()})), ElementsAre(4, 5));
 }
 
-TEST_P(Complex, FaultNamesItsOp) {
+TEST_P(Complex, AnErrorNamesItsOp) {
   EXPECT_THAT([] { numbers(four().index_select(0, tensor({4}))); }, ThrowsMessage<Error>(HasSubstr("index_select")));
 }
 

@@ -20,7 +20,7 @@ class EarlyReads : public support::FusionTest {
     return x_.t().mm(2 * y * (1 - y * y));
   }
 
-  // A loss whose read has been rehearsed.
+  // A loss whose read ran a speculative backward pass.
   Tensor read_after_learning_the_habit() const {
     const Tensor first = record_loss();
     first.item<float>();
@@ -50,7 +50,7 @@ TEST_F(EarlyReads, AReadAfterBackwardComputesTheGradientsToo) {
   EXPECT_TRUE(are_close(weight().grad(), wanted_gradient()));
 }
 
-TEST_F(EarlyReads, ARehearsalShowsOnlyAtBackward) {
+TEST_F(EarlyReads, ASpeculativePassShowsOnlyAtBackward) {
   const Tensor loss = read_after_learning_the_habit();
   EXPECT_FALSE(weight().grad().defined());
   loss.backward();
@@ -128,7 +128,7 @@ TEST_F(EarlyReads, LoggedTermsAndSmallResultsHoldNoOldWeights) {
   }
 }
 
-TEST_F(EarlyReads, ALoopThatOnlyReadsStopsRehearsing) {
+TEST_F(EarlyReads, ALoopThatOnlyReadsStopsSpeculating) {
   read_after_learning_the_habit();
   const auto kernels_to_read = [&] {
     const Tensor loss = record_loss();

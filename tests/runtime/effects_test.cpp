@@ -1,4 +1,4 @@
-// Writes, user-reachable memory and threads: the habits that laziness must not break.
+// Writes, externally aliased memory and threads: the habits that laziness must not break.
 #include <gmock/gmock.h>
 
 #include <barrier>

@@ -89,7 +89,7 @@ TEST_F(Evaluation, ACostlyResultThatIsStillWantedIsComputedOnce) {
   EXPECT_EQ(stats().evaluations, 0);
 }
 
-TEST_F(Evaluation, ReadingTheLossBeforeBackwardChangesNoGradientAndRepeatsNoProduct) {
+TEST_F(Evaluation, ReadingTheLossBeforeBackwardChangesNoGradientAndRepeatsNoMatmul) {
   Classifier model;
   const Tensor x = data({32, 24});
   const Tensor labels = randint(5, {32});

@@ -100,7 +100,7 @@ TEST_F(Fusion, SoftmaxAndItsGradientStayInCache) {
   EXPECT_GT(run_without(jit::Pass::chain, program).kernels_launched, 3);
 }
 
-TEST_F(Fusion, AProductsEpilogueNeverStoresTheProduct) {
+TEST_F(Fusion, AMatmulWithAnEpilogueIsNeverStored) {
   const Tensor x = data({900, 300});
   const Tensor weight = data({700, 300});
   const Tensor bias = data({700});
@@ -109,7 +109,7 @@ TEST_F(Fusion, AProductsEpilogueNeverStoresTheProduct) {
   EXPECT_LT(cost.peak_bytes, int64_t{900} * 700 * 4 * 7 / 4);
 }
 
-TEST_F(Fusion, AProductReadsACatAndWritesIntoOne) {
+TEST_F(Fusion, AMatmulReadsACatAndWritesIntoOne) {
   const Tensor a = data({6000, 40});
   const Tensor b = data({6000, 56});
   const Tensor weight = data({96, 64});
@@ -118,7 +118,7 @@ TEST_F(Fusion, AProductReadsACatAndWritesIntoOne) {
   EXPECT_LE(cost.peak_bytes, int64_t{6000} * 104 * 4 + kScratch);
 }
 
-TEST_F(Fusion, AProductReadsLargeCatsInPlaceAlongAnyDim) {
+TEST_F(Fusion, AMatmulReadsLargeCatsInPlaceAlongAnyDim) {
   const Tensor tall = data({700, 256});
   const Tensor taller = data({900, 256});
   const Tensor few = data({16, 256});
@@ -137,7 +137,7 @@ TEST_F(Fusion, AProductReadsLargeCatsInPlaceAlongAnyDim) {
 TEST_F(Fusion, FillingRowsOneByOneCostsNoMoreThanAStack) {
   const Tensor table = leaf({1500, 300});
   const Tensor x = leaf({1500, 300});
-  // An index that may fault makes each write one that may be dropped.
+  // An index that may be out of range makes each write one that may be dropped.
   for (const bool by_index : {false, true}) {
     const Stats cost = run([&] {
       const Tensor source = by_index ? table.index_select(0, arange(1500)).detach() * x : x;

@@ -1,4 +1,4 @@
-// Hooks, retained gradients, and which tensor a history belongs to.
+// Hooks, retained gradients, and which tensor a grad_fn belongs to.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -78,7 +78,7 @@ TEST_P(Hooks, OnAPieceAffectOnlyThatPiece) {
   const Tensor x = new_leaf();
   const auto pieces = x.chunk(2);
   pieces[1].register_hook([](const Tensor& gradient) { return -gradient; });
-  // Neither of these changes the base's history, so the hook stays.
+  // Neither of these changes the base's grad_fn, so the hook stays.
   x.detach().requires_grad_();
   x.detach().mul_(2);
   (pieces[0] + pieces[1].square()).backward();
@@ -182,7 +182,7 @@ TEST(HookedStep, RunsOnManyThreadsAtOnce) {
   EXPECT_THAT(elements(x.grad()), ElementsAre(200, 200));
 }
 
-TEST(History, OfACopyOrAWholeViewIsItsOwn) {
+TEST(GradFn, OfACopyOrAWholeViewIsItsOwn) {
   const Tensor x = new_leaf();
   for (const Tensor& copy : {x.clone(), x.view({2}), x.slice(), x.pow(1), zeros({2}).copy_(x)}) {
     EXPECT_FALSE(copy.is_leaf());
@@ -193,7 +193,7 @@ TEST(History, OfACopyOrAWholeViewIsItsOwn) {
   EXPECT_NO_THROW(x.clone().add_(1));
 }
 
-TEST(History, OfOverwrittenElementsGetsZeros) {
+TEST(GradFn, OfOverwrittenElementsGetsZeros) {
   const Tensor x = new_leaf();
   const Tensor filled = (x + 1).zero_();
   ASSERT_TRUE(filled.requires_grad());
@@ -201,7 +201,7 @@ TEST(History, OfOverwrittenElementsGetsZeros) {
   EXPECT_THAT(elements(autograd::grad({(x + 1).copy_(new_leaf()).sum()}, {x})[0]), ElementsAre(0, 0));
 }
 
-TEST(History, CannotBeBypassedThroughAViewMadeWithoutGrad) {
+TEST(GradFn, CannotBeBypassedThroughAViewMadeWithoutGrad) {
   const auto view_of = [](const Tensor& base) {
     const NoGradGuard no_grad;
     return base.narrow(0, 0, 2);
@@ -211,7 +211,7 @@ TEST(History, CannotBeBypassedThroughAViewMadeWithoutGrad) {
   EXPECT_THAT(elements(view_of(zeros({2})).add_(1)), ElementsAre(1, 1));
 }
 
-TEST(History, OfAFrozenLeafCollectsNothing) {
+TEST(GradFn, OfAFrozenLeafCollectsNothing) {
   const Tensor x = new_leaf();
   const Tensor loss = x.sum();
   x.requires_grad_(false);
@@ -219,7 +219,7 @@ TEST(History, OfAFrozenLeafCollectsNothing) {
   EXPECT_FALSE(x.grad().defined());
 }
 
-TEST(History, IsDroppedByDetachInPlace) {
+TEST(GradFn, IsDroppedByDetachInPlace) {
   const Tensor x = new_leaf();
   const Tensor y = x * 2;
   const Tensor earlier = y.sum();
@@ -230,7 +230,7 @@ TEST(History, IsDroppedByDetachInPlace) {
   EXPECT_THAT(elements(x.grad()), ElementsAre(2, 2));
 }
 
-TEST(History, HasLibtorchsName) {
+TEST(GradFn, HasLibtorchsName) {
   const Tensor x = new_leaf();
   EXPECT_EQ(x.grad_fn(), nullptr);
   EXPECT_EQ(ones({2}).grad_fn(), nullptr);
@@ -242,7 +242,7 @@ TEST(History, HasLibtorchsName) {
   EXPECT_EQ(x.to(kFloat64).grad_fn()->name(), "ToCopyBackward0");
 }
 
-TEST(History, IsNotRecordedInInferenceMode) {
+TEST(GradFn, IsNotRecordedInInferenceMode) {
   const Tensor x = new_leaf();
   {
     const InferenceMode inference;

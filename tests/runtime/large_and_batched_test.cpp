@@ -1,4 +1,4 @@
-// Routes that only certain sizes take: streamed reads, column sums of narrow records, and small products.
+// Routes that only certain sizes take: streamed reads, column sums of narrow records, and small matmuls.
 #include "tests/support/fusion.hpp"
 
 namespace weft {
@@ -45,7 +45,7 @@ TEST_F(SizedRoutes, SmallWeightsGradientsAreSummedInTheKernelOfTheirRows) {
   EXPECT_EQ(cost_with(1009).kernels_launched, 3);
 }
 
-TEST_F(SizedRoutes, AProductOfStoredMatricesIsNotCutIntoGroups) {
+TEST_F(SizedRoutes, AMatmulOfStoredMatricesIsNotCutIntoGroups) {
   const Tensor a = data({128, 8});
   const Tensor b = data({128, 256});
   const Stats cost = run([&] { return Tensors{a.t().mm(b)}; });
@@ -53,7 +53,7 @@ TEST_F(SizedRoutes, AProductOfStoredMatricesIsNotCutIntoGroups) {
   EXPECT_EQ(cost.loops_run, 1);
 }
 
-TEST_F(SizedRoutes, BatchesOfSmallProductsInEveryForm) {
+TEST_F(SizedRoutes, BatchesOfSmallMatmulsInEveryForm) {
   for (const int64_t rows : {2, 13, 31}) {
     for (const int64_t columns : {5, 16, 21}) {
       const Tensor a = leaf({3, 7, rows, 9});

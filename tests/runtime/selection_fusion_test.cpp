@@ -127,7 +127,7 @@ TEST_F(SelectionFusion, AWriteOfWhatWasReadThroughAMaskIsASelect) {
   EXPECT_LE(cost.peak_bytes, (2 * bytes(x)) + kSlack);
 }
 
-TEST_F(SelectionFusion, AProductTakesOnlyTheSelectedRows) {
+TEST_F(SelectionFusion, AMatmulTakesOnlyTheSelectedRows) {
   const Tensor x = leaf({4000, 64});
   const Tensor weight = leaf({64, 512});
   const Tensor keep = in_memory(arange(4000) % 100 == 0);
@@ -135,7 +135,7 @@ TEST_F(SelectionFusion, AProductTakesOnlyTheSelectedRows) {
   EXPECT_LT(cost.peak_bytes, bytes(x));
 }
 
-// The place of an extreme is found by comparing values with it, so each must be computed in only one way.
+// The index of an extreme is found by comparing values with it, so each must be computed in only one way.
 TEST_F(SelectionFusion, ASumThatIsBothReducedAndCompactedHasOneValue) {
   for (int draw = 0; draw < 10; ++draw) {
     const Tensor x = data({100, 4});

@@ -1,4 +1,4 @@
-// A sort of which only the first places are read.
+// A sort of which only the first elements are read.
 #include <gmock/gmock.h>
 
 #include "tests/support/cost.hpp"

@@ -26,9 +26,9 @@ TEST_F(ValueChecks, ABadIndexThrowsAtTheCallAndChangesNothing) {
   const Tensor x = zeros({3});
   const Tensor one = ones({2});
   const Tensor in_memory = tensor({1, 7});
-  std::vector<int64_t> reachable{1, 7};
+  std::vector<int64_t> aliased{1, 7};
   for (const Tensor& index : {in_memory, in_memory + 0, tensor({{1, 0}, {7, 0}}).select(1, 0),
-                              in_memory.to(kFloat32).to(kInt64), from_blob(reachable.data(), {2}, kInt64)}) {
+                              in_memory.to(kFloat32).to(kInt64), from_blob(aliased.data(), {2}, kInt64)}) {
     const std::vector<std::function<void()>> calls{[&] { x.index_select(0, index); },
                                                    [&] { x.gather(0, index); },
                                                    [&] { x.index({index}); },

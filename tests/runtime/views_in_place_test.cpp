@@ -1,4 +1,4 @@
-// unsqueeze_(), t_() and their like, which make a tensor a view of its former self.
+// unsqueeze_(), t_() and their like, which make a tensor a view of a hidden base.
 #include <gmock/gmock.h>
 
 #include "tests/support/cost.hpp"
@@ -54,7 +54,7 @@ TEST_F(ViewsInPlace, OnlyARealViewRefusesToBeDetached) {
   EXPECT_FALSE(y.requires_grad());
 }
 
-TEST_F(ViewsInPlace, ADetachedOneStillGetsHistoryThroughItsViews) {
+TEST_F(ViewsInPlace, ADetachedOneStillGetsAGradFnThroughItsViews) {
   const Tensor x = leaf({2, 3});
   const Tensor factor = leaf({2});
   const Tensor y = x * 2;

@@ -32,19 +32,19 @@ TEST(Capture, ScalarsAndStartsAreArgumentsButSizesAreInTheKey) {
   EXPECT_FALSE(first.key == captured(scaled_piece(3, 0, 10)).key);
 }
 
-TEST(Capture, AnInputExpiresOnlyIfNothingElseCanReachIt) {
+TEST(Capture, AnInputIsDonatedOnlyIfNothingElseCanReachIt) {
   Value x = float_input({4});
   Value middle = pointwise(ScalarOp::exp, x);
   const Value root = pointwise(ScalarOp::neg, middle);
-  const auto expires = [&] {
+  const auto is_donated = [&] {
     if (middle) middle.node().was_computed = false;
     return static_cast<bool>(captured(root).key.decode({}).input_is_donated.front());
   };
-  EXPECT_FALSE(expires());
+  EXPECT_FALSE(is_donated());
   x = {};
-  EXPECT_FALSE(expires()) << "the middle node could still be asked for";
+  EXPECT_FALSE(is_donated()) << "the middle node could still be asked for";
   middle = {};
-  EXPECT_TRUE(expires());
+  EXPECT_TRUE(is_donated());
 }
 
 TEST(Capture, AWantedNodeIsKeptIfItIsCostlyOrComputedTwice) {

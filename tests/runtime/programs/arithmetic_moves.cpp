@@ -1,4 +1,4 @@
-// Pointwise ops, reductions and products. They keep values near 1, so that one tolerance serves every program.
+// Pointwise ops, reductions and matmuls. They keep values near 1, so that one tolerance serves every program.
 #include "tests/runtime/programs/moves.hpp"
 #include "tests/runtime/programs/vocabulary.hpp"
 #include "weft/core.hpp"
@@ -6,7 +6,7 @@
 namespace weft::programs {
 namespace {
 
-// Keeps the reference interpreter to milliseconds a product.
+// Keeps the reference interpreter to milliseconds a matmul.
 constexpr int64_t kMostMultiplications = 8'000'000;
 
 // In `text`, '$' stands for each operand in turn.
@@ -69,7 +69,7 @@ Slot scale(Draft& draft, Slot slot, const Extent& terms) {
   return draft.define(str(slot, " / ", divisor), {slot}, [=](Frame& frame) { return frame[slot] / divisor; });
 }
 
-Slot product(Draft& draft, Slot left, Slot right) {
+Slot record_matmul(Draft& draft, Slot left, Slot right) {
   return draft.define(str(left, ".matmul(", right, ")"), {left, right},
                       [=](Frame& frame) { return matmul(frame[left], frame[right]); });
 }
@@ -92,13 +92,13 @@ Extent rows_of(Extents shape) {
 
 }  // namespace
 
-bool product_fits(const Draft& draft, const Extent& rows, const Extent& depth, const Extent& columns) {
+bool matmul_fits(const Draft& draft, const Extent& rows, const Extent& depth, const Extent& columns) {
   return draft.fits({max(rows, depth), columns}) && most(rows * depth * columns) <= kMostMultiplications;
 }
 
-Slot scaled_product(Draft& draft, Slot left, const Extent& columns) {
+Slot scaled_matmul(Draft& draft, Slot left, const Extent& columns) {
   const Extent depth = draft.sizes(left).back();
-  return scale(draft, product(draft, left, matrix(draft, {depth, columns})), depth);
+  return scale(draft, record_matmul(draft, left, matrix(draft, {depth, columns})), depth);
 }
 
 Slot random_unary(Draft& draft, Slot slot) {
@@ -192,21 +192,21 @@ void add_sort(Draft& draft) {
                [=](Frame& frame) { return std::get<0>(frame[slot].detach().sort(dim, falls)); });
 }
 
-// A product with a matrix or a vector, often with a bias and an activation after it.
+// A matmul with a matrix or a vector, often with a bias and an activation after it.
 void add_layer(Draft& draft) {
   if (!draft.is_real()) return;
   support::Random& random = draft.random();
   const Slot x = draft.any_of_rank(1, 3);
   const Extent depth = draft.sizes(x).back();
   const Extent columns = draft.size();
-  if (!product_fits(draft, rows_of(draft.sizes(x)), depth, columns)) return;
-  Slot y = product(draft, x, random.chance(0.1) ? draft.with_shape({depth}) : matrix(draft, {depth, columns}));
+  if (!matmul_fits(draft, rows_of(draft.sizes(x)), depth, columns)) return;
+  Slot y = record_matmul(draft, x, random.chance(0.1) ? draft.with_shape({depth}) : matrix(draft, {depth, columns}));
   if (random.chance(0.7)) y = scale(draft, y, depth);
   if (random.chance(0.5)) y = sum(draft, y, draft.broadcastable_to(draft.sizes(y)));
   if (random.chance(0.5)) random_unary(draft, y);
 }
 
-void add_batched_product(Draft& draft) {
+void add_batched_matmul(Draft& draft) {
   if (!draft.is_real()) return;
   const Slot x = draft.any_of_rank(3, 4);
   Extents shape = draft.sizes(x);
@@ -215,11 +215,11 @@ void add_batched_product(Draft& draft) {
   shape.end()[-2] = depth;
   shape.back() = draft.size();
   if (draft.random().chance(0.2)) shape[0] = 1;
-  if (!product_fits(draft, rows, depth, shape.back()) || !draft.fits(shape)) return;
-  scale(draft, product(draft, x, matrix(draft, shape)), depth);
+  if (!matmul_fits(draft, rows, depth, shape.back()) || !draft.fits(shape)) return;
+  scale(draft, record_matmul(draft, x, matrix(draft, shape)), depth);
 }
 
-void add_sum_of_products(Draft& draft) {
+void add_sum_of_matmuls(Draft& draft) {
   if (!draft.is_real()) return;
   const Extent rows = draft.size();
   const Extent columns = draft.size();
@@ -227,9 +227,9 @@ void add_sum_of_products(Draft& draft) {
   std::optional<Slot> total;
   for (int64_t terms = draft.random().between(2, 5); terms > 0; --terms) {
     if (draft.random().chance(0.3)) depth = draft.size();
-    if (!product_fits(draft, rows, depth, columns) || !draft.fits({rows, depth})) continue;
+    if (!matmul_fits(draft, rows, depth, columns) || !draft.fits({rows, depth})) continue;
     const Slot left = matrix(draft, {rows, depth});
-    const Slot term = product(draft, left, matrix(draft, {depth, columns}));
+    const Slot term = record_matmul(draft, left, matrix(draft, {depth, columns}));
     total = total ? sum(draft, *total, term) : term;
   }
   if (total) scale(draft, *total, depth);
@@ -242,12 +242,12 @@ void add_recurrence(Draft& draft) {
   const Extent rows = draft.sizes(state)[0];
   const Extent width = draft.sizes(state)[1];
   const Extent features = draft.size();
-  if (!product_fits(draft, 2 * rows, features + width, width) || !draft.fits({rows, features})) return;
+  if (!matmul_fits(draft, 2 * rows, features + width, width) || !draft.fits({rows, features})) return;
   const Slot weight = matrix(draft, {features + width, width});
   std::vector<Slot> states;
   for (int64_t steps = draft.random().between(2, 4); steps > 0; --steps) {
     const Slot joined = join(draft, {draft.with_shape({rows, features}), state}, 1, false);
-    state = random_unary(draft, scale(draft, product(draft, joined, weight), features + width));
+    state = random_unary(draft, scale(draft, record_matmul(draft, joined, weight), features + width));
     states.push_back(state);
   }
   if (draft.random().chance(0.5)) join(draft, states, draft.random().between(0, 2), true);

@@ -65,7 +65,7 @@ void Draft::choose_palette() {
   } else if (scale < 0.93) {  // Long reductions.
     palette_ = {random_.between(1, 3), random_.between(2, 9), random_.between(9'000, 70'000)};
     most_elements_ = 250'000;
-  } else {  // Weights too large to chain, so that products are tiled.
+  } else {  // Weights too large to chain, so that matmuls are tiled.
     palette_ = {random_.between(1, 40), random_.between(230, 330), random_.between(310, 520)};
     most_elements_ = 180'000;
   }

@@ -23,7 +23,7 @@ class Draft {
 
   support::Random& random() { return random_; }
   ScalarType dtype() const { return program_.dtype; }
-  // Whether the dtype is one that has gradients, products and functions here.
+  // Whether the dtype is one that has gradients, matmuls and functions here.
   bool is_real() const { return dtype() == kFloat32 || dtype() == kFloat64; }
   // Sums in these do not round alike in every mode.
   bool is_narrow() const { return dtype() == kFloat16 || dtype() == kBFloat16; }

@@ -103,7 +103,7 @@ void add_backward(Draft& draft) {
   }
 }
 
-// The gradient keeps its history, so a later pass takes a second derivative.
+// The gradient keeps its grad_fn, so a later pass takes a second derivative.
 void add_gradient(Draft& draft) {
   const std::optional<Slot> found = random_loss(draft);
   if (!found || draft.parameters().empty()) return;

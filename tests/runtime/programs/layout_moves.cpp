@@ -77,7 +77,7 @@ Slot random_select(Draft& draft, Slot slot) {
                            [=](Frame& frame) { return frame[slot].select(dim, frame[index]); });
 }
 
-// One piece of a split, whose place may differ from round to round.
+// One piece of a split, whose offset may differ from round to round.
 Slot random_piece(Draft& draft, Slot slot) {
   const int64_t dim = any_dim(draft, slot);
   const Extent extent = draft.sizes(slot)[dim];

@@ -20,9 +20,9 @@ void add_lookup(Draft& draft);
 // arithmetic_moves.cpp
 Slot random_unary(Draft& draft, Slot slot);
 Slot random_binary(Draft& draft, Slot left, Slot right);
-bool product_fits(const Draft& draft, const Extent& rows, const Extent& depth, const Extent& columns);
+bool matmul_fits(const Draft& draft, const Extent& rows, const Extent& depth, const Extent& columns);
 // With a matrix that has this many columns.
-Slot scaled_product(Draft& draft, Slot left, const Extent& columns);
+Slot scaled_matmul(Draft& draft, Slot left, const Extent& columns);
 void add_unary(Draft& draft);
 void add_binary(Draft& draft);
 void add_reduction(Draft& draft);
@@ -30,8 +30,8 @@ void add_softmax(Draft& draft);
 void add_running_sum(Draft& draft);
 void add_sort(Draft& draft);
 void add_layer(Draft& draft);
-void add_batched_product(Draft& draft);
-void add_sum_of_products(Draft& draft);
+void add_batched_matmul(Draft& draft);
+void add_sum_of_matmuls(Draft& draft);
 void add_recurrence(Draft& draft);
 
 // selection_moves.cpp

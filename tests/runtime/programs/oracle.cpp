@@ -61,8 +61,8 @@ std::optional<std::string> Oracle::find_fault(const Setting& setting) {
   for (size_t i = 0; i < actual.size(); ++i) {
     const support::Values& expected = (*expected_)[i].values;
     if (const std::optional<ScalarType> dtype = actual[i].table_dtype) {
-      if (const auto fault = op_table::difference({actual[i].values}, {expected}, *dtype))
-        return str(actual[i].label, " on ", *dtype, ": ", *fault);
+      if (const auto mismatch = op_table::difference({actual[i].values}, {expected}, *dtype))
+        return str(actual[i].label, " on ", *dtype, ": ", *mismatch);
       continue;
     }
     support::Tolerance tolerance;
@@ -72,7 +72,8 @@ std::optional<std::string> Oracle::find_fault(const Setting& setting) {
       if (!difference(actual[i].values, expected, tolerance)) continue;
       tolerance.absolute += 4 * sensitivity(i);
     }
-    if (const auto fault = difference(actual[i].values, expected, tolerance)) return str(actual[i].label, ": ", *fault);
+    if (const auto mismatch = difference(actual[i].values, expected, tolerance))
+      return str(actual[i].label, ": ", *mismatch);
   }
   return std::nullopt;
 }

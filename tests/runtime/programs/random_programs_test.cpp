@@ -20,14 +20,14 @@ using support::setting;
 // The interpreter is slow, and so is the emulator that AVX-512 may need.
 int64_t default_count(Isa isa) { return isa == Isa::avx2 ? 60 : 15; }
 
-void report_reduced(const Program& program, const Setting& way, const std::string& fault, bool is_valid) {
+void report_reduced(const Program& program, const Setting& way, const std::string& mismatch, bool is_valid) {
   std::cout << "seed " << program.seed << " fails, and is being reduced\n" << std::flush;
   // Without some write, a mask may select other rows, and then later steps are not valid in any mode.
   const Program reduced = shrink(program, [&](const Program& part) {
     Oracle judge(part);
     return judge.find_fault(way).has_value() && judge.is_valid() == is_valid;
   });
-  ADD_FAILURE() << "seed " << program.seed << " with " << way << ": " << fault << "\nreduced to:\n"
+  ADD_FAILURE() << "seed " << program.seed << " with " << way << ": " << mismatch << "\nreduced to:\n"
                 << reduced << "// " << Oracle(reduced).find_fault(way).value_or("The fault comes and goes.");
 }
 
@@ -44,8 +44,8 @@ TEST_P(RandomPrograms, AgreeWithReferenceMode) {
     support::Random(seed).shuffle(ways);
     ways.resize(std::min(std::ssize(ways), setting("WEFT_TEST_SETTINGS", INT64_MAX)));
     for (const Setting& way : ways) {
-      if (const std::optional<std::string> fault = oracle.find_fault(way)) {
-        report_reduced(program, way, *fault, oracle.is_valid());
+      if (const std::optional<std::string> mismatch = oracle.find_fault(way)) {
+        report_reduced(program, way, *mismatch, oracle.is_valid());
         break;
       }
     }
@@ -54,7 +54,7 @@ TEST_P(RandomPrograms, AgreeWithReferenceMode) {
 
 INSTANTIATE_TEST_SUITE_P(Isas, RandomPrograms, support::every_isa(), support::isa_name);
 
-// Its product is slightly wrong in fused mode, in the last round alone. Two of its steps have no part in that.
+// Its matmul is slightly wrong in fused mode, in the last round alone. Two of its steps have no part in that.
 Program with_planted_fault(double error) {
   const auto step = [](const char* text, std::vector<Slot> operands, std::function<void(Frame&)> run) {
     return Step{.text = text, .operands = std::move(operands), .run = std::move(run)};

@@ -131,13 +131,13 @@ void add_repeats(Draft& draft) {
                [=](Frame& frame) { return frame[slot].repeat_interleave(frame[repeats], dim); });
 }
 
-// Rows are dealt out by their counts, each group has a product of its own, and the results are joined.
+// Rows are dealt out by their counts, each group has a matmul of its own, and the results are joined.
 void add_experts(Draft& draft) {
   if (!draft.is_real()) return;
   const Slot slot = draft.any_of_rank(2, 2);
   const Extents shape = draft.sizes(slot);
   const Extent columns = draft.size();
-  if (!product_fits(draft, shape[0], shape[1], columns)) return;
+  if (!matmul_fits(draft, shape[0], shape[1], columns)) return;
   const int64_t experts = draft.random().between(2, 5);
   const Slot choice = draft.indices({shape[0]}, experts);
   const auto deal = [=](Frame& frame) {
@@ -145,7 +145,7 @@ void add_experts(Draft& draft) {
   };
   std::vector<Slot> groups =
       draft.define_pieces(str("split_with_sizes(bincount(", choice, ", [], ", experts, "), 0)"), {slot, choice}, deal);
-  for (Slot& group : groups) group = random_unary(draft, scaled_product(draft, group, columns));
+  for (Slot& group : groups) group = random_unary(draft, scaled_matmul(draft, group, columns));
   join(draft, groups, 0, false);
 }
 

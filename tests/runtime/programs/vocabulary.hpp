@@ -13,7 +13,7 @@ Tensor make_indices(const Frame& frame, uint64_t seed, const support::Sizes& sha
 // constants.
 Tensor disturbed(const Frame& frame, const Tensor& tensor);
 
-// Within (-1, 1), with a history. Undefined if there is no gradient.
+// Within (-1, 1), with a grad_fn. Undefined if there is no gradient.
 Tensor bounded_gradient(const Tensor& loss, const Tensor& parameter);
 
 // Every sample of the op table, with its row.

@@ -1,4 +1,4 @@
-// The ops that make sizes from values: what they cost, and what comes of values that are at fault.
+// The ops that make sizes from values: what they cost, and what comes of bad values.
 #include <gmock/gmock.h>
 
 #include "tests/runtime/sizes/selection.hpp"
@@ -286,15 +286,15 @@ TEST_F(Sources, ErrorsNameTheOpAndTheNumbersInEveryMode) {
 
 TEST_F(Sources, AResultTooLargeToHoldHarmsNothingElse) {
   const Tensor x = support::data({1000});
-  const Tensor bystander = x * 2;
+  const Tensor unrelated = x * 2;
   {
     const Tensor count = tensor(int64_t{1} << 39);
     const Tensor vast = x.repeat_interleave(count);
-    EXPECT_THAT(error_of([&] { eval({vast, bystander}); }), HasSubstr("2199023255552000"));
+    EXPECT_THAT(error_of([&] { eval({vast, unrelated}); }), HasSubstr("2199023255552000"));
     const Tensor line = x[0].repeat_interleave(count);
-    EXPECT_NE(error_of([&] { eval({line.outer(line), bystander}); }), "");
+    EXPECT_NE(error_of([&] { eval({line.outer(line), unrelated}); }), "");
   }
-  EXPECT_TRUE(support::are_close(bystander, x + x));
+  EXPECT_TRUE(support::are_close(unrelated, x + x));
 }
 
 TEST_F(Sources, AWriteThroughWrongPiecesIsCancelled) {

@@ -157,7 +157,7 @@ TEST_F(UnknownSize, WhatCannotAgreeThrowsAtTheCall) {
 TEST_F(UnknownSize, ParametersSurviveSizesThatDisagree) {
   const Tensor weight = ones({10, 3}).requires_grad_();
   optim::SGD optimizer({weight}, 0.5);
-  // The gradient of a sum reads none of the values that fault.
+  // The gradient of a sum reads none of the poisoned values.
   (support::Selection(4, 10).of(weight) + rows(7)).sum().backward();
   EXPECT_THAT(error_of([&] { optimizer.step(); }), StartsWith("add: "));
   EXPECT_EQ(weight.sum().item<float>(), 30);

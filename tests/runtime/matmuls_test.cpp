@@ -1,4 +1,4 @@
-// Products that are cut down, and copies that are transposes.
+// Matmuls that are cut down, and copies that are transposes.
 #include "tests/support/fusion.hpp"
 #include "weft/profiler.hpp"
 
@@ -9,9 +9,9 @@ using support::data;
 using support::leaf;
 using support::Tensors;
 
-class Products : public support::FusionTest {};
+class Matmuls : public support::FusionTest {};
 
-TEST_F(Products, OnlyThePieceThatIsReadIsComputed) {
+TEST_F(Matmuls, OnlyThePieceThatIsReadIsComputed) {
   constexpr int64_t kSide = 64;
   const Tensor a = data({kSide, kSide});
   const Tensor b = data({kSide, kSide});
@@ -24,7 +24,7 @@ TEST_F(Products, OnlyThePieceThatIsReadIsComputed) {
   }
 }
 
-TEST_F(Products, APieceOfACatThatNeedsNoGradientGetsNone) {
+TEST_F(Matmuls, APieceOfACatThatNeedsNoGradientGetsNone) {
   const Tensor x = data({32, 200});
   const Tensor state = leaf({32, 8});
   const Tensor weight = data({48, 208});
@@ -38,7 +38,7 @@ TEST_F(Products, APieceOfACatThatNeedsNoGradientGetsNone) {
   EXPECT_LT(profiler.profile().all_kernels.flops, kForward * 5 / 4);
 }
 
-TEST_F(Products, APermutedCopyIsExactAtAnySize) {
+TEST_F(Matmuls, APermutedCopyIsExactAtAnySize) {
   for (const std::vector<int64_t>& shape :
        {std::vector<int64_t>{9, 130, 70}, {67, 8, 131}, {3, 257, 101}, {40, 7, 9}}) {
     const Tensor x = support::data(shape);
