@@ -34,7 +34,7 @@ void GradientSum::add_pieces_as_cats(ShapeRef shape) {
   ranges.reserve(pieces_.size());
   for (const Region& piece : pieces_) ranges.push_back(piece.range);
   const ScalarType dtype = pieces_.front().value.dtype();
-  for (const trace::Layer& layer : trace::deal_into_layers(ranges, shape)) {
+  for (const trace::Layer& layer : trace::disjoint_layers(ranges, shape)) {
     std::vector<Variable> parts;
     parts.reserve(layer.segments.size());
     for (const auto& [range, length] : layer.segments) {

@@ -19,10 +19,10 @@ struct Layer {
   explicit Layer(const benchmark::State& state) : stride(state.range(5)), padding(state.range(4) / 2) {
     const int64_t batch = state.range(0);
     const int64_t side = state.range(1);
-    const int64_t taps = state.range(4);
-    const int64_t output_side = ((side + (2 * padding) - taps) / stride) + 1;
+    const int64_t kernel = state.range(4);
+    const int64_t output_side = ((side + (2 * padding) - kernel) / stride) + 1;
     images = channels_first(randn({batch, side, side, state.range(2)}));
-    filters = randn({state.range(3), state.range(2), taps, taps});
+    filters = randn({state.range(3), state.range(2), kernel, kernel});
     gradient = channels_first(randn({batch, output_side, output_side, state.range(3)}));
     eval({images, filters, gradient});
   }
@@ -134,7 +134,7 @@ void convolution(benchmark::State& state, Part part) {
 }
 
 void layers(benchmark::internal::Benchmark* benchmark) {
-  benchmark->ArgNames({"batch", "side", "in", "out", "taps", "stride", "threads"})->UseRealTime();
+  benchmark->ArgNames({"batch", "side", "in", "out", "kernel", "stride", "threads"})->UseRealTime();
   const std::vector<std::vector<int64_t>> sizes{
       {32, 14, 64, 16, 3, 1},  {16, 28, 64, 64, 3, 1}, {16, 7, 256, 256, 3, 1}, {16, 28, 64, 128, 3, 2},
       {16, 28, 128, 32, 1, 1}, {32, 32, 3, 32, 5, 1},  {5, 31, 21, 37, 3, 1}};

@@ -52,8 +52,8 @@ jit::CompiledTrace compile_and_dump(const trace::Graph& trace, const jit::Argume
     process_dump().folder.note_overflow();
   }
   const bool is_dumped = observer != nullptr && number < PlanFolder::kMostPlans;
-  jit::Workings workings;
-  jit::CompiledTrace compiled = jit::compile(trace, arguments, options, is_dumped ? &workings : nullptr);
+  jit::Intermediates intermediates;
+  jit::CompiledTrace compiled = jit::compile(trace, arguments, options, is_dumped ? &intermediates : nullptr);
   compiled.number = number;
   if (!is_dumped) return compiled;
 
@@ -62,7 +62,7 @@ jit::CompiledTrace compile_and_dump(const trace::Graph& trace, const jit::Argume
   report.title = str("plan ", number);
   report.cause = observer->observation().cause;
   report.miss = observer->observation().miss;
-  add_plan(report, trace, compiled, workings);
+  add_plan(report, trace, compiled, intermediates);
   process_dump().folder.add(number, std::move(report), compiled.meter);
   observer->leave_out(Clock::now() - start);
   return compiled;

@@ -30,7 +30,7 @@ Schedule make_schedule(trace::Graph& graph, const SizeFacts& facts, const Target
 }  // namespace
 
 CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments, const Options& options,
-                           LoopCompiler compile_loop, Workings* workings) {
+                           LoopCompiler compile_loop, Intermediates* intermediates) {
   CompiledTrace compiled;
   compiled.options = options;
   if (options.verifies) verify(trace, Level::recorded, "recording");
@@ -47,14 +47,14 @@ CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments
     compiled.plan = build_plan(schedule, facts, input_count, compile_loop);
   }
   compiled.meter = std::make_shared<PlanMeter>(*schedule);
-  if (workings != nullptr) *workings = {.simplified = std::move(simplified.graph), .schedule = schedule};
+  if (intermediates != nullptr) *intermediates = {.simplified = std::move(simplified.graph), .schedule = schedule};
   return compiled;
 }
 
 CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, const Options& options,
-                      Workings* workings) {
+                      Intermediates* intermediates) {
   const auto start = Clock::now();
-  CompiledTrace compiled = compile_with(trace, arguments, options, find_or_compile, workings);
+  CompiledTrace compiled = compile_with(trace, arguments, options, find_or_compile, intermediates);
   if (compiled.cuda) compiled.cuda->prepare(arguments.scalars);
   compiled.compile_time = Clock::now() - start;
   counters.plans_built.add(1);
@@ -63,11 +63,11 @@ CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, con
 }
 
 CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, const Options& options,
-                      Workings& workings) {
+                      Intermediates& intermediates) {
   const auto compile_uncached = [](Loop loop, kernels::Isa isa) {
     return std::make_shared<const RunnableLoop>(std::move(loop), isa);
   };
-  return compile_with(trace, arguments, options, compile_uncached, &workings);
+  return compile_with(trace, arguments, options, compile_uncached, &intermediates);
 }
 
 void run(const CompiledTrace& compiled, std::span<const Data> inputs, std::span<const uint64_t> scalars,

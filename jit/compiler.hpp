@@ -26,21 +26,21 @@ struct CompiledTrace {
 };
 
 // The compiler's intermediate forms, for dumps.
-struct Workings {
+struct Intermediates {
   trace::Graph simplified;
   std::shared_ptr<const Schedule> schedule;
 };
 
 CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, const Options& options,
-                      Workings* workings = nullptr);
+                      Intermediates* intermediates = nullptr);
 
 // As compile(), but it does not count the plan in the stats, and its loops come from `compile_loop`.
 CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments, const Options& options,
-                           LoopCompiler compile_loop, Workings* workings);
+                           LoopCompiler compile_loop, Intermediates* intermediates);
 
 // The plan that compile() would build, without touching the loop cache or the counters.
 CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, const Options& options,
-                      Workings& workings);
+                      Intermediates& intermediates);
 
 // As execute(), on whichever device the plan is for.
 void run(const CompiledTrace& compiled, std::span<const Data> inputs, std::span<const uint64_t> scalars,

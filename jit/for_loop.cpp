@@ -34,10 +34,10 @@ class ForLoopKernel final : public LibraryKernel {
     body.is_invariant.resize(body.input_is_donated.size(), !uses_index_);
     input_count_ = body.input_is_donated.size();
     const std::vector<bool> no_scalars;
-    Workings workings;
+    Intermediates intermediates;
     body_ = compile_with(body, {.scalars = {}, .varies = no_scalars}, context.target.options, context.compile_loop,
-                         &workings);
-    schedule_ = std::move(workings.schedule);
+                         &intermediates);
+    schedule_ = std::move(intermediates.schedule);
     for (int32_t launch = 0; launch < body_.meter->launch_count(); ++launch)
       flops_ += body_.meter->estimated_work(launch).flops;
   }

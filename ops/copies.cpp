@@ -95,7 +95,7 @@ void runtime::update_some(const char* form, const Tensor& target, const TensorFu
 }
 
 void runtime::become_view(const char* form, const Tensor& target, const TensorFunction& view_of) {
-  if (target.is_leaf() && target.requires_grad() && !target.impl()->is_cut_from_history()) {
+  if (target.is_leaf() && target.requires_grad() && !target.impl()->is_no_grad_view()) {
     WEFT_CHECK(!GradMode::is_enabled(), form,
                ": a leaf that requires grad can be changed in place only under NoGradGuard");
     target.impl()->become_leaf_view(*view_of(target).impl());

@@ -51,10 +51,10 @@ Graph make_graph(Snapshot snapshot, bool is_timed) {
   // A timing run must not overwrite buffers that the program still needs.
   if (is_timed) graph.input_is_donated.assign(graph.input_is_donated.size(), false);
   const std::vector<bool> varies(snapshot.scalars.size());
-  jit::Workings workings;
+  jit::Intermediates intermediates;
   const jit::CompiledTrace compiled = jit::preview(graph, {.scalars = snapshot.scalars, .varies = varies},
-                                                   runtime::current_options(snapshot.device), workings);
-  add_plan(*report, graph, compiled, workings);
+                                                   runtime::current_options(snapshot.device), intermediates);
+  add_plan(*report, graph, compiled, intermediates);
   if (is_timed) time_launches(compiled, snapshot, *report);
   return Graph(std::move(report));
 }

@@ -5,7 +5,7 @@
 
 namespace weft::trace {
 
-std::vector<Layer> deal_into_layers(std::span<const Range> ranges, ShapeRef shape) {
+std::vector<Layer> disjoint_layers(std::span<const Range> ranges, ShapeRef shape) {
   std::vector<int> order(ranges.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {},

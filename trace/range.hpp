@@ -44,6 +44,6 @@ struct Layer {
 
 // Partitions ranges of step 1, within `shape`, into as few layers as their overlaps allow (interval colouring). Ranges
 // that are not provably disjoint count as overlapping.
-std::vector<Layer> deal_into_layers(std::span<const Range> ranges, ShapeRef shape);
+std::vector<Layer> disjoint_layers(std::span<const Range> ranges, ShapeRef shape);
 
 }  // namespace weft::trace

@@ -74,13 +74,15 @@ void assign_merged_work(std::vector<Node>& nodes, const trace::Graph& graph) {
   }
 }
 
-// Copies phases, source lines and names from recorded nodes to the simplified nodes made from them, and launches back.
+// Copies provenance and names from recorded nodes to the simplified nodes made from them, and launches back.
 void link_traces(Report& report, const trace::Graph& simplified) {
   std::vector<int32_t> last_made(report.recorded.nodes.size(), kNone);
   for (NodeId id = 0; id < simplified.size(); ++id) {
     Node& made = report.simplified.nodes[id];
     Node& origin = report.recorded.nodes[simplified[id].origin];
     made.phase = origin.phase;
+    made.called = origin.called;
+    made.module = origin.module;
     made.source = origin.source;
     origin.launches.insert(origin.launches.end(), made.launches.begin(), made.launches.end());
     last_made[simplified[id].origin] = id;
@@ -105,6 +107,8 @@ Report report_of(const trace::Graph& graph, std::span<const uint64_t> scalars, s
   for (size_t id = 0; id < notes.size(); ++id) {
     Node& node = report.recorded.nodes[id];
     node.name = trace::text_of(notes[id].label);
+    node.called = trace::op_of(sites[id]);
+    node.module = trace::module_of(sites[id]);
     if (lines) node.source = (*lines)[id];
     if (notes[id].provenance.is_backward) node.phase = Phase::backward;
   }
@@ -113,10 +117,10 @@ Report report_of(const trace::Graph& graph, std::span<const uint64_t> scalars, s
 }
 
 void add_plan(Report& report, const trace::Graph& graph, const jit::CompiledTrace& compiled,
-              const jit::Workings& workings) {
-  report.simplified = describe(workings.simplified);
-  describe_plan(compiled, workings, report);
-  link_traces(report, workings.simplified);
+              const jit::Intermediates& intermediates) {
+  report.simplified = describe(intermediates.simplified);
+  describe_plan(compiled, intermediates, report);
+  link_traces(report, intermediates.simplified);
   assign_merged_work(report.recorded.nodes, graph);
 }
 

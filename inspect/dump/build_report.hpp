@@ -15,7 +15,7 @@ Report report_of(const trace::Graph& graph, std::span<const uint64_t> scalars, s
 
 // Adds what the compiler made of that graph: the simplified graph, the launches and their code, and the memory plan.
 void add_plan(Report& report, const trace::Graph& graph, const jit::CompiledTrace& compiled,
-              const jit::Workings& workings);
+              const jit::Intermediates& intermediates);
 
 // Gives each launch the mean time of its runs so far.
 void add_times(Report& report, const jit::PlanMeter& meter);

@@ -11,10 +11,10 @@ namespace {
 
 class CpuTarget final : public Target {
  public:
-  CpuTarget(const jit::CompiledTrace& compiled, const jit::Workings& workings)
-      : plan_(compiled.plan), schedule_(*workings.schedule) {
+  CpuTarget(const jit::CompiledTrace& compiled, const jit::Intermediates& intermediates)
+      : plan_(compiled.plan), schedule_(*intermediates.schedule) {
     jit::Plan plan = plan_;
-    plan.schedule = workings.schedule;
+    plan.schedule = intermediates.schedule;
     for (const jit::SymbolSource& symbol : schedule_.symbols) symbols_.push_back(symbol.hint);
     symbols_.resize(plan.symbol_count);
     for (const jit::Phase& phase : plan.phases) {
@@ -25,8 +25,8 @@ class CpuTarget final : public Target {
       for (const jit::FusionGroupProgram& group : launch.groups) note_loops(group);
     }
     jit::Plan memory;
-    const auto inputs = static_cast<int32_t>(workings.simplified.input_is_donated.size());
-    starts_ = plan_memory(schedule_, jit::SizeFacts(workings.simplified), inputs, memory);
+    const auto inputs = static_cast<int32_t>(intermediates.simplified.input_is_donated.size());
+    starts_ = plan_memory(schedule_, jit::SizeFacts(intermediates.simplified), inputs, memory);
   }
 
   std::string name() const override {
@@ -61,12 +61,12 @@ class CpuTarget final : public Target {
 
   void locate(jit::BufferId id, Buffer& buffer) const override {
     const jit::Anchor& start = starts_[id];
-    buffer.offset = layouts_[phase_of_[buffer.first_launch]].offsets[start.place];
+    buffer.offset = layouts_[phase_of_[buffer.first_launch]].offsets[start.slot];
     if (start.base == jit::kArenaBase) buffer.place = Place::arena;
     if (start.base != jit::kScratchBase) return;
     buffer.place = Place::scratch;
     for (const jit::FusionGroupProgram& group : plan_.launches[buffer.first_launch].groups) {
-      const auto block = std::ranges::find(group.scratch, start.place, &jit::Temporary::place);
+      const auto block = std::ranges::find(group.scratch, start.slot, &jit::Temporary::slot);
       if (block != group.scratch.end()) buffer.bytes = value_at(block->bytes, symbols_);
     }
   }
@@ -99,8 +99,8 @@ class CpuTarget final : public Target {
 
 }  // namespace
 
-std::unique_ptr<Target> cpu_target(const jit::CompiledTrace& compiled, const jit::Workings& workings) {
-  return std::make_unique<CpuTarget>(compiled, workings);
+std::unique_ptr<Target> cpu_target(const jit::CompiledTrace& compiled, const jit::Intermediates& intermediates) {
+  return std::make_unique<CpuTarget>(compiled, intermediates);
 }
 
 }  // namespace weft::inspection

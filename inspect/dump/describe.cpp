@@ -73,7 +73,7 @@ class Describer {
                    .attributes = attributes_text(node),
                    .value = value_of(node),
                    .kind = kind_of(node.op.primitive),
-                   .dtype = std::string(dtype_name(node.op.dtype))};
+                   .dtype = std::string(node.op.is_tuple() ? kTuple : dtype_name(node.op.dtype))};
     for (const Size& extent : node.shape) described.shape.push_back(str(extent));
     for (const NodeId operand : node.operands) described.operands.push_back({.node = operand});
     add_ranges(node, described.operands);

@@ -15,12 +15,12 @@ using jit::KernelId;
 
 class PlanDescriber {
  public:
-  PlanDescriber(const jit::CompiledTrace& compiled, const jit::Workings& workings, Report& report)
+  PlanDescriber(const jit::CompiledTrace& compiled, const jit::Intermediates& intermediates, Report& report)
       : compiled_(compiled),
-        simplified_(workings.simplified),
-        schedule_(*workings.schedule),
+        simplified_(intermediates.simplified),
+        schedule_(*intermediates.schedule),
         report_(report),
-        target_(compiled.cuda ? cuda_target(compiled) : cpu_target(compiled, workings)),
+        target_(compiled.cuda ? cuda_target(compiled) : cpu_target(compiled, intermediates)),
         launch_of_(schedule_.kernels.size(), kNone) {
     for (const jit::SymbolSource& symbol : schedule_.symbols) symbols_.push_back(symbol.hint);
   }
@@ -201,8 +201,8 @@ class PlanDescriber {
 
 }  // namespace
 
-void describe_plan(const jit::CompiledTrace& compiled, const jit::Workings& workings, Report& report) {
-  PlanDescriber(compiled, workings, report).run();
+void describe_plan(const jit::CompiledTrace& compiled, const jit::Intermediates& intermediates, Report& report) {
+  PlanDescriber(compiled, intermediates, report).run();
 }
 
 }  // namespace weft::inspection

@@ -8,6 +8,6 @@ namespace weft::inspection {
 
 // Fills in the target, launches, boundaries, listings, schedule and memory, and the simplified nodes' launches. The
 // report must have its two traces already.
-void describe_plan(const jit::CompiledTrace& compiled, const jit::Workings& workings, Report& report);
+void describe_plan(const jit::CompiledTrace& compiled, const jit::Intermediates& intermediates, Report& report);
 
 }  // namespace weft::inspection

@@ -38,8 +38,9 @@ void to_json(json& out, const Listing& listing) {
 
 void to_json(json& out, const Node& node) {
   set_fields(out, "op", node.op, "attributes", node.attributes, "value", node.value, "kind", name_of(node.kind),
-             "dtype", node.dtype, "shape", node.shape, "operands", node.operands, "name", node.name, "source",
-             node.source, "phase", name_of(node.phase), "role", name_of(node.role), "kernels", node.launches);
+             "dtype", node.dtype, "shape", node.shape, "operands", node.operands, "name", node.name, "called",
+             node.called, "module", node.module, "source", node.source, "phase", name_of(node.phase), "role",
+             name_of(node.role), "kernels", node.launches);
 }
 
 void to_json(json& out, const Kernel& kernel) {

@@ -5,11 +5,14 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace weft::inspection {
 
 constexpr int32_t kNone = -1;
+// The dtype of a node that has several results.
+constexpr std::string_view kTuple = "tuple";
 
 enum class Phase : uint8_t { forward, backward, update };
 
@@ -47,6 +50,8 @@ struct Node {
   std::vector<std::string> shape{};
   std::vector<Operand> operands{};
   std::string name{};    // The user's, or a parameter's path.
+  std::string called{};  // The op that the program called: "dropout".
+  std::string module{};  // "blocks.0.attn"
   std::string source{};  // "model.cpp:42"
   Phase phase = Phase::forward;
   Role role = Role::none;

@@ -27,7 +27,7 @@ class Target {
 };
 
 // Both arguments must outlive the result.
-std::unique_ptr<Target> cpu_target(const jit::CompiledTrace& compiled, const jit::Workings& workings);
+std::unique_ptr<Target> cpu_target(const jit::CompiledTrace& compiled, const jit::Intermediates& intermediates);
 std::unique_ptr<Target> cuda_target(const jit::CompiledTrace& compiled);
 
 }  // namespace weft::inspection

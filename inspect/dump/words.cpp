@@ -27,7 +27,9 @@ std::string_view name_of(Place place) {
   return std::array{"input", "output", "arena", "scratch", "own"}.at(static_cast<size_t>(place));
 }
 
-std::string type_of(const Node& node) { return node.dtype + '[' + boost::join(node.shape, ", ") + ']'; }
+std::string type_of(const Node& node) {
+  return node.dtype == kTuple ? node.dtype : node.dtype + '[' + boost::join(node.shape, ", ") + ']';
+}
 
 std::string bytes_text(int64_t bytes) {
   constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB"};

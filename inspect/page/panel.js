@@ -182,6 +182,8 @@ function nodePanel(page, id) {
       'Attributes': node.attributes,
       'Value': node.value,
       'Phase': isOp(node) && node.phase,
+      'Part of': node.called !== node.op && node.called,
+      'Module': node.module,
       'Source': node.source,
       'Role': node.role !== 'none' && node.role,
       'Runs in': kernels.length > 0 ? kernels : isOp(node) && withoutLaunch,

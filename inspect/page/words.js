@@ -16,12 +16,13 @@ function scaled(amount, base, units) {
 const bytesText = bytes => scaled(bytes, 1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB']);
 const secondsText = seconds => scaled(seconds * 1e9, 1000, ['ns', 'µs', 'ms', 's']);
 const flopsText = flops => scaled(flops, 1000, ['FLOP', 'kFLOP', 'MFLOP', 'GFLOP', 'TFLOP']);
-const typeText = node => `${node.dtype}[${node.shape.join(', ')}]`;
+const typeText = node => node.dtype === 'tuple' ? node.dtype : `${node.dtype}[${node.shape.join(', ')}]`;
 const isOp = node => node.kind !== 'input' && node.kind !== 'number';
 
 // "f32[64, *]", with a star where the nodes differ.
 function shortTypeText(nodes) {
   const [{dtype, shape}] = nodes;
+  if (dtype === 'tuple') return dtype;
   const shortDtype = dtype.replace(/^(bf|f|u|i|c)[a-z]*(\d+)$/, '$1$2');
   if (nodes.some(node => node.shape.length !== shape.length)) return `${shortDtype}[…]`;
   const extents = shape.map((extent, dim) => nodes.every(node => node.shape[dim] === extent) ? extent : '*');

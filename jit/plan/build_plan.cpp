@@ -215,7 +215,7 @@ class PlanBuilder {
         stride = stride.constant() < fields ? stride * (count.constant() / fields) : stride.constant() / fields;
       stride *= port.element_bytes;
     }
-    port.anchor = {.base = kScratchBase, .place = partials, .per_unit = port.strides[0] * rows_per_unit_};
+    port.anchor = {.base = kScratchBase, .slot = partials, .per_unit = port.strides[0] * rows_per_unit_};
   }
 
   // Stores the reduction's identity in the block's results.

@@ -21,7 +21,7 @@ constexpr SlotId kAtBase = 0;
 
 // In the arena, the live range counts launches. In scratch, it counts the kernels of the fusion group.
 struct Temporary {
-  SlotId place = kAtBase;
+  SlotId slot = kAtBase;
   Size bytes = 0;
   LiveRange live{};
 };

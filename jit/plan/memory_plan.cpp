@@ -146,11 +146,11 @@ class MemoryPlanner {
     if (&phase != &phase_of(use.live.last)) return {.base = buffers_.add_allocation(buffer.bytes, use.live).base};
     const SlotId slot = phase.slot_count++;
     if (const auto& [group, is_local, block] = group_uses_[id]; is_local) {
-      group->scratch.push_back({.place = slot, .bytes = block.bytes, .live = block.live});
-      return {.base = kScratchBase, .place = slot};
+      group->scratch.push_back({.slot = slot, .bytes = block.bytes, .live = block.live});
+      return {.base = kScratchBase, .slot = slot};
     }
-    phase.arena.push_back({.place = slot, .bytes = buffer.bytes, .live = use.live});
-    return {.base = kArenaBase, .place = slot};
+    phase.arena.push_back({.slot = slot, .bytes = buffer.bytes, .live = use.live});
+    return {.base = kArenaBase, .slot = slot};
   }
 
   const Schedule& schedule_;

@@ -39,7 +39,7 @@ struct ShiftedBase {
 // The address of a block's part of an array: base + slot + offset + first unit * per_unit + first column * per_column.
 struct Anchor {
   int32_t base = kZeroBase;
-  SlotId place = kAtBase;
+  SlotId slot = kAtBase;
   Size offset = 0;
   Size per_unit = 0;
   Size per_column = 0;

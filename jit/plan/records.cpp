@@ -164,7 +164,7 @@ Candidate candidate_for(const Instruction& instruction, const LoopCall& call) {
   Motion motion{.opcode = instruction.opcode,
                 .dtype = instruction.dtype,
                 .base = anchor.base,
-                .slot = anchor.place,
+                .slot = anchor.slot,
                 .column_stride = column_stride.constant(),
                 .other_sizes = {anchor.offset - offset, row_stride, anchor.per_unit, anchor.per_column}};
   for (size_t i = instruction.port; i < call.outer_strides.size(); i += call.ports.size()) {

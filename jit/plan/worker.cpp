@@ -152,7 +152,7 @@ class Worker {
 
   int64_t start(const Anchor& anchor) const {
     const int64_t base = anchor.base == kScratchBase ? address_of(scratch_) : bindings_.bases[anchor.base];
-    return base + bindings_.layout.offsets[anchor.place] + value(anchor.offset) +
+    return base + bindings_.layout.offsets[anchor.slot] + value(anchor.offset) +
            (first_unit_ * value(anchor.per_unit)) + (first_column_ * value(anchor.per_column));
   }
   std::byte* pointer(const Anchor& anchor) const { return pointer_to(start(anchor)); }

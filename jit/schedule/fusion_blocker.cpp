@@ -12,7 +12,7 @@ std::string_view words_for(FusionBlocker blocker) {
       return "It is an in-place update, and those go last: after every check, and every read of the old values.";
     case FusionBlocker::is_pack: return "It packs a matmul's right operand, which must be complete first.";
     case FusionBlocker::follows_pack:
-      return "Every block of its rows reads the whole packed factor, so that is made first.";
+      return "Every block of its rows reads the whole packed operand, so that is made first.";
     case FusionBlocker::is_scatter:
       return "It is a scatter, whose indices may collide, so it cannot be cut into blocks.";
     case FusionBlocker::follows_scatter: return "It reads a scatter's result, of which no row is final before the end.";

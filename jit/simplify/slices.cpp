@@ -71,7 +71,7 @@ NodeId SliceRewriter::regions(const GraphNode& node) {
 NodeId SliceRewriter::sum_of_layers(ShapeRef shape, const std::vector<Range>& ranges, const NodeIds& values) {
   const ScalarType dtype = out_[values.front()].op.dtype;
   NodeIds layers;
-  for (const trace::Layer& layer : trace::deal_into_layers(ranges, shape)) {
+  for (const trace::Layer& layer : trace::disjoint_layers(ranges, shape)) {
     NodeIds parts;
     for (const auto& [range, length] : layer.segments) {
       const bool is_gap = range == trace::Layer::kGap;

@@ -38,8 +38,9 @@ Mode default_mode() {
 
 jit::Options options_from_environment() {
   jit::Options options{.isa = kernels::host_isa(),
-                       .threads = static_cast<int16_t>(std::min(kernels::usable_processors(), kMostThreads)),
-                       .verifies = environment("WEFT_VERIFY") == "1"};
+                       .threads = static_cast<int16_t>(std::min(kernels::usable_processors(), kMostThreads))};
+  if (const std::string value = environment("WEFT_VERIFY"); !value.empty())
+    options.verifies = parse_choice<bool>("WEFT_VERIFY", value, {"0", "1"});
   if (const std::string value = environment("WEFT_ISA"); !value.empty()) {
     const auto isa = parse_choice<kernels::Isa>("WEFT_ISA", value, kernels::kIsaNames);
     WEFT_CHECK(isa <= options.isa, "WEFT_ISA: this processor cannot run ", value, "; the best that it runs is ",

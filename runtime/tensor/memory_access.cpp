@@ -93,14 +93,14 @@ Value copy_of_region(trace::DeviceId device, ScalarType dtype, std::byte* memory
 }
 
 void store_in_region(const Value& value, std::byte* memory, const KnownLayout& layout) {
-  const Cause cause("a write into memory that the program can reach");
+  const Cause cause("a write into externally aliased memory");
   const ScalarType dtype = value.dtype();
   copy_on(value.node().device, dtype, layout.sizes,
           {.data = data_of(value).get(), .strides = row_major_strides(layout.sizes)}, region(dtype, memory, layout));
 }
 
 void store_changes_in_region(const Value& old, const Value& value, std::byte* memory, const KnownLayout& layout) {
-  const Cause cause("a write into memory that the program can reach");
+  const Cause cause("a write into externally aliased memory");
   const int64_t size = elementSize(value.dtype());
   const std::byte* before = old.node().data.get();
   const std::byte* after = data_of(value).get();

@@ -208,13 +208,13 @@ TensorImpl& TensorImpl::autograd_base() {
   return base_ ? *base_ : *this;
 }
 
-bool TensorImpl::is_no_grad_view() const {
+bool TensorImpl::is_no_grad_view_locked() const {
   return no_grad_base_ && no_grad_base_->storage_ == storage_ && no_grad_base_->autograd_base().variable_.grad_node;
 }
 
-bool TensorImpl::is_cut_from_history() {
+bool TensorImpl::is_no_grad_view() {
   const std::scoped_lock lock(storage_->lock);
-  return is_no_grad_view();
+  return is_no_grad_view_locked();
 }
 
 Variable TensorImpl::read(bool with_grad_fn) {
@@ -256,7 +256,7 @@ const Ref<ad::GradNode>& TensorImpl::current_grad_fn() {
   // As in libtorch, a no-grad view requires grad if its base does, but its gradient goes nowhere.
   if (owner.no_grad_base_) [[unlikely]] {
     Ref<ad::GradNode>& grad_node = owner.variable_.grad_node;
-    if (!owner.is_no_grad_view()) {
+    if (!owner.is_no_grad_view_locked()) {
       grad_node = nullptr;
     } else if (!grad_node) {
       grad_node = ad::leaf_grad_node(owner.dtype_, owner.layout_.sizes, {});
@@ -297,7 +297,7 @@ bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
   }
   if (!GradMode::is_enabled()) return false;
   const std::scoped_lock lock(storage_->lock);
-  WEFT_CHECK(!is_no_grad_view() && !(no_grad_base_ && source_requires_grad), op,
+  WEFT_CHECK(!is_no_grad_view_locked() && !(no_grad_base_ && source_requires_grad), op,
              ": a view that was made under NoGradGuard cannot pass gradients to its base; make and change it in one "
              "grad mode");
   if (no_grad_base_) return false;
@@ -399,7 +399,7 @@ void TensorImpl::write_some(const char* op, const std::function<Variable(const V
 
 bool TensorImpl::requires_grad() {
   const std::scoped_lock lock(storage_->lock);
-  return no_grad_base_ ? is_no_grad_view() : autograd_base().variable_.grad_node != nullptr;
+  return no_grad_base_ ? is_no_grad_view_locked() : autograd_base().variable_.grad_node != nullptr;
 }
 
 bool TensorImpl::is_leaf() {
@@ -412,7 +412,7 @@ void TensorImpl::set_requires_grad(bool requires_grad) {
   WEFT_CHECK(!requires_grad || isDifferentiableType(dtype_),
              "requires_grad_: only floating-point and complex tensors can require grad, and this is ",
              dtype_name(dtype_));
-  if (requires_grad == this->requires_grad() && !is_cut_from_history()) return;
+  if (requires_grad == this->requires_grad() && !is_no_grad_view()) return;
   WEFT_CHECK(is_leaf(), "requires_grad_: only a leaf's flag can be changed; use detach() on other tensors");
   std::unique_lock lock(storage_->lock);
   clear_autograd_state();

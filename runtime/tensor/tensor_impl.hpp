@@ -87,7 +87,7 @@ class TensorImpl {
   bool requires_grad();
   bool is_leaf();
   // Whether it is a view, made with grad mode off, of a tensor that requires grad.
-  bool is_cut_from_history();
+  bool is_no_grad_view();
   void set_requires_grad(bool requires_grad);
   void detach_in_place();
   void retain_grad();
@@ -102,7 +102,7 @@ class TensorImpl {
 
   // These need the storage's lock.
   TensorImpl& autograd_base();
-  bool is_no_grad_view() const;
+  bool is_no_grad_view_locked() const;
   const Ref<ad::GradNode>& current_grad_fn();
   Variable view_source();
   Variable read_locked(bool with_grad_fn);

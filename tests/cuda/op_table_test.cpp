@@ -86,10 +86,10 @@ TEST_P(GpuRandomPrograms, AgreeWithTheCpu) {
     const programs::Program program = programs::generate_program(seed);
     programs::Oracle oracle(program);
     jit::Options options{.device = 0};
-    in_both_thread_orders([&] { EXPECT_EQ(oracle.find_fault({options}), std::nullopt) << program; });
+    in_both_thread_orders([&] { EXPECT_EQ(oracle.find_mismatch({options}), std::nullopt) << program; });
     if (seed % 8 > 1) continue;
     options.disable(static_cast<jit::Pass>(seed / 8 % jit::kPassNames.size()));
-    EXPECT_EQ(oracle.find_fault({options}), std::nullopt) << support::describe(options) << '\n' << program;
+    EXPECT_EQ(oracle.find_mismatch({options}), std::nullopt) << support::describe(options) << '\n' << program;
   }
 }
 

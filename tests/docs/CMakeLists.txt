@@ -1,5 +1,5 @@
 # Each `cpp` block of these pages becomes the body of a function, and one program calls them all.
-set(pages checkpoints porting reference)
+set(pages checkpoints evaluation limits porting reference sizes)
 
 set(functions "")
 set(calls "")
@@ -21,6 +21,6 @@ endforeach()
 file(CONFIGURE OUTPUT samples.cpp CONTENT "#include <torch/torch.h>\n\n@functions@int main() {\n@calls@}\n" @ONLY)
 
 add_executable(doc_samples ${CMAKE_CURRENT_BINARY_DIR}/samples.cpp)
-target_compile_options(doc_samples PRIVATE -O0)
+target_compile_options(doc_samples PRIVATE -O0 -Wno-unused-variable)
 target_link_libraries(doc_samples PRIVATE weft::torch)
 add_test(NAME Docs.samples_run COMMAND doc_samples)

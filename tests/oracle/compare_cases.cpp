@@ -17,7 +17,7 @@ std::optional<std::string> find_program_fault(uint64_t seed, ProgramRecord recor
   // Each library prints numbers and lists in its own way, so the steps are only counted.
   if (program.steps.size() != record.steps.size()) return str("the libraries drew different programs\n", program);
   const std::optional<std::string> fault =
-      programs::Oracle(program, std::move(record.observations)).find_fault({.options = {.isa = isa()}});
+      programs::Oracle(program, std::move(record.observations)).find_mismatch({.options = {.isa = isa()}});
   return fault ? std::optional(str(*fault, '\n', program)) : std::nullopt;
 }
 
@@ -34,7 +34,7 @@ int compare(const Selection& selection) {
     const SampleRecord expected = read_sample_record(std::cin);
     WEFT_CHECK(expected.name == sample_case.name, "the record of ", expected.name, " came for ", sample_case.name);
     refused_samples += expected.error ? 1 : 0;
-    note(sample_case.name, find_fault(sample_case, run_case(sample_case, sample_case.dtype), expected));
+    note(sample_case.name, find_mismatch(sample_case, run_case(sample_case, sample_case.dtype), expected));
   }
   int refused_programs = 0;
   for (const uint64_t seed : selection.program_seeds) {

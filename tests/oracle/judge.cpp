@@ -107,7 +107,7 @@ Fault compare_tensors(const SampleCase& sample_case, const SampleRecord& actual,
 
 }  // namespace
 
-Fault find_fault(const SampleCase& sample_case, const SampleRecord& actual, const SampleRecord& expected) {
+Fault find_mismatch(const SampleCase& sample_case, const SampleRecord& actual, const SampleRecord& expected) {
   if (expected.error) {
     // weft may take more dtypes and layouts than libtorch, but it must refuse the same values.
     const bool is_about_values = sample_case.extreme != nullptr;

@@ -9,7 +9,7 @@
 namespace weft::oracle {
 
 // The first way in which it is not.
-std::optional<std::string> find_fault(const SampleCase& sample_case, const SampleRecord& actual,
-                                      const SampleRecord& expected);
+std::optional<std::string> find_mismatch(const SampleCase& sample_case, const SampleRecord& actual,
+                                         const SampleRecord& expected);
 
 }  // namespace weft::oracle

@@ -20,7 +20,7 @@ class Judge : public testing::Test {
     actual = expected;
   }
   static TensorRecord& first(SampleRecord& record) { return record.tensors.front().value(); }
-  std::optional<std::string> fault() const { return find_fault(sample_case, actual, expected); }
+  std::optional<std::string> fault() const { return find_mismatch(sample_case, actual, expected); }
 
   SampleCase sample_case;
   SampleRecord expected;

@@ -24,13 +24,13 @@ std::vector<Program>& known_programs() {
   return all;
 }
 
-std::optional<std::string> find_fault(const Program& program) {
+std::optional<std::string> find_mismatch(const Program& program) {
   programs::Oracle oracle(program);
   programs::Setting setting{.options = runtime::current_options(), .mode = current_mode()};
-  std::optional<std::string> fault = oracle.find_fault(setting);
+  std::optional<std::string> fault = oracle.find_mismatch(setting);
   for (const support::GuardedEnd end : support::kGuardedEnds) {
     setting.guarded_end = end;
-    if (!fault) fault = oracle.find_fault(setting);
+    if (!fault) fault = oracle.find_mismatch(setting);
   }
   return fault;
 }
@@ -97,7 +97,7 @@ int main(int argc, char** argv) try {
   const bool compares_with_seed = argc > 1 && argv[1] == std::string("--as-generated");
   int status = known_programs().empty() ? 1 : 0;
   for (const Program& program : known_programs()) {
-    const std::optional<std::string> fault = compares_with_seed ? compare_with_seed(program) : find_fault(program);
+    const std::optional<std::string> fault = compares_with_seed ? compare_with_seed(program) : find_mismatch(program);
     std::cout << "seed " << program.seed << ": " << fault.value_or("no fault") << '\n';
     if (fault) status = 1;
   }

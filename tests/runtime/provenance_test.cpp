@@ -5,6 +5,7 @@
 
 #include "runtime/tensor/tensor_impl.hpp"
 #include "tests/support/cost.hpp"
+#include "tests/support/reports.hpp"
 #include "trace/capture.hpp"
 #include "weft/nn/activation.hpp"
 #include "weft/nn/containers.hpp"
@@ -66,6 +67,12 @@ TEST_F(Provenance, NamesTheInnermostModuleByItsPath) {
   const Tensor x = support::data({2, 4});
   EXPECT_THAT(origins_of(block(x).sin()), ElementsAre("/sin", "blocks.0.inner/linear", "blocks.0/add"));
   EXPECT_THAT(origins_of(block->forward(x)), ElementsAre("/add", "blocks.0.inner/linear"));
+}
+
+TEST_F(Provenance, ReachesTheJsonOfADump) {
+  nn::Sequential net(nn::Tanh{}, nn::SiLU{});
+  const std::string json = support::saved_text(graph({net(support::data({4}))}), ".json");
+  EXPECT_THAT(support::line_with(json, R"("called":"silu")"), testing::HasSubstr(R"("module":"1")"));
 }
 
 TEST_F(Provenance, IsRestoredAfterAnError) {

@@ -105,7 +105,7 @@ TEST(Node, ALongChainIsCapturedAndDroppedWithoutRecursion) {
 TEST(Range, OverlappingRangesGoIntoSeparateLayersWithGapsBetween) {
   const std::vector<Range> ranges{{.start = 6, .length = 2}, {.start = 1, .length = 3}, {.start = 2, .length = 8}};
   std::vector<std::vector<std::pair<int, int64_t>>> layers;
-  for (const Layer& layer : deal_into_layers(ranges, {10})) {
+  for (const Layer& layer : disjoint_layers(ranges, {10})) {
     layers.emplace_back();
     for (const auto& [range, length] : layer.segments) layers.back().emplace_back(range, length.constant());
   }

@@ -79,7 +79,7 @@ TEST_F(PlanReport, GivesTheReasonForEachKindOfBoundary) {
   EXPECT_THAT(why_apart(x - x.sum(0)), HasSubstr("reduction over the rows"));
   const Tensor wave = x.sin();
   EXPECT_THAT(why_apart(wave + wave.t()), HasSubstr("other rows"));
-  EXPECT_THAT(why_apart(x.matmul(x)), HasSubstr("packed factor"));
+  EXPECT_THAT(why_apart(x.matmul(x)), HasSubstr("packed operand"));
   EXPECT_THAT(why_apart(x.sin().t().matmul(x)), HasSubstr("sums over the rows"));
   EXPECT_THAT(saved_text(graph({x.index({x > 0}).sin()})), HasSubstr("size that depends on values"));
   EXPECT_THAT(saved_text(graph({x.index_add(0, places, x)})), HasSubstr("scatter"));

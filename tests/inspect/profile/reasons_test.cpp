@@ -39,7 +39,7 @@ TEST_F(Reasons, TheCauseIsTheCallThatTheUserMade) {
       {"sizes(), or an op that needs it", [&] { selection().sizes(); }},
       {"numel(), or an op that needs it", [&] { selection().numel(); }},
       {"a call that needs the value of a size", [&] { static_cast<void>(selection().sym_size(0) == 2); }},
-      {"a write into memory that the program can reach", [&] { from_blob(memory.data(), {6}).add_(x); }},
+      {"a write into externally aliased memory", [&] { from_blob(memory.data(), {6}).add_(x); }},
       {"a store into a small part of a tensor", [&] { (x * 2)[1] = 0; }},
       {"end_step() or an optimizer", [&] { x.mul_(2), end_step(); }},
       {"synchronize()", [&] { x.mul_(2), synchronize(); }},

@@ -42,7 +42,7 @@ std::ostream& operator<<(std::ostream& out, const Setting& setting) {
   return out << (setting.guarded_end ? ", between guard pages" : "");
 }
 
-std::optional<std::string> Oracle::find_fault(const Setting& setting) {
+std::optional<std::string> Oracle::find_mismatch(const Setting& setting) {
   const jit::Options& options = setting.options;
   std::vector<Observation> actual;
   try {

@@ -28,7 +28,7 @@ class Oracle {
       : program_(std::move(program)), expected_(std::move(expected)) {}
 
   // The first wrong value or exception in this setting.
-  std::optional<std::string> find_fault(const Setting& setting);
+  std::optional<std::string> find_mismatch(const Setting& setting);
   // Whether reference mode has run the program without an exception.
   bool is_valid() const { return expected_.has_value(); }
 

@@ -25,10 +25,10 @@ void report_reduced(const Program& program, const Setting& way, const std::strin
   // Without some write, a mask may select other rows, and then later steps are not valid in any mode.
   const Program reduced = shrink(program, [&](const Program& part) {
     Oracle judge(part);
-    return judge.find_fault(way).has_value() && judge.is_valid() == is_valid;
+    return judge.find_mismatch(way).has_value() && judge.is_valid() == is_valid;
   });
   ADD_FAILURE() << "seed " << program.seed << " with " << way << ": " << mismatch << "\nreduced to:\n"
-                << reduced << "// " << Oracle(reduced).find_fault(way).value_or("The fault comes and goes.");
+                << reduced << "// " << Oracle(reduced).find_mismatch(way).value_or("The fault comes and goes.");
 }
 
 using RandomPrograms = support::IsaTest;
@@ -44,7 +44,7 @@ TEST_P(RandomPrograms, AgreeWithReferenceMode) {
     support::Random(seed).shuffle(ways);
     ways.resize(std::min(std::ssize(ways), setting("WEFT_TEST_SETTINGS", INT64_MAX)));
     for (const Setting& way : ways) {
-      if (const std::optional<std::string> mismatch = oracle.find_fault(way)) {
+      if (const std::optional<std::string> mismatch = oracle.find_mismatch(way)) {
         report_reduced(program, way, *mismatch, oracle.is_valid());
         break;
       }
@@ -73,7 +73,7 @@ Program with_planted_fault(double error) {
 }
 
 TEST(RandomProgramOracle, FindsAndReducesAPlantedFault) {
-  const auto fails = [](const Program& program) { return Oracle(program).find_fault({}).has_value(); };
+  const auto fails = [](const Program& program) { return Oracle(program).find_mismatch({}).has_value(); };
   EXPECT_FALSE(fails(with_planted_fault(1e-6)));
   ASSERT_TRUE(fails(with_planted_fault(1e-4)));
   EXPECT_EQ(str(shrink(with_planted_fault(1e-4), fails)), R"(#include "tests/replay/replay.hpp"
