@@ -25,6 +25,13 @@ bool has_effects(const GradNode& grad_node) {
          grad_node.has_hooks.load(std::memory_order_relaxed);
 }
 
+// Zero for a parameter, or a view of one, as far as can be told without a lock: those are in memory anyway.
+int64_t activation_bytes(const Value& saved) {
+  constexpr int64_t kMostCounted = int64_t{1} << 40;
+  if (is_ready(saved) || saved.node().op.primitive == trace::Primitive::permute) return 0;
+  return std::min(size_hint(trace::numel(saved.shape())), kMostCounted) * elementSize(saved.dtype());
+}
+
 void hand_to_sink(const GradNode& leaf, const Variable& gradient) {
   const trace::ProvenanceScope scope(trace::backward_of(trace::kUnknownSite));
   if (const std::shared_ptr<GradientSink> sink = leaf.sink.lock()) sink->accumulate(gradient);
@@ -218,7 +225,10 @@ class BackwardPass {
     const std::scoped_lock lock(grad_node.lock);
     WEFT_CHECK(!grad_node.was_released, kWasReleased);
     const bool keeps = options_.retain_graph || grad_node.saves_only_constants;
-    const auto take_one = [&](Value& value) { take(keeps ? value : std::move(value)); };
+    const auto take_one = [&](Value& value) {
+      if (!keeps && options_.released_bytes != nullptr) *options_.released_bytes += activation_bytes(value);
+      take(keeps ? value : std::move(value));
+    };
     for (size_t i = 0; i < grad_node.operands.size(); ++i) {
       if (saved.has(i)) take_one(grad_node.operands[i].value);
     }

@@ -20,6 +20,7 @@ struct BackwardOptions {
   bool may_use_cache = false;  // Allows a cached subgraph, for a pass that runs no user code.
   // Called with each op's gradient before it is used, except in a cached subgraph. Eager mode evaluates it there.
   std::function<void(const Value&)> on_gradient;
+  int64_t* released_bytes = nullptr;  // If set, the size of each saved value that the pass releases is added to it.
 };
 
 // Accumulates each leaf's gradient into its sink, like torch.autograd.backward. A hook or a custom function sees the

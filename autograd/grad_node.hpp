@@ -73,4 +73,7 @@ struct GradNode : trace::Counted<GradNode> {
   std::unique_ptr<Callbacks> callbacks;        // Rarely set.
 };
 
+// By this thread: the `sequence_number` of its latest.
+uint32_t grad_nodes_made();
+
 }  // namespace weft::ad

@@ -4,6 +4,7 @@
 
 #include "jit/counters.hpp"
 #include "jit/cuda/executor.hpp"
+#include "jit/memory_budget.hpp"
 #include "jit/plan/build_plan.hpp"
 #include "jit/schedule/blocks.hpp"
 #include "jit/schedule/passes.hpp"
@@ -15,27 +16,25 @@ namespace weft::jit {
 namespace {
 
 Schedule make_schedule(trace::Graph& graph, const SizeFacts& facts, const Target& target) {
-  assign_primitive_kernels(graph);
+  assign_primitive_kernels(graph, target);
   Program program = lower(graph, facts, target);
-  if (target.uses(Pass::fuse)) recompute_cheap_values(program, target);
   const Clusters clusters = cluster_terms(program, target);
   Schedule schedule = build_kernels(std::move(program), clusters, target);
   if (target.is_cuda()) split_reductions(schedule);
+  if (target.uses(Pass::in_place)) alias_updates(schedule);
   form_launches(schedule, facts);
   if (!target.is_cuda()) choose_blocks(schedule);
   if (target.options.verifies) verify(schedule);
   return schedule;
 }
 
-}  // namespace
-
-CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments, const Options& options,
-                           LoopCompiler compile_loop, Intermediates* intermediates) {
+CompiledTrace compile_for(const Target& target, const trace::Graph& trace, const Arguments& arguments,
+                          LoopCompiler compile_loop, Intermediates* intermediates) {
+  const Options& options = target.options;
   CompiledTrace compiled;
   compiled.options = options;
   if (options.verifies) verify(trace, Level::recorded, "recording");
-  const Target target(options);
-  Simplified simplified = simplify(expand_calls(trace, target, compile_loop), arguments, options);
+  Simplified simplified = simplify(expand_calls(trace, target, compile_loop), arguments, target);
   compiled.guards = std::move(simplified.guards);
 
   const SizeFacts facts(simplified.graph);
@@ -51,10 +50,22 @@ CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments
   return compiled;
 }
 
+}  // namespace
+
+CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments, const Options& options,
+                           LoopCompiler compile_loop, Intermediates* intermediates) {
+  return compile_for(Target(options), trace, arguments, compile_loop, intermediates);
+}
+
 CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Intermediates* intermediates) {
   const auto start = Clock::now();
-  CompiledTrace compiled = compile_with(trace, arguments, options, find_or_compile, intermediates);
+  const auto attempt = [&](const Target& target, Intermediates& forms) {
+    return compile_for(target, trace, arguments, find_or_compile, &forms);
+  };
+  Intermediates unwanted;
+  CompiledTrace compiled =
+      compile_within_budget(options, attempt, intermediates != nullptr ? *intermediates : unwanted);
   if (compiled.cuda) compiled.cuda->prepare(arguments.scalars);
   compiled.compile_time = Clock::now() - start;
   counters.plans_built.add(1);

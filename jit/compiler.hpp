@@ -34,7 +34,8 @@ struct Intermediates {
 CompiledTrace compile(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                       Intermediates* intermediates = nullptr);
 
-// As compile(), but it does not count the plan in the stats, and its loops come from `compile_loop`.
+// As compile(), but it ignores the memory budget, does not count the plan in the stats, and takes its loops from
+// `compile_loop`.
 CompiledTrace compile_with(const trace::Graph& trace, const Arguments& arguments, const Options& options,
                            LoopCompiler compile_loop, Intermediates* intermediates);
 

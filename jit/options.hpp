@@ -26,18 +26,20 @@ enum class Pass : uint8_t {
   layout,      // Keep a convolution's channels last through the ops that follow it.
   algebra,     // Fold constants, and apply identities such as x * 1 = x.
   fragments,   // Record a backward pass that has been seen before as one call of a cached subgraph.
+  memory,      // Recompute cheap values rather than keep them, and compute very large ones a block at a time.
 };
 
-constexpr std::array<std::string_view, 15> kPassNames{"piecewise", "products", "fuse",     "horizontal", "kernels",
-                                                      "chain",     "shuffle",  "in_place", "predicate",  "any_size",
-                                                      "replay",    "windows",  "layout",   "algebra",    "fragments"};
+constexpr std::array<std::string_view, 16> kPassNames{
+    "piecewise", "products", "fuse",   "horizontal", "kernels", "chain",   "shuffle",   "in_place",
+    "predicate", "any_size", "replay", "windows",    "layout",  "algebra", "fragments", "memory"};
 
 struct alignas(8) Options {
   kernels::Isa isa = kernels::Isa::portable;
   int8_t device = -1;  // A CUDA device's number, or -1 for the CPU.
   uint16_t disabled_passes = 0;
   int16_t threads = 1;
-  bool verifies = false;  // Check the graph after each pass. The tests do.
+  bool verifies = false;          // Check the graph after each pass. The tests do.
+  bool saves_any_memory = false;  // Recompute, block and update in place however small the tensors are. For tests.
 
   bool is_cuda() const { return device >= 0; }
   bool uses(Pass pass) const { return (disabled_passes & bit(pass)) == 0; }

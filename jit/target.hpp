@@ -15,7 +15,8 @@ struct Target {
   explicit Target(const Options& options, const kernels::CacheSizes& caches = kernels::host_cache_sizes())
       : options(options),
         lanes(options.isa == kernels::Isa::avx512 ? 16 : 8),
-        fewest_prefetched_bytes(caches.level3 / 8) {}
+        fewest_prefetched_bytes(caches.level3 / 8),
+        memory(options.saves_any_memory ? MemoryTuning::at_any_size() : MemoryTuning()) {}
 
   bool is_cuda() const { return options.is_cuda(); }
   bool uses(Pass pass) const { return options.uses(pass); }
@@ -26,6 +27,7 @@ struct Target {
   int64_t fewest_prefetched_bytes;
 
   FusionTuning fusion;
+  MemoryTuning memory;
   LoopTuning loops;
   CycleCosts cycles;
   BlockTuning blocks;

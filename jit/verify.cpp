@@ -105,6 +105,11 @@ void verify(const Schedule& schedule) {
     const auto turn = turns[id];
     const bool is_join = schedule.kernels[id].kind == KernelKind::join;
     WEFT_CHECK(turn || is_join, "compile: after scheduling, kernel ", id, " never runs");
+    for (const KernelId reader : schedule.kernels[id].earlier_readers) {
+      const auto earlier = turns[reader];
+      WEFT_CHECK(!turn || !earlier || (*earlier)[0] < (*turn)[0], "compile: after scheduling, kernel ", id,
+                 " may overwrite what kernel ", reader, " has yet to read");
+    }
     for (const Operand& operand : schedule.kernels[id].operands) {
       for (const KernelId writer : operand.writers) {
         const auto earlier = turns[writer];

@@ -38,4 +38,14 @@ BFloat16::BFloat16(float value) {
   bits_ = static_cast<uint16_t>(std::isnan(value) ? 0x7fc0U : (wide + 0x7fffU + ((wide >> 16) & 1U)) >> 16);
 }
 
+void convert_elements(ScalarType from, const std::byte* source, ScalarType to, std::span<std::byte> target) {
+  visit_dtype(from, [&]<class From>(From) {
+    visit_dtype(to, [&]<class To>(To) {
+      std::transform(reinterpret_cast<const From*>(source),
+                     reinterpret_cast<const From*>(source) + (target.size() / sizeof(To)),
+                     reinterpret_cast<To*>(target.data()), [](From element) { return convert<To>(element); });
+    });
+  });
+}
+
 }  // namespace weft::kernels

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <span>
 #include <type_traits>
 
 #include "weft/dtype.hpp"
@@ -101,6 +102,9 @@ void write_element(ScalarType dtype, void* address, T value) {
     std::memcpy(address, &stored, sizeof stored);
   });
 }
+
+// Fills `target` with as many converted elements of `source`. Neither dtype is complex.
+void convert_elements(ScalarType from, const std::byte* source, ScalarType to, std::span<std::byte> target);
 
 // The bytes of `value` as a `dtype`, in the low end of a word whose other bytes are zero.
 template <class T>

@@ -17,6 +17,7 @@ constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(va
 
 // Thrown when tensor memory cannot be allocated.
 struct OutOfMemory : Error {
+  explicit OutOfMemory(const std::string& message) : Error(message) {}
   OutOfMemory(int64_t bytes, const std::string& circumstances)
       : Error(str("out of memory: cannot allocate ", bytes, " bytes", circumstances)) {}
 };

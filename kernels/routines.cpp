@@ -65,8 +65,24 @@ void scatter_rows(const Scatter& arguments, const Combine& combine) {
   });
 }
 
+void save_targets(const Scatter& arguments) {
+  const int64_t size = elementSize(arguments.dtype);
+  const Strided& index = arguments.arrays[1];
+  const Strided& target = arguments.arrays[2];
+  const bool has_whole_rows = index.inner_stride() == 0 && target.inner_stride() == 1;
+  for_each_line(arguments.shape, arguments.arrays, [&](const auto& offsets, int64_t length) {
+    const int64_t* const at = reinterpret_cast<const int64_t*>(index.data) + offsets[1];
+    const int64_t run = has_whole_rows ? length : 1;
+    for (int64_t i = 0; i < length; i += run) {
+      const int64_t offset = (i * target.inner_stride()) + (at[i * index.inner_stride()] * arguments.indexed_stride);
+      arguments.journal->save(target.data + ((offsets[2] + offset) * size), run * size);
+    }
+  });
+}
+
 template <class T, class Combine>
 void scatter(const Scatter& arguments, const Combine& combine) {
+  if (arguments.journal != nullptr) save_targets(arguments);
   const Strided& values = arguments.arrays[0];
   const Strided& index = arguments.arrays[1];
   const Strided& target = arguments.arrays[2];
@@ -165,8 +181,28 @@ void scatter_add(const Scatter& arguments) {
   visit_dtype(arguments.dtype, [&]<class T>(T) { scatter<T>(arguments, [](T a, T b) { return sum_of(a, b); }); });
 }
 
+void scatter_replace(const Scatter& arguments) {
+  visit_dtype(arguments.dtype, [&]<class T>(T) { scatter<T>(arguments, [](T /*old*/, T value) { return value; }); });
+}
+
 void scatter_max(const Scatter& arguments) {
   scatter<int64_t>(arguments, [](int64_t a, int64_t b) { return std::max(a, b); });
+}
+
+void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64_t count, std::byte* totals,
+                int threads) {
+  visit_dtype(dtype, [&]<class T>(T) {
+    const int64_t share = tuning::kLeastScatteredBytesPerThread / int64_t{sizeof(T)};
+    const int64_t tasks = ceil_div(length, share);
+    parallel_for(tasks, static_cast<int>(std::min<int64_t>(threads, tasks)), [&](int64_t task, int /*worker*/) {
+      const int64_t first = task * share;
+      for (int64_t array = 0; array < count; ++array) {
+        combine_rows(reinterpret_cast<T*>(totals) + first,
+                     reinterpret_cast<const T*>(arrays) + (array * length) + first, std::min(share, length - first),
+                     [](T a, T b) { return sum_of(a, b); });
+      }
+    });
+  });
 }
 
 void argsort(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending,

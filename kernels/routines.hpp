@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "kernels/journal.hpp"
 #include "kernels/strided.hpp"
 
 namespace weft::kernels {
@@ -15,12 +16,19 @@ struct Scatter {
   IntArrayRef shape;
   std::array<Strided, 3> arrays;  // The values, the int64 index and the target.
   int64_t indexed_stride = 0;
-  int threads = 1;  // The most to use.
+  int threads = 1;             // The most to use.
+  Journal* journal = nullptr;  // If set, it is given each element before that is overwritten.
 };
 
 void scatter_add(const Scatter& arguments);
+// Of several values for one element, the last stays.
+void scatter_replace(const Scatter& arguments);
 // Of int64.
 void scatter_max(const Scatter& arguments);
+
+// Adds `count` arrays of `length` elements, which follow one another, to `totals`.
+void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64_t count, std::byte* totals,
+                int threads);
 
 // These two work line by line along the last dim. `dtype` is the source's: int32, int64, float32 or float64.
 

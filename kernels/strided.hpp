@@ -28,7 +28,9 @@ template <size_t kArrays, class Visit>
 void for_each_line(IntArrayRef shape, const std::array<Strided, kArrays>& arrays, const Visit& visit) {
   if (std::ranges::find(shape, 0) != shape.end()) return;
   const int outer_rank = shape.empty() ? 0 : static_cast<int>(shape.size()) - 1;
-  std::vector<int64_t> position(outer_rank);
+  constexpr size_t kMostDims = 32;
+  std::array<int64_t, kMostDims> position;  // NOLINT(*-member-init): only the dims in use are cleared.
+  std::fill_n(position.begin(), outer_rank, 0);
   std::array<int64_t, kArrays> offsets{};
   int dim = 0;
   while (dim >= 0) {

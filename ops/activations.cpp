@@ -104,14 +104,32 @@ Tensor native::leaky_relu(const Tensor& input, const Scalar& negative_slope) {
   return elementwise("leaky_relu", Promotion::only_float, formula, input);
 }
 
+namespace {
+
 // Here and in softplus, the branch not taken is fed zeros: were it to overflow, its gradient would be 0 * inf.
-Tensor native::elu(const Tensor& input, const Scalar& alpha, const Scalar& scale, const Scalar& input_scale) {
+Tensor scaled_elu(const char* op, const Tensor& input, const Scalar& alpha, const Scalar& scale,
+                  const Scalar& input_scale) {
   const auto formula = [&](const Variable& x) {
     const Variable is_low = ~(zero_like(x) < x);  // NaN takes this branch, so its gradient is NaN.
     const Variable curve = pointwise(ScalarOp::expm1, only_where(is_low, x) * argument(input_scale, x.dtype()));
     return select(is_low, curve * argument(alpha, x.dtype()), x) * argument(scale, x.dtype());
   };
-  return elementwise("elu", Promotion::only_float, formula, input);
+  return elementwise(op, Promotion::only_float, formula, input);
+}
+
+Tensor bounded(const char* op, const Tensor& input, const Scalar& min_val, const Scalar& max_val) {
+  // clamp() knows which limits an integer dtype can meet.
+  if (isIntegralType(input.dtype(), /*includeBool=*/false)) return input.clamp(min_val.toLong(), max_val.toLong());
+  const auto formula = [&](const Variable& x) {
+    return held_within(piecewise_linear_input(x), argument(min_val, x.dtype()), argument(max_val, x.dtype()));
+  };
+  return elementwise(op, Promotion::not_bool, formula, input);
+}
+
+}  // namespace
+
+Tensor native::elu(const Tensor& input, const Scalar& alpha, const Scalar& scale, const Scalar& input_scale) {
+  return scaled_elu("elu", input, alpha, scale, input_scale);
 }
 
 Tensor native::softplus(const Tensor& input, const Scalar& beta, const Scalar& threshold) {
@@ -128,7 +146,7 @@ Tensor native::softplus(const Tensor& input, const Scalar& beta, const Scalar& t
 Tensor native::selu(const Tensor& input) {
   constexpr double kAlpha = 1.6732632423543772;
   constexpr double kScale = 1.0507009873554805;
-  return elu(input, kAlpha, kScale);
+  return scaled_elu("selu", input, kAlpha, kScale, 1);
 }
 
 Tensor native::mish(const Tensor& input) {
@@ -147,15 +165,10 @@ Tensor native::log_sigmoid(const Tensor& input) {
 }
 
 Tensor native::hardtanh(const Tensor& input, const Scalar& min_val, const Scalar& max_val) {
-  // clamp() knows which limits an integer dtype can meet.
-  if (isIntegralType(input.dtype(), /*includeBool=*/false)) return input.clamp(min_val.toLong(), max_val.toLong());
-  const auto formula = [&](const Variable& x) {
-    return held_within(piecewise_linear_input(x), argument(min_val, x.dtype()), argument(max_val, x.dtype()));
-  };
-  return elementwise("hardtanh", Promotion::not_bool, formula, input);
+  return bounded("hardtanh", input, min_val, max_val);
 }
 
-Tensor native::relu6(const Tensor& input) { return weft::hardtanh(input, 0, 6); }
+Tensor native::relu6(const Tensor& input) { return bounded("relu6", input, 0, 6); }
 
 Tensor native::hardsigmoid(const Tensor& input) {
   const auto formula = [](const Variable& x) { return with_vjp(kHardSigmoid, ramp(x.detached()), x); };

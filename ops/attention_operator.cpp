@@ -27,11 +27,11 @@ struct AttentionForm {
   int64_t unrolled_keys = 0;
 
   Attributes attributes() const {
-    return {{"is_causal", {is_causal}},
-            {"has_mask", {has_mask}},
-            {"dropout", {has_dropout, has_many_draws}},
-            {"block_rows", {block_rows}},
-            {"unrolled", {unrolled_queries, unrolled_keys}}};
+    return {{"is_causal", is_causal},
+            {"has_mask", has_mask},
+            {"dropout", has_dropout, has_many_draws},
+            {"block_rows", block_rows},
+            {"unrolled", unrolled_queries, unrolled_keys}};
   }
 };
 

@@ -50,7 +50,12 @@ class ClassScores {
     const Variable is_label = select(is_ignored, ad::constant(narrow, -1), cast(labels, narrow)) ==
                               along_dim(Variable(trace::iota(narrow, classes_)), dim_, scores_.rank());
 
-    Variable losses = -sum_classes(only_where(is_label, piecewise_linear_input(scores_)));
+    const Variable scores = piecewise_linear_input(scores_);
+    // Scores that are in memory have nothing to fuse with, so only those of the labels are read.
+    Variable losses =
+        is_ready(scores_.value) && is_at_most(1, classes_)
+            ? -reshape(zero_where(is_ignored, gather(scores, dim_, zero_where(is_ignored, labels))), samples)
+            : -sum_classes(only_where(is_label, scores));
     if (smoothing > 0) {
       const Variable spread = zero_where(reshape(is_ignored, samples), sum_classes(scores_));
       losses = (losses * number(1 - smoothing)) - (spread * share_of(smoothing));

@@ -17,6 +17,7 @@ class ConvolutionOp {
   ConvolutionOp(const char* op, int axes, const Tensor& input, const Tensor& weight, IntArrayRef stride,
                 IntArrayRef dilation, int64_t groups)
       : op_(op, axes, input), input_(input), weight_(weight) {
+    WEFT_CHECK(weight.defined(), op, ": the weight is undefined");
     WEFT_CHECK(weight.dim() == axes + 2, op, ": the weight must have ", axes + 2, " dims, but its shape is ",
                weight.sizes());
     WEFT_CHECK(groups > 0, op, ": groups must be at least 1, but it is ", groups);
@@ -27,8 +28,8 @@ class ConvolutionOp {
     const PerAxis strides = op_.setting("stride", stride, 1);
     const PerAxis dilations = op_.setting("dilation", dilation, 1);
     geometry_.groups = groups;
-    geometry_.inputs = weight.size(1);
-    geometry_.outputs = weight.size(0) / groups;
+    geometry_.in_channels = weight.size(1);
+    geometry_.out_channels = weight.size(0) / groups;
     const trace::Value stored = runtime::storage_value(*input.impl());
     geometry_.is_stored_channels_first = (!stored || is_ready(stored)) && !op_.has_channels_last(input);
     for (const int at : {0, 1})

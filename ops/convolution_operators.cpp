@@ -42,7 +42,7 @@ Variable by_group(const Variable& a, const Variable& b, int64_t groups, const Ea
 Variable narrow_patches(const Variable& images, const Geometry& geometry) {
   const Variable patches = geometry.im2col(images);
   const Shape& shape = patches.shape();
-  return reshape(patches, {shape[0], shape[1], shape[2], shape[3], shape[4], geometry.groups, geometry.inputs, 1});
+  return reshape(patches, {shape[0], shape[1], shape[2], shape[3], shape[4], geometry.groups, geometry.in_channels, 1});
 }
 
 // ---- The transpose ----
@@ -78,10 +78,11 @@ Phase phase_of(const Axis& axis, int dim, int64_t remainder) {
 Variable transposed_by_phases(const Variable& outputs, const Variable& filters, const Geometry& geometry) {
   const auto& [down, across] = geometry.axes;
   const Shape& shape = filters.shape();
-  const int64_t channels = geometry.inputs * geometry.groups;
-  const Variable swapped = reshape(
-      permute(reshape(filters, {shape[0], shape[1], shape[2], geometry.groups, geometry.outputs}), {0, 1, 4, 3, 2}),
-      {shape[0], shape[1], geometry.outputs, channels});
+  const int64_t channels = geometry.in_channels * geometry.groups;
+  const Variable swapped =
+      reshape(permute(reshape(filters, {shape[0], shape[1], shape[2], geometry.groups, geometry.out_channels}),
+                      {0, 1, 4, 3, 2}),
+              {shape[0], shape[1], geometry.out_channels, channels});
 
   const Variable zero = zero_like(outputs);
   const Shape& from = outputs.shape();
@@ -94,12 +95,12 @@ Variable transposed_by_phases(const Variable& outputs, const Variable& filters, 
       const Phase horizontal = phase_of(across, 1, column);
       const Geometry phase{.axes = {vertical.axis, horizontal.axis},
                            .groups = geometry.groups,
-                           .inputs = geometry.outputs,
-                           .outputs = geometry.inputs,
+                           .in_channels = geometry.out_channels,
+                           .out_channels = geometry.in_channels,
                            .is_stored_channels_first = geometry.is_stored_channels_first};
-      const bool is_met = vertical.offsets.length != 0 && horizontal.offsets.length != 0;
+      const bool has_offsets = vertical.offsets.length != 0 && horizontal.offsets.length != 0;
       columns.push_back(
-          is_met
+          has_offsets
               ? call<Convolution>({outputs, piece(piece(swapped, vertical.offsets), horizontal.offsets)}, phase).front()
               : expand(zero, phase_shape));
     }
@@ -129,7 +130,7 @@ Variable transposed_by_col2im(const Variable& outputs, const Variable& filters, 
 // ways: on padding, which dominates when there are few outputs, and on unused vector lanes when there are few channels.
 bool is_faster_by_col2im(const Geometry& geometry, ShapeRef outputs, const jit::Target& target) {
   const auto tile = static_cast<double>(target.convolution.channels_in_tile);
-  const auto channels = static_cast<double>(geometry.inputs);
+  const auto channels = static_cast<double>(geometry.in_channels);
   double waste = std::ceil(channels / tile) * tile / channels;
   bool overlap = false;
   for (int dim = 1; const Axis& axis : geometry.axes) {
@@ -152,7 +153,7 @@ bool Geometry::is_pointwise() const {
 }
 
 bool Geometry::has_narrow_groups(const jit::Target& target) const {
-  return groups > 1 && inputs * outputs <= target.convolution.most_pairs_in_narrow_group;
+  return groups > 1 && in_channels * out_channels <= target.convolution.most_pairs_in_narrow_group;
 }
 
 Variable Geometry::padded(const Variable& images) const {
@@ -171,22 +172,22 @@ Variable Geometry::outputs_by(const Multiply& multiply, const Variable& images, 
   return by_group(images, filters, groups, [&](const Variable& own_images, const Variable& own_filters) {
     const Variable patches = im2col(own_images);
     const Shape& shape = patches.shape();
-    return reshape(multiply(patches, false, as_matrix(own_filters)), {shape[0], shape[1], shape[2], outputs});
+    return reshape(multiply(patches, false, as_matrix(own_filters)), {shape[0], shape[1], shape[2], out_channels});
   });
 }
 
 Variable Geometry::filters_by(const Multiply& multiply, const Variable& images, const Variable& gradient) const {
   return by_group(images, gradient, groups, [&](const Variable& own_images, const Variable& own_gradient) {
     return reshape(multiply(im2col(own_images), true, as_matrix(own_gradient)),
-                   trace::with_extent(filters_shape(), kChannels, outputs));
+                   trace::with_extent(filters_shape(), kChannels, out_channels));
   });
 }
 
 Attributes ConvolutionOperator::attributes() const {
   Attributes attributes = attributes_of(geometry_.axes);
-  attributes.push_back({"groups", {geometry_.groups}});
-  attributes.push_back({"group_channels", {geometry_.inputs, geometry_.outputs}});
-  attributes.push_back({"stored_channels_first", {geometry_.is_stored_channels_first}});
+  attributes.push_back({"groups", geometry_.groups});
+  attributes.push_back({"group_channels", geometry_.in_channels, geometry_.out_channels});
+  attributes.push_back({"stored_channels_first", geometry_.is_stored_channels_first});
   return attributes;
 }
 
@@ -204,9 +205,9 @@ Variables Convolution::decompose(const Call& call) const {
   const Variable patches = narrow_patches(call[0], own);
   const Shape& shape = patches.shape();
   const Variable filters =
-      permute(reshape(call[1], {shape[3], shape[4], own.inputs, own.groups, own.outputs}), {0, 1, 3, 2, 4});
+      permute(reshape(call[1], {shape[3], shape[4], own.in_channels, own.groups, own.out_channels}), {0, 1, 3, 2, 4});
   return {reshape(reduce(ScalarOp::add, patches * filters, only_dim(3) | only_dim(4) | only_dim(6), false),
-                  {shape[0], shape[1], shape[2], own.groups * own.outputs})};
+                  {shape[0], shape[1], shape[2], own.groups * own.out_channels})};
 }
 
 ad::Gradients Convolution::vjp(const ad::VjpContext& context) const {
@@ -222,7 +223,7 @@ ValueTypes TransposedConvolution::shape_rule(const ShapeRule& rule) const {
   rule.same(rule.shape(1), own.filters_shape());
   return {{.dtype = rule.type(0).dtype,
            .shape = {outputs[0], own.axes[0].extent_of(outputs[1]), own.axes[1].extent_of(outputs[2]),
-                     own.groups * own.inputs}}};
+                     own.groups * own.in_channels}}};
 }
 
 Variables TransposedConvolution::decompose(const Call& call) const {
@@ -241,7 +242,7 @@ ValueTypes FilterGradient::shape_rule(const ShapeRule& rule) const {
   const Geometry& own = geometry();
   const ShapeRef outputs = rule.shape(1);
   rule.same(rule.shape(0), {outputs[0], own.axes[0].extent_of(outputs[1]), own.axes[1].extent_of(outputs[2]),
-                            own.groups * own.inputs});
+                            own.groups * own.in_channels});
   return {{.dtype = rule.type(0).dtype, .shape = own.filters_shape()}};
 }
 
@@ -249,8 +250,8 @@ Variables FilterGradient::decompose(const Call& call) const {
   const Geometry& own = geometry();
   if (!own.has_narrow_groups(call.target())) return {own.filters_by(multiply_explicitly, call[0], call[1])};
   const Shape& shape = call[1].shape();
-  const Variable terms =
-      narrow_patches(call[0], own) * reshape(call[1], {shape[0], shape[1], shape[2], 1, 1, own.groups, 1, own.outputs});
+  const Variable terms = narrow_patches(call[0], own) *
+                         reshape(call[1], {shape[0], shape[1], shape[2], 1, 1, own.groups, 1, own.out_channels});
   return {
       reshape(permute(reduce(ScalarOp::add, terms, trace::all_dims(3), false), {0, 1, 3, 2, 4}), own.filters_shape())};
 }

@@ -1,7 +1,7 @@
 // Convolution and its two gradients, with the channels last. Each one's VJP is the other two.
-//   images   [batch, height, width, groups * inputs]
-//   filters  [kernel height, kernel width, inputs, groups * outputs]
-//   outputs  [batch, windows down, windows across, groups * outputs]
+//   images   [batch, height, width, groups * in_channels]
+//   filters  [kernel height, kernel width, in_channels, groups * out_channels]
+//   outputs  [batch, windows down, windows across, groups * out_channels]
 #pragma once
 
 #include <functional>
@@ -13,12 +13,12 @@ namespace weft::ops {
 struct ConvolutionGeometry {
   Axes axes;
   int64_t groups = 1;
-  int64_t inputs = 1;  // These two are the channels of one group.
-  int64_t outputs = 1;
+  int64_t in_channels = 1;  // These two are of one group.
+  int64_t out_channels = 1;
   // A hint for choosing a kernel: the input was in memory already, so the compiler cannot choose its layout.
   bool is_stored_channels_first = false;
 
-  Shape filters_shape() const { return {axes[0].window.size, axes[1].window.size, inputs, groups * outputs}; }
+  Shape filters_shape() const { return {axes[0].window.size, axes[1].window.size, in_channels, groups * out_channels}; }
   // Whether this is a 1×1 convolution with stride 1.
   bool is_pointwise() const;
   // Whether it is faster as pointwise products and sums than as a matmul for each group.

@@ -30,27 +30,12 @@ bool has_elements_ready(const Tensor& tensor) {
   return !whole || (is_ready(whole) && !may_be_poisoned(whole));
 }
 
-// Whether to evaluate a small source now and store it directly. That beats a plan that copies the rest of a large
-// target.
-bool is_better_computed_now(const Tensor& target, const Tensor& source) {
-  constexpr int64_t kLargeTensor = 1 << 16;
-  constexpr int64_t kSmallShare = 16;
-  const trace::Value whole = runtime::storage_value(*target.impl());
-  const trace::Value elements = runtime::storage_value(*source.impl());
-  if (!whole || !elements || !is_ready(whole) || may_be_poisoned(elements)) return false;
-  const Size count = trace::numel(whole.shape());
-  if (!is_at_most(kLargeTensor, count)) return false;
-  const Size small = floor_div(count, kSmallShare);
-  return is_at_most(trace::numel(elements.shape()), small) && is_at_most(trace::numel(shape_of(target)), small);
-}
-
 void write(const char* op, const Tensor& target, const Tensor& source,
            runtime::Write kind = runtime::Write::replacement) {
   const ShapeRef shape = runtime::shape_to_assign(op, shape_of(source), shape_of(target));
   runtime::TensorImpl& impl = *target.impl();
-  if (source.dtype() == target.dtype() && (has_elements_ready(source) || is_better_computed_now(target, source)) &&
-      runtime::prefers_direct_store(impl) && source.impl()->has_known_layout() && impl.has_known_layout() &&
-      !impl.check_write(op, source.requires_grad())) {
+  if (source.dtype() == target.dtype() && has_elements_ready(source) && runtime::prefers_direct_store(impl) &&
+      source.impl()->has_known_layout() && impl.has_known_layout() && !impl.check_write(op, source.requires_grad())) {
     const runtime::Cause cause("a store into a small part of a tensor");
     // Goes through a temporary, since source and target may overlap.
     std::vector<std::byte> elements(source.nbytes());
@@ -111,6 +96,9 @@ void runtime::store_outs(const char* form, TensorList outs, TensorList results) 
   for (size_t i = 0; i < outs.size(); ++i) {
     WEFT_CHECK(!GradMode::is_enabled() || (!outs[i].requires_grad() && !results[i].requires_grad()), form,
                ": an _out form has no gradient, but an argument requires grad; use NoGradGuard or detach()");
+    WEFT_CHECK(i == 0 || outs[i].dtype() == kInt64, form, ": the indices must be int64, but they are ",
+               dtype_name(outs[i].dtype()));
+    WEFT_CHECK(i == 0 || !outs[i].is_same(outs[0]), form, ": the values and the indices must be different tensors");
     check_result(form, outs[i], results[i], /*may_resize=*/is_empty(outs[i]));
     outs[i].impl()->check_write(form, false);
   }

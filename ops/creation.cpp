@@ -7,10 +7,12 @@
 #include <cstring>
 
 #include "kernels/cuda/context.hpp"
+#include "kernels/element.hpp"
 #include "kernels/memory.hpp"
 #include "ops/native.hpp"
 #include "ops/views.hpp"
 #include "runtime/tensor/arguments.hpp"
+#include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/value_checks.hpp"
 #include "weft/ops/creation.hpp"
 
@@ -54,6 +56,19 @@ Variable filled(const char* op, ShapeRef shape, const Scalar& value, ScalarType 
   return expand(argument(value, dtype), shape);
 }
 
+// Any byte but 0 is true.
+template <class Fill>
+Variable input_filled_by(IntArrayRef shape, ScalarType dtype, const Fill& fill) {
+  const int64_t size = trace::numel(shape) * elementSize(dtype);
+  trace::Data elements = kernels::allocate(size);
+  const std::span bytes(elements.get(), size);
+  fill(bytes);
+  if (dtype == kBool)
+    std::ranges::transform(bytes, bytes.begin(),
+                           [](std::byte byte) { return static_cast<std::byte>(byte != std::byte{0}); });
+  return Variable(trace::input(dtype, trace::to_shape(shape), std::move(elements)));
+}
+
 // With no index, a CUDA pointer is on whichever device holds it.
 trace::DeviceId device_of_blob(const void* data, Device named) {
   const trace::DeviceId device = runtime::checked_device("from_blob", named);
@@ -75,22 +90,48 @@ TensorData::TensorData(std::initializer_list<TensorData> rows) : sizes_{static_c
     dtype_ = promoteTypes(dtype_, row.dtype_);
     WEFT_CHECK(row.sizes_ == first.sizes_, "tensor: one row has shape ", first.sizes(), ", and another has ",
                row.sizes());
-    values_.insert(values_.end(), row.values_.begin(), row.values_.end());
+    std::ranges::copy(row.values(), std::back_inserter(values_));
   }
+}
+
+void TensorData::copy_in(std::span<const std::byte> bytes, ScalarType dtype) {
+  list_ =
+      detail::filled_by(sizes_, dtype, [&](std::span<std::byte> target) { std::ranges::copy(bytes, target.begin()); });
+}
+
+std::vector<Scalar> TensorData::values() const {
+  if (!list_.defined()) return values_;
+  const std::byte* const elements = runtime::storage_value(*list_.impl()).node().data.get();
+  std::vector<Scalar> boxed;
+  for (int64_t i = 0; i < sizes_.front(); ++i) {
+    const std::byte* const element = elements + (i * list_.element_size());
+    boxed.push_back(list_.is_floating_point() ? Scalar(kernels::read_element<double>(list_.dtype(), element))
+                                              : Scalar(kernels::read_element<int64_t>(list_.dtype(), element)));
+  }
+  return boxed;
 }
 
 Tensor tensor(const TensorData& data, const TensorOptions& options) {
   trace::check_shape("tensor", data.sizes());
   const ScalarType dtype = options.dtype_opt().value_or(data.dtype());
-
+  if (data.list_.defined() && data.list_.dtype() == dtype) return make_leaf(read(data.list_), options);
   const int64_t size = elementSize(dtype);
-  trace::Data elements = kernels::allocate(std::ssize(data.values()) * size);
-  for (int64_t i = 0; i < std::ssize(data.values()); ++i) {
-    // The second word is the imaginary part of a complex128.
-    const std::array<uint64_t, 2> bits{runtime::bits_of(data.values()[i], dtype), 0};
-    std::memcpy(elements.get() + (i * size), bits.data(), size);
-  }
-  return make_leaf(Variable(trace::input(dtype, trace::to_shape(data.sizes()), std::move(elements))), options);
+  const auto convert = [&](std::span<std::byte> target) {
+    if (data.list_.defined() && !isComplexType(dtype)) {
+      const std::byte* const source = runtime::storage_value(*data.list_.impl()).node().data.get();
+      return kernels::convert_elements(data.list_.dtype(), source, dtype, target);
+    }
+    for (int64_t i = 0; const Scalar& value : data.values()) {
+      // The second word is the imaginary part of a complex128.
+      const std::array<uint64_t, 2> bits{runtime::bits_of(value, dtype), 0};
+      std::memcpy(&target[i++ * size], bits.data(), size);
+    }
+  };
+  return make_leaf(input_filled_by(data.sizes(), dtype, convert), options);
+}
+
+Tensor detail::filled_by(IntArrayRef shape, ScalarType dtype, const std::function<void(std::span<std::byte>)>& fill) {
+  return runtime::wrap(input_filled_by(shape, dtype, fill));
 }
 
 Tensor from_bytes(std::span<const std::byte> bytes, IntArrayRef shape, const TensorOptions& options) {
@@ -99,14 +140,8 @@ Tensor from_bytes(std::span<const std::byte> bytes, IntArrayRef shape, const Ten
   const int64_t size = trace::numel(shape) * elementSize(dtype);
   WEFT_CHECK(std::ssize(bytes) == size, "from_bytes: ", dtype_name(dtype), shape, " takes ", size, " bytes, but got ",
              bytes.size());
-  trace::Data elements = kernels::allocate(size);
-  if (dtype == kBool) {
-    std::ranges::transform(bytes, elements.get(),
-                           [](std::byte byte) { return static_cast<std::byte>(byte != std::byte{0}); });
-  } else {
-    std::ranges::copy(bytes, elements.get());
-  }
-  return make_leaf(Variable(trace::input(dtype, trace::to_shape(shape), std::move(elements))), options);
+  const auto copy = [&](std::span<std::byte> target) { std::ranges::copy(bytes, target.begin()); };
+  return make_leaf(input_filled_by(shape, dtype, copy), options);
 }
 
 Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter deleter, const TensorOptions& options) {

@@ -6,6 +6,7 @@
 #include "ops/copies.hpp"
 #include "ops/native.hpp"
 #include "runtime/evaluation/deferred_errors.hpp"
+#include "runtime/tensor/borrowing.hpp"
 #include "trace/provenance.hpp"
 
 namespace weft {
@@ -20,6 +21,19 @@ namespace {
   if (typeid(error) != typeid(Error) || message.starts_with(str(form, ": ")) || (is_deferred && !names_op)) throw;
   if (names_op) message.remove_prefix(op.size() + 2);
   fail(form, ": ", message);
+}
+
+template <class Result, class Body>
+Result run_op(const char* op, const Body& body) {
+  const trace::OpScope scope(op);
+  if constexpr (std::is_same_v<Result, Tensor>) {
+    runtime::Borrowing borrowing;
+    Tensor result = body();
+    borrowing.finish(result);
+    return result;
+  } else {
+    return body();
+  }
 }
 
 // Runs a form whose name is not its op's. A definition knows only the latter, so errors are renamed on their way out.
@@ -40,16 +54,14 @@ void run_as(const char* form, const char* op, const Body& body) {
 
 #define WEFT_CALL_ON(tensor, name, ...) native::name(tensor __VA_OPT__(, ) WEFT_PASSED(__VA_ARGS__))
 
-#define WEFT_DEFINE_function(Result, name, ...)    \
-  Result name(WEFT_DEFINED(__VA_ARGS__)) {         \
-    const trace::OpScope scope(#name);             \
-    return native::name(WEFT_PASSED(__VA_ARGS__)); \
+#define WEFT_DEFINE_function(Result, name, ...)                                                       \
+  Result name(WEFT_DEFINED(__VA_ARGS__)) {                                                            \
+    return run_op<Result>(#name, [&]() -> Result { return native::name(WEFT_PASSED(__VA_ARGS__)); }); \
   }
 
-#define WEFT_DEFINE_method(Result, name, self, ...)      \
-  Result Tensor::name(WEFT_DEFINED(__VA_ARGS__)) const { \
-    const trace::OpScope scope(#name);                   \
-    return WEFT_CALL_ON(*this, name, __VA_ARGS__);       \
+#define WEFT_DEFINE_method(Result, name, self, ...)                                                   \
+  Result Tensor::name(WEFT_DEFINED(__VA_ARGS__)) const {                                              \
+    return run_op<Result>(#name, [&]() -> Result { return WEFT_CALL_ON(*this, name, __VA_ARGS__); }); \
   }
 
 #define WEFT_DEFINE_function_(Result, name, self, ...)                                                            \

@@ -26,8 +26,6 @@ Variable leading_block(const char* op, Variable source, ShapeRef shape, DimSet d
 
 // `base`, plus each value at its index along `dim`. Here and in written_at(), `values` has the shape of `base` outside
 // `dim`, and `index` broadcasts to `values` with the same rank.
-
-// `base`, plus each value at its index along `dim`.
 Variable added_at(const Variable& base, int dim, const Variable& index, const Variable& values);
 
 // `base`, with each value written at its index. For duplicate indices the last value wins but, as in PyTorch, all of

@@ -1,5 +1,6 @@
 // A loop for decompositions, as lax.scan is for JAX. On the CPU its body is compiled once, and its length is an
-// argument of the plan. On a GPU, in reference mode and for higher derivatives, it is unrolled.
+// argument of the plan. It is unrolled if it has very few iterations, on a GPU, in reference mode and for higher
+// derivatives.
 #pragma once
 
 #include <functional>

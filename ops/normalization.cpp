@@ -91,10 +91,10 @@ class Normalization final : public ops::Operator {
   trace::Cost cost() const override { return trace::Cost::cheap; }
 
   ops::Attributes attributes() const override {
-    return {{"kind", {static_cast<int64_t>(form_.kind)}},
-            {"dim_mask", {form_.dims}},
-            {"groups", {form_.groups, form_.channels}},
-            {"affine", {form_.has_weight, form_.has_bias}}};
+    return {{"kind", static_cast<int64_t>(form_.kind)},
+            {"dim_mask", form_.dims},
+            {"groups", form_.groups, form_.channels},
+            {"affine", form_.has_weight, form_.has_bias}};
   }
 
   ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {

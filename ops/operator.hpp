@@ -1,5 +1,5 @@
 // How to write an op that stays whole until a plan is built: a name, attributes, a shape rule, a decomposition and, if
-// it is worth one, a VJP. docs/extending.md walks through one.
+// it is worth one, a VJP. MaxPool in ops/pooling.cpp is a short example.
 #pragma once
 
 #include <memory>
@@ -31,6 +31,10 @@ struct Call {
 // A setting that is part of the plan: changing it compiles a new one. A number that changes from step to step, such as
 // a learning rate, is an operand instead.
 struct Attribute {
+  // Each value is an integer or a bool.
+  template <std::integral... Values>
+  Attribute(const char* name, Values... values) : name(name), values{static_cast<int64_t>(values)...} {}
+
   const char* name;
   trace::SmallVector<int64_t, 2> values;
 };

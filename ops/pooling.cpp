@@ -93,7 +93,7 @@ class MaxPool final : public Pool {
 
   ops::Attributes attributes() const override {
     ops::Attributes attributes = attributes_of(axes());
-    attributes.push_back({"has_gradient", {has_gradient_}});
+    attributes.push_back({"has_gradient", has_gradient_});
     return attributes;
   }
 
@@ -137,7 +137,7 @@ class AveragePool final : public Pool {
 
   ops::Attributes attributes() const override {
     ops::Attributes attributes = attributes_of(axes());
-    attributes.push_back({"count_include_pad", {counts_padding_}});
+    attributes.push_back({"count_include_pad", counts_padding_});
     return attributes;
   }
 

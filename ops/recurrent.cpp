@@ -23,9 +23,9 @@ struct RecurrentForm {
   size_t operands() const { return weight() + (has_extra ? 2 : 1); }
 
   Attributes attributes() const {
-    return {{"is_lstm", {is_lstm}},         {is_lstm ? "has_projection" : "has_bias", {has_extra}},
-            {"is_reversed", {is_reversed}}, {"has_gradient", {has_gradient}},
-            {"hidden_size", {hidden_size}}, {"unrolled", {unrolled_length}}};
+    return {{"is_lstm", is_lstm},         {is_lstm ? "has_projection" : "has_bias", has_extra},
+            {"is_reversed", is_reversed}, {"has_gradient", has_gradient},
+            {"hidden_size", hidden_size}, {"unrolled", unrolled_length}};
   }
 };
 

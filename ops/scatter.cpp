@@ -6,39 +6,6 @@
 #include "ops/native.hpp"
 
 namespace weft {
-namespace runtime {
-namespace {
-
-// Zeros in the shape of `base` and in its compute dtype, plus each value at its index.
-Variable totals_at(const Variable& base, int dim, const Variable& index, const Variable& values) {
-  return scatter_add_checked(cast(values, compute_dtype(base.dtype())), dim, expand(index, values.shape()),
-                             base.shape()[dim]);
-}
-
-}  // namespace
-
-Variable added_at(const Variable& base, int dim, const Variable& index, const Variable& values) {
-  const Variable totals = totals_at(base, dim, index, values);
-  return cast(cast(base, totals.dtype()) + totals, base.dtype());
-}
-
-// Each output element finds its last writer with a scatter-max, and then gathers from it. So the result is
-// deterministic, whatever the order of the stores.
-Variable written_at(const Variable& base, int dim, const Variable& index, const Variable& values) {
-  const Size& count = values.shape()[dim];
-  const Size& extent = base.shape()[dim];
-  if (count == 0) return with_zero_gradient(base, values);
-  const Variable ordinals = along_dim(Variable(trace::iota(kInt64, count)) + 1, dim, index.rank());
-  const Variable writers(trace::scatter_max(expand(ordinals, index.shape()).value, dim, index.value, max(extent, 1)));
-  const Variable last = resized(writers, dim, extent);
-  const Variable is_written = zero_like(last) < last;
-  Variable written = gather_checked(values.detached(), dim, expand(only_where(is_written, last - 1), base.shape()));
-  if (values.grad_node) written = with_gradient_of(written, cast(totals_at(base, dim, index, values), base.dtype()));
-  return select(is_written, written, base);
-}
-
-}  // namespace runtime
-
 namespace {
 
 using runtime::at_least_1d;
@@ -143,6 +110,12 @@ Tensor native::index_fill(const Tensor& input, int64_t dim, const Tensor& index,
   const Variable base = at_least_1d(read(input));
   const Size& extent = base.shape()[at];
   const Variable positions = read_index("index_fill", index, extent, runtime::Negatives::count_from_end);
+  if (!filler.grad_node && input.is_cpu()) {
+    const Variable values = ad::expand(filler, trace::with_extent(base.shape(), at, positions.shape()[0]));
+    return wrap_like(input, runtime::written_at(base, at, runtime::along_dim(positions, at, base.rank()), values),
+                     runtime::memory_order(input));
+  }
+  // By a mask, a repeated index counts only once in the value's gradient.
   const Variable hits =
       runtime::scatter_add_checked(ad::expand(ad::constant(kInt64, 1), positions.shape()), 0, positions, extent);
   return wrap_like(input, ad::select(runtime::along_dim(zero_like(hits) < hits, at, base.rank()), filler, base),

@@ -53,10 +53,9 @@ class Update final : public ops::Operator {
   std::string name() const override { return form_.rule->name; }
 
   ops::Attributes attributes() const override {
-    return {{"option", {form_.flag}},
-            {"has_penalty", {form_.has_penalty}},
-            {"numbers", {form_.numbers}},
-            {"states", {form_.has_state.begin(), form_.has_state.end()}}};
+    ops::Attribute states("states");
+    states.values.insert(states.values.end(), form_.has_state.begin(), form_.has_state.end());
+    return {{"option", form_.flag}, {"has_penalty", form_.has_penalty}, {"numbers", form_.numbers}, states};
   }
 
   Words words() const override {

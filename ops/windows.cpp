@@ -36,11 +36,11 @@ Axis Axis::covering(Window window, int64_t before, int64_t count, int64_t extent
 
 Attributes attributes_of(const Axes& axes) {
   const auto& [down, across] = axes;
-  return {{"kernel", {down.window.size, across.window.size}},
-          {"stride", {down.window.stride, across.window.stride}},
-          {"dilation", {down.window.dilation, across.window.dilation}},
-          {"pad_before", {down.before, across.before}},
-          {"pad_after", {down.after, across.after}}};
+  return {{"kernel", down.window.size, across.window.size},
+          {"stride", down.window.stride, across.window.stride},
+          {"dilation", down.window.dilation, across.window.dilation},
+          {"pad_before", down.before, across.before},
+          {"pad_after", down.after, across.after}};
 }
 
 Shape windowed_shape(const ShapeRule& rule, ShapeRef images, int first_dim, const Axes& axes) {

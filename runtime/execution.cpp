@@ -1,9 +1,12 @@
 #include "weft/execution.hpp"
 #include "jit/counters.hpp"
+#include "jit/memory_budget.hpp"
 #include "kernels/cuda/event.hpp"
 #include "kernels/memory.hpp"
+#include "runtime/evaluation/plan_cache.hpp"
 #include "runtime/evaluation/reads.hpp"
 #include "runtime/settings/cause.hpp"
+#include "runtime/settings/settings.hpp"
 #include "runtime/tensor/memory_access.hpp"
 
 namespace weft {
@@ -18,6 +21,18 @@ void eval(const std::vector<Tensor>& tensors) {
     tensor.impl()->append_checks(values);
   }
   runtime::read_without_waiting(values);
+}
+
+int64_t memory_budget() {
+  runtime::current_options();  // Reads the environment.
+  return jit::memory_budget;
+}
+
+void set_memory_budget(int64_t bytes) {
+  WEFT_CHECK(bytes >= 0, "set_memory_budget: the budget must not be negative, but it is ", bytes);
+  if (bytes == memory_budget()) return;
+  jit::memory_budget = bytes;
+  runtime::clear_plan_cache();
 }
 
 Stats stats() {

@@ -88,6 +88,9 @@ class Composite : public Callee {
   // Encodes the op and its attributes for the plan key. Equal words mean the same computation.
   virtual Words words() const = 0;
   virtual Cost cost() const { return Cost::costly; }
+  // Whether the result is the first operand with a part changed. It is then always stored, in that operand's buffer if
+  // it can be.
+  virtual bool is_partial_update() const { return false; }
   // Whether the op works in channels-last layout, so its neighbours should too.
   virtual bool prefers_channels_last() const { return false; }
 

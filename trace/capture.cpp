@@ -37,6 +37,14 @@ ValueTypes result_types(const Node& tuple) {
   return types;
 }
 
+// An update through a reshape, whose elements are in memory already. A plan would only copy them.
+bool is_reshaped_update(const Node& node) {
+  return node.op.primitive == Primitive::reshape && node.is_update.load(std::memory_order_relaxed) &&
+         node.state.load(std::memory_order_relaxed) == State::pending && !node.status && is_constant(node.shape) &&
+         is_ready(node.operands.front()) && node.operands.front().node().device == node.device &&
+         node.operands.front().node().references() == 1;
+}
+
 bool is_pending_subgraph(const Node& node) {
   return node.op.primitive == Primitive::subgraph && node.state.load(std::memory_order_relaxed) != State::ready;
 }
@@ -46,13 +54,15 @@ bool is_pending_subgraph(const Node& node) {
 bool is_worth_storing(const Capture::Entry& costly) {
   constexpr int64_t kLargeResult = int64_t{1} << 20;
   const Node& node = *costly.node;
+  if (node.op.primitive == Primitive::call && callee_of<Composite>(node).is_partial_update()) return true;
   return costly.feeds_costly_work || size_hint(numel(node.shape)) <= kLargeResult / elementSize(node.op.dtype);
 }
 
 bool is_kept(const Capture::Entry& entry, Keep keep) {
   const Cost cost = cost_of(*entry.node);
   if (cost == Cost::free) return false;
-  return keep == Keep::all || entry.node->was_computed || (cost == Cost::costly && is_worth_storing(entry));
+  return keep == Keep::all || entry.node->was_computed.load(std::memory_order_relaxed) ||
+         (cost == Cost::costly && is_worth_storing(entry));
 }
 
 }  // namespace
@@ -114,6 +124,7 @@ void Capture::add_unreached_results() {
 }
 
 void Capture::add_root(Node& root) {
+  if (!is_listed(root) && is_reshaped_update(root)) make_ready(root, root.operands.front().node().data);
   if (!is_listed(root)) visit(root);
   entries_[root.position].is_root = true;
 }
@@ -271,12 +282,23 @@ void Capture::mark_transient(std::span<const Value> transient) {
   }
 }
 
+// Whether it picks a small part of a costly result that nothing else needs, as topk does of a sort.
+bool Capture::is_all_that_remains(const Node& node) const {
+  constexpr int64_t kSmallShare = 16;
+  constexpr uint32_t kMostUses = 2;
+  if (!is_any_of(node.op.primitive, Primitive::piece, Primitive::slice, Primitive::gather)) return false;
+  const Node& whole = node.operands.front().node();
+  return whole.state.load(std::memory_order_relaxed) == State::pending && cost_of(whole) == Cost::costly &&
+         whole.references() == entries_[whole.position].uses && whole.references() <= kMostUses &&
+         size_hint(numel(node.shape)) <= size_hint(numel(whole.shape)) / kSmallShare;
+}
+
 bool Capture::is_output(const Entry& entry, Keep keep) const {
   const Node& node = *entry.node;
   // A tuple does not run twice, so its operands need not outlive the run.
   if (entry.is_root || (entry.is_live && node.op.primitive == Primitive::result)) return true;
   const bool can_be_kept = device_ == kHost || node.device != kUnplaced;
-  return entry.is_retained && can_be_kept && is_kept(entry, keep);
+  return entry.is_retained && can_be_kept && (is_kept(entry, keep) || is_all_that_remains(node));
 }
 
 void Capture::choose_outputs(Keep keep, bool will_run) {
@@ -299,7 +321,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
       outputs.emplace_back(Ref<Node>(&node));
     } else if (entry.is_live) {
-      if (will_run) node.was_computed = true;
+      if (will_run) node.was_computed.store(true, std::memory_order_relaxed);
       mark_operands(node, &Entry::is_live);
       if (entry.is_retained) mark_operands(node, &Entry::is_retained);
     }

@@ -46,6 +46,12 @@ class LruTable {
     weight_ += weight;
   }
 
+  void clear() {
+    by_hash_.clear();
+    items_.clear();
+    weight_ = 0;
+  }
+
  private:
   struct Item {
     size_t hash = 0;

@@ -4,10 +4,12 @@ namespace weft::trace {
 namespace {
 
 thread_local constinit int64_t live_count = 0;
+thread_local constinit uint32_t made_count = 0;
 
 }  // namespace
 
-Node::Node(const Op& op, ShapeRef shape) : op(op), shape(shape.begin(), shape.end()), provenance(current_provenance()) {
+Node::Node(const Op& op, ShapeRef shape)
+    : op(op), shape(shape.begin(), shape.end()), provenance(current_provenance()), serial(made_count++) {
   ++live_count;
 }
 
@@ -44,5 +46,6 @@ void throw_mixed_devices(std::string_view op, DeviceId a, DeviceId b) {
 }
 
 int64_t live_nodes() { return live_count; }
+uint32_t next_serial() { return made_count; }
 
 }  // namespace weft::trace

@@ -115,8 +115,8 @@ struct Node : Counted<Node> {
   // What a capture reads of every node comes first, and so shares a cache line.
   int32_t position = -1;  // Its index in the current capture.
   std::atomic<State> state{State::pending};
-  std::atomic<bool> is_update{false};  // Made by an in-place op, so it may reuse the old value's buffer.
-  bool was_computed = false;           // An evaluation computed it without keeping it.
+  std::atomic<bool> is_update{false};     // Made by an in-place op, so it may reuse the old value's buffer.
+  std::atomic<bool> was_computed{false};  // An evaluation computed it without keeping it.
   DeviceId device = kUnplaced;
   // The latest step in which a deferred error could have cancelled a write that this node depends on, or 0.
   uint32_t cancellable_in_step = 0;
@@ -129,6 +129,7 @@ struct Node : Counted<Node> {
   std::unique_ptr<SideRecord> side;
   const Provenance provenance;
   std::atomic<Label> label{kNoLabel};
+  const uint32_t serial;                     // Creation order within its thread. It wraps.
   std::atomic<WeakAnchor*> anchor{nullptr};  // Owned. The first WeakValue makes it.
 };
 
@@ -161,5 +162,7 @@ inline void give_label(const Value& value, Label label) {
 
 // The nodes that this thread has made, less those that it has destroyed.
 int64_t live_nodes();
+// The `serial` of the next node that this thread makes.
+uint32_t next_serial();
 
 }  // namespace weft::trace

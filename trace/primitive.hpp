@@ -122,6 +122,12 @@ constexpr bool is_any_of(Enum value, Others... others) {
   return ((value == others) || ...);
 }
 
+// Whether it only rearranges the elements of its first operand.
+constexpr bool is_view(Primitive primitive) {
+  using enum Primitive;
+  return is_any_of(primitive, reshape, permute, expand, piece, slice, unfold, barrier);
+}
+
 // One word, whose meaning the primitive decides. So an Op is a tagged union, and its accessors check the tag.
 class Payload {
  public:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "weft/autograd.hpp"
+#include "weft/checkpoint.hpp"
 #include "weft/checks.hpp"
 #include "weft/custom_function.hpp"
 #include "weft/execution.hpp"

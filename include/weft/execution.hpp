@@ -49,13 +49,19 @@ class ModeGuard {
 int get_num_threads();
 void set_num_threads(int threads);
 
+/// A limit on the bytes of all the process's tensors, or 0 for none. `WEFT_MEMORY_MB` sets the default. A step on the
+/// CPU that would pass it recomputes activations instead of keeping them. If that is not enough, it throws an error
+/// that gives the least budget that would do.
+int64_t memory_budget();
+void set_memory_budget(int64_t bytes);
+
 /// The instruction set of generated code: "avx512", "avx2" or "portable". `WEFT_ISA` sets the default.
 const char* current_isa();
 
 /// Process-wide counts since the last `reset_stats()`.
 ///
 /// A kernel is one loop nest, matmul or library call. A launch is a parallel region that runs one or more kernels:
-/// threads wait for each other only between launches. On a GPU it is one CUDA launch or library call.
+/// threads wait for each other only between launches. On a GPU, the count is of CUDA launches and library calls.
 struct Stats {
   int64_t ops_recorded = 0;         ///< Nodes in the graphs that were evaluated, forward and backward.
   int64_t evaluations = 0;          ///< Times that pending work was run.

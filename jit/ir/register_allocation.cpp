@@ -35,7 +35,7 @@ int32_t weight(BlockKind kind) {
 }
 
 struct Value {
-  Location memory;  // Its spill slot or pool entry, once it has one.
+  VectorLocation memory;  // Its spill slot or pool entry, once it has one.
   int32_t block = 0;
   int32_t weight = 0;
   int32_t next_use = kNever;  // A position in the current block.
@@ -145,15 +145,15 @@ class Allocator {
     free_ = ~RegisterSet{0} >> (32 - shared_count_);
   }
 
-  static Location in_register(int reg) { return {.storage = Storage::vector_register, .index = reg}; }
+  static VectorLocation in_register(int reg) { return {.storage = Storage::vector_register, .index = reg}; }
 
-  void move(Location to, Location from) { allocation_.steps.push_back({.result = to, .operands = {from}}); }
+  void move(VectorLocation to, VectorLocation from) { allocation_.steps.push_back({.result = to, .operands = {from}}); }
 
-  Location new_frame_slot() { return {.storage = Storage::frame, .index = allocation_.frame_slots++}; }
+  VectorLocation new_frame_slot() { return {.storage = Storage::frame, .index = allocation_.frame_slots++}; }
 
-  Location spill_slot() {
+  VectorLocation spill_slot() {
     if (free_slots_.empty()) return new_frame_slot();
-    const Location slot = free_slots_.back();
+    const VectorLocation slot = free_slots_.back();
     free_slots_.pop_back();
     return slot;
   }
@@ -272,7 +272,7 @@ class Allocator {
   RegisterAllocation allocation_;
   std::vector<Value> values_;
   std::vector<NextUses> next_uses_;
-  std::vector<Location> free_slots_;
+  std::vector<VectorLocation> free_slots_;
   std::array<Value*, 32> occupants_{};  // Of the shared registers that are not free.
   int shared_count_ = 0;                // The registers from here up are pinned.
   RegisterSet free_ = 0;

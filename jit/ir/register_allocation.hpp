@@ -17,7 +17,7 @@ namespace weft::jit {
 enum class Storage : uint8_t { none, vector_register, frame, pool };
 
 // The frame and the pool of constants are both arrays of whole vectors.
-struct Location {
+struct VectorLocation {
   Storage storage = Storage::none;
   int32_t index = 0;
 };
@@ -25,8 +25,8 @@ struct Location {
 // The result is a register, and may be that of an operand.
 struct AllocatedInstruction {
   int32_t instruction = kNoValue;  // kNoValue means a spill or a reload.
-  Location result{};
-  std::array<Location, 3> operands{};
+  VectorLocation result{};
+  std::array<VectorLocation, 3> operands{};
 };
 
 struct RegisterAllocation {

@@ -244,6 +244,23 @@ class PlanBuilder {
     return is_fixed ? columns.constant() : 0;
   }
 
+  // A port that is transposed touches a new cache line in each column. Going down a few columns at a time uses the rest
+  // of those lines before they are evicted. The emitter transposes a plain copy of 32-bit elements by itself.
+  bool needs_tiles(const LoopCall& call, const Loop& loop, bool is_copy) const {
+    const auto reduces = [](const Instruction& each) {
+      return trace::is_any_of(each.opcode, Opcode::reduce, Opcode::accumulate);
+    };
+    if (loop.fixed_columns != 0 || std::ranges::any_of(loop.body, reduces)) return false;
+    for (size_t i = 0; i < call.ports.size(); ++i) {
+      const int64_t bytes = elementSize(loop.ports[i].dtype);
+      if (call.ports[i].row_stride == bytes && !(is_copy && bytes == 4) &&
+          planning_size(call.ports[i].column_stride) * planning_size(call.extents.back()) >=
+              schedule_.target.loops.fewest_tiled_bytes)
+        return true;
+    }
+    return false;
+  }
+
   // `is_cut` says whether blocks cut the first extent.
   LoopCall& add_call(const Shape& extents, bool is_cut, int vector_dim, const std::vector<BoundOperand>& ports,
                      std::vector<Instruction> body) {
@@ -252,7 +269,9 @@ class PlanBuilder {
     call.rows_per_unit = rows_per_unit_;
 
     const bool is_copy = body.size() == 2 && body[0].opcode == Opcode::load && body[1].opcode == Opcode::store;
-    const Ints dims = loop_order(rank(extents), vector_dim, is_copy ? adjacent_dim(ports, vector_dim) : kNone);
+    int row_dim = is_copy ? adjacent_dim(ports, vector_dim) : kNone;
+    if (row_dim == kNone) row_dim = choose_row_dim(extents, vector_dim, schedule_.target);
+    const Ints dims = loop_order(rank(extents), vector_dim, row_dim);
     const bool has_rows = dims.front() != kNone;
     for (int i = 0; i < rank(dims); ++i) {
       call.extents.push_back(dims[i] == kNone ? 1 : extents[dims[i]]);
@@ -278,6 +297,7 @@ class PlanBuilder {
     if (!columns_are_cut) loop.fixed_columns = fixed_width(extents[vector_dim], has_rows);
 
     if (options_.uses(Pass::shuffle)) find_records(call, loop);
+    if (needs_tiles(call, loop, is_copy)) call.tile_columns = schedule_.target.loops.transposed_tile_columns;
     call.loop = compile_loop_(std::move(loop), options_.isa);
     plan_.most_ports = std::max(plan_.most_ports, call.ports.size());
     return std::get<LoopCall>(program_->calls.emplace_back(std::move(call)));
@@ -339,10 +359,21 @@ class PlanBuilder {
   }
 
   void add_library_call(const Kernel& kernel) {
-    LibraryCall call{.library = kernel.library, .extents = kernel.extents, .rows_per_unit = rows_per_unit_};
+    LibraryCall call{.library = kernel.library,
+                     .extents = kernel.extents,
+                     .rows_per_unit = rows_per_unit_,
+                     .overwrites_input = kernel.overwrites_input};
     for (const Operand& operand : kernel.operands) {
       call.anchors.push_back(bind(operand).anchor);
       call.strides.push_back(operand.access.strides);
+    }
+    if (const std::optional<Size> elements = kernel.library->summed_elements()) {
+      const ScalarType dtype = kernel.operands.back().dtype;
+      call.sum = static_cast<int32_t>(program_->sums.size());
+      program_->sums.push_back({.dtype = dtype,
+                                .bytes = *elements * elementSize(dtype),
+                                .result = call.anchors.back(),
+                                .copies = phase_->slot_count++});
     }
     program_->calls.emplace_back(std::move(call));
   }

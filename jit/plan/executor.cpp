@@ -67,9 +67,12 @@ void PlanRun::release_arena() {
   separate_slots_.clear();
 }
 
-void PlanRun::run_tasks(const LaunchProgram& launch, const LaunchLayout& layout) const {
-  const Bindings bindings{
-      .options = plan_.options, .layout = *layout_, .bases = {bases_.data(), bases_.size()}, .symbols = symbols()};
+void PlanRun::run_tasks(const LaunchProgram& launch, const LaunchLayout& layout) {
+  const Bindings bindings{.options = plan_.options,
+                          .layout = *layout_,
+                          .bases = {bases_.data(), bases_.size()},
+                          .symbols = symbols(),
+                          .journal = journal_};
   const FusionGroupLayout* const groups = bindings.layout.groups.data() + layout.first_group;
   std::byte* const scratch = pointer_to(bases_[kArenaBase] + bindings.layout.arena_bytes);
   const auto run = [&](int64_t id, int thread) {
@@ -83,11 +86,12 @@ void PlanRun::run_tasks(const LaunchProgram& launch, const LaunchLayout& layout)
     for (int64_t id = 0; id < layout.task_count; ++id) run(id, 0);
   }
   for (size_t i = 0; i < launch.groups.size(); ++i) {
-    if (!launch.groups[i].reductions.empty()) finish_reductions(bindings, launch.groups[i], groups[i], scratch);
+    if (!launch.groups[i].reductions.empty() || !launch.groups[i].sums.empty())
+      finish_reductions(bindings, launch.groups[i], groups[i], scratch);
   }
 }
 
-// A phase allocates everything before it writes anything, and only the last writes over inputs.
+// Whole updates of inputs come last, when nothing can fail. Partial ones may come earlier, and so have a journal.
 void execute(const Plan& plan, std::span<const Data> inputs, std::span<const uint64_t> scalars,
              std::vector<Data>& outputs, const LaunchLog* log) {
   counters.kernels_launched.add(std::ssize(plan.launches));
@@ -99,7 +103,7 @@ void execute(const Plan& plan, std::span<const Data> inputs, std::span<const uin
   // The outputs come first, and then the temporaries that outlive a phase.
   const size_t first_output = kFixedBases + inputs.size();
   outputs.assign(plan.base_count - first_output, nullptr);
-  for (const Phase& phase : plan.phases) {
+  const auto run_phase = [&](const Phase& phase) {
     run.prepare(phase);
     for (const Allocation& allocation : phase.allocations) {
       Data& data = outputs[allocation.base - first_output];
@@ -110,6 +114,12 @@ void execute(const Plan& plan, std::span<const Data> inputs, std::span<const uin
     run.launch(phase, phase.first_launch, log);
     for (const int32_t base : phase.releases) outputs[base - first_output] = nullptr;
     run.release_arena();
+  };
+  try {
+    std::ranges::for_each(plan.phases, run_phase);
+  } catch (...) {
+    run.roll_back();
+    throw;
   }
   outputs.resize(plan.output_count);
 }

@@ -33,9 +33,11 @@ class PlanRun {
   void prepare(const Phase& phase);
   void launch(const Phase& phase, size_t first_launch, const LaunchLog* log = nullptr);
   void release_arena();
+  // Undoes the partial updates of inputs.
+  void roll_back() const { journal_.roll_back(); }
 
  private:
-  void run_tasks(const LaunchProgram& launch, const LaunchLayout& layout) const;
+  void run_tasks(const LaunchProgram& launch, const LaunchLayout& layout);
 
   const Plan& plan_;
   std::span<const uint64_t> scalars_;
@@ -47,6 +49,7 @@ class PlanRun {
   Data arena_;  // Each thread's scratch follows it.
   int64_t arena_bytes_ = 0;
   int64_t worker_bytes_ = 0;
+  kernels::Journal journal_;
   bool separates_slots_;
   std::vector<Data> separate_slots_;
 };

@@ -55,7 +55,17 @@ class LayoutBuilder {
     OffsetAllocator allocator;
     for (const auto& [slot, bytes, live] : temporaries)
       layout_.offsets[slot] = checked(allocator.allocate(checked(value_at(bytes, symbols_)), live));
-    return allocator.size();
+    const MemoryTuning& tuning = schedule_.target.memory;
+    if (!symbols_.empty() || allocator.size() < tuning.fewest_bytes_placed_by_size ||
+        temporaries.size() > tuning.most_placed_by_size)
+      return allocator.size();
+    std::vector<ArenaBuffer> buffers;
+    buffers.reserve(temporaries.size());
+    for (const Temporary& each : temporaries) buffers.push_back({.bytes = each.bytes.constant(), .live = each.live});
+    const int64_t size = place_by_size(buffers);
+    if (size >= allocator.size()) return allocator.size();
+    for (size_t i = 0; i < buffers.size(); ++i) layout_.offsets[temporaries[i].slot] = buffers[i].offset;
+    return size;
   }
 
   void add_launch(const Launch& launch, const LaunchProgram& program) {
@@ -138,6 +148,9 @@ class LayoutBuilder {
                                     .totals_offset = reserve(arena_top_, stride * cuts.tasks),
                                     .totals_stride = stride});
     }
+    for (const PrivatizedSum& sum : program.sums)
+      layout_.offsets[sum.copies] =
+          reserve(arena_top_, checked(value_at(sum.bytes, symbols_)) * std::max<int64_t>(cuts.tasks - 1, 0));
     result.matmul_scratch_bytes = cuts.tasks > 0 ? matmul_scratch(program, cuts) : 0;
     result.matmul_scratch_offset = reserve(top, result.matmul_scratch_bytes);
     layout_.scratch_bytes = std::max(layout_.scratch_bytes, top);

@@ -43,15 +43,21 @@ class MemoryPlanner {
         facts_(facts),
         plan_(plan),
         buffers_(assign_buffers(schedule, kFixedBases, input_count)),
-        group_uses_(schedule.buffers.size()) {}
+        group_uses_(schedule.buffers.size()),
+        owners_(schedule.buffers.size(), kNone) {}
 
   std::vector<Anchor> run() && {
     add_launches();
     count_invariant_launches();
     add_phases();
+    if (schedule_.target.uses(Pass::in_place)) find_overwrites();
     std::vector<Anchor> starts;
     starts.reserve(schedule_.buffers.size());
-    for (BufferId id = 0; id < std::ssize(schedule_.buffers); ++id) starts.push_back(allocate(id));
+    for (BufferId id = 0; id < std::ssize(schedule_.buffers); ++id)
+      starts.push_back(owners_[id] == kNone ? allocate(id) : Anchor());
+    for (BufferId id = 0; id < std::ssize(schedule_.buffers); ++id) {
+      starts[id] = starts[owner_of(id)];
+    }
 
     for (const Allocation& allocation : buffers_.allocations) {
       phase_of(allocation.live.first).allocations.push_back(allocation);
@@ -127,6 +133,76 @@ class MemoryPlanner {
     plan_.phases.back().end_launch = plan_.launches.size();
   }
 
+  // A loop writes its result over a temporary that it is the last to read, element by element, as a running sum does.
+  void find_overwrites() {
+    std::vector<int32_t> writes(schedule_.buffers.size());
+    std::vector<int32_t> last_reads(schedule_.buffers.size());  // In the buffer's last launch.
+    for_each_kernel([&](const Kernel& kernel, int32_t launch) {
+      for (const Operand& operand : kernel.operands) {
+        if (operand.buffer == kNone) continue;
+        if (operand.writes()) ++writes[operand.buffer];
+        if (launch == buffers_.uses[operand.buffer].live.last) ++last_reads[operand.buffer];
+      }
+    });
+    for_each_kernel([&](const Kernel& kernel, int32_t launch) {
+      for (auto write = kernel.operands.begin(); kernel.kind == KernelKind::loop && write != kernel.operands.end();
+           ++write) {
+        if (write->role != Role::write || writes[write->buffer] != 1 || !can_share(write->buffer)) continue;
+        const BufferId read = buffer_to_overwrite(kernel, *write, launch, last_reads);
+        if (read != kNone) overwrite(read, write->buffer, last_reads);
+      }
+    });
+  }
+
+  // Operands are in the order of the body, so those before `write` are read first. The oldest of them saves the most.
+  BufferId buffer_to_overwrite(const Kernel& kernel, const Operand& write, int32_t launch,
+                               const std::vector<int32_t>& last_reads) {
+    const auto birth = [&](BufferId id) { return id == kNone ? INT32_MAX : buffers_.uses[owner_of(id)].live.first; };
+    BufferId oldest = kNone;
+    for (const Operand& read : std::span(kernel.operands.data(), &write)) {
+      if (read.role != Role::read || schedule_.buffers[read.buffer].kind != BufferKind::temporary) continue;
+      const bool dies_here = last_reads[read.buffer] == 1 && last_launch_of(read.buffer) == launch;
+      const bool matches = read.dtype == write.dtype && touches_same_elements(read, write, rank(kernel.extents)) &&
+                           schedule_.buffers[read.buffer].bytes == schedule_.buffers[write.buffer].bytes;
+      if (dies_here && matches && can_share(read.buffer) && birth(read.buffer) < birth(oldest)) oldest = read.buffer;
+    }
+    return oldest;
+  }
+
+  void overwrite(BufferId read, BufferId written, std::vector<int32_t>& last_reads) {
+    const BufferId first = owner_of(read);
+    last_reads[read] = 0;
+    if (schedule_.buffers[written].kind == BufferKind::output) {
+      owners_[first] = written;
+    } else {
+      owners_[written] = first;
+      buffers_.uses[first].live.last = last_launch_of(written);
+    }
+  }
+
+  BufferId owner_of(BufferId id) const { return owners_[id] == kNone ? id : owner_of(owners_[id]); }
+
+  template <class Visit>
+  void for_each_kernel(const Visit& visit) const {
+    for (int32_t launch = 0; launch < std::ssize(schedule_.launches); ++launch) {
+      for (const FusionGroup& group : schedule_.launches[launch].groups) {
+        for (const KernelId id : group.kernels) visit(schedule_.kernels[id], launch);
+      }
+    }
+  }
+
+  int32_t last_launch_of(BufferId id) const { return buffers_.uses[id].live.last; }
+
+  // Whether it is in the arena, or is a new output, and is used within one phase.
+  bool can_share(BufferId id) {
+    const Buffer& buffer = schedule_.buffers[id];
+    const LiveRange& live = buffers_.uses[id].live;
+    const bool is_new_output =
+        buffer.kind == BufferKind::output && buffers_.allocations[buffer.index].reused_input == kNone;
+    return (buffer.kind == BufferKind::temporary || is_new_output) && !buffer.is_invariant &&
+           !group_uses_[id].is_local && &phase_of(live.first) == &phase_of(live.last);
+  }
+
   Phase& phase_of(int32_t launch) {
     return std::ranges::upper_bound(plan_.phases, static_cast<size_t>(launch), {}, &Phase::first_launch)[-1];
   }
@@ -157,7 +233,8 @@ class MemoryPlanner {
   const SizeFacts& facts_;
   Plan& plan_;
   BufferAssignment buffers_;
-  std::vector<FusionGroupUse> group_uses_;  // By buffer.
+  std::vector<FusionGroupUse> group_uses_;  // By buffer, as is the next.
+  std::vector<BufferId> owners_;            // The buffer whose memory it shares, if any.
 };
 
 }  // namespace

@@ -61,6 +61,7 @@ struct LoopCall {
   Size rows_per_unit = 1;
   std::vector<Size> outer_strides;  // In bytes, by outer loop and then by port.
   Size skipped_unless_zero = 0;     // For a call that only writes the results of reducing empty rows.
+  int64_t tile_columns = 0;         // If it is not 0, the loop is called on this many columns at a time.
 };
 
 // Its strides are in elements.
@@ -120,6 +121,8 @@ struct LibraryCall {
   Size rows_per_unit = 1;
   std::vector<Anchor> anchors{};  // These two are by array.
   std::vector<Shape> strides{};
+  bool overwrites_input = false;
+  int32_t sum = kNone;  // Its result's position in the group's `sums`, if it is one.
 };
 
 using Call = std::variant<LoopCall, MatmulCall, PackCall, LibraryCall>;
@@ -135,9 +138,19 @@ struct DeferredReduction {
   Anchor result{};
 };
 
+// The result of a library kernel that sums over its rows. The first task adds to the result itself, and each other task
+// to a copy of its own, which is added after the launch.
+struct PrivatizedSum {
+  ScalarType dtype = kFloat32;
+  Size bytes = 0;
+  Anchor result{};
+  SlotId copies = kAtBase;  // In the arena, one after another.
+};
+
 struct FusionGroupProgram {
   std::vector<Call> calls;
   std::vector<DeferredReduction> reductions;
+  std::vector<PrivatizedSum> sums;
   std::vector<Temporary> scratch;  // In order of first use.
 };
 

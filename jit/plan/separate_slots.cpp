@@ -42,7 +42,11 @@ void run_task_separately(const Bindings& bindings, const FusionGroupProgram& gro
   }
   FusionGroupLayout own = layout;
   own.matmul_scratch_offset = allocate_slot(owned, base, layout.matmul_scratch_bytes);
-  run_task({.options = bindings.options, .layout = separated, .bases = bindings.bases, .symbols = bindings.symbols},
+  run_task({.options = bindings.options,
+            .layout = separated,
+            .bases = bindings.bases,
+            .symbols = bindings.symbols,
+            .journal = bindings.journal},
            group, own, task, scratch);
 }
 

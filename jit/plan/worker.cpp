@@ -1,7 +1,9 @@
 #include "jit/plan/worker.hpp"
 
 #include <algorithm>
+
 #include <cstring>
+#include "kernels/routines.hpp"
 
 namespace weft::jit {
 namespace {
@@ -27,6 +29,8 @@ class Worker {
     const int64_t blocks = cuts_.row_blocks() * column_blocks;
     const int64_t first = blocks * task / cuts_.tasks;
     const int64_t count = (blocks * (task + 1) / cuts_.tasks) - first;
+    task_ = task;
+    for (const PrivatizedSum& sum : group_.sums) std::fill_n(copy_for(task, sum), value(sum.bytes), std::byte{0});
     for (int64_t done = 0; done < count; ++done) {
       first_unit_ = (first + done) / column_blocks * cuts_.block_units;
       first_column_ = (first + done) % column_blocks * cuts_.block_columns;
@@ -47,6 +51,13 @@ class Worker {
   }
 
   void finish_reductions() const {
+    for (const PrivatizedSum& sum : group_.sums) {
+      const int64_t bytes = value(sum.bytes);
+      if (cuts_.tasks == 0) std::fill_n(copy_for(0, sum), bytes, std::byte{0});
+      if (cuts_.tasks > 1)
+        kernels::add_arrays(sum.dtype, bytes / elementSize(sum.dtype), copy_for(1, sum), cuts_.tasks - 1,
+                            copy_for(0, sum), bindings_.options.threads);
+    }
     for (size_t i = 0; i < reductions_.size(); ++i) {
       const ReductionLayout& reduction = reductions_[i];
       const ScalarType dtype = group_.reductions[i].result_dtype;
@@ -78,8 +89,11 @@ class Worker {
                       .column_stride = value(port.column_stride)};
     }
     const size_t outer = call.extents.size() - 2;
-    for_each_point({extents.data(), outer}, call.outer_strides, arguments,
-                   [&] { (*call.loop)(arguments_, extents[outer], extents[outer + 1]); });
+    for_each_point({extents.data(), outer}, call.outer_strides, arguments, [&] {
+      if (call.tile_columns == 0) [[likely]]
+        return (*call.loop)(arguments_, extents[outer], extents[outer + 1]);
+      run_by_tiles(call, arguments, extents[outer], extents[outer + 1]);
+    });
   }
 
   void operator()(const MatmulCall& call) const {
@@ -133,21 +147,34 @@ class Worker {
   void operator()(const LibraryCall& call) const {
     Ints extents = trace::values_at(call.extents, bindings_.symbols);
     extents[0] = units_ * value(call.rows_per_unit);
-    if (std::ranges::count(extents, 0) > 0)
-      return call.library->run_if_empty(pointer(call.anchors.back()), bindings_.symbols);
-    SmallVector<Ints, 3> strides;
+    SmallVector<Ints, 4> strides;
     for (const Shape& each : call.strides) strides.push_back(trace::values_at(each, bindings_.symbols));
-    SmallVector<kernels::Strided, 3> arrays;
+    SmallVector<kernels::Strided, 4> arrays;
     for (size_t i = 0; i < strides.size(); ++i)
       arrays.push_back({.data = pointer(call.anchors[i]), .strides = strides[i]});
-    call.library->run({.extents = extents,
-                       .first_row = first_unit_ * value(call.rows_per_unit),
-                       .arrays = {arrays.data(), arrays.size()},
-                       .symbols = bindings_.symbols,
-                       .options = bindings_.options});
+    if (call.sum != kNone) arrays.back().data = copy_for(task_, group_.sums[call.sum]);
+    const KernelBlock block{.extents = extents,
+                            .first_row = first_unit_ * value(call.rows_per_unit),
+                            .arrays = {arrays.data(), arrays.size()},
+                            .symbols = bindings_.symbols,
+                            .options = bindings_.options,
+                            .journal = call.overwrites_input ? &bindings_.journal : nullptr};
+    std::ranges::count(extents, 0) > 0 ? call.library->run_if_empty(block) : call.library->run(block);
   }
 
  private:
+  static void run_by_tiles(const LoopCall& call, std::span<PortArgument> arguments, int64_t rows, int64_t columns) {
+    const auto advance = [&](int64_t count) {
+      for (PortArgument& argument : arguments) argument.start += count * argument.column_stride;
+    };
+    for (int64_t done = 0; done < columns; done += call.tile_columns) {
+      const int64_t width = std::min(call.tile_columns, columns - done);
+      (*call.loop)(arguments.data(), rows, width);
+      advance(width);
+    }
+    advance(-columns);
+  }
+
   int64_t value(const Size& size) const { return kHasSymbols ? value_at(size, bindings_.symbols) : size.constant(); }
 
   int64_t start(const Anchor& anchor) const {
@@ -157,6 +184,10 @@ class Worker {
   }
   std::byte* pointer(const Anchor& anchor) const { return pointer_to(start(anchor)); }
 
+  std::byte* copy_for(int64_t task, const PrivatizedSum& sum) const {
+    if (task == 0) return pointer(sum.result);
+    return pointer({.base = kArenaBase, .slot = sum.copies}) + ((task - 1) * value(sum.bytes));
+  }
   std::byte* partials(size_t reduction) const {
     return scratch_ + bindings_.layout.offsets[group_.reductions[reduction].partials];
   }
@@ -202,7 +233,7 @@ class Worker {
   std::byte* scratch_;
   std::byte* matmul_scratch_;
   PortArgument* arguments_;
-  int64_t first_unit_ = 0, units_ = 0, first_column_ = 0, columns_ = 0;
+  int64_t task_ = 0, first_unit_ = 0, units_ = 0, first_column_ = 0, columns_ = 0;
 };
 
 }  // namespace

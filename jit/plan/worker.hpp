@@ -21,6 +21,7 @@ struct Bindings {
   const Layout& layout;
   std::span<const int64_t> bases;
   std::span<const int64_t> symbols;
+  kernels::Journal& journal;
 };
 
 // `scratch` is the thread's own. It has the layout's scratch_bytes, and then room for any call's PortArguments.

@@ -6,7 +6,7 @@
 
 #include "jit/id_table.hpp"
 #include "jit/schedule/free_symbols.hpp"
-#include "jit/schedule/library_kernel.hpp"
+#include "jit/schedule/update_kernel.hpp"
 
 namespace weft::jit {
 namespace {
@@ -20,11 +20,6 @@ using Views = SmallVector<View, 3>;
 View view_of_all(ShapeRef shape) { return {.extents = trace::to_shape(shape), .access = dense_access(shape)}; }
 
 Size bytes_of(const GraphNode& node) { return numel(node.shape) * elementSize(node.op.dtype); }
-
-bool is_view(Primitive primitive) {
-  return is_any_of(primitive, Primitive::reshape, Primitive::permute, Primitive::expand, Primitive::piece,
-                   Primitive::slice, Primitive::unfold, Primitive::barrier);
-}
 
 // Whether the node is a matmul, a reduction or a library kernel.
 bool makes_whole_array(Primitive primitive) { return info(primitive).cost == trace::Cost::costly; }
@@ -46,6 +41,7 @@ class AccessMapFinder {
 
   AccessMaps run() && {
     mark_uniform_nodes();
+    find_owners();
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
       const auto [id, role] = graph_.outputs[i];
       const BufferId buffer =
@@ -118,6 +114,14 @@ class AccessMapFinder {
     }
   }
 
+  void find_owners() {
+    owner_.reserve(graph_.size());
+    for (const GraphNode& node : graph_.nodes) {
+      const bool shares_memory = is_view(node.op.primitive) || as_update(node.callee.get()) != nullptr;
+      owner_.push_back(shares_memory ? owner_[node.operands[0]] : static_cast<NodeId>(owner_.size()));
+    }
+  }
+
   AccessMapId access_map(NodeId id, const View& view, Need need) {
     size_t hash = hash_value(view);
     boost::hash_combine(hash, id);
@@ -159,6 +163,10 @@ class AccessMapFinder {
       add_piece_destinations(id, use(id).storage->location);
     } else if (node.op.primitive == Primitive::reduce) {
       use(id).operands = {read_each_element(node.operands[0])};
+    } else if (as_update(node.callee.get()) != nullptr) {
+      use(id).operands = {read_array(node.operands[0], Need::dense_array)};
+      for (const NodeId part : std::span(node.operands).subspan(1))
+        use(id).operands.push_back(read_array(part, owner_[part] == owner_[id] ? Need::copy : Need::array));
     } else {
       const bool needs_dense = node.callee && !callee_of<LibraryKernel>(node).takes_strides();
       for (const NodeId operand : node.operands)
@@ -217,6 +225,7 @@ class AccessMapFinder {
     const GraphNode& node = graph_[id];
     AccessMap& wanted = result_.access_maps[which];
     if (wanted.is_computed || (wanted.need != Need::values && !is_view(node.op.primitive))) return;
+    if (wanted.need == Need::copy) return;
     if (wanted.need == Need::array_in_order && node.op.primitive == Primitive::permute) return;
     if (is_elementwise(id) && wanted.view.access.shifts.empty()) return compute_elementwise(node, wanted);
     const std::optional<Views> views = operand_views(id, wanted.view);
@@ -384,6 +393,7 @@ class AccessMapFinder {
   const Target& target_;
   AccessMaps result_;
   IdTable by_hash_;
+  std::vector<NodeId> owner_;         // By node: the one whose memory it would lie in, if every update were in place.
   std::vector<NodeId> first_source_;  // By node: the earliest source of a size that is computed from it.
 };
 

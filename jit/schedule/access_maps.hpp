@@ -22,6 +22,7 @@ enum class Need : uint8_t {
   array,
   array_in_order,  // Its dims lie in memory in their own order, so that an im2col view of it has long runs.
   dense_array,
+  copy,  // In a buffer of its own, even if it is a view.
 };
 
 struct AccessMap {

@@ -95,7 +95,14 @@ Cuts BlockChooser::cut(const FusionGroup& group, double cycles, const LaunchCost
   Cuts cuts{.units = value_at(group.units, symbols_), .columns = value_at(group.columns, symbols_)};
   if (cuts.units <= 0 || cuts.columns <= 0) return {.tasks = 0};
   const Kernel& first = kernels_[group.kernels.front()];
-  const int64_t parts = parts_for_threads(group, cycles, cost);
+  int64_t parts = parts_for_threads(group, cycles, cost);
+  for (const KernelId id : group.kernels) {
+    // Each task clears and adds a copy of such a result, which must cost little beside its rows.
+    const std::optional<Size> summed = kernels_[id].library ? kernels_[id].library->summed_elements() : std::nullopt;
+    if (!summed) continue;
+    const int64_t terms = trace::numel(extents_of(kernels_[id])) / std::max<int64_t>(value_at(*summed, symbols_), 1);
+    parts = std::min<int64_t>({parts, cost.threads, std::max<int64_t>(terms / target_.blocks.terms_per_copy, 1)});
+  }
   if (first.is_tiled) {
     cut_into_tiles(group, std::min<int64_t>(parts, cost.threads), cuts);
   } else {
@@ -112,7 +119,8 @@ void BlockChooser::cut_into_rows(const FusionGroup& group, int64_t parts, int th
   for (const KernelId id : group.kernels) {
     const Kernel& kernel = kernels_[id];
     const Ints extents = extents_of(kernel);
-    if (group.kernels.size() > 1)
+    if (group.kernels.size() > 1 ||
+        (kernel.kind == KernelKind::loop && choose_row_dim(kernel.extents, kernel.vector_dim, target_) == 0))
       for_cache =
           std::max(for_cache, ceil_div(bytes_that_move_with_rows(kernel, extents), target_.blocks.row_block_bytes));
     if (kernel.kind == KernelKind::matmul && extents.size() == 3)

@@ -58,6 +58,22 @@ std::optional<NarrowRow> narrow_row_of(const Term& term, int32_t level, const Ta
       .buffer = term.location.buffer, .offset = access.offset - field, .level = level, .domain = term.domain};
 }
 
+// A term's level is the number of trips through memory that must precede it. Writes are scheduled as early as possible,
+// and values as late as possible, so that the forward pass does not compute and store the backward pass's arithmetic.
+std::vector<int32_t> assign_levels(const std::vector<Term>& terms) {
+  std::vector<int32_t> level(terms.size());
+  for (size_t id = 0; id < terms.size(); ++id) {
+    for (const TermId operand : terms[id].operands) level[id] = std::max(level[id], level[operand]);
+    for (const TermId write : terms[id].dependencies) level[id] = std::max(level[id], level[write] + 1);
+  }
+  std::vector<int32_t> first_use(terms.size(), std::numeric_limits<int32_t>::max());
+  for (size_t id = terms.size(); id-- > 0;) {
+    if (terms[id].kind == TermKind::compute || terms[id].kind == TermKind::gather) level[id] = first_use[id];
+    for (const TermId operand : terms[id].operands) first_use[operand] = std::min(first_use[operand], level[id]);
+  }
+  return level;
+}
+
 // Terms of one level share a loop if one feeds the other, or if they touch the same memory. Unrelated work stays apart,
 // so that similar pieces get identical loops, which are compiled once.
 DisjointSets connect(const std::vector<Term>& terms, const Target& target) {

@@ -243,7 +243,8 @@ class KernelBuilder {
     const bool is_ragged = is_computed(m);
     const bool packs_itself =
         kernel.is_tiled || (is_ragged && planning_size(m) < schedule_.target.matmul.fewest_ragged_rows_to_pack);
-    if (!may_exceed_one(m) || (packs_itself && !is_shared)) return;
+    const bool is_too_large = weight_bytes > schedule_.target.matmul.most_packed_weight_bytes;
+    if (!may_exceed_one(m) || (packs_itself && (!is_shared || is_too_large))) return;
     auto [packed, is_new] = packed_weights_.try_emplace(weight);
     if (is_new) {
       // Packing is never conditional on a data-dependent m, since it would have to wait for m to be computed.

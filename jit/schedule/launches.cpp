@@ -30,6 +30,7 @@ FusionBlocker blocker_in_reader(const Kernel& kernel) {
 
 // The same for a producer.
 FusionBlocker blocker_in_writer(const Kernel& kernel) {
+  if (kernel.library && kernel.library->summed_elements()) return FusionBlocker::follows_scatter;
   switch (const FusionBlocker own = blocker_in_reader(kernel)) {
     case FusionBlocker::sums_over_rows:
     case FusionBlocker::is_tiled: return FusionBlocker::follows_tiles;
@@ -246,6 +247,7 @@ class LaunchFormer {
     for (const Operand& operand : kernel.operands) {
       for (const KernelId writer : operand.writers) latest = std::max(latest, launch_[writer]);
     }
+    for (const KernelId reader : kernel.earlier_readers) latest = std::max(latest, launch_[reader]);
     // A segment's first launch is only for packing weights, so that a pack never separates a matmul from its producer.
     const int32_t in_segment = first_launch + (kernel.kind == KernelKind::pack ? 0 : 1);
     int32_t sized = 0;

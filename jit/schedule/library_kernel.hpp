@@ -2,10 +2,12 @@
 // a compiled body, and any kernel that the target offers for an op.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "jit/options.hpp"
 #include "jit/schedule/schedule.hpp"
+#include "kernels/journal.hpp"
 #include "kernels/strided.hpp"
 #include "trace/callee.hpp"
 
@@ -13,12 +15,13 @@ namespace weft::jit {
 
 // One block of a kernel's work, on the CPU.
 struct KernelBlock {
-  IntArrayRef extents;  // The kernel's extents, with this block's row count as the first. None is 0.
+  IntArrayRef extents;  // The kernel's extents, with this block's row count as the first.
   int64_t first_row = 0;
   // The operands, and then the result. Each begins at the block's first row, and has a stride for each extent.
   std::span<const kernels::Strided> arrays;
   std::span<const int64_t> symbols;  // For value_at(), with the sizes that the kernel holds.
   const Options& options;
+  kernels::Journal* journal = nullptr;  // Set if the result is written over an input of the plan: see UpdateKernel.
 };
 
 class LibraryKernel : public trace::Callee {
@@ -32,6 +35,9 @@ class LibraryKernel : public trace::Callee {
   virtual void tile(Kernel& kernel) const = 0;
   // Why it cannot be cut, if it cannot.
   virtual FusionBlocker blocker() const { return FusionBlocker::none; }
+  // Set if every row adds to the whole of the result, which has this many elements. The result then begins as zeros,
+  // and is complete only after the launch. The kernel can still be fused with what computes its rows.
+  virtual std::optional<Size> summed_elements() const { return std::nullopt; }
   // Whether it must have a launch to itself, so that it can use the thread pool and allocate.
   virtual bool runs_alone() const { return false; }
   // The sizes that it reads when it runs, besides its extents and strides.
@@ -46,7 +52,7 @@ class LibraryKernel : public trace::Callee {
 
   virtual void run(const KernelBlock& block) const = 0;
   // Replaces run() if an extent turns out to be 0, since the result may still have elements.
-  virtual void run_if_empty(std::byte* /*result*/, std::span<const int64_t> /*symbols*/) const {}
+  virtual void run_if_empty(const KernelBlock& /*block*/) const {}
 };
 
 // For tile(): declares that any row may touch any of this operand's `elements`.

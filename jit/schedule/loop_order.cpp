@@ -118,8 +118,8 @@ void add_unit_dim(Kernel& kernel) {
   for (Operand& operand : kernel.operands) operand.access.strides.insert(operand.access.strides.begin(), 0);
 }
 
-void merge_dims(Kernel& kernel, int count) {
-  for (int dim = count - 1; dim >= 0; --dim) {
+void merge_dims(Kernel& kernel, int count, int first) {
+  for (int dim = count - 1; dim >= first; --dim) {
     const auto walks_as_one = [&](const Operand& operand) {
       return operand.access.strides[dim] == operand.access.strides[dim + 1] * kernel.extents[dim + 1];
     };
@@ -152,6 +152,21 @@ void order_loops(Kernel& kernel, const Target& target) {
   for (int dim = kernel.vector_dim - 1; dim >= 0; --dim) {
     if (cycles_along(dim) < cycles_along(kernel.vector_dim)) kernel.vector_dim = dim;
   }
+}
+
+int choose_row_dim(ShapeRef extents, int vector_dim, const Target& target) {
+  if (rank(extents) < 3) return kNone;
+  int longest = kNone;
+  bool is_innermost = true;
+  int64_t points = planning_size(extents[vector_dim]);
+  for (int dim = rank(extents) - 1; dim >= 0 && points < target.loops.fewest_points_in_call; --dim) {
+    if (dim == vector_dim) continue;
+    points *= planning_size(extents[dim]);
+    if (longest != kNone && planning_size(extents[dim]) <= 2 * planning_size(extents[longest])) continue;
+    is_innermost = longest == kNone;
+    longest = dim;
+  }
+  return is_innermost ? kNone : longest;
 }
 
 double estimate_cycles(const Kernel& kernel, IntArrayRef extents, const Target& target) {

@@ -12,14 +12,18 @@ void move_dim(Kernel& kernel, int from, int to);
 // Puts a dim of extent 1 in front.
 void add_unit_dim(Kernel& kernel);
 
-// Among the first `count` dims, drops those of extent 1, and merges neighbours that every operand walks as one.
-void merge_dims(Kernel& kernel, int count);
+// Among dims `first` to `count - 1`, drops those of extent 1, and merges neighbours that every operand walks as one.
+void merge_dims(Kernel& kernel, int count, int first = 0);
 
 // Puts a loop's dims in memory order, and merges them.
 void order_dims(Kernel& kernel);
 
 // As order_dims(), and then chooses which dim a CPU cuts into blocks and which it vectorises.
 void order_loops(Kernel& kernel, const Target& target);
+
+// Generated code runs two dims, the rows and the vectors', and is called for each point of the others. The rows are the
+// innermost dim that is left, and this returns kNone, unless that is too short to repay a call.
+int choose_row_dim(ShapeRef extents, int vector_dim, const Target& target);
 
 // A rough count of the processor cycles that the kernel takes on one thread, with these extents.
 double estimate_cycles(const Kernel& kernel, IntArrayRef extents, const Target& target);

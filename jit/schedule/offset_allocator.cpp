@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <vector>
 
 #include "kernels/memory.hpp"
 
@@ -38,6 +39,28 @@ void OffsetAllocator::release(Interval range) {
   } else {
     holes_.insert(next, range);
   }
+}
+
+int64_t place_by_size(std::span<ArenaBuffer> buffers) {
+  std::vector<ArenaBuffer*> by_size;
+  for (ArenaBuffer& buffer : buffers) {
+    buffer.bytes = kernels::round_up(std::max<int64_t>(buffer.bytes, 1), kernels::kAlignment);
+    by_size.push_back(&buffer);
+  }
+  std::ranges::stable_sort(by_size, std::greater(), &ArenaBuffer::bytes);
+  std::vector<ArenaBuffer> placed;  // By offset.
+  int64_t size = 0;
+  for (ArenaBuffer* const buffer : by_size) {
+    buffer->offset = 0;
+    for (const ArenaBuffer& other : placed) {
+      if (other.offset >= buffer->offset + buffer->bytes) break;
+      if (other.live.first <= buffer->live.last && buffer->live.first <= other.live.last)
+        buffer->offset = std::max(buffer->offset, other.offset + other.bytes);
+    }
+    placed.insert(std::ranges::upper_bound(placed, buffer->offset, {}, &ArenaBuffer::offset), *buffer);
+    size = std::max(size, buffer->offset + buffer->bytes);
+  }
+  return size;
 }
 
 }  // namespace weft::jit

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "jit/schedule/buffer_assignment.hpp"
 
@@ -30,5 +31,15 @@ class OffsetAllocator {
   SmallVector<Taken, 64> taken_;    // A min-heap by last use.
   int64_t size_ = 0;
 };
+
+struct ArenaBuffer {
+  int64_t bytes = 0;
+  LiveRange live{};
+  int64_t offset = 0;
+};
+
+// Places the largest buffers first, which leaves fewer holes than first fit but takes quadratic time. Sets their
+// offsets, and returns the arena's size.
+int64_t place_by_size(std::span<ArenaBuffer> buffers);
 
 }  // namespace weft::jit

@@ -10,6 +10,19 @@
 namespace weft::jit {
 namespace {
 
+void index_result(Operand& result, ShapeRef shape, int dim) {
+  result.indexed_extent = shape[dim];
+  result.indexed_stride = std::exchange(result.access.strides[dim], 0);
+}
+
+kernels::Scatter scatter_of(const KernelBlock& block, const trace::Op& op, IntArrayRef result, int threads) {
+  return {.dtype = op.dtype,
+          .shape = block.extents,
+          .arrays = {block.arrays[0], block.arrays[1], block.arrays[2]},
+          .indexed_stride = trace::numel(result.slice(op.dim + 1)),
+          .threads = threads};
+}
+
 // (values, index, result). Indices may collide, so it is one block, and shares out its own work among threads.
 class Scatter final : public PrimitiveKernel {
  public:
@@ -24,27 +37,66 @@ class Scatter final : public PrimitiveKernel {
 
   void tile(Kernel& kernel) const override {
     kernel.extents = values_;
-    Operand& result = kernel.operands.back();
-    result.indexed_extent = result_[op().dim];
-    result.indexed_stride = std::exchange(result.access.strides[op().dim], 0);
+    index_result(kernel.operands.back(), result_, op().dim);
     add_unit_dim(kernel);
   }
 
-  void run_if_empty(std::byte* result, std::span<const int64_t> symbols) const override {
-    const int64_t bytes = trace::numel(trace::values_at(result_, symbols)) * elementSize(op().dtype);
-    if (bytes > 0) std::memset(result, 0, bytes);
+  void run_if_empty(const KernelBlock& block) const override {
+    const int64_t bytes = trace::numel(trace::values_at(result_, block.symbols)) * elementSize(op().dtype);
+    if (bytes > 0) std::memset(block.arrays.back().data, 0, bytes);
   }
 
   void run(const KernelBlock& block) const override {
     const Ints result = trace::values_at(result_, block.symbols);
     if (trace::numel(result) == 0) return;
-    run_if_empty(block.arrays[2].data, block.symbols);
-    const kernels::Scatter scatter{.dtype = op().dtype,
-                                   .shape = block.extents,
-                                   .arrays = {block.arrays[0], block.arrays[1], block.arrays[2]},
-                                   .indexed_stride = trace::numel(IntArrayRef(result).slice(op().dim + 1)),
-                                   .threads = block.options.threads};
+    run_if_empty(block);
+    const kernels::Scatter scatter = scatter_of(block, op(), result, block.options.threads);
     op().primitive == Primitive::scatter_add ? kernels::scatter_add(scatter) : kernels::scatter_max(scatter);
+  }
+
+ private:
+  Shape values_;
+  Shape result_;
+};
+
+// The same sum on the CPU, by blocks of rows, so that it fuses with what computes its values. Along any dim but the
+// first, each row has a row of the result to itself.
+class FusedScatter final : public PrimitiveKernel {
+ public:
+  FusedScatter(const GraphNode& node, Shape values)
+      : PrimitiveKernel(node.op), values_(std::move(values)), result_(node.shape) {}
+
+  static bool suits(const GraphNode& node, ShapeRef values, const Target& target) {
+    if (target.is_cuda() || node.op.primitive != Primitive::scatter_add || !may_exceed_one(values[0])) return false;
+    return node.op.dim > 0 || is_long_scatter(values, node.shape, target);
+  }
+
+  bool takes_strides() const override { return true; }
+  std::optional<Size> summed_elements() const override {
+    return op().dim == 0 ? std::optional(trace::numel(result_)) : std::nullopt;
+  }
+  Shape sizes() const override { return result_; }
+  double cycles_per_point(int64_t /*lanes*/) const override { return 1; }
+  int64_t flops_per_point() const override { return isFloatingType(op().dtype) ? 1 : 0; }
+
+  void tile(Kernel& kernel) const override {
+    kernel.extents = values_;
+    index_result(kernel.operands.back(), result_, op().dim);
+    merge_dims(kernel, rank(kernel.extents), 1);
+  }
+
+  void run_if_empty(const KernelBlock& block) const override {
+    if (op().dim == 0) return;
+    const int64_t row_bytes =
+        value_at(trace::numel(ShapeRef(result_).slice(1)), block.symbols) * elementSize(op().dtype);
+    std::fill_n(block.arrays.back().data, block.extents[0] * row_bytes, std::byte{0});
+  }
+
+  void run(const KernelBlock& block) const override {
+    const Ints result = trace::values_at(result_, block.symbols);
+    if (trace::numel(result) == 0) return;
+    run_if_empty(block);
+    kernels::scatter_add(scatter_of(block, op(), result, 1));
   }
 
  private:
@@ -124,9 +176,9 @@ class Selection final : public PrimitiveKernel {
     add_unit_dim(kernel);
   }
 
-  void run_if_empty(std::byte* result, std::span<const int64_t> symbols) const override {
-    const int64_t bytes = value_at(extents_[spreads() ? 0 : 1] * extents_[2], symbols) * elementSize(op().dtype);
-    if (bytes > 0) std::memset(result, 0, bytes);
+  void run_if_empty(const KernelBlock& block) const override {
+    const int64_t bytes = value_at(extents_[spreads() ? 0 : 1] * extents_[2], block.symbols) * elementSize(op().dtype);
+    if (bytes > 0) std::memset(block.arrays.back().data, 0, bytes);
   }
 
   void run(const KernelBlock& block) const override {
@@ -179,14 +231,27 @@ bool compacts_positions(const Graph& graph, const GraphNode& node) {
 
 }  // namespace
 
-void assign_primitive_kernels(Graph& graph) {
+bool is_long_scatter(ShapeRef values, ShapeRef result, const Target& target) {
+  const int64_t copies = std::min<int64_t>(target.options.threads, 2);
+  return target.options.saves_any_memory ||
+         planning_size(trace::numel(values)) / (copies * target.blocks.terms_per_copy) >=
+             planning_size(trace::numel(result));
+}
+
+void assign_primitive_kernels(Graph& graph, const Target& target) {
   const std::unordered_map<NodeId, Size> sorted_prefixes = find_sorted_prefixes(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
     GraphNode& node = graph.nodes[id];
     const auto operand = [&](size_t position) -> const GraphNode& { return graph[node.operands[position]]; };
     switch (node.op.primitive) {
       case Primitive::scatter_add:
-      case Primitive::scatter_max: node.callee = std::make_shared<Scatter>(node, operand(0).shape); break;
+      case Primitive::scatter_max:
+        if (FusedScatter::suits(node, operand(0).shape, target)) {
+          node.callee = std::make_shared<FusedScatter>(node, operand(0).shape);
+        } else {
+          node.callee = std::make_shared<Scatter>(node, operand(0).shape);
+        }
+        break;
       case Primitive::cumsum: node.callee = std::make_shared<Cumsum>(node); break;
       case Primitive::argsort:
         node.callee = std::make_shared<Argsort>(node, operand(0).op.dtype, sorted_prefixes.at(id));

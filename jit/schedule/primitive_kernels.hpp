@@ -23,6 +23,9 @@ inline const trace::Op& op_of(const Kernel& kernel) {
 }
 
 // Turns each scatter, sort, scan and compaction into a `library` node.
-void assign_primitive_kernels(trace::Graph& graph);
+void assign_primitive_kernels(trace::Graph& graph, const Target& target);
+
+// Whether a scatter has so many more values than results that they are better computed a block at a time than stored.
+bool is_long_scatter(ShapeRef values, ShapeRef result, const Target& target);
 
 }  // namespace weft::jit

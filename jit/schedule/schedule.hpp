@@ -65,6 +65,9 @@ struct Kernel {
   bool has_symbols = false;
   SmallVector<BufferId, 1> size_sources{};  // The outputs that hold its data-dependent sizes.
 
+  // For an UpdateKernel that writes over its base: the kernels that must have read the base first.
+  std::vector<KernelId> earlier_readers{};
+  bool overwrites_input = false;
   // These two are for dumps.
   std::vector<trace::NodeId> nodes{};  // Those that it computes or stores.
   FusionBlocker blocker = FusionBlocker::none;

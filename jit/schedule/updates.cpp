@@ -21,6 +21,7 @@ std::vector<bool> find_late_kernels(const Schedule& schedule) {
   for (const Kernel& kernel : schedule.kernels) {
     bool updates = false;
     bool writes_size = false;
+    for (const KernelId reader : kernel.earlier_readers) is_late[reader] = false;
     for (const Operand& operand : kernel.operands) {
       for (const KernelId writer : operand.writers) is_late[writer] = false;
       if (!operand.writes()) continue;

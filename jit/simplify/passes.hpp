@@ -1,8 +1,8 @@
 // The whole-graph rewrites that simplify() runs, in order.
 #pragma once
 
-#include "jit/options.hpp"
 #include "jit/simplify/rewriter.hpp"
+#include "jit/target.hpp"
 
 namespace weft::jit {
 
@@ -33,5 +33,19 @@ Graph merge_matmuls(Graph graph, const SizeFacts& facts, const Options& options)
 // sinks each permute that changes the last dim past the ops that follow, until it cancels against the next
 // convolution's. So the values in between are stored channels last too.
 Graph carry_layouts(const Graph& graph, const SizeFacts& facts);
+
+// The last three passes save memory. They make copies of nodes, so no pass that merges equal nodes may follow.
+
+// Computes a very large intermediate, such as the logits over a vocabulary or a widened weight, a
+// block at a time. Everything that reads it, forward and backward, runs on one block before the next is computed.
+Graph block_large_values(Graph graph, const Target& target);
+
+// Checkpointing, for a memory budget. It cuts the forward pass into `target.memory.segments`, keeps only the values
+// that cross a cut, and runs each segment again when the backward pass reaches it.
+Graph recompute_segments(Graph graph, const Target& target);
+
+// Rematerialization. A large value that is needed again much later, as an activation is by the backward pass, is
+// computed again there if it follows cheaply from other values that are kept anyway.
+Graph recompute_cheap_values(Graph graph, const Target& target);
 
 }  // namespace weft::jit

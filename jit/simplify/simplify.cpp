@@ -184,7 +184,8 @@ class Simplifier {
 
 }  // namespace
 
-Simplified simplify(Expanded expanded, const Arguments& arguments, const Options& options) {
+Simplified simplify(Expanded expanded, const Arguments& arguments, const Target& target) {
+  const Options& options = target.options;
   if (options.verifies) verify(expanded.graph, Level::expanded, "expanding calls");
   const Graph trace = without_complex(std::move(expanded.graph));
   const SizeFacts facts(trace);
@@ -200,6 +201,12 @@ Simplified simplify(Expanded expanded, const Arguments& arguments, const Options
   verify_after("merging matmuls");
   if (expanded.prefers_channels_last && options.uses(Pass::layout)) graph = carry_layouts(graph, facts);
   verify_after("carrying layouts");
+  if (options.uses(Pass::memory) && !options.is_cuda()) graph = block_large_values(std::move(graph), target);
+  verify_after("blocking large values");
+  graph = recompute_segments(std::move(graph), target);
+  verify_after("recomputing segments");
+  if (options.uses(Pass::memory) && options.uses(Pass::fuse)) graph = recompute_cheap_values(std::move(graph), target);
+  verify_after("recomputing cheap values");
   return simplified;
 }
 

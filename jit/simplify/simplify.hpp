@@ -31,6 +31,6 @@ struct Simplified {
   std::vector<Guard> guards;
 };
 
-Simplified simplify(Expanded expanded, const Arguments& arguments, const Options& options);
+Simplified simplify(Expanded expanded, const Arguments& arguments, const Target& target);
 
 }  // namespace weft::jit

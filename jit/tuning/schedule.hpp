@@ -27,10 +27,66 @@ struct FusionTuning {
   int few_buffers_in_segment = 8;
   // Fusing by blocks of rows must leave this many rows, or one for each thread, to share out and to fit in cache.
   int64_t fewest_rows = 4;
-  // A value with fewer elements stays in cache, so it is stored and never recomputed.
-  int64_t fewest_recomputed_elements = 1 << 18;
-  // Recomputing a value may cost one square root or division, and this many simple ops. More is slower than a load.
-  int spare_recomputed_ops = 4;
+  // Saving an element before it is overwritten costs about as much as copying this many, so a larger part of an input
+  // is updated in a copy.
+  int64_t journal_cost = 8;
+};
+
+// What is recomputed rather than kept, and what is computed a block at a time.
+struct MemoryTuning {
+  // With fewer bytes kept for long, they stay in the L3 cache. Only large values are then recomputed, by a few ops.
+  int64_t most_cached_bytes = int64_t{8} << 20;
+  int64_t fewest_cached_elements = 1 << 18;
+  int most_cached_ops = 12;
+  // Otherwise a store and a load cost about as much as this many simple vector ops.
+  int64_t fewest_elements = 1 << 14;
+  int most_ops = 64;
+  // With more large arrays to read, recomputing moves more bytes than keeping did.
+  size_t most_arrays_read = 2;
+  // Recomputing a matmul's operand takes an extra pass over memory, which is worth it only if this much is kept.
+  int64_t fewest_bytes_for_extra_pass = int64_t{128} << 20;
+
+  // A matmul's result is blocked from this size on. Each block then reads all of the other operand, so it is large.
+  int64_t fewest_blocked_result_bytes = int64_t{64} << 20;
+  int64_t result_block_bytes = int64_t{16} << 20;
+  // A cheap operand of a matmul is blocked from this size on, and its blocks stay in cache.
+  int64_t fewest_blocked_operand_bytes = int64_t{8} << 20;
+  int64_t operand_block_bytes = int64_t{1} << 20;
+  // Blocks are unrolled, so these two bound the time to compile.
+  int64_t most_blocks = 64;
+  size_t most_blocked_nodes = 256;
+
+  // An arena this large is worth a slower search for its layout, if that is done once and has few enough buffers.
+  int64_t fewest_bytes_placed_by_size = int64_t{16} << 20;
+  size_t most_placed_by_size = 8192;
+
+  // Into how many the forward pass is cut for checkpointing. Only a memory budget raises it.
+  int64_t segments = 1;
+
+  // Under a budget, memory matters more than passes over it.
+  static constexpr MemoryTuning for_budget(int64_t segments) {
+    return {.most_cached_bytes = 0,
+            .fewest_elements = 1 << 10,
+            .fewest_bytes_for_extra_pass = 0,
+            .fewest_blocked_result_bytes = int64_t{4} << 20,
+            .result_block_bytes = int64_t{1} << 20,
+            .fewest_blocked_operand_bytes = int64_t{2} << 20,
+            .segments = segments};
+  }
+
+  // For tests, whose tensors are small.
+  static constexpr MemoryTuning at_any_size() {
+    return {.most_cached_bytes = 0,
+            .fewest_elements = 2,
+            .fewest_bytes_for_extra_pass = 0,
+            .fewest_blocked_result_bytes = 16,
+            .result_block_bytes = 8,
+            .fewest_blocked_operand_bytes = 16,
+            .operand_block_bytes = 8,
+            .most_blocks = 3,
+            .fewest_bytes_placed_by_size = 0,
+            .segments = 3};
+  }
 };
 
 // Which dim of a loop nest is cut into blocks, and which rows get code for their exact width.
@@ -51,6 +107,12 @@ struct LoopTuning {
   int64_t widest_fixed_row = 128;
   // With more widths in a plan, as ragged pieces have, compiling them all would cost more than it saves.
   size_t most_fixed_widths = 8;
+  // A call of a loop costs as much as this many points, so it takes an outer dim as its rows if that gives it more.
+  int64_t fewest_points_in_call = 256;
+  // A transposed array whose row spans this many bytes does not stay in cache, so it is read in tiles of so many
+  // columns.
+  int64_t fewest_tiled_bytes = int64_t{512} << 10;
+  int64_t transposed_tile_columns = 16;
 };
 
 // The cost model, in processor cycles. It picks the dim to vectorise, and the number of threads.
@@ -83,6 +145,8 @@ struct BlockTuning {
   // own size for each `short_sum` terms, up to a limit.
   int64_t short_sum = 128;
   int64_t most_epilogue_growth = 4;
+  // A scatter gives a thread its own copy of the result only for this many values to each element of the copy.
+  int64_t terms_per_copy = 2;
 };
 
 // How a matmul a * b is cut into blocks, and when b is packed ahead of it.
@@ -94,6 +158,8 @@ struct MatmulTuning {
   double transposing_cost = 64;
   // A matmul is fused by blocks of rows if b stays in the L2 cache beside a block. See BlockTuning.
   int64_t most_fused_weight_bytes = int64_t{384} << 10;
+  // A larger b is packed a panel at a time by each matmul that reads it, since a packed copy would cost much memory.
+  int64_t most_packed_weight_bytes = int64_t{32} << 20;
   // With fewer rows than this, packing b costs about as much as using it.
   int64_t fewest_rows_to_pack = 16;
   // The rows of a ragged piece often make just one block, and then packing b on the fly is faster than ahead of time.

@@ -156,7 +156,7 @@ class LoopEmitter {
     assembler_.bind(done);
   }
 
-  Operand operand_at(Location location, int bytes) const {
+  Operand operand_at(VectorLocation location, int bytes) const {
     switch (location.storage) {
       case Storage::none: break;
       case Storage::vector_register: return vector_register(location.index, bytes);

@@ -1,12 +1,11 @@
 #include "weft/nn/containers.hpp"
 
-#include <boost/core/demangle.hpp>
+#include "nn/modules/demangle.hpp"
 
 namespace weft::nn {
 
 void detail::throw_wrong_type(const std::type_info& held, const std::type_info& wanted) {
-  fail("AnyModule: expected a ", boost::core::demangle(wanted.name()), ", but got a ",
-       boost::core::demangle(held.name()));
+  fail("AnyModule: expected a ", demangle(wanted.name()), ", but got a ", demangle(held.name()));
 }
 
 const std::shared_ptr<Module>& AnyModule::ptr() const {

@@ -5,8 +5,8 @@
 #include <typeindex>
 #include <unordered_map>
 
-#include <boost/core/demangle.hpp>
 #include "nn/clear_gradient.hpp"
+#include "nn/modules/demangle.hpp"
 #include "weft/autograd.hpp"
 #include "weft/graph.hpp"
 #include "weft/serialize/archive.hpp"
@@ -21,7 +21,7 @@ const std::string& class_name(std::type_index type) {
   static auto* const names = new std::unordered_map<std::type_index, std::string>();
   const std::scoped_lock lock(mutex);
   const auto [entry, is_new] = names->try_emplace(type);
-  if (is_new) entry->second = boost::core::demangle(type.name());
+  if (is_new) entry->second = demangle(type.name());
   return entry->second;
 }
 

@@ -45,6 +45,8 @@ void draw_parameters(const Module& module, int64_t hidden_size) {
 // Advances `state` through a whole sequence, and returns the outputs. One matmul computes the input projection for
 // every time step. An LSTM adds both biases there, so that the loop has no bias to add and no bias gradient to sum.
 Tensor sweep(Cell kind, const Tensor& sequence, CellState& state, const CellWeights& weights, bool is_reversed) {
+  WEFT_CHECK(sequence.dtype() == weights.weight_ih.dtype(), name_of(kind), ": the input is ",
+             dtype_name(sequence.dtype()), ", but the weights are ", dtype_name(weights.weight_ih.dtype()));
   Tensor gates = linear(sequence, weights.weight_ih, weights.bias_ih);
   // Added one after the other, both biases join the matmul's epilogue. Their own sum would be a loop before it.
   if (kind == Cell::lstm && weights.bias_hh.defined()) gates = gates + weights.bias_hh;

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <system_error>
+#include <utility>
 
 #include "weft/ops/creation.hpp"
 
@@ -119,9 +120,27 @@ std::vector<std::byte> Source::read_at_most(uint64_t count) {
 
 std::vector<std::byte> Source::read(uint64_t count, const std::string& what) {
   std::vector<std::byte> bytes = read_at_most(count);
-  WEFT_CHECK(bytes.size() == count, name_, ": the file is truncated: ", what, " should have ", count,
-             " bytes, but it ends after ", bytes.size());
+  check_complete(bytes.size(), count, what);
   return bytes;
+}
+
+Tensor Source::read_tensor(IntArrayRef shape, ScalarType dtype, const std::string& what) {
+  const int64_t count = bytes_for(shape, elementSize(dtype)).value();
+  std::error_code error;
+  const uint64_t file_bytes = file_ != nullptr ? std::filesystem::file_size(name_, error) : 0;
+  // Unless the data is known to be there, a corrupt shape must not decide how much is allocated.
+  if (error || std::cmp_less(file_bytes, count))
+    return from_bytes(read(count, what), shape, TensorOptions(dtype).device(kCPU));
+  return weft::detail::filled_by(shape, dtype, [&](std::span<std::byte> bytes) {
+    stream_->read(reinterpret_cast<char*>(bytes.data()), count);
+    WEFT_CHECK(!stream_->bad(), name_, ": cannot read the file: ", last_error());
+    check_complete(stream_->gcount(), count, what);
+  });
+}
+
+void Source::check_complete(uint64_t got, uint64_t count, const std::string& what) const {
+  WEFT_CHECK(got == count, name_, ": the file is truncated: ", what, " should have ", count,
+             " bytes, but it ends after ", got);
 }
 
 void Source::expect_end() {
@@ -141,14 +160,17 @@ optional<int64_t> bytes_for(IntArrayRef shape, int64_t element_size) {
   return std::ranges::count(shape, 0) > 0 ? 0 : bytes;
 }
 
-std::vector<std::byte> bytes_of(const Tensor& tensor) {
-  std::vector<std::byte> bytes(tensor.nbytes());
-  tensor.copy_to(bytes);
-  return bytes;
-}
-
-Tensor tensor_of(std::span<const std::byte> bytes, IntArrayRef shape, ScalarType dtype) {
-  return from_bytes(bytes, shape, TensorOptions(dtype).device(kCPU));
+void write_elements(const Tensor& tensor, const Sink& sink) {
+  // A piece stays in cache between its copy and its write.
+  constexpr int64_t kPieceBytes = int64_t{256} << 10;
+  const bool is_cut = tensor.is_cpu() && tensor.is_contiguous() && static_cast<int64_t>(tensor.nbytes()) > kPieceBytes;
+  std::vector<std::byte> bytes;
+  for (const Tensor& piece :
+       is_cut ? tensor.detach().view(-1).split(kPieceBytes / tensor.element_size()) : std::vector{tensor}) {
+    bytes.resize(piece.nbytes());
+    piece.copy_to(bytes);
+    sink(bytes);
+  }
 }
 
 }  // namespace weft::serialize

@@ -30,9 +30,13 @@ class Source {
   std::vector<std::byte> read_at_most(uint64_t count);
   // `what` is for the error if it ends.
   std::vector<std::byte> read(uint64_t count, const std::string& what);
+  // Row-major elements, as a tensor on the CPU. bytes_for() has accepted the shape.
+  Tensor read_tensor(IntArrayRef shape, ScalarType dtype, const std::string& what);
   void expect_end();
 
  private:
+  void check_complete(uint64_t got, uint64_t count, const std::string& what) const;
+
   std::shared_ptr<std::istream> file_;
   std::istream* stream_;
   std::string name_;
@@ -46,9 +50,6 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
 optional<int64_t> bytes_for(IntArrayRef shape, int64_t element_size);
 
 // In row-major order.
-std::vector<std::byte> bytes_of(const Tensor& tensor);
-
-// On the CPU. Any byte but 0 is true.
-Tensor tensor_of(std::span<const std::byte> bytes, IntArrayRef shape, ScalarType dtype);
+void write_elements(const Tensor& tensor, const Sink& sink);
 
 }  // namespace weft::serialize

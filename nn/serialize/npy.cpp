@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "nn/serialize/files.hpp"
+#include "weft/ops/creation.hpp"
 
 namespace weft {
 namespace {
@@ -163,8 +164,8 @@ std::string header_for(const Tensor& tensor, const NpyFormat& format) {
 
 void save_npy(const Tensor& tensor, const std::string& path, const NpyFormat& format) {
   const std::string header = header_for(tensor, format);
-  std::vector<std::byte> bytes =
-      serialize::bytes_of(format.fortran_order ? with_dims_reversed(tensor.detach()) : tensor);
+  std::vector<std::byte> bytes(tensor.nbytes());
+  (format.fortran_order ? with_dims_reversed(tensor.detach()) : tensor).copy_to(bytes);
   if (format.byte_order == std::endian::big) swap_byte_order(bytes, tensor.dtype());
   serialize::replace_file(path, [&](const serialize::Sink& sink) {
     sink(std::as_bytes(std::span(header)));
@@ -183,11 +184,16 @@ Tensor load_npy(const std::string& path) {
   const optional<int64_t> count = serialize::bytes_for(shape, elementSize(element->dtype));
   WEFT_CHECK(count, path, ": the shape has a negative size, or too many dims or elements");
 
-  std::vector<std::byte> bytes = source.read(*count, "the array");
-  source.expect_end();
-  if (descr.starts_with('>')) swap_byte_order(bytes, element->dtype);
   if (*header.fortran_order) std::ranges::reverse(shape);
-  Tensor tensor = serialize::tensor_of(bytes, shape, element->dtype);
+  Tensor tensor;
+  if (descr.starts_with('>')) {
+    std::vector<std::byte> bytes = source.read(*count, "the array");
+    swap_byte_order(bytes, element->dtype);
+    tensor = from_bytes(bytes, shape, TensorOptions(element->dtype).device(kCPU));
+  } else {
+    tensor = source.read_tensor(shape, element->dtype, "the array");
+  }
+  source.expect_end();
   if (element->widened != element->dtype)
     tensor = tensor.to(element->widened).bitwise_and((int64_t{1} << (8 * tensor.element_size())) - 1);
   return *header.fortran_order ? with_dims_reversed(tensor).contiguous() : tensor;

@@ -180,7 +180,7 @@ void write_safetensors(const Entries& entries, const Sink& sink) {
   const uint64_t length = text.size();
   sink(std::as_bytes(std::span(&length, 1)));
   sink(std::as_bytes(std::span(text)));
-  for (const auto& [name, tensor] : named) sink(bytes_of(tensor));
+  for (const auto& [name, tensor] : named) write_elements(tensor, sink);
 }
 
 Entries read_safetensors(Source& source) {
@@ -196,10 +196,10 @@ Entries read_safetensors(Source& source) {
   for (const Stored& each : stored) {
     WEFT_CHECK(each.start == position, source.name(), ": '", each.name, "' begins at ", each.start,
                ", but the data before it ends at ", position);
-    std::vector<std::byte> bytes = source.read(each.end - each.start, str('\'', each.name, '\''));
+    const Tensor tensor = source.read_tensor(each.shape, each.dtype, str('\'', each.name, '\''));
     const bool requires_grad = isDifferentiableType(each.dtype) && header.contains(kMetadata) &&
                                header[kMetadata].contains(str(kTrainedPrefix, each.name));
-    entries.insert(each.name, tensor_of(bytes, each.shape, each.dtype).requires_grad_(requires_grad));
+    entries.insert(each.name, tensor.requires_grad_(requires_grad));
     position = each.end;
   }
   source.expect_end();

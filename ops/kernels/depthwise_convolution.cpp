@@ -42,49 +42,65 @@ struct Correlation {
   bool slides = false;         // offsets[j] is j * inner.image_stride, so neighbouring sums read the same pixels.
 };
 
-// If `kSlide` is not 0, it is inner.count, and the work slides. Each pixel is then loaded once for all its sums.
-template <class T, int kLanes, int kSums, int kSlide>
-[[gnu::always_inline]] inline void correlate_tile(const Correlation& work, int64_t first, int64_t i) {
+template <class T, int kLanes>
+struct Vectors {
   using Vector [[gnu::vector_size(kLanes * sizeof(T))]] = T;
   using Unaligned [[gnu::vector_size(kLanes * sizeof(T)), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
-  const int64_t* const offsets = &work.offsets[first];
-  const auto [columns, pixel_step, weight_step] = work.inner;
-  const T* weights = reinterpret_cast<const T*>(work.weights) + (work.shares_weight ? 0 : i);
-  const T* images = reinterpret_cast<const T*>(work.images) + i;
-  Vector sums[kSums]{};  // NOLINT(*-avoid-c-arrays): a template argument would lose the vector attribute.
-  for (int64_t y = 0; y < work.outer.count;
-       ++y, weights += work.outer.weight_stride, images += work.outer.image_stride) {
-    if constexpr (kSlide == 0) {
-      for (int64_t x = 0; x < columns; ++x) {
-        const T* const at = weights + (x * weight_step);
-        const Vector weight = work.shares_weight ? *at - Vector{} : *reinterpret_cast<const Unaligned*>(at);
+
+  // Adds one row of the window to each of kSums sums.
+  template <int kSums>
+  [[gnu::always_inline]] static void add_row(const Correlation& work, const T* weights, const T* images,
+                                             const int64_t* offsets, Vector* sums) {
+    for (int64_t x = 0; x < work.inner.count; ++x) {
+      const T* const at = weights + (x * work.inner.weight_stride);
+      const Vector weight = work.shares_weight ? *at - Vector{} : *reinterpret_cast<const Unaligned*>(at);
 #pragma GCC unroll 16
-        for (int j = 0; j < kSums; ++j)
-          sums[j] += weight * *reinterpret_cast<const Unaligned*>(images + (x * pixel_step) + offsets[j]);
-      }
-    } else {
-      Vector row[kSlide];  // NOLINT(*-avoid-c-arrays)
+      for (int j = 0; j < kSums; ++j)
+        sums[j] += weight * *reinterpret_cast<const Unaligned*>(images + (x * work.inner.image_stride) + offsets[j]);
+    }
+  }
+
+  // The same if the work slides, and kSlide is inner.count. Each pixel is then loaded once for all its sums.
+  template <int kSums, int kSlide>
+  [[gnu::always_inline]] static void slide_row(const Correlation& work, const T* weights, const T* pixels,
+                                               Vector* sums) {
+    Vector row[kSlide];  // NOLINT(*-avoid-c-arrays): a template argument would lose the vector attribute.
+#pragma GCC unroll 16
+    for (int x = 0; x < kSlide; ++x) {
+      const T* const at = weights + (x * work.inner.weight_stride);
+      row[x] = work.shares_weight ? *at - Vector{} : *reinterpret_cast<const Unaligned*>(at);
+    }
+#pragma GCC unroll 32
+    for (int at = 0; at < kSums + kSlide - 1; ++at, pixels += work.inner.image_stride) {
+      // Without volatile, GCC loads it again for each product.
+      const Vector pixel = *reinterpret_cast<const volatile Unaligned*>(pixels);
 #pragma GCC unroll 16
       for (int x = 0; x < kSlide; ++x) {
-        const T* const at = weights + (x * weight_step);
-        row[x] = work.shares_weight ? *at - Vector{} : *reinterpret_cast<const Unaligned*>(at);
-      }
-      const T* next = images + offsets[0];
-#pragma GCC unroll 32
-      for (int at = 0; at < kSums + kSlide - 1; ++at, next += pixel_step) {
-        // Without volatile, GCC loads it again for each product.
-        const Vector pixel = *reinterpret_cast<const volatile Unaligned*>(next);
-#pragma GCC unroll 16
-        for (int x = 0; x < kSlide; ++x) {
-          if (at >= x && at - x < kSums) sums[at - x] += row[x] * pixel;
-        }
+        if (at >= x && at - x < kSums) sums[at - x] += row[x] * pixel;
       }
     }
   }
-  T* const result = reinterpret_cast<T*>(work.result) + (first * work.width) + i;
+
+  // kSlide is 0 unless the work slides.
+  template <int kSums, int kSlide>
+  [[gnu::always_inline]] static void correlate_tile(const Correlation& work, int64_t first, int64_t i) {
+    const int64_t* const offsets = &work.offsets[first];
+    const T* weights = reinterpret_cast<const T*>(work.weights) + (work.shares_weight ? 0 : i);
+    const T* images = reinterpret_cast<const T*>(work.images) + i;
+    Vector sums[kSums]{};  // NOLINT(*-avoid-c-arrays)
+    for (int64_t y = 0; y < work.outer.count;
+         ++y, weights += work.outer.weight_stride, images += work.outer.image_stride) {
+      if constexpr (kSlide == 0) {
+        add_row<kSums>(work, weights, images, offsets, sums);
+      } else {
+        slide_row<kSums, kSlide>(work, weights, images + offsets[0], sums);
+      }
+    }
+    T* const result = reinterpret_cast<T*>(work.result) + (first * work.width) + i;
 #pragma GCC unroll 16
-  for (int j = 0; j < kSums; ++j) *reinterpret_cast<Unaligned*>(result + (j * work.width)) = sums[j];
-}
+    for (int j = 0; j < kSums; ++j) *reinterpret_cast<Unaligned*>(result + (j * work.width)) = sums[j];
+  }
+};
 
 // The last tile along each dim overlaps the one before it, so none is partial.
 template <class T, int kLanes, int kSums, int kSlide = 0>
@@ -93,7 +109,8 @@ template <class T, int kLanes, int kSums, int kSlide = 0>
   const int64_t count = std::ssize(work.offsets);
   for (int64_t first = 0; first < count; first += kSums) {
     for (int64_t i = 0; i < work.width; i += kLanes)
-      correlate_tile<T, kLanes, kSums, kSlide>(work, std::min(first, count - kSums), std::min(i, work.width - kLanes));
+      Vectors<T, kLanes>::template correlate_tile<kSums, kSlide>(work, std::min(first, count - kSums),
+                                                                 std::min(i, work.width - kLanes));
   }
 }
 
@@ -156,7 +173,7 @@ std::vector<int64_t> multiples(int64_t step, int64_t count) {
 }
 
 // Its operands are the images, and either the filters or the outputs' gradient. With the latter, it gives partial sums
-// of the filters' gradient. Its extents are its Correlations, the results of each, and the terms of each result.
+// of the filters' gradient. The extents are [Correlations, results of each, terms of each result].
 class DepthwiseKernel : public jit::LibraryKernel {
  public:
   DepthwiseKernel(const ConvolutionGeometry& geometry, const Call& call, bool is_gradient)
@@ -307,12 +324,12 @@ class ByPlanes final : public DepthwiseKernel {
 };
 
 bool suits_depthwise_kernel(const ConvolutionGeometry& geometry, const Call& call) {
-  const bool is_depthwise = geometry.groups > 1 && geometry.inputs == 1 && geometry.outputs == 1;
+  const bool is_depthwise = geometry.groups > 1 && geometry.in_channels == 1 && geometry.out_channels == 1;
   return is_depthwise && !geometry.is_pointwise() && !call.target().is_cuda() && isFloatingType(call[0].dtype()) &&
          call[0].shape()[0] != 0;
 }
 
-// Otherwise the images are transposed first, if need be.
+// Whether to convolve images that are stored channels first as they are, rather than transpose them.
 bool suits_planes(const ConvolutionGeometry& geometry, const Call& call) {
   const Axis& across = geometry.axes[1];
   const bool fills_vectors =

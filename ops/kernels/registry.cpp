@@ -13,10 +13,9 @@ Variables offer(const Operator& op, const Call& call) {
 
 // In order of preference.
 constexpr std::array kKernels{
-    offer<Convolution, depthwise_convolution>,
-    offer<FilterGradient, depthwise_convolution>,
-    offer<Convolution, implicit_gemm>,
-    offer<FilterGradient, implicit_gemm>,
+    offer<Convolution, depthwise_convolution>, offer<FilterGradient, depthwise_convolution>,
+    offer<Convolution, implicit_gemm>,         offer<FilterGradient, implicit_gemm>,
+    offer<Scatter, scatter_in_place>,
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/convolution_operators.hpp"
+#include "ops/scatter_operator.hpp"
 
 namespace weft::ops {
 
@@ -13,5 +14,6 @@ Variables depthwise_convolution(const Convolution& op, const Call& call);
 Variables depthwise_convolution(const FilterGradient& op, const Call& call);
 Variables implicit_gemm(const Convolution& op, const Call& call);
 Variables implicit_gemm(const FilterGradient& op, const Call& call);
+Variables scatter_in_place(const Scatter& op, const Call& call);
 
 }  // namespace weft::ops

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <unordered_set>
 #include <utility>
 
 #include "inspect/profile/observation.hpp"
 #include "jit/counters.hpp"
+#include "jit/memory_budget.hpp"
 #include "kernels/code_memory.hpp"
 #include "kernels/cuda/memory.hpp"
 #include "kernels/cuda/stream.hpp"
@@ -38,6 +40,24 @@ struct Shared {
 };
 
 Shared& shared() { return trace::immortal<Shared>(); }
+
+// ". Its largest buffers are those of blocks.0.mlp (4096 bytes), ..."
+std::string largest_buffers(std::span<const jit::OverBudget::Buffer> buffers, std::span<const trace::NodeNote> notes) {
+  constexpr size_t kMostNamed = 5;
+  std::map<std::string, int64_t> by_module;
+  for (const auto& [node, bytes] : buffers) {
+    const trace::CallSite site = notes[node].provenance.site;
+    const std::string module = trace::module_of(site);
+    const std::string_view op = trace::op_of(site);
+    by_module[module.empty() ? std::string(op.empty() ? "other ops" : op) : module] += bytes;
+  }
+  std::vector<std::pair<std::string, int64_t>> sorted(by_module.begin(), by_module.end());
+  std::ranges::stable_sort(sorted, std::greater(), &std::pair<std::string, int64_t>::second);
+  std::string text;
+  for (const auto& [name, bytes] : std::span(sorted).first(std::min(sorted.size(), kMostNamed)))
+    text += str(text.empty() ? ". Its largest buffers are those of " : ", ", name, " (", bytes, " bytes)");
+  return text;
+}
 
 // Holds the evaluation lock, except while a plan or an external call runs.
 class Evaluation {
@@ -173,6 +193,9 @@ class Evaluation {
     } catch (const kernels::CodeRefused&) {
       if (!lock_.owns_lock()) lock_.lock();
       release_outputs();
+    } catch (const jit::OverBudget& error) {
+      lock_.lock();
+      throw kernels::OutOfMemory(error.what() + largest_buffers(error.buffers, capture_->notes()));
     }
   }
 

@@ -44,7 +44,7 @@ bool skip_ordered_calls_unless(const std::function<bool(std::span<const trace::V
 bool is_inside_call();
 
 // Runs a call that this thread has marked as running, and whose inputs are ready.
-void invoke(const trace::Node& call) noexcept;
+void invoke(const trace::Node& node) noexcept;
 
 // The rest need the evaluation lock.
 

@@ -80,6 +80,49 @@ class PendingList {
     return due;
   }
 
+  // Notes what is due now, for add_due_at_mark().
+  void mark_due() {
+    std::vector<Marked> marked;
+    for (const std::weak_ptr<Storage>& entry : due_at_end_of_step())
+      if_alive(entry,
+               [&](const Storage& storage) { marked.push_back({.storage = entry, .version = storage.version}); });
+    marked_ = std::move(marked);
+  }
+
+  // It leaves out the storages that have been written since the mark, which may depend on later work.
+  void add_due_at_mark(std::vector<Value>& roots) {
+    for (const Marked& marked : std::exchange(marked_, {})) {
+      if_alive(marked.storage, [&](const Storage& storage) {
+        if (storage.version == marked.version && has_pending_value(storage)) roots.push_back(storage.value);
+      });
+    }
+  }
+
+  void note_partial_update(const std::shared_ptr<Storage>& storage) { partly_updated_ = storage; }
+
+  void note_checkpoint() { has_checkpoint_ = true; }
+
+  // A read computes only what it needs, except in two cases, where it also considers these values as live-outs.
+  std::vector<Value> live_outs_for_read() {
+    // A pending value that reads the old contents of a partly updated storage would force the update to copy them.
+    constexpr size_t kMostReaders = 256;
+    bool has_partial_update = false;
+    if_alive(partly_updated_, [&](const Storage& storage) { has_partial_update = has_pending_value(storage); });
+    // A pending write, as of a batch norm's statistics, would keep the activation that a checkpoint has dropped.
+    const bool has_checkpoint = std::exchange(has_checkpoint_, false);
+    std::vector<Value> values;
+    if (!has_partial_update && !has_checkpoint) return values;
+    const std::scoped_lock lock(lock_);
+    for (const Entry& entry :
+         std::span(entries_).last(has_checkpoint ? entries_.size() : std::min(entries_.size(), kMostReaders))) {
+      if (!has_partial_update && entry.role != Role::due) continue;
+      if_alive(entry.storage, [&](const Storage& storage) {
+        if (has_pending_value(storage) && !storage.was_updated_in_part) values.push_back(storage.value);
+      });
+    }
+    return values;
+  }
+
   // Adds the gradients and one-element results recorded since the last call. Writes wait for the end of the step, which
   // alone handles the live-out values that read their old buffers.
   void add_results_of_step(std::vector<Value>& roots) {
@@ -150,6 +193,11 @@ class PendingList {
     Role role;
   };
 
+  struct Marked {
+    std::weak_ptr<Storage> storage;
+    uint64_t version = 0;
+  };
+
   void take(const Entry& entry, Storage& storage, std::vector<Value>& roots, Taken& taken) const {
     if (has_pending_value(storage)) roots.push_back(storage.value);
     if (entry.role != Role::due) return;
@@ -162,6 +210,10 @@ class PendingList {
   size_t first_unread_ = 0;  // Where add_results_of_step() resumes.
   // Values, not storages: `mean = mean * 0.9 + x` drops the old storage, but the old value lives on as an operand.
   std::vector<trace::WeakValue> last_live_outs_;
+  // Only the list's own thread uses these.
+  std::vector<Marked> marked_;
+  std::weak_ptr<Storage> partly_updated_;
+  bool has_checkpoint_ = false;
 };
 
 // A new thread takes over the list of one that has ended.
@@ -292,7 +344,7 @@ void finish_step(UndoLog* step) {
 
 // `also` is pending, but belongs to no storage yet.
 void keep_within_budget(const Value& also) {
-  if (!budget.is_spent()) [[likely]]
+  if (!budget.is_spent(also.node())) [[likely]]
     return;
   // An optimizer's writes must not run in part.
   if (UndoLog::current() != nullptr) return;
@@ -326,6 +378,17 @@ void note_new_value(const std::shared_ptr<Storage>& storage, const Value& value,
   keep_within_budget(value);
 }
 
+void note_partial_update(const std::shared_ptr<Storage>& storage, const Value& value, size_t count) {
+  // Each is a launch of its own, so a longer run gains nothing from one plan. Runs of one length share their plan.
+  constexpr size_t kLongestRun = 64;
+  own_list().note_partial_update(storage);
+  if (count < kLongestRun || UndoLog::current() != nullptr || is_inside_call()) return;
+  const Cause cause("a long run of writes to small parts of a tensor");
+  evaluate_or_recover({&value, 1});
+}
+
+void note_checkpoint() { own_list().note_checkpoint(); }
+
 void note_ordered_call(const Value& call) {
   if (current_mode() != Mode::fused) {
     const Cause cause(kUnfusedOp);
@@ -347,9 +410,11 @@ void note_gradient(const Value& gradient) {
   }
 }
 
-void evaluate_or_recover(std::span<const Value> values, const OtherHandles& others) {
+void evaluate_or_recover(std::span<const Value> values, std::span<const Value> transient) {
   try {
-    evaluate(values, others);
+    const std::vector<Value> live_outs = own_list().live_outs_for_read();
+    evaluate(values, {.live_outs = live_outs, .transient = transient});
+    budget.note_evaluation();
   } catch (const kernels::OutOfMemory& error) {
     recover(error, own_list().due_at_end_of_step(), values, nullptr);
     note_out_of_memory();
@@ -357,12 +422,13 @@ void evaluate_or_recover(std::span<const Value> values, const OtherHandles& othe
   }
 }
 
-void evaluate_with_error_codes(std::span<const Value> values, trace::DeviceId device, const OtherHandles& others) {
+void evaluate_with_error_codes(std::span<const Value> values, trace::DeviceId device,
+                               std::span<const Value> transient) {
   std::vector<Value> roots;
   append_error_codes(roots, device);
-  if (roots.empty()) return evaluate_or_recover(values, others);
+  if (roots.empty()) return evaluate_or_recover(values, transient);
   roots.insert(roots.begin(), values.begin(), values.end());
-  evaluate_or_recover(roots, others);
+  evaluate_or_recover(roots, transient);
 }
 
 void evaluate_with_step_so_far(const Value& value) {
@@ -382,6 +448,7 @@ void end_step(UndoLog* step) {
   const Cause cause("end_step() or an optimizer");
   struct NextStep {
     ~NextStep() {
+      budget.note_end_of_step();
       start_next_step();
       count_end_of_step();
     }
@@ -390,10 +457,22 @@ void end_step(UndoLog* step) {
   throw_deferred_errors(std::nullopt);
 }
 
-void note_end_of_backward() {
-  if (!budget.is_spent_by_earlier_steps()) return;
-  const Cause cause("the budget for pending work, after backward()");
-  finish_step(nullptr);
+void note_start_of_backward() {
+  if (UndoLog::current() != nullptr || !budget.must_run_earlier_passes()) return;
+  const Cause cause("the budget for pending work, before backward()");
+  std::vector<Value> values;
+  own_list().add_due_at_mark(values);
+  evaluate_or_recover(values);
+}
+
+void note_end_of_backward(int64_t saved_bytes) {
+  const bool is_heavy = budget.add_saved_bytes(saved_bytes);
+  if (budget.is_spent_by_earlier_steps() || (is_heavy && budget.is_accumulating() && UndoLog::current() == nullptr)) {
+    const Cause cause("the budget for pending work, after backward()");
+    finish_step(nullptr);
+  } else if (is_heavy) {
+    own_list().mark_due();
+  }
 }
 
 }  // namespace runtime

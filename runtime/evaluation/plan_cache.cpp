@@ -48,6 +48,12 @@ class PlanCache {
     return plan;
   }
 
+  void clear() {
+    const std::scoped_lock lock(mutex_);
+    entries_.clear();
+    dynamic_plans_.clear();
+  }
+
   void show_keys_to(inspection::MissExplainer& explainer) {
     const std::scoped_lock lock(mutex_);
     entries_.for_each(
@@ -88,6 +94,8 @@ class PlanCache {
 PlanPointer find_or_build_plan(const trace::Key& key, std::vector<uint64_t>& scalars, const jit::Options& options) {
   return trace::immortal<PlanCache>().find_or_build(key, scalars, options);
 }
+
+void clear_plan_cache() { trace::immortal<PlanCache>().clear(); }
 
 std::string explain_miss(const trace::Key& key, const jit::Options& options) {
   inspection::MissExplainer explainer(key, options);

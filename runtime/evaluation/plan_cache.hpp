@@ -16,4 +16,6 @@ PlanPointer find_or_build_plan(const trace::Key& key, std::vector<uint64_t>& sca
 // Describes how `key` differs from the nearest cached key. It scans the whole cache.
 std::string explain_miss(const trace::Key& key, const jit::Options& options);
 
+void clear_plan_cache();
+
 }  // namespace weft::runtime

@@ -45,6 +45,7 @@ struct Storage {
   std::unique_ptr<const AliasedMemory> aliased;  // Set once, in place of the value.
   trace::DeviceId device = trace::kHost;         // It never changes, so it needs no lock.
   bool cancels_poisoned_writes = true;
+  bool was_updated_in_part = false;                   // The last write changed a small part, in place.
   std::atomic<bool> has_possible_views{false};        // Lets most writes skip the lock.
   uint64_t version = 0;                               // Rises when the value changes.
   const void* ends_step_of = nullptr;                 // The PendingList whose next end_step() will compute it.
@@ -52,6 +53,13 @@ struct Storage {
   trace::SmallVector<PendingWrite, 2> writes;         // Oldest first.
   std::unique_ptr<PossibleViews> possible_views;
 };
+
+// Whether the storage's contents are in memory, or will have to be: the program has kept them across an evaluation.
+// Needs its lock.
+inline bool is_persistent(const Storage& storage) {
+  return storage.was_updated_in_part || is_ready(storage.value) ||
+         storage.value.node().was_computed.load(std::memory_order_relaxed);
+}
 
 // Held by every write. An op such as index_add_ holds it from reading the old value to storing the new one, or it would
 // put back the rows that another thread has written meanwhile. A thread may nest them on one storage.

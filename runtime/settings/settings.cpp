@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "jit/memory_budget.hpp"
 #include "kernels/code_memory.hpp"
 #include "kernels/processors.hpp"
 
@@ -52,6 +53,13 @@ jit::Options options_from_environment() {
     const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), options.threads);
     WEFT_CHECK(error == std::errc() && *end == '\0' && options.threads >= 1 && options.threads <= kMostThreads,
                "WEFT_NUM_THREADS: '", value, "' is not a whole number from 1 to ", kMostThreads);
+  }
+  if (const std::string value = environment("WEFT_MEMORY_MB"); !value.empty()) {
+    int32_t mebibytes = 0;
+    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), mebibytes);
+    WEFT_CHECK(error == std::errc() && *end == '\0' && mebibytes >= 0, "WEFT_MEMORY_MB: '", value,
+               "' is not a whole number of mebibytes");
+    jit::memory_budget = int64_t{mebibytes} << 20;
   }
   std::istringstream passes(environment("WEFT_DISABLE"));
   for (std::string name; std::getline(passes, name, ',');) {

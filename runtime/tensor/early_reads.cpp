@@ -35,7 +35,7 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor) {
   ad::Speculation speculation =
       speculate_backward(make_seeds("backward", {tensor}, {}, false).front(), caches_backward_passes());
   speculation.gradients.push_back(value);
-  evaluate_with_error_codes(speculation.gradients, value.node().device, {.transient = speculation.saved});
+  evaluate_with_error_codes(speculation.gradients, value.node().device, speculation.saved);
 }
 
 bool finish_speculative_backward(const Tensor& loss, bool retain_graph) {

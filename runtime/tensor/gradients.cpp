@@ -24,11 +24,12 @@ using runtime::shape_of;
 thread_local constinit bool grad_mode = true;
 thread_local constinit bool inference_mode = false;
 
-ad::BackwardOptions make_options(optional<bool> retain_graph, bool create_graph) {
+ad::BackwardOptions make_options(optional<bool> retain_graph, bool create_graph, int64_t& released_bytes) {
   return {.retain_graph = retain_graph.value_or(create_graph),
           .create_graph = create_graph,
           .may_use_cache = runtime::caches_backward_passes(),
-          .on_gradient = runtime::note_gradient};
+          .on_gradient = runtime::note_gradient,
+          .released_bytes = &released_bytes};
 }
 
 }  // namespace
@@ -103,13 +104,15 @@ namespace autograd {
 
 void backward(const variable_list& tensors, const variable_list& grad_tensors, optional<bool> retain_graph,
               bool create_graph) {
-  const ad::BackwardOptions options = make_options(retain_graph, create_graph);
+  int64_t released_bytes = 0;
+  const ad::BackwardOptions options = make_options(retain_graph, create_graph, released_bytes);
+  runtime::note_start_of_backward();
   runtime::count_backward_pass();
   const bool has_no_gradient = grad_tensors.empty() || (grad_tensors.size() == 1 && !grad_tensors[0].defined());
   const bool is_of_loss = tensors.size() == 1 && has_no_gradient && !create_graph;
   if (!is_of_loss || !runtime::finish_speculative_backward(tensors[0], options.retain_graph))
     accumulate_gradients(make_seeds("backward", tensors, grad_tensors, create_graph), options);
-  runtime::note_end_of_backward();
+  runtime::note_end_of_backward(released_bytes);
 }
 
 variable_list grad(const variable_list& outputs, const variable_list& inputs, const variable_list& grad_outputs,
@@ -120,10 +123,12 @@ variable_list grad(const variable_list& outputs, const variable_list& inputs, co
     targets.push_back(input.impl()->grad_node());
     WEFT_CHECK(targets.back(), "grad: input ", targets.size() - 1, " does not require grad");
   }
+  runtime::note_start_of_backward();
   runtime::count_backward_pass();
+  int64_t released_bytes = 0;
   variable_list results;
   for (ad::Variable& gradient : gradients(make_seeds("grad", outputs, grad_outputs, create_graph), targets,
-                                          make_options(retain_graph, create_graph))) {
+                                          make_options(retain_graph, create_graph, released_bytes))) {
     WEFT_CHECK(gradient || allow_unused, "grad: the outputs do not depend on input ", results.size(),
                "; pass allow_unused if that is meant");
     results.push_back(gradient ? runtime::TensorImpl::make(
@@ -131,7 +136,7 @@ variable_list grad(const variable_list& outputs, const variable_list& inputs, co
                                      runtime::Due::at_end_of_step)
                                : Tensor());
   }
-  runtime::note_end_of_backward();
+  runtime::note_end_of_backward(released_bytes);
   return results;
 }
 

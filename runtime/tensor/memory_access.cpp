@@ -10,6 +10,7 @@
 #include "runtime/evaluation/reads.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/settings/cause.hpp"
+#include "runtime/tensor/region_update.hpp"
 #include "trace/error_status.hpp"
 
 namespace weft::runtime {
@@ -42,6 +43,9 @@ KnownLayout layout_once_computed(const TensorImpl& tensor) {
   return tensor.known_layout();
 }
 
+// For the ready node that a storage holds: whether anything else can read its buffer.
+bool is_shared(const trace::Node& node) { return node.references() > 1 || node.data.use_count() > 1; }
+
 // Locks the storage for direct stores. On return it is externally aliased, or else the sole owner of a ready buffer of
 // constant shape. A shared buffer is copied first (copy-on-write), so pending ops keep the old value.
 std::unique_lock<trace::SpinLock> lock_for_stores(Storage& storage) {
@@ -58,7 +62,7 @@ std::unique_lock<trace::SpinLock> lock_for_stores(Storage& storage) {
   }
   if (storage.value) {
     const trace::Node& node = storage.value.node();
-    if (node.references() > 1 || node.data.use_count() > 1) {
+    if (is_shared(node)) {
       storage.value =
           copy_of_region(storage.device, storage.value.dtype(), node.data.get(), row_major_layout(resolve(node.shape)));
     }
@@ -141,6 +145,10 @@ bool prefers_direct_store(const TensorImpl& tensor) {
   constexpr int64_t kSmallPart = 1024;
   if (tensor.storage()->device != trace::kHost || UndoLog::current() != nullptr) return false;
   if (tensor.storage()->has_possible_views) return false;
+  if (const std::scoped_lock lock(tensor.storage()->lock); suits_region_update(tensor)) {
+    const trace::Node& node = tensor.storage()->value.node();
+    return is_ready(tensor.storage()->value) && !may_be_poisoned(tensor.storage()->value) && !is_shared(node);
+  }
   const Value whole = storage_value(tensor);
   if (!whole) return true;
   if (may_be_poisoned(whole)) return false;

@@ -26,7 +26,8 @@ void copy_out(const TensorImpl& tensor, std::byte* target);
 void copy_elements(const TensorImpl& tensor, std::byte* target);
 
 // Whether to write ready elements with store_directly() instead of recording the write. True for externally aliased
-// memory, for part of a ready storage, and for a part so small that it is probably one of many, as in `x[i] = 1`.
+// memory, for part of a ready storage that no pending op reads, and for a part so small that it is probably one of
+// many, as in `x[i] = 1`.
 bool prefers_direct_store(const TensorImpl& tensor);
 
 // Evaluates the tensor's storage and stores into it, bypassing autograd. `strides` are those of `elements`.

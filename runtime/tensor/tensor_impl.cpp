@@ -11,8 +11,10 @@
 #include "runtime/evaluation/recovery.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/tensor/arguments.hpp"
+#include "runtime/tensor/borrowing.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/possible_view.hpp"
+#include "runtime/tensor/region_update.hpp"
 #include "weft/autograd.hpp"
 #include "weft/execution.hpp"
 
@@ -146,11 +148,17 @@ Tensor TensorImpl::make_view(const Tensor& source, ViewStep&& step, Layout&& lay
   const bool is_tracked = GradMode::is_enabled();
   view->no_grad_base_ = parent.no_grad_base_;
   if (!is_tracked && !view->no_grad_base_) view->no_grad_base_ = &owner == &parent ? source.impl() : parent.base_;
+  // Taking a slice off the front of a tensor, again and again, must not lengthen the path for ever. A short path stays
+  // as it is, since a split whose pieces keep their starts within a moving slice needs only one plan.
+  constexpr int64_t kShortPath = 8;
+  const Ref<ViewPath> path = view->path_;
+  if (path->length > kShortPath) view->path_ = with_slices_merged(path, is_tracked ? owner.path_.get() : nullptr);
   if (!is_tracked) return Tensor(std::move(view));
 
   view->base_ = &owner == &parent ? source.impl() : parent.base_;
   if (base_grad_fn && !view->no_grad_base_) {
-    view->variable_ = runtime::apply(view->path_->last, parent.view_source());
+    view->variable_ = runtime::apply(path->last, parent.view_source());
+    if (view->path_ != path && !parent.storage_->aliased) view->variable_.value = view->replayed_value();
     view->variable_.grad_node = claim_grad_node(std::move(view->variable_.grad_node));
     view->replayed_version_ = parent.storage_->version;
     view->replayed_from_ = base_grad_fn.get();
@@ -225,7 +233,7 @@ Variable TensorImpl::read(bool with_grad_fn) {
       memory == nullptr ? read_locked(with_grad_fn) : Variable({}, with_grad_fn ? current_grad_fn() : nullptr);
   if (memory != nullptr) {
     lock.unlock();
-    result.value = copy_of_region(storage_->device, dtype_, memory->data.get(), known_layout());
+    result.value = Borrowing::read(*this);
   }
   give_label(result.value, label);
   return result;
@@ -283,8 +291,11 @@ Variable TensorImpl::read_locked(bool with_grad_fn) {
   Ref<ad::GradNode> grad_node = with_grad_fn ? current_grad_fn() : nullptr;
   if (base_ && grad_node) return Variable(variable_.value, std::move(grad_node));
   if (!path_) return Variable(storage_->value, std::move(grad_node));
-  return Variable(runtime::apply(steps_between(nullptr, path_.get()), Variable(storage_->value)).value,
-                  std::move(grad_node));
+  return Variable(replayed_value(), std::move(grad_node));
+}
+
+Value TensorImpl::replayed_value() const {
+  return runtime::apply(steps_between(nullptr, path_.get()), Variable(storage_->value)).value;
 }
 
 bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
@@ -326,10 +337,14 @@ void TensorImpl::record_write(const Variable& variable, Write kind) {
 }
 
 // The storage's value once `part` is written to this tensor.
-Value TensorImpl::written_value(const Value& part) const {
+Value TensorImpl::written_value(const Value& part, bool is_region) const {
   const ViewSteps steps = steps_between(nullptr, path_.get());
   const Variable old(storage_->value);
-  Value value = write_through(steps, old, Variable(part)).value;
+  const auto with_part = [&](const Value& elements) {
+    return is_region ? updated_region(old.value, layout_, elements)
+                     : write_through(steps, old, Variable(elements)).value;
+  };
+  Value value = with_part(part);
   const trace::Status& old_status = old.value.node().status;
   if (covers(old_status, value.node().status) || !storage_->cancels_poisoned_writes)
     return trace::placed(std::move(value), storage_->device);
@@ -341,7 +356,7 @@ Value TensorImpl::written_value(const Value& part) const {
   if (!is_of_step) report_cancellation(status);
   const Variable kept =
       select(Variable(is_of_step ? log->is_cancelled : has_failed(status)), runtime::apply(steps, old), Variable(part));
-  value = with_status(trace::unshared(write_through(steps, old, kept).value), both(old_status, status));
+  value = with_status(trace::unshared(with_part(kept.value)), both(old_status, status));
   value.node().cancellable_in_step = step_number();
   return value;
 }
@@ -362,6 +377,7 @@ void TensorImpl::write_own_storage(const char* op, const Variable& variable, Wri
   UndoLog* const log = UndoLog::current();
   const bool has_condition = log != nullptr && log->condition && log->condition->code.node().device == device;
   Value value = has_condition ? trace::depending_on(variable.value, log->condition) : variable.value;
+  size_t partial_updates = 0;
   {
     const WriterLock writer(*storage_);
     std::unique_lock lock(storage_->lock);
@@ -371,15 +387,20 @@ void TensorImpl::write_own_storage(const char* op, const Variable& variable, Wri
       lock.unlock();
       return store_in_region(trace::placed(std::move(value), device), memory->data.get(), known_layout());
     }
-    value = written_value(value);
+    const bool is_region = suits_region_update(*this);
+    value = written_value(value, is_region);
+    storage_->was_updated_in_part =
+        is_region || (kind == Write::scatter && device == trace::kHost && is_persistent(*storage_));
     value.node().is_update.store(true, std::memory_order_relaxed);
     give_label(value, label_of(storage_->value));
     note_write(*storage_);
     if (log != nullptr && current_mode() == Mode::fused) log->add(storage_, value);
     storage_->value = value;
     ++storage_->version;
+    if (storage_->was_updated_in_part) partial_updates = storage_->writes.size();
   }
   note_new_value(storage_, value, Due::at_end_of_step);
+  if (partial_updates > 0) note_partial_update(storage_, value, partial_updates);
 }
 
 void TensorImpl::write_some(const char* op, const std::function<Variable(const Variable& old)>& change) {
@@ -387,7 +408,7 @@ void TensorImpl::write_some(const char* op, const std::function<Variable(const V
   const bool is_aliased = !storage_value(*this);
   const Variable old = read(GradMode::is_enabled());
   const Variable changed = change(old);
-  if (storage_->device != trace::kHost || !is_aliased) return write(op, changed, Write::update);
+  if (storage_->device != trace::kHost || !is_aliased) return write(op, changed, Write::scatter);
 
   // Other threads may write to externally aliased memory with no lock, so store only the elements that changed.
   const WriteMirror mirror(*storage_);

@@ -39,6 +39,7 @@ class GradientSlot final : public ad::GradientSink {
 enum class Write : uint8_t {
   replacement,  // As copy_(): the old elements get a gradient of zero.
   update,       // As add_(): the new value was computed from the old one, and its GradNode becomes the tensor's.
+  scatter,      // An update that leaves most elements alone, as index_add_() does.
 };
 
 // Tensors on one storage share their elements. Separately, a view shares the autograd graph of its base, unless it was
@@ -106,8 +107,9 @@ class TensorImpl {
   const Ref<ad::GradNode>& current_grad_fn();
   Variable view_source();
   Variable read_locked(bool with_grad_fn);
+  Value replayed_value() const;
   void replay_from(const TensorImpl& owner);
-  Value written_value(const Value& part) const;
+  Value written_value(const Value& part, bool is_region) const;
   void record_write(const Variable& variable, Write kind);
   void set_grad_fn(Ref<ad::GradNode> grad_node);
   void become_leaf();

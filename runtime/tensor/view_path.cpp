@@ -42,6 +42,28 @@ Ref<ViewPath> with_last_steps_merged(const Ref<ViewPath>& path, int rank) {
   return ViewPath::make(path->before->before, std::move(second));
 }
 
+Ref<ViewPath> with_slices_merged(const Ref<ViewPath>& path, const ViewPath* start) {
+  const auto is_plain_slice = [](const ViewStep& step) {
+    return is_any_of(step.primitive, Primitive::piece, Primitive::slice) && !step.check && step.range.step > 0 &&
+           step.range.start.is_constant() && step.range.length.is_constant();
+  };
+  if (!is_plain_slice(path->last)) return path;
+  const ViewPath* outer = path->before.get();
+  const auto is_in_run = [&] { return outer != nullptr && outer != start && is_plain_slice(outer->last); };
+  while (is_in_run() && outer->last.range.dim != path->last.range.dim) outer = outer->before.get();
+  if (!is_in_run() || int64_t{outer->last.range.step} * path->last.range.step > INT32_MAX) return path;
+
+  // Slices of different dims commute, so the outer one can move to the end.
+  Ref<ViewPath> merged = outer->before;
+  for (const ViewStep* const step : steps_between(outer, path->before.get()))
+    merged = ViewPath::make(std::move(merged), ViewStep(*step));
+  ViewStep last = path->last;
+  last.primitive = Primitive::slice;
+  last.range.start = outer->last.range.start + (last.range.start * outer->last.range.step);
+  last.range.step *= outer->last.range.step;
+  return ViewPath::make(std::move(merged), std::move(last));
+}
+
 ViewSteps steps_between(const ViewPath* start, const ViewPath* end) {
   ViewSteps steps;
   for (; end != start; end = end->before.get()) steps.push_back(&end->last);

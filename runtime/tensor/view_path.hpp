@@ -28,17 +28,23 @@ struct ViewPath : trace::Counted<ViewPath> {
   ViewPath(Ref<ViewPath> start, ViewStep&& step)
       : before(std::move(start)),
         last(std::move(step)),
+        length(before ? before->length + 1 : 1),
         has_check(last.check || (before && before->has_check)),
         has_expand(last.primitive == trace::Primitive::expand || (before && before->has_expand)) {}
 
   Ref<ViewPath> before;
   ViewStep last;
+  int64_t length;  // In steps.
   bool has_check;
   bool has_expand;
 };
 
 // The same view in one step fewer, if its last two are both reshapes or both permutations. It has `rank` dims.
 Ref<ViewPath> with_last_steps_merged(const Ref<ViewPath>& path, int rank);
+
+// The same view in one step fewer, if it ends in a run of plain slices and one of those is on the last one's dim. The
+// steps up to `start` are left alone.
+Ref<ViewPath> with_slices_merged(const Ref<ViewPath>& path, const ViewPath* start);
 
 using ViewSteps = trace::SmallVector<const ViewStep*, 4>;
 

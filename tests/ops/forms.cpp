@@ -98,17 +98,24 @@ void FormCheck::out(const std::string& name, size_t count, const std::function<T
   }
   // Each out is every other element of a tensor of a wider dtype, through which the results are read.
   const ScalarType wide = results_.front().is_complex() ? kComplexDouble : kFloat64;
+  Dtypes dtypes{wide};
+  if (count == 2) {
+    dtypes.push_back(kInt64);
+    expect_rejection(name, "indices that are not int64",
+                     [&] { run_on([](const Tensor& result) { return zeros(result.sizes(), kFloat64); }); });
+  }
   const auto through_views = [&] {
     Tensors bases;
     run_on([&](const Tensor& result) {
       Sizes sizes = result.sizes().vec();
       sizes.push_back(2);
-      return bases.emplace_back(zeros(sizes, wide)).select(-1, 1);
+      const ScalarType dtype = dtypes[bases.size()];
+      return bases.emplace_back(zeros(sizes, dtype)).select(-1, 1);
     });
     for (Tensor& base : bases) base = base.select(-1, 1);
     return bases;
   };
-  expect_same(name, through_views, Dtypes(count, wide));
+  expect_same(name, through_views, dtypes);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): the arguments are types and names.

@@ -66,7 +66,7 @@ void add_writes(Table& table) {
       .sample(WEFT_ONLY_CALL(a.index_put({Slice(), 1}, b)), {reals({3, 4}), reals({3})})
       .in_place(CALL(a.index_put_({Slice(), 1}, b)))
       .rejects(CALL(a.index_put({tensor({0, 1})}, b)), {reals({2}), reals({3})})
-      .fuses(4, 5);
+      .fuses(4, 6);
   table.add("scatter", every_dtype())
       .sample(CALL(a.scatter(1, tensor({{2, 0}, {1, 2}}), b)), {reals({5, 19}), reals({3, 4})})
       .in_place(CALL(a.scatter_(1, tensor({{2, 0}, {1, 2}}), b)))
@@ -89,7 +89,7 @@ void add_writes(Table& table) {
       .in_place(CALL(a.index_add_(0, b, c, 2)))
       .gives({{1, 2}, {1, 1}, {10, 20}}, {{1, 62}})
       .rejects(ALL_FORMS(index_add, a, 0, tensor({0}), a), {reals({2})})
-      .fuses(4, 5);
+      .fuses(4, 6);
   table.add("index_copy", every_dtype())
       .sample(CALL(a.index_copy(1, tensor({2, 0}), b)), {reals({5, 19}), reals({5, 2})})
       .spelled(ALL_FORMS(index_copy, a, 1, tensor({2, 0}), b))
@@ -103,7 +103,7 @@ void add_writes(Table& table) {
       .in_place(CALL(a.index_fill_(1, b, 1)))
       .gives({matrix(), {1}}, {{{1, 1, 3}, {4, 1, 6}}})
       .rejects(ALL_FORMS(index_fill, a, 0, tensor({2}), 1), {reals({2})})
-      .fuses(4, 5);
+      .fuses(5, 8);
 }
 
 }  // namespace

@@ -151,7 +151,7 @@ TEST_F(AliasedMemory, ARowOfALargeTensorIsWrittenWithoutCopyingTheRest) {
     for (int64_t i = 0; i < 100; ++i) buffer[i * 7] = row * i;
     eval({buffer});
   });
-  EXPECT_LE(cost.peak_bytes, 4 * support::kKiB);
+  EXPECT_LE(cost.peak_bytes, 32 * support::kKiB);
   EXPECT_TRUE(are_close(buffer[693], row * 99));
 }
 

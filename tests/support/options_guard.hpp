@@ -34,7 +34,8 @@ inline std::string describe(const jit::Options& options) {
     if (options.uses(static_cast<jit::Pass>(pass))) continue;
     disabled += str(disabled.empty() ? " WEFT_DISABLE=" : ",", jit::kPassNames[pass]);
   }
-  return str("WEFT_ISA=", name_of(options.isa), " WEFT_NUM_THREADS=", options.threads, disabled);
+  return str("WEFT_ISA=", name_of(options.isa), " WEFT_NUM_THREADS=", options.threads, disabled,
+             options.saves_any_memory ? ", and Options::saves_any_memory" : "");
 }
 
 }  // namespace weft::support

@@ -68,7 +68,7 @@ inline Graph tangled_graph(size_t ops) {
                                 [](const Tensor& a, const Tensor&) { return a.abs(); },
                                 [](const Tensor& a, const Tensor&) { return a.neg(); }};
   std::minstd_rand random(1);
-  std::vector<Tensor> values{named_data({8, 8}, "start")};
+  std::vector<Tensor> values{named_data({8, 8}, "start").requires_grad_()};
   while (values.size() <= ops) {
     const Step& step = steps[random() % steps.size()];
     const size_t distance = random() % std::min<size_t>(values.size(), 40);

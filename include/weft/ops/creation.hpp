@@ -19,15 +19,23 @@ class TensorData {
   TensorData(T number) : values_{number}, dtype_(dtype_for<T>()) {}
   template <class T>
     requires std::is_arithmetic_v<T>
-  TensorData(const std::vector<T>& list)
-      : sizes_{static_cast<int64_t>(list.size())}, values_(list.begin(), list.end()), dtype_(dtype_for<T>()) {}
+  TensorData(const std::vector<T>& list) : TensorData(ArrayRef<T>(list)) {}
+  TensorData(const std::vector<bool>& list)
+      : sizes_{std::ssize(list)}, values_(list.begin(), list.end()), dtype_(kBool) {}
   template <class T>
     requires std::is_arithmetic_v<T>
-  TensorData(ArrayRef<T> list) : TensorData(list.vec()) {}
+  TensorData(ArrayRef<T> list) : sizes_{std::ssize(list)}, dtype_(dtype_for<T>()) {
+    if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double> || std::is_same_v<T, int64_t> ||
+                  std::is_same_v<T, int32_t> || std::is_same_v<T, uint8_t>) {
+      copy_in(std::as_bytes(std::span(list.data(), list.size())), dtype_of<T>());
+    } else {
+      values_.assign(list.begin(), list.end());
+    }
+  }
   TensorData(std::initializer_list<TensorData> rows);
 
   IntArrayRef sizes() const { return sizes_; }
-  ArrayRef<Scalar> values() const { return values_; }
+  std::vector<Scalar> values() const;
   ScalarType dtype() const { return dtype_; }
 
  private:
@@ -39,8 +47,12 @@ class TensorData {
     return std::is_same_v<T, int16_t> ? kInt16 : kInt64;
   }
 
+  friend Tensor tensor(const TensorData& data, const TensorOptions& options);
+  void copy_in(std::span<const std::byte> bytes, ScalarType dtype);
+
   std::vector<int64_t> sizes_;
   std::vector<Scalar> values_;
+  Tensor list_;  // In place of `values_`, for a list whose elements need no boxing.
   ScalarType dtype_ = kFloat32;
 };
 
@@ -50,6 +62,11 @@ Tensor tensor(const TensorData& data, const TensorOptions& options = {});
 
 /// Copies row-major elements in. The result does not alias `bytes`, which must be exactly its size.
 Tensor from_bytes(std::span<const std::byte> bytes, IntArrayRef shape, const TensorOptions& options = {});
+
+namespace detail {
+// A tensor on the CPU, whose row-major elements `fill` writes straight into its memory.
+Tensor filled_by(IntArrayRef shape, ScalarType dtype, const std::function<void(std::span<std::byte>)>& fill);
+}  // namespace detail
 
 /// Aliases `data`, which must outlive the tensor. Ops read and write it at their call, so `clone()` the result,
 /// or use `from_bytes`, to let them fuse. `deleter` is called when the last alias goes.

@@ -3,9 +3,7 @@
 
 #include "weft/ops/functions.hpp"
 
-namespace weft {
-
-namespace detail {
+namespace weft::detail {
 
 // One dim's change of size.
 struct Resampling {
@@ -20,5 +18,4 @@ enum class Filter : uint8_t { nearest, nearest_exact, linear, cubic, area };
 // What nn::functional::interpolate does, once it has checked its options.
 Tensor resample(const Tensor& input, ArrayRef<Resampling> axes, Filter filter, bool align_corners);
 
-}  // namespace detail
-}  // namespace weft
+}  // namespace weft::detail

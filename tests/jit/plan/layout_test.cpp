@@ -16,7 +16,7 @@ using trace::Primitive;
 constexpr int kThreads = 4;
 
 // tanh(x + bias) * its sum along each row, for an x whose number of rows is the first scalar.
-Plan plan_for_any_rows(int64_t rows_hint, int64_t columns) {
+Plan plan_for_any_rows(int64_t rows_hint, int64_t columns, const Options& options = {.threads = kThreads}) {
   const Size rows = trace::graph_symbol(0, int64_t{1} << 30, rows_hint);
   const Shape matrix{rows, columns};
   const auto pointwise = [](ScalarOp op) { return trace::Op{.primitive = Primitive::pointwise, .scalar_op = op}; };
@@ -34,7 +34,7 @@ Plan plan_for_any_rows(int64_t rows_hint, int64_t columns) {
       .symbols = {{.size = rows}}};
   const std::vector<uint64_t> scalars{static_cast<uint64_t>(rows_hint)};
   const std::vector<bool> varies{true};
-  return compile(graph, {.scalars = scalars, .varies = varies}, {.threads = kThreads}).plan;
+  return compile(graph, {.scalars = scalars, .varies = varies}, options).plan;
 }
 
 Layout layout_at(const Plan& plan, int64_t rows) {
@@ -66,7 +66,9 @@ TEST(Layout, ASingleLongRowIsSharedAmongThreads) {
 }
 
 TEST(Layout, RefusesSizesThatNoMachineCouldHold) {
-  EXPECT_THROW(layout_at(plan_for_any_rows(100, 1 << 28), 1 << 30), Error);
+  Options with_temporaries{.threads = kThreads};
+  with_temporaries.disable(Pass::in_place);
+  EXPECT_THROW(layout_at(plan_for_any_rows(100, 1 << 28, with_temporaries), 1 << 30), Error);
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ std::vector<Setting> settings_to_try(kernels::Isa isa, uint64_t seed) {
   };
   while (list.size() < kThreadCounts.size()) add();
   add().mode = Mode::eager;
+  add().options.saves_any_memory = true;
   for (const support::GuardedEnd end : support::kGuardedEnds) add().guarded_end = end;
   for (size_t pass = 0; pass < jit::kPassNames.size(); ++pass) {
     // That one is a GPU's alone.

@@ -1,0 +1,37 @@
+// An undo log for stores into memory that must look unchanged if the work fails.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <ranges>
+#include <vector>
+
+namespace weft::kernels {
+
+class Journal {
+ public:
+  // Call before overwriting these bytes.
+  void save(std::byte* address, int64_t bytes) {
+    const size_t offset = saved_.size();
+    saved_.insert(saved_.end(), address, address + bytes);
+    entries_.push_back({.address = address, .offset = offset, .bytes = static_cast<size_t>(bytes)});
+  }
+
+  void roll_back() const {
+    for (const auto& [address, offset, bytes] : entries_ | std::views::reverse)
+      std::memcpy(address, &saved_[offset], bytes);
+  }
+
+ private:
+  struct Entry {
+    std::byte* address;
+    size_t offset;  // In `saved_`.
+    size_t bytes;
+  };
+
+  std::vector<Entry> entries_;
+  std::vector<std::byte> saved_;
+};
+
+}  // namespace weft::kernels

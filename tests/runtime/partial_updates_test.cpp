@@ -1,0 +1,156 @@
+// A write to a small part of a tensor in memory costs that part.
+#include <gmock/gmock.h>
+
+#include "tests/support/fusion.hpp"
+#include "tests/support/random.hpp"
+
+namespace weft {
+namespace {
+
+using support::are_close;
+using support::bytes;
+using support::cost_of;
+using support::data;
+using support::Tensors;
+
+class PartialUpdates : public support::FusionTest {};
+
+TEST_F(PartialUpdates, NoKindOfWriteCopiesTheRest) {
+  const Tensor index = tensor({7, 900, 7, 31});
+  const Tensor rows = data({4, 64});
+  const std::vector<std::function<void(const Tensor&)>> writes{
+      [&](const Tensor& table) { table.index_add_(0, index, rows); },
+      [&](const Tensor& table) { table.index_copy_(0, index, rows * 2); },
+      [&](const Tensor& table) { table.index_fill_(0, index, 3); },
+      [&](const Tensor& table) { table.index_put_({index}, rows, true); },
+      [&](const Tensor& table) { table.index_put_({index, index % 64}, 5); },
+      [&](const Tensor& table) { table.scatter_(0, index.unsqueeze(1).expand({4, 64}), rows); },
+      [&](const Tensor& table) { table[5] = rows[0].to(kFloat64); },
+      [&](const Tensor& table) { table[5] = table[6].clone() + table[5]; },
+      [&](const Tensor& table) { table.view({2, 1000, 64})[1].narrow(0, 3, 4).mul_(rows); },
+      [&](const Tensor& table) { table.select(1, 3).add_(1); }};
+  for (size_t i = 0; i < writes.size(); ++i) {
+    SCOPED_TRACE(i);
+    const Tensor table = data({2000, 64});
+    const Tensor expected = table + 0;
+    eval({expected});
+    Tensor before;
+    Tensor after;
+    const Stats cost = cost_of([&] {
+      before = table.index_select(0, index);
+      writes[i](table);
+      after = table.index_select(0, index);
+      eval({after});
+      eval({table});
+    });
+    EXPECT_LT(cost.peak_bytes, bytes(table) / 8);
+    EXPECT_TRUE(before.equal(expected.index_select(0, index)));
+    const ModeGuard reference(Mode::reference);
+    writes[i](expected);
+    EXPECT_TRUE(are_close(table, expected));
+  }
+}
+
+TEST_F(PartialUpdates, ABufferOfZerosIsStoredOnce) {
+  const Tensor frames = zeros({500, 40, 40}, kUInt8);
+  const Tensor frame = (data({40, 40}).abs() * 9).to(kUInt8);
+  const auto step = [&](int64_t at) {
+    frames[at] = frame;
+    EXPECT_TRUE(frames.index_select(0, tensor({at}))[0].equal(frame));
+  };
+  for (int64_t at = 0; at < 3; ++at) step(at);
+  EXPECT_LT(cost_of([&] { step(3); }).peak_bytes, bytes(frames) / 8);
+}
+
+// Every read is kept pending, so each version of the table has readers that must run before the next write.
+TEST_F(PartialUpdates, RandomReadsAndWritesMatchReferenceMode) {
+  const Tensor start = data({128, 64});
+  for (uint64_t seed = 0; seed < 30; ++seed) {
+    const auto program = [&] {
+      support::Random random(seed);
+      const Tensor table = start + 0;
+      eval({table});
+      Tensors results{table[0] * 1};
+      for (int step = 0; step < 90; ++step) {
+        const Tensor row = table[random.below(6)];
+        const Tensor index = tensor({random.below(6), random.below(6)});
+        const Tensor earlier = results[random.below(std::ssize(results))];
+        switch (random.below(8)) {
+          case 0: row.copy_(table[random.below(6)]); break;
+          case 1: row.mul_(0.5).add_(earlier.sin()); break;
+          case 2: table.index_add_(0, index, stack({earlier, row}).cos()); break;
+          case 3: table.index_copy_(0, index, table.narrow(0, 1, 2).clone()); break;
+          case 4: results.push_back(row.clone()); break;
+          case 5: results.push_back(row - earlier); break;
+          case 6: results.push_back(table.index_select(0, index).mean(0)); break;
+          default: eval({random.chance(0.5) ? earlier : table});
+        }
+      }
+      results.push_back(table);
+      eval(results);
+      return results;
+    };
+    const Tensors results = program();
+    const ModeGuard reference(Mode::reference);
+    const Tensors expected = program();
+    for (size_t i = 0; i < results.size(); ++i) ASSERT_TRUE(are_close(results[i], expected[i])) << seed << ", " << i;
+  }
+}
+
+TEST_F(PartialUpdates, APlanThatFailsAfterOneLeavesTheOldContents) {
+  const Tensor counts = zeros({8192});
+  eval({counts});
+  counts.index_add_(0, tensor({5, 5, 9}), ones({3}));
+  counts[100] += counts[5];
+  // The plan counts the mask in one phase, and cannot allocate the next.
+  const auto too_large = [&] {
+    return counts.masked_select(counts > 0).unsqueeze(1).expand({-1, int64_t{1} << 45}).contiguous();
+  };
+  EXPECT_THROW(eval({too_large().exp()}), Error);
+  EXPECT_EQ(counts.sum().item<float>(), 5);
+  EXPECT_EQ(counts[100].item<float>(), 2);
+}
+
+TEST_F(PartialUpdates, ALongLoopOfThemBuildsFewPlans) {
+  const Tensor table = data({100, 100});
+  const double before = table.sum().item<double>();
+  support::Random random(1);
+  const Stats cost = cost_of([&] {
+    for (int i = 0; i < 3000; ++i) table[random.below(100)][random.below(100)] += 1;
+    eval({table});
+  });
+  EXPECT_LE(cost.plans_built, 4);
+  EXPECT_NEAR(table.sum().item<double>(), before + 3000, 0.1);
+}
+
+TEST_F(PartialUpdates, ASliceOfASliceCostsTheSameHoweverManyCameBefore) {
+  const Tensor all = arange(600.0).view({300, 2}).repeat({1, 150}).requires_grad_();
+  for (const bool has_gradient : {false, true}) {
+    const AutoGradMode mode(has_gradient);
+    Tensor rest = all;
+    for (int i = 0; i < 200; ++i) rest = rest.slice(0, 1).split({1, rest.size(1) - 1}, 1)[1];
+    EXPECT_LE(cost_of([&] { eval({rest * 2}); }).ops_recorded, 20);
+    EXPECT_TRUE(rest.equal(all.slice(0, 200).slice(1, 200)));
+    if (!has_gradient) continue;
+    EXPECT_EQ(autograd::grad({rest.sum()}, {all})[0].slice(0, 200).slice(1, 200).sum().item<int>(), 10'000);
+  }
+}
+
+TEST_F(PartialUpdates, AnOpOnAliasedMemoryCostsWhatItReadsAndSeesTheBytesAtItsCall) {
+  std::vector<float> memory(size_t{512} * 256, 1);
+  const Tensor table = from_blob(memory.data(), {512, 256});
+  const Tensor x = ones({1, 512});
+  Tensors small;
+  const Stats cost =
+      cost_of([&] { small = {table.index_select(0, tensor({3})), table.sum(0), x.mm(table), linear(x, table.t())}; });
+  EXPECT_LT(cost.peak_bytes, bytes(table) / 2);
+  const Tensors large{table * 2, table.clone(), table.t().contiguous()};
+  std::ranges::fill(memory, 7);
+  EXPECT_EQ(small[0].max().item<float>(), 1);
+  for (size_t i = 1; i < small.size(); ++i) EXPECT_EQ(small[i].max().item<float>(), 512);
+  EXPECT_EQ(large[0].max().item<float>(), 2);
+  EXPECT_EQ(large[1].max().item<float>() + large[2].max().item<float>(), 2);
+}
+
+}  // namespace
+}  // namespace weft
