@@ -62,8 +62,9 @@ endforeach()
 target_link_libraries(weft_inspect PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(weft_nn PRIVATE nlohmann_json::nlohmann_json)
 
-# Its loops combine the threads' partial results, and need the vectoriser.
-set_source_files_properties(jit/ir/reduction.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# These have loops that need the vectoriser.
+set_source_files_properties(jit/ir/reduction.cpp kernels/matmul.cpp kernels/routines.cpp kernels/sorter.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # A hand-written kernel is checked against its op's decomposition within rounding, so it may fuse its multiply-adds.
 file(GLOB op_kernels CONFIGURE_DEPENDS ops/kernels/*.cpp)
@@ -72,6 +73,12 @@ set_source_files_properties(${op_kernels} PROPERTIES COMPILE_OPTIONS -ffp-contra
 # A node's source line is found by following these frames back to the user's call.
 foreach(layer IN ITEMS trace autograd runtime ops nn)
   target_compile_options(weft_${layer} PRIVATE -fno-omit-frame-pointer)
+endforeach()
+
+# Recording is made of tiny functions, and a unity build uses up GCC's allowance for inlining before it reaches them all.
+foreach(layer IN ITEMS trace autograd runtime)
+  target_compile_options(weft_${layer} PRIVATE
+    "$<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200;--param=max-inline-insns-single=150;--param=early-inlining-insns=14>")
 endforeach()
 
 weft_embed_device_code(weft_jit)

@@ -25,6 +25,8 @@ bool has_effects(const GradNode& grad_node) {
          grad_node.has_hooks.load(std::memory_order_relaxed);
 }
 
+bool gives_rows(const GradNode& grad_node) { return grad_node.vjp != nullptr && grad_node.vjp->gives_rows; }
+
 // Zero for a parameter, or a view of one, as far as can be told without a lock: those are in memory anyway.
 int64_t activation_bytes(const Value& saved) {
   constexpr int64_t kMostCounted = int64_t{1} << 40;
@@ -32,9 +34,9 @@ int64_t activation_bytes(const Value& saved) {
   return std::min(size_hint(trace::numel(saved.shape())), kMostCounted) * elementSize(saved.dtype());
 }
 
-void hand_to_sink(const GradNode& leaf, const Variable& gradient) {
+void hand_to_sink(const GradNode& leaf, const Variable& gradient, const SharedRows& rows) {
   const trace::ProvenanceScope scope(trace::backward_of(trace::kUnknownSite));
-  if (const std::shared_ptr<GradientSink> sink = leaf.sink.lock()) sink->accumulate(gradient);
+  if (const std::shared_ptr<GradientSink> sink = leaf.sink.lock()) sink->accumulate(gradient, rows);
 }
 
 void add_fields(const GradNode& grad_node, trace::Signature& signature) {
@@ -71,6 +73,7 @@ class BackwardPass {
     bool is_needed = false;  // It is a target, or leads to one.
     GradientSum sum;
     Variable gradient;  // Of a target, after run(). Null if a custom VJP returned none.
+    SharedRows rows;    // The same, if it is a list of rows.
   };
 
   // With no targets, every leaf is one.
@@ -91,7 +94,7 @@ class BackwardPass {
     constexpr size_t kFewestSteps = 8;
     constexpr size_t kMostSteps = 16384;
     const bool suits_cache = options_.may_use_cache && targets_are_leaves_ && !options_.create_graph && !has_effects_ &&
-                             steps_.size() >= kFewestSteps && steps_.size() <= kMostSteps;
+                             !has_rows_ && steps_.size() >= kFewestSteps && steps_.size() <= kMostSteps;
     suits_cache ? run_as_subgraph() : run_steps();
   }
 
@@ -186,6 +189,7 @@ class BackwardPass {
     step.is_needed = step.is_target || has_needed_operand(step);
     if (frame.mark != nullptr) frame.mark->step = id;
     has_effects_ = has_effects_ || has_effects(*grad_node);
+    has_rows_ = has_rows_ || gives_rows(*grad_node);
     stack_.pop_back();
     return id;
   }
@@ -273,7 +277,8 @@ class BackwardPass {
       ready.pop();
       run_step(id);
       Step& step = steps_[id];
-      if (targets_are_leaves_ && step.gradient) hand_to_sink(*step.grad_node, std::exchange(step.gradient, {}));
+      if (targets_are_leaves_ && step.gradient)
+        hand_to_sink(*step.grad_node, std::exchange(step.gradient, {}), step.rows);
       for (const int32_t source : std::span(edges_).subspan(step.first_edge, step.grad_node->operands.size())) {
         if (source == kNone) continue;
         --users_left[source];
@@ -292,11 +297,12 @@ class BackwardPass {
       return;
     }
 
+    if (has_rows_ && step.is_target && !options_.create_graph && !grad_node.has_hooks) step.rows = step.sum.only_rows();
     Variable gradient = step.sum.take(grad_node.shape);
     if (!gradient) return;
     if (grad_node.has_hooks.load(std::memory_order_relaxed) && !is_in_subgraph()) [[unlikely]] {
       gradient = detached_unless_create_graph(run_hooks(grad_node, std::move(gradient), options_.create_graph));
-      if (const auto sink = retaining_sink(grad_node)) sink->accumulate(gradient);
+      if (const auto sink = retaining_sink(grad_node)) sink->accumulate(gradient, nullptr);
     }
     if (options_.on_gradient && !is_in_subgraph()) options_.on_gradient(gradient.value);
     if (step.is_target) step.gradient = gradient;
@@ -340,6 +346,8 @@ class BackwardPass {
         sum.add_piece(grad_node.ranges[0], std::move(addend));
       } else if (grad_node.op.primitive == trace::Primitive::slice) {
         sum.add_slice(grad_node.ranges[0], std::move(addend));
+      } else if (gives_rows(grad_node)) {
+        sum.add_rows({.index = context.saved[1], .values = std::move(addend), .is_sparse = grad_node.attribute != 0});
       } else {
         sum.add(std::move(addend));
       }
@@ -350,6 +358,7 @@ class BackwardPass {
   const BackwardOptions& options_;
   bool targets_are_leaves_;
   bool has_effects_ = false;
+  bool has_rows_ = false;              // A cached subgraph would return only the dense form of a list of rows.
   std::span<const Value> parameters_;  // Of the cached subgraph that is being recorded, if one is.
   trace::SmallVector<int32_t, 2> seed_steps_;
   std::vector<Step> steps_;  // Operands come before their users.
@@ -400,8 +409,8 @@ Speculation speculate_backward(const Seed& seed, bool may_use_cache) {
   for (const BackwardPass::Step& step : pass.steps()) {
     list_saved_values(*step.grad_node, result.saved);
     if (!step.gradient) continue;
-    result.gradients.push_back(step.gradient.value);
-    speculative->leaf_gradients.emplace_back(step.grad_node, step.gradient);
+    result.gradients.push_back(step.rows ? step.rows->values.value : step.gradient.value);
+    speculative->leaf_gradients.emplace_back(step.grad_node, step.gradient, step.rows);
   }
   GradNode& root = *seed.grad_node;
   const std::scoped_lock lock(root.lock);
@@ -417,7 +426,7 @@ bool commit_speculation(GradNode& root, bool retain_graph) {
   if (!retain_graph) {
     for (GradNode* const grad_node : speculative->grad_nodes) release_saved_values(*grad_node);
   }
-  for (const auto& [leaf, gradient] : speculative->leaf_gradients) hand_to_sink(*leaf, gradient);
+  for (const auto& [leaf, gradient, rows] : speculative->leaf_gradients) hand_to_sink(*leaf, gradient, rows);
   return true;
 }
 
@@ -425,7 +434,7 @@ void accumulate_gradients(std::span<const Seed> seeds, const BackwardOptions& op
   BackwardPass pass(seeds, {}, options);
   pass.run();
   for (const BackwardPass::Step& step : pass.steps()) {
-    if (step.gradient) hand_to_sink(*step.grad_node, step.gradient);
+    if (step.gradient) hand_to_sink(*step.grad_node, step.gradient, step.rows);
   }
 }
 

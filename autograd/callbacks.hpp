@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "autograd/vjp.hpp"
@@ -25,7 +26,7 @@ class CustomVjp {
 // A backward pass recorded before backward() was called. The root GradNode owns it, and keeps `grad_nodes` alive.
 struct SpeculativeBackward {
   std::vector<GradNode*> grad_nodes;
-  std::vector<std::pair<GradNode*, Variable>> leaf_gradients;
+  std::vector<std::tuple<GradNode*, Variable, SharedRows>> leaf_gradients;
 };
 
 struct Callbacks {

@@ -38,11 +38,20 @@ struct Variable {
   Variable detached() const { return Variable(value); }
 };
 
+// A matrix's gradient as a list of rows, as an embedding gives. The rows that it does not list are zero.
+struct RowGradient {
+  Variable index;  // [n, 1]. The values of a row that is listed several times add up.
+  Variable values;
+  bool is_sparse = false;  // The program asked for a sparse gradient, and may see the list.
+};
+using SharedRows = std::shared_ptr<const RowGradient>;
+
 // Where a leaf's gradient goes, or a retained one. The runtime implements it.
 class GradientSink {
  public:
   virtual ~GradientSink() = default;
-  virtual void accumulate(const Variable& gradient) = 0;
+  // `rows`, if set, is the same gradient as a list.
+  virtual void accumulate(const Variable& gradient, const SharedRows& rows) = 0;
 };
 
 struct GradNode : trace::Counted<GradNode> {

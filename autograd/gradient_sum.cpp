@@ -19,7 +19,31 @@ void GradientSum::add_piece(const Range& range, Variable value) {
                      .value = range.step == 1 ? std::move(value) : flip(value, range.dim)});
 }
 
+RowGradient joined(std::span<const RowGradient> lists) {
+  if (lists.size() == 1) return lists.front();
+  std::vector<Variable> indices;
+  std::vector<Variable> values;
+  for (const RowGradient& list : lists) {
+    indices.push_back(list.index);
+    values.push_back(list.values);
+  }
+  return {.index = cat(indices, 0),
+          .values = cat(values, 0),
+          .is_sparse = std::ranges::all_of(lists, &RowGradient::is_sparse)};
+}
+
+Variable dense_form(const RowGradient& rows, const Size& count) {
+  return scatter_add(rows.values, 0, expand(rows.index, rows.values.shape()), count);
+}
+
+SharedRows GradientSum::only_rows() {
+  if (rows_.empty() || whole_ || !pieces_.empty() || !slices_.empty()) return nullptr;
+  rows_ = {joined(rows_)};
+  return std::make_shared<const RowGradient>(rows_.front());
+}
+
 Variable GradientSum::take(ShapeRef shape) {
+  if (!rows_.empty()) add(dense_form(joined(std::exchange(rows_, {})), shape[0]));
   if (!pieces_.empty()) add_pieces_as_cats(shape);
   if (!slices_.empty()) add_slices_as_regions(shape);
   return std::exchange(whole_, {});

@@ -11,6 +11,11 @@ namespace weft::ad {
 // Adds two gradients of one dtype, whichever it is.
 Variable add_gradients(const Variable& a, const Variable& b);
 
+RowGradient joined(std::span<const RowGradient> lists);
+
+// The matrix that has these rows, and `count` in all.
+Variable dense_form(const RowGradient& rows, const Size& count);
+
 class GradientSum {
  public:
   void add(Variable whole);
@@ -19,6 +24,10 @@ class GradientSum {
   // From a slice, whose start is an argument.
   void add_slice(const Range& range, Variable value) { slices_.push_back({.range = range, .value = std::move(value)}); }
 
+  void add_rows(RowGradient rows) { rows_.push_back(std::move(rows)); }
+
+  // The sum as one list of rows, or null unless only such lists were added.
+  SharedRows only_rows();
   // The sum, in `shape`, or nothing if nothing was added. Leaves this empty.
   Variable take(ShapeRef shape);
 
@@ -29,6 +38,7 @@ class GradientSum {
   Variable whole_;
   std::vector<Region> pieces_;
   std::vector<Region> slices_;
+  std::vector<RowGradient> rows_;
 };
 
 }  // namespace weft::ad

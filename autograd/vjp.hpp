@@ -61,6 +61,8 @@ struct Vjp {
   const char* name = "CompositeBackward";
   // It evaluates, or runs user code. A pass through it can be neither cached nor speculated.
   bool has_effects = false;
+  // What it returns is the values of a RowGradient, whose index is operand 1. The attribute says if that is sparse.
+  bool gives_rows = false;
 };
 
 // Attaches `vjp` to `result`, which was computed from the values of `operands`. An operand with no GradNode only passes

@@ -99,7 +99,7 @@ std::shared_ptr<const RunnableLoop> find_or_compile(Loop loop, Isa isa) {
 
 const kernels::Multiplier& multiplier_for(ScalarType dtype, Isa isa) {
   const bool is_emitted = isa != Isa::portable && isFloatingType(dtype);
-  return is_emitted ? x86::multiplier(dtype, isa) : kernels::portable_multiplier(dtype);
+  return is_emitted ? x86::multiplier(dtype, isa) : kernels::portable_multiplier(dtype, isa);
 }
 
 }  // namespace weft::jit

@@ -48,7 +48,7 @@ std::optional<std::string> signature_of(const trace::Op& op) {
     case slice:
     case gather:
     case scatter_add:
-    case scatter_max: return "=i";
+    case scatter_reduce: return "=i";
     case overwrite: return "==i";
     case matmul:
     case indirect_matmul: return "==";

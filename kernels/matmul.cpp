@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/vectorised.hpp"
 #include "weft/error.hpp"
 
 namespace weft::kernels {
@@ -13,6 +14,8 @@ namespace {
 template <class T, class Sum>
 class PortableMultiplier final : public Multiplier {
  public:
+  explicit PortableMultiplier(Isa isa) : isa_(isa) {}
+
   int64_t tile_rows() const override { return 1; }
   int64_t tile_columns() const override { return kPanelColumns; }
 
@@ -91,7 +94,8 @@ class PortableMultiplier final : public Multiplier {
       }
       for (int64_t row = 0; row < rows; ++row) {
         const auto factor = [&](int64_t step) { return a[offset_in_a(first_row + row, first + step)]; };
-        sums[row] = add_products(sums[row], factor, reinterpret_cast<const T*>(panel), depth);
+        run_vectorised(isa_,
+                       [&] { sums[row] = add_products(sums[row], factor, reinterpret_cast<const T*>(panel), depth); });
       }
     }
     for (int64_t row = 0; row < rows; ++row) {
@@ -107,19 +111,23 @@ class PortableMultiplier final : public Multiplier {
   static Sums add_products(Sums sums, const Factor& factor_at, const T* panel, int64_t depth) {
     for (int64_t step = 0; step < depth; ++step, panel += kPanelColumns) {
       const auto factor = static_cast<Sum>(factor_at(step));
+#pragma GCC unroll 2
       for (int64_t column = 0; column < kPanelColumns; ++column) {
         sums[column] += factor * static_cast<Sum>(panel[column]);
       }
     }
     return sums;
   }
+
+  Isa isa_;
 };
 
 // Never destroyed, since static tensors may be computed during exit.
 template <class T, class Sum>
-const Multiplier& instance() {
-  static const auto* const multiplier = new PortableMultiplier<T, Sum>();
-  return *multiplier;
+const Multiplier& instance(Isa isa) {
+  using Portable = PortableMultiplier<T, Sum>;
+  static const auto* const by_isa = new std::array{Portable(Isa::portable), Portable(Isa::avx2), Portable(Isa::avx512)};
+  return by_isa->at(static_cast<size_t>(isa));
 }
 
 }  // namespace
@@ -135,12 +143,12 @@ void Multiplier::multiply_each(Matmul first, const Batch& batch, std::byte* scra
   }
 }
 
-const Multiplier& portable_multiplier(ScalarType dtype) {
+const Multiplier& portable_multiplier(ScalarType dtype, Isa isa) {
   switch (dtype) {
-    case kInt32: return instance<int32_t, uint32_t>();
-    case kInt64: return instance<int64_t, uint64_t>();
-    case kFloat32: return instance<float, double>();
-    case kFloat64: return instance<double, double>();
+    case kInt32: return instance<int32_t, uint32_t>(isa);
+    case kInt64: return instance<int64_t, uint64_t>(isa);
+    case kFloat32: return instance<float, double>(isa);
+    case kFloat64: return instance<double, double>(isa);
     default: fail("matmul: no kernel for ", dtype_name(dtype));
   }
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/isa.hpp"
 #include "weft/dtype.hpp"
 
 namespace weft::kernels {
@@ -65,6 +66,6 @@ class Multiplier {
 };
 
 // Plain C++, for int32, int64, float32 and float64. It lives as long as the process.
-const Multiplier& portable_multiplier(ScalarType dtype);
+const Multiplier& portable_multiplier(ScalarType dtype, Isa isa = Isa::portable);
 
 }  // namespace weft::kernels

@@ -42,6 +42,11 @@ SizeClass size_class(int64_t bytes) {
 class Allocator {
  public:
   std::shared_ptr<std::byte> allocate(int64_t bytes) {
+    if (kCaches && bytes < kSmallestColoured) {
+      const SizeClass size = size_class(bytes + kAlignment);
+      auto* const block = static_cast<std::byte*>(take(size, bytes));
+      return {block + kAlignment, [](std::byte* /*start*/) {}, Header<std::byte>{this, block, bytes}};
+    }
     // Cache colouring: large blocks start at different offsets within a page. Otherwise the arrays that one loop walks
     // in step would all compete for the same cache sets.
     const bool is_coloured = bytes >= kSmallestColoured;
@@ -71,6 +76,28 @@ class Allocator {
   }
 
  private:
+  // Puts a shared_ptr's control block in the first cache line of a small block, which saves a call of malloc.
+  template <class T>
+  struct Header {
+    using value_type = T;
+
+    Header(Allocator* owner, std::byte* block, int64_t bytes) : owner(owner), block(block), bytes(bytes) {}
+    template <class U>
+    explicit Header(const Header<U>& other) : Header(other.owner, other.block, other.bytes) {}
+
+    T* allocate(size_t /*one*/) const {
+      static_assert(sizeof(T) <= kAlignment);
+      return reinterpret_cast<T*>(block);
+    }
+    void deallocate(T* /*header*/, size_t /*one*/) const {
+      owner->give_back(block, size_class(bytes + kAlignment), bytes);
+    }
+
+    Allocator* owner;
+    std::byte* block;
+    int64_t bytes;
+  };
+
   struct FreeBlock {
     FreeBlock* next;
   };

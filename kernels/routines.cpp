@@ -11,20 +11,22 @@
 #include "kernels/sorter.hpp"
 #include "kernels/threads.hpp"
 #include "kernels/tuning.hpp"
+#include "kernels/vectorised.hpp"
 
 namespace weft::kernels {
 namespace {
 
 template <class T>
-T sum_of(T a, T b) {
-  if constexpr (kIsShortFloat<T>) {
-    return T(static_cast<float>(a) + static_cast<float>(b));
-  } else if constexpr (std::is_integral_v<T>) {
-    return static_cast<T>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
-  } else {
-    return a + b;
-  }
+auto widened(T value) {
+  return static_cast<std::conditional_t<kIsShortFloat<T>, float, T>>(value);
 }
+
+// Integers wrap, which is defined only for unsigned types.
+template <class Operation>
+constexpr auto kWrapping = []<class T>(T a, T b) {
+  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, decltype(widened(a))>;
+  return static_cast<T>(Operation()(static_cast<Wide>(a), static_cast<Wide>(b)));
+};
 
 // The compiler vectorises the blocks, since their length is fixed.
 template <class T, class Combine>
@@ -81,7 +83,7 @@ void save_targets(const Scatter& arguments) {
 }
 
 template <class T, class Combine>
-void scatter(const Scatter& arguments, const Combine& combine) {
+void scatter_by(const Scatter& arguments, const Combine& combine) {
   if (arguments.journal != nullptr) save_targets(arguments);
   const Strided& values = arguments.arrays[0];
   const Strided& index = arguments.arrays[1];
@@ -110,24 +112,25 @@ int64_t sort_key(T element) {
     return element;
   } else {
     using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
-    if (std::isnan(element)) return std::numeric_limits<Bits>::max();
     // No branch, since signs are as good as random.
     const Bits sign = std::bit_cast<Bits>(element) >> std::numeric_limits<Bits>::digits;
-    return (std::bit_cast<Bits>(std::abs(element)) ^ sign) - sign;
+    const Bits magnitude = std::bit_cast<Bits>(element) & std::numeric_limits<Bits>::max();
+    const bool is_nan = magnitude > std::bit_cast<Bits>(std::numeric_limits<T>::infinity());
+    return is_nan ? std::numeric_limits<Bits>::max() : (magnitude ^ sign) - sign;
   }
 }
 
 template <class T>
-void argsort_lines(IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending, size_t wanted) {
+void argsort_lines(IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending, size_t wanted,
+                   Isa isa) {
   const int64_t source_step = source.inner_stride();
   std::vector<int64_t> keys(shape.back());
-  Sorter sorter;
+  Sorter sorter(isa);
   for_each_line(shape, std::array{source, target}, [&](const auto& offsets, int64_t length) {
     const T* const from = reinterpret_cast<const T*>(source.data) + offsets[0];
-    for (int64_t i = 0; i < length; ++i) {
-      const int64_t key = sort_key(from[i * source_step]);
-      keys[i] = is_descending ? ~key : key;
-    }
+    run_vectorised(isa, [from, length, source_step, to = keys.data(), flip = is_descending ? ~int64_t{0} : 0] {
+      for (int64_t i = 0; i < length; ++i) to[i] = sort_key(from[i * source_step]) ^ flip;
+    });
     int64_t* const order = reinterpret_cast<int64_t*>(target.data) + offsets[1];
     sorter.find_order(keys, wanted, order, target.inner_stride());
   });
@@ -177,16 +180,21 @@ void cumsum_lines(IntArrayRef shape, const Strided& source, const Strided& targe
 
 }  // namespace
 
-void scatter_add(const Scatter& arguments) {
-  visit_dtype(arguments.dtype, [&]<class T>(T) { scatter<T>(arguments, [](T a, T b) { return sum_of(a, b); }); });
-}
-
-void scatter_replace(const Scatter& arguments) {
-  visit_dtype(arguments.dtype, [&]<class T>(T) { scatter<T>(arguments, [](T /*old*/, T value) { return value; }); });
-}
-
-void scatter_max(const Scatter& arguments) {
-  scatter<int64_t>(arguments, [](int64_t a, int64_t b) { return std::max(a, b); });
+void scatter(const Scatter& arguments) {
+  visit_dtype(arguments.dtype, [&]<class T>(T) {
+    const auto keeps_if = [](auto is_better) {
+      return [=](T old, T value) {
+        return is_better(widened(value), widened(old)) || std::isnan(widened(value)) ? value : old;
+      };
+    };
+    switch (arguments.combiner) {
+      case Combiner::replace: return scatter_by<T>(arguments, [](T /*old*/, T value) { return value; });
+      case Combiner::add: return scatter_by<T>(arguments, kWrapping<std::plus<>>);
+      case Combiner::mul: return scatter_by<T>(arguments, kWrapping<std::multiplies<>>);
+      case Combiner::min: return scatter_by<T>(arguments, keeps_if(std::less()));
+      case Combiner::max: return scatter_by<T>(arguments, keeps_if(std::greater()));
+    }
+  });
 }
 
 void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64_t count, std::byte* totals,
@@ -199,15 +207,15 @@ void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64
       for (int64_t array = 0; array < count; ++array) {
         combine_rows(reinterpret_cast<T*>(totals) + first,
                      reinterpret_cast<const T*>(arrays) + (array * length) + first, std::min(share, length - first),
-                     [](T a, T b) { return sum_of(a, b); });
+                     kWrapping<std::plus<>>);
       }
     });
   });
 }
 
 void argsort(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending,
-             int64_t wanted) {
-  visit_compute_dtype(dtype, [&]<class T>(T) { argsort_lines<T>(shape, source, target, is_descending, wanted); });
+             int64_t wanted, Isa isa) {
+  visit_compute_dtype(dtype, [&]<class T>(T) { argsort_lines<T>(shape, source, target, is_descending, wanted, isa); });
 }
 
 void cumsum(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target) {

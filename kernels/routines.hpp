@@ -4,14 +4,23 @@
 #include <array>
 #include <cstdint>
 
+#include "kernels/isa.hpp"
 #include "kernels/journal.hpp"
 #include "kernels/strided.hpp"
 
 namespace weft::kernels {
 
+// With `replace`, the last of several values for one element stays. `min` and `max` keep NaN.
+enum class Combiner : uint8_t { replace, add, mul, min, max };
+
+inline const char* name_of(Combiner combiner) {
+  return std::array{"replace", "add", "mul", "min", "max"}.at(static_cast<size_t>(combiner));
+}
+
 // Each value goes to its own position in the target, plus its index times `indexed_stride`, and is combined with what
 // is there. The order is fixed, so the result is repeatable.
 struct Scatter {
+  Combiner combiner = Combiner::add;
   ScalarType dtype = kFloat32;
   IntArrayRef shape;
   std::array<Strided, 3> arrays;  // The values, the int64 index and the target.
@@ -20,11 +29,7 @@ struct Scatter {
   Journal* journal = nullptr;  // If set, it is given each element before that is overwritten.
 };
 
-void scatter_add(const Scatter& arguments);
-// Of several values for one element, the last stays.
-void scatter_replace(const Scatter& arguments);
-// Of int64.
-void scatter_max(const Scatter& arguments);
+void scatter(const Scatter& arguments);
 
 // Adds `count` arrays of `length` elements, which follow one another, to `totals`.
 void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64_t count, std::byte* totals,
@@ -34,7 +39,7 @@ void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64
 
 // Stable, with NaN above every number. Only the first `wanted` indices of each line are sure to be set.
 void argsort(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending,
-             int64_t wanted);
+             int64_t wanted, Isa isa = Isa::portable);
 // float32 is summed in float64.
 void cumsum(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target);
 

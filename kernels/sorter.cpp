@@ -7,6 +7,7 @@
 
 #include "kernels/memory.hpp"
 #include "kernels/tuning.hpp"
+#include "kernels/vectorised.hpp"
 
 namespace weft::kernels {
 namespace {
@@ -15,14 +16,42 @@ constexpr size_t kMostToPassOver = 64;  // One for each bit of a word.
 
 int bits_in(uint64_t number) { return static_cast<int>(std::bit_width(number)); }
 
-// Quadratic, but with no branch to mispredict.
+template <size_t kLanes>
+struct Keys {
+  using Vector [[gnu::vector_size(kLanes * sizeof(int64_t))]] = int64_t;
+};
+
+// Quadratic, but with no branch to mispredict. Each lane of a vector counts the keys that go before one key.
+template <size_t kLanes>
 void rank_sort(std::span<const int64_t> keys, int64_t* order, int64_t step) {
-  for (size_t i = 0; i < keys.size(); ++i) {
-    int64_t rank = 0;
-    for (size_t j = 0; j < i; ++j) rank += keys[j] <= keys[i] ? 1 : 0;
-    for (size_t j = i + 1; j < keys.size(); ++j) rank += keys[j] < keys[i] ? 1 : 0;
-    order[rank * step] = static_cast<int64_t>(i);
+  using Vector = typename Keys<kLanes>::Vector;
+  for (size_t first = 0; first < keys.size(); first += kLanes) {
+    const size_t count = std::min(kLanes, keys.size() - first);
+    Vector own{};
+    Vector positions{};
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      own[lane] = keys[first + std::min(lane, count - 1)];
+      positions[lane] = static_cast<int64_t>(first + lane);
+    }
+    Vector ranks{};
+    for (size_t j = 0; j < first; ++j) ranks = keys[j] <= own ? ranks + 1 : ranks;
+    for (size_t j = first; j < first + count; ++j)
+      ranks -= (keys[j] < own) | ((keys[j] == own) & (static_cast<int64_t>(j) < positions));
+    for (size_t j = first + count; j < keys.size(); ++j) ranks = keys[j] < own ? ranks + 1 : ranks;
+    for (size_t lane = 0; lane < count; ++lane) order[ranks[lane] * step] = positions[lane];
   }
+}
+
+// The first position from `start` on whose key is below the threshold, or else the end.
+size_t next_below(std::span<const int64_t> keys, size_t start, int64_t threshold) {
+  constexpr size_t kBlock = 16;
+  for (; start + kBlock <= keys.size(); start += kBlock) {
+    int64_t least = threshold;
+    for (size_t i = 0; i < kBlock; ++i) least = std::min(least, keys[start + i]);
+    if (least < threshold) break;
+  }
+  while (start < keys.size() && keys[start] >= threshold) ++start;
+  return start;
 }
 
 // One branchless pass for each key that is wanted.
@@ -47,7 +76,10 @@ void Sorter::find_order(std::span<const int64_t> keys, size_t wanted, int64_t* o
   if (wanted == 0) return;
   if (keys.size() <= kMostToPassOver && wanted <= std::min(keys.size() / 2, tuning::kMostPasses))
     return selection_sort(keys, wanted, order, step);
-  if (keys.size() <= tuning::kMostKeysToRank) return rank_sort(keys, order, step);
+  if (isa_ == Isa::avx512 && keys.size() <= 8 * tuning::kMostRankedKeysPerLane)
+    return run_vectorised(isa_, [&] { rank_sort<8>(keys, order, step); });
+  if (keys.size() <= (isa_ == Isa::avx2 ? 4 : 1) * tuning::kMostRankedKeysPerLane)
+    return run_vectorised(isa_, [&] { rank_sort<4>(keys, order, step); });
   if (wanted <= keys.size() / tuning::kLeastKeysPerWanted) return select_smallest(keys, wanted, order, step);
   radix_sort(keys, order, step);
 }
@@ -64,7 +96,8 @@ void Sorter::select_smallest(std::span<const int64_t> keys, size_t wanted, int64
   for (size_t i = 0; i < wanted; ++i) candidates_.emplace_back(keys[i], i);
   int64_t threshold = keep_the_best();
   for (size_t i = wanted; i < keys.size(); ++i) {
-    if (keys[i] >= threshold) continue;
+    if (keys[i] >= threshold) run_vectorised(isa_, [&] { i = next_below(keys, i, threshold); });
+    if (i == keys.size()) break;
     candidates_.emplace_back(keys[i], i);
     if (candidates_.size() == 2 * wanted) threshold = keep_the_best();
   }

@@ -6,11 +6,15 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/isa.hpp"
+
 namespace weft::kernels {
 
 // Keeps its buffers from one list to the next.
 class Sorter {
  public:
+  explicit Sorter(Isa isa) : isa_(isa) {}
+
   // Sets order[i * step] to the position of the ith smallest key, for every i below `wanted` at least.
   void find_order(std::span<const int64_t> keys, size_t wanted, int64_t* order, int64_t step);
 
@@ -21,6 +25,7 @@ class Sorter {
   void sort_by_bits(int first_bit, int bits);
   void break_ties(std::span<const int64_t> keys, int position_bits);
 
+  Isa isa_;
   // Each item is the leading bits of a key, above the key's position.
   std::vector<uint64_t> items_;
   std::vector<uint64_t> spare_;

@@ -87,22 +87,40 @@ Variable transposed_by_phases(const Variable& outputs, const Variable& filters, 
   const Variable zero = zero_like(outputs);
   const Shape& from = outputs.shape();
   const Shape phase_shape{from[0], from[1] + phase_excess(down), from[2] + phase_excess(across), channels};
+  // The phases read slices of one padded array.
+  std::array<int64_t, 2> before{};
+  std::array<int64_t, 2> after{};
+  Variable padded = outputs;
+  for (const int at : {1, 0}) {
+    for (int64_t remainder = 0; remainder < geometry.axes[at].window.stride; ++remainder) {
+      const auto [offsets, axis] = phase_of(geometry.axes[at], at, remainder);
+      if (offsets.length == 0) continue;
+      before[at] = std::max(before[at], axis.before);
+      after[at] = std::max(after[at], axis.after);
+    }
+    padded = pad(padded, at + 1, before[at], after[at], zero);
+  }
+  const auto cropped = [&](const Variable& source, int at, const Axis& axis) {
+    return pad(source, at + 1, axis.before - before[at], axis.after - after[at], zero);
+  };
+
   std::vector<Variable> rows;
   for (int64_t row = 0; row < down.window.stride; ++row) {
     const Phase vertical = phase_of(down, 0, row);
     std::vector<Variable> columns;
     for (int64_t column = 0; column < across.window.stride; ++column) {
       const Phase horizontal = phase_of(across, 1, column);
-      const Geometry phase{.axes = {vertical.axis, horizontal.axis},
+      const Geometry phase{.axes = {Axis{.window = vertical.axis.window}, Axis{.window = horizontal.axis.window}},
                            .groups = geometry.groups,
                            .in_channels = geometry.out_channels,
                            .out_channels = geometry.in_channels,
                            .is_stored_channels_first = geometry.is_stored_channels_first};
       const bool has_offsets = vertical.offsets.length != 0 && horizontal.offsets.length != 0;
-      columns.push_back(
-          has_offsets
-              ? call<Convolution>({outputs, piece(piece(swapped, vertical.offsets), horizontal.offsets)}, phase).front()
-              : expand(zero, phase_shape));
+      columns.push_back(has_offsets ? call<Convolution>({cropped(cropped(padded, 1, horizontal.axis), 0, vertical.axis),
+                                                         piece(piece(swapped, vertical.offsets), horizontal.offsets)},
+                                                        phase)
+                                          .front()
+                                    : expand(zero, phase_shape));
     }
     rows.push_back(interleaved(columns, 2));
   }

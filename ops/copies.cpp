@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "ops/indexed_writes.hpp"
 #include "ops/native.hpp"
 #include "runtime/settings/cause.hpp"
 #include "runtime/tensor/arguments.hpp"
@@ -72,8 +73,8 @@ void runtime::update(const char* form, const Tensor& target, const Tensor& resul
 }
 
 void runtime::update_some(const char* form, const Tensor& target, const TensorFunction& op) {
-  target.impl()->write_some(form, [&](const Variable& old) {
-    const Tensor result = op(storage_value(*target.impl()) ? target : wrap(old));
+  write_by_index(form, target, [&](const Variable& old) {
+    const Tensor result = op(!target.impl()->path() && storage_value(*target.impl()) ? target : wrap(old));
     check_result(form, target, result);
     return with_shape(form, read(result), shape_of(target));
   });

@@ -95,8 +95,7 @@ TensorData::TensorData(std::initializer_list<TensorData> rows) : sizes_{static_c
 }
 
 void TensorData::copy_in(std::span<const std::byte> bytes, ScalarType dtype) {
-  list_ =
-      detail::filled_by(sizes_, dtype, [&](std::span<std::byte> target) { std::ranges::copy(bytes, target.begin()); });
+  list_ = from_bytes(bytes, sizes_, TensorOptions(dtype).device(kCPU));
 }
 
 std::vector<Scalar> TensorData::values() const {
@@ -140,7 +139,7 @@ Tensor from_bytes(std::span<const std::byte> bytes, IntArrayRef shape, const Ten
   const int64_t size = trace::numel(shape) * elementSize(dtype);
   WEFT_CHECK(std::ssize(bytes) == size, "from_bytes: ", dtype_name(dtype), shape, " takes ", size, " bytes, but got ",
              bytes.size());
-  const auto copy = [&](std::span<std::byte> target) { std::ranges::copy(bytes, target.begin()); };
+  const auto copy = [&](std::span<std::byte> target) { std::copy_n(bytes.data(), size, target.data()); };
   return make_leaf(input_filled_by(shape, dtype, copy), options);
 }
 
@@ -178,6 +177,18 @@ Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, const Tenso
 
 Tensor from_blob(void* data, IntArrayRef shape, const TensorOptions& options) {
   return from_blob(data, shape, Deleter(), options);
+}
+
+Tensor from_const_blob(std::shared_ptr<const void> data, IntArrayRef shape, const TensorOptions& options) {
+  trace::check_shape("from_const_blob", shape);
+  const ScalarType dtype = options.dtype();
+  WEFT_CHECK(data != nullptr || trace::numel(shape) == 0, "from_const_blob: the pointer is null");
+  WEFT_CHECK(reinterpret_cast<uintptr_t>(data.get()) % elementSize(toRealValueType(dtype)) == 0,
+             "from_const_blob: the pointer is not aligned for ", dtype);
+  auto* const elements =
+      static_cast<std::byte*>(const_cast<void*>(data.get()));  // NOLINT(*-const-cast): see ReadOnlyOwner.
+  trace::Data memory(elements, trace::ReadOnlyOwner{std::move(data)});
+  return make_leaf(Variable(trace::input(dtype, trace::to_shape(shape), std::move(memory))), options);
 }
 
 Tensor native::full(IntArrayRef shape, const Scalar& value, const TensorOptions& options) {

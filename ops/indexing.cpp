@@ -80,30 +80,6 @@ Tensor native::gather(const Tensor& input, int64_t dim, const Tensor& index) {
   return wrap(ad::reshape(runtime::gather_checked(indexed, at, positions), shape_of(index)));
 }
 
-Tensor native::embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx, bool scale_grad_by_freq,
-                         bool sparse) {
-  WEFT_CHECK(weight.dim() == 2, "embedding: the weight must be a matrix, but its shape is ", weight.sizes());
-  runtime::check_same_device("embedding", weight, indices);
-  WEFT_CHECK(!sparse, "embedding: sparse gradients are not supported");
-  const Size& words = shape_of(weight)[0];
-  const Size& width = shape_of(weight)[1];
-  const Size count = trace::numel(shape_of(indices));
-  Shape shape = trace::to_shape(shape_of(indices));
-  shape.push_back(width);
-  trace::check_shape("embedding", shape);
-
-  const Variable positions = reshape(read_index("embedding", indices, words), {count, 1});
-  const Variable rows = runtime::gather_checked(read(weight), 0, expand(positions, {count, width}));
-  Variable learned = rows;
-  if (rows.grad_node && scale_grad_by_freq) {
-    const ScalarType wide = runtime::compute_dtype(rows.dtype());
-    const Variable counts = scatter_add(expand(ad::constant(wide, 1), positions.shape()), 0, positions, max(words, 1));
-    learned = cast(cast(learned, wide) / gather(counts, 0, positions), rows.dtype());
-  }
-  if (rows.grad_node && padding_idx >= 0) learned = zero_where(positions == argument(padding_idx, kInt64), learned);
-  return wrap(reshape(ad::with_gradient_of(rows, learned), shape));
-}
-
 Tensor native::one_hot(const Tensor& input, int64_t num_classes) {
   WEFT_CHECK(input.dtype() == kInt64, "one_hot: the input must be int64, but it is ", dtype_name(input.dtype()));
   if (num_classes == -1) {

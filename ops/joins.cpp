@@ -1,6 +1,7 @@
 // Splits and joins. Every split records split_with_sizes, and stack is a view and a cat.
 #include <algorithm>
 
+#include "ops/append.hpp"
 #include "ops/native.hpp"
 #include "ops/views.hpp"
 #include "runtime/tensor/arguments.hpp"
@@ -136,7 +137,9 @@ Tensor join(const char* op, TensorList tensors, int64_t dim) {
     trace::check_shape(op, shape);
     pieces.push_back(std::move(piece));
   }
-  return runtime::TensorImpl::make(ad::cat(pieces, at), shared_order(tensors));
+  const Ints order = shared_order(tensors);
+  return order.empty() ? runtime::joined_or_appended(tensors.front(), pieces, at)
+                       : runtime::TensorImpl::make(ad::cat(pieces, at), order);
 }
 
 // Each piece takes a few hundred bytes, so more than this is a mistake, such as a size that was meant for another dim.

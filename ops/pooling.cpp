@@ -18,9 +18,12 @@ using runtime::ImageOp;
 using runtime::PerAxis;
 using runtime::ScalarOp;
 using runtime::Shape;
+using runtime::ShapeRef;
 using runtime::Variable;
 
 constexpr int kHeight = 2;
+// A pool takes ops for each offset in its window, or for each adaptive window, only up to this many.
+constexpr int64_t kMostParts = 24;
 
 class PoolingOp : public ImageOp {
  public:
@@ -61,12 +64,71 @@ Axes axes_of(const PoolingOp& op, const Tensor& input, IntArrayRef kernel_size, 
   return axes;
 }
 
-// Each run of `length` indices of `dim`, summed.
-Variable sums_of_runs(const Variable& values, int dim, int64_t length) {
+// `dim` becomes two: the run, and its `length` indices.
+Variable in_runs(const Variable& values, int dim, int64_t length) {
   Shape runs = trace::with_extent(values.shape(), dim, floor_div(values.shape()[dim], length));
   runs.insert(runs.begin() + dim + 1, length);
-  return reduce(ScalarOp::add, reshape(values, runs), trace::only_dim(dim + 1), false);
+  return reshape(values, runs);
 }
+
+Variable sums_of_runs(const Variable& values, int dim, int64_t length) {
+  return reduce(ScalarOp::add, in_runs(values, dim, length), trace::only_dim(dim + 1), false);
+}
+
+// Long windows along a dim, which becomes two: the window, and the offset in it. Unlike shifted views, this takes the
+// same few nodes for any size of window.
+struct LongWindows {
+  Variable elements;
+  Variable is_inside;  // It broadcasts to them. Elsewhere they are arbitrary.
+
+  // Window i has the indices from starts[i] on, `step` apart, that lie in the dim and before ends[i].
+  static LongWindows gathered(const Variable& values, int dim, const Variable& starts, const Variable& ends,
+                              int64_t size, int64_t step) {
+    const trace::Size& count = starts.shape()[0];
+    const Variable index =
+        reshape(starts, {count, 1}) + (Variable(trace::iota(kInt64, {size})) * argument(step, kInt64));
+    const Variable is_inside = (zero_like(index) <= index) & (index < reshape(ends, {trace::numel(ends.shape()), 1}));
+    const auto split = [&](ShapeRef shape) {
+      Shape result = trace::with_extent(shape, dim, count);
+      result.insert(result.begin() + dim + 1, size);
+      return result;
+    };
+    const Variable flat = runtime::along_dim(only_where(is_inside, index), dim, values.rank());
+    return {
+        .elements = reshape(gather(values, dim, expand(flat, trace::with_extent(values.shape(), dim, count * size))),
+                            split(values.shape())),
+        .is_inside = reshape(is_inside, split(Shape(values.rank(), 1)))};
+  }
+
+  static LongWindows of(const Variable& values, int dim, const Axis& axis) {
+    const trace::Size count = axis.count_in(values.shape()[dim]);
+    const auto [size, stride, dilation] = axis.window;
+    if (dilation == 1 && (count == 1 || stride == size) && axis.before == 0 && axis.after <= 0)
+      return {.elements = in_runs(ops::pad(values, dim, 0, axis.after, zero_like(values)), dim, size),
+              .is_inside = Variable(trace::constant(kBool, 1))};
+    const Variable starts =
+        (Variable(trace::iota(kInt64, count)) * argument(stride, kInt64)) - argument(axis.before, kInt64);
+    return gathered(values, dim, starts, runtime::size_argument(values.shape()[dim], kInt64), size, dilation);
+  }
+
+  Variable sums(int dim) const {
+    return reduce(ScalarOp::add, only_where(is_inside, elements), trace::only_dim(dim + 1), false);
+  }
+
+  // As in PyTorch, the gradient goes to the last NaN, or else to the first of the largest.
+  Variable maxima(int dim, const Variable& lowest) const {
+    const trace::DimSet offsets = trace::only_dim(dim + 1);
+    const Variable plain = select(is_inside, elements.detached(), lowest);
+    const Variable best = reduce(ScalarOp::max, plain, offsets, true);
+    const Variable offset =
+        runtime::along_dim(Variable(trace::iota(kInt32, elements.shape()[dim + 1])), dim + 1, elements.rank());
+    const Variable rank = select(is_nan(plain), -1 - offset,
+                                 select(is_inside & (plain == best), offset, ad::constant(kInt32, INT32_MAX)));
+    const Variable chosen = only_where(is_inside & (rank == reduce(ScalarOp::min, rank, offsets, true)), elements);
+    const Variable model = reduce(ScalarOp::add, chosen, offsets, false);
+    return ad::with_gradient_of(reshape(best, model.shape()), model);
+  }
+};
 
 // Its first operand is [N, C, H, W].
 class Pool : public ops::Operator {
@@ -105,6 +167,10 @@ class MaxPool final : public Pool {
     // Along each row first, so that a tie goes to the first in row-major order.
     for (const int at : {1, 0}) {
       const Axis& axis = axes()[at];
+      if (axis.window.size > kMostParts) {
+        values = LongWindows::of(values, kHeight + at, axis).maxima(kHeight + at, lowest);
+        continue;
+      }
       const std::vector<Variable> views = shifted_views(values, kHeight + at, axis, lowest);
       Variable best = views.front();
       for (int64_t i = 1; i < std::ssize(views); ++i) {
@@ -154,6 +220,7 @@ class AveragePool final : public Pool {
     const int64_t size = axis.window.size;
     if (size > target.most_pooled_views && (axis.count_in(values.shape()[dim]) == 1 || size == axis.window.stride))
       return sums_of_runs(ops::pad(values, dim, axis.before, axis.after, zero), dim, size);
+    if (size > kMostParts) return LongWindows::of(values, dim, axis).sums(dim);
     Variable sum;
     for (const Variable& view : shifted_views(values, dim, axis, zero)) sum = sum ? sum + view : view;
     return sum;
@@ -205,6 +272,13 @@ Variable adaptive_means(const char* op, const Variable& values, int dim, int64_t
   if (count == 0) return piece(values, {.dim = dim, .start = 0, .length = 0});
   if (extent % count == 0) return means_of_runs(values, extent / count);
   ops::check_part_count(op, count, "windows");
+  if (count > kMostParts) {
+    const Variable scaled = Variable(trace::iota(kInt64, {count})) * argument(extent, kInt64);
+    const Variable starts = scaled / argument(count, kInt64);
+    const Variable ends = (scaled + argument(extent + count - 1, kInt64)) / argument(count, kInt64);
+    return LongWindows::gathered(values, dim, starts, ends, (extent / count) + 2, 1).sums(dim) /
+           runtime::along_dim(cast(ends - starts, values.dtype()), dim, values.rank());
+  }
   std::vector<Variable> means;
   for (int64_t i = 0; i < count; ++i) {
     const int64_t start = i * extent / count;
@@ -223,8 +297,10 @@ Tensor adaptive_avg_pool(const PoolingOp& op, const Tensor& input, IntArrayRef o
         reduce(ScalarOp::add, op.images(), trace::only_dim(kHeight) | trace::only_dim(kHeight + 1), true);
     return op.result(sums / argument(op.extent(0) * op.extent(1), sums.dtype()));
   }
-  const Variable rows = adaptive_means(op.name(), piecewise_linear_input(op.images()), kHeight + 1, counts[1]);
-  return op.result(op.axes() == 2 ? adaptive_means(op.name(), rows, kHeight, counts[0]) : rows);
+  // The height goes first, since its sums are of whole rows, and leave less for the width's.
+  const Variable images = piecewise_linear_input(op.images());
+  const Variable rows = op.axes() == 2 ? adaptive_means(op.name(), images, kHeight, counts[0]) : images;
+  return op.result(adaptive_means(op.name(), rows, kHeight + 1, counts[1]));
 }
 
 }  // namespace

@@ -87,9 +87,11 @@ Variable draw_integers(const char* op, int64_t low, int64_t high, ShapeRef shape
   const Variable range = argument(static_cast<int64_t>(count), kInt64);
 
   const bool is_wide = count > INT64_MAX;
-  const Variable upper = cast(random_bits(shape, is_wide ? 32 : 31), kInt64) * 0x1p32;
-  const Variable middle = cast(random_bits(shape, 16), kInt64) * 0x1p16;
-  const Variable bits = upper + middle + cast(random_bits(shape, 16), kInt64);
+  const Variable upper = cast(random_bits(shape, is_wide ? 32 : 31), kInt64) * 0x1p16;
+  Variable leading = upper + cast(random_bits(shape, 16), kInt64);
+  // The remainder is the same in two steps, and only numbers below 2^50 are divided in vectors.
+  if (count <= uint64_t{1} << 34) leading = pointwise(ScalarOp::rem, leading, range);
+  const Variable bits = (leading * 0x1p16) + cast(random_bits(shape, 16), kInt64);
   if (!is_wide) return cast(pointwise(ScalarOp::rem, bits, range) + argument(first, kInt64), dtype);
   // The range covers over half of int64, so adding or subtracting it once, with wraparound, brings any outlier inside.
   return cast(

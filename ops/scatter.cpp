@@ -1,9 +1,11 @@
 // Writing and adding by index tensors.
+#include <functional>
 #include <vector>
 
 #include "autograd/vjp.hpp"
 #include "ops/indexing.hpp"
 #include "ops/native.hpp"
+#include "ops/scatter_reduce.hpp"
 
 namespace weft {
 namespace {
@@ -11,7 +13,7 @@ namespace {
 using runtime::at_least_1d;
 using runtime::read_index;
 
-using Combine = Variable (*)(const Variable& base, int dim, const Variable& index, const Variable& values);
+using Combine = std::function<Variable(const Variable& base, int dim, const Variable& index, const Variable& values)>;
 
 Variable read_source(const char* op, const Tensor& target, const Tensor& source) {
   WEFT_CHECK(source.dtype() == target.dtype(), op, ": the source is ", dtype_name(source.dtype()),
@@ -38,7 +40,7 @@ Variable with_leading_block(Variable base, Variable part) {
 }
 
 // The index may be smaller than the source in any dim, and than the target in any but `dim`.
-Tensor scatter_elements(const char* op, Combine combine, const Tensor& target, int64_t dim, const Tensor& index,
+Tensor scatter_elements(const char* op, const Combine& combine, const Tensor& target, int64_t dim, const Tensor& index,
                         const Variable& source) {
   const int at = runtime::wrap_dim(op, dim, target.dim());
   runtime::check_same_device(op, target, index);
@@ -62,7 +64,7 @@ Tensor scatter_elements(const char* op, Combine combine, const Tensor& target, i
 }
 
 // One index for each whole slice of `source`.
-Tensor scatter_slices(const char* op, Combine combine, const Tensor& target, int64_t dim, const Tensor& index,
+Tensor scatter_slices(const char* op, const Combine& combine, const Tensor& target, int64_t dim, const Tensor& index,
                       const Variable& source) {
   const int at = runtime::wrap_dim(op, dim, target.dim());
   runtime::check_same_device(op, target, index);
@@ -87,6 +89,16 @@ Tensor native::scatter(const Tensor& input, int64_t dim, const Tensor& index, co
 Tensor native::scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
   return scatter_elements("scatter_add", runtime::added_at, input, dim, index,
                           read_source("scatter_add", input, source));
+}
+
+Tensor native::scatter_reduce(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
+                              std::string_view reduce, bool include_self) {
+  WEFT_CHECK(reduce == "sum" || reduce == "prod" || reduce == "mean" || reduce == "amax" || reduce == "amin",
+             "scatter_reduce: the reduction must be sum, prod, mean, amax or amin, but it is ", reduce);
+  WEFT_CHECK(!input.is_complex() || reduce == "sum", "scatter_reduce: a complex tensor can only be summed");
+  const auto combine = std::bind_front(ops::reduced_at, reduce, include_self);
+  return scatter_elements("scatter_reduce", std::cref(combine), input, dim, index,
+                          read_source("scatter_reduce", input, source));
 }
 
 Tensor native::index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,

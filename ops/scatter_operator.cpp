@@ -5,8 +5,6 @@
 namespace weft::ops {
 namespace {
 
-using Combiner = Scatter::Combiner;
-
 // Zeros in the shape of `base` and in its compute dtype, plus each value at its index.
 Variable totals_at(const Variable& base, int dim, const Variable& index, const Variable& values) {
   return runtime::scatter_add_checked(cast(values, runtime::compute_dtype(base.dtype())), dim,
@@ -25,13 +23,27 @@ Variable replace_by_primitives(const Variable& base, int dim, const Variable& in
   const Size& extent = base.shape()[dim];
   if (count == 0) return with_zero_gradient(base, values);
   const Variable ordinals = runtime::along_dim(Variable(trace::iota(kInt64, count)) + 1, dim, index.rank());
-  const Variable writers(trace::scatter_max(expand(ordinals, index.shape()).value, dim, index.value, max(extent, 1)));
+  const Variable writers(
+      trace::scatter_reduce(ScalarOp::max, expand(ordinals, index.shape()).value, dim, index.value, max(extent, 1)));
   const Variable last = runtime::resized(writers, dim, extent);
   const Variable is_written = zero_like(last) < last;
   Variable written =
       runtime::gather_checked(values.detached(), dim, expand(only_where(is_written, last - 1), base.shape()));
   if (values.grad_node) written = with_gradient_of(written, cast(totals_at(base, dim, index, values), base.dtype()));
   return select(is_written, written, base);
+}
+
+Variable combine_by_primitives(Combiner combiner, const Variable& base, int dim, const Variable& index,
+                               const Variable& values) {
+  if (combiner == Combiner::add) return add_by_primitives(base, dim, index, values);
+  if (combiner == Combiner::replace) return replace_by_primitives(base, dim, index, values);
+  const ScalarOp extreme = combiner == Combiner::min ? ScalarOp::min : ScalarOp::max;
+  const ScalarOp op = combiner == Combiner::mul ? ScalarOp::mul : extreme;
+  const ScalarType wide = runtime::compute_dtype(base.dtype());
+  const Size& extent = base.shape()[dim];
+  const Variable totals(
+      trace::scatter_reduce(op, cast(values, wide).value, dim, expand(index, values.shape()).value, max(extent, 1)));
+  return cast(pointwise(op, cast(base, wide), runtime::resized(totals, dim, extent)), base.dtype());
 }
 
 // It saves only the index. The attribute is the dim.
@@ -60,7 +72,7 @@ bool suits_call(const Variable& base, const Variable& values) {
 }
 
 Variable scatter_call(Combiner combiner, const Variable& base, int dim, const Variable& index, const Variable& values) {
-  const Variable result = call<Scatter>({base.detached(), values.detached(), index}, dim, combiner).front();
+  const Variable result = scattered(combiner, base, dim, index, values);
   return with_vjp(combiner == Combiner::add ? kScatterAdd : kScatterReplace, result, {base, values, index}, dim);
 }
 
@@ -74,7 +86,12 @@ ValueTypes Scatter::shape_rule(const ShapeRule& rule) const {
 }
 
 Variables Scatter::decompose(const Call& call) const {
-  return {(combiner_ == Combiner::add ? add_by_primitives : replace_by_primitives)(call[0], dim_, call[2], call[1])};
+  return {combine_by_primitives(combiner_, call[0], dim_, call[2], call[1])};
+}
+
+Variable scattered(Combiner combiner, const Variable& base, int dim, const Variable& index, const Variable& values) {
+  if (!suits_call(base, values)) return combine_by_primitives(combiner, base.detached(), dim, index, values.detached());
+  return call<Scatter>({base.detached(), values.detached(), index}, dim, combiner).front();
 }
 
 }  // namespace weft::ops

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "ops/indexed_writes.hpp"
 #include "ops/indexing.hpp"
 #include "ops/native.hpp"
 #include "ops/rearrange.hpp"
@@ -252,7 +253,8 @@ void put(const Subscripted& subscripted, const Operand& value, bool accumulate) 
   const Indexing indexer("index_put_", subscripted);
   const Tensor& target = subscripted.view;
   const Variable values = read_values(value, target, indexer.result_shape());
-  target.impl()->write_some("index_put_", [&](const Variable& old) { return indexer.put(old, values, accumulate); });
+  runtime::write_by_index("index_put_", target,
+                          [&](const Variable& old) { return indexer.put(old, values, accumulate); });
 }
 
 }  // namespace

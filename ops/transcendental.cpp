@@ -1,5 +1,6 @@
 // The functions of one tensor that have no primitive of their own, made from those that do.
 #include <cmath>
+#include <numbers>
 
 #include "autograd/vjp.hpp"
 #include "ops/elementwise.hpp"
@@ -58,21 +59,41 @@ Variable hyperbolic_cosine(const Variable& x) {
   return with_vjp(kCosh, (sine * 2 * sine) + 1, x);
 }
 
-// A power of the base gives a whole number exactly, as programs that take its floor expect.
-Tensor logarithm(const char* op, double base, const Tensor& input) {
-  const auto formula = [base](const Variable& x) {
+// A power of the base gives a whole number exactly, as programs that take its floor expect. `power_of` takes a whole
+// exponent.
+template <class Power>
+Tensor logarithm(const char* op, double base, const Power& power_of, const Tensor& input) {
+  const auto formula = [&](const Variable& x) {
     const Variable estimate = pointwise(ScalarOp::log, x) * (1 / std::log(base));
     const Variable whole = pointwise(ScalarOp::round, estimate.detached());
-    const Variable is_power = pointwise(ScalarOp::pow, constant(x.dtype(), base), whole) == x;
-    return ad::with_gradient_of(select(is_power, whole, estimate.detached()), estimate);
+    return ad::with_gradient_of(select(power_of(whole) == x, whole, estimate.detached()), estimate);
   };
   return elementwise(op, Promotion::to_float, formula, input);
 }
 
+// Built from its exponent bits, in two halves so that it may be subnormal. An exponent out of range gives any number.
+Variable power_of_two(const Variable& exponent) {
+  const ScalarType dtype = exponent.dtype();
+  const bool is_single = dtype == kFloat32;
+  const auto from_bits = [&](const Variable& part) {
+    const Variable bits =
+        cast((part + (is_single ? 127 : 1023)) * (is_single ? 0x1p23 : 0x1p52), is_single ? kInt32 : kInt64);
+    return Variable(trace::bitcast(bits.value, dtype));
+  };
+  const Variable half = pointwise(ScalarOp::floor, exponent * 0.5);
+  return from_bits(half) * from_bits(exponent - half);
+}
+
+// By float64's exp, whose error is far below float32's spacing.
+Variable power_of_ten(const Variable& exponent) {
+  if (exponent.dtype() == kFloat64) return pointwise(ScalarOp::pow, constant(kFloat64, 10), exponent);
+  return cast(pointwise(ScalarOp::exp, cast(exponent, kFloat64) * std::numbers::ln10), kFloat32);
+}
+
 }  // namespace
 
-Tensor native::log2(const Tensor& input) { return logarithm("log2", 2, input); }
-Tensor native::log10(const Tensor& input) { return logarithm("log10", 10, input); }
+Tensor native::log2(const Tensor& input) { return logarithm("log2", 2, power_of_two, input); }
+Tensor native::log10(const Tensor& input) { return logarithm("log10", 10, power_of_ten, input); }
 
 // Beyond its limits, the gradient is 0 if the input is clamped, and NaN if not. As in libtorch, a negative eps is none.
 Tensor native::logit(const Tensor& input, optional<double> eps) {

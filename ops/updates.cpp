@@ -3,9 +3,12 @@
 
 #include <algorithm>
 
+#include "ops/indexed_writes.hpp"
+#include "ops/indexing.hpp"
 #include "ops/operator.hpp"
 #include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/arguments.hpp"
+#include "runtime/tensor/gradient_rows.hpp"
 #include "weft/autograd.hpp"
 #include "weft/execution.hpp"
 
@@ -29,6 +32,7 @@ struct UpdateRule {
   const char* name;
   // `numbers` are the hyperparameters. `flag` switches on one option, such as Nesterov momentum.
   void (*apply)(UpdatedValues& values, const Variable* numbers, bool flag);
+  bool allows_sparse = false;
 };
 
 struct UpdateForm {
@@ -111,7 +115,8 @@ constexpr UpdateRule kAdam{"adam_update_", [](UpdatedValues& own, const Variable
                              own.parameter = (decays ? own.parameter * numbers[kKept] : own.parameter) - step;
                            }};
 
-constexpr UpdateRule kSgd{"sgd_update_", [](UpdatedValues& own, const Variable* numbers, bool is_nesterov) {
+constexpr UpdateRule kSgd{"sgd_update_",
+                          [](UpdatedValues& own, const Variable* numbers, bool is_nesterov) {
                             enum Number : uint8_t { kRate, kMomentum, kGradientShare };
                             Variable step = own.gradient;
                             if (Variable& velocity = own.states[0]) {
@@ -119,7 +124,8 @@ constexpr UpdateRule kSgd{"sgd_update_", [](UpdatedValues& own, const Variable* 
                               step = is_nesterov ? own.gradient + (numbers[kMomentum] * velocity) : velocity;
                             }
                             own.parameter = own.parameter - (numbers[kRate] * step);
-                          }};
+                          },
+                          /*allows_sparse=*/true};
 
 constexpr UpdateRule kRmsprop{"rmsprop_update_", [](UpdatedValues& own, const Variable* numbers, bool /*flag*/) {
                                 enum Number : uint8_t { kRate, kAlpha, kRest, kEps, kMomentum };
@@ -132,13 +138,15 @@ constexpr UpdateRule kRmsprop{"rmsprop_update_", [](UpdatedValues& own, const Va
                                 own.parameter = own.parameter - (numbers[kRate] * step);
                               }};
 
-constexpr UpdateRule kAdagrad{"adagrad_update_", [](UpdatedValues& own, const Variable* numbers, bool /*flag*/) {
+constexpr UpdateRule kAdagrad{"adagrad_update_",
+                              [](UpdatedValues& own, const Variable* numbers, bool /*flag*/) {
                                 enum Number : uint8_t { kRate, kEps };
                                 Variable& sum = own.states[0];
                                 sum = sum + (own.gradient * own.gradient);
                                 own.parameter =
                                     own.parameter - (numbers[kRate] * (own.gradient / (root_of(sum) + numbers[kEps])));
-                              }};
+                              },
+                              /*allows_sparse=*/true};
 
 // In the order of the op's operands. All but the first are written.
 trace::SmallVector<const Tensor*, 5> tensors_of(const UpdatedTensors& own) {
@@ -183,6 +191,45 @@ void update_together(ArrayRef<UpdatedTensors> group, const UpdateForm& form, ops
   }
 }
 
+// The list in the order of its rows. Each entry then has the total for its row, so that repeats all write the same.
+ad::RowGradient with_totals(const ad::RowGradient& rows) {
+  const Size& count = rows.index.shape()[0];
+  const trace::ShapeRef shape = rows.values.shape();
+  const Variable order(trace::argsort(rows.index.value, 0, false));
+  const Variable index = gather(rows.index, 0, order);
+  const Variable position(trace::iota(kInt64, {count, 1}));
+  const Variable previous = gather(index, 0, pointwise(ScalarOp::max, position - 1, runtime::integer(0)));
+  const Variable group = expand(cumsum(cast(index != previous, kInt64), 0), shape);
+  return {.index = index,
+          .values = gather(scatter_add(gather(rows.values, 0, expand(order, shape)), 0, group, count), 0, group)};
+}
+
+// Updates only the rows that the gradient lists. Returns false, and does nothing, unless that is much less work.
+bool update_rows(const UpdatedTensors& own, const UpdateForm& form, ops::Variables operands) {
+  const std::shared_ptr<const runtime::GradientRows> listed = runtime::rows_of(*own.gradient);
+  const trace::SmallVector<const Tensor*, 5> tensors = tensors_of(own);
+  const auto fits = [&](const Tensor* tensor) {
+    return tensor->is_cpu() && tensor->is_floating_point() && shape_of(*tensor) == shape_of(*own.gradient);
+  };
+  if (!listed || !std::ranges::all_of(tensors, fits) ||
+      !runtime::is_worth_listing(listed->list.index.shape()[0], shape_of(*own.gradient)))
+    return false;
+  const ad::RowGradient rows =
+      with_totals({.index = listed->list.index, .values = cast(listed->list.values, form.dtype)});
+  const auto written = std::span(tensors.data(), tensors.size()).subspan(1);
+  operands.push_back(rows.values);
+  for (const Tensor* const tensor : written)
+    operands.push_back(
+        cast(gather(tensor->impl()->read(false), 0, expand(rows.index, rows.values.shape())), form.dtype));
+  const ops::Variables results = ops::call<Update>(operands, form);
+  for (size_t i = 0; i < written.size(); ++i) {
+    runtime::write_by_index(form.rule->name, *written[i], [&](const Variable& old) {
+      return runtime::written_at(old, 0, rows.index, cast(results[i], old.dtype()));
+    });
+  }
+  return true;
+}
+
 // Whether any of the tensors may alias, as tied parameters do. Each update must then see the writes of those before it.
 bool may_share_elements(const char* op, ArrayRef<UpdatedTensors> tensors) {
   std::vector<const runtime::Storage*> storages;
@@ -201,9 +248,10 @@ bool may_share_elements(const char* op, ArrayRef<UpdatedTensors> tensors) {
   return is_aliased || std::ranges::adjacent_find(storages) != storages.end();
 }
 
-// One call serves each run of parameters that have the same form.
+// One call serves each run of parameters that have the same form. `skips_zeros` says that an element whose gradient is
+// zero stays as it is, with its states.
 void update(const UpdateRule& rule, ArrayRef<UpdatedTensors> tensors, ArrayRef<Operand> numbers, double penalty,
-            bool flag = false) {
+            bool flag = false, bool skips_zeros = false) {
   const NoGradGuard no_grad;
   // Outside fused mode each write runs at once, and can reuse its buffer only if no pending call still reads the old
   // value.
@@ -218,13 +266,21 @@ void update(const UpdateRule& rule, ArrayRef<UpdatedTensors> tensors, ArrayRef<O
                       .dtype = runtime::compute_dtype(own.parameter->dtype()),
                       .device = runtime::device_of(*own.parameter)};
   };
+  const auto has_rows = [&](const UpdatedTensors& own) {
+    const std::shared_ptr<const runtime::GradientRows> rows = runtime::rows_of(*own.gradient);
+    WEFT_CHECK(!rows || !rows->list.is_sparse || rule.allows_sparse, rule.name,
+               ": this optimizer cannot take a sparse gradient; use SGD or Adagrad");
+    return rows && skips_zeros && penalty == 0;
+  };
   for (size_t first = 0; first < tensors.size();) {
     const UpdateForm form = form_of(tensors[first]);
     size_t end = first + 1;
-    while (end < tensors.size() && form_of(tensors[end]) == form) ++end;
+    const bool is_listed = has_rows(tensors[first]);
+    while (!is_listed && end < tensors.size() && form_of(tensors[end]) == form && !has_rows(tensors[end])) ++end;
     ops::Variables operands;
     for (const Operand& number : numbers) operands.push_back(number_operand(form, number));
     if (form.has_penalty) operands.push_back(argument(penalty, form.dtype));
+    if (is_listed && update_rows(tensors[first], form, operands)) ++first;
     for (const size_t count = goes_one_by_one ? 1 : end - first; first < end; first += count)
       update_together(tensors.slice(first, count), form, operands);
   }
@@ -245,7 +301,7 @@ void adam_update_(ArrayRef<AdamTensors> tensors, const AdamFactors& factors, con
 
 void detail::sgd_update_(ArrayRef<UpdatedTensors> tensors, double rate, double penalty, double momentum,
                          const Operand& gradient_share, bool is_nesterov) {
-  update(kSgd, tensors, {rate, momentum, gradient_share}, penalty, is_nesterov);
+  update(kSgd, tensors, {rate, momentum, gradient_share}, penalty, is_nesterov, /*skips_zeros=*/momentum == 0);
 }
 
 void detail::rmsprop_update_(ArrayRef<UpdatedTensors> tensors, double rate, double penalty, double alpha, double eps,
@@ -254,7 +310,7 @@ void detail::rmsprop_update_(ArrayRef<UpdatedTensors> tensors, double rate, doub
 }
 
 void detail::adagrad_update_(ArrayRef<UpdatedTensors> tensors, const Operand& rate, double penalty, double eps) {
-  update(kAdagrad, tensors, {rate, eps}, penalty);
+  update(kAdagrad, tensors, {rate, eps}, penalty, false, /*skips_zeros=*/eps > 0);
 }
 
 }  // namespace weft

@@ -17,7 +17,8 @@ void eval(const std::vector<Tensor>& tensors) {
   std::vector<trace::Value> values;
   for (const Tensor& tensor : tensors) {
     if (!tensor.defined()) continue;
-    if (trace::Value value = runtime::storage_value(*tensor.impl())) values.push_back(std::move(value));
+    runtime::Storage& storage = *tensor.impl()->storage();
+    if (const std::scoped_lock lock(storage.lock); storage.value) values.push_back(storage.stored_form());
     tensor.impl()->append_checks(values);
   }
   runtime::read_without_waiting(values);

@@ -122,6 +122,11 @@ Value cast(const Value& source, ScalarType dtype) {
                 source);
 }
 
+Value bitcast(const Value& source, ScalarType dtype) {
+  return record({.primitive = Primitive::pointwise, .scalar_op = ScalarOp::bitcast, .dtype = dtype}, source.shape(),
+                source);
+}
+
 Value pointwise(ScalarOp op, const Value& a) { return record_pointwise(op, a.dtype(), a); }
 
 Value pointwise(ScalarOp op, const Value& a, const Value& b) { return record_pointwise(op, b.dtype(), a, b); }
@@ -254,8 +259,9 @@ Value scatter_add(const Value& values, int dim, const Value& index, const Size& 
   return depending_on_sizes(record(op, with_extent(values.shape(), dim, extent), values, index));
 }
 
-Value scatter_max(const Value& values, int dim, const Value& index, const Size& extent) {
-  const Op op = along(Primitive::scatter_max, kInt64, dim);
+Value scatter_reduce(ScalarOp combiner, const Value& values, int dim, const Value& index, const Size& extent) {
+  Op op = along(Primitive::scatter_reduce, values.dtype(), dim);
+  op.scalar_op = combiner;
   return depending_on_sizes(record(op, with_extent(values.shape(), dim, extent), values, index));
 }
 

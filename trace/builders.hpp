@@ -38,6 +38,8 @@ Value zero_filled(ScalarType dtype, ShapeRef shape);
 Value iota(ScalarType dtype, ShapeRef shape);
 
 Value cast(const Value& source, ScalarType dtype);
+// The same bits, as another dtype of their size.
+Value bitcast(const Value& source, ScalarType dtype);
 Value pointwise(ScalarOp op, const Value& a);
 Value pointwise(ScalarOp op, const Value& a, const Value& b);
 Value pointwise(ScalarOp op, const Value& a, const Value& b, const Value& c);
@@ -65,8 +67,8 @@ Value matmul(const Value& a, const Value& b);
 Value indirect_matmul(const Value& a, int row_dims, bool is_transposed, const Value& b);
 Value gather(const Value& source, int dim, const Value& index);
 Value scatter_add(const Value& values, int dim, const Value& index, const Size& extent);
-Value scatter_max(const Value& values, int dim, const Value& index, const Size& extent);
-// These two take int32, int64, float32 or float64, of rank 1 or more.
+// These three take int32, int64, float32 or float64, of rank 1 or more.
+Value scatter_reduce(ScalarOp combiner, const Value& values, int dim, const Value& index, const Size& extent);
 Value argsort(const Value& source, int dim, bool descending);
 Value cumsum(const Value& source, int dim);
 

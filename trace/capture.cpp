@@ -312,7 +312,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
 
     if (node.state.load(std::memory_order_relaxed) != State::pending) {
       // The data's two owners are the node and `inputs`. A third would be another thread's evaluation.
-      if (!entry.is_live && node.data.use_count() == 2) key.mark_donated(id);
+      if (!entry.is_live && node.data.use_count() == 2 && !is_read_only(node.data)) key.mark_donated(id);
       continue;
     }
     if (entry.feeds_costly_work || cost_of(node) == Cost::costly) mark_operands(node, &Entry::feeds_costly_work);
@@ -379,7 +379,7 @@ void Capture::start_running() {
     each.call.node().state.store(State::running, std::memory_order_relaxed);
 }
 
-void Capture::deliver(std::vector<Data> results) {
+void Capture::deliver() {
   for (size_t i = 0; i < outputs.size(); ++i) make_ready(outputs[i].node(), std::move(results[i]));
   for (const auto& [call, unreached] : partly_read_) {
     for (const Value& each : unreached) call.node().side->results[each.node().op.position()] = each.node().data;
@@ -400,6 +400,7 @@ void Capture::clear() {
   inputs.clear();
   scalars.clear();
   outputs.clear();
+  results.clear();
   foreign_nodes.clear();
   entries_.clear();
   leaves_.clear();

@@ -68,7 +68,8 @@ class Capture {
 
   // After choose_outputs(): tells other threads to wait for the outputs.
   void start_running();
-  void deliver(std::vector<Data> results);
+  // Gives each output its element of `results`.
+  void deliver();
   // Outputs that got no result are pending again, so a failed run loses nothing.
   void stop_running();
 
@@ -79,6 +80,7 @@ class Capture {
   std::vector<Data> inputs;
   std::vector<uint64_t> scalars;
   std::vector<Value> outputs;
+  std::vector<Data> results;
   std::vector<NodeId> foreign_nodes;  // Nodes whose buffers are not on device().
 
  private:

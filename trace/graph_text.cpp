@@ -33,8 +33,8 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::overwrite:
     case Primitive::gather:
     case Primitive::scatter_add:
-    case Primitive::scatter_max:
     case Primitive::cumsum: out << " dim=" << int{op.dim}; break;
+    case Primitive::scatter_reduce: out << " dim=" << int{op.dim} << ' ' << info(op.scalar_op).name; break;
     case Primitive::unfold: out << " dim=" << int{op.dim} << " dilation=" << op.dilation(); break;
     case Primitive::indirect_matmul: out << " dim=" << int{op.dim} << (op.is_transposed() ? " transposed" : ""); break;
     case Primitive::library:

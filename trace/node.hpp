@@ -60,6 +60,13 @@ using Operands = SmallVector<Value, 2>;
 // Row-major elements, with whatever keeps them alive.
 using Data = std::shared_ptr<std::byte>;
 
+// The deleter of Data that must never be written, such as a mapped file. So its buffer is never donated.
+struct ReadOnlyOwner {
+  std::shared_ptr<const void> memory;
+  void operator()(std::byte* /*elements*/) { memory = nullptr; }
+};
+inline bool is_read_only(const Data& data) { return std::get_deleter<ReadOnlyOwner>(data) != nullptr; }
+
 // Says whether a value is poisoned: computed from data that failed a check. See error_status.hpp.
 struct ErrorStatus : Counted<ErrorStatus> {
   Value code;  // An int64 of rank 0: zero, or the id of a check that failed. It has no status itself.

@@ -43,11 +43,11 @@ enum class Primitive : uint8_t {
   // (a, matrix b) A matmul that reads `a` through tables of offsets, so a may be any view. The dims of a before `dim`
   // number its rows, and the rest its columns. If `is_transposed`, it is the other way round.
   indirect_matmul,
-  gather,       // (source, index) Along `dim`. The other dims match, and every index is in range.
-  scatter_add,  // (values, index) Zeros, plus each value at its index along `dim`: the transpose of gather.
-  scatter_max,  // (values, index) The same for int64, but keeping the largest.
-  argsort,      // (source) The stable order along `dim`, with NaN the largest. `is_descending`.
-  cumsum,       // (source) Along `dim`.
+  gather,          // (source, index) Along `dim`. The other dims match, and every index is in range.
+  scatter_add,     // (values, index) Zeros, plus each value at its index along `dim`: the transpose of gather.
+  scatter_reduce,  // (values, index) The same by another `scalar_op`, from its identity: mul, min or max.
+  argsort,         // (source) The stable order along `dim`, with NaN the largest. `is_descending`.
+  cumsum,          // (source) Along `dim`.
 
   // A bool mask covers the leading dims of one side of these, and the other side has a single dim of rows in their
   // place. `is_exact` if that has exactly as many rows as the mask has true elements.
@@ -101,7 +101,7 @@ inline constexpr auto kPrimitives = std::to_array<PrimitiveInfo>({
     {"indirect_matmul", Cost::costly, PayloadKind::flag},
     {"gather", Cost::cheap},
     {"scatter_add", Cost::costly},
-    {"scatter_max", Cost::costly},
+    {"scatter_reduce", Cost::costly},
     {"argsort", Cost::costly, PayloadKind::flag},
     {"cumsum", Cost::costly},
     {"compact", Cost::cheap, PayloadKind::flag},

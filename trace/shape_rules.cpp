@@ -77,7 +77,7 @@ class NodeRule : ShapeRule {
         same(operand(1), shape);
         break;
       case Primitive::scatter_add:
-      case Primitive::scatter_max:
+      case Primitive::scatter_reduce:
         same_across_dim(operand(0));
         same(operand(1), operand(0));
         break;

@@ -44,6 +44,7 @@ namespace detail {
 // For schema.hpp, since a macro's argument can hold no comma.
 using TwoTensors = std::tuple<Tensor, Tensor>;
 using ThreeTensors = std::tuple<Tensor, Tensor, Tensor>;
+using FourTensors = std::tuple<Tensor, Tensor, Tensor, Tensor>;
 }  // namespace detail
 
 /// A shared handle: copies name the same tensor, and `const` guards the handle, not the elements.
@@ -164,6 +165,19 @@ class Tensor {
   Tensor data() const { return detach(); }
   /// Makes this tensor, under every handle, share the elements, shape and dtype of `source`.
   void set_data(const Tensor& source) const;
+
+  // ---- Sparse gradients: only an embedding makes one. Any op can read it, and one that writes makes it dense ----
+
+  bool is_sparse() const;
+  Tensor to_dense() const { return is_sparse() ? clone() : *this; }
+  /// The numbers of its rows, in the shape [1, n], and their values. A row may be listed several times.
+  Tensor _indices() const;  // NOLINT(readability-identifier-naming)
+  Tensor _values() const;   // NOLINT(readability-identifier-naming)
+  Tensor indices() const { return _indices(); }
+  Tensor values() const { return _values(); }
+  int64_t _nnz() const { return _values().size(0); }  // NOLINT(readability-identifier-naming)
+  /// The same gradient, with each row listed once, in order.
+  Tensor coalesce() const;
 
   // ---- The ops: weft/ops/schema.hpp lists them, with their parameters ----
 

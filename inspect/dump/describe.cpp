@@ -40,7 +40,7 @@ Kind kind_of(Primitive primitive) {
     case Primitive::matmul: return Kind::matmul;
     case Primitive::gather:
     case Primitive::scatter_add:
-    case Primitive::scatter_max:
+    case Primitive::scatter_reduce:
     case Primitive::argsort:
     case Primitive::cumsum:
     case Primitive::compact:

@@ -31,8 +31,9 @@ DeviceKernelSource primitive_device_kernel(const Kernel& kernel) {
   const std::string_view type = type_name(dtype);
   switch (const Primitive primitive = op_of(kernel).primitive) {
     case Primitive::scatter_add:
-    case Primitive::scatter_max: {
-      const std::string_view op = primitive == Primitive::scatter_add ? "Add" : "Max";
+    case Primitive::scatter_reduce: {
+      std::string op(info(combiner_of(op_of(kernel))).name);
+      op[0] = static_cast<char>(std::toupper(op[0]));
       return device_kernel_of("scatter", "", str("scatter<", type, ", ", op, ">(job);"), {DeviceFile::scatters});
     }
     case Primitive::argsort:

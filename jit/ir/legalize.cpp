@@ -74,8 +74,14 @@ Lanes compute_on_masks(ScalarOp op, Lanes a, Lanes b) {
 }
 
 // Between a value and the integer or float that memory holds for it.
-Lanes from_stored(Lanes stored, ScalarType dtype) { return dtype == kBool ? less(stored.number(0), stored) : stored; }
-Lanes to_stored(Lanes value, ScalarType dtype) { return dtype == kBool ? cast(value, kBool, kUInt8) : value; }
+// A bool goes by arithmetic, since AVX-512 compares and selects only through its mask registers.
+Lanes from_stored(Lanes stored, ScalarType dtype) {
+  return dtype == kBool ? stored.number(0) - at_most(stored, 1) : stored;
+}
+Lanes to_stored(Lanes value, ScalarType dtype) {
+  if (dtype != kBool) return value;
+  return value.width() == 4 ? value.as(kInt32) >> 31 : cast(value, kBool, kUInt8);
+}
 
 Lanes bitcast(Lanes value, ScalarType from, ScalarType to) {
   const Lanes bits = to_stored(value, from).as(lane_type(to));

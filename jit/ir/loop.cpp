@@ -80,6 +80,7 @@ size_t hash_value(const Loop& loop) {
     mix(port.column_step);
     mix(port.moves_with_row);
     mix(port.is_streamed);
+    mix(port.is_reversed);
     mix(port.field.record);
     mix(port.field.record_size);
     mix(port.field.index);
@@ -104,6 +105,7 @@ std::string to_text(const Loop& loop) {
     text.append(", row step ").append(step_name(port.moves_with_row ? Step::strided : Step::none));
     text.append(", column step ").append(step_name(port.column_step));
     if (port.is_streamed) text.append(", streamed");
+    if (port.is_reversed) text.append(", reversed");
     if (port.field.exists()) {
       text.append(", field ").append(std::to_string(port.field.index));
       text.append(" of ").append(std::to_string(port.field.record_size));

@@ -39,6 +39,7 @@ struct Port {
   bool moves_with_row = true;
   Field field{};
   bool is_streamed = false;  // It covers far more than the cache holds, so a back end may prefetch.
+  bool is_reversed = false;  // Its column stride is minus one element, so a back end may load whole vectors.
 
   bool operator==(const Port&) const = default;
 };

@@ -47,16 +47,16 @@ inline constexpr std::array<double, 7> kLogFloat64{0.6666666666666734, 0.3999999
                                                    0.1479609249113389};
 
 // sin(r) = r + r^3 P(r^2), for |r| a little beyond pi / 4.
-// Relative error in float32, before rounding: 3.9e-09.
-inline constexpr std::array<double, 3> kSinFloat32{-0.166666538, 0.00833212864, -0.000195104483};
+// Relative error in float32, before rounding: 5.6e-09.
+inline constexpr std::array<double, 3> kSinFloat32{-0.166666508, 0.00833189022, -0.000194792185};
 // Relative error in float64, before rounding: 3.6e-18.
 inline constexpr std::array<double, 6> kSinFloat64{-0.1666666666666663,    0.008333333333322144,
                                                    -0.0001984126982958186, 2.7557313610355282e-06,
                                                    -2.505074488501271e-08, 1.5896003939530226e-10};
 
 // cos(r) = 1 + r^2 P(r^2), for |r| a little beyond pi / 4.
-// Relative error in float32, before rounding: 6.0e-11.
-inline constexpr std::array<double, 4> kCosFloat32{-0.5, 0.0416666195, -0.00138866727, 2.43817558e-05};
+// Relative error in float32, before rounding: 9.4e-11.
+inline constexpr std::array<double, 4> kCosFloat32{-0.5, 0.0416666046, -0.00138862326, 2.43421146e-05};
 // Relative error in float64, before rounding: 3.4e-20.
 inline constexpr std::array<double, 7> kCosFloat64{-0.5,
                                                    0.041666666666666484,

@@ -28,13 +28,6 @@ Lanes ternary(VectorOp op, ScalarType type, Lanes a, Lanes b, Lanes c) {
   return a.builder->add({.op = op, .type = type, .operands = {a.id, b.id, c.id}});
 }
 
-Lanes masked_call(LaneFunction function, Lanes a, Lanes b, int32_t mask) {
-  return a.builder->add({.op = VectorOp::call,
-                         .type = a.type,
-                         .operands = {a.id, b.id, mask},
-                         .bits = reinterpret_cast<uintptr_t>(function)});
-}
-
 bool is_zero(Lanes value) {
   const VectorInstruction& instruction = (*value.builder)[value];
   return instruction.op == VectorOp::constant && instruction.bits == 0;
@@ -145,10 +138,12 @@ Lanes select(Lanes mask, Lanes if_set, LanesOrNumber if_clear) {
   return ternary(VectorOp::select, if_set.type, fitted, if_set, other);
 }
 
-Lanes call(LaneFunction function, Lanes a, Lanes b) { return masked_call(function, a, b, kNoValue); }
-
 Lanes call_where(Lanes mask, LaneFunction function, Lanes a, Lanes b, Lanes usual) {
-  return select(mask, masked_call(function, a, b, mask.id), usual);
+  const Lanes called = a.builder->add({.op = VectorOp::call,
+                                       .type = a.type,
+                                       .operands = {a.id, b.id, mask.id},
+                                       .bits = reinterpret_cast<uintptr_t>(function)});
+  return select(mask, called, usual);
 }
 
 }  // namespace weft::jit

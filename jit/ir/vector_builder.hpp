@@ -97,7 +97,6 @@ Lanes less_equal(Lanes a, LanesOrNumber b);
 // The mask may have either width.
 Lanes select(Lanes mask, Lanes if_set, LanesOrNumber if_clear);
 
-Lanes call(LaneFunction function, Lanes a, Lanes b);
 // Gives the function's result in the lanes of `mask`, and `usual` in the others.
 Lanes call_where(Lanes mask, LaneFunction function, Lanes a, Lanes b, Lanes usual);
 

@@ -66,7 +66,7 @@ enum class VectorOp : uint8_t {
   shift_right,
   shift_right_signed,  // int32 only.
 
-  // Runs the LaneFunction at `bits` on the first two operands. If the third is given, it is a mask, and the result
+  // Runs the LaneFunction at `bits` on the first two operands. The third is a mask, and the result
   // is arbitrary where it is clear: so the call is skipped when no lane needs it.
   call,
 };

@@ -41,7 +41,7 @@ constexpr Format kSingle{.fraction_bits = 23,
                          .expm1_limit = 89,
                          .sigmoid_limit = 130,
                          .erf_limit = 4,
-                         .angle_limit = 0x1p16,
+                         .angle_limit = 0x1p20,
                          .exp = polynomials::kExpFloat32,
                          .expm1 = polynomials::kExpm1Float32,
                          .log = polynomials::kLogFloat32,
@@ -134,17 +134,22 @@ Lanes small_expm1(Lanes r, double stretch = 1) {
   return fma(polynomial(r, format_of(r).expm1, stretch), square, r);
 }
 
-// log(x) - exponent_offset ln(2) + correction, for a normal, positive x.
-Lanes normal_log(Lanes x, LanesOrNumber exponent_offset, const Lanes* correction) {
+// A normal, positive x is 2^(exponent + exponent_offset) (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+std::pair<Lanes, Lanes> exponent_and_fraction(Lanes x, LanesOrNumber exponent_offset) {
   const Format& format = format_of(x);
   const VectorBuilder& builder = *x.builder;
-  // x = 2^exponent (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
   const Lanes lowest = x.number(std::numbers::sqrt2 / 2).as_integer();
   const Lanes one = x.number(1);
   const Lanes moved = x.as_integer() + lowest.pattern(builder[one].bits - builder[lowest].bits);
   const Lanes fraction = moved & moved.pattern((uint64_t{1} << format.fraction_bits) - 1);
   const Lanes f = (fraction + lowest).as(x.type) - 1;
-  const Lanes exponent = (x.number(format.first_whole()) | (moved >> format.fraction_bits)) - exponent_offset;
+  return {(x.number(format.first_whole()) | (moved >> format.fraction_bits)) - exponent_offset, f};
+}
+
+// log(x) - exponent_offset ln(2) + correction, for a normal, positive x.
+Lanes normal_log(Lanes x, LanesOrNumber exponent_offset, const Lanes* correction) {
+  const Format& format = format_of(x);
+  const auto [exponent, f] = exponent_and_fraction(x, exponent_offset);
 
   // With s = f / (2 + f), 2 s = f - s f: so the leading term is f itself, which is exact.
   const Lanes s = f / (f + 2);
@@ -181,6 +186,55 @@ Lanes turned_sin(Lanes angle, int quarter_turns) {
 Lanes is_huge_angle(Lanes x) { return less(x.number(format_of(x).angle_limit), magnitude(x)); }
 
 Lanes is_whole(Lanes x) { return equal(round(x, Rounding::toward_zero), x); }
+
+// A double-double: a number with twice the precision, as a sum of two.
+struct Pair {
+  Lanes high;
+  Lanes low;
+};
+
+// Dekker's exact sum. Unless `larger` is 0, it must not be the smaller in magnitude.
+Pair exact_sum(Lanes larger, Lanes smaller) {
+  const Lanes sum = larger + smaller;
+  return {.high = sum, .low = (larger - sum) + smaller};
+}
+
+Pair exact_product(Lanes a, Lanes b) {
+  const Lanes product = a * b;
+  return {.high = product, .low = a.number(0) - fnma(a, b, product)};
+}
+
+// Of a normal, positive float64, with an error of about 2^-58.
+Pair precise_log(Lanes x) {
+  const auto [exponent, f] = exponent_and_fraction(x, exponent_offset(kDouble));
+  const Pair divisor = exact_sum(x.number(2), f);
+  const Lanes reciprocal = x.number(1) / divisor.high;
+  const Lanes s = f * reciprocal;
+  const Lanes s_error = fnma(s, divisor.low, fnma(s, divisor.high, f)) * reciprocal;
+  const Lanes square = s * s;
+  const Lanes tail = fma(polynomial(square, kDouble.log), square * s, s_error * fma(square, 2, 2));
+  const Pair scaled = exact_product(exponent, x.number(kDouble.ln2[0]));
+  const Pair leading = exact_sum(scaled.high, s + s);
+  return exact_sum(leading.high, fma(exponent, kDouble.ln2[1], scaled.low + leading.low) + tail);
+}
+
+// The power magnifies the logarithm's error, so a large one is left to the C library, as are all the special cases.
+Lanes double_pow(Lanes x, Lanes y) {
+  constexpr double kLargestPower = 16;
+  constexpr double kLargestLogarithm = 700;
+  const Pair logarithm = precise_log(x);
+  const Pair t = exact_product(logarithm.high, y);
+  const Nearest n = nearest(t.high, std::numbers::log2e, kDouble.exponent_bias);
+  const Pair r =
+      exact_sum(fma(n.value, -kDouble.ln2[0], t.high), fma(n.value, -kDouble.ln2[1], fma(logarithm.low, y, t.low)));
+  const Lanes fraction = (r.high + fma(polynomial(r.high, kDouble.expm1), r.high * r.high, r.low)) + 1;
+  const Lanes is_normal = less(x.number(std::numeric_limits<double>::min()), x) & less(x, kInfinity);
+  const Lanes is_moderate = less(magnitude(y), kLargestPower) & less(magnitude(t.high), kLargestLogarithm);
+  // Programs expect whole powers, such as those of 10, to be exact.
+  const Lanes is_hard = ~(is_normal & is_moderate) | is_whole(y);
+  return call_where(is_hard, lane_function(x, [](auto a, auto b) { return std::pow(a, b); }), x, y,
+                    fraction * power_of_two(n.low_bits, x));
+}
 
 }  // namespace
 
@@ -295,8 +349,8 @@ Lanes atan2(Lanes y, Lanes x) {
 }
 
 Lanes pow(Lanes x, Lanes y) {
-  // The logarithm needs more precision than the result has, which only float32 can get from a wider type.
-  if (x.type == kFloat64) return call(lane_function(x, [](auto a, auto b) { return std::pow(a, b); }), x, y);
+  if (x.type == kFloat64) return double_pow(x, y);
+  // The logarithm needs more precision than the result has.
 
   const Lanes base = magnitude(x);
   const Lanes wide_base = convert(base, kFloat64);

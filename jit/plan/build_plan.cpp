@@ -289,7 +289,8 @@ class PlanBuilder {
       loop.ports.push_back({.dtype = port.dtype,
                             .column_step = step_of(port, vector_dim),
                             .moves_with_row = row_stride != 0,
-                            .is_streamed = port.is_streamed});
+                            .is_streamed = port.is_streamed,
+                            .is_reversed = port.strides[vector_dim] == -port.element_bytes});
       call.ports.push_back(
           {.anchor = port.anchor, .row_stride = row_stride, .column_stride = port.strides[vector_dim]});
     }

@@ -7,6 +7,7 @@
 
 namespace weft::jit {
 
+// NOLINTNEXTLINE(*-member-init): an arena needs no clearing.
 PlanRun::PlanRun(const Plan& plan, std::span<const uint64_t> scalars)
     : plan_(plan),
       scalars_(scalars),
@@ -34,7 +35,9 @@ void PlanRun::prepare(const Phase& phase) {
   const auto argument_bytes = static_cast<int64_t>(plan_.most_ports * sizeof(PortArgument));
   worker_bytes_ = layout_->scratch_bytes + kernels::round_up(argument_bytes, kernels::kAlignment);
   const int64_t bytes = layout_->arena_bytes + (worker_bytes_ * layout_->threads);
-  if (!arena_ || bytes > arena_bytes_) {
+  if (!arena_ && !separates_slots_ && bytes <= std::ssize(small_arena_)) {
+    bind(kArenaBase, small_arena_.data());
+  } else if (!arena_ || bytes > arena_bytes_) {
     arena_ = nullptr;
     arena_ = kernels::allocate(bytes);
     arena_bytes_ = bytes;

@@ -1,6 +1,7 @@
 // Runs a plan.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -9,6 +10,7 @@
 
 #include "jit/meter.hpp"
 #include "jit/plan/worker.hpp"
+#include "kernels/memory.hpp"
 
 namespace weft::jit {
 
@@ -47,6 +49,8 @@ class PlanRun {
   const Layout* layout_ = nullptr;  // The phase's, or else this run's own.
   Layout own_layout_;
   Data arena_;  // Each thread's scratch follows it.
+  // In place of `arena_`, for a plan so small that allocating would be much of its time.
+  alignas(kernels::kAlignment) std::array<std::byte, 2048> small_arena_;
   int64_t arena_bytes_ = 0;
   int64_t worker_bytes_ = 0;
   kernels::Journal journal_;

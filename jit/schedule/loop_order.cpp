@@ -155,12 +155,12 @@ void order_loops(Kernel& kernel, const Target& target) {
 }
 
 int choose_row_dim(ShapeRef extents, int vector_dim, const Target& target) {
-  if (rank(extents) < 3) return kNone;
+  // Short dims inside the vectors' are the fields of records, which stay rows so that they can move together.
+  if (rank(extents) < 3 || vector_dim != rank(extents) - 1) return kNone;
   int longest = kNone;
   bool is_innermost = true;
   int64_t points = planning_size(extents[vector_dim]);
-  for (int dim = rank(extents) - 1; dim >= 0 && points < target.loops.fewest_points_in_call; --dim) {
-    if (dim == vector_dim) continue;
+  for (int dim = vector_dim - 1; dim >= 0 && points < target.loops.fewest_points_in_call; --dim) {
     points *= planning_size(extents[dim]);
     if (longest != kNone && planning_size(extents[dim]) <= 2 * planning_size(extents[longest])) continue;
     is_innermost = longest == kNone;

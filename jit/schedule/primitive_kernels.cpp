@@ -3,6 +3,7 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "jit/ir/reduction.hpp"
 #include "jit/schedule/loop_order.hpp"
 #include "kernels/compaction.hpp"
 #include "kernels/routines.hpp"
@@ -10,13 +11,23 @@
 namespace weft::jit {
 namespace {
 
+kernels::Combiner kernel_combiner(ScalarOp op) {
+  switch (op) {
+    case ScalarOp::mul: return kernels::Combiner::mul;
+    case ScalarOp::min: return kernels::Combiner::min;
+    case ScalarOp::max: return kernels::Combiner::max;
+    default: return kernels::Combiner::add;
+  }
+}
+
 void index_result(Operand& result, ShapeRef shape, int dim) {
   result.indexed_extent = shape[dim];
   result.indexed_stride = std::exchange(result.access.strides[dim], 0);
 }
 
 kernels::Scatter scatter_of(const KernelBlock& block, const trace::Op& op, IntArrayRef result, int threads) {
-  return {.dtype = op.dtype,
+  return {.combiner = kernel_combiner(combiner_of(op)),
+          .dtype = op.dtype,
           .shape = block.extents,
           .arrays = {block.arrays[0], block.arrays[1], block.arrays[2]},
           .indexed_stride = trace::numel(result.slice(op.dim + 1)),
@@ -42,16 +53,19 @@ class Scatter final : public PrimitiveKernel {
   }
 
   void run_if_empty(const KernelBlock& block) const override {
-    const int64_t bytes = trace::numel(trace::values_at(result_, block.symbols)) * elementSize(op().dtype);
-    if (bytes > 0) std::memset(block.arrays.back().data, 0, bytes);
+    const int64_t count = trace::numel(trace::values_at(result_, block.symbols));
+    if (op().primitive == Primitive::scatter_add) {
+      std::fill_n(block.arrays.back().data, count * elementSize(op().dtype), std::byte{0});
+    } else {
+      Partials{.op = op().scalar_op, .dtype = op().dtype, .count = count}.clear(block.arrays.back().data);
+    }
   }
 
   void run(const KernelBlock& block) const override {
     const Ints result = trace::values_at(result_, block.symbols);
     if (trace::numel(result) == 0) return;
     run_if_empty(block);
-    const kernels::Scatter scatter = scatter_of(block, op(), result, block.options.threads);
-    op().primitive == Primitive::scatter_add ? kernels::scatter_add(scatter) : kernels::scatter_max(scatter);
+    kernels::scatter(scatter_of(block, op(), result, block.options.threads));
   }
 
  private:
@@ -96,7 +110,7 @@ class FusedScatter final : public PrimitiveKernel {
     const Ints result = trace::values_at(result_, block.symbols);
     if (trace::numel(result) == 0) return;
     run_if_empty(block);
-    kernels::scatter_add(scatter_of(block, op(), result, 1));
+    kernels::scatter(scatter_of(block, op(), result, 1));
   }
 
  private:
@@ -146,7 +160,8 @@ class Argsort final : public LineKernel {
   void run(const KernelBlock& block) const override {
     const int64_t prefix = value_at(prefix_, block.symbols);
     if (prefix > 0)
-      kernels::argsort(source_, block.extents, block.arrays[0], block.arrays[1], op().is_descending(), prefix);
+      kernels::argsort(source_, block.extents, block.arrays[0], block.arrays[1], op().is_descending(), prefix,
+                       block.options.isa);
   }
 
  private:
@@ -245,7 +260,7 @@ void assign_primitive_kernels(Graph& graph, const Target& target) {
     const auto operand = [&](size_t position) -> const GraphNode& { return graph[node.operands[position]]; };
     switch (node.op.primitive) {
       case Primitive::scatter_add:
-      case Primitive::scatter_max:
+      case Primitive::scatter_reduce:
         if (FusedScatter::suits(node, operand(0).shape, target)) {
           node.callee = std::make_shared<FusedScatter>(node, operand(0).shape);
         } else {

@@ -22,6 +22,11 @@ inline const trace::Op& op_of(const Kernel& kernel) {
   return dynamic_cast<const PrimitiveKernel&>(*kernel.library).op();
 }
 
+// Of a scatter_add or a scatter_reduce.
+inline ScalarOp combiner_of(const trace::Op& scatter) {
+  return scatter.primitive == Primitive::scatter_add ? ScalarOp::add : scatter.scalar_op;
+}
+
 // Turns each scatter, sort, scan and compaction into a `library` node.
 void assign_primitive_kernels(trace::Graph& graph, const Target& target);
 

@@ -42,13 +42,14 @@ void ScatterKernel::update(const KernelBlock& block) const {
   for (int dim = 0; dim < std::ssize(shape); ++dim) strides.push_back(trace::numel(IntArrayRef(shape).slice(dim + 1)));
   const int64_t indexed_stride = std::exchange(strides[dim_ + 1], 0);
   const kernels::Scatter scatter{
+      .combiner = combiner_,
       .dtype = base().dtype,
       .shape = block.extents,
       .arrays = {block.arrays[1], block.arrays[2], {.data = block.arrays.back().data, .strides = strides}},
       .indexed_stride = indexed_stride,
       .threads = block.options.threads,
       .journal = block.journal};
-  adds_ ? kernels::scatter_add(scatter) : kernels::scatter_replace(scatter);
+  kernels::scatter(scatter);
 }
 
 }  // namespace weft::jit

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "jit/schedule/library_kernel.hpp"
+#include "kernels/routines.hpp"
 
 namespace weft::jit {
 
@@ -35,20 +36,22 @@ class UpdateKernel : public LibraryKernel {
   Shape part_;
 };
 
-// Its other operands are the values, and their index along `dim`. It adds each value to the base, or else stores it.
+// Its other operands are the values, and their index along `dim`.
 class ScatterKernel final : public UpdateKernel {
  public:
-  ScatterKernel(trace::ValueType base, Shape values, int dim, bool adds)
-      : UpdateKernel(std::move(base), std::move(values)), dim_(dim), adds_(adds) {}
+  ScatterKernel(trace::ValueType base, Shape values, int dim, kernels::Combiner combiner)
+      : UpdateKernel(std::move(base), std::move(values)), dim_(dim), combiner_(combiner) {}
 
-  std::string name() const override { return adds_ ? "scatter_add" : "scatter_replace"; }
-  int64_t flops_per_point() const override { return adds_ && isFloatingType(base().dtype) ? 1 : 0; }
+  std::string name() const override { return str("scatter_", name_of(combiner_)); }
+  int64_t flops_per_point() const override {
+    return combiner_ != kernels::Combiner::replace && isFloatingType(base().dtype) ? 1 : 0;
+  }
 
  private:
   void update(const KernelBlock& block) const override;
 
   int dim_;
-  bool adds_;
+  kernels::Combiner combiner_;
 };
 
 // Null unless `callee` is one.

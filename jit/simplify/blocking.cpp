@@ -110,7 +110,7 @@ class Unroller {
     const Shape shape = term.shape;
     if (op.primitive == Primitive::scatter_add && !totals.empty()) {
       term.callee = std::make_shared<ScatterKernel>(trace::ValueType{.dtype = op.dtype, .shape = shape},
-                                                    graph_[term.operands[0]].shape, op.dim, /*adds=*/true);
+                                                    graph_[term.operands[0]].shape, op.dim, kernels::Combiner::add);
       term.operands.insert(term.operands.begin(), totals.back());
       term.op = {.primitive = Primitive::library, .dtype = op.dtype};
       return add(std::move(term));

@@ -80,16 +80,28 @@ class LayoutCarrier {
     switch (node.op.primitive) {
       case Primitive::permute: return carry_through_permute(node);
       case Primitive::reshape: return carry_through_reshape(node);
+      case Primitive::cat: return pads_input(node) ? std::nullopt : carry_dim_for_dim(node);
       case Primitive::pointwise:
       case Primitive::expand:
       case Primitive::piece:
       case Primitive::slice:
-      case Primitive::cat:
       case Primitive::reduce:
       case Primitive::gather:
       case Primitive::scatter_add: return carry_dim_for_dim(node);
       default: return std::nullopt;
     }
+  }
+
+  // Whether the cat pads an input of the plan, viewed with its channels last. The input must be transposed anyway, and
+  // is then transposed straight into the padded buffer. A few channels would leave that copy's vectors almost empty.
+  bool pads_input(const GraphNode& cat) const {
+    constexpr int64_t kFewestChannels = 8;
+    const auto is_viewed_input = [&](NodeId id) {
+      return graph_[id].op.primitive == Primitive::permute &&
+             graph_[graph_[id].operands[0]].op.primitive == Primitive::input;
+    };
+    return cat.op.dim != rank(cat.shape) - 1 && planning_size(cat.shape.back()) >= kFewestChannels &&
+           std::ranges::any_of(cat.operands, is_viewed_input);
   }
 
   std::optional<Permuted> carry_through_permute(const GraphNode& node) {

@@ -106,11 +106,14 @@ NodeId Rewriter::make(GraphNode node) {
                    {.dim = op.dim, .start = node.amount, .length = node.shape[op.dim], .step = op.step});
     case Primitive::cat: return cat(node.operands, op.dim);
     case Primitive::reduce: return reshape(reduce(op.scalar_op, node.operands[0], op.dims()), node.shape);
+    case Primitive::scatter_reduce:
+      if (is_empty(nodes_[node.operands[0]].shape))
+        return filled(op.dtype, node.shape, identity_bits(op.scalar_op, op.dtype));
+      break;
     case Primitive::matmul:
     case Primitive::indirect_matmul:
     case Primitive::gather:
     case Primitive::scatter_add:
-    case Primitive::scatter_max:
     case Primitive::compact:
     case Primitive::spread:
       if (is_empty(nodes_[node.operands[0]].shape)) return filled(op.dtype, node.shape, 0);

@@ -8,8 +8,9 @@ namespace weft::jit {
 namespace {
 
 int32_t levels_of(const GraphNode& costly) {
+  // Nothing is fused across a total or a scatter of rows, so whatever waits for one is stored whole.
+  if (costly.op.primitive == Primitive::scatter_add && costly.op.dim == 0) return Timeline::kShortWait + 1;
   if (costly.op.primitive != Primitive::reduce) return 2;
-  // Nothing is fused across a total, so whatever waits for one is stored whole.
   return trace::numel(costly.shape) == 1 ? Timeline::kShortWait + 1 : 1;
 }
 

@@ -204,16 +204,14 @@ class LoopEmitter {
 
   void emit_call(const VectorInstruction& instruction, const Vec& result, const Operands& operands) {
     const Label done = assembler_.newLabel();
-    if (!operands[2].isNone()) {
-      const Vec& mask = operands[2].as<Vec>();
-      if (context_.is_avx512) {
-        assembler_.vptestmd(kScratchMask, mask, mask);
-        assembler_.kortestw(kScratchMask, kScratchMask);
-      } else {
-        assembler_.vtestps(mask, mask);
-      }
-      assembler_.jz(done);
+    const Vec& mask = operands[2].as<Vec>();
+    if (context_.is_avx512) {
+      assembler_.vptestmd(kScratchMask, mask, mask);
+      assembler_.kortestw(kScratchMask, kScratchMask);
+    } else {
+      assembler_.vtestps(mask, mask);
     }
+    assembler_.jz(done);
 
     if (!trampoline_.isValid()) trampoline_ = assembler_.newLabel();
     const bool is_uniform = !varies_with_column(instruction.phase);

@@ -71,6 +71,17 @@ void extract_piece(Assembler& assembler, const Vec& xmm, const Mem& address, int
   }
 }
 
+// `first` is the address of the first lane, which is the highest.
+void load_reversed(Assembler& assembler, const Mem& first, int element_size, const Vec& result) {
+  constexpr int kFourReversed = 0x1b;
+  constexpr int kHalvesSwapped = 0x4e;
+  const int bytes = size_in_bytes(result);
+  assembler.emit(Inst::kIdVpermilps, result, first.cloneAdjusted(element_size - bytes),
+                 element_size == 4 ? kFourReversed : kHalvesSwapped);
+  if (bytes == kZmmBytes) assembler.emit(Inst::kIdVshuff32x4, result, result, result, kFourReversed);
+  if (bytes == 2 * kXmmBytes) assembler.emit(Inst::kIdVpermpd, result, result, kHalvesSwapped);
+}
+
 // How often each port is used, roughly; or -1 if no row uses it.
 std::vector<int> port_weights(const VectorProgram& program, size_t port_count) {
   std::vector<int> weights(port_count, -1);
@@ -227,6 +238,8 @@ void PortAccess::load(const VectorInstruction& instruction, const Vec& result, c
       pattern_of(instruction, first_position(instruction, size_of(dtype), is_scattered ? Operand() : offset));
   if (pattern.step == Step::none && !is_scattered) return load_one(pattern.first, dtype, result);
 
+  if (port_of(instruction).is_reversed && !is_scattered && !instruction.is_partial && pattern.element_size >= 4)
+    return load_reversed(assembler_, pattern.first, pattern.element_size, result);
   const bool is_contiguous = pattern.step == Step::unit && !is_scattered;
   if (is_contiguous && !instruction.is_partial) {
     if (offset.isNone()) prefetch_ahead(instruction, pattern.first);

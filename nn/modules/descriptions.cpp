@@ -143,7 +143,16 @@ std::string describe(const BatchNormOptions& options) {
 std::string describe(const EmbeddingOptions& options) {
   return text("num_embeddings=", options.num_embeddings(), ", embedding_dim=", options.embedding_dim(),
               unless(!options.padding_idx(), "padding_idx", or_none(options.padding_idx())),
-              unless(!options.max_norm(), "max_norm", or_none(options.max_norm())));
+              unless(!options.max_norm(), "max_norm", or_none(options.max_norm())),
+              unless(!options.sparse(), "sparse", true));
+}
+
+std::string describe(const EmbeddingBagOptions& options) {
+  EmbeddingOptions table(options.num_embeddings(), options.embedding_dim());
+  const char* const mode = std::array{"kSum", "kMean", "kMax"}.at(options.mode().index());
+  return text(describe(table.padding_idx(options.padding_idx()).max_norm(options.max_norm()).sparse(options.sparse())),
+              unless(std::holds_alternative<enumtype::kMean>(options.mode()), "mode", mode),
+              unless(!options.include_last_offset(), "include_last_offset", true));
 }
 
 std::string describe(const MultiheadAttentionOptions& options) {

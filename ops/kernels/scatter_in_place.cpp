@@ -9,7 +9,7 @@ namespace {
 
 // The decomposition sums the values into zeros, which fuses with what computes them, and then adds the base.
 bool is_better_summed_apart(const Scatter& op, const Call& call) {
-  if (op.combiner() != Scatter::Combiner::add) return false;
+  if (op.combiner() != Combiner::add) return false;
   const ScalarType dtype = call[0].dtype();
   const int64_t base = size_hint(trace::numel(call[0].shape()));
   const int64_t values = size_hint(trace::numel(call[1].shape()));
@@ -25,9 +25,8 @@ bool is_better_summed_apart(const Scatter& op, const Call& call) {
 Variables scatter_in_place(const Scatter& op, const Call& call) {
   const ScalarType dtype = call[0].dtype();
   if (call.target().is_cuda() || is_better_summed_apart(op, call)) return {};
-  const auto kernel =
-      std::make_shared<jit::ScatterKernel>(trace::ValueType{.dtype = dtype, .shape = call[0].shape()}, call[1].shape(),
-                                           op.dim(), op.combiner() == Scatter::Combiner::add);
+  const auto kernel = std::make_shared<jit::ScatterKernel>(trace::ValueType{.dtype = dtype, .shape = call[0].shape()},
+                                                           call[1].shape(), op.dim(), op.combiner());
   return {Variable(trace::call_node(trace::Primitive::library, kernel,
                                     {call[0].value, call[1].value, expand(call[2], call[1].shape()).value},
                                     {.dtype = dtype, .shape = call[0].shape()}))};

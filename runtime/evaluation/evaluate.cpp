@@ -84,19 +84,19 @@ class Evaluation {
 
   void compute(std::span<const Value> roots, std::span<const Value> live_outs = {},
                std::span<const Value> undo_log = {}) {
-    std::vector<Value> pending(roots.begin(), roots.end());
+    Roots pending(roots.begin(), roots.end());
     if (std::ranges::adjacent_find(pending, std::not_equal_to(), evaluation_device) != pending.end()) {
       // The host goes last, so that it computes while the GPUs do.
       std::ranges::stable_sort(pending, std::greater(), evaluation_device);
-      for (auto first = pending.begin(); first != pending.end();) {
-        const auto end =
+      for (Value* first = pending.begin(); first != pending.end();) {
+        Value* const end =
             std::ranges::upper_bound(pending, evaluation_device(*first), std::greater(), evaluation_device);
         compute({std::exchange(first, end), end}, live_outs, undo_log);
       }
       return;
     }
     while (true) {
-      std::erase_if(pending, is_ready);
+      pending.erase(std::ranges::remove_if(pending, is_ready).begin(), pending.end());
       if (pending.empty()) return;
       capture_->collect(pending);
       if (capture_->has_running_nodes()) {
@@ -212,12 +212,11 @@ class Evaluation {
 
     lock_.unlock();
     const auto compiled = find_or_build_plan(capture_->key, capture_->scalars, current_options(capture_->device()));
-    std::vector<trace::Data> results;
-    execute(*compiled, ops, results);
+    execute(*compiled, ops, capture_->results);
     lock_.lock();
     capture_->prefetch_nodes();
 
-    capture_->deliver(std::move(results));
+    capture_->deliver();
     release_outputs();
   }
 

@@ -35,8 +35,7 @@ bool is_cheaper_to_compute(const trace::Capture& capture, const Node& live_out) 
 
 }  // namespace
 
-bool add_costly_live_outs(const trace::Capture& capture, std::span<const trace::Value> live_outs,
-                          std::vector<trace::Value>& roots) {
+bool add_costly_live_outs(const trace::Capture& capture, std::span<const trace::Value> live_outs, Roots& roots) {
   const size_t before = roots.size();
   for (const trace::Value& live_out : live_outs) {
     const Node& node = live_out.node();

@@ -13,9 +13,10 @@
 
 namespace weft::runtime {
 
+using Roots = trace::SmallVector<trace::Value, 8>;
+
 // Adds to `roots` the live-out values that hold more memory pending than computed, and returns whether there were any.
 // `capture` lists the step's work. Needs the evaluation lock.
-bool add_costly_live_outs(const trace::Capture& capture, std::span<const trace::Value> live_outs,
-                          std::vector<trace::Value>& roots);
+bool add_costly_live_outs(const trace::Capture& capture, std::span<const trace::Value> live_outs, Roots& roots);
 
 }  // namespace weft::runtime

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <utility>
 
+#include "jit/memory_budget.hpp"
 #include "kernels/cuda/stream.hpp"
 #include "kernels/memory.hpp"
 #include "runtime/evaluation/budget.hpp"
@@ -35,7 +36,7 @@ thread_local constinit Budget budget;
 // belongs to the batch that failed, so it is not reported again.
 thread_local constinit bool has_thrown_out_of_memory = false;
 
-bool has_pending_value(const Storage& storage) { return storage.value && !is_ready(storage.value); }
+bool has_pending_value(const Storage& storage) { return storage.value && !is_ready(storage.stored_form()); }
 
 // Calls `visit` under the storage's lock, if it is still alive.
 template <class Visit>
@@ -108,8 +109,11 @@ class PendingList {
     constexpr size_t kMostReaders = 256;
     bool has_partial_update = false;
     if_alive(partly_updated_, [&](const Storage& storage) { has_partial_update = has_pending_value(storage); });
-    // A pending write, as of a batch norm's statistics, would keep the activation that a checkpoint has dropped.
-    const bool has_checkpoint = std::exchange(has_checkpoint_, false);
+    // A pending write, as of a batch norm's statistics, would keep the activation that a checkpoint or the
+    // memory budget has dropped.
+    const bool has_checkpoint =
+        std::exchange(has_checkpoint_, false) ||
+        (jit::memory_budget != 0 && std::exchange(grad_nodes_at_read_, ad::grad_nodes_made()) != ad::grad_nodes_made());
     std::vector<Value> values;
     if (!has_partial_update && !has_checkpoint) return values;
     const std::scoped_lock lock(lock_);
@@ -117,7 +121,7 @@ class PendingList {
          std::span(entries_).last(has_checkpoint ? entries_.size() : std::min(entries_.size(), kMostReaders))) {
       if (!has_partial_update && entry.role != Role::due) continue;
       if_alive(entry.storage, [&](const Storage& storage) {
-        if (has_pending_value(storage) && !storage.was_updated_in_part) values.push_back(storage.value);
+        if (has_pending_value(storage) && !storage.was_updated_in_part) values.push_back(storage.stored_form());
       });
     }
     return values;
@@ -151,7 +155,7 @@ class PendingList {
         if (!has_pending_value(storage) || storage.ends_step_of != nullptr) return entry.storage.reset();
         if (entry.role == Role::fresh) last_live_outs_.emplace_back(storage.value);
         if (defers) return;
-        taken.live_outs.push_back(storage.value);
+        taken.live_outs.push_back(storage.stored_form());
         taken.live_out_storages.push_back(entry.storage);
       });
     }
@@ -199,7 +203,7 @@ class PendingList {
   };
 
   void take(const Entry& entry, Storage& storage, std::vector<Value>& roots, Taken& taken) const {
-    if (has_pending_value(storage)) roots.push_back(storage.value);
+    if (has_pending_value(storage) && !storage.rows) roots.push_back(storage.stored_form());
     if (entry.role != Role::due) return;
     taken.due.push_back(entry.storage);
     if (storage.ends_step_of == this) storage.ends_step_of = nullptr;
@@ -214,6 +218,7 @@ class PendingList {
   std::vector<Marked> marked_;
   std::weak_ptr<Storage> partly_updated_;
   bool has_checkpoint_ = false;
+  uint32_t grad_nodes_at_read_ = 0;
 };
 
 // A new thread takes over the list of one that has ended.
@@ -436,7 +441,7 @@ void evaluate_with_step_so_far(const Value& value) {
   own_list().add_results_of_step(values);
   append_error_codes(values, evaluation_device(value));
   try {
-    evaluate(values);
+    evaluate(values, {.live_outs = own_list().live_outs_for_read()});
   } catch (const kernels::OutOfMemory& error) {
     // The read goes on without the others.
     values.resize(1);

@@ -23,6 +23,7 @@ struct AliasedMemory {
 };
 
 struct DerivedSizes;
+struct GradientRows;
 struct PossibleView;
 
 // See runtime/tensor/possible_view.hpp.
@@ -52,12 +53,28 @@ struct Storage {
   std::shared_ptr<const DerivedSizes> derived_sizes;  // See ops/shared_sizes.hpp.
   trace::SmallVector<PendingWrite, 2> writes;         // Oldest first.
   std::unique_ptr<PossibleViews> possible_views;
+
+  // Other forms of the value, which last until it is written. While there is one, the value itself stays pending.
+  std::shared_ptr<const GradientRows> rows;  // See runtime/tensor/gradient_rows.hpp.
+  trace::Value spare_capacity;               // A longer array that begins with the value: see ops/append.hpp.
+  int8_t joined_dim = -1;                    // Set if a cat along this dim made the value.
+
+  // Call at each write.
+  void note_change() {
+    ++version;
+    rows = nullptr;
+    spare_capacity = {};
+    joined_dim = -1;
+  }
+
+  // What must be computed for the contents to be in memory.
+  const trace::Value& stored_form() const { return spare_capacity ? spare_capacity : value; }
 };
 
 // Whether the storage's contents are in memory, or will have to be: the program has kept them across an evaluation.
 // Needs its lock.
 inline bool is_persistent(const Storage& storage) {
-  return storage.was_updated_in_part || is_ready(storage.value) ||
+  return storage.was_updated_in_part || is_ready(storage.stored_form()) ||
          storage.value.node().was_computed.load(std::memory_order_relaxed);
 }
 

@@ -44,7 +44,9 @@ KnownLayout layout_once_computed(const TensorImpl& tensor) {
 }
 
 // For the ready node that a storage holds: whether anything else can read its buffer.
-bool is_shared(const trace::Node& node) { return node.references() > 1 || node.data.use_count() > 1; }
+bool is_shared(const trace::Node& node) {
+  return node.references() > 1 || node.data.use_count() > 1 || trace::is_read_only(node.data);
+}
 
 // Locks the storage for direct stores. On return it is externally aliased, or else the sole owner of a ready buffer of
 // constant shape. A shared buffer is copied first (copy-on-write), so pending ops keep the old value.
@@ -168,7 +170,7 @@ void store_directly(const TensorImpl& tensor, std::byte* elements, IntArrayRef s
   const trace::Data& memory = storage.aliased ? storage.aliased->data : storage.value.node().data;
   kernels::copy(tensor.dtype(), layout.sizes, {.data = elements, .strides = strides},
                 region(tensor.dtype(), memory.get(), layout));
-  ++storage.version;
+  storage.note_change();
 }
 
 std::byte* make_aliased(const TensorImpl& tensor) {
@@ -183,7 +185,8 @@ std::byte* make_aliased(const TensorImpl& tensor) {
     const Ints shape = resolve(node.shape);
     storage.aliased = std::make_unique<const AliasedMemory>(
         AliasedMemory{.data = node.data, .dtype = node.op.dtype, .shape = shape, .strides = row_major_strides(shape)});
-    storage.value = {};
+    storage.value = storage.spare_capacity = {};
+    storage.rows = nullptr;
   }
   return region(tensor.dtype(), storage.aliased->data.get(), layout).data;
 }

@@ -12,6 +12,7 @@
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/borrowing.hpp"
+#include "runtime/tensor/gradient_rows.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/possible_view.hpp"
 #include "runtime/tensor/region_update.hpp"
@@ -74,11 +75,22 @@ void GradientSlot::drop_if_poisoned() {
   throws_seen_ = -1;
 }
 
-void GradientSlot::accumulate(const Variable& addend) {
+// Returns false if the sum is better kept as a dense tensor.
+bool GradientSlot::accumulate_rows(const Variable& addend, const ad::RowGradient& rows) {
+  const Tensor sum = std::ranges::is_sorted(order_) ? with_rows_added(gradient, addend, rows) : Tensor();
+  if (!sum.defined()) return false;
+  throws_seen_.store(may_be_poisoned(addend.value) ? deferred_throws() : -1, std::memory_order_relaxed);
+  give_label(storage_value(*sum.impl()), label);
+  gradient = sum;
+  return true;
+}
+
+void GradientSlot::accumulate(const Variable& addend, const ad::SharedRows& rows) {
   if (is_frozen) return;
   report_cancellation(addend.value.node().status);
   drop_if_poisoned();
   const std::scoped_lock lock(mutex_);
+  if (rows && accumulate_rows(addend, *rows)) return;
   if (!gradient.defined()) {
     throws_seen_.store(may_be_poisoned(addend.value) ? deferred_throws() : -1, std::memory_order_relaxed);
     give_label(addend.value, label);
@@ -188,7 +200,7 @@ void TensorImpl::become_leaf_view(const TensorImpl& view) {
 // Otherwise a loop that calls t_() or unsqueeze_() would lengthen the path, and change the trace, on every step.
 void TensorImpl::shorten_path(const ViewPath* start) {
   if (path_.get() != start && path_->before.get() != start)
-    path_ = with_last_steps_merged(path_, trace::rank(layout_.sizes));
+    path_ = with_last_steps_merged(path_, start, trace::rank(layout_.sizes));
 }
 
 void TensorImpl::append_checks(std::vector<Value>& checks) const {
@@ -396,7 +408,7 @@ void TensorImpl::write_own_storage(const char* op, const Variable& variable, Wri
     note_write(*storage_);
     if (log != nullptr && current_mode() == Mode::fused) log->add(storage_, value);
     storage_->value = value;
-    ++storage_->version;
+    storage_->note_change();
     if (storage_->was_updated_in_part) partial_updates = storage_->writes.size();
   }
   note_new_value(storage_, value, Due::at_end_of_step);

@@ -18,7 +18,7 @@ namespace weft::runtime {
 // A tensor's `.grad`, for a leaf or after retain_grad().
 class GradientSlot final : public ad::GradientSink {
  public:
-  void accumulate(const Variable& addend) override;
+  void accumulate(const Variable& addend, const ad::SharedRows& rows) override;
   // Makes later gradients take the memory order of a leaf with this layout.
   void follow(const Layout& leaf_layout);
   // Resets a poisoned gradient to undefined once its error has been thrown, as if its backward pass had never run.
@@ -30,6 +30,8 @@ class GradientSlot final : public ad::GradientSink {
   std::atomic<trace::Label> label{trace::kNoLabel};
 
  private:
+  bool accumulate_rows(const Variable& addend, const ad::RowGradient& rows);
+
   std::mutex mutex_;
   Ints order_;
   // deferred_throws() when a possibly poisoned gradient was stored, and otherwise -1.

@@ -29,10 +29,53 @@ Variable write_through_resize(const ViewStep& step, const Variable& source, cons
 
 }  // namespace
 
-Ref<ViewPath> with_last_steps_merged(const Ref<ViewPath>& path, int rank) {
+namespace {
+
+Shape without_ones(Shape shape) {
+  shape.erase(std::remove(shape.begin(), shape.end(), 1), shape.end());
+  return shape;
+}
+
+// The order in which a permutation leaves the dims that are not of extent 1.
+Ints order_of_long_dims(const Shape& shape, const Ints& order) {
+  Ints kept;
+  for (const int64_t dim : order) {
+    if (shape[dim] != 1) kept.push_back(dim - std::count(shape.begin(), shape.begin() + dim, 1));
+  }
+  return kept;
+}
+
+// Reshape, permute, squeeze or unsqueeze, permute: that is also reshape, permute, reshape.
+Ref<ViewPath> with_permutations_merged(const Ref<ViewPath>& path, int rank) {
+  std::array<const ViewStep*, 4> steps{};
+  const ViewPath* start = path.get();
+  for (size_t i = steps.size(); i-- > 0; start = start->before.get()) {
+    if (start == nullptr || start->last.opens_pairs ||
+        start->last.primitive != (i % 2 == 0 ? Primitive::reshape : Primitive::permute))
+      return path;
+    steps[i] = &start->last;
+  }
+  const Shape& first = steps[0]->shape;
+  const Shape& second = steps[2]->shape;
+  const Ints early = trace::unpack_order(steps[1]->order, trace::rank(first));
+  const Ints late = trace::unpack_order(steps[3]->order, rank);
+  if (without_ones(trace::permuted(first, early)) != without_ones(second)) return path;
+  const Ints order = trace::permuted(order_of_long_dims(first, early), order_of_long_dims(second, late));
+  const Ref<ViewPath> squeezed =
+      ViewPath::make(path->before->before->before->before, ViewStep{.shape = without_ones(first)});
+  return ViewPath::make(
+      ViewPath::make(squeezed, ViewStep{.primitive = Primitive::permute, .order = trace::pack_order(order)}),
+      ViewStep{.shape = trace::permuted(second, late)});
+}
+
+}  // namespace
+
+Ref<ViewPath> with_last_steps_merged(const Ref<ViewPath>& path, const ViewPath* start, int rank) {
   const ViewStep& first = path->before->last;
   ViewStep second = path->last;
-  if (first.primitive != second.primitive || first.opens_pairs || second.opens_pairs) return path;
+  if (first.opens_pairs || second.opens_pairs) return path;
+  if (first.primitive != second.primitive)
+    return path->length - (start != nullptr ? start->length : 0) >= 4 ? with_permutations_merged(path, rank) : path;
   if (second.primitive == Primitive::permute) {
     second.order = trace::pack_order(
         trace::permuted(IntArrayRef(trace::unpack_order(first.order, rank)), trace::unpack_order(second.order, rank)));

@@ -39,8 +39,9 @@ struct ViewPath : trace::Counted<ViewPath> {
   bool has_expand;
 };
 
-// The same view in one step fewer, if its last two are both reshapes or both permutations. It has `rank` dims.
-Ref<ViewPath> with_last_steps_merged(const Ref<ViewPath>& path, int rank);
+// The same view in one step fewer, if it ends in reshapes and permutations that can be merged. It has `rank` dims, and
+// at least two steps after `start`. Those up to `start` are left alone.
+Ref<ViewPath> with_last_steps_merged(const Ref<ViewPath>& path, const ViewPath* start, int rank);
 
 // The same view in one step fewer, if it ends in a run of plain slices and one of those is on the last one's dim. The
 // steps up to `start` are left alone.

@@ -77,10 +77,10 @@ TEST(ScatterAdd, RowsAreAddedInOrderOnAnyNumberOfThreads) {
 
     for (const int threads : {1, 2, 3}) {
       std::vector<float> totals(expected.size());
-      scatter_add({.shape = {rows, width},
-                   .arrays = {array_of(values, {width, 1}), array_of(indices, {1, 0}), array_of(totals, {0, 1})},
-                   .indexed_stride = width,
-                   .threads = threads});
+      scatter({.shape = {rows, width},
+               .arrays = {array_of(values, {width, 1}), array_of(indices, {1, 0}), array_of(totals, {0, 1})},
+               .indexed_stride = width,
+               .threads = threads});
       EXPECT_TRUE(totals == expected) << "width " << width << ", threads " << threads;
     }
   }

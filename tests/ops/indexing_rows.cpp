@@ -48,6 +48,19 @@ void add_reads(Table& table) {
            {{{0.0}, {2.0}}})
       .rejects(CALL(embedding(a, tensor({2}))), {reals({2, 2})})
       .fuses(4, 5);
+  table.add("embedding_bag", floats())
+      .sample(CALL(std::get<0>(embedding_bag(a, b, tensor({0, 2, 2, 6})))), {reals({5, 19}), places({7}, 5)})
+      .sample(CALL(std::get<0>(embedding_bag(a, b, tensor({0, 2, 2, 7}), false, 1, false, {}, true, 3))),
+              {reals({5, 3}), places({7}, 5)})
+      .sample(CALL(std::get<0>(embedding_bag(a, b, tensor({0, 2, 2, 6}), false, 2, false, {}, false, 1))),
+              {reals({5, 3}), places({7}, 5)})
+      .sample(CALL(std::get<0>(embedding_bag(a, b, tensor({0, 2}), false, 0, false, c))),
+              {reals({5, 3}), places({7}, 5), reals({7})})
+      .pin(CALL(std::get<0>(embedding_bag(a, b, tensor({0, 2}), false, 0, false, c))),
+           {{{1.0}, {4.0}}, {0, 1, 1}, {1.0, 2.0, 3.0}}, {{{9.0}, {12.0}}})
+      .rejects(CALL(std::get<0>(embedding_bag(a, tensor({0, 1}), tensor({1})))), {reals({2, 2})})
+      .rejects(CALL(std::get<0>(embedding_bag(a, tensor({0, 1}), tensor({0, 3})))), {reals({2, 2})})
+      .does_not_fuse();
   table.add("one_hot", {kInt64})
       .sample(CALL(one_hot(a, 19)), {places({5}, 19)})
       .pin(CALL(one_hot(a)), {{2, 0}}, {{{0, 0, 1}, {1, 0, 0}}})
@@ -83,6 +96,28 @@ void add_writes(Table& table) {
       .rejects(ALL_FORMS(scatter_add, a, 0, tensor({0, 2}), a), {reals({2})})
       .fuses(3, 6)
       .on_a_gpu(4);
+  table.add("scatter_reduce", numbers())
+      .sample(CALL(a.scatter_reduce(1, b, c, "amax")), {reals({5, 19}), places({5, 7}, 19), reals({5, 7})})
+      .spelled(ALL_FORMS(scatter_reduce, a, 1, b, c, "amax"))
+      .in_place(CALL(a.scatter_reduce_(1, b, c, "amax")))
+      .gives({matrix(), {{0, 0, 1}}, {{10, 20, 1}}}, {{{20, 2, 3}, {4, 5, 6}}})
+      .sample(CALL(a.scatter_reduce(0, b, c, "amin", false)), {reals({5, 3}), places({7, 3}, 5), reals({7, 3})})
+      .gives({{1, 2}, {0, 0}, {10, 20}}, {{10, 2}})
+      .sample(CALL(a.scatter_reduce(0, b, c, "sum", false)), {reals({5, 3}), places({7, 3}, 5), reals({7, 3})})
+      .gives({{1, 2}, {0, 0}, {10, 20}}, {{30, 2}})
+      .sample(CALL(a.scatter_reduce(0, b, c, "mean")), {reals({5, 3}), places({7, 3}, 5), reals({7, 3})})
+      .gives({{3, 2}, {0, 0}, {10, 20}}, {{11, 2}})
+      .sample(CALL(a.scatter_reduce(0, b, c, "mean", false)), {reals({5, 3}), places({7, 3}, 5), reals({7, 3})})
+      .sample(CALL(a.scatter_reduce(0, b, c, "prod")), {reals({5, 3}), places({7, 3}, 5), reals({7, 3})})
+      .gives({{3, 2}, {0, 0}, {4, 5}}, {{60, 2}})
+      .pin(CALL(autograd::grad({a.scatter_reduce(0, b, c.requires_grad_(), "prod").sum()}, {c})),
+           {{3.0, 2.0}, {0, 0, 1, 1}, {0.0, 5.0, 0.0, 0.0}}, {{15.0, 0.0, 0.0, 0.0}})
+      .pin(CALL(autograd::grad({a.scatter_reduce(0, b, c.requires_grad_(), "amax").sum()}, {c})),
+           {{5.0, 2.0}, {0, 1, 1}, {5.0, 3.0, 3.0}}, {{0.5, 0.5, 0.5}})
+      .pin(CALL(a.scatter_reduce(0, b, c, "amin")), {{1.0, kNan}, {0, 0, 1}, {kNan, 0.0, 0.0}}, {{kNan, kNan}})
+      .rejects(ALL_FORMS(scatter_reduce, a, 0, tensor({0, 2}), a, "amax"), {reals({2})})
+      .rejects(ALL_FORMS(scatter_reduce, a, 0, tensor({0, 1}), a, "median"), {reals({2})})
+      .does_not_fuse();
   table.add("index_add", numbers())
       .sample(CALL(a.index_add(0, b, c, 2)), {reals({5, 19}), places({7}, 5), reals({7, 19})})
       .spelled(ALL_FORMS(index_add, a, 0, b, c, 2))

@@ -49,6 +49,8 @@ void add_pools(Table& table) {
   table.add("max_pool1d", floats())
       .sample(CALL(max_pool1d(a, 2, 2, 0, 1, true)), {reals({4, 3, 9})})
       .gives({{{1.0, 5.0, kNan, 2.0, -3.0}}}, {{{5.0, kNan, -3.0}}})
+      .sample(CALL(max_pool1d(a, 25)), {reals({2, 53})})
+      .sample(CALL(max_pool1d(a, 26, 7, 9, 2, true)), {reals({2, 53})})
       .rejects(CALL(max_pool1d(a, 2, 2, 2)), {reals({1, 4})})
       .fuses(1, 4);
   table.add("max_pool2d", floats())
@@ -64,6 +66,7 @@ void add_pools(Table& table) {
       .gives({{{2.0, 4.0, 6.0}}}, {{{3.0, 5.0}}})
       .sample(CALL(avg_pool1d(a, 5)), {reals({2, 11})})
       .gives({{{1.0, 2.0, 3.0, 4.0, 5.0, 99.0}}}, {{{3.0}}})
+      .sample(CALL(avg_pool1d(a, 26, 7, 9, true, false)), {reals({2, 53})})
       .fuses(2, 9);
   table.add("avg_pool2d", floats())
       .sample(CALL(avg_pool2d(a, 2)), {reals({4, 3, 4, 6})})
@@ -76,6 +79,8 @@ void add_pools(Table& table) {
   table.add("adaptive_avg_pool1d", floats())
       .sample(CALL(adaptive_avg_pool1d(a, 2)), {reals({4, 3, 9})})
       .gives({{{2.0, 4.0, 8.0}}}, {{{3.0, 6.0}}})
+      .sample(CALL(adaptive_avg_pool1d(a, 25)), {reals({2, 53})})
+      .also_on({reals({2, 7})})
       .fuses(1, 6);
   table.add("adaptive_avg_pool2d", floats())
       .sample(CALL(adaptive_avg_pool2d(a, {1, 1})), {reals({4, 3, 4, 6})})

@@ -152,5 +152,88 @@ TEST_F(PartialUpdates, AnOpOnAliasedMemoryCostsWhatItReadsAndSeesTheBytesAtItsCa
   EXPECT_EQ(large[1].max().item<float>() + large[2].max().item<float>(), 2);
 }
 
+TEST_F(PartialUpdates, AnIndexedWriteThroughAViewOrIntoAliasedMemoryCostsItsPart) {
+  const Tensor index = tensor({7, 30, 7});
+  const std::vector<std::function<void(const Tensor&)>> writes{
+      [&](const Tensor& view) { view.index_add_(0, index, view.narrow(0, 6, 3).clone() * 2); },
+      [&](const Tensor& view) { view.index_fill_(1, tensor({5}), 3); },
+      [&](const Tensor& view) { view.index_put_({index}, 4); },
+      [&](const Tensor& view) {
+        view.scatter_reduce_(0, index.view({3, 1}).expand({3, view.size(1)}), ones({3, view.size(1)}), "amax");
+      }};
+  const std::vector<std::function<Tensor(const Tensor&)>> views{[](const Tensor& table) { return table[1]; },
+                                                                [](const Tensor& table) { return table[0].t(); }};
+  for (const bool is_aliased : {false, true}) {
+    for (size_t i = 0; i < writes.size() * views.size(); ++i) {
+      SCOPED_TRACE(str("aliased ", is_aliased, ", case ", i));
+      const Tensor table = data({2, 500, 400});
+      const Tensor expected = table + 0;
+      if (is_aliased) table.data_ptr();
+      const auto write = [&](const Tensor& target) { writes[i / views.size()](views[i % views.size()](target)); };
+      const Stats cost = cost_of([&] {
+        write(table);
+        eval({table});
+      });
+      EXPECT_LT(cost.peak_bytes, bytes(table) / 8);
+      const ModeGuard reference(Mode::reference);
+      write(expected);
+      EXPECT_TRUE(are_close(table, expected));
+    }
+  }
+}
+
+TEST_F(PartialUpdates, ACacheThatGrowsByCatIsSeldomCopied) {
+  constexpr int64_t kFirst = 400;
+  constexpr int64_t kLast = 700;
+  const Tensor all = data({2, 4, kLast, 16});
+  Tensor cache = all.narrow(2, 0, kFirst).contiguous();
+  Tensor earlier;
+  int copies = 0;
+  int64_t plans = 0;
+  for (int64_t length = kFirst + 1; length <= kLast; ++length) {
+    Tensor total;
+    const Stats cost = cost_of([&] {
+      cache = cat({cache, all.narrow(2, length - 1, 1)}, 2);
+      total = cache.square().sum();
+      eval({total});
+    });
+    copies += cost.peak_bytes > bytes(cache) / 2 ? 1 : 0;
+    plans += cost.plans_built;
+    ASSERT_TRUE(are_close(total, all.narrow(2, 0, length).square().sum()));
+    if (length == 450) earlier = cache;
+  }
+  EXPECT_LE(copies, 8);
+  EXPECT_LE(plans, 20);
+
+  // Two continuations of one cache, as in a beam search, and a write, leave each other alone.
+  const Tensor left = cat({cache, zeros({2, 4, 1, 16})}, 2);
+  const Tensor right = cat({cache, ones({2, 4, 1, 16})}, 2);
+  cache.select(2, 0).fill_(9);
+  eval({left, right, cache});
+  EXPECT_TRUE(left.is_contiguous());
+  EXPECT_TRUE(left.equal(cat({all, zeros({2, 4, 1, 16})}, 2)));
+  EXPECT_EQ(right.data_ptr<float>()[kLast * 16], 1);
+  EXPECT_EQ(cat({cache, ones({2, 4, 1, 16})}, 2)[1][3][0][5].item<float>(), 9);
+  EXPECT_TRUE(earlier.equal(all.narrow(2, 0, 450)));
+}
+
+TEST_F(PartialUpdates, AConstBlobStaysLazyAndIsNeverWritten) {
+  auto numbers = std::make_shared<std::vector<float>>(1 << 16, 2.0F);
+  const auto blob = [&] { return from_const_blob({numbers, numbers->data()}, {256, 256}); };
+  Tensor sum;
+  const Stats cost = cost_of([&] { sum = blob().mm(blob()).sum(); });
+  EXPECT_EQ(cost.evaluations, 0);
+  EXPECT_EQ(cost.peak_bytes, 0);
+  EXPECT_EQ(sum.item<float>(), 4 << 24);
+
+  EXPECT_EQ(blob().add_(1)[3][3].item<float>(), 3);
+  EXPECT_EQ(blob().index_fill_(0, tensor({3}), 5)[3][3].item<float>(), 5);
+  EXPECT_EQ(blob()[3].fill_(6)[3].item<float>(), 6);
+  *blob().data_ptr<float>() = 7;
+  EXPECT_THAT(*numbers, testing::Each(2.0F));
+  EXPECT_EQ(numbers.use_count(), 1);
+  EXPECT_THROW(from_const_blob(nullptr, {1}), Error);
+}
+
 }  // namespace
 }  // namespace weft

@@ -80,5 +80,16 @@ TEST_F(ViewsInPlace, AFrozenLeafKeepsItsGradient) {
   EXPECT_TRUE(x.grad().equal(ones({2, 2})));
 }
 
+TEST_F(ViewsInPlace, MixingTransposesAndSqueezesDoesNotLengthenTheView) {
+  const Tensor x = support::data({2, 3, 4});
+  Tensor expected = x.clone();
+  for (int64_t turn = 0; turn < 50; ++turn) {
+    x.unsqueeze_(turn % 4).transpose_(0, 1 + (turn % 3)).squeeze_().transpose_(turn % 3, 1);
+    expected = expected.unsqueeze(turn % 4).transpose(0, 1 + (turn % 3)).squeeze().transpose(turn % 3, 1).contiguous();
+    ASSERT_TRUE(x.equal(expected));
+  }
+  EXPECT_LE(support::cost_of([&] { eval({x * 2}); }).ops_recorded, 10);
+}
+
 }  // namespace
 }  // namespace weft

@@ -1,6 +1,8 @@
 // Tables of vectors, as functions and as a module.
 #pragma once
 
+#include <variant>
+
 #include "weft/nn/layer.hpp"
 #include "weft/ops/functions.hpp"
 
@@ -14,9 +16,16 @@ namespace weft::nn {
   WEFT_ARG(optional<double>, max_norm);                                                   \
   WEFT_ARG(double, norm_type) = 2;                                                        \
   WEFT_ARG(bool, scale_grad_by_freq) = false;                                             \
-  /* It must be false. */                                                                 \
+  /* The gradient is a list of rows, which only SGD and Adagrad take. */                  \
   WEFT_ARG(bool, sparse) = false
+#define WEFT_BAG_ARGS                                               \
+  WEFT_LOOKUP_ARGS;                                                 \
+  WEFT_ARG(EmbeddingBagMode, mode) = kMean;                         \
+  /* The offsets have one more element, where the last bag ends. */ \
+  WEFT_ARG(bool, include_last_offset) = false
 // NOLINTEND(bugprone-macro-parentheses)
+
+using EmbeddingBagMode = std::variant<enumtype::kSum, enumtype::kMean, enumtype::kMax>;
 
 struct EmbeddingOptions {
   EmbeddingOptions(int64_t num_embeddings, int64_t embedding_dim)
@@ -34,7 +43,24 @@ struct EmbeddingFromPretrainedOptions {
   WEFT_LOOKUP_ARGS;
 };
 
+struct EmbeddingBagOptions {
+  EmbeddingBagOptions(int64_t num_embeddings, int64_t embedding_dim)
+      : num_embeddings_(num_embeddings), embedding_dim_(embedding_dim) {}
+
+  WEFT_ARG(int64_t, num_embeddings);
+  WEFT_ARG(int64_t, embedding_dim);
+  WEFT_BAG_ARGS;
+  /// The table to start from.
+  WEFT_ARG(Tensor, _weight);  // NOLINT(readability-identifier-naming): libtorch's name.
+};
+
+struct EmbeddingBagFromPretrainedOptions {
+  WEFT_ARG(bool, freeze) = true;
+  WEFT_BAG_ARGS;
+};
+
 std::string describe(const EmbeddingOptions& options);
+std::string describe(const EmbeddingBagOptions& options);
 
 namespace functional {
 
@@ -43,10 +69,20 @@ struct EmbeddingFuncOptions {
 };
 
 Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingFuncOptions& options = {});
+struct EmbeddingBagFuncOptions {
+  /// Where each bag begins in a vector of indices. A matrix of indices has a bag in each row, and no offsets.
+  WEFT_ARG(Tensor, offsets);
+  WEFT_ARG(Tensor, per_sample_weights);
+  WEFT_BAG_ARGS;
+};
+
+Tensor embedding_bag(const Tensor& input, const Tensor& weight, const EmbeddingBagFuncOptions& options = {});
+
 using weft::one_hot;
 
 }  // namespace functional
 
+#undef WEFT_BAG_ARGS
 #undef WEFT_LOOKUP_ARGS
 
 class EmbeddingImpl : public detail::Layer<EmbeddingOptions> {
@@ -68,6 +104,27 @@ class Embedding : public ModuleHolder<EmbeddingImpl> {
   using Impl = EmbeddingImpl;
 
   static Embedding from_pretrained(const Tensor& embeddings, const EmbeddingFromPretrainedOptions& options = {});
+};
+
+class EmbeddingBagImpl : public detail::Layer<EmbeddingBagOptions> {
+ public:
+  EmbeddingBagImpl(int64_t num_embeddings, int64_t embedding_dim)
+      : EmbeddingBagImpl(EmbeddingBagOptions(num_embeddings, embedding_dim)) {}
+  explicit EmbeddingBagImpl(const EmbeddingBagOptions& bag_options);
+
+  /// Draws the table from a standard normal, but for zeros at `padding_idx`.
+  void reset_parameters();
+  Tensor forward(const Tensor& input, const Tensor& offsets = {}, const Tensor& per_sample_weights = {}) const;
+
+  Tensor weight;  ///< [num_embeddings, embedding_dim]
+};
+
+class EmbeddingBag : public ModuleHolder<EmbeddingBagImpl> {
+ public:
+  using ModuleHolder::ModuleHolder;
+  using Impl = EmbeddingBagImpl;
+
+  static EmbeddingBag from_pretrained(const Tensor& embeddings, const EmbeddingBagFromPretrainedOptions& options = {});
 };
 
 }  // namespace weft::nn

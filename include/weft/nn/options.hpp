@@ -41,6 +41,9 @@ WEFT_CHOICE(kMean);
 WEFT_CHOICE(kSum);
 WEFT_CHOICE(kBatchMean);
 
+// How a bag combines its rows, besides `kMean` and `kSum`.
+WEFT_CHOICE(kMax);
+
 // Whether an initialiser keeps the variance of the forward pass or of the backward one.
 WEFT_CHOICE(kFanIn);
 WEFT_CHOICE(kFanOut);

@@ -68,14 +68,19 @@ namespace detail {
 Tensor filled_by(IntArrayRef shape, ScalarType dtype, const std::function<void(std::span<std::byte>)>& fill);
 }  // namespace detail
 
-/// Aliases `data`, which must outlive the tensor. Ops read and write it at their call, so `clone()` the result,
-/// or use `from_bytes`, to let them fuse. `deleter` is called when the last alias goes.
+/// Aliases `data`, which must outlive the tensor. Ops see and write it as it is at their call, so they run then or copy
+/// what they read. `deleter` is called when the last alias goes.
 using Deleter = std::function<void(void*)>;
 Tensor from_blob(void* data, IntArrayRef shape, const TensorOptions& options = {});
 Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, const TensorOptions& options = {});
 Tensor from_blob(void* data, IntArrayRef shape, Deleter deleter, const TensorOptions& options = {});
 Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter deleter,
                  const TensorOptions& options = {});
+
+/// Reads row-major elements in the CPU's memory with no copy, and stays fully lazy, as suits a mapped file of weights.
+/// They must not change until weft drops `data`, which it keeps while any pending op needs it. A write to the tensor
+/// goes to a copy.
+Tensor from_const_blob(std::shared_ptr<const void> data, IntArrayRef shape, const TensorOptions& options = {});
 
 /// Seeds the one generator that all random ops share.
 void manual_seed(uint64_t seed);

@@ -16,15 +16,24 @@ WEFT_OP(Tensor, scatter, (function, method, partial_method_, out),
         (const Tensor&, input), (int64_t, dim), (const Tensor&, index), (const Operand&, source))
 WEFT_OP(Tensor, scatter_add, (function, method, partial_method_, out),
         (const Tensor&, input), (int64_t, dim), (const Tensor&, index), (const Tensor&, source))
+/// `reduce` is "sum", "prod", "mean", "amax" or "amin". Without `include_self`, an element that is named starts afresh.
+WEFT_OP(Tensor, scatter_reduce, (function, method, partial_method_, out), (const Tensor&, input), (int64_t, dim),
+        (const Tensor&, index), (const Tensor&, source), (std::string_view, reduce), (bool, include_self, true))
 WEFT_OP(Tensor, index_add, (function, method, partial_method_, out), (const Tensor&, input), (int64_t, dim),
         (const Tensor&, index), (const Tensor&, source), (const Scalar&, alpha, 1))
 WEFT_OP(Tensor, index_copy, (function, method, partial_method_, out),
         (const Tensor&, input), (int64_t, dim), (const Tensor&, index), (const Tensor&, source))
 WEFT_OP(Tensor, index_fill, (function, method, partial_method_),
         (const Tensor&, input), (int64_t, dim), (const Tensor&, index), (const Operand&, value))
-/// The rows of `weight` that `indices` names. Row `padding_idx` gets no gradient. `sparse` must be false.
+/// The rows of `weight` that `indices` names. Row `padding_idx` gets no gradient. `sparse` makes the gradient sparse.
 WEFT_OP(Tensor, embedding, (function), (const Tensor&, weight), (const Tensor&, indices), (int64_t, padding_idx, -1),
         (bool, scale_grad_by_freq, false), (bool, sparse, false))
+/// The sum, mean or maximum, for a `mode` of 0, 1 or 2, of each run of rows that begins at one of `offsets`. It also
+/// returns the bag of each index, the size of each bag and, for a maximum, the row that each element came from.
+WEFT_OP(detail::FourTensors, embedding_bag, (function), (const Tensor&, weight), (const Tensor&, indices),
+        (const Tensor&, offsets), (bool, scale_grad_by_freq, false), (int64_t, mode, 0), (bool, sparse, false),
+        (const optional<Tensor>&, per_sample_weights, nullopt), (bool, include_last_offset, false),
+        (optional<int64_t>, padding_idx, nullopt))
 /// With `num_classes` left at -1, it is one more than the largest element, so `input` is computed at the call.
 WEFT_OP(Tensor, one_hot, (function), (const Tensor&, input), (int64_t, num_classes, -1))
 

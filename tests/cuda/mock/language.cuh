@@ -66,8 +66,9 @@ ATOMIC(atomicAdd, double, old + value)
 ATOMIC(atomicMax, long long, old < value ? value : old)
 ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
 
-inline unsigned atomicCAS(unsigned* address, unsigned expected, unsigned value) {
-  const unsigned old = *address;
+template <class Word>
+Word atomicCAS(Word* address, Word expected, Word value) {
+  const Word old = *address;
   if (old == expected) *address = value;
   return old;
 }
