@@ -1,6 +1,7 @@
 #include "autograd/backward.hpp"
 
 #include <algorithm>
+#include <array>
 #include <memory_resource>
 #include <mutex>
 #include <queue>
@@ -77,6 +78,7 @@ class BackwardPass {
   };
 
   // With no targets, every leaf is one.
+  // NOLINTNEXTLINE(*-member-init): an arena needs no clearing.
   BackwardPass(std::span<const Seed> seeds, std::span<const Ref<GradNode>> targets, const BackwardOptions& options)
       : seeds_(seeds), options_(options), targets_are_leaves_(targets.empty()) {
     // A training step's pass is as long as the last one, and moving the steps to grow the list is costly.
@@ -362,9 +364,10 @@ class BackwardPass {
   std::span<const Value> parameters_;  // Of the cached subgraph that is being recorded, if one is.
   trace::SmallVector<int32_t, 2> seed_steps_;
   std::vector<Step> steps_;  // Operands come before their users.
-  std::vector<int32_t> edges_;
-  std::vector<Frame> stack_;
-  std::pmr::monotonic_buffer_resource arena_;
+  trace::SmallVector<int32_t, 32> edges_;
+  trace::SmallVector<Frame, 8> stack_;
+  std::array<std::byte, 1024> first_block_;  // Of `arena_`. It is enough for a short pass.
+  std::pmr::monotonic_buffer_resource arena_{first_block_.data(), first_block_.size()};
   std::pmr::unordered_map<const GradNode*, Mark> shared_{&arena_};
   std::unordered_map<int32_t, std::vector<ResultGradient>> tuples_;  // By step.
 };

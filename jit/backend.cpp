@@ -6,9 +6,11 @@
 
 #include "jit/counters.hpp"
 #include "jit/ir/interpreter.hpp"
+#include "jit/ir/packed_elements.hpp"
 #include "jit/tuning/codegen.hpp"
 #include "jit/x86/matmul_compiler.hpp"
 #include "kernels/matmul_vector.hpp"
+#include "trace/small_vector.hpp"
 
 namespace weft::jit {
 namespace {
@@ -53,21 +55,21 @@ class LoopCache {
 bool is_strided_copy(const Loop& loop) {
   const auto is_strided = [](const Port& port) { return port.column_step == Step::strided && !port.field.exists(); };
   return loop.body.size() == 2 && loop.body[0].opcode == Opcode::load && loop.body[1].opcode == Opcode::store &&
-         loop.ports[0].dtype == kFloat32 && loop.ports[1].dtype == kFloat32 &&
-         std::ranges::any_of(loop.ports, is_strided);
+         elementSize(loop.ports[0].dtype) >= 4 && std::ranges::any_of(loop.ports, is_strided);
 }
 
 // A generated loop copies strided elements one at a time. If the copy is a transpose, a blocked kernel is faster.
-// Returns whether it ran that kernel.
+// Returns whether it ran that kernel. It only moves bits, so T stands for any dtype of its size.
+template <class T>
 bool transpose(Isa isa, const Loop& copy, const PortArgument* arguments, int64_t rows, int64_t columns) {
-  constexpr int64_t kSize = sizeof(float);
+  constexpr int64_t kSize = sizeof(T);
   const auto view = [&](const Instruction& access) {
     const PortArgument& port = arguments[access.port];
-    return kernels::MatrixView<float>{reinterpret_cast<float*>(port.start), port.row_stride / kSize,
-                                      port.column_stride / kSize};
+    return kernels::MatrixView<T>{reinterpret_cast<T*>(port.start), port.row_stride / kSize,
+                                  port.column_stride / kSize};
   };
-  const kernels::MatrixView<float> source = view(copy.body[0]);
-  const kernels::MatrixView<float> target = view(copy.body[1]);
+  const kernels::MatrixView<T> source = view(copy.body[0]);
+  const kernels::MatrixView<T> target = view(copy.body[1]);
   const bool is_transpose =
       (source.row_stride == 1 && target.column_stride == 1) || (source.column_stride == 1 && target.row_stride == 1);
   if (!is_transpose || std::min(rows, columns) < tuning::kShortestTransposed) return false;
@@ -79,12 +81,27 @@ bool transpose(Isa isa, const Loop& copy, const PortArgument* arguments, int64_t
 
 RunnableLoop::RunnableLoop(Loop loop, Isa isa) : loop_(std::move(loop)), isa_(isa) {
   if (isa != Isa::portable) compiled_ = x86::compile_loop(loop_, isa);
-  is_strided_copy_ = isa != Isa::portable && is_strided_copy(loop_);
+  if (isa != Isa::portable && is_strided_copy(loop_))
+    transpose_ = elementSize(loop_.ports[0].dtype) == 4 ? transpose<float> : transpose<double>;
+  if (isa != Isa::portable && can_pack_elements(loop_)) packed_ = x86::compile_loop(loop_, isa, x86::Elements::packed);
+}
+
+// Runs the columns that fill whole lanes, and moves the ports past them. Returns their count.
+int64_t RunnableLoop::run_packed(std::span<PortArgument> arguments, int64_t rows, int64_t columns) const {
+  const int64_t per_lane = elements_per_lane(loop_);
+  const int64_t lanes = columns / per_lane;
+  packed_.function(arguments.data(), rows, lanes);
+  for (PortArgument& argument : arguments) argument.start += lanes * per_lane * argument.column_stride;
+  return lanes * per_lane;
 }
 
 void RunnableLoop::operator()(const PortArgument* arguments, int64_t rows, int64_t columns) const {
-  if (is_strided_copy_ && transpose(isa_, loop_, arguments, rows, columns)) return;
-  if (compiled_.function != nullptr) {
+  if (transpose_ != nullptr && transpose_(isa_, loop_, arguments, rows, columns)) return;
+  if (packed_.function != nullptr && columns >= tuning::kShortestPackedRow) {
+    trace::SmallVector<PortArgument, 8> rest(arguments, arguments + loop_.ports.size());
+    const int64_t left = columns - run_packed(rest, rows, columns);
+    if (left > 0) compiled_.function(rest.data(), rows, left);
+  } else if (compiled_.function != nullptr) {
     compiled_.function(arguments, rows, columns);
   } else {
     interpret(loop_, arguments, rows, columns);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "jit/ir/loop.hpp"
 #include "jit/x86/loop_compiler.hpp"
@@ -21,10 +22,15 @@ class RunnableLoop {
   kernels::Isa isa() const { return isa_; }
 
  private:
+  using Transpose = bool (*)(kernels::Isa, const Loop&, const PortArgument*, int64_t rows, int64_t columns);
+
+  int64_t run_packed(std::span<PortArgument> arguments, int64_t rows, int64_t columns) const;
+
   Loop loop_;
   kernels::Isa isa_;
   x86::CompiledLoop compiled_;
-  bool is_strided_copy_ = false;
+  x86::CompiledLoop packed_;  // See jit/ir/packed_elements.hpp.
+  Transpose transpose_ = nullptr;
 };
 
 // Loops are cached by their IR, independently of plans. The cache is bounded and thread-safe.

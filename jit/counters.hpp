@@ -4,11 +4,20 @@
 #include <atomic>
 #include <cstdint>
 
+#include "trace/sole_thread.hpp"
+
 namespace weft::jit {
 
 class Counter {
  public:
-  void add(int64_t amount) { count_.fetch_add(amount, std::memory_order_relaxed); }
+  void add(int64_t amount) {
+    const auto plain = [&] {
+      const int64_t old = get();
+      count_.store(old + amount, std::memory_order_relaxed);
+      return old;
+    };
+    trace::write_shared(plain, [&] { return count_.fetch_add(amount, std::memory_order_relaxed); });
+  }
   int64_t get() const { return count_.load(std::memory_order_relaxed); }
   void reset() { count_.store(0, std::memory_order_relaxed); }
 

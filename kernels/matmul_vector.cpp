@@ -83,18 +83,23 @@ WEFT_VECTOR_CODE inline void transpose_block(const double* in, int64_t in_stride
 }
 
 // From column-major to row-major. A last block that would overrun steps back, and copies some elements twice.
-template <class T>
+template <int64_t kBlocks, class T>
 WEFT_VECTOR_CODE void transpose(MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns) {
   constexpr int64_t kBlockRows = kLanes<T> / 2;
+  constexpr int64_t kWidth = kBlocks * kLanes<T>;
   for (int64_t band = 0; band < rows; band += tuning::kTransposedBandRows) {
     const int64_t band_end = std::min(rows, band + tuning::kTransposedBandRows);
-    for (int64_t next_column = 0; next_column < columns; next_column += kLanes<T>) {
-      const int64_t column = std::min(next_column, columns - kLanes<T>);
+    for (int64_t next_column = 0; next_column < columns; next_column += kWidth) {
+      const int64_t column = std::min(next_column, columns - kWidth);
       const T* in = &source.at(0, column);
       T* out = target.data + column;
       for (int64_t next_row = band; next_row < band_end; next_row += kBlockRows) {
         const int64_t row = std::min(next_row, rows - kBlockRows);
-        transpose_block(in + row, source.column_stride, out + row * target.row_stride, target.row_stride);
+#pragma GCC unroll 2
+        for (int64_t lane = 0; lane < kWidth; lane += kLanes<T>) {
+          transpose_block(in + lane * source.column_stride + row, source.column_stride,
+                          out + row * target.row_stride + lane, target.row_stride);
+        }
       }
     }
   }
@@ -184,7 +189,9 @@ void copy_matrix(Isa isa, MatrixView<T> source, MatrixView<T> target, int64_t ro
     if constexpr (std::is_same_v<T, float>) {
       if (isa == Isa::avx512 && transpose_by_lines(source, target, rows, columns)) return;
     }
-    transpose(source, target, rows, columns);
+    // Two blocks side by side fill a cache line. Half of one would be evicted first if the stride is a power of two.
+    const bool fills_lines = columns % (2 * kLanes<T>) == 0 || columns >= 8 * kLanes<T>;
+    (fills_lines ? transpose<2, T> : transpose<1, T>)(source, target, rows, columns);
   } else if (rows > columns) {
     copy_elements(source.transposed(), target.transposed(), columns, rows);
   } else {

@@ -33,8 +33,7 @@ constexpr double kLeastGainToTranspose = 1.1;
 // multiple of the usual heights of a tile, 6 and 12.
 constexpr int64_t kIndirectRows = 1020;
 constexpr int64_t kIndirectSteps = 4096;
-// A transpose takes this many rows in a pass. The lines that it writes then stay in the L1 cache until they are full,
-// and their pages in the TLB.
+// A transpose takes this many rows in a pass, so that the pages that it writes stay in the TLB.
 constexpr int64_t kTransposedBandRows = 256;
 
 // ---- Scatter and compaction ----

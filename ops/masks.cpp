@@ -31,8 +31,13 @@ Tensor logical(const char* name, ScalarOp op, const Tensor& left, const Tensor& 
 }
 
 Tensor bitwise(const char* name, ScalarOp op, const Tensor& left, const Operand& right) {
-  const auto formula = [op](const Variable& a, const Variable& b) { return pointwise(op, a, b); };
-  return elementwise(name, Promotion::only_integer, formula, left, right);
+  const Operand first(left);
+  const Elementwise common(name, Promotion::only_integer, {&first, &right});
+  const auto side = [&](const Operand& operand) {
+    if (common.dtype() != kBool) return common(operand);
+    return operand.tensor() != nullptr ? common.fitted(*operand.tensor()) : cast(common(operand), kBool);
+  };
+  return common.finish(pointwise(op, side(first), side(right)));
 }
 
 void check_mask(const char* op, const Tensor& mask) {

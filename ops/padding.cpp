@@ -1,42 +1,82 @@
 // Padding, as cats of pieces, which fuse with whatever reads them.
 #include "autograd/vjp.hpp"
 #include "ops/native.hpp"
+#include "ops/operator.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "weft/ops/resizing.hpp"
 
 namespace weft {
 namespace {
 
-// The `width` indices that go before the start of `dim`, or after its end.
-Tensor margin_of(const Tensor& input, int64_t dim, int64_t width, bool is_before, std::string_view mode) {
-  const int64_t size = input.size(dim);
-  if (mode == "reflect") {
-    WEFT_CHECK(width < size, "pad: a dim of size ", size, " cannot reflect ", width, " indices");
-    return input.narrow(dim, is_before ? 1 : size - 1 - width, width).flip(dim);
-  }
-  if (mode == "circular") {
-    WEFT_CHECK(width <= size, "pad: a dim of size ", size, " cannot wrap round by ", width, " indices");
-    return input.narrow(dim, is_before ? size - width : 0, width);
-  }
-  WEFT_CHECK(size > 0, "pad: an empty dim has no edge to replicate");
-  std::vector<int64_t> shape(input.dim(), -1);
-  shape[dim] = width;
-  return input.narrow(dim, is_before ? 0 : size - 1, 1).expand(shape);
-}
+enum class PadMode : uint8_t { reflect, replicate, circular };
 
-Tensor pad_dim(const Tensor& input, int64_t dim, int64_t before, int64_t after, std::string_view mode) {
-  const int64_t start = std::max<int64_t>(-before, 0);
-  const int64_t length = input.size(dim) - start - std::max<int64_t>(-after, 0);
-  WEFT_CHECK(length >= 0, "pad: widths of ", before, " and ", after, " cut more than a dim of size ", input.size(dim));
-  const Tensor kept = input.narrow(dim, start, length);
-  // With negative widths, reflection reads the uncropped input, but circular padding wraps the cropped one.
-  const Tensor& source = mode == "circular" ? kept : input;
-  std::vector<Tensor> parts;
-  if (before > 0) parts.push_back(margin_of(source, dim, before, true, mode));
-  parts.push_back(kept);
-  if (after > 0) parts.push_back(margin_of(source, dim, after, false, mode));
-  return cat(parts, dim);
-}
+// Pads one dim. A negative width crops.
+class Pad final : public ops::Operator {
+ public:
+  Pad(PadMode mode, int dim, int64_t before, int64_t after) : mode_(mode), dim_(dim), before_(before), after_(after) {}
+
+  std::string name() const override { return mode_ == PadMode::reflect ? "reflection_pad" : "replication_pad"; }
+  trace::Cost cost() const override { return trace::Cost::cheap; }
+
+  ops::Attributes attributes() const override {
+    return {{"mode", static_cast<int>(mode_)}, {"dim", dim_}, {"padding", before_, after_}};
+  }
+
+  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
+    trace::ValueType type = rule.type(0);
+    type.shape[dim_] += before_ + after_;
+    return {type};
+  }
+
+  ops::Variables decompose(const ops::Call& call) const override { return {apply(piecewise_linear_input(call[0]))}; }
+
+  void check(ShapeRef shape) const {
+    const int64_t size = runtime::resolve(shape[dim_]);
+    const int64_t kept = size + std::max(std::min<int64_t>(before_, 0), -size - 1);
+    WEFT_CHECK(kept >= 0 && after_ >= -kept, "pad: widths of ", before_, " and ", after_,
+               " cut more than a dim of size ", size);
+    const int64_t width = std::max(before_, after_);
+    if (width <= 0) return;
+    WEFT_CHECK(mode_ != PadMode::reflect || width < size, "pad: a dim of size ", size, " cannot reflect ", width,
+               " indices");
+    const int64_t cropped = kept + std::min<int64_t>(after_, 0);
+    WEFT_CHECK(mode_ != PadMode::circular || width <= cropped, "pad: a dim of size ", cropped, " cannot wrap round by ",
+               width, " indices");
+    WEFT_CHECK(size > 0, "pad: an empty dim has no edge to replicate");
+    trace::check_shape("pad", IntArrayRef(width));
+    trace::check_shape("pad", trace::with_extent(shape, dim_, size + before_ + after_));
+  }
+
+  Variable apply(const Variable& input) const {
+    const int64_t start = std::max<int64_t>(-before_, 0);
+    const Variable kept = narrow(input, start, input.shape()[dim_] - start + std::min<int64_t>(after_, 0));
+    // With negative widths, reflection reads the uncropped input, but circular padding wraps the cropped one.
+    const Variable& source = mode_ == PadMode::circular ? kept : input;
+    ops::Variables parts;
+    if (before_ > 0) parts.push_back(margin_of(source, before_, true));
+    parts.push_back(kept);
+    if (after_ > 0) parts.push_back(margin_of(source, after_, false));
+    return ad::cat(parts, dim_);
+  }
+
+ private:
+  Variable narrow(const Variable& input, const Size& start, const Size& length) const {
+    return piece(input, {.dim = dim_, .start = start, .length = length});
+  }
+
+  // The `width` indices that go before the start of the dim, or after its end.
+  Variable margin_of(const Variable& input, int64_t width, bool is_before) const {
+    const Size& size = input.shape()[dim_];
+    if (mode_ == PadMode::reflect) return ad::flip(narrow(input, is_before ? 1 : size - 1 - width, width), dim_);
+    if (mode_ == PadMode::circular) return narrow(input, is_before ? size - width : 0, width);
+    return ad::expand(narrow(input, is_before ? 0 : size - 1, 1), trace::with_extent(input.shape(), dim_, width));
+  }
+
+  PadMode mode_;
+  int dim_;
+  int64_t before_;
+  int64_t after_;
+};
 
 }  // namespace
 
@@ -48,11 +88,18 @@ Tensor native::pad(const Tensor& input, IntArrayRef widths, std::string_view mod
   const int64_t pairs = std::ssize(widths) / 2;
   WEFT_CHECK(widths.size() % 2 == 0 && pairs <= input.dim(), "pad: the widths ", widths,
              " must be pairs, and no more than one for each dim of shape ", input.sizes());
-  Tensor result = mode == "circular" ? input : wrap(piecewise_linear_input(read(input)));
-  for (int64_t pair = 0; pair < pairs; ++pair)
-    result = pad_dim(result, input.dim() - 1 - pair, widths[2 * pair], widths[(2 * pair) + 1], mode);
+  const PadMode kind = mode == "reflect"    ? PadMode::reflect
+                       : mode == "circular" ? PadMode::circular
+                                            : PadMode::replicate;
+  Variable result = read(input);
+  for (int64_t pair = 0; pair < pairs; ++pair) {
+    auto op = std::make_shared<Pad>(kind, result.rank() - 1 - pair, widths[2 * pair], widths[(2 * pair) + 1]);
+    op->check(result.shape());
+    // A call saves its operand for the backward pass, which PyTorch's circular padding does not.
+    result = kind == PadMode::circular ? op->apply(result) : ops::call(std::move(op), {result}).front();
+  }
   const bool keeps_format = mode != "circular" && pairs == input.dim() - 2;
-  return runtime::TensorImpl::make(read(result), keeps_format ? runtime::suggested_order(input) : Ints());
+  return runtime::TensorImpl::make(result, keeps_format ? runtime::suggested_order(input) : Ints());
 }
 
 }  // namespace weft

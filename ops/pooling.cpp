@@ -264,14 +264,12 @@ Tensor avg_pool(const PoolingOp& op, const Axes& axes, bool count_include_pad, o
   return op.result(ops::call<AveragePool>(operands, axes, count_include_pad).front());
 }
 
-Variable adaptive_means(const char* op, const Variable& values, int dim, int64_t count) {
-  const int64_t extent = values.shape()[dim].constant();
+Variable adaptive_means(const Variable& values, int dim, int64_t extent, int64_t count) {
   const auto means_of_runs = [&](const Variable& part, int64_t length) {
     return length == 1 ? part : sums_of_runs(part, dim, length) / argument(length, part.dtype());
   };
   if (count == 0) return piece(values, {.dim = dim, .start = 0, .length = 0});
   if (extent % count == 0) return means_of_runs(values, extent / count);
-  ops::check_part_count(op, count, "windows");
   if (count > kMostParts) {
     const Variable scaled = Variable(trace::iota(kInt64, {count})) * argument(extent, kInt64);
     const Variable starts = scaled / argument(count, kInt64);
@@ -288,6 +286,39 @@ Variable adaptive_means(const char* op, const Variable& values, int dim, int64_t
   return cat(means, dim);
 }
 
+// Its operand is [N, C, H, W].
+class AdaptiveAveragePool final : public ops::Operator {
+ public:
+  AdaptiveAveragePool(const PerAxis& extents, const PerAxis& counts) : extents_(extents), counts_(counts) {}
+
+  std::string name() const override { return "adaptive_avg_pool"; }
+  trace::Cost cost() const override { return trace::Cost::cheap; }
+
+  ops::Attributes attributes() const override {
+    return {{"input_size", extents_[0], extents_[1]}, {"output_size", counts_[0], counts_[1]}};
+  }
+
+  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
+    trace::ValueType type = rule.type(0);
+    for (const int at : {0, 1}) {
+      rule.equal(type.shape[kHeight + at], extents_[at]);
+      type.shape[kHeight + at] = counts_[at];
+    }
+    return {type};
+  }
+
+  // The height goes first, since its sums are of whole rows, and leave less for the width's.
+  ops::Variables decompose(const ops::Call& call) const override {
+    Variable values = piecewise_linear_input(call[0]);
+    for (const int at : {0, 1}) values = adaptive_means(values, kHeight + at, extents_[at], counts_[at]);
+    return {values};
+  }
+
+ private:
+  PerAxis extents_;
+  PerAxis counts_;
+};
+
 Tensor adaptive_avg_pool(const PoolingOp& op, const Tensor& input, IntArrayRef output_size) {
   runtime::check_floating(op.name(), input.dtype());
   const PerAxis counts = op.setting("output_size", output_size, 0);
@@ -297,10 +328,11 @@ Tensor adaptive_avg_pool(const PoolingOp& op, const Tensor& input, IntArrayRef o
         reduce(ScalarOp::add, op.images(), trace::only_dim(kHeight) | trace::only_dim(kHeight + 1), true);
     return op.result(sums / argument(op.extent(0) * op.extent(1), sums.dtype()));
   }
-  // The height goes first, since its sums are of whole rows, and leave less for the width's.
-  const Variable images = piecewise_linear_input(op.images());
-  const Variable rows = op.axes() == 2 ? adaptive_means(op.name(), images, kHeight, counts[0]) : images;
-  return op.result(adaptive_means(op.name(), rows, kHeight + 1, counts[1]));
+  const PerAxis extents{op.extent(0), op.extent(1)};
+  for (const int at : {0, 1}) {
+    if (counts[at] > 0 && extents[at] % counts[at] != 0) ops::check_part_count(op.name(), counts[at], "windows");
+  }
+  return op.result(ops::call<AdaptiveAveragePool>({op.images()}, extents, counts).front());
 }
 
 }  // namespace

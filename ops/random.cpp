@@ -84,8 +84,15 @@ Variable draw_integers(const char* op, int64_t low, int64_t high, ShapeRef shape
   const int64_t last = held_at_or_below(high - 1, dtype);
   WEFT_CHECK(first <= last, op, ": ", dtype_name(dtype), " holds no number in [", low, ", ", high, ")");
   const uint64_t count = static_cast<uint64_t>(last) - static_cast<uint64_t>(first) + 1;
-  const Variable range = argument(static_cast<int64_t>(count), kInt64);
+  // Scaling a 47-bit fraction needs no division. Up to here, it biases no number by more than one part in 2^23.
+  if (count <= uint64_t{1} << 23) {
+    const Variable upper = cast(random_bits(shape, 31), kFloat64) * 0x1p16;
+    const Variable scaled =
+        (upper + cast(random_bits(shape, 16), kFloat64)) * argument(static_cast<double>(count) * 0x1p-47, kFloat64);
+    return cast(cast(cast(scaled, kInt32), kInt64) + argument(first, kInt64), dtype);
+  }
 
+  const Variable range = argument(static_cast<int64_t>(count), kInt64);
   const bool is_wide = count > INT64_MAX;
   const Variable upper = cast(random_bits(shape, is_wide ? 32 : 31), kInt64) * 0x1p16;
   Variable leading = upper + cast(random_bits(shape, 16), kInt64);

@@ -8,6 +8,7 @@
 #include "ops/creation.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/native.hpp"
+#include "ops/operator.hpp"
 #include "ops/random.hpp"
 #include "ops/reductions.hpp"
 #include "runtime/tensor/value_checks.hpp"
@@ -51,19 +52,37 @@ Variable draw_exponential(ShapeRef shape) {
                     -pointwise(ScalarOp::max, draw_uniform(shape, kFloat64), constant(kFloat64, 0x1p-54)));
 }
 
-// searchsorted by binary search: for each target, the first index along `dim` whose total exceeds it. The last total
-// exceeds every target.
-Variable first_above(const Variable& totals, int dim, const Variable& targets) {
-  const Size last = totals.shape()[dim] - 1;
-  Variable position = ad::zeros(kInt64, targets.shape());
-  for (uint64_t step = std::bit_floor(static_cast<uint64_t>(upper_bound(last))); step > 0; step /= 2) {
-    const Variable further =
-        pointwise(ScalarOp::min, position + static_cast<double>(step), runtime::size_argument(last, kInt64));
-    const Variable before = pointwise(ScalarOp::max, further - 1, zero_like(further));
-    position = select(gather(totals, dim, before) <= targets, further, position);
+// A binary search along the last dim: for each target, the first index whose total exceeds it. The operands are the
+// totals and the targets, and the last total exceeds every target.
+class SearchSorted final : public ops::Operator {
+ public:
+  explicit SearchSorted(const Size& count)
+      : first_step_(std::bit_floor(static_cast<uint64_t>(upper_bound(count - 1)))) {}
+
+  std::string name() const override { return "searchsorted"; }
+  ops::Attributes attributes() const override { return {{"first_step", first_step_}}; }
+
+  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
+    rule.same(rule.shape(0), rule.shape(1), trace::only_dim(trace::rank(rule.shape(0)) - 1));
+    return {{.dtype = kInt64, .shape = trace::to_shape(rule.shape(1))}};
   }
-  return position;
-}
+
+  ops::Variables decompose(const ops::Call& call) const override {
+    const Variable& totals = call[0];
+    const Variable& targets = call[1];
+    const Variable last = runtime::size_argument(totals.shape().back() - 1, kInt64);
+    Variable position = ad::zeros(kInt64, targets.shape());
+    for (uint64_t step = first_step_; step > 0; step /= 2) {
+      const Variable further = pointwise(ScalarOp::min, position + static_cast<double>(step), last);
+      const Variable before = pointwise(ScalarOp::max, further - 1, zero_like(further));
+      position = select(gather(totals, totals.rank() - 1, before) <= targets, further, position);
+    }
+    return {position};
+  }
+
+ private:
+  uint64_t first_step_;
+};
 
 // Each element of a mask of `mask_shape` keeps or drops all that it broadcasts to. It multiplies, so NaN stays NaN.
 Tensor drop(const char* op, const Tensor& input, double p, bool train, ShapeRef mask_shape) {
@@ -134,9 +153,8 @@ Tensor native::multinomial(const Tensor& input, int64_t num_samples, bool replac
   if (replacement) {
     const Variable totals = ad::cumsum(weights, last);
     const Variable whole = piece(totals, {.dim = last, .start = classes - 1, .length = 1});
-    // With one class the search reads no weight, so the check on the weights is attached explicitly.
-    const Variable drawn = first_above(totals, last, draw_uniform(shape, kFloat64) * whole);
-    return runtime::wrap_beside(input, depending_on(drawn, weights.value.node().status));
+    const Variable targets = draw_uniform(shape, kFloat64) * whole;
+    return runtime::wrap_beside(input, ops::call<SearchSorted>({totals, targets}, classes).front());
   }
   // Sampling without replacement by the exponential race (Gumbel top-k): sort the classes by Exp(1) / weight.
   const Variable order(trace::argsort((draw_exponential(weights.shape()) / weights).value, last, false));

@@ -14,13 +14,15 @@ namespace weft {
 template <>
 void eval(const std::vector<Tensor>& tensors) {
   const runtime::Cause cause("eval()");
-  std::vector<trace::Value> values;
+  trace::SmallVector<trace::Value, 8> values;
+  std::vector<trace::Value> checks;
   for (const Tensor& tensor : tensors) {
     if (!tensor.defined()) continue;
     runtime::Storage& storage = *tensor.impl()->storage();
     if (const std::scoped_lock lock(storage.lock); storage.value) values.push_back(storage.stored_form());
-    tensor.impl()->append_checks(values);
+    tensor.impl()->append_checks(checks);
   }
+  values.insert(values.end(), checks.begin(), checks.end());
   runtime::read_without_waiting(values);
 }
 

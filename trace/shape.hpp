@@ -32,7 +32,9 @@ inline Ints to_ints(IntArrayRef list) { return {list.begin(), list.end()}; }
 inline int rank(ShapeRef shape) { return static_cast<int>(shape.size()); }
 inline int rank(IntArrayRef list) { return static_cast<int>(list.size()); }
 
-inline bool is_constant(ShapeRef shape) { return std::ranges::all_of(shape, &Size::is_constant); }
+inline bool is_constant(ShapeRef shape) {
+  return std::ranges::all_of(shape, [](const Size& extent) { return extent.is_constant(); });
+}
 
 inline Size numel(ShapeRef shape) {
   Size count = 1;

@@ -37,8 +37,8 @@ class Size {
     return *this;
   }
 
-  bool is_constant() const { return (word_ & 1) == 0; }
-  int64_t constant() const {
+  [[gnu::always_inline]] bool is_constant() const { return (word_ & 1) == 0; }
+  [[gnu::always_inline]] int64_t constant() const {
     assert(is_constant());
     return word_ >> 1;
   }

@@ -22,7 +22,8 @@ class SmallVector {
   using iterator = T*;
   using const_iterator = const T*;
 
-  SmallVector() = default;
+  // Not `= default`, which would make value-initialization clear the storage.
+  SmallVector() noexcept {}  // NOLINT(*-use-equals-default, *-member-init)
   explicit SmallVector(size_t count, const T& value = T()) { resize(count, value); }
   template <std::forward_iterator Iterator>
   SmallVector(Iterator first, Iterator last) : SmallVector() {
@@ -129,7 +130,7 @@ class SmallVector {
 
  private:
   union Storage {
-    T* heap;
+    T* heap = nullptr;
     // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer.
     alignas(T) std::array<std::byte, sizeof(T) * kInline> in_place;
   };
@@ -195,7 +196,7 @@ class SmallVector {
     return begin() + index;
   }
 
-  Storage storage_{};
+  Storage storage_;
   uint32_t size_ = 0;
   uint32_t capacity_ = kInline;
 };

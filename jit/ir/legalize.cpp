@@ -14,11 +14,6 @@
 namespace weft::jit {
 namespace {
 
-LoopPhase phase_of(const Port& port) {
-  if (port.column_step == Step::none) return port.moves_with_row ? LoopPhase::row : LoopPhase::entry;
-  return port.moves_with_row ? LoopPhase::point : LoopPhase::column;
-}
-
 VectorOp combiner_of(ScalarOp op) {
   switch (op) {
     case ScalarOp::add: return VectorOp::add;
@@ -143,7 +138,10 @@ class Legalizer {
 
   std::vector<VectorInstruction> run() && {
     values_.reserve(loop_.body.size());
-    for (const Instruction& instruction : loop_.body) values_.push_back(lower(instruction));
+    for (const Instruction& instruction : loop_.body) {
+      values_.push_back(lower(instruction));
+      widened_.push_back(widening_load(instruction));
+    }
     return std::move(builder_).finish();
   }
 
@@ -160,6 +158,9 @@ class Legalizer {
       case Opcode::gather: return load(instruction.port, phase_of(loop_.ports[instruction.port]), first);
       case Opcode::index: return index(instruction.port, instruction.dtype);
       case Opcode::compute:
+        if (const Lanes wide = widened_[instruction.operands[0]];
+            wide.id != kNoValue && instruction.op == ScalarOp::cast)
+          return cast(wide, kFloat32, instruction.dtype);
         return compute(instruction.op, loop_.body[instruction.operands[0]].dtype, instruction.dtype, first,
                        operand(instruction, 1), operand(instruction, 2));
       case Opcode::store: return store(instruction.port, LoopPhase::point, first);
@@ -190,7 +191,19 @@ class Legalizer {
                        dtype);
   }
 
+  bool is_run_of_halves(int32_t port) const {
+    return loop_.ports[port].dtype == kFloat16 && loop_.ports[port].column_step == Step::unit;
+  }
+
+  // It is made beside the plain load, since a store may overwrite the element before a cast asks for it.
+  Lanes widening_load(const Instruction& instruction) {
+    if (instruction.opcode != Opcode::load || !is_run_of_halves(instruction.port)) return {};
+    return at_port(VectorOp::load, kFloat32, instruction.port, phase_of(loop_.ports[instruction.port]));
+  }
+
   Lanes store(int32_t port, LoopPhase phase, Lanes value) {
+    if (is_run_of_halves(port) && builder_[value].op == VectorOp::to_half)
+      return at_port(VectorOp::store, kFloat32, port, phase, {.id = builder_[value].operands[0]});
     const Lanes stored = to_stored(value, loop_.ports[port].dtype);
     return at_port(VectorOp::store, stored.type, port, phase, stored);
   }
@@ -229,10 +242,16 @@ class Legalizer {
 
   const Loop& loop_;
   VectorBuilder builder_;
-  std::vector<Lanes> values_;  // One for each instruction of the loop.
+  std::vector<Lanes> values_;   // One for each instruction of the loop.
+  std::vector<Lanes> widened_;  // Likewise. Each is empty unless it is of a widening_load().
 };
 
 }  // namespace
+
+LoopPhase phase_of(const Port& port) {
+  if (port.column_step == Step::none) return port.moves_with_row ? LoopPhase::row : LoopPhase::entry;
+  return port.moves_with_row ? LoopPhase::point : LoopPhase::column;
+}
 
 std::vector<VectorInstruction> legalize(const Loop& loop, const VectorTarget& target) {
   return Legalizer(loop, target).run();

@@ -8,6 +8,9 @@
 
 namespace weft::jit {
 
+// That of a load from the port.
+LoopPhase phase_of(const Port& port);
+
 // The result has no repeated or unused instruction, and keeps the order of the loop's reads and writes.
 std::vector<VectorInstruction> legalize(const Loop& loop, const VectorTarget& target);
 

@@ -17,7 +17,7 @@ enum class VectorOp : uint8_t {
   active_lanes,  // The mask of the lanes that a row's last, partial vector uses.
 
   // These name a port. An element of under 32 bits is an int32 in its lane: uint8 and bool are zero-extended, and
-  // the others, 16-bit floats too, sign-extended.
+  // the others, 16-bit floats too, sign-extended. But a float32 load or store at a unit-step float16 port converts.
   position,       // Where the port is at the first lane, in every lane.
   column_stride,  // In every lane.
   load,           // If there is an operand, it is an offset in elements, the same in every lane.

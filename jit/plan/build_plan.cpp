@@ -245,7 +245,7 @@ class PlanBuilder {
   }
 
   // A port that is transposed touches a new cache line in each column. Going down a few columns at a time uses the rest
-  // of those lines before they are evicted. The emitter transposes a plain copy of 32-bit elements by itself.
+  // of those lines before they are evicted. RunnableLoop transposes a plain copy of 32 or 64 bits by itself.
   bool needs_tiles(const LoopCall& call, const Loop& loop, bool is_copy) const {
     const auto reduces = [](const Instruction& each) {
       return trace::is_any_of(each.opcode, Opcode::reduce, Opcode::accumulate);
@@ -253,7 +253,7 @@ class PlanBuilder {
     if (loop.fixed_columns != 0 || std::ranges::any_of(loop.body, reduces)) return false;
     for (size_t i = 0; i < call.ports.size(); ++i) {
       const int64_t bytes = elementSize(loop.ports[i].dtype);
-      if (call.ports[i].row_stride == bytes && !(is_copy && bytes == 4) &&
+      if (call.ports[i].row_stride == bytes && !(is_copy && bytes >= 4) &&
           planning_size(call.ports[i].column_stride) * planning_size(call.extents.back()) >=
               schedule_.target.loops.fewest_tiled_bytes)
         return true;

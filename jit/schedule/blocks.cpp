@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "jit/backend.hpp"
+#include "jit/schedule/library_kernel.hpp"
 #include "jit/schedule/loop_order.hpp"
 #include "kernels/memory.hpp"
 #include "trace/symbol.hpp"
@@ -101,7 +102,8 @@ Cuts BlockChooser::cut(const FusionGroup& group, double cycles, const LaunchCost
     const std::optional<Size> summed = kernels_[id].library ? kernels_[id].library->summed_elements() : std::nullopt;
     if (!summed) continue;
     const int64_t terms = trace::numel(extents_of(kernels_[id])) / std::max<int64_t>(value_at(*summed, symbols_), 1);
-    parts = std::min<int64_t>({parts, cost.threads, std::max<int64_t>(terms / target_.blocks.terms_per_copy, 1)});
+    const int64_t worthwhile = std::max<int64_t>(terms / target_.blocks.terms_per_copy, 1);
+    parts = std::min({parts, int64_t{cost.threads}, worthwhile});
   }
   if (first.is_tiled) {
     cut_into_tiles(group, std::min<int64_t>(parts, cost.threads), cuts);

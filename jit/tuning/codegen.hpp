@@ -25,6 +25,8 @@ constexpr int32_t kReuseDistance = 8;
 constexpr int kPrefetchDistance = 16384;
 // A transposing copy with fewer rows or columns would not fill one block of the transpose kernel.
 constexpr int64_t kShortestTransposed = 8;
+// A shorter row of 8- or 16-bit elements would not fill a vector if they were packed.
+constexpr int64_t kShortestPackedRow = 64;
 // The interpreter runs each instruction on up to this many elements, which is enough to hide the cost of dispatch.
 constexpr int64_t kLongestStrip = 128;
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "jit/ir/legalize.hpp"
+#include "jit/ir/packed_elements.hpp"
 #include "jit/ir/register_allocation.hpp"
 #include "jit/ir/unroll.hpp"
 #include "jit/x86/assembly.hpp"
@@ -278,24 +279,28 @@ class LoopEmitter {
   Label trampoline_;
 };
 
-void emit_loop(Assembler& assembler, const Loop& loop, kernels::Isa isa) {
+void emit_loop(Assembler& assembler, const Loop& scalar, kernels::Isa isa, Elements elements) {
   WEFT_CHECK(isa != kernels::Isa::portable, "x86 emitter: the portable ISA has no generated code");
   const bool is_avx512 = isa == kernels::Isa::avx512;
   const VectorTarget target = vector_target(is_avx512);
-  const VectorProgram program = unroll(loop, legalize(loop, target), target);
+  const bool is_packed = elements == Elements::packed;
+  const Loop packed = is_packed ? with_packed_ports(scalar) : Loop();
+  const Loop& loop = is_packed ? packed : scalar;
+  const VectorProgram program = unroll(loop, (is_packed ? legalize_packed : legalize)(scalar, target), target);
   const RegisterAllocation allocation = allocate_registers(program, target);
   LoopEmitter({.assembler = assembler, .program = program, .is_avx512 = is_avx512}, loop, allocation).emit();
 }
 
 }  // namespace
 
-CompiledLoop compile_loop(const Loop& loop, kernels::Isa isa) {
-  const std::shared_ptr<const void> code = assemble([&](Assembler& assembler) { emit_loop(assembler, loop, isa); });
+CompiledLoop compile_loop(const Loop& loop, kernels::Isa isa, Elements elements) {
+  const std::shared_ptr<const void> code =
+      assemble([&](Assembler& assembler) { emit_loop(assembler, loop, isa, elements); });
   return {.function = entry_point<LoopFunction>(code), .code = code};
 }
 
-std::string loop_assembly(const Loop& loop, kernels::Isa isa) {
-  return list_assembly([&](Assembler& assembler) { emit_loop(assembler, loop, isa); });
+std::string loop_assembly(const Loop& loop, kernels::Isa isa, Elements elements) {
+  return list_assembly([&](Assembler& assembler) { emit_loop(assembler, loop, isa, elements); });
 }
 
 }  // namespace weft::jit::x86

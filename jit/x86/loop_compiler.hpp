@@ -18,10 +18,13 @@ struct CompiledLoop {
   std::shared_ptr<const void> code;  // Owns the executable memory.
 };
 
+// A packed loop counts its columns in lanes: see jit/ir/packed_elements.hpp.
+enum class Elements : uint8_t { one_per_lane, packed };
+
 // `isa` is avx2 or avx512; the host need not run it. Safe to call from many threads.
-CompiledLoop compile_loop(const Loop& loop, kernels::Isa isa);
+CompiledLoop compile_loop(const Loop& loop, kernels::Isa isa, Elements elements = Elements::one_per_lane);
 
 // The assembly of what compile_loop() emits. Every instruction is validated on the way.
-std::string loop_assembly(const Loop& loop, kernels::Isa isa);
+std::string loop_assembly(const Loop& loop, kernels::Isa isa, Elements elements = Elements::one_per_lane);
 
 }  // namespace weft::jit::x86

@@ -39,7 +39,8 @@ Mem argument(int32_t port, size_t field) {
 }
 
 // The instruction that widens packed elements, in a register or memory, to lanes.
-InstId unpacking(ScalarType dtype) {
+InstId unpacking(ScalarType dtype, ScalarType lane_type) {
+  if (dtype == kFloat16 && lane_type == kFloat32) return Inst::kIdVcvtph2ps;
   if (size_of(dtype) >= 4) return Inst::kIdVmovups;
   if (size_of(dtype) == 2) return Inst::kIdVpmovsxwd;
   return is_unsigned(dtype) ? Inst::kIdVpmovzxbd : Inst::kIdVpmovsxbd;
@@ -243,7 +244,7 @@ void PortAccess::load(const VectorInstruction& instruction, const Vec& result, c
   const bool is_contiguous = pattern.step == Step::unit && !is_scattered;
   if (is_contiguous && !instruction.is_partial) {
     if (offset.isNone()) prefetch_ahead(instruction, pattern.first);
-    assembler_.emit(unpacking(dtype), result, pattern.first);
+    assembler_.emit(unpacking(dtype, instruction.type), result, pattern.first);
     return;
   }
   const Vec packed = resized(result, context_.program.lanes * pattern.element_size);
@@ -255,14 +256,16 @@ void PortAccess::load(const VectorInstruction& instruction, const Vec& result, c
   } else {
     load_pieces(pattern, packed);
   }
-  if (pattern.element_size < 4) assembler_.emit(unpacking(dtype), result, packed);
+  if (pattern.element_size < 4) assembler_.emit(unpacking(dtype, instruction.type), result, packed);
 }
 
 void PortAccess::store(const VectorInstruction& instruction, const Vec& value) {
   const ScalarType dtype = port_of(instruction).dtype;
   AccessPattern pattern = pattern_of(instruction, first_position(instruction, size_of(dtype), {}));
   const bool is_contiguous = pattern.step == Step::unit;
-  if (pattern.step == Step::none) {
+  if (dtype == kFloat16 && instruction.type == kFloat32) {
+    store_as_halves(pattern, instruction.is_partial, value);
+  } else if (pattern.step == Step::none) {
     pattern.bytes = pattern.element_size;
     store_pieces(pattern, value);  // The first lane's low end is the element, even unpacked.
   } else if (is_contiguous && !instruction.is_partial && pattern.element_size >= 4) {
@@ -273,6 +276,21 @@ void PortAccess::store(const VectorInstruction& instruction, const Vec& value) {
   } else {
     // AVX2 has a masked store too, but on AMD's processors it is slower than a store for each lane.
     store_pieces(pattern, pattern.element_size < 4 ? emit_pack(context_, value, dtype) : value);
+  }
+}
+
+void PortAccess::store_as_halves(const AccessPattern& pattern, bool is_partial, const Vec& value) {
+  constexpr int kNearest = static_cast<int>(Rounding::nearest);
+  if (!is_partial) {
+    assembler_.vcvtps2ph(pattern.first, value, kNearest);
+    return;
+  }
+  const Vec packed = context_.scratch(0, size_in_bytes(value) / 2);
+  assembler_.vcvtps2ph(packed, value, kNearest);
+  if (context_.is_avx512) {
+    assembler_.k(kTailMask).vmovdqu16(pattern.first, packed);
+  } else {
+    store_pieces(pattern, packed);
   }
 }
 

@@ -65,6 +65,7 @@ class PortAccess {
   Mem piece_address(const AccessPattern& pattern, Piece piece);
   void leave_if_past_tail(const AccessPattern& pattern, Piece piece, const asmjit::Label& target);
   void load_pieces(const AccessPattern& pattern, const Vec& packed);
+  void store_as_halves(const AccessPattern& pattern, bool is_partial, const Vec& value);
   void store_pieces(const AccessPattern& pattern, const Vec& packed);
 
   LoopContext context_;

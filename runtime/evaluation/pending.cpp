@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <mutex>
+#include <ranges>
 #include <utility>
 
 #include "jit/memory_budget.hpp"
@@ -61,8 +62,7 @@ class PendingList {
     const std::scoped_lock lock(lock_);
     if (entries_.size() == entries_.capacity()) {
       // The list grows only if most of it is alive, so the sweeps cost O(1) an entry.
-      std::erase_if(entries_, [](const Entry& entry) { return entry.storage.expired(); });
-      first_unread_ = 0;
+      drop_expired_from(0);
       entries_.reserve(std::max<size_t>(256, 2 * entries_.size()));
     }
     if (due == Due::at_end_of_step) {
@@ -117,8 +117,9 @@ class PendingList {
     std::vector<Value> values;
     if (!has_partial_update && !has_checkpoint) return values;
     const std::scoped_lock lock(lock_);
-    for (const Entry& entry :
-         std::span(entries_).last(has_checkpoint ? entries_.size() : std::min(entries_.size(), kMostReaders))) {
+    const size_t first = has_checkpoint ? 0 : entries_.size() - std::min(entries_.size(), kMostReaders);
+    drop_expired_from(first);
+    for (const Entry& entry : std::span(entries_).subspan(first)) {
       if (!has_partial_update && entry.role != Role::due) continue;
       if_alive(entry.storage, [&](const Storage& storage) {
         if (has_pending_value(storage) && !storage.was_updated_in_part) values.push_back(storage.stored_form());
@@ -201,6 +202,13 @@ class PendingList {
     std::weak_ptr<Storage> storage;
     uint64_t version = 0;
   };
+
+  void drop_expired_from(size_t first) {
+    const auto expired =
+        std::ranges::remove_if(entries_ | std::views::drop(first), &std::weak_ptr<Storage>::expired, &Entry::storage);
+    entries_.erase(expired.begin(), expired.end());
+    first_unread_ = std::min(first_unread_, first);
+  }
 
   void take(const Entry& entry, Storage& storage, std::vector<Value>& roots, Taken& taken) const {
     if (has_pending_value(storage) && !storage.rows) roots.push_back(storage.stored_form());

@@ -40,6 +40,9 @@ struct PendingWrite {
 
 // `lock` protects every field, and the autograd state of the tensors on this storage.
 struct Storage {
+  // Not `= default`, which would make value-initialization clear it all first, with a slow string instruction.
+  Storage() noexcept {}  // NOLINT(*-use-equals-default)
+
   trace::SpinLock lock;
   trace::SpinLock writer;  // See WriterLock. It is taken before `lock`.
   trace::Value value;      // In memory order: tensors' strides are positions in its row-major elements.

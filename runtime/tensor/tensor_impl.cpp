@@ -119,7 +119,7 @@ Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
   Value value = trace::placed(std::move(variable.value), trace::kHost);
   const ScalarType dtype = value.dtype();
   // The layout is built in place, since every op comes this way and moving sizes is not free.
-  auto impl = make_pooled<TensorImpl>(make_pooled<Storage>(), nullptr, Layout(), dtype);
+  auto impl = make_pooled<TensorImpl>(make_pooled<Storage>(), dtype);
   Layout& layout = impl->layout_;
   bool has_one_element = true;
   for (const Size& size : value.shape()) {

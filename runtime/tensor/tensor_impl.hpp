@@ -51,6 +51,7 @@ class TensorImpl {
  public:
   TensorImpl(std::shared_ptr<Storage> storage, Ref<ViewPath> path, Layout&& layout, ScalarType dtype)
       : storage_(std::move(storage)), path_(std::move(path)), layout_(std::move(layout)), dtype_(dtype) {}
+  TensorImpl(std::shared_ptr<Storage> storage, ScalarType dtype) : storage_(std::move(storage)), dtype_(dtype) {}
 
   // A tensor on a storage of its own. Its dims lie in memory in `order`, outermost first; by default, row-major.
   static Tensor make(Variable variable, IntArrayRef order = {}, Due due = Due::when_read);

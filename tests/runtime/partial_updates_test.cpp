@@ -113,7 +113,7 @@ TEST_F(PartialUpdates, APlanThatFailsAfterOneLeavesTheOldContents) {
 
 TEST_F(PartialUpdates, ALongLoopOfThemBuildsFewPlans) {
   const Tensor table = data({100, 100});
-  const double before = table.sum().item<double>();
+  const auto before = table.sum().item<double>();
   support::Random random(1);
   const Stats cost = cost_of([&] {
     for (int i = 0; i < 3000; ++i) table[random.below(100)][random.below(100)] += 1;
@@ -137,8 +137,8 @@ TEST_F(PartialUpdates, ASliceOfASliceCostsTheSameHoweverManyCameBefore) {
 }
 
 TEST_F(PartialUpdates, AnOpOnAliasedMemoryCostsWhatItReadsAndSeesTheBytesAtItsCall) {
-  std::vector<float> memory(size_t{512} * 256, 1);
-  const Tensor table = from_blob(memory.data(), {512, 256});
+  std::vector<float> memory(size_t{512} * 4096, 1);
+  const Tensor table = from_blob(memory.data(), {512, 4096});
   const Tensor x = ones({1, 512});
   Tensors small;
   const Stats cost =

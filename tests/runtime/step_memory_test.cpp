@@ -18,9 +18,10 @@ using support::with_gradients;
 using testing::HasSubstr;
 
 class StepMemory : public support::FusionTest {
- protected:
+ public:
   ~StepMemory() override { set_memory_budget(0); }
 
+ protected:
   static constexpr int64_t kRows = 1024;
   static constexpr int64_t kHidden = 512;
   static constexpr int64_t kActivation = kRows * kHidden * 4;
@@ -53,7 +54,7 @@ class StepMemory : public support::FusionTest {
 
   static void expect_close(const Tensors& results, const Tensors& expected) {
     for (size_t i = 0; i < results.size(); ++i) {
-      const double error = (results[i] - expected[i]).norm().item<double>();
+      const auto error = (results[i] - expected[i]).norm().item<double>();
       EXPECT_LE(error, (1e-4 * expected[i].norm().item<double>()) + 1e-4) << "result " << i;
     }
   }
