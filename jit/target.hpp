@@ -15,7 +15,7 @@ struct Target {
   explicit Target(const Options& options, const kernels::CacheSizes& caches = kernels::host_cache_sizes())
       : options(options),
         lanes(options.isa == kernels::Isa::avx512 ? 16 : 8),
-        fewest_prefetched_bytes(caches.level3 / 8),
+        fewest_prefetched_bytes(options.isa == kernels::Isa::avx512 ? caches.level3 / 2 : INT64_MAX),
         memory(options.saves_any_memory ? MemoryTuning::at_any_size() : MemoryTuning()) {}
 
   bool is_cuda() const { return options.is_cuda(); }
@@ -23,7 +23,8 @@ struct Target {
 
   Options options;
   int64_t lanes;  // The float32 elements of one vector.
-  // A smaller array is likely to be in the L3 cache, beside a step's other arrays, and prefetching it gains nothing.
+  // A smaller array may be in the L3 cache, where prefetching only slows the loop. So does a prefetch beside each load
+  // of a vector that is narrower than a cache line.
   int64_t fewest_prefetched_bytes;
 
   FusionTuning fusion;

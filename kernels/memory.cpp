@@ -130,9 +130,13 @@ class Allocator {
   }
 
   void* fresh_block(int64_t bytes) {
-    // Cached and live blocks together may reach 1.5 times the program's peak need.
+    // Cached and live blocks together may reach 1.5 times the program's peak need. A large block that raises that peak
+    // usually replaces a cached one, as the second step's arena does the first's, so the cache is then released too.
     constexpr int64_t kSlack = int64_t{16} << 20;
-    if (cached_ + in_use() - foreign_ + bytes > high_water_ + (high_water_ / 2) + kSlack) release_cache();
+    constexpr int64_t kLargeShare = 16;
+    const int64_t needed = in_use() - foreign_ + bytes;
+    const bool has_outgrown_cache = needed > high_water_ && bytes > std::max(needed / kLargeShare, kHugePage);
+    if (has_outgrown_cache || cached_ + needed > high_water_ + (high_water_ / 2) + kSlack) release_cache();
 
     const int64_t alignment = bytes >= 2 * kHugePage ? kHugePage : kAlignment;
     void* block = nullptr;

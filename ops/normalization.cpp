@@ -99,22 +99,26 @@ class Normalization final : public ops::Operator {
 
   ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
     for (size_t i = 2; i < rule.operand_count(); ++i) rule.broadcast(rule.shape(i), rule.shape(0));
+    for (size_t i = 0; i < rule.operand_count() && form_.kind == Kind::group; ++i) {
+      if (i != 1) rule.equal(rule.shape(i)[1], form_.channels);
+    }
     return {rule.type(0)};
   }
 
   ops::Variables decompose(const ops::Call& call) const override {
-    const Shape& shape = call[0].shape();
-    const Variable values =
-        form_.kind == Kind::group ? reshape(call[0], grouped(shape, form_.groups, form_.channels)) : call[0];
+    // The weight and bias are split into groups too, so that they share the last pass over the values.
+    const auto in_groups = [&](const Variable& operand) {
+      return form_.kind == Kind::group ? reshape(operand, grouped(operand.shape(), form_.groups, form_.channels))
+                                       : operand;
+    };
+    const Variable values = in_groups(call[0]);
     const bool is_centred = form_.kind != Kind::rms;
     const Standardised parts(values.detached(), call[1], form_.dims, is_centred);
-    Variable result =
-        reshape(with_vjp(is_centred ? kStandardise<true> : kStandardise<false>, parts.deviations * parts.scale,
-                         {values, call[1]}, static_cast<int32_t>(form_.dims)),
-                shape);
-    if (form_.has_weight) result = result * call[2];
-    if (form_.has_bias) result = result + call.operands.back();
-    return {result};
+    Variable result = with_vjp(is_centred ? kStandardise<true> : kStandardise<false>, parts.deviations * parts.scale,
+                               {values, call[1]}, static_cast<int32_t>(form_.dims));
+    if (form_.has_weight) result = result * in_groups(call[2]);
+    if (form_.has_bias) result = result + in_groups(call.operands.back());
+    return {reshape(result, call[0].shape())};
   }
 
  private:

@@ -1,5 +1,6 @@
 // Memory and threads.
 #include <gmock/gmock.h>
+#include <malloc.h>
 
 #include <array>
 #include <atomic>
@@ -30,6 +31,17 @@ TEST(Memory, BlocksAreAlignedWholeAndCounted) {
   blocks.clear();
   EXPECT_EQ(bytes_in_use(), before);
   EXPECT_EQ(peak_bytes(), total);
+}
+
+TEST(Memory, ALargerBlockAtANewPeakReleasesTheCachedOne) {
+  if (mallinfo2().arena == 0) GTEST_SKIP() << "a sanitizer has replaced malloc";
+  constexpr int64_t kGiB = int64_t{1} << 30;
+  const auto held = [] { return static_cast<int64_t>(mallinfo2().hblkhd); };
+  const std::shared_ptr<std::byte> parameters = allocate(kGiB);
+  allocate(kGiB / 8);
+  const int64_t before = held();
+  allocate(kGiB / 4);
+  EXPECT_LT(held() - before, kGiB / 4);
 }
 
 TEST(Memory, AnAbsurdSizeThrows) { EXPECT_THROW(allocate(int64_t{1} << 60), Error); }

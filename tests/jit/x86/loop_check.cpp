@@ -12,6 +12,7 @@
 #include <random>
 #include <span>
 
+#include "jit/backend.hpp"
 #include "jit/ir/interpreter.hpp"
 #include "jit/x86/loop_compiler.hpp"
 #include "kernels/element.hpp"
@@ -145,7 +146,7 @@ bool are_close(ScalarType dtype, const std::byte* a, const std::byte* b, int ulp
          std::abs(kernels::read_element<int64_t>(bits, a) - kernels::read_element<int64_t>(bits, b)) <= ulps;
 }
 
-testing::AssertionResult compare(const Loop& loop, LoopFunction function, int64_t columns, const Trial& trial) {
+testing::AssertionResult compare(const Loop& loop, const RunnableLoop& function, int64_t columns, const Trial& trial) {
   Random random(hash_value(loop) + columns);
   std::vector<PortArgument> arguments(loop.ports.size());
   std::vector<PortMemory> memories(loop.ports.size());
@@ -231,9 +232,9 @@ bool rounds_to_float16(const Loop& loop) {
 
 testing::AssertionResult IsaTest::matches(const Loop& loop, const std::vector<int64_t>& widths, const Trial& trial) {
   if (rounds_to_float16(loop) && host_misrounds_float16()) return testing::AssertionSuccess();
-  const CompiledLoop compiled = compile_loop(loop, GetParam());
+  const RunnableLoop compiled(loop, GetParam());
   for (const int64_t columns : widths) {
-    auto result = compare(loop, compiled.function, columns, trial);
+    auto result = compare(loop, compiled, columns, trial);
     if (!result) return meets_misplaced_byte_insert(loop, GetParam()) ? testing::AssertionSuccess() : result;
   }
   return testing::AssertionSuccess();

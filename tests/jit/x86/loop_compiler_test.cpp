@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "jit/ir/packed_elements.hpp"
 #include "tests/jit/ir/loop_writer.hpp"
 #include "tests/jit/x86/loop_check.hpp"
 #include "weft/error.hpp"
@@ -236,6 +237,29 @@ std::vector<Case> random_cases(int count, size_t size) {
   return cases;
 }
 
+// Narrow elements as the ops record them: widened to int32, computed on, and narrowed again.
+std::vector<Case> packed_cases() {
+  std::vector<Case> cases;
+  for (const ScalarType dtype : {kUInt8, kInt8, kInt16}) {
+    for (const ScalarOp op : {add, sub, bit_and, bit_or, bit_xor}) {
+      LoopWriter writer;
+      const int32_t first = writer.cast(writer.load(dtype), kInt32);
+      const int32_t second = writer.cast(writer.load(dtype == kInt16 ? kInt16 : kBool, kPerColumn), kInt32);
+      for (const int32_t other : {second, writer.load(kInt32, kPerRow), writer.constant(kInt32, -300),
+                                  writer.compute(bit_not, writer.cast(writer.load(dtype), kInt32))}) {
+        writer.store(writer.cast(writer.compute(op, first, other), dtype));
+      }
+      cases.push_back({.loop = writer.loop()});
+    }
+  }
+  LoopWriter writer;
+  const int32_t mask = writer.load(kBool);
+  for (const ScalarOp op : {bit_and, bit_or, bit_xor})
+    writer.store(writer.compute(bit_not, writer.compute(op, mask, writer.load(kBool))));
+  cases.push_back({.loop = writer.loop()});
+  return cases;
+}
+
 class LoopCompiler : public IsaTest {
  protected:
   static void expect_at_all_widths(const std::vector<Case>& cases) {
@@ -267,6 +291,21 @@ TEST_P(LoopCompiler, CastsBetweenAllDtypes) {
 }
 
 TEST_P(LoopCompiler, LoadsAndStoresWithEveryStep) { expect_at_all_widths(copy_cases()); }
+
+TEST_P(LoopCompiler, KeepsNarrowElementsPackedInTheirLanes) {
+  for (const auto& [loop, trial] : packed_cases()) {
+    ASSERT_TRUE(can_pack_elements(loop));
+    EXPECT_TRUE(matches(loop, {63, 64, 65, 66, 67, 127, 301, 1024}, trial));
+  }
+}
+
+TEST_P(LoopCompiler, WidensAFloat16BeforeItIsOverwritten) {
+  LoopWriter writer;
+  const int32_t old_value = writer.load(kFloat16);
+  writer.store(writer.constant(kFloat16, 7));
+  writer.store(writer.cast(old_value, kFloat32));
+  EXPECT_TRUE(matches_at_all_widths(writer.loop(), {.overwrites_first_port = 1}));
+}
 
 TEST_P(LoopCompiler, CountsWithEveryStep) { expect_at_all_widths(index_cases()); }
 
@@ -371,6 +410,11 @@ TEST_P(LoopAssembly, HasOnlyValidInstructions) {
       }
     }
   }
+}
+
+TEST_P(LoopAssembly, NeitherWidensNorNarrowsPackedElements) {
+  for (const Case& one : packed_cases())
+    EXPECT_THAT(loop_assembly(one.loop, GetParam(), Elements::packed), Not(testing::ContainsRegex("vpmov|vpack")));
 }
 
 TEST_P(LoopAssembly, NeverContractsAMultiplyAndAnAdd) {
