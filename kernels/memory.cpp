@@ -8,6 +8,7 @@
 #include <bit>
 #include <cstdlib>
 #include <mutex>
+#include <utility>
 
 #include "weft/error.hpp"
 
@@ -19,6 +20,7 @@ constexpr int64_t kHugePage = int64_t{2} << 20;
 constexpr int64_t kLargestBlock = int64_t{1} << 48;
 constexpr int64_t kSmallestColoured = 4 * kPage;
 constexpr int kClassesPerDoubling = 8;
+constexpr size_t kClassCount = size_t{48} * kClassesPerDoubling;
 
 #ifdef __SANITIZE_ADDRESS__
 constexpr bool kCaches = false;  // Reuse would hide stale pointers from the sanitizer.
@@ -114,7 +116,7 @@ class Allocator {
       free_[size.index] = free_[size.index]->next;
       cached_ -= size.bytes;
     } else {
-      block = fresh_block(size.bytes);
+      block = fresh_block(size);
     }
     count(bytes);
     high_water_ = std::max(high_water_, in_use() - foreign_);
@@ -129,14 +131,16 @@ class Allocator {
     if (!kCaches) release_cache();
   }
 
-  void* fresh_block(int64_t bytes) {
-    // Cached and live blocks together may reach 1.5 times the program's peak need. A large block that raises that peak
-    // usually replaces a cached one, as the second step's arena does the first's, so the cache is then released too.
+  void* fresh_block(SizeClass size) {
+    // Cached and live blocks together may reach 1.5 times the program's peak need. A large block of a new size usually
+    // replaces a cached one, as the second step's arena does the first's, so the cache is then released too.
     constexpr int64_t kSlack = int64_t{16} << 20;
     constexpr int64_t kLargeShare = 16;
+    const int64_t bytes = size.bytes;
     const int64_t needed = in_use() - foreign_ + bytes;
-    const bool has_outgrown_cache = needed > high_water_ && bytes > std::max(needed / kLargeShare, kHugePage);
-    if (has_outgrown_cache || cached_ + needed > high_water_ + (high_water_ / 2) + kSlack) release_cache();
+    const bool is_new_and_large =
+        !std::exchange(has_allocated_[size.index], true) && bytes > std::max(needed / kLargeShare, kHugePage);
+    if (is_new_and_large || cached_ + needed > high_water_ + (high_water_ / 2) + kSlack) release_cache();
 
     const int64_t alignment = bytes >= 2 * kHugePage ? kHugePage : kAlignment;
     void* block = nullptr;
@@ -159,7 +163,8 @@ class Allocator {
   }
 
   std::mutex mutex_;
-  std::array<FreeBlock*, size_t{48} * kClassesPerDoubling> free_{};
+  std::array<FreeBlock*, kClassCount> free_{};
+  std::array<bool, kClassCount> has_allocated_{};
   std::atomic<int64_t> in_use_{0};
   std::atomic<int64_t> next_colour_{0};
   int64_t foreign_ = 0;  // The part of `in_use_` that other allocators hold.

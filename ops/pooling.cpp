@@ -321,7 +321,8 @@ class AdaptiveAveragePool final : public ops::Operator {
 
 Tensor adaptive_avg_pool(const PoolingOp& op, const Tensor& input, IntArrayRef output_size) {
   runtime::check_floating(op.name(), input.dtype());
-  const PerAxis counts = op.setting("output_size", output_size, 0);
+  PerAxis counts = op.setting("output_size", output_size, 0);
+  if (op.axes() == 1) counts[0] = 1;
   WEFT_CHECK(op.extent(0) > 0 && op.extent(1) > 0, op.name(), ": cannot pool an empty dim of shape ", input.sizes());
   if (counts == PerAxis{1, 1}) {
     const Variable sums =

@@ -89,7 +89,10 @@ Variable draw_integers(const char* op, int64_t low, int64_t high, ShapeRef shape
     const Variable upper = cast(random_bits(shape, 31), kFloat64) * 0x1p16;
     const Variable scaled =
         (upper + cast(random_bits(shape, 16), kFloat64)) * argument(static_cast<double>(count) * 0x1p-47, kFloat64);
-    return cast(cast(cast(scaled, kInt32), kInt64) + argument(first, kInt64), dtype);
+    // The clamp changes no number. It lets the range analysis prove that one is a valid index.
+    const Variable whole = pointwise(ScalarOp::max, cast(scaled, kInt32), constant(kInt32, 0));
+    const Variable offset = pointwise(ScalarOp::min, whole, argument(static_cast<int64_t>(count) - 1, kInt32));
+    return cast(cast(offset, kInt64) + argument(first, kInt64), dtype);
   }
 
   const Variable range = argument(static_cast<int64_t>(count), kInt64);

@@ -33,7 +33,7 @@ TEST(Memory, BlocksAreAlignedWholeAndCounted) {
   EXPECT_EQ(peak_bytes(), total);
 }
 
-TEST(Memory, ALargerBlockAtANewPeakReleasesTheCachedOne) {
+TEST(Memory, ALargeBlockOfANewSizeReleasesTheCachedOnes) {
   if (mallinfo2().arena == 0) GTEST_SKIP() << "a sanitizer has replaced malloc";
   constexpr int64_t kGiB = int64_t{1} << 30;
   const auto held = [] { return static_cast<int64_t>(mallinfo2().hblkhd); };
