@@ -60,10 +60,8 @@ constexpr ad::Vjp kExtreme{
       const Variable of_base = cast(cast(at.saved[0], wide) == result, wide);
       const Variable of_values = cast(cast(at.saved[1], wide) == runtime::gather_checked(result, dim, index), wide);
       const Variable share = cast(at.gradient, wide) / runtime::added_at(of_base, dim, index, of_values);
-      const auto finish = [&](const Variable& gradient) {
-        return with_zero_curvature(at, cast(gradient, at.result.dtype()));
-      };
-      return {finish(of_base * share), finish(of_values * runtime::gather_checked(share, dim, index))};
+      return {cast(of_base * share, at.result.dtype()),
+              cast(of_values * runtime::gather_checked(share, dim, index), at.result.dtype())};
     },
     .name = "ScatterReduceBackward0"};
 

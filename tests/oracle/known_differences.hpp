@@ -31,6 +31,7 @@ inline constexpr auto kKnownDifferences = std::to_array<KnownDifference>({
     {"unique", "NaN", Leeway::sorted_nan},
     // libtorch divides the product by each factor, and weft multiplies the others.
     {"prod", "", Leeway::no_nan},
+    {"scatter_reduce", "prod", Leeway::no_nan},
     // libtorch multiplies by 0 what does not count: a masked score, or a pixel beyond the edge.
     {"scaled_dot_product_attention", "", Leeway::no_nan},
     {"interpolate", "kBilinear", Leeway::no_nan},
@@ -44,6 +45,8 @@ inline constexpr auto kKnownDifferences = std::to_array<KnownDifference>({
     // The variance, or every score, overflows in both. libtorch then gives zeros.
     {"layer_norm", "every magnitude", Leeway::nan_for_number},
     {"scaled_dot_product_attention", "times 1e20", Leeway::nan_for_number},
+    // Products overflow to opposite infinities. libtorch's fused multiply-add never rounds the second.
+    {"embedding_bag", "times 1e20", Leeway::nan_for_number},
     // Two scores of 6e26 round to one number, and each takes half the weight.
     {"scaled_dot_product_attention", "[2, 3, 6, 4], kFloat32, every magnitude", Leeway::open_gradient},
     {"clamp", "NaN", Leeway::open_gradient},
