@@ -1,6 +1,5 @@
 // The product of a tensor's elements.
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "autograd/vjp.hpp"
@@ -18,9 +17,8 @@ using ad::VjpContext;
 // derivative.
 Variable products_of_the_others(const Variable& start, Variable factors, int dim) {
   struct Level {
-    Variable left;
-    Variable right;
-    Size paired;
+    Variable halves;  // The factors. An odd count of them is padded with a 1.
+    Shape shape;      // Theirs before that.
   };
   std::vector<Level> levels;
   // The tree is as deep as the largest size needs. A level with one factor, or none, passes it on.
@@ -28,19 +26,20 @@ Variable products_of_the_others(const Variable& start, Variable factors, int dim
   const int64_t most = std::min(upper_bound(count), trace::kMaxElements);
   for (int64_t span = 1; span < most; span *= 2) {
     const Size half = floor_div(count + (2 * span - 1), 2 * span);
-    const Size paired = factors.shape()[dim] - half;
-    const Variable rest = piece(factors, {.dim = dim, .start = half, .length = paired});
-    levels.push_back({.left = piece(factors, {.dim = dim, .start = 0, .length = half}),
-                      .right = runtime::padded(rest, dim, 0, half - paired, ad::constant(factors.dtype(), 1)),
-                      .paired = paired});
-    factors = levels.back().left * levels.back().right;
+    const Variable even =
+        runtime::padded(factors, dim, 0, (2 * half) - factors.shape()[dim], ad::constant(factors.dtype(), 1));
+    levels.push_back({.halves = even, .shape = factors.shape()});
+    factors = piece(even, {.dim = dim, .start = 0, .length = half}) *
+              piece(even, {.dim = dim, .start = half, .length = half});
   }
   Variable others = expand(start, factors.shape());
+  // A broadcast, since the compiler would cut a cat at every level into ever narrower pieces.
   for (; !levels.empty(); levels.pop_back()) {
-    const Level& level = levels.back();
-    const std::array halves{others * level.right,
-                            piece(others * level.left, {.dim = dim, .start = 0, .length = level.paired})};
-    others = ad::cat(halves, dim);
+    const auto& [halves, shape] = levels.back();
+    const Size outer = trace::numel(ShapeRef(shape).slice(0, dim));
+    const Size inner = trace::numel(ShapeRef(others.shape()).slice(dim));
+    const Variable products = reshape(others, {outer, 1, inner}) * ad::flip(reshape(halves, {outer, 2, inner}), 1);
+    others = piece(reshape(products, halves.shape()), {.dim = dim, .start = 0, .length = shape[dim]});
   }
   return others;
 }
