@@ -76,10 +76,12 @@ foreach(layer IN ITEMS trace autograd runtime ops nn)
 endforeach()
 
 # Recording is made of tiny functions, and a unity build uses up GCC's allowance for inlining before it reaches them all.
-foreach(layer IN ITEMS trace autograd runtime)
-  target_compile_options(weft_${layer} PRIVATE
-    "$<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200;--param=max-inline-insns-single=150;--param=early-inlining-insns=14>")
-endforeach()
+if(WEFT_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  foreach(layer IN ITEMS trace autograd runtime)
+    target_compile_options(weft_${layer} PRIVATE
+      --param=inline-unit-growth=200 --param=max-inline-insns-single=150 --param=early-inlining-insns=14)
+  endforeach()
+endif()
 
 weft_embed_device_code(weft_jit)
 weft_embed_pages(weft_inspect)

@@ -14,9 +14,8 @@ std::vector<int64_t> symbol_hints(const Plan& plan, const Schedule& schedule) {
   return hints;
 }
 
-// What a run allocates, at the sizes' hints.
-int64_t bytes_needed(const Plan& plan, const Schedule& schedule) {
-  std::vector<int64_t> symbols = symbol_hints(plan, schedule);
+// What a run allocates, at these sizes.
+int64_t bytes_needed(const Plan& plan, std::vector<int64_t> symbols) {
   int64_t allocated = 0;
   int64_t peak = 0;
   for (const Phase& phase : plan.phases) {
@@ -63,6 +62,20 @@ std::vector<OverBudget::Buffer> buffers_at_peak(const Plan& plan, const Intermed
 
 }  // namespace
 
+bool fits_budget(const CompiledTrace& compiled, std::span<const uint64_t> scalars) {
+  const int64_t budget = memory_budget.load(std::memory_order_relaxed);
+  if (budget == 0 || compiled.cuda) return true;
+  const Plan& plan = compiled.plan;
+  std::vector<int64_t> symbols =
+      plan.schedule ? symbol_hints(plan, *plan.schedule) : std::vector<int64_t>(plan.symbol_count);
+  for (const Phase& phase : plan.phases) {
+    for (const SymbolRead& read : phase.symbol_reads) {
+      if (read.base == kScalarBase) symbols[read.symbol] = static_cast<int64_t>(scalars[read.element]);
+    }
+  }
+  return kernels::bytes_in_use() + bytes_needed(plan, std::move(symbols)) <= budget;
+}
+
 CompiledTrace compile_within_budget(const Options& options,
                                     const std::function<CompiledTrace(const Target&, Intermediates&)>& compile,
                                     Intermediates& intermediates) {
@@ -76,7 +89,7 @@ CompiledTrace compile_within_budget(const Options& options,
   for (const int64_t segments : {0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64}) {
     if (segments > 0) target.memory = MemoryTuning::for_budget(segments);
     CompiledTrace compiled = compile(target, intermediates);
-    const int64_t needed = in_use + bytes_needed(compiled.plan, *intermediates.schedule);
+    const int64_t needed = in_use + bytes_needed(compiled.plan, symbol_hints(compiled.plan, *intermediates.schedule));
     if (needed <= budget) return compiled;
     if (needed < least) buffers = buffers_at_peak(compiled.plan, intermediates);
     least = std::min(least, needed);

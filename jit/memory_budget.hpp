@@ -26,6 +26,10 @@ struct OverBudget : kernels::OutOfMemory {
   std::vector<Buffer> buffers;  // Those that the smallest plan holds at its peak.
 };
 
+// Whether a run with these arguments would fit beside the memory in use now. A size that depends on values is
+// estimated.
+bool fits_budget(const CompiledTrace& compiled, std::span<const uint64_t> scalars);
+
 // Calls `compile` with ever more recomputation, and returns the first plan that fits beside the memory in use now.
 // Throws OverBudget if none does.
 CompiledTrace compile_within_budget(const Options& options,

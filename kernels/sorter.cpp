@@ -23,6 +23,7 @@ struct Keys {
 
 // Quadratic, but with no branch to mispredict. Each lane of a vector counts the keys that go before one key.
 template <size_t kLanes>
+// NOLINTNEXTLINE(readability-non-const-parameter): it misses a write whose subscript depends on the template.
 void rank_sort(std::span<const int64_t> keys, int64_t* order, int64_t step) {
   using Vector = typename Keys<kLanes>::Vector;
   for (size_t first = 0; first < keys.size(); first += kLanes) {

@@ -7,6 +7,7 @@
 #include "ops/native.hpp"
 #include "runtime/settings/cause.hpp"
 #include "runtime/tensor/arguments.hpp"
+#include "runtime/tensor/gradient_rows.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/possible_view.hpp"
 #include "trace/error_status.hpp"
@@ -178,6 +179,6 @@ const Tensor& native::fill_(const Tensor& input, const Operand& value) {
   return input;
 }
 
-const Tensor& native::zero_(const Tensor& input) { return input.fill_(0); }
+const Tensor& native::zero_(const Tensor& input) { return runtime::clear_rows(input) ? input : input.fill_(0); }
 
 }  // namespace weft

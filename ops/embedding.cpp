@@ -29,8 +29,7 @@ Variable bags_from_offsets(const Tensor& offsets, const Size& count) {
   const Variable is_first = Variable(trace::iota(kInt64, length)) == integer(0);
   const Variable is_bad = (starts < earlier) | (is_first & (starts != integer(0)));
   const trace::Status status =
-      runtime::check_none(is_bad, {.op = "embedding_bag", .text = "the offsets must start at 0, and never fall"},
-                          runtime::OnCpu::may_defer);
+      runtime::check_none(is_bad, {.op = "embedding_bag", .text = "the offsets must start at 0, and never fall"});
   const Variable begun = cumsum(scatter_add(expand(integer(1), starts.shape()), 0, starts, count + 1), 0);
   return runtime::depending_on(
       reshape(pointwise(ScalarOp::max, runtime::resized(begun, 0, count) - 1, integer(0)), {count, 1}), status);
@@ -149,7 +148,7 @@ Tensor Tensor::_indices() const {
   return runtime::wrap_beside(*this, ad::reshape(index, {1, index.shape()[0]}));
 }
 
-Tensor Tensor::_values() const { return wrap(sparse_rows("values", *this)->list.values); }
+Tensor Tensor::_values() const { return sparse_rows("values", *this)->values.detach(); }
 
 Tensor Tensor::coalesce() const {
   const Variable values = sparse_rows("coalesce", *this)->list.values;

@@ -10,6 +10,13 @@ namespace {
 
 enum class PadMode : uint8_t { reflect, replicate, circular };
 
+PadMode mode_named(std::string_view name) {
+  if (name == "reflect") return PadMode::reflect;
+  if (name == "replicate") return PadMode::replicate;
+  WEFT_CHECK(name == "circular", "pad: the mode '", name, "' is not constant, reflect, replicate or circular");
+  return PadMode::circular;
+}
+
 // Pads one dim. A negative width crops.
 class Pad final : public ops::Operator {
  public:
@@ -82,15 +89,11 @@ class Pad final : public ops::Operator {
 
 Tensor native::pad(const Tensor& input, IntArrayRef widths, std::string_view mode, optional<double> value) {
   if (mode == "constant") return weft::constant_pad_nd(input, widths, value.value_or(0));
-  WEFT_CHECK(mode == "reflect" || mode == "replicate" || mode == "circular", "pad: the mode '", mode,
-             "' is not constant, reflect, replicate or circular");
+  const PadMode kind = mode_named(mode);
   WEFT_CHECK(value.value_or(0) == 0, "pad: only the constant mode takes a value");
   const int64_t pairs = std::ssize(widths) / 2;
   WEFT_CHECK(widths.size() % 2 == 0 && pairs <= input.dim(), "pad: the widths ", widths,
              " must be pairs, and no more than one for each dim of shape ", input.sizes());
-  const PadMode kind = mode == "reflect"    ? PadMode::reflect
-                       : mode == "circular" ? PadMode::circular
-                                            : PadMode::replicate;
   Variable result = read(input);
   for (int64_t pair = 0; pair < pairs; ++pair) {
     auto op = std::make_shared<Pad>(kind, result.rank() - 1 - pair, widths[2 * pair], widths[(2 * pair) + 1]);

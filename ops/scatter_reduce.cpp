@@ -90,7 +90,7 @@ Variable reduced_at(std::string_view reduction, bool includes_base, const Variab
     const Variable sums = runtime::added_at(start, dim, index, values);
     return reduction == "sum" ? sums : mean_at(includes_base, sums, dim, index, values);
   }
-  const Variable product = scattered(Combiner::mul, start, dim, index, values);
+  Variable product = scattered(Combiner::mul, start, dim, index, values);
   if (!ad::requires_grad({start, values})) return product;
   const ScalarType wide = runtime::compute_dtype(base.dtype());
   return with_gradient_of(

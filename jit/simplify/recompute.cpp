@@ -30,8 +30,10 @@ class Recomputer {
 
     std::ranges::stable_sort(late_uses_, {}, [&](const Use& use) { return timeline_[use.user].level; });
     std::vector<size_t> batch_of_use;
+    batch_of_use.reserve(late_uses_.size());
     for (const Use& use : late_uses_) batch_of_use.push_back(batch_for(use));
     std::vector<NodeId> copies;
+    copies.reserve(late_uses_.size());
     for (const auto& [user, position] : late_uses_)
       copies.push_back(copy_of(graph_[user].operands[position], batches_[batch_of_use[copies.size()]]));
     for (size_t i = 0; i < copies.size(); ++i)

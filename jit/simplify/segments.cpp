@@ -106,6 +106,7 @@ class SegmentRecomputer {
     const auto is_source = [&](NodeId id) { return timeline_.owner(id) == id && is_kept(id); };
     std::map<NodeId, NodeId> copies;
     std::vector<NodeId> stack;
+    stack.reserve(uses.size());
     for (const Use& use : uses) stack.push_back(graph_[use.user].operands[use.position]);
     while (!stack.empty()) {
       const NodeId id = stack.back();
@@ -143,6 +144,16 @@ class SegmentRecomputer {
 Graph recompute_segments(Graph graph, const Target& target) {
   if (target.memory.segments < 2) return graph;
   return SegmentRecomputer(std::move(graph), target.memory).run();
+}
+
+Graph order_by_level(const Graph& graph) {
+  const Timeline timeline(graph);
+  std::vector<NodeId> costly;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (info(graph[id].op.primitive).cost == trace::Cost::costly) costly.push_back(id);
+  }
+  std::ranges::stable_sort(costly, {}, [&](NodeId id) { return timeline[id].level; });
+  return sorted_graph(graph.nodes, graph, costly);
 }
 
 }  // namespace weft::jit

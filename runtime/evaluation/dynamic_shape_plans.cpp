@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/memory_budget.hpp"
 #include "trace/generalise.hpp"
 #include "trace/shape_rules.hpp"
 
@@ -140,7 +141,15 @@ PlanPointer DynamicShapePlans::serve(const trace::Key& key, std::vector<uint64_t
       branch->plans = GuardedPlans(varying_scalars(branch->samples));
     }
     if (PlanPointer plan = branch->plans.find(scalars)) return plan;
-    return branch->plans.build(key, pattern->graph(key, scalars), scalars, options_);
+    // A plan is fitted to the memory budget at its hints.
+    if (jit::memory_budget != 0) pattern->take_as_hint(scalars);
+    try {
+      return branch->plans.build(key, pattern->graph(key, scalars), scalars, options_);
+    } catch (const jit::OverBudget&) {
+      // A plan for these sizes alone may fit, since it can compute large values in blocks.
+      scalars.resize(pattern->scalar_count);
+      return nullptr;
+    }
   }
   return nullptr;
 }

@@ -5,6 +5,7 @@
 #include "inspect/process_dump.hpp"
 #include "inspect/profile/miss.hpp"
 #include "inspect/profile/observation.hpp"
+#include "jit/memory_budget.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
 
 namespace weft::runtime {
@@ -17,7 +18,8 @@ constexpr size_t kMostSpecialisedPlans = 2;
 
 PlanPointer GuardedPlans::find(std::span<const uint64_t> scalars) const {
   for (const PlanPointer& plan : plans_) {
-    if (std::ranges::all_of(plan->guards, [&](jit::Guard guard) { return guard.holds(scalars); })) return plan;
+    const auto holds = [&](jit::Guard guard) { return guard.holds(scalars); };
+    if (std::ranges::all_of(plan->guards, holds) && jit::fits_budget(*plan, scalars)) return plan;
   }
   return nullptr;
 }

@@ -20,7 +20,7 @@ class GuardedPlans {
   // No plan assumes the value of a scalar that `varies`.
   explicit GuardedPlans(std::vector<bool> varies) : varies_(std::move(varies)) {}
 
-  // One whose guards hold, or null.
+  // One whose guards hold and that fits the memory budget, or null.
   PlanPointer find(std::span<const uint64_t> scalars) const;
   // `graph` is that of `key`, or a form of it with symbols for sizes.
   PlanPointer build(const trace::Key& key, const trace::Graph& graph, std::span<const uint64_t> scalars,

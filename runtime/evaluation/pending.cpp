@@ -329,9 +329,17 @@ void finish_after_recovery(const StorageList& due) {
   }
 }
 
+// A plan follows the order of its roots. In the first step the parameters are listed before their gradients, since they
+// were initialized in it. That order would leave the weights' gradients, and all that they read, until the end.
+void sort_by_age(std::vector<Value>& roots) {
+  const auto age = [now = trace::next_serial()](const Value& root) { return now - root.node().serial; };
+  if (!std::ranges::is_sorted(roots, std::greater(), age)) std::ranges::stable_sort(roots, std::greater(), age);
+}
+
 void finish_step(UndoLog* step) {
   std::vector<Value> values = ordered_work();
   Taken taken = own_list().take_step(values);
+  sort_by_age(values);
   append_error_codes(values, std::nullopt);
   try {
     evaluate(values, {.live_outs = taken.live_outs,

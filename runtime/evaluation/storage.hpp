@@ -57,6 +57,8 @@ struct Storage {
   trace::SmallVector<PendingWrite, 2> writes;         // Oldest first.
   std::unique_ptr<PossibleViews> possible_views;
 
+  std::weak_ptr<Storage> listed_in;  // The gradient whose rows this holds, if any. It is set before this is shared.
+
   // Other forms of the value, which last until it is written. While there is one, the value itself stays pending.
   std::shared_ptr<const GradientRows> rows;  // See runtime/tensor/gradient_rows.hpp.
   trace::Value spare_capacity;               // A longer array that begins with the value: see ops/append.hpp.

@@ -25,14 +25,16 @@ class Borrowing {
   }
 
   // The elements of a tensor whose storage is externally aliased. They are borrowed if an op is running and they are
-  // dense and many, and otherwise copied.
+  // many, and otherwise copied.
   static Value read(const TensorImpl& tensor);
 
  private:
+  Value borrow(ScalarType dtype, const trace::Data& memory, const KnownLayout& layout);
   void give_back(const Tensor& result);
 
   static inline thread_local constinit Borrowing* current_ = nullptr;
   std::vector<Value> borrowed_;
+  std::vector<Value> views_;  // Of borrowed values.
 };
 
 }  // namespace weft::runtime

@@ -10,7 +10,7 @@
 #include "autograd/callbacks.hpp"
 #include "autograd/vjp.hpp"
 #include "runtime/evaluation/evaluate.hpp"
-#include "runtime/tensor/memory_format.hpp"
+#include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/tensor_impl.hpp"
 #include "trace/builders.hpp"
 #include "trace/clone.hpp"

@@ -1,8 +1,10 @@
 #include "runtime/tensor/early_reads.hpp"
 
+#include <optional>
 #include <utility>
 
 #include "autograd/backward.hpp"
+#include "jit/memory_budget.hpp"
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/settings/settings.hpp"
 #include "runtime/tensor/memory_access.hpp"
@@ -13,8 +15,9 @@ namespace weft::runtime {
 namespace {
 
 struct ReadPattern {
-  bool has_read = false;     // A pending loss has been read since this thread's last backward pass.
-  bool reads_first = false;  // In the last step, the first loss that was read was then differentiated.
+  bool has_read = false;  // A pending loss has been read since this thread's last backward pass.
+  // In the last step, the first loss that was read was then differentiated. Empty in the first step.
+  std::optional<bool> reads_first;
 };
 
 thread_local constinit ReadPattern read_pattern;
@@ -31,7 +34,9 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor) {
 
   if (std::exchange(read_pattern.has_read, true)) return;
   grad_node->was_read_first = true;
-  if (!read_pattern.reads_first || !GradMode::is_enabled() || !trace::is_constant(shape_of(tensor))) return;
+  // A forward pass that runs alone stores all its activations, which a memory budget may not allow even once.
+  const bool expects_backward = read_pattern.reads_first.value_or(jit::memory_budget != 0);
+  if (!expects_backward || !GradMode::is_enabled() || !trace::is_constant(shape_of(tensor))) return;
   ad::Speculation speculation =
       speculate_backward(make_seeds("backward", {tensor}, {}, false).front(), caches_backward_passes());
   speculation.gradients.push_back(value);

@@ -12,14 +12,19 @@ namespace weft::runtime {
 struct GradientRows {
   ad::RowGradient list;
   Tensor values;
+  Shape shape;  // Of the whole gradient.
 };
 
 // Null unless the tensor is the whole of such a gradient, and has not been written since.
 std::shared_ptr<const GradientRows> rows_of(const Tensor& tensor);
 
-// A new gradient: `gradient`, which may be undefined, plus `addend`, whose list is `rows`. The result is undefined if
-// the sum must be written to `gradient`, or is better dense.
-Tensor with_rows_added(const Tensor& gradient, const Variable& addend, const ad::RowGradient& rows);
+// Each returns false, and does nothing, unless `gradient` is a list of rows and is better left one.
+// The first adds `addend`, whose list is `rows`. The second leaves it no rows, and so zeroes it.
+bool add_rows(const Tensor& gradient, const Variable& addend, const ad::RowGradient& rows);
+bool clear_rows(const Tensor& gradient);
+
+// Call after a write to a storage that is `listed_in` a gradient, which then changes too.
+void follow_written_values(const char* op, const Storage& values);
 
 // A tensor for `dense`, which is the same gradient as `rows`.
 Tensor with_rows(const Variable& dense, const ad::RowGradient& rows);

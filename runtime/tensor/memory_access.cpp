@@ -146,7 +146,7 @@ void copy_elements(const TensorImpl& tensor, std::byte* target) {
 bool prefers_direct_store(const TensorImpl& tensor) {
   constexpr int64_t kSmallPart = 1024;
   if (tensor.storage()->device != trace::kHost || UndoLog::current() != nullptr) return false;
-  if (tensor.storage()->has_possible_views) return false;
+  if (tensor.storage()->has_possible_views || !tensor.storage()->listed_in.expired()) return false;
   if (const std::scoped_lock lock(tensor.storage()->lock); suits_region_update(tensor)) {
     const trace::Node& node = tensor.storage()->value.node();
     return is_ready(tensor.storage()->value) && !may_be_poisoned(tensor.storage()->value) && !is_shared(node);

@@ -77,11 +77,13 @@ void GradientSlot::drop_if_poisoned() {
 
 // Returns false if the sum is better kept as a dense tensor.
 bool GradientSlot::accumulate_rows(const Variable& addend, const ad::RowGradient& rows) {
-  const Tensor sum = std::ranges::is_sorted(order_) ? with_rows_added(gradient, addend, rows) : Tensor();
-  if (!sum.defined()) return false;
+  if (!gradient.defined() && std::ranges::is_sorted(order_)) {
+    gradient = with_rows(addend, rows);
+  } else if (!gradient.defined() || !add_rows(gradient, addend, rows)) {
+    return false;
+  }
   throws_seen_.store(may_be_poisoned(addend.value) ? deferred_throws() : -1, std::memory_order_relaxed);
-  give_label(storage_value(*sum.impl()), label);
-  gradient = sum;
+  give_label(storage_value(*gradient.impl()), label);
   return true;
 }
 
@@ -374,11 +376,12 @@ Value TensorImpl::written_value(const Value& part, bool is_region) const {
 }
 
 void TensorImpl::write(const char* op, const Variable& variable, Write kind) {
-  if (!storage_->has_possible_views) [[likely]]
+  if (!storage_->has_possible_views && storage_->listed_in.expired()) [[likely]]
     return write_own_storage(op, variable, kind);
   const WriteMirror mirror(*storage_);
   write_own_storage(op, variable, kind);
   mirror.repeat(op);
+  follow_written_values(op, *storage_);
 }
 
 void TensorImpl::write_own_storage(const char* op, const Variable& variable, Write kind) {

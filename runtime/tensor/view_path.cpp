@@ -27,12 +27,10 @@ Variable write_through_resize(const ViewStep& step, const Variable& source, cons
   return under(Variable(step.check), overwrite(source, shared, slice(part, shared)));
 }
 
-}  // namespace
-
-namespace {
+using trace::Ints;
 
 Shape without_ones(Shape shape) {
-  shape.erase(std::remove(shape.begin(), shape.end(), 1), shape.end());
+  shape.erase(std::ranges::remove(shape, trace::Size(1)).begin(), shape.end());
   return shape;
 }
 

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/support/fusion.hpp"
+#include "weft/weft.hpp"
 
 namespace weft {
 namespace {
@@ -53,10 +54,64 @@ TEST_F(RowGradients, TrainAsDenseOnesDoAndTouchOnlyTheirRows) {
   }
 }
 
+TEST_F(RowGradients, AWriteToTheValuesChangesTheGradientAndTheStep) {
+  const std::vector<std::function<void(const Tensor&)>> writes{
+      [](const Tensor& values) { values.mul_(0.25); }, [](const Tensor& values) { values[1].fill_(0.25); },
+      [](const Tensor& values) { values.data_ptr<float>()[16] = 0.25; }};
+  for (const auto& write : writes) {
+    for (const int64_t words : {10, 20'000}) {
+      const Tensor table = zeros({words, 16}).requires_grad_();
+      embedding(table, tensor({1, 3}), -1, false, /*sparse=*/true).sum().backward();
+      eval({table.grad()._values()});
+      write(table.grad()._values());
+      ASSERT_TRUE(table.grad().is_sparse());
+      optim::SGD({table}, 1).step();
+      EXPECT_EQ(table[3][0].item<float>(), -0.25);
+      EXPECT_EQ(table.grad()[3][0].item<float>(), 0.25);
+    }
+  }
+}
+
+TEST_F(RowGradients, OneStaysSparseWhenItIsZeroedOrHeld) {
+  const Tensor table = support::stored(zeros({20'000, 16})).requires_grad_();
+  optim::SGD optimizer({table}, 1);
+  const auto pass = [&] { embedding(table, tensor({1, 3}), -1, false, /*sparse=*/true).sum().backward(); };
+  pass();
+  const Tensor held = table.grad().detach();
+  const Stats cost = cost_of([&] {
+    optimizer.zero_grad(/*set_to_none=*/false);
+    pass();
+    pass();
+    optimizer.step();
+  });
+  EXPECT_LT(cost.peak_bytes, bytes(table) / 8);
+  EXPECT_EQ(held._nnz(), 4);
+  optimizer.zero_grad(/*set_to_none=*/false);
+  optimizer.step();
+  EXPECT_EQ(held.coalesce()._nnz(), 0);
+  EXPECT_EQ(held.sum().item<float>(), 0);
+  EXPECT_EQ(table.sum().item<float>(), -64);
+}
+
+TEST_F(RowGradients, AStepOverBagsCostsItsRows) {
+  const Tensor table = support::leaf({20'000, 16});
+  optim::Adagrad optimizer({table}, 0.1);
+  for (int64_t count = 10; count < 20; ++count) {
+    const Stats cost = cost_of([&] {
+      optimizer.zero_grad();
+      std::get<0>(embedding_bag(table, arange(count) * 7, tensor({0, 5}), false, 1, /*sparse=*/true)).sum().backward();
+      optimizer.step();
+    });
+    if (count > 10) {
+      EXPECT_LT(cost.peak_bytes, bytes(table) / 8);
+    }
+  }
+}
+
 TEST_F(RowGradients, AHandleOnOneSeesLaterPassesAndWrites) {
   const Tensor table = support::leaf({20'000, 16});
   embedding(table, tensor({3, 3})).sum().backward();
-  const Tensor held = table.grad();
+  const Tensor held = table.grad();  // NOLINT(performance-unnecessary-copy-initialization)
   embedding(table, tensor({3})).sum().backward();
   EXPECT_EQ(held[3][0].item<float>(), 3);
 

@@ -118,7 +118,7 @@ void FormCheck::out(const std::string& name, size_t count, const std::function<T
   expect_same(name, through_views, dtypes);
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): the arguments are types and names.
+// NOLINTBEGIN(*-macro-parentheses, *-identifier-naming, *-definitions-in-headers): the arguments are types and names.
 
 #define CHECK_function(...)
 #define CHECK_method(name, self, ...)                            \
@@ -149,7 +149,7 @@ void FormCheck::out(const std::string& name, size_t count, const std::function<T
 #include "weft/ops/schema.hpp"
 #pragma GCC diagnostic pop
 
-// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
+// NOLINTEND(*-macro-parentheses, *-identifier-naming, *-definitions-in-headers)
 
 std::set<std::string> listed_forms() {
   std::set<std::string> names;

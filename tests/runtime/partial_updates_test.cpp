@@ -152,6 +152,20 @@ TEST_F(PartialUpdates, AnOpOnAliasedMemoryCostsWhatItReadsAndSeesTheBytesAtItsCa
   EXPECT_EQ(large[1].max().item<float>() + large[2].max().item<float>(), 2);
 }
 
+TEST_F(PartialUpdates, AGatherFromAliasedMemoryCopiesNeitherAViewWithGapsNorAParameter) {
+  std::vector<float> memory(size_t{4096} * 65, 1);
+  const Tensor table = from_blob(memory.data(), {4096, 65});
+  const Tensor features = table.narrow(1, 1, 64);
+  const Tensor parameter = table.detach().requires_grad_();
+  Tensors results;
+  const Stats cost =
+      cost_of([&] { results = {features.index_select(0, tensor({3})), embedding(parameter, tensor({3}))}; });
+  EXPECT_LT(cost.peak_bytes, bytes(table) / 8);
+  results.insert(results.end(), {features * 1, features.t().clone(), parameter.narrow(1, 0, 8).mm(eye(8))});
+  std::ranges::fill(memory, 7);
+  for (const Tensor& result : results) EXPECT_EQ(result.max().item<float>(), 1);
+}
+
 TEST_F(PartialUpdates, AnIndexedWriteThroughAViewOrIntoAliasedMemoryCostsItsPart) {
   const Tensor index = tensor({7, 30, 7});
   const std::vector<std::function<void(const Tensor&)>> writes{

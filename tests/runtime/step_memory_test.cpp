@@ -1,6 +1,8 @@
 // What a training step keeps in memory: accumulation, recomputation, blocking, checkpoints and the budget.
 #include <gmock/gmock.h>
 
+#include <future>
+
 #include "kernels/memory.hpp"
 #include "tests/support/fusion.hpp"
 #include "weft/weft.hpp"
@@ -80,6 +82,47 @@ TEST_F(StepMemory, AccumulationHoldsOneMicroBatch) {
   peak(1);
   const int64_t of_one = peak(1);
   EXPECT_LE(peak(12), of_one + (2 * kActivation));
+}
+
+TEST_F(StepMemory, TheFirstCheckpointedStepTakesNoMoreThanLaterOnes) {
+  nn::Sequential blocks;
+  for (int i = 0; i < 8; ++i) blocks->push_back(wide_block());
+  optim::SGD optimizer(blocks->parameters(), 0.1);
+  const auto peak = [&] {
+    return cost_of([&] {
+             optimizer.zero_grad();
+             Tensor x = randn({kRows, 16});
+             for (const auto& block : blocks->children())
+               x = autograd::checkpoint([&](const Tensor& in) { return in + block->as<nn::Sequential>()->forward(in); },
+                                        x);
+             x.square().mean().backward();
+             optimizer.step();
+           })
+        .peak_bytes;
+  };
+  const int64_t first = peak();
+  EXPECT_LE(first, peak() + kActivation);
+}
+
+TEST_F(StepMemory, ABudgetHoldsAsTheBatchGrowsAndWhenTheLossIsReadFirst) {
+  std::vector<nn::Sequential> blocks;
+  for (int i = 0; i < 12; ++i) blocks.emplace_back(nn::Linear(16, kHidden), nn::GELU(), nn::Linear(kHidden, 16));
+  end_step();
+  const auto step = [&](int64_t rows) {
+    Tensor x = randn({rows, 16});
+    for (nn::Sequential& block : blocks) x = x + block->forward(x);
+    const Tensor loss = x.square().mean();
+    loss.item<float>();
+    loss.backward();
+    end_step();
+  };
+  // A new thread, since each learns from its earlier steps whether the loss is read first.
+  std::async(std::launch::async, [&] {
+    set_memory_budget(kernels::bytes_in_use() + (9 * kActivation));
+    for (const int64_t rows : {1024, 30, 37, 41, 50, 59, 300, 1000, 999})
+      EXPECT_LE(cost_of([&] { step(rows); }).peak_bytes, 9 * kActivation) << rows;
+    EXPECT_THAT(error_of([&] { step(16 * kRows); }), HasSubstr("budget"));
+  }).get();
 }
 
 TEST_F(StepMemory, AChunkedSearchKeepsOnlyItsAnswers) {
