@@ -60,6 +60,17 @@ std::vector<OverBudget::Buffer> buffers_at_peak(const Plan& plan, const Intermed
   return buffers;
 }
 
+// One segment recomputes all that is cheap, and more recompute matmuls too. Blocking small values is tried apart, since
+// it blurs the boundaries between layers, where segments are best cut.
+std::vector<MemoryTuning> ever_leaner(const MemoryTuning& usual) {
+  std::vector<MemoryTuning> tunings{usual};
+  for (const int64_t segments : {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64}) {
+    for (const bool blocks_small_values : {false, true})
+      tunings.push_back(MemoryTuning::for_budget(segments, blocks_small_values));
+  }
+  return tunings;
+}
+
 }  // namespace
 
 bool fits_budget(const CompiledTrace& compiled, std::span<const uint64_t> scalars) {
@@ -85,9 +96,8 @@ CompiledTrace compile_within_budget(const Options& options,
   const int64_t in_use = kernels::bytes_in_use();
   int64_t least = INT64_MAX;
   std::vector<OverBudget::Buffer> buffers;
-  // The first plan is the usual one. The second recomputes all that is cheap, and the rest recompute matmuls too.
-  for (const int64_t segments : {0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64}) {
-    if (segments > 0) target.memory = MemoryTuning::for_budget(segments);
+  for (const MemoryTuning& tuning : ever_leaner(target.memory)) {
+    target.memory = tuning;
     CompiledTrace compiled = compile(target, intermediates);
     const int64_t needed = in_use + bytes_needed(compiled.plan, symbol_hints(compiled.plan, *intermediates.schedule));
     if (needed <= budget) return compiled;

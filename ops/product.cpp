@@ -1,5 +1,6 @@
 // The product of a tensor's elements.
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "autograd/vjp.hpp"
@@ -11,6 +12,23 @@ namespace weft {
 namespace {
 
 using ad::VjpContext;
+
+// `shared` is as long along `dim` as each half of `halves`. Each half of the result is `shared` times the other half.
+Variable times_other_half(const Variable& shared, const Variable& halves, int dim) {
+  // A cat fuses with its neighbours, but the compiler cuts nested ones into single elements, so only a few may be.
+  constexpr int64_t kWidestCat = 4;
+  const ShapeRef shape = shared.shape();
+  const Size& half = shape[dim];
+  if (is_at_most(half, kWidestCat)) {
+    const auto times_half = [&](const Size& start) {
+      return shared * piece(halves, {.dim = dim, .start = start, .length = half});
+    };
+    return ad::cat(std::array{times_half(half), times_half(0)}, dim);
+  }
+  const Size outer = trace::numel(shape.slice(0, dim));
+  const Size inner = trace::numel(shape.slice(dim));
+  return reshape(reshape(shared, {outer, 1, inner}) * ad::flip(reshape(halves, {outer, 2, inner}), 1), halves.shape());
+}
 
 // The VJP of prod: for each element, `start` times the product of all the other elements along `dim`. It uses an
 // up-sweep and a down-sweep over a binary tree. There is no division, so zeros need no special case at any order of
@@ -33,13 +51,9 @@ Variable products_of_the_others(const Variable& start, Variable factors, int dim
               piece(even, {.dim = dim, .start = half, .length = half});
   }
   Variable others = expand(start, factors.shape());
-  // A broadcast, since the compiler would cut a cat at every level into ever narrower pieces.
   for (; !levels.empty(); levels.pop_back()) {
     const auto& [halves, shape] = levels.back();
-    const Size outer = trace::numel(ShapeRef(shape).slice(0, dim));
-    const Size inner = trace::numel(ShapeRef(others.shape()).slice(dim));
-    const Variable products = reshape(others, {outer, 1, inner}) * ad::flip(reshape(halves, {outer, 2, inner}), 1);
-    others = piece(reshape(products, halves.shape()), {.dim = dim, .start = 0, .length = shape[dim]});
+    others = piece(times_other_half(others, halves, dim), {.dim = dim, .start = 0, .length = shape[dim]});
   }
   return others;
 }

@@ -44,10 +44,6 @@ Graph block_large_values(Graph graph, const Target& target);
 // that cross a cut, and runs each segment again when the backward pass reaches it.
 Graph recompute_segments(Graph graph, const Target& target);
 
-// Puts the costly nodes in the order that they become ready. Depth first, the first layer's gradient would draw in
-// every segment's recomputation before any other gradient could use and free its own.
-Graph order_by_level(const Graph& graph);
-
 // Rematerialization. A large value that is needed again much later, as an activation is by the backward pass, is
 // computed again there if it follows cheaply from other values that are kept anyway.
 Graph recompute_cheap_values(Graph graph, const Target& target);

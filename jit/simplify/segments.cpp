@@ -146,14 +146,4 @@ Graph recompute_segments(Graph graph, const Target& target) {
   return SegmentRecomputer(std::move(graph), target.memory).run();
 }
 
-Graph order_by_level(const Graph& graph) {
-  const Timeline timeline(graph);
-  std::vector<NodeId> costly;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (info(graph[id].op.primitive).cost == trace::Cost::costly) costly.push_back(id);
-  }
-  std::ranges::stable_sort(costly, {}, [&](NodeId id) { return timeline[id].level; });
-  return sorted_graph(graph.nodes, graph, costly);
-}
-
 }  // namespace weft::jit

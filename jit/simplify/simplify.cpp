@@ -206,7 +206,6 @@ Simplified simplify(Expanded expanded, const Arguments& arguments, const Target&
   graph = recompute_segments(std::move(graph), target);
   verify_after("recomputing segments");
   if (options.uses(Pass::memory) && options.uses(Pass::fuse)) graph = recompute_cheap_values(std::move(graph), target);
-  if (target.memory.segments > 1) graph = order_by_level(graph);
   verify_after("recomputing cheap values");
   return simplified;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "jit/simplify/rewriter.hpp"
@@ -27,10 +26,9 @@ std::optional<NodeId> missing_source(const GraphNode& node, const std::vector<tr
 
 // `interface`, with those of `nodes` that it needs, which may come in any order.
 // They are renumbered depth first, so each is close to its first user, and a loop body needs few registers.
-// A node waits for the sources of its symbols as it does for its operands. Those in `first` are numbered before the
-// outputs, in that order.
+// A node waits for the sources of its symbols as it does for its operands.
 template <class Nodes>
-Graph sorted_graph(const Nodes& nodes, const Graph& interface, std::span<const NodeId> first = {}) {
+Graph sorted_graph(const Nodes& nodes, const Graph& interface) {
   constexpr NodeId kUnnumbered = -1;
   std::vector<GraphNode> ordered;
   ordered.reserve(nodes.size());
@@ -38,7 +36,7 @@ Graph sorted_graph(const Nodes& nodes, const Graph& interface, std::span<const N
   const auto is_unnumbered = [&](NodeId id) { return renumbered[id] == kUnnumbered; };
   std::vector<std::pair<NodeId, size_t>> stack;
 
-  const auto number = [&](NodeId root) {
+  Graph graph = interface_of(interface, [&](NodeId root) {
     if (is_unnumbered(root)) stack.emplace_back(root, 0);
     while (!stack.empty()) {
       auto& [id, next_operand] = stack.back();
@@ -55,9 +53,7 @@ Graph sorted_graph(const Nodes& nodes, const Graph& interface, std::span<const N
       }
     }
     return renumbered[root];
-  };
-  for (const NodeId id : first) number(id);
-  Graph graph = interface_of(interface, number);
+  });
   graph.nodes = std::move(ordered);
   return graph;
 }

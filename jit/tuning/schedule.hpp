@@ -64,14 +64,15 @@ struct MemoryTuning {
   int64_t segments = 1;
 
   // Under a budget, memory matters more than passes over it.
-  static constexpr MemoryTuning for_budget(int64_t segments) {
-    return {.most_cached_bytes = 0,
-            .fewest_elements = 1 << 10,
-            .fewest_bytes_for_extra_pass = 0,
-            .fewest_blocked_result_bytes = int64_t{4} << 20,
-            .result_block_bytes = int64_t{1} << 20,
-            .fewest_blocked_operand_bytes = int64_t{2} << 20,
-            .segments = segments};
+  static constexpr MemoryTuning for_budget(int64_t segments, bool blocks_small_values) {
+    MemoryTuning tuning{
+        .most_cached_bytes = 0, .fewest_elements = 1 << 10, .fewest_bytes_for_extra_pass = 0, .segments = segments};
+    if (blocks_small_values) {
+      tuning.fewest_blocked_result_bytes = int64_t{4} << 20;
+      tuning.result_block_bytes = int64_t{1} << 20;
+      tuning.fewest_blocked_operand_bytes = int64_t{2} << 20;
+    }
+    return tuning;
   }
 
   // For tests, whose tensors are small.

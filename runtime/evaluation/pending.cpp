@@ -83,19 +83,25 @@ class PendingList {
 
   // Notes what is due now, for add_due_at_mark().
   void mark_due() {
-    std::vector<Marked> marked;
-    for (const std::weak_ptr<Storage>& entry : due_at_end_of_step())
-      if_alive(entry,
-               [&](const Storage& storage) { marked.push_back({.storage = entry, .version = storage.version}); });
-    marked_ = std::move(marked);
+    marked_ = due_at_end_of_step();
+    serial_at_mark_ = trace::next_serial();
   }
 
-  // It leaves out the storages that have been written since the mark, which may depend on later work.
+  // A storage that has been written since the mark, as a batch norm's statistics are, may depend on later work. Its
+  // earlier value is taken instead, which would otherwise keep the activations that it is computed from.
   void add_due_at_mark(std::vector<Value>& roots) {
-    for (const Marked& marked : std::exchange(marked_, {})) {
-      if_alive(marked.storage, [&](const Storage& storage) {
-        if (storage.version == marked.version && has_pending_value(storage)) roots.push_back(storage.value);
+    const auto is_earlier = [&](const trace::Node& node) {
+      return static_cast<int32_t>(node.serial - serial_at_mark_) < 0;
+    };
+    std::vector<Value> later;
+    for (const std::weak_ptr<Storage>& entry : std::exchange(marked_, {})) {
+      if_alive(entry, [&](const Storage& storage) {
+        if (!has_pending_value(storage) || storage.rows) return;
+        (is_earlier(storage.value.node()) ? roots : later).push_back(storage.value);
       });
+    }
+    for (Value& source : find_sources(later, is_earlier)) {
+      if (source.node().is_update.load(std::memory_order_relaxed)) roots.push_back(std::move(source));
     }
   }
 
@@ -198,11 +204,6 @@ class PendingList {
     Role role;
   };
 
-  struct Marked {
-    std::weak_ptr<Storage> storage;
-    uint64_t version = 0;
-  };
-
   void drop_expired_from(size_t first) {
     const auto expired =
         std::ranges::remove_if(entries_ | std::views::drop(first), &std::weak_ptr<Storage>::expired, &Entry::storage);
@@ -223,7 +224,8 @@ class PendingList {
   // Values, not storages: `mean = mean * 0.9 + x` drops the old storage, but the old value lives on as an operand.
   std::vector<trace::WeakValue> last_live_outs_;
   // Only the list's own thread uses these.
-  std::vector<Marked> marked_;
+  StorageList marked_;
+  uint32_t serial_at_mark_ = 0;
   std::weak_ptr<Storage> partly_updated_;
   bool has_checkpoint_ = false;
   uint32_t grad_nodes_at_read_ = 0;

@@ -73,7 +73,8 @@ TEST_F(RowGradients, AWriteToTheValuesChangesTheGradientAndTheStep) {
 }
 
 TEST_F(RowGradients, OneStaysSparseWhenItIsZeroedOrHeld) {
-  const Tensor table = support::stored(zeros({20'000, 16})).requires_grad_();
+  const Tensor table = zeros({20'000, 16}).requires_grad_();
+  eval({table});
   optim::SGD optimizer({table}, 1);
   const auto pass = [&] { embedding(table, tensor({1, 3}), -1, false, /*sparse=*/true).sum().backward(); };
   pass();

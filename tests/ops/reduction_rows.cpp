@@ -33,6 +33,7 @@ void add_sums(Table& table) {
       .spelled(ALL_FORMS(prod, a, 1))
       .gives({unsorted_matrix()}, {{15.0, 48.0}})
       .also_on({reals({3, 0})})
+      .sample(CALL((a * 0.1 + 1).prod(1)), {reals({2, 37, 3})})
       .sample(CALL((a * b).prod(0, true)), {reals({3, 8}), masks({3, 8})})
       .sample(CALL(a.prod()), {reals({2, 3})})
       .spelled(ALL_FORMS(prod, a))

@@ -14,6 +14,7 @@ using support::are_close;
 using support::bytes;
 using support::cost_of;
 using support::data;
+using support::error_of;
 using support::leaf;
 using support::Tensors;
 using support::with_gradients;
@@ -66,6 +67,7 @@ TEST_F(StepMemory, AccumulationHoldsOneMicroBatch) {
   nn::Sequential model;
   for (int i = 0; i < 6; ++i) {
     model->push_back(nn::Linear(16, kHidden));
+    model->push_back(nn::BatchNorm1d(kHidden));
     model->push_back(nn::Tanh());
     model->push_back(nn::Linear(kHidden, 16));
   }
