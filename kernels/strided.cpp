@@ -1,6 +1,10 @@
 #include "kernels/strided.hpp"
 
+#include <algorithm>
 #include <cstring>
+
+#include "kernels/threads.hpp"
+#include "kernels/tuning.hpp"
 
 namespace weft::kernels {
 namespace {
@@ -30,6 +34,15 @@ void copy(ScalarType dtype, IntArrayRef shape, Strided source, Strided target) {
     case 8: return copy_elements<8>(shape, source, target);
     default: return copy_elements<16>(shape, source, target);
   }
+}
+
+void copy_bytes(const std::byte* source, std::byte* target, int64_t bytes, int threads) {
+  const int64_t tasks = std::clamp<int64_t>(bytes / tuning::kLeastCopiedBytesPerThread, 1, threads);
+  const auto copy_part = [&](int64_t task, int /*worker*/) {
+    const int64_t first = bytes * task / tasks;
+    std::memcpy(target + first, source + first, (bytes * (task + 1) / tasks) - first);
+  };
+  tasks == 1 ? copy_part(0, 0) : parallel_for(tasks, static_cast<int>(tasks), std::cref(copy_part));
 }
 
 }  // namespace weft::kernels

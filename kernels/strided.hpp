@@ -22,6 +22,7 @@ struct Strided {
 
 // The two may not overlap.
 void copy(ScalarType dtype, IntArrayRef shape, Strided source, Strided target);
+void copy_bytes(const std::byte* source, std::byte* target, int64_t bytes, int threads);
 
 // Calls visit(offsets, length) for each line along the last dim, with each array's offset in elements.
 template <size_t kArrays, class Visit>

@@ -36,7 +36,10 @@ constexpr int64_t kIndirectSteps = 4096;
 // A transpose takes this many rows in a pass, so that the pages that it writes stay in the TLB.
 constexpr int64_t kTransposedBandRows = 256;
 
-// ---- Scatter and compaction ----
+// ---- Copies, scatter and compaction ----
+
+// Waking a thread takes about as long as copying this much.
+constexpr int64_t kLeastCopiedBytesPerThread = int64_t{512} << 10;
 
 // Every thread of a scatter reads all of the indices, so each needs this much to move.
 constexpr int64_t kLeastScatteredBytesPerThread = int64_t{512} << 10;

@@ -10,6 +10,7 @@
 #include "runtime/evaluation/reads.hpp"
 #include "runtime/evaluation/sizes.hpp"
 #include "runtime/settings/cause.hpp"
+#include "runtime/settings/settings.hpp"
 #include "runtime/tensor/region_update.hpp"
 #include "trace/error_status.hpp"
 
@@ -24,7 +25,7 @@ void gather_region(ScalarType dtype, std::byte* memory, const KnownLayout& layou
   const int64_t bytes = trace::numel(layout.sizes) * elementSize(dtype);
   if (bytes == 0) return;
   if (is_contiguous(layout)) {
-    std::memcpy(target, region(dtype, memory, layout).data, bytes);
+    kernels::copy_bytes(region(dtype, memory, layout).data, target, bytes, current_options().threads);
   } else {
     kernels::copy(dtype, layout.sizes, region(dtype, memory, layout),
                   {.data = target, .strides = row_major_strides(layout.sizes)});

@@ -1,6 +1,8 @@
 // A write to a small part of a tensor in memory costs that part.
 #include <gmock/gmock.h>
 
+#include <numeric>
+
 #include "tests/support/fusion.hpp"
 #include "tests/support/random.hpp"
 
@@ -150,6 +152,12 @@ TEST_F(PartialUpdates, AnOpOnAliasedMemoryCostsWhatItReadsAndSeesTheBytesAtItsCa
   for (size_t i = 1; i < small.size(); ++i) EXPECT_EQ(small[i].max().item<float>(), 512);
   EXPECT_EQ(large[0].max().item<float>(), 2);
   EXPECT_EQ(large[1].max().item<float>() + large[2].max().item<float>(), 2);
+}
+
+TEST_F(PartialUpdates, ALargeCopyOfAliasedMemoryIsWhole) {
+  std::vector<int32_t> memory(1'000'003);
+  std::iota(memory.begin(), memory.end(), 0);
+  EXPECT_TRUE(from_blob(memory.data(), {std::ssize(memory)}, kInt32).clone().equal(arange(std::ssize(memory), kInt32)));
 }
 
 TEST_F(PartialUpdates, AGatherFromAliasedMemoryCopiesNeitherAViewWithGapsNorAParameter) {
