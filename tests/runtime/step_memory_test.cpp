@@ -108,6 +108,7 @@ TEST_F(StepMemory, TheFirstCheckpointedStepTakesNoMoreThanLaterOnes) {
 
 TEST_F(StepMemory, ABudgetHoldsAsTheBatchGrowsAndWhenTheLossIsReadFirst) {
   std::vector<nn::Sequential> blocks;
+  blocks.reserve(12);
   for (int i = 0; i < 12; ++i) blocks.emplace_back(nn::Linear(16, kHidden), nn::GELU(), nn::Linear(kHidden, 16));
   end_step();
   const auto step = [&](int64_t rows) {
