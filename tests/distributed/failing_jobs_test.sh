@@ -13,7 +13,8 @@ expect() {
   "$here/launch.sh" 3 "$job" "$1" "$work/$1" >"$work/log" 2>&1 || status=$?
   [ "$status" -eq 0 ] || outcome=fails
   [ "$status" -ne 124 ] || outcome=hangs
-  "$job" check "$work/$1" >>"$work/log" 2>&1 || true
+  # Loading what differs by rank starts MPI, which leaks.
+  ASAN_OPTIONS=detect_leaks=0 "$job" check "$work/$1" >>"$work/log" 2>&1 || true
   if [ "$outcome" != "$2" ] || ! grep -qE "$3" "$work/log" || ! grep -qx "whole at step $4" "$work/log"; then
     echo "with '$1' the job $outcome. It should have said '$3', and left step $4:"
     cat "$work/log"
