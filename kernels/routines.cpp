@@ -125,7 +125,7 @@ void argsort_lines(IntArrayRef shape, const Strided& source, const Strided& targ
                    Isa isa) {
   const int64_t source_step = source.inner_stride();
   std::vector<int64_t> keys(shape.back());
-  Sorter sorter(isa);
+  Sorter sorter(isa, /*has_narrow_keys=*/sizeof(T) <= sizeof(int32_t));
   for_each_line(shape, std::array{source, target}, [&](const auto& offsets, int64_t length) {
     const T* const from = reinterpret_cast<const T*>(source.data) + offsets[0];
     run_vectorised(isa, [from, length, source_step, to = keys.data(), flip = is_descending ? ~int64_t{0} : 0] {

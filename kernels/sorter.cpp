@@ -1,7 +1,9 @@
 #include "kernels/sorter.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -16,31 +18,48 @@ constexpr size_t kMostToPassOver = 64;  // One for each bit of a word.
 
 int bits_in(uint64_t number) { return static_cast<int>(std::bit_width(number)); }
 
-template <size_t kLanes>
-struct Keys {
-  using Vector [[gnu::vector_size(kLanes * sizeof(int64_t))]] = int64_t;
+// Quadratic, but with no branch to mispredict. Each lane of a vector counts the keys that go before one key.
+template <class Key, size_t kVectorBytes>
+struct RankSort {
+  using Vector [[gnu::vector_size(kVectorBytes)]] = Key;
+  static constexpr size_t kLanes = kVectorBytes / sizeof(Key);
+  static constexpr size_t kMostKeys = kLanes * tuning::kMostRankedKeysPerLane;
+
+  // NOLINTNEXTLINE(readability-non-const-parameter): it misses a write whose subscript depends on the template.
+  static void run(std::span<const int64_t> given, int64_t* order, int64_t step) {
+    std::array<Key, kMostKeys> keys;  // NOLINT(*-member-init): only those in use are set.
+    const size_t size = given.size();
+    std::ranges::transform(given, keys.begin(), [](int64_t key) { return static_cast<Key>(key); });
+    std::fill(keys.begin() + size, keys.begin() + round_up(std::ssize(given), kLanes), 0);
+    Vector lanes{};
+    for (size_t lane = 0; lane < kLanes; ++lane) lanes[lane] = static_cast<Key>(lane);
+    for (size_t first = 0; first < size; first += kLanes) {
+      const size_t count = std::min(kLanes, size - first);
+      Vector own;
+      std::memcpy(&own, &keys[first], sizeof own);
+      // A comparison gives -1 where it holds. Of equal keys, the earlier goes first.
+      Vector ranks = Vector{} + static_cast<Key>(first);
+#pragma GCC unroll 4
+      for (size_t j = 0; j < first; ++j) ranks += keys[j] > own;
+      for (size_t j = 0; j < count; ++j)
+        ranks -= (keys[first + j] < own) | ((keys[first + j] == own) & (static_cast<Key>(j) < lanes));
+#pragma GCC unroll 4
+      for (size_t j = first + count; j < size; ++j) ranks -= keys[j] < own;
+      for (size_t lane = 0; lane < count; ++lane) order[ranks[lane] * step] = static_cast<int64_t>(first + lane);
+    }
+  }
 };
 
-// Quadratic, but with no branch to mispredict. Each lane of a vector counts the keys that go before one key.
-template <size_t kLanes>
-// NOLINTNEXTLINE(readability-non-const-parameter): it misses a write whose subscript depends on the template.
-void rank_sort(std::span<const int64_t> keys, int64_t* order, int64_t step) {
-  using Vector = typename Keys<kLanes>::Vector;
-  for (size_t first = 0; first < keys.size(); first += kLanes) {
-    const size_t count = std::min(kLanes, keys.size() - first);
-    Vector own{};
-    Vector positions{};
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      own[lane] = keys[first + std::min(lane, count - 1)];
-      positions[lane] = static_cast<int64_t>(first + lane);
-    }
-    Vector ranks{};
-    for (size_t j = 0; j < first; ++j) ranks = keys[j] <= own ? ranks + 1 : ranks;
-    for (size_t j = first; j < first + count; ++j)
-      ranks -= (keys[j] < own) | ((keys[j] == own) & (static_cast<int64_t>(j) < positions));
-    for (size_t j = first + count; j < keys.size(); ++j) ranks = keys[j] < own ? ranks + 1 : ranks;
-    for (size_t lane = 0; lane < count; ++lane) order[ranks[lane] * step] = positions[lane];
-  }
+// Returns false if there are too many keys.
+template <class Key>
+bool rank_sort(Isa isa, std::span<const int64_t> keys, int64_t* order, int64_t step) {
+  const auto attempt = [&]<class Sort>(Sort) {
+    if (keys.size() > Sort::kMostKeys) return false;
+    run_vectorised(isa, [&] { Sort::run(keys, order, step); });
+    return true;
+  };
+  if (isa == Isa::avx512) return attempt(RankSort<Key, 64>());
+  return isa == Isa::avx2 ? attempt(RankSort<Key, 32>()) : attempt(RankSort<Key, 2 * sizeof(int32_t)>());
 }
 
 // The first position from `start` on whose key is below the threshold, or else the end.
@@ -77,10 +96,7 @@ void Sorter::find_order(std::span<const int64_t> keys, size_t wanted, int64_t* o
   if (wanted == 0) return;
   if (keys.size() <= kMostToPassOver && wanted <= std::min(keys.size() / 2, tuning::kMostPasses))
     return selection_sort(keys, wanted, order, step);
-  if (isa_ == Isa::avx512 && keys.size() <= 8 * tuning::kMostRankedKeysPerLane)
-    return run_vectorised(isa_, [&] { rank_sort<8>(keys, order, step); });
-  if (keys.size() <= (isa_ == Isa::avx2 ? 4 : 1) * tuning::kMostRankedKeysPerLane)
-    return run_vectorised(isa_, [&] { rank_sort<4>(keys, order, step); });
+  if ((has_narrow_keys_ ? rank_sort<int32_t> : rank_sort<int64_t>)(isa_, keys, order, step)) return;
   if (wanted <= keys.size() / tuning::kLeastKeysPerWanted) return select_smallest(keys, wanted, order, step);
   radix_sort(keys, order, step);
 }

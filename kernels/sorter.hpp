@@ -13,7 +13,8 @@ namespace weft::kernels {
 // Keeps its buffers from one list to the next.
 class Sorter {
  public:
-  explicit Sorter(Isa isa) : isa_(isa) {}
+  // Narrow keys all fit in 32 bits, so a vector holds twice as many.
+  Sorter(Isa isa, bool has_narrow_keys) : isa_(isa), has_narrow_keys_(has_narrow_keys) {}
 
   // Sets order[i * step] to the position of the ith smallest key, for every i below `wanted` at least.
   void find_order(std::span<const int64_t> keys, size_t wanted, int64_t* order, int64_t step);
@@ -26,6 +27,7 @@ class Sorter {
   void break_ties(std::span<const int64_t> keys, int position_bits);
 
   Isa isa_;
+  bool has_narrow_keys_;
   // Each item is the leading bits of a key, above the key's position.
   std::vector<uint64_t> items_;
   std::vector<uint64_t> spare_;

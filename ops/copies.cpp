@@ -5,7 +5,6 @@
 
 #include "ops/indexed_writes.hpp"
 #include "ops/native.hpp"
-#include "runtime/settings/cause.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/gradient_rows.hpp"
 #include "runtime/tensor/memory_access.hpp"
@@ -27,27 +26,19 @@ Tensor copy_as(const Tensor& source, ScalarType dtype, trace::DeviceId device) {
   return runtime::TensorImpl::make(converted(source, dtype, device), order);
 }
 
-bool has_elements_ready(const Tensor& tensor) {
+bool is_in_host_memory(const Tensor& tensor) {
   const trace::Value whole = runtime::storage_value(*tensor.impl());
-  return !whole || (is_ready(whole) && !may_be_poisoned(whole));
+  return (!whole || (is_ready(whole) && !may_be_poisoned(whole))) && tensor.is_cpu() &&
+         tensor.impl()->has_known_layout();
 }
 
 void write(const char* op, const Tensor& target, const Tensor& source,
            runtime::Write kind = runtime::Write::replacement) {
   const ShapeRef shape = runtime::shape_to_assign(op, shape_of(source), shape_of(target));
   runtime::TensorImpl& impl = *target.impl();
-  if (source.dtype() == target.dtype() && has_elements_ready(source) && runtime::prefers_direct_store(impl) &&
-      source.impl()->has_known_layout() && impl.has_known_layout() && !impl.check_write(op, source.requires_grad())) {
-    const runtime::Cause cause("a store into a small part of a tensor");
-    // Goes through a temporary, since source and target may overlap.
-    std::vector<std::byte> elements(source.nbytes());
-    source.is_cpu() ? runtime::copy_elements(*source.impl(), elements.data()) : source.copy_to(elements);
-    Ints strides = runtime::resolve(trace::contiguous_strides(shape));
-    for (size_t dim = 0; dim < shape.size(); ++dim) strides[dim] = shape[dim] == 1 ? 0 : strides[dim];
-    strides.insert(strides.begin(), target.dim() - shape.size(), 0);
-    runtime::store_directly(impl, elements.data(), strides);
-    return;
-  }
+  if (source.dtype() == target.dtype() && is_in_host_memory(source) && runtime::is_updated_at_call(impl) &&
+      !impl.check_write(op, source.requires_grad()))
+    return runtime::update_at_call(impl, *source.impl());
   const Variable elements = reshape(converted(source, target.dtype(), runtime::device_of(target)), shape);
   impl.write(op, runtime::broadcast_lazily(op, elements, shape_of(target)), kind);
 }
@@ -169,10 +160,11 @@ const Tensor& native::fill_(const Tensor& input, const Operand& value) {
     return input;
   }
   runtime::check_fits("fill_", value.scalar(), input.dtype());
-  if (runtime::prefers_direct_store(*input.impl()) && !input.impl()->check_write("fill_", false)) {
+  if (runtime::is_updated_at_call(*input.impl()) && !input.impl()->check_write("fill_", false)) {
     // The second word is the imaginary part of a complex128.
     std::array<uint64_t, 2> bits{runtime::bits_of(value.scalar(), input.dtype()), 0};
-    runtime::store_directly(*input.impl(), reinterpret_cast<std::byte*>(bits.data()), Ints(input.dim(), 0));
+    runtime::update_at_call(*input.impl(),
+                            {.data = reinterpret_cast<std::byte*>(bits.data()), .strides = Ints(input.dim(), 0)});
   } else {
     input.impl()->write("fill_", ad::expand(argument(value.scalar(), input.dtype()), shape_of(input)));
   }

@@ -18,24 +18,10 @@ PadMode mode_named(std::string_view name) {
 }
 
 // Pads one dim. A negative width crops.
-class Pad final : public ops::Operator {
+class Padding {
  public:
-  Pad(PadMode mode, int dim, int64_t before, int64_t after) : mode_(mode), dim_(dim), before_(before), after_(after) {}
-
-  std::string name() const override { return mode_ == PadMode::reflect ? "reflection_pad" : "replication_pad"; }
-  trace::Cost cost() const override { return trace::Cost::cheap; }
-
-  ops::Attributes attributes() const override {
-    return {{"mode", static_cast<int>(mode_)}, {"dim", dim_}, {"padding", before_, after_}};
-  }
-
-  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
-    trace::ValueType type = rule.type(0);
-    type.shape[dim_] += before_ + after_;
-    return {type};
-  }
-
-  ops::Variables decompose(const ops::Call& call) const override { return {apply(piecewise_linear_input(call[0]))}; }
+  Padding(PadMode mode, int dim, int64_t before, int64_t after)
+      : mode_(mode), dim_(dim), before_(before), after_(after) {}
 
   void check(ShapeRef shape) const {
     const int64_t size = runtime::resolve(shape[dim_]);
@@ -67,6 +53,8 @@ class Pad final : public ops::Operator {
   }
 
  private:
+  friend class EdgePad;
+
   Variable narrow(const Variable& input, const Size& start, const Size& length) const {
     return piece(input, {.dim = dim_, .start = start, .length = length});
   }
@@ -85,6 +73,36 @@ class Pad final : public ops::Operator {
   int64_t after_;
 };
 
+// Reflection or replication.
+class EdgePad final : public ops::Operator {
+ public:
+  explicit EdgePad(const Padding& padding) : padding_(padding) {}
+
+  std::string name() const override {
+    return padding_.mode_ == PadMode::reflect ? "reflection_pad" : "replication_pad";
+  }
+  trace::Cost cost() const override { return trace::Cost::cheap; }
+
+  ops::Attributes attributes() const override {
+    return {{"mode", static_cast<int>(padding_.mode_)},
+            {"dim", padding_.dim_},
+            {"padding", padding_.before_, padding_.after_}};
+  }
+
+  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
+    trace::ValueType type = rule.type(0);
+    type.shape[padding_.dim_] += padding_.before_ + padding_.after_;
+    return {type};
+  }
+
+  ops::Variables decompose(const ops::Call& call) const override {
+    return {padding_.apply(piecewise_linear_input(call[0]))};
+  }
+
+ private:
+  Padding padding_;
+};
+
 }  // namespace
 
 Tensor native::pad(const Tensor& input, IntArrayRef widths, std::string_view mode, optional<double> value) {
@@ -96,10 +114,10 @@ Tensor native::pad(const Tensor& input, IntArrayRef widths, std::string_view mod
              " must be pairs, and no more than one for each dim of shape ", input.sizes());
   Variable result = read(input);
   for (int64_t pair = 0; pair < pairs; ++pair) {
-    auto op = std::make_shared<Pad>(kind, result.rank() - 1 - pair, widths[2 * pair], widths[(2 * pair) + 1]);
-    op->check(result.shape());
+    const Padding padding(kind, result.rank() - 1 - pair, widths[2 * pair], widths[(2 * pair) + 1]);
+    padding.check(result.shape());
     // A call saves its operand for the backward pass, which PyTorch's circular padding does not.
-    result = kind == PadMode::circular ? op->apply(result) : ops::call(std::move(op), {result}).front();
+    result = kind == PadMode::circular ? padding.apply(result) : ops::call<EdgePad>({result}, padding).front();
   }
   const bool keeps_format = mode != "circular" && pairs == input.dim() - 2;
   return runtime::TensorImpl::make(result, keeps_format ? runtime::suggested_order(input) : Ints());

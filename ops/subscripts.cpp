@@ -11,6 +11,9 @@
 #include "ops/native.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/selections.hpp"
+#include "runtime/settings/cause.hpp"
+#include "runtime/tensor/memory_access.hpp"
+#include "weft/autograd.hpp"
 #include "weft/indexing.hpp"
 #include "weft/ops/creation.hpp"
 
@@ -257,6 +260,30 @@ void put(const Subscripted& subscripted, const Operand& value, bool accumulate) 
                           [&](const Variable& old) { return indexer.put(old, values, accumulate); });
 }
 
+// A write by a mask is a select over the whole tensor, which fuses with the ops round it. A large tensor that lives in
+// memory has nothing to fuse with. So if the mask picks few of its rows, it is replaced by their positions, and the
+// write costs only those rows. Finding them is cheap, since the mask is much smaller than the tensor.
+void list_rows_if_few(Subscripted& subscripted, const Operand& value) {
+  constexpr int64_t kFewestElements = int64_t{1} << 18;
+  constexpr int64_t kShortestRow = 8;
+  constexpr int64_t kSmallShare = 4;
+  const Tensor& target = subscripted.view;
+  const auto [dim, mask] = subscripted.tensors.front();
+  const bool has_gradient = GradMode::is_enabled() &&
+                            (target.requires_grad() || (value.tensor() != nullptr && value.tensor()->requires_grad()));
+  if (has_gradient || !target.is_cpu() || !trace::is_constant(shape_of(target)) ||
+      !trace::is_constant(shape_of(mask)) || target.numel() < std::max(kFewestElements, mask.numel() * kShortestRow) ||
+      !runtime::lives_in_memory(*target.impl()))
+    return;
+  const runtime::Cause cause("the rows that a mask writes");
+  const int64_t count = runtime::resolve(runtime::read_mask(mask).count);
+  if (count == 0 || count > mask.numel() / kSmallShare) return;
+  const Tensor positions = wrap(runtime::with_size("index_put_", read(mask.nonzero()), 0, count));
+  subscripted.tensors.clear();
+  for (int at = 0; at < mask.dim(); ++at)
+    subscripted.tensors.push_back({.dim = dim + at, .index = positions.select(1, at)});
+}
+
 }  // namespace
 
 Tensor Tensor::operator[](const Tensor& index) const { return select(0, runtime::integer_of("operator[]", index)); }
@@ -281,7 +308,8 @@ Tensor native::index_put(const Tensor& input, ArrayRef<TensorIndex> indices, con
 
 const Tensor& native::index_put_(const Tensor& input, ArrayRef<TensorIndex> indices, const Operand& value,
                                  bool accumulate) {
-  const Subscripted subscripted = subscript("index_put_", input, indices);
+  Subscripted subscripted = subscript("index_put_", input, indices);
+  if (subscripted.is_by_one_mask()) list_rows_if_few(subscripted, value);
   const auto& [target, tensors] = subscripted;
   const Tensor* const source = value.tensor();
   const bool is_one_number = source == nullptr || source->dim() == 0;

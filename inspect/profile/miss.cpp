@@ -219,6 +219,7 @@ std::string explain_failed_guards(const Graph& graph, std::span<const uint64_t> 
     changes.push_back(str(user != first_users.end() ? name_of(graph, user->second) : "a slice", " starts at ",
                           static_cast<int64_t>(scalars[guard.scalar]), ", not ", static_cast<int64_t>(guard.bits)));
   }
+  if (changes.empty()) return str("Plan ", plan.number, " needs more memory than the budget now leaves.");
   return str("Unlike plan ", plan.number, ": ", listed(changes, "; "), '.');
 }
 

@@ -12,6 +12,9 @@ Variables lower_to_kernel(const Operator& op, const Call& call);
 // Each records the call's results, or returns none if the call or the target does not suit it.
 Variables depthwise_convolution(const Convolution& op, const Call& call);
 Variables depthwise_convolution(const FilterGradient& op, const Call& call);
+Variables pointwise_convolution(const Convolution& op, const Call& call);
+Variables pointwise_convolution(const TransposedConvolution& op, const Call& call);
+Variables pointwise_convolution(const FilterGradient& op, const Call& call);
 Variables implicit_gemm(const Convolution& op, const Call& call);
 Variables implicit_gemm(const FilterGradient& op, const Call& call);
 Variables scatter_in_place(const Scatter& op, const Call& call);

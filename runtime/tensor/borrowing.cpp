@@ -62,7 +62,7 @@ void Borrowing::give_back(const Tensor& result) {
   const Cause cause("a read of externally aliased memory");
   if (value && std::ranges::any_of(borrowed_, is_much_larger) && may_evaluate()) evaluate_or_recover({&value, 1});
   std::erase_if(views_, [](const Value& view) { return view.node().references() == 1; });
-  evaluate_or_recover(views_);
+  if (!views_.empty()) evaluate_or_recover(views_);
   views_.clear();
   for (const Value& borrowed : borrowed_) {
     trace::Node& node = borrowed.node();

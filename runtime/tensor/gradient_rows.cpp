@@ -40,9 +40,10 @@ void write_rows(const char* op, const Tensor& gradient, const ad::RowGradient& r
 std::shared_ptr<const GradientRows> rows_of(const Tensor& tensor) {
   if (tensor.impl()->path()) return nullptr;
   Storage& storage = *tensor.impl()->storage();
-  const std::shared_ptr<const GradientRows> rows = rows_in(storage);
+  std::shared_ptr<const GradientRows> rows = rows_in(storage);
+  if (!rows || storage_value(*rows->values.impl())) return rows;
   // Values whose address has been taken may have been written through it.
-  if (rows && !storage_value(*rows->values.impl())) follow_written_values("values", *rows->values.impl()->storage());
+  follow_written_values("values", *rows->values.impl()->storage());
   return rows_in(storage);
 }
 

@@ -49,7 +49,7 @@ bool is_shared(const trace::Node& node) {
   return node.references() > 1 || node.data.use_count() > 1 || trace::is_read_only(node.data);
 }
 
-// Locks the storage for direct stores. On return it is externally aliased, or else the sole owner of a ready buffer of
+// Locks the storage for plain stores. On return it is externally aliased, or else the sole owner of a ready buffer of
 // constant shape. A shared buffer is copied first (copy-on-write), so pending ops keep the old value.
 std::unique_lock<trace::SpinLock> lock_for_stores(Storage& storage) {
   std::unique_lock lock(storage.lock);
@@ -135,33 +135,31 @@ void copy_out(const TensorImpl& tensor, std::byte* target) {
   const trace::DeviceId device = tensor.storage()->device;
   if (device != trace::kHost) return read_values(one_or_none(value), device, [&] { download(tensor, value, target); });
   read_values(one_or_none(value), device);
-  copy_elements(tensor, target);
-}
-
-void copy_elements(const TensorImpl& tensor, std::byte* target) {
-  const Value value = storage_value(tensor);
   const trace::Data& memory = value ? data_of(value) : tensor.storage()->aliased->data;
   gather_region(tensor.dtype(), memory.get(), tensor.known_layout(), target);
 }
 
-bool prefers_direct_store(const TensorImpl& tensor) {
-  constexpr int64_t kSmallPart = 1024;
-  if (tensor.storage()->device != trace::kHost || UndoLog::current() != nullptr) return false;
-  if (tensor.storage()->has_possible_views || !tensor.storage()->listed_in.expired()) return false;
-  if (const std::scoped_lock lock(tensor.storage()->lock); suits_region_update(tensor)) {
-    const trace::Node& node = tensor.storage()->value.node();
-    return is_ready(tensor.storage()->value) && !may_be_poisoned(tensor.storage()->value) && !is_shared(node);
-  }
-  const Value whole = storage_value(tensor);
-  if (!whole) return true;
-  if (may_be_poisoned(whole)) return false;
-  const Size whole_count = trace::numel(whole.shape());
-  if (!tensor.has_known_layout() || !is_known(whole_count)) return false;
-  const int64_t count = resolve(trace::numel(tensor.layout().sizes));
-  return count < resolve(whole_count) && (is_ready(whole) || count <= kSmallPart);
+bool lives_in_memory(const TensorImpl& tensor) {
+  const std::scoped_lock lock(tensor.storage()->lock);
+  return tensor.storage()->aliased || is_persistent(*tensor.storage());
 }
 
-void store_directly(const TensorImpl& tensor, std::byte* elements, IntArrayRef strides) {
+bool is_updated_at_call(const TensorImpl& tensor) {
+  constexpr int64_t kSmallPart = 1024;
+  Storage& storage = *tensor.storage();
+  if (storage.device != trace::kHost || UndoLog::current() != nullptr || !tensor.has_known_layout()) return false;
+  if (storage.has_possible_views || !storage.listed_in.expired()) return false;
+  const std::scoped_lock lock(storage.lock);
+  const Value& whole = storage.value;
+  if (!whole) return true;
+  if (may_be_poisoned(whole) || !is_known(trace::numel(whole.shape()))) return false;
+  const int64_t count = resolve(trace::numel(tensor.layout().sizes));
+  if (count == resolve(trace::numel(whole.shape()))) return false;
+  if (is_ready(whole) && !is_shared(whole.node())) return true;
+  return count <= kSmallPart && !suits_region_update(tensor);
+}
+
+void update_at_call(const TensorImpl& tensor, const kernels::Strided& part) {
   const Cause cause("a store into a small part of a tensor");
   const KnownLayout layout = layout_once_computed(tensor);
   Storage& storage = *tensor.storage();
@@ -169,9 +167,24 @@ void store_directly(const TensorImpl& tensor, std::byte* elements, IntArrayRef s
   const auto lock = lock_for_stores(storage);
   if (storage.value && is_ready(storage.value)) storage.value.node().side.reset();
   const trace::Data& memory = storage.aliased ? storage.aliased->data : storage.value.node().data;
-  kernels::copy(tensor.dtype(), layout.sizes, {.data = elements, .strides = strides},
-                region(tensor.dtype(), memory.get(), layout));
+  kernels::copy(tensor.dtype(), layout.sizes, part, region(tensor.dtype(), memory.get(), layout));
   storage.note_change();
+}
+
+void update_at_call(const TensorImpl& tensor, const TensorImpl& source) {
+  KnownLayout layout = source.known_layout();
+  Value elements = storage_value(source);
+  if (!elements || source.storage() == tensor.storage()) {
+    const trace::Data& memory = elements ? data_of(elements) : source.storage()->aliased->data;
+    elements = copy_of_region(trace::kHost, source.dtype(), memory.get(), layout);
+    layout = row_major_layout(layout.sizes);
+  }
+  Ints strides(tensor.layout().sizes.size(), 0);
+  for (size_t back = 1; back <= std::min(strides.size(), layout.sizes.size()); ++back) {
+    const size_t dim = layout.sizes.size() - back;
+    if (layout.sizes[dim] != 1) strides[strides.size() - back] = layout.strides[dim];
+  }
+  update_at_call(tensor, {.data = region(source.dtype(), data_of(elements).get(), layout).data, .strides = strides});
 }
 
 std::byte* make_aliased(const TensorImpl& tensor) {

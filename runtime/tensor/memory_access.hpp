@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "kernels/strided.hpp"
 #include "runtime/tensor/tensor_impl.hpp"
 
 namespace weft::runtime {
@@ -22,16 +23,19 @@ Value storage_value(const TensorImpl& tensor);
 // A read by the program: it evaluates the tensor's storage, and copies the tensor's elements out in row-major order.
 void copy_out(const TensorImpl& tensor, std::byte* target);
 
-// The same for internal reads, on the host. The thread's deferred checks stay pending.
-void copy_elements(const TensorImpl& tensor, std::byte* target);
+// Whether the tensor's storage is externally aliased, or is_persistent().
+bool lives_in_memory(const TensorImpl& tensor);
 
-// Whether to write ready elements with store_directly() instead of recording the write. True for externally aliased
-// memory, for part of a ready storage that no pending op reads, and for a part so small that it is probably one of
-// many, as in `x[i] = 1`.
-bool prefers_direct_store(const TensorImpl& tensor);
+// A region update whose part is in memory already has nothing to fuse with, so it runs at the call, as a plain store.
+// A base that is still pending is computed first only for a part so small that it is probably one of many, as in
+// `batch[i].narrow(0, 0, length).copy_(row)`. Recorded, such writes would need a new plan for each set of lengths.
+bool is_updated_at_call(const TensorImpl& tensor);
 
-// Evaluates the tensor's storage and stores into it, bypassing autograd. `strides` are those of `elements`.
-void store_directly(const TensorImpl& tensor, std::byte* elements, IntArrayRef strides);
+// Evaluates the tensor's storage and stores into it, bypassing autograd. `part` must not overlap the storage.
+void update_at_call(const TensorImpl& tensor, const kernels::Strided& part);
+
+// The same from a tensor whose elements are in host memory, and which broadcasts to the target. They may overlap.
+void update_at_call(const TensorImpl& tensor, const TensorImpl& source);
 
 // Evaluates the storage and makes it externally aliased for good. Returns the address of the tensor's first element.
 std::byte* make_aliased(const TensorImpl& tensor);

@@ -130,6 +130,16 @@ TEST_F(Convolution, TheDepthwiseKernelMatchesTheDefinitionInEitherMemoryFormat) 
   }
 }
 
+TEST_F(Convolution, OneByOneDoesNotTransposeStoredImages) {
+  const Tensor x = leaf({3, 24, 20, 15});
+  const Tensor w = leaf({40, 24, 1, 1});
+  const Tensor bias = leaf({40});
+  const Tensor seed = data({3, 40, 20, 15});
+  const auto forward = [&] { return Tensors{conv2d(x, w, bias)}; };
+  EXPECT_LT(run(forward).kernels_launched, run_without(jit::Pass::kernels, forward).kernels_launched);
+  run([&] { return autograd::grad({conv2d(x, w, bias)}, {x, w, bias}, {seed}); });
+}
+
 TEST_F(Convolution, NeverStoresItsWindows) {
   const Tensor x = leaf({1, 16, 96, 96});
   const Tensor w = leaf({16, 16, 5, 5});

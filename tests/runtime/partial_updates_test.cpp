@@ -53,6 +53,48 @@ TEST_F(PartialUpdates, NoKindOfWriteCopiesTheRest) {
   }
 }
 
+TEST_F(PartialUpdates, AMaskThatPicksFewRowsWritesOnlyThose) {
+  const Tensor scores = data({4, 2000});
+  for (const double threshold : {2.5, -1.0, 99.0}) {
+    for (const bool accumulates : {false, true}) {
+      const Tensor table = data({4, 2000, 64});
+      const Tensor expected = table + 0;
+      const Tensor rows = data({(scores > threshold).sum().item<int64_t>(), 64});
+      const auto write = [&](const Tensor& target) {
+        target.index_put_({scores > threshold}, rows, accumulates);
+        target.index_put_({indexing::Slice(), scores[0] > threshold}, 7);
+      };
+      eval({expected});
+      const Stats cost = cost_of([&] {
+        write(table);
+        eval({table});
+      });
+      if (threshold == 2.5) {
+        EXPECT_LT(cost.peak_bytes, bytes(table) / 8);
+      }
+      const ModeGuard reference(Mode::reference);
+      const Tensor positions = (scores > threshold).flatten().nonzero().flatten();
+      expected.view({-1, 64}).index_put_({positions}, rows, accumulates);
+      expected.masked_fill_((scores[0] > threshold).unsqueeze(1), 7);
+      EXPECT_TRUE(table.equal(expected));
+    }
+  }
+}
+
+TEST_F(PartialUpdates, PaddingABatchOfChangingLengthsBuildsFewPlans) {
+  const Tensor tokens = data({64});
+  int64_t late_plans = 0;
+  for (int64_t step = 0; step < 20; ++step) {
+    const Stats cost = cost_of([&] {
+      const Tensor batch = zeros({4, 20 + step});
+      for (int64_t row = 0; row < 4; ++row) batch[row].narrow(0, 0, row + step).copy_(tokens.narrow(0, 1, row + step));
+      EXPECT_EQ(batch[3][2 + step].item<float>(), tokens[3 + step].item<float>());
+    });
+    if (step >= 10) late_plans += cost.plans_built;
+  }
+  EXPECT_EQ(late_plans, 0);
+}
+
 TEST_F(PartialUpdates, ABufferOfZerosIsStoredOnce) {
   const Tensor frames = zeros({500, 40, 40}, kUInt8);
   const Tensor frame = (data({40, 40}).abs() * 9).to(kUInt8);
