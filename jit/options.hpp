@@ -22,7 +22,7 @@ enum class Pass : uint8_t {
   predicate,   // Compute on every row under a mask, rather than compact the selected rows.
   any_size,    // Once a graph's sizes have been seen to vary, build one plan for all of them.
   replay,      // Run a repeated plan on a GPU as a CUDA graph.
-  windows,     // Run convolution as an implicit GEMM, rather than store its im2col matrix.
+  windows,     // Run convolution as an implicit GEMM or by Winograd, rather than store its im2col matrix.
   layout,      // Keep a convolution's channels last through the ops that follow it.
   algebra,     // Fold constants, and apply identities such as x * 1 = x.
   fragments,   // Record a backward pass that has been seen before as one call of a cached subgraph.

@@ -45,6 +45,25 @@ struct Target {
     int64_t pixels_in_partial_sum = 256;
   } convolution;
 
+  struct Winograd {
+    // With fewer channels, in or out, the transforms cost more than the products that they save.
+    int64_t fewest_channels = 16;
+    // Each block of tiles transforms the filters again, so it is large, though its points then leave the L2 cache.
+    int64_t block_tiles = 96;
+    // The input channels of one matmul, and the filters that are transformed at a time. They stay in the L2 cache.
+    int64_t block_inputs = 64;
+    int64_t block_filters = 2048;
+    // For one vector: transforming a point; reading a filter from memory and transposing it; and, for the direct
+    // method, reordering and packing one element of a filter.
+    double cycles_per_point = 3;
+    double cycles_per_stored_filter = 40;
+    double cycles_to_pack = 8;
+    // The direct method has an epilogue, and a smaller error. So this must promise to be this many times as fast.
+    double least_gain = 1.3;
+    // In cycles of the direct method.
+    double cycles_worth_a_thread = 50'000;
+  } winograd;
+
   struct Attention {
     // Up to this many scores for each head, storing them costs less than computing them again.
     int64_t most_stored_scores = int64_t{256} * 256;

@@ -42,13 +42,11 @@ class PortableMultiplier final : public Multiplier {
   void multiply(const Matmul& matmul, std::byte* scratch) const override {
     const Matrix& a = matmul.a;
     multiply_by(
-        matmul, [&](int64_t row, int64_t step) { return (row * a.row_stride) + (step * a.column_stride); }, false,
-        scratch);
+        matmul, [&](int64_t row, int64_t step) { return (row * a.row_stride) + (step * a.column_stride); }, scratch);
   }
 
-  void multiply_indirect(const Matmul& matmul, const OffsetTables& a, bool adds_to_c,
-                         std::byte* scratch) const override {
-    multiply_by(matmul, [&](int64_t row, int64_t step) { return a.rows[row] + a.steps[step]; }, adds_to_c, scratch);
+  void multiply_indirect(const Matmul& matmul, const OffsetTables& a, std::byte* scratch) const override {
+    multiply_by(matmul, [&](int64_t row, int64_t step) { return a.rows[row] + a.steps[step]; }, scratch);
   }
 
  private:
@@ -69,16 +67,16 @@ class PortableMultiplier final : public Multiplier {
 
   // `offset_in_a` takes a row and a step.
   template <class Offset>
-  void multiply_by(const Matmul& matmul, const Offset& offset_in_a, bool adds_to_c, std::byte* scratch) const {
+  void multiply_by(const Matmul& matmul, const Offset& offset_in_a, std::byte* scratch) const {
     for (int64_t column = 0; column < matmul.n; column += kPanelColumns) {
       for (int64_t row = 0; row < matmul.m; row += kBlockRows)
-        multiply_block(matmul, offset_in_a, row, column, adds_to_c, scratch);
+        multiply_block(matmul, offset_in_a, row, column, scratch);
     }
   }
 
   template <class Offset>
   void multiply_block(const Matmul& matmul, const Offset& offset_in_a, int64_t first_row, int64_t first_column,
-                      bool adds_to_c, std::byte* scratch) const {
+                      std::byte* scratch) const {
     const int64_t rows = std::min(kBlockRows, matmul.m - first_row);
     const int64_t columns = std::min(kPanelColumns, matmul.n - first_column);
     const T* const a = reinterpret_cast<const T*>(matmul.a.data);
@@ -101,7 +99,7 @@ class PortableMultiplier final : public Multiplier {
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < columns; ++column) {
         T& element = at(matmul.c, first_row + row, first_column + column);
-        element = static_cast<T>(adds_to_c ? sums[row][column] + static_cast<Sum>(element) : sums[row][column]);
+        element = static_cast<T>(matmul.adds_to_c ? sums[row][column] + static_cast<Sum>(element) : sums[row][column]);
       }
     }
   }

@@ -19,8 +19,9 @@ struct Matrix {
 // c[m, n] = a[m, k] * b[k, n]. All three sizes are at least 1, and c overlaps neither operand.
 struct Matmul {
   int64_t m = 0, n = 0, k = 0;
-  Matrix a, b, c;
+  Matrix a{}, b{}, c{};
   bool b_is_packed = false;  // b.data is pack()'s result for these n columns, and b's strides are unused.
+  bool adds_to_c = false;
 };
 
 // Matmuls of one shape, whose operands lie this many bytes apart.
@@ -61,8 +62,7 @@ class Multiplier {
 
   // The same for an indirect `a`. Its strides are given as if it were row-major.
   virtual int64_t indirect_scratch_bytes(const Matmul& matmul) const { return scratch_bytes(matmul); }
-  virtual void multiply_indirect(const Matmul& matmul, const OffsetTables& a, bool adds_to_c,
-                                 std::byte* scratch) const = 0;
+  virtual void multiply_indirect(const Matmul& matmul, const OffsetTables& a, std::byte* scratch) const = 0;
 };
 
 // Plain C++, for int32, int64, float32 and float64. It lives as long as the process.

@@ -51,7 +51,10 @@ struct Block {
 
   bool b_is_packed() const { return panel_stride != 0; }
   bool a_is_indirect() const { return a_offsets.rows != nullptr; }
-  Block transposed() const { return {n, m, k, b.transposed(), a.transposed(), c.transposed()}; }
+  Block transposed() const {
+    return {
+        .m = n, .n = m, .k = k, .a = b.transposed(), .b = a.transposed(), .c = c.transposed(), .adds_to_c = adds_to_c};
+  }
 
   Block rows(int64_t first, int64_t limit) const {
     Block part = *this;
@@ -173,12 +176,10 @@ class BlockedMultiplier final : public Multiplier {
     return std::max(scratch_bytes(matmul), matmul.b_is_packed ? 0 : transposed_c);
   }
 
-  void multiply_indirect(const Matmul& matmul, const OffsetTables& a, bool adds_to_c,
-                         std::byte* scratch) const override {
+  void multiply_indirect(const Matmul& matmul, const OffsetTables& a, std::byte* scratch) const override {
     Block<T> block = block_of(matmul);
     block.a = {block.a.data, 0, 0};
     block.a_offsets = a;
-    block.adds_to_c = adds_to_c;
     if (is_better_along_runs(block)) {
       multiply_along_runs(block, reinterpret_cast<T*>(scratch));
     } else {
@@ -192,6 +193,7 @@ class BlockedMultiplier final : public Multiplier {
 
   Block<T> block_of(const Matmul& matmul) const {
     Block<T> block{matmul.m, matmul.n, matmul.k, view_of<T>(matmul.a), view_of<T>(matmul.b), view_of<T>(matmul.c)};
+    block.adds_to_c = matmul.adds_to_c;
     if (matmul.b_is_packed) read_b_from(block.b.data, block);
     return block;
   }

@@ -76,12 +76,13 @@ void multiply_im2col(const Multiplier& multiplier, int64_t element_bytes, const 
   for (int64_t step = 0; step < matmul.k; step += largest.k) {
     part.k = std::min(largest.k, matmul.k - step);
     part.b.data = matmul.b.data + (step * matmul.b.row_stride * element_bytes);
+    part.adds_to_c = matmul.adds_to_c || step > 0;
     a.steps.write_offsets(step, part.k, steps);
     for (int64_t row = 0; row < matmul.m; row += largest.m) {
       part.m = std::min(largest.m, matmul.m - row);
       part.c.data = matmul.c.data + (row * matmul.c.row_stride * element_bytes);
       a.rows.write_offsets(first_row + row, part.m, rows);
-      multiplier.multiply_indirect(part, {.rows = rows, .steps = steps}, step > 0, scratch + table_bytes(largest));
+      multiplier.multiply_indirect(part, {.rows = rows, .steps = steps}, scratch + table_bytes(largest));
     }
   }
 }

@@ -7,6 +7,7 @@
 
 #include "kernels/transpose_avx512.hpp"
 #include "kernels/tuning.hpp"
+#include "kernels/vectorised.hpp"
 
 // These loops are memory-bound, so they use AVX2 everywhere. Only transpose_by_lines() gains from AVX-512.
 #if defined(__x86_64__)
@@ -19,15 +20,9 @@ namespace weft::kernels {
 namespace {
 
 template <class T>
-struct Vectors {
-  using Full [[gnu::vector_size(32)]] = T;
-  using Half [[gnu::vector_size(16)]] = T;
-};
-
+using Vector = typename Vectors<T, 32 / sizeof(T)>::Vector;
 template <class T>
-using Vector = typename Vectors<T>::Full;
-template <class T>
-using HalfVector = typename Vectors<T>::Half;
+using HalfVector = typename Vectors<T, 16 / sizeof(T)>::Vector;
 
 template <class T>
 constexpr int64_t kLanes = sizeof(Vector<T>) / sizeof(T);

@@ -21,8 +21,8 @@ int bits_in(uint64_t number) { return static_cast<int>(std::bit_width(number)); 
 // Quadratic, but with no branch to mispredict. Each lane of a vector counts the keys that go before one key.
 template <class Key, size_t kVectorBytes>
 struct RankSort {
-  using Vector [[gnu::vector_size(kVectorBytes)]] = Key;
   static constexpr size_t kLanes = kVectorBytes / sizeof(Key);
+  using Vector = typename Vectors<Key, kLanes>::Vector;
   static constexpr size_t kMostKeys = kLanes * tuning::kMostRankedKeysPerLane;
 
   // NOLINTNEXTLINE(readability-non-const-parameter): it misses a write whose subscript depends on the template.

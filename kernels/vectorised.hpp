@@ -5,6 +5,13 @@
 
 namespace weft::kernels {
 
+template <class T, int kLanes>
+struct Vectors {
+  using Vector [[gnu::vector_size(kLanes * sizeof(T))]] = T;
+  // For loads and stores at any element's address.
+  using Unaligned [[gnu::vector_size(kLanes * sizeof(T)), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
+};
+
 // Runs `body`, with all that it calls inlined and compiled for `isa`. It must compute the same on each.
 template <class Body>
 void run_vectorised([[maybe_unused]] Isa isa, const Body& body) {

@@ -151,8 +151,8 @@ class LayoutBuilder {
     for (const PrivatizedSum& sum : program.sums)
       layout_.offsets[sum.copies] =
           reserve(arena_top_, checked(value_at(sum.bytes, symbols_)) * std::max<int64_t>(cuts.tasks - 1, 0));
-    result.matmul_scratch_bytes = cuts.tasks > 0 ? matmul_scratch(program, cuts) : 0;
-    result.matmul_scratch_offset = reserve(top, result.matmul_scratch_bytes);
+    result.kernel_scratch_bytes = cuts.tasks > 0 ? kernel_scratch(program, cuts) : 0;
+    result.kernel_scratch_offset = reserve(top, result.kernel_scratch_bytes);
     layout_.scratch_bytes = std::max(layout_.scratch_bytes, top);
   }
 
@@ -165,9 +165,11 @@ class LayoutBuilder {
     return std::max<int64_t>(1, kAccurateChain / std::max<int64_t>(1, chain_length(kernel, instruction, extents)));
   }
 
-  int64_t matmul_scratch(const FusionGroupProgram& program, const Cuts& cuts) const {
+  int64_t kernel_scratch(const FusionGroupProgram& program, const Cuts& cuts) const {
     int64_t bytes = 0;
     for (const Call& call : program.calls) {
+      if (const auto* const library = std::get_if<LibraryCall>(&call))
+        bytes = std::max(bytes, library->library->scratch_bytes());
       const auto* const matmul = std::get_if<MatmulCall>(&call);
       if (matmul == nullptr) continue;
       const kernels::Matmul largest = matmul->block(cuts.block_units, cuts.block_columns, symbols_);

@@ -37,8 +37,8 @@ struct FusionGroupLayout {
   Cuts cuts;
   double cycles = 0;
   size_t first_reduction = 0;
-  int64_t matmul_scratch_offset = 0;
-  int64_t matmul_scratch_bytes = 0;
+  int64_t kernel_scratch_offset = 0;
+  int64_t kernel_scratch_bytes = 0;
 };
 
 struct Task {

@@ -41,7 +41,7 @@ void run_task_separately(const Bindings& bindings, const FusionGroupProgram& gro
         allocate_slot(owned, base, partials.count * elementSize(partials.dtype));
   }
   FusionGroupLayout own = layout;
-  own.matmul_scratch_offset = allocate_slot(owned, base, layout.matmul_scratch_bytes);
+  own.kernel_scratch_offset = allocate_slot(owned, base, layout.kernel_scratch_bytes);
   run_task({.options = bindings.options,
             .layout = separated,
             .bases = bindings.bases,

@@ -21,7 +21,7 @@ class Worker {
         cuts_(layout.cuts),
         reductions_(bindings.layout.reductions.data() + layout.first_reduction, group.reductions.size()),
         scratch_(scratch),
-        matmul_scratch_(scratch + layout.matmul_scratch_offset),
+        kernel_scratch_(scratch + layout.kernel_scratch_offset),
         arguments_(reinterpret_cast<PortArgument*>(scratch + bindings.layout.scratch_bytes)) {}
 
   void run_task(int64_t task) {
@@ -127,9 +127,9 @@ class Worker {
         clear_result(matmul, call.element_bytes);
       } else if (call.indirect) {
         multiply_im2col(*call.multiplier, call.element_bytes, matmul, call.indirect_at(bindings_.symbols),
-                        first_unit_ * value(call.rows_per_unit), matmul_scratch_);
+                        first_unit_ * value(call.rows_per_unit), kernel_scratch_);
       } else {
-        call.multiplier->multiply_each(matmul, inner, matmul_scratch_);
+        call.multiplier->multiply_each(matmul, inner, kernel_scratch_);
       }
     });
   }
@@ -158,6 +158,7 @@ class Worker {
                             .arrays = {arrays.data(), arrays.size()},
                             .symbols = bindings_.symbols,
                             .options = bindings_.options,
+                            .scratch = kernel_scratch_,
                             .journal = call.overwrites_input ? &bindings_.journal : nullptr};
     std::ranges::count(extents, 0) > 0 ? call.library->run_if_empty(block) : call.library->run(block);
   }
@@ -231,7 +232,7 @@ class Worker {
   const Cuts& cuts_;
   std::span<const ReductionLayout> reductions_;
   std::byte* scratch_;
-  std::byte* matmul_scratch_;
+  std::byte* kernel_scratch_;
   PortArgument* arguments_;
   int64_t task_ = 0, first_unit_ = 0, units_ = 0, first_column_ = 0, columns_ = 0;
 };

@@ -21,6 +21,7 @@ struct KernelBlock {
   std::span<const kernels::Strided> arrays;
   std::span<const int64_t> symbols;  // For value_at(), with the sizes that the kernel holds.
   const Options& options;
+  std::byte* scratch = nullptr;         // The thread's own, of scratch_bytes().
   kernels::Journal* journal = nullptr;  // Set if the result is written over an input of the plan: see UpdateKernel.
 };
 
@@ -42,6 +43,9 @@ class LibraryKernel : public trace::Callee {
   virtual bool runs_alone() const { return false; }
   // The sizes that it reads when it runs, besides its extents and strides.
   virtual Shape sizes() const { return {}; }
+
+  // The memory that run() needs besides its arrays.
+  virtual int64_t scratch_bytes() const { return 0; }
 
   // Costs for each point of the extents. The cycles decide how many threads are used.
   virtual double cycles_per_point(int64_t /*lanes*/) const { return 0; }

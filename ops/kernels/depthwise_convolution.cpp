@@ -8,6 +8,7 @@
 
 #include "jit/schedule/library_kernel.hpp"
 #include "kernels/memory.hpp"
+#include "kernels/vectorised.hpp"
 #include "ops/kernels/registry.hpp"
 
 namespace weft::ops {
@@ -43,9 +44,9 @@ struct Correlation {
 };
 
 template <class T, int kLanes>
-struct Vectors {
-  using Vector [[gnu::vector_size(kLanes * sizeof(T))]] = T;
-  using Unaligned [[gnu::vector_size(kLanes * sizeof(T)), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
+struct Tiles {
+  using Vector = typename kernels::Vectors<T, kLanes>::Vector;
+  using Unaligned = typename kernels::Vectors<T, kLanes>::Unaligned;
 
   // Adds one row of the window to each of kSums sums.
   template <int kSums>
@@ -109,8 +110,8 @@ template <class T, int kLanes, int kSums, int kSlide = 0>
   const int64_t count = std::ssize(work.offsets);
   for (int64_t first = 0; first < count; first += kSums) {
     for (int64_t i = 0; i < work.width; i += kLanes)
-      Vectors<T, kLanes>::template correlate_tile<kSums, kSlide>(work, std::min(first, count - kSums),
-                                                                 std::min(i, work.width - kLanes));
+      Tiles<T, kLanes>::template correlate_tile<kSums, kSlide>(work, std::min(first, count - kSums),
+                                                               std::min(i, work.width - kLanes));
   }
 }
 

@@ -13,10 +13,17 @@ Variables offer(const Operator& op, const Call& call) {
 
 // In order of preference.
 constexpr std::array kKernels{
-    offer<Convolution, depthwise_convolution>,    offer<FilterGradient, depthwise_convolution>,
-    offer<Convolution, pointwise_convolution>,    offer<TransposedConvolution, pointwise_convolution>,
-    offer<FilterGradient, pointwise_convolution>, offer<Convolution, implicit_gemm>,
-    offer<FilterGradient, implicit_gemm>,         offer<Scatter, scatter_in_place>,
+    offer<Convolution, depthwise_convolution>,
+    offer<FilterGradient, depthwise_convolution>,
+    offer<Convolution, pointwise_convolution>,
+    offer<TransposedConvolution, pointwise_convolution>,
+    offer<FilterGradient, pointwise_convolution>,
+    offer<Convolution, winograd_convolution>,
+    offer<TransposedConvolution, winograd_convolution>,
+    offer<FilterGradient, winograd_convolution>,
+    offer<Convolution, implicit_gemm>,
+    offer<FilterGradient, implicit_gemm>,
+    offer<Scatter, scatter_in_place>,
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
 // Convolution against its definition, and what it stores.
+#include <regex>
+
 #include "tests/support/fusion.hpp"
 #include "tests/support/random.hpp"
 #include "tests/support/reports.hpp"
@@ -168,7 +170,8 @@ TEST_F(Convolution, KeepsChannelsLastBetweenLayers) {
   const auto marks_in_schedule = [&] {
     const std::string text = support::saved_text(graph(program()));
     const std::string schedule = text.substr(text.find("  fusion group: "));
-    return support::occurrences(schedule, " 36,") + support::occurrences(schedule, " 36]");
+    const std::regex mark(R"(strides \[[^\]]*\b36\b)");
+    return std::distance(std::sregex_iterator(schedule.begin(), schedule.end(), mark), std::sregex_iterator());
   };
   EXPECT_EQ(marks_in_schedule(), 0);
   jit::Options options = runtime::current_options();

@@ -226,8 +226,8 @@ class Problem {
       multiplier.pack(matmul.b, matmul.k, matmul.n, packed.data());
       matmul.b = {packed.data()};
     }
-    for (const bool adds_to_c : {false, true})
-      multiplier.multiply_indirect(matmul, {.rows = rows.data(), .steps = steps.data()}, adds_to_c, scratch.data());
+    for (const bool adds_to_c : {false, true}) matmul.adds_to_c = adds_to_c;
+    multiplier.multiply_indirect(matmul, {.rows = rows.data(), .steps = steps.data()}, scratch.data());
     return c_.take();
   }
 

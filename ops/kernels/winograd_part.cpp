@@ -1,0 +1,327 @@
+#include "ops/kernels/winograd_part.hpp"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "kernels/matmul_vector.hpp"
+#include "kernels/memory.hpp"
+#include "kernels/routines.hpp"
+
+namespace weft::ops::winograd {
+namespace {
+
+using kernels::ceil_div;
+using View = kernels::MatrixView<float>;
+
+constexpr int64_t kSize = sizeof(float);
+constexpr int64_t kLineElements = kernels::kCacheLine / kSize;
+
+// Where the first output of a tile is.
+struct Tile {
+  int64_t image = 0;
+  int64_t y = 0;
+  int64_t x = 0;
+};
+
+// A row-major matrix for each point.
+struct Points {
+  float* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t point_stride = 0;
+
+  Grids from_row(int64_t row, int64_t side) const {
+    return {.data = data + (row * row_stride),
+            .row_stride = side * point_stride,
+            .column_stride = point_stride,
+            .grid_stride = row_stride};
+  }
+  kernels::Matrix matrix() const {
+    return {.data = reinterpret_cast<std::byte*>(data), .row_stride = row_stride, .column_stride = 1};
+  }
+};
+
+// The offsets of the arrays in scratch memory, in elements.
+struct ScratchLayout {
+  explicit ScratchLayout(const Blocking& blocking)
+      : panel(blocking.multiplier->tile_columns()),
+        points((blocking.tile + kFilterSide - 1) * (blocking.tile + kFilterSide - 1)),
+        pixel_stride(point_stride(blocking.block_tiles * blocking.block_inputs)),
+        filter_stride(point_stride(blocking.block_inputs * panel)),
+        output_stride(point_stride(blocking.block_tiles * panel)),
+        pixels(reserve(ceil_div(blocking.inputs, blocking.block_inputs) * points * pixel_stride)),
+        filters(reserve(points * filter_stride)),
+        outputs(reserve(points * output_stride)),
+        staged_filters(reserve(blocking.block_inputs * kFilterElements * panel)),
+        border(reserve(points * std::max(blocking.inputs, panel))),
+        tiles(reserve(blocking.block_tiles * int64_t{sizeof(Tile)} / kSize)) {
+    const int64_t longest = std::max(blocking.block_tiles, blocking.block_inputs);
+    const kernels::Matmul largest{.m = longest,
+                                  .n = panel,
+                                  .k = longest,
+                                  .a = {.row_stride = 1, .column_stride = longest},
+                                  .b = {.row_stride = panel, .column_stride = 1},
+                                  .c = {.row_stride = panel, .column_stride = 1}};
+    matmul = reserve(blocking.multiplier->scratch_bytes(largest) / kSize);
+  }
+
+  // An odd number of cache lines, so that the points of one grid fall in different sets.
+  static int64_t point_stride(int64_t elements) { return (ceil_div(elements, kLineElements) | 1) * kLineElements; }
+  int64_t reserve(int64_t elements) { return std::exchange(size, size + kernels::round_up(elements, kLineElements)); }
+
+  int64_t size = 0;
+  int64_t panel, points;
+  int64_t pixel_stride, filter_stride, output_stride;
+  int64_t pixels, filters, outputs, staged_filters, border, tiles, matmul = 0;
+};
+
+// Some channels of a square of pixels, which may reach past the edges of its image.
+class Square {
+ public:
+  Square(const Images& images, int64_t all_channels, const Tile& corner, int64_t side, int64_t first_channel,
+         int64_t channels)
+      : side_(side),
+        channels_(channels),
+        top_(std::clamp<int64_t>(-corner.y, 0, side)),
+        bottom_(std::clamp(images.height - corner.y, top_, side)),
+        left_(std::clamp<int64_t>(-corner.x, 0, side)),
+        right_(std::clamp(images.width - corner.x, left_, side)),
+        inside_{.data = images.data, .row_stride = images.width * all_channels, .column_stride = all_channels} {
+    if (top_ < bottom_ && left_ < right_)
+      inside_.data += (((corner.image * images.height) + corner.y + top_) * inside_.row_stride) +
+                      ((corner.x + left_) * all_channels) + first_channel;
+  }
+
+  // The pixels where they lie, or else a place for them in `spare`.
+  Grids grid(float* spare) const {
+    return is_inside() ? inside_ : Grids{.data = spare, .row_stride = side_ * channels_, .column_stride = channels_};
+  }
+
+  // Call before reading grid(). What lies outside is zero.
+  void load(kernels::Isa isa, float* spare) const {
+    if (is_inside()) return;
+    std::fill_n(spare, side_ * side_ * channels_, 0.0F);
+    for (int64_t y = top_; y < bottom_; ++y)
+      kernels::copy_matrix(isa, own_row(y), spare_row(spare, y), right_ - left_, channels_);
+  }
+
+  // Call after writing grid().
+  void store(kernels::Isa isa, float* spare) const {
+    if (is_inside()) return;
+    for (int64_t y = top_; y < bottom_; ++y)
+      kernels::copy_matrix(isa, spare_row(spare, y), own_row(y), right_ - left_, channels_);
+  }
+
+ private:
+  bool is_inside() const { return bottom_ - top_ == side_ && right_ - left_ == side_; }
+  View own_row(int64_t y) const { return {inside_.data + ((y - top_) * inside_.row_stride), inside_.column_stride, 1}; }
+  View spare_row(float* spare, int64_t y) const { return {spare + (((y * side_) + left_) * channels_), channels_, 1}; }
+
+  int64_t side_, channels_;
+  int64_t top_, bottom_, left_, right_;  // The part that is inside the image.
+  Grids inside_;
+};
+
+// A run of channels.
+struct Channels {
+  int64_t first = 0;
+  int64_t count = 0;
+};
+
+class PartRun {
+ public:
+  PartRun(const Blocking& blocking, const Part& part, int64_t tile, std::byte* scratch)
+      : blocking_(blocking),
+        part_(part),
+        transforms_(transforms_for(tile, blocking.isa)),
+        layout_(blocking),
+        scratch_(reinterpret_cast<float*>(scratch)),
+        filter_points_{
+            .data = scratch_ + layout_.filters, .row_stride = layout_.panel, .point_stride = layout_.filter_stride},
+        output_points_{
+            .data = scratch_ + layout_.outputs, .row_stride = layout_.panel, .point_stride = layout_.output_stride} {}
+
+  // Returns whether every result is finite. Unless this is the direct method, it stops once one is not.
+  bool run() && {
+    const int64_t tile = blocking_.tile;
+    const int64_t across = ceil_div(part_.outputs.width, tile);
+    const int64_t down = ceil_div(part_.outputs.height, tile);
+    const int64_t count = part_.end_tile - part_.first_tile;
+    const int64_t even_block = ceil_div(count, std::max<int64_t>(ceil_div(count, blocking_.block_tiles), 1));
+    const bool is_direct = transforms_.tile == 1;
+    auto* const tiles = reinterpret_cast<Tile*>(scratch_ + layout_.tiles);
+    size_t listed = 0;
+    for (int64_t id = part_.first_tile; id < part_.end_tile && (is_finite_ || is_direct); ++id) {
+      const Tile corner{.image = id / across / down, .y = id / across % down * tile, .x = id % across * tile};
+      for (int64_t y = corner.y; y < std::min(corner.y + tile, part_.outputs.height); y += transforms_.tile) {
+        for (int64_t x = corner.x; x < std::min(corner.x + tile, part_.outputs.width); x += transforms_.tile) {
+          tiles[listed++] = {.image = corner.image, .y = y, .x = x};
+          if (std::cmp_equal(listed, is_direct ? blocking_.block_tiles : even_block))
+            run_block({tiles, std::exchange(listed, 0)});
+        }
+      }
+    }
+    if (listed > 0) run_block({tiles, listed});
+    if (count == 0 && blocking_.direction == Direction::filter_gradient)
+      std::fill(filter_at(part_.first_output, 0), filter_at(part_.end_output, 0), 0.0F);
+    return is_finite_;
+  }
+
+ private:
+  void run_block(std::span<const Tile> tiles) {
+    transform_pixels(tiles);
+    for (int64_t first = part_.first_output; first < part_.end_output; first += layout_.panel) {
+      const Channels outputs{.first = first, .count = std::min(layout_.panel, part_.end_output - first)};
+      blocking_.direction == Direction::filter_gradient ? sum_filters(tiles, outputs) : convolve(tiles, outputs);
+    }
+    is_first_block_ = false;
+  }
+
+  template <class Visit>
+  void for_each_input_block(const Visit& visit) const {
+    Points pixels{
+        .data = scratch_ + layout_.pixels, .row_stride = blocking_.block_inputs, .point_stride = layout_.pixel_stride};
+    for (int64_t first = 0; first < blocking_.inputs; first += blocking_.block_inputs) {
+      visit(Channels{.first = first, .count = std::min(blocking_.block_inputs, blocking_.inputs - first)}, pixels);
+      pixels.data += layout_.points * pixels.point_stride;
+    }
+  }
+
+  void transform_pixels(std::span<const Tile> tiles) const {
+    for (int64_t row = 0; const Tile& tile : tiles) {
+      const Square square(part_.images, blocking_.inputs,
+                          {.image = tile.image, .y = tile.y - part_.pad_top, .x = tile.x - part_.pad_left},
+                          transforms_.side(), 0, blocking_.inputs);
+      square.load(blocking_.isa, border());
+      for_each_input_block([&](Channels inputs, const Points& pixels) {
+        Grids source = square.grid(border());
+        source.data += inputs.first;
+        transforms_.pixels_to_points(source, pixels.from_row(row, transforms_.side()), 1, inputs.count);
+      });
+      ++row;
+    }
+  }
+
+  void convolve(std::span<const Tile> tiles, Channels outputs) {
+    for_each_input_block([&](Channels inputs, const Points& pixels) {
+      transforms_.filters_to_points(load_filters(inputs, outputs), filter_points_.from_row(0, transforms_.side()),
+                                    inputs.count, outputs.count);
+      multiply_points({.m = std::ssize(tiles),
+                       .n = outputs.count,
+                       .k = inputs.count,
+                       .a = pixels.matrix(),
+                       .adds_to_c = inputs.first > 0},
+                      pixels, filter_points_, output_points_);
+    });
+    for (int64_t row = 0; const Tile& tile : tiles) {
+      const Square square = outputs_of(tile, outputs);
+      is_finite_ &= transforms_.points_to_outputs(output_points_.from_row(row++, transforms_.side()),
+                                                  square.grid(border()), 1, outputs.count);
+      square.store(blocking_.isa, border());
+    }
+  }
+
+  void sum_filters(std::span<const Tile> tiles, Channels outputs) {
+    for (int64_t row = 0; const Tile& tile : tiles) {
+      const Square square = outputs_of(tile, outputs);
+      square.load(blocking_.isa, border());
+      transforms_.outputs_to_points(square.grid(border()), output_points_.from_row(row++, transforms_.side()), 1,
+                                    outputs.count);
+    }
+    for_each_input_block([&](Channels inputs, const Points& pixels) {
+      kernels::Matrix transposed = pixels.matrix();
+      std::swap(transposed.row_stride, transposed.column_stride);
+      multiply_points({.m = inputs.count, .n = outputs.count, .k = std::ssize(tiles), .a = transposed}, pixels,
+                      output_points_, filter_points_);
+      is_finite_ &= transforms_.points_to_filters(filter_points_.from_row(0, transforms_.side()), staged_filters(),
+                                                  inputs.count, outputs.count);
+      store_filters(inputs, outputs);
+    });
+  }
+
+  void multiply_points(kernels::Matmul first, const Points& a, const Points& b, const Points& c) const {
+    first.b = b.matrix();
+    first.c = c.matrix();
+    blocking_.multiplier->multiply_each(first,
+                                        {.count = transforms_.points(),
+                                         .a_stride = a.point_stride * kSize,
+                                         .b_stride = b.point_stride * kSize,
+                                         .c_stride = c.point_stride * kSize},
+                                        reinterpret_cast<std::byte*>(scratch_ + layout_.matmul));
+  }
+
+  Square outputs_of(const Tile& tile, Channels outputs) const {
+    return {part_.outputs, blocking_.outputs, tile, transforms_.tile, outputs.first, outputs.count};
+  }
+
+  float* border() const { return scratch_ + layout_.border; }
+
+  // ---- Filters. They are transposed to and from [input channel, 3, 3, output channel] ----
+
+  Grids staged_filters() const {
+    return {.data = scratch_ + layout_.staged_filters,
+            .row_stride = kFilterSide * layout_.panel,
+            .column_stride = layout_.panel,
+            .grid_stride = kFilterElements * layout_.panel};
+  }
+  View staged_matrix() const { return {staged_filters().data, layout_.panel, 1}; }
+
+  float* filter_at(int64_t output, int64_t input) const {
+    const bool is_transposed = blocking_.direction == Direction::transposed;
+    return part_.filters +
+           ((is_transposed ? (input * blocking_.outputs) + output : (output * blocking_.inputs) + input) *
+            kFilterElements);
+  }
+  View stored_matrix(Channels inputs, Channels outputs) const {
+    return {filter_at(outputs.first, inputs.first), 1, blocking_.inputs * kFilterElements};
+  }
+
+  Grids load_filters(Channels inputs, Channels outputs) const {
+    Grids staged = staged_filters();
+    if (blocking_.direction == Direction::forward) {
+      kernels::copy_matrix(blocking_.isa, stored_matrix(inputs, outputs), staged_matrix(),
+                           inputs.count * kFilterElements, outputs.count);
+      return staged;
+    }
+    for (int64_t row = 0; row < inputs.count; ++row) {
+      kernels::copy_matrix(blocking_.isa, View{filter_at(outputs.first, inputs.first + row), 1, kFilterElements},
+                           staged_matrix().from(row * kFilterElements, 0), kFilterElements, outputs.count);
+    }
+    return {.data = staged.data + ((kFilterElements - 1) * layout_.panel),
+            .row_stride = -staged.row_stride,
+            .column_stride = -staged.column_stride,
+            .grid_stride = staged.grid_stride};
+  }
+
+  // A later block of tiles adds to the result, by way of the filters' points, which are no longer needed.
+  void store_filters(Channels inputs, Channels outputs) const {
+    const int64_t length = inputs.count * kFilterElements;
+    const View result = stored_matrix(inputs, outputs);
+    const View target = is_first_block_ ? result : View{filter_points_.data, 1, length};
+    kernels::copy_matrix(blocking_.isa, staged_matrix(), target, length, outputs.count);
+    for (int64_t output = 0; !is_first_block_ && output < outputs.count; ++output) {
+      kernels::add_arrays(kFloat32, length, reinterpret_cast<std::byte*>(&target.at(0, output)), 1,
+                          reinterpret_cast<std::byte*>(&result.at(0, output)), 1);
+    }
+  }
+
+  const Blocking& blocking_;
+  const Part& part_;
+  Transforms transforms_;
+  ScratchLayout layout_;
+  float* scratch_;
+  Points filter_points_;  // [input channel, output channel] of one block and one panel.
+  Points output_points_;  // [tile, output channel].
+  bool is_first_block_ = true;
+  bool is_finite_ = true;
+};
+
+}  // namespace
+
+int64_t Blocking::scratch_bytes() const { return ScratchLayout(*this).size * kSize; }
+
+void compute(const Blocking& blocking, const Part& part, std::byte* scratch) {
+  if (!PartRun(blocking, part, blocking.tile, scratch).run()) PartRun(blocking, part, 1, scratch).run();
+}
+
+}  // namespace weft::ops::winograd

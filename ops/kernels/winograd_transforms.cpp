@@ -1,0 +1,210 @@
+#include "ops/kernels/winograd_transforms.hpp"
+
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "kernels/vectorised.hpp"
+
+namespace weft::ops::winograd {
+namespace {
+
+constexpr int kLongestSide = 6;
+
+struct Matrix {
+  int rows = 0;
+  int columns = 0;
+  std::array<std::array<double, kLongestSide>, kLongestSide> at{};
+
+  constexpr Matrix transposed() const {
+    Matrix result{.rows = columns, .columns = rows};
+    for (int row = 0; row < rows; ++row) {
+      for (int column = 0; column < columns; ++column) result.at[column][row] = at[row][column];
+    }
+    return result;
+  }
+};
+
+struct Matrices {
+  Matrix pixels;   // Bᵀ.
+  Matrix filters;  // G.
+  Matrix outputs;  // Aᵀ.
+};
+
+// The Toom-Cook construction, from these interpolation points and infinity.
+template <size_t kCount>
+constexpr Matrices toom_cook(const std::array<double, kCount>& points) {
+  constexpr int kSide = kCount + 1;
+  constexpr int kTile = kSide - kFilterSide + 1;
+  Matrices result{.pixels = {.rows = kSide, .columns = kSide},
+                  .filters = {.rows = kSide, .columns = kFilterSide},
+                  .outputs = {.rows = kTile, .columns = kSide}};
+  for (size_t own = 0; own <= kCount; ++own) {
+    // The coefficients of the product of (x - p) over the other finite points, and its value at this one.
+    std::array<double, kLongestSide>& product = result.pixels.at[own];
+    product[0] = 1;
+    double value = 1;
+    for (size_t other = 0; other < kCount; ++other) {
+      if (other == own) continue;
+      for (int power = kSide - 1; power >= 0; --power)
+        product[power] = (power > 0 ? product[power - 1] : 0) - (points[other] * product[power]);
+      if (own < kCount) value *= points[own] - points[other];
+    }
+    if (own == kCount) break;
+    double power = 1;
+    for (int exponent = 0; exponent < kLongestSide; ++exponent) {
+      if (exponent < kFilterSide) result.filters.at[own][exponent] = power / value;
+      if (exponent < kTile) result.outputs.at[exponent][own] = power;
+      power *= points[own];
+    }
+  }
+  result.filters.at[kCount][kFilterSide - 1] = result.outputs.at[kTile - 1][kCount] = 1;
+  return result;
+}
+
+constexpr Matrices matrices_for(int tile) {
+  // These points amplify rounding errors 4.7 times, against 10.8 for the usual ±1 and ±2. They have so few bits that Bᵀ
+  // and Aᵀ are exact.
+  if (tile == 4) return toom_cook(std::array{0.0, 21.0 / 32, -21.0 / 32, 49.0 / 32, -49.0 / 32});
+  if (tile == 2) return toom_cook(std::array{0.0, 1.0, -1.0});
+  const Matrix identity{.rows = 3, .columns = 3, .at = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}};
+  return {.pixels = identity, .filters = identity, .outputs = {.rows = 1, .columns = 3, .at = {{{1, 1, 1}}}}};
+}
+
+enum class Kind : uint8_t {
+  pixels_to_points,
+  filters_to_points,
+  points_to_outputs,
+  outputs_to_points,
+  points_to_filters
+};
+
+constexpr Matrix matrix_for(int tile, Kind kind) {
+  const Matrices all = matrices_for(tile);
+  switch (kind) {
+    case Kind::pixels_to_points: return all.pixels;
+    case Kind::filters_to_points: return all.filters;
+    case Kind::points_to_outputs: return all.outputs;
+    case Kind::outputs_to_points: return all.outputs.transposed();
+    default: return all.filters.transposed();
+  }
+}
+
+// Y = M X Mᵀ, on one vector of channels. Every loop is unrolled, so zeros in M cost nothing.
+template <int kTile, Kind kKind, int kLanes>
+struct Sandwich {
+  using Vector = typename kernels::Vectors<float, kLanes>::Vector;
+  using Unaligned = typename kernels::Vectors<float, kLanes>::Unaligned;
+  static constexpr Matrix kMatrix = matrix_for(kTile, kKind);
+  static constexpr bool kLeavesPoints = kKind == Kind::points_to_outputs || kKind == Kind::points_to_filters;
+
+  // The even columns come first, from the last. The rows for a point and its negative then share that part of the sum.
+  [[gnu::always_inline]] static void multiply(const Vector* line, Vector* results) {
+    constexpr std::array<int, kLongestSide> kOrder{4, 2, 0, 5, 3, 1};
+#pragma GCC unroll 6
+    for (int row = 0; row < kMatrix.rows; ++row) {
+      bool is_first = true;
+#pragma GCC unroll 6
+      for (const int column : kOrder) {
+        const auto factor = static_cast<float>(kMatrix.at[row][column]);
+        if (column >= kMatrix.columns || factor == 0) continue;
+        results[row] = is_first ? line[column] * factor : results[row] + (line[column] * factor);
+        is_first = false;
+      }
+    }
+  }
+
+  // Transforms the whole vectors from `channel` on, and moves `channel` past them.
+  // NOLINTBEGIN(*-avoid-c-arrays): a template argument would lose the vector attribute.
+  [[gnu::always_inline]] static bool run(const Grids source, const Grids target, int64_t count, int64_t channels,
+                                         int64_t& channel) {
+    const int64_t first = std::exchange(channel, channels - ((channels - channel) % kLanes));
+    if (first == channel) return true;
+    Vector total{};
+    for (int64_t grid = 0; grid < count; ++grid) {
+      for (int64_t lane = first; lane < channel; lane += kLanes) {
+        const float* from = source.data + (grid * source.grid_stride) + lane;
+        float* to = target.data + (grid * target.grid_stride) + lane;
+        Vector half[kLongestSide][kLongestSide];
+        Vector line[kLongestSide];
+        Vector results[kLongestSide];
+#pragma GCC unroll 6
+        for (int column = 0; column < kMatrix.columns; ++column, from += source.column_stride) {
+#pragma GCC unroll 6
+          for (int row = 0; row < kMatrix.columns; ++row)
+            line[row] = *reinterpret_cast<const Unaligned*>(from + (row * source.row_stride));
+          multiply(line, results);
+#pragma GCC unroll 6
+          for (int row = 0; row < kMatrix.rows; ++row) half[row][column] = results[row];
+        }
+#pragma GCC unroll 6
+        for (int row = 0; row < kMatrix.rows; ++row, to += target.row_stride) {
+          multiply(half[row], results);
+          Vector sum = results[0];
+#pragma GCC unroll 6
+          for (int column = 0; column < kMatrix.rows; ++column) {
+            *reinterpret_cast<Unaligned*>(to + (column * target.column_stride)) = results[column];
+            if (kLeavesPoints && column > 0) sum += results[column];
+          }
+          if (kLeavesPoints) total += sum;
+        }
+      }
+    }
+    float sum = 0;
+    for (int lane = 0; kLeavesPoints && lane < kLanes; ++lane) sum += total[lane];
+    return std::isfinite(sum);
+  }
+  // NOLINTEND(*-avoid-c-arrays)
+};
+
+template <int kTile, Kind kKind, int... kLanes>
+[[gnu::always_inline]] inline bool by_vectors(const Grids& source, const Grids& target, int64_t count,
+                                              int64_t channels) {
+  int64_t channel = 0;
+  bool is_finite = true;
+  ((is_finite &= Sandwich<kTile, kKind, kLanes>::run(source, target, count, channels, channel)), ...);
+  return is_finite;
+}
+
+template <int kTile, Kind kKind>
+Transform transform_for([[maybe_unused]] kernels::Isa isa) {
+  struct Code {
+    [[gnu::noinline]] static bool portable(const Grids& source, const Grids& target, int64_t count, int64_t channels) {
+      return by_vectors<kTile, kKind, 4, 1>(source, target, count, channels);
+    }
+#if defined(__x86_64__)
+    [[gnu::target("avx2,fma")]] static bool avx2(const Grids& source, const Grids& target, int64_t count,
+                                                 int64_t channels) {
+      return by_vectors<kTile, kKind, 8, 1>(source, target, count, channels);
+    }
+    [[gnu::target("avx512f,avx512vl,fma")]] static bool avx512(const Grids& source, const Grids& target, int64_t count,
+                                                               int64_t channels) {
+      return by_vectors<kTile, kKind, 16, 4, 1>(source, target, count, channels);
+    }
+#endif
+  };
+#if defined(__x86_64__)
+  if (isa == kernels::Isa::avx512) return Code::avx512;
+  if (isa == kernels::Isa::avx2) return Code::avx2;
+#endif
+  return Code::portable;
+}
+
+template <int kTile>
+Transforms transforms_of(kernels::Isa isa) {
+  return {.tile = kTile,
+          .pixels_to_points = transform_for<kTile, Kind::pixels_to_points>(isa),
+          .filters_to_points = transform_for<kTile, Kind::filters_to_points>(isa),
+          .points_to_outputs = transform_for<kTile, Kind::points_to_outputs>(isa),
+          .outputs_to_points = transform_for<kTile, Kind::outputs_to_points>(isa),
+          .points_to_filters = transform_for<kTile, Kind::points_to_filters>(isa)};
+}
+
+}  // namespace
+
+Transforms transforms_for(int64_t tile, kernels::Isa isa) {
+  if (tile == 4) return transforms_of<4>(isa);
+  return tile == 2 ? transforms_of<2>(isa) : transforms_of<1>(isa);
+}
+
+}  // namespace weft::ops::winograd

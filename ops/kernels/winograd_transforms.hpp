@@ -1,0 +1,44 @@
+// The transforms of Winograd's minimal filtering algorithm F(m×m, 3×3), as in Lavin and Gray, "Fast Algorithms for
+// Convolutional Neural Networks". A tile of m×m outputs is
+//   Aᵀ [ (G g Gᵀ) ⊙ (Bᵀ d B) ] A
+// for a filter g and the (m+2)×(m+2) pixels d. That takes (m+2)² products in place of 9m². The elementwise product is
+// summed over the input channels, so it is one matmul for each of the (m+2)² points.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/isa.hpp"
+
+namespace weft::ops::winograd {
+
+constexpr int64_t kFilterSide = 3;
+constexpr int64_t kFilterElements = kFilterSide * kFilterSide;
+
+// Some small square grids, with a run of adjacent channels at each position. Strides are in elements.
+struct Grids {
+  float* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+  int64_t grid_stride = 0;
+};
+
+// Transforms each channel of `count` grids. One that leaves the points returns whether its results are all finite.
+using Transform = bool (*)(const Grids& source, const Grids& target, int64_t count, int64_t channels);
+
+struct Transforms {
+  int64_t tile = 0;  // m.
+  Transform pixels_to_points = nullptr;
+  Transform filters_to_points = nullptr;
+  Transform points_to_outputs = nullptr;
+  // The transposes of the last two, for the filters' gradient.
+  Transform outputs_to_points = nullptr;
+  Transform points_to_filters = nullptr;
+
+  int64_t side() const { return tile + kFilterSide - 1; }
+  int64_t points() const { return side() * side(); }
+};
+
+// `tile` is 1, 2 or 4. With 1, the points are the filter's own nine elements, and this is the direct method.
+Transforms transforms_for(int64_t tile, kernels::Isa isa);
+
+}  // namespace weft::ops::winograd
