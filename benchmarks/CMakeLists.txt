@@ -1,4 +1,4 @@
-add_library(weft_peer_models STATIC peers/models.cpp peers/problem.cpp)
+add_library(weft_peer_models STATIC peers/models.cpp peers/problem.cpp peers/published.cpp)
 target_include_directories(weft_peer_models PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_peer_models PUBLIC weft::torch nlohmann_json::nlohmann_json)
 
@@ -21,6 +21,13 @@ set_source_files_properties(steps.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=f
 add_executable(weft_changing_sizes changing_sizes.cpp)
 target_include_directories(weft_changing_sizes PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_changing_sizes PRIVATE weft::weft benchmark::benchmark)
+
+add_executable(weft_many_cores many_cores.cpp)
+target_link_libraries(weft_many_cores PRIVATE weft_peer_models)
+
+add_executable(weft_generation generation.cpp)
+target_include_directories(weft_generation PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft_generation PRIVATE weft::weft)
 
 add_executable(weft_endurance endurance.cpp)
 target_include_directories(weft_endurance PRIVATE ${PROJECT_SOURCE_DIR})

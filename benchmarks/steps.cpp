@@ -1,5 +1,6 @@
 // The models that weft is compared with its peers on: where a step's time goes, and what habits and a busy machine add.
 #include <array>
+#include <span>
 #include <thread>
 #include <weft/weft.hpp>
 
@@ -13,14 +14,15 @@ using peers::Habit;
 using peers::Training;
 
 constexpr std::array kModels{"mlp", "lstm", "towers", "flow", "orbits", "gates", "moe", "masked", "gpt", "densenet"};
+constexpr std::array kPublished{"gpt2", "llama", "resnet", "mobilenet", "unet", "dlrm", "gnn", "decode"};
 constexpr int kWarmUpSteps = 12;
 // Many more steps would fit the batches, and then time arithmetic on vanishing gradients.
 constexpr int kTimedSteps = 300;
 constexpr int kTurns = 25;
 
-void step_shares(benchmark::State& state) {
-  state.SetLabel(kModels.at(state.range(0)));
-  Training training(kModels.at(state.range(0)));
+void step_shares(benchmark::State& state, std::span<const char* const> models) {
+  state.SetLabel(models[state.range(0)]);
+  Training training(models[state.range(0)]);
   for (int step = 0; step < kWarmUpSteps; ++step) training.step();
   const Profiler profiler;
   while (state.KeepRunning()) training.step();
@@ -29,7 +31,7 @@ void step_shares(benchmark::State& state) {
   state.counters["gflops"] = 1e-9 * static_cast<double>(kernels.flops) / profile.seconds;
   state.counters["gbytes_per_s"] =
       1e-9 * static_cast<double>(kernels.bytes_read + kernels.bytes_written) / profile.seconds;
-  state.counters["launches"] = static_cast<double>(kernels.runs) / kTimedSteps;
+  state.counters["launches"] = static_cast<double>(kernels.runs) / static_cast<double>(state.iterations());
   state.counters["in_kernels"] = kernels.seconds / profile.seconds;
   state.counters["in_recording"] = profile.recording_seconds / profile.seconds;
   state.counters["in_launching"] = profile.launch_seconds / profile.seconds;
@@ -105,7 +107,11 @@ void each_model(benchmark::internal::Benchmark* benchmark) {
   benchmark->DenseRange(0, kModels.size() - 1)->UseRealTime();
 }
 
-BENCHMARK(step_shares)->Apply(each_model)->Iterations(kTimedSteps);
+BENCHMARK_CAPTURE(step_shares, small, kModels)->Apply(each_model)->Iterations(kTimedSteps);
+BENCHMARK_CAPTURE(step_shares, published, kPublished)
+    ->DenseRange(0, kPublished.size() - 1)
+    ->UseRealTime()
+    ->Iterations(8);
 BENCHMARK(busy_machine)->Apply(each_model)->Iterations(5);
 BENCHMARK_CAPTURE(habit, reads_early, Habit::reads_early)->Apply(each_model)->Iterations(kTurns);
 BENCHMARK_CAPTURE(habit, keeps_names, Habit::keeps_names)->Apply(each_model)->Iterations(kTurns);

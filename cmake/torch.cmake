@@ -7,7 +7,7 @@ set(torch_headers ${PROJECT_BINARY_DIR}/torch_headers)
 file(CONFIGURE OUTPUT ${torch_headers}/torch/torch.h CONTENT "#include \"${PROJECT_SOURCE_DIR}/torch/torch.h\"\n")
 
 # Each of the others gives all that <torch/torch.h> does.
-set(other_headers ATen/ATen.h ATen/Parallel.h ATen/Tensor.h ATen/TensorIndexing.h)
+set(other_headers ATen/ATen.h ATen/Parallel.h ATen/Tensor.h ATen/TensorIndexing.h ATen/autocast_mode.h)
 foreach(name Device DeviceType InferenceMode ScalarType TensorOptions)
   list(APPEND other_headers c10/core/${name}.h)
 endforeach()

@@ -1,7 +1,9 @@
 #include "jit/backend.hpp"
 
 #include <algorithm>
+#include <map>
 #include <mutex>
+#include <tuple>
 #include <unordered_map>
 
 #include "jit/counters.hpp"
@@ -9,7 +11,9 @@
 #include "jit/ir/packed_elements.hpp"
 #include "jit/tuning/codegen.hpp"
 #include "jit/x86/matmul_compiler.hpp"
+#include "kernels/matmul_narrow.hpp"
 #include "kernels/matmul_vector.hpp"
+#include "trace/immortal.hpp"
 #include "trace/small_vector.hpp"
 
 namespace weft::jit {
@@ -117,6 +121,26 @@ std::shared_ptr<const RunnableLoop> find_or_compile(Loop loop, Isa isa) {
 const kernels::Multiplier& multiplier_for(ScalarType dtype, Isa isa) {
   const bool is_emitted = isa != Isa::portable && isFloatingType(dtype);
   return is_emitted ? x86::multiplier(dtype, isa) : kernels::portable_multiplier(dtype, isa);
+}
+
+const kernels::Multiplier& multiplier_for(ScalarType a, ScalarType b, ScalarType result, const Options& options) {
+  const kernels::Multiplier& wide = multiplier_for(result, options.isa);
+  if (a == result && b == result) return wide;
+  const kernels::Multiplier* pairs = nullptr;
+  if (options.has_bfloat16_dot) {
+    const bool is_native = options.isa == Isa::avx512 && kernels::host_has_bfloat16_dot();
+    pairs =
+        is_native ? &x86::multiplier(kBFloat16, options.isa) : &kernels::portable_multiplier(kBFloat16, options.isa);
+  }
+  struct Made {
+    std::mutex mutex;
+    std::map<std::tuple<ScalarType, ScalarType, Isa, bool>, std::unique_ptr<kernels::Multiplier>> multipliers;
+  };
+  Made& made = trace::immortal<Made>();
+  const std::scoped_lock lock(made.mutex);
+  std::unique_ptr<kernels::Multiplier>& own = made.multipliers[{a, b, options.isa, pairs != nullptr}];
+  if (!own) own = kernels::make_narrow_multiplier({.a = a, .b = b, .isa = options.isa, .wide = &wide, .pairs = pairs});
+  return *own;
 }
 
 }  // namespace weft::jit

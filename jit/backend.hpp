@@ -6,6 +6,7 @@
 #include <span>
 
 #include "jit/ir/loop.hpp"
+#include "jit/options.hpp"
 #include "jit/x86/loop_compiler.hpp"
 #include "kernels/isa.hpp"
 #include "kernels/matmul.hpp"
@@ -39,5 +40,7 @@ std::shared_ptr<const RunnableLoop> find_or_compile(Loop loop, kernels::Isa isa)
 using LoopCompiler = std::shared_ptr<const RunnableLoop> (*)(Loop, kernels::Isa);
 
 const kernels::Multiplier& multiplier_for(ScalarType dtype, kernels::Isa isa);
+// The same, for operands that may be narrower than the result.
+const kernels::Multiplier& multiplier_for(ScalarType a, ScalarType b, ScalarType result, const Options& options);
 
 }  // namespace weft::jit

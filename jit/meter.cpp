@@ -28,7 +28,7 @@ int64_t flops_per_point(const Kernel& kernel) {
     case KernelKind::loop:
       return std::ranges::count_if(
           kernel.body, [](const Instruction& each) { return is_arithmetic(each) && isFloatingType(each.dtype); });
-    case KernelKind::matmul: return isFloatingType(kernel.operands.front().dtype) ? 2 : 0;
+    case KernelKind::matmul: return isFloatingType(kernel.operands[2].dtype) ? 2 : 0;
     case KernelKind::library: return kernel.library->flops_per_point();
     case KernelKind::pack:
     case KernelKind::join: break;

@@ -12,7 +12,7 @@ namespace weft::jit {
 // The optimisations. Results are the same, within rounding, with any of them off.
 enum class Pass : uint8_t {
   piecewise,   // Cut consumers of a cat at its pieces' boundaries, rather than store it.
-  products,    // Fold transposes into matmuls, and merge a sum of short matmuls into one.
+  products,    // Fold transposes and widening into matmuls, and merge a sum of short matmuls into one.
   fuse,        // Pass pointwise results to their consumers in registers.
   horizontal,  // Run independent work in one loop, or in one launch.
   kernels,     // Give an op a kernel of its own where the target has one, rather than decompose it.
@@ -38,8 +38,12 @@ struct alignas(8) Options {
   int8_t device = -1;  // A CUDA device's number, or -1 for the CPU.
   uint16_t disabled_passes = 0;
   int16_t threads = 1;
-  bool verifies = false;          // Check the graph after each pass. The tests do.
-  bool saves_any_memory = false;  // Recompute, block and update in place however small the tensors are. For tests.
+  bool verifies : 1 = false;  // Check the graph after each pass. The tests do.
+  bool saves_any_memory : 1 =
+      false;  // Recompute, block, narrow and update in place however small the tensors are. For tests.
+  // Multiply bfloat16 as pairs. Without AVX512-BF16 that is interpreted, so there only the tests set it.
+  bool has_bfloat16_dot : 1 = false;
+  bool rounds_matmuls : 1 = false;  // A float32 matmul may round its operands to bfloat16, if that is faster.
 
   bool is_cuda() const { return device >= 0; }
   bool uses(Pass pass) const { return (disabled_passes & bit(pass)) == 0; }

@@ -1,4 +1,5 @@
 #include "jit/verify.hpp"
+#include "kernels/matmul_narrow.hpp"
 
 #include <algorithm>
 #include <array>
@@ -69,7 +70,10 @@ const char* problem_in(const Graph& graph, NodeId id, Level level) {
   if (signature.size() != node.operands.size()) return "has the wrong number of operands";
   for (size_t i = 0; i < signature.size(); ++i) {
     const ScalarType fixed = signature[i] == 'i' ? kInt64 : kBool;
-    if (signature[i] != '?' && graph[node.operands[i]].op.dtype != (signature[i] == '=' ? node.op.dtype : fixed))
+    const bool is_widened = node.op.primitive == Primitive::matmul && level == Level::simplified &&
+                            node.op.dtype == kFloat32 && kernels::is_narrow_operand(graph[node.operands[i]].op.dtype);
+    if (!is_widened && signature[i] != '?' &&
+        graph[node.operands[i]].op.dtype != (signature[i] == '=' ? node.op.dtype : fixed))
       return "has an operand of the wrong dtype";
   }
   return nullptr;

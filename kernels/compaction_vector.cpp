@@ -1,4 +1,5 @@
 #include "kernels/compaction_vector.hpp"
+#include "kernels/vectorised.hpp"
 
 #include <array>
 #include <bit>
@@ -75,10 +76,6 @@ RowRange move_with(const RowRange& range) {
 }
 
 #if defined(__x86_64__)
-
-// The library is built for the baseline instruction set.
-#define WEFT_AVX2 gnu::target("avx2,popcnt")
-#define WEFT_AVX512 gnu::target("avx512f,avx512dq,avx512bw,avx512vl,popcnt")
 
 // For each choice of eight lanes, the lane that each lane of the result comes from. A negative one stands for zero.
 using Permutations = std::array<std::array<int8_t, 8>, 256>;

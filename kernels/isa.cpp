@@ -17,4 +17,12 @@ Isa host_isa() {
 #endif
 }
 
+bool host_has_bfloat16_dot() {
+#if defined(__x86_64__)
+  return host_isa() == Isa::avx512 && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 }  // namespace weft::kernels

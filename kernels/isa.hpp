@@ -21,4 +21,7 @@ inline std::string_view isa_name(Isa isa) { return kIsaNames.at(static_cast<size
 // The best that this processor and operating system run.
 Isa host_isa();
 
+// Whether this processor has AVX512-BF16, whose dot product takes pairs of bfloat16 and adds them to float32 sums.
+bool host_has_bfloat16_dot();
+
 }  // namespace weft::kernels

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/element.hpp"
 #include "kernels/vectorised.hpp"
 #include "weft/error.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 
 // Sums each element in the order of k, in the type `Sum`: unsigned for integers, so that overflow wraps.
 // It shares no code with the blocked multiplier, whose oracle it is.
-template <class T, class Sum>
+template <class T, class Sum, bool kTakesPairs>
 class PortableMultiplier final : public Multiplier {
  public:
   explicit PortableMultiplier(Isa isa) : isa_(isa) {}
@@ -108,22 +109,33 @@ class PortableMultiplier final : public Multiplier {
   template <class Factor>
   static Sums add_products(Sums sums, const Factor& factor_at, const T* panel, int64_t depth) {
     for (int64_t step = 0; step < depth; ++step, panel += kPanelColumns) {
-      const auto factor = static_cast<Sum>(factor_at(step));
+      const T factor = factor_at(step);
 #pragma GCC unroll 2
       for (int64_t column = 0; column < kPanelColumns; ++column) {
-        sums[column] += factor * static_cast<Sum>(panel[column]);
+        sums[column] += product(factor, panel[column]);
       }
     }
     return sums;
+  }
+
+  static Sum product(T a, T b) {
+    if constexpr (kTakesPairs) {
+      const auto x = std::bit_cast<std::array<BFloat16, 2>>(a);
+      const auto y = std::bit_cast<std::array<BFloat16, 2>>(b);
+      return (Sum{static_cast<float>(x[0])} * static_cast<float>(y[0])) +
+             (Sum{static_cast<float>(x[1])} * static_cast<float>(y[1]));
+    } else {
+      return static_cast<Sum>(a) * static_cast<Sum>(b);
+    }
   }
 
   Isa isa_;
 };
 
 // Never destroyed, since static tensors may be computed during exit.
-template <class T, class Sum>
+template <class T, class Sum, bool kTakesPairs = false>
 const Multiplier& instance(Isa isa) {
-  using Portable = PortableMultiplier<T, Sum>;
+  using Portable = PortableMultiplier<T, Sum, kTakesPairs>;
   static const auto* const by_isa = new std::array{Portable(Isa::portable), Portable(Isa::avx2), Portable(Isa::avx512)};
   return by_isa->at(static_cast<size_t>(isa));
 }
@@ -146,6 +158,7 @@ const Multiplier& portable_multiplier(ScalarType dtype, Isa isa) {
     case kInt32: return instance<int32_t, uint32_t>(isa);
     case kInt64: return instance<int64_t, uint64_t>(isa);
     case kFloat32: return instance<float, double>(isa);
+    case kBFloat16: return instance<float, double, true>(isa);
     case kFloat64: return instance<double, double>(isa);
     default: fail("matmul: no kernel for ", dtype_name(dtype));
   }

@@ -65,7 +65,8 @@ class Multiplier {
   virtual void multiply_indirect(const Matmul& matmul, const OffsetTables& a, std::byte* scratch) const = 0;
 };
 
-// Plain C++, for int32, int64, float32 and float64. It lives as long as the process.
+// Plain C++, for int32, int64, float32 and float64. For bfloat16 it takes pairs: see matmul_narrow.hpp.
+// It lives as long as the process.
 const Multiplier& portable_multiplier(ScalarType dtype, Isa isa = Isa::portable);
 
 }  // namespace weft::kernels

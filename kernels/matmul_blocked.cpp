@@ -15,6 +15,7 @@
 #include <span>
 #include <utility>
 
+#include "kernels/matmul_dots.hpp"
 #include "kernels/matmul_vector.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/tuning.hpp"
@@ -22,11 +23,6 @@
 
 namespace weft::kernels {
 namespace {
-
-// The size, a multiple of `multiple`, of the fewest blocks of about `limit` or less that cover `total` evenly.
-constexpr int64_t even_block(int64_t total, int64_t limit, int64_t multiple) {
-  return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), multiple);
-}
 
 template <class T>
 MatrixView<T> view_of(const Matrix& matrix) {
@@ -121,14 +117,8 @@ class BlockedMultiplier final : public Multiplier {
   void multiply(const Matmul& matmul, std::byte* scratch) const override {
     Block<T> block = block_of(matmul);
     T* const free = reinterpret_cast<T*>(scratch);
-    if (block.n == 1 && block.a.column_stride == 1 && block.k >= geometry_.lanes) {
-      multiply_by_dots(block, free);
-      return;
-    }
-    if (block.m == 1 && block.b.row_stride == 1 && block.k >= geometry_.lanes) {
-      multiply_by_dots(block.transposed(), free);
-      return;
-    }
+    if (is_few_rows(block)) return multiply_few_rows(block, free);
+    if (block.n == 1 && is_few_rows(block.transposed())) return multiply_few_rows(block.transposed(), free);
     if (is_better_transposed(block)) {
       block = block.transposed();
     }
@@ -144,7 +134,7 @@ class BlockedMultiplier final : public Multiplier {
     Block<T> block = block_of(first);
     const bool is_small = block.m > 1 && block.n > narrow_columns() && block.n <= width_ &&
                           block.k <= tuning::kMaxDepth && block.c.column_stride == 1 && !block.b_is_packed();
-    if (!is_small || batch.count == 1) return Multiplier::multiply_each(first, batch, scratch);
+    if (!is_small || is_few_rows(block) || batch.count == 1) return Multiplier::multiply_each(first, batch, scratch);
 
     const MatrixView<T> b = block.b;
     const bool packs = b.column_stride != 1;
@@ -213,6 +203,11 @@ class BlockedMultiplier final : public Multiplier {
 
   static bool is_column_major(MatrixView<T> matrix) { return matrix.row_stride == 1 && matrix.column_stride != 1; }
 
+  bool is_few_rows(const Block<T>& block) const {
+    return block.b.row_stride == 1 && !block.b_is_packed() && (block.m == 1 || block.a.column_stride == 1) &&
+           !geometry_.takes_pairs && suits_dots(block.m, block.k, geometry_.lanes);
+  }
+
   // With this many columns or fewer, most of a vector is idle.
   int64_t narrow_columns() const { return geometry_.lanes / 4; }
 
@@ -257,8 +252,8 @@ class BlockedMultiplier final : public Multiplier {
   }
 
   // One row gains nothing from blocking.
-  static bool should_stream_b(const Block<T>& block) {
-    return block.m == 1 && block.n * kSize >= tuning::kLongRowBytes && !block.b_is_packed() &&
+  bool should_stream_b(const Block<T>& block) const {
+    return !geometry_.takes_pairs && block.m == 1 && block.n * kSize >= tuning::kLongRowBytes && !block.b_is_packed() &&
            block.b.column_stride == 1 && block.c.column_stride == 1;
   }
 
@@ -328,16 +323,15 @@ class BlockedMultiplier final : public Multiplier {
     }
   }
 
-  // For a row-major a and one column.
-  void multiply_by_dots(const Block<T>& block, T* scratch) const {
-    for (int64_t step = 0; step < block.k; step += tuning::kVectorLength) {
-      const Block<T> part = block.steps(step, tuning::kVectorLength);
-      const T* x = part.b.data;
-      if (part.b.row_stride != 1) {
-        copy_matrix<T>(geometry_.isa, part.b, {scratch, 1, 1}, part.k, 1);
-        x = scratch;
+  void multiply_few_rows(const Block<T>& block, T* scratch) const {
+    const int64_t depth = even_block(block.k, tuning::kVectorLength, 1);
+    for (int64_t step = 0; step < block.k; step += depth) {
+      Block<T> part = block.steps(step, depth);
+      if (part.a.column_stride != 1) {
+        const MatrixView<T> copy{scratch, part.k, 1};
+        copy_matrix<T>(geometry_.isa, std::exchange(part.a, copy), copy, part.m, part.k);
       }
-      dot_rows(part.a, x, part.c, part.m, part.k, part.adds_to_c);
+      multiply_by_dots<T, T>(geometry_.isa, {part.m, part.n, part.k, part.a, part.b, part.c, part.adds_to_c});
     }
   }
 

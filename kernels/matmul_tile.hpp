@@ -62,6 +62,7 @@ struct TileGeometry {
   int lanes = 0;          // Elements in a vector.
   int panel_vectors = 0;  // Vectors across a panel of packed b.
   int registers = 0;
+  bool takes_pairs = false;  // Each element of a and b is two bfloat16, and their product is a dot product.
 
   constexpr int panel_columns() const { return lanes * panel_vectors; }
 

@@ -1,7 +1,6 @@
 #include "kernels/matmul_vector.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <type_traits>
 
@@ -122,52 +121,6 @@ void copy_elements(MatrixView<T> source, MatrixView<T> target, int64_t rows, int
   }
 }
 
-template <class T>
-WEFT_VECTOR_CODE inline T sum_lanes(Vector<T> vector) {
-  if constexpr (kLanes<T> == 8) {
-    const auto half =
-        __builtin_shufflevector(vector, vector, 0, 1, 2, 3) + __builtin_shufflevector(vector, vector, 4, 5, 6, 7);
-    return (half[0] + half[2]) + (half[1] + half[3]);
-  } else {
-    return (vector[0] + vector[2]) + (vector[1] + vector[3]);
-  }
-}
-
-// Several rows at once share the loads of x, and hide the latency of each other's additions.
-template <int kRows, class T>
-WEFT_VECTOR_CODE inline void dot_group(MatrixView<T> a, const T* x, MatrixView<T> y, int64_t depth, bool accumulate) {
-  std::array<Vector<T>, kRows> sums{};
-  int64_t step = 0;
-  for (; step + kLanes<T> <= depth; step += kLanes<T>) {
-    const Vector<T> factors = load(x + step);
-#pragma GCC unroll 8
-    for (int row = 0; row < kRows; ++row) {
-      sums[row] += load(a.data + row * a.row_stride + step) * factors;
-    }
-  }
-#pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) {
-    T sum = sum_lanes<T>(sums[row]);
-    for (int64_t rest = step; rest < depth; ++rest) {
-      sum += a.data[row * a.row_stride + rest] * x[rest];
-    }
-    y.at(row, 0) = accumulate ? y.at(row, 0) + sum : sum;
-  }
-}
-
-template <class T>
-WEFT_VECTOR_CODE void dot_groups(MatrixView<T> a, const T* x, MatrixView<T> y, int64_t rows, int64_t depth,
-                                 bool accumulate) {
-  constexpr int kGroupRows = 4;
-  int64_t row = 0;
-  for (; row + kGroupRows <= rows; row += kGroupRows) {
-    dot_group<kGroupRows>(a.from(row, 0), x, y.from(row, 0), depth, accumulate);
-  }
-  for (; row < rows; ++row) {
-    dot_group<1>(a.from(row, 0), x, y.from(row, 0), depth, accumulate);
-  }
-}
-
 }  // namespace
 
 template <class T>
@@ -177,7 +130,7 @@ void copy_matrix(Isa isa, MatrixView<T> source, MatrixView<T> target, int64_t ro
     target = target.transposed();
     std::swap(rows, columns);
   }
-  const bool stores_vectors = target.column_stride == 1 && columns >= kLanes<T>;
+  const bool stores_vectors = target.column_stride == 1 && columns >= kLanes<T> && isa != Isa::portable;
   if (stores_vectors && source.column_stride == 1) {
     copy_rows(source, target, rows, columns);
   } else if (stores_vectors && source.row_stride == 1 && rows >= kLanes<T> / 2) {
@@ -194,14 +147,7 @@ void copy_matrix(Isa isa, MatrixView<T> source, MatrixView<T> target, int64_t ro
   }
 }
 
-template <class T>
-void dot_rows(MatrixView<T> a, const T* x, MatrixView<T> y, int64_t rows, int64_t depth, bool accumulate) {
-  dot_groups(a, x, y, rows, depth, accumulate);
-}
-
 template void copy_matrix(Isa, MatrixView<float>, MatrixView<float>, int64_t, int64_t);
 template void copy_matrix(Isa, MatrixView<double>, MatrixView<double>, int64_t, int64_t);
-template void dot_rows(MatrixView<float>, const float*, MatrixView<float>, int64_t, int64_t, bool);
-template void dot_rows(MatrixView<double>, const double*, MatrixView<double>, int64_t, int64_t, bool);
 
 }  // namespace weft::kernels

@@ -1,4 +1,4 @@
-// The memory-bound parts of a matmul: copies, transposes and dot products of float or double. On x86 they need AVX2.
+// Copies and transposes of matrices of float or double.
 #pragma once
 
 #include <cstdint>
@@ -22,9 +22,5 @@ struct MatrixView {
 // Takes any strides, and is vectorised when each side is row-major or column-major.
 template <class T>
 void copy_matrix(Isa isa, MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns);
-
-// y[rows, 1] = a[rows, depth] * x[depth], or += if `accumulate`. a is row-major, and x is contiguous.
-template <class T>
-void dot_rows(MatrixView<T> a, const T* x, MatrixView<T> y, int64_t rows, int64_t depth, bool accumulate);
 
 }  // namespace weft::kernels

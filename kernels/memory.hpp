@@ -15,6 +15,19 @@ constexpr int64_t kAlignment = kCacheLine;
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }
 
+// The size, a multiple of `multiple`, of the fewest blocks of about `limit` or less that cover `total` evenly.
+constexpr int64_t even_block(int64_t total, int64_t limit, int64_t multiple) {
+  return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), multiple);
+}
+
+// For a row that an index picks, which the processor cannot foresee. It follows a long one unaided, once that has
+// begun.
+inline void prefetch_start(const void* row, int64_t bytes) {
+  for (int64_t at = 0; at < bytes && at < 8 * kCacheLine; at += kCacheLine)
+    __builtin_prefetch(static_cast<const char*>(row) + at);
+  asm volatile("");  // GCC deletes a function that does nothing but prefetch.
+}
+
 // Thrown when tensor memory cannot be allocated.
 struct OutOfMemory : Error {
   explicit OutOfMemory(const std::string& message) : Error(message) {}

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <fstream>
 #include <locale>
+#include <set>
 #include <string>
 #include <thread>
 
@@ -62,15 +63,32 @@ int64_t threads_within_address_cap() {
   return static_cast<int64_t>(std::max<rlim_t>(2, cap.rlim_cur / kCapPerThread));
 }
 
-int allowed_processors() {
+std::vector<int> allowed_processors() {
   cpu_set_t allowed;
   // The call fails on a machine with more processors than the set has room for.
   const bool has_mask = sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0;
-  return has_mask ? CPU_COUNT(&allowed) : static_cast<int>(std::thread::hardware_concurrency());
+  std::vector<int> processors;
+  for (int each = 0; each < (has_mask ? CPU_SETSIZE : static_cast<int>(std::thread::hardware_concurrency())); ++each) {
+    if (!has_mask || CPU_ISSET(each, &allowed)) processors.push_back(each);
+  }
+  return processors;
+}
+
+int cores_among(std::span<const int> processors, const fs::path& root) {
+  std::set<std::string> cores;
+  for (const int processor : processors) {
+    std::string siblings = "alone " + std::to_string(processor);
+    std::ifstream(root / "sys/devices/system/cpu" / ("cpu" + std::to_string(processor)) /
+                  "topology/thread_siblings_list") >>
+        siblings;
+    cores.insert(siblings);
+  }
+  return static_cast<int>(cores.size());
 }
 
 int usable_processors() {
-  const auto allowed = static_cast<double>(std::min<int64_t>(allowed_processors(), threads_within_address_cap()));
+  const auto allowed =
+      static_cast<double>(std::min<int64_t>(cores_among(allowed_processors()), threads_within_address_cap()));
   return static_cast<int>(std::clamp(cpu_quota().value_or(allowed), 1.0, allowed));
 }
 

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
+#include <vector>
 
 namespace weft::kernels {
 
@@ -17,11 +19,14 @@ constexpr size_t kThreadAddressBytes = size_t{68} << 20;
 // How many threads fit in a fifth of `ulimit -v`, or else two.
 int64_t threads_within_address_cap();
 
-// The number of processors in the affinity mask.
-int allowed_processors();
+// The processors in the affinity mask.
+std::vector<int> allowed_processors();
 
-// The same, limited by the address cap and the CPU quota. More threads would use up the quota early in each period, and
-// then all be throttled.
+// How many physical cores they are on. Hyperthreads of one core share its vector units, so a second gains nothing.
+int cores_among(std::span<const int> processors, const std::filesystem::path& root = "/");
+
+// The allowed cores, limited by the address cap and the CPU quota. More threads would use up the quota early in each
+// period, and then all be throttled.
 int usable_processors();
 
 // The data caches that one core can use, in bytes. They may steer speed, but never the order of a sum.

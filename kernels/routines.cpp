@@ -28,16 +28,24 @@ constexpr auto kWrapping = []<class T>(T a, T b) {
   return static_cast<T>(Operation()(static_cast<Wide>(a), static_cast<Wide>(b)));
 };
 
-// The compiler vectorises the blocks, since their length is fixed.
-template <class T, class Combine>
-void combine_rows(T* __restrict totals, const T* __restrict values, int64_t length, const Combine& combine) {
-  constexpr int64_t kBlock = 32 / sizeof(T);
-  int64_t done = 0;
+// Combines whole blocks from `done` on, and returns where they end. The compiler vectorises a block, since its length
+// is fixed.
+template <int64_t kBytes, class T, class Combine>
+int64_t combine_blocks(T* __restrict totals, const T* __restrict values, int64_t done, int64_t length,
+                       const Combine& combine) {
+  constexpr int64_t kBlock = std::max<int64_t>(kBytes / sizeof(T), 1);
   for (; done + kBlock <= length; done += kBlock) {
 #pragma GCC unroll 8
     for (int64_t i = 0; i < kBlock; ++i) totals[done + i] = combine(totals[done + i], values[done + i]);
   }
-  for (; done < length; ++done) totals[done] = combine(totals[done], values[done]);
+  return done;
+}
+
+template <class T, class Combine>
+void combine_rows(T* totals, const T* values, int64_t length, const Combine& combine) {
+  int64_t done = combine_blocks<32>(totals, values, 0, length, combine);
+  done = combine_blocks<16>(totals, values, done, length, combine);
+  combine_blocks<1>(totals, values, done, length, combine);
 }
 
 // For a scatter of whole rows, as in an embedding's gradient. Each thread owns some of the target's rows, reads every
@@ -47,17 +55,38 @@ void scatter_rows(const Scatter& arguments, const Combine& combine) {
   const auto* const values = reinterpret_cast<const T*>(arguments.arrays[0].data);
   const auto* const indices = reinterpret_cast<const int64_t*>(arguments.arrays[1].data);
   auto* const target = reinterpret_cast<T*>(arguments.arrays[2].data);
+  const int64_t width = arguments.shape.back();
+  const int64_t row_bytes = width * int64_t{sizeof(T)};
+  const IntArrayRef rows = arguments.shape.slice(0, arguments.shape.size() - 1);
+  std::array<Strided, 3> by_row = arguments.arrays;
+  for (Strided& array : by_row) array.strides = array.strides.slice(0, rows.size());
   const auto scatter_if = [&](const auto& is_owned) {
-    for_each_line(arguments.shape, arguments.arrays, [&](const auto& offsets, int64_t length) {
-      const int64_t index = indices[offsets[1]];
-      if (is_owned(index))
-        combine_rows(target + offsets[2] + (index * arguments.indexed_stride), values + offsets[0], length, combine);
+    const auto scatter_line = [&](const auto& offsets, int64_t count) {
+      const auto index_of = [first = indices + offsets[1], step = by_row[1].inner_stride()](int64_t row) {
+        return first[row * step];
+      };
+      const auto target_of = [index_of, first = target + offsets[2], step = by_row[2].inner_stride(),
+                              stride = arguments.indexed_stride](int64_t row) {
+        return first + (row * step) + (index_of(row) * stride);
+      };
+      const int64_t value_step = by_row[0].inner_stride();
+      for (int64_t row = 0; row < count; ++row) {
+        const int64_t later = row + tuning::kScatteredRowsAhead;
+        if (later < count && is_owned(index_of(later))) prefetch_start(target_of(later), row_bytes);
+        if (is_owned(index_of(row)))
+          combine_rows(target_of(row), values + offsets[0] + (row * value_step), width, combine);
+      }
+    };
+    for_each_line(rows, by_row, [&](const auto& offsets, int64_t count) {
+      // Code for each instruction set would be wasted on the other dtypes.
+      if constexpr (std::is_same_v<T, float>)
+        return run_vectorised(arguments.isa, [&] { scatter_line(offsets, count); });
+      scatter_line(offsets, count);
     });
   };
 
   const int64_t bytes =
       std::reduce(arguments.shape.begin(), arguments.shape.end(), int64_t{sizeof(T)}, std::multiplies());
-  const int64_t row_bytes = arguments.shape.back() * int64_t{sizeof(T)};
   const auto threads =
       static_cast<int>(std::min<int64_t>(arguments.threads, bytes / tuning::kLeastScatteredBytesPerThread));
   if (threads < 2 || row_bytes < 2 * kCacheLine) return scatter_if([](int64_t /*index*/) { return true; });

@@ -25,6 +25,7 @@ struct Scatter {
   IntArrayRef shape;
   std::array<Strided, 3> arrays;  // The values, the int64 index and the target.
   int64_t indexed_stride = 0;
+  Isa isa = Isa::portable;
   int threads = 1;             // The most to use.
   Journal* journal = nullptr;  // If set, it is given each element before that is overwritten.
 };

@@ -55,7 +55,7 @@ class ThreadPool {
   std::mutex mutex_;
   std::condition_variable has_task_;
   std::deque<std::function<void()>> tasks_;
-  int most_threads_ = allowed_processors() - 1;
+  int most_threads_ = static_cast<int>(allowed_processors().size()) - 1;
   int threads_ = 0;
   int idle_threads_ = 0;
   std::chrono::steady_clock::time_point next_try_;

@@ -187,9 +187,25 @@ Team* gathered_team(int workers) noexcept {
   }
 }
 
+thread_local constinit const Scheduler* own_scheduler = nullptr;
+thread_local constinit bool is_in_scheduler = false;
+
 }  // namespace
 
+void set_scheduler(const Scheduler* scheduler) {
+  own_scheduler = scheduler;
+  is_in_scheduler = false;
+}
+
 void parallel_for(int64_t tasks, int workers, const TaskFunction& run) {
+  if (own_scheduler != nullptr) [[unlikely]] {
+    if (!std::exchange(is_in_scheduler, true)) {
+      (*own_scheduler)(tasks, workers, run);
+      is_in_scheduler = false;
+      return;
+    }
+    workers = 1;
+  }
   if (Team* const team = gathered_team(workers)) return team->run(tasks, workers, run);
   for (int64_t task = 0; task < tasks; ++task) run(task, 0);
 }

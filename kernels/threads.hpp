@@ -14,4 +14,8 @@ using TaskFunction = std::function<void(int64_t task, int worker)>;
 // may not have run. Nothing else makes it throw. A call from inside one of the caller's own tasks is serial.
 void parallel_for(int64_t tasks, int workers, const TaskFunction& run);
 
+// For tools that time tasks. While one is set, it runs this thread's parallel_for calls, but for those inside a task.
+using Scheduler = std::function<void(int64_t tasks, int workers, const TaskFunction& run)>;
+void set_scheduler(const Scheduler* scheduler);
+
 }  // namespace weft::kernels

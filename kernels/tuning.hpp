@@ -21,6 +21,15 @@ constexpr int64_t kStagedRows = 96;
 constexpr int64_t kStagedColumns = 256;
 // The elements of a vector that a matrix-vector multiply keeps in the L1 cache. It decides the order of the sums.
 constexpr int64_t kVectorLength = 4096;
+// Up to this many rows are multiplied as dot products, which prefetch about this far ahead. If they read b twice, they
+// take this much of it at a time.
+constexpr int64_t kMostDotRows = 16;
+constexpr int64_t kDotsPrefetchBytes = 1024;
+constexpr int64_t kDotsBlockBytes = int64_t{64} << 10;
+// A narrow b is widened this many elements at a time, which stay in the L2 cache beside their packed form.
+constexpr int64_t kWidenedElements = 32768;
+// For few rows and a row-major b, such a block has only this many steps of k.
+constexpr int64_t kFlatDepth = 32;
 // One row times a b with rows this long reads b row by row, since tiles that walk down it would defeat the prefetcher.
 constexpr int64_t kLongRowBytes = 1024;
 // The rows of a matrix that the processor prefetches at once.
@@ -45,6 +54,10 @@ constexpr int64_t kLeastCopiedBytesPerThread = int64_t{512} << 10;
 constexpr int64_t kLeastScatteredBytesPerThread = int64_t{512} << 10;
 // Threads own ranges of a scatter's target that are about this long, so that few cache lines are shared.
 constexpr uint64_t kOwnedBytes = 2048;
+// A scatter prefetches its target this many rows ahead.
+constexpr int64_t kScatteredRowsAhead = 8;
+// Prefetching more of a block's gathered rows would push the first out of the L2 cache.
+constexpr int64_t kMostPrefetchedBytes = int64_t{128} << 10;
 // Less than this is done before another thread would have begun.
 constexpr int64_t kLeastCompactedBytesPerTask = int64_t{256} << 10;
 // Several tasks for each thread even out a mask that selects more in some parts than in others.

@@ -3,6 +3,10 @@
 
 #include "kernels/isa.hpp"
 
+// The library is built for the baseline instruction set, so a function that uses more has one of these attributes.
+#define WEFT_AVX2 gnu::target("avx2,fma,f16c,popcnt")
+#define WEFT_AVX512 gnu::target("avx512f,avx512dq,avx512bw,avx512vl,fma,f16c,popcnt")
+
 namespace weft::kernels {
 
 template <class T, int kLanes>
@@ -17,8 +21,8 @@ template <class Body>
 void run_vectorised([[maybe_unused]] Isa isa, const Body& body) {
 #if defined(__x86_64__)
   struct Code {
-    [[gnu::target("avx2"), gnu::flatten]] static void avx2(const Body& body) { body(); }
-    [[gnu::target("avx512f,avx512dq,avx512bw,avx512vl"), gnu::flatten]] static void avx512(const Body& body) { body(); }
+    [[WEFT_AVX2, gnu::flatten]] static void avx2(const Body& body) { body(); }
+    [[WEFT_AVX512, gnu::flatten]] static void avx512(const Body& body) { body(); }
   };
   if (isa == Isa::avx512) return Code::avx512(body);
   if (isa == Isa::avx2) return Code::avx2(body);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "ops/attention_operator.hpp"
+#include "ops/autocast.hpp"
 #include "ops/images.hpp"
 #include "ops/reductions.hpp"
 
@@ -85,12 +86,32 @@ bool is_flash_shaped(const Tensor& query, const Tensor& key, const Tensor& value
   return std::ranges::all_of(std::array{&query, &key, &value}, suits) && (query.is_cuda() || !is_refused_on_cpu);
 }
 
+// In a decoder's step each head has one query. The heads that share their keys can then be the queries of one head, so
+// that the cache is read once, and is not repeated for them.
+bool can_fold_groups(const Tensor& query, const Tensor& key, const Tensor& value, const optional<Tensor>& mask,
+                     bool is_causal) {
+  if (is_causal || std::min({query.dim(), key.dim(), value.dim()}) < 3) return false;
+  const bool is_masked_by_head =
+      mask && mask->defined() &&
+      ((mask->dim() >= 3 && mask->size(-3) != 1) || (mask->dim() >= 2 && mask->size(-2) != 1));
+  const int64_t heads = key.size(-3);
+  return query.size(-2) == 1 && !is_masked_by_head && heads > 0 && heads == value.size(-3) && query.size(-3) > heads &&
+         query.size(-3) % heads == 0;
+}
+
 }  // namespace
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const optional<Tensor>& attn_mask, double dropout_p, bool is_causal,
                                     optional<double> scale, bool enable_gqa) {
+  WEFT_AUTOCAST(Tensor, kOp, scaled_dot_product_attention, query, key, value, attn_mask, dropout_p, is_causal, scale,
+                enable_gqa)
   const trace::OpScope scope(kOp);
+  if (enable_gqa && can_fold_groups(query, key, value, attn_mask, is_causal)) {
+    const Tensor grouped = query.squeeze(-2).unflatten(-2, {key.size(-3), query.size(-3) / key.size(-3)});
+    const Tensor result = scaled_dot_product_attention(grouped, key, value, attn_mask, dropout_p, false, scale);
+    return runtime::wrap(runtime::read(result.flatten(-3, -2).unsqueeze(-2)));
+  }
   if (enable_gqa) {
     return scaled_dot_product_attention(query, with_heads_of(query, key), with_heads_of(query, value), attn_mask,
                                         dropout_p, is_causal, scale);

@@ -1,6 +1,7 @@
 // The convolution ops: checks the arguments, and converts NCHW to the layout of convolution_operators.hpp.
 #include "weft/ops/convolution.hpp"
 
+#include "ops/autocast.hpp"
 #include "ops/convolution_operators.hpp"
 #include "ops/images.hpp"
 #include "runtime/tensor/memory_access.hpp"
@@ -144,32 +145,40 @@ class ConvolutionOp {
 
 Tensor conv1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
               IntArrayRef padding, IntArrayRef dilation, int64_t groups) {
+  WEFT_AUTOCAST(Tensor, "conv1d", conv1d, input, weight, bias, stride, padding, dilation, groups)
   return ConvolutionOp("conv1d", 1, input, weight, stride, dilation, groups).convolve(padding, bias);
 }
 
 Tensor conv1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
               NamedPadding padding, IntArrayRef dilation, int64_t groups) {
+  WEFT_AUTOCAST(Tensor, "conv1d", conv1d, input, weight, bias, stride, padding, dilation, groups)
   return ConvolutionOp("conv1d", 1, input, weight, stride, dilation, groups).convolve(padding, bias);
 }
 
 Tensor conv2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
               IntArrayRef padding, IntArrayRef dilation, int64_t groups) {
+  WEFT_AUTOCAST(Tensor, "conv2d", conv2d, input, weight, bias, stride, padding, dilation, groups)
   return ConvolutionOp("conv2d", 2, input, weight, stride, dilation, groups).convolve(padding, bias);
 }
 
 Tensor conv2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
               NamedPadding padding, IntArrayRef dilation, int64_t groups) {
+  WEFT_AUTOCAST(Tensor, "conv2d", conv2d, input, weight, bias, stride, padding, dilation, groups)
   return ConvolutionOp("conv2d", 2, input, weight, stride, dilation, groups).convolve(padding, bias);
 }
 
 Tensor conv_transpose1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
                         IntArrayRef padding, IntArrayRef output_padding, int64_t groups, IntArrayRef dilation) {
+  WEFT_AUTOCAST(Tensor, "conv_transpose1d", conv_transpose1d, input, weight, bias, stride, padding, output_padding,
+                groups, dilation)
   return ConvolutionOp("conv_transpose1d", 1, input, weight, stride, dilation, groups)
       .transpose(padding, output_padding, bias);
 }
 
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
                         IntArrayRef padding, IntArrayRef output_padding, int64_t groups, IntArrayRef dilation) {
+  WEFT_AUTOCAST(Tensor, "conv_transpose2d", conv_transpose2d, input, weight, bias, stride, padding, output_padding,
+                groups, dilation)
   return ConvolutionOp("conv_transpose2d", 2, input, weight, stride, dilation, groups)
       .transpose(padding, output_padding, bias);
 }

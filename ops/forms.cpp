@@ -3,6 +3,7 @@
 #include <string_view>
 #include <typeinfo>
 
+#include "ops/autocast.hpp"
 #include "ops/copies.hpp"
 #include "ops/native.hpp"
 #include "runtime/evaluation/deferred_errors.hpp"
@@ -56,11 +57,13 @@ void run_as(const char* form, const char* op, const Body& body) {
 
 #define WEFT_DEFINE_function(Result, name, ...)                                                       \
   Result name(WEFT_DEFINED(__VA_ARGS__)) {                                                            \
+    WEFT_AUTOCAST(Result, #name, native::name, WEFT_PASSED(__VA_ARGS__))                              \
     return run_op<Result>(#name, [&]() -> Result { return native::name(WEFT_PASSED(__VA_ARGS__)); }); \
   }
 
 #define WEFT_DEFINE_method(Result, name, self, ...)                                                   \
   Result Tensor::name(WEFT_DEFINED(__VA_ARGS__)) const {                                              \
+    WEFT_AUTOCAST(Result, #name, native::name, *this __VA_OPT__(, ) WEFT_PASSED(__VA_ARGS__))         \
     return run_op<Result>(#name, [&]() -> Result { return WEFT_CALL_ON(*this, name, __VA_ARGS__); }); \
   }
 

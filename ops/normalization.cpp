@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "ops/autocast.hpp"
 #include "ops/moments.hpp"
 #include "ops/operator.hpp"
 #include "ops/reductions.hpp"
@@ -223,11 +224,13 @@ void move_towards(const Tensor& running, const Variable& old, const Variable& ba
 
 Tensor layer_norm(const Tensor& input, IntArrayRef normalized_shape, const optional<Tensor>& weight,
                   const optional<Tensor>& bias, double eps, bool /*cudnn_enable*/) {
+  WEFT_AUTOCAST(Tensor, "layer_norm", layer_norm, input, normalized_shape, weight, bias, eps)
   return normalise_last_dims("layer_norm", Normalization::Kind::layer, input, normalized_shape, weight, bias, eps);
 }
 
 Tensor rms_norm(const Tensor& input, IntArrayRef normalized_shape, const optional<Tensor>& weight,
                 optional<double> eps) {
+  WEFT_AUTOCAST(Tensor, "rms_norm", rms_norm, input, normalized_shape, weight, eps)
   const double usual =
       input.dtype() == kFloat64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
   return normalise_last_dims("rms_norm", Normalization::Kind::rms, input, normalized_shape, weight, nullopt,
@@ -236,6 +239,7 @@ Tensor rms_norm(const Tensor& input, IntArrayRef normalized_shape, const optiona
 
 Tensor group_norm(const Tensor& input, int64_t num_groups, const optional<Tensor>& weight, const optional<Tensor>& bias,
                   double eps, bool /*cudnn_enabled*/) {
+  WEFT_AUTOCAST(Tensor, "group_norm", group_norm, input, num_groups, weight, bias, eps)
   const char* const op = "group_norm";
   const trace::OpScope scope(op);
   Variable values = read_channels(op, input);

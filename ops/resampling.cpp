@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "autograd/vjp.hpp"
+#include "ops/autocast.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/operators.hpp"
@@ -77,6 +78,7 @@ Tensor averaged(const Tensor& input, const Resampling& axis) {
 }  // namespace
 
 Tensor resample(const Tensor& input, ArrayRef<Resampling> axes, Filter filter, bool align_corners) {
+  WEFT_AUTOCAST(Tensor, "interpolate", resample, input, axes, filter, align_corners)
   const bool only_picks = filter == Filter::nearest || filter == Filter::nearest_exact;
   const runtime::Variable source = runtime::read(input);
   const bool is_widened = input.is_floating_point() || (!only_picks && filter != Filter::area);

@@ -39,7 +39,7 @@ enum class Primitive : uint8_t {
   overwrite,  // (base, value, start) The base, with that slice of `dim`, by `step`, replaced.
 
   reduce,  // (source) `scalar_op` over `dims`, which the shape may keep as 1 or drop.
-  matmul,  // (a, b) Of equal rank, 2 or more. The leading dims broadcast.
+  matmul,  // (a, b) Of equal rank, 2 or more. The leading dims broadcast. See also narrow_matmuls() in jit/simplify.
   // (a, matrix b) A matmul that reads `a` through tables of offsets, so a may be any view. The dims of a before `dim`
   // number its rows, and the rest its columns. If `is_transposed`, it is the other way round.
   indirect_matmul,

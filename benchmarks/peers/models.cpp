@@ -1,7 +1,7 @@
-// The models, in eager style. torch_models.py and jax_models.py have the same ones.
+// The small models, in eager style. torch_models.py and jax_models.py have the same ones.
 #include <stdexcept>
 
-#include "benchmarks/peers/problem.hpp"
+#include "benchmarks/peers/published.hpp"
 
 namespace peers {
 namespace {
@@ -306,8 +306,8 @@ Loss make_model(Problem& problem) {
                                                          {"moe", moe},           {"masked", masked}, {"gpt", gpt},
                                                          {"densenet", densenet}, {"calls", calls}};
   const auto maker = makers.find(problem.model());
-  if (maker == makers.end()) throw std::invalid_argument("there is no model called '" + problem.model() + "'");
-  Loss loss = maker->second(problem);
+  Loss loss = maker == makers.end() ? make_published_model(problem) : maker->second(problem);
+  if (!loss) throw std::invalid_argument("there is no model called '" + problem.model() + "'");
   problem.check_sizes_are_used();
   return loss;
 }

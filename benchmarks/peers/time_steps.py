@@ -1,6 +1,6 @@
 """The twin of time_steps.cpp, for the Python peers.
 
-time_steps.py {inductor,inductor-tuned,jax} FOLDER
+time_steps.py {pytorch,inductor,inductor-tuned,jax} FOLDER
 """
 
 import json
@@ -25,7 +25,7 @@ def make_step(peer: str, problem: Problem) -> Step:
         return jax_models.make_step(problem)
     import torch_models
 
-    return torch_models.make_step(problem, is_tuned=peer == "inductor-tuned")
+    return torch_models.make_step(problem, peer)
 
 
 def run(step: Step, count: int) -> tuple[float, list[float]]:

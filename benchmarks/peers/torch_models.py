@@ -1,11 +1,13 @@
-"""The models of models.cpp, under torch.compile with its fused Adam."""
+"""The models of models.cpp, in PyTorch, with its fused Adam."""
 
+import contextlib
 import ctypes
 import sys
 from pathlib import Path
 
 import torch
 from problem import LEARNING_RATE, Named, Problem, Step
+from published import PublishedModels
 from torch import Tensor
 from torch._inductor import config as inductor
 from torch.nn import functional
@@ -137,18 +139,24 @@ def configure(is_tuned: bool) -> None:
         inductor.pre_grad_fusion_options = {name: {} for name in SPLIT_CAT_PASSES}
 
 
-def make_step(problem: Problem, is_tuned: bool) -> Step:
-    configure(is_tuned)
-    models = Models(problem)
-    loss_on = torch.compile(getattr(models, problem.model), fullgraph=True)
+def make_step(problem: Problem, peer: str) -> Step:
+    models = PublishedModels(problem) if hasattr(PublishedModels, problem.model) else Models(problem)
+    if peer != "pytorch":
+        configure(is_tuned=peer == "inductor-tuned")
+        # Generation reads each token, so only the work between two reads can be compiled.
+        compiled = "next_logits" if problem.model == "decode" else problem.model
+        setattr(models, compiled, torch.compile(getattr(models, compiled), fullgraph=True))
+    loss_on = getattr(models, problem.model)
     batches = [{name: torch.tensor(x) for name, x in batch.items()} for batch in problem.batches]
     optimizer = torch.optim.Adam(models.parameters.values(), LEARNING_RATE, fused=True)
 
     def step(batch: int) -> float:
         optimizer.zero_grad()
-        loss = loss_on(**batches[batch])
-        loss.backward()
-        optimizer.step()
+        with torch.autocast("cpu") if problem.sizes.get("autocast") else contextlib.nullcontext():
+            loss = loss_on(**batches[batch])
+        if loss.requires_grad:
+            loss.backward()
+            optimizer.step()
         return float(loss.item())
 
     return step

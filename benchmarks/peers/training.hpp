@@ -26,8 +26,10 @@ class Training {
     optimizer_.zero_grad();
     const Tensor loss = loss_on_(steps_++ % kBatches);
     if (habit_ == Habit::reads_early) loss.item<float>();
-    loss.backward();
-    optimizer_.step();
+    if (loss.requires_grad()) {
+      loss.backward();
+      optimizer_.step();
+    }
     const auto value = loss.item<float>();
     problem_.drop_named_tensors();
     return value;

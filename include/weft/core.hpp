@@ -1,6 +1,7 @@
 // Tensors, ops, autograd and execution: everything that modules and optimizers are written on.
 #pragma once
 
+#include "weft/autocast.hpp"
 #include "weft/autograd.hpp"
 #include "weft/checkpoint.hpp"
 #include "weft/checks.hpp"

@@ -8,6 +8,7 @@
 #include "jit/plan/memory_plan.hpp"
 #include "jit/plan/records.hpp"
 #include "jit/schedule/loop_order.hpp"
+#include "kernels/memory.hpp"
 
 namespace weft::jit {
 namespace {
@@ -165,7 +166,37 @@ class PlanBuilder {
       position[i] = static_cast<int32_t>(body.size());
       body.push_back(instruction);
     }
-    add_call(kernel.extents, true, kernel.vector_dim, ports, std::move(body));
+    add_call(kernel.extents, true, kernel.vector_dim, ports, std::move(body)).row_gathers = find_row_gathers(kernel);
+  }
+
+  std::vector<LoopCall::RowGather> find_row_gathers(const Kernel& kernel) const {
+    std::vector<LoopCall::RowGather> gathers;
+    for (const Instruction& gather : kernel.body) {
+      if (gather.opcode != Opcode::gather) continue;
+      // The offset is the index times the table's stride.
+      const Instruction& offset = kernel.body[gather.operands[0]];
+      if (offset.opcode != Opcode::compute || offset.op != ScalarOp::mul) continue;
+      const Instruction& load = kernel.body[offset.operands[0]];
+      if (load.opcode != Opcode::load || load.dtype != kInt64) continue;
+      const Operand& table = kernel.operands[gather.port];
+      const Shape& index_strides = kernel.operands[load.port].access.strides;
+      const int64_t size = elementSize(table.dtype);
+      int64_t span = 1;
+      for (int dim = 1; dim < rank(kernel.extents); ++dim) {
+        const bool is_along_row = index_strides[dim] == 0 && size_hint(table.access.strides[dim]) >= 0;
+        span = is_along_row && span > 0
+                   ? span + ((size_hint(kernel.extents[dim]) - 1) * size_hint(table.access.strides[dim]))
+                   : 0;
+      }
+      if (table.access.strides[0] == 0 && span * size >= kernels::kCacheLine &&
+          planning_size(schedule_.buffers[table.buffer].bytes) >= schedule_.target.loops.fewest_prefetched_table_bytes)
+        gathers.push_back({.index_port = load.port,
+                           .table_port = gather.port,
+                           .index_stride = index_strides[0] * elementSize(kInt64),
+                           .row_stride = table.indexed_stride * size,
+                           .row_bytes = span * size});
+    }
+    return gathers;
   }
 
   void prepare_reduction(const Kernel& kernel, Instruction& reduction, BoundOperand& port,
@@ -319,7 +350,7 @@ class PlanBuilder {
     const int m = rank(kernel.extents) - 3;
     const int n = m + 1;
     const int k = m + 2;
-    MatmulCall call{.multiplier = &multiplier_for(bound[2].dtype, options_.isa),
+    MatmulCall call{.multiplier = &multiplier_for(bound[0].dtype, bound[1].dtype, bound[2].dtype, options_),
                     .element_bytes = bound[2].element_bytes,
                     .m = kernel.extents[m],
                     .n = kernel.extents[n],

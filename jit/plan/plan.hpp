@@ -52,8 +52,19 @@ struct LoopCall {
     Size column_stride = 0;
   };
 
+  // A gather of whole rows from a large table, with one index for each of the kernel's rows. A block prefetches its
+  // rows before the loop runs, so that their cache misses overlap.
+  struct RowGather {
+    int32_t index_port = 0;
+    int32_t table_port = 0;
+    Size index_stride = 0;  // These three are in bytes.
+    Size row_stride = 0;
+    int64_t row_bytes = 0;
+  };
+
   KernelId kernel = kNone;
   std::shared_ptr<const RunnableLoop> loop;
+  std::vector<RowGather> row_gathers;
   std::vector<Binding> ports;
   Shape extents;         // Outer loops..., rows, columns.
   int unit_dim = kNone;  // These two are the extents that blocks cut.

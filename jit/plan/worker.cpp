@@ -1,9 +1,11 @@
 #include "jit/plan/worker.hpp"
 
 #include <algorithm>
-
 #include <cstring>
+
+#include "kernels/memory.hpp"
 #include "kernels/routines.hpp"
+#include "kernels/tuning.hpp"
 
 namespace weft::jit {
 namespace {
@@ -88,6 +90,8 @@ class Worker {
                       .row_stride = value(port.row_stride),
                       .column_stride = value(port.column_stride)};
     }
+    for (const LoopCall::RowGather& gather : call.row_gathers)
+      prefetch(gather, units_ * value(call.rows_per_unit), arguments);
     const size_t outer = call.extents.size() - 2;
     for_each_point({extents.data(), outer}, call.outer_strides, arguments, [&] {
       if (call.tile_columns == 0) [[likely]]
@@ -164,6 +168,16 @@ class Worker {
   }
 
  private:
+  void prefetch(const LoopCall::RowGather& gather, int64_t rows, std::span<const PortArgument> arguments) const {
+    const int64_t index_stride = value(gather.index_stride);
+    const int64_t row_stride = value(gather.row_stride);
+    for (int64_t row = 0; row < std::min(rows, kernels::tuning::kMostPrefetchedBytes / gather.row_bytes); ++row) {
+      const int64_t index =
+          *reinterpret_cast<const int64_t*>(pointer_to(arguments[gather.index_port].start + (row * index_stride)));
+      kernels::prefetch_start(pointer_to(arguments[gather.table_port].start + (index * row_stride)), gather.row_bytes);
+    }
+  }
+
   static void run_by_tiles(const LoopCall& call, std::span<PortArgument> arguments, int64_t rows, int64_t columns) {
     const auto advance = [&](int64_t count) {
       for (PortArgument& argument : arguments) argument.start += count * argument.column_stride;

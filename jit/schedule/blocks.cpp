@@ -106,7 +106,7 @@ Cuts BlockChooser::cut(const FusionGroup& group, double cycles, const LaunchCost
     parts = std::min({parts, int64_t{cost.threads}, worthwhile});
   }
   if (first.is_tiled) {
-    cut_into_tiles(group, std::min<int64_t>(parts, cost.threads), cuts);
+    cut_into_tiles(group, parts, cost.threads, cuts);
   } else {
     cut_into_rows(group, parts, cost.threads, cuts);
   }
@@ -140,9 +140,10 @@ void BlockChooser::cut_into_rows(const FusionGroup& group, int64_t parts, int th
   cuts.block_units = part_size(cuts.units, blocks, is_pack ? 1 : target_.lanes);
 }
 
-// Each tile packs its own columns of b and reads its own rows of a, so every cut repeats some of that work. Each step
-// cuts the rows or the columns, whichever makes the largest tile faster.
-void BlockChooser::cut_into_tiles(const FusionGroup& group, int64_t parts, Cuts& cuts) const {
+// Each tile packs its own columns of b and reads its own rows of a, so every cut repeats some of that work. The grid
+// is the one whose threads would finish first. It then gets more tiles if they cost almost nothing, so that one slow
+// core does not set the pace.
+void BlockChooser::cut_into_tiles(const FusionGroup& group, int64_t parts, int threads, Cuts& cuts) const {
   const Kernel& matmul = kernels_[group.kernels.front()];
   const ScalarType dtype = matmul.operands[2].dtype;
   const kernels::Multiplier& multiplier = multiplier_for(dtype, target_.options.isa);
@@ -169,17 +170,29 @@ void BlockChooser::cut_into_tiles(const FusionGroup& group, int64_t parts, Cuts&
 
   int64_t row_parts = 1;
   int64_t column_parts = 1;
-  const auto cut_into = [&](int64_t factor) {
-    const bool cuts_columns =
-        time_of_tile(row_parts, column_parts * factor) < time_of_tile(row_parts * factor, column_parts);
-    (cuts_columns ? column_parts : row_parts) *= factor;
+  const int64_t tiles = std::min<int64_t>(parts, threads);
+  for (int64_t rows = 1; rows <= tiles; ++rows) {
+    if (time_of_tile(rows, tiles / rows) > time_of_tile(row_parts, column_parts)) continue;
+    row_parts = rows;
+    column_parts = tiles / rows;
+  }
+  const auto cuts_columns = [&] {
+    return time_of_tile(row_parts, 2 * column_parts) < time_of_tile(2 * row_parts, column_parts);
   };
-  cut_into(parts);
+  const auto halve = [&] { (cuts_columns() ? column_parts : row_parts) *= 2; };
+  const double affordable = time_of_tile(row_parts, column_parts) * target_.matmul.most_cost_of_spare_tiles;
+  for (int64_t share = 2; share * tiles <= parts; share *= 2) {
+    if (static_cast<double>(share) *
+            std::min(time_of_tile(row_parts, 2 * column_parts), time_of_tile(2 * row_parts, column_parts)) >
+        affordable)
+      break;
+    halve();
+  }
   if (group.kernels.size() > 1) {
     const int64_t growth = std::clamp<int64_t>(value_at(matmul.extents[2], symbols_) / target_.blocks.short_sum, 1,
                                                target_.blocks.most_epilogue_growth);
     while (rows_in(row_parts) > growth * target_.blocks.epilogue_bytes / elementSize(dtype) / columns_in(column_parts))
-      cut_into(2);
+      halve();
   }
   cuts.block_units = rows_in(row_parts);
   cuts.block_columns = columns_in(column_parts);

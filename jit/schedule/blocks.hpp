@@ -45,7 +45,7 @@ class BlockChooser {
  private:
   int64_t parts_for_threads(const FusionGroup& group, double cycles, const LaunchCost& cost) const;
   void cut_into_rows(const FusionGroup& group, int64_t parts, int threads, Cuts& cuts) const;
-  void cut_into_tiles(const FusionGroup& group, int64_t parts, Cuts& cuts) const;
+  void cut_into_tiles(const FusionGroup& group, int64_t parts, int threads, Cuts& cuts) const;
 
   const std::vector<Kernel>& kernels_;
   const Target& target_;

@@ -238,6 +238,11 @@ class KernelBuilder {
     kernel.is_tiled = !has_rows || weight_bytes > schedule_.target.matmul.most_fused_weight_bytes ||
                       !schedule_.target.uses(Pass::chain);
 
+    // A narrow b is widened as it is read. Only blocks of columns do that just once.
+    if (kernel.operands[1].dtype != kernel.operands[2].dtype) {
+      kernel.is_tiled = true;
+      return;
+    }
     // Blocks of a transposed indirect operand cut the inner dim, and a packed b cannot be cut there.
     if (kernel.indirect && kernel.indirect->split.is_transposed) return;
     const bool is_ragged = is_computed(m);

@@ -101,6 +101,22 @@ class Segments {
 
   int32_t first_launch() const { return start_; }
 
+  // Whether the kernel is the last to read more bytes of temporaries than it writes. Running it early costs no memory.
+  bool shrinks_memory(KernelId id) const {
+    int64_t freed = 0;
+    int64_t written = 0;
+    for (const Operand& operand : schedule_.kernels[id].operands) {
+      if (operand.buffer == kNone) continue;
+      const int64_t bytes = std::min(planning_size(schedule_.buffers[operand.buffer].bytes), int64_t{1} << 40);
+      if (operand.writes()) {
+        written += bytes;
+      } else if (is_temporary(operand) && last_user_[operand.buffer] == id) {
+        freed = std::max(freed, bytes);
+      }
+    }
+    return freed > written;
+  }
+
   void note(KernelId id, int32_t launch) {
     end_ = std::max(end_, launch + 1);
     for (const Operand& operand : schedule_.kernels[id].operands) {
@@ -189,7 +205,7 @@ class LaunchFormer {
       units_[id] = kernels_[id].extents[0];
       is_tiled_[id] = kernels_[id].is_tiled;
       if (target_.is_cuda()) costs_[id] = ThreadBlockCost(kernels_[id]);
-      launch_[id] = is_update[id] ? kLastLaunch : choose_launch(id, segments.first_launch());
+      launch_[id] = is_update[id] ? kLastLaunch : choose_launch(id, segments);
       if (is_update[id]) {
         kernels_[id].blocker = FusionBlocker::is_update;
       } else {
@@ -241,7 +257,8 @@ class LaunchFormer {
     }
   }
 
-  int32_t choose_launch(KernelId id, int32_t first_launch) {
+  int32_t choose_launch(KernelId id, const Segments& segments) {
+    const int32_t first_launch = segments.first_launch();
     const Kernel& kernel = kernels_[id];
     int32_t latest = -1;
     for (const Operand& operand : kernel.operands) {
@@ -259,6 +276,9 @@ class LaunchFormer {
     if (sized > latest && sized >= in_segment && sized > 0) {
       blocker = FusionBlocker::needs_size;
     } else if (in_segment > latest) {
+      const bool may_join = latest >= std::max(sized, 0) && target_.uses(Pass::chain) && !target_.is_cuda() &&
+                            kernel.earlier_readers.empty();
+      if (may_join && segments.shrinks_memory(id) && join_rows(id, latest) == FusionBlocker::none) return latest;
       blocker = blocker_at_segment_start(kernel, latest, first_launch);
     } else if (target_.uses(Pass::chain) && target_.is_cuda()) {
       blocker = join_thread_block(id, latest);

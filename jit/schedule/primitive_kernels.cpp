@@ -31,6 +31,7 @@ kernels::Scatter scatter_of(const KernelBlock& block, const trace::Op& op, IntAr
           .shape = block.extents,
           .arrays = {block.arrays[0], block.arrays[1], block.arrays[2]},
           .indexed_stride = trace::numel(result.slice(op.dim + 1)),
+          .isa = block.options.isa,
           .threads = threads};
 }
 

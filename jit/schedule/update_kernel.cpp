@@ -47,6 +47,7 @@ void ScatterKernel::update(const KernelBlock& block) const {
       .shape = block.extents,
       .arrays = {block.arrays[1], block.arrays[2], {.data = block.arrays.back().data, .strides = strides}},
       .indexed_stride = indexed_stride,
+      .isa = block.options.isa,
       .threads = block.options.threads,
       .journal = block.journal};
   kernels::scatter(scatter);

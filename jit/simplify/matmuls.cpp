@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/simplify/sparse_scatter.hpp"
 #include "jit/tuning/simplify.hpp"
+#include "kernels/memory.hpp"
 
 namespace weft::jit {
 namespace {
@@ -17,6 +19,10 @@ struct MatmulOperands {
 };
 
 trace::Ints transposing_order(int rank) { return trace::order_swapping(rank, rank - 2, rank - 1); }
+
+Shape with_one_batch_dim(ShapeRef shape) {
+  return {trace::numel(shape.slice(0, shape.size() - 2)), shape[shape.size() - 2], shape.back()};
+}
 
 bool is_transpose(const GraphNode& node) {
   return node.op.primitive == Primitive::permute &&
@@ -121,8 +127,13 @@ class MatmulMerger {
     const GraphNode& node = graph_[id];
     out_.set_origin(node.origin);
     const auto multiply = [&](NodeId a, NodeId b) {
-      return out_.make(
-          {.op = {.primitive = Primitive::matmul, .dtype = node.op.dtype}, .shape = node.shape, .operands = {a, b}});
+      GraphNode matmul{
+          .op = {.primitive = Primitive::matmul, .dtype = node.op.dtype}, .shape = node.shape, .operands = {a, b}};
+      if (needs_one_batch_dim(matmul)) {
+        matmul.shape = with_one_batch_dim(node.shape);
+        for (NodeId& operand : matmul.operands) operand = merge_batch(operand);
+      }
+      return out_.reshape(out_.make(std::move(matmul)), node.shape);
     };
     NodeIds lefts;
     NodeIds rights;
@@ -132,7 +143,12 @@ class MatmulMerger {
     }
     if (const int dim = sum.front().scattered_dim; dim != kDense) {
       const trace::Op op{.primitive = Primitive::scatter_add, .dtype = node.op.dtype, .dim = static_cast<int8_t>(dim)};
-      made_[id] = out_.make({.op = op, .shape = node.shape, .operands = {out_.cat(lefts, dim), out_.cat(rights, dim)}});
+      const GraphNode scatter{.op = op, .shape = node.shape, .operands = {out_.cat(lefts, dim), out_.cat(rights, dim)}};
+      const bool is_stored = std::ranges::count(graph_.outputs, id, &trace::Output::node) > 0;
+      const std::optional<NodeId> gather = options_.is_cuda() || is_stored
+                                               ? std::nullopt
+                                               : as_gather_if_sparse(out_, scatter, options_.saves_any_memory);
+      made_[id] = gather ? *gather : out_.make(scatter);
     } else if (sum.size() >= tuning::kFewestMergedMatmuls) {
       made_[id] = multiply(join(lefts, 1), join(rights, 0));
     } else if (const int64_t rows = sum.size() == 1 ? rows_in_chunk(sum.front()) : 0; rows > 0) {
@@ -143,6 +159,33 @@ class MatmulMerger {
       made_[id] = out_.combine(ScalarOp::add, matmuls);
     }
     return made_[id];
+  }
+
+  // Threads share out only the first batch dim. If that would leave many idle, as attention's batch does, merging it
+  // with the heads is worth a copy of any operand whose strides do not allow that.
+  bool needs_one_batch_dim(const GraphNode& matmul) const {
+    const ShapeRef batch = ShapeRef(matmul.shape).slice(0, matmul.shape.size() - 2);
+    const auto* const first = std::ranges::find_if(batch, [](const Size& extent) { return extent != 1; });
+    const auto has_whole_batch = [&](NodeId operand) {
+      return ShapeRef(out_[operand].shape).slice(0, batch.size()) == batch;
+    };
+    if (options_.is_cuda() || first == batch.end() || !std::ranges::all_of(matmul.operands, has_whole_batch))
+      return false;
+    const auto busy_share = [&](int64_t units) {
+      return static_cast<double>(units) /
+             static_cast<double>(kernels::round_up(std::max<int64_t>(units, 1), options_.threads));
+    };
+    return busy_share(numel_hint(batch)) > tuning::kLeastGainToMergeBatch * busy_share(size_hint(*first));
+  }
+
+  // A transposed operand stays so, since a copy that transposes is slower.
+  NodeId merge_batch(NodeId matrices) {
+    const GraphNode& node = out_[matrices];
+    const int last = rank(node.shape) - 1;
+    const bool is_transposed = node.op.primitive == Primitive::permute && node.op.order(last + 1)[last - 1] == last;
+    const NodeId source = is_transposed ? transpose(matrices) : matrices;
+    const NodeId merged = out_.reshape(source, with_one_batch_dim(out_[source].shape));
+    return is_transposed ? transpose(merged) : merged;
   }
 
   // Zero unless the matmul sums over the batch, as x^T dy does, and split-K pays.

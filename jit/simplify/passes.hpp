@@ -25,6 +25,7 @@ Graph predicate_selections(Graph graph, int64_t cut_budget, const SizeFacts& fac
 // - (a b)^T becomes b^T a^T, so that the result needs no transposing copy.
 // - A sum of matmuls with short inner dims becomes one matmul of two cats. A weight that is used at every time step
 //   thus gets its gradient from one matmul. Likewise, an embedding table gets its gradient from one scatter.
+// - On the CPU, a scatter of few rows into many becomes a gather: see sparse_scatter.hpp.
 // - On the CPU, a small weight's gradient is split along the batch (split-K). Each thread then multiplies the rows that
 //   it has just computed, while they are in cache.
 Graph merge_matmuls(Graph graph, const SizeFacts& facts, const Options& options);
@@ -33,6 +34,11 @@ Graph merge_matmuls(Graph graph, const SizeFacts& facts, const Options& options)
 // sinks each permute that changes the last dim past the ops that follow, until it cancels against the next
 // convolution's. So the values in between are stored channels last too.
 Graph carry_layouts(const Graph& graph, const SizeFacts& facts);
+
+// On the CPU, a large operand of a float32 matmul that is only a widened bfloat16, float16 or int8 array is replaced by
+// that array, and the matmul kernel widens it. The scales of a quantized weight move out of the matmul: x (q s)^T
+// becomes (x q^T) s^T.
+Graph narrow_matmuls(Graph graph, const SizeFacts& facts, const Target& target);
 
 // The last three passes save memory. They make copies of nodes, so no pass that merges equal nodes may follow.
 

@@ -124,6 +124,13 @@ class Recomputer {
     return facts_[owner].is_kept || graph_[owner].operands.empty() || numel_hint(graph_[owner].shape) <= elements / 4;
   }
 
+  // Long rows are loaded as vectors. Anything else takes a load for each lane, and some ops to put them together.
+  int cost_of_gather(const GraphNode& gather) const {
+    const GraphNode& index = graph_[timeline_.owner(gather.operands[1])];
+    const bool has_long_rows = numel_hint(index.shape) <= numel_hint(gather.shape) / tuning_.shortest_gathered_row;
+    return has_long_rows ? 1 : tuning_.ops_to_gather_lanes;
+  }
+
   // The limit on ops bounds the recursion.
   bool add_to_recipe(NodeId id, int64_t elements, int most_ops, Recipe& recipe) const {
     if (std::ranges::count(recipe.seen, id) > 0) return true;
@@ -137,7 +144,8 @@ class Recomputer {
     if (!is_cheap(node)) return false;
     // A gather reads its source from memory.
     if (node.op.primitive == Primitive::gather && !is_source(timeline_.owner(node.operands[0]), elements)) return false;
-    recipe.ops += node.op.primitive == Primitive::gather ? 1 : std::max(info(node.op.scalar_op).cost, 1);
+    recipe.ops +=
+        node.op.primitive == Primitive::gather ? cost_of_gather(node) : std::max(info(node.op.scalar_op).cost, 1);
     return recipe.ops <= most_ops && std::ranges::all_of(graph_[id].operands, [&](NodeId operand) {
              return add_to_recipe(timeline_.owner(operand), elements, most_ops, recipe);
            });

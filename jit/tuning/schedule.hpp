@@ -41,6 +41,9 @@ struct MemoryTuning {
   // Otherwise a store and a load cost about as much as this many simple vector ops.
   int64_t fewest_elements = 1 << 14;
   int most_ops = 64;
+  // What a gather costs in those ops, unless it takes rows this long.
+  int ops_to_gather_lanes = 40;
+  int64_t shortest_gathered_row = 8;
   // With more large arrays to read, recomputing moves more bytes than keeping did.
   size_t most_arrays_read = 2;
   // Recomputing a matmul's operand takes an extra pass over memory, which is worth it only if this much is kept.
@@ -114,6 +117,8 @@ struct LoopTuning {
   // columns.
   int64_t fewest_tiled_bytes = int64_t{512} << 10;
   int64_t transposed_tile_columns = 16;
+  // Rows that are gathered from a smaller table are in the L2 cache already.
+  int64_t fewest_prefetched_table_bytes = int64_t{1} << 20;
 };
 
 // The cost model, in processor cycles. It picks the dim to vectorise, and the number of threads.
@@ -157,6 +162,8 @@ struct MatmulTuning {
   // What it takes to bring one element of an operand to the register tiles, in multiply-adds.
   double reading_cost = 40;
   double transposing_cost = 64;
+  // Threads get several tiles each only if the work grows by no more than this factor.
+  double most_cost_of_spare_tiles = 1.01;
   // A matmul is fused by blocks of rows if b stays in the L2 cache beside a block. See BlockTuning.
   int64_t most_fused_weight_bytes = int64_t{384} << 10;
   // A larger b is packed a panel at a time by each matmul that reads it, since a packed copy would cost much memory.

@@ -44,6 +44,23 @@ constexpr int kMostPredicationAttempts = 3;
 // A sum of fewer matmuls is added up tile by tile, in cache. A longer one is faster as one matmul of two cats.
 constexpr size_t kFewestMergedMatmuls = 8;
 
+// A matmul's batch dims are merged if that keeps this many times as many threads busy.
+constexpr double kLeastGainToMergeBatch = 1.4;
+
+// ---- Narrow operands of matmuls ----
+
+// Widening a smaller matrix in the matmul costs more in calls than it saves.
+constexpr int64_t kFewestNarrowElements = 2048;
+// An operand that more matmuls read, as a recurrent weight is, is better widened and packed once.
+constexpr int kMostNarrowUses = 4;
+
+// ---- A scatter as a gather ----
+
+// The map of rows takes some passes over 8 bytes for each, so a row must be much longer. The result must be too large
+// for the L2 cache, and at most one row in kSparseShare may be listed.
+constexpr int64_t kShortestSparseRow = 64;
+constexpr int64_t kFewestSparseBytes = int64_t{1} << 20;
+
 // ---- Split-K: a small weight's gradient is a sum of matmuls, one for each chunk of rows ----
 
 // Limits the weight's elements, whose float32 sums must stay in a 32 KiB L1 cache.

@@ -66,7 +66,9 @@ class CompiledTiles final : public kernels::TileSet {
 template <ScalarType kDtype, Isa kIsa>
 const kernels::Multiplier& instance() {
   static const kernels::Multiplier* const multiplier =
-      make_blocked_multiplier(kDtype, compiled_tiles(kDtype, kIsa), kernels::host_cache_sizes()).release();
+      make_blocked_multiplier(kDtype == kBFloat16 ? kFloat32 : kDtype, compiled_tiles(kDtype, kIsa),
+                              kernels::host_cache_sizes())
+          .release();
   return *multiplier;
 }
 
@@ -78,6 +80,7 @@ std::unique_ptr<const kernels::TileSet> compiled_tiles(ScalarType dtype, Isa isa
 
 const kernels::Multiplier& multiplier(ScalarType dtype, Isa isa) {
   WEFT_CHECK(isa != Isa::portable, "matmul: register tiles need AVX2 or AVX-512");
+  if (dtype == kBFloat16 && isa == Isa::avx512) return instance<kBFloat16, Isa::avx512>();
   if (dtype == kFloat32) {
     return isa == Isa::avx2 ? instance<kFloat32, Isa::avx2>() : instance<kFloat32, Isa::avx512>();
   }

@@ -10,7 +10,8 @@
 
 namespace weft::jit::x86 {
 
-// `dtype` is float32 or float64, and `isa` is avx2 or avx512. The result lives as long as the process.
+// `dtype` is float32 or float64, and `isa` is avx2 or avx512. On avx512 it may also be bfloat16, for the
+// multiplier of pairs that kernels/matmul_narrow.hpp describes. The result lives as long as the process.
 const kernels::Multiplier& multiplier(ScalarType dtype, kernels::Isa isa);
 
 // The tiles that such a multiplier is built on. Each is compiled when it is first used.

@@ -62,6 +62,15 @@ constexpr Opcodes kFloatOpcodes{ax::Inst::kIdVbroadcastss, ax::Inst::kIdVfmadd23
 constexpr Opcodes kDoubleOpcodes{ax::Inst::kIdVbroadcastsd, ax::Inst::kIdVfmadd231pd, ax::Inst::kIdVaddpd,
                                  ax::Inst::kIdVmovupd, ax::Inst::kIdVmaskmovpd};
 
+Opcodes opcodes_for(ScalarType dtype) {
+  Opcodes opcodes = dtype == kFloat64 ? kDoubleOpcodes : kFloatOpcodes;
+  if (dtype == kBFloat16) opcodes.multiply_add = ax::Inst::kIdVdpbf16ps;
+  return opcodes;
+}
+
+// A pair of bfloat16 moves as a float32 does.
+int element_bytes_of(ScalarType dtype) { return dtype == kFloat64 ? sizeof(double) : sizeof(float); }
+
 ax::Mem field(size_t offset) { return ax::qword_ptr(kGrid, static_cast<int32_t>(offset)); }
 
 class TileEmitter {
@@ -70,9 +79,9 @@ class TileEmitter {
       : as_(assembler),
         shape_(shape),
         geometry_(tile_geometry(dtype, isa)),
-        opcodes_(dtype == kFloat32 ? kFloatOpcodes : kDoubleOpcodes),
+        opcodes_(opcodes_for(dtype)),
         is_avx512_(isa == kernels::Isa::avx512),
-        element_bytes_(static_cast<int>(elementSize(dtype))),
+        element_bytes_(element_bytes_of(dtype)),
         vector_bytes_(geometry_.lanes * element_bytes_),
         vectors_((shape.columns + geometry_.lanes - 1) / geometry_.lanes),
         tail_lanes_(shape.columns % geometry_.lanes) {
@@ -411,11 +420,13 @@ class TileEmitter {
 }  // namespace
 
 kernels::TileGeometry tile_geometry(ScalarType dtype, kernels::Isa isa) {
-  WEFT_CHECK(dtype == kFloat32 || dtype == kFloat64, "matmul: no register tile for ", dtype_name(dtype));
-  const auto element_bytes = static_cast<int>(elementSize(dtype));
+  const bool takes_pairs = dtype == kBFloat16 && isa == kernels::Isa::avx512;
+  WEFT_CHECK(dtype == kFloat32 || dtype == kFloat64 || takes_pairs, "matmul: no register tile for ", dtype_name(dtype));
+  const int element_bytes = element_bytes_of(dtype);
   switch (isa) {
     case kernels::Isa::avx2: return {.isa = isa, .lanes = 32 / element_bytes, .panel_vectors = 2, .registers = 16};
-    case kernels::Isa::avx512: return {.isa = isa, .lanes = 64 / element_bytes, .panel_vectors = 4, .registers = 32};
+    case kernels::Isa::avx512:
+      return {.isa = isa, .lanes = 64 / element_bytes, .panel_vectors = 4, .registers = 32, .takes_pairs = takes_pairs};
     case kernels::Isa::portable: break;
   }
   fail("matmul: register tiles need AVX2 or AVX-512");

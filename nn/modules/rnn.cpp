@@ -45,9 +45,14 @@ void draw_parameters(const Module& module, int64_t hidden_size) {
 // Advances `state` through a whole sequence, and returns the outputs. One matmul computes the input projection for
 // every time step. An LSTM adds both biases there, so that the loop has no bias to add and no bias gradient to sum.
 Tensor sweep(Cell kind, const Tensor& sequence, CellState& state, const CellWeights& weights, bool is_reversed) {
-  WEFT_CHECK(sequence.dtype() == weights.weight_ih.dtype(), name_of(kind), ": the input is ",
-             dtype_name(sequence.dtype()), ", but the weights are ", dtype_name(weights.weight_ih.dtype()));
-  Tensor gates = linear(sequence, weights.weight_ih, weights.bias_ih);
+  // Under autocast only this matmul is narrow. The state keeps the weights' dtype, since its errors would add up.
+  const ScalarType dtype = weights.weight_ih.dtype();
+  const bool is_cast = autocast::is_autocast_enabled(sequence.device().type());
+  WEFT_CHECK(is_cast || sequence.dtype() == dtype, name_of(kind), ": the input is ", dtype_name(sequence.dtype()),
+             ", but the weights are ", dtype_name(dtype));
+  if (is_cast)
+    state = {.hidden = state.hidden.to(dtype), .cell = state.cell.defined() ? state.cell.to(dtype) : Tensor()};
+  Tensor gates = linear(sequence, weights.weight_ih, weights.bias_ih).to(dtype);
   // Added one after the other, both biases join the matmul's epilogue. Their own sum would be a loop before it.
   if (kind == Cell::lstm && weights.bias_hh.defined()) gates = gates + weights.bias_hh;
   return run_recurrence({.kind = kind,

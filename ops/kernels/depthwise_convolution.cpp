@@ -156,10 +156,8 @@ template <class T>
 Correlator correlator_for([[maybe_unused]] kernels::Isa isa) {
 #if defined(__x86_64__)
   struct Code {
-    [[gnu::target("avx2,fma")]] static void avx2(const Correlation& work) { correlate<T, 32 / sizeof(T)>(work); }
-    [[gnu::target("avx512f,avx512vl,fma")]] static void avx512(const Correlation& work) {
-      correlate<T, 64 / sizeof(T)>(work);
-    }
+    [[WEFT_AVX2]] static void avx2(const Correlation& work) { correlate<T, 32 / sizeof(T)>(work); }
+    [[WEFT_AVX512]] static void avx512(const Correlation& work) { correlate<T, 64 / sizeof(T)>(work); }
   };
   if (isa == kernels::Isa::avx512) return Code::avx512;
   if (isa == kernels::Isa::avx2) return Code::avx2;

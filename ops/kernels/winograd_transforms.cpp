@@ -173,12 +173,10 @@ Transform transform_for([[maybe_unused]] kernels::Isa isa) {
       return by_vectors<kTile, kKind, 4, 1>(source, target, count, channels);
     }
 #if defined(__x86_64__)
-    [[gnu::target("avx2,fma")]] static bool avx2(const Grids& source, const Grids& target, int64_t count,
-                                                 int64_t channels) {
+    [[WEFT_AVX2]] static bool avx2(const Grids& source, const Grids& target, int64_t count, int64_t channels) {
       return by_vectors<kTile, kKind, 8, 1>(source, target, count, channels);
     }
-    [[gnu::target("avx512f,avx512vl,fma")]] static bool avx512(const Grids& source, const Grids& target, int64_t count,
-                                                               int64_t channels) {
+    [[WEFT_AVX512]] static bool avx512(const Grids& source, const Grids& target, int64_t count, int64_t channels) {
       return by_vectors<kTile, kKind, 16, 4, 1>(source, target, count, channels);
     }
 #endif

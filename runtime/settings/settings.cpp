@@ -48,6 +48,7 @@ jit::Options options_from_environment() {
                isa_name(options.isa));
     options.isa = isa;
   }
+  options.has_bfloat16_dot = options.isa == kernels::Isa::avx512 && kernels::host_has_bfloat16_dot();
   if (options.isa != kernels::Isa::portable) kernels::try_loading_code();
   if (const std::string value = environment("WEFT_NUM_THREADS"); !value.empty()) {
     const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), options.threads);
@@ -90,6 +91,8 @@ jit::Options current_options(int8_t device) {
     options = {.device = device, .disabled_passes = options.disabled_passes, .verifies = options.verifies};
   return options;
 }
+
+jit::Options options_of_process() { return process_options().load(); }
 
 jit::Options exchange_options(const jit::Options& options) { return process_options().exchange(options); }
 

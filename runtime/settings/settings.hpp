@@ -17,4 +17,7 @@ inline bool caches_backward_passes() {
   return current_mode() == Mode::fused && current_options().uses(jit::Pass::fragments);
 }
 
+// The same, whatever this thread's mode is.
+jit::Options options_of_process();
+
 }  // namespace weft::runtime

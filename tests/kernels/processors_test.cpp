@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "tests/support/grouped_digits.hpp"
+#include "weft/error.hpp"
 
 namespace weft::kernels {
 namespace {
@@ -31,6 +32,17 @@ TEST_F(CpuQuota, IsNoneWithoutGroupsOrLimits) {
   write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
   write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
   EXPECT_EQ(cpu_quota(root), std::nullopt);
+}
+
+using Cores = CpuQuota;
+
+TEST_F(Cores, HyperthreadsOfOneCountOnce) {
+  for (const int processor : {0, 1, 2, 3})
+    write(str("sys/devices/system/cpu/cpu", processor, "/topology/thread_siblings_list"),
+          processor % 2 == 0 ? "0,2\n" : "1,3\n");
+  EXPECT_EQ(cores_among(std::array{0, 1, 2, 3}, root), 2);
+  EXPECT_EQ(cores_among(std::array{0, 2}, root), 1);
+  EXPECT_EQ(cores_among(std::array{0, 1, 4, 5}, root), 4);
 }
 
 TEST_F(CpuQuota, IsTheTightestOnTheWayUp) {

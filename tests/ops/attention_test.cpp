@@ -105,5 +105,26 @@ TEST_F(LongAttention, NeverStoresItsScores) {
   EXPECT_LT(share_of_scores(1, 8192, 0.1, true), 0.3);
 }
 
+TEST_F(LongAttention, GroupedHeadsOfOneQueryDoNotRepeatTheCache) {
+  const Tensor query = support::leaf({2, 8, 1, 16});
+  const Tensor keys = support::leaf({2, 2, 900, 16});
+  const Tensor values = support::leaf({2, 2, 900, 24});
+  for (const Tensor& mask : {Tensor(), support::data({2, 1, 1, 900}), support::data({8, 1, 900})}) {
+    const Tensor grouped = scaled_dot_product_attention(query, keys, values, mask, 0, false, {}, true);
+    const Tensor repeated =
+        scaled_dot_product_attention(query, keys.repeat_interleave(4, 1), values.repeat_interleave(4, 1), mask);
+    EXPECT_TRUE(support::are_close(grouped, repeated));
+    const auto gradients = [&](const Tensor& result) {
+      return autograd::grad({result.square().sum()}, {query, keys, values});
+    };
+    const std::vector<Tensor> expected = gradients(repeated);
+    for (size_t i = 0; const Tensor& each : gradients(grouped)) EXPECT_TRUE(support::are_close(each, expected[i++]));
+  }
+  const NoGradGuard no_grad;
+  const Stats cost =
+      support::cost_of([&] { eval({scaled_dot_product_attention(query, keys, values, {}, 0, false, {}, true)}); });
+  EXPECT_LT(cost.peak_bytes, support::bytes(keys));
+}
+
 }  // namespace
 }  // namespace weft

@@ -95,6 +95,16 @@ TEST_F(PartialUpdates, PaddingABatchOfChangingLengthsBuildsFewPlans) {
   EXPECT_EQ(late_plans, 0);
 }
 
+TEST_F(PartialUpdates, ADenseUpdateFromFewRowsStoresNoDenseGradient) {
+  const Tensor table = support::leaf({20000, 32});
+  const Tensor average = data({20000, 32});
+  const Tensor ids = tensor({7, 19999, 7, 0, 31});
+  const Tensor seed = data({5, 32});
+  const Stats cost =
+      run([&] { return Tensors{(average * 0.9) + autograd::grad({embedding(table, ids)}, {table}, {seed})[0]}; });
+  EXPECT_LT(cost.peak_bytes, bytes(table) * 3 / 2);
+}
+
 TEST_F(PartialUpdates, ABufferOfZerosIsStoredOnce) {
   const Tensor frames = zeros({500, 40, 40}, kUInt8);
   const Tensor frame = (data({40, 40}).abs() * 9).to(kUInt8);

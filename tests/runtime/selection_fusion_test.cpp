@@ -10,6 +10,7 @@ namespace {
 
 using support::bytes;
 using support::data;
+using support::in_memory;
 using support::kKiB;
 using support::leaf;
 using support::Tensors;
@@ -21,11 +22,6 @@ using RaggedFusion = support::FusionTest;
 constexpr int64_t kSlack = 32 * kKiB;
 // They check a tensor of sizes, and add them up.
 constexpr int64_t kKernelsForBoundaries = 3;
-
-Tensor in_memory(const Tensor& tensor) {
-  eval({tensor});
-  return tensor;
-}
 
 TEST_F(SelectionFusion, AReducedSelectionStoresNeitherItsElementsNorItsMask) {
   const Tensor x = leaf({1 << 19});

@@ -194,7 +194,7 @@ TEST_F(StepMemory, MessagesAndWidenedWeightsAreNeverStoredWhole) {
   const Tensor narrow = data({2048, 2048}).to(kBFloat16);
   const Tensor rows = leaf({4, 2048});
   eval({narrow});
-  const auto project = [&] { return with_gradients(linear(rows, narrow.to(kFloat32)).square().mean(), {rows}); };
+  const auto project = [&] { return with_gradients(linear(rows, narrow.to(kFloat32).sign()).square().mean(), {rows}); };
   EXPECT_LT(peak_with_pass(project), bytes(narrow) / 2);
 }
 

@@ -21,12 +21,13 @@ inline Stats cost_of(const std::function<void()>& work) {
   return stats();
 }
 
-// Random, and already in memory.
-inline Tensor data(IntArrayRef shape) {
-  Tensor tensor = randn(shape);
+inline Tensor in_memory(const Tensor& tensor) {
   eval({tensor});
   return tensor;
 }
+
+// Random, and already in memory.
+inline Tensor data(IntArrayRef shape) { return in_memory(randn(shape)); }
 
 inline Tensor leaf(IntArrayRef shape) { return data(shape).requires_grad_(); }
 

@@ -226,8 +226,10 @@ class Problem {
       multiplier.pack(matmul.b, matmul.k, matmul.n, packed.data());
       matmul.b = {packed.data()};
     }
-    for (const bool adds_to_c : {false, true}) matmul.adds_to_c = adds_to_c;
-    multiplier.multiply_indirect(matmul, {.rows = rows.data(), .steps = steps.data()}, scratch.data());
+    for (const bool adds_to_c : {false, true}) {
+      matmul.adds_to_c = adds_to_c;
+      multiplier.multiply_indirect(matmul, {.rows = rows.data(), .steps = steps.data()}, scratch.data());
+    }
     return c_.take();
   }
 
@@ -359,7 +361,8 @@ TEST_P(MultiplierTest, BlocksFitTheScratchOfTheWhole) {
 
 TEST_P(MultiplierTest, GivesTheSameBitsHoweverItIsCalled) {
   const int64_t width = subject().tile_columns();
-  const MatmulCase plain{16, width + 2, 275};
+  // Every block has too many rows to be multiplied as dot products.
+  const MatmulCase plain{40, width + 2, 275};
   const std::vector<double> expected = Problem(dtype(), plain, false).solve(subject());
   for (int form = 0; form < 16; ++form) {
     MatmulCase test = plain;
@@ -369,7 +372,7 @@ TEST_P(MultiplierTest, GivesTheSameBitsHoweverItIsCalled) {
     test.packed = form / 8 == 1;
     Problem problem(dtype(), test, false);
     EXPECT_EQ(problem.solve(subject()), expected) << test;
-    EXPECT_EQ(problem.solve_in_blocks(subject(), 7, width), expected) << test;
+    EXPECT_EQ(problem.solve_in_blocks(subject(), 21, width), expected) << test;
   }
 }
 

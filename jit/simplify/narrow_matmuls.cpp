@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <array>
+
+#include "jit/simplify/passes.hpp"
+#include "jit/tuning/simplify.hpp"
+#include "kernels/matmul_narrow.hpp"
+#include "kernels/tuning.hpp"
+
+namespace weft::jit {
+namespace {
+
+bool is_wide_matmul(const GraphNode& node) {
+  return node.op.primitive == Primitive::matmul && node.op.dtype == kFloat32;
+}
+
+class MatmulNarrower {
+ public:
+  MatmulNarrower(const Graph& graph, const SizeFacts& facts, const Target& target)
+      : graph_(graph), target_(target), out_(graph.size(), 0, facts), matmul_uses_(graph.size()) {
+    for (const GraphNode& node : graph.nodes) {
+      if (!is_wide_matmul(node)) continue;
+      for (const NodeId operand : node.operands) ++matmul_uses_[operand];
+    }
+  }
+
+  Graph run() && {
+    made_.reserve(graph_.size());
+    for (const GraphNode& node : graph_.nodes) {
+      GraphNode copy = node;
+      for (NodeId& operand : copy.operands) operand = made_[operand];
+      out_.set_origin(node.origin);
+      made_.push_back(is_wide_matmul(node) ? narrowed(std::move(copy), node.operands) : out_.make(std::move(copy)));
+    }
+    return out_.finish(interface_of(graph_, [&](NodeId id) { return made_[id]; }));
+  }
+
+ private:
+  // A matrix of int8, and the float32 scales that broadcast to it.
+  struct Quantized {
+    NodeId values;
+    NodeId scales;
+  };
+
+  // The narrowest array that gives this value through views and exact casts, with those views.
+  std::optional<NodeId> narrow_form(NodeId id) {
+    GraphNode node = out_[id];
+    if (kernels::is_narrow_operand(node.op.dtype) && !is_op(node, ScalarOp::cast)) return id;
+    if (is_op(node, ScalarOp::cast)) {
+      const ScalarType from = out_[node.operands[0]].op.dtype;
+      const bool is_exact = kernels::is_narrow_operand(from) && (node.op.dtype == kFloat32 || from == kInt8);
+      if (is_exact) return narrow_form(node.operands[0]);
+      return kernels::is_narrow_operand(node.op.dtype) ? std::optional(id) : std::nullopt;
+    }
+    if (!is_view(node.op.primitive) || node.op.primitive == Primitive::barrier) return std::nullopt;
+    const std::optional<NodeId> source = narrow_form(node.operands[0]);
+    if (!source) return std::nullopt;
+    node.operands[0] = *source;
+    node.op.dtype = out_[*source].op.dtype;
+    return out_.make(std::move(node));
+  }
+
+  // A 16-bit product of the two is not rounded to 16 bits, which only makes the result more accurate.
+  std::optional<Quantized> quantized_form(NodeId id) {
+    const GraphNode& node = out_[id];
+    if (rank(node.shape) != 2) return std::nullopt;
+    if (is_op(node, ScalarOp::cast) && isFloatingType(node.op.dtype)) return quantized_form(node.operands[0]);
+    if (node.op.primitive == Primitive::permute) {
+      const std::optional<Quantized> source = quantized_form(node.operands[0]);
+      if (!source) return std::nullopt;
+      return Quantized{.values = out_.permute(source->values, {1, 0}), .scales = out_.permute(source->scales, {1, 0})};
+    }
+    if (!is_op(node, ScalarOp::mul) || node.op.dtype != kFloat32) return std::nullopt;
+    for (const int side : {0, 1}) {
+      const std::optional<NodeId> values = narrow_form(node.operands[side]);
+      NodeId scales = node.operands[1 - side];
+      if (out_[scales].op.primitive == Primitive::expand) scales = out_[scales].operands[0];
+      scales = out_.with_rank(scales, 2);
+      const bool is_by_line = out_[scales].shape[0] == 1 || out_[scales].shape[1] == 1;
+      if (values && out_[*values].op.dtype == kInt8 && out_[*values].shape == node.shape && is_by_line)
+        return Quantized{.values = *values, .scales = scales};
+    }
+    return std::nullopt;
+  }
+
+  static int64_t matrix_elements(ShapeRef shape) { return planning_size(trace::numel(shape.slice(shape.size() - 2))); }
+
+  // A wide copy of a small operand stays in cache, and lets the matmul fuse with its neighbours by rows.
+  bool is_worth_narrowing(const GraphNode& matmul, int side, NodeId recorded) const {
+    if (target_.options.saves_any_memory) return true;
+    const Shape& shape = out_[matmul.operands[side]].shape;
+    const int64_t wide_bytes = numel_hint(shape) * elementSize(kFloat32);
+    const bool is_read_once = size_hint(matmul.shape[matmul.shape.size() - 1 - side]) <= kernels::tuning::kMostDotRows;
+    const bool is_shared = matmul_uses_[recorded] > tuning::kMostNarrowUses && !is_read_once &&
+                           wide_bytes <= target_.matmul.most_packed_weight_bytes;
+    return matrix_elements(shape) >= tuning::kFewestNarrowElements && !is_shared &&
+           ((is_read_once && side == 1) || wide_bytes > target_.matmul.most_fused_weight_bytes);
+  }
+
+  // Sets both operands to bfloat16, if they are that or may be rounded to it, and the dot product of pairs pays.
+  bool pair_operands(GraphNode& matmul) {
+    const Options& options = target_.options;
+    const Shape& a = out_[matmul.operands[0]].shape;
+    const auto is_long = [&](const Size& extent) {
+      return size_hint(extent) > kernels::tuning::kMostDotRows || options.saves_any_memory;
+    };
+    if (!options.has_bfloat16_dot || !is_long(a.back()) || !is_long(a.end()[-2]) || !is_long(matmul.shape.back()))
+      return false;
+    NodeIds pairs;
+    for (const NodeId operand : matmul.operands) {
+      const std::optional<NodeId> narrow = narrow_form(operand);
+      const bool is_bfloat16 = narrow && out_[*narrow].op.dtype == kBFloat16;
+      if (!is_bfloat16 && !options.rounds_matmuls) return false;
+      pairs.push_back(is_bfloat16 ? *narrow : rounded(operand));
+    }
+    matmul.operands = pairs;
+    return true;
+  }
+
+  // A transpose is rounded where it lies, so that the forward and backward passes share one copy.
+  NodeId rounded(NodeId id) {
+    const GraphNode& node = out_[id];
+    if (node.op.primitive != Primitive::permute) return out_.cast(id, kBFloat16);
+    return out_.permute(rounded(node.operands[0]), node.op.order(rank(node.shape)));
+  }
+
+  NodeId narrowed(GraphNode matmul, const NodeIds& recorded) {
+    if (pair_operands(matmul)) return out_.make(std::move(matmul));
+    const std::array is_wanted{is_worth_narrowing(matmul, 0, recorded[0]), is_worth_narrowing(matmul, 1, recorded[1])};
+    NodeIds result_scales;
+    for (const int side : {1, 0}) {
+      const std::optional<Quantized> quantized = is_wanted[side] ? quantized_form(matmul.operands[side]) : std::nullopt;
+      if (!quantized) continue;
+      matmul.operands[side] = quantized->values;
+      // The dim that is summed over is a's second, and b's first.
+      if (out_[quantized->scales].shape[1 - side] == 1) {
+        result_scales.push_back(quantized->scales);
+      } else {
+        NodeId& other = matmul.operands[1 - side];
+        other = out_.pointwise(ScalarOp::mul, kFloat32,
+                               {out_.cast(other, kFloat32), out_.permute(quantized->scales, {1, 0})});
+      }
+    }
+    for (const int side : {0, 1}) {
+      NodeId& operand = matmul.operands[side];
+      if (is_wanted[side]) operand = narrow_form(operand).value_or(operand);
+    }
+    NodeId result = out_.make(std::move(matmul));
+    for (const NodeId scales : result_scales) result = out_.pointwise(ScalarOp::mul, kFloat32, {result, scales});
+    return result;
+  }
+
+  const Graph& graph_;
+  const Target& target_;
+  Rewriter out_;
+  std::vector<int> matmul_uses_;
+  std::vector<NodeId> made_;
+};
+
+}  // namespace
+
+Graph narrow_matmuls(Graph graph, const SizeFacts& facts, const Target& target) {
+  const auto is_narrow = [](const GraphNode& node) { return kernels::is_narrow_operand(node.op.dtype); };
+  const bool rounds = target.options.rounds_matmuls && target.options.has_bfloat16_dot;
+  if (std::ranges::none_of(graph.nodes, is_wide_matmul) || (!rounds && std::ranges::none_of(graph.nodes, is_narrow)))
+    return graph;
+  return MatmulNarrower(graph, facts, target).run();
+}
+
+}  // namespace weft::jit
