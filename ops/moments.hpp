@@ -1,6 +1,8 @@
 // The mean and the sum of squared deviations, for variances and norms.
 #pragma once
 
+#include <functional>
+
 #include "autograd/variable.hpp"
 
 namespace weft::runtime {
@@ -13,5 +15,9 @@ struct Moments {
 
 // `count` is how many values go into each result, in their dtype.
 Moments moments_of(const ad::Variable& values, trace::DimSet dims, const ad::Variable& count);
+
+// The same by any sum, whose result broadcasts to its terms.
+using SumOf = std::function<ad::Variable(const ad::Variable& terms)>;
+Moments moments_of(const ad::Variable& values, const SumOf& sum_of, const ad::Variable& count);
 
 }  // namespace weft::runtime

@@ -1,6 +1,7 @@
 // layer_norm, rms_norm, group_norm and batch_norm, which share one Operator.
 #include "weft/ops/normalization.hpp"
 
+#include <functional>
 #include <limits>
 
 #include "ops/autocast.hpp"
@@ -25,21 +26,52 @@ Variable count_of(const Variable& values, DimSet dims) {
   return runtime::size_argument(trace::numel(trace::reduced_shape(values.shape(), ~dims, false)), values.dtype());
 }
 
-Variable mean_of(const Variable& values, DimSet dims) {
-  return reduce(ScalarOp::add, values, dims, true) / count_of(values, dims);
-}
+struct NormalizationForm {
+  enum class Kind : uint8_t { layer, rms, group, batch };
 
-// The standardised values are `deviations * scale`. Over `dims` they have a mean square of 1, and a mean of 0 if
-// centred.
+  Kind kind = Kind::layer;
+  DimSet dims = 0;     // The reduced dims. A group norm's are those after the channels.
+  int64_t groups = 0;  // These two are a group norm's.
+  int64_t channels = 0;
+  bool has_weight = false;
+  bool has_bias = false;
+};
+
+// The elements that are standardised together.
+struct Population {
+  DimSet dims = 0;
+  int64_t groups = 0;
+
+  // A group's sum is taken by channels first, and is then repeated for each. So every pass over the values has vectors
+  // as long as they have channels, even if those are last in memory and a group has only a few.
+  Variable sum(const Variable& terms) const {
+    Variable sums = dims == 0 ? terms : reduce(ScalarOp::add, terms, dims, true);
+    if (groups == 0) return sums;
+    const Shape grouped{sums.shape()[0], groups, sums.shape()[1].constant() / groups};
+    return reshape(ad::expand(reduce(ScalarOp::add, reshape(sums, grouped), trace::only_dim(2), true), grouped),
+                   sums.shape());
+  }
+
+  Variable count(const Variable& values) const {
+    const Size in_dims = trace::numel(trace::reduced_shape(values.shape(), ~dims, false));
+    return runtime::size_argument(groups == 0 ? in_dims : in_dims * (values.shape()[1].constant() / groups),
+                                  values.dtype());
+  }
+  Variable mean(const Variable& terms) const { return sum(terms) / count(terms); }
+};
+
+// The standardised values are `deviations * scale`. They have a mean square of 1, and a mean of 0 if centred.
 struct Standardised {
-  Standardised(const Variable& values, const Variable& eps, DimSet dims, bool is_centred) : deviations(values) {
+  Standardised(const Variable& values, const Variable& eps, const Population& population, bool is_centred)
+      : deviations(values) {
     Variable variance;
     if (is_centred) {
-      const runtime::Moments moments = runtime::moments_of(values, dims, count_of(values, dims));
+      const runtime::Moments moments =
+          runtime::moments_of(values, std::bind_front(&Population::sum, population), population.count(values));
       deviations = values - moments.mean;
-      variance = moments.squared_deviations / count_of(values, dims);
+      variance = moments.squared_deviations / population.count(values);
     } else {
-      variance = mean_of(values * values, dims);
+      variance = population.mean(values * values);
     }
     scale = 1 / pointwise(ScalarOp::sqrt, variance + eps);
   }
@@ -48,35 +80,24 @@ struct Standardised {
   Variable scale;
 };
 
+DimSet dims_after_channels(int rank) { return trace::all_dims(rank) & ~trace::all_dims(2); }
+
 // The closed-form VJP, whose two sums share one pass over the data. It records the moments again instead of saving
 // them, and common-subexpression elimination merges them with the forward pass's. The operands are the values and eps,
-// and the attribute is the dims.
-template <bool kIsCentred>
-constexpr ad::Vjp kStandardise{.saved = {.operands = 0b11}, .apply = [](const ad::VjpContext& at) -> ad::Gradients {
-                                 const DimSet dims = at.attribute();
-                                 const Standardised again(at.saved[0], at.saved[1], dims, kIsCentred);
-                                 const Variable result = again.deviations * again.scale;
-                                 const Variable centred =
-                                     kIsCentred ? at.gradient - mean_of(at.gradient, dims) : at.gradient;
-                                 return (centred - (result * mean_of(at.gradient * result, dims))) * again.scale;
-                               }};
-
-Shape grouped(ShapeRef shape, int64_t groups, int64_t channels) {
-  Shape split = trace::with_extent(shape, 1, channels / groups);
-  split.insert(split.begin() + 1, groups);
-  return split;
+// and the attribute is the dims, or else the groups.
+template <bool kIsCentred, bool kIsGrouped = false>
+ad::Gradients standardise_gradients(const ad::VjpContext& at) {
+  const Population population =
+      kIsGrouped ? Population{.dims = dims_after_channels(at.gradient.rank()), .groups = at.attribute()}
+                 : Population{.dims = static_cast<DimSet>(at.attribute())};
+  const Standardised again(at.saved[0], at.saved[1], population, kIsCentred);
+  const Variable result = again.deviations * again.scale;
+  const Variable centred = kIsCentred ? at.gradient - population.mean(at.gradient) : at.gradient;
+  return (centred - (result * population.mean(at.gradient * result))) * again.scale;
 }
 
-struct NormalizationForm {
-  enum class Kind : uint8_t { layer, rms, group, batch };
-
-  Kind kind = Kind::layer;
-  DimSet dims = 0;     // The reduced dims, counted after the channels are split into groups.
-  int64_t groups = 0;  // These two are a group norm's.
-  int64_t channels = 0;
-  bool has_weight = false;
-  bool has_bias = false;
-};
+template <bool kIsCentred, bool kIsGrouped = false>
+constexpr ad::Vjp kStandardise{.saved = {.operands = 0b11}, .apply = standardise_gradients<kIsCentred, kIsGrouped>};
 
 // The operands are the values, eps, and the weight and bias if there are any. The last two broadcast.
 class Normalization final : public ops::Operator {
@@ -107,19 +128,14 @@ class Normalization final : public ops::Operator {
   }
 
   ops::Variables decompose(const ops::Call& call) const override {
-    // The weight and bias are split into groups too, so that they share the last pass over the values.
-    const auto in_groups = [&](const Variable& operand) {
-      return form_.kind == Kind::group ? reshape(operand, grouped(operand.shape(), form_.groups, form_.channels))
-                                       : operand;
-    };
-    const Variable values = in_groups(call[0]);
     const bool is_centred = form_.kind != Kind::rms;
-    const Standardised parts(values.detached(), call[1], form_.dims, is_centred);
-    Variable result = with_vjp(is_centred ? kStandardise<true> : kStandardise<false>, parts.deviations * parts.scale,
-                               {values, call[1]}, static_cast<int32_t>(form_.dims));
-    if (form_.has_weight) result = result * in_groups(call[2]);
-    if (form_.has_bias) result = result + in_groups(call.operands.back());
-    return {reshape(result, call[0].shape())};
+    const Standardised parts(call[0].detached(), call[1], {.dims = form_.dims, .groups = form_.groups}, is_centred);
+    const ad::Vjp& ungrouped = is_centred ? kStandardise<true> : kStandardise<false>;
+    Variable result = with_vjp(form_.groups == 0 ? ungrouped : kStandardise<true, true>, parts.deviations * parts.scale,
+                               {call[0], call[1]}, static_cast<int32_t>(form_.groups == 0 ? form_.dims : form_.groups));
+    if (form_.has_weight) result = result * call[2];
+    if (form_.has_bias) result = result + call.operands.back();
+    return {result};
   }
 
  private:
@@ -249,9 +265,9 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const optional<Tensor
   WEFT_CHECK(trace::numel(shape_of(input).slice(1)) != 0, op, ": only the batch may be empty, but the shape is ",
              input.sizes());
   values = runtime::with_size(op, values, 1, channels);
-  trace::check_shape(op, grouped(values.shape(), num_groups, channels));
+  WEFT_CHECK(num_groups <= INT32_MAX, op, ": ", num_groups, " groups are too many");
   const NormalizationForm form{.kind = Normalization::Kind::group,
-                               .dims = trace::all_dims(values.rank() + 1) & ~trace::all_dims(2),
+                               .dims = dims_after_channels(values.rank()),
                                .groups = num_groups,
                                .channels = channels};
   return parameters_by_channel(op, input, values)

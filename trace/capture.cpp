@@ -55,7 +55,13 @@ bool is_worth_storing(const Capture::Entry& costly) {
   constexpr int64_t kLargeResult = int64_t{1} << 20;
   const Node& node = *costly.node;
   if (node.op.primitive == Primitive::call && callee_of<Composite>(node).is_partial_update()) return true;
-  return costly.feeds_costly_work || size_hint(numel(node.shape)) <= kLargeResult / elementSize(node.op.dtype);
+  const int64_t elements = size_hint(numel(node.shape));
+  if (elements <= kLargeResult / elementSize(node.op.dtype)) return true;
+  // An embedding table's gradient is nearly all zeros, which an optimizer does not need in memory.
+  constexpr int64_t kSparseShare = 8;
+  const bool is_sparse = node.op.primitive == Primitive::scatter_add &&
+                         size_hint(numel(node.operands.front().shape())) <= elements / kSparseShare;
+  return costly.feeds_costly_work && !is_sparse;
 }
 
 bool is_kept(const Capture::Entry& entry, Keep keep) {

@@ -20,6 +20,11 @@ struct MatmulOperands {
 
 trace::Ints transposing_order(int rank) { return trace::order_swapping(rank, rank - 2, rank - 1); }
 
+Shape without_ones(Shape shape) {
+  shape.erase(std::ranges::remove(shape, Size(1)).begin(), shape.end());
+  return shape;
+}
+
 Shape with_one_batch_dim(ShapeRef shape) {
   return {trace::numel(shape.slice(0, shape.size() - 2)), shape[shape.size() - 2], shape.back()};
 }
@@ -74,8 +79,9 @@ class MatmulMerger {
       sum = {{.a = make(node.operands[0]), .b = make(node.operands[1])}};
     } else if (node.op.primitive == Primitive::scatter_add) {
       sum = {{.a = make(node.operands[0]), .b = make(node.operands[1]), .scattered_dim = node.op.dim}};
-    } else if (is_transpose(node) && is_unmade(node.operands[0], kDense)) {
+    } else if (const std::optional<bool> transposes = view_of_unmade_matmul(node)) {
       sum = std::exchange(sums_[node.operands[0]], {});
+      if (!*transposes) return;
       for (MatmulOperands& pair : sum) pair = {.a = transpose(pair.b), .b = transpose(pair.a)};
     } else if (is_part_of_unmade_matmul(node)) {
       sum = std::exchange(sums_[node.operands[0]], {});
@@ -101,6 +107,23 @@ class MatmulMerger {
     return !sums_[id].empty() && sums_[id].front().scattered_dim == scattered_dim;
   }
 
+  // Nothing, unless the node is a matmul's transpose, or only adds and moves dims of 1, as for a 1×1 filter's gradient.
+  // Otherwise it says whether the node transposes the matmul.
+  std::optional<bool> view_of_unmade_matmul(const GraphNode& node) const {
+    if (!is_any_of(node.op.primitive, Primitive::permute, Primitive::reshape) || !is_unmade(node.operands[0], kDense))
+      return std::nullopt;
+    const Shape& source = graph_[node.operands[0]].shape;
+    const MatmulOperands& pair = sums_[node.operands[0]].front();
+    if (is_transpose(node) && rank(source) == rank(out_[pair.a].shape)) return true;
+    const Shape matrix = without_ones(source);
+    if (rank(out_[pair.a].shape) != 2 || rank(matrix) != 2) return std::nullopt;
+    if (node.op.primitive == Primitive::reshape)
+      return without_ones(node.shape) == matrix ? std::optional(false) : std::nullopt;
+    trace::Ints order = node.op.order(rank(source));
+    order.erase(std::ranges::remove_if(order, [&](int64_t dim) { return source[dim] == 1; }).begin(), order.end());
+    return order[0] > order[1];
+  }
+
   // The rest of such a matmul is never read, as when one piece of a cat that a layer reads needs no gradient.
   bool is_part_of_unmade_matmul(const GraphNode& node) const {
     return node.op.primitive == Primitive::piece && rank(node.shape) == 2 && node.op.step == 1 &&
@@ -124,7 +147,9 @@ class MatmulMerger {
     const std::vector<MatmulOperands> sum = std::exchange(sums_[id], {});
     if (sum.empty()) return made_[id];
 
-    const GraphNode& node = graph_[id];
+    GraphNode node = graph_[id];
+    if (sum.front().scattered_dim == kDense && rank(node.shape) != rank(out_[sum.front().a].shape))
+      node.shape = without_ones(node.shape);
     out_.set_origin(node.origin);
     const auto multiply = [&](NodeId a, NodeId b) {
       GraphNode matmul{
@@ -158,7 +183,7 @@ class MatmulMerger {
       for (const MatmulOperands& pair : sum) matmuls.push_back(multiply(pair.a, pair.b));
       made_[id] = out_.combine(ScalarOp::add, matmuls);
     }
-    return made_[id];
+    return made_[id] = out_.reshape(made_[id], graph_[id].shape);
   }
 
   // Threads share out only the first batch dim. If that would leave many idle, as attention's batch does, merging it
