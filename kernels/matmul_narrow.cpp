@@ -140,8 +140,8 @@ class NarrowMultiplier final : public Multiplier {
       const Blocks blocks = blocks_for(matmul, has_few_rows);
       for (const int64_t depth : {blocks.depth, ((matmul.k - 1) % blocks.depth) + 1}) {
         // The staged operands' strides may be of either kind, so both are tried.
-        for (const Matrix& staged : {Matrix{.row_stride = kWideLine, .column_stride = 1},
-                                     Matrix{.row_stride = 1, .column_stride = kWideLine}}) {
+        for (const Matrix& staged : {Matrix{.row_stride = Blocks::padded(blocks.columns), .column_stride = 1},
+                                     Matrix{.row_stride = 1, .column_stride = blocks.stride()}}) {
           Matmul part = matmul;
           part.m = blocks.rows;
           part.n = blocks.columns;

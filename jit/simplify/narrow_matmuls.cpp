@@ -59,13 +59,24 @@ class MatmulNarrower {
     return out_.make(std::move(node));
   }
 
-  // A 16-bit product of the two is not rounded to 16 bits, which only makes the result more accurate.
-  std::optional<Quantized> quantized_form(NodeId id) {
+  bool is_bfloat16(NodeId id) {
+    const std::optional<NodeId> narrow = narrow_form(id);
+    return narrow && out_[*narrow].op.dtype == kBFloat16;
+  }
+
+  // In a layer that is all bfloat16, the product with bfloat16 scales is not rounded. That is within the rounding of
+  // the layer's result. Any other cast is one that the program asked for, so it stays.
+  std::optional<Quantized> quantized_form(NodeId id, bool meets_bfloat16) {
     const GraphNode& node = out_[id];
     if (rank(node.shape) != 2) return std::nullopt;
-    if (is_op(node, ScalarOp::cast) && isFloatingType(node.op.dtype)) return quantized_form(node.operands[0]);
+    if (is_op(node, ScalarOp::cast)) {
+      const bool is_rounding = node.op.dtype == kBFloat16;
+      if (!meets_bfloat16 || (!is_rounding && node.op.dtype != kFloat32)) return std::nullopt;
+      const std::optional<Quantized> source = quantized_form(node.operands[0], true);
+      return source && (!is_rounding || is_bfloat16(source->scales)) ? source : std::nullopt;
+    }
     if (node.op.primitive == Primitive::permute) {
-      const std::optional<Quantized> source = quantized_form(node.operands[0]);
+      const std::optional<Quantized> source = quantized_form(node.operands[0], meets_bfloat16);
       if (!source) return std::nullopt;
       return Quantized{.values = out_.permute(source->values, {1, 0}), .scales = out_.permute(source->scales, {1, 0})};
     }
@@ -107,10 +118,9 @@ class MatmulNarrower {
       return false;
     NodeIds pairs;
     for (const NodeId operand : matmul.operands) {
-      const std::optional<NodeId> narrow = narrow_form(operand);
-      const bool is_bfloat16 = narrow && out_[*narrow].op.dtype == kBFloat16;
-      if (!is_bfloat16 && !options.rounds_matmuls) return false;
-      pairs.push_back(is_bfloat16 ? *narrow : rounded(operand));
+      const bool is_exact = is_bfloat16(operand);
+      if (!is_exact && !options.rounds_matmuls) return false;
+      pairs.push_back(is_exact ? narrow_form(operand).value_or(operand) : rounded(operand));
     }
     matmul.operands = pairs;
     return true;
@@ -128,7 +138,9 @@ class MatmulNarrower {
     const std::array is_wanted{is_worth_narrowing(matmul, 0, recorded[0]), is_worth_narrowing(matmul, 1, recorded[1])};
     NodeIds result_scales;
     for (const int side : {1, 0}) {
-      const std::optional<Quantized> quantized = is_wanted[side] ? quantized_form(matmul.operands[side]) : std::nullopt;
+      if (!is_wanted[side]) continue;
+      const std::optional<Quantized> quantized =
+          quantized_form(matmul.operands[side], is_bfloat16(matmul.operands[1 - side]));
       if (!quantized) continue;
       matmul.operands[side] = quantized->values;
       // The dim that is summed over is a's second, and b's first.

@@ -24,6 +24,12 @@ struct Tile {
   int64_t x = 0;
 };
 
+// A tile that waits for its block to fill.
+struct alignas(kernels::kCacheLine) ListedTile {
+  Magnitudes magnitudes;
+  Tile corner;
+};
+
 // A row-major matrix for each point.
 struct Points {
   float* data = nullptr;
@@ -54,7 +60,8 @@ struct ScratchLayout {
         outputs(reserve(points * output_stride)),
         staged_filters(reserve(blocking.block_inputs * kFilterElements * panel)),
         border(reserve(points * std::max(blocking.inputs, panel))),
-        tiles(reserve(blocking.block_tiles * int64_t{sizeof(Tile)} / kSize)) {
+        tiles(reserve(blocking.block_tiles * int64_t{sizeof(ListedTile)} / kSize)),
+        direct_tiles(reserve(blocking.block_tiles * int64_t{sizeof(ListedTile)} / kSize)) {
     const int64_t longest = std::max(blocking.block_tiles, blocking.block_inputs);
     const kernels::Matmul largest{.m = longest,
                                   .n = panel,
@@ -72,7 +79,7 @@ struct ScratchLayout {
   int64_t size = 0;
   int64_t panel, points;
   int64_t pixel_stride, filter_stride, output_stride;
-  int64_t pixels, filters, outputs, staged_filters, border, tiles, matmul = 0;
+  int64_t pixels, filters, outputs, staged_filters, border, tiles, direct_tiles, matmul = 0;
 };
 
 // Some channels of a square of pixels, which may reach past the edges of its image.
@@ -128,53 +135,66 @@ struct Channels {
   int64_t count = 0;
 };
 
+// Runs the tiles that it is given, a block at a time, by Winograd's algorithm or by the direct method. One of each
+// shares the scratch memory, in which only the list of tiles outlasts a block.
 class PartRun {
  public:
-  PartRun(const Blocking& blocking, const Part& part, int64_t tile, std::byte* scratch)
+  // Without `direct`, this is the direct method. With it, that is given the outputs which come out inaccurate.
+  PartRun(const Blocking& blocking, const Part& part, std::byte* scratch, PartRun* direct)
       : blocking_(blocking),
         part_(part),
-        transforms_(transforms_for(tile, blocking.isa)),
+        direct_(direct),
+        transforms_(transforms_for(direct != nullptr ? blocking.tile : 1, blocking.isa)),
         layout_(blocking),
         scratch_(reinterpret_cast<float*>(scratch)),
         filter_points_{
             .data = scratch_ + layout_.filters, .row_stride = layout_.panel, .point_stride = layout_.filter_stride},
         output_points_{
-            .data = scratch_ + layout_.outputs, .row_stride = layout_.panel, .point_stride = layout_.output_stride} {}
+            .data = scratch_ + layout_.outputs, .row_stride = layout_.panel, .point_stride = layout_.output_stride},
+        tiles_(reinterpret_cast<ListedTile*>(scratch_ + (direct != nullptr ? layout_.tiles : layout_.direct_tiles))),
+        block_(direct != nullptr ? kernels::even_block(part.end_tile - part.first_tile, blocking.block_tiles, 1)
+                                 : blocking.block_tiles) {}
 
-  // Returns whether every result is finite. Unless this is the direct method, it stops once one is not.
-  bool run() && {
+  void add_all_tiles() {
     const int64_t tile = blocking_.tile;
     const int64_t across = ceil_div(part_.outputs.width, tile);
     const int64_t down = ceil_div(part_.outputs.height, tile);
-    const int64_t count = part_.end_tile - part_.first_tile;
-    const int64_t even_block = ceil_div(count, std::max<int64_t>(ceil_div(count, blocking_.block_tiles), 1));
-    const bool is_direct = transforms_.tile == 1;
-    auto* const tiles = reinterpret_cast<Tile*>(scratch_ + layout_.tiles);
-    size_t listed = 0;
-    for (int64_t id = part_.first_tile; id < part_.end_tile && (is_finite_ || is_direct); ++id) {
-      const Tile corner{.image = id / across / down, .y = id / across % down * tile, .x = id % across * tile};
-      for (int64_t y = corner.y; y < std::min(corner.y + tile, part_.outputs.height); y += transforms_.tile) {
-        for (int64_t x = corner.x; x < std::min(corner.x + tile, part_.outputs.width); x += transforms_.tile) {
-          tiles[listed++] = {.image = corner.image, .y = y, .x = x};
-          if (std::cmp_equal(listed, is_direct ? blocking_.block_tiles : even_block))
-            run_block({tiles, std::exchange(listed, 0)});
-        }
-      }
-    }
-    if (listed > 0) run_block({tiles, listed});
-    if (count == 0 && blocking_.direction == Direction::filter_gradient)
-      std::fill(filter_at(part_.first_output, 0), filter_at(part_.end_output, 0), 0.0F);
-    return is_finite_;
+    for (int64_t id = part_.first_tile; id < part_.end_tile; ++id)
+      add({.image = id / across / down, .y = id / across % down * tile, .x = id % across * tile});
   }
 
- private:
-  void run_block(std::span<const Tile> tiles) {
+  void run_listed() {
+    const std::span tiles(tiles_, std::exchange(listed_, 0));
+    if (tiles.empty()) return;
     transform_pixels(tiles);
     for (int64_t first = part_.first_output; first < part_.end_output; first += layout_.panel) {
       const Channels outputs{.first = first, .count = std::min(layout_.panel, part_.end_output - first)};
-      blocking_.direction == Direction::filter_gradient ? sum_filters(tiles, outputs) : convolve(tiles, outputs);
+      is_gradient() ? sum_filters(tiles, outputs) : convolve(tiles, outputs);
     }
     is_first_block_ = false;
+    if (direct_ == nullptr || is_gradient()) return;
+    for (const auto& [magnitudes, corner] : tiles) {
+      if (!magnitudes.are_accurate(rows_in(corner), columns_in(corner))) direct_->add(corner);
+    }
+  }
+
+  bool is_gradient() const { return blocking_.direction == Direction::filter_gradient; }
+  bool are_filters_accurate() const { return filter_magnitudes_.are_accurate(kFilterSide, kFilterSide); }
+
+ private:
+  int64_t rows_in(const Tile& corner) const { return std::min(blocking_.tile, part_.outputs.height - corner.y); }
+  int64_t columns_in(const Tile& corner) const { return std::min(blocking_.tile, part_.outputs.width - corner.x); }
+
+  // The direct method lists each output as a tile of its own.
+  void add(const Tile& corner) {
+    for (int64_t y = 0; y < rows_in(corner); y += transforms_.tile) {
+      for (int64_t x = 0; x < columns_in(corner); x += transforms_.tile) {
+        ListedTile& tile = tiles_[listed_++];
+        tile.corner = {.image = corner.image, .y = corner.y + y, .x = corner.x + x};
+        if (!is_gradient()) tile.magnitudes = {};
+        if (listed_ == block_) run_listed();
+      }
+    }
   }
 
   template <class Visit>
@@ -187,8 +207,8 @@ class PartRun {
     }
   }
 
-  void transform_pixels(std::span<const Tile> tiles) const {
-    for (int64_t row = 0; const Tile& tile : tiles) {
+  void transform_pixels(std::span<ListedTile> tiles) const {
+    for (int64_t row = 0; const auto& [magnitudes, tile] : tiles) {
       const Square square(part_.images, blocking_.inputs,
                           {.image = tile.image, .y = tile.y - part_.pad_top, .x = tile.x - part_.pad_left},
                           transforms_.side(), 0, blocking_.inputs);
@@ -196,16 +216,16 @@ class PartRun {
       for_each_input_block([&](Channels inputs, const Points& pixels) {
         Grids source = square.grid(border());
         source.data += inputs.first;
-        transforms_.pixels_to_points(source, pixels.from_row(row, transforms_.side()), 1, inputs.count);
+        transforms_.pixels_to_points(source, pixels.from_row(row, transforms_.side()), 1, inputs.count, nullptr);
       });
       ++row;
     }
   }
 
-  void convolve(std::span<const Tile> tiles, Channels outputs) {
+  void convolve(std::span<ListedTile> tiles, Channels outputs) const {
     for_each_input_block([&](Channels inputs, const Points& pixels) {
       transforms_.filters_to_points(load_filters(inputs, outputs), filter_points_.from_row(0, transforms_.side()),
-                                    inputs.count, outputs.count);
+                                    inputs.count, outputs.count, nullptr);
       multiply_points({.m = std::ssize(tiles),
                        .n = outputs.count,
                        .k = inputs.count,
@@ -213,28 +233,28 @@ class PartRun {
                        .adds_to_c = inputs.first > 0},
                       pixels, filter_points_, output_points_);
     });
-    for (int64_t row = 0; const Tile& tile : tiles) {
+    for (int64_t row = 0; auto& [magnitudes, tile] : tiles) {
       const Square square = outputs_of(tile, outputs);
-      is_finite_ &= transforms_.points_to_outputs(output_points_.from_row(row++, transforms_.side()),
-                                                  square.grid(border()), 1, outputs.count);
+      transforms_.points_to_outputs(output_points_.from_row(row++, transforms_.side()), square.grid(border()), 1,
+                                    outputs.count, &magnitudes);
       square.store(blocking_.isa, border());
     }
   }
 
-  void sum_filters(std::span<const Tile> tiles, Channels outputs) {
-    for (int64_t row = 0; const Tile& tile : tiles) {
+  void sum_filters(std::span<ListedTile> tiles, Channels outputs) {
+    for (int64_t row = 0; const auto& [magnitudes, tile] : tiles) {
       const Square square = outputs_of(tile, outputs);
       square.load(blocking_.isa, border());
       transforms_.outputs_to_points(square.grid(border()), output_points_.from_row(row++, transforms_.side()), 1,
-                                    outputs.count);
+                                    outputs.count, nullptr);
     }
     for_each_input_block([&](Channels inputs, const Points& pixels) {
       kernels::Matrix transposed = pixels.matrix();
       std::swap(transposed.row_stride, transposed.column_stride);
       multiply_points({.m = inputs.count, .n = outputs.count, .k = std::ssize(tiles), .a = transposed}, pixels,
                       output_points_, filter_points_);
-      is_finite_ &= transforms_.points_to_filters(filter_points_.from_row(0, transforms_.side()), staged_filters(),
-                                                  inputs.count, outputs.count);
+      transforms_.points_to_filters(filter_points_.from_row(0, transforms_.side()), staged_filters(), inputs.count,
+                                    outputs.count, &filter_magnitudes_);
       store_filters(inputs, outputs);
     });
   }
@@ -307,13 +327,17 @@ class PartRun {
 
   const Blocking& blocking_;
   const Part& part_;
+  PartRun* direct_;
   Transforms transforms_;
   ScratchLayout layout_;
   float* scratch_;
   Points filter_points_;  // [input channel, output channel] of one block and one panel.
   Points output_points_;  // [tile, output channel].
+  ListedTile* tiles_;
+  int64_t block_;
+  int64_t listed_ = 0;
   bool is_first_block_ = true;
-  bool is_finite_ = true;
+  Magnitudes filter_magnitudes_{};
 };
 
 }  // namespace
@@ -321,7 +345,18 @@ class PartRun {
 int64_t Blocking::scratch_bytes() const { return ScratchLayout(*this).size * kSize; }
 
 void compute(const Blocking& blocking, const Part& part, std::byte* scratch) {
-  if (!PartRun(blocking, part, blocking.tile, scratch).run()) PartRun(blocking, part, 1, scratch).run();
+  if (part.first_tile == part.end_tile) {
+    const int64_t length = blocking.inputs * kFilterElements;
+    if (blocking.direction == Direction::filter_gradient)
+      std::fill(part.filters + (part.first_output * length), part.filters + (part.end_output * length), 0.0F);
+    return;
+  }
+  PartRun direct(blocking, part, scratch, nullptr);
+  PartRun winograd(blocking, part, scratch, &direct);
+  winograd.add_all_tiles();
+  winograd.run_listed();
+  if (winograd.is_gradient() && !winograd.are_filters_accurate()) direct.add_all_tiles();
+  direct.run_listed();
 }
 
 }  // namespace weft::ops::winograd

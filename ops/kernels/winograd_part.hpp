@@ -54,8 +54,8 @@ struct Part {
   int64_t end_output = 0;
 };
 
-// The transforms would spread a NaN over its tile, and turn an infinity into NaN. So if any result is not finite, the
-// part is computed again by the direct method.
+// The transforms would spread a NaN over its tile, turn an infinity into NaN, and drown the neighbours of a very large
+// pixel in its rounding error. Results that show any of these are computed again by the direct method.
 void compute(const Blocking& blocking, const Part& part, std::byte* scratch);
 
 }  // namespace weft::ops::winograd

@@ -1,5 +1,6 @@
 #include "ops/kernels/winograd_transforms.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
@@ -114,13 +115,23 @@ struct Sandwich {
     }
   }
 
+  [[gnu::always_inline]] static void add_magnitude(const Vector& value, Vector& sum) {
+    using Bits = typename kernels::Vectors<uint32_t, kLanes>::Vector;
+    sum += reinterpret_cast<Vector>(reinterpret_cast<Bits>(value) & (UINT32_MAX >> 1));
+  }
+  [[gnu::always_inline]] static void add_magnitude(const Vector& value, Magnitudes::Sum& stored) {
+    Vector sum = *reinterpret_cast<Unaligned*>(stored.data());
+    add_magnitude(value, sum);
+    *reinterpret_cast<Unaligned*>(stored.data()) = sum;
+  }
+
   // Transforms the whole vectors from `channel` on, and moves `channel` past them.
   // NOLINTBEGIN(*-avoid-c-arrays): a template argument would lose the vector attribute.
-  [[gnu::always_inline]] static bool run(const Grids source, const Grids target, int64_t count, int64_t channels,
-                                         int64_t& channel) {
+  [[gnu::always_inline]] static void run(const Grids source, const Grids target, int64_t count, int64_t channels,
+                                         Magnitudes* magnitudes, int64_t& channel) {
     const int64_t first = std::exchange(channel, channels - ((channels - channel) % kLanes));
-    if (first == channel) return true;
-    Vector total{};
+    if (first == channel) return;
+    Vector points{};
     for (int64_t grid = 0; grid < count; ++grid) {
       for (int64_t lane = first; lane < channel; lane += kLanes) {
         const float* from = source.data + (grid * source.grid_stride) + lane;
@@ -133,6 +144,12 @@ struct Sandwich {
 #pragma GCC unroll 6
           for (int row = 0; row < kMatrix.columns; ++row)
             line[row] = *reinterpret_cast<const Unaligned*>(from + (row * source.row_stride));
+          if constexpr (kKind == Kind::points_to_filters) {
+            Vector sum{};
+#pragma GCC unroll 6
+            for (int row = 0; row < kMatrix.columns; ++row) add_magnitude(line[row], sum);
+            points += sum;
+          }
           multiply(line, results);
 #pragma GCC unroll 6
           for (int row = 0; row < kMatrix.rows; ++row) half[row][column] = results[row];
@@ -140,44 +157,42 @@ struct Sandwich {
 #pragma GCC unroll 6
         for (int row = 0; row < kMatrix.rows; ++row, to += target.row_stride) {
           multiply(half[row], results);
-          Vector sum = results[0];
 #pragma GCC unroll 6
           for (int column = 0; column < kMatrix.rows; ++column) {
             *reinterpret_cast<Unaligned*>(to + (column * target.column_stride)) = results[column];
-            if (kLeavesPoints && column > 0) sum += results[column];
+            if constexpr (kLeavesPoints) add_magnitude(results[column], magnitudes->results[row][column]);
           }
-          if (kLeavesPoints) total += sum;
         }
       }
     }
-    float sum = 0;
-    for (int lane = 0; kLeavesPoints && lane < kLanes; ++lane) sum += total[lane];
-    return std::isfinite(sum);
+    if constexpr (kKind == Kind::points_to_filters)
+      add_magnitude(points / float{kMatrix.columns * kMatrix.columns}, magnitudes->points);
   }
   // NOLINTEND(*-avoid-c-arrays)
 };
 
 template <int kTile, Kind kKind, int... kLanes>
-[[gnu::always_inline]] inline bool by_vectors(const Grids& source, const Grids& target, int64_t count,
-                                              int64_t channels) {
+[[gnu::always_inline]] inline void by_vectors(const Grids& source, const Grids& target, int64_t count, int64_t channels,
+                                              Magnitudes* magnitudes) {
   int64_t channel = 0;
-  bool is_finite = true;
-  ((is_finite &= Sandwich<kTile, kKind, kLanes>::run(source, target, count, channels, channel)), ...);
-  return is_finite;
+  (Sandwich<kTile, kKind, kLanes>::run(source, target, count, channels, magnitudes, channel), ...);
 }
 
 template <int kTile, Kind kKind>
 Transform transform_for([[maybe_unused]] kernels::Isa isa) {
   struct Code {
-    [[gnu::noinline]] static bool portable(const Grids& source, const Grids& target, int64_t count, int64_t channels) {
-      return by_vectors<kTile, kKind, 4, 1>(source, target, count, channels);
+    [[gnu::noinline]] static void portable(const Grids& source, const Grids& target, int64_t count, int64_t channels,
+                                           Magnitudes* magnitudes) {
+      by_vectors<kTile, kKind, 4, 1>(source, target, count, channels, magnitudes);
     }
 #if defined(__x86_64__)
-    [[WEFT_AVX2]] static bool avx2(const Grids& source, const Grids& target, int64_t count, int64_t channels) {
-      return by_vectors<kTile, kKind, 8, 1>(source, target, count, channels);
+    [[WEFT_AVX2]] static void avx2(const Grids& source, const Grids& target, int64_t count, int64_t channels,
+                                   Magnitudes* magnitudes) {
+      by_vectors<kTile, kKind, 8, 1>(source, target, count, channels, magnitudes);
     }
-    [[WEFT_AVX512]] static bool avx512(const Grids& source, const Grids& target, int64_t count, int64_t channels) {
-      return by_vectors<kTile, kKind, 16, 4, 1>(source, target, count, channels);
+    [[WEFT_AVX512]] static void avx512(const Grids& source, const Grids& target, int64_t count, int64_t channels,
+                                       Magnitudes* magnitudes) {
+      by_vectors<kTile, kKind, 16, 4, 1>(source, target, count, channels, magnitudes);
     }
 #endif
   };
@@ -199,6 +214,28 @@ Transforms transforms_of(kernels::Isa isa) {
 }
 
 }  // namespace
+
+bool Magnitudes::are_accurate(int64_t rows, int64_t columns) const {
+  // Every result's error is in proportion to the largest. Neighbours in ordinary images differ by far less than this.
+  constexpr float kWidestRange = 16;
+  const auto total = [](const Sum& sum) {
+    using Quarter = kernels::Vectors<float, 4>::Unaligned;
+    const auto* const quarters = reinterpret_cast<const Quarter*>(sum.data());
+    const auto folded = (quarters[0] + quarters[1]) + (quarters[2] + quarters[3]);
+    return (folded[0] + folded[1]) + (folded[2] + folded[3]);
+  };
+  float largest = total(points);
+  float smallest = INFINITY;
+  for (int row = 0; row < kLongestSide; ++row) {
+    for (int column = 0; column < kLongestSide; ++column) {
+      const float magnitude = total(results[row][column]);
+      if (!std::isfinite(magnitude)) return false;
+      largest = std::max(largest, magnitude);
+      if (row < rows && column < columns) smallest = std::min(smallest, magnitude);
+    }
+  }
+  return largest / kWidestRange <= smallest;
+}
 
 Transforms transforms_for(int64_t tile, kernels::Isa isa) {
   if (tile == 4) return transforms_of<4>(isa);

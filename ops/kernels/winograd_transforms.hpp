@@ -5,6 +5,7 @@
 // summed over the input channels, so it is one matmul for each of the (m+2)² points.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "kernels/isa.hpp"
@@ -22,8 +23,22 @@ struct Grids {
   int64_t grid_stride = 0;
 };
 
-// Transforms each channel of `count` grids. One that leaves the points returns whether its results are all finite.
-using Transform = bool (*)(const Grids& source, const Grids& target, int64_t count, int64_t channels);
+// Sums of absolute values over channels. They show whether a result is so much smaller than what it was computed with
+// that it has lost its accuracy.
+struct Magnitudes {
+  static constexpr int kLongestSide = 4;
+  using Sum = std::array<float, 16>;  // In parts, one for each lane of a vector.
+
+  // Whether the results in the first rows and columns can be trusted. They cannot if any result is not finite.
+  bool are_accurate(int64_t rows, int64_t columns) const;
+
+  std::array<std::array<Sum, kLongestSide>, kLongestSide> results;
+  Sum points;  // Their mean. Only for filters, since an outlier shows in a tile's outputs but may cancel in a sum.
+};
+
+// Transforms each channel of `count` grids. One that leaves the points adds to `magnitudes`, which the others ignore.
+using Transform = void (*)(const Grids& source, const Grids& target, int64_t count, int64_t channels,
+                           Magnitudes* magnitudes);
 
 struct Transforms {
   int64_t tile = 0;  // m.

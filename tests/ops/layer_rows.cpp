@@ -123,7 +123,7 @@ void add_norms(Table& table) {
       .also_on({reals({2, 6, 3, 5}), reals({6}), reals({6})})
       .keeps_channels_last()
       .rejects(CALL(group_norm(a, 2)), {reals({2, 3})})
-      .fuses(3, 16);
+      .fuses(3, 22);
   table.add("batch_norm", floats())
       .sample(CALL(batch_norm(a, b, c, {}, {}, true, 0.1, 1e-5, false)), {reals({4, 3, 5}), reals({3}), reals({3})})
       .pin(CALL(tracked_batch_norm(a)), {{{1.0}, {3.0}}}, {{{-1.0}, {1.0}}, {1.0}, {1.5}})

@@ -106,6 +106,39 @@ TEST_F(Winograd, NanAndInfinityReachOnlyWhatTheDirectMethodGivesThem) {
   }
 }
 
+TEST_F(Winograd, AnOutlierSpoilsNothingOutsideItsWindows) {
+  for (const double outlier : {1e3, -9999.0, 1e9}) {
+    for (const int64_t y : {0, 3, 6, 13}) {
+      SCOPED_TRACE(str(outlier, " in row ", y));
+      const Problem problem = problem_of(3, 32, 33, 14, 10);
+      const auto near = [&](const Tensor& images) {
+        return images[1].slice(1, std::max<int64_t>(y - 1, 0), y + 2).slice(2, 4, 7);
+      };
+      problem.images[1].select(1, y).select(1, 5).fill_(outlier);
+      near(problem.seed).zero_();
+      problem.seed[2].select(1, y).select(1, 5).fill_(outlier);
+      near(problem.images.narrow(0, 1, 2)).zero_();
+      const Tensors results = problem.record();
+      ASSERT_EQ(winograd_kernels(results), 3);
+      const Tensors exact = problem.record(kFloat64);
+      for (size_t i = 0; i < results.size(); ++i) {
+        const Tensor error = (results[i] - exact[i]).abs().mean(1);
+        EXPECT_TRUE((error <= 2e-5 * exact[i].abs().mean(1)).all().item<bool>()) << i;
+      }
+    }
+  }
+}
+
+TEST_F(Winograd, WindowsOfZerosGiveExactZeros) {
+  Problem problem = problem_of(4, 32, 32, 16, 16);
+  problem.images = zeros_like(problem.images);
+  problem.images.select(2, 6).select(2, 9).fill_(1);
+  problem.filters = problem.filters.abs();
+  const Tensor outputs = problem.record()[0];
+  ASSERT_EQ(winograd_kernels({outputs}), 1);
+  EXPECT_EQ((outputs != 0).sum().item<int64_t>(), 4 * 32 * 9);
+}
+
 TEST_F(Winograd, ATransformThatOverflowsDoesNotSpoilAFiniteResult) {
   Problem problem = problem_of(2, 32, 32, 12, 12);
   problem.images = problem.images.sign() * 1e38;

@@ -84,6 +84,25 @@ TEST_F(NarrowMatmuls, AQuantizedWeightIsNeverDequantized) {
   run([&] { return support::with_gradients((q * scales).mv(vector).square().sum(), {scales}); });
 }
 
+TEST_F(NarrowMatmuls, ACastOfADequantizedWeightKeepsItsRounding) {
+  const Tensor q = in_memory(full({1500, 1024}, 100, kInt8));
+  const Tensor x = in_memory(ones({1, 1024}));
+  const Tensor scales = in_memory(full({1500, 1}, 0.01003));
+  EXPECT_EQ(linear(x, (q * scales).to(kBFloat16).to(kFloat32)).max().item<float>(), 1024);
+  EXPECT_EQ(linear(x, (q * (scales * 1e5)).to(kFloat16).to(kFloat32)).min().item<float>(), INFINITY);
+}
+
+TEST_F(NarrowMatmuls, ALayerInBFloat16ReadsItsQuantizedWeightInPlace) {
+  const Tensor q = in_memory(randint(-127, 128, {1500, 1024}, kInt8));
+  const Tensor x = in_memory(rand({1, 1024}).to(kBFloat16));
+  const Tensor scales = in_memory((rand({1500, 1}) / 999).to(kBFloat16));
+  const Tensor exact = in_memory(linear(x.to(kFloat64), q * scales.to(kFloat64)));
+  const Profiler profiler;
+  const Tensor result = in_memory(linear(x, q * scales));
+  EXPECT_LT(profiler.profile().all_kernels.bytes_read, 2 * bytes(q));
+  EXPECT_TRUE(allclose(result.to(kFloat64), exact, 1.0 / 128, 1e-5));
+}
+
 TEST_F(NarrowMatmuls, NanAndInfinityStayInTheirOwnRowsAndColumns) {
   const Tensor w = in_memory(randn({70, 101}).to(kBFloat16));
   const Tensor x = in_memory(randn({3, 101}).to(kBFloat16));
