@@ -12,7 +12,7 @@ namespace weft::jit {
 // The optimisations. Results are the same, within rounding, with any of them off.
 enum class Pass : uint8_t {
   piecewise,   // Cut consumers of a cat at its pieces' boundaries, rather than store it.
-  products,    // Fold transposes and widening into matmuls, and merge a sum of short matmuls into one.
+  products,    // Fold transposes and widening into matmuls, skip their unread rows, and merge sums of short ones.
   fuse,        // Pass pointwise results to their consumers in registers.
   horizontal,  // Run independent work in one loop, or in one launch.
   kernels,     // Give an op a kernel of its own where the target has one, rather than decompose it.

@@ -61,7 +61,16 @@ bool is_worth_storing(const Capture::Entry& costly) {
   constexpr int64_t kSparseShare = 8;
   const bool is_sparse = node.op.primitive == Primitive::scatter_add &&
                          size_hint(numel(node.operands.front().shape())) <= elements / kSparseShare;
-  return costly.feeds_costly_work && !is_sparse;
+  // A plan computes only the rows of a matmul that it reads.
+  return node.op.primitive == Primitive::matmul ? costly.feeds_it_whole : costly.feeds_costly_work && !is_sparse;
+}
+
+bool selects_few_rows(const Node& node) {
+  constexpr int64_t kSmallShare = 4;
+  if (!is_any_of(node.op.primitive, Primitive::slice, Primitive::gather, Primitive::compact)) return false;
+  const Value& source = node.operands.front();
+  return node.op.dim + 1 < source.rank() &&
+         size_hint(numel(node.shape)) <= size_hint(numel(source.shape())) / kSmallShare;
 }
 
 bool is_kept(const Capture::Entry& entry, Keep keep) {
@@ -322,6 +331,8 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       continue;
     }
     if (entry.feeds_costly_work || cost_of(node) == Cost::costly) mark_operands(node, &Entry::feeds_costly_work);
+    if ((entry.feeds_it_whole || cost_of(node) == Cost::costly) && !selects_few_rows(node))
+      mark_operands(node, &Entry::feeds_it_whole);
     if (node.side && node.op.is_tuple() && node.op.primitive != Primitive::external) continue;
     if (is_output(entry, keep)) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));

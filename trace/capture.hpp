@@ -34,6 +34,7 @@ class Capture {
     bool is_live = false;      // Referenced from outside the capture, perhaps through unstored users.
     bool is_retained = false;  // The same, not counting transient references.
     bool feeds_costly_work = false;
+    bool feeds_it_whole = false;  // And not only through a selection of some rows.
   };
 
   // Lists the roots, which share a device, and their pending dependencies in topological order. The nodes that compute

@@ -10,6 +10,12 @@ namespace weft::jit {
 // of inputs and outputs are the same either way.
 Graph without_complex(Graph trace);
 
+// Leaves out the rows of matmuls, and of the norms and pointwise ops round them, that a later slice, gather or mask
+// drops: logits[:, -1] multiplies one row for each sequence. The gradient is zero in the other rows, so the backward
+// pass leaves them out too. A NaN in such a row then reaches no gradient, where zero times NaN would have spread it.
+// It runs before simplification, which would cut those zeros up.
+Graph skip_unread_rows(Graph graph, const Options& options);
+
 // Predication: computes on every row under the mask, so that the selected rows need not be counted and compacted first.
 // For example, x[mask].exp().sum() becomes select(mask, x.exp(), 0).sum().
 //

@@ -39,6 +39,14 @@ constexpr int64_t kSparseShare = 8;
 // Limits the attempts to leave no value computed both compacted and under the mask. Each is a pass over the graph.
 constexpr int kMostPredicationAttempts = 3;
 
+// ---- Skipping the rows that nothing reads ----
+
+// The multiply-adds of the smallest matmul that is worth copying its selected rows for.
+constexpr int64_t kFewestSkippedProducts = int64_t{1} << 20;
+// A node is computed once for each selection of it. With more, or with more of its rows in all, it is computed whole.
+constexpr size_t kMostSelections = 4;
+constexpr double kMostSelectedShare = 0.6;
+
 // ---- Sums of matmuls ----
 
 // A sum of fewer matmuls is added up tile by tile, in cache. A longer one is faster as one matmul of two cats.
