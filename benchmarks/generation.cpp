@@ -95,7 +95,9 @@ struct Block {
 
 // The best of several passes over a buffer, on weft's threads, in several streams that are prefetched.
 double seconds_to_read(int64_t bytes) {
-  constexpr int64_t kStreams = 4, kLine = kernels::kCacheLine / sizeof(float), kAhead = 64 * kLine;
+  constexpr int64_t kStreams = 4;
+  constexpr int64_t kLine = kernels::kCacheLine / sizeof(float);
+  constexpr int64_t kAhead = 64 * kLine;
   const Tensor buffer = ones({bytes / int64_t{sizeof(float)}});
   const float* const data = buffer.data_ptr<float>();
   const int threads = get_num_threads();
@@ -152,7 +154,7 @@ void time_generation(const char* name, ScalarType dtype, int64_t batch) {
 }  // namespace
 }  // namespace weft
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const weft::NoGradGuard no_grad;
   std::puts("| Weights | Batch | Step, ms | GB/s | Only reading, GB/s | Share |\n|---|---|---|---|---|---|");
   for (const auto& [name, dtype] :
@@ -160,4 +162,7 @@ int main(int argc, char** argv) {
     if (argc > 1 && std::string_view(argv[1]) != name) continue;
     for (const int64_t batch : {1, 4}) weft::time_generation(name, dtype, batch);
   }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s: %s\n", argv[0], error.what());
+  return 1;
 }

@@ -1,6 +1,7 @@
 #include "kernels/matmul_dots.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "kernels/lanes.hpp"
 #include "kernels/memory.hpp"
@@ -140,9 +141,8 @@ void multiply_by_dots(Isa isa, const Dots<T, Stored>& dots) {
     part.m = dots.m - grouped;
     part.a = dots.a.from(grouped, 0);
     part.c = part.c.from(grouped, 0);
-    (part.m == 1   ? multiply_rows<1, T, Stored>
-     : part.m == 2 ? multiply_rows<2, T, Stored>
-                   : multiply_rows<3, T, Stored>)(isa, part);
+    constexpr std::array kByRows{multiply_rows<1, T, Stored>, multiply_rows<2, T, Stored>, multiply_rows<3, T, Stored>};
+    kByRows[part.m - 1](isa, part);
   }
 }
 

@@ -114,7 +114,7 @@ Tensor native::pad(const Tensor& input, IntArrayRef widths, std::string_view mod
              " must be pairs, and no more than one for each dim of shape ", input.sizes());
   Variable result = read(input);
   for (int64_t pair = 0; pair < pairs; ++pair) {
-    const Padding padding(kind, result.rank() - 1 - pair, widths[2 * pair], widths[(2 * pair) + 1]);
+    const Padding padding(kind, static_cast<int>(result.rank() - 1 - pair), widths[2 * pair], widths[(2 * pair) + 1]);
     padding.check(result.shape());
     // A call saves its operand for the backward pass, which PyTorch's circular padding does not.
     result = kind == PadMode::circular ? padding.apply(result) : ops::call<EdgePad>({result}, padding).front();

@@ -291,6 +291,13 @@ void Capture::mark_operands(const Node& node, bool Entry::* flag) {
   for (const Value& operand : node.operands) entries_[operand.node().position].*flag = true;
 }
 
+void Capture::mark_costly_uses(const Entry& entry) {
+  const Node& node = *entry.node;
+  const bool is_costly = cost_of(node) == Cost::costly;
+  if (entry.feeds_costly_work || is_costly) mark_operands(node, &Entry::feeds_costly_work);
+  if ((entry.feeds_it_whole || is_costly) && !selects_few_rows(node)) mark_operands(node, &Entry::feeds_it_whole);
+}
+
 void Capture::mark_transient(std::span<const Value> transient) {
   for (const Value& value : transient) {
     if (is_listed(value.node())) entries_[value.node().position].transient_references += 2;
@@ -330,9 +337,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       if (!entry.is_live && node.data.use_count() == 2 && !is_read_only(node.data)) key.mark_donated(id);
       continue;
     }
-    if (entry.feeds_costly_work || cost_of(node) == Cost::costly) mark_operands(node, &Entry::feeds_costly_work);
-    if ((entry.feeds_it_whole || cost_of(node) == Cost::costly) && !selects_few_rows(node))
-      mark_operands(node, &Entry::feeds_it_whole);
+    mark_costly_uses(entry);
     if (node.side && node.op.is_tuple() && node.op.primitive != Primitive::external) continue;
     if (is_output(entry, keep)) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));

@@ -99,6 +99,7 @@ class Capture {
   bool is_listed(const Node& node) const;
   bool is_listed(const Symbol& leaf) const;
   void mark_operands(const Node& node, bool Entry::* flag);
+  void mark_costly_uses(const Entry& entry);
   bool is_all_that_remains(const Node& node) const;
   bool is_output(const Entry& entry, Keep keep) const;
   void add_unreached_results();

@@ -106,13 +106,13 @@ class PublishedModels:
         states, cache = self.llama_states(layers, text, past)
         return layers.project(states[:, -1]), cache
 
-    @torch.no_grad()
     def decode(self, text: Tensor) -> Tensor:
         cache: list[Tensor] = []
-        for _ in range(self.sizes["tokens"]):
-            logits, cache = self.next_logits(text, cache)
-            text = logits.argmax(1, True)
-            text.item()
+        with torch.no_grad():
+            for _ in range(self.sizes["tokens"]):
+                logits, cache = self.next_logits(text, cache)
+                text = logits.argmax(1, True)
+                text.item()
         return logits.max()
 
     def resnet(self, images: Tensor, labels: Tensor) -> Tensor:

@@ -140,6 +140,7 @@ def configure(is_tuned: bool) -> None:
 
 
 def make_step(problem: Problem, peer: str) -> Step:
+    models: PublishedModels | Models
     models = PublishedModels(problem) if hasattr(PublishedModels, problem.model) else Models(problem)
     if peer != "pytorch":
         configure(is_tuned=peer == "inductor-tuned")

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "jit/schedule/size_math.hpp"
 #include "jit/simplify/passes.hpp"
 #include "jit/tuning/simplify.hpp"
 #include "kernels/matmul_narrow.hpp"

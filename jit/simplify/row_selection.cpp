@@ -172,7 +172,8 @@ std::optional<trace::SmallVector<RowSelection::Use, 3>> RowSelection::uses_in(co
   for (const NodeId operand : node.operands) {
     const ShapeRef shape = graph[operand].shape;
     const ShapeRef own = shape.slice(0, std::max(rank(shape) - (rank(node.shape) - rank(leading)), 0));
-    uses.push_back(own == leading ? Use::by_rows : trace::numel(own) == 1 ? Use::shared : Use::broadcast);
+    const Use without_rows = trace::numel(own) == 1 ? Use::shared : Use::broadcast;
+    uses.push_back(own == leading ? Use::by_rows : without_rows);
   }
   return uses;
 }

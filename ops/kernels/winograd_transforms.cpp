@@ -47,8 +47,9 @@ constexpr Matrices toom_cook(const std::array<double, kCount>& points) {
     double value = 1;
     for (size_t other = 0; other < kCount; ++other) {
       if (other == own) continue;
-      for (int power = kSide - 1; power >= 0; --power)
-        product[power] = (power > 0 ? product[power - 1] : 0) - (points[other] * product[power]);
+      for (int power = kSide - 1; power > 0; --power)
+        product[power] = product[power - 1] - (points[other] * product[power]);
+      product[0] *= -points[other];
       if (own < kCount) value *= points[own] - points[other];
     }
     if (own == kCount) break;
@@ -125,50 +126,59 @@ struct Sandwich {
     *reinterpret_cast<Unaligned*>(stored.data()) = sum;
   }
 
-  // Transforms the whole vectors from `channel` on, and moves `channel` past them.
   // NOLINTBEGIN(*-avoid-c-arrays): a template argument would lose the vector attribute.
+  using Half = Vector[kLongestSide][kLongestSide];  // M X.
+
+  [[gnu::always_inline]] static void multiply_columns(const float* from, const Grids& source, Half& half,
+                                                      Vector& magnitude) {
+    Vector line[kLongestSide];
+    Vector results[kLongestSide];
+#pragma GCC unroll 6
+    for (int column = 0; column < kMatrix.columns; ++column, from += source.column_stride) {
+      Vector sum{};
+#pragma GCC unroll 6
+      for (int row = 0; row < kMatrix.columns; ++row) {
+        line[row] = *reinterpret_cast<const Unaligned*>(from + (row * source.row_stride));
+        add_magnitude(line[row], sum);
+      }
+      magnitude += sum;
+      multiply(line, results);
+#pragma GCC unroll 6
+      for (int row = 0; row < kMatrix.rows; ++row) half[row][column] = results[row];
+    }
+  }
+
+  [[gnu::always_inline]] static void multiply_rows(const Half& half, float* to, const Grids& target,
+                                                   Magnitudes* magnitudes) {
+    Vector results[kLongestSide];
+#pragma GCC unroll 6
+    for (int row = 0; row < kMatrix.rows; ++row, to += target.row_stride) {
+      multiply(half[row], results);
+#pragma GCC unroll 6
+      for (int column = 0; column < kMatrix.rows; ++column) {
+        *reinterpret_cast<Unaligned*>(to + (column * target.column_stride)) = results[column];
+        if constexpr (kLeavesPoints) add_magnitude(results[column], magnitudes->results[row][column]);
+      }
+    }
+  }
+  // NOLINTEND(*-avoid-c-arrays)
+
+  // Transforms the whole vectors from `channel` on, and moves `channel` past them.
   [[gnu::always_inline]] static void run(const Grids source, const Grids target, int64_t count, int64_t channels,
                                          Magnitudes* magnitudes, int64_t& channel) {
     const int64_t first = std::exchange(channel, channels - ((channels - channel) % kLanes));
     if (first == channel) return;
-    Vector points{};
+    Vector magnitude{};  // Of the source. The compiler drops it where it is not used.
     for (int64_t grid = 0; grid < count; ++grid) {
       for (int64_t lane = first; lane < channel; lane += kLanes) {
-        const float* from = source.data + (grid * source.grid_stride) + lane;
-        float* to = target.data + (grid * target.grid_stride) + lane;
-        Vector half[kLongestSide][kLongestSide];
-        Vector line[kLongestSide];
-        Vector results[kLongestSide];
-#pragma GCC unroll 6
-        for (int column = 0; column < kMatrix.columns; ++column, from += source.column_stride) {
-#pragma GCC unroll 6
-          for (int row = 0; row < kMatrix.columns; ++row)
-            line[row] = *reinterpret_cast<const Unaligned*>(from + (row * source.row_stride));
-          if constexpr (kKind == Kind::points_to_filters) {
-            Vector sum{};
-#pragma GCC unroll 6
-            for (int row = 0; row < kMatrix.columns; ++row) add_magnitude(line[row], sum);
-            points += sum;
-          }
-          multiply(line, results);
-#pragma GCC unroll 6
-          for (int row = 0; row < kMatrix.rows; ++row) half[row][column] = results[row];
-        }
-#pragma GCC unroll 6
-        for (int row = 0; row < kMatrix.rows; ++row, to += target.row_stride) {
-          multiply(half[row], results);
-#pragma GCC unroll 6
-          for (int column = 0; column < kMatrix.rows; ++column) {
-            *reinterpret_cast<Unaligned*>(to + (column * target.column_stride)) = results[column];
-            if constexpr (kLeavesPoints) add_magnitude(results[column], magnitudes->results[row][column]);
-          }
-        }
+        Half half;
+        multiply_columns(source.data + (grid * source.grid_stride) + lane, source, half, magnitude);
+        multiply_rows(half, target.data + (grid * target.grid_stride) + lane, target, magnitudes);
       }
     }
     if constexpr (kKind == Kind::points_to_filters)
-      add_magnitude(points / float{kMatrix.columns * kMatrix.columns}, magnitudes->points);
+      add_magnitude(magnitude / float{kMatrix.columns * kMatrix.columns}, magnitudes->points);
   }
-  // NOLINTEND(*-avoid-c-arrays)
 };
 
 template <int kTile, Kind kKind, int... kLanes>

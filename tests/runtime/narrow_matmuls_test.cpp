@@ -2,6 +2,7 @@
 #include "tests/support/fusion.hpp"
 #include "tests/support/guard_page_allocator.hpp"
 #include "tests/support/random.hpp"
+#include "weft/weft.hpp"
 
 namespace weft {
 namespace {

@@ -458,11 +458,13 @@ TEST(TileAssembly, UsesTheWidestRegistersOnAnyHost) {
   EXPECT_THAT(tile_assembly(kFloat64, Isa::avx2), testing::HasSubstr("vfmadd231pd ymm15"));
   EXPECT_THAT(tile_assembly(kFloat32, Isa::avx512), testing::HasSubstr("vfmadd231ps zmm29"));
   EXPECT_THAT(tile_assembly(kFloat64, Isa::avx512), testing::HasSubstr("vfmadd231pd zmm29"));
+  EXPECT_THAT(tile_assembly(kBFloat16, Isa::avx512), testing::HasSubstr("vdpbf16ps zmm29"));
 }
 
 TEST(TileAssembly, ValidatesAtEveryWidth) {
   for (const Isa isa : {Isa::avx2, Isa::avx512}) {
-    for (const ScalarType dtype : {kFloat32, kFloat64}) {
+    for (const ScalarType dtype : {kFloat32, kFloat64, kBFloat16}) {
+      if (dtype == kBFloat16 && isa != Isa::avx512) continue;
       for (int columns = 1; columns <= tile_geometry(dtype, isa).panel_columns(); ++columns) {
         const kernels::TileShape shape{6, columns, static_cast<kernels::AAccess>(columns / 3 % 3),
                                        static_cast<kernels::BAccess>(columns % 3)};
