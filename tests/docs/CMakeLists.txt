@@ -1,5 +1,5 @@
 # Each `cpp` block of these pages becomes the body of a function, and one program calls them all.
-set(pages checkpoints evaluation limits porting reference sizes)
+set(pages checkpoints evaluation limits porting precision reference sizes)
 
 set(functions "")
 set(calls "")
