@@ -34,6 +34,15 @@ Ints order_moving(int rank, int from, int to) {
 
 namespace {
 
+Variable repeated_along(const Variable& source, int dim, const Size& times) {
+  Shape shape = source.shape();
+  shape.insert(shape.begin() + dim, 1);
+  const Variable apart = reshape(source, shape);
+  shape[dim] = times;
+  trace::check_shape("repeat", shape);
+  return reshape(expand(apart, shape), trace::with_extent(source.shape(), dim, times * source.shape()[dim]));
+}
+
 Tensor repeated(const Tensor& input, ShapeRef repeats) {
   WEFT_CHECK(std::ssize(repeats) >= input.dim(), "repeat: the counts ", repeats, " are too few for shape ",
              input.sizes());
@@ -41,18 +50,8 @@ Tensor repeated(const Tensor& input, ShapeRef repeats) {
   Shape shape = trace::to_shape(shape_of(input));
   shape.insert(shape.begin(), repeats.size() - shape.size(), 1);
   Variable result = reshape(read(input), shape);
-  // Each repeated dim takes another for its copies. As many as the rank allows share one expand, and so one loop.
-  for (int at = result.rank() - 1; at >= 0;) {
-    Shape apart = shape;
-    Shape copies = shape;
-    do {
-      if (repeats[at] == 1) continue;
-      apart.insert(apart.begin() + at, 1);
-      copies.insert(copies.begin() + at, repeats[at]);
-      trace::check_shape("repeat", copies);
-      shape[at] = shape[at] * repeats[at];
-    } while (--at >= 0 && std::ssize(copies) < trace::kMaxRank);
-    result = reshape(expand(reshape(result, apart), copies), shape);
+  for (int at = result.rank() - 1; at >= 0; --at) {
+    if (repeats[at] != 1) result = repeated_along(result, at, repeats[at]);
   }
   return wrap(result);
 }

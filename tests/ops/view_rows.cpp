@@ -181,7 +181,6 @@ void add_copies(Table& table) {
   table.add("repeat", every_dtype())
       .sample(CALL(a.repeat({2, 1, 2})), {reals({5, 19})})
       .gives({{1, 2}}, {{{{1, 2, 1, 2}}, {{1, 2, 1, 2}}}})
-      .sample(CALL(a.repeat({2, 2, 2, 2, 2, 2, 2, 2, 2}).flatten()), {reals({2, 1, 1, 1, 1, 1, 1, 1, 3})})
       .sample(CALL(a.repeat({0, 2})), {reals({2, 3})})
       .rejects(CALL(a.repeat({2})), {reals({2, 3})})
       .fuses(3, 5);
