@@ -45,8 +45,7 @@ class Expander {
       if (node.op.primitive == Primitive::call) {
         ids.push_back(tuples.emplace(id, expand(node)).first->second.front());
       } else {
-        ids.push_back(result_.graph.size());
-        result_.graph.nodes.push_back(std::move(node));
+        ids.push_back(result_.graph.append(std::move(node)));
       }
     }
     return ids;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "trace/callee.hpp"
@@ -65,6 +66,10 @@ struct Graph {
 
   const GraphNode& operator[](NodeId id) const { return nodes[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+  NodeId append(GraphNode node) {
+    nodes.push_back(std::move(node));
+    return size() - 1;
+  }
 };
 
 // `graph` without its nodes, and with `new_id` of each output and of each symbol's source.

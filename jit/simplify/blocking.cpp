@@ -61,12 +61,8 @@ class Unroller {
 
  private:
   NodeId add(const trace::Op& op, Shape shape, NodeIds operands, const Size& amount = 0) {
-    return add(
+    return graph_.append(
         {.op = op, .shape = std::move(shape), .operands = std::move(operands), .amount = amount, .origin = origin_});
-  }
-  NodeId add(GraphNode node) {
-    graph_.nodes.push_back(std::move(node));
-    return graph_.size() - 1;
   }
 
   void add_block(int64_t first, int64_t end) {
@@ -81,7 +77,8 @@ class Unroller {
         if (dims.operands[i] != kUncut) copy.operands[i] = block_of(copy.operands[i], dims.operands[i]);
       }
       if (dims.result != kUncut) copy.shape[dims.result] = scaled(copy.shape[dims.result], end - first);
-      const NodeId part = dims.result == kUncut ? add_term(std::move(copy), parts_[id]) : add(std::move(copy));
+      const NodeId part =
+          dims.result == kUncut ? add_term(std::move(copy), parts_[id]) : graph_.append(std::move(copy));
       copies_[{id, dims.result}] = part;
       if (!region_.exits.contains(id)) continue;
       parts_[id].push_back(part);
@@ -113,9 +110,9 @@ class Unroller {
                                                     graph_[term.operands[0]].shape, op.dim, kernels::Combiner::add);
       term.operands.insert(term.operands.begin(), totals.back());
       term.op = {.primitive = Primitive::library, .dtype = op.dtype};
-      return add(std::move(term));
+      return graph_.append(std::move(term));
     }
-    const NodeId part = add(std::move(term));
+    const NodeId part = graph_.append(std::move(term));
     if (totals.empty()) return part;
     const ScalarOp combiner = op.primitive == Primitive::reduce ? op.scalar_op : ScalarOp::add;
     return add({.primitive = Primitive::pointwise, .scalar_op = combiner, .dtype = op.dtype}, shape,

@@ -105,8 +105,7 @@ class PairRewriter {
     // Between float32 and complex64, say, the real part needs no cast.
     if (is_op(node, ScalarOp::cast) && result_[node.operands[0]].op.dtype == node.op.dtype) return node.operands[0];
     node.origin = origin_;
-    result_.nodes.push_back(std::move(node));
-    return result_.size() - 1;
+    return result_.append(std::move(node));
   }
 
   const Graph& trace_;

@@ -176,8 +176,7 @@ class Recomputer {
     } else {
       return batch.copies[id] = batch.stores ? delayed(graph_, id, batch.moment) : id;
     }
-    graph_.nodes.push_back(std::move(copy));
-    return batch.copies[id] = graph_.size() - 1;
+    return batch.copies[id] = graph_.append(std::move(copy));
   }
 
   Graph graph_;

@@ -5,17 +5,12 @@
 namespace weft::jit {
 namespace {
 
-NodeId append(Graph& graph, GraphNode node) {
-  graph.nodes.push_back(std::move(node));
-  return graph.size() - 1;
-}
-
 NodeId append_view(Graph& graph, Primitive view, NodeId source, const Shape& shape, NodeId origin) {
   if (graph[source].shape == shape) return source;
-  return append(graph, {.op = {.primitive = view, .dtype = graph[source].op.dtype},
-                        .shape = shape,
-                        .operands = {source},
-                        .origin = origin});
+  return graph.append({.op = {.primitive = view, .dtype = graph[source].op.dtype},
+                       .shape = shape,
+                       .operands = {source},
+                       .origin = origin});
 }
 
 NodeId beneath_reshapes(const Graph& graph, NodeId id) {
@@ -123,10 +118,10 @@ NodeId RowSelection::chooser_for(Graph& graph, const Shape& selected, NodeId ori
   if (kind_ != Primitive::gather) return chooser_;
   const NodeId lists = append_view(graph, Primitive::reshape, chooser_, {outer_indices_, length_, 1}, origin);
   // Even where it changes nothing, since made_by() knows a gather of rows by its expand.
-  return append(graph, {.op = {.primitive = Primitive::expand, .dtype = kInt64},
-                        .shape = selected,
-                        .operands = {lists},
-                        .origin = origin});
+  return graph.append({.op = {.primitive = Primitive::expand, .dtype = kInt64},
+                       .shape = selected,
+                       .operands = {lists},
+                       .origin = origin});
 }
 
 NodeId RowSelection::select(Graph& graph, NodeId whole, NodeId origin) const {
@@ -140,7 +135,7 @@ NodeId RowSelection::select(Graph& graph, NodeId whole, NodeId origin) const {
   if (kind_ == Primitive::compact)
     node.op = {.primitive = kind_, .dtype = node.op.dtype, .payload = trace::Payload::flag(true)};
   if (kind_ != Primitive::piece) node.operands.push_back(chooser_for(graph, node.shape, origin));
-  return append_view(graph, Primitive::reshape, append(graph, std::move(node)), selected_shape(shape), origin);
+  return append_view(graph, Primitive::reshape, graph.append(std::move(node)), selected_shape(shape), origin);
 }
 
 NodeId RowSelection::spread(Graph& graph, NodeId selected, const Shape& shape, NodeId origin) const {
@@ -152,8 +147,7 @@ NodeId RowSelection::spread(Graph& graph, NodeId selected, const Shape& shape, N
   const Shape rows = lines(shape, length_);
   const NodeIds operands{append_view(graph, Primitive::reshape, selected, rows, origin),
                          chooser_for(graph, rows, origin)};
-  const NodeId whole =
-      append(graph, {.op = op, .shape = lines(shape, extent_), .operands = operands, .origin = origin});
+  const NodeId whole = graph.append({.op = op, .shape = lines(shape, extent_), .operands = operands, .origin = origin});
   return append_view(graph, Primitive::reshape, whole, shape, origin);
 }
 
@@ -190,7 +184,7 @@ NodeId RowSelection::copy_for_rows(Graph& graph, GraphNode node, const std::func
     operand = select(graph, append_view(graph, Primitive::expand, operand, shape, node.origin), node.origin);
   }
   node.shape = selected_shape(node.shape);
-  return append(graph, std::move(node));
+  return graph.append(std::move(node));
 }
 
 }  // namespace weft::jit

@@ -121,8 +121,7 @@ class SegmentRecomputer {
       }
       GraphNode node = graph_[id];
       for (NodeId& operand : node.operands) operand = copies.at(operand);
-      copy = graph_.size();
-      graph_.nodes.push_back(std::move(node));
+      copy = graph_.append(std::move(node));
     }
     for (const Use& use : uses) {
       NodeId& operand = graph_.nodes[use.user].operands[use.position];

@@ -52,8 +52,7 @@ NodeId delayed(Graph& graph, NodeId source, const Moment& moment) {
                     .shape = node.shape,
                     .operands = {source, moment.after},
                     .origin = node.origin};
-  graph.nodes.push_back(std::move(barrier));
-  return graph.size() - 1;
+  return graph.append(std::move(barrier));
 }
 
 }  // namespace weft::jit
