@@ -1,5 +1,5 @@
-// SIMD within a register: a loop over 8- or 16-bit elements normally gives each a 32-bit lane. If it only copies, adds,
-// subtracts and works on bits, it can instead keep them packed, four or two to a lane.
+// A loop that mixes widths gives each 8- or 16-bit element a 32-bit lane. If all of its arrays have one such width, it
+// can keep them packed instead, four or two to a lane, unless it divides, reduces or computes on floats.
 #pragma once
 
 #include <vector>

@@ -39,6 +39,8 @@ enum class VectorOp : uint8_t {
   from_half,   // The float32 that a lane's float16 bits stand for.
   to_half,
 
+  // If `source` is uint8, int8 or int16, each int32 lane holds several such elements, and all of these but `lt` work on
+  // each. A byte cannot be multiplied.
   add,
   sub,
   mul,

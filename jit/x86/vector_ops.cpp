@@ -18,25 +18,42 @@ struct Forms {
   InstId float64 = Inst::kIdNone;
   InstId int32 = Inst::kIdNone;
   InstId int64 = Inst::kIdNone;
+  InstId int16 = Inst::kIdNone;
+  InstId int8 = Inst::kIdNone;
+  InstId uint8 = int8;
 
   InstId of(ScalarType type) const {
-    if (isFloatingType(type)) return type == kFloat32 ? float32 : float64;
-    return type == kInt32 ? int32 : int64;
+    switch (type) {
+      case kFloat32: return float32;
+      case kFloat64: return float64;
+      case kInt32: return int32;
+      case kInt16: return int16;
+      case kInt8: return int8;
+      case kUInt8: return uint8;
+      default: return int64;
+    }
   }
 };
 
-constexpr Forms kAdd{Inst::kIdVaddps, Inst::kIdVaddpd, Inst::kIdVpaddd, Inst::kIdVpaddq};
-constexpr Forms kSub{Inst::kIdVsubps, Inst::kIdVsubpd, Inst::kIdVpsubd, Inst::kIdVpsubq};
-constexpr Forms kMul{Inst::kIdVmulps, Inst::kIdVmulpd, Inst::kIdVpmulld, Inst::kIdVpmullq};
-constexpr Forms kMin{Inst::kIdVminps, Inst::kIdVminpd, Inst::kIdVpminsd, Inst::kIdVpminsq};
-constexpr Forms kMax{Inst::kIdVmaxps, Inst::kIdVmaxpd, Inst::kIdVpmaxsd, Inst::kIdVpmaxsq};
+constexpr Forms kAdd{Inst::kIdVaddps, Inst::kIdVaddpd, Inst::kIdVpaddd,
+                     Inst::kIdVpaddq, Inst::kIdVpaddw, Inst::kIdVpaddb};
+constexpr Forms kSub{Inst::kIdVsubps, Inst::kIdVsubpd, Inst::kIdVpsubd,
+                     Inst::kIdVpsubq, Inst::kIdVpsubw, Inst::kIdVpsubb};
+constexpr Forms kMul{Inst::kIdVmulps, Inst::kIdVmulpd, Inst::kIdVpmulld, Inst::kIdVpmullq, Inst::kIdVpmullw};
+constexpr Forms kMin{Inst::kIdVminps,  Inst::kIdVminpd,  Inst::kIdVpminsd, Inst::kIdVpminsq,
+                     Inst::kIdVpminsw, Inst::kIdVpminsb, Inst::kIdVpminub};
+constexpr Forms kMax{Inst::kIdVmaxps,  Inst::kIdVmaxpd,  Inst::kIdVpmaxsd, Inst::kIdVpmaxsq,
+                     Inst::kIdVpmaxsw, Inst::kIdVpmaxsb, Inst::kIdVpmaxub};
 constexpr Forms kDiv{Inst::kIdVdivps, Inst::kIdVdivpd};
 constexpr Forms kSqrt{Inst::kIdVsqrtps, Inst::kIdVsqrtpd};
 constexpr Forms kScale{Inst::kIdVscalefps, Inst::kIdVscalefpd};
 constexpr Forms kRoundAvx2{Inst::kIdVroundps, Inst::kIdVroundpd};
 constexpr Forms kRoundAvx512{Inst::kIdVrndscaleps, Inst::kIdVrndscalepd};
-constexpr Forms kEqual{Inst::kIdVcmpps, Inst::kIdVcmppd, Inst::kIdVpcmpeqd, Inst::kIdVpcmpeqq};
+constexpr Forms kEqual{Inst::kIdVcmpps,   Inst::kIdVcmppd,   Inst::kIdVpcmpeqd,
+                       Inst::kIdVpcmpeqq, Inst::kIdVpcmpeqw, Inst::kIdVpcmpeqb};
 constexpr Forms kGreater{Inst::kIdVcmpps, Inst::kIdVcmppd, Inst::kIdVpcmpgtd, Inst::kIdVpcmpgtq};
+constexpr Forms kFromMask{Inst::kIdVpmovm2d, Inst::kIdVpmovm2q, Inst::kIdVpmovm2d,
+                          Inst::kIdVpmovm2q, Inst::kIdVpmovm2w, Inst::kIdVpmovm2b};
 
 // An FMA overwrites one of its inputs. The digits say which operands are a, b and c in a * b + c.
 struct FmaForms {
@@ -102,7 +119,7 @@ class OpEmitter {
         c_(operands[2]) {}
 
   void emit() {
-    const ScalarType type = instruction_.type;
+    const ScalarType type = element_type();
     const bool lacks_op = type == kInt64 && !context_.is_avx512;
     switch (instruction_.op) {
       case VectorOp::copy: return move(a_);
@@ -154,6 +171,9 @@ class OpEmitter {
   }
 
  private:
+  ScalarType element_type() const {
+    return elementSize(instruction_.source) < 4 ? instruction_.source : instruction_.type;
+  }
   bool is_wide() const { return elementSize(instruction_.type) == 8; }
   bool is_result(const Operand& operand) const { return operand.isReg() && operand.id() == result_.id(); }
   Vec scratch(int which) const { return context_.scratch(which, size_in_bytes(result_)); }
@@ -189,7 +209,7 @@ class OpEmitter {
 
   // `mirrored` is the predicate for the operands in the other order.
   void compare(VCmpImm predicate, VCmpImm mirrored) {
-    const ScalarType type = instruction_.type;
+    const ScalarType type = element_type();
     const bool is_integer_less = !isFloatingType(type) && instruction_.op == VectorOp::lt;
     if (a_.isMem() || is_integer_less) {
       std::swap(a_, b_);
@@ -202,7 +222,7 @@ class OpEmitter {
     } else {
       assembler_.emit(id, destination, a_, b_);
     }
-    if (context_.is_avx512) unary(is_wide() ? Inst::kIdVpmovm2q : Inst::kIdVpmovm2d, kScratchMask);
+    if (context_.is_avx512) unary(kFromMask.of(type), kScratchMask);
   }
 
   void select() {

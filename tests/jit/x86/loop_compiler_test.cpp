@@ -241,7 +241,7 @@ std::vector<Case> random_cases(int count, size_t size) {
 std::vector<Case> packed_cases() {
   std::vector<Case> cases;
   for (const ScalarType dtype : {kUInt8, kInt8, kInt16}) {
-    for (const ScalarOp op : {add, sub, bit_and, bit_or, bit_xor}) {
+    for (const ScalarOp op : {add, sub, mul, bit_and, bit_or, bit_xor}) {
       LoopWriter writer;
       const int32_t first = writer.cast(writer.load(dtype), kInt32);
       const int32_t second = writer.cast(writer.load(dtype == kInt16 ? kInt16 : kBool, kPerColumn), kInt32);
@@ -251,10 +251,29 @@ std::vector<Case> packed_cases() {
       }
       cases.push_back({.loop = writer.loop()});
     }
+    for (const ScalarOp op : {eq, ne, lt, le}) {
+      LoopWriter writer;
+      const auto wide = [&](Motion motion) { return writer.cast(writer.load(dtype, motion), kInt32); };
+      const int32_t first = wide({});
+      const int32_t clamped =
+          writer.compute(min, writer.compute(max, wide({}), wide(kScalar)), writer.constant(kInt32, 100));
+      for (const int32_t other : {wide({}), wide(kPerRow), writer.constant(kInt32, 7), clamped}) {
+        const int32_t mask = writer.compute(op, first, other);
+        writer.store(writer.cast(mask, dtype == kInt16 ? kInt16 : kBool));
+        const int32_t condition = writer.compute(bit_and, mask, writer.cast(other == clamped ? clamped : first, kBool));
+        writer.store(writer.cast(writer.compute(select, condition, writer.compute(neg, first), other), dtype));
+      }
+      cases.push_back({.loop = writer.loop()});
+    }
+  }
+  for (const ScalarType dtype : {kBFloat16, kFloat16}) {
+    LoopWriter writer;
+    writer.store(writer.compute(select, writer.load(kBool, kPerRow), writer.load(dtype), writer.load(dtype, kScalar)));
+    cases.push_back({.loop = writer.loop()});
   }
   LoopWriter writer;
   const int32_t mask = writer.load(kBool);
-  for (const ScalarOp op : {bit_and, bit_or, bit_xor})
+  for (const ScalarOp op : {bit_and, bit_or, bit_xor, eq, ne})
     writer.store(writer.compute(bit_not, writer.compute(op, mask, writer.load(kBool))));
   cases.push_back({.loop = writer.loop()});
   return cases;
@@ -297,6 +316,22 @@ TEST_P(LoopCompiler, KeepsNarrowElementsPackedInTheirLanes) {
     ASSERT_TRUE(can_pack_elements(loop));
     EXPECT_TRUE(matches(loop, {63, 64, 65, 66, 67, 127, 301, 1024}, trial));
   }
+}
+
+TEST_P(LoopCompiler, ComparesNoPackedValueThatMayNotFit) {
+  const auto can_compare_byte_with = [](const auto& other) {
+    LoopWriter writer;
+    const int32_t byte = writer.cast(writer.load(kUInt8), kInt32);
+    writer.store(writer.compute(lt, byte, other(writer, byte)));
+    return can_pack_elements(writer.loop());
+  };
+  EXPECT_TRUE(can_compare_byte_with([](LoopWriter& writer, int32_t) { return writer.constant(kInt32, 255); }));
+  EXPECT_FALSE(can_compare_byte_with([](LoopWriter& writer, int32_t) { return writer.constant(kInt32, 256); }));
+  EXPECT_FALSE(can_compare_byte_with([](LoopWriter& writer, int32_t) { return writer.constant(kInt32, -1); }));
+  EXPECT_FALSE(can_compare_byte_with([](LoopWriter& writer, int32_t) { return writer.load(kInt32, kScalar); }));
+  EXPECT_FALSE(can_compare_byte_with([](LoopWriter& writer, int32_t byte) { return writer.compute(add, byte, byte); }));
+  EXPECT_FALSE(
+      can_compare_byte_with([](LoopWriter& writer, int32_t) { return writer.cast(writer.load(kInt8), kInt32); }));
 }
 
 TEST_P(LoopCompiler, WidensAFloat16BeforeItIsOverwritten) {
@@ -414,7 +449,7 @@ TEST_P(LoopAssembly, HasOnlyValidInstructions) {
 
 TEST_P(LoopAssembly, NeitherWidensNorNarrowsPackedElements) {
   for (const Case& one : packed_cases())
-    EXPECT_THAT(loop_assembly(one.loop, GetParam(), Elements::packed), Not(testing::ContainsRegex("vpmov|vpack")));
+    EXPECT_THAT(loop_assembly(one.loop, GetParam(), Elements::packed), Not(testing::ContainsRegex("vpmov[^m]|vpack")));
 }
 
 TEST_P(LoopAssembly, NeverContractsAMultiplyAndAnAdd) {
