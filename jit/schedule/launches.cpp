@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
 #include <map>
+#include <tuple>
 
 #include "jit/schedule/footprint.hpp"
 #include "jit/schedule/library_kernel.hpp"
@@ -213,6 +214,7 @@ class LaunchFormer {
       }
       note_sources(id);
     }
+    if (!target_.is_cuda() && target_.uses(Pass::horizontal)) join_interleaved_writers();
 
     std::map<int32_t, std::map<KernelId, FusionGroup>> launches;
     for (KernelId id = 0; id < std::ssize(kernels_); ++id) {
@@ -337,6 +339,37 @@ class LaunchFormer {
     join_writers(id, launch);
     units_[group_of(id)] = units;
     return FusionBlocker::none;
+  }
+
+  // The margins of a padded image share their cache lines with its interior. Apart, each loop would bring every line in
+  // again, and two threads would write to one line at once. So they take each block of rows in turn.
+  void join_interleaved_writers() {
+    std::map<std::tuple<int32_t, BufferId, int64_t, int64_t>, std::vector<KernelId>> writers_of_rows;
+    for (KernelId id = 0; id < std::ssize(kernels_); ++id) {
+      const Kernel& kernel = kernels_[id];
+      const KernelId group = group_of(id);
+      if (!is_elementwise(kernel) || rank(kernel.extents) < 2 || !trace::is_constant(kernel.extents) ||
+          is_tiled_[group] || units_[group] != kernel.extents[0])
+        continue;
+      const int64_t rows = kernel.extents[0].constant();
+      const auto written = std::ranges::find_if(kernel.operands, &Operand::writes);
+      if (written == kernel.operands.end() || rows < target_.fusion.fewest_rows * target_.options.threads) continue;
+      if (planning_size(schedule_.buffers[written->buffer].bytes) >= target_.fusion.fewest_interleaved_bytes)
+        writers_of_rows[{launch_[id], written->buffer, rows, planning_size(written->access.strides[0])}].push_back(id);
+    }
+    const auto is_narrow = [&](KernelId id) { return kernels_[id].extents.back().constant() < target_.lanes; };
+    for (const auto& [rows, writers] : writers_of_rows) {
+      if (writers.size() < 2 || writers.size() > target_.fusion.most_interleaved_loops ||
+          std::ranges::none_of(writers, is_narrow))
+        continue;
+      for (const KernelId id : writers) {
+        // A block may have too few rows to fill a vector.
+        if (rank(kernels_[id].extents) > 2) choose_vector_dim(kernels_[id], target_, 1);
+        const Size units = units_[group_of(id)];
+        groups_.union_set(writers.front(), id);
+        units_[group_of(id)] = units;
+      }
+    }
   }
 
   // On a GPU only the threads of one block can synchronise. So loops are fused if a block can take whole rows through

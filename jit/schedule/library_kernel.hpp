@@ -50,6 +50,8 @@ class LibraryKernel : public trace::Callee {
   // Costs for each point of the extents. The cycles decide how many threads are used.
   virtual double cycles_per_point(int64_t /*lanes*/) const { return 0; }
   virtual int64_t flops_per_point() const { return 0; }
+  // What its rows set to zero, besides their work on those points.
+  virtual Size cleared_elements() const { return 0; }
 
   // Lines for the text of the schedule, such as those of a loop's body.
   virtual std::string listing() const { return {}; }

@@ -144,12 +144,15 @@ void order_dims(Kernel& kernel) {
 void order_loops(Kernel& kernel, const Target& target) {
   order_dims(kernel);
   choose_block_dim(kernel, target);
+  choose_vector_dim(kernel, target);
+}
 
+void choose_vector_dim(Kernel& kernel, const Target& target, int first) {
   kernel.vector_dim = rank(kernel.extents) - 1;
-  if (kernel.vector_dim == 0) return;
+  if (kernel.vector_dim <= first) return;
   const Ints extents = planning_size(kernel.extents);
   const auto cycles_along = [&](int dim) { return cycles_if_vectorised_along(kernel, extents, dim, target); };
-  for (int dim = kernel.vector_dim - 1; dim >= 0; --dim) {
+  for (int dim = kernel.vector_dim - 1; dim >= first; --dim) {
     if (cycles_along(dim) < cycles_along(kernel.vector_dim)) kernel.vector_dim = dim;
   }
 }
@@ -183,7 +186,11 @@ double estimate_cycles(const Kernel& kernel, IntArrayRef extents, const Target& 
       return target.cycles.per_call + (points * padding / static_cast<double>(2 * target.lanes));
     }
     case KernelKind::pack: return target.cycles.per_call + (points / static_cast<double>(2 * extents[0]));
-    case KernelKind::library: return target.cycles.per_call + (points * kernel.library->cycles_per_point(target.lanes));
+    case KernelKind::library: {
+      const auto cleared = static_cast<double>(planning_size(kernel.library->cleared_elements()));
+      return target.cycles.per_call + (points * kernel.library->cycles_per_point(target.lanes)) +
+             (cleared / static_cast<double>(target.lanes) * target.cycles.per_access);
+    }
     case KernelKind::join: break;
   }
   return 0;

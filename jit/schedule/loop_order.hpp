@@ -21,6 +21,9 @@ void order_dims(Kernel& kernel);
 // As order_dims(), and then chooses which dim a CPU cuts into blocks and which it vectorises.
 void order_loops(Kernel& kernel, const Target& target);
 
+// Sets the dim that is vectorised to the cheapest from `first` on.
+void choose_vector_dim(Kernel& kernel, const Target& target, int first = 0);
+
 // Generated code runs two dims, the rows and the vectors', and is called for each point of the others. The rows are the
 // innermost dim that is left, and this returns kNone, unless that is too short to repay a call.
 int choose_row_dim(ShapeRef extents, int vector_dim, const Target& target);

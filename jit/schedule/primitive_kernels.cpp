@@ -93,6 +93,7 @@ class FusedScatter final : public PrimitiveKernel {
   Shape sizes() const override { return result_; }
   double cycles_per_point(int64_t /*lanes*/) const override { return 1; }
   int64_t flops_per_point() const override { return isFloatingType(op().dtype) ? 1 : 0; }
+  Size cleared_elements() const override { return op().dim == 0 ? 0 : trace::numel(result_); }
 
   void tile(Kernel& kernel) const override {
     kernel.extents = values_;

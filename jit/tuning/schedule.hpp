@@ -27,6 +27,9 @@ struct FusionTuning {
   int few_buffers_in_segment = 8;
   // Fusing by blocks of rows must leave this many rows, or one for each thread, to share out and to fit in cache.
   int64_t fewest_rows = 4;
+  // Loops that write narrow parts of the same rows are fused if the array is this large, and they are this few.
+  int64_t fewest_interleaved_bytes = int64_t{512} << 10;
+  size_t most_interleaved_loops = 32;
   // Saving an element before it is overwritten costs about as much as copying this many, so a larger part of an input
   // is updated in a copy.
   int64_t journal_cost = 8;
