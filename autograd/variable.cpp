@@ -72,7 +72,7 @@ Variable constant(ScalarType dtype, double number) {
 Variable zeros(ScalarType dtype, ShapeRef shape) { return Variable(trace::zero_filled(dtype, shape)); }
 
 Variable cast(const Variable& source, ScalarType dtype) {
-  return attach_unless_same(trace::cast(source.value, dtype), source);
+  return source.dtype() == dtype ? source : attach(trace::cast(source.value, dtype), source);
 }
 
 Variable pointwise(ScalarOp op, const Variable& a) { return attach(trace::pointwise(op, a.value), a); }
@@ -87,7 +87,7 @@ Variable select(const Variable& condition, const Variable& if_true, const Variab
 }
 
 Variable reshape(const Variable& source, ShapeRef shape) {
-  return attach_unless_same(trace::reshape(source.value, shape), source);
+  return shape == source.shape() ? source : attach(trace::reshape(source.value, shape), source);
 }
 
 Variable as_pairs(const Variable& source) { return attach(trace::as_pairs(source.value), source); }
@@ -103,7 +103,7 @@ Variable transpose_matrices(const Variable& source) {
 }
 
 Variable expand(const Variable& source, ShapeRef shape) {
-  return attach_unless_same(trace::expand(source.value, shape), source);
+  return shape == source.shape() ? source : attach(trace::expand(source.value, shape), source);
 }
 
 Variable piece(const Variable& source, const Range& range) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "autograd/grad_node.hpp"
 #include "trace/builders.hpp"
@@ -47,6 +48,17 @@ Variable piece(const Variable& source, const Range& range);
 Variable slice(const Variable& source, const Range& range);
 Variable cat(std::span<const Variable> pieces, int dim);
 Variable overwrite(const Variable& base, const Range& range, const Variable& value);
+
+// Most of these change nothing, and a temporary then passes through with no reference counted.
+inline Variable cast(Variable&& source, ScalarType dtype) {
+  return source.dtype() == dtype ? std::move(source) : cast(std::as_const(source), dtype);
+}
+inline Variable reshape(Variable&& source, ShapeRef shape) {
+  return shape == source.shape() ? std::move(source) : reshape(std::as_const(source), shape);
+}
+inline Variable expand(Variable&& source, ShapeRef shape) {
+  return shape == source.shape() ? std::move(source) : expand(std::as_const(source), shape);
+}
 
 struct Region {
   Range range;

@@ -1,11 +1,11 @@
 // An undo log for stores into memory that must look unchanged if the work fails.
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <ranges>
-#include <vector>
 
 namespace weft::kernels {
 
@@ -30,8 +30,8 @@ class Journal {
     size_t bytes;
   };
 
-  std::vector<Entry> entries_;
-  std::vector<std::byte> saved_;
+  boost::container::small_vector<Entry, 32> entries_;
+  boost::container::small_vector<std::byte, 2048> saved_;
 };
 
 }  // namespace weft::kernels

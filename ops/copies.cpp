@@ -57,7 +57,7 @@ bool is_empty(const Tensor& tensor) { return trace::numel(shape_of(tensor)) == 0
 
 void runtime::update(const char* form, const Tensor& target, const Tensor& result) {
   check_result(form, target, result);
-  if (shape_of(result) == shape_of(target)) {
+  if (shape_of(result) == shape_of(target) && is_in_host_memory(result)) {
     write(form, target, result, Write::update);
   } else {
     target.impl()->write(form, with_shape(form, cast(read(result), target.dtype()), shape_of(target)), Write::update);

@@ -102,17 +102,16 @@ Variable Elementwise::operator()(const Operand& operand) const {
 }
 
 Variable Elementwise::rounded(const Operand& operand) const {
-  const Variable narrow = operand.tensor() == nullptr ? as_operand(op_, device_, number_argument(operand, dtype_))
-                                                      : cast(fitted(*operand.tensor()), dtype_);
-  return cast(narrow, compute_dtype(dtype_));
+  Variable narrow = operand.tensor() == nullptr ? as_operand(op_, device_, number_argument(operand, dtype_))
+                                                : cast(fitted(*operand.tensor()), dtype_);
+  return cast(std::move(narrow), compute_dtype(dtype_));
 }
 
-Tensor Elementwise::finish(const Variable& result) const {
-  const bool is_final = result.dtype() == dtype_ || result.dtype() == kBool;
+Tensor Elementwise::finish(Variable result) const {
   const Ints order = result.rank() < 2 ? Ints() : memory_order(result.shape(), layouts_);
-  Variable rounded = is_final ? result : cast(result, dtype_);
-  rounded.value = trace::placed(std::move(rounded.value), device_);
-  return TensorImpl::make(std::move(rounded), order);
+  if (result.dtype() != dtype_ && result.dtype() != kBool) result = cast(result, dtype_);
+  result.value = trace::placed(std::move(result.value), device_);
+  return TensorImpl::make(std::move(result), order);
 }
 
 }  // namespace weft::runtime

@@ -35,7 +35,7 @@ class Elementwise {
   Variable rounded(const Operand& operand) const;
 
   // Rounds once, to the common dtype. A bool result stays bool.
-  Tensor finish(const Variable& result) const;
+  Tensor finish(Variable result) const;
 
  private:
   void note(const Tensor& tensor);

@@ -32,7 +32,7 @@ Variable scatter_add_checked(const Variable& values, int dim, const Variable& in
 
 Variable leading_block(const char* op, Variable source, ShapeRef shape, DimSet dims) {
   for (int dim = 0; dim < source.rank(); ++dim) {
-    if (!trace::contains(dims, dim)) continue;
+    if (!trace::contains(dims, dim) || shape[dim] == source.shape()[dim]) continue;
     const Variable check =
         check_at_most(op, "the index has size {1} in a dim where only {2} fits", shape[dim], source.shape()[dim]);
     source = under(check, resized(source, dim, shape[dim]));

@@ -142,6 +142,17 @@ Tensor join(const char* op, TensorList tensors, int64_t dim) {
                        : runtime::TensorImpl::make(ad::cat(pieces, at), order);
 }
 
+// `shape` is that of a piece, with a 1 at `dim`. Giving each piece that shape lets the ops round the cat fuse with it.
+// Many pieces that are in memory gain nothing by that, so they are joined as they are, and reshaped once.
+Variable stacked(std::span<Variable> pieces, int dim, ShapeRef shape) {
+  constexpr size_t kManyPieces = 16;
+  const auto is_in_memory = [](const Variable& piece) { return is_ready(piece.value); };
+  if (pieces.size() >= kManyPieces && dim < pieces.front().rank() && std::ranges::all_of(pieces, is_in_memory))
+    return reshape(ad::cat(pieces, dim), trace::with_extent(shape, dim, std::ssize(pieces)));
+  for (Variable& piece : pieces) piece = reshape(piece, shape);
+  return ad::cat(pieces, dim);
+}
+
 // Each piece takes a few hundred bytes, so more than this is a mistake, such as a size that was meant for another dim.
 size_t checked_piece_count(const char* op, int64_t count) {
   constexpr int64_t kMostPieces = int64_t{1} << 28;
@@ -211,9 +222,9 @@ std::pair<Tensor, Tensor> split_along(const Tensor& input, int64_t dim, int64_t 
 
 std::vector<Tensor> native::unbind(const Tensor& input, int64_t dim) {
   const int at = existing_dim("unbind", dim, input);
-  std::vector<Tensor> pieces =
-      input.split_with_sizes(std::vector<int64_t>(checked_piece_count("unbind", input.size(at)), 1), at);
-  for (Tensor& piece : pieces) piece = runtime::without_dims(piece, trace::only_dim(at));
+  std::vector<Tensor> pieces(checked_piece_count("unbind", input.size(at)));
+  for (int64_t position = 0; Tensor & piece : pieces)
+    piece = runtime::view_of_entry(input, trace::Primitive::piece, at, position++);
   return pieces;
 }
 
@@ -234,7 +245,7 @@ Tensor native::stack(TensorList tensors, int64_t dim) {
   for (const Tensor& tensor : tensors) {
     WEFT_CHECK(may_equal(shape_of(tensor), sizes), "stack: tensor ", pieces.size(), " has shape ", tensor.sizes(),
                ", but tensor 0 has ", tensors.front().sizes());
-    pieces.push_back(reshape(runtime::with_shape("stack", cast(read(tensor), dtype), sizes), shape));
+    pieces.push_back(runtime::with_shape("stack", cast(read(tensor), dtype), sizes));
   }
   // As in PyTorch, it is laid out as a cat along `at` would be, so the new dim lies just outside that one.
   Ints order;
@@ -242,7 +253,7 @@ Tensor native::stack(TensorList tensors, int64_t dim) {
     if (old_dim == at) order.push_back(at);
     order.push_back(old_dim < at ? old_dim : old_dim + 1);
   }
-  return runtime::TensorImpl::make(ad::cat(pieces, at), order);
+  return runtime::TensorImpl::make(stacked(pieces, at, shape), order);
 }
 
 Tensor native::hstack(TensorList tensors) {

@@ -15,8 +15,8 @@ Variable read_operand(const char* op, const Tensor& operand, const Tensor& first
   WEFT_CHECK(operand.dtype() == first.dtype(), op, ": the dtypes ", dtype_name(first.dtype()), " and ",
              dtype_name(operand.dtype()), " differ");
   WEFT_CHECK(operand.dtype() != kBool, op, ": bool tensors are not supported");
-  const Variable elements = runtime::as_operand(op, runtime::device_of(first), read(operand));
-  return cast(elements, runtime::compute_dtype(operand.dtype()));
+  return cast(runtime::as_operand(op, runtime::device_of(first), read(operand)),
+              runtime::compute_dtype(operand.dtype()));
 }
 
 ShapeRef all_but_last(ShapeRef shape, size_t dropped) {

@@ -77,7 +77,7 @@ ad::Gradients Operator::vjp(const ad::VjpContext& context) const {
     has_gradient.push_back(static_cast<bool>(gradient));
     if (gradient) operands.push_back(gradient);
   }
-  const auto backward = std::make_shared<Backward>(
+  const auto backward = trace::make_pooled<Backward>(
       std::static_pointer_cast<const Operator>(context.grad_node.callee),
       Backward::Flags(context.is_needed.begin(), context.is_needed.begin() + count), std::move(has_gradient));
 

@@ -65,7 +65,7 @@ Variables call(std::shared_ptr<Operator> op, const Variables& operands);
 
 template <class Op, class... Arguments>
 Variables call(const Variables& operands, Arguments&&... attributes) {
-  return call(std::make_shared<Op>(std::forward<Arguments>(attributes)...), operands);
+  return call(trace::make_pooled<Op>(std::forward<Arguments>(attributes)...), operands);
 }
 
 // For a decomposition that takes a gradient of its own: a new leaf with this value.

@@ -52,9 +52,13 @@ class Padding {
     return ad::cat(parts, dim_);
   }
 
- private:
-  friend class EdgePad;
+  PadMode mode() const { return mode_; }
+  ops::Attributes attributes() const {
+    return {{"mode", static_cast<int>(mode_)}, {"dim", dim_}, {"padding", before_, after_}};
+  }
+  Shape padded_shape(ShapeRef shape) const { return trace::with_extent(shape, dim_, shape[dim_] + before_ + after_); }
 
+ private:
   Variable narrow(const Variable& input, const Size& start, const Size& length) const {
     return piece(input, {.dim = dim_, .start = start, .length = length});
   }
@@ -79,20 +83,14 @@ class EdgePad final : public ops::Operator {
   explicit EdgePad(const Padding& padding) : padding_(padding) {}
 
   std::string name() const override {
-    return padding_.mode_ == PadMode::reflect ? "reflection_pad" : "replication_pad";
+    return padding_.mode() == PadMode::reflect ? "reflection_pad" : "replication_pad";
   }
   trace::Cost cost() const override { return trace::Cost::cheap; }
 
-  ops::Attributes attributes() const override {
-    return {{"mode", static_cast<int>(padding_.mode_)},
-            {"dim", padding_.dim_},
-            {"padding", padding_.before_, padding_.after_}};
-  }
+  ops::Attributes attributes() const override { return padding_.attributes(); }
 
   ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
-    trace::ValueType type = rule.type(0);
-    type.shape[padding_.dim_] += padding_.before_ + padding_.after_;
-    return {type};
+    return {{.dtype = rule.type(0).dtype, .shape = padding_.padded_shape(rule.shape(0))}};
   }
 
   ops::Variables decompose(const ops::Call& call) const override {

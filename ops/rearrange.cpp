@@ -92,7 +92,8 @@ Tensor triangle(const char* op, bool is_lower, const Tensor& input, int64_t diag
   const ScalarType dtype = runtime::counting_dtype(rows + columns);
   const Variable column(trace::iota(dtype, columns));
   const Size shift = min(max(runtime::clamped_size(diagonal), -rows), columns);
-  const Variable edge = Variable(trace::iota(dtype, {rows, 1})) + runtime::size_argument(shift, dtype);
+  Variable edge(trace::iota(dtype, {rows, 1}));
+  if (diagonal != 0) edge = edge + runtime::size_argument(shift, dtype);
   const Variable elements = read(input);
   const Variable result = only_where(is_lower ? column <= edge : edge <= column, elements);
   keep_saved_constants(result, elements);

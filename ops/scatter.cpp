@@ -27,6 +27,7 @@ Tensor wrap_like(const Tensor& model, const Variable& elements, IntArrayRef orde
 
 // `base`, with `part` written over its leading block. A part that is too large is already poisoned, and is cropped.
 Variable with_leading_block(Variable base, Variable part) {
+  if (part.shape() == base.shape()) return part;
   std::vector<Variable> enclosing;
   for (int dim = 0; dim < part.rank(); ++dim) {
     part = runtime::resized(part, dim, min(part.shape()[dim], base.shape()[dim]));

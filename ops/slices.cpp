@@ -35,7 +35,10 @@ Tensor selected(const Tensor& source, int64_t dim, const Number& index) {
   const Size position = with_known_sign(clamped_size(index));
   WEFT_CHECK(may_be_at_most(is_below(position, 0) ? -position : position + 1, shape_of(source)[at]), "select: index ",
              index, " is out of range for dim ", dim, " of shape ", source.sizes());
-  return without_dims(narrowed("select", source, at, position, 1), trace::only_dim(at));
+  const Size& extent = shape_of(source)[at];
+  if (!position.is_constant() || !extent.is_constant())
+    return without_dims(narrowed("select", source, at, position, 1), trace::only_dim(at));
+  return view_of_entry(source, trace::Primitive::slice, at, position.constant() < 0 ? position + extent : position);
 }
 
 }  // namespace
@@ -48,6 +51,17 @@ Tensor view_of_range(const Tensor& source, trace::Primitive primitive, Range ran
   layout.offset += range.start * layout.strides[range.dim];
   if (range.step != 1) layout.strides[range.dim] *= range.step;
   return TensorImpl::make_view(source, {.primitive = primitive, .range = std::move(range)}, std::move(layout));
+}
+
+Tensor view_of_entry(const Tensor& source, trace::Primitive primitive, int dim, const Size& position) {
+  const Layout& whole = source.impl()->layout();
+  Layout layout{.sizes = trace::reduced_shape(whole.sizes, trace::only_dim(dim), false),
+                .strides = trace::reduced_shape(whole.strides, trace::only_dim(dim), false),
+                .offset = whole.offset + (position * whole.strides[dim])};
+  Ref<ViewPath> path = ViewPath::make(
+      source.impl()->path(), ViewStep{.primitive = primitive, .range = {.dim = dim, .start = position, .length = 1}});
+  path = ViewPath::make(std::move(path), ViewStep{.shape = layout.sizes});
+  return TensorImpl::make_view(source, path, std::move(layout));
 }
 
 std::vector<Tensor> split_at(const Tensor& source, int dim, ShapeRef boundaries) {

@@ -11,6 +11,8 @@ namespace weft::runtime {
 
 // `primitive` is piece or slice.
 Tensor view_of_range(const Tensor& source, trace::Primitive primitive, Range range);
+// The same for a range of one entry, and without its dim.
+Tensor view_of_entry(const Tensor& source, trace::Primitive primitive, int dim, const Size& position);
 
 // Piece i runs from boundary i - 1 to boundary i, the first from 0, and the last to the end of `dim`. So there is one
 // more piece than boundaries. Whatever their symbols turn out to be, the boundaries lie in order within the dim.

@@ -292,7 +292,8 @@ Value spread(const Value& rows, const Value& mask, bool is_exact) {
 Value call_node(Primitive primitive, std::shared_ptr<Callee> callee, Operands operands, const ValueType& type) {
   Value result = record({.primitive = primitive, .dtype = type.dtype}, type.shape);
   Node& node = result.node();
-  node.side = std::make_unique<SideRecord>(SideRecord{.callee = std::move(callee)});
+  node.side = std::make_unique<SideRecord>();
+  node.side->callee = std::move(callee);
   node.operands = std::move(operands);
   for (const Value& operand : node.operands) {
     inherit_device(node, operand.node().device);
@@ -306,12 +307,15 @@ Value result(const Value& tuple, int64_t position, const ValueType& type) {
   return record(op, type.shape, tuple);
 }
 
-std::vector<Value> call(std::shared_ptr<Composite> callee, Operands operands) {
+Operands call(std::shared_ptr<Composite> callee, Operands operands) {
   const ValueTypes types = callee->shape_rule(ShapeRule(operands));
-  if (types.size() == 1) return {call_node(Primitive::call, std::move(callee), std::move(operands), types.front())};
+  Operands results;
+  if (types.size() == 1) {
+    results.push_back(call_node(Primitive::call, std::move(callee), std::move(operands), types.front()));
+    return results;
+  }
   const Value tuple = call_node(Primitive::call, std::move(callee), std::move(operands));
   tuple.node().op.payload = Payload::flag(true);
-  std::vector<Value> results;
   results.reserve(types.size());
   for (const ValueType& type : types) results.push_back(result(tuple, std::ssize(results), type));
   return results;

@@ -80,7 +80,7 @@ Value spread(const Value& rows, const Value& mask, bool is_exact);
 Value call_node(Primitive primitive, std::shared_ptr<Callee> callee, Operands operands, const ValueType& type = {});
 Value result(const Value& tuple, int64_t position, const ValueType& type);
 // Records an op as one `call` node, and returns its results.
-std::vector<Value> call(std::shared_ptr<Composite> callee, Operands operands);
+Operands call(std::shared_ptr<Composite> callee, Operands operands);
 // `previous_call`, if set, is an external node that must run first. The new node inherits no error status.
 Value external(std::span<const Value> inputs, const Value& previous_call, std::shared_ptr<Callee> callee);
 

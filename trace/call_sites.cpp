@@ -42,7 +42,7 @@ Record read_at(std::ifstream& file, uint64_t offset) {
   return record;
 }
 
-bool has_line_table(const std::string& path) {
+bool file_has_line_table(const std::string& path) {
   constexpr auto kWanted = std::to_array(".debug_line");
   std::ifstream file(path, std::ios::binary);
   const auto header = read_at<ElfW(Ehdr)>(file, 0);
@@ -73,7 +73,7 @@ Program find_program() {
   dl_iterate_phdr(find_own_code, &program);
   std::error_code ignored;
   program.file = std::filesystem::canonical(program.file.empty() ? "/proc/self/exe" : program.file, ignored);
-  program.has_lines = has_line_table(program.file);
+  program.has_lines = file_has_line_table(program.file);
   return program;
 }
 
@@ -184,6 +184,8 @@ CallSite current_call_site() {
   const Program& own = program();
   return own.has_lines ? walk_stack(own) : site_of({}, 0);
 }
+
+bool has_line_table() { return program().has_lines; }
 
 Caller caller_of(CallSite site) {
   if (site == kUnknownSite) return {};

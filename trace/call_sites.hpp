@@ -10,6 +10,7 @@
 
 namespace weft::trace {
 
+bool has_line_table();
 CallSite current_call_site();
 Caller caller_of(CallSite site);
 

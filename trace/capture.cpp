@@ -1,10 +1,12 @@
 #include "trace/capture.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <utility>
 
 #include "trace/builders.hpp"
+#include "trace/sparsity.hpp"
 #include "trace/subgraph.hpp"
 
 namespace weft::trace {
@@ -49,35 +51,11 @@ bool is_pending_subgraph(const Node& node) {
   return node.op.primitive == Primitive::subgraph && node.state.load(std::memory_order_relaxed) != State::ready;
 }
 
-// A large result that reaches the roots through cheap ops alone can be fused away. Its handle is usually a C++
-// temporary, like the matmul in `eval({x.mm(w).relu()})`, so it is stored only if a second evaluation needs it.
-bool is_worth_storing(const Capture::Entry& costly) {
-  constexpr int64_t kLargeResult = int64_t{1} << 20;
-  const Node& node = *costly.node;
-  if (node.op.primitive == Primitive::call && callee_of<Composite>(node).is_partial_update()) return true;
-  const int64_t elements = size_hint(numel(node.shape));
-  if (elements <= kLargeResult / elementSize(node.op.dtype)) return true;
-  // An embedding table's gradient is nearly all zeros, which an optimizer does not need in memory.
-  constexpr int64_t kSparseShare = 8;
-  const bool is_sparse = node.op.primitive == Primitive::scatter_add &&
-                         size_hint(numel(node.operands.front().shape())) <= elements / kSparseShare;
-  // A plan computes only the rows of a matmul that it reads.
-  return node.op.primitive == Primitive::matmul ? costly.feeds_it_whole : costly.feeds_costly_work && !is_sparse;
-}
-
+// A plan computes only these rows of a matmul.
 bool selects_few_rows(const Node& node) {
-  constexpr int64_t kSmallShare = 4;
   if (!is_any_of(node.op.primitive, Primitive::slice, Primitive::gather, Primitive::compact)) return false;
   const Value& source = node.operands.front();
-  return node.op.dim + 1 < source.rank() &&
-         size_hint(numel(node.shape)) <= size_hint(numel(source.shape())) / kSmallShare;
-}
-
-bool is_kept(const Capture::Entry& entry, Keep keep) {
-  const Cost cost = cost_of(*entry.node);
-  if (cost == Cost::free) return false;
-  return keep == Keep::all || entry.node->was_computed.load(std::memory_order_relaxed) ||
-         (cost == Cost::costly && is_worth_storing(entry));
+  return node.op.dim + 1 < source.rank() && share_of(node.shape, source.shape()) <= kMostSelectedShare;
 }
 
 }  // namespace
@@ -98,7 +76,7 @@ bool Capture::would_keep(const Node& node) const {
 }
 
 void Capture::collect(std::span<const Value> roots) {
-  clear();
+  if (!entries_.empty() || !stack_.empty()) clear();
   device_ = roots.empty() ? kHost : evaluation_device(roots.front());
   for (const Value& root : roots) add_root(root.node());
   while (!error_codes_.empty()) {
@@ -150,6 +128,51 @@ void Capture::note_error_code(const Node& node) {
   if (!is_repeat && !is_ready(node.status->code)) error_codes_.push_back(code);
 }
 
+inline Payload Capture::add_scalar(uint64_t bits) {
+  scalars.push_back(bits);
+  return Payload::position(std::ssize(scalars) - 1);
+}
+
+// A piece's start and the value of a `size` are arguments of the plan when they are numbers.
+inline Op Capture::with_amount_as_argument(Op op, const Size& amount) {
+  if (op.primitive != Primitive::size && op.primitive != Primitive::piece) return op;
+  if (op.primitive == Primitive::size) op.primitive = Primitive::scalar;
+  op.payload = add_scalar(static_cast<uint64_t>(amount.constant()));
+  return op;
+}
+
+[[gnu::always_inline]] inline void Capture::list(Node& node, bool is_symbolic) {
+  if (node.status) [[unlikely]]
+    note_error_code(node);
+  node.position = static_cast<NodeId>(entries_.size());
+  entries_.emplace_back().node = &node;
+  const State state = node.state.load(std::memory_order_relaxed);
+  has_running_nodes_ |= state == State::running;
+
+  const bool has_memory = node.device != kUnplaced || state == State::ready;
+  if (has_memory && std::max(node.device, kHost) != device_) [[unlikely]]
+    foreign_nodes.push_back(node.position);
+
+  Op op = node.op;
+  if (state == State::ready) {
+    op = {.primitive = Primitive::input, .dtype = op.dtype, .payload = Payload::position(std::ssize(inputs))};
+    inputs.push_back(node.data);
+  } else if (op.primitive == Primitive::scalar) {
+    op.payload = add_scalar(op.bits());
+  }
+  if (is_symbolic) [[unlikely]] {
+    list_with_symbols(node, op);
+  } else {
+    key.add_plain_node(with_amount_as_argument(op, node.amount), node.shape, node.operands.size());
+  }
+  if (node.side && state != State::ready) list_callee(node);
+  for (const Value& operand : node.operands) {
+    const NodeId position = operand.node().position;
+    key.add_operand(position);
+    ++entries_[position].uses;
+  }
+}
+
 // An iterative depth-first search. The current frame stays off the stack, and so in registers.
 void Capture::visit(Node& root) {
   Frame frame{.node = &root, .next_operand = 0};
@@ -160,9 +183,10 @@ void Capture::visit(Node& root) {
       take_result(node);
     while (frame.next_operand < operands.size() && is_listed(operands[frame.next_operand].node())) ++frame.next_operand;
     Node* unlisted = nullptr;
+    bool is_symbolic = false;
     if (frame.next_operand < operands.size()) {
       unlisted = &operands[frame.next_operand++].node();
-    } else if (has_symbols(node)) [[unlikely]] {
+    } else if (is_symbolic = has_symbols(node); is_symbolic) [[unlikely]] {
       unlisted = unlisted_source(node);
     }
     if (unlisted != nullptr) {
@@ -172,7 +196,7 @@ void Capture::visit(Node& root) {
       frame = {.node = unlisted, .next_operand = 0};
       continue;
     }
-    list(node);
+    list(node, is_symbolic);
     if (stack_.empty()) return;
     frame = {.node = stack_.back().node, .next_operand = stack_.back().next_operand};
     stack_.pop_back();
@@ -187,32 +211,6 @@ Node* Capture::unlisted_source(const Node& node) const {
   return source;
 }
 
-void Capture::list(Node& node) {
-  if (node.status) [[unlikely]]
-    note_error_code(node);
-  node.position = static_cast<NodeId>(entries_.size());
-  entries_.emplace_back().node = &node;
-  const State state = node.state.load(std::memory_order_relaxed);
-  has_running_nodes_ |= state == State::running;
-
-  const bool has_memory = node.device != kUnplaced || state == State::ready;
-  if (has_memory && std::max(node.device, kHost) != device_) [[unlikely]]
-    foreign_nodes.push_back(node.position);
-
-  // Fast path for the commonest node.
-  if (node.op.primitive == Primitive::pointwise && state == State::pending && is_constant(node.shape)) {
-    key.add_plain_node(node.op, node.shape, node.operands.size());
-  } else {
-    list_any_kind(node, state);
-    if (node.side && state != State::ready) list_callee(node);
-  }
-  for (const Value& operand : node.operands) {
-    const NodeId position = operand.node().position;
-    key.add_operand(position);
-    ++entries_[position].uses;
-  }
-}
-
 void Capture::list_callee(Node& node) {
   if (node.op.primitive == Primitive::external) {
     has_external_work_ = true;
@@ -224,22 +222,6 @@ void Capture::list_callee(Node& node) {
   const std::vector<uint64_t>& own = callee_of<Subgraph>(node).scalars;
   key.add_callee(std::static_pointer_cast<const Subgraph>(node.side->callee), scalars.size());
   scalars.insert(scalars.end(), own.begin(), own.end());
-}
-
-void Capture::list_any_kind(const Node& node, State state) {
-  Op op = node.op;
-  if (state == State::ready) {
-    op = {.primitive = Primitive::input, .dtype = op.dtype, .payload = Payload::position(std::ssize(inputs))};
-    inputs.push_back(node.data);
-  } else if (op.primitive == Primitive::scalar) {
-    op.payload = Payload::position(std::ssize(scalars));
-    scalars.push_back(node.op.bits());
-  }
-  if (has_symbols(node)) [[unlikely]] {
-    list_with_symbols(node, op);
-  } else {
-    add_to_key(op, node.shape, node.amount, node.operands.size());
-  }
 }
 
 void Capture::list_with_symbols(const Node& node, const Op& op) {
@@ -256,17 +238,11 @@ void Capture::list_with_symbols(const Node& node, const Op& op) {
     for_each_leaf(extent, list_leaf);
   }
   for_each_leaf(amount, list_leaf);
-  add_to_key(op, shape, amount, node.operands.size());
-}
-
-void Capture::add_to_key(Op op, ShapeRef shape, const Size& amount, size_t operand_count) {
-  if (!amount.is_constant()) return key.add_node(op, shape, &amount, operand_count);
-  if (op.primitive == Primitive::size || op.primitive == Primitive::piece) {
-    if (op.primitive == Primitive::size) op.primitive = Primitive::scalar;
-    op.payload = Payload::position(std::ssize(scalars));
-    scalars.push_back(static_cast<uint64_t>(amount.constant()));
+  if (amount.is_constant()) {
+    key.add_node(with_amount_as_argument(op, amount), shape, nullptr, node.operands.size());
+  } else {
+    key.add_node(op, shape, &amount, node.operands.size());
   }
-  key.add_node(op, shape, nullptr, operand_count);
 }
 
 // A bound mentions only older symbols. If one of those is not in this graph, the bound becomes a number.
@@ -291,11 +267,36 @@ void Capture::mark_operands(const Node& node, bool Entry::* flag) {
   for (const Value& operand : node.operands) entries_[operand.node().position].*flag = true;
 }
 
-void Capture::mark_costly_uses(const Entry& entry) {
-  const Node& node = *entry.node;
-  const bool is_costly = cost_of(node) == Cost::costly;
-  if (entry.feeds_costly_work || is_costly) mark_operands(node, &Entry::feeds_costly_work);
-  if ((entry.feeds_it_whole || is_costly) && !selects_few_rows(node)) mark_operands(node, &Entry::feeds_it_whole);
+void Capture::mark_costly_uses() {
+  if (std::exchange(has_marked_costly_uses_, true)) return;
+  for (const Entry& entry : entries_ | std::views::reverse) {
+    const Node& node = *entry.node;
+    const bool is_costly = cost_of(node) == Cost::costly;
+    if (entry.feeds_costly_work || is_costly) mark_operands(node, &Entry::feeds_costly_work);
+    if ((entry.feeds_it_whole || is_costly) && !selects_few_rows(node)) mark_operands(node, &Entry::feeds_it_whole);
+  }
+}
+
+// A large result that reaches the roots through cheap ops alone can be fused away. Its handle is usually a C++
+// temporary, like the matmul in `eval({x.mm(w).relu()})`, so it is stored only if a second evaluation needs it.
+bool Capture::is_worth_storing(const Entry& costly) {
+  constexpr int64_t kLargeResult = int64_t{1} << 20;
+  const Node& node = *costly.node;
+  if (node.op.primitive == Primitive::call && callee_of<Composite>(node).is_partial_update()) return true;
+  const int64_t elements = size_hint(numel(node.shape));
+  if (elements <= kLargeResult / elementSize(node.op.dtype)) return true;
+  // An embedding table's gradient is nearly all zeros, which an optimizer does not need in memory.
+  if (node.op.primitive == Primitive::scatter_add && is_sparse_scatter(node.operands.front().shape(), node.shape))
+    return false;
+  mark_costly_uses();
+  return node.op.primitive == Primitive::matmul ? costly.feeds_it_whole : costly.feeds_costly_work;
+}
+
+bool Capture::is_kept(const Entry& entry, Keep keep) {
+  const Cost cost = cost_of(*entry.node);
+  if (cost == Cost::free) return false;
+  return keep == Keep::all || entry.node->was_computed.load(std::memory_order_relaxed) ||
+         (cost == Cost::costly && is_worth_storing(entry));
 }
 
 void Capture::mark_transient(std::span<const Value> transient) {
@@ -315,7 +316,7 @@ bool Capture::is_all_that_remains(const Node& node) const {
          size_hint(numel(node.shape)) <= size_hint(numel(whole.shape)) / kSmallShare;
 }
 
-bool Capture::is_output(const Entry& entry, Keep keep) const {
+bool Capture::is_output(const Entry& entry, Keep keep) {
   const Node& node = *entry.node;
   // A tuple does not run twice, so its operands need not outlive the run.
   if (entry.is_root || (entry.is_live && node.op.primitive == Primitive::result)) return true;
@@ -337,7 +338,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       if (!entry.is_live && node.data.use_count() == 2 && !is_read_only(node.data)) key.mark_donated(id);
       continue;
     }
-    mark_costly_uses(entry);
+    if (!entry.is_live && !entry.is_root) continue;
     if (node.side && node.op.is_tuple() && node.op.primitive != Primitive::external) continue;
     if (is_output(entry, keep)) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
@@ -432,6 +433,7 @@ void Capture::clear() {
   partly_read_.clear();
   has_running_nodes_ = false;
   has_external_work_ = false;
+  has_marked_costly_uses_ = false;
 }
 
 }  // namespace weft::trace

@@ -31,10 +31,10 @@ class Capture {
     uint32_t uses = 0;  // By other entries.
     uint32_t transient_references = 0;
     bool is_root = false;
-    bool is_live = false;      // Referenced from outside the capture, perhaps through unstored users.
-    bool is_retained = false;  // The same, not counting transient references.
-    bool feeds_costly_work = false;
-    bool feeds_it_whole = false;  // And not only through a selection of some rows.
+    bool is_live = false;            // Referenced from outside the capture, perhaps through unstored users.
+    bool is_retained = false;        // The same, not counting transient references.
+    bool feeds_costly_work = false;  // These two are set only once a large result needs them.
+    bool feeds_it_whole = false;     // And not only through a selection of some rows.
   };
 
   // Lists the roots, which share a device, and their pending dependencies in topological order. The nodes that compute
@@ -99,19 +99,21 @@ class Capture {
   bool is_listed(const Node& node) const;
   bool is_listed(const Symbol& leaf) const;
   void mark_operands(const Node& node, bool Entry::* flag);
-  void mark_costly_uses(const Entry& entry);
+  void mark_costly_uses();
+  bool is_worth_storing(const Entry& costly);
+  bool is_kept(const Entry& entry, Keep keep);
   bool is_all_that_remains(const Node& node) const;
-  bool is_output(const Entry& entry, Keep keep) const;
+  bool is_output(const Entry& entry, Keep keep);
   void add_unreached_results();
   void add_root(Node& root);
   void visit(Node& root);
   void note_error_code(const Node& node);
   Node* unlisted_source(const Node& node) const;
-  void list(Node& node);
+  Payload add_scalar(uint64_t bits);
+  Op with_amount_as_argument(Op op, const Size& amount);
+  void list(Node& node, bool is_symbolic);
   void list_callee(Node& node);
-  void list_any_kind(const Node& node, State state);
   void list_with_symbols(const Node& node, const Op& op);
-  void add_to_key(Op op, ShapeRef shape, const Size& amount, size_t operand_count);
   void add_symbols_to_key();
 
   std::vector<Entry> entries_;
@@ -123,6 +125,7 @@ class Capture {
   DeviceId device_ = kHost;
   bool has_running_nodes_ = false;
   bool has_external_work_ = false;
+  bool has_marked_costly_uses_ = false;
 };
 
 }  // namespace weft::trace

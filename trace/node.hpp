@@ -55,6 +55,9 @@ class WeakValue {
   Ref<WeakAnchor> anchor_;
 };
 
+template <>
+inline constexpr bool kIsRelocatable<Value> = true;
+
 using Operands = SmallVector<Value, 2>;
 
 // Row-major elements, with whatever keeps them alive.
@@ -101,6 +104,9 @@ struct KnownRange {
 
 // The fields that few nodes need.
 struct SideRecord {
+  static void* operator new(size_t /*size*/) { return Pool<sizeof(SideRecord)>::allocate(); }
+  static void operator delete(void* memory) { Pool<sizeof(SideRecord)>::deallocate(memory); }
+
   std::shared_ptr<Callee> callee{};
   std::vector<Data> results{};  // Of a tuple that has run, until a capture moves each to its `result` node.
   KnownRange range{};           // Of a ready node: what a scan of its elements has found.

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <new>
+#include <utility>
 
 namespace weft::trace {
 
@@ -93,5 +95,11 @@ struct PoolAllocator {
   void deallocate(T* object, size_t /*one*/) noexcept { Pool<sizeof(T)>::deallocate(object); }
   bool operator==(const PoolAllocator&) const = default;
 };
+
+// As std::make_shared.
+template <class T, class... Arguments>
+std::shared_ptr<T> make_pooled(Arguments&&... arguments) {
+  return std::allocate_shared<T>(PoolAllocator<T>(), std::forward<Arguments>(arguments)...);
+}
 
 }  // namespace weft::trace

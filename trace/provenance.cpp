@@ -13,6 +13,7 @@ namespace {
 
 thread_local constinit Provenance latest;
 thread_local constinit Caller latest_caller;
+thread_local constinit bool is_site_of_caller = false;  // The stack is no part of `latest`, so it need not be walked.
 thread_local constinit int open_scopes = 0;
 
 // A program that makes up new names on every step must not grow without bound.
@@ -30,8 +31,9 @@ Names& names() { return immortal<Names>(); }
 }  // namespace
 
 Provenance current_provenance() {
-  if (open_scopes > 0) return latest;
+  if (open_scopes > 0 || (is_site_of_caller && latest_caller == current_caller)) return latest;
   latest.site = current_call_site();
+  is_site_of_caller = !has_line_table();
   latest_caller = current_caller;
   return latest;
 }

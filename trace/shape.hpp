@@ -12,6 +12,9 @@
 
 namespace weft::trace {
 
+template <>
+inline constexpr bool kIsRelocatable<Size> = true;
+
 // Also used for strides.
 using Shape = SmallVector<Size, 4>;
 using ShapeRef = ArrayRef<Size>;

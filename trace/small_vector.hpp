@@ -14,6 +14,10 @@
 
 namespace weft::trace {
 
+// Whether copying a T's bytes, and forgetting the original, is a move. A handle specializes it.
+template <class T>
+constexpr bool kIsRelocatable = std::is_trivially_copyable_v<T>;
+
 // Has std::vector's meaning for the members that it has. Moving a T must not throw.
 template <class T, size_t kInline>
 class SmallVector {
@@ -88,9 +92,11 @@ class SmallVector {
 
   void clear() { shrink_to(0); }
 
-  void resize(size_t count, const T& value = T()) {
+  void resize(size_t count, T value = T()) {
     if (count < size_) return shrink_to(count);
-    insert(end(), count - size_, value);
+    reserve(count);
+    std::uninitialized_fill(end(), begin() + count, value);
+    size_ = static_cast<uint32_t>(count);
   }
 
   T* insert(const T* position, size_t count, T value) {
@@ -160,7 +166,7 @@ class SmallVector {
   void move_from(SmallVector& other) noexcept {
     size_ = other.size_;
     capacity_ = other.capacity_;
-    if (std::is_trivially_copyable_v<T> || !other.is_inline()) {
+    if (kIsRelocatable<T> || !other.is_inline()) {
       storage_ = other.storage_;
     } else {
       std::uninitialized_move(other.begin(), other.end(), begin());

@@ -105,7 +105,8 @@ void execute(const Plan& plan, std::span<const Data> inputs, std::span<const uin
   for (size_t i = 0; i < inputs.size(); ++i) run.bind(kFixedBases + i, inputs[i].get());
   // The outputs come first, and then the temporaries that outlive a phase.
   const size_t first_output = kFixedBases + inputs.size();
-  outputs.assign(plan.base_count - first_output, nullptr);
+  outputs.clear();
+  outputs.resize(plan.base_count - first_output);
   const auto run_phase = [&](const Phase& phase) {
     run.prepare(phase);
     for (const Allocation& allocation : phase.allocations) {

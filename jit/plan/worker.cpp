@@ -27,15 +27,19 @@ class Worker {
         arguments_(reinterpret_cast<PortArgument*>(scratch + bindings.layout.scratch_bytes)) {}
 
   void run_task(int64_t task) {
-    const int64_t column_blocks = cuts_.column_blocks();
-    const int64_t blocks = cuts_.row_blocks() * column_blocks;
-    const int64_t first = blocks * task / cuts_.tasks;
-    const int64_t count = (blocks * (task + 1) / cuts_.tasks) - first;
+    // Most small launches are one block, and the divisions would take longer than it does.
+    const bool is_one_block =
+        cuts_.tasks == 1 && cuts_.units <= cuts_.block_units && cuts_.columns <= cuts_.block_columns;
+    int64_t count = 1;
+    if (!is_one_block) {
+      const int64_t first = cuts_.blocks() * task / cuts_.tasks;
+      count = (cuts_.blocks() * (task + 1) / cuts_.tasks) - first;
+      first_unit_ = first / cuts_.column_blocks() * cuts_.block_units;
+      first_column_ = first % cuts_.column_blocks() * cuts_.block_columns;
+    }
     task_ = task;
     for (const PrivatizedSum& sum : group_.sums) std::fill_n(copy_for(task, sum), value(sum.bytes), std::byte{0});
-    for (int64_t done = 0; done < count; ++done) {
-      first_unit_ = (first + done) / column_blocks * cuts_.block_units;
-      first_column_ = (first + done) % column_blocks * cuts_.block_columns;
+    for (int64_t done = 0; done < count; ++done, next_block()) {
       units_ = std::min(cuts_.block_units, cuts_.units - first_unit_);
       columns_ = std::min(cuts_.block_columns, cuts_.columns - first_column_);
 
@@ -75,21 +79,23 @@ class Worker {
   void operator()(const LoopCall& call) const {
     if (value(call.skipped_unless_zero) != 0) return;
     Extents extents;
-    for (int dim = 0; dim < trace::rank(call.extents); ++dim) {
+    for (int dim = 0; const Size& extent : call.extents) {
       if (dim == call.unit_dim) {
         extents[dim] = units_ * value(call.rows_per_unit);
       } else {
-        extents[dim] = dim == call.column_dim ? columns_ : value(call.extents[dim]);
+        extents[dim] = dim == call.column_dim ? columns_ : value(extent);
       }
-      if (extents[dim] == 0) return;
+      if (extents[dim++] == 0) return;
     }
-    const std::span arguments(arguments_, call.ports.size());
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      const LoopCall::Binding& port = call.ports[i];
-      arguments[i] = {.start = start(port.anchor),
-                      .row_stride = value(port.row_stride),
-                      .column_stride = value(port.column_stride)};
+    // The copy lets the compiler keep these fields in registers, though the stores below could alias them.
+    const Worker self = *this;
+    PortArgument* next = arguments_;
+    for (const LoopCall::Binding& port : call.ports) {
+      *next++ = {.start = self.start(port.anchor),
+                 .row_stride = value(port.row_stride),
+                 .column_stride = value(port.column_stride)};
     }
+    const std::span arguments(arguments_, next);
     for (const LoopCall::RowGather& gather : call.row_gathers)
       prefetch(gather, units_ * value(call.rows_per_unit), arguments);
     const size_t outer = call.extents.size() - 2;
@@ -168,6 +174,13 @@ class Worker {
   }
 
  private:
+  void next_block() {
+    first_column_ += cuts_.block_columns;
+    if (first_column_ < cuts_.columns) return;
+    first_column_ = 0;
+    first_unit_ += cuts_.block_units;
+  }
+
   void prefetch(const LoopCall::RowGather& gather, int64_t rows, std::span<const PortArgument> arguments) const {
     const int64_t index_stride = value(gather.index_stride);
     const int64_t row_stride = value(gather.row_stride);

@@ -1,6 +1,7 @@
 #include "jit/simplify/sparse_scatter.hpp"
 
 #include "jit/tuning/simplify.hpp"
+#include "trace/sparsity.hpp"
 
 namespace weft::jit {
 
@@ -14,8 +15,7 @@ std::optional<NodeId> as_gather_if_sparse(Rewriter& out, const GraphNode& scatte
   const NodeId rows = index.operands[0];
   const Shape list{count, 1};
   const int64_t row_bytes = size_hint(shape[1]) * elementSize(scatter.op.dtype);
-  const bool pays = row_bytes >= tuning::kShortestSparseRow &&
-                    size_hint(count) <= shape[0].constant() / tuning::kSparseShare &&
+  const bool pays = row_bytes >= tuning::kShortestSparseRow && trace::is_sparse_scatter(index.shape, shape) &&
                     shape[0].constant() >= tuning::kFewestSparseBytes / row_bytes;
   if (out[rows].shape != list || !(pays || at_any_size)) return std::nullopt;
 

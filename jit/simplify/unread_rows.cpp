@@ -6,6 +6,7 @@
 #include "jit/simplify/row_selection.hpp"
 #include "jit/simplify/sorted_graph.hpp"
 #include "jit/tuning/simplify.hpp"
+#include "trace/sparsity.hpp"
 
 namespace weft::jit {
 namespace {
@@ -60,17 +61,12 @@ class ZeroRows {
     NodeId rows;
   };
 
-  NodeId append(GraphNode node) {
-    graph_.nodes.push_back(std::move(node));
-    return graph_.size() - 1;
-  }
-
   NodeId transposed(NodeId id, NodeId origin) {
     const GraphNode& node = graph_[id];
     if (node.op.primitive == Primitive::permute && node.op.order(2)[0] == 1) return node.operands[0];
     const trace::Op op{
         .primitive = Primitive::permute, .dtype = node.op.dtype, .payload = trace::Payload::order(trace::Ints{1, 0})};
-    return append({.op = op, .shape = {node.shape[1], node.shape[0]}, .operands = {id}, .origin = origin});
+    return graph_.append({.op = op, .shape = {node.shape[1], node.shape[0]}, .operands = {id}, .origin = origin});
   }
 
   bool is_zero(NodeId id) const {
@@ -124,10 +120,10 @@ class ZeroRows {
     if (!rows) return;
     const trace::Op reshape{.primitive = Primitive::reshape, .dtype = node.op.dtype};
     sparse_[id] = {.gradient = gradients_.size(),
-                   .rows = append({.op = reshape,
-                                   .shape = rows->selected_shape(node.shape),
-                                   .operands = {node.operands[0]},
-                                   .origin = node.origin})};
+                   .rows = graph_.append({.op = reshape,
+                                          .shape = rows->selected_shape(node.shape),
+                                          .operands = {node.operands[0]},
+                                          .origin = node.origin})};
     gradients_.push_back({.rows = *rows});
   }
 
@@ -138,7 +134,7 @@ class ZeroRows {
       if ((node.op.dims() & leading) == leading) {
         GraphNode sum = node;
         sum.operands = {sparse_.at(node.operands[0]).rows};
-        gradient.sums.emplace_back(id, append(std::move(sum)));
+        gradient.sums.emplace_back(id, graph_.append(std::move(sum)));
         return true;
       }
     }
@@ -169,7 +165,7 @@ class ZeroRows {
     };
     const NodeId left = transposed(side(transposed(matmul.operands[0], matmul.origin), is_a_sparse), matmul.origin);
     matmul.operands = {left, side(matmul.operands[1], !is_a_sparse)};
-    gradient.sums.emplace_back(id, append(std::move(matmul)));
+    gradient.sums.emplace_back(id, graph_.append(std::move(matmul)));
     return true;
   }
 
@@ -218,7 +214,7 @@ class SelectedRows {
     demand.selections.push_back(selection);
     double share = 0;
     for (const size_t each : demand.selections) share += selections_[each].share();
-    demand.is_whole = share > tuning::kMostSelectedShare || demand.selections.size() > tuning::kMostSelections;
+    demand.is_whole = share > trace::kMostSelectedShare || demand.selections.size() > tuning::kMostSelections;
   }
 
   // Equal selections get one number, if they are close enough to be found in constant time.

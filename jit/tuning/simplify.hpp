@@ -43,9 +43,8 @@ constexpr int kMostPredicationAttempts = 3;
 
 // The multiply-adds of the smallest matmul that is worth copying its selected rows for.
 constexpr int64_t kFewestSkippedProducts = int64_t{1} << 20;
-// A node is computed once for each selection of it. With more, or with more of its rows in all, it is computed whole.
+// A node is computed once for each selection of it. With more, it is computed whole.
 constexpr size_t kMostSelections = 4;
-constexpr double kMostSelectedShare = 0.6;
 
 // ---- Sums of matmuls ----
 
@@ -65,7 +64,7 @@ constexpr int kMostNarrowUses = 4;
 // ---- A scatter as a gather ----
 
 // The map of rows takes some passes over 8 bytes for each, so a row must be much longer. The result must be too large
-// for the L2 cache, and at most one row in kSparseShare may be listed.
+// for the L2 cache.
 constexpr int64_t kShortestSparseRow = 64;
 constexpr int64_t kFewestSparseBytes = int64_t{1} << 20;
 

@@ -124,13 +124,14 @@ class PendingList {
     if (!has_partial_update && !has_checkpoint) return values;
     const std::scoped_lock lock(lock_);
     const size_t first = has_checkpoint ? 0 : entries_.size() - std::min(entries_.size(), kMostReaders);
-    drop_expired_from(first);
-    for (const Entry& entry : std::span(entries_).subspan(first)) {
+    for (Entry& entry : std::span(entries_).subspan(first)) {
       if (!has_partial_update && entry.role != Role::due) continue;
       if_alive(entry.storage, [&](const Storage& storage) {
+        if (!has_pending_value(storage) && entry.role != Role::due) return entry.storage.reset();
         if (has_pending_value(storage) && !storage.was_updated_in_part) values.push_back(storage.stored_form());
       });
     }
+    drop_expired_from(first);
     return values;
   }
 

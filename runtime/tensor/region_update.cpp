@@ -66,7 +66,7 @@ class RegionUpdate final : public trace::Composite {
 
 bool suits_region_update(const TensorImpl& tensor) {
   // A smaller storage stays in the L1 cache, and a larger share of one is better fused than stored apart and copied.
-  constexpr int64_t kFewestElements = 4096;
+  constexpr int64_t kFewestElements = 1024;
   constexpr int64_t kSmallShare = 16;
   const Storage& storage = *tensor.storage();
   const ViewPath* const path = tensor.path().get();
@@ -89,7 +89,8 @@ bool suits_region_update(const TensorImpl& tensor) {
 Value updated_region(const Value& base, const Layout& layout, const Value& part) {
   Ints strides;
   for (const Size& stride : layout.strides) strides.push_back(stride.constant());
-  return trace::call(std::make_shared<RegionUpdate>(std::move(strides)), {base, part, trace::size_value(layout.offset)})
+  return trace::call(trace::make_pooled<RegionUpdate>(std::move(strides)),
+                     {base, part, trace::size_value(layout.offset)})
       .front();
 }
 

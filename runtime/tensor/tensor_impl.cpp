@@ -22,10 +22,7 @@
 namespace weft::runtime {
 namespace {
 
-template <class T, class... Arguments>
-std::shared_ptr<T> make_pooled(Arguments&&... arguments) {
-  return std::allocate_shared<T>(trace::PoolAllocator<T>(), std::forward<Arguments>(arguments)...);
-}
+using trace::make_pooled;
 
 bool leads_to(const ViewPath* start, const ViewPath* end) {
   while (end != start && end != nullptr) end = end->before.get();
@@ -123,13 +120,9 @@ Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
   // The layout is built in place, since every op comes this way and moving sizes is not free.
   auto impl = make_pooled<TensorImpl>(make_pooled<Storage>(), dtype);
   Layout& layout = impl->layout_;
-  bool has_one_element = true;
-  for (const Size& size : value.shape()) {
-    layout.sizes.push_back(size);
-    layout.strides.emplace_back(1);
-    has_one_element = has_one_element && size == 1;
-  }
-  if (has_one_element) due = Due::at_end_of_step;
+  layout.sizes.insert(layout.sizes.end(), value.shape().begin(), value.shape().end());
+  layout.strides.resize(layout.sizes.size(), 1);
+  if (std::ranges::all_of(layout.sizes, [](const Size& size) { return size == 1; })) due = Due::at_end_of_step;
   if (!std::ranges::is_sorted(order)) {
     value = trace::permute(value, order);
     const Ints inverse = trace::inverse_order(order);
@@ -137,8 +130,10 @@ Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
     impl->path_ =
         ViewPath::make(nullptr, ViewStep{.primitive = trace::Primitive::permute, .order = trace::pack_order(inverse)});
   } else {
-    for (size_t dim = layout.sizes.size(); dim-- > 1;)
-      layout.strides[dim - 1] = layout.sizes[dim] == 0 ? layout.strides[dim] : layout.strides[dim] * layout.sizes[dim];
+    const ShapeRef sizes = layout.sizes;
+    Size* const strides = layout.strides.data();
+    for (size_t dim = sizes.size(); dim-- > 1;)
+      strides[dim - 1] = sizes[dim] == 0 ? strides[dim] : strides[dim] * sizes[dim];
   }
 
   if (variable.grad_node) impl->variable_.grad_node = claim_grad_node(std::move(variable.grad_node));
@@ -150,12 +145,15 @@ Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
 }
 
 Tensor TensorImpl::make_view(const Tensor& source, ViewStep&& step, Layout&& layout) {
+  return make_view(source, ViewPath::make(source.impl()->path_, std::move(step)), std::move(layout));
+}
+
+Tensor TensorImpl::make_view(const Tensor& source, const Ref<ViewPath>& path, Layout&& layout) {
   TensorImpl& parent = *source.impl();
   if (!trace::is_constant(layout.sizes) || !layout.offset.is_constant())
     check_sizes_are_on(parent.storage_->device, layout);
-  const ScalarType dtype = step.opens_pairs ? toRealValueType(parent.dtype_) : parent.dtype_;
-  auto view =
-      make_pooled<TensorImpl>(parent.storage_, ViewPath::make(parent.path_, std::move(step)), std::move(layout), dtype);
+  const ScalarType dtype = path->last.opens_pairs ? toRealValueType(parent.dtype_) : parent.dtype_;
+  auto view = make_pooled<TensorImpl>(parent.storage_, path, std::move(layout), dtype);
   const std::scoped_lock lock(parent.storage_->lock);
   const TensorImpl& owner = parent.autograd_base();
   const Ref<ad::GradNode>& base_grad_fn = owner.variable_.grad_node;
@@ -165,13 +163,12 @@ Tensor TensorImpl::make_view(const Tensor& source, ViewStep&& step, Layout&& lay
   // Taking a slice off the front of a tensor, again and again, must not lengthen the path for ever. A short path stays
   // as it is, since a split whose pieces keep their starts within a moving slice needs only one plan.
   constexpr int64_t kShortPath = 8;
-  const Ref<ViewPath> path = view->path_;
   if (path->length > kShortPath) view->path_ = with_slices_merged(path, is_tracked ? owner.path_.get() : nullptr);
   if (!is_tracked) return Tensor(std::move(view));
 
   view->base_ = &owner == &parent ? source.impl() : parent.base_;
   if (base_grad_fn && !view->no_grad_base_) {
-    view->variable_ = runtime::apply(path->last, parent.view_source());
+    view->variable_ = runtime::apply(steps_between(parent.path_.get(), path.get()), parent.view_source());
     if (view->path_ != path && !parent.storage_->aliased) view->variable_.value = view->replayed_value();
     view->variable_.grad_node = claim_grad_node(std::move(view->variable_.grad_node));
     view->replayed_version_ = parent.storage_->version;
@@ -243,6 +240,11 @@ Variable TensorImpl::read(bool with_grad_fn) {
   std::unique_lock lock(storage_->lock);
   const AliasedMemory* const memory = storage_->aliased.get();
   const trace::Label label = label_;
+  // Most tensors are no views, and hold their own value and GradNode.
+  if (memory == nullptr && !path_ && !base_ && !no_grad_base_) {
+    give_label(storage_->value, label);
+    return Variable(storage_->value, with_grad_fn ? variable_.grad_node : nullptr);
+  }
   Variable result =
       memory == nullptr ? read_locked(with_grad_fn) : Variable({}, with_grad_fn ? current_grad_fn() : nullptr);
   if (memory != nullptr) {
@@ -352,6 +354,7 @@ void TensorImpl::record_write(const Variable& variable, Write kind) {
 
 // The storage's value once `part` is written to this tensor.
 Value TensorImpl::written_value(const Value& part, bool is_region) const {
+  if (!path_ && !part.node().status) return trace::placed(part, storage_->device);
   const ViewSteps steps = steps_between(nullptr, path_.get());
   const Variable old(storage_->value);
   const auto with_part = [&](const Value& elements) {

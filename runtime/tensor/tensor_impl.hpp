@@ -56,6 +56,8 @@ class TensorImpl {
   // A tensor on a storage of its own. Its dims lie in memory in `order`, outermost first; by default, row-major.
   static Tensor make(Variable variable, IntArrayRef order = {}, Due due = Due::when_read);
   static Tensor make_view(const Tensor& source, ViewStep&& step, Layout&& layout);
+  // The same for several steps. `path` continues that of `source`.
+  static Tensor make_view(const Tensor& source, const Ref<ViewPath>& path, Layout&& layout);
   Tensor detach() const;
   // For in-place view ops such as unsqueeze_(). The caller copies this TensorImpl, and passes a view of the copy. So
   // the copy becomes a hidden base. A leaf that requires grad must stay a leaf, and uses the second form.

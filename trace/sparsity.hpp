@@ -1,0 +1,22 @@
+// When a plan works on only the rows that matter. The capture asks too, since storing a result whole would undo that.
+#pragma once
+
+#include "trace/shape.hpp"
+
+namespace weft::trace {
+
+// With more than this share of its rows selected, a matmul or a norm is computed whole.
+constexpr double kMostSelectedShare = 0.6;
+
+// An estimate, from the size hints.
+inline double share_of(ShapeRef part, ShapeRef whole) {
+  return static_cast<double>(size_hint(numel(part))) / static_cast<double>(size_hint(numel(whole)));
+}
+
+// Whether a scatter of these values into zeros leaves so many rows untouched that it is better never stored.
+inline bool is_sparse_scatter(ShapeRef values, ShapeRef result) {
+  constexpr double kMostScatteredShare = 1.0 / 8;
+  return share_of(values, result) <= kMostScatteredShare;
+}
+
+}  // namespace weft::trace
