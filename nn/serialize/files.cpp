@@ -55,7 +55,14 @@ class AtomicFile {
     if (!temporary_.empty()) unlink(temporary_.c_str());
   }
 
-  void append(std::span<const std::byte> bytes) const {
+  void append(std::span<const std::byte> bytes) {
+    // The disk then works while the rest is written, and commit() has little to wait for.
+    constexpr size_t kWritebackBytes = size_t{8} << 20;
+    if (unflushed_bytes_ >= kWritebackBytes && !temporary_.empty()) {
+      sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
+      unflushed_bytes_ = 0;
+    }
+    unflushed_bytes_ += bytes.size();
     while (!bytes.empty()) {
       const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
       check(written >= 0 || errno == EINTR);
@@ -90,6 +97,7 @@ class AtomicFile {
   std::filesystem::path target_;
   std::filesystem::path temporary_;
   int descriptor_ = -1;
+  size_t unflushed_bytes_ = 0;
 };
 
 }  // namespace
