@@ -18,6 +18,26 @@ constexpr size_t kMostToPassOver = 64;  // One for each bit of a word.
 
 int bits_in(uint64_t number) { return static_cast<int>(std::bit_width(number)); }
 
+struct KeyRange {
+  KeyRange(Isa isa, std::span<const int64_t> keys) {
+    run_vectorised(isa, [&] {
+      int64_t lowest = keys.front();
+      int64_t highest = lowest;
+      for (const int64_t key : keys) {
+        lowest = std::min(lowest, key);
+        highest = std::max(highest, key);
+      }
+      least = lowest;
+      width = above_least(highest);
+    });
+  }
+
+  uint64_t above_least(int64_t key) const { return static_cast<uint64_t>(key) - static_cast<uint64_t>(least); }
+
+  int64_t least = 0;
+  uint64_t width = 0;  // From the least to the greatest.
+};
+
 // Quadratic, but with no branch to mispredict. Each lane of a vector counts the keys that go before one key.
 template <class Key, size_t kVectorBytes>
 struct RankSort {
@@ -97,7 +117,8 @@ void Sorter::find_order(std::span<const int64_t> keys, size_t wanted, int64_t* o
   if (keys.size() <= kMostToPassOver && wanted <= std::min(keys.size() / 2, tuning::kMostPasses))
     return selection_sort(keys, wanted, order, step);
   if ((has_narrow_keys_ ? rank_sort<int32_t> : rank_sort<int64_t>)(isa_, keys, order, step)) return;
-  if (wanted <= keys.size() / tuning::kLeastKeysPerWanted) return select_smallest(keys, wanted, order, step);
+  if (wanted <= keys.size() / tuning::kLeastKeysPerStreamed) return select_smallest(keys, wanted, order, step);
+  if (wanted <= keys.size() / tuning::kLeastKeysPerSelected) return radix_select(keys, wanted, order, step);
   radix_sort(keys, order, step);
 }
 
@@ -123,23 +144,47 @@ void Sorter::select_smallest(std::span<const int64_t> keys, size_t wanted, int64
   for (size_t rank = 0; rank < wanted; ++rank) order[rank * step] = candidates_[rank].second;
 }
 
-void Sorter::radix_sort(std::span<const int64_t> keys, int64_t* order, int64_t step) {
-  int64_t least = keys.front();
-  int64_t most = least;
-  for (const int64_t key : keys) {
-    least = std::min(least, key);
-    most = std::max(most, key);
+// Each round counts the keys in equal ranges, and drops the ranges that lie past the last key wanted. The rest are then
+// sorted. Nothing here branches on a key.
+void Sorter::radix_select(std::span<const int64_t> keys, size_t wanted, int64_t* order, int64_t step) {
+  constexpr int kDigitBits = 8;
+  kept_keys_.assign(keys.begin(), keys.end());
+  kept_positions_.resize(keys.size());
+  std::iota(kept_positions_.begin(), kept_positions_.end(), 0);
+  for (size_t before = SIZE_MAX; kept_keys_.size() > 2 * wanted && kept_keys_.size() <= before / 2;) {
+    before = kept_keys_.size();
+    const KeyRange range(isa_, kept_keys_);
+    const int shift = std::max(bits_in(range.width) - kDigitBits, 0);
+    std::array<size_t, 1 << kDigitBits> counts{};
+    for (const int64_t key : kept_keys_) ++counts[range.above_least(key) >> shift];
+    uint64_t digits = 0;
+    for (size_t total = 0; total < wanted;) total += counts[digits++];
+    size_t kept = 0;
+    for (size_t i = 0; i < before; ++i) {
+      const int64_t key = kept_keys_[i];
+      kept_keys_[kept] = key;
+      kept_positions_[kept] = kept_positions_[i];
+      kept += (range.above_least(key) >> shift) < digits ? 1 : 0;
+    }
+    kept_keys_.resize(kept);
   }
-  const auto above_least = [&](int64_t key) { return static_cast<uint64_t>(key) - static_cast<uint64_t>(least); };
-  if (above_least(most) < std::min(keys.size() * 2, tuning::kMostCountedKeys))
-    return counting_sort(keys, least, above_least(most) + 1, order, step);
+  kept_order_.resize(kept_keys_.size());
+  find_order(kept_keys_, kept_keys_.size(), kept_order_.data(), 1);
+  for (size_t rank = 0; rank < wanted; ++rank) order[rank * step] = kept_positions_[kept_order_[rank]];
+}
+
+void Sorter::radix_sort(std::span<const int64_t> keys, int64_t* order, int64_t step) {
+  const KeyRange range(isa_, keys);
+  if (range.width < std::min(keys.size() * 2, tuning::kMostCountedKeys))
+    return counting_sort(keys, range.least, range.width + 1, order, step);
 
   const int position_bits = bits_in(keys.size() - 1);
-  const int key_bits = std::min({bits_in(above_least(most)), tuning::kMostKeyBits, 64 - position_bits});
-  const int dropped_bits = bits_in(above_least(most)) - key_bits;
+  const int key_bits = std::min({bits_in(range.width), tuning::kMostKeyBits, 64 - position_bits});
+  const int dropped_bits = bits_in(range.width) - key_bits;
 
   items_.resize(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i) items_[i] = ((above_least(keys[i]) >> dropped_bits) << position_bits) | i;
+  for (size_t i = 0; i < keys.size(); ++i)
+    items_[i] = ((range.above_least(keys[i]) >> dropped_bits) << position_bits) | i;
   sort_by_bits(position_bits, key_bits);
   if (dropped_bits > 0) break_ties(keys, position_bits);
 

@@ -21,6 +21,7 @@ class Sorter {
 
  private:
   void select_smallest(std::span<const int64_t> keys, size_t wanted, int64_t* order, int64_t step);
+  void radix_select(std::span<const int64_t> keys, size_t wanted, int64_t* order, int64_t step);
   void radix_sort(std::span<const int64_t> keys, int64_t* order, int64_t step);
   void counting_sort(std::span<const int64_t> keys, int64_t least, size_t range, int64_t* order, int64_t step);
   void sort_by_bits(int first_bit, int bits);
@@ -32,7 +33,8 @@ class Sorter {
   std::vector<uint64_t> items_;
   std::vector<uint64_t> spare_;
   std::vector<int64_t> offsets_;
-  std::vector<std::pair<int64_t, int64_t>> candidates_;  // Keys and their positions.
+  std::vector<std::pair<int64_t, int64_t>> candidates_;           // Keys and their positions.
+  std::vector<int64_t> kept_keys_, kept_positions_, kept_order_;  // For radix_select().
 };
 
 }  // namespace weft::kernels

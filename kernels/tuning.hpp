@@ -70,7 +70,9 @@ constexpr size_t kMostRankedKeysPerLane = 20;
 // Up to this many of the least keys of a short line are found by one pass each.
 constexpr size_t kMostPasses = 8;
 // With fewer keys for each one that is wanted, it is faster to sort them all than to select.
-constexpr size_t kLeastKeysPerWanted = 16;
+constexpr size_t kLeastKeysPerSelected = 4;
+// With this many, few keys pass the threshold so far, and one scan that branches on it is fastest.
+constexpr size_t kLeastKeysPerStreamed = 100;
 // Keys that agree in this many leading bits are few, so a radix sort leaves them to be compared.
 constexpr int kMostKeyBits = 33;
 // The counts of a radix sort's digit, or of a counting sort's keys, should stay in cache with the lines being filled.

@@ -1,5 +1,6 @@
 #include "jit/schedule/primitive_kernels.hpp"
 
+#include <cmath>
 #include <cstring>
 #include <unordered_map>
 
@@ -152,13 +153,18 @@ class Cumsum final : public LineKernel {
 class Argsort final : public LineKernel {
  public:
   Argsort(const GraphNode& node, ScalarType source, Size prefix)
-      : LineKernel(node), source_(source), prefix_(std::move(prefix)) {}
+      : LineKernel(node),
+        source_(source),
+        prefix_(std::move(prefix)),
+        length_hint_(size_hint(node.shape[node.op.dim])) {}
 
   std::string attributes_text() const override {
     return str("first ", prefix_, " positions", op().is_descending() ? ", descending" : "");
   }
   Shape sizes() const override { return {prefix_}; }
-  double cycles_per_point(int64_t /*lanes*/) const override { return 50; }
+  double cycles_per_point(int64_t /*lanes*/) const override {
+    return 5 * std::log2(static_cast<double>(std::max<int64_t>(length_hint_, 2)));
+  }
   void run(const KernelBlock& block) const override {
     const int64_t prefix = value_at(prefix_, block.symbols);
     if (prefix > 0)
@@ -169,6 +175,7 @@ class Argsort final : public LineKernel {
  private:
   ScalarType source_;
   Size prefix_;  // Only this prefix of each line is read. For topk, it is short.
+  int64_t length_hint_;
 };
 
 // (source, mask, result), or (mask, result) to list the indices of the selected rows. Its extents are 1, all the (wide)
