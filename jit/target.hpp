@@ -15,7 +15,8 @@ struct Target {
   explicit Target(const Options& options, const kernels::CacheSizes& caches = kernels::host_cache_sizes())
       : options(options),
         lanes(options.isa == kernels::Isa::avx512 ? 16 : 8),
-        fewest_prefetched_bytes(options.isa == kernels::Isa::avx512 ? caches.level3 / 2 : INT64_MAX),
+        fewest_prefetched_bytes(caches.level3 / 2),
+        shortest_prefetching_body(options.isa == kernels::Isa::avx512 ? 0 : 32),
         memory(options.saves_any_memory ? MemoryTuning::at_any_size() : MemoryTuning()) {}
 
   bool is_cuda() const { return options.is_cuda(); }
@@ -23,9 +24,10 @@ struct Target {
 
   Options options;
   int64_t lanes;  // The float32 elements of one vector.
-  // A smaller array may be in the L3 cache, where prefetching only slows the loop. So does a prefetch beside each load
-  // of a vector that is narrower than a cache line.
+  // A smaller array may be in the L3 cache, where prefetching only slows the loop.
   int64_t fewest_prefetched_bytes;
+  // In instructions. If a vector is narrower than a cache line, a prefetch beside each load slows a shorter loop too.
+  size_t shortest_prefetching_body;
 
   FusionTuning fusion;
   MemoryTuning memory;

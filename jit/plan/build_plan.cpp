@@ -155,6 +155,9 @@ class PlanBuilder {
     std::vector<BoundOperand> ports;
     ports.reserve(kernel.operands.size());
     for (const Operand& operand : kernel.operands) ports.push_back(bind(operand));
+    if (kernel.body.size() < schedule_.target.shortest_prefetching_body) {
+      for (BoundOperand& port : ports) port.is_streamed = false;
+    }
 
     std::vector<Instruction> body;
     body.reserve(kernel.body.size());
