@@ -2,6 +2,7 @@
 #include "autograd/vjp.hpp"
 #include "ops/losses.hpp"
 #include "ops/native.hpp"
+#include "ops/operator.hpp"
 #include "runtime/tensor/value_checks.hpp"
 
 namespace weft {
@@ -14,13 +15,82 @@ using runtime::may_equal;
 using runtime::size_argument;
 using runtime::sum_all;
 
+int class_dim(int rank) { return rank == 1 ? 0 : 1; }
+
+Shape samples_of(ShapeRef scores) {
+  return trace::reduced_shape(scores, trace::only_dim(class_dim(trace::rank(scores))), false);
+}
+
+Variable sum_classes(const Variable& values) {
+  return reduce(ScalarOp::add, values, trace::only_dim(class_dim(values.rank())), false);
+}
+
+// Its operands are the weighted scores, the labels and the ignored label. Then come the weights, if there are any, and
+// with smoothing, the label's share of a loss and each class's.
+class NllLoss final : public ops::Operator {
+ public:
+  struct Form {
+    int64_t reduction = Reduction::Mean;
+    bool has_weights = false;
+    bool is_smoothed = false;
+    // Otherwise the label is matched against each class, so the loss and its gradient fuse with the softmax before
+    // them.
+    bool gathers = false;
+    ScalarType counting_dtype = kInt64;
+  };
+
+  explicit NllLoss(const Form& form) : form_(form) {}
+
+  std::string name() const override { return "nll_loss"; }
+
+  ops::Attributes attributes() const override {
+    return {{"reduction", form_.reduction},
+            {"has_weights", form_.has_weights},
+            {"is_smoothed", form_.is_smoothed},
+            {"gathers", form_.gathers},
+            {"has_many_classes", form_.counting_dtype == kInt64}};
+  }
+
+  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
+    Shape samples = samples_of(rule.shape(0));
+    rule.same(rule.shape(1), samples);
+    if (form_.has_weights) rule.broadcast(rule.shape(3), rule.shape(0));
+    return {{.dtype = rule.type(0).dtype, .shape = form_.reduction == Reduction::None ? std::move(samples) : Shape()}};
+  }
+
+  ops::Variables decompose(const ops::Call& call) const override {
+    const Variable scores = piecewise_linear_input(call[0]);
+    const int dim = class_dim(scores.rank());
+    const Shape& samples = call[1].shape();
+    const Variable labels = reshape(call[1], trace::with_extent(scores.shape(), dim, 1));
+    const Variable is_ignored = labels == call[2];
+    const ScalarType narrow = form_.counting_dtype;
+    const Variable is_label = select(is_ignored, ad::constant(narrow, -1), cast(labels, narrow)) ==
+                              along_dim(Variable(trace::iota(narrow, scores.shape()[dim])), dim, scores.rank());
+    Variable losses =
+        form_.gathers ? -reshape(zero_where(is_ignored, gather(scores, dim, zero_where(is_ignored, labels))), samples)
+                      : -sum_classes(only_where(is_label, scores));
+    if (form_.is_smoothed) {
+      const Variable spread = zero_where(reshape(is_ignored, samples), sum_classes(scores));
+      losses = (losses * call[call.operands.size() - 2]) - (spread * call.operands.back());
+    }
+    const auto total_weight = [&] {
+      return sum_all(form_.has_weights ? only_where(is_label, call[3]) : cast(~is_ignored, scores.dtype()));
+    };
+    return {combine("nll_loss", form_.reduction, losses, total_weight)};
+  }
+
+ private:
+  Form form_;
+};
+
 // Log-probabilities, with their classes along one dim, and a weight for each class.
 class ClassScores {
  public:
   ClassScores(const char* op, const Tensor& scores, const optional<Tensor>& weight)
       : op_(op),
         dtype_(scores.dtype()),
-        dim_(scores.dim() == 1 ? 0 : 1),
+        dim_(class_dim(static_cast<int>(scores.dim()))),
         classes_(shape_of(scores)[dim_]),
         scores_(cast(read(scores), runtime::compute_dtype(dtype_))) {
     if (!weight || !weight->defined()) return;
@@ -31,10 +101,8 @@ class ClassScores {
     scores_ = scores_ * weights_;
   }
 
-  // The label is matched against each class, rather than used as an index, so the loss and its gradient fuse with the
-  // softmax before them.
   Tensor loss_of_labels(const Tensor& target, int64_t reduction, int64_t ignore_index, double smoothing) const {
-    const Shape samples = trace::reduced_shape(scores_.shape(), trace::only_dim(dim_), false);
+    const Shape samples = samples_of(scores_.shape());
     if (samples.empty() && target.dim() == 1 && may_equal(shape_of(target)[0], 1))
       return loss_of_labels(target.reshape({}), reduction, ignore_index, smoothing);
     WEFT_CHECK(may_equal(shape_of(target), samples), op_, ": an input of shape ",
@@ -42,28 +110,23 @@ class ClassScores {
                IntArrayRef(runtime::resolve(samples)), ", but got ", target.sizes());
     WEFT_CHECK(target.dtype() == kInt64 || target.dtype() == kUInt8, op_, ": the target must be int64, but it is ",
                dtype_name(target.dtype()));
-    const Variable checked = runtime::checked_index(op_, target, classes_, /*allows_negative=*/false, ignore_index);
-    const Variable labels =
-        reshape(runtime::with_shape(op_, checked, samples), trace::with_extent(scores_.shape(), dim_, 1));
-    const Variable is_ignored = labels == argument(ignore_index, kInt64);
-    const ScalarType narrow = runtime::counting_dtype(classes_);
-    const Variable is_label = select(is_ignored, ad::constant(narrow, -1), cast(labels, narrow)) ==
-                              along_dim(Variable(trace::iota(narrow, classes_)), dim_, scores_.rank());
-
-    const Variable scores = piecewise_linear_input(scores_);
-    // Scores that are in memory have nothing to fuse with, so only those of the labels are read.
-    Variable losses =
-        is_ready(scores_.value) && is_at_most(1, classes_)
-            ? -reshape(zero_where(is_ignored, gather(scores, dim_, zero_where(is_ignored, labels))), samples)
-            : -sum_classes(only_where(is_label, scores));
+    runtime::check_reduction(op_, reduction);
+    ops::Variables operands{scores_};
+    operands.push_back(runtime::with_shape(
+        op_, runtime::checked_index(op_, target, classes_, /*allows_negative=*/false, ignore_index), samples));
+    operands.push_back(argument(ignore_index, kInt64));
+    if (weights_) operands.push_back(weights_);
     if (smoothing > 0) {
-      const Variable spread = zero_where(reshape(is_ignored, samples), sum_classes(scores_));
-      losses = (losses * number(1 - smoothing)) - (spread * share_of(smoothing));
+      operands.push_back(number(1 - smoothing));
+      operands.push_back(share_of(smoothing));
     }
-    const auto total_weight = [&] {
-      return sum_all(weights_ ? only_where(is_label, weights_) : cast(~is_ignored, scores_.dtype()));
-    };
-    return wrap(cast(combine(op_, reduction, losses, total_weight), dtype_));
+    // Scores that are in memory have nothing to fuse with, so only those of the labels are read.
+    const NllLoss::Form form{.reduction = reduction,
+                             .has_weights = static_cast<bool>(weights_),
+                             .is_smoothed = smoothing > 0,
+                             .gathers = is_ready(scores_.value) && is_at_most(1, classes_),
+                             .counting_dtype = runtime::counting_dtype(classes_)};
+    return wrap(cast(std::move(ops::call<NllLoss>(operands, form).front()), dtype_));
   }
 
   Tensor loss_of_probabilities(const Tensor& target, int64_t reduction, double smoothing) const {
@@ -78,9 +141,6 @@ class ClassScores {
   }
 
  private:
-  Variable sum_classes(const Variable& values) const {
-    return reduce(ScalarOp::add, values, trace::only_dim(dim_), false);
-  }
   Variable number(double value) const { return argument(value, scores_.dtype()); }
 
   // `whole` divided by the number of classes.

@@ -5,6 +5,7 @@
 
 #include "autograd/vjp.hpp"
 #include "ops/native.hpp"
+#include "runtime/evaluation/value_range.hpp"
 #include "runtime/settings/cause.hpp"
 #include "runtime/tensor/value_checks.hpp"
 
@@ -16,9 +17,11 @@ Variable read_index(const char* op, const Tensor& index, const Size& bound, Nega
              dtype_name(index.dtype()));
   WEFT_CHECK(bound != 0 || may_equal(trace::numel(shape_of(index)), 0), op, ": cannot index a dim of size 0");
   const bool counts_back = negatives == Negatives::count_from_end;
-  const Variable positions = at_least_1d(checked_index(op, index, bound, counts_back));
-  return counts_back ? select(positions < zero_like(positions), positions + size_argument(bound, kInt64), positions)
-                     : positions;
+  Variable positions = at_least_1d(checked_index(op, index, bound, counts_back));
+  // The check has scanned an index that is in memory, and its node remembers the range.
+  const bool is_scanned = is_ready(positions.value) && positions.value.node().device == trace::kHost;
+  if (!counts_back || (is_scanned && exact_range(positions.value).lowest >= 0)) return positions;
+  return select(positions < zero_like(positions), positions + size_argument(bound, kInt64), positions);
 }
 
 Variable gather_checked(const Variable& source, int dim, const Variable& index) {

@@ -10,15 +10,17 @@ inline Variable sum_all(const Variable& values) {
   return reduce(ScalarOp::add, values, trace::all_dims(values.rank()), false);
 }
 
+inline void check_reduction(const char* op, int64_t reduction) {
+  WEFT_CHECK(reduction == Reduction::None || reduction == Reduction::Sum || reduction == Reduction::Mean, op,
+             ": unknown reduction ", reduction);
+}
+
 // `mean_divisor` is called only for a mean.
 template <class Divisor>
 Variable combine(const char* op, int64_t reduction, const Variable& losses, const Divisor& mean_divisor) {
-  switch (reduction) {
-    case Reduction::None: return losses;
-    case Reduction::Sum: return sum_all(losses);
-    case Reduction::Mean: return sum_all(losses) / mean_divisor();
-    default: fail(op, ": unknown reduction ", reduction);
-  }
+  check_reduction(op, reduction);
+  if (reduction == Reduction::None) return losses;
+  return reduction == Reduction::Sum ? sum_all(losses) : sum_all(losses) / mean_divisor();
 }
 
 inline Variable combine_evenly(const char* op, int64_t reduction, const Variable& losses) {

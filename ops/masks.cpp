@@ -91,7 +91,7 @@ Tensor native::masked_fill(const Tensor& input, const Tensor& mask, const Operan
 
 bool Tensor::equal(const Tensor& other) const {
   const runtime::Cause cause("equal()");
-  return sizes() == other.sizes() && eq(other).all().item<bool>();
+  return runtime::resolve(shape_of(*this)) == runtime::resolve(shape_of(other)) && !ne(other).any().item<bool>();
 }
 
 Tensor native::isclose(const Tensor& input, const Tensor& other, double rtol, double atol, bool equal_nan) {

@@ -234,6 +234,7 @@ void Capture::list_with_symbols(const Node& node, const Op& op) {
     entries_[leaf.source.node().position].is_root = true;
   };
   for (Size& extent : shape) {
+    if (extent.is_constant()) continue;
     extent = specialized(extent);
     for_each_leaf(extent, list_leaf);
   }

@@ -28,6 +28,7 @@ struct Factor {
 size_t hash_words(std::span<const uint64_t> words) {
   uint64_t sum = 0;
   uint64_t sum_of_sums = 0;
+#pragma GCC unroll 4
   for (const uint64_t word : words) {
     sum += word;
     sum_of_sums += sum;

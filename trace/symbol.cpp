@@ -119,22 +119,6 @@ Size computed_size(const Value& source, int64_t element, const Size& bound, int6
 
 Size graph_symbol(int64_t index, const Size& bound, int64_t hint) { return size_of(make_leaf(index, bound, hint)); }
 
-void for_each_leaf(const Size& size, const std::function<void(Symbol&)>& visit) {
-  if (size.is_constant()) return;
-  for (const Monomial& term : size.polynomial().terms) {
-    for (const Ref<Symbol>& factor : term.factors) {
-      if (factor->kind == SymbolKind::leaf) visit(*factor);
-      for_each_leaf(factor->left, visit);
-      for_each_leaf(factor->right, visit);
-    }
-  }
-}
-
-void for_each_leaf(const Node& node, const std::function<void(Symbol&)>& visit) {
-  for (const Size& extent : node.shape) for_each_leaf(extent, visit);
-  for_each_leaf(node.amount, visit);
-}
-
 Size substitute(const Size& size, const std::function<Size(Symbol&)>& replacement) {
   if (size.is_constant()) return size;
   Size sum;

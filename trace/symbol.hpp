@@ -77,10 +77,27 @@ Size computed_size(const Value& source, int64_t element, const Size& bound, int6
 Size graph_symbol(int64_t index, const Size& bound, int64_t hint);
 
 // Visits each mention of a leaf, but not the leaves of its bound.
-void for_each_leaf(const Size& size, const std::function<void(Symbol&)>& visit);
+template <class Visit>
+void for_each_leaf(const Size& size, const Visit& visit) {
+  if (size.is_constant()) return;
+  for (const Monomial& term : size.polynomial().terms) {
+    for (const Ref<Symbol>& factor : term.factors) {
+      if (factor->kind == SymbolKind::leaf) {
+        visit(*factor);
+      } else {
+        for_each_leaf(factor->left, visit);
+        for_each_leaf(factor->right, visit);
+      }
+    }
+  }
+}
 
 // The same, over a node's shape and amount. A node depends on the sources of those leaves as it does on its operands.
-void for_each_leaf(const Node& node, const std::function<void(Symbol&)>& visit);
+template <class Visit>
+void for_each_leaf(const Node& node, const Visit& visit) {
+  for (const Size& extent : node.shape) for_each_leaf(extent, visit);
+  for_each_leaf(node.amount, visit);
+}
 inline bool has_symbols(const Node& node) { return !is_constant(node.shape) || !node.amount.is_constant(); }
 
 // `size` with each leaf replaced.

@@ -157,11 +157,13 @@ class Worker {
   void operator()(const LibraryCall& call) const {
     Ints extents = trace::values_at(call.extents, bindings_.symbols);
     extents[0] = units_ * value(call.rows_per_unit);
-    SmallVector<Ints, 4> strides;
-    for (const Shape& each : call.strides) strides.push_back(trace::values_at(each, bindings_.symbols));
+    SmallVector<int64_t, 32> strides;
+    for (const Shape& each : call.strides) {
+      for (const Size& stride : each) strides.push_back(value(stride));
+    }
     SmallVector<kernels::Strided, 4> arrays;
-    for (size_t i = 0; i < strides.size(); ++i)
-      arrays.push_back({.data = pointer(call.anchors[i]), .strides = strides[i]});
+    for (size_t i = 0, first = 0; i < call.strides.size(); first += call.strides[i++].size())
+      arrays.push_back({.data = pointer(call.anchors[i]), .strides = {strides.data() + first, call.strides[i].size()}});
     if (call.sum != kNone) arrays.back().data = copy_for(task_, group_.sums[call.sum]);
     const KernelBlock block{.extents = extents,
                             .first_row = first_unit_ * value(call.rows_per_unit),

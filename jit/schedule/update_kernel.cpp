@@ -37,9 +37,10 @@ void UpdateKernel::run_if_empty(const KernelBlock& block) const {
 }
 
 void ScatterKernel::update(const KernelBlock& block) const {
-  const Ints shape = trace::values_at(base().shape, block.symbols);
-  Ints strides{0};
-  for (int dim = 0; dim < std::ssize(shape); ++dim) strides.push_back(trace::numel(IntArrayRef(shape).slice(dim + 1)));
+  const ShapeRef shape = base().shape;
+  Ints strides(shape.size() + 1, 1);
+  for (size_t dim = shape.size(); dim-- > 1;) strides[dim] = strides[dim + 1] * value_at(shape[dim], block.symbols);
+  strides[0] = 0;
   const int64_t indexed_stride = std::exchange(strides[dim_ + 1], 0);
   const kernels::Scatter scatter{
       .combiner = combiner_,

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/support/fusion.hpp"
+#include "tests/support/reports.hpp"
 
 namespace weft {
 namespace {
@@ -30,6 +31,33 @@ TEST_F(Fusion, PointwiseOpsBroadcastsAndViewsAreOneLoop) {
   EXPECT_EQ(cost.loops_run, 1);
   EXPECT_LE(cost.peak_bytes, 2 * bytes(x) + 4 * kKiB);
   EXPECT_GT(run_without(jit::Pass::fuse, program).loops_run, 5);
+}
+
+TEST_F(Fusion, TheMarginsOfALargeImageAreWrittenWithItsRows) {
+  const Tensor x = data({3, 43, 40, 37});
+  for (const char* const mode : {"constant", "reflect", "replicate"}) {
+    const auto program = [&] { return Tensors{pad(x.tanh(), {2, 1, 3, 2}, mode)}; };
+    run(program);
+    const std::string text = support::saved_text(graph({pad(x, {2, 1, 3, 2}, mode)}));
+    EXPECT_EQ(text.find("  fusion group: "), text.rfind("  fusion group: ")) << mode;
+  }
+}
+
+TEST_F(Fusion, AStackOfManyTensorsInMemoryRecordsNoNodeForEach) {
+  Tensors parts;
+  for (int i = 0; i < 40; ++i) parts.push_back(leaf({3, 5}));
+  eval(parts);
+  for (const int64_t dim : {0, 1}) {
+    const Stats cost = run([&] { return Tensors{stack(parts, dim)}; });
+    EXPECT_LT(cost.ops_recorded, 5);
+    const Tensor all = stack(parts, dim);
+    const Tensor weights = support::data(all.sizes());
+    const Tensors gradients = autograd::grad({(all * weights).sum()}, parts);
+    for (int i = 0; i < 40; ++i) {
+      EXPECT_TRUE(all.select(dim, i).equal(parts[i]));
+      EXPECT_TRUE(gradients[i].equal(weights.select(dim, i)));
+    }
+  }
 }
 
 TEST_F(Fusion, AGatedSplitAndItsGradientsAreOnePassOverTheData) {
