@@ -92,11 +92,14 @@ class SmallVector {
 
   void clear() { shrink_to(0); }
 
-  void resize(size_t count, T value = T()) {
+  void resize(size_t count, const T& value = T()) {
     if (count < size_) return shrink_to(count);
-    reserve(count);
-    std::uninitialized_fill(end(), begin() + count, value);
-    size_ = static_cast<uint32_t>(count);
+    if (count > capacity_) [[unlikely]] {
+      insert(end(), count - size_, value);  // It copies `value`, which may be an element, before it grows.
+    } else {
+      std::uninitialized_fill(end(), begin() + count, value);
+      size_ = static_cast<uint32_t>(count);
+    }
   }
 
   T* insert(const T* position, size_t count, T value) {
