@@ -49,7 +49,7 @@ Variable slice(const Variable& source, const Range& range);
 Variable cat(std::span<const Variable> pieces, int dim);
 Variable overwrite(const Variable& base, const Range& range, const Variable& value);
 
-// Most of these change nothing, and a temporary then passes through with no reference counted.
+// Most calls of these change nothing, and a temporary then passes through with no reference counted.
 inline Variable cast(Variable&& source, ScalarType dtype) {
   return source.dtype() == dtype ? std::move(source) : cast(std::as_const(source), dtype);
 }

@@ -21,7 +21,7 @@ class Expander {
 
   Expanded run(const Graph& graph) && {
     result_.graph.nodes.reserve(graph.nodes.size());
-    const std::vector<NodeId> ids = append(graph, {}, kOwnOrigin);
+    const std::vector<NodeId> ids = append(graph, {}, nullptr);
     Graph expanded = interface_of(graph, [&](NodeId id) { return ids[id]; });
     expanded.nodes = std::move(result_.graph.nodes);
     result_.graph = std::move(expanded);
@@ -29,10 +29,9 @@ class Expander {
   }
 
  private:
-  static constexpr NodeId kOwnOrigin = -1;
-
-  // Inlines `graph`, whose first nodes are bound to the given `ids`. Returns the new id of every node.
-  std::vector<NodeId> append(const Graph& graph, std::vector<NodeId> ids, NodeId origin) {
+  // Inlines `graph`, whose first nodes are bound to the given `ids`. It is the body of `call`, if that is set. Returns
+  // the new id of every node.
+  std::vector<NodeId> append(const Graph& graph, std::vector<NodeId> ids, const GraphNode* call) {
     std::unordered_map<NodeId, NodeIds> tuples;
     for (auto id = static_cast<NodeId>(ids.size()); id < graph.size(); ++id) {
       GraphNode node = graph[id];
@@ -40,7 +39,8 @@ class Expander {
         ids.push_back(tuples.at(node.operands[0])[node.op.position()]);
         continue;
       }
-      node.origin = origin == kOwnOrigin ? id : origin;
+      node.origin = call != nullptr ? call->origin : id;
+      if (call != nullptr) node.is_backward = call->is_backward;
       for (NodeId& operand : node.operands) operand = ids[operand];
       if (node.op.primitive == Primitive::call) {
         ids.push_back(tuples.emplace(id, expand(node)).first->second.front());
@@ -59,7 +59,7 @@ class Expander {
     for (const NodeId id : call.operands)
       operands.push_back(trace::placeholder({.dtype = result_.graph[id].op.dtype, .shape = result_.graph[id].shape}));
     const Graph body = trace::flatten(operands, callee.expand(operands, context_));
-    const std::vector<NodeId> ids = append(body, {call.operands.begin(), call.operands.end()}, call.origin);
+    const std::vector<NodeId> ids = append(body, {call.operands.begin(), call.operands.end()}, &call);
     NodeIds results;
     for (const trace::Output& output : body.outputs) results.push_back(ids[output.node]);
     return results;

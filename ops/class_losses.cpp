@@ -33,8 +33,7 @@ class NllLoss final : public ops::Operator {
     int64_t reduction = Reduction::Mean;
     bool has_weights = false;
     bool is_smoothed = false;
-    // Otherwise the label is matched against each class, so the loss and its gradient fuse with the softmax before
-    // them.
+    // Read only the label's score. Otherwise the label is compared with each class, which fuses with a softmax.
     bool gathers = false;
     ScalarType counting_dtype = kInt64;
   };

@@ -18,6 +18,9 @@ Cost cost_of(const Node& node) {
   return is_call ? callee_of<Composite>(node).cost() : info(node.op.primitive).cost;
 }
 
+// An input has no operands, and one plan serves it wherever it came from.
+bool is_backward(const Node& node) { return node.provenance.is_backward && !node.operands.empty(); }
+
 bool is_pending_result(const Node& node) {
   return node.op.primitive == Primitive::result && node.state.load(std::memory_order_relaxed) == State::pending;
 }
@@ -163,7 +166,7 @@ inline Op Capture::with_amount_as_argument(Op op, const Size& amount) {
   if (is_symbolic) [[unlikely]] {
     list_with_symbols(node, op);
   } else {
-    key.add_plain_node(with_amount_as_argument(op, node.amount), node.shape, node.operands.size());
+    key.add_plain_node(with_amount_as_argument(op, node.amount), node.shape, node.operands.size(), is_backward(node));
   }
   if (node.side && state != State::ready) list_callee(node);
   for (const Value& operand : node.operands) {
@@ -240,9 +243,9 @@ void Capture::list_with_symbols(const Node& node, const Op& op) {
   }
   for_each_leaf(amount, list_leaf);
   if (amount.is_constant()) {
-    key.add_node(with_amount_as_argument(op, amount), shape, nullptr, node.operands.size());
+    key.add_node(with_amount_as_argument(op, amount), shape, nullptr, node.operands.size(), is_backward(node));
   } else {
-    key.add_node(op, shape, &amount, node.operands.size());
+    key.add_node(op, shape, &amount, node.operands.size(), is_backward(node));
   }
 }
 

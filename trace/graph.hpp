@@ -22,6 +22,7 @@ struct GraphNode {
   int32_t start_argument = -1;  // For a piece in a trace: the scalar that its start was taken from, if any.
   NodeId origin = -1;           // In a rewritten graph: the trace's node that it was first made for. Only dumps use it.
   std::shared_ptr<const Callee> callee{};
+  bool is_backward = false;  // A backward pass recorded it. This lasts only until the graph is simplified.
 
   bool operator==(const GraphNode& other) const {
     return op == other.op && shape == other.shape && operands == other.operands && amount == other.amount &&

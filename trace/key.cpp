@@ -96,6 +96,7 @@ class Key::Reader {
     const auto counts = std::bit_cast<Counts>(word());
     for (int dim = 0; dim < counts.rank; ++dim) node.shape.push_back(counts.has_symbolic_shape ? size() : number());
     if (counts.has_amount) node.amount = size();
+    node.is_backward = counts.is_backward;
     switch (node.op.primitive) {
       case Primitive::input: graph_.input_is_donated.push_back(false); break;
       case Primitive::scalar: node.op.payload = Payload::position(first_scalar_ + node.op.position()); break;
@@ -161,8 +162,9 @@ class Key::Reader {
   size_t composite_ = 0;
 };
 
-void Key::add_node(const Op& op, ShapeRef shape, const Size* amount, size_t operand_count) {
-  const Counts counts{.rank = static_cast<uint16_t>(shape.size()),
+void Key::add_node(const Op& op, ShapeRef shape, const Size* amount, size_t operand_count, bool is_backward) {
+  const Counts counts{.rank = static_cast<uint8_t>(shape.size()),
+                      .is_backward = is_backward,
                       .has_symbolic_shape = !is_constant(shape),
                       .has_amount = amount != nullptr,
                       .operands = static_cast<uint32_t>(operand_count)};

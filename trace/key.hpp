@@ -24,10 +24,12 @@ class Key {
  public:
   // Nodes come first, in order, each followed by its operands. Then come the symbols, and then the marks.
   // `amount` is null unless it is symbolic.
-  void add_node(const Op& op, ShapeRef shape, const Size* amount, size_t operand_count);
+  void add_node(const Op& op, ShapeRef shape, const Size* amount, size_t operand_count, bool is_backward);
   // The same, for a node whose sizes are all numbers. Most of a step's nodes come this way.
-  void add_plain_node(const Op& op, ShapeRef shape, size_t operand_count) {
-    add_op(op, {.rank = static_cast<uint16_t>(shape.size()), .operands = static_cast<uint32_t>(operand_count)});
+  void add_plain_node(const Op& op, ShapeRef shape, size_t operand_count, bool is_backward) {
+    add_op(op, {.rank = static_cast<uint8_t>(shape.size()),
+                .is_backward = is_backward,
+                .operands = static_cast<uint32_t>(operand_count)});
     for (const Size& extent : shape) numbers_.push_back(extent.constant());
   }
   void add_operand(NodeId id) { words_.push_back(static_cast<uint64_t>(id)); }
@@ -68,7 +70,8 @@ class Key {
   using OpWords = std::array<uint64_t, 2>;
 
   struct Counts {
-    uint16_t rank = 0;
+    uint8_t rank = 0;
+    bool is_backward = false;
     bool has_symbolic_shape = false;
     bool has_amount = false;
     uint32_t operands = 0;

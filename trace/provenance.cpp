@@ -13,7 +13,8 @@ namespace {
 
 thread_local constinit Provenance latest;
 thread_local constinit Caller latest_caller;
-thread_local constinit bool is_site_of_caller = false;  // The stack is no part of `latest`, so it need not be walked.
+// With no line table, a site depends only on the caller.
+thread_local constinit bool is_site_of_caller = false;
 thread_local constinit int open_scopes = 0;
 
 // A program that makes up new names on every step must not grow without bound.

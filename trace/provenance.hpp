@@ -1,6 +1,6 @@
 // Where a node came from: the user's source line, the op that was called, and the module that was running. Dumps use
-// it, and no plan depends on it. Out-of-memory recovery reads `is_backward` to find gradients. A cached subgraph stores
-// its nodes' provenance, so call sites are part of its signature.
+// it. A plan depends only on `is_backward`, by which out-of-memory recovery finds gradients too. A cached subgraph
+// stores its nodes' provenance, so call sites are part of its signature.
 #pragma once
 
 #include <cstdint>

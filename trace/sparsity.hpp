@@ -6,7 +6,7 @@
 namespace weft::trace {
 
 // With more than this share of its rows selected, a matmul or a norm is computed whole.
-constexpr double kMostSelectedShare = 0.6;
+constexpr double kMostSelectedShare = 0.5;
 
 // An estimate, from the size hints.
 inline double share_of(ShapeRef part, ShapeRef whole) {

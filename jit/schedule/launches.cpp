@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
 #include <map>
+#include <ranges>
 #include <tuple>
 
 #include "jit/schedule/footprint.hpp"
@@ -358,12 +359,12 @@ class LaunchFormer {
         writers_of_rows[{launch_[id], written->buffer, rows, planning_size(written->access.strides[0])}].push_back(id);
     }
     const auto is_narrow = [&](KernelId id) { return kernels_[id].extents.back().constant() < target_.lanes; };
-    for (const auto& [rows, writers] : writers_of_rows) {
+    for (const std::vector<KernelId>& writers : writers_of_rows | std::views::values) {
       if (writers.size() < 2 || writers.size() > target_.fusion.most_interleaved_loops ||
           std::ranges::none_of(writers, is_narrow))
         continue;
       for (const KernelId id : writers) {
-        // A block may have too few rows to fill a vector.
+        // A block may have too few rows to fill a vector, so none runs along them.
         if (rank(kernels_[id].extents) > 2) choose_vector_dim(kernels_[id], target_, 1);
         const Size units = units_[group_of(id)];
         groups_.union_set(writers.front(), id);

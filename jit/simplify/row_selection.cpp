@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/sparsity.hpp"
+
 namespace weft::jit {
 namespace {
 
@@ -70,7 +72,7 @@ std::optional<RowSelection> RowSelection::between(const Graph& graph, const Grap
     rows.chooser_ = beneath_reshapes(graph, index.operands[0]);
     if (rows.outer_indices_ != 1 && rows.outer_indices_ != rows.outer_) return std::nullopt;
   }
-  return rows.share() <= 0.5 ? std::optional(rows) : std::nullopt;
+  return rows.share() <= trace::kMostSelectedShare ? std::optional(rows) : std::nullopt;
 }
 
 std::optional<RowSelection> RowSelection::made_by(const Graph& graph, const GraphNode& node) {

@@ -19,6 +19,7 @@ class RowSelection {
   static std::optional<RowSelection> undone_by(const Graph& graph, const GraphNode& node);
 
   double share() const;
+  bool may_repeat() const { return kind_ == Primitive::gather; }
   bool operator==(const RowSelection&) const = default;
 
   // The last of the leading dims that number the rows. That dim may also run within a row.

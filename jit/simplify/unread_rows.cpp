@@ -27,10 +27,11 @@ void replace(Graph& graph, NodeId id, NodeId replacement) {
           .origin = node.origin};
 }
 
-// The backward half. It follows each selection's gradient through the ops that keep a row of zeros zero.
+// The backward half. It follows each selection's gradient through the ops that keep a row of zeros zero. Zero times
+// infinity is not zero, so it stays within the backward pass, where such a product is no part of any derivative.
 class ZeroRows {
  public:
-  explicit ZeroRows(Graph& graph) : graph_(graph) {}
+  explicit ZeroRows(Graph& graph) : graph_(graph), reads_gradient_(graph.size()) {}
 
   // Returns whether it changed anything. The nodes are then out of order.
   bool run() && {
@@ -83,11 +84,12 @@ class ZeroRows {
     return is_in(gradient, id) ? sparse_.at(id).rows : gradients_[gradient].rows.select(graph_, id, origin);
   }
 
-  // The selected rows of a gather may repeat, so the op must also be linear.
+  // The selected rows of a gather may repeat, and are summed only at the end. So the op must also be linear, and must
+  // not round them.
   bool keeps_zeros(size_t gradient, const GraphNode& node, std::span<const Use> uses) const {
     const auto has_rows = [&](size_t i) { return uses[i] == Use::by_rows && is_in(gradient, node.operands[i]); };
     const auto has_zeros = [&](size_t i) { return has_rows(i) || is_zero(node.operands[i]); };
-    const auto is_dense = [&](size_t i) { return !is_in(gradient, node.operands[i]); };
+    const auto is_dense = [&](size_t i) { return !reads_gradient_[node.operands[i]]; };
     const auto all_have_zeros = [&](size_t step) {
       for (size_t i = 0; i < uses.size(); i += step) {
         if (!has_zeros(i)) return false;
@@ -102,7 +104,11 @@ class ZeroRows {
       case ScalarOp::add:
       case ScalarOp::sub:
       case ScalarOp::neg: return all_have_zeros(1);
-      case ScalarOp::cast: return isFloatingType(node.op.dtype);
+      case ScalarOp::cast: {
+        const ScalarType from = graph_[node.operands[0]].op.dtype;
+        const bool is_exact = promoteTypes(from, node.op.dtype) == node.op.dtype;
+        return isFloatingType(node.op.dtype) && (is_exact || !gradients_[gradient].rows.may_repeat());
+      }
       case ScalarOp::mul: return (has_rows(0) && is_dense(1)) || (has_rows(1) && is_dense(0));
       case ScalarOp::div: return has_rows(0) && is_dense(1);
       case ScalarOp::select: return has_zeros(1) && has_zeros(2);
@@ -111,6 +117,8 @@ class ZeroRows {
   }
 
   void visit(NodeId id, const GraphNode& node) {
+    reads_gradient_[id] = std::ranges::any_of(node.operands, [&](NodeId operand) { return reads_gradient_[operand]; });
+    if (!node.is_backward) return;
     if (node.op.primitive == Primitive::matmul && rank(node.shape) == 2 && shorten_inner_dim(id, node)) return;
     const auto* const sparse =
         std::ranges::find_if(node.operands, [&](NodeId operand) { return sparse_.contains(operand); });
@@ -118,6 +126,7 @@ class ZeroRows {
     const std::optional<RowSelection> rows =
         node.operands.empty() || !isFloatingType(node.op.dtype) ? std::nullopt : RowSelection::undone_by(graph_, node);
     if (!rows) return;
+    reads_gradient_[id] = true;
     const trace::Op reshape{.primitive = Primitive::reshape, .dtype = node.op.dtype};
     sparse_[id] = {.gradient = gradients_.size(),
                    .rows = graph_.append({.op = reshape,
@@ -174,6 +183,7 @@ class ZeroRows {
   Graph& graph_;
   std::vector<Gradient> gradients_;
   std::unordered_map<NodeId, Sparse> sparse_;
+  std::vector<bool> reads_gradient_;  // Such a factor is made of the zeros themselves, as in a hook's g / g.norm(1).
 };
 
 // The forward half. A node that is read only through a few selections is computed for their rows alone.

@@ -7,7 +7,6 @@
 #include "runtime/evaluation/dynamic_shape_plans.hpp"
 #include "trace/immortal.hpp"
 #include "trace/lru_table.hpp"
-#include "trace/spin_lock.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -25,7 +24,7 @@ class PlanCache {
     GuardedPlans plans;
     DynamicPlansPointer shared;
     {
-      const std::scoped_lock lock(lock_);
+      const std::scoped_lock lock(mutex_);
       if (const Entry* const entry = entries_.find(hashes.of_whole, is_wanted)) {
         if (PlanPointer plan = entry->plans.find(scalars)) return plan;
         plans = entry->plans;
@@ -44,19 +43,19 @@ class PlanCache {
     }
     PlanPointer plan = plans.build(key, graph, scalars, options);
     Entry entry{.key = key, .options = options, .plans = std::move(plans)};
-    const std::scoped_lock lock(lock_);
+    const std::scoped_lock lock(mutex_);
     entries_.insert(hashes.of_whole, is_wanted, std::move(entry), key.size());
     return plan;
   }
 
   void clear() {
-    const std::scoped_lock lock(lock_);
+    const std::scoped_lock lock(mutex_);
     entries_.clear();
     dynamic_plans_.clear();
   }
 
   void show_keys_to(inspection::MissExplainer& explainer) {
-    const std::scoped_lock lock(lock_);
+    const std::scoped_lock lock(mutex_);
     entries_.for_each(
         [&](const Entry& entry) { explainer.consider(entry.key, entry.options, entry.plans.newest().number); });
   }
@@ -81,11 +80,11 @@ class PlanCache {
 
   void weigh(const DynamicPlansPointer& shared, size_t hash) {
     const size_t weight = shared->weight();
-    const std::scoped_lock lock(lock_);
+    const std::scoped_lock lock(mutex_);
     dynamic_plans_.insert(hash, [&](const DynamicPlansPointer& other) { return other == shared; }, shared, weight);
   }
 
-  trace::SpinLock lock_;
+  std::mutex mutex_;
   trace::LruTable<Entry> entries_{kMostKeys, kMostKeyWords};
   trace::LruTable<DynamicPlansPointer> dynamic_plans_{kMostKeys, kMostKeyWords};
 };

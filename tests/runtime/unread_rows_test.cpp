@@ -1,4 +1,6 @@
 // Rows that nothing reads are never computed, forward or backward.
+#include <limits>
+
 #include "tests/support/fusion.hpp"
 #include "weft/weft.hpp"
 
@@ -41,6 +43,37 @@ class UnreadRows : public support::FusionTest {
   const Tensor words_ = leaf({kWords, kWidth});
   const Tensor bias_ = leaf({kWords});
 };
+
+TEST_F(UnreadRows, TheGradientsOfARepeatedRowAreSummedBeforeTheyAreRounded) {
+  for (const ScalarType dtype : {kBFloat16, kFloat16}) {
+    const Tensor x = in_memory(ones({4096, 64}, dtype)).requires_grad_();
+    const Tensor w = in_memory(eye(64).to(dtype));
+    const auto gradient = [&](const Tensor& factors) {
+      const Tensor picked = x.mm(w).to(kFloat32).index_select(0, in_memory(zeros({factors.size(0)}, kInt64)));
+      return autograd::grad({(picked * factors.unsqueeze(1)).sum()}, {x})[0].sum(0)[0].item<float>();
+    };
+    EXPECT_EQ(gradient(ones({1000})), 1000);
+    EXPECT_EQ(gradient(tensor({1e5F, -99990.0F})), 10);
+  }
+}
+
+TEST_F(UnreadRows, TheProgramsOwnArithmeticOnRowsOfZerosKeepsItsNaNs) {
+  const Tensor table = leaf({256, 128});
+  const Tensor seed = data({8, 128});
+  const Tensor w = data({128, 128});
+  const auto normalized = [](const Tensor& rows) { return rows / rows.norm(2, {1}, true); };
+  const auto count_nans = [](const Tensor& values) { return values.isnan().sum().item<int64_t>(); };
+  const auto gradient = [&] { return autograd::grad({table.narrow(0, 0, 8)}, {table}, {seed})[0]; };
+  EXPECT_EQ(count_nans(normalized(gradient()).mm(w)), 248 * 128);
+
+  const Tensor bad = w.clone();
+  bad[5][7] = std::numeric_limits<float>::quiet_NaN();
+  EXPECT_EQ(count_nans(gradient().mm(in_memory(bad))), 256);
+
+  const Tensor product = table.mm(w);
+  product.register_hook(normalized);
+  EXPECT_EQ(count_nans(autograd::grad({product.narrow(0, 0, 8)}, {table}, {seed})[0]), 248 * 128);
+}
 
 TEST_F(UnreadRows, EveryKindOfSelectionSavesItsShareOfTheArithmetic) {
   const Tensor repeats = tensor({255, 3, 3, 64, 0, 3});
