@@ -8,9 +8,10 @@
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/topological_sort.hpp>
 #include <boost/range/iterator_range.hpp>
-#include <span>
 #include <unordered_map>
 #include <utility>
+
+#include "jit/schedule/cluster_order.hpp"
 
 namespace weft::jit {
 namespace {
@@ -190,6 +191,7 @@ class Merger {
  public:
   Merger(const Program& program, const Target& target)
       : terms_(program.terms),
+        buffers_(program.buffers),
         target_(target),
         clusters_(first_clusters(program, target, touched_)),
         graph_(find_dependencies(terms_, clusters_)),
@@ -213,41 +215,37 @@ class Merger {
   }
 
  private:
-  // A depth-first postorder from the clusters that nothing uses, with ties in program order. So a cluster runs only
-  // when a user needs it, which keeps live ranges short.
+  bool shrinks(const Term& kernel) const {
+    constexpr int64_t kSmallShare = 4;
+    if (!trace::is_any_of(kernel.kind, TermKind::matmul, TermKind::library)) return false;
+    const int64_t written = planning_size(buffers_[kernel.location.buffer].bytes);
+    return std::ranges::any_of(kernel.operands, [&](TermId operand) {
+      const BufferId read = terms_[operand].location.buffer;
+      return read != kNone && buffers_[read].kind == BufferKind::temporary &&
+             written <= planning_size(buffers_[read].bytes) / kSmallShare;
+    });
+  }
+
   std::vector<int32_t> program_order() const {
-    std::vector<SmallVector<int32_t, 4>> sources(owner_.size());
+    std::vector<ClusterInputs> inputs(owner_.size());
     std::vector<bool> is_used(owner_.size());
     for (const auto edge : boost::make_iterator_range(edges(graph_))) {
       const int32_t from = owner_[source(edge, graph_)];
       const int32_t to = owner_[target(edge, graph_)];
       if (from == to) continue;
-      sources[to].push_back(from);
+      inputs[to].sources.push_back(from);
       is_used[from] = true;
     }
-    std::vector<int32_t> stack;
-    const auto put_earliest_on_top = [&](size_t count) {
-      std::ranges::sort(std::span(stack).last(count), std::greater(),
-                        [&](int32_t cluster) { return clusters_.members[cluster].back(); });
-    };
+    const auto last_term = [&](int32_t cluster) { return clusters_.members[cluster].back(); };
+    std::vector<int32_t> sinks;
     for (int32_t cluster = 0; cluster < std::ssize(owner_); ++cluster) {
-      if (owner_[cluster] == cluster && !is_used[cluster]) stack.push_back(cluster);
+      if (owner_[cluster] != cluster) continue;
+      if (!is_used[cluster]) sinks.push_back(cluster);
+      std::ranges::sort(inputs[cluster].sources, {}, last_term);
+      inputs[cluster].shrinks = shrinks(terms_[last_term(cluster)]);
     }
-    put_earliest_on_top(stack.size());
-
-    std::vector<int32_t> order;
-    std::vector<bool> is_ordered(owner_.size());
-    while (!stack.empty()) {
-      const int32_t cluster = stack.back();
-      const SmallVector<int32_t, 4> needed = std::exchange(sources[cluster], {});
-      stack.insert(stack.end(), needed.begin(), needed.end());
-      put_earliest_on_top(needed.size());
-      if (!needed.empty()) continue;
-      stack.pop_back();
-      if (!is_ordered[cluster]) order.push_back(cluster);
-      is_ordered[cluster] = true;
-    }
-    return order;
+    std::ranges::sort(sinks, {}, last_term);
+    return order_clusters(inputs, sinks);
   }
 
   void visit(int32_t cluster) {
@@ -277,6 +275,7 @@ class Merger {
   }
 
   const std::vector<Term>& terms_;
+  const std::vector<Buffer>& buffers_;
   const Target& target_;
   std::vector<TouchedBuffers> touched_;  // By cluster.
   Clusters clusters_;

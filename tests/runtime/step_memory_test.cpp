@@ -106,6 +106,52 @@ TEST_F(StepMemory, TheFirstCheckpointedStepTakesNoMoreThanLaterOnes) {
   EXPECT_LE(first, peak() + kActivation);
 }
 
+TEST_F(StepMemory, TheOrderOfTheParametersDoesNotChangeThePeak) {
+  std::vector<nn::Sequential> blocks;
+  Tensors parameters{leaf({kRows, 16})};
+  for (int i = 0; i < 12; ++i)
+    std::ranges::copy(blocks.emplace_back(wide_block())->parameters(), std::back_inserter(parameters));
+  const Tensor input = parameters.front();
+  end_step();
+  const auto peak = [&] {
+    optim::SGD optimizer(parameters, 1e-3);
+    optimizer.zero_grad();
+    return cost_of([&] {
+             Tensor x = input;
+             for (nn::Sequential& block : blocks)
+               x = autograd::checkpoint([&](const Tensor& in) { return in + block->forward(in); }, x);
+             x.square().mean().backward();
+             optimizer.step();
+           })
+        .peak_bytes;
+  };
+  const int64_t in_order = peak();
+  std::ranges::rotate(parameters, parameters.begin() + 1);
+  EXPECT_LE(peak(), in_order + kActivation);
+  std::ranges::reverse(parameters);
+  EXPECT_LE(peak(), in_order + kActivation);
+}
+
+TEST_F(StepMemory, CheckpointsOfOneSharedBlockKeepOnlyTheirInputs) {
+  nn::Sequential block = wide_block();
+  optim::SGD optimizer(block->parameters(), 1e-3);
+  const Tensor input = support::data({kRows, 16});
+  end_step();
+  const auto peak = [&](int repeats) {
+    optimizer.zero_grad();
+    return cost_of([&] {
+             Tensor x = input;
+             for (int i = 0; i < repeats; ++i)
+               x = autograd::checkpoint([&](const Tensor& in) { return in + block->forward(in); }, x);
+             x.square().mean().backward();
+             optimizer.step();
+           })
+        .peak_bytes;
+  };
+  const int64_t of_few = peak(4);
+  EXPECT_LE(peak(12), of_few + (8 * 3 * support::bytes(input)) + kActivation);
+}
+
 TEST_F(StepMemory, ABudgetHoldsAsTheBatchGrowsAndWhenTheLossIsReadFirst) {
   std::vector<nn::Sequential> blocks;
   blocks.reserve(12);
