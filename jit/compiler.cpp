@@ -82,8 +82,8 @@ CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, con
 }
 
 void run(const CompiledTrace& compiled, std::span<const Data> inputs, std::span<const uint64_t> scalars,
-         std::vector<Data>& outputs, const LaunchLog* log) {
-  if (!compiled.cuda) return execute(compiled.plan, inputs, scalars, outputs, log);
+         std::vector<Data>& outputs, const LaunchLog* log, std::span<const Data> kept_weights) {
+  if (!compiled.cuda) return execute(compiled.plan, inputs, scalars, outputs, log, kept_weights);
   compiled.cuda->run(inputs, scalars, outputs, log);
 }
 

@@ -45,6 +45,6 @@ CompiledTrace preview(const trace::Graph& trace, const Arguments& arguments, con
 
 // As execute(), on whichever device the plan is for.
 void run(const CompiledTrace& compiled, std::span<const Data> inputs, std::span<const uint64_t> scalars,
-         std::vector<Data>& outputs, const LaunchLog* log = nullptr);
+         std::vector<Data>& outputs, const LaunchLog* log = nullptr, std::span<const Data> kept_weights = {});
 
 }  // namespace weft::jit

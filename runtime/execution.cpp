@@ -1,6 +1,7 @@
 #include "weft/execution.hpp"
 #include "jit/counters.hpp"
 #include "jit/memory_budget.hpp"
+#include "jit/plan/packed_weights.hpp"
 #include "kernels/cuda/event.hpp"
 #include "kernels/memory.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
@@ -35,6 +36,7 @@ void set_memory_budget(int64_t bytes) {
   WEFT_CHECK(bytes >= 0, "set_memory_budget: the budget must not be negative, but it is ", bytes);
   if (bytes == memory_budget()) return;
   jit::memory_budget = bytes;
+  jit::PackedForms::release_all();
   runtime::clear_plan_cache();
 }
 

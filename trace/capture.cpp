@@ -326,6 +326,7 @@ bool Capture::is_output(const Entry& entry, Keep keep) {
 }
 
 void Capture::choose_outputs(Keep keep, bool will_run) {
+  auto input = static_cast<int32_t>(inputs.size());
   // In reverse topological order, so that a live node which is not stored can make its operands live.
   for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
     Entry& entry = entries_[id];
@@ -337,6 +338,9 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
     if (node.state.load(std::memory_order_relaxed) != State::pending) {
       // The data's two owners are the node and `inputs`. A third would be another thread's evaluation.
       if (!entry.is_live && node.data.use_count() == 2 && !is_read_only(node.data)) key.mark_donated(id);
+      --input;
+      if (entry.is_live && node.shape.size() >= 2 && !node.is_trained.load(std::memory_order_relaxed))
+        lasting_inputs.push_back({.position = input, .value = Value(Ref<Node>(&node))});
       continue;
     }
     if (!entry.is_live && !entry.is_root) continue;
@@ -422,6 +426,7 @@ void Capture::stop_running() {
 void Capture::clear() {
   key.clear();
   inputs.clear();
+  lasting_inputs.clear();
   scalars.clear();
   outputs.clear();
   results.clear();

@@ -37,6 +37,12 @@ class Capture {
     bool feeds_it_whole = false;     // And not only through a selection of some rows.
   };
 
+  // An input of two dims or more that outlives the run and is not being trained, such as a frozen weight.
+  struct LastingInput {
+    int32_t position = 0;  // In `inputs`.
+    Value value;
+  };
+
   // Lists the roots, which share a device, and their pending dependencies in topological order. The nodes that compute
   // symbolic sizes and error codes become roots too, so a result's shape and status are known once its elements are. A
   // root may become ready here, if it is a result of a call that has already run.
@@ -79,6 +85,7 @@ class Capture {
 
   Key key;
   std::vector<Data> inputs;
+  std::vector<LastingInput> lasting_inputs;  // The last comes first.
   std::vector<uint64_t> scalars;
   std::vector<Value> outputs;
   std::vector<Data> results;

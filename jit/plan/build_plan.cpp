@@ -346,6 +346,14 @@ class PlanBuilder {
             .column_stride = divide(bound.strides[column_dim], bound.element_bytes).quotient};
   }
 
+  int32_t add_weight(const Kernel& kernel) {
+    const std::optional<Weight> weight = weight_of(schedule_, kernel);
+    if (!weight) return kNone;
+    const auto position = static_cast<int32_t>(std::ranges::find(plan_.weights, *weight) - plan_.weights.begin());
+    if (position == std::ssize(plan_.weights)) plan_.weights.push_back(*weight);
+    return position;
+  }
+
   void add_matmul(const Kernel& kernel) {
     const bool may_skip_packing = kernel.operands.size() > 3;
     const std::array bound{bind(kernel.operands[0]), bind(kernel.operands[may_skip_packing ? 3 : 1]),
@@ -362,6 +370,7 @@ class PlanBuilder {
                     .b = matrix_of(bound[1], k, n),
                     .c = matrix_of(bound[2], m, n),
                     .spare_rows = kernel.spare_rows,
+                    .weight = add_weight(kernel),
                     .rows_per_unit = rows_per_unit_,
                     .is_tiled = kernel.is_tiled,
                     .indirect = kernel.indirect};
@@ -390,7 +399,8 @@ class PlanBuilder {
                                           .packed = packed.anchor,
                                           .k = kernel.extents[1],
                                           .n = kernel.extents[2],
-                                          .spare_rows = kernel.spare_rows});
+                                          .spare_rows = kernel.spare_rows,
+ .weight = add_weight(kernel)});
   }
 
   void add_library_call(const Kernel& kernel) {

@@ -8,9 +8,10 @@
 namespace weft::jit {
 
 // NOLINTNEXTLINE(*-member-init): an arena needs no clearing.
-PlanRun::PlanRun(const Plan& plan, std::span<const uint64_t> scalars)
+PlanRun::PlanRun(const Plan& plan, std::span<const uint64_t> scalars, std::span<const Data> kept_weights)
     : plan_(plan),
       scalars_(scalars),
+      kept_weights_(kept_weights),
       bases_(plan.base_count),
       symbols_(plan.symbol_count),
       sizes_(plan.size_count),
@@ -75,7 +76,8 @@ void PlanRun::run_tasks(const LaunchProgram& launch, const LaunchLayout& layout)
                           .layout = *layout_,
                           .bases = {bases_.data(), bases_.size()},
                           .symbols = symbols(),
-                          .journal = journal_};
+                          .journal = journal_,
+ .kept_weights = kept_weights_};
   const FusionGroupLayout* const groups = bindings.layout.groups.data() + layout.first_group;
   std::byte* const scratch = pointer_to(bases_[kArenaBase] + bindings.layout.arena_bytes);
   const auto run = [&](int64_t id, int thread) {
@@ -96,12 +98,12 @@ void PlanRun::run_tasks(const LaunchProgram& launch, const LaunchLayout& layout)
 
 // Whole updates of inputs come last, when nothing can fail. Partial ones may come earlier, and so have a journal.
 void execute(const Plan& plan, std::span<const Data> inputs, std::span<const uint64_t> scalars,
-             std::vector<Data>& outputs, const LaunchLog* log) {
+             std::vector<Data>& outputs, const LaunchLog* log, std::span<const Data> kept_weights) {
   counters.kernels_launched.add(std::ssize(plan.launches));
   if (plan.options.isa == kernels::Isa::portable) counters.kernels_interpreted.add(std::ssize(plan.launches));
   counters.loops_run.add(plan.call_count);
 
-  PlanRun run(plan, scalars);
+  PlanRun run(plan, scalars, kept_weights);
   for (size_t i = 0; i < inputs.size(); ++i) run.bind(kFixedBases + i, inputs[i].get());
   // The outputs come first, and then the temporaries that outlive a phase.
   const size_t first_output = kFixedBases + inputs.size();

@@ -25,7 +25,7 @@ struct LaunchLog {
 // The state of a running plan. execute() steps it through the phases, and a for loop through its iterations.
 class PlanRun {
  public:
-  PlanRun(const Plan& plan, std::span<const uint64_t> scalars);
+  PlanRun(const Plan& plan, std::span<const uint64_t> scalars, std::span<const Data> kept_weights = {});
 
   std::span<const int64_t> symbols() const { return {symbols_.data(), symbols_.size()}; }
 
@@ -43,6 +43,7 @@ class PlanRun {
 
   const Plan& plan_;
   std::span<const uint64_t> scalars_;
+  std::span<const Data> kept_weights_;
   SmallVector<int64_t, 32> bases_;
   SmallVector<int64_t, 16> symbols_;
   SmallVector<int64_t, 4> sizes_;
@@ -59,7 +60,8 @@ class PlanRun {
 };
 
 // Sets `outputs`. If this throws, no input has been changed.
+// `kept_weights` is empty, or has for each of the plan's weights its packed form or null.
 void execute(const Plan& plan, std::span<const Data> inputs, std::span<const uint64_t> scalars,
-             std::vector<Data>& outputs, const LaunchLog* log = nullptr);
+             std::vector<Data>& outputs, const LaunchLog* log = nullptr, std::span<const Data> kept_weights = {});
 
 }  // namespace weft::jit

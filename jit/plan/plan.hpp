@@ -13,6 +13,7 @@
 #include "jit/ir/reduction.hpp"
 #include "jit/options.hpp"
 #include "jit/plan/layout.hpp"
+#include "jit/plan/packed_weights.hpp"
 #include "jit/schedule/library_kernel.hpp"
 #include "kernels/matmul_indirect.hpp"
 
@@ -89,6 +90,7 @@ struct MatmulCall {
   MatrixOperand a{}, b{}, c{};
   std::optional<Anchor> packed_b{};
   Size spare_rows = 0;  // As in Kernel.
+  int32_t weight = kNone;  // b's position in the plan's weights, if it is one.
   Shape batch{};        // Blocks cut the first batch dim, or m if there is none.
   std::vector<Size> batch_strides{};
   Size rows_per_unit = 1;
@@ -124,6 +126,7 @@ struct PackCall {
   Size k = 0;
   Size n = 0;
   Size spare_rows = 0;
+  int32_t weight = kNone;  // As in MatmulCall.
 };
 
 struct LibraryCall {
@@ -201,6 +204,7 @@ struct Plan {
   size_t most_ports = 0;
   std::vector<LaunchProgram> launches;
   std::vector<Phase> phases;
+  std::vector<Weight> weights;
   size_t invariant_launches = 0;  // In a for loop's body: the leading launches that only iteration 0 runs.
   int64_t call_count = 0;
 };

@@ -118,6 +118,12 @@ class Worker {
     arguments[0].start = start(call.a.anchor);
     arguments[1].start = start(matmul.b_is_packed ? *call.packed_b : call.b.anchor);
     arguments[2].start = start(call.c.anchor);
+    // A block of few rows or columns sums in another order if b is packed, and bits must not depend on what is kept.
+    if (std::byte* const kept = kept_weight(call.weight);
+        kept != nullptr && (matmul.b_is_packed || std::min(matmul.m, matmul.n) > kernels::tuning::kMostDotRows)) {
+      matmul.b_is_packed = true;
+      arguments[1].start = address_of(kept + call.multiplier->packed_bytes(matmul.k, first_column_));
+    }
     // The multiplier walks the last dim of the batch itself.
     size_t outer = call.batch.size();
     kernels::Batch inner;
@@ -145,7 +151,7 @@ class Worker {
   }
 
   void operator()(const PackCall& call) const {
-    if (value(call.spare_rows) < 0 || value(call.k) == 0) return;
+    if (value(call.spare_rows) < 0 || value(call.k) == 0 || kept_weight(call.weight) != nullptr) return;
     const int64_t panel = call.multiplier->tile_columns();
     const kernels::Matrix source{.data = pointer(call.source.anchor),
                                  .row_stride = value(call.source.row_stride),
@@ -213,6 +219,10 @@ class Worker {
            (first_unit_ * value(anchor.per_unit)) + (first_column_ * value(anchor.per_column));
   }
   std::byte* pointer(const Anchor& anchor) const { return pointer_to(start(anchor)); }
+
+  std::byte* kept_weight(int32_t weight) const {
+    return weight == kNone || bindings_.kept_weights.empty() ? nullptr : bindings_.kept_weights[weight].get();
+  }
 
   std::byte* copy_for(int64_t task, const PrivatizedSum& sum) const {
     if (task == 0) return pointer(sum.result);

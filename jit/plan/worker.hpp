@@ -22,6 +22,7 @@ struct Bindings {
   std::span<const int64_t> bases;
   std::span<const int64_t> symbols;
   kernels::Journal& journal;
+  std::span<const std::shared_ptr<std::byte>> kept_weights;  // As in execute().
 };
 
 // `scratch` is the thread's own. It has the layout's scratch_bytes, and then room for any call's PortArguments.

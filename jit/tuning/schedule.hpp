@@ -171,6 +171,10 @@ struct MatmulTuning {
   int64_t most_fused_weight_bytes = int64_t{384} << 10;
   // A larger b is packed a panel at a time by each matmul that reads it, since a packed copy would cost much memory.
   int64_t most_packed_weight_bytes = int64_t{32} << 20;
+  // A b that stays packed from plan to plan costs its own size again. That is not repaid if it is small, or if each
+  // thread has so many rows that packing takes only a few hundredths of its time.
+  int64_t fewest_kept_weight_bytes = int64_t{64} << 10;
+  int64_t most_rows_for_kept_weight = 1024;
   // With fewer rows than this, packing b costs about as much as using it.
   int64_t fewest_rows_to_pack = 16;
   // The rows of a ragged piece often make just one block, and then packing b on the fly is faster than ahead of time.

@@ -14,6 +14,7 @@
 #include "kernels/cuda/memory.hpp"
 #include "kernels/cuda/stream.hpp"
 #include "runtime/evaluation/external_calls.hpp"
+#include "runtime/evaluation/kept_weights.hpp"
 #include "runtime/evaluation/live_outs.hpp"
 #include "runtime/evaluation/plan_cache.hpp"
 #include "runtime/settings/cause.hpp"
@@ -187,6 +188,7 @@ class Evaluation {
   }
 
   // A sandbox may begin to refuse generated code at any time. The work is then still pending, for the interpreter.
+  // It is tried again too if memory ran out while packed weights were kept.
   void run_unless_refused() {
     try {
       run();
@@ -196,6 +198,10 @@ class Evaluation {
     } catch (const jit::OverBudget& error) {
       lock_.lock();
       throw kernels::OutOfMemory(error.what() + largest_buffers(error.buffers, capture_->notes()));
+    } catch (const kernels::OutOfMemory&) {
+      if (!jit::PackedForms::release_all()) throw;
+      if (!lock_.owns_lock()) lock_.lock();
+      release_outputs();
     }
   }
 
@@ -221,9 +227,10 @@ class Evaluation {
   }
 
   void execute(const jit::CompiledTrace& compiled, int64_t ops, std::vector<trace::Data>& results) {
-    if (observer_ == nullptr) return jit::run(compiled, capture_->inputs, capture_->scalars, results);
+    const std::vector<trace::Data> weights = kept_weights(compiled.plan, *capture_);
+    if (observer_ == nullptr) return jit::run(compiled, capture_->inputs, capture_->scalars, results, nullptr, weights);
     const jit::LaunchLog log = observer_->note_plan(compiled, ops);
-    jit::run(compiled, capture_->inputs, capture_->scalars, results, &log);
+    jit::run(compiled, capture_->inputs, capture_->scalars, results, &log, weights);
     observer_->note_end();
   }
 

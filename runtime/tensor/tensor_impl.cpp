@@ -250,6 +250,8 @@ Variable TensorImpl::read(bool with_grad_fn) {
   if (memory != nullptr) {
     lock.unlock();
     result.value = Borrowing::read(*this);
+  } else {
+    storage_->value.node().is_trained.store(result.grad_node != nullptr, std::memory_order_relaxed);
   }
   give_label(result.value, label);
   return result;

@@ -1,6 +1,7 @@
 // Autocast on the CPU. The dtypes that are expected here are those that PyTorch 2.13 gives.
 #include <thread>
 
+#include "kernels/memory.hpp"
 #include "tests/support/fusion.hpp"
 #include "weft/weft.hpp"
 
@@ -103,6 +104,30 @@ TEST_F(Autocast, InferenceKeepsAWeightsCastUntilTheWeightChanges) {
   eval({linear(x, w)});
   std::fill_n(w.data_ptr<float>(), w.numel(), 0.0F);
   EXPECT_FALSE(linear(x, w).any().item<bool>());
+}
+
+TEST_F(Autocast, AFrozenWeightsCastIsKeptInTrainingTooUntilTheWeightChanges) {
+  const Tensor x = leaf({1, 2048});
+  const Tensor w = data({2048, 2048});
+  const AutocastGuard guard(kCPU);
+  const auto step = [&] { return support::in_memory(autograd::grad({linear(x, w).sum()}, {x})[0]); };
+  for (int warm_up = 0; warm_up < 4; ++warm_up) step();
+  const Profiler profiler;
+  const Tensor before = step();
+  EXPECT_LT(profiler.profile().all_kernels.bytes_read, support::bytes(w) * 3 / 4);
+  w.neg_();
+  EXPECT_TRUE(step().equal(-before));
+  w.requires_grad_();
+  EXPECT_TRUE(linear(x.detach(), w).requires_grad());
+}
+
+TEST_F(Autocast, KeepsNoCastOfABatchThatIsUsedOnce) {
+  const Tensor w = data({8, 256}).to(kBFloat16);
+  const Tensor x = data({4096, 256});
+  const AutocastGuard guard(kCPU);
+  const int64_t before = kernels::bytes_in_use();
+  eval({linear(x, w)});
+  EXPECT_LT(kernels::bytes_in_use() - before, support::bytes(x) / 8);
 }
 
 TEST_F(Autocast, MediumPrecisionRoundsOnlyLaterMatmulsAndOnlyWhereThatIsFaster) {
