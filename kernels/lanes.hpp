@@ -32,6 +32,7 @@ struct PortableLanes : LanesOf<T, 16, 16> {
     to = Vector{};
     for (int64_t lane = 0; lane < PortableLanes::kCount; ++lane) to[lane] = static_cast<T>(from[lane]);
   }
+  static void broadcast(T from, Vector& to) { to = from - Vector{}; }
   static void add_product(const Vector& a, const Vector& b, Vector& sum) { sum += a * b; }
 };
 
@@ -54,6 +55,7 @@ struct Avx2Lanes : LanesOf<T, 32, 16> {
       std::memcpy(&to, from, sizeof to);
     }
   }
+  [[WEFT_AVX2]] static void broadcast(T from, Vector& to) { to = from - Vector{}; }
   [[WEFT_AVX2]] static void add_product(const Vector& a, const Vector& b, Vector& sum) {
     if constexpr (std::is_same_v<T, float>) {
       sum = _mm256_fmadd_ps(a, b, sum);
@@ -82,6 +84,7 @@ struct Avx512Lanes : LanesOf<T, 64, 32> {
       std::memcpy(&to, from, sizeof to);
     }
   }
+  [[WEFT_AVX512]] static void broadcast(T from, Vector& to) { to = from - Vector{}; }
   [[WEFT_AVX512]] static void add_product(const Vector& a, const Vector& b, Vector& sum) {
     if constexpr (std::is_same_v<T, float>) {
       sum = _mm512_fmadd_ps(a, b, sum);

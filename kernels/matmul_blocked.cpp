@@ -15,7 +15,7 @@
 #include <span>
 #include <utility>
 
-#include "kernels/matmul_dots.hpp"
+#include "kernels/matmul_few_rows.hpp"
 #include "kernels/matmul_vector.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/tuning.hpp"
@@ -82,6 +82,14 @@ struct Block {
   }
 };
 
+// What tiles prefetch: the pieces of the next block of b, and perhaps the next strip of a. See TileGrid.
+struct Upcoming {
+  std::array<const std::byte*, 128> starts;
+  int64_t count = 0;
+  int64_t stride = 0;
+  bool has_strips_of_a = false;
+};
+
 struct TileCall {
   TileFunction function;
   TileGrid grid;
@@ -109,7 +117,7 @@ class BlockedMultiplier final : public Multiplier {
       swapped.m = std::min(swapped.m, narrow_columns());
     }
     const bool may_swap = block.a.row_stride == 1 || is_column_major(block.c);
-    const int64_t vector = std::min(std::max({block.m, block.n, block.k}), tuning::kVectorLength);
+    const int64_t vector = std::min(block.k, tuning::kVectorLength);
     const int64_t elements = std::max({scratch_elements(block), may_swap ? scratch_elements(swapped) : 0, vector});
     return round_up(elements * kSize, kCacheLine);
   }
@@ -117,16 +125,9 @@ class BlockedMultiplier final : public Multiplier {
   void multiply(const Matmul& matmul, std::byte* scratch) const override {
     Block<T> block = block_of(matmul);
     T* const free = reinterpret_cast<T*>(scratch);
-    if (is_few_rows(block)) return multiply_few_rows(block, free);
-    if (block.n == 1 && is_few_rows(block.transposed())) return multiply_few_rows(block.transposed(), free);
-    if (is_better_transposed(block)) {
-      block = block.transposed();
-    }
-    if (should_stream_b(block)) {
-      multiply_by_streams(block, free);
-    } else {
-      multiply_by_tiles(block, free);
-    }
+    if (is_few_rows(block)) return multiply_rows(block, free);
+    if (block.n == 1 && is_few_rows(block.transposed())) return multiply_rows(block.transposed(), free);
+    multiply_by_tiles(is_better_transposed(block) ? block.transposed() : block, free);
   }
 
   // Choosing the tiles of a small matmul takes as long as running them, so it is done once for the whole batch.
@@ -204,8 +205,12 @@ class BlockedMultiplier final : public Multiplier {
   static bool is_column_major(MatrixView<T> matrix) { return matrix.row_stride == 1 && matrix.column_stride != 1; }
 
   bool is_few_rows(const Block<T>& block) const {
-    return block.b.row_stride == 1 && !block.b_is_packed() && (block.m == 1 || block.a.column_stride == 1) &&
-           !geometry_.takes_pairs && suits_dots(block.m, block.k, geometry_.lanes);
+    if (block.b_is_packed() || geometry_.takes_pairs || (block.m > 1 && block.a.column_stride != 1)) return false;
+    if (block.b.row_stride == 1) return suits_dots(block.m, block.k, geometry_.lanes);
+    const int64_t row_bytes = block.n * kSize;
+    return block.b.column_stride == 1 && row_bytes >= tuning::kLongRowBytes &&
+           (block.m == 1 || block.k * row_bytes >= tuning::kFewestSweptBytes) &&
+           suits_axpys(block.m, block.n, geometry_.lanes);
   }
 
   // With this many columns or fewer, most of a vector is idle.
@@ -249,12 +254,6 @@ class BlockedMultiplier final : public Multiplier {
   bool should_copy_a(const Block<T>& block, int64_t depth) const {
     const int64_t span = std::abs(block.a.column_stride) * depth * kSize;
     return block.a.column_stride != 1 && block.m > 1 && block.n > 2 * width_ && span > caches_.level1;
-  }
-
-  // One row gains nothing from blocking.
-  bool should_stream_b(const Block<T>& block) const {
-    return !geometry_.takes_pairs && block.m == 1 && block.n * kSize >= tuning::kLongRowBytes && !block.b_is_packed() &&
-           block.b.column_stride == 1 && block.c.column_stride == 1;
   }
 
   // The tallest tile for `columns` columns.
@@ -323,33 +322,15 @@ class BlockedMultiplier final : public Multiplier {
     }
   }
 
-  void multiply_few_rows(const Block<T>& block, T* scratch) const {
-    const int64_t depth = even_block(block.k, tuning::kVectorLength, 1);
-    for (int64_t step = 0; step < block.k; step += depth) {
-      Block<T> part = block.steps(step, depth);
-      if (part.a.column_stride != 1) {
-        const MatrixView<T> copy{scratch, part.k, 1};
-        copy_matrix<T>(geometry_.isa, std::exchange(part.a, copy), copy, part.m, part.k);
-      }
-      multiply_by_dots<T, T>(geometry_.isa, {part.m, part.n, part.k, part.a, part.b, part.c, part.adds_to_c});
-    }
-  }
-
-  // For one row and a row-major b. Each block of k is summed apart, to keep the rounding error small.
-  void multiply_by_streams(const Block<T>& block, T* scratch) const {
-    T one = 1;
-    const MatrixView<T> sums{scratch, 0, 1};
-    for (int64_t column = 0; column < block.n; column += tuning::kVectorLength) {
-      for (int64_t first = 0; first < block.k; first += tuning::kMaxDepth) {
-        Block<T> slab = block.columns(column, tuning::kVectorLength).steps(first, tuning::kMaxDepth);
-        Block<T> add_sums_to_c{1, slab.n, 1, {&one, 1, 1}, sums, std::exchange(slab.c, sums)};
-        add_sums_to_c.adds_to_c = std::exchange(slab.adds_to_c, false);
-        for (int64_t step = 0; step < slab.k; step += tuning::kStreams) {
-          run_strips(slab.steps(step, tuning::kStreams), 1, 1, BAccess::sequential);
-        }
-        run_strips(add_sums_to_c, 1, 1, BAccess::sequential);
-      }
-    }
+  void multiply_rows(const Block<T>& block, T* scratch) const {
+    const auto part_of_a = [&](int64_t step, int64_t depth) {
+      if (block.a.column_stride == 1) return block.a.from(0, step);
+      const MatrixView<T> copy{scratch, depth, 1};
+      copy_matrix<T>(geometry_.isa, block.a.from(0, step), copy, block.m, depth);
+      return copy;
+    };
+    multiply_few_rows<T, T>(geometry_.isa, {block.m, block.n, block.k, {}, block.b, block.c, block.adds_to_c},
+                            part_of_a);
   }
 
   void multiply_by_tiles(const Block<T>& block, T* scratch) const {
@@ -397,9 +378,8 @@ class BlockedMultiplier final : public Multiplier {
   void multiply_in_blocks(const Block<T>& block, T* scratch) const {
     const int64_t depth = block_depth(block.k);
     if (!should_copy_a(block, depth)) {
-      for (int64_t step = 0; step < block.k; step += depth) {
-        multiply_slab(block.steps(step, depth), max_block_columns(block, depth), scratch);
-      }
+      for (int64_t step = 0; step < block.k; step += depth)
+        multiply_slab(block, block.steps(step, depth), step, scratch);
       return;
     }
     const int64_t rows = even_block(block.m, tuning::kCopiedRows, 1);
@@ -408,16 +388,41 @@ class BlockedMultiplier final : public Multiplier {
       for (int64_t step = 0; step < block.k; step += depth) {
         Block<T> slab = block.rows(row, rows).steps(step, depth);
         copy_matrix(geometry_.isa, std::exchange(slab.a, copy), copy, slab.m, slab.k);
-        multiply_slab(slab, max_block_columns(block, depth), scratch + rows * copy.row_stride);
+        multiply_slab(block, slab, step, scratch + rows * copy.row_stride);
       }
     }
   }
 
-  // A slab is one block of k.
-  void multiply_slab(const Block<T>& slab, int64_t max_columns, T* scratch) const {
-    const int64_t columns = even_block(slab.n, max_columns, width_);
+  // A slab is the block of k that begins at `step` of the whole.
+  void multiply_slab(const Block<T>& whole, const Block<T>& slab, int64_t step, T* scratch) const {
+    const int64_t columns = even_block(slab.n, max_block_columns(whole, block_depth(whole.k)), width_);
+    const bool prefetches = whole.k * whole.n * kSize >= tuning::kFewestPrefetchedOperandBytes;
     for (int64_t column = 0; column < slab.n; column += columns) {
-      multiply_cached(slab.columns(column, columns), scratch);
+      Upcoming upcoming;  // NOLINT(*-member-init): only `count` of its starts are read.
+      upcoming.has_strips_of_a = whole.m * whole.k * kSize >= tuning::kFewestPrefetchedOperandBytes;
+      if (prefetches && column + columns < slab.n) {
+        list_pieces(slab.columns(column + columns, columns), slab.k, upcoming);
+      } else if (prefetches && step + slab.k < whole.k) {
+        list_pieces(whole.steps(step + slab.k, slab.k).columns(0, columns), slab.k, upcoming);
+      }
+      multiply_cached(slab.columns(column, columns), upcoming, scratch);
+    }
+  }
+
+  // Cuts the b of `next` into the pieces that tiles of this depth prefetch. Packing would otherwise wait for memory,
+  // and so would the first strip of a b that is packed already.
+  void list_pieces(const Block<T>& next, int64_t depth, Upcoming& upcoming) const {
+    const bool is_transposed = next.b.column_stride != 1;
+    const MatrixView<T> b = is_transposed ? next.b.transposed() : next.b;
+    const int64_t rows = is_transposed ? next.n : next.k;
+    const int64_t panels = ceil_div(is_transposed ? next.k : next.n, width_);
+    const int64_t rows_in_piece = depth / kStepsPerPrefetch;
+    if (b.column_stride != 1 || rows_in_piece == 0) return;
+    upcoming.stride = b.row_stride * kSize;
+    for (int64_t row = 0; row < rows; row += rows_in_piece) {
+      for (int64_t panel = 0; panel < panels && upcoming.count < std::ssize(upcoming.starts); ++panel)
+        upcoming.starts[upcoming.count++] =
+            bytes_of(&b.at(row, 0) + (panel * (next.b_is_packed() ? next.panel_stride : width_)));
     }
   }
 
@@ -428,7 +433,7 @@ class BlockedMultiplier final : public Multiplier {
   }
 
   // For a block whose b fits in L2.
-  void multiply_cached(Block<T> block, T* scratch) const {
+  void multiply_cached(Block<T> block, const Upcoming& upcoming, T* scratch) const {
     int64_t strips = ceil_div(block.m, strip_rows(block.n));
     if (!block.b_is_packed() && !is_one_panel(block)) {
       if (block.a_is_indirect() || (block.b.column_stride != 1 && block.n > 1)) {
@@ -444,8 +449,16 @@ class BlockedMultiplier final : public Multiplier {
       }
       read_b_from(scratch, block);
     }
+    std::span starts = std::span(upcoming.starts).first(upcoming.count);
     for_each_height(block, strips, [&](const Block<T>& part, int64_t count, int rows) {
-      run_strips(part, count, rows, BAccess::sequential);
+      for_each_tile_call(part, count, rows, BAccess::sequential, nullptr, [&](TileCall& call) {
+        call.grid.prefetch_starts = starts.data();
+        call.grid.prefetch_count = std::min(std::ssize(starts), call.grid.strips * call.grid.panels);
+        call.grid.prefetch_stride = upcoming.stride;
+        call.grid.prefetches_a = upcoming.has_strips_of_a;
+        starts = starts.subspan(call.grid.prefetch_count);
+        call.function(&call.grid);
+      });
     });
   }
 
@@ -491,7 +504,11 @@ class BlockedMultiplier final : public Multiplier {
                                   .c = bytes_of(block.c.data),
                                   .c_row_stride = block.c.row_stride * kSize,
                                   .packed = bytes_of(packed),
-                                  .accumulate = block.adds_to_c};
+                                  .accumulate = block.adds_to_c,
+                                  .prefetch_starts = nullptr,
+                                  .prefetch_count = 0,
+                                  .prefetch_stride = 0,
+                                  .prefetches_a = false};
     if (whole_panels > 0) {
       call.function = tiles_->function(shape);
       run(call);

@@ -1,9 +1,8 @@
-#include "kernels/matmul_dots.hpp"
-
 #include <algorithm>
 #include <array>
 
 #include "kernels/lanes.hpp"
+#include "kernels/matmul_few_rows.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/tuning.hpp"
 
@@ -31,10 +30,11 @@ template <class T, int kCount>
 template <class Lanes, int kRows, int kColumns, class T, class Stored>
 struct DotTile {
   using Vector = typename Lanes::Vector;
+  static constexpr int64_t kLine = kCacheLine / sizeof(Stored);
 
   // Adds the products from `step` on, but for the first `skipped` lanes.
   template <bool kSkips>
-  [[gnu::always_inline]] void add(const Dots<T, Stored>& dots, int64_t step, int64_t skipped = 0) {
+  [[gnu::always_inline]] void add(const FewRows<T, Stored>& dots, int64_t step, int64_t skipped = 0) {
     Vector lane{};
     for (int i = 0; kSkips && i < Lanes::kCount; ++i) lane[i] = static_cast<T>(i);
     const auto load = [&](const auto* from, Vector& to) {
@@ -54,14 +54,13 @@ struct DotTile {
     }
   }
 
-  // `ahead` is how many elements on to prefetch.
-  [[gnu::always_inline]] void run(const Dots<T, Stored>& dots, int64_t ahead) {
-    constexpr int64_t kLine = kCacheLine / sizeof(Stored);
+  // It prefetches from `ahead` elements into each column, and moves on by `pace` for each cache line that it reads.
+  [[gnu::always_inline]] void run(const FewRows<T, Stored>& dots, int64_t ahead, int64_t pace) {
     int64_t step = 0;
-    for (; step + kLine <= dots.k; step += kLine) {
+    for (; step + kLine <= dots.k; step += kLine, ahead += pace) {
 #pragma GCC unroll 8
       for (int column = 0; column < kColumns; ++column)
-        __builtin_prefetch(dots.b.data + (column * dots.b.column_stride) + step + ahead);
+        __builtin_prefetch(dots.b.data + (column * dots.b.column_stride) + ahead);
 #pragma GCC unroll 2
       for (int64_t part = 0; part < kLine; part += Lanes::kCount) add<false>(dots, step + part);
     }
@@ -86,11 +85,16 @@ struct DotTile {
 // A tile takes one column from each of kColumns ranges. Each range is then one long stream through memory, which the
 // processor prefetches far better than neighbouring columns read side by side.
 template <class Lanes, int kRows, int kColumns, class T, class Stored>
-[[gnu::always_inline]] inline int64_t multiply_columns(const Dots<T, Stored> all) {
+[[gnu::always_inline]] inline int64_t multiply_columns(const FewRows<T, Stored> all) {
   const int64_t range = all.n / kColumns;
-  const int64_t ahead =
-      all.b.column_stride == all.k ? tuning::kDotsPrefetchBytes / int64_t{sizeof(Stored)} : all.b.column_stride;
-  Dots<T, Stored> tile = all;
+  // Several groups share out the prefetching of the next column, so that memory is busy throughout.
+  const int64_t groups = all.m / kRows;
+  const int64_t ahead = all.b.column_stride == all.k && groups == 1
+                            ? tuning::kDotsPrefetchBytes / int64_t{sizeof(Stored)}
+                            : all.b.column_stride;
+  const int64_t pace = ceil_div(kCacheLine / sizeof(Stored), groups);
+  const int64_t ahead_per_row = all.k / all.m;
+  FewRows<T, Stored> tile = all;
   tile.b.column_stride *= range;
   tile.c.column_stride *= range;
   for (int64_t column = 0; column < range; ++column) {
@@ -98,20 +102,20 @@ template <class Lanes, int kRows, int kColumns, class T, class Stored>
       tile.a.data = &all.a.at(row, 0);
       tile.b.data = &all.b.at(0, column);
       tile.c.data = &all.c.at(row, column);
-      DotTile<Lanes, kRows, kColumns, T, Stored>().run(tile, ahead);
+      DotTile<Lanes, kRows, kColumns, T, Stored>().run(tile, ahead + (row * ahead_per_row), pace);
     }
   }
   return range * kColumns;
 }
 
 template <int kRows, class T, class Stored>
-void multiply_rows(Isa isa, const Dots<T, Stored>& dots) {
+void multiply_rows(Isa isa, const FewRows<T, Stored>& dots) {
   with_lanes<T>(isa, [&]<class Lanes>(Lanes) {
     // The registers hold the sums, a vector of each column, and one of a row.
     constexpr int kColumns = std::min((Lanes::kRegisters - 1) / (kRows + 1), 4);
     const int64_t done = multiply_columns<Lanes, kRows, kColumns>(dots);
     if (done == dots.n) return;
-    Dots<T, Stored> rest = dots;
+    FewRows<T, Stored> rest = dots;
     rest.n -= done;
     rest.b = dots.b.from(0, done);
     rest.c = dots.c.from(0, done);
@@ -124,14 +128,14 @@ void multiply_rows(Isa isa, const Dots<T, Stored>& dots) {
 bool suits_dots(int64_t m, int64_t k, int64_t lanes) { return m <= tuning::kMostDotRows && k >= ((2 * m) - 1) * lanes; }
 
 template <class T, class Stored>
-void multiply_by_dots(Isa isa, const Dots<T, Stored>& dots) {
+void multiply_by_dots(Isa isa, const FewRows<T, Stored>& dots) {
   // The rows that fill no group come second, so b is taken in blocks that are then still in the L2 cache.
   const int64_t grouped = dots.m - (dots.m % kMostRows);
   const bool reads_twice = grouped != 0 && grouped != dots.m;
   const int64_t width =
       reads_twice ? round_up(ceil_div(tuning::kDotsBlockBytes, dots.k * int64_t{sizeof(Stored)}), 12) : dots.n;
   for (int64_t column = 0; column < dots.n; column += width) {
-    Dots<T, Stored> part = dots;
+    FewRows<T, Stored> part = dots;
     part.m = grouped;
     part.n = std::min(width, dots.n - column);
     part.b = dots.b.from(0, column);
@@ -146,10 +150,10 @@ void multiply_by_dots(Isa isa, const Dots<T, Stored>& dots) {
   }
 }
 
-template void multiply_by_dots(Isa, const Dots<float, float>&);
-template void multiply_by_dots(Isa, const Dots<float, BFloat16>&);
-template void multiply_by_dots(Isa, const Dots<float, Float16>&);
-template void multiply_by_dots(Isa, const Dots<float, int8_t>&);
-template void multiply_by_dots(Isa, const Dots<double, double>&);
+template void multiply_by_dots(Isa, const FewRows<float, float>&);
+template void multiply_by_dots(Isa, const FewRows<float, BFloat16>&);
+template void multiply_by_dots(Isa, const FewRows<float, Float16>&);
+template void multiply_by_dots(Isa, const FewRows<float, int8_t>&);
+template void multiply_by_dots(Isa, const FewRows<double, double>&);
 
 }  // namespace weft::kernels

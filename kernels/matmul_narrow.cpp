@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "kernels/lanes.hpp"
-#include "kernels/matmul_dots.hpp"
+#include "kernels/matmul_few_rows.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/tuning.hpp"
 #include "weft/error.hpp"
@@ -161,12 +161,10 @@ class NarrowMultiplier final : public Multiplier {
     const TypedMatrix b{matmul.b, own_.b};
     const TypedMatrix c{matmul.c, kFloat32};
     auto* const free = reinterpret_cast<float*>(scratch);
-    const int64_t lanes = own_.isa == Isa::avx512 ? 16 : 8;
-    if (!matmul.b_is_packed && b.matrix.row_stride == 1 && suits_dots(matmul.m, matmul.k, lanes))
-      return multiply_few_rows(matmul, a, b, c, free);
-    if (!matmul.b_is_packed && a.matrix.column_stride == 1 && matmul.n == 1 && suits_dots(1, matmul.k, lanes))
-      return multiply_few_rows({.m = 1, .n = matmul.m, .k = matmul.k, .adds_to_c = matmul.adds_to_c}, b.transposed(),
-                               a.transposed(), c.transposed(), free);
+    if (!matmul.b_is_packed && suits_few_rows(matmul, b)) return multiply_rows(matmul, a, b, c, free);
+    const Matmul swapped{.m = matmul.n, .n = matmul.m, .k = matmul.k, .adds_to_c = matmul.adds_to_c};
+    if (!matmul.b_is_packed && matmul.n == 1 && suits_few_rows(swapped, a.transposed()))
+      return multiply_rows(swapped, b.transposed(), a.transposed(), c.transposed(), free);
     multiply_in_blocks(matmul, a, b, c, free);
   }
 
@@ -271,21 +269,24 @@ class NarrowMultiplier final : public Multiplier {
     }
   }
 
-  void multiply_few_rows(const Matmul& sizes, const TypedMatrix& a, const TypedMatrix& b, const TypedMatrix& c,
-                         float* scratch) const {
-    const int64_t block = even_block(sizes.k, tuning::kVectorLength, 1);
-    for (int64_t step = 0; step < sizes.k; step += block) {
-      const int64_t depth = std::min(block, sizes.k - step);
-      WideView rows = a.from(0, step).view<float>();
-      if (a.dtype != kFloat32 || a.matrix.column_stride != 1) {
-        rows = {scratch, depth, 1};
-        stage({}, a.from(0, step), rows, sizes.m, depth);
-      }
-      b.from(step, 0).visit([&]<class Stored>(MatrixView<Stored> columns) {
-        multiply_by_dots<float, Stored>(
-            own_.isa, {sizes.m, sizes.n, depth, rows, columns, c.view<float>(), sizes.adds_to_c || step > 0});
-      });
-    }
+  bool suits_few_rows(const Matmul& sizes, const TypedMatrix& b) const {
+    const int64_t lanes = own_.isa == Isa::avx512 ? 16 : 8;
+    if (b.matrix.row_stride == 1) return suits_dots(sizes.m, sizes.k, lanes);
+    return b.matrix.column_stride == 1 && suits_axpys(sizes.m, sizes.n, lanes);
+  }
+
+  void multiply_rows(const Matmul& sizes, const TypedMatrix& a, const TypedMatrix& b, const TypedMatrix& c,
+                     float* scratch) const {
+    const auto part_of_a = [&](int64_t step, int64_t depth) {
+      if (a.dtype == kFloat32 && a.matrix.column_stride == 1) return a.from(0, step).view<float>();
+      const WideView copy{scratch, depth, 1};
+      stage({}, a.from(0, step), copy, sizes.m, depth);
+      return copy;
+    };
+    b.visit([&]<class Stored>(MatrixView<Stored> stored) {
+      multiply_few_rows<float, Stored>(
+          own_.isa, {sizes.m, sizes.n, sizes.k, {}, stored, c.view<float>(), sizes.adds_to_c}, part_of_a);
+    });
   }
 
   NarrowOperands own_;

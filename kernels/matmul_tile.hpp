@@ -25,6 +25,7 @@ enum class BAccess : uint8_t {
 
 inline constexpr int kMaxTileRows = 12;
 inline constexpr int kMaxTileVectors = 4;
+inline constexpr int kStepsPerPrefetch = 4;
 
 // All that is fixed in a tile's code.
 struct TileShape {
@@ -52,6 +53,12 @@ struct TileGrid {
   std::byte* packed;  // Where BAccess::packing, which takes one strip, writes its panels end to end, each as wide as
                       // the tile's vectors.
   bool accumulate;    // Add the sums to c, rather than store them.
+
+  // For BAccess::sequential, unless a is indirect. Each of the first `prefetch_count` tiles takes the next start. Once
+  // in every kStepsPerPrefetch steps, it prefetches a row as wide as its own from there, and moves on by the stride.
+  const std::byte* const* prefetch_starts;
+  int64_t prefetch_count, prefetch_stride;
+  bool prefetches_a;  // The tiles of each strip prefetch the next strip of a row-major a.
 };
 
 using TileFunction = void (*)(const TileGrid*);

@@ -138,7 +138,9 @@ void copy_matrix(Isa isa, MatrixView<T> source, MatrixView<T> target, int64_t ro
       if (isa == Isa::avx512 && transpose_by_lines(source, target, rows, columns)) return;
     }
     // Two blocks side by side fill a cache line. Half of one would be evicted first if the stride is a power of two.
-    const bool fills_lines = columns % (2 * kLanes<T>) == 0 || columns >= 8 * kLanes<T>;
+    // A packed panel's lines are adjacent, so there it is better to read fewer lines of the source at a time.
+    const bool fills_lines =
+        target.row_stride > 2 * kLanes<T> && (columns % (2 * kLanes<T>) == 0 || columns >= 8 * kLanes<T>);
     (fills_lines ? transpose<2, T> : transpose<1, T>)(source, target, rows, columns);
   } else if (rows > columns) {
     copy_elements(source.transposed(), target.transposed(), columns, rows);

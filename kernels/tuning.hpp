@@ -30,8 +30,16 @@ constexpr int64_t kDotsBlockBytes = int64_t{64} << 10;
 constexpr int64_t kWidenedElements = 32768;
 // For few rows and a row-major b, such a block has only this many steps of k.
 constexpr int64_t kFlatDepth = 32;
-// One row times a b with rows this long reads b row by row, since tiles that walk down it would defeat the prefetcher.
+// Up to this many rows times a row-major b sweep along b's rows if those are this long, since tiles that walk down it
+// would defeat the prefetcher. For several rows, b must also be too large for the L2 cache.
+constexpr int64_t kMostAxpyRows = 8;
 constexpr int64_t kLongRowBytes = 1024;
+constexpr int64_t kFewestSweptBytes = int64_t{512} << 10;
+// A sweep prefetches this far ahead, and its sums take this much of the L1 cache.
+constexpr int64_t kAxpyPrefetchBytes = 512;
+constexpr int64_t kAxpySumBytes = int64_t{16} << 10;
+// An operand this large is not in the L2 cache, so while one block of it is multiplied, the next is prefetched.
+constexpr int64_t kFewestPrefetchedOperandBytes = int64_t{512} << 10;
 // The rows of a matrix that the processor prefetches at once.
 constexpr int64_t kStreams = 8;
 // In vector multiply-adds. A tile that is one vector wide makes a load for each, and so is slower.

@@ -15,7 +15,7 @@ using kernels::BAccess;
 using kernels::TileGrid;
 
 constexpr int kCacheLine = 64;
-constexpr int kUnroll = 4;
+constexpr int kUnroll = kernels::kStepsPerPrefetch;
 
 // One pointer reaches three rows of a, at 0, 1 and 2 times the row stride.
 constexpr int kRowsPerPointer = 3;
@@ -26,7 +26,7 @@ constexpr ax::Gp kGrid = ax::rdi;
 constexpr ax::Gp kARowStride = ax::rsi;
 constexpr ax::Gp kAColumnStride = ax::rbx;
 constexpr ax::Gp kBRowStride = ax::rcx;
-constexpr ax::Gp kPacked = ax::rbp, kNextBOffset = ax::rbp;
+constexpr ax::Gp kPacked = ax::rbp, kNextBOffset = ax::rbp, kPrefetched = ax::rbp;
 constexpr ax::Gp kAStrip = ax::r12;
 constexpr ax::Gp kBPanel = ax::r13;
 constexpr ax::Gp kCTile = ax::r14;
@@ -40,6 +40,7 @@ constexpr ax::Gp kBRow = ax::rdx, kCRow = ax::rdx;
 // The outermost loop's state is in the red zone.
 constexpr ax::Mem kStripsLeft = ax::qword_ptr(ax::rsp, -8);
 constexpr ax::Mem kCStrip = ax::qword_ptr(ax::rsp, -16);
+constexpr ax::Mem kPrefetchingTiles = ax::qword_ptr(ax::rsp, -24);  // How many have begun. Not for an indirect a.
 
 // An indirect a needs a pointer for each row, which takes every register. So the outer loops' registers are spilled to
 // the red zone during the loop over k. Between strips, kAStrip points into the table of row offsets.
@@ -101,6 +102,7 @@ class TileEmitter {
 
     as_.bind(next_panel);
     prefetch_c();
+    if (may_prefetch() && shape_.a_access == AAccess::row_major) prefetch_next_strip();
     clear_sums();
     if (is_indirect()) {
       sum_over_offsets();
@@ -135,6 +137,7 @@ class TileEmitter {
   ax::Vec sum(int row, int vector) const { return vector_register(2 + (row + 1) * vectors_ + vector); }
 
   bool is_indirect() const { return shape_.a_access == AAccess::indirect; }
+  bool may_prefetch() const { return !is_indirect() && shape_.b_access == BAccess::sequential; }
   bool is_tail(int vector) const { return tail_lanes_ != 0 && vector == vectors_ - 1; }
   uint32_t element_shift() const { return element_bytes_ == 4 ? 2 : 3; }
   int row_bytes() const { return shape_.columns * element_bytes_; }
@@ -153,6 +156,7 @@ class TileEmitter {
     as_.mov(kStripsLeft, ax::rax);
     as_.mov(ax::rax, field(offsetof(TileGrid, c)));
     as_.mov(kCStrip, ax::rax);
+    if (may_prefetch()) as_.mov(kPrefetchingTiles, 0);
     if (tail_lanes_ != 0) {
       make_tail_mask();
     }
@@ -246,6 +250,27 @@ class TileEmitter {
     });
   }
 
+  // Each panel takes its own piece of every row.
+  void prefetch_next_strip() {
+    const Label done = as_.newLabel();
+    const int piece_bytes = 2 * geometry_.panel_columns() * element_bytes_;
+    as_.cmp(ax::byte_ptr(kGrid, offsetof(TileGrid, prefetches_a)), 0);
+    as_.je(done);
+    as_.mov(ax::rax, field(offsetof(TileGrid, panels)));
+    as_.sub(ax::rax, kPanelsLeft);
+    as_.imul(ax::rax, ax::rax, piece_bytes / element_bytes_);
+    as_.cmp(ax::rax, field(offsetof(TileGrid, depth)));
+    as_.jge(done);
+    as_.imul(ax::rdx, kARowStride, shape_.rows);
+    as_.add(ax::rdx, kAStrip);
+    as_.lea(ax::rdx, ax::ptr(ax::rdx, ax::rax, element_shift()));
+    for (int row = 0; row < shape_.rows; ++row) {
+      if (row > 0) as_.add(ax::rdx, kARowStride);
+      for (int at = 0; at < piece_bytes; at += kCacheLine) as_.prefetcht1(ax::ptr(ax::rdx, at));
+    }
+    as_.bind(done);
+  }
+
   void clear_sums() {
     for (int row = 0; row < shape_.rows; ++row) {
       for (int vector = 0; vector < vectors_; ++vector) {
@@ -306,18 +331,14 @@ class TileEmitter {
       as_.add(kAPointers[index], kARowStride);
     }
 
-    const Label unrolled = as_.newLabel();
     const Label remainder = as_.newLabel();
     const Label single = as_.newLabel();
     const Label done = as_.newLabel();
     as_.mov(kStepsLeft, field(offsetof(TileGrid, depth)));
     as_.sub(kStepsLeft, kUnroll);
     as_.jl(remainder);
-    as_.align(asmjit::AlignMode::kCode, 16);
-    as_.bind(unrolled);
-    take_steps(kUnroll);
-    as_.sub(kStepsLeft, kUnroll);
-    as_.jge(unrolled);
+    if (may_prefetch()) take_unrolled_steps_if_prefetching(remainder);
+    take_unrolled_steps([] {});
 
     as_.bind(remainder);
     as_.add(kStepsLeft, kUnroll);
@@ -327,6 +348,35 @@ class TileEmitter {
     as_.dec(kStepsLeft);
     as_.jnz(single);
     as_.bind(done);
+  }
+
+  template <class EmitMore>
+  void take_unrolled_steps(const EmitMore& emit_more) {
+    const Label unrolled = as_.newLabel();
+    as_.align(asmjit::AlignMode::kCode, 16);
+    as_.bind(unrolled);
+    emit_more();
+    take_steps(kUnroll);
+    as_.sub(kStepsLeft, kUnroll);
+    as_.jge(unrolled);
+  }
+
+  // Jumps to `done` if it has taken them.
+  void take_unrolled_steps_if_prefetching(const Label& done) {
+    const Label declined = as_.newLabel();
+    as_.mov(kPrefetched, kPrefetchingTiles);
+    as_.cmp(kPrefetched, field(offsetof(TileGrid, prefetch_count)));
+    as_.jge(declined);
+    as_.inc(kPrefetchingTiles);
+    as_.shl(kPrefetched, 3);
+    as_.add(kPrefetched, field(offsetof(TileGrid, prefetch_starts)));
+    as_.mov(kPrefetched, ax::qword_ptr(kPrefetched));
+    take_unrolled_steps([&] {
+      for (int at = 0; at < row_bytes(); at += kCacheLine) as_.prefetcht1(ax::ptr(kPrefetched, at));
+      as_.add(kPrefetched, field(offsetof(TileGrid, prefetch_stride)));
+    });
+    as_.jmp(done);
+    as_.bind(declined);
   }
 
   // Each step adds the outer product of a column of a and a row of b to the sums.

@@ -29,7 +29,7 @@ Tensor random_matrix(support::Random& random, int64_t rows, int64_t columns, Sca
 TEST_F(NarrowMatmuls, MatchFloat64InEveryLayoutAndDtype) {
   support::Random random(5);
   for (int trial = 0; trial < 400; ++trial) {
-    const int64_t m = random.one_of({1, 1, 2, 3, 5, 14, 16, 17, 70, 1100});
+    const int64_t m = random.one_of({1, 1, 2, 3, 5, 8, 14, 16, 17, 70, 1100});
     const int64_t n = random.one_of({1, 7, 33, 130, m < 100 ? 1100 : 20});
     const int64_t k = random.one_of({1, 9, 31, 100, 531, m * n < 5000 ? 4200 : 64});
     const bool is_paired = trial % 3 == 0;

@@ -15,6 +15,7 @@
 #include "jit/x86/tile_emitter.hpp"
 #include "kernels/element.hpp"
 #include "kernels/matmul_blocked.hpp"
+#include "kernels/matmul_narrow.hpp"
 #include "tests/support/guarded_pages.hpp"
 #include "weft/error.hpp"
 
@@ -315,6 +316,22 @@ TEST_P(MultiplierTest, MultipliesVectors) {
   expect_exact_in_every_form(45, 77, 1);
 }
 
+TEST_P(MultiplierTest, MultipliesFewRowsByALargeRowMajorMatrix) {
+  for (int64_t m = 1; m <= 9; ++m) {
+    const Layout c = kWritableLayouts[m % kWritableLayouts.size()];
+    expect_exact({m, 1100 + m, 259 + m, Layout::padded_rows, m % 2 == 0 ? Layout::rows : Layout::reversed_rows, c});
+  }
+  expect_exact({1, 300, 4200, Layout::scattered});
+  expect_exact({300, 1, 500, Layout::columns, Layout::padded_rows});
+}
+
+// The tiles then prefetch the next block of b.
+TEST_P(MultiplierTest, MultipliesByAMatrixThatOutgrowsTheCache) {
+  for (const Layout b : {Layout::rows, Layout::columns, Layout::reversed_rows, Layout::scattered}) {
+    for (const bool packed : {false, true}) expect_exact({19, 300, 515, Layout::rows, b, Layout::rows, packed});
+  }
+}
+
 TEST_P(MultiplierTest, TakesAnyStrides) {
   std::minstd_rand random(1);
   for (int trial = 0; trial < 200; ++trial) {
@@ -452,6 +469,32 @@ INSTANTIATE_TEST_SUITE_P(Matmul, MultiplierTest,
 INSTANTIATE_TEST_SUITE_P(Matmul, BlockedMultiplierTest,
                          testing::Combine(testing::Values(Isa::avx2, Isa::avx512), testing::Values(kFloat32, kFloat64)),
                          parameter_name);
+
+// A column-major c makes the inner multiplier swap the operands, and then it may copy the staged b once more.
+TEST(NarrowMultiplier, StaysWithinItsScratch) {
+  const Isa isa = kernels::host_isa();
+  const Multiplier& wide = isa == Isa::portable ? kernels::portable_multiplier(kFloat32) : multiplier(kFloat32, isa);
+  std::minstd_rand random(6);
+  const auto one_of = [&](std::initializer_list<int64_t> sizes) { return sizes.begin()[random() % sizes.size()]; };
+  for (int trial = 0; trial < 160; ++trial) {
+    const MatmulCase test{one_of({1, 9, 40, 140}),  one_of({2, 70, 150}),         one_of({7, 130, 300}),
+                          kDenseLayouts[trial % 2], kDenseLayouts[trial / 2 % 2], kDenseLayouts[trial / 4 % 2]};
+    const ScalarType a_dtype = trial / 8 % 2 == 0 ? kFloat32 : kInt8;
+    const ScalarType b_dtype = trial / 8 % 4 == 1 ? kFloat32 : kBFloat16;
+    const auto narrow = kernels::make_narrow_multiplier({.a = a_dtype, .b = b_dtype, .isa = isa, .wide = &wide});
+    Operand a(a_dtype, test.m, test.k, test.a);
+    Operand b(b_dtype, test.k, test.n, test.b);
+    Operand c(kFloat32, test.m, test.n, test.c);
+    for (int64_t step = 0; step < test.k; ++step) {
+      for (int64_t row = 0; row < test.m; ++row) a.set(row, step, 2);
+      for (int64_t column = 0; column < test.n; ++column) b.set(step, column, 3);
+    }
+    const Matmul matmul{test.m, test.n, test.k, a.from(0, 0), b.from(0, 0), c.from(0, 0)};
+    const GuardedBytes scratch(narrow->scratch_bytes(matmul));
+    narrow->multiply(matmul, scratch.data());
+    EXPECT_THAT(c.take(), testing::Each(6.0 * static_cast<double>(test.k))) << test;
+  }
+}
 
 TEST(TileAssembly, UsesTheWidestRegistersOnAnyHost) {
   EXPECT_THAT(tile_assembly(kFloat32, Isa::avx2), testing::HasSubstr("vfmadd231ps ymm15"));
