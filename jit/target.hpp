@@ -71,6 +71,10 @@ struct Target {
     int64_t most_stored_scores = int64_t{256} * 256;
     // Enough rows to keep a matmul efficient. A block's scores for one head then fit the L2 cache up to 1,000 keys.
     int64_t block_rows = 128;
+    // Stored causal scores are cut into bands on the CPU. Four compute 5/8 of the scores. More, or shorter ones, save
+    // less than their extra kernels cost.
+    int64_t most_bands = 4;
+    int64_t fewest_band_rows = 32;
   } attention;
 
   // Average pooling adds a shifted view for each element of a window. Past this many, a reduction is faster.

@@ -1,5 +1,6 @@
 #include "ops/attention_operator.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -16,6 +17,8 @@ using ad::constant;
 using runtime::RandomStream;
 
 constexpr int kDrawnBits = 24;
+// Bands end at multiples of this, so that their keys fill whole vectors.
+constexpr int64_t kBandGrain = 16;
 
 struct AttentionForm {
   bool is_causal = false;
@@ -23,15 +26,13 @@ struct AttentionForm {
   bool has_dropout = false;
   bool has_many_draws = false;   // Dropout needs more than RandomStream::kBlockLength random numbers.
   int64_t block_rows = 0;        // If it is not 0, the scores are computed this many rows at a time, and never stored.
+  int64_t bands = 1;             // Stored causal scores are cut into this many ranges of queries.
   int64_t unrolled_queries = 0;  // See loop_attribute().
   int64_t unrolled_keys = 0;
 
   Attributes attributes() const {
-    return {{"is_causal", is_causal},
-            {"has_mask", has_mask},
-            {"dropout", has_dropout, has_many_draws},
-            {"block_rows", block_rows},
-            {"unrolled", unrolled_queries, unrolled_keys}};
+    return {{"is_causal", is_causal},   {"has_mask", has_mask}, {"dropout", has_dropout, has_many_draws},
+            {"block_rows", block_rows}, {"bands", bands},       {"unrolled", unrolled_queries, unrolled_keys}};
   }
 };
 
@@ -288,13 +289,27 @@ class Attention final : public Operator {
   }
 
  private:
+  // The scores are stored. A band of queries leaves out the keys that none of them sees.
   Variables at_once(const Call& call) const {
-    const Tile tile(form_, call.operands, {0, length_of(call[kQuery].shape())}, {0, length_of(call[kKey].shape())},
-                    false);
+    const Size& queries = length_of(call[kQuery].shape());
+    const Size& keys = length_of(call[kKey].shape());
+    if (form_.bands == 1) return {attend_within(call, {0, queries}, keys)};
+    const Size rows = floor_div(queries, form_.bands * kBandGrain) * kBandGrain;
+    Variables bands;
+    for (int64_t band = 0; band < form_.bands; ++band) {
+      const Size end = band + 1 == form_.bands ? queries : rows * (band + 1);
+      bands.push_back(attend_within(call, {rows * band, end - (rows * band)}, min(end, keys)));
+    }
+    return {cat(bands, bands.front().rank() - 2)};
+  }
+
+  // The results of some queries, which see only the first `keys` keys.
+  Variable attend_within(const Call& call, const Rows& queries, const Size& keys) const {
+    const Tile tile(form_, call.operands, queries, {0, keys}, false);
     const Variable scores = tile.masked(tile.dot_products(call[kQuery], call[kKey]) * call[kScale]);
     const Softmax softmax(scores.detached());
     const Variable probabilities = runtime::as_softmax_of(softmax.weights * softmax.factor, scores, scores.rank() - 1);
-    return {matmul(times(probabilities, tile.kept()), call[kValue])};
+    return matmul(times(probabilities, tile.kept()), rows_of(call[kValue], tile.keys()));
   }
 
   Variables by_blocks(const Call& call) const {
@@ -340,6 +355,8 @@ Variable attend(const AttentionArguments& arguments) {
     form.block_rows = tuning.block_rows;
     form.unrolled_queries = loop_attribute(query, queries);
     form.unrolled_keys = loop_attribute(query, keys);
+  } else if (is_causal && query.value.node().device < 0) {
+    form.bands = std::clamp<int64_t>(queries / tuning.fewest_band_rows, 1, tuning.most_bands);
   }
 
   Variables operands{query, key, value, runtime::argument(scale, query.dtype())};

@@ -1,8 +1,8 @@
-// Attention on sequences that are long enough to go a block at a time.
+// Attention on sequences that are long enough to go a block or a band at a time.
 #include <limits>
 
 #include "tests/support/fusion.hpp"
-#include "weft/random_state.hpp"
+#include "weft/weft.hpp"
 
 namespace weft {
 namespace {
@@ -31,7 +31,8 @@ void expect_same(const Tensor& actual, const Tensor& expected, const Tensors& le
 class LongAttention : public support::FusionTest {};
 
 TEST_F(LongAttention, MatchesItsDefinition) {
-  for (const auto& [queries, keys] : {std::pair(300, 300), std::pair(200, 520), std::pair(520, 200)}) {
+  for (const auto& [queries, keys] : {std::pair(300, 300), std::pair(200, 520), std::pair(520, 200),
+                                      std::pair(150, 150), std::pair(130, 200), std::pair(200, 70)}) {
     SCOPED_TRACE(str(queries, " by ", keys));
     const Tensor q = leaf({2, 2, queries, 8});
     const Tensor k = leaf({2, 1, keys, 8});
@@ -62,6 +63,32 @@ TEST_F(LongAttention, DropsTheSamePairsForwardAndBackward) {
   set_rng_state(state);
   const Tensor result = scaled_dot_product_attention(q, k, v, {}, 0.25);
   expect_same(result, (weights_by_definition(q, k, ones({}, kBool)) * kept / 0.75).matmul(v), {q, k, v});
+}
+
+TEST_F(LongAttention, SkipsMostMaskedPairsAtAnyLength) {
+  // The later lengths share one plan.
+  for (const int64_t length : {128, 200, 131, 255, 160, 143, 192, 512}) {
+    const Tensors inputs{leaf({2, length, 64}), leaf({2, length, 64}), leaf({2, length, 64})};
+    const auto flops = [&](bool is_causal) {
+      const Profiler profiler;
+      const Tensor result = scaled_dot_product_attention(inputs[0], inputs[1], inputs[2], {}, 0, is_causal);
+      eval(with_gradients(result.square().sum(), inputs));
+      return static_cast<double>(profiler.profile().all_kernels.flops);
+    };
+    EXPECT_LT(flops(true), 0.72 * flops(false)) << length;
+    const Tensor causal = ones({length, length}, kBool).tril();
+    expect_same(scaled_dot_product_attention(inputs[0], inputs[1], inputs[2], {}, 0, true),
+                weights_by_definition(inputs[0], inputs[1], causal).matmul(inputs[2]), inputs);
+  }
+}
+
+TEST_F(LongAttention, DropsTheSameCausalPairsAsWithAMask) {
+  const Tensor q = leaf({2, 130, 4});
+  const Tensor v = leaf({2, 130, 3});
+  const RandomState state = get_rng_state();
+  const Tensor masked = scaled_dot_product_attention(q, q, v, ones({130, 130}, kBool).tril(), 0.25);
+  set_rng_state(state);
+  expect_same(scaled_dot_product_attention(q, q, v, {}, 0.25, true), masked, {q, v});
 }
 
 TEST_F(LongAttention, HasASecondDerivative) {
