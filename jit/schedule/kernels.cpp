@@ -245,6 +245,8 @@ class KernelBuilder {
     }
     // Blocks of a transposed indirect operand cut the inner dim, and a packed b cannot be cut there.
     if (kernel.indirect && kernel.indirect->split.is_transposed) return;
+    // A lone column is read where it lies, as dot products.
+    if (kernel.extents[1] == 1 && !kernel.indirect) return;
     const bool is_ragged = is_computed(m);
     const bool packs_itself =
         kernel.is_tiled || (is_ragged && planning_size(m) < schedule_.target.matmul.fewest_ragged_rows_to_pack);

@@ -152,6 +152,8 @@ class MatmulMerger {
       node.shape = without_ones(node.shape);
     out_.set_origin(node.origin);
     const auto multiply = [&](NodeId a, NodeId b) {
+      if (out_[a].shape.back() == 1)
+        return out_.expand(out_.pointwise(ScalarOp::mul, node.op.dtype, {a, b}), node.shape);
       GraphNode matmul{
           .op = {.primitive = Primitive::matmul, .dtype = node.op.dtype}, .shape = node.shape, .operands = {a, b}};
       if (needs_one_batch_dim(matmul)) {

@@ -31,6 +31,7 @@ Graph predicate_selections(Graph graph, int64_t cut_budget, const SizeFacts& fac
 // - (a b)^T becomes b^T a^T, so that the result needs no transposing copy.
 // - A sum of matmuls with short inner dims becomes one matmul of two cats. A weight that is used at every time step
 //   thus gets its gradient from one matmul. Likewise, an embedding table gets its gradient from one scatter.
+// - An outer product, such as a weight's gradient at batch 1, becomes a pointwise op, and so fuses with its readers.
 // - On the CPU, a scatter of few rows into many becomes a gather: see sparse_scatter.hpp.
 // - On the CPU, a small weight's gradient is split along the batch (split-K). Each thread then multiplies the rows that
 //   it has just computed, while they are in cache.
