@@ -124,11 +124,13 @@ Tensor TensorImpl::make(Variable variable, IntArrayRef order, Due due) {
   layout.strides.resize(layout.sizes.size(), 1);
   if (std::ranges::all_of(layout.sizes, [](const Size& size) { return size == 1; })) due = Due::at_end_of_step;
   if (!std::ranges::is_sorted(order)) {
-    value = trace::permute(value, order);
     const Ints inverse = trace::inverse_order(order);
-    layout.strides = trace::permuted(trace::contiguous_strides(value.shape()), inverse);
-    impl->path_ =
-        ViewPath::make(nullptr, ViewStep{.primitive = trace::Primitive::permute, .order = trace::pack_order(inverse)});
+    layout.strides = trace::permuted(trace::contiguous_strides(trace::permuted(value.shape(), order)), inverse);
+    if (!moves_only_ones(value.shape(), order)) {
+      value = trace::permute(value, order);
+      impl->path_ = ViewPath::make(
+          nullptr, ViewStep{.primitive = trace::Primitive::permute, .order = trace::pack_order(inverse)});
+    }
   } else {
     const ShapeRef sizes = layout.sizes;
     Size* const strides = layout.strides.data();
@@ -238,6 +240,9 @@ bool TensorImpl::is_no_grad_view() {
 
 Variable TensorImpl::read(bool with_grad_fn) {
   std::unique_lock lock(storage_->lock);
+  if (const Value& value = storage_->value)
+    value.node().is_trained.store(with_grad_fn && (base_ ? *base_ : *this).variable_.grad_node,
+                                  std::memory_order_relaxed);
   const AliasedMemory* const memory = storage_->aliased.get();
   const trace::Label label = label_;
   // Most tensors are no views, and hold their own value and GradNode.
@@ -250,8 +255,6 @@ Variable TensorImpl::read(bool with_grad_fn) {
   if (memory != nullptr) {
     lock.unlock();
     result.value = Borrowing::read(*this);
-  } else {
-    storage_->value.node().is_trained.store(result.grad_node != nullptr, std::memory_order_relaxed);
   }
   give_label(result.value, label);
   return result;

@@ -1,6 +1,8 @@
 #include "runtime/tensor/view_path.hpp"
 
 #include <algorithm>
+#include <utility>
+
 #include "runtime/tensor/agreement.hpp"
 
 namespace weft::runtime {
@@ -126,8 +128,35 @@ Variable apply(const ViewStep& step, const Variable& source) {
   }
 }
 
+bool moves_only_ones(trace::ShapeRef shape, IntArrayRef order) {
+  int64_t last = -1;
+  return std::ranges::all_of(order, [&](int64_t dim) { return shape[dim] == 1 || std::exchange(last, dim) < dim; });
+}
+
+// A view is replayed on each read, so the steps that continue a reshape are recorded with it, as one node.
 Variable apply(const ViewSteps& steps, Variable source) {
-  for (const ViewStep* step : steps) source = runtime::apply(*step, source);
+  const auto is_reshape = [](const ViewStep* step) {
+    return step->primitive == Primitive::reshape && !step->opens_pairs;
+  };
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (!is_reshape(steps[i]) || i + 1 == steps.size()) {
+      source = runtime::apply(*steps[i], source);
+      continue;
+    }
+    Shape shape = steps[i]->shape;
+    for (; i + 1 < steps.size(); ++i) {
+      const ViewStep* const next = steps[i + 1];
+      if (is_reshape(next)) {
+        shape = next->shape;
+        continue;
+      }
+      if (next->primitive != Primitive::permute) break;
+      const Ints order = trace::unpack_order(next->order, trace::rank(shape));
+      if (!moves_only_ones(shape, order)) break;
+      shape = trace::permuted(shape, order);
+    }
+    source = reshape(source, shape);
+  }
   return source;
 }
 

@@ -47,6 +47,9 @@ Ref<ViewPath> with_last_steps_merged(const Ref<ViewPath>& path, const ViewPath* 
 // steps up to `start` are left alone.
 Ref<ViewPath> with_slices_merged(const Ref<ViewPath>& path, const ViewPath* start);
 
+// Whether a permutation leaves the elements in their order, as it does for the heads of a decoder's one token.
+bool moves_only_ones(trace::ShapeRef shape, IntArrayRef order);
+
 using ViewSteps = trace::SmallVector<const ViewStep*, 4>;
 
 // The steps, in order, that lead from `start` to `end`. A null path is the storage's whole value.
