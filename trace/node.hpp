@@ -108,8 +108,8 @@ struct SideRecord {
   static void operator delete(void* memory) { Pool<sizeof(SideRecord)>::deallocate(memory); }
 
   std::shared_ptr<Callee> callee{};
-  std::vector<Data> results{};  // Of a tuple that has run, until a capture moves each to its `result` node.
-  KnownRange range{};           // Of a ready node: what a scan of its elements has found.
+  std::vector<Data> results{};           // Of a tuple that has run, until a capture moves each to its `result` node.
+  KnownRange range{};                    // Of a ready node: what a scan of its elements has found.
   std::shared_ptr<void> packed_forms{};  // Of a ready node: see runtime/evaluation/kept_weights.hpp.
 };
 
@@ -143,7 +143,7 @@ struct Node : Counted<Node> {
   std::unique_ptr<SideRecord> side;
   const Provenance provenance;
   std::atomic<Label> label{kNoLabel};
-  std::atomic<bool> is_trained{false};  // The latest op to read it as a tensor recorded its gradient.
+  std::atomic<bool> is_trained{false};       // The latest op to read it as a tensor recorded its gradient.
   const uint32_t serial;                     // Creation order within its thread. It wraps.
   std::atomic<WeakAnchor*> anchor{nullptr};  // Owned. The first WeakValue makes it.
 };

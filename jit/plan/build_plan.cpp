@@ -400,7 +400,7 @@ class PlanBuilder {
                                           .k = kernel.extents[1],
                                           .n = kernel.extents[2],
                                           .spare_rows = kernel.spare_rows,
- .weight = add_weight(kernel)});
+                                          .weight = add_weight(kernel)});
   }
 
   void add_library_call(const Kernel& kernel) {

@@ -77,7 +77,7 @@ void PlanRun::run_tasks(const LaunchProgram& launch, const LaunchLayout& layout)
                           .bases = {bases_.data(), bases_.size()},
                           .symbols = symbols(),
                           .journal = journal_,
- .kept_weights = kept_weights_};
+                          .kept_weights = kept_weights_};
   const FusionGroupLayout* const groups = bindings.layout.groups.data() + layout.first_group;
   std::byte* const scratch = pointer_to(bases_[kArenaBase] + bindings.layout.arena_bytes);
   const auto run = [&](int64_t id, int thread) {

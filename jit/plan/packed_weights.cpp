@@ -51,6 +51,12 @@ std::shared_ptr<std::byte> packed_copy(const Packing& packing, std::byte* elemen
   return packed;
 }
 
+// As a weight's gradient does. Its b is then a batch, and those of a data set would all be kept in turn.
+bool sums_over_batch(const Kernel& matmul) {
+  const Shape& a = matmul.operands[0].access.strides;
+  return a[0] != 0 && planning_size(a[0]) < planning_size(a[2]);
+}
+
 // `k_dim` and `n_dim` are dims of the kernel.
 std::optional<Weight> input_as_weight(const Schedule& schedule, const Kernel& kernel, const Operand& operand, int k_dim,
                                       int n_dim) {
@@ -85,12 +91,17 @@ Packing Weight::packing_at(std::span<const uint64_t> scalars) const {
 
 std::optional<Weight> weight_of(const Schedule& schedule, const Kernel& kernel) {
   if (!schedule.target.uses(Pass::products)) return std::nullopt;
-  if (kernel.kind == KernelKind::pack) return input_as_weight(schedule, kernel, kernel.operands[0], 1, 2);
   const Operand& b = kernel.operands[1];
   if (kernel.b_is_packed) return weight_of(schedule, schedule.kernels[b.writers.front()]);
+  if (kernel.kind == KernelKind::pack) {
+    const auto reads_it = [&](const Kernel& each) { return each.b_is_packed && each.operands[1].buffer == b.buffer; };
+    const Kernel* const matmul = std::find_if(&kernel, &schedule.kernels.back(), reads_it);
+    return sums_over_batch(*matmul) ? std::nullopt : input_as_weight(schedule, kernel, kernel.operands[0], 1, 2);
+  }
   // A narrow a is staged in other blocks for a packed b, which would change the order of the sums.
   const ScalarType dtype = kernel.operands[2].dtype;
-  if (rank(kernel.extents) != 3 || kernel.indirect || kernel.operands[0].dtype != dtype || b.dtype != dtype)
+  if (rank(kernel.extents) != 3 || kernel.indirect || sums_over_batch(kernel) || kernel.operands[0].dtype != dtype ||
+      b.dtype != dtype)
     return std::nullopt;
   const int64_t rows = size_hint(kernel.extents[0]);
   if (rows <= kernels::tuning::kMostDotRows ||

@@ -89,9 +89,9 @@ struct MatmulCall {
   Size m = 0, n = 0, k = 0;
   MatrixOperand a{}, b{}, c{};
   std::optional<Anchor> packed_b{};
-  Size spare_rows = 0;  // As in Kernel.
+  Size spare_rows = 0;     // As in Kernel.
   int32_t weight = kNone;  // b's position in the plan's weights, if it is one.
-  Shape batch{};        // Blocks cut the first batch dim, or m if there is none.
+  Shape batch{};           // Blocks cut the first batch dim, or m if there is none.
   std::vector<Size> batch_strides{};
   Size rows_per_unit = 1;
   bool is_tiled = false;

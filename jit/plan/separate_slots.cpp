@@ -46,7 +46,8 @@ void run_task_separately(const Bindings& bindings, const FusionGroupProgram& gro
             .layout = separated,
             .bases = bindings.bases,
             .symbols = bindings.symbols,
-            .journal = bindings.journal, .kept_weights = bindings.kept_weights},
+            .journal = bindings.journal,
+            .kept_weights = bindings.kept_weights},
            group, own, task, scratch);
 }
 

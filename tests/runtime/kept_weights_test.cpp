@@ -68,7 +68,7 @@ TEST_F(KeptWeights, ChangeNoBitInAnyShapeOrLayout) {
     for (int run = 0; run < kEnoughRuns; ++run) ASSERT_TRUE(in_memory(product()).equal(first));
     kept += jit::PackedForms::release_all() ? 1 : 0;
   }
-  EXPECT_GT(kept, 40);
+  EXPECT_GT(kept, 25);
 }
 
 TEST_F(KeptWeights, AreFreedWithTheWeight) {
@@ -148,7 +148,7 @@ TEST_F(KeptWeights, AreOnlyThoseThatAreNotTrained) {
 TEST_F(KeptWeights, StayWithinTheirBoundAndMakeWayOnceIdle) {
   const Tensor x = data({17, 4096});
   std::vector<Tensor> weights;
-  for (int i = 0; i < 5; ++i) weights.push_back(in_memory(full({4096, 4096}, i)));
+  for (int i = 0; i < 5; ++i) weights.push_back(in_memory(full({4096, 4096}, i, kFloat32)));
   const auto model = [&] {
     Tensor sum = zeros({});
     for (const Tensor& w : weights) sum = sum + linear(x, w);
