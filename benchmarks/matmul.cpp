@@ -31,6 +31,7 @@ void matmul(benchmark::State& state, char a_form, char b_form) {
   const int64_t k = state.range(2);
   const Matrix a(m, k, a_form);
   const Matrix b(k, n, b_form);
+  b.stored.requires_grad_();  // Otherwise weft would keep it packed between calls, which dnnl_sgemm cannot.
   std::vector<float> c(m * n);
 
   const auto matmul = [&] { return a.operand().mm(b.operand()); };
@@ -38,7 +39,7 @@ void matmul(benchmark::State& state, char a_form, char b_form) {
     return dnnl_sgemm(a_form, b_form, m, n, k, 1, a.elements.data(), a.leading_size, b.elements.data(), b.leading_size,
                       0, c.data(), n);
   };
-  if (onednn_matmul() != dnnl_success || !agrees_with(matmul(), c))
+  if (onednn_matmul() != dnnl_success || !agrees_with(matmul().detach(), c))
     return state.SkipWithError("weft and oneDNN disagree");
   race_onednn(state, 2 * static_cast<double>(m * n * k), [&] { eval({matmul()}); }, onednn_matmul);
 }
