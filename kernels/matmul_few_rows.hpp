@@ -26,7 +26,7 @@ struct FewRows {
 // repay.
 bool suits_dots(int64_t m, int64_t k, int64_t lanes);
 template <class T, class Stored>
-void multiply_by_dots(Isa isa, const FewRows<T, Stored>& rows);
+void multiply_by_dots(Isa isa, const FewRows<T, Stored>& dots);
 
 // For a row-major b: each row of c is a sum of multiples of b's rows, as in BLAS's axpy.
 bool suits_axpys(int64_t m, int64_t n, int64_t lanes);

@@ -325,6 +325,16 @@ bool Capture::is_output(const Entry& entry, Keep keep) {
   return entry.is_retained && can_be_kept && (is_kept(entry, keep) || is_all_that_remains(node));
 }
 
+inline void Capture::note_input(NodeId id, int32_t position) {
+  Node& node = *entries_[id].node;
+  if (!entries_[id].is_live) {
+    // The data's two owners are the node and `inputs`. A third would be another thread's evaluation.
+    if (node.data.use_count() == 2 && !is_read_only(node.data)) key.mark_donated(id);
+  } else if (node.shape.size() >= 2 && !node.is_trained.load(std::memory_order_relaxed)) {
+    lasting_inputs.push_back({.position = position, .value = Value(Ref<Node>(&node))});
+  }
+}
+
 void Capture::choose_outputs(Keep keep, bool will_run) {
   auto input = static_cast<int32_t>(inputs.size());
   // In reverse topological order, so that a live node which is not stored can make its operands live.
@@ -336,11 +346,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
     entry.is_retained |= references > entry.uses + entry.transient_references;
 
     if (node.state.load(std::memory_order_relaxed) != State::pending) {
-      // The data's two owners are the node and `inputs`. A third would be another thread's evaluation.
-      if (!entry.is_live && node.data.use_count() == 2 && !is_read_only(node.data)) key.mark_donated(id);
-      --input;
-      if (entry.is_live && node.shape.size() >= 2 && !node.is_trained.load(std::memory_order_relaxed))
-        lasting_inputs.push_back({.position = input, .value = Value(Ref<Node>(&node))});
+      note_input(id, --input);
       continue;
     }
     if (!entry.is_live && !entry.is_root) continue;

@@ -111,6 +111,7 @@ class Capture {
   bool is_kept(const Entry& entry, Keep keep);
   bool is_all_that_remains(const Node& node) const;
   bool is_output(const Entry& entry, Keep keep);
+  void note_input(NodeId id, int32_t position);
   void add_unreached_results();
   void add_root(Node& root);
   void visit(Node& root);

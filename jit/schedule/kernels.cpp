@@ -221,6 +221,10 @@ class KernelBuilder {
     return !symbols.sources().empty();
   }
 
+  static int64_t signed_planning_size(const Size& stride) {
+    return size_hint(stride) < 0 ? -planning_size(stride) : planning_size(stride);
+  }
+
   // Decides whether an unbatched matmul is cut into tiles or into blocks of rows, and whether b is packed ahead of it.
   void plan_single_matmul(Kernel& kernel, TermId weight) {
     const Size m = kernel.extents[0];
@@ -230,9 +234,6 @@ class KernelBuilder {
     // Packing b pays if it is reused: by several matmuls, by the iterations of a for loop, or by an implicit GEMM.
     const bool is_shared = weight_uses_.at(weight) > 1 || schedule_.buffers[kernel.operands[1].buffer].is_invariant ||
                            (kernel.indirect && !kernel.indirect->split.is_transposed);
-    const auto signed_planning_size = [](const Size& stride) {
-      return size_hint(stride) < 0 ? -planning_size(stride) : planning_size(stride);
-    };
     const bool has_rows = signed_planning_size(a[0]) >= signed_planning_size(a[2]) &&
                           (is_shared || planning_size(m) >= schedule_.target.matmul.fewest_rows_to_pack);
     kernel.is_tiled = !has_rows || weight_bytes > schedule_.target.matmul.most_fused_weight_bytes ||

@@ -147,8 +147,8 @@ TEST_F(KeptWeights, AreOnlyThoseThatAreNotTrained) {
 
 TEST_F(KeptWeights, StayWithinTheirBoundAndMakeWayOnceIdle) {
   const Tensor x = data({17, 4096});
-  std::vector<Tensor> weights;
-  for (int i = 0; i < 5; ++i) weights.push_back(in_memory(full({4096, 4096}, i, kFloat32)));
+  std::vector<Tensor> weights(5);
+  for (Tensor& w : weights) w = in_memory(ones({4096, 4096}));
   const auto model = [&] {
     Tensor sum = zeros({});
     for (const Tensor& w : weights) sum = sum + linear(x, w);
@@ -187,7 +187,7 @@ TEST_F(KeptWeights, ServeThreadsWhileAnotherUpdatesTheWeight) {
   const auto serve = [&] {
     for (float seen = 0; seen < kUpdates * 256;) {
       const Tensor y = in_memory(linear(x, w));
-      const float now = y.min().item<float>();
+      const auto now = y.min().item<float>();
       ASSERT_EQ(y.max().item<float>(), now);
       ASSERT_GE(now, seen);
       seen = now;

@@ -52,5 +52,13 @@ TEST_F(Matmuls, APermutedCopyIsExactAtAnySize) {
   }
 }
 
+TEST_F(Matmuls, AnOuterProductFusesWithItsReader) {
+  const Tensor column = support::data({3, 500, 1});
+  const Tensor row = support::data({1, 1, 400});
+  const Stats cost = run([&] { return support::Tensors{column.matmul(row).tanh().sum(2)}; });
+  EXPECT_LT(cost.peak_bytes, 400 * 500);
+  EXPECT_EQ(cost.kernels_launched, 1);
+}
+
 }  // namespace
 }  // namespace weft
