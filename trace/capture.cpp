@@ -328,7 +328,18 @@ bool Capture::is_output(const Entry& entry, Keep keep) {
   return entry.is_retained && can_be_kept && (is_kept(entry, keep) || is_all_that_remains(node));
 }
 
+inline void Capture::note_input(NodeId id, int32_t position) {
+  Node& node = *entries_[id].node;
+  if (!entries_[id].is_live) {
+    // The data's two owners are the node and `inputs`. A third would be another thread's evaluation.
+    if (node.data.use_count() == 2 && !is_read_only(node.data)) key.mark_donated(id);
+  } else if (node.shape.size() >= 2 && !node.is_trained.load(std::memory_order_relaxed)) {
+    lasting_inputs.push_back({.position = position, .value = Value(Ref<Node>(&node))});
+  }
+}
+
 void Capture::choose_outputs(Keep keep, bool will_run) {
+  auto input = static_cast<int32_t>(inputs.size());
   // In reverse topological order, so that a live node which is not stored can make its operands live.
   for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
     Entry& entry = entries_[id];
@@ -338,8 +349,7 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
     entry.is_retained |= references > entry.uses + entry.transient_references;
 
     if (node.state.load(std::memory_order_relaxed) != State::pending) {
-      // The data's two owners are the node and `inputs`. A third would be another thread's evaluation.
-      if (!entry.is_live && node.data.use_count() == 2 && !is_read_only(node.data)) key.mark_donated(id);
+      note_input(id, --input);
       continue;
     }
     if (!entry.is_live && !entry.is_root) continue;
@@ -425,6 +435,7 @@ void Capture::stop_running() {
 void Capture::clear() {
   key.clear();
   inputs.clear();
+  lasting_inputs.clear();
   scalars.clear();
   outputs.clear();
   results.clear();
