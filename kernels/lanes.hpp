@@ -93,18 +93,16 @@ struct Avx512Lanes : LanesOf<T, 64, 32> {
 // NOLINTEND(portability-simd-intrinsics)
 #endif
 
-// Calls `body` with the Lanes of T for `isa`, with all that it calls inlined and compiled for that.
+// run_vectorised(), for a body that takes the Lanes of T.
 template <class T, class Body>
-void with_lanes([[maybe_unused]] Isa isa, const Body& body) {
+void with_lanes(Isa isa, const Body& body) {
+  run_vectorised(isa, [&]<Isa kIsa>(CompiledFor<kIsa>) {
+    if constexpr (kIsa == Isa::portable) body(PortableLanes<T>());
 #if defined(__x86_64__)
-  struct Code {
-    [[WEFT_AVX2, gnu::flatten]] static void avx2(const Body& body) { body(Avx2Lanes<T>()); }
-    [[WEFT_AVX512, gnu::flatten]] static void avx512(const Body& body) { body(Avx512Lanes<T>()); }
-  };
-  if (isa == Isa::avx512) return Code::avx512(body);
-  if (isa == Isa::avx2) return Code::avx2(body);
+    if constexpr (kIsa == Isa::avx2) body(Avx2Lanes<T>());
+    if constexpr (kIsa == Isa::avx512) body(Avx512Lanes<T>());
 #endif
-  body(PortableLanes<T>());
+  });
 }
 
 }  // namespace weft::kernels

@@ -150,19 +150,9 @@ template <class T, int kLanes>
   count >= 4 ? correlate_by_tiles<T, kLanes, 4>(work) : correlate_by_tiles<T, kLanes, 1>(work);
 }
 
-using Correlator = void (*)(const Correlation&);
-
 template <class T>
-Correlator correlator_for([[maybe_unused]] kernels::Isa isa) {
-#if defined(__x86_64__)
-  struct Code {
-    [[WEFT_AVX2]] static void avx2(const Correlation& work) { correlate<T, 32 / sizeof(T)>(work); }
-    [[WEFT_AVX512]] static void avx512(const Correlation& work) { correlate<T, 64 / sizeof(T)>(work); }
-  };
-  if (isa == kernels::Isa::avx512) return Code::avx512;
-  if (isa == kernels::Isa::avx2) return Code::avx2;
-#endif
-  return [](const Correlation& work) { correlate<T, 16 / sizeof(T)>(work); };
+void correlate_with(kernels::Isa isa, const Correlation& work) {
+  kernels::run_vectorised(isa, [&]<class Code>(Code) { correlate<T, Code::kVectorBytes / sizeof(T)>(work); });
 }
 
 std::vector<int64_t> multiples(int64_t step, int64_t count) {
@@ -185,8 +175,8 @@ class DepthwiseKernel : public jit::LibraryKernel {
         window(down.window.size * across.window.size),
         bytes(elementSize(call[0].dtype())),
         is_gradient(is_gradient),
-        correlator(call[0].dtype() == kFloat32 ? correlator_for<float>(call.target().options.isa)
-                                               : correlator_for<double>(call.target().options.isa)) {}
+        isa(call.target().options.isa),
+        correlator(call[0].dtype() == kFloat32 ? correlate_with<float> : correlate_with<double>) {}
 
   std::string name() const override { return is_gradient ? "depthwise_filter_gradient" : "depthwise_convolution"; }
   Shape sizes() const override { return images; }
@@ -212,7 +202,8 @@ class DepthwiseKernel : public jit::LibraryKernel {
   const int64_t window;  // Its elements.
   const int64_t bytes;   // Of an element.
   const bool is_gradient;
-  const Correlator correlator;
+  const kernels::Isa isa;
+  void (*const correlator)(kernels::Isa, const Correlation&);
 };
 
 // Channels last. The images come padded, since the op before can write them so. A Correlation is one row of the
@@ -261,7 +252,7 @@ class ByRows final : public DepthwiseKernel {
       }
       work.images = block.arrays[0].data + (((image * padded_rows) + (row * down.window.stride)) * row_step * bytes);
       work.result = block.arrays[2].data + (done * block.extents[1] * bytes);
-      correlator(work);
+      correlator(isa, work);
     }
   }
 
@@ -317,7 +308,7 @@ class ByPlanes final : public DepthwiseKernel {
       const int64_t first_weight = is_gradient ? done * rows * columns : (block.first_row + done) % channels * window;
       work.weights = block.arrays[1].data + (first_weight * bytes);
       work.result = block.arrays[2].data + (done * block.extents[1] * bytes);
-      correlator(work);
+      correlator(isa, work);
     }
   }
 };

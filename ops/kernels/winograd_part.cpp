@@ -144,7 +144,7 @@ class PartRun {
       : blocking_(blocking),
         part_(part),
         direct_(direct),
-        transforms_(transforms_for(direct != nullptr ? blocking.tile : 1, blocking.isa)),
+        transforms_(transforms_for(direct != nullptr ? blocking.tile : 1)),
         layout_(blocking),
         scratch_(reinterpret_cast<float*>(scratch)),
         filter_points_{
@@ -216,7 +216,8 @@ class PartRun {
       for_each_input_block([&](Channels inputs, const Points& pixels) {
         Grids source = square.grid(border());
         source.data += inputs.first;
-        transforms_.pixels_to_points(source, pixels.from_row(row, transforms_.side()), 1, inputs.count, nullptr);
+        transforms_.pixels_to_points(blocking_.isa, source, pixels.from_row(row, transforms_.side()), 1, inputs.count,
+                                     nullptr);
       });
       ++row;
     }
@@ -224,8 +225,9 @@ class PartRun {
 
   void convolve(std::span<ListedTile> tiles, Channels outputs) const {
     for_each_input_block([&](Channels inputs, const Points& pixels) {
-      transforms_.filters_to_points(load_filters(inputs, outputs), filter_points_.from_row(0, transforms_.side()),
-                                    inputs.count, outputs.count, nullptr);
+      transforms_.filters_to_points(blocking_.isa, load_filters(inputs, outputs),
+                                    filter_points_.from_row(0, transforms_.side()), inputs.count, outputs.count,
+                                    nullptr);
       multiply_points({.m = std::ssize(tiles),
                        .n = outputs.count,
                        .k = inputs.count,
@@ -235,8 +237,8 @@ class PartRun {
     });
     for (int64_t row = 0; auto& [magnitudes, tile] : tiles) {
       const Square square = outputs_of(tile, outputs);
-      transforms_.points_to_outputs(output_points_.from_row(row++, transforms_.side()), square.grid(border()), 1,
-                                    outputs.count, &magnitudes);
+      transforms_.points_to_outputs(blocking_.isa, output_points_.from_row(row++, transforms_.side()),
+                                    square.grid(border()), 1, outputs.count, &magnitudes);
       square.store(blocking_.isa, border());
     }
   }
@@ -245,16 +247,16 @@ class PartRun {
     for (int64_t row = 0; const auto& [magnitudes, tile] : tiles) {
       const Square square = outputs_of(tile, outputs);
       square.load(blocking_.isa, border());
-      transforms_.outputs_to_points(square.grid(border()), output_points_.from_row(row++, transforms_.side()), 1,
-                                    outputs.count, nullptr);
+      transforms_.outputs_to_points(blocking_.isa, square.grid(border()),
+                                    output_points_.from_row(row++, transforms_.side()), 1, outputs.count, nullptr);
     }
     for_each_input_block([&](Channels inputs, const Points& pixels) {
       kernels::Matrix transposed = pixels.matrix();
       std::swap(transposed.row_stride, transposed.column_stride);
       multiply_points({.m = inputs.count, .n = outputs.count, .k = std::ssize(tiles), .a = transposed}, pixels,
                       output_points_, filter_points_);
-      transforms_.points_to_filters(filter_points_.from_row(0, transforms_.side()), staged_filters(), inputs.count,
-                                    outputs.count, &filter_magnitudes_);
+      transforms_.points_to_filters(blocking_.isa, filter_points_.from_row(0, transforms_.side()), staged_filters(),
+                                    inputs.count, outputs.count, &filter_magnitudes_);
       store_filters(inputs, outputs);
     });
   }

@@ -181,47 +181,25 @@ struct Sandwich {
   }
 };
 
-template <int kTile, Kind kKind, int... kLanes>
-[[gnu::always_inline]] inline void by_vectors(const Grids& source, const Grids& target, int64_t count, int64_t channels,
-                                              Magnitudes* magnitudes) {
-  int64_t channel = 0;
-  (Sandwich<kTile, kKind, kLanes>::run(source, target, count, channels, magnitudes, channel), ...);
-}
-
 template <int kTile, Kind kKind>
-Transform transform_for([[maybe_unused]] kernels::Isa isa) {
-  struct Code {
-    [[gnu::noinline]] static void portable(const Grids& source, const Grids& target, int64_t count, int64_t channels,
-                                           Magnitudes* magnitudes) {
-      by_vectors<kTile, kKind, 4, 1>(source, target, count, channels, magnitudes);
-    }
-#if defined(__x86_64__)
-    [[WEFT_AVX2]] static void avx2(const Grids& source, const Grids& target, int64_t count, int64_t channels,
-                                   Magnitudes* magnitudes) {
-      by_vectors<kTile, kKind, 8, 1>(source, target, count, channels, magnitudes);
-    }
-    [[WEFT_AVX512]] static void avx512(const Grids& source, const Grids& target, int64_t count, int64_t channels,
-                                       Magnitudes* magnitudes) {
-      by_vectors<kTile, kKind, 16, 4, 1>(source, target, count, channels, magnitudes);
-    }
-#endif
-  };
-#if defined(__x86_64__)
-  if (isa == kernels::Isa::avx512) return Code::avx512;
-  if (isa == kernels::Isa::avx2) return Code::avx2;
-#endif
-  return Code::portable;
+void transform(kernels::Isa isa, const Grids& source, const Grids& target, int64_t count, int64_t channels,
+               Magnitudes* magnitudes) {
+  kernels::run_vectorised(isa, [&]<class Code>(Code) {
+    constexpr int kLanes = Code::kVectorBytes / sizeof(float);
+    int64_t channel = 0;
+    Sandwich<kTile, kKind, kLanes>::run(source, target, count, channels, magnitudes, channel);
+    if constexpr (kLanes > 8) Sandwich<kTile, kKind, 4>::run(source, target, count, channels, magnitudes, channel);
+    Sandwich<kTile, kKind, 1>::run(source, target, count, channels, magnitudes, channel);
+  });
 }
 
 template <int kTile>
-Transforms transforms_of(kernels::Isa isa) {
-  return {.tile = kTile,
-          .pixels_to_points = transform_for<kTile, Kind::pixels_to_points>(isa),
-          .filters_to_points = transform_for<kTile, Kind::filters_to_points>(isa),
-          .points_to_outputs = transform_for<kTile, Kind::points_to_outputs>(isa),
-          .outputs_to_points = transform_for<kTile, Kind::outputs_to_points>(isa),
-          .points_to_filters = transform_for<kTile, Kind::points_to_filters>(isa)};
-}
+constexpr Transforms kTransforms{.tile = kTile,
+                                 .pixels_to_points = transform<kTile, Kind::pixels_to_points>,
+                                 .filters_to_points = transform<kTile, Kind::filters_to_points>,
+                                 .points_to_outputs = transform<kTile, Kind::points_to_outputs>,
+                                 .outputs_to_points = transform<kTile, Kind::outputs_to_points>,
+                                 .points_to_filters = transform<kTile, Kind::points_to_filters>};
 
 }  // namespace
 
@@ -247,9 +225,9 @@ bool Magnitudes::are_accurate(int64_t rows, int64_t columns) const {
   return largest / kWidestRange <= smallest;
 }
 
-Transforms transforms_for(int64_t tile, kernels::Isa isa) {
-  if (tile == 4) return transforms_of<4>(isa);
-  return tile == 2 ? transforms_of<2>(isa) : transforms_of<1>(isa);
+Transforms transforms_for(int64_t tile) {
+  if (tile == 4) return kTransforms<4>;
+  return tile == 2 ? kTransforms<2> : kTransforms<1>;
 }
 
 }  // namespace weft::ops::winograd

@@ -37,7 +37,7 @@ struct Magnitudes {
 };
 
 // Transforms each channel of `count` grids. One that leaves the points adds to `magnitudes`, which the others ignore.
-using Transform = void (*)(const Grids& source, const Grids& target, int64_t count, int64_t channels,
+using Transform = void (*)(kernels::Isa isa, const Grids& source, const Grids& target, int64_t count, int64_t channels,
                            Magnitudes* magnitudes);
 
 struct Transforms {
@@ -54,6 +54,6 @@ struct Transforms {
 };
 
 // `tile` is 1, 2 or 4. With 1, the points are the filter's own nine elements, and this is the direct method.
-Transforms transforms_for(int64_t tile, kernels::Isa isa);
+Transforms transforms_for(int64_t tile);
 
 }  // namespace weft::ops::winograd
