@@ -7,6 +7,34 @@ constexpr uint64_t kLowHalf = 0xffffffffU;
 
 bool is_short_float(ScalarType dtype) { return dtype == kFloat16 || dtype == kBFloat16; }
 
+// Whether the lanes are known to hold float32 values that are bfloat16 too, as the results of relu and clamp may.
+bool has_clear_low_half(const VectorBuilder& builder, int32_t id, int depth = 3) {
+  const VectorInstruction& instruction = builder[Lanes{.id = id}];
+  const auto is_clear = [&](int operand) {
+    return depth > 0 && has_clear_low_half(builder, instruction.operands[operand], depth - 1);
+  };
+  if (elementSize(instruction.type) != 4) return false;
+  switch (instruction.op) {
+    case VectorOp::constant: return (instruction.bits & 0xffff) == 0;
+    case VectorOp::shift_left: return instruction.bits >= 16;
+    case VectorOp::min:
+    case VectorOp::max: return is_clear(0) && is_clear(1);
+    case VectorOp::select: return is_clear(1) && is_clear(2);
+    case VectorOp::bit_and: return is_clear(0) || is_clear(1);
+    case VectorOp::and_not: return is_clear(0);
+    default: return false;
+  }
+}
+
+// The same, but a lane may also be all ones. That is how min and max pass on a NaN, and it is one in bfloat16 too.
+bool needs_no_rounding(Lanes value) {
+  const VectorBuilder& builder = *value.builder;
+  const VectorInstruction& instruction = builder[value];
+  const bool adds_nan =
+      instruction.op == VectorOp::bit_or && builder[Lanes{.id = instruction.operands[1]}].op == VectorOp::ne;
+  return has_clear_low_half(builder, adds_nan ? instruction.operands[0] : value.id);
+}
+
 Lanes widen_short_float(Lanes bits, ScalarType dtype) {
   return dtype == kFloat16 ? unary(VectorOp::from_half, bits.as(kFloat32)) : (bits << 16).as(kFloat32);
 }
@@ -14,6 +42,7 @@ Lanes widen_short_float(Lanes bits, ScalarType dtype) {
 Lanes round_to_short_float(Lanes value, ScalarType dtype) {
   const Lanes bits = value.as_integer();
   if (dtype == kFloat16) return unary(VectorOp::to_half, bits);
+  if (needs_no_rounding(value)) return unary(VectorOp::shift_right_signed, bits, 16);
   const Lanes one = bits.number(1);
   const Lanes tie_breaker = (bits >> 16) & one;
   const Lanes rounded = unary(VectorOp::shift_right_signed, bits + 0x7fff + tie_breaker, 16);

@@ -43,10 +43,10 @@ Graph carry_layouts(const Graph& graph, const SizeFacts& facts);
 
 // On the CPU, a large operand of a float32 matmul that is only a widened bfloat16, float16 or int8 array is replaced by
 // that array, and the matmul kernel widens it. The scales of a quantized weight move out of the matmul: x (q s)^T
-// becomes (x q^T) s^T.
+// becomes (x q^T) s^T. The same goes for an implicit GEMM, and for a library kernel that can widen its operands.
 Graph narrow_matmuls(Graph graph, const SizeFacts& facts, const Target& target);
 
-// The last three passes save memory. They make copies of nodes, so no pass that merges equal nodes may follow.
+// The remaining passes save memory. They make copies of nodes, so no pass that merges equal nodes may follow.
 
 // Computes a very large intermediate, such as the logits over a vocabulary or a widened weight, a
 // block at a time. Everything that reads it, forward and backward, runs on one block before the next is computed.
@@ -55,6 +55,9 @@ Graph block_large_values(Graph graph, const Target& target);
 // Checkpointing, for a memory budget. It cuts the forward pass into `target.memory.segments`, keeps only the values
 // that cross a cut, and runs each segment again when the backward pass reaches it.
 Graph recompute_segments(Graph graph, const Target& target);
+
+// Gives each reader of a large widened value its own copy of the cast, so that only the narrow value is ever stored.
+Graph widen_in_readers(Graph graph, const Target& target);
 
 // Rematerialization. A large value that is needed again much later, as an activation is by the backward pass, is
 // computed again there if it follows cheaply from other values that are kept anyway.

@@ -62,9 +62,10 @@ class Recomputer {
   };
 
   struct Recipe {
+    bool takes_short_floats = false;  // It may read 16-bit values that would not otherwise be kept.
     int ops = 0;
-    trace::SmallVector<NodeId, 2> arrays;
-    trace::SmallVector<NodeId, 16> seen;
+    trace::SmallVector<NodeId, 2> arrays{};
+    trace::SmallVector<NodeId, 16> seen{};
   };
 
   int64_t bytes_of(NodeId id) const { return numel_hint(graph_[id].shape) * elementSize(graph_[id].op.dtype); }
@@ -111,11 +112,18 @@ class Recomputer {
     if (!facts.is_used_late || facts.is_kept) return;
     const bool is_cached = kept_bytes <= tuning_.most_cached_bytes;
     const int64_t elements = numel_hint(graph_[id].shape);
-    Recipe recipe;
     facts.is_kept = elements < (is_cached ? tuning_.fewest_cached_elements : tuning_.fewest_elements) ||
-                    (facts.is_late_array && kept_bytes < tuning_.fewest_bytes_for_extra_pass) ||
-                    !is_cheap(graph_[id]) ||
-                    !add_to_recipe(id, elements, is_cached ? tuning_.most_cached_ops : tuning_.most_ops, recipe);
+                    (facts.is_late_array && kept_bytes < tuning_.fewest_bytes_for_extra_pass) || !is_cheap(graph_[id]);
+    if (facts.is_kept) return;
+    const int most_ops = is_cached ? tuning_.most_cached_ops : tuning_.most_ops;
+    Recipe recipe;
+    if (!add_to_recipe(id, elements, most_ops, recipe)) {
+      // A float32 value that follows from 16-bit ones, as a norm's deviations may, is better kept in their form.
+      recipe = {.takes_short_floats = true};
+      facts.is_kept = graph_[id].op.dtype != kFloat32 || !add_to_recipe(id, elements, most_ops, recipe);
+      if (facts.is_kept) return;
+      for (const NodeId array : recipe.arrays) facts_[array].is_kept = true;
+    }
     if (!recipe.arrays.empty()) facts.main_source = recipe.arrays.front();
   }
 
@@ -135,7 +143,8 @@ class Recomputer {
   bool add_to_recipe(NodeId id, int64_t elements, int most_ops, Recipe& recipe) const {
     if (std::ranges::count(recipe.seen, id) > 0) return true;
     recipe.seen.push_back(id);
-    if (is_source(id, elements)) {
+    if (is_source(id, elements) ||
+        (recipe.takes_short_floats && trace::is_any_of(graph_[id].op.dtype, kBFloat16, kFloat16))) {
       if (graph_[id].op.primitive != Primitive::iota && numel_hint(graph_[id].shape) > elements / 4)
         recipe.arrays.push_back(id);
       return recipe.arrays.size() <= tuning_.most_arrays_read;

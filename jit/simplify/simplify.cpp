@@ -209,7 +209,8 @@ Simplified simplify(Expanded expanded, const Arguments& arguments, const Target&
   verify_after("blocking large values");
   graph = recompute_segments(std::move(graph), target);
   verify_after("recomputing segments");
-  if (options.uses(Pass::memory) && options.uses(Pass::fuse)) graph = recompute_cheap_values(std::move(graph), target);
+  if (options.uses(Pass::memory) && options.uses(Pass::fuse))
+    graph = recompute_cheap_values(widen_in_readers(std::move(graph), target), target);
   verify_after("recomputing cheap values");
   return simplified;
 }
