@@ -47,24 +47,48 @@ struct Target {
     int64_t pixels_in_partial_sum = 256;
   } convolution;
 
-  struct Winograd {
-    // With fewer channels, in or out, the transforms cost more than the products that they save.
+  // For the methods of ops/kernels/convolution_method.hpp.
+  struct Blockwise {
+    // With fewer channels, in or out, moving the pixels costs more than the products that are saved.
     int64_t fewest_channels = 16;
+    // For one vector: reading weights from memory and transposing them; for the implicit GEMM, packing them into a
+    // copy, and before that moving the kernel offsets outermost; and writing results to memory and reading them back.
+    double cycles_to_stage = 4.5;
+    double cycles_to_pack = 8;
+    double cycles_to_reorder = 12;
+    double cycles_to_store = 8;
+    // In cycles of the implicit GEMM.
+    double cycles_worth_a_thread = 50'000;
+  } blockwise;
+
+  struct Winograd {
     // Each block of tiles transforms the filters again, so it is large, though its points then leave the L2 cache.
     int64_t block_tiles = 96;
     // The input channels of one matmul, and the filters that are transformed at a time. They stay in the L2 cache.
     int64_t block_inputs = 64;
     int64_t block_filters = 2048;
-    // For one vector: transforming a point; reading a filter from memory and transposing it; and, for the direct
-    // method, reordering and packing one element of a filter.
+    // For transforming one vector of a point.
     double cycles_per_point = 3;
-    double cycles_per_stored_filter = 40;
-    double cycles_to_pack = 8;
-    // The direct method has an epilogue, and a smaller error. So this must promise to be this many times as fast.
+    // The direct methods have a smaller error. So this must promise to be this many times as fast.
     double least_gain = 1.3;
-    // In cycles of the direct method.
-    double cycles_worth_a_thread = 50'000;
   } winograd;
+
+  struct GatherGemm {
+    // Each block of pixels stages the filters again, so it has about this many pairs for each kernel offset. Neither
+    // its output pixels nor the gathered ones exceed the limit, which bounds the scratch memory.
+    double block_pairs = 256;
+    int64_t most_block_pixels = 1536;
+    // The channels of one matmul, and the weights of one output channel that are staged at a time.
+    int64_t block_inputs = 128;
+    int64_t block_outputs = 64;
+    int64_t block_weights = 2048;
+    int64_t most_kernel_offsets = 64;
+    // For one pair: listing it, and gathering or scattering one vector.
+    double cycles_to_list = 20;
+    double cycles_to_move = 2;
+    // The implicit GEMM needs less scratch memory, and its epilogue has smaller blocks.
+    double least_gain = 1.05;
+  } gather_gemm;
 
   struct Attention {
     // Up to this many scores for each head, storing them costs less than computing them again.

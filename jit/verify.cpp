@@ -70,8 +70,9 @@ const char* problem_in(const Graph& graph, NodeId id, Level level) {
   if (signature.size() != node.operands.size()) return "has the wrong number of operands";
   for (size_t i = 0; i < signature.size(); ++i) {
     const ScalarType fixed = signature[i] == 'i' ? kInt64 : kBool;
-    const bool is_widened = node.op.primitive == Primitive::matmul && level == Level::simplified &&
-                            node.op.dtype == kFloat32 && kernels::is_narrow_operand(graph[node.operands[i]].op.dtype);
+    const bool is_widened = is_any_of(node.op.primitive, Primitive::matmul, Primitive::indirect_matmul) &&
+                            level == Level::simplified && node.op.dtype == kFloat32 &&
+                            kernels::is_narrow_operand(graph[node.operands[i]].op.dtype);
     if (!is_widened && signature[i] != '?' &&
         graph[node.operands[i]].op.dtype != (signature[i] == '=' ? node.op.dtype : fixed))
       return "has an operand of the wrong dtype";

@@ -1,24 +1,13 @@
 #include "kernels/matmul_indirect.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
+#include "kernels/matmul_narrow.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/tuning.hpp"
 
 namespace weft::kernels {
-namespace {
-
-// The largest part that is multiplied at once. A packed b cannot be cut along k.
-Matmul largest_part(Matmul matmul) {
-  matmul.m = std::min(matmul.m, tuning::kIndirectRows);
-  if (!matmul.b_is_packed) matmul.k = std::min(matmul.k, tuning::kIndirectSteps);
-  matmul.a = {.data = matmul.a.data, .row_stride = matmul.k, .column_stride = 1};
-  return matmul;
-}
-
-int64_t table_bytes(const Matmul& part) { return round_up((part.m + part.k) * int64_t{sizeof(int64_t)}, kAlignment); }
-
-}  // namespace
 
 FlattenedDims::FlattenedDims(IntArrayRef extents, IntArrayRef strides) {
   for (size_t dim = extents.size(); dim-- > 0;) {
@@ -57,32 +46,120 @@ void FlattenedDims::write_offsets(int64_t first, int64_t count, int64_t* offsets
   }
 }
 
-int64_t im2col_scratch_bytes(const Multiplier& multiplier, const Matmul& matmul) {
-  Matmul part = largest_part(matmul);
-  const int64_t tables = table_bytes(part);
-  // A shorter last part may be cut into deeper blocks.
-  int64_t bytes = multiplier.indirect_scratch_bytes(part);
-  part.k = ((matmul.k - 1) % part.k) + 1;
-  bytes = std::max(bytes, multiplier.indirect_scratch_bytes(part));
-  return tables + bytes;
+std::pair<int64_t, int64_t> FlattenedDims::bounds() const {
+  std::pair<int64_t, int64_t> bounds;
+  for (const Dim& dim : std::span(dims_).first(rank_))
+    (dim.stride < 0 ? bounds.first : bounds.second) += (dim.extent - 1) * dim.stride;
+  return bounds;
 }
 
-void multiply_im2col(const Multiplier& multiplier, int64_t element_bytes, const Matmul& matmul, const IndirectMatrix& a,
-                     int64_t first_row, std::byte* scratch) {
-  const Matmul largest = largest_part(matmul);
+// Each move to the next point is a step along one dim, which rewinds the dims inside it.
+int64_t FlattenedDims::reach(int64_t count) const {
+  int64_t reach = 0;
+  int64_t rewind = 0;
+  int64_t points_inside = 1;
+  for (const Dim& dim : std::span(dims_).first(rank_)) {
+    reach += ceil_div(count - 1, points_inside) * std::abs(dim.stride - rewind);
+    rewind += (dim.extent - 1) * dim.stride;
+    points_inside *= dim.extent;
+  }
+  const auto [lowest, highest] = bounds();
+  return std::min(reach, highest - lowest);
+}
+
+ImplicitGemm::ImplicitGemm(const Multiplier& multiplier, Isa isa, MatmulDtypes dtypes, const View& a)
+    : multiplier_(multiplier),
+      isa_(isa),
+      dtypes_(dtypes),
+      pixels_(a.extents.slice(0, a.pixel_dims), a.strides.slice(0, a.pixel_dims)),
+      window_(a.extents.slice(a.pixel_dims), a.strides.slice(a.pixel_dims)),
+      is_transposed_(a.is_transposed) {}
+
+// A packed b cannot be cut along k. The length of a part's k never depends on its m or n.
+ImplicitGemm::Parts ImplicitGemm::parts_of(const Matmul& matmul) const {
+  Matmul part = matmul;
+  part.m = std::min(part.m, tuning::kIndirectRows);
+  const bool widens_b = dtypes_.b != dtypes_.c;
+  if (!part.b_is_packed) part.k = std::min(part.k, widens_b ? tuning::kMaxDepth : tuning::kIndirectSteps);
+  int64_t wide_elements = 0;
+  if (dtypes_.a != dtypes_.c) {
+    int64_t most = is_transposed_ ? tuning::kIndirectSteps : tuning::kIndirectRows;
+    while (most > tuning::kFewestWidenedPixels && pixels_.reach(most) > tuning::kWidenedStretch) most /= 2;
+    int64_t& pixels = is_transposed_ ? part.k : part.m;
+    pixels = std::min(pixels, most);
+    const auto [lowest, highest] = window_.bounds();
+    wide_elements = pixels_.reach(pixels) + highest - lowest + 1;
+  }
+  part.a = {.row_stride = part.k, .column_stride = 1};
+  // It is widened in the order that it has in memory.
+  if (widens_b)
+    part.b = matmul.b.row_stride == 1 ? Matrix{.row_stride = 1, .column_stride = part.k}
+                                      : Matrix{.row_stride = part.n, .column_stride = 1};
+
+  const auto bytes = [](int64_t count, int64_t size) { return round_up(count * size, kAlignment); };
+  Parts parts{.largest = part, .wide_a = bytes(part.m + part.k, sizeof(int64_t))};
+  parts.wide_b = parts.wide_a + bytes(wide_elements, sizeof(float));
+  parts.inner = parts.wide_b + bytes(widens_b ? part.k * part.n : 0, sizeof(float));
+  return parts;
+}
+
+int64_t ImplicitGemm::scratch_bytes(const Matmul& matmul) const {
+  const Parts parts = parts_of(matmul);
+  // A shorter last part may be cut into deeper blocks.
+  Matmul last = parts.largest;
+  last.k = ((matmul.k - 1) % last.k) + 1;
+  return parts.inner +
+         std::max(multiplier_.indirect_scratch_bytes(parts.largest), multiplier_.indirect_scratch_bytes(last));
+}
+
+// Returns `wide`, and makes the offsets relative to it.
+std::byte* ImplicitGemm::widen_a(std::byte* images, std::span<int64_t> pixel_offsets, std::byte* wide) const {
+  const auto [first_pixel, last_pixel] = std::ranges::minmax(pixel_offsets);
+  const auto [lowest, highest] = window_.bounds();
+  const int64_t first = first_pixel + lowest;
+  widen_matrix(isa_, dtypes_.a, {.data = images + (first * elementSize(dtypes_.a)), .column_stride = 1},
+               {reinterpret_cast<float*>(wide), 0, 1}, 1, last_pixel + highest - first + 1);
+  for (int64_t& offset : pixel_offsets) offset -= first;
+  return wide;
+}
+
+// Returns `wide`, which gets the strides of the part's b.
+std::byte* ImplicitGemm::widen_b(Matrix b, const Matmul& part, std::byte* wide) const {
+  const MatrixView<float> target{reinterpret_cast<float*>(wide), part.b.row_stride, part.b.column_stride};
+  if (b.row_stride != 1) {
+    widen_matrix(isa_, dtypes_.b, b, target, part.k, part.n);
+  } else {
+    std::swap(b.row_stride, b.column_stride);
+    widen_matrix(isa_, dtypes_.b, b, target.transposed(), part.n, part.k);
+  }
+  return wide;
+}
+
+void ImplicitGemm::multiply(const Matmul& matmul, int64_t first_row, int64_t first_step, std::byte* scratch) const {
+  const Parts parts = parts_of(matmul);
+  const Matmul& largest = parts.largest;
+  const bool widens_a = dtypes_.a != dtypes_.c;
   auto* const rows = reinterpret_cast<int64_t*>(scratch);
   int64_t* const steps = rows + largest.m;
   Matmul part = largest;
+  part.a.data = matmul.a.data;
   for (int64_t step = 0; step < matmul.k; step += largest.k) {
     part.k = std::min(largest.k, matmul.k - step);
-    part.b.data = matmul.b.data + (step * matmul.b.row_stride * element_bytes);
     part.adds_to_c = matmul.adds_to_c || step > 0;
-    a.steps.write_offsets(step, part.k, steps);
+    (is_transposed_ ? pixels_ : window_).write_offsets(first_step + step, part.k, steps);
+    if (widens_a && is_transposed_)
+      part.a.data = widen_a(matmul.a.data, std::span(steps, part.k), scratch + parts.wide_a);
+    Matrix b = matmul.b;
+    b.data += step * b.row_stride * elementSize(dtypes_.b);
+    part.b.data = dtypes_.b == dtypes_.c ? b.data : widen_b(b, part, scratch + parts.wide_b);
+
     for (int64_t row = 0; row < matmul.m; row += largest.m) {
       part.m = std::min(largest.m, matmul.m - row);
-      part.c.data = matmul.c.data + (row * matmul.c.row_stride * element_bytes);
-      a.rows.write_offsets(first_row + row, part.m, rows);
-      multiplier.multiply_indirect(part, {.rows = rows, .steps = steps}, scratch + table_bytes(largest));
+      part.c.data = matmul.c.data + (row * matmul.c.row_stride * elementSize(dtypes_.c));
+      (is_transposed_ ? window_ : pixels_).write_offsets(first_row + row, part.m, rows);
+      if (widens_a && !is_transposed_)
+        part.a.data = widen_a(matmul.a.data, std::span(rows, part.m), scratch + parts.wide_a);
+      multiplier_.multiply_indirect(part, {.rows = rows, .steps = steps}, scratch + parts.inner);
     }
   }
 }

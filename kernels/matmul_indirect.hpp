@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <utility>
 
 #include "kernels/matmul.hpp"
@@ -19,6 +20,11 @@ class FlattenedDims {
   // Writes the offsets, in elements, of `count` points from `first` on.
   void write_offsets(int64_t first, int64_t count, int64_t* offsets) const;
 
+  // The least and the greatest offset of all.
+  std::pair<int64_t, int64_t> bounds() const;
+  // No two of any `count` successive points are further apart than this.
+  int64_t reach(int64_t count) const;
+
  private:
   static constexpr size_t kMostDims = 16;
 
@@ -31,23 +37,50 @@ class FlattenedDims {
   size_t rank_ = 1;
 };
 
-// An im2col view, or its transpose: a row for each output position, and a column for each kernel offset and channel.
-struct IndirectMatrix {
-  IndirectMatrix(IntArrayRef extents, IntArrayRef strides, size_t window_dims, bool is_transposed)
-      : rows(extents.slice(0, window_dims), strides.slice(0, window_dims)),
-        steps(extents.slice(window_dims), strides.slice(window_dims)) {
-    if (is_transposed) std::swap(rows, steps);
-  }
-
-  FlattenedDims rows;
-  FlattenedDims steps;
+// The dtypes of c = a * b. If c is float32, the operands may be bfloat16, float16 or int8.
+struct MatmulDtypes {
+  ScalarType a = kFloat32;
+  ScalarType b = kFloat32;
+  ScalarType c = kFloat32;
 };
 
-// Enough for this matmul, and for any with fewer rows or columns.
-int64_t im2col_scratch_bytes(const Multiplier& multiplier, const Matmul& matmul);
+// A matmul whose a is an im2col view, with a row for each pixel of the output and a column for each element of a
+// window, or else the transpose of one. Of a narrow a, it widens the stretch that one block of pixels reads.
+class ImplicitGemm {
+ public:
+  struct View {
+    IntArrayRef extents;
+    IntArrayRef strides;
+    size_t pixel_dims = 0;  // These come first.
+    bool is_transposed = false;
+  };
 
-// Multiplies the rows of `a` from `first_row` on. Of `matmul.a`, only the data is used.
-void multiply_im2col(const Multiplier& multiplier, int64_t element_bytes, const Matmul& matmul, const IndirectMatrix& a,
-                     int64_t first_row, std::byte* scratch);
+  // The multiplier is for c's dtype.
+  ImplicitGemm(const Multiplier& multiplier, Isa isa, MatmulDtypes dtypes, const View& a);
+
+  // Enough for this matmul, and for any with fewer rows or columns.
+  int64_t scratch_bytes(const Matmul& matmul) const;
+
+  // Multiplies the block of a that begins at this row and column. Of `matmul.a`, only the data is used.
+  void multiply(const Matmul& matmul, int64_t first_row, int64_t first_step, std::byte* scratch) const;
+
+ private:
+  // The largest part that is multiplied at once, and the offsets of its arrays in scratch memory.
+  struct Parts {
+    Matmul largest;
+    int64_t wide_a = 0, wide_b = 0, inner = 0;
+  };
+
+  Parts parts_of(const Matmul& matmul) const;
+  std::byte* widen_a(std::byte* images, std::span<int64_t> pixel_offsets, std::byte* wide) const;
+  std::byte* widen_b(Matrix b, const Matmul& part, std::byte* wide) const;
+
+  const Multiplier& multiplier_;
+  Isa isa_;
+  MatmulDtypes dtypes_;
+  FlattenedDims pixels_;
+  FlattenedDims window_;
+  bool is_transposed_;
+};
 
 }  // namespace weft::kernels

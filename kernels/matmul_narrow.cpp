@@ -54,7 +54,7 @@ Matrix as_matrix(WideView view) {
 
 // Calls `visit` at the start of each vector of a row that fills one at least. The last steps back rather than overrun.
 template <class Lanes, class Visit>
-[[gnu::always_inline]] inline void for_each_vector(int64_t columns, const Visit& visit) {
+void for_each_vector(int64_t columns, const Visit& visit) {
 #pragma GCC unroll 4
   for (int64_t column = 0; column < columns - Lanes::kCount; column += Lanes::kCount) visit(column);
   visit(columns - Lanes::kCount);
@@ -62,7 +62,8 @@ template <class Lanes, class Visit>
 
 // The targets of these three are row-major.
 template <class Stored>
-void widen_rows(Isa isa, MatrixView<Stored> source, WideView target, int64_t rows, int64_t columns) {
+void widen_rows(Isa isa, MatrixView<Stored> source, WideView target, int64_t rows, int64_t columns,
+                bool prefetches = true) {
   with_lanes<float>(isa, [=]<class Lanes>(Lanes) {
     for (int64_t row = 0; row < rows; ++row) {
       const Stored* const in = &source.at(row, 0);
@@ -71,7 +72,7 @@ void widen_rows(Isa isa, MatrixView<Stored> source, WideView target, int64_t row
         for (int64_t column = 0; column < columns; ++column) out[column] = static_cast<float>(source.at(row, column));
         continue;
       }
-      prefetch_start(in + (kStagedRowsAhead * source.row_stride), columns * int64_t{sizeof(Stored)});
+      if (prefetches) prefetch_start(in + (kStagedRowsAhead * source.row_stride), columns * int64_t{sizeof(Stored)});
       for_each_vector<Lanes>(columns, [&](int64_t column) {
         typename Lanes::Vector vector;
         Lanes::load(in + column, vector);
@@ -293,6 +294,12 @@ class NarrowMultiplier final : public Multiplier {
 };
 
 }  // namespace
+
+void widen_matrix(Isa isa, ScalarType dtype, const Matrix& source, WideView target, int64_t rows, int64_t columns) {
+  const TypedMatrix typed{source, dtype};
+  if (dtype == kFloat32) return copy_matrix(isa, typed.view<float>(), target, rows, columns);
+  typed.visit([&](auto view) { widen_rows(isa, view, target, rows, columns, /*prefetches=*/rows > kStagedRowsAhead); });
+}
 
 std::unique_ptr<Multiplier> make_narrow_multiplier(const NarrowOperands& operands) {
   return std::make_unique<NarrowMultiplier>(operands);

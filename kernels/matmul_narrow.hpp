@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "kernels/matmul.hpp"
+#include "kernels/matmul_vector.hpp"
 
 namespace weft::kernels {
 
@@ -19,6 +20,10 @@ struct NarrowOperands {
   // and b is two neighbours along k.
   const Multiplier* pairs = nullptr;
 };
+
+// Copies a matrix of one of those dtypes, or of float32, to a row-major `target`.
+void widen_matrix(Isa isa, ScalarType dtype, const Matrix& source, MatrixView<float> target, int64_t rows,
+                  int64_t columns);
 
 // It does not take an indirect a.
 std::unique_ptr<Multiplier> make_narrow_multiplier(const NarrowOperands& operands);

@@ -42,6 +42,9 @@ constexpr double kLeastGainToTranspose = 1.1;
 // multiple of the usual heights of a tile, 6 and 12.
 constexpr int64_t kIndirectRows = 1020;
 constexpr int64_t kIndirectSteps = 4096;
+// It takes fewer pixels of narrow images, down to about this many, until what it widens for them fits the L2 cache.
+constexpr int64_t kFewestWidenedPixels = 64;
+constexpr int64_t kWidenedStretch = 65536;
 // A transpose takes this many rows in a pass, so that the pages that it writes stay in the TLB.
 constexpr int64_t kTransposedBandRows = 256;
 

@@ -35,6 +35,7 @@ struct CompiledFor {
 };
 
 // Runs `body`, with all that it calls inlined and compiled for `isa`. It takes no argument, or else a CompiledFor.
+// An always_inline function in between stops GCC from inlining the callees that have a target attribute.
 template <class Body>
 void run_vectorised([[maybe_unused]] Isa isa, const Body& body) {
   struct Code {

@@ -364,8 +364,13 @@ class PlanBuilder {
                     .spare_rows = kernel.spare_rows,
                     .rows_per_unit = rows_per_unit_,
                     .is_tiled = kernel.is_tiled,
-                    .indirect = kernel.indirect};
-    if (call.indirect) call.a.anchor.per_unit = 0;
+                    .indirect = kernel.indirect,
+                    .dtypes = {.a = bound[0].dtype, .b = bound[1].dtype, .c = bound[2].dtype},
+                    .isa = options_.isa};
+    if (call.indirect) {
+      call.multiplier = &multiplier_for(bound[2].dtype, options_.isa);
+      call.a.anchor.per_unit = 0;
+    }
     if (kernel.b_is_packed) {
       const int64_t panel = call.multiplier->tile_columns();
       Anchor& packed = call.packed_b.emplace(starts_[kernel.operands[1].buffer]);

@@ -80,6 +80,7 @@ void PlanRun::run_tasks(const LaunchProgram& launch, const LaunchLayout& layout)
   std::byte* const scratch = pointer_to(bases_[kArenaBase] + bindings.layout.arena_bytes);
   const auto run = [&](int64_t id, int thread) {
     const Task& task = bindings.layout.tasks[layout.first_task + id];
+    if (task.group == kNone) return;
     (separates_slots_ ? run_task_separately : run_task)(bindings, launch.groups[task.group], groups[task.group],
                                                         task.index, scratch + (thread * worker_bytes_));
   };

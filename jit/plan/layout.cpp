@@ -85,10 +85,11 @@ class LayoutBuilder {
       lay_out_scratch(program.groups[i], groups[i]);
     }
     const auto threads = static_cast<int>(std::clamp<int64_t>(tasks, 1, cost.threads));
-    layout_.launches.push_back(
-        {.first_group = first_group, .first_task = layout_.tasks.size(), .task_count = tasks, .threads = threads});
+    layout_.launches.push_back({.first_group = first_group, .first_task = layout_.tasks.size(), .threads = threads});
     layout_.threads = std::max(layout_.threads, threads);
     deal_tasks(groups, order_of(launch, groups), threads);
+    layout_.launches.back().task_count =
+        std::ssize(layout_.tasks) - static_cast<int64_t>(layout_.launches.back().first_task);
   }
 
   // Ragged fusion groups go largest first, so that the threads finish together.
@@ -117,17 +118,28 @@ class LayoutBuilder {
     return cuts;
   }
 
-  // Each thread starts on an equal share of the task list. Thread t gets the t-th part of every fusion group, so it
-  // works on the same rows from one launch to the next, and finds them in its cache.
+  // Thread t gets the t-th part of every fusion group, so it works on the same rows from one launch to the next, and
+  // finds them in its cache. Each thread starts on an equal share of the task list, so a shorter share is padded.
+  // Otherwise the shares would drift, and one thread might start with two long tasks.
   void deal_tasks(std::span<const FusionGroupLayout> groups, const Order& order, int threads) {
-    for (int thread = 0; thread < threads; ++thread) {
+    const auto for_each_task = [&](int thread, const auto& visit) {
       for (int32_t turn = 0; turn < std::ssize(order); ++turn) {
         const int32_t group = order[turn];
         const int64_t tasks = groups[group].cuts.tasks;
         const int64_t share = tasks > 1 ? thread : (thread + threads - (turn % threads)) % threads;
         for (int64_t task = ceil_div(share * tasks, threads); task < ceil_div((share + 1) * tasks, threads); ++task)
-          layout_.tasks.push_back({.group = group, .index = static_cast<int32_t>(task)});
+          visit(Task{.group = group, .index = static_cast<int32_t>(task)});
       }
+    };
+    size_t longest = 0;
+    for (int thread = 0; thread < threads && threads > 1; ++thread) {
+      size_t count = 0;
+      for_each_task(thread, [&](const Task& /*task*/) { longest = std::max(longest, ++count); });
+    }
+    for (int thread = 0; thread < threads; ++thread) {
+      const size_t end = layout_.tasks.size() + longest;
+      for_each_task(thread, [&](const Task& task) { layout_.tasks.push_back(task); });
+      if (layout_.tasks.size() < end) layout_.tasks.resize(end, {.group = kNone});
     }
   }
 
@@ -169,14 +181,14 @@ class LayoutBuilder {
     int64_t bytes = 0;
     for (const Call& call : program.calls) {
       if (const auto* const library = std::get_if<LibraryCall>(&call))
-        bytes = std::max(bytes, library->library->scratch_bytes());
+        bytes = std::max(bytes, library->library->scratch_bytes(symbols_));
       const auto* const matmul = std::get_if<MatmulCall>(&call);
       if (matmul == nullptr) continue;
       const kernels::Matmul largest = matmul->block(cuts.block_units, cuts.block_columns, symbols_);
       if (largest.m <= 0 || largest.n <= 0 || largest.k <= 0) continue;
       const kernels::Multiplier& multiplier = *matmul->multiplier;
-      bytes = std::max(
-          bytes, matmul->indirect ? im2col_scratch_bytes(multiplier, largest) : multiplier.scratch_bytes(largest));
+      bytes = std::max(bytes, matmul->indirect ? matmul->indirect_at(symbols_).scratch_bytes(largest)
+                                               : multiplier.scratch_bytes(largest));
     }
     return bytes;
   }

@@ -42,7 +42,7 @@ struct FusionGroupLayout {
 };
 
 struct Task {
-  int32_t group = 0;
+  int32_t group = 0;  // kNone for padding, which does nothing.
   int32_t index = 0;  // Within the fusion group.
 };
 

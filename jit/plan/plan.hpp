@@ -94,11 +94,16 @@ struct MatmulCall {
   Size rows_per_unit = 1;
   bool is_tiled = false;
   std::shared_ptr<const IndirectOperand> indirect{};  // If set, the anchor of a is the same for every block.
+  kernels::MatmulDtypes dtypes{};
+  kernels::Isa isa{};
 
-  kernels::IndirectMatrix indirect_at(std::span<const int64_t> symbols) const {
+  kernels::ImplicitGemm indirect_at(std::span<const int64_t> symbols) const {
     const Ints extents = trace::values_at(indirect->extents, symbols);
     const Ints strides = trace::values_at(indirect->strides, symbols);
-    return {extents, strides, static_cast<size_t>(indirect->split.row_dims), indirect->split.is_transposed};
+    return {*multiplier,
+            isa,
+            dtypes,
+            {extents, strides, static_cast<size_t>(indirect->split.row_dims), indirect->split.is_transposed}};
   }
 
   // The matmul for a block of this many units and columns, with its data pointers unset.

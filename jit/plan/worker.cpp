@@ -136,8 +136,8 @@ class Worker {
       if (matmul.k == 0) {
         clear_result(matmul, call.element_bytes);
       } else if (call.indirect) {
-        multiply_im2col(*call.multiplier, call.element_bytes, matmul, call.indirect_at(bindings_.symbols),
-                        first_unit_ * value(call.rows_per_unit), kernel_scratch_);
+        call.indirect_at(bindings_.symbols)
+            .multiply(matmul, first_unit_ * value(call.rows_per_unit), 0, kernel_scratch_);
       } else {
         call.multiplier->multiply_each(matmul, inner, kernel_scratch_);
       }

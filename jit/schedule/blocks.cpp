@@ -118,6 +118,7 @@ void BlockChooser::cut_into_rows(const FusionGroup& group, int64_t parts, int th
   int64_t for_cache = 1;
   int64_t for_accuracy = 1;
   int64_t most_for_matmuls = cuts.units;
+  bool has_long_units = false;  // Vectors then lie within a unit, so any number of units fills them.
   for (const KernelId id : group.kernels) {
     const Kernel& kernel = kernels_[id];
     const Ints extents = extents_of(kernel);
@@ -127,6 +128,10 @@ void BlockChooser::cut_into_rows(const FusionGroup& group, int64_t parts, int th
           std::max(for_cache, ceil_div(bytes_that_move_with_rows(kernel, extents), target_.blocks.row_block_bytes));
     if (kernel.kind == KernelKind::matmul && extents.size() == 3)
       most_for_matmuls = std::min(most_for_matmuls, extents[0] / target_.matmul.fewest_block_rows);
+    if (kernel.library && kernel.library->block_rows() > 0) {
+      most_for_matmuls = std::min(most_for_matmuls, ceil_div(extents[0], kernel.library->block_rows()));
+      has_long_units = true;
+    }
     for (const Instruction& instruction : kernel.body) {
       if (instruction.opcode != Opcode::reduce || !is_number(kernel.operands[instruction.port].access.strides[0], 0))
         continue;
@@ -137,7 +142,7 @@ void BlockChooser::cut_into_rows(const FusionGroup& group, int64_t parts, int th
   blocks = std::max({blocks, for_accuracy, int64_t{1}});
   if (parts > 1) blocks = round_up(blocks, threads);
   const bool is_pack = kernels_[group.kernels.front()].kind == KernelKind::pack;
-  cuts.block_units = part_size(cuts.units, blocks, is_pack ? 1 : target_.lanes);
+  cuts.block_units = part_size(cuts.units, blocks, is_pack || has_long_units ? 1 : target_.lanes);
 }
 
 // Each tile packs its own columns of b and reads its own rows of a, so every cut repeats some of that work. The grid

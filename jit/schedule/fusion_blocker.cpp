@@ -15,7 +15,8 @@ std::string_view words_for(FusionBlocker blocker) {
       return "Every block of its rows reads the whole packed operand, so that is made first.";
     case FusionBlocker::is_scatter:
       return "It is a scatter, whose indices may collide, so it cannot be cut into blocks.";
-    case FusionBlocker::follows_scatter: return "It reads a scatter's result, of which no row is final before the end.";
+    case FusionBlocker::follows_scatter:
+      return "It reads a scatter's result, or another sum over rows, of which no row is final before the end.";
     case FusionBlocker::is_selection: return "It moves rows by a mask, and where a row goes depends on all before it.";
     case FusionBlocker::follows_selection: return "It reads rows that a mask has moved, which may come from any block.";
     case FusionBlocker::is_for_loop:
@@ -38,6 +39,9 @@ std::string_view words_for(FusionBlocker blocker) {
     case FusionBlocker::needs_whole_lines:
       return "A library kernel, such as a sort, needs each line whole, and its few lines would leave too few blocks to "
              "share out.";
+    case FusionBlocker::needs_short_blocks:
+      return "It would put a sum over rows, which is accurate only in short blocks, with a kernel that needs long "
+             "ones.";
     case FusionBlocker::is_own_launch:
       return "On a GPU, a matmul, scatter, scan, sort or selection is a launch of its own.";
     case FusionBlocker::follows_own_launch:

@@ -28,6 +28,7 @@ enum class FusionBlocker : uint8_t {
   follows_total,
   reads_other_rows,
   needs_whole_lines,
+  needs_short_blocks,
   is_own_launch,
   follows_own_launch,
   is_total,

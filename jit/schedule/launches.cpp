@@ -73,6 +73,39 @@ bool follows_by_unit(const Kernel& reader, const Operand& read, const Kernel& wr
   });
 }
 
+bool is_matmul_or_library(const Kernel& kernel) {
+  return kernel.kind == KernelKind::matmul || kernel.kind == KernelKind::library;
+}
+
+bool reduces_first_dim(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.operands, [](const Operand& operand) {
+    return operand.role == Role::reduce && is_number(operand.access.strides[0], 0);
+  });
+}
+
+// Whether it is a short loop that waits for nothing, such as the one for a batch norm's scales. It can run at any time.
+bool is_small_prelude(const Kernel& kernel, const Target& target) {
+  return kernel.kind == KernelKind::loop && kernel.size_sources.empty() && kernel.earlier_readers.empty() &&
+         planning_size(trace::numel(kernel.extents)) <= target.fusion.most_prelude_points &&
+         std::ranges::all_of(kernel.operands, [](const Operand& operand) { return operand.writers.empty(); });
+}
+
+// What the kernels of a fusion group ask of its blocks.
+struct BlockNeeds {
+  BlockNeeds() = default;
+  explicit BlockNeeds(const Kernel& kernel)
+      : are_long(kernel.library && kernel.library->block_rows() > 0 && !kernel.library->summed_elements()),
+        are_short(reduces_first_dim(kernel)) {}
+
+  void add(const BlockNeeds& other) {
+    are_long = are_long || other.are_long;
+    are_short = are_short || other.are_short;
+  }
+
+  bool are_long = false;   // To repay what a library kernel repeats for each.
+  bool are_short = false;  // To keep a sum over the rows accurate.
+};
+
 // The loop as m rows of n columns, if it has that many points in that order.
 std::optional<Kernel> as_matrix(Kernel kernel, const Size& m, const Size& n) {
   if (kernel.extents == Shape{m * n}) {
@@ -133,13 +166,22 @@ class Segments {
       ++spent_buffers_;
     }
     if (spent_bytes_ <= schedule_.target.fusion.most_bytes_side_by_side ||
-        spent_buffers_ < schedule_.target.fusion.few_buffers_in_segment)
+        spent_buffers_ < schedule_.target.fusion.few_buffers_in_segment || awaits_epilogue(schedule_.kernels[id]))
       return;
+    is_overdue_ = false;
     start_ = end_;
     spent_bytes_ = spent_buffers_ = 0;
   }
 
  private:
+  // A segment that is due to end at a matmul or a library kernel takes one more kernel, which may be its epilogue.
+  // Small preludes do not count.
+  bool awaits_epilogue(const Kernel& kernel) {
+    if (schedule_.target.is_cuda()) return false;
+    if (!std::exchange(is_overdue_, true)) return is_matmul_or_library(kernel);
+    return is_small_prelude(kernel, schedule_.target);
+  }
+
   bool is_temporary(const Operand& operand) const {
     return operand.buffer != kNone && schedule_.buffers[operand.buffer].kind == BufferKind::temporary;
   }
@@ -149,6 +191,7 @@ class Segments {
   std::vector<int32_t> first_launch_;
   int32_t start_ = 0, end_ = 0;
   int64_t spent_bytes_ = 0, spent_buffers_ = 0;
+  bool is_overdue_ = false;
 };
 
 // The work of a fusion group on a GPU, at planning sizes.
@@ -158,9 +201,7 @@ class ThreadBlockCost {
   explicit ThreadBlockCost(const Kernel& loop)
       : most_points_(static_cast<double>(planning_size(trace::numel(loop.extents)))),
         serial_cost_(most_points_ + tuning::kPointsWorthABarrier),
-        has_total_(std::ranges::any_of(loop.operands, [](const Operand& operand) {
-          return operand.role == Role::reduce && is_number(operand.access.strides[0], 0);
-        })) {}
+        has_total_(reduces_first_dim(loop)) {}
 
   void add(const ThreadBlockCost& other) {
     most_points_ = std::max(most_points_, other.most_points_);
@@ -193,8 +234,10 @@ class LaunchFormer {
         facts_(facts),
         target_(schedule.target),
         launch_(kernels_.size()),
+        is_fused_(kernels_.size()),
         units_(kernels_.size()),
         is_tiled_(kernels_.size()),
+        needs_(kernels_.size()),
         costs_(target_.is_cuda() ? kernels_.size() : 0),
         groups_(kernels_.size()) {}
 
@@ -205,6 +248,7 @@ class LaunchFormer {
     for (KernelId id = 0; id < std::ssize(kernels_); ++id) {
       units_[id] = kernels_[id].extents[0];
       is_tiled_[id] = kernels_[id].is_tiled;
+      needs_[id] = BlockNeeds(kernels_[id]);
       if (target_.is_cuda()) costs_[id] = ThreadBlockCost(kernels_[id]);
       launch_[id] = is_update[id] ? kLastLaunch : choose_launch(id, segments);
       if (is_update[id]) {
@@ -286,7 +330,8 @@ class LaunchFormer {
       blocker = join_thread_block(id, latest);
     } else if (target_.uses(Pass::chain)) {
       blocker = join_rows(id, latest);
-      if (blocker != FusionBlocker::none && join_tiles(id, latest)) blocker = FusionBlocker::none;
+      if (blocker != FusionBlocker::none && (join_tiles(id, latest) || join_after_preludes(id, latest)))
+        blocker = FusionBlocker::none;
     }
     kernels_[id].blocker = blocker;
     return latest >= earliest && blocker == FusionBlocker::none ? latest : std::max(latest + 1, earliest);
@@ -300,6 +345,7 @@ class LaunchFormer {
   void join_writers(KernelId id, int32_t launch) {
     all_writers_in_launch(kernels_[id], launch, [&](const Operand&, KernelId writer) {
       groups_.union_set(id, writer);
+      is_fused_[writer] = true;
       return true;
     });
   }
@@ -310,10 +356,12 @@ class LaunchFormer {
     int64_t most_units = planning_size(units);
     FusionBlocker blocker = blocker_in_reader(kernel);
     bool meets_library = kernel.kind == KernelKind::library;
+    BlockNeeds needs = needs_[id];
     const auto has_rows = [&](const Operand& /*read*/, KernelId writer) {
       meets_library = meets_library || kernels_[writer].kind == KernelKind::library;
       const KernelId group = group_of(writer);
       units = common_divisor(units, units_[group]);
+      needs.add(needs_[group]);
       most_units = std::max(most_units, planning_size(units_[group]));
       blocker = is_tiled_[group] ? FusionBlocker::follows_tiles : blocker_in_writer(kernels_[writer]);
       return blocker == FusionBlocker::none;
@@ -335,9 +383,11 @@ class LaunchFormer {
       return follows_by_unit(kernel, read, kernels_[writer], units, facts_);
     };
     if (!all_writers_in_launch(kernel, launch, follows)) return total_or(FusionBlocker::reads_other_rows);
+    if (needs.are_long && needs.are_short) return FusionBlocker::needs_short_blocks;
 
     join_writers(id, launch);
     units_[group_of(id)] = units;
+    needs_[group_of(id)] = needs;
     return FusionBlocker::none;
   }
 
@@ -370,6 +420,28 @@ class LaunchFormer {
         units_[group_of(id)] = units;
       }
     }
+  }
+
+  // Every row of an epilogue reads the whole result of a prelude, so they cannot share a launch. If that is all that
+  // keeps it from a matmul or a library kernel, the prelude moves to the launch before.
+  bool join_after_preludes(KernelId id, int32_t launch) {
+    SmallVector<KernelId, 4> preludes;
+    bool is_epilogue = false;
+    all_writers_in_launch(kernels_[id], launch, [&](const Operand& /*read*/, KernelId writer) {
+      const Kernel& kernel = kernels_[writer];
+      is_epilogue = is_epilogue || is_matmul_or_library(kernel);
+      const auto is_source = [&](const Operand& operand) {
+        return operand.writes() && schedule_.buffers[operand.buffer].is_source;
+      };
+      if (!is_fused_[writer] && is_small_prelude(kernel, target_) && std::ranges::none_of(kernel.operands, is_source))
+        preludes.push_back(writer);
+      return true;
+    });
+    if (!is_epilogue || preludes.empty() || launch == 0) return false;
+    for (const KernelId prelude : preludes) launch_[prelude] = launch - 1;
+    if (join_rows(id, launch) == FusionBlocker::none || join_tiles(id, launch)) return true;
+    for (const KernelId prelude : preludes) launch_[prelude] = launch;
+    return false;
   }
 
   // On a GPU only the threads of one block can synchronise. So loops are fused if a block can take whole rows through
@@ -445,9 +517,11 @@ class LaunchFormer {
   const SizeFacts& facts_;
   const Target& target_;
   std::vector<int32_t> launch_;
+  std::vector<bool> is_fused_;  // With a reader.
   std::map<BufferId, int32_t> last_launch_of_source_;
-  std::vector<Size> units_;  // These three are by a fusion group's root.
+  std::vector<Size> units_;  // These four are by a fusion group's root.
   std::vector<bool> is_tiled_;
+  std::vector<BlockNeeds> needs_;
   std::vector<ThreadBlockCost> costs_;
   boost::disjoint_sets_with_storage<> groups_;
 };

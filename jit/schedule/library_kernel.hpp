@@ -2,6 +2,7 @@
 // a compiled body, and any kernel that the target offers for an op.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -45,7 +46,20 @@ class LibraryKernel : public trace::Callee {
   virtual Shape sizes() const { return {}; }
 
   // The memory that run() needs besides its arrays.
-  virtual int64_t scratch_bytes() const { return 0; }
+  virtual int64_t scratch_bytes(std::span<const int64_t> /*symbols*/) const { return 0; }
+  // Unless it is 0: how many rows a block needs to repay the work that every block repeats.
+  virtual int64_t block_rows() const { return 0; }
+
+  // The same kernel for a bfloat16, float16 or int8 array in place of this float32 operand, if it can widen one.
+  virtual std::shared_ptr<const LibraryKernel> reading(size_t /*operand*/, ScalarType /*dtype*/) const {
+    return nullptr;
+  }
+  // Set if it multiplies its first operand by a weight, its second, so that a quantized weight's scales can move out.
+  struct WeightDims {
+    int inputs = 0;   // The weight's dim that matches the last of the first operand, and is summed over.
+    int outputs = 0;  // The one that matches the last of the result.
+  };
+  virtual std::optional<WeightDims> weight_dims() const { return std::nullopt; }
 
   // Costs for each point of the extents. The cycles decide how many threads are used.
   virtual double cycles_per_point(int64_t /*lanes*/) const { return 0; }

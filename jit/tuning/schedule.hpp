@@ -30,6 +30,8 @@ struct FusionTuning {
   // Loops that write narrow parts of the same rows are fused if the array is this large, and they are this few.
   int64_t fewest_interleaved_bytes = int64_t{512} << 10;
   size_t most_interleaved_loops = 32;
+  // A loop of up to this many points may run early to let an epilogue fuse, since its result takes little memory.
+  int64_t most_prelude_points = 8192;
   // Saving an element before it is overwritten costs about as much as copying this many, so a larger part of an input
   // is updated in a copy.
   int64_t journal_cost = 8;

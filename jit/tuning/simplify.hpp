@@ -58,6 +58,8 @@ constexpr double kLeastGainToMergeBatch = 1.4;
 
 // Widening a smaller matrix in the matmul costs more in calls than it saves.
 constexpr int64_t kFewestNarrowElements = 2048;
+// An element counts once more for each time that it is multiplied this often, since the calls then matter less.
+constexpr int64_t kReadsWorthAWidening = 4;
 // An operand that more matmuls read, as a recurrent weight is, is better widened and packed once.
 constexpr int kMostNarrowUses = 4;
 

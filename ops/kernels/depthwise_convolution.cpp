@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/schedule/library_kernel.hpp"
+#include "kernels/matmul_narrow.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/vectorised.hpp"
 #include "ops/kernels/registry.hpp"
@@ -175,6 +176,7 @@ class DepthwiseKernel : public jit::LibraryKernel {
         window(down.window.size * across.window.size),
         bytes(elementSize(call[0].dtype())),
         is_gradient(is_gradient),
+        dtypes{call[0].dtype(), call[0].dtype()},
         isa(call.target().options.isa),
         correlator(call[0].dtype() == kFloat32 ? correlate_with<float> : correlate_with<double>) {}
 
@@ -193,6 +195,30 @@ class DepthwiseKernel : public jit::LibraryKernel {
     return offsets;
   }
 
+  // The filters are too small for their dtype to matter.
+  template <class Kernel>
+  std::shared_ptr<const LibraryKernel> copy_reading(const Kernel& kernel, size_t operand, ScalarType dtype) const {
+    if (operand == 1 && !is_gradient) return nullptr;
+    auto copy = std::make_shared<Kernel>(kernel);
+    copy->dtypes.at(operand) = dtype;
+    return copy;
+  }
+
+  bool is_narrow(size_t operand) const { return kernels::is_narrow_operand(dtypes.at(operand)); }
+  int64_t widened_bytes(size_t operand, int64_t count) const {
+    return is_narrow(operand) ? kernels::round_up(count * bytes, kernels::kAlignment) : 0;
+  }
+
+  // Some elements of an operand: where they lie, or else widened into `spare`.
+  const std::byte* wide(const jit::KernelBlock& block, size_t operand, int64_t first, int64_t count,
+                        std::byte* spare) const {
+    std::byte* const stored = block.arrays[operand].data + (first * elementSize(dtypes.at(operand)));
+    if (!is_narrow(operand)) return stored;
+    kernels::widen_matrix(isa, dtypes.at(operand), {.data = stored, .column_stride = 1},
+                          {reinterpret_cast<float*>(spare), 0, 1}, 1, count);
+    return spare;
+  }
+
   const Axis down;
   const Axis across;
   const Shape images;  // Unpadded, and with the channels last however they are stored.
@@ -202,6 +228,7 @@ class DepthwiseKernel : public jit::LibraryKernel {
   const int64_t window;  // Its elements.
   const int64_t bytes;   // Of an element.
   const bool is_gradient;
+  std::array<ScalarType, 2> dtypes;  // Of the operands.
   const kernels::Isa isa;
   void (*const correlator)(kernels::Isa, const Correlation&);
 };
@@ -212,11 +239,20 @@ class ByRows final : public DepthwiseKernel {
  public:
   ByRows(const ConvolutionGeometry& geometry, const Call& call, bool is_gradient)
       : DepthwiseKernel(geometry, call, is_gradient),
-        band_(is_gradient
-                  ? ceil_div(call.target().convolution.pixels_in_partial_sum, std::max<int64_t>(size_hint(width), 1))
-                  : 1) {}
+        rows_in_cache_(
+            ceil_div(call.target().convolution.pixels_in_partial_sum, std::max<int64_t>(size_hint(width), 1))),
+        band_(is_gradient ? rows_in_cache_ : 1) {}
 
   Size bands() const { return images[0] * floor_div(height + band_ - 1, band_); }
+
+  std::shared_ptr<const LibraryKernel> reading(size_t operand, ScalarType dtype) const override {
+    return copy_reading(*this, operand, dtype);
+  }
+  int64_t scratch_bytes(std::span<const int64_t> symbols) const override {
+    const int64_t rows = std::min(rows_in_cache_, value_at(height, symbols));
+    const int64_t columns = value_at(width, symbols);
+    return widened_bytes(0, pixels_under(rows, columns) * channels) + widened_bytes(1, rows * columns * channels);
+  }
 
   void tile(jit::Kernel& kernel) const override {
     kernel.extents =
@@ -242,21 +278,34 @@ class ByRows final : public DepthwiseKernel {
                      .width = channels,
                      .slides = !is_gradient && along.stride == along.dilation};
     const int64_t bands_in_image = ceil_div(rows, band_);
-    for (int64_t done = 0; done < block.extents[0]; ++done) {
+    // Neighbouring rows read the same pixels, so a run of them is widened at once.
+    for (int64_t done = 0; done < block.extents[0];) {
       const int64_t image = (block.first_row + done) / bands_in_image;
       const int64_t row = (block.first_row + done) % bands_in_image * band_;
+      const int64_t run = std::min({rows_in_cache_, rows - row, (block.extents[0] - done) * band_});
+      const int64_t read = pixels_under(run, columns) * channels;
+      const std::byte* const pixels =
+          wide(block, 0, ((image * padded_rows) + (row * down.window.stride)) * row_step, read, block.scratch);
       if (is_gradient) {
-        work.weights = block.arrays[1].data + (((image * rows) + row) * columns * channels * bytes);
-        work.outer = {std::min(band_, rows - row), down.window.stride * row_step, columns * channels};
+        work.weights = wide(block, 1, ((image * rows) + row) * columns * channels, run * columns * channels,
+                            block.scratch + widened_bytes(0, read));
+        work.outer = {run, down.window.stride * row_step, columns * channels};
         work.inner = {columns, along.stride * channels, channels};
       }
-      work.images = block.arrays[0].data + (((image * padded_rows) + (row * down.window.stride)) * row_step * bytes);
-      work.result = block.arrays[2].data + (done * block.extents[1] * bytes);
-      correlator(isa, work);
+      for (int64_t at = 0; at < run; at += band_, ++done) {
+        work.images = pixels + (at * down.window.stride * row_step * bytes);
+        work.result = block.arrays[2].data + (done * block.extents[1] * bytes);
+        correlator(isa, work);
+      }
     }
   }
 
  private:
+  int64_t pixels_under(int64_t rows, int64_t columns) const {
+    return (down.window.extent_of(rows) * across.window.extent_of(columns)).constant();
+  }
+
+  int64_t rows_in_cache_;
   int64_t band_;
 };
 
@@ -265,6 +314,15 @@ class ByRows final : public DepthwiseKernel {
 class ByPlanes final : public DepthwiseKernel {
  public:
   using DepthwiseKernel::DepthwiseKernel;
+
+  std::shared_ptr<const LibraryKernel> reading(size_t operand, ScalarType dtype) const override {
+    return copy_reading(*this, operand, dtype);
+  }
+  int64_t scratch_bytes(std::span<const int64_t> symbols) const override {
+    return padded_bytes(symbols) +
+           std::max(widened_bytes(0, value_at(images[1], symbols) * value_at(images[2], symbols)),
+                    widened_bytes(1, value_at(height, symbols) * value_at(width, symbols)));
+  }
 
   void tile(jit::Kernel& kernel) const override {
     const Size planes = images[0] * channels;
@@ -283,8 +341,9 @@ class ByPlanes final : public DepthwiseKernel {
     const Window& along = down.window;
     const std::vector<int64_t> offsets =
         is_gradient ? window_offsets(row_step, 1) : multiples(along.stride * row_step, rows);
-    std::vector<std::byte> padded(along.extent_of(rows).constant() * row_step * bytes);
-    Correlation work{.images = padded.data(),
+    std::byte* const padded = block.scratch;
+    std::byte* const spare = std::fill_n(padded, padded_bytes(block.symbols), std::byte{0});
+    Correlation work{.images = padded,
                      .offsets = offsets,
                      .outer = {across.window.size, across.window.dilation, 1},
                      .inner = {along.size, along.dilation * row_step, across.window.size},
@@ -296,20 +355,32 @@ class ByPlanes final : public DepthwiseKernel {
       work.inner = {rows, along.stride * row_step, columns};
     }
     const int64_t given_rows = value_at(images[1], block.symbols);
-    const int64_t row_bytes = value_at(images[2], block.symbols) * bytes;
-    const std::byte* source = block.arrays[0].data;
+    const int64_t given_columns = value_at(images[2], block.symbols);
+    const int64_t plane = given_rows * given_columns;
+    const int64_t stored_bytes = elementSize(dtypes[0]);
     for (int64_t done = 0; done < block.extents[0]; ++done) {
-      for (int64_t row = 0; row < given_rows; ++row, source += row_bytes) {
-        std::memcpy(&padded[(((down.before + row) * row_step) + across.before) * bytes], source, row_bytes);
+      const std::byte* const source = wide(block, 0, done * plane, plane, spare);
+      for (int64_t row = 0; row < given_rows; ++row) {
+        std::memcpy(padded + ((((down.before + row) * row_step) + across.before) * bytes),
+                    source + (row * given_columns * bytes), given_columns * bytes);
         // The next plane arrives while this one is being convolved.
-        for (int64_t at = 0; at < row_bytes; at += kernels::kCacheLine)
-          __builtin_prefetch(source + (given_rows * row_bytes) + at);
+        const std::byte* const next =
+            block.arrays[0].data + ((((done + 1) * plane) + (row * given_columns)) * stored_bytes);
+        for (int64_t at = 0; at < given_columns * stored_bytes; at += kernels::kCacheLine)
+          __builtin_prefetch(next + at);
       }
-      const int64_t first_weight = is_gradient ? done * rows * columns : (block.first_row + done) % channels * window;
-      work.weights = block.arrays[1].data + (first_weight * bytes);
+      work.weights = is_gradient ? wide(block, 1, done * rows * columns, rows * columns, spare)
+                                 : wide(block, 1, (block.first_row + done) % channels * window, window, spare);
       work.result = block.arrays[2].data + (done * block.extents[1] * bytes);
       correlator(isa, work);
     }
+  }
+
+ private:
+  int64_t padded_bytes(std::span<const int64_t> symbols) const {
+    const Size pixels =
+        down.window.extent_of(value_at(height, symbols)) * across.window.extent_of(value_at(width, symbols));
+    return kernels::round_up(pixels.constant() * bytes, kernels::kAlignment);
   }
 };
 

@@ -129,16 +129,20 @@ struct Sandwich {
   // NOLINTBEGIN(*-avoid-c-arrays): a template argument would lose the vector attribute.
   using Half = Vector[kLongestSide][kLongestSide];  // M X.
 
-  [[gnu::always_inline]] static void multiply_columns(const float* from, const Grids& source, Half& half,
+  [[gnu::always_inline]] static void multiply_columns(const Grids& source, int64_t first, Half& half,
                                                       Vector& magnitude) {
+    int64_t offset = first;
     Vector line[kLongestSide];
     Vector results[kLongestSide];
 #pragma GCC unroll 6
-    for (int column = 0; column < kMatrix.columns; ++column, from += source.column_stride) {
+    for (int column = 0; column < kMatrix.columns; ++column, offset += source.column_stride) {
       Vector sum{};
 #pragma GCC unroll 6
       for (int row = 0; row < kMatrix.columns; ++row) {
-        line[row] = *reinterpret_cast<const Unaligned*>(from + (row * source.row_stride));
+        const float* const from = kKind == Kind::pixels_to_points
+                                      ? source.pixels[(row * kMatrix.columns) + column] + source.first_channel + first
+                                      : source.data + offset + (row * source.row_stride);
+        line[row] = *reinterpret_cast<const Unaligned*>(from);
         add_magnitude(line[row], sum);
       }
       magnitude += sum;
@@ -172,7 +176,7 @@ struct Sandwich {
     for (int64_t grid = 0; grid < count; ++grid) {
       for (int64_t lane = first; lane < channel; lane += kLanes) {
         Half half;
-        multiply_columns(source.data + (grid * source.grid_stride) + lane, source, half, magnitude);
+        multiply_columns(source, (grid * source.grid_stride) + lane, half, magnitude);
         multiply_rows(half, target.data + (grid * target.grid_stride) + lane, target, magnitudes);
       }
     }

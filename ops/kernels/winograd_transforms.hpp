@@ -13,6 +13,7 @@
 namespace weft::ops::winograd {
 
 constexpr int64_t kFilterSide = 3;
+constexpr int kMostPoints = 36;
 constexpr int64_t kFilterElements = kFilterSide * kFilterSide;
 
 // Some small square grids, with a run of adjacent channels at each position. Strides are in elements.
@@ -21,6 +22,10 @@ struct Grids {
   int64_t row_stride = 0;
   int64_t column_stride = 0;
   int64_t grid_stride = 0;
+  // The source of pixels_to_points is one grid, which has these instead: where each of its pixels is, in row-major
+  // order. Those in the padding can then all be one run of zeros.
+  const float* const* pixels = nullptr;
+  int64_t first_channel = 0;
 };
 
 // Sums of absolute values over channels. They show whether a result is so much smaller than what it was computed with

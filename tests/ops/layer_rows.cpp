@@ -33,7 +33,7 @@ void add_convolutions(Table& table) {
       .sample(CALL(conv_transpose1d(a, b, {}, 2, 0, 1)), {reals({4, 3, 5}), reals({3, 2, 3})})
       .gives({{{1.0, 2.0}}, {{{1.0, 10.0, 100.0}}}}, {{{1.0, 10.0, 102.0, 20.0, 200.0, 0.0}}})
       .rejects(CALL(conv_transpose1d(a, b, {}, 2, 0, 2)), {reals({1, 4}), reals({1, 1, 2})})
-      .fuses(5, 16)
+      .fuses(5, 17)
       .on_a_gpu(6);
   table.add("conv_transpose2d", floats())
       .sample(CALL(conv_transpose2d(a, b, c, 2, 1)), {reals({4, 2, 3, 3}), reals({2, 4, 4, 4}), reals({4})})

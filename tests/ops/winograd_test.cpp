@@ -149,6 +149,27 @@ TEST_F(Winograd, ATransformThatOverflowsDoesNotSpoilAFiniteResult) {
   EXPECT_TRUE(are_close(outputs, problem.directly()[0]));
 }
 
+// Each block reads rows of its neighbours, so the residual sum must not be written over the input.
+TEST_F(Winograd, ItsEpilogueMayReadItsInput) {
+  const Tensor w = data({32, 32, 3, 3}) / 16;
+  eval({w});
+  for (const int16_t threads : std::array<int16_t, 3>{1, 2, 5}) {
+    for (const int64_t side : {36, 14}) {
+      jit::Options options = runtime::current_options();
+      options.threads = threads;
+      const support::OptionsGuard guard(options);
+      const Tensor x = data({10, 32, side, side});
+      const auto program = [&] {
+        Tensor h = x.tanh();
+        for (int layer = 0; layer < 3; ++layer) h = (h + conv2d(h, w, {}, 1, 1)).relu();
+        return Tensors{h};
+      };
+      EXPECT_EQ(winograd_kernels(program()), 3);
+      run(program);
+    }
+  }
+}
+
 TEST_F(Winograd, TakesSizesThatChangeOrDependOnValues) {
   int64_t late_plans = 0;
   for (int64_t batch = 2; batch < 14; ++batch) {

@@ -39,7 +39,7 @@ inline constexpr auto kKnownDifferences = std::to_array<KnownDifference>({
     {"batch_norm", "NaN and infinities", Leeway::no_nan},
     {"binary_cross_entropy_with_logits", "infinit", Leeway::no_nan},
     {"remainder", "infinit", Leeway::no_nan},
-    // A weight that is not finite meets the zeros that a transposed convolution is padded with.
+    // A weight that is not finite meets the zeros that a convolution is padded with.
     {"conv2d", "NaN and infinities", Leeway::nan_for_number},
     {"conv_transpose2d", "NaN and infinities", Leeway::nan_for_number},
     // The variance, or every score, overflows in both. libtorch then gives zeros.
