@@ -229,7 +229,9 @@ void scatter(const Scatter& arguments) {
 void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64_t count, std::byte* totals,
                 int threads) {
   visit_dtype(dtype, [&]<class T>(T) {
-    const int64_t share = tuning::kLeastScatteredBytesPerThread / int64_t{sizeof(T)};
+    const int64_t share =
+        round_up(ceil_div(tuning::kLeastScatteredBytesPerThread, std::max<int64_t>(count, 1)), kCacheLine) /
+        int64_t{sizeof(T)};
     const int64_t tasks = ceil_div(length, share);
     parallel_for(tasks, static_cast<int>(std::min<int64_t>(threads, tasks)), [&](int64_t task, int /*worker*/) {
       const int64_t first = task * share;
