@@ -13,6 +13,7 @@
 namespace weft::ops::winograd {
 
 constexpr int64_t kFilterSide = 3;
+constexpr int kMostPoints = 36;
 constexpr int64_t kFilterElements = kFilterSide * kFilterSide;
 
 // Some small square grids, with a run of adjacent channels at each position. Strides are in elements.
@@ -21,6 +22,10 @@ struct Grids {
   int64_t row_stride = 0;
   int64_t column_stride = 0;
   int64_t grid_stride = 0;
+  // The source of pixels_to_points is one grid, which has these instead: where each of its pixels is, in row-major
+  // order. Those in the padding can then all be one run of zeros.
+  const float* const* pixels = nullptr;
+  int64_t first_channel = 0;
 };
 
 // Sums of absolute values over channels. They show whether a result is so much smaller than what it was computed with
@@ -37,7 +42,7 @@ struct Magnitudes {
 };
 
 // Transforms each channel of `count` grids. One that leaves the points adds to `magnitudes`, which the others ignore.
-using Transform = void (*)(const Grids& source, const Grids& target, int64_t count, int64_t channels,
+using Transform = void (*)(kernels::Isa isa, const Grids& source, const Grids& target, int64_t count, int64_t channels,
                            Magnitudes* magnitudes);
 
 struct Transforms {
@@ -54,6 +59,6 @@ struct Transforms {
 };
 
 // `tile` is 1, 2 or 4. With 1, the points are the filter's own nine elements, and this is the direct method.
-Transforms transforms_for(int64_t tile, kernels::Isa isa);
+Transforms transforms_for(int64_t tile);
 
 }  // namespace weft::ops::winograd
