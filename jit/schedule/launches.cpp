@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "jit/schedule/footprint.hpp"
+#include "jit/schedule/launch_segments.hpp"
 #include "jit/schedule/library_kernel.hpp"
 #include "jit/schedule/loop_order.hpp"
 #include "jit/tuning/cuda.hpp"
@@ -74,21 +75,10 @@ bool follows_by_unit(const Kernel& reader, const Operand& read, const Kernel& wr
   });
 }
 
-bool is_matmul_or_library(const Kernel& kernel) {
-  return kernel.kind == KernelKind::matmul || kernel.kind == KernelKind::library;
-}
-
 bool reduces_first_dim(const Kernel& kernel) {
   return std::ranges::any_of(kernel.operands, [](const Operand& operand) {
     return operand.role == Role::reduce && is_number(operand.access.strides[0], 0);
   });
-}
-
-// Whether it is a short loop that waits for nothing, such as the one for a batch norm's scales. It can run at any time.
-bool is_small_prelude(const Kernel& kernel, const Target& target) {
-  return kernel.kind == KernelKind::loop && kernel.size_sources.empty() && kernel.earlier_readers.empty() &&
-         planning_size(trace::numel(kernel.extents)) <= target.fusion.most_prelude_points &&
-         std::ranges::all_of(kernel.operands, [](const Operand& operand) { return operand.writers.empty(); });
 }
 
 // What the kernels of a fusion group ask of its blocks.
@@ -119,81 +109,6 @@ std::optional<Kernel> as_matrix(Kernel kernel, const Size& m, const Size& n) {
   }
   return kernel.extents == Shape{m, n} ? std::optional(std::move(kernel)) : std::nullopt;
 }
-
-// Bounds peak memory. Running every kernel as early as possible would keep all the temporaries of a long program alive
-// at once. So the program is split into segments, and no kernel moves to a launch before its own segment. A segment
-// ends once enough of its temporaries have died.
-class Segments {
- public:
-  explicit Segments(const Schedule& schedule)
-      : schedule_(schedule), last_user_(schedule.buffers.size()), first_launch_(schedule.buffers.size(), kNone) {
-    for (KernelId id = 0; id < std::ssize(schedule.kernels); ++id) {
-      for (const Operand& operand : schedule.kernels[id].operands) {
-        if (is_temporary(operand)) last_user_[operand.buffer] = id;
-      }
-    }
-  }
-
-  int32_t first_launch() const { return start_; }
-
-  // Whether the kernel is the last to read more bytes of temporaries than it writes. Running it early costs no memory.
-  bool shrinks_memory(KernelId id) const {
-    int64_t freed = 0;
-    int64_t written = 0;
-    for (const Operand& operand : schedule_.kernels[id].operands) {
-      if (operand.buffer == kNone) continue;
-      const int64_t bytes = std::min(planning_size(schedule_.buffers[operand.buffer].bytes), int64_t{1} << 40);
-      if (operand.writes()) {
-        written += bytes;
-      } else if (is_temporary(operand) && last_user_[operand.buffer] == id) {
-        freed = std::max(freed, bytes);
-      }
-    }
-    return freed > written;
-  }
-
-  void note(KernelId id, int32_t launch) {
-    end_ = std::max(end_, launch + 1);
-    for (const Operand& operand : schedule_.kernels[id].operands) {
-      if (!is_temporary(operand)) continue;
-      int32_t& born = first_launch_[operand.buffer];
-      if (born == kNone) born = launch;
-      if (last_user_[operand.buffer] != id) continue;
-      last_user_[operand.buffer] = kNone;
-      // A temporary that lives within one launch is taken to need only scratch.
-      if (born >= start_ && born != launch)
-        spent_bytes_ += std::min(planning_size(schedule_.buffers[operand.buffer].bytes),
-                                 schedule_.target.fusion.most_bytes_side_by_side + 1);
-      ++spent_buffers_;
-    }
-    if (spent_bytes_ <= schedule_.target.fusion.most_bytes_side_by_side ||
-        spent_buffers_ < schedule_.target.fusion.few_buffers_in_segment || awaits_epilogue(schedule_.kernels[id]))
-      return;
-    is_overdue_ = false;
-    start_ = end_;
-    spent_bytes_ = spent_buffers_ = 0;
-  }
-
- private:
-  // A segment that is due to end at a matmul or a library kernel takes one more kernel, which may be its epilogue.
-  // Small preludes do not count.
-  bool awaits_epilogue(const Kernel& kernel) {
-    if (schedule_.target.is_cuda()) return false;
-    if (!std::exchange(is_overdue_, true)) return is_matmul_or_library(kernel);
-    return is_small_prelude(kernel, schedule_.target);
-  }
-
-  bool is_temporary(const Operand& operand) const {
-    return operand.buffer != kNone && schedule_.buffers[operand.buffer].kind == BufferKind::temporary;
-  }
-
-  const Schedule& schedule_;
-  std::vector<KernelId> last_user_;  // By buffer, as is the next.
-  std::vector<int32_t> first_launch_;
-  int32_t start_ = 0, end_ = 0;
-  int64_t spent_bytes_ = 0, spent_buffers_ = 0;
-  bool is_overdue_ = false;
-};
 
 // The work of a fusion group on a GPU, at planning sizes.
 class ThreadBlockCost {
@@ -400,7 +315,7 @@ class LaunchFormer {
       const Kernel& kernel = kernels_[id];
       const KernelId group = group_of(id);
       if (!is_elementwise(kernel) || rank(kernel.extents) < 2 || !trace::is_constant(kernel.extents) ||
-          is_tiled_[group] || units_[group] != kernel.extents[0])
+          is_tiled_[group] || needs_[group].are_long || units_[group] != kernel.extents[0])
         continue;
       const int64_t rows = kernel.extents[0].constant();
       const auto written = std::ranges::find_if(kernel.operands, &Operand::writes);
