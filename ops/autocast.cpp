@@ -18,7 +18,7 @@ thread_local constinit int nesting = 0;
 struct CachedCast {
   std::weak_ptr<runtime::Storage> storage;
   uint64_t version = 0;
-  Tensor cast;  // Undefined after the first use of a tensor that does not require grad.
+  Tensor cast;
 };
 
 // Null while it is empty, so that a thread which never caches has nothing to destroy.
@@ -27,36 +27,33 @@ std::unique_ptr<std::unordered_map<const runtime::Storage*, CachedCast>>& cached
   return casts;
 }
 
-bool is_written(const Tensor& tensor) {
-  runtime::Storage& storage = *tensor.impl()->storage();
+// An op may return a view of its argument, through which the program can write to a cast.
+bool is_written(const Tensor& cast) {
+  runtime::Storage& storage = *cast.impl()->storage();
   const std::scoped_lock lock(storage.lock);
   return storage.version != 0 || storage.aliased;
 }
 
 // A model that generates would otherwise cast every weight for every token. In training, one plan has all the casts of
-// a weight, and merges them. A frozen weight looks like any other tensor, so it is known by being used again unchanged.
-Tensor cast_weight(const Tensor& weight, ScalarType dtype) {
-  const std::shared_ptr<runtime::Storage>& storage = weight.impl()->storage();
-  const bool is_parameter = weight.requires_grad();
+// a weight, and merges them.
+Tensor cast_parameter(const Tensor& parameter, ScalarType dtype) {
+  const std::shared_ptr<runtime::Storage>& storage = parameter.impl()->storage();
   std::unique_lock lock(storage->lock);
   const uint64_t version = storage->version;
-  const bool sees_every_write = !storage->aliased && !weight.impl()->path();
-  const bool may_be_weight = sees_every_write && (is_parameter || is_persistent(*storage));
+  const bool sees_every_write = !storage->aliased && !parameter.impl()->path();
   lock.unlock();
-  if (!may_be_weight) return weight.to(dtype);
+  if (!sees_every_write) return parameter.to(dtype);
 
   auto& casts = cached_casts();
   if (!casts) casts = std::make_unique<std::unordered_map<const runtime::Storage*, CachedCast>>();
-  if (!casts->contains(storage.get()))
+  const auto known = casts->find(storage.get());
+  if (known == casts->end()) {
     std::erase_if(*casts, [](const auto& entry) { return entry.second.storage.expired(); });
-  CachedCast& entry = (*casts)[storage.get()];
-  if (entry.storage.expired() || entry.version != version) {
-    entry = {.storage = storage, .version = version, .cast = {}};
-    if (!is_parameter) return weight.to(dtype);
+  } else if (const CachedCast& entry = known->second; !entry.storage.expired() && entry.version == version &&
+                                                      entry.cast.dtype() == dtype && !is_written(entry.cast)) {
+    return entry.cast;
   }
-  // An op may return a view of its argument, through which the program can write to the cast.
-  if (!entry.cast.defined() || entry.cast.dtype() != dtype || is_written(entry.cast)) entry.cast = weight.to(dtype);
-  return entry.cast;
+  return ((*casts)[storage.get()] = {.storage = storage, .version = version, .cast = parameter.to(dtype)}).cast;
 }
 
 bool is_eligible(const Tensor& tensor) {
@@ -96,9 +93,9 @@ Tensor Casts::operator()(const Tensor& tensor) const {
   if (policy == Policy::none || (policy == Policy::widest && !has_float32_)) return tensor;
   if (policy != Policy::lower) return tensor.to(kFloat32);
   const ScalarType dtype = get_autocast_dtype(device);
-  const bool needs_gradient = GradMode::is_enabled() && tensor.requires_grad();
-  const bool is_cached = caches && !needs_gradient && tensor.dtype() != dtype && tensor.is_leaf();
-  return is_cached ? cast_weight(tensor, dtype) : tensor.to(dtype);
+  const bool is_cached =
+      caches && !GradMode::is_enabled() && tensor.dtype() != dtype && tensor.requires_grad() && tensor.is_leaf();
+  return is_cached ? cast_parameter(tensor, dtype) : tensor.to(dtype);
 }
 
 std::vector<Tensor> Casts::operator()(TensorList tensors) const {

@@ -143,6 +143,13 @@ class MatmulMerger {
     });
   }
 
+  // A sum starts from +0, so it is never -0.
+  NodeId outer_product(NodeId column, NodeId row, ScalarType dtype) {
+    const NodeId zero =
+        out_.make({.op = {.primitive = Primitive::constant, .dtype = dtype}, .shape = {}, .operands = {}});
+    return out_.pointwise(ScalarOp::add, dtype, {out_.pointwise(ScalarOp::mul, dtype, {column, row}), zero});
+  }
+
   NodeId make(NodeId id) {
     const std::vector<MatmulOperands> sum = std::exchange(sums_[id], {});
     if (sum.empty()) return made_[id];
@@ -152,8 +159,7 @@ class MatmulMerger {
       node.shape = without_ones(node.shape);
     out_.set_origin(node.origin);
     const auto multiply = [&](NodeId a, NodeId b) {
-      if (out_[a].shape.back() == 1)
-        return out_.expand(out_.pointwise(ScalarOp::mul, node.op.dtype, {a, b}), node.shape);
+      if (out_[a].shape.back() == 1) return out_.expand(outer_product(a, b, node.op.dtype), node.shape);
       GraphNode matmul{
           .op = {.primitive = Primitive::matmul, .dtype = node.op.dtype}, .shape = node.shape, .operands = {a, b}};
       if (needs_one_batch_dim(matmul)) {

@@ -106,27 +106,12 @@ TEST_F(Autocast, InferenceKeepsAWeightsCastUntilTheWeightChanges) {
   EXPECT_FALSE(linear(x, w).any().item<bool>());
 }
 
-TEST_F(Autocast, AFrozenWeightsCastIsKeptInTrainingTooUntilTheWeightChanges) {
-  const Tensor x = leaf({1, 2048});
-  const Tensor w = data({2048, 2048});
-  const AutocastGuard guard(kCPU);
-  const auto step = [&] { return support::in_memory(autograd::grad({linear(x, w).sum()}, {x})[0]); };
-  for (int warm_up = 0; warm_up < 4; ++warm_up) step();
-  const Profiler profiler;
-  const Tensor before = step();
-  EXPECT_LT(profiler.profile().all_kernels.bytes_read, support::bytes(w) * 3 / 4);
-  w.neg_();
-  EXPECT_TRUE(step().equal(-before));
-  w.requires_grad_();
-  EXPECT_TRUE(linear(x.detach(), w).requires_grad());
-}
-
-TEST_F(Autocast, KeepsNoCastOfABatchThatIsUsedOnce) {
-  const Tensor w = data({8, 256}).to(kBFloat16);
+TEST_F(Autocast, KeepsNoCastOfABatchHoweverOftenItIsUsed) {
+  const Tensor w = support::in_memory(data({8, 256}).to(kBFloat16));
   const Tensor x = data({4096, 256});
   const AutocastGuard guard(kCPU);
   const int64_t before = kernels::bytes_in_use();
-  eval({linear(x, w)});
+  for (int epoch = 0; epoch < 4; ++epoch) eval({linear(x, w)});
   EXPECT_LT(kernels::bytes_in_use() - before, support::bytes(x) / 8);
 }
 

@@ -52,6 +52,11 @@ TEST_F(Matmuls, APermutedCopyIsExactAtAnySize) {
   }
 }
 
+TEST_F(Matmuls, AnOuterProductHasNoNegativeZero) {
+  const Tensor product = tensor({-1.0F, 0.0F}).view({2, 1}).mm(tensor({0.0F, -2.0F}).view({1, 2}));
+  EXPECT_TRUE((product.reciprocal() > 0).all().item<bool>());
+}
+
 TEST_F(Matmuls, AnOuterProductFusesWithItsReader) {
   const Tensor column = support::data({3, 500, 1});
   const Tensor row = support::data({1, 1, 400});
