@@ -66,6 +66,9 @@ target_link_libraries(weft_nn PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(jit/ir/reduction.cpp kernels/matmul.cpp kernels/routines.cpp kernels/sorter.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
+# A short loop that straddles a cache line of code can take twice as long.
+target_compile_options(weft_kernels PRIVATE -falign-loops=32)
+
 # A hand-written kernel is checked against its op's decomposition within rounding, so it may fuse its multiply-adds.
 file(GLOB op_kernels CONFIGURE_DEPENDS ops/kernels/*.cpp)
 set_source_files_properties(${op_kernels} PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

@@ -399,7 +399,8 @@ class BlockedMultiplier final : public Multiplier {
     const bool prefetches = whole.k * whole.n * kSize >= tuning::kFewestPrefetchedOperandBytes;
     for (int64_t column = 0; column < slab.n; column += columns) {
       Upcoming upcoming;  // NOLINT(*-member-init): only `count` of its starts are read.
-      upcoming.has_strips_of_a = whole.m * whole.k * kSize >= tuning::kFewestPrefetchedOperandBytes;
+      upcoming.has_strips_of_a = whole.k * kSize >= tuning::kShortestPrefetchedRowBytes &&
+                                 whole.m * whole.k * kSize >= tuning::kFewestPrefetchedOperandBytes;
       if (prefetches && column + columns < slab.n) {
         list_pieces(slab.columns(column + columns, columns), slab.k, upcoming);
       } else if (prefetches && step + slab.k < whole.k) {

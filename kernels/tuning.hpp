@@ -40,6 +40,8 @@ constexpr int64_t kAxpyPrefetchBytes = 512;
 constexpr int64_t kAxpySumBytes = int64_t{16} << 10;
 // An operand this large is not in the L2 cache, so while one block of it is multiplied, the next is prefetched.
 constexpr int64_t kFewestPrefetchedOperandBytes = int64_t{512} << 10;
+// A strip of shorter rows is one short run of memory, which the processor prefetches by itself.
+constexpr int64_t kShortestPrefetchedRowBytes = 256;
 // The rows of a matrix that the processor prefetches at once.
 constexpr int64_t kStreams = 8;
 // In vector multiply-adds. A tile that is one vector wide makes a load for each, and so is slower.
