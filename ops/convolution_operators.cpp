@@ -152,7 +152,7 @@ bool is_faster_by_col2im(const Geometry& geometry, ShapeRef outputs, const jit::
   double waste = std::ceil(channels / tile) * tile / channels;
   bool overlap = false;
   for (int dim = 1; const Axis& axis : geometry.axes) {
-    const auto count = static_cast<double>(std::max<int64_t>(size_hint(outputs[dim++]), 1));
+    const auto count = static_cast<double>(positive_hint(outputs[dim++]));
     waste *= (count + static_cast<double>(phase_excess(axis))) / count;
     overlap = overlap || axis.window.span() > axis.window.stride;
   }

@@ -73,6 +73,13 @@ struct Graph {
   }
 };
 
+// Whether it is a view of the constant zero. `nodes` is a Graph, or a builder of one.
+template <class Nodes>
+bool is_zeros(const Nodes& nodes, NodeId id) {
+  while (is_view(nodes[id].op.primitive)) id = nodes[id].operands[0];
+  return nodes[id].op.primitive == Primitive::constant && nodes[id].op.bits() == 0;
+}
+
 // `graph` without its nodes, and with `new_id` of each output and of each symbol's source.
 template <class NewId>
 Graph interface_of(const Graph& graph, const NewId& new_id) {

@@ -1,6 +1,7 @@
 // A size, stride or offset that need not be known yet: a polynomial over symbols, and most often a plain number.
 #pragma once
 
+#include <algorithm>
 #include <cassert>
 #include <cstddef>
 #include <cstdint>
@@ -111,6 +112,8 @@ int64_t upper_bound(const Size& size);
 
 // An estimate, for choices that affect only speed.
 inline int64_t size_hint(const Size& size) { return size.is_constant() ? size.constant() : detail::size_hint(size); }
+// At least 1, so that an estimate can divide by it.
+inline int64_t positive_hint(const Size& size) { return std::max<int64_t>(size_hint(size), 1); }
 
 // For a size in a Graph, given each of that graph's symbols. Throws if it overflows.
 inline int64_t value_at(const Size& size, std::span<const int64_t> symbols) {

@@ -1,7 +1,7 @@
 #include "jit/ir/reduction.hpp"
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <limits>
 
 #include "kernels/element.hpp"
@@ -34,15 +34,8 @@ void combine(ScalarOp op, Total* __restrict totals, const Part* __restrict parts
   // Integers wrap, which is defined only for unsigned types.
   using Arithmetic = std::conditional_t<std::is_integral_v<Total>, uint64_t, Total>;
   const auto apply = [&](const auto& function) {
-    // The last fold of a reduction runs on one thread. At -O2, only a loop of a fixed length is vectorised.
-    constexpr int64_t kChunk = 8;
-    const auto at = [&](int64_t i) { return static_cast<Total>(function(totals[i], static_cast<Total>(parts[i]))); };
-    int64_t i = 0;
-    for (; i + kChunk <= count; i += kChunk) {
-#pragma GCC unroll 8
-      for (int64_t lane = 0; lane < kChunk; ++lane) totals[i + lane] = at(i + lane);
-    }
-    for (; i < count; ++i) totals[i] = at(i);
+    for (int64_t i = 0; i < count; ++i)
+      totals[i] = static_cast<Total>(function(totals[i], static_cast<Total>(parts[i])));
   };
   switch (op) {
     case ScalarOp::mul: return apply([](Arithmetic a, Arithmetic b) { return a * b; });

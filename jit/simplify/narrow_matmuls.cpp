@@ -86,17 +86,12 @@ class MatmulNarrower {
     return out_.make(std::move(node));
   }
 
-  bool is_zeros(NodeId id) const {
-    while (is_view(out_[id].op.primitive)) id = out_[id].operands[0];
-    return out_[id].op.primitive == Primitive::constant && out_[id].op.bits() == 0;
-  }
-
   // Pieces of one narrow dtype, perhaps padded with zeros.
   std::optional<NodeId> narrow_cat(const GraphNode& cat) {
     NodeIds pieces = cat.operands;
     std::optional<ScalarType> dtype;
     for (NodeId& piece : pieces) {
-      if (is_zeros(piece)) continue;
+      if (trace::is_zeros(out_, piece)) continue;
       const std::optional<NodeId> narrow = narrow_form(piece);
       if (!narrow || out_[*narrow].op.dtype != dtype.value_or(out_[*narrow].op.dtype)) return std::nullopt;
       piece = *narrow;
@@ -104,7 +99,7 @@ class MatmulNarrower {
     }
     if (!dtype) return std::nullopt;
     for (NodeId& piece : pieces) {
-      if (is_zeros(piece)) piece = out_.filled(*dtype, out_[piece].shape, 0);
+      if (trace::is_zeros(out_, piece)) piece = out_.filled(*dtype, out_[piece].shape, 0);
     }
     return out_.cat(pieces, cat.op.dim);
   }

@@ -89,7 +89,7 @@ std::optional<RowSelection> RowSelection::undone_by(const Graph& graph, const Gr
 }
 
 double RowSelection::share() const {
-  return static_cast<double>(size_hint(length_)) / static_cast<double>(std::max<int64_t>(size_hint(extent_), 1));
+  return static_cast<double>(size_hint(length_)) / static_cast<double>(positive_hint(extent_));
 }
 
 std::optional<int> RowSelection::row_dim(ShapeRef shape) const {

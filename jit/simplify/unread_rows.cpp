@@ -15,7 +15,7 @@ using Use = RowSelection::Use;
 
 bool is_costly_matmul(const Graph& graph, const GraphNode& node, int64_t fewest_products) {
   return node.op.primitive == Primitive::matmul && rank(node.shape) == 2 &&
-         numel_hint(node.shape) >= fewest_products / std::max<int64_t>(size_hint(graph[node.operands[1]].shape[0]), 1);
+         numel_hint(node.shape) >= fewest_products / positive_hint(graph[node.operands[1]].shape[0]);
 }
 
 // Makes node `id` stand for `replacement`, which has its elements.
@@ -70,11 +70,6 @@ class ZeroRows {
     return graph_.append({.op = op, .shape = {node.shape[1], node.shape[0]}, .operands = {id}, .origin = origin});
   }
 
-  bool is_zero(NodeId id) const {
-    while (is_any_of(graph_[id].op.primitive, Primitive::expand, Primitive::reshape)) id = graph_[id].operands[0];
-    return graph_[id].op.primitive == Primitive::constant && graph_[id].op.bits() == 0;
-  }
-
   bool is_in(size_t gradient, NodeId id) const {
     const auto found = sparse_.find(id);
     return found != sparse_.end() && found->second.gradient == gradient;
@@ -88,7 +83,7 @@ class ZeroRows {
   // not round them.
   bool keeps_zeros(size_t gradient, const GraphNode& node, std::span<const Use> uses) const {
     const auto has_rows = [&](size_t i) { return uses[i] == Use::by_rows && is_in(gradient, node.operands[i]); };
-    const auto has_zeros = [&](size_t i) { return has_rows(i) || is_zero(node.operands[i]); };
+    const auto has_zeros = [&](size_t i) { return has_rows(i) || trace::is_zeros(graph_, node.operands[i]); };
     const auto is_dense = [&](size_t i) { return !reads_gradient_[node.operands[i]]; };
     const auto all_have_zeros = [&](size_t step) {
       for (size_t i = 0; i < uses.size(); i += step) {

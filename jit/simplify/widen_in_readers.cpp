@@ -19,10 +19,9 @@ NodeId copy_down_to(Graph& graph, NodeId id, NodeId cast) {
   for (; id != cast; id = graph[id].operands[0]) {
     GraphNode view = graph[id];
     view.operands[0] = graph.size() + 1;
-    graph.nodes.push_back(std::move(view));
+    graph.append(std::move(view));
   }
-  GraphNode copy = graph[cast];
-  graph.nodes.push_back(std::move(copy));
+  graph.append(graph[cast]);
   return top;
 }
 

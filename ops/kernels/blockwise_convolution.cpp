@@ -21,8 +21,6 @@ using kernels::ceil_div;
 // Parts take input channels in multiples of a cache line.
 constexpr int64_t kInputGrain = blockwise::ScratchAllocator::kLineWords;
 
-int64_t positive_hint(const Size& size) { return std::max<int64_t>(size_hint(size), 1); }
-
 // Ranges of tiles, by ranges of input channels, by ranges of output channels.
 struct Grid {
   int64_t tiles = 1;
@@ -92,7 +90,7 @@ class PartitionChooser {
   double vectors_in(int64_t elements) const { return static_cast<double>(ceil_div(elements, target_.lanes)); }
 
   double implicit_gemm_cycles() const {
-    const Shape& windows = problem_.direction == Direction::transposed ? problem_.inputs : problem_.outputs;
+    const Shape& windows = problem_.windows();
     const auto pixels = static_cast<double>(positive_hint(windows[0] * windows[1] * windows[2]));
     const auto& costs = target_.blockwise;
     const double to_copy = costs.cycles_to_pack + (problem_.kernel_offsets() > 1 ? costs.cycles_to_reorder : 0);

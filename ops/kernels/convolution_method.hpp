@@ -10,6 +10,7 @@
 
 #include "jit/target.hpp"
 #include "kernels/matmul.hpp"
+#include "kernels/memory.hpp"
 #include "ops/windows.hpp"
 
 namespace weft::ops::blockwise {
@@ -28,6 +29,8 @@ struct Problem {
   Shape outputs;
 
   bool is_gradient() const { return direction == Direction::filter_gradient; }
+  // The side that has one pixel for each position of the filter.
+  const Shape& windows() const { return direction == Direction::transposed ? inputs : outputs; }
   int64_t input_channels() const { return inputs[3].constant(); }
   int64_t output_channels() const { return outputs[3].constant(); }
   int64_t kernel_offsets() const { return axes[0].window.size * axes[1].window.size; }
@@ -117,12 +120,10 @@ class ScratchAllocator {
   static constexpr int64_t kLineWords = 16;
 
   // An odd number of cache lines, so that rows this far apart fall in different sets.
-  static int64_t odd_stride(int64_t words) { return (((words + kLineWords - 1) / kLineWords) | 1) * kLineWords; }
+  static int64_t odd_stride(int64_t words) { return (kernels::ceil_div(words, kLineWords) | 1) * kLineWords; }
 
   // Returns the array's offset.
-  int64_t reserve(int64_t words) {
-    return std::exchange(words_, words_ + ((words + kLineWords - 1) / kLineWords * kLineWords));
-  }
+  int64_t reserve(int64_t words) { return std::exchange(words_, words_ + kernels::round_up(words, kLineWords)); }
   int64_t bytes() const { return words_ * int64_t{sizeof(float)}; }
 
  private:

@@ -239,8 +239,7 @@ class ByRows final : public DepthwiseKernel {
  public:
   ByRows(const ConvolutionGeometry& geometry, const Call& call, bool is_gradient)
       : DepthwiseKernel(geometry, call, is_gradient),
-        rows_in_cache_(
-            ceil_div(call.target().convolution.pixels_in_partial_sum, std::max<int64_t>(size_hint(width), 1))),
+        rows_in_cache_(ceil_div(call.target().convolution.pixels_in_partial_sum, positive_hint(width))),
         band_(is_gradient ? rows_in_cache_ : 1) {}
 
   Size bands() const { return images[0] * floor_div(height + band_ - 1, band_); }

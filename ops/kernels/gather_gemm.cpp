@@ -37,14 +37,13 @@ int64_t windows_inside(const Axis& axis, int64_t offset, int64_t windows) {
 
 // The mean number of pairs for each output pixel, at the size hints.
 double pairs_per_pixel(const Problem& problem) {
-  const Shape& windows = problem.direction == Direction::transposed ? problem.inputs : problem.outputs;
-  const auto hint = [](const Size& size) { return std::max<int64_t>(size_hint(size), 1); };
   double pairs = 1;
   for (int dim = 1; const Axis& axis : problem.axes) {
     int64_t along = 0;
     for (int64_t offset = 0; offset < axis.window.size; ++offset)
-      along += windows_inside(axis, offset, hint(windows[dim]));
-    pairs *= static_cast<double>(std::max<int64_t>(along, 1)) / static_cast<double>(hint(problem.outputs[dim++]));
+      along += windows_inside(axis, offset, positive_hint(problem.windows()[dim]));
+    pairs *=
+        static_cast<double>(std::max<int64_t>(along, 1)) / static_cast<double>(positive_hint(problem.outputs[dim++]));
   }
   return pairs;
 }

@@ -36,9 +36,7 @@ class SplitFilterGradient final : public jit::LibraryKernel {
   std::string name() const override { return "implicit_gemm_filter_gradient"; }
   std::optional<Size> summed_elements() const override { return window() * geometry_.out_channels; }
   Shape sizes() const override { return {padded_[1], padded_[2], outputs_[0], outputs_[1], outputs_[2]}; }
-  int64_t block_rows() const override {
-    return kernels::ceil_div(kDepth, std::max<int64_t>(size_hint(outputs_[2]), 1));
-  }
+  int64_t block_rows() const override { return kernels::ceil_div(kDepth, positive_hint(outputs_[2])); }
   double cycles_per_point(int64_t lanes) const override {
     const int64_t columns = geometry_.out_channels;
     return static_cast<double>(kernels::ceil_div(columns, lanes)) / static_cast<double>(2 * columns);

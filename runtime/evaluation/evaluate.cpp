@@ -109,7 +109,7 @@ class Evaluation {
         run_external_work();
       } else if (!add_costly_live_outs(*capture_, std::exchange(live_outs, {}), pending)) {
         capture_->ignore_handles(undo_log);
-        run_unless_refused();
+        try_to_run();
       }
     }
   }
@@ -187,9 +187,9 @@ class Evaluation {
     }
   }
 
-  // A sandbox may begin to refuse generated code at any time. The work is then still pending, for the interpreter.
-  // It is tried again too if memory ran out while packed weights were kept.
-  void run_unless_refused() {
+  // Leaves the work pending if a second try can succeed. The interpreter takes over when a sandbox begins to refuse
+  // generated code, and the packed weights are released when memory runs out.
+  void try_to_run() {
     try {
       run();
     } catch (const kernels::CodeRefused&) {
