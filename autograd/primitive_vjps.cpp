@@ -195,6 +195,7 @@ Variable primitive_gradient(const VjpContext& context, size_t operand) {
     case Primitive::compact: return spread(gradient, context.saved[1], grad_node.op.is_exact());
     case Primitive::spread: return compact(gradient, context.saved[1], shape[0], grad_node.op.is_exact());
     case Primitive::scatter_reduce:
+    case Primitive::scan:
     case Primitive::argsort:
     case Primitive::input:
     case Primitive::scalar:

@@ -45,6 +45,7 @@ std::optional<std::string> signature_of(const trace::Op& op) {
     case piece:
     case unfold:
     case reduce:
+    case scan:
     case cumsum: return "=";
     case slice:
     case gather:

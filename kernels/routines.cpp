@@ -28,6 +28,22 @@ constexpr auto kWrapping = []<class T>(T a, T b) {
   return static_cast<T>(Operation()(static_cast<Wide>(a), static_cast<Wide>(b)));
 };
 
+template <class IsBetter>
+constexpr auto kExtreme = []<class T>(T old, T value) {
+  return IsBetter()(widened(value), widened(old)) || std::isnan(widened(value)) ? value : old;
+};
+
+// Calls `visit` with the function of any combiner but `replace`.
+template <class Visit>
+void visit_combiner(Combiner combiner, const Visit& visit) {
+  switch (combiner) {
+    case Combiner::mul: return visit(kWrapping<std::multiplies<>>);
+    case Combiner::min: return visit(kExtreme<std::less<>>);
+    case Combiner::max: return visit(kExtreme<std::greater<>>);
+    default: return visit(kWrapping<std::plus<>>);
+  }
+}
+
 // Combines whole blocks from `done` on, and returns where they end. The compiler vectorises a block, since its length
 // is fixed.
 template <int64_t kBytes, class T, class Combine>
@@ -173,18 +189,22 @@ struct Lines {
   int64_t step = 0;
 };
 
-// Scans kGroup lines at a time, from `line` on, and returns the first line left over. A group's additions are
+// Scans kGroup lines at a time, from `line` on, and returns the first line left over. A group's lines are
 // independent, so they overlap, and lines that are adjacent columns share cache lines.
-template <int64_t kGroup, class T>
-int64_t sum_in_groups(Lines<const T> source, Lines<T> target, int64_t length, int64_t line, int64_t lines) {
+template <int64_t kGroup, class T, class Combine>
+int64_t scan_in_groups(Lines<const T> source, Lines<T> target, int64_t length, int64_t line, int64_t lines,
+                       const Combine& combine) {
+  using Total = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
   for (; line + kGroup <= lines; line += kGroup) {
-    std::array<std::conditional_t<std::is_integral_v<T>, uint64_t, double>, kGroup> totals{};
-    for (int64_t i = 0; i < length; ++i) {
+    std::array<Total, kGroup> totals{};
+    for (int64_t member = 0; member < kGroup; ++member)
+      totals[member] = target.first[(line + member) * target.spacing] = source.first[(line + member) * source.spacing];
+    for (int64_t i = 1; i < length; ++i) {
       const T* const from = source.first + (line * source.spacing) + (i * source.step);
       T* const to = target.first + (line * target.spacing) + (i * target.step);
 #pragma GCC unroll 16
       for (int64_t member = 0; member < kGroup; ++member) {
-        totals[member] += from[member * source.spacing];
+        totals[member] = combine(totals[member], static_cast<Total>(from[member * source.spacing]));
         to[member * target.spacing] = static_cast<T>(totals[member]);
       }
     }
@@ -192,18 +212,19 @@ int64_t sum_in_groups(Lines<const T> source, Lines<T> target, int64_t length, in
   return line;
 }
 
-template <class T>
-void cumsum_lines(IntArrayRef shape, const Strided& source, const Strided& target) {
+template <class T, class Combine>
+void scan_lines(IntArrayRef shape, const Strided& source, const Strided& target, const Combine& combine) {
   const int64_t length = shape.back();
+  if (length == 0) return;
   const IntArrayRef outer = shape.slice(0, shape.size() - 1);
   const auto spacing_of = [&](const Strided& array) { return outer.empty() ? 0 : array.strides[outer.size() - 1]; };
   for_each_line(outer, std::array{source, target}, [&](const auto& offsets, int64_t lines) {
     const Lines<const T> from{reinterpret_cast<const T*>(source.data) + offsets[0], spacing_of(source),
                               source.inner_stride()};
     const Lines<T> to{reinterpret_cast<T*>(target.data) + offsets[1], spacing_of(target), target.inner_stride()};
-    int64_t line = to.spacing == 1 ? sum_in_groups<kCacheLine / sizeof(T)>(from, to, length, 0, lines) : 0;
-    line = sum_in_groups<2>(from, to, length, line, lines);
-    sum_in_groups<1>(from, to, length, line, lines);
+    int64_t line = to.spacing == 1 ? scan_in_groups<kCacheLine / sizeof(T)>(from, to, length, 0, lines, combine) : 0;
+    line = scan_in_groups<2>(from, to, length, line, lines, combine);
+    scan_in_groups<1>(from, to, length, line, lines, combine);
   });
 }
 
@@ -211,18 +232,9 @@ void cumsum_lines(IntArrayRef shape, const Strided& source, const Strided& targe
 
 void scatter(const Scatter& arguments) {
   visit_dtype(arguments.dtype, [&]<class T>(T) {
-    const auto keeps_if = [](auto is_better) {
-      return [=](T old, T value) {
-        return is_better(widened(value), widened(old)) || std::isnan(widened(value)) ? value : old;
-      };
-    };
-    switch (arguments.combiner) {
-      case Combiner::replace: return scatter_by<T>(arguments, [](T /*old*/, T value) { return value; });
-      case Combiner::add: return scatter_by<T>(arguments, kWrapping<std::plus<>>);
-      case Combiner::mul: return scatter_by<T>(arguments, kWrapping<std::multiplies<>>);
-      case Combiner::min: return scatter_by<T>(arguments, keeps_if(std::less()));
-      case Combiner::max: return scatter_by<T>(arguments, keeps_if(std::greater()));
-    }
+    if (arguments.combiner == Combiner::replace)
+      return scatter_by<T>(arguments, [](T /*old*/, T value) { return value; });
+    visit_combiner(arguments.combiner, [&](const auto& combine) { scatter_by<T>(arguments, combine); });
   });
 }
 
@@ -249,8 +261,10 @@ void argsort(ScalarType dtype, IntArrayRef shape, const Strided& source, const S
   visit_compute_dtype(dtype, [&]<class T>(T) { argsort_lines<T>(shape, source, target, is_descending, wanted, isa); });
 }
 
-void cumsum(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target) {
-  visit_compute_dtype(dtype, [&]<class T>(T) { cumsum_lines<T>(shape, source, target); });
+void scan(Combiner combiner, ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target) {
+  visit_compute_dtype(dtype, [&]<class T>(T) {
+    visit_combiner(combiner, [&](const auto& combine) { scan_lines<T>(shape, source, target, combine); });
+  });
 }
 
 }  // namespace weft::kernels

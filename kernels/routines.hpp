@@ -41,7 +41,7 @@ void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64
 // Stable, with NaN above every number. Only the first `wanted` indices of each line are sure to be set.
 void argsort(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target, bool is_descending,
              int64_t wanted, Isa isa = Isa::portable);
-// float32 is summed in float64.
-void cumsum(ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target);
+// An inclusive scan. float32 is accumulated in float64.
+void scan(Combiner combiner, ScalarType dtype, IntArrayRef shape, const Strided& source, const Strided& target);
 
 }  // namespace weft::kernels

@@ -134,4 +134,24 @@ Tensor orthogonal_(Tensor tensor, double gain) {
   return tensor;
 }
 
+Tensor dirac_(Tensor tensor) {
+  WEFT_CHECK(tensor.dim() >= 3 && tensor.dim() <= 5, "dirac_: the weight must have 3, 4 or 5 dims, but its shape is ",
+             tensor.sizes());
+  const NoGradGuard no_grad;
+  Tensor centre = tensor.zero_();
+  while (centre.dim() > 2 && tensor.numel() > 0) centre = centre.select(-1, centre.size(-1) / 2);
+  centre.diagonal().fill_(1);
+  return tensor;
+}
+
+Tensor sparse_(Tensor matrix, double sparsity, double std) {
+  WEFT_CHECK(matrix.dim() == 2 && sparsity >= 0 && sparsity <= 1,
+             "sparse_: needs a matrix and a sparsity from 0 to 1, but got shape ", matrix.sizes(), " and ", sparsity);
+  const NoGradGuard no_grad;
+  const double zeros = std::ceil(sparsity * static_cast<double>(matrix.size(0)));
+  // Each column of the order is a random permutation.
+  matrix.normal_(0, std).masked_fill_(rand_like(matrix, kFloat64).argsort(0).lt(zeros), 0);
+  return matrix;
+}
+
 }  // namespace weft::nn::init

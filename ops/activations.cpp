@@ -149,6 +149,37 @@ Tensor native::selu(const Tensor& input) {
   return scaled_elu("selu", input, kAlpha, kScale, 1);
 }
 
+Tensor native::celu(const Tensor& input, const Scalar& alpha) {
+  WEFT_CHECK(alpha.toDouble() != 0, "celu: alpha must not be 0");
+  return scaled_elu("celu", input, alpha, 1, 1 / alpha.toDouble());
+}
+
+Tensor native::hardshrink(const Tensor& input, const Scalar& lambda) {
+  const auto formula = [&](const Variable& x) {
+    return zero_where(pointwise(ScalarOp::abs, x.detached()) <= cast(argument(lambda, input.dtype()), x.dtype()),
+                      piecewise_linear_input(x));
+  };
+  return elementwise("hardshrink", Promotion::only_float, formula, input);
+}
+
+Tensor native::softshrink(const Tensor& input, const Scalar& lambda) {
+  WEFT_CHECK(lambda.toDouble() >= 0, "softshrink: lambda must be at least 0, but it is ", lambda);
+  const auto formula = [&](const Variable& x) {
+    const Variable limit = argument(lambda, x.dtype());
+    const Variable moved = piecewise_linear_input(x) - select(x < zero_like(x), -limit, limit);
+    return zero_where(pointwise(ScalarOp::abs, x.detached()) <= limit, moved);
+  };
+  return elementwise("softshrink", Promotion::only_float, formula, input);
+}
+
+Tensor native::threshold(const Tensor& input, const Scalar& limit, const Scalar& value) {
+  runtime::check_fits("threshold", value, input.dtype());
+  const auto formula = [&](const Variable& x) {
+    return select(x <= argument(limit, x.dtype()), argument(value, x.dtype()), piecewise_linear_input(x));
+  };
+  return elementwise("threshold", Promotion::not_bool, formula, input);
+}
+
 Tensor native::mish(const Tensor& input) {
   const auto formula = [](const Variable& x) { return x * pointwise(ScalarOp::tanh, -runtime::log_of_sigmoid(-x)); };
   return elementwise("mish", Promotion::only_float, formula, input);

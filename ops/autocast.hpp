@@ -25,24 +25,57 @@ constexpr bool is_among(std::string_view op, std::initializer_list<std::string_v
 
 // PyTorch's lists.
 constexpr Policy policy_of(std::string_view op, DeviceType device) {
-  if (is_among(op, {"addmm", "baddbmm", "bmm", "conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d", "einsum",
-                    "linear", "matmul", "mm", "prelu", "scaled_dot_product_attention"}))
+  if (is_among(op, {"addbmm", "addmm", "baddbmm", "bmm", "conv1d", "conv2d", "conv3d", "conv_transpose1d",
+                    "conv_transpose2d", "conv_transpose3d", "einsum", "linear", "matmul", "mm", "prelu",
+                    "scaled_dot_product_attention"}))
     return Policy::lower;
-  if (is_among(op, {"binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy_loss", "huber_loss",
-                    "kl_div", "l1_loss", "mse_loss", "nll_loss", "nll_loss_nd", "prod", "smooth_l1_loss"}))
+  if (is_among(op, {"binary_cross_entropy",
+                    "binary_cross_entropy_with_logits",
+                    "cross_entropy_loss",
+                    "huber_loss",
+                    "kl_div",
+                    "l1_loss",
+                    "mse_loss",
+                    "nll_loss",
+                    "nll_loss_nd",
+                    "prod",
+                    "smooth_l1_loss",
+                    "cdist",
+                    "cosine_embedding_loss",
+                    "hinge_embedding_loss",
+                    "margin_ranking_loss",
+                    "multi_margin_loss",
+                    "multilabel_margin_loss",
+                    "nll_loss2d",
+                    "poisson_nll_loss",
+                    "soft_margin_loss",
+                    "triplet_margin_loss"}))
     return Policy::float32;
   if (device == kCPU) {
-    if (is_among(op, {"pad", "trace"})) return Policy::float32;
+    if (is_among(op, {"adaptive_avg_pool3d", "adaptive_max_pool3d", "avg_pool3d", "ctc_loss", "fractional_max_pool2d",
+                      "fractional_max_pool3d", "grid_sampler", "max_pool3d", "max_unpool2d", "max_unpool3d", "pad",
+                      "quantile", "reflection_pad1d", "reflection_pad2d", "replication_pad1d", "replication_pad2d",
+                      "replication_pad3d", "trace"}))
+      return Policy::float32;
     return op == "index_copy" ? Policy::widest : Policy::none;
   }
-  if (op == "mv") return Policy::lower;
-  if (is_among(op, {"acos",        "asin",       "cosh",   "cumsum",     "exp",      "expm1", "group_norm",
-                    "interpolate", "layer_norm", "log",    "log10",      "log1p",    "log2",  "log_softmax",
-                    "logsumexp",   "norm",       "pow",    "reciprocal", "rms_norm", "rsqrt", "sinh",
-                    "softmax",     "softplus",   "square", "sum",        "tan"}))
+  if (is_among(op, {"addmv", "addr", "mv"})) return Policy::lower;
+  if (is_among(op, {"acos",       "asin",        "cosh",
+                    "cumsum",     "exp",         "expm1",
+                    "group_norm", "interpolate", "layer_norm",
+                    "log",        "log10",       "log1p",
+                    "log2",       "log_softmax", "logsumexp",
+                    "norm",       "pow",         "reciprocal",
+                    "rms_norm",   "rsqrt",       "sinh",
+                    "softmax",    "softplus",    "square",
+                    "sum",        "tan",         "cosine_similarity",
+                    "cumprod",    "dist",        "erfinv",
+                    "pdist",      "renorm"}))
     return Policy::float32;
-  return is_among(op, {"addcdiv", "addcmul", "atan2", "dot", "index_put", "scatter_add"}) ? Policy::widest
-                                                                                          : Policy::none;
+  return is_among(op, {"addcdiv", "addcmul", "atan2", "bilinear", "cross", "dot", "grid_sampler", "index_put",
+                       "scatter_add", "tensordot"})
+             ? Policy::widest
+             : Policy::none;
 }
 
 constexpr bool has_policy(std::string_view op) {

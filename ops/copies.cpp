@@ -104,12 +104,13 @@ void runtime::store_outs(const char* form, TensorList outs, TensorList results) 
   }
 }
 
-Tensor native::clone(const Tensor& input) { return copy_as(input, input.dtype(), runtime::device_of(input)); }
+Tensor native::clone(const Tensor& input, optional<MemoryFormat> format) {
+  return runtime::TensorImpl::make(read(input),
+                                   runtime::order_for("clone", format, shape_of(input), runtime::memory_order(input)));
+}
 
 Tensor native::contiguous(const Tensor& input, MemoryFormat format) {
-  const Ints order = runtime::order_of(format);
-  WEFT_CHECK(order.empty() || std::ssize(order) == input.dim(), "contiguous: this memory format is for ", order.size(),
-             " dims, but the shape is ", input.sizes());
+  const Ints order = runtime::order_for("contiguous", format, shape_of(input), {});
   const runtime::Layout layout = runtime::in_order(input.impl()->layout(), order);
   if (runtime::is_contiguous(layout)) return input;
   Tensor copy = runtime::TensorImpl::make(read(input), order);
@@ -129,7 +130,11 @@ Tensor native::to(const Tensor& input, const TensorOptions& options) {
   const bool stays = !options.device_opt() || (input.is_cuda() && options.device() == kCUDA);
   const trace::DeviceId device = stays ? own : runtime::checked_device("to", options.device());
   const ScalarType wanted = options.dtype_opt().value_or(input.dtype());
-  return wanted == input.dtype() && device == own ? input : copy_as(input, wanted, device);
+  const MemoryFormat format = options.memory_format_opt().value_or(MemoryFormat::Preserve);
+  const bool keeps_format = format == MemoryFormat::Preserve || format == input.suggest_memory_format();
+  if (wanted == input.dtype() && device == own && keeps_format) return input;
+  return runtime::TensorImpl::make(converted(input, wanted, device),
+                                   runtime::order_for("to", format, shape_of(input), runtime::memory_order(input)));
 }
 
 Tensor& Tensor::operator=(const Tensor& source) && {

@@ -29,7 +29,8 @@ namespace runtime {
 
 Tensor make_leaf(Variable elements, const TensorOptions& options, IntArrayRef order) {
   const DeviceId device = checked_device("TensorOptions", options.device_opt().value_or(default_device()));
-  Tensor tensor = TensorImpl::make(moved_to(device, std::move(elements)), order);
+  const Ints asked = order_for("TensorOptions", options.memory_format_opt(), elements.shape(), order);
+  Tensor tensor = TensorImpl::make(moved_to(device, std::move(elements)), asked);
   if (options.requires_grad()) tensor.requires_grad_();
   return tensor;
 }
@@ -48,7 +49,9 @@ namespace {
 using runtime::make_leaf;
 using runtime::requested_shape;
 
-ScalarType natural_dtype(const Scalar& number) { return number.isFloatingPoint() ? kFloat32 : number.type(); }
+ScalarType natural_dtype(const Scalar& number) {
+  return number.isFloatingPoint() ? get_default_dtype() : number.type();
+}
 
 Variable filled(const char* op, ShapeRef shape, const Scalar& value, ScalarType dtype) {
   trace::check_shape(op, shape);
@@ -245,7 +248,7 @@ Tensor native::new_full_symint(const Tensor& input, SymIntArrayRef shape, const 
 
 Tensor native::arange(const Scalar& start, const Scalar& end, const Scalar& step, const TensorOptions& options) {
   const bool has_floats = start.isFloatingPoint() || end.isFloatingPoint() || step.isFloatingPoint();
-  const ScalarType dtype = options.dtype_opt().value_or(has_floats ? kFloat32 : kInt64);
+  const ScalarType dtype = options.dtype_opt().value_or(has_floats ? get_default_dtype() : kInt64);
   WEFT_CHECK(dtype != kBool, "arange: bool is not supported");
   // long double holds any int64, and any difference of two, exactly.
   const long double steps = has_floats ? (end.toDouble() - start.toDouble()) / step.toDouble()

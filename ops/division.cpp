@@ -26,7 +26,7 @@ trace::Status check_divisor(const char* op, const Operand& divisor, const Variab
 
 // The operands are rounded to their common dtype first, because the result is discontinuous in them.
 template <class Formula>
-Tensor divide(const char* op, const Formula& formula, const Operand& dividend, const Operand& divisor) {
+Tensor checked_division(const char* op, const Formula& formula, const Operand& dividend, const Operand& divisor) {
   const Elementwise common(op, Promotion::not_bool, {&dividend, &divisor});
   Variable by = common.rounded(divisor);
   if (!isFloatingType(common.dtype())) by = runtime::depending_on(by, check_divisor(op, divisor, by, common.dtype()));
@@ -68,7 +68,7 @@ Tensor native::div(const Operand& input, const Operand& other, optional<std::str
                                          : truncated_quotient(a.detached(), b.detached(), dtype);
     return ad::with_zero_gradient(ad::with_zero_gradient(quotient, a), b);
   };
-  return divide("div", formula, input, other);
+  return checked_division("div", formula, input, other);
 }
 
 Tensor native::floor_divide(const Tensor& input, const Operand& other) { return input.div(other, "floor"); }
@@ -78,14 +78,14 @@ Tensor native::remainder(const Operand& input, const Operand& other) {
     const Variable rest = pointwise(ScalarOp::rem, a, b);
     return select(was_rounded_up(rest, b), rest + b, rest);
   };
-  return divide("remainder", formula, input, other);
+  return checked_division("remainder", formula, input, other);
 }
 
 Tensor native::fmod(const Tensor& input, const Operand& other) {
   const auto formula = [](const Variable& a, const Variable& b, ScalarType /*dtype*/) {
     return pointwise(ScalarOp::rem, a, b);
   };
-  return divide("fmod", formula, input, other);
+  return checked_division("fmod", formula, input, other);
 }
 
 }  // namespace weft

@@ -24,7 +24,7 @@ ScalarType result_dtype(ArrayRef<const Operand*> operands) {
   std::array<std::optional<ScalarType>, 3> by_rank;
   for (const Operand* operand : operands) {
     const Tensor* const tensor = operand->tensor();
-    const ScalarType number_dtype = operand->number_type() == kFloat64 ? kFloat32 : operand->number_type();
+    const ScalarType number_dtype = operand->number_type() == kFloat64 ? get_default_dtype() : operand->number_type();
     const ScalarType dtype = tensor != nullptr ? tensor->impl()->dtype() : number_dtype;
     std::optional<ScalarType>& known =
         tensor == nullptr ? by_rank[2] : by_rank[tensor->impl()->layout().sizes.empty() ? 1 : 0];
@@ -73,7 +73,7 @@ Elementwise::Elementwise(const char* op, Promotion promotion, ArrayRef<const Ope
   const bool takes_complex = promotion == Promotion::with_complex || promotion == Promotion::to_float_or_complex;
   WEFT_CHECK(takes_complex || !isComplexType(dtype_), op, ": complex tensors are not supported");
   const bool needs_fractions = promotion == Promotion::to_float || promotion == Promotion::to_float_or_complex;
-  if (needs_fractions && isIntegralType(dtype_, true)) dtype_ = kFloat32;
+  if (needs_fractions && isIntegralType(dtype_, true)) dtype_ = get_default_dtype();
   if (promotion == Promotion::only_float) check_floating(op, dtype_);
   WEFT_CHECK(promotion != Promotion::only_integer || isIntegralType(dtype_, true), op,
              ": needs integers or bools, but got ", dtype_name(dtype_));

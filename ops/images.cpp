@@ -21,26 +21,27 @@ ImageOp::ImageOp(const char* op, int axes, const Tensor& input)
   images_ = reshape(elements, shape);
 }
 
-PerAxis ImageOp::setting(const char* setting_name, IntArrayRef list, int64_t least) const {
+Ints ImageOp::settings(const char* setting_name, IntArrayRef list, int64_t least) const {
   WEFT_CHECK(list.size() == 1 || std::ssize(list) == axes_, op_, ": ", setting_name, " must be one number",
-             axes_ == 2 ? " or two" : "", ", but it is ", list);
+             std::array{"", " or two", " or three"}.at(axes_ - 1), ", but it is ", list);
   for (const int64_t number : list) {
     WEFT_CHECK(number >= least, op_, ": ", setting_name, " must be at least ", least, ", but it is ", list);
     WEFT_CHECK(number <= INT32_MAX, op_, ": ", setting_name, " of ", list, " is too large");
   }
-  return {axes_ == 2 ? list.front() : least, list.back()};
+  if (axes_ == 1) return {least, list.front()};
+  return list.size() == 1 ? Ints(axes_, list.front()) : trace::to_ints(list);
 }
 
 bool ImageOp::has_channels_last(const Tensor& tensor) const {
   Layout layout = tensor.impl()->layout();
   if (tensor.dim() == axes_ + 1) layout = unsqueezed(std::move(layout), 0);
   if (axes_ == 1) layout = unsqueezed(std::move(layout), 2);
-  return suggested_format(layout) == MemoryFormat::ChannelsLast;
+  return suggested_format(layout) != MemoryFormat::Contiguous;
 }
 
-Tensor ImageOp::finish(const Variable& result, bool channels_last) const {
+Tensor ImageOp::finish(const Variable& result, bool channels_last, ScalarType dtype) const {
   const DimSet added = (is_batched_ ? 0 : trace::only_dim(0)) | (axes_ == 1 ? trace::only_dim(2) : 0);
-  Variable shaped = cast(reshape(result, trace::reduced_shape(result.shape(), added, false)), dtype_);
+  Variable shaped = cast(reshape(result, trace::reduced_shape(result.shape(), added, false)), dtype);
   shaped.value = trace::placed(std::move(shaped.value), device_);
   const Ints order = channels_last ? order_moving(shaped.rank(), is_batched_ ? 1 : 0, shaped.rank() - 1) : Ints();
   return TensorImpl::make(std::move(shaped), order);

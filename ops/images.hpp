@@ -1,4 +1,4 @@
-// What the ops on sequences and images share: convolution and pooling, over one or two trailing dims.
+// What the ops on sequences and images share: convolution and pooling, over one, two or three trailing dims.
 #pragma once
 
 #include <array>
@@ -11,6 +11,7 @@ namespace weft::runtime {
 using PerAxis = std::array<int64_t, 2>;
 
 // Presents an input of [C, L], [N, C, L], [C, H, W] or [N, C, H, W] as [N, C, H, W]. A sequence has a height of 1.
+// A volume is presented as [N, C, D, H, W].
 class ImageOp {
  public:
   ImageOp(const char* op, int axes, const Tensor& input);
@@ -24,7 +25,12 @@ class ImageOp {
   int64_t extent(int axis) const { return images_.shape()[2 + axis].constant(); }
 
   // `list` has one number, or one for each axis, and none is below `least`. A sequence's height gets `least`.
-  PerAxis setting(const char* setting_name, IntArrayRef list, int64_t least) const;
+  Ints settings(const char* setting_name, IntArrayRef list, int64_t least) const;
+  // The same, for an op of one or two axes.
+  PerAxis setting(const char* setting_name, IntArrayRef list, int64_t least) const {
+    const Ints both = settings(setting_name, list, least);
+    return {both[0], both[1]};
+  }
 
   bool is_batched() const { return is_batched_; }
 
@@ -32,7 +38,8 @@ class ImageOp {
   bool has_channels_last(const Tensor& tensor) const;
 
   // `result` is [N, C, H, W]. It gets the input's form and dtype.
-  Tensor finish(const Variable& result, bool channels_last) const;
+  Tensor finish(const Variable& result, bool channels_last) const { return finish(result, channels_last, dtype_); }
+  Tensor finish(const Variable& result, bool channels_last, ScalarType dtype) const;
 
  private:
   trace::OpScope scope_;

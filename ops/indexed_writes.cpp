@@ -34,7 +34,7 @@ bool suits_flat_scatter(const TensorImpl& tensor) {
   if (!is_plain || trace::numel(layout.sizes).constant() < kFewestWholeElements) return false;
   const Value whole = storage_value(tensor);
   if (!whole) return true;
-  return path != nullptr && !path->has_expand && !path->has_check && whole.dtype() == tensor.dtype() &&
+  return path != nullptr && !path->may_repeat && !path->has_check && whole.dtype() == tensor.dtype() &&
          trace::is_constant(whole.shape());
 }
 

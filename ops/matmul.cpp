@@ -37,7 +37,7 @@ Variable fitted_to_batch(const char* op, const Variable& operand, Shape batch) {
 }
 
 // PyTorch's matmul, or nothing if the shapes cannot fit.
-Variable multiply(const char* op, Variable a, Variable b) {
+Variable checked_matmul(const char* op, Variable a, Variable b) {
   if (a.rank() == 0 || b.rank() == 0) return {};
   const int inner = std::max(b.rank() - 2, 0);
   std::optional<Shape> batch = runtime::possible_joint_shape(all_but_last(a.shape(), 2), all_but_last(b.shape(), 2));
@@ -69,7 +69,7 @@ Variable multiply(const char* op, Variable a, Variable b) {
 
 // In the compute dtype.
 Variable checked_matmul(const char* op, const Tensor& input, const Tensor& other) {
-  Variable result = multiply(op, read_operand(op, input, input), read_operand(op, other, input));
+  Variable result = checked_matmul(op, read_operand(op, input, input), read_operand(op, other, input));
   WEFT_CHECK(result, op, ": shapes ", input.sizes(), " and ", other.sizes(), " cannot be multiplied");
   return result;
 }
@@ -149,7 +149,7 @@ Tensor native::linear(const Tensor& input, const Tensor& weight, const optional<
   WEFT_CHECK(weight.dim() == 1 || weight.dim() == 2, "linear: the weight must have 1 or 2 dims, but its shape is ",
              weight.sizes());
   const Variable weights = read_operand("linear", weight, input);
-  Variable result = multiply("linear", read_operand("linear", input, input),
+  Variable result = checked_matmul("linear", read_operand("linear", input, input),
                              weight.dim() == 2 ? transpose_matrices(weights) : weights);
   WEFT_CHECK(result, "linear: an input of shape ", input.sizes(), " does not fit a weight of shape ", weight.sizes());
   if (bias && bias->defined()) {

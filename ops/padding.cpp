@@ -101,6 +101,13 @@ class EdgePad final : public ops::Operator {
   Padding padding_;
 };
 
+Tensor pad_axes(const char* op, int64_t axes, const Tensor& input, IntArrayRef widths, std::string_view mode) {
+  WEFT_CHECK(std::ssize(widths) == 2 * axes && (input.dim() == axes + 1 || input.dim() == axes + 2), op, ": needs ",
+             2 * axes, " widths and ", axes + 1, " or ", axes + 2, " dims, but got ", widths, " and shape ",
+             input.sizes());
+  return pad(input, widths, mode);
+}
+
 }  // namespace
 
 Tensor native::pad(const Tensor& input, IntArrayRef widths, std::string_view mode, optional<double> value) {
@@ -119,6 +126,30 @@ Tensor native::pad(const Tensor& input, IntArrayRef widths, std::string_view mod
   }
   const bool keeps_format = mode != "circular" && pairs == input.dim() - 2;
   return runtime::TensorImpl::make(result, keeps_format ? runtime::suggested_order(input) : Ints());
+}
+
+Tensor native::reflection_pad1d(const Tensor& input, IntArrayRef widths) {
+  return pad_axes("reflection_pad1d", 1, input, widths, "reflect");
+}
+
+Tensor native::reflection_pad2d(const Tensor& input, IntArrayRef widths) {
+  return pad_axes("reflection_pad2d", 2, input, widths, "reflect");
+}
+
+Tensor native::reflection_pad3d(const Tensor& input, IntArrayRef widths) {
+  return pad_axes("reflection_pad3d", 3, input, widths, "reflect");
+}
+
+Tensor native::replication_pad1d(const Tensor& input, IntArrayRef widths) {
+  return pad_axes("replication_pad1d", 1, input, widths, "replicate");
+}
+
+Tensor native::replication_pad2d(const Tensor& input, IntArrayRef widths) {
+  return pad_axes("replication_pad2d", 2, input, widths, "replicate");
+}
+
+Tensor native::replication_pad3d(const Tensor& input, IntArrayRef widths) {
+  return pad_axes("replication_pad3d", 3, input, widths, "replicate");
 }
 
 }  // namespace weft

@@ -5,16 +5,18 @@
 #include <limits>
 
 #include "autograd/vjp.hpp"
-#include "ops/images.hpp"
-#include "ops/windows.hpp"
+#include "ops/autocast.hpp"
+#include "ops/pool_windows.hpp"
 
 namespace weft {
 namespace {
 
 using ops::Axes;
 using ops::Axis;
+using ops::LongWindows;
+using ops::PoolingOp;
+using ops::sums_of_runs;
 using runtime::argument;
-using runtime::ImageOp;
 using runtime::PerAxis;
 using runtime::ScalarOp;
 using runtime::Shape;
@@ -24,111 +26,6 @@ using runtime::Variable;
 constexpr int kHeight = 2;
 // A pool takes ops for each offset in its window, or for each adaptive window, only up to this many.
 constexpr int64_t kMostParts = 24;
-
-class PoolingOp : public ImageOp {
- public:
-  PoolingOp(const char* op, int axes, const Tensor& input)
-      : ImageOp(op, axes, input), has_channels_last_(is_batched() && has_channels_last(input)) {}
-
-  Tensor result(const Variable& pooled) const { return finish(pooled, has_channels_last_); }
-
- private:
-  bool has_channels_last_;
-};
-
-void check_not_empty(const PoolingOp& op, const Tensor& input) {
-  WEFT_CHECK(op.channels() > 0 && op.extent(0) > 0 && op.extent(1) > 0, op.name(),
-             ": only the batch may be empty, but the shape is ", input.sizes());
-}
-
-Axes axes_of(const PoolingOp& op, const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding,
-             IntArrayRef dilation, bool ceil_mode) {
-  const PerAxis sizes = op.setting("kernel_size", kernel_size, 1);
-  const PerAxis strides = stride.empty() ? sizes : op.setting("stride", stride, 1);
-  const PerAxis margins = op.setting("padding", padding, 0);
-  const PerAxis dilations = op.setting("dilation", dilation, 1);
-  check_not_empty(op, input);
-  Axes axes;
-  for (const int at : {0, 1}) {
-    const trace::Window window{.size = sizes[at], .stride = strides[at], .dilation = dilations[at]};
-    WEFT_CHECK(margins[at] <= sizes[at] / 2, op.name(), ": padding ", padding, " is more than half of kernel_size ",
-               kernel_size);
-    const int64_t room = op.extent(at) + (2 * margins[at]) - window.span() + (ceil_mode ? window.stride - 1 : 0);
-    WEFT_CHECK(room >= 0, op.name(), ": the kernel spans ", window.span(), ", which leaves no output for shape ",
-               input.sizes());
-    // No window begins in the padding at the end.
-    const int64_t last = room / window.stride;
-    const int64_t count = ceil_mode && last * window.stride >= op.extent(at) + margins[at] ? last : last + 1;
-    axes[at] = Axis::covering(window, margins[at], count, op.extent(at));
-  }
-  return axes;
-}
-
-// `dim` becomes two: the run, and its `length` indices.
-Variable in_runs(const Variable& values, int dim, int64_t length) {
-  Shape runs = trace::with_extent(values.shape(), dim, floor_div(values.shape()[dim], length));
-  runs.insert(runs.begin() + dim + 1, length);
-  return reshape(values, runs);
-}
-
-Variable sums_of_runs(const Variable& values, int dim, int64_t length) {
-  return reduce(ScalarOp::add, in_runs(values, dim, length), trace::only_dim(dim + 1), false);
-}
-
-// Long windows along a dim, which becomes two: the window, and the offset in it. Unlike shifted views, this takes the
-// same few nodes for any size of window.
-struct LongWindows {
-  Variable elements;
-  Variable is_inside;  // It broadcasts to them. Elsewhere they are arbitrary.
-
-  // Window i has the indices from starts[i] on, `step` apart, that lie in the dim and before ends[i].
-  static LongWindows gathered(const Variable& values, int dim, const Variable& starts, const Variable& ends,
-                              int64_t size, int64_t step) {
-    const trace::Size& count = starts.shape()[0];
-    const Variable index =
-        reshape(starts, {count, 1}) + (Variable(trace::iota(kInt64, {size})) * argument(step, kInt64));
-    const Variable is_inside = (zero_like(index) <= index) & (index < reshape(ends, {trace::numel(ends.shape()), 1}));
-    const auto split = [&](ShapeRef shape) {
-      Shape result = trace::with_extent(shape, dim, count);
-      result.insert(result.begin() + dim + 1, size);
-      return result;
-    };
-    const Variable flat = runtime::along_dim(only_where(is_inside, index), dim, values.rank());
-    return {
-        .elements = reshape(gather(values, dim, expand(flat, trace::with_extent(values.shape(), dim, count * size))),
-                            split(values.shape())),
-        .is_inside = reshape(is_inside, split(Shape(values.rank(), 1)))};
-  }
-
-  static LongWindows of(const Variable& values, int dim, const Axis& axis) {
-    const trace::Size count = axis.count_in(values.shape()[dim]);
-    const auto [size, stride, dilation] = axis.window;
-    if (dilation == 1 && (count == 1 || stride == size) && axis.before == 0 && axis.after <= 0)
-      return {.elements = in_runs(ops::pad(values, dim, 0, axis.after, zero_like(values)), dim, size),
-              .is_inside = Variable(trace::constant(kBool, 1))};
-    const Variable starts =
-        (Variable(trace::iota(kInt64, count)) * argument(stride, kInt64)) - argument(axis.before, kInt64);
-    return gathered(values, dim, starts, runtime::size_argument(values.shape()[dim], kInt64), size, dilation);
-  }
-
-  Variable sums(int dim) const {
-    return reduce(ScalarOp::add, only_where(is_inside, elements), trace::only_dim(dim + 1), false);
-  }
-
-  // As in PyTorch, the gradient goes to the last NaN, or else to the first of the largest.
-  Variable maxima(int dim, const Variable& lowest) const {
-    const trace::DimSet offsets = trace::only_dim(dim + 1);
-    const Variable plain = select(is_inside, elements.detached(), lowest);
-    const Variable best = reduce(ScalarOp::max, plain, offsets, true);
-    const Variable offset =
-        runtime::along_dim(Variable(trace::iota(kInt32, elements.shape()[dim + 1])), dim + 1, elements.rank());
-    const Variable rank = select(is_nan(plain), -1 - offset,
-                                 select(is_inside & (plain == best), offset, ad::constant(kInt32, INT32_MAX)));
-    const Variable chosen = only_where(is_inside & (rank == reduce(ScalarOp::min, rank, offsets, true)), elements);
-    const Variable model = reduce(ScalarOp::add, chosen, offsets, false);
-    return ad::with_gradient_of(reshape(best, model.shape()), model);
-  }
-};
 
 // Its first operand is [N, C, H, W].
 class Pool : public ops::Operator {
@@ -161,14 +58,12 @@ class MaxPool final : public Pool {
 
   ops::Variables decompose(const ops::Call& call) const override {
     Variable values = piecewise_linear_input(call[0]);
-    const ScalarType dtype = values.dtype();
-    const Variable lowest = isFloatingType(dtype) ? ad::constant(dtype, -std::numeric_limits<double>::infinity())
-                                                  : argument(dtype == kInt64 ? INT64_MIN : int64_t{INT32_MIN}, dtype);
+    const Variable lowest = ops::lowest_value(values.dtype());
     // Along each row first, so that a tie goes to the first in row-major order.
     for (const int at : {1, 0}) {
       const Axis& axis = axes()[at];
       if (axis.window.size > kMostParts) {
-        values = LongWindows::of(values, kHeight + at, axis).maxima(kHeight + at, lowest);
+        values = LongWindows::of(values, kHeight + at, axis).maxima(kHeight + at);
         continue;
       }
       const std::vector<Variable> views = shifted_views(values, kHeight + at, axis, lowest);
@@ -244,24 +139,43 @@ class AveragePool final : public Pool {
   bool counts_padding_;
 };
 
-void check_window_sizes(const PoolingOp& op, const Axes& axes) {
+// Pools two axes at a time. A volume's slices are pooled as further channels, and then its depth as the height of
+// images whose rows are whole slices. `pool` takes images, and the position of their height among the op's axes.
+template <class PoolImages>
+Variable pool_by_planes(const Variable& values, const PoolImages& pool) {
+  if (values.rank() == 4) return pool(values, 0);
+  const Shape& shape = values.shape();
+  const Variable slices = pool(reshape(values, {shape[0], shape[1] * shape[2], shape[3], shape[4]}), 1);
+  const trace::Size& height = slices.shape()[2];
+  const trace::Size& width = slices.shape()[3];
+  const Variable columns = pool(reshape(slices, {shape[0], shape[1], shape[2], height * width}), -1);
+  return reshape(columns, {shape[0], shape[1], columns.shape()[2], height, width});
+}
+
+// The two of `settings` for a call of pool_by_planes(). The rows of whole slices take `unchanged`.
+template <class Setting>
+std::array<Setting, 2> plane_of(ArrayRef<Setting> settings, int first, const Setting& unchanged) {
+  return first < 0 ? std::array{settings[0], unchanged} : std::array{settings[first], settings[first + 1]};
+}
+
+Tensor max_pool(const PoolingOp& op, ArrayRef<Axis> axes) {
   for (const Axis& axis : axes) ops::check_part_count(op.name(), axis.window.size, "elements of its window");
+  return op.result(pool_by_planes(op.images(), [&](const Variable& images, int first) {
+    return ops::call<MaxPool>({images}, plane_of(axes, first, Axis()), images.grad_node != nullptr).front();
+  }));
 }
 
-Tensor max_pool(const PoolingOp& op, const Axes& axes) {
-  check_window_sizes(op, axes);
-  return op.result(ops::call<MaxPool>({op.images()}, axes, op.images().grad_node != nullptr).front());
-}
-
-Tensor avg_pool(const PoolingOp& op, const Axes& axes, bool count_include_pad, optional<int64_t> divisor_override) {
+Tensor avg_pool(const PoolingOp& op, ArrayRef<Axis> axes, bool count_include_pad, optional<int64_t> divisor_override) {
   WEFT_CHECK(divisor_override != 0, op.name(), ": divisor_override must not be 0");
-  const auto is_one_sum = [&](int at) {
-    return axes[at].count_in(op.extent(at)) == 1 || axes[at].window.size == axes[at].window.stride;
-  };
-  if (!is_one_sum(0) || !is_one_sum(1)) check_window_sizes(op, axes);
-  ops::Variables operands{op.images()};
-  if (divisor_override) operands.push_back(argument(*divisor_override, op.images().dtype()));
-  return op.result(ops::call<AveragePool>(operands, axes, count_include_pad).front());
+  for (int at = 0; const Axis& axis : axes) {
+    const bool is_one_sum = axis.count_in(op.extent(at++)) == 1 || axis.window.size == axis.window.stride;
+    if (!is_one_sum) ops::check_part_count(op.name(), axis.window.size, "elements of its window");
+  }
+  return op.result(pool_by_planes(op.images(), [&](const Variable& images, int first) {
+    ops::Variables operands{images};
+    if (divisor_override) operands.push_back(argument(first > 0 ? 1 : *divisor_override, images.dtype()));
+    return ops::call<AveragePool>(operands, plane_of(axes, first, Axis()), count_include_pad).front();
+  }));
 }
 
 Variable adaptive_means(const Variable& values, int dim, int64_t extent, int64_t count) {
@@ -271,11 +185,8 @@ Variable adaptive_means(const Variable& values, int dim, int64_t extent, int64_t
   if (count == 0) return piece(values, {.dim = dim, .start = 0, .length = 0});
   if (extent % count == 0) return means_of_runs(values, extent / count);
   if (count > kMostParts) {
-    const Variable scaled = Variable(trace::iota(kInt64, {count})) * argument(extent, kInt64);
-    const Variable starts = scaled / argument(count, kInt64);
-    const Variable ends = (scaled + argument(extent + count - 1, kInt64)) / argument(count, kInt64);
-    return LongWindows::gathered(values, dim, starts, ends, (extent / count) + 2, 1).sums(dim) /
-           runtime::along_dim(cast(ends - starts, values.dtype()), dim, values.rank());
+    const ops::WindowBounds bounds = ops::adaptive_bounds(values.rank(), dim, extent, count);
+    return LongWindows::gathered(values, dim, bounds).sums(dim) / cast(bounds.ends - bounds.starts, values.dtype());
   }
   std::vector<Variable> means;
   for (int64_t i = 0; i < count; ++i) {
@@ -321,19 +232,21 @@ class AdaptiveAveragePool final : public ops::Operator {
 
 Tensor adaptive_avg_pool(const PoolingOp& op, const Tensor& input, IntArrayRef output_size) {
   runtime::check_floating(op.name(), input.dtype());
-  PerAxis counts = op.setting("output_size", output_size, 0);
-  if (op.axes() == 1) counts[0] = 1;
-  WEFT_CHECK(op.extent(0) > 0 && op.extent(1) > 0, op.name(), ": cannot pool an empty dim of shape ", input.sizes());
-  if (counts == PerAxis{1, 1}) {
+  const trace::Ints counts = op.output_sizes(output_size);
+  const int axes = op.images().rank() - kHeight;
+  if (std::ranges::count(counts, 1) == axes) {
     const Variable sums =
-        reduce(ScalarOp::add, op.images(), trace::only_dim(kHeight) | trace::only_dim(kHeight + 1), true);
-    return op.result(sums / argument(op.extent(0) * op.extent(1), sums.dtype()));
+        reduce(ScalarOp::add, op.images(), trace::all_dims(kHeight + axes) & ~trace::all_dims(kHeight), true);
+    return op.result(sums /
+                     runtime::size_argument(trace::numel(ShapeRef(op.images().shape()).slice(kHeight)), sums.dtype()));
   }
-  const PerAxis extents{op.extent(0), op.extent(1)};
-  for (const int at : {0, 1}) {
-    if (counts[at] > 0 && extents[at] % counts[at] != 0) ops::check_part_count(op.name(), counts[at], "windows");
+  for (int at = 0; at < axes; ++at) {
+    if (counts[at] > 0 && op.extent(at) % counts[at] != 0) ops::check_part_count(op.name(), counts[at], "windows");
   }
-  return op.result(ops::call<AdaptiveAveragePool>({op.images()}, extents, counts).front());
+  return op.result(pool_by_planes(op.images(), [&](const Variable& images, int first) {
+    const PerAxis extents{images.shape()[kHeight].constant(), images.shape()[kHeight + 1].constant()};
+    return ops::call<AdaptiveAveragePool>({images}, extents, plane_of<int64_t>(counts, first, extents[1])).front();
+  }));
 }
 
 }  // namespace
@@ -341,26 +254,40 @@ Tensor adaptive_avg_pool(const PoolingOp& op, const Tensor& input, IntArrayRef o
 Tensor max_pool1d(const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding,
                   IntArrayRef dilation, bool ceil_mode) {
   const PoolingOp op("max_pool1d", 1, input);
-  return max_pool(op, axes_of(op, input, kernel_size, stride, padding, dilation, ceil_mode));
+  return max_pool(op, op.windows(kernel_size, stride, padding, dilation, ceil_mode));
 }
 
 Tensor max_pool2d(const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding,
                   IntArrayRef dilation, bool ceil_mode) {
   const PoolingOp op("max_pool2d", 2, input);
-  return max_pool(op, axes_of(op, input, kernel_size, stride, padding, dilation, ceil_mode));
+  return max_pool(op, op.windows(kernel_size, stride, padding, dilation, ceil_mode));
+}
+
+Tensor max_pool3d(const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding,
+                  IntArrayRef dilation, bool ceil_mode) {
+  WEFT_AUTOCAST(Tensor, "max_pool3d", max_pool3d, input, kernel_size, stride, padding, dilation, ceil_mode)
+  const PoolingOp op("max_pool3d", 3, input);
+  return max_pool(op, op.windows(kernel_size, stride, padding, dilation, ceil_mode));
 }
 
 Tensor avg_pool1d(const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding, bool ceil_mode,
                   bool count_include_pad) {
   const PoolingOp op("avg_pool1d", 1, input);
-  return avg_pool(op, axes_of(op, input, kernel_size, stride, padding, 1, ceil_mode), count_include_pad, nullopt);
+  return avg_pool(op, op.windows(kernel_size, stride, padding, 1, ceil_mode), count_include_pad, nullopt);
 }
 
 Tensor avg_pool2d(const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding, bool ceil_mode,
                   bool count_include_pad, optional<int64_t> divisor_override) {
   const PoolingOp op("avg_pool2d", 2, input);
-  return avg_pool(op, axes_of(op, input, kernel_size, stride, padding, 1, ceil_mode), count_include_pad,
-                  divisor_override);
+  return avg_pool(op, op.windows(kernel_size, stride, padding, 1, ceil_mode), count_include_pad, divisor_override);
+}
+
+Tensor avg_pool3d(const Tensor& input, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding, bool ceil_mode,
+                  bool count_include_pad, optional<int64_t> divisor_override) {
+  WEFT_AUTOCAST(Tensor, "avg_pool3d", avg_pool3d, input, kernel_size, stride, padding, ceil_mode, count_include_pad,
+                divisor_override)
+  const PoolingOp op("avg_pool3d", 3, input);
+  return avg_pool(op, op.windows(kernel_size, stride, padding, 1, ceil_mode), count_include_pad, divisor_override);
 }
 
 Tensor adaptive_avg_pool1d(const Tensor& input, IntArrayRef output_size) {
@@ -369,6 +296,11 @@ Tensor adaptive_avg_pool1d(const Tensor& input, IntArrayRef output_size) {
 
 Tensor adaptive_avg_pool2d(const Tensor& input, IntArrayRef output_size) {
   return adaptive_avg_pool(PoolingOp("adaptive_avg_pool2d", 2, input), input, output_size);
+}
+
+Tensor adaptive_avg_pool3d(const Tensor& input, IntArrayRef output_size) {
+  WEFT_AUTOCAST(Tensor, "adaptive_avg_pool3d", adaptive_avg_pool3d, input, output_size)
+  return adaptive_avg_pool(PoolingOp("adaptive_avg_pool3d", 3, input), input, output_size);
 }
 
 }  // namespace weft

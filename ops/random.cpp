@@ -2,19 +2,16 @@
 // a pointwise op and fuses like one.
 #include "ops/random.hpp"
 
-#include <atomic>
 #include <bit>
 #include <cmath>
 #include <numbers>
 #include <numeric>
-#include <random>
 
 #include "kernels/memory.hpp"
 #include "ops/creation.hpp"
 #include "ops/native.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "weft/ops/creation.hpp"
-#include "weft/random_state.hpp"
 
 namespace weft {
 namespace {
@@ -24,25 +21,9 @@ using runtime::draw_normal;
 using runtime::draw_uniform;
 using runtime::requested_shape;
 
-// Keys come from the SplitMix64 sequence of Steele, Lea and Flood.
-constexpr uint64_t kKeyIncrement = 0x9e3779b97f4a7c15;
+thread_local constinit const Generator* current_generator = nullptr;
 
-// Until a seed is set, each run has its own, so that repeated trials are independent.
-std::atomic<uint64_t>& key_state() {
-  static std::atomic<uint64_t> state = [] {
-    std::random_device entropy;
-    return std::uniform_int_distribution<uint64_t>()(entropy);
-  }();
-  return state;
-}
-
-uint64_t mix(uint64_t bits) {
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
-}
-
-uint64_t next_key() { return mix(key_state() += kKeyIncrement); }
+uint64_t next_key() { return (current_generator != nullptr ? *current_generator : default_generator()).next_key(); }
 
 // int32s whose lowest `bits` bits are random.
 Variable random_bits(ShapeRef shape, int bits) {
@@ -153,11 +134,11 @@ Variable draw_normal(ShapeRef shape, ScalarType dtype) {
 
 }  // namespace runtime
 
-void manual_seed(uint64_t seed) { key_state() = mix(seed); }
+detail::GeneratorScope::GeneratorScope(const optional<Generator>& generator) : previous_(current_generator) {
+  if (generator && generator->defined()) current_generator = &*generator;
+}
 
-RandomState get_rng_state() { return {.position = key_state()}; }
-
-void set_rng_state(RandomState state) { key_state() = state.position; }
+detail::GeneratorScope::~GeneratorScope() { current_generator = previous_; }
 
 Tensor native::rand(IntArrayRef shape, const TensorOptions& options) {
   return runtime::make_leaf(draw("rand", draw_uniform, requested_shape("rand", shape), options.dtype()), options);
@@ -202,8 +183,9 @@ Tensor native::randint_like(const Tensor& input, int64_t low, int64_t high, cons
   return runtime::make_leaf_like(input, draw_integers("randint_like", low, high, shape_of(input), dtype), options);
 }
 
-Tensor native::normal(double mean, double std, IntArrayRef shape, std::nullopt_t /*generator*/,
+Tensor native::normal(double mean, double std, IntArrayRef shape, const optional<Generator>& generator,
                       const TensorOptions& options) {
+  const detail::GeneratorScope scope(generator);
   WEFT_CHECK(std >= 0, "normal: the standard deviation ", std, " is negative");
   return runtime::make_leaf(draw("normal", draw_normal, requested_shape("normal", shape), options.dtype(), std, mean),
                             options);
@@ -219,11 +201,12 @@ Tensor native::randperm(int64_t n, const TensorOptions& options) {
   std::iota(order.begin(), order.end(), 0);
   const uint64_t key = next_key();
   for (uint64_t count = order.size(); count > 1; --count)
-    std::swap(order[count - 1], order[mix(key + (count * kKeyIncrement)) % count]);
+    std::swap(order[count - 1], order[runtime::mixed_bits(key + (count * runtime::kKeyIncrement)) % count]);
   return runtime::make_leaf(cast(Variable(trace::input(kInt64, {n}, std::move(memory))), dtype), options);
 }
 
-const Tensor& native::uniform_(const Tensor& input, double from, double to) {
+const Tensor& native::uniform_(const Tensor& input, double from, double to, const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
   WEFT_CHECK(from <= to, "uniform_: cannot draw from [", from, ", ", to, ")");
   for (const double number : {from, to, to - from}) runtime::check_fits("uniform_", number, input.dtype());
   const Variable drawn = draw("uniform_", draw_uniform, shape_of(input), input.dtype(), to - from, from);
@@ -234,13 +217,15 @@ const Tensor& native::uniform_(const Tensor& input, double from, double to) {
   return input;
 }
 
-const Tensor& native::normal_(const Tensor& input, double mean, double std) {
+const Tensor& native::normal_(const Tensor& input, double mean, double std, const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
   WEFT_CHECK(std >= 0, "normal_: the standard deviation ", std, " is negative");
   input.impl()->write("normal_", draw("normal_", draw_normal, shape_of(input), input.dtype(), std, mean));
   return input;
 }
 
-const Tensor& native::random_(const Tensor& input, int64_t from, int64_t to) {
+const Tensor& native::random_(const Tensor& input, int64_t from, int64_t to, const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
   input.impl()->write("random_", draw_integers("random_", from, to, shape_of(input), input.dtype()));
   return input;
 }

@@ -7,6 +7,14 @@
 
 namespace weft::runtime {
 
+// SplitMix64's step and its mixing function.
+constexpr uint64_t kKeyIncrement = 0x9e3779b97f4a7c15;
+constexpr uint64_t mixed_bits(uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
 // A stream that can be drawn from again, so that a backward pass can regenerate a dropout mask instead of storing it.
 class RandomStream {
  public:

@@ -1,4 +1,4 @@
-// One LSTM or GRU layer over a whole sequence, as one op that decomposes into a loop over the time steps.
+// One recurrent layer over a whole sequence, as one op that decomposes into a loop over the time steps.
 #include "weft/ops/recurrent.hpp"
 
 #include "ops/loop.hpp"
@@ -9,23 +9,27 @@ namespace ops {
 namespace {
 
 struct RecurrentForm {
-  bool is_lstm = true;
+  detail::Cell kind = detail::Cell::lstm;
   bool has_extra = false;  // An LSTM's projection, or a GRU's bias.
   bool is_reversed = false;
   bool has_gradient = false;
   int64_t hidden_size = 0;
   int64_t unrolled_length = 0;  // See loop_attribute().
 
-  size_t states() const { return is_lstm ? 2 : 1; }
-  bool projects() const { return is_lstm && has_extra; }
+  bool is_lstm() const { return kind == detail::Cell::lstm; }
+  // Only a GRU keeps its input and hidden projections apart.
+  bool is_gru() const { return kind == detail::Cell::gru; }
+  std::string name() const { return std::array{"lstm", "gru", "rnn_tanh", "rnn_relu"}.at(static_cast<size_t>(kind)); }
+  size_t states() const { return is_lstm() ? 2 : 1; }
+  bool projects() const { return is_lstm() && has_extra; }
   // The operands are the input projection (x·W_ihᵀ + b), the initial states, weight_hh, and the extra if there is one.
   size_t weight() const { return 1 + states(); }
   size_t operands() const { return weight() + (has_extra ? 2 : 1); }
 
   Attributes attributes() const {
-    return {{"is_lstm", is_lstm},         {is_lstm ? "has_projection" : "has_bias", has_extra},
-            {"is_reversed", is_reversed}, {"has_gradient", has_gradient},
-            {"hidden_size", hidden_size}, {"unrolled", unrolled_length}};
+    return {{"cell", static_cast<int>(kind)}, {is_lstm() ? "has_projection" : "has_bias", has_extra},
+            {"is_reversed", is_reversed},     {"has_gradient", has_gradient},
+            {"hidden_size", hidden_size},     {"unrolled", unrolled_length}};
   }
 };
 
@@ -45,8 +49,8 @@ Variable summed_over_steps(const Variable& a, const Variable& b) {
   return matmul(transpose_matrices(as_rows(a)), as_rows(b));
 }
 
-// The pointwise part of a step: the next states, before any projection. For an LSTM, `gates` is the sum of the input
-// and hidden projections. A GRU needs the two separately, so there `gates` is only the hidden projection.
+// The pointwise part of a step: the next states, before any projection. `gates` is the sum of the input and hidden
+// projections. A GRU needs the two separately, so there `gates` is only the hidden projection.
 Variables next_states(const RecurrentForm& form, const Variable& gates, const Variable& input_gates,
                       const Variables& states) {
   const auto gate = [&](const Variable& all, int64_t which) {
@@ -54,7 +58,9 @@ Variables next_states(const RecurrentForm& form, const Variable& gates, const Va
   };
   const auto sigmoid = [](const Variable& x) { return pointwise(ScalarOp::sigmoid, x); };
   const auto tanh = [](const Variable& x) { return pointwise(ScalarOp::tanh, x); };
-  if (form.is_lstm) {
+  if (form.kind == detail::Cell::rnn_tanh) return {tanh(gates)};
+  if (form.kind == detail::Cell::rnn_relu) return {zero_where(gates <= zero_like(gates), gates)};
+  if (form.is_lstm()) {
     const Variable cell = (sigmoid(gate(gates, 1)) * states[1]) + (sigmoid(gate(gates, 0)) * tanh(gate(gates, 2)));
     return {sigmoid(gate(gates, 3)) * tanh(cell), cell};
   }
@@ -88,7 +94,7 @@ class RecurrentBackward final : public Operator {
  public:
   explicit RecurrentBackward(const RecurrentForm& form) : form_(form) {}
 
-  std::string name() const override { return form_.is_lstm ? "lstm_backward" : "gru_backward"; }
+  std::string name() const override { return form_.name() + "_backward"; }
   Attributes attributes() const override { return form_.attributes(); }
 
   ValueTypes shape_rule(const ShapeRule& rule) const override {
@@ -110,15 +116,15 @@ class RecurrentBackward final : public Operator {
               .carried = part_of_list(call.operands, saved + states + 2, states),
               .sequences = part_of_list(call.operands, saved, states + 2),
               .invariants = part_of_list(call.operands, form_.weight(), form_.projects() ? 2 : 1)};
-    if (!form_.is_lstm) loop.sequences.push_back(call[0]);
+    if (form_.is_gru()) loop.sequences.push_back(call[0]);
     const auto [d_states, by_step] = run_loop(call, loop, [&](const Iteration& at) { return step_back(at); });
 
     const Variable& d_gates = by_step[0];
-    Variables gradients{form_.is_lstm ? d_gates : by_step[1]};
+    Variables gradients{form_.is_gru() ? by_step[1] : d_gates};
     gradients.insert(gradients.end(), d_states.begin(), d_states.end());
     gradients.push_back(summed_over_steps(d_gates, call[saved + 1]));
     if (form_.projects()) gradients.push_back(summed_over_steps(by_step[1], by_step[2]));
-    if (!form_.is_lstm && form_.has_extra)
+    if (form_.is_gru() && form_.has_extra)
       gradients.push_back(reduce(ScalarOp::add, d_gates, trace::all_dims(2), false));
     return gradients;
   }
@@ -129,7 +135,7 @@ class RecurrentBackward final : public Operator {
   LoopResults step_back(const Iteration& at) const {
     const size_t states = form_.states();
     const Variable gates = new_leaf(as_step(at.blocks[0]));
-    const Variable input_gates = form_.is_lstm ? Variable() : new_leaf(as_step(at.blocks.back()));
+    const Variable input_gates = form_.is_gru() ? new_leaf(as_step(at.blocks.back())) : Variable();
     Variables before;
     for (size_t i = 1; i <= states; ++i) before.push_back(new_leaf(as_step(at.blocks[i])));
     const Variables after = next_states(form_, gates, input_gates, before);
@@ -137,15 +143,16 @@ class RecurrentBackward final : public Operator {
     const Variable d_hidden = at.carried[0] + as_step(at.blocks[states + 1]);
     Variables seeds = at.carried;
     seeds[0] = form_.projects() ? matmul(d_hidden, at.invariants[1]) : d_hidden;
-    // before.back() is an LSTM's cell state, or a GRU's hidden state.
+    // before.back() is an LSTM's cell state, or another cell's hidden state.
     Variables leaves{gates, before.back()};
     if (input_gates) leaves.push_back(input_gates);
     const Variables gradients = differentiate(after, seeds, leaves);
 
     const Variable through_gates = matmul(gradients[0], at.invariants[0]);
-    if (!form_.is_lstm)
+    if (form_.is_gru())
       return {.carried = {through_gates + gradients[1]}, .stacked = {as_block(gradients[0]), as_block(gradients[2])}};
-    LoopResults results{.carried = {through_gates, gradients[1]}, .stacked = {as_block(gradients[0])}};
+    LoopResults results{.carried = {through_gates}, .stacked = {as_block(gradients[0])}};
+    if (form_.is_lstm()) results.carried.push_back(gradients[1]);
     if (form_.projects()) {
       results.stacked.push_back(as_block(d_hidden));
       results.stacked.push_back(as_block(after[0].detached()));
@@ -160,7 +167,7 @@ class Recurrent final : public Operator {
  public:
   explicit Recurrent(const RecurrentForm& form) : form_(form) {}
 
-  std::string name() const override { return form_.is_lstm ? "lstm" : "gru"; }
+  std::string name() const override { return form_.name(); }
   Attributes attributes() const override { return form_.attributes(); }
   ValueTypes shape_rule(const ShapeRule& rule) const override { return recurrent_shape_rule(form_, rule); }
 
@@ -192,7 +199,7 @@ class Recurrent final : public Operator {
   LoopResults step(const Iteration& at) const {
     const Variable input_gates = as_step(at.blocks[0]);
     Variable gates = matmul(at.carried[0], transpose_matrices(at.invariants[0]));
-    if (form_.is_lstm || form_.has_extra) gates = gates + (form_.is_lstm ? input_gates : at.invariants[1]);
+    if (!form_.is_gru() || form_.has_extra) gates = gates + (form_.is_gru() ? at.invariants[1] : input_gates);
     LoopResults results{.carried = next_states(form_, gates, input_gates, at.carried), .stacked = {}};
     if (form_.projects()) results.carried[0] = matmul(results.carried[0], transpose_matrices(at.invariants[1]));
     results.stacked.push_back(as_block(results.carried[0]));
@@ -210,11 +217,11 @@ class Recurrent final : public Operator {
 
 Tensor detail::run_recurrence(const Recurrence& layer, const Tensor& input_gates, CellState& state) {
   const bool is_lstm = layer.kind == Cell::lstm;
-  const char* const op = is_lstm ? "LSTM" : "GRU";
+  const char* const op = name_of(layer.kind);
   const ScalarType dtype = input_gates.dtype();
   const int64_t length = input_gates.size(0);
   const int64_t gates = input_gates.size(2);
-  const int64_t hidden_size = gates / (is_lstm ? 4 : 3);
+  const int64_t hidden_size = gates / gates_of(layer.kind);
   const int64_t output_size = state.hidden.size(1);
   const trace::Size batch = runtime::shape_of(input_gates)[1];
 
@@ -234,7 +241,7 @@ Tensor detail::run_recurrence(const Recurrence& layer, const Tensor& input_gates
   if (layer.weight_hr.defined()) add("weight_hr", layer.weight_hr, {output_size, hidden_size});
   if (layer.bias_hh.defined()) add("bias_hh", layer.bias_hh, {gates});
 
-  const ops::RecurrentForm form{.is_lstm = is_lstm,
+  const ops::RecurrentForm form{.kind = layer.kind,
                                 .has_extra = layer.weight_hr.defined() || layer.bias_hh.defined(),
                                 .is_reversed = layer.is_reversed,
                                 .has_gradient = ad::requires_grad(operands),

@@ -123,13 +123,13 @@ Variable runtime::as_softmax_of(const Variable& probabilities, const Variable& l
   return with_vjp(kSoftmax, probabilities, logits, dim);
 }
 
-Tensor native::sum(const Tensor& input, IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) {
+Tensor native::sum(const Tensor& input, OptionalIntArrayRef dims, bool keepdim, optional<ScalarType> dtype) {
   const ScalarType result = dtype.value_or(isIntegralType(input.scalar_type(), true) ? kInt64 : input.scalar_type());
   return wrap(
       cast(reduce(ScalarOp::add, read_widened(input, result), reduced_dims("sum", input, dims), keepdim), result));
 }
 
-Tensor native::mean(const Tensor& input, IntArrayRef dims, bool keepdim, optional<ScalarType> dtype) {
+Tensor native::mean(const Tensor& input, OptionalIntArrayRef dims, bool keepdim, optional<ScalarType> dtype) {
   const ScalarType result = dtype.value_or(input.scalar_type());
   const DimSet set = reduced_dims("mean", input, dims);
   if (!isComplexType(result)) runtime::check_floating("mean", result);

@@ -1,14 +1,15 @@
 // Random ops whose distribution comes from their arguments, and dropout.
 #include <algorithm>
-#include <bit>
 #include <cfloat>
+#include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "autograd/vjp.hpp"
 #include "ops/creation.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/math/search.hpp"
 #include "ops/native.hpp"
-#include "ops/operator.hpp"
 #include "ops/random.hpp"
 #include "ops/reductions.hpp"
 #include "runtime/tensor/value_checks.hpp"
@@ -52,38 +53,6 @@ Variable draw_exponential(ShapeRef shape) {
                     -pointwise(ScalarOp::max, draw_uniform(shape, kFloat64), constant(kFloat64, 0x1p-54)));
 }
 
-// A binary search along the last dim: for each target, the first index whose total exceeds it. The operands are the
-// totals and the targets, and the last total exceeds every target.
-class SearchSorted final : public ops::Operator {
- public:
-  explicit SearchSorted(const Size& count)
-      : first_step_(std::bit_floor(static_cast<uint64_t>(upper_bound(count - 1)))) {}
-
-  std::string name() const override { return "searchsorted"; }
-  ops::Attributes attributes() const override { return {{"first_step", first_step_}}; }
-
-  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
-    rule.same(rule.shape(0), rule.shape(1), trace::only_dim(trace::rank(rule.shape(0)) - 1));
-    return {{.dtype = kInt64, .shape = trace::to_shape(rule.shape(1))}};
-  }
-
-  ops::Variables decompose(const ops::Call& call) const override {
-    const Variable& totals = call[0];
-    const Variable& targets = call[1];
-    const Variable last = runtime::size_argument(totals.shape().back() - 1, kInt64);
-    Variable position = ad::zeros(kInt64, targets.shape());
-    for (uint64_t step = first_step_; step > 0; step /= 2) {
-      const Variable further = pointwise(ScalarOp::min, position + static_cast<double>(step), last);
-      const Variable before = pointwise(ScalarOp::max, further - 1, zero_like(further));
-      position = select(gather(totals, totals.rank() - 1, before) <= targets, further, position);
-    }
-    return {position};
-  }
-
- private:
-  uint64_t first_step_;
-};
-
 // Each element of a mask of `mask_shape` keeps or drops all that it broadcasts to. It multiplies, so NaN stays NaN.
 Tensor drop(const char* op, const Tensor& input, double p, bool train, ShapeRef mask_shape) {
   check_probability(op, p);
@@ -95,18 +64,42 @@ Tensor drop(const char* op, const Tensor& input, double p, bool train, ShapeRef 
   return runtime::elementwise(op, runtime::Promotion::only_float, formula, input);
 }
 
+// A dropped element takes SELU's lower limit. An affine map then restores the mean and the variance.
+Tensor alpha_drop(const char* op, const Tensor& input, double p, bool train, ShapeRef mask_shape) {
+  check_probability(op, p);
+  if (!train || p == 0) return input;
+  constexpr double kDepth = 1.7580993408473766;
+  const double scale = p == 1 ? 0 : 1 / std::sqrt(((kDepth * kDepth * p) + 1) * (1 - p));
+  const auto formula = [&](const Variable& x) {
+    const auto number = [&](double value) { return argument(value, x.dtype()); };
+    const Variable is_dropped = draw_successes(op, mask_shape, p);
+    return (x * zero_where(is_dropped, number(scale))) +
+           select(is_dropped, number(kDepth * scale * (p - 1)), number(kDepth * scale * p));
+  };
+  return runtime::elementwise(op, runtime::Promotion::only_float, formula, input);
+}
+
+// One element for each channel of each sample.
+Shape channel_mask_shape(const char* op, const Tensor& input) {
+  WEFT_CHECK(input.dim() >= 2, op, ": needs 2 dims or more, but the shape is ", input.sizes());
+  return trace::reduced_shape(shape_of(input), ~trace::all_dims(2), true);
+}
+
 }  // namespace
 
-Tensor native::bernoulli(const Tensor& input) {
+Tensor native::bernoulli(const Tensor& input, const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
   return wrap(
       ad::with_zero_gradient(cast(draw_successes("bernoulli", shape_of(input), input), input.dtype()), read(input)));
 }
 
-Tensor native::bernoulli(const Tensor& input, double p) {
+Tensor native::bernoulli(const Tensor& input, double p, const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
   return runtime::make_leaf_like(input, cast(draw_successes("bernoulli", shape_of(input), p), input.dtype()), {});
 }
 
-const Tensor& native::bernoulli_(const Tensor& input, const Operand& p) {
+const Tensor& native::bernoulli_(const Tensor& input, const Operand& p, const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
   const bool joins = p.tensor() != nullptr && p.tensor()->dim() == 0 && p.tensor()->is_cpu();
   const Tensor moved = joins ? p.tensor()->to(input.device()) : Tensor();
   input.impl()->write("bernoulli_",
@@ -114,7 +107,8 @@ const Tensor& native::bernoulli_(const Tensor& input, const Operand& p) {
   return input;
 }
 
-const Tensor& native::exponential_(const Tensor& input, double lambda) {
+const Tensor& native::exponential_(const Tensor& input, double lambda, const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
   runtime::check_floating("exponential_", input.dtype());
   WEFT_CHECK(lambda > 0, "exponential_: the rate must be positive, but it is ", lambda);
   // Rounding to the tensor's dtype must not give 0 either: Gumbel noise takes the logarithm, and would be infinite.
@@ -126,7 +120,37 @@ const Tensor& native::exponential_(const Tensor& input, double lambda) {
   return input;
 }
 
-Tensor native::multinomial(const Tensor& input, int64_t num_samples, bool replacement) {
+const Tensor& native::log_normal_(const Tensor& input, double mean, double std, const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
+  runtime::check_floating("log_normal_", input.dtype());
+  WEFT_CHECK(std > 0, "log_normal_: the standard deviation must be positive, but it is ", std);
+  const Variable unit = runtime::draw_normal(shape_of(input), input.dtype());
+  const Variable logarithm = (unit * argument(std, unit.dtype())) + argument(mean, unit.dtype());
+  input.impl()->write("log_normal_", cast(pointwise(ScalarOp::exp, logarithm), input.dtype()));
+  return input;
+}
+
+const Tensor& native::cauchy_(const Tensor& input, double median, double sigma, const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
+  runtime::check_floating("cauchy_", input.dtype());
+  WEFT_CHECK(sigma > 0, "cauchy_: sigma must be positive, but it is ", sigma);
+  const Variable angle = (draw_uniform(shape_of(input), kFloat64) - 0.5) * std::numbers::pi;
+  const Variable unit = pointwise(ScalarOp::sin, angle) / pointwise(ScalarOp::cos, angle);
+  input.impl()->write("cauchy_", cast((unit * argument(sigma, kFloat64)) + argument(median, kFloat64), input.dtype()));
+  return input;
+}
+
+const Tensor& native::geometric_(const Tensor& input, double p, const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
+  WEFT_CHECK(p > 0 && p < 1, "geometric_: the probability must be between 0 and 1, but it is ", p);
+  const Variable trials = draw_exponential(shape_of(input)) / argument(-std::log1p(-p), kFloat64);
+  input.impl()->write("geometric_", cast(pointwise(ScalarOp::ceil, trials), input.dtype()));
+  return input;
+}
+
+Tensor native::multinomial(const Tensor& input, int64_t num_samples, bool replacement,
+                           const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
   WEFT_CHECK(input.dim() == 1 || input.dim() == 2, "multinomial: needs a vector or a matrix, but the shape is ",
              input.sizes());
   const int last = trace::rank(shape_of(input)) - 1;
@@ -154,14 +178,16 @@ Tensor native::multinomial(const Tensor& input, int64_t num_samples, bool replac
     const Variable totals = ad::cumsum(weights, last);
     const Variable whole = piece(totals, {.dim = last, .start = classes - 1, .length = 1});
     const Variable targets = draw_uniform(shape, kFloat64) * whole;
-    return runtime::wrap_beside(input, ops::call<SearchSorted>({totals, targets}, classes).front());
+    const Variable found = runtime::insertion_points(totals, targets, /*is_right=*/true);
+    return runtime::wrap_beside(input, pointwise(ScalarOp::min, found, runtime::size_argument(classes - 1, kInt64)));
   }
   // Sampling without replacement by the exponential race (Gumbel top-k): sort the classes by Exp(1) / weight.
   const Variable order(trace::argsort((draw_exponential(weights.shape()) / weights).value, last, false));
   return wrap(piece(order, {.dim = last, .start = 0, .length = num_samples}));
 }
 
-Tensor native::normal(const Operand& mean, const Operand& std) {
+Tensor native::normal(const Operand& mean, const Operand& std, const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
   const runtime::Elementwise common("normal", runtime::Promotion::only_float, {&mean, &std});
   const Variable centre = common(mean);
   Variable spread = common(std).detached();
@@ -183,8 +209,29 @@ Tensor native::dropout(const Tensor& input, double p, bool train) {
 }
 
 Tensor native::feature_dropout(const Tensor& input, double p, bool train) {
-  WEFT_CHECK(input.dim() >= 2, "feature_dropout: needs 2 dims or more, but the shape is ", input.sizes());
-  return drop("feature_dropout", input, p, train, trace::reduced_shape(shape_of(input), ~trace::all_dims(2), true));
+  return drop("feature_dropout", input, p, train, channel_mask_shape("feature_dropout", input));
+}
+
+Tensor native::alpha_dropout(const Tensor& input, double p, bool train) {
+  return alpha_drop("alpha_dropout", input, p, train, shape_of(input));
+}
+
+Tensor native::feature_alpha_dropout(const Tensor& input, double p, bool train) {
+  return alpha_drop("feature_alpha_dropout", input, p, train, channel_mask_shape("feature_alpha_dropout", input));
+}
+
+Tensor native::rrelu(const Tensor& input, const Scalar& lower, const Scalar& upper, bool training,
+                     const optional<Generator>& generator) {
+  const detail::GeneratorScope scope(generator);
+  const double low = lower.toDouble();
+  const double range = upper.toDouble() - low;
+  WEFT_CHECK(range >= 0, "rrelu: lower is ", lower, ", which is above upper, ", upper);
+  const auto formula = [&](const Variable& x) {
+    const Variable share = training ? draw_uniform(x.shape(), x.dtype()) : constant(x.dtype(), 0.5);
+    const Variable slope = (share * argument(range, x.dtype())) + argument(low, x.dtype());
+    return piecewise_linear_input(x) * select(zero_like(x) < x, constant(x.dtype(), 1), slope);
+  };
+  return runtime::as_row_major(runtime::elementwise("rrelu", runtime::Promotion::only_float, formula, input));
 }
 
 }  // namespace weft

@@ -90,22 +90,22 @@ Variable vector_norm(const Variable& x, double p, DimSet dims, bool keepdim) {
 
 }  // namespace
 
-Tensor native::var(const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) {
+Tensor native::var(const Tensor& input, OptionalIntArrayRef dims, const optional<Scalar>& correction, bool keepdim) {
   return var_or_std("var", /*is_root=*/false, input, dims, correction, keepdim);
 }
 
-Tensor native::std(const Tensor& input, IntArrayRef dims, const optional<Scalar>& correction, bool keepdim) {
+Tensor native::std(const Tensor& input, OptionalIntArrayRef dims, const optional<Scalar>& correction, bool keepdim) {
   return var_or_std("std", /*is_root=*/true, input, dims, correction, keepdim);
 }
 
-Tensor native::var(const Tensor& input, IntArrayRef dims, bool unbiased, bool keepdim) {
+Tensor native::var(const Tensor& input, OptionalIntArrayRef dims, bool unbiased, bool keepdim) {
   return input.var(dims, Scalar(unbiased), keepdim);
 }
 Tensor native::var(const Tensor& input, bool unbiased) { return input.var(IntArrayRef(), unbiased); }
 Tensor native::var(const Tensor& input, int dim) { return input.var(int64_t{dim}); }
 Tensor native::var(const Tensor& input, int64_t dim) { return input.var(dim, true); }
 
-Tensor native::std(const Tensor& input, IntArrayRef dims, bool unbiased, bool keepdim) {
+Tensor native::std(const Tensor& input, OptionalIntArrayRef dims, bool unbiased, bool keepdim) {
   return input.std(dims, Scalar(unbiased), keepdim);
 }
 Tensor native::std(const Tensor& input, bool unbiased) { return input.std(IntArrayRef(), unbiased); }
@@ -126,7 +126,7 @@ Tensor native::norm(const Tensor& input, const optional<Scalar>& p, IntArrayRef 
 }
 
 Tensor native::logsumexp(const Tensor& input, IntArrayRef dims, bool keepdim) {
-  const ScalarType result = isIntegralType(input.dtype(), true) ? kFloat32 : input.dtype();
+  const ScalarType result = isIntegralType(input.dtype(), true) ? get_default_dtype() : input.dtype();
   const Variable x = read_floating("logsumexp", input, result);
   const DimSet set = reduced_dims("logsumexp", input, dims);
   const Variable largest = reduce(ScalarOp::max, x.detached(), set, true);

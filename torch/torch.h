@@ -2,30 +2,51 @@
 #pragma once
 
 // Such programs often lean on the standard headers that libtorch's bring in.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bitset>
 #include <cassert>
+#include <chrono>
+#include <climits>
 #include <cmath>
+#include <complex>
+#include <condition_variable>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <exception>
+#include <functional>
 #include <iomanip>
 #include <iostream>
 #include <limits>
+#include <list>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <numeric>
+#include <queue>
+#include <random>
 #include <set>
+#include <sstream>
 #include <thread>
+#include <unordered_map>
 #include <unordered_set>
 
-#include "weft/weft.hpp"
+#include "names.h"
+#include "settings.h"
 
 /// For a program that builds against both libraries.
 #define WEFT_AS_TORCH 1
 
-// The release whose API weft follows.
+// The release whose API weft follows, unless the project names another: see TorchConfig.cmake.
+#ifndef TORCH_VERSION
 #define TORCH_VERSION_MAJOR 2
 #define TORCH_VERSION_MINOR 14
 #define TORCH_VERSION_PATCH 0
 #define TORCH_VERSION "2.14.0"
+#endif
 
 #define TORCH_API
 #define TORCH_ARG(Type, name) WEFT_ARG(Type, name)
@@ -35,8 +56,8 @@
 #define TORCH_CHECK_TYPE(...) TORCH_CHECK(__VA_ARGS__)
 #define AT_ASSERTM(...) AT_ASSERT(__VA_ARGS__)
 
-/// What libtorch offers that has no place in namespace `weft`.
-namespace weft::torch_only {
+// What libtorch offers that has no place in namespace `weft`.
+namespace torch {
 
 using std::make_optional;
 using std::nullopt_t;
@@ -44,6 +65,9 @@ using std::string_view;
 
 inline int64_t numel(const Tensor& input) { return input.numel(); }
 inline int64_t size(const Tensor& input, int64_t dim) { return input.size(dim); }
+inline int64_t stride(const Tensor& input, int64_t dim) { return input.stride(dim); }
+inline bool is_complex(const Tensor& input) { return input.is_complex(); }
+inline bool is_nonzero(const Tensor& input) { return input.is_nonzero(); }
 inline bool is_floating_point(const Tensor& input) { return input.is_floating_point(); }
 inline Tensor trace(const Tensor& input) { return input.trace(); }
 inline void print(const Tensor& input) { std::cout << input; }
@@ -84,20 +108,47 @@ IntegerRange<Integer> irange(Integer end) {
   return {0, end};
 }
 
-}  // namespace weft::torch_only
+namespace detail {
+inline const bool kRenamesModules = (weft::nn::detail::printed_namespace = "torch") != nullptr;
+}
 
-// These are namespaces, and not aliases, since programs reopen them. Those inside are weft's own: a second `nn` here
-// would be ambiguous after `using namespace torch`. NOLINTBEGIN(google-build-using-namespace)
-namespace torch {
-using namespace weft;
-using namespace weft::torch_only;
+#define WEFT_NO_TORCHSCRIPT \
+  [[gnu::unavailable("weft does not run TorchScript; write the model with torch::nn, and load its weights")]]
+
+namespace jit {
+using weft::IValue;
+class WEFT_NO_TORCHSCRIPT Module{};
+WEFT_NO_TORCHSCRIPT void load(const auto&... source);
+namespace script = torch::jit;
+}  // namespace jit
+
+#undef WEFT_NO_TORCHSCRIPT
+
 }  // namespace torch
 
+// NOLINTBEGIN(google-build-using-namespace)
 namespace at {
 using namespace torch;
 }
 
 namespace c10 {
 using namespace torch;
-}
+
+template <class T>
+using complex = std::complex<T>;
+}  // namespace c10
 // NOLINTEND(google-build-using-namespace)
+
+namespace caffe2 {
+using weft::TypeMeta;
+}
+
+// As in libtorch, a vector prints as its elements with spaces between. Only in this namespace does every caller find
+// it.
+namespace std {  // NOLINT(cert-dcl58-cpp, bugprone-std-namespace-modification)
+template <class... Types>
+ostream& operator<<(ostream& out, const vector<Types...>& elements) {
+  for (size_t i = 0; i < elements.size(); ++i) out << (i == 0 ? "" : " ") << elements[i];
+  return out;
+}
+}  // namespace std

@@ -274,6 +274,12 @@ Value cumsum(const Value& source, int dim) {
   return record(along(Primitive::cumsum, source.dtype(), dim), source.shape(), source);
 }
 
+Value scan(ScalarOp combiner, const Value& source, int dim) {
+  Op op = along(Primitive::scan, source.dtype(), dim);
+  op.scalar_op = combiner;
+  return record(op, source.shape(), source);
+}
+
 Value compact(const Value& source, const Value& mask, const Size& rows, bool is_exact) {
   assert(ShapeRef(source.shape()).slice(0, mask.rank()) == mask.shape());
   Shape shape = to_shape(ShapeRef(source.shape()).slice(mask.rank()));

@@ -67,10 +67,11 @@ Value matmul(const Value& a, const Value& b);
 Value indirect_matmul(const Value& a, int row_dims, bool is_transposed, const Value& b);
 Value gather(const Value& source, int dim, const Value& index);
 Value scatter_add(const Value& values, int dim, const Value& index, const Size& extent);
-// These three take int32, int64, float32 or float64, of rank 1 or more.
+// These four take int32, int64, float32 or float64, of rank 1 or more.
 Value scatter_reduce(ScalarOp combiner, const Value& values, int dim, const Value& index, const Size& extent);
 Value argsort(const Value& source, int dim, bool descending);
 Value cumsum(const Value& source, int dim);
+Value scan(ScalarOp combiner, const Value& source, int dim);
 
 // `is_exact` promises that there are as many rows as the mask has true elements.
 Value compact(const Value& source, const Value& mask, const Size& rows, bool is_exact);

@@ -4,6 +4,8 @@
 #include <ostream>
 #include <utility>
 
+#include "weft/error.hpp"
+
 namespace weft {
 
 using detail::traits_of;
@@ -20,5 +22,11 @@ ScalarType promoteTypes(ScalarType a, ScalarType b) {
 }
 
 std::ostream& operator<<(std::ostream& out, ScalarType type) { return out << traits_of(type).libtorch_name; }
+std::ostream& operator<<(std::ostream& out, TypeMeta type) { return out << type.name(); }
+
+void set_default_dtype(ScalarType dtype) {
+  WEFT_CHECK(isFloatingType(dtype), "set_default_dtype: needs a floating dtype, but got ", dtype_name(dtype));
+  detail::default_dtype = dtype;
+}
 
 }  // namespace weft

@@ -34,6 +34,7 @@ void print_attributes(std::ostream& out, const GraphNode& node) {
     case Primitive::gather:
     case Primitive::scatter_add:
     case Primitive::cumsum: out << " dim=" << int{op.dim}; break;
+    case Primitive::scan:
     case Primitive::scatter_reduce: out << " dim=" << int{op.dim} << ' ' << info(op.scalar_op).name; break;
     case Primitive::unfold: out << " dim=" << int{op.dim} << " dilation=" << op.dilation(); break;
     case Primitive::indirect_matmul: out << " dim=" << int{op.dim} << (op.is_transposed() ? " transposed" : ""); break;

@@ -48,6 +48,7 @@ enum class Primitive : uint8_t {
   scatter_reduce,  // (values, index) The same by another `scalar_op`, from its identity: mul, min or max.
   argsort,         // (source) The stable order along `dim`, with NaN the largest. `is_descending`.
   cumsum,          // (source) Along `dim`.
+  scan,            // (source) The same by another `scalar_op`: mul, min or max.
 
   // A bool mask covers the leading dims of one side of these, and the other side has a single dim of rows in their
   // place. `is_exact` if that has exactly as many rows as the mask has true elements.
@@ -104,6 +105,7 @@ inline constexpr auto kPrimitives = std::to_array<PrimitiveInfo>({
     {"scatter_reduce", Cost::costly},
     {"argsort", Cost::costly, PayloadKind::flag},
     {"cumsum", Cost::costly},
+    {"scan", Cost::costly},
     {"compact", Cost::cheap, PayloadKind::flag},
     {"spread", Cost::cheap, PayloadKind::flag},
     {"library", Cost::costly},

@@ -85,6 +85,7 @@ class NodeRule : ShapeRule {
       case Primitive::spread: selection(shape, operand(1), operand(0)); break;
       case Primitive::barrier:
       case Primitive::argsort:
+      case Primitive::scan:
       case Primitive::cumsum: same(operand(0), shape); break;
     }
   }

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iterator>
+#include <optional>
 #include <ostream>
 #include <type_traits>
 #include <vector>
@@ -67,6 +68,37 @@ class ArrayRef {
 };
 
 using IntArrayRef = ArrayRef<int64_t>;
+
+/// A list that may be left out. It is then empty.
+template <class T>
+class OptionalArrayRef : public ArrayRef<T> {
+ public:
+  OptionalArrayRef() = default;
+  OptionalArrayRef(std::nullopt_t /*none*/) {}
+  OptionalArrayRef(const T& one) : ArrayRef<T>(one), has_value_(true) {}
+  OptionalArrayRef(const std::initializer_list<T>& list) : ArrayRef<T>(list), has_value_(true) {}
+  template <class List>
+    requires(!std::is_scalar_v<List> && std::convertible_to<const List&, ArrayRef<T>>)
+  OptionalArrayRef(const List& list) : ArrayRef<T>(list), has_value_(true) {}
+  template <class List>
+  OptionalArrayRef(const std::optional<List>& list) {
+    if (list) *this = OptionalArrayRef(*list);
+  }
+
+  bool has_value() const { return has_value_; }
+  explicit operator bool() const { return has_value_; }
+  ArrayRef<T> value() const {
+    WEFT_CHECK(has_value_, "OptionalArrayRef: there is no list");
+    return *this;
+  }
+  ArrayRef<T> operator*() const { return *this; }
+  const ArrayRef<T>* operator->() const { return this; }
+
+ private:
+  bool has_value_ = false;
+};
+
+using OptionalIntArrayRef = OptionalArrayRef<int64_t>;
 
 /// Prints "[2, 3]".
 template <class T>

@@ -73,7 +73,7 @@ variable_list grad(const variable_list& outputs, const variable_list& inputs, co
 
 /// `Tensor::backward` for several tensors at once.
 void backward(const variable_list& tensors, const variable_list& grad_tensors = {},
-              optional<bool> retain_graph = nullopt, bool create_graph = false);
+              optional<bool> retain_graph = nullopt, bool create_graph = false, const variable_list& inputs = {});
 
 }  // namespace autograd
 }  // namespace weft

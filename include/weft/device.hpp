@@ -8,17 +8,19 @@
 
 namespace weft {
 
-enum class DeviceType : uint8_t { CPU, CUDA };
+/// No tensor can live on `MPS`, which is for programs that ask whether it is available.
+enum class DeviceType : uint8_t { CPU, CUDA, MPS };
 using DeviceIndex = int16_t;
 
 inline constexpr DeviceType kCPU = DeviceType::CPU;
 inline constexpr DeviceType kCUDA = DeviceType::CUDA;
+inline constexpr DeviceType kMPS = DeviceType::MPS;
 
 class Device {
  public:
   /// An index of -1 means the first device of that type.
   Device(DeviceType type, DeviceIndex index = -1) : type_(type), index_(index) {}
-  /// "cpu" or "cuda", with or without an index: "cuda:0".
+  /// "cpu", "cuda" or "mps", with or without an index: "cuda:0".
   Device(const std::string& name);
 
   DeviceType type() const { return type_; }
@@ -26,6 +28,7 @@ class Device {
   bool has_index() const { return index_ >= 0; }
   bool is_cpu() const { return type_ == kCPU; }
   bool is_cuda() const { return type_ == kCUDA; }
+  bool is_mps() const { return type_ == kMPS; }
   std::string str() const;
   bool operator==(const Device&) const = default;
 
@@ -34,6 +37,7 @@ class Device {
   DeviceIndex index_ = -1;
 };
 
+std::ostream& operator<<(std::ostream& out, DeviceType type);
 std::ostream& operator<<(std::ostream& out, Device device);
 
 /// Where this thread's factory functions put a tensor whose options name no device.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
@@ -50,6 +51,7 @@ struct DtypeTraits {
   ScalarType dtype;
   std::string_view name;  // Python's.
   std::string_view libtorch_name;
+  std::string_view element_name;      // The C++ type's, in libtorch.
   std::string_view safetensors_name;  // Empty if the format lacks the dtype.
   int64_t size;
   DtypeCategory category;
@@ -66,18 +68,30 @@ inline constexpr std::array<DtypeTraits, 12> kDtypeTraits = [] {
   constexpr double kDoubleMax = 0x1.fffffffffffffp1023;
   // clang-format off
   return std::array<DtypeTraits, 12>{{
-    {kBool,          "bool",       "Bool",          "BOOL", 1,  boolean,  kInt32,         kBool,     1,  1},
-    {kUInt8,         "uint8",      "Byte",          "U8",   1,  integer,  kInt32,         kUInt8,    8,  UINT8_MAX},
-    {kInt8,          "int8",       "Char",          "I8",   1,  integer,  kInt32,         kInt8,     7,  INT8_MAX},
-    {kInt16,         "int16",      "Short",         "I16",  2,  integer,  kInt32,         kInt16,    15, INT16_MAX},
-    {kInt32,         "int32",      "Int",           "I32",  4,  integer,  kInt32,         kInt32,    31, INT32_MAX},
-    {kInt64,         "int64",      "Long",          "I64",  8,  integer,  kInt64,         kInt64,    63, 0x1p63},
-    {kFloat16,       "float16",    "Half",          "F16",  2,  floating, kFloat32,       kFloat16,  11, 0x1.ffcp15},
-    {kBFloat16,      "bfloat16",   "BFloat16",      "BF16", 2,  floating, kFloat32,       kBFloat16, 8,  0x1.fep127},
-    {kFloat32,       "float32",    "Float",         "F32",  4,  floating, kFloat32,       kFloat32,  24, kFloatMax},
-    {kFloat64,       "float64",    "Double",        "F64",  8,  floating, kFloat64,       kFloat64,  53, kDoubleMax},
-    {kComplexFloat,  "complex64",  "ComplexFloat",  "C64",  8,  complex,  kComplexFloat,  kFloat32,  24, kFloatMax},
-    {kComplexDouble, "complex128", "ComplexDouble", "",     16, complex,  kComplexDouble, kFloat64,  53, kDoubleMax},
+    {kBool,          "bool",       "Bool",          "bool",
+     "BOOL", 1,  boolean,  kInt32,         kBool,     1,  1},
+    {kUInt8,         "uint8",      "Byte",          "unsigned char",
+     "U8",   1,  integer,  kInt32,         kUInt8,    8,  UINT8_MAX},
+    {kInt8,          "int8",       "Char",          "signed char",
+     "I8",   1,  integer,  kInt32,         kInt8,     7,  INT8_MAX},
+    {kInt16,         "int16",      "Short",         "short int",
+     "I16",  2,  integer,  kInt32,         kInt16,    15, INT16_MAX},
+    {kInt32,         "int32",      "Int",           "int",
+     "I32",  4,  integer,  kInt32,         kInt32,    31, INT32_MAX},
+    {kInt64,         "int64",      "Long",          "long int",
+     "I64",  8,  integer,  kInt64,         kInt64,    63, 0x1p63},
+    {kFloat16,       "float16",    "Half",          "c10::Half",
+     "F16",  2,  floating, kFloat32,       kFloat16,  11, 0x1.ffcp15},
+    {kBFloat16,      "bfloat16",   "BFloat16",      "c10::BFloat16",
+     "BF16", 2,  floating, kFloat32,       kBFloat16, 8,  0x1.fep127},
+    {kFloat32,       "float32",    "Float",         "float",
+     "F32",  4,  floating, kFloat32,       kFloat32,  24, kFloatMax},
+    {kFloat64,       "float64",    "Double",        "double",
+     "F64",  8,  floating, kFloat64,       kFloat64,  53, kDoubleMax},
+    {kComplexFloat,  "complex64",  "ComplexFloat",  "c10::complex<float>",
+     "C64",  8,  complex,  kComplexFloat,  kFloat32,  24, kFloatMax},
+    {kComplexDouble, "complex128", "ComplexDouble", "c10::complex<double>",
+     "",     16, complex,  kComplexDouble, kFloat64,  53, kDoubleMax},
   }};
   // clang-format on
 }();
@@ -116,11 +130,35 @@ constexpr std::string_view dtype_name(ScalarType type) { return detail::traits_o
 /// Prints libtorch's name: "Float", "Long", "Bool".
 std::ostream& operator<<(std::ostream& out, ScalarType type);
 
+inline const char* toString(ScalarType type) { return detail::traits_of(type).libtorch_name.data(); }
+
+/// A 16-bit float, as it is stored. Arithmetic converts it to `float`.
+template <ScalarType kDtype>
+class ShortFloat {
+ public:
+  ShortFloat() = default;
+  /// Rounds to nearest, with ties to even.
+  ShortFloat(float value);
+  operator float() const;
+
+  uint16_t x = 0;  ///< The bits.
+};
+using Half = ShortFloat<kFloat16>;
+using BFloat16 = ShortFloat<kBFloat16>;
+
 /// The dtype whose elements are the C++ type `T`.
 template <class T>
 constexpr ScalarType dtype_of() {
-  static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8, "weft has no dtype for this C++ type");
-  if constexpr (std::is_same_v<T, bool>) {
+  if constexpr (std::is_same_v<T, Half>) {
+    return kFloat16;
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return kBFloat16;
+  } else if constexpr (requires(T number) { number.imag(); }) {
+    return sizeof(T) == 8 ? kComplexFloat : kComplexDouble;
+  } else if constexpr (!std::is_arithmetic_v<T> || sizeof(T) > 8) {
+    static_assert(sizeof(T) == 0, "weft has no dtype for this C++ type");
+    return kBool;
+  } else if constexpr (std::is_same_v<T, bool>) {
     return kBool;
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? kFloat32 : kFloat64;
@@ -132,5 +170,42 @@ constexpr ScalarType dtype_of() {
     return sizeof(T) == 2 ? kInt16 : wide;
   }
 }
+
+/// What `dtype()` returns: libtorch's `caffe2::TypeMeta`. It converts to a `ScalarType`.
+class TypeMeta {
+ public:
+  constexpr TypeMeta() = default;
+  constexpr explicit TypeMeta(ScalarType type) : type_(type) {}
+  constexpr TypeMeta& operator=(ScalarType type) {
+    type_ = type;
+    return *this;
+  }
+  template <class T>
+  static constexpr TypeMeta Make() {  // NOLINT(readability-identifier-naming): libtorch's name.
+    return TypeMeta(dtype_of<T>());
+  }
+
+  constexpr operator ScalarType() const { return type_; }
+  constexpr ScalarType toScalarType() const { return type_; }
+  constexpr size_t itemsize() const { return static_cast<size_t>(elementSize(type_)); }
+  /// That of the C++ type: "float", "long int".
+  constexpr std::string_view name() const { return detail::traits_of(type_).element_name; }
+
+ private:
+  ScalarType type_ = kFloat32;
+};
+
+std::ostream& operator<<(std::ostream& out, TypeMeta type);
+constexpr TypeMeta scalarTypeToTypeMeta(ScalarType type) { return TypeMeta(type); }
+constexpr ScalarType typeMetaToScalarType(TypeMeta type) { return type; }
+
+namespace detail {
+inline constinit std::atomic<ScalarType> default_dtype{kFloat32};
+}
+
+/// The dtype of new floating tensors, and of integers that an op turns into floats. It holds for the whole process.
+void set_default_dtype(ScalarType dtype);
+inline TypeMeta get_default_dtype() { return TypeMeta(detail::default_dtype.load(std::memory_order_relaxed)); }
+inline ScalarType get_default_dtype_as_scalartype() { return get_default_dtype(); }
 
 }  // namespace weft

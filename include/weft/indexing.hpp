@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <ostream>
 #include <string_view>
 #include <utility>
 
@@ -68,5 +69,21 @@ class TensorIndex {
   Slice slice_;
   Tensor tensor_;
 };
+
+inline std::ostream& operator<<(std::ostream& out, const Slice& slice) {
+  return out << slice.start() << ':' << slice.stop() << ':' << slice.step();
+}
+
+inline std::ostream& operator<<(std::ostream& out, const TensorIndex& index) {
+  switch (index.kind()) {
+    case TensorIndex::Kind::none: return out << "None";
+    case TensorIndex::Kind::ellipsis: return out << "...";
+    case TensorIndex::Kind::integer: return out << index.integer();
+    case TensorIndex::Kind::boolean: return out << (index.boolean() ? "true" : "false");
+    case TensorIndex::Kind::slice: return out << index.slice();
+    case TensorIndex::Kind::tensor: break;
+  }
+  return out << index.tensor();
+}
 
 }  // namespace weft::indexing

@@ -26,6 +26,9 @@ class Scalar {
     }
   }
 
+  template <ScalarType kDtype>
+  Scalar(ShortFloat<kDtype> value) : Scalar(static_cast<float>(value)) {}
+
   /// kBool, kInt64 or kFloat64.
   ScalarType type() const { return type_; }
   bool isBoolean() const { return type_ == kBool; }
@@ -36,8 +39,12 @@ class Scalar {
   /// type.
   template <class T>
   T to() const {
-    if (!fits<T>()) throw_overflow();
-    return isFloatingPoint() ? static_cast<T>(real_) : static_cast<T>(integer_);
+    if constexpr (std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>) {
+      return to<float>();
+    } else {
+      if (!fits<T>()) throw_overflow();
+      return isFloatingPoint() ? static_cast<T>(real_) : static_cast<T>(integer_);
+    }
   }
   bool toBool() const { return to<bool>(); }
   int toInt() const { return to<int>(); }

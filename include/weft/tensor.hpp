@@ -1,6 +1,7 @@
 // The tensor handle, with libtorch's methods. weft/ops/ has the same ops as functions and operators.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -15,6 +16,7 @@
 
 #include "weft/accessor.hpp"
 #include "weft/array_ref.hpp"
+#include "weft/generator.hpp"
 #include "weft/memory_format.hpp"
 #include "weft/operand.hpp"
 #include "weft/ops/schema_macros.hpp"
@@ -45,6 +47,7 @@ namespace detail {
 using TwoTensors = std::tuple<Tensor, Tensor>;
 using ThreeTensors = std::tuple<Tensor, Tensor, Tensor>;
 using FourTensors = std::tuple<Tensor, Tensor, Tensor, Tensor>;
+inline constexpr std::array<int64_t, 2> kFirstTwoDims{0, 1};
 }  // namespace detail
 
 /// A shared handle: copies name the same tensor, and `const` guards the handle, not the elements.
@@ -90,14 +93,21 @@ class Tensor {
   SymInt sym_storage_offset() const;
   SymInt sym_numel() const;
   ScalarType scalar_type() const;
-  ScalarType dtype() const { return scalar_type(); }
+  TypeMeta dtype() const { return TypeMeta(scalar_type()); }
   bool is_floating_point() const { return isFloatingType(scalar_type()); }
   bool is_complex() const;
   int64_t element_size() const { return elementSize(scalar_type()); }
+  size_t itemsize() const { return dtype().itemsize(); }
   size_t nbytes() const { return static_cast<size_t>(numel() * element_size()); }
   Device device() const;
   bool is_cpu() const { return defined() && device().is_cpu(); }
   bool is_cuda() const { return defined() && device().is_cuda(); }
+  bool is_mps() const { return false; }  // NOLINT(readability-convert-member-functions-to-static)
+  /// The GPU's number, or -1 on the CPU.
+  DeviceIndex get_device() const { return device().index(); }
+  Layout layout() const { return is_sparse() ? kSparse : kStrided; }
+  /// Whether the two share their storage.
+  bool is_alias_of(const Tensor& other) const;
   TensorOptions options() const { return TensorOptions(scalar_type()).device(device()); }
 
   // ---- Reading: each of these computes what the tensor needs ----
@@ -114,6 +124,18 @@ class Tensor {
   template <class T>
   T* data_ptr() const {
     return static_cast<T*>(typed_data_ptr(dtype_of<std::remove_const_t<T>>()));
+  }
+  template <class T = void>
+  T* mutable_data_ptr() const {
+    if constexpr (std::is_void_v<T>) {
+      return data_ptr();
+    } else {
+      return data_ptr<T>();
+    }
+  }
+  template <class T = void>
+  const T* const_data_ptr() const {
+    return mutable_data_ptr<T>();
   }
   /// Indexes the elements as `a[i][j]`, on the terms of `data_ptr()`. It borrows this tensor.
   template <class T, size_t kRank>
@@ -136,8 +158,9 @@ class Tensor {
   const Tensor& requires_grad_(bool requires_grad = true) const;
   const Tensor& set_requires_grad(bool requires_grad) const { return requires_grad_(requires_grad); }
   bool is_leaf() const;
-  /// Records the gradient of this tensor, and adds it to the `grad()` of every leaf behind it.
-  void backward(const Tensor& gradient = {}, optional<bool> retain_graph = nullopt, bool create_graph = false) const;
+  /// Records the gradient of this tensor, and adds it to the `grad()` of every leaf behind it, or of `inputs` alone.
+  void backward(const Tensor& gradient = {}, optional<bool> retain_graph = nullopt, bool create_graph = false,
+                optional<TensorList> inputs = nullopt) const;
   const Tensor& grad() const { return mutable_grad(); }
   Tensor& mutable_grad() const;
   /// Null for a leaf.
@@ -163,6 +186,8 @@ class Tensor {
   Tensor detach() const;
   const Tensor& detach_() const;
   Tensor data() const { return detach(); }
+  Tensor variable_data() const { return detach(); }
+  Tensor tensor_data() const { return detach(); }
   /// Makes this tensor, under every handle, share the elements, shape and dtype of `source`.
   void set_data(const Tensor& source) const;
 
@@ -188,11 +213,14 @@ class Tensor {
 
   Tensor to(const std::string& device) const { return to(Device(device)); }
   /// `copy` asks for a new tensor even if nothing changes. `non_blocking` is ignored: only a copy to the CPU waits.
-  Tensor to(const TensorOptions& options, bool /*non_blocking*/, bool copy = false) const {
-    return copy ? to(options).clone() : to(options);
+  Tensor to(const TensorOptions& options, bool /*non_blocking*/, bool copy = false,
+            optional<MemoryFormat> format = nullopt) const {
+    const TensorOptions wanted = format ? options.memory_format(format) : options;
+    return copy ? to(wanted).clone(wanted.memory_format_opt()) : to(wanted);
   }
-  Tensor to(Device device, ScalarType dtype, bool non_blocking = false, bool copy = false) const {
-    return to(TensorOptions(dtype).device(device), non_blocking, copy);
+  Tensor to(Device device, ScalarType dtype, bool non_blocking = false, bool copy = false,
+            optional<MemoryFormat> format = nullopt) const {
+    return to(TensorOptions(dtype).device(device), non_blocking, copy, format);
   }
   Tensor to(const Tensor& other, bool non_blocking = false, bool copy = false) const {
     return to(other.options(), non_blocking, copy);
@@ -201,6 +229,10 @@ class Tensor {
   Tensor toType(ScalarType dtype) const { return to(dtype); }
   Tensor cpu() const { return to(kCPU); }
   Tensor cuda() const { return to(kCUDA); }
+  /// A copy. Pinning is a hint, which weft has no use for: copies to a GPU pass through pinned memory of its own.
+  Tensor pin_memory() const { return clone(); }
+  bool is_pinned() const { return false; }  // NOLINT(readability-convert-member-functions-to-static)
+  const Tensor& resize_as_(const Tensor& other) const { return resize_(other.sizes()); }
 
   Tensor new_zeros(IntArrayRef shape, const TensorOptions& options = {}) const { return new_full(shape, 0, options); }
   Tensor new_ones(IntArrayRef shape, const TensorOptions& options = {}) const { return new_full(shape, 1, options); }
@@ -233,7 +265,9 @@ class Tensor {
   /// This tensor's elements where `condition` holds, and `other`'s elsewhere.
   Tensor where(const Tensor& condition, const Operand& other) const;
   const Tensor& copy_(const Tensor& source, bool /*non_blocking*/) const { return copy_(source); }
-  const Tensor& random_(int64_t to) const { return random_(0, to); }
+  const Tensor& random_(int64_t to, const optional<Generator>& generator = nullopt) const {
+    return random_(0, to, generator);
+  }
   const Tensor& operator+=(const Operand& other) const { return add_(other); }
   const Tensor& operator-=(const Operand& other) const { return sub_(other); }
   const Tensor& operator*=(const Operand& other) const { return mul_(other); }

@@ -43,6 +43,7 @@ Kind kind_of(Primitive primitive) {
     case Primitive::scatter_reduce:
     case Primitive::argsort:
     case Primitive::cumsum:
+    case Primitive::scan:
     case Primitive::compact:
     case Primitive::spread: return Kind::indexing;
     case Primitive::subgraph:

@@ -29,18 +29,23 @@ DeviceKernelSource device_kernel_of(std::string_view kind, const std::string& fu
 DeviceKernelSource primitive_device_kernel(const Kernel& kernel) {
   const ScalarType dtype = kernel.operands.front().dtype;
   const std::string_view type = type_name(dtype);
+  const auto combiner = [&] {
+    std::string op(info(combiner_of(op_of(kernel))).name);
+    op[0] = static_cast<char>(std::toupper(op[0]));
+    return op;
+  };
   switch (const Primitive primitive = op_of(kernel).primitive) {
     case Primitive::scatter_add:
-    case Primitive::scatter_reduce: {
-      std::string op(info(combiner_of(op_of(kernel))).name);
-      op[0] = static_cast<char>(std::toupper(op[0]));
-      return device_kernel_of("scatter", "", str("scatter<", type, ", ", op, ">(job);"), {DeviceFile::scatters});
-    }
+    case Primitive::scatter_reduce:
+      return device_kernel_of("scatter", "", str("scatter<", type, ", ", combiner(), ">(job);"),
+                              {DeviceFile::scatters});
     case Primitive::argsort:
       return device_kernel_of("sort", "", str("sort_lines<", type, ">(job);"), {DeviceFile::sorts});
+    case Primitive::scan:
     case Primitive::cumsum: {
-      const std::string_view sum = type_name(dtype == kFloat32 ? kFloat64 : dtype);
-      return device_kernel_of("cumsum", "", str("cumulative_sum<", type, ", ", sum, ">(job);"), {DeviceFile::scans});
+      const std::string_view total = type_name(dtype == kFloat32 ? kFloat64 : dtype);
+      return device_kernel_of(info(primitive).name, "",
+                              str("scan_lines<", type, ", ", total, ", ", combiner(), ">(job);"), {DeviceFile::scans});
     }
     default: {
       // A selection only moves elements, so dtypes of one size share a device kernel.

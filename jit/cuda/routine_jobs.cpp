@@ -25,6 +25,7 @@ class LibraryJobWriter {
     switch (op_of(kernel_).primitive) {
       case Primitive::scatter_add:
       case Primitive::scatter_reduce: return scatter();
+      case Primitive::scan:
       case Primitive::cumsum: return scan();
       case Primitive::argsort: return sort();
       default: return selection();

@@ -139,14 +139,14 @@ class LineKernel : public PrimitiveKernel {
   Shape shape_;
 };
 
-class Cumsum final : public LineKernel {
+class Scan final : public LineKernel {
  public:
   using LineKernel::LineKernel;
 
   double cycles_per_point(int64_t /*lanes*/) const override { return 3; }
   int64_t flops_per_point() const override { return isFloatingType(op().dtype) ? 1 : 0; }
   void run(const KernelBlock& block) const override {
-    kernels::cumsum(op().dtype, block.extents, block.arrays[0], block.arrays[1]);
+    kernels::scan(kernel_combiner(combiner_of(op())), op().dtype, block.extents, block.arrays[0], block.arrays[1]);
   }
 };
 
@@ -276,7 +276,8 @@ void assign_primitive_kernels(Graph& graph, const Target& target) {
           node.callee = std::make_shared<Scatter>(node, operand(0).shape);
         }
         break;
-      case Primitive::cumsum: node.callee = std::make_shared<Cumsum>(node); break;
+      case Primitive::scan:
+      case Primitive::cumsum: node.callee = std::make_shared<Scan>(node); break;
       case Primitive::argsort:
         node.callee = std::make_shared<Argsort>(node, operand(0).op.dtype, sorted_prefixes.at(id));
         break;

@@ -23,8 +23,8 @@ inline const trace::Op& op_of(const Kernel& kernel) {
 }
 
 // Of a scatter_add or a scatter_reduce.
-inline ScalarOp combiner_of(const trace::Op& scatter) {
-  return scatter.primitive == Primitive::scatter_add ? ScalarOp::add : scatter.scalar_op;
+inline ScalarOp combiner_of(const trace::Op& op) {
+  return is_any_of(op.primitive, Primitive::scatter_add, Primitive::cumsum) ? ScalarOp::add : op.scalar_op;
 }
 
 // Turns each scatter, sort, scan and compaction into a `library` node.

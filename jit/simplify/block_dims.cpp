@@ -50,6 +50,7 @@ std::optional<BlockDims> dims_for_result(const Graph& graph, const GraphNode& no
     case Primitive::slice:
     case Primitive::cat:
     case Primitive::argsort:
+    case Primitive::scan:
     case Primitive::cumsum:
     case Primitive::scatter_add: return dim != node.op.dim ? std::optional(dims) : std::nullopt;
     default: return std::nullopt;

@@ -50,10 +50,54 @@ Tensor log_softmax(const Tensor& input, const LogSoftmaxFuncOptions& options) {
 }
 
 Tensor softsign(const Tensor& input) { return input / (input.abs() + 1); }
+Tensor softmin(const Tensor& input, const SoftminFuncOptions& options) { return functional::softmax(-input, options); }
+
+Tensor celu(const Tensor& input, const CELUFuncOptions& options) {
+  return options.inplace() ? celu_(input, options.alpha()) : weft::celu(input, options.alpha());
+}
+
+Tensor hardshrink(const Tensor& input, const HardshrinkFuncOptions& options) {
+  return input.hardshrink(options.lambda());
+}
+Tensor softshrink(const Tensor& input, const SoftshrinkFuncOptions& options) {
+  return weft::softshrink(input, options.lambda());
+}
+Tensor tanhshrink(const Tensor& input) { return input - input.tanh(); }
+
+Tensor threshold(const Tensor& input, const ThresholdFuncOptions& options) {
+  return options.inplace() ? threshold_(input, options.threshold(), options.value())
+                           : weft::threshold(input, options.threshold(), options.value());
+}
+
+Tensor rrelu(const Tensor& input, const RReLUFuncOptions& options) {
+  return options.inplace() ? rrelu_(input, options.lower(), options.upper(), options.training())
+                           : weft::rrelu(input, options.lower(), options.upper(), options.training());
+}
+
+Tensor gumbel_softmax(const Tensor& logits, const GumbelSoftmaxFuncOptions& options) {
+  Tensor soft = ((logits - empty_like(logits).exponential_().log()) / options.tau()).softmax(options.dim());
+  if (!options.hard()) return soft;
+  const Tensor chosen = zeros_like(soft).scatter(options.dim(), soft.argmax(options.dim(), /*keepdim=*/true), 1);
+  return chosen + (soft - soft.detach());
+}
 
 }  // namespace functional
 
-PReLUImpl::PReLUImpl(const PReLUOptions& prelu_options)
-    : Layer(prelu_options), weight(register_parameter("weight", full({options.num_parameters()}, options.init()))) {}
+Tensor detail::softmax2d(const Tensor& input) {
+  WEFT_CHECK(input.dim() == 3 || input.dim() == 4, "Softmax2d: the input must have 3 or 4 dims, but its shape is ",
+             input.sizes());
+  return input.softmax(-3);
+}
+
+PReLUImpl::PReLUImpl(const PReLUOptions& prelu_options) : Cloning(prelu_options) { PReLUImpl::reset(); }
+
+void PReLUImpl::reset() { weight = register_parameter("weight", full({options.num_parameters()}, options.init())); }
+
+Tensor RReLUImpl::forward(const Tensor& input) const {
+  const auto scope = forward_scope();
+  functional::RReLUFuncOptions call;
+  return functional::rrelu(
+      input, call.lower(options.lower()).upper(options.upper()).training(is_training()).inplace(options.inplace()));
+}
 
 }  // namespace weft::nn

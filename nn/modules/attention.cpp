@@ -124,14 +124,18 @@ std::tuple<Tensor, Tensor> multi_head_attention_forward(const Tensor& query, con
 }  // namespace functional
 
 MultiheadAttentionImpl::MultiheadAttentionImpl(const MultiheadAttentionOptions& attention_options)
-    : Layer(attention_options) {
+    : Cloning(attention_options) {
+  MultiheadAttentionImpl::reset();
+}
+
+void MultiheadAttentionImpl::reset() {
   const int64_t width = options.embed_dim();
   WEFT_CHECK(width > 0 && options.num_heads() > 0 && width % options.num_heads() == 0, "MultiheadAttention: ", width,
              " features cannot be divided among ", options.num_heads(), " heads");
   WEFT_CHECK(width <= INT32_MAX, "MultiheadAttention: embed_dim ", width, " is too large");
   head_dim = width / options.num_heads();
   const auto add_projection = [&](const char* name, int64_t outputs, int64_t inputs) {
-    return register_parameter(name, init::xavier_uniform_(empty({outputs, inputs})));
+    return register_parameter(name, empty({outputs, inputs}));
   };
   if (options.kdim() == width && options.vdim() == width) {
     in_proj_weight = add_projection("in_proj_weight", 3 * width, width);
@@ -142,11 +146,23 @@ MultiheadAttentionImpl::MultiheadAttentionImpl(const MultiheadAttentionOptions& 
   }
   if (options.bias()) in_proj_bias = register_parameter("in_proj_bias", zeros({3 * width}));
   if (options.add_bias_kv()) {
-    bias_k = register_parameter("bias_k", init::xavier_normal_(empty({1, 1, width})));
-    bias_v = register_parameter("bias_v", init::xavier_normal_(empty({1, 1, width})));
+    bias_k = register_parameter("bias_k", empty({1, 1, width}));
+    bias_v = register_parameter("bias_v", empty({1, 1, width}));
   }
   out_proj = register_module("out_proj", Linear(LinearOptions(width, width).bias(options.bias())));
-  if (options.bias()) init::zeros_(out_proj->bias);
+  _reset_parameters();
+}
+
+void MultiheadAttentionImpl::_reset_parameters() {
+  const auto fill = [](TensorList parameters, const auto& initialiser) {
+    for (const Tensor& parameter : parameters) {
+      if (parameter.defined()) initialiser(parameter);
+    }
+  };
+  fill({in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight},
+       [](const Tensor& each) { init::xavier_uniform_(each); });
+  fill({bias_k, bias_v}, [](const Tensor& each) { init::xavier_normal_(each); });
+  fill({in_proj_bias, out_proj->bias}, init::zeros_);
 }
 
 std::tuple<Tensor, Tensor> MultiheadAttentionImpl::forward(const Tensor& query, const Tensor& key, const Tensor& value,

@@ -13,6 +13,12 @@ const std::shared_ptr<Module>& AnyModule::ptr() const {
   return module_;
 }
 
+AnyModule AnyModule::clone(const optional<Device>& device) const {
+  AnyModule copy = *this;
+  if (!is_empty()) copy.module_ = module_->clone(device);
+  return copy;
+}
+
 void AnyModule::throw_wrong_count(const Module& module, size_t count) {
   fail("AnyModule: the forward of ", module.name(), " cannot be called with ", count,
        count == 1 ? " argument" : " arguments");
@@ -27,7 +33,17 @@ void SequentialImpl::add(std::string name, AnyModule module) {
   items().push_back(std::move(module));
 }
 
-void SequentialImpl::pretty_print(std::ostream& stream) const { stream << "weft::nn::Sequential"; }
+std::shared_ptr<Module> SequentialImpl::clone(const optional<Device>& device) const {
+  auto copy = std::make_shared<SequentialImpl>();
+  copy->train(is_training());
+  const std::vector<std::string> names = named_children().keys();
+  for (size_t i = 0; i < size(); ++i) copy->add(names.at(i), items()[i].clone(device));
+  return copy;
+}
+
+void SequentialImpl::pretty_print(std::ostream& stream) const {
+  stream << detail::printed_namespace << "::nn::Sequential";
+}
 
 void ModuleListImpl::add(size_t index, const std::shared_ptr<Module>& module) {
   WEFT_CHECK(index <= size(), "ModuleList: cannot insert at ", index, " in a list of ", size());
@@ -37,6 +53,47 @@ void ModuleListImpl::add(size_t index, const std::shared_ptr<Module>& module) {
   for (size_t moved = index; moved < size(); ++moved) replace_module(std::to_string(moved), items()[moved]);
 }
 
-void ModuleListImpl::pretty_print(std::ostream& stream) const { stream << "weft::nn::ModuleList"; }
+void ModuleListImpl::pretty_print(std::ostream& stream) const {
+  stream << detail::printed_namespace << "::nn::ModuleList";
+}
+
+std::shared_ptr<Module> ModuleListImpl::clone(const optional<Device>& device) const {
+  auto copy = std::make_shared<ModuleListImpl>();
+  copy->train(is_training());
+  for (const auto& module : items()) copy->push_back(module->clone(device));
+  return copy;
+}
+
+void ModuleDictImpl::update(const Items& modules) {
+  for (const auto& [key, module] : modules) {
+    if (contains(key)) {
+      modules_[key] = replace_module(key, module);
+    } else {
+      modules_.insert(key, register_module(key, module));
+    }
+  }
+}
+
+std::shared_ptr<Module> ModuleDictImpl::pop(const std::string& key) {
+  std::shared_ptr<Module> module = modules_[key];
+  unregister_module(key);
+  modules_.erase(key);
+  return module;
+}
+
+void ModuleDictImpl::clear() {
+  for (const std::string& key : keys()) pop(key);
+}
+
+std::shared_ptr<Module> ModuleDictImpl::clone(const optional<Device>& device) const {
+  auto copy = std::make_shared<ModuleDictImpl>();
+  copy->train(is_training());
+  for (const auto& item : modules_) copy->update(Items{{item.key(), item.value()->clone(device)}});
+  return copy;
+}
+
+void ModuleDictImpl::pretty_print(std::ostream& stream) const {
+  stream << detail::printed_namespace << "::nn::ModuleDict";
+}
 
 }  // namespace weft::nn

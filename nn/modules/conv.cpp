@@ -1,7 +1,6 @@
 #include "weft/nn/conv.hpp"
 
-#include <cmath>
-
+#include "nn/modules/draw_parameters.hpp"
 #include "weft/nn/init.hpp"
 #include "weft/nn/resize.hpp"
 #include "weft/ops/convolution.hpp"
@@ -15,6 +14,8 @@ Tensor convolve(const Tensor& input, const Tensor& weight, const functional::Con
   const auto with_padding = [&](auto padding) {
     if constexpr (kAxes == 1) {
       return conv1d(input, weight, options.bias(), options.stride(), padding, options.dilation(), options.groups());
+    } else if constexpr (kAxes == 3) {
+      return conv3d(input, weight, options.bias(), options.stride(), padding, options.dilation(), options.groups());
     } else {
       return conv2d(input, weight, options.bias(), options.stride(), padding, options.dilation(), options.groups());
     }
@@ -27,7 +28,7 @@ Tensor convolve(const Tensor& input, const Tensor& weight, const functional::Con
 template <size_t kAxes>
 Tensor convolve_transposed(const Tensor& input, const Tensor& weight,
                            const functional::ConvTransposeFuncOptions<kAxes>& options) {
-  const auto function = kAxes == 1 ? conv_transpose1d : conv_transpose2d;
+  const auto function = std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}[kAxes - 1];
   return function(input, weight, options.bias(), options.stride(), options.padding(), options.output_padding(),
                   options.groups(), options.dilation());
 }
@@ -45,13 +46,6 @@ Tensor new_weight(const Options& options, int64_t first_channels, int64_t second
   std::vector<int64_t> shape{first_channels, second_channels / groups};
   shape.insert(shape.end(), options.kernel_size()->begin(), options.kernel_size()->end());
   return weft::empty(shape);
-}
-
-// PyTorch's `kaiming_uniform_(weight, sqrt(5))` comes to the same bound.
-void draw_parameters(const Tensor& weight, const Tensor& bias) {
-  const double bound = 1 / std::sqrt(static_cast<double>(std::get<0>(init::_calculate_fan_in_and_fan_out(weight))));
-  init::uniform_(weight, -bound, bound);
-  if (bias.defined()) init::uniform_(bias, -bound, bound);
 }
 
 // The padding of a mode other than zeros, which is added before the convolution.
@@ -103,11 +97,19 @@ Tensor conv2d(const Tensor& input, const Tensor& weight, const Conv2dFuncOptions
   return convolve(input, weight, options);
 }
 
+Tensor conv3d(const Tensor& input, const Tensor& weight, const Conv3dFuncOptions& options) {
+  return convolve(input, weight, options);
+}
+
 Tensor conv_transpose1d(const Tensor& input, const Tensor& weight, const ConvTranspose1dFuncOptions& options) {
   return convolve_transposed(input, weight, options);
 }
 
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const ConvTranspose2dFuncOptions& options) {
+  return convolve_transposed(input, weight, options);
+}
+
+Tensor conv_transpose3d(const Tensor& input, const Tensor& weight, const ConvTranspose3dFuncOptions& options) {
   return convolve_transposed(input, weight, options);
 }
 
@@ -120,6 +122,12 @@ Conv<kAxes>::Conv(const ConvOptions<kAxes>& conv_options) : Layer<ConvOptions<kA
   WEFT_CHECK(
       !std::holds_alternative<enumtype::kSame>(conv_options.padding()) || std::ranges::max(*conv_options.stride()) == 1,
       "Conv: padding kSame needs a stride of 1, but it is ", conv_options.stride());
+  Conv::reset();
+}
+
+template <size_t kAxes>
+void Conv<kAxes>::reset() {
+  const ConvOptions<kAxes>& conv_options = this->options;
   weight = this->register_parameter("weight",
                                     new_weight(conv_options, conv_options.out_channels(), conv_options.in_channels()));
   bias = this->register_parameter("bias", conv_options.bias() ? empty({conv_options.out_channels()}) : Tensor());
@@ -128,7 +136,7 @@ Conv<kAxes>::Conv(const ConvOptions<kAxes>& conv_options) : Layer<ConvOptions<kA
 
 template <size_t kAxes>
 void Conv<kAxes>::reset_parameters() {
-  draw_parameters(weight, bias);
+  draw_parameters({weight, bias}, std::get<0>(init::_calculate_fan_in_and_fan_out(weight)));
 }
 
 template <size_t kAxes>
@@ -145,6 +153,12 @@ Tensor Conv<kAxes>::forward(const Tensor& input) const {
 template <size_t kAxes>
 ConvTranspose<kAxes>::ConvTranspose(const ConvTransposeOptions<kAxes>& conv_options)
     : Layer<ConvTransposeOptions<kAxes>>(conv_options) {
+  ConvTranspose::reset();
+}
+
+template <size_t kAxes>
+void ConvTranspose<kAxes>::reset() {
+  const ConvTransposeOptions<kAxes>& conv_options = this->options;
   weight = this->register_parameter("weight",
                                     new_weight(conv_options, conv_options.in_channels(), conv_options.out_channels()));
   bias = this->register_parameter("bias", conv_options.bias() ? empty({conv_options.out_channels()}) : Tensor());
@@ -153,7 +167,7 @@ ConvTranspose<kAxes>::ConvTranspose(const ConvTransposeOptions<kAxes>& conv_opti
 
 template <size_t kAxes>
 void ConvTranspose<kAxes>::reset_parameters() {
-  draw_parameters(weight, bias);
+  draw_parameters({weight, bias}, std::get<0>(init::_calculate_fan_in_and_fan_out(weight)));
 }
 
 template <size_t kAxes>
@@ -168,8 +182,10 @@ Tensor ConvTranspose<kAxes>::forward(const Tensor& input, const optional<IntArra
 
 template class Conv<1>;
 template class Conv<2>;
+template class Conv<3>;
 template class ConvTranspose<1>;
 template class ConvTranspose<2>;
+template class ConvTranspose<3>;
 
 }  // namespace detail
 }  // namespace weft::nn

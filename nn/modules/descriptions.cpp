@@ -110,20 +110,26 @@ std::string describe(const AvgPoolOptions<kAxes>& options) {
 template <size_t kAxes>
 std::string describe(const AdaptiveAvgPoolOptions<kAxes>& options) {
   const auto& sizes = *options.output_size();
-  return "output_size=" +
-         (kAxes == 1 ? or_none(sizes.front()) : text('[', or_none(sizes.front()), ", ", or_none(sizes.back()), ']'));
+  std::string list;
+  for (const optional<int64_t>& size : sizes) list += (list.empty() ? "" : ", ") + or_none(size);
+  return kAxes == 1 ? text("output_size=", list) : text("output_size=[", list, ']');
 }
 
 template std::string describe(const Conv1dOptions&);
 template std::string describe(const Conv2dOptions&);
+template std::string describe(const Conv3dOptions&);
 template std::string describe(const ConvTranspose1dOptions&);
 template std::string describe(const ConvTranspose2dOptions&);
+template std::string describe(const ConvTranspose3dOptions&);
 template std::string describe(const MaxPool1dOptions&);
 template std::string describe(const MaxPool2dOptions&);
+template std::string describe(const MaxPool3dOptions&);
 template std::string describe(const AvgPool1dOptions&);
 template std::string describe(const AvgPool2dOptions&);
+template std::string describe(const AvgPool3dOptions&);
 template std::string describe(const AdaptiveAvgPool1dOptions&);
 template std::string describe(const AdaptiveAvgPool2dOptions&);
+template std::string describe(const AdaptiveAvgPool3dOptions&);
 
 std::string describe(const LayerNormOptions& options) {
   return text(IntArrayRef(options.normalized_shape()), ", eps=", options.eps(),
@@ -169,5 +175,98 @@ std::string describe(const LSTMOptions& options) {
 std::string describe(const LSTMCellOptions& options) {
   return text(options.input_size(), ", ", options.hidden_size(), unless(options.bias(), "bias", false));
 }
+
+std::string describe(const LinearOptions& options) {
+  return text("in_features=", options.in_features(), ", out_features=", options.out_features(),
+              ", bias=", options.bias());
+}
+
+std::string describe(const BilinearOptions& options) {
+  return text("in1_features=", options.in1_features(), ", in2_features=", options.in2_features(),
+              ", out_features=", options.out_features(), ", bias=", options.bias());
+}
+
+std::string describe(const HardshrinkOptions& options) { return text(options.lambda()); }
+
+std::string describe(const ThresholdOptions& options) {
+  return text("threshold=", options.threshold(), ", value=", options.value(),
+              unless(!options.inplace(), "inplace", true));
+}
+
+std::string describe(const RReLUOptions& options) {
+  return text("lower=", options.lower(), ", upper=", options.upper(), unless(!options.inplace(), "inplace", true));
+}
+
+std::string describe(const CosineSimilarityOptions& options) {
+  return text("dim=", options.dim(), ", eps=", options.eps());
+}
+
+std::string describe(const PairwiseDistanceOptions& options) {
+  return text("p=", options.p(), ", eps=", options.eps(), ", keepdim=", options.keepdim());
+}
+
+std::string describe(const FoldOptions& options) {
+  return text("output_size=", options.output_size(), ", kernel_size=", options.kernel_size(),
+              ", dilation=", options.dilation(), ", padding=", options.padding(), ", stride=", options.stride());
+}
+
+std::string describe(const UnfoldOptions& options) {
+  return text("kernel_size=", options.kernel_size(), ", dilation=", options.dilation(), ", padding=", options.padding(),
+              ", stride=", options.stride());
+}
+
+std::string describe(const PixelShuffleOptions& options) { return text("upscale_factor=", options.upscale_factor()); }
+
+std::string describe(const PixelUnshuffleOptions& options) {
+  return text("downscale_factor=", options.downscale_factor());
+}
+
+std::string describe(const InstanceNormOptions& options) {
+  return text(options.num_features(), ", eps=", options.eps(), ", momentum=", options.momentum(),
+              ", affine=", options.affine(), ", track_running_stats=", options.track_running_stats());
+}
+
+std::string describe(const LocalResponseNormOptions& options) {
+  return text(options.size(), ", alpha=", options.alpha(), ", beta=", options.beta(), ", k=", options.k());
+}
+
+std::string describe(const RNNCellOptions& options) {
+  return text(options.input_size(), ", ", options.hidden_size(), unless(options.bias(), "bias", false),
+              unless(std::holds_alternative<enumtype::kTanh>(options.nonlinearity()), "nonlinearity", "kReLU"));
+}
+
+template <size_t kAxes>
+std::string describe(const MaxUnpoolOptions<kAxes>& options) {
+  return text("kernel_size=", options.kernel_size(), ", stride=", options.stride(), ", padding=", options.padding());
+}
+
+template <size_t kAxes>
+std::string describe(const LPPoolOptions<kAxes>& options) {
+  return text("norm_type=", options.norm_type(), ", kernel_size=", options.kernel_size(), ", stride=", options.stride(),
+              ", ceil_mode=", options.ceil_mode());
+}
+
+template <size_t kAxes>
+std::string describe(const PadOptions<kAxes>& options) {
+  return text("padding=", options.padding());
+}
+
+template <size_t kAxes>
+std::string describe(const ConstantPadOptions<kAxes>& options) {
+  return text("padding=", options.padding(), ", value=", options.value());
+}
+
+template std::string describe(const MaxUnpoolOptions<1>&);
+template std::string describe(const MaxUnpoolOptions<2>&);
+template std::string describe(const MaxUnpoolOptions<3>&);
+template std::string describe(const LPPoolOptions<1>&);
+template std::string describe(const LPPoolOptions<2>&);
+template std::string describe(const LPPoolOptions<3>&);
+template std::string describe(const PadOptions<1>&);
+template std::string describe(const PadOptions<2>&);
+template std::string describe(const PadOptions<3>&);
+template std::string describe(const ConstantPadOptions<1>&);
+template std::string describe(const ConstantPadOptions<2>&);
+template std::string describe(const ConstantPadOptions<3>&);
 
 }  // namespace weft::nn

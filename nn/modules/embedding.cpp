@@ -24,9 +24,11 @@ To& copy_bag_options(const From& from, To& to) {
   return copy_lookup_options(from, to).mode(from.mode()).include_last_offset(from.include_last_offset());
 }
 
-// Also makes the padding index count from the start.
+// Also makes the padding index count from the start. A clone, which has a `previous` table, must not share the given
+// one.
 template <class Options>
-Tensor first_table(const char* module, Options& options) {
+Tensor first_table(const char* module, Options& options, const Tensor& previous) {
+  if (previous.defined()) options._weight(Tensor());
   const std::array shape{options.num_embeddings(), options.embedding_dim()};
   if (options.padding_idx()) options.padding_idx(padding_row(options.padding_idx(), shape[0]));
   const Tensor& given = options._weight();
@@ -77,8 +79,12 @@ Tensor functional::embedding_bag(const Tensor& input, const Tensor& weight, cons
                                          options.include_last_offset() && input.dim() == 1, options.padding_idx()));
 }
 
-EmbeddingImpl::EmbeddingImpl(const EmbeddingOptions& embedding_options) : Layer(embedding_options) {
-  weight = register_parameter("weight", first_table("Embedding", options));
+EmbeddingImpl::EmbeddingImpl(const EmbeddingOptions& embedding_options) : Cloning(embedding_options) {
+  EmbeddingImpl::reset();
+}
+
+void EmbeddingImpl::reset() {
+  weight = register_parameter("weight", first_table("Embedding", options, weight));
   if (!options._weight().defined()) reset_parameters();
 }
 
@@ -98,8 +104,12 @@ Embedding Embedding::from_pretrained(const Tensor& embeddings, const EmbeddingFr
   return table;
 }
 
-EmbeddingBagImpl::EmbeddingBagImpl(const EmbeddingBagOptions& bag_options) : Layer(bag_options) {
-  weight = register_parameter("weight", first_table("EmbeddingBag", options));
+EmbeddingBagImpl::EmbeddingBagImpl(const EmbeddingBagOptions& bag_options) : Cloning(bag_options) {
+  EmbeddingBagImpl::reset();
+}
+
+void EmbeddingBagImpl::reset() {
+  weight = register_parameter("weight", first_table("EmbeddingBag", options, weight));
   if (!options._weight().defined()) reset_parameters();
 }
 

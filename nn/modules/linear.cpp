@@ -1,11 +1,7 @@
 #include "weft/nn/linear.hpp"
 
-#include <cmath>
-#include <ostream>
-
-#include "weft/nn/init.hpp"
+#include "nn/modules/draw_parameters.hpp"
 #include "weft/ops/creation.hpp"
-#include "weft/ops/functions.hpp"
 
 namespace weft::nn {
 
@@ -13,7 +9,13 @@ Tensor functional::linear(const Tensor& input, const Tensor& weight, const Tenso
   return weft::linear(input, weight, bias);
 }
 
-LinearImpl::LinearImpl(const LinearOptions& linear_options) : options(linear_options) {
+Tensor functional::bilinear(const Tensor& input1, const Tensor& input2, const Tensor& weight, const Tensor& bias) {
+  return weft::bilinear(input1, input2, weight, bias);
+}
+
+LinearImpl::LinearImpl(const LinearOptions& linear_options) : Cloning(linear_options) { LinearImpl::reset(); }
+
+void LinearImpl::reset() {
   const int64_t in = options.in_features();
   const int64_t out = options.out_features();
   WEFT_CHECK(in >= 0 && out >= 0, "Linear: the sizes must not be negative, but are ", in, " and ", out);
@@ -22,22 +24,29 @@ LinearImpl::LinearImpl(const LinearOptions& linear_options) : options(linear_opt
   reset_parameters();
 }
 
-void LinearImpl::reset_parameters() {  // NOLINT(readability-make-member-function-const): it writes the parameters.
-  // PyTorch's `kaiming_uniform_(weight, sqrt(5))` comes to the same bound.
-  const auto fan_in = static_cast<double>(weight.size(1));
-  const double bound = fan_in > 0 ? 1 / std::sqrt(fan_in) : 0;
-  init::uniform_(weight, -bound, bound);
-  if (bias.defined()) init::uniform_(bias, -bound, bound);
-}
+void LinearImpl::reset_parameters() { draw_parameters({weight, bias}, weight.size(1)); }
 
 Tensor LinearImpl::forward(const Tensor& input) const {
   const auto scope = forward_scope();
   return functional::linear(input, weight, bias);
 }
 
-void LinearImpl::pretty_print(std::ostream& stream) const {
-  stream << "weft::nn::Linear(in_features=" << options.in_features() << ", out_features=" << options.out_features()
-         << ", bias=" << (options.bias() ? "true" : "false") << ')';
+BilinearImpl::BilinearImpl(const BilinearOptions& bilinear_options) : Cloning(bilinear_options) {
+  BilinearImpl::reset();
+}
+
+void BilinearImpl::reset() {
+  weight =
+      register_parameter("weight", empty({options.out_features(), options.in1_features(), options.in2_features()}));
+  bias = register_parameter("bias", options.bias() ? empty({options.out_features()}) : Tensor());
+  reset_parameters();
+}
+
+void BilinearImpl::reset_parameters() { draw_parameters({weight, bias}, weight.size(1)); }
+
+Tensor BilinearImpl::forward(const Tensor& input1, const Tensor& input2) const {
+  const auto scope = forward_scope();
+  return functional::bilinear(input1, input2, weight, bias);
 }
 
 }  // namespace weft::nn

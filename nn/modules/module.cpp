@@ -21,7 +21,11 @@ const std::string& class_name(std::type_index type) {
   static auto* const names = new std::unordered_map<std::type_index, std::string>();
   const std::scoped_lock lock(mutex);
   const auto [entry, is_new] = names->try_emplace(type);
-  if (is_new) entry->second = demangle(type.name());
+  if (is_new) {
+    entry->second = demangle(type.name());
+    if (entry->second.starts_with("weft::nn::"))
+      entry->second.replace(0, entry->second.find(':'), detail::printed_namespace);
+  }
   return entry->second;
 }
 
@@ -49,6 +53,32 @@ Module& Module::operator=(Module&& other) noexcept = default;
 Module::~Module() = default;
 
 const std::string& Module::name() const noexcept { return name_ ? *name_ : class_name(typeid(*this)); }
+
+std::shared_ptr<Module> Module::clone(const optional<Device>& /*device*/) const {
+  fail("clone: ", name(), " cannot be cloned; derive it from nn::Cloneable, and register its parts in reset()");
+}
+
+void Module::become_clone_of(const Module& other, const optional<Device>& device) {
+  fail("clone: ", other.clone(device)->name(), " is a submodule, so it must derive from nn::Cloneable");
+}
+
+void Module::clear_registrations() {
+  parameters_.clear();
+  buffers_.clear();
+  children_.clear();
+}
+
+void Module::copy_contents(const Module& source, const optional<Device>& device) {
+  WEFT_CHECK(parameters_.size() == source.parameters_.size() && buffers_.size() == source.buffers_.size() &&
+                 children_.size() == source.children_.size(),
+             "clone: the reset() of ", name(), " must register each of its parameters, buffers and submodules");
+  const NoGradGuard no_grad;
+  for (TensorDict Module::* const member : {&Module::parameters_, &Module::buffers_}) {
+    for (const auto& item : source.gather(member, /*recurse=*/false))
+      (this->*member)[item.key()].set_data(item->to(device.value_or(item->device())).clone());
+  }
+  for (const auto& child : source.children_) children_[child.key()]->become_clone_of(*child.value(), device);
+}
 
 Tensor& Module::register_parameter(std::string name, Tensor tensor, bool requires_grad) {
   check_name("register_parameter", name);

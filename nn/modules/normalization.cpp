@@ -3,8 +3,25 @@
 #include "weft/nn/init.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/normalization.hpp"
+#include "weft/ops/operators.hpp"
+#include "weft/ops/pooling.hpp"
 
 namespace weft::nn {
+namespace {
+
+// `behind` is how many of a channel's neighbours come before it.
+Tensor divided_by_neighbours(const Tensor& input, const LocalResponseNormOptions& options, int64_t behind) {
+  WEFT_CHECK(input.dim() >= 3 && options.size() > 0,
+             "local_response_norm: needs 3 dims or more and a positive size, but got shape ", input.sizes(), " and ",
+             options.size());
+  const Tensor values = input.to(promoteTypes(input.dtype(), kFloat32));
+  const Tensor squares = constant_pad_nd(values.square().flatten(2), {0, 0, behind, options.size() - 1 - behind});
+  const Tensor means = avg_pool2d(squares.unsqueeze(1), {options.size(), 1}, 1).view_as(input);
+  return (values / ((means * options.alpha()) + options.k()).pow(options.beta())).to(input.dtype());
+}
+
+}  // namespace
+
 namespace functional {
 
 Tensor layer_norm(const Tensor& input, const LayerNormFuncOptions& options) {
@@ -26,7 +43,18 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor&
 }
 
 Tensor normalize(const Tensor& input, const NormalizeFuncOptions& options) {
-  return input.div(input.norm(options.p(), options.dim(), true).clamp_min(options.eps()));
+  const Tensor norms = input.norm(options.p(), options.dim(), true).clamp_min(options.eps());
+  optional<Tensor> out = options.out();
+  return out ? div_out(*out, input, norms) : input.div(norms);
+}
+
+Tensor instance_norm(const Tensor& input, const InstanceNormFuncOptions& options) {
+  return weft::instance_norm(input, options.weight(), options.bias(), options.running_mean(), options.running_var(),
+                             options.use_input_stats(), options.momentum(), options.eps(), false);
+}
+
+Tensor local_response_norm(const Tensor& input, const LocalResponseNormFuncOptions& options) {
+  return divided_by_neighbours(input, options, options.size() / 2);
 }
 
 }  // namespace functional
@@ -34,10 +62,10 @@ Tensor normalize(const Tensor& input, const NormalizeFuncOptions& options) {
 namespace detail {
 
 template <class Options>
-Normalizing<Options>::Normalizing(const Options& norm_options, IntArrayRef shape, bool is_affine)
-    : Layer<Options>(norm_options),
-      weight(this->register_parameter("weight", is_affine ? ones(shape) : Tensor())),
-      bias(this->register_parameter("bias", is_affine ? zeros(shape) : Tensor())) {}
+void Normalizing<Options>::register_affine(IntArrayRef shape, bool is_affine) {
+  weight = this->register_parameter("weight", is_affine ? ones(shape) : Tensor());
+  bias = this->register_parameter("bias", is_affine ? zeros(shape) : Tensor());
+}
 
 template <class Options>
 void Normalizing<Options>::reset_parameters() {
@@ -45,38 +73,41 @@ void Normalizing<Options>::reset_parameters() {
   if (bias.defined()) init::zeros_(bias);
 }
 
-template class Normalizing<LayerNormOptions>;
-template class Normalizing<GroupNormOptions>;
-template class Normalizing<BatchNormOptions>;
-
-BatchNorm::BatchNorm(const BatchNormOptions& norm_options, int axes)
-    : Normalizing(norm_options, norm_options.num_features(), norm_options.affine()), axes_(axes) {
-  if (!options.track_running_stats()) return;
-  running_mean = register_buffer("running_mean", zeros({options.num_features()}));
-  running_var = register_buffer("running_var", ones({options.num_features()}));
-  num_batches_tracked = register_buffer("num_batches_tracked", zeros({}, kInt64));
+template <class Options>
+NormalizingChannels<Options>::NormalizingChannels(const Options& norm_options) : Normalizing<Options>(norm_options) {
+  NormalizingChannels::reset();
 }
 
-// NOLINTBEGIN(readability-make-member-function-const): these write the buffers.
+template <class Options>
+void NormalizingChannels<Options>::reset() {
+  const int64_t channels = this->options.num_features();
+  this->register_affine(channels, this->options.affine());
+  if (!this->options.track_running_stats()) return;
+  running_mean = this->register_buffer("running_mean", zeros({channels}));
+  running_var = this->register_buffer("running_var", ones({channels}));
+  num_batches_tracked = this->register_buffer("num_batches_tracked", zeros({}, kInt64));
+}
 
-void BatchNorm::reset_running_stats() {
+template <class Options>
+void NormalizingChannels<Options>::reset_running_stats() {
   if (!running_mean.defined()) return;
   running_mean.zero_();
   running_var.fill_(1);
   num_batches_tracked.zero_();
 }
 
-// NOLINTEND(readability-make-member-function-const)
-
-void BatchNorm::reset_parameters() {
+template <class Options>
+void NormalizingChannels<Options>::reset_parameters() {
   reset_running_stats();
-  Normalizing::reset_parameters();
+  Normalizing<Options>::reset_parameters();
 }
 
-Tensor BatchNorm::forward(const Tensor& input) {
+template <int kAxes>
+Tensor BatchNorm<kAxes>::forward(const Tensor& input) {
   const auto scope = forward_scope();
-  WEFT_CHECK(input.dim() == axes_ + 2 || (axes_ == 1 && input.dim() == 2), "BatchNorm", axes_, "d: the input must be ",
-             axes_ == 1 ? "[N, C] or [N, C, L]" : "[N, C, H, W]", ", but its shape is ", input.sizes());
+  constexpr std::array kShapes{"[N, C] or [N, C, L]", "[N, C, H, W]", "[N, C, D, H, W]"};
+  WEFT_CHECK(input.dim() == kAxes + 2 || (kAxes == 1 && input.dim() == 2), "BatchNorm", kAxes, "d: the input must be ",
+             kShapes[kAxes - 1], ", but its shape is ", input.sizes());
   const bool tracks = options.track_running_stats() && running_mean.defined();
   const bool counts = tracks && is_training();
   functional::BatchNormFuncOptions call;
@@ -88,22 +119,53 @@ Tensor BatchNorm::forward(const Tensor& input) {
   return result;
 }
 
+template <int kAxes>
+Tensor InstanceNorm<kAxes>::forward(const Tensor& input) {
+  const auto scope = forward_scope();
+  WEFT_CHECK(input.dim() == kAxes + 1 || input.dim() == kAxes + 2, "InstanceNorm", kAxes, "d: the input must have ",
+             kAxes + 1, " dims, or ", kAxes + 2, " with a batch, but its shape is ", input.sizes());
+  if (input.dim() == kAxes + 1) return forward(input.unsqueeze(0)).squeeze(0);
+  return instance_norm(input, weight, bias, running_mean, running_var, is_training() || !options.track_running_stats(),
+                       options.momentum(), options.eps(), false);
+}
+
+Tensor cross_map_lrn(const Tensor& input, const CrossMapLRN2dOptions& options) {
+  WEFT_CHECK(input.dim() == 4, "CrossMapLRN2d: the input must be [N, C, H, W], but its shape is ", input.sizes());
+  return divided_by_neighbours(input, options, (options.size() - 1) / 2);
+}
+
+template class Normalizing<LayerNormOptions>;
+template class Normalizing<GroupNormOptions>;
+template class Normalizing<BatchNormOptions>;
+template class Normalizing<InstanceNormOptions>;
+template class NormalizingChannels<BatchNormOptions>;
+template class NormalizingChannels<InstanceNormOptions>;
+template class BatchNorm<1>;
+template class BatchNorm<2>;
+template class BatchNorm<3>;
+template class InstanceNorm<1>;
+template class InstanceNorm<2>;
+template class InstanceNorm<3>;
+
 }  // namespace detail
 
-LayerNormImpl::LayerNormImpl(const LayerNormOptions& norm_options)
-    : Normalizing(norm_options, norm_options.normalized_shape(), norm_options.elementwise_affine()) {}
+LayerNormImpl::LayerNormImpl(const LayerNormOptions& norm_options) : Cloning(norm_options) { LayerNormImpl::reset(); }
+
+void LayerNormImpl::reset() { register_affine(options.normalized_shape(), options.elementwise_affine()); }
 
 Tensor LayerNormImpl::forward(const Tensor& input) const {
   const auto scope = forward_scope();
   return layer_norm(input, options.normalized_shape(), weight, bias, options.eps());
 }
 
-GroupNormImpl::GroupNormImpl(const GroupNormOptions& norm_options)
-    : Normalizing(norm_options, norm_options.num_channels(), norm_options.affine()) {
+GroupNormImpl::GroupNormImpl(const GroupNormOptions& norm_options) : Cloning(norm_options) {
   WEFT_CHECK(options.num_groups() > 0 && options.num_channels() % options.num_groups() == 0,
              "GroupNorm: ", options.num_channels(), " channels cannot be divided into ", options.num_groups(),
              " groups");
+  GroupNormImpl::reset();
 }
+
+void GroupNormImpl::reset() { register_affine(options.num_channels(), options.affine()); }
 
 Tensor GroupNormImpl::forward(const Tensor& input) const {
   const auto scope = forward_scope();

@@ -44,7 +44,7 @@ Value Borrowing::read(const TensorImpl& tensor) {
       trace::numel(layout.sizes) * elementSize(tensor.dtype()) >= kFewestBorrowedBytes) {
     if (Value region = current_->borrow(tensor.dtype(), memory.data, layout)) return region;
     // A region with gaps is a view of the whole. It is copied in the end only if it is still needed.
-    const bool is_plain_view = tensor.path() && !tensor.path()->has_expand && may_evaluate();
+    const bool is_plain_view = tensor.path() && !tensor.path()->may_repeat && may_evaluate();
     const KnownLayout all{.sizes = memory.shape, .strides = memory.strides};
     if (const Value whole = is_plain_view ? current_->borrow(memory.dtype, memory.data, all) : Value())
       return current_->views_.emplace_back(apply(steps_between(nullptr, tensor.path().get()), Variable(whole)).value);

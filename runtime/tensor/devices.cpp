@@ -69,6 +69,7 @@ Value moved_value(DeviceId device, const Value& value) {
 
 DeviceId checked_device(const char* op, Device device) {
   if (device.is_cpu()) return kHost;
+  WEFT_CHECK(device.is_cuda(), op, ": weft has no back end for ", device.type());
   const int count = cuda::device_count();
   WEFT_CHECK(count > 0, op, ": CUDA is not available: ", cuda::why_unavailable());
   WEFT_CHECK(device.index() < count, op, ": there is no ", device, "; the last device is cuda:", count - 1);

@@ -1,4 +1,5 @@
 // The public autograd API: grad modes, Tensor's autograd methods, backward() and grad().
+#include <unordered_set>
 #include <utility>
 
 #include "autograd/backward.hpp"
@@ -53,8 +54,10 @@ const Tensor& Tensor::requires_grad_(bool requires_grad) const {
 
 bool Tensor::is_leaf() const { return impl()->is_leaf(); }
 
-void Tensor::backward(const Tensor& gradient, optional<bool> retain_graph, bool create_graph) const {
-  autograd::backward({*this}, {gradient}, retain_graph, create_graph);
+void Tensor::backward(const Tensor& gradient, optional<bool> retain_graph, bool create_graph,
+                      optional<TensorList> inputs) const {
+  WEFT_CHECK(!inputs || !inputs->empty(), "backward: the list of inputs is empty");
+  autograd::backward({*this}, {gradient}, retain_graph, create_graph, inputs.value_or(TensorList()).vec());
 }
 
 Tensor& Tensor::mutable_grad() const { return impl()->gradient(); }
@@ -101,9 +104,29 @@ Tensor Tensor::detach() const { return impl()->detach(); }
 void Tensor::set_data(const Tensor& source) const { impl()->set_data(*source.impl()); }
 
 namespace autograd {
+namespace {
+
+// A tensor that is not a leaf retains its gradient, as in PyTorch. A leaf that is listed twice gets its gradient once.
+void backward_to(const variable_list& inputs, const variable_list& tensors, const variable_list& grad_tensors,
+                 optional<bool> retain_graph, bool create_graph) {
+  for (const Tensor& input : inputs) {
+    WEFT_CHECK(input.requires_grad(), "backward: an input does not require grad");
+    input.retain_grad();
+  }
+  const variable_list gradients = grad(tensors, inputs, grad_tensors, retain_graph, create_graph, /*allow_unused=*/true);
+  std::unordered_set<const runtime::TensorImpl*> seen;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (gradients[i].defined() && inputs[i].is_leaf() && seen.insert(inputs[i].unsafeGetTensorImpl()).second)
+      inputs[i].impl()->add_to_gradient(gradients[i].impl()->read(create_graph));
+  }
+}
+
+}  // namespace
 
 void backward(const variable_list& tensors, const variable_list& grad_tensors, optional<bool> retain_graph,
-              bool create_graph) {
+              bool create_graph, const variable_list& inputs) {
+  if (!inputs.empty())
+    return backward_to(inputs, tensors, grad_tensors, retain_graph, create_graph);
   int64_t released_bytes = 0;
   const ad::BackwardOptions options = make_options(retain_graph, create_graph, released_bytes);
   runtime::note_start_of_backward();

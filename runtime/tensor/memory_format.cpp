@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "runtime/evaluation/sizes.hpp"
+
 namespace weft::runtime {
 
 // PyTorch's suggest_memory_format(). Where dims of size 1 make the order ambiguous, the answer is Contiguous.
@@ -20,8 +22,16 @@ MemoryFormat suggested_format(const Layout& layout) {
 }
 
 Ints order_of(MemoryFormat format) {
-  if (format == MemoryFormat::Contiguous) return {};
+  if (format == MemoryFormat::Contiguous || format == MemoryFormat::Preserve) return {};
   return format == MemoryFormat::ChannelsLast ? Ints{0, 2, 3, 1} : Ints{0, 2, 3, 4, 1};
+}
+
+Ints order_for(const char* op, optional<MemoryFormat> format, ShapeRef shape, IntArrayRef usual) {
+  if (!format || format == MemoryFormat::Preserve) return trace::to_ints(usual);
+  Ints order = order_of(*format);
+  WEFT_CHECK(order.empty() || order.size() == shape.size(), op, ": this memory format is for ", order.size(),
+             " dims, but the shape is ", IntArrayRef(resolve(shape)));
+  return order;
 }
 
 Layout in_order(const Layout& layout, IntArrayRef order) {

@@ -9,6 +9,8 @@ namespace weft::runtime {
 MemoryFormat suggested_format(const Layout& layout);
 
 Ints order_of(MemoryFormat format);
+// For a result of `shape` that the caller wants in `format`. With none, or with Preserve, it is `usual`.
+Ints order_for(const char* op, optional<MemoryFormat> format, ShapeRef shape, IntArrayRef usual);
 
 inline Ints suggested_order(const Tensor& input) { return order_of(suggested_format(input.impl()->layout())); }
 

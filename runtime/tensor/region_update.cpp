@@ -70,7 +70,7 @@ bool suits_region_update(const TensorImpl& tensor) {
   constexpr int64_t kSmallShare = 16;
   const Storage& storage = *tensor.storage();
   const ViewPath* const path = tensor.path().get();
-  if (path == nullptr || path->has_expand || path->has_check || storage.device != trace::kHost) return false;
+  if (path == nullptr || path->may_repeat || path->has_check || storage.device != trace::kHost) return false;
   const Layout& layout = tensor.layout();
   const Value& whole = storage.value;
   if (!whole || whole.dtype() != tensor.dtype() || isComplexType(whole.dtype()) || !is_persistent(storage))

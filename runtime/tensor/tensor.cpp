@@ -88,6 +88,8 @@ bool Tensor::is_complex() const { return isComplexType(scalar_type()); }
 
 Device Tensor::device() const { return trace::to_device(impl()->storage()->device); }
 
+bool Tensor::is_alias_of(const Tensor& other) const { return impl()->storage() == other.impl()->storage(); }
+
 int64_t Tensor::_version() const {
   const std::scoped_lock lock(impl()->storage()->lock);
   return static_cast<int64_t>(impl_->storage()->version);

@@ -321,7 +321,7 @@ Value TensorImpl::replayed_value() const {
 
 bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
   // Whether a write through an expand is allowed depends on the sizes.
-  if (path_ && path_->has_expand) known_layout();
+  if (path_ && path_->may_repeat) known_layout();
   for (size_t dim = 0; dim < layout_.sizes.size(); ++dim) {
     WEFT_CHECK(
         layout_.strides[dim] != 0 || resolve(layout_.sizes[dim]) <= 1 || resolve(trace::numel(layout_.sizes)) == 0, op,
@@ -536,6 +536,13 @@ Tensor& TensorImpl::gradient() {
   lock.unlock();
   own.drop_if_poisoned();
   return own.gradient;
+}
+
+void TensorImpl::add_to_gradient(const Variable& addend) {
+  std::unique_lock lock(storage_->lock);
+  GradientSlot& own = *slot();
+  lock.unlock();
+  own.accumulate(addend, {});
 }
 
 void TensorImpl::set_data(const TensorImpl& source) {

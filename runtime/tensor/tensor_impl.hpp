@@ -75,6 +75,8 @@ class TensorImpl {
   ScalarType dtype() const { return dtype_; }
   const std::shared_ptr<Storage>& storage() const { return storage_; }
   const Ref<ViewPath>& path() const { return path_; }
+  // The tensor that this is a view of, or null.
+  const std::shared_ptr<TensorImpl>& base() const { return no_grad_base_ ? no_grad_base_ : base_; }
 
   Variable read(bool with_grad_fn);
   // Replaces the elements with `variable`, which has this tensor's shape and dtype. In grad mode this updates the
@@ -99,6 +101,8 @@ class TensorImpl {
   void retain_grad();
   bool retains_grad();
   Tensor& gradient();
+  // As a backward pass does for a leaf.
+  void add_to_gradient(const Variable& addend);
   void set_data(const TensorImpl& source);
   // Dumps show it on this tensor's present and later values, and on its gradient.
   void set_label(trace::Label label);

@@ -3,21 +3,24 @@
 #include <algorithm>
 #include <utility>
 
+#include "autograd/vjp.hpp"
 #include "runtime/tensor/agreement.hpp"
+#include "runtime/tensor/arguments.hpp"
 
 namespace weft::runtime {
 namespace {
 
 using trace::Primitive;
 
-// An expand cannot be undone, since only one of its copies of an element has changed. So this finds each written
-// element's position in the source, and for each position, which written element belongs there.
+// An expand or a gather cannot be undone, since only one of its copies of an element has changed. So this finds each
+// written element's position in the source, and for each position, which written element belongs there.
 Variable write_by_position(const ViewSteps& steps, const Variable& source, const Variable& part) {
   WEFT_CHECK(part.dtype() == source.dtype(), "copy_: cannot write to one part of an expanded complex tensor");
   const Size size = trace::numel(source.shape());
   const Size count = trace::numel(part.shape());
   const Variable positions = reshape(runtime::apply(steps, Variable(trace::iota(kInt64, source.shape()))), count);
-  const Variable ordinals = scatter_add(Variable(trace::iota(kInt64, count)) + 1, 0, positions, size);
+  const Variable from_one = Variable(trace::iota(kInt64, count)) + 1;
+  const Variable ordinals(trace::scatter_reduce(trace::ScalarOp::max, from_one.value, 0, positions.value, size));
   const Variable is_written = zero_like(ordinals) < ordinals;
   const Variable spread = gather(reshape(part, count), 0, only_where(is_written, ordinals - 1));
   return reshape(select(is_written, spread, reshape(source, size)), source.shape());
@@ -27,6 +30,22 @@ Variable write_through_resize(const ViewStep& step, const Variable& source, cons
   const int dim = step.range.dim;
   const Range shared{.dim = dim, .start = 0, .length = min(source.shape()[dim], step.range.length)};
   return under(Variable(step.check), overwrite(source, shared, slice(part, shared)));
+}
+
+Variable gathered(const Variable& source, int dim, const KnownLayout& layout) {
+  const Shape sizes = trace::to_shape(layout.sizes);
+  Variable positions = argument(layout.offset, kInt64);
+  for (int at = 0; at < trace::rank(sizes); ++at) {
+    const Variable steps(trace::iota(kInt64, trace::reduced_shape(sizes, ~trace::only_dim(at), true)));
+    positions = positions + (steps * argument(layout.strides[at], kInt64));
+  }
+  const Size count = trace::numel(sizes);
+  const Variable index = along_dim(reshape(positions, count), dim, source.rank());
+  Shape shape = source.shape();
+  shape.insert(shape.erase(shape.begin() + dim), sizes.begin(), sizes.end());
+  Variable result = reshape(gather(source, dim, expand(index, trace::with_extent(source.shape(), dim, count))), shape);
+  keep_saved_constants(result, source);
+  return result;
 }
 
 using trace::Ints;
@@ -121,6 +140,7 @@ Variable apply(const ViewStep& step, const Variable& source) {
       if (!step.check) return expand(source, step.shape);
       return under(Variable(step.check), stretched(source, step.range.dim, step.range.length));
     case Primitive::piece: return piece(source, step.range);
+    case Primitive::gather: return gathered(source, step.range.dim, *step.gathered);
     case Primitive::slice:
       if (!step.check) return slice(source, step.range);
       return under(Variable(step.check), resized(source, step.range.dim, step.range.length));
@@ -162,7 +182,7 @@ Variable apply(const ViewSteps& steps, Variable source) {
 
 Variable write_through(const ViewSteps& steps, const Variable& source, Variable part) {
   if (steps.empty()) return part;
-  if (std::ranges::any_of(steps, [](const ViewStep* step) { return step->primitive == Primitive::expand; })) {
+  if (std::ranges::any_of(steps, &ViewStep::may_repeat)) {
     return write_by_position(steps, source, part);
   }
 

@@ -2,7 +2,10 @@
 // write through it.
 #pragma once
 
+#include <memory>
+
 #include "autograd/variable.hpp"
+#include "runtime/tensor/layout.hpp"
 
 namespace weft::runtime {
 
@@ -12,8 +15,8 @@ using trace::Ref;
 using trace::Shape;
 using trace::Value;
 
-// A reshape, permute, expand, piece or slice. With a `check`, a slice or an expand resizes a dim to a symbolic size
-// that is valid only if the check passes.
+// A reshape, permute, expand, piece, slice or gather. With a `check`, a slice or an expand resizes a dim to a symbolic
+// size that is valid only if the check passes.
 struct ViewStep {
   trace::Primitive primitive = trace::Primitive::reshape;
   bool opens_pairs = false;  // The reshape is from complex numbers to their parts.
@@ -21,6 +24,11 @@ struct ViewStep {
   int64_t order = 0;         // A permutation's, packed.
   Range range{};
   Value check{};  // See agreement.hpp. With one, only the range's dim and length are used.
+  // A gather replaces the range's dim by these dims, whose strides and offset count the indices of that dim.
+  std::shared_ptr<const KnownLayout> gathered{};
+
+  // Whether it may show one element of its source in several places.
+  bool may_repeat() const { return is_any_of(primitive, trace::Primitive::expand, trace::Primitive::gather); }
 };
 
 // Immutable, so views share the start of their paths.
@@ -30,13 +38,13 @@ struct ViewPath : trace::Counted<ViewPath> {
         last(std::move(step)),
         length(before ? before->length + 1 : 1),
         has_check(last.check || (before && before->has_check)),
-        has_expand(last.primitive == trace::Primitive::expand || (before && before->has_expand)) {}
+        may_repeat(last.may_repeat() || (before && before->may_repeat)) {}
 
   Ref<ViewPath> before;
   ViewStep last;
   int64_t length;  // In steps.
   bool has_check;
-  bool has_expand;
+  bool may_repeat;
 };
 
 // The same view in one step fewer, if it ends in reshapes and permutations that can be merged. It has `rank` dims, and

@@ -93,7 +93,7 @@ TEST(Cumsum, RowsAndColumnsAreSummedAlike) {
       std::vector<float> source(lines * kLength);
       std::iota(source.begin(), source.end(), 0.0F);
       std::vector<float> sums(source.size());
-      cumsum(kFloat32, {lines, kLength}, array_of(source, strides), array_of(sums, strides));
+      scan(Combiner::add, kFloat32, {lines, kLength}, array_of(source, strides), array_of(sums, strides));
       for (int64_t line = 0; line < lines; ++line) {
         float total = 0;
         for (int64_t i = 0; i < kLength; ++i) {

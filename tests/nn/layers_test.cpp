@@ -182,5 +182,44 @@ TEST(Embedding, TrainsTheWeightThatItWasGiven) {
   EXPECT_THAT(values_of(weight.grad()), near({0, 0, 1, 1, 0, 0}));
 }
 
+TEST(Initialisers, DiracPassesChannelsThroughAndSparseThinsEachColumn) {
+  const Tensor x = randn({1, 2, 4, 4});
+  EXPECT_TRUE(conv2d(x, nn::init::dirac_(empty({2, 2, 3, 3})), {}, 1, 1).equal(x));
+  EXPECT_THAT(values_of(nn::init::sparse_(empty({10, 3}), 0.25).count_nonzero(0)), near({7, 7, 7}));
+}
+
+TEST(GumbelSoftmax, DrawsOneHotByItsProbabilities) {
+  const Tensor logits = tensor({0.2, 0.8}).log().expand({9999, 2}).clone().requires_grad_();
+  const Tensor draws = nn::functional::gumbel_softmax(logits, nn::functional::GumbelSoftmaxFuncOptions().hard(true));
+  EXPECT_TRUE(draws.sum(1).equal(ones({9999})));
+  EXPECT_THAT(values_of(draws.mean(0)), near({0.2, 0.8}, 0.02));
+  EXPECT_GT(autograd::grad({draws.select(1, 0).sum()}, {logits})[0].select(1, 0).mean().item<double>(), 0);
+}
+
+TEST(InstanceNormLayer, TracksTheMeanOfTheSamplesStatistics) {
+  nn::InstanceNorm1d norm(nn::InstanceNormOptions(1).track_running_stats(true).momentum(0.5).eps(0));
+  EXPECT_THAT(values_of(norm(tensor({{{0.0, 2.0}}, {{1.0, 5.0}}}))), near({-1, 1, -1, 1}));
+  EXPECT_THAT(values_of(cat({norm->running_mean, norm->running_var})), near({1, 3}));
+  norm->eval();
+  EXPECT_THAT(values_of(norm(tensor({{1.0, 4.0}}))), near({0, std::sqrt(3.0)}, 1e-6));
+}
+
+TEST(PoolLayers, UnpoolingUndoesAMaximum) {
+  const auto [maxima, indices] = nn::MaxPool1d(2)->forward_with_indices(doubles({1, 4, 3, 2, 9}, {1, 1, 5}));
+  nn::MaxUnpool1d unpool(2);
+  EXPECT_THAT(values_of(unpool(maxima, indices)), near({0, 4, 3, 0}));
+  EXPECT_THAT(values_of(unpool(maxima, indices, std::vector<int64_t>{5})), near({0, 4, 3, 0, 0}));
+  EXPECT_THAT(nn::FractionalMaxPool2d(nn::FractionalMaxPool2dOptions(2).output_ratio(0.5))(ones({2, 7, 8})).sizes(),
+              ElementsAre(2, 3, 4));
+}
+
+TEST(PaddingLayers, PadTheLastDims) {
+  const Tensor x = doubles({1, 2, 3}, {1, 3});
+  EXPECT_THAT(values_of(nn::ReflectionPad1d(nn::ReflectionPad1dOptions({2, 0}))(x)), near({3, 2, 1, 2, 3}));
+  EXPECT_THAT(values_of(nn::ReplicationPad1d(1)(x)), near({1, 1, 2, 3, 3}));
+  EXPECT_THAT(values_of(nn::ConstantPad1d(1, 7)(x)), near({7, 1, 2, 3, 7}));
+  EXPECT_EQ(str(nn::ZeroPad2d(1)), "weft::nn::ZeroPad2d(padding=[1, 1, 1, 1])");
+}
+
 }  // namespace
 }  // namespace weft::test

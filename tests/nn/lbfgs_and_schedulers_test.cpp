@@ -79,5 +79,23 @@ TEST(StepLr, DecaysEachGroupAsLibtorchDoes) {
   EXPECT_EQ(optimizer.param_groups()[1].options().get_lr(), 1);
 }
 
+TEST(ReduceOnPlateau, CutsAfterItsPatienceAndResumes) {
+  using Plateau = optim::ReduceLROnPlateauScheduler;
+  optim::SGD optimizer({zeros({1}, requires_grad())}, 1);
+  const auto scheduler = [&] { return Plateau(optimizer, Plateau::min, 0.5F, 1, 0.1, Plateau::rel, 1, {0.1875F}); };
+  Values rates;
+  std::stringstream saved;
+  save(scheduler(), saved);
+  for (const int metric : {100, 95, 80, 79, 78, 77, 77, 77, 77, 77, 77}) {
+    Plateau resumed = scheduler();
+    load(resumed, saved);
+    resumed.step(static_cast<float>(metric));
+    saved = {};
+    save(resumed, saved);
+    rates.push_back(optimizer.param_groups()[0].options().get_lr());
+  }
+  EXPECT_THAT(rates, near({1, 1, 1, 1, 0.5, 0.5, 0.5, 0.25, 0.25, 0.25, 0.1875}));
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -21,6 +21,7 @@ Input typed(ScalarType dtype, IntArrayRef sizes) { return {sizes.vec(), 1, 4, dt
 
 // The first of each list is the one whose fusion is counted.
 Dtypes floats() { return {kFloat32, kFloat64, kFloat16, kBFloat16}; }
+Dtypes wide_floats() { return {kFloat32, kFloat64}; }
 Dtypes integers() { return {kInt64, kInt32, kInt16, kInt8, kUInt8, kBool}; }
 Dtypes numbers() { return {kFloat32, kFloat64, kFloat16, kBFloat16, kInt64, kInt32, kInt16, kInt8, kUInt8}; }
 

@@ -123,6 +123,7 @@ enum class Gradient : uint8_t {
 using Formula = double (*)(double a, double b, double c);
 
 Dtypes floats();
+Dtypes wide_floats();
 Dtypes integers();  // With bool.
 Dtypes numbers();   // Integers and floats, without bool.
 Dtypes ordered();   // All but the complex ones.
@@ -189,6 +190,12 @@ Table selection_rows();
 Table creation_rows();
 Table network_rows();
 Table layer_rows();
+Table special_rows();
+Table statistics_rows();
+Table shape_rows();
+Table margin_rows();
+Table vision_rows();
+Table module_rows();
 
 struct Family {
   const char* name;
@@ -198,10 +205,23 @@ struct Family {
 };
 
 inline constexpr std::array kFamilies{
-    Family{"unary", unary_rows},          Family{"binary", binary_rows},     Family{"reductions", reduction_rows},
-    Family{"views", view_rows},           Family{"joins", join_rows},        Family{"matmuls", matmul_rows},
-    Family{"indexing", indexing_rows},    Family{"creation", creation_rows}, Family{"networks", network_rows},
-    Family{"selections", selection_rows}, Family{"layers", layer_rows},
+    Family{"unary", unary_rows},
+    Family{"binary", binary_rows},
+    Family{"reductions", reduction_rows},
+    Family{"views", view_rows},
+    Family{"joins", join_rows},
+    Family{"matmuls", matmul_rows},
+    Family{"indexing", indexing_rows},
+    Family{"creation", creation_rows},
+    Family{"networks", network_rows},
+    Family{"selections", selection_rows},
+    Family{"layers", layer_rows},
+    Family{"special", special_rows},
+    Family{"statistics", statistics_rows},
+    Family{"shapes", shape_rows},
+    Family{"margins", margin_rows},
+    Family{"vision", vision_rows},
+    Family{"modules", module_rows},
 };
 
 }  // namespace weft::op_table

@@ -42,7 +42,13 @@ as_torch)
     echo "weft was found in libtorch's place without being asked for" >&2
     exit 1
   fi
-  "$CMAKE" -S "$here/libtorch_user" -B . -DTorch_DIR="$(dirname "$(find "$work/moved" -name TorchConfig.cmake)")"
+  torch_dir=$(dirname "$(find "$work/moved" -name TorchConfig.cmake)")
+  if "$CMAKE" -S "$here/libtorch_user" -B unnamed -DTorch_DIR="$torch_dir" >unnamed.log 2>&1; then
+    echo "a project that pins another version was configured without a word" >&2
+    exit 1
+  fi
+  grep -F -- -DWEFT_TORCH_VERSION=1.13.1 unnamed.log
+  "$CMAKE" -S "$here/libtorch_user" -B . -DTorch_DIR="$torch_dir" -DWEFT_TORCH_VERSION=1.13.1
   "$CMAKE" --build .
   ./train
   exit

@@ -61,6 +61,28 @@ struct SoftmaxOptions {
   WEFT_ARG(optional<Dtype>, dtype);
 };
 using LogSoftmaxOptions = SoftmaxOptions;
+using SoftminOptions = SoftmaxOptions;
+using CELUOptions = ELUOptions;
+
+struct HardshrinkOptions {
+  HardshrinkOptions(double lambda = 0.5) : lambda_(lambda) {}
+  WEFT_ARG(double, lambda);
+};
+using SoftshrinkOptions = HardshrinkOptions;
+
+struct ThresholdOptions {
+  ThresholdOptions(double threshold, double value) : threshold_(threshold), value_(value) {}
+
+  WEFT_ARG(double, threshold);
+  WEFT_ARG(double, value);
+  WEFT_ARG(bool, inplace) = false;
+};
+
+struct RReLUOptions {
+  WEFT_ARG(double, lower) = 1.0 / 8;
+  WEFT_ARG(double, upper) = 1.0 / 3;
+  WEFT_ARG(bool, inplace) = false;
+};
 
 std::string describe(const ReLUOptions& options);
 std::string describe(const LeakyReLUOptions& options);
@@ -70,6 +92,9 @@ std::string describe(const SoftplusOptions& options);
 std::string describe(const PReLUOptions& options);
 std::string describe(const GLUOptions& options);
 std::string describe(const SoftmaxOptions& options);
+std::string describe(const HardshrinkOptions& options);
+std::string describe(const ThresholdOptions& options);
+std::string describe(const RReLUOptions& options);
 
 namespace functional {
 
@@ -84,6 +109,25 @@ using SoftplusFuncOptions = SoftplusOptions;
 using GLUFuncOptions = GLUOptions;
 using SoftmaxFuncOptions = SoftmaxOptions;
 using LogSoftmaxFuncOptions = LogSoftmaxOptions;
+using SoftminFuncOptions = SoftminOptions;
+using CELUFuncOptions = CELUOptions;
+using HardshrinkFuncOptions = HardshrinkOptions;
+using SoftshrinkFuncOptions = SoftshrinkOptions;
+using ThresholdFuncOptions = ThresholdOptions;
+
+struct RReLUFuncOptions {
+  WEFT_ARG(double, lower) = 1.0 / 8;
+  WEFT_ARG(double, upper) = 1.0 / 3;
+  WEFT_ARG(bool, training) = false;
+  WEFT_ARG(bool, inplace) = false;
+};
+
+/// With `hard`, the result is one-hot, and has the gradient of the soft sample.
+struct GumbelSoftmaxFuncOptions {
+  WEFT_ARG(double, tau) = 1;
+  WEFT_ARG(bool, hard) = false;
+  WEFT_ARG(int, dim) = -1;
+};
 
 using weft::hardsigmoid;
 using weft::hardswish;
@@ -104,8 +148,21 @@ Tensor softmax(const Tensor& input, const SoftmaxFuncOptions& options);
 Tensor log_softmax(const Tensor& input, const LogSoftmaxFuncOptions& options);
 inline Tensor logsigmoid(const Tensor& input) { return log_sigmoid(input); }
 Tensor softsign(const Tensor& input);
+Tensor softmin(const Tensor& input, const SoftminFuncOptions& options);
+Tensor celu(const Tensor& input, const CELUFuncOptions& options = {});
+Tensor hardshrink(const Tensor& input, const HardshrinkFuncOptions& options = {});
+Tensor softshrink(const Tensor& input, const SoftshrinkFuncOptions& options = {});
+Tensor tanhshrink(const Tensor& input);
+Tensor threshold(const Tensor& input, const ThresholdFuncOptions& options);
+Tensor rrelu(const Tensor& input, const RReLUFuncOptions& options = {});
+Tensor gumbel_softmax(const Tensor& logits, const GumbelSoftmaxFuncOptions& options = {});
 
 }  // namespace functional
+
+namespace detail {
+/// Over the channels of [N, C, H, W] or [C, H, W].
+Tensor softmax2d(const Tensor& input);
+}  // namespace detail
 
 WEFT_LAYER(ReLU, functional::relu);
 WEFT_LAYER(ReLU6, functional::relu6);
@@ -118,6 +175,13 @@ WEFT_LAYER(Softplus, functional::softplus);
 WEFT_LAYER(GLU, functional::glu);
 WEFT_LAYER(Softmax, functional::softmax);
 WEFT_LAYER(LogSoftmax, functional::log_softmax);
+WEFT_LAYER(Softmin, functional::softmin);
+WEFT_LAYER(CELU, functional::celu);
+WEFT_LAYER(Hardshrink, functional::hardshrink);
+WEFT_LAYER(Softshrink, functional::softshrink);
+WEFT_LAYER(Threshold, functional::threshold);
+WEFT_PLAIN_LAYER(Softmax2d, detail::softmax2d);
+WEFT_PLAIN_LAYER(Tanhshrink, functional::tanhshrink);
 WEFT_PLAIN_LAYER(Sigmoid, sigmoid);
 WEFT_PLAIN_LAYER(Tanh, tanh);
 WEFT_PLAIN_LAYER(SiLU, silu);
@@ -126,10 +190,11 @@ WEFT_PLAIN_LAYER(LogSigmoid, log_sigmoid);
 WEFT_PLAIN_LAYER(Softsign, functional::softsign);
 
 /// A leaky ReLU that learns its slope.
-class PReLUImpl : public detail::Layer<PReLUOptions> {
+class PReLUImpl : public detail::Cloning<PReLUImpl, detail::Layer<PReLUOptions>> {
  public:
   explicit PReLUImpl(const PReLUOptions& prelu_options = {});
 
+  void reset() override;
   Tensor forward(const Tensor& input) const {
     const auto scope = forward_scope();
     return prelu(input, weight);
@@ -138,5 +203,13 @@ class PReLUImpl : public detail::Layer<PReLUOptions> {
   Tensor weight;
 };
 WEFT_MODULE(PReLU);
+
+/// A leaky ReLU whose slopes are random in training.
+class RReLUImpl : public detail::Cloning<RReLUImpl, detail::Layer<RReLUOptions>> {
+ public:
+  using Cloning::Cloning;
+  Tensor forward(const Tensor& input) const;
+};
+WEFT_MODULE(RReLU);
 
 }  // namespace weft::nn

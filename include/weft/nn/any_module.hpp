@@ -5,7 +5,7 @@
 #include <tuple>
 #include <typeinfo>
 
-#include "weft/nn/module.hpp"
+#include "weft/nn/cloneable.hpp"
 
 /// libtorch needs this in a module whose `forward` has default arguments. weft finds them unaided.
 #ifndef FORWARD_HAS_DEFAULT_ARGS
@@ -14,8 +14,6 @@
 
 namespace weft::nn {
 namespace detail {
-
-[[noreturn]] void throw_wrong_type(const std::type_info& held, const std::type_info& wanted);
 
 /// Converts a module, a holder or a `shared_ptr` to a `shared_ptr`. A bare module is moved or copied.
 template <class Given>
@@ -28,15 +26,6 @@ auto shared_module(Given&& given) {
   } else {
     return Plain(std::forward<Given>(given));
   }
-}
-
-/// Throws unless the module is a `T`.
-template <class T>
-std::shared_ptr<T> module_as(const std::shared_ptr<Module>& module) {
-  const Module& held = *module;
-  std::shared_ptr<T> typed = std::dynamic_pointer_cast<T>(module);
-  if (typed == nullptr) throw_wrong_type(typeid(held), typeid(T));
-  return typed;
 }
 
 template <class T>
@@ -80,6 +69,18 @@ class AnyModule {
 
   bool is_empty() const noexcept { return module_ == nullptr; }
   const std::shared_ptr<Module>& ptr() const;
+  template <class T>
+  std::shared_ptr<T> ptr() const {
+    return detail::module_as<T>(ptr());
+  }
+  /// A deep copy. That of an empty one is empty.
+  AnyModule clone(const optional<Device>& device = nullopt) const;
+
+  template <class Type>
+  AnyModule& operator=(std::shared_ptr<Type> module) {
+    *this = AnyModule(std::move(module));
+    return *this;
+  }
   /// As a holder, such as `Linear`, or as a reference to a module's class. Throws if it is something else.
   template <class T>
   decltype(auto) get() const {
@@ -137,7 +138,10 @@ class AnyModule {
   // A `forward` that is overloaded, or is a template, is given one tensor.
   template <class Type>
   static AnyValue call(Module& module, std::vector<AnyValue>& arguments) {
-    Type& typed = dynamic_cast<Type&>(module);
+    auto* const found = dynamic_cast<Type*>(&module);
+    // A subclass with no clone() of its own is cloned as its base.
+    if (found == nullptr) detail::throw_wrong_type(typeid(module), typeid(Type));
+    Type& typed = *found;
     if constexpr (requires { parameters_of(&Type::forward); }) {
       return call_with<decltype(parameters_of(&Type::forward))>(typed, arguments, std::index_sequence<>());
     } else {

@@ -60,11 +60,16 @@ using weft::scaled_dot_product_attention;
 
 }  // namespace functional
 
-class MultiheadAttentionImpl : public detail::Layer<MultiheadAttentionOptions> {
+class MultiheadAttentionImpl
+    : public detail::Cloning<MultiheadAttentionImpl, detail::Layer<MultiheadAttentionOptions>> {
  public:
   MultiheadAttentionImpl(int64_t embed_dim, int64_t num_heads)
       : MultiheadAttentionImpl(MultiheadAttentionOptions(embed_dim, num_heads)) {}
   explicit MultiheadAttentionImpl(const MultiheadAttentionOptions& attention_options);
+
+  void reset() override;
+  /// Draws the input projections and the learned key and value afresh, and clears the biases.
+  void _reset_parameters();  // NOLINT(readability-identifier-naming): libtorch's name.
 
   /// The output, and the weights as [batch, queries, keys], or with a dim of heads unless they are averaged. Weights
   /// that nothing reads are not computed, unless dropout is at work.

@@ -24,6 +24,7 @@ class ModuleSequence : public Module {
  public:
   size_t size() const noexcept { return items_.size(); }
   bool is_empty() const noexcept { return items_.empty(); }
+  void reset() {}
   auto begin() { return items_.begin(); }
   auto end() { return items_.end(); }
   auto begin() const { return items_.begin(); }
@@ -54,7 +55,7 @@ class ModuleSequence : public Module {
 }  // namespace detail
 
 /// Passes each module's result to the next.
-class SequentialImpl : public detail::ModuleSequence<AnyModule> {
+class SequentialImpl : public detail::Cloning<SequentialImpl, detail::ModuleSequence<AnyModule>> {
  public:
   template <class... Modules>
     requires((detail::ModuleLike<Modules> || std::same_as<std::remove_cvref_t<Modules>, AnyModule>) && ...)
@@ -86,6 +87,7 @@ class SequentialImpl : public detail::ModuleSequence<AnyModule> {
     return std::move(value.get<Result>());
   }
 
+  std::shared_ptr<Module> clone(const optional<Device>& device = nullopt) const override;
   void pretty_print(std::ostream& stream) const override;
 
  private:
@@ -102,7 +104,7 @@ class Sequential : public ModuleHolder<SequentialImpl> {
 };
 
 /// A list with no `forward` of its own: `list[i]->as<Linear>()->forward(x)`.
-class ModuleListImpl : public detail::ModuleSequence<std::shared_ptr<Module>> {
+class ModuleListImpl : public detail::Cloning<ModuleListImpl, detail::ModuleSequence<std::shared_ptr<Module>>> {
  public:
   template <detail::ModuleLike... Modules>
   explicit ModuleListImpl(Modules&&... modules) {
@@ -123,6 +125,7 @@ class ModuleListImpl : public detail::ModuleSequence<std::shared_ptr<Module>> {
     for (const auto& module : modules) push_back(module);
   }
 
+  std::shared_ptr<Module> clone(const optional<Device>& device = nullopt) const override;
   void pretty_print(std::ostream& stream) const override;
 
  private:
@@ -130,8 +133,52 @@ class ModuleListImpl : public detail::ModuleSequence<std::shared_ptr<Module>> {
 };
 WEFT_MODULE(ModuleList);
 
+/// Modules by name, in the order of insertion. It has no `forward` of its own.
+class ModuleDictImpl : public detail::Cloning<ModuleDictImpl, Module> {
+ public:
+  using Items = std::vector<std::pair<std::string, std::shared_ptr<Module>>>;
+
+  ModuleDictImpl() = default;
+  explicit ModuleDictImpl(const Items& modules) { update(modules); }
+  explicit ModuleDictImpl(const OrderedDict<std::string, std::shared_ptr<Module>>& modules) { update(modules); }
+
+  Items items() const { return modules_.pairs(); }
+  std::vector<std::string> keys() const { return modules_.keys(); }
+  std::vector<std::shared_ptr<Module>> values() const { return modules_.values(); }
+  auto begin() const { return modules_.begin(); }
+  auto end() const { return modules_.end(); }
+  size_t size() const noexcept { return modules_.size(); }
+  bool empty() const noexcept { return modules_.is_empty(); }
+  bool contains(const std::string& key) const noexcept { return modules_.contains(key); }
+
+  /// These throw if there is no such module, or if it is not a `T`.
+  std::shared_ptr<Module> operator[](const std::string& key) const { return modules_[key]; }
+  template <class T>
+  T& at(const std::string& key) const {
+    return *detail::module_as<T>(modules_[key]);
+  }
+
+  /// A module replaces one of the same name.
+  void update(const Items& modules);
+  template <class Container>
+  void update(const Container& modules) {
+    for (const auto& item : modules) update(Items{{item.key(), item.value()}});
+  }
+  /// What is removed is no longer a submodule.
+  std::shared_ptr<Module> pop(const std::string& key);
+  void clear();
+
+  void reset() {}
+  std::shared_ptr<Module> clone(const optional<Device>& device = nullopt) const override;
+  void pretty_print(std::ostream& stream) const override;
+
+ private:
+  OrderedDict<std::string, std::shared_ptr<Module>> modules_{"ModuleDict: the key"};
+};
+WEFT_MODULE(ModuleDict);
+
 /// A function as a module: `Functional(weft::leaky_relu, 0.2)`. Further arguments follow the input.
-class FunctionalImpl : public detail::Printed {
+class FunctionalImpl : public detail::Cloning<FunctionalImpl, detail::Printed> {
  public:
   template <class Function, class... Arguments>
     requires std::is_invocable_r_v<Tensor, Function&, Tensor&, Arguments&...>

@@ -35,6 +35,7 @@ struct ConvOptions {
 };
 using Conv1dOptions = ConvOptions<1>;
 using Conv2dOptions = ConvOptions<2>;
+using Conv3dOptions = ConvOptions<3>;
 
 template <size_t kAxes>
 struct ConvTransposeOptions {
@@ -56,6 +57,7 @@ struct ConvTransposeOptions {
 };
 using ConvTranspose1dOptions = ConvTransposeOptions<1>;
 using ConvTranspose2dOptions = ConvTransposeOptions<2>;
+using ConvTranspose3dOptions = ConvTransposeOptions<3>;
 
 template <size_t kAxes>
 std::string describe(const ConvOptions<kAxes>& options);
@@ -78,6 +80,7 @@ struct ConvFuncOptions {
 };
 using Conv1dFuncOptions = ConvFuncOptions<1>;
 using Conv2dFuncOptions = ConvFuncOptions<2>;
+using Conv3dFuncOptions = ConvFuncOptions<3>;
 
 template <size_t kAxes>
 struct ConvTransposeFuncOptions {
@@ -90,11 +93,14 @@ struct ConvTransposeFuncOptions {
 };
 using ConvTranspose1dFuncOptions = ConvTransposeFuncOptions<1>;
 using ConvTranspose2dFuncOptions = ConvTransposeFuncOptions<2>;
+using ConvTranspose3dFuncOptions = ConvTransposeFuncOptions<3>;
 
 Tensor conv1d(const Tensor& input, const Tensor& weight, const Conv1dFuncOptions& options = {});
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Conv2dFuncOptions& options = {});
+Tensor conv3d(const Tensor& input, const Tensor& weight, const Conv3dFuncOptions& options = {});
 Tensor conv_transpose1d(const Tensor& input, const Tensor& weight, const ConvTranspose1dFuncOptions& options = {});
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const ConvTranspose2dFuncOptions& options = {});
+Tensor conv_transpose3d(const Tensor& input, const Tensor& weight, const ConvTranspose3dFuncOptions& options = {});
 
 }  // namespace functional
 
@@ -107,6 +113,7 @@ class Conv : public Layer<ConvOptions<kAxes>> {
       : Conv(ConvOptions<kAxes>(in_channels, out_channels, kernel_size)) {}
   explicit Conv(const ConvOptions<kAxes>& conv_options);
 
+  void reset() override;
   /// Draws the weight and the bias afresh, uniformly within ±1/sqrt(fan in).
   void reset_parameters();
   Tensor forward(const Tensor& input) const;
@@ -122,6 +129,7 @@ class ConvTranspose : public Layer<ConvTransposeOptions<kAxes>> {
       : ConvTranspose(ConvTransposeOptions<kAxes>(in_channels, out_channels, kernel_size)) {}
   explicit ConvTranspose(const ConvTransposeOptions<kAxes>& conv_options);
 
+  void reset() override;
   void reset_parameters();
   /// `output_size`, or its end, picks one of the sizes that the stride allows, in place of `output_padding`.
   Tensor forward(const Tensor& input, const optional<IntArrayRef>& output_size = nullopt) const;
@@ -134,7 +142,9 @@ class ConvTranspose : public Layer<ConvTransposeOptions<kAxes>> {
 
 WEFT_LAYER_LIKE(Conv1d, detail::Conv<1>);
 WEFT_LAYER_LIKE(Conv2d, detail::Conv<2>);
+WEFT_LAYER_LIKE(Conv3d, detail::Conv<3>);
 WEFT_LAYER_LIKE(ConvTranspose1d, detail::ConvTranspose<1>);
 WEFT_LAYER_LIKE(ConvTranspose2d, detail::ConvTranspose<2>);
+WEFT_LAYER_LIKE(ConvTranspose3d, detail::ConvTranspose<3>);
 
 }  // namespace weft::nn

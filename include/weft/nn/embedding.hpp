@@ -85,12 +85,13 @@ using weft::one_hot;
 #undef WEFT_BAG_ARGS
 #undef WEFT_LOOKUP_ARGS
 
-class EmbeddingImpl : public detail::Layer<EmbeddingOptions> {
+class EmbeddingImpl : public detail::Cloning<EmbeddingImpl, detail::Layer<EmbeddingOptions>> {
  public:
   EmbeddingImpl(int64_t num_embeddings, int64_t embedding_dim)
       : EmbeddingImpl(EmbeddingOptions(num_embeddings, embedding_dim)) {}
   explicit EmbeddingImpl(const EmbeddingOptions& embedding_options);
 
+  void reset() override;
   /// Draws the table from a standard normal, but for zeros at `padding_idx`.
   void reset_parameters();
   Tensor forward(const Tensor& indices) const;
@@ -106,12 +107,13 @@ class Embedding : public ModuleHolder<EmbeddingImpl> {
   static Embedding from_pretrained(const Tensor& embeddings, const EmbeddingFromPretrainedOptions& options = {});
 };
 
-class EmbeddingBagImpl : public detail::Layer<EmbeddingBagOptions> {
+class EmbeddingBagImpl : public detail::Cloning<EmbeddingBagImpl, detail::Layer<EmbeddingBagOptions>> {
  public:
   EmbeddingBagImpl(int64_t num_embeddings, int64_t embedding_dim)
       : EmbeddingBagImpl(EmbeddingBagOptions(num_embeddings, embedding_dim)) {}
   explicit EmbeddingBagImpl(const EmbeddingBagOptions& bag_options);
 
+  void reset() override;
   /// Draws the table from a standard normal, but for zeros at `padding_idx`.
   void reset_parameters();
   Tensor forward(const Tensor& input, const Tensor& offsets = {}, const Tensor& per_sample_weights = {}) const;

@@ -39,6 +39,11 @@ Tensor xavier_normal_(Tensor tensor, double gain = 1);
 /// `gain` times a random matrix of `out` rows, whose rows or columns, whichever are fewer, are orthonormal.
 Tensor orthogonal_(Tensor tensor, double gain = 1);
 
+/// A convolution's weight that passes its first channels through unchanged.
+Tensor dirac_(Tensor tensor);
+/// Normal draws, with that share of each column set to zero.
+Tensor sparse_(Tensor matrix, double sparsity, double std = 0.01);
+
 // NOLINTNEXTLINE(readability-identifier-naming): libtorch's name.
 std::tuple<int64_t, int64_t> _calculate_fan_in_and_fan_out(const Tensor& tensor);
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "weft/nn/module.hpp"
+#include "weft/nn/cloneable.hpp"
 #include "weft/nn/options.hpp"
 
 namespace weft::nn::detail {
@@ -11,6 +11,8 @@ namespace weft::nn::detail {
 /// Prints as its holder's name and its settings: "weft::nn::Dropout(p=0.5, inplace=false)".
 class Printed : public Module {
  public:
+  /// Makes and registers the parameters, buffers and submodules. A constructor and `clone()` call it.
+  virtual void reset() {}
   void pretty_print(std::ostream& stream) const override;
 
  private:
@@ -38,41 +40,63 @@ class Layer : public Printed {
   }
 };
 
+/// A module whose `forward` is `kFunction(first, second, options)`.
+template <class Options, Tensor (*kFunction)(const Tensor&, const Tensor&, const Options&)>
+class BinaryLayer : public Layer<Options> {
+ public:
+  explicit BinaryLayer(Options given = {}) : Layer<Options>(std::move(given)) {}
+
+  Tensor forward(const Tensor& first, const Tensor& second) const {
+    const auto scope = this->forward_scope();
+    return kFunction(first, second, this->options);
+  }
+};
+
+/// The same, with three inputs.
+template <class Options, Tensor (*kFunction)(const Tensor&, const Tensor&, const Tensor&, const Options&)>
+class TernaryLayer : public Layer<Options> {
+ public:
+  explicit TernaryLayer(Options given = {}) : Layer<Options>(std::move(given)) {}
+
+  Tensor forward(const Tensor& first, const Tensor& second, const Tensor& third) const {
+    const auto scope = this->forward_scope();
+    return kFunction(first, second, third, this->options);
+  }
+};
+
 }  // namespace weft::nn::detail
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 
 /// Declares the module `Name`, whose `forward` is `function(input, options)`.
-#define WEFT_LAYER(Name, function)                         \
-  class Name##Impl : public detail::Layer<Name##Options> { \
-   public:                                                 \
-    using Layer::Layer;                                    \
-    Tensor forward(const Tensor& input) const {            \
-      const auto scope = forward_scope();                  \
-      return function(input, options);                     \
-    }                                                      \
-  };                                                       \
+#define WEFT_LAYER(Name, function)                                                      \
+  class Name##Impl : public detail::Cloning<Name##Impl, detail::Layer<Name##Options>> { \
+   public:                                                                              \
+    using Cloning::Cloning;                                                             \
+    Tensor forward(const Tensor& input) const {                                         \
+      const auto scope = forward_scope();                                               \
+      return function(input, options);                                                  \
+    }                                                                                   \
+  };                                                                                    \
   WEFT_MODULE(Name)
 
 /// The same, for one with no options.
-#define WEFT_PLAIN_LAYER(Name, function)        \
-  class Name##Impl : public detail::Printed {   \
-   public:                                      \
-    Tensor forward(const Tensor& input) const { \
-      const auto scope = forward_scope();       \
-      return function(input);                   \
-    }                                           \
-  };                                            \
+#define WEFT_PLAIN_LAYER(Name, function)                                   \
+  class Name##Impl : public detail::Cloning<Name##Impl, detail::Printed> { \
+   public:                                                                 \
+    Tensor forward(const Tensor& input) const {                            \
+      const auto scope = forward_scope();                                  \
+      return function(input);                                              \
+    }                                                                      \
+  };                                                                       \
   WEFT_MODULE(Name)
 
 /// Declares the module `Name` as a subclass of the given base, with the same constructors.
-#define WEFT_LAYER_LIKE(Name, ...)        \
-  class Name##Impl : public __VA_ARGS__ { \
-    using Base = __VA_ARGS__;             \
-                                          \
-   public:                                \
-    using Base::Base;                     \
-  };                                      \
+#define WEFT_LAYER_LIKE(Name, ...)                                     \
+  class Name##Impl : public detail::Cloning<Name##Impl, __VA_ARGS__> { \
+   public:                                                             \
+    using Cloning::Cloning;                                            \
+  };                                                                   \
   WEFT_MODULE(Name)
 
 // NOLINTEND(bugprone-macro-parentheses)

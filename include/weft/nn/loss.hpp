@@ -95,6 +95,23 @@ struct CrossEntropyLossOptions {
   WEFT_ARG(double, label_smoothing) = 0;
 };
 
+struct PoissonNLLLossOptions {
+  using reduction_t = LossReduction;
+
+  WEFT_ARG(bool, log_input) = true;
+  WEFT_ARG(bool, full) = false;
+  WEFT_ARG(double, eps) = 1e-8;
+  WEFT_ARG(reduction_t, reduction) = kMean;
+};
+
+struct CTCLossOptions {
+  using reduction_t = LossReduction;
+
+  WEFT_ARG(int64_t, blank) = 0;
+  WEFT_ARG(bool, zero_infinity) = false;
+  WEFT_ARG(reduction_t, reduction) = kMean;
+};
+
 namespace functional {
 
 using MSELossFuncOptions = MSELossOptions;
@@ -106,6 +123,8 @@ using BinaryCrossEntropyFuncOptions = BCELossOptions;
 using BinaryCrossEntropyWithLogitsFuncOptions = BCEWithLogitsLossOptions;
 using NLLLossFuncOptions = NLLLossOptions;
 using CrossEntropyFuncOptions = CrossEntropyLossOptions;
+using PoissonNLLLossFuncOptions = PoissonNLLLossOptions;
+using CTCLossFuncOptions = CTCLossOptions;
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const MSELossFuncOptions& options = {});
 Tensor l1_loss(const Tensor& input, const Tensor& target, const L1LossFuncOptions& options = {});
@@ -123,6 +142,9 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const NLLLossFuncOpti
 
 /// `input` holds logits. `target` holds classes, as for `nll_loss`, or probabilities in the shape of `input`.
 Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyFuncOptions& options = {});
+Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, const PoissonNLLLossFuncOptions& options = {});
+Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                const Tensor& target_lengths, const CTCLossFuncOptions& options = {});
 
 }  // namespace functional
 
@@ -132,9 +154,15 @@ namespace detail {
 template <class Options, Tensor (*kFunction)(const Tensor&, const Tensor&, const Options&)>
 class Loss : public Layer<Options> {
  public:
-  explicit Loss(Options loss_options = {}) : Layer<Options>(std::move(loss_options)) {
-    if constexpr (kHasWeight) weight = this->register_buffer("weight", this->options.weight());
-    if constexpr (kHasPosWeight) pos_weight = this->register_buffer("pos_weight", this->options.pos_weight());
+  explicit Loss(Options loss_options = {}) : Layer<Options>(std::move(loss_options)) { Loss::reset(); }
+
+  // A clone must not share the tensors of its options.
+  void reset() override {
+    if constexpr (kHasWeight)
+      weight = this->register_buffer("weight", weight.defined() ? weight.clone() : this->options.weight());
+    if constexpr (kHasPosWeight)
+      pos_weight =
+          this->register_buffer("pos_weight", pos_weight.defined() ? pos_weight.clone() : this->options.pos_weight());
   }
 
   Tensor forward(const Tensor& input, const Tensor& target) const {
@@ -166,5 +194,19 @@ WEFT_LAYER_LIKE(BCEWithLogitsLoss,
                 detail::Loss<BCEWithLogitsLossOptions, functional::binary_cross_entropy_with_logits>);
 WEFT_LAYER_LIKE(NLLLoss, detail::Loss<NLLLossOptions, functional::nll_loss>);
 WEFT_LAYER_LIKE(CrossEntropyLoss, detail::Loss<CrossEntropyLossOptions, functional::cross_entropy>);
+
+WEFT_LAYER_LIKE(PoissonNLLLoss, detail::Loss<PoissonNLLLossOptions, functional::poisson_nll_loss>);
+
+class CTCLossImpl : public detail::Cloning<CTCLossImpl, detail::Layer<CTCLossOptions>> {
+ public:
+  using Cloning::Cloning;
+
+  Tensor forward(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                 const Tensor& target_lengths) const {
+    const auto scope = forward_scope();
+    return functional::ctc_loss(log_probs, targets, input_lengths, target_lengths, options);
+  }
+};
+WEFT_MODULE(CTCLoss);
 
 }  // namespace weft::nn

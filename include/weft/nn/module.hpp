@@ -18,6 +18,15 @@ class OutputArchive;
 }  // namespace weft::serialize
 
 namespace weft::nn {
+namespace detail {
+
+template <class Derived, class Base>
+class Cloning;
+
+/// What the names of weft's modules begin with. <torch/torch.h> makes it "torch".
+inline constinit const char* printed_namespace = "weft";
+
+}  // namespace detail
 
 /// A tree of named parameters, buffers and submodules. A subclass registers them in its constructor, and adds a
 /// `forward` of any signature. Lists run parents first, then in the order of registration; names join with dots.
@@ -40,6 +49,9 @@ class Module : public std::enable_shared_from_this<Module> {
 
   /// The name given to the constructor, or else the name of the class.
   const std::string& name() const noexcept;
+
+  /// A deep copy, on `device` if one is given. It throws unless every module of the tree is weft's or is `Cloneable`.
+  virtual std::shared_ptr<Module> clone(const optional<Device>& device = nullopt) const;
 
   // ---- Registration: a name must be new, not empty and free of dots ----
 
@@ -140,6 +152,15 @@ class Module : public std::enable_shared_from_this<Module> {
   using TensorDict = OrderedDict<std::string, Tensor>;
 
   friend std::ostream& operator<<(std::ostream& stream, const Module& module);
+
+  template <class Derived, class Base>
+  friend class detail::Cloning;
+
+  // Makes this module a deep copy of `other`, in place, since its parent may hold it by its own type.
+  virtual void become_clone_of(const Module& other, const optional<Device>& device);
+  // The two halves of a clone. In between, `reset()` registers fresh tensors and submodules.
+  void clear_registrations();
+  void copy_contents(const Module& source, const optional<Device>& device);
 
   void adopt(const std::string& name, const std::shared_ptr<Module>& child) const;
   std::shared_ptr<Module> shared_self() const;

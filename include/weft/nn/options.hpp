@@ -54,6 +54,9 @@ WEFT_CHOICE(kSigmoid);
 WEFT_CHOICE(kTanh);
 WEFT_CHOICE(kReLU);
 WEFT_CHOICE(kLeakyReLU);
+WEFT_CHOICE(kGELU);
+WEFT_CHOICE(kSiLU);
+WEFT_CHOICE(kMish);
 WEFT_CHOICE(kConv1D);
 WEFT_CHOICE(kConv2D);
 WEFT_CHOICE(kConv3D);
@@ -69,6 +72,8 @@ WEFT_CHOICE(kConstant);
 WEFT_CHOICE(kReflect);
 WEFT_CHOICE(kReplicate);
 WEFT_CHOICE(kCircular);
+WEFT_CHOICE(kBorder);
+WEFT_CHOICE(kReflection);
 
 // How to interpolate, besides `kLinear`.
 WEFT_CHOICE(kNearest);
@@ -77,6 +82,12 @@ WEFT_CHOICE(kBilinear);
 WEFT_CHOICE(kTrilinear);
 WEFT_CHOICE(kBicubic);
 WEFT_CHOICE(kArea);
+
+// The kinds of recurrent layer.
+WEFT_CHOICE(kLSTM);
+WEFT_CHOICE(kGRU);
+WEFT_CHOICE(kRNN_TANH);
+WEFT_CHOICE(kRNN_RELU);
 
 // NOLINTEND(readability-identifier-naming)
 
@@ -106,6 +117,9 @@ class ExpandingArray {
  private:
   std::array<T, kSize> values_{};
 };
+
+template <size_t kSize>
+using ExpandingArrayWithOptionalElem = ExpandingArray<kSize, optional<int64_t>>;
 
 template <size_t kSize>
 std::ostream& operator<<(std::ostream& out, const ExpandingArray<kSize>& setting) {

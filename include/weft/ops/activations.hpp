@@ -29,5 +29,15 @@ WEFT_OP(Tensor, prelu, (function, method), (const Tensor&, input), (const Tensor
 /// The first half of `dim`, times the sigmoid of the second.
 WEFT_OP(Tensor, glu, (function, out), (const Tensor&, input), (int64_t, dim, -1))
 
+WEFT_OP(Tensor, celu, (function, function_), (const Tensor&, input), (const Scalar&, alpha, 1))
+/// Both give 0 within ±lambda. Beyond it, `softshrink` moves the input towards 0 by lambda.
+WEFT_OP(Tensor, hardshrink, (function, method, out), (const Tensor&, input), (const Scalar&, lambda, 0.5))
+WEFT_OP(Tensor, softshrink, (function, out), (const Tensor&, input), (const Scalar&, lambda, 0.5))
+/// `value` wherever the input is at most `limit`.
+WEFT_OP(Tensor, threshold, (function, function_, out), (const Tensor&, input), (const Scalar&, limit),
+        (const Scalar&, value))
+/// A leaky ReLU. In training each slope is drawn between the two, and otherwise it is their mean.
+WEFT_OP(Tensor, rrelu, (function, function_), (const Tensor&, input), (const Scalar&, lower, 0.125),
+        (const Scalar&, upper, 1.0 / 3), (bool, training, false), (const optional<Generator>&, generator, nullopt))
 // clang-format on
 #endif

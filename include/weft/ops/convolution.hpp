@@ -1,5 +1,5 @@
-// Convolution. The input is [N, C, L] or [N, C, H, W], with or without N. Each setting is one number, or one for each
-// axis.
+// Convolution. The input is [N, C, L], [N, C, H, W] or [N, C, D, H, W], with or without N. Each setting is one number,
+// or one for each axis.
 #pragma once
 
 #include <string_view>
@@ -12,6 +12,8 @@ namespace weft {
 Tensor conv1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias = {}, IntArrayRef stride = 1,
               IntArrayRef padding = 0, IntArrayRef dilation = 1, int64_t groups = 1);
 Tensor conv2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias = {}, IntArrayRef stride = 1,
+              IntArrayRef padding = 0, IntArrayRef dilation = 1, int64_t groups = 1);
+Tensor conv3d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias = {}, IntArrayRef stride = 1,
               IntArrayRef padding = 0, IntArrayRef dilation = 1, int64_t groups = 1);
 
 /// "valid" for none, or "same" to keep the size, which needs a stride of 1. It is no `string_view`, since `{0, 1}`
@@ -27,12 +29,17 @@ Tensor conv1d(const Tensor& input, const Tensor& weight, const optional<Tensor>&
               NamedPadding padding, IntArrayRef dilation = 1, int64_t groups = 1);
 Tensor conv2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
               NamedPadding padding, IntArrayRef dilation = 1, int64_t groups = 1);
+Tensor conv3d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
+              NamedPadding padding, IntArrayRef dilation = 1, int64_t groups = 1);
 
 /// The gradient of a convolution with respect to its input. `weight` is [C, outputs / groups, kernel...].
 Tensor conv_transpose1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias = {},
                         IntArrayRef stride = 1, IntArrayRef padding = 0, IntArrayRef output_padding = 0,
                         int64_t groups = 1, IntArrayRef dilation = 1);
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias = {},
+                        IntArrayRef stride = 1, IntArrayRef padding = 0, IntArrayRef output_padding = 0,
+                        int64_t groups = 1, IntArrayRef dilation = 1);
+Tensor conv_transpose3d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias = {},
                         IntArrayRef stride = 1, IntArrayRef padding = 0, IntArrayRef output_padding = 0,
                         int64_t groups = 1, IntArrayRef dilation = 1);
 

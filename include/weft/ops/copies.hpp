@@ -6,18 +6,26 @@
 
 // ---- Copies ----
 
-WEFT_OP(Tensor, clone, (function, method), (const Tensor&, input))
+WEFT_OP(Tensor, clone, (function, method), (const Tensor&, input), (optional<MemoryFormat>, format, nullopt))
 WEFT_OP(Tensor, contiguous, (method), (const Tensor&, input), (MemoryFormat, format, MemoryFormat::Contiguous))
 WEFT_OP(Tensor, to, (method), (const Tensor&, input), (const TensorOptions&, options))
 WEFT_OP(Tensor, repeat, (method), (const Tensor&, input), (IntArrayRef, repeats))
 WEFT_OP(Tensor, repeat_symint, (method), (const Tensor&, input), (SymIntArrayRef, repeats))
 WEFT_OP(Tensor, tile, (function, method), (const Tensor&, input), (IntArrayRef, repeats))
 WEFT_OP(Tensor, flip, (function, method), (const Tensor&, input), (IntArrayRef, dims))
+WEFT_OP(Tensor, fliplr, (function, method), (const Tensor&, input))
+WEFT_OP(Tensor, flipud, (function, method), (const Tensor&, input))
+WEFT_OP(Tensor, rot90, (function, method), (const Tensor&, input), (int64_t, k, 1),
+        (IntArrayRef, dims, detail::kFirstTwoDims))
 WEFT_OP(Tensor, roll, (function, method), (const Tensor&, input), (IntArrayRef, shifts), (IntArrayRef, dims, {}))
 WEFT_OP(Tensor, tril, (function, method, method_, out), (const Tensor&, input), (int64_t, diagonal, 0))
 WEFT_OP(Tensor, triu, (function, method, method_, out), (const Tensor&, input), (int64_t, diagonal, 0))
 /// A matrix's diagonal, or the matrix that has a vector for its diagonal.
 WEFT_OP(Tensor, diag, (function, method, out), (const Tensor&, input), (int64_t, diagonal, 0))
+/// Matrices in `dim1` and `dim2`, whose diagonals are the last dim of the input.
+WEFT_OP(Tensor, diag_embed, (function, method), (const Tensor&, input), (int64_t, offset, 0), (int64_t, dim1, -2),
+        (int64_t, dim2, -1))
+WEFT_OP(Tensor, diagflat, (function, method), (const Tensor&, input), (int64_t, offset, 0))
 /// `pad` holds the widths before and after the last dim, then those of the dim before it, and so on. A negative width
 /// cuts.
 WEFT_OP(Tensor, constant_pad_nd, (function), (const Tensor&, input), (IntArrayRef, pad), (const Scalar&, value, 0))
@@ -25,5 +33,11 @@ WEFT_OP(Tensor, constant_pad_nd, (function), (const Tensor&, input), (IntArrayRe
 WEFT_OP(Tensor, pad, (function), (const Tensor&, input), (IntArrayRef, widths), (std::string_view, mode, "constant"),
         (optional<double>, value, nullopt))
 
+WEFT_OP(Tensor, reflection_pad1d, (function), (const Tensor&, input), (IntArrayRef, widths))
+WEFT_OP(Tensor, reflection_pad2d, (function), (const Tensor&, input), (IntArrayRef, widths))
+WEFT_OP(Tensor, reflection_pad3d, (function), (const Tensor&, input), (IntArrayRef, widths))
+WEFT_OP(Tensor, replication_pad1d, (function), (const Tensor&, input), (IntArrayRef, widths))
+WEFT_OP(Tensor, replication_pad2d, (function), (const Tensor&, input), (IntArrayRef, widths))
+WEFT_OP(Tensor, replication_pad3d, (function), (const Tensor&, input), (IntArrayRef, widths))
 // clang-format on
 #endif

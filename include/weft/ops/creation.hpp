@@ -40,8 +40,8 @@ class TensorData {
 
  private:
   template <class T>
-  static constexpr ScalarType dtype_for() {
-    if constexpr (std::is_floating_point_v<T>) return kFloat32;
+  static ScalarType dtype_for() {
+    if constexpr (std::is_floating_point_v<T>) return get_default_dtype();
     if constexpr (std::is_same_v<T, bool>) return kBool;
     if constexpr (sizeof(T) == 1) return std::is_unsigned_v<T> ? kUInt8 : kInt8;
     return std::is_same_v<T, int16_t> ? kInt16 : kInt64;
@@ -53,11 +53,11 @@ class TensorData {
   std::vector<int64_t> sizes_;
   std::vector<Scalar> values_;
   Tensor list_;  // In place of `values_`, for a list whose elements need no boxing.
-  ScalarType dtype_ = kFloat32;
+  ScalarType dtype_ = get_default_dtype();
 };
 
 /// Unless `options` names a dtype, `bool`, `uint8_t`, `int8_t` and `int16_t` keep theirs. Other integers give int64,
-/// and floats float32.
+/// and floats the default dtype.
 Tensor tensor(const TensorData& data, const TensorOptions& options = {});
 
 /// Copies row-major elements in. The result does not alias `bytes`, which must be exactly its size.
@@ -82,7 +82,7 @@ Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter del
 /// goes to a copy.
 Tensor from_const_blob(std::shared_ptr<const void> data, IntArrayRef shape, const TensorOptions& options = {});
 
-/// Seeds the one generator that all random ops share.
+/// Seeds the stream of every random op that is given no `Generator`.
 void manual_seed(uint64_t seed);
 
 // ---- Shorthands for the ops of schema.hpp that make tensors ----
@@ -96,6 +96,30 @@ inline Tensor zeros_like(const Tensor& input, const TensorOptions& options = {})
 }
 inline Tensor ones_like(const Tensor& input, const TensorOptions& options = {}) { return full_like(input, 1, options); }
 inline Tensor empty_like(const Tensor& input, const TensorOptions& options = {}) { return zeros_like(input, options); }
+/// `format` is that of the result.
+inline Tensor empty(IntArrayRef shape, const TensorOptions& options, optional<MemoryFormat> format) {
+  return empty(shape, options.memory_format(format));
+}
+inline Tensor full_like(const Tensor& input, const Scalar& value, const TensorOptions& options,
+                        optional<MemoryFormat> format) {
+  return full_like(input, value, options.memory_format(format));
+}
+inline Tensor zeros_like(const Tensor& input, const TensorOptions& options, optional<MemoryFormat> format) {
+  return zeros_like(input, options.memory_format(format));
+}
+inline Tensor ones_like(const Tensor& input, const TensorOptions& options, optional<MemoryFormat> format) {
+  return ones_like(input, options.memory_format(format));
+}
+inline Tensor empty_like(const Tensor& input, const TensorOptions& options, optional<MemoryFormat> format) {
+  return empty_like(input, options.memory_format(format));
+}
+inline Tensor rand_like(const Tensor& input, const TensorOptions& options, optional<MemoryFormat> format) {
+  return rand_like(input, options.memory_format(format));
+}
+inline Tensor randn_like(const Tensor& input, const TensorOptions& options, optional<MemoryFormat> format) {
+  return randn_like(input, options.memory_format(format));
+}
+
 inline Tensor arange(const Scalar& start, const Scalar& end, const TensorOptions& options = {}) {
   return arange(start, end, 1, options);
 }
@@ -109,6 +133,36 @@ inline Tensor randint_symint(int64_t high, SymIntArrayRef shape, const TensorOpt
 }
 inline Tensor randint_like(const Tensor& input, int64_t high, const TensorOptions& options = {}) {
   return randint_like(input, 0, high, options);
+}
+
+/// A generator's type is deduced, so that `{}` in its place means the default options.
+template <class T>
+concept GeneratorArgument = std::convertible_to<const T&, optional<Generator>>;
+
+Tensor rand(IntArrayRef shape, const GeneratorArgument auto& generator, const TensorOptions& options = {}) {
+  const optional<Generator> given = generator;
+  const detail::GeneratorScope scope(given);
+  return rand(shape, options);
+}
+Tensor randn(IntArrayRef shape, const GeneratorArgument auto& generator, const TensorOptions& options = {}) {
+  const optional<Generator> given = generator;
+  const detail::GeneratorScope scope(given);
+  return randn(shape, options);
+}
+Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const GeneratorArgument auto& generator,
+               const TensorOptions& options = {}) {
+  const optional<Generator> given = generator;
+  const detail::GeneratorScope scope(given);
+  return randint(low, high, shape, options);
+}
+Tensor randint(int64_t high, IntArrayRef shape, const GeneratorArgument auto& generator,
+               const TensorOptions& options = {}) {
+  return randint(0, high, shape, generator, options);
+}
+Tensor randperm(int64_t n, const GeneratorArgument auto& generator, const TensorOptions& options = {}) {
+  const optional<Generator> given = generator;
+  const detail::GeneratorScope scope(given);
+  return randperm(n, options);
 }
 
 }  // namespace weft

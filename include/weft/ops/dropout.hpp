@@ -12,5 +12,8 @@ WEFT_OP(Tensor, dropout, (function, function_), (const Tensor&, input), (double,
 /// The same, for each whole channel of an input of shape [N, C, ...].
 WEFT_OP(Tensor, feature_dropout, (function, function_), (const Tensor&, input), (double, p), (bool, train))
 
+/// For SELU networks: these two keep the mean at 0 and the variance at 1.
+WEFT_OP(Tensor, alpha_dropout, (function, function_), (const Tensor&, input), (double, p), (bool, train))
+WEFT_OP(Tensor, feature_alpha_dropout, (function, function_), (const Tensor&, input), (double, p), (bool, train))
 // clang-format on
 #endif

@@ -32,5 +32,13 @@ WEFT_OP(Tensor, eye, (function), (int64_t, rows), (int64_t, columns), (const Ten
 /// Views of each vector, expanded over the grid of them all. `indexing` is "ij", or "xy" to swap the first two dims.
 WEFT_OP(std::vector<Tensor>, meshgrid, (function), (TensorList, tensors), (std::string_view, indexing, "ij"))
 
+/// `base` to the power of each element of `linspace`.
+WEFT_OP(Tensor, logspace, (function), (const Scalar&, start), (const Scalar&, end), (int64_t, steps),
+        (double, base, 10), (const TensorOptions&, options, {}))
+/// The rows and the columns of a triangle, as [2, n]. They are int64, unless `options` names a dtype.
+WEFT_OP(Tensor, tril_indices, (function), (int64_t, rows), (int64_t, columns), (int64_t, offset, 0),
+        (const TensorOptions&, options, {}))
+WEFT_OP(Tensor, triu_indices, (function), (int64_t, rows), (int64_t, columns), (int64_t, offset, 0),
+        (const TensorOptions&, options, {}))
 // clang-format on
 #endif

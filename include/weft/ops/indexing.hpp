@@ -37,5 +37,10 @@ WEFT_OP(detail::FourTensors, embedding_bag, (function), (const Tensor&, weight),
 /// With `num_classes` left at -1, it is one more than the largest element, so `input` is computed at the call.
 WEFT_OP(Tensor, one_hot, (function), (const Tensor&, input), (int64_t, num_classes, -1))
 
+/// Indexes the input as if it were flat.
+WEFT_OP(Tensor, take, (function, method, out), (const Tensor&, input), (const Tensor&, index))
+/// As `gather`, but the other dims broadcast.
+WEFT_OP(Tensor, take_along_dim, (function, method, out), (const Tensor&, input), (const Tensor&, index),
+        (optional<int64_t>, dim, nullopt))
 // clang-format on
 #endif

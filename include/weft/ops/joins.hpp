@@ -31,5 +31,11 @@ WEFT_OP(Tensor, hstack, (function, out), (TensorList, tensors))
 /// One above another: along dim 0, with each vector as a row.
 WEFT_OP(Tensor, vstack, (function, out), (TensorList, tensors))
 
+/// Along dim 2, with each vector as a row of a matrix.
+WEFT_OP(Tensor, dstack, (function, out), (TensorList, tensors))
+WEFT_OP(Tensor, column_stack, (function, out), (TensorList, tensors))
+WEFT_OP(Tensor, block_diag, (function), (TensorList, tensors))
+/// Every way to take one element of each vector, a row for each.
+WEFT_OP(Tensor, cartesian_prod, (function), (TensorList, tensors))
 // clang-format on
 #endif

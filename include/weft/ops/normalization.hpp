@@ -24,4 +24,10 @@ Tensor batch_norm(const Tensor& input, const optional<Tensor>& weight, const opt
                   const optional<Tensor>& running_mean, const optional<Tensor>& running_var, bool training,
                   double momentum, double eps, bool cudnn_enabled);
 
+/// Over each channel of each sample of [N, C, ...]. With `use_input_stats`, it moves the running statistics, if there
+/// are any, towards the mean of the samples'. Otherwise it uses the running ones.
+Tensor instance_norm(const Tensor& input, const optional<Tensor>& weight, const optional<Tensor>& bias,
+                     const optional<Tensor>& running_mean, const optional<Tensor>& running_var, bool use_input_stats,
+                     double momentum, double eps, bool cudnn_enabled);
+
 }  // namespace weft

@@ -1,11 +1,17 @@
-// The recurrence of an LSTM or a GRU as one op. nn::LSTM, nn::GRU and their cells are written on it.
+// The recurrence of an LSTM, a GRU or a plain RNN as one op. The recurrent modules and their cells are written on it.
 #pragma once
 
 #include "weft/tensor.hpp"
 
 namespace weft::detail {
 
-enum class Cell : uint8_t { lstm, gru };
+enum class Cell : uint8_t { lstm, gru, rnn_tanh, rnn_relu };
+
+constexpr const char* name_of(Cell kind) {
+  return std::array{"LSTM", "GRU", "RNN", "RNN"}.at(static_cast<size_t>(kind));
+}
+/// The rows of a weight, for each hidden unit.
+constexpr int64_t gates_of(Cell kind) { return std::array{4, 3, 1, 1}.at(static_cast<size_t>(kind)); }
 
 /// Only an LSTM has a `cell`. Each is [batch, size].
 struct CellState {
@@ -17,7 +23,7 @@ struct CellState {
 struct Recurrence {
   Cell kind = Cell::lstm;
   Tensor weight_hh;
-  Tensor bias_hh;    ///< A GRU's, if it has one. An LSTM adds its own to `input_gates` instead.
+  Tensor bias_hh;    ///< A GRU's, if it has one. Any other cell adds its own to `input_gates` instead.
   Tensor weight_hr;  ///< An LSTM's projection, if it has one.
   bool is_reversed = false;
 };

@@ -8,28 +8,58 @@
 
 WEFT_OP(Tensor, sum, (function, method), (const Tensor&, input), (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, sum, (function, method, out),
-        (const Tensor&, input), (IntArrayRef, dims), (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
+        (const Tensor&, input), (OptionalIntArrayRef, dims), (bool, keepdim, false),
+        (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, mean, (function, method), (const Tensor&, input), (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, mean, (function, method, out),
-        (const Tensor&, input), (IntArrayRef, dims), (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
+        (const Tensor&, input), (OptionalIntArrayRef, dims), (bool, keepdim, false),
+        (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, prod, (function, method), (const Tensor&, input), (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, prod, (function, method, out),
         (const Tensor&, input), (int64_t, dim), (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
 /// The divisor is the count less `correction`, which is 1 by default. A lone integer is a dim, not `unbiased`.
-WEFT_OP(Tensor, var, (function, method, out), (const Tensor&, input), (IntArrayRef, dims),
+WEFT_OP(Tensor, var, (function, method, out), (const Tensor&, input), (OptionalIntArrayRef, dims),
         (const optional<Scalar>&, correction, nullopt), (bool, keepdim, false))
 WEFT_OP(Tensor, var, (function, method, out),
-        (const Tensor&, input), (IntArrayRef, dims), (bool, unbiased), (bool, keepdim, false))
+        (const Tensor&, input), (OptionalIntArrayRef, dims), (bool, unbiased), (bool, keepdim, false))
 WEFT_OP(Tensor, var, (function, method), (const Tensor&, input), (bool, unbiased, true))
 WEFT_OP(Tensor, var, (function, method), (const Tensor&, input), (int, dim))
 WEFT_OP(Tensor, var, (function, method), (const Tensor&, input), (int64_t, dim))
-WEFT_OP(Tensor, std, (function, method, out), (const Tensor&, input), (IntArrayRef, dims),
+WEFT_OP(Tensor, std, (function, method, out), (const Tensor&, input), (OptionalIntArrayRef, dims),
         (const optional<Scalar>&, correction, nullopt), (bool, keepdim, false))
 WEFT_OP(Tensor, std, (function, method, out),
-        (const Tensor&, input), (IntArrayRef, dims), (bool, unbiased), (bool, keepdim, false))
+        (const Tensor&, input), (OptionalIntArrayRef, dims), (bool, unbiased), (bool, keepdim, false))
 WEFT_OP(Tensor, std, (function, method), (const Tensor&, input), (bool, unbiased, true))
 WEFT_OP(Tensor, std, (function, method), (const Tensor&, input), (int, dim))
 WEFT_OP(Tensor, std, (function, method), (const Tensor&, input), (int64_t, dim))
+/// The same, and the mean.
+WEFT_OP(detail::TwoTensors, var_mean, (function), (const Tensor&, input), (OptionalIntArrayRef, dims),
+        (const optional<Scalar>&, correction, nullopt), (bool, keepdim, false))
+WEFT_OP(detail::TwoTensors, var_mean, (function), (const Tensor&, input), (OptionalIntArrayRef, dims), (bool, unbiased),
+        (bool, keepdim, false))
+WEFT_OP(detail::TwoTensors, var_mean, (function), (const Tensor&, input), (bool, unbiased, true))
+WEFT_OP(detail::TwoTensors, var_mean, (function), (const Tensor&, input), (int, dim))
+WEFT_OP(detail::TwoTensors, var_mean, (function), (const Tensor&, input), (int64_t, dim))
+WEFT_OP(detail::TwoTensors, std_mean, (function), (const Tensor&, input), (OptionalIntArrayRef, dims),
+        (const optional<Scalar>&, correction, nullopt), (bool, keepdim, false))
+WEFT_OP(detail::TwoTensors, std_mean, (function), (const Tensor&, input), (OptionalIntArrayRef, dims), (bool, unbiased),
+        (bool, keepdim, false))
+WEFT_OP(detail::TwoTensors, std_mean, (function), (const Tensor&, input), (bool, unbiased, true))
+WEFT_OP(detail::TwoTensors, std_mean, (function), (const Tensor&, input), (int, dim))
+WEFT_OP(detail::TwoTensors, std_mean, (function), (const Tensor&, input), (int64_t, dim))
+/// These two pass over NaN.
+WEFT_OP(Tensor, nansum, (function, method, out), (const Tensor&, input), (OptionalIntArrayRef, dims, nullopt),
+        (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
+WEFT_OP(Tensor, nanmean, (function, method, out), (const Tensor&, input), (OptionalIntArrayRef, dims, nullopt),
+        (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
+WEFT_OP(Tensor, count_nonzero, (function, method), (const Tensor&, input), (OptionalIntArrayRef, dims, nullopt))
+WEFT_OP(detail::TwoTensors, aminmax, (function, method), (const Tensor&, input), (optional<int64_t>, dim, nullopt),
+        (bool, keepdim, false))
+WEFT_OP(Tensor, linalg_vector_norm, (function, out), (const Tensor&, input), (const Scalar&, p, 2),
+        (OptionalIntArrayRef, dims, nullopt), (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
+/// Scales each slice along `dim` down, if its p-norm exceeds `max_norm`.
+WEFT_OP(Tensor, renorm, (function, method, method_, out), (const Tensor&, input), (const Scalar&, p), (int64_t, dim),
+        (const Scalar&, max_norm))
 WEFT_OP(Tensor, norm, (function, method), (const Tensor&, input), (const Scalar&, p, 2))
 WEFT_OP(Tensor, norm, (function, method, out), (const Tensor&, input), (const optional<Scalar>&, p),
         (IntArrayRef, dims), (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
@@ -54,6 +84,14 @@ WEFT_OP(Tensor, any, (function, method, out), (const Tensor&, input), (IntArrayR
 WEFT_OP(Tensor, all, (function, method, out), (const Tensor&, input), (IntArrayRef, dims), (bool, keepdim, false))
 WEFT_OP(Tensor, cumsum, (function, method, method_, out),
         (const Tensor&, input), (int64_t, dim), (optional<ScalarType>, dtype, nullopt))
+WEFT_OP(Tensor, cumprod, (function, method, method_, out), (const Tensor&, input), (int64_t, dim),
+        (optional<ScalarType>, dtype, nullopt))
+/// The running extremes, and their indices. Of equal elements, the last counts.
+WEFT_OP(detail::TwoTensors, cummax, (function, method, two_outs), (const Tensor&, input), (int64_t, dim))
+WEFT_OP(detail::TwoTensors, cummin, (function, method, two_outs), (const Tensor&, input), (int64_t, dim))
+/// The differences between neighbours, taken `n` times.
+WEFT_OP(Tensor, diff, (function, method, out), (const Tensor&, input), (int64_t, n, 1), (int64_t, dim, -1),
+        (const optional<Tensor>&, prepend, nullopt), (const optional<Tensor>&, append, nullopt))
 WEFT_OP(Tensor, softmax, (function, method, out),
         (const Tensor&, input), (int64_t, dim), (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, log_softmax, (function, method, out),

@@ -17,8 +17,10 @@
 // file, which undefines it again.
 #ifdef WEFT_OP
 #include "weft/ops/activations.hpp"
+#include "weft/ops/aliases.hpp"
 #include "weft/ops/complex.hpp"
 #include "weft/ops/copies.hpp"
+#include "weft/ops/distances.hpp"
 #include "weft/ops/dropout.hpp"
 #include "weft/ops/factories.hpp"
 #include "weft/ops/indexing.hpp"
@@ -31,5 +33,6 @@
 #include "weft/ops/selections.hpp"
 #include "weft/ops/sorting.hpp"
 #include "weft/ops/views.hpp"
+#include "weft/ops/vision.hpp"
 #undef WEFT_OP
 #endif

@@ -43,5 +43,18 @@ WEFT_OP(Tensor, slice_symint, (function, method), (const Tensor&, input), (int64
 WEFT_OP(Tensor, select, (function, method), (const Tensor&, input), (int64_t, dim), (int64_t, index))
 WEFT_OP(Tensor, select_symint, (function, method), (const Tensor&, input), (int64_t, dim), (const SymInt&, index))
 
+/// The windows of `size` indices along `dim`, `step` apart. A new last dim runs through each.
+WEFT_OP(Tensor, unfold, (method), (const Tensor&, input), (int64_t, dim), (int64_t, size), (int64_t, step))
+/// The elements must lie within `input` or the tensor that it is a view of, and that one must have no gaps.
+WEFT_OP(Tensor, as_strided, (function, method), (const Tensor&, input), (IntArrayRef, shape), (IntArrayRef, strides),
+        (optional<int64_t>, storage_offset, nullopt))
+/// Keeps the first elements in memory. A tensor that grows gets zeros, and new memory that its aliases do not share.
+WEFT_OP(const Tensor&, resize_, (method), (const Tensor&, input), (IntArrayRef, shape))
+WEFT_OP(Tensor, ravel, (function, method), (const Tensor&, input))
+WEFT_OP(Tensor, numpy_T, (method), (const Tensor&, input))
+WEFT_OP(Tensor, atleast_1d, (function), (const Tensor&, input))
+WEFT_OP(Tensor, atleast_2d, (function), (const Tensor&, input))
+WEFT_OP(Tensor, atleast_3d, (function), (const Tensor&, input))
+WEFT_OP(std::vector<Tensor>, broadcast_tensors, (function), (TensorList, tensors))
 // clang-format on
 #endif

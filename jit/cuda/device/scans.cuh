@@ -1,34 +1,34 @@
-// Prefix sums, and the stream compaction built on them. A long scan is cut into parts and takes two passes: the first
+// Scans, and the stream compaction built on them. A long scan is cut into parts and takes two passes: the first
 // totals each part, and the second scans each part, starting from the totals before it.
 
 // An inclusive scan across the block. Every thread must call this, and also receives the block's `total`.
-template <class T>
-INLINE T running_sum(T value, T& total) {
+template <class Op = Add, class T>
+INLINE T block_scan(T value, T& total, T identity = 0) {
   __shared__ T warp_totals[kThreads / kWarp];
   const int lane = threadIdx.x % kWarp;
   const int warp = threadIdx.x / kWarp;
   for (int distance = 1; distance < kWarp; distance *= 2) {
     const T earlier = __shfl_up_sync(~0U, value, distance);
-    if (lane >= distance) value = Add()(earlier, value);
+    if (lane >= distance) value = Op()(earlier, value);
   }
   if (lane == kWarp - 1) warp_totals[warp] = value;
   __syncthreads();
-  total = 0;
+  total = identity;
   for (int other = 0; other < kThreads / kWarp; ++other) {
-    if (other == warp) value = Add()(total, value);
-    total = Add()(total, warp_totals[other]);
+    if (other == warp) value = Op()(total, value);
+    total = Op()(total, warp_totals[other]);
   }
   __syncthreads();
   return value;
 }
 
-// The sum of `term(i)` for i in [first, end). Every thread calls it.
-template <class T, class Term>
-INLINE T block_sum(i64 first, i64 end, const Term& term) {
-  T own = 0;
-  for (i64 i = first + threadIdx.x; i < end; i += kThreads) own = Add()(own, static_cast<T>(term(i)));
+// The total of `term(i)` for i in [first, end). Every thread calls it.
+template <class T, class Op = Add, class Term>
+INLINE T block_total(i64 first, i64 end, const Term& term, T identity = 0) {
+  T own = identity;
+  for (i64 i = first + threadIdx.x; i < end; i += kThreads) own = Op()(own, static_cast<T>(term(i)));
   T total;
-  running_sum(own, total);
+  block_scan<Op>(own, total, identity);
   return total;
 }
 
@@ -41,38 +41,43 @@ struct Part {
 
 // The words are: the grid of lines; their length; the source and its stride; the target and its stride; the parts of
 // a line, or 0 for a thread to each; where their totals are; and whether this pass only totals them.
-template <class T, class Sum>
-INLINE void cumulative_sum(const Job& job) {
+template <class T, class Wide, class Op>
+INLINE void scan_lines(const Job& job) {
   const Grid<2> lines{job.words};
   const i64* const words = lines.end();
   const i64 length = words[0], parts = words[5], totals = words[6];
+  if (length == 0) return;
   i64 offsets[2];
-  const auto source = [&](i64 i) { return static_cast<Sum>(at<T>(words[1], offsets[0] + i * words[2])); };
-  const auto store = [&](i64 i, Sum sum) { at<T>(words[3], offsets[1] + i * words[4]) = static_cast<T>(sum); };
+  const auto source = [&](i64 i) { return static_cast<Wide>(at<T>(words[1], offsets[0] + i * words[2])); };
+  const auto store = [&](i64 i, Wide value) { at<T>(words[3], offsets[1] + i * words[4]) = static_cast<T>(value); };
+  // Every prefix has the line's first element, so taking that again changes no minimum or maximum.
+  const auto line_identity = [&] { return kIsSame<Op, Add> ? Wide(0) : kIsSame<Op, Mul> ? Wide(1) : source(0); };
 
   if (parts == 0) {
     for (i64 line = job.thread(); line < lines.count(); line += job.threads()) {
       lines.locate(line, offsets);
-      Sum sum = 0;
-      for (i64 i = 0; i < length; ++i) store(i, sum = Add()(sum, source(i)));
+      Wide total = line_identity();
+      for (i64 i = 0; i < length; ++i) store(i, total = Op()(total, source(i)));
     }
     return;
   }
   for (i64 task = job.block; task < lines.count() * parts; task += job.blocks) {
     lines.locate(task / parts, offsets);
+    const Wide identity = line_identity();
     const Part part(length, task % parts, parts);
     if (words[7] != 0) {
-      const Sum total = block_sum<Sum>(part.first, part.end, source);
-      if (threadIdx.x == 0) at<Sum>(totals, task) = total;
+      const Wide total = block_total<Wide, Op>(part.first, part.end, source, identity);
+      if (threadIdx.x == 0) at<Wide>(totals, task) = total;
       continue;
     }
-    Sum before = block_sum<Sum>(task - task % parts, task, [&](i64 i) { return at<Sum>(totals, i); });
+    Wide before =
+        block_total<Wide, Op>(task - task % parts, task, [&](i64 i) { return at<Wide>(totals, i); }, identity);
     for (i64 first = part.first; first < part.end; first += kThreads) {
       const i64 i = first + threadIdx.x;
-      Sum total;
-      const Sum sum = running_sum(i < part.end ? source(i) : Sum(0), total);
-      if (i < part.end) store(i, Add()(before, sum));
-      before = Add()(before, total);
+      Wide total;
+      const Wide prefix = block_scan<Op>(i < part.end ? source(i) : identity, total, identity);
+      if (i < part.end) store(i, Op()(before, prefix));
+      before = Op()(before, total);
     }
   }
 }
@@ -90,16 +95,16 @@ INLINE void select_rows(const Job& job) {
   const auto count_of = [&](i64 other) { return at<i64>(counts, other); };
   const Part part(words[0], job.block, job.blocks);
   if (words[7] != 0) {
-    const i64 count = block_sum<i64>(part.first, part.end, is_selected);
+    const i64 count = block_total<i64>(part.first, part.end, is_selected);
     if (threadIdx.x == 0) at<i64>(counts, job.block) = count;
     return;
   }
 
-  i64 before = block_sum<i64>(0, job.block, count_of);
+  i64 before = block_total<i64>(0, job.block, count_of);
   for (i64 first = part.first; first < part.end; first += kThreads) {
     const i32 selects = first + threadIdx.x < part.end ? is_selected(first + threadIdx.x) : 0;
     i32 count;
-    const i64 own_place = before + running_sum(selects, count) - 1;
+    const i64 own_place = before + block_scan(selects, count) - 1;
     packed_row_of[threadIdx.x] = selects != 0 && own_place < packed_rows ? own_place : -1;
     before += count;
     __syncthreads();
@@ -117,6 +122,6 @@ INLINE void select_rows(const Job& job) {
   }
   if (kKind == Selection::spread) return;
 
-  const i64 selected = before + block_sum<i64>(job.block + 1, job.blocks, count_of);
+  const i64 selected = before + block_total<i64>(job.block + 1, job.blocks, count_of);
   for (i64 i = selected * width + job.thread(); i < packed_rows * width; i += job.threads()) at<T>(target, i) = T(0);
 }

@@ -24,7 +24,10 @@ TORCH_MODULE(Net);
 
 }  // namespace
 
+void check_habits();
+
 int main() try {
+  check_habits();
   torch::manual_seed(1);
   const auto loader = torch::data::make_data_loader(Stripes().map(torch::data::transforms::Stack<>()), 16);
   Net net;

@@ -17,6 +17,7 @@ using torch::tensor;
 using torch::autograd::isDifferentiableType;
 namespace nn = torch::nn;
 using torch::kArea, torch::kBicubic, torch::kBilinear, torch::kLinear, torch::kNearest, torch::kNearestExact;
+using torch::kGELU, torch::kReLU;
 
 inline std::vector<Tensor> split_with_sizes(const Tensor& input, const Tensor& sizes, int64_t dim = 0) {
   const Tensor dense = sizes.contiguous();

@@ -190,4 +190,10 @@ Tensor native::cross_entropy_loss(const Tensor& input, const Tensor& target, con
   return scores.loss_of_probabilities(target, reduction, label_smoothing);
 }
 
+Tensor native::nll_loss2d(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
+                          int64_t ignore_index) {
+  WEFT_CHECK(input.dim() == 4, "nll_loss2d: the input must be [N, C, H, W], but its shape is ", input.sizes());
+  return weft::nll_loss_nd(input, target, weight, reduction, ignore_index);
+}
+
 }  // namespace weft

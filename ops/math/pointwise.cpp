@@ -1,0 +1,146 @@
+// The pointwise ops that deal with signs, angles and NaN, and the binary ones that avoid overflow.
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "autograd/vjp.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/native.hpp"
+
+namespace weft {
+namespace {
+
+using ad::constant;
+using ad::Vjp;
+using ad::VjpContext;
+using runtime::elementwise;
+using runtime::Promotion;
+
+Variable infinity_like(const Variable& x) { return constant(x.dtype(), std::numeric_limits<double>::infinity()); }
+
+// Unlike a comparison, it holds for -0 and for a NaN whose sign is set.
+Variable has_sign_bit(const Variable& x) {
+  if (!isFloatingType(x.dtype())) return x < zero_like(x);
+  const Variable bits(trace::bitcast(x.value, x.dtype() == kFloat32 ? kInt32 : kInt64));
+  return bits < zero_like(bits);
+}
+
+// The VJP of a binary op whose operands broadcast. `partial` gives the derivative by one of them.
+template <class Partial>
+ad::Gradients by_partials(const VjpContext& at, const Partial& partial) {
+  ad::Gradients gradients(2);
+  for (const size_t i : {0, 1}) {
+    if (at.is_needed[i]) gradients[i] = sum_to(at.gradient * partial(i), at.operand_shape(i));
+  }
+  return gradients;
+}
+
+constexpr Vjp kHypot{.saved = {.operands = 0b11, .result = true}, .apply = [](const VjpContext& at) {
+                       return by_partials(at, [&](size_t i) { return at.saved[i] / at.result; });
+                     }};
+
+constexpr Vjp kLogAddExp{
+    .saved = {.operands = 0b11}, .apply = [](const VjpContext& at) {
+      return by_partials(at, [&](size_t i) { return pointwise(ScalarOp::sigmoid, at.saved[i] - at.saved[1 - i]); });
+    }};
+
+constexpr Vjp kXlogy{.saved = {.operands = 0b11}, .apply = [](const VjpContext& at) {
+                       const Variable& x = at.saved[0];
+                       const Variable& y = at.saved[1];
+                       return by_partials(at, [&](size_t i) {
+                         if (i == 1) return x / y;
+                         const Variable is_unused = (x == zero_like(x)) & (y <= zero_like(y));
+                         return pointwise(ScalarOp::log, select(is_unused, constant(y.dtype(), 1), y));
+                       });
+                     }};
+
+Tensor scaled_angle(const char* op, const Tensor& input, double factor) {
+  return elementwise(op, Promotion::to_float, [=](const Variable& x) { return x * factor; }, input);
+}
+
+}  // namespace
+
+Tensor native::deg2rad(const Tensor& input) { return scaled_angle("deg2rad", input, std::numbers::pi / 180); }
+Tensor native::rad2deg(const Tensor& input) { return scaled_angle("rad2deg", input, 180 / std::numbers::pi); }
+
+Tensor native::sgn(const Tensor& input) { return input.sign(); }
+
+Tensor native::signbit(const Tensor& input) { return elementwise("signbit", Promotion::any, has_sign_bit, input); }
+
+Tensor native::isposinf(const Tensor& input) {
+  return elementwise("isposinf", Promotion::to_float, [](const Variable& x) { return x == infinity_like(x); }, input);
+}
+
+Tensor native::isneginf(const Tensor& input) {
+  return elementwise("isneginf", Promotion::to_float, [](const Variable& x) { return x == -infinity_like(x); }, input);
+}
+
+// A power of ten is exact and its reciprocal is not, so negative decimals divide first.
+Tensor native::round(const Tensor& input, int64_t decimals) {
+  if (decimals == 0) return input.round();
+  const auto formula = [&](const Variable& x) {
+    const Variable scale = argument(std::pow(10, std::abs(static_cast<double>(decimals))), x.dtype());
+    const Variable plain = x.detached();
+    return ad::with_zero_gradient(decimals > 0 ? pointwise(ScalarOp::round, plain * scale) / scale
+                                               : pointwise(ScalarOp::round, plain / scale) * scale,
+                                  x);
+  };
+  return elementwise("round", Promotion::only_float, formula, input);
+}
+
+Tensor native::fmin(const Tensor& input, const Tensor& other) {
+  const auto formula = [](const Variable& a, const Variable& b) { return select((a <= b) | is_nan(b), a, b); };
+  return elementwise("fmin", Promotion::any, formula, input, other);
+}
+
+Tensor native::fmax(const Tensor& input, const Tensor& other) {
+  const auto formula = [](const Variable& a, const Variable& b) { return select((b <= a) | is_nan(b), a, b); };
+  return elementwise("fmax", Promotion::any, formula, input, other);
+}
+
+Tensor native::copysign(const Tensor& input, const Operand& other) {
+  const auto formula = [](const Variable& a, const Variable& b) {
+    const Variable magnitude = pointwise(ScalarOp::abs, a);
+    return ad::with_zero_gradient(select(has_sign_bit(b), -magnitude, magnitude), b);
+  };
+  return elementwise("copysign", Promotion::to_float, formula, input, other);
+}
+
+Tensor native::hypot(const Tensor& input, const Tensor& other) {
+  const auto formula = [](const Variable& a, const Variable& b) {
+    const Variable x = pointwise(ScalarOp::abs, a.detached());
+    const Variable y = pointwise(ScalarOp::abs, b.detached());
+    const Variable larger = pointwise(ScalarOp::max, x, y);
+    const Variable ratio = zero_where(larger == zero_like(x), pointwise(ScalarOp::min, x, y) / larger);
+    const Variable length = select((x == infinity_like(x)) | (y == infinity_like(x)), infinity_like(x),
+                                   larger * pointwise(ScalarOp::sqrt, (ratio * ratio) + 1));
+    return with_vjp(kHypot, length, {a, b});
+  };
+  return elementwise("hypot", Promotion::only_float, formula, input, other);
+}
+
+Tensor native::logaddexp(const Tensor& input, const Tensor& other) {
+  const auto formula = [](const Variable& a, const Variable& b) {
+    const Variable x = a.detached();
+    const Variable y = b.detached();
+    const Variable gap = zero_where(x == y, pointwise(ScalarOp::abs, x - y));  // Equal infinities have none.
+    return with_vjp(kLogAddExp,
+                    pointwise(ScalarOp::max, x, y) + pointwise(ScalarOp::log1p, pointwise(ScalarOp::exp, -gap)),
+                    {a, b});
+  };
+  return elementwise("logaddexp", Promotion::only_float, formula, input, other);
+}
+
+Tensor native::xlogy(const Operand& input, const Operand& other) {
+  const auto formula = [](const Variable& x, const Variable& y) {
+    const Variable product = x.detached() * pointwise(ScalarOp::log, y.detached());
+    return with_vjp(kXlogy, zero_where((x == zero_like(x)) & ~is_nan(y), product), {x, y});
+  };
+  return elementwise("xlogy", Promotion::to_float, formula, input, other);
+}
+
+Tensor native::rsub(const Tensor& input, const Operand& other, const Scalar& alpha) {
+  return weft::sub(other, input, alpha);
+}
+
+}  // namespace weft

@@ -1,0 +1,103 @@
+// The views that no slice or permutation gives. Each reads its source by a gather.
+#include "ops/composite.hpp"
+
+namespace weft {
+namespace {
+
+using runtime::KnownLayout;
+using runtime::TensorImpl;
+
+// Replaces `dim` by the dims of `within`, whose strides and offset count its indices.
+Tensor gathered_view(const Tensor& source, int dim, KnownLayout within) {
+  runtime::Layout layout = source.impl()->layout();
+  const Size unit = layout.strides[dim];
+  Shape strides;
+  for (const int64_t stride : within.strides) strides.push_back(unit * stride);
+  const Shape sizes = trace::to_shape(within.sizes);
+  layout.sizes.insert(layout.sizes.erase(layout.sizes.begin() + dim), sizes.begin(), sizes.end());
+  layout.strides.insert(layout.strides.erase(layout.strides.begin() + dim), strides.begin(), strides.end());
+  layout.offset += unit * within.offset;
+  return TensorImpl::make_view(source,
+                               {.primitive = trace::Primitive::gather,
+                                .range = {.dim = dim},
+                                .gathered = std::make_shared<const KnownLayout>(std::move(within))},
+                               std::move(layout));
+}
+
+// The elements as a vector, in the order of their addresses. It is undefined if they have gaps or overlap.
+Tensor in_memory_order(const Tensor& tensor) {
+  const Ints order = runtime::memory_order(tensor);
+  const Tensor dense = order.empty() ? tensor : tensor.permute(order);
+  return dense.is_contiguous() ? dense.view(-1) : Tensor();
+}
+
+// Undefined unless `wanted`, whose offset is in the storage, lies within the elements of `source`.
+Tensor strided_within(const Tensor& source, KnownLayout wanted) {
+  const Tensor flat = in_memory_order(source);
+  if (!flat.defined()) return {};
+  wanted.offset -= flat.storage_offset();
+  long double last = wanted.offset;  // It cannot overflow.
+  for (size_t dim = 0; dim < wanted.sizes.size(); ++dim)
+    last += static_cast<long double>(wanted.sizes[dim] - 1) * wanted.strides[dim];
+  const int64_t count = trace::numel(wanted.sizes);
+  if (count > 0 && (wanted.offset < 0 || last >= flat.numel())) return {};
+  if (count > 0 && wanted.strides == runtime::row_major_strides(wanted.sizes))
+    return flat.narrow(0, wanted.offset, count).view(wanted.sizes);
+  return gathered_view(flat, 0, std::move(wanted));
+}
+
+Tensor strided_within_storage(const Tensor& input, const KnownLayout& wanted) {
+  Tensor view = strided_within(input, wanted);
+  return view.defined() || !input.impl()->base() ? view : strided_within(Tensor(input.impl()->base()), wanted);
+}
+
+}  // namespace
+
+Tensor native::unfold(const Tensor& input, int64_t dim, int64_t size, int64_t step) {
+  const int at = runtime::wrap_dim("unfold", dim, input.dim());
+  const int64_t extent = input.dim() == 0 ? 1 : input.size(at);
+  WEFT_CHECK(size >= 0 && size <= extent && step > 0, "unfold: a dim of size ", extent, " has no windows of ", size,
+             " that are ", step, " apart");
+  if (input.dim() == 0) return input.view(1).narrow(0, 0, size);
+  const int64_t count = ((extent - size) / step) + 1;
+  Shape shape = trace::with_extent(shape_of(input), at, count);
+  shape.push_back(size);
+  trace::check_shape("unfold", shape);
+  const Tensor windows =
+      step == size ? input.narrow(at, 0, count * size).unflatten(at, {count, size})
+                   : gathered_view(input, at, {.sizes = {count, size}, .strides = {std::min(step, extent + 1), 1}});
+  return windows.movedim(at + 1, -1);
+}
+
+Tensor native::as_strided(const Tensor& input, IntArrayRef shape, IntArrayRef strides,
+                          optional<int64_t> storage_offset) {
+  trace::check_shape("as_strided", shape);
+  const int64_t offset = storage_offset.value_or(input.storage_offset());
+  WEFT_CHECK(strides.size() == shape.size() && offset >= 0 &&
+                 std::ranges::all_of(strides, [](int64_t stride) { return stride >= 0; }),
+             "as_strided: shape ", shape, " needs as many strides, and an offset, none negative, but got ", strides,
+             " and ", offset);
+  Tensor view = strided_within_storage(
+      input, {.sizes = trace::to_ints(shape), .strides = trace::to_ints(strides), .offset = offset});
+  WEFT_CHECK(view.defined(), "as_strided: shape ", shape, " with strides ", strides, " and offset ", offset,
+             " does not lie within the tensor, or within one with no gaps that it is a view of");
+  return view;
+}
+
+const Tensor& native::resize_(const Tensor& input, IntArrayRef shape) {
+  trace::check_shape("resize_", shape);
+  if (input.sizes() == shape) return input;
+  WEFT_CHECK(!input.requires_grad(), "resize_: the tensor requires grad");
+  KnownLayout wanted = runtime::row_major_layout(shape);
+  wanted.offset = input.storage_offset();
+  Tensor resized = strided_within_storage(input, wanted);
+  if (!resized.defined()) {
+    const Tensor kept = in_memory_order(input);
+    WEFT_CHECK(kept.defined(), "resize_: the tensor has gaps; clone() it first");
+    resized = weft::constant_pad_nd(kept, {0, trace::numel(shape) - kept.numel()}).view(shape);
+  }
+  input.set_data(resized);
+  return input;
+}
+
+}  // namespace weft

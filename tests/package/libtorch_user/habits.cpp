@@ -1,0 +1,41 @@
+// What libtorch programs do with its namespaces, headers and settings.
+#include <torch/csrc/api/include/torch/version.h>
+#include <torch/extension.h>
+#include <torch/mps.h>
+#include <torch/script.h>
+
+using namespace torch;  // NOLINT(google-build-using-namespace)
+
+namespace torch::nn {
+struct DoublerImpl : Module {
+  Tensor forward(const Tensor& x) const { return functional::relu(x) * factor; }
+  double factor = 2;
+};
+TORCH_MODULE(Doubler);
+}  // namespace torch::nn
+
+namespace torch::data::datasets {
+struct Threes : Dataset<Threes> {
+  Example<> get(size_t /*index*/) override { return {full({1}, 3.0), zeros({1})}; }
+  std::optional<size_t> size() const override { return 1; }
+};
+}  // namespace torch::data::datasets
+
+// weft has types of these names too.
+struct Graph {
+  std::queue<int> pending;
+};
+enum class Mode : uint8_t { train, test };
+
+void check_habits() {  // NOLINT(misc-use-internal-linkage)
+  TORCH_CHECK(Graph().pending.empty() && Mode::train != Mode::test);
+  TORCH_CHECK(std::string(TORCH_VERSION) == "1.13.1" && TORCH_VERSION_MINOR == 13);
+  nn::Sequential model{nn::Doubler(), nn::Identity()};
+  TORCH_CHECK(model->forward(data::datasets::Threes().get(0).data).item<float>() == 6);
+  TORCH_CHECK(nn::Linear(1, 1)->name() == "torch::nn::LinearImpl" && c10::str(nn::ReLU()) == "torch::nn::ReLU()");
+  TORCH_CHECK(c10::str(kCPU, ' ', std::vector{1, 2}, ' ', indexing::Slice(1, 5)) == "cpu 1 2 1:5:1");
+  at::globalContext().setBenchmarkCuDNN(true);
+  TORCH_CHECK(at::globalContext().benchmarkCuDNN() && !mps::is_available() && at::hasCUDA() == (at::getNumGPUs() > 0));
+  TORCH_CHECK(
+      rand({2}, at::detail::createCPUGenerator(3)).equal(rand({2}, at::make_generator<at::CPUGeneratorImpl>(3))));
+}
