@@ -40,7 +40,7 @@ add_library(weft STATIC)
 add_library(weft::weft ALIAS weft)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(weft PUBLIC cxx_std_20)
-target_link_libraries(weft PRIVATE ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(weft PRIVATE ${ZIP_LIBRARY} ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 weft_embed_asmjit(weft)
 
 # Each source folder is a target, and all of them land in the one archive.
@@ -61,6 +61,7 @@ endforeach()
 
 target_link_libraries(weft_inspect PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(weft_nn PRIVATE nlohmann_json::nlohmann_json)
+target_include_directories(weft_nn SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
 
 # These have loops that need the vectoriser.
 set_source_files_properties(jit/ir/reduction.cpp kernels/matmul.cpp kernels/routines.cpp kernels/sorter.cpp

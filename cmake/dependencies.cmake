@@ -21,6 +21,14 @@ weft_expect(Boost_FOUND libboost-graph-dev)
 find_package(ZLIB QUIET)
 weft_expect(ZLIB_FOUND zlib1g-dev)
 
+# Debian's CMake package for libzip also demands its command-line tools.
+find_path(ZIP_INCLUDE_DIR zip.h)
+find_library(ZIP_LIBRARY zip)
+if(ZIP_INCLUDE_DIR AND ZIP_LIBRARY)
+  set(zip_found TRUE)
+endif()
+weft_expect(zip_found libzip-dev)
+
 find_package(nlohmann_json 3.9 QUIET CONFIG)
 weft_expect(nlohmann_json_FOUND nlohmann-json3-dev)
 
@@ -38,6 +46,8 @@ if(WEFT_BUILD_TESTS)
   weft_expect(GMOCK_INCLUDE_DIR libgmock-dev WEFT_BUILD_TESTS)
   find_package(Boost 1.74 QUIET CONFIG OPTIONAL_COMPONENTS context)
   weft_expect(Boost_CONTEXT_FOUND libboost-context-dev WEFT_BUILD_TESTS)
+  find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+  weft_expect(DLPACK_INCLUDE_DIR libdlpack-dev WEFT_BUILD_TESTS)
   find_package(PkgConfig QUIET)
   weft_expect(PKG_CONFIG_FOUND pkg-config WEFT_BUILD_TESTS)
 endif()

@@ -4,6 +4,9 @@ include(GNUInstallDirs)
 
 set(torch_headers ${PROJECT_BINARY_DIR}/torch_headers)
 file(CONFIGURE OUTPUT ${torch_headers}/torch/torch.h CONTENT "#include \"${PROJECT_SOURCE_DIR}/torch/torch.h\"\n")
+file(CONFIGURE OUTPUT ${torch_headers}/torch/DLConvertor.h CONTENT "#include \"${PROJECT_SOURCE_DIR}/torch/DLConvertor.h\"\n")
+file(CONFIGURE OUTPUT ${torch_headers}/ATen/DLConvertor.h CONTENT "#include <torch/DLConvertor.h>\n")
+file(CONFIGURE OUTPUT ${torch_headers}/ATen/dlpack.h CONTENT "#include <dlpack/dlpack.h>\n")
 
 # Each of the others gives all that <torch/torch.h> does.
 set(other_headers torch/csrc/api/include/torch/torch.h)
@@ -57,7 +60,7 @@ target_link_libraries(weft_torch INTERFACE weft)
 target_include_directories(weft_torch INTERFACE $<BUILD_INTERFACE:${torch_headers}> $<INSTALL_INTERFACE:${torch_include_dir}>)
 
 install(TARGETS weft_torch EXPORT weft-targets)
-install(DIRECTORY ${torch_headers}/ DESTINATION ${torch_include_dir} REGEX "torch_headers/torch/torch.h$" EXCLUDE)
+install(DIRECTORY ${torch_headers}/ DESTINATION ${torch_include_dir} REGEX "torch_headers/torch/(torch|DLConvertor).h$" EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/torch DESTINATION ${torch_include_dir} FILES_MATCHING PATTERN *.h)
 install(FILES ${PROJECT_SOURCE_DIR}/torch/TorchConfig.cmake ${PROJECT_SOURCE_DIR}/torch/TorchConfigVersion.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/weft/torch)

@@ -38,7 +38,7 @@ target_compile_options(nn_tests PRIVATE -O0)
 set_source_files_properties(inspect/dump/source_lines_test.cpp PROPERTIES COMPILE_OPTIONS -g)
 
 # This is never built. It tells the linter how that program is compiled.
-add_library(libtorch_user OBJECT EXCLUDE_FROM_ALL package/libtorch_user/train.cpp package/libtorch_user/habits.cpp)
+add_library(libtorch_user OBJECT EXCLUDE_FROM_ALL package/libtorch_user/train.cpp package/libtorch_user/habits.cpp files/make.cpp)
 target_link_libraries(libtorch_user PRIVATE weft::torch)
 
 # The consumers are compiled as the library was, or a sanitizer's runtime would be missing.

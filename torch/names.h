@@ -10,6 +10,7 @@ namespace torch {
 // Types.
 using weft::ArrayRef, weft::IntArrayRef, weft::OptionalArrayRef, weft::OptionalIntArrayRef, weft::ExpandingArray,
     weft::ExpandingArrayWithOptionalElem, weft::OrderedDict, weft::optional, weft::nullopt;
+using weft::Dict, weft::List;
 using weft::GradMode, weft::AutoGradMode, weft::NoGradGuard, weft::InferenceMode;
 using weft::ScalarType, weft::Dtype, weft::Half, weft::BFloat16, weft::Device, weft::DeviceType, weft::DeviceIndex,
     weft::MemoryFormat, weft::Layout;
@@ -34,7 +35,7 @@ using weft::dtype, weft::device, weft::layout, weft::requires_grad, weft::str, w
     weft::promoteTypes, weft::toRealValueType, weft::isFloatingType, weft::isComplexType, weft::isIntegralType,
     weft::isDifferentiableType, weft::scalarTypeToTypeMeta, weft::typeMetaToScalarType, weft::set_default_dtype,
     weft::get_default_dtype, weft::get_default_dtype_as_scalartype, weft::get_num_threads, weft::set_num_threads,
-    weft::manual_seed, weft::save, weft::load;
+    weft::manual_seed, weft::save, weft::pickle_save, weft::pickle_load, weft::load;
 using weft::scaled_dot_product_attention, weft::conv1d, weft::conv2d, weft::conv3d, weft::conv_transpose1d,
     weft::conv_transpose2d, weft::conv_transpose3d, weft::layer_norm, weft::rms_norm, weft::group_norm,
     weft::batch_norm, weft::instance_norm, weft::max_pool1d, weft::max_pool2d, weft::max_pool3d, weft::avg_pool1d,
@@ -61,6 +62,7 @@ using weft::tensor, weft::from_blob, weft::empty, weft::empty_symint, weft::empt
 namespace autocast = weft::autocast;
 namespace enumtype = weft::enumtype;
 namespace indexing = weft::indexing;
+namespace ivalue = weft::ivalue;
 namespace Reduction = weft::Reduction;
 
 namespace autograd {

@@ -116,7 +116,7 @@ inline const bool kRenamesModules = (weft::nn::detail::printed_namespace = "torc
   [[gnu::unavailable("weft does not run TorchScript; write the model with torch::nn, and load its weights")]]
 
 namespace jit {
-using weft::IValue;
+using weft::IValue, weft::pickle_load, weft::pickle_save;
 class WEFT_NO_TORCHSCRIPT Module{};
 WEFT_NO_TORCHSCRIPT void load(const auto&... source);
 namespace script = torch::jit;
@@ -133,6 +133,11 @@ using namespace torch;
 
 namespace c10 {
 using namespace torch;
+
+namespace impl {
+using weft::GenericDict;
+using GenericList = List<IValue>;
+}  // namespace impl
 
 template <class T>
 using complex = std::complex<T>;

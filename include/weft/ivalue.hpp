@@ -1,4 +1,4 @@
-// A value of one of a few types, for what a custom function keeps between its forward and its backward.
+// A value of one of a few types: what a custom function keeps for its backward, and what a pickle holds.
 #pragma once
 
 #include <cstdint>
@@ -8,9 +8,26 @@
 #include <variant>
 #include <vector>
 
+#include "weft/containers.hpp"
 #include "weft/tensor.hpp"
 
 namespace weft {
+class IValue;
+}
+
+/// Only None, numbers and strings can be keys.
+template <>
+struct std::hash<weft::IValue> {
+  size_t operator()(const weft::IValue& key) const;
+};
+
+namespace weft {
+
+namespace ivalue {
+class Tuple;
+}
+
+using GenericDict = Dict<IValue, IValue>;
 
 /// Each `to` method throws unless the value has that type.
 class IValue {
@@ -24,13 +41,21 @@ class IValue {
   IValue(double value) : value_(value) {}
   IValue(const Scalar& value);
   IValue(ScalarType value) : value_(value) {}
+  IValue(TypeMeta value) : value_(value.toScalarType()) {}
   IValue(std::string value) : value_(std::move(value)) {}
   IValue(const char* value) : value_(std::string(value)) {}
-  IValue(IntArrayRef value) : value_(value.vec()) {}
-  IValue(std::vector<int64_t> value) : value_(std::move(value)) {}
-  IValue(std::vector<double> value) : value_(std::move(value)) {}
+  IValue(IntArrayRef value);
+  IValue(const std::vector<int64_t>& value) : IValue(IntArrayRef(value)) {}
+  IValue(const std::vector<double>& value);
   IValue(Tensor value) : value_(std::move(value)) {}
-  IValue(std::vector<Tensor> value) : value_(std::move(value)) {}
+  IValue(const std::vector<Tensor>& value);
+  IValue(std::shared_ptr<const ivalue::Tuple> value) : value_(std::move(value)) {}
+  IValue(List<IValue> value) : value_(std::move(value)) {}
+  IValue(GenericDict value) : value_(std::move(value)) {}
+  template <class T>
+  IValue(const List<T>& list) : IValue(List<IValue>(std::vector<IValue>(list.begin(), list.end()))) {}
+  template <class DictKey, class Value>
+  IValue(const Dict<DictKey, Value>& dict);
   template <class T>
   IValue(optional<T> value) : IValue(value ? IValue(std::move(*value)) : IValue()) {}
 
@@ -41,18 +66,44 @@ class IValue {
   bool isString() const { return holds<std::string>(); }
   bool isTensor() const { return holds<Tensor>(); }
 
+  bool isTuple() const { return holds<std::shared_ptr<const ivalue::Tuple>>(); }
+  bool isGenericDict() const { return holds<GenericDict>(); }
+  bool isList() const { return holds<List<IValue>>(); }
+  bool isTensorList() const;
+
   bool toBool() const { return get<bool>("toBool"); }
   int64_t toInt() const { return get<int64_t>("toInt"); }
   double toDouble() const { return get<double>("toDouble"); }
   Scalar toScalar() const;
   ScalarType toScalarType() const { return get<ScalarType>("toScalarType"); }
   const std::string& toStringRef() const { return get<std::string>("toStringRef"); }
-  std::vector<int64_t> toIntVector() const { return get<std::vector<int64_t>>("toIntVector"); }
-  std::vector<double> toDoubleVector() const { return get<std::vector<double>>("toDoubleVector"); }
+  std::vector<int64_t> toIntVector() const;
+  std::vector<double> toDoubleVector() const;
   const Tensor& toTensor() const { return get<Tensor>("toTensor"); }
-  std::vector<Tensor> toTensorVector() const { return get<std::vector<Tensor>>("toTensorVector"); }
+  std::vector<Tensor> toTensorVector() const;
+  std::shared_ptr<const ivalue::Tuple> toTuple() const { return get<std::shared_ptr<const ivalue::Tuple>>("toTuple"); }
+  const ivalue::Tuple& toTupleRef() const { return *toTuple(); }
+  GenericDict toGenericDict() const { return get<GenericDict>("toGenericDict"); }
+  List<IValue> toList() const { return get<List<IValue>>("toList"); }
+  ArrayRef<IValue> toListRef() const { return get<List<IValue>>("toListRef").vec(); }
+  List<Tensor> toTensorList() const { return List<Tensor>(toTensorVector()); }
+
+  /// As keys of a dict. It throws for any other kind of value.
+  friend bool operator==(const std::same_as<IValue> auto& a, const std::same_as<IValue> auto& b) {
+    return a.key() == b.key();
+  }
+  /// Prints a key as it is, and names the kind of any other value.
+  friend std::ostream& operator<<(std::ostream& out, const std::same_as<IValue> auto& value) {
+    return value.print(out);
+  }
 
  private:
+  friend std::hash<IValue>;
+
+  using Key = std::variant<std::monostate, bool, int64_t, double, std::string_view>;
+  Key key() const;
+  std::ostream& print(std::ostream& out) const;
+
   template <class T>
   bool holds() const {
     return std::holds_alternative<T>(value_);
@@ -66,9 +117,33 @@ class IValue {
 
   const char* type_name() const;
 
-  std::variant<std::monostate, bool, int64_t, double, ScalarType, std::string, std::vector<int64_t>,
-               std::vector<double>, Tensor, std::vector<Tensor>>
+  std::variant<std::monostate, bool, int64_t, double, ScalarType, std::string, Tensor, List<IValue>,
+               std::shared_ptr<const ivalue::Tuple>, GenericDict>
       value_;
+};
+
+template <class DictKey, class Value>
+IValue::IValue(const Dict<DictKey, Value>& dict) : IValue(GenericDict()) {
+  for (const auto& item : dict) toGenericDict().insert(item.key(), item.value());
+}
+
+class ivalue::Tuple {
+ public:
+  explicit Tuple(std::vector<IValue> elements) : elements_(std::move(elements)) {}
+
+  static std::shared_ptr<const Tuple> create(std::vector<IValue> elements) {
+    return std::make_shared<Tuple>(std::move(elements));
+  }
+  template <std::convertible_to<IValue>... Elements>
+  static std::shared_ptr<const Tuple> create(const Elements&... elements) {
+    return create(std::vector<IValue>{IValue(elements)...});
+  }
+
+  const std::vector<IValue>& elements() const { return elements_; }
+  size_t size() const { return elements_.size(); }
+
+ private:
+  std::vector<IValue> elements_;
 };
 
 }  // namespace weft

@@ -1,10 +1,12 @@
-// Saving and loading. Whatever it is called, a file is safetensors, under the names that PyTorch gives parameters.
+// Saving and loading. Whatever it is called, a saved file is safetensors, under the names that PyTorch gives
+// parameters.
 #pragma once
 
 #include <cmath>
 #include "weft/random_state.hpp"
 #include "weft/serialize/archive.hpp"
 #include "weft/serialize/npy.hpp"
+#include "weft/serialize/pickle.hpp"
 
 namespace weft {
 namespace serialize {
@@ -83,6 +85,16 @@ void load(Value& value, Source&&... source) {
   serialize::InputArchive archive;
   archive.load_from(std::forward<Source>(source)...);
   archive.restore([&] { serialize::load_or_put_back(archive, value); }, serialize::InputArchive::Extras::refused);
+}
+
+/// Python's `load_state_dict(strict=False)`. It loads those names under `prefix` that both `value` and the file have,
+/// and returns the rest. A tensor of the wrong shape still throws, and nothing changes.
+template <class Value, class Source>
+serialize::UnmatchedNames load_matching(Value& value, Source&& source, const std::string& prefix = {}) {
+  serialize::InputArchive whole;
+  whole.load_from(std::forward<Source>(source));
+  serialize::InputArchive archive = whole.nested(prefix.ends_with('.') ? prefix.substr(0, prefix.size() - 1) : prefix);
+  return archive.restore_matching([&] { serialize::load_or_put_back(archive, value); });
 }
 
 /// Everything that a run needs to resume, in one file, so that all its parts are from the same step.

@@ -1,6 +1,8 @@
 #include "weft/data/mnist.hpp"
 
+#include <algorithm>
 #include <filesystem>
+#include <set>
 #include <system_error>
 
 #include "weft/core.hpp"
@@ -11,12 +13,37 @@ namespace {
 
 constexpr int64_t kSide = 28;
 
+// "train-images-idx3-ubyte" may have a dot for its last but one dash, a prefix such as "emnist-digits-", and ".gz".
+bool is_spelling_of(std::string file, const std::string& name) {
+  if (file.ends_with(".gz")) file.resize(file.size() - 3);
+  std::ranges::replace(file, '.', '-');
+  if (!file.starts_with("emnist-")) return file == name;
+  return file.ends_with('-' + (name.starts_with("t10k") ? "test" + name.substr(name.find('-')) : name));
+}
+
+// The plain name comes first. Then the folders that torchvision downloads to are searched too.
 std::string find_file(const std::string& root, const std::string& name) {
   const std::string plain = (std::filesystem::path(root) / name).string();
   for (const std::string& path : {plain, plain + ".gz"}) {
     std::error_code error;
-    if (std::filesystem::exists(path, error)) return path;
+    if (std::filesystem::exists(path, error) && !std::filesystem::is_directory(path, error)) return path;
     WEFT_CHECK(!error, path, ": cannot open the file: ", error.message());
+  }
+  // Kaggle's copy has each file in a folder of the same name.
+  for (const char* const folder :
+       {".", name.c_str(), "raw", "MNIST/raw", "FashionMNIST/raw", "KMNIST/raw", "EMNIST/raw"}) {
+    std::set<std::string> found;
+    std::error_code error;
+    for (const auto& entry : std::filesystem::directory_iterator(std::filesystem::path(root) / folder, error)) {
+      if (!entry.is_directory(error) && is_spelling_of(entry.path().filename(), name))
+        found.insert(entry.path().lexically_normal());
+    }
+    std::erase_if(found, [&](const std::string& path) {
+      return path.ends_with(".gz") && found.contains(path.substr(0, path.size() - 3));
+    });
+    WEFT_CHECK(found.size() <= 1, plain, ": both ", *found.begin(), " and ", *found.rbegin(),
+               " could be this file; keep one set in the folder");
+    if (!found.empty()) return *found.begin();
   }
   fail(plain, ": no such file, with or without .gz");
 }

@@ -7,6 +7,7 @@
 #include <sstream>
 #include <utility>
 
+#include "nn/serialize/formats.hpp"
 #include "nn/serialize/ranks.hpp"
 #include "nn/serialize/safetensors.hpp"
 #include "weft/autograd.hpp"
@@ -103,10 +104,10 @@ struct InputArchive::Contents {
     std::vector<std::function<void()>> undos;
   };
 
-  static std::shared_ptr<Contents> of(Source source, optional<Device> device) {
+  static std::shared_ptr<Contents> of(std::string name, const Entries& entries, optional<Device> device) {
     auto contents = std::make_shared<Contents>();
-    contents->name = source.name();
-    for (const auto& entry : read_safetensors(source))
+    contents->name = std::move(name);
+    for (const auto& entry : entries)
       contents->values.emplace(entry.key(),
                                device && entry->isTensor() ? copy_of(entry->toTensor(), device) : entry.value());
     keep_own_rank(contents->name, contents->values);
@@ -131,20 +132,23 @@ struct InputArchive::Contents {
     return *findings;
   }
 
-  void check(const Findings& found, const std::string& prefix, Extras extras) const {
-    std::vector<std::string> missing;
+  UnmatchedNames unmatched(const Findings& found, const std::string& prefix) const {
+    UnmatchedNames names;
     for (const auto& [missing_name, target] : found.missing) {
       // Python's writers keep one name for a tied parameter.
       const auto is_tied = [&tensor = target](const Tensor& other) { return other.is_same(tensor); };
-      if (std::ranges::none_of(found.targets, is_tied)) missing.push_back(missing_name);
+      if (std::ranges::none_of(found.targets, is_tied)) names.missing.push_back(missing_name);
     }
-    std::vector<std::string> extra;
     for (const auto& [stored_name, value] : names_under(prefix)) {
-      if (extras == Extras::refused && !found.used.contains(stored_name)) extra.push_back(stored_name);
+      if (!found.used.contains(stored_name)) names.extra.push_back(stored_name);
     }
+    return names;
+  }
+
+  void check(const Findings& found, const UnmatchedNames& refused) const {
     std::string problems;
-    append_list(problems, "missing", missing);
-    append_list(problems, "extra", extra);
+    append_list(problems, "missing", refused.missing);
+    append_list(problems, "extra", refused.extra);
     append_list(problems, "misshapen", found.misshapen);
     append_list(problems, "invalid", found.invalid);
     WEFT_CHECK(problems.empty(), name, ": the file does not fit, so nothing was loaded", problems);
@@ -158,7 +162,7 @@ struct InputArchive::Contents {
 InputArchive::InputArchive() : contents_(std::make_shared<Contents>()) {}
 
 void InputArchive::load_from(const std::string& path, optional<Device> device) {
-  contents_ = Contents::of(Source(path), device);
+  contents_ = Contents::of(path, read_checkpoint(path), device);
   prefix_.clear();
 }
 
@@ -167,7 +171,8 @@ void InputArchive::load_from(std::istream& stream, optional<Device> device) {
   const auto is_at_end = [&] { return stream.rdbuf()->sgetc() == std::char_traits<char>::eof(); };
   const bool starts_again = !stream.fail() && is_at_end() && stream.rdbuf()->pubseekpos(0, std::ios::in) == 0;
   if (starts_again) stream.clear();
-  std::shared_ptr<Contents> contents = Contents::of(Source(stream, "load"), device);
+  Source source(stream, "load");
+  std::shared_ptr<Contents> contents = Contents::of(source.name(), read_checkpoint(source), device);
   WEFT_CHECK(!starts_again || is_at_end(), "load: all the checkpoints in the stream have been read");
   contents_ = std::move(contents);
   prefix_.clear();
@@ -237,7 +242,10 @@ void InputArchive::restore(const std::function<void()>& change, Extras extras) {
   const Contents::Findings& found = contents->findings.emplace();
   try {
     change();
-    contents->check(found, prefix_, extras);
+    UnmatchedNames refused =
+        found.missing.empty() && extras == Extras::allowed ? UnmatchedNames() : contents->unmatched(found, prefix_);
+    if (extras == Extras::allowed) refused.extra.clear();
+    contents->check(found, refused);
     eval(found.targets);
   } catch (...) {
     const std::vector<std::function<void()>> undos = std::exchange(contents->findings, nullopt)->undos;
@@ -246,6 +254,17 @@ void InputArchive::restore(const std::function<void()>& change, Extras extras) {
     throw;
   }
   contents->findings.reset();
+}
+
+UnmatchedNames InputArchive::restore_matching(const std::function<void()>& change) {
+  UnmatchedNames names;
+  restore([&] {
+    change();
+    Contents::Findings& findings = contents_->current_findings();
+    names = contents_->unmatched(findings, prefix_);
+    findings.missing.clear();
+  });
+  return names;
 }
 
 InputArchive InputArchive::nested(const std::string& key) const {

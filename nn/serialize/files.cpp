@@ -1,6 +1,7 @@
 #include "nn/serialize/files.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -113,9 +114,34 @@ Source::Source(const std::string& path)
   WEFT_CHECK(*stream_, path, ": cannot open the file: ", last_error());
 }
 
+bool Source::is_regular_file() const {
+  std::error_code error;
+  return file_ != nullptr && std::filesystem::is_regular_file(name_, error);
+}
+
+void Source::map() {
+  std::error_code error;
+  const uint64_t size = is_regular_file() ? std::filesystem::file_size(name_, error) : 0;
+  if (error || size == 0) return;
+  const int descriptor = open(name_.c_str(), O_RDONLY | O_CLOEXEC);
+  void* const pages = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  const std::string problem = last_error();
+  if (descriptor >= 0) close(descriptor);
+  WEFT_CHECK(pages != MAP_FAILED, name_, ": cannot map the file: ", problem);
+  mapping_.reset(static_cast<const std::byte*>(pages), [pages, size](const std::byte*) { munmap(pages, size); });
+  mapped_bytes_ = size;
+}
+
+bool Source::starts_with(std::string_view text) {
+  if (peeked_.size() < text.size()) peeked_ = read_at_most(text.size());
+  return as_text(peeked_).starts_with(text);
+}
+
 std::vector<std::byte> Source::read_at_most(uint64_t count) {
   constexpr uint64_t kFirstRead = uint64_t{16} << 20;
-  std::vector<std::byte> bytes;
+  const auto peeked_end = peeked_.begin() + static_cast<std::ptrdiff_t>(std::min<uint64_t>(count, peeked_.size()));
+  std::vector<std::byte> bytes(peeked_.begin(), peeked_end);
+  peeked_.erase(peeked_.begin(), peeked_end);
   while (bytes.size() < count && stream_->good()) {
     const size_t had = bytes.size();
     bytes.resize(std::min(count, std::max<uint64_t>(kFirstRead, 2 * had)));
@@ -134,10 +160,18 @@ std::vector<std::byte> Source::read(uint64_t count, const std::string& what) {
 
 Tensor Source::read_tensor(IntArrayRef shape, ScalarType dtype, const std::string& what) {
   const int64_t count = bytes_for(shape, elementSize(dtype)).value();
+  if (mapping_ != nullptr && peeked_.empty()) {
+    const int64_t start = stream_->tellg();
+    if (start >= 0 && start % elementSize(dtype) == 0 && std::cmp_less_equal(start + count, mapped_bytes_) &&
+        dtype != kBool) {
+      stream_->seekg(start + count);
+      return from_const_blob({mapping_, mapping_.get() + start}, shape, TensorOptions(dtype).device(kCPU));
+    }
+  }
   std::error_code error;
   const uint64_t file_bytes = file_ != nullptr ? std::filesystem::file_size(name_, error) : 0;
   // Unless the data is known to be there, a corrupt shape must not decide how much is allocated.
-  if (error || std::cmp_less(file_bytes, count))
+  if (error || std::cmp_less(file_bytes, count) || !peeked_.empty())
     return from_bytes(read(count, what), shape, TensorOptions(dtype).device(kCPU));
   return weft::detail::filled_by(shape, dtype, [&](std::span<std::byte> bytes) {
     stream_->read(reinterpret_cast<char*>(bytes.data()), count);

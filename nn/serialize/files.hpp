@@ -8,9 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "weft/tensor.hpp"
+#include "weft/ivalue.hpp"
 
 namespace weft::serialize {
+
+// Tensors and strings, by their whole names.
+using Entries = OrderedDict<std::string, IValue>;
 
 using Sink = std::function<void(std::span<const std::byte>)>;
 
@@ -25,6 +28,13 @@ class Source {
 
   const std::string& name() const { return name_; }
 
+  // Whether it is a regular file, whose path is its name.
+  bool is_regular_file() const;
+  // From here on, read_tensor() shares the pages of a regular file, which must then not change.
+  void map();
+
+  // Whether the data goes on with `text`. It consumes nothing.
+  bool starts_with(std::string_view text);
   // Returns fewer than `count` bytes if the data ends. The buffer grows as data is read, so a corrupt `count` cannot
   // cause a huge allocation.
   std::vector<std::byte> read_at_most(uint64_t count);
@@ -40,6 +50,9 @@ class Source {
   std::shared_ptr<std::istream> file_;
   std::istream* stream_;
   std::string name_;
+  std::vector<std::byte> peeked_;
+  std::shared_ptr<const std::byte> mapping_;
+  uint64_t mapped_bytes_ = 0;
 };
 
 inline std::string_view as_text(std::span<const std::byte> bytes) {

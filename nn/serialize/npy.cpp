@@ -7,7 +7,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "nn/serialize/files.hpp"
+#include "nn/serialize/formats.hpp"
+#include "nn/serialize/stored_dtype.hpp"
 #include "weft/ops/creation.hpp"
 
 namespace weft {
@@ -22,22 +23,23 @@ constexpr uint32_t kMostNpyHeaderBytes = 1 << 20;
 struct Element {
   std::string_view code;
   ScalarType dtype;
-  ScalarType widened;  // Of an unsigned type, which is read as the signed one of its size.
 };
 
-constexpr std::array<Element, 13> kElements{{{"b1", kBool, kBool},
-                                             {"u1", kUInt8, kUInt8},
-                                             {"i1", kInt8, kInt8},
-                                             {"i2", kInt16, kInt16},
-                                             {"i4", kInt32, kInt32},
-                                             {"i8", kInt64, kInt64},
-                                             {"f2", kFloat16, kFloat16},
-                                             {"f4", kFloat32, kFloat32},
-                                             {"f8", kFloat64, kFloat64},
-                                             {"c8", kComplexFloat, kComplexFloat},
-                                             {"c16", kComplexDouble, kComplexDouble},
-                                             {"u2", kInt16, kInt32},
-                                             {"u4", kInt32, kInt64}}};
+// An unsigned type is read as the signed one of its size, and then widened.
+constexpr std::array<Element, 14> kElements{{{"b1", kBool},
+                                             {"u1", kUInt8},
+                                             {"i1", kInt8},
+                                             {"i2", kInt16},
+                                             {"i4", kInt32},
+                                             {"i8", kInt64},
+                                             {"f2", kFloat16},
+                                             {"f4", kFloat32},
+                                             {"f8", kFloat64},
+                                             {"c8", kComplexFloat},
+                                             {"c16", kComplexDouble},
+                                             {"u2", kInt16},
+                                             {"u4", kInt32},
+                                             {"u8", kInt64}}};
 
 void swap_byte_order(std::span<std::byte> bytes, ScalarType dtype) {
   const auto width = static_cast<size_t>(elementSize(toRealValueType(dtype)));
@@ -134,7 +136,7 @@ class HeaderParser {
 Header read_npy_header(serialize::Source& source) {
   const std::string& path = source.name();
   const std::vector<std::byte> start = source.read_at_most(kMagic.size());
-  WEFT_CHECK(!as_text(start).starts_with("PK"), path, ": this is a zip archive, as .npz files are; unzip it first");
+  WEFT_CHECK(!as_text(start).starts_with("PK"), path, ": this is a zip archive, as .npz files are; read it with load");
   WEFT_CHECK(as_text(start) == kMagic, path, ": this is not an .npy file");
   const int version = std::to_integer<int>(source.read(2, "the version").front());
   WEFT_CHECK(version >= 1 && version <= 3, path, ": the file has version ", version, ", and weft reads 1 to 3");
@@ -175,6 +177,11 @@ void save_npy(const Tensor& tensor, const std::string& path, const NpyFormat& fo
 
 Tensor load_npy(const std::string& path) {
   serialize::Source source(path);
+  return read_npy(source);
+}
+
+Tensor serialize::read_npy(Source& source) {
+  const std::string& path = source.name();
   Header header = read_npy_header(source);
   const std::string_view descr = *header.descr;
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
@@ -194,8 +201,9 @@ Tensor load_npy(const std::string& path) {
     tensor = source.read_tensor(shape, element->dtype, "the array");
   }
   source.expect_end();
-  if (element->widened != element->dtype)
-    tensor = tensor.to(element->widened).bitwise_and((int64_t{1} << (8 * tensor.element_size())) - 1);
+  if (code.starts_with('u') && element->dtype != kUInt8)
+    tensor = StoredDtype{.raw = element->dtype, .widening = StoredDtype::Widening::is_unsigned}.widened(
+        tensor, path + ": the array");
   return *header.fortran_order ? with_dims_reversed(tensor).contiguous() : tensor;
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "nn/serialize/stored_dtype.hpp"
 #include "weft/execution.hpp"
 
 namespace weft::serialize {
@@ -46,10 +47,7 @@ std::string padded_text(const json& header) {
 // Says what the file is instead, if it can tell from its first bytes.
 [[noreturn]] void throw_other_format(const Source& source, std::string_view start) {
   const bool is_pickle = start.size() >= 2 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;
-  WEFT_CHECK(!is_pickle && !start.starts_with("PK\x03\x04"), source.name(),
-             ": this is a PyTorch pickle, or another zip archive, and weft reads safetensors. Convert it in Python: "
-             "`safetensors.torch.save_file(torch.load(old, weights_only=True), new)`, or if libtorch saved it, "
-             "`safetensors.torch.save_file(torch.jit.load(old).state_dict(), new)`");
+  WEFT_CHECK(!is_pickle, source.name(), ": this is a plain pickle; save it with torch.save");
   WEFT_CHECK(!start.starts_with("\x93NUMPY"), source.name(), ": this is a NumPy file; read it with load_npy");
   WEFT_CHECK(!start.starts_with("\x1f\x8b"), source.name(), ": this file is gzipped; unpack it first");
   WEFT_CHECK(!start.starts_with("version h"), source.name(), ": this is a Git LFS pointer, not the file itself");
@@ -83,17 +81,25 @@ void check_outline(const Source& source, std::string_view text) {
   WEFT_CHECK(costly_values <= kMostCostlyValues, source.name(), ": the header has more parts than any list of tensors");
 }
 
+// JSON may begin with white space. So may the ninth byte of a text file, but its first eight are then no small number.
+bool may_begin_header(std::string_view start) {
+  const bool is_space = std::string_view(" \t\r\n").find(start.back()) != std::string_view::npos;
+  return start.back() == '{' || (is_space && start[sizeof(uint64_t) - 1] == 0);
+}
+
 json read_header(Source& source) {
   const std::vector<std::byte> start = source.read_at_most(sizeof(uint64_t) + 1);
-  if (start.size() <= sizeof(uint64_t) || as_text(start).back() != '{') throw_other_format(source, as_text(start));
+  if (start.size() <= sizeof(uint64_t) || !may_begin_header(as_text(start))) throw_other_format(source, as_text(start));
   uint64_t length = 0;
   std::memcpy(&length, start.data(), sizeof length);
   WEFT_CHECK(length >= 2 && length <= kMostHeaderBytes, source.name(), ": the header claims ", length,
              " bytes, and it may have from 2 to ", kMostHeaderBytes);
-  const std::string text = str('{', as_text(source.read(length - 1, "the rest of the header")));
+  const std::string text = str(as_text(start).back(), as_text(source.read(length - 1, "the rest of the header")));
   check_outline(source, text);
   try {
-    return json::parse(text);
+    json header = json::parse(text);
+    WEFT_CHECK(header.is_object(), source.name(), ": the header is not a JSON object");
+    return header;
   } catch (const json::exception& error) {
     fail(source.name(), ": the header is not valid JSON: ", error.what());
   }
@@ -117,7 +123,7 @@ void read_metadata(const Source& source, const json& metadata, Entries& entries)
 
 struct Stored {
   std::string name;
-  ScalarType dtype = kFloat32;
+  StoredDtype dtype;
   std::vector<int64_t> shape;
   int64_t start = 0;
   int64_t end = 0;
@@ -139,16 +145,13 @@ Stored parse_description(const Source& source, const std::string& name, const js
   WEFT_CHECK(dtype != description.end() && dtype->is_string() && offsets.size() == 2, source.name(), ": '", name,
              "' needs a dtype and two offsets");
   const auto& code = dtype->get_ref<const std::string&>();
-  const auto* const known =
-      std::ranges::find(weft::detail::kDtypeTraits, code, &weft::detail::DtypeTraits::safetensors_name);
-  WEFT_CHECK(!code.empty() && known != weft::detail::kDtypeTraits.end(), source.name(), ": '", name, "' has the dtype ",
-             code, ", which weft lacks");
-
-  const optional<int64_t> bytes = bytes_for(shape, elementSize(known->dtype));
+  const optional<StoredDtype> known = safetensors_dtype(code);
+  WEFT_CHECK(known, source.name(), ": '", name, "' has the dtype ", code, ", which weft lacks");
+  const optional<int64_t> bytes = bytes_for(shape, elementSize(known->raw));
   WEFT_CHECK(bytes, source.name(), ": the shape of '", name, "' has too many dims or elements");
   WEFT_CHECK(*bytes == offsets[1] - offsets[0], source.name(), ": '", name, "' is ", code, IntArrayRef(shape),
              ", which takes ", *bytes, " bytes, but its offsets are ", IntArrayRef(offsets));
-  return {.name = name, .dtype = known->dtype, .shape = shape, .start = offsets[0], .end = offsets[1]};
+  return {.name = name, .dtype = *known, .shape = shape, .start = offsets[0], .end = offsets[1]};
 }
 
 }  // namespace
@@ -196,8 +199,10 @@ Entries read_safetensors(Source& source) {
   for (const Stored& each : stored) {
     WEFT_CHECK(each.start == position, source.name(), ": '", each.name, "' begins at ", each.start,
                ", but the data before it ends at ", position);
-    const Tensor tensor = source.read_tensor(each.shape, each.dtype, str('\'', each.name, '\''));
-    const bool requires_grad = isDifferentiableType(each.dtype) && header.contains(kMetadata) &&
+    const std::string quoted = str('\'', each.name, '\'');
+    const Tensor tensor =
+        each.dtype.widened(source.read_tensor(each.shape, each.dtype.raw, quoted), source.name() + ": " + quoted);
+    const bool requires_grad = isDifferentiableType(tensor.dtype()) && header.contains(kMetadata) &&
                                header[kMetadata].contains(str(kTrainedPrefix, each.name));
     entries.insert(each.name, tensor.requires_grad_(requires_grad));
     position = each.end;

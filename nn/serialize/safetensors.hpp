@@ -2,14 +2,10 @@
 #pragma once
 
 #include "nn/serialize/files.hpp"
-#include "weft/ivalue.hpp"
-#include "weft/nn/ordered_dict.hpp"
 
 namespace weft::serialize {
 
-// Tensors, and strings, which go in the metadata.
-using Entries = OrderedDict<std::string, IValue>;
-
+// Strings go in the metadata.
 void write_safetensors(const Entries& entries, const Sink& sink);
 Entries read_safetensors(Source& source);
 

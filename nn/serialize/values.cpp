@@ -66,7 +66,8 @@ OutputArchive& operator<<(OutputArchive& archive, int64_t number) {
 }
 
 InputArchive& operator>>(InputArchive& archive, int64_t& number) {
-  archive.restore([&] { number = archive.take_integer("value").value_or(number); });
+  // In a checkpoint from Python, a number has no name of its own below its key.
+  archive.restore([&] { number = archive.take_integer(archive.contains("") ? "" : "value").value_or(number); });
   return archive;
 }
 

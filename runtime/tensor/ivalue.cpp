@@ -1,8 +1,54 @@
 #include "weft/ivalue.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace weft {
+namespace {
+
+template <class Range>
+List<IValue> boxed(const Range& elements) {
+  return List<IValue>(std::vector<IValue>(elements.begin(), elements.end()));
+}
+
+template <class T, class Unbox>
+std::vector<T> unboxed(const List<IValue>& list, Unbox unbox) {
+  std::vector<T> elements(list.size());
+  std::ranges::transform(list, elements.begin(), unbox);
+  return elements;
+}
+
+}  // namespace
+
+IValue::IValue(IntArrayRef value) : value_(boxed(value)) {}
+IValue::IValue(const std::vector<double>& value) : value_(boxed(value)) {}
+IValue::IValue(const std::vector<Tensor>& value) : value_(boxed(value)) {}
+
+bool IValue::isTensorList() const { return isList() && std::ranges::all_of(toListRef(), &IValue::isTensor); }
+
+std::vector<int64_t> IValue::toIntVector() const {
+  return unboxed<int64_t>(get<List<IValue>>("toIntVector"), &IValue::toInt);
+}
+std::vector<double> IValue::toDoubleVector() const {
+  return unboxed<double>(get<List<IValue>>("toDoubleVector"), &IValue::toDouble);
+}
+std::vector<Tensor> IValue::toTensorVector() const {
+  return unboxed<Tensor>(get<List<IValue>>("toTensorVector"), &IValue::toTensor);
+}
+
+IValue::Key IValue::key() const {
+  if (isString()) return std::string_view(toStringRef());
+  if (isInt()) return toInt();
+  if (isDouble()) return toDouble();
+  if (isBool()) return toBool();
+  WEFT_CHECK(isNone(), "IValue: ", type_name(), " cannot be a key");
+  return {};
+}
+
+std::ostream& IValue::print(std::ostream& out) const {
+  if (isString()) return out << toStringRef();
+  return isInt() || isDouble() || isBool() ? out << toScalar() : out << type_name();
+}
 
 IValue::IValue(const Scalar& value) {
   if (value.isFloatingPoint()) {
@@ -21,11 +67,14 @@ Scalar IValue::toScalar() const {
 }
 
 const char* IValue::type_name() const {
-  static constexpr std::array kNames{"nothing",  "a bool",           "an integer",         "a double",
-                                     "a dtype",  "a string",         "a list of integers", "a list of doubles",
-                                     "a tensor", "a list of tensors"};
+  static constexpr std::array kNames{"nothing",  "a bool",   "an integer", "a double", "a dtype",
+                                     "a string", "a tensor", "a list",     "a tuple",  "a dict"};
   static_assert(kNames.size() == std::variant_size_v<decltype(value_)>);
   return kNames.at(value_.index());
 }
 
 }  // namespace weft
+
+size_t std::hash<weft::IValue>::operator()(const weft::IValue& key) const {
+  return std::hash<weft::IValue::Key>()(key.key());
+}

@@ -11,6 +11,7 @@
 #include "weft/data/idx.hpp"
 #include "weft/serialize/archive.hpp"
 #include "weft/serialize/npy.hpp"
+#include "weft/serialize/pickle.hpp"
 
 namespace weft::fuzz {
 namespace {
@@ -54,7 +55,7 @@ void read_whole(const Tensor& tensor) {
   tensor.copy_to(bytes);
 }
 
-void parse_safetensors(std::string_view input) {
+void parse_checkpoint(std::string_view input) {
   serialize::InputArchive archive;
   archive.load_from(input.data(), input.size());
   for (const std::string& key : archive.keys()) {
@@ -73,6 +74,16 @@ Seeds safetensors_seeds() {
   archive.write("name", IValue("text"s));
   archive.write("step", IValue(int64_t{7}));
   return {written_by([&](const std::string& path) { archive.save_to(path); })};
+}
+
+// Damage to a zip archive seldom gets past its CRCs, so the legacy format is what takes the unpickler through its
+// cases.
+Seeds torch_seeds() {
+  const auto contents = [](const char* name) {
+    return str(std::ifstream(str(TESTS_FOLDER "/files/", name), std::ios::binary).rdbuf());
+  };
+  const std::vector<char> zipped = pickle_save(ivalue::Tuple::create(ones({2}), 0.5));
+  return {contents("legacy.pt"), std::string(zipped.begin(), zipped.end())};
 }
 
 void parse_npy(std::string_view input) { read_whole(load_npy(file_of(input))); }
@@ -134,7 +145,8 @@ Seeds device_seeds() { return {"cpu", "cuda", "cuda:12"}; }
 }  // namespace
 
 const std::vector<Target>& targets() {
-  static const std::vector<Target> all{{"safetensors", is_accepted<parse_safetensors>, safetensors_seeds},
+  static const std::vector<Target> all{{"safetensors", is_accepted<parse_checkpoint>, safetensors_seeds},
+                                       {"torch", is_accepted<parse_checkpoint>, torch_seeds},
                                        {"npy", is_accepted<parse_npy>, npy_seeds},
                                        {"idx", is_accepted<parse_idx>, idx_seeds},
                                        {"einsum", is_accepted<parse_einsum>, einsum_seeds},

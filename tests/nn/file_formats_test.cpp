@@ -91,13 +91,29 @@ TEST_F(Formats, OtherWritersFilesLoad) {
               ElementsAre(1, 2));
 }
 
+TEST_F(Formats, DtypesThatWeftLacksAreWidened) {
+  const auto values = [&](const char* dtype, const std::string& data, int count) {
+    return values_of(from_safetensors(one_tensor(dtype, str('[', count, ']'), str("[0,", data.size(), ']'), data)));
+  };
+  EXPECT_THAT(values("U16", "\xff\xff", 1), ElementsAre(65535));
+  EXPECT_THAT(values("U64", little_endian(7, 8), 1), ElementsAre(7));
+  EXPECT_THAT([&] { values("U64", little_endian(UINT64_MAX, 8), 1); }, fails_with("too large for int64"));
+  EXPECT_THAT(values("F8_E4M3", "\x7e\x01\xb8\x7f", 4), ElementsAre(448, 0x1p-9, -1, testing::IsNan()));
+  EXPECT_THAT(values("F8_E5M2", "\x7b\xfc", 2), ElementsAre(57344, -INFINITY));
+}
+
+TEST_F(Formats, AHeaderMayBeginWithASpace) {
+  EXPECT_EQ(from_safetensors(safetensors(R"( {"x":{"dtype":"U8","shape":[],"data_offsets":[0,1]}})", "a")).item<int>(),
+            'a');
+}
+
 TEST_F(Formats, ADamagedSafetensorsFileNamesItsFault) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "truncated"},
-      {"PK\3\4 and the rest of a zip", "torch.load(old"},
+      {"PK\3\4 and the rest of a zip", "zip archive is damaged"},
       {"\x80\2\x8a\nl\xfc\x9c"
        "F\xf9 j",
-       "PyTorch pickle"},
+       "truncated"},
       {npy("<f4", "()", "abcd"), "load_npy"},
       {"plain text, and plenty of it", "not a safetensors file"},
       {little_endian(uint64_t{1} << 60, 8) + "{}", "the header claims"},
@@ -106,7 +122,7 @@ TEST_F(Formats, ADamagedSafetensorsFileNamesItsFault) {
       {safetensors(R"({"x":)" + std::string(9999, '[')), "nested too deeply"},
       {safetensors(R"({"x":3})"), "must be a list of sizes"},
       {safetensors(R"({"__metadata__":{"weft_format":"2"}})"), "use a newer weft"},
-      {one_tensor("F8_E5M2", "[1]", "[0,1]", "a"), "F8_E5M2"},
+      {one_tensor("F4", "[1]", "[0,1]", "a"), "F4"},
       {one_tensor("U8", "[-1]", "[0,1]", "a"), "must be a list of sizes"},
       {one_tensor("U8", "[3]", "[0,2]", "ab"), "takes 3 bytes"},
       {one_tensor("U8", "[4294967296,4294967296]", "[0,0]", ""), "too many"},
@@ -119,7 +135,7 @@ TEST_F(Formats, ADamagedSafetensorsFileNamesItsFault) {
 TEST_F(Formats, ADamagedNpyFileNamesItsFault) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "not an .npy file"},
-      {"PK\3\4 and more", "unzip"},
+      {"PK\3\4 and more", "read it with load"},
       {npy("{}", "", 9), "version 9"},
       {npy("{'descr': '<f4'}", ""), "not a dict of"},
       {npy("{'descr': [('a', '<f4')]}", ""), "named fields"},

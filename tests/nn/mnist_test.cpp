@@ -27,6 +27,23 @@ class Mnist : public testing::Test {
   const std::string labels_path = folder.write("train-labels-idx1-ubyte", labels("\x09\x01\x04"));
 };
 
+TEST(MnistDownloads, AreFoundUnderTheirOwnNames) {
+  const auto count = [](const std::string& subfolder, const std::vector<std::string>& stems, char dash) {
+    const TemporaryFolder folder;
+    std::filesystem::create_directories(folder.path() + '/' + subfolder);
+    for (const std::string& stem : stems) {
+      folder.write(str(subfolder, '/', stem, "-images", dash, "idx3-ubyte"), images(2));
+      folder.write(str(subfolder, '/', stem, "-images", dash, "idx3-ubyte.gz"), gzip(images(2)));
+      folder.write(str(subfolder, '/', stem, "-labels", dash, "idx1-ubyte.gz"), gzip(labels("ab")));
+    }
+    return MNIST(folder.path(), MNIST::Mode::kTest).size();
+  };
+  EXPECT_EQ(count(".", {"t10k"}, '.'), 2U);
+  EXPECT_EQ(count("MNIST/raw", {"t10k"}, '-'), 2U);
+  EXPECT_EQ(count("EMNIST/raw", {"emnist-digits-test"}, '-'), 2U);
+  EXPECT_THAT([&] { count(".", {"emnist-digits-test", "emnist-letters-test"}, '-'); }, fails_with("keep one set"));
+}
+
 TEST_F(Mnist, ScalesPixelsAndWidensLabels) {
   const MNIST set(folder.path());
   EXPECT_TRUE(set.is_train());

@@ -14,7 +14,9 @@ class MNIST : public Dataset<MNIST> {
   enum class Mode : uint8_t { kTrain, kTest };
 
   /// Reads `train-images-idx3-ubyte` and `train-labels-idx1-ubyte` (`t10k-...` for the test set) from the folder
-  /// `root`. Each name may end in `.gz`. Throws an `Error` that names the file if one is missing or damaged.
+  /// `root`. It also finds the names and subfolders that downloads have: `.gz`, `train-images.idx3-ubyte`,
+  /// `MNIST/raw/`, and one set of EMNIST, whose images stay transposed as they are stored. Throws an `Error` that names
+  /// the file if one is missing or damaged.
   explicit MNIST(const std::string& root, Mode mode = Mode::kTrain);
 
   /// [N, 1, 28, 28] of float32, from 0 to 1.

@@ -9,7 +9,7 @@
 
 #include "weft/module_path.hpp"
 #include "weft/nn/module_holder.hpp"
-#include "weft/nn/ordered_dict.hpp"
+#include "weft/ordered_dict.hpp"
 #include "weft/tensor.hpp"
 
 namespace weft::serialize {

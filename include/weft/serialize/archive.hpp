@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "weft/ivalue.hpp"
-#include "weft/nn/ordered_dict.hpp"
+#include "weft/ordered_dict.hpp"
 
 namespace weft::serialize {
 
@@ -57,12 +57,20 @@ class OutputArchive {
   std::set<std::string> buffers_;
 };
 
+/// Whole names, as the file has them or would have them.
+struct UnmatchedNames {
+  std::vector<std::string> missing;
+  std::vector<std::string> extra;
+};
+
 /// Copies of an archive, and those nested in it, share its contents.
 class InputArchive {
  public:
   InputArchive();
 
-  /// Reads and checks the whole file. Tensors that are read from it come to `device`, or else to the CPU.
+  /// Reads and checks the whole file: safetensors, one from `torch.save` or libtorch's `save`, or an .npz. A path may
+  /// also be a model's folder or its index of shards, whose safetensors are mapped. Tensors come to `device`, or to the
+  /// CPU.
   void load_from(const std::string& path, optional<Device> device = nullopt);
   void load_from(std::istream& stream, optional<Device> device = nullopt);
   void load_from(const char* data, size_t size, optional<Device> device = nullopt);
@@ -92,6 +100,9 @@ class InputArchive {
   /// Calls `change`, which uses the methods below. The outermost call then throws one error that lists every problem
   /// that they found, after undoing their changes. It also undoes them if `change` throws.
   void restore(const std::function<void()>& change, Extras extras = Extras::allowed);
+
+  /// The same, but names that are missing or extra are returned, and are no error.
+  UnmatchedNames restore_matching(const std::function<void()>& change);
 
   /// What is under `key`, which may be nothing.
   InputArchive nested(const std::string& key) const;

@@ -16,7 +16,7 @@ struct NpyFormat {
 /// Replaces the file in one step. NumPy has no bfloat16.
 void save_npy(const Tensor& tensor, const std::string& path, const NpyFormat& format = {});
 
-/// Reads any version, order and byte order, as a tensor on the CPU. uint16 and uint32 widen to int32 and int64.
+/// Reads any version, order and byte order, as a tensor on the CPU. Unsigned types become signed ones that hold them.
 Tensor load_npy(const std::string& path);
 
 }  // namespace weft

@@ -51,6 +51,9 @@ class OrderedDict {
   Value* find(const Key& key) noexcept { return contains(key) ? &(*this)[key] : nullptr; }
   const Value* find(const Key& key) const noexcept { return contains(key) ? &(*this)[key] : nullptr; }
 
+  /// `end()` if the key is absent.
+  Iterator find_item(const Key& key) { return contains(key) ? begin() + position_of(key) : end(); }
+
   /// These throw if there is no such item.
   Value& operator[](const Key& key) { return *items_[position_of(key)]; }
   const Value& operator[](const Key& key) const { return *items_[position_of(key)]; }
