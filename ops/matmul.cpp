@@ -150,7 +150,7 @@ Tensor native::linear(const Tensor& input, const Tensor& weight, const optional<
              weight.sizes());
   const Variable weights = read_operand("linear", weight, input);
   Variable result = checked_matmul("linear", read_operand("linear", input, input),
-                             weight.dim() == 2 ? transpose_matrices(weights) : weights);
+                                   weight.dim() == 2 ? transpose_matrices(weights) : weights);
   WEFT_CHECK(result, "linear: an input of shape ", input.sizes(), " does not fit a weight of shape ", weight.sizes());
   if (bias && bias->defined()) {
     WEFT_CHECK(may_broadcast_to(shape_of(*bias), result.shape()), "linear: a bias of shape ", bias->sizes(),

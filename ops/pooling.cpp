@@ -287,7 +287,8 @@ Tensor avg_pool3d(const Tensor& input, IntArrayRef kernel_size, IntArrayRef stri
   WEFT_AUTOCAST(Tensor, "avg_pool3d", avg_pool3d, input, kernel_size, stride, padding, ceil_mode, count_include_pad,
                 divisor_override)
   const PoolingOp op("avg_pool3d", 3, input);
-  return avg_pool(op, op.windows(kernel_size, stride, padding, 1, ceil_mode), count_include_pad, divisor_override);
+  return avg_pool(op, op.windows(kernel_size, stride, padding, 1, ceil_mode), count_include_pad, divisor_override)
+      .contiguous();
 }
 
 Tensor adaptive_avg_pool1d(const Tensor& input, IntArrayRef output_size) {
@@ -300,7 +301,7 @@ Tensor adaptive_avg_pool2d(const Tensor& input, IntArrayRef output_size) {
 
 Tensor adaptive_avg_pool3d(const Tensor& input, IntArrayRef output_size) {
   WEFT_AUTOCAST(Tensor, "adaptive_avg_pool3d", adaptive_avg_pool3d, input, output_size)
-  return adaptive_avg_pool(PoolingOp("adaptive_avg_pool3d", 3, input), input, output_size);
+  return adaptive_avg_pool(PoolingOp("adaptive_avg_pool3d", 3, input), input, output_size).contiguous();
 }
 
 }  // namespace weft

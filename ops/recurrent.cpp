@@ -1,6 +1,7 @@
 // One recurrent layer over a whole sequence, as one op that decomposes into a loop over the time steps.
 #include "weft/ops/recurrent.hpp"
 
+#include "autograd/vjp.hpp"
 #include "ops/loop.hpp"
 #include "ops/reductions.hpp"
 
@@ -59,7 +60,8 @@ Variables next_states(const RecurrentForm& form, const Variable& gates, const Va
   const auto sigmoid = [](const Variable& x) { return pointwise(ScalarOp::sigmoid, x); };
   const auto tanh = [](const Variable& x) { return pointwise(ScalarOp::tanh, x); };
   if (form.kind == detail::Cell::rnn_tanh) return {tanh(gates)};
-  if (form.kind == detail::Cell::rnn_relu) return {zero_where(gates <= zero_like(gates), gates)};
+  if (form.kind == detail::Cell::rnn_relu)
+    return {zero_where(gates <= zero_like(gates), piecewise_linear_input(gates))};
   if (form.is_lstm()) {
     const Variable cell = (sigmoid(gate(gates, 1)) * states[1]) + (sigmoid(gate(gates, 0)) * tanh(gate(gates, 2)));
     return {sigmoid(gate(gates, 3)) * tanh(cell), cell};

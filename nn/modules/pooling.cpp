@@ -75,7 +75,7 @@ Tensor lp_pool(const Tensor& input, const LPPoolOptions<kAxes>& options,
   const int64_t count =
       std::reduce(options.kernel_size()->begin(), options.kernel_size()->end(), int64_t{1}, std::multiplies());
   const Tensor sums = average(input.pow(options.norm_type()), windows) * count;
-  return sums.masked_fill(sums == 0, 0).pow(1 / options.norm_type());
+  return where(sums == 0, 0, sums).pow(1 / options.norm_type());
 }
 
 }  // namespace

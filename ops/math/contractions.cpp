@@ -55,7 +55,12 @@ Tensor native::addr(const Tensor& input, const Tensor& left, const Tensor& right
   WEFT_CHECK(left.dim() == 1 && right.dim() == 1, "addr: needs two vectors, but the shapes are ", left.sizes(), " and ",
              right.sizes());
   const ScalarType dtype = promoteTypes(input.dtype(), promoteTypes(left.dtype(), right.dtype()));
-  return input.to(dtype).addmm(left.to(dtype).unsqueeze(1), right.to(dtype).unsqueeze(0), beta, alpha);
+  const Tensor product = (in_compute_dtype(left.to(dtype)) * alpha).outer(in_compute_dtype(right.to(dtype)));
+  WEFT_CHECK(runtime::may_broadcast_to(shape_of(input), shape_of(product)), "addr: shape ", input.sizes(),
+             " does not broadcast to ", product.sizes());
+  // With a beta of 0, not even a NaN of the input counts.
+  const Tensor kept = beta.toDouble() == 0 ? weft::where(weft::zeros_like(input, kBool), input, 0) : input;
+  return ((in_compute_dtype(kept) * beta) + product).to(dtype);
 }
 
 // The sum over the batch joins the sum inside the matmul.
@@ -119,9 +124,9 @@ Tensor native::bilinear(const Tensor& input1, const Tensor& input2, const Tensor
              " and ", weight.sizes());
   check_same_dtype("bilinear", input1, input2);
   check_same_dtype("bilinear", input1, weight);
-  const Tensor halfway = weft::linear(in_compute_dtype(input2), in_compute_dtype(weight).flatten(0, 1))
-                             .unflatten(-1, {weight.size(0), weight.size(1)});
-  Tensor result = (halfway * in_compute_dtype(input1).unsqueeze(-2)).sum(-1);
+  const Tensor halfway = weft::linear(in_compute_dtype(input1), in_compute_dtype(weight).mT().flatten(0, 1))
+                             .unflatten(-1, {weight.size(0), weight.size(2)});
+  Tensor result = (halfway * in_compute_dtype(input2).unsqueeze(-2)).sum(-1);
   if (runtime::is_given(bias)) {
     WEFT_CHECK(bias->sizes() == weight.sizes().slice(0, 1), "bilinear: there are ", weight.size(0),
                " outputs, but the bias has shape ", bias->sizes());

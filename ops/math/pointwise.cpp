@@ -25,32 +25,33 @@ Variable has_sign_bit(const Variable& x) {
   return bits < zero_like(bits);
 }
 
-// The VJP of a binary op whose operands broadcast. `partial` gives the derivative by one of them.
+// The VJP of a binary op whose operands broadcast. `partial` gives the gradient of one of them, in the result's shape.
 template <class Partial>
 ad::Gradients by_partials(const VjpContext& at, const Partial& partial) {
   ad::Gradients gradients(2);
   for (const size_t i : {0, 1}) {
-    if (at.is_needed[i]) gradients[i] = sum_to(at.gradient * partial(i), at.operand_shape(i));
+    if (at.is_needed[i]) gradients[i] = sum_to(partial(i), at.operand_shape(i));
   }
   return gradients;
 }
 
 constexpr Vjp kHypot{.saved = {.operands = 0b11, .result = true}, .apply = [](const VjpContext& at) {
-                       return by_partials(at, [&](size_t i) { return at.saved[i] / at.result; });
+                       return by_partials(at, [&](size_t i) { return at.gradient * (at.saved[i] / at.result); });
                      }};
 
-constexpr Vjp kLogAddExp{
-    .saved = {.operands = 0b11}, .apply = [](const VjpContext& at) {
-      return by_partials(at, [&](size_t i) { return pointwise(ScalarOp::sigmoid, at.saved[i] - at.saved[1 - i]); });
-    }};
+constexpr Vjp kLogAddExp{.saved = {.operands = 0b11}, .apply = [](const VjpContext& at) {
+                           return by_partials(at, [&](size_t i) {
+                             return at.gradient * pointwise(ScalarOp::sigmoid, at.saved[i] - at.saved[1 - i]);
+                           });
+                         }};
 
 constexpr Vjp kXlogy{.saved = {.operands = 0b11}, .apply = [](const VjpContext& at) {
                        const Variable& x = at.saved[0];
                        const Variable& y = at.saved[1];
                        return by_partials(at, [&](size_t i) {
-                         if (i == 1) return x / y;
+                         if (i == 1) return at.gradient * x / y;
                          const Variable is_unused = (x == zero_like(x)) & (y <= zero_like(y));
-                         return pointwise(ScalarOp::log, select(is_unused, constant(y.dtype(), 1), y));
+                         return at.gradient * pointwise(ScalarOp::log, select(is_unused, constant(y.dtype(), 1), y));
                        });
                      }};
 

@@ -45,7 +45,8 @@ constexpr Vjp kAsinh{.saved = {.operands = 1}, .apply = [](const VjpContext& at)
                      }};
 
 constexpr Vjp kAcosh{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
-                       return at.gradient / pointwise(ScalarOp::sqrt, (at.saved[0] - 1) * (at.saved[0] + 1));
+                       const Variable x = pointwise(ScalarOp::abs, at.saved[0]);
+                       return at.gradient / pointwise(ScalarOp::sqrt, (x - 1) * (x + 1));
                      }};
 
 constexpr Vjp kAtanh{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {

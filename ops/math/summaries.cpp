@@ -79,9 +79,10 @@ Tensor native::renorm(const Tensor& input, const Scalar& p, int64_t dim, const S
     if (at != kept) others.push_back(at);
   }
   const Tensor values = runtime::in_compute_dtype(input);
-  const Tensor norms = values.norm(p, others, /*keepdim=*/true);
+  const Tensor norms = values.norm(p, others, /*keepdim=*/true, kFloat64);
   const Tensor is_short = ~(norms > max_norm);
-  return (values * (max_norm / (norms.masked_fill(is_short, 1) + 1e-7)).masked_fill(is_short, 1)).to(input.dtype());
+  const Tensor factors = (max_norm / (norms.masked_fill(is_short, 1) + 1e-7)).masked_fill(is_short, 1);
+  return runtime::as_row_major((values * factors).to(input.dtype()));
 }
 
 }  // namespace weft

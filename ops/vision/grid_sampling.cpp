@@ -23,8 +23,9 @@ class GridAxis {
 
   // `points` run from -1 to 1, and have size 1 in `dim`.
   Neighbours neighbours(const Variable& points, Interpolation interpolation, int dim) const {
-    const Variable pixels = align_corners_ ? (points + 1) * 0.5 * number(points, extent_ - 1)
-                                           : (((points + 1) * number(points, extent_)) - 1) * 0.5;
+    // PyTorch's order of operations, so that a point between two pixels rounds to the same one.
+    const Variable scaled = (points + 1) * (number(points, align_corners_ ? extent_ - 1 : extent_) * 0.5);
+    const Variable pixels = align_corners_ ? scaled : scaled - 0.5;
     // The cubic filter brings each pixel inside, and the others the point.
     const Variable x = interpolation == Interpolation::cubic ? pixels : brought_inside(pixels);
     if (interpolation == Interpolation::nearest)
@@ -34,9 +35,13 @@ class GridAxis {
     const Variable offsets =
         runtime::along_dim(cast(Variable(trace::iota(kInt32, {2 * radius})), x.dtype()), dim, x.rank()) - (radius - 1);
     const Variable below = pointwise(ScalarOp::floor, x.detached());
-    const Variable distances = select(offsets <= zero_like(x), (x - below) - offsets, offsets - (x - below));
-    if (interpolation == Interpolation::linear) return {.positions = below + offsets, .weights = 1 - distances};
-    return {.positions = brought_inside(below + offsets), .weights = cubic_weights(distances, offsets)};
+    // Each weight is a product of these two distances, so a small one keeps its digits.
+    const Variable is_below = offsets <= zero_like(x);
+    const Variable to_own_side = select(is_below, x - below, (below + 1) - x);
+    const Variable to_other_side = select(is_below, (below + 1) - x, x - below);
+    if (interpolation == Interpolation::linear) return {.positions = below + offsets, .weights = to_other_side};
+    return {.positions = brought_inside(below + offsets),
+            .weights = cubic_weights(to_own_side, to_other_side, offsets)};
   }
 
   Variable is_inside(const Variable& positions) const {
@@ -47,10 +52,10 @@ class GridAxis {
   static Variable number(const Variable& like, int64_t value) { return argument(value, like.dtype()); }
 
   // Keys's kernel, with a = -0.75.
-  static Variable cubic_weights(const Variable& d, const Variable& offsets) {
+  static Variable cubic_weights(const Variable& own, const Variable& other, const Variable& offsets) {
     constexpr double kA = -0.75;
-    const Variable is_near = (zero_like(d) <= offsets) & (offsets <= ad::constant(d.dtype(), 1));
-    return select(is_near, (((d * (kA + 2)) - (kA + 3)) * d * d) + 1, (d - 1) * (d - 2) * (d - 2) * kA);
+    const Variable is_near = (zero_like(own) <= offsets) & (offsets <= ad::constant(own.dtype(), 1));
+    return other * select(is_near, (own + 1) - (own * own * (kA + 2)), own * other * kA);
   }
 
   Variable reflected(const Variable& x) const {
@@ -120,8 +125,8 @@ Tensor native::grid_sampler(const Tensor& input, const Tensor& grid, int64_t int
   const Size reads = trace::numel(ShapeRef(index.shape()).slice(2));
   const Variable flat = reshape(images, {batch, channels, trace::numel(ShapeRef(images.shape()).slice(2))});
   const Variable pixels = gather(flat, 2, expand(reshape(index, {batch, 1, reads}), {batch, channels, reads}));
-  const Variable terms =
-      only_where(is_inside, reshape(pixels, trace::with_extent(index.shape(), 1, channels)) * weights);
+  const Variable terms = only_where(is_inside, reshape(pixels, trace::with_extent(index.shape(), 1, channels))) *
+                         only_where(is_inside, weights);
   Shape shape{batch, channels};
   shape.insert(shape.end(), points.shape().begin() + 1, points.shape().end() - 1);
   return wrap(cast(reshape(reduce(ScalarOp::add, terms, trace::all_dims(2 + axes) & ~trace::all_dims(2), false), shape),
@@ -139,7 +144,8 @@ Tensor native::affine_grid_generator(const Tensor& theta, IntArrayRef size, bool
   Ints lined_up(axes + 2, 1);
   lined_up.front() = size[0];
   lined_up.back() = axes;
-  const std::vector<Tensor> columns = runtime::in_compute_dtype(theta).unbind(2);
+  const Variable maps = runtime::read_widened(theta, theta.dtype());
+  const std::vector<Tensor> columns = wrap(maps).unbind(2);
   Tensor grid = columns.back().view(lined_up);
   for (int64_t at = 0; at < axes; ++at) {
     const int64_t extent = size[2 + at];
@@ -149,7 +155,9 @@ Tensor native::affine_grid_generator(const Tensor& theta, IntArrayRef size, bool
     grid = grid +
            (weft::linspace(-reach, reach, extent, grid.options()).view(along) * columns[axes - 1 - at].view(lined_up));
   }
-  return runtime::as_row_major(grid.to(theta.dtype()));
+  const Variable result = cast(runtime::read(grid), theta.dtype());
+  keep_saved_constants(result, maps);
+  return wrap(result);
 }
 
 }  // namespace weft

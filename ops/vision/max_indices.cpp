@@ -78,7 +78,7 @@ std::tuple<Tensor, Tensor> fractional_maxima(const PoolingOp& op, IntArrayRef ke
   WEFT_CHECK(runtime::may_equal(shape_of(samples), planes), op.name(), ": random_samples must have shape ",
              ShapeRef(planes), ", but they have ", samples.sizes());
   const Variable draws = runtime::with_shape(op.name(), cast(read(samples).detached(), op.images().dtype()), planes);
-  return maxima_and_indices(op, [&](const Variable& values, int dim) {
+  const auto [maxima, indices] = maxima_and_indices(op, [&](const Variable& values, int dim) {
     const int at = dim - kFirstAxis;
     const int64_t room = op.extent(at) - sizes[at];
     WEFT_CHECK(counts[at] - 1 <= room, op.name(), ": ", counts[at], " windows of ", sizes[at],
@@ -94,6 +94,7 @@ std::tuple<Tensor, Tensor> fractional_maxima(const PoolingOp& op, IntArrayRef ke
     bounds.starts = select(window == argument(counts[at] - 1, kInt64), argument(room, kInt64), starts);
     return std::pair(bounds, LongWindows::gathered(values, dim, bounds));
   });
+  return {maxima.contiguous(), indices.contiguous()};
 }
 
 Tensor unpool(const PoolingOp& op, const Tensor& input, const Tensor& indices, IntArrayRef output_size) {
@@ -103,7 +104,7 @@ Tensor unpool(const PoolingOp& op, const Tensor& input, const Tensor& indices, I
   Shape shape = trace::to_shape(op.settings("output_size", output_size, 1));
   shape.insert(shape.begin(), op.images().shape().begin(), op.images().shape().begin() + kFirstAxis);
   trace::check_shape(op.name(), shape);
-  const Variable values = by_channel(piecewise_linear_input(op.images()));
+  const Variable values = by_channel(op.images());
   const Variable zeros = by_channel(ad::zeros(values.dtype(), shape));
   const Variable positions =
       reshape(runtime::read_index(op.name(), indices, zeros.shape()[kFirstAxis]), values.shape());

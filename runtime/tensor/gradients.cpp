@@ -113,7 +113,8 @@ void backward_to(const variable_list& inputs, const variable_list& tensors, cons
     WEFT_CHECK(input.requires_grad(), "backward: an input does not require grad");
     input.retain_grad();
   }
-  const variable_list gradients = grad(tensors, inputs, grad_tensors, retain_graph, create_graph, /*allow_unused=*/true);
+  const variable_list gradients =
+      grad(tensors, inputs, grad_tensors, retain_graph, create_graph, /*allow_unused=*/true);
   std::unordered_set<const runtime::TensorImpl*> seen;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (gradients[i].defined() && inputs[i].is_leaf() && seen.insert(inputs[i].unsafeGetTensorImpl()).second)
@@ -125,8 +126,7 @@ void backward_to(const variable_list& inputs, const variable_list& tensors, cons
 
 void backward(const variable_list& tensors, const variable_list& grad_tensors, optional<bool> retain_graph,
               bool create_graph, const variable_list& inputs) {
-  if (!inputs.empty())
-    return backward_to(inputs, tensors, grad_tensors, retain_graph, create_graph);
+  if (!inputs.empty()) return backward_to(inputs, tensors, grad_tensors, retain_graph, create_graph);
   int64_t released_bytes = 0;
   const ad::BackwardOptions options = make_options(retain_graph, create_graph, released_bytes);
   runtime::note_start_of_backward();

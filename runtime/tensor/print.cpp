@@ -78,7 +78,7 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
       print_matrix_heading(out << (i > 0 ? "\n" : ""), sizes.slice(0, sizes.size() - 2), i / per_matrix);
     out << std::string(width + 1 - elements[i].size(), ' ') << elements[i] << ((i + 1) % columns == 0 ? "\n" : " ");
   }
-  out << (tensor.is_cuda() ? "[ CUDA" : "[ CPU") << tensor.dtype() << "Type{";
+  out << (tensor.is_cuda() ? "[ CUDA" : "[ CPU") << tensor.scalar_type() << "Type{";
   for (size_t dim = 0; dim < sizes.size(); ++dim) out << (dim > 0 ? "," : "") << sizes[dim];
   return out << "} ]";
 }

@@ -113,7 +113,7 @@ void add_contractions(Table& table) {
       .sample(CALL(bilinear(a, b, c, d)), {reals({5, 3}), reals({5, 4}), reals({2, 3, 4}), reals({2})})
       .gives({{1.0, 2.0}, {3.0}, {{{1.0}, {10.0}}}, {0.5}}, {{63.5}})
       .rejects(CALL(bilinear(a, a, b)), {reals({2}), reals({1, 2, 3})})
-      .fuses(4, 15);
+      .fuses(6, 16);
   table.add("cross", floats())
       .sample(ALL_FORMS(cross, a, b, 1), {reals({19, 3}), reals({19, 3})})
       .spelled(ALL_FORMS(linalg_cross, a, b))

@@ -26,7 +26,10 @@ void add_scans(Table& table) {
 }
 
 void add_order_statistics(Table& table) {
-  table.add("msort", numbers()).sample(ALL_FORMS(msort, a), {reals({5, 19})}).gives({{3, 1, 2}}, {{1, 2, 3}}).fuses(5, 5);
+  table.add("msort", numbers())
+      .sample(ALL_FORMS(msort, a), {reals({5, 19})})
+      .gives({{3, 1, 2}}, {{1, 2, 3}})
+      .fuses(5, 5);
   table.add("kthvalue", numbers())
       .sample(ALL_FORMS(kthvalue, a, 2), {reals({5, 19})})
       .gives({{{3.0, 1.0, 2.0}, {4.0, 6.0, 5.0}}}, {{2.0, 5.0}, {2, 2}})

@@ -4,13 +4,16 @@
 namespace weft::op_table {
 namespace {
 
+// libtorch reads outside the image at a point that is NaN or vast, unless the padding is zeros.
+Tensor bounded(const Tensor& grid) { return grid.nan_to_num().clamp(-7, 7); }
+
 void add_volumes(Table& table) {
   table.add("conv3d", floats())
       .sample(CALL(conv3d(a, b, c, 1, 1)), {reals({2, 2, 3, 4, 3}), reals({3, 2, 3, 3, 3}), reals({3})})
       .pin(CALL(conv3d(a, b)), {{{{{1.0}}, {{2.0}}, {{3.0}}}}, {{{{{1.0}}, {{10.0}}}}}}, {{{{{21.0}}, {{32.0}}}}})
       .sample(CALL(conv3d(a, b, {}, {2, 1, 2}, IntArrayRef{1, 0, 1}, {2, 1, 1}, 2)),
               {reals({4, 5, 3, 3}), reals({2, 2, 2, 2, 2})})
-      .sample(CALL(conv3d(a, b, {}, 1, "same")), {reals({1, 2, 3, 3, 3}), reals({2, 2, 2, 1, 2})})
+      .sample(CALL(conv3d(a, b, {}, 1, "same")), {reals({2, 2, 3, 3, 3}), reals({2, 2, 2, 1, 2})})
       .rejects(CALL(conv3d(a, b)), {reals({1, 2, 2, 2, 2}), reals({1, 3, 1, 1, 1})})
       .rejects(CALL(conv3d(a, b)), {reals({1, 1, 2, 2, 2}), reals({1, 1, 3, 1, 1})})
       .fuses(7, 28);
@@ -108,12 +111,13 @@ void add_resampling(Table& table) {
   table.add("grid_sampler", wide_floats())
       .sample(CALL(grid_sampler(a, b, 0, 0, false)), {reals({2, 3, 4, 5}), reals({2, 3, 4, 2}, -1.5, 1.5)})
       .pin(CALL(grid_sampler(a, b, 0, 0, true)), {{{{{1.0, 3.0}}}}, {{{{0.0, 0.0}, {2.0, 0.0}}}}}, {{{{{2.0, 1.5}}}}})
-      .sample(CALL(grid_sampler(a, b, 0, 1, true)), {reals({2, 2, 4, 5}), reals({2, 3, 4, 2}, -1.5, 1.5)})
-      .sample(CALL(grid_sampler(a, b, 0, 2, false)), {reals({2, 2, 4, 5}), reals({2, 3, 4, 2}, -1.5, 1.5)})
-      .sample(CALL(grid_sampler(a, b, 1, 2, true)), {reals({2, 2, 4, 5}), reals({2, 3, 4, 2}, -1.5, 1.5)})
-      .sample(CALL(grid_sampler(a, b, 2, 0, false)), {reals({2, 2, 4, 5}), reals({2, 3, 4, 2}, -1.5, 1.5)})
-      .sample(CALL(grid_sampler(a, b, 2, 2, true)), {reals({2, 2, 4, 5}), reals({2, 3, 4, 2}, -1.5, 1.5)})
-      .sample(CALL(grid_sampler(a, b, 0, 1, false)), {reals({1, 2, 3, 2, 4}), reals({1, 2, 2, 3, 3}, -1.5, 1.5)})
+      .sample(CALL(grid_sampler(a, bounded(b), 0, 1, true)), {reals({2, 2, 4, 5}), reals({2, 3, 4, 2}, -1.5, 1.5)})
+      .sample(CALL(grid_sampler(a, bounded(b), 0, 2, false)), {reals({2, 2, 4, 5}), reals({2, 3, 4, 2}, -1.5, 1.5)})
+      .sample(CALL(grid_sampler(a, bounded(b), 1, 2, true)), {reals({2, 2, 4, 5}), reals({2, 3, 4, 2}, -1.5, 1.5)})
+      .sample(CALL(grid_sampler(a, bounded(b), 2, 0, false)), {reals({2, 2, 4, 5}), reals({2, 3, 4, 2}, -1.5, 1.5)})
+      .sample(CALL(grid_sampler(a, bounded(b), 2, 2, true)), {reals({2, 2, 4, 5}), reals({2, 3, 4, 2}, -1.5, 1.5)})
+      .sample(CALL(grid_sampler(a, bounded(b), 0, 1, false)),
+              {reals({1, 2, 3, 2, 4}), reals({1, 2, 2, 3, 3}, -1.5, 1.5)})
       .rejects(CALL(grid_sampler(a, b, 0, 0, false)), {reals({1, 1, 2, 2}), reals({1, 2, 2, 3})})
       .fuses(5, 20);
   table.add("affine_grid_generator", floats())

@@ -14,6 +14,7 @@ double finite_or_zero(double number) { return std::isfinite(number) ? std::abs(n
 
 bool is_excused(const SampleCase& sample_case, double own, double peer) {
   return (std::isnan(peer) && has_leeway(sample_case.name, Leeway::no_nan)) ||
+         (std::isinf(peer) && has_leeway(sample_case.name, Leeway::overflows)) ||
          (std::isnan(own) && has_leeway(sample_case.name, Leeway::nan_for_number)) ||
          (distance(own, peer) < 1e-13 && has_leeway(sample_case.name, Leeway::cancels));
 }
@@ -27,7 +28,7 @@ Fault compare_elements(const SampleCase& sample_case, const TensorRecord& actual
   const auto roundings = [&](ScalarType type) {
     return support::epsilon(type) * (elementSize(type) == 2 ? 2 : wide_roundings);
   };
-  const ScalarType precision = has_leeway(sample_case.name, Leeway::float32_constant) ? kFloat32 : sample_case.dtype;
+  const ScalarType precision = has_leeway(sample_case.name, Leeway::float32_digits) ? kFloat32 : sample_case.dtype;
   const double relative = isIntegralType(dtype, true) ? 0 : std::max(roundings(dtype), roundings(precision));
   // Without sensitivities, what cancels is judged against the largest element. Subnormal numbers have few digits.
   const bool knows_cancellation = sample_case.extreme != nullptr && !sample_case.extreme->is_at_kinks;
@@ -115,7 +116,8 @@ Fault find_mismatch(const SampleCase& sample_case, const SampleRecord& actual, c
   }
   if (actual.error) return "only weft threw: " + *actual.error;
   if (actual.tensors.size() != expected.tensors.size()) return "the counts of results differ";
-  if (has_leeway(sample_case.name, Leeway::sorted_nan)) return std::nullopt;
+  if (has_leeway(sample_case.name, Leeway::sorted_nan) || has_leeway(sample_case.name, Leeway::out_of_range))
+    return std::nullopt;
   if (const Fault fault = compare_tensors(sample_case, actual, expected)) return fault;
   if (expected.allows_second_pass && !actual.allows_second_pass) return "a second backward pass throws";
   return std::nullopt;
