@@ -8,6 +8,9 @@ target_link_libraries(weft_time_steps PRIVATE weft_peer_models)
 add_executable(weft_step_memory peers/step_memory.cpp)
 target_link_libraries(weft_step_memory PRIVATE weft::torch)
 
+add_executable(weft_time_ops peers/time_ops.cpp)
+target_link_libraries(weft_time_ops PRIVATE weft::torch)
+
 add_executable(weft_benchmarks main.cpp compiling.cpp convolution.cpp joins.cpp matmul.cpp recording.cpp race.cpp
                                scaling.cpp steps.cpp training.cpp)
 target_link_libraries(weft_benchmarks PRIVATE weft_peer_models weft_command_line benchmark::benchmark ${DNNL_LIBRARY}
