@@ -94,6 +94,8 @@ serialize::UnmatchedNames load_matching(Value& value, Source&& source, const std
   serialize::InputArchive whole;
   whole.load_from(std::forward<Source>(source));
   serialize::InputArchive archive = whole.nested(prefix.ends_with('.') ? prefix.substr(0, prefix.size() - 1) : prefix);
+  WEFT_CHECK(!archive.keys().empty(), "load_matching: no name begins with '", prefix, "'. The first is '",
+             whole.keys().empty() ? "" : whole.keys().front(), '\'');
   return archive.restore_matching([&] { serialize::load_or_put_back(archive, value); });
 }
 

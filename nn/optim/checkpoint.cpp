@@ -1,5 +1,6 @@
 // An optimizer in an archive: "param_groups.G.OPTION", and "state.P.FIELD" for the parameter at position P.
 #include "nn/optim/step.hpp"
+#include "weft/optim/adam.hpp"
 #include "weft/optim/sgd.hpp"
 #include "weft/serialize/archive.hpp"
 
@@ -139,6 +140,9 @@ void Optimizer::load(InputArchive& archive) {
     int64_t count = std::ssize(group.params());
     read_fields(stored, options->fields());
     read_fields(stored, {{kParameterCount, &count}});
+    // In Python, AdamW is Adam with this option.
+    if (IValue is_decoupled; dynamic_cast<const AdamWOptions*>(options.get()) != nullptr)
+      stored.try_read("decoupled_weight_decay", is_decoupled);
     if (count != std::ssize(group.params()))
       stored.complain(kParameterCount, str("it is ", count, ", but the group has ", group.params().size()));
     try {

@@ -1,6 +1,7 @@
 #include "nn/serialize/flatten.hpp"
 
-#include <set>
+#include <algorithm>
+#include <array>
 
 #include "weft/serialize/archive.hpp"
 
@@ -18,19 +19,24 @@ std::vector<IValue> numbered_entries(const GenericDict& dict, const std::string&
   return entries;
 }
 
-// Leaves out Python's choices of kernel, its schedulers' notes, and the options that weft lacks while they are off.
+// Python's choices of kernel, its labels, and its schedulers' notes. None of them changes a step.
+constexpr auto kPassedOver = std::to_array<std::string_view>({"params", "param_names", "name", "foreach", "fused",
+                                                              "capturable", "differentiable", "initial_lr", "max_lr",
+                                                              "min_lr", "swa_lr", "base_momentum", "max_momentum"});
+
+// An option that weft lacks is left out while it is off. If it is on, loading reports it.
 GenericDict options_in_weft(const GenericDict& options) {
-  static const std::set<std::string> kPassedOver{
-      "params",     "param_names",    "foreach",    "fused",
-      "capturable", "differentiable", "initial_lr", "decoupled_weight_decay"};
   GenericDict kept;
   for (const auto& item : options) {
     const std::string key = str(item.key());
     const IValue& value = item.value();
-    if (kPassedOver.contains(key) || (key == "maximize" && !value.toBool())) continue;
+    const bool is_off = (key == "maximize" || key == "decoupled_weight_decay") && !value.toBool();
+    if (is_off || std::ranges::count(kPassedOver, key) > 0) continue;
     if (key == "betas") {
       for (int number = 1; const IValue& beta : value.isList() ? value.toList().vec() : value.toTupleRef().elements())
         kept.insert(str("beta", number++), beta.toScalar().toDouble());
+    } else if (value.isTensor()) {
+      kept.insert(key, value.toTensor().item<double>());
     } else {
       // Python's `weight_decay=0` is an integer.
       kept.insert(key, value.isInt() ? IValue(value.toScalar().toDouble()) : value);

@@ -1,5 +1,7 @@
 #include "nn/serialize/torch_file.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <map>
 #include <set>
@@ -17,6 +19,10 @@ using Nodes = std::vector<const PickleNode*>;
 
 constexpr std::string_view kPickleEntry = "/data.pkl";
 constexpr std::string_view kLegacyMagic = "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9";
+
+// Classes whose one argument is all their data.
+constexpr auto kWrappers = std::to_array<std::string_view>(
+    {"torch.Size", "torch.device", "torch.torch_version.TorchVersion", "collections.Counter", "__builtin__.set"});
 
 // Gives the elements of a storage, by its key.
 using FindStorage = std::function<Tensor(const std::string& key, ScalarType dtype)>;
@@ -52,7 +58,8 @@ class Rebuilder {
 
   [[noreturn]] void refuse(const std::string& what) const {
     fail(name_, ": the pickle holds ", what,
-         ", and weft builds only tensors and plain containers. Of a model, save the state_dict()");
+         ", and weft builds only tensors and plain containers. Save a model as its state_dict(), and a NumPy value as "
+         "a float or a tensor");
   }
   void check(bool holds) const {
     WEFT_CHECK(holds, name_, ": the pickle is damaged: a tensor or a container has the wrong parts");
@@ -92,15 +99,14 @@ class Rebuilder {
     const std::string& callee = call.value.toStringRef();
     const Nodes& arguments = call.arguments->items;
     if (callee == "collections.OrderedDict") return ordered_dict_of(call, depth);
-    if (callee.starts_with("__torch__.")) return attributes_of(call, depth);
+    if (callee == "collections.defaultdict") return dict_of(call.items, depth);
+    if (callee.starts_with("__torch__.") || callee == "argparse.Namespace") return attributes_of(call, depth);
     if (callee.starts_with("torch._utils._rebuild_tensor") || callee == "torch._utils._rebuild_parameter") {
       if (!tensors_.contains(&call)) tensors_.emplace(&call, tensor_of(callee, arguments, depth));
       return tensors_.at(&call);
     }
     // TorchScript wraps its lists and dicts to note their types.
-    const bool is_wrapper =
-        callee.starts_with("torch.jit._pickle.") || callee == "torch.Size" || callee == "torch.device";
-    if (!is_wrapper) refuse(callee);
+    if (!callee.starts_with("torch.jit._pickle.") && std::ranges::count(kWrappers, callee) == 0) refuse(callee);
     check(!arguments.empty());
     return value_of(*arguments[0], depth + 1);
   }
@@ -120,8 +126,10 @@ class Rebuilder {
   GenericDict attributes_of(const PickleNode& module, int depth) {
     if (module.state == nullptr || module.state->kind != NodeKind::dict) refuse(module.value.toStringRef());
     GenericDict attributes = dict_of(module.state->items, depth);
-    // TorchScript's own flag.
-    if (attributes.contains("training") && attributes.at("training").isBool()) attributes.erase("training");
+    // A scripted module has this flag. In libtorch's archives, whose class is `Module`, the name is the user's.
+    if (const std::string& type = module.value.toStringRef();
+        type.starts_with("__torch__.") && !type.ends_with(".Module"))
+      attributes.erase("training");
     return attributes;
   }
 

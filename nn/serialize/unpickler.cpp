@@ -163,6 +163,9 @@ class Unpickler {
       case opcode::kReduce:
       case opcode::kNewObj: {
         const auto parts = pop_last(2);
+        // The older form gives a module's class as an id.
+        WEFT_CHECK(parts[0]->kind != Kind::persistent_id, source_.name(),
+                   ": the pickle holds a whole model; save its state_dict()");
         check(parts[0]->kind == Kind::global && parts[1]->kind == Kind::tuple, "it calls what has no name");
         return push({.kind = Kind::call, .value = parts[0]->value, .arguments = parts[1]});
       }

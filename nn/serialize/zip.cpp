@@ -102,7 +102,7 @@ std::vector<char> zip_of(const std::vector<std::pair<std::string, std::string>>&
   // Closing frees the archive only if it succeeds.
   zip_t* const closed = archive.release();
   if (zip_close(closed) != 0) archive.reset(closed);
-  zip_stat_t about;
+  zip_stat_t about{};
   check(archive == nullptr && zip_source_stat(output.get(), &about) == 0 && zip_source_open(output.get()) == 0);
   std::vector<char> bytes(about.size);
   check(zip_source_read(output.get(), bytes.data(), bytes.size()) == std::ssize(bytes));

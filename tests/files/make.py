@@ -1,6 +1,8 @@
 """Writes the files that the tests take from PyTorch and NumPy. Run it in this folder."""
 
 import argparse
+import collections
+import fractions
 
 import numpy as np
 import torch
@@ -34,5 +36,18 @@ values = {
 torch.save(values, "values.pt")
 torch.save(values["plain"], "protocol_4.pt", pickle_protocol=4)
 torch.save({"x": base[1], "n": [1, 0.5]}, "legacy.pt", _use_new_zipfile_serialization=False)
-torch.save({"flags": argparse.Namespace(lr=0.1)}, "foreign_object.pt")
+torch.save({"share": fractions.Fraction(1, 3)}, "foreign_object.pt")
+
+scheduled = torch.optim.SGD([{"params": [base], "name": "all"}], lr=0.5, momentum=0.9)
+torch.optim.lr_scheduler.OneCycleLR(scheduled, max_lr=25, total_steps=10)
+scheduled.param_groups[0]["lr"] = torch.tensor(0.25)
+notes = {
+    "optimizer": scheduled.state_dict(),
+    "milestones": collections.Counter([30, 60]),
+    "flags": argparse.Namespace(lr=0.5, training=True),
+    "history": collections.defaultdict(list, loss=[2.0]),
+    "seen": {4},
+    "version": torch.__version__,
+}
+torch.save(notes, "notes.pt")
 np.savez_compressed("arrays.npz", weight=np.eye(2, dtype=np.float32), count=np.array([3], dtype=np.uint64))

@@ -98,8 +98,28 @@ TEST(Pickles, LegacyFilesAndNpzLoadByName) {
   EXPECT_TRUE(tensors["weight"].equal(eye(2)) && tensors["count"].equal(tensor({3})));
 }
 
+TEST(PythonCheckpoint, MayHoldSchedulersNotesAndFlags) {
+  const GenericDict notes = pickle_load(bytes_of("notes.pt")).toGenericDict();
+  EXPECT_EQ(notes.at("milestones").toGenericDict().at(60).toInt(), 1);
+  EXPECT_TRUE(notes.at("flags").toGenericDict().at("training").toBool());
+  EXPECT_THAT(notes.at("history").toGenericDict().at("loss").toDoubleVector(), ElementsAre(2));
+  EXPECT_THAT(notes.at("seen").toIntVector(), ElementsAre(4));
+  optim::SGD optimizer({zeros({3, 4})}, 1);
+  EXPECT_TRUE(load_matching(optimizer, given_file("notes.pt"), "optimizer").extra.empty());
+  EXPECT_EQ(optimizer.param_groups()[0].options().get_lr(), 0.25);
+  EXPECT_THAT([&] { load_matching(optimizer, given_file("notes.pt"), "solver"); }, fails_with("no name begins with"));
+}
+
+TEST_F(SavedRun, AdamRefusesTheStateOfDecoupledWeightDecay) {
+  optim::Adam optimizer(model->parameters());
+  int64_t epoch = 0;
+  Checkpoint run;
+  run.add("model", model).add("optimizer", optimizer).add("epoch", epoch);
+  EXPECT_THAT([&] { load(run, given_file("python_run.pt")); }, fails_with("decoupled_weight_decay"));
+}
+
 TEST(Pickles, NameWhatTheyWillNotBuild) {
-  EXPECT_THAT([] { pickle_load(bytes_of("foreign_object.pt")); }, fails_with("argparse.Namespace"));
+  EXPECT_THAT([] { pickle_load(bytes_of("foreign_object.pt")); }, fails_with("fractions.Fraction"));
   const auto loading = [](const std::string& pickle) {
     const std::vector<char> start = bytes_of("legacy.pt");
     const std::string file = std::string(start.data(), 15) + "N.N." + pickle + ".].";
