@@ -11,6 +11,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 # The libraries are static, so a user links what they need. asmjit is inside, and the rest are headers.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libstdc++-12-dev, libzip-dev, zlib1g-dev")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "liblapacke, libopenblas0")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "binutils, graphviz")
 if(TARGET weft::distributed)
   string(APPEND CPACK_DEBIAN_PACKAGE_SUGGESTS ", libopenmpi-dev, openmpi-bin")

@@ -1,5 +1,7 @@
 #include "kernels/element.hpp"
 
+#include <algorithm>
+
 namespace weft::kernels {
 
 Float16::Float16(float value) {

@@ -3,8 +3,12 @@
 # A project may ask for the policies of CMake 2.8, under which the modules below do not parse.
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.18)
-include(CMakeFindDependencyMacro)
-find_dependency(weft CONFIG PATHS ${CMAKE_CURRENT_LIST_DIR}/.. NO_DEFAULT_PATH)
+find_package(weft CONFIG PATHS ${CMAKE_CURRENT_LIST_DIR}/.. NO_DEFAULT_PATH)
+if(NOT weft_FOUND)
+  set(${CMAKE_FIND_PACKAGE_NAME}_FOUND FALSE)
+  cmake_policy(POP)
+  return()
+endif()
 
 if(NOT TARGET torch)
   add_library(torch INTERFACE IMPORTED)

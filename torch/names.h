@@ -15,7 +15,7 @@ using weft::GradMode, weft::AutoGradMode, weft::NoGradGuard, weft::InferenceMode
 using weft::ScalarType, weft::Dtype, weft::Half, weft::BFloat16, weft::Device, weft::DeviceType, weft::DeviceIndex,
     weft::MemoryFormat, weft::Layout;
 using weft::Tensor, weft::TensorList, weft::TensorOptions, weft::TensorAccessor, weft::Scalar, weft::SymInt,
-    weft::SymIntArrayRef, weft::IValue, weft::Generator, weft::Error, weft::Deleter;
+    weft::SymIntArrayRef, weft::IValue, weft::Generator, weft::Error, weft::Deleter, weft::DeprecatedTypeProperties;
 
 // Constants.
 using weft::kBool, weft::kUInt8, weft::kByte, weft::kInt8, weft::kChar, weft::kInt16, weft::kShort, weft::kInt32,

@@ -17,6 +17,7 @@
 #include <cstring>
 #include <deque>
 #include <exception>
+#include <fstream>
 #include <functional>
 #include <iomanip>
 #include <iostream>
@@ -30,10 +31,13 @@
 #include <random>
 #include <set>
 #include <sstream>
+#include <stack>
 #include <thread>
+#include <typeindex>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "dispatch.h"
 #include "names.h"
 #include "settings.h"
 
@@ -69,6 +73,8 @@ inline int64_t stride(const Tensor& input, int64_t dim) { return input.stride(di
 inline bool is_complex(const Tensor& input) { return input.is_complex(); }
 inline bool is_nonzero(const Tensor& input) { return input.is_nonzero(); }
 inline bool is_floating_point(const Tensor& input) { return input.is_floating_point(); }
+inline bool is_same_size(const Tensor& a, const Tensor& b) { return a.sizes() == b.sizes(); }
+inline ScalarType promote_types(ScalarType a, ScalarType b) { return promoteTypes(a, b); }
 inline Tensor trace(const Tensor& input) { return input.trace(); }
 inline void print(const Tensor& input) { std::cout << input; }
 
@@ -112,8 +118,35 @@ namespace detail {
 inline const bool kRenamesModules = (weft::nn::detail::printed_namespace = "torch") != nullptr;
 }
 
+// Older releases of libtorch have `linalg::inv` beside `linalg_inv`.
+#define WEFT_LINALG(name) \
+  auto name(const auto&... arguments) { return weft::linalg_##name(arguments...); }
+namespace linalg {
+WEFT_LINALG(cholesky)
+WEFT_LINALG(det)
+WEFT_LINALG(eigh)
+WEFT_LINALG(eigvalsh)
+WEFT_LINALG(inv)
+WEFT_LINALG(lstsq)
+WEFT_LINALG(lu)
+WEFT_LINALG(lu_factor)
+WEFT_LINALG(matrix_norm)
+WEFT_LINALG(matrix_power)
+WEFT_LINALG(matrix_rank)
+WEFT_LINALG(norm)
+WEFT_LINALG(pinv)
+WEFT_LINALG(qr)
+WEFT_LINALG(slogdet)
+WEFT_LINALG(solve)
+WEFT_LINALG(solve_triangular)
+WEFT_LINALG(svd)
+WEFT_LINALG(svdvals)
+WEFT_LINALG(vector_norm)
+}  // namespace linalg
+#undef WEFT_LINALG
+
 #define WEFT_NO_TORCHSCRIPT \
-  [[gnu::unavailable("weft does not run TorchScript; write the model with torch::nn, and load its weights")]]
+  __attribute__((unavailable("weft does not run TorchScript; write the model with torch::nn, and load its weights")))
 
 namespace jit {
 using weft::IValue, weft::pickle_load, weft::pickle_save;

@@ -49,7 +49,7 @@ inline DLManagedTensor* toDLPack(const Tensor& source) {
 
 /// Aliases the memory, on the terms of `from_blob`, and calls the deleter when the last alias goes. If it throws,
 /// `source` is still the caller's.
-inline Tensor fromDLPack(DLManagedTensor* source) {
+inline Tensor fromDLPack(DLManagedTensor* source) {  // NOLINT(readability-identifier-naming): libtorch's name.
   const DLTensor& given = source->dl_tensor;
   const auto* const traits = std::ranges::find_if(detail::kDtypeTraits, [&](const detail::DtypeTraits& each) {
     const DLDataType own = detail::dlpack_dtype(each.dtype);

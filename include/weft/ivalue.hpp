@@ -86,6 +86,8 @@ class IValue {
   GenericDict toGenericDict() const { return get<GenericDict>("toGenericDict"); }
   List<IValue> toList() const { return get<List<IValue>>("toList"); }
   ArrayRef<IValue> toListRef() const { return get<List<IValue>>("toListRef").vec(); }
+  List<int64_t> toIntList() const { return List<int64_t>(toIntVector()); }
+  List<double> toDoubleList() const { return List<double>(toDoubleVector()); }
   List<Tensor> toTensorList() const { return List<Tensor>(toTensorVector()); }
 
   /// As keys of a dict. It throws for any other kind of value.

@@ -47,6 +47,8 @@ namespace detail {
 using TwoTensors = std::tuple<Tensor, Tensor>;
 using ThreeTensors = std::tuple<Tensor, Tensor, Tensor>;
 using FourTensors = std::tuple<Tensor, Tensor, Tensor, Tensor>;
+using ThreeTensors = std::tuple<Tensor, Tensor, Tensor>;
+using FourTensors = std::tuple<Tensor, Tensor, Tensor, Tensor>;
 inline constexpr std::array<int64_t, 2> kFirstTwoDims{0, 1};
 }  // namespace detail
 
@@ -109,6 +111,7 @@ class Tensor {
   /// Whether the two share their storage.
   bool is_alias_of(const Tensor& other) const;
   TensorOptions options() const { return TensorOptions(scalar_type()).device(device()); }
+  DeprecatedTypeProperties type() const { return {options()}; }
 
   // ---- Reading: each of these computes what the tensor needs ----
 

@@ -74,6 +74,13 @@ class TensorOptions {
   bool requires_grad_ = false;
 };
 
+/// What `Tensor::type()` gives. libtorch has deprecated it, but custom kernels still dispatch on it.
+struct DeprecatedTypeProperties : TensorOptions {
+  ScalarType scalarType() const { return dtype(); }
+  DeviceType device_type() const { return device().type(); }
+  bool is_cuda() const { return device().is_cuda(); }
+};
+
 inline std::ostream& operator<<(std::ostream& out, const TensorOptions& options) {
   return out << "TensorOptions(dtype=" << dtype_name(options.dtype()) << ", device=" << options.device()
              << ", requires_grad=" << (options.requires_grad() ? "true" : "false") << ')';

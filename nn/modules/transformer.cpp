@@ -127,7 +127,7 @@ TransformerEncoderImpl::TransformerEncoderImpl(TransformerEncoderOptions stack_o
 void TransformerEncoderImpl::reset() { add_clones(*options.encoder_layer(), options.num_layers(), options.norm()); }
 
 void TransformerEncoderImpl::reset_parameters() {
-  for (size_t i = 0; i < layers->size(); ++i) layers->at<TransformerEncoderLayerImpl>(i).reset_parameters();
+  for (const auto& layer : *layers) layer->as<TransformerEncoderLayerImpl>()->reset_parameters();
   reset_norm(options.norm());
 }
 
@@ -135,8 +135,8 @@ Tensor TransformerEncoderImpl::forward(const Tensor& src, const Tensor& src_mask
                                        const Tensor& src_key_padding_mask) const {
   const auto scope = forward_scope();
   Tensor output = src;
-  for (size_t i = 0; i < layers->size(); ++i)
-    output = layers->at<TransformerEncoderLayerImpl>(i).forward(output, src_mask, src_key_padding_mask);
+  for (const auto& layer : *layers)
+    output = layer->as<TransformerEncoderLayerImpl>()->forward(output, src_mask, src_key_padding_mask);
   return normalized(output);
 }
 
@@ -148,7 +148,7 @@ TransformerDecoderImpl::TransformerDecoderImpl(TransformerDecoderOptions stack_o
 void TransformerDecoderImpl::reset() { add_clones(*options.decoder_layer(), options.num_layers(), options.norm()); }
 
 void TransformerDecoderImpl::reset_parameters() {
-  for (size_t i = 0; i < layers->size(); ++i) layers->at<TransformerDecoderLayerImpl>(i).reset_parameters();
+  for (const auto& layer : *layers) layer->as<TransformerDecoderLayerImpl>()->reset_parameters();
   reset_norm(options.norm());
 }
 
@@ -157,9 +157,9 @@ Tensor TransformerDecoderImpl::forward(const Tensor& tgt, const Tensor& memory, 
                                        const Tensor& memory_key_padding_mask) const {
   const auto scope = forward_scope();
   Tensor output = tgt;
-  for (size_t i = 0; i < layers->size(); ++i)
-    output = layers->at<TransformerDecoderLayerImpl>(i).forward(output, memory, tgt_mask, memory_mask,
-                                                                tgt_key_padding_mask, memory_key_padding_mask);
+  for (const auto& layer : *layers)
+    output = layer->as<TransformerDecoderLayerImpl>()->forward(output, memory, tgt_mask, memory_mask,
+                                                               tgt_key_padding_mask, memory_key_padding_mask);
   return normalized(output);
 }
 

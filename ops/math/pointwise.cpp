@@ -144,4 +144,29 @@ Tensor native::rsub(const Tensor& input, const Operand& other, const Scalar& alp
   return weft::sub(other, input, alpha);
 }
 
+Tensor native::heaviside(const Tensor& input, const Tensor& at_zero) {
+  WEFT_CHECK(input.dtype() == at_zero.dtype(), "heaviside: the dtypes must match, but they are ",
+             dtype_name(input.dtype()), " and ", dtype_name(at_zero.dtype()));
+  return weft::where(input.eq(0), at_zero.detach(), input.gt(0).to(input.dtype()));
+}
+
+Tensor native::float_power(const Tensor& input, const Operand& exponent) { return input.to(kFloat64).pow(exponent); }
+
+Tensor native::polar(const Tensor& magnitude, const Tensor& angle) {
+  WEFT_CHECK(magnitude.dtype() == angle.dtype() && (angle.dtype() == kFloat32 || angle.dtype() == kFloat64),
+             "polar: needs two float32 or two float64 tensors, but they are ", dtype_name(magnitude.dtype()), " and ",
+             dtype_name(angle.dtype()));
+  return weft::complex(magnitude.mul(angle.cos()), magnitude.mul(angle.sin()));
+}
+
+Tensor native::angle(const Tensor& input) {
+  if (input.is_complex()) return weft::imag(input).atan2(weft::real(input));
+  const auto formula = [](const Variable& x) {
+    const Variable value = x.detached();
+    const Variable turned = only_where(value < zero_like(value), constant(x.dtype(), std::numbers::pi));
+    return ad::with_zero_gradient(select(value == value, turned, value), x);  // NOLINT(misc-redundant-expression)
+  };
+  return elementwise("angle", Promotion::to_float, formula, input);
+}
+
 }  // namespace weft

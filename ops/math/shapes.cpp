@@ -44,6 +44,26 @@ Tensor triangle_indices(const char* op, bool is_lower, int64_t rows, int64_t col
   return indices.to(options.device_opt().value_or(default_device()), options.dtype_opt().value_or(kInt64));
 }
 
+int64_t split_dim(const char* op, const Tensor& input, int64_t dim) {
+  WEFT_CHECK(input.dim() > dim, op, ": needs ", dim + 1, " dims or more, but the shape is ", input.sizes());
+  return dim;
+}
+
+std::vector<Tensor> split_evenly(const char* op, const Tensor& input, int64_t sections, int64_t dim) {
+  const int64_t extent = input.size(split_dim(op, input, dim));
+  WEFT_CHECK(sections > 0 && extent % sections == 0, op, ": cannot split ", extent, " into ", sections, " equal parts");
+  return input.tensor_split(sections, dim);
+}
+
+Tensor with_part_replaced(const char* op, const Tensor& input, const Tensor& source, const auto& view_of) {
+  Tensor result = input.clone();
+  const Tensor part = view_of(result);
+  WEFT_CHECK(part.sizes() == source.sizes(), op, ": the part has shape ", part.sizes(), ", but the source has ",
+             source.sizes());
+  part.copy_(source);
+  return result;
+}
+
 }  // namespace
 
 Tensor native::ravel(const Tensor& input) { return input.contiguous().view(-1); }
@@ -102,6 +122,21 @@ Tensor native::cartesian_prod(TensorList tensors) {
 
 Tensor native::fliplr(const Tensor& input) { return flipped_along("fliplr", input, 1); }
 Tensor native::flipud(const Tensor& input) { return flipped_along("flipud", input, 0); }
+
+Tensor native::movedim(const Tensor& input, IntArrayRef sources, IntArrayRef destinations) {
+  const char* const op = "movedim";
+  WEFT_CHECK(sources.size() == destinations.size(), op, ": cannot move the dims ", sources, " to ", destinations);
+  runtime::listed_dims(op, sources, input.dim());
+  runtime::listed_dims(op, destinations, input.dim());
+  if (input.dim() == 0) return input.view_as(input);
+  Ints order(input.dim(), -1);
+  for (size_t i = 0; i < sources.size(); ++i)
+    order[runtime::existing_dim(op, destinations[i], input)] = runtime::existing_dim(op, sources[i], input);
+  for (int64_t dim = 0; dim < input.dim(); ++dim) {
+    if (std::ranges::count(order, dim) == 0) *std::ranges::find(order, -1) = dim;
+  }
+  return input.permute(order);
+}
 
 Tensor native::rot90(const Tensor& input, int64_t k, IntArrayRef dims) {
   WEFT_CHECK(dims.size() == 2 && input.dim() >= 2, "rot90: cannot turn shape ", input.sizes(), " in the dims ", dims);
@@ -163,6 +198,57 @@ Tensor native::tril_indices(int64_t rows, int64_t columns, int64_t offset, const
 
 Tensor native::triu_indices(int64_t rows, int64_t columns, int64_t offset, const TensorOptions& options) {
   return triangle_indices("triu_indices", /*is_lower=*/false, rows, columns, offset, options);
+}
+
+std::vector<Tensor> native::hsplit(const Tensor& input, int64_t sections) {
+  return split_evenly("hsplit", input, sections, input.dim() > 1 ? 1 : 0);
+}
+std::vector<Tensor> native::hsplit(const Tensor& input, IntArrayRef indices) {
+  return input.tensor_split(indices, split_dim("hsplit", input, input.dim() > 1 ? 1 : 0));
+}
+
+std::vector<Tensor> native::vsplit(const Tensor& input, int64_t sections) {
+  return split_evenly("vsplit", input, sections, 0);
+}
+std::vector<Tensor> native::vsplit(const Tensor& input, IntArrayRef indices) {
+  return input.tensor_split(indices, split_dim("vsplit", input, 0));
+}
+
+std::vector<Tensor> native::dsplit(const Tensor& input, int64_t sections) {
+  return split_evenly("dsplit", input, sections, 2);
+}
+std::vector<Tensor> native::dsplit(const Tensor& input, IntArrayRef indices) {
+  return input.tensor_split(indices, split_dim("dsplit", input, 2));
+}
+
+Tensor native::select_scatter(const Tensor& input, const Tensor& source, int64_t dim, int64_t index) {
+  return with_part_replaced("select_scatter", input, source,
+                            [&](const Tensor& copy) { return copy.select(dim, index); });
+}
+
+Tensor native::slice_scatter(const Tensor& input, const Tensor& source, int64_t dim, optional<int64_t> start,
+                             optional<int64_t> end, int64_t step) {
+  return with_part_replaced("slice_scatter", input, source,
+                            [&](const Tensor& copy) { return copy.slice(dim, start, end, step); });
+}
+
+Tensor native::diagonal_scatter(const Tensor& input, const Tensor& source, int64_t offset, int64_t dim1, int64_t dim2) {
+  return with_part_replaced("diagonal_scatter", input, source,
+                            [&](const Tensor& copy) { return copy.diagonal(offset, dim1, dim2); });
+}
+
+const Tensor& native::fill_diagonal_(const Tensor& input, const Scalar& value, bool wrap) {
+  WEFT_CHECK(
+      input.dim() == 2 || (input.dim() > 2 && std::ranges::min(input.sizes()) == std::ranges::max(input.sizes())),
+      "fill_diagonal_: needs a matrix, or more dims of one size, but the shape is ", input.sizes());
+  if (wrap && input.dim() == 2) {
+    const auto counted = [&](int64_t dim) { return weft::arange(input.size(dim), input.options().dtype(kInt64)); };
+    return input.masked_fill_(counted(0).remainder(input.size(1) + 1).unsqueeze(1) == counted(1), value);
+  }
+  Tensor diagonal = input;
+  while (diagonal.dim() > 1) diagonal = diagonal.diagonal();
+  diagonal.fill_(value);
+  return input;
 }
 
 }  // namespace weft

@@ -85,4 +85,17 @@ Tensor native::renorm(const Tensor& input, const Scalar& p, int64_t dim, const S
   return runtime::as_row_major((values * factors).to(input.dtype()));
 }
 
+Tensor native::sum_to_size(const Tensor& input, IntArrayRef sizes) {
+  const int64_t added = input.dim() - std::ssize(sizes);
+  bool fits = added >= 0;
+  Ints summed;
+  for (int64_t at = 0; fits && at < input.dim(); ++at) {
+    if (at >= added && sizes[at - added] == input.size(at)) continue;
+    fits = at < added || sizes[at - added] == 1;
+    summed.push_back(at);
+  }
+  WEFT_CHECK(fits, "sum_to_size: shape ", sizes, " does not broadcast to ", input.sizes());
+  return summed.empty() ? input : input.sum(summed, /*keepdim=*/true).reshape(sizes);
+}
+
 }  // namespace weft

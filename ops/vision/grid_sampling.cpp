@@ -31,9 +31,10 @@ class GridAxis {
     if (interpolation == Interpolation::nearest)
       return {.positions = pointwise(ScalarOp::round, x.detached()),
               .weights = ad::with_zero_gradient(expand(ad::constant(x.dtype(), 1), x.shape()), x)};
-    const int radius = interpolation == Interpolation::cubic ? 2 : 1;
+    const int64_t radius = interpolation == Interpolation::cubic ? 2 : 1;
     const Variable offsets =
-        runtime::along_dim(cast(Variable(trace::iota(kInt32, {2 * radius})), x.dtype()), dim, x.rank()) - (radius - 1);
+        runtime::along_dim(cast(Variable(trace::iota(kInt32, {2 * radius})), x.dtype()), dim, x.rank()) -
+        static_cast<double>(radius - 1);
     const Variable below = pointwise(ScalarOp::floor, x.detached());
     // Each weight is a product of these two distances, so a small one keeps its digits.
     const Variable is_below = offsets <= zero_like(x);

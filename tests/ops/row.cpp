@@ -4,6 +4,9 @@ namespace weft::op_table {
 
 Tensors as_list(const Tensor& result) { return {result}; }
 Tensors as_list(const std::tuple<Tensor, Tensor>& results) { return {std::get<0>(results), std::get<1>(results)}; }
+Tensors as_list(const std::tuple<Tensor, Tensor, Tensor>& results) {
+  return {std::get<0>(results), std::get<1>(results), std::get<2>(results)};
+}
 Tensors as_list(const std::pair<Tensor, Tensor>& results) { return {results.first, results.second}; }
 Tensors as_list(Tensors results) { return results; }
 

@@ -59,6 +59,7 @@ using Dtypes = std::vector<ScalarType>;
 
 Tensors as_list(const Tensor& result);
 Tensors as_list(const std::tuple<Tensor, Tensor>& results);
+Tensors as_list(const std::tuple<Tensor, Tensor, Tensor>& results);
 Tensors as_list(const std::pair<Tensor, Tensor>& results);
 Tensors as_list(Tensors results);
 
@@ -196,6 +197,7 @@ Table shape_rows();
 Table margin_rows();
 Table vision_rows();
 Table module_rows();
+Table linalg_rows();
 
 struct Family {
   const char* name;
@@ -222,6 +224,7 @@ inline constexpr std::array kFamilies{
     Family{"margins", margin_rows},
     Family{"vision", vision_rows},
     Family{"modules", module_rows},
+    Family{"linalg", linalg_rows},
 };
 
 }  // namespace weft::op_table

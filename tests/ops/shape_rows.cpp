@@ -11,7 +11,8 @@ void add_strided_views(Table& table) {
       .sample(CALL(a.unfold(0, 2, 2)), {reals({5, 3})})
       .rejects(CALL(a.unfold(0, 3, 1)), {reals({2})})
       .aliases()
-      .fuses(3, 8);
+      .fuses(3, 8)
+      .on_a_gpu(4);
   table.add("as_strided", ordered())
       .sample(CALL(as_strided(a.clone(MemoryFormat::Contiguous), {3, 2}, {2, 3}, 1)), {reals({3, 4})})
       .pin(CALL(as_strided(a[1], {2, 2}, {1, 3}, 0)), {matrix()}, {{{1, 4}, {2, 5}}})
@@ -83,6 +84,37 @@ void add_shorthands(Table& table) {
       .fuses(2, 2);
 }
 
+void add_pieces_and_diagonals(Table& table) {
+  table.add("hsplit", floats())
+      .sample(CALL(hsplit(a, 2)), {reals({5, 18})})
+      .gives({{{1, 2}, {3, 4}}}, {{{1}, {3}}, {{2}, {4}}})
+      .sample(CALL(hsplit(a, {1, 3})), {reals({5})})
+      .sample(CALL(vsplit(a, 2)), {reals({4, 3})})
+      .sample(CALL(dsplit(a, {1, 2})), {reals({2, 2, 3})})
+      .rejects(CALL(hsplit(a, 2)), {reals({2, 3})})
+      .aliases()
+      .fuses(1, 2);
+  table.add("select_scatter", floats())
+      .sample(CALL(select_scatter(a, b, 0, 1)), {reals({5, 19}), reals({19})})
+      .gives({matrix(), {7, 8, 9}}, {{{1, 2, 3}, {7, 8, 9}}})
+      .sample(CALL(slice_scatter(a, b, 1, 1, 5, 2)), {reals({3, 6}), reals({3, 2})})
+      .sample(CALL(diagonal_scatter(a, b, 1)), {reals({3, 3}), reals({2})})
+      .rejects(CALL(select_scatter(a, b, 0, 0)), {reals({2, 3}), reals({1})})
+      .fuses(1, 4);
+  table.add("fill_diagonal_", floats())
+      .sample(CALL((a * 2).fill_diagonal_(5)), {reals({5, 19})})
+      .gives({matrix()}, {{{5, 4, 6}, {8, 5, 12}}})
+      .sample(CALL((a * 2).fill_diagonal_(5)), {reals({3, 3, 3})})
+      .sample(CALL((a * 2).contiguous().fill_diagonal_(5, true)), {reals({8, 3})})
+      .rejects(CALL(a.detach().fill_diagonal_(0)), {reals({2, 2, 3})})
+      .fuses(2, 4);
+  table.add("sum_to_size", floats())
+      .sample(CALL(a.sum_to_size({1, 19})), {reals({2, 5, 19})})
+      .pin(CALL(a.sum_to_size({2, 1})), {matrix()}, {{{6}, {15}}})
+      .rejects(CALL(a.sum_to_size({2})), {reals({2, 3})})
+      .fuses(3, 3);
+}
+
 void add_contractions(Table& table) {
   table.add("addmv", floats())
       .sample(ALL_FORMS(addmv, a, b, c, 2, 3), {reals({5}), reals({5, 7}), reals({7})})
@@ -128,6 +160,7 @@ Table shape_rows() {
   Table table;
   add_strided_views(table);
   add_shorthands(table);
+  add_pieces_and_diagonals(table);
   add_contractions(table);
   return table;
 }

@@ -81,6 +81,24 @@ void add_rarer_binary_ops(Table& table) {
       .computes(FORMULA(std::hypot(a, b)))
       .also_on({reals({3, 1}), reals({4})})
       .fuses();
+  table.add("heaviside", numbers())
+      .sample(ALL_FORMS(heaviside, a.detach(), b.detach()), {reals({5, 19}), reals({19})})
+      .gives({{-2.0, 0.0, 3.0}, {0.5}}, {{0.0, 0.5, 1.0}})
+      .with_gradient(Gradient::none)
+      .fuses(2, 2);
+  table.add("float_power", wide_floats())
+      .sample(CALL(float_power(a, b).to(a.scalar_type())), {positives({5, 19}), reals({19})})
+      .gives({{4.0, 9.0}, {0.5}}, {{2.0, 3.0}})
+      .fuses(3, 3);
+  table.add("polar", wide_floats())
+      .sample(ALL_FORMS(polar, a, b), {positives({5, 19}), reals({19})})
+      .pin(CALL(view_as_real(polar(a, b))), {{2.0}, {0.0}}, {{{2.0, 0.0}}})
+      .fuses(3, 4);
+  table.add("angle", wide_floats())
+      .sample(ALL_FORMS(angle, a), {reals({5, 19})})
+      .gives({{-2.0, 0.0, 3.0}}, {{3.14159265, 0.0, 0.0}})
+      .sample(CALL(angle(complex(a, b))), {positives({7}), reals({7})})
+      .fuses();
   table.add("logaddexp", floats())
       .sample(ALL_FORMS(logaddexp, a, b), {reals({5, 19}), reals({5, 19})})
       .computes(FORMULA(std::log(std::exp(a) + std::exp(b))))

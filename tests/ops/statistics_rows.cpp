@@ -10,7 +10,8 @@ void add_scans(Table& table) {
       .gives({matrix()}, {{{1, 2, 6}, {4, 20, 120}}})
       .sample(CALL(cumprod(a * b, 0)), {reals({9, 4}), masks({9, 4})})
       .rejects(ALL_FORMS(cumprod, a, 2), {reals({2})})
-      .fuses(1, 8);
+      .fuses(1, 8)
+      .on_a_gpu(8);
   table.add("cummax", ordered())
       .sample(ALL_FORMS(cummax, a, 1), {reals({5, 19})})
       .gives({{{1.0, 3.0, 3.0, 2.0, kNan, 9.0}}}, {{{1.0, 3.0, 3.0, 3.0, kNan, kNan}}, {{0, 1, 2, 2, 4, 4}}})
@@ -102,6 +103,31 @@ void add_summaries(Table& table) {
       .sample(ALL_FORMS(linalg_vector_norm, a, 2, 1), {reals({5, 19})})
       .gives({{{3.0, 4.0}}}, {{5.0}})
       .fuses(1, 3);
+  table.add("cov", wide_floats())
+      .sample(CALL(cov(a)), {reals({5, 19})})
+      .gives({{{0.0, 1.0, 2.0}, {4.0, 2.0, 0.0}}}, {{{1.0, -2.0}, {-2.0, 4.0}}})
+      .sample(CALL(cov(a, 0)), {reals({7})})
+      .rejects(CALL(cov(a)), {reals({2, 2, 2})})
+      .fuses(4, 11);
+  table.add("corrcoef", {kFloat64})
+      .sample(CALL(corrcoef(a).triu(1)), {reals({3, 9})})
+      .pin(CALL(corrcoef(a)), {{{0.0, 1.0, 2.0}, {4.0, 2.0, 0.0}}}, {{{1.0, -1.0}, {-1.0, 1.0}}})
+      .fuses(9, 18);
+  table.add("trapezoid", wide_floats())
+      .sample(CALL(trapezoid(a, b, 0)), {reals({5, 19}), reals({5})})
+      .gives({{1.0, 3.0, 5.0}, {0.0, 1.0, 3.0}}, {10.0})
+      .sample(CALL(trapz(a, b)), {reals({3, 4}), reals({3, 4})})
+      .sample(CALL(trapz(a, 0.5)), {reals({3, 4})})
+      .rejects(CALL(trapezoid(a, b)), {reals({3}), reals({2})})
+      .fuses(5, 13);
+  table.add("hann_window", {kFloat64})
+      .sample(CALL(a + hann_window(19, a.options())), {reals({5, 19})})
+      .sample(CALL(a + hamming_window(7, false, a.options())), {reals({7})})
+      .sample(CALL(a + blackman_window(7, a.options())), {reals({7})})
+      .sample(CALL(a + bartlett_window(6, false, a.options())), {reals({6})})
+      .pin(CALL(hann_window(4)), {}, {{0.0, 0.5, 1.0, 0.5}})
+      .pin(CALL(bartlett_window(5, false)), {}, {{0.0, 0.5, 1.0, 0.5, 0.0}})
+      .fuses(2, 2);
   table.add("renorm", floats())
       .sample(ALL_FORMS(renorm, a, 2, 0, 2.5), {reals({5, 4})})
       .gives({{{3.0, 4.0}, {1.0, 0.0}}}, {{{1.5, 2.0}, {1.0, 0.0}}})

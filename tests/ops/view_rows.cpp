@@ -86,6 +86,8 @@ void add_reshapes(Table& table) {
       .sample(CALL(a.movedim(0, -1)), {reals({3, 4, 5})})
       .spelled(CALL(movedim(a, 0, 2)))
       .gives({{{{1, 2, 3}, {4, 5, 6}}}}, {{{{1}, {2}, {3}}, {{4}, {5}, {6}}}})
+      .sample(CALL(movedim(a, {0, -1}, {2, 0})), {reals({2, 3, 4, 5})})
+      .rejects(CALL(movedim(a, {0, 0}, {1, 0})), {reals({2, 2})})
       .rejects(CALL(a.movedim(0, 2)), {reals({2, 3})})
       .aliases()
       .fuses(3, 3);

@@ -14,6 +14,8 @@ WEFT_OP(Tensor, real, (function), (const Tensor&, input))
 WEFT_OP(Tensor, imag, (function), (const Tensor&, input))
 /// A view with a new last dim, which holds each number's real and imaginary part.
 WEFT_OP(Tensor, view_as_real, (function), (const Tensor&, input))
+WEFT_OP(Tensor, polar, (function, out), (const Tensor&, magnitude), (const Tensor&, angle))
+WEFT_OP(Tensor, angle, (function, method, out), (const Tensor&, input))
 
 // clang-format on
 #endif

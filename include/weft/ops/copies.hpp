@@ -39,5 +39,14 @@ WEFT_OP(Tensor, reflection_pad3d, (function), (const Tensor&, input), (IntArrayR
 WEFT_OP(Tensor, replication_pad1d, (function), (const Tensor&, input), (IntArrayRef, widths))
 WEFT_OP(Tensor, replication_pad2d, (function), (const Tensor&, input), (IntArrayRef, widths))
 WEFT_OP(Tensor, replication_pad3d, (function), (const Tensor&, input), (IntArrayRef, widths))
+/// Copies of `input`, with `source` in place of what the view of that name shows.
+WEFT_OP(Tensor, select_scatter, (function, method),
+        (const Tensor&, input), (const Tensor&, source), (int64_t, dim), (int64_t, index))
+WEFT_OP(Tensor, slice_scatter, (function, method), (const Tensor&, input), (const Tensor&, source), (int64_t, dim, 0),
+        (optional<int64_t>, start, nullopt), (optional<int64_t>, end, nullopt), (int64_t, step, 1))
+WEFT_OP(Tensor, diagonal_scatter, (function, method), (const Tensor&, input), (const Tensor&, source),
+        (int64_t, offset, 0), (int64_t, dim1, 0), (int64_t, dim2, 1))
+/// With `wrap`, the diagonal of a tall matrix starts again below each square, after a gap of one row.
+WEFT_OP(const Tensor&, fill_diagonal_, (method), (const Tensor&, input), (const Scalar&, value), (bool, wrap, false))
 // clang-format on
 #endif

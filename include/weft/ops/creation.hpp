@@ -140,18 +140,18 @@ template <class T>
 concept GeneratorArgument = std::convertible_to<const T&, optional<Generator>>;
 
 Tensor rand(IntArrayRef shape, const GeneratorArgument auto& generator, const TensorOptions& options = {}) {
-  const optional<Generator> given = generator;
+  const optional<Generator>& given = generator;
   const detail::GeneratorScope scope(given);
   return rand(shape, options);
 }
 Tensor randn(IntArrayRef shape, const GeneratorArgument auto& generator, const TensorOptions& options = {}) {
-  const optional<Generator> given = generator;
+  const optional<Generator>& given = generator;
   const detail::GeneratorScope scope(given);
   return randn(shape, options);
 }
 Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const GeneratorArgument auto& generator,
                const TensorOptions& options = {}) {
-  const optional<Generator> given = generator;
+  const optional<Generator>& given = generator;
   const detail::GeneratorScope scope(given);
   return randint(low, high, shape, options);
 }
@@ -160,7 +160,7 @@ Tensor randint(int64_t high, IntArrayRef shape, const GeneratorArgument auto& ge
   return randint(0, high, shape, generator, options);
 }
 Tensor randperm(int64_t n, const GeneratorArgument auto& generator, const TensorOptions& options = {}) {
-  const optional<Generator> given = generator;
+  const optional<Generator>& given = generator;
   const detail::GeneratorScope scope(given);
   return randperm(n, options);
 }

@@ -37,5 +37,11 @@ WEFT_OP(Tensor, column_stack, (function, out), (TensorList, tensors))
 WEFT_OP(Tensor, block_diag, (function), (TensorList, tensors))
 /// Every way to take one element of each vector, a row for each.
 WEFT_OP(Tensor, cartesian_prod, (function), (TensorList, tensors))
+WEFT_OP(std::vector<Tensor>, hsplit, (function, method), (const Tensor&, input), (int64_t, sections))
+WEFT_OP(std::vector<Tensor>, hsplit, (function, method), (const Tensor&, input), (IntArrayRef, indices))
+WEFT_OP(std::vector<Tensor>, vsplit, (function, method), (const Tensor&, input), (int64_t, sections))
+WEFT_OP(std::vector<Tensor>, vsplit, (function, method), (const Tensor&, input), (IntArrayRef, indices))
+WEFT_OP(std::vector<Tensor>, dsplit, (function, method), (const Tensor&, input), (int64_t, sections))
+WEFT_OP(std::vector<Tensor>, dsplit, (function, method), (const Tensor&, input), (IntArrayRef, indices))
 // clang-format on
 #endif

@@ -125,6 +125,9 @@ WEFT_OP(Tensor, masked_fill, (function, method, partial_method_),
         (const Tensor&, input), (const Tensor&, mask), (const Operand&, value))
 /// The elements of `input` where `condition` holds, and those of `other` elsewhere.
 WEFT_OP(Tensor, where, (function, out), (const Tensor&, condition), (const Operand&, input), (const Operand&, other))
+WEFT_OP(Tensor, heaviside, (function, method, method_, out), (const Tensor&, input), (const Tensor&, at_zero))
+/// `pow` in float64.
+WEFT_OP(Tensor, float_power, (function, method), (const Tensor&, input), (const Operand&, exponent))
 
 // clang-format on
 #endif

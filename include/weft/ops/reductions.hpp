@@ -96,6 +96,8 @@ WEFT_OP(Tensor, softmax, (function, method, out),
         (const Tensor&, input), (int64_t, dim), (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, log_softmax, (function, method, out),
         (const Tensor&, input), (int64_t, dim), (optional<ScalarType>, dtype, nullopt))
+/// Undoes a broadcast from `sizes`.
+WEFT_OP(Tensor, sum_to_size, (method), (const Tensor&, input), (IntArrayRef, sizes))
 
 // clang-format on
 #endif

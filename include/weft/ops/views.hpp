@@ -25,6 +25,7 @@ WEFT_OP(Tensor, transpose, (function, method, view_method_), (const Tensor&, inp
 WEFT_OP(Tensor, t, (function, method, view_method_), (const Tensor&, input))
 WEFT_OP(Tensor, mT, (method), (const Tensor&, input))
 WEFT_OP(Tensor, movedim, (function, method), (const Tensor&, input), (int64_t, source), (int64_t, destination))
+WEFT_OP(Tensor, movedim, (function, method), (const Tensor&, input), (IntArrayRef, sources), (IntArrayRef, destinations))
 WEFT_OP(Tensor, diagonal, (function, method),
         (const Tensor&, input), (int64_t, offset, 0), (int64_t, dim1, 0), (int64_t, dim2, 1))
 WEFT_OP(Tensor, expand, (method), (const Tensor&, input), (IntArrayRef, shape))

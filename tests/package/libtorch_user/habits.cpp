@@ -34,6 +34,11 @@ void check_habits() {  // NOLINT(misc-use-internal-linkage)
   TORCH_CHECK(model->forward(data::datasets::Threes().get(0).data).item<float>() == 6);
   TORCH_CHECK(nn::Linear(1, 1)->name() == "torch::nn::LinearImpl" && c10::str(nn::ReLU()) == "torch::nn::ReLU()");
   TORCH_CHECK(c10::str(kCPU, ' ', std::vector{1, 2}, ' ', indexing::Slice(1, 5)) == "cpu 1 2 1:5:1");
+  const auto element_size = [](const Tensor& x) {
+    return AT_DISPATCH_FLOATING_TYPES_AND_HALF(x.type(), "element_size", [] { return sizeof(scalar_t); });
+  };
+  TORCH_CHECK(element_size(ones({1}, kHalf)) == 2 && element_size(ones({1}, kDouble)) == 8);
+  TORCH_CHECK(linalg::det(eye(2) * 3).item<float>() == 9);
   at::globalContext().setBenchmarkCuDNN(true);
   TORCH_CHECK(at::globalContext().benchmarkCuDNN() && !mps::is_available() && at::hasCUDA() == (at::getNumGPUs() > 0));
   TORCH_CHECK(

@@ -1,0 +1,190 @@
+// Linear systems, inverses and determinants.
+#include "ops/linalg/matrices.hpp"
+#include "weft/custom_function.hpp"
+
+namespace weft {
+namespace {
+
+using linalg::diagonals;
+using linalg::map_matrices;
+
+// The two sides of AX = B, with one batch shape.
+std::pair<Tensor, Tensor> lined_up(const char* op, const Tensor& a, const Tensor& b) {
+  WEFT_CHECK(b.dim() >= 2 && b.size(-2) == a.size(-1), op, ": matrices of shape ", a.sizes(),
+             " do not suit right-hand sides of shape ", b.sizes());
+  WEFT_CHECK(a.dtype() == b.dtype(), op, ": the matrices are ", dtype_name(a.dtype()),
+             ", but the right-hand sides are ", dtype_name(b.dtype()));
+  linalg::check_matrices(op, b);
+  const Shape batch = runtime::joint_shape(op, trace::to_shape(a.sizes().slice(0, a.dim() - 2)),
+                                           trace::to_shape(b.sizes().slice(0, b.dim() - 2)));
+  const auto expanded = [&](const Tensor& x) {
+    Ints sizes = runtime::resolve(batch);
+    sizes.push_back(x.size(-2));
+    sizes.push_back(x.size(-1));
+    return x.expand(sizes);
+  };
+  return {expanded(a), expanded(b)};
+}
+
+TensorSpec matrix_like(const Tensor& x) { return {.sizes = {x.size(-2), x.size(-1)}, .dtype = x.dtype()}; }
+
+// Only the gradient reads `a`, whose factors and pivots are given. So no derivative factors it again.
+Tensor solve_factored(const Tensor& a, const Tensor& factors, const Tensor& pivots, const Tensor& b, bool transposes) {
+  const auto solve = [transposes](const auto& item) {
+    item.lapack->getrs(item.kLayout, transposes ? 'T' : 'N', item.rows(), item.columns(3), item.in(1).data(),
+                       item.rows(), item.template in<int32_t>(2).data(), item.copied(3, 0), item.columns(3));
+  };
+  const auto gradient = [transposes](TensorList gradients, TensorList saved) -> std::vector<Tensor> {
+    const Tensor of_b = solve_factored(saved[0], saved[1], saved[2], gradients[0], !transposes);
+    const Tensor of_a = -of_b.matmul(saved[4].mT());
+    return {transposes ? of_a.mT() : of_a, Tensor(), Tensor(), of_b};
+  };
+  return map_matrices("linalg_solve", {a, factors, pivots, b}, {matrix_like(b)}, solve, gradient)[0];
+}
+
+Tensor solve_matrices(const char* op, const Tensor& given_a, const Tensor& given_b) {
+  const auto [a, b] = lined_up(op, given_a, given_b);
+  const auto [factors, pivots, status] = weft::linalg_lu_factor_ex(given_a.detach());
+  linalg::check_status(op, status, "is singular");
+  return solve_factored(a, factors.expand_as(a), pivots.expand_as(diagonals(a)), b, /*transposes=*/false);
+}
+
+Tensor permutation_signs(const Tensor& pivots) {
+  const Tensor swaps = (pivots != weft::arange(1, pivots.size(-1) + 1, pivots.options())).sum(-1);
+  return 1 - (2 * swaps.remainder(2));
+}
+
+Tensor determinants(const Tensor& factors, const Tensor& pivots) {
+  return diagonals(factors).prod(-1) * permutation_signs(pivots).to(factors.dtype());
+}
+
+// Its gradient is the matrix of cofactors, which a singular matrix has too. For one, a zero pivot becomes a tiny one,
+// whose reciprocal in the inverse cancels it in the determinant.
+struct Determinant : autograd::Function<Determinant> {
+  static Tensor forward(autograd::AutogradContext* context, const Tensor& input) {
+    const auto [factors, pivots, status] = weft::linalg_lu_factor_ex(input);
+    context->save_for_backward({input, factors, pivots, status});
+    return determinants(factors, pivots);
+  }
+
+  static autograd::variable_list backward(autograd::AutogradContext* context, autograd::variable_list gradients) {
+    const autograd::variable_list saved = context->get_saved_variables();
+    const Tensor& input = saved[0];
+    const Tensor& factors = saved[1];
+    const Tensor& pivots = saved[2];
+    if (input.numel() == 0) return {weft::zeros_like(input)};
+    // The tiny pivot would leave no digits in a second derivative.
+    if (GradMode::is_enabled())
+      linalg::check_status("linalg_det", saved[3], "is singular, so create_graph cannot be used");
+    const Tensor is_zero = diagonals(factors) == 0;
+    const Tensor least = diagonals(factors).abs().masked_fill(is_zero, 1).amin(-1, /*keepdim=*/true);
+    const Tensor nudged = factors + weft::where(is_zero, least * linalg::epsilon_of(input), 0).diag_embed();
+    const Tensor scale = GradMode::is_enabled() ? apply(input) : determinants(nudged, pivots);
+    const Tensor identities = linalg::identities(input, input.size(-1), input.size(-1));
+    return {(gradients[0] * scale).unsqueeze(-1).unsqueeze(-1) *
+            solve_factored(input, nudged, pivots, identities, /*transposes=*/true)};
+  }
+};
+
+}  // namespace
+
+Tensor native::linalg_solve(const Tensor& a, const Tensor& b, bool left) {
+  const char* const op = "linalg_solve";
+  linalg::check_square(op, a);
+  if (b.dim() == 1 || b.sizes() == a.sizes().slice(0, a.dim() - 1)) {
+    WEFT_CHECK(left, op, ": vectors of shape ", b.sizes(), " can only be on the right of the matrices");
+    return solve_matrices(op, a, b.unsqueeze(-1)).squeeze(-1);
+  }
+  linalg::check_matrices(op, b);
+  return left ? solve_matrices(op, a, b) : solve_matrices(op, a.mT(), b.mT()).mT();
+}
+
+Tensor native::linalg_solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left, bool unitriangular) {
+  const char* const op = "linalg_solve_triangular";
+  linalg::check_square(op, a);
+  linalg::check_matrices(op, b);
+  if (!left) return weft::linalg_solve_triangular(a.mT(), b.mT(), !upper, true, unitriangular).mT();
+  const auto solve = [=](const auto& item) {
+    if (item.lapack->trtrs(item.kLayout, upper ? 'U' : 'L', 'N', unitriangular ? 'U' : 'N', item.rows(),
+                           item.columns(1), item.in(0).data(), item.rows(), item.copied(1, 0), item.columns(1)) != 0)
+      item.fill_with_nan(0);
+  };
+  const auto gradient = [=](TensorList gradients, TensorList saved) -> std::vector<Tensor> {
+    const Tensor of_b = weft::linalg_solve_triangular(saved[0].mT(), gradients[0], !upper, true, unitriangular);
+    const Tensor of_a = -of_b.matmul(saved[2].mT());
+    const int64_t gap = unitriangular ? 1 : 0;
+    return {upper ? of_a.triu(gap) : of_a.tril(-gap), of_b};
+  };
+  const auto [triangles, sides] = lined_up(op, a, b);
+  return map_matrices(op, {triangles, sides}, {matrix_like(b)}, solve, gradient)[0];
+}
+
+Tensor native::linalg_lu_solve(const Tensor& factors, const Tensor& pivots, const Tensor& b) {
+  linalg::check_square("linalg_lu_solve", factors);
+  const Tensor sides = lined_up("linalg_lu_solve", factors, b).second;
+  const Tensor permuted = std::get<0>(weft::lu_unpack(factors, pivots)).mT().matmul(sides);
+  const Tensor half =
+      weft::linalg_solve_triangular(factors, permuted, /*upper=*/false, /*left=*/true, /*unitriangular=*/true);
+  return weft::linalg_solve_triangular(factors, half, /*upper=*/true);
+}
+
+Tensor native::cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
+  linalg::check_square("cholesky_solve", factor);
+  const auto [lower, sides] = lined_up("cholesky_solve", upper ? factor.mT() : factor, b);
+  return weft::linalg_solve_triangular(lower.mT(), weft::linalg_solve_triangular(lower, sides, /*upper=*/false),
+                                       /*upper=*/true);
+}
+
+Tensor native::cholesky_inverse(const Tensor& factor, bool upper) {
+  linalg::check_square("cholesky_inverse", factor);
+  linalg::check_status("cholesky_inverse", (diagonals(factor) == 0).any(-1), "is singular");
+  return linalg::identities(factor, factor.size(-1), factor.size(-1)).cholesky_solve(factor, upper);
+}
+
+Tensor native::linalg_inv(const Tensor& input) {
+  linalg::check_square("linalg_inv", input);
+  return solve_matrices("linalg_inv", input, linalg::identities(input, input.size(-1), input.size(-1)));
+}
+
+Tensor native::inverse(const Tensor& input) { return weft::linalg_inv(input); }
+
+Tensor native::linalg_matrix_power(const Tensor& input, int64_t exponent) {
+  WEFT_CHECK(input.dim() >= 2 && input.size(-2) == input.size(-1),
+             "linalg_matrix_power: needs square matrices, but the shape is ", input.sizes());
+  if (exponent == 0) return linalg::identities(input, input.size(-1), input.size(-1)).clone();
+  Tensor square = exponent < 0 ? input.inverse() : input.clone();
+  Tensor power;
+  for (int64_t rest = exponent; rest != 0; rest /= 2) {
+    if (rest % 2 != 0) power = power.defined() ? power.matmul(square) : square;
+    if (rest / 2 != 0) square = square.matmul(square);
+  }
+  return power;
+}
+
+Tensor native::matrix_power(const Tensor& input, int64_t exponent) {
+  return weft::linalg_matrix_power(input, exponent);
+}
+
+Tensor native::linalg_det(const Tensor& input) {
+  linalg::check_square("linalg_det", input);
+  return Determinant::apply(input);
+}
+
+Tensor native::det(const Tensor& input) { return weft::linalg_det(input); }
+
+detail::TwoTensors native::linalg_slogdet(const Tensor& input) {
+  linalg::check_square("linalg_slogdet", input);
+  const auto [factors, pivots, status] = weft::linalg_lu_factor_ex(input);
+  const Tensor diagonal = diagonals(factors);
+  return {diagonal.detach().sign().prod(-1) * permutation_signs(pivots).to(input.dtype()),
+          diagonal.abs().log().sum(-1)};
+}
+
+detail::TwoTensors native::slogdet(const Tensor& input) { return weft::linalg_slogdet(input); }
+
+Tensor native::logdet(const Tensor& input) {
+  const auto [sign, logarithm] = weft::linalg_slogdet(input);
+  return logarithm.masked_fill(sign < 0, std::numeric_limits<double>::quiet_NaN());
+}
+
+}  // namespace weft

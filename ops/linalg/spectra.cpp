@@ -1,0 +1,218 @@
+// Singular values and eigenvalues, and what follows from them: pseudo-inverses, ranks and matrix norms.
+#include <cmath>
+
+#include "ops/linalg/matrices.hpp"
+#include "weft/custom_function.hpp"
+
+namespace weft {
+namespace {
+
+using linalg::map_matrices;
+
+constexpr const char* kNoSpectrum = "has a NaN or an infinity, or the iteration did not converge";
+
+// The terms for vectors that nothing reads are zero, even where repeated or zero values make their divisors zero.
+Tensor over(const Tensor& terms, const Tensor& divisors) {
+  return terms / weft::where((terms == 0) & (divisors == 0), 1, divisors);
+}
+
+Tensor skew(const Tensor& x) { return x - x.mT(); }
+// Element (i, j) is values[j] - values[i], and 1 on the diagonal, where every dividend is zero.
+Tensor gaps(const Tensor& values) {
+  return (values.unsqueeze(-2) - values.unsqueeze(-1)) + weft::eye(values.size(-1), values.options());
+}
+
+bool is_finite(const auto& elements) {
+  return std::ranges::all_of(elements, [](auto element) { return std::isfinite(element); });
+}
+
+// The vectors beyond the first min(rows, columns) are arbitrary, so they pass no gradient on.
+std::vector<Tensor> svd_gradient(TensorList gradients, TensorList saved) {
+  const Tensor& values = saved[2];
+  const int64_t size = values.size(-1);
+  const Tensor u = saved[1].slice(-1, 0, size);
+  const Tensor v = saved[3].mT().slice(-1, 0, size);
+  const Tensor of_u = gradients[0].slice(-1, 0, size);
+  const Tensor of_v = gradients[2].mT().slice(-1, 0, size);
+  const Tensor along_u = u.mT().matmul(of_u);
+  const Tensor along_v = v.mT().matmul(of_v);
+  const Tensor row = values.unsqueeze(-2);
+  const Tensor inner = over(over((skew(along_u) * row) + (row.mT() * skew(along_v)), row + row.mT()), gaps(values));
+  Tensor gradient = u.matmul(inner + gradients[1].diag_embed());
+  if (u.size(-2) > size) gradient = gradient + over(of_u - u.matmul(along_u), row);
+  gradient = gradient.matmul(v.mT());
+  if (v.size(-2) > size) gradient = gradient + u.matmul(over(of_v - v.matmul(along_v), row).mT());
+  return {gradient};
+}
+
+std::vector<Tensor> eigh_gradient(TensorList gradients, TensorList saved) {
+  const Tensor& vectors = saved[2];
+  const Tensor inner = over(skew(vectors.mT().matmul(gradients[1])) * 0.5, gaps(saved[1])) + gradients[0].diag_embed();
+  return {vectors.matmul(inner).matmul(vectors.mT())};
+}
+
+Tensor is_significant(const Tensor& input, const Tensor& values, optional<double> rcond) {
+  const double cutoff =
+      rcond.value_or(linalg::epsilon_of(input) * static_cast<double>(std::max(input.size(-2), input.size(-1))));
+  return values > values.slice(-1, 0, 1) * cutoff;
+}
+
+Tensor ranks(const Tensor& input, optional<double> rcond) {
+  return is_significant(input, weft::linalg_svdvals(input.detach()), rcond).sum(-1);
+}
+
+// Its own gradient stays finite where singular values repeat, as that of the singular vectors does not.
+struct PseudoInverse : autograd::Function<PseudoInverse> {
+  static Tensor forward(autograd::AutogradContext* context, const Tensor& input, const optional<double>& rcond) {
+    const auto [u, values, vt] = weft::linalg_svd(input, /*full_matrices=*/false);
+    const Tensor reciprocals = weft::where(is_significant(input, values, rcond), values.reciprocal(), 0);
+    Tensor result = (vt.mT() * reciprocals.unsqueeze(-2)).matmul(u.mT());
+    context->save_for_backward({input, result});
+    return result;
+  }
+
+  static autograd::variable_list backward(autograd::AutogradContext* context, autograd::variable_list gradients) {
+    const trace::OpScope scope("linalg_pinv");
+    const autograd::variable_list saved = context->get_saved_variables();
+    const Tensor& p = saved[1];
+    const Tensor g = gradients[0].mT();
+    // Each product has the short side in it, so a tall matrix makes no square of its height.
+    const bool is_wide = p.size(-2) > p.size(-1);
+    const Tensor gradient = is_wide ? of_tall(saved[0].mT(), p.mT(), g.mT()).mT() : of_tall(saved[0], p, g);
+    return {gradient, Tensor()};
+  }
+
+  // `g` is the transposed gradient of `p`, the pseudo-inverse of `a`.
+  static Tensor of_tall(const Tensor& a, const Tensor& p, const Tensor& g) {
+    const Tensor pg = p.matmul(g);
+    const Tensor beyond_range = (g - a.matmul(pg)).matmul(p.matmul(p.mT()));
+    return beyond_range + p.mT().matmul(pg - pg.matmul(p.matmul(a)) - pg.mT());
+  }
+};
+
+// Applies `norm` to the matrices in `dims`, after moving those last.
+Tensor matrix_norm_by(const Tensor& input, OptionalIntArrayRef dims, bool keepdim, const auto& norm) {
+  const char* const op = "linalg_matrix_norm";
+  runtime::check_floating(op, input.dtype());
+  const Ints given = dims ? Ints(dims->begin(), dims->end()) : Ints{-2, -1};
+  WEFT_CHECK(input.dim() >= 2 && given.size() == 2, op, ": needs two dims, but got ", IntArrayRef(given), " of shape ",
+             input.sizes());
+  runtime::listed_dims(op, given, input.dim());
+  const int64_t rows = runtime::existing_dim(op, given[0], input);
+  const int64_t columns = runtime::existing_dim(op, given[1], input);
+  const Tensor result = norm(input.movedim({rows, columns}, {-2, -1}));
+  return keepdim ? result.unsqueeze(std::min(rows, columns)).unsqueeze(std::max(rows, columns)) : result;
+}
+
+}  // namespace
+
+detail::ThreeTensors native::linalg_svd(const Tensor& input, bool full_matrices) {
+  const char* const op = "linalg_svd";
+  linalg::check_matrices(op, input);
+  const int64_t rows = input.size(-2);
+  const int64_t columns = input.size(-1);
+  const int64_t size = std::min(rows, columns);
+  const int64_t left = full_matrices ? rows : size;
+  const int64_t right = full_matrices ? columns : size;
+  const auto decompose = [=](const auto& item) {
+    std::vector copy(item.in(0).begin(), item.in(0).end());
+    item.template out<int32_t>(3)[0] =
+        !is_finite(copy) ? -1
+                         : item.lapack->gesdd(item.kLayout, full_matrices ? 'A' : 'S', item.rows(), item.columns(),
+                                              copy.data(), item.columns(), item.out(1).data(), item.out(0).data(),
+                                              static_cast<int>(left), item.out(2).data(), item.columns());
+  };
+  const ScalarType dtype = input.dtype();
+  const std::vector<Tensor> results =
+      map_matrices(op, input, {{{rows, left}, dtype}, {{size}, dtype}, {{right, columns}, dtype}, {{}, kInt32}},
+                   decompose, svd_gradient);
+  if (size == 0)
+    return {linalg::identities(input, rows, left).clone(), results[1],
+            linalg::identities(input, right, columns).clone()};
+  linalg::check_status(op, results[3], kNoSpectrum);
+  return {results[0], results[1], results[2]};
+}
+
+detail::ThreeTensors native::svd(const Tensor& input, bool some) {
+  const auto [u, values, vt] = weft::linalg_svd(input, !some);
+  return {u, values, vt.mT()};
+}
+
+Tensor native::linalg_svdvals(const Tensor& input) {
+  return std::get<1>(weft::linalg_svd(input, /*full_matrices=*/false));
+}
+
+detail::TwoTensors native::linalg_eigh(const Tensor& input, std::string_view triangle) {
+  const char* const op = "linalg_eigh";
+  linalg::check_square(op, input);
+  WEFT_CHECK(triangle == "L" || triangle == "U", op, R"(: the triangle is "L" or "U", and not ")", triangle, '"');
+  const auto decompose = [letter = triangle[0]](const auto& item) {
+    const int status =
+        item.lapack->syevd(item.kLayout, 'V', letter, item.rows(), item.copied(0, 1), item.rows(), item.out(0).data());
+    item.template out<int32_t>(2)[0] = is_finite(item.out(0)) ? status : -1;
+  };
+  const int64_t size = input.size(-1);
+  const std::vector<Tensor> results = map_matrices(
+      op, input, {{{size}, input.dtype()}, {{size, size}, input.dtype()}, {{}, kInt32}}, decompose, eigh_gradient);
+  linalg::check_status(op, results[2], kNoSpectrum);
+  return {results[0], results[1]};
+}
+
+Tensor native::linalg_eigvalsh(const Tensor& input, std::string_view triangle) {
+  return std::get<0>(weft::linalg_eigh(input, triangle));
+}
+
+Tensor native::linalg_pinv(const Tensor& input, optional<double> rcond) {
+  linalg::check_matrices("linalg_pinv", input);
+  return PseudoInverse::apply(input, rcond);
+}
+
+Tensor native::pinverse(const Tensor& input, double rcond) { return weft::linalg_pinv(input, rcond); }
+
+Tensor native::linalg_matrix_rank(const Tensor& input) {
+  linalg::check_matrices("linalg_matrix_rank", input);
+  return ranks(input, nullopt);
+}
+
+detail::FourTensors native::linalg_lstsq(const Tensor& a, const Tensor& b, optional<double> rcond) {
+  linalg::check_matrices("linalg_lstsq", a);
+  const bool is_vector = b.dim() == a.dim() - 1;
+  WEFT_CHECK((is_vector || b.dim() == a.dim()) && b.size(a.dim() - 2) == a.size(-2) && a.dtype() == b.dtype(),
+             "linalg_lstsq: ", dtype_name(a.dtype()), " matrices of shape ", a.sizes(), " do not suit ",
+             dtype_name(b.dtype()), " right-hand sides of shape ", b.sizes());
+  const Tensor solution = weft::linalg_pinv(a, rcond).matmul(is_vector ? b.unsqueeze(-1) : b);
+  return {is_vector ? solution.squeeze(-1) : solution, weft::empty({0}, a.options()), ranks(a, rcond),
+          weft::empty({0}, a.options())};
+}
+
+Tensor native::linalg_matrix_norm(const Tensor& input, const Scalar& order, OptionalIntArrayRef dims, bool keepdim) {
+  const double magnitude = std::abs(order.toDouble());
+  WEFT_CHECK(magnitude == 1 || magnitude == 2 || std::isinf(magnitude), "linalg_matrix_norm: there is no order ",
+             order);
+  return matrix_norm_by(input, dims, keepdim, [&](const Tensor& matrices) {
+    const Tensor lengths =
+        magnitude == 2 ? weft::linalg_svdvals(matrices) : matrices.abs().sum(magnitude == 1 ? -2 : -1);
+    return order.toDouble() > 0 ? lengths.amax(-1) : lengths.amin(-1);
+  });
+}
+
+Tensor native::linalg_matrix_norm(const Tensor& input, std::string_view order, OptionalIntArrayRef dims, bool keepdim) {
+  WEFT_CHECK(order == "fro" || order == "nuc", "linalg_matrix_norm: there is no order \"", order, '"');
+  return matrix_norm_by(input, dims, keepdim, [&](const Tensor& matrices) {
+    return order == "fro" ? matrices.norm(2, {-2, -1}) : weft::linalg_svdvals(matrices).sum(-1);
+  });
+}
+
+Tensor native::linalg_norm(const Tensor& input, const optional<Scalar>& order, OptionalIntArrayRef dims, bool keepdim) {
+  const int64_t count = dims ? std::ssize(*dims) : input.dim();
+  WEFT_CHECK(count == 1 || count == 2 || (!order && !dims), "linalg_norm: needs 1 or 2 dims, but got ", count);
+  if (order && count == 2) return weft::linalg_matrix_norm(input, *order, dims, keepdim);
+  return weft::linalg_vector_norm(input, order.value_or(2), dims, keepdim);
+}
+
+Tensor native::linalg_norm(const Tensor& input, std::string_view order, OptionalIntArrayRef dims, bool keepdim) {
+  WEFT_CHECK(dims || input.dim() == 2, "linalg_norm: needs 2 dims, but the shape is ", input.sizes());
+  return weft::linalg_matrix_norm(input, order, dims, keepdim);
+}
+
+}  // namespace weft
