@@ -160,7 +160,7 @@ Tensor native::polar(const Tensor& magnitude, const Tensor& angle) {
 }
 
 Tensor native::angle(const Tensor& input) {
-  if (input.is_complex()) return weft::imag(input).atan2(weft::real(input));
+  if (input.is_complex()) return weft::imag(input).atan2(weft::real(input)).contiguous();
   const auto formula = [](const Variable& x) {
     const Variable value = x.detached();
     const Variable turned = only_where(value < zero_like(value), constant(x.dtype(), std::numbers::pi));

@@ -71,7 +71,7 @@ Fault compare_forms(const SampleCase& sample_case, const TensorRecord& actual, c
   // libtorch also sets it on the results of a few ops that have no derivative, and throws in the backward pass.
   if (sample_case.has_gradient && actual.requires_grad != expected.requires_grad)
     return str("requires_grad is ", actual.requires_grad);
-  return compare_strides(actual, expected);
+  return has_leeway(sample_case.name, Leeway::dense_result) ? std::nullopt : compare_strides(actual, expected);
 }
 
 bool may_have_ties(const SampleCase& sample_case) {

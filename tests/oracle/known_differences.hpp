@@ -17,6 +17,7 @@ enum class Leeway : uint8_t {
   open_gradient,   // There is no derivative, and libtorch's choice varies with the path that it takes.
   float32_digits,  // libtorch's float64 derivative has fewer digits, from a constant or a short series.
   cancels,         // libtorch's formula cancels even in float64, so its result has no digits below 1e-13.
+  dense_result,    // libtorch's result keeps the gaps of its input.
   unused_input,    // libtorch gives zeros for an input that the first derivative does not depend on.
 };
 
@@ -49,6 +50,8 @@ inline constexpr auto kKnownDifferences = std::to_array<KnownDifference>({
     {"var_mean", "infinit", Leeway::no_nan},
     {"ctc_loss", "infinit", Leeway::no_nan},
     {"cdist", "NaN", Leeway::no_nan},
+    {"angle", "infinit", Leeway::no_nan},
+    {"trapezoid", "infinit", Leeway::no_nan},
     {"grid_sampler", "", Leeway::no_nan},
     // libtorch's gradients divide the result by an input, or take the logarithm of a count that is not used.
     {"copysign", "", Leeway::no_nan},
@@ -99,6 +102,9 @@ inline constexpr auto kKnownDifferences = std::to_array<KnownDifference>({
     {"fmin", "ties", Leeway::open_gradient},
     {"fmax", "NaN", Leeway::open_gradient},
     {"fmax", "ties", Leeway::open_gradient},
+    // libtorch takes the direction from the result, which loses it unless the magnitude is positive and finite.
+    {"polar", "", Leeway::open_gradient},
+    {"select_scatter", "gapped", Leeway::dense_result},
     // Near 0, libtorch's derivative cancels.
     {"sinc", "", Leeway::open_gradient},
     {"sinc", "kFloat64", Leeway::float32_digits},
