@@ -12,6 +12,10 @@ bool is_optimizer(const GenericDict& dict) {
   return dict.contains("state") && dict.at("state").isGenericDict() && dict.contains("param_groups");
 }
 
+std::vector<IValue> elements_of(const IValue& list_or_tuple) {
+  return list_or_tuple.isList() ? list_or_tuple.toList().vec() : list_or_tuple.toTupleRef().elements();
+}
+
 // libtorch keeps a list as the entries "NAME/size", "NAME/0" and so on.
 std::vector<IValue> numbered_entries(const GenericDict& dict, const std::string& name) {
   std::vector<IValue> entries;
@@ -33,7 +37,7 @@ GenericDict options_in_weft(const GenericDict& options) {
     const bool is_off = (key == "maximize" || key == "decoupled_weight_decay") && !value.toBool();
     if (is_off || std::ranges::count(kPassedOver, key) > 0) continue;
     if (key == "betas") {
-      for (int number = 1; const IValue& beta : value.isList() ? value.toList().vec() : value.toTupleRef().elements())
+      for (int number = 1; const IValue& beta : elements_of(value))
         kept.insert(str("beta", number++), beta.toScalar().toDouble());
     } else if (value.isTensor()) {
       kept.insert(key, value.toTensor().item<double>());
@@ -91,9 +95,7 @@ void flatten_into(OutputArchive& archive, const std::string& name, const IValue&
     const GenericDict dict = value.toGenericDict();
     for (const auto& item : is_optimizer(dict) ? optimizer_in_weft(dict) : dict) add_part(item.key(), item.value());
   } else if (value.isList() || value.isTuple()) {
-    for (int64_t position = 0;
-         const IValue& part : value.isList() ? value.toList().vec() : value.toTupleRef().elements())
-      add_part(position++, part);
+    for (int64_t position = 0; const IValue& part : elements_of(value)) add_part(position++, part);
   } else if (!value.isNone()) {
     const bool is_dtype =
         !value.isTensor() && !value.isString() && !value.isBool() && !value.isInt() && !value.isDouble();

@@ -17,11 +17,6 @@ std::vector<Tensor> each_changed(const char* op, TensorList tensors, const Chang
   return changed;
 }
 
-Tensor flipped_along(const char* op, const Tensor& input, int64_t dim) {
-  WEFT_CHECK(input.dim() > dim, op, ": needs ", dim + 1, " dims or more, but the shape is ", input.sizes());
-  return input.flip(dim);
-}
-
 // Made on the host, since how many there are is then known at once.
 Tensor triangle_indices(const char* op, bool is_lower, int64_t rows, int64_t columns, int64_t offset,
                         const TensorOptions& options) {
@@ -44,13 +39,13 @@ Tensor triangle_indices(const char* op, bool is_lower, int64_t rows, int64_t col
   return indices.to(options.device_opt().value_or(default_device()), options.dtype_opt().value_or(kInt64));
 }
 
-int64_t split_dim(const char* op, const Tensor& input, int64_t dim) {
+int64_t required_dim(const char* op, const Tensor& input, int64_t dim) {
   WEFT_CHECK(input.dim() > dim, op, ": needs ", dim + 1, " dims or more, but the shape is ", input.sizes());
   return dim;
 }
 
 std::vector<Tensor> split_evenly(const char* op, const Tensor& input, int64_t sections, int64_t dim) {
-  const int64_t extent = input.size(split_dim(op, input, dim));
+  const int64_t extent = input.size(required_dim(op, input, dim));
   WEFT_CHECK(sections > 0 && extent % sections == 0, op, ": cannot split ", extent, " into ", sections, " equal parts");
   return input.tensor_split(sections, dim);
 }
@@ -120,8 +115,8 @@ Tensor native::cartesian_prod(TensorList tensors) {
       each_changed("cartesian_prod", weft::meshgrid(tensors), [](const Tensor& grid) { return grid.flatten(); }), 1);
 }
 
-Tensor native::fliplr(const Tensor& input) { return flipped_along("fliplr", input, 1); }
-Tensor native::flipud(const Tensor& input) { return flipped_along("flipud", input, 0); }
+Tensor native::fliplr(const Tensor& input) { return input.flip(required_dim("fliplr", input, 1)); }
+Tensor native::flipud(const Tensor& input) { return input.flip(required_dim("flipud", input, 0)); }
 
 Tensor native::movedim(const Tensor& input, IntArrayRef sources, IntArrayRef destinations) {
   const char* const op = "movedim";
@@ -204,21 +199,21 @@ std::vector<Tensor> native::hsplit(const Tensor& input, int64_t sections) {
   return split_evenly("hsplit", input, sections, input.dim() > 1 ? 1 : 0);
 }
 std::vector<Tensor> native::hsplit(const Tensor& input, IntArrayRef indices) {
-  return input.tensor_split(indices, split_dim("hsplit", input, input.dim() > 1 ? 1 : 0));
+  return input.tensor_split(indices, required_dim("hsplit", input, input.dim() > 1 ? 1 : 0));
 }
 
 std::vector<Tensor> native::vsplit(const Tensor& input, int64_t sections) {
   return split_evenly("vsplit", input, sections, 0);
 }
 std::vector<Tensor> native::vsplit(const Tensor& input, IntArrayRef indices) {
-  return input.tensor_split(indices, split_dim("vsplit", input, 0));
+  return input.tensor_split(indices, required_dim("vsplit", input, 0));
 }
 
 std::vector<Tensor> native::dsplit(const Tensor& input, int64_t sections) {
   return split_evenly("dsplit", input, sections, 2);
 }
 std::vector<Tensor> native::dsplit(const Tensor& input, IntArrayRef indices) {
-  return input.tensor_split(indices, split_dim("dsplit", input, 2));
+  return input.tensor_split(indices, required_dim("dsplit", input, 2));
 }
 
 Tensor native::select_scatter(const Tensor& input, const Tensor& source, int64_t dim, int64_t index) {
