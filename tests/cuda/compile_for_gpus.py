@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
 """Compiles the kernels that the mock driver has kept with the real NVRTC, for three generations of GPU.
 
-It takes a seeded sample of them, unless WEFT_TEST_CUDA_EVERY is 1 or spills are looked for. Exits with 77 if there is no NVRTC.
+It takes a seeded sample of them, unless WEFT_TEST_CUDA_EVERY is 1 or spills are looked for. Compiling them all is slow,
+so that mode remembers in ~/.cache/weft which have passed. Exits with 77 if there is no NVRTC.
 """
 
 import argparse
 import ctypes
+import hashlib
 import math
 import os
 import random
@@ -29,6 +31,35 @@ SKIPPED = 77
 class Batch:
     options: str
     source: str
+    prelude: str
+    kernels: list[str]
+
+
+class Passes:
+    """The kernels that have compiled with this NVRTC, by their digests."""
+
+    def __init__(self, nvrtc: ctypes.CDLL) -> None:
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        nvrtc.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+        folder = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "weft"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.file = folder / "-".join(["nvrtc-passes", f"{major.value}.{minor.value}", *ARCHITECTURES])
+        self.file.touch()
+
+    @staticmethod
+    def digest_of(prelude: str, kernel: str) -> str:
+        return hashlib.sha256((prelude + kernel).encode()).hexdigest()
+
+    def untried(self, kernels: dict[str, set[str]]) -> dict[str, set[str]]:
+        known = set(self.file.read_text().split())
+        return {
+            prelude: {text for text in texts if self.digest_of(prelude, text) not in known}
+            for prelude, texts in kernels.items()
+        }
+
+    def add(self, batch: Batch) -> None:
+        with self.file.open("a") as file:
+            file.writelines(self.digest_of(batch.prelude, text) + "\n" for text in batch.kernels)
 
 
 def load_nvrtc() -> ctypes.CDLL | None:
@@ -70,7 +101,8 @@ def batches_of(kernels: dict[str, set[str]]) -> Iterator[Batch]:
         options, files = prelude.removeprefix("//").split("\n", 1)
         ordered = sorted(texts)
         for first in range(0, len(ordered), KERNELS_IN_BATCH):
-            yield Batch(options, KERNEL_OPENING.join([files, *ordered[first : first + KERNELS_IN_BATCH]]))
+            chosen = ordered[first : first + KERNELS_IN_BATCH]
+            yield Batch(options, KERNEL_OPENING.join([files, *chosen]), prelude, chosen)
 
 
 def compile_batch(nvrtc: ctypes.CDLL, batch: Batch, architecture: str) -> tuple[bool, str]:
@@ -102,25 +134,35 @@ def main() -> int:
         return SKIPPED
 
     kernels = kernels_by_prelude(arguments.folder)
-    if not arguments.no_spills and os.environ.get("WEFT_TEST_CUDA_EVERY") != "1":
+    if not any(kernels.values()):
+        print(f"there are no kernels in {arguments.folder}")
+        return 1
+    passes = None
+    if not arguments.no_spills and os.environ.get("WEFT_TEST_CUDA_EVERY") == "1":
+        passes = Passes(nvrtc)
+        kernels = passes.untried(kernels)
+    elif not arguments.no_spills:
         kernels = sample_of(kernels)
     count = sum(len(texts) for texts in kernels.values())
-    jobs = [(batch, architecture) for batch in batches_of(kernels) for architecture in ARCHITECTURES]
+    batches = list(batches_of(kernels))
     problems: list[str] = []
     spills: list[str] = []
     registers: list[int] = []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = pool.map(lambda job: compile_batch(nvrtc, *job), jobs)
-        for (_, architecture), (is_compiled, log) in zip(jobs, results):
-            if not is_compiled:
-                problems.append(f"{architecture}:\n{log}")
-            registers += map(int, re.findall(r"Used (\d+) registers", log))
-            for name, stores in re.findall(r"Function properties for (\w+)\n.*?(\d+) bytes spill stores", log):
-                if int(stores) > 0:
-                    spills.append(f"{architecture}: {name} spills {stores} bytes")
+        results = pool.map(lambda batch: [compile_batch(nvrtc, batch, each) for each in ARCHITECTURES], batches)
+        for batch, outcomes in zip(batches, results):
+            known_problems = len(problems)
+            for architecture, (is_compiled, log) in zip(ARCHITECTURES, outcomes):
+                used = re.findall(r"Used (\d+) registers", log)
+                if not is_compiled or len(used) != len(batch.kernels):
+                    problems.append(f"{architecture}: ptxas reported on {len(used)} of {len(batch.kernels)}:\n{log}")
+                registers += map(int, used)
+                for name, stores in re.findall(r"Function properties for (\w+)\n.*?(\d+) bytes spill stores", log):
+                    if int(stores) > 0:
+                        spills.append(f"{architecture}: {name} spills {stores} bytes")
+            if passes and len(problems) == known_problems:
+                passes.add(batch)
 
-    if count == 0 or len(registers) != count * len(ARCHITECTURES):
-        problems.append(f"ptxas reported on {len(registers)} kernels, not {count} for each architecture")
     print(*problems, *spills, sep="\n")
     print(f"{count} kernels for {', '.join(ARCHITECTURES)}; at most {max(registers, default=0)} registers")
     return 1 if problems or (spills and arguments.no_spills) else 0
