@@ -59,6 +59,7 @@ foreach(layer IN LISTS WEFT_LAYERS)
   target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_${layer}>)
 endforeach()
 
+target_link_libraries(weft_kernels PRIVATE Eigen3::Eigen)
 target_link_libraries(weft_inspect PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(weft_nn PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(weft_nn SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
@@ -66,6 +67,9 @@ target_include_directories(weft_nn SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
 # These have loops that need the vectoriser.
 set_source_files_properties(jit/ir/reduction.cpp kernels/matmul.cpp kernels/routines.cpp kernels/sorter.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+# These are mostly a library's templates, which would slow their whole folder's build.
+set_source_files_properties(kernels/fft.cpp kernels/special_functions.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # A short loop that straddles a cache line of code can take twice as long.
 target_compile_options(weft_kernels PRIVATE -falign-loops=32)

@@ -307,6 +307,7 @@ class BackwardPass {
       if (const auto sink = retaining_sink(grad_node)) sink->accumulate(gradient, nullptr);
     }
     if (options_.on_gradient && !is_in_subgraph()) options_.on_gradient(gradient.value);
+    if (step.is_target && options_.observe) options_.observe(nullptr, gradient);
     if (step.is_target) step.gradient = gradient;
     if (!has_needed_operand(step)) return;
     if (grad_node.op.primitive == trace::Primitive::result) return hand_to_tuple(step, std::move(gradient));
@@ -343,6 +344,7 @@ class BackwardPass {
       if (!addend) continue;
       if (!options_.create_graph) addend.grad_node = nullptr;
       if (device != trace::kUnplaced) addend.value = trace::placed(std::move(addend.value), device);
+      if (options_.observe) options_.observe(&grad_node, addend);
       GradientSum& sum = steps_[edges_[step.first_edge + operand]].sum;
       if (grad_node.op.primitive == trace::Primitive::piece) {
         sum.add_piece(grad_node.ranges[0], std::move(addend));

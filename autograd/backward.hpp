@@ -20,6 +20,8 @@ struct BackwardOptions {
   bool may_use_cache = false;  // Allows a cached subgraph, for a pass that runs no user code.
   // Called with each op's gradient before it is used, except in a cached subgraph. Eager mode evaluates it there.
   std::function<void(const Value&)> on_gradient;
+  // Called with each gradient that a VJP returns, and with no `maker` on each target's whole gradient.
+  std::function<void(const GradNode* maker, const Variable& gradient)> observe{};  // NOLINT(*-redundant-member-init)
   int64_t* released_bytes = nullptr;  // If set, the size of each saved value that the pass releases is added to it.
 };
 

@@ -18,6 +18,9 @@ find_package(Threads REQUIRED)
 find_package(Boost 1.74 QUIET CONFIG)
 weft_expect(Boost_FOUND libboost-graph-dev)
 
+find_package(Eigen3 QUIET CONFIG)
+weft_expect(Eigen3_FOUND libeigen3-dev)
+
 find_package(ZLIB QUIET)
 weft_expect(ZLIB_FOUND zlib1g-dev)
 

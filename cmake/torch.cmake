@@ -11,18 +11,19 @@ file(CONFIGURE OUTPUT ${torch_headers}/ATen/dlpack.h CONTENT "#include <dlpack/d
 # Each of the others gives all that <torch/torch.h> does.
 set(other_headers torch/csrc/api/include/torch/torch.h)
 foreach(name
-    ATen CPUGeneratorImpl Context Dispatch Functions Parallel Tensor TensorIndexing TensorOperators autocast_mode
+    ATen CPUGeneratorImpl Context Dispatch Functions Parallel Tensor TensorIndexing TensorOperators TensorUtils autocast_mode
     core/Generator core/Tensor core/grad_mode core/ivalue)
   list(APPEND other_headers ATen/${name}.h)
 endforeach()
-foreach(name Device DeviceType GradMode InferenceMode Layout MemoryFormat Scalar ScalarType TensorOptions)
+foreach(name Device DeviceType GradMode InferenceMode Layout MemoryFormat Scalar ScalarType Storage TensorOptions)
   list(APPEND other_headers c10/core/${name}.h)
 endforeach()
 foreach(name ArrayRef BFloat16 Exception Half Optional OptionalArrayRef complex irange)
   list(APPEND other_headers c10/util/${name}.h)
 endforeach()
 foreach(name
-    all arg autograd cuda data enum expanding_array extension linalg mps nn optim ordered_dict script serialize types utils version
+    all arg autograd cuda data enum expanding_array extension fft linalg mps nn optim ordered_dict script serialize special
+    types utils version csrc/autograd/anomaly_mode
     csrc/autograd/generated/variable_factories csrc/autograd/grad_mode
     csrc/autograd/autograd csrc/autograd/custom_function csrc/autograd/variable
     data/dataloader data/dataloader_options data/datasets data/datasets/base data/datasets/mnist data/datasets/tensor

@@ -38,16 +38,19 @@ class BFloat16 {
 template <class T>
 constexpr bool kIsShortFloat = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
-// Calls `visitor` with a zero of the C++ type that stores `dtype`. Of a complex element, these functions see only
-// the real part, which comes first in memory.
+// Calls `visitor` with a zero of the C++ type that a kernel holds `dtype` in. Of a complex element, these functions see
+// only the real part, which comes first in memory.
 template <class Visitor>
-decltype(auto) visit_dtype(ScalarType dtype, const Visitor& visitor) {
+decltype(auto) visit_kernel_dtype(ScalarType dtype, const Visitor& visitor) {
   switch (dtype) {
     case kBool: return visitor(bool{});
     case kUInt8: return visitor(uint8_t{});
     case kInt8: return visitor(int8_t{});
+    case kUInt16:
     case kInt16: return visitor(int16_t{});
+    case kUInt32:
     case kInt32: return visitor(int32_t{});
+    case kUInt64:
     case kInt64: return visitor(int64_t{});
     case kFloat16: return visitor(Float16{});
     case kBFloat16: return visitor(BFloat16{});
@@ -57,6 +60,15 @@ decltype(auto) visit_dtype(ScalarType dtype, const Visitor& visitor) {
     case kComplexDouble: break;
   }
   return visitor(double{});
+}
+
+// The same, with the unsigned types that kernels lack.
+template <class Visitor>
+decltype(auto) visit_dtype(ScalarType dtype, const Visitor& visitor) {
+  if (!isBarebonesUnsignedType(dtype)) [[likely]]
+    return visit_kernel_dtype(dtype, visitor);
+  if (dtype == kUInt16) return visitor(uint16_t{});
+  return dtype == kUInt32 ? visitor(uint32_t{}) : visitor(uint64_t{});
 }
 
 // The same, for the four dtypes that arithmetic is done in.
@@ -80,6 +92,7 @@ To convert(From value) {
   } else if constexpr (kIsShortFloat<To>) {
     return To(static_cast<float>(value));
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+    if (std::is_same_v<To, uint64_t> && value >= From{0x1p63} && value < From{0x1p64}) return static_cast<To>(value);
     const bool fits = std::abs(value) < From{0x1p63};
     return static_cast<To>(fits ? static_cast<int64_t>(value) : std::numeric_limits<int64_t>::min());
   } else {

@@ -231,7 +231,7 @@ void scan_lines(IntArrayRef shape, const Strided& source, const Strided& target,
 }  // namespace
 
 void scatter(const Scatter& arguments) {
-  visit_dtype(arguments.dtype, [&]<class T>(T) {
+  visit_kernel_dtype(arguments.dtype, [&]<class T>(T) {
     if (arguments.combiner == Combiner::replace)
       return scatter_by<T>(arguments, [](T /*old*/, T value) { return value; });
     visit_combiner(arguments.combiner, [&](const auto& combine) { scatter_by<T>(arguments, combine); });
@@ -240,7 +240,7 @@ void scatter(const Scatter& arguments) {
 
 void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64_t count, std::byte* totals,
                 int threads) {
-  visit_dtype(dtype, [&]<class T>(T) {
+  visit_kernel_dtype(dtype, [&]<class T>(T) {
     const int64_t share =
         round_up(ceil_div(tuning::kLeastScatteredBytesPerThread, std::max<int64_t>(count, 1)), kCacheLine) /
         int64_t{sizeof(T)};

@@ -86,6 +86,14 @@ Variable special_power(const Variable& base, double exponent) {
   return {};
 }
 
+Tensor complex_power(const Tensor& z, double exponent) {
+  if (exponent == 0) return z.masked_fill(weft::full_like(z, true, kBool), 1);
+  if (exponent == 1) return z.clone();
+  if (exponent == 2 || exponent == 3) return z.mul(complex_power(z, exponent - 1));
+  const Tensor is_zero = z.eq(0);
+  return z.masked_fill(is_zero, 1).log().mul(exponent).exp().masked_fill(is_zero, std::pow(0, exponent));
+}
+
 }  // namespace
 
 Tensor native::add(const Operand& input, const Operand& other, const Scalar& alpha) {
@@ -106,6 +114,9 @@ Tensor native::div(const Operand& input, const Operand& other) {
 }
 
 Tensor native::pow(const Operand& input, const Operand& exponent) {
+  if (input.tensor() != nullptr && input.tensor()->defined() && input.tensor()->is_complex() &&
+      exponent.tensor() == nullptr)
+    return complex_power(*input.tensor(), exponent.scalar().toDouble());
   const Elementwise common("pow", Promotion::any, {&input, &exponent});
   const Variable base = common(input);
   const bool is_float = isFloatingType(common.dtype());

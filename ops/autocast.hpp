@@ -25,9 +25,9 @@ constexpr bool is_among(std::string_view op, std::initializer_list<std::string_v
 
 // PyTorch's lists.
 constexpr Policy policy_of(std::string_view op, DeviceType device) {
-  if (is_among(op, {"addbmm", "addmm", "baddbmm", "bmm", "conv1d", "conv2d", "conv3d", "conv_transpose1d",
-                    "conv_transpose2d", "conv_transpose3d", "einsum", "linear", "matmul", "mm", "prelu",
-                    "scaled_dot_product_attention"}))
+  if (is_among(op, {"linalg_vecdot", "addbmm", "addmm", "baddbmm", "bmm", "conv1d", "conv2d", "conv3d",
+                    "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "einsum", "linear", "matmul", "mm",
+                    "prelu", "scaled_dot_product_attention"}))
     return Policy::lower;
   if (is_among(op, {"binary_cross_entropy",
                     "binary_cross_entropy_with_logits",
@@ -52,10 +52,29 @@ constexpr Policy policy_of(std::string_view op, DeviceType device) {
                     "triplet_margin_loss"}))
     return Policy::float32;
   if (device == kCPU) {
-    if (is_among(op, {"adaptive_avg_pool3d", "adaptive_max_pool3d", "avg_pool3d", "ctc_loss", "fractional_max_pool2d",
-                      "fractional_max_pool3d", "grid_sampler", "max_pool3d", "max_unpool2d", "max_unpool3d", "pad",
-                      "quantile", "reflection_pad1d", "reflection_pad2d", "replication_pad1d", "replication_pad2d",
-                      "replication_pad3d", "trace"}))
+    if (op.starts_with("fft_") && !op.ends_with("freq") && !op.ends_with("shift")) return Policy::float32;
+    if (is_among(op, {"adaptive_avg_pool3d",
+                      "adaptive_max_pool3d",
+                      "avg_pool3d",
+                      "ctc_loss",
+                      "fractional_max_pool2d",
+                      "fractional_max_pool3d",
+                      "grid_sampler",
+                      "max_pool3d",
+                      "max_unpool2d",
+                      "max_unpool3d",
+                      "pad",
+                      "quantile",
+                      "reflection_pad1d",
+                      "reflection_pad2d",
+                      "replication_pad1d",
+                      "replication_pad2d",
+                      "replication_pad3d",
+                      "trace",
+                      "nanquantile",
+                      "stft",
+                      "polar",
+                      "view_as_complex"}))
       return Policy::float32;
     return op == "index_copy" ? Policy::widest : Policy::none;
   }

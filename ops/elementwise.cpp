@@ -72,6 +72,9 @@ Elementwise::Elementwise(const char* op, Promotion promotion, ArrayRef<const Ope
   WEFT_CHECK(promotion != Promotion::not_bool || dtype_ != kBool, op, ": bool tensors are not supported");
   const bool takes_complex = promotion == Promotion::with_complex || promotion == Promotion::to_float_or_complex;
   WEFT_CHECK(takes_complex || !isComplexType(dtype_), op, ": complex tensors are not supported");
+  WEFT_CHECK(
+      dtype_ != kUInt64 || takes_complex || trace::is_any_of(promotion, Promotion::to_float, Promotion::only_integer),
+      op, ": uint64 tensors are not supported");
   const bool needs_fractions = promotion == Promotion::to_float || promotion == Promotion::to_float_or_complex;
   if (needs_fractions && isIntegralType(dtype_, true)) dtype_ = get_default_dtype();
   if (promotion == Promotion::only_float) check_floating(op, dtype_);

@@ -13,7 +13,8 @@ ImageOp::ImageOp(const char* op, int axes, const Tensor& input)
       device_(device_of(input)) {
   WEFT_CHECK(is_batched_ || input.dim() == axes + 1, op, ": the input must have ", axes + 1, " dims, or ", axes + 2,
              " with a batch, but its shape is ", input.sizes());
-  WEFT_CHECK(dtype_ != kBool && !isComplexType(dtype_), op, ": ", dtype_name(dtype_), " tensors are not supported");
+  WEFT_CHECK(dtype_ != kBool && !isComplexType(dtype_) && !isBarebonesUnsignedType(dtype_), op, ": ",
+             dtype_name(dtype_), " tensors are not supported");
   const Variable elements = with_computed_sizes(op, cast(read(input), compute_dtype(dtype_)), is_batched_ ? 1 : 0);
   Shape shape = elements.shape();
   if (!is_batched_) shape.insert(shape.begin(), 1);

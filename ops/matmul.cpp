@@ -1,5 +1,6 @@
 // matmul and its variants: mm, bmm, mv, dot, addmm and linear.
 #include "autograd/vjp.hpp"
+#include "ops/complex_arithmetic.hpp"
 #include "ops/native.hpp"
 #include "ops/views.hpp"
 #include "runtime/tensor/arguments.hpp"
@@ -61,10 +62,10 @@ Variable checked_matmul(const char* op, Variable a, Variable b) {
   if (b.rank() <= 2) {
     // The whole batch shares b, so the batch dims of a fold into the rows of one matmul.
     const Variable rows = reshape(a, {trace::numel(all_but_last(a.shape(), 1)), k});
-    return reshape(matmul(rows, reshape(b, {k, b.rank() == 2 ? b.shape().back() : 1})), shape);
+    return reshape(runtime::matrix_product(rows, reshape(b, {k, b.rank() == 2 ? b.shape().back() : 1})), shape);
   }
   const int rank = std::max(a.rank(), b.rank());
-  return reshape(matmul(with_rank(a, rank), with_rank(b, rank)), shape);
+  return reshape(runtime::matrix_product(with_rank(a, rank), with_rank(b, rank)), shape);
 }
 
 // In the compute dtype.
@@ -89,7 +90,7 @@ Variable matmul_of_rank(const char* op, int64_t rank, const Tensor& input, const
 Tensor wrap_as(const Variable& result, const Tensor& operand) { return wrap(cast(result, operand.dtype())); }
 
 Variable scaled(const Variable& value, const Scalar& factor) {
-  return factor.toDouble() == 1 ? value : value * argument(factor, value.dtype());
+  return factor.toDouble() == 1 ? value : runtime::product(value, argument(factor, value.dtype()));
 }
 
 // With a `beta` of 0, not even a NaN in `input` reaches the result.
@@ -124,8 +125,9 @@ Tensor native::mv(const Tensor& input, const Tensor& vector) {
 Tensor native::dot(const Tensor& input, const Tensor& other) {
   WEFT_CHECK(input.dim() == 1 && may_equal(shape_of(input), shape_of(other)),
              "dot: needs two vectors of one size, but got shapes ", input.sizes(), " and ", other.sizes());
-  const Variable terms = read_operand("dot", input, input) *
-                         runtime::with_shape("dot", read_operand("dot", other, input), shape_of(input));
+  const Variable terms =
+      runtime::product(read_operand("dot", input, input),
+                       runtime::with_shape("dot", read_operand("dot", other, input), shape_of(input)));
   return wrap_as(reduce(ScalarOp::add, terms, trace::only_dim(0), false), input);
 }
 

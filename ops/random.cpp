@@ -49,6 +49,13 @@ using Distribution = Variable (*)(ShapeRef, ScalarType);
 Variable draw(const char* op, Distribution distribution, ShapeRef shape, ScalarType dtype, double scale = 1,
               double shift = 0) {
   trace::check_shape(op, shape);
+  if (isComplexType(dtype)) {
+    // As in PyTorch, a normal draw's variance is shared between its parts.
+    Shape pairs = trace::to_shape(shape);
+    pairs.push_back(2);
+    const double share = distribution == draw_normal ? std::numbers::sqrt2 / 2 : 1;
+    return as_complex(draw(op, distribution, pairs, toRealValueType(dtype), scale * share, shift));
+  }
   runtime::check_floating(op, dtype);
   const Variable unit = distribution(shape, dtype);
   if (scale == 1 && shift == 0) return cast(unit, dtype);
@@ -207,6 +214,10 @@ Tensor native::randperm(int64_t n, const TensorOptions& options) {
 
 const Tensor& native::uniform_(const Tensor& input, double from, double to, const optional<Generator>& generator) {
   const detail::GeneratorScope scope(generator);
+  if (input.is_complex()) {
+    weft::view_as_real(input).uniform_(from, to);
+    return input;
+  }
   WEFT_CHECK(from <= to, "uniform_: cannot draw from [", from, ", ", to, ")");
   for (const double number : {from, to, to - from}) runtime::check_fits("uniform_", number, input.dtype());
   const Variable drawn = draw("uniform_", draw_uniform, shape_of(input), input.dtype(), to - from, from);

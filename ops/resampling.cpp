@@ -1,5 +1,6 @@
 // Resampling, one dim at a time. Each output is a weighted sum of a few inputs, which the host picks.
 #include <cmath>
+#include <numeric>
 
 #include "autograd/vjp.hpp"
 #include "ops/autocast.hpp"
@@ -31,11 +32,10 @@ Tensor nearest(const Tensor& input, const Resampling& axis, bool is_exact) {
   return input.index_select(axis.dim, list_beside(input, positions));
 }
 
-// Keys's cubic kernel, with a = -0.75.
-double cubic_weight(double distance) {
-  constexpr double kA = -0.75;
-  if (distance <= 1) return ((((kA + 2) * distance) - (kA + 3)) * distance * distance) + 1;
-  return kA * (distance - 1) * (distance - 2) * (distance - 2);
+// Keys's cubic kernel.
+double cubic_weight(double distance, double a) {
+  if (distance <= 1) return ((((a + 2) * distance) - (a + 3)) * distance * distance) + 1;
+  return a * (distance - 1) * (distance - 2) * (distance - 2);
 }
 
 double source_coordinate(const Resampling& axis, int64_t output, bool align_corners) {
@@ -58,13 +58,44 @@ Tensor filtered(const Tensor& input, const Resampling& axis, bool is_cubic, bool
       const double position = std::floor(centre) + offset;
       const double distance = std::abs(position - centre);
       positions[i] = std::clamp<int64_t>(static_cast<int64_t>(position), 0, axis.from - 1);
-      weights[i] = is_cubic ? cubic_weight(distance) : 1 - distance;
+      weights[i] = is_cubic ? cubic_weight(distance, -0.75) : 1 - distance;
     }
     const Tensor term = input.index_select(axis.dim, list_beside(input, positions)) *
                         list_beside(input, weights).to(input.dtype()).view(lined_up);
     sum = sum.defined() ? sum + term : term;
   }
   return sum;
+}
+
+// As Pillow resizes: the filter is stretched by the step, cut at the edges, and scaled to a sum of 1.
+Tensor smoothed(const Tensor& input, const Resampling& axis, bool is_cubic, bool align_corners) {
+  if (axis.to == axis.from) return input.clone();
+  const double step = align_corners ? source_coordinate(axis, 1, align_corners) : axis.step;
+  const double stretch = std::max(step, 1.0);
+  const double radius = is_cubic ? 2 : 1;
+  const auto taps = std::min(static_cast<int64_t>(std::ceil(2 * radius * stretch)) + 1, axis.from);
+  std::vector<int64_t> positions;
+  std::vector<double> weights;
+  for (int64_t i = 0; i < axis.to; ++i) {
+    const double centre = step * (static_cast<double>(i) + 0.5);
+    const int64_t first = std::clamp<int64_t>(std::llround(centre - (radius * stretch)), 0, axis.from - 1);
+    for (int64_t position = first; position < first + taps; ++position) {
+      const double distance = std::abs(static_cast<double>(position) + 0.5 - centre) / stretch;
+      const bool counts = position < axis.from && distance < radius;
+      positions.push_back(counts ? position : first);
+      const double weight = is_cubic ? cubic_weight(distance, -0.5) : 1 - distance;
+      weights.push_back(counts ? weight : 0);
+    }
+    const std::span own(weights.end() - taps, weights.end());
+    const double total = std::reduce(own.begin(), own.end());
+    for (double& weight : own) weight = total == 0 ? 0 : weight / total;
+  }
+  std::vector<int64_t> lined_up(input.dim() - axis.dim + 1, 1);
+  lined_up[0] = axis.to;
+  lined_up[1] = taps;
+  return (input.index_select(axis.dim, list_beside(input, positions)).unflatten(axis.dim, {axis.to, taps}) *
+          list_beside(input, weights).to(input.dtype()).view(lined_up))
+      .sum(axis.dim + 1);
 }
 
 Tensor averaged(const Tensor& input, const Resampling& axis) {
@@ -89,7 +120,8 @@ Tensor resample(const Tensor& input, ArrayRef<Resampling> axes, Filter filter, b
     } else if (filter == Filter::area) {
       result = averaged(result, axis);
     } else {
-      result = filtered(result, axis, filter == Filter::cubic, align_corners);
+      result = filter >= Filter::smooth_linear ? smoothed(result, axis, filter == Filter::smooth_cubic, align_corners)
+                                               : filtered(result, axis, filter == Filter::cubic, align_corners);
       // As in PyTorch, bytes are rounded after each dim, with halves going up.
       if (input.dtype() == kUInt8) result = (result + 0.5).floor().clamp(0, UINT8_MAX);
     }

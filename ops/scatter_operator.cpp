@@ -68,7 +68,8 @@ bool suits_call(const Variable& base, const Variable& values) {
   const auto is_plain = [](const Variable& each) {
     return trace::is_constant(each.shape()) && trace::numel(each.shape()) != 0;
   };
-  return base.value.node().device == trace::kHost && !isComplexType(base.dtype()) && is_plain(base) && is_plain(values);
+  return base.value.node().device == trace::kHost && !isComplexType(base.dtype()) &&
+         !isBarebonesUnsignedType(base.dtype()) && is_plain(base) && is_plain(values);
 }
 
 Variable scatter_call(Combiner combiner, const Variable& base, int dim, const Variable& index, const Variable& values) {

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "autograd/vjp.hpp"
+#include "ops/complex_arithmetic.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/native.hpp"
 
@@ -18,6 +19,21 @@ const char* name_of(ScalarOp op) { return info(op).name.data(); }
 
 Tensor primitive(ScalarOp op, Promotion promotion, const Tensor& input) {
   return elementwise(name_of(op), promotion, [op](const Variable& x) { return pointwise(op, x); }, input);
+}
+
+Tensor real_or_complex(ScalarOp op, const Tensor& input) {
+  const auto formula = [op](const Variable& x) {
+    return isComplexType(x.dtype()) ? runtime::complex_function(op, x) : pointwise(op, x);
+  };
+  return elementwise(name_of(op), Promotion::to_float_or_complex, formula, input);
+}
+
+// A complex number passes if either part does.
+Tensor tested(const char* op, const Tensor& input, Variable (*test)(const Variable&)) {
+  const auto formula = [test](const Variable& x) {
+    return isComplexType(x.dtype()) ? runtime::either_part(x, test) : test(x);
+  };
+  return elementwise(op, Promotion::to_float_or_complex, formula, input);
 }
 
 Tensor rounded(ScalarOp op, const Tensor& input) {
@@ -40,14 +56,18 @@ Variable magnitude_against_infinity(ScalarOp comparison, const Variable& x) {
 Tensor native::neg(const Tensor& input) {
   return primitive(ScalarOp::neg, input.is_complex() ? Promotion::with_complex : Promotion::not_bool, input);
 }
-Tensor native::abs(const Tensor& input) { return primitive(ScalarOp::abs, Promotion::not_bool, input); }
-Tensor native::sqrt(const Tensor& input) { return primitive(ScalarOp::sqrt, Promotion::to_float, input); }
-Tensor native::exp(const Tensor& input) { return primitive(ScalarOp::exp, Promotion::to_float, input); }
+Tensor native::abs(const Tensor& input) {
+  if (input.is_complex())
+    return runtime::TensorImpl::make(runtime::magnitude(read(input)), runtime::memory_order(input));
+  return primitive(ScalarOp::abs, Promotion::not_bool, input);
+}
+Tensor native::sqrt(const Tensor& input) { return real_or_complex(ScalarOp::sqrt, input); }
+Tensor native::exp(const Tensor& input) { return real_or_complex(ScalarOp::exp, input); }
 Tensor native::expm1(const Tensor& input) { return primitive(ScalarOp::expm1, Promotion::to_float, input); }
-Tensor native::log(const Tensor& input) { return primitive(ScalarOp::log, Promotion::to_float, input); }
+Tensor native::log(const Tensor& input) { return real_or_complex(ScalarOp::log, input); }
 Tensor native::log1p(const Tensor& input) { return primitive(ScalarOp::log1p, Promotion::to_float, input); }
-Tensor native::sin(const Tensor& input) { return primitive(ScalarOp::sin, Promotion::to_float, input); }
-Tensor native::cos(const Tensor& input) { return primitive(ScalarOp::cos, Promotion::to_float, input); }
+Tensor native::sin(const Tensor& input) { return real_or_complex(ScalarOp::sin, input); }
+Tensor native::cos(const Tensor& input) { return real_or_complex(ScalarOp::cos, input); }
 Tensor native::tanh(const Tensor& input) { return primitive(ScalarOp::tanh, Promotion::to_float, input); }
 Tensor native::sigmoid(const Tensor& input) { return primitive(ScalarOp::sigmoid, Promotion::to_float, input); }
 Tensor native::erf(const Tensor& input) { return primitive(ScalarOp::erf, Promotion::to_float, input); }
@@ -62,6 +82,7 @@ Tensor native::sign(const Tensor& input) {
 }
 
 Tensor native::reciprocal(const Tensor& input) {
+  if (input.is_complex()) return weft::div(1, input);
   return elementwise("reciprocal", Promotion::to_float, [](const Variable& x) { return 1 / x; }, input);
 }
 
@@ -80,15 +101,16 @@ Tensor native::frac(const Tensor& input) {
 }
 
 Tensor native::isnan(const Tensor& input) {
+  if (input.is_complex()) return tested("isnan", input, ad::is_nan);
   return elementwise("isnan", Promotion::any, [](const Variable& x) { return is_nan(x); }, input);
 }
 
 Tensor native::isinf(const Tensor& input) {
-  const auto formula = [](const Variable& x) { return magnitude_against_infinity(ScalarOp::eq, x); };
-  return elementwise("isinf", Promotion::to_float, formula, input);
+  return tested("isinf", input, [](const Variable& x) { return magnitude_against_infinity(ScalarOp::eq, x); });
 }
 
 Tensor native::isfinite(const Tensor& input) {
+  if (input.is_complex()) return input.isnan().logical_or(input.isinf()).logical_not();
   const auto formula = [](const Variable& x) { return magnitude_against_infinity(ScalarOp::lt, x); };
   return elementwise("isfinite", Promotion::to_float, formula, input);
 }

@@ -25,6 +25,12 @@ struct ElementOf<weft::kInt> : std::type_identity<int32_t> {};
 template <>
 struct ElementOf<weft::kLong> : std::type_identity<int64_t> {};
 template <>
+struct ElementOf<weft::kUInt16> : std::type_identity<uint16_t> {};
+template <>
+struct ElementOf<weft::kUInt32> : std::type_identity<uint32_t> {};
+template <>
+struct ElementOf<weft::kUInt64> : std::type_identity<uint64_t> {};
+template <>
 struct ElementOf<weft::kHalf> : std::type_identity<weft::Half> {};
 template <>
 struct ElementOf<weft::kBFloat16> : std::type_identity<weft::BFloat16> {};

@@ -38,6 +38,7 @@
 #include <unordered_set>
 
 #include "dispatch.h"
+#include "functions.h"
 #include "names.h"
 #include "settings.h"
 
@@ -66,17 +67,6 @@ namespace torch {
 using std::make_optional;
 using std::nullopt_t;
 using std::string_view;
-
-inline int64_t numel(const Tensor& input) { return input.numel(); }
-inline int64_t size(const Tensor& input, int64_t dim) { return input.size(dim); }
-inline int64_t stride(const Tensor& input, int64_t dim) { return input.stride(dim); }
-inline bool is_complex(const Tensor& input) { return input.is_complex(); }
-inline bool is_nonzero(const Tensor& input) { return input.is_nonzero(); }
-inline bool is_floating_point(const Tensor& input) { return input.is_floating_point(); }
-inline bool is_same_size(const Tensor& a, const Tensor& b) { return a.sizes() == b.sizes(); }
-inline ScalarType promote_types(ScalarType a, ScalarType b) { return promoteTypes(a, b); }
-inline Tensor trace(const Tensor& input) { return input.trace(); }
-inline void print(const Tensor& input) { std::cout << input; }
 
 template <class Integer>
 class IntegerRange {
@@ -117,33 +107,6 @@ IntegerRange<Integer> irange(Integer end) {
 namespace detail {
 inline const bool kRenamesModules = (weft::nn::detail::printed_namespace = "torch") != nullptr;
 }
-
-// Older releases of libtorch have `linalg::inv` beside `linalg_inv`.
-#define WEFT_LINALG(name) \
-  auto name(const auto&... arguments) { return weft::linalg_##name(arguments...); }
-namespace linalg {
-WEFT_LINALG(cholesky)
-WEFT_LINALG(det)
-WEFT_LINALG(eigh)
-WEFT_LINALG(eigvalsh)
-WEFT_LINALG(inv)
-WEFT_LINALG(lstsq)
-WEFT_LINALG(lu)
-WEFT_LINALG(lu_factor)
-WEFT_LINALG(matrix_norm)
-WEFT_LINALG(matrix_power)
-WEFT_LINALG(matrix_rank)
-WEFT_LINALG(norm)
-WEFT_LINALG(pinv)
-WEFT_LINALG(qr)
-WEFT_LINALG(slogdet)
-WEFT_LINALG(solve)
-WEFT_LINALG(solve_triangular)
-WEFT_LINALG(svd)
-WEFT_LINALG(svdvals)
-WEFT_LINALG(vector_norm)
-}  // namespace linalg
-#undef WEFT_LINALG
 
 #define WEFT_NO_TORCHSCRIPT \
   __attribute__((unavailable("weft does not run TorchScript; write the model with torch::nn, and load its weights")))

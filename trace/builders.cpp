@@ -1,5 +1,6 @@
 #include "trace/builders.hpp"
 
+#include <bit>
 #include <cassert>
 
 #include "trace/error_status.hpp"
@@ -48,8 +49,43 @@ Op along(Primitive primitive, ScalarType dtype, int dim, int32_t step = 1, Paylo
   return {.primitive = primitive, .dtype = dtype, .dim = static_cast<int8_t>(dim), .step = step, .payload = payload};
 }
 
+// Kernels hold a complex number as its parts, and an unsigned one as a signed one. Few ops are the same on those.
+bool is_held_in_another_dtype(ScalarType dtype) { return dtype >= kComplexFloat; }
+
 void check_real(std::string_view op, ScalarType dtype) {
-  WEFT_CHECK(!isComplexType(dtype), op, ": complex tensors are not supported");
+  WEFT_CHECK(!is_held_in_another_dtype(dtype), op, ": ", isComplexType(dtype) ? "complex" : dtype_name(dtype),
+             " tensors are not supported");
+}
+
+[[gnu::cold]] void check_pointwise(ScalarOp op, ScalarType dtype) {
+  using enum ScalarOp;
+  if (is_any_of(op, neg, add, sub, select)) return;
+  if (isComplexType(dtype) || !is_any_of(op, mul, eq, ne, bit_and, bit_or, bit_xor)) check_real(info(op).name, dtype);
+}
+
+Value real_constant(double number) { return constant(kFloat64, std::bit_cast<uint64_t>(number)); }
+
+// A cast to or from uint16, uint32 or uint64, in terms of the signed type of that size.
+Value cast_of_unsigned(const Value& source, ScalarType dtype) {
+  using enum ScalarOp;
+  if (isBarebonesUnsignedType(dtype)) {
+    if (dtype != kUInt64 || !isDifferentiableType(source.dtype()))
+      return trace::bitcast(trace::cast(source, signed_dtype(dtype)), dtype);
+    const Value x = trace::cast(source, kFloat64);
+    const Value is_high = pointwise(le, real_constant(0x1p63), x);
+    return trace::cast(trace::cast(pointwise(select, is_high, pointwise(sub, x, real_constant(0x1p64)), x), kInt64),
+                       dtype);
+  }
+  const Value bits = trace::bitcast(source, signed_dtype(source.dtype()));
+  if (!isDifferentiableType(dtype) && elementSize(dtype) <= elementSize(bits.dtype())) return trace::cast(bits, dtype);
+  if (source.dtype() == kUInt16)
+    return trace::cast(pointwise(bit_and, trace::cast(bits, kInt32), constant(kInt32, UINT16_MAX)), dtype);
+  const Value low = pointwise(bit_and, trace::cast(bits, kInt64), constant(kInt64, UINT32_MAX));
+  if (source.dtype() == kUInt32) return trace::cast(low, dtype);
+  // float64 holds each half exactly, so their sum is rounded once.
+  const Value high = trace::cast(pointwise(sub, bits, low), kFloat64);
+  const Value carry = pointwise(select, pointwise(lt, high, real_constant(0)), real_constant(0x1p64), real_constant(0));
+  return trace::cast(pointwise(add, pointwise(add, high, carry), trace::cast(low, kFloat64)), dtype);
 }
 
 // Every operand but select's condition has the dtype of the last.
@@ -58,8 +94,7 @@ template <class... Values>
                                                      const Values&... rest) {
   assert(info(op).arity == 1 + sizeof...(rest) && ((rest.dtype() == operand_dtype) && ...));
   assert(first.dtype() == (op == ScalarOp::select ? kBool : operand_dtype));
-  if (isComplexType(operand_dtype) && !is_any_of(op, ScalarOp::neg, ScalarOp::add, ScalarOp::sub, ScalarOp::select))
-    check_real(info(op).name, operand_dtype);
+  if (is_held_in_another_dtype(operand_dtype)) check_pointwise(op, operand_dtype);
   const ScalarType dtype = is_comparison(op) ? kBool : operand_dtype;
   Value result =
       record({.primitive = Primitive::pointwise, .scalar_op = op, .dtype = dtype}, first.shape(), first, rest...);
@@ -118,6 +153,8 @@ Value iota(ScalarType dtype, ShapeRef shape) {
 
 Value cast(const Value& source, ScalarType dtype) {
   if (source.dtype() == dtype) return source;
+  if (isBarebonesUnsignedType(std::max(source.dtype(), dtype))) [[unlikely]]
+    return cast_of_unsigned(source, dtype);
   return record({.primitive = Primitive::pointwise, .scalar_op = ScalarOp::cast, .dtype = dtype}, source.shape(),
                 source);
 }
@@ -149,7 +186,7 @@ Value as_pairs(const Value& source) {
 
 Value as_complex(const Value& pairs) {
   assert(pairs.shape().back() == 2);
-  const ScalarType dtype = pairs.dtype() == kFloat64 ? kComplexDouble : kComplexFloat;
+  const ScalarType dtype = toComplexType(pairs.dtype());
   return record({.primitive = Primitive::reshape, .dtype = dtype}, ShapeRef(pairs.shape()).slice(0, pairs.rank() - 1),
                 pairs);
 }
@@ -260,6 +297,7 @@ Value scatter_add(const Value& values, int dim, const Value& index, const Size& 
 }
 
 Value scatter_reduce(ScalarOp combiner, const Value& values, int dim, const Value& index, const Size& extent) {
+  check_real("scatter_reduce", values.dtype());
   Op op = along(Primitive::scatter_reduce, values.dtype(), dim);
   op.scalar_op = combiner;
   return depending_on_sizes(record(op, with_extent(values.shape(), dim, extent), values, index));
@@ -275,6 +313,7 @@ Value cumsum(const Value& source, int dim) {
 }
 
 Value scan(ScalarOp combiner, const Value& source, int dim) {
+  check_real("scan", source.dtype());
   Op op = along(Primitive::scan, source.dtype(), dim);
   op.scalar_op = combiner;
   return record(op, source.shape(), source);

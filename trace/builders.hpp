@@ -37,6 +37,11 @@ Value size_value(const Size& size);
 Value zero_filled(ScalarType dtype, ShapeRef shape);
 Value iota(ScalarType dtype, ShapeRef shape);
 
+// The dtype that kernels hold uint16, uint32 or uint64 in. Any other is its own.
+constexpr ScalarType signed_dtype(ScalarType dtype) {
+  return isBarebonesUnsignedType(dtype) ? std::array{kInt16, kInt32, kInt64}[elementSize(dtype) / 4] : dtype;
+}
+
 Value cast(const Value& source, ScalarType dtype);
 // The same bits, as another dtype of their size.
 Value bitcast(const Value& source, ScalarType dtype);

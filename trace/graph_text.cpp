@@ -79,7 +79,7 @@ std::string number_text(ScalarType dtype, int64_t bits) {
   if (real == kFloat64) return str(std::bit_cast<double>(bits));
   if (real == kFloat32) return str(std::bit_cast<float>(static_cast<int32_t>(bits)));
   if (isFloatingType(dtype)) return str("0x", std::hex, bits);
-  const int64_t unused_bits = dtype == kUInt8 ? 0 : 64 - (8 * elementSize(dtype));
+  const int64_t unused_bits = !isSignedType(dtype) ? 0 : 64 - (8 * elementSize(dtype));
   return str((bits << unused_bits) >> unused_bits);
 }
 

@@ -9,6 +9,7 @@ namespace weft::trace {
 // Operands share one dtype, which is also the result's, unless a comment says otherwise. Integers wrap.
 // float16 and bfloat16 are only ever cast, bitcast or selected: arithmetic on them is recorded in float32.
 // Complex numbers appear only in traces, and take only cast, neg, add, sub and select.
+// So do uint16, uint32 and uint64, which take bitcast in place of cast, and the ops that ignore signs.
 enum class ScalarOp : uint8_t {
   cast,     // To the result's dtype, as static_cast; floats reach integers by truncation, through int64.
   bitcast,  // Between dtypes of one size.

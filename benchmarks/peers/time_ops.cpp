@@ -94,6 +94,21 @@ std::vector<Family> families() {
          return torch::linalg_cholesky(positive_definite(x));
        })},
       {"linalg_svdvals", {8, 8}, {256, 256}, plain([](const Tensor& x) { return torch::linalg_svdvals(x); })},
+      {"linalg_matrix_exp", {8, 8}, {256, 256}, plain([](const Tensor& x) { return (x / 16).matrix_exp(); })},
+      {"rfft", rows, many_rows, plain([](const Tensor& x) { return torch::fft::rfft(x).abs(); })},
+      {"rfft2 and irfft2", images, large_images, plain([](const Tensor& x) {
+         return torch::fft::irfft2(torch::fft::rfft2(x).slice(-1, 0, 4), x.sizes().slice(2));
+       })},
+      {"stft", {2, 1600}, {16, 32000}, plain([](const Tensor& x) {
+         return x.stft(400, 160, 400, torch::hann_window(400), true, "reflect", false, true, true).abs();
+       })},
+      {"complex matmul", {16, 16, 2}, {256, 256, 2}, plain([](const Tensor& x) {
+         return torch::view_as_real(torch::view_as_complex(x).mm(torch::view_as_complex(x)));
+       })},
+      {"erfc", rows, many_rows, plain([](const Tensor& x) { return x.erfc(); })},
+      {"i0", rows, many_rows, plain([](const Tensor& x) { return x.i0(); })},
+      {"igamma", rows, {256, 256}, plain([](const Tensor& x) { return (x.detach().flip(0) + 2).igamma(x + 2); })},
+      {"logcumsumexp", rows, many_rows, plain([](const Tensor& x) { return x.logcumsumexp(1); })},
       {"ctc_loss", {20, 4, 12}, {200, 32, 48}, ctc_loss},
       {"grid_sample", images, large_images, grid_sample},
       {"InstanceNorm2d", images, large_images,

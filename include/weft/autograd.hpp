@@ -31,7 +31,8 @@ struct NoGradGuard : AutoGradMode {
   NoGradGuard() : AutoGradMode(false) {}
 };
 
-/// Turns grad mode off until the end of the scope, or with `false`, on. Tensors made under it are ordinary ones.
+/// Turns grad mode off until the end of the scope, or with `false`, on. Tensors made under it may be used like any
+/// others.
 class InferenceMode {
  public:
   explicit InferenceMode(bool enabled = true);
@@ -53,6 +54,26 @@ using weft::GradMode;
 using Variable = Tensor;
 using variable_list = std::vector<Tensor>;
 using tensor_list = variable_list;
+
+/// While it is on, in any thread, a backward pass computes its gradients at once. If one has a NaN, the pass throws,
+/// and names the first function that returned one.
+struct AnomalyMode {
+  static bool is_enabled();
+  static bool should_check_nan();
+  static void set_enabled(bool enabled, bool check_nan = true);
+};
+
+class DetectAnomalyGuard {
+ public:
+  explicit DetectAnomalyGuard(bool check_nan = true) { AnomalyMode::set_enabled(true, check_nan); }
+  DetectAnomalyGuard(const DetectAnomalyGuard&) = delete;
+  DetectAnomalyGuard& operator=(const DetectAnomalyGuard&) = delete;
+  ~DetectAnomalyGuard() { AnomalyMode::set_enabled(was_enabled_, checked_nan_); }
+
+ private:
+  bool was_enabled_ = AnomalyMode::is_enabled();
+  bool checked_nan_ = AnomalyMode::should_check_nan();
+};
 
 /// What `Tensor::grad_fn()` says of the last primitive that made a tensor.
 class Node {

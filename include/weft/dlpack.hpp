@@ -14,7 +14,7 @@ namespace detail {
 inline DLDataType dlpack_dtype(ScalarType dtype) {
   // DLPack 0.8 has the name kDLBool for it.
   constexpr uint8_t kBoolCode = 6;
-  uint8_t code = dtype == kUInt8 ? kDLUInt : kDLInt;
+  uint8_t code = isSignedType(dtype) ? kDLInt : kDLUInt;
   if (isFloatingType(dtype)) code = dtype == kBFloat16 ? kDLBfloat : kDLFloat;
   if (isComplexType(dtype)) code = kDLComplex;
   return {.code = dtype == kBool ? kBoolCode : code, .bits = static_cast<uint8_t>(8 * elementSize(dtype)), .lanes = 1};

@@ -23,7 +23,10 @@ enum class ScalarType : uint8_t {
   Float,
   Double,
   ComplexFloat,
-  ComplexDouble
+  ComplexDouble,
+  UInt16,
+  UInt32,
+  UInt64
 };
 using Dtype = ScalarType;
 
@@ -39,6 +42,7 @@ inline constexpr ScalarType kFloat32 = ScalarType::Float, kFloat = kFloat32;
 inline constexpr ScalarType kFloat64 = ScalarType::Double, kDouble = kFloat64;
 inline constexpr ScalarType kComplexFloat = ScalarType::ComplexFloat;
 inline constexpr ScalarType kComplexDouble = ScalarType::ComplexDouble;
+inline constexpr ScalarType kUInt16 = ScalarType::UInt16, kUInt32 = ScalarType::UInt32, kUInt64 = ScalarType::UInt64;
 inline constexpr ScalarType kU8 = kUInt8, kI8 = kInt8, kI16 = kInt16, kI32 = kInt32, kI64 = kInt64;
 inline constexpr ScalarType kF16 = kFloat16, kF32 = kFloat32, kF64 = kFloat64;
 
@@ -62,12 +66,12 @@ struct DtypeTraits {
 };
 
 /// One row for each enumerator, in their order.
-inline constexpr std::array<DtypeTraits, 12> kDtypeTraits = [] {
+inline constexpr std::array<DtypeTraits, 15> kDtypeTraits = [] {
   using enum DtypeCategory;
   constexpr double kFloatMax = 0x1.fffffep127;
   constexpr double kDoubleMax = 0x1.fffffffffffffp1023;
   // clang-format off
-  return std::array<DtypeTraits, 12>{{
+  return std::array<DtypeTraits, 15>{{
     {kBool,          "bool",       "Bool",          "bool",
      "BOOL", 1,  boolean,  kInt32,         kBool,     1,  1},
     {kUInt8,         "uint8",      "Byte",          "unsigned char",
@@ -92,6 +96,12 @@ inline constexpr std::array<DtypeTraits, 12> kDtypeTraits = [] {
      "C64",  8,  complex,  kComplexFloat,  kFloat32,  24, kFloatMax},
     {kComplexDouble, "complex128", "ComplexDouble", "c10::complex<double>",
      "",     16, complex,  kComplexDouble, kFloat64,  53, kDoubleMax},
+    {kUInt16,        "uint16",     "UInt16",        "short unsigned int",
+     "U16",  2,  integer,  kInt32,         kUInt16,   16, UINT16_MAX},
+    {kUInt32,        "uint32",     "UInt32",        "unsigned int",
+     "U32",  4,  integer,  kInt64,         kUInt32,   32, UINT32_MAX},
+    {kUInt64,        "uint64",     "UInt64",        "long unsigned int",
+     "U64",  8,  integer,  kUInt64,        kUInt64,   64, 0x1p64},
   }};
   // clang-format on
 }();
@@ -115,11 +125,21 @@ constexpr bool isIntegralType(ScalarType type, bool includeBool) {
   return type == kBool ? includeBool : detail::traits_of(type).category == detail::DtypeCategory::integer;
 }
 
+/// uint16, uint32 and uint64. As in libtorch, they are for storing data, and few ops compute on them.
+constexpr bool isBarebonesUnsignedType(ScalarType type) { return type >= kUInt16; }
+
+constexpr bool isSignedType(ScalarType type) { return type > kUInt8 && !isBarebonesUnsignedType(type); }
+
 /// Whether a tensor of this type can require a gradient.
 constexpr bool isDifferentiableType(ScalarType type) { return isFloatingType(type) || isComplexType(type); }
 
 /// The type of a complex number's two parts. Any other type is its own.
 constexpr ScalarType toRealValueType(ScalarType type) { return detail::traits_of(type).real_dtype; }
+
+/// The complex type that holds this one's values.
+constexpr ScalarType toComplexType(ScalarType type) {
+  return toRealValueType(type) == kFloat64 ? kComplexDouble : kComplexFloat;
+}
 
 /// The smallest type that holds the values of both, by PyTorch's rules.
 ScalarType promoteTypes(ScalarType a, ScalarType b);
@@ -165,9 +185,8 @@ constexpr ScalarType dtype_of() {
   } else if constexpr (sizeof(T) == 1) {
     return std::is_signed_v<T> ? kInt8 : kUInt8;
   } else {
-    static_assert(std::is_signed_v<T>, "uint8 is weft's only unsigned dtype");
-    constexpr ScalarType wide = sizeof(T) == 4 ? kInt32 : kInt64;
-    return sizeof(T) == 2 ? kInt16 : wide;
+    return (std::is_signed_v<T> ? std::array{kInt16, kInt32, kInt64}
+                                : std::array{kUInt16, kUInt32, kUInt64})[sizeof(T) / 4];
   }
 }
 

@@ -43,7 +43,9 @@ class Scalar {
       return to<float>();
     } else {
       if (!fits<T>()) throw_overflow();
-      return isFloatingPoint() ? static_cast<T>(real_) : static_cast<T>(integer_);
+      const bool is_beyond_int64 = integer_ < 0 && real_ > 0;
+      return isFloatingPoint() || (std::is_floating_point_v<T> && is_beyond_int64) ? static_cast<T>(real_)
+                                                                                   : static_cast<T>(integer_);
     }
   }
   bool toBool() const { return to<bool>(); }

@@ -39,6 +39,7 @@ namespace runtime {
 class TensorImpl;
 }
 
+class Storage;
 class Tensor;
 using TensorList = ArrayRef<Tensor>;
 
@@ -47,9 +48,8 @@ namespace detail {
 using TwoTensors = std::tuple<Tensor, Tensor>;
 using ThreeTensors = std::tuple<Tensor, Tensor, Tensor>;
 using FourTensors = std::tuple<Tensor, Tensor, Tensor, Tensor>;
-using ThreeTensors = std::tuple<Tensor, Tensor, Tensor>;
-using FourTensors = std::tuple<Tensor, Tensor, Tensor, Tensor>;
 inline constexpr std::array<int64_t, 2> kFirstTwoDims{0, 1};
+inline constexpr std::array<int64_t, 2> kLastTwoDims{-2, -1};
 }  // namespace detail
 
 /// A shared handle: copies name the same tensor, and `const` guards the handle, not the elements.
@@ -98,6 +98,8 @@ class Tensor {
   TypeMeta dtype() const { return TypeMeta(scalar_type()); }
   bool is_floating_point() const { return isFloatingType(scalar_type()); }
   bool is_complex() const;
+  bool is_signed() const { return isSignedType(scalar_type()); }
+  bool is_same_size(const Tensor& other) const { return sizes() == other.sizes(); }
   int64_t element_size() const { return elementSize(scalar_type()); }
   size_t itemsize() const { return dtype().itemsize(); }
   size_t nbytes() const { return static_cast<size_t>(numel() * element_size()); }
@@ -110,6 +112,21 @@ class Tensor {
   Layout layout() const { return is_sparse() ? kSparse : kStrided; }
   /// Whether the two share their storage.
   bool is_alias_of(const Tensor& other) const;
+  /// Whether they also show the same elements of it, in the same way.
+  bool is_set_to(const Tensor& other) const {
+    return is_alias_of(other) && is_same_size(other) && strides() == other.strides() &&
+           storage_offset() == other.storage_offset();
+  }
+  bool has_storage() const { return defined(); }
+  Storage storage() const;
+  /// Whether its storage was made under `InferenceMode`.
+  bool is_inference() const;
+  // NOLINTBEGIN(readability-convert-member-functions-to-static): weft has no tensors of these kinds.
+  bool is_conj() const { return false; }
+  bool is_neg() const { return false; }
+  bool is_quantized() const { return false; }
+  bool is_nested() const { return false; }
+  // NOLINTEND(readability-convert-member-functions-to-static)
   TensorOptions options() const { return TensorOptions(scalar_type()).device(device()); }
   DeprecatedTypeProperties type() const { return {options()}; }
 
@@ -235,6 +252,17 @@ class Tensor {
   /// A copy. Pinning is a hint, which weft has no use for: copies to a GPU pass through pinned memory of its own.
   Tensor pin_memory() const { return clone(); }
   bool is_pinned() const { return false; }  // NOLINT(readability-convert-member-functions-to-static)
+  const Tensor& set_(const Tensor& source) const {
+    WEFT_CHECK(source.dtype() == dtype(), "set_: the tensor is ", dtype(), ", but the source is ", source.dtype());
+    set_data(source);
+    return *this;
+  }
+  const Tensor& float_power_(const Operand& exponent) const {
+    WEFT_CHECK(dtype() == kFloat64, "float_power_: the result is float64, but the tensor is ", dtype_name(dtype()));
+    return pow_(exponent);
+  }
+  Tensor polygamma(int64_t order) const;
+  const Tensor& polygamma_(int64_t order) const;
   const Tensor& resize_as_(const Tensor& other) const { return resize_(other.sizes()); }
 
   Tensor new_zeros(IntArrayRef shape, const TensorOptions& options = {}) const { return new_full(shape, 0, options); }
@@ -295,6 +323,22 @@ class Tensor {
   unsigned add_hook(std::function<Tensor(const Tensor&)> hook) const;
 
   std::shared_ptr<runtime::TensorImpl> impl_;
+};
+
+/// The memory that a tensor and its aliases share.
+class Storage {
+ public:
+  explicit Storage(const Tensor& tensor) : tensor_(tensor.detach()) {}
+
+  /// The address of its first byte, on the terms of `Tensor::data_ptr()`.
+  void* mutable_data() const;
+  const void* data() const { return mutable_data(); }
+  size_t nbytes() const;
+  Device device() const { return tensor_.device(); }
+  bool is_alias_of(const Storage& other) const { return tensor_.is_alias_of(other.tensor_); }
+
+ private:
+  Tensor tensor_;
 };
 
 /// Prints the elements, then the dtype and shape.

@@ -17,6 +17,7 @@
 #include "weft/nn/module.hpp"
 #include "weft/nn/parameter_containers.hpp"
 #include "weft/nn/rnn.hpp"
+#include "weft/nn/rnn_functions.hpp"
 #include "weft/nn/transformer.hpp"
 #include "weft/nn/utils.hpp"
 #include "weft/ops/updates.hpp"

@@ -40,6 +40,9 @@ std::string_view type_name(ScalarType dtype) {
     case kBFloat16: return "bf16";
     case kFloat32: return "float";
     case kFloat64: return "double";
+    case kUInt16:
+    case kUInt32:
+    case kUInt64:
     case kComplexFloat:
     case kComplexDouble: break;
   }

@@ -32,14 +32,15 @@ void wrap(ScalarType dtype, std::span<Word> words) {
     for (Word& word : words) word &= 1;
     return;
   }
-  kernels::visit_dtype(dtype, [&]<class T>(T) {
+  kernels::visit_kernel_dtype(dtype, [&]<class T>(T) {
     for (Word& word : words) word = to_word(from_word<T>(word));
   });
 }
 
 template <class From>
 void cast_from(ScalarType dtype, const Strips& strips) {
-  kernels::visit_dtype(dtype, [&]<class To>(To) { map<From>(strips, [](From a) { return kernels::convert<To>(a); }); });
+  kernels::visit_kernel_dtype(dtype,
+                              [&]<class To>(To) { map<From>(strips, [](From a) { return kernels::convert<To>(a); }); });
 }
 
 void cast(ScalarType dtype, ScalarType operand_dtype, const Strips& strips) {

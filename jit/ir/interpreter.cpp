@@ -29,7 +29,7 @@ struct Position {
 
 void read(ScalarType dtype, Position position, std::span<Word> words) {
   // Any byte but zero is true.
-  kernels::visit_dtype(dtype == kBool ? kUInt8 : dtype, [&](auto element) {
+  kernels::visit_kernel_dtype(dtype == kBool ? kUInt8 : dtype, [&](auto element) {
     for (size_t i = 0; i < words.size(); ++i) {
       std::memcpy(static_cast<void*>(&element), position.address(i), sizeof element);
       words[i] = to_word(element);
@@ -39,7 +39,7 @@ void read(ScalarType dtype, Position position, std::span<Word> words) {
 }
 
 void write(ScalarType dtype, Position position, std::span<const Word> words) {
-  kernels::visit_dtype(dtype, [&]<class T>(T) {
+  kernels::visit_kernel_dtype(dtype, [&]<class T>(T) {
     for (size_t i = 0; i < words.size(); ++i) std::memcpy(position.address(i), &words[i], sizeof(T));
   });
 }

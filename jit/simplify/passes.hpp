@@ -10,6 +10,10 @@ namespace weft::jit {
 // of inputs and outputs are the same either way.
 Graph without_complex(Graph trace);
 
+// Gives each node of uint16, uint32 or uint64 the signed dtype of its size. A trace has no op on them that depends on
+// the sign.
+Graph without_unsigned(Graph trace);
+
 // Leaves out the rows of matmuls, and of the norms and pointwise ops round them, that a later slice, gather or mask
 // drops: logits[:, -1] multiplies one row for each sequence. The gradient is zero in the other rows, so the backward
 // pass leaves them out too. A NaN in such a row then reaches no gradient, where zero times NaN would have spread it.

@@ -187,7 +187,7 @@ class Simplifier {
 Simplified simplify(Expanded expanded, const Arguments& arguments, const Target& target) {
   const Options& options = target.options;
   if (options.verifies) verify(expanded.graph, Level::expanded, "expanding calls");
-  Graph trace = without_complex(std::move(expanded.graph));
+  Graph trace = without_unsigned(without_complex(std::move(expanded.graph)));
   if (options.uses(Pass::products)) trace = skip_unread_rows(std::move(trace), options);
   if (options.verifies) verify(trace, Level::expanded, "skipping unread rows");
   const SizeFacts facts(trace);

@@ -1,5 +1,5 @@
-// The parts of the CUDA driver, NVRTC and cuBLAS that weft calls. They are declared here, so that weft builds with no
-// toolkit. tests/cuda/signatures.cpp checks them against the toolkit's headers.
+// The parts of the CUDA driver, NVRTC, cuBLAS, cuFFT and cuSOLVER that weft calls. They are declared here, so that weft
+// builds with no toolkit. tests/cuda/signatures.cpp checks them against the toolkit's headers.
 #pragma once
 
 #include <cstddef>
@@ -19,6 +19,8 @@ using GraphHandle = struct OpaqueGraph*;
 using ExecutableHandle = struct OpaqueExecutable*;
 using ProgramHandle = struct OpaqueProgram*;
 using BlasHandle = struct OpaqueBlas*;
+using SolverHandle = struct OpaqueSolver*;
+using FftPlanHandle = int;
 
 constexpr Status kOutOfMemory = 2;
 constexpr Status kStubLibrary = 34;
@@ -38,6 +40,21 @@ constexpr int kDefaultMath = 0;
 constexpr int kTf32Math = 3;
 constexpr int kAsStored = 0;
 constexpr int kTransposed = 1;
+constexpr int kLowerTriangle = 0;
+constexpr int kUpperTriangle = 1;
+constexpr int kOnTheLeft = 0;
+constexpr int kStoredDiagonal = 0;
+constexpr int kUnitDiagonal = 1;
+constexpr int kValuesAlone = 0;
+constexpr int kWithVectors = 1;
+
+// cuFFT's kinds of plan, for float32. Those for float64 have the next bit too.
+constexpr int kComplexToComplex = 0x29;
+constexpr int kRealToComplex = 0x2a;
+constexpr int kComplexToReal = 0x2c;
+constexpr int kDoublePlan = 0x40;
+constexpr int kForwardFft = -1;
+constexpr int kInverseFft = 1;
 
 template <class T>
 using GemmSignature = Status(BlasHandle, int, int, int64_t, int64_t, int64_t, const T*, const T*, int64_t, const T*,
@@ -45,6 +62,8 @@ using GemmSignature = Status(BlasHandle, int, int, int64_t, int64_t, int64_t, co
 template <class T>
 using BatchedGemmSignature = Status(BlasHandle, int, int, int64_t, int64_t, int64_t, const T*, const T*, int64_t,
                                     long long, const T*, int64_t, long long, const T*, T*, int64_t, long long, int64_t);
+template <class T>
+using TrsmSignature = Status(BlasHandle, int, int, int, int, int, int, const T*, const T*, int, T*, int);
 
 // Each row is X(weft's name, the library's symbol, the signature).
 #define WEFT_CUDA_DRIVER_FUNCTIONS(X)                                                                                  \
@@ -109,8 +128,48 @@ using BatchedGemmSignature = Status(BlasHandle, int, int, int64_t, int64_t, int6
   X(set_math, cublasSetMathMode, Status(BlasHandle, int))                          \
   X(float_gemm, cublasSgemm_v2_64, GemmSignature<float>)                           \
   X(double_gemm, cublasDgemm_v2_64, GemmSignature<double>)                         \
+  X(float_trsm, cublasStrsm_v2, TrsmSignature<float>)                              \
+  X(double_trsm, cublasDtrsm_v2, TrsmSignature<double>)                            \
   X(float_batched_gemm, cublasSgemmStridedBatched_64, BatchedGemmSignature<float>) \
   X(double_batched_gemm, cublasDgemmStridedBatched_64, BatchedGemmSignature<double>)
+
+#define WEFT_CUFFT_FUNCTIONS(X)                                                                                     \
+  X(create, cufftCreate, Status(FftPlanHandle*))                                                                    \
+  X(set_auto_allocation, cufftSetAutoAllocation, Status(FftPlanHandle, int))                                        \
+  X(make_plan, cufftMakePlanMany64,                                                                                 \
+    Status(FftPlanHandle, int, long long*, long long*, long long, long long, long long*, long long, long long, int, \
+           long long, size_t*))                                                                                     \
+  X(set_stream, cufftSetStream, Status(FftPlanHandle, StreamHandle))                                                \
+  X(set_work_area, cufftSetWorkArea, Status(FftPlanHandle, void*))                                                  \
+  X(execute, cufftXtExec, Status(FftPlanHandle, void*, void*, int))                                                 \
+  X(destroy, cufftDestroy, Status(FftPlanHandle))
+
+// The routines for elements of type T, whose letter in LAPACK's names is L. Each `_size` gives a workspace's length.
+// NOLINTBEGIN(bugprone-macro-parentheses): `T` is a type.
+#define WEFT_CUSOLVER_ROUTINES(X, T, L)                                                                             \
+  X(T##_getrf_size, cusolverDn##L##getrf_bufferSize, Status(SolverHandle, int, int, T*, int, int*))                 \
+  X(T##_getrf, cusolverDn##L##getrf, Status(SolverHandle, int, int, T*, int, T*, int*, int*))                       \
+  X(T##_getrs, cusolverDn##L##getrs, Status(SolverHandle, int, int, int, const T*, int, const int*, T*, int, int*)) \
+  X(T##_potrf_size, cusolverDn##L##potrf_bufferSize, Status(SolverHandle, int, int, T*, int, int*))                 \
+  X(T##_potrf, cusolverDn##L##potrf, Status(SolverHandle, int, int, T*, int, T*, int, int*))                        \
+  X(T##_geqrf_size, cusolverDn##L##geqrf_bufferSize, Status(SolverHandle, int, int, T*, int, int*))                 \
+  X(T##_geqrf, cusolverDn##L##geqrf, Status(SolverHandle, int, int, T*, int, T*, T*, int, int*))                    \
+  X(T##_orgqr_size, cusolverDn##L##orgqr_bufferSize,                                                                \
+    Status(SolverHandle, int, int, int, const T*, int, const T*, int*))                                             \
+  X(T##_orgqr, cusolverDn##L##orgqr, Status(SolverHandle, int, int, int, T*, int, const T*, T*, int, int*))         \
+  X(T##_gesvd_size, cusolverDn##L##gesvd_bufferSize, Status(SolverHandle, int, int, int*))                          \
+  X(T##_gesvd, cusolverDn##L##gesvd,                                                                                \
+    Status(SolverHandle, signed char, signed char, int, int, T*, int, T*, T*, int, T*, int, T*, int, T*, int*))     \
+  X(T##_syevd_size, cusolverDn##L##syevd_bufferSize,                                                                \
+    Status(SolverHandle, int, int, int, const T*, int, const T*, int*))                                             \
+  X(T##_syevd, cusolverDn##L##syevd, Status(SolverHandle, int, int, int, T*, int, T*, T*, int, int*))
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define WEFT_CUSOLVER_FUNCTIONS(X)                                       \
+  X(create, cusolverDnCreate, Status(SolverHandle*))                     \
+  X(set_stream, cusolverDnSetStream, Status(SolverHandle, StreamHandle)) \
+  WEFT_CUSOLVER_ROUTINES(X, float, S)                                    \
+  WEFT_CUSOLVER_ROUTINES(X, double, D)
 
 template <class Signature>
 using Pointer = Signature*;
@@ -128,6 +187,14 @@ struct Nvrtc {
 
 struct Cublas {
   WEFT_CUBLAS_FUNCTIONS(WEFT_DECLARE_FUNCTION)
+};
+
+struct Cufft {
+  WEFT_CUFFT_FUNCTIONS(WEFT_DECLARE_FUNCTION)
+};
+
+struct Cusolver {
+  WEFT_CUSOLVER_FUNCTIONS(WEFT_DECLARE_FUNCTION)
 };
 
 #undef WEFT_DECLARE_FUNCTION

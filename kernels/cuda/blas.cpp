@@ -1,6 +1,7 @@
 #include "kernels/cuda/blas.hpp"
 
 #include <atomic>
+#include <tuple>
 
 #include "kernels/cuda/memory.hpp"
 #include "weft/error.hpp"
@@ -111,6 +112,19 @@ void Gemm::launch(Stream& stream, const std::array<Address, 3>& matrices, bool a
                                 : call<double>(handle, blas.double_gemm, blas.double_batched_gemm, matrices),
              "multiply");
 }
+
+template <class T>
+void solve_triangular(Stream& stream, bool is_upper, bool has_unit_diagonal, int size, int count, const T* a, T* b) {
+  BlasHandle handle = per_device<Blas>(stream.device()).handle_for(stream.handle(), kDefaultMath);
+  const auto trsm = std::get<TrsmSignature<T>*>(std::tuple(cublas().float_trsm, cublas().double_trsm));
+  const T one = 1;
+  check_blas(trsm(handle, kOnTheLeft, is_upper ? kUpperTriangle : kLowerTriangle, kAsStored,
+                  has_unit_diagonal ? kUnitDiagonal : kStoredDiagonal, size, count, &one, a, size, b, size),
+             "solve a triangular system");
+}
+
+template void solve_triangular(Stream&, bool, bool, int, int, const float*, float*);
+template void solve_triangular(Stream&, bool, bool, int, int, const double*, double*);
 
 void prepare_blas(int device) { per_device<Blas>(device); }
 

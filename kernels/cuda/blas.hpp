@@ -1,4 +1,4 @@
-// Matmuls through cuBLAS, which reads and writes strided slices in place.
+// Matmuls through cuBLAS, which reads and writes strided slices in place, and triangular solves.
 #pragma once
 
 #include <array>
@@ -49,6 +49,10 @@ class Gemm {
   bool swaps_operands_ = false;  // It computes the transpose of c, as b' a'.
   Operand left_, right_, result_;
 };
+
+// Overwrites `b`, which has `count` columns, with the X of AX = B. Both matrices are dense and column-major.
+template <class T>
+void solve_triangular(Stream& stream, bool is_upper, bool has_unit_diagonal, int size, int count, const T* a, T* b);
 
 // Loads and starts cuBLAS, or throws. Once this has returned, a launch allocates nothing.
 void prepare_blas(int device);

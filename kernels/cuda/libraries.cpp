@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "weft/error.hpp"
+#include "kernels/shared_library.hpp"
 
 namespace weft::kernels::cuda {
 namespace {
@@ -14,42 +14,18 @@ namespace {
 constexpr int kOldestMajor = 12;
 constexpr int kNewestMajor = 13;
 
-// Never closed, since static tensors may be evaluated during exit.
-class Library {
- public:
-  // The first of `files` that loads.
-  explicit Library(const std::vector<std::string>& files) {
-    for (const std::string& file : files) {
-      handle_ = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
-      file_ = file;
-      if (handle_ != nullptr) break;
-    }
-  }
-
-  bool exists() const { return handle_ != nullptr; }
-
-  template <class Function>
-  void find(const char* symbol, Function*& function) const {
-    function = reinterpret_cast<Function*>(dlsym(handle_, symbol));
-    WEFT_CHECK(function != nullptr, file_, " lacks ", symbol, "; weft needs CUDA ", kOldestMajor, " or later");
-  }
-
- private:
-  void* handle_ = nullptr;
-  std::string file_;
-};
-
-// A toolkit that is newer than the driver would make code that the driver cannot load.
-Library toolkit_library(const std::string& name, int driver_major) {
+// A toolkit that is newer than the driver would make code that the driver cannot load. The library's own
+// major version is the toolkit's, less `lag`.
+SharedLibrary toolkit_library(const std::string& name, int driver_major, int lag = 0) {
   std::vector<std::string> folders{""};
   const char* const home = std::getenv("CUDA_HOME");  // NOLINT(concurrency-mt-unsafe): weft never sets one
   folders.push_back(str(home != nullptr ? home : "/usr/local/cuda", "/lib64/"));
   std::vector<std::string> files;
   for (const std::string& folder : folders) {
     for (int major = std::min(driver_major, kNewestMajor); major >= kOldestMajor; --major)
-      files.push_back(str(folder, name, ".so.", major));
+      files.push_back(str(folder, name, ".so.", major - lag));
   }
-  Library library(files);
+  SharedLibrary library(files);
   WEFT_CHECK(library.exists(), files.front(), " was not found; install the CUDA libraries, and put their folder in ",
              "LD_LIBRARY_PATH or their root in CUDA_HOME");
   return library;
@@ -57,9 +33,11 @@ Library toolkit_library(const std::string& name, int driver_major) {
 
 #define WEFT_FIND_FUNCTION(name, symbol, signature) library.find(#symbol, functions.name);
 
-void find_functions(const Library& library, Driver& functions) { WEFT_CUDA_DRIVER_FUNCTIONS(WEFT_FIND_FUNCTION) }
-void find_functions(const Library& library, Nvrtc& functions) { WEFT_NVRTC_FUNCTIONS(WEFT_FIND_FUNCTION) }
-void find_functions(const Library& library, Cublas& functions){WEFT_CUBLAS_FUNCTIONS(WEFT_FIND_FUNCTION)}
+void find_functions(const SharedLibrary& library, Driver& functions) { WEFT_CUDA_DRIVER_FUNCTIONS(WEFT_FIND_FUNCTION) }
+void find_functions(const SharedLibrary& library, Nvrtc& functions) { WEFT_NVRTC_FUNCTIONS(WEFT_FIND_FUNCTION) }
+void find_functions(const SharedLibrary& library, Cublas& functions) { WEFT_CUBLAS_FUNCTIONS(WEFT_FIND_FUNCTION) }
+void find_functions(const SharedLibrary& library, Cufft& functions) { WEFT_CUFFT_FUNCTIONS(WEFT_FIND_FUNCTION) }
+void find_functions(const SharedLibrary& library, Cusolver& functions){WEFT_CUSOLVER_FUNCTIONS(WEFT_FIND_FUNCTION)}
 
 std::string describe(const Driver& driver, Status status) {
   const char* text = nullptr;
@@ -86,7 +64,7 @@ struct Installation {
   }
 
   int load() {
-    const Library library({"libcuda.so.1"});
+    const SharedLibrary library({"libcuda.so.1"});
     WEFT_CHECK(library.exists(), "there is no NVIDIA driver (libcuda.so.1 was not found)");
     find_functions(library, driver);
     const Status status = driver.init(0);
@@ -123,6 +101,16 @@ const Installation& working_installation() {
   return found;
 }
 
+template <class Functions>
+const Functions& loaded_once(const char* name, int lag) {
+  static const Functions functions = [&] {
+    Functions found;
+    find_functions(toolkit_library(name, working_installation().major, lag), found);
+    return found;
+  }();
+  return functions;
+}
+
 }  // namespace
 
 int device_count() { return installation().devices; }
@@ -133,14 +121,11 @@ const Driver& driver() { return working_installation().driver; }
 
 const Nvrtc& nvrtc() { return working_installation().nvrtc; }
 
-const Cublas& cublas() {
-  static const Cublas functions = [] {
-    Cublas found;
-    find_functions(toolkit_library("libcublas", working_installation().major), found);
-    return found;
-  }();
-  return functions;
-}
+const Cublas& cublas() { return loaded_once<Cublas>("libcublas", 0); }
+
+const Cufft& cufft() { return loaded_once<Cufft>("libcufft", 1); }
+
+const Cusolver& cusolver() { return loaded_once<Cusolver>("libcusolver", 1); }
 
 void check(Status status, std::string_view action) {
   WEFT_CHECK(status == 0, "CUDA: cannot ", action, ": ", describe(driver(), status));

@@ -14,10 +14,12 @@ int device_count();
 // Empty if there is a device to use.
 const std::string& why_unavailable();
 
-// Each throws if its library cannot be used. cuBLAS is loaded on the first call.
+// Each throws if its library cannot be used. The last three are loaded on the first call.
 const Driver& driver();
 const Nvrtc& nvrtc();
 const Cublas& cublas();
+const Cufft& cufft();
+const Cusolver& cusolver();
 
 // Throws unless the driver's `status` is success. `action` follows "cannot".
 void check(Status status, std::string_view action);

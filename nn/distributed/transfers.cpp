@@ -24,6 +24,7 @@ MPI_Datatype summed_type(ScalarType dtype) {
   switch (dtype) {
     case kInt32: return MPI_INT32_T;
     case kInt64: return MPI_INT64_T;
+    case kUInt64: return MPI_UINT64_T;
     case kFloat32: return MPI_FLOAT;
     case kFloat64: return MPI_DOUBLE;
     case kComplexFloat: return MPI_C_FLOAT_COMPLEX;
@@ -32,6 +33,8 @@ MPI_Datatype summed_type(ScalarType dtype) {
     case kUInt8:
     case kInt8:
     case kInt16:
+    case kUInt16:
+    case kUInt32:
     case kFloat16:
     case kBFloat16: break;
   }

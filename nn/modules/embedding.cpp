@@ -43,19 +43,11 @@ void draw_table(const Tensor& weight, optional<int64_t> padding_idx) {
   if (padding_idx) weight[*padding_idx].zero_();
 }
 
-void limit_norms(const Tensor& weight, const Tensor& indices, double max_norm, double norm_type) {
-  const NoGradGuard no_grad;
-  const Tensor places = indices.flatten().to(kInt64);
-  const Tensor rows = weight.index_select(0, places);
-  const Tensor norms = rows.norm(norm_type, 1, true);
-  weight.index_copy_(0, places, where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows));
-}
-
 }  // namespace
 
 Tensor functional::embedding(const Tensor& input, const Tensor& weight, const EmbeddingFuncOptions& options) {
   WEFT_CHECK(weight.dim() == 2, "embedding: the weight must be a matrix, but its shape is ", weight.sizes());
-  if (options.max_norm()) limit_norms(weight, input, *options.max_norm(), options.norm_type());
+  if (options.max_norm()) embedding_renorm_(weight, input, *options.max_norm(), options.norm_type());
   return weft::embedding(weight, input, padding_row(options.padding_idx(), weight.size(0)),
                          options.scale_grad_by_freq(), options.sparse());
 }
@@ -70,7 +62,7 @@ Tensor functional::embedding_bag(const Tensor& input, const Tensor& weight, cons
   WEFT_CHECK(
       !std::holds_alternative<enumtype::kMax>(options.mode()) || (!options.sparse() && !options.scale_grad_by_freq()),
       "embedding_bag: a maximum allows neither sparse nor scale_grad_by_freq");
-  if (options.max_norm()) limit_norms(weight, input, *options.max_norm(), options.norm_type());
+  if (options.max_norm()) embedding_renorm_(weight, input, *options.max_norm(), options.norm_type());
   const Tensor offsets =
       input.dim() == 1 ? options.offsets() : arange(input.size(0), input.options().dtype(kInt64)) * input.size(1);
   return std::get<0>(weft::embedding_bag(weight, input.flatten(), offsets, options.scale_grad_by_freq(),

@@ -24,7 +24,8 @@ void check_options(const Tensor& input, const InterpolateFuncOptions& options) {
   const size_t given = options.size() ? options.size()->size() : options.scale_factor()->size();
   WEFT_CHECK(std::cmp_equal(given, axes), "interpolate: shape ", input.sizes(), " needs ", axes,
              " sizes or factors, but got ", given);
-  WEFT_CHECK(!options.antialias(), "interpolate: antialias is not supported");
+  WEFT_CHECK((!options.antialias() || is_one_of<enumtype::kBilinear, enumtype::kBicubic>(mode)),
+             "interpolate: antialias is for the bilinear and bicubic modes");
   if (is_one_of<enumtype::kNearest, enumtype::kNearestExact, enumtype::kArea>(mode)) {
     WEFT_CHECK(!options.align_corners(), "interpolate: align_corners is for the linear and cubic modes");
     return;
@@ -49,7 +50,9 @@ Resampling resampling_of(const Tensor& input, int64_t dim, const InterpolateFunc
           .step = keeps_factor ? 1 / factor : from / to};
 }
 
-Filter filter_of(const InterpolateFuncOptions::mode_t& mode) {
+Filter filter_of(const InterpolateFuncOptions& options) {
+  const InterpolateFuncOptions::mode_t& mode = options.mode();
+  if (options.antialias()) return is_one_of<enumtype::kBicubic>(mode) ? Filter::smooth_cubic : Filter::smooth_linear;
   if (is_one_of<enumtype::kNearest>(mode)) return Filter::nearest;
   if (is_one_of<enumtype::kNearestExact>(mode)) return Filter::nearest_exact;
   if (is_one_of<enumtype::kArea>(mode)) return Filter::area;
@@ -62,7 +65,7 @@ Tensor interpolate(const Tensor& input, const InterpolateFuncOptions& options) {
   check_options(input, options);
   std::vector<Resampling> axes;
   for (int64_t dim = input.dim() - 1; dim >= 2; --dim) axes.push_back(resampling_of(input, dim, options));
-  return resample(input, axes, filter_of(options.mode()), options.align_corners().value_or(false));
+  return resample(input, axes, filter_of(options), options.align_corners().value_or(false));
 }
 
 Tensor pad(const Tensor& input, const PadFuncOptions& options) {

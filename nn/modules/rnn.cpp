@@ -38,6 +38,9 @@ CellWeights register_weights(Module& module, Cell kind, const CellSizes& sizes, 
   return weights;
 }
 
+int64_t input_size_of(const CellWeights& weights) { return weights.weight_ih.size(1); }
+int64_t hidden_size_of(Cell kind, const CellWeights& weights) { return weights.weight_hh.size(0) / gates_of(kind); }
+
 // One matmul computes the input projection for every time step. Any cell but a GRU adds both biases there, so that the
 // loop has no bias to add and no bias gradient to sum. It also gives `state` the dtype of the result.
 Tensor input_projection(Cell kind, const Tensor& sequence, CellState& state, const CellWeights& weights) {
@@ -137,12 +140,21 @@ void Recurrent::reset() {
 
 void Recurrent::reset_parameters() { draw_parameters(parameters(), options_base.hidden_size()); }
 
-std::pair<Tensor, CellState> Recurrent::run(const Tensor& input, const CellState& first) const {
-  WEFT_CHECK((input.dim() == 2 || input.dim() == 3) && input.size(-1) == options_base.input_size(), name_of(kind()),
-             ": the input must have 2 or 3 dims and end in ", options_base.input_size(), " features, but its shape is ",
+RecurrentStack Recurrent::layers() const {
+  return {.kind = kind(),
+          .weights = weights_,
+          .directions = directions(),
+          .is_batch_first = options_base.batch_first(),
+          .dropout = options_base.dropout(),
+          .is_training = is_training()};
+}
+
+std::pair<Tensor, CellState> RecurrentStack::run(const Tensor& input, const CellState& first) const {
+  WEFT_CHECK((input.dim() == 2 || input.dim() == 3) && input.size(-1) == input_size_of(weights[0]), name_of(kind),
+             ": the input must have 2 or 3 dims and end in ", input_size_of(weights[0]), " features, but its shape is ",
              input.sizes());
   const auto run_batch = [&](const Tensor& sequence, const CellState& state) {
-    WEFT_CHECK(sequence.size(0) > 0, name_of(kind()), ": the sequence is empty");
+    WEFT_CHECK(sequence.size(0) > 0, name_of(kind), ": the sequence is empty");
     return run_layers(sequence, sequence.size(1), state, weft::detail::run_recurrence);
   };
   if (input.dim() == 2) {
@@ -150,14 +162,14 @@ std::pair<Tensor, CellState> Recurrent::run(const Tensor& input, const CellState
         run_batch(input.unsqueeze(1), changed(first, [](const Tensor& each) { return each.unsqueeze(1); }));
     return {outputs.squeeze(1), changed(last, [](const Tensor& each) { return each.squeeze(1); })};
   }
-  if (!options_base.batch_first()) return run_batch(input, first);
+  if (!is_batch_first) return run_batch(input, first);
   const auto [outputs, last] = run_batch(input.transpose(0, 1), first);
   return {outputs.transpose(0, 1), last};
 }
 
-std::pair<PackedSequence, CellState> Recurrent::run(const PackedSequence& input, const CellState& first) const {
-  WEFT_CHECK(input.data().dim() == 2 && input.data().size(1) == options_base.input_size(), name_of(kind()),
-             ": packed data must be rows of ", options_base.input_size(), " features, but its shape is ",
+std::pair<PackedSequence, CellState> RecurrentStack::run(const PackedSequence& input, const CellState& first) const {
+  WEFT_CHECK(input.data().dim() == 2 && input.data().size(1) == input_size_of(weights[0]), name_of(kind),
+             ": packed data must be rows of ", input_size_of(weights[0]), " features, but its shape is ",
              input.data().sizes());
   const Packing packing(input);
   const auto in_order = [](const CellState& state, const Tensor& order) {
@@ -170,21 +182,22 @@ std::pair<PackedSequence, CellState> Recurrent::run(const PackedSequence& input,
           in_order(last, input.unsorted_indices())};
 }
 
-std::pair<Tensor, CellState> Recurrent::run_layers(Tensor sequence, int64_t batch, const CellState& first,
-                                                   const Sweep& sweep) const {
-  const bool has_cell = kind() == Cell::lstm;
-  const std::array lead{std::ssize(weights_), batch};
-  std::vector<Tensor> hiddens = state_or_zeros(kind(), first.hidden, sequence, lead, output_size()).unbind();
+std::pair<Tensor, CellState> RecurrentStack::run_layers(Tensor sequence, int64_t batch, const CellState& first,
+                                                        const Sweep& sweep) const {
+  const bool has_cell = kind == Cell::lstm;
+  const std::array lead{std::ssize(weights), batch};
+  std::vector<Tensor> hiddens =
+      state_or_zeros(kind, first.hidden, sequence, lead, weights[0].weight_hh.size(1)).unbind();
   std::vector<Tensor> cells(hiddens.size());
-  if (has_cell) cells = state_or_zeros(kind(), first.cell, sequence, lead, options_base.hidden_size()).unbind();
-  for (int64_t layer = 0; layer < options_base.num_layers(); ++layer) {
-    if (layer > 0) sequence = dropout(sequence, options_base.dropout(), is_training());
+  if (has_cell) cells = state_or_zeros(kind, first.cell, sequence, lead, hidden_size_of(kind, weights[0])).unbind();
+  for (int64_t layer = 0; layer < std::ssize(weights) / directions; ++layer) {
+    if (layer > 0) sequence = weft::dropout(sequence, dropout, is_training);
     std::vector<Tensor> outputs;
-    for (int64_t direction = 0; direction < directions(); ++direction) {
-      const int64_t at = (layer * directions()) + direction;
+    for (int64_t direction = 0; direction < directions; ++direction) {
+      const int64_t at = (layer * directions) + direction;
       CellState state{.hidden = hiddens[at], .cell = cells[at]};
-      const Tensor gates = input_projection(kind(), sequence, state, weights_[at]);
-      outputs.push_back(sweep(recurrence_of(kind(), weights_[at], direction == 1), gates, state));
+      const Tensor gates = input_projection(kind, sequence, state, weights[at]);
+      outputs.push_back(sweep(recurrence_of(kind, weights[at], direction == 1), gates, state));
       hiddens[at] = state.hidden;
       cells[at] = state.cell;
     }
@@ -195,14 +208,14 @@ std::pair<Tensor, CellState> Recurrent::run_layers(Tensor sequence, int64_t batc
 
 std::tuple<Tensor, Tensor> SingleStateRecurrent::forward(const Tensor& input, const Tensor& state) const {
   const auto scope = forward_scope();
-  const auto [outputs, last] = run(input, {.hidden = state, .cell = {}});
+  const auto [outputs, last] = layers().run(input, {.hidden = state, .cell = {}});
   return {outputs, last.hidden};
 }
 
 std::tuple<PackedSequence, Tensor> SingleStateRecurrent::forward_with_packed_input(const PackedSequence& input,
                                                                                    const Tensor& state) const {
   const auto scope = forward_scope();
-  const auto [outputs, last] = run(input, {.hidden = state, .cell = {}});
+  const auto [outputs, last] = layers().run(input, {.hidden = state, .cell = {}});
   return {outputs, last.hidden};
 }
 
@@ -219,21 +232,21 @@ void RecurrentCell::reset() {
 
 void RecurrentCell::reset_parameters() { draw_parameters(parameters(), options_base.hidden_size()); }
 
-CellState RecurrentCell::run(const Tensor& input, const CellState& state) const {
-  const LSTMCellOptions& options = options_base;
-  WEFT_CHECK((input.dim() == 1 || input.dim() == 2) && input.size(-1) == options.input_size(), name_of(kind_),
-             "Cell: the input must have 1 or 2 dims and end in ", options.input_size(), " features, but its shape is ",
-             input.sizes());
+CellState run_cell(Cell kind, const CellWeights& weights, const Tensor& input, const CellState& state) {
+  WEFT_CHECK((input.dim() == 1 || input.dim() == 2) && input.size(-1) == input_size_of(weights), name_of(kind),
+             "Cell: the input must have 1 or 2 dims and end in ", input_size_of(weights),
+             " features, but its shape is ", input.sizes());
   const auto checked = [&](const Tensor& given) {
-    return state_or_zeros(kind_, given, input, input.sizes().slice(0, input.dim() - 1), options.hidden_size());
+    return state_or_zeros(kind, given, input, input.sizes().slice(0, input.dim() - 1), hidden_size_of(kind, weights));
   };
-  CellState next{.hidden = checked(state.hidden), .cell = kind_ == Cell::lstm ? checked(state.cell) : Tensor()};
+  CellState next{.hidden = checked(state.hidden), .cell = kind == Cell::lstm ? checked(state.cell) : Tensor()};
   if (input.dim() == 2) {
-    const Tensor gates = input_projection(kind_, input.unsqueeze(0), next, *this);
-    run_recurrence(recurrence_of(kind_, *this, /*is_reversed=*/false), gates, next);
+    const Tensor gates = input_projection(kind, input.unsqueeze(0), next, weights);
+    run_recurrence(recurrence_of(kind, weights, /*is_reversed=*/false), gates, next);
     return next;
   }
-  next = run(input.unsqueeze(0), changed(next, [](const Tensor& each) { return each.unsqueeze(0); }));
+  next =
+      run_cell(kind, weights, input.unsqueeze(0), changed(next, [](const Tensor& each) { return each.unsqueeze(0); }));
   return changed(next, [](const Tensor& each) { return each.squeeze(0); });
 }
 
@@ -242,14 +255,14 @@ CellState RecurrentCell::run(const Tensor& input, const CellState& state) const 
 std::tuple<Tensor, std::tuple<Tensor, Tensor>> LSTMImpl::forward(
     const Tensor& input, const optional<std::tuple<Tensor, Tensor>>& state) const {
   const auto scope = forward_scope();
-  const auto [outputs, last] = run(input, detail::state_of(state));
+  const auto [outputs, last] = layers().run(input, detail::state_of(state));
   return {outputs, {last.hidden, last.cell}};
 }
 
 std::tuple<utils::rnn::PackedSequence, LSTMImpl::State> LSTMImpl::forward_with_packed_input(
     const utils::rnn::PackedSequence& input, const optional<State>& state) const {
   const auto scope = forward_scope();
-  const auto [outputs, last] = run(input, detail::state_of(state));
+  const auto [outputs, last] = layers().run(input, detail::state_of(state));
   return {outputs, {last.hidden, last.cell}};
 }
 

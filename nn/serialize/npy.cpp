@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "nn/serialize/formats.hpp"
-#include "nn/serialize/stored_dtype.hpp"
 #include "weft/ops/creation.hpp"
 
 namespace weft {
@@ -25,7 +24,6 @@ struct Element {
   ScalarType dtype;
 };
 
-// An unsigned type is read as the signed one of its size, and then widened.
 constexpr std::array<Element, 14> kElements{{{"b1", kBool},
                                              {"u1", kUInt8},
                                              {"i1", kInt8},
@@ -37,9 +35,9 @@ constexpr std::array<Element, 14> kElements{{{"b1", kBool},
                                              {"f8", kFloat64},
                                              {"c8", kComplexFloat},
                                              {"c16", kComplexDouble},
-                                             {"u2", kInt16},
-                                             {"u4", kInt32},
-                                             {"u8", kInt64}}};
+                                             {"u2", kUInt16},
+                                             {"u4", kUInt32},
+                                             {"u8", kUInt64}}};
 
 void swap_byte_order(std::span<std::byte> bytes, ScalarType dtype) {
   const auto width = static_cast<size_t>(elementSize(toRealValueType(dtype)));
@@ -201,9 +199,9 @@ Tensor serialize::read_npy(Source& source) {
     tensor = source.read_tensor(shape, element->dtype, "the array");
   }
   source.expect_end();
-  if (code.starts_with('u') && element->dtype != kUInt8)
-    tensor = StoredDtype{.raw = element->dtype, .widening = StoredDtype::Widening::is_unsigned}.widened(
-        tensor, path + ": the array");
+  // Arrays of these hold tokens or labels, which must be signed to serve as indices.
+  if (isBarebonesUnsignedType(element->dtype))
+    tensor = tensor.to(weft::detail::traits_of(element->dtype).compute_dtype);
   return *header.fortran_order ? with_dims_reversed(tensor).contiguous() : tensor;
 }
 

@@ -58,20 +58,24 @@ class Pickler {
     std::string& bytes = entries_.emplace_back("archive/data/" + key, std::string(dense.nbytes(), '\0')).second;
     dense.copy_to(std::as_writable_bytes(std::span(bytes)));
 
-    write_global("torch._utils._rebuild_tensor_v2");
+    // The newer dtypes have no class of storage. Theirs holds bytes, and the call names the dtype.
+    const bool is_untyped = isBarebonesUnsignedType(dense.dtype());
+    write_global(str("torch._utils._rebuild_tensor_v", is_untyped ? 3 : 2));
     put(opcode::kMark, opcode::kMark);
     write_string("storage");
-    write_global(storage_class(dense.dtype()));
+    write_global(is_untyped ? "torch.storage.UntypedStorage" : storage_class(dense.dtype()));
     write_string(key);
     write_string(dense.device().str());
-    write_integer(dense.numel());
+    write_integer(is_untyped ? std::ssize(bytes) : dense.numel());
     put(opcode::kTuple, opcode::kBinPersId);
     write_integer(0);
     write_sizes(dense.sizes());
     write_sizes(dense.strides());
     put(tensor.requires_grad() ? opcode::kNewTrue : opcode::kNewFalse);
     write_global("collections.OrderedDict");
-    put(opcode::kEmptyTuple, opcode::kReduce, opcode::kTuple, opcode::kReduce);
+    put(opcode::kEmptyTuple, opcode::kReduce);
+    if (is_untyped) write(dense.scalar_type(), 0);
+    put(opcode::kTuple, opcode::kReduce);
   }
 
   void write_container(const IValue& value, int depth) {

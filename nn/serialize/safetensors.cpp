@@ -200,8 +200,7 @@ Entries read_safetensors(Source& source) {
     WEFT_CHECK(each.start == position, source.name(), ": '", each.name, "' begins at ", each.start,
                ", but the data before it ends at ", position);
     const std::string quoted = str('\'', each.name, '\'');
-    const Tensor tensor =
-        each.dtype.widened(source.read_tensor(each.shape, each.dtype.raw, quoted), source.name() + ": " + quoted);
+    const Tensor tensor = each.dtype.widened(source.read_tensor(each.shape, each.dtype.raw, quoted));
     const bool requires_grad = isDifferentiableType(tensor.dtype()) && header.contains(kMetadata) &&
                                header[kMetadata].contains(str(kTrainedPrefix, each.name));
     entries.insert(each.name, tensor.requires_grad_(requires_grad));

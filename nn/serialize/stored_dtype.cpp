@@ -17,10 +17,7 @@ struct ForeignDtype {
   StoredDtype stored;
 };
 
-constexpr std::array<ForeignDtype, 5> kForeignDtypes{{
-    {"uint16", "U16", {kInt16, Widening::is_unsigned}},
-    {"uint32", "U32", {kInt32, Widening::is_unsigned}},
-    {"uint64", "U64", {kInt64, Widening::is_unsigned}},
+constexpr std::array<ForeignDtype, 2> kForeignDtypes{{
     {"float8_e4m3fn", "F8_E4M3", {kUInt8, Widening::float8_e4m3}},
     {"float8_e5m2", "F8_E5M2", {kUInt8, Widening::float8_e5m2}},
 }};
@@ -57,14 +54,9 @@ Tensor decoded(const Tensor& bytes, float (*decode)(int)) {
 
 }  // namespace
 
-Tensor StoredDtype::widened(const Tensor& stored, const std::string& what) const {
+Tensor StoredDtype::widened(const Tensor& stored) const {
   if (widening == Widening::none) return stored;
-  if (widening != Widening::is_unsigned)
-    return decoded(stored, widening == Widening::float8_e4m3 ? from_e4m3 : from_e5m2);
-  if (raw != kInt64)
-    return stored.to(raw == kInt16 ? kInt32 : kInt64).bitwise_and((int64_t{1} << (8 * elementSize(raw))) - 1);
-  WEFT_CHECK(stored.ge(0).all().item<bool>(), what, " has a uint64 that is too large for int64");
-  return stored;
+  return decoded(stored, widening == Widening::float8_e4m3 ? from_e4m3 : from_e5m2);
 }
 
 optional<StoredDtype> python_dtype(std::string_view name) {

@@ -31,7 +31,9 @@ using FindStorage = std::function<Tensor(const std::string& key, ScalarType dtyp
 class Rebuilder {
  public:
   Rebuilder(const Pickle& pickle, const std::string& name, FindStorage find_storage)
-      : name_(name), find_storage_(std::move(find_storage)), budget_(kMostRepeats * pickle.nodes().size()) {}
+      : name_(name), find_storage_(std::move(find_storage)), budget_(kMostRepeats * pickle.nodes().size()) {
+    for (const PickleNode& node : pickle.nodes()) budget_ += kMostRepeats * node.items.size();
+  }
 
   IValue value_of(const PickleNode& node, int depth = 0) {
     WEFT_CHECK(depth < kMostPickleNesting, name_, ": the pickle is nested too deeply, or contains itself");
@@ -170,7 +172,7 @@ class Rebuilder {
     const std::vector<int64_t> strides = integers_of(arguments[3]->items);
     const int64_t offset = integers_of({arguments[1]})[0];
     try {
-      const Tensor tensor = dtype.widened(storage.as_strided(sizes, strides, offset), "it");
+      const Tensor tensor = dtype.widened(storage.as_strided(sizes, strides, offset));
       return tensor.detach().requires_grad_(is_true(4) && isDifferentiableType(tensor.dtype()));
     } catch (const Error& error) {
       fail(name_, ": a tensor of the storage '", key, "' is invalid: ", error.what());

@@ -36,7 +36,7 @@ std::vector<Tensor> lu_gradient(TensorList gradients, TensorList saved) {
 }
 
 std::vector<Tensor> cholesky_gradient(TensorList gradients, TensorList saved) {
-  const Tensor upper = saved[1].mT();
+  const Tensor upper = saved[1].tril().mT();
   const Tensor inner = mirrored(upper.matmul(gradients[0])) * 0.5;
   return {over_transposed(weft::linalg_solve_triangular(upper, inner, /*upper=*/true), upper)};
 }
@@ -46,45 +46,42 @@ std::vector<Tensor> qr_gradient(TensorList gradients, TensorList saved) {
   const Tensor& q = saved[1];
   const int64_t size = q.size(-1);
   WEFT_CHECK(size <= saved[0].size(-1), "linalg_qr: the complete factors of a tall matrix have no gradient");
-  const Tensor r = saved[2].slice(-1, 0, size);
-  const Tensor beside = gradients[1].slice(-1, size);
+  const Tensor r = saved[2].slice(-2, 0, size).slice(-1, 0, size).triu();
+  const Tensor r_gradient = gradients[1].slice(-2, 0, size);
+  const Tensor beside = r_gradient.slice(-1, size);
   const Tensor q_gradient = gradients[0] + saved[0].slice(-1, size).matmul(beside.mT());
-  const Tensor inner = mirrored(r.matmul(gradients[1].slice(-1, 0, size).mT()) - q_gradient.mT().matmul(q));
+  const Tensor inner = mirrored(r.matmul(r_gradient.slice(-1, 0, size).mT()) - q_gradient.mT().matmul(q));
   return {weft::cat({over_transposed(q_gradient + q.matmul(inner), r), q.matmul(beside)}, -1)};
 }
 
-template <class T>
-void factor_qr(const Item<T>& item) {
-  const int rows = item.rows();
-  const int columns = item.columns();
-  const int reflections = std::min(rows, columns);
-  const int width = static_cast<int>(item.out(0).size() / rows);
-  std::vector<T> packed(item.in(0).begin(), item.in(0).end());
-  std::vector<T> scales(reflections);
-  int status = item.lapack->geqrf(item.kLayout, rows, columns, packed.data(), columns, scales.data());
-  for (int64_t row = 0; row < rows; ++row) {
-    const T* const source = &packed[row * columns];
-    std::copy_n(source, reflections, &item.out(0)[row * width]);
-    if (row < reflections) std::copy(source + row, source + columns, &item.out(1)[(row * columns) + row]);
-  }
-  if (status == 0)
-    status = item.lapack->orgqr(item.kLayout, rows, width, reflections, item.out(0).data(), width, scales.data());
-  if (status != 0) {
-    item.fill_with_nan(0);
-    item.fill_with_nan(1);
-  }
-}
-
+// On the host alone.
 template <class T>
 void permute_by_pivots(const Item<T>& item) {
-  std::vector<int64_t> order(item.rows());
+  const int64_t rows = item.rows();
+  std::vector<int64_t> order(rows);
   std::iota(order.begin(), order.end(), 0);
-  size_t row = 0;
-  for (const int32_t pivot : item.template in<int32_t>(1)) {
-    WEFT_CHECK(pivot >= 1 && pivot <= item.rows(), "a pivot is ", pivot, ", but there are ", item.rows(), " rows");
-    std::swap(order[row++], order[pivot - 1]);
+  for (int row = 0; row < std::min(item.rows(), item.columns()); ++row) {
+    const int32_t pivot = item.template in<int32_t>(1)[row];
+    WEFT_CHECK(pivot >= 1 && pivot <= rows, "a pivot is ", pivot, ", but there are ", rows, " rows");
+    std::swap(order[row], order[pivot - 1]);
   }
-  for (row = 0; row < order.size(); ++row) item.out(0)[(order[row] * order.size()) + row] = 1;
+  std::fill_n(item.out(0), rows * rows, 0);
+  for (int64_t column = 0; column < rows; ++column) item.out(0)[(column * rows) + order[column]] = 1;
+}
+
+// The product of Householder reflections is I - V T V', where T is triangular. This gives V and T V'.
+std::pair<Tensor, Tensor> compact_reflections(const char* op, const Tensor& vectors, const Tensor& scales) {
+  linalg::check_matrices(op, vectors);
+  WEFT_CHECK(scales.dtype() == vectors.dtype() && scales.dim() == vectors.dim() - 1 &&
+                 scales.sizes().slice(0, scales.dim() - 1) == vectors.sizes().slice(0, scales.dim() - 1) &&
+                 scales.size(-1) <= std::min(vectors.size(-2), vectors.size(-1)),
+             op, ": ", dtype_name(vectors.dtype()), " vectors of shape ", vectors.sizes(), " do not suit ",
+             dtype_name(scales.dtype()), " scales of shape ", scales.sizes());
+  const int64_t count = scales.size(-1);
+  const Tensor v = vectors.slice(-1, 0, count).tril(-1) + linalg::identities(vectors, vectors.size(-2), count);
+  const Tensor scaled = scales.unsqueeze(-1) * v.mT();
+  return {v, weft::linalg_solve_triangular(scaled.matmul(v), scaled, /*upper=*/true, /*left=*/true,
+                                           /*unitriangular=*/true)};
 }
 
 }  // namespace
@@ -95,8 +92,7 @@ detail::ThreeTensors native::linalg_lu_factor_ex(const Tensor& input) {
   const int64_t rows = input.size(-2);
   const int64_t columns = input.size(-1);
   const auto factor = [](const auto& item) {
-    item.template out<int32_t>(2)[0] = item.lapack->getrf(item.kLayout, item.rows(), item.columns(), item.copied(0, 0),
-                                                          item.columns(), item.template out<int32_t>(1).data());
+    item.lapack->getrf(item.rows(), item.columns(), item.copied(0, 0), item.template out<int32_t>(1), item.status());
   };
   const std::vector<Tensor> results =
       map_matrices(op, input, {{{rows, columns}, input.dtype()}, {{std::min(rows, columns)}, kInt32}, {{}, kInt32}},
@@ -123,9 +119,11 @@ detail::ThreeTensors native::lu_unpack(const Tensor& factors, const Tensor& pivo
              pivots.sizes());
   const int64_t rows = factors.size(-2);
   const int64_t size = pivots.size(-1);
-  const Tensor p = size == 0 ? linalg::identities(factors, rows, rows)
-                             : map_matrices(op, {factors.detach(), pivots}, {{{rows, rows}, factors.dtype()}},
-                                            [](const auto& item) { permute_by_pivots(item); })[0];
+  const Tensor p = size == 0
+                       ? linalg::identities(factors, rows, rows)
+                       : map_matrices(op, {factors.detach().cpu(), pivots.cpu()}, {{{rows, rows}, factors.dtype()}},
+                                      [](const auto& item) { permute_by_pivots(item); })[0]
+                             .to(factors.device());
   return {p, factors.slice(-1, 0, size).tril(-1) + linalg::identities(factors, rows, size),
           factors.slice(-2, 0, size).triu()};
 }
@@ -133,21 +131,14 @@ detail::ThreeTensors native::lu_unpack(const Tensor& factors, const Tensor& pivo
 detail::TwoTensors native::linalg_cholesky_ex(const Tensor& input, bool upper) {
   const char* const op = "linalg_cholesky";
   linalg::check_square(op, input);
-  const auto factor = [](const auto& item) {
-    const int size = item.rows();
-    auto* const lower = item.copied(0, 0);
-    int32_t& status = item.template out<int32_t>(1)[0];
-    status = item.lapack->potrf(item.kLayout, 'L', size, lower, size);
-    for (int64_t row = 0; row < size; ++row) {
-      std::fill(lower + (row * size) + row + 1, lower + ((row + 1) * size), 0);
-      // OpenBLAS does not report a NaN, as the reference LAPACK does.
-      if (status == 0 && std::isnan(lower[(row * size) + row])) status = static_cast<int32_t>(row + 1);
-    }
-  };
+  const auto factor = [](const auto& item) { item.lapack->potrf(item.rows(), item.copied(0, 0), item.status()); };
   const std::vector<Tensor> results =
       map_matrices(op, upper ? input.mT() : input, {{{input.size(-1), input.size(-1)}, input.dtype()}, {{}, kInt32}},
                    factor, cholesky_gradient);
-  return {upper ? results[0].mT() : results[0], results[1]};
+  // OpenBLAS does not report a NaN, as the reference LAPACK does. One on the diagonal spreads to the rest of it.
+  const Tensor spoilt = linalg::diagonals(results[0]).isnan().sum(-1, /*keepdim=*/false, kInt32);
+  const Tensor status = weft::where((results[1] == 0) & (spoilt > 0), input.size(-1) + 1 - spoilt, results[1]);
+  return {upper ? results[0].mT().triu() : results[0].tril(), status};
 }
 
 Tensor native::linalg_cholesky(const Tensor& input, bool upper) {
@@ -165,15 +156,55 @@ detail::TwoTensors native::linalg_qr(const Tensor& input, std::string_view mode)
   const int64_t rows = input.size(-2);
   const int64_t columns = input.size(-1);
   const int64_t width = mode == "complete" ? rows : std::min(rows, columns);
+  const auto reflections = static_cast<int>(std::min(rows, columns));
+  const auto factor = [=](const auto& item) {
+    item.lapack->geqrf(item.rows(), item.columns(), item.copied(0, 1), item.out(2));
+    item.lapack->copy(item.out(1), rows * reflections, item.out(0));
+    item.lapack->orgqr(item.rows(), static_cast<int>(width), reflections, item.out(0), item.out(2));
+  };
+  const ScalarType dtype = input.dtype();
   const std::vector<Tensor> results = map_matrices(
-      op, input, {{{rows, width}, input.dtype()}, {{width, columns}, input.dtype()}},
-      [](const auto& item) { factor_qr(item); }, qr_gradient);
-  if (mode == "r") return {weft::empty({0}, input.options()), results[1]};
-  return {columns == 0 ? linalg::identities(input, rows, width).clone() : results[0], results[1]};
+      op, input, {{{rows, width}, dtype}, {{rows, columns}, dtype}, {{reflections}, dtype}}, factor, qr_gradient);
+  const Tensor r = results[1].slice(-2, 0, width).triu();
+  if (mode == "r") return {weft::empty({0}, input.options()), r};
+  return {columns == 0 ? linalg::identities(input, rows, width).clone() : results[0], r};
 }
 
 detail::TwoTensors native::qr(const Tensor& input, bool some) {
   return weft::linalg_qr(input, some ? "reduced" : "complete");
+}
+
+detail::TwoTensors native::geqrf(const Tensor& input) {
+  linalg::check_matrices("geqrf", input);
+  const int64_t rows = input.size(-2);
+  const int64_t columns = input.size(-1);
+  const auto factor = [](const auto& item) {
+    item.lapack->geqrf(item.rows(), item.columns(), item.copied(0, 0), item.out(1));
+  };
+  const std::vector<Tensor> results = map_matrices(
+      "geqrf", input, {{{rows, columns}, input.dtype()}, {{std::min(rows, columns)}, input.dtype()}}, factor);
+  return {results[0], results[1]};
+}
+
+Tensor native::linalg_householder_product(const Tensor& vectors, const Tensor& scales) {
+  const auto [left, right] = compact_reflections("linalg_householder_product", vectors, scales);
+  WEFT_CHECK(vectors.size(-2) >= vectors.size(-1), "linalg_householder_product: shape ", vectors.sizes(),
+             " has more columns than rows");
+  return linalg::identities(vectors, vectors.size(-2), vectors.size(-1)) -
+         left.matmul(right.slice(-1, 0, vectors.size(-1)));
+}
+
+Tensor native::orgqr(const Tensor& vectors, const Tensor& scales) {
+  return weft::linalg_householder_product(vectors, scales);
+}
+
+Tensor native::ormqr(const Tensor& vectors, const Tensor& scales, const Tensor& other, bool left, bool transpose) {
+  linalg::check_matrices("ormqr", other);
+  if (!left) return vectors.ormqr(scales, other.mT(), true, !transpose).mT();
+  const auto [v, rest] = compact_reflections("ormqr", vectors, scales);
+  WEFT_CHECK(other.size(-2) == v.size(-2), "ormqr: vectors of shape ", vectors.sizes(),
+             " do not suit the other matrix");
+  return other - (transpose ? rest.mT().matmul(v.mT().matmul(other)) : v.matmul(rest.matmul(other)));
 }
 
 }  // namespace weft

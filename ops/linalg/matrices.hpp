@@ -1,9 +1,7 @@
 // What the linear algebra ops share: checks, and the external op that calls LAPACK for each matrix of a batch.
 #pragma once
 
-#include <algorithm>
 #include <functional>
-#include <limits>
 #include <vector>
 
 #include "kernels/lapack.hpp"
@@ -17,39 +15,40 @@ void check_square(const char* op, const Tensor& input);
 // Reads a status for each matrix, and throws `problem` unless all are zero.
 void check_status(const char* op, const Tensor& status, const char* problem);
 
+// It reads the elements, since LAPACK's iterations may never end on a NaN or an infinity.
+void check_finite(const char* op, const Tensor& input);
+
 // An identity matrix for each matrix of `like`.
 Tensor identities(const Tensor& like, int64_t rows, int64_t columns);
 Tensor diagonals(const Tensor& matrices);
 double epsilon_of(const Tensor& input);
 
-// One matrix's part of each of a call's buffers. The outputs start as zeros.
+// One matrix's part of each of a call's buffers. A matrix there is column-major, and may lie on a GPU.
 template <class T>
 struct Item {
-  static constexpr int kLayout = kernels::Lapack<T>::kRowMajor;
-
   template <class Element = T>
-  std::span<const Element> in(size_t at) const {
-    return part(inputs[at].as<Element>());
+  const Element* in(size_t at) const {
+    return part<const Element>(inputs[at].bytes);
   }
   template <class Element = T>
-  std::span<Element> out(size_t at) const {
-    return part(outputs[at].as<Element>());
+  Element* out(size_t at) const {
+    return part<Element>(outputs[at].bytes);
   }
+  int32_t* status() const { return out<int32_t>(outputs.size() - 1); }
   // LAPACK works in place. This copies an input to an output, and returns that.
   T* copied(size_t input, size_t output) const {
-    std::ranges::copy(in(input), out(output).begin());
-    return out(output).data();
+    lapack->copy(in(input), int64_t{rows(input)} * columns(input), out(output));
+    return out(output);
   }
-  void fill_with_nan(size_t output) const { std::ranges::fill(out(output), std::numeric_limits<T>::quiet_NaN()); }
-  int rows(size_t input = 0) const { return static_cast<int>(inputs[input].sizes.end()[-2]); }
-  int columns(size_t input = 0) const { return static_cast<int>(inputs[input].sizes.back()); }
+  int rows(size_t input = 0) const { return static_cast<int>(inputs[input].sizes.back()); }
+  int columns(size_t input = 0) const { return static_cast<int>(inputs[input].sizes.end()[-2]); }
 
   template <class Element>
-  std::span<Element> part(std::span<Element> all) const {
-    return all.subspan(index * (all.size() / count), all.size() / count);
+  Element* part(const auto& bytes) const {
+    return reinterpret_cast<Element*>(bytes.data() + (index * (bytes.size() / count)));
   }
 
-  const kernels::Lapack<T>* lapack;
+  kernels::Lapack<T>* lapack;
   InputBuffers inputs;
   OutputBuffers outputs;
   size_t count;
@@ -68,7 +67,7 @@ struct Routine {
 using Gradient = std::function<std::vector<Tensor>(TensorList gradients, TensorList saved)>;
 
 // The inputs share their batch dims, and `outputs` describes one matrix's results. `routine` never gets an empty
-// matrix.
+// matrix: the outputs are zeros then.
 std::vector<Tensor> map_matrices(const char* op, TensorList inputs, std::vector<TensorSpec> outputs,
                                  const Routine& routine, const Gradient& gradient = {});
 

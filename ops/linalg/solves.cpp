@@ -1,4 +1,7 @@
 // Linear systems, inverses and determinants.
+#include <limits>
+#include <numeric>
+
 #include "ops/linalg/matrices.hpp"
 #include "weft/custom_function.hpp"
 
@@ -31,8 +34,8 @@ TensorSpec matrix_like(const Tensor& x) { return {.sizes = {x.size(-2), x.size(-
 // Only the gradient reads `a`, whose factors and pivots are given. So no derivative factors it again.
 Tensor solve_factored(const Tensor& a, const Tensor& factors, const Tensor& pivots, const Tensor& b, bool transposes) {
   const auto solve = [transposes](const auto& item) {
-    item.lapack->getrs(item.kLayout, transposes ? 'T' : 'N', item.rows(), item.columns(3), item.in(1).data(),
-                       item.rows(), item.template in<int32_t>(2).data(), item.copied(3, 0), item.columns(3));
+    item.lapack->getrs(transposes, item.rows(), item.columns(3), item.in(1), item.template in<int32_t>(2),
+                       item.copied(3, 0));
   };
   const auto gradient = [transposes](TensorList gradients, TensorList saved) -> std::vector<Tensor> {
     const Tensor of_b = solve_factored(saved[0], saved[1], saved[2], gradients[0], !transposes);
@@ -42,11 +45,30 @@ Tensor solve_factored(const Tensor& a, const Tensor& factors, const Tensor& pivo
   return map_matrices("linalg_solve", {a, factors, pivots, b}, {matrix_like(b)}, solve, gradient)[0];
 }
 
-Tensor solve_matrices(const char* op, const Tensor& given_a, const Tensor& given_b) {
+// The solutions, and the status of each factorization.
+detail::TwoTensors solve_matrices(const char* op, const Tensor& given_a, const Tensor& given_b, bool checks) {
   const auto [a, b] = lined_up(op, given_a, given_b);
   const auto [factors, pivots, status] = weft::linalg_lu_factor_ex(given_a.detach());
-  linalg::check_status(op, status, "is singular");
-  return solve_factored(a, factors.expand_as(a), pivots.expand_as(diagonals(a)), b, /*transposes=*/false);
+  if (checks) linalg::check_status(op, status, "is singular");
+  return {solve_factored(a, factors.expand_as(a), pivots.expand_as(diagonals(a)), b, /*transposes=*/false), status};
+}
+
+detail::TwoTensors solve_any(const char* op, const Tensor& a, const Tensor& b, bool left, bool checks) {
+  linalg::check_square(op, a);
+  if (b.dim() == 1 || b.sizes() == a.sizes().slice(0, a.dim() - 1)) {
+    WEFT_CHECK(left, op, ": vectors of shape ", b.sizes(), " can only be on the right of the matrices");
+    const auto [columns, status] = solve_matrices(op, a, b.unsqueeze(-1), checks);
+    return {columns.squeeze(-1), status};
+  }
+  linalg::check_matrices(op, b);
+  if (left) return solve_matrices(op, a, b, checks);
+  const auto [transposed, status] = solve_matrices(op, a.mT(), b.mT(), checks);
+  return {transposed.mT(), status};
+}
+
+detail::TwoTensors inverses(const char* op, const Tensor& input, bool checks) {
+  linalg::check_square(op, input);
+  return solve_matrices(op, input, linalg::identities(input, input.size(-1), input.size(-1)), checks);
 }
 
 Tensor permutation_signs(const Tensor& pivots) {
@@ -89,14 +111,11 @@ struct Determinant : autograd::Function<Determinant> {
 }  // namespace
 
 Tensor native::linalg_solve(const Tensor& a, const Tensor& b, bool left) {
-  const char* const op = "linalg_solve";
-  linalg::check_square(op, a);
-  if (b.dim() == 1 || b.sizes() == a.sizes().slice(0, a.dim() - 1)) {
-    WEFT_CHECK(left, op, ": vectors of shape ", b.sizes(), " can only be on the right of the matrices");
-    return solve_matrices(op, a, b.unsqueeze(-1)).squeeze(-1);
-  }
-  linalg::check_matrices(op, b);
-  return left ? solve_matrices(op, a, b) : solve_matrices(op, a.mT(), b.mT()).mT();
+  return std::get<0>(solve_any("linalg_solve", a, b, left, /*checks=*/true));
+}
+
+detail::TwoTensors native::linalg_solve_ex(const Tensor& a, const Tensor& b, bool left, bool check_errors) {
+  return solve_any("linalg_solve_ex", a, b, left, check_errors);
 }
 
 Tensor native::linalg_solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left, bool unitriangular) {
@@ -105,9 +124,7 @@ Tensor native::linalg_solve_triangular(const Tensor& a, const Tensor& b, bool up
   linalg::check_matrices(op, b);
   if (!left) return weft::linalg_solve_triangular(a.mT(), b.mT(), !upper, true, unitriangular).mT();
   const auto solve = [=](const auto& item) {
-    if (item.lapack->trtrs(item.kLayout, upper ? 'U' : 'L', 'N', unitriangular ? 'U' : 'N', item.rows(),
-                           item.columns(1), item.in(0).data(), item.rows(), item.copied(1, 0), item.columns(1)) != 0)
-      item.fill_with_nan(0);
+    item.lapack->trsm(upper, unitriangular, item.rows(), item.columns(1), item.in(0), item.copied(1, 0));
   };
   const auto gradient = [=](TensorList gradients, TensorList saved) -> std::vector<Tensor> {
     const Tensor of_b = weft::linalg_solve_triangular(saved[0].mT(), gradients[0], !upper, true, unitriangular);
@@ -128,6 +145,40 @@ Tensor native::linalg_lu_solve(const Tensor& factors, const Tensor& pivots, cons
   return weft::linalg_solve_triangular(factors, half, /*upper=*/true);
 }
 
+Tensor native::lu_solve(const Tensor& b, const Tensor& factors, const Tensor& pivots) {
+  return weft::linalg_lu_solve(factors, pivots, b);
+}
+
+detail::TwoTensors native::triangular_solve(const Tensor& b, const Tensor& a, bool upper, bool transpose,
+                                            bool unitriangular) {
+  linalg::check_square("triangular_solve", a);
+  const auto [triangles, sides] = lined_up("triangular_solve", a, b);
+  return {weft::linalg_solve_triangular(transpose ? triangles.mT() : triangles, sides, upper != transpose,
+                                        /*left=*/true, unitriangular),
+          triangles.clone()};
+}
+
+Tensor native::linalg_tensorinv(const Tensor& input, int64_t leading) {
+  WEFT_CHECK(leading > 0 && leading <= input.dim(), "linalg_tensorinv: shape ", input.sizes(), " has no first ",
+             leading, " dims");
+  const int64_t rows = trace::numel(input.sizes().slice(0, leading));
+  WEFT_CHECK(rows == trace::numel(input.sizes().slice(leading)), "linalg_tensorinv: the first ", leading,
+             " dims of shape ", input.sizes(), " must have as many elements as the others");
+  Ints shape = trace::to_ints(input.sizes());
+  std::ranges::rotate(shape, shape.begin() + leading);
+  return input.reshape({rows, rows}).inverse().reshape(shape);
+}
+
+Tensor native::linalg_tensorsolve(const Tensor& a, const Tensor& b, OptionalIntArrayRef dims) {
+  Ints last(dims ? dims->size() : 0);
+  std::iota(last.begin(), last.end(), -std::ssize(last));
+  const Tensor moved = last.empty() ? a : a.movedim(*dims, last);
+  WEFT_CHECK(b.dim() <= a.dim() && trace::numel(moved.sizes().slice(b.dim())) == b.numel() &&
+                 moved.sizes().slice(0, b.dim()) == b.sizes(),
+             "linalg_tensorsolve: shape ", a.sizes(), " is no square system for shape ", b.sizes());
+  return weft::linalg_solve(moved.reshape({b.numel(), b.numel()}), b.flatten()).reshape(moved.sizes().slice(b.dim()));
+}
+
 Tensor native::cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
   linalg::check_square("cholesky_solve", factor);
   const auto [lower, sides] = lined_up("cholesky_solve", upper ? factor.mT() : factor, b);
@@ -141,29 +192,13 @@ Tensor native::cholesky_inverse(const Tensor& factor, bool upper) {
   return linalg::identities(factor, factor.size(-1), factor.size(-1)).cholesky_solve(factor, upper);
 }
 
-Tensor native::linalg_inv(const Tensor& input) {
-  linalg::check_square("linalg_inv", input);
-  return solve_matrices("linalg_inv", input, linalg::identities(input, input.size(-1), input.size(-1)));
+Tensor native::linalg_inv(const Tensor& input) { return std::get<0>(inverses("linalg_inv", input, /*checks=*/true)); }
+
+detail::TwoTensors native::linalg_inv_ex(const Tensor& input, bool check_errors) {
+  return inverses("linalg_inv_ex", input, check_errors);
 }
 
 Tensor native::inverse(const Tensor& input) { return weft::linalg_inv(input); }
-
-Tensor native::linalg_matrix_power(const Tensor& input, int64_t exponent) {
-  WEFT_CHECK(input.dim() >= 2 && input.size(-2) == input.size(-1),
-             "linalg_matrix_power: needs square matrices, but the shape is ", input.sizes());
-  if (exponent == 0) return linalg::identities(input, input.size(-1), input.size(-1)).clone();
-  Tensor square = exponent < 0 ? input.inverse() : input.clone();
-  Tensor power;
-  for (int64_t rest = exponent; rest != 0; rest /= 2) {
-    if (rest % 2 != 0) power = power.defined() ? power.matmul(square) : square;
-    if (rest / 2 != 0) square = square.matmul(square);
-  }
-  return power;
-}
-
-Tensor native::matrix_power(const Tensor& input, int64_t exponent) {
-  return weft::linalg_matrix_power(input, exponent);
-}
 
 Tensor native::linalg_det(const Tensor& input) {
   linalg::check_square("linalg_det", input);

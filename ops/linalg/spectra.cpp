@@ -9,7 +9,9 @@ namespace {
 
 using linalg::map_matrices;
 
-constexpr const char* kNoSpectrum = "has a NaN or an infinity, or the iteration did not converge";
+constexpr const char* kNoSpectrum = "made the iteration fail to converge";
+
+bool needs_gradient(const Tensor& input) { return GradMode::is_enabled() && input.requires_grad(); }
 
 // The terms for vectors that nothing reads are zero, even where repeated or zero values make their divisors zero.
 Tensor over(const Tensor& terms, const Tensor& divisors) {
@@ -20,10 +22,6 @@ Tensor skew(const Tensor& x) { return x - x.mT(); }
 // Element (i, j) is values[j] - values[i], and 1 on the diagonal, where every dividend is zero.
 Tensor gaps(const Tensor& values) {
   return (values.unsqueeze(-2) - values.unsqueeze(-1)) + weft::eye(values.size(-1), values.options());
-}
-
-bool is_finite(const auto& elements) {
-  return std::ranges::all_of(elements, [](auto element) { return std::isfinite(element); });
 }
 
 // The vectors beyond the first min(rows, columns) are arbitrary, so they pass no gradient on.
@@ -49,6 +47,105 @@ std::vector<Tensor> eigh_gradient(TensorList gradients, TensorList saved) {
   const Tensor& vectors = saved[2];
   const Tensor inner = over(skew(vectors.mT().matmul(gradients[1])) * 0.5, gaps(saved[1])) + gradients[0].diag_embed();
   return {vectors.matmul(inner).matmul(vectors.mT())};
+}
+
+// `job` is LAPACK's: 'A' for all the vectors, 'S' for the first ones, or 'N' for none.
+detail::ThreeTensors decompose(const char* op, const Tensor& input, char job) {
+  linalg::check_matrices(op, input);
+  const int64_t rows = input.size(-2);
+  const int64_t columns = input.size(-1);
+  if (input.is_cuda() && rows < columns) {
+    const auto [v, values, ut] = decompose(op, input.mT(), job);
+    return {ut.mT(), values, v.mT()};
+  }
+  linalg::check_finite(op, input);
+  const int64_t size = std::min(rows, columns);
+  const int64_t fewest = job == 'N' ? 0 : size;
+  const int64_t left = job == 'A' ? rows : fewest;
+  const int64_t right = job == 'A' ? columns : fewest;
+  const auto routine = [job](const auto& item) {
+    item.lapack->gesvd(job, item.rows(), item.columns(), item.copied(0, 3), item.out(1), item.out(0), item.out(2),
+                       item.status());
+  };
+  const ScalarType dtype = input.dtype();
+  const std::vector<Tensor> results = map_matrices(
+      op, input,
+      {{{rows, left}, dtype}, {{size}, dtype}, {{right, columns}, dtype}, {{rows, columns}, dtype}, {{}, kInt32}},
+      routine, svd_gradient);
+  if (size == 0)
+    return {linalg::identities(input, rows, left).clone(), results[1],
+            linalg::identities(input, right, columns).clone()};
+  linalg::check_status(op, results[4], kNoSpectrum);
+  return {results[0], results[1], results[2]};
+}
+
+detail::TwoTensors diagonalize(const char* op, const Tensor& input, std::string_view triangle, bool has_vectors) {
+  linalg::check_square(op, input);
+  const bool is_upper = triangle == "U" || triangle == "u";
+  WEFT_CHECK(is_upper || triangle == "L" || triangle == "l", op, R"(: the triangle is "L" or "U", and not ")", triangle,
+             '"');
+  const Tensor lower = is_upper ? input.mT() : input;
+  linalg::check_finite(op, lower.detach().tril());
+  const auto routine = [has_vectors](const auto& item) {
+    item.lapack->syevd(has_vectors, item.rows(), item.copied(0, 1), item.out(0), item.status());
+  };
+  const int64_t size = input.size(-1);
+  const std::vector<Tensor> results = map_matrices(
+      op, lower, {{{size}, input.dtype()}, {{size, size}, input.dtype()}, {{}, kInt32}}, routine, eigh_gradient);
+  linalg::check_status(op, results[2], kNoSpectrum);
+  return {results[0], results[1]};
+}
+
+// The X of AX = B for complex matrices, by the real system of twice the size.
+Tensor solve_complex(const Tensor& a, const Tensor& b) {
+  const Tensor system =
+      weft::cat({weft::cat({weft::real(a), -weft::imag(a)}, -1), weft::cat({weft::imag(a), weft::real(a)}, -1)}, -2);
+  const Tensor parts = std::get<0>(weft::linalg_solve_ex(system, weft::cat({weft::real(b), weft::imag(b)}, -2)));
+  return weft::complex(parts.slice(-2, 0, a.size(-1)), parts.slice(-2, a.size(-1)));
+}
+
+// cuSOLVER has had a routine for it only since CUDA 12.6, so it runs on the host.
+struct Eigensystem : autograd::Function<Eigensystem> {
+  static autograd::variable_list forward(autograd::AutogradContext* context, const Tensor& input) {
+    const auto routine = []<class T>(const linalg::Item<T>& item) {
+      kernels::host_lapack<T>().geev(item.rows(), item.copied(0, 3), item.out(0), item.out(1), item.out(2),
+                                     item.status());
+    };
+    const TensorSpec list{.sizes = {input.size(-1)}, .dtype = input.dtype()};
+    const TensorSpec matrix{.sizes = {input.size(-1), input.size(-1)}, .dtype = input.dtype()};
+    const std::vector<Tensor> results =
+        map_matrices("linalg_eig", input.cpu(), {list, list, matrix, matrix, {{}, kInt32}}, routine);
+    linalg::check_status("linalg_eig", results[4], kNoSpectrum);
+    const Tensor side = results[1].unsqueeze(-2);
+    const Tensor& packed = results[2];
+    const Tensor vectors = weft::complex(weft::where(side < 0, packed.roll(1, -1), packed),
+                                         weft::where(side > 0, packed.roll(-1, -1), weft::where(side < 0, -packed, 0)));
+    autograd::variable_list outputs{weft::complex(results[0], results[1]).to(input.device()),
+                                    vectors.to(input.device())};
+    context->save_for_backward(outputs);
+    return outputs;
+  }
+
+  static autograd::variable_list backward(autograd::AutogradContext* context, autograd::variable_list gradients) {
+    const trace::OpScope scope("linalg_eig");
+    const autograd::variable_list saved = context->get_saved_variables();
+    const Tensor adjoint = saved[1].mH();
+    const Tensor along = adjoint.matmul(gradients[1]);
+    // Each vector has length 1, so it cannot change along itself.
+    const Tensor across = along - adjoint.matmul(saved[1] * weft::real(linalg::diagonals(along)).unsqueeze(-2));
+    const Tensor is_diagonal = weft::eye(along.size(-1), along.options().dtype(kBool));
+    const Tensor differences = (saved[0].unsqueeze(-2) - saved[0].unsqueeze(-1)).conj().masked_fill(is_diagonal, 1);
+    const Tensor inner = weft::where(is_diagonal, gradients[0].unsqueeze(-2), over(across, differences));
+    return {weft::real(solve_complex(adjoint, inner.matmul(adjoint)))};
+  }
+};
+
+// A singular matrix has an infinite condition number.
+Tensor condition_by_inverse(const Tensor& input, const auto& order) {
+  linalg::check_square("linalg_cond", input);
+  const auto [inverse, status] = weft::linalg_inv_ex(input);
+  return (weft::linalg_matrix_norm(input, order) * weft::linalg_matrix_norm(inverse, order))
+      .masked_fill(status != 0, INFINITY);
 }
 
 Tensor is_significant(const Tensor& input, const Tensor& values, optional<double> rcond) {
@@ -107,30 +204,7 @@ Tensor matrix_norm_by(const Tensor& input, OptionalIntArrayRef dims, bool keepdi
 }  // namespace
 
 detail::ThreeTensors native::linalg_svd(const Tensor& input, bool full_matrices) {
-  const char* const op = "linalg_svd";
-  linalg::check_matrices(op, input);
-  const int64_t rows = input.size(-2);
-  const int64_t columns = input.size(-1);
-  const int64_t size = std::min(rows, columns);
-  const int64_t left = full_matrices ? rows : size;
-  const int64_t right = full_matrices ? columns : size;
-  const auto decompose = [=](const auto& item) {
-    std::vector copy(item.in(0).begin(), item.in(0).end());
-    item.template out<int32_t>(3)[0] =
-        !is_finite(copy) ? -1
-                         : item.lapack->gesdd(item.kLayout, full_matrices ? 'A' : 'S', item.rows(), item.columns(),
-                                              copy.data(), item.columns(), item.out(1).data(), item.out(0).data(),
-                                              static_cast<int>(left), item.out(2).data(), item.columns());
-  };
-  const ScalarType dtype = input.dtype();
-  const std::vector<Tensor> results =
-      map_matrices(op, input, {{{rows, left}, dtype}, {{size}, dtype}, {{right, columns}, dtype}, {{}, kInt32}},
-                   decompose, svd_gradient);
-  if (size == 0)
-    return {linalg::identities(input, rows, left).clone(), results[1],
-            linalg::identities(input, right, columns).clone()};
-  linalg::check_status(op, results[3], kNoSpectrum);
-  return {results[0], results[1], results[2]};
+  return decompose("linalg_svd", input, full_matrices ? 'A' : 'S');
 }
 
 detail::ThreeTensors native::svd(const Tensor& input, bool some) {
@@ -139,28 +213,25 @@ detail::ThreeTensors native::svd(const Tensor& input, bool some) {
 }
 
 Tensor native::linalg_svdvals(const Tensor& input) {
-  return std::get<1>(weft::linalg_svd(input, /*full_matrices=*/false));
+  return std::get<1>(decompose("linalg_svdvals", input, needs_gradient(input) ? 'S' : 'N'));
 }
 
 detail::TwoTensors native::linalg_eigh(const Tensor& input, std::string_view triangle) {
-  const char* const op = "linalg_eigh";
-  linalg::check_square(op, input);
-  WEFT_CHECK(triangle == "L" || triangle == "U", op, R"(: the triangle is "L" or "U", and not ")", triangle, '"');
-  const auto decompose = [letter = triangle[0]](const auto& item) {
-    const int status =
-        item.lapack->syevd(item.kLayout, 'V', letter, item.rows(), item.copied(0, 1), item.rows(), item.out(0).data());
-    item.template out<int32_t>(2)[0] = is_finite(item.out(0)) ? status : -1;
-  };
-  const int64_t size = input.size(-1);
-  const std::vector<Tensor> results = map_matrices(
-      op, input, {{{size}, input.dtype()}, {{size, size}, input.dtype()}, {{}, kInt32}}, decompose, eigh_gradient);
-  linalg::check_status(op, results[2], kNoSpectrum);
-  return {results[0], results[1]};
+  return diagonalize("linalg_eigh", input, triangle, /*has_vectors=*/true);
 }
 
 Tensor native::linalg_eigvalsh(const Tensor& input, std::string_view triangle) {
-  return std::get<0>(weft::linalg_eigh(input, triangle));
+  return std::get<0>(diagonalize("linalg_eigvalsh", input, triangle, needs_gradient(input)));
 }
+
+detail::TwoTensors native::linalg_eig(const Tensor& input) {
+  linalg::check_square("linalg_eig", input);
+  linalg::check_finite("linalg_eig", input);
+  const autograd::variable_list results = Eigensystem::apply(input);
+  return {results[0], results[1]};
+}
+
+Tensor native::linalg_eigvals(const Tensor& input) { return std::get<0>(weft::linalg_eig(input)); }
 
 Tensor native::linalg_pinv(const Tensor& input, optional<double> rcond) {
   linalg::check_matrices("linalg_pinv", input);
@@ -213,6 +284,29 @@ Tensor native::linalg_norm(const Tensor& input, const optional<Scalar>& order, O
 Tensor native::linalg_norm(const Tensor& input, std::string_view order, OptionalIntArrayRef dims, bool keepdim) {
   WEFT_CHECK(dims || input.dim() == 2, "linalg_norm: needs 2 dims, but the shape is ", input.sizes());
   return weft::linalg_matrix_norm(input, order, dims, keepdim);
+}
+
+Tensor native::linalg_cond(const Tensor& input, const optional<Scalar>& order) {
+  if (order && std::abs(order->toDouble()) != 2) return condition_by_inverse(input, *order);
+  const Tensor values = weft::linalg_svdvals(input);
+  if (values.size(-1) == 0) return values.sum(-1);
+  const Tensor largest = values.select(-1, 0);
+  const Tensor smallest = values.select(-1, -1);
+  return order && order->toDouble() < 0 ? smallest / largest : largest / smallest;
+}
+
+Tensor native::linalg_cond(const Tensor& input, std::string_view order) { return condition_by_inverse(input, order); }
+
+Tensor native::frobenius_norm(const Tensor& input, IntArrayRef dims, bool keepdim) {
+  return input.norm(2, dims, keepdim);
+}
+
+Tensor native::nuclear_norm(const Tensor& input, bool keepdim) {
+  return weft::linalg_norm(input, "nuc", nullopt, keepdim);
+}
+
+Tensor native::nuclear_norm(const Tensor& input, IntArrayRef dims, bool keepdim) {
+  return weft::linalg_matrix_norm(input, "nuc", dims, keepdim);
 }
 
 }  // namespace weft

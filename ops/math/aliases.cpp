@@ -36,4 +36,11 @@ Tensor native::concatenate(TensorList tensors, int64_t dim) { return weft::cat(t
 Tensor native::row_stack(TensorList tensors) { return weft::vstack(tensors); }
 Tensor native::ger(const Tensor& input, const Tensor& other) { return input.outer(other); }
 
+Tensor native::alias(const Tensor& input) { return input.view_as(input); }
+
+Tensor native::positive(const Tensor& input) {
+  WEFT_CHECK(input.dtype() != kBool, "positive: bool tensors are not supported");
+  return input;
+}
+
 }  // namespace weft

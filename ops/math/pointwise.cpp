@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "autograd/vjp.hpp"
+#include "ops/complex_arithmetic.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/native.hpp"
 
@@ -39,21 +40,40 @@ constexpr Vjp kHypot{.saved = {.operands = 0b11, .result = true}, .apply = [](co
                        return by_partials(at, [&](size_t i) { return at.gradient * (at.saved[i] / at.result); });
                      }};
 
-constexpr Vjp kLogAddExp{.saved = {.operands = 0b11}, .apply = [](const VjpContext& at) {
-                           return by_partials(at, [&](size_t i) {
-                             return at.gradient * pointwise(ScalarOp::sigmoid, at.saved[i] - at.saved[1 - i]);
-                           });
-                         }};
+// x log(y), or x log1p(y), and 0 where x is.
+template <ScalarOp kLog>
+Variable times_logarithm(const Variable& factor, const Variable& argument) {
+  static constexpr double kPole = kLog == ScalarOp::log ? 0 : -1;
+  static constexpr Vjp kVjp{.saved = {.operands = 0b11}, .apply = [](const VjpContext& at) {
+                              const Variable& x = at.saved[0];
+                              const Variable& y = at.saved[1];
+                              return by_partials(at, [&](size_t i) {
+                                if (i == 1) return at.gradient * x / (kPole == 0 ? y : y - kPole);
+                                const Variable is_unused = (x == zero_like(x)) & (y <= constant(y.dtype(), kPole));
+                                return at.gradient *
+                                       pointwise(kLog, select(is_unused, constant(y.dtype(), kPole + 1), y));
+                              });
+                            }};
+  const Variable product = factor.detached() * pointwise(kLog, argument.detached());
+  return with_vjp(kVjp, zero_where((factor == zero_like(factor)) & ~is_nan(argument), product), {factor, argument});
+}
 
-constexpr Vjp kXlogy{.saved = {.operands = 0b11}, .apply = [](const VjpContext& at) {
-                       const Variable& x = at.saved[0];
-                       const Variable& y = at.saved[1];
-                       return by_partials(at, [&](size_t i) {
-                         if (i == 1) return at.gradient * x / y;
-                         const Variable is_unused = (x == zero_like(x)) & (y <= zero_like(y));
-                         return at.gradient * pointwise(ScalarOp::log, select(is_unused, constant(y.dtype(), 1), y));
-                       });
-                     }};
+// log(exp(a) + exp(b)), with the logarithm and the exponentials to the base e, or 2.
+template <bool kIsBinary>
+Variable log_of_sum(const Variable& a, const Variable& b) {
+  static constexpr auto kNatural = [](const Variable& x) { return kIsBinary ? x * std::numbers::ln2 : x; };
+  static constexpr Vjp kVjp{.saved = {.operands = 0b11}, .apply = [](const VjpContext& at) {
+                              return by_partials(at, [&](size_t i) {
+                                return at.gradient *
+                                       pointwise(ScalarOp::sigmoid, kNatural(at.saved[i] - at.saved[1 - i]));
+                              });
+                            }};
+  const Variable x = a.detached();
+  const Variable y = b.detached();
+  const Variable gap = zero_where(x == y, pointwise(ScalarOp::abs, x - y));  // Equal infinities have none.
+  const Variable excess = pointwise(ScalarOp::log1p, pointwise(ScalarOp::exp, -kNatural(gap)));
+  return with_vjp(kVjp, pointwise(ScalarOp::max, x, y) + (kIsBinary ? excess * std::numbers::log2e : excess), {a, b});
+}
 
 Tensor scaled_angle(const char* op, const Tensor& input, double factor) {
   return elementwise(op, Promotion::to_float, [=](const Variable& x) { return x * factor; }, input);
@@ -64,7 +84,9 @@ Tensor scaled_angle(const char* op, const Tensor& input, double factor) {
 Tensor native::deg2rad(const Tensor& input) { return scaled_angle("deg2rad", input, std::numbers::pi / 180); }
 Tensor native::rad2deg(const Tensor& input) { return scaled_angle("rad2deg", input, 180 / std::numbers::pi); }
 
-Tensor native::sgn(const Tensor& input) { return input.sign(); }
+Tensor native::sgn(const Tensor& input) {
+  return input.is_complex() ? elementwise("sgn", Promotion::with_complex, runtime::direction, input) : input.sign();
+}
 
 Tensor native::signbit(const Tensor& input) { return elementwise("signbit", Promotion::any, has_sign_bit, input); }
 
@@ -109,35 +131,25 @@ Tensor native::copysign(const Tensor& input, const Operand& other) {
 
 Tensor native::hypot(const Tensor& input, const Tensor& other) {
   const auto formula = [](const Variable& a, const Variable& b) {
-    const Variable x = pointwise(ScalarOp::abs, a.detached());
-    const Variable y = pointwise(ScalarOp::abs, b.detached());
-    const Variable larger = pointwise(ScalarOp::max, x, y);
-    const Variable ratio = zero_where(larger == zero_like(x), pointwise(ScalarOp::min, x, y) / larger);
-    const Variable length = select((x == infinity_like(x)) | (y == infinity_like(x)), infinity_like(x),
-                                   larger * pointwise(ScalarOp::sqrt, (ratio * ratio) + 1));
-    return with_vjp(kHypot, length, {a, b});
+    return with_vjp(kHypot, runtime::hypotenuse(a.detached(), b.detached()), {a, b});
   };
   return elementwise("hypot", Promotion::only_float, formula, input, other);
 }
 
 Tensor native::logaddexp(const Tensor& input, const Tensor& other) {
-  const auto formula = [](const Variable& a, const Variable& b) {
-    const Variable x = a.detached();
-    const Variable y = b.detached();
-    const Variable gap = zero_where(x == y, pointwise(ScalarOp::abs, x - y));  // Equal infinities have none.
-    return with_vjp(kLogAddExp,
-                    pointwise(ScalarOp::max, x, y) + pointwise(ScalarOp::log1p, pointwise(ScalarOp::exp, -gap)),
-                    {a, b});
-  };
-  return elementwise("logaddexp", Promotion::only_float, formula, input, other);
+  return elementwise("logaddexp", Promotion::only_float, log_of_sum<false>, input, other);
+}
+
+Tensor native::logaddexp2(const Tensor& input, const Tensor& other) {
+  return elementwise("logaddexp2", Promotion::only_float, log_of_sum<true>, input, other);
 }
 
 Tensor native::xlogy(const Operand& input, const Operand& other) {
-  const auto formula = [](const Variable& x, const Variable& y) {
-    const Variable product = x.detached() * pointwise(ScalarOp::log, y.detached());
-    return with_vjp(kXlogy, zero_where((x == zero_like(x)) & ~is_nan(y), product), {x, y});
-  };
-  return elementwise("xlogy", Promotion::to_float, formula, input, other);
+  return elementwise("xlogy", Promotion::to_float, times_logarithm<ScalarOp::log>, input, other);
+}
+
+Tensor native::special_xlog1py(const Operand& input, const Operand& other) {
+  return elementwise("special_xlog1py", Promotion::to_float, times_logarithm<ScalarOp::log1p>, input, other);
 }
 
 Tensor native::rsub(const Tensor& input, const Operand& other, const Scalar& alpha) {

@@ -85,6 +85,27 @@ std::tuple<Tensor, Tensor> native::cummin(const Tensor& input, int64_t dim) {
   return running_extreme("cummin", ScalarOp::min, input, dim);
 }
 
+// It adds neighbours in pairs, scans the pairs, and fills in the rest, so the work is twice the length. No one shift
+// would keep every prefix from underflowing.
+Tensor native::logcumsumexp(const Tensor& input, int64_t dim) {
+  runtime::check_floating("logcumsumexp", input.dtype());
+  const int at = runtime::wrap_dim("logcumsumexp", dim, input.dim());
+  if (input.dim() == 0 || input.size(at) <= 1) return input.clone();
+  // Where both terms are minus infinity, logaddexp's gradient would be NaN.
+  const auto sum = [](const Tensor& a, const Tensor& b) {
+    const Tensor is_empty = a.isneginf() & b.isneginf();
+    return weft::where(is_empty, b, weft::logaddexp(a.masked_fill(is_empty, 0), b));
+  };
+  const Tensor x = runtime::in_compute_dtype(input);
+  const int64_t pairs = x.size(at) / 2;
+  const Tensor evens = x.slice(at, 0, nullopt, 2);
+  const Tensor to_odds = sum(evens.slice(at, 0, pairs), x.slice(at, 1, nullopt, 2)).logcumsumexp(at);
+  const Tensor to_evens =
+      weft::cat({evens.slice(at, 0, 1), sum(to_odds.slice(at, 0, evens.size(at) - 1), evens.slice(at, 1))}, at);
+  const Tensor woven = weft::stack({to_evens.slice(at, 0, pairs), to_odds}, at + 1).flatten(at, at + 1);
+  return weft::cat({woven, to_evens.slice(at, pairs)}, at).to(input.dtype());
+}
+
 Tensor native::diff(const Tensor& input, int64_t n, int64_t dim, const optional<Tensor>& prepend,
                     const optional<Tensor>& append) {
   const int at = runtime::existing_dim("diff", dim, input);

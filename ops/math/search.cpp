@@ -129,4 +129,39 @@ Tensor native::histc(const Tensor& input, int64_t bins, const Scalar& min, const
   return wrap(cast(scatter_add(cast(is_inside, kInt64), 0, safe, bins), input.dtype()));
 }
 
+detail::TwoTensors native::histogram(const Tensor& input, const Tensor& edges, const optional<Tensor>& weight,
+                                     bool density) {
+  runtime::check_floating("histogram", input.dtype());
+  WEFT_CHECK(edges.dim() == 1 && edges.size(0) >= 2 && edges.dtype() == input.dtype(),
+             "histogram: needs a vector of two edges or more in ", dtype_name(input.dtype()), ", but got ",
+             dtype_name(edges.dtype()), edges.sizes());
+  WEFT_CHECK(!runtime::is_given(weight) || weight->sizes() == input.sizes(), "histogram: the input has shape ",
+             input.sizes(), ", but the weights have ", weight->sizes());
+  const Tensor x = input.detach().flatten();
+  const Tensor bounds = edges.detach();
+  const Tensor bins = weft::searchsorted(bounds.slice(0, 1, -1), x, /*out_int32=*/false, /*right=*/true);
+  const Tensor amounts = runtime::is_given(weight) ? weight->detach().flatten() : weft::ones_like(x);
+  Tensor totals = x.new_zeros({edges.size(0) - 1}, kFloat64)
+                      .index_add(0, bins, weft::where((x >= bounds[0]) & (x <= bounds[-1]), amounts.to(kFloat64), 0));
+  if (density) totals = totals / totals.sum() / bounds.diff();
+  return {totals.to(input.dtype()), bounds.clone()};
+}
+
+detail::TwoTensors native::histogram(const Tensor& input, int64_t bins, optional<ArrayRef<double>> range,
+                                     const optional<Tensor>& weight, bool density) {
+  WEFT_CHECK(bins > 0 && bins < INT32_MAX && (!range || range->size() == 2),
+             "histogram: needs a positive number of bins, and two ends if a range is given");
+  std::array<double, 2> ends{0, 1};
+  if (range) {
+    ends = {range->front(), range->back()};
+  } else if (input.numel() > 0) {
+    ends = {input.min().item<double>(), input.max().item<double>()};
+  }
+  WEFT_CHECK(std::isfinite(ends[0]) && std::isfinite(ends[1]) && ends[0] <= ends[1],
+             "histogram: there is no range from ", ends[0], " to ", ends[1]);
+  const double margin = ends[0] == ends[1] ? 0.5 : 0;
+  return input.histogram(weft::linspace(ends[0] - margin, ends[1] + margin, bins + 1, input.options()), weight,
+                         density);
+}
+
 }  // namespace weft

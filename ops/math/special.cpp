@@ -2,10 +2,13 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <utility>
+#include <vector>
 
 #include "autograd/vjp.hpp"
+#include "ops/composite.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/native.hpp"
+#include "ops/math/special.hpp"
 
 namespace weft {
 namespace {
@@ -74,6 +77,89 @@ Variable inverse_of_erf(const Variable& y, int steps) {
     x = x - (newton / ((x * newton) + 1));
   }
   return select(pointwise(ScalarOp::abs, y) == like(y, 1), y * kUnbounded, x);
+}
+
+// ---- The complement of erf ----
+
+// For x >= 0, (x + 1/2) erfcx(x) is nearly constant, and smooth in t = (x - k) / (x + k). This is Shepherd and
+// Laframboise's change of variable.
+constexpr double kErfcxCentre = 3.75;
+
+// That function's Chebyshev coefficients, from its values at the Chebyshev nodes.
+std::vector<double> fit_erfcx() {
+  constexpr int kNodes = 32;
+  std::vector<long double> sums(kNodes);
+  for (int node = 0; node < kNodes; ++node) {
+    const long double angle = std::numbers::pi_v<long double> * (node + 0.5L) / kNodes;
+    const long double x = kErfcxCentre * (1 + std::cos(angle)) / (1 - std::cos(angle));
+    // Laplace's continued fraction, where exp(x²) would lose digits or overflow.
+    long double tail = x;
+    for (int depth = 100; depth > 0; --depth) tail = x + (depth / (2 * tail));
+    const long double erfcx = x < 3 ? std::exp(x * x) * std::erfc(x) : std::numbers::inv_sqrtpi_v<long double> / tail;
+    for (int k = 0; k < kNodes; ++k) sums[k] += (x + 0.5L) * erfcx * std::cos(k * angle) * (k == 0 ? 1 : 2) / kNodes;
+  }
+  return {sums.begin(), sums.end()};
+}
+
+// By Clenshaw's recurrence.
+Variable erfcx_of_magnitude(const Variable& given) {
+  static const auto* const coefficients = new std::vector<double>(fit_erfcx());
+  const Variable x = pointwise(ScalarOp::abs, given.detached());
+  const Variable t = 1 - ((2 * kErfcxCentre) / (x + kErfcxCentre));
+  const int degree = x.dtype() == kFloat32 ? 11 : 24;
+  Variable later = zero_like(x);
+  Variable sum = like(x, (*coefficients)[degree]);
+  for (int k = degree - 1; k >= 0; --k)
+    later = std::exchange(sum, (sum * (k == 0 ? t : t + t)) - later + (*coefficients)[k]);
+  return sum / (x + 0.5);
+}
+
+Variable gaussian(const Variable& x) { return pointwise(ScalarOp::exp, -(x * x)); }
+
+constexpr Vjp kErfc{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
+                      return at.gradient * gaussian(at.saved[0]) * (-1 / kHalfRootPi);
+                    }};
+
+Variable erfc_of(const Variable& x) {
+  const Variable tail = erfcx_of_magnitude(x) * gaussian(x.detached());
+  return with_vjp(kErfc, select(x < zero_like(x), 2 - tail, tail), x);
+}
+
+// For a large x the usual formula cancels, and its asymptotic series takes over.
+Variable erfcx_slope(const Variable& x, const Variable& value) {
+  const Variable is_large = like(x, x.dtype() == kFloat32 ? 6 : 40) < x;
+  const Variable r = 1 / select(is_large, x, like(x, 1));
+  const Variable series = r * r * polynomial(r * r, {-1, 3.0 / 2, -15.0 / 4, 105.0 / 8, -945.0 / 16, 10395.0 / 32});
+  return select(is_large, series * std::numbers::inv_sqrtpi, (x * value * 2) - (1 / kHalfRootPi));
+}
+
+constexpr Vjp kErfcx{.saved = {.operands = 1, .result = true}, .apply = [](const VjpContext& at) -> ad::Gradients {
+                       return at.gradient * erfcx_slope(at.saved[0], at.result);
+                     }};
+
+Variable erfcx_of(const Variable& given) {
+  const Variable x = given.detached();
+  const Variable tail = erfcx_of_magnitude(x);
+  return with_vjp(kErfcx, select(x < zero_like(x), (pointwise(ScalarOp::exp, x * x) * 2) - tail, tail), given);
+}
+
+// The density over the probability. Each side of 0 has a form in which nothing overflows or cancels.
+constexpr Vjp kLogNdtr{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
+                         const Variable t = at.saved[0] * (-1 / std::numbers::sqrt2);
+                         const Variable is_tail = zero_like(t) < t;
+                         const Variable body = zero_where(is_tail, t);
+                         const Variable ratio =
+                             select(is_tail, 1 / erfcx_of(only_where(is_tail, t)), gaussian(body) / erfc_of(body));
+                         return at.gradient * ratio * (std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+                       }};
+
+Variable log_ndtr_of(const Variable& x) {
+  const Variable t = x.detached() * (-1 / std::numbers::sqrt2);
+  const Variable half = erfcx_of_magnitude(t) * 0.5;
+  return with_vjp(kLogNdtr,
+                  select(zero_like(t) < t, pointwise(ScalarOp::log, half) - (t * t),
+                         pointwise(ScalarOp::log1p, -(half * gaussian(t)))),
+                  x);
 }
 
 // ---- The logarithm of the gamma function, and its derivatives ----
@@ -206,5 +292,46 @@ Tensor native::erfinv(const Tensor& input) {
 
 Tensor native::lgamma(const Tensor& input) { return elementwise("lgamma", Promotion::to_float, log_gamma_of, input); }
 Tensor native::digamma(const Tensor& input) { return elementwise("digamma", Promotion::to_float, digamma_of, input); }
+
+Tensor runtime::trigamma(const Tensor& input) {
+  return elementwise("polygamma", Promotion::to_float, trigamma_of, input);
+}
+
+Tensor native::mvlgamma(const Tensor& input, int64_t p) {
+  WEFT_CHECK(p >= 1 && input.dtype() != kBool, "mvlgamma: needs numbers and a positive p, but got ",
+             dtype_name(input.dtype()), " and ", p);
+  const Tensor x = runtime::in_floating_dtype(input);
+  const Tensor wide = runtime::in_compute_dtype(x);
+  const auto size = static_cast<double>(p);
+  return ((wide.unsqueeze(-1) - (weft::arange(p, wide.options()) / 2)).lgamma().sum(-1) +
+          (size * (size - 1) * std::log(pi) / 4))
+      .to(x.dtype());
+}
+
+Tensor native::erfc(const Tensor& input) { return elementwise("erfc", Promotion::to_float, erfc_of, input); }
+Tensor native::special_erfcx(const Tensor& input) {
+  return elementwise("special_erfcx", Promotion::to_float, erfcx_of, input);
+}
+
+Tensor native::special_ndtr(const Tensor& input) {
+  const auto formula = [](const Variable& x) { return erfc_of(x * (-1 / std::numbers::sqrt2)) * 0.5; };
+  return elementwise("special_ndtr", Promotion::to_float, formula, input);
+}
+
+Tensor native::special_log_ndtr(const Tensor& input) {
+  return elementwise("special_log_ndtr", Promotion::to_float, log_ndtr_of, input);
+}
+
+Tensor native::special_entr(const Tensor& input) {
+  static constexpr Vjp kEntr{.saved = {.operands = 1}, .apply = [](const VjpContext& at) -> ad::Gradients {
+                               return -(at.gradient * (pointwise(ScalarOp::log, at.saved[0]) + 1));
+                             }};
+  const auto formula = [](const Variable& given) {
+    const Variable x = given.detached();
+    const Variable value = zero_where(x == zero_like(x), -(x * pointwise(ScalarOp::log, x)));
+    return with_vjp(kEntr, select(x < zero_like(x), like(x, -kUnbounded), value), given);
+  };
+  return elementwise("special_entr", Promotion::to_float, formula, input);
+}
 
 }  // namespace weft

@@ -100,4 +100,31 @@ const Tensor& native::resize_(const Tensor& input, IntArrayRef shape) {
   return input;
 }
 
+Tensor native::as_strided_scatter(const Tensor& input, const Tensor& source, IntArrayRef shape, IntArrayRef strides,
+                                  optional<int64_t> storage_offset) {
+  WEFT_CHECK(source.sizes() == shape, "as_strided_scatter: the source must have shape ", shape, ", but it has ",
+             source.sizes());
+  WEFT_CHECK(in_memory_order(input).defined(), "as_strided_scatter: the tensor has gaps; clone() it first");
+  Tensor result = input.clone();
+  result.as_strided(shape, strides, storage_offset.value_or(input.storage_offset()) - input.storage_offset())
+      .copy_(source);
+  return result;
+}
+
+Tensor native::empty_strided(IntArrayRef shape, IntArrayRef strides, const TensorOptions& options) {
+  trace::check_shape("empty_strided", shape);
+  WEFT_CHECK(strides.size() == shape.size(), "empty_strided: shape ", shape, " does not suit strides ", strides);
+  long double span = 1;  // It cannot overflow.
+  for (size_t dim = 0; dim < shape.size(); ++dim) span += static_cast<long double>(shape[dim] - 1) * strides[dim];
+  const Tensor memory =
+      weft::empty({static_cast<int64_t>(std::clamp(span, 0.0L, 0x1p62L))}, options.requires_grad(false));
+  return memory.as_strided(shape, strides).detach().requires_grad_(options.requires_grad());
+}
+
+Tensor native::new_empty_strided(const Tensor& input, IntArrayRef shape, IntArrayRef strides,
+                                 const TensorOptions& options) {
+  return weft::empty_strided(shape, strides,
+                             input.new_empty({}, options).options().requires_grad(options.requires_grad()));
+}
+
 }  // namespace weft

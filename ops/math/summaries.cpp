@@ -98,4 +98,12 @@ Tensor native::sum_to_size(const Tensor& input, IntArrayRef sizes) {
   return summed.empty() ? input : input.sum(summed, /*keepdim=*/true).reshape(sizes);
 }
 
+Tensor native::norm_except_dim(const Tensor& input, int64_t p, int64_t dim) {
+  if (dim == -1) return input.norm(p);
+  const int kept = runtime::existing_dim("norm_except_dim", dim, input);
+  Ints shape(input.dim(), 1);
+  shape[kept] = input.size(kept);
+  return input.movedim(kept, 0).unsqueeze(-1).flatten(1).norm(p, 1).view(shape);
+}
+
 }  // namespace weft

@@ -7,6 +7,7 @@
 #include "autograd/names.hpp"
 #include "runtime/evaluation/progress.hpp"
 #include "runtime/settings/settings.hpp"
+#include "runtime/tensor/anomalies.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/early_reads.hpp"
 #include "runtime/tensor/seeds.hpp"
@@ -23,7 +24,6 @@ using runtime::may_equal;
 using runtime::shape_of;
 
 thread_local constinit bool grad_mode = true;
-thread_local constinit bool inference_mode = false;
 
 ad::BackwardOptions make_options(optional<bool> retain_graph, bool create_graph, int64_t& released_bytes) {
   return {.retain_graph = retain_graph.value_or(create_graph),
@@ -39,11 +39,12 @@ bool GradMode::is_enabled() { return grad_mode; }
 
 void GradMode::set_enabled(bool enabled) { grad_mode = enabled; }
 
-InferenceMode::InferenceMode(bool enabled) : grad_mode_(!enabled), previous_(std::exchange(inference_mode, enabled)) {}
+InferenceMode::InferenceMode(bool enabled)
+    : grad_mode_(!enabled), previous_(std::exchange(runtime::in_inference_mode, enabled)) {}
 
-InferenceMode::~InferenceMode() { inference_mode = previous_; }
+InferenceMode::~InferenceMode() { runtime::in_inference_mode = previous_; }
 
-bool InferenceMode::is_enabled() { return inference_mode; }
+bool InferenceMode::is_enabled() { return runtime::in_inference_mode; }
 
 bool Tensor::requires_grad() const { return defined() && impl()->requires_grad(); }
 
@@ -128,11 +129,12 @@ void backward(const variable_list& tensors, const variable_list& grad_tensors, o
               bool create_graph, const variable_list& inputs) {
   if (!inputs.empty()) return backward_to(inputs, tensors, grad_tensors, retain_graph, create_graph);
   int64_t released_bytes = 0;
-  const ad::BackwardOptions options = make_options(retain_graph, create_graph, released_bytes);
+  ad::BackwardOptions options = make_options(retain_graph, create_graph, released_bytes);
+  runtime::watch_for_anomalies(options);
   runtime::note_start_of_backward();
   runtime::count_backward_pass();
   const bool has_no_gradient = grad_tensors.empty() || (grad_tensors.size() == 1 && !grad_tensors[0].defined());
-  const bool is_of_loss = tensors.size() == 1 && has_no_gradient && !create_graph;
+  const bool is_of_loss = tensors.size() == 1 && has_no_gradient && !create_graph && !options.observe;
   if (!is_of_loss || !runtime::finish_speculative_backward(tensors[0], options.retain_graph))
     accumulate_gradients(make_seeds("backward", tensors, grad_tensors, create_graph), options);
   runtime::note_end_of_backward(released_bytes);
@@ -149,9 +151,10 @@ variable_list grad(const variable_list& outputs, const variable_list& inputs, co
   runtime::note_start_of_backward();
   runtime::count_backward_pass();
   int64_t released_bytes = 0;
+  ad::BackwardOptions options = make_options(retain_graph, create_graph, released_bytes);
+  runtime::watch_for_anomalies(options);
   variable_list results;
-  for (ad::Variable& gradient : gradients(make_seeds("grad", outputs, grad_outputs, create_graph), targets,
-                                          make_options(retain_graph, create_graph, released_bytes))) {
+  for (ad::Variable& gradient : gradients(make_seeds("grad", outputs, grad_outputs, create_graph), targets, options)) {
     WEFT_CHECK(gradient || allow_unused, "grad: the outputs do not depend on input ", results.size(),
                "; pass allow_unused if that is meant");
     results.push_back(gradient ? runtime::TensorImpl::make(

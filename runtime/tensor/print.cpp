@@ -33,6 +33,7 @@ std::vector<std::string> format_elements(const Tensor& tensor) {
   const int digits = are_whole && !is_scientific ? 0 : 4;
 
   const auto text = [&](int64_t i) {
+    if (dtype == kUInt64) return str(kernels::read_element<uint64_t>(dtype, address(i)));
     return isFloatingType(dtype) ? str(notation, std::setprecision(digits), real(i))
                                  : str(kernels::read_element<int64_t>(dtype, address(i)));
   };

@@ -104,6 +104,7 @@ Scalar Tensor::item() const {
   runtime::copy_out(*impl(), element.data());
   if (is_floating_point()) return kernels::read_element<double>(dtype(), element.data());
   if (dtype() == kBool) return kernels::read_element<bool>(dtype(), element.data());
+  if (dtype() == kUInt64) return kernels::read_element<uint64_t>(dtype(), element.data());
   return kernels::read_element<int64_t>(dtype(), element.data());
 }
 
@@ -118,6 +119,24 @@ void* Tensor::data_ptr() const {
   const runtime::Cause cause("data_ptr() or accessor()");
   return runtime::make_aliased(*impl());
 }
+
+Storage Tensor::storage() const { return Storage(*this); }
+
+void* Storage::mutable_data() const {
+  return static_cast<std::byte*>(tensor_.data_ptr()) - (tensor_.storage_offset() * tensor_.element_size());
+}
+
+size_t Storage::nbytes() const {
+  if (const trace::Value whole = runtime::storage_value(*tensor_.impl()))
+    return runtime::resolve(trace::numel(whole.shape())) * elementSize(whole.dtype());
+  const runtime::AliasedMemory& memory = *tensor_.impl()->storage()->aliased;
+  if (trace::numel(memory.shape) == 0) return 0;
+  int64_t last = 0;
+  for (size_t dim = 0; dim < memory.shape.size(); ++dim) last += (memory.shape[dim] - 1) * memory.strides[dim];
+  return (last + 1) * elementSize(memory.dtype);
+}
+
+bool Tensor::is_inference() const { return impl()->storage()->is_inference; }
 
 void* Tensor::typed_data_ptr(ScalarType expected) const {
   WEFT_CHECK(expected == dtype(), "data_ptr: asked for ", dtype_name(expected), ", but the tensor is ",

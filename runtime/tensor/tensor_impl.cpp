@@ -154,7 +154,8 @@ Tensor TensorImpl::make_view(const Tensor& source, const Ref<ViewPath>& path, La
   TensorImpl& parent = *source.impl();
   if (!trace::is_constant(layout.sizes) || !layout.offset.is_constant())
     check_sizes_are_on(parent.storage_->device, layout);
-  const ScalarType dtype = path->last.opens_pairs ? toRealValueType(parent.dtype_) : parent.dtype_;
+  ScalarType dtype = parent.dtype_;
+  if (path->last.changes_dtype) dtype = isComplexType(dtype) ? toRealValueType(dtype) : toComplexType(dtype);
   auto view = make_pooled<TensorImpl>(parent.storage_, path, std::move(layout), dtype);
   const std::scoped_lock lock(parent.storage_->lock);
   const TensorImpl& owner = parent.autograd_base();

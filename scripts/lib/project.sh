@@ -9,7 +9,7 @@ source "$root/scripts/lib/packages.sh"
 {
   build=$(realpath --canonicalize-missing "${BUILD_DIR:-$root/build}")
   jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
-  library_packages=(g++ make cmake ninja-build libasmjit-dev libboost-graph-dev libzip-dev nlohmann-json3-dev zlib1g-dev)
+  library_packages=(g++ make cmake ninja-build libasmjit-dev libboost-graph-dev libeigen3-dev libzip-dev nlohmann-json3-dev zlib1g-dev)
   test_packages=(libgtest-dev libgmock-dev libboost-context-dev libdlpack-dev liblapacke pkg-config git dpkg-dev libopenmpi-dev openmpi-bin)
   dump_test_packages=(graphviz chromium fonts-dejavu-core python3)
   example_packages=(libcli11-dev) # The benchmarks need these too.

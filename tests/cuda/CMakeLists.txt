@@ -3,7 +3,7 @@ add_subdirectory(mock)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(cuda_tests ${sources} signatures.cpp)
-add_dependencies(cuda_tests mock_cuda mock_nvrtc mock_cublas)
+add_dependencies(cuda_tests mock_cuda mock_nvrtc mock_cublas mock_cufft mock_cusolver)
 target_include_directories(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(cuda_tests PRIVATE -O0)
 target_link_libraries(cuda_tests PRIVATE test_cases weft::weft GTest::gmock test_main)

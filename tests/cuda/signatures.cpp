@@ -1,8 +1,10 @@
 // Checks weft's own declarations of the CUDA libraries against the toolkit's headers, where those exist.
-#if __has_include(<cublas_v2.h>) && __has_include(<nvrtc.h>)
+#if __has_include(<cublas_v2.h>) && __has_include(<cufftXt.h>) && __has_include(<cusolverDn.h>) && __has_include(<nvrtc.h>)
 
 #include <cublas_v2.h>
 #include <cuda.h>
+#include <cufftXt.h>
+#include <cusolverDn.h>
 #include <nvrtc.h>
 
 #include <type_traits>
@@ -54,6 +56,7 @@ WEFT_OURS_FOR(CUgraph, GraphHandle)
 WEFT_OURS_FOR(CUgraphExec, ExecutableHandle)
 WEFT_OURS_FOR(nvrtcProgram, ProgramHandle)
 WEFT_OURS_FOR(cublasHandle_t, BlasHandle)
+WEFT_OURS_FOR(cusolverDnHandle_t, SolverHandle)
 WEFT_OURS_FOR(CUdeviceptr, Address)
 static_assert(sizeof(CUdeviceptr) == sizeof(Address));
 
@@ -65,6 +68,8 @@ static_assert(sizeof(CUdeviceptr) == sizeof(Address));
 WEFT_CUDA_DRIVER_FUNCTIONS(WEFT_CHECK_SIGNATURE)
 WEFT_NVRTC_FUNCTIONS(WEFT_CHECK_SIGNATURE)
 WEFT_CUBLAS_FUNCTIONS(WEFT_CHECK_SIGNATURE)
+WEFT_CUFFT_FUNCTIONS(WEFT_CHECK_SIGNATURE)
+WEFT_CUSOLVER_FUNCTIONS(WEFT_CHECK_SIGNATURE)
 
 static_assert(kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY && kStubLibrary == CUDA_ERROR_STUB_LIBRARY);
 static_assert(kNoDevice == CUDA_ERROR_NO_DEVICE && kNotReady == CUDA_ERROR_NOT_READY);
@@ -75,7 +80,14 @@ static_assert(kBlockingStream == CU_STREAM_DEFAULT && kNonBlockingStream == CU_S
 static_assert(kTimedEvent == CU_EVENT_DEFAULT && kUntimedEvent == CU_EVENT_DISABLE_TIMING);
 static_assert(kThreadLocalCapture == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
 static_assert(kDefaultMath == CUBLAS_DEFAULT_MATH && kTf32Math == CUBLAS_TF32_TENSOR_OP_MATH);
-static_assert(kAsStored == CUBLAS_OP_N && kTransposed == CUBLAS_OP_T);
+static_assert(kAsStored == CUBLAS_OP_N && kTransposed == CUBLAS_OP_T && kOnTheLeft == CUBLAS_SIDE_LEFT);
+static_assert(kLowerTriangle == CUBLAS_FILL_MODE_LOWER && kUpperTriangle == CUBLAS_FILL_MODE_UPPER);
+static_assert(kStoredDiagonal == CUBLAS_DIAG_NON_UNIT && kUnitDiagonal == CUBLAS_DIAG_UNIT);
+static_assert(kValuesAlone == CUSOLVER_EIG_MODE_NOVECTOR && kWithVectors == CUSOLVER_EIG_MODE_VECTOR);
+static_assert(kComplexToComplex == CUFFT_C2C && (kComplexToComplex | kDoublePlan) == CUFFT_Z2Z);
+static_assert(kRealToComplex == CUFFT_R2C && (kRealToComplex | kDoublePlan) == CUFFT_D2Z);
+static_assert(kComplexToReal == CUFFT_C2R && (kComplexToReal | kDoublePlan) == CUFFT_Z2D);
+static_assert(kForwardFft - CUFFT_FORWARD == 0 && kInverseFft - CUFFT_INVERSE == 0);
 
 }  // namespace
 }  // namespace weft::kernels::cuda

@@ -91,13 +91,13 @@ TEST_F(Formats, OtherWritersFilesLoad) {
               ElementsAre(1, 2));
 }
 
-TEST_F(Formats, DtypesThatWeftLacksAreWidened) {
+TEST_F(Formats, UnsignedIntegersAndEightBitFloatsLoad) {
   const auto values = [&](const char* dtype, const std::string& data, int count) {
     return values_of(from_safetensors(one_tensor(dtype, str('[', count, ']'), str("[0,", data.size(), ']'), data)));
   };
   EXPECT_THAT(values("U16", "\xff\xff", 1), ElementsAre(65535));
   EXPECT_THAT(values("U64", little_endian(7, 8), 1), ElementsAre(7));
-  EXPECT_THAT([&] { values("U64", little_endian(UINT64_MAX, 8), 1); }, fails_with("too large for int64"));
+  EXPECT_THAT(values("U64", little_endian(UINT64_MAX, 8), 1), ElementsAre(0x1p64));
   EXPECT_THAT(values("F8_E4M3", "\x7e\x01\xb8\x7f", 4), ElementsAre(448, 0x1p-9, -1, testing::IsNan()));
   EXPECT_THAT(values("F8_E5M2", "\x7b\xfc", 2), ElementsAre(57344, -INFINITY));
 }

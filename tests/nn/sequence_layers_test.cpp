@@ -121,5 +121,21 @@ TEST(MultiheadAttention, AddsAnIntegerMaskToItsScores) {
   EXPECT_TRUE(attend(mask).equal(attend(mask.to(kFloat32))));
 }
 
+TEST(RecurrentFunctions, AgreeWithTheirModules) {
+  const nn::LSTM module(nn::LSTMOptions(3, 4).num_layers(2).bidirectional(true).proj_size(2).batch_first(true));
+  const Tensor input = randn({5, 6, 3});
+  const Tensor hidden = randn({4, 5, 2});
+  const Tensor cell = randn({4, 5, 4});
+  const auto run = [&](int64_t layers) {
+    return lstm(input, {hidden, cell}, module->parameters(), true, layers, 0, false, true, true);
+  };
+  EXPECT_TRUE(std::get<0>(run(2)).allclose(std::get<0>(module->forward(input, std::tuple(hidden, cell)))));
+  EXPECT_THROW(run(3), Error);
+  const nn::GRUCell step(3, 4);
+  EXPECT_TRUE(gru_cell(input[0].slice(0, 1), cell[0], step->weight_ih, step->weight_hh, step->bias_ih, step->bias_hh)
+                  .allclose(step->forward(input[0].slice(0, 1), cell[0])));
+  EXPECT_THROW(rnn_tanh_cell(input[0], cell[0], step->weight_ih, step->weight_hh), Error);
+}
+
 }  // namespace
 }  // namespace weft::test

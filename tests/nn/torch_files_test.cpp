@@ -95,7 +95,7 @@ TEST(Pickles, LegacyFilesAndNpzLoadByName) {
   EXPECT_THAT(values_of(tensors["x"]), ElementsAre(4, 5, 6, 7));
   EXPECT_EQ(tensors["n.1"].item<double>(), 0.5);
   load(tensors, given_file("arrays.npz"));
-  EXPECT_TRUE(tensors["weight"].equal(eye(2)) && tensors["count"].equal(tensor({3})));
+  EXPECT_TRUE(tensors["weight"].equal(eye(2)) && tensors["count"].equal(tensor({3}, kUInt64)));
 }
 
 TEST(PythonCheckpoint, MayHoldSchedulersNotesAndFlags) {
@@ -130,6 +130,9 @@ TEST(Pickles, NameWhatTheyWillNotBuild) {
   std::string doubling = "N";
   for (int level = 0; level < 60; ++level) doubling += "q\1h\1\x86";
   EXPECT_THAT(loading(doubling), fails_with("too often"));
+  std::string repeated = "](U\1xq\1";
+  for (int copy = 0; copy < 1000; ++copy) repeated += "h\1";
+  EXPECT_NO_THROW(loading(repeated + 'e')());
 }
 
 TEST(Pickles, AChangedByteOfATensorIsNoticed) {
@@ -174,6 +177,12 @@ TEST(DLPack, SharesMemoryBothWays) {
   EXPECT_EQ(shared.strides(), source.strides());
   shared[1].fill_(9);
   EXPECT_THAT(values_of(source), ElementsAre(0, 3, 9, 9, 2, 5));
+}
+
+TEST(Pickles, KeepUnsignedDtypes) {
+  const Tensor loaded = pickle_load(pickle_save(full({3}, 50256, kUInt16))).toTensor();
+  EXPECT_EQ(loaded.dtype(), kUInt16);
+  EXPECT_THAT(values_of(loaded), ElementsAre(50256, 50256, 50256));
 }
 
 }  // namespace

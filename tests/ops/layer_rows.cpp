@@ -162,7 +162,20 @@ Tensor resized(const Tensor& input, const Sizes& size, const Interpolation::mode
   return nn::functional::interpolate(input, Interpolation().size(size).mode(mode).align_corners(align_corners));
 }
 
+Tensor smoothly(const Tensor& input, const std::vector<int64_t>& size, const Interpolation::mode_t& mode,
+                bool align_corners) {
+  return nn::functional::interpolate(input,
+                                     Interpolation().size(size).mode(mode).align_corners(align_corners).antialias(true))
+      .contiguous();
+}
+
 void add_resizing(Table& table) {
+  table.add("antialias", {kFloat64})
+      .sample(CALL(smoothly(a, {3, 9}, kBilinear, false)), {reals({1, 2, 11, 4})})
+      .sample(CALL(smoothly(a, {4, 3}, kBicubic, false)), {reals({1, 2, 3, 13})})
+      .sample(CALL(smoothly(a, {3, 7}, kBicubic, true)), {reals({1, 1, 8, 5})})
+      .pin(CALL(smoothly(a, {1, 2}, kBilinear, false)), {{{{{0.0, 7.0, 14.0, 21.0}}}}}, {{{{{5.0, 16.0}}}}})
+      .does_not_fuse();
   table.add("interpolate", floats())
       .sample(CALL(resized(a, {6, 8}, kNearest)), {reals({2, 3, 3, 4})})
       .keeps_channels_last()

@@ -22,6 +22,12 @@ Tensor lu_solved(const Tensor& a, const Tensor& b) {
   return linalg_lu_solve(factors, pivots, b).contiguous();
 }
 
+// The eigenvalues and the projections on their vectors, summed with weights that do not depend on their order.
+Tensor eigenvalue_blend(const Tensor& a) {
+  const auto [values, vectors] = linalg_eig(a);
+  return view_as_real((vectors * values.square().unsqueeze(-2)).matmul(vectors.mH())).contiguous();
+}
+
 void add_factorizations(Table& table) {
   table.add("linalg_lu", {kFloat64})
       .sample(CALL(squared(as_list(linalg_lu(regular(a))))), {reals({2, 3, 3})})
@@ -113,6 +119,37 @@ void add_spectra(Table& table) {
       .does_not_fuse();
 }
 
+void add_products(Table& table) {
+  table.add("linalg_eig", {kFloat64})
+      .sample(CALL(eigenvalue_blend(a + (ones_like(a).triu(1) - ones_like(a).tril(-1)) * 4)), {reals({2, 3, 3})})
+      .pin(CALL(view_as_real(linalg_eigvals(a))), {{{1.0, -2.0}, {2.0, 1.0}}}, {{{1.0, 2.0}, {1.0, -2.0}}})
+      .rejects(CALL(linalg_eig(a * kNan)), {reals({2, 2})})
+      .does_not_fuse();
+  table.add("linalg_householder_product", {kFloat64})
+      .sample(CALL(linalg_householder_product(a, b).contiguous()), {reals({2, 4, 3}), reals({2, 2}, 0.125, 0.25)})
+      .sample(CALL(ormqr(a, b, c, false, true).contiguous()), {reals({4, 3}), reals({3}, 0.125, 0.25), reals({2, 4})})
+      .pin(CALL(std::apply(linalg_householder_product, geqrf(a))), {{{3.0}, {4.0}}}, {{{-0.6}, {-0.8}}})
+      .does_not_fuse();
+  table.add("linalg_matrix_exp", {kFloat64})
+      .sample(CALL(linalg_matrix_exp(a).contiguous()), {reals({2, 3, 3}, -1, 1)})
+      .gives({{{0.0, -3.0}, {3.0, 0.0}}}, {{{-0.9899925, -0.14112001}, {0.14112001, -0.9899925}}})
+      .does_not_fuse();
+  table.add("linalg_multi_dot", {kFloat64})
+      .sample(CALL(linalg_multi_dot({a, b, c})), {reals({5, 2}), reals({2, 4}), reals({4})})
+      .sample(CALL(linalg_vecdot(linalg_vander(a, 3), b)), {reals({2, 4}), reals({3})})
+      .pin(CALL(vander(a, 3)), {{2, 3}}, {{{4, 2, 1}, {9, 3, 1}}})
+      .rejects(CALL(linalg_multi_dot({a, a})), {reals({2, 3})})
+      .does_not_fuse();
+  table.add("linalg_cond", {kFloat64})
+      .sample(CALL(linalg_cond(spread(a)) + linalg_cond(spread(a), "fro")), {reals({2, 3, 3})})
+      .sample(CALL(linalg_tensorsolve(regular(a).view({4, 2, 2}), b)), {reals({4, 4}), reals({4})})
+      .sample(CALL(linalg_tensorinv(regular(a).view({4, 2, 2}), 1).contiguous()), {reals({4, 4})})
+      .sample(CALL(std::get<0>(triangular_solve(b, spread(a), true, true)).contiguous()),
+              {reals({3, 3}), reals({3, 2})})
+      .pin(CALL(linalg_cond(a, 1)), {{{{2.0, 0.0}, {0.0, 8.0}}, {{1.0, 1.0}, {1.0, 1.0}}}}, {{4.0, kInf}})
+      .does_not_fuse();
+}
+
 }  // namespace
 
 Table linalg_rows() {
@@ -120,6 +157,7 @@ Table linalg_rows() {
   add_factorizations(table);
   add_solves(table);
   add_spectra(table);
+  add_products(table);
   return table;
 }
 

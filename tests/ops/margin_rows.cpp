@@ -40,7 +40,8 @@ void add_margin_losses(Table& table) {
       .sample(CALL(multilabel_margin_loss(a, b - 1)), {reals({9, 4}), places({9, 4}, 5)})
       .pin(CALL(multilabel_margin_loss(a, b)), {{{0.1, 0.2, 0.4, 0.8}}, {{3, 0, -1, 1}}}, {0.85})
       .rejects(CALL(multilabel_margin_loss(a, b + 3)), {reals({3}), places({3}, 3)})
-      .fuses(3, 15);
+      .fuses(3, 15)
+      .on_a_gpu(9);
 }
 
 void add_count_and_sequence_losses(Table& table) {

@@ -179,5 +179,18 @@ TEST(RandomStreams, DoNotRepeatAfterTwoToThe32) {
   EXPECT_NE(part(3 * kBlock, kBlock), part(3 * kBlock, 2 * kBlock));
 }
 
+TEST(Counts, PoissonAndBinomialDrawsHaveTheirMoments) {
+  manual_seed(1);
+  for (const double rate : {0.5, 40.0}) {
+    const Tensor draws = poisson(full({40000}, rate));
+    EXPECT_NEAR(draws.mean().item<double>(), rate, 0.03 * rate);
+    EXPECT_NEAR(draws.var().item<double>(), rate, 0.05 * rate);
+  }
+  const Tensor draws = binomial(full({40000}, 100.0), tensor(0.25));
+  EXPECT_NEAR(draws.mean().item<double>(), 25, 0.1);
+  EXPECT_NEAR(draws.var().item<double>(), 18.75, 0.7);
+  EXPECT_THROW(poisson(tensor({-1.0})).item(), Error);
+}
+
 }  // namespace
 }  // namespace weft

@@ -198,6 +198,8 @@ Table margin_rows();
 Table vision_rows();
 Table module_rows();
 Table linalg_rows();
+Table fourier_rows();
+Table rare_rows();
 
 struct Family {
   const char* name;
@@ -225,6 +227,8 @@ inline constexpr std::array kFamilies{
     Family{"vision", vision_rows},
     Family{"modules", module_rows},
     Family{"linalg", linalg_rows},
+    Family{"fourier", fourier_rows},
+    Family{"rare", rare_rows},
 };
 
 }  // namespace weft::op_table

@@ -13,6 +13,11 @@ void add_strided_views(Table& table) {
       .aliases()
       .fuses(3, 8)
       .on_a_gpu(4);
+  table.add("as_strided_", {kFloat64})
+      .sample(ALL_FORMS(as_strided, a, {1, 1}, {1, 1}), {reals({1})})
+      .gives({{7}}, {{{7}}})
+      .aliases()
+      .does_not_fuse();
   table.add("as_strided", ordered())
       .sample(CALL(as_strided(a.clone(MemoryFormat::Contiguous), {3, 2}, {2, 3}, 1)), {reals({3, 4})})
       .pin(CALL(as_strided(a[1], {2, 2}, {1, 3}, 0)), {matrix()}, {{{1, 4}, {2, 5}}})
@@ -120,7 +125,8 @@ void add_contractions(Table& table) {
       .sample(ALL_FORMS(addmv, a, b, c, 2, 3), {reals({5}), reals({5, 7}), reals({7})})
       .gives({{1.0}, {{1.0, 2.0}}, {3.0, 4.0}}, {{35.0}})
       .rejects(ALL_FORMS(addmv, a, b, a), {reals({2}), reals({2, 3})})
-      .fuses(3, 7);
+      .fuses(3, 7)
+      .on_a_gpu(5);
   table.add("addr", floats())
       .sample(ALL_FORMS(addr, a, b, c, 2, 3), {reals({5, 7}), reals({5}), reals({7})})
       .gives({{{1.0, 0.0}}, {2.0}, {3.0, 4.0}}, {{{20.0, 24.0}}})
@@ -129,14 +135,16 @@ void add_contractions(Table& table) {
   table.add("addbmm", floats())
       .sample(ALL_FORMS(addbmm, a, b, c), {reals({5, 7}), reals({2, 5, 3}), reals({2, 3, 7})})
       .gives({{{1.0}}, {{{2.0}}, {{3.0}}}, {{{4.0}}, {{5.0}}}}, {{{24.0}}})
-      .fuses(5, 9);
+      .fuses(5, 9)
+      .on_a_gpu(6);
   table.add("tensordot", floats())
       .sample(ALL_FORMS(tensordot, a, b, IntArrayRef({2, 0}), IntArrayRef({0, 1})),
               {reals({3, 5, 4}), reals({4, 3, 2})})
       .sample(ALL_FORMS(inner, a, b), {reals({2, 3}), reals({4, 3})})
       .gives({{1.0, 2.0}, {3.0, 4.0}}, {11.0})
       .rejects(ALL_FORMS(tensordot, a, b, 0, 0), {reals({2}), reals({3})})
-      .fuses(5, 9);
+      .fuses(5, 9)
+      .on_a_gpu(6);
   table.add("kron", floats())
       .sample(ALL_FORMS(kron, a, b), {reals({2, 3}), reals({2, 4, 2})})
       .gives({{1, 2}, {{1, 10}}}, {{{1, 10, 2, 20}}})

@@ -17,7 +17,8 @@ void add_scans(Table& table) {
       .gives({{{1.0, 3.0, 3.0, 2.0, kNan, 9.0}}}, {{{1.0, 3.0, 3.0, 3.0, kNan, kNan}}, {{0, 1, 2, 2, 4, 4}}})
       .sample(ALL_FORMS(cummin, a, 0), {reals({9, 3})})
       .gives({{2, 3, 1}}, {{2, 2, 1}, {0, 0, 2}})
-      .fuses(1, 7);
+      .fuses(1, 7)
+      .on_a_gpu(8);
   table.add("diff", numbers())
       .sample(ALL_FORMS(diff, a), {reals({5, 19})})
       .gives({{1, 4, 9}}, {{3, 5}})
@@ -30,19 +31,22 @@ void add_order_statistics(Table& table) {
   table.add("msort", numbers())
       .sample(ALL_FORMS(msort, a), {reals({5, 19})})
       .gives({{3, 1, 2}}, {{1, 2, 3}})
-      .fuses(5, 5);
+      .fuses(5, 5)
+      .on_a_gpu(6);
   table.add("kthvalue", numbers())
       .sample(ALL_FORMS(kthvalue, a, 2), {reals({5, 19})})
       .gives({{{3.0, 1.0, 2.0}, {4.0, 6.0, 5.0}}}, {{2.0, 5.0}, {2, 2}})
       .rejects(ALL_FORMS(kthvalue, a, 3), {reals({2})})
-      .fuses(1, 5);
+      .fuses(1, 5)
+      .on_a_gpu(6);
   table.add("median", numbers())
       .sample(ALL_FORMS(median, a, 1), {reals({5, 6})})
       .gives({{{4.0, 1.0, 2.0, 3.0}, {1.0, kNan, 0.0, 2.0}}}, {{2.0, kNan}, {2, 1}})
       .sample(ALL_FORMS(median, a), {reals({3, 5})})
       .gives({{5, 1, 3}}, {3})
       .rejects(ALL_FORMS(median, a, 0), {reals({0})})
-      .fuses(1, 6);
+      .fuses(1, 6)
+      .on_a_gpu(6);
   table.add("quantile", wide_floats())
       .sample(ALL_FORMS(quantile, a, 0.375, 1), {reals({5, 7})})
       .gives({{{3.0, 1.0, 2.0}, {4.0, 6.0, 5.0}}}, {{1.75, 4.75}})
@@ -53,7 +57,8 @@ void add_order_statistics(Table& table) {
       .sample(CALL(quantile(a, linspace(0, 1, 3, a.options()))), {reals({2, 3})})
       .rejects(ALL_FORMS(quantile, a, 1.5), {reals({2})})
       .rejects(ALL_FORMS(quantile, a, 0.5, 0, false, "cubic"), {reals({2})})
-      .fuses(1, 7);
+      .fuses(1, 7)
+      .on_a_gpu(8);
   table.add("searchsorted", numbers())
       .sample(ALL_FORMS(searchsorted, std::get<0>(a.nan_to_num().sort()), b), {reals({3, 7}), reals({3, 9})})
       .gives({{1, 3, 3, 5}, {0, 3, 6}}, {{0, 1, 4}})
@@ -61,7 +66,8 @@ void add_order_statistics(Table& table) {
       .pin(CALL(bucketize(a, b, false, true)), {{0, 3, 6}, {1, 3, 3, 5}}, {{0, 3, 4}})
       .rejects(ALL_FORMS(searchsorted, a, b), {reals({2, 3}), reals({3, 3})})
       .with_gradient(Gradient::none)
-      .fuses(2, 4);
+      .fuses(2, 4)
+      .on_a_gpu(3);
   table.add("isin", numbers())
       .sample(ALL_FORMS(isin, a, b), {reals({5, 19}), reals({4})})
       .gives({{1, 2, 9}, {2, 7}}, {{false, true, false}})
@@ -73,7 +79,8 @@ void add_order_statistics(Table& table) {
       .pin(CALL(histc(a, 2)), {{1.0, 2.0, 4.0}}, {{2.0, 1.0}})
       .rejects(ALL_FORMS(histc, a, 0), {reals({2})})
       .with_gradient(Gradient::none)
-      .fuses(2, 3);
+      .fuses(2, 3)
+      .on_a_gpu(4);
 }
 
 void add_summaries(Table& table) {
@@ -108,7 +115,8 @@ void add_summaries(Table& table) {
       .gives({{{0.0, 1.0, 2.0}, {4.0, 2.0, 0.0}}}, {{{1.0, -2.0}, {-2.0, 4.0}}})
       .sample(CALL(cov(a, 0)), {reals({7})})
       .rejects(CALL(cov(a)), {reals({2, 2, 2})})
-      .fuses(4, 11);
+      .fuses(4, 11)
+      .on_a_gpu(6);
   table.add("corrcoef", {kFloat64})
       .sample(CALL(corrcoef(a).triu(1)), {reals({3, 9})})
       .pin(CALL(corrcoef(a)), {{{0.0, 1.0, 2.0}, {4.0, 2.0, 0.0}}}, {{{1.0, -1.0}, {-1.0, 1.0}}})
@@ -160,7 +168,8 @@ void add_distances(Table& table) {
   table.add("pdist", wide_floats())
       .sample(CALL(pdist(a)), {reals({5, 4})})
       .gives({{{0.0, 0.0}, {3.0, 0.0}, {3.0, 4.0}}}, {{3.0, 5.0, 4.0}})
-      .fuses(3, 7);
+      .fuses(3, 7)
+      .on_a_gpu(5);
 }
 
 }  // namespace

@@ -72,7 +72,8 @@ void add_pools_with_indices(Table& table) {
       .pin(CALL(max_unpool2d(a, b, {2, 2})), {{{{5.0}}}, {{{2}}}}, {{{{0.0, 0.0}, {5.0, 0.0}}}})
       .sample(CALL(max_unpool3d(a, arange(2).expand_as(a), {2, 1, 2}, {2, 1, 1}, {0, 0, 0})), {reals({1, 2, 1, 1, 2})})
       .rejects(CALL(max_unpool2d(a, b + 4, {2, 2})), {reals({1, 1, 1}), places({1, 1, 1}, 2)})
-      .fuses(3, 8);
+      .fuses(3, 8)
+      .on_a_gpu(4);
 }
 
 void add_patches(Table& table) {
@@ -131,13 +132,15 @@ void add_resampling(Table& table) {
       .sample(CALL(upsample_nearest1d(a, nullopt, std::vector{2.0})), {reals({1, 2, 3})})
       .gives({{{{1.0, 2.0}}}}, {{{{1.0, 1.0, 2.0, 2.0}}}})
       .rejects(CALL(upsample_nearest2d(a, {2, 2})), {reals({1, 1, 2})})
-      .fuses(3, 7);
+      .fuses(3, 7)
+      .on_a_gpu(5);
   table.add("upsample_bilinear2d", floats())
       .sample(CALL(upsample_bilinear2d(a, {5, 7}, false)), {reals({2, 2, 3, 4})})
       .pin(CALL(upsample_linear1d(a, 3, true)), {{{{1.0, 2.0}}}}, {{{{1.0, 1.5, 2.0}}}})
       .sample(CALL(upsample_bicubic2d(a, {5, 3}, true)), {reals({1, 2, 3, 4})})
       .sample(CALL(upsample_trilinear3d(a, {3, 3, 5}, false)), {reals({1, 1, 2, 2, 3})})
-      .fuses(6, 13);
+      .fuses(6, 13)
+      .on_a_gpu(15);
 }
 
 }  // namespace

@@ -31,7 +31,8 @@ Fault compare_elements(const SampleCase& sample_case, const TensorRecord& actual
   const ScalarType precision = has_leeway(sample_case.name, Leeway::float32_digits) ? kFloat32 : sample_case.dtype;
   const double relative = isIntegralType(dtype, true) ? 0 : std::max(roundings(dtype), roundings(precision));
   // Without sensitivities, what cancels is judged against the largest element. Subnormal numbers have few digits.
-  const bool knows_cancellation = sample_case.extreme != nullptr && !sample_case.extreme->is_at_kinks;
+  const bool knows_cancellation = sample_case.extreme != nullptr && !sample_case.extreme->is_at_kinks &&
+                                  !has_leeway(sample_case.name, Leeway::normwise);
   const double absolute = knows_cancellation ? 4 * FLT_MIN : relative * support::largest_finite(expected.values);
   const std::vector<double> rounded =
       expected.exact.empty()

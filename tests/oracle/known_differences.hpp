@@ -17,6 +17,7 @@ enum class Leeway : uint8_t {
   open_gradient,   // There is no derivative, and libtorch's choice varies with the path that it takes.
   float32_digits,  // libtorch's float64 derivative has fewer digits, from a constant or a short series.
   cancels,         // libtorch's formula cancels even in float64, so its result has no digits below 1e-13.
+  normwise,        // Every input is mixed into every output, so errors are relative to the largest element.
   dense_result,    // libtorch's result keeps the gaps of its input.
   unused_input,    // libtorch gives zeros for an input that the first derivative does not depend on.
 };
@@ -35,6 +36,8 @@ inline constexpr auto kKnownDifferences = std::to_array<KnownDifference>({
     {"median", "", Leeway::tied_indices},
     {"quantile", "", Leeway::tied_indices},
     {"msort", "", Leeway::tied_indices},
+    {"nanmedian", "", Leeway::tied_indices},
+    {"nanquantile", "", Leeway::tied_indices},
     {"unique", "NaN", Leeway::sorted_nan},
     // libtorch divides the product by each factor, and weft multiplies the others.
     {"prod", "", Leeway::no_nan},
@@ -104,6 +107,8 @@ inline constexpr auto kKnownDifferences = std::to_array<KnownDifference>({
     {"fmax", "ties", Leeway::open_gradient},
     // libtorch takes the direction from the result, which loses it unless the magnitude is positive and finite.
     {"polar", "", Leeway::open_gradient},
+    // The slope at an end comes from the same differences as its neighbour's.
+    {"gradient", "infinit", Leeway::nan_for_number},
     {"select_scatter", "gapped", Leeway::dense_result},
     // Near 0, libtorch's derivative cancels.
     {"sinc", "", Leeway::open_gradient},
@@ -116,6 +121,50 @@ inline constexpr auto kKnownDifferences = std::to_array<KnownDifference>({
     {"binary_cross_entropy_with_logits", "", Leeway::cancels},
     {"copysign", "kFloat64", Leeway::unused_input},
     {"group_norm", "kFloat64", Leeway::unused_input},
+    // Which parts of a spectrum a NaN or an infinity reaches depends on the algorithm.
+    {"fft_fft", "infinit", Leeway::nan_for_number},
+    {"fft_fft", "infinit", Leeway::no_nan},
+    {"fft_fft", "one NaN", Leeway::nan_for_number},
+    {"fft_rfft", "infinit", Leeway::out_of_range},
+    {"fft_rfft", "one NaN", Leeway::nan_for_number},
+    {"fft_irfft", "infinit", Leeway::nan_for_number},
+    {"fft_irfft", "infinit", Leeway::no_nan},
+    {"fft_irfft", "one NaN", Leeway::nan_for_number},
+    {"stft", "infinit", Leeway::nan_for_number},
+    {"stft", "infinit", Leeway::no_nan},
+    {"stft", "one NaN", Leeway::nan_for_number},
+    {"istft", "infinit", Leeway::nan_for_number},
+    {"istft", "infinit", Leeway::no_nan},
+    {"fft_fft", "every magnitude", Leeway::normwise},
+    {"fft_irfft", "every magnitude", Leeway::normwise},
+    {"fft_irfft", "every magnitude", Leeway::nan_for_number},
+    {"complex functions", "pow(1.5)) on [7][7], kFloat32, every magnitude", Leeway::normwise},
+    {"fft_irfft", "1e-25", Leeway::normwise},
+    {"stft", "every magnitude", Leeway::normwise},
+    // Complex arithmetic follows the formulas on the parts, and not the rules of C for poles, infinities and overflow.
+    {"complex magnitude", "infinit", Leeway::no_nan},
+    {"complex magnitude", "sgn", Leeway::open_gradient},
+    {"complex matmul", "infinit", Leeway::no_nan},
+    {"complex functions", "", Leeway::no_nan},
+    {"complex functions", "infinit", Leeway::nan_for_number},
+    {"complex functions", "kinks", Leeway::nan_for_number},
+    {"complex functions", "exp()) on [5, 19][5, 19], kFloat32, times 50", Leeway::out_of_range},
+    // In the far tails libtorch's formulas cancel or overflow, and at the poles it has no one choice.
+    {"special_erfcx", "", Leeway::cancels},
+    {"special_erfcx", "infinit", Leeway::no_nan},
+    {"special_ndtr", "", Leeway::cancels},
+    {"igamma", "", Leeway::cancels},
+    {"special_log_ndtr", "", Leeway::no_nan},
+    {"special_log_ndtr", "", Leeway::overflows},
+    {"logcumsumexp", "infinit", Leeway::no_nan},
+    {"logcumsumexp", "times 1e2", Leeway::open_gradient},
+    {"igamma", "NaN and", Leeway::nan_for_number},
+    {"polygamma", "infinit", Leeway::no_nan},
+    {"polygamma", "kinks", Leeway::nan_for_number},
+    {"polygamma", "NaN and", Leeway::nan_for_number},
+    {"mvlgamma", "kinks", Leeway::open_gradient},
+    {"mvlgamma", "kFloat64", Leeway::float32_digits},
+    {"polygamma", "kFloat64", Leeway::float32_digits},
 });
 
 inline bool has_leeway(std::string_view case_name, Leeway leeway) {

@@ -117,5 +117,16 @@ TEST(Strides, AttentionsHeadsMergeByAView) {
   EXPECT_TRUE(scaled_dot_product_attention(heads, heads, heads).transpose(1, 2).is_contiguous());
 }
 
+TEST(TensorStorage, IsTheWholeOfWhatAViewLiesIn) {
+  const Tensor whole = arange(6, kInt32);
+  const Storage storage = whole.slice(0, 2, 4).storage();
+  EXPECT_EQ(storage.nbytes(), 24);
+  EXPECT_TRUE(storage.is_alias_of(whole.storage()) && !storage.is_alias_of(whole.clone().storage()));
+  EXPECT_EQ(static_cast<const int32_t*>(storage.data())[5], 5);
+  EXPECT_EQ(storage.nbytes(), 24);
+  const InferenceMode inference;
+  EXPECT_TRUE((whole + 1).is_inference() && !whole.t().is_inference());
+}
+
 }  // namespace
 }  // namespace weft

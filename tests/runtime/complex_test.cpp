@@ -134,15 +134,27 @@ TEST(ComplexTensor, Prints) {
 TEST(ComplexTensor, OtherArithmeticThrowsAtTheCall) {
   const Tensor z = ones({2, 2}, kComplexFloat);
   EXPECT_THAT([&] { z.pow(z); }, ThrowsMessage<Error>(HasSubstr("pow: complex")));
-  EXPECT_THROW(z.exp(), Error);
+  EXPECT_THROW(z.tanh(), Error);
   EXPECT_THROW(z.floor(), Error);
   EXPECT_THROW(z.amax(), Error);
-  EXPECT_THROW(z.mm(z), Error);
   EXPECT_THROW(z.sum().item(), Error);
   EXPECT_THROW(ones({2, 2}).add_(z), Error);
   EXPECT_THROW(imag(ones({2})), Error);
   EXPECT_THROW(complex(ones({2}), ones({2}, kFloat64)), Error);
   EXPECT_THROW(z.clone().requires_grad_().sum().backward(), Error);
+}
+
+TEST_P(Complex, AViewOfPairsSharesWritesAndGradients) {
+  const Tensor leaf = arange(8, toRealValueType(dtype())).requires_grad_();
+  const Tensor pairs = (leaf * 1).view({4, 2});
+  const Tensor z = view_as_complex(pairs.slice(0, 1, 3));
+  z.mul_(make({1i}));
+  EXPECT_TRUE(pairs.flatten().equal(tensor({0, 1, -3, 2, -5, 4, 6, 7}, leaf.dtype())));
+  imag(z).sum().backward();
+  EXPECT_TRUE(leaf.grad().equal(tensor({0, 0, 1, 0, 1, 0, 0, 0}, leaf.dtype())));
+  z.data_ptr();
+  pairs.detach()[2][1].fill_(9);
+  EXPECT_THAT(numbers(z), ElementsAre(-3. + 2i, -5. + 9i));
 }
 
 }  // namespace

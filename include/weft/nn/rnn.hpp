@@ -89,6 +89,28 @@ struct RNNOptionsBase : LSTMOptions {
 
 using utils::rnn::PackedSequence;
 
+/// The layers that a recurrent module or function runs.
+struct RecurrentStack {
+  /// Runs one layer in one direction, from its input projection. It advances the state, and returns the outputs.
+  using Sweep = std::function<Tensor(const weft::detail::Recurrence&, const Tensor& gates, CellState&)>;
+
+  /// The last layer's outputs, and the last states.
+  std::pair<Tensor, CellState> run(const Tensor& input, const CellState& first) const;
+  std::pair<PackedSequence, CellState> run(const PackedSequence& input, const CellState& first) const;
+  std::pair<Tensor, CellState> run_layers(Tensor sequence, int64_t batch, const CellState& first,
+                                          const Sweep& sweep) const;
+
+  Cell kind = Cell::lstm;
+  ArrayRef<CellWeights> weights;  ///< By layer, and then by direction.
+  int64_t directions = 1;
+  bool is_batch_first = false;
+  double dropout = 0;
+  bool is_training = false;
+};
+
+/// One step of one layer.
+CellState run_cell(Cell kind, const CellWeights& weights, const Tensor& input, const CellState& state);
+
 class Recurrent : public Printed {
  public:
   explicit Recurrent(const RNNOptionsBase& rnn_options);
@@ -102,9 +124,7 @@ class Recurrent : public Printed {
   RNNOptionsBase options_base;
 
  protected:
-  /// The last layer's outputs, and the last states.
-  std::pair<Tensor, CellState> run(const Tensor& input, const CellState& first) const;
-  std::pair<PackedSequence, CellState> run(const PackedSequence& input, const CellState& first) const;
+  RecurrentStack layers() const;
 
  private:
   std::string settings() const override { return describe(options_base); }
@@ -113,11 +133,6 @@ class Recurrent : public Printed {
   int64_t output_size() const {
     return options_base.proj_size() > 0 ? options_base.proj_size() : options_base.hidden_size();
   }
-
-  /// Runs one layer in one direction, from its input projection. It advances the state, and returns the outputs.
-  using Sweep = std::function<Tensor(const weft::detail::Recurrence&, const Tensor& gates, CellState&)>;
-  std::pair<Tensor, CellState> run_layers(Tensor sequence, int64_t batch, const CellState& first,
-                                          const Sweep& sweep) const;
 
   std::vector<CellWeights> weights_;  // By layer, and then by direction.
 };
@@ -143,7 +158,7 @@ class RecurrentCell : public Printed, public CellWeights {
   LSTMCellOptions options_base;
 
  protected:
-  CellState run(const Tensor& input, const CellState& state) const;
+  CellState run(const Tensor& input, const CellState& state) const { return run_cell(kind_, *this, input, state); }
 
  private:
   std::string settings() const override { return describe(options_base); }

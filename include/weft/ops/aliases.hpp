@@ -7,14 +7,14 @@
 // ---- NumPy's names for other ops ----
 
 WEFT_OP(Tensor, absolute, (function, method, method_, out), (const Tensor&, input))
-WEFT_OP(Tensor, negative, (function, method, method_, out), (const Tensor&, input))
-WEFT_OP(Tensor, fix, (function, method, method_, out), (const Tensor&, input))
-WEFT_OP(Tensor, arcsin, (function, method, method_, out), (const Tensor&, input))
-WEFT_OP(Tensor, arccos, (function, method, method_, out), (const Tensor&, input))
-WEFT_OP(Tensor, arctan, (function, method, method_, out), (const Tensor&, input))
-WEFT_OP(Tensor, arcsinh, (function, method, method_, out), (const Tensor&, input))
-WEFT_OP(Tensor, arccosh, (function, method, method_, out), (const Tensor&, input))
-WEFT_OP(Tensor, arctanh, (function, method, method_, out), (const Tensor&, input))
+WEFT_OP(Tensor, negative, (function, method, function_, method_, out), (const Tensor&, input))
+WEFT_OP(Tensor, fix, (function, method, function_, method_, out), (const Tensor&, input))
+WEFT_OP(Tensor, arcsin, (function, method, function_, method_, out), (const Tensor&, input))
+WEFT_OP(Tensor, arccos, (function, method, function_, method_, out), (const Tensor&, input))
+WEFT_OP(Tensor, arctan, (function, method, function_, method_, out), (const Tensor&, input))
+WEFT_OP(Tensor, arcsinh, (function, method, function_, method_, out), (const Tensor&, input))
+WEFT_OP(Tensor, arccosh, (function, method, function_, method_, out), (const Tensor&, input))
+WEFT_OP(Tensor, arctanh, (function, method, function_, method_, out), (const Tensor&, input))
 WEFT_OP(Tensor, multiply, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
 WEFT_OP(Tensor, divide, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
 WEFT_OP(Tensor, true_divide, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
@@ -26,12 +26,17 @@ WEFT_OP(Tensor, not_equal, (function, method, method_, out), (const Tensor&, inp
 WEFT_OP(Tensor, subtract, (function, method, method_, out), (const Tensor&, input), (const Operand&, other),
         (const Scalar&, alpha, 1))
 WEFT_OP(Tensor, arctan2, (function, method, method_, out), (const Tensor&, input), (const Tensor&, other))
-WEFT_OP(Tensor, swapaxes, (function, method), (const Tensor&, input), (int64_t, dim0), (int64_t, dim1))
-WEFT_OP(Tensor, swapdims, (function, method), (const Tensor&, input), (int64_t, dim0), (int64_t, dim1))
+WEFT_OP(Tensor, swapaxes, (function, method, view_method_),
+        (const Tensor&, input), (int64_t, dim0), (int64_t, dim1))
+WEFT_OP(Tensor, swapdims, (function, method, view_method_),
+        (const Tensor&, input), (int64_t, dim0), (int64_t, dim1))
 WEFT_OP(Tensor, moveaxis, (function, method), (const Tensor&, input), (int64_t, source), (int64_t, destination))
 WEFT_OP(Tensor, broadcast_to, (function, method), (const Tensor&, input), (IntArrayRef, shape))
 WEFT_OP(Tensor, concatenate, (function), (TensorList, tensors), (int64_t, dim, 0))
 WEFT_OP(Tensor, row_stack, (function), (TensorList, tensors))
 WEFT_OP(Tensor, ger, (function, method), (const Tensor&, input), (const Tensor&, other))
+WEFT_OP(Tensor, positive, (function, method), (const Tensor&, input))
+WEFT_OP(Tensor, alias, (function, method), (const Tensor&, input))
+
 // clang-format on
 #endif

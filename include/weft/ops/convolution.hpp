@@ -43,4 +43,20 @@ Tensor conv_transpose3d(const Tensor& input, const Tensor& weight, const optiona
                         IntArrayRef stride = 1, IntArrayRef padding = 0, IntArrayRef output_padding = 0,
                         int64_t groups = 1, IntArrayRef dilation = 1);
 
+/// Any of the above, chosen by `transposed` and the weight's rank.
+inline Tensor convolution(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
+                          IntArrayRef padding, IntArrayRef dilation, bool transposed, IntArrayRef output_padding,
+                          int64_t groups) {
+  const int64_t axes = weight.dim() - 2;
+  WEFT_CHECK(axes >= 1 && axes <= 3, "convolution: the weight must have 3, 4 or 5 dims, but its shape is ",
+             weight.sizes());
+  if (transposed) {
+    return std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}[axes - 1](
+        input, weight, bias, stride, padding, output_padding, groups, dilation);
+  }
+  if (axes == 1) return conv1d(input, weight, bias, stride, padding, dilation, groups);
+  return axes == 2 ? conv2d(input, weight, bias, stride, padding, dilation, groups)
+                   : conv3d(input, weight, bias, stride, padding, dilation, groups);
+}
+
 }  // namespace weft

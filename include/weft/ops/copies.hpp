@@ -46,6 +46,8 @@ WEFT_OP(Tensor, slice_scatter, (function, method), (const Tensor&, input), (cons
         (optional<int64_t>, start, nullopt), (optional<int64_t>, end, nullopt), (int64_t, step, 1))
 WEFT_OP(Tensor, diagonal_scatter, (function, method), (const Tensor&, input), (const Tensor&, source),
         (int64_t, offset, 0), (int64_t, dim1, 0), (int64_t, dim2, 1))
+WEFT_OP(Tensor, as_strided_scatter, (function, method), (const Tensor&, input), (const Tensor&, source),
+        (IntArrayRef, shape), (IntArrayRef, strides), (optional<int64_t>, storage_offset, nullopt))
 /// With `wrap`, the diagonal of a tall matrix starts again below each square, after a gap of one row.
 WEFT_OP(const Tensor&, fill_diagonal_, (method), (const Tensor&, input), (const Scalar&, value), (bool, wrap, false))
 // clang-format on

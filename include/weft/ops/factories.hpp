@@ -40,5 +40,9 @@ WEFT_OP(Tensor, tril_indices, (function), (int64_t, rows), (int64_t, columns), (
         (const TensorOptions&, options, {}))
 WEFT_OP(Tensor, triu_indices, (function), (int64_t, rows), (int64_t, columns), (int64_t, offset, 0),
         (const TensorOptions&, options, {}))
+WEFT_OP(Tensor, empty_strided, (function), (IntArrayRef, shape), (IntArrayRef, strides), (const TensorOptions&, options, {}))
+WEFT_OP(Tensor, new_empty_strided, (method), (const Tensor&, input), (IntArrayRef, shape), (IntArrayRef, strides),
+        (const TensorOptions&, options, {}))
+
 // clang-format on
 #endif

@@ -42,5 +42,25 @@ WEFT_OP(Tensor, take, (function, method, out), (const Tensor&, input), (const Te
 /// As `gather`, but the other dims broadcast.
 WEFT_OP(Tensor, take_along_dim, (function, method, out), (const Tensor&, input), (const Tensor&, index),
         (optional<int64_t>, dim, nullopt))
+/// The inverse of `take`.
+WEFT_OP(Tensor, put, (function, method, partial_method_), (const Tensor&, input), (const Tensor&, index),
+        (const Tensor&, source), (bool, accumulate, false))
+/// As `scatter_reduce`, for whole slices.
+WEFT_OP(Tensor, index_reduce, (function, method, partial_method_), (const Tensor&, input), (int64_t, dim),
+        (const Tensor&, index), (const Tensor&, source), (std::string_view, reduce), (bool, include_self, true))
+/// Reduces runs along dim 0, which have these `lengths` or begin at these `offsets`. `reduce` is "sum", "mean", "prod",
+/// "max" or "min".
+WEFT_OP(Tensor, segment_reduce, (function), (const Tensor&, data), (std::string_view, reduce),
+        (const optional<Tensor>&, lengths, nullopt), (const optional<Tensor>&, indices, nullopt),
+        (const optional<Tensor>&, offsets, nullopt), (int64_t, axis, 0), (bool, unsafe, false),
+        (const optional<Scalar>&, initial, nullopt))
+/// Scales down the rows that `indices` names, if their norm exceeds `max_norm`. Autograd does not see it.
+WEFT_OP(const Tensor&, embedding_renorm_, (function), (const Tensor&, weight), (const Tensor&, indices),
+        (double, max_norm), (double, norm_type))
+/// The first `size` rows of `nonzero()`, and `fill_value` beyond its last.
+WEFT_OP(Tensor, nonzero_static, (function, method), (const Tensor&, input), (int64_t, size), (int64_t, fill_value, -1))
+/// Every choice of `count` elements of a vector, a row for each.
+WEFT_OP(Tensor, combinations, (function), (const Tensor&, input), (int64_t, count, 2), (bool, with_replacement, false))
+
 // clang-format on
 #endif

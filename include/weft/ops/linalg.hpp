@@ -19,6 +19,13 @@ WEFT_OP(Tensor, cholesky, (function, method), (const Tensor&, input), (bool, upp
 /// `mode` is "reduced", "complete" or "r".
 WEFT_OP(detail::TwoTensors, linalg_qr, (function), (const Tensor&, input), (std::string_view, mode, "reduced"))
 WEFT_OP(detail::TwoTensors, qr, (function, method), (const Tensor&, input), (bool, some, true))
+/// R and the Householder vectors in one matrix, and each reflection's scale. It has no gradient.
+WEFT_OP(detail::TwoTensors, geqrf, (function, method), (const Tensor&, input))
+/// The first columns of the Q that those stand for, and its product with `other`.
+WEFT_OP(Tensor, linalg_householder_product, (function), (const Tensor&, vectors), (const Tensor&, scales))
+WEFT_OP(Tensor, orgqr, (function, method), (const Tensor&, vectors), (const Tensor&, scales))
+WEFT_OP(Tensor, ormqr, (function, method), (const Tensor&, vectors), (const Tensor&, scales), (const Tensor&, other),
+        (bool, left, true), (bool, transpose, false))
 
 /// U, S and the transpose of V. The older `svd` gives V itself.
 WEFT_OP(detail::ThreeTensors, linalg_svd, (function), (const Tensor&, input), (bool, full_matrices, true))
@@ -27,16 +34,46 @@ WEFT_OP(Tensor, linalg_svdvals, (function), (const Tensor&, input))
 /// The ascending eigenvalues, and the eigenvectors, of the symmetric matrix that has this triangle, "L" or "U".
 WEFT_OP(detail::TwoTensors, linalg_eigh, (function), (const Tensor&, input), (std::string_view, triangle, "L"))
 WEFT_OP(Tensor, linalg_eigvalsh, (function), (const Tensor&, input), (std::string_view, triangle, "L"))
+/// The complex eigenvalues and eigenvectors of any square matrix.
+WEFT_OP(detail::TwoTensors, linalg_eig, (function), (const Tensor&, input))
+WEFT_OP(Tensor, linalg_eigvals, (function), (const Tensor&, input))
 
 /// The X of AX = B, or unless `left`, of XA = B. `b` may be a vector for each matrix.
 WEFT_OP(Tensor, linalg_solve, (function), (const Tensor&, a), (const Tensor&, b), (bool, left, true))
 WEFT_OP(Tensor, linalg_solve_triangular, (function), (const Tensor&, a), (const Tensor&, b), (bool, upper),
         (bool, left, true), (bool, unitriangular, false))
 WEFT_OP(Tensor, linalg_lu_solve, (function), (const Tensor&, factors), (const Tensor&, pivots), (const Tensor&, b))
+WEFT_OP(detail::TwoTensors, linalg_solve_ex, (function), (const Tensor&, a), (const Tensor&, b), (bool, left, true),
+        (bool, check_errors, false))
+WEFT_OP(Tensor, lu_solve, (function, method), (const Tensor&, b), (const Tensor&, factors), (const Tensor&, pivots))
+/// X, and a copy of `a`.
+WEFT_OP(detail::TwoTensors, triangular_solve, (function, method), (const Tensor&, b), (const Tensor&, a),
+        (bool, upper, true), (bool, transpose, false), (bool, unitriangular, false))
+/// These two take the leading dims for a matrix's rows, and the others for its columns.
+WEFT_OP(Tensor, linalg_tensorsolve, (function), (const Tensor&, a), (const Tensor&, b),
+        (OptionalIntArrayRef, dims, nullopt))
+WEFT_OP(Tensor, linalg_tensorinv, (function), (const Tensor&, input), (int64_t, leading, 2))
 WEFT_OP(Tensor, cholesky_solve, (function, method), (const Tensor&, b), (const Tensor&, factor), (bool, upper, false))
 WEFT_OP(Tensor, cholesky_inverse, (function, method), (const Tensor&, factor), (bool, upper, false))
 WEFT_OP(Tensor, linalg_inv, (function), (const Tensor&, input))
 WEFT_OP(Tensor, inverse, (function, method), (const Tensor&, input))
+WEFT_OP(detail::TwoTensors, linalg_inv_ex, (function), (const Tensor&, input), (bool, check_errors, false))
+
+/// It reads the matrices' norms at the call.
+WEFT_OP(Tensor, linalg_matrix_exp, (function), (const Tensor&, input))
+WEFT_OP(Tensor, matrix_exp, (function, method), (const Tensor&, input))
+/// A chain of matrices, multiplied in the cheapest order. The first and the last may be vectors.
+WEFT_OP(Tensor, linalg_multi_dot, (function), (TensorList, tensors))
+WEFT_OP(Tensor, chain_matmul, (function), (TensorList, matrices))
+WEFT_OP(Tensor, linalg_matmul, (function), (const Tensor&, input), (const Tensor&, other))
+/// These two conjugate their first operand.
+WEFT_OP(Tensor, vdot, (function, method), (const Tensor&, input), (const Tensor&, other))
+WEFT_OP(Tensor, linalg_vecdot, (function), (const Tensor&, x), (const Tensor&, y), (int64_t, dim, -1))
+WEFT_OP(Tensor, linalg_diagonal, (function), (const Tensor&, input), (int64_t, offset, 0), (int64_t, dim1, -2),
+        (int64_t, dim2, -1))
+/// A row of powers for each element.
+WEFT_OP(Tensor, linalg_vander, (function), (const Tensor&, x), (optional<int64_t>, columns, nullopt))
+WEFT_OP(Tensor, vander, (function), (const Tensor&, x), (optional<int64_t>, columns, nullopt), (bool, increasing, false))
 WEFT_OP(Tensor, linalg_matrix_power, (function), (const Tensor&, input), (int64_t, exponent))
 WEFT_OP(Tensor, matrix_power, (function, method), (const Tensor&, input), (int64_t, exponent))
 
@@ -66,6 +103,11 @@ WEFT_OP(Tensor, linalg_norm, (function), (const Tensor&, input), (const optional
         (OptionalIntArrayRef, dims, nullopt), (bool, keepdim, false))
 WEFT_OP(Tensor, linalg_norm, (function), (const Tensor&, input), (std::string_view, order),
         (OptionalIntArrayRef, dims, nullopt), (bool, keepdim, false))
+WEFT_OP(Tensor, frobenius_norm, (function), (const Tensor&, input), (IntArrayRef, dims), (bool, keepdim, false))
+WEFT_OP(Tensor, nuclear_norm, (function), (const Tensor&, input), (bool, keepdim, false))
+WEFT_OP(Tensor, nuclear_norm, (function), (const Tensor&, input), (IntArrayRef, dims), (bool, keepdim, false))
+WEFT_OP(Tensor, linalg_cond, (function), (const Tensor&, input), (const optional<Scalar>&, order, nullopt))
+WEFT_OP(Tensor, linalg_cond, (function), (const Tensor&, input), (std::string_view, order))
 
 // clang-format on
 #endif

@@ -17,8 +17,8 @@ WEFT_OP(Tensor, addmm, (function, method, method_, out), (const Tensor&, input),
         (const Tensor&, mat2), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
 WEFT_OP(Tensor, baddbmm, (function, method, method_, out), (const Tensor&, input), (const Tensor&, batch1),
         (const Tensor&, batch2), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
-WEFT_OP(Tensor, addmv, (function, method, method_, out), (const Tensor&, input), (const Tensor&, matrix),
-        (const Tensor&, vector), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
+WEFT_OP(Tensor, addmv, (function, method, function_, method_, out), (const Tensor&, input),
+        (const Tensor&, matrix), (const Tensor&, vector), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
 WEFT_OP(Tensor, addr, (function, method, method_, out), (const Tensor&, input), (const Tensor&, left),
         (const Tensor&, right), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
 WEFT_OP(Tensor, addbmm, (function, method, method_, out), (const Tensor&, input), (const Tensor&, batch1),

@@ -88,6 +88,10 @@ WEFT_OP(Tensor, fmin, (function, method, out), (const Tensor&, input), (const Te
 WEFT_OP(Tensor, fmax, (function, method, out), (const Tensor&, input), (const Tensor&, other))
 WEFT_OP(Tensor, hypot, (function, method, method_, out), (const Tensor&, input), (const Tensor&, other))
 WEFT_OP(Tensor, logaddexp, (function, method, out), (const Tensor&, input), (const Tensor&, other))
+WEFT_OP(Tensor, logaddexp2, (function, method, out), (const Tensor&, input), (const Tensor&, other))
+/// `input` times 2 to the power of `exponent`.
+WEFT_OP(Tensor, ldexp, (function, method, function_, method_, out), (const Tensor&, input), (const Tensor&, exponent))
+WEFT_OP(Tensor, nextafter, (function, method, method_, out), (const Tensor&, input), (const Tensor&, other))
 WEFT_OP(Tensor, copysign, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
 /// `input` times the logarithm of `other`, and 0 where `input` is 0.
 WEFT_OP(Tensor, xlogy, (function, method, method_, out), (const Operand&, input), (const Operand&, other))
@@ -99,6 +103,8 @@ WEFT_OP(Tensor, logical_xor, (function, method, method_, out), (const Tensor&, i
 WEFT_OP(Tensor, bitwise_and, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
 WEFT_OP(Tensor, bitwise_or, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
 WEFT_OP(Tensor, bitwise_xor, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
+WEFT_OP(Tensor, bitwise_left_shift, (function, method, method_, out), (const Operand&, input), (const Operand&, other))
+WEFT_OP(Tensor, bitwise_right_shift, (function, method, method_, out), (const Operand&, input), (const Operand&, other))
 WEFT_OP(Tensor, eq, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
 WEFT_OP(Tensor, ne, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
 WEFT_OP(Tensor, lt, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))

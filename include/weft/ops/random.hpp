@@ -34,6 +34,10 @@ WEFT_OP(Tensor, bernoulli, (function, method), (const Tensor&, input), (double, 
 WEFT_OP(Tensor, multinomial, (function, method, out),
         (const Tensor&, input), (int64_t, num_samples), (bool, replacement, false),
         (const optional<Generator>&, generator, nullopt))
+/// The host draws these two, so they do not fuse, and a bad parameter throws at the next read.
+WEFT_OP(Tensor, poisson, (function), (const Tensor&, rates), (const optional<Generator>&, generator, nullopt))
+WEFT_OP(Tensor, binomial, (function), (const Tensor&, counts), (const Tensor&, probabilities),
+        (const optional<Generator>&, generator, nullopt))
 
 // ---- Ops that exist only in place ----
 

@@ -63,6 +63,8 @@ WEFT_OP(Tensor, renorm, (function, method, method_, out), (const Tensor&, input)
 WEFT_OP(Tensor, norm, (function, method), (const Tensor&, input), (const Scalar&, p, 2))
 WEFT_OP(Tensor, norm, (function, method, out), (const Tensor&, input), (const optional<Scalar>&, p),
         (IntArrayRef, dims), (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
+/// Over every dim but one, which weight normalization keeps. A `dim` of -1 keeps none.
+WEFT_OP(Tensor, norm_except_dim, (function), (const Tensor&, input), (int64_t, p, 2), (int64_t, dim, 0))
 WEFT_OP(Tensor, logsumexp, (function, method, out), (const Tensor&, input), (IntArrayRef, dims), (bool, keepdim, false))
 WEFT_OP(Tensor, trace, (method), (const Tensor&, input))
 WEFT_OP(Tensor, amax, (function, method, out), (const Tensor&, input), (IntArrayRef, dims, {}), (bool, keepdim, false))
@@ -86,6 +88,7 @@ WEFT_OP(Tensor, cumsum, (function, method, method_, out),
         (const Tensor&, input), (int64_t, dim), (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, cumprod, (function, method, method_, out), (const Tensor&, input), (int64_t, dim),
         (optional<ScalarType>, dtype, nullopt))
+WEFT_OP(Tensor, logcumsumexp, (function, method, out), (const Tensor&, input), (int64_t, dim))
 /// The running extremes, and their indices. Of equal elements, the last counts.
 WEFT_OP(detail::TwoTensors, cummax, (function, method, two_outs), (const Tensor&, input), (int64_t, dim))
 WEFT_OP(detail::TwoTensors, cummin, (function, method, two_outs), (const Tensor&, input), (int64_t, dim))

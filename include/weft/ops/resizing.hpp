@@ -13,7 +13,8 @@ struct Resampling {
   double step = 1;  // In the input, from one output to the next.
 };
 
-enum class Filter : uint8_t { nearest, nearest_exact, linear, cubic, area };
+// The smooth ones widen as they shrink an image, against aliasing.
+enum class Filter : uint8_t { nearest, nearest_exact, linear, cubic, area, smooth_linear, smooth_cubic };
 
 // What nn::functional::interpolate does, once it has checked its options.
 Tensor resample(const Tensor& input, ArrayRef<Resampling> axes, Filter filter, bool align_corners);

@@ -23,6 +23,7 @@
 #include "weft/ops/distances.hpp"
 #include "weft/ops/dropout.hpp"
 #include "weft/ops/factories.hpp"
+#include "weft/ops/fft.hpp"
 #include "weft/ops/indexing.hpp"
 #include "weft/ops/joins.hpp"
 #include "weft/ops/linalg.hpp"
@@ -34,6 +35,7 @@
 #include "weft/ops/selections.hpp"
 #include "weft/ops/signals.hpp"
 #include "weft/ops/sorting.hpp"
+#include "weft/ops/special.hpp"
 #include "weft/ops/views.hpp"
 #include "weft/ops/vision.hpp"
 #undef WEFT_OP

@@ -20,7 +20,9 @@
 #define WEFT_MAP_6(f, p, ...) f p __VA_OPT__(, WEFT_MAP_7(f, __VA_ARGS__))
 #define WEFT_MAP_7(f, p, ...) f p __VA_OPT__(, WEFT_MAP_8(f, __VA_ARGS__))
 #define WEFT_MAP_8(f, p, ...) f p __VA_OPT__(, WEFT_MAP_9(f, __VA_ARGS__))
-#define WEFT_MAP_9(f, p) f p
+#define WEFT_MAP_9(f, p, ...) f p __VA_OPT__(, WEFT_MAP_10(f, __VA_ARGS__))
+#define WEFT_MAP_10(f, p, ...) f p __VA_OPT__(, WEFT_MAP_11(f, __VA_ARGS__))
+#define WEFT_MAP_11(f, p) f p
 
 // For each form of an entry, expands `prefix##form(arguments...)`.
 #define WEFT_EACH_FORM(prefix, forms, ...) WEFT_FORM_0(prefix, (__VA_ARGS__), WEFT_UNWRAPPED forms)

@@ -31,6 +31,15 @@ WEFT_OP(Tensor, quantile, (function, method, out), (const Tensor&, input), (cons
         (optional<int64_t>, dim, nullopt), (bool, keepdim, false), (std::string_view, interpolation, "linear"))
 WEFT_OP(Tensor, quantile, (function, method, out), (const Tensor&, input), (double, q),
         (optional<int64_t>, dim, nullopt), (bool, keepdim, false), (std::string_view, interpolation, "linear"))
+/// These pass over NaN.
+WEFT_OP(Tensor, nanmedian, (function, method), (const Tensor&, input))
+WEFT_OP(detail::TwoTensors, nanmedian, (function, method), (const Tensor&, input), (int64_t, dim), (bool, keepdim, false))
+WEFT_OP(Tensor, nanquantile, (function, method), (const Tensor&, input), (const Tensor&, q),
+        (optional<int64_t>, dim, nullopt), (bool, keepdim, false), (std::string_view, interpolation, "linear"))
+WEFT_OP(Tensor, nanquantile, (function, method), (const Tensor&, input), (double, q),
+        (optional<int64_t>, dim, nullopt), (bool, keepdim, false), (std::string_view, interpolation, "linear"))
+/// The smallest of the commonest elements, at its last place.
+WEFT_OP(detail::TwoTensors, mode, (function, method), (const Tensor&, input), (int64_t, dim, -1), (bool, keepdim, false))
 
 // ---- Searching ----
 
@@ -46,5 +55,11 @@ WEFT_OP(Tensor, isin, (function, out), (const Tensor&, elements), (const Operand
 /// Counts in equal bins. If `min` equals `max`, the range is the input's own, which is computed at the call.
 WEFT_OP(Tensor, histc, (function, method, out), (const Tensor&, input), (int64_t, bins, 100), (const Scalar&, min, 0),
         (const Scalar&, max, 0))
+/// The counts, or the sums of `weight`, and the bins' edges. With no range, the input's own is computed at the call.
+WEFT_OP(detail::TwoTensors, histogram, (function, method), (const Tensor&, input), (const Tensor&, edges),
+        (const optional<Tensor>&, weight, nullopt), (bool, density, false))
+WEFT_OP(detail::TwoTensors, histogram, (function, method), (const Tensor&, input), (int64_t, bins, 100),
+        (optional<ArrayRef<double>>, range, nullopt), (const optional<Tensor>&, weight, nullopt), (bool, density, false))
+
 // clang-format on
 #endif

@@ -47,8 +47,8 @@ WEFT_OP(Tensor, select_symint, (function, method), (const Tensor&, input), (int6
 /// The windows of `size` indices along `dim`, `step` apart. A new last dim runs through each.
 WEFT_OP(Tensor, unfold, (method), (const Tensor&, input), (int64_t, dim), (int64_t, size), (int64_t, step))
 /// The elements must lie within `input` or the tensor that it is a view of, and that one must have no gaps.
-WEFT_OP(Tensor, as_strided, (function, method), (const Tensor&, input), (IntArrayRef, shape), (IntArrayRef, strides),
-        (optional<int64_t>, storage_offset, nullopt))
+WEFT_OP(Tensor, as_strided, (function, method, view_method_), (const Tensor&, input), (IntArrayRef, shape),
+        (IntArrayRef, strides), (optional<int64_t>, storage_offset, nullopt))
 /// Keeps the first elements in memory. A tensor that grows gets zeros, and new memory that its aliases do not share.
 WEFT_OP(const Tensor&, resize_, (method), (const Tensor&, input), (IntArrayRef, shape))
 WEFT_OP(Tensor, ravel, (function, method), (const Tensor&, input))

@@ -1,4 +1,4 @@
-# The three libraries have NVIDIA's file names, so LD_LIBRARY_PATH is all that it takes to put them under a program.
+# The libraries have NVIDIA's file names, so LD_LIBRARY_PATH is all that it takes to put them under a program.
 function(weft_mock_library name version)
   add_library(mock_${name} SHARED ${ARGN})
   target_include_directories(mock_${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
@@ -10,9 +10,12 @@ endfunction()
 weft_mock_library(cuda 1 driver.cpp grid.cpp memory.cpp modules.cpp)
 weft_mock_library(nvrtc 13 nvrtc.cpp)
 weft_mock_library(cublas 13 cublas.cpp)
+weft_mock_library(cufft 12 cufft.cpp)
+weft_mock_library(cusolver 12 cusolver.cpp ${PROJECT_SOURCE_DIR}/kernels/lapack.cpp)
 target_link_libraries(mock_cuda PRIVATE Boost::context ${CMAKE_DL_LIBS})
-target_link_libraries(mock_nvrtc PRIVATE mock_cuda)
-target_link_libraries(mock_cublas PRIVATE mock_cuda)
+foreach(name IN ITEMS nvrtc cublas cufft cusolver)
+  target_link_libraries(mock_${name} PRIVATE mock_cuda)
+endforeach()
 
 # Kernels are built with g++'s flags, whichever compiler builds weft.
 find_program(MOCK_CUDA_COMPILER g++ REQUIRED)

@@ -1,4 +1,4 @@
-// libcublas: column-major matmuls, with the reference BLAS's checks on their arguments.
+// libcublas: column-major matmuls and triangular solves, with the reference BLAS's checks on their arguments.
 #include <bit>
 #include <list>
 
@@ -93,6 +93,30 @@ Status gemm(BlasHandle blas, int order_a, int order_b, int64_t m, int64_t n, int
   });
 }
 
+template <class T>
+Status trsm(BlasHandle blas, int side, int triangle, int order, int diagonal, int size, int count, const T* alpha,
+            const T* a, int lda, T* b, int ldb) {
+  return answer("trsm", [&] {
+    const Handle handle = handle_of(blas);
+    require(side == kOnTheLeft && *alpha == 1, "the mock solves only AX = B", kBlasInvalidValue);
+    Matrices<T> matrix(a, order, size, size, lda, 0, 1);
+    Matrices<T> sides(b, kAsStored, size, count, ldb, 0, 1);
+    stream_of(handle.stream).add([=]() mutable {
+      matrix.find_in(handle.device);
+      sides.find_in(handle.device);
+      const auto in_turn = [&](int step) { return triangle == kUpperTriangle ? size - 1 - step : step; };
+      for (int column = 0; column < count; ++column) {
+        for (int step = 0; step < size; ++step) {
+          const int row = in_turn(step);
+          T& x = sides(0, row, column);
+          for (int done = 0; done < step; ++done) x -= matrix(0, row, in_turn(done)) * sides(0, in_turn(done), column);
+          if (diagonal == kStoredDiagonal) x /= matrix(0, row, row);
+        }
+      }
+    });
+  });
+}
+
 }  // namespace
 }  // namespace mock
 
@@ -145,6 +169,16 @@ Status cublasDgemm_v2_64(BlasHandle handle, int order_a, int order_b, int64_t m,
                          const double* alpha, const double* a, int64_t lda, const double* b, int64_t ldb,
                          const double* beta, double* c, int64_t ldc) {
   return gemm(handle, order_a, order_b, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0, 1);
+}
+
+Status cublasStrsm_v2(BlasHandle handle, int side, int triangle, int order, int diagonal, int size, int count,
+                      const float* alpha, const float* a, int lda, float* b, int ldb) {
+  return trsm(handle, side, triangle, order, diagonal, size, count, alpha, a, lda, b, ldb);
+}
+
+Status cublasDtrsm_v2(BlasHandle handle, int side, int triangle, int order, int diagonal, int size, int count,
+                      const double* alpha, const double* a, int lda, double* b, int ldb) {
+  return trsm(handle, side, triangle, order, diagonal, size, count, alpha, a, lda, b, ldb);
 }
 
 Status cublasSgemmStridedBatched_64(BlasHandle handle, int order_a, int order_b, int64_t m, int64_t n, int64_t k,

@@ -73,6 +73,14 @@ std::optional<int> device_holding(Address address);
 // Null unless all the bytes are in one allocation of that device.
 std::byte* bytes_at(int device, Address address, size_t bytes);
 
+// For a library's queued work: the host's address of `count` elements. It aborts unless the device has them all.
+template <class T>
+T* elements_at(int device, T* start, int64_t count) {
+  auto* const found = reinterpret_cast<T*>(bytes_at(device, reinterpret_cast<Address>(start), count * sizeof(T)));
+  if (found == nullptr) die("a library's array is not within one allocation of the device");
+  return found;
+}
+
 void* allocate_pinned(size_t bytes);
 bool is_pinned(const void* start, size_t bytes);
 

@@ -39,6 +39,12 @@ void check_habits() {  // NOLINT(misc-use-internal-linkage)
   };
   TORCH_CHECK(element_size(ones({1}, kHalf)) == 2 && element_size(ones({1}, kDouble)) == 8);
   TORCH_CHECK(linalg::det(eye(2) * 3).item<float>() == 9);
+  TORCH_CHECK(fft::irfft2(fft::rfft2(eye(3), {4, 4})).sum().item<float>() == 3 &&
+              fft::fftfreq(4)[2].item<float>() == -0.5);
+  TORCH_CHECK(special::expit(zeros({})).item<float>() == 0.5 && special::ndtr(zeros({})).allclose(tensor(0.5)));
+  TORCH_CHECK(at::index(torch::range(1, 3), {tensor({2})}).item<float>() == 3 &&
+              result_type(ones({1}, kInt), 0.5) == kFloat);
+  TORCH_CHECK(convolution(ones({1, 1, 2}), ones({1, 1, 2}), {}, 1, 0, 1, true, 0, 1).sum().item<float>() == 4);
   at::globalContext().setBenchmarkCuDNN(true);
   TORCH_CHECK(at::globalContext().benchmarkCuDNN() && !mps::is_available() && at::hasCUDA() == (at::getNumGPUs() > 0));
   TORCH_CHECK(

@@ -85,6 +85,9 @@ std::string_view constant_name(ScalarType dtype) {
     case kBFloat16: return "kBFloat16";
     case kFloat32: return "kFloat32";
     case kFloat64: return "kFloat64";
+    case kUInt16: return "kUInt16";
+    case kUInt32: return "kUInt32";
+    case kUInt64: return "kUInt64";
     case kComplexFloat: return "kComplexFloat";
     case kComplexDouble: break;
   }
