@@ -4,6 +4,10 @@
 #include <array>
 #include <cmath>
 #include <complex>
+#include <list>
+#include <mutex>
+#include <numeric>
+#include <set>
 #include <unsupported/Eigen/FFT>
 #include <vector>
 
@@ -39,6 +43,48 @@ struct Signals {
   }
 
   Vector lanes;
+};
+
+// Borrows a set of Eigen's plans, whose twiddle factors take longer to make than a transform does. A set has scratch
+// memory, so it serves one thread at a time.
+template <class Real>
+class BorrowedPlans {
+ public:
+  explicit BorrowedPlans(int64_t length) {
+    if (const std::scoped_lock lock(shelf().mutex); !shelf().idle.empty())
+      own_.splice(own_.end(), shelf().idle, shelf().idle.begin());
+    if (own_.empty()) own_.emplace_back();
+    own_.front().lengths.insert(length);
+  }
+
+  Eigen::default_fft_impl<Real>& operator*() { return own_.front().plans; }
+
+  // Not in a destructor, since a plan that failed half way must not be kept.
+  void give_back() {
+    constexpr int64_t kMostKeptPoints = (int64_t{1} << 21) / sizeof(Real);
+    const std::set<int64_t>& lengths = own_.front().lengths;
+    if (std::reduce(lengths.begin(), lengths.end()) > kMostKeptPoints) return;
+    const std::scoped_lock lock(shelf().mutex);
+    shelf().idle.splice(shelf().idle.begin(), own_);
+  }
+
+ private:
+  struct Set {
+    Eigen::default_fft_impl<Real> plans;
+    std::set<int64_t> lengths;
+  };
+  struct Shelf {
+    std::mutex mutex;
+    std::list<Set> idle;
+  };
+
+  // Never destroyed, since static tensors may be evaluated during exit.
+  static Shelf& shelf() {
+    static auto* const instance = new Shelf();
+    return *instance;
+  }
+
+  std::list<Set> own_;
 };
 
 // One side of a transform: `count` elements to a line, of `parts` numbers each.
@@ -87,7 +133,8 @@ int64_t transform_lines(const FftShape& shape, const T* source, T* target, int64
     for (int lane = 0; lane < kCount; ++lane) target[starts[lane] + offset] = number.lanes[lane];
   };
 
-  Eigen::default_fft_impl<Real> plan;
+  BorrowedPlans<Real> borrowed(shape.length);
+  Eigen::default_fft_impl<Real>& plan = *borrowed;
   const auto length = static_cast<int>(shape.length);
   for (; first + kCount <= end; first += kCount) {
     for_each_number(in, first, given, load);
@@ -99,6 +146,7 @@ int64_t transform_lines(const FftShape& shape, const T* source, T* target, int64
     }
     for_each_number(out, first, result, store);
   }
+  borrowed.give_back();
   return first;
 }
 

@@ -45,11 +45,14 @@ double scaled_bessel_i(int order, double x) {
   return order == 1 ? std::copysign(value, x) : value;
 }
 
-double incomplete_gamma(bool is_upper, double a, double x) {
+double incomplete_gamma(bool is_upper, bool is_for_float32, double a, double x) {
   if (std::isnan(a) || std::isnan(x) || a < 0 || x < 0 || (a == x && (a == 0 || std::isinf(a)))) return NAN;
   if (a == 0 || std::isinf(x)) return is_upper ? 0 : 1;
   if (x == 0 || std::isinf(a)) return is_upper ? 1 : 0;
-  return is_upper ? boost::math::gamma_q(a, x, Quiet()) : boost::math::gamma_p(a, x, Quiet());
+  const auto with = [&](const auto& policy) {
+    return is_upper ? boost::math::gamma_q(a, x, policy) : boost::math::gamma_p(a, x, policy);
+  };
+  return is_for_float32 ? with(policies::normalise<Quiet, policies::digits2<24>>::type()) : with(Quiet());
 }
 
 double polygamma(int order, double x) {

@@ -117,6 +117,8 @@ Tensor native::pow(const Operand& input, const Operand& exponent) {
   if (input.tensor() != nullptr && input.tensor()->defined() && input.tensor()->is_complex() &&
       exponent.tensor() == nullptr)
     return complex_power(*input.tensor(), exponent.scalar().toDouble());
+  WEFT_CHECK(exponent.tensor() == nullptr || !exponent.tensor()->defined() || !exponent.tensor()->is_complex(),
+             "pow: complex exponents are not supported");
   const Elementwise common("pow", Promotion::any, {&input, &exponent});
   const Variable base = common(input);
   const bool is_float = isFloatingType(common.dtype());

@@ -52,6 +52,37 @@ constexpr Policy policy_of(std::string_view op, DeviceType device) {
                     "triplet_margin_loss"}))
     return Policy::float32;
   if (device == kCPU) {
+    if (is_among(op, {"cholesky",
+                      "cholesky_inverse",
+                      "cholesky_solve",
+                      "geqrf",
+                      "inverse",
+                      "linalg_cholesky",
+                      "linalg_cholesky_ex",
+                      "linalg_cond",
+                      "linalg_eig",
+                      "linalg_eigh",
+                      "linalg_eigvals",
+                      "linalg_eigvalsh",
+                      "linalg_householder_product",
+                      "linalg_inv",
+                      "linalg_inv_ex",
+                      "linalg_lstsq",
+                      "linalg_matrix_rank",
+                      "linalg_qr",
+                      "linalg_solve",
+                      "linalg_svd",
+                      "linalg_svdvals",
+                      "linalg_tensorinv",
+                      "linalg_tensorsolve",
+                      "lu_solve",
+                      "orgqr",
+                      "ormqr",
+                      "pinverse",
+                      "qr",
+                      "svd",
+                      "triangular_solve"}))
+      return Policy::float32;
     if (op.starts_with("fft_") && !op.ends_with("freq") && !op.ends_with("shift")) return Policy::float32;
     if (is_among(op, {"adaptive_avg_pool3d",
                       "adaptive_max_pool3d",

@@ -39,10 +39,12 @@ constexpr ad::Vjp kMagnitude{.saved = {.operands = 1},
 constexpr ad::Vjp kRoot{.saved = {.operands = 0, .result = true},
                         .apply = [](const ad::VjpContext& at) -> ad::Gradients {
                           return quotient(at.gradient, conjugate(at.result + at.result));
-                        }};
-constexpr ad::Vjp kLogarithm{.saved = {.operands = 1}, .apply = [](const ad::VjpContext& at) -> ad::Gradients {
-                               return quotient(at.gradient, conjugate(at.saved[0]));
-                             }};
+                        },
+                        .name = "SqrtBackward0"};
+constexpr ad::Vjp kLogarithm{
+    .saved = {.operands = 1},
+    .apply = [](const ad::VjpContext& at) -> ad::Gradients { return quotient(at.gradient, conjugate(at.saved[0])); },
+    .name = "LogBackward0"};
 
 // The larger part comes from a sum that cannot cancel, and the smaller one from their product.
 Variable principal_root(const Variable& z) {

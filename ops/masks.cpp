@@ -99,13 +99,20 @@ Tensor native::isclose(const Tensor& input, const Tensor& other, double rtol, do
              dtype_name(other.dtype()), " differ");
   WEFT_CHECK(rtol >= 0 && atol >= 0, "isclose: the tolerances must not be negative");
   const auto formula = [&](const Variable& a, const Variable& b) {
-    const Variable error = pointwise(ScalarOp::abs, a - b);
-    const Variable allowed = argument(atol, a.dtype()) + (argument(rtol, a.dtype()) * pointwise(ScalarOp::abs, b));
-    const Variable is_finite = error < ad::constant(a.dtype(), std::numeric_limits<double>::infinity());
-    const Variable is_close = (a == b) | (is_finite & (error <= allowed));
-    return equal_nan ? is_close | (is_nan(a) & is_nan(b)) : is_close;
+    const bool is_complex = isComplexType(a.dtype());
+    const auto size_of = [&](const Variable& x) {
+      return is_complex ? runtime::magnitude(x) : pointwise(ScalarOp::abs, x);
+    };
+    const auto has_nan = [&](const Variable& x) {
+      return is_complex ? runtime::either_part(x, ad::is_nan) : is_nan(x);
+    };
+    const Variable error = size_of(a - b);
+    const Variable allowed = argument(atol, error.dtype()) + (argument(rtol, error.dtype()) * size_of(b));
+    const Variable is_finite = error < ad::constant(error.dtype(), std::numeric_limits<double>::infinity());
+    const Variable is_close = runtime::compared(ScalarOp::eq, a, b) | (is_finite & (error <= allowed));
+    return equal_nan ? is_close | (has_nan(a) & has_nan(b)) : is_close;
   };
-  return elementwise("isclose", Promotion::to_float, formula, input.detach(), other.detach());
+  return elementwise("isclose", Promotion::to_float_or_complex, formula, input.detach(), other.detach());
 }
 
 bool Tensor::allclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {

@@ -116,6 +116,7 @@ Tensor native::norm(const Tensor& input, const Scalar& p) { return input.norm(p,
 
 Tensor native::norm(const Tensor& input, const optional<Scalar>& p, IntArrayRef dims, bool keepdim,
                     optional<ScalarType> dtype) {
+  if (input.is_complex()) return input.to(dtype.value_or(input.dtype())).abs().norm(p, dims, keepdim);
   const ScalarType result = dtype.value_or(input.scalar_type());
   const double order = p.value_or(2).toDouble();
   const bool has_identity = order >= 0 && order != kInfinity;

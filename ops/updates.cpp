@@ -2,6 +2,7 @@
 #include "weft/ops/updates.hpp"
 
 #include <algorithm>
+#include <deque>
 
 #include "ops/indexed_writes.hpp"
 #include "ops/indexing.hpp"
@@ -11,6 +12,7 @@
 #include "runtime/tensor/gradient_rows.hpp"
 #include "weft/autograd.hpp"
 #include "weft/execution.hpp"
+#include "weft/ops/functions.hpp"
 
 namespace weft {
 namespace {
@@ -248,6 +250,20 @@ bool may_share_elements(const char* op, ArrayRef<UpdatedTensors> tensors) {
   return is_aliased || std::ranges::adjacent_find(storages) != storages.end();
 }
 
+// As in Python, the two parts of a complex number are updated as two parameters. `views` owns the results' tensors.
+std::vector<UpdatedTensors> with_real_views(ArrayRef<UpdatedTensors> tensors, std::deque<Tensor>& views) {
+  std::vector<UpdatedTensors> all = tensors.vec();
+  const auto replace = [&](const Tensor*& tensor) {
+    if (tensor != nullptr && tensor->is_complex()) tensor = &views.emplace_back(weft::view_as_real(*tensor));
+  };
+  for (UpdatedTensors& own : all) {
+    replace(own.parameter);
+    replace(own.gradient);
+    std::ranges::for_each(own.states, replace);
+  }
+  return all;
+}
+
 // One call serves each run of parameters that have the same form. `skips_zeros` says that an element whose gradient is
 // zero stays as it is, with its states.
 void update(const UpdateRule& rule, ArrayRef<UpdatedTensors> tensors, ArrayRef<Operand> numbers, double penalty,
@@ -256,6 +272,10 @@ void update(const UpdateRule& rule, ArrayRef<UpdatedTensors> tensors, ArrayRef<O
   // Outside fused mode each write runs at once, and can reuse its buffer only if no pending call still reads the old
   // value.
   const bool goes_one_by_one = may_share_elements(rule.name, tensors) || current_mode() != Mode::fused;
+  if (std::ranges::any_of(tensors, [](const UpdatedTensors& own) { return own.parameter->is_complex(); })) {
+    std::deque<Tensor> views;
+    return update(rule, with_real_views(tensors, views), numbers, penalty, flag, skips_zeros);
+  }
   const auto form_of = [&](const UpdatedTensors& own) {
     runtime::check_floating(rule.name, own.parameter->dtype());
     return UpdateForm{.rule = &rule,

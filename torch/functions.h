@@ -82,6 +82,18 @@ inline const Tensor& index_put_(const Tensor& input, ArrayRef<optional<Tensor>> 
 #define WEFT_OTHER_NAME(name, function) \
   auto name(const auto&... arguments) { return weft::function(arguments...); }
 
+#define WEFT_CAST(Type) \
+  inline Tensor _cast_##Type(const Tensor& input, bool /*non_blocking*/ = false) { return input.to(k##Type); }
+WEFT_CAST(Byte)
+WEFT_CAST(Char)
+WEFT_CAST(Short)
+WEFT_CAST(Int)
+WEFT_CAST(Long)
+WEFT_CAST(Half)
+WEFT_CAST(Float)
+WEFT_CAST(Double)
+#undef WEFT_CAST
+
 // Older releases of libtorch have `linalg::inv` beside `linalg_inv`.
 namespace linalg {
 #define WEFT_LINALG(name) WEFT_OTHER_NAME(name, linalg_##name)
@@ -114,6 +126,15 @@ WEFT_LINALG(tensorinv)
 WEFT_LINALG(tensorsolve)
 WEFT_LINALG(vector_norm)
 #undef WEFT_LINALG
+// A list of dims in braces has no type to deduce.
+#define WEFT_NORM(name)                                                                                           \
+  Tensor name(const Tensor& input, const auto& order, std::initializer_list<int64_t> dims, const auto&... rest) { \
+    return linalg_##name(input, order, IntArrayRef(dims), rest...);                                               \
+  }
+WEFT_NORM(norm)
+WEFT_NORM(matrix_norm)
+WEFT_NORM(vector_norm)
+#undef WEFT_NORM
 inline Tensor multi_dot(TensorList tensors) { return linalg_multi_dot(tensors); }
 }  // namespace linalg
 
@@ -166,6 +187,9 @@ WEFT_SPECIAL(ndtr)
 WEFT_SPECIAL(ndtri)
 WEFT_SPECIAL(xlog1py)
 WEFT_SPECIAL(zeta)
+inline Tensor special_logsumexp(const Tensor& input, std::initializer_list<int64_t> dims, bool keepdim = false) {
+  return logsumexp(input, dims, keepdim);
+}
 #undef WEFT_SPECIAL
 #undef WEFT_SPECIAL_RENAMED
 #undef WEFT_SPECIAL_AS_IS

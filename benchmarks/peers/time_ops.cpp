@@ -96,6 +96,7 @@ std::vector<Family> families() {
       {"linalg_svdvals", {8, 8}, {256, 256}, plain([](const Tensor& x) { return torch::linalg_svdvals(x); })},
       {"linalg_matrix_exp", {8, 8}, {256, 256}, plain([](const Tensor& x) { return (x / 16).matrix_exp(); })},
       {"rfft", rows, many_rows, plain([](const Tensor& x) { return torch::fft::rfft(x).abs(); })},
+      {"rfft of one signal", {1, 421}, {1, 44100}, plain([](const Tensor& x) { return torch::fft::rfft(x).abs(); })},
       {"rfft2 and irfft2", images, large_images, plain([](const Tensor& x) {
          return torch::fft::irfft2(torch::fft::rfft2(x).slice(-1, 0, 4), x.sizes().slice(2));
        })},

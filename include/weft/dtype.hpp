@@ -106,6 +106,9 @@ inline constexpr std::array<DtypeTraits, 15> kDtypeTraits = [] {
   // clang-format on
 }();
 
+template <class T>
+concept ComplexNumber = requires(T number) { number.imag(); };
+
 constexpr const DtypeTraits& traits_of(ScalarType type) { return kDtypeTraits[static_cast<size_t>(type)]; }
 
 }  // namespace detail
@@ -173,7 +176,7 @@ constexpr ScalarType dtype_of() {
     return kFloat16;
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     return kBFloat16;
-  } else if constexpr (requires(T number) { number.imag(); }) {
+  } else if constexpr (detail::ComplexNumber<T>) {
     return sizeof(T) == 8 ? kComplexFloat : kComplexDouble;
   } else if constexpr (!std::is_arithmetic_v<T> || sizeof(T) > 8) {
     static_assert(sizeof(T) == 0, "weft has no dtype for this C++ type");

@@ -33,6 +33,8 @@ class Scalar {
   ScalarType type() const { return type_; }
   bool isBoolean() const { return type_ == kBool; }
   bool isFloatingPoint() const { return type_ == kFloat64; }
+  /// Whether it is a uint64 of 2⁶³ or more.
+  bool is_beyond_int64() const { return integer_ < 0 && real_ > 0; }
   bool isIntegral(bool includeBool) const { return isIntegralType(type_, includeBool); }
 
   /// Throws if the number is beyond the range of `T`. As in libtorch, a small negative integer wraps to an unsigned
@@ -43,9 +45,8 @@ class Scalar {
       return to<float>();
     } else {
       if (!fits<T>()) throw_overflow();
-      const bool is_beyond_int64 = integer_ < 0 && real_ > 0;
-      return isFloatingPoint() || (std::is_floating_point_v<T> && is_beyond_int64) ? static_cast<T>(real_)
-                                                                                   : static_cast<T>(integer_);
+      return isFloatingPoint() || (std::is_floating_point_v<T> && is_beyond_int64()) ? static_cast<T>(real_)
+                                                                                     : static_cast<T>(integer_);
     }
   }
   bool toBool() const { return to<bool>(); }
@@ -64,6 +65,8 @@ class Scalar {
       return !std::isfinite(real_) || std::abs(real_) <= Limits::max();
     } else if (isFloatingPoint()) {
       return real_ >= static_cast<double>(Limits::lowest()) && real_ < std::ldexp(1, Limits::digits);
+    } else if (is_beyond_int64()) {
+      return Limits::digits == 64;
     } else if constexpr (sizeof(T) < sizeof(int64_t)) {
       const int64_t most = Limits::max();
       return integer_ <= most && integer_ >= (std::is_signed_v<T> ? -most - 1 : -most);

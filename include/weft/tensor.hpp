@@ -135,7 +135,14 @@ class Tensor {
   Scalar item() const;
   template <class T>
   T item() const {
-    return item().to<T>();
+    if constexpr (detail::ComplexNumber<T>) {
+      WEFT_CHECK(numel() == 1, "item: the tensor must have one element, but its shape is ", sizes());
+      T number;
+      to(dtype_of<T>()).copy_to(std::as_writable_bytes(std::span(&number, 1)));
+      return number;
+    } else {
+      return item().to<T>();
+    }
   }
   /// Copies the elements out, in row-major order. `bytes` must hold exactly `nbytes()`.
   void copy_to(std::span<std::byte> bytes) const;

@@ -213,8 +213,8 @@ void Module::convert_own_tensors(const std::function<Tensor(const Tensor&)>& con
   const NoGradGuard no_grad;
   const auto convert_in_place = [&](const Tensor& tensor) {
     const Tensor converted = convert(tensor);
-    WEFT_CHECK(converted.is_floating_point() || !tensor.requires_grad(), "Module::to: a parameter of ", name(),
-               " requires a gradient, so it cannot become ", dtype_name(converted.scalar_type()));
+    WEFT_CHECK(isDifferentiableType(converted.dtype()) || !tensor.requires_grad(), "Module::to: a parameter of ",
+               name(), " requires a gradient, so it cannot become ", dtype_name(converted.scalar_type()));
     if (!converted.is_same(tensor)) tensor.set_data(converted);
   };
   for (const Tensor& parameter : parameters(/*recurse=*/false)) {

@@ -115,7 +115,12 @@ Tensor BatchNorm<kAxes>::forward(const Tensor& input) {
   if (counts) call.momentum(options.momentum() ? *options.momentum() : 1 / (num_batches_tracked.item<double>() + 1));
   Tensor result =
       functional::batch_norm(input, tracks ? running_mean : Tensor(), tracks ? running_var : Tensor(), call);
-  if (counts) num_batches_tracked.add_(1);
+  if (counts && options.momentum()) num_batches_tracked.add_(1);
+  if (counts && !options.momentum()) {
+    // A cumulative average must not count a batch that is undone. So this 1 is computed from the new statistics.
+    const Tensor bit = running_mean.signbit().any();
+    num_batches_tracked.add_(bit | ~bit);
+  }
   return result;
 }
 

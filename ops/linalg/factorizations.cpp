@@ -8,14 +8,12 @@ namespace {
 
 using linalg::Item;
 using linalg::map_matrices;
+using linalg::mirrored;
 
 // X times the inverse of the transpose of an upper triangle.
 Tensor over_transposed(const Tensor& x, const Tensor& upper) {
   return weft::linalg_solve_triangular(upper.mT(), x, /*upper=*/false, /*left=*/false);
 }
-
-// The symmetric matrix that has this one's lower triangle.
-Tensor mirrored(const Tensor& x) { return x.tril() + x.tril(-1).mT(); }
 
 // A wide matrix has more of U to the right of the square part, and a tall one has more of L below it.
 std::vector<Tensor> lu_gradient(TensorList gradients, TensorList saved) {
@@ -100,7 +98,8 @@ detail::ThreeTensors native::linalg_lu_factor_ex(const Tensor& input) {
   return {results[0], results[1], results[2]};
 }
 
-detail::TwoTensors native::linalg_lu_factor(const Tensor& input) {
+detail::TwoTensors native::linalg_lu_factor(const Tensor& input, bool pivot) {
+  WEFT_CHECK(pivot, "linalg_lu_factor: it always pivots");
   const auto [factors, pivots, status] = weft::linalg_lu_factor_ex(input);
   linalg::check_status("linalg_lu_factor", status, "is singular");
   return {factors, pivots};

@@ -70,6 +70,8 @@ Tensor identities(const Tensor& like, int64_t rows, int64_t columns) {
 
 Tensor diagonals(const Tensor& matrices) { return matrices.diagonal(0, -2, -1); }
 
+Tensor mirrored(const Tensor& matrices) { return matrices.tril() + matrices.tril(-1).mT(); }
+
 double epsilon_of(const Tensor& input) {
   return input.dtype() == kFloat32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
 }

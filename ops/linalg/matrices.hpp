@@ -21,6 +21,8 @@ void check_finite(const char* op, const Tensor& input);
 // An identity matrix for each matrix of `like`.
 Tensor identities(const Tensor& like, int64_t rows, int64_t columns);
 Tensor diagonals(const Tensor& matrices);
+// The symmetric matrices that have these lower triangles.
+Tensor mirrored(const Tensor& matrices);
 double epsilon_of(const Tensor& input);
 
 // One matrix's part of each of a call's buffers. A matrix there is column-major, and may lie on a GPU.

@@ -190,7 +190,7 @@ struct PseudoInverse : autograd::Function<PseudoInverse> {
 // Applies `norm` to the matrices in `dims`, after moving those last.
 Tensor matrix_norm_by(const Tensor& input, OptionalIntArrayRef dims, bool keepdim, const auto& norm) {
   const char* const op = "linalg_matrix_norm";
-  runtime::check_floating(op, input.dtype());
+  if (!input.is_complex()) runtime::check_floating(op, input.dtype());
   const Ints given = dims ? Ints(dims->begin(), dims->end()) : Ints{-2, -1};
   WEFT_CHECK(input.dim() >= 2 && given.size() == 2, op, ": needs two dims, but got ", IntArrayRef(given), " of shape ",
              input.sizes());
@@ -203,16 +203,18 @@ Tensor matrix_norm_by(const Tensor& input, OptionalIntArrayRef dims, bool keepdi
 
 }  // namespace
 
-detail::ThreeTensors native::linalg_svd(const Tensor& input, bool full_matrices) {
+detail::ThreeTensors native::linalg_svd(const Tensor& input, bool full_matrices,
+                                        optional<std::string_view> /*driver*/) {
   return decompose("linalg_svd", input, full_matrices ? 'A' : 'S');
 }
 
-detail::ThreeTensors native::svd(const Tensor& input, bool some) {
-  const auto [u, values, vt] = weft::linalg_svd(input, !some);
+detail::ThreeTensors native::svd(const Tensor& input, bool some, bool compute_uv) {
+  const auto [u, values, vt] = weft::linalg_svd(input, !some || !compute_uv);
+  if (!compute_uv) return {weft::zeros_like(u), values, weft::zeros_like(vt)};
   return {u, values, vt.mT()};
 }
 
-Tensor native::linalg_svdvals(const Tensor& input) {
+Tensor native::linalg_svdvals(const Tensor& input, optional<std::string_view> /*driver*/) {
   return std::get<1>(decompose("linalg_svdvals", input, needs_gradient(input) ? 'S' : 'N'));
 }
 
@@ -233,9 +235,9 @@ detail::TwoTensors native::linalg_eig(const Tensor& input) {
 
 Tensor native::linalg_eigvals(const Tensor& input) { return std::get<0>(weft::linalg_eig(input)); }
 
-Tensor native::linalg_pinv(const Tensor& input, optional<double> rcond) {
+Tensor native::linalg_pinv(const Tensor& input, optional<double> rcond, bool hermitian) {
   linalg::check_matrices("linalg_pinv", input);
-  return PseudoInverse::apply(input, rcond);
+  return PseudoInverse::apply(hermitian ? linalg::mirrored(input) : input, rcond);
 }
 
 Tensor native::pinverse(const Tensor& input, double rcond) { return weft::linalg_pinv(input, rcond); }
@@ -245,15 +247,28 @@ Tensor native::linalg_matrix_rank(const Tensor& input) {
   return ranks(input, nullopt);
 }
 
-detail::FourTensors native::linalg_lstsq(const Tensor& a, const Tensor& b, optional<double> rcond) {
+Tensor native::linalg_matrix_rank(const Tensor& input, double tolerance, bool hermitian) {
+  linalg::check_matrices("linalg_matrix_rank", input);
+  return (weft::linalg_svdvals((hermitian ? linalg::mirrored(input) : input).detach()) > tolerance).sum(-1);
+}
+
+detail::FourTensors native::linalg_lstsq(const Tensor& a, const Tensor& b, optional<double> rcond,
+                                         optional<std::string_view> driver) {
+  const std::string_view method = driver.value_or("gelsy");
+  const bool has_values = method == "gelsd" || method == "gelss";
+  WEFT_CHECK(has_values || method == "gels" || method == "gelsy", "linalg_lstsq: there is no driver \"", method, '"');
   linalg::check_matrices("linalg_lstsq", a);
   const bool is_vector = b.dim() == a.dim() - 1;
   WEFT_CHECK((is_vector || b.dim() == a.dim()) && b.size(a.dim() - 2) == a.size(-2) && a.dtype() == b.dtype(),
              "linalg_lstsq: ", dtype_name(a.dtype()), " matrices of shape ", a.sizes(), " do not suit ",
              dtype_name(b.dtype()), " right-hand sides of shape ", b.sizes());
-  const Tensor solution = weft::linalg_pinv(a, rcond).matmul(is_vector ? b.unsqueeze(-1) : b);
-  return {is_vector ? solution.squeeze(-1) : solution, weft::empty({0}, a.options()), ranks(a, rcond),
-          weft::empty({0}, a.options())};
+  const Tensor sides = is_vector ? b.unsqueeze(-1) : b;
+  const Tensor solution = weft::linalg_pinv(a, rcond).matmul(sides);
+  const Tensor rank = method == "gels" ? a.new_empty({0}, kInt64) : ranks(a, rcond);
+  const bool has_residuals = method != "gelsy" && a.size(-2) > a.size(-1) && (rank == a.size(-1)).all().item<bool>();
+  return {is_vector ? solution.squeeze(-1) : solution,
+          has_residuals ? (a.matmul(solution) - sides).square().sum(-2) : a.new_empty({0}), rank,
+          has_values ? weft::linalg_svdvals(a.detach()) : a.new_empty({0})};
 }
 
 Tensor native::linalg_matrix_norm(const Tensor& input, const Scalar& order, OptionalIntArrayRef dims, bool keepdim) {
@@ -274,7 +289,9 @@ Tensor native::linalg_matrix_norm(const Tensor& input, std::string_view order, O
   });
 }
 
-Tensor native::linalg_norm(const Tensor& input, const optional<Scalar>& order, OptionalIntArrayRef dims, bool keepdim) {
+Tensor native::linalg_norm(const Tensor& input, const optional<Scalar>& order, OptionalIntArrayRef dims, bool keepdim,
+                           optional<ScalarType> dtype) {
+  if (dtype) return weft::linalg_norm(input.to(*dtype), order, dims, keepdim);
   const int64_t count = dims ? std::ssize(*dims) : input.dim();
   WEFT_CHECK(count == 1 || count == 2 || (!order && !dims), "linalg_norm: needs 1 or 2 dims, but got ", count);
   if (order && count == 2) return weft::linalg_matrix_norm(input, *order, dims, keepdim);

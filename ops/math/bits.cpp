@@ -81,7 +81,7 @@ Tensor native::nextafter(const Tensor& input, const Tensor& other) {
   const Variable x = common.rounded(first).detached();
   const Variable towards = common.rounded(second).detached();
   const Variable is_zero = x == zero_like(x);
-  const Variable start = select(is_zero, zero_like(x) * ad::sign(towards), x);
+  const Variable start = select(is_zero, only_where(towards < x, constant(x.dtype(), -0.0)), x);
   const Variable bits =
       cast(Variable(trace::bitcast(cast(start, dtype).value, integer)), runtime::compute_dtype(integer));
   const Variable grows = is_zero | ((zero_like(x) < x) & (x < towards)) | ((x < zero_like(x)) & (towards < x));

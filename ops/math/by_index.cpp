@@ -1,5 +1,5 @@
 // The rarer reads and writes by index, in terms of the common ones.
-#include <cmath>
+#include <limits>
 
 #include "ops/composite.hpp"
 #include "weft/autograd.hpp"
@@ -45,7 +45,7 @@ Tensor native::segment_reduce(const Tensor& data, std::string_view reduce, const
       runtime::is_given(lengths) ? data : data.slice(0, given[0].item<int64_t>(), given[-1].item<int64_t>());
   const Tensor segments = weft::repeat_interleave(counts.to(kInt64), /*output_size=*/optional(rows.size(0)));
   double identity = reduce == "prod" ? 1 : 0;
-  if (is_extreme) identity = reduce == "max" ? -INFINITY : INFINITY;
+  if (is_extreme) identity = (reduce == "max" ? -1 : 1) * std::numeric_limits<double>::infinity();
   Ints shape = trace::to_ints(data.sizes());
   shape[0] = counts.size(0);
   const std::string combiner = reduce == "mean" ? "sum" : str(is_extreme ? "a" : "", reduce);

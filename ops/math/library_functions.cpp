@@ -36,7 +36,8 @@ Tensor incomplete_gamma(const char* op, bool is_upper, const Tensor& a, const Te
     WEFT_CHECK(!is_trained, op, ": the first operand has no gradient");
     return {Tensor(), (is_upper ? -given : given) * (((at[0] - 1) * at[1].log()) - at[1] - at[0].lgamma()).exp()};
   };
-  return on_host<double>({op, std::bind_front(kernels::incomplete_gamma, is_upper), gradient}, a, x);
+  const bool is_narrow = a.dtype() != kFloat64 && x.dtype() != kFloat64 && get_default_dtype() != kFloat64;
+  return on_host<double>({op, std::bind_front(kernels::incomplete_gamma, is_upper, is_narrow), gradient}, a, x);
 }
 
 uint64_t magnitude_of(int64_t number) { return number < 0 ? -static_cast<uint64_t>(number) : number; }

@@ -79,6 +79,7 @@ void check_floating(const char* op, ScalarType dtype) {
 }
 
 uint64_t bits_of(const Scalar& number, ScalarType dtype) {
+  if (number.is_beyond_int64()) return kernels::element_bits(dtype, number.to<uint64_t>());
   return number.isFloatingPoint() ? kernels::element_bits(dtype, number.toDouble())
                                   : kernels::element_bits(dtype, number.toLong());
 }

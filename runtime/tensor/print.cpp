@@ -62,6 +62,7 @@ void Scalar::throw_overflow() const {
 
 std::ostream& operator<<(std::ostream& out, const Scalar& scalar) {
   if (scalar.isBoolean()) return out << (scalar.toBool() ? "true" : "false");
+  if (scalar.is_beyond_int64()) return out << scalar.to<uint64_t>();
   return scalar.isFloatingPoint() ? out << scalar.toDouble() : out << scalar.toLong();
 }
 

@@ -227,5 +227,22 @@ TEST_F(Kernels, ShortFloatsWidenAndRoundAsOnTheCpu) {
   }
 }
 
+TEST_F(Kernels, MoreTransformsThanThereAreKeptPlans) {
+  run(inputs({{80}}), [](const Tensors& x) {
+    Tensors spectra;
+    const Tensor signal = x[0].detach().to(kComplexFloat);
+    eval({signal});
+    for (int64_t length = 2; length < 70; ++length) spectra.push_back(fft_fft(signal.slice(0, 0, length)));
+    return Tensors{view_as_real(spectra.front()), view_as_real(spectra.back())};
+  });
+}
+
+TEST_F(Kernels, UnsignedIntegersConvertAsOnTheCpu) {
+  run(inputs({{9}}), [](const Tensors& x) {
+    const Tensor whole = (x[0].detach() * 1000).to(kInt64);
+    return Tensors{whole.to(kUInt16).to(kInt64), whole.to(kUInt32).to(kFloat32), whole.to(kUInt64).to(kFloat64)};
+  });
+}
+
 }  // namespace
 }  // namespace weft::cuda_test

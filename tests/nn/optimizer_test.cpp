@@ -220,5 +220,20 @@ TEST(Optimizer, SgdStepsAreCachedAndInPlace) {
 
 TEST(Optimizer, AdamStepsAreCachedAndInPlace) { expect_steps_are_cached_and_in_place<Adam>(AdamOptions(1e-4)); }
 
+TEST(ComplexParameter, TrainsAsItsTwoPartsWould) {
+  const Tensor parts = randn({3, 2}, requires_grad());
+  nn::Module module;
+  const Tensor weight = module.register_parameter("weight", view_as_complex(parts.detach()).clone());
+  module.to(kCPU);
+  optim::Adam optimizer({parts, weight}, 0.1);
+  for (int step = 0; step < 3; ++step) {
+    optimizer.zero_grad();
+    (parts.square().sum() + weight.abs().square().sum()).backward();
+    nn::utils::clip_grad_norm_({parts, weight}, 1);
+    optimizer.step();
+  }
+  EXPECT_TRUE(view_as_real(weight).allclose(parts, 1e-4, 1e-5));
+}
+
 }  // namespace
 }  // namespace weft::test

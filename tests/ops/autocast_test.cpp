@@ -49,6 +49,8 @@ TEST_F(Autocast, EachOpHasPytorchsDtype) {
                                     m + narrow,
                                     narrow.prod(),
                                     narrow.trace(),
+                                    linalg_svdvals(narrow),
+                                    fft_irfft(narrow),
                                     mse_loss(narrow, m),
                                     cross_entropy_loss(narrow, labels),
                                     pad(narrow_images, {1, 1, 1, 1}, "reflect"),

@@ -106,6 +106,8 @@ void add_spectra(Table& table) {
       .also_on({reals({2, 3})})
       .sample(CALL(std::get<0>(linalg_lstsq(regular(a), b)).contiguous()), {reals({4, 2}), reals({4, 3})})
       .pin(CALL(linalg_pinv(a)), {{{1.0, 1.0}, {1.0, 1.0}}}, {{{0.25, 0.25}, {0.25, 0.25}}})
+      .pin(CALL(std::get<1>(linalg_lstsq(a, b, std::nullopt, "gelsd"))), {{{1.0}, {1.0}}, {{1.0}, {3.0}}}, {{2.0}})
+      .pin(CALL(linalg_matrix_rank(a, 1.5, true)), {{{1.0, 9.0}, {0.0, 4.0}}}, {1})
       .pin(CALL(linalg_matrix_rank(a)), {{{1.0, 2.0}, {2.0, 4.0}}}, {1})
       .does_not_fuse();
   table.add("linalg_matrix_norm", {kFloat64})

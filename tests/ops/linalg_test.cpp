@@ -34,7 +34,8 @@ TEST(Linalg, GradientsHoldAtAnyScale) {
   const Tensor singular = tensor({{1.0, 2.0}, {2.0, 4.0}});
   EXPECT_TRUE((gradient_of(det, singular * 1e-9) * 1e9).allclose(gradient_of(det, singular), 1e-5));
   const Tensor wide = tensor({{1.0, 2.0, 0.0}, {3.0, -4.0, 1.0}});
-  EXPECT_TRUE(gradient_of(linalg_svdvals, wide * 1e20).allclose(gradient_of(linalg_svdvals, wide), 1e-4, 1e-6));
+  EXPECT_TRUE(gradient_of([](const Tensor& x) { return linalg_svdvals(x); }, wide * 1e20)
+                  .allclose(gradient_of([](const Tensor& x) { return linalg_svdvals(x); }, wide), 1e-4, 1e-6));
 }
 
 TEST(Linalg, ASingularDeterminantRefusesASecondDerivative) {
@@ -43,7 +44,7 @@ TEST(Linalg, ASingularDeterminantRefusesASecondDerivative) {
 }
 
 TEST(Linalg, RepeatedValuesLeaveGradientsFinite) {
-  EXPECT_TRUE(gradient_of(linalg_svdvals, eye(3)).allclose(eye(3)));
+  EXPECT_TRUE(gradient_of([](const Tensor& x) { return linalg_svdvals(x); }, eye(3)).allclose(eye(3)));
   EXPECT_TRUE(gradient_of([](const Tensor& x) { return linalg_eigvalsh(x); }, eye(3)).allclose(eye(3)));
   EXPECT_TRUE(gradient_of([](const Tensor& x) { return linalg_pinv(x); }, eye(3)).allclose(-ones({3, 3})));
 }

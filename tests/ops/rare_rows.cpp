@@ -99,6 +99,7 @@ void add_bits(Table& table) {
   table.add("nextafter", floats())
       .sample(ALL_FORMS(nextafter, a.detach(), b.detach()), {reals({5, 19}), reals({5, 19})})
       .pin(CALL((nextafter(a, b) - a).log2()), {{1.0, -1.0, 0.0}, {2.0, 0.0, 1.0}}, {{-23.0, -24.0, -149.0}})
+      .pin(CALL((-nextafter(a, b)).log2()), {0.0, -1.0}, {-149.0})
       .with_gradient(Gradient::none)
       .fuses();
 }

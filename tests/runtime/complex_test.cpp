@@ -157,5 +157,13 @@ TEST_P(Complex, AViewOfPairsSharesWritesAndGradients) {
   EXPECT_THAT(numbers(z), ElementsAre(-3. + 2i, -5. + 9i));
 }
 
+TEST_P(Complex, NumbersNormsAndClosenessTakeBothParts) {
+  const Tensor z = make({3. + 4i, 12i});
+  EXPECT_THAT(numbers((z * 1i) - (2. + 1i)), ElementsAre(-6. + 2i, -14. - 1i));
+  EXPECT_EQ(z[0].item<Number>(), 3. + 4i);
+  EXPECT_NEAR(z.norm().item<double>(), 13, 1e-5);
+  EXPECT_TRUE(z.allclose(z + 1e-5i) && !z.allclose(z + 1e-3i));
+}
+
 }  // namespace
 }  // namespace weft

@@ -331,5 +331,21 @@ TEST_F(StepMemory, AnUnchangedStepFitsABudgetOrSaysWhatWouldDo) {
   EXPECT_THROW(set_memory_budget(-1), Error);
 }
 
+TEST_F(StepMemory, AStepThatFailsIsNotCountedInACumulativeAverage) {
+  const nn::BatchNorm1d norm(nn::BatchNormOptions(512).momentum(nullopt));
+  nn::Sequential model(nn::Linear(64, 512), norm, nn::Tanh(), nn::Linear(512, 4));
+  optim::SGD optimizer(model->parameters(), 0.1);
+  const Tensor x = data({2048, 64});
+  synchronize();
+  set_memory_budget(kernels::bytes_in_use() + 4096);
+  const auto step = [&] {
+    model->forward(x).square().mean().backward();
+    optimizer.step();
+  };
+  EXPECT_THAT(error_of(step), HasSubstr("budget"));
+  set_memory_budget(0);
+  EXPECT_EQ(norm->num_batches_tracked.item<int64_t>(), 0);
+}
+
 }  // namespace
 }  // namespace weft

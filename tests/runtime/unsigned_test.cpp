@@ -34,6 +34,9 @@ TEST_P(Unsigned, TheHighBitIsNoSign) {
   EXPECT_THAT(converted_to<uint64_t>(holding<double>({0x1.8p63, 5.5}) * 1), ElementsAre(uint64_t{3} << 62, 5));
   EXPECT_THAT(converted_to<uint32_t>(holding<int16_t>({-1})), ElementsAre(UINT32_MAX));
   EXPECT_EQ(holding<uint64_t>({UINT64_MAX}).item<double>(), 0x1p64);
+  EXPECT_EQ(full({1}, UINT64_MAX, kFloat64).item<double>(), 0x1p64);
+  EXPECT_EQ(str(holding<uint64_t>({UINT64_MAX}).item()), "18446744073709551615");
+  EXPECT_THROW(holding<uint64_t>({UINT64_MAX}).item<int64_t>(), Error);
   EXPECT_EQ(full({1}, UINT64_MAX, kUInt64).item<uint64_t>(), UINT64_MAX);
 }
 

@@ -8,7 +8,7 @@
 // status for each matrix and stays lazy. The others read that status at the call, and throw ----
 
 /// The factors in one matrix, and the row that each row was swapped with, counted from 1.
-WEFT_OP(detail::TwoTensors, linalg_lu_factor, (function), (const Tensor&, input))
+WEFT_OP(detail::TwoTensors, linalg_lu_factor, (function), (const Tensor&, input), (bool, pivot, true))
 WEFT_OP(detail::ThreeTensors, linalg_lu_factor_ex, (function), (const Tensor&, input))
 /// P, L and U, whose product is the matrix.
 WEFT_OP(detail::ThreeTensors, linalg_lu, (function), (const Tensor&, input))
@@ -27,10 +27,12 @@ WEFT_OP(Tensor, orgqr, (function, method), (const Tensor&, vectors), (const Tens
 WEFT_OP(Tensor, ormqr, (function, method), (const Tensor&, vectors), (const Tensor&, scales), (const Tensor&, other),
         (bool, left, true), (bool, transpose, false))
 
-/// U, S and the transpose of V. The older `svd` gives V itself.
-WEFT_OP(detail::ThreeTensors, linalg_svd, (function), (const Tensor&, input), (bool, full_matrices, true))
-WEFT_OP(detail::ThreeTensors, svd, (function, method), (const Tensor&, input), (bool, some, true))
-WEFT_OP(Tensor, linalg_svdvals, (function), (const Tensor&, input))
+/// U, S and the transpose of V. `driver` is a tuning hint. The older `svd` gives V itself.
+WEFT_OP(detail::ThreeTensors, linalg_svd, (function), (const Tensor&, input), (bool, full_matrices, true),
+        (optional<std::string_view>, driver, nullopt))
+WEFT_OP(detail::ThreeTensors, svd, (function, method), (const Tensor&, input), (bool, some, true),
+        (bool, compute_uv, true))
+WEFT_OP(Tensor, linalg_svdvals, (function), (const Tensor&, input), (optional<std::string_view>, driver, nullopt))
 /// The ascending eigenvalues, and the eigenvectors, of the symmetric matrix that has this triangle, "L" or "U".
 WEFT_OP(detail::TwoTensors, linalg_eigh, (function), (const Tensor&, input), (std::string_view, triangle, "L"))
 WEFT_OP(Tensor, linalg_eigvalsh, (function), (const Tensor&, input), (std::string_view, triangle, "L"))
@@ -85,13 +87,17 @@ WEFT_OP(detail::TwoTensors, slogdet, (function, method), (const Tensor&, input))
 WEFT_OP(Tensor, logdet, (function, method), (const Tensor&, input))
 
 /// A singular value counts as zero if it is at most `rcond` times the largest. The default is the dtype's epsilon
-/// times the longer side.
-WEFT_OP(Tensor, linalg_pinv, (function), (const Tensor&, input), (optional<double>, rcond, nullopt))
+/// times the longer side. With `hermitian`, only the lower triangle is read.
+WEFT_OP(Tensor, linalg_pinv, (function), (const Tensor&, input), (optional<double>, rcond, nullopt),
+        (bool, hermitian, false))
 WEFT_OP(Tensor, pinverse, (function, method), (const Tensor&, input), (double, rcond, 1e-15))
 WEFT_OP(Tensor, linalg_matrix_rank, (function), (const Tensor&, input))
+/// Here a singular value counts as zero if it is at most `tolerance`.
+WEFT_OP(Tensor, linalg_matrix_rank, (function), (const Tensor&, input), (double, tolerance), (bool, hermitian, false))
 /// The solution of least norm, empty residuals, the rank, and empty singular values, as libtorch's default gives.
+/// The drivers "gelsd" and "gelss" fill in all four, and "gels" the first two.
 WEFT_OP(detail::FourTensors, linalg_lstsq, (function), (const Tensor&, a), (const Tensor&, b),
-        (optional<double>, rcond, nullopt))
+        (optional<double>, rcond, nullopt), (optional<std::string_view>, driver, nullopt))
 
 /// `order` is 1, 2 or infinity, or the negative of one; or "fro" or "nuc".
 WEFT_OP(Tensor, linalg_matrix_norm, (function), (const Tensor&, input), (const Scalar&, order),
@@ -100,7 +106,7 @@ WEFT_OP(Tensor, linalg_matrix_norm, (function), (const Tensor&, input), (std::st
         (OptionalIntArrayRef, dims, nullopt), (bool, keepdim, false))
 /// A matrix norm if it has an order and two dims, and otherwise a vector norm.
 WEFT_OP(Tensor, linalg_norm, (function), (const Tensor&, input), (const optional<Scalar>&, order, nullopt),
-        (OptionalIntArrayRef, dims, nullopt), (bool, keepdim, false))
+        (OptionalIntArrayRef, dims, nullopt), (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, linalg_norm, (function), (const Tensor&, input), (std::string_view, order),
         (OptionalIntArrayRef, dims, nullopt), (bool, keepdim, false))
 WEFT_OP(Tensor, frobenius_norm, (function), (const Tensor&, input), (IntArrayRef, dims), (bool, keepdim, false))

@@ -16,6 +16,12 @@ inline Operand as_left_operand(const Operand& number, const Tensor& tensor) {
   const bool is_truncated = number.number_type() == kFloat64 && isIntegralType(tensor.dtype(), /*includeBool=*/false);
   return is_truncated ? number.scalar().toLong() : number;
 }
+
+// A Scalar is never complex, so such a number joins an op as a tensor of rank 0.
+Tensor complex_beside(const ComplexNumber auto& number, const Tensor& tensor) {
+  const TensorOptions parts = tensor.options().dtype(toRealValueType(toComplexType(tensor.dtype())));
+  return weft::complex(scalar_tensor(number.real(), parts), scalar_tensor(number.imag(), parts));
+}
 }  // namespace detail
 
 inline Tensor operator-(const Tensor& a) { return a.neg(); }
@@ -29,6 +35,15 @@ inline Tensor operator/(const Tensor& a, const Operand& b) { return div(a, b); }
 Tensor operator/(const NumberOperand auto& a, const Tensor& b) { return div(a, b); }
 inline Tensor operator%(const Tensor& a, const Operand& b) { return remainder(a, b); }
 Tensor operator%(const NumberOperand auto& a, const Tensor& b) { return remainder(detail::as_left_operand(a, b), b); }
+
+Tensor operator+(const Tensor& a, const detail::ComplexNumber auto& b) { return a + detail::complex_beside(b, a); }
+Tensor operator+(const detail::ComplexNumber auto& a, const Tensor& b) { return detail::complex_beside(a, b) + b; }
+Tensor operator-(const Tensor& a, const detail::ComplexNumber auto& b) { return a - detail::complex_beside(b, a); }
+Tensor operator-(const detail::ComplexNumber auto& a, const Tensor& b) { return detail::complex_beside(a, b) - b; }
+Tensor operator*(const Tensor& a, const detail::ComplexNumber auto& b) { return a * detail::complex_beside(b, a); }
+Tensor operator*(const detail::ComplexNumber auto& a, const Tensor& b) { return detail::complex_beside(a, b) * b; }
+Tensor operator/(const Tensor& a, const detail::ComplexNumber auto& b) { return a / detail::complex_beside(b, a); }
+Tensor operator/(const detail::ComplexNumber auto& a, const Tensor& b) { return detail::complex_beside(a, b) / b; }
 
 inline Tensor operator~(const Tensor& a) { return a.bitwise_not(); }
 inline Tensor operator&(const Tensor& a, const Operand& b) { return a.bitwise_and(b); }

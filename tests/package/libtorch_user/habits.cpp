@@ -38,7 +38,8 @@ void check_habits() {  // NOLINT(misc-use-internal-linkage)
     return AT_DISPATCH_FLOATING_TYPES_AND_HALF(x.type(), "element_size", [] { return sizeof(scalar_t); });
   };
   TORCH_CHECK(element_size(ones({1}, kHalf)) == 2 && element_size(ones({1}, kDouble)) == 8);
-  TORCH_CHECK(linalg::det(eye(2) * 3).item<float>() == 9);
+  TORCH_CHECK(linalg::det(eye(2) * 3).item<float>() == 9 &&
+              linalg::norm(eye(2), 1, {1}, true, nullopt).sum().item<float>() == 2);
   TORCH_CHECK(fft::irfft2(fft::rfft2(eye(3), {4, 4})).sum().item<float>() == 3 &&
               fft::fftfreq(4)[2].item<float>() == -0.5);
   TORCH_CHECK(special::expit(zeros({})).item<float>() == 0.5 && special::ndtr(zeros({})).allclose(tensor(0.5)));
