@@ -6,10 +6,13 @@
 #include <boost/math/special_functions/gamma.hpp>
 #include <boost/math/special_functions/polygamma.hpp>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 namespace weft::kernels {
 namespace {
+
+constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 namespace policies = boost::math::policies;
 
@@ -23,7 +26,7 @@ using Quiet =
 }  // namespace
 
 double normal_quantile(double probability) {
-  if (probability == 0 || probability == 1) return probability == 0 ? -INFINITY : INFINITY;
+  if (probability == 0 || probability == 1) return probability == 0 ? -kUnbounded : kUnbounded;
   if (std::isnan(probability)) return probability;
   return -std::numbers::sqrt2 * boost::math::erfc_inv(2 * probability, Quiet());
 }
@@ -56,15 +59,15 @@ double incomplete_gamma(bool is_upper, bool is_for_float32, double a, double x) 
 }
 
 double polygamma(int order, double x) {
-  if (std::isnan(x) || x == INFINITY) return NAN;
-  if (x <= 0 && x == std::floor(x)) return order % 2 == 0 ? -INFINITY : INFINITY;
+  if (std::isnan(x) || x == kUnbounded) return NAN;
+  if (x <= 0 && x == std::floor(x)) return order % 2 == 0 ? -kUnbounded : kUnbounded;
   return boost::math::polygamma(order, x, Quiet());
 }
 
 // Boost has only Riemann's. This sums the first terms, and the rest by Euler and Maclaurin's formula.
 double hurwitz_zeta(double s, double q) {
   if (std::isnan(s) || std::isnan(q) || s < 1) return NAN;
-  if (s == 1 || (q <= 0 && q == std::floor(q))) return INFINITY;
+  if (s == 1 || (q <= 0 && q == std::floor(q))) return kUnbounded;
   if (q < 0) {
     if (s != std::floor(s)) return NAN;
     // The terms of the negative bases, as a difference of two series.
