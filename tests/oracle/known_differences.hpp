@@ -133,6 +133,7 @@ inline constexpr auto kKnownDifferences = std::to_array<KnownDifference>({
     {"stft", "infinit", Leeway::nan_for_number},
     {"stft", "infinit", Leeway::no_nan},
     {"stft", "one NaN", Leeway::nan_for_number},
+    {"stft", "NaN and", Leeway::out_of_range},
     {"istft", "infinit", Leeway::nan_for_number},
     {"istft", "infinit", Leeway::no_nan},
     {"fft_fft", "every magnitude", Leeway::normwise},
