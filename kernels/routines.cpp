@@ -238,8 +238,8 @@ void scatter(const Scatter& arguments) {
   });
 }
 
-void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64_t count, std::byte* totals,
-                int threads) {
+void combine_arrays(Combiner combiner, ScalarType dtype, int64_t length, const std::byte* arrays, int64_t count,
+                    std::byte* totals, int threads) {
   visit_kernel_dtype(dtype, [&]<class T>(T) {
     const int64_t share =
         round_up(ceil_div(tuning::kLeastScatteredBytesPerThread, std::max<int64_t>(count, 1)), kCacheLine) /
@@ -247,11 +247,13 @@ void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64
     const int64_t tasks = ceil_div(length, share);
     parallel_for(tasks, static_cast<int>(std::min<int64_t>(threads, tasks)), [&](int64_t task, int /*worker*/) {
       const int64_t first = task * share;
-      for (int64_t array = 0; array < count; ++array) {
-        combine_rows(reinterpret_cast<T*>(totals) + first,
-                     reinterpret_cast<const T*>(arrays) + (array * length) + first, std::min(share, length - first),
-                     kWrapping<std::plus<>>);
-      }
+      visit_combiner(combiner, [&](const auto& combine) {
+        for (int64_t array = 0; array < count; ++array) {
+          combine_rows(reinterpret_cast<T*>(totals) + first,
+                       reinterpret_cast<const T*>(arrays) + (array * length) + first, std::min(share, length - first),
+                       combine);
+        }
+      });
     });
   });
 }

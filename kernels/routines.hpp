@@ -32,9 +32,9 @@ struct Scatter {
 
 void scatter(const Scatter& arguments);
 
-// Adds `count` arrays of `length` elements, which follow one another, to `totals`.
-void add_arrays(ScalarType dtype, int64_t length, const std::byte* arrays, int64_t count, std::byte* totals,
-                int threads);
+// Combines `count` arrays of `length` elements, which follow one another, with `totals`.
+void combine_arrays(Combiner combiner, ScalarType dtype, int64_t length, const std::byte* arrays, int64_t count,
+                    std::byte* totals, int threads);
 
 // These two work line by line along the last dim. `dtype` is the source's: int32, int64, float32 or float64.
 

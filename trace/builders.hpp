@@ -39,7 +39,7 @@ Value iota(ScalarType dtype, ShapeRef shape);
 
 // The dtype that kernels hold uint16, uint32 or uint64 in. Any other is its own.
 constexpr ScalarType signed_dtype(ScalarType dtype) {
-  return isBarebonesUnsignedType(dtype) ? std::array{kInt16, kInt32, kInt64}[elementSize(dtype) / 4] : dtype;
+  return isBarebonesUnsignedType(dtype) ? weft::detail::signed_dtype_of_size(elementSize(dtype)) : dtype;
 }
 
 Value cast(const Value& source, ScalarType dtype);

@@ -58,8 +58,20 @@ bool is_pending_subgraph(const Node& node) {
 bool selects_few_rows(const Node& node) {
   if (!is_any_of(node.op.primitive, Primitive::slice, Primitive::gather, Primitive::compact)) return false;
   const Value& source = node.operands.front();
-  return node.op.dim + 1 < source.rank() && share_of(node.shape, source.shape()) <= kMostSelectedShare;
+  return node.op.dim + 1 < source.rank() && is_worth_selecting(share_of(node.shape, source.shape()),
+                                                               node.op.primitive == Primitive::slice, source.shape());
 }
+
+// Such as the logits over a vocabulary. Unless it is an output, a CPU plan never holds it whole.
+bool is_huge_matmul(const Node& node) {
+  if (node.op.primitive != Primitive::matmul || node.device != kHost || !is_constant(node.shape)) return false;
+  const int64_t elements = size_hint(numel(node.shape));
+  const auto is_small = [&](const Value& operand) { return size_hint(numel(operand.shape())) <= elements / 2; };
+  return elements >= kFewestHugeElements && std::ranges::all_of(node.operands, is_small);
+}
+
+// Whether this thread has had to compute a huge matmul twice, as when it logs an accuracy after reading the loss.
+thread_local constinit bool rereads_huge_matmuls = false;
 
 }  // namespace
 
@@ -292,6 +304,9 @@ bool Capture::is_worth_storing(const Entry& costly) {
   // An embedding table's gradient is nearly all zeros, which an optimizer does not need in memory.
   if (node.op.primitive == Primitive::scatter_add && is_sparse_scatter(node.operands.front().shape(), node.shape))
     return false;
+  // A training loop names its logits, but is usually done with them once the backward pass has run.
+  const auto is_of_backward = [](const Entry& entry) { return is_backward(*entry.node); };
+  if (is_huge_matmul(node) && !rereads_huge_matmuls && std::ranges::any_of(entries_, is_of_backward)) return false;
   mark_costly_uses();
   return node.op.primitive == Primitive::matmul ? costly.feeds_it_whole : costly.feeds_costly_work;
 }
@@ -352,6 +367,8 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       note_input(id, --input);
       continue;
     }
+    if (will_run && node.was_computed.load(std::memory_order_relaxed) && is_huge_matmul(node)) [[unlikely]]
+      rereads_huge_matmuls = true;
     if (!entry.is_live && !entry.is_root) continue;
     if (node.side && node.op.is_tuple() && node.op.primitive != Primitive::external) continue;
     if (is_output(entry, keep)) {

@@ -13,6 +13,15 @@ inline double share_of(ShapeRef part, ShapeRef whole) {
   return static_cast<double>(size_hint(numel(part))) / static_cast<double>(size_hint(numel(whole)));
 }
 
+// A value of this many elements outgrows every cache, and weighs on the peak of a step.
+inline constexpr int64_t kFewestHugeElements = int64_t{1} << 24;
+
+// Whether only the selected rows of `whole` should be computed. For a slice of a huge value that holds at any
+// share, as when a loss drops the last token's logits: the slice and its padded gradient would be copies as large.
+inline bool is_worth_selecting(double share, bool is_slice, ShapeRef whole) {
+  return share <= kMostSelectedShare || (is_slice && share < 1 && size_hint(numel(whole)) >= kFewestHugeElements);
+}
+
 // Whether a scatter of these values into zeros leaves so many rows untouched that it is better never stored.
 inline bool is_sparse_scatter(ShapeRef values, ShapeRef result) {
   constexpr double kMostScatteredShare = 1.0 / 8;

@@ -5,6 +5,13 @@
 
 #include "weft/tensor.hpp"
 
+namespace weft::detail {
+
+/// Called when an optimizer is made. The first loss that this thread then reads is taken to be one that it trains on.
+void expect_training();
+
+}  // namespace weft::detail
+
 namespace weft::optim {
 
 /// While it lives, this thread's in-place ops are one update:

@@ -420,7 +420,8 @@ class PlanBuilder {
     if (const std::optional<Size> elements = kernel.library->summed_elements()) {
       const ScalarType dtype = kernel.operands.back().dtype;
       call.sum = static_cast<int32_t>(program_->sums.size());
-      program_->sums.push_back({.dtype = dtype,
+      program_->sums.push_back({.op = kernel.library->summing_op(),
+                                .dtype = dtype,
                                 .bytes = *elements * elementSize(dtype),
                                 .result = call.anchors.back(),
                                 .copies = phase_->slot_count++});

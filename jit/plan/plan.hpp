@@ -160,6 +160,7 @@ struct DeferredReduction {
 // The result of a library kernel that sums over its rows. The first task adds to the result itself, and each other task
 // to a copy of its own, which is added after the launch.
 struct PrivatizedSum {
+  trace::ScalarOp op = trace::ScalarOp::add;  // A scatter may "sum" by mul, min or max.
   ScalarType dtype = kFloat32;
   Size bytes = 0;
   Anchor result{};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "jit/schedule/primitive_kernels.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/routines.hpp"
 #include "kernels/tuning.hpp"
@@ -38,7 +39,7 @@ class Worker {
       first_column_ = first % cuts_.column_blocks() * cuts_.block_columns;
     }
     task_ = task;
-    for (const PrivatizedSum& sum : group_.sums) std::fill_n(copy_for(task, sum), value(sum.bytes), std::byte{0});
+    for (const PrivatizedSum& sum : group_.sums) clear(task, sum);
     for (int64_t done = 0; done < count; ++done, next_block()) {
       units_ = std::min(cuts_.block_units, cuts_.units - first_unit_);
       columns_ = std::min(cuts_.block_columns, cuts_.columns - first_column_);
@@ -58,11 +59,10 @@ class Worker {
 
   void finish_reductions() const {
     for (const PrivatizedSum& sum : group_.sums) {
-      const int64_t bytes = value(sum.bytes);
-      if (cuts_.tasks == 0) std::fill_n(copy_for(0, sum), bytes, std::byte{0});
+      if (cuts_.tasks == 0) clear(0, sum);
       if (cuts_.tasks > 1)
-        kernels::add_arrays(sum.dtype, bytes / elementSize(sum.dtype), copy_for(1, sum), cuts_.tasks - 1,
-                            copy_for(0, sum), bindings_.options.threads);
+        kernels::combine_arrays(kernel_combiner(sum.op), sum.dtype, length_of(sum), copy_for(1, sum), cuts_.tasks - 1,
+                                copy_for(0, sum), bindings_.options.threads);
     }
     for (size_t i = 0; i < reductions_.size(); ++i) {
       const ReductionLayout& reduction = reductions_[i];
@@ -224,6 +224,10 @@ class Worker {
     return weight == kNone || bindings_.kept_weights.empty() ? nullptr : bindings_.kept_weights[weight].get();
   }
 
+  int64_t length_of(const PrivatizedSum& sum) const { return value(sum.bytes) / elementSize(sum.dtype); }
+  void clear(int64_t task, const PrivatizedSum& sum) const {
+    clear_totals(sum.op, sum.dtype, length_of(sum), copy_for(task, sum));
+  }
   std::byte* copy_for(int64_t task, const PrivatizedSum& sum) const {
     if (task == 0) return pointer(sum.result);
     return pointer({.base = kArenaBase, .slot = sum.copies}) + ((task - 1) * value(sum.bytes));

@@ -40,6 +40,8 @@ class LibraryKernel : public trace::Callee {
   // Set if every row adds to the whole of the result, which has this many elements. The result then begins as zeros,
   // and is complete only after the launch. The kernel can still be fused with what computes its rows.
   virtual std::optional<Size> summed_elements() const { return std::nullopt; }
+  // How the rows are combined there, if not by adding. The result then begins as that op's identity.
+  virtual ScalarOp summing_op() const { return ScalarOp::add; }
   // Whether it must have a launch to itself, so that it can use the thread pool and allocate.
   virtual bool runs_alone() const { return false; }
   // The sizes that it reads when it runs, besides its extents and strides.

@@ -12,15 +12,6 @@
 namespace weft::jit {
 namespace {
 
-kernels::Combiner kernel_combiner(ScalarOp op) {
-  switch (op) {
-    case ScalarOp::mul: return kernels::Combiner::mul;
-    case ScalarOp::min: return kernels::Combiner::min;
-    case ScalarOp::max: return kernels::Combiner::max;
-    default: return kernels::Combiner::add;
-  }
-}
-
 void index_result(Operand& result, ShapeRef shape, int dim) {
   result.indexed_extent = shape[dim];
   result.indexed_stride = std::exchange(result.access.strides[dim], 0);
@@ -56,11 +47,7 @@ class Scatter final : public PrimitiveKernel {
 
   void run_if_empty(const KernelBlock& block) const override {
     const int64_t count = trace::numel(trace::values_at(result_, block.symbols));
-    if (op().primitive == Primitive::scatter_add) {
-      std::fill_n(block.arrays.back().data, count * elementSize(op().dtype), std::byte{0});
-    } else {
-      Partials{.op = op().scalar_op, .dtype = op().dtype, .count = count}.clear(block.arrays.back().data);
-    }
+    clear_totals(combiner_of(op()), op().dtype, count, block.arrays.back().data);
   }
 
   void run(const KernelBlock& block) const override {
@@ -75,7 +62,7 @@ class Scatter final : public PrimitiveKernel {
   Shape result_;
 };
 
-// The same sum on the CPU, by blocks of rows, so that it fuses with what computes its values. Along any dim but the
+// The same on the CPU, by blocks of rows, so that it fuses with what computes its values. Along any dim but the
 // first, each row has a row of the result to itself.
 class FusedScatter final : public PrimitiveKernel {
  public:
@@ -83,7 +70,7 @@ class FusedScatter final : public PrimitiveKernel {
       : PrimitiveKernel(node.op), values_(std::move(values)), result_(node.shape) {}
 
   static bool suits(const GraphNode& node, ShapeRef values, const Target& target) {
-    if (target.is_cuda() || node.op.primitive != Primitive::scatter_add || !may_exceed_one(values[0])) return false;
+    if (target.is_cuda() || !may_exceed_one(values[0])) return false;
     return node.op.dim > 0 || is_long_scatter(values, node.shape, target);
   }
 
@@ -91,6 +78,7 @@ class FusedScatter final : public PrimitiveKernel {
   std::optional<Size> summed_elements() const override {
     return op().dim == 0 ? std::optional(trace::numel(result_)) : std::nullopt;
   }
+  ScalarOp summing_op() const override { return combiner_of(op()); }
   Shape sizes() const override { return result_; }
   double cycles_per_point(int64_t /*lanes*/) const override { return 1; }
   int64_t flops_per_point() const override { return isFloatingType(op().dtype) ? 1 : 0; }
@@ -104,9 +92,8 @@ class FusedScatter final : public PrimitiveKernel {
 
   void run_if_empty(const KernelBlock& block) const override {
     if (op().dim == 0) return;
-    const int64_t row_bytes =
-        value_at(trace::numel(ShapeRef(result_).slice(1)), block.symbols) * elementSize(op().dtype);
-    std::fill_n(block.arrays.back().data, block.extents[0] * row_bytes, std::byte{0});
+    const int64_t row = value_at(trace::numel(ShapeRef(result_).slice(1)), block.symbols);
+    clear_totals(summing_op(), op().dtype, block.extents[0] * row, block.arrays.back().data);
   }
 
   void run(const KernelBlock& block) const override {
@@ -254,6 +241,23 @@ bool compacts_positions(const Graph& graph, const GraphNode& node) {
 }
 
 }  // namespace
+
+kernels::Combiner kernel_combiner(ScalarOp op) {
+  switch (op) {
+    case ScalarOp::mul: return kernels::Combiner::mul;
+    case ScalarOp::min: return kernels::Combiner::min;
+    case ScalarOp::max: return kernels::Combiner::max;
+    default: return kernels::Combiner::add;
+  }
+}
+
+void clear_totals(ScalarOp op, ScalarType dtype, int64_t count, std::byte* totals) {
+  if (op == ScalarOp::add) {
+    std::fill_n(totals, count * elementSize(dtype), std::byte{0});
+  } else {
+    Partials{.op = op, .dtype = dtype, .count = count}.clear(totals);
+  }
+}
 
 bool is_long_scatter(ShapeRef values, ShapeRef result, const Target& target) {
   const int64_t copies = std::min<int64_t>(target.options.threads, 2);

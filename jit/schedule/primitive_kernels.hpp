@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jit/schedule/library_kernel.hpp"
+#include "kernels/routines.hpp"
 
 namespace weft::jit {
 
@@ -26,6 +27,11 @@ inline const trace::Op& op_of(const Kernel& kernel) {
 inline ScalarOp combiner_of(const trace::Op& op) {
   return is_any_of(op.primitive, Primitive::scatter_add, Primitive::cumsum) ? ScalarOp::add : op.scalar_op;
 }
+
+kernels::Combiner kernel_combiner(ScalarOp op);
+
+// Sets the result of a scatter by `op` to what it is before any value arrives.
+void clear_totals(ScalarOp op, ScalarType dtype, int64_t count, std::byte* totals);
 
 // Turns each scatter, sort, scan and compaction into a `library` node.
 void assign_primitive_kernels(trace::Graph& graph, const Target& target);

@@ -157,15 +157,19 @@ class Blocker {
   // A large matmul's result, cut by rows, with all the work that reads it. Fails if some of that needs every row first.
   std::optional<Region> region_after_matmul(NodeId seed) {
     const GraphNode& matmul = graph_[seed];
-    if (matmul.op.primitive != Primitive::matmul || rank(matmul.shape) != 2 ||
-        known_bytes(matmul) < tuning_.fewest_blocked_result_bytes || blocked_origins_.contains(matmul.origin))
+    if (matmul.op.primitive != Primitive::matmul || rank(matmul.shape) != 2) return std::nullopt;
+    const auto earlier = block_bytes_by_origin_.find(matmul.origin);
+    const bool is_block = earlier != block_bytes_by_origin_.end();
+    if (known_bytes(matmul) < (is_block ? 2 * earlier->second : tuning_.fewest_blocked_result_bytes))
       return std::nullopt;
     const int64_t elements = known_elements(matmul);
     const std::optional<BlockDims> rows = dims_for_result(graph_, matmul, 0);
     const auto is_operand_large = [&](NodeId id) { return known_elements(graph_[id]) > elements / 2; };
     if (!rows || std::ranges::any_of(matmul.operands, is_operand_large)) return std::nullopt;
 
-    Region region{.members = {{seed, *rows}}, .bytes = known_bytes(matmul), .block_bytes = tuning_.result_block_bytes};
+    Region region{.members = {{seed, *rows}},
+                  .bytes = known_bytes(matmul),
+                  .block_bytes = is_block ? earlier->second : tuning_.result_block_bytes};
     if (!add_readers(seed, elements, region)) return std::nullopt;
     drop_small_tails(elements, region);
     bool is_stored = target_.options.saves_any_memory ||
@@ -179,7 +183,7 @@ class Blocker {
     // If all that leaves the region is as large, blocks save nothing.
     const bool shrinks = std::ranges::any_of(region.exits, [&](NodeId id) { return !is_large(id, elements); });
     if (!is_stored || !shrinks || !add_cheap_sources(elements, region)) return std::nullopt;
-    blocked_origins_.insert(matmul.origin);
+    block_bytes_by_origin_.emplace(matmul.origin, std::max(region.block_bytes, region.bytes / tuning_.most_blocks));
     return region;
   }
 
@@ -291,7 +295,9 @@ class Blocker {
   Graph graph_;
   const Target& target_;
   const MemoryTuning& tuning_;
-  std::set<NodeId> blocked_origins_;  // So that a block is not blocked again.
+  // The size that a matmul's blocks should have. A larger block is cut again: logits that are transposed to
+  // [batch, classes, length] are first cut between sequences, and then within each.
+  std::map<NodeId, int64_t> block_bytes_by_origin_;
 };
 
 }  // namespace

@@ -72,7 +72,8 @@ std::optional<RowSelection> RowSelection::between(const Graph& graph, const Grap
     rows.chooser_ = beneath_reshapes(graph, index.operands[0]);
     if (rows.outer_indices_ != 1 && rows.outer_indices_ != rows.outer_) return std::nullopt;
   }
-  return rows.share() <= trace::kMostSelectedShare ? std::optional(rows) : std::nullopt;
+  const bool is_slice = is_any_of(rows.kind_, Primitive::slice, Primitive::piece);
+  return trace::is_worth_selecting(rows.share(), is_slice, whole) ? std::optional(rows) : std::nullopt;
 }
 
 std::optional<RowSelection> RowSelection::made_by(const Graph& graph, const GraphNode& node) {

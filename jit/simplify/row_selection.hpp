@@ -13,7 +13,7 @@ namespace weft::jit {
 // Of `extent` rows, it keeps `length`, and does so `outer` times over.
 class RowSelection {
  public:
-  // Nothing, unless the node selects at most half of its source's rows: a slice, piece, gather or compaction.
+  // Nothing, unless the node is a slice, piece, gather or compaction of rows, and is_worth_selecting() holds.
   static std::optional<RowSelection> made_by(const Graph& graph, const GraphNode& node);
   // The same for the gradient of one, which spreads its first operand among rows of zeros.
   static std::optional<RowSelection> undone_by(const Graph& graph, const GraphNode& node);

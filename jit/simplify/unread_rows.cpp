@@ -219,7 +219,8 @@ class SelectedRows {
     demand.selections.push_back(selection);
     double share = 0;
     for (const size_t each : demand.selections) share += selections_[each].share();
-    demand.is_whole = share > trace::kMostSelectedShare || demand.selections.size() > tuning::kMostSelections;
+    demand.is_whole = (demand.selections.size() > 1 && share > trace::kMostSelectedShare) ||
+                      demand.selections.size() > tuning::kMostSelections;
   }
 
   // Equal selections get one number, if they are close enough to be found in constant time.

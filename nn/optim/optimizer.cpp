@@ -24,6 +24,7 @@ Optimizer::Optimizer(const std::vector<OptimizerParamGroup>& param_groups, std::
     : defaults_(std::move(defaults)) {
   WEFT_CHECK(defaults_ != nullptr, "Optimizer: the default options are null");
   defaults_->validate();
+  weft::detail::expect_training();
   for (const OptimizerParamGroup& group : param_groups) add_param_group(group);
 }
 

@@ -33,8 +33,9 @@ void StagedFilters::store(Run inputs, Run outputs, bool adds) const {
   const View target = adds ? View{spare_, 1, length} : result;
   kernels::copy_matrix(isa_, block_, target, length, outputs.count);
   for (int64_t output = 0; adds && output < outputs.count; ++output) {
-    kernels::add_arrays(kFloat32, length, reinterpret_cast<std::byte*>(&target.at(0, output)), 1,
-                        reinterpret_cast<std::byte*>(&result.at(0, output)), 1);
+    kernels::combine_arrays(kernels::Combiner::add, kFloat32, length,
+                            reinterpret_cast<std::byte*>(&target.at(0, output)), 1,
+                            reinterpret_cast<std::byte*>(&result.at(0, output)), 1);
   }
 }
 

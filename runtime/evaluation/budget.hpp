@@ -81,8 +81,8 @@ class Budget {
   }
 
  private:
-  // A pass that saves this much takes milliseconds, so a plan of its own costs it nothing.
-  static constexpr int64_t kMostSavedBytes = int64_t{16} << 20;
+  // A pass that saves this much takes about a millisecond, so a plan of its own costs it little.
+  static constexpr int64_t kMostSavedBytes = int64_t{2} << 20;
 
   struct Site {
     trace::Primitive primitive;

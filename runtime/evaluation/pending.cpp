@@ -458,6 +458,8 @@ void evaluate_with_error_codes(std::span<const Value> values, trace::DeviceId de
 void evaluate_with_step_so_far(const Value& value) {
   std::vector<Value> values{value};
   own_list().add_results_of_step(values);
+  // A large pass that adds to earlier gradients must run too, or this read would store all its activations.
+  own_list().add_due_at_mark(values);
   append_error_codes(values, evaluation_device(value));
   try {
     evaluate(values, {.live_outs = own_list().live_outs_for_read()});
@@ -482,7 +484,7 @@ void end_step(UndoLog* step) {
 }
 
 void note_start_of_backward() {
-  if (UndoLog::current() != nullptr || !budget.must_run_earlier_passes()) return;
+  if (current_mode() != Mode::fused || UndoLog::current() != nullptr || !budget.must_run_earlier_passes()) return;
   const Cause cause("the budget for pending work, before backward()");
   std::vector<Value> values;
   own_list().add_due_at_mark(values);
@@ -490,6 +492,7 @@ void note_start_of_backward() {
 }
 
 void note_end_of_backward(int64_t saved_bytes) {
+  if (current_mode() != Mode::fused) return;
   const bool is_heavy = budget.add_saved_bytes(saved_bytes);
   if (budget.is_spent_by_earlier_steps() || (is_heavy && budget.is_accumulating() && UndoLog::current() == nullptr)) {
     const Cause cause("the budget for pending work, after backward()");

@@ -9,6 +9,7 @@
 #include "runtime/settings/settings.hpp"
 #include "runtime/tensor/memory_access.hpp"
 #include "runtime/tensor/seeds.hpp"
+#include "weft/atomic_step.hpp"
 #include "weft/autograd.hpp"
 
 namespace weft::runtime {
@@ -18,6 +19,7 @@ struct ReadPattern {
   bool has_read = false;  // A pending loss has been read since this thread's last backward pass.
   // In the last step, the first loss that was read was then differentiated. Empty in the first step.
   std::optional<bool> reads_first;
+  bool has_optimizer = false;
 };
 
 thread_local constinit ReadPattern read_pattern;
@@ -34,8 +36,9 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor) {
 
   if (std::exchange(read_pattern.has_read, true)) return;
   grad_node->was_read_first = true;
-  // A forward pass that runs alone stores all its activations, which a memory budget may not allow even once.
-  const bool expects_backward = read_pattern.reads_first.value_or(jit::memory_budget != 0);
+  // A forward pass that runs alone stores all its activations, which would set the peak of the whole run.
+  const bool expects_backward =
+      read_pattern.reads_first.value_or(read_pattern.has_optimizer || jit::memory_budget != 0);
   if (!expects_backward || !GradMode::is_enabled() || !trace::is_constant(shape_of(tensor))) return;
   ad::Speculation speculation =
       speculate_backward(make_seeds("backward", {tensor}, {}, false).front(), caches_backward_passes());
@@ -54,3 +57,5 @@ bool finish_speculative_backward(const Tensor& loss, bool retain_graph) {
 }
 
 }  // namespace weft::runtime
+
+void weft::detail::expect_training() { runtime::read_pattern.has_optimizer = true; }

@@ -98,6 +98,7 @@ TEST_F(Evaluation, ReadingTheLossBeforeBackwardChangesNoGradientAndRepeatsNoMatm
   eval(expected);
 
   const Tensor loss = model.loss(x, labels);
+  eval({loss});
   const auto early = loss.item<float>();
   loss.backward();
   const std::string backward = graph({model.first->weight.grad(), model.second->weight.grad()}).text();

@@ -224,6 +224,93 @@ TEST_F(StepMemory, LogitsAreComputedABlockAtATime) {
   EXPECT_LT(peak, 3003 * kWords * 4 * 2 / 3);
 }
 
+TEST_F(StepMemory, LogitsThatAreShiftedOrTransposedAreNotStoredEither) {
+  constexpr int64_t kWords = 8191;
+  const Tensor states = leaf({2, 2049, 16});
+  const Tensor head = leaf({kWords, 16});
+  const Tensor labels = randint(kWords, {2, 2049});
+  const auto shifted = [&] {
+    const Tensor logits = linear(states, head).slice(1, 0, -1).reshape({-1, kWords});
+    return with_gradients(cross_entropy_loss(logits, labels.slice(1, 1).flatten()), {states, head});
+  };
+  const auto transposed = [&] {
+    return with_gradients(cross_entropy_loss(linear(states, head).transpose(1, 2), labels), {states, head});
+  };
+  EXPECT_LT(peak_with_pass(shifted), labels.numel() * kWords * 4 * 2 / 3);
+  EXPECT_LT(peak_with_pass(transposed), labels.numel() * kWords * 4 * 2 / 3);
+}
+
+TEST_F(StepMemory, ALoopThatHoldsItsLogitsStoresThemOnlyIfItReadsThem) {
+  constexpr int64_t kWords = 8191;
+  const Tensor states = data({4096, 16});
+  const Tensor labels = randint(kWords, {4096});
+  nn::Linear head(16, kWords);
+  end_step();
+  // A new thread, since each learns from its earlier steps whether the loss is read first.
+  std::async(std::launch::async, [&] {
+    optim::SGD optimizer(head->parameters(), 0.1);
+    const auto step = [&] {
+      optimizer.zero_grad();
+      const Tensor logits = head(states);
+      const Tensor loss = cross_entropy_loss(logits, labels);
+      loss.item<float>();
+      loss.backward();
+      optimizer.step();
+    };
+    for (int i = 0; i < 3; ++i) EXPECT_LT(cost_of(step).peak_bytes, 4096 * kWords * 4 * 2 / 3) << "step " << i;
+
+    {
+      optimizer.zero_grad();
+      const Tensor logits = head(states);
+      const Tensor loss = cross_entropy_loss(logits, labels);
+      loss.backward();
+      loss.item<float>();
+      logits.argmax(1).eq(labels).sum().item<int64_t>();
+    }
+    EXPECT_GT(cost_of(step).peak_bytes, 4096 * kWords * 4);
+  }).get();
+}
+
+TEST_F(StepMemory, ReadingEachMicroBatchsLossStoresNoLogits) {
+  constexpr int64_t kWords = 8191;
+  const Tensor states = data({4096, 256});
+  const Tensor labels = randint(kWords, {4096});
+  const Tensor weight = leaf({kWords, 256});
+  eval({labels});
+  const auto run_micro_batch = [&] {
+    const Tensor loss = cross_entropy_loss(linear(states, weight) / 64, labels);
+    loss.backward();
+    loss.item<float>();
+  };
+  run_micro_batch();
+  const Tensor first = weight.grad().clone();
+  eval({first});
+  for (int i = 0; i < 3; ++i) EXPECT_LT(cost_of(run_micro_batch).peak_bytes, 4096 * kWords * 4 * 2 / 3) << "pass " << i;
+  expect_close({weight.grad()}, {first * 4});
+}
+
+TEST_F(StepMemory, MessagesAreNotStoredWhateverReducesThem) {
+  constexpr int64_t kEdges = 100'003;
+  const Tensor x = data({500, 64});
+  const Tensor weight = data({kEdges, 1});
+  const Tensor from = randint(500, {kEdges});
+  const Tensor to = randint(499, {kEdges});
+  eval({from, to});
+  for (const char* reduction : {"amax", "amin", "prod", "mean"}) {
+    for (const bool includes_self : {false, true}) {
+      const auto pass_messages = [&] {
+        const Tensor messages = (x.index_select(0, from) * weight / 64) + 1;
+        return x.scatter_reduce(0, to.unsqueeze(1).expand({-1, 64}), messages, reduction, includes_self);
+      };
+      Tensors results;
+      EXPECT_LT(evaluated(results, [&] { return Tensors{pass_messages()}; }).peak_bytes, kEdges * 64 * 4 / 4)
+          << reduction;
+      const ModeGuard eager(Mode::eager);
+      expect_close(results, {pass_messages()});
+    }
+  }
+}
+
 TEST_F(StepMemory, MessagesAndWidenedWeightsAreNeverStoredWhole) {
   constexpr int64_t kEdges = 100'003;
   const Tensor x = leaf({500, 64});
