@@ -40,7 +40,8 @@ Tensor native::view_as_real(const Tensor& input) {
   layout.sizes.push_back(2);
   layout.strides.push_back(1);
   trace::check_shape("view_as_real", layout.sizes);
-  return runtime::TensorImpl::make_view(input, {.changes_dtype = true}, std::move(layout));
+  runtime::ViewStep step{.dtype = toRealValueType(input.dtype()), .shape = layout.sizes};
+  return runtime::TensorImpl::make_view(input, std::move(step), std::move(layout));
 }
 
 Tensor native::view_as_complex(const Tensor& input) {
@@ -58,7 +59,8 @@ Tensor native::view_as_complex(const Tensor& input) {
   WEFT_CHECK(is_paired,
              "view_as_complex: the last stride must be 1, and the others and the offset even, but the strides are ",
              input.strides(), "; call contiguous() first");
-  return runtime::TensorImpl::make_view(input, {.changes_dtype = true}, std::move(layout));
+  runtime::ViewStep step{.dtype = toComplexType(input.dtype()), .shape = layout.sizes};
+  return runtime::TensorImpl::make_view(input, std::move(step), std::move(layout));
 }
 
 Tensor native::conj(const Tensor& input) { return input.is_complex() ? input.conj_physical() : input; }

@@ -46,7 +46,7 @@ void write(const char* op, const Tensor& target, const Tensor& source,
 void check_result(const char* form, const Tensor& target, const Tensor& result, bool may_resize = false) {
   WEFT_CHECK(may_resize || runtime::may_equal(shape_of(result), shape_of(target)), form, ": the result's shape ",
              result.sizes(), " differs from the tensor's ", target.sizes());
-  WEFT_CHECK(runtime::can_cast(result.dtype(), target.dtype()), form, ": a ", dtype_name(result.dtype()),
+  WEFT_CHECK(can_cast(result.dtype(), target.dtype()), form, ": a ", dtype_name(result.dtype()),
              " result cannot be stored in a tensor of ", dtype_name(target.dtype()));
   runtime::check_same_device(form, target, result);
 }
@@ -85,21 +85,23 @@ void runtime::become_view(const char* form, const Tensor& target, const TensorFu
   if (former.retains_grad()) target.retain_grad();
 }
 
-void runtime::store_outs(const char* form, TensorList outs, TensorList results) {
+void detail::store_outs(const char* form, TensorList outs, TensorList results) {
   for (size_t i = 0; i < outs.size(); ++i) {
     WEFT_CHECK(!GradMode::is_enabled() || (!outs[i].requires_grad() && !results[i].requires_grad()), form,
                ": an _out form has no gradient, but an argument requires grad; use NoGradGuard or detach()");
-    WEFT_CHECK(i == 0 || outs[i].dtype() == kInt64, form, ": the indices must be int64, but they are ",
-               dtype_name(outs[i].dtype()));
-    WEFT_CHECK(i == 0 || !outs[i].is_same(outs[0]), form, ": the values and the indices must be different tensors");
+    const bool holds_indices = i > 0 && !isDifferentiableType(results[i].dtype());
+    WEFT_CHECK(!holds_indices || outs[i].dtype() == results[i].dtype(), form, ": the indices must be ",
+               dtype_name(results[i].dtype()), ", but they are ", dtype_name(outs[i].dtype()));
+    WEFT_CHECK(std::ranges::none_of(outs.slice(0, i), [&](const Tensor& other) { return other.is_same(outs[i]); }),
+               form, ": the outs must be different tensors");
     check_result(form, outs[i], results[i], /*may_resize=*/is_empty(outs[i]));
     outs[i].impl()->check_write(form, false);
   }
   for (size_t i = 0; i < outs.size(); ++i) {
     if (is_empty(outs[i])) {
-      outs[i].set_data(copy_as(results[i], outs[i].dtype(), device_of(outs[i])));
+      outs[i].set_data(copy_as(results[i], outs[i].dtype(), runtime::device_of(outs[i])));
     } else {
-      update(form, outs[i], results[i]);
+      runtime::update(form, outs[i], results[i]);
     }
   }
 }

@@ -18,8 +18,4 @@ void update_some(const char* form, const Tensor& target, const TensorFunction& o
 // For squeeze_() and the like: `target`, through every handle to it, becomes `view_of(target)`.
 void become_view(const char* form, const Tensor& target, const TensorFunction& view_of);
 
-// As update(), but an empty out takes its result's shape and strides, and in grad mode nothing may require grad.
-// Every out is checked before any is written.
-void store_outs(const char* form, TensorList outs, TensorList results);
-
 }  // namespace weft::runtime

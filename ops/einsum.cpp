@@ -172,7 +172,7 @@ Tensor multiplied_in(const Tensor& product, TensorList operands, size_t next, in
 
 }  // namespace
 
-Tensor native::einsum(std::string_view equation, TensorList tensors) {
+Tensor native::einsum(std::string_view equation, TensorList tensors, OptionalIntArrayRef /*path*/) {
   const Equation parsed = parse(std::string(equation), tensors);
   std::vector<Tensor> operands;
   Shape extents;

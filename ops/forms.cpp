@@ -89,20 +89,20 @@ void run_as(const char* form, const char* op, const Body& body) {
 #define WEFT_DEFINE_partial_method_(...) WEFT_DEFINE_METHOD_BY(runtime::update_some, __VA_ARGS__)
 #define WEFT_DEFINE_view_method_(...) WEFT_DEFINE_METHOD_BY(runtime::become_view, __VA_ARGS__)
 
-#define WEFT_DEFINE_out(Result, name, ...)                                                           \
-  Tensor& name##_out(Tensor& out, WEFT_DEFINED(__VA_ARGS__)) {                                       \
-    run_as(#name "_out", #name,                                                                      \
-           [&] { runtime::store_outs(#name "_out", out, native::name(WEFT_PASSED(__VA_ARGS__))); }); \
-    return out;                                                                                      \
+#define WEFT_DEFINE_out(Result, name, ...)                                                          \
+  Tensor& name##_out(Tensor& out, WEFT_DEFINED(__VA_ARGS__)) {                                      \
+    run_as(#name "_out", #name,                                                                     \
+           [&] { detail::store_outs(#name "_out", out, native::name(WEFT_PASSED(__VA_ARGS__))); }); \
+    return out;                                                                                     \
   }
 
-#define WEFT_DEFINE_two_outs(Result, name, ...)                                                         \
-  std::tuple<Tensor&, Tensor&> name##_out(Tensor& values, Tensor& indices, WEFT_DEFINED(__VA_ARGS__)) { \
-    run_as(#name "_out", #name, [&] {                                                                   \
-      const auto [first, second] = native::name(WEFT_PASSED(__VA_ARGS__));                              \
-      runtime::store_outs(#name "_out", {values, indices}, {first, second});                            \
-    });                                                                                                 \
-    return {values, indices};                                                                           \
+#define WEFT_DEFINE_two_outs(Result, name, ...)                                                               \
+  std::tuple<Tensor&, Tensor&> name##_out(Tensor& first_out, Tensor& second_out, WEFT_DEFINED(__VA_ARGS__)) { \
+    run_as(#name "_out", #name, [&] {                                                                         \
+      const auto [first, second] = native::name(WEFT_PASSED(__VA_ARGS__));                                    \
+      detail::store_outs(#name "_out", {first_out, second_out}, {first, second});                             \
+    });                                                                                                       \
+    return {first_out, second_out};                                                                           \
   }
 
 // NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)

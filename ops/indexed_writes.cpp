@@ -105,9 +105,7 @@ bool write_flat(const char* form, TensorImpl& target, const std::function<Variab
   }
   const Variable flat = ops::scattered(scatter->combiner, reshape(whole, {trace::numel(whole.shape())}), 0,
                                        scatter->offsets, scatter->values);
-  TensorImpl all(target.storage(), nullptr,
-                 {.sizes = whole.shape(), .strides = trace::contiguous_strides(whole.shape())}, whole.dtype());
-  all.write(form, reshape(flat, whole.shape()), Write::scatter);
+  whole_storage(target).impl()->write(form, reshape(flat, whole.shape()), Write::scatter);
   return true;
 }
 

@@ -64,7 +64,7 @@ Tensor native::index_select(const Tensor& input, int64_t dim, const Tensor& inde
                           input.dim() == 0 ? Shape() : shape));
 }
 
-Tensor native::gather(const Tensor& input, int64_t dim, const Tensor& index) {
+Tensor native::gather(const Tensor& input, int64_t dim, const Tensor& index, bool /*sparse_grad*/) {
   const int at = runtime::wrap_dim("gather", dim, input.dim());
   runtime::check_same_device("gather", input, index);
   const Variable source = at_least_1d(read(input));

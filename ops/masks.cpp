@@ -30,14 +30,13 @@ Tensor logical(const char* name, ScalarOp op, const Tensor& left, const Tensor& 
   return elementwise(name, Promotion::any, formula, left.to(kBool), right.to(kBool));
 }
 
-Tensor bitwise(const char* name, ScalarOp op, const Tensor& left, const Operand& right) {
-  const Operand first(left);
-  const Elementwise common(name, Promotion::only_integer, {&first, &right});
+Tensor bitwise(const char* name, ScalarOp op, const Operand& left, const Operand& right) {
+  const Elementwise common(name, Promotion::only_integer, {&left, &right});
   const auto side = [&](const Operand& operand) {
     if (common.dtype() != kBool) return common(operand);
     return operand.tensor() != nullptr ? common.fitted(*operand.tensor()) : cast(common(operand), kBool);
   };
-  return common.finish(pointwise(op, side(first), side(right)));
+  return common.finish(pointwise(op, side(left), side(right)));
 }
 
 void check_mask(const char* op, const Tensor& mask) {
@@ -61,13 +60,13 @@ Tensor native::logical_or(const Tensor& input, const Tensor& other) {
 Tensor native::logical_xor(const Tensor& input, const Tensor& other) {
   return logical("logical_xor", ScalarOp::bit_xor, input, other);
 }
-Tensor native::bitwise_and(const Tensor& input, const Operand& other) {
+Tensor native::bitwise_and(const Operand& input, const Operand& other) {
   return bitwise("bitwise_and", ScalarOp::bit_and, input, other);
 }
-Tensor native::bitwise_or(const Tensor& input, const Operand& other) {
+Tensor native::bitwise_or(const Operand& input, const Operand& other) {
   return bitwise("bitwise_or", ScalarOp::bit_or, input, other);
 }
-Tensor native::bitwise_xor(const Tensor& input, const Operand& other) {
+Tensor native::bitwise_xor(const Operand& input, const Operand& other) {
   return bitwise("bitwise_xor", ScalarOp::bit_xor, input, other);
 }
 

@@ -3,6 +3,7 @@
 #include "ops/random.hpp"
 
 #include <bit>
+#include <climits>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -42,6 +43,13 @@ int64_t held_at_or_below(int64_t number, ScalarType dtype) {
   const auto width = static_cast<int>(std::bit_width(static_cast<uint64_t>(number < 0 ? ~number : number)));
   const int lost = std::max(width - weft::detail::traits_of(dtype).digits, 0);
   return number >> lost << lost;
+}
+
+// One past the largest integer that a dtype holds with no gap below it. For 64-bit integers it is one less, to fit.
+int64_t end_of_counting(ScalarType dtype) {
+  if (isDifferentiableType(dtype)) return (int64_t{1} << weft::detail::traits_of(dtype).digits) + 1;
+  const int bits = dtype == kBool ? 1 : static_cast<int>(elementSize(dtype) * CHAR_BIT) - int{isSignedType(dtype)};
+  return bits >= 63 ? INT64_MAX : int64_t{1} << bits;
 }
 
 using Distribution = Variable (*)(ShapeRef, ScalarType);
@@ -235,9 +243,11 @@ const Tensor& native::normal_(const Tensor& input, double mean, double std, cons
   return input;
 }
 
-const Tensor& native::random_(const Tensor& input, int64_t from, int64_t to, const optional<Generator>& generator) {
+const Tensor& native::random_(const Tensor& input, int64_t from, optional<int64_t> to,
+                              const optional<Generator>& generator) {
   const detail::GeneratorScope scope(generator);
-  input.impl()->write("random_", draw_integers("random_", from, to, shape_of(input), input.dtype()));
+  input.impl()->write("random_", draw_integers("random_", from, to.value_or(end_of_counting(input.dtype())),
+                                               shape_of(input), input.dtype()));
   return input;
 }
 

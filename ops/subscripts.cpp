@@ -325,4 +325,11 @@ const Tensor& native::index_put_(const Tensor& input, ArrayRef<TensorIndex> indi
   return input;
 }
 
+std::vector<indexing::TensorIndex> detail::subscripts_of(ArrayRef<optional<Tensor>> indices) {
+  std::vector<indexing::TensorIndex> subscripts;
+  for (const optional<Tensor>& each : indices)
+    subscripts.push_back(each && each->defined() ? indexing::TensorIndex(*each) : indexing::Slice());
+  return subscripts;
+}
+
 }  // namespace weft

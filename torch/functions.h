@@ -22,9 +22,6 @@ inline bool is_floating_point(const Tensor& input) { return input.is_floating_po
 inline bool is_same_size(const Tensor& a, const Tensor& b) { return a.is_same_size(b); }
 inline ScalarType promote_types(ScalarType a, ScalarType b) { return promoteTypes(a, b); }
 inline ScalarType result_type(const weft::Operand& a, const weft::Operand& b) { return weft::mul(a, b).scalar_type(); }
-inline bool can_cast(ScalarType from, ScalarType to) {
-  return weft::detail::traits_of(from).category <= weft::detail::traits_of(to).category;
-}
 inline Tensor trace(const Tensor& input) { return input.trace(); }
 inline void print(const Tensor& input) { std::cout << input; }
 inline const Tensor& xlogy_(const Tensor& input, const weft::Operand& other) { return input.xlogy_(other); }
@@ -33,7 +30,9 @@ inline const Tensor& as_strided_(const Tensor& input, IntArrayRef shape, IntArra
   return input.as_strided_(shape, strides, offset);
 }
 inline const Tensor& detach_(const Tensor& input) { return input.detach_(); }
-inline const Tensor& resize_as_(const Tensor& input, const Tensor& other) { return input.resize_as_(other); }
+inline const Tensor& resize_as_(const Tensor& input, const Tensor& other, optional<MemoryFormat> format = nullopt) {
+  return input.resize_as_(other, format);
+}
 
 /// As `arange`, but it includes its end, and is floating by default.
 inline Tensor range(const Scalar& start, const Scalar& end, const Scalar& step = 1, const TensorOptions& options = {}) {
@@ -54,28 +53,14 @@ inline Tensor grid_sampler_3d(const Tensor& input, const Tensor& grid, int64_t i
   return grid_sampler(input, grid, interpolation, padding, align_corners);
 }
 
-namespace detail {
-
-/// A dim that has no index is taken whole.
-inline std::vector<indexing::TensorIndex> subscripts_of(ArrayRef<optional<Tensor>> indices) {
-  std::vector<indexing::TensorIndex> subscripts;
-  for (const optional<Tensor>& each : indices)
-    subscripts.push_back(each && each->defined() ? indexing::TensorIndex(*each) : indexing::Slice());
-  return subscripts;
-}
-
-}  // namespace detail
-
-inline Tensor index(const Tensor& input, ArrayRef<optional<Tensor>> indices) {
-  return input.index(detail::subscripts_of(indices));
-}
+inline Tensor index(const Tensor& input, ArrayRef<optional<Tensor>> indices) { return input.index(indices); }
 inline Tensor index_put(const Tensor& input, ArrayRef<optional<Tensor>> indices, const Tensor& values,
                         bool accumulate = false) {
-  return input.index_put(detail::subscripts_of(indices), values, accumulate);
+  return input.index_put(indices, values, accumulate);
 }
 inline const Tensor& index_put_(const Tensor& input, ArrayRef<optional<Tensor>> indices, const Tensor& values,
                                 bool accumulate = false) {
-  return input.index_put_(detail::subscripts_of(indices), values, accumulate);
+  return input.index_put_(indices, values, accumulate);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses, misc-unused-using-decls): the arguments are names.
@@ -139,16 +124,23 @@ inline Tensor multi_dot(TensorList tensors) { return linalg_multi_dot(tensors); 
 }  // namespace linalg
 
 // Each is both `special::name` and `special_name`.
-#define WEFT_SPECIAL_AS_IS(name) \
-  namespace special {            \
-  using weft::name;              \
-  }                              \
-  WEFT_OTHER_NAME(special_##name, name)
+#define WEFT_SPECIAL_OUT(name, function)                                                  \
+  Tensor& special_##name##_out(Tensor& out, const auto&... arguments) {                   \
+    weft::detail::store_outs("special_" #name "_out", out, weft::function(arguments...)); \
+    return out;                                                                           \
+  }
+#define WEFT_SPECIAL_AS_IS(name)        \
+  namespace special {                   \
+  using weft::name;                     \
+  }                                     \
+  WEFT_OTHER_NAME(special_##name, name) \
+  WEFT_SPECIAL_OUT(name, name)
 #define WEFT_SPECIAL_RENAMED(name, function) \
   namespace special {                        \
   WEFT_OTHER_NAME(name, function)            \
   }                                          \
-  WEFT_OTHER_NAME(special_##name, function)
+  WEFT_OTHER_NAME(special_##name, function)  \
+  WEFT_SPECIAL_OUT(name, function)
 #define WEFT_SPECIAL(name)              \
   namespace special {                   \
   WEFT_OTHER_NAME(name, special_##name) \
@@ -193,6 +185,7 @@ inline Tensor special_logsumexp(const Tensor& input, std::initializer_list<int64
 #undef WEFT_SPECIAL
 #undef WEFT_SPECIAL_RENAMED
 #undef WEFT_SPECIAL_AS_IS
+#undef WEFT_SPECIAL_OUT
 #undef WEFT_OTHER_NAME
 
 namespace fft {

@@ -18,6 +18,8 @@ using weft::Tensor, weft::Storage, weft::TensorList, weft::TensorOptions, weft::
     weft::SymInt, weft::SymIntArrayRef, weft::IValue, weft::Generator, weft::Error, weft::Deleter,
     weft::DeprecatedTypeProperties;
 
+using ITensorListRef = TensorList;
+
 // Constants.
 using weft::kBool, weft::kUInt8, weft::kByte, weft::kInt8, weft::kChar, weft::kInt16, weft::kShort, weft::kInt32,
     weft::kInt, weft::kInt64, weft::kLong, weft::kFloat16, weft::kHalf, weft::kBFloat16, weft::kFloat32, weft::kFloat,
@@ -33,11 +35,11 @@ using weft::kNone, weft::kMean, weft::kSum, weft::kBatchMean, weft::kMax, weft::
 
 // Functions that are not in the list of ops.
 using weft::dtype, weft::device, weft::layout, weft::requires_grad, weft::str, weft::toString, weft::elementSize,
-    weft::promoteTypes, weft::toRealValueType, weft::toComplexType, weft::isFloatingType, weft::isComplexType,
-    weft::isIntegralType, weft::isDifferentiableType, weft::isSignedType, weft::isBarebonesUnsignedType,
-    weft::scalarTypeToTypeMeta, weft::typeMetaToScalarType, weft::set_default_dtype, weft::get_default_dtype,
-    weft::get_default_dtype_as_scalartype, weft::get_num_threads, weft::set_num_threads, weft::manual_seed, weft::save,
-    weft::pickle_save, weft::pickle_load, weft::load;
+    weft::promoteTypes, weft::can_cast, weft::toRealValueType, weft::toComplexType, weft::isFloatingType,
+    weft::isComplexType, weft::isIntegralType, weft::isDifferentiableType, weft::isSignedType,
+    weft::isBarebonesUnsignedType, weft::scalarTypeToTypeMeta, weft::typeMetaToScalarType, weft::set_default_dtype,
+    weft::get_default_dtype, weft::get_default_dtype_as_scalartype, weft::get_num_threads, weft::set_num_threads,
+    weft::manual_seed, weft::save, weft::pickle_save, weft::pickle_load, weft::load;
 using weft::lstm, weft::gru, weft::rnn_tanh, weft::rnn_relu, weft::lstm_cell, weft::gru_cell, weft::rnn_tanh_cell,
     weft::rnn_relu_cell, weft::nn::utils::rnn::pad_sequence;
 using weft::scaled_dot_product_attention, weft::convolution, weft::conv1d, weft::conv2d, weft::conv3d,

@@ -40,6 +40,7 @@
 #include "dispatch.h"
 #include "functions.h"
 #include "names.h"
+#include "out_forms.h"
 #include "settings.h"
 
 /// For a program that builds against both libraries.

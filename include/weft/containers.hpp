@@ -60,6 +60,8 @@ class Dict {
 template <class T>
 class List {
  public:
+  using value_type = T;
+
   List() : List(std::vector<T>()) {}
   List(std::initializer_list<T> elements) : List(std::vector<T>(elements)) {}
   explicit List(std::vector<T> elements) : elements_(std::make_shared<std::vector<T>>(std::move(elements))) {}
@@ -73,6 +75,7 @@ class List {
   T get(size_t position) const { return (*this)[position]; }
   void set(size_t position, T element) const { (*this)[position] = std::move(element); }
   void push_back(T element) const { elements_->push_back(std::move(element)); }
+  const T* data() const { return elements_->data(); }
   const std::vector<T>& vec() const { return *elements_; }
 
  private:

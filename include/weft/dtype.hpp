@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
@@ -106,6 +107,10 @@ inline constexpr std::array<DtypeTraits, 15> kDtypeTraits = [] {
   // clang-format on
 }();
 
+constexpr ScalarType signed_dtype_of_size(int64_t bytes) {
+  return bytes == 1 ? kInt8 : std::array{kInt16, kInt32, kInt64}[bytes / 4];
+}
+
 template <class T>
 concept ComplexNumber = requires(T number) { number.imag(); };
 
@@ -135,6 +140,11 @@ constexpr bool isSignedType(ScalarType type) { return type > kUInt8 && !isBarebo
 
 /// Whether a tensor of this type can require a gradient.
 constexpr bool isDifferentiableType(ScalarType type) { return isFloatingType(type) || isComplexType(type); }
+
+/// Whether an in-place or `_out` form may store a result of one dtype in a tensor of another.
+constexpr bool can_cast(ScalarType from, ScalarType to) {
+  return detail::traits_of(from).category <= detail::traits_of(to).category;
+}
 
 /// The type of a complex number's two parts. Any other type is its own.
 constexpr ScalarType toRealValueType(ScalarType type) { return detail::traits_of(type).real_dtype; }
@@ -192,6 +202,17 @@ constexpr ScalarType dtype_of() {
                                 : std::array{kUInt16, kUInt32, kUInt64})[sizeof(T) / 4];
   }
 }
+
+namespace detail {
+
+/// A dtype argument that `{}` cannot stand for, so that `view({})` means an empty shape.
+struct NamedDtype {
+  NamedDtype(const std::convertible_to<ScalarType> auto& named)
+      : dtype(named) {}  // NOLINT(google-explicit-constructor)
+  ScalarType dtype;
+};
+
+}  // namespace detail
 
 /// What `dtype()` returns: libtorch's `caffe2::TypeMeta`. It converts to a `ScalarType`.
 class TypeMeta {

@@ -50,6 +50,11 @@ using ThreeTensors = std::tuple<Tensor, Tensor, Tensor>;
 using FourTensors = std::tuple<Tensor, Tensor, Tensor, Tensor>;
 inline constexpr std::array<int64_t, 2> kFirstTwoDims{0, 1};
 inline constexpr std::array<int64_t, 2> kLastTwoDims{-2, -1};
+
+template <class T>
+concept IndexList = std::same_as<typename T::value_type, optional<Tensor>>;
+// A dim that has no index is taken whole.
+std::vector<indexing::TensorIndex> subscripts_of(ArrayRef<optional<Tensor>> indices);
 }  // namespace detail
 
 /// A shared handle: copies name the same tensor, and `const` guards the handle, not the elements.
@@ -221,7 +226,9 @@ class Tensor {
   // ---- Sparse gradients: only an embedding makes one. Any op can read it, and one that writes makes it dense ----
 
   bool is_sparse() const;
-  Tensor to_dense() const { return is_sparse() ? clone() : *this; }
+  Tensor to_dense(optional<ScalarType> dtype = nullopt, optional<bool> /*masked_grad*/ = nullopt) const {
+    return (is_sparse() ? clone() : *this).to(dtype.value_or(scalar_type()));
+  }
   /// The numbers of its rows, in the shape [1, n], and their values. A row may be listed several times.
   Tensor _indices() const;  // NOLINT(readability-identifier-naming)
   Tensor _values() const;   // NOLINT(readability-identifier-naming)
@@ -249,20 +256,39 @@ class Tensor {
             optional<MemoryFormat> format = nullopt) const {
     return to(TensorOptions(dtype).device(device), non_blocking, copy, format);
   }
-  Tensor to(const Tensor& other, bool non_blocking = false, bool copy = false) const {
-    return to(other.options(), non_blocking, copy);
+  Tensor to() const { return *this; }
+  Tensor to(const Tensor& other, bool non_blocking = false, bool copy = false,
+            optional<MemoryFormat> format = nullopt) const {
+    return to(other.options(), non_blocking, copy, format);
   }
   Tensor type_as(const Tensor& other) const { return to(other); }
   Tensor toType(ScalarType dtype) const { return to(dtype); }
   Tensor cpu() const { return to(kCPU); }
   Tensor cuda() const { return to(kCUDA); }
   /// A copy. Pinning is a hint, which weft has no use for: copies to a GPU pass through pinned memory of its own.
-  Tensor pin_memory() const { return clone(); }
-  bool is_pinned() const { return false; }  // NOLINT(readability-convert-member-functions-to-static)
+  Tensor pin_memory(optional<Device> /*device*/ = nullopt) const { return clone(); }
+  // NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+  bool is_pinned(optional<Device> /*device*/ = nullopt) const { return false; }
   const Tensor& set_(const Tensor& source) const {
     WEFT_CHECK(source.dtype() == dtype(), "set_: the tensor is ", dtype(), ", but the source is ", source.dtype());
     set_data(source);
     return *this;
+  }
+  const Tensor& set_() const { return set_(new_empty({0})); }
+  /// These make it a view of the storage's elements, read as its own dtype. No strides means row-major ones.
+  const Tensor& set_(const Storage& source) const;
+  const Tensor& set_(const Storage& source, int64_t offset, IntArrayRef shape, IntArrayRef strides = {}) const;
+  const Tensor& set_(const Tensor& source, int64_t offset, IntArrayRef shape, IntArrayRef strides = {}) const;
+  Tensor expand(IntArrayRef shape, bool /*implicit*/) const { return expand(shape); }
+  /// It is a template so that a number always means a dim, and a bool never does.
+  Tensor argsort(std::same_as<bool> auto stable, int64_t dim = -1) const { return argsort(stable, dim, false); }
+  /// With one index tensor for each dim, or none to take it whole. They are templates so that braces mean subscripts.
+  Tensor index(const detail::IndexList auto& indices) const { return index(detail::subscripts_of(indices)); }
+  Tensor index_put(const detail::IndexList auto& indices, const Tensor& values, bool accumulate = false) const {
+    return index_put(detail::subscripts_of(indices), values, accumulate);
+  }
+  const Tensor& index_put_(const detail::IndexList auto& indices, const Tensor& values, bool accumulate = false) const {
+    return index_put_(detail::subscripts_of(indices), values, accumulate);
   }
   const Tensor& float_power_(const Operand& exponent) const {
     WEFT_CHECK(dtype() == kFloat64, "float_power_: the result is float64, but the tensor is ", dtype_name(dtype()));
@@ -270,7 +296,9 @@ class Tensor {
   }
   Tensor polygamma(int64_t order) const;
   const Tensor& polygamma_(int64_t order) const;
-  const Tensor& resize_as_(const Tensor& other) const { return resize_(other.sizes()); }
+  const Tensor& resize_as_(const Tensor& other, optional<MemoryFormat> format = nullopt) const {
+    return resize_(other.sizes(), format == MemoryFormat::Preserve ? other.suggest_memory_format() : format);
+  }
 
   Tensor new_zeros(IntArrayRef shape, const TensorOptions& options = {}) const { return new_full(shape, 0, options); }
   Tensor new_ones(IntArrayRef shape, const TensorOptions& options = {}) const { return new_full(shape, 1, options); }
@@ -303,6 +331,7 @@ class Tensor {
   /// This tensor's elements where `condition` holds, and `other`'s elsewhere.
   Tensor where(const Tensor& condition, const Operand& other) const;
   const Tensor& copy_(const Tensor& source, bool /*non_blocking*/) const { return copy_(source); }
+  const Tensor& random_(const optional<Generator>& generator = nullopt) const { return random_(0, nullopt, generator); }
   const Tensor& random_(int64_t to, const optional<Generator>& generator = nullopt) const {
     return random_(0, to, generator);
   }
@@ -345,6 +374,8 @@ class Storage {
   bool is_alias_of(const Storage& other) const { return tensor_.is_alias_of(other.tensor_); }
 
  private:
+  friend class Tensor;
+
   Tensor tensor_;
 };
 

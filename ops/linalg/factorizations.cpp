@@ -84,8 +84,9 @@ std::pair<Tensor, Tensor> compact_reflections(const char* op, const Tensor& vect
 
 }  // namespace
 
-detail::ThreeTensors native::linalg_lu_factor_ex(const Tensor& input) {
+detail::ThreeTensors native::linalg_lu_factor_ex(const Tensor& input, bool pivot, bool check_errors) {
   const char* const op = "linalg_lu_factor";
+  WEFT_CHECK(pivot, op, ": it always pivots");
   linalg::check_matrices(op, input);
   const int64_t rows = input.size(-2);
   const int64_t columns = input.size(-1);
@@ -95,22 +96,22 @@ detail::ThreeTensors native::linalg_lu_factor_ex(const Tensor& input) {
   const std::vector<Tensor> results =
       map_matrices(op, input, {{{rows, columns}, input.dtype()}, {{std::min(rows, columns)}, kInt32}, {{}, kInt32}},
                    factor, lu_gradient);
+  if (check_errors) linalg::check_status(op, results[2], "is singular");
   return {results[0], results[1], results[2]};
 }
 
 detail::TwoTensors native::linalg_lu_factor(const Tensor& input, bool pivot) {
-  WEFT_CHECK(pivot, "linalg_lu_factor: it always pivots");
-  const auto [factors, pivots, status] = weft::linalg_lu_factor_ex(input);
-  linalg::check_status("linalg_lu_factor", status, "is singular");
+  const auto [factors, pivots, status] = weft::linalg_lu_factor_ex(input, pivot, /*check_errors=*/true);
   return {factors, pivots};
 }
 
-detail::ThreeTensors native::linalg_lu(const Tensor& input) {
-  const auto [factors, pivots, status] = weft::linalg_lu_factor_ex(input);
+detail::ThreeTensors native::linalg_lu(const Tensor& input, bool pivot) {
+  const auto [factors, pivots, status] = weft::linalg_lu_factor_ex(input, pivot);
   return weft::lu_unpack(factors, pivots);
 }
 
-detail::ThreeTensors native::lu_unpack(const Tensor& factors, const Tensor& pivots) {
+detail::ThreeTensors native::lu_unpack(const Tensor& factors, const Tensor& pivots, bool unpack_data,
+                                       bool unpack_pivots) {
   const char* const op = "lu_unpack";
   linalg::check_matrices(op, factors);
   WEFT_CHECK(pivots.dtype() == kInt32 && pivots.sizes() == linalg::diagonals(factors).sizes(), op,
@@ -123,11 +124,13 @@ detail::ThreeTensors native::lu_unpack(const Tensor& factors, const Tensor& pivo
                        : map_matrices(op, {factors.detach().cpu(), pivots.cpu()}, {{{rows, rows}, factors.dtype()}},
                                       [](const auto& item) { permute_by_pivots(item); })[0]
                              .to(factors.device());
-  return {p, factors.slice(-1, 0, size).tril(-1) + linalg::identities(factors, rows, size),
+  const Tensor permutation = unpack_pivots ? p : factors.new_empty({0});
+  if (!unpack_data) return {permutation, factors.new_empty({0}), factors.new_empty({0})};
+  return {permutation, factors.slice(-1, 0, size).tril(-1) + linalg::identities(factors, rows, size),
           factors.slice(-2, 0, size).triu()};
 }
 
-detail::TwoTensors native::linalg_cholesky_ex(const Tensor& input, bool upper) {
+detail::TwoTensors native::linalg_cholesky_ex(const Tensor& input, bool upper, bool check_errors) {
   const char* const op = "linalg_cholesky";
   linalg::check_square(op, input);
   const auto factor = [](const auto& item) { item.lapack->potrf(item.rows(), item.copied(0, 0), item.status()); };
@@ -137,13 +140,12 @@ detail::TwoTensors native::linalg_cholesky_ex(const Tensor& input, bool upper) {
   // OpenBLAS does not report a NaN, as the reference LAPACK does. One on the diagonal spreads to the rest of it.
   const Tensor spoilt = linalg::diagonals(results[0]).isnan().sum(-1, /*keepdim=*/false, kInt32);
   const Tensor status = weft::where((results[1] == 0) & (spoilt > 0), input.size(-1) + 1 - spoilt, results[1]);
+  if (check_errors) linalg::check_status(op, status, "is not positive-definite");
   return {upper ? results[0].mT().triu() : results[0].tril(), status};
 }
 
 Tensor native::linalg_cholesky(const Tensor& input, bool upper) {
-  const auto [factor, status] = weft::linalg_cholesky_ex(input, upper);
-  linalg::check_status("linalg_cholesky", status, "is not positive-definite");
-  return factor;
+  return std::get<0>(weft::linalg_cholesky_ex(input, upper, /*check_errors=*/true));
 }
 
 Tensor native::cholesky(const Tensor& input, bool upper) { return weft::linalg_cholesky(input, upper); }

@@ -136,13 +136,19 @@ Tensor native::linalg_solve_triangular(const Tensor& a, const Tensor& b, bool up
   return map_matrices(op, {triangles, sides}, {matrix_like(b)}, solve, gradient)[0];
 }
 
-Tensor native::linalg_lu_solve(const Tensor& factors, const Tensor& pivots, const Tensor& b) {
+Tensor native::linalg_lu_solve(const Tensor& factors, const Tensor& pivots, const Tensor& b, bool left, bool adjoint) {
   linalg::check_square("linalg_lu_solve", factors);
+  linalg::check_matrices("linalg_lu_solve", b);
+  if (!left) return weft::linalg_lu_solve(factors, pivots, b.mT(), true, !adjoint).mT();
   const Tensor sides = lined_up("linalg_lu_solve", factors, b).second;
-  const Tensor permuted = std::get<0>(weft::lu_unpack(factors, pivots)).mT().matmul(sides);
-  const Tensor half =
-      weft::linalg_solve_triangular(factors, permuted, /*upper=*/false, /*left=*/true, /*unitriangular=*/true);
-  return weft::linalg_solve_triangular(factors, half, /*upper=*/true);
+  const Tensor p = std::get<0>(weft::lu_unpack(factors, pivots));
+  // Either way the lower triangle is solved first. The one that comes from L has ones on its diagonal.
+  const Tensor triangles = adjoint ? factors.mT() : factors;
+  const Tensor half = weft::linalg_solve_triangular(triangles, adjoint ? sides : p.mT().matmul(sides), /*upper=*/false,
+                                                    /*left=*/true, /*unitriangular=*/!adjoint);
+  const Tensor solved =
+      weft::linalg_solve_triangular(triangles, half, /*upper=*/true, /*left=*/true, /*unitriangular=*/adjoint);
+  return adjoint ? p.matmul(solved) : solved;
 }
 
 Tensor native::lu_solve(const Tensor& b, const Tensor& factors, const Tensor& pivots) {

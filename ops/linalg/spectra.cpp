@@ -148,21 +148,30 @@ Tensor condition_by_inverse(const Tensor& input, const auto& order) {
       .masked_fill(status != 0, INFINITY);
 }
 
-Tensor is_significant(const Tensor& input, const Tensor& values, optional<double> rcond) {
-  const double cutoff =
-      rcond.value_or(linalg::epsilon_of(input) * static_cast<double>(std::max(input.size(-2), input.size(-1))));
-  return values > values.slice(-1, 0, 1) * cutoff;
+// The singular value of each matrix at or below which one counts as zero, in a last dim of 1.
+Tensor cutoffs(const Tensor& input, const Tensor& values, const optional<Tensor>& atol, const optional<Tensor>& rtol) {
+  const auto per_matrix = [&](const Tensor& tolerance) { return tolerance.detach().to(values.device()).unsqueeze(-1); };
+  const Tensor absolute = runtime::is_given(atol) ? per_matrix(*atol) : values.new_zeros({1}, kFloat64);
+  const double usual = linalg::epsilon_of(input) * static_cast<double>(std::max(input.size(-2), input.size(-1)));
+  const Tensor relative = runtime::is_given(rtol) ? per_matrix(*rtol) : (absolute <= 0).to(kFloat64) * usual;
+  return absolute.maximum(relative * values.slice(-1, 0, 1));
 }
 
-Tensor ranks(const Tensor& input, optional<double> rcond) {
-  return is_significant(input, weft::linalg_svdvals(input.detach()), rcond).sum(-1);
+optional<Tensor> tolerance_of(optional<double> number) {
+  return number ? optional(weft::scalar_tensor(*number, kFloat64)) : nullopt;
 }
+
+struct Tolerances {
+  optional<Tensor> absolute;
+  optional<Tensor> relative;
+};
 
 // Its own gradient stays finite where singular values repeat, as that of the singular vectors does not.
 struct PseudoInverse : autograd::Function<PseudoInverse> {
-  static Tensor forward(autograd::AutogradContext* context, const Tensor& input, const optional<double>& rcond) {
+  static Tensor forward(autograd::AutogradContext* context, const Tensor& input, const Tolerances& tolerances) {
     const auto [u, values, vt] = weft::linalg_svd(input, /*full_matrices=*/false);
-    const Tensor reciprocals = weft::where(is_significant(input, values, rcond), values.reciprocal(), 0);
+    const Tensor reciprocals =
+        weft::where(values > cutoffs(input, values, tolerances.absolute, tolerances.relative), values.reciprocal(), 0);
     Tensor result = (vt.mT() * reciprocals.unsqueeze(-2)).matmul(u.mT());
     context->save_for_backward({input, result});
     return result;
@@ -235,21 +244,44 @@ detail::TwoTensors native::linalg_eig(const Tensor& input) {
 
 Tensor native::linalg_eigvals(const Tensor& input) { return std::get<0>(weft::linalg_eig(input)); }
 
-Tensor native::linalg_pinv(const Tensor& input, optional<double> rcond, bool hermitian) {
+Tensor native::linalg_pinv(const Tensor& input, const optional<Tensor>& atol, const optional<Tensor>& rtol,
+                           bool hermitian) {
   linalg::check_matrices("linalg_pinv", input);
-  return PseudoInverse::apply(hermitian ? linalg::mirrored(input) : input, rcond);
+  return PseudoInverse::apply(hermitian ? linalg::mirrored(input) : input,
+                              Tolerances{.absolute = atol, .relative = rtol});
+}
+
+Tensor native::linalg_pinv(const Tensor& input, optional<double> atol, optional<double> rtol, bool hermitian) {
+  return weft::linalg_pinv(input, tolerance_of(atol), tolerance_of(rtol), hermitian);
+}
+
+Tensor native::linalg_pinv(const Tensor& input, double rcond, bool hermitian) {
+  return weft::linalg_pinv(input, nullopt, tolerance_of(rcond), hermitian);
+}
+
+Tensor native::linalg_pinv(const Tensor& input, const Tensor& rcond, bool hermitian) {
+  return weft::linalg_pinv(input, nullopt, rcond, hermitian);
 }
 
 Tensor native::pinverse(const Tensor& input, double rcond) { return weft::linalg_pinv(input, rcond); }
 
-Tensor native::linalg_matrix_rank(const Tensor& input) {
+Tensor native::linalg_matrix_rank(const Tensor& input, const optional<Tensor>& atol, const optional<Tensor>& rtol,
+                                  bool hermitian) {
   linalg::check_matrices("linalg_matrix_rank", input);
-  return ranks(input, nullopt);
+  const Tensor values = weft::linalg_svdvals((hermitian ? linalg::mirrored(input) : input).detach());
+  return (values > cutoffs(input, values, atol, rtol)).sum(-1);
+}
+
+Tensor native::linalg_matrix_rank(const Tensor& input, optional<double> atol, optional<double> rtol, bool hermitian) {
+  return weft::linalg_matrix_rank(input, tolerance_of(atol), tolerance_of(rtol), hermitian);
 }
 
 Tensor native::linalg_matrix_rank(const Tensor& input, double tolerance, bool hermitian) {
-  linalg::check_matrices("linalg_matrix_rank", input);
-  return (weft::linalg_svdvals((hermitian ? linalg::mirrored(input) : input).detach()) > tolerance).sum(-1);
+  return weft::linalg_matrix_rank(input, tolerance, 0.0, hermitian);
+}
+
+Tensor native::linalg_matrix_rank(const Tensor& input, const Tensor& tolerance, bool hermitian) {
+  return weft::linalg_matrix_rank(input, tolerance, tolerance_of(0), hermitian);
 }
 
 detail::FourTensors native::linalg_lstsq(const Tensor& a, const Tensor& b, optional<double> rcond,
@@ -263,28 +295,30 @@ detail::FourTensors native::linalg_lstsq(const Tensor& a, const Tensor& b, optio
              "linalg_lstsq: ", dtype_name(a.dtype()), " matrices of shape ", a.sizes(), " do not suit ",
              dtype_name(b.dtype()), " right-hand sides of shape ", b.sizes());
   const Tensor sides = is_vector ? b.unsqueeze(-1) : b;
-  const Tensor solution = weft::linalg_pinv(a, rcond).matmul(sides);
-  const Tensor rank = method == "gels" ? a.new_empty({0}, kInt64) : ranks(a, rcond);
+  const Tensor solution = weft::linalg_pinv(a, nullopt, rcond).matmul(sides);
+  const Tensor rank = method == "gels" ? a.new_empty({0}, kInt64) : weft::linalg_matrix_rank(a, nullopt, rcond);
   const bool has_residuals = method != "gelsy" && a.size(-2) > a.size(-1) && (rank == a.size(-1)).all().item<bool>();
   return {is_vector ? solution.squeeze(-1) : solution,
           has_residuals ? (a.matmul(solution) - sides).square().sum(-2) : a.new_empty({0}), rank,
           has_values ? weft::linalg_svdvals(a.detach()) : a.new_empty({0})};
 }
 
-Tensor native::linalg_matrix_norm(const Tensor& input, const Scalar& order, OptionalIntArrayRef dims, bool keepdim) {
+Tensor native::linalg_matrix_norm(const Tensor& input, const Scalar& order, OptionalIntArrayRef dims, bool keepdim,
+                                  optional<ScalarType> dtype) {
   const double magnitude = std::abs(order.toDouble());
   WEFT_CHECK(magnitude == 1 || magnitude == 2 || std::isinf(magnitude), "linalg_matrix_norm: there is no order ",
              order);
-  return matrix_norm_by(input, dims, keepdim, [&](const Tensor& matrices) {
+  return matrix_norm_by(dtype ? input.to(*dtype) : input, dims, keepdim, [&](const Tensor& matrices) {
     const Tensor lengths =
         magnitude == 2 ? weft::linalg_svdvals(matrices) : matrices.abs().sum(magnitude == 1 ? -2 : -1);
     return order.toDouble() > 0 ? lengths.amax(-1) : lengths.amin(-1);
   });
 }
 
-Tensor native::linalg_matrix_norm(const Tensor& input, std::string_view order, OptionalIntArrayRef dims, bool keepdim) {
+Tensor native::linalg_matrix_norm(const Tensor& input, std::string_view order, OptionalIntArrayRef dims, bool keepdim,
+                                  optional<ScalarType> dtype) {
   WEFT_CHECK(order == "fro" || order == "nuc", "linalg_matrix_norm: there is no order \"", order, '"');
-  return matrix_norm_by(input, dims, keepdim, [&](const Tensor& matrices) {
+  return matrix_norm_by(dtype ? input.to(*dtype) : input, dims, keepdim, [&](const Tensor& matrices) {
     return order == "fro" ? matrices.norm(2, {-2, -1}) : weft::linalg_svdvals(matrices).sum(-1);
   });
 }
@@ -298,9 +332,10 @@ Tensor native::linalg_norm(const Tensor& input, const optional<Scalar>& order, O
   return weft::linalg_vector_norm(input, order.value_or(2), dims, keepdim);
 }
 
-Tensor native::linalg_norm(const Tensor& input, std::string_view order, OptionalIntArrayRef dims, bool keepdim) {
+Tensor native::linalg_norm(const Tensor& input, std::string_view order, OptionalIntArrayRef dims, bool keepdim,
+                           optional<ScalarType> dtype) {
   WEFT_CHECK(dims || input.dim() == 2, "linalg_norm: needs 2 dims, but the shape is ", input.sizes());
-  return weft::linalg_matrix_norm(input, order, dims, keepdim);
+  return weft::linalg_matrix_norm(input, order, dims, keepdim, dtype);
 }
 
 Tensor native::linalg_cond(const Tensor& input, const optional<Scalar>& order) {

@@ -15,6 +15,9 @@ Tensor native::arctanh(const Tensor& input) { return input.atanh(); }
 
 Tensor native::multiply(const Tensor& input, const Operand& other) { return input.mul(other); }
 Tensor native::divide(const Tensor& input, const Operand& other) { return input.div(other); }
+Tensor native::divide(const Tensor& input, const Operand& other, optional<std::string_view> rounding_mode) {
+  return input.div(other, rounding_mode);
+}
 Tensor native::true_divide(const Tensor& input, const Operand& other) { return input.div(other); }
 Tensor native::greater(const Tensor& input, const Operand& other) { return input.gt(other); }
 Tensor native::greater_equal(const Tensor& input, const Operand& other) { return input.ge(other); }
@@ -30,6 +33,9 @@ Tensor native::swapaxes(const Tensor& input, int64_t dim0, int64_t dim1) { retur
 Tensor native::swapdims(const Tensor& input, int64_t dim0, int64_t dim1) { return input.transpose(dim0, dim1); }
 Tensor native::moveaxis(const Tensor& input, int64_t source, int64_t destination) {
   return input.movedim(source, destination);
+}
+Tensor native::moveaxis(const Tensor& input, IntArrayRef sources, IntArrayRef destinations) {
+  return input.movedim(sources, destinations);
 }
 Tensor native::broadcast_to(const Tensor& input, IntArrayRef shape) { return input.expand(shape); }
 Tensor native::concatenate(TensorList tensors, int64_t dim) { return weft::cat(tensors, dim); }

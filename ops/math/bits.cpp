@@ -1,5 +1,4 @@
 // Shifts, and the ops on the bits of floats.
-#include <array>
 #include <climits>
 
 #include "autograd/vjp.hpp"
@@ -77,7 +76,7 @@ Tensor native::nextafter(const Tensor& input, const Tensor& other) {
   const Operand second(other);
   const Elementwise common("nextafter", Promotion::only_float, {&first, &second});
   const ScalarType dtype = common.dtype();
-  const ScalarType integer = std::array{kInt16, kInt32, kInt64}[elementSize(dtype) / 4];
+  const ScalarType integer = detail::signed_dtype_of_size(elementSize(dtype));
   const Variable x = common.rounded(first).detached();
   const Variable towards = common.rounded(second).detached();
   const Variable is_zero = x == zero_like(x);

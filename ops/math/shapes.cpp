@@ -17,6 +17,10 @@ std::vector<Tensor> each_changed(const char* op, TensorList tensors, const Chang
   return changed;
 }
 
+std::vector<Tensor> each_raised(TensorList tensors, Tensor (*raise)(const Tensor&)) {
+  return tensors.empty() ? std::vector<Tensor>() : each_changed("atleast", tensors, raise);
+}
+
 // Made on the host, since how many there are is then known at once.
 Tensor triangle_indices(const char* op, bool is_lower, int64_t rows, int64_t columns, int64_t offset,
                         const TensorOptions& options) {
@@ -77,6 +81,10 @@ Tensor native::atleast_3d(const Tensor& input) {
   return input.dim() < 3 ? weft::atleast_2d(input).unsqueeze(2) : input;
 }
 
+std::vector<Tensor> native::atleast_1d(TensorList tensors) { return each_raised(tensors, weft::atleast_1d); }
+std::vector<Tensor> native::atleast_2d(TensorList tensors) { return each_raised(tensors, weft::atleast_2d); }
+std::vector<Tensor> native::atleast_3d(TensorList tensors) { return each_raised(tensors, weft::atleast_3d); }
+
 std::vector<Tensor> native::broadcast_tensors(TensorList tensors) {
   const char* const op = "broadcast_tensors";
   if (tensors.empty()) return {};
@@ -85,7 +93,10 @@ std::vector<Tensor> native::broadcast_tensors(TensorList tensors) {
   return each_changed(op, tensors, [&](const Tensor& tensor) { return runtime::expanded(op, tensor, shape); });
 }
 
-Tensor native::dstack(TensorList tensors) { return weft::cat(each_changed("dstack", tensors, weft::atleast_3d), 2); }
+Tensor native::dstack(TensorList tensors) {
+  WEFT_CHECK(!tensors.empty(), "dstack: the list of tensors is empty");
+  return weft::cat(weft::atleast_3d(tensors), 2);
+}
 
 Tensor native::column_stack(TensorList tensors) {
   const auto as_columns = [](const Tensor& tensor) { return tensor.dim() < 2 ? tensor.reshape({-1, 1}) : tensor; };

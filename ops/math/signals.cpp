@@ -152,6 +152,13 @@ std::vector<Tensor> native::gradient(const Tensor& y, const optional<Scalar>& sp
   });
 }
 
+std::vector<Tensor> native::gradient(const Tensor& y, ArrayRef<Scalar> spacings, OptionalIntArrayRef dims,
+                                     int64_t edge_order) {
+  WEFT_CHECK(std::ssize(spacings) == (dims ? std::ssize(*dims) : y.dim()), "gradient: needs one spacing for each dim");
+  return slopes_by_dim(y, dims, /*is_uniform=*/true, edge_order,
+                       [&](size_t at, int64_t size) { return y.new_full({size - 1}, spacings[at], kFloat64); });
+}
+
 std::vector<Tensor> native::gradient(const Tensor& y, TensorList positions, OptionalIntArrayRef dims,
                                      int64_t edge_order) {
   WEFT_CHECK(std::ssize(positions) == (dims ? std::ssize(*dims) : y.dim()),

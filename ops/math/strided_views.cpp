@@ -1,5 +1,6 @@
 // The views that no slice or permutation gives. Each reads its source by a gather.
 #include "ops/composite.hpp"
+#include "runtime/tensor/memory_access.hpp"
 
 namespace weft {
 namespace {
@@ -84,8 +85,54 @@ Tensor native::as_strided(const Tensor& input, IntArrayRef shape, IntArrayRef st
   return view;
 }
 
-const Tensor& native::resize_(const Tensor& input, IntArrayRef shape) {
+Tensor native::view(const Tensor& input, detail::NamedDtype named) {
+  const ScalarType dtype = named.dtype;
+  if (dtype == input.dtype()) return input.detach();
+  WEFT_CHECK(dtype != kBool && input.dtype() != kBool, "view: bools cannot share bytes with another dtype; use to()");
+  const int64_t from = input.element_size();
+  const int64_t to = elementSize(dtype);
+  runtime::Layout layout = input.impl()->layout();
+  if (from != to) {
+    WEFT_CHECK(input.dim() > 0 && input.stride(-1) == 1, "view: to become ", dtype_name(dtype),
+               ", the tensor needs a last dim of stride 1, but its strides are ", input.strides());
+    const auto rescaled = [&](int64_t count) {
+      WEFT_CHECK(count * from % to == 0, "view: to become ", dtype_name(dtype),
+                 ", the last size, the other strides and the offset must be multiples of ", to / from,
+                 ", but the shape is ", input.sizes(), ", the strides ", input.strides(), " and the offset ",
+                 input.storage_offset());
+      return count * from / to;
+    };
+    layout.sizes.back() = rescaled(input.size(-1));
+    for (int64_t dim = 0; dim + 1 < input.dim(); ++dim) layout.strides[dim] = rescaled(input.stride(dim));
+    layout.offset = rescaled(input.storage_offset());
+  }
+  runtime::ViewStep step{.dtype = dtype, .shape = layout.sizes};
+  return TensorImpl::make_view(input.detach(), std::move(step), std::move(layout)).detach();
+}
+
+const Tensor& Tensor::set_(const Storage& source) const {
+  const Tensor elements = in_memory_order(runtime::whole_storage(*source.tensor_.impl()));
+  WEFT_CHECK(elements.defined(), "set_: the storage is borrowed memory with gaps");
+  return set_(elements.view(scalar_type()));
+}
+
+const Tensor& Tensor::set_(const Storage& source, int64_t offset, IntArrayRef shape, IntArrayRef strides) const {
+  trace::check_shape("set_", shape);
+  const Ints steps = strides.empty() ? runtime::row_major_strides(shape) : trace::to_ints(strides);
+  return set_(new_empty({0}).set_(source).as_strided(shape, steps, offset));
+}
+
+const Tensor& Tensor::set_(const Tensor& source, int64_t offset, IntArrayRef shape, IntArrayRef strides) const {
+  WEFT_CHECK(source.is_contiguous(), "set_: the source must be contiguous, but its strides are ", source.strides());
+  return set_(source.storage(), source.storage_offset() + offset, shape, strides);
+}
+
+const Tensor& native::resize_(const Tensor& input, IntArrayRef shape, optional<MemoryFormat> format) {
   trace::check_shape("resize_", shape);
+  if (format) {
+    const Tensor model = weft::empty(shape, input.options(), format);
+    return input.resize_(model.numel()).as_strided_(shape, model.strides());
+  }
   if (input.sizes() == shape) return input;
   WEFT_CHECK(!input.requires_grad(), "resize_: the tensor requires grad");
   KnownLayout wanted = runtime::row_major_layout(shape);

@@ -36,11 +36,6 @@ void check_floating(const char* op, ScalarType dtype);
 // What arithmetic on a dtype is done in: int32, int64, float32 or float64.
 constexpr ScalarType compute_dtype(ScalarType dtype) { return weft::detail::traits_of(dtype).compute_dtype; }
 
-// Whether an in-place or `_out` form may store a result of one dtype in a tensor of another.
-constexpr bool can_cast(ScalarType from, ScalarType to) {
-  return weft::detail::traits_of(from).category <= weft::detail::traits_of(to).category;
-}
-
 // `number` as an element of `dtype`.
 uint64_t bits_of(const Scalar& number, ScalarType dtype);
 

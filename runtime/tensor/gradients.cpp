@@ -26,11 +26,13 @@ using runtime::shape_of;
 thread_local constinit bool grad_mode = true;
 
 ad::BackwardOptions make_options(optional<bool> retain_graph, bool create_graph, int64_t& released_bytes) {
-  return {.retain_graph = retain_graph.value_or(create_graph),
-          .create_graph = create_graph,
-          .may_use_cache = runtime::caches_backward_passes(),
-          .on_gradient = runtime::note_gradient,
-          .released_bytes = &released_bytes};
+  ad::BackwardOptions options{.retain_graph = retain_graph.value_or(create_graph),
+                              .create_graph = create_graph,
+                              .may_use_cache = runtime::caches_backward_passes(),
+                              .on_gradient = runtime::note_gradient,
+                              .released_bytes = &released_bytes};
+  runtime::watch_for_anomalies(options);
+  return options;
 }
 
 }  // namespace
@@ -129,8 +131,7 @@ void backward(const variable_list& tensors, const variable_list& grad_tensors, o
               bool create_graph, const variable_list& inputs) {
   if (!inputs.empty()) return backward_to(inputs, tensors, grad_tensors, retain_graph, create_graph);
   int64_t released_bytes = 0;
-  ad::BackwardOptions options = make_options(retain_graph, create_graph, released_bytes);
-  runtime::watch_for_anomalies(options);
+  const ad::BackwardOptions options = make_options(retain_graph, create_graph, released_bytes);
   runtime::note_start_of_backward();
   runtime::count_backward_pass();
   const bool has_no_gradient = grad_tensors.empty() || (grad_tensors.size() == 1 && !grad_tensors[0].defined());
@@ -151,8 +152,7 @@ variable_list grad(const variable_list& outputs, const variable_list& inputs, co
   runtime::note_start_of_backward();
   runtime::count_backward_pass();
   int64_t released_bytes = 0;
-  ad::BackwardOptions options = make_options(retain_graph, create_graph, released_bytes);
-  runtime::watch_for_anomalies(options);
+  const ad::BackwardOptions options = make_options(retain_graph, create_graph, released_bytes);
   variable_list results;
   for (ad::Variable& gradient : gradients(make_seeds("grad", outputs, grad_outputs, create_graph), targets, options)) {
     WEFT_CHECK(gradient || allow_unused, "grad: the outputs do not depend on input ", results.size(),

@@ -130,6 +130,17 @@ Value storage_value(const TensorImpl& tensor) {
   return tensor.storage()->value;
 }
 
+Tensor whole_storage(const TensorImpl& tensor) {
+  const std::shared_ptr<Storage>& storage = tensor.storage();
+  const auto alias = [&](Layout&& layout, ScalarType dtype) {
+    return Tensor(trace::make_pooled<TensorImpl>(storage, nullptr, std::move(layout), dtype));
+  };
+  if (const Value whole = storage_value(tensor))
+    return alias({.sizes = whole.shape(), .strides = trace::contiguous_strides(whole.shape())}, whole.dtype());
+  const AliasedMemory& memory = *storage->aliased;
+  return alias({.sizes = trace::to_shape(memory.shape), .strides = trace::to_shape(memory.strides)}, memory.dtype);
+}
+
 void copy_out(const TensorImpl& tensor, std::byte* target) {
   const Value value = storage_value(tensor);
   const trace::DeviceId device = tensor.storage()->device;

@@ -20,6 +20,9 @@ void store_changes_in_region(const Value& old, const Value& value, std::byte* me
 // The value of the tensor's whole storage, or null if the storage is externally aliased.
 Value storage_value(const TensorImpl& tensor);
 
+// An alias of all the elements of the tensor's storage, with no gradient.
+Tensor whole_storage(const TensorImpl& tensor);
+
 // A read by the program: it evaluates the tensor's storage, and copies the tensor's elements out in row-major order.
 void copy_out(const TensorImpl& tensor, std::byte* target);
 

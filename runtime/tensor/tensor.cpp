@@ -127,13 +127,11 @@ void* Storage::mutable_data() const {
 }
 
 size_t Storage::nbytes() const {
-  if (const trace::Value whole = runtime::storage_value(*tensor_.impl()))
-    return runtime::resolve(trace::numel(whole.shape())) * elementSize(whole.dtype());
-  const runtime::AliasedMemory& memory = *tensor_.impl()->storage()->aliased;
-  if (trace::numel(memory.shape) == 0) return 0;
+  const Tensor whole = runtime::whole_storage(*tensor_.impl());
+  if (whole.numel() == 0) return 0;
   int64_t last = 0;
-  for (size_t dim = 0; dim < memory.shape.size(); ++dim) last += (memory.shape[dim] - 1) * memory.strides[dim];
-  return (last + 1) * elementSize(memory.dtype);
+  for (int64_t dim = 0; dim < whole.dim(); ++dim) last += (whole.size(dim) - 1) * whole.stride(dim);
+  return (last + 1) * whole.element_size();
 }
 
 bool Tensor::is_inference() const { return impl()->storage()->is_inference; }

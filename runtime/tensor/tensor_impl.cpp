@@ -154,8 +154,7 @@ Tensor TensorImpl::make_view(const Tensor& source, const Ref<ViewPath>& path, La
   TensorImpl& parent = *source.impl();
   if (!trace::is_constant(layout.sizes) || !layout.offset.is_constant())
     check_sizes_are_on(parent.storage_->device, layout);
-  ScalarType dtype = parent.dtype_;
-  if (path->last.changes_dtype) dtype = isComplexType(dtype) ? toRealValueType(dtype) : toComplexType(dtype);
+  const ScalarType dtype = path->last.dtype.value_or(parent.dtype_);
   auto view = make_pooled<TensorImpl>(parent.storage_, path, std::move(layout), dtype);
   const std::scoped_lock lock(parent.storage_->lock);
   const TensorImpl& owner = parent.autograd_base();

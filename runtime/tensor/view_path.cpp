@@ -6,20 +6,18 @@
 #include "autograd/vjp.hpp"
 #include "runtime/tensor/agreement.hpp"
 #include "runtime/tensor/arguments.hpp"
+#include "runtime/tensor/reinterpret.hpp"
 
 namespace weft::runtime {
 namespace {
 
 using trace::Primitive;
 
-Variable in_other_dtype(const Variable& x) { return isComplexType(x.dtype()) ? as_pairs(x) : as_complex(x); }
-
 // An expand or a gather cannot be undone, since only one of its copies of an element has changed. So this finds each
 // written element's position in the source, and for each position, which written element belongs there.
 Variable write_by_position(const ViewSteps& steps, const Variable& source, const Variable& part) {
-  WEFT_CHECK(
-      std::ranges::none_of(steps, &ViewStep::changes_dtype),
-      "copy_: cannot write through a view that both expands and changes between complex numbers and their parts");
+  WEFT_CHECK(std::ranges::none_of(steps, [](const ViewStep* step) { return step->dtype.has_value(); }),
+             "copy_: cannot write through a view that both expands and changes the dtype");
   const Size size = trace::numel(source.shape());
   const Size count = trace::numel(part.shape());
   const Variable positions = reshape(runtime::apply(steps, Variable(trace::iota(kInt64, source.shape()))), count);
@@ -76,7 +74,7 @@ Ref<ViewPath> with_permutations_merged(const Ref<ViewPath>& path, int rank) {
   std::array<const ViewStep*, 4> steps{};
   const ViewPath* start = path.get();
   for (size_t i = steps.size(); i-- > 0; start = start->before.get()) {
-    if (start == nullptr || start->last.changes_dtype ||
+    if (start == nullptr || start->last.dtype ||
         start->last.primitive != (i % 2 == 0 ? Primitive::reshape : Primitive::permute))
       return path;
     steps[i] = &start->last;
@@ -99,7 +97,7 @@ Ref<ViewPath> with_permutations_merged(const Ref<ViewPath>& path, int rank) {
 Ref<ViewPath> with_last_steps_merged(const Ref<ViewPath>& path, const ViewPath* start, int rank) {
   const ViewStep& first = path->before->last;
   ViewStep second = path->last;
-  if (first.changes_dtype || second.changes_dtype) return path;
+  if (first.dtype || second.dtype) return path;
   if (first.primitive != second.primitive)
     return path->length - (start != nullptr ? start->length : 0) >= 4 ? with_permutations_merged(path, rank) : path;
   if (second.primitive == Primitive::permute) {
@@ -151,7 +149,7 @@ Variable apply(const ViewStep& step, const Variable& source) {
     case Primitive::slice:
       if (!step.check) return slice(source, step.range);
       return under(Variable(step.check), resized(source, step.range.dim, step.range.length));
-    default: return step.changes_dtype ? in_other_dtype(source) : reshape(source, step.shape);
+    default: return step.dtype ? reinterpreted(source, *step.dtype, step.shape) : reshape(source, step.shape);
   }
 }
 
@@ -162,9 +160,7 @@ bool moves_only_ones(trace::ShapeRef shape, IntArrayRef order) {
 
 // A view is replayed on each read, so the steps that continue a reshape are recorded with it, as one node.
 Variable apply(const ViewSteps& steps, Variable source) {
-  const auto is_reshape = [](const ViewStep* step) {
-    return step->primitive == Primitive::reshape && !step->changes_dtype;
-  };
+  const auto is_reshape = [](const ViewStep* step) { return step->primitive == Primitive::reshape && !step->dtype; };
   for (size_t i = 0; i < steps.size(); ++i) {
     if (!is_reshape(steps[i]) || i + 1 == steps.size()) {
       source = runtime::apply(*steps[i], source);
@@ -199,7 +195,8 @@ Variable write_through(const ViewSteps& steps, const Variable& source, Variable 
     const ViewStep& step = *steps[i];
     switch (step.primitive) {
       case Primitive::reshape:
-        part = step.changes_dtype ? in_other_dtype(part) : reshape(part, inputs[i].shape());
+        part =
+            step.dtype ? reinterpreted(part, inputs[i].dtype(), inputs[i].shape()) : reshape(part, inputs[i].shape());
         break;
       case Primitive::permute:
         part = permute(part, trace::inverse_order(trace::unpack_order(step.order, part.rank())));

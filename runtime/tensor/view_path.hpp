@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "autograd/variable.hpp"
 #include "runtime/tensor/layout.hpp"
@@ -19,9 +20,9 @@ using trace::Value;
 // size that is valid only if the check passes.
 struct ViewStep {
   trace::Primitive primitive = trace::Primitive::reshape;
-  bool changes_dtype = false;  // The reshape is from complex numbers to their parts, or back.
-  Shape shape{};               // What a reshape or an expand gives.
-  int64_t order = 0;           // A permutation's, packed.
+  std::optional<ScalarType> dtype{};  // If set, the reshape reads the same bytes as this dtype.
+  Shape shape{};                      // What a reshape or an expand gives.
+  int64_t order = 0;                  // A permutation's, packed.
   Range range{};
   Value check{};  // See agreement.hpp. With one, only the range's dim and length are used.
   // A gather replaces the range's dim by these dims, whose strides and offset count the indices of that dim.

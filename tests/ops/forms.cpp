@@ -97,11 +97,11 @@ void FormCheck::out(const std::string& name, size_t count, const std::function<T
                      [&] { run_on([](const Tensor& result) { return zeros(result.sizes(), kBool); }); });
   }
   // Each out is every other element of a tensor of a wider dtype, through which the results are read.
-  const ScalarType wide = results_.front().is_complex() ? kComplexDouble : kFloat64;
-  Dtypes dtypes{wide};
-  if (count == 2) {
-    dtypes.push_back(kInt64);
-    expect_rejection(name, "indices that are not int64",
+  Dtypes dtypes;
+  for (const Tensor& result : results_) dtypes.push_back(result.is_complex() ? kComplexDouble : kFloat64);
+  if (count == 2 && !isDifferentiableType(results_.back().dtype())) {
+    dtypes.back() = results_.back().dtype();
+    expect_rejection(name, "indices of another dtype",
                      [&] { run_on([](const Tensor& result) { return zeros(result.sizes(), kFloat64); }); });
   }
   const auto through_views = [&] {

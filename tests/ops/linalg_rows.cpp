@@ -4,9 +4,6 @@
 namespace weft::op_table {
 namespace {
 
-// Far from singular, and its rows still need swapping.
-Tensor regular(const Tensor& a) { return (a + (9 * eye(a.size(-2), a.size(-1), a.options()))).flip(-2); }
-Tensor positive_definite(const Tensor& a) { return a.matmul(a.mT()) + eye(a.size(-2), a.options()); }
 // Its singular values, and the eigenvalues of its symmetric part, are far apart.
 Tensor spread(const Tensor& a) {
   return a + (eye(a.size(-2), a.size(-1), a.options()) * (arange(a.size(-1), a.options()) + 1) * 12);
@@ -17,9 +14,9 @@ Tensors squared(Tensors results) {
   return results;
 }
 
-Tensor lu_solved(const Tensor& a, const Tensor& b) {
+Tensor lu_solved(const Tensor& a, const Tensor& b, bool left = true, bool adjoint = false) {
   const auto [factors, pivots] = linalg_lu_factor(a);
-  return linalg_lu_solve(factors, pivots, b).contiguous();
+  return linalg_lu_solve(factors, pivots, b, left, adjoint).contiguous();
 }
 
 // The eigenvalues and the projections on their vectors, summed with weights that do not depend on their order.
@@ -64,6 +61,12 @@ void add_solves(Table& table) {
       .pin(CALL(linalg_solve(a, b)), {{{0.0, 2.0}, {4.0, 0.0}}, {6.0, 8.0}}, {{2.0, 3.0}})
       .rejects(CALL(linalg_solve(a * 0, b)), {reals({2, 2}), reals({2})})
       .rejects(CALL(linalg_solve(regular(a), b)), {reals({2, 2}), reals({3, 1})})
+      .does_not_fuse();
+  table.add("linalg_lu_solve", {kFloat64})
+      .sample(CALL(lu_solved(regular(a), b, false, false)), {reals({3, 3}), reals({2, 3})})
+      .sample(CALL(lu_solved(regular(a), b, false, true)), {reals({3, 3}), reals({2, 3})})
+      .sample(CALL(lu_solved(regular(a), b, true, true)), {reals({3, 3}), reals({3, 2})})
+      .pin(CALL(std::get<0>(linalg_solve_ex(a, b, false))), {{{0.0, 2.0}, {4.0, 0.0}}, {{8.0, 6.0}}}, {{{3.0, 2.0}}})
       .does_not_fuse();
   table.add("linalg_solve_triangular", {kFloat64})
       .sample(CALL(linalg_solve_triangular(spread(a), b, true).contiguous()), {reals({2, 3, 3}), reals({3, 2})})

@@ -64,38 +64,6 @@ TEST_P(OpTable, StaysWithinGuardPagesOnAvx512) {
 
 INSTANTIATE_TEST_SUITE_P(Families, OpTable, testing::ValuesIn(kFamilies), testing::PrintToStringParamName());
 
-TEST(OpTableForms, EachInPlaceAndOutFormHasARow) {
-  std::set<std::string> unchecked = listed_forms();
-  for (const Family& family : kFamilies) {
-    const Table table = family.rows();
-    for (const Row& row : table.rows()) {
-      for (const Sample& sample : row.samples) {
-        std::vector<Call> calls = sample.spellings;
-        calls.push_back(sample.call);
-        for (const Call& call : calls) {
-          if (call.check_forms == nullptr) continue;
-          const FormCheck check(call, make_inputs(sample.inputs, row.dtypes.front()));
-          for (const std::string& name : check.accepted) unchecked.erase(name);
-        }
-      }
-    }
-  }
-  EXPECT_THAT(unchecked, IsEmpty());
-}
-
-TEST(OpTableForms, AnOutFormThatThrowsWritesNothing) {
-  Tensor values = zeros({2});
-  Tensor indices = zeros({3}, kInt64);
-  EXPECT_THROW(sort_out(values, indices, tensor({2.0, 1.0})), Error);
-  EXPECT_TRUE(values.equal(zeros({2})));
-}
-
-TEST(OpTableForms, AnOutMayBeAnOperand) {
-  Tensor x = tensor({{1.0, 2.0}, {3.0, 4.0}});
-  mm_out(x, x, x);
-  EXPECT_TRUE(x.equal(tensor({{7.0, 10.0}, {15.0, 22.0}})));
-}
-
 // Each test breaks a correct row in one way.
 class OpTableChecks : public testing::Test {
  protected:

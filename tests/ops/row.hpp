@@ -179,6 +179,10 @@ class Table {
 
 inline TensorData matrix() { return {{1, 2, 3}, {4, 5, 6}}; }
 
+// Far from singular, and its rows still need swapping.
+inline Tensor regular(const Tensor& a) { return (a + (9 * eye(a.size(-2), a.size(-1), a.options()))).flip(-2); }
+inline Tensor positive_definite(const Tensor& a) { return a.matmul(a.mT()) + eye(a.size(-2), a.options()); }
+
 // The families, a file each.
 Table unary_rows();
 Table binary_rows();
@@ -200,6 +204,7 @@ Table module_rows();
 Table linalg_rows();
 Table fourier_rows();
 Table rare_rows();
+Table overload_rows();
 
 struct Family {
   const char* name;
@@ -229,6 +234,7 @@ inline constexpr std::array kFamilies{
     Family{"linalg", linalg_rows},
     Family{"fourier", fourier_rows},
     Family{"rare", rare_rows},
+    Family{"overloads", overload_rows},
 };
 
 }  // namespace weft::op_table

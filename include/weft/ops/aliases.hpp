@@ -17,6 +17,8 @@ WEFT_OP(Tensor, arccosh, (function, method, function_, method_, out), (const Ten
 WEFT_OP(Tensor, arctanh, (function, method, function_, method_, out), (const Tensor&, input))
 WEFT_OP(Tensor, multiply, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
 WEFT_OP(Tensor, divide, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
+WEFT_OP(Tensor, divide, (function, method, method_, out), (const Tensor&, input), (const Operand&, other),
+        (optional<std::string_view>, rounding_mode))
 WEFT_OP(Tensor, true_divide, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
 WEFT_OP(Tensor, greater, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
 WEFT_OP(Tensor, greater_equal, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
@@ -31,10 +33,11 @@ WEFT_OP(Tensor, swapaxes, (function, method, view_method_),
 WEFT_OP(Tensor, swapdims, (function, method, view_method_),
         (const Tensor&, input), (int64_t, dim0), (int64_t, dim1))
 WEFT_OP(Tensor, moveaxis, (function, method), (const Tensor&, input), (int64_t, source), (int64_t, destination))
+WEFT_OP(Tensor, moveaxis, (function, method), (const Tensor&, input), (IntArrayRef, sources), (IntArrayRef, destinations))
 WEFT_OP(Tensor, broadcast_to, (function, method), (const Tensor&, input), (IntArrayRef, shape))
-WEFT_OP(Tensor, concatenate, (function), (TensorList, tensors), (int64_t, dim, 0))
-WEFT_OP(Tensor, row_stack, (function), (TensorList, tensors))
-WEFT_OP(Tensor, ger, (function, method), (const Tensor&, input), (const Tensor&, other))
+WEFT_OP(Tensor, concatenate, (function, out), (TensorList, tensors), (int64_t, dim, 0))
+WEFT_OP(Tensor, row_stack, (function, out), (TensorList, tensors))
+WEFT_OP(Tensor, ger, (function, method, out), (const Tensor&, input), (const Tensor&, other))
 WEFT_OP(Tensor, positive, (function, method), (const Tensor&, input))
 WEFT_OP(Tensor, alias, (function, method), (const Tensor&, input))
 

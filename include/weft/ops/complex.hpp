@@ -16,7 +16,7 @@ WEFT_OP(Tensor, view_as_real, (function), (const Tensor&, input))
 WEFT_OP(Tensor, view_as_complex, (function), (const Tensor&, input))
 /// The conjugate of a complex tensor is a copy, so there is never one to resolve. Any other tensor is its own.
 WEFT_OP(Tensor, conj, (function, method), (const Tensor&, input))
-WEFT_OP(Tensor, conj_physical, (function, method, function_, method_), (const Tensor&, input))
+WEFT_OP(Tensor, conj_physical, (function, method, function_, method_, out), (const Tensor&, input))
 WEFT_OP(Tensor, resolve_conj, (function, method), (const Tensor&, input))
 WEFT_OP(Tensor, resolve_neg, (function, method), (const Tensor&, input))
 /// The conjugate transposes of the last two dims.

@@ -33,12 +33,12 @@ WEFT_OP(Tensor, constant_pad_nd, (function), (const Tensor&, input), (IntArrayRe
 WEFT_OP(Tensor, pad, (function), (const Tensor&, input), (IntArrayRef, widths), (std::string_view, mode, "constant"),
         (optional<double>, value, nullopt))
 
-WEFT_OP(Tensor, reflection_pad1d, (function), (const Tensor&, input), (IntArrayRef, widths))
-WEFT_OP(Tensor, reflection_pad2d, (function), (const Tensor&, input), (IntArrayRef, widths))
-WEFT_OP(Tensor, reflection_pad3d, (function), (const Tensor&, input), (IntArrayRef, widths))
-WEFT_OP(Tensor, replication_pad1d, (function), (const Tensor&, input), (IntArrayRef, widths))
-WEFT_OP(Tensor, replication_pad2d, (function), (const Tensor&, input), (IntArrayRef, widths))
-WEFT_OP(Tensor, replication_pad3d, (function), (const Tensor&, input), (IntArrayRef, widths))
+WEFT_OP(Tensor, reflection_pad1d, (function, out), (const Tensor&, input), (IntArrayRef, widths))
+WEFT_OP(Tensor, reflection_pad2d, (function, out), (const Tensor&, input), (IntArrayRef, widths))
+WEFT_OP(Tensor, reflection_pad3d, (function, out), (const Tensor&, input), (IntArrayRef, widths))
+WEFT_OP(Tensor, replication_pad1d, (function, out), (const Tensor&, input), (IntArrayRef, widths))
+WEFT_OP(Tensor, replication_pad2d, (function, out), (const Tensor&, input), (IntArrayRef, widths))
+WEFT_OP(Tensor, replication_pad3d, (function, out), (const Tensor&, input), (IntArrayRef, widths))
 /// Copies of `input`, with `source` in place of what the view of that name shows.
 WEFT_OP(Tensor, select_scatter, (function, method),
         (const Tensor&, input), (const Tensor&, source), (int64_t, dim), (int64_t, index))

@@ -135,34 +135,79 @@ inline Tensor randint_like(const Tensor& input, int64_t high, const TensorOption
   return randint_like(input, 0, high, options);
 }
 
+inline Tensor randint_like(const Tensor& input, int64_t low, int64_t high, const TensorOptions& options,
+                           optional<MemoryFormat> format) {
+  return randint_like(input, low, high, options.memory_format(format));
+}
+inline Tensor randint_like(const Tensor& input, int64_t high, const TensorOptions& options,
+                           optional<MemoryFormat> format) {
+  return randint_like(input, 0, high, options, format);
+}
+
+/// Where a number is given as a tensor of one element, it is read at the call.
+Tensor randint_like(const Tensor& input, const std::same_as<Tensor> auto& high, const auto&... rest) {
+  return randint_like(input, high.template item<int64_t>(), rest...);
+}
+
+namespace detail {
+inline Scalar number_in(const Operand& end) { return end.tensor() != nullptr ? end.tensor()->item() : end.scalar(); }
+template <class Start, class End>
+concept HasTensor = std::same_as<Start, Tensor> || std::same_as<End, Tensor>;
+}  // namespace detail
+
+template <class Start, detail::HasTensor<Start> End>
+Tensor linspace(const Start& start, const End& end, int64_t steps, const TensorOptions& options = {}) {
+  return linspace(detail::number_in(start), detail::number_in(end), steps, options);
+}
+template <class Start, detail::HasTensor<Start> End>
+Tensor logspace(const Start& start, const End& end, int64_t steps, double base = 10,
+                const TensorOptions& options = {}) {
+  return logspace(detail::number_in(start), detail::number_in(end), steps, base, options);
+}
+
 /// A generator's type is deduced, so that `{}` in its place means the default options.
 template <class T>
 concept GeneratorArgument = std::convertible_to<const T&, optional<Generator>>;
 
+namespace detail {
+Tensor drawn_from(const optional<Generator>& generator, const auto& draw) {
+  const GeneratorScope scope(generator);
+  return draw();
+}
+}  // namespace detail
+
 Tensor rand(IntArrayRef shape, const GeneratorArgument auto& generator, const TensorOptions& options = {}) {
-  const optional<Generator>& given = generator;
-  const detail::GeneratorScope scope(given);
-  return rand(shape, options);
+  return detail::drawn_from(generator, [&] { return rand(shape, options); });
 }
 Tensor randn(IntArrayRef shape, const GeneratorArgument auto& generator, const TensorOptions& options = {}) {
-  const optional<Generator>& given = generator;
-  const detail::GeneratorScope scope(given);
-  return randn(shape, options);
+  return detail::drawn_from(generator, [&] { return randn(shape, options); });
 }
 Tensor randint(int64_t low, int64_t high, IntArrayRef shape, const GeneratorArgument auto& generator,
                const TensorOptions& options = {}) {
-  const optional<Generator>& given = generator;
-  const detail::GeneratorScope scope(given);
-  return randint(low, high, shape, options);
+  return detail::drawn_from(generator, [&] { return randint(low, high, shape, options); });
 }
 Tensor randint(int64_t high, IntArrayRef shape, const GeneratorArgument auto& generator,
                const TensorOptions& options = {}) {
   return randint(0, high, shape, generator, options);
 }
 Tensor randperm(int64_t n, const GeneratorArgument auto& generator, const TensorOptions& options = {}) {
-  const optional<Generator>& given = generator;
-  const detail::GeneratorScope scope(given);
-  return randperm(n, options);
+  return detail::drawn_from(generator, [&] { return randperm(n, options); });
+}
+Tensor rand_like(const Tensor& input, const GeneratorArgument auto& generator, const TensorOptions& options = {},
+                 optional<MemoryFormat> format = nullopt) {
+  return detail::drawn_from(generator, [&] { return rand_like(input, options, format); });
+}
+Tensor randn_like(const Tensor& input, const GeneratorArgument auto& generator, const TensorOptions& options = {},
+                  optional<MemoryFormat> format = nullopt) {
+  return detail::drawn_from(generator, [&] { return randn_like(input, options, format); });
+}
+Tensor randint_like(const Tensor& input, int64_t high, const GeneratorArgument auto& generator,
+                    const TensorOptions& options = {}, optional<MemoryFormat> format = nullopt) {
+  return detail::drawn_from(generator, [&] { return randint_like(input, high, options, format); });
+}
+Tensor randint_like(const Tensor& input, int64_t low, int64_t high, const GeneratorArgument auto& generator,
+                    const TensorOptions& options = {}, optional<MemoryFormat> format = nullopt) {
+  return detail::drawn_from(generator, [&] { return randint_like(input, low, high, options, format); });
 }
 
 }  // namespace weft

@@ -9,11 +9,11 @@
 
 // Along one dim, along two, and along any number.
 #define WEFT_FFT_OPS(name)                                                                                         \
-  WEFT_OP(Tensor, name, (function), (const Tensor&, input), (const optional<SymInt>&, size, nullopt),              \
+  WEFT_OP(Tensor, name, (function, out), (const Tensor&, input), (const optional<SymInt>&, size, nullopt),         \
           (int64_t, dim, -1), (optional<std::string_view>, norm, nullopt))                                         \
-  WEFT_OP(Tensor, name##2, (function), (const Tensor&, input), (OptionalIntArrayRef, sizes, nullopt),              \
+  WEFT_OP(Tensor, name##2, (function, out), (const Tensor&, input), (OptionalIntArrayRef, sizes, nullopt),         \
           (IntArrayRef, dims, detail::kLastTwoDims), (optional<std::string_view>, norm, nullopt))                  \
-  WEFT_OP(Tensor, name##n, (function), (const Tensor&, input), (OptionalIntArrayRef, sizes, nullopt),              \
+  WEFT_OP(Tensor, name##n, (function, out), (const Tensor&, input), (OptionalIntArrayRef, sizes, nullopt),         \
           (OptionalIntArrayRef, dims, nullopt), (optional<std::string_view>, norm, nullopt))
 WEFT_FFT_OPS(fft_fft)
 WEFT_FFT_OPS(fft_ifft)

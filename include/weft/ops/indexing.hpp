@@ -11,9 +11,14 @@ WEFT_OP(Tensor, index, (method), (const Tensor&, input), (ArrayRef<indexing::Ten
 WEFT_OP(Tensor, index_put, (method), (const Tensor&, input), (ArrayRef<indexing::TensorIndex>, indices),
         (const Operand&, value), (bool, accumulate, false))
 WEFT_OP(Tensor, index_select, (function, method, out), (const Tensor&, input), (int64_t, dim), (const Tensor&, index))
-WEFT_OP(Tensor, gather, (function, method, out), (const Tensor&, input), (int64_t, dim), (const Tensor&, index))
+/// Its gradient is dense, whatever `sparse_grad` asks for.
+WEFT_OP(Tensor, gather, (function, method, out), (const Tensor&, input), (int64_t, dim), (const Tensor&, index),
+        (bool, sparse_grad, false))
 WEFT_OP(Tensor, scatter, (function, method, partial_method_, out),
         (const Tensor&, input), (int64_t, dim), (const Tensor&, index), (const Operand&, source))
+/// `reduce` is "add" or "multiply".
+WEFT_OP(Tensor, scatter, (function, method, partial_method_, out), (const Tensor&, input), (int64_t, dim),
+        (const Tensor&, index), (const Operand&, source), (std::string_view, reduce))
 WEFT_OP(Tensor, scatter_add, (function, method, partial_method_, out),
         (const Tensor&, input), (int64_t, dim), (const Tensor&, index), (const Tensor&, source))
 /// `reduce` is "sum", "prod", "mean", "amax" or "amin". Without `include_self`, an element that is named starts afresh.
@@ -46,7 +51,7 @@ WEFT_OP(Tensor, take_along_dim, (function, method, out), (const Tensor&, input),
 WEFT_OP(Tensor, put, (function, method, partial_method_), (const Tensor&, input), (const Tensor&, index),
         (const Tensor&, source), (bool, accumulate, false))
 /// As `scatter_reduce`, for whole slices.
-WEFT_OP(Tensor, index_reduce, (function, method, partial_method_), (const Tensor&, input), (int64_t, dim),
+WEFT_OP(Tensor, index_reduce, (function, method, partial_method_, out), (const Tensor&, input), (int64_t, dim),
         (const Tensor&, index), (const Tensor&, source), (std::string_view, reduce), (bool, include_self, true))
 /// Reduces runs along dim 0, which have these `lengths` or begin at these `offsets`. `reduce` is "sum", "mean", "prod",
 /// "max" or "min".
@@ -58,7 +63,8 @@ WEFT_OP(Tensor, segment_reduce, (function), (const Tensor&, data), (std::string_
 WEFT_OP(const Tensor&, embedding_renorm_, (function), (const Tensor&, weight), (const Tensor&, indices),
         (double, max_norm), (double, norm_type))
 /// The first `size` rows of `nonzero()`, and `fill_value` beyond its last.
-WEFT_OP(Tensor, nonzero_static, (function, method), (const Tensor&, input), (int64_t, size), (int64_t, fill_value, -1))
+WEFT_OP(Tensor, nonzero_static, (function, method, out), (const Tensor&, input), (int64_t, size),
+        (int64_t, fill_value, -1))
 /// Every choice of `count` elements of a vector, a row for each.
 WEFT_OP(Tensor, combinations, (function), (const Tensor&, input), (int64_t, count, 2), (bool, with_replacement, false))
 

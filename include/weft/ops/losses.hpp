@@ -29,7 +29,7 @@ WEFT_OP(Tensor, kl_div, (function), (const Tensor&, input), (const Tensor&, targ
 WEFT_OP(Tensor, nll_loss, (function, out),
         (const Tensor&, input), (const Tensor&, target), (const optional<Tensor>&, weight, nullopt),
         (int64_t, reduction, Reduction::Mean), (int64_t, ignore_index, -100))
-WEFT_OP(Tensor, nll_loss2d, (function), (const Tensor&, input), (const Tensor&, target),
+WEFT_OP(Tensor, nll_loss2d, (function, out), (const Tensor&, input), (const Tensor&, target),
         (const optional<Tensor>&, weight, nullopt), (int64_t, reduction, Reduction::Mean),
         (int64_t, ignore_index, -100))
 WEFT_OP(Tensor, nll_loss_nd, (function),
@@ -55,7 +55,7 @@ WEFT_OP(Tensor, ctc_loss, (function), (const Tensor&, log_probs), (const Tensor&
 
 // ---- Margin losses. In the first four, each target is 1 or -1 ----
 
-WEFT_OP(Tensor, soft_margin_loss, (function), (const Tensor&, input), (const Tensor&, target),
+WEFT_OP(Tensor, soft_margin_loss, (function, out), (const Tensor&, input), (const Tensor&, target),
         (int64_t, reduction, Reduction::Mean))
 WEFT_OP(Tensor, hinge_embedding_loss, (function), (const Tensor&, input), (const Tensor&, target), (double, margin, 1),
         (int64_t, reduction, Reduction::Mean))
@@ -67,10 +67,11 @@ WEFT_OP(Tensor, triplet_margin_loss, (function), (const Tensor&, anchor), (const
         (const Tensor&, negative), (double, margin, 1), (double, p, 2), (double, eps, 1e-6), (bool, swap, false),
         (int64_t, reduction, Reduction::Mean))
 /// `input` is [N, C] or [C], and `target` has a class for each row. `p` is 1 or 2.
-WEFT_OP(Tensor, multi_margin_loss, (function), (const Tensor&, input), (const Tensor&, target), (const Scalar&, p, 1),
+WEFT_OP(Tensor, multi_margin_loss, (function, out), (const Tensor&, input), (const Tensor&, target),
+        (const Scalar&, p, 1),
         (const Scalar&, margin, 1), (const optional<Tensor>&, weight, nullopt), (int64_t, reduction, Reduction::Mean))
 /// Each row of `target` lists classes, up to its first -1.
-WEFT_OP(Tensor, multilabel_margin_loss, (function), (const Tensor&, input), (const Tensor&, target),
+WEFT_OP(Tensor, multilabel_margin_loss, (function, out), (const Tensor&, input), (const Tensor&, target),
         (int64_t, reduction, Reduction::Mean))
 // clang-format on
 #endif

@@ -17,6 +17,13 @@ WEFT_OP(Tensor, addmm, (function, method, method_, out), (const Tensor&, input),
         (const Tensor&, mat2), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
 WEFT_OP(Tensor, baddbmm, (function, method, method_, out), (const Tensor&, input), (const Tensor&, batch1),
         (const Tensor&, batch2), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
+/// These four compute in `out_dtype`, which is the operands' own, or float32 for 16-bit ones.
+WEFT_OP(Tensor, mm, (function, out), (const Tensor&, input), (const Tensor&, other), (ScalarType, out_dtype))
+WEFT_OP(Tensor, bmm, (function, out), (const Tensor&, input), (const Tensor&, other), (ScalarType, out_dtype))
+WEFT_OP(Tensor, addmm, (function, out), (const Tensor&, input), (const Tensor&, mat1), (const Tensor&, mat2),
+        (ScalarType, out_dtype), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
+WEFT_OP(Tensor, baddbmm, (function, out), (const Tensor&, input), (const Tensor&, batch1), (const Tensor&, batch2),
+        (ScalarType, out_dtype), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
 WEFT_OP(Tensor, addmv, (function, method, function_, method_, out), (const Tensor&, input),
         (const Tensor&, matrix), (const Tensor&, vector), (const Scalar&, beta, 1), (const Scalar&, alpha, 1))
 WEFT_OP(Tensor, addr, (function, method, method_, out), (const Tensor&, input), (const Tensor&, left),
@@ -26,8 +33,10 @@ WEFT_OP(Tensor, addbmm, (function, method, method_, out), (const Tensor&, input)
 /// `input` times the transpose of `weight`, plus `bias` if it is defined.
 WEFT_OP(Tensor, linear, (function, out),
         (const Tensor&, input), (const Tensor&, weight), (const optional<Tensor>&, bias, nullopt))
-/// A sum of products in Einstein's notation, such as "bij,bjk->bik". The operands are multiplied from left to right.
-WEFT_OP(Tensor, einsum, (function), (std::string_view, equation), (TensorList, tensors))
+/// A sum of products in Einstein's notation, such as "bij,bjk->bik". The operands are multiplied from left to right,
+/// whatever order `path` suggests.
+WEFT_OP(Tensor, einsum, (function), (std::string_view, equation), (TensorList, tensors),
+        (OptionalIntArrayRef, path, nullopt))
 
 /// Sums over the last dim of each.
 WEFT_OP(Tensor, inner, (function, method, out), (const Tensor&, input), (const Tensor&, other))

@@ -100,9 +100,9 @@ WEFT_OP(Tensor, rsub, (function), (const Tensor&, input), (const Operand&, other
 WEFT_OP(Tensor, logical_and, (function, method, method_, out), (const Tensor&, input), (const Tensor&, other))
 WEFT_OP(Tensor, logical_or, (function, method, method_, out), (const Tensor&, input), (const Tensor&, other))
 WEFT_OP(Tensor, logical_xor, (function, method, method_, out), (const Tensor&, input), (const Tensor&, other))
-WEFT_OP(Tensor, bitwise_and, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
-WEFT_OP(Tensor, bitwise_or, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
-WEFT_OP(Tensor, bitwise_xor, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
+WEFT_OP(Tensor, bitwise_and, (function, method, method_, out), (const Operand&, input), (const Operand&, other))
+WEFT_OP(Tensor, bitwise_or, (function, method, method_, out), (const Operand&, input), (const Operand&, other))
+WEFT_OP(Tensor, bitwise_xor, (function, method, method_, out), (const Operand&, input), (const Operand&, other))
 WEFT_OP(Tensor, bitwise_left_shift, (function, method, method_, out), (const Operand&, input), (const Operand&, other))
 WEFT_OP(Tensor, bitwise_right_shift, (function, method, method_, out), (const Operand&, input), (const Operand&, other))
 WEFT_OP(Tensor, eq, (function, method, method_, out), (const Tensor&, input), (const Operand&, other))
@@ -116,9 +116,11 @@ WEFT_OP(Tensor, isclose, (function, method), (const Tensor&, input), (const Tens
 WEFT_OP(Tensor, clamp, (function, method, function_, method_, out),
         (const Tensor&, input), (const optional<Scalar>&, min), (const optional<Scalar>&, max, nullopt))
 WEFT_OP(Tensor, clamp, (function, method, function_, method_, out),
-        (const Tensor&, input), (const optional<Tensor>&, min), (const optional<Tensor>&, max, nullopt))
+        (const Tensor&, input), (const optional<Tensor>&, min, nullopt), (const optional<Tensor>&, max, nullopt))
 WEFT_OP(Tensor, clip, (function, method, function_, method_, out),
         (const Tensor&, input), (const optional<Scalar>&, min), (const optional<Scalar>&, max, nullopt))
+WEFT_OP(Tensor, clip, (function, method, function_, method_, out),
+        (const Tensor&, input), (const optional<Tensor>&, min, nullopt), (const optional<Tensor>&, max, nullopt))
 WEFT_OP(Tensor, clamp_min, (function, method, function_, method_, out), (const Tensor&, input), (const Operand&, min))
 WEFT_OP(Tensor, clamp_max, (function, method, function_, method_, out), (const Tensor&, input), (const Operand&, max))
 WEFT_OP(Tensor, lerp, (function, method, method_, out),
@@ -133,7 +135,8 @@ WEFT_OP(Tensor, masked_fill, (function, method, partial_method_),
 WEFT_OP(Tensor, where, (function, out), (const Tensor&, condition), (const Operand&, input), (const Operand&, other))
 WEFT_OP(Tensor, heaviside, (function, method, method_, out), (const Tensor&, input), (const Tensor&, at_zero))
 /// `pow` in float64.
-WEFT_OP(Tensor, float_power, (function, method), (const Tensor&, input), (const Operand&, exponent))
+WEFT_OP(Tensor, float_power, (function, method, out), (const Tensor&, input), (const Operand&, exponent))
+WEFT_OP(Tensor, float_power, (function, out), (const Scalar&, base), (const Tensor&, exponent))
 
 // clang-format on
 #endif

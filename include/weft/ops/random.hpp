@@ -23,12 +23,14 @@ WEFT_OP(Tensor, randperm, (function), (int64_t, n), (const TensorOptions&, optio
 WEFT_OP(Tensor, normal, (function), (double, mean), (double, std), (IntArrayRef, shape),
         (const optional<Generator>&, generator, nullopt), (const TensorOptions&, options, {}))
 /// One draw for each element of `mean` and `std`, which broadcast.
-WEFT_OP(Tensor, normal, (function, out), (const Operand&, mean), (const Operand&, std),
+WEFT_OP(Tensor, normal, (function, out), (const Operand&, mean), (const Operand&, std, 1),
         (const optional<Generator>&, generator, nullopt))
 /// Ones with the probabilities that `input` holds, or with probability `p`.
 WEFT_OP(Tensor, bernoulli, (function, method, out), (const Tensor&, input),
         (const optional<Generator>&, generator, nullopt))
-WEFT_OP(Tensor, bernoulli, (function, method), (const Tensor&, input), (double, p),
+WEFT_OP(Tensor, bernoulli, (function, method, out), (const Tensor&, input), (double, p),
+        (const optional<Generator>&, generator, nullopt))
+WEFT_OP(Tensor, bernoulli, (function, out), (const Tensor&, input), (const Tensor&, p),
         (const optional<Generator>&, generator, nullopt))
 /// Draws int64 indices into the last dim, in proportion to its weights.
 WEFT_OP(Tensor, multinomial, (function, method, out),
@@ -54,7 +56,8 @@ WEFT_OP(const Tensor&, bernoulli_, (method), (const Tensor&, input), (const Oper
         (const optional<Generator>&, generator, nullopt))
 WEFT_OP(const Tensor&, exponential_, (method), (const Tensor&, input), (double, lambda, 1),
         (const optional<Generator>&, generator, nullopt))
-WEFT_OP(const Tensor&, random_, (method), (const Tensor&, input), (int64_t, from), (int64_t, to),
+/// With no end, it draws up to the largest whole number that the dtype counts to.
+WEFT_OP(const Tensor&, random_, (method), (const Tensor&, input), (int64_t, from), (optional<int64_t>, to),
         (const optional<Generator>&, generator, nullopt))
 
 /// The exponential of a normal draw with this mean and deviation.

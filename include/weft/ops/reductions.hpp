@@ -6,15 +6,15 @@
 
 // ---- Reductions: an empty list of dims means all of them ----
 
-WEFT_OP(Tensor, sum, (function, method), (const Tensor&, input), (optional<ScalarType>, dtype, nullopt))
+WEFT_OP(Tensor, sum, (function, method, out), (const Tensor&, input), (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, sum, (function, method, out),
         (const Tensor&, input), (OptionalIntArrayRef, dims), (bool, keepdim, false),
         (optional<ScalarType>, dtype, nullopt))
-WEFT_OP(Tensor, mean, (function, method), (const Tensor&, input), (optional<ScalarType>, dtype, nullopt))
+WEFT_OP(Tensor, mean, (function, method, out), (const Tensor&, input), (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, mean, (function, method, out),
         (const Tensor&, input), (OptionalIntArrayRef, dims), (bool, keepdim, false),
         (optional<ScalarType>, dtype, nullopt))
-WEFT_OP(Tensor, prod, (function, method), (const Tensor&, input), (optional<ScalarType>, dtype, nullopt))
+WEFT_OP(Tensor, prod, (function, method, out), (const Tensor&, input), (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, prod, (function, method, out),
         (const Tensor&, input), (int64_t, dim), (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
 /// The divisor is the count less `correction`, which is 1 by default. A lone integer is a dim, not `unbiased`.
@@ -22,16 +22,16 @@ WEFT_OP(Tensor, var, (function, method, out), (const Tensor&, input), (OptionalI
         (const optional<Scalar>&, correction, nullopt), (bool, keepdim, false))
 WEFT_OP(Tensor, var, (function, method, out),
         (const Tensor&, input), (OptionalIntArrayRef, dims), (bool, unbiased), (bool, keepdim, false))
-WEFT_OP(Tensor, var, (function, method), (const Tensor&, input), (bool, unbiased, true))
-WEFT_OP(Tensor, var, (function, method), (const Tensor&, input), (int, dim))
-WEFT_OP(Tensor, var, (function, method), (const Tensor&, input), (int64_t, dim))
+WEFT_OP(Tensor, var, (function, method, out), (const Tensor&, input), (bool, unbiased, true))
+WEFT_OP(Tensor, var, (function, method, out), (const Tensor&, input), (int, dim))
+WEFT_OP(Tensor, var, (function, method, out), (const Tensor&, input), (int64_t, dim))
 WEFT_OP(Tensor, std, (function, method, out), (const Tensor&, input), (OptionalIntArrayRef, dims),
         (const optional<Scalar>&, correction, nullopt), (bool, keepdim, false))
 WEFT_OP(Tensor, std, (function, method, out),
         (const Tensor&, input), (OptionalIntArrayRef, dims), (bool, unbiased), (bool, keepdim, false))
-WEFT_OP(Tensor, std, (function, method), (const Tensor&, input), (bool, unbiased, true))
-WEFT_OP(Tensor, std, (function, method), (const Tensor&, input), (int, dim))
-WEFT_OP(Tensor, std, (function, method), (const Tensor&, input), (int64_t, dim))
+WEFT_OP(Tensor, std, (function, method, out), (const Tensor&, input), (bool, unbiased, true))
+WEFT_OP(Tensor, std, (function, method, out), (const Tensor&, input), (int, dim))
+WEFT_OP(Tensor, std, (function, method, out), (const Tensor&, input), (int64_t, dim))
 /// The same, and the mean.
 WEFT_OP(detail::TwoTensors, var_mean, (function), (const Tensor&, input), (OptionalIntArrayRef, dims),
         (const optional<Scalar>&, correction, nullopt), (bool, keepdim, false))
@@ -53,14 +53,17 @@ WEFT_OP(Tensor, nansum, (function, method, out), (const Tensor&, input), (Option
 WEFT_OP(Tensor, nanmean, (function, method, out), (const Tensor&, input), (OptionalIntArrayRef, dims, nullopt),
         (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
 WEFT_OP(Tensor, count_nonzero, (function, method), (const Tensor&, input), (OptionalIntArrayRef, dims, nullopt))
-WEFT_OP(detail::TwoTensors, aminmax, (function, method), (const Tensor&, input), (optional<int64_t>, dim, nullopt),
+WEFT_OP(detail::TwoTensors, aminmax, (function, method, two_outs), (const Tensor&, input),
+        (optional<int64_t>, dim, nullopt),
         (bool, keepdim, false))
 WEFT_OP(Tensor, linalg_vector_norm, (function, out), (const Tensor&, input), (const Scalar&, p, 2),
         (OptionalIntArrayRef, dims, nullopt), (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
 /// Scales each slice along `dim` down, if its p-norm exceeds `max_norm`.
 WEFT_OP(Tensor, renorm, (function, method, method_, out), (const Tensor&, input), (const Scalar&, p), (int64_t, dim),
         (const Scalar&, max_norm))
-WEFT_OP(Tensor, norm, (function, method), (const Tensor&, input), (const Scalar&, p, 2))
+WEFT_OP(Tensor, norm, (function, method, out), (const Tensor&, input), (const Scalar&, p, 2))
+WEFT_OP(Tensor, norm, (function, method, out), (const Tensor&, input), (const optional<Scalar>&, p),
+        (detail::NamedDtype, dtype))
 WEFT_OP(Tensor, norm, (function, method, out), (const Tensor&, input), (const optional<Scalar>&, p),
         (IntArrayRef, dims), (bool, keepdim, false), (optional<ScalarType>, dtype, nullopt))
 /// Over every dim but one, which weight normalization keeps. A `dim` of -1 keeps none.

@@ -52,6 +52,6 @@
 #define WEFT_FREE_view_method_(...)
 #define WEFT_FREE_out(Result, name, ...) Tensor& name##_out(Tensor& out, WEFT_DECLARED(__VA_ARGS__));
 #define WEFT_FREE_two_outs(Result, name, ...) \
-  std::tuple<Tensor&, Tensor&> name##_out(Tensor& values, Tensor& indices, WEFT_DECLARED(__VA_ARGS__));
+  std::tuple<Tensor&, Tensor&> name##_out(Tensor& first_out, Tensor& second_out, WEFT_DECLARED(__VA_ARGS__));
 
 // NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)

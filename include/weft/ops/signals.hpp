@@ -37,6 +37,9 @@ WEFT_OP(std::vector<Tensor>, gradient, (function), (const Tensor&, y), (const op
         (OptionalIntArrayRef, dims, nullopt), (int64_t, edge_order, 1))
 WEFT_OP(std::vector<Tensor>, gradient, (function), (const Tensor&, y), (TensorList, positions),
         (OptionalIntArrayRef, dims, nullopt), (int64_t, edge_order, 1))
+/// With one spacing for each dim.
+WEFT_OP(std::vector<Tensor>, gradient, (function), (const Tensor&, y), (ArrayRef<Scalar>, spacings),
+        (OptionalIntArrayRef, dims, nullopt), (int64_t, edge_order, 1))
 /// Each row is a variable, and each column an observation.
 WEFT_OP(Tensor, cov, (function, method), (const Tensor&, input), (int64_t, correction, 1),
         (const optional<Tensor>&, frequencies, nullopt), (const optional<Tensor>&, importances, nullopt))

@@ -7,6 +7,8 @@
 // ---- Views: they alias `input` ----
 
 WEFT_OP(Tensor, view, (method), (const Tensor&, input), (IntArrayRef, shape))
+/// The same bytes as another dtype, with no gradient. If its size differs, so does that of the last dim.
+WEFT_OP(Tensor, view, (method), (const Tensor&, input), (detail::NamedDtype, dtype))
 WEFT_OP(Tensor, view_symint, (method), (const Tensor&, input), (SymIntArrayRef, shape))
 WEFT_OP(Tensor, view_as, (method), (const Tensor&, input), (const Tensor&, other))
 /// A view where the strides allow one, and otherwise a copy.
@@ -50,12 +52,16 @@ WEFT_OP(Tensor, unfold, (method), (const Tensor&, input), (int64_t, dim), (int64
 WEFT_OP(Tensor, as_strided, (function, method, view_method_), (const Tensor&, input), (IntArrayRef, shape),
         (IntArrayRef, strides), (optional<int64_t>, storage_offset, nullopt))
 /// Keeps the first elements in memory. A tensor that grows gets zeros, and new memory that its aliases do not share.
-WEFT_OP(const Tensor&, resize_, (method), (const Tensor&, input), (IntArrayRef, shape))
+WEFT_OP(const Tensor&, resize_, (method), (const Tensor&, input), (IntArrayRef, shape),
+        (optional<MemoryFormat>, format, nullopt))
 WEFT_OP(Tensor, ravel, (function, method), (const Tensor&, input))
 WEFT_OP(Tensor, numpy_T, (method), (const Tensor&, input))
 WEFT_OP(Tensor, atleast_1d, (function), (const Tensor&, input))
 WEFT_OP(Tensor, atleast_2d, (function), (const Tensor&, input))
 WEFT_OP(Tensor, atleast_3d, (function), (const Tensor&, input))
+WEFT_OP(std::vector<Tensor>, atleast_1d, (function), (TensorList, tensors))
+WEFT_OP(std::vector<Tensor>, atleast_2d, (function), (TensorList, tensors))
+WEFT_OP(std::vector<Tensor>, atleast_3d, (function), (TensorList, tensors))
 WEFT_OP(std::vector<Tensor>, broadcast_tensors, (function), (TensorList, tensors))
 // clang-format on
 #endif

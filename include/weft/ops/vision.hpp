@@ -11,9 +11,9 @@ WEFT_OP(Tensor, pixel_shuffle, (function), (const Tensor&, input), (int64_t, fac
 WEFT_OP(Tensor, pixel_unshuffle, (function), (const Tensor&, input), (int64_t, factor))
 WEFT_OP(Tensor, channel_shuffle, (function), (const Tensor&, input), (int64_t, groups))
 /// The patches of [N, C, H, W], as [N, C × kernel elements, patches]. `col2im` sums them back into images.
-WEFT_OP(Tensor, im2col, (function), (const Tensor&, input), (IntArrayRef, kernel_size), (IntArrayRef, dilation),
+WEFT_OP(Tensor, im2col, (function, out), (const Tensor&, input), (IntArrayRef, kernel_size), (IntArrayRef, dilation),
         (IntArrayRef, padding), (IntArrayRef, stride))
-WEFT_OP(Tensor, col2im, (function), (const Tensor&, input), (IntArrayRef, output_size), (IntArrayRef, kernel_size),
+WEFT_OP(Tensor, col2im, (function, out), (const Tensor&, input), (IntArrayRef, output_size), (IntArrayRef, kernel_size),
         (IntArrayRef, dilation), (IntArrayRef, padding), (IntArrayRef, stride))
 /// Samples images or volumes at the points of `grid`, whose last dim is (x, y) or (x, y, z), each from -1 to 1. The
 /// interpolation is 0 for linear, 1 for nearest or 2 for cubic. The padding is 0 for zeros, 1 for the border or 2 for
@@ -25,35 +25,35 @@ WEFT_OP(Tensor, affine_grid_generator, (function), (const Tensor&, theta), (IntA
 
 /// These are the modes of `nn::functional::interpolate`. A scale sets where the samples lie, in place of the ratio of
 /// the sizes. In the second form of each, either the size or the factors are given.
-WEFT_OP(Tensor, upsample_nearest1d, (function), (const Tensor&, input), (IntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_nearest1d, (function, out), (const Tensor&, input), (IntArrayRef, output_size),
         (optional<double>, scale, nullopt))
-WEFT_OP(Tensor, upsample_nearest1d, (function), (const Tensor&, input), (OptionalIntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_nearest1d, (function, out), (const Tensor&, input), (OptionalIntArrayRef, output_size),
         (OptionalArrayRef<double>, scale_factors))
-WEFT_OP(Tensor, upsample_nearest2d, (function), (const Tensor&, input), (IntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_nearest2d, (function, out), (const Tensor&, input), (IntArrayRef, output_size),
         (optional<double>, scale_h, nullopt), (optional<double>, scale_w, nullopt))
-WEFT_OP(Tensor, upsample_nearest2d, (function), (const Tensor&, input), (OptionalIntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_nearest2d, (function, out), (const Tensor&, input), (OptionalIntArrayRef, output_size),
         (OptionalArrayRef<double>, scale_factors))
-WEFT_OP(Tensor, upsample_nearest3d, (function), (const Tensor&, input), (IntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_nearest3d, (function, out), (const Tensor&, input), (IntArrayRef, output_size),
         (optional<double>, scale_d, nullopt), (optional<double>, scale_h, nullopt),
         (optional<double>, scale_w, nullopt))
-WEFT_OP(Tensor, upsample_nearest3d, (function), (const Tensor&, input), (OptionalIntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_nearest3d, (function, out), (const Tensor&, input), (OptionalIntArrayRef, output_size),
         (OptionalArrayRef<double>, scale_factors))
-WEFT_OP(Tensor, upsample_linear1d, (function), (const Tensor&, input), (IntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_linear1d, (function, out), (const Tensor&, input), (IntArrayRef, output_size),
         (bool, align_corners), (optional<double>, scale, nullopt))
-WEFT_OP(Tensor, upsample_linear1d, (function), (const Tensor&, input), (OptionalIntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_linear1d, (function, out), (const Tensor&, input), (OptionalIntArrayRef, output_size),
         (bool, align_corners), (OptionalArrayRef<double>, scale_factors))
-WEFT_OP(Tensor, upsample_bilinear2d, (function), (const Tensor&, input), (IntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_bilinear2d, (function, out), (const Tensor&, input), (IntArrayRef, output_size),
         (bool, align_corners), (optional<double>, scale_h, nullopt), (optional<double>, scale_w, nullopt))
-WEFT_OP(Tensor, upsample_bilinear2d, (function), (const Tensor&, input), (OptionalIntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_bilinear2d, (function, out), (const Tensor&, input), (OptionalIntArrayRef, output_size),
         (bool, align_corners), (OptionalArrayRef<double>, scale_factors))
-WEFT_OP(Tensor, upsample_trilinear3d, (function), (const Tensor&, input), (IntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_trilinear3d, (function, out), (const Tensor&, input), (IntArrayRef, output_size),
         (bool, align_corners), (optional<double>, scale_d, nullopt), (optional<double>, scale_h, nullopt),
         (optional<double>, scale_w, nullopt))
-WEFT_OP(Tensor, upsample_trilinear3d, (function), (const Tensor&, input), (OptionalIntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_trilinear3d, (function, out), (const Tensor&, input), (OptionalIntArrayRef, output_size),
         (bool, align_corners), (OptionalArrayRef<double>, scale_factors))
-WEFT_OP(Tensor, upsample_bicubic2d, (function), (const Tensor&, input), (IntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_bicubic2d, (function, out), (const Tensor&, input), (IntArrayRef, output_size),
         (bool, align_corners), (optional<double>, scale_h, nullopt), (optional<double>, scale_w, nullopt))
-WEFT_OP(Tensor, upsample_bicubic2d, (function), (const Tensor&, input), (OptionalIntArrayRef, output_size),
+WEFT_OP(Tensor, upsample_bicubic2d, (function, out), (const Tensor&, input), (OptionalIntArrayRef, output_size),
         (bool, align_corners), (OptionalArrayRef<double>, scale_factors))
 // clang-format on
 #endif

@@ -27,7 +27,27 @@ struct Graph {
 };
 enum class Mode : uint8_t { train, test };
 
+namespace {
+
+void check_outs() {
+  Tensor out = empty({0}, kFloat64);
+  Tensor indices = empty({0}, kInt64);
+  TORCH_CHECK(arange_out(out, 1, 5).equal(tensor({1.0, 2.0, 3.0, 4.0}, kFloat64)));
+  TORCH_CHECK(special_expit_out(out, zeros({4})).sum().item<double>() == 2);
+  const Tensor image = arange(4.0).view({1, 2, 2});
+  Tensor pooled = empty({0});
+  TORCH_CHECK(avg_pool2d_out(pooled, image, {2, 2}).item<float>() == 1.5);
+  max_pool2d_with_indices_out(pooled, indices, image, {2, 2});
+  TORCH_CHECK(pooled.item<float>() == 3 && indices.item<int64_t>() == 3);
+  std::array factors{empty({0}), empty({0}), empty({0})};
+  linalg_svd_out(factors[0], factors[1], factors[2], eye(2) * 3);
+  TORCH_CHECK((factors[0] * factors[1]).mm(factors[2]).allclose(eye(2) * 3));
+}
+
+}  // namespace
+
 void check_habits() {  // NOLINT(misc-use-internal-linkage)
+  check_outs();
   TORCH_CHECK(Graph().pending.empty() && Mode::train != Mode::test);
   TORCH_CHECK(std::string(TORCH_VERSION) == "1.13.1" && TORCH_VERSION_MINOR == 13);
   nn::Sequential model{nn::Doubler(), nn::Identity()};
