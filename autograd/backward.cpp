@@ -28,11 +28,14 @@ bool has_effects(const GradNode& grad_node) {
 
 bool gives_rows(const GradNode& grad_node) { return grad_node.vjp != nullptr && grad_node.vjp->gives_rows; }
 
+int64_t bytes_of(const Value& value) {
+  constexpr int64_t kMostCounted = int64_t{1} << 40;
+  return std::min(size_hint(trace::numel(value.shape())), kMostCounted) * elementSize(value.dtype());
+}
+
 // Zero for a parameter, or a view of one, as far as can be told without a lock: those are in memory anyway.
 int64_t activation_bytes(const Value& saved) {
-  constexpr int64_t kMostCounted = int64_t{1} << 40;
-  if (is_ready(saved) || saved.node().op.primitive == trace::Primitive::permute) return 0;
-  return std::min(size_hint(trace::numel(saved.shape())), kMostCounted) * elementSize(saved.dtype());
+  return is_ready(saved) || saved.node().op.primitive == trace::Primitive::permute ? 0 : bytes_of(saved);
 }
 
 void hand_to_sink(const GradNode& leaf, const Variable& gradient, const SharedRows& rows) {
@@ -396,6 +399,17 @@ void release_saved_values(GradNode& grad_node) {
   grad_node.was_released = true;
 }
 
+// A factor is applied to float16 gradients to keep them from underflowing, so it must come before the pass.
+bool can_be_scaled_afterwards(const GradNode* grad_node) {
+  const ScalarType dtype = grad_node->op.dtype;
+  return is_tuple(*grad_node) || dtype == kFloat32 || dtype == kFloat64 || dtype == kBFloat16;
+}
+
+Variable scaled(const Variable& gradient, const Variable& factor) {
+  const ScalarType wide = gradient.dtype() == kFloat64 ? kFloat64 : kFloat32;
+  return cast(cast(gradient, wide) * expand(cast(reshape(factor, {}), wide), gradient.shape()), gradient.dtype());
+}
+
 }  // namespace
 
 Speculation speculate_backward(const Seed& seed, bool may_use_cache) {
@@ -424,14 +438,30 @@ Speculation speculate_backward(const Seed& seed, bool may_use_cache) {
   return result;
 }
 
-bool commit_speculation(GradNode& root, bool retain_graph) {
+bool commit_speculation(const Seed& seed, const Ref<GradNode>& loss, const BackwardOptions& options) {
   std::unique_ptr<SpeculativeBackward> speculative;
-  if (const std::scoped_lock lock(root.lock); root.callbacks) speculative = std::move(root.callbacks->speculative);
+  if (const std::scoped_lock lock(loss->lock); loss->callbacks) speculative = std::move(loss->callbacks->speculative);
   if (!speculative || !std::ranges::all_of(speculative->grad_nodes, can_be_speculated)) return false;
-  if (!retain_graph) {
+  if (seed.grad_node != loss) {
+    if (!std::ranges::all_of(speculative->grad_nodes, can_be_scaled_afterwards)) return false;
+    const Variable factor =
+        gradients({&seed, 1}, {&loss, 1}, {.retain_graph = options.retain_graph, .on_gradient = {}}).front();
+    const trace::ProvenanceScope scope(trace::backward_of(seed.grad_node->site));
+    for (auto& [leaf, gradient, rows] : speculative->leaf_gradients) {
+      gradient = scaled(gradient, factor);
+      if (rows)
+        rows = std::make_shared<RowGradient>(RowGradient{rows->index, scaled(rows->values, factor), rows->is_sparse});
+    }
+  }
+  if (!options.retain_graph) {
     for (GradNode* const grad_node : speculative->grad_nodes) release_saved_values(*grad_node);
   }
-  for (const auto& [leaf, gradient, rows] : speculative->leaf_gradients) hand_to_sink(*leaf, gradient, rows);
+  for (const auto& [leaf, gradient, rows] : speculative->leaf_gradients) {
+    // The pass has run, so it is the gradients that are held until they have been added up.
+    if (options.released_bytes != nullptr)
+      *options.released_bytes += bytes_of(rows ? rows->values.value : gradient.value);
+    hand_to_sink(*leaf, gradient, rows);
+  }
   return true;
 }
 

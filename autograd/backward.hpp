@@ -43,7 +43,8 @@ struct Speculation {
 // GradNode. Returns no gradients if the pass would run user code or throw.
 Speculation speculate_backward(const Seed& seed, bool may_use_cache);
 
-// If `root` has a speculative pass that is still valid, accumulates its gradients and returns true.
-bool commit_speculation(GradNode& root, bool retain_graph);
+// If `loss` has a speculative pass that is still valid, accumulates the gradients of `seed` and returns true. The seed
+// is that loss, or a multiple of it.
+bool commit_speculation(const Seed& seed, const Ref<GradNode>& loss, const BackwardOptions& options);
 
 }  // namespace weft::ad

@@ -124,11 +124,16 @@ inline Tensor multi_dot(TensorList tensors) { return linalg_multi_dot(tensors); 
 }  // namespace linalg
 
 // Each is both `special::name` and `special_name`.
+#define WEFT_SPECIAL_OUT_IN_NAMESPACE(name)                                                                     \
+  namespace special {                                                                                           \
+  Tensor& name##_out(Tensor& out, const auto&... arguments) { return special_##name##_out(out, arguments...); } \
+  }
 #define WEFT_SPECIAL_OUT(name, function)                                                  \
   Tensor& special_##name##_out(Tensor& out, const auto&... arguments) {                   \
     weft::detail::store_outs("special_" #name "_out", out, weft::function(arguments...)); \
     return out;                                                                           \
-  }
+  }                                                                                       \
+  WEFT_SPECIAL_OUT_IN_NAMESPACE(name)
 #define WEFT_SPECIAL_AS_IS(name)        \
   namespace special {                   \
   using weft::name;                     \
@@ -144,7 +149,8 @@ inline Tensor multi_dot(TensorList tensors) { return linalg_multi_dot(tensors); 
 #define WEFT_SPECIAL(name)              \
   namespace special {                   \
   WEFT_OTHER_NAME(name, special_##name) \
-  }
+  }                                     \
+  WEFT_SPECIAL_OUT_IN_NAMESPACE(name)
 WEFT_SPECIAL_AS_IS(digamma)
 WEFT_SPECIAL_AS_IS(erf)
 WEFT_SPECIAL_AS_IS(erfc)
@@ -186,6 +192,7 @@ inline Tensor special_logsumexp(const Tensor& input, std::initializer_list<int64
 #undef WEFT_SPECIAL_RENAMED
 #undef WEFT_SPECIAL_AS_IS
 #undef WEFT_SPECIAL_OUT
+#undef WEFT_SPECIAL_OUT_IN_NAMESPACE
 #undef WEFT_OTHER_NAME
 
 namespace fft {

@@ -70,8 +70,13 @@ bool is_huge_matmul(const Node& node) {
   return elements >= kFewestHugeElements && std::ranges::all_of(node.operands, is_small);
 }
 
-// Whether this thread has had to compute a huge matmul twice, as when it logs an accuracy after reading the loss.
-thread_local constinit bool rereads_huge_matmuls = false;
+// Predicts whether a step will need its huge matmul again, as one that logs an accuracy after reading the loss does.
+struct Rereading {
+  bool is_expected = false;             // The last one was needed again.
+  std::optional<uint32_t> last_stored;  // The serial of the last one that was stored in that expectation.
+};
+
+thread_local constinit Rereading rereading;
 
 }  // namespace
 
@@ -293,6 +298,10 @@ void Capture::mark_costly_uses() {
   }
 }
 
+bool Capture::has_backward_pass() const {
+  return std::ranges::any_of(entries_, [](const Entry& entry) { return is_backward(*entry.node); });
+}
+
 // A large result that reaches the roots through cheap ops alone can be fused away. Its handle is usually a C++
 // temporary, like the matmul in `eval({x.mm(w).relu()})`, so it is stored only if a second evaluation needs it.
 bool Capture::is_worth_storing(const Entry& costly) {
@@ -305,15 +314,14 @@ bool Capture::is_worth_storing(const Entry& costly) {
   if (node.op.primitive == Primitive::scatter_add && is_sparse_scatter(node.operands.front().shape(), node.shape))
     return false;
   // A training loop names its logits, but is usually done with them once the backward pass has run.
-  const auto is_of_backward = [](const Entry& entry) { return is_backward(*entry.node); };
-  if (is_huge_matmul(node) && !rereads_huge_matmuls && std::ranges::any_of(entries_, is_of_backward)) return false;
+  if (is_huge_matmul(node) && !rereading.is_expected && has_backward_pass()) return false;
   mark_costly_uses();
   return node.op.primitive == Primitive::matmul ? costly.feeds_it_whole : costly.feeds_costly_work;
 }
 
 bool Capture::is_kept(const Entry& entry, Keep keep) {
   const Cost cost = cost_of(*entry.node);
-  if (cost == Cost::free) return false;
+  if (cost == Cost::free || (keep == Keep::affordable && is_huge_matmul(*entry.node))) return false;
   return keep == Keep::all || entry.node->was_computed.load(std::memory_order_relaxed) ||
          (cost == Cost::costly && is_worth_storing(entry));
 }
@@ -355,6 +363,8 @@ inline void Capture::note_input(NodeId id, int32_t position) {
 
 void Capture::choose_outputs(Keep keep, bool will_run) {
   auto input = static_cast<int32_t>(inputs.size());
+  const std::optional<uint32_t> last_stored = rereading.last_stored;
+  bool has_reread = false;
   // In reverse topological order, so that a live node which is not stored can make its operands live.
   for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
     Entry& entry = entries_[id];
@@ -364,11 +374,11 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
     entry.is_retained |= references > entry.uses + entry.transient_references;
 
     if (node.state.load(std::memory_order_relaxed) != State::pending) {
+      has_reread |= node.serial == last_stored;
       note_input(id, --input);
       continue;
     }
-    if (will_run && node.was_computed.load(std::memory_order_relaxed) && is_huge_matmul(node)) [[unlikely]]
-      rereads_huge_matmuls = true;
+    has_reread |= node.was_computed.load(std::memory_order_relaxed) && is_huge_matmul(node);
     if (!entry.is_live && !entry.is_root) continue;
     if (node.side && node.op.is_tuple() && node.op.primitive != Primitive::external) continue;
     if (is_output(entry, keep)) {
@@ -380,6 +390,16 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       if (entry.is_retained) mark_operands(node, &Entry::is_retained);
     }
   }
+  if (will_run) predict_rereading(has_reread);
+}
+
+void Capture::predict_rereading(bool has_reread) const {
+  if (rereading.is_expected) {
+    const auto stored =
+        std::ranges::find_if(outputs, [](const Value& output) { return is_huge_matmul(output.node()); });
+    if (stored != outputs.end() && has_backward_pass()) rereading = {.last_stored = stored->node().serial};
+  }
+  rereading.is_expected |= has_reread;
 }
 
 void Capture::prefetch_nodes() const {

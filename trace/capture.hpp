@@ -14,6 +14,7 @@ namespace weft::trace {
 // Which of the intermediate results that the program still refers to become outputs.
 enum class Keep : uint8_t {
   worthwhile,  // Costly ones, and ones that are being computed for the second time.
+  affordable,  // The same, but for huge matmuls, which a memory budget may need to block.
   all,         // All but views, which cost nothing to repeat.
 };
 
@@ -107,6 +108,8 @@ class Capture {
   bool is_listed(const Symbol& leaf) const;
   void mark_operands(const Node& node, bool Entry::* flag);
   void mark_costly_uses();
+  bool has_backward_pass() const;
+  void predict_rereading(bool has_reread) const;
   bool is_worth_storing(const Entry& costly);
   bool is_kept(const Entry& entry, Keep keep);
   bool is_all_that_remains(const Node& node) const;

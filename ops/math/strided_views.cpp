@@ -52,6 +52,11 @@ Tensor strided_within_storage(const Tensor& input, const KnownLayout& wanted) {
   return view.defined() || !input.impl()->base() ? view : strided_within(Tensor(input.impl()->base()), wanted);
 }
 
+void check_may_be_set(const Tensor& tensor) {
+  WEFT_CHECK(!tensor.requires_grad() || !GradMode::is_enabled(),
+             "set_: the tensor requires grad; call it under NoGradGuard");
+}
+
 }  // namespace
 
 Tensor native::unfold(const Tensor& input, int64_t dim, int64_t size, int64_t step) {
@@ -113,12 +118,19 @@ Tensor native::view(const Tensor& input, detail::NamedDtype named) {
 const Tensor& Tensor::set_(const Storage& source) const {
   const Tensor elements = in_memory_order(runtime::whole_storage(*source.tensor_.impl()));
   WEFT_CHECK(elements.defined(), "set_: the storage is borrowed memory with gaps");
-  return set_(elements.view(scalar_type()));
+  check_may_be_set(*this);
+  if (elements.scalar_type() == scalar_type()) return set_(elements);
+  WEFT_CHECK(elements.scalar_type() != kBool && scalar_type() != kBool, "set_: a storage of ",
+             dtype_name(elements.scalar_type()), " cannot hold ", dtype_name(scalar_type()));
+  // Bytes at the end that make no whole element are out of reach.
+  const int64_t per_element = std::max<int64_t>(1, element_size() / elements.element_size());
+  return set_(elements.slice(0, 0, elements.numel() / per_element * per_element).view(scalar_type()));
 }
 
 const Tensor& Tensor::set_(const Storage& source, int64_t offset, IntArrayRef shape, IntArrayRef strides) const {
   trace::check_shape("set_", shape);
   const Ints steps = strides.empty() ? runtime::row_major_strides(shape) : trace::to_ints(strides);
+  check_may_be_set(*this);
   return set_(new_empty({0}).set_(source).as_strided(shape, steps, offset));
 }
 

@@ -140,7 +140,8 @@ class Evaluation {
 
  private:
   static trace::Keep what_to_keep() {
-    return current_mode() == Mode::fused ? trace::Keep::worthwhile : trace::Keep::all;
+    if (current_mode() != Mode::fused) return trace::Keep::all;
+    return jit::memory_budget != 0 ? trace::Keep::affordable : trace::Keep::worthwhile;
   }
 
   const char* why_no_plan() const {

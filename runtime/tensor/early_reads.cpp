@@ -3,7 +3,6 @@
 #include <optional>
 #include <utility>
 
-#include "autograd/backward.hpp"
 #include "jit/memory_budget.hpp"
 #include "runtime/evaluation/external_calls.hpp"
 #include "runtime/settings/settings.hpp"
@@ -23,6 +22,24 @@ struct ReadPattern {
 };
 
 thread_local constinit ReadPattern read_pattern;
+
+// The operand that this node multiplies or divides by something that needs no gradient, if it does.
+Ref<ad::GradNode> scaled_operand(const ad::GradNode& grad_node) {
+  const bool is_product = grad_node.vjp == nullptr && grad_node.op.primitive == trace::Primitive::pointwise &&
+                          is_any_of(grad_node.op.scalar_op, trace::ScalarOp::mul, trace::ScalarOp::div);
+  if (!is_product) return {};
+  const Ref<ad::GradNode>& left = grad_node.operands[0].grad_node;
+  const Ref<ad::GradNode>& right = grad_node.operands[1].grad_node;
+  if (left && right) return {};
+  return left ? left : right;
+}
+
+// A loop that accumulates often reads its loss, and then differentiates `loss / count`.
+Ref<ad::GradNode> loss_that_was_read(const Ref<ad::GradNode>& root) {
+  Ref<ad::GradNode> loss = root;
+  while (loss && !loss->was_read_first) loss = scaled_operand(*loss);
+  return loss;
+}
 
 }  // namespace
 
@@ -46,14 +63,13 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor) {
   evaluate_with_error_codes(speculation.gradients, value.node().device, speculation.saved);
 }
 
-bool finish_speculative_backward(const Tensor& loss, bool retain_graph) {
+bool finish_speculative_backward(const Tensor& loss, const ad::BackwardOptions& options) {
   const Ref<ad::GradNode> grad_node = loss.impl()->grad_node();
   if (!grad_node) return false;
-  if (std::exchange(read_pattern.has_read, false)) read_pattern.reads_first = grad_node->was_read_first;
+  const Ref<ad::GradNode> read = loss_that_was_read(grad_node);
+  if (std::exchange(read_pattern.has_read, false)) read_pattern.reads_first = read != nullptr;
   grad_node->was_differentiated.store(true, std::memory_order_relaxed);
-  const Value value = storage_value(*loss.impl());
-  // A loss with a speculative pass is ready, unless it has been written to since.
-  return value && is_ready(value) && commit_speculation(*grad_node, retain_graph);
+  return read && commit_speculation(make_seeds("backward", {loss}, {}, false).front(), read, options);
 }
 
 }  // namespace weft::runtime

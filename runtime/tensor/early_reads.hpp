@@ -2,6 +2,7 @@
 // into two plans, which must store or recompute the activations. So the gradients are computed with the loss.
 #pragma once
 
+#include "autograd/backward.hpp"
 #include "weft/tensor.hpp"
 
 namespace weft::runtime {
@@ -12,6 +13,6 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor);
 
 // Call for a plain loss.backward(): no explicit gradient, no create_graph. Returns true if it committed a speculative
 // pass, which leaves nothing to do.
-bool finish_speculative_backward(const Tensor& loss, bool retain_graph);
+bool finish_speculative_backward(const Tensor& loss, const ad::BackwardOptions& options);
 
 }  // namespace weft::runtime

@@ -1,6 +1,7 @@
 #include "runtime/tensor/view_path.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "autograd/vjp.hpp"
@@ -16,8 +17,16 @@ using trace::Primitive;
 // An expand or a gather cannot be undone, since only one of its copies of an element has changed. So this finds each
 // written element's position in the source, and for each position, which written element belongs there.
 Variable write_by_position(const ViewSteps& steps, const Variable& source, const Variable& part) {
-  WEFT_CHECK(std::ranges::none_of(steps, [](const ViewStep* step) { return step->dtype.has_value(); }),
-             "copy_: cannot write through a view that both expands and changes the dtype");
+  // Positions count elements of one dtype, so the steps up to the last change of dtype are undone separately.
+  const auto rest = std::ranges::find_if(steps | std::views::reverse, [](const ViewStep* step) {
+                      return step->dtype.has_value();
+                    }).base();
+  if (rest != steps.begin()) {
+    const ViewSteps first(steps.begin(), rest);
+    WEFT_CHECK(std::ranges::none_of(first, &ViewStep::may_repeat),
+               "cannot write through view(dtype) of a result of expand, unfold or as_strided; call view(dtype) first");
+    return write_through(first, source, write_by_position({rest, steps.end()}, runtime::apply(first, source), part));
+  }
   const Size size = trace::numel(source.shape());
   const Size count = trace::numel(part.shape());
   const Variable positions = reshape(runtime::apply(steps, Variable(trace::iota(kInt64, source.shape()))), count);

@@ -118,6 +118,7 @@ void add_choices(Table& table) {
       .in_place(CALL(a.clip_(0, 1)))
       .computes(FORMULA(std::clamp(a, 0.0, 1.0)))
       .sample(CALL(a.clamp(b, c)), {reals({4, 9}), reals({9}), reals({4, 1})})
+      .spelled(CALL(clip(a, b, c)))
       .in_place(CALL(a.clamp_(b, c)))
       .gives({{0.0, 5.0, kNan}, {3.0, 1.0, 1.0}, 2.0}, {{2.0, 2.0, kNan}})
       .rejects(ALL_FORMS(clamp, a, optional<Scalar>()), {reals({2})})

@@ -11,10 +11,6 @@ void add_pointwise_overloads(Table& table) {
       .sample(CALL(divide(a, b, std::nullopt)), {reals({5, 19}), positives({5, 19})})
       .pin(CALL(divide(a, b, "floor")), {{-7.0, 7.0}, {2.0, 2.0}}, {{-4.0, 3.0}})
       .fuses();
-  table.add("clip by tensors", wide_floats())
-      .sample(CALL(clip(a, b, b + 1)), {reals({5, 19}), reals({5, 19})})
-      .gives({{-3.0, 0.5, 3.0}, {0.0, 0.0, 0.0}}, {{0.0, 0.5, 1.0}})
-      .fuses();
   table.add("bitwise ops of a number", {kInt64, kUInt8})
       .sample(CALL(bitwise_and(6, a) + bitwise_or(1, a) + bitwise_xor(3, a)), {reals({5, 19}, 0, 9)})
       .gives({{5}}, {{15}})
@@ -60,6 +56,7 @@ void add_shape_overloads(Table& table) {
 
 void add_numeric_overloads(Table& table) {
   table.add("gradient with spacings", wide_floats())
+      .sample(CALL(stack(gradient(a, std::vector<int64_t>{1}))), {reals({3, 7})})
       .sample(CALL(stack(gradient(a, ArrayRef<Scalar>({0.5, 2.0})))), {reals({3, 7})})
       .pin(CALL(linspace(a, b, 3)), {1.0, 2.0}, {{1.0, 1.5, 2.0}})
       .pin(CALL(norm(a, 2, kFloat64).to(kFloat32)), {{3.0, 4.0}}, {5.0})

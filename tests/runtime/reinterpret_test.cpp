@@ -66,5 +66,24 @@ TEST(Set, ViewsAStorageAtAnyOffsetAndStrides) {
   EXPECT_THROW(view.set_(source.storage(), 3, {4}), Error);
 }
 
+TEST(Set, WritesAtAnyStridesIntoAStorageOfAnotherDtype) {
+  const Tensor bytes = zeros({21}, kUInt8);
+  const Tensor view = empty({0});
+  view.set_(bytes.storage(), 1, {2, 2}, {1, 2}).add_(tensor({{1.0, 2.0}, {3.0, 4.0}}));
+  EXPECT_TRUE(bytes.slice(0, 0, 20).view(kFloat32).equal(tensor({0.0, 1.0, 3.0, 2.0, 4.0})));
+
+  const Tensor floats = arange(6, kFloat32);
+  floats.view(kInt32).unfold(0, 2, 3).mul_(0);
+  EXPECT_TRUE(floats.equal(tensor({0.0, 0.0, 2.0, 0.0, 0.0, 5.0})));
+  EXPECT_THAT(error_of([&] { floats.expand({2, 6}).view(kInt32)[0].add_(1); }), HasSubstr("view(dtype) first"));
+}
+
+TEST(Set, RefusesWhatItCannotDo) {
+  const Tensor source = ones({4});
+  const Tensor result = ones({4}, requires_grad()) * 2;
+  EXPECT_THAT(error_of([&] { result.set_(source.storage(), 0, {4}); }), HasSubstr("set_: the tensor requires grad"));
+  EXPECT_THAT(error_of([&] { empty({0}, kBool).set_(source.storage()); }), HasSubstr("set_: a storage of"));
+}
+
 }  // namespace
 }  // namespace weft

@@ -268,7 +268,74 @@ TEST_F(StepMemory, ALoopThatHoldsItsLogitsStoresThemOnlyIfItReadsThem) {
       logits.argmax(1).eq(labels).sum().item<int64_t>();
     }
     EXPECT_GT(cost_of(step).peak_bytes, 4096 * kWords * 4);
+    EXPECT_LT(cost_of(step).peak_bytes, 4096 * kWords * 4 * 2 / 3) << "the last step did not read them";
   }).get();
+}
+
+TEST_F(StepMemory, ALoopThatReadsItsLogitsInEveryStepComputesThemOnce) {
+  const Tensor states = data({4096, 16});
+  const Tensor labels = randint(8191, {4096});
+  const Tensor weight = leaf({8191, 16});
+  std::async(std::launch::async, [&] {
+    for (int i = 0; i < 4; ++i) {
+      const Tensor logits = linear(states, weight);
+      const Tensor loss = cross_entropy_loss(logits, labels);
+      loss.backward();
+      loss.item<float>();
+      const Profiler profiler;
+      logits.argmax(1).eq(labels).sum().item<int64_t>();
+      EXPECT_EQ(profiler.profile().all_kernels.flops >= int64_t{2} * 4096 * 16 * 8191, i == 0) << "step " << i;
+      end_step();
+    }
+  }).get();
+}
+
+TEST_F(StepMemory, UnderABudgetLogitsThatAreReadAgainAreBlockedAgain) {
+  const Tensor states = data({4096, 16});
+  const Tensor labels = randint(8191, {4096});
+  const Tensor weight = leaf({8191, 16});
+  const Tensor expected = linear(states, weight).amax(1).detach();
+  eval({expected, labels});
+  set_memory_budget(kernels::bytes_in_use() + (4096 * 8191 * 4 * 2 / 3));
+  const Tensor logits = linear(states, weight);
+  const Tensor loss = cross_entropy_loss(logits, labels);
+  loss.backward();
+  loss.item<float>();
+  expect_close({logits.detach().amax(1)}, {expected});
+}
+
+TEST_F(StepMemory, ALossThatIsReadAndThenDividedStoresNoLogits) {
+  constexpr int64_t kWords = 8191;
+  const Tensor words = randint(kWords, {4096});
+  const Tensor table = leaf({kWords, 64});
+  const Tensor weight = leaf({kWords, 64});
+  const auto loss_of = [&] { return cross_entropy_loss(linear(embedding(table, words), weight) / 64, words); };
+  const Tensors expected = autograd::grad({loss_of()}, {table, weight});
+  eval(expected);
+  std::async(std::launch::async, [&] {
+    const optim::SGD optimizer({table, weight}, 0.1);
+    const Stats cost = cost_of([&] {
+      for (int i = 0; i < 24; ++i) {
+        const Tensor loss = loss_of();
+        loss.item<float>();
+        (loss / 24).backward();
+      }
+      end_step();
+    });
+    EXPECT_LT(cost.peak_bytes, 4096 * kWords * 4 * 2 / 3);
+  }).get();
+  expect_close({table.grad(), weight.grad()}, expected);
+}
+
+TEST_F(StepMemory, AFactorOnALossThatWasReadStillKeepsHalfGradientsFromUnderflowing) {
+  const Tensor weight = ones({4}, requires_grad());
+  std::async(std::launch::async, [&] {
+    const optim::SGD optimizer({weight}, 0.1);
+    const Tensor loss = weight.to(kFloat16).to(kFloat32).sum() * std::ldexp(1, -30);
+    loss.item<float>();
+    (loss * std::ldexp(1, 20)).backward();
+  }).get();
+  EXPECT_TRUE(weight.grad().equal(full({4}, std::ldexp(1, -10))));
 }
 
 TEST_F(StepMemory, ReadingEachMicroBatchsLossStoresNoLogits) {

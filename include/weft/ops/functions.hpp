@@ -48,8 +48,10 @@ std::vector<Tensor> gradient(const Tensor& y, const std::same_as<Scalar> auto& s
                              OptionalIntArrayRef dims = nullopt, int64_t edge_order = 1) {
   return gradient(y, optional(spacing), dims, edge_order);
 }
-std::vector<Tensor> gradient(const Tensor& y, std::same_as<IntArrayRef> auto dims, int64_t edge_order = 1) {
-  return gradient(y, nullopt, dims, edge_order);
+template <class Dims>
+  requires std::same_as<typename Dims::value_type, int64_t> && std::convertible_to<const Dims&, IntArrayRef>
+std::vector<Tensor> gradient(const Tensor& y, const Dims& dims, int64_t edge_order = 1) {
+  return gradient(y, nullopt, IntArrayRef(dims), edge_order);
 }
 
 /// The first `first_size` indices of `dim`, and the rest: `auto [head, tail] = split_along(x, 1, 3)`.

@@ -34,6 +34,8 @@ void check_outs() {
   Tensor indices = empty({0}, kInt64);
   TORCH_CHECK(arange_out(out, 1, 5).equal(tensor({1.0, 2.0, 3.0, 4.0}, kFloat64)));
   TORCH_CHECK(special_expit_out(out, zeros({4})).sum().item<double>() == 2);
+  TORCH_CHECK(special::gammaln_out(out, ones({4})).sum().item<double>() == 0);
+  TORCH_CHECK(special::i0e_out(out, zeros({4})).allclose(ones_like(out)));
   const Tensor image = arange(4.0).view({1, 2, 2});
   Tensor pooled = empty({0});
   TORCH_CHECK(avg_pool2d_out(pooled, image, {2, 2}).item<float>() == 1.5);
