@@ -22,7 +22,7 @@ namespace weft {
 class StepState {
  public:
   /// Its parameters and buffers, their gradients, and whether it is training.
-  StepState(nn::Module& module) : part_(&module) {}
+  StepState(nn::Module& module);
   template <class Contained>
   StepState(const nn::ModuleHolder<Contained>& holder) : StepState(*holder.ptr()) {}
   template <class Contained>
@@ -31,13 +31,13 @@ class StepState {
   StepState(const std::unique_ptr<Contained>& pointer) : StepState(pointee(pointer.get())) {}
 
   /// Its state and options, and its parameters and their gradients.
-  StepState(optim::Optimizer& optimizer) : part_(&optimizer) {}
+  StepState(optim::Optimizer& optimizer);
 
   /// Their elements and gradients. A variable that the step assigns to gets its old tensor back.
-  StepState(Tensor& tensor) : part_(&tensor) {}
-  StepState(std::vector<Tensor>& tensors) : part_(&tensors) {}
-  StepState(const Tensor& tensor) : part_(std::vector{tensor}) {}
-  StepState(const std::vector<Tensor>& tensors) : part_(tensors) {}
+  StepState(Tensor& tensor);
+  StepState(std::vector<Tensor>& tensors);
+  StepState(const Tensor& tensor);
+  StepState(const std::vector<Tensor>& tensors);
 
   /// A plain variable, such as a count of steps or a `std::mt19937`.
   template <class Plain>

@@ -33,25 +33,31 @@ using GenericDict = Dict<IValue, IValue>;
 class IValue {
  public:
   /// None.
-  IValue() = default;
-  IValue(bool value) : value_(value) {}
+  IValue();
+  IValue(const IValue& other);
+  IValue(IValue&& other) noexcept;
+  IValue& operator=(const IValue& other);
+  IValue& operator=(IValue&& other) noexcept;
+  ~IValue();
+
+  IValue(bool value);
   template <class T>
     requires(std::is_integral_v<T> && !std::is_same_v<T, bool>)
   IValue(T value) : value_(static_cast<int64_t>(value)) {}
-  IValue(double value) : value_(value) {}
+  IValue(double value);
   IValue(const Scalar& value);
-  IValue(ScalarType value) : value_(value) {}
-  IValue(TypeMeta value) : value_(value.toScalarType()) {}
-  IValue(std::string value) : value_(std::move(value)) {}
-  IValue(const char* value) : value_(std::string(value)) {}
+  IValue(ScalarType value);
+  IValue(TypeMeta value);
+  IValue(std::string value);
+  IValue(const char* value);
   IValue(IntArrayRef value);
   IValue(const std::vector<int64_t>& value) : IValue(IntArrayRef(value)) {}
   IValue(const std::vector<double>& value);
-  IValue(Tensor value) : value_(std::move(value)) {}
+  IValue(Tensor value);
   IValue(const std::vector<Tensor>& value);
-  IValue(std::shared_ptr<const ivalue::Tuple> value) : value_(std::move(value)) {}
-  IValue(List<IValue> value) : value_(std::move(value)) {}
-  IValue(GenericDict value) : value_(std::move(value)) {}
+  IValue(std::shared_ptr<const ivalue::Tuple> value);
+  IValue(List<IValue> value);
+  IValue(GenericDict value);
   template <class T>
   IValue(const List<T>& list) : IValue(List<IValue>(std::vector<IValue>(list.begin(), list.end()))) {}
   template <class DictKey, class Value>
@@ -71,24 +77,24 @@ class IValue {
   bool isList() const { return holds<List<IValue>>(); }
   bool isTensorList() const;
 
-  bool toBool() const { return get<bool>("toBool"); }
-  int64_t toInt() const { return get<int64_t>("toInt"); }
-  double toDouble() const { return get<double>("toDouble"); }
+  bool toBool() const;
+  int64_t toInt() const;
+  double toDouble() const;
   Scalar toScalar() const;
-  ScalarType toScalarType() const { return get<ScalarType>("toScalarType"); }
-  const std::string& toStringRef() const { return get<std::string>("toStringRef"); }
+  ScalarType toScalarType() const;
+  const std::string& toStringRef() const;
   std::vector<int64_t> toIntVector() const;
   std::vector<double> toDoubleVector() const;
-  const Tensor& toTensor() const { return get<Tensor>("toTensor"); }
+  const Tensor& toTensor() const;
   std::vector<Tensor> toTensorVector() const;
-  std::shared_ptr<const ivalue::Tuple> toTuple() const { return get<std::shared_ptr<const ivalue::Tuple>>("toTuple"); }
+  std::shared_ptr<const ivalue::Tuple> toTuple() const;
   const ivalue::Tuple& toTupleRef() const { return *toTuple(); }
-  GenericDict toGenericDict() const { return get<GenericDict>("toGenericDict"); }
-  List<IValue> toList() const { return get<List<IValue>>("toList"); }
-  ArrayRef<IValue> toListRef() const { return get<List<IValue>>("toListRef").vec(); }
-  List<int64_t> toIntList() const { return List<int64_t>(toIntVector()); }
-  List<double> toDoubleList() const { return List<double>(toDoubleVector()); }
-  List<Tensor> toTensorList() const { return List<Tensor>(toTensorVector()); }
+  GenericDict toGenericDict() const;
+  List<IValue> toList() const;
+  ArrayRef<IValue> toListRef() const;
+  List<int64_t> toIntList() const;
+  List<double> toDoubleList() const;
+  List<Tensor> toTensorList() const;
 
   /// As keys of a dict. It throws for any other kind of value.
   friend bool operator==(const std::same_as<IValue> auto& a, const std::same_as<IValue> auto& b) {
@@ -112,10 +118,7 @@ class IValue {
   }
 
   template <class T>
-  const T& get(const char* method) const {
-    WEFT_CHECK(holds<T>(), method, ": the IValue holds ", type_name());
-    return std::get<T>(value_);
-  }
+  const T& get(const char* method) const;
 
   const char* type_name() const;
 
@@ -133,9 +136,7 @@ class ivalue::Tuple {
  public:
   explicit Tuple(std::vector<IValue> elements) : elements_(std::move(elements)) {}
 
-  static std::shared_ptr<const Tuple> create(std::vector<IValue> elements) {
-    return std::make_shared<Tuple>(std::move(elements));
-  }
+  static std::shared_ptr<const Tuple> create(std::vector<IValue> elements);
   template <std::convertible_to<IValue>... Elements>
   static std::shared_ptr<const Tuple> create(const Elements&... elements) {
     return create(std::vector<IValue>{IValue(elements)...});

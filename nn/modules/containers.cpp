@@ -96,4 +96,19 @@ void ModuleDictImpl::pretty_print(std::ostream& stream) const {
   stream << detail::printed_namespace << "::nn::ModuleDict";
 }
 
+Sequential::Sequential(std::initializer_list<NamedAnyModule> modules)
+    : ModuleHolder(std::make_shared<SequentialImpl>(modules)) {}
+
+ModuleDictImpl::ModuleDictImpl(const Items& modules) { update(modules); }
+
+ModuleDictImpl::ModuleDictImpl(const OrderedDict<std::string, std::shared_ptr<Module>>& modules) { update(modules); }
+
+ModuleDictImpl::Items ModuleDictImpl::items() const { return modules_.pairs(); }
+
+std::vector<std::string> ModuleDictImpl::keys() const { return modules_.keys(); }
+
+std::vector<std::shared_ptr<Module>> ModuleDictImpl::values() const { return modules_.values(); }
+
+bool ModuleDictImpl::contains(const std::string& key) const noexcept { return modules_.contains(key); }
+
 }  // namespace weft::nn

@@ -93,6 +93,18 @@ Tensor& Module::register_buffer(std::string name, Tensor tensor) {
   return buffers_.insert(std::move(name), std::move(tensor));
 }
 
+void Module::add_child(std::string name, std::shared_ptr<Module> child) {
+  adopt(name, child);
+  children_.insert(std::move(name), std::move(child));
+}
+
+void Module::replace_child(const std::string& name, std::shared_ptr<Module> child) {
+  adopt(name, child);
+  children_[name] = std::move(child);
+}
+
+void Module::unregister_module(const std::string& name) { children_.erase(name); }
+
 void Module::adopt(const std::string& name, const std::shared_ptr<Module>& child) const {
   check_name("register_module", name);
   WEFT_CHECK(child != nullptr, "register_module: '", name, "' is null");

@@ -204,4 +204,28 @@ Tensor TransformerImpl::generate_square_subsequent_mask(int64_t size) {
   return full({size, size}, -std::numeric_limits<double>::infinity()).triu(1);
 }
 
+Tensor detail::LayerStack::normalized(const Tensor& output) const {
+  return norm.is_empty() ? output : norm.forward(output);
+}
+
+TransformerEncoderOptions::TransformerEncoderOptions(const TransformerEncoderLayerOptions& layer_options,
+                                                     int64_t num_layers)
+    : encoder_layer_(layer_options), num_layers_(num_layers) {}
+
+TransformerEncoderImpl::TransformerEncoderImpl(TransformerEncoderLayer encoder_layer, int64_t num_layers)
+    : TransformerEncoderImpl(TransformerEncoderOptions(std::move(encoder_layer), num_layers)) {}
+
+TransformerEncoderLayerImpl::TransformerEncoderLayerImpl(int64_t d_model, int64_t nhead)
+    : TransformerEncoderLayerImpl(TransformerEncoderLayerOptions(d_model, nhead)) {}
+
+TransformerDecoderOptions::TransformerDecoderOptions(const TransformerDecoderLayerOptions& layer_options,
+                                                     int64_t num_layers)
+    : decoder_layer_(layer_options), num_layers_(num_layers) {}
+
+TransformerDecoderImpl::TransformerDecoderImpl(TransformerDecoderLayer decoder_layer, int64_t num_layers)
+    : TransformerDecoderImpl(TransformerDecoderOptions(std::move(decoder_layer), num_layers)) {}
+
+TransformerDecoderLayerImpl::TransformerDecoderLayerImpl(int64_t d_model, int64_t nhead)
+    : TransformerDecoderLayerImpl(TransformerDecoderLayerOptions(d_model, nhead)) {}
+
 }  // namespace weft::nn

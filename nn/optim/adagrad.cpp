@@ -72,4 +72,6 @@ Tensor Adagrad::step(LossClosure closure) {
   return run_step<AdagradOptions>(*this, "Adagrad", closure, update_adagrad);
 }
 
+std::unique_ptr<OptimizerParamState> Adagrad::new_state() const { return std::make_unique<AdagradParamState>(); }
+
 }  // namespace weft::optim

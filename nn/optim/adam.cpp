@@ -95,4 +95,19 @@ Tensor AdamW::step(LossClosure closure) {
       });
 }
 
+Adam::Adam(const std::vector<OptimizerParamGroup>& param_groups, const AdamOptions& defaults)
+    : Optimizer(param_groups, defaults.clone()) {}
+
+Adam::Adam(std::vector<Tensor> params, const AdamOptions& defaults) : Optimizer(std::move(params), defaults.clone()) {}
+
+std::unique_ptr<OptimizerParamState> Adam::new_state() const { return std::make_unique<AdamParamState>(); }
+
+AdamW::AdamW(const std::vector<OptimizerParamGroup>& param_groups, const AdamWOptions& defaults)
+    : Optimizer(param_groups, defaults.clone()) {}
+
+AdamW::AdamW(std::vector<Tensor> params, const AdamWOptions& defaults)
+    : Optimizer(std::move(params), defaults.clone()) {}
+
+std::unique_ptr<OptimizerParamState> AdamW::new_state() const { return std::make_unique<AdamWParamState>(); }
+
 }  // namespace weft::optim

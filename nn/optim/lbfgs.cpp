@@ -184,4 +184,12 @@ Tensor LBFGS::step(LossClosure closure) {
   return Descent(group.params(), options_of<LBFGSOptions>(group, "LBFGS"), state, closure).run();
 }
 
+LBFGS::LBFGS(const std::vector<OptimizerParamGroup>& param_groups, const LBFGSOptions& defaults)
+    : Optimizer(param_groups, defaults.clone()) {}
+
+LBFGS::LBFGS(std::vector<Tensor> params, const LBFGSOptions& defaults)
+    : Optimizer(std::move(params), defaults.clone()) {}
+
+std::unique_ptr<OptimizerParamState> LBFGS::new_state() const { return std::make_unique<LBFGSParamState>(); }
+
 }  // namespace weft::optim

@@ -91,4 +91,8 @@ size_t Optimizer::size() const noexcept {
   return count;
 }
 
+void Optimizer::add_parameters(const std::vector<Tensor>& more) {
+  parameters().insert(parameters().end(), more.begin(), more.end());
+}
+
 }  // namespace weft::optim

@@ -58,4 +58,12 @@ Tensor RMSprop::step(LossClosure closure) {
   return run_step<RMSpropOptions>(*this, "RMSprop", closure, update_rmsprop);
 }
 
+RMSprop::RMSprop(const std::vector<OptimizerParamGroup>& param_groups, const RMSpropOptions& defaults)
+    : Optimizer(param_groups, defaults.clone()) {}
+
+RMSprop::RMSprop(std::vector<Tensor> params, const RMSpropOptions& defaults)
+    : Optimizer(std::move(params), defaults.clone()) {}
+
+std::unique_ptr<OptimizerParamState> RMSprop::new_state() const { return std::make_unique<RMSpropParamState>(); }
+
 }  // namespace weft::optim

@@ -59,4 +59,11 @@ void SGDOptions::validate() const {
 
 Tensor SGD::step(LossClosure closure) { return run_step<SGDOptions>(*this, "SGD", closure, update_group); }
 
+SGD::SGD(const std::vector<OptimizerParamGroup>& param_groups, const SGDOptions& defaults)
+    : Optimizer(param_groups, defaults.clone()) {}
+
+SGD::SGD(std::vector<Tensor> params, const SGDOptions& defaults) : Optimizer(std::move(params), defaults.clone()) {}
+
+std::unique_ptr<OptimizerParamState> SGD::new_state() const { return std::make_unique<SGDParamState>(); }
+
 }  // namespace weft::optim

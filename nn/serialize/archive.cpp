@@ -57,6 +57,13 @@ void append_list(std::string& message, const char* heading, const std::vector<st
 
 // ---- OutputArchive ----
 
+OutputArchive::OutputArchive() : values_("OutputArchive: the name") {}
+OutputArchive::OutputArchive(const OutputArchive& other) = default;
+OutputArchive::OutputArchive(OutputArchive&& other) noexcept = default;
+OutputArchive& OutputArchive::operator=(const OutputArchive& other) = default;
+OutputArchive& OutputArchive::operator=(OutputArchive&& other) noexcept = default;
+OutputArchive::~OutputArchive() = default;
+
 void OutputArchive::add(std::string name, IValue value) { values_.insert(std::move(name), std::move(value)); }
 
 void OutputArchive::write(const std::string& key, const Tensor& tensor, bool is_buffer) {

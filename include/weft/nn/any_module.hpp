@@ -138,10 +138,8 @@ class AnyModule {
   // A `forward` that is overloaded, or is a template, is given one tensor.
   template <class Type>
   static AnyValue call(Module& module, std::vector<AnyValue>& arguments) {
-    auto* const found = dynamic_cast<Type*>(&module);
-    // A subclass with no clone() of its own is cloned as its base.
-    if (found == nullptr) detail::throw_wrong_type(typeid(module), typeid(Type));
-    Type& typed = *found;
+    // This can fail, since a subclass with no clone() of its own is cloned as its base.
+    Type& typed = detail::module_as<Type>(module);
     if constexpr (requires { parameters_of(&Type::forward); }) {
       return call_with<decltype(parameters_of(&Type::forward))>(typed, arguments, std::index_sequence<>());
     } else {

@@ -13,11 +13,14 @@ namespace detail {
 
 /// Throws unless the module is a `T`.
 template <class T>
+T& module_as(Module& module) {
+  T* const typed = dynamic_cast<T*>(&module);
+  if (typed == nullptr) throw_wrong_type(typeid(module), typeid(T));
+  return *typed;
+}
+template <class T>
 std::shared_ptr<T> module_as(const std::shared_ptr<Module>& module) {
-  const Module& held = *module;
-  std::shared_ptr<T> typed = std::dynamic_pointer_cast<T>(module);
-  if (typed == nullptr) throw_wrong_type(typeid(held), typeid(T));
-  return typed;
+  return {module, &module_as<T>(*module)};
 }
 
 /// Gives `Derived` a `clone()` that works by its `reset()`.
@@ -27,17 +30,18 @@ class Cloning : public Base {  // NOLINT(bugprone-crtp-constructor-accessibility
   using Base::Base;
 
   std::shared_ptr<Module> clone(const optional<Device>& device = nullopt) const override {
-    const auto copy = std::make_shared<Derived>(static_cast<const Derived&>(*this));
-    Module& blank = *copy;
-    blank.clear_registrations();
-    copy->reset();
-    blank.copy_contents(*this, device);
+    // make_shared would compile a control block for each module in the headers, whether or not a program uses it.
+    auto* const typed = new Derived(static_cast<const Derived&>(*this));
+    std::shared_ptr<Module> copy(static_cast<Module*>(typed));
+    copy->clear_registrations();
+    typed->reset();
+    copy->copy_contents(*this, device);
     return copy;
   }
 
  private:
   void become_clone_of(const Module& other, const optional<Device>& device) override {
-    static_cast<Derived&>(*this) = *module_as<Derived>(other.clone(device));
+    static_cast<Derived&>(*this) = module_as<Derived>(*other.clone(device));
   }
 };
 

@@ -61,8 +61,7 @@ class Module : public std::enable_shared_from_this<Module> {
   Tensor& register_buffer(std::string name, Tensor tensor);
   template <class ModuleType>
   std::shared_ptr<ModuleType> register_module(std::string name, std::shared_ptr<ModuleType> module) {
-    adopt(name, module);
-    children_.insert(std::move(name), module);
+    add_child(std::move(name), module);
     return module;
   }
   template <class ModuleType>
@@ -72,15 +71,14 @@ class Module : public std::enable_shared_from_this<Module> {
   /// These two throw unless the name is a submodule's.
   template <class ModuleType>
   std::shared_ptr<ModuleType> replace_module(const std::string& name, std::shared_ptr<ModuleType> module) {
-    adopt(name, module);
-    children_[name] = module;
+    replace_child(name, module);
     return module;
   }
   template <class ModuleType>
   std::shared_ptr<ModuleType> replace_module(const std::string& name, const ModuleHolder<ModuleType>& holder) {
     return replace_module(name, holder.ptr());
   }
-  void unregister_module(const std::string& name) { children_.erase(name); }
+  void unregister_module(const std::string& name);
 
   // ---- Contents ----
 
@@ -162,6 +160,8 @@ class Module : public std::enable_shared_from_this<Module> {
   void clear_registrations();
   void copy_contents(const Module& source, const optional<Device>& device);
 
+  void add_child(std::string name, std::shared_ptr<Module> child);
+  void replace_child(const std::string& name, std::shared_ptr<Module> child);
   void adopt(const std::string& name, const std::shared_ptr<Module>& child) const;
   std::shared_ptr<Module> shared_self() const;
   void visit_descendants(const NamedModulePointerApplyFunction& visit, const std::string& prefix) const;

@@ -48,18 +48,14 @@ class ParameterListImpl : public detail::Cloning<ParameterListImpl, detail::Para
   Tensor& operator[](size_t index) { return at(index); }
   const Tensor& operator[](size_t index) const { return at(index); }
 
-  std::shared_ptr<Module> clone(const optional<Device>& device = nullopt) const override {
-    return fill(std::make_shared<ParameterListImpl>(), device);
-  }
+  std::shared_ptr<Module> clone(const optional<Device>& device = nullopt) const override;
 };
 WEFT_MODULE(ParameterList);
 
 class ParameterDictImpl : public detail::Cloning<ParameterDictImpl, detail::ParameterContainer> {
  public:
   ParameterDictImpl() = default;
-  explicit ParameterDictImpl(const OrderedDict<std::string, Tensor>& parameters) {
-    for (const auto& item : parameters) insert(item.key(), item.value());
-  }
+  explicit ParameterDictImpl(const OrderedDict<std::string, Tensor>& parameters);
 
   Tensor& insert(const std::string& key, const Tensor& parameter) { return add(key, parameter); }
   /// Replaces parameters, each of which must be there.
@@ -67,15 +63,11 @@ class ParameterDictImpl : public detail::Cloning<ParameterDictImpl, detail::Para
   void update(const Container& parameters) {
     for (const auto& item : parameters) get(item.key()) = item.value();
   }
-  Tensor pop(const std::string& key) {
-    Tensor parameter = get(key);
-    parameters_.erase(key);
-    return parameter;
-  }
+  Tensor pop(const std::string& key);
   void clear() { parameters_.clear(); }
 
-  std::vector<std::string> keys() const { return parameters_.keys(); }
-  std::vector<Tensor> values() const { return parameters_.values(); }
+  std::vector<std::string> keys() const;
+  std::vector<Tensor> values() const;
   bool empty() const noexcept { return size() == 0; }
   bool contains(const std::string& key) const noexcept { return parameters_.contains(key); }
   Tensor& get(const std::string& key) { return parameters_[key]; }
@@ -83,9 +75,7 @@ class ParameterDictImpl : public detail::Cloning<ParameterDictImpl, detail::Para
   Tensor& operator[](const std::string& key) { return get(key); }
   const Tensor& operator[](const std::string& key) const { return get(key); }
 
-  std::shared_ptr<Module> clone(const optional<Device>& device = nullopt) const override {
-    return fill(std::make_shared<ParameterDictImpl>(), device);
-  }
+  std::shared_ptr<Module> clone(const optional<Device>& device = nullopt) const override;
 };
 WEFT_MODULE(ParameterDict);
 

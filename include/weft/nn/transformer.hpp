@@ -57,15 +57,14 @@ class LayerStack : public Module {
  protected:
   void add_clones(const Module& layer, int64_t count, const AnyModule& last_norm);
   void reset_norm(const AnyModule& last_norm);
-  Tensor normalized(const Tensor& output) const { return norm.is_empty() ? output : norm.forward(output); }
+  Tensor normalized(const Tensor& output) const;
 };
 
 }  // namespace detail
 
 class TransformerEncoderLayerImpl : public detail::Cloning<TransformerEncoderLayerImpl, detail::TransformerLayer> {
  public:
-  TransformerEncoderLayerImpl(int64_t d_model, int64_t nhead)
-      : TransformerEncoderLayerImpl(TransformerEncoderLayerOptions(d_model, nhead)) {}
+  TransformerEncoderLayerImpl(int64_t d_model, int64_t nhead);
   explicit TransformerEncoderLayerImpl(TransformerEncoderLayerOptions layer_options);
 
   void reset();
@@ -75,8 +74,7 @@ WEFT_MODULE(TransformerEncoderLayer);
 
 class TransformerDecoderLayerImpl : public detail::Cloning<TransformerDecoderLayerImpl, detail::TransformerLayer> {
  public:
-  TransformerDecoderLayerImpl(int64_t d_model, int64_t nhead)
-      : TransformerDecoderLayerImpl(TransformerDecoderLayerOptions(d_model, nhead)) {}
+  TransformerDecoderLayerImpl(int64_t d_model, int64_t nhead);
   explicit TransformerDecoderLayerImpl(TransformerDecoderLayerOptions layer_options);
 
   void reset();
@@ -92,8 +90,7 @@ WEFT_MODULE(TransformerDecoderLayer);
 struct TransformerEncoderOptions {
   TransformerEncoderOptions(TransformerEncoderLayer encoder_layer, int64_t num_layers)
       : encoder_layer_(std::move(encoder_layer)), num_layers_(num_layers) {}
-  TransformerEncoderOptions(const TransformerEncoderLayerOptions& layer_options, int64_t num_layers)
-      : encoder_layer_(layer_options), num_layers_(num_layers) {}
+  TransformerEncoderOptions(const TransformerEncoderLayerOptions& layer_options, int64_t num_layers);
 
   /// Each layer starts as a clone of it.
   WEFT_ARG(TransformerEncoderLayer, encoder_layer);
@@ -104,8 +101,7 @@ struct TransformerEncoderOptions {
 
 class TransformerEncoderImpl : public detail::Cloning<TransformerEncoderImpl, detail::LayerStack> {
  public:
-  TransformerEncoderImpl(TransformerEncoderLayer encoder_layer, int64_t num_layers)
-      : TransformerEncoderImpl(TransformerEncoderOptions(std::move(encoder_layer), num_layers)) {}
+  TransformerEncoderImpl(TransformerEncoderLayer encoder_layer, int64_t num_layers);
   explicit TransformerEncoderImpl(TransformerEncoderOptions stack_options);
 
   void reset();
@@ -119,8 +115,7 @@ WEFT_MODULE(TransformerEncoder);
 struct TransformerDecoderOptions {
   TransformerDecoderOptions(TransformerDecoderLayer decoder_layer, int64_t num_layers)
       : decoder_layer_(std::move(decoder_layer)), num_layers_(num_layers) {}
-  TransformerDecoderOptions(const TransformerDecoderLayerOptions& layer_options, int64_t num_layers)
-      : decoder_layer_(layer_options), num_layers_(num_layers) {}
+  TransformerDecoderOptions(const TransformerDecoderLayerOptions& layer_options, int64_t num_layers);
 
   /// Each layer starts as a clone of it.
   WEFT_ARG(TransformerDecoderLayer, decoder_layer);
@@ -131,8 +126,7 @@ struct TransformerDecoderOptions {
 
 class TransformerDecoderImpl : public detail::Cloning<TransformerDecoderImpl, detail::LayerStack> {
  public:
-  TransformerDecoderImpl(TransformerDecoderLayer decoder_layer, int64_t num_layers)
-      : TransformerDecoderImpl(TransformerDecoderOptions(std::move(decoder_layer), num_layers)) {}
+  TransformerDecoderImpl(TransformerDecoderLayer decoder_layer, int64_t num_layers);
   explicit TransformerDecoderImpl(TransformerDecoderOptions stack_options);
 
   void reset();

@@ -44,15 +44,13 @@ struct AdamParamState : OptimizerCloneableParamState<AdamParamState> {
 
 class Adam : public Optimizer {
  public:
-  explicit Adam(const std::vector<OptimizerParamGroup>& param_groups, const AdamOptions& defaults = {})
-      : Optimizer(param_groups, defaults.clone()) {}
-  explicit Adam(std::vector<Tensor> params, const AdamOptions& defaults = {})
-      : Optimizer(std::move(params), defaults.clone()) {}
+  explicit Adam(const std::vector<OptimizerParamGroup>& param_groups, const AdamOptions& defaults = {});
+  explicit Adam(std::vector<Tensor> params, const AdamOptions& defaults = {});
 
   Tensor step(LossClosure closure = nullptr) override;
 
  protected:
-  std::unique_ptr<OptimizerParamState> new_state() const override { return std::make_unique<AdamParamState>(); }
+  std::unique_ptr<OptimizerParamState> new_state() const override;
 };
 
 /// As `AdamOptions`, but for `weight_decay`.
@@ -81,15 +79,13 @@ using AdamWParamState = AdamParamState;
 
 class AdamW : public Optimizer {
  public:
-  explicit AdamW(const std::vector<OptimizerParamGroup>& param_groups, const AdamWOptions& defaults = {})
-      : Optimizer(param_groups, defaults.clone()) {}
-  explicit AdamW(std::vector<Tensor> params, const AdamWOptions& defaults = {})
-      : Optimizer(std::move(params), defaults.clone()) {}
+  explicit AdamW(const std::vector<OptimizerParamGroup>& param_groups, const AdamWOptions& defaults = {});
+  explicit AdamW(std::vector<Tensor> params, const AdamWOptions& defaults = {});
 
   Tensor step(LossClosure closure = nullptr) override;
 
  protected:
-  std::unique_ptr<OptimizerParamState> new_state() const override { return std::make_unique<AdamWParamState>(); }
+  std::unique_ptr<OptimizerParamState> new_state() const override;
 };
 
 }  // namespace weft::optim

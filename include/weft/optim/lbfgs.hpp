@@ -46,16 +46,14 @@ struct LBFGSParamState : OptimizerCloneableParamState<LBFGSParamState> {
 
 class LBFGS : public Optimizer {
  public:
-  explicit LBFGS(const std::vector<OptimizerParamGroup>& param_groups, const LBFGSOptions& defaults = {})
-      : Optimizer(param_groups, defaults.clone()) {}
-  explicit LBFGS(std::vector<Tensor> params, const LBFGSOptions& defaults = {})
-      : Optimizer(std::move(params), defaults.clone()) {}
+  explicit LBFGS(const std::vector<OptimizerParamGroup>& param_groups, const LBFGSOptions& defaults = {});
+  explicit LBFGS(std::vector<Tensor> params, const LBFGSOptions& defaults = {});
 
   /// `closure` must clear the gradients, compute them again and return the loss. This returns the first loss.
   Tensor step(LossClosure closure) override;
 
  protected:
-  std::unique_ptr<OptimizerParamState> new_state() const override { return std::make_unique<LBFGSParamState>(); }
+  std::unique_ptr<OptimizerParamState> new_state() const override;
   std::vector<int64_t> state_shape(const Tensor& parameter) const override;
 };
 

@@ -72,9 +72,7 @@ class Optimizer {
   /// These are of the first group.
   std::vector<Tensor>& parameters() { return param_groups_.at(0).params(); }
   const std::vector<Tensor>& parameters() const { return param_groups_.at(0).params(); }
-  void add_parameters(const std::vector<Tensor>& more) {
-    parameters().insert(parameters().end(), more.begin(), more.end());
-  }
+  void add_parameters(const std::vector<Tensor>& more);
 
   std::vector<OptimizerParamGroup>& param_groups() noexcept { return param_groups_; }
   const std::vector<OptimizerParamGroup>& param_groups() const noexcept { return param_groups_; }

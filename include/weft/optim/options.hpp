@@ -60,7 +60,7 @@ template <class Derived>
 class OptimizerCloneableOptions : public OptimizerOptions {  // NOLINT(bugprone-crtp-constructor-accessibility)
  public:
   std::unique_ptr<OptimizerOptions> clone() const override {
-    return std::make_unique<Derived>(static_cast<const Derived&>(*this));
+    return std::unique_ptr<OptimizerOptions>(new Derived(static_cast<const Derived&>(*this)));
   }
   bool assign(const OptimizerOptions& other) override {
     return detail::assign_if_possible(static_cast<Derived&>(*this), static_cast<const Derived&>(other));
@@ -89,7 +89,7 @@ template <class Derived>
 class OptimizerCloneableParamState : public OptimizerParamState {  // NOLINT(bugprone-crtp-constructor-accessibility)
  public:
   std::unique_ptr<OptimizerParamState> clone() const override {
-    return std::make_unique<Derived>(static_cast<const Derived&>(*this));
+    return std::unique_ptr<OptimizerParamState>(new Derived(static_cast<const Derived&>(*this)));
   }
   bool assign(const OptimizerParamState& other) override {
     return detail::assign_if_possible(static_cast<Derived&>(*this), static_cast<const Derived&>(other));

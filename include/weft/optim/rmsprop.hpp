@@ -40,15 +40,13 @@ struct RMSpropParamState : OptimizerCloneableParamState<RMSpropParamState> {
 
 class RMSprop : public Optimizer {
  public:
-  explicit RMSprop(const std::vector<OptimizerParamGroup>& param_groups, const RMSpropOptions& defaults = {})
-      : Optimizer(param_groups, defaults.clone()) {}
-  explicit RMSprop(std::vector<Tensor> params, const RMSpropOptions& defaults = {})
-      : Optimizer(std::move(params), defaults.clone()) {}
+  explicit RMSprop(const std::vector<OptimizerParamGroup>& param_groups, const RMSpropOptions& defaults = {});
+  explicit RMSprop(std::vector<Tensor> params, const RMSpropOptions& defaults = {});
 
   Tensor step(LossClosure closure = nullptr) override;
 
  protected:
-  std::unique_ptr<OptimizerParamState> new_state() const override { return std::make_unique<RMSpropParamState>(); }
+  std::unique_ptr<OptimizerParamState> new_state() const override;
 };
 
 }  // namespace weft::optim

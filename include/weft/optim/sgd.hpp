@@ -35,15 +35,13 @@ struct SGDParamState : OptimizerCloneableParamState<SGDParamState> {
 
 class SGD : public Optimizer {
  public:
-  explicit SGD(const std::vector<OptimizerParamGroup>& param_groups, const SGDOptions& defaults)
-      : Optimizer(param_groups, defaults.clone()) {}
-  explicit SGD(std::vector<Tensor> params, const SGDOptions& defaults)
-      : Optimizer(std::move(params), defaults.clone()) {}
+  explicit SGD(const std::vector<OptimizerParamGroup>& param_groups, const SGDOptions& defaults);
+  explicit SGD(std::vector<Tensor> params, const SGDOptions& defaults);
 
   Tensor step(LossClosure closure = nullptr) override;
 
  protected:
-  std::unique_ptr<OptimizerParamState> new_state() const override { return std::make_unique<SGDParamState>(); }
+  std::unique_ptr<OptimizerParamState> new_state() const override;
 };
 
 }  // namespace weft::optim

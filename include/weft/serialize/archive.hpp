@@ -36,6 +36,13 @@ extern constinit FindRank find_rank;
 
 class OutputArchive {
  public:
+  OutputArchive();
+  OutputArchive(const OutputArchive& other);
+  OutputArchive(OutputArchive&& other) noexcept;
+  OutputArchive& operator=(const OutputArchive& other);
+  OutputArchive& operator=(OutputArchive&& other) noexcept;
+  ~OutputArchive();
+
   /// The archive keeps the elements as they are now. A name that is written twice throws.
   void write(const std::string& key, const Tensor& tensor, bool is_buffer = false);
   /// A bool, an integer, a double, a string or a tensor.
@@ -53,7 +60,7 @@ class OutputArchive {
  private:
   void add(std::string name, IValue value);
 
-  OrderedDict<std::string, IValue> values_{"OutputArchive: the name"};
+  OrderedDict<std::string, IValue> values_;
   std::set<std::string> buffers_;
 };
 
