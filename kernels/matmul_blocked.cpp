@@ -133,7 +133,7 @@ class BlockedMultiplier final : public Multiplier {
   // Choosing the tiles of a small matmul takes as long as running them, so it is done once for the whole batch.
   void multiply_each(Matmul first, const Batch& batch, std::byte* scratch) const override {
     Block<T> block = block_of(first);
-    const bool is_small = block.m > 1 && block.n > narrow_columns() && block.n <= width_ &&
+    const bool is_small = block.m > 1 && block.n > 1 && block.n <= width_ && !is_better_transposed(block) &&
                           block.k <= tuning::kMaxDepth && block.c.column_stride == 1 && !block.b_is_packed();
     if (!is_small || is_few_rows(block) || batch.count == 1) return Multiplier::multiply_each(first, batch, scratch);
 

@@ -81,8 +81,9 @@ template <int64_t kBlocks, class T>
 WEFT_VECTOR_CODE void transpose(MatrixView<T> source, MatrixView<T> target, int64_t rows, int64_t columns) {
   constexpr int64_t kBlockRows = kLanes<T> / 2;
   constexpr int64_t kWidth = kBlocks * kLanes<T>;
-  for (int64_t band = 0; band < rows; band += tuning::kTransposedBandRows) {
-    const int64_t band_end = std::min(rows, band + tuning::kTransposedBandRows);
+  const int64_t band_rows = tuning::transposed_band_rows(target.row_stride * int64_t{sizeof(T)});
+  for (int64_t band = 0; band < rows; band += band_rows) {
+    const int64_t band_end = std::min(rows, band + band_rows);
     for (int64_t next_column = 0; next_column < columns; next_column += kWidth) {
       const int64_t column = std::min(next_column, columns - kWidth);
       const T* in = &source.at(0, column);

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <limits>
 #include <numeric>
 #include <utility>
 
@@ -61,8 +62,12 @@ struct RankSort {
       Vector ranks = Vector{} + static_cast<Key>(first);
 #pragma GCC unroll 4
       for (size_t j = 0; j < first; ++j) ranks += keys[j] > own;
-      for (size_t j = 0; j < count; ++j)
-        ranks -= (keys[first + j] < own) | ((keys[first + j] == own) & (static_cast<Key>(j) < lanes));
+      for (size_t j = 0; j < count; ++j) {
+        // GCC would take the bitwise ops of comparisons lane by lane, with AVX-512.
+        const Vector is_later = (static_cast<Key>(j) - lanes) >> std::numeric_limits<Key>::digits;
+        ranks -= keys[first + j] < own;
+        ranks = keys[first + j] == own ? ranks - is_later : ranks;
+      }
 #pragma GCC unroll 4
       for (size_t j = first + count; j < size; ++j) ranks -= keys[j] < own;
       for (size_t lane = 0; lane < count; ++lane) order[ranks[lane] * step] = static_cast<int64_t>(first + lane);

@@ -67,8 +67,9 @@ WEFT_LINE_CODE inline void transpose_squares(const float* in, int64_t in_stride,
 
 // A last block that would overrun steps back, and copies some elements twice.
 WEFT_LINE_CODE void transpose_lines(MatrixView<float> source, MatrixView<float> target, int64_t rows, int64_t columns) {
-  for (int64_t band = 0; band < rows; band += tuning::kTransposedBandRows) {
-    const int64_t band_end = std::min(rows, band + tuning::kTransposedBandRows);
+  const int64_t band_rows = tuning::transposed_band_rows(target.row_stride * int64_t{sizeof(float)});
+  for (int64_t band = 0; band < rows; band += band_rows) {
+    const int64_t band_end = std::min(rows, band + band_rows);
     for (int64_t next_column = 0; next_column < columns; next_column += kLineFloats) {
       const int64_t column = std::min(next_column, columns - kLineFloats);
       for (int64_t next_row = band; next_row < band_end; next_row += kHalfLineFloats) {

@@ -55,8 +55,9 @@ constexpr int64_t kIndirectSteps = 4096;
 // It takes fewer pixels of narrow images, down to about this many, until what it widens for them fits the L2 cache.
 constexpr int64_t kFewestWidenedPixels = 64;
 constexpr int64_t kWidenedStretch = 65536;
-// A transpose takes this many rows in a pass, so that the pages that it writes stay in the TLB.
-constexpr int64_t kTransposedBandRows = 256;
+// A transpose takes this many rows of its target in a pass, so that the pages that it writes stay in the TLB. Rows that
+// share a set or two of the L1 cache must be no more than those hold.
+constexpr int64_t transposed_band_rows(int64_t row_bytes) { return row_bytes % 2048 == 0 ? 16 : 256; }
 
 // ---- Copies, scatter and compaction ----
 

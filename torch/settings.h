@@ -53,25 +53,34 @@ class Context {
     is_deterministic_ = on;
   }
 
-  /// These choose among the kernels of libraries that weft does not use, so they are only kept.
-  bool userEnabledCuDNN() const { return enables_cudnn_; }
-  void setUserEnabledCuDNN(bool on) { enables_cudnn_ = on; }
-  bool benchmarkCuDNN() const { return benchmarks_cudnn_; }
-  void setBenchmarkCuDNN(bool on) { benchmarks_cudnn_ = on; }
-  bool deterministicCuDNN() const { return has_deterministic_cudnn_; }
-  void setDeterministicCuDNN(bool on) { has_deterministic_cudnn_ = on; }
-  bool allowTF32CuDNN() const { return allows_tf32_cudnn_; }
-  void setAllowTF32CuDNN(bool on) { allows_tf32_cudnn_ = on; }
-  bool userEnabledMkldnn() const { return enables_mkldnn_; }
-  void setUserEnabledMkldnn(bool on) { enables_mkldnn_ = on; }
+  /// These permit 16-bit sums, which weft never uses.
+  void setAllowFP16ReductionCuBLAS(bool /*allow*/, bool /*allow_split_k*/ = true) {}
+  void setAllowBF16ReductionCuBLAS(bool /*allow*/, bool /*allow_split_k*/ = true) {}
 
- private:
+  // These choose among kernels that weft does not use, so they are only kept.
+#define WEFT_KEPT_FLAG(getter, setter, initial) \
+ public:                                        \
+  bool getter() const { return getter##_; }     \
+  void setter(bool on) { getter##_ = on; }      \
+                                                \
+ private:                                       \
+  std::atomic<bool> getter##_ = initial
+  WEFT_KEPT_FLAG(userEnabledCuDNN, setUserEnabledCuDNN, true);
+  WEFT_KEPT_FLAG(benchmarkCuDNN, setBenchmarkCuDNN, false);
+  WEFT_KEPT_FLAG(deterministicCuDNN, setDeterministicCuDNN, false);
+  WEFT_KEPT_FLAG(allowTF32CuDNN, setAllowTF32CuDNN, true);
+  WEFT_KEPT_FLAG(userEnabledMkldnn, setUserEnabledMkldnn, true);
+  WEFT_KEPT_FLAG(deterministicMkldnn, setDeterministicMkldnn, false);
+  WEFT_KEPT_FLAG(userEnabledNNPACK, setUserEnabledNNPACK, true);
+  WEFT_KEPT_FLAG(allowTF32OneDNN, setAllowTF32OneDNN, false);
+  WEFT_KEPT_FLAG(userEnabledFlashSDP, setSDPUseFlash, true);
+  WEFT_KEPT_FLAG(userEnabledMemEfficientSDP, setSDPUseMemEfficient, true);
+  WEFT_KEPT_FLAG(userEnabledMathSDP, setSDPUseMath, true);
+  WEFT_KEPT_FLAG(userEnabledCuDNNSDP, setSDPUseCuDNN, true);
+  WEFT_KEPT_FLAG(allowFP16AccumulationCuBLAS, setAllowFP16AccumulationCuBLAS, false);
+#undef WEFT_KEPT_FLAG
+
   std::atomic<bool> is_deterministic_{false};
-  std::atomic<bool> enables_cudnn_{true};
-  std::atomic<bool> benchmarks_cudnn_{false};
-  std::atomic<bool> has_deterministic_cudnn_{false};
-  std::atomic<bool> allows_tf32_cudnn_{true};
-  std::atomic<bool> enables_mkldnn_{true};
 };
 
 inline Context& globalContext() {

@@ -97,8 +97,8 @@ class IValue {
   List<Tensor> toTensorList() const;
 
   /// As keys of a dict. It throws for any other kind of value.
-  friend bool operator==(const std::same_as<IValue> auto& a, const std::same_as<IValue> auto& b) {
-    return a.key() == b.key();
+  friend bool operator==(const std::same_as<IValue> auto& a, const std::convertible_to<IValue> auto& b) {
+    return a.key() == static_cast<const IValue&>(b).key();
   }
   /// Prints a key as it is, and names the kind of any other value.
   friend std::ostream& operator<<(std::ostream& out, const std::same_as<IValue> auto& value) {

@@ -1,6 +1,7 @@
 #include "jit/schedule/loop_order.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "jit/schedule/library_kernel.hpp"
 #include "kernels/memory.hpp"
@@ -85,6 +86,13 @@ int64_t filled_lanes(const Kernel& kernel, IntArrayRef extents, int dim, int64_t
   return std::max<int64_t>(1, static_cast<int64_t>(rows));
 }
 
+// A stride with a large power of two in it reaches few sets of the L1 cache, so a row may not fit though it is short.
+bool evicts_own_lines(const Operand& operand, int dim, int64_t extent, const Target& target) {
+  const int64_t stride_bytes = planning_size(operand.access.strides[dim]) * elementSize(operand.dtype);
+  const int64_t sets = target.cycles.cache_way_bytes / std::gcd(stride_bytes, target.cycles.cache_way_bytes);
+  return sets * kernels::kCacheLine < target.cycles.cache_way_bytes && extent > sets * target.cycles.cache_ways;
+}
+
 double cycles_if_vectorised_along(const Kernel& kernel, IntArrayRef extents, int dim, const Target& target) {
   double per_vector = 0;
   double per_row = target.cycles.per_row;
@@ -97,8 +105,9 @@ double cycles_if_vectorised_along(const Kernel& kernel, IntArrayRef extents, int
       per_row += operand.role == Role::reduce ? target.cycles.per_fold : target.cycles.per_op;
     } else {
       const bool is_contiguous = is_number(stride, 1) || operand.role == Role::index;
-      per_vector +=
-          is_contiguous ? target.cycles.per_access : target.cycles.per_access * static_cast<double>(target.lanes);
+      const double per_lane = evicts_own_lines(operand, dim, extents[dim], target) ? target.cycles.per_conflict_miss
+                                                                                   : target.cycles.per_access;
+      per_vector += is_contiguous ? target.cycles.per_access : per_lane * static_cast<double>(target.lanes);
     }
   }
   const double rows = count_points(extents) / static_cast<double>(extents[dim]);

@@ -132,6 +132,10 @@ struct CycleCosts {
   double per_op = 0.5;
   // A contiguous vector's load or store, from the L2 cache. A strided one costs this for each lane.
   double per_access = 1.5;
+  // One lane's access instead, if the lines of a row evict each other from an L1 cache of this shape.
+  double per_conflict_miss = 6;
+  int64_t cache_ways = 8;
+  int64_t cache_way_bytes = 4096;
   // Combining the lanes of a vector, at the end of a reduced row.
   double per_fold = 6;
   // Stepping to the next row, and calling a loop or a library kernel.

@@ -100,6 +100,8 @@ TEST(Pickles, LegacyFilesAndNpzLoadByName) {
 
 TEST(PythonCheckpoint, MayHoldSchedulersNotesAndFlags) {
   const GenericDict notes = pickle_load(bytes_of("notes.pt")).toGenericDict();
+  const IValue key = notes.find("flags")->key();
+  EXPECT_TRUE(key == "flags" && std::string("flags") == key && key != 60 && key != std::string("flag"));
   EXPECT_EQ(notes.at("milestones").toGenericDict().at(60).toInt(), 1);
   EXPECT_TRUE(notes.at("flags").toGenericDict().at("training").toBool());
   EXPECT_THAT(notes.at("history").toGenericDict().at("loss").toDoubleVector(), ElementsAre(2));

@@ -69,6 +69,9 @@ void check_habits() {  // NOLINT(misc-use-internal-linkage)
               result_type(ones({1}, kInt), 0.5) == kFloat);
   TORCH_CHECK(convolution(ones({1, 1, 2}), ones({1, 1, 2}), {}, 1, 0, 1, true, 0, 1).sum().item<float>() == 4);
   at::globalContext().setBenchmarkCuDNN(true);
+  at::globalContext().setAllowFP16ReductionCuBLAS(false);
+  at::globalContext().setSDPUseFlash(false);
+  TORCH_CHECK(!at::globalContext().userEnabledFlashSDP() && at::globalContext().userEnabledMathSDP());
   TORCH_CHECK(at::globalContext().benchmarkCuDNN() && !mps::is_available() && at::hasCUDA() == (at::getNumGPUs() > 0));
   TORCH_CHECK(
       rand({2}, at::detail::createCPUGenerator(3)).equal(rand({2}, at::make_generator<at::CPUGeneratorImpl>(3))));
