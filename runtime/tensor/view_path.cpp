@@ -18,9 +18,9 @@ using trace::Primitive;
 // written element's position in the source, and for each position, which written element belongs there.
 Variable write_by_position(const ViewSteps& steps, const Variable& source, const Variable& part) {
   // Positions count elements of one dtype, so the steps up to the last change of dtype are undone separately.
-  const auto rest = std::ranges::find_if(steps | std::views::reverse, [](const ViewStep* step) {
-                      return step->dtype.has_value();
-                    }).base();
+  const auto* const rest = std::ranges::find_if(steps | std::views::reverse, [](const ViewStep* step) {
+                             return step->dtype.has_value();
+                           }).base();
   if (rest != steps.begin()) {
     const ViewSteps first(steps.begin(), rest);
     WEFT_CHECK(std::ranges::none_of(first, &ViewStep::may_repeat),
