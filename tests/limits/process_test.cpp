@@ -126,6 +126,7 @@ TEST_F(Process, AChildAndItsParentBothCompileAndTrainAfterFork) {
 }
 
 TEST_F(Process, AChildMayUseOrDestroyALoaderWithWorkers) {
+  if (kIsSanitized) GTEST_SKIP() << "a sanitizer's allocator stays locked in the child if a worker was inside it";
   auto loader =
       data::make_data_loader(data::datasets::TensorDataset(ones({8, 2})), data::DataLoaderOptions(2).workers(2));
   const auto count_samples = [&] {
