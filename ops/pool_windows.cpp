@@ -53,11 +53,6 @@ trace::Ints PoolingOp::output_sizes(IntArrayRef output_size) const {
   return counts;
 }
 
-Variable lowest_value(ScalarType dtype) {
-  if (isFloatingType(dtype)) return ad::constant(dtype, -std::numeric_limits<double>::infinity());
-  return argument(dtype == kInt64 ? INT64_MIN : int64_t{INT32_MIN}, dtype);
-}
-
 Variable sums_of_runs(const Variable& values, int dim, int64_t length) {
   return reduce(ScalarOp::add, in_runs(values, dim, length), trace::only_dim(dim + 1), false);
 }
@@ -107,7 +102,7 @@ LongWindows LongWindows::of(const Variable& values, int dim, const Axis& axis) {
 
 LongWindows::Choice LongWindows::choose(int dim) const {
   const trace::DimSet within = trace::only_dim(dim + 1);
-  const Variable plain = select(is_inside, elements.detached(), lowest_value(elements.dtype()));
+  const Variable plain = select(is_inside, elements.detached(), runtime::identity_of(ScalarOp::max, elements.dtype()));
   const Variable best = reduce(ScalarOp::max, plain, within, true);
   const Variable offsets = offsets_in(elements, dim);
   // Each NaN ranks below zero, and a later one lower.

@@ -24,9 +24,6 @@ class PoolingOp : public runtime::ImageOp {
   bool has_channels_last_;
 };
 
-// What loses to every element of `dtype`, or at best ties with it.
-Variable lowest_value(ScalarType dtype);
-
 // The sum of each run of `length` indices of `dim`.
 Variable sums_of_runs(const Variable& values, int dim, int64_t length);
 

@@ -58,7 +58,7 @@ class MaxPool final : public Pool {
 
   ops::Variables decompose(const ops::Call& call) const override {
     Variable values = piecewise_linear_input(call[0]);
-    const Variable lowest = ops::lowest_value(values.dtype());
+    const Variable lowest = runtime::identity_of(ScalarOp::max, values.dtype());
     // Along each row first, so that a tie goes to the first in row-major order.
     for (const int at : {1, 0}) {
       const Axis& axis = axes()[at];

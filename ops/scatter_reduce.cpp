@@ -1,7 +1,5 @@
 #include "ops/scatter_reduce.hpp"
 
-#include <limits>
-
 #include "ops/indexing.hpp"
 #include "ops/native.hpp"
 #include "ops/scatter_operator.hpp"
@@ -71,10 +69,8 @@ Variable extreme_at(Combiner combiner, bool includes_base, const Variable& base,
                     const Variable& values) {
   if (includes_base)
     return with_vjp(kExtreme, scattered(combiner, base, dim, index, values), {base, values, index}, dim);
-  // Any of an element's own values serves as its start. An infinity does too, and then the values need not be stored.
-  const double infinity = std::numeric_limits<double>::infinity();
-  const Variable starts =
-      isFloatingType(base.dtype()) ? filled_like(values, combiner == Combiner::max ? -infinity : infinity) : values;
+  const ScalarOp op = combiner == Combiner::max ? ScalarOp::max : ScalarOp::min;
+  const Variable starts = expand(runtime::identity_of(op, base.dtype()), values.shape());
   const Variable start = scattered(Combiner::replace, base, dim, index, starts);
   // As in PyTorch, a base that happens to equal the result still takes a share of the gradient, which is then dropped.
   const Variable unnamed =

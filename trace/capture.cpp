@@ -62,15 +62,20 @@ bool selects_few_rows(const Node& node) {
                                                                node.op.primitive == Primitive::slice, source.shape());
 }
 
-// Such as the logits over a vocabulary. Unless it is an output, a CPU plan never holds it whole.
+bool is_huge(const Node& node) { return size_hint(numel(node.shape)) >= kFewestHugeElements; }
+
 bool is_huge_matmul(const Node& node) {
-  if (node.op.primitive != Primitive::matmul || node.device != kHost || !is_constant(node.shape)) return false;
-  const int64_t elements = size_hint(numel(node.shape));
-  const auto is_small = [&](const Value& operand) { return size_hint(numel(operand.shape())) <= elements / 2; };
-  return elements >= kFewestHugeElements && std::ranges::all_of(node.operands, is_small);
+  return node.op.primitive == Primitive::matmul && node.device == kHost && is_huge(node);
+}
+
+bool is_scatter(const Node& node) {
+  return is_scatter(node.op.primitive) ||
+         (node.op.primitive == Primitive::call && node.state.load(std::memory_order_relaxed) != State::ready &&
+          callee_of<Composite>(node).is_partial_update());
 }
 
 // Predicts whether a step will need its huge matmul again, as one that logs an accuracy after reading the loss does.
+// A backward pass does not count: it computes the matmul again, a block at a time.
 struct Rereading {
   bool is_expected = false;             // The last one was needed again.
   std::optional<uint32_t> last_stored;  // The serial of the last one that was stored in that expectation.
@@ -295,11 +300,30 @@ void Capture::mark_costly_uses() {
     const bool is_costly = cost_of(node) == Cost::costly;
     if (entry.feeds_costly_work || is_costly) mark_operands(node, &Entry::feeds_costly_work);
     if ((entry.feeds_it_whole || is_costly) && !selects_few_rows(node)) mark_operands(node, &Entry::feeds_it_whole);
+    if (is_scatter(node) || (entry.feeds_scatter && (!is_costly || is_huge_matmul(node))))
+      mark_operands(node, &Entry::feeds_scatter);
   }
 }
 
-bool Capture::has_backward_pass() const {
-  return std::ranges::any_of(entries_, [](const Entry& entry) { return is_backward(*entry.node); });
+bool Capture::has_backward_pass() {
+  if (!has_backward_pass_)
+    has_backward_pass_ = std::ranges::any_of(entries_, [](const Entry& entry) { return is_backward(*entry.node); });
+  return *has_backward_pass_;
+}
+
+// Whether it is logits, or messages along a graph's edges. Unless it is an output, a CPU plan never holds it whole.
+bool Capture::can_be_blocked(const Entry& entry) {
+  const Node& node = *entry.node;
+  if (!is_huge_matmul(node)) return false;
+  mark_costly_uses();
+  const auto is_small = [&](const Value& operand) { return share_of(operand.shape(), node.shape) <= 0.5; };
+  return entry.feeds_scatter || std::ranges::all_of(node.operands, is_small);
+}
+
+// A huge value is computed once more for a backward pass that follows its forward pass in another plan.
+bool Capture::is_needed_again(const Node& node) {
+  return node.was_computed.load(std::memory_order_relaxed) &&
+         (!is_huge(node) || node.was_differentiated.load(std::memory_order_relaxed) || !has_backward_pass());
 }
 
 // A large result that reaches the roots through cheap ops alone can be fused away. Its handle is usually a C++
@@ -313,20 +337,23 @@ bool Capture::is_worth_storing(const Entry& costly) {
   // An embedding table's gradient is nearly all zeros, which an optimizer does not need in memory.
   if (node.op.primitive == Primitive::scatter_add && is_sparse_scatter(node.operands.front().shape(), node.shape))
     return false;
-  // A training loop names its logits, but is usually done with them once the backward pass has run.
-  if (is_huge_matmul(node) && !rereading.is_expected && has_backward_pass()) return false;
+  // A loop names its logits, but is usually done with them once it has its loss and gradients.
+  if (can_be_blocked(costly) && !rereading.is_expected &&
+      (has_backward_pass() || costly.feeds_scatter ||
+       is_worth_recomputing(elements, size_hint(numel(node.operands.front().shape())))))
+    return false;
   mark_costly_uses();
   return node.op.primitive == Primitive::matmul ? costly.feeds_it_whole : costly.feeds_costly_work;
 }
 
 bool Capture::is_kept(const Entry& entry, Keep keep) {
   const Cost cost = cost_of(*entry.node);
-  if (cost == Cost::free || (keep == Keep::affordable && is_huge_matmul(*entry.node))) return false;
-  return keep == Keep::all || entry.node->was_computed.load(std::memory_order_relaxed) ||
-         (cost == Cost::costly && is_worth_storing(entry));
+  if (cost == Cost::free || (keep == Keep::affordable && can_be_blocked(entry))) return false;
+  return keep == Keep::all || is_needed_again(*entry.node) || (cost == Cost::costly && is_worth_storing(entry));
 }
 
 void Capture::mark_transient(std::span<const Value> transient) {
+  is_speculative_ = !transient.empty();
   for (const Value& value : transient) {
     if (is_listed(value.node())) entries_[value.node().position].transient_references += 2;
   }
@@ -361,6 +388,12 @@ inline void Capture::note_input(NodeId id, int32_t position) {
   }
 }
 
+void Capture::note_computed(Node& node) {
+  node.was_computed.store(true, std::memory_order_relaxed);
+  if (is_huge(node) && has_backward_pass() && !is_speculative_)
+    node.was_differentiated.store(true, std::memory_order_relaxed);
+}
+
 void Capture::choose_outputs(Keep keep, bool will_run) {
   auto input = static_cast<int32_t>(inputs.size());
   const std::optional<uint32_t> last_stored = rereading.last_stored;
@@ -385,19 +418,19 @@ void Capture::choose_outputs(Keep keep, bool will_run) {
       key.mark_output(id, node.is_update.load(std::memory_order_relaxed));
       outputs.emplace_back(Ref<Node>(&node));
     } else if (entry.is_live) {
-      if (will_run) node.was_computed.store(true, std::memory_order_relaxed);
+      if (will_run) note_computed(node);
       mark_operands(node, &Entry::is_live);
       if (entry.is_retained) mark_operands(node, &Entry::is_retained);
     }
   }
-  if (will_run) predict_rereading(has_reread);
+  if (will_run) predict_rereading(has_reread && !has_backward_pass());
 }
 
 void Capture::predict_rereading(bool has_reread) const {
   if (rereading.is_expected) {
     const auto stored =
         std::ranges::find_if(outputs, [](const Value& output) { return is_huge_matmul(output.node()); });
-    if (stored != outputs.end() && has_backward_pass()) rereading = {.last_stored = stored->node().serial};
+    if (stored != outputs.end()) rereading = {.last_stored = stored->node().serial};
   }
   rereading.is_expected |= has_reread;
 }
@@ -486,6 +519,8 @@ void Capture::clear() {
   has_running_nodes_ = false;
   has_external_work_ = false;
   has_marked_costly_uses_ = false;
+  is_speculative_ = false;
+  has_backward_pass_.reset();
 }
 
 }  // namespace weft::trace

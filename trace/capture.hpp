@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -34,8 +35,9 @@ class Capture {
     bool is_root = false;
     bool is_live = false;            // Referenced from outside the capture, perhaps through unstored users.
     bool is_retained = false;        // The same, not counting transient references.
-    bool feeds_costly_work = false;  // These two are set only once a large result needs them.
+    bool feeds_costly_work = false;  // These three are set only once a large result needs them.
     bool feeds_it_whole = false;     // And not only through a selection of some rows.
+    bool feeds_scatter = false;      // Through nothing costly but huge matmuls.
   };
 
   // An input of two dims or more that outlives the run and is not being trained, such as a frozen weight.
@@ -57,7 +59,8 @@ class Capture {
   // Whether `node` is in the capture, and would become an output if the program still refers to it.
   bool would_keep(const Node& node) const;
 
-  // After collect(): each handle copies a reference that is about to be dropped. Neither causes a result to be stored.
+  // After collect(), for a speculative backward pass: each handle copies a reference that the real one will drop.
+  // Neither causes a result to be stored.
   void mark_transient(std::span<const Value> transient);
 
   // After collect(): these handles will be dropped if the plan succeeds, so their buffers may still be donated.
@@ -108,7 +111,10 @@ class Capture {
   bool is_listed(const Symbol& leaf) const;
   void mark_operands(const Node& node, bool Entry::* flag);
   void mark_costly_uses();
-  bool has_backward_pass() const;
+  bool has_backward_pass();
+  bool can_be_blocked(const Entry& entry);
+  bool is_needed_again(const Node& node);
+  void note_computed(Node& node);
   void predict_rereading(bool has_reread) const;
   bool is_worth_storing(const Entry& costly);
   bool is_kept(const Entry& entry, Keep keep);
@@ -137,6 +143,8 @@ class Capture {
   bool has_running_nodes_ = false;
   bool has_external_work_ = false;
   bool has_marked_costly_uses_ = false;
+  bool is_speculative_ = false;
+  std::optional<bool> has_backward_pass_;  // Found only once a huge value needs it.
 };
 
 }  // namespace weft::trace

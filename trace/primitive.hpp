@@ -130,6 +130,10 @@ constexpr bool is_view(Primitive primitive) {
   return is_any_of(primitive, reshape, permute, expand, piece, slice, unfold, barrier);
 }
 
+constexpr bool is_scatter(Primitive primitive) {
+  return is_any_of(primitive, Primitive::scatter_add, Primitive::scatter_reduce);
+}
+
 // One word, whose meaning the primitive decides. So an Op is a tagged union, and its accessors check the tag.
 class Payload {
  public:

@@ -16,6 +16,13 @@ inline double share_of(ShapeRef part, ShapeRef whole) {
 // A value of this many elements outgrows every cache, and weighs on the peak of a step.
 inline constexpr int64_t kFewestHugeElements = int64_t{1} << 24;
 
+// Whether a huge matmul is better computed twice than stored, given the elements of its result and of its input rows.
+// Logits are. The hidden layer of an MLP, which is four or five times as wide as its input, is not.
+inline bool is_worth_recomputing(int64_t result, int64_t input) {
+  constexpr int64_t kWidestStored = 6;
+  return result / kWidestStored > input;
+}
+
 // Whether only the selected rows of `whole` should be computed. For a slice of a huge value that holds at any
 // share, as when a loss drops the last token's logits: the slice and its padded gradient would be copies as large.
 inline bool is_worth_selecting(double share, bool is_slice, ShapeRef whole) {

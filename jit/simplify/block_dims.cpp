@@ -15,6 +15,7 @@ std::optional<BlockDims> dims_for_terms(const GraphNode& node, size_t position, 
       if (dim != (position == 0 ? last : last - 1)) break;
       return BlockDims{.operands = {last, last - 1}};
     case Primitive::scatter_add:
+    case Primitive::scatter_reduce:
       if (dim != node.op.dim) break;
       return BlockDims{.operands = {dim, dim}};
     default: break;
@@ -52,7 +53,8 @@ std::optional<BlockDims> dims_for_result(const Graph& graph, const GraphNode& no
     case Primitive::argsort:
     case Primitive::scan:
     case Primitive::cumsum:
-    case Primitive::scatter_add: return dim != node.op.dim ? std::optional(dims) : std::nullopt;
+    case Primitive::scatter_add:
+    case Primitive::scatter_reduce: return dim != node.op.dim ? std::optional(dims) : std::nullopt;
     default: return std::nullopt;
   }
 }

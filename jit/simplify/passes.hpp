@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jit/simplify/rewriter.hpp"
+#include "jit/simplify/simplify.hpp"
 #include "jit/target.hpp"
 
 namespace weft::jit {
@@ -13,6 +14,10 @@ Graph without_complex(Graph trace);
 // Gives each node of uint16, uint32 or uint64 the signed dtype of its size. A trace has no op on them that depends on
 // the sign.
 Graph without_unsigned(Graph trace);
+
+// Each slice, and each slice's gradient, has its own scalar for its start. For huge values, this makes equal starts one
+// node and adds up the gradients of one range, so that skip_unread_rows() sees one selection. Returns the guards.
+std::vector<Guard> merge_huge_slices(Graph& graph, const Arguments& arguments);
 
 // Leaves out the rows of matmuls, and of the norms and pointwise ops round them, that a later slice, gather or mask
 // drops: logits[:, -1] multiplies one row for each sequence. The gradient is zero in the other rows, so the backward

@@ -72,7 +72,8 @@ class Recomputer {
   NodeId owner_of(const Use& use) const { return timeline_.owner(graph_[use.user].operands[use.position]); }
   bool needs_array(const Use& use) const {
     // A long scatter is fused with what computes its values.
-    return !is_any_of(graph_[use.user].op.primitive, Primitive::pointwise, Primitive::reduce, Primitive::scatter_add);
+    const Primitive user = graph_[use.user].op.primitive;
+    return !is_any_of(user, Primitive::pointwise, Primitive::reduce) && !trace::is_scatter(user);
   }
 
   // Whether the use reads a reshape of a transpose, such as attention's merged heads, which is a second copy in memory.

@@ -188,10 +188,15 @@ Simplified simplify(Expanded expanded, const Arguments& arguments, const Target&
   const Options& options = target.options;
   if (options.verifies) verify(expanded.graph, Level::expanded, "expanding calls");
   Graph trace = without_unsigned(without_complex(std::move(expanded.graph)));
-  if (options.uses(Pass::products)) trace = skip_unread_rows(std::move(trace), options);
+  std::vector<Guard> guards;
+  if (options.uses(Pass::products)) {
+    guards = merge_huge_slices(trace, arguments);
+    trace = skip_unread_rows(std::move(trace), options);
+  }
   if (options.verifies) verify(trace, Level::expanded, "skipping unread rows");
   const SizeFacts facts(trace);
   Simplified simplified = Simplifier(trace, arguments, options, facts).run();
+  simplified.guards.insert(simplified.guards.end(), guards.begin(), guards.end());
   Graph& graph = simplified.graph;
   const auto verify_after = [&](const char* pass) {
     if (options.verifies) verify(graph, Level::simplified, pass);

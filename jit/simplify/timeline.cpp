@@ -9,7 +9,7 @@ namespace {
 
 int32_t levels_of(const GraphNode& costly) {
   // Nothing is fused across a total or a scatter of rows, so whatever waits for one is stored whole.
-  if (costly.op.primitive == Primitive::scatter_add && costly.op.dim == 0) return Timeline::kShortWait + 1;
+  if (trace::is_scatter(costly.op.primitive) && costly.op.dim == 0) return Timeline::kShortWait + 1;
   if (costly.op.primitive != Primitive::reduce) return 2;
   return trace::numel(costly.shape) == 1 ? Timeline::kShortWait + 1 : 1;
 }

@@ -199,7 +199,7 @@ class SelectedRows {
     bool has_changed = false;
     for (const auto& [id, selection] : roots_) {
       const NodeId source = graph_[id].operands[0];
-      if (!demands_[source].skips_matmul) continue;
+      if (!demands_[source].saves_work) continue;
       replace(graph_, id, copies_.at({source, selection}));
       has_changed = true;
     }
@@ -210,7 +210,7 @@ class SelectedRows {
   struct Demand {
     trace::SmallVector<size_t, 2> selections;
     bool is_whole = false;
-    bool skips_matmul = false;  // Its copies leave out rows of a costly one.
+    bool saves_work = false;  // Its copies leave out rows of a costly matmul, or replace a huge value.
   };
 
   void want(NodeId id, size_t selection) {
@@ -258,9 +258,10 @@ class SelectedRows {
     Demand& demand = demands_[id];
     if (demand.is_whole || demand.selections.empty()) return;
     const GraphNode node = graph_[id];
-    demand.skips_matmul =
+    demand.saves_work =
         is_costly_matmul(graph_, node, fewest_products_) ||
-        std::ranges::any_of(node.operands, [&](NodeId operand) { return demands_[operand].skips_matmul; });
+        (node.op.primitive == Primitive::pointwise && numel_hint(node.shape) >= trace::kFewestHugeElements) ||
+        std::ranges::any_of(node.operands, [&](NodeId operand) { return demands_[operand].saves_work; });
     for (const size_t selection : demand.selections) {
       const RowSelection& rows = selections_[selection];
       copies_[{id, selection}] = rows.copy_for_rows(graph_, node, [&](NodeId operand) {

@@ -63,6 +63,9 @@ struct MemoryTuning {
   // Blocks are unrolled, so these two bound the time to compile.
   int64_t most_blocks = 64;
   size_t most_blocked_nodes = 256;
+  // Later rounds of blocks may repeat a head or the messages of one layer, but not a whole network.
+  int most_rounds = 2;
+  int64_t most_repeated_matmuls = 3;
 
   // An arena this large is worth a slower search for its layout, if that is done once and has few enough buffers.
   int64_t fewest_bytes_placed_by_size = int64_t{16} << 20;
@@ -73,8 +76,11 @@ struct MemoryTuning {
 
   // Under a budget, memory matters more than passes over it.
   static constexpr MemoryTuning for_budget(int64_t segments, bool blocks_small_values) {
-    MemoryTuning tuning{
-        .most_cached_bytes = 0, .fewest_elements = 1 << 10, .fewest_bytes_for_extra_pass = 0, .segments = segments};
+    MemoryTuning tuning{.most_cached_bytes = 0,
+                        .fewest_elements = 1 << 10,
+                        .fewest_bytes_for_extra_pass = 0,
+                        .most_rounds = 3,
+                        .segments = segments};
     if (blocks_small_values) {
       tuning.fewest_blocked_result_bytes = int64_t{4} << 20;
       tuning.result_block_bytes = int64_t{1} << 20;
@@ -93,6 +99,7 @@ struct MemoryTuning {
             .fewest_blocked_operand_bytes = 16,
             .operand_block_bytes = 8,
             .most_blocks = 3,
+            .most_rounds = 3,
             .fewest_bytes_placed_by_size = 0,
             .segments = 3};
   }
@@ -132,10 +139,8 @@ struct CycleCosts {
   double per_op = 0.5;
   // A contiguous vector's load or store, from the L2 cache. A strided one costs this for each lane.
   double per_access = 1.5;
-  // One lane's access instead, if the lines of a row evict each other from an L1 cache of this shape.
+  // One lane's access instead, if the lines of a row evict each other from the L1 cache.
   double per_conflict_miss = 6;
-  int64_t cache_ways = 8;
-  int64_t cache_way_bytes = 4096;
   // Combining the lanes of a vector, at the end of a reduced row.
   double per_fold = 6;
   // Stepping to the next row, and calling a loop or a library kernel.

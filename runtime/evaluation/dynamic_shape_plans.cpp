@@ -146,7 +146,7 @@ PlanPointer DynamicShapePlans::serve(const trace::Key& key, std::vector<uint64_t
     try {
       return branch->plans.build(key, pattern->graph(key, scalars), scalars, options_);
     } catch (const jit::OverBudget&) {
-      // A plan for these sizes alone may fit, since it can compute large values in blocks.
+      // A plan for these sizes alone may fit, since it can cut its blocks to suit them.
       scalars.resize(pattern->scalar_count);
       return nullptr;
     }

@@ -116,6 +116,19 @@ void check_fits(const char* op, const Scalar& number, ScalarType dtype) {
   WEFT_CHECK(fits, op, ": ", number, " does not fit in ", dtype_name(dtype));
 }
 
+Variable identity_of(ScalarOp extreme, ScalarType dtype) {
+  const bool is_lowest = extreme == ScalarOp::max;
+  return Variable(trace::constant(dtype, kernels::visit_dtype(dtype, [&]<class T>(T) {
+                                    if constexpr (std::is_integral_v<T>) {
+                                      return kernels::element_bits(dtype, is_lowest ? std::numeric_limits<T>::min()
+                                                                                    : std::numeric_limits<T>::max());
+                                    } else {
+                                      return kernels::element_bits(
+                                          dtype, (is_lowest ? -1 : 1) * std::numeric_limits<double>::infinity());
+                                    }
+                                  })));
+}
+
 Variable fill_value(const char* op, const Operand& value, const Tensor& target) {
   const ScalarType dtype = target.dtype();
   if (const Tensor* const tensor = value.tensor()) {

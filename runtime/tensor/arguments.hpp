@@ -45,6 +45,8 @@ inline Variable integer(int64_t number) { return Variable(trace::constant(kInt64
 // A number that is an argument of the plan, so that changing it compiles nothing.
 Variable argument(const Scalar& number, ScalarType dtype);
 Variable size_argument(const Size& size, ScalarType dtype);
+// For `min` or `max`: what loses to every element of `dtype`, or at best ties with it.
+Variable identity_of(ScalarOp extreme, ScalarType dtype);
 
 // For an Operand that holds a Scalar or a SymInt.
 Variable number_argument(const Operand& number, ScalarType dtype);

@@ -1,17 +1,15 @@
-// What a training step keeps in memory: accumulation, recomputation, blocking, checkpoints and the budget.
+// What a training step keeps in memory: accumulation, recomputation, checkpoints and the budget.
 #include <gmock/gmock.h>
 
 #include <future>
 
 #include "kernels/memory.hpp"
-#include "tests/support/fusion.hpp"
+#include "tests/support/memory_test.hpp"
 #include "weft/weft.hpp"
 
 namespace weft {
 namespace {
 
-using support::are_close;
-using support::bytes;
 using support::cost_of;
 using support::data;
 using support::error_of;
@@ -20,10 +18,7 @@ using support::Tensors;
 using support::with_gradients;
 using testing::HasSubstr;
 
-class StepMemory : public support::FusionTest {
- public:
-  ~StepMemory() override { set_memory_budget(0); }
-
+class StepMemory : public support::MemoryTest {
  protected:
   static constexpr int64_t kRows = 1024;
   static constexpr int64_t kHidden = 512;
@@ -33,33 +28,6 @@ class StepMemory : public support::FusionTest {
   static nn::Sequential wide_block() {
     return nn::Sequential(nn::Linear(16, kHidden), nn::BatchNorm1d(kHidden), nn::GELU(), nn::Dropout(0.25),
                           nn::Linear(kHidden, 16));
-  }
-
-  static Stats evaluated(Tensors& results, const std::function<Tensors()>& program) {
-    return cost_of([&] {
-      results = program();
-      eval(results);
-    });
-  }
-
-  // The peak of the program, whose results must be those that it gives with the pass off.
-  static int64_t peak_with_pass(const std::function<Tensors()>& program) {
-    Tensors results;
-    Tensors expected;
-    const int64_t peak = evaluated(results, program).peak_bytes;
-    jit::Options options = runtime::current_options();
-    options.disable(jit::Pass::memory);
-    const support::OptionsGuard guard(options);
-    EXPECT_GT(evaluated(expected, program).peak_bytes, peak);
-    expect_close(results, expected);
-    return peak;
-  }
-
-  static void expect_close(const Tensors& results, const Tensors& expected) {
-    for (size_t i = 0; i < results.size(); ++i) {
-      const auto error = (results[i] - expected[i]).norm().item<double>();
-      EXPECT_LE(error, (1e-4 * expected[i].norm().item<double>()) + 1e-4) << "result " << i;
-    }
   }
 };
 
@@ -210,192 +178,6 @@ TEST_F(StepMemory, AChainOfCheapOpsKeepsOneArray) {
     return with_gradients(y.square().sum(), {x});
   });
   EXPECT_LE(peak, (kLayers + 6) * kActivation);
-}
-
-TEST_F(StepMemory, LogitsAreComputedABlockAtATime) {
-  constexpr int64_t kWords = 8191;
-  const Tensor states = leaf({3, 1001, 16});
-  const Tensor head = leaf({kWords, 16});
-  const Tensor labels = randint(-1, kWords, {3003});
-  const int64_t peak = peak_with_pass([&] {
-    const Tensor logits = linear(states.view({-1, 16}), head);
-    return with_gradients(cross_entropy_loss(logits, labels, {}, Reduction::Mean, -1, 0.1), {states, head});
-  });
-  EXPECT_LT(peak, 3003 * kWords * 4 * 2 / 3);
-}
-
-TEST_F(StepMemory, LogitsThatAreShiftedOrTransposedAreNotStoredEither) {
-  constexpr int64_t kWords = 8191;
-  const Tensor states = leaf({2, 2049, 16});
-  const Tensor head = leaf({kWords, 16});
-  const Tensor labels = randint(kWords, {2, 2049});
-  const auto shifted = [&] {
-    const Tensor logits = linear(states, head).slice(1, 0, -1).reshape({-1, kWords});
-    return with_gradients(cross_entropy_loss(logits, labels.slice(1, 1).flatten()), {states, head});
-  };
-  const auto transposed = [&] {
-    return with_gradients(cross_entropy_loss(linear(states, head).transpose(1, 2), labels), {states, head});
-  };
-  EXPECT_LT(peak_with_pass(shifted), labels.numel() * kWords * 4 * 2 / 3);
-  EXPECT_LT(peak_with_pass(transposed), labels.numel() * kWords * 4 * 2 / 3);
-}
-
-TEST_F(StepMemory, ALoopThatHoldsItsLogitsStoresThemOnlyIfItReadsThem) {
-  constexpr int64_t kWords = 8191;
-  const Tensor states = data({4096, 16});
-  const Tensor labels = randint(kWords, {4096});
-  nn::Linear head(16, kWords);
-  end_step();
-  // A new thread, since each learns from its earlier steps whether the loss is read first.
-  std::async(std::launch::async, [&] {
-    optim::SGD optimizer(head->parameters(), 0.1);
-    const auto step = [&] {
-      optimizer.zero_grad();
-      const Tensor logits = head(states);
-      const Tensor loss = cross_entropy_loss(logits, labels);
-      loss.item<float>();
-      loss.backward();
-      optimizer.step();
-    };
-    for (int i = 0; i < 3; ++i) EXPECT_LT(cost_of(step).peak_bytes, 4096 * kWords * 4 * 2 / 3) << "step " << i;
-
-    {
-      optimizer.zero_grad();
-      const Tensor logits = head(states);
-      const Tensor loss = cross_entropy_loss(logits, labels);
-      loss.backward();
-      loss.item<float>();
-      logits.argmax(1).eq(labels).sum().item<int64_t>();
-    }
-    EXPECT_GT(cost_of(step).peak_bytes, 4096 * kWords * 4);
-    EXPECT_LT(cost_of(step).peak_bytes, 4096 * kWords * 4 * 2 / 3) << "the last step did not read them";
-  }).get();
-}
-
-TEST_F(StepMemory, ALoopThatReadsItsLogitsInEveryStepComputesThemOnce) {
-  const Tensor states = data({4096, 16});
-  const Tensor labels = randint(8191, {4096});
-  const Tensor weight = leaf({8191, 16});
-  std::async(std::launch::async, [&] {
-    for (int i = 0; i < 4; ++i) {
-      const Tensor logits = linear(states, weight);
-      const Tensor loss = cross_entropy_loss(logits, labels);
-      loss.backward();
-      loss.item<float>();
-      const Profiler profiler;
-      logits.argmax(1).eq(labels).sum().item<int64_t>();
-      EXPECT_EQ(profiler.profile().all_kernels.flops >= int64_t{2} * 4096 * 16 * 8191, i == 0) << "step " << i;
-      end_step();
-    }
-  }).get();
-}
-
-TEST_F(StepMemory, UnderABudgetLogitsThatAreReadAgainAreBlockedAgain) {
-  const Tensor states = data({4096, 16});
-  const Tensor labels = randint(8191, {4096});
-  const Tensor weight = leaf({8191, 16});
-  const Tensor expected = linear(states, weight).amax(1).detach();
-  eval({expected, labels});
-  set_memory_budget(kernels::bytes_in_use() + (4096 * 8191 * 4 * 2 / 3));
-  const Tensor logits = linear(states, weight);
-  const Tensor loss = cross_entropy_loss(logits, labels);
-  loss.backward();
-  loss.item<float>();
-  expect_close({logits.detach().amax(1)}, {expected});
-}
-
-TEST_F(StepMemory, ALossThatIsReadAndThenDividedStoresNoLogits) {
-  constexpr int64_t kWords = 8191;
-  const Tensor words = randint(kWords, {4096});
-  const Tensor table = leaf({kWords, 64});
-  const Tensor weight = leaf({kWords, 64});
-  const auto loss_of = [&] { return cross_entropy_loss(linear(embedding(table, words), weight) / 64, words); };
-  const Tensors expected = autograd::grad({loss_of()}, {table, weight});
-  eval(expected);
-  std::async(std::launch::async, [&] {
-    const optim::SGD optimizer({table, weight}, 0.1);
-    const Stats cost = cost_of([&] {
-      for (int i = 0; i < 24; ++i) {
-        const Tensor loss = loss_of();
-        loss.item<float>();
-        (loss / 24).backward();
-      }
-      end_step();
-    });
-    EXPECT_LT(cost.peak_bytes, 4096 * kWords * 4 * 2 / 3);
-  }).get();
-  expect_close({table.grad(), weight.grad()}, expected);
-}
-
-TEST_F(StepMemory, AFactorOnALossThatWasReadStillKeepsHalfGradientsFromUnderflowing) {
-  const Tensor weight = ones({4}, requires_grad());
-  std::async(std::launch::async, [&] {
-    const optim::SGD optimizer({weight}, 0.1);
-    const Tensor loss = weight.to(kFloat16).to(kFloat32).sum() * std::ldexp(1, -30);
-    loss.item<float>();
-    (loss * std::ldexp(1, 20)).backward();
-  }).get();
-  EXPECT_TRUE(weight.grad().equal(full({4}, std::ldexp(1, -10))));
-}
-
-TEST_F(StepMemory, ReadingEachMicroBatchsLossStoresNoLogits) {
-  constexpr int64_t kWords = 8191;
-  const Tensor states = data({4096, 256});
-  const Tensor labels = randint(kWords, {4096});
-  const Tensor weight = leaf({kWords, 256});
-  eval({labels});
-  const auto run_micro_batch = [&] {
-    const Tensor loss = cross_entropy_loss(linear(states, weight) / 64, labels);
-    loss.backward();
-    loss.item<float>();
-  };
-  run_micro_batch();
-  const Tensor first = weight.grad().clone();
-  eval({first});
-  for (int i = 0; i < 3; ++i) EXPECT_LT(cost_of(run_micro_batch).peak_bytes, 4096 * kWords * 4 * 2 / 3) << "pass " << i;
-  expect_close({weight.grad()}, {first * 4});
-}
-
-TEST_F(StepMemory, MessagesAreNotStoredWhateverReducesThem) {
-  constexpr int64_t kEdges = 100'003;
-  const Tensor x = data({500, 64});
-  const Tensor weight = data({kEdges, 1});
-  const Tensor from = randint(500, {kEdges});
-  const Tensor to = randint(499, {kEdges});
-  eval({from, to});
-  for (const char* reduction : {"amax", "amin", "prod", "mean"}) {
-    for (const bool includes_self : {false, true}) {
-      const auto pass_messages = [&] {
-        const Tensor messages = (x.index_select(0, from) * weight / 64) + 1;
-        return x.scatter_reduce(0, to.unsqueeze(1).expand({-1, 64}), messages, reduction, includes_self);
-      };
-      Tensors results;
-      EXPECT_LT(evaluated(results, [&] { return Tensors{pass_messages()}; }).peak_bytes, kEdges * 64 * 4 / 4)
-          << reduction;
-      const ModeGuard eager(Mode::eager);
-      expect_close(results, {pass_messages()});
-    }
-  }
-}
-
-TEST_F(StepMemory, MessagesAndWidenedWeightsAreNeverStoredWhole) {
-  constexpr int64_t kEdges = 100'003;
-  const Tensor x = leaf({500, 64});
-  const Tensor weight = leaf({kEdges, 1});
-  const Tensor from = randint(500, {kEdges});
-  const Tensor to = randint(500, {kEdges});
-  eval({from, to});
-  const auto pass_messages = [&] {
-    const Tensor sums = zeros({500, 64}).index_add_(0, to, x.index_select(0, from) * weight);
-    return with_gradients((sums / 20).sin().sum(), {x, weight});
-  };
-  EXPECT_LT(peak_with_pass(pass_messages), kEdges * 64 * 4 / 4);
-
-  const Tensor narrow = data({2048, 2048}).to(kBFloat16);
-  const Tensor rows = leaf({4, 2048});
-  eval({narrow});
-  const auto project = [&] { return with_gradients(linear(rows, narrow.to(kFloat32).sign()).square().mean(), {rows}); };
-  EXPECT_LT(peak_with_pass(project), bytes(narrow) / 2);
 }
 
 TEST_F(StepMemory, ACheckpointKeepsNoActivationAndIsExactWithDropoutAndBatchNorm) {
