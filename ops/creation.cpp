@@ -164,7 +164,8 @@ Tensor from_blob(void* data, IntArrayRef shape, IntArrayRef strides, Deleter del
                                                                             .dtype = options.dtype(),
                                                                             .shape = trace::to_ints(shape),
                                                                             .strides = trace::to_ints(strides)});
-  Tensor tensor(std::make_shared<runtime::TensorImpl>(std::move(storage), nullptr, std::move(layout), options.dtype()));
+  Tensor tensor(std::make_shared<runtime::TensorImpl>(std::move(storage), nullptr, std::move(layout), options.dtype(),
+                                                      runtime::in_inference_mode));
   if (options.requires_grad()) tensor.requires_grad_();
   return tensor;
 }

@@ -31,8 +31,8 @@ struct NoGradGuard : AutoGradMode {
   NoGradGuard() : AutoGradMode(false) {}
 };
 
-/// Turns grad mode off until the end of the scope, or with `false`, on. Tensors made under it may be used like any
-/// others.
+/// Turns grad mode off until the end of the scope, or with `false`, on. Outside the mode, a tensor that was made under
+/// it can be read, but not changed in place, made to require grad or saved for backward. Its `clone()` can.
 class InferenceMode {
  public:
   explicit InferenceMode(bool enabled = true);

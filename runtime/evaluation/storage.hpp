@@ -38,8 +38,6 @@ struct PendingWrite {
   int64_t pass = 0;           // How many backward passes its thread had begun.
 };
 
-inline thread_local constinit bool in_inference_mode = false;
-
 // `lock` protects every field, and the autograd state of the tensors on this storage.
 struct Storage {
   // Not `= default`, which would make value-initialization clear it all first, with a slow string instruction.
@@ -50,7 +48,6 @@ struct Storage {
   trace::Value value;      // In memory order: tensors' strides are positions in its row-major elements.
   std::unique_ptr<const AliasedMemory> aliased;  // Set once, in place of the value.
   trace::DeviceId device = trace::kHost;         // It never changes, so it needs no lock.
-  const bool is_inference = in_inference_mode;
   bool cancels_poisoned_writes = true;
   bool was_updated_in_part = false;                   // The last write changed a small part, in place.
   std::atomic<bool> has_possible_views{false};        // Lets most writes skip the lock.

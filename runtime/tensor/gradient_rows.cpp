@@ -85,8 +85,9 @@ void follow_written_values(const char* op, const Storage& values) {
   ad::RowGradient list = rows->list;
   list.values = rows->values.impl()->read(false);
   const Shape& shape = rows->shape;
-  const Tensor whole(std::make_shared<TensorImpl>(
-      storage, nullptr, Layout{.sizes = shape, .strides = trace::contiguous_strides(shape)}, list.values.dtype()));
+  const Tensor whole(std::make_shared<TensorImpl>(storage, nullptr,
+                                                  Layout{.sizes = shape, .strides = trace::contiguous_strides(shape)},
+                                                  list.values.dtype(), /*is_inference=*/false));
   write_rows(op, whole, list, rows->values);
 }
 

@@ -133,7 +133,7 @@ Value storage_value(const TensorImpl& tensor) {
 Tensor whole_storage(const TensorImpl& tensor) {
   const std::shared_ptr<Storage>& storage = tensor.storage();
   const auto alias = [&](Layout&& layout, ScalarType dtype) {
-    return Tensor(trace::make_pooled<TensorImpl>(storage, nullptr, std::move(layout), dtype));
+    return Tensor(trace::make_pooled<TensorImpl>(storage, nullptr, std::move(layout), dtype, tensor.is_inference()));
   };
   if (const Value whole = storage_value(tensor))
     return alias({.sizes = whole.shape(), .strides = trace::contiguous_strides(whole.shape())}, whole.dtype());

@@ -19,7 +19,8 @@ struct PossibleView {
     if (std::shared_ptr<TensorImpl> impl = copy.lock(); impl && impl->storage() == copy_storage.lock())
       return Tensor(impl);
     const std::shared_ptr<Storage> storage = copy_storage.lock();
-    return storage ? Tensor(std::make_shared<TensorImpl>(storage, copy_path, Layout(copy_layout), source.dtype()))
+    return storage ? Tensor(std::make_shared<TensorImpl>(storage, copy_path, Layout(copy_layout), source.dtype(),
+                                                         source.is_inference()))
                    : Tensor();
   }
 };

@@ -134,7 +134,7 @@ size_t Storage::nbytes() const {
   return (last + 1) * whole.element_size();
 }
 
-bool Tensor::is_inference() const { return impl()->storage()->is_inference; }
+bool Tensor::is_inference() const { return impl()->is_inference(); }
 
 void* Tensor::typed_data_ptr(ScalarType expected) const {
   WEFT_CHECK(expected == dtype(), "data_ptr: asked for ", dtype_name(expected), ", but the tensor is ",

@@ -155,11 +155,11 @@ Tensor TensorImpl::make_view(const Tensor& source, const Ref<ViewPath>& path, La
   if (!trace::is_constant(layout.sizes) || !layout.offset.is_constant())
     check_sizes_are_on(parent.storage_->device, layout);
   const ScalarType dtype = path->last.dtype.value_or(parent.dtype_);
-  auto view = make_pooled<TensorImpl>(parent.storage_, path, std::move(layout), dtype);
+  auto view = make_pooled<TensorImpl>(parent.storage_, path, std::move(layout), dtype, parent.is_inference_);
   const std::scoped_lock lock(parent.storage_->lock);
   const TensorImpl& owner = parent.autograd_base();
   const Ref<ad::GradNode>& base_grad_fn = owner.variable_.grad_node;
-  const bool is_tracked = GradMode::is_enabled();
+  const bool is_tracked = GradMode::is_enabled() && !in_inference_mode;
   view->no_grad_base_ = parent.no_grad_base_;
   if (!is_tracked && !view->no_grad_base_) view->no_grad_base_ = &owner == &parent ? source.impl() : parent.base_;
   // Taking a slice off the front of a tensor, again and again, must not lengthen the path for ever. A short path stays
@@ -179,7 +179,9 @@ Tensor TensorImpl::make_view(const Tensor& source, const Ref<ViewPath>& path, La
   return Tensor(std::move(view));
 }
 
-Tensor TensorImpl::detach() const { return Tensor(make_pooled<TensorImpl>(storage_, path_, Layout(layout_), dtype_)); }
+Tensor TensorImpl::detach() const {
+  return Tensor(make_pooled<TensorImpl>(storage_, path_, Layout(layout_), dtype_, is_inference_));
+}
 
 void TensorImpl::become(const TensorImpl& view) {
   const std::scoped_lock lock(storage_->lock);
@@ -239,6 +241,14 @@ bool TensorImpl::is_no_grad_view() {
 }
 
 Variable TensorImpl::read(bool with_grad_fn) {
+  Variable result = read_elements(with_grad_fn && !in_inference_mode);
+  // A clone shares its source's value, but is a normal tensor.
+  if (with_grad_fn && result.value.node().is_inference != is_inference_) [[unlikely]]
+    result.value = trace::with_inference_mark(result.value, is_inference_);
+  return result;
+}
+
+inline Variable TensorImpl::read_elements(bool with_grad_fn) {
   std::unique_lock lock(storage_->lock);
   if (const Value& value = storage_->value)
     value.node().is_trained.store(with_grad_fn && (base_ ? *base_ : *this).variable_.grad_node,
@@ -320,6 +330,8 @@ Value TensorImpl::replayed_value() const {
 }
 
 bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
+  WEFT_CHECK(!is_inference_ || in_inference_mode, op,
+             ": a tensor that was made under InferenceMode can be changed in place only there; use a clone() of it");
   // Whether a write through an expand is allowed depends on the sizes.
   if (path_ && path_->may_repeat) known_layout();
   for (size_t dim = 0; dim < layout_.sizes.size(); ++dim) {
@@ -327,7 +339,7 @@ bool TensorImpl::check_write(const char* op, bool source_requires_grad) {
         layout_.strides[dim] != 0 || resolve(layout_.sizes[dim]) <= 1 || resolve(trace::numel(layout_.sizes)) == 0, op,
         ": several elements of the tensor share one place in memory; clone() it first");
   }
-  if (!GradMode::is_enabled()) return false;
+  if (!GradMode::is_enabled() || in_inference_mode) return false;
   const std::scoped_lock lock(storage_->lock);
   WEFT_CHECK(!is_no_grad_view_locked() && !(no_grad_base_ && source_requires_grad), op,
              ": a view that was made under NoGradGuard cannot pass gradients to its base; make and change it in one "
@@ -456,6 +468,10 @@ void TensorImpl::set_requires_grad(bool requires_grad) {
   WEFT_CHECK(!requires_grad || isDifferentiableType(dtype_),
              "requires_grad_: only floating-point and complex tensors can require grad, and this is ",
              dtype_name(dtype_));
+  WEFT_CHECK(
+      !requires_grad || !is_inference_ || in_inference_mode,
+      "requires_grad_: a tensor that was made under InferenceMode cannot start to require grad outside it; use a "
+      "clone() of it");
   if (requires_grad == this->requires_grad() && !is_no_grad_view()) return;
   WEFT_CHECK(is_leaf(), "requires_grad_: only a leaf's flag can be changed; use detach() on other tensors");
   std::unique_lock lock(storage_->lock);

@@ -38,6 +38,8 @@ class GradientSlot final : public ad::GradientSink {
   std::atomic<int64_t> throws_seen_{-1};
 };
 
+inline thread_local constinit bool in_inference_mode = false;
+
 enum class Write : uint8_t {
   replacement,  // As copy_(): the old elements get a gradient of zero.
   update,       // As add_(): the new value was computed from the old one, and its GradNode becomes the tensor's.
@@ -49,8 +51,12 @@ enum class Write : uint8_t {
 // replaying its ViewPath from the base.
 class TensorImpl {
  public:
-  TensorImpl(std::shared_ptr<Storage> storage, Ref<ViewPath> path, Layout&& layout, ScalarType dtype)
-      : storage_(std::move(storage)), path_(std::move(path)), layout_(std::move(layout)), dtype_(dtype) {}
+  TensorImpl(std::shared_ptr<Storage> storage, Ref<ViewPath> path, Layout&& layout, ScalarType dtype, bool is_inference)
+      : storage_(std::move(storage)),
+        path_(std::move(path)),
+        layout_(std::move(layout)),
+        dtype_(dtype),
+        is_inference_(is_inference) {}
   TensorImpl(std::shared_ptr<Storage> storage, ScalarType dtype) : storage_(std::move(storage)), dtype_(dtype) {}
 
   // A tensor on a storage of its own. Its dims lie in memory in `order`, outermost first; by default, row-major.
@@ -94,6 +100,7 @@ class TensorImpl {
 
   bool requires_grad();
   bool is_leaf();
+  bool is_inference() const { return is_inference_; }
   // Whether it is a view, made with grad mode off, of a tensor that requires grad.
   bool is_no_grad_view();
   void set_requires_grad(bool requires_grad);
@@ -108,6 +115,7 @@ class TensorImpl {
   void set_label(trace::Label label);
 
  private:
+  Variable read_elements(bool with_grad_fn);
   void write_own_storage(const char* op, const Variable& variable, Write kind);
 
   // These need the storage's lock.
@@ -133,6 +141,7 @@ class TensorImpl {
   Layout layout_;
   ShapeListCache list_cache_;
   ScalarType dtype_;
+  bool is_inference_ = in_inference_mode;  // A view takes that of its source.
   bool retains_grad_ = false;
   bool has_hidden_base_ = false;  // `base_` came from become(), so the user sees no view.
   trace::Label label_ = trace::kNoLabel;
