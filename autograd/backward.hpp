@@ -22,7 +22,8 @@ struct BackwardOptions {
   std::function<void(const Value&)> on_gradient;
   // Called with each gradient that a VJP returns, and with no `maker` on each target's whole gradient.
   std::function<void(const GradNode* maker, const Variable& gradient)> observe{};  // NOLINT(*-redundant-member-init)
-  int64_t* released_bytes = nullptr;  // If set, the size of each saved value that the pass releases is added to it.
+  // If set, it grows by what the recorded pass holds until it runs: its saved values, or its speculated gradients.
+  int64_t* released_bytes = nullptr;
 };
 
 // Accumulates each leaf's gradient into its sink, like torch.autograd.backward. A hook or a custom function sees the

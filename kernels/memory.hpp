@@ -10,6 +10,9 @@
 namespace weft::kernels {
 
 constexpr int64_t kCacheLine = 64;
+// The L1 data cache has at least this many ways. Addresses that are a way apart fall in one set.
+constexpr int64_t kCacheWays = 8;
+constexpr int64_t kCacheWayBytes = 4096;
 constexpr int64_t kAlignment = kCacheLine;
 
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }

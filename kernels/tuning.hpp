@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/memory.hpp"
+
 namespace weft::kernels::tuning {
 
 // ---- Matmul ----
@@ -57,7 +59,9 @@ constexpr int64_t kFewestWidenedPixels = 64;
 constexpr int64_t kWidenedStretch = 65536;
 // A transpose takes this many rows of its target in a pass, so that the pages that it writes stay in the TLB. Rows that
 // share a set or two of the L1 cache must be no more than those hold.
-constexpr int64_t transposed_band_rows(int64_t row_bytes) { return row_bytes % 2048 == 0 ? 16 : 256; }
+constexpr int64_t transposed_band_rows(int64_t row_bytes) {
+  return row_bytes % (kCacheWayBytes / 2) == 0 ? 2 * kCacheWays : 256;
+}
 
 // ---- Copies, scatter and compaction ----
 

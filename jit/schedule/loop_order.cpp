@@ -87,10 +87,10 @@ int64_t filled_lanes(const Kernel& kernel, IntArrayRef extents, int dim, int64_t
 }
 
 // A stride with a large power of two in it reaches few sets of the L1 cache, so a row may not fit though it is short.
-bool evicts_own_lines(const Operand& operand, int dim, int64_t extent, const Target& target) {
+bool evicts_own_lines(const Operand& operand, int dim, int64_t extent) {
   const int64_t stride_bytes = planning_size(operand.access.strides[dim]) * elementSize(operand.dtype);
-  const int64_t sets = target.cycles.cache_way_bytes / std::gcd(stride_bytes, target.cycles.cache_way_bytes);
-  return sets * kernels::kCacheLine < target.cycles.cache_way_bytes && extent > sets * target.cycles.cache_ways;
+  const int64_t sets = kernels::kCacheWayBytes / std::gcd(stride_bytes, kernels::kCacheWayBytes);
+  return sets * kernels::kCacheLine < kernels::kCacheWayBytes && extent > sets * kernels::kCacheWays;
 }
 
 double cycles_if_vectorised_along(const Kernel& kernel, IntArrayRef extents, int dim, const Target& target) {
@@ -103,11 +103,12 @@ double cycles_if_vectorised_along(const Kernel& kernel, IntArrayRef extents, int
     const Size& stride = operand.access.strides[dim];
     if (is_number(stride, 0)) {
       per_row += operand.role == Role::reduce ? target.cycles.per_fold : target.cycles.per_op;
+    } else if (is_number(stride, 1) || operand.role == Role::index) {
+      per_vector += target.cycles.per_access;
     } else {
-      const bool is_contiguous = is_number(stride, 1) || operand.role == Role::index;
-      const double per_lane = evicts_own_lines(operand, dim, extents[dim], target) ? target.cycles.per_conflict_miss
-                                                                                   : target.cycles.per_access;
-      per_vector += is_contiguous ? target.cycles.per_access : per_lane * static_cast<double>(target.lanes);
+      const bool misses = evicts_own_lines(operand, dim, extents[dim]);
+      per_vector +=
+          (misses ? target.cycles.per_conflict_miss : target.cycles.per_access) * static_cast<double>(target.lanes);
     }
   }
   const double rows = count_points(extents) / static_cast<double>(extents[dim]);

@@ -45,6 +45,9 @@ void SequentialImpl::pretty_print(std::ostream& stream) const {
   stream << detail::printed_namespace << "::nn::Sequential";
 }
 
+Sequential::Sequential(std::initializer_list<NamedAnyModule> modules)
+    : ModuleHolder(std::make_shared<SequentialImpl>(modules)) {}
+
 void ModuleListImpl::add(size_t index, const std::shared_ptr<Module>& module) {
   WEFT_CHECK(index <= size(), "ModuleList: cannot insert at ", index, " in a list of ", size());
   register_module(std::to_string(size()), module);
@@ -63,6 +66,18 @@ std::shared_ptr<Module> ModuleListImpl::clone(const optional<Device>& device) co
   for (const auto& module : items()) copy->push_back(module->clone(device));
   return copy;
 }
+
+ModuleDictImpl::ModuleDictImpl(const Items& modules) { update(modules); }
+
+ModuleDictImpl::ModuleDictImpl(const OrderedDict<std::string, std::shared_ptr<Module>>& modules) { update(modules); }
+
+ModuleDictImpl::Items ModuleDictImpl::items() const { return modules_.pairs(); }
+
+std::vector<std::string> ModuleDictImpl::keys() const { return modules_.keys(); }
+
+std::vector<std::shared_ptr<Module>> ModuleDictImpl::values() const { return modules_.values(); }
+
+bool ModuleDictImpl::contains(const std::string& key) const noexcept { return modules_.contains(key); }
 
 void ModuleDictImpl::update(const Items& modules) {
   for (const auto& [key, module] : modules) {
@@ -95,20 +110,5 @@ std::shared_ptr<Module> ModuleDictImpl::clone(const optional<Device>& device) co
 void ModuleDictImpl::pretty_print(std::ostream& stream) const {
   stream << detail::printed_namespace << "::nn::ModuleDict";
 }
-
-Sequential::Sequential(std::initializer_list<NamedAnyModule> modules)
-    : ModuleHolder(std::make_shared<SequentialImpl>(modules)) {}
-
-ModuleDictImpl::ModuleDictImpl(const Items& modules) { update(modules); }
-
-ModuleDictImpl::ModuleDictImpl(const OrderedDict<std::string, std::shared_ptr<Module>>& modules) { update(modules); }
-
-ModuleDictImpl::Items ModuleDictImpl::items() const { return modules_.pairs(); }
-
-std::vector<std::string> ModuleDictImpl::keys() const { return modules_.keys(); }
-
-std::vector<std::shared_ptr<Module>> ModuleDictImpl::values() const { return modules_.values(); }
-
-bool ModuleDictImpl::contains(const std::string& key) const noexcept { return modules_.contains(key); }
 
 }  // namespace weft::nn

@@ -66,12 +66,17 @@ void LayerStack::reset_norm(const AnyModule& last_norm) {
   if (!norm.is_empty()) register_module("norm", norm.ptr());
 }
 
+Tensor LayerStack::normalized(const Tensor& output) const { return norm.is_empty() ? output : norm.forward(output); }
+
 }  // namespace detail
 
 TransformerEncoderLayerImpl::TransformerEncoderLayerImpl(TransformerEncoderLayerOptions layer_options)
     : Cloning(std::move(layer_options)) {
   reset();
 }
+
+TransformerEncoderLayerImpl::TransformerEncoderLayerImpl(int64_t d_model, int64_t nhead)
+    : TransformerEncoderLayerImpl(TransformerEncoderLayerOptions(d_model, nhead)) {}
 
 // Here and in the decoder, the order is libtorch's, since an optimizer's saved state goes by position.
 void TransformerEncoderLayerImpl::reset() {
@@ -96,6 +101,9 @@ TransformerDecoderLayerImpl::TransformerDecoderLayerImpl(TransformerDecoderLayer
   reset();
 }
 
+TransformerDecoderLayerImpl::TransformerDecoderLayerImpl(int64_t d_model, int64_t nhead)
+    : TransformerDecoderLayerImpl(TransformerDecoderLayerOptions(d_model, nhead)) {}
+
 void TransformerDecoderLayerImpl::reset() {
   self_attn = add_attention("self_attn");
   multihead_attn = add_attention("multihead_attn");
@@ -119,10 +127,17 @@ Tensor TransformerDecoderLayerImpl::forward(const Tensor& tgt, const Tensor& mem
   return norm3->forward(mixed + dropout3->forward(feed_forward(mixed)));
 }
 
+TransformerEncoderOptions::TransformerEncoderOptions(const TransformerEncoderLayerOptions& layer_options,
+                                                     int64_t num_layers)
+    : encoder_layer_(layer_options), num_layers_(num_layers) {}
+
 TransformerEncoderImpl::TransformerEncoderImpl(TransformerEncoderOptions stack_options)
     : options(std::move(stack_options)) {
   reset();
 }
+
+TransformerEncoderImpl::TransformerEncoderImpl(TransformerEncoderLayer encoder_layer, int64_t num_layers)
+    : TransformerEncoderImpl(TransformerEncoderOptions(std::move(encoder_layer), num_layers)) {}
 
 void TransformerEncoderImpl::reset() { add_clones(*options.encoder_layer(), options.num_layers(), options.norm()); }
 
@@ -140,10 +155,17 @@ Tensor TransformerEncoderImpl::forward(const Tensor& src, const Tensor& src_mask
   return normalized(output);
 }
 
+TransformerDecoderOptions::TransformerDecoderOptions(const TransformerDecoderLayerOptions& layer_options,
+                                                     int64_t num_layers)
+    : decoder_layer_(layer_options), num_layers_(num_layers) {}
+
 TransformerDecoderImpl::TransformerDecoderImpl(TransformerDecoderOptions stack_options)
     : options(std::move(stack_options)) {
   reset();
 }
+
+TransformerDecoderImpl::TransformerDecoderImpl(TransformerDecoderLayer decoder_layer, int64_t num_layers)
+    : TransformerDecoderImpl(TransformerDecoderOptions(std::move(decoder_layer), num_layers)) {}
 
 void TransformerDecoderImpl::reset() { add_clones(*options.decoder_layer(), options.num_layers(), options.norm()); }
 
@@ -203,29 +225,5 @@ Tensor TransformerImpl::forward(const Tensor& src, const Tensor& tgt, const Tens
 Tensor TransformerImpl::generate_square_subsequent_mask(int64_t size) {
   return full({size, size}, -std::numeric_limits<double>::infinity()).triu(1);
 }
-
-Tensor detail::LayerStack::normalized(const Tensor& output) const {
-  return norm.is_empty() ? output : norm.forward(output);
-}
-
-TransformerEncoderOptions::TransformerEncoderOptions(const TransformerEncoderLayerOptions& layer_options,
-                                                     int64_t num_layers)
-    : encoder_layer_(layer_options), num_layers_(num_layers) {}
-
-TransformerEncoderImpl::TransformerEncoderImpl(TransformerEncoderLayer encoder_layer, int64_t num_layers)
-    : TransformerEncoderImpl(TransformerEncoderOptions(std::move(encoder_layer), num_layers)) {}
-
-TransformerEncoderLayerImpl::TransformerEncoderLayerImpl(int64_t d_model, int64_t nhead)
-    : TransformerEncoderLayerImpl(TransformerEncoderLayerOptions(d_model, nhead)) {}
-
-TransformerDecoderOptions::TransformerDecoderOptions(const TransformerDecoderLayerOptions& layer_options,
-                                                     int64_t num_layers)
-    : decoder_layer_(layer_options), num_layers_(num_layers) {}
-
-TransformerDecoderImpl::TransformerDecoderImpl(TransformerDecoderLayer decoder_layer, int64_t num_layers)
-    : TransformerDecoderImpl(TransformerDecoderOptions(std::move(decoder_layer), num_layers)) {}
-
-TransformerDecoderLayerImpl::TransformerDecoderLayerImpl(int64_t d_model, int64_t nhead)
-    : TransformerDecoderLayerImpl(TransformerDecoderLayerOptions(d_model, nhead)) {}
 
 }  // namespace weft::nn

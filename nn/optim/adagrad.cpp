@@ -30,17 +30,6 @@ void update_adagrad(Step& step, const OptimizerParamGroup& group, const AdagradO
 
 }  // namespace
 
-Adagrad::Adagrad(const std::vector<OptimizerParamGroup>& param_groups, const AdagradOptions& defaults)
-    : Optimizer(param_groups, defaults.clone()) {
-  for (const OptimizerParamGroup& group : param_groups_) {
-    for (const Tensor& parameter : group.params()) {
-      AdagradParamState state;
-      start_sum(state, parameter, options_of<AdagradOptions>(group, "Adagrad"));
-      state_[state_key(parameter)] = state.clone();
-    }
-  }
-}
-
 std::vector<Field> AdagradParamState::fields() { return {{"step", &step()}, {"sum", &sum()}}; }
 
 std::vector<Field> AdagradOptions::fields() {
@@ -66,6 +55,17 @@ void AdagradOptions::validate() const {
                                  {"weight_decay", weight_decay()},
                                  {"initial_accumulator_value", initial_accumulator_value()},
                                  {"eps", eps()}});
+}
+
+Adagrad::Adagrad(const std::vector<OptimizerParamGroup>& param_groups, const AdagradOptions& defaults)
+    : Optimizer(param_groups, defaults.clone()) {
+  for (const OptimizerParamGroup& group : param_groups_) {
+    for (const Tensor& parameter : group.params()) {
+      AdagradParamState state;
+      start_sum(state, parameter, options_of<AdagradOptions>(group, "Adagrad"));
+      state_[state_key(parameter)] = state.clone();
+    }
+  }
 }
 
 Tensor Adagrad::step(LossClosure closure) {

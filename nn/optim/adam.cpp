@@ -82,25 +82,18 @@ void AdamWOptions::inherit(const OptimizerOptions& defaults) {
   amsgrad_.inherit(parent.amsgrad_);
 }
 
-Tensor Adam::step(LossClosure closure) {
-  return run_step<AdamOptions>(*this, "Adam", closure, [](Step& step, const auto& group, const AdamOptions& options) {
-    update(step.advance<AdamParamState>(group), options, {.penalty = options.weight_decay()});
-  });
-}
-
-Tensor AdamW::step(LossClosure closure) {
-  return run_step<AdamWOptions>(
-      *this, "AdamW", closure, [](Step& step, const auto& group, const AdamWOptions& options) {
-        update(step.advance<AdamParamState>(group), options, {.decay = options.lr() * options.weight_decay()});
-      });
-}
-
 Adam::Adam(const std::vector<OptimizerParamGroup>& param_groups, const AdamOptions& defaults)
     : Optimizer(param_groups, defaults.clone()) {}
 
 Adam::Adam(std::vector<Tensor> params, const AdamOptions& defaults) : Optimizer(std::move(params), defaults.clone()) {}
 
 std::unique_ptr<OptimizerParamState> Adam::new_state() const { return std::make_unique<AdamParamState>(); }
+
+Tensor Adam::step(LossClosure closure) {
+  return run_step<AdamOptions>(*this, "Adam", closure, [](Step& step, const auto& group, const AdamOptions& options) {
+    update(step.advance<AdamParamState>(group), options, {.penalty = options.weight_decay()});
+  });
+}
 
 AdamW::AdamW(const std::vector<OptimizerParamGroup>& param_groups, const AdamWOptions& defaults)
     : Optimizer(param_groups, defaults.clone()) {}
@@ -109,5 +102,12 @@ AdamW::AdamW(std::vector<Tensor> params, const AdamWOptions& defaults)
     : Optimizer(std::move(params), defaults.clone()) {}
 
 std::unique_ptr<OptimizerParamState> AdamW::new_state() const { return std::make_unique<AdamWParamState>(); }
+
+Tensor AdamW::step(LossClosure closure) {
+  return run_step<AdamWOptions>(
+      *this, "AdamW", closure, [](Step& step, const auto& group, const AdamWOptions& options) {
+        update(step.advance<AdamParamState>(group), options, {.decay = options.lr() * options.weight_decay()});
+      });
+}
 
 }  // namespace weft::optim

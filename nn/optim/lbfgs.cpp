@@ -166,6 +166,14 @@ void LBFGSOptions::validate() const {
              "LBFGS: the only line search is strong_wolfe, but '", *line_search_fn(), "' was asked for");
 }
 
+LBFGS::LBFGS(const std::vector<OptimizerParamGroup>& param_groups, const LBFGSOptions& defaults)
+    : Optimizer(param_groups, defaults.clone()) {}
+
+LBFGS::LBFGS(std::vector<Tensor> params, const LBFGSOptions& defaults)
+    : Optimizer(std::move(params), defaults.clone()) {}
+
+std::unique_ptr<OptimizerParamState> LBFGS::new_state() const { return std::make_unique<LBFGSParamState>(); }
+
 std::vector<int64_t> LBFGS::state_shape(const Tensor& /*parameter*/) const {
   int64_t count = 0;
   for (const Tensor& each : param_groups_.front().params()) count += each.numel();
@@ -183,13 +191,5 @@ Tensor LBFGS::step(LossClosure closure) {
   const NoGradGuard no_grad;
   return Descent(group.params(), options_of<LBFGSOptions>(group, "LBFGS"), state, closure).run();
 }
-
-LBFGS::LBFGS(const std::vector<OptimizerParamGroup>& param_groups, const LBFGSOptions& defaults)
-    : Optimizer(param_groups, defaults.clone()) {}
-
-LBFGS::LBFGS(std::vector<Tensor> params, const LBFGSOptions& defaults)
-    : Optimizer(std::move(params), defaults.clone()) {}
-
-std::unique_ptr<OptimizerParamState> LBFGS::new_state() const { return std::make_unique<LBFGSParamState>(); }
 
 }  // namespace weft::optim

@@ -54,10 +54,6 @@ void RMSpropOptions::validate() const {
       {{"lr", lr()}, {"alpha", alpha()}, {"eps", eps()}, {"weight_decay", weight_decay()}, {"momentum", momentum()}});
 }
 
-Tensor RMSprop::step(LossClosure closure) {
-  return run_step<RMSpropOptions>(*this, "RMSprop", closure, update_rmsprop);
-}
-
 RMSprop::RMSprop(const std::vector<OptimizerParamGroup>& param_groups, const RMSpropOptions& defaults)
     : Optimizer(param_groups, defaults.clone()) {}
 
@@ -65,5 +61,9 @@ RMSprop::RMSprop(std::vector<Tensor> params, const RMSpropOptions& defaults)
     : Optimizer(std::move(params), defaults.clone()) {}
 
 std::unique_ptr<OptimizerParamState> RMSprop::new_state() const { return std::make_unique<RMSpropParamState>(); }
+
+Tensor RMSprop::step(LossClosure closure) {
+  return run_step<RMSpropOptions>(*this, "RMSprop", closure, update_rmsprop);
+}
 
 }  // namespace weft::optim

@@ -57,13 +57,13 @@ void SGDOptions::validate() const {
   WEFT_CHECK(!nesterov() || (momentum() > 0 && dampening() == 0), "SGD: nesterov needs momentum, and no dampening");
 }
 
-Tensor SGD::step(LossClosure closure) { return run_step<SGDOptions>(*this, "SGD", closure, update_group); }
-
 SGD::SGD(const std::vector<OptimizerParamGroup>& param_groups, const SGDOptions& defaults)
     : Optimizer(param_groups, defaults.clone()) {}
 
 SGD::SGD(std::vector<Tensor> params, const SGDOptions& defaults) : Optimizer(std::move(params), defaults.clone()) {}
 
 std::unique_ptr<OptimizerParamState> SGD::new_state() const { return std::make_unique<SGDParamState>(); }
+
+Tensor SGD::step(LossClosure closure) { return run_step<SGDOptions>(*this, "SGD", closure, update_group); }
 
 }  // namespace weft::optim

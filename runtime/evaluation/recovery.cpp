@@ -146,7 +146,7 @@ bool poison_if_unaffordable(Storage& storage, const std::string& reason) {
   if (storage.version != version || !storage.value) return false;
   storage.value = std::move(poisoned);
   storage.writes.clear();
-  ++storage.version;
+  storage.note_change();
   return true;
 }
 

@@ -63,13 +63,12 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor) {
   evaluate_with_error_codes(speculation.gradients, value.node().device, speculation.saved);
 }
 
-bool finish_speculative_backward(const Tensor& loss, const ad::BackwardOptions& options) {
-  const Ref<ad::GradNode> grad_node = loss.impl()->grad_node();
-  if (!grad_node) return false;
+bool finish_speculative_backward(const ad::Seed& seed, const ad::BackwardOptions& options) {
+  const Ref<ad::GradNode>& grad_node = seed.grad_node;
   const Ref<ad::GradNode> read = loss_that_was_read(grad_node);
   if (std::exchange(read_pattern.has_read, false)) read_pattern.reads_first = read != nullptr;
   grad_node->was_differentiated.store(true, std::memory_order_relaxed);
-  return read && commit_speculation(make_seeds("backward", {loss}, {}, false).front(), read, options);
+  return read && commit_speculation(seed, read, options);
 }
 
 }  // namespace weft::runtime

@@ -13,6 +13,6 @@ void evaluate_with_gradients_if_loss(const Tensor& tensor);
 
 // Call for a plain loss.backward(): no explicit gradient, no create_graph. Returns true if it committed a speculative
 // pass, which leaves nothing to do.
-bool finish_speculative_backward(const Tensor& loss, const ad::BackwardOptions& options);
+bool finish_speculative_backward(const ad::Seed& seed, const ad::BackwardOptions& options);
 
 }  // namespace weft::runtime

@@ -136,8 +136,9 @@ void backward(const variable_list& tensors, const variable_list& grad_tensors, o
   runtime::count_backward_pass();
   const bool has_no_gradient = grad_tensors.empty() || (grad_tensors.size() == 1 && !grad_tensors[0].defined());
   const bool is_of_loss = tensors.size() == 1 && has_no_gradient && !create_graph && !options.observe;
-  if (!is_of_loss || !runtime::finish_speculative_backward(tensors[0], options))
-    accumulate_gradients(make_seeds("backward", tensors, grad_tensors, create_graph), options);
+  const std::vector<ad::Seed> seeds = make_seeds("backward", tensors, grad_tensors, create_graph);
+  if (!is_of_loss || !runtime::finish_speculative_backward(seeds.front(), options))
+    accumulate_gradients(seeds, options);
   runtime::note_end_of_backward(released_bytes);
 }
 

@@ -57,6 +57,16 @@ IValue::IValue(IntArrayRef value) : value_(boxed(value)) {}
 IValue::IValue(const std::vector<double>& value) : value_(boxed(value)) {}
 IValue::IValue(const std::vector<Tensor>& value) : value_(boxed(value)) {}
 
+IValue::IValue(const Scalar& value) {
+  if (value.isFloatingPoint()) {
+    value_ = value.toDouble();
+  } else if (value.isBoolean()) {
+    value_ = value.toBool();
+  } else {
+    value_ = value.toLong();
+  }
+}
+
 bool IValue::isTensorList() const { return isList() && std::ranges::all_of(toListRef(), &IValue::isTensor); }
 
 std::vector<int64_t> IValue::toIntVector() const {
@@ -69,41 +79,10 @@ std::vector<Tensor> IValue::toTensorVector() const {
   return unboxed<Tensor>(get<List<IValue>>("toTensorVector"), &IValue::toTensor);
 }
 
-IValue::Key IValue::key() const {
-  if (isString()) return std::string_view(toStringRef());
-  if (isInt()) return toInt();
-  if (isDouble()) return toDouble();
-  if (isBool()) return toBool();
-  WEFT_CHECK(isNone(), "IValue: ", type_name(), " cannot be a key");
-  return {};
-}
-
-std::ostream& IValue::print(std::ostream& out) const {
-  if (isString()) return out << toStringRef();
-  return isInt() || isDouble() || isBool() ? out << toScalar() : out << type_name();
-}
-
-IValue::IValue(const Scalar& value) {
-  if (value.isFloatingPoint()) {
-    value_ = value.toDouble();
-  } else if (value.isBoolean()) {
-    value_ = value.toBool();
-  } else {
-    value_ = value.toLong();
-  }
-}
-
 Scalar IValue::toScalar() const {
   if (isBool()) return toBool();
   if (isInt()) return toInt();
   return get<double>("toScalar");
-}
-
-const char* IValue::type_name() const {
-  static constexpr std::array kNames{"nothing",  "a bool",   "an integer", "a double", "a dtype",
-                                     "a string", "a tensor", "a list",     "a tuple",  "a dict"};
-  static_assert(kNames.size() == std::variant_size_v<decltype(value_)>);
-  return kNames.at(value_.index());
 }
 
 bool IValue::toBool() const { return get<bool>("toBool"); }
@@ -133,6 +112,27 @@ List<int64_t> IValue::toIntList() const { return List<int64_t>(toIntVector()); }
 List<double> IValue::toDoubleList() const { return List<double>(toDoubleVector()); }
 
 List<Tensor> IValue::toTensorList() const { return List<Tensor>(toTensorVector()); }
+
+const char* IValue::type_name() const {
+  static constexpr std::array kNames{"nothing",  "a bool",   "an integer", "a double", "a dtype",
+                                     "a string", "a tensor", "a list",     "a tuple",  "a dict"};
+  static_assert(kNames.size() == std::variant_size_v<decltype(value_)>);
+  return kNames.at(value_.index());
+}
+
+IValue::Key IValue::key() const {
+  if (isString()) return std::string_view(toStringRef());
+  if (isInt()) return toInt();
+  if (isDouble()) return toDouble();
+  if (isBool()) return toBool();
+  WEFT_CHECK(isNone(), "IValue: ", type_name(), " cannot be a key");
+  return {};
+}
+
+std::ostream& IValue::print(std::ostream& out) const {
+  if (isString()) return out << toStringRef();
+  return isInt() || isDouble() || isBool() ? out << toScalar() : out << type_name();
+}
 
 std::shared_ptr<const ivalue::Tuple> ivalue::Tuple::create(std::vector<IValue> elements) {
   return std::make_shared<Tuple>(std::move(elements));

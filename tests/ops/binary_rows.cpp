@@ -120,6 +120,7 @@ void add_choices(Table& table) {
       .sample(CALL(a.clamp(b, c)), {reals({4, 9}), reals({9}), reals({4, 1})})
       .spelled(CALL(clip(a, b, c)))
       .in_place(CALL(a.clamp_(b, c)))
+      .gives({{-3.0, 0.5, 3.0}, {0.0, 0.0, 0.0}, 1.0}, {{0.0, 0.5, 1.0}})
       .gives({{0.0, 5.0, kNan}, {3.0, 1.0, 1.0}, 2.0}, {{2.0, 2.0, kNan}})
       .rejects(ALL_FORMS(clamp, a, optional<Scalar>()), {reals({2})})
       .fuses();
