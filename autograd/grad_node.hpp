@@ -82,13 +82,6 @@ struct GradNode : trace::Counted<GradNode> {
   std::unique_ptr<Callbacks> callbacks;        // Rarely set.
 };
 
-// Returns `value`, which may be null, unless it is an inference tensor's.
-inline const Value& to_save(const Value& value) {
-  WEFT_CHECK(!value || !value.node().is_inference,
-             "a tensor that was made under InferenceMode cannot be saved for backward; use a clone() of it");
-  return value;
-}
-
 // By this thread: the `sequence_number` of its latest.
 uint32_t grad_nodes_made();
 

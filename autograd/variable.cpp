@@ -25,7 +25,7 @@ Variable attach(Value result, const Values&... operands) {
   bool saves_only_numbers = !saved.result;
   const auto save = [&](const Variable& operand) {
     if (saved.has(position)) {
-      grad_node->operands[position].value = to_save(operand.value);
+      grad_node->operands[position].value = operand.value;
       saves_only_numbers = saves_only_numbers && is_number(operand);
     }
     ++position;

@@ -25,7 +25,7 @@ Ref<GradNode> grad_node_with(const Vjp& vjp, const trace::Op& op, ShapeRef shape
   Ref<GradNode> grad_node = GradNode::make(op, shape);
   grad_node->vjp = &vjp;
   for (size_t i = 0; i < operands.size(); ++i)
-    grad_node->operands.emplace_back(vjp.saved.has(i) ? to_save(operands[i].value) : Value(), operands[i].grad_node);
+    grad_node->operands.emplace_back(vjp.saved.has(i) ? operands[i].value : Value(), operands[i].grad_node);
   return grad_node;
 }
 

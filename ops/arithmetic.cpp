@@ -106,10 +106,12 @@ Tensor native::sub(const Operand& input, const Operand& other, const Scalar& alp
 }
 
 Tensor native::mul(const Operand& input, const Operand& other) {
+  runtime::check_can_save("mul", input.tensor(), other.tensor());
   return elementwise("mul", Promotion::with_complex, product, input, other);
 }
 
 Tensor native::div(const Operand& input, const Operand& other) {
+  runtime::check_can_save("div", input.tensor(), other.tensor());
   return elementwise("div", Promotion::to_float_or_complex, quotient, input, other);
 }
 

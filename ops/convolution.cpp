@@ -19,6 +19,7 @@ class ConvolutionOp {
                 IntArrayRef dilation, int64_t groups)
       : op_(op, axes, input), input_(input), weight_(weight) {
     WEFT_CHECK(weight.defined(), op, ": the weight is undefined");
+    runtime::check_can_save(op, &input, &weight);
     WEFT_CHECK(weight.dim() == axes + 2, op, ": the weight must have ", axes + 2, " dims, but its shape is ",
                weight.sizes());
     WEFT_CHECK(groups > 0, op, ": groups must be at least 1, but it is ", groups);

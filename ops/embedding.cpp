@@ -57,6 +57,7 @@ std::shared_ptr<const runtime::GradientRows> sparse_rows(const char* op, const T
 
 Tensor native::embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx, bool scale_grad_by_freq,
                          bool sparse) {
+  runtime::check_can_save("embedding", &weight, &indices);
   WEFT_CHECK(weight.dim() == 2, "embedding: the weight must be a matrix, but its shape is ", weight.sizes());
   runtime::check_same_device("embedding", weight, indices);
   const Size& words = shape_of(weight)[0];

@@ -106,12 +106,16 @@ Tensor add_matmul(const char* op, int64_t rank, const Tensor& input, const Tenso
 }  // namespace
 
 Tensor native::matmul(const Tensor& input, const Tensor& other) {
+  // libtorch may save a copy of a batch, which is allowed.
+  if (input.dim() <= 2 && other.dim() <= 2) runtime::check_can_save("matmul", &input, &other);
   return wrap_as(checked_matmul("matmul", input, other), input);
 }
 Tensor native::mm(const Tensor& input, const Tensor& other) {
+  runtime::check_can_save("mm", &input, &other);
   return wrap_as(matmul_of_rank("mm", 2, input, other), input);
 }
 Tensor native::bmm(const Tensor& input, const Tensor& other) {
+  runtime::check_can_save("bmm", &input, &other);
   return wrap_as(matmul_of_rank("bmm", 3, input, other), input);
 }
 
@@ -148,6 +152,7 @@ Tensor native::baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& 
 }
 
 Tensor native::linear(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias) {
+  if (input.dim() <= 2) runtime::check_can_save("linear", &input, &weight);
   WEFT_CHECK(weight.dim() == 1 || weight.dim() == 2, "linear: the weight must have 1 or 2 dims, but its shape is ",
              weight.sizes());
   const Variable weights = read_operand("linear", weight, input);

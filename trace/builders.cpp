@@ -42,7 +42,6 @@ template <class... Values>
 Value record(const Op& op, ShapeRef shape, const Values&... operands) {
   Ref<Node> node = Node::make(op, shape);
   (add_operand(*node, operands), ...);
-  if (is_view(op.primitive)) node->is_inference = node->operands.front().node().is_inference;
   return Value(std::move(node));
 }
 
@@ -115,12 +114,6 @@ bool is_whole(const Value& source, const Range& range) {
 Value unshared(Value value) {
   if (value.node().references() == 1 && !is_ready(value)) return value;
   return record({.primitive = Primitive::reshape, .dtype = value.dtype()}, value.shape(), value);
-}
-
-Value with_inference_mark(const Value& value, bool is_inference) {
-  Value marked = record({.primitive = Primitive::reshape, .dtype = value.dtype()}, value.shape(), value);
-  marked.node().is_inference = is_inference;
-  return marked;
 }
 
 Value detail::assign_device(Value value, DeviceId device) {

@@ -16,8 +16,6 @@ struct Region {
 
 // `value` as a pending node with no other owner, so the caller may set its fields. A shared one gets a no-op reshape.
 Value unshared(Value value);
-// A no-op reshape of `value`, with this Node::is_inference.
-Value with_inference_mark(const Value& value, bool is_inference);
 
 // For a node that is being recorded. Throws if it is on another device already.
 void inherit_device(Node& node, DeviceId device);

@@ -145,9 +145,8 @@ struct Node : Counted<Node> {
   std::atomic<Label> label{kNoLabel};
   std::atomic<bool> is_trained{false};          // The latest op to read it as a tensor recorded its gradient.
   std::atomic<bool> was_differentiated{false};  // For a huge value: a plan with a backward pass computed it.
-  bool is_inference = false;  // It is an op's read of an inference tensor, or a view of that. It never changes.
-  const uint32_t serial;      // Creation order within its thread. It wraps.
-  std::atomic<WeakAnchor*> anchor{nullptr};  // Owned. The first WeakValue makes it.
+  const uint32_t serial;                        // Creation order within its thread. It wraps.
+  std::atomic<WeakAnchor*> anchor{nullptr};     // Owned. The first WeakValue makes it.
 };
 
 inline const Shape& Value::shape() const { return node_->shape; }

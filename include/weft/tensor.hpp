@@ -124,7 +124,7 @@ class Tensor {
   }
   bool has_storage() const { return defined(); }
   Storage storage() const;
-  /// Whether its storage was made under `InferenceMode`.
+  /// Whether it, or the tensor that it is a view of, was made under `InferenceMode`.
   bool is_inference() const;
   // NOLINTBEGIN(readability-convert-member-functions-to-static): weft has no tensors of these kinds.
   bool is_conj() const { return false; }

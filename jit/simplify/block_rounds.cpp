@@ -9,7 +9,7 @@ namespace weft::jit {
 namespace {
 
 // A member is a node that can be computed by blocks of the matmul's rows. It is a source, which each block computes for
-// itself from small values, or it reads another member. A sink is a member where the large values end.
+// itself, or it follows from a large matmul that is one. A sink is a member where the large values end.
 class RoundFinder {
  public:
   RoundFinder(const Graph& graph, NodeId matmul, const MemoryTuning& tuning)
@@ -18,7 +18,10 @@ class RoundFinder {
     for (const trace::GraphSymbol& symbol : graph.symbols) {
       if (symbol.source != trace::GraphSymbol::kArgument) is_output_[symbol.source] = true;
     }
-    for (const GraphNode& node : graph.nodes) follows_from_small_.push_back(follows_from_small(node));
+    for (const GraphNode& node : graph.nodes) {
+      follows_from_small_.push_back(follows_from_small(node));
+      is_summary_.push_back(is_summary(node));
+    }
     const std::optional<BlockDims> rows = dims_for_result(graph, graph[matmul], 0);
     if (rows && has_small_operands(graph[matmul])) sources_.emplace(matmul, *rows);
   }
@@ -49,6 +52,7 @@ class RoundFinder {
     std::optional<BlockDims> dims;  // Of a member.
     int round = 0;                  // The first in which a member's blocks can be computed.
     int round_when_whole = 0;       // The first that can read all of it.
+    bool leads_on = false;          // Its readers are members too. Those of other sources may belong to another layer.
     bool follows_matmul = false;    // It is large, and cannot be computed without a large matmul.
   };
 
@@ -75,17 +79,37 @@ class RoundFinder {
     return std::ranges::all_of(node.operands, [&](NodeId operand) { return follows_from_small_[operand]; });
   }
 
+  bool is_summary(const GraphNode& node) const {
+    if (is_large_beside(node, elements_) || node.op.primitive == Primitive::barrier) return false;
+    if (node.op.primitive == Primitive::reduce && is_large(node.operands[0]))
+      return follows_from_small_[node.operands[0]];
+    return (node.op.primitive == Primitive::pointwise || is_view(node.op.primitive)) &&
+           std::ranges::any_of(node.operands, [&](NodeId operand) { return is_summary_[operand]; });
+  }
+
   // A large operand decides how the node is cut. It gets nothing if it cannot read that operand by blocks.
   std::optional<BlockDims> dims_as_reader(NodeId id) const {
     const GraphNode& node = graph_[id];
-    const auto* operand = std::ranges::find_if(node.operands, [&](NodeId each) { return is_large_member(each); });
+    const auto* operand =
+        std::ranges::find_if(node.operands, [&](NodeId each) { return places_[each].follows_matmul; });
     if (operand == node.operands.end()) {
       // A matmul of something small is the next layer.
       if (node.op.primitive == Primitive::matmul) return std::nullopt;
-      operand = std::ranges::find_if(node.operands, [&](NodeId each) { return cut_of(each) != kUncut; });
+      operand = std::ranges::find_if(node.operands, [&](NodeId each) { return places_[each].leads_on; });
     }
     if (operand == node.operands.end()) return std::nullopt;
     return dims_for_operand(graph_, node, operand - node.operands.begin(), cut_of(*operand));
+  }
+
+  int round_when_sized(const GraphNode& node) const {
+    int round = 0;
+    const auto wait_for = [&](const trace::Symbol& leaf) {
+      const NodeId source = graph_.symbols[leaf.id].source;
+      if (source != trace::GraphSymbol::kArgument) round = std::max(round, places_[source].round_when_whole);
+    };
+    for (const Size& extent : node.shape) trace::for_each_leaf(extent, wait_for);
+    trace::for_each_leaf(node.amount, wait_for);
+    return round;
   }
 
   // Returns false if something needs the whole of a large matmul.
@@ -96,20 +120,17 @@ class RoundFinder {
       Place& place = places_[id];
       const auto source = sources_.find(id);
       place.dims = source != sources_.end() ? source->second : dims_as_reader(id);
-      const auto wait_for_size = [&](const trace::Symbol& leaf) {
-        const NodeId size = graph_.symbols[leaf.id].source;
-        if (size != trace::GraphSymbol::kArgument) place.round = std::max(place.round, places_[size].round_when_whole);
-      };
-      for (const Size& extent : node.shape) trace::for_each_leaf(extent, wait_for_size);
-      trace::for_each_leaf(node.amount, wait_for_size);
+      place.round = round_when_sized(node);
       place.round_when_whole = place.round;
       place.follows_matmul = is_large_matmul(id);
+      place.leads_on = place.follows_matmul;
       for (size_t i = 0; i < node.operands.size(); ++i) {
         const Place& operand = places_[node.operands[i]];
         const bool is_by_blocks = place.dims && reads_blocks(*place.dims, id, i);
         if (operand.follows_matmul && !is_by_blocks) return false;
         place.round = std::max(place.round, is_by_blocks ? operand.round : operand.round_when_whole);
         place.round_when_whole = std::max(place.round_when_whole, operand.round_when_whole);
+        place.leads_on = place.leads_on || (operand.leads_on && cut_of(id) != kUncut);
         place.follows_matmul = place.follows_matmul || (operand.follows_matmul && is_large_member(id));
       }
       // Any other large member stays in the graph for those that need it whole, and so waits for no block.
@@ -118,14 +139,14 @@ class RoundFinder {
     return true;
   }
 
-  // Adds the large operands that each block can compute for itself, such as a one-hot mask or a teacher's logits.
+  // Adds the operands that each block can compute for itself, such as a one-hot mask or a teacher's logits.
   bool add_sources() {
     const size_t count = sources_.size();
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       const std::optional<BlockDims> dims = places_[id].dims;
       for (size_t i = 0; dims && i < dims->operands.size(); ++i) {
         const NodeId operand = graph_[id].operands[i];
-        if (dims->operands[i] == kUncut || places_[operand].dims || !is_large(operand) || !is_source(operand)) continue;
+        if (dims->operands[i] == kUncut || places_[operand].dims || !is_source(operand)) continue;
         places_[operand].dims = dims_for_result(graph_, graph_[operand], dims->operands[i]);
         if (const std::optional<BlockDims>& found = places_[operand].dims) sources_.emplace(operand, *found);
       }
@@ -135,6 +156,7 @@ class RoundFinder {
 
   // A pointwise op or a view of something that is in memory anyway, such as a cast of an input, is one too.
   bool is_source(NodeId id) const {
+    if (!is_large(id)) return is_summary_[id];
     const Primitive primitive = graph_[id].op.primitive;
     return follows_from_small_[id] || is_view(primitive) ||
            is_any_of(primitive, Primitive::pointwise, Primitive::gather);
@@ -156,10 +178,11 @@ class RoundFinder {
     std::vector<bool> is_needed(graph_.size());
     std::vector<bool> is_read_outside = is_output_;
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      const auto& [dims, own_round, round_when_whole, follows_matmul] = places_[id];
+      const std::optional<BlockDims>& dims = places_[id].dims;
       const NodeIds& operands = graph_[id].operands;
       const bool is_unstored = is_large_member(id) && !is_output_[id];
-      const bool joins = dims && (own_round == round ? is_needed[id] || is_sink(id) : is_needed[id] && is_unstored);
+      const bool joins =
+          dims && (places_[id].round == round ? is_needed[id] || is_sink(id) : is_needed[id] && is_unstored);
       if (joins) region.members.emplace(id, *dims);
       if (joins && is_read_outside[id] && !is_unstored) region.exits.insert(id);
       for (size_t i = 0; i < operands.size(); ++i) {
@@ -210,6 +233,7 @@ class RoundFinder {
   int64_t elements_;
   std::vector<bool> is_output_;
   std::vector<bool> follows_from_small_;  // It is small, or no large array need be in memory to compute it.
+  std::vector<bool> is_summary_;          // It is small, and comes from a reduction of such a large value.
   std::map<NodeId, BlockDims> sources_;
   std::vector<Place> places_;
 };

@@ -9,10 +9,18 @@
 namespace weft::jit {
 namespace {
 
+constexpr int64_t kMostCounted = int64_t{1} << 56;
+
 // An estimate, if the shape is symbolic.
 int64_t bytes_of(const GraphNode& node) {
-  constexpr int64_t kMostCounted = int64_t{1} << 56;
   return std::min(numel_hint(node.shape), kMostCounted) * elementSize(node.op.dtype);
+}
+
+// A mask's rows are estimated at half of all, but may as well be nearly all.
+int64_t most_likely_bytes(const GraphNode& node) {
+  const int64_t most = upper_bound(trace::numel(node.shape));
+  return most / 4 <= numel_hint(node.shape) ? std::min(most, kMostCounted) * elementSize(node.op.dtype)
+                                            : bytes_of(node);
 }
 
 class Blocker {
@@ -56,10 +64,10 @@ class Blocker {
   // Cuts a large matmul's result by rows, with all the work that reads it. Returns whether it did.
   bool block_result(NodeId seed) {
     if (graph_[seed].op.primitive != Primitive::matmul) return false;
-    const int64_t bytes = bytes_of(graph_[seed]);
     const int64_t elements = numel_hint(graph_[seed].shape);
     const auto earlier = block_bytes_by_origin_.find(graph_[seed].origin);
     const bool is_block = earlier != block_bytes_by_origin_.end();
+    const int64_t bytes = is_block ? bytes_of(graph_[seed]) : most_likely_bytes(graph_[seed]);
     if (bytes < (is_block ? earlier->second : tuning_.fewest_blocked_result_bytes)) return false;
     std::vector<Region> rounds = rounds_of_blocks(graph_, seed, tuning_);
     // The later rounds compute their own copies, so they need nothing of this one but its exits.

@@ -81,6 +81,7 @@ Variable cross_entropy_of(const Variable& p, const Variable& target) {
 }  // namespace
 
 Tensor native::mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
+  runtime::check_can_save("mse_loss", &input, &target);
   return loss_of("mse_loss", input, target, reduction, [](const Variable& x, const Variable& y) {
     const Variable error = x - y;
     return error * error;

@@ -132,6 +132,7 @@ class CustomFunction final : public ad::CustomVjp, public std::enable_shared_fro
 
   void save(const variable_list& outputs, const variable_list& dirty) {
     for (const Tensor& tensor : std::exchange(context_.saved_, {})) {
+      if (tensor.defined() && tensor.is_inference()) runtime::refuse_to_save("save_for_backward");
       Saved& saved = saved_.emplace_back();
       if (!tensor.defined()) continue;
       saved.variable = tensor.impl()->read(true);

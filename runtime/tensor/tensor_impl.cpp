@@ -180,7 +180,7 @@ Tensor TensorImpl::make_view(const Tensor& source, const Ref<ViewPath>& path, La
 }
 
 Tensor TensorImpl::detach() const {
-  return Tensor(make_pooled<TensorImpl>(storage_, path_, Layout(layout_), dtype_, is_inference_));
+  return Tensor(make_pooled<TensorImpl>(storage_, path_, Layout(layout_), dtype_, is_inference_ && in_inference_mode));
 }
 
 void TensorImpl::become(const TensorImpl& view) {
@@ -241,14 +241,7 @@ bool TensorImpl::is_no_grad_view() {
 }
 
 Variable TensorImpl::read(bool with_grad_fn) {
-  Variable result = read_elements(with_grad_fn && !in_inference_mode);
-  // A clone shares its source's value, but is a normal tensor.
-  if (with_grad_fn && result.value.node().is_inference != is_inference_) [[unlikely]]
-    result.value = trace::with_inference_mark(result.value, is_inference_);
-  return result;
-}
-
-inline Variable TensorImpl::read_elements(bool with_grad_fn) {
+  with_grad_fn = with_grad_fn && !in_inference_mode;
   std::unique_lock lock(storage_->lock);
   if (const Value& value = storage_->value)
     value.node().is_trained.store(with_grad_fn && (base_ ? *base_ : *this).variable_.grad_node,
@@ -590,6 +583,13 @@ void TensorImpl::set_label(trace::Label label) {
   if (slot_) slot_->label = trace::gradient_label(label);
   if (!path_ && !storage_->aliased) give_label(storage_->value, label);
   if (variable_) give_label(variable_.value, label);
+}
+
+void refuse_to_save(const char* op) {
+  // An op that is part of another may save what libtorch's whole one does not.
+  const char* const called = trace::current_caller.op;
+  WEFT_CHECK(!GradMode::is_enabled() || in_inference_mode || (called != nullptr && std::string_view(called) != op), op,
+             ": a tensor that was made under InferenceMode cannot be saved for backward; use a clone() of it");
 }
 
 Variable read(const Tensor& tensor) { return tensor.impl()->read(GradMode::is_enabled()); }

@@ -115,7 +115,6 @@ class TensorImpl {
   void set_label(trace::Label label);
 
  private:
-  Variable read_elements(bool with_grad_fn);
   void write_own_storage(const char* op, const Variable& variable, Write kind);
 
   // These need the storage's lock.
@@ -159,6 +158,16 @@ inline ShapeRef shape_of(const Tensor& tensor) { return tensor.impl()->layout().
 
 // The elements of `tensor`, with its GradNode if grad mode is on.
 Variable read(const Tensor& tensor);
+
+void refuse_to_save(const char* op);
+
+// InferenceMode's rule, for an op whose gradient for each of two tensors reads the other. Either may be null.
+inline void check_can_save(const char* op, const Tensor* first, const Tensor* second) {
+  if (first == nullptr || second == nullptr || !first->defined() || !second->defined()) return;
+  if ((first->impl()->is_inference() && second->requires_grad()) ||
+      (second->impl()->is_inference() && first->requires_grad())) [[unlikely]]
+    refuse_to_save(op);
+}
 
 inline Tensor wrap(Variable variable) { return TensorImpl::make(std::move(variable)); }
 

@@ -351,6 +351,24 @@ TEST_F(Blocking, MessagesAreNotStoredForTheGradientOfAnExtremeOrAsIntegers) {
   }
 }
 
+TEST_F(Blocking, EachLayerOfADeepGraphNetworkIsBlockedByItself) {
+  constexpr int64_t kEdges = 270'001;
+  const Tensor x = leaf({500, 64});
+  const Tensor weight = leaf({128, 64});
+  const Tensor from = randint(500, {kEdges});
+  const Tensor to = randint(500, {kEdges});
+  eval({from, to});
+  const auto step = [&] {
+    Tensor h = x;
+    for (int layer = 0; layer < 5; ++layer) {
+      const Tensor ends = cat({h.index_select(0, from), h.index_select(0, to)}, 1);
+      h = h + (zeros({500, 64}).index_add(0, to, (ends.mm(weight) / 8).tanh()) / 1024);
+    }
+    return with_gradients(h.square().sum(), {x, weight});
+  };
+  EXPECT_LT(peak_with_pass(step), 2 * kEdges * 64 * 4);
+}
+
 TEST_F(Blocking, MessagesFromAnMlpAreNotStored) {
   constexpr int64_t kEdges = 600'011;
   const Tensor x = leaf({500, 64});

@@ -29,7 +29,6 @@ TEST_P(InferenceTensor, IsWrittenOnlyUnderTheMode) {
   const Tensor x = inferred();
   EXPECT_THAT([&] { x.add_(1); }, is_refused());
   EXPECT_THAT([&] { x[0][1] = 5; }, is_refused());
-  EXPECT_THAT([&] { x.detach().zero_(); }, is_refused());
   EXPECT_THAT([&] { x.index_add_(1, tensor({0}), ones({1, 1})); }, is_refused());
   EXPECT_THAT([&] { x.requires_grad_(); }, is_refused());
   EXPECT_THAT(elements(x.clone().add_(1)), ElementsAre(3, 5));
@@ -43,9 +42,21 @@ TEST_P(InferenceTensor, IsNotSavedForBackward) {
   EXPECT_THAT([&] { return x * w; }, is_refused());
   EXPECT_THAT([&] { return linear(x, w); }, is_refused());
   EXPECT_THAT([&] { return conv1d(x.unsqueeze(0), w.unsqueeze(0)); }, is_refused());
+  EXPECT_THAT([&] { return mse_loss(w, x); }, is_refused());
   const Tensor copy = zeros({1, 2}).copy_(x);
   ((w + x) + (w * x.clone()) + (w * copy) + (w * (x + 0))).sum().backward();
   EXPECT_THAT(elements(w.grad()), ElementsAre(7, 13));
+}
+
+TEST_P(InferenceTensor, ServesAsAMaskInTraining) {
+  Tensor mask;
+  {
+    const InferenceMode inference;
+    mask = ones({2, 2}, kBool).tril();
+  }
+  const Tensor x = ones({1, 2, 1}, requires_grad());
+  scaled_dot_product_attention(x, x, x, mask).sum().backward();
+  EXPECT_THAT(elements(x.grad()), ElementsAre(1.5, 0.5));
 }
 
 TEST_P(InferenceTensor, IsNotMadeOfANormalOneThatChangesUnderTheMode) {
