@@ -60,6 +60,12 @@ if(WEFT_BUILD_EXAMPLES OR WEFT_BUILD_BENCHMARKS)
   weft_expect(CLI11_FOUND libcli11-dev "WEFT_BUILD_EXAMPLES=OFF -DWEFT_BUILD_BENCHMARKS")
 endif()
 
+if(WEFT_BUILD_EXAMPLES)
+  find_path(PCRE2_INCLUDE_DIR pcre2.h)
+  find_library(PCRE2_LIBRARY pcre2-8)
+  weft_expect(PCRE2_INCLUDE_DIR libpcre2-dev WEFT_BUILD_EXAMPLES)
+endif()
+
 if(WEFT_BUILD_BENCHMARKS)
   find_package(benchmark QUIET CONFIG)
   weft_expect(benchmark_FOUND libbenchmark-dev WEFT_BUILD_BENCHMARKS)

@@ -2,6 +2,7 @@
 #include "examples/support/command_line.hpp"
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <filesystem>
 #include <iostream>
 #include <weft/error.hpp>
@@ -18,6 +19,14 @@ void add_option(CLI::App& app, const Flag& flag, int64_t* number) {
   app.add_option(flag.name, *number, flag.help)
       ->capture_default_str()
       ->check(CLI::Range(flag.least, INT64_MAX - 1).description(""));
+}
+
+void add_option(CLI::App& app, const Flag& flag, double* number) {
+  const auto set = [name = flag.name, number](double value) {
+    if (!std::isfinite(value) || value < 0) throw CLI::ValidationError(name, "must be a number that is not negative");
+    *number = value;
+  };
+  app.add_option_function<double>(flag.name, set, flag.help)->default_str(weft::str(*number));
 }
 
 void add_option(CLI::App& app, const Flag& flag, weft::Device* device) {

@@ -13,9 +13,9 @@ namespace examples {
 struct Flag {
   const char* name;
   /// What it sets. Its value now is the default. A bool is switched off by a flag that takes no value.
-  std::variant<std::string*, int64_t*, weft::Device*, bool*> target;
+  std::variant<std::string*, int64_t*, double*, weft::Device*, bool*> target;
   const char* help;
-  /// The smallest value allowed, if the target is a number.
+  /// The smallest value allowed, if the target is an integer. A double may not be negative.
   int64_t least = 1;
 };
 

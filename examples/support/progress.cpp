@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <utility>
 
 namespace examples {
 namespace {
@@ -12,10 +13,11 @@ constexpr std::chrono::milliseconds kRedrawInterval(50);
 
 }  // namespace
 
+Progress::Progress(std::string label, int64_t samples)
+    : label_(std::move(label)), samples_(samples), on_terminal_(isatty(STDOUT_FILENO) != 0) {}
+
 Progress::Progress(int64_t epoch, int64_t epochs, int64_t samples)
-    : label_("epoch " + std::to_string(epoch) + "/" + std::to_string(epochs)),
-      samples_(samples),
-      on_terminal_(isatty(STDOUT_FILENO) != 0) {}
+    : Progress("epoch " + std::to_string(epoch) + "/" + std::to_string(epochs), samples) {}
 
 // If a step throws, the message gets a line to itself.
 Progress::~Progress() { erase_bar(); }

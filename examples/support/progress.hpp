@@ -10,6 +10,7 @@ namespace examples {
 /// The bar is drawn only on a terminal, so logs stay clean.
 class Progress {
  public:
+  Progress(std::string label, int64_t samples);
   Progress(int64_t epoch, int64_t epochs, int64_t samples);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;

@@ -12,7 +12,7 @@ source "$root/scripts/lib/packages.sh"
   library_packages=(g++ make cmake ninja-build libasmjit-dev libboost-graph-dev libeigen3-dev libzip-dev nlohmann-json3-dev zlib1g-dev)
   test_packages=(libgtest-dev libgmock-dev libboost-context-dev libdlpack-dev liblapacke pkg-config git dpkg-dev libopenmpi-dev openmpi-bin)
   dump_test_packages=(graphviz chromium fonts-dejavu-core python3)
-  example_packages=(libcli11-dev) # The benchmarks need these too.
+  example_packages=(libcli11-dev libpcre2-dev) # The benchmarks need the first too.
   benchmark_packages=(libbenchmark-dev libdnnl-dev)
 }
 
@@ -27,6 +27,29 @@ configure() {
     generator=(-G Ninja)
   fi
   cmake -S "$root" -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >/dev/null
+}
+
+# last_value FLAG DEFAULT [ARGUMENT...]
+last_value() {
+  local flag=$1 value=$2
+  shift 2
+  while [ $# -gt 0 ]; do
+    case $1 in
+    "$flag"=*) value=${1#*=} ;;
+    "$flag") value=${2:-} ;;
+    esac
+    shift
+  done
+  echo "$value"
+}
+
+# run_example NAME [ARGUMENT...]. It builds the example, and does not return. The last value of a flag wins.
+run_example() {
+  say "building the library and the example in $build"
+  [ -f "$build/CMakeCache.txt" ] || configure "$build" -DWEFT_BUILD_TESTS=OFF -DWEFT_BUILD_BENCHMARKS=OFF
+  configure "$build" -DWEFT_BUILD_EXAMPLES=ON
+  cmake --build "$build" --parallel "$jobs" --target "$1"
+  exec "$build/examples/$1" "${@:2}"
 }
 
 # What chooses the cases of a check that tries only a sample. It changes with each commit, so that no case stays untried.
