@@ -231,7 +231,7 @@ void fine_tune(const Flags& flags) {
       fs::exists(fs::path(flags.output) / "checkpoint.weft") || !fs::exists(fs::path(flags.output) / "config.json"),
       flags.output, ": holds a model that no run here can resume; name another --output");
   weft::manual_seed(flags.seed);
-  weft::set_memory_budget(std::min(flags.memory_mb, INT64_MAX >> 20) << 20);
+  if (flags.memory_mb > 0) weft::set_memory_budget(std::min(flags.memory_mb, INT64_MAX >> 20) << 20);
   const std::shared_ptr<LanguageModel> model = load_model(flags.model, method_of(flags));
   const Tokenizer tokenizer(fs::path(flags.model) / "tokenizer.json");
   WEFT_CHECK(flags.length <= model->longest_text, "--length is ", flags.length, ", but the model takes at most ",

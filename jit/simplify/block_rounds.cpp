@@ -18,9 +18,10 @@ class RoundFinder {
     for (const trace::GraphSymbol& symbol : graph.symbols) {
       if (symbol.source != trace::GraphSymbol::kArgument) is_output_[symbol.source] = true;
     }
-    for (const GraphNode& node : graph.nodes) {
-      follows_from_small_.push_back(follows_from_small(node));
-      is_summary_.push_back(is_summary(node));
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      is_large_.push_back(is_large_beside(graph[id], elements_));
+      follows_from_small_.push_back(follows_from_small(id));
+      is_summary_.push_back(is_summary(id));
     }
     const std::optional<BlockDims> rows = dims_for_result(graph, graph[matmul], 0);
     if (rows && has_small_operands(graph[matmul])) sources_.emplace(matmul, *rows);
@@ -56,7 +57,7 @@ class RoundFinder {
     bool follows_matmul = false;    // It is large, and cannot be computed without a large matmul.
   };
 
-  bool is_large(NodeId id) const { return is_large_beside(graph_[id], elements_); }
+  bool is_large(NodeId id) const { return is_large_[id]; }
   int cut_of(NodeId id) const { return places_[id].dims ? places_[id].dims->result : kUncut; }
   bool is_large_member(NodeId id) const { return cut_of(id) != kUncut && is_large(id); }
   bool is_large_matmul(NodeId id) const { return is_large_member(id) && graph_[id].op.primitive == Primitive::matmul; }
@@ -72,15 +73,17 @@ class RoundFinder {
     return rank(matmul.shape) == 2 && is_small(matmul.operands[1]) && (is_small(left) || follows_from_small_[left]);
   }
 
-  bool follows_from_small(const GraphNode& node) const {
-    if (!is_large_beside(node, elements_) || node.op.primitive == Primitive::iota) return true;
+  bool follows_from_small(NodeId id) const {
+    const GraphNode& node = graph_[id];
+    if (!is_large(id) || node.op.primitive == Primitive::iota) return true;
     if (node.op.primitive == Primitive::matmul) return has_small_operands(node);
     if (node.operands.empty() || node.op.primitive == Primitive::barrier) return false;
     return std::ranges::all_of(node.operands, [&](NodeId operand) { return follows_from_small_[operand]; });
   }
 
-  bool is_summary(const GraphNode& node) const {
-    if (is_large_beside(node, elements_) || node.op.primitive == Primitive::barrier) return false;
+  bool is_summary(NodeId id) const {
+    const GraphNode& node = graph_[id];
+    if (is_large(id) || node.op.primitive == Primitive::barrier) return false;
     if (node.op.primitive == Primitive::reduce && is_large(node.operands[0]))
       return follows_from_small_[node.operands[0]];
     return (node.op.primitive == Primitive::pointwise || is_view(node.op.primitive)) &&
@@ -232,6 +235,7 @@ class RoundFinder {
   const MemoryTuning& tuning_;
   int64_t elements_;
   std::vector<bool> is_output_;
+  std::vector<bool> is_large_;
   std::vector<bool> follows_from_small_;  // It is small, or no large array need be in memory to compute it.
   std::vector<bool> is_summary_;          // It is small, and comes from a reduction of such a large value.
   std::map<NodeId, BlockDims> sources_;

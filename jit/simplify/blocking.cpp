@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "jit/schedule/primitive_kernels.hpp"
 #include "jit/simplify/block_rounds.hpp"
@@ -23,6 +24,8 @@ int64_t most_likely_bytes(const GraphNode& node) {
                                             : bytes_of(node);
 }
 
+int64_t nearest_count(int64_t bytes, int64_t block_bytes) { return (bytes + (block_bytes / 2)) / block_bytes; }
+
 class Blocker {
  public:
   Blocker(Graph graph, const Target& target) : graph_(std::move(graph)), target_(target), tuning_(target.memory) {}
@@ -44,8 +47,7 @@ class Blocker {
 
  private:
   int64_t count_blocks(const Region& region, int64_t bytes, int64_t block_bytes) const {
-    return std::min(
-        {(bytes + (block_bytes / 2)) / block_bytes, tuning_.most_blocks, size_hint(units_of(graph_, region))});
+    return std::min({nearest_count(bytes, block_bytes), tuning_.most_blocks, size_hint(units_of(graph_, region))});
   }
 
   // Whether the scheduler will run the region as one fusion group, whose blocks stay in cache.
@@ -64,15 +66,17 @@ class Blocker {
   // Cuts a large matmul's result by rows, with all the work that reads it. Returns whether it did.
   bool block_result(NodeId seed) {
     if (graph_[seed].op.primitive != Primitive::matmul) return false;
-    const int64_t elements = numel_hint(graph_[seed].shape);
     const auto earlier = block_bytes_by_origin_.find(graph_[seed].origin);
     const bool is_block = earlier != block_bytes_by_origin_.end();
     const int64_t bytes = is_block ? bytes_of(graph_[seed]) : most_likely_bytes(graph_[seed]);
-    if (bytes < (is_block ? earlier->second : tuning_.fewest_blocked_result_bytes)) return false;
+    if (is_block ? nearest_count(bytes, earlier->second) < 2 : bytes < tuning_.fewest_blocked_result_bytes)
+      return false;
+    if (left_whole_.contains({graph_[seed].origin, bytes})) return false;
     std::vector<Region> rounds = rounds_of_blocks(graph_, seed, tuning_);
     // The later rounds compute their own copies, so they need nothing of this one but its exits.
     if (!rounds.empty() && is_fused_by_rows(rounds.front())) rounds.erase(rounds.begin());
 
+    const int64_t elements = numel_hint(graph_[seed].shape);
     bool shrinks = false;
     int64_t block_bytes = is_block ? earlier->second : tuning_.result_block_bytes;
     for (const Region& region : rounds) {
@@ -84,7 +88,10 @@ class Blocker {
       }
     }
     const auto is_one_block = [&](const Region& region) { return count_blocks(region, bytes, block_bytes) < 2; };
-    if (!shrinks || std::ranges::any_of(rounds, is_one_block)) return false;
+    if (!shrinks || std::ranges::any_of(rounds, is_one_block)) {
+      left_whole_.emplace(graph_[seed].origin, bytes);
+      return false;
+    }
     for (const Region& region : rounds) {
       for (const auto& [id, dims] : region.members) {
         if (graph_[id].op.primitive != Primitive::matmul) continue;
@@ -161,6 +168,8 @@ class Blocker {
   // The size that a matmul's blocks should have. A larger block is cut again: logits that are transposed to
   // [batch, classes, length] are first cut between sequences, and then within each.
   std::map<NodeId, int64_t> block_bytes_by_origin_;
+  // The origins and sizes of the matmuls that a search has failed for. Each search is a pass over the whole graph.
+  std::set<std::pair<NodeId, int64_t>> left_whole_;
 };
 
 }  // namespace

@@ -103,11 +103,14 @@ TEST_F(Blocking, UnderABudgetLogitsThatAreReadAgainAreBlockedAgain) {
   const Tensor expected = linear(states, weight).amax(1).detach();
   eval({expected, labels});
   set_memory_budget(kernels::bytes_in_use() + (4096 * 8191 * 4 * 2 / 3));
-  const Tensor logits = linear(states, weight);
-  const Tensor loss = cross_entropy_loss(logits, labels);
-  loss.backward();
-  loss.item<float>();
-  expect_close({logits.detach().amax(1)}, {expected});
+  // A new thread, since each learns whether it reads its logits again.
+  std::async(std::launch::async, [&] {
+    const Tensor logits = linear(states, weight);
+    const Tensor loss = cross_entropy_loss(logits, labels);
+    loss.backward();
+    loss.item<float>();
+    expect_close({logits.detach().amax(1)}, {expected});
+  }).get();
 }
 
 TEST_F(Blocking, ALossThatIsReadAndThenDividedStoresNoLogits) {
