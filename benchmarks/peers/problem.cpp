@@ -16,6 +16,7 @@ Problem::Problem(const std::string& description) {
     if (sign == std::string::npos) throw std::invalid_argument("'" + field + "' is not of the form size=number");
     given_sizes_[field.substr(0, sign)] = std::stoll(field.substr(sign + 1));
   }
+  is_on_gpu_ = size("cuda", 0) != 0;
 }
 
 int64_t Problem::size(const std::string& name, int64_t usual) {
@@ -37,7 +38,8 @@ Tensor Problem::draw(const Sizes& shape, Interval range) {
   std::vector<float> numbers(count);
   for (float& number : numbers)
     number = std::lerp(range.low, range.high, static_cast<float>(random_() >> kSpareBits) * kUnit);
-  return torch::from_blob(numbers.data(), shape, torch::kFloat32).clone();
+  const Tensor drawn = torch::from_blob(numbers.data(), shape, torch::kFloat32).clone();
+  return is_on_gpu_ ? drawn.to(device()) : drawn;
 }
 
 Tensor Problem::parameter(const std::string& name, const Sizes& shape, Interval range) {
@@ -87,7 +89,8 @@ void Problem::save(const std::string& folder) const {
     const char* const dtype = tensor.is_floating_point() ? "float32" : "int64";
     tensors.push_back({{"role", role}, {"name", name}, {"dtype", dtype}, {"shape", tensor.sizes().vec()}});
     std::ofstream file(folder + "/" + std::to_string(i), std::ios::binary);
-    file.write(static_cast<const char*>(tensor.data_ptr()), static_cast<std::streamsize>(tensor.nbytes()));
+    const Tensor on_host = tensor.cpu();
+    file.write(static_cast<const char*>(on_host.data_ptr()), static_cast<std::streamsize>(tensor.nbytes()));
     if (!file.flush()) throw std::runtime_error("cannot write to " + folder);
   }
   std::ofstream(folder + "/index.json") << nlohmann::json{{"model", model_}, {"sizes", sizes_}, {"tensors", tensors}};

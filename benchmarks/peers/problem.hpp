@@ -32,10 +32,11 @@ struct Affine {
 // Its numbers come from the standard library, so they are the same in both builds.
 class Problem {
  public:
-  // Such as "lstm" or "lstm:batch=3:steps=200".
+  // Such as "lstm" or "lstm:batch=3:steps=200". With "cuda=1", its tensors are on the GPU.
   explicit Problem(const std::string& description);
 
   const std::string& model() const { return model_; }
+  torch::Device device() const { return is_on_gpu_ ? torch::kCUDA : torch::kCPU; }
   int64_t size(const std::string& name, int64_t usual);
   // Throws if the description sets a size that the model has not asked for.
   void check_sizes_are_used() const;
@@ -72,6 +73,7 @@ class Problem {
   std::vector<Tensor> parameters_;
   std::vector<Tensor> named_;
   bool keeps_named_ = false;
+  bool is_on_gpu_ = false;
 };
 
 // The loss on one of the batches. It refers to its problem.

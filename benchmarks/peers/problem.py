@@ -19,6 +19,7 @@ class Problem:
         index = json.loads((folder / "index.json").read_text())
         self.model: str = index["model"]
         self.sizes: dict[str, int] = index["sizes"]
+        self.device = "cuda" if self.sizes["cuda"] else "cpu"
         self.parameters: Named = {}
         self.batches: list[Named] = [{} for _ in range(BATCHES)]
         for number, entry in enumerate(index["tensors"]):

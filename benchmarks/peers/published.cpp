@@ -94,8 +94,9 @@ Model gpt2(Problem& problem) {
 // SmolLM2-135M's blocks. `cache` has the keys and the values of each block, for the `seen` tokens before these.
 Tensor llama_states(Layers& layers, const Tensor& text, int64_t words, int64_t seen, Tensors& cache) {
   constexpr int64_t kWidth = 576;
-  const Tensor angles = torch::outer(torch::arange(text.size(1), torch::kFloat32) + seen,
-                                     (torch::arange(kHead / 2, torch::kFloat32) * -0.36).exp());
+  const torch::TensorOptions floats = text.options().dtype(torch::kFloat32);
+  const Tensor angles =
+      torch::outer(torch::arange(text.size(1), floats) + seen, (torch::arange(kHead / 2, floats) * -0.36).exp());
   const auto turned = [cosines = angles.cos(), sines = angles.sin()](const Tensor& heads) {
     const Tensors halves = heads.chunk(2, -1);
     return torch::cat({(halves[0] * cosines) - (halves[1] * sines), (halves[1] * cosines) + (halves[0] * sines)}, -1);
@@ -239,7 +240,7 @@ Model dlrm(Problem& problem) {
   const Tensors counts = problem.batches("counts", {batch, 13});
   const Tensors ids = problem.labels("ids", {tables, batch}, rows);
   const Tensors clicks = problem.batches("clicks", {batch, 1}, {0, 1});
-  const Tensor pairs = torch::ones({tables + 1, tables + 1}).tril(-1).flatten().nonzero().flatten();
+  const Tensor pairs = torch::ones({tables + 1, tables + 1}, counts[0].options()).tril(-1).flatten().nonzero().flatten();
   return [=, count = pairs.size(0)](Layers& layers, int at) {
     Tensors vectors{counts[at]};
     for (const int64_t width : {512, 256, 32}) vectors[0] = layers.affine(vectors[0], width).relu();
@@ -264,7 +265,7 @@ Model gnn(Problem& problem) {
     const auto gathered = [&](const Tensor& values) {
       Sizes shape = values.sizes().vec();
       shape[0] = nodes;
-      return torch::zeros(shape).index_add_(0, receivers[at], values);
+      return values.new_zeros(shape).index_add_(0, receivers[at], values);
     };
     Tensor x = features[at];
     for (int layer = 0; layer < 3; ++layer) {
@@ -288,11 +289,13 @@ Loss make_published_model(Problem& problem) {
   const auto maker = makers.find(problem.model());
   if (maker == makers.end()) return nullptr;
   const bool is_autocast = problem.size("autocast", 0) != 0;
-  Loss loss = [is_autocast, model = maker->second(problem), layers = std::make_shared<Layers>(problem)](int at) {
+  const torch::DeviceType device = problem.device().type();
+  at::autocast::set_autocast_dtype(device, torch::kBFloat16);
+  Loss loss = [=, model = maker->second(problem), layers = std::make_shared<Layers>(problem)](int at) {
     layers->rewind();
-    at::autocast::set_autocast_enabled(torch::kCPU, is_autocast);
+    at::autocast::set_autocast_enabled(device, is_autocast);
     Tensor result = model(*layers, at);
-    at::autocast::set_autocast_enabled(torch::kCPU, false);
+    at::autocast::set_autocast_enabled(device, false);
     at::autocast::clear_cache();
     return result;
   };

@@ -60,9 +60,11 @@ class PublishedModels:
 
     def __init__(self, problem: Problem) -> None:
         self.sizes = problem.sizes
-        self.parameters: Named = {name: torch.tensor(x, requires_grad=True) for name, x in problem.parameters.items()}
+        self.parameters: Named = {
+            name: torch.tensor(x, device=problem.device, requires_grad=True) for name, x in problem.parameters.items()
+        }
         vectors = self.sizes.get("tables", 0) + 1
-        self.pairs = torch.ones(vectors, vectors).tril(-1).flatten().nonzero().flatten()
+        self.pairs = torch.ones(vectors, vectors, device=problem.device).tril(-1).flatten().nonzero().flatten()
 
     def gpt2(self, text: Tensor, labels: Tensor) -> Tensor:
         layers = Layers(self.parameters)
@@ -75,7 +77,8 @@ class PublishedModels:
 
     def llama_states(self, layers: Layers, text: Tensor, past: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         seen = past[0].size(2) if past else 0
-        angles = torch.outer(torch.arange(text.size(1)).float() + seen, (torch.arange(HEAD // 2) * -0.36).exp())
+        places, channels = (torch.arange(count, device=text.device) for count in (text.size(1), HEAD // 2))
+        angles = torch.outer(places.float() + seen, (channels * -0.36).exp())
         cosines, sines = angles.cos(), angles.sin()
 
         def turned(heads: Tensor) -> Tensor:
@@ -176,7 +179,7 @@ class PublishedModels:
         layers = Layers(self.parameters)
 
         def gathered(values: Tensor) -> Tensor:
-            return torch.zeros(features.size(0), *values.shape[1:]).index_add_(0, receivers, values)
+            return values.new_zeros(features.size(0), *values.shape[1:]).index_add_(0, receivers, values)
 
         x = features
         for _ in range(3):

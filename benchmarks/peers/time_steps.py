@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from problem import BATCHES, Problem, Step
+from results import Figures
 
 FIRST_STEPS = 12
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 100
@@ -35,19 +36,22 @@ def run(step: Step, count: int) -> tuple[float, list[float]]:
     return time.perf_counter() - start, losses
 
 
-def main(peer: str, folder: str) -> None:
-    step = make_step(peer, Problem(Path(folder)))
-    first_steps, losses = run(step, FIRST_STEPS)
+def median_seconds(step: Step) -> float:
     rounds: list[float] = []
     while len(rounds) < FEWEST_ROUNDS or (sum(rounds) < SECONDS and len(rounds) < MOST_ROUNDS):
         rounds.append(run(step, BATCHES)[0])
-    figures = {
-        "step": statistics.median(rounds) / BATCHES,
-        "first_steps": first_steps,
-        "peak_kib": int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]),
-        "first_loss": losses[0],
-        "last_loss": losses[-1],
-    }
+    return statistics.median(rounds) / BATCHES
+
+
+def first_steps(step: Step) -> Figures:
+    seconds, losses = run(step, FIRST_STEPS)
+    return {"first_steps": seconds, "first_loss": losses[0], "last_loss": losses[-1]}
+
+
+def main(peer: str, folder: str) -> None:
+    step = make_step(peer, Problem(Path(folder)))
+    figures = first_steps(step) | {"step": median_seconds(step)}
+    figures["peak_kib"] = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
     print(json.dumps(figures))
 
 

@@ -1,6 +1,5 @@
 """The models of models.cpp, in PyTorch, with its fused Adam."""
 
-import contextlib
 import ctypes
 import sys
 from pathlib import Path
@@ -143,17 +142,18 @@ def make_step(problem: Problem, peer: str) -> Step:
     models: PublishedModels | Models
     models = PublishedModels(problem) if hasattr(PublishedModels, problem.model) else Models(problem)
     if peer != "pytorch":
-        configure(is_tuned=peer == "inductor-tuned")
+        if problem.device == "cpu":
+            configure(is_tuned=peer == "inductor-tuned")
         # Generation reads each token, so only the work between two reads can be compiled.
         compiled = "next_logits" if problem.model == "decode" else problem.model
         setattr(models, compiled, torch.compile(getattr(models, compiled), fullgraph=True))
     loss_on = getattr(models, problem.model)
-    batches = [{name: torch.tensor(x) for name, x in batch.items()} for batch in problem.batches]
+    batches = [{name: torch.tensor(x, device=problem.device) for name, x in batch.items()} for batch in problem.batches]
     optimizer = torch.optim.Adam(models.parameters.values(), LEARNING_RATE, fused=True)
 
     def step(batch: int) -> float:
         optimizer.zero_grad()
-        with torch.autocast("cpu") if problem.sizes.get("autocast") else contextlib.nullcontext():
+        with torch.autocast(problem.device, torch.bfloat16, enabled=bool(problem.sizes.get("autocast"))):
             loss = loss_on(**batches[batch])
         if loss.requires_grad:
             loss.backward()
