@@ -101,9 +101,11 @@ double learning_rate(const Flags& flags, int64_t step) {
 Tensor micro_batch(const Tensor& excerpts, int64_t index, const Flags& flags) {
   const int64_t count = excerpts.size(0);
   std::vector<int64_t> rows;
+  Tensor order;
   for (int64_t drawn = index * flags.batch_size; std::ssize(rows) < flags.batch_size; ++drawn) {
-    const weft::Generator order(static_cast<uint64_t>(flags.seed) + (drawn / count));
-    rows.push_back(flags.shuffles ? weft::randperm(count, order)[drawn % count].item<int64_t>() : drawn % count);
+    if (flags.shuffles && (rows.empty() || drawn % count == 0))
+      order = weft::randperm(count, weft::Generator(static_cast<uint64_t>(flags.seed) + (drawn / count)));
+    rows.push_back(flags.shuffles ? order[drawn % count].item<int64_t>() : drawn % count);
   }
   return excerpts.index_select(0, weft::tensor(rows, excerpts.options()));
 }
