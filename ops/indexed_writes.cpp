@@ -8,6 +8,8 @@
 #include "runtime/settings/cause.hpp"
 #include "runtime/tensor/arguments.hpp"
 #include "runtime/tensor/memory_access.hpp"
+#include "runtime/tensor/value_checks.hpp"
+#include "weft/execution.hpp"
 
 namespace weft::runtime {
 namespace {

@@ -195,7 +195,7 @@ void update_together(ArrayRef<UpdatedTensors> group, const UpdateForm& form, ops
 
 // The list in the order of its rows. Each entry then has the total for its row, so that repeats all write the same.
 ad::RowGradient with_totals(const ad::RowGradient& rows) {
-  const Size& count = rows.index.shape()[0];
+  const trace::Size& count = rows.index.shape()[0];
   const trace::ShapeRef shape = rows.values.shape();
   const Variable order(trace::argsort(rows.index.value, 0, false));
   const Variable index = gather(rows.index, 0, order);
