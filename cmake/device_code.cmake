@@ -3,7 +3,7 @@
 function(weft_embed_device_code target)
   set(texts "")
   # In the order of DeviceFile.
-  foreach(name IN ITEMS jobs elements loops reductions scans sorts scatters matmuls sizes)
+  foreach(name IN ITEMS jobs elements loops reductions scans sorts scatters matmuls sizes tensor_cores short_matmuls attention)
     set(file ${PROJECT_SOURCE_DIR}/jit/cuda/device/${name}.cuh)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
     file(READ ${file} text)

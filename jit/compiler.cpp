@@ -18,7 +18,8 @@ namespace {
 Schedule make_schedule(trace::Graph& graph, const SizeFacts& facts, const Target& target) {
   assign_primitive_kernels(graph, target);
   Program program = lower(graph, facts, target);
-  const Clusters clusters = cluster_terms(program, target);
+  Clusters clusters = cluster_terms(program, target);
+  if (target.is_cuda() && target.uses(Pass::fuse)) rematerialize(program, clusters, target);
   Schedule schedule = build_kernels(std::move(program), clusters, target);
   if (target.is_cuda()) split_reductions(schedule);
   if (target.uses(Pass::in_place)) alias_updates(schedule);

@@ -83,7 +83,7 @@ class PlanMeter::Builder {
       const Kernel& kernel = schedule_.kernels[id];
       meter.flops.add(flops_per_point(kernel), kernel.extents, 0);
       add_to_label(kernel, meter, most_work);
-      // A matmul's fourth operand is only the unpacked form of its second.
+      // A matmul's fourth operand is only the unpacked form of its second, or one row of bias.
       const size_t operands = kernel.kind == KernelKind::matmul ? 3 : kernel.operands.size();
       for (const Operand& operand : std::span(kernel.operands).first(operands)) {
         if (crosses_boundary(operand, launch)) (operand.writes() ? writes : reads).push_back({&kernel, &operand});

@@ -43,7 +43,9 @@ struct alignas(8) Options {
       false;  // Recompute, block, narrow and update in place however small the tensors are. For tests.
   // Multiply bfloat16 as pairs. Without AVX512-BF16 that is interpreted, so there only the tests set it.
   bool has_bfloat16_dot : 1 = false;
-  bool rounds_matmuls : 1 = false;  // A float32 matmul may round its operands to bfloat16, if that is faster.
+  bool rounds_matmuls : 1 = false;    // A float32 matmul may round its operands to bfloat16, if that is faster.
+  bool uses_cudnn : 1 = true;         // If there is one.
+  bool convolves_in_tf32 : 1 = true;  // cuDNN may round float32 operands to TF32.
 
   bool is_cuda() const { return device >= 0; }
   bool uses(Pass pass) const { return (disabled_passes & bit(pass)) == 0; }

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "jit/options.hpp"
+#include "jit/tuning/cuda.hpp"
 #include "jit/tuning/schedule.hpp"
 #include "kernels/processors.hpp"
 
@@ -17,7 +18,11 @@ struct Target {
         lanes(options.isa == kernels::Isa::avx512 ? 16 : 8),
         fewest_prefetched_bytes(caches.level3 / 2),
         shortest_prefetching_body(options.isa == kernels::Isa::avx512 ? 0 : 32),
-        memory(options.saves_any_memory ? MemoryTuning::at_any_size() : MemoryTuning()) {}
+        memory(options.saves_any_memory ? MemoryTuning::at_any_size() : MemoryTuning()) {
+    if (!is_cuda() || options.saves_any_memory) return;
+    fusion.most_bytes_side_by_side = tuning::kMostBytesSideBySide;
+    memory.fewest_bytes_for_extra_pass = tuning::kFewestBytesForExtraPass;
+  }
 
   bool is_cuda() const { return options.is_cuda(); }
   bool uses(Pass pass) const { return options.uses(pass); }

@@ -66,8 +66,12 @@ const char* problem_in(const Graph& graph, NodeId id, Level level) {
   if (!is_allowed_at(level, node.op)) return "should be gone by now";
   if (std::ranges::any_of(node.operands, [&](NodeId operand) { return operand < 0 || operand >= id; }))
     return "comes before one of its operands";
-  const std::string signature = signature_of(node.op).value_or(
-      std::string(node.operands.size(), node.op.primitive == Primitive::cat ? '=' : '?'));
+  // On a GPU, a matmul of 16-bit operands may add a bias, and its result has their dtype or float32.
+  const bool has_bias =
+      level == Level::simplified && node.op.primitive == Primitive::matmul && node.operands.size() == 3;
+  const std::string signature = has_bias ? "==="
+                                         : signature_of(node.op).value_or(std::string(
+                                               node.operands.size(), node.op.primitive == Primitive::cat ? '=' : '?'));
   if (signature.size() != node.operands.size()) return "has the wrong number of operands";
   for (size_t i = 0; i < signature.size(); ++i) {
     const ScalarType fixed = signature[i] == 'i' ? kInt64 : kBool;

@@ -131,7 +131,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
       .mask = attn_mask && attn_mask->defined() ? read_mask(*attn_mask, query, scores) : Variable(),
       .scale = scale.value_or(1 / std::sqrt(std::max(1.0, static_cast<double>(query.size(-1))))),
       .is_causal = is_causal,
-      .dropout = dropout_p};
+      .dropout = dropout_p,
+      .dtype = query.dtype()};
   const bool follows_query = is_flash_shaped(query, key, value, batch, form);
   return runtime::TensorImpl::make(cast(attend(form), query.dtype()),
                                    follows_query ? runtime::memory_order(query) : runtime::Ints());

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/kernels/registry.hpp"
 #include "ops/loop.hpp"
 #include "ops/random.hpp"
 #include "ops/rearrange.hpp"
@@ -14,37 +15,13 @@ namespace weft::ops {
 namespace {
 
 using ad::constant;
+using enum AttentionForm::Operand;
+using enum AttentionForm::DropoutOperand;
 using runtime::RandomStream;
 
 constexpr int kDrawnBits = 24;
 // Bands end at multiples of this, so that their keys fill whole vectors.
 constexpr int64_t kBandGrain = 16;
-
-struct AttentionForm {
-  bool is_causal = false;
-  bool has_mask = false;
-  bool has_dropout = false;
-  bool has_many_draws = false;   // Dropout needs more than RandomStream::kBlockLength random numbers.
-  int64_t block_rows = 0;        // If it is not 0, the scores are computed this many rows at a time, and never stored.
-  int64_t bands = 1;             // Stored causal scores are cut into this many ranges of queries.
-  int64_t unrolled_queries = 0;  // See loop_attribute().
-  int64_t unrolled_keys = 0;
-
-  Attributes attributes() const {
-    return {{"is_causal", is_causal},   {"has_mask", has_mask}, {"dropout", has_dropout, has_many_draws},
-            {"block_rows", block_rows}, {"bands", bands},       {"unrolled", unrolled_queries, unrolled_keys}};
-  }
-};
-
-// The operands of the forward op, which are also the first of the backward op's.
-enum AttentionOperand : uint8_t { kQuery, kKey, kValue, kScale, kMask };
-// With dropout, these operands come after the mask, or at kMask if there is no mask.
-enum DropoutOperand : uint8_t { kKey0, kKey1, kThreshold, kKeptFactor, kDropoutOperands };
-
-size_t first_dropout_operand(const AttentionForm& form) { return kMask + (form.has_mask ? 1 : 0); }
-size_t forward_operands(const AttentionForm& form) {
-  return first_dropout_operand(form) + (form.has_dropout ? kDropoutOperands : 0);
-}
 
 const Size& length_of(ShapeRef sequence) { return sequence[sequence.size() - 2]; }
 
@@ -145,7 +122,7 @@ class Tile {
   // What dropout multiplies each probability by, or null.
   Variable kept() const {
     if (!form_.has_dropout) return {};
-    const Variable* const dropout = &operands_[first_dropout_operand(form_)];
+    const Variable* const dropout = &operands_[form_.first_dropout_operand()];
     const Shape heads =
         with_matrix(joint_batch(operands_[kQuery].shape(), operands_[kKey].shape(), operands_[kValue].shape()), 1, 1);
     const Size& all_keys = length_of(operands_[kKey].shape());
@@ -200,158 +177,150 @@ Shape attention_shape_rule(const AttentionForm& form, const ShapeRule& rule) {
   return with_matrix(batch, length_of(query), value.back());
 }
 
-// FlashAttention's backward pass. The probabilities are recomputed from each query's saved shift and factor, one block
-// of keys at a time. A block yields its own rows of dK and dV, and adds to dQ.
-// The operands are the forward op's, followed by those of Saved. The results are dQ, dK and dV.
-class AttentionBackward final : public Operator {
- public:
-  enum Saved : uint8_t { kResult, kShift, kFactor, kGradient };
+// A fused op is decomposed only for reference mode or a higher derivative. Its lengths may be symbolic, which a GPU's
+// loops cannot be, so it is then one block.
+LoopResults run_blocks(const AttentionForm& form, const Call& call, const Loop& loop,
+                       const std::function<LoopResults(const Iteration&)>& body) {
+  if (!form.is_fused) return run_loop(call, loop, body);
+  return body({.start = 0, .length = loop.rows, .carried = loop.carried, .blocks = {}, .invariants = loop.invariants});
+}
 
-  explicit AttentionBackward(const AttentionForm& form) : form_(form) {}
+// The results of some queries, which see only the first `keys` keys.
+Variable attend_within(const AttentionForm& form, const Call& call, const Rows& queries, const Size& keys) {
+  const Tile tile(form, call.operands, queries, {0, keys}, false);
+  const Variable scores = tile.masked(tile.dot_products(call[kQuery], call[kKey]) * call[kScale]);
+  const Softmax softmax(scores.detached());
+  const Variable probabilities = runtime::as_softmax_of(softmax.weights * softmax.factor, scores, scores.rank() - 1);
+  return matmul(times(probabilities, tile.kept()), rows_of(call[kValue], tile.keys()));
+}
 
-  std::string name() const override { return "scaled_dot_product_attention_backward"; }
-  Attributes attributes() const override { return form_.attributes(); }
-
-  ValueTypes shape_rule(const ShapeRule& rule) const override {
-    rule.same(rule.shape(forward_operands(form_) + kGradient), attention_shape_rule(form_, rule));
-    return {rule.type(kQuery), rule.type(kKey), rule.type(kValue)};
+// The scores are stored. A band of queries leaves out the keys that none of them sees.
+Variables attend_at_once(const AttentionForm& form, const Call& call) {
+  const Size& queries = length_of(call[kQuery].shape());
+  const Size& keys = length_of(call[kKey].shape());
+  if (form.bands == 1) return {attend_within(form, call, {0, queries}, keys)};
+  const Size rows = floor_div(queries, form.bands * kBandGrain) * kBandGrain;
+  Variables bands;
+  for (int64_t band = 0; band < form.bands; ++band) {
+    const Size end = band + 1 == form.bands ? queries : rows * (band + 1);
+    bands.push_back(attend_within(form, call, {rows * band, end - (rows * band)}, min(end, keys)));
   }
+  return {cat(bands, bands.front().rank() - 2)};
+}
 
-  Variables decompose(const Call& call) const override {
-    const size_t saved = forward_operands(form_);
-    const Size& queries = length_of(call[kQuery].shape());
-    const Shape& result = call[saved + kResult].shape();
-    Loop loop{.rows = length_of(call[kKey].shape()),
-              .step = form_.block_rows,
-              .invariants = call.operands,
-              .is_serial = true};
-    loop.carried = {ad::zeros(call[kQuery].dtype(),
-                              trace::with_extent(result, call[kQuery].rank() - 1, call[kQuery].shape().back()))};
-    loop.invariants[kQuery] = call[kQuery] * call[kScale];
-    // Softmax's VJP needs the row sums of dP * P. Those equal the row sums of dO * O, which are far cheaper.
-    loop.invariants[saved + kResult] = row_sums(call[saved + kGradient] * call[saved + kResult]);
-
-    const auto [sums, blocks] = run_loop(call, loop, [&](const Iteration& at) -> LoopResults {
-      const Variables& given = at.invariants;
-      const Variable& gradient = given[saved + kGradient];
-      // A causal block leaves out the queries that see none of its keys.
-      const Size first = form_.is_causal ? min(at.start, queries) : 0;
-      const Tile tile(form_, given, {first, queries - first}, {at.start, at.length}, true);
-      const Variable scores = tile.masked(tile.dot_products(given[kQuery], given[kKey]));
-      const Variable probabilities = pointwise(ScalarOp::exp, scores - tile.of_queries(given[saved + kShift])) *
-                                     tile.of_queries(given[saved + kFactor]);
-      const Variable kept = tile.kept();
-      const Variable d_probabilities = times(tile.dot_products(gradient, given[kValue]), kept);
-      const Variable d_scores = probabilities * (d_probabilities - tile.of_queries(given[saved + kResult]));
-
-      const Variable& so_far = at.carried.front();
-      Variable d_queries =
-          rows_of(so_far, tile.queries()) + matmul(transpose_matrices(d_scores), rows_of(given[kKey], tile.keys()));
-      if (first != 0) d_queries = cat(std::array{rows_of(so_far, {0, first}), d_queries}, so_far.rank() - 2);
-      return {.carried = {d_queries},
-              .stacked = {rows_first(matmul(d_scores, rows_of(given[kQuery], tile.queries()))),
-                          rows_first(matmul(times(probabilities, kept), rows_of(gradient, tile.queries())))}};
-    });
-    return {sum_to(sums.front() * call[kScale], call[kQuery].shape()), sum_to(rows_back(blocks[0]), call[kKey].shape()),
-            sum_to(rows_back(blocks[1]), call[kValue].shape())};
-  }
-
- private:
-  AttentionForm form_;
-};
-
-// The first result is the attention output. The blocked form also returns each query's softmax shift and factor, which
-// the backward pass needs.
-class Attention final : public Operator {
- public:
-  explicit Attention(const AttentionForm& form) : form_(form) {}
-
-  std::string name() const override { return "scaled_dot_product_attention"; }
-  Attributes attributes() const override { return form_.attributes(); }
-
-  ValueTypes shape_rule(const ShapeRule& rule) const override {
-    const trace::ValueType result{.dtype = rule.type(kQuery).dtype, .shape = attention_shape_rule(form_, rule)};
-    if (form_.block_rows == 0) return {result};
-    const trace::ValueType column{.dtype = result.dtype,
-                                  .shape = trace::with_extent(result.shape, trace::rank(result.shape) - 1, 1)};
-    return {result, column, column};
-  }
-
-  Variables decompose(const Call& call) const override {
-    return form_.block_rows == 0 ? at_once(call) : by_blocks(call);
-  }
-
-  ad::Gradients vjp(const ad::VjpContext& context) const override {
-    if (form_.block_rows == 0 || context.create_graph) return Operator::vjp(context);
-    Variables operands = context.saved;
-    operands.push_back(context.gradient_of(0));
-    return call<AttentionBackward>(operands, form_);
-  }
-
- private:
-  // The scores are stored. A band of queries leaves out the keys that none of them sees.
-  Variables at_once(const Call& call) const {
-    const Size& queries = length_of(call[kQuery].shape());
-    const Size& keys = length_of(call[kKey].shape());
-    if (form_.bands == 1) return {attend_within(call, {0, queries}, keys)};
-    const Size rows = floor_div(queries, form_.bands * kBandGrain) * kBandGrain;
-    Variables bands;
-    for (int64_t band = 0; band < form_.bands; ++band) {
-      const Size end = band + 1 == form_.bands ? queries : rows * (band + 1);
-      bands.push_back(attend_within(call, {rows * band, end - (rows * band)}, min(end, keys)));
-    }
-    return {cat(bands, bands.front().rank() - 2)};
-  }
-
-  // The results of some queries, which see only the first `keys` keys.
-  Variable attend_within(const Call& call, const Rows& queries, const Size& keys) const {
-    const Tile tile(form_, call.operands, queries, {0, keys}, false);
-    const Variable scores = tile.masked(tile.dot_products(call[kQuery], call[kKey]) * call[kScale]);
-    const Softmax softmax(scores.detached());
-    const Variable probabilities = runtime::as_softmax_of(softmax.weights * softmax.factor, scores, scores.rank() - 1);
-    return matmul(times(probabilities, tile.kept()), rows_of(call[kValue], tile.keys()));
-  }
-
-  Variables by_blocks(const Call& call) const {
-    const Size& keys = length_of(call[kKey].shape());
-    Loop loop{.rows = length_of(call[kQuery].shape()),
-              .step = form_.block_rows,
-              .invariants = call.operands,
-              .is_serial = true};
-    loop.invariants[kQuery] = call[kQuery] * call[kScale];
-    Variables results =
-        run_loop(call, loop, [&](const Iteration& at) -> LoopResults {
-          const Variables& given = at.invariants;
-          // A causal block leaves out the keys that none of its queries sees.
-          const Tile tile(form_, given, {at.start, at.length},
-                          {0, form_.is_causal ? min(at.start + at.length, keys) : keys}, false);
-          const Softmax softmax(tile.masked(tile.dot_products(given[kQuery], given[kKey])));
-          const Variable result =
-              matmul(times(softmax.weights, tile.kept()), rows_of(given[kValue], tile.keys())) * softmax.factor;
-          const Shape column = trace::with_extent(result.shape(), result.rank() - 1, 1);
-          return {.carried = {},
-                  .stacked = {rows_first(result), rows_first(ad::expand(softmax.shift, column)),
-                              rows_first(ad::expand(softmax.factor, column))}};
-        }).stacked;
-    for (Variable& result : results) result = rows_back(result);
-    return results;
-  }
-
-  AttentionForm form_;
-};
+Variables attend_by_blocks(const AttentionForm& form, const Call& call) {
+  const Size& keys = length_of(call[kKey].shape());
+  Loop loop{
+      .rows = length_of(call[kQuery].shape()), .step = form.block_rows, .invariants = call.operands, .is_serial = true};
+  loop.invariants[kQuery] = call[kQuery] * call[kScale];
+  Variables results =
+      run_blocks(form, call, loop, [&](const Iteration& at) -> LoopResults {
+        const Variables& given = at.invariants;
+        // A causal block leaves out the keys that none of its queries sees.
+        const Tile tile(form, given, {at.start, at.length},
+                        {0, form.is_causal ? min(at.start + at.length, keys) : keys}, false);
+        const Softmax softmax(tile.masked(tile.dot_products(given[kQuery], given[kKey])));
+        const Variable result =
+            matmul(times(softmax.weights, tile.kept()), rows_of(given[kValue], tile.keys())) * softmax.factor;
+        const Shape column = trace::with_extent(result.shape(), result.rank() - 1, 1);
+        return {.carried = {},
+                .stacked = {rows_first(result), rows_first(ad::expand(softmax.shift, column)),
+                            rows_first(ad::expand(softmax.factor, column))}};
+      }).stacked;
+  for (Variable& result : results) result = rows_back(result);
+  return results;
+}
 
 }  // namespace
 
+Attributes AttentionForm::attributes() const {
+  return {{"is_causal", is_causal},
+          {"has_mask", has_mask},
+          {"dropout", has_dropout, has_many_draws},
+          {"block_rows", block_rows},
+          {"bands", bands},
+          {"unrolled", unrolled_queries, unrolled_keys},
+          {"fused", is_fused, fused_width, static_cast<int>(fused_dtype)}};
+}
+
+ValueTypes AttentionBackward::shape_rule(const ShapeRule& rule) const {
+  rule.same(rule.shape(form().forward_operands() + kGradient), attention_shape_rule(form(), rule));
+  return {rule.type(kQuery), rule.type(kKey), rule.type(kValue)};
+}
+
+// The probabilities are recomputed from each query's saved shift and factor, one block of keys at a time. A block
+// yields its own rows of dK and dV, and adds to dQ.
+Variables AttentionBackward::decompose(const Call& call) const {
+  const size_t saved = form().forward_operands();
+  const Size& queries = length_of(call[kQuery].shape());
+  const Shape& result = call[saved + kResult].shape();
+  Loop loop{
+      .rows = length_of(call[kKey].shape()), .step = form().block_rows, .invariants = call.operands, .is_serial = true};
+  loop.carried = {ad::zeros(call[kQuery].dtype(),
+                            trace::with_extent(result, call[kQuery].rank() - 1, call[kQuery].shape().back()))};
+  loop.invariants[kQuery] = call[kQuery] * call[kScale];
+  // Softmax's VJP needs the row sums of dP * P. Those equal the row sums of dO * O, which are far cheaper.
+  loop.invariants[saved + kResult] = row_sums(call[saved + kGradient] * call[saved + kResult]);
+
+  const auto [sums, blocks] = run_blocks(form(), call, loop, [&](const Iteration& at) -> LoopResults {
+    const Variables& given = at.invariants;
+    const Variable& gradient = given[saved + kGradient];
+    // A causal block leaves out the queries that see none of its keys.
+    const Size first = form().is_causal ? min(at.start, queries) : 0;
+    const Tile tile(form(), given, {first, queries - first}, {at.start, at.length}, true);
+    const Variable scores = tile.masked(tile.dot_products(given[kQuery], given[kKey]));
+    const Variable probabilities = pointwise(ScalarOp::exp, scores - tile.of_queries(given[saved + kShift])) *
+                                   tile.of_queries(given[saved + kFactor]);
+    const Variable kept = tile.kept();
+    const Variable d_probabilities = times(tile.dot_products(gradient, given[kValue]), kept);
+    const Variable d_scores = probabilities * (d_probabilities - tile.of_queries(given[saved + kResult]));
+
+    const Variable& so_far = at.carried.front();
+    Variable d_queries =
+        rows_of(so_far, tile.queries()) + matmul(transpose_matrices(d_scores), rows_of(given[kKey], tile.keys()));
+    if (first != 0) d_queries = cat(std::array{rows_of(so_far, {0, first}), d_queries}, so_far.rank() - 2);
+    return {.carried = {d_queries},
+            .stacked = {rows_first(matmul(d_scores, rows_of(given[kQuery], tile.queries()))),
+                        rows_first(matmul(times(probabilities, kept), rows_of(gradient, tile.queries())))}};
+  });
+  return {sum_to(sums.front() * call[kScale], call[kQuery].shape()), sum_to(rows_back(blocks[0]), call[kKey].shape()),
+          sum_to(rows_back(blocks[1]), call[kValue].shape())};
+}
+
+ValueTypes Attention::shape_rule(const ShapeRule& rule) const {
+  const trace::ValueType result{.dtype = rule.type(kQuery).dtype, .shape = attention_shape_rule(form(), rule)};
+  if (form().stores_scores()) return {result};
+  const trace::ValueType column{.dtype = result.dtype,
+                                .shape = trace::with_extent(result.shape, trace::rank(result.shape) - 1, 1)};
+  return {result, column, column};
+}
+
+Variables Attention::decompose(const Call& call) const {
+  return (form().stores_scores() ? attend_at_once : attend_by_blocks)(form(), call);
+}
+
+ad::Gradients Attention::vjp(const ad::VjpContext& context) const {
+  if (form().stores_scores() || context.create_graph) return Operator::vjp(context);
+  Variables operands = context.saved;
+  operands.push_back(context.gradient_of(0));
+  return call<AttentionBackward>(operands, form());
+}
+
 Variable attend(const AttentionArguments& arguments) {
-  const auto& [query, key, value, mask, scale, is_causal, dropout] = arguments;
+  const auto& [query, key, value, mask, scale, is_causal, dropout, dtype] = arguments;
   const int64_t queries = length_of(query.shape()).constant();
   const int64_t keys = length_of(key.shape()).constant();
   AttentionForm form{.is_causal = is_causal, .has_mask = static_cast<bool>(mask), .has_dropout = dropout > 0};
 
   // Blocking changes what the op saves for backward, so it is chosen while recording. It is pointless if the mask
   // requires grad, because that gradient is as large as the scores.
-  const jit::Target::Attention tuning = jit::Target(runtime::current_options(query.value.node().device)).attention;
-  if (queries > tuning.block_rows && keys > tuning.most_stored_scores / queries && !mask.grad_node) {
+  const jit::Target target(runtime::current_options(query.value.node().device));
+  const jit::Target::Attention& tuning = target.attention;
+  if (suits_flash_attention(arguments, target)) {
+    form.is_fused = true;
+    form.fused_width = query.shape().back().constant();
+    form.fused_dtype = dtype;
+  } else if (queries > tuning.block_rows && keys > tuning.most_stored_scores / queries && !mask.grad_node) {
     form.block_rows = tuning.block_rows;
     form.unrolled_queries = loop_attribute(query, queries);
     form.unrolled_keys = loop_attribute(query, keys);

@@ -130,6 +130,8 @@ class ConvolutionOp {
     if (bias && bias->defined()) {
       WEFT_CHECK(bias->dim() == 1 && result.shape().back() == bias->size(0), op_.name(), ": there are ",
                  result.shape().back(), " output channels, but the bias has shape ", bias->sizes());
+      // As in PyTorch, a GPU rounds before the bias too, since cuDNN's result has its operands' dtype.
+      if (input_.is_cuda()) result = cast(cast(result, input_.dtype()), result.dtype());
       result = result + read_parameter("bias", *bias);
     }
     return op_.finish(permute(result, {0, 3, 1, 2}), op_.has_channels_last(input_) || op_.has_channels_last(weight_));

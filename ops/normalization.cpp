@@ -41,6 +41,7 @@ struct NormalizationForm {
 struct Population {
   DimSet dims = 0;
   int64_t groups = 0;
+  bool is_on_gpu = false;
 
   // A group's sum is taken by channels first, and is then repeated for each. So every pass over the values has vectors
   // as long as they have channels, even if those are last in memory and a group has only a few.
@@ -57,7 +58,25 @@ struct Population {
     return runtime::size_argument(groups == 0 ? in_dims : in_dims * (values.shape()[1].constant() / groups),
                                   values.dtype());
   }
-  Variable mean(const Variable& terms) const { return sum(terms) / count(terms); }
+
+  // On a GPU, dividing a finished sum would take a launch of its own.
+  Variable mean(const Variable& terms) const {
+    return is_on_gpu ? sum(terms * (1 / count(terms))) : sum(terms) / count(terms);
+  }
+
+  // On a GPU the first pass cannot fuse with the convolution before it, so a batch norm's reads only a part of the
+  // batch. The mean of one part in n lies within sqrt(n) standard deviations of the whole's, so that loses at most
+  // log2(n) bits of the variance, and none if the examples are alike.
+  runtime::Moments moments(const Variable& values) const {
+    constexpr int64_t kParts = 16;
+    const bool is_sampled = is_on_gpu && trace::contains(dims, 0) && values.shape()[0].is_constant() &&
+                            values.shape()[0].constant() >= kParts;
+    const Variable sample =
+        is_sampled
+            ? piece(values, {.dim = 0, .start = 0, .length = (values.shape()[0].constant() + kParts - 1) / kParts})
+            : values;
+    return runtime::moments_of(values, std::bind_front(&Population::sum, *this), count(values), mean(sample));
+  }
 };
 
 // The standardised values are `deviations * scale`. They have a mean square of 1, and a mean of 0 if centred.
@@ -66,8 +85,7 @@ struct Standardised {
       : deviations(values) {
     Variable variance;
     if (is_centred) {
-      const runtime::Moments moments =
-          runtime::moments_of(values, std::bind_front(&Population::sum, population), population.count(values));
+      const runtime::Moments moments = population.moments(values);
       deviations = values - moments.mean;
       variance = moments.squared_deviations / population.count(values);
     } else {
@@ -85,19 +103,23 @@ DimSet dims_after_channels(int rank) { return trace::all_dims(rank) & ~trace::al
 // The closed-form VJP, whose two sums share one pass over the data. It records the moments again instead of saving
 // them, and common-subexpression elimination merges them with the forward pass's. The operands are the values and eps,
 // and the attribute is the dims, or else the groups.
-template <bool kIsCentred, bool kIsGrouped = false>
+template <bool kIsCentred, bool kIsGrouped, bool kIsOnGpu>
 ad::Gradients standardise_gradients(const ad::VjpContext& at) {
-  const Population population =
-      kIsGrouped ? Population{.dims = dims_after_channels(at.gradient.rank()), .groups = at.attribute()}
-                 : Population{.dims = static_cast<DimSet>(at.attribute())};
+  const Population population{
+      .dims = kIsGrouped ? dims_after_channels(at.gradient.rank()) : static_cast<DimSet>(at.attribute()),
+      .groups = kIsGrouped ? at.attribute() : 0,
+      .is_on_gpu = kIsOnGpu};
   const Standardised again(at.saved[0], at.saved[1], population, kIsCentred);
   const Variable result = again.deviations * again.scale;
   const Variable centred = kIsCentred ? at.gradient - population.mean(at.gradient) : at.gradient;
   return (centred - (result * population.mean(at.gradient * result))) * again.scale;
 }
 
+// For the CPU, and for a GPU.
 template <bool kIsCentred, bool kIsGrouped = false>
-constexpr ad::Vjp kStandardise{.saved = {.operands = 0b11}, .apply = standardise_gradients<kIsCentred, kIsGrouped>};
+constexpr std::array<ad::Vjp, 2> kStandardise{
+    {{.saved = {.operands = 0b11}, .apply = standardise_gradients<kIsCentred, kIsGrouped, false>},
+     {.saved = {.operands = 0b11}, .apply = standardise_gradients<kIsCentred, kIsGrouped, true>}}};
 
 // The operands are the values, eps, and the weight and bias if there are any. The last two broadcast.
 class Normalization final : public ops::Operator {
@@ -129,10 +151,12 @@ class Normalization final : public ops::Operator {
 
   ops::Variables decompose(const ops::Call& call) const override {
     const bool is_centred = form_.kind != Kind::rms;
-    const Standardised parts(call[0].detached(), call[1], {.dims = form_.dims, .groups = form_.groups}, is_centred);
-    const ad::Vjp& ungrouped = is_centred ? kStandardise<true> : kStandardise<false>;
-    Variable result = with_vjp(form_.groups == 0 ? ungrouped : kStandardise<true, true>, parts.deviations * parts.scale,
-                               {call[0], call[1]}, static_cast<int32_t>(form_.groups == 0 ? form_.dims : form_.groups));
+    const bool is_on_gpu = call.target().is_cuda();
+    const Standardised parts(call[0].detached(), call[1], {form_.dims, form_.groups, is_on_gpu}, is_centred);
+    const auto& ungrouped = is_centred ? kStandardise<true> : kStandardise<false>;
+    Variable result = with_vjp((form_.groups == 0 ? ungrouped : kStandardise<true, true>).at(is_on_gpu ? 1 : 0),
+                               parts.deviations * parts.scale, {call[0], call[1]},
+                               static_cast<int32_t>(form_.groups == 0 ? form_.dims : form_.groups));
     if (form_.has_weight) result = result * call[2];
     if (form_.has_bias) result = result + call.operands.back();
     return {result};
@@ -158,7 +182,7 @@ class BatchStatistics final : public ops::Operator {
   ops::Variables decompose(const ops::Call& call) const override {
     const DimSet dims = trace::all_dims(call[0].rank()) & ~trace::only_dim(1);
     const Variable count = count_of(call[0], dims);
-    const runtime::Moments moments = runtime::moments_of(call[0], dims, count);
+    const runtime::Moments moments = Population{.dims = dims, .is_on_gpu = call.target().is_cuda()}.moments(call[0]);
     return {moments.mean, moments.squared_deviations / count * (count / (count - 1))};
   }
 };

@@ -6,6 +6,7 @@
 
 #include "autograd/vjp.hpp"
 #include "ops/autocast.hpp"
+#include "ops/gathered_max_pool.hpp"
 #include "ops/pool_windows.hpp"
 
 namespace weft {
@@ -42,6 +43,39 @@ class Pool : public ops::Operator {
 
  private:
   Axes axes_;
+};
+
+// (images, the result's gradient) to the images' gradient.
+class GatheredMaxPoolBackward final : public Pool {
+ public:
+  using Pool::Pool;
+
+  std::string name() const override { return "max_pool_backward"; }
+  ops::Attributes attributes() const override { return attributes_of(axes()); }
+
+  ops::ValueTypes shape_rule(const ops::ShapeRule& rule) const override {
+    const ShapeRef pooled = rule.shape(1);
+    rule.same(rule.shape(0), {pooled[0], pooled[1], axes()[0].extent_of(pooled[2]), axes()[1].extent_of(pooled[3])});
+    return {rule.type(0)};
+  }
+
+  ops::Variables decompose(const ops::Call& call) const override {
+    return {gathered_max_pool_gradient(call[0], call[1], axes())};
+  }
+};
+
+class GatheredMaxPool final : public Pool {
+ public:
+  using Pool::Pool;
+
+  std::string name() const override { return "max_pool"; }
+  ops::Attributes attributes() const override { return attributes_of(axes()); }
+
+  ops::Variables decompose(const ops::Call& call) const override { return {gathered_max_pool(call[0], axes())}; }
+
+  ad::Gradients vjp(const ad::VjpContext& context) const override {
+    return {ops::call<GatheredMaxPoolBackward>({context.saved[0].detached(), context.gradient}, axes()).front()};
+  }
 };
 
 class MaxPool final : public Pool {
@@ -161,7 +195,10 @@ std::array<Setting, 2> plane_of(ArrayRef<Setting> settings, int first, const Set
 Tensor max_pool(const PoolingOp& op, ArrayRef<Axis> axes) {
   for (const Axis& axis : axes) ops::check_part_count(op.name(), axis.window.size, "elements of its window");
   return op.result(pool_by_planes(op.images(), [&](const Variable& images, int first) {
-    return ops::call<MaxPool>({images}, plane_of(axes, first, Axis()), images.grad_node != nullptr).front();
+    const Axes plane = plane_of(axes, first, Axis());
+    if (images.value.node().device > trace::kHost && suits_gathered_max_pool(plane))
+      return ops::call<GatheredMaxPool>({images}, plane).front();
+    return ops::call<MaxPool>({images}, plane, images.grad_node != nullptr).front();
   }));
 }
 

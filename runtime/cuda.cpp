@@ -1,6 +1,7 @@
 #include "weft/cuda.hpp"
 
-#include "kernels/cuda/blas.hpp"
+#include "kernels/cuda/gemm.hpp"
+#include "runtime/settings/settings.hpp"
 #include "runtime/tensor/devices.hpp"
 #include "weft/execution.hpp"
 #include "weft/ops/creation.hpp"
@@ -13,6 +14,13 @@ namespace device = kernels::cuda;
 int checked_index(const char* op, int64_t index) {
   return runtime::checked_device(op,
                                  Device(kCUDA, static_cast<DeviceIndex>(std::clamp<int64_t>(index, -1, INT16_MAX))));
+}
+
+// A plan reads the options, so what was recorded under the old ones must run first.
+void change_options(const jit::Options& options) {
+  if (options == runtime::options_of_process()) return;
+  weft::synchronize();
+  runtime::exchange_options(options);
 }
 
 }  // namespace
@@ -28,6 +36,24 @@ std::string device_name(int64_t device_index) {
 void synchronize(int64_t device_index) {
   checked_index("cuda::synchronize", device_index);
   weft::synchronize();
+}
+
+bool cudnn_is_available() { return is_available() && device::cudnn() != nullptr; }
+
+bool cudnn_enabled() { return runtime::options_of_process().uses_cudnn; }
+
+void set_cudnn_enabled(bool enabled) {
+  jit::Options options = runtime::options_of_process();
+  options.uses_cudnn = enabled;
+  change_options(options);
+}
+
+bool cudnn_allow_tf32() { return runtime::options_of_process().convolves_in_tf32; }
+
+void set_cudnn_allow_tf32(bool allow) {
+  jit::Options options = runtime::options_of_process();
+  options.convolves_in_tf32 = allow;
+  change_options(options);
 }
 
 void manual_seed(uint64_t seed) { weft::manual_seed(seed); }

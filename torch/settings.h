@@ -39,6 +39,10 @@ class Context {
 
   bool allowTF32CuBLAS() const { return weft::cuda::allow_tf32(); }
   void setAllowTF32CuBLAS(bool allow) { weft::cuda::set_allow_tf32(allow); }
+  bool userEnabledCuDNN() const { return weft::cuda::cudnn_enabled(); }
+  void setUserEnabledCuDNN(bool enabled) { weft::cuda::set_cudnn_enabled(enabled); }
+  bool allowTF32CuDNN() const { return weft::cuda::cudnn_allow_tf32(); }
+  void setAllowTF32CuDNN(bool allow) { weft::cuda::set_cudnn_allow_tf32(allow); }
   void setFloat32MatmulPrecision(const std::string& precision) { weft::set_float32_matmul_precision(precision); }
   /// It returns false, as libtorch's does where subnormal numbers cannot be flushed.
   bool setFlushDenormal(bool /*on*/) { return false; }
@@ -65,10 +69,8 @@ class Context {
                                                 \
  private:                                       \
   std::atomic<bool> getter##_ = initial
-  WEFT_KEPT_FLAG(userEnabledCuDNN, setUserEnabledCuDNN, true);
   WEFT_KEPT_FLAG(benchmarkCuDNN, setBenchmarkCuDNN, false);
   WEFT_KEPT_FLAG(deterministicCuDNN, setDeterministicCuDNN, false);
-  WEFT_KEPT_FLAG(allowTF32CuDNN, setAllowTF32CuDNN, true);
   WEFT_KEPT_FLAG(userEnabledMkldnn, setUserEnabledMkldnn, true);
   WEFT_KEPT_FLAG(deterministicMkldnn, setDeterministicMkldnn, false);
   WEFT_KEPT_FLAG(userEnabledNNPACK, setUserEnabledNNPACK, true);

@@ -240,7 +240,8 @@ Model dlrm(Problem& problem) {
   const Tensors counts = problem.batches("counts", {batch, 13});
   const Tensors ids = problem.labels("ids", {tables, batch}, rows);
   const Tensors clicks = problem.batches("clicks", {batch, 1}, {0, 1});
-  const Tensor pairs = torch::ones({tables + 1, tables + 1}, counts[0].options()).tril(-1).flatten().nonzero().flatten();
+  const Tensor pairs =
+      torch::ones({tables + 1, tables + 1}, counts[0].options()).tril(-1).flatten().nonzero().flatten();
   return [=, count = pairs.size(0)](Layers& layers, int at) {
     Tensors vectors{counts[at]};
     for (const int64_t width : {512, 256, 32}) vectors[0] = layers.affine(vectors[0], width).relu();

@@ -44,10 +44,10 @@ void time_steps(const std::string& description) {
     spent += rounds.emplace_back(seconds_for(peers::kBatches, [&] { training.step(); }));
   std::ranges::sort(rounds);
   nlohmann::json figures{{"step", rounds[rounds.size() / 2] / peers::kBatches},
-                               {"first_steps", first_steps},
-                               {"peak_kib", peak_kib()},
-                               {"first_loss", losses.front()},
-                               {"last_loss", losses.back()}};
+                         {"first_steps", first_steps},
+                         {"peak_kib", peak_kib()},
+                         {"first_loss", losses.front()},
+                         {"last_loss", losses.back()}};
 #ifndef BUILT_ON_LIBTORCH
   figures["peak_tensor_bytes"] = weft::stats().peak_bytes;
 #endif

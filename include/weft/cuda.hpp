@@ -18,8 +18,15 @@ std::string device_name(int64_t device_index = -1);
 /// Computes every live pending tensor, and waits for the device. Throws unless CUDA is available.
 void synchronize(int64_t device_index = -1);
 
-/// weft does not use cuDNN.
-inline bool cudnn_is_available() { return false; }
+/// Whether CUDA is available, and there is a cuDNN 9. Without it, a convolution stores its im2col matrix.
+bool cudnn_is_available();
+
+/// Whether convolutions use cuDNN where it is available, and whether it may round their float32 operands to TF32. Both
+/// are on by default, as in libtorch. A change first computes every live pending tensor.
+bool cudnn_enabled();
+void set_cudnn_enabled(bool enabled);
+bool cudnn_allow_tf32();
+void set_cudnn_allow_tf32(bool allow);
 
 /// Every device draws from the process's one stream, so these are `weft::manual_seed`.
 void manual_seed(uint64_t seed);

@@ -13,7 +13,7 @@ namespace cuda = jit::cuda;
 jit::Loop ir_of(const cuda::LoopJob& job) {
   jit::Loop loop{.ports = {}, .body = job.kernel->body};
   for (size_t port = 0; port < job.kernel->operands.size(); ++port) {
-    const int32_t id = job.form.walk_of[port];
+    const int32_t id = job.form.ports[port].walk;
     const cuda::Walk walk = id == jit::kNone ? cuda::Walk{jit::Step::none} : job.form.walks[id];
     const auto moves = [](jit::Step step) { return step != jit::Step::none; };
     loop.ports.push_back({.dtype = job.kernel->operands[port].dtype,
@@ -32,7 +32,7 @@ class CudaTarget final : public Target {
     layout_ = lay_out(plan, 0, sizes_);
     for (const cuda::Command& command : layout_.commands) {
       if (const auto* const launch = std::get_if<cuda::GridLaunch>(&command.call))
-        threads_[command.region] += launch->blocks * cuda::kThreads;
+        threads_[command.region] += launch->blocks * plan.device_kernels[launch->device_kernel].threads;
     }
     for (const cuda::ParallelRegion& region : plan.regions) {
       for (const cuda::Batch& batch : region.batches) note_code(batch);
@@ -41,18 +41,20 @@ class CudaTarget final : public Target {
 
   std::string name() const override { return str("cuda:", int{plan_.options.device}); }
 
-  // Excludes the threads that cuBLAS starts, which are not known.
+  // Excludes the threads that NVIDIA's libraries start, which are not known.
   int threads(int32_t launch) const override {
     return static_cast<int>(std::min<int64_t>(threads_[launch], INT32_MAX));
   }
 
   std::string listing_key(jit::KernelId kernel) const override {
     const Code& code = code_.at(&schedule_.kernels[kernel]);
+    if (code.device_kernel == nullptr) return kind_name(schedule_.kernels[kernel]);
     return code.loop == nullptr ? code.device_kernel->name : str(code.device_kernel->name, ' ', code.loop->form_number);
   }
 
   Listing listing(jit::KernelId kernel) const override {
     const auto& [device_kernel, loop] = code_.at(&schedule_.kernels[kernel]);
+    if (device_kernel == nullptr) return {.title = kind_name(schedule_.kernels[kernel])};
     if (loop != nullptr)
       return {.title = str("loop", loop->form_number, " of ", device_kernel->name),
               .ir = to_text(ir_of(*loop)),
@@ -61,7 +63,7 @@ class CudaTarget final : public Target {
     size_t file = cuda::kDeviceFileCount - 1;
     while (!device_kernel->files[file]) --file;
     const bool is_matmul = schedule_.kernels[kernel].kind == jit::KernelKind::matmul;
-    return {.title = str(is_matmul ? "cuBLAS, or else " : "", device_kernel->name),
+    return {.title = str(is_matmul ? "cuBLASLt, or else " : "", device_kernel->name),
             .code = str(cuda::kDeviceCode.at(file), '\n', device_kernel->text)};
   }
 
@@ -82,7 +84,8 @@ class CudaTarget final : public Target {
   };
 
   void note_code(const cuda::Batch& batch) {
-    const cuda::DeviceKernelSource* const device_kernel = &plan_.device_kernels[batch.device_kernel];
+    const cuda::DeviceKernelSource* const device_kernel =
+        batch.device_kernel == jit::kNone ? nullptr : &plan_.device_kernels[batch.device_kernel];
     for (const jit::Kernel* const kernel : batch.kernels) code_[kernel] = {.device_kernel = device_kernel};
     for (const cuda::FusionGroupJob& group : batch.groups) {
       for (const cuda::LoopJob& loop : group.loops)

@@ -8,16 +8,30 @@
 namespace weft::jit::cuda {
 
 // Each file needs only those before it.
-enum class DeviceFile : uint8_t { jobs, elements, loops, reductions, scans, sorts, scatters, matmuls, sizes };
-constexpr size_t kDeviceFileCount = 9;
+enum class DeviceFile : uint8_t {
+  jobs,
+  elements,
+  loops,
+  reductions,
+  scans,
+  sorts,
+  scatters,
+  matmuls,
+  sizes,
+  tensor_cores,
+  short_matmuls,
+  attention
+};
+constexpr size_t kDeviceFileCount = 12;
 
 // By file.
 extern const std::array<const char*, kDeviceFileCount> kDeviceCode;
 
 constexpr int kThreads = 256;
 constexpr int kWarp = 32;
-constexpr int kLanes = 4;
+constexpr int kVectorBytes = 16;  // The widest load or store.
 constexpr int kMatmulTile = 64;
+constexpr int kShortMatmulTile = 128;
 constexpr int kSortEntryBytes = 16;
 using ShortTable = std::array<int64_t, 96>;
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "jit/counters.hpp"
+#include "kernels/cuda/gemm.hpp"
 #include "kernels/cuda/memory.hpp"
 #include "kernels/memory.hpp"
 
@@ -51,8 +52,8 @@ class Executor::Run {
   }
 
   void run() {
-    StaticLayout* const fixed = owner_.fixed_ ? &*owner_.fixed_ : nullptr;
-    int32_t region = fixed != nullptr ? queue(fixed->layout, fixed->table, &fixed->replay) : queue_from(0);
+    FirstLayout& first = owner_.first_layout(sizes_);
+    int32_t region = queue(first.layout, first.table, &first.replay);
     while (region < std::ssize(plan_.regions)) {
       const std::vector<SizeReadback> readbacks = request_sizes(region);
       if (!readbacks.empty()) readbacks.back().copy->done.wait();
@@ -83,7 +84,7 @@ class Executor::Run {
 
   // Returns the arena.
   Data allocate(const Layout& layout) {
-    Data arena = layout.arena_bytes > 0 ? device::allocate(device_, layout.arena_bytes) : nullptr;
+    Data arena = layout.arena_bytes > 0 ? device::allocate_arena(device_, layout.arena_bytes) : nullptr;
     bases_[kArenaBase] = address_of(arena.get());
     for (const Allocation& allocation : layout.allocations) {
       Data& data = allocations_[allocation.base - plan_.buffers.first_output_base];
@@ -106,7 +107,7 @@ class Executor::Run {
     std::vector<int64_t>& words = owner_.words_;
     layout.table.bind({bases_.data(), bases_.size()}, scalars_, words);
     const bool replays = replay != nullptr && log_ == nullptr && plan_.options.uses(Pass::replay) &&
-                         replay->prepare(layout.commands, words, allows_tf32_);
+                         replay->prepare(layout.commands, words, device::allows_tf32());
     if (replays) take_table();
 
     device::Stream stream(device_);
@@ -128,15 +129,17 @@ class Executor::Run {
   void issue(device::Stream& stream, const Command& command, device::Address table) {
     if (log_ != nullptr && (timed_.empty() || timed_.back().region != command.region))
       timed_.push_back({.region = command.region, .start = stream.mark(device::Timing::on), .end = nullptr});
-    if (const auto* const call = std::get_if<GemmCall>(&command.call)) {
-      call->gemm.launch(stream, matrices_of(*call, owner_.words_), allows_tf32_);
+    if (const auto* const call = std::get_if<LibraryLaunch>(&command.call)) {
+      const Arrays arrays = arrays_of(*call, owner_.words_);
+      call->call->launch(stream, {arrays.data(), arrays.size()});
     } else {
       const auto& launch = std::get<GridLaunch>(command.call);
       device::Address words = table == 0 ? 0 : table + (launch.first_word * sizeof(int64_t));
       ShortTable short_table{};
       if (table == 0) std::copy_n(owner_.words_.begin() + launch.first_word, launch.word_count, short_table.begin());
       std::array<void*, 2> parameters{&words, &short_table};
-      stream.launch(owner_.loaded_[launch.device_kernel]->function, launch.blocks, kThreads, parameters.data());
+      stream.launch(owner_.loaded_[launch.device_kernel]->function, launch.blocks,
+                    plan_.device_kernels[launch.device_kernel].threads, parameters.data());
     }
     if (log_ != nullptr) timed_.back().end = stream.mark(device::Timing::on);
   }
@@ -191,20 +194,16 @@ class Executor::Run {
   const LaunchLog* log_;
   KnownSizes sizes_;
   SmallVector<uint64_t, 32> bases_;
-  bool allows_tf32_ = device::allows_tf32();
   std::vector<TimedRegion> timed_;
   int64_t most_bytes_in_use_ = 0;
 };
 
 void Executor::load_device_kernels(const Layout& layout) {
   std::set<DeviceKernelId> missing;
-  bool has_gemm = false;
   for (const Command& command : layout.commands) {
     const auto* const launch = std::get_if<GridLaunch>(&command.call);
-    has_gemm = has_gemm || launch == nullptr;
     if (launch != nullptr && !loaded_[launch->device_kernel]) missing.insert(launch->device_kernel);
   }
-  if (has_gemm) device::prepare_blas(plan_.options.device);
   if (missing.empty()) return;
   std::vector<const DeviceKernelSource*> sources;
   sources.reserve(missing.size());
@@ -214,16 +213,39 @@ void Executor::load_device_kernels(const Layout& layout) {
     loaded_[device_kernel] = std::move(*next++);
 }
 
+Executor::FirstLayout& Executor::first_layout(const KnownSizes& sizes) {
+  std::vector<int64_t> key(sizes.values().begin(), sizes.values().end());
+  auto known = first_layouts_.find(key);
+  if (known == first_layouts_.end()) {
+    FirstLayout made{.layout = lay_out(plan_, 0, sizes), .table = nullptr, .replay = {}};
+    load_device_kernels(made.layout);
+    if (first_layouts_.size() * made.layout.commands.size() > tuning::kMostKeptCommands ||
+        first_layouts_.size() == tuning::kMostKeptLayouts)
+      first_layouts_.erase(
+          std::ranges::min_element(first_layouts_, {}, [](const auto& each) { return each.second.last_use; }));
+    known = first_layouts_.emplace(std::move(key), std::move(made)).first;
+  }
+  known->second.last_use = ++uses_;
+  return known->second;
+}
+
 void Executor::prepare(std::span<const uint64_t> scalars) {
   const std::scoped_lock lock(mutex_);
-  Layout layout = lay_out(plan_, 0, given_sizes(plan_, scalars));
-  load_device_kernels(layout);
-  if (!plan_.takes_sizes()) fixed_ = StaticLayout{.layout = std::move(layout), .table = nullptr, .replay = {}};
+  first_layout(given_sizes(plan_, scalars));
 }
 
 void Executor::run(std::span<const Data> inputs, std::span<const uint64_t> scalars, std::vector<Data>& outputs,
                    const LaunchLog* log) {
   const std::scoped_lock lock(mutex_);
+  const auto is_misaligned = [](const Data& input) { return address_of(input.get()) % kVectorBytes != 0; };
+  if (plan_.has_aligned_inputs && std::ranges::any_of(inputs, is_misaligned)) {
+    if (!for_misaligned_inputs_) {
+      auto other = std::make_unique<Executor>(build_plan(plan_.schedule, static_cast<int32_t>(inputs.size()), false));
+      other->prepare(scalars);
+      for_misaligned_inputs_ = std::move(other);
+    }
+    return for_misaligned_inputs_->run(inputs, scalars, outputs, log);
+  }
   counters.loops_run.add(std::ssize(plan_.schedule->kernels));
   Run(*this, inputs, scalars, outputs, log).run();
 }

@@ -1,9 +1,9 @@
 // Queues a plan's work on its device.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -31,19 +31,24 @@ class Executor {
  private:
   class Run;
 
-  // If no size is an argument of the plan, its first layout is the same on every run, so it is kept and replayed.
-  struct StaticLayout {
+  // A run's first layout depends only on the sizes that are its arguments, so it is kept and replayed.
+  struct FirstLayout {
     Layout layout;
     Data table;
     Replay replay;
+    int64_t last_use = 0;
   };
 
+  FirstLayout& first_layout(const KnownSizes& sizes);
   void load_device_kernels(const Layout& layout);
 
   Plan plan_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<const LoadedDeviceKernel>> loaded_;  // By id. Null until a layout uses it.
-  std::optional<StaticLayout> fixed_;
+  std::map<std::vector<int64_t>, FirstLayout> first_layouts_;      // By sizes. The least recently used goes first.
+  int64_t uses_ = 0;
+  std::unique_ptr<Executor>
+      for_misaligned_inputs_;   // Made on first need. Only the user's own memory can be misaligned.
   std::vector<int64_t> words_;  // The table of the layout that is being queued.
 };
 

@@ -3,25 +3,25 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <memory>
 #include <vector>
 
 #include "jit/cuda/table.hpp"
 #include "jit/tuning/cuda.hpp"
-#include "kernels/cuda/blas.hpp"
+#include "kernels/cuda/library_call.hpp"
 
 namespace weft::jit::cuda {
 
-// A matmul that cuBLAS runs.
-struct GemmCall {
-  kernels::cuda::Gemm gemm;
-  int32_t first_word = 0;            // The starts of a, b and c are in the table,
-  std::array<int64_t, 3> offsets{};  // and these bytes are added to them.
+// A call of cuBLASLt or cuDNN.
+struct LibraryLaunch {
+  std::shared_ptr<const kernels::cuda::LibraryCall> call;
+  int32_t first_word = 0;  // The starts of its arrays are in the table,
+  trace::Ints offsets{};   // and these bytes are added to them.
 };
 
 struct BatchCalls {
-  std::vector<GemmCall> gemms;
-  std::vector<GridLaunch> launches;  // In order. Those with no blocks are skipped.
+  std::vector<LibraryLaunch> library_calls{};
+  std::vector<GridLaunch> launches{};  // In order. Those with no blocks are skipped.
 };
 
 BatchCalls add_loops(TableWriter& table, const Batch& batch);

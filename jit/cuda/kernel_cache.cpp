@@ -4,7 +4,10 @@
 #include <unordered_map>
 
 #include "jit/counters.hpp"
+#include "jit/tuning/cuda.hpp"
 #include "kernels/cuda/context.hpp"
+#include "kernels/processors.hpp"
+#include "kernels/threads.hpp"
 
 namespace weft::jit::cuda {
 namespace {
@@ -44,20 +47,30 @@ class DeviceKernelCache {
 std::vector<DeviceKernelPointer> find_or_compile(int device, std::span<const DeviceKernelSource* const> sources) {
   auto& cache = kernels::cuda::per_device<DeviceKernelCache>(device);
   std::vector<DeviceKernelPointer> found;
-  std::vector<const DeviceKernelSource*> missing;
+  std::vector<std::vector<size_t>> programs;  // The positions of their device kernels.
+  size_t last_program_bytes = tuning::kFewestBytesInProgram;
   for (const DeviceKernelSource* const source : sources) {
-    if (!found.emplace_back(cache.find(*source))) missing.push_back(source);
+    if (found.emplace_back(cache.find(*source))) continue;
+    if (last_program_bytes >= tuning::kFewestBytesInProgram ||
+        source->files != sources[programs.back().back()]->files) {
+      programs.emplace_back();
+      last_program_bytes = 0;
+    }
+    programs.back().push_back(found.size() - 1);
+    last_program_bytes += source->text.size();
   }
-  if (missing.empty()) return found;
 
-  const auto module = std::make_shared<const kernels::cuda::Module>(device, program_of(missing));
-  counters.kernels_compiled.add(std::ssize(missing));
-  for (size_t i = 0; i < sources.size(); ++i) {
-    if (found[i]) continue;
-    found[i] =
-        std::make_shared<const LoadedDeviceKernel>(LoadedDeviceKernel{module, module->function(sources[i]->name)});
-    cache.add(*sources[i], found[i]);
-  }
+  kernels::parallel_for(std::ssize(programs), kernels::usable_processors(), [&](int64_t program, int /*worker*/) {
+    std::vector<const DeviceKernelSource*> members;
+    for (const size_t i : programs[program]) members.push_back(sources[i]);
+    const auto module = std::make_shared<const kernels::cuda::Module>(device, program_of(members));
+    for (const size_t i : programs[program]) {
+      found[i] =
+          std::make_shared<const LoadedDeviceKernel>(LoadedDeviceKernel{module, module->function(sources[i]->name)});
+      cache.add(*sources[i], found[i]);
+    }
+  });
+  for (const std::vector<size_t>& program : programs) counters.kernels_compiled.add(std::ssize(program));
   return found;
 }
 

@@ -15,7 +15,7 @@ struct LoadedDeviceKernel {
   kernels::cuda::FunctionHandle function = nullptr;
 };
 
-// Compiles all the misses as one program. The cache is bounded, and safe to use from many threads.
+// Compiles the misses in parallel. The cache is bounded, and safe to use from many threads.
 std::vector<std::shared_ptr<const LoadedDeviceKernel>> find_or_compile(
     int device, std::span<const DeviceKernelSource* const> sources);
 

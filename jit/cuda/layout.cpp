@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jit/cuda/gpu_kernel.hpp"
 #include "jit/schedule/offset_allocator.hpp"
 #include "jit/tuning/cuda.hpp"
 #include "kernels/memory.hpp"
@@ -90,7 +91,9 @@ int64_t assign_memory(const Plan& plan, int32_t first_region, const KnownSizes& 
 BatchCalls add_batch(TableWriter& table, const Batch& batch) {
   table.begin_batch();
   if (!batch.groups.empty()) return add_loops(table, batch);
-  return batch.kernels.front()->kind == KernelKind::matmul ? add_matmuls(table, batch) : add_library_jobs(table, batch);
+  const Kernel& first = *batch.kernels.front();
+  if (const GpuKernel* const own = as_gpu_kernel(first)) return own->add_calls(table, batch);
+  return first.kind == KernelKind::matmul ? add_matmuls(table, batch) : add_library_jobs(table, batch);
 }
 
 }  // namespace
@@ -113,7 +116,7 @@ Layout lay_out(const Plan& plan, int32_t first_region, const KnownSizes& sizes) 
     if (plan.regions[region].follows_device_size) finish_phase();
     for (const Batch& batch : plan.regions[region].batches) {
       const BatchCalls calls = add_batch(table, batch);
-      for (const GemmCall& gemm : calls.gemms) phase.push_back({.region = region, .call = gemm});
+      for (const LibraryLaunch& call : calls.library_calls) phase.push_back({.region = region, .call = call});
       for (const GridLaunch& launch : calls.launches) {
         if (launch.blocks > 0) phase.push_back({.region = region, .call = launch});
       }

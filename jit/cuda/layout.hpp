@@ -13,7 +13,7 @@ namespace weft::jit::cuda {
 
 struct Command {
   int32_t region = 0;
-  std::variant<GridLaunch, GemmCall> call;
+  std::variant<GridLaunch, LibraryLaunch> call;
 };
 
 struct Layout {
@@ -27,7 +27,7 @@ struct Layout {
 };
 
 // The layout that begins at `first_region`. It may be empty, unless every size computed before then is known. Throws if
-// a size is too large to allocate. Needs no device.
+// a size is too large to allocate.
 Layout lay_out(const Plan& plan, int32_t first_region, const KnownSizes& sizes);
 
 // The plan's sizes that are arguments, from a run's scalars.

@@ -1,6 +1,8 @@
 #include "jit/cuda/loop_source.hpp"
 
+#include "jit/cuda/device_code.hpp"
 #include "jit/cuda/expressions.hpp"
+#include "jit/cuda/loop_grid.hpp"
 #include "jit/ir/reduction.hpp"
 #include "jit/tuning/cuda.hpp"
 
@@ -11,8 +13,12 @@ using Dims = SmallVector<int, 4>;
 
 class LoopEmitter {
  public:
-  LoopEmitter(const Kernel& kernel, const LoopForm& form)
-      : kernel_(kernel), form_(form), last_dim_(trace::rank(kernel.extents) - 1) {}
+  LoopEmitter(const FusionGroupJob& group, const LoopJob& loop)
+      : group_(group),
+        loop_(loop),
+        kernel_(*loop.kernel),
+        form_(loop.form),
+        last_dim_(trace::rank(kernel_.extents) - 1) {}
 
   std::string run() && {
     name_words();
@@ -41,25 +47,41 @@ class LoopEmitter {
     line('}');
   }
 
-  // Declares a reference, so that the word is loaded at each use instead of occupying two registers throughout.
-  std::string next_word(std::string name) {
-    line("const i64& ", name, " = words[", words_++, "];");
+  // A reference is loaded at each use, instead of occupying two registers throughout.
+  std::string next_word(std::string name, bool is_held) {
+    line(is_held ? "const i64 " : "const i64& ", name, " = words[", words_++, "];");
+    return name;
+  }
+
+  std::string next_size(std::string name) {
+    const Size& size = form_.sizes[sizes_++];
+    if (!form_.is_specialized) return next_word(std::move(name), false);
+    line("constexpr Index ", name, " = ", size.constant(), ';');
     return name;
   }
 
   void name_words() {
+    line("using Index = ", form_.is_specialized ? "i32;" : "i64;");
+    if (form_.lanes > 1) line("constexpr int kLanes = ", form_.lanes, ';');
     line("const i64* const words = share.job.words;");
-    line("const i64 first_row = share.first_unit * words[0];");
-    line("const i64 extent0 = share.units * words[0];");
-    for (int dim = 1; dim <= last_dim_; ++dim) next_word(str("extent", dim));
+    line("const Index first_row = ",
+         form_.is_specialized && !form_.is_in_chain ? "0;" : "share.first_unit * words[0];");
+    line("const Index extent0 = share.units * words[0];");
+    for (int dim = 1; dim <= last_dim_; ++dim) next_size(str("extent", dim));
     for (size_t walk = 0; walk < form_.walks.size(); ++walk) {
       std::vector<std::string>& names = strides_.emplace_back();
-      for (const Step step : form_.walks[walk])
-        names.push_back(step == Step::strided ? next_word(str("stride", walk, '_', names.size())) : "");
+      for (const Step step : form_.walks[walk]) {
+        const char* const fixed = step == Step::unit ? "1" : "0";
+        names.push_back(step == Step::strided ? next_size(str("stride", walk, '_', names.size())) : fixed);
+      }
     }
-    for (size_t port = 0; port < kernel_.operands.size(); ++port) ports_.push_back(next_word(str("port", port)));
-    if (form_.has_vectors) line("const i64 vectors = ceil_div(extent", last_dim_, ", kLanes);");
+    const bool holds_ports = form_.is_specialized && kernel_.operands.size() <= tuning::kMostPortsInRegisters;
+    for (size_t port = 0; port < kernel_.operands.size(); ++port)
+      ports_.push_back(next_word(str("port", port), holds_ports));
+    if (form_.lanes > 1) line("const Index vectors = ceil_div(extent", last_dim_, ", kLanes);");
   }
+
+  // ---- Indices ----
 
   Dims dims_where_reduced_is(bool is_reduced) const {
     Dims dims;
@@ -69,8 +91,19 @@ class LoopEmitter {
     return dims;
   }
 
-  bool is_vector_dim(int dim) const { return form_.has_vectors && dim == last_dim_; }
-  std::string steps_along(int dim) const { return is_vector_dim(dim) ? "vectors" : str("extent", dim); }
+  bool is_vector_dim(int dim) const { return form_.lanes > 1 && dim == last_dim_; }
+  std::string threads_along(int dim) const { return is_vector_dim(dim) ? "vectors" : str("extent", dim); }
+
+  // In a transposing loop, a warp is this many threads long. It then uses whole sectors of memory along both dims.
+  int patch_length(int dim) const {
+    if (form_.transposed_dim == kNone || (dim != last_dim_ && dim != form_.transposed_dim)) return 1;
+    return dim == last_dim_ ? kWarp / tuning::kPatchRows : tuning::kPatchRows;
+  }
+
+  std::string steps_along(int dim) const {
+    return patch_length(dim) == 1 ? threads_along(dim)
+                                  : str("ceil_div(", threads_along(dim), ", ", patch_length(dim), ')');
+  }
 
   std::string count_of(const Dims& dims) const {
     std::string product;
@@ -81,11 +114,18 @@ class LoopEmitter {
   // Unflattens `counter` into an index along each of `dims`.
   void emit_indices(const Dims& dims, const std::string& counter) {
     const std::string rest = dims.size() > 1 ? counter + "_rest" : counter;
-    if (dims.size() > 1) line("i64 ", rest, " = ", counter, ';');
+    if (dims.size() > 1) line("Index ", rest, " = ", counter, form_.transposed_dim != kNone ? " / kWarp;" : ";");
     for (size_t i = dims.size(); i-- > 0;) {
       const int dim = dims[i];
-      const std::string step = i == 0 ? rest : str("take(", rest, ", ", steps_along(dim), ')');
-      line("const i64 i", dim, " = ", dim == 0 ? "first_row + " : "", step, is_vector_dim(dim) ? " * kLanes;" : ";");
+      std::string step = i == 0 ? rest : str("take(", rest, ", ", steps_along(dim), ')');
+      if (patch_length(dim) > 1) {
+        const std::string within = dim == last_dim_ ? "" : str(" / ", patch_length(last_dim_));
+        line("const Index thread", dim, " = ", step, " * ", patch_length(dim), " + threadIdx.x", within, " % ",
+             patch_length(dim), ';');
+        step = str("thread", dim);
+        line("if (", step, " >= ", threads_along(dim), ") continue;");
+      }
+      line("const Index i", dim, " = ", dim == 0 ? "first_row + " : "", step, is_vector_dim(dim) ? " * kLanes;" : ";");
     }
   }
 
@@ -100,46 +140,98 @@ class LoopEmitter {
     return sum.empty() ? "0" : sum;
   }
 
+  void emit_offsets() {
+    std::vector<bool> is_declared(form_.walks.size());
+    for (size_t port = 0; port < kernel_.operands.size(); ++port) {
+      const int32_t walk = form_.ports[port].walk;
+      if (walk == kNone || is_declared[walk] || kernel_.operands[port].role == Role::reduce) continue;
+      is_declared[walk] = true;
+      line("const Index at", walk, " = ", offset_of(walk), ';');
+    }
+  }
+
+  const std::string& lane_stride(int32_t port) const { return strides_[form_.ports[port].walk].back(); }
+  std::string port_and_offset(int32_t port) const { return str(ports_[port], ", at", form_.ports[port].walk); }
+
+  std::string plus_lane(int32_t port) const {
+    return form_.lanes == 1 || lane_stride(port) == "0" ? "" : str(" + lane * ", lane_stride(port));
+  }
+
+  // ---- Loops ----
+
   void emit_map() {
     const Dims dims = dims_where_reduced_is(false);
-    line("const i64 points = ", count_of(dims), ';');
+    line("const Index points = ", count_of(dims), form_.transposed_dim != kNone ? " * kWarp;" : ";");
     line("#pragma unroll 1");
-    open("for (i64 point = share.job.thread(); point < points; point += share.job.threads())");
+    open("for (Index point = share.job.thread(); point < points; point += share.job.threads())");
     emit_indices(dims, "point");
     emit_point();
     close();
   }
 
+  int results_per_thread() const { return loop_.reduces_rows() ? 1 : form_.lanes; }
+
+  void emit_team() {
+    std::string shape = str("words[", words_, "], words[", words_ + 1, "], share.job");
+    if (form_.is_specialized) {
+      const KnownSizes no_symbols(0);
+      shape = str(LoopGrid(group_, no_symbols).threads_per_result(loop_),
+                  form_.is_in_chain ? ", 1, Job{words, 0, 1}" : str(", words[", words_ + 1, "], share.job"));
+    }
+    line("const Team<Index> team(words + ", words_ + 2, ", ", shape, loop_.reduces_rows() ? ", true" : ", false",
+         ", results);");
+  }
+
+  // A thread needs several loads under way to keep memory busy, so a short body is unrolled.
+  int unrolled_steps() const {
+    if (!form_.is_specialized && form_.lanes == 1 && !kernel_.has_symbols) return 1;
+    const int64_t instructions = std::ranges::count(form_.varies_by_lane, true) * form_.lanes;
+    for (int steps = tuning::kMostUnrolledSteps; steps > 1; steps /= 2) {
+      if (steps * instructions <= tuning::kMostUnrolledInstructions) return steps;
+    }
+    return 1;
+  }
+
   void emit_reduction() {
     const Dims kept = dims_where_reduced_is(false);
     const Dims reduced = dims_where_reduced_is(true);
-    line("const i64 results = ", count_of(kept), ';');
-    line("const i64 terms = ", count_of(reduced), ';');
-    line("const Team team(words + ", words_, ", share.job, ", form_.is_reduced(last_dim_) ? "true" : "false",
-         ", results);");
+    line("const Index results = ", count_of(kept), ';');
+    line("const Index terms = ", count_of(reduced), ';');
+    emit_team();
     line("#pragma unroll 1");
-    open("for (i64 tile = team.first_tile; tile < team.tiles; tile += team.tile_step)");
-    line("const i64 result = team.result(tile);");
+    open("for (Index tile = team.first_tile; tile < team.tiles; tile += team.tile_step)");
+    line("const Index result = team.result(tile);");
     emit_indices(kept, "result");
     std::string totals;
     for_each(Opcode::reduce, [&](const Instruction& reduction) {
-      line("Total<", functor_name(reduction.op), ", ", type_name(reduction.dtype), "> total", reduction.port, '{',
-           literal(reduction.dtype, identity_bits(reduction.op, reduction.dtype)), "};");
+      line("Total<", functor_name(reduction.op), ", ", type_name(reduction.dtype), ", ", results_per_thread(),
+           "> total", reduction.port, '(', literal(reduction.dtype, identity_bits(reduction.op, reduction.dtype)),
+           ");");
       totals += str(", total", reduction.port);
     });
 
-    line("#pragma unroll ", !form_.has_vectors && kernel_.body.size() <= tuning::kLongestUnrolledReduction ? 4 : 1);
-    open("for (i64 term = team.first_term(); result < results && term < terms; term += team.term_step())");
+    line("#pragma unroll 1");
+    open(
+        "for (Index first = team.first_term(); result < results && first < terms; first += kStepsInRun * "
+        "team.term_step())");
+    line("const int steps = team.steps_in_run(first, terms);");
+    line("#pragma unroll ", unrolled_steps());
+    open("for (int step = 0; step < steps; ++step)");
+    line("const Index term = first + step * team.term_step();");
     emit_indices(reduced, "term");
     emit_point();
     close();
+    for_each(Opcode::reduce, [&](const Instruction& reduction) { line("total", reduction.port, ".end_run();"); });
+    close();
 
-    open("if (team.finish(tile", totals, ") && result < results)");
+    line("if (!team.finish(tile", totals, ") || result >= results) continue;");
+    line("#pragma unroll");
+    open("for (int lane = 0; lane < ", results_per_thread(), "; ++lane)");
     for_each(Opcode::reduce, [&](const Instruction& reduction) {
       const int32_t port = reduction.port;
       const std::string_view type = type_name(kernel_.operands[port].dtype);
-      line("at<", type, ">(", ports_[port], ", ", offset_of(form_.walk_of[port]), ") = cast<", type, ">(total", port,
-           ".value);");
+      line("at<", type, ">(", ports_[port], ", ", offset_of(form_.ports[port].walk), plus_lane(port), ") = cast<", type,
+           ">(total", port, ".value[lane]);");
     });
     close();
     close();
@@ -152,109 +244,127 @@ class LoopEmitter {
     }
   }
 
-  bool moves_with_lane(int32_t port) const {
-    const int32_t walk = form_.walk_of[port];
-    return form_.has_vectors && walk != kNone && form_.walks[walk][last_dim_] == Step::unit;
+  // ---- The body ----
+
+  bool is_loaded_ahead(const Instruction& each) const {
+    return form_.lanes > 1 &&
+           (each.opcode == Opcode::load || (each.opcode == Opcode::gather && form_.ports[each.port].is_vector));
   }
 
-  void emit_offsets() {
-    std::vector<bool> is_declared(form_.walks.size());
-    for (size_t port = 0; port < kernel_.operands.size(); ++port) {
-      const int32_t walk = form_.walk_of[port];
-      if (walk == kNone || is_declared[walk] || kernel_.operands[port].role == Role::reduce) continue;
-      is_declared[walk] = true;
-      line("const i64 at", walk, " = ", offset_of(walk), ';');
-    }
+  bool is_written_after(const Instruction& each) const {
+    return form_.lanes > 1 && trace::is_any_of(each.opcode, Opcode::store, Opcode::accumulate);
   }
 
-  // With vectors, every load comes before the lanes' work and every store after it.
+  // With lanes, the loads and whatever all lanes share come before the lanes' own work, and the stores after it.
   void emit_point() {
     emit_offsets();
-    if (!form_.has_vectors) return emit_body();
-
-    line("const int lanes = smaller<i64>(kLanes, ", last_dim_ == 0 ? "first_row + " : "", "extent", last_dim_, " - i",
-         last_dim_, ");");
-    for_each(Opcode::load, [&](const Instruction& load) {
-      const std::string_view type = type_name(load.dtype);
-      if (moves_with_lane(load.port)) {
-        line("const Vector<", type, "> in", load.port, " = load_vector<", type, ">(", port_and_offset(load.port),
-             ", lanes);");
+    const size_t count = kernel_.body.size();
+    if (form_.lanes == 1) {
+      for (size_t position = 0; position < count; ++position) emit_instruction(position);
+      return;
+    }
+    const std::string left = str(last_dim_ == 0 ? "first_row + " : "", "extent", last_dim_, " - i", last_dim_);
+    line(form_.has_tail ? str("const int lanes = smaller<Index>(kLanes, ", left, ");")
+                        : "constexpr int lanes = kLanes;");
+    for (size_t position = 0; position < count; ++position) {
+      if (form_.varies_by_lane[position]) {
+        emit_vector(kernel_.body[position]);
       } else {
-        line("const ", type, " in", load.port, " = ", loaded(load), ';');
+        emit_instruction(position);
       }
-    });
-    for_each(Opcode::store,
-             [&](const Instruction& store) { line("Vector<", type_name(store.dtype), "> out", store.port, "{};"); });
+    }
     line("#pragma unroll");
     open("for (int lane = 0; lane < kLanes; ++lane)");
-    line("if (lane >= lanes) continue;");
-    emit_body();
+    // A lane past the end may compute on anything, so long as it neither gathers nor adds to a total.
+    if (form_.has_tail) line("const bool exists = lane < lanes;");
+    for (size_t position = 0; position < count; ++position) {
+      if (form_.varies_by_lane[position]) emit_instruction(position);
+    }
     close();
-    for_each(Opcode::store, [&](const Instruction& store) {
-      line("store_vector(", port_and_offset(store.port), ", lanes, out", store.port, ");");
-    });
-  }
-
-  std::string port_and_offset(int32_t port) const { return str(ports_[port], ", at", form_.walk_of[port]); }
-
-  std::string loaded(const Instruction& load) const {
-    const std::string_view type = type_name(load.dtype);
-    if (form_.walk_of[load.port] == kNone) return str("from_word<", type, ">(", ports_[load.port], ')');
-    return str("at<", type, ">(", port_and_offset(load.port), ')');
-  }
-
-  void emit_body() {
-    for (size_t position = 0; position < kernel_.body.size(); ++position) {
-      const Instruction& instruction = kernel_.body[position];
-      const std::string_view type = type_name(instruction.dtype);
-      const int32_t port = instruction.port;
-      if (instruction.opcode == Opcode::reduce) {
-        line("total", port, ".add(v", instruction.operands[0], ");");
-      } else if (instruction.opcode != Opcode::store) {
-        line("const ", type, " v", position, " = ", value_of(instruction), ';');
-      } else if (form_.has_vectors) {
-        line("out", port, "[lane] = v", instruction.operands[0], ';');
-      } else {
-        line("at<", type, ">(", port_and_offset(port), ") = v", instruction.operands[0], ';');
-      }
+    for (const Instruction& each : kernel_.body) {
+      if (is_written_after(each)) emit_vector_write(each);
     }
   }
 
-  std::string value_of(const Instruction& instruction) const {
-    const std::string_view type = type_name(instruction.dtype);
-    const int32_t port = instruction.port;
+  const char* mutability(int32_t port) const { return form_.ports[port].is_read_only ? "kReadOnly" : "kWritten"; }
+
+  void emit_vector(const Instruction& each) {
+    const std::string_view type = type_name(each.dtype);
+    const int32_t port = each.port;
+    if (is_written_after(each)) line("Vector<", type, ", kLanes> vector", port, ';');
+    if (!is_loaded_ahead(each)) return;
+    const std::string start =
+        str("const auto vector", port, " = load_", form_.ports[port].is_vector ? "vector<" : "lanes<", type,
+            ", kLanes, ", mutability(port));
+    if (!form_.ports[port].is_vector)
+      return line(start, ", Index>(", port_and_offset(port), ", ", lane_stride(port), ", lanes);");
+    line(start, ">(", port_and_offset(port), each.opcode == Opcode::gather ? str(" + v", each.operands[0]) : "",
+         ", lanes);");
+  }
+
+  void emit_vector_write(const Instruction& each) {
+    const int32_t port = each.port;
+    if (each.opcode == Opcode::accumulate) {
+      line("scatter_vector(", port_and_offset(port), " + v", each.operands[1], ", vector", port, ");");
+    } else if (form_.ports[port].is_vector) {
+      line("store_vector(", port_and_offset(port), ", lanes, vector", port, ");");
+    } else {
+      line("store_lanes(", port_and_offset(port), ", Index{", lane_stride(port), "}, lanes, vector", port, ");");
+    }
+  }
+
+  void emit_instruction(size_t position) {
+    const Instruction& each = kernel_.body[position];
+    const std::string_view type = type_name(each.dtype);
+    const std::string value = str('v', each.operands[0]);
+    if (each.opcode == Opcode::reduce) {
+      line(form_.has_tail ? "if (exists) " : "", "total", each.port, ".add(", results_per_thread() > 1 ? "lane" : "0",
+           ", ", value, ");");
+    } else if (is_written_after(each)) {
+      line("vector", each.port, "[lane] = ", value, ';');
+    } else if (each.opcode == Opcode::store) {
+      line("at<", type, ">(", port_and_offset(each.port), ") = ", value, ';');
+    } else if (each.opcode == Opcode::accumulate) {
+      line("scatter(", functor_name(each.op), "(), ", port_and_offset(each.port), " + v", each.operands[1], ", ", value,
+           ");");
+    } else {
+      line("const ", type, " v", position, " = ", value_of(each, form_.varies_by_lane[position]), ';');
+    }
+  }
+
+  std::string value_of(const Instruction& each, bool varies_by_lane) const {
+    const std::string_view type = type_name(each.dtype);
+    const int32_t port = each.port;
     std::vector<std::string> operands;
-    for (const int32_t operand : instruction.operands) {
+    for (const int32_t operand : each.operands) {
       if (operand != kNone) operands.push_back(str('v', operand));
     }
-    const std::string_view plus_lane = port != kNone && moves_with_lane(port) ? " + lane" : "";
-    switch (instruction.opcode) {
-      case Opcode::constant: return literal(instruction.dtype, instruction.bits);
-      case Opcode::compute: return expression(instruction.op, instruction.dtype, operands);
-      case Opcode::load:
-        return form_.has_vectors ? str("in", port, moves_with_lane(port) ? "[lane]" : "") : loaded(instruction);
-      case Opcode::index:
-        return str("static_cast<", type, ">(", ports_[port], " + at", form_.walk_of[port], plus_lane, ')');
-      case Opcode::gather: return str("at<", type, ">(", port_and_offset(port), plus_lane, " + ", operands[0], ')');
-      case Opcode::store:
-      case Opcode::reduce:
-      case Opcode::accumulate: break;
-    }
-    fail("CUDA: an instruction that writes has no value");
+    if (each.opcode == Opcode::constant) return literal(each.dtype, each.bits);
+    if (each.opcode == Opcode::compute) return expression(each.op, each.dtype, operands);
+    if (varies_by_lane && is_loaded_ahead(each)) return str("vector", port, "[lane]");
+    if (form_.ports[port].walk == kNone) return str("from_word<", type, ">(", ports_[port], ')');
+    if (each.opcode == Opcode::index)
+      return str("static_cast<", type, ">(", ports_[port], " + at", form_.ports[port].walk, plus_lane(port), ')');
+    const std::string loaded = str("load<", type, ", ", mutability(port), ">(", port_and_offset(port), plus_lane(port),
+                                   each.opcode == Opcode::gather ? " + " + operands[0] : "", ')');
+    return varies_by_lane && form_.has_tail ? str("exists ? ", loaded, " : ", type, "()") : loaded;
   }
 
+  const FusionGroupJob& group_;
+  const LoopJob& loop_;
   const Kernel& kernel_;
   const LoopForm& form_;
   int last_dim_;
   std::string text_;
   size_t depth_ = 1;
-  int words_ = 1;                                  // How many have been declared.
+  int words_ = 1;  // How many have been declared, and likewise for the form's sizes.
+  size_t sizes_ = 1;
   std::vector<std::vector<std::string>> strides_;  // By walk and dim.
   std::vector<std::string> ports_;
 };
 
 }  // namespace
 
-std::string loop_source(const Kernel& kernel, const LoopForm& form) { return LoopEmitter(kernel, form).run(); }
+std::string loop_source(const FusionGroupJob& group, const LoopJob& loop) { return LoopEmitter(group, loop).run(); }
 
 }  // namespace weft::jit::cuda

@@ -8,6 +8,6 @@
 namespace weft::jit::cuda {
 
 // Statements, indented once, that read a `const Share& share`. Loops that can share their code have equal texts.
-std::string loop_source(const Kernel& kernel, const LoopForm& form);
+std::string loop_source(const FusionGroupJob& group, const LoopJob& loop);
 
 }  // namespace weft::jit::cuda

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "jit/cuda/gpu_kernel.hpp"
 #include "jit/cuda/loop_source.hpp"
 #include "jit/tuning/cuda.hpp"
 #include "trace/symbol.hpp"
@@ -19,23 +20,19 @@ class LoopBatch {
   bool is_full() const { return instructions_ > tuning::kMostInstructionsInDeviceKernel; }
   bool is_empty() const { return groups_.empty(); }
 
-  void add(const Schedule& schedule, const FusionGroup& group) {
-    FusionGroupJob& job =
-        groups_.emplace_back(FusionGroupJob{.units = group.kernels.size() > 1 ? group.units : 1, .loops = {}});
-    for (const KernelId id : group.kernels) {
-      const Kernel& kernel = schedule.kernels[id];
-      LoopForm form = form_of(kernel, schedule.buffers);
-      const auto [known, is_new] = numbers_.try_emplace(loop_source(kernel, form), texts_.size());
+  void add(FusionGroupJob job) {
+    for (LoopJob& loop : job.loops) {
+      const auto [known, is_new] = numbers_.try_emplace(loop_source(job, loop), texts_.size());
       if (is_new) {
         texts_.push_back(&known->first);
-        instructions_ += tuning::kInstructionsInAnyLoop + kernel.body.size();
-        reduces_ = reduces_ || form.reductions > 0;
+        instructions_ += tuning::kInstructionsInAnyLoop + (loop.kernel->body.size() * loop.form.lanes);
       }
-      job.loops.push_back({.kernel = &kernel, .form = std::move(form), .form_number = known->second});
+      loop.form_number = known->second;
     }
+    groups_.push_back(std::move(job));
   }
 
-  DeviceKernelSource device_kernel() const { return loop_device_kernel(texts_, reduces_); }
+  DeviceKernelSource device_kernel() const { return loop_device_kernel(texts_); }
   std::vector<FusionGroupJob> take_groups() { return std::move(groups_); }
 
  private:
@@ -43,7 +40,6 @@ class LoopBatch {
   std::unordered_map<std::string, int32_t> numbers_;  // By text.
   std::vector<const std::string*> texts_;
   size_t instructions_ = 0;
-  bool reduces_ = false;
 };
 
 class PlanBuilder {
@@ -60,11 +56,11 @@ class PlanBuilder {
     };
     for (const FusionGroup& group : launch.groups) {
       const Kernel& first = schedule_.kernels[group.kernels.front()];
-      if (first.kind == KernelKind::loop) {
-        loops.add(schedule_, group);
+      if (first.kind != KernelKind::loop) {
+        add_kernel(first, region);
+      } else if (!add_specialized(group, region)) {
+        loops.add(job_for(plan_, group, false));
         if (loops.is_full()) finish_loops();
-      } else {
-        batch_for(id_of(library_device_kernel(first)), region).kernels.push_back(&first);
       }
     }
     finish_loops();
@@ -77,6 +73,33 @@ class PlanBuilder {
   }
 
  private:
+  void add_kernel(const Kernel& kernel, ParallelRegion& region) {
+    const GpuKernel* const own = as_gpu_kernel(kernel);
+    std::optional<DeviceKernelSource> source =
+        own != nullptr ? own->device_kernel(kernel, plan_) : library_device_kernel(kernel, plan_);
+    (source ? batch_for(id_of(std::move(*source)), region) : region.batches.emplace_back()).kernels.push_back(&kernel);
+  }
+
+  // A specialized fusion group has a device kernel to itself, with no more registers than it needs. Equal layers then
+  // share that, whatever runs beside each.
+  bool add_specialized(const FusionGroup& group, ParallelRegion& region) {
+    if (!is_worth_specializing(schedule_, group)) return false;
+    LoopBatch alone;
+    alone.add(job_for(plan_, group, true));
+    DeviceKernelSource source = alone.device_kernel();
+    const auto runs_it = [&](const Batch& batch) {
+      return !batch.groups.empty() && plan_.device_kernels[batch.device_kernel].name == source.name;
+    };
+    const auto loop_batches =
+        std::ranges::count(region.batches, false, [](const Batch& batch) { return batch.groups.empty(); });
+    if (std::ranges::none_of(region.batches, runs_it) &&
+        std::cmp_greater_equal(loop_batches, tuning::kMostSpecializedInRegion))
+      return false;
+    if (!ids_.contains(source.text) && specialized_++ >= tuning::kMostSpecializedInPlan) return false;
+    batch_for(id_of(std::move(source)), region).groups.push_back(std::move(alone.take_groups().front()));
+    return true;
+  }
+
   static Batch& batch_for(DeviceKernelId device_kernel, ParallelRegion& region) {
     const auto known = std::ranges::find(region.batches, device_kernel, &Batch::device_kernel);
     return known != region.batches.end() ? *known : region.batches.emplace_back(Batch{.device_kernel = device_kernel});
@@ -85,6 +108,7 @@ class PlanBuilder {
   Plan& plan_;
   const Schedule& schedule_;
   std::unordered_map<std::string, DeviceKernelId> ids_;  // By text.
+  size_t specialized_ = 0;
 };
 
 // Whether `bytes` depends on a size that only the device knows.
@@ -96,6 +120,12 @@ bool is_ragged(const Schedule& schedule, const Size& bytes) {
   return found;
 }
 
+// The largest power of two, up to `most`, that is sure to divide `bytes`.
+int64_t alignment_within(int64_t most, const Size& bytes) {
+  while (!is_multiple(bytes, most)) most /= 2;
+  return most;
+}
+
 // Memory is allocated for a size's upper bound. Split n rows into ragged pieces, and each piece is bounded by n, but so
 // is their sum. So ragged temporaries with the same live range share one allocation, end to end.
 void allocate_temporaries(Plan& plan) {
@@ -104,36 +134,50 @@ void allocate_temporaries(Plan& plan) {
   const auto is_full = [](const Size& bytes) {
     return !bytes.is_constant() && bytes.polynomial().terms.size() > tuning::kMostTermsInSharedSize;
   };
-  std::map<std::tuple<int32_t, int32_t, int64_t>, size_t> open;  // Allocations, by live range and element size.
+  std::map<std::tuple<int32_t, int32_t, int64_t>, size_t> open;  // Allocations, by live range and alignment.
   for (size_t id = 0; id < schedule.buffers.size(); ++id) {
     const Buffer& buffer = schedule.buffers[id];
     const BufferUse& use = buffers.uses[id];
     Address& address = plan.addresses.emplace_back(Address{.base = use.base});
+    if (buffer.kind == BufferKind::input && !plan.has_aligned_inputs) address.alignment = 1;
     if (buffer.kind != BufferKind::temporary || !use.is_used()) continue;
     if (!is_ragged(schedule, buffer.bytes)) {
       address.base = buffers.add_allocation(buffer.bytes, use.live).base;
       continue;
     }
-    const auto [entry, is_new] = open.try_emplace({use.live.first, use.live.last, use.element_bytes});
+    const int64_t alignment = alignment_within(kVectorBytes, buffer.bytes);
+    const auto [entry, is_new] = open.try_emplace({use.live.first, use.live.last, alignment});
     if (is_new || is_full(buffers.allocations[entry->second].bytes)) {
       entry->second = buffers.allocations.size();
       buffers.add_allocation(0, use.live);
     }
     Allocation& shared = buffers.allocations[entry->second];
-    address = {.base = shared.base, .offset = std::exchange(shared.bytes, shared.bytes + buffer.bytes)};
+    address = {.base = shared.base,
+               .offset = std::exchange(shared.bytes, shared.bytes + buffer.bytes),
+               .alignment = alignment};
   }
 }
 
 }  // namespace
 
-Plan build_plan(std::shared_ptr<const Schedule> schedule, int32_t input_count) {
+int64_t Plan::alignment_of(const Operand& operand, ShapeRef steps) const {
+  const int64_t element = elementSize(operand.dtype);
+  int64_t alignment =
+      alignment_within(std::max(addresses[operand.buffer].alignment, element), operand.access.offset * element);
+  for (const Shift& shift : operand.access.shifts) alignment = alignment_within(alignment, shift.stride * element);
+  for (const Size& step : steps) alignment = alignment_within(alignment, step * element);
+  return alignment;
+}
+
+Plan build_plan(std::shared_ptr<const Schedule> schedule, int32_t input_count, bool has_aligned_inputs) {
   Plan plan;
   plan.options = schedule->target.options;
   plan.schedule = std::move(schedule);
-  PlanBuilder builder(plan);
-  for (const Launch& launch : plan.schedule->launches) builder.add_region(launch);
+  plan.has_aligned_inputs = has_aligned_inputs;
   plan.buffers = assign_buffers(*plan.schedule, kFixedBases, input_count);
   allocate_temporaries(plan);
+  PlanBuilder builder(plan);
+  for (const Launch& launch : plan.schedule->launches) builder.add_region(launch);
   std::ranges::stable_sort(plan.buffers.allocations, {}, [](const Allocation& each) { return each.live.first; });
   std::erase_if(plan.buffers.symbol_reads, [](const SymbolRead& read) { return read.base == kNone; });
   for (const SymbolRead& read : plan.buffers.symbol_reads) {

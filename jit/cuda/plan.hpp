@@ -16,20 +16,9 @@ using DeviceKernelId = int32_t;
 // The addresses that a run supplies. These come first, then the inputs, the outputs, and the temporaries.
 enum Base : uint8_t { kArenaBase, kCounterBase, kTableBase, kFixedBases };
 
-struct LoopJob {
-  const Kernel* kernel = nullptr;
-  LoopForm form;
-  int32_t form_number = 0;  // Within its device kernel.
-};
-
-struct FusionGroupJob {
-  Size units = 1;
-  std::vector<LoopJob> loops;
-};
-
 // Holds either fusion groups of loops, or matmuls or library kernels of one kind.
 struct Batch {
-  DeviceKernelId device_kernel = 0;
+  DeviceKernelId device_kernel = kNone;  // A library call has none.
   std::vector<FusionGroupJob> groups{};
   std::vector<const Kernel*> kernels{};
 };
@@ -42,6 +31,7 @@ struct ParallelRegion {
 struct Address {
   int32_t base = kNone;
   Size offset = 0;  // In bytes.
+  int64_t alignment = kVectorBytes;
 };
 
 struct Plan {
@@ -53,12 +43,13 @@ struct Plan {
   // The allocations are sorted by first region. The symbol reads cover only the sizes that the device computes.
   BufferAssignment buffers;
   std::vector<Address> addresses;  // By buffer.
+  bool has_aligned_inputs = true;  // It may run only if every input begins on kVectorBytes.
 
-  // Whether some of its sizes are arguments.
-  bool takes_sizes() const { return buffers.symbol_reads.size() < schedule->symbols.size(); }
+  // The bytes, up to kVectorBytes, that an operand's start is sure to be aligned to, and to stay aligned to after any
+  // number of each of `steps`, which are in elements.
+  int64_t alignment_of(const Operand& operand, ShapeRef steps = {}) const;
 };
 
-// Needs no device.
-Plan build_plan(std::shared_ptr<const Schedule> schedule, int32_t input_count);
+Plan build_plan(std::shared_ptr<const Schedule> schedule, int32_t input_count, bool has_aligned_inputs = true);
 
 }  // namespace weft::jit::cuda

@@ -1,9 +1,8 @@
 // Runs a repeated list of commands as CUDA graphs. weft's device kernels read addresses and scalars from the table, so
-// capturing them is always valid. A captured cuBLAS call has its addresses baked in, so a matmul whose addresses keep
+// capturing them is always valid. A captured library call has its addresses baked in, so one whose addresses keep
 // changing is issued directly, between two graphs.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <span>
 #include <vector>
@@ -12,10 +11,10 @@
 
 namespace weft::jit::cuda {
 
-using Matrices = std::array<kernels::cuda::Address, 3>;
+using Arrays = SmallVector<kernels::cuda::Address, 4>;
 
-// Where a call's a, b and c are on one run.
-Matrices matrices_of(const GemmCall& call, std::span<const int64_t> words);
+// Where a call's arrays are on one run.
+Arrays arrays_of(const LibraryLaunch& call, std::span<const int64_t> words);
 
 // Serves one layout, whose table must stay at one address.
 class Replay {
@@ -27,8 +26,8 @@ class Replay {
   void run(kernels::cuda::Stream& stream, std::span<const Command> commands, const Issue& issue);
 
  private:
-  struct GemmState {
-    Matrices matrices{};
+  struct CallState {
+    Arrays arrays{};
     int64_t steady_runs = 0;
     bool is_left_out = false;
   };
@@ -39,10 +38,10 @@ class Replay {
     kernels::cuda::Graph graph;  // Null if its commands are issued one by one.
   };
 
-  static bool stays_valid(GemmState& gemm, const Matrices& matrices);
+  static bool stays_valid(CallState& call, const Arrays& arrays);
   void capture(kernels::cuda::Stream& stream, std::span<const Command> commands, const Issue& issue);
 
-  std::vector<GemmState> gemms_;  // By command.
+  std::vector<CallState> calls_;  // By command.
   std::vector<Segment> segments_;
   int64_t valid_runs_ = 0;
   bool allows_tf32_ = false;

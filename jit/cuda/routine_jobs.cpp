@@ -1,7 +1,6 @@
-// The library kernels: scatter, scan, sort and compaction. One grid launch runs the same pass of a whole batch.
+// The library kernels: scan, sort and compaction. One grid launch runs the same pass of a whole batch.
 
 #include "jit/cuda/jobs.hpp"
-#include "jit/ir/reduction.hpp"
 #include "jit/schedule/primitive_kernels.hpp"
 #include "jit/tuning/cuda.hpp"
 #include "kernels/memory.hpp"
@@ -23,8 +22,6 @@ class LibraryJobWriter {
   // The passes point to this writer, so it must outlive them.
   Passes passes() {
     switch (op_of(kernel_).primitive) {
-      case Primitive::scatter_add:
-      case Primitive::scatter_reduce: return scatter();
       case Primitive::scan:
       case Primitive::cumsum: return scan();
       case Primitive::argsort: return sort();
@@ -42,30 +39,12 @@ class LibraryJobWriter {
   }
 
   void add_lines() {
-    table_.add_grid(kernel_, last_dim_);
+    table_.add_grid(kernel_, last_dim_, kernel_.operands.size());
     table_.add(kernel_.extents[last_dim_]);
     for (const Operand& operand : kernel_.operands) {
       table_.add_start(operand);
       table_.add(operand.access.strides[last_dim_]);
     }
-  }
-
-  Passes scatter() {
-    const Operand& target = kernel_.operands.back();
-    Size results = target.indexed_extent;
-    for (int dim = 0; dim <= last_dim_; ++dim) results *= target.access.strides[dim] != 0 ? kernel_.extents[dim] : 1;
-    const ScalarOp combiner = combiner_of(op_of(kernel_));
-    const uint64_t identity = combiner == ScalarOp::add ? 0 : identity_bits(combiner, target.dtype);
-    const auto pass = [this, results, identity, &target](bool clears) {
-      table_.add_grid(kernel_, last_dim_ + 1);
-      for (const Operand& operand : kernel_.operands) table_.add_start(operand);
-      table_.add(target.indexed_stride);
-      table_.add(clears ? results : -1);
-      table_.add(static_cast<int64_t>(identity >> 32));
-      table_.add(static_cast<int64_t>(identity & UINT32_MAX));
-      return blocks_for(clears ? results : trace::numel(kernel_.extents));
-    };
-    return {[pass] { return pass(true); }, [pass] { return pass(false); }};
   }
 
   Passes scan() {

@@ -167,11 +167,11 @@ void TableWriter::add_start(const Operand& operand) {
   for (const Shift& shift : operand.access.shifts) add_to_last_word(shift.stride * unit, shift.scalar);
 }
 
-void TableWriter::add_grid(const Kernel& kernel, int rank) {
+void TableWriter::add_grid(const Kernel& kernel, int rank, size_t arrays) {
   add(rank);
   for (int dim = rank - 1; dim >= 0; --dim) {
     add(kernel.extents[dim]);
-    for (const Operand& operand : kernel.operands) add(operand.access.strides[dim]);
+    for (const Operand& operand : std::span(kernel.operands).first(arrays)) add(operand.access.strides[dim]);
   }
 }
 

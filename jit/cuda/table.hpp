@@ -49,6 +49,7 @@ class TableWriter {
   TableWriter(const Plan& plan, const KnownSizes& sizes, std::unordered_map<int32_t, int64_t> arena_offsets,
               int64_t arena_bytes);
 
+  const Plan& plan() const { return plan_; }
   const KnownSizes& sizes() const { return sizes_; }
   const Address& address_of(const Operand& operand) const { return plan_.addresses[operand.buffer]; }
   int32_t next_word() const { return static_cast<int32_t>(table_.words.size()); }
@@ -58,8 +59,8 @@ class TableWriter {
   // Adds an array's address, an index operand's first value, or a scalar's value.
   void add_start(const Operand& operand);
   void add_address(int32_t base, int64_t offset);
-  // The words of a Grid over the first `rank` dims.
-  void add_grid(const Kernel& kernel, int rank);
+  // The words of a Grid over the first `rank` dims, for the first `arrays` operands.
+  void add_grid(const Kernel& kernel, int rank, size_t arrays);
 
   // Both last until the next batch begins. They give an offset from kArenaBase or kCounterBase, or -1 if the counters
   // have run out.

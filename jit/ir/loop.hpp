@@ -61,8 +61,10 @@ enum class Opcode : uint8_t {
   store,     // Writes operands[0] at the port. No two points write one address.
   // Both combine operands[0], by `op` (add, mul, min or max), over the points at which the port is the same.
   // Their dtype is the operand's: int32, int64, float32 or float64. The order of combining is the back end's.
-  reduce,      // The port moves with rows only. Each row's result is cast to the port's dtype, and stored.
-  accumulate,  // The port has the operand's dtype. What it held before the call is combined in too.
+  reduce,  // The port moves with rows only. Each row's result is cast to the port's dtype, and stored.
+  // The port has the operand's dtype. What it held before the call is combined in too. On a GPU this is a scatter, of
+  // any dtype: it is atomic, and its element lies operands[1] (int64) elements past the port.
+  accumulate,
 };
 
 struct Instruction {

@@ -57,9 +57,9 @@ void interleave(const Total* totals, int64_t count, int64_t fields, Result* reco
 }  // namespace
 
 uint64_t identity_bits(ScalarOp op, ScalarType dtype) {
-  uint64_t bits = 0;
-  visit_types(dtype, [&]<class T>(T, auto) { bits = kernels::element_bits(dtype, identity<T>(op)); });
-  return bits;
+  return kernels::visit_dtype(dtype, [&]<class T>(T) {
+    return kernels::element_bits(dtype, identity<std::conditional_t<std::is_integral_v<T>, T, double>>(op));
+  });
 }
 
 void Partials::clear(std::byte* partials) const {

@@ -163,6 +163,11 @@ class AccessMapFinder {
       add_piece_destinations(id, use(id).storage->location);
     } else if (node.op.primitive == Primitive::reduce) {
       use(id).operands = {read_each_element(node.operands[0])};
+    } else if (trace::is_scatter(node.op.primitive)) {
+      use(id).operands = {read_each_element(node.operands[0]), read_each_element(node.operands[1])};
+    } else if (node.op.primitive == Primitive::matmul && node.operands.size() > 2) {
+      use(id).operands = {read_array(node.operands[0], Need::array), read_array(node.operands[1], Need::array),
+                          read_array(node.operands[2], Need::dense_array)};
     } else if (as_update(node.callee.get()) != nullptr) {
       use(id).operands = {read_array(node.operands[0], Need::dense_array)};
       for (const NodeId part : std::span(node.operands).subspan(1))

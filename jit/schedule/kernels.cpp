@@ -172,7 +172,7 @@ class KernelBuilder {
     if (term.node != kNone) kernel.nodes.push_back(term.node);
     Instruction instruction{.dtype = term.dtype, .bits = term.bits};
     for (size_t i = 0; i < term.operands.size(); ++i) instruction.operands.at(i) = value_of(kernel, term.operands[i]);
-    if (term.kind == TermKind::compute || term.kind == TermKind::reduce) instruction.op = term.op;
+    if (trace::is_any_of(term.kind, TermKind::compute, TermKind::reduce, TermKind::scatter)) instruction.op = term.op;
 
     const auto finish = [&](Opcode opcode, std::optional<Role> role) {
       instruction.opcode = opcode;
@@ -185,6 +185,7 @@ class KernelBuilder {
       case TermKind::compute: return finish(Opcode::compute, std::nullopt);
       case TermKind::store: return finish(Opcode::store, Role::write);
       case TermKind::reduce: return finish(Opcode::reduce, Role::reduce);
+      case TermKind::scatter: return finish(Opcode::accumulate, Role::write);
       default: return finish(Opcode::constant, std::nullopt);
     }
   }
@@ -210,6 +211,10 @@ class KernelBuilder {
     std::swap(b[b.size() - 2], b.back());
     b.insert(b.end() - 2, 0);
     kernel.operands[2].access.strides.push_back(0);
+    if (term.operands.size() > 2) {
+      Shape& bias = kernel.operands.emplace_back(operand(terms_[term.operands[2]], Role::read)).access.strides;
+      bias = {0, bias.back(), 0};
+    }
     merge_dims(kernel, rank(kernel.extents) - 3);
     if (rank(kernel.extents) == 3 && !schedule_.target.is_cuda()) plan_single_matmul(kernel, term.operands[1]);
     return kernel;

@@ -36,6 +36,7 @@ class Segments {
   }
 
   int32_t first_launch() const { return start_; }
+  int32_t end_launch() const { return end_; }
 
   // Whether the kernel is the last to read more bytes of temporaries than it writes. Running it early costs no memory.
   bool shrinks_memory(KernelId id) const {

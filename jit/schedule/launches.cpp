@@ -238,9 +238,8 @@ class LaunchFormer {
     if (sized > latest && sized >= in_segment && sized > 0) {
       blocker = FusionBlocker::needs_size;
     } else if (in_segment > latest) {
-      const bool may_join = latest >= std::max(sized, 0) && target_.uses(Pass::chain) && !target_.is_cuda() &&
-                            kernel.earlier_readers.empty();
-      if (may_join && segments.shrinks_memory(id) && join_rows(id, latest) == FusionBlocker::none) return latest;
+      const bool may_join = latest >= std::max(sized, 0) && target_.uses(Pass::chain) && kernel.earlier_readers.empty();
+      if (may_join && joins_across_segments(id, latest, segments)) return latest;
       blocker = blocker_at_segment_start(kernel, latest, first_launch);
     } else if (target_.uses(Pass::chain) && target_.is_cuda()) {
       blocker = join_thread_block(id, latest);
@@ -251,6 +250,14 @@ class LaunchFormer {
     }
     kernels_[id].blocker = blocker;
     return latest >= earliest && blocker == FusionBlocker::none ? latest : std::max(latest + 1, earliest);
+  }
+
+  // A kernel may join its writers in an earlier segment if that costs no memory. On a GPU it also may if nothing has
+  // been placed after them.
+  bool joins_across_segments(KernelId id, int32_t launch, const Segments& segments) {
+    if (!target_.is_cuda()) return segments.shrinks_memory(id) && join_rows(id, launch) == FusionBlocker::none;
+    return (segments.shrinks_memory(id) || launch + 1 == segments.end_launch()) &&
+           join_thread_block(id, launch) == FusionBlocker::none;
   }
 
   static FusionBlocker blocker_at_segment_start(const Kernel& kernel, int32_t latest, int32_t first_launch) {

@@ -56,6 +56,8 @@ class LibraryKernel : public trace::Callee {
   virtual std::shared_ptr<const LibraryKernel> reading(size_t /*operand*/, ScalarType /*dtype*/) const {
     return nullptr;
   }
+  // On a GPU: whether it can take all of its float32 arrays, and its result, as bfloat16 or as float16 instead.
+  virtual bool takes_short_floats() const { return false; }
   // Set if it multiplies its first operand by a weight, its second, so that a quantized weight's scales can move out.
   struct WeightDims {
     int inputs = 0;   // The weight's dim that matches the last of the first operand, and is summed over.

@@ -2,8 +2,9 @@
 
 #include <utility>
 
+#include "jit/ir/reduction.hpp"
 #include "jit/schedule/access_maps.hpp"
-#include "jit/schedule/library_kernel.hpp"
+#include "jit/schedule/primitive_kernels.hpp"
 
 namespace weft::jit {
 namespace {
@@ -115,15 +116,42 @@ class Lowering {
     term.indexed_stride = term.location.access.strides.back();
     term.domain.pop_back();
     term.location.access.strides.pop_back();
-    if (term.indexed_stride != 1) {
-      const TermId stride = size(term.indexed_stride, term.domain);
-      index = add({.kind = TermKind::compute,
-                   .op = trace::ScalarOp::mul,
-                   .dtype = kInt64,
-                   .domain = term.domain,
-                   .operands = {index, stride}});
-    }
-    term.operands = {index};
+    term.operands = {offset_for(term, index)};
+    return add(std::move(term));
+  }
+
+  // How many elements past its location a gather or a scatter goes.
+  TermId offset_for(const Term& indexed, TermId index) {
+    if (indexed.indexed_stride == 1) return index;
+    const TermId stride = size(indexed.indexed_stride, indexed.domain);
+    return add({.kind = TermKind::compute,
+                .op = trace::ScalarOp::mul,
+                .dtype = kInt64,
+                .domain = indexed.domain,
+                .operands = {index, stride}});
+  }
+
+  // Only a GPU's scatters come here, since the CPU has a library kernel. One loop fills the result with the op's
+  // identity. The loop that computes the values then combines them into it, so they are never stored.
+  TermId scatter(const GraphNode& node, Term term) {
+    term.kind = TermKind::scatter;
+    term.op = combiner_of(node.op);
+    const View result = squeezed({.extents = node.shape, .access = term.location.access});
+    const TermId identity = add({.dtype = term.dtype,
+                                 .is_uniform = true,
+                                 .bits = identity_bits(term.op, term.dtype),
+                                 .domain = result.extents});
+    term.dependencies = {add({.kind = TermKind::store,
+                              .dtype = term.dtype,
+                              .domain = result.extents,
+                              .operands = {identity},
+                              .location = {.buffer = term.location.buffer, .access = result.access}})};
+    term.indexed_extent = node.shape[node.op.dim];
+    term.indexed_stride = std::exchange(term.location.access.strides[node.op.dim], 0);
+    const View values = squeezed({.extents = graph_[node.operands[0]].shape, .access = term.location.access});
+    term.domain = values.extents;
+    term.location.access = values.access;
+    term.operands[1] = offset_for(term, term.operands[1]);
     return add(std::move(term));
   }
 
@@ -165,6 +193,8 @@ class Lowering {
         access.strides = view.access.strides;
         break;
       }
+      case Primitive::scatter_add:
+      case Primitive::scatter_reduce: return {scatter(node, std::move(term))};
       case Primitive::indirect_matmul:
         term.indirection = {.row_dims = node.op.dim, .is_transposed = node.op.is_transposed()};
         [[fallthrough]];

@@ -24,6 +24,10 @@ struct Clusters {
 // cluster has one domain, and never reads memory that it writes.
 Clusters cluster_terms(const Program& program, const Target& target);
 
+// On a GPU, where a temporary is a trip to memory: a loop computes again what it needs from earlier loops, wherever
+// that moves fewer bytes. A minimum cut chooses what it loads, as in Inductor's partitioner.
+void rematerialize(Program& program, Clusters& clusters, const Target& target);
+
 // Turns each cluster into a kernel. A value that crosses from one cluster to another is stored in a buffer.
 Schedule build_kernels(Program program, const Clusters& clusters, const Target& target);
 

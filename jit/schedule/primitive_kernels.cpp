@@ -62,7 +62,7 @@ class Scatter final : public PrimitiveKernel {
   Shape result_;
 };
 
-// The same on the CPU, by blocks of rows, so that it fuses with what computes its values. Along any dim but the
+// The same by blocks of rows, so that it fuses with what computes its values. Along any dim but the
 // first, each row has a row of the result to itself.
 class FusedScatter final : public PrimitiveKernel {
  public:
@@ -70,7 +70,7 @@ class FusedScatter final : public PrimitiveKernel {
       : PrimitiveKernel(node.op), values_(std::move(values)), result_(node.shape) {}
 
   static bool suits(const GraphNode& node, ShapeRef values, const Target& target) {
-    if (target.is_cuda() || !may_exceed_one(values[0])) return false;
+    if (!may_exceed_one(values[0])) return false;
     return node.op.dim > 0 || is_long_scatter(values, node.shape, target);
   }
 
@@ -274,6 +274,7 @@ void assign_primitive_kernels(Graph& graph, const Target& target) {
     switch (node.op.primitive) {
       case Primitive::scatter_add:
       case Primitive::scatter_reduce:
+        if (target.is_cuda()) continue;
         if (FusedScatter::suits(node, operand(0).shape, target)) {
           node.callee = std::make_shared<FusedScatter>(node, operand(0).shape);
         } else {

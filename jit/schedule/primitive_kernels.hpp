@@ -33,7 +33,7 @@ kernels::Combiner kernel_combiner(ScalarOp op);
 // Sets the result of a scatter by `op` to what it is before any value arrives.
 void clear_totals(ScalarOp op, ScalarType dtype, int64_t count, std::byte* totals);
 
-// Turns each scatter, sort, scan and compaction into a `library` node.
+// Turns each sort, scan and compaction into a `library` node, and on the CPU each scatter too.
 void assign_primitive_kernels(trace::Graph& graph, const Target& target);
 
 // Whether a scatter has so many more values than results that they are better computed a block at a time than stored.

@@ -35,7 +35,9 @@ struct Operand {
 
 enum class KernelKind : uint8_t {
   loop,
-  matmul,   // Extents (batch..., m, n, k); operands (a, b, c), and then the unpacked b if packing may be skipped.
+  // Extents (batch..., m, n, k); operands (a, b, c). A fourth is the unpacked b if packing may be skipped, or on a GPU
+  // a bias.
+  matmul,
   pack,     // Extents (panels, k, n); operands (b, packed b).
   library,  // LibraryKernel::tile() sets the extents. The operands are the arrays that it reads, then its result.
   join,     // Does nothing. Readers of a wide cat depend on it, and its one operand lists the real writers.

@@ -68,6 +68,12 @@ Ints planning_size(ShapeRef sizes) {
   return values;
 }
 
+bool is_multiple(const Size& size, int64_t factor) {
+  if (size.is_constant()) return size.constant() % factor == 0;
+  return std::ranges::all_of(size.polynomial().terms,
+                             [&](const trace::Monomial& term) { return term.coefficient % factor == 0; });
+}
+
 int64_t constant_term(const Size& size) {
   if (size.is_constant()) return size.constant();
   const Monomial& first = size.polynomial().terms.front();

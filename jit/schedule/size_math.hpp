@@ -26,6 +26,9 @@ Ints planning_size(ShapeRef sizes);
 // The term that has no symbol.
 int64_t constant_term(const Size& size);
 
+// Whether each term's coefficient is a multiple of `factor`, so that the size is one whatever the symbols are.
+bool is_multiple(const Size& size, int64_t factor);
+
 // A size that divides both whatever the symbols are, and is as large as can be found. Neither may be negative.
 Size common_divisor(const Size& a, const Size& b);
 

@@ -14,7 +14,7 @@ Kernel part_of(const Kernel& loop, DimSet dims, bool has_stores) {
   std::vector<bool> is_needed(loop.body.size());
   for (size_t i = loop.body.size(); i-- > 0;) {
     const Instruction& instruction = loop.body[i];
-    if (instruction.opcode == Opcode::store) is_needed[i] = has_stores;
+    if (trace::is_any_of(instruction.opcode, Opcode::store, Opcode::accumulate)) is_needed[i] = has_stores;
     if (instruction.opcode == Opcode::reduce) is_needed[i] = reduced_dims(loop.operands[instruction.port]) == dims;
     for (const int32_t operand : instruction.operands) {
       if (operand != kNone && is_needed[i]) is_needed[operand] = true;

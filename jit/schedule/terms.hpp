@@ -55,9 +55,10 @@ enum class TermKind : uint8_t {
   compute,  // (operands...)
   store,    // (value)
   reduce,   // (value) Combines the points that share a location.
+  scatter,  // (value, offset) Combines the value atomically with the element that far past the location. GPU only.
 
   // These two work on whole arrays. Their operands are loads, which only say where those lie.
-  matmul,   // (a, b)
+  matmul,   // (a, b), and on a GPU perhaps a bias
   library,  // (the arrays that it reads)
 
   join,  // Stands for all of its `dependencies`, when there are too many for each reader to list.
@@ -86,7 +87,7 @@ struct Term {
   SmallVector<TermId, 3> operands{};      // Over the same domain, so they can be passed in registers.
   SmallVector<TermId, 1> dependencies{};  // The writes of the memory that it reads, and of the sizes that it uses.
   Location location{};
-  // A gather adds index * indexed_stride to its location, where index < indexed_extent.
+  // A gather or a scatter adds index * indexed_stride to its location, where index < indexed_extent.
   Size indexed_extent = 1;
   Size indexed_stride = 0;
   trace::NodeId node = kNone;  // What it computes, for dumps. A load computes nothing.
@@ -96,7 +97,8 @@ struct Term {
   // Whether it is a kernel by itself, and so no part of a generated loop.
   bool stands_alone() const { return trace::is_any_of(kind, TermKind::matmul, TermKind::library, TermKind::join); }
   bool writes() const {
-    return trace::is_any_of(kind, TermKind::store, TermKind::reduce, TermKind::matmul, TermKind::library);
+    return trace::is_any_of(kind, TermKind::store, TermKind::reduce, TermKind::scatter, TermKind::matmul,
+                            TermKind::library);
   }
 };
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
-#include <unordered_map>
 
 #include "jit/schedule/library_kernel.hpp"
 #include "jit/schedule/size_math.hpp"
+#include "jit/simplify/narrow_forms.hpp"
 #include "jit/simplify/passes.hpp"
 #include "jit/tuning/simplify.hpp"
 #include "kernels/matmul_narrow.hpp"
@@ -60,50 +60,6 @@ class MatmulNarrower {
     NodeId scales;
   };
 
-  // The narrowest array that gives this value through views and exact casts, with those views.
-  std::optional<NodeId> narrow_form(NodeId id) {
-    GraphNode node = out_[id];
-    if (kernels::is_narrow_operand(node.op.dtype) && !is_op(node, ScalarOp::cast)) return id;
-    if (is_op(node, ScalarOp::cast)) {
-      const ScalarType from = out_[node.operands[0]].op.dtype;
-      const bool is_exact = kernels::is_narrow_operand(from) && (node.op.dtype == kFloat32 || from == kInt8);
-      if (is_exact) return narrow_form(node.operands[0]);
-      return kernels::is_narrow_operand(node.op.dtype) ? std::optional(id) : std::nullopt;
-    }
-    if (node.op.primitive == Primitive::cat) {
-      // Cats may nest without limit, and the stack may not.
-      if (cat_depth_ == tuning::kDeepestView) return std::nullopt;
-      ++cat_depth_;
-      if (!narrow_cats_.contains(id)) narrow_cats_.emplace(id, narrow_cat(node));
-      --cat_depth_;
-      return narrow_cats_.at(id);
-    }
-    if (!is_view(node.op.primitive) || node.op.primitive == Primitive::barrier) return std::nullopt;
-    const std::optional<NodeId> source = narrow_form(node.operands[0]);
-    if (!source) return std::nullopt;
-    node.operands[0] = *source;
-    node.op.dtype = out_[*source].op.dtype;
-    return out_.make(std::move(node));
-  }
-
-  // Pieces of one narrow dtype, perhaps padded with zeros.
-  std::optional<NodeId> narrow_cat(const GraphNode& cat) {
-    NodeIds pieces = cat.operands;
-    std::optional<ScalarType> dtype;
-    for (NodeId& piece : pieces) {
-      if (trace::is_zeros(out_, piece)) continue;
-      const std::optional<NodeId> narrow = narrow_form(piece);
-      if (!narrow || out_[*narrow].op.dtype != dtype.value_or(out_[*narrow].op.dtype)) return std::nullopt;
-      piece = *narrow;
-      dtype = out_[piece].op.dtype;
-    }
-    if (!dtype) return std::nullopt;
-    for (NodeId& piece : pieces) {
-      if (trace::is_zeros(out_, piece)) piece = out_.filled(*dtype, out_[piece].shape, 0);
-    }
-    return out_.cat(pieces, cat.op.dim);
-  }
-
   // Nothing, if the reshape splits or merges the dim of the scales.
   std::optional<Quantized> reshaped(const Quantized& source, ShapeRef shape) {
     const ShapeRef from = out_[source.values].shape;
@@ -118,7 +74,7 @@ class MatmulNarrower {
   }
 
   bool is_bfloat16(NodeId id) {
-    const std::optional<NodeId> narrow = narrow_form(id);
+    const std::optional<NodeId> narrow = narrow_.form_of(id);
     return narrow && out_[*narrow].op.dtype == kBFloat16;
   }
 
@@ -141,7 +97,7 @@ class MatmulNarrower {
     }
     if (!is_op(node, ScalarOp::mul) || node.op.dtype != kFloat32) return std::nullopt;
     for (const int side : {0, 1}) {
-      const std::optional<NodeId> values = narrow_form(node.operands[side]);
+      const std::optional<NodeId> values = narrow_.form_of(node.operands[side]);
       NodeId scales = node.operands[1 - side];
       if (out_[scales].op.primitive == Primitive::expand) scales = out_[scales].operands[0];
       scales = out_.with_rank(scales, rank(node.shape));
@@ -182,7 +138,7 @@ class MatmulNarrower {
     for (const NodeId operand : matmul.operands) {
       const bool is_exact = is_bfloat16(operand);
       if (!is_exact && !options.rounds_matmuls) return false;
-      pairs.push_back(is_exact ? narrow_form(operand).value_or(operand) : rounded(operand));
+      pairs.push_back(is_exact ? narrow_.form_of(operand).value_or(operand) : rounded(operand));
     }
     matmul.operands = pairs;
     return true;
@@ -216,7 +172,7 @@ class MatmulNarrower {
     }
     for (const int side : {0, 1}) {
       NodeId& operand = matmul.operands[side];
-      if (is_wanted[side]) operand = narrow_form(operand).value_or(operand);
+      if (is_wanted[side]) operand = narrow_.form_of(operand).value_or(operand);
     }
     NodeId result = out_.make(std::move(matmul));
     for (const NodeId scales : result_scales) result = out_.pointwise(ScalarOp::mul, kFloat32, {result, scales});
@@ -232,9 +188,9 @@ class MatmulNarrower {
     if (is_large || matmul.op.is_transposed() || target_.options.saves_any_memory) {
       quantized = quantized_form(b, is_bfloat16(a));
       if (quantized && out_[quantized->scales].shape[0] != 1) quantized.reset();
-      b = quantized ? quantized->values : narrow_form(b).value_or(b);
+      b = quantized ? quantized->values : narrow_.form_of(b).value_or(b);
     }
-    a = narrow_form(a).value_or(a);
+    a = narrow_.form_of(a).value_or(a);
     const NodeId result = out_.make(std::move(matmul));
     return quantized ? out_.pointwise(ScalarOp::mul, kFloat32, {result, quantized->scales}) : result;
   }
@@ -257,7 +213,7 @@ class MatmulNarrower {
     }
     for (size_t position = 0; position < call.operands.size(); ++position) {
       NodeId& operand = call.operands[position];
-      const std::optional<NodeId> narrow = out_[operand].op.dtype == kFloat32 ? narrow_form(operand) : std::nullopt;
+      const std::optional<NodeId> narrow = out_[operand].op.dtype == kFloat32 ? narrow_.form_of(operand) : std::nullopt;
       if (auto narrower = narrow ? kernel().reading(position, out_[*narrow].op.dtype) : nullptr) {
         call.callee = std::move(narrower);
         operand = *narrow;
@@ -270,10 +226,9 @@ class MatmulNarrower {
   const Graph& graph_;
   const Target& target_;
   Rewriter out_;
+  NarrowForms narrow_{out_};
   std::vector<int> matmul_uses_;
   std::vector<NodeId> made_;
-  std::unordered_map<NodeId, std::optional<NodeId>> narrow_cats_;
-  int cat_depth_ = 0;
 };
 
 }  // namespace

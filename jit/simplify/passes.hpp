@@ -56,6 +56,12 @@ Graph carry_layouts(const Graph& graph, const SizeFacts& facts);
 // becomes (x q^T) s^T. The same goes for an implicit GEMM, and for a library kernel that can widen its operands.
 Graph narrow_matmuls(Graph graph, const SizeFacts& facts, const Target& target);
 
+// On a GPU, a float32 matmul of widened bfloat16 or float16 arrays reads those arrays instead, and so runs on tensor
+// cores. If its result is only ever rounded back, it stores that, and takes a bias as a third operand. A library kernel
+// such as cuDNN's convolution does the same, but only for operands and result together. Gathers and
+// cats move 16-bit elements too.
+Graph use_tensor_cores(Graph graph, const SizeFacts& facts, const Target& target);
+
 // The remaining passes save memory. They make copies of nodes, so no pass that merges equal nodes may follow.
 
 // Computes a very large intermediate, such as the logits over a vocabulary or a widened weight, a

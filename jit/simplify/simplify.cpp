@@ -208,7 +208,8 @@ Simplified simplify(Expanded expanded, const Arguments& arguments, const Target&
   verify_after("merging matmuls");
   if (expanded.prefers_channels_last && options.uses(Pass::layout)) graph = carry_layouts(graph, facts);
   verify_after("carrying layouts");
-  if (options.uses(Pass::products) && !options.is_cuda()) graph = narrow_matmuls(std::move(graph), facts, target);
+  if (options.uses(Pass::products))
+    graph = (options.is_cuda() ? use_tensor_cores : narrow_matmuls)(std::move(graph), facts, target);
   verify_after("narrowing matmuls");
   if (options.uses(Pass::memory) && !options.is_cuda()) graph = block_large_values(std::move(graph), target);
   verify_after("blocking large values");

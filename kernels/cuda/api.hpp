@@ -1,7 +1,8 @@
-// The parts of the CUDA driver, NVRTC, cuBLAS, cuFFT and cuSOLVER that weft calls. They are declared here, so that weft
-// builds with no toolkit. tests/cuda/signatures.cpp checks them against the toolkit's headers.
+// The parts of the CUDA driver, NVRTC, cuBLAS, cuBLASLt, cuFFT and cuSOLVER that weft calls. They are declared here, so
+// that weft builds with no toolkit. tests/cuda/signatures.cpp checks them against the toolkit's headers.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -19,6 +20,10 @@ using GraphHandle = struct OpaqueGraph*;
 using ExecutableHandle = struct OpaqueExecutable*;
 using ProgramHandle = struct OpaqueProgram*;
 using BlasHandle = struct OpaqueBlas*;
+using BlasLtHandle = struct OpaqueBlasLt*;
+using MatmulHandle = struct OpaqueMatmul*;
+using LayoutHandle = struct OpaqueLayout*;
+using PreferenceHandle = struct OpaquePreference*;
 using SolverHandle = struct OpaqueSolver*;
 using FftPlanHandle = int;
 
@@ -36,8 +41,6 @@ constexpr unsigned kTimedEvent = 0;
 constexpr unsigned kUntimedEvent = 2;
 constexpr int kThreadLocalCapture = 1;
 
-constexpr int kDefaultMath = 0;
-constexpr int kTf32Math = 3;
 constexpr int kAsStored = 0;
 constexpr int kTransposed = 1;
 constexpr int kLowerTriangle = 0;
@@ -56,12 +59,43 @@ constexpr int kDoublePlan = 0x40;
 constexpr int kForwardFft = -1;
 constexpr int kInverseFft = 1;
 
-template <class T>
-using GemmSignature = Status(BlasHandle, int, int, int64_t, int64_t, int64_t, const T*, const T*, int64_t, const T*,
-                             int64_t, const T*, T*, int64_t);
-template <class T>
-using BatchedGemmSignature = Status(BlasHandle, int, int, int64_t, int64_t, int64_t, const T*, const T*, int64_t,
-                                    long long, const T*, int64_t, long long, const T*, T*, int64_t, long long, int64_t);
+// cuBLASLt's types of element and of arithmetic, and the attributes of a matmul, a layout and a preference.
+namespace lt {
+constexpr int kFloat = 0;
+constexpr int kDouble = 1;
+constexpr int kHalf = 2;
+constexpr int kBFloat = 14;
+constexpr int kFloatMath = 68;
+constexpr int kDoubleMath = 70;
+constexpr int kTf32Math = 77;
+
+constexpr int kLeftOrder = 3;
+constexpr int kRightOrder = 4;
+constexpr int kEpilogue = 7;
+constexpr int kBias = 8;
+constexpr uint32_t kAddsBias = 4;
+
+constexpr int kBatchCount = 5;
+constexpr int kBatchStride = 6;
+
+constexpr int kMostWorkspace = 1;
+constexpr int kReductionSchemes = 3;
+constexpr uint32_t kReducesInComputeType = 2;
+constexpr int kFirstAlignment = 5;  // Those of A, B, C and D follow one another.
+
+struct Algorithm {
+  std::array<uint64_t, 8> words;
+};
+
+struct Heuristic {
+  Algorithm algorithm;
+  size_t workspace_bytes;
+  Status status;
+  float waves;
+  std::array<int, 4> reserved;
+};
+}  // namespace lt
+
 template <class T>
 using TrsmSignature = Status(BlasHandle, int, int, int, int, int, int, const T*, const T*, int, T*, int);
 
@@ -118,20 +152,35 @@ using TrsmSignature = Status(BlasHandle, int, int, int, int, int, int, const T*,
   X(log, nvrtcGetProgramLog, Status(ProgramHandle, char*))                                         \
   X(cubin_size, nvrtcGetCUBINSize, Status(ProgramHandle, size_t*))                                 \
   X(cubin, nvrtcGetCUBIN, Status(ProgramHandle, char*))                                            \
+  X(ptx_size, nvrtcGetPTXSize, Status(ProgramHandle, size_t*))                                     \
+  X(ptx, nvrtcGetPTX, Status(ProgramHandle, char*))                                                \
   X(destroy, nvrtcDestroyProgram, Status(ProgramHandle*))
 
-#define WEFT_CUBLAS_FUNCTIONS(X)                                                   \
-  X(create, cublasCreate_v2, Status(BlasHandle*))                                  \
-  X(error_string, cublasGetStatusString, const char*(Status))                      \
-  X(set_stream, cublasSetStream_v2, Status(BlasHandle, StreamHandle))              \
-  X(set_workspace, cublasSetWorkspace_v2, Status(BlasHandle, void*, size_t))       \
-  X(set_math, cublasSetMathMode, Status(BlasHandle, int))                          \
-  X(float_gemm, cublasSgemm_v2_64, GemmSignature<float>)                           \
-  X(double_gemm, cublasDgemm_v2_64, GemmSignature<double>)                         \
-  X(float_trsm, cublasStrsm_v2, TrsmSignature<float>)                              \
-  X(double_trsm, cublasDtrsm_v2, TrsmSignature<double>)                            \
-  X(float_batched_gemm, cublasSgemmStridedBatched_64, BatchedGemmSignature<float>) \
-  X(double_batched_gemm, cublasDgemmStridedBatched_64, BatchedGemmSignature<double>)
+#define WEFT_CUBLAS_FUNCTIONS(X)                                      \
+  X(create, cublasCreate_v2, Status(BlasHandle*))                     \
+  X(error_string, cublasGetStatusString, const char*(Status))         \
+  X(set_stream, cublasSetStream_v2, Status(BlasHandle, StreamHandle)) \
+  X(float_trsm, cublasStrsm_v2, TrsmSignature<float>)                 \
+  X(double_trsm, cublasDtrsm_v2, TrsmSignature<double>)
+
+#define WEFT_CUBLASLT_FUNCTIONS(X)                                                                                     \
+  X(create, cublasLtCreate, Status(BlasLtHandle*))                                                                     \
+  X(error_string, cublasLtGetStatusString, const char*(Status))                                                        \
+  X(create_matmul, cublasLtMatmulDescCreate, Status(MatmulHandle*, int, int))                                          \
+  X(set_in_matmul, cublasLtMatmulDescSetAttribute, Status(MatmulHandle, int, const void*, size_t))                     \
+  X(destroy_matmul, cublasLtMatmulDescDestroy, Status(MatmulHandle))                                                   \
+  X(create_layout, cublasLtMatrixLayoutCreate, Status(LayoutHandle*, int, uint64_t, uint64_t, int64_t))                \
+  X(set_in_layout, cublasLtMatrixLayoutSetAttribute, Status(LayoutHandle, int, const void*, size_t))                   \
+  X(destroy_layout, cublasLtMatrixLayoutDestroy, Status(LayoutHandle))                                                 \
+  X(create_preference, cublasLtMatmulPreferenceCreate, Status(PreferenceHandle*))                                      \
+  X(set_in_preference, cublasLtMatmulPreferenceSetAttribute, Status(PreferenceHandle, int, const void*, size_t))       \
+  X(destroy_preference, cublasLtMatmulPreferenceDestroy, Status(PreferenceHandle))                                     \
+  X(choose_algorithms, cublasLtMatmulAlgoGetHeuristic,                                                                 \
+    Status(BlasLtHandle, MatmulHandle, LayoutHandle, LayoutHandle, LayoutHandle, LayoutHandle, PreferenceHandle, int,  \
+           lt::Heuristic*, int*))                                                                                      \
+  X(multiply, cublasLtMatmul,                                                                                          \
+    Status(BlasLtHandle, MatmulHandle, const void*, const void*, LayoutHandle, const void*, LayoutHandle, const void*, \
+           const void*, LayoutHandle, void*, LayoutHandle, const lt::Algorithm*, void*, size_t, StreamHandle))
 
 #define WEFT_CUFFT_FUNCTIONS(X)                                                                                     \
   X(create, cufftCreate, Status(FftPlanHandle*))                                                                    \
@@ -189,6 +238,10 @@ struct Cublas {
   WEFT_CUBLAS_FUNCTIONS(WEFT_DECLARE_FUNCTION)
 };
 
+struct CublasLt {
+  WEFT_CUBLASLT_FUNCTIONS(WEFT_DECLARE_FUNCTION)
+};
+
 struct Cufft {
   WEFT_CUFFT_FUNCTIONS(WEFT_DECLARE_FUNCTION)
 };
@@ -196,7 +249,5 @@ struct Cufft {
 struct Cusolver {
   WEFT_CUSOLVER_FUNCTIONS(WEFT_DECLARE_FUNCTION)
 };
-
-#undef WEFT_DECLARE_FUNCTION
 
 }  // namespace weft::kernels::cuda

@@ -34,6 +34,9 @@ struct Context {
   std::string name;
 };
 
+// Whether it has the matrix instructions and asynchronous copies of jit/cuda/device/tensor_cores.cuh.
+inline bool has_tensor_core_instructions(int device) { return per_device<Context>(device).capability >= 80; }
+
 // Makes a device's context the thread's current one, and then puts back whatever the program had there.
 class Current {
  public:

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "kernels/shared_library.hpp"
@@ -13,21 +14,45 @@ namespace {
 
 constexpr int kOldestMajor = 12;
 constexpr int kNewestMajor = 13;
+constexpr int kCudnnMajor = 9;
+
+// The loader's own path comes first, as an empty name. Then come the toolkit's folder, and those that conda and pip
+// fill in the active environment.
+std::vector<std::filesystem::path> library_folders() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): weft never sets a variable.
+  const char* const home = std::getenv("CUDA_HOME");
+  const std::array environments{std::getenv("VIRTUAL_ENV"), std::getenv("CONDA_PREFIX")};
+  // NOLINTEND(concurrency-mt-unsafe)
+  std::vector<std::filesystem::path> folders{"", str(home != nullptr ? home : "/usr/local/cuda", "/lib64")};
+  for (const char* const environment : environments) {
+    if (environment == nullptr) continue;
+    const std::filesystem::path lib = folders.emplace_back(str(environment, "/lib"));
+    std::error_code is_missing;
+    for (const auto& python : std::filesystem::directory_iterator(lib, is_missing)) {
+      for (const auto& package :
+           std::filesystem::directory_iterator(python / std::filesystem::path("site-packages/nvidia"), is_missing))
+        folders.push_back(package.path() / "lib");
+    }
+  }
+  return folders;
+}
+
+// Of the major versions from `newest` down to `oldest`.
+SharedLibrary find_library(const std::string& name, int newest, int oldest) {
+  std::vector<std::string> files;
+  for (const std::filesystem::path& folder : library_folders()) {
+    for (int major = newest; major >= oldest; --major) files.push_back(folder / str(name, ".so.", major));
+  }
+  return SharedLibrary(files);
+}
 
 // A toolkit that is newer than the driver would make code that the driver cannot load. The library's own
 // major version is the toolkit's, less `lag`.
 SharedLibrary toolkit_library(const std::string& name, int driver_major, int lag = 0) {
-  std::vector<std::string> folders{""};
-  const char* const home = std::getenv("CUDA_HOME");  // NOLINT(concurrency-mt-unsafe): weft never sets one
-  folders.push_back(str(home != nullptr ? home : "/usr/local/cuda", "/lib64/"));
-  std::vector<std::string> files;
-  for (const std::string& folder : folders) {
-    for (int major = std::min(driver_major, kNewestMajor); major >= kOldestMajor; --major)
-      files.push_back(str(folder, name, ".so.", major - lag));
-  }
-  SharedLibrary library(files);
-  WEFT_CHECK(library.exists(), files.front(), " was not found; install the CUDA libraries, and put their folder in ",
-             "LD_LIBRARY_PATH or their root in CUDA_HOME");
+  const int newest = std::min(driver_major, kNewestMajor) - lag;
+  SharedLibrary library = find_library(name, newest, kOldestMajor - lag);
+  WEFT_CHECK(library.exists(), name, ".so.", newest, " was not found; install the CUDA libraries, and put their ",
+             "folder in LD_LIBRARY_PATH or their root in CUDA_HOME");
   return library;
 }
 
@@ -36,6 +61,8 @@ SharedLibrary toolkit_library(const std::string& name, int driver_major, int lag
 void find_functions(const SharedLibrary& library, Driver& functions) { WEFT_CUDA_DRIVER_FUNCTIONS(WEFT_FIND_FUNCTION) }
 void find_functions(const SharedLibrary& library, Nvrtc& functions) { WEFT_NVRTC_FUNCTIONS(WEFT_FIND_FUNCTION) }
 void find_functions(const SharedLibrary& library, Cublas& functions) { WEFT_CUBLAS_FUNCTIONS(WEFT_FIND_FUNCTION) }
+void find_functions(const SharedLibrary& library, CublasLt& functions) { WEFT_CUBLASLT_FUNCTIONS(WEFT_FIND_FUNCTION) }
+void find_functions(const SharedLibrary& library, Cudnn& functions) { WEFT_CUDNN_FUNCTIONS(WEFT_FIND_FUNCTION) }
 void find_functions(const SharedLibrary& library, Cufft& functions) { WEFT_CUFFT_FUNCTIONS(WEFT_FIND_FUNCTION) }
 void find_functions(const SharedLibrary& library, Cusolver& functions){WEFT_CUSOLVER_FUNCTIONS(WEFT_FIND_FUNCTION)}
 
@@ -123,9 +150,22 @@ const Nvrtc& nvrtc() { return working_installation().nvrtc; }
 
 const Cublas& cublas() { return loaded_once<Cublas>("libcublas", 0); }
 
+const CublasLt& cublas_lt() { return loaded_once<CublasLt>("libcublasLt", 0); }
+
 const Cufft& cufft() { return loaded_once<Cufft>("libcufft", 1); }
 
 const Cusolver& cusolver() { return loaded_once<Cusolver>("libcusolver", 1); }
+
+const Cudnn* cudnn() {
+  static const std::optional<Cudnn> functions = []() -> std::optional<Cudnn> {
+    const SharedLibrary library = find_library("libcudnn", kCudnnMajor, kCudnnMajor);
+    if (!library.exists()) return std::nullopt;
+    Cudnn found;
+    find_functions(library, found);
+    return found;
+  }();
+  return functions ? &*functions : nullptr;
+}
 
 void check(Status status, std::string_view action) {
   WEFT_CHECK(status == 0, "CUDA: cannot ", action, ": ", describe(driver(), status));

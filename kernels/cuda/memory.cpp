@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "kernels/cuda/context.hpp"
 #include "kernels/cuda/stream.hpp"
@@ -14,6 +15,14 @@ namespace weft::kernels::cuda {
 namespace {
 
 constexpr int64_t kSmallestBlock = 256;
+constexpr int64_t kFewestSharedBytes = int64_t{1} << 20;
+// A smaller arena is an ordinary block, which saves waiting for the device when it grows.
+constexpr int64_t kFewestSharedArenaBytes = int64_t{64} << 20;
+
+struct Block {
+  Address start = 0;
+  int64_t bytes = 0;
+};
 
 // Free blocks, by size. The lowest address goes first, whatever order they came back in, so a repeated step gets the
 // same addresses each time, and its graph stays valid.
@@ -21,15 +30,16 @@ class DevicePool {
  public:
   explicit DevicePool(int device) : device_(device) {}
 
-  Address take(int64_t bytes) {
-    if (const Address cached = take_cached(bytes)) return cached;
+  Block take(int64_t bytes) {
+    if (const Block cached = take_cached(bytes); cached.start != 0) return cached;
     if (has_too_much_cached(bytes)) release_cache();
     const Current current(device_);
-    Address block = 0;
-    Status status = driver().allocate(&block, bytes);
+    Block block{.bytes = bytes};
+    Status status = driver().allocate(&block.start, bytes);
     if (status == kOutOfMemory) {
+      exchange_arena(nullptr, INT64_MAX);
       release_cache();
-      status = driver().allocate(&block, bytes);
+      status = driver().allocate(&block.start, bytes);
     }
     const std::scoped_lock lock(mutex_);
     if (status == kOutOfMemory) throw OutOfMemory(bytes, str(" on cuda:", device_, ", with ", in_use_, " in use"));
@@ -38,26 +48,51 @@ class DevicePool {
     return block;
   }
 
-  void give_back(Address block, int64_t bytes) {
+  void give_back(Block block) {
     const std::scoped_lock lock(mutex_);
-    free_[bytes].insert(block);
-    in_use_ -= bytes;
-    cached_ += bytes;
+    free_[block.bytes].insert(block.start);
+    in_use_ -= block.bytes;
+    cached_ += block.bytes;
+  }
+
+  // The arena only grows. What it outgrows goes back to the driver, since no other request is likely to fit that.
+  std::shared_ptr<const Block> arena_of(int64_t bytes) {
+    if (std::shared_ptr<const Block> known = exchange_arena(nullptr, bytes)) {
+      if (known->bytes >= bytes) return known;
+      known.reset();
+      release_cache();
+    }
+    std::shared_ptr<const Block> grown(new Block(take(bytes)), [this](const Block* unused) {
+      give_back(*unused);
+      delete unused;
+    });
+    exchange_arena(grown, bytes);
+    return grown;
   }
 
  private:
+  // Returns the arena, and replaces it unless it has `bytes`. No other lock is taken under the pool's, since a caller
+  // may hold a Stream.
+  std::shared_ptr<const Block> exchange_arena(std::shared_ptr<const Block> other, int64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    return arena_ && arena_->bytes >= bytes ? arena_ : std::exchange(arena_, std::move(other));
+  }
+
   void note_taken(int64_t bytes) {
     in_use_ += bytes;
     high_water_ = std::max(high_water_, in_use_);
   }
 
-  Address take_cached(int64_t bytes) {
+  // A large request may take a block of up to twice its size, so that changing lengths share their blocks.
+  Block take_cached(int64_t bytes) {
     const std::scoped_lock lock(mutex_);
-    std::set<Address>& blocks = free_[bytes];
-    if (blocks.empty()) return 0;
-    cached_ -= bytes;
-    note_taken(bytes);
-    return blocks.extract(blocks.begin()).value();
+    const auto found = free_.lower_bound(bytes);
+    if (found == free_.end() || found->first > (bytes < kFewestSharedBytes ? bytes : 2 * bytes)) return {};
+    const Block block{.start = found->second.extract(found->second.begin()).value(), .bytes = found->first};
+    if (found->second.empty()) free_.erase(found);
+    cached_ -= block.bytes;
+    note_taken(block.bytes);
+    return block;
   }
 
   // Cached blocks of unused sizes may total as much as the program's peak need.
@@ -83,7 +118,8 @@ class DevicePool {
 
   int device_;
   std::mutex mutex_;
-  std::map<int64_t, std::set<Address>> free_;
+  std::shared_ptr<const Block> arena_;
+  std::map<int64_t, std::set<Address>> free_;  // No set is empty.
   int64_t in_use_ = 0;
   int64_t cached_ = 0;
   int64_t high_water_ = 0;
@@ -122,15 +158,18 @@ class PinnedPool {
   std::map<int64_t, std::vector<std::byte*>> free_;  // By size, which is a power of two.
 };
 
-std::shared_ptr<std::byte> take_block(int device, int64_t bytes, int64_t counted_bytes) {
+int64_t block_bytes(int64_t bytes) {
   check_allocation_size(bytes);
-  const int64_t rounded = round_up(class_bytes(bytes), kSmallestBlock);
+  return round_up(class_bytes(bytes), kSmallestBlock);
+}
+
+std::shared_ptr<std::byte> take_block(int device, int64_t bytes, int64_t counted_bytes) {
   auto& pool = per_device<DevicePool>(device);
-  auto* const block = reinterpret_cast<std::byte*>(pool.take(rounded));
+  const Block block = pool.take(block_bytes(bytes));
   count_bytes(counted_bytes);
-  return {block, [&pool, rounded, counted_bytes](std::byte* start) {
+  return {reinterpret_cast<std::byte*>(block.start), [&pool, block, counted_bytes](std::byte* /*start*/) {
             count_bytes(-counted_bytes);
-            pool.give_back(address_of(start), rounded);
+            pool.give_back(block);
           }};
 }
 
@@ -139,6 +178,13 @@ std::shared_ptr<std::byte> take_block(int device, int64_t bytes, int64_t counted
 std::shared_ptr<std::byte> allocate(int device, int64_t bytes) { return take_block(device, bytes, bytes); }
 
 std::shared_ptr<std::byte> allocate_uncounted(int device, int64_t bytes) { return take_block(device, bytes, 0); }
+
+std::shared_ptr<std::byte> allocate_arena(int device, int64_t bytes) {
+  if (bytes < kFewestSharedArenaBytes) return allocate(device, bytes);
+  const std::shared_ptr<const Block> arena = per_device<DevicePool>(device).arena_of(block_bytes(bytes));
+  count_bytes(bytes);
+  return {reinterpret_cast<std::byte*>(arena->start), [arena, bytes](std::byte* /*start*/) { count_bytes(-bytes); }};
+}
 
 std::shared_ptr<std::byte> allocate_pinned(int device, int64_t bytes) {
   const auto rounded = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(bytes, kSmallestBlock))));

@@ -20,7 +20,7 @@ std::string nvrtc_version() {
   return str(major, '.', minor);
 }
 
-// A cubin runs on later devices of the same major capability.
+// The newest that NVRTC knows, and that the device has the instructions of.
 int architecture_for(const Context& context) {
   constexpr int kOldest = 70;  // For __grid_constant__.
   WEFT_CHECK(context.capability >= kOldest, "CUDA: the ", context.name, " is sm_", context.capability,
@@ -31,14 +31,14 @@ int architecture_for(const Context& context) {
   check_nvrtc(nvrtc().architectures(known.data()), "list its architectures");
   int best = 0;
   for (const int each : known) {
-    if (each / 10 == context.capability / 10 && each <= context.capability) best = std::max(best, each);
+    if (each <= context.capability) best = std::max(best, each);
   }
   WEFT_CHECK(best > 0, "NVRTC ", nvrtc_version(), " cannot compile for the ", context.name, " (sm_", context.capability,
              "); install the CUDA libraries of a release that can");
   return best;
 }
 
-std::string compile(const std::string& source, const std::vector<const char*>& options) {
+std::string compile(const std::string& source, const std::vector<const char*>& options, bool gives_ptx) {
   const auto destroy = [](ProgramHandle program) { nvrtc().destroy(&program); };
   ProgramHandle program = nullptr;
   check_nvrtc(nvrtc().create(&program, source.c_str(), "weft.cu", 0, nullptr, nullptr), "make a program");
@@ -51,16 +51,20 @@ std::string compile(const std::string& source, const std::vector<const char*>& o
     check_nvrtc(nvrtc().log(program, log.data()), "read its log");
     fail("NVRTC: cannot compile: ", nvrtc().error_string(status), '\n', log.data());
   }
-  check_nvrtc(nvrtc().cubin_size(program, &size), "read the cubin");
-  std::string cubin(size, '\0');
-  check_nvrtc(nvrtc().cubin(program, cubin.data()), "read the cubin");
-  return cubin;
+  check_nvrtc((gives_ptx ? nvrtc().ptx_size : nvrtc().cubin_size)(program, &size), "read the code");
+  std::string code(size, '\0');
+  check_nvrtc((gives_ptx ? nvrtc().ptx : nvrtc().cubin)(program, code.data()), "read the code");
+  return code;
 }
 
 }  // namespace
 
 Module::Module(int device, const std::string& source) : device_(device) {
-  const std::string architecture = str("--gpu-architecture=sm_", architecture_for(per_device<Context>(device)));
+  const Context& context = per_device<Context>(device);
+  const int newest = architecture_for(context);
+  // A cubin runs only within its major capability. The driver compiles PTX for a GPU that is newer than NVRTC.
+  const bool needs_ptx = newest / 10 < context.capability / 10;
+  const std::string architecture = str("--gpu-architecture=", needs_ptx ? "compute_" : "sm_", newest);
   // With contraction, a value's bits would depend on what else was fused with it.
   const std::vector<const char*> options{architecture.c_str(), "--std=c++17", "--fmad=false"};
   std::string key = str("NVRTC ", nvrtc_version());
@@ -71,9 +75,9 @@ Module::Module(int device, const std::string& source) : device_(device) {
   DiskCache& cache = DiskCache::of_process();
   const std::optional<std::string> cached = cache.find(key);
   if (cached && driver().load_module(&handle_, cached->data()) == 0) return;
-  const std::string cubin = compile(source, options);
-  check(driver().load_module(&handle_, cubin.data()), "load the compiled kernels");
-  cache.store(key, cubin);
+  const std::string code = compile(source, options, needs_ptx);
+  check(driver().load_module(&handle_, code.data()), "load the compiled kernels");
+  cache.store(key, code);
 }
 
 Module::~Module() {

@@ -108,9 +108,7 @@ void Stream::copy(Address target, Address source, int64_t bytes) {
   if (bytes > 0) check(driver().copy_on_device(target, source, bytes, state_.main), "copy on the device");
 }
 
-void Stream::clear(Address target, int64_t bytes) {
-  check(driver().fill(target, 0, bytes, state_.main), "clear memory");
-}
+void Stream::clear(Address target, int64_t bytes) { check(driver().fill(target, 0, bytes, handle()), "clear memory"); }
 
 void Stream::launch(FunctionHandle function, int64_t blocks, int threads, void** parameters) {
   check(driver().launch(function, static_cast<unsigned>(blocks), 1, 1, threads, 1, 1, 0, handle(), parameters, nullptr),

@@ -44,7 +44,7 @@ class Stream {
   // The driver copies the parameters.
   void launch(FunctionHandle function, int64_t blocks, int threads, void** parameters);
   void launch(const Graph& graph);
-  // Records `launches` without running them. They may only be grid launches and cuBLAS calls.
+  // Records `launches` without running them. They may only be grid launches and library calls.
   Graph capture(const std::function<void()>& launches);
 
   std::unique_ptr<Event> mark(Timing timing = Timing::off);

@@ -13,6 +13,11 @@ Variables offer(const Operator& op, const Call& call) {
 
 // In order of preference.
 constexpr std::array kKernels{
+    offer<Attention, flash_attention>,
+    offer<AttentionBackward, flash_attention>,
+    offer<Convolution, cudnn_convolution>,
+    offer<TransposedConvolution, cudnn_convolution>,
+    offer<FilterGradient, cudnn_convolution>,
     offer<Convolution, depthwise_convolution>,
     offer<FilterGradient, depthwise_convolution>,
     offer<Convolution, pointwise_convolution>,

@@ -87,8 +87,14 @@ jit::Options current_options(int8_t device) {
     options.disable_all();
   }
   // Neither the instruction set nor the thread count matters to a GPU's plan.
-  if (device >= 0)
-    options = {.device = device, .disabled_passes = options.disabled_passes, .verifies = options.verifies};
+  if (device >= 0) {
+    options = {.device = device,
+               .disabled_passes = options.disabled_passes,
+               .verifies = options.verifies,
+               .saves_any_memory = options.saves_any_memory,
+               .uses_cudnn = options.uses_cudnn,
+               .convolves_in_tf32 = options.convolves_in_tf32};
+  }
   return options;
 }
 

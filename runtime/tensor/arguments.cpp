@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "jit/ir/reduction.hpp"
 #include "kernels/element.hpp"
 #include "runtime/settings/cause.hpp"
 
@@ -117,16 +118,7 @@ void check_fits(const char* op, const Scalar& number, ScalarType dtype) {
 }
 
 Variable identity_of(ScalarOp extreme, ScalarType dtype) {
-  const bool is_lowest = extreme == ScalarOp::max;
-  return Variable(trace::constant(dtype, kernels::visit_dtype(dtype, [&]<class T>(T) {
-                                    if constexpr (std::is_integral_v<T>) {
-                                      return kernels::element_bits(dtype, is_lowest ? std::numeric_limits<T>::min()
-                                                                                    : std::numeric_limits<T>::max());
-                                    } else {
-                                      return kernels::element_bits(
-                                          dtype, (is_lowest ? -1 : 1) * std::numeric_limits<double>::infinity());
-                                    }
-                                  })));
+  return Variable(trace::constant(dtype, jit::identity_bits(extreme, dtype)));
 }
 
 Variable fill_value(const char* op, const Operand& value, const Tensor& target) {

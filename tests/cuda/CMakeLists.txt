@@ -3,7 +3,7 @@ add_subdirectory(mock)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(cuda_tests ${sources} signatures.cpp)
-add_dependencies(cuda_tests mock_cuda mock_nvrtc mock_cublas mock_cufft mock_cusolver)
+add_dependencies(cuda_tests mock_cuda mock_nvrtc mock_cublas mock_cublasLt mock_cudnn mock_cufft mock_cusolver)
 target_include_directories(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(cuda_tests PRIVATE -O0)
 target_link_libraries(cuda_tests PRIVATE test_cases weft::weft GTest::gmock test_main)
@@ -20,6 +20,14 @@ set(on_mock ${CMAKE_CURRENT_SOURCE_DIR}/mock/run.sh ${CMAKE_CURRENT_BINARY_DIR}/
 set_target_properties(cuda_tests PROPERTIES CROSSCOMPILING_EMULATOR "${on_mock};${programs}")
 gtest_discover_tests(cuda_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_PREFIX Cuda.
                      PROPERTIES FIXTURES_REQUIRED cuda_programs)
+
+add_executable(cuda_whole_steps whole_steps.cpp)
+add_dependencies(cuda_whole_steps cuda_tests)
+target_include_directories(cuda_whole_steps PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(cuda_whole_steps PRIVATE -O0)
+target_link_libraries(cuda_whole_steps PRIVATE weft::weft GTest::gmock test_main)
+add_test(NAME Cuda.whole_steps COMMAND ${on_mock} ${programs} $<TARGET_FILE:cuda_whole_steps>)
+set_tests_properties(Cuda.whole_steps PROPERTIES FIXTURES_REQUIRED cuda_programs ENVIRONMENT MOCK_CUDA_NO_WORK=1)
 
 add_test(NAME Cuda.forget_programs COMMAND ${CMAKE_COMMAND} -E rm -rf ${programs})
 set_tests_properties(Cuda.forget_programs PROPERTIES FIXTURES_SETUP cuda_programs)

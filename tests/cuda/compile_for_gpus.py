@@ -34,6 +34,11 @@ class Batch:
     prelude: str
     kernels: list[str]
 
+    @property
+    def architectures(self) -> tuple[str, ...]:
+        """Fused attention is offered only from sm_80 on."""
+        return ("sm_80", *ARCHITECTURES[1:]) if "mma.sync" in self.prelude else ARCHITECTURES
+
 
 class Passes:
     """The kernels that have compiled with this NVRTC, by their digests."""
@@ -149,10 +154,10 @@ def main() -> int:
     spills: list[str] = []
     registers: list[int] = []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = pool.map(lambda batch: [compile_batch(nvrtc, batch, each) for each in ARCHITECTURES], batches)
+        results = pool.map(lambda batch: [compile_batch(nvrtc, batch, each) for each in batch.architectures], batches)
         for batch, outcomes in zip(batches, results):
             known_problems = len(problems)
-            for architecture, (is_compiled, log) in zip(ARCHITECTURES, outcomes):
+            for architecture, (is_compiled, log) in zip(batch.architectures, outcomes):
                 used = re.findall(r"Used (\d+) registers", log)
                 if not is_compiled or len(used) != len(batch.kernels):
                     problems.append(f"{architecture}: ptxas reported on {len(used)} of {len(batch.kernels)}:\n{log}")

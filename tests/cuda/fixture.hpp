@@ -40,6 +40,33 @@ inline Tensor input(IntArrayRef shape, ScalarType dtype = kFloat32) {
 
 inline Tensor leaf(IntArrayRef shape) { return input(shape).requires_grad_(); }
 
+inline std::function<Tensors()> inputs(const std::vector<support::Sizes>& shapes, ScalarType dtype = kFloat32) {
+  return [=] {
+    Tensors tensors;
+    for (const support::Sizes& shape : shapes) tensors.push_back(input(shape, dtype).requires_grad_());
+    return tensors;
+  };
+}
+
+// Changes some of the process's options for a scope.
+class OptionsChange : support::OptionsGuard {
+ public:
+  explicit OptionsChange(const std::function<void(jit::Options&)>& change) : OptionsGuard(changed(change)) {}
+
+ private:
+  static jit::Options changed(const std::function<void(jit::Options&)>& change) {
+    jit::Options options = runtime::options_of_process();
+    change(options);
+    return options;
+  }
+};
+
+// For results that are compared with the CPU's, to float32's precision.
+inline void forbid_tf32(jit::Options& options) { options.convolves_in_tf32 = false; }
+// Small loops then get the vectors, the constant sizes and the recomputation of large ones, and small matmuls their
+// padding.
+inline void treat_all_as_large(jit::Options& options) { options.saves_any_memory = true; }
+
 // Factories make their tensors on the GPU.
 class OnGpu : public support::FusedTest {
  protected:
@@ -73,6 +100,7 @@ class OnGpu : public support::FusedTest {
 
  private:
   DefaultDeviceGuard device_{kCUDA};
+  OptionsChange exact_{forbid_tf32};
 };
 
 }  // namespace weft::cuda_test

@@ -7,14 +7,6 @@ namespace {
 using Kernels = OnGpu;
 using support::Sizes;
 
-std::function<Tensors()> inputs(const std::vector<Sizes>& shapes, ScalarType dtype = kFloat32) {
-  return [=] {
-    Tensors tensors;
-    for (const Sizes& shape : shapes) tensors.push_back(input(shape, dtype).requires_grad_());
-    return tensors;
-  };
-}
-
 TEST_F(Kernels, ASplitAndCatIsOneLaunchAndSoIsItsGradient) {
   const auto gated = [](const Tensor& x) {
     const Tensors part = x.chunk(3, 1);
@@ -84,6 +76,101 @@ TEST_F(Kernels, OneLoopMayReduceRowsAndColumnsAndStore) {
     return Tensors{y, y.sum(0), y.sum(1), y.amin(1), y.sum()};
   };
   EXPECT_EQ(run(inputs({{300, 200}}), program).kernels_launched, 1);
+}
+
+TEST_F(Kernels, LargeLoopsMoveVectorsOfEveryAlignment) {
+  const OptionsChange large(treat_all_as_large);
+  for (const ScalarType dtype : {kBFloat16, kFloat32, kFloat64}) {
+    // Whole vectors; aligned rows with a tail; and rows that begin anywhere.
+    for (const auto& [start, length] : {std::pair{0, 96}, std::pair{8, 67}, std::pair{3, 80}}) {
+      const auto program = [&](const Tensors& x) {
+        const Tensor part = x[0].detach().narrow(1, start, length);
+        const Tensor rows = part.index_select(0, x[1]);
+        return Tensors{cat({part * 2, part.flip(1)}, 1), part.amax(1), part.amin(0), rows + arange(length),
+                       part.gather(1, x[1].expand({70, 9}))};
+      };
+      run([&] { return Tensors{input({70, 104}, dtype), randint(60, {9})}; }, program, 0);
+    }
+  }
+}
+
+TEST_F(Kernels, LargeTransposesGoInPatches) {
+  const OptionsChange large(treat_all_as_large);
+  for (const Sizes& shape : {Sizes{3, 40, 64}, Sizes{2, 37, 19}}) {
+    run(
+        inputs({shape}),
+        [](const Tensors& x) {
+          const Tensor turned = x[0].detach().transpose(1, 2);
+          return Tensors{turned.contiguous() * 2, turned.permute({1, 0, 2}).to(kBFloat16).contiguous()};
+        },
+        0);
+  }
+}
+
+TEST_F(Kernels, LargeSumsOfColumnsShareTheirRowsAmongBlocks) {
+  for (const Sizes& shape : {Sizes{3000, 24}, Sizes{2, 600, 72}}) {
+    run(inputs({shape}), [](const Tensors& x) {
+      const Tensor values = x[0].detach();
+      return Tensors{values.sum(-2), values.square().sum(-2), values.to(kBFloat16).amax(-2), (values > 0).sum(-2)};
+    });
+  }
+}
+
+TEST_F(Kernels, TheUsersMisalignedMemoryIsReadByElement) {
+  const Tensor whole = input({1 << 17});
+  const Tensor expected = whole.cpu().narrow(0, 1, 1 << 16).sum();
+  const Tensor shifted = from_blob(whole.data_ptr<float>() + 1, {1 << 16}, whole.options());
+  EXPECT_TRUE(are_close(shifted.sum(), expected, 1e-4));
+}
+
+TEST_F(Kernels, ALoopRecomputesWhatWouldTakeMoreBytesToStore) {
+  const Stats cost = run(
+      inputs({{300, 256}}, kBFloat16),
+      [](const Tensors& x) {
+        const Tensor powers = x[0].detach().to(kFloat32).exp();
+        return Tensors{(powers / powers.sum(0)).to(kBFloat16)};
+      },
+      1e-2);
+  EXPECT_LT(cost.peak_bytes, 300 * 256 * 3);
+}
+
+TEST_F(Kernels, AScatterDoesNotStoreItsValues) {
+  const auto make = [] { return Tensors{input({50, 64}), randint(50, {2, 1100})}; };
+  const Stats cost = run(make, [](const Tensors& x) {
+    return Tensors{zeros({50, 64}).index_add(0, x[1][0], x[0].index_select(0, x[1][1]).sin())};
+  });
+  EXPECT_LT(cost.peak_bytes, 1100 * 64);
+}
+
+TEST_F(Kernels, OverlappingMaxPoolsBreakTiesAsOnTheCpu) {
+  const auto tied = [] {
+    const Tensor x = (input({2, 8, 9, 7}) * 3).round();
+    return Tensors{x.masked_fill(x == 3, NAN).masked_fill(x < 0, -INFINITY).requires_grad_()};
+  };
+  for (const Sizes& form : {Sizes{3, 2, 1}, Sizes{3, 2, 0}, Sizes{5, 1, 2}, Sizes{4, 3, 2}}) {
+    run(
+        tied,
+        [&](const Tensors& x) {
+          const Tensor pooled = max_pool2d(x[0], form[0], form[1], form[2], 1, /*ceil_mode=*/form[2] == 0);
+          return Tensors{pooled.detach(),
+                         autograd::grad({pooled}, x, {arange(pooled.numel(), kFloat32).view(pooled.sizes())})[0]};
+        },
+        0);
+  }
+}
+
+TEST_F(Kernels, ABatchNormIsAccurateThoughItsFirstExamplesAreUnlikeTheRest) {
+  const auto make = [] {
+    const Tensor x = input({40, 4, 30}) + 1000 + (arange(40).view({40, 1, 1}) < 3) * 50;
+    x[39][3][0] = NAN;
+    return Tensors{x.requires_grad_(), input({40, 4, 30})};
+  };
+  run(make, [](const Tensors& x) {
+    const Tensor mean = zeros({4});
+    const Tensor variance = ones({4});
+    const Tensor y = batch_norm(x[0], {}, {}, mean, variance, true, 1, 1e-5, true);
+    return Tensors{y.detach(), mean, variance, autograd::grad({y}, {x[0]}, {x[1]})[0]};
+  });
 }
 
 TEST_F(Kernels, ALongSumKeepsItsDigits) {

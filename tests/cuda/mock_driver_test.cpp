@@ -71,6 +71,18 @@ TEST_F(MockDriver, RefusesToAllocateInACaptureAndTheStreamSurvives) {
   EXPECT_EQ(ones({4}, kCUDA).sum().item<int>(), 4);
 }
 
+[[noreturn]] void attend_on_capability(const char* capability) {
+  setenv("MOCK_CUDA_CAPABILITY", capability, 1);
+  const Tensor x = ones({20, 16}, dtype(kBFloat16).device(kCUDA));
+  std::cerr << cuda::device_name() << " gives " << scaled_dot_product_attention(x, x, x).sum().item<float>();
+  std::exit(0);
+}
+
+TEST_F(MockDriver, AGpuMayBeNewerThanNvrtcOrOlderThanTheFusedKernels) {
+  EXPECT_EXIT(attend_on_capability("140"), ExitedWithCode(0), "sm_140 gives 320");
+  EXPECT_EXIT(attend_on_capability("75"), ExitedWithCode(0), "sm_75 gives 320");
+}
+
 [[noreturn]] void ask_for_cuda_when_init_gives(const char* status) {
   setenv("MOCK_CUDA_INIT", status, 1);
   std::cerr << error_of([] { ones({1}, kCUDA); });

@@ -36,8 +36,14 @@ class GpuOpTable : public testing::TestWithParam<op_table::Family> {
     const auto check = [&](Mode mode) {
       EXPECT_EQ(op_table::difference(outcome(kCUDA, mode), expected, dtype), std::nullopt);
     };
+    const OptionsChange exact(forbid_tf32);
     in_both_thread_orders([&] { check(Mode::fused); });
     if (dtype == kFloat32) check(Mode::eager);
+    const OptionsChange other_paths([](jit::Options& options) {
+      treat_all_as_large(options);
+      options.uses_cudnn = false;
+    });
+    check(Mode::fused);
   }
 
   const op_table::Table table = GetParam().rows();
@@ -76,7 +82,7 @@ INSTANTIATE_TEST_SUITE_P(Families, GpuOpTable, testing::ValuesIn(op_table::kFami
 
 class GpuRandomPrograms : public testing::TestWithParam<uint64_t> {};
 
-// Each program runs with every pass on, and one in four with some pass off as well.
+// Each program runs with every pass on, and then as if its tensors were large. One in four runs with some pass off too.
 TEST_P(GpuRandomPrograms, AgreeWithTheCpu) {
   constexpr int64_t kPrograms = 60;
   const int64_t count = setting("WEFT_TEST_PROGRAMS", std::max<int64_t>(kPrograms / one_in(), 2));
@@ -85,8 +91,12 @@ TEST_P(GpuRandomPrograms, AgreeWithTheCpu) {
   for (uint64_t seed = first; seed < first + count; ++seed) {
     const programs::Program program = programs::generate_program(seed);
     programs::Oracle oracle(program);
-    jit::Options options{.device = 0};
+    jit::Options options{.device = 0, .convolves_in_tf32 = false};
     in_both_thread_orders([&] { EXPECT_EQ(oracle.find_mismatch({options}), std::nullopt) << program; });
+    jit::Options as_large = options;
+    treat_all_as_large(as_large);
+    as_large.uses_cudnn = false;
+    EXPECT_EQ(oracle.find_mismatch({as_large}), std::nullopt) << "as if large\n" << program;
     if (seed % 8 > 1) continue;
     options.disable(static_cast<jit::Pass>(seed / 8 % jit::kPassNames.size()));
     EXPECT_EQ(oracle.find_mismatch({options}), std::nullopt) << support::describe(options) << '\n' << program;

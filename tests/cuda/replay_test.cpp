@@ -62,6 +62,23 @@ TEST_F(Replay, TakesFreshScalarsAndPointers) {
   }
 }
 
+TEST_F(Replay, KeepsAGraphForEachLengthThatRecurs) {
+  const Tensors x = model_and_data();
+  optim::SGD optimizer({x[0], x[1]}, 0.01);
+  Tensors batches;
+  for (int64_t rows = 3; rows < 10; ++rows) batches.push_back(input({rows, 12}));
+  for (int epoch = 0; epoch < 7; ++epoch) {
+    reset_stats();
+    for (const Tensor& batch : batches) {
+      optimizer.zero_grad();
+      batch.mm(x[0]).tanh().mm(x[1]).square().sum().backward();
+      optimizer.step();
+    }
+  }
+  EXPECT_EQ(stats().plans_built, 0);
+  EXPECT_EQ(stats().graphs_replayed, std::ssize(batches));
+}
+
 TEST_F(Replay, CanBeSwitchedOff) {
   jit::Options options = runtime::current_options();
   options.disable(jit::Pass::replay);

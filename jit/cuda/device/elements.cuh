@@ -23,6 +23,39 @@ INLINE T from_word(i64 word) {
 
 INLINE float widen(bf16 x) { return bit_cast<float>(static_cast<u32>(x.bits) << 16); }
 
+template <class T>
+INLINE T widen(T x) {
+  return x;
+}
+
+#if __CUDA_ARCH__ >= 800
+
+INLINE float widen(f16 x) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
+  return wide;
+}
+
+// Each rounds two numbers into one word. That is faster than the instruction for one.
+INLINE u32 round_pair(bf16, float low, float high) {
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+INLINE u32 round_pair(f16, float low, float high) {
+  u32 pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+template <class T>
+INLINE T round_to(T, float x) {
+  return {static_cast<unsigned short>(round_pair(T(), x, 0))};
+}
+
+#else
+
 INLINE float widen(f16 x) {
   const u32 sign = (x.bits & 0x8000U) << 16;
   const u32 shifted = (x.bits & 0x7fffU) << 13;
@@ -31,17 +64,12 @@ INLINE float widen(f16 x) {
   return bit_cast<float>(sign | (shifted >= 0x0f800000U ? shifted | 0x7f800000U : finite));
 }
 
-template <class T>
-INLINE T widen(T x) {
-  return x;
-}
-
-INLINE bf16 round_to_bf16(float x) {
+INLINE bf16 round_to(bf16, float x) {
   const u32 bits = bit_cast<u32>(x);
   return {static_cast<unsigned short>(x != x ? 0x7fc0U : (bits + 0x7fffU + ((bits >> 16) & 1)) >> 16)};
 }
 
-INLINE f16 round_to_f16(float x) {
+INLINE f16 round_to(f16, float x) {
   const u32 sign = (bit_cast<u32>(x) >> 16) & 0x8000U;
   const u32 size = bit_cast<u32>(x) & 0x7fffffffU;
   u32 bits = (size - 0x38000000U + 0xfffU + ((size >> 13) & 1)) >> 13;
@@ -50,6 +78,13 @@ INLINE f16 round_to_f16(float x) {
   if (size >= 0x477ff000U) bits = size > 0x7f800000U ? 0x7e00U : 0x7c00U;
   return {static_cast<unsigned short>(sign | bits)};
 }
+
+template <class T>
+INLINE u32 round_pair(T, float low, float high) {
+  return round_to(T(), low).bits | (static_cast<u32>(round_to(T(), high).bits) << 16);
+}
+
+#endif
 
 template <class A, class B>
 constexpr bool kIsSame = false;
@@ -63,10 +98,8 @@ INLINE To cast(From from) {
   const auto x = widen(from);
   if constexpr (kIsSame<To, From>) {
     return from;
-  } else if constexpr (kIsSame<To, f16>) {
-    return round_to_f16(static_cast<float>(x));
-  } else if constexpr (kIsSame<To, bf16>) {
-    return round_to_bf16(static_cast<float>(x));
+  } else if constexpr (kIsSame<To, f16> || kIsSame<To, bf16>) {
+    return round_to(To(), static_cast<float>(x));
   } else if constexpr (kIsFloat<decltype(widen(from))> && !kIsFloat<To> && !kIsSame<To, bool>) {
     // As on x86, a float that no i64 holds becomes the lowest.
     return static_cast<To>(x > -0x1p63F && x < 0x1p63F ? static_cast<i64>(x) : static_cast<i64>(1ULL << 63));

@@ -19,13 +19,23 @@ INLINE T smaller(T a, T b) {
   return b < a ? b : a;
 }
 
-INLINE i64 ceil_div(i64 value, i64 divisor) { return (value + divisor - 1) / divisor; }
+template <class Index, class Divisor>
+INLINE Index ceil_div(Index value, Divisor divisor) {
+  return (value + divisor - 1) / divisor;
+}
 
 // Returns rest % extent and divides `rest` by `extent`, in 32 bits where possible, since that is much faster.
 INLINE i64 take(i64& rest, i64 extent) {
   const bool is_narrow = (rest | extent) >> 32 == 0;
   const i64 quotient = is_narrow ? static_cast<u32>(rest) / static_cast<u32>(extent) : rest / extent;
   const i64 digit = rest - quotient * extent;
+  rest = quotient;
+  return digit;
+}
+
+INLINE i32 take(i32& rest, i32 extent) {
+  const i32 quotient = static_cast<u32>(rest) / static_cast<u32>(extent);
+  const i32 digit = rest - quotient * extent;
   rest = quotient;
   return digit;
 }
@@ -48,8 +58,8 @@ struct Job {
   int block;
   int blocks;
 
-  INLINE i64 thread() const { return static_cast<u32>(block * kThreads) + threadIdx.x; }
-  INLINE i64 threads() const { return static_cast<u32>(blocks * kThreads); }
+  INLINE u32 thread() const { return static_cast<u32>(block * kThreads) + threadIdx.x; }
+  INLINE u32 threads() const { return static_cast<u32>(blocks * kThreads); }
 };
 
 // A grid launch's words are: the number of jobs; each job's first block, and the end; the offset of each job's words.

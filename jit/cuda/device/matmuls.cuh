@@ -13,7 +13,7 @@ INLINE T multiply_add(T a, T b, T sum) {
 }
 
 // Fills panel[depth][line], with zeros beyond the matrix. Neighbouring threads take neighbouring elements.
-template <class T>
+template <class In, class T>
 INLINE void load_panel(T (&panel)[kTileDepth][kTile + 1], i64 matrix, i64 start, i64 line_stride, i64 depth_stride,
                        i64 lines, i64 depths) {
 #pragma unroll
@@ -22,13 +22,15 @@ INLINE void load_panel(T (&panel)[kTileDepth][kTile + 1], i64 matrix, i64 start,
     const int line = depth_stride == 1 ? i / kTileDepth : i % kTile;
     const int depth = depth_stride == 1 ? i % kTileDepth : i / kTile;
     const bool exists = line < lines && depth < depths;
-    panel[depth][line] = exists ? at<T>(matrix, start + line * line_stride + depth * depth_stride) : T(0);
+    panel[depth][line] = exists ? widen(at<In>(matrix, start + line * line_stride + depth * depth_stride)) : T(0);
   }
 }
 
-// The words are: the grid of the batch; m, n and k; and for each of a, b and c, its address and its two strides.
-template <class T>
+// The words are: the grid of the batch; m, n and k; for each of a, b and c, its address and its two strides; and the
+// address of the bias, or 0.
+template <class In, class Out>
 INLINE void multiply(const Job& job) {
+  using T = decltype(widen(In()));
   constexpr int kSpacing = kTile / kPerThread;
   __shared__ T left[kTileDepth][kTile + 1];
   __shared__ T right[kTileDepth][kTile + 1];
@@ -48,8 +50,8 @@ INLINE void multiply(const Job& job) {
 
     T sums[kPerThread][kPerThread] = {};
     for (i64 first = 0; first < k; first += kTileDepth) {
-      load_panel(left, a[0], offsets[0] + row * a[1] + first * a[2], a[1], a[2], m - row, k - first);
-      load_panel(right, b[0], offsets[1] + first * b[1] + column * b[2], b[2], b[1], n - column, k - first);
+      load_panel<In>(left, a[0], offsets[0] + row * a[1] + first * a[2], a[1], a[2], m - row, k - first);
+      load_panel<In>(right, b[0], offsets[1] + first * b[1] + column * b[2], b[2], b[1], n - column, k - first);
       __syncthreads();
       // Rows and columns beyond the result are not worth computing, when a whole warp has only those.
       const int depths = row + own_row < m && column + own_column < n ? smaller<i64>(kTileDepth, k - first) : 0;
@@ -72,7 +74,9 @@ INLINE void multiply(const Job& job) {
 #pragma unroll
       for (int j = 0; j < kPerThread; ++j) {
         const i64 y = row + own_row + i * kSpacing, x = column + own_column + j * kSpacing;
-        if (y < m && x < n) at<T>(c[0], offsets[2] + y * c[1] + x * c[2]) = sums[i][j];
+        if (y >= m || x >= n) continue;
+        const T sum = words[12] == 0 ? sums[i][j] : Add()(sums[i][j], widen(at<Out>(words[12], x)));
+        at<Out>(c[0], offsets[2] + y * c[1] + x * c[2]) = cast<Out>(sum);
       }
     }
   }

@@ -32,22 +32,23 @@ INLINE void combine_at(Op op, i64 address, T value) {
   }
 }
 
-// The words are: the grid of values; the values, the indices and the target; the target's stride along the index; its
-// count of elements, in the pass that clears them, or else -1; and the two halves of the op's identity.
-template <class T, class Op>
-INLINE void scatter(const Job& job) {
-  const Grid<3> grid{job.words};
-  const i64* const words = grid.end();
-  if (words[4] >= 0) {
-    const T identity = bit_cast<T>((static_cast<u64>(words[5]) << 32) | static_cast<u64>(words[6]));
-    for (i64 i = job.thread(); i < words[4]; i += job.threads()) at<T>(words[2], i) = identity;
-    return;
+template <class Op, class T>
+INLINE void scatter(Op op, i64 port, i64 element, T value) {
+  combine_at(op, port + element * static_cast<i64>(sizeof(T)), value);
+}
+
+// Adds to adjacent, aligned elements.
+template <int kLanes>
+INLINE void scatter_vector(i64 port, i64 element, const Vector<float, kLanes>& values) {
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
+#pragma unroll
+  for (int first = 0; first < kLanes; first += 4) {
+    asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(port + (element + first) * 4),
+                 "f"(values[first]), "f"(values[first + 1]), "f"(values[first + 2]), "f"(values[first + 3])
+                 : "memory");
   }
-  const i64 points = grid.count();
-  for (i64 point = job.thread(); point < points; point += job.threads()) {
-    i64 offsets[3];
-    grid.locate(point, offsets);
-    const i64 element = offsets[2] + at<i64>(words[1], offsets[1]) * words[3];
-    combine_at(Op(), words[2] + element * static_cast<i64>(sizeof(T)), at<T>(words[0], offsets[0]));
-  }
+#else
+#pragma unroll
+  for (int lane = 0; lane < kLanes; ++lane) scatter(Add(), port, element + lane, values[lane]);
+#endif
 }

@@ -149,6 +149,8 @@ Status cuInit(unsigned flags) {
   if (const std::string status = setting("MOCK_CUDA_INIT"); !status.empty()) return std::stoi(status);
   return answer(__func__, [&] {
     require(flags == 0, "the flags must be 0");
+    if (const std::string given = setting("MOCK_CUDA_CAPABILITY"); !given.empty())
+      contexts[0].capability = std::stoi(given);
     is_initialised = true;
   });
 }
@@ -232,8 +234,11 @@ Status cuPointerGetAttribute(void* value, int attribute, Address address) {
 }
 
 Status cuMemcpyHtoDAsync_v2(Address target, const void* source, size_t bytes, StreamHandle stream) {
-  return answer(__func__,
-                [&] { add_copy(stream, on_device(current_device(), target, bytes), on_host(source, bytes), bytes); });
+  return answer(__func__, [&] {
+    // Where no kernel runs, the device's memory stays zeros, so that no stale bytes are read back as an error's code.
+    const size_t copied = setting("MOCK_CUDA_NO_WORK").empty() ? bytes : 0;
+    add_copy(stream, on_device(current_device(), target, bytes), on_host(source, bytes), copied);
+  });
 }
 
 Status cuMemcpyDtoHAsync_v2(void* target, Address source, size_t bytes, StreamHandle stream) {
@@ -302,6 +307,7 @@ Status cuEventRecord(EventHandle handle, StreamHandle stream_handle) {
 Status cuEventQuery(EventHandle event) {
   return answer(__func__, [&] {
     require_no_capture();
+    if (!setting("MOCK_CUDA_PROMPT").empty()) cuEventSynchronize(event);
     require(event_of(event).has_passed(), "", kNotReady);
   });
 }

@@ -24,6 +24,15 @@ mock::Machine* mock_machine;
 
 inline void __threadfence() {}
 
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
+template <class T>
+T __ldg(const T* address) {
+  return *address;
+}
+
 #define UNARY(name)     \
   float name##f(float); \
   double name(double)
@@ -38,6 +47,7 @@ UNARY(trunc);
 UNARY(rint);
 UNARY(sqrt);
 UNARY(exp);
+UNARY(exp2);
 UNARY(expm1);
 UNARY(log);
 UNARY(log1p);
@@ -45,6 +55,7 @@ UNARY(tanh);
 UNARY(sin);
 UNARY(cos);
 UNARY(erf);
+BINARY(fmax);
 BINARY(fmod);
 BINARY(atan2);
 BINARY(pow);
@@ -104,3 +115,5 @@ struct EntryOf<kKernel> {
 };
 
 }  // namespace mock
+
+#include "tensor_cores.cuh"

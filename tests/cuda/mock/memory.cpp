@@ -31,11 +31,12 @@ Memory& memory() {
 
 // As floats they are NaN, so what is read before it is written shows.
 std::byte* poisoned(size_t bytes) {
-  void* const block = std::aligned_alloc(kAlignment, (bytes + kAlignment - 1) / kAlignment * kAlignment);
+  // Where no kernel runs, every check must seem to have passed. Untouched zeros also take none of the host's memory.
+  const bool is_idle = !setting("MOCK_CUDA_NO_WORK").empty();
+  void* const block = is_idle ? std::calloc(bytes, 1)
+                              : std::aligned_alloc(kAlignment, (bytes + kAlignment - 1) / kAlignment * kAlignment);
   require(block != nullptr, "the host is out of memory", weft::kernels::cuda::kOutOfMemory);
-  // Where no kernel runs, every check must seem to have passed.
-  const int64_t word = setting("MOCK_CUDA_NO_WORK").empty() ? -1 : 0;
-  std::fill_n(static_cast<int64_t*>(block), (bytes + sizeof word - 1) / sizeof word, word);
+  if (!is_idle) std::fill_n(static_cast<std::byte*>(block), bytes, std::byte{0xff});
   return static_cast<std::byte*>(block);
 }
 
@@ -51,7 +52,8 @@ size_t offset_of(Address address) { return (address & ((Address{1} << kRangeBits
 
 Address allocate(int device, size_t bytes) {
   require(bytes > 0, "an allocation is empty");
-  require(bytes <= kDeviceBytes - memory().in_use.at(device), "", weft::kernels::cuda::kOutOfMemory);
+  const size_t capacity = setting("MOCK_CUDA_NO_WORK").empty() ? kDeviceBytes : kIdleDeviceBytes;
+  require(bytes <= capacity - memory().in_use.at(device), "", weft::kernels::cuda::kOutOfMemory);
   memory().allocations.push_back({.device = device, .memory = poisoned(bytes), .bytes = bytes});
   memory().in_use.at(device) += bytes;
   return kFirstAddress + ((memory().allocations.size() - 1) << kRangeBits) + kAlignment;

@@ -86,13 +86,15 @@ Status cuModuleLoadData(ModuleHandle* module, const void* image) {
     const auto* const text = static_cast<const char*>(image);
     int architecture = 0;
     size_t bytes = 0;
-    require(std::sscanf(text, "mock sm_%d %zu", &architecture, &bytes) == 2, "the image is no cubin", kInvalidImage);
+    const bool is_ptx = std::sscanf(text, "mock compute_%d %zu", &architecture, &bytes) == 2;
+    require(is_ptx || std::sscanf(text, "mock sm_%d %zu", &architecture, &bytes) == 2, "the image is no cubin",
+            kInvalidImage);
     int major = 0;
     int minor = 0;
     cuDeviceGetAttribute(&major, kCapabilityMajor, current_device());
     cuDeviceGetAttribute(&minor, kCapabilityMinor, current_device());
-    require(architecture / 10 == major && architecture % 10 <= minor, "the cubin is for another device",
-            kNoBinaryForDevice);
+    require((is_ptx || architecture / 10 == major) && architecture <= (10 * major) + minor,
+            "the cubin is for another device", kNoBinaryForDevice);
     void* const library = bytes > 0 ? load({std::strchr(text, '\n') + 1, bytes}) : nullptr;
     *module =
         reinterpret_cast<ModuleHandle>(&modules().emplace_back(Module{.device = current_device(), .library = library}));

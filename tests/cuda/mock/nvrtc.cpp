@@ -23,7 +23,8 @@ constexpr std::array kArchitectures{75, 80, 90, 100};
 struct Program {
   std::string source;
   std::string log{};
-  std::string cubin{};
+  std::string cubin{};  // Empty for a virtual architecture.
+  std::string ptx{};
 };
 
 Program& program_of(ProgramHandle handle) { return *reinterpret_cast<Program*>(handle); }
@@ -116,15 +117,21 @@ Status nvrtcCreateProgram(ProgramHandle* program, const char* source, const char
 Status nvrtcCompileProgram(ProgramHandle handle, int count, const char* const* options) {
   return answer(__func__, [&] {
     int architecture = 0;
+    bool is_virtual = false;
     std::string others;
     for (const char* const option : std::span(options, count)) {
-      if (std::sscanf(option, "--gpu-architecture=sm_%d", &architecture) != 1) others += std::string(" ") + option;
+      if (std::sscanf(option, "--gpu-architecture=compute_%d", &architecture) == 1) {
+        is_virtual = true;
+      } else if (std::sscanf(option, "--gpu-architecture=sm_%d", &architecture) != 1) {
+        others += std::string(" ") + option;
+      }
     }
     require(std::ranges::count(kArchitectures, architecture) == 1, "a cubin needs a known architecture",
             kInvalidOption);
     const std::string object = build(program_of(handle), others);
-    program_of(handle).cubin =
-        "mock sm_" + std::to_string(architecture) + ' ' + std::to_string(object.size()) + '\n' + object;
+    const std::string image = std::to_string(architecture) + ' ' + std::to_string(object.size()) + '\n' + object;
+    program_of(handle).ptx = "mock compute_" + image;
+    if (!is_virtual) program_of(handle).cubin = "mock sm_" + image;
   });
 }
 
@@ -142,6 +149,14 @@ Status nvrtcGetCUBINSize(ProgramHandle program, size_t* size) {
 
 Status nvrtcGetCUBIN(ProgramHandle program, char* cubin) {
   return answer(__func__, [&] { std::ranges::copy(program_of(program).cubin, cubin); });
+}
+
+Status nvrtcGetPTXSize(ProgramHandle program, size_t* size) {
+  return answer(__func__, [&] { *size = program_of(program).ptx.size(); });
+}
+
+Status nvrtcGetPTX(ProgramHandle program, char* ptx) {
+  return answer(__func__, [&] { std::ranges::copy(program_of(program).ptx, ptx); });
 }
 
 Status nvrtcDestroyProgram(ProgramHandle* program) {

@@ -3,6 +3,8 @@
 //   MOCK_CUDA_FOLDER     where the programs that are compiled are kept
 //   MOCK_CUDA_ORDER      "backward" runs blocks and threads from the last to the first
 //   MOCK_CUDA_NO_WORK    if set, kernels are kept but neither built nor run
+//   MOCK_CUDA_PROMPT     if set, work is done as soon as the host asks about it, as a fast device's would be
+//   MOCK_CUDA_CAPABILITY that of device 0, in place of 90
 //   MOCK_CUDA_INIT       what cuInit returns
 #pragma once
 
@@ -19,7 +21,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/cuda/api.hpp"
+#include "kernels/cuda/cudnn_api.hpp"
 #include "tests/cuda/mock/machine.hpp"
 
 namespace mock {
@@ -39,6 +41,7 @@ constexpr Status kCaptureInvalidated = 901;
 
 constexpr int kDeviceCount = 2;
 constexpr size_t kDeviceBytes = size_t{4} << 30;
+constexpr size_t kIdleDeviceBytes = size_t{80} << 30;  // With MOCK_CUDA_NO_WORK, whose memory is never touched.
 
 inline std::string setting(const char* variable) {
   const char* const value = std::getenv(variable);

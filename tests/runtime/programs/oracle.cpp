@@ -48,8 +48,10 @@ std::optional<std::string> Oracle::find_mismatch(const Setting& setting) {
   std::vector<Observation> actual;
   try {
     if (!expected_) expected_ = run(program_, Mode::reference);
-    const support::OptionsGuard guard(
-        {.isa = options.isa, .disabled_passes = options.disabled_passes, .threads = options.threads});
+    jit::Options of_process = options;
+    of_process.device = -1;
+    of_process.verifies = true;
+    const support::OptionsGuard guard(of_process);
     const DefaultDeviceGuard device(options.is_cuda() ? Device(kCUDA, options.device) : Device(kCPU));
     std::optional<support::GuardPageAllocator> allocator;
     if (setting.guarded_end) allocator.emplace(*setting.guarded_end);
