@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 
+#include "kernels/memory.hpp"
 #include "ops/autocast.hpp"
 #include "ops/moments.hpp"
 #include "ops/operator.hpp"
@@ -73,7 +74,7 @@ struct Population {
                             values.shape()[0].constant() >= kParts;
     const Variable sample =
         is_sampled
-            ? piece(values, {.dim = 0, .start = 0, .length = (values.shape()[0].constant() + kParts - 1) / kParts})
+            ? piece(values, {.dim = 0, .start = 0, .length = kernels::ceil_div(values.shape()[0].constant(), kParts)})
             : values;
     return runtime::moments_of(values, std::bind_front(&Population::sum, *this), count(values), mean(sample));
   }

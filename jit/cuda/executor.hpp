@@ -47,8 +47,8 @@ class Executor {
   std::vector<std::shared_ptr<const LoadedDeviceKernel>> loaded_;  // By id. Null until a layout uses it.
   std::map<std::vector<int64_t>, FirstLayout> first_layouts_;      // By sizes. The least recently used goes first.
   int64_t uses_ = 0;
-  std::unique_ptr<Executor>
-      for_misaligned_inputs_;   // Made on first need. Only the user's own memory can be misaligned.
+  // Made on first need. Only the user's own memory can be misaligned.
+  std::unique_ptr<Executor> for_misaligned_inputs_;
   std::vector<int64_t> words_;  // The table of the layout that is being queued.
 };
 

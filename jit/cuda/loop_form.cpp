@@ -14,11 +14,6 @@ Step step_of(const Size& stride) {
   return is_number(stride, 1) ? Step::unit : Step::strided;
 }
 
-bool is_large(const Kernel& loop, const Target& target) {
-  return target.options.saves_any_memory ||
-         planning_size(trace::numel(loop.extents)) >= tuning::kFewestPointsInLargeLoop;
-}
-
 // With room to spare for a last step past the end.
 bool fits_32_bits(const Kernel& loop) {
   constexpr int64_t kLimit = int64_t{1} << 30;
@@ -92,7 +87,7 @@ class FormChooser {
 
   int find_transposed_dim() const {
     const auto fills_patches = [&](int dim) { return planning_size(kernel_.extents[dim]) >= 2 * tuning::kPatchRows; };
-    if (form_.reductions > 0 || form_.is_in_chain || !is_large(kernel_, plan_.schedule->target) ||
+    if (form_.reductions > 0 || form_.is_in_chain || !is_large_loop(kernel_.extents, plan_.options) ||
         !fills_patches(last_dim_))
       return kNone;
     for (size_t port = 0; port < form_.ports.size(); ++port) {
@@ -132,7 +127,7 @@ class FormChooser {
 
   // Lanes put more bytes in flight, but each is a copy of the body. A small loop is better off with more threads.
   int choose_lanes() const {
-    if (!is_large(kernel_, plan_.schedule->target)) return 1;
+    if (!is_large_loop(kernel_.extents, plan_.options)) return 1;
     for (int lanes = tuning::kMostLanes; lanes > 1; lanes /= 2) {
       if (suits_lanes(lanes)) return lanes;
     }
@@ -187,7 +182,7 @@ bool is_worth_specializing(const Schedule& schedule, const FusionGroup& group) {
   for (const KernelId id : group.kernels) {
     const Kernel& loop = schedule.kernels[id];
     if (loop.has_symbols || !fits_32_bits(loop)) return false;
-    has_large_loop = has_large_loop || is_large(loop, schedule.target);
+    has_large_loop = has_large_loop || is_large_loop(loop.extents, schedule.target.options);
   }
   return has_large_loop;
 }

@@ -29,8 +29,8 @@ struct LoopForm {
   int reductions = 0;
   int lanes = 1;          // Each thread takes this many adjacent elements of the last dim at a time.
   bool has_tail = false;  // A row may end within a thread's lanes.
-  int transposed_dim =
-      kNone;  // Some array is dense along this dim, and not the last, so each warp takes a patch of both.
+  // Some array is dense along this dim, and not the last, so each warp takes a patch of both.
+  int transposed_dim = kNone;
   std::vector<bool> varies_by_lane{};  // By instruction.
   bool is_in_chain = false;            // Its fusion group has other loops, so one block does all of its own rows.
   // Its sizes but the first are in the source, so that it divides by constants, and indexes with 32 bits.

@@ -46,8 +46,7 @@ std::string_view words_for(FusionBlocker blocker) {
       return "On a GPU, a matmul, convolution, attention, scan, sort or selection is a launch of its own.";
     case FusionBlocker::follows_own_launch:
       return "It reads the result of a matmul, convolution, attention, scan, sort or selection, which on a GPU is a "
-             "launch of its "
-             "own.";
+             "launch of its own.";
     case FusionBlocker::is_total:
       return "It reduces over the rows, or follows a loop that does, and on a GPU that takes all the blocks together.";
   }

@@ -57,7 +57,7 @@ class Rematerializer {
   void run() {
     for (auto cluster = static_cast<int32_t>(clusters_.members.size()); cluster-- > 0;) {
       drop_unused(clusters_.members[cluster]);
-      if (is_large_loop(clusters_.members[cluster])) recompute_inputs(cluster);
+      if (may_recompute(clusters_.members[cluster])) recompute_inputs(cluster);
     }
     std::erase_if(clusters_.members, [](const std::vector<TermId>& members) { return members.empty(); });
     for (int32_t cluster = 0; cluster < std::ssize(clusters_.members); ++cluster) {
@@ -77,10 +77,9 @@ class Rematerializer {
     std::erase_if(members, is_unused);
   }
 
-  bool is_large_loop(const std::vector<TermId>& members) const {
+  bool may_recompute(const std::vector<TermId>& members) const {
     return !members.empty() && !terms_[members.front()].stands_alone() &&
-           (target_.options.saves_any_memory ||
-            planning_size(trace::numel(terms_[members.front()].domain)) >= tuning::kFewestPointsInLargeLoop);
+           is_large_loop(terms_[members.front()].domain, target_.options);
   }
 
   bool comes_from_outside(TermId id, int32_t cluster) const {

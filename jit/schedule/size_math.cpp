@@ -8,6 +8,9 @@
 #include "jit/tuning/simplify.hpp"
 #include "trace/symbol.hpp"
 
+#include "jit/options.hpp"
+#include "jit/tuning/cuda.hpp"
+
 namespace weft::jit {
 namespace {
 
@@ -72,6 +75,10 @@ bool is_multiple(const Size& size, int64_t factor) {
   if (size.is_constant()) return size.constant() % factor == 0;
   return std::ranges::all_of(size.polynomial().terms,
                              [&](const trace::Monomial& term) { return term.coefficient % factor == 0; });
+}
+
+bool is_large_loop(ShapeRef extents, const Options& options) {
+  return options.saves_any_memory || planning_size(trace::numel(extents)) >= tuning::kFewestPointsInLargeLoop;
 }
 
 int64_t constant_term(const Size& size) {

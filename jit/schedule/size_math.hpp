@@ -7,6 +7,8 @@
 
 namespace weft::jit {
 
+struct Options;
+
 using trace::Ints;
 using trace::rank;
 using trace::Shape;
@@ -28,6 +30,9 @@ int64_t constant_term(const Size& size);
 
 // Whether each term's coefficient is a multiple of `factor`, so that the size is one whatever the symbols are.
 bool is_multiple(const Size& size, int64_t factor);
+
+// Whether a loop on a GPU takes longer than a launch, so that its traffic to memory is worth saving.
+bool is_large_loop(ShapeRef extents, const Options& options);
 
 // A size that divides both whatever the symbols are, and is as large as can be found. Neither may be negative.
 Size common_divisor(const Size& a, const Size& b);

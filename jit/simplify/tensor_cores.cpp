@@ -48,12 +48,14 @@ class TensorCoreRewriter {
   // A node of 16 bits, or a matmul of such operands, that may stand for this one.
   std::optional<NodeId> narrowed(NodeId id, const GraphNode& node) {
     if (is_op(node, ScalarOp::cast) && is_short_float(node.op.dtype)) {
-      const std::optional<NodeIds> source = short_forms(node.operands);
-      return source && out_[source->front()].op.dtype == node.op.dtype ? std::optional(source->front()) : std::nullopt;
+      const std::optional<NodeId> source = short_form(node.operands[0]);
+      return source && out_[*source].op.dtype == node.op.dtype ? source : std::nullopt;
     }
     if (node.op.dtype != kFloat32) return std::nullopt;
     if (is_op(node, ScalarOp::add)) return with_bias(id);
-    if (trace::is_any_of(node.op.primitive, Primitive::gather, Primitive::cat)) return moved_narrow(node);
+    // A cat's result and a gather's source are in memory, where they had better have 16 bits.
+    if (node.op.primitive == Primitive::cat) return short_form(out_.make(node));
+    if (node.op.primitive == Primitive::gather) return narrow_gather(node);
     const bool is_kernel =
         node.op.primitive == Primitive::library && callee_of<LibraryKernel>(node).takes_short_floats();
     if (!is_kernel && node.op.primitive != Primitive::matmul) return std::nullopt;
@@ -66,26 +68,29 @@ class TensorCoreRewriter {
     return narrow.op.dtype != kFloat32 ? std::optional(out_.make(std::move(narrow))) : std::nullopt;
   }
 
-  // The 16-bit arrays that the values were widened from, if they all have one dtype.
+  // The 16-bit array that the value was widened from.
+  std::optional<NodeId> short_form(NodeId value) {
+    const std::optional<NodeId> form = narrow_.form_of(value);
+    return form && is_short_float(out_[*form].op.dtype) ? form : std::nullopt;
+  }
+
+  // The same for each, if they all have one dtype.
   std::optional<NodeIds> short_forms(NodeIds values) {
     for (NodeId& value : values) {
-      const std::optional<NodeId> form = narrow_.form_of(value);
+      const std::optional<NodeId> form = short_form(value);
       if (!form) return std::nullopt;
       value = *form;
-      if (!is_short_float(out_[value].op.dtype) || out_[value].op.dtype != out_[values.front()].op.dtype)
-        return std::nullopt;
+      if (out_[value].op.dtype != out_[values.front()].op.dtype) return std::nullopt;
     }
     return values;
   }
 
-  // A cat's result and a gather's source are in memory, where they had better have 16 bits.
-  std::optional<NodeId> moved_narrow(GraphNode node) {
-    const std::optional<NodeIds> source =
-        short_forms({node.op.primitive == Primitive::cat ? out_.make(node) : node.operands[0]});
-    if (!source || node.op.primitive == Primitive::cat) return source ? std::optional(source->front()) : std::nullopt;
-    node.operands[0] = source->front();
-    node.op.dtype = out_[source->front()].op.dtype;
-    return out_.make(std::move(node));
+  std::optional<NodeId> narrow_gather(GraphNode gather) {
+    const std::optional<NodeId> source = short_form(gather.operands[0]);
+    if (!source) return std::nullopt;
+    gather.operands[0] = *source;
+    gather.op.dtype = out_[*source].op.dtype;
+    return out_.make(std::move(gather));
   }
 
   // A linear layer rounds once, after its bias. So the matmul must add that, if it is to store 16 bits.
